@@ -1,0 +1,34 @@
+"""Records on disk, atomic writes, locks, resume, and mapping work over cores."""
+
+from backcheck.runs._files import atomic_write, cache_folder, digest, read_text
+from backcheck.runs._folder import Journal, RunFolder
+from backcheck.runs._parallel import Progress, available_cores, map_unordered, no_progress
+from backcheck.runs._records import (
+    Record,
+    RecordSource,
+    Text,
+    as_text,
+    describe_invalid,
+    read_records,
+    write_records,
+)
+
+__all__ = [
+    "Journal",
+    "Progress",
+    "Record",
+    "RecordSource",
+    "RunFolder",
+    "Text",
+    "as_text",
+    "atomic_write",
+    "available_cores",
+    "cache_folder",
+    "describe_invalid",
+    "digest",
+    "map_unordered",
+    "no_progress",
+    "read_records",
+    "read_text",
+    "write_records",
+]

@@ -1,0 +1,143 @@
+"""A run's folder: one command at a time, the same settings each time, finished work kept."""
+
+import json
+import os
+import threading
+from collections.abc import Callable, Hashable, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Generic, Self, TypeVar
+
+import filelock
+from pydantic import JsonValue, ValidationError
+
+from backcheck.errors import InputError
+from backcheck.runs._records import Record, describe_invalid, read_records, write_records
+
+_Key = TypeVar("_Key", bound=Hashable)
+_Record = TypeVar("_Record", bound=Record)
+
+
+class Journal(Generic[_Key, _Record]):
+    """Records by key, appended to a file as they finish. The latest record for a key wins.
+
+    Each is on disk before `add` returns. A line torn by a crash is dropped on opening. With no
+    path the records stay in memory. Safe under threads.
+    """
+
+    def __init__(self, path: Path | None, model: type[_Record], key: Callable[[_Record], _Key]) -> None:
+        self._path, self._key = path, key
+        self._lock = threading.Lock()
+        self._records: dict[_Key, _Record] = {}
+        self._size = 0
+        if path is not None and path.exists():
+            self._load(path, model)
+
+    def get(self, key: _Key) -> _Record | None:
+        return self._records.get(key)
+
+    def records(self) -> list[_Record]:
+        with self._lock:
+            return list(self._records.values())
+
+    def add(self, record: _Record) -> None:
+        with self._lock:
+            if self._path is not None:
+                self._append(self._path, record.model_dump_json().encode() + b"\n")
+            self._records[self._key(record)] = record
+
+    def _append(self, path: Path, line: bytes) -> None:
+        with path.open("ab") as file:
+            file.truncate(self._size)  # Drops what a crash or a full disk left of a line.
+            file.write(line)
+            file.flush()
+            os.fsync(file.fileno())
+        self._size += len(line)
+
+    def _load(self, path: Path, model: type[_Record]) -> None:
+        with path.open("rb") as file:
+            for number, line in enumerate(file, 1):
+                if not line.endswith(b"\n"):
+                    break
+                try:
+                    record = model.model_validate_json(line)
+                except ValidationError as error:
+                    raise InputError(f"{path}, line {number}: {describe_invalid(error)}") from None
+                self._records[self._key(record)] = record
+                self._size += len(line)
+
+
+class _Manifest(Record):
+    settings: dict[str, JsonValue]
+    inputs: dict[str, str]
+
+
+class RunFolder:
+    """The folder in which a long command keeps its work, locked while the `with` block runs.
+
+    `settings` must equal those of the first start. `inputs` maps names to fingerprints: one that
+    was missing earlier may appear, but none may change. A folder that holds no work yet takes
+    any settings, so a mistyped first try costs nothing.
+    """
+
+    def __init__(
+        self, path: Path, *, settings: Mapping[str, JsonValue], inputs: Mapping[str, str] | None = None
+    ) -> None:
+        self.path = path
+        self._manifest = _Manifest(settings=dict(settings), inputs=dict(inputs or {}))
+        self._manifest_path = path / "run.json"
+        self._journal_path = path / "journal.jsonl"
+        self._lock_path = path / ".lock"
+        self._held = ExitStack()
+
+    def __enter__(self) -> Self:
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError(f"{self.path} is a file; a run needs a folder.")
+        self.path.mkdir(parents=True, exist_ok=True)
+        with ExitStack() as held:
+            try:
+                held.enter_context(filelock.FileLock(self._lock_path, blocking=False))
+            except filelock.Timeout:
+                raise InputError(f"{self.path} is in use by another Backcheck command.") from None
+            inputs = self._manifest.inputs
+            if self._journal_path.exists():
+                inputs = self._matching_manifest().inputs | inputs
+            write_records(self._manifest_path, [self._manifest.model_copy(update={"inputs": inputs})])
+            self._held = held.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._held.close()
+
+    def journal(self, model: type[_Record], key: Callable[[_Record], _Key]) -> Journal[_Key, _Record]:
+        return Journal(self._journal_path, model, key)
+
+    def discard(self) -> None:
+        """Remove the folder, once its work is safely written elsewhere."""
+        for path in (self._journal_path, self._manifest_path, self._lock_path):
+            path.unlink(missing_ok=True)
+        if not any(self.path.iterdir()):
+            self.path.rmdir()
+
+    def _matching_manifest(self) -> _Manifest:
+        earlier = next((record for _, record in read_records(self._manifest_path, _Manifest)), None)
+        if earlier is None:
+            raise InputError(f"{self._manifest_path} is empty, so the run cannot be resumed.")
+        now = self._manifest
+        pairs = [
+            (name, earlier.settings.get(name), now.settings.get(name))
+            for name in earlier.settings | now.settings
+        ]
+        pairs += [(name, was, now.inputs.get(name)) for name, was in earlier.inputs.items()]
+        changes = [
+            f"{name} was {json.dumps(was)} and is now {json.dumps(value)}"
+            for name, was, value in pairs
+            if was != value
+        ]
+        if changes:
+            more = f"; and {len(changes) - 4} more" if len(changes) > 4 else ""
+            raise InputError(
+                f"{self.path} holds a run with other settings: {'; '.join(changes[:4])}{more}. "
+                "Restore them to resume, choose another output, or delete that folder to start again."
+            )
+        return earlier
