@@ -1,0 +1,22 @@
+"""What one run may use, and the ways in which it can be stopped."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+MEGABYTE = 2**20
+
+Stop: TypeAlias = Literal["time", "memory", "disk", "output", "threads", "result_size", "crash", "exit"]
+"""Why a run gave no result: a limit, a fatal signal (`crash`), or the code ending the process."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    """`seconds` bounds both CPU time and wall time. `memory_bytes` is on top of the warm worker's."""
+
+    seconds: float = 120
+    memory_bytes: int = 2048 * MEGABYTE
+    disk_bytes: int = 64 * MEGABYTE
+    files: int = 256
+    output_bytes: int = 16 * MEGABYTE
+    result_bytes: int = 64 * MEGABYTE
+    threads: int = 32

@@ -1,0 +1,218 @@
+"""The caller's side of the sandbox: a pool of warm workers, and one run on one of them."""
+
+import json
+import logging
+import os
+import signal
+import site
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from contextlib import ExitStack, suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import IO, Any, Self
+
+from backcheck.errors import SandboxError
+from backcheck.sandbox._confinement import obstacle
+from backcheck.sandbox._limits import Limits, Stop
+
+_log = logging.getLogger(__name__)
+
+_OUTPUT_KEPT = 64 * 1024
+_START_SECONDS = 120
+_CLEAN_UP_SECONDS = 60
+_BOOTSTRAP = """
+import json, site, sys
+setup = json.loads(sys.argv[1])
+for folder in setup["user_sites"]:
+    site.addsitedir(folder)
+if setup["package_root"] not in sys.path:
+    sys.path.insert(0, setup["package_root"])
+from backcheck.sandbox._worker import serve
+serve(setup["handler"], setup["confined"])
+"""
+_ENVIRONMENT = {
+    "LANG": "C.UTF-8",
+    "TZ": "UTC",
+    "PYTHONUTF8": "1",
+    "PYTHONHASHSEED": "0",
+    "MPLBACKEND": "Agg",
+    # Runs share the cores between them, and a forked child inherits no thread pool.
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "JOBLIB_MULTIPROCESSING": "0",
+    # These allocators reserve address space by the gigabyte, which the memory limit would count.
+    "MALLOC_ARENA_MAX": "1",
+    "ARROW_DEFAULT_MEMORY_POOL": "system",
+}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a run ended. `result` is set when `stop` is None. It and `output` are untrusted."""
+
+    result: bytes | None
+    stop: Stop | None
+    output: str
+    """The end of what the code printed."""
+    seconds: float
+
+
+class Sandbox:
+    """Calls `handler`, a `"module:function"` from bytes to bytes, in a fresh confined process.
+
+    Up to `jobs` workers start on demand and import the handler's module once; each run is a fork
+    of one. Nothing else of Backcheck can be imported in a run. Safe under threads.
+
+    Raises:
+        SandboxError: if this system cannot confine code and `allow_unconfined` is not set.
+    """
+
+    def __init__(self, handler: str, *, jobs: int = 1, allow_unconfined: bool = False) -> None:
+        reason = obstacle()
+        if reason and not allow_unconfined:
+            raise SandboxError(
+                f"Model-written code cannot be confined here: {reason}. To run it anyway, with access to "
+                "your files and network, pass --allow-unconfined (allow_unconfined=True in Python)."
+            )
+        if reason:
+            _log.warning(
+                "Running model-written code UNCONFINED (%s). It can reach your files, the network and "
+                "other processes. A clean environment and the limits on time and output remain.",
+                reason,
+            )
+        self.confined = reason is None
+        self._handler = handler
+        self._slots = threading.Semaphore(jobs)
+        self._lock = threading.Lock()
+        self._workers: set[_Worker] = set()
+        self._idle: list[_Worker] = []
+        self._closed = False
+
+    def run(self, request: bytes, limits: Limits) -> Outcome:
+        """Run the handler on `request`. Raises `SandboxError` only for a fault of the sandbox itself."""
+        with self._slots:
+            worker = self._take_worker()
+            try:
+                outcome = worker.run(request, limits)
+            except BaseException:
+                with self._lock:
+                    self._workers.discard(worker)
+                worker.close()
+                raise
+            with self._lock:
+                self._idle.append(worker)
+            return outcome
+
+    def close(self) -> None:
+        """End the workers and any run under way."""
+        with self._lock:
+            self._closed = True
+            workers, self._workers = self._workers, set()
+        for worker in workers:
+            worker.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _take_worker(self) -> "_Worker":
+        with self._lock:
+            if self._closed:
+                raise SandboxError("The sandbox is closed.")
+            if self._idle:
+                return self._idle.pop()
+            worker = _Worker(self._handler, self.confined)
+            self._workers.add(worker)
+            return worker
+
+
+class _Worker:
+    """A fresh interpreter that inherits nothing from the caller: no memory, variables or files.
+
+    Requests and results pass as open files that the worker hands to its child unread, so no
+    later child can find them in its memory.
+    """
+
+    def __init__(self, handler: str, confined: bool) -> None:
+        setup = {
+            "handler": handler,
+            "confined": confined,
+            "package_root": str(Path(__file__).parents[2]),
+            "user_sites": [site.getusersitepackages()] if site.ENABLE_USER_SITE else [],
+        }
+        environment = _ENVIRONMENT | {"TMPDIR": tempfile.gettempdir()}
+        if "LD_LIBRARY_PATH" in os.environ:  # Some builds of Python cannot start without it.
+            environment["LD_LIBRARY_PATH"] = os.environ["LD_LIBRARY_PATH"]
+        self._control, theirs = socket.socketpair()
+        self._errors = _memory_file()
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-s", "-P", "-c", _BOOTSTRAP, json.dumps(setup)],
+                stdin=theirs,
+                stdout=self._errors,
+                stderr=self._errors,
+                env=environment,
+                cwd="/",
+                start_new_session=True,
+            )
+        self._replies = self._control.makefile("rb")
+
+    def run(self, request: bytes, limits: Limits) -> Outcome:
+        with ExitStack() as stack:
+            files = request_file, result_file, output_file = [
+                stack.enter_context(_memory_file()) for _ in range(3)
+            ]
+            request_file.write(request)
+            request_file.seek(0)
+            reply = self._ask(limits, files)
+            output = _tail(output_file)
+            if reply["stop"] == "setup":
+                raise SandboxError(f"The sandbox could not confine a run: {_last_line(output)}")
+            result_file.seek(0)
+            result = None if reply["stop"] else result_file.read(limits.result_bytes)
+            return Outcome(result, reply["stop"], output, reply["seconds"])
+
+    def close(self) -> None:
+        """The worker takes a closed socket as the order to end its child, clean up and leave."""
+        with suppress(OSError):
+            self._control.shutdown(socket.SHUT_RDWR)
+        try:
+            self._process.wait(_CLEAN_UP_SECONDS)
+        except subprocess.TimeoutExpired:
+            os.killpg(self._process.pid, signal.SIGKILL)
+            self._process.wait()
+        for handle in (self._replies, self._control, self._errors):
+            handle.close()
+
+    def _ask(self, limits: Limits, files: list[IO[bytes]]) -> Any:
+        try:
+            self._control.settimeout(_START_SECONDS + limits.seconds + _CLEAN_UP_SECONDS)
+            message = json.dumps(asdict(limits)).encode()
+            socket.send_fds(self._control, [message], [file.fileno() for file in files])
+            return json.loads(self._replies.readline())
+        except (OSError, ValueError):
+            why = "" if self._errors.closed else _last_line(_tail(self._errors))
+            raise SandboxError(f"A sandbox worker stopped unexpectedly. {why}".strip()) from None
+
+
+def _memory_file() -> IO[bytes]:
+    """Held in memory where possible, so that a full disk cannot pass for a fault of the code."""
+    if hasattr(os, "memfd_create"):
+        return open(os.memfd_create("backcheck"), "w+b")
+    return tempfile.TemporaryFile()
+
+
+def _tail(file: IO[bytes]) -> str:
+    start = max(0, os.fstat(file.fileno()).st_size - _OUTPUT_KEPT)
+    return os.pread(file.fileno(), _OUTPUT_KEPT, start).decode(errors="replace")
+
+
+def _last_line(text: str) -> str:
+    return text.strip().rpartition("\n")[2]

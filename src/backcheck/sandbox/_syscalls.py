@@ -1,0 +1,67 @@
+"""The system calls that a run may make. Every other one fails with "Operation not permitted".
+
+Left out on purpose: sockets, new processes and programs, signals to any process, tracing, io_uring,
+shared memory, keyrings, changing limits, and changing a file's mode, owner, times or attributes.
+"""
+
+import errno
+import fcntl
+import mmap
+import os
+import termios
+from contextlib import suppress
+
+from seccompy import Action, ArgCmp, CmpOp, Filter
+
+_CLONE_THREAD = 0x10000
+
+_ALWAYS = {
+    "files, whose paths Landlock checks": "read write readv writev pread64 pwrite64 lseek close dup dup2 "
+    "dup3 getdents64 getcwd chdir fchdir mkdir mkdirat rmdir unlink unlinkat rename renameat renameat2 "
+    "ftruncate fsync fdatasync umask",
+    "file metadata, which imports need": "stat lstat fstat newfstatat statx access faccessat faccessat2 "
+    "readlink readlinkat",
+    "memory": "brk munmap mremap mprotect madvise",
+    "threads and waiting": "futex set_robust_list set_tid_address rseq sched_yield nanosleep "
+    "clock_nanosleep poll ppoll select pselect6 pause restart_syscall exit exit_group",
+    "its own signals": "rt_sigaction rt_sigprocmask rt_sigreturn sigaltstack alarm setitimer getitimer",
+    "facts about itself": "getpid gettid getppid getuid geteuid getgid getegid getrlimit getrusage times "
+    "uname sysinfo getcpu getrandom clock_gettime clock_getres gettimeofday time",
+}
+
+
+def syscall_filter() -> Filter:
+    calls = Filter(default=Action.ERRNO | errno.EPERM)
+    for name in " ".join(_ALWAYS.values()).split():
+        with suppress(ValueError):  # ARM64 lacks the older calls.
+            calls.allow(name)
+
+    # Before Linux 6.2, Landlock let a file be emptied by opening it for reading with O_TRUNC.
+    for name, flags in (("open", 1), ("openat", 2)):
+        with suppress(ValueError):
+            calls.allow(name, args=[_bits(flags, os.O_TRUNC, 0)])
+            for mode in (os.O_WRONLY, os.O_RDWR):
+                calls.allow(name, args=[_bits(flags, os.O_ACCMODE, mode)])
+
+    # Shared pages outlive their mapping, which would get round the limits on memory and disk.
+    calls.allow("mmap", args=[_bits(3, mmap.MAP_SHARED, 0)])
+
+    # A filter cannot read clone3's flags; this error makes the C library fall back on clone.
+    calls.errno("clone3", errno.ENOSYS)
+    calls.allow("clone", args=[_bits(0, _CLONE_THREAD, _CLONE_THREAD)])
+
+    # F_SETOWN, among those left out, would have the kernel signal another process.
+    for command in (fcntl.F_DUPFD_CLOEXEC, fcntl.F_GETFD, fcntl.F_SETFD, fcntl.F_GETFL, fcntl.F_SETFL):
+        calls.allow("fcntl", args={1: command})
+    for command in (termios.FIOCLEX, termios.FIONCLEX):
+        calls.allow("ioctl", args={1: command})
+    calls.errno("ioctl", errno.ENOTTY)
+
+    calls.allow("prlimit64", args={0: 0, 2: 0})  # Reading its own limits only.
+    calls.allow("sched_getaffinity", args={0: 0})
+    _ = calls.program  # Compiled once here, not in every child.
+    return calls
+
+
+def _bits(argument: int, mask: int, value: int) -> ArgCmp:
+    return ArgCmp(argument, CmpOp.MASKED_EQ, value, mask=mask)

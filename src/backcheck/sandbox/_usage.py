@@ -1,0 +1,66 @@
+"""Measuring a run against the limits that the kernel has no unprivileged way to enforce."""
+
+import os
+import resource
+from pathlib import Path
+
+from backcheck.sandbox._limits import Limits, Stop
+
+
+def exceeded_limit(child: int | None, limits: Limits, scratch: Path, result: int, output: int) -> Stop | None:
+    """The first limit that the run has passed. `child` is None once the process has ended."""
+    # Read first: the files only grow, so their share of this count is never taken for disk use.
+    written = _process_figure(child, "io", b"wchar:")
+    output_bytes, result_bytes = os.fstat(output).st_size, os.fstat(result).st_size
+    if output_bytes > limits.output_bytes:
+        return "output"
+    if result_bytes > limits.result_bytes:
+        return "result_size"
+    if _process_figure(child, "status", b"Threads:") > limits.threads:
+        return "threads"
+    # Counting bytes written also covers files that were deleted but are still held open.
+    if written - output_bytes - result_bytes > limits.disk_bytes or _is_overfull(scratch, limits):
+        return "disk"
+    return None
+
+
+def address_space() -> int:
+    """The bytes of address space that this process holds (Linux)."""
+    return int(Path("/proc/self/statm").read_bytes().split()[0]) * resource.getpagesize()
+
+
+def _process_figure(pid: int | None, file: str, label: bytes) -> int:
+    if pid is None:
+        return 0
+    try:
+        lines = Path(f"/proc/{pid}/{file}").read_bytes().splitlines()
+    except OSError:  # The process has just ended, or this system has no /proc.
+        return 0
+    return next((int(line.split()[1]) for line in lines if line.startswith(label)), 0)
+
+
+def _is_overfull(scratch: Path, limits: Limits) -> bool:
+    files = size = 0
+    folders = [str(scratch)]
+    while folders:
+        try:
+            with os.scandir(folders.pop()) as entries:
+                for entry in entries:
+                    files += 1
+                    size += _size(entry)
+                    if files > limits.files or size > limits.disk_bytes:
+                        return True
+                    if entry.is_dir(follow_symlinks=False):
+                        folders.append(entry.path)
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except OSError:  # A folder that cannot be measured could hold anything.
+            return True
+    return False
+
+
+def _size(entry: os.DirEntry[str]) -> int:
+    try:
+        return entry.stat(follow_symlinks=False).st_size
+    except FileNotFoundError:
+        return 0
