@@ -1,0 +1,85 @@
+"""Bars from a CSV or Parquet file."""
+
+import logging
+from pathlib import Path
+
+import pandas as pd
+
+from backcheck.errors import InputError
+from backcheck.market._bars import COLUMNS, Bars
+from backcheck.market._tables import PRICES, read_table
+from backcheck.market._timeframe import Timeframe
+from backcheck.market._times import UnreadableTimeError, exchange_clock, read_times
+
+_log = logging.getLogger(__name__)
+
+
+def read_bars(path: Path, *, adjusted: bool = False, timezone: str | None = None) -> Bars:
+    """Read a price file, in any order of rows. The timeframe is the one that its times show.
+
+    With `adjusted`, all four prices are scaled by Adj Close over Close. With `timezone`, intraday
+    times that carry a UTC offset are converted to that zone.
+    """
+    table = _priced_rows(read_table(path), path)
+    if adjusted:
+        table = _adjust(table, path)
+    try:
+        times = read_times(table["date"])
+        instants = times.clock if times.utc is None else times.utc
+        timeframe = Timeframe.of_times(instants.sort_values())
+    except ValueError as error:
+        row = error.row if isinstance(error, UnreadableTimeError) else None
+        raise InputError(f"{path}{f', {row}' if row else ''}: {error}.") from None
+    if timeframe.is_intraday:
+        clock = exchange_clock(times, timezone, str(path))
+    else:
+        instants = clock = times.clock.normalize()
+    table = table.assign(date=clock, instant=instants).sort_values("instant", kind="stable")
+    table = table.drop_duplicates(["instant", *COLUMNS])
+    if (is_repeat := table.duplicated("instant")).any():
+        place = is_repeat.idxmax()
+        raise InputError(
+            f"{path}, {place}: {table.at[place, 'date']} appears twice, with different values. "
+            "A price file holds one instrument, with one row for each time."
+        )
+    frame = table.set_index("date").rename_axis("datetime")[list(COLUMNS)]
+    return Bars((split_name(path) or [path.stem])[0], timeframe, frame)
+
+
+def split_name(path: Path) -> tuple[str, Timeframe] | None:
+    """The symbol and timeframe in a name such as `AAPL_1d.csv`, or None for any other name."""
+    symbol, _, timeframe = path.stem.rpartition("_")
+    try:
+        return (symbol, Timeframe.parse(timeframe)) if symbol else None
+    except ValueError:
+        return None
+
+
+def _priced_rows(table: pd.DataFrame, path: Path) -> pd.DataFrame:
+    is_blank = table[list(PRICES)].isna()
+    if (is_empty := is_blank.all(axis=1)).any():
+        _log.warning("%s: left out %d rows with no prices, from %s.", path, is_empty.sum(), is_empty.idxmax())
+    if (is_partial := is_blank.any(axis=1) & ~is_empty).any():
+        place = is_partial.idxmax()
+        raise InputError(f"{path}, {place}: {str(is_blank.loc[place].idxmax()).title()} is missing.")
+    table = table[~is_empty]
+    if table.empty:
+        raise InputError(f"{path} has no rows of prices.")
+    if (is_inverted := table["high"] < table["low"]).any():
+        raise InputError(f"{path}, {is_inverted.idxmax()}: High is below Low. Are the columns swapped?")
+    if "volume" not in table:
+        _log.warning("%s has no Volume column, so strategies see a volume of 0.", path)
+        return table.assign(volume=0.0)
+    return table.fillna({"volume": 0.0})
+
+
+def _adjust(table: pd.DataFrame, path: Path) -> pd.DataFrame:
+    if "adj_close" not in table:
+        _log.warning("%s has no Adj Close column, so its prices are used as they stand.", path)
+        return table
+    if (is_unusable := table["adj_close"].isna() | table["close"].eq(0)).any():
+        raise InputError(
+            f"{path}, {is_unusable.idxmax()}: adjusting needs Adj Close and a Close that is not 0."
+        )
+    factor = table["adj_close"] / table["close"]
+    return table.assign(**{name: table[name] * factor for name in PRICES})

@@ -1,0 +1,140 @@
+"""What `--data` names: a price file, a folder of them, or the synthetic market."""
+
+import os
+import threading
+import zoneinfo
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Self, TypeAlias
+
+import pandas as pd
+
+from backcheck.errors import InputError, UnscoredError
+from backcheck.market._bars import Bars
+from backcheck.market._files import read_bars, split_name
+from backcheck.market._synthetic import synthetic_bars
+from backcheck.market._timeframe import Timeframe
+from backcheck.market._times import read_times
+
+DateLike: TypeAlias = str | date
+
+_SUFFIXES = (".csv", ".parquet")
+_DAILY = Timeframe(1, "days")
+
+
+@dataclass(frozen=True)
+class Window:
+    """From `start`, inclusive, to `end`, exclusive, on the exchange's clock. None leaves a side open."""
+
+    start: pd.Timestamp | None = None
+    end: pd.Timestamp | None = None
+
+    @classmethod
+    def of(cls, start: DateLike | None, end: DateLike | None) -> Self:
+        first, last = _moment("start", start), _moment("end", end)
+        if first is not None and last is not None and first >= last:
+            raise InputError(f"The start ({start}) must be before the end ({end}).")
+        return cls(first, last)
+
+    def __str__(self) -> str:
+        sides = [f"{word} {side}" for word, side in (("from", self.start), ("before", self.end)) if side]
+        return " and ".join(sides).replace(" 00:00:00", "")
+
+
+class Market:
+    """Bars by symbol and timeframe. A single file stands for every symbol. Safe under threads."""
+
+    def __init__(
+        self,
+        data: str | os.PathLike[str] = "synthetic",
+        *,
+        start: DateLike | None = None,
+        end: DateLike | None = None,
+        adjusted: bool = False,
+        timezone: str | None = None,
+        seed: int = 0,
+    ) -> None:
+        self.name = os.fspath(data)
+        self._window = Window.of(start, end)
+        self._adjusted, self._timezone, self._seed = adjusted, _checked_zone(timezone), seed
+        self._path = None if data == "synthetic" else Path(data)
+        if self._path is not None and not self._path.exists():
+            raise InputError(
+                f"There is no file or folder named {data}. The data must be a price file, a folder of "
+                "SYMBOL_INTERVAL.csv or .parquet files, or 'synthetic'."
+            )
+        self._named = _named_files(self._path) if self._path and self._path.is_dir() else None
+        self._lock = threading.Lock()
+        self._files: dict[Path, Bars] = {}
+        self._found: dict[tuple[str, Timeframe | None, Window], Bars] = {}
+
+    def bars(self, symbol: str | None, timeframe: Timeframe | None, usual: Window | None = None) -> Bars:
+        """The bars in the market's own window or, if it was given none, in the `usual` one.
+
+        Raises:
+            UnscoredError: if there are no such bars.
+            InputError: if their file cannot be read.
+        """
+        window = usual if usual and self._window == Window() else self._window
+        key = ((symbol or "").upper(), timeframe, window)
+        with self._lock:
+            if key not in self._found:
+                self._found[key] = self._load(*key)
+            return self._found[key]
+
+    def _load(self, symbol: str, timeframe: Timeframe | None, window: Window) -> Bars:
+        if self._path is None:
+            bars = synthetic_bars(
+                symbol or "SYN", timeframe or _DAILY, seed=self._seed, start=window.start, end=window.end
+            )
+        else:
+            path = self._path if self._named is None else self._find(self._named, symbol, timeframe or _DAILY)
+            if path not in self._files:
+                self._files[path] = read_bars(path, adjusted=self._adjusted, timezone=self._timezone)
+            bars = self._files[path].between(window.start, window.end)
+            if timeframe and bars.timeframe != timeframe:
+                raise UnscoredError(f"{path} holds {bars.timeframe} bars, not {timeframe} bars")
+        if not len(bars):
+            raise UnscoredError(f"{self.name} has no {bars.symbol} {bars.timeframe} bars {window}")
+        return bars
+
+    def _find(
+        self, named: dict[tuple[str, Timeframe], list[Path]], symbol: str, timeframe: Timeframe
+    ) -> Path:
+        if not symbol:
+            raise UnscoredError(f"the task names no symbol to look up in {self.name}")
+        paths = named.get((symbol, timeframe), [])
+        if not paths:
+            raise UnscoredError(f"{self.name} has no {symbol}_{timeframe}.csv or .parquet")
+        if len(paths) > 1:
+            raise InputError(f"{paths[0]} and {paths[1]} both hold {symbol} {timeframe} bars. Keep one.")
+        return paths[0]
+
+
+def _named_files(folder: Path) -> dict[tuple[str, Timeframe], list[Path]]:
+    named: dict[tuple[str, Timeframe], list[Path]] = {}
+    for path in sorted(folder.iterdir()):
+        if path.suffix.lower() in _SUFFIXES and (name := split_name(path)):
+            named.setdefault((name[0].upper(), name[1]), []).append(path)
+    if not named:
+        raise InputError(f"{folder} has no files named SYMBOL_INTERVAL.csv or .parquet, such as AAPL_1d.csv.")
+    return named
+
+
+def _moment(name: str, value: DateLike | None) -> pd.Timestamp | None:
+    if value is None:
+        return None
+    try:
+        return read_times(pd.Series([str(value)])).clock[0]
+    except ValueError as error:
+        raise InputError(f"The {name} cannot be used: {error}.") from None
+
+
+def _checked_zone(timezone: str | None) -> str | None:
+    if timezone is None:
+        return None
+    for known in zoneinfo.available_timezones():
+        if known.lower() == timezone.lower():
+            return known
+    raise InputError(f"{timezone!r} is not a time zone. Use a name such as America/New_York.")
