@@ -1,0 +1,15 @@
+"""Code and verdicts out of a model's text, and the judge that lower layers are handed."""
+
+from backcheck.replies._code import MAX_CODE_CHARACTERS, extract_code, parse_python, without_prose
+from backcheck.replies._judge import Judge, json_objects
+from backcheck.replies._reasoning import without_reasoning
+
+__all__ = [
+    "MAX_CODE_CHARACTERS",
+    "Judge",
+    "extract_code",
+    "json_objects",
+    "parse_python",
+    "without_prose",
+    "without_reasoning",
+]
