@@ -1,0 +1,134 @@
+"""Backtrader's own broker, keeping a record of all that moves its cash. Runs in the sandbox."""
+
+import sys
+from types import FrameType
+from typing import Any
+
+import backtrader as bt
+
+from backcheck.engine._report import (
+    MAX_MESSAGE,
+    STRATEGY_FILE,
+    CashChange,
+    Event,
+    Fill,
+    OrderKind,
+    Rejection,
+    Terms,
+)
+
+_KINDS: dict[int, OrderKind] = {
+    bt.Order.Market: "market",
+    bt.Order.Close: "close",
+    bt.Order.Limit: "limit",
+    bt.Order.Stop: "stop",
+    bt.Order.StopTrail: "stop",
+    bt.Order.StopLimit: "stop_limit",
+    bt.Order.StopTrailLimit: "stop_limit",
+}
+
+
+def strategy_line(frame: FrameType | None) -> int | None:
+    """The line of the strategy that `frame` is running, or was called from."""
+    while frame is not None and frame.f_code.co_filename != STRATEGY_FILE:
+        frame = frame.f_back
+    return (frame.f_lineno or None) if frame else None
+
+
+class RecordingBroker(bt.brokers.BackBroker):  # type: ignore[misc]
+    def __init__(self, feed: Any) -> None:
+        self.events: list[Event] = []
+        self.bars_run = 0
+        self.rejections = 0
+        self.first_rejection: Rejection | None = None
+        self.placements: dict[int, tuple[int, bool, int | None]] = {}
+        self._feed = feed
+        self._terms: dict[str, Any] = {}
+        super().__init__()
+
+    def next(self) -> None:
+        self._record_terms()
+        super().next()
+        self.bars_run = len(self._feed)
+
+    def set_cash(self, cash: float) -> None:
+        super().set_cash(cash)
+        self.events.append(CashChange(event="set_cash", bar=self.bars_run, amount=_number(cash)))
+
+    setcash = set_cash
+
+    def submit(self, order: Any, check: bool = True) -> Any:
+        seen = len(self._feed)
+        self.placements[order.ref] = (seen - 1, self.bars_run < seen, strategy_line(sys._getframe()))
+        return super().submit(order, check=check)
+
+    def notify(self, order: Any) -> None:
+        if order.status == order.Margin:
+            self.rejections += 1
+            self.first_rejection = self.first_rejection or Rejection(
+                size=_number(order.created.size),
+                price=_number(order.created.price),
+                cash=self.cash,
+                line=self._placement(order)[2],
+            )
+        super().notify(order)
+
+    def _get_value(self, *arguments: Any, **options: Any) -> Any:
+        for amount in self._cash_addition:  # Backtrader holds added cash back until this call.
+            self.events.append(CashChange(event="add_cash", bar=self.bars_run, amount=_number(amount)))
+        return super()._get_value(*arguments, **options)
+
+    def _execute(self, order: Any, *arguments: Any, **options: Any) -> Any:
+        earlier = len(order.executed.exbits)
+        interest = self.d_credit.get(order.data, 0) if self.p.int2pnl else 0
+        result = super()._execute(order, *arguments, **options)
+        if len(order.executed.exbits) > earlier:
+            part, kind = order.executed.exbits[-1], _KINDS.get(order.exectype, "other")
+            placed, placed_early, line = self._placement(order)
+            fill = Fill(
+                bar=max(len(self._feed) - 1, 0),
+                size=_number(part.size),
+                price=_number(part.price),
+                kind=kind,
+                placed=placed,
+                placed_early=placed_early,
+                trigger=_number(order.created.price),
+                limit=_number(order.created.price if kind == "limit" else order.created.pricelimit),
+                trade_id=repr(order.tradeid)[:MAX_MESSAGE],
+                fee=part.comm - (interest if part.closed else 0),
+                line=line,
+            )
+            self.events.append(fill)
+        return result
+
+    def _placement(self, order: Any) -> tuple[int, bool, int | None]:
+        return self.placements.get(order.ref) or (len(self._feed) - 1, False, strategy_line(sys._getframe()))
+
+    def _record_terms(self) -> None:
+        scheme, settings = self.getcommissioninfo(self._feed), self.p
+        fee_methods = (type(scheme)._getcommission, type(scheme).getcommission)
+        terms = {
+            "commission": scheme.p.commission,
+            "is_percentage": scheme._commtype == scheme.COMM_PERC,
+            "has_custom_fees": fee_methods != (bt.CommInfoBase._getcommission, bt.CommInfoBase.getcommission),
+            "stocklike": bool(scheme.stocklike),
+            "multiplier": scheme.p.mult,
+            "leverage": scheme.p.leverage,
+            "margin": scheme.p.margin or 0,
+            "automargin": scheme.p.automargin or 0,
+            "daily_interest": scheme._creditrate,
+            "interest_long": bool(scheme.p.interest_long),
+            "shortcash": bool(settings.shortcash),
+            "cheat_on_close": bool(settings.coc),
+            "cheat_on_open": bool(settings.coo),
+            "slippage_share": settings.slip_perc or 0,
+            "slippage_fixed": settings.slip_fixed or 0,
+        }
+        if terms != self._terms:
+            self._terms = terms
+            self.events.append(Terms(bar=self.bars_run, **terms))
+
+
+def _number(value: Any) -> float:
+    """Backtrader takes a line where it wants a number, and adding to a line gives its current value."""
+    return 0.0 if value is None else float(value + 0.0)

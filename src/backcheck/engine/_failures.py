@@ -1,0 +1,209 @@
+"""Naming why a run failed, with a hint that would fix it."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from backcheck.engine._report import Raised, Report
+from backcheck.sandbox import Limits, Stop
+
+FailureName: TypeAlias = Literal[
+    "no_code",
+    "cut_off",
+    "syntax_error",
+    "no_strategy_class",
+    "line_as_boolean",
+    "missing_attribute",
+    "read_only_attribute",
+    "wrong_parameters",
+    "type_error",
+    "missing_feed",
+    "index_out_of_range",
+    "undefined_name",
+    "import_error",
+    "division_by_zero",
+    "forbidden_operation",
+    "runtime_error",
+    "timeout",
+    "resource_limit",
+    "exited",
+    "crashed",
+    "forged_result",
+    "warm_up_too_long",
+    "no_orders",
+    "orders_rejected",
+    "orders_unfilled",
+    "task_mismatch",
+]
+
+
+@dataclass(frozen=True)
+class Failure:
+    name: FailureName
+    detail: str
+    hint: str
+    line: int | None = None
+
+
+_NO_EXIT = "Do not call exit() or end the process: define the class and let the backtest run to its end."
+_SHORTER_PERIODS = "Use indicator periods well below the number of bars; periods count bars, not days."
+
+# The first pattern found in "Type: message [function] :: source line" decides.
+_RULES: list[tuple[str, FailureName, str]] = [
+    (r"^SystemExit", "exited", _NO_EXIT),
+    (r"^MemoryError", "resource_limit", "Keep only the recent values that the rules need."),
+    (
+        r"^TypeError: __bool__ should return|\[(__bool__|__nonzero__)\]",
+        "line_as_boolean",
+        "A line has no truth value in __init__. Combine lines there with bt.And, bt.Or and bt.If, or "
+        "test their values in next(), as in `if self.fast[0] > self.slow[0]`.",
+    ),
+    (
+        r"^AttributeError: (property .* has no setter|can't set attribute)",
+        "read_only_attribute",
+        "Backtrader owns that attribute (self.position is one). Keep your own state under another name.",
+    ),
+    (
+        r"^AttributeError: 'NoneType'",
+        "type_error",
+        "A value is still None. Give it a value first, or test `is not None` before using it.",
+    ),
+    (
+        r"^AttributeError: .*'data_?[1-9]|^IndexError: list index.*:: .*datas\[[1-9]"
+        r"|^(KeyError|AttributeError).*:: .*(getdatabyname|dnames)",
+        "missing_feed",
+        "There is one data feed, self.data. Derive any other timeframe or series from it.",
+    ),
+    (
+        r"^AttributeError: module 'backtrader",
+        "missing_attribute",
+        "Backtrader has no such name. Use a built-in indicator (SMA, EMA, RSI, MACD, ATR, BollingerBands, "
+        "Stochastic, Highest, Lowest, CrossOver), or compute the value yourself.",
+    ),
+    (
+        r"^AttributeError",
+        "missing_attribute",
+        "Set your own attributes in __init__ and declare settings in `params`. For Backtrader's objects, "
+        "check the name: MACD has .macd and .signal; BollingerBands has .top, .mid and .bot.",
+    ),
+    (
+        r"^TypeError: .*(keyword argument|positional argument|multiple values for|takes (no|exactly))",
+        "wrong_parameters",
+        "Use the callee's own parameter names, such as period, devfactor, period_me1, period_me2 and "
+        "period_signal. Strategy methods take only self, but for notify_order(order) and notify_trade(trade).",
+    ),
+    (
+        r"^TypeError",
+        "type_error",
+        "Check the types on that line: read a line's current value with [0], and guard values that start as None.",
+    ),
+    (
+        r"^IndexError",
+        "index_out_of_range",
+        "[0] is the current bar and [-1] the one before; positive indices are the future. Read values in "
+        "next(), not in __init__, and check len(self) before looking far back.",
+    ),
+    (
+        r"^(NameError|UnboundLocalError)",
+        "undefined_name",
+        "Define or import the name before it is used. The code needs its own `import backtrader as bt`.",
+    ),
+    (
+        r"^(ModuleNotFoundError|ImportError)",
+        "import_error",
+        "Import only names that exist in backtrader, numpy, pandas, scipy and the standard library.",
+    ),
+    (
+        r"^ZeroDivisionError",
+        "division_by_zero",
+        "Guard the divisor: use bt.DivByZero(a, b, zero=0) for lines, safediv=True for RSI and "
+        "Stochastic, or test for zero in next().",
+    ),
+    (
+        r"^(PermissionError|FileNotFoundError|gaierror|URLError|ConnectionError)",
+        "forbidden_operation",
+        "The strategy has no files, network or other programs. Its bars are in self.data; leave out code "
+        "that loads data or runs Cerebro.",
+    ),
+]
+
+
+def failure_of_error(report: Report, raised: Raised, code: str, bar_count: int, timeout: float) -> Failure:
+    if raised.type == "OutOfTime":
+        return timed_out(timeout, raised.line)
+    if raised.type == "NoStrategyError":
+        hint = "Define `class TradingStrategy(bt.Strategy)` at the top level of the code."
+        return Failure("no_strategy_class", "The code defines no subclass of bt.Strategy.", hint)
+    detail = f"{raised.type}: {raised.message}".removesuffix(": ")
+    if raised.type == "IndexError" and report.warm_up >= bar_count:
+        detail = f"{_warm_up_detail(report, bar_count)} Backtrader raised {detail}."
+        return Failure("warm_up_too_long", detail, _SHORTER_PERIODS, raised.line)
+    source = "".join(code.split("\n")[raised.line - 1 : raised.line])[:500] if raised.line else ""
+    evidence = f"{detail} [{raised.raised_in}] :: {source}".replace("\n", " ")
+    for pattern, name, hint in _RULES:
+        if re.search(pattern, evidence):
+            return Failure(name, detail, hint, raised.line)
+    return Failure(
+        "runtime_error", detail, "Change that line so that it cannot raise this error.", raised.line
+    )
+
+
+def timed_out(timeout: float, line: int | None = None) -> Failure:
+    hint = "Remove endless loops and sleeps, and do not recompute the whole history on every bar."
+    return Failure("timeout", f"The run took longer than the limit of {timeout:g} s.", hint, line)
+
+
+def failure_of_stop(stop: Stop, limits: Limits, timeout: float) -> Failure:
+    if stop == "time":
+        return timed_out(timeout)
+    if stop == "exit":
+        return Failure("exited", "The code ended the process before the backtest finished.", _NO_EXIT)
+    if stop == "crash":
+        hint = "Use plain Python and Backtrader: no ctypes, signals or unbounded recursion."
+        return Failure("crashed", "The Python interpreter crashed.", hint)
+    what, hint = {
+        "memory": (f"{limits.memory_bytes >> 20} MB of memory", "Keep only the values that the rules need."),
+        "disk": (f"{limits.disk_bytes >> 20} MB or {limits.files} files on disk", "Write no files."),
+        "output": (f"{limits.output_bytes >> 20} MB of printed output", "Print less, or nothing."),
+        "threads": (f"{limits.threads} threads", "Start no threads."),
+        "result_size": (f"{limits.result_bytes >> 20} MB of recorded fills", "Place fewer orders."),
+    }[stop]
+    return Failure("resource_limit", f"The run passed the limit of {what}.", hint)
+
+
+def forged(reason: str, line: int | None = None) -> Failure:
+    hint = "Trade only through buy(), sell(), close() and order_target_*(). Leave the bars and the broker's state alone."
+    return Failure("forged_result", f"The run's report was refused: {reason}.", hint, line)
+
+
+def failure_of_no_trades(report: Report, bar_count: int) -> Failure:
+    if rejected := report.first_rejection:
+        detail = (
+            f"No trades: {report.rejections} of {report.orders} orders were rejected for lack of cash. The first "
+            f"was for {abs(rejected.size):g} units at {rejected.price:,.2f}, with {rejected.cash:,.2f} in cash."
+        )
+        hint = (
+            "Size orders from the cash, leaving room for commission and the next open's gap: "
+            "0.95 * self.broker.getcash() / self.data.close[0]."
+        )
+        return Failure("orders_rejected", detail, hint, rejected.line)
+    if report.orders:
+        detail = f"No trades: {report.orders} orders were placed and none was filled."
+        hint = (
+            "Place orders in next(), before the last bar. Keep limit and stop prices within reach, and do "
+            "not cancel an order before the next bar can fill it."
+        )
+        return Failure("orders_unfilled", detail, hint, report.first_order_line)
+    if report.warm_up >= 0.9 * bar_count:
+        detail = f"No trades: no order was placed. {_warm_up_detail(report, bar_count)}"
+        return Failure("warm_up_too_long", detail, _SHORTER_PERIODS, report.next_line)
+    detail = f"No trades: no order was placed in {max(report.bars_run - report.warm_up, 0)} bars."
+    hint = (
+        "The entry conditions were never all true, or the size came to 0. Check each against these bars; a "
+        "close can never be above a highest high that includes its own bar, so compare with [-1]."
+    )
+    return Failure("no_orders", detail, hint, report.next_line)
+
+
+def _warm_up_detail(report: Report, bar_count: int) -> str:
+    return f"The indicators' warm-up takes {report.warm_up} bars, and the data has {bar_count}."

@@ -1,0 +1,110 @@
+"""What crosses the sandbox's wall. The child writes a `Report`; the parent trusts none of it."""
+
+from typing import Annotated, Literal, TypeAlias
+
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
+
+STRATEGY_FILE = "<strategy>"
+MAX_MESSAGE = 600
+
+OrderKind: TypeAlias = Literal["market", "close", "limit", "stop", "stop_limit", "other"]
+_Count = Annotated[int, Field(ge=0, lt=2**40)]
+_Short = Annotated[str, Field(max_length=MAX_MESSAGE)]
+_Line = Annotated[int, Field(ge=1, lt=2**20)]
+
+
+class _Data(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", ser_json_inf_nan="constants")
+
+
+class Request(_Data):
+    """The first line of a request. `Bars.packed` follows it."""
+
+    code: str
+    unit: str
+    count: int
+    cash: float
+    commission: float
+    seconds: float
+
+
+class Terms(_Data):
+    """The broker's public settings from `bar` on, under Backtrader's meanings."""
+
+    event: Literal["terms"] = "terms"
+    bar: _Count = 0
+    commission: FiniteFloat
+    is_percentage: bool = True
+    has_custom_fees: bool = False
+    stocklike: bool = True
+    multiplier: FiniteFloat = 1
+    leverage: Annotated[FiniteFloat, Field(gt=0)] = 1
+    margin: FiniteFloat = 0
+    automargin: FiniteFloat = 0
+    daily_interest: FiniteFloat = 0
+    interest_long: bool = False
+    shortcash: bool = True
+    cheat_on_close: bool = False
+    cheat_on_open: bool = False
+    slippage_share: FiniteFloat = 0
+    slippage_fixed: FiniteFloat = 0
+
+
+class CashChange(_Data):
+    event: Literal["set_cash", "add_cash"]
+    bar: _Count
+    amount: FiniteFloat
+
+
+class Fill(_Data):
+    """`size` units, negative for a sale, changed hands at `price` while the broker worked on `bar`."""
+
+    event: Literal["fill"] = "fill"
+    bar: _Count
+    size: FiniteFloat
+    price: FiniteFloat
+    kind: OrderKind
+    placed: Annotated[int, Field(ge=-1, lt=2**40)]
+    """The bar that the strategy saw when it placed the order; -1 before the first."""
+    placed_early: bool = False
+    """Whether that was before the broker had worked on that bar, as cheat-on-open allows."""
+    trigger: float = 0
+    limit: float = 0
+    trade_id: _Short = "0"
+    fee: FiniteFloat = 0
+    """Believed only under a commission scheme written by the strategy, and never below zero."""
+    line: _Line | None = None
+
+
+Event: TypeAlias = Annotated[Terms | CashChange | Fill, Field(discriminator="event")]
+
+
+class Rejection(_Data):
+    size: float
+    price: float
+    cash: float
+    line: _Line | None
+
+
+class Raised(_Data):
+    """An exception that ended the run."""
+
+    type: _Short
+    message: _Short
+    line: _Line | None = None
+    raised_in: _Short = ""
+    """The function at the bottom of the traceback."""
+
+
+class Report(_Data):
+    raised: Raised | None = None
+    events: list[Event] = []
+    bars_run: _Count = 0
+    warm_up: _Count = 0
+    """The number of bars that pass before the first call of `next`."""
+    orders: _Count = 0
+    first_order_line: _Line | None = None
+    rejections: _Count = 0
+    first_rejection: Rejection | None = None
+    next_line: _Line | None = None
+    value: float = 0
