@@ -13,8 +13,8 @@ _OBJECT_START = re.compile(r'\{\s*"')
 _MAX_TRIES = 1000
 
 
-def json_objects(text: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each outermost JSON object in `text`, in order, with the text that spells it."""
+def json_objects(text: str) -> Iterator[dict[str, Any]]:
+    """Each outermost JSON object in `text`, in order."""
     decoder = json.JSONDecoder(strict=False)
     end = 0
     for start in islice(_OBJECT_START.finditer(text), _MAX_TRIES):
@@ -24,4 +24,4 @@ def json_objects(text: str) -> Iterator[tuple[str, dict[str, Any]]]:
             value, end = decoder.raw_decode(text, start.start())
         except (ValueError, RecursionError):
             continue
-        yield text[start.start() : end], value
+        yield value

@@ -130,7 +130,7 @@ class RunFolder:
         ]
         pairs += [(name, was, now.inputs.get(name)) for name, was in earlier.inputs.items()]
         changes = [
-            f"{name} was {json.dumps(was)} and is now {json.dumps(value)}"
+            f"{name} was {json.dumps(was)} and is now {'left out' if value is None else json.dumps(value)}"
             for name, was, value in pairs
             if was != value
         ]

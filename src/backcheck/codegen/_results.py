@@ -1,0 +1,57 @@
+"""What an evaluation keeps of each item."""
+
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict
+
+from backcheck.codegen._tasks import TaskId
+from backcheck.codegen._verdict import Verdict
+from backcheck.runs import Text
+
+
+class Usage(BaseModel):
+    """What calls to one model took. Cached input tokens count as input."""
+
+    model_config = ConfigDict(frozen=True)
+
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    seconds: float = 0
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(**{name: value + getattr(other, name) for name, value in self})
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+
+class Turn(BaseModel):
+    """One reply and what became of it. `verdict` is None until the reply has been run."""
+
+    model_config = ConfigDict(frozen=True)
+
+    reply: Text
+    cut_off: bool = False
+    usage: Usage = Usage()
+    verdict: Verdict | None = None
+    grading_seconds: float = 0
+    judge_usage: Usage = Usage()
+
+
+class Result(Verdict):
+    """A line of `results.jsonl`: the verdict on a model's last reply to one item in one epoch."""
+
+    suite: str = "codegen"
+    model: str
+    item: TaskId
+    epoch: int
+    turns: int
+    difficulty: Text | None = None
+    source: Text | None = None
+    timeframe: str | None = None
+    fingerprint: str | None = None
+    """Of the prompt and the bars. Results pair up across runs only where this is equal."""
+    prompt: Text = ""
+    history: list[Turn] = []  # noqa: RUF012 - pydantic copies defaults.

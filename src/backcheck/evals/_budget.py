@@ -1,0 +1,35 @@
+"""A cap on the tokens that a run may use."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import anyio
+
+from backcheck.errors import UnscoredError
+
+
+class TokenBudget:
+    """No call starts once `spent` reaches `limit`. Near it, calls go one at a time, so only one can pass it."""
+
+    def __init__(self, limit: int | None = None, spent: int = 0) -> None:
+        self.spent = spent
+        self._limit = limit
+        self._reserved = 0
+        self._call_ended: anyio.Event | None = None
+
+    @asynccontextmanager
+    async def reserve(self, estimate: int) -> AsyncIterator[None]:
+        """Wait for room for a call of up to `estimate` tokens. Raises `UnscoredError` if none is left."""
+        while self._limit is not None and self._reserved and self.spent + self._reserved >= self._limit:
+            self._call_ended = self._call_ended or anyio.Event()
+            await self._call_ended.wait()
+        if self._limit is not None and self.spent >= self._limit:
+            raise UnscoredError(f"the budget of {self._limit:,} tokens is spent")
+        self._reserved += estimate
+        try:
+            yield
+        finally:
+            self._reserved -= estimate
+            if self._call_ended:
+                self._call_ended.set()
+                self._call_ended = None

@@ -1,0 +1,68 @@
+"""The task that `inspect eval backcheck/codegen` runs. There, Inspect's own logs are the record."""
+
+from dataclasses import replace
+from functools import cache
+
+import inspect_ai
+from inspect_ai.model import GenerateConfig, Model, get_model, model_roles
+from inspect_ai.solver import TaskState
+
+from backcheck.codegen import Grader, Turn, Verdict, load_tasks
+from backcheck.engine import Engine
+from backcheck.errors import InputError
+from backcheck.evals._budget import TokenBudget
+from backcheck.evals._episode import Attempt, Episodes
+from backcheck.evals._models import Caller, Sampling, open_model, warn_if_own_judge
+from backcheck.evals._task import dataset, stages, write_and_repair
+from backcheck.market import Market
+from backcheck.runs import Journal
+
+
+def standalone_task(
+    source: str, engine: Engine, market: Market, *, turns: int, judge: str | None
+) -> inspect_ai.Task:
+    grader, sampling, budget = Grader(engine, market), Sampling(), TokenBudget()
+    tasks = load_tasks(source)
+    missing = grader.check_bars(list(tasks.values()))
+    tasks = {item: task for item, task in tasks.items() if item not in missing}
+    # Asking Inspect for a role that nobody bound would give the model under test.
+    judge_model = open_model(judge, sampling.for_judge()) if judge else model_roles().get("judge")
+    if isinstance(judge_model, list):
+        raise InputError("Coding tasks take one judge.")
+    if judge_model and not judge:
+        judge_model.config = sampling.for_judge().config().merge(judge_model.config)
+    judge_caller = Caller(judge_model, budget) if judge_model else None
+    episodes = Episodes(
+        grader=grader, journal=Journal(None, Attempt, Attempt.key), judge=judge_caller, turns=turns
+    )
+
+    @cache
+    def caller_of(model: Model) -> Caller:
+        warn_if_own_judge([str(model)], judge_caller and judge_caller.name)
+        return Caller(model, budget)
+
+    async def play(state: TaskState) -> Verdict:
+        afresh = replace(episodes, journal=Journal(None, Attempt, Attempt.key))
+        return await afresh.play(
+            caller_of(get_model()), tasks[str(state.sample_id)], state.epoch, state.messages
+        )
+
+    async def grade_output(state: TaskState) -> Verdict:
+        item, cut_off = (
+            str(state.sample_id),
+            not state.output.empty and state.output.stop_reason == "max_tokens",
+        )
+        if state.output.empty:  # One of Inspect's limits ended the sample.
+            return Verdict(task_id=item).left_unscored("the sample ended before a reply was graded")
+        turn = Turn(reply=state.output.completion, cut_off=cut_off)
+        attempt = Attempt(
+            model=caller_of(get_model()).name, item=item, epoch=state.epoch, number=1, turn=turn
+        )
+        return await episodes.grade(tasks[item], attempt, keep=lambda _: None)
+
+    return inspect_ai.Task(
+        dataset=dataset(tasks, grader),
+        solver=write_and_repair(play),
+        scorer=stages(grade_output, has_judge=judge_caller is not None),
+        config=GenerateConfig(temperature=sampling.temperature, max_retries=sampling.max_retries),
+    )
