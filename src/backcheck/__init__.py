@@ -1,0 +1,35 @@
+"""Tells, with evidence, whether a language model or a trading strategy it wrote can be trusted.
+
+The names in `__all__` are public. Every submodule is internal.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from backcheck._version import __version__
+from backcheck.errors import BackcheckError, InputError, SandboxError
+
+if TYPE_CHECKING:
+    from backcheck.api import Verdict, compare, evaluate, grade
+
+__all__ = [
+    "BackcheckError",
+    "InputError",
+    "SandboxError",
+    "Verdict",
+    "__version__",
+    "compare",
+    "evaluate",
+    "grade",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        # Imported on first use: the sandbox imports this package, and `--help` must be instant.
+        if name in __all__:
+            return getattr(import_module("backcheck.api"), name)
+        raise AttributeError(f"module 'backcheck' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

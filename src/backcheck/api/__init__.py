@@ -1,0 +1,8 @@
+"""The public functions, which wire together what lies below."""
+
+from backcheck.api._compare import compare
+from backcheck.api._evaluate import evaluate
+from backcheck.api._grade import grade
+from backcheck.codegen import Verdict
+
+__all__ = ["Verdict", "compare", "evaluate", "grade"]

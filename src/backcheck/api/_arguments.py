@@ -1,0 +1,44 @@
+"""Checks that the public functions share."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeAlias
+
+from backcheck.errors import InputError
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+MAX_JOBS = 1024
+
+
+def check_range(name: str, value: float | None, low: float, high: float) -> None:
+    if value is not None and not low <= value <= high:
+        raise InputError(f"{name} must be from {low:,} to {high:,}, not {value}.")
+
+
+def output_file(output: PathLike, *inputs: object) -> Path:
+    """`output` as a path, once it is known to be neither a folder nor one of the inputs."""
+    path = Path(output)
+    if path.is_dir():
+        raise InputError(f"The output {path} is a folder. Name a file.")
+    for source in inputs:
+        if (
+            isinstance(source, str | os.PathLike)
+            and path.is_file()
+            and Path(source).exists()
+            and path.samefile(source)
+        ):
+            raise InputError(f"The output {path} is also an input, which writing would destroy.")
+    return path
+
+
+@contextmanager
+def file_errors_explained() -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise InputError(f"Cannot use {error.filename or 'a file'}: {error.strerror or error}.") from error

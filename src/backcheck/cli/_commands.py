@@ -1,0 +1,189 @@
+"""The commands. Each imports what it needs when it runs, so that `--help` is instant."""
+
+import json
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from backcheck.cli import _options as shared
+from backcheck.cli._console import progress_shown, say
+from backcheck.errors import InputError
+
+_TASKS_HELP = "A task file, 'examples' or 'quantcode'."
+
+
+def evaluate(
+    output: Annotated[Path, Option("-o", "--output", metavar="RUN", help="The run's folder.")],
+    suites: Annotated[
+        list[str] | None, Argument(metavar="[SUITE]...", help="What to evaluate: codegen.")
+    ] = None,
+    model: Annotated[
+        list[str] | None,
+        Option(
+            metavar="M...", help="Inspect's names for them.  [default: the embedded model and the baselines]"
+        ),
+    ] = None,
+    judge: Annotated[
+        list[str] | None, Option(metavar="M", help="The model that judges working code.")
+    ] = None,
+    tasks: Annotated[str | None, Option(metavar="F", help=f"{_TASKS_HELP}  [default: examples]")] = None,
+    data: shared.Data = "synthetic",
+    start: shared.Start = None,
+    end: shared.End = None,
+    adjusted: shared.Adjusted = False,
+    timezone: shared.Timezone = None,
+    turns: Annotated[
+        int, Option(metavar="N", help="Tries at each task, with feedback between; up to 10.")
+    ] = 1,
+    epochs: Annotated[int, Option(metavar="N", help="Independent repeats of each task, for pass@k.")] = 1,
+    limit: Annotated[int | None, Option(metavar="N", help="Take only the first N tasks.")] = None,
+    seed: shared.Seed = 0,
+    temperature: Annotated[float, Option(metavar="T", help="For the models under test.")] = 0.1,
+    max_tokens: Annotated[int | None, Option(metavar="N", help="The limit on one reply.")] = None,
+    token_budget: Annotated[
+        int | None, Option(metavar="N", help="Start no call once the run has used this many tokens.")
+    ] = None,
+    price: Annotated[
+        list[str] | None, Option(metavar="M=IN,OUT", help="A model's price for a million tokens in and out.")
+    ] = None,
+    max_retries: shared.MaxRetries = 4,
+    max_connections: Annotated[int, Option(metavar="N", help="Calls at once to each model.")] = 12,
+    timeout: shared.Timeout = 120,
+    jobs: shared.Jobs = None,
+    allow_unconfined: shared.AllowUnconfined = False,
+    as_json: shared.Json = False,
+) -> None:
+    """Evaluate models and write a report. The same command again resumes."""
+    from backcheck import api
+
+    with progress_shown() as progress:
+        summary = api.evaluate(
+            suites or "codegen",
+            output=output,
+            models=_listed(model),
+            judge=_listed(judge),
+            tasks=tasks,
+            data=data,
+            start=start,
+            end=end,
+            adjusted=adjusted,
+            timezone=timezone,
+            turns=turns,
+            epochs=epochs,
+            limit=limit,
+            seed=seed,
+            temperature=temperature,
+            max_tokens=max_tokens,
+            token_budget=token_budget,
+            prices=dict(map(_priced, price or [])),
+            max_retries=max_retries,
+            max_connections=max_connections,
+            timeout=timeout,
+            jobs=jobs,
+            allow_unconfined=allow_unconfined,
+            progress=progress,
+        )
+    _print_summary(summary, as_json, output / "report.html", with_pairs=False)
+    if any(model["unscored"] for model in summary["models"]):
+        say("The same command again retries the unscored items.")
+
+
+def grade(
+    responses: Annotated[Path, Argument(metavar="RESPONSES", help="JSON Lines with task_id and response.")],
+    tasks: Annotated[str, Option(metavar="F", help=_TASKS_HELP)],
+    output: Annotated[
+        Path | None,
+        Option("-o", "--output", metavar="F", help="The verdicts' file.  [default: standard output]"),
+    ] = None,
+    judge: Annotated[str | None, Option(metavar="M", help="The model that judges working code.")] = None,
+    data: shared.Data = "synthetic",
+    start: shared.Start = None,
+    end: shared.End = None,
+    adjusted: shared.Adjusted = False,
+    timezone: shared.Timezone = None,
+    seed: shared.Seed = 0,
+    no_lookahead: Annotated[
+        bool, Option("--no-lookahead", help="Leave 'causal' unchecked, as this version always does.")
+    ] = False,
+    timeout: shared.Timeout = 120,
+    max_retries: shared.MaxRetries = 4,
+    jobs: shared.Jobs = None,
+    allow_unconfined: shared.AllowUnconfined = False,
+    as_json: shared.Json = False,
+) -> None:
+    """Grade replies that already exist: compile, backtest, trade, judge."""
+    from backcheck import api
+
+    with progress_shown() as progress:
+        verdicts = api.grade(
+            responses,
+            tasks=tasks,
+            data=data,
+            judge=judge,
+            output=output,
+            start=start,
+            end=end,
+            adjusted=adjusted,
+            timezone=timezone,
+            seed=seed,
+            lookahead=not no_lookahead,
+            timeout=timeout,
+            max_retries=max_retries,
+            jobs=jobs,
+            allow_unconfined=allow_unconfined,
+            progress=progress,
+        )
+    fields = ["compiled", "ran", "traded", *(["passed"] if judge else []), "unscored"]
+    counts = {field: sum(bool(getattr(verdict, field)) for verdict in verdicts) for field in fields}
+    if as_json:
+        failures = Counter(verdict.failure for verdict in verdicts if verdict.failure)
+        listed = {} if output else {"verdicts": [verdict.model_dump(mode="json") for verdict in verdicts]}
+        print(json.dumps({"responses": len(verdicts), **counts, "failures": failures, **listed}))
+    elif output is None:
+        for verdict in verdicts:
+            print(json.dumps(verdict.model_dump(mode="json")))
+    tally = ", ".join(f"{count} {field}" for field, count in counts.items())
+    say(f"Of {len(verdicts)}: {tally}.{'' if judge else ' The judge stage was not run.'}")
+    if counts["unscored"]:
+        say(next(verdict.detail for verdict in verdicts if verdict.unscored))
+
+
+def report(
+    runs: Annotated[list[Path], Argument(metavar="RUN...", help="Folders written by eval.")],
+    output: Annotated[
+        Path | None, Option("-o", "--output", metavar="F", help="The HTML file to write.")
+    ] = None,
+    as_json: shared.Json = False,
+) -> None:
+    """Put several runs on one leaderboard, with paired differences."""
+    from backcheck import api
+
+    _print_summary(api.compare(runs, output=output), as_json, output, with_pairs=True)
+
+
+def _print_summary(summary: dict[str, Any], as_json: bool, page: Path | None, *, with_pairs: bool) -> None:
+    from backcheck.cli._tables import print_tables
+
+    if as_json:
+        print(json.dumps(summary))
+    else:
+        print_tables(summary, with_pairs=with_pairs)
+    for warning in summary["warnings"]:
+        say(f"Note: {warning}")
+    if page:
+        say(f"Report: {page}")
+
+
+def _listed(values: list[str] | None) -> list[str]:
+    return [name.strip() for value in values or [] for name in value.split(",")]
+
+
+def _priced(text: str) -> tuple[str, tuple[float, float]]:
+    model, _, pair = text.rpartition("=")
+    try:
+        for_input, for_output = map(float, pair.split(","))
+    except ValueError:
+        raise InputError(f"--price {text} must be MODEL=IN,OUT, such as openai/gpt-4o=2.5,10.") from None
+    return model, (for_input, for_output)

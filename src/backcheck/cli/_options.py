@@ -1,0 +1,29 @@
+"""Options that several commands share."""
+
+from typing import Annotated
+
+from typer import Option
+
+Data = Annotated[
+    str,
+    Option(metavar="D", help="A price file, a folder of SYMBOL_INTERVAL.csv or .parquet, or 'synthetic'."),
+]
+Start = Annotated[str | None, Option(metavar="DATE", help="The first date of the bars.")]
+End = Annotated[str | None, Option(metavar="DATE", help="The date before which the bars end.")]
+Adjusted = Annotated[bool, Option("--adjusted", help="Apply Adj Close to all four prices.")]
+Timezone = Annotated[
+    str | None, Option(metavar="ZONE", help="The exchange's zone, for intraday files written in another.")
+]
+Seed = Annotated[
+    int, Option(metavar="S", help="Fixes the synthetic market, and sampling where a model allows.")
+]
+Timeout = Annotated[float, Option(metavar="S", help="Seconds allowed for one backtest.")]
+MaxRetries = Annotated[
+    int, Option(metavar="N", help="Retries of a call after a rate limit or a server error.")
+]
+Jobs = Annotated[int | None, Option(metavar="N", help="Backtests at once.  [default: all cores]")]
+AllowUnconfined = Annotated[
+    bool,
+    Option("--allow-unconfined", help="Run model-written code even where this system cannot confine it."),
+]
+Json = Annotated[bool, Option("--json", help="Print one JSON object.")]

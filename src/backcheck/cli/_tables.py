@@ -1,0 +1,51 @@
+"""A summary as terminal tables."""
+
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from backcheck.cli._console import plain
+from backcheck.report import STAGES, Rate, Summary
+
+
+def print_tables(figures: dict[str, Any], *, with_pairs: bool) -> None:
+    summary = Summary.model_validate(figures)
+    console = Console(highlight=False)
+    if not console.is_terminal:
+        console.width = 200  # A log has no edge to wrap at.
+    funnel = _table("Model", *STAGES.values(), "Items", "Cut off", "Unscored")
+    funnel.caption = "Share of tasks passing each stage, with its 95% interval"
+    for model in summary.models:
+        cells = [
+            "not run" if stage == "passed" and not model.judge else _share(model.stages[stage])
+            for stage in STAGES
+        ]
+        funnel.add_row(
+            Text(plain(model.label)), *cells, *map(str, (model.items, model.cut_off, model.unscored))
+        )
+    console.print(funnel)
+    if with_pairs and summary.comparisons:
+        pairs = _table("First minus second", "Stage", "Points", "95% interval", "Tasks", "p")
+        for pair in summary.comparisons:
+            difference = pair.difference
+            pairs.add_row(
+                Text(plain(f"{pair.first} - {pair.second}")),
+                STAGES[pair.stage],
+                f"{difference.value * 100:+.1f}",
+                f"{difference.low * 100:+.1f} to {difference.high * 100:+.1f}",
+                str(difference.tasks),
+                f"{pair.p_value:.3f}",
+            )
+        console.print(pairs)
+
+
+def _table(first: str, *others: str) -> Table:
+    columns = [Column(first, overflow="fold"), *(Column(title, justify="right") for title in others)]
+    return Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+
+
+def _share(rate: Rate | None) -> str:
+    return f"{rate.value:.0%} ({rate.low * 100:.0f}-{rate.high * 100:.0f})" if rate else "unscored"

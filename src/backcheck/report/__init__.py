@@ -1,0 +1,19 @@
+"""From results to figures, and from figures to one HTML page."""
+
+from backcheck.report._html import write_html
+from backcheck.report._run import Price, Run, RunInfo, read_run, write_run
+from backcheck.report._statistics import Rate
+from backcheck.report._summary import STAGES, Summary, summarise
+
+__all__ = [
+    "STAGES",
+    "Price",
+    "Rate",
+    "Run",
+    "RunInfo",
+    "Summary",
+    "read_run",
+    "summarise",
+    "write_html",
+    "write_run",
+]

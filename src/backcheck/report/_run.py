@@ -1,0 +1,63 @@
+"""A finished run's files: `results.jsonl` and `summary.json`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BaseModel, Field, JsonValue
+
+from backcheck.codegen import Result, Usage
+from backcheck.errors import InputError
+from backcheck.runs import Record, Text, atomic_write, read_records, write_records
+
+_PerMillion = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+class Price(BaseModel):
+    """For a million tokens."""
+
+    input: _PerMillion
+    output: _PerMillion
+
+    def of(self, usage: Usage) -> float:
+        return (usage.input_tokens * self.input + usage.output_tokens * self.output) / 1e6
+
+
+class RunInfo(BaseModel):
+    """What it takes to repeat a run, and to read its figures."""
+
+    name: Text
+    judge: str | None
+    turns: int
+    epochs: int
+    settings: dict[str, JsonValue]
+    versions: dict[str, str]
+    prices: dict[str, Price] = {}
+
+
+@dataclass(frozen=True)
+class Run:
+    info: RunInfo
+    results: list[Result]
+
+
+class _Header(Record):
+    runs: Annotated[list[RunInfo], Field(min_length=1, max_length=1)]
+
+
+def write_run(folder: Path, run: Run, summary: BaseModel) -> None:
+    write_records(folder / "results.jsonl", run.results)
+    with atomic_write(folder / "summary.json") as file:
+        file.write(summary.model_dump_json(indent=2) + "\n")
+
+
+def read_run(folder: Path) -> Run:
+    if not (folder / "summary.json").is_file():
+        if (folder / "run.json").is_file():
+            raise InputError(f"The run in {folder} has not finished. Run its command again to resume it.")
+        raise InputError(f"{folder} is not a run's folder: it has no summary.json.")
+    headers = [header for _, header in read_records(folder / "summary.json", _Header)]
+    results = [result for _, result in read_records(folder / "results.jsonl", Result)]
+    if not headers or not results:
+        raise InputError(f"The results in {folder} are empty. Run its command again to rewrite them.")
+    return Run(headers[0].runs[0], results)

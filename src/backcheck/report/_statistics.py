@@ -1,0 +1,51 @@
+"""Rates, intervals and paired differences. The unit is the task, since epochs of one task are not independent."""
+
+import math
+from collections.abc import Sequence
+from statistics import NormalDist, fmean
+
+from pydantic import BaseModel
+
+_Z = NormalDist().inv_cdf(0.975)
+
+
+class Rate(BaseModel):
+    """A mean over `tasks`, with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+    tasks: int
+
+
+def rate(shares: Sequence[float]) -> Rate | None:
+    """Wilson's interval around the mean of each task's share of successes. None if there are no tasks."""
+    if not (count := len(shares)):
+        return None
+    value, weight = fmean(shares), _Z**2 / count
+    centre = (value + weight / 2) / (1 + weight)
+    radius = math.sqrt(weight * value * (1 - value) + weight**2 / 4) / (1 + weight)
+    low, high = max(centre - radius, 0), min(centre + radius, 1)
+    return Rate(value=value, low=min(low, value), high=max(high, value), tasks=count)
+
+
+def pass_at(k: int, outcomes: Sequence[bool]) -> float:
+    """The chance that `k` of these tries, drawn without replacement, include a success."""
+    return 1 - math.comb(len(outcomes) - sum(outcomes), k) / math.comb(len(outcomes), k)
+
+
+def paired_difference(differences: Sequence[float]) -> Rate:
+    """Agresti and Min's interval: half a task is added to each cell, so agreement never gives zero width."""
+    count = len(differences) + 2
+    centre = sum(differences) / count
+    variance = (sum(each**2 for each in differences) + 1) / count - centre**2
+    radius, value = _Z * math.sqrt(variance / count), fmean(differences)
+    low, high = max(centre - radius, -1), min(centre + radius, 1)
+    return Rate(value=value, low=min(low, value), high=max(high, value), tasks=len(differences))
+
+
+def sign_test(wins: int, losses: int) -> float:
+    """The two-sided exact p-value, which is McNemar's when each task has one epoch."""
+    from scipy.stats import binomtest
+
+    return float(binomtest(wins, wins + losses).pvalue) if wins + losses else 1.0
