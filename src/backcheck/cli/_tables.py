@@ -17,7 +17,6 @@ def print_tables(figures: dict[str, Any], *, with_pairs: bool) -> None:
     if not console.is_terminal:
         console.width = 200  # A log has no edge to wrap at.
     funnel = _table("Model", *STAGES.values(), "Items", "Cut off", "Unscored")
-    funnel.caption = "Share of tasks passing each stage, with its 95% interval"
     for model in summary.models:
         cells = [
             "not run" if stage == "passed" and not model.judge else _share(model.stages[stage])
@@ -26,7 +25,7 @@ def print_tables(figures: dict[str, Any], *, with_pairs: bool) -> None:
         funnel.add_row(
             Text(plain(model.label)), *cells, *map(str, (model.items, model.cut_off, model.unscored))
         )
-    console.print(funnel)
+    console.print(funnel, "Share of tasks passing each stage, with its 95% interval.")
     if with_pairs and summary.comparisons:
         pairs = _table("First minus second", "Stage", "Points", "95% interval", "Tasks", "p")
         for pair in summary.comparisons:
@@ -39,12 +38,12 @@ def print_tables(figures: dict[str, Any], *, with_pairs: bool) -> None:
                 str(difference.tasks),
                 f"{pair.p_value:.3f}",
             )
-        console.print(pairs)
+        console.print("", pairs)
 
 
 def _table(first: str, *others: str) -> Table:
     columns = [Column(first, overflow="fold"), *(Column(title, justify="right") for title in others)]
-    return Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    return Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
 
 
 def _share(rate: Rate | None) -> str:

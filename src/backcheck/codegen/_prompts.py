@@ -6,8 +6,19 @@ from backcheck.codegen._verdict import Verdict
 from backcheck.market import Bars
 
 SYSTEM_PROMPT = f"""\
-You write trading strategies in Python for Backtrader. Reply with code only, in one fenced block that \
-starts with `import backtrader as bt` and defines `class TradingStrategy(bt.Strategy)`.
+You write trading strategies in Python for Backtrader. Reply with code only, in one block of this form:
+
+```python
+import backtrader as bt
+
+
+class TradingStrategy(bt.Strategy):
+    def __init__(self):
+        ...  # indicators
+
+    def next(self):
+        ...  # orders
+```
 
 The class is run for you, so load no data and create no Cerebro. It gets one feed, self.data, with open, \
 high, low, close and volume, on the exchange's local time. Cash is {CASH:,}, commission is {COMMISSION:.1%}, \

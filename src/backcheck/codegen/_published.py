@@ -43,7 +43,7 @@ def _download() -> bytes:
     except httpx.HTTPError as error:
         reason = str(error).partition("\n")[0] or type(error).__name__
         raise InputError(
-            f"Cannot download the QuantCode-Bench tasks ({reason}). Fetch {URL} another way and pass its path "
-            "as the tasks."
+            f"Cannot download the QuantCode-Bench tasks ({reason}). Fetch {URL} another way, "
+            "and pass its path as the tasks."
         ) from None
     return bytes(content)

@@ -28,7 +28,7 @@ _GRACE_SECONDS = 1
 
 @dataclass(frozen=True)
 class Backtest:
-    """`trades` and `final_value` are None if the run did not finish. One without trades has a `failure` too."""
+    """`trades` and `final_value` are None if the run did not finish. No trades is a `failure` too."""
 
     failure: Failure | None
     trades: int | None = None

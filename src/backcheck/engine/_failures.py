@@ -90,12 +90,12 @@ _RULES: list[tuple[str, FailureName, str]] = [
         r"^TypeError: .*(keyword argument|positional argument|multiple values for|takes (no|exactly))",
         "wrong_parameters",
         "Use the callee's own parameter names, such as period, devfactor, period_me1, period_me2 and "
-        "period_signal. Strategy methods take only self, but for notify_order(order) and notify_trade(trade).",
+        "period_signal. next() and __init__() take only self.",
     ),
     (
         r"^TypeError",
         "type_error",
-        "Check the types on that line: read a line's current value with [0], and guard values that start as None.",
+        "Check the types there: read a line's current value with [0], and guard values that start as None.",
     ),
     (
         r"^IndexError",
@@ -172,15 +172,16 @@ def failure_of_stop(stop: Stop, limits: Limits, timeout: float) -> Failure:
 
 
 def forged(reason: str, line: int | None = None) -> Failure:
-    hint = "Trade only through buy(), sell(), close() and order_target_*(). Leave the bars and the broker's state alone."
+    hint = "Trade only through buy(), sell() and the like. Leave the bars and the broker's state alone."
     return Failure("forged_result", f"The run's report was refused: {reason}.", hint, line)
 
 
 def failure_of_no_trades(report: Report, bar_count: int) -> Failure:
     if rejected := report.first_rejection:
         detail = (
-            f"No trades: {report.rejections} of {report.orders} orders were rejected for lack of cash. The first "
-            f"was for {abs(rejected.size):g} units at {rejected.price:,.2f}, with {rejected.cash:,.2f} in cash."
+            f"No trades: {report.rejections} of {report.orders} orders were rejected for lack of cash. "
+            f"The first was for {abs(rejected.size):g} units at {rejected.price:,.2f}, "
+            f"with {rejected.cash:,.2f} in cash."
         )
         hint = (
             "Size orders from the cash, leaving room for commission and the next open's gap: "

@@ -64,6 +64,7 @@ class _Account:
         self._cash, self._terms, self._given_terms = cash, terms, terms
         self._size = self._cost = self._marked_at = 0.0
         self._bar = self._interest_paid_to = 0
+        self._at_close: set[tuple[int, float]] = set()
         self._trade_sizes: defaultdict[str, float] = defaultdict(float)
 
     def apply(self, event: Terms | CashChange | Fill) -> None:
@@ -130,8 +131,14 @@ class _Account:
 
     def _fill(self, fill: Fill) -> None:
         candle = Candle(*self._candles[fill.bar].tolist())
-        if reason := why_impossible(fill, self._terms, candle, self._closes) if fill.size else "it is empty":
+        reason = why_impossible(fill, self._terms, candle, self._closes) if fill.size else "it is empty"
+        # An at-the-close order that fills in parts keeps the price of its first part.
+        if reason and not (
+            fill.size and fill.kind == "close" and (fill.placed, fill.price) in self._at_close
+        ):
             raise self._forged(fill, reason)
+        if fill.kind == "close":
+            self._at_close.add((fill.placed, fill.price))
         self._pay_interest(fill.bar)
         before, after = self._size, self._size + fill.size
         closed, opened = (0.0, fill.size) if before * fill.size >= 0 else (fill.size, 0.0)

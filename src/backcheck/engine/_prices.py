@@ -23,7 +23,8 @@ def why_impossible(fill: Fill, terms: Terms, bar: Candle, closes: list[float]) -
     for price in _unslipped_prices(fill, terms, bar, closes):
         if any(math.isclose(fill.price, each) for each in (price, *_slipped(price, fill, terms, bar))):
             return None
-    return f"a {fill.kind.replace('_', '-')} order cannot get that price on a bar from {bar.low:g} to {bar.high:g}"
+    kind = fill.kind.replace("_", "-")
+    return f"a {kind} order cannot get that price on a bar from {bar.low:g} to {bar.high:g}"
 
 
 def _unslipped_prices(fill: Fill, terms: Terms, bar: Candle, closes: list[float]) -> list[float]:

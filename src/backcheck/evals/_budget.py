@@ -9,7 +9,7 @@ from backcheck.errors import UnscoredError
 
 
 class TokenBudget:
-    """No call starts once `spent` reaches `limit`. Near it, calls go one at a time, so only one can pass it."""
+    """No call starts once `spent` reaches `limit`. Near it, calls go one at a time."""
 
     def __init__(self, limit: int | None = None, spent: int = 0) -> None:
         self.spent = spent

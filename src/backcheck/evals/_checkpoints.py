@@ -24,7 +24,7 @@ _DEFAULT_OWNER = "HuggingFaceTB"
 
 
 def converted_model(name: str) -> Path:
-    """The folder of the converted model. `name` is a folder, `OWNER/REPOSITORY` on Hugging Face, or a SmolLM2."""
+    """The converted model's folder. `name` is a folder, Hugging Face's `OWNER/NAME`, or a SmolLM2's name."""
     source = Path(name) if Path(name, "config.json").is_file() else None
     repository = name if "/" in name else f"{_DEFAULT_OWNER}/{name}"
     files = sorted(source.glob("*.*")) if source else []

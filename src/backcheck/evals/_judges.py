@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from anyio.from_thread import start_blocking_portal
 from inspect_ai.model import ChatMessageUser
@@ -16,5 +17,5 @@ def judge_named(name: str, sampling: Sampling) -> Iterator[Judge]:
     """A judge that any thread can call while the block runs."""
     caller = Caller(open_model(name, sampling.for_judge()), TokenBudget(), name)
     with start_blocking_portal() as portal:
-        yield lambda prompt: portal.call(caller.ask, [ChatMessageUser(content=prompt)]).text
+        yield lambda prompt: portal.call(partial(caller.ask, [ChatMessageUser(content=prompt)])).text
         portal.call(caller.model.api.aclose)

@@ -17,7 +17,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from backcheck.errors import InputError
 from backcheck.runs import available_cores
 
-_REPLY_TOKENS = 768
+_REPLY_TOKENS = 512
 _BATCH = 12
 _GATHER_SECONDS = 0.3
 _PACKAGES = ("ctranslate2", "huggingface_hub", "ml_dtypes", "safetensors", "tokenizers")
@@ -135,4 +135,4 @@ class _Stopper:
     def __call__(self, step: Any) -> bool:
         request = self._batch[step.batch_id]
         self._lengths[step.batch_id] += 1
-        return request.is_abandoned or self._lengths[step.batch_id] >= request.max_tokens
+        return bool(request.is_abandoned or self._lengths[step.batch_id] >= request.max_tokens)

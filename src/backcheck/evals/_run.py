@@ -105,8 +105,8 @@ class Evaluation:
         ):
             if is_left_out:
                 raise InputError(
-                    f"{folder} holds a run with other settings: it has results for {what}, which this command "
-                    "leaves out. Restore that to resume, or choose another output."
+                    f"{folder} holds a run with other settings: it has results for {what}, which this "
+                    "command leaves out. Restore that to resume, or choose another output."
                 )
 
     def _inspect_task(self, caller: Caller, episodes: Episodes, progress: Progress) -> inspect_ai.Task | None:

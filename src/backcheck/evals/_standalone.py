@@ -38,7 +38,7 @@ def standalone_task(
 
     @cache
     def caller_of(model: Model) -> Caller:
-        warn_if_own_judge([str(model)], judge_caller and judge_caller.name)
+        warn_if_own_judge([str(model)], judge_caller.name if judge_caller else None)
         return Caller(model, budget)
 
     async def play(state: TaskState) -> Verdict:

@@ -9,7 +9,7 @@ from backcheck.errors import InputError
 from backcheck.market._bars import COLUMNS, Bars
 from backcheck.market._tables import PRICES, read_table
 from backcheck.market._timeframe import Timeframe
-from backcheck.market._times import UnreadableTimeError, exchange_clock, read_times
+from backcheck.market._times import UnreadableTimeError, exchange_clock, first_row, read_times
 
 _log = logging.getLogger(__name__)
 
@@ -37,9 +37,9 @@ def read_bars(path: Path, *, adjusted: bool = False, timezone: str | None = None
     table = table.assign(date=clock, instant=instants).sort_values("instant", kind="stable")
     table = table.drop_duplicates(["instant", *COLUMNS])
     if (is_repeat := table.duplicated("instant")).any():
-        place = is_repeat.idxmax()
+        place = first_row(is_repeat)
         raise InputError(
-            f"{path}, {place}: {table.at[place, 'date']} appears twice, with different values. "
+            f"{path}, {place}: {table.at[place, 'date']!s} appears twice, with different values. "
             "A price file holds one instrument, with one row for each time."
         )
     frame = table.set_index("date").rename_axis("datetime")[list(COLUMNS)]
@@ -60,7 +60,7 @@ def _priced_rows(table: pd.DataFrame, path: Path) -> pd.DataFrame:
     if (is_empty := is_blank.all(axis=1)).any():
         _log.warning("%s: left out %d rows with no prices, from %s.", path, is_empty.sum(), is_empty.idxmax())
     if (is_partial := is_blank.any(axis=1) & ~is_empty).any():
-        place = is_partial.idxmax()
+        place = first_row(is_partial)
         raise InputError(f"{path}, {place}: {str(is_blank.loc[place].idxmax()).title()} is missing.")
     table = table[~is_empty]
     if table.empty:

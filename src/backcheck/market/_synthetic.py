@@ -144,7 +144,7 @@ def _session_shape(per_day: int) -> _Floats:
     """Busy at the open, quiet at midday, busier into the close; its mean square is 1."""
     elapsed = (np.arange(per_day) + 0.5) / per_day
     shape = 0.7 + 1.5 * np.exp(-elapsed / 0.1) + 0.6 * np.exp(-(1 - elapsed) / 0.08)
-    return shape / math.sqrt((shape**2).mean())
+    return np.asarray(shape / math.sqrt((shape**2).mean()))
 
 
 def _coarsen(daily: pd.DataFrame, timeframe: Timeframe) -> pd.DataFrame:

@@ -2,11 +2,11 @@
 
 import csv
 import io
+import math
 import re
 from collections.abc import Iterable
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pyarrow
 import pyarrow.parquet
@@ -128,7 +128,7 @@ def _numbers(table: pd.DataFrame, separator: str, path: Path) -> pd.DataFrame:
             raise InputError(f"{path}, {place}: {str(name).title()} is {value!r:.60}, which is not a number.")
         table[name] = text.str.replace(grouping, "").str.replace(point, ".").mask(is_blank, "nan")
     table = table.astype(float)
-    if (is_infinite := np.isinf(table).any(axis=1)).any():
+    if (is_infinite := table.abs().eq(math.inf).any(axis=1)).any():
         raise InputError(f"{path}, {is_infinite.idxmax()}: a value is infinite.")
     return table
 

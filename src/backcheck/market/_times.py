@@ -5,6 +5,7 @@ import re
 import warnings
 from dataclasses import dataclass
 from datetime import time
+from typing import Any
 
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
@@ -34,12 +35,17 @@ class Times:
     utc: pd.DatetimeIndex | None = None
 
 
+def first_row(is_faulty: "pd.Series[bool]") -> Any:
+    """The index label of the first row at fault."""
+    return is_faulty.idxmax()
+
+
 def read_times(column: "pd.Series[str]") -> Times:
     """Raises `UnreadableTimeError` for a value that is no date, or an order of day and month left open."""
     if pd.api.types.is_datetime64_any_dtype(column):
         stamps = pd.DatetimeIndex(column)
         if stamps.hasnans:
-            raise UnreadableTimeError("the date is missing", column.index[stamps.isna().argmax()])
+            raise UnreadableTimeError("the date is missing", first_row(column.isna()))
         return Times(stamps.tz_localize(None), stamps.tz_convert(None) if stamps.tz else None)
     text = column.astype(str).fillna("").str.strip()
     if len(text.iloc[0]) in _EPOCH_UNITS and text.str.fullmatch(r"\d{9,19}").all():
@@ -51,7 +57,7 @@ def read_times(column: "pd.Series[str]") -> Times:
     if not has_offset.any():
         return Times(_read_clock(text))
     if not has_offset.all():
-        row = has_offset.idxmin()
+        row = first_row(~has_offset)
         raise UnreadableTimeError(f"{text[row]!r:.60} is no time with a UTC offset, as other rows have", row)
     clock = _read_clock(zoned["clock"])
     offsets = zoned["offset"].map({offset: _offset_minutes(offset) for offset in zoned["offset"].unique()})
@@ -126,6 +132,6 @@ def _parse(text: "pd.Series[str]") -> "pd.Series[pd.Timestamp]":
 def _all_read(text: "pd.Series[str]", stamps: "pd.Series[pd.Timestamp]") -> pd.DatetimeIndex:
     is_read = stamps.dt.year.between(1700, 2200)
     if not is_read.all():
-        row = is_read.idxmin()
+        row = first_row(~is_read)
         raise UnreadableTimeError(f"{text[row]!r:.60} is not a date", row)
     return pd.DatetimeIndex(stamps)

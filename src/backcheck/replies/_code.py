@@ -22,7 +22,8 @@ _STATEMENT = re.compile(
 _CLASS = re.compile(r"^[ \t]*class (\w+) *\(([^)\n]*)", re.MULTILINE)
 _METHOD = re.compile(r"^[ \t]+def (\w+)", re.MULTILINE)
 _ELISION = re.compile(
-    r"^[ \t]*(\.\.\.[ \t]*(#.*)?|# ?(\.\.\..*|.{0,40}\b(same as (before|above)|rest of the (code|class)).*))$",
+    r"^[ \t]*(\.\.\.[ \t]*(#.*)?"
+    r"|# ?(\.\.\..*|.{0,40}\b(same as (before|above)|rest of the (code|class)).*))$",
     re.MULTILINE | re.IGNORECASE,
 )
 _SENTENCE = re.compile(r"[*#>\d. -]*[A-Za-z][\w'\u2019*]*[,:!]? [^=]*")

@@ -1,4 +1,4 @@
-"""Rates, intervals and paired differences. The unit is the task, since epochs of one task are not independent."""
+"""Rates, intervals and paired differences. The unit is the task, since its epochs are not independent."""
 
 import math
 from collections.abc import Sequence

@@ -85,8 +85,11 @@ def _site_folders() -> list[Path]:
 
 def _installation() -> list[Path]:
     """Python, its packages and the libraries that they load. Not projects installed as editable."""
-    python = [sysconfig.get_path("stdlib"), *(Path(root, "lib") for root in (sys.prefix, sys.base_prefix))]
-    return [*map(Path, [*python, *_SYSTEM_FILES]), *_site_folders()]
+    python = [
+        Path(sysconfig.get_path("stdlib")),
+        *(Path(root, "lib") for root in (sys.prefix, sys.base_prefix)),
+    ]
+    return [*python, *map(Path, _SYSTEM_FILES), *_site_folders()]
 
 
 def _backcheck_folders() -> set[Path]:

@@ -155,7 +155,7 @@ class _Worker:
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-s", "-P", "-c", _BOOTSTRAP, json.dumps(setup)],
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 stdout=self._errors,
                 stderr=self._errors,
                 env=environment,
@@ -205,7 +205,7 @@ class _Worker:
 def _memory_file() -> IO[bytes]:
     """Held in memory where possible, so that a full disk cannot pass for a fault of the code."""
     if hasattr(os, "memfd_create"):
-        return open(os.memfd_create("backcheck"), "w+b")
+        return os.fdopen(os.memfd_create("backcheck"), "w+b")
     return tempfile.TemporaryFile()
 
 

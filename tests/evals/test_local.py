@@ -1,0 +1,36 @@
+import json
+import os
+
+import anyio
+import pytest
+from inspect_ai.model import GenerateConfig, get_model
+
+from backcheck.errors import InputError
+
+
+def test_a_real_model_answers_each_request_of_a_batch():
+    if not (name := os.environ.get("BACKCHECK_TEST_MODEL")):
+        pytest.skip("BACKCHECK_TEST_MODEL does not name a model to download")
+    model, outputs = get_model(f"local/{name}"), {}
+
+    async def ask(country, limit):
+        config = GenerateConfig(max_tokens=limit, temperature=0)
+        outputs[country] = await model.generate(f"What is the capital of {country}?", config=config)
+
+    async def ask_all():
+        async with anyio.create_task_group() as group:
+            for question in (("France", 20), ("the island nation of Japan", 20), ("Peru", 2)):
+                group.start_soon(ask, *question)
+
+    anyio.run(ask_all)
+    assert "Paris" in outputs["France"].completion
+    assert "Tokyo" in outputs["the island nation of Japan"].completion
+    assert (outputs["Peru"].stop_reason, outputs["Peru"].usage.output_tokens) == ("max_tokens", 2)
+
+
+def test_another_architecture_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setenv("BACKCHECK_CACHE", str(tmp_path / "cache"))
+    for name in ("config.json", "tokenizer_config.json"):
+        (tmp_path / name).write_text(json.dumps({"model_type": "gpt2"}))
+    with pytest.raises(InputError, match="plain Llama layout"):
+        get_model(f"local/{tmp_path}")

@@ -1,0 +1,71 @@
+"""An OpenAI-compatible server on loopback, whose models are plain functions."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+MODEL, JUDGE = "openai-api/loop/model", "openai-api/loop/judge"
+
+
+def opinion(accept=True, reason="It matches."):
+    return json.dumps({"reason": reason, "indicators": True, "logic": accept, "specific": True})
+
+
+class Provider(ThreadingHTTPServer):
+    """`models[name](messages)` gives the reply, an HTTP status, or the reply with a finish reason."""
+
+    request_queue_size = 128
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.models = {}
+        self.files = {}
+        self.requests = []
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+    def calls(self, name):
+        return [request for request in self.requests if request["model"] == name]
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self._send(200 if self.path in self.server.files else 404, self.server.files.get(self.path, b""))
+
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.requests.append(request)
+        answer = self.server.models[request["model"]](request["messages"])
+        if isinstance(answer, int):
+            message = f"Refused {self.headers['Authorization']}"
+            self._send(answer, json.dumps({"error": {"message": message}}).encode())
+            return
+        text, reason = answer if isinstance(answer, tuple) else (answer, "stop")
+        completion = {
+            "id": "reply",
+            "object": "chat.completion",
+            "created": 0,
+            "model": request["model"],
+            "choices": [
+                {"index": 0, "finish_reason": reason, "message": {"role": "assistant", "content": text}}
+            ],
+            "usage": {"prompt_tokens": 100, "completion_tokens": 50, "total_tokens": 150},
+        }
+        self._send(200, json.dumps(completion).encode())
+
+    def _send(self, status, body):
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
