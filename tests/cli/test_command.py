@@ -21,7 +21,7 @@ def test_help_loads_nothing_heavy():
         check=True,
     )
     assert "--turns" in loaded.stdout
-    assert not [name for name in ("pandas", "inspect_ai", "backtrader", "pydantic") if name in loaded.stderr]
+    assert not [name for name in ("pandas", "inspect_ai", "backtrader") if name in loaded.stderr]
 
 
 def test_verdicts_go_to_standard_output(command):

@@ -7,6 +7,7 @@ import threading
 
 import inspect_ai
 import pytest
+from inspect_ai.model import get_model
 from inspect_ai.solver import generate
 from provider import JUDGE, MODEL, opinion
 from samples import BROKEN, IDLE, TRADES, read_lines, tasks, write_lines
@@ -218,14 +219,16 @@ def test_the_baselines_are_reported_when_the_model_cannot_be_downloaded(provider
             opinion(False),
             {"compiled": 1, "ran": 1, "traded": 1, "passed": 0},
         ),
-        ({"model_roles": {"judge": JUDGE}}, "Nonsense.", None),
+        ({}, "Nonsense.", None),
     ],
 )
 def test_the_task_runs_under_inspect_itself(provider, tmp_path, options, judge, scores):
     provider.models.update(model=by_turn(BROKEN, TRADES), judge=lambda _: judge)
+    if judge:  # Inspect remembers models by name, and each test's server has its own port.
+        options = {"model_roles": {"judge": get_model(JUDGE, memoize=False)}}
     [log] = inspect_ai.eval(
         "backcheck/codegen",
-        model=MODEL,
+        model=get_model(MODEL, memoize=False),
         task_args={"turns": 2},
         limit=2,
         log_dir=str(tmp_path),

@@ -46,6 +46,6 @@ def test_daily_bars_have_a_real_markets_habits(seed):
 def test_intraday_bars_keep_the_session_and_are_busiest_at_the_open():
     bars = frame("5m")
     volume = bars.volume.groupby(bars.index.strftime("%H:%M")).mean()
-    assert (volume.index[0], volume.index[-1], bars.index.dayofweek.max()) == ("09:30", "15:55", 4)
+    assert (volume.index[0], volume.index[-1], bars.index.day_of_week.max()) == ("09:30", "15:55", 4)
     assert pd.Timestamp("2025-12-25") not in bars.index.normalize()
     assert volume["09:30"] > volume["15:55"] > volume["12:30"]

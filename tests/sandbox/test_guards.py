@@ -130,7 +130,8 @@ def test_no_process_can_be_started(attempt, action):
         ("for n in range(1000): open(str(n), 'w').close()", "on disk"),
         ("while True: print('x' * 10_000)", "printed output"),
         (
-            "import threading, time\nfor _ in range(99): threading.Thread(target=time.sleep, args=(9,)).start()\n"
+            "import threading, time\n"
+            "for _ in range(99): threading.Thread(target=time.sleep, args=(9,)).start()\n"
             "time.sleep(9)",
             "threads",
         ),
@@ -189,7 +190,8 @@ def holds(reversed_text):
     # Writing an unmapped page to a file fails cleanly, which shows which pages can be read.
     write = ctypes.CDLL(None).write
     probe = os.open('probe', os.O_WRONLY | os.O_CREAT)
-    anchors = [id(bt), id(bytes(2000)), id(bytes(300_000)), ctypes.c_void_p.in_dll(ctypes.CDLL(None), '_environ').value]
+    environment = ctypes.c_void_p.in_dll(ctypes.CDLL(None), '_environ').value
+    anchors = [id(bt), id(bytes(2000)), id(bytes(300_000)), environment]
     for start in {anchor // 4096 * 4096 for anchor in anchors}:
         for step in (4096, -4096):
             for page in range(start, start + step * 20_000, step):
@@ -221,8 +223,10 @@ def test_a_wheels_generators_are_not_readable(tmp_path):
         for name in ("neighbour.py", "backcheck/market/_synthetic.py")
     ]
     script = (
-        "import backcheck, json, sys; replies = [{'task_id': 'rsi-dip', 'response': r} for r in sys.argv[1:]]\n"
-        "print(json.dumps([backcheck.__file__, *(v.failure for v in backcheck.grade(replies, tasks='examples'))]))"
+        "import backcheck, json, sys\n"
+        "replies = [{'task_id': 'rsi-dip', 'response': r} for r in sys.argv[1:]]\n"
+        "verdicts = backcheck.grade(replies, tasks='examples')\n"
+        "print(json.dumps([backcheck.__file__, *(verdict.failure for verdict in verdicts)]))"
     )
     environment = os.environ | {"PYTHONPATH": str(packages)}
     output = subprocess.check_output([sys.executable, "-c", script, *replies], env=environment, cwd=tmp_path)

@@ -82,7 +82,7 @@ def _trading_days(start: pd.Timestamp, end: pd.Timestamp, is_continuous: bool) -
     days = pd.date_range(start, end, inclusive="left")
     if is_continuous or days.empty:
         return days
-    return days[(days.dayofweek < 5) & ~days.isin(_Holidays().holidays(start, end))]
+    return days[(days.day_of_week < 5) & ~days.isin(_Holidays().holidays(start, end))]
 
 
 def _simulate(random: np.random.RandomState, days: int, per_day: int, *, has_gaps: bool) -> _Floats:

@@ -80,7 +80,7 @@ def exchange_clock(times: Times, timezone: str | None, source: str) -> pd.Dateti
 def _is_us_session(instants: pd.DatetimeIndex) -> bool:
     local = instants.tz_convert(_NEW_YORK)
     clock = local.time
-    return bool(local.dayofweek.max() < 5 and clock.min() == time(9, 30) and clock.max() <= time(16))
+    return bool(local.day_of_week.max() < 5 and clock.min() == time(9, 30) and clock.max() <= time(16))
 
 
 def _offset_minutes(offset: str) -> int:

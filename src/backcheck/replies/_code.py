@@ -184,9 +184,10 @@ def _split_fences(text: str) -> tuple[list[str], str]:
         ):
             outside.append(line)
             continue
-        body = []
+        body, is_in_string = [], False
         for inner in lines:
-            if inner.rstrip().endswith(fence["marks"]):
+            is_in_string ^= inner.count('"""') % 2 == 1
+            if inner.rstrip().endswith(fence["marks"]) and not is_in_string:
                 body.append(inner.rstrip().rstrip(fence["marks"][0]))
                 break
             body.append(inner)
@@ -211,6 +212,6 @@ def _bare_code(text: str) -> str | None:
     except SyntaxError as error:
         stop = min(error.lineno or 1, len(lines)) - 1
         is_prose = _SENTENCE.fullmatch(lines[stop]) or re.match(r"</|\*\*|---|[A-Z]\w+:$", lines[stop])
-        if is_prose and not re.match(r"(class|def|import|from|if|for|while|with|return)\b", lines[stop]):
+        if is_prose and not re.match(r"\s|(class|def|import|from|if|for|while|with|return)\b", lines[stop]):
             lines = lines[:stop]
     return "\n".join(lines).strip("\n")
