@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 from provider import Provider
 
+import backcheck
 from backcheck.cli import main
 from backcheck.engine import Engine
 from backcheck.market import Market, Timeframe
@@ -29,6 +30,15 @@ def engine():
 @pytest.fixture(scope="session")
 def bars():
     return Market(start="2024-01-01", end="2024-07-01").bars("TEST", Timeframe.parse("1d"))
+
+
+@pytest.fixture(scope="session")
+def generated(tmp_path_factory):
+    """A folder with nine generated tasks, their solutions and their mutants."""
+    folder = tmp_path_factory.mktemp("generated")
+    files = {name: folder / f"{name}.jsonl" for name in ("solutions", "mutants")}
+    backcheck.build_tasks(count=9, output=folder / "tasks.jsonl", jobs=2, **files)
+    return folder
 
 
 @pytest.fixture

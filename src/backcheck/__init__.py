@@ -10,7 +10,7 @@ from backcheck._version import __version__
 from backcheck.errors import BackcheckError, InputError, SandboxError
 
 if TYPE_CHECKING:
-    from backcheck.api import Verdict, compare, evaluate, grade
+    from backcheck.api import Verdict, build_tasks, compare, evaluate, grade
 
 __all__ = [
     "BackcheckError",
@@ -18,6 +18,7 @@ __all__ = [
     "SandboxError",
     "Verdict",
     "__version__",
+    "build_tasks",
     "compare",
     "evaluate",
     "grade",

@@ -40,7 +40,7 @@ def test_verdicts_go_to_standard_output(command):
     ],
 )
 def test_several_models_can_be_named_in_any_usual_way(command, models):
-    status, output, _ = command("eval", *models.split(), "--limit", 1, "-o", "run")
+    status, output, _ = command("eval", *models.split(), "--tasks", "examples", "--limit", 1, "-o", "run")
     assert status == 0
     assert [line.split()[0] for line in output.splitlines() if "not run" in line] == [
         "baseline/idle",
@@ -62,6 +62,11 @@ def test_several_models_can_be_named_in_any_usual_way(command, models):
         ("grade answers.jsonl --tasks examples --start 2024-02-01 --end 2024-01-01", "before the end"),
         ("grade answers.jsonl --tasks examples --timezone Mars", "not a time zone"),
         ("grade answers.jsonl --tasks examples --data .", "no files named"),
+        ("tasks build --count 0", "count must be"),
+        ("tasks build --count 1 -o same --mutants same", "a file of their own"),
+        ("eval judge --tasks examples -o run", "measured on generated tasks"),
+        ("eval --model baseline/reference --tasks examples -o run", "needs generated tasks"),
+        ("eval --tasks examples --judge a/b c/d -o run", "one judge"),
         ("eval chess -o run", "no suite named"),
         ("eval --model gpt -o run", "PROVIDER/NAME"),
         ("eval --model baseline/idle --price 3 -o run", "MODEL=IN,OUT"),

@@ -205,6 +205,8 @@ def test_the_baselines_are_reported_when_the_model_cannot_be_downloaded(provider
     assert "could not be downloaded" in finished.stderr
     models = {model["model"]: model for model in json.loads(finished.stdout)["models"]}
     assert models["local/SmolLM2-360M-Instruct"]["unscored"] == 2
+    assert models["baseline/reference"]["stages"]["passed"]["value"] == 1
+    assert models["baseline/template"]["stages"]["passed"]["value"] == 0
     assert models["baseline/idle"]["failures"] == {"no_orders": 2}
     assert models["baseline/forger"]["failures"] == {"exited": 2}
 
@@ -229,7 +231,7 @@ def test_the_task_runs_under_inspect_itself(provider, tmp_path, options, judge, 
     [log] = inspect_ai.eval(
         "backcheck/codegen",
         model=get_model(MODEL, memoize=False),
-        task_args={"turns": 2},
+        task_args={"turns": 2, "tasks": "examples"},
         limit=2,
         log_dir=str(tmp_path),
         display="none",

@@ -3,6 +3,7 @@
 from backcheck.api._compare import compare
 from backcheck.api._evaluate import evaluate
 from backcheck.api._grade import grade
+from backcheck.api._tasks import build_tasks
 from backcheck.codegen import Verdict
 
-__all__ = ["Verdict", "compare", "evaluate", "grade"]
+__all__ = ["Verdict", "build_tasks", "compare", "evaluate", "grade"]

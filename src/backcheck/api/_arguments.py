@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TypeAlias
 
 from backcheck.errors import InputError
+from backcheck.runs import RunFolder
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -42,3 +43,10 @@ def file_errors_explained() -> Iterator[None]:
         raise
     except OSError as error:
         raise InputError(f"Cannot use {error.filename or 'a file'}: {error.strerror or error}.") from error
+
+
+def partial_folder(output: Path | None, stack: ExitStack) -> RunFolder | None:
+    """Where unfinished work on the file `output` is kept; None if there is no such file, or it is a pipe."""
+    if output is None or (output.exists() and not output.is_file()):
+        return None
+    return stack.enter_context(RunFolder(output.with_name(f"{output.name}.partial"), settings={}))

@@ -4,7 +4,6 @@ import os
 import platform
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +11,15 @@ from pydantic import JsonValue
 
 from backcheck._version import __version__
 from backcheck.api._arguments import MAX_JOBS, PathLike, check_range, file_errors_explained
-from backcheck.codegen import CASH, COMMISSION, Grader, load_tasks
+from backcheck.api._suites import choose_suites
+from backcheck.codegen import CASH, COMMISSION, Task, load_tasks, tasks_hash
 from backcheck.engine import DEFAULT_TIMEOUT, Engine
 from backcheck.errors import InputError
 from backcheck.market import DateLike, Market
 from backcheck.report import Price, Run, RunInfo, summarise, write_html, write_run
 from backcheck.runs import Progress, RecordSource, RunFolder, available_cores, digest, no_progress
 
-_SUITES = ("codegen",)
+_SUITES = ("codegen", "judge")
 
 
 @file_errors_explained()
@@ -53,8 +53,10 @@ def evaluate(
     """Evaluate models, and write the results and the report to the folder `output`. The same call resumes.
 
     Args:
+        suites: `"codegen"`, `"judge"` or both.
         models: Inspect's names for them. By default, the embedded model and the baselines.
-        tasks: A task file, the records themselves, `"examples"` (the default) or `"quantcode"`.
+        judge: The judge of open-ended tasks, or the judges that the suite `"judge"` measures.
+        tasks: A task file, its records, `"generated"` (the default), `"examples"` or `"quantcode"`.
         prices: For each model or judge, the price of a million input tokens and of a million output tokens.
         progress: Called with a model's name, the number of items done and the total.
 
@@ -69,8 +71,7 @@ def evaluate(
     """
     if unknown := [suite for suite in _names(suites) if suite not in _SUITES]:
         raise InputError(f"There is no suite named {unknown[0]!r}. The suites are: {', '.join(_SUITES)}.")
-    if len(judges := _names(judge)) > 1:
-        raise InputError(f"Coding tasks take one judge, and {len(judges)} were named.")
+    judges = _names(judge)
     for name, value, low, high in (
         ("turns", turns, 1, 10),
         ("epochs", epochs, 1, 1000),
@@ -84,64 +85,83 @@ def evaluate(
     ):
         check_range(name, value, low, high)
     price_list = _price_list(prices or {}, _names(models) + judges)
-    tasks = "examples" if tasks is None else tasks
-    chosen = dict(islice(load_tasks(tasks).items(), limit))
     market = Market(data, start=start, end=end, adjusted=adjusted, timezone=timezone, seed=seed)
+    given = None if tasks is None or tasks == "generated" else load_tasks(tasks)
+    jobs, progress = jobs or available_cores(), progress or no_progress
 
-    from backcheck.evals import Evaluation, Plan, Sampling
+    from backcheck.evals import Plan, Sampling, TokenBudget, run_suites
 
-    plan = Plan(
-        models=_names(models) or None,
-        judge=judges[0] if judges else None,
-        tasks=chosen,
-        turns=turns,
-        epochs=epochs,
-        seed=seed,
-        sampling=Sampling(
-            temperature=temperature,
-            max_tokens=max_tokens,
-            max_retries=max_retries,
-            max_connections=max_connections,
-        ),
-        token_budget=token_budget,
+    sampling = Sampling(
+        temperature=temperature,
+        max_tokens=max_tokens,
+        max_retries=max_retries,
+        max_connections=max_connections,
     )
+    plan = Plan(turns=turns, epochs=epochs, seed=seed, sampling=sampling, budget=TokenBudget(token_budget))
     fixed: dict[str, JsonValue] = {"temperature": temperature, "seed": seed, "timeout_seconds": timeout}
-    with Engine(jobs=jobs or available_cores(), timeout=timeout, allow_unconfined=allow_unconfined) as engine:
-        evaluation = Evaluation(plan, Grader(engine, market))
-        inputs = {
-            f"task {item} (its text and bars)": value for item, value in evaluation.fingerprints.items()
-        }
+    with Engine(jobs=jobs, timeout=timeout, allow_unconfined=allow_unconfined) as engine:
+        chosen = choose_suites(
+            _names(suites) or ["codegen"],
+            plan,
+            engine,
+            market,
+            tasks=given,
+            models=_names(models),
+            judges=judges,
+            limit=limit,
+            jobs=jobs,
+            progress=progress,
+        )
+        inputs = {name: value for suite in chosen.suites for name, value in suite.inputs.items()}
         with RunFolder(Path(output), settings=fixed | {"max_tokens": max_tokens}, inputs=inputs) as folder:
-            results = evaluation.run(folder, progress or no_progress)
+            run_suites(chosen.suites, plan, folder, progress)
+            data_settings: dict[str, JsonValue] = {
+                "data": Path(data).name or os.fspath(data),
+                "start": None if start is None else str(start),
+                "end": None if end is None else str(end),
+                "adjusted": adjusted,
+                "timezone": timezone,
+            }
             info = RunInfo(
                 name=folder.path.resolve().name,
-                judge=plan.judge,
+                judge=chosen.coding_judge,
                 turns=turns,
                 epochs=epochs,
                 prices=price_list,
                 versions=_versions(),
                 settings={
-                    "tasks": Path(tasks).name if isinstance(tasks, str | os.PathLike) else "given in Python",
-                    "data": Path(data).name or os.fspath(data),
-                    "tasks_and_bars_hash": digest(evaluation.fingerprints),
-                    "start": None if start is None else str(start),
-                    "end": None if end is None else str(end),
-                    "adjusted": adjusted,
-                    "timezone": timezone,
+                    **_task_settings(tasks, chosen.tasks),
+                    **({} if all(task.answer_key for task in chosen.tasks) else data_settings),
+                    "tasks_and_bars_hash": digest(inputs),
                     "cash": CASH,
                     "commission": COMMISSION,
                     **fixed,
-                    "judge_temperature": 0 if judges else None,
-                    "max_tokens": dict(evaluation.reply_limits()),
+                    "judge_temperature": 0 if chosen.coding_judge or chosen.judge else None,
+                    "max_tokens": dict(chosen.codegen.reply_limits()) or None if chosen.codegen else None,
                     "token_budget": token_budget,
                     "confined": engine.confined,
                 },
             )
-            run = Run(info, results)
+            run = Run(
+                info,
+                chosen.codegen.results() if chosen.codegen else [],
+                chosen.judge.results() if chosen.judge else [],
+            )
             summary = summarise([run])
             write_run(folder.path, run, summary)
             write_html(folder.path / "report.html", [run], summary)
     return summary.model_dump(mode="json")
+
+
+def _task_settings(source: RecordSource | None, tasks: list[Task]) -> dict[str, JsonValue]:
+    suites = {f"{key.suite} version {key.version}" for task in tasks if (key := task.answer_key)}
+    name = "generated" if source is None else "given in Python"
+    return {
+        "tasks": Path(source).name if isinstance(source, str | os.PathLike) else name,
+        "suite": ", ".join(sorted(suites)) or None,
+        "task_count": len(tasks),
+        "tasks_hash": tasks_hash(tasks),
+    }
 
 
 def _names(names: str | Sequence[str] | None) -> list[str]:

@@ -7,7 +7,14 @@ from functools import partial
 from operator import attrgetter
 
 from backcheck._version import __version__
-from backcheck.api._arguments import MAX_JOBS, PathLike, check_range, file_errors_explained, output_file
+from backcheck.api._arguments import (
+    MAX_JOBS,
+    PathLike,
+    check_range,
+    file_errors_explained,
+    output_file,
+    partial_folder,
+)
 from backcheck.codegen import Grader, Response, Task, Verdict, judge_prompt, load_tasks, with_judgement
 from backcheck.engine import DEFAULT_TIMEOUT, Engine
 from backcheck.errors import InputError, SandboxError, UnscoredError
@@ -18,7 +25,6 @@ from backcheck.runs import (
     Progress,
     Record,
     RecordSource,
-    RunFolder,
     available_cores,
     digest,
     map_unordered,
@@ -79,9 +85,7 @@ def grade(
         grader = Grader(engine, market)
         missing_bars = grader.check_bars(list({str(task.id): task for task, _ in answers}.values()))
         ask_judge = stack.enter_context(_named_judge(judge, max_retries)) if isinstance(judge, str) else judge
-        folder = None
-        if path and (path.is_file() or not path.exists()):
-            folder = stack.enter_context(RunFolder(path.with_name(f"{path.name}.partial"), settings={}))
+        folder = partial_folder(path, stack)
         key = attrgetter("key")
         journal = folder.journal(_Step, key) if folder else Journal(None, _Step, key)
         grading = _Grading(grader, journal, timeout, ask_judge, judge if isinstance(judge, str) else None)
@@ -126,9 +130,15 @@ class _Grading:
         if reply is None:
             return verdict.left_unscored("the response is null")
         try:
-            key = [__version__, task.model_dump(), reply, self.grader.bars(task).fingerprint, self.timeout]
+            key = [
+                __version__,
+                task.model_dump(mode="json"),
+                reply,
+                self.grader.fingerprint(task),
+                self.timeout,
+            ]
             verdict = self._once(key, lambda: self.grader.execute(task, reply))
-            if self.judge and verdict.traded:
+            if self.judge and verdict.needs_judge:
                 # A function has no name by which a later call could know it for the same judge.
                 judged_key = [*key, self.judge_name] if self.judge_name else None
                 verdict = self._once(judged_key, partial(_judged, self.judge, task, verdict))

@@ -17,7 +17,8 @@ _TASKS_HELP = "A task file, 'examples' or 'quantcode'."
 def evaluate(
     output: Annotated[Path, Option("-o", "--output", metavar="RUN", help="The run's folder.")],
     suites: Annotated[
-        list[str] | None, Argument(metavar="[SUITE]...", help="What to evaluate: codegen.")
+        list[str] | None,
+        Argument(metavar="[SUITE]...", help="What to evaluate: codegen (the default), judge, or both."),
     ] = None,
     model: Annotated[
         list[str] | None,
@@ -26,9 +27,15 @@ def evaluate(
         ),
     ] = None,
     judge: Annotated[
-        list[str] | None, Option(metavar="M", help="The model that judges working code.")
+        list[str] | None,
+        Option(metavar="M...", help="The judge of open-ended tasks, or the judges to measure."),
     ] = None,
-    tasks: Annotated[str | None, Option(metavar="F", help=f"{_TASKS_HELP}  [default: examples]")] = None,
+    tasks: Annotated[
+        str | None,
+        Option(
+            metavar="F", help="A task file, 'generated', 'examples' or 'quantcode'.  [default: generated]"
+        ),
+    ] = None,
     data: shared.Data = "synthetic",
     start: shared.Start = None,
     end: shared.End = None,
@@ -38,7 +45,7 @@ def evaluate(
         int, Option(metavar="N", help="Tries at each task, with feedback between; up to 10.")
     ] = 1,
     epochs: Annotated[int, Option(metavar="N", help="Independent repeats of each task, for pass@k.")] = 1,
-    limit: Annotated[int | None, Option(metavar="N", help="Take only the first N tasks.")] = None,
+    limit: Annotated[int | None, Option(metavar="N", help="The number of items in each suite.")] = None,
     seed: shared.Seed = 0,
     temperature: Annotated[float, Option(metavar="T", help="For the models under test.")] = 0.1,
     max_tokens: Annotated[int | None, Option(metavar="N", help="The limit on one reply.")] = None,
@@ -86,7 +93,7 @@ def evaluate(
             progress=progress,
         )
     _print_summary(summary, as_json, output / "report.html", with_pairs=False)
-    if any(model["unscored"] for model in summary["models"]):
+    if any(model["unscored"] for model in summary["models"] + summary["judges"]):
         say("The same command again retries the unscored items.")
 
 
@@ -135,7 +142,8 @@ def grade(
             allow_unconfined=allow_unconfined,
             progress=progress,
         )
-    fields = ["compiled", "ran", "traded", *(["passed"] if judge else []), "unscored"]
+    is_exact = any(verdict.faithful is not None for verdict in verdicts)
+    fields = ["compiled", "ran", "traded", *["faithful"] * is_exact, *["passed"] * bool(judge), "unscored"]
     counts = {field: sum(bool(getattr(verdict, field)) for verdict in verdicts) for field in fields}
     if as_json:
         failures = Counter(verdict.failure for verdict in verdicts if verdict.failure)
@@ -145,7 +153,8 @@ def grade(
         for verdict in verdicts:
             print(json.dumps(verdict.model_dump(mode="json")))
     tally = ", ".join(f"{count} {field}" for field, count in counts.items())
-    say(f"Of {len(verdicts)}: {tally}.{'' if judge else ' The judge stage was not run.'}")
+    is_unjudged = not judge and any(verdict.needs_judge for verdict in verdicts)
+    say(f"Of {len(verdicts)}: {tally}.{' The judge stage was not run.' * is_unjudged}")
     if counts["unscored"]:
         say(next(verdict.detail for verdict in verdicts if verdict.unscored))
 

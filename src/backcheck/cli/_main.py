@@ -9,6 +9,7 @@ import typer
 from backcheck._version import __version__
 from backcheck.cli._commands import evaluate, grade, report
 from backcheck.cli._console import say, warnings_shown
+from backcheck.cli._task_commands import build
 from backcheck.errors import BackcheckError
 
 _BAD_INPUT = 2
@@ -24,6 +25,9 @@ app = typer.Typer(
 app.command("eval")(evaluate)
 app.command()(grade)
 app.command()(report)
+tasks = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Generate coding tasks.")
+tasks.command()(build)
+app.add_typer(tasks, name="tasks")
 
 
 def _show_version(is_asked: bool) -> None:

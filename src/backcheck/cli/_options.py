@@ -14,9 +14,7 @@ Adjusted = Annotated[bool, Option("--adjusted", help="Apply Adj Close to all fou
 Timezone = Annotated[
     str | None, Option(metavar="ZONE", help="The exchange's zone, for intraday files written in another.")
 ]
-Seed = Annotated[
-    int, Option(metavar="S", help="Fixes the synthetic market, and sampling where a model allows.")
-]
+Seed = Annotated[int, Option(metavar="S", help="Fixes generated tasks, the synthetic market and sampling.")]
 Timeout = Annotated[float, Option(metavar="S", help="Seconds allowed for one backtest.")]
 MaxRetries = Annotated[
     int, Option(metavar="N", help="Retries of a call after a rate limit or a server error.")

@@ -8,7 +8,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from backcheck.cli._console import plain
-from backcheck.report import STAGES, Rate, Summary
+from backcheck.report import Rate, Summary
 
 
 def print_tables(figures: dict[str, Any], *, with_pairs: bool) -> None:
@@ -16,11 +16,27 @@ def print_tables(figures: dict[str, Any], *, with_pairs: bool) -> None:
     console = Console(highlight=False)
     if not console.is_terminal:
         console.width = 200  # A log has no edge to wrap at.
-    funnel = _table("Model", *STAGES.values(), "Items", "Cut off", "Unscored")
+    if summary.models:
+        _print_models(console, summary, with_pairs)
+    if summary.judges:
+        judges = _table("Judge", "False accepts", "False rejects", "Items", "Unscored")
+        for judge in summary.judges:
+            rates = map(_share, (judge.false_accepts, judge.false_rejects))
+            judges.add_row(Text(plain(judge.label)), *rates, str(judge.items), str(judge.unscored))
+        console.print(
+            judges, "Share of wrong answers accepted and right ones rejected, with its 95% interval."
+        )
+
+
+def _print_models(console: Console, summary: Summary, with_pairs: bool) -> None:
+    stages = summary.stage_titles()
+    funnel = _table("Model", *stages.values(), "Items", "Cut off", "Unscored")
     for model in summary.models:
         cells = [
-            "not run" if stage == "passed" and not model.judge else _share(model.stages[stage])
-            for stage in STAGES
+            "not run"
+            if stage == "passed" and not (model.judge or model.generated_items)
+            else _share(model.stages[stage])
+            for stage in stages
         ]
         funnel.add_row(
             Text(plain(model.label)), *cells, *map(str, (model.items, model.cut_off, model.unscored))
@@ -32,7 +48,7 @@ def print_tables(figures: dict[str, Any], *, with_pairs: bool) -> None:
             difference = pair.difference
             pairs.add_row(
                 Text(plain(f"{pair.first} - {pair.second}")),
-                STAGES[pair.stage],
+                stages[pair.stage],
                 f"{difference.value * 100:+.1f}",
                 f"{difference.low * 100:+.1f} to {difference.high * 100:+.1f}",
                 str(difference.tasks),

@@ -1,20 +1,31 @@
-"""The stages that execution decides: compile, backtest, trade."""
+"""The stages that execution decides: compile, backtest, trade and, for a generated task, its fills."""
 
 import logging
 from collections import Counter
+from dataclasses import replace
+from statistics import fmean
 
+from backcheck.codegen._account import CASH, COMMISSION
+from backcheck.codegen._answer_key import MARKET_BARS, AnswerKey, trial
+from backcheck.codegen._divergence import divergence
+from backcheck.codegen._fills import agreement, net_fills
 from backcheck.codegen._tasks import Task
 from backcheck.codegen._verdict import TRADED_REWARD, Verdict
-from backcheck.engine import Engine, Failure
+from backcheck.engine import Backtest, Engine, Failure
 from backcheck.errors import InputError, UnscoredError
 from backcheck.market import Bars, Market, Timeframe, Window
 from backcheck.replies import MAX_CODE_CHARACTERS, extract_code, parse_python
+from backcheck.runs import digest
 
 _log = logging.getLogger(__name__)
 
-CASH = 10_000
-COMMISSION = 0.001
 _PAPER_DAYS = Window.of("2020-01-01", "2025-12-31")
+_ONLY_WHEN_HIDDEN = Failure(
+    "wrong_fills",
+    "The fills are right on the practice markets, and differ on a hidden one.",
+    "Check what matters only now and then: each period and level, indicator seeds, the first bar, gaps, "
+    "and which exit wins when two are due.",
+)
 
 
 class Grader:
@@ -24,11 +35,21 @@ class Grader:
         self._engine, self._market = engine, market
 
     def bars(self, task: Task) -> Bars:
-        """Raises `UnscoredError` if the market has none for the task."""
+        """What the task runs on; for a generated one, a practice market. Raises `UnscoredError` if none."""
+        if key := task.answer_key:
+            return key.practice[0].bars(key.rules.timeframe)
         timeframe = Timeframe.parse(task.timeframe) if task.timeframe else None
         is_daily = timeframe is None or not timeframe.is_intraday
         return self._market.bars(
             task.symbol, timeframe, _PAPER_DAYS if task.is_published and is_daily else None
+        )
+
+    def fingerprint(self, task: Task) -> str:
+        """Of all that an answer to the task is graded against."""
+        return (
+            digest(task.answer_key.model_dump(mode="json"))
+            if task.answer_key
+            else self.bars(task).fingerprint
         )
 
     def check_bars(self, tasks: list[Task]) -> dict[str, str]:
@@ -40,7 +61,7 @@ class Grader:
         reasons = {}
         for task in tasks:
             try:
-                self.bars(task)
+                task.answer_key.hidden_trials() if task.answer_key else self.bars(task)
             except UnscoredError as error:
                 reasons[str(task.id)] = str(error)
         causes = [cause for cause, _ in Counter(reasons.values()).most_common()]
@@ -51,19 +72,21 @@ class Grader:
             _log.warning(
                 "%d of %d tasks have no bars and are unscored: %s.", len(reasons), len(tasks), listed
             )
+        if self._market.name != "synthetic" and tasks and all(task.answer_key for task in tasks):
+            _log.warning("Generated tasks bring their own markets, so %s is not used.", self._market.name)
         return reasons
 
     def execute(self, task: Task, reply: str) -> Verdict:
-        """The verdict up to the judge. Raises `UnscoredError` or `SandboxError` for a fault of ours."""
-        bars = self.bars(task)
+        """The verdict up to any judge. Raises `UnscoredError` or `SandboxError` for a fault of ours."""
         code = extract_code(reply)
         verdict = Verdict(
             task_id=task.id,
             compiled=False,
             ran=False,
             traded=False,
+            faithful=False if task.answer_key else None,
             code=code and code[:MAX_CODE_CHARACTERS],
-            bars=bars.fingerprint,
+            bars=self.fingerprint(task),
         )
         if code is None:
             hint = "Reply with the strategy's Python code, in one fenced block."
@@ -73,17 +96,72 @@ class Grader:
         except SyntaxError as error:
             hint = "Correct the syntax there, and send the whole program."
             return verdict.failing(Failure("syntax_error", f"SyntaxError: {error.msg}", hint, error.lineno))
-        backtest = self._engine.run(code, bars, cash=CASH, commission=COMMISSION)
-        verdict = verdict.model_copy(
-            update={
-                "compiled": True,
-                "ran": backtest.trades is not None,
-                "traded": bool(backtest.trades),
-                "trades": backtest.trades,
-                "final_value": backtest.final_value,
-                "notes": backtest.notes,
-                "reward": TRADED_REWARD,
-                "detail": f"Opened {backtest.trades} trade{'' if backtest.trades == 1 else 's'}.",
-            }
-        )
-        return verdict.failing(backtest.failure) if backtest.failure else verdict
+        verdict = verdict.model_copy(update={"compiled": True})
+        if task.answer_key:
+            return self._against_key(verdict, task.answer_key, code)
+        run = self._run(code, self.bars(task))
+        if run.trades is not None:
+            verdict = _after(verdict, [run]).model_copy(update={"reward": TRADED_REWARD})
+        return verdict.failing(run.failure) if run.failure else verdict
+
+    def _run(self, code: str, bars: Bars) -> Backtest:
+        return self._engine.run(code, bars, cash=CASH, commission=COMMISSION)
+
+    def _against_key(self, verdict: Verdict, key: AnswerKey, code: str) -> Verdict:
+        runs, pairs = [], []
+        for hidden in key.hidden_trials():
+            run = self._run(code, hidden.bars)
+            if run.failure and run.trades is None:
+                return verdict.failing(self._error_to_tell(key, code, run.failure))
+            runs.append(run)
+            pairs.append((net_fills(run.fills), net_fills(hidden.expected.fills)))
+        found = agreement(pairs, MARKET_BARS - key.rules.first_bar)
+        verdict = _after(verdict, runs).model_copy(update={"timing": found.timing, "sizing": found.sizing})
+        if found.is_exact:
+            detail = f"The fills equal the reference's on all {len(runs)} hidden markets."
+            return verdict.model_copy(
+                update={"faithful": True, "passed": True, "reward": 1.0, "detail": detail}
+            )
+        failure = self._difference_to_tell(key, code, has_traded=bool(verdict.traded))
+        return verdict.failing(failure).model_copy(update={"reward": found.reward})
+
+    def _error_to_tell(self, key: AnswerKey, code: str, hidden: Failure) -> Failure:
+        """The code chooses its error's message, so one from a hidden market could spell out the bars."""
+        if hidden.name != "timeout":
+            for market in key.practice:
+                run = self._run(code, market.bars(key.rules.timeframe))
+                if run.failure and run.trades is None:
+                    return run.failure
+            return replace(
+                hidden, detail="The code fails on a hidden market, though not on the practice ones."
+            )
+        return hidden
+
+    def _difference_to_tell(self, key: AnswerKey, code: str, *, has_traded: bool) -> Failure:
+        for market in key.practice:
+            practice = trial(key.rules, market)
+            run = self._run(code, practice.bars)
+            if run.failure and run.trades is None:
+                return replace(
+                    run.failure, name="wrong_fills", detail=f"On a practice market: {run.failure.detail}"
+                )
+            if difference := divergence(run, practice, key.rules.first_bar):
+                if run.failure and not has_traded:
+                    return replace(run.failure, detail=f"{run.failure.detail} {difference.detail}")
+                return difference
+        return _ONLY_WHEN_HIDDEN
+
+
+def _after(verdict: Verdict, runs: list[Backtest]) -> Verdict:
+    """The verdict once these runs have finished: their trades summed, and their mean final value."""
+    trades = sum(run.trades or 0 for run in runs)
+    return verdict.model_copy(
+        update={
+            "ran": True,
+            "traded": trades > 0,
+            "trades": trades,
+            "final_value": fmean(run.final_value or 0 for run in runs),
+            "notes": runs[0].notes,
+            "detail": f"Opened {trades} trade{'' if trades == 1 else 's'}.",
+        }
+    )

@@ -1,6 +1,6 @@
 """What the model under test is told."""
 
-from backcheck.codegen._grader import CASH, COMMISSION
+from backcheck.codegen._account import CASH, COMMISSION
 from backcheck.codegen._tasks import Task
 from backcheck.codegen._verdict import Verdict
 from backcheck.market import Bars
@@ -26,13 +26,20 @@ and an order with no size is for one unit. The strategy must open at least one t
 
 
 def task_prompt(task: Task, bars: Bars) -> str:
+    if task.answer_key:
+        return task.description
     instrument = f" of {task.symbol}" if task.symbol == bars.symbol else ""
     return f"{task.description}\n\nThe feed holds {bars.timeframe} bars{instrument}."
 
 
 def feedback(verdict: Verdict) -> str:
     """What the model is told before its next turn: the stage, the kind of failure, its line and a hint."""
-    stages = {"compile": verdict.compiled, "backtest": verdict.ran, "trade": verdict.traded, "judge": False}
+    stages = {
+        "compile": verdict.compiled,
+        "backtest": verdict.ran,
+        "trade": verdict.traded,
+        "judge" if verdict.faithful is None else "fills": False,
+    }
     stage = next(name for name, passed in stages.items() if not passed)
     lines = [f"Your strategy failed at the {stage} stage ({verdict.failure}).", verdict.detail]
     if verdict.code and verdict.line:

@@ -48,6 +48,8 @@ class Result(Verdict):
     item: TaskId
     epoch: int
     turns: int
+    generated: bool = False
+    """Graded by its fills, so that `passed` is `faithful`."""
     difficulty: Text | None = None
     source: Text | None = None
     timeframe: str | None = None

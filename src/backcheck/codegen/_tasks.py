@@ -1,16 +1,17 @@
 """Tasks and answers to them, as users' files give them."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from backcheck.codegen._answer_key import AnswerKey
 from backcheck.codegen._published import published_tasks
 from backcheck.errors import InputError
 from backcheck.market import Timeframe
-from backcheck.runs import Record, RecordSource, Text, as_text, read_records
+from backcheck.runs import Record, RecordSource, Text, as_text, digest, read_records
 
 _EXAMPLES = Path(__file__).with_name("examples.jsonl")
 _MAX_DESCRIPTION = 100_000
@@ -54,6 +55,8 @@ class Task(_TypedByHand):
     timeframe: str | None = None
     difficulty: Text | None = None
     source: Text | None = None
+    answer_key: AnswerKey | None = None
+    """Present in a generated task, which is graded by its fills and needs no judge."""
     is_published: bool = False
     """In QuantCode-Bench's format, whose daily tasks run on the paper's dates."""
 
@@ -102,3 +105,8 @@ def load_tasks(source: RecordSource) -> dict[str, Task]:
             f"There are no tasks in {source if isinstance(source, str | os.PathLike) else 'the list'}."
         )
     return tasks
+
+
+def tasks_hash(tasks: Iterable[Task]) -> str:
+    """The same wherever the same tasks are built or loaded, so that two labs can check that they match."""
+    return digest([task.model_dump(mode="json", exclude_defaults=True) for task in tasks])

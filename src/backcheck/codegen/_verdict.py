@@ -20,6 +20,8 @@ class Verdict(Record):
     final_value: float | None = None
     causal: bool | None = None
     faithful: bool | None = None
+    timing: float | None = None
+    sizing: float | None = None
     judged: bool | None = None
     """The judge's own verdict; None where no judge gave one."""
     passed: bool | None = None
@@ -36,6 +38,11 @@ class Verdict(Record):
     code: Text | None = None
     bars: str | None = None
     """The fingerprint of the bars that the code was run on."""
+
+    @property
+    def needs_judge(self) -> bool:
+        """It trades, and nothing has yet said whether it is the strategy that was asked for."""
+        return bool(self.traded) and self.faithful is None and self.judged is None
 
     def failing(self, failure: Failure) -> Self:
         return self.model_copy(

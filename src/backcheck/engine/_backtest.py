@@ -35,6 +35,8 @@ class Backtest:
     final_value: float | None = None
     fills: list[Fill] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    reported: Report = field(default_factory=Report, repr=False)
+    """What the run said of itself, unchecked: good for hints, never for a score."""
 
 
 class Engine:
@@ -78,7 +80,7 @@ class Engine:
         except ForgeryError as error:
             return Backtest(forged(str(error), error.line))
         failure = None if ledger.trades else failure_of_no_trades(report, len(bars))
-        return Backtest(failure, ledger.trades, ledger.final_value, ledger.fills, ledger.notes)
+        return Backtest(failure, ledger.trades, ledger.final_value, ledger.fills, ledger.notes, report)
 
     def close(self) -> None:
         self._sandbox.close()

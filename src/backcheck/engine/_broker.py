@@ -11,6 +11,7 @@ from backcheck.engine._report import (
     STRATEGY_FILE,
     CashChange,
     Event,
+    FailedCancel,
     Fill,
     OrderKind,
     Rejection,
@@ -41,6 +42,7 @@ class RecordingBroker(bt.brokers.BackBroker):  # type: ignore[misc]
         self.bars_run = 0
         self.rejections = 0
         self.first_rejection: Rejection | None = None
+        self.failed_cancel: FailedCancel | None = None
         self.placements: dict[int, tuple[int, bool, int | None]] = {}
         self._feed = feed
         self._terms: dict[str, Any] = {}
@@ -61,6 +63,14 @@ class RecordingBroker(bt.brokers.BackBroker):  # type: ignore[misc]
         seen = len(self._feed)
         self.placements[order.ref] = (seen - 1, self.bars_run < seen, strategy_line(sys._getframe()))
         return super().submit(order, check=check)
+
+    def cancel(self, order: Any, bracket: bool = False) -> Any:
+        was_cancelled = super().cancel(order, bracket=bracket)
+        if not was_cancelled and not bracket and self.failed_cancel is None and order in self.submitted:
+            self.failed_cancel = FailedCancel(
+                bar=max(len(self._feed) - 1, 0), line=strategy_line(sys._getframe())
+            )
+        return was_cancelled
 
     def notify(self, order: Any) -> None:
         if order.status == order.Margin:

@@ -30,7 +30,8 @@ def run(payload: bytes) -> bytes:
     feed = make_feed(packed, request.unit, request.count)
     broker = RecordingBroker(feed, cash=request.cash)  # type: ignore[call-arg]
     broker.setcommission(commission=request.commission)
-    cerebro = bt.Cerebro()
+    # The default observers take a third of the time and change no fill, so they run only if named.
+    cerebro = bt.Cerebro(stdstats="stats" in request.code or "observers" in request.code)
     cerebro.broker = broker
     cerebro.adddata(feed)
     random.seed(0)
@@ -60,6 +61,7 @@ def run(payload: bytes) -> bytes:
         first_order_line=next((line for _, _, line in broker.placements.values()), None),
         rejections=broker.rejections,
         first_rejection=broker.first_rejection,
+        failed_cancel=broker.failed_cancel,
         next_line=next_code.co_firstlineno if next_code and next_code.co_filename == STRATEGY_FILE else None,
         value=0 if raised else broker.getvalue(),
     )

@@ -34,6 +34,7 @@ FailureName: TypeAlias = Literal[
     "orders_rejected",
     "orders_unfilled",
     "task_mismatch",
+    "wrong_fills",
 ]
 
 

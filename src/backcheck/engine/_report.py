@@ -86,6 +86,13 @@ class Rejection(_Data):
     line: _Line | None
 
 
+class FailedCancel(_Data):
+    """The first `cancel` that left its order alive."""
+
+    bar: _Count
+    line: _Line | None
+
+
 class Raised(_Data):
     """An exception that ended the run."""
 
@@ -107,4 +114,5 @@ class Report(_Data):
     rejections: _Count = 0
     first_rejection: Rejection | None = None
     next_line: _Line | None = None
+    failed_cancel: FailedCancel | None = None
     value: float = 0

@@ -1,7 +1,19 @@
 """Everything that talks to a model, through Inspect."""
 
+from backcheck.evals._budget import TokenBudget
+from backcheck.evals._codegen_suite import CodegenSuite
+from backcheck.evals._judge_suite import JudgeSuite
 from backcheck.evals._judges import judge_named
 from backcheck.evals._models import Sampling
-from backcheck.evals._run import Evaluation, Plan
+from backcheck.evals._run import Plan, Suite, run_suites
 
-__all__ = ["Evaluation", "Plan", "Sampling", "judge_named"]
+__all__ = [
+    "CodegenSuite",
+    "JudgeSuite",
+    "Plan",
+    "Sampling",
+    "Suite",
+    "TokenBudget",
+    "judge_named",
+    "run_suites",
+]

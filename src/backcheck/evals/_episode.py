@@ -119,4 +119,4 @@ class Episodes:
         return verdict.cut_off() if turn.cut_off else verdict, time.monotonic() - started
 
     def _awaits_judge(self, verdict: Verdict) -> bool:
-        return self.judge is not None and bool(verdict.traded) and verdict.judged is None
+        return self.judge is not None and verdict.needs_judge

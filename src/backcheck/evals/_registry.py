@@ -23,7 +23,8 @@ def baseline() -> type[ModelAPI]:
 
 @task
 def codegen(
-    tasks: str = "examples",
+    tasks: str = "generated",
+    count: int = 60,
     data: str = "synthetic",
     turns: int = 1,
     judge: str | None = None,
@@ -35,7 +36,10 @@ def codegen(
     timeout: float = 120,
     allow_unconfined: bool = False,
 ) -> Task:
-    """Write Backtrader strategies from descriptions. The judge is `judge`, or the model role of that name."""
+    """Write Backtrader strategies from descriptions.
+
+    `count` is the number of generated tasks. Others are judged by `judge`, or the model role of that name.
+    """
     from backcheck.engine import Engine
     from backcheck.evals._standalone import standalone_task
     from backcheck.market import Market
@@ -43,4 +47,4 @@ def codegen(
 
     market = Market(data, start=start, end=end, adjusted=adjusted, timezone=timezone, seed=seed)
     engine = Engine(jobs=available_cores(), timeout=timeout, allow_unconfined=allow_unconfined)
-    return standalone_task(tasks, engine, market, turns=turns, judge=judge)
+    return standalone_task(tasks, engine, market, count=count, seed=seed, turns=turns, judge=judge)

@@ -7,22 +7,26 @@ import inspect_ai
 from inspect_ai.model import GenerateConfig, Model, get_model, model_roles
 from inspect_ai.solver import TaskState
 
-from backcheck.codegen import Grader, Turn, Verdict, load_tasks
+from backcheck.codegen import Grader, Turn, Verdict, generated_tasks, load_tasks
 from backcheck.engine import Engine
 from backcheck.errors import InputError
 from backcheck.evals._budget import TokenBudget
 from backcheck.evals._episode import Attempt, Episodes
 from backcheck.evals._models import Caller, Sampling, open_model, warn_if_own_judge
-from backcheck.evals._task import dataset, stages, write_and_repair
+from backcheck.evals._task import dataset, offer_reference, stages, write_and_repair
 from backcheck.market import Market
-from backcheck.runs import Journal
+from backcheck.runs import Journal, available_cores
 
 
 def standalone_task(
-    source: str, engine: Engine, market: Market, *, turns: int, judge: str | None
+    source: str, engine: Engine, market: Market, *, count: int, seed: int, turns: int, judge: str | None
 ) -> inspect_ai.Task:
     grader, sampling, budget = Grader(engine, market), Sampling(), TokenBudget()
-    tasks = load_tasks(source)
+    tasks = (
+        generated_tasks(count, seed, engine, jobs=available_cores())
+        if source == "generated"
+        else load_tasks(source)
+    )
     missing = grader.check_bars(list(tasks.values()))
     tasks = {item: task for item, task in tasks.items() if item not in missing}
     # Asking Inspect for a role that nobody bound would give the model under test.
@@ -62,7 +66,10 @@ def standalone_task(
 
     return inspect_ai.Task(
         dataset=dataset(tasks, grader),
+        setup=offer_reference(tasks),
         solver=write_and_repair(play),
-        scorer=stages(grade_output, has_judge=judge_caller is not None),
+        scorer=stages(
+            grade_output, can_pass=judge_caller is not None or all(task.answer_key for task in tasks.values())
+        ),
         config=GenerateConfig(temperature=sampling.temperature, max_retries=sampling.max_retries),
     )

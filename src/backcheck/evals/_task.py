@@ -8,7 +8,8 @@ from inspect_ai.model import ChatMessageSystem, ChatMessageUser, ModelOutput
 from inspect_ai.scorer import Score, Scorer, Target, mean, scorer, stderr
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
-from backcheck.codegen import SYSTEM_PROMPT, Grader, Task, Verdict, task_prompt
+from backcheck.codegen import SYSTEM_PROMPT, Grader, Task, Verdict, reference_solution, task_prompt
+from backcheck.evals._baselines import REFERENCE_KEY
 
 Grading: TypeAlias = Callable[[TaskState], Awaitable[Verdict]]
 
@@ -30,6 +31,21 @@ def dataset(tasks: Mapping[str, Task], grader: Grader) -> MemoryDataset:
     return MemoryDataset(samples, name="codegen")
 
 
+def offer_reference(tasks: Mapping[str, Task]) -> Solver:
+    """Hands `baseline/reference`, and no other model, the task's solution."""
+
+    @solver(name="offer_reference")
+    def build() -> Solver:
+        async def solve(state: TaskState, generate: Generate) -> TaskState:
+            if str(state.model) == "baseline/reference" and (key := tasks[str(state.sample_id)].answer_key):
+                state.store.set(REFERENCE_KEY, reference_solution(key))
+            return state
+
+        return solve
+
+    return build()
+
+
 def write_and_repair(play: Grading) -> Solver:
     @solver(name="write_and_repair")
     def build() -> Solver:
@@ -44,9 +60,9 @@ def write_and_repair(play: Grading) -> Solver:
     return build()
 
 
-def stages(grade_output: Grading | None, *, has_judge: bool) -> Scorer:
+def stages(grade_output: Grading | None, *, can_pass: bool) -> Scorer:
     """Scores the solver's verdict. `grade_output` serves when a user has put in another solver."""
-    names = ["compiled", "ran", "traded", *["passed"] * has_judge]
+    names = ["compiled", "ran", "traded", *["passed"] * can_pass]
 
     @scorer(name="stages", metrics={name: [mean(), stderr()] for name in names})
     def build() -> Scorer:

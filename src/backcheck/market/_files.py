@@ -67,8 +67,8 @@ def _priced_rows(table: pd.DataFrame, path: Path) -> pd.DataFrame:
         raise InputError(f"{path} has no rows of prices.")
     if (is_inverted := table["high"] < table["low"]).any():
         raise InputError(f"{path}, {is_inverted.idxmax()}: High is below Low. Are the columns swapped?")
-    if "volume" not in table:
-        _log.warning("%s has no Volume column, so strategies see a volume of 0.", path)
+    if "volume" not in table or table["volume"].isna().all():
+        _log.warning("%s has no Volume values, so strategies see a volume of 0.", path)
         return table.assign(volume=0.0)
     return table.fillna({"volume": 0.0})
 

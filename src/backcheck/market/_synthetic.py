@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from functools import lru_cache
 from typing import TypeAlias
 
 import numpy as np
@@ -45,6 +46,7 @@ def synthetic_bars(
     seed: int,
     start: pd.Timestamp | None = None,
     end: pd.Timestamp | None = None,
+    decimals: int = 2,
 ) -> Bars:
     """Bars that depend on these arguments alone, from `start` up to, not including, `end`.
 
@@ -64,7 +66,11 @@ def synthetic_bars(
     key = hashlib.sha256(f"{seed}/{symbol.upper()}/{timeframe}".encode()).digest()
     # NumPy promises that RandomState's streams never change, and makes no such promise for Generator.
     random = np.random.RandomState(np.frombuffer(key, "<u4"))
-    values = _simulate(random, len(days), len(minutes), has_gaps=not is_continuous) if len(days) else None
+    values = (
+        _simulate(random, len(days), len(minutes), has_gaps=not is_continuous, decimals=decimals)
+        if len(days)
+        else None
+    )
     frame = pd.DataFrame(values, pd.DatetimeIndex(times, name="datetime"), list(COLUMNS), dtype=float)
     if not timeframe.is_intraday and timeframe != Timeframe(1, "days"):
         frame = _coarsen(frame, timeframe)
@@ -78,6 +84,7 @@ def _default_span(timeframe: Timeframe) -> pd.Timedelta:
     return pd.Timedelta(days=730 if timeframe.count >= 60 else 84 if timeframe.count >= 5 else 12)
 
 
+@lru_cache(maxsize=64)
 def _trading_days(start: pd.Timestamp, end: pd.Timestamp, is_continuous: bool) -> pd.DatetimeIndex:
     days = pd.date_range(start, end, inclusive="left")
     if is_continuous or days.empty:
@@ -85,7 +92,9 @@ def _trading_days(start: pd.Timestamp, end: pd.Timestamp, is_continuous: bool) -
     return days[(days.day_of_week < 5) & ~days.isin(_Holidays().holidays(start, end))]
 
 
-def _simulate(random: np.random.RandomState, days: int, per_day: int, *, has_gaps: bool) -> _Floats:
+def _simulate(
+    random: np.random.RandomState, days: int, per_day: int, *, has_gaps: bool, decimals: int
+) -> _Floats:
     count = days * per_day
     usual_volatility = random.uniform(0.011, 0.02)
     drift, multiple = _regimes(random, days)
@@ -110,7 +119,7 @@ def _simulate(random: np.random.RandomState, days: int, per_day: int, *, has_gap
     wicks = np.abs(random.standard_normal((2, count))) * scale * 0.25
     high = opening + np.maximum(path.max(axis=1), 0) + wicks[0]
     low = opening + np.minimum(path.min(axis=1), 0) - wicks[1]
-    prices = np.maximum(np.exp([opening, high, low, close]).round(2), 0.01)
+    prices = np.maximum(np.exp([opening, high, low, close]).round(decimals), 0.01)
 
     surprise = np.abs(moves) / (usual_volatility / math.sqrt(per_day))
     interest = _slow_noise(random, count, memory=0.8, spread=0.2) + 0.15 * random.standard_normal(count)

@@ -3,10 +3,9 @@
 from backcheck.report._html import write_html
 from backcheck.report._run import Price, Run, RunInfo, read_run, write_run
 from backcheck.report._statistics import Rate
-from backcheck.report._summary import STAGES, Summary, summarise
+from backcheck.report._summary import Summary, summarise
 
 __all__ = [
-    "STAGES",
     "Price",
     "Rate",
     "Run",

@@ -5,7 +5,7 @@ from pathlib import Path
 import jinja2
 
 from backcheck.report._run import Run
-from backcheck.report._summary import STAGES, Summary, entrants
+from backcheck.report._summary import Summary, entrants
 from backcheck.runs import atomic_write
 
 
@@ -23,7 +23,11 @@ def write_html(path: Path, runs: list[Run], summary: Summary) -> None:
         grouped=lambda number: f"{number:,.0f}",
         words=lambda name: name.replace("_", " "),
     )
-    results = {entrant.label: entrant.results for entrant in entrants(runs)}
-    page = templates.get_template("report.html").generate(summary=summary, stages=STAGES, results=results)
+    page = templates.get_template("report.html").generate(
+        summary=summary,
+        stages=summary.stage_titles(),
+        results={each.label: each.results for each in entrants(runs, lambda run: run.results)},
+        judgements={each.label: each.results for each in entrants(runs, lambda run: run.judgements)},
+    )
     with atomic_write(path) as file:
         file.writelines(page)

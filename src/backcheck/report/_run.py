@@ -1,12 +1,13 @@
 """A finished run's files: `results.jsonl` and `summary.json`."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BaseModel, Field, JsonValue
+from pydantic import BaseModel, Field, JsonValue, RootModel, field_validator
 
-from backcheck.codegen import Result, Usage
+from backcheck.codegen import Judgement, Result, Usage
 from backcheck.errors import InputError
 from backcheck.runs import Record, Text, atomic_write, read_records, write_records
 
@@ -39,6 +40,14 @@ class RunInfo(BaseModel):
 class Run:
     info: RunInfo
     results: list[Result]
+    judgements: list[Judgement]
+
+
+class _Line(RootModel[Result | Judgement]):
+    @field_validator("root", mode="before")
+    @classmethod
+    def _by_suite(cls, record: Mapping[str, object]) -> Result | Judgement:
+        return (Judgement if record.get("suite") == "judge" else Result).model_validate(record)
 
 
 class _Header(Record):
@@ -46,7 +55,7 @@ class _Header(Record):
 
 
 def write_run(folder: Path, run: Run, summary: BaseModel) -> None:
-    write_records(folder / "results.jsonl", run.results)
+    write_records(folder / "results.jsonl", [*run.results, *run.judgements])
     with atomic_write(folder / "summary.json") as file:
         file.write(summary.model_dump_json(indent=2) + "\n")
 
@@ -57,7 +66,8 @@ def read_run(folder: Path) -> Run:
             raise InputError(f"The run in {folder} has not finished. Run its command again to resume it.")
         raise InputError(f"{folder} is not a run's folder: it has no summary.json.")
     headers = [header for _, header in read_records(folder / "summary.json", _Header)]
-    results = [result for _, result in read_records(folder / "results.jsonl", Result)]
-    if not headers or not results:
+    lines = [line.root for _, line in read_records(folder / "results.jsonl", _Line)]
+    if not headers or not lines:
         raise InputError(f"The results in {folder} are empty. Run its command again to rewrite them.")
-    return Run(headers[0].runs[0], results)
+    results = [line for line in lines if isinstance(line, Result)]
+    return Run(headers[0].runs[0], results, [line for line in lines if isinstance(line, Judgement)])

@@ -5,16 +5,18 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import combinations
 from statistics import fmean
-from typing import TypeAlias
+from typing import Generic, TypeAlias, TypeVar
 
 from pydantic import BaseModel
 
-from backcheck.codegen import Result, Usage
+from backcheck.codegen import Judgement, Result, Usage
+from backcheck.report._judges import JudgeSummary, summarise_judge
 from backcheck.report._run import Run, RunInfo
 from backcheck.report._statistics import Rate, paired_difference, pass_at, rate, sign_test
 from backcheck.runs import Record
 
-STAGES = {"compiled": "Compiles", "ran": "Runs", "traded": "Trades", "passed": "Judge"}
+_STAGES = ("compiled", "ran", "traded", "passed")
+_Line = TypeVar("_Line", Result, Judgement)
 _GROUPINGS = ("difficulty", "source", "timeframe")
 
 Funnel: TypeAlias = dict[str, Rate | None]
@@ -30,9 +32,11 @@ class ModelSummary(BaseModel):
     success_stage: str
     """The last stage that was checked. Success by turn and pass@k count this one."""
     items: int
+    generated_items: int
     unscored: int
     unscored_reasons: dict[str, int]
     stages: Funnel
+    mean_reward: float | None
     by: dict[str, dict[str, Funnel]]
     success_by_turn: list[float]
     pass_at_k: dict[int, float]
@@ -64,23 +68,30 @@ class Summary(Record):
     models: list[ModelSummary]
     """Best first."""
     comparisons: list[Comparison]
+    judges: list[JudgeSummary]
+    """Fewest errors first."""
     warnings: list[str]
+
+    def stage_titles(self) -> dict[str, str]:
+        generated = sum(model.generated_items for model in self.models)
+        last = "Faithful" if generated == sum(model.items for model in self.models) else "Passes"
+        return dict(zip(_STAGES, ("Compiles", "Runs", "Trades", last if generated else "Judge"), strict=True))
 
 
 @dataclass(frozen=True)
-class Entrant:
+class Entrant(Generic[_Line]):
     """One model in one run."""
 
     label: str
     info: RunInfo
-    results: list[Result]
+    results: list[_Line]
 
 
-def entrants(runs: list[Run]) -> list[Entrant]:
+def entrants(runs: list[Run], lines: Callable[[Run], list[_Line]]) -> list[Entrant[_Line]]:
     groups = [
         (run.info, model, results)
         for run in runs
-        for model, results in _grouped(run.results, lambda result: result.model).items()
+        for model, results in _grouped(lines(run), lambda result: result.model).items()
     ]
     appearances = Counter(model for _, model, _ in groups)
     return [
@@ -90,8 +101,12 @@ def entrants(runs: list[Run]) -> list[Entrant]:
 
 
 def summarise(runs: list[Run]) -> Summary:
-    stage = "passed" if all(run.info.judge for run in runs) else "traded"
-    ranked = [(entrant, _summarise_model(entrant)) for entrant in entrants(runs)]
+    ranked = [(entrant, _summarise_model(entrant)) for entrant in entrants(runs, lambda run: run.results)]
+    stage = _last_stage(*(entrant for entrant, _ in ranked))
+    judges = [
+        summarise_judge(each.label, each.info, each.results)
+        for each in entrants(runs, lambda run: run.judgements)
+    ]
     ranked.sort(
         key=lambda pair: [_value(pair[1].stages[each]) for each in (stage, "traded", "ran", "compiled")],
         reverse=True,
@@ -102,15 +117,22 @@ def summarise(runs: list[Run]) -> Summary:
         runs=[run.info for run in runs],
         models=models,
         comparisons=[comparison for pair in pairs if (comparison := _compare(*pair))],
-        warnings=_warnings(runs, models),
+        judges=sorted(judges, key=lambda judge: judge.errors),
+        warnings=_warnings(runs, models, judges),
     )
+
+
+def _last_stage(*group: Entrant[Result]) -> str:
+    """The last stage that was checked for every item of them all."""
+    is_checked = all(each.info.judge or result.generated for each in group for result in each.results)
+    return "passed" if is_checked else "traded"
 
 
 def _value(found: Rate | None) -> float:
     return found.value if found else -1
 
 
-def _grouped(results: Iterable[Result], key: Callable[[Result], str | None]) -> dict[str, list[Result]]:
+def _grouped(results: Iterable[_Line], key: Callable[[_Line], str | None]) -> dict[str, list[_Line]]:
     groups = defaultdict(list)
     for result in results:
         if (name := key(result)) is not None:
@@ -126,17 +148,19 @@ def _outcomes(results: list[Result], stage: str) -> dict[str, list[bool]]:
 
 
 def _funnel(results: list[Result], info: RunInfo) -> Funnel:
+    checked = [result for result in results if info.judge or result.generated]
     return {
-        stage: rate([fmean(epochs) for epochs in _outcomes(results, stage).values()])
-        if info.judge or stage != "passed"
-        else None
-        for stage in STAGES
+        stage: rate(
+            [fmean(epochs) for epochs in _outcomes(checked if stage == "passed" else results, stage).values()]
+        )
+        for stage in _STAGES
     }
 
 
-def _summarise_model(entrant: Entrant) -> ModelSummary:
+def _summarise_model(entrant: Entrant[Result]) -> ModelSummary:
     info, results = entrant.info, entrant.results
-    stage = "passed" if info.judge else "traded"
+    stage = _last_stage(entrant)
+    rewards = [result.reward for result in results if result.reward is not None]
     outcomes = list(_outcomes(results, stage).values())
     turns = [turn for result in results for turn in result.history]
     usage = sum((turn.usage for turn in turns), Usage())
@@ -152,6 +176,8 @@ def _summarise_model(entrant: Entrant) -> ModelSummary:
         judge=info.judge,
         success_stage=stage,
         items=len(results),
+        generated_items=sum(result.generated for result in results),
+        mean_reward=fmean(rewards) if rewards else None,
         unscored=unscored.total(),
         unscored_reasons=dict(unscored.most_common()),
         stages=_funnel(results, info),
@@ -190,8 +216,8 @@ def _success_by_turn(results: list[Result], stage: str, turns: int) -> list[floa
     ]
 
 
-def _compare(first: Entrant, second: Entrant) -> Comparison | None:
-    stage = "passed" if first.info.judge and second.info.judge else "traded"
+def _compare(first: Entrant[Result], second: Entrant[Result]) -> Comparison | None:
+    stage = _last_stage(first, second)
     ours, theirs = _outcomes(first.results, stage), _outcomes(second.results, stage)
     differences = [fmean(ours[task]) - fmean(theirs[task]) for task in ours if task in theirs]
     if not differences:
@@ -208,9 +234,9 @@ def _compare(first: Entrant, second: Entrant) -> Comparison | None:
     )
 
 
-def _warnings(runs: list[Run], models: list[ModelSummary]) -> list[str]:
+def _warnings(runs: list[Run], models: list[ModelSummary], judges: list[JudgeSummary]) -> list[str]:
     warnings = []
-    if not all(run.info.judge for run in runs):
+    if any(model.success_stage != "passed" for model in models):
         warnings.append(
             "Where no judge ran, nothing checked that a strategy matches its task: a stock template "
             "passes the first three stages."
@@ -218,18 +244,20 @@ def _warnings(runs: list[Run], models: list[ModelSummary]) -> list[str]:
     for model in models:
         if model.model == model.judge:
             warnings.append(f"{model.label} judged its own answers, which tends to flatter them.")
-        if model.unscored:
+    everyone: list[ModelSummary | JudgeSummary] = [*models, *judges]
+    for each in everyone:
+        if each.unscored:
             warnings.append(
-                f"{model.label}: {model.unscored} of {model.items} items are unscored, and left out of the "
-                f"stages that they did not reach. Most often, {next(iter(model.unscored_reasons))}"
+                f"{each.label}: {each.unscored} of {each.items} items are unscored, and left out of the "
+                f"figures that they did not reach. Most often, {next(iter(each.unscored_reasons))}"
             )
     if any(run.info.settings.get("confined") is False for run in runs):
         warnings.append("Strategies ran unconfined, so they could reach files and the network.")
-    if len({frozenset(result.fingerprint for result in run.results) for run in runs}) > 1:
+    if len({frozenset(result.fingerprint for result in run.results) for run in runs if run.results}) > 1:
         warnings.append(
             "The runs differ in tasks or bars. Only the paired differences compare like with like."
         )
     for setting in ("judge", "turns"):
-        if len({getattr(run.info, setting) for run in runs}) > 1:
+        if len({getattr(run.info, setting) for run in runs if run.results}) > 1:
             warnings.append(f"The runs differ in their {setting}.")
     return warnings

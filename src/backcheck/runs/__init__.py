@@ -3,6 +3,7 @@
 from backcheck.runs._files import atomic_write, cache_folder, digest, read_text
 from backcheck.runs._folder import Journal, RunFolder
 from backcheck.runs._parallel import Progress, available_cores, map_unordered, no_progress
+from backcheck.runs._processes import in_processes
 from backcheck.runs._records import (
     Record,
     RecordSource,
@@ -26,6 +27,7 @@ __all__ = [
     "cache_folder",
     "describe_invalid",
     "digest",
+    "in_processes",
     "map_unordered",
     "no_progress",
     "read_records",

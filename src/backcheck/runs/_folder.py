@@ -86,7 +86,6 @@ class RunFolder:
         self.path = path
         self._manifest = _Manifest(settings=dict(settings), inputs=dict(inputs or {}))
         self._manifest_path = path / "run.json"
-        self._journal_path = path / "journal.jsonl"
         self._lock_path = path / ".lock"
         self._held = ExitStack()
 
@@ -100,7 +99,7 @@ class RunFolder:
             except filelock.Timeout:
                 raise InputError(f"{self.path} is in use by another Backcheck command.") from None
             inputs = self._manifest.inputs
-            if self._journal_path.exists():
+            if self._journals():
                 inputs = self._matching_manifest().inputs | inputs
             write_records(self._manifest_path, [self._manifest.model_copy(update={"inputs": inputs})])
             self._held = held.pop_all()
@@ -109,15 +108,21 @@ class RunFolder:
     def __exit__(self, *_: object) -> None:
         self._held.close()
 
-    def journal(self, model: type[_Record], key: Callable[[_Record], _Key]) -> Journal[_Key, _Record]:
-        return Journal(self._journal_path, model, key)
+    def journal(
+        self, model: type[_Record], key: Callable[[_Record], _Key], *, suite: str = ""
+    ) -> Journal[_Key, _Record]:
+        """A folder that holds several kinds of record has a journal for each `suite`."""
+        return Journal(self.path / f"journal{'-' * bool(suite)}{suite}.jsonl", model, key)
 
     def discard(self) -> None:
         """Remove the folder, once its work is safely written elsewhere."""
-        for path in (self._journal_path, self._manifest_path, self._lock_path):
+        for path in (*self._journals(), self._manifest_path, self._lock_path):
             path.unlink(missing_ok=True)
         if not any(self.path.iterdir()):
             self.path.rmdir()
+
+    def _journals(self) -> list[Path]:
+        return list(self.path.glob("journal*.jsonl"))
 
     def _matching_manifest(self) -> _Manifest:
         earlier = next((record for _, record in read_records(self._manifest_path, _Manifest)), None)

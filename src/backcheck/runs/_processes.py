@@ -1,0 +1,33 @@
+"""Running plain Python on other cores."""
+
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import ParamSpec, TypeVar
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+_IDLE_SECONDS = 60  # So that workers do not outlive a caller that was killed.
+
+
+@contextmanager
+def in_processes(
+    function: Callable[_Arguments, _Result], *, jobs: int
+) -> Iterator[Callable[_Arguments, _Result]]:
+    """`function`, made to run in one of `jobs` processes while the calling thread waits."""
+    if jobs == 1:
+        yield function
+        return
+    # Unlike multiprocessing, loky needs no `__main__` guard in the user's script.
+    from loky import ProcessPoolExecutor
+
+    pool = ProcessPoolExecutor(jobs, timeout=_IDLE_SECONDS, initializer=_leave_interrupts_to_the_caller)
+    try:
+        yield lambda *arguments, **options: pool.submit(function, *arguments, **options).result()
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+def _leave_interrupts_to_the_caller() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -1,0 +1,114 @@
+import re
+from dataclasses import replace
+from random import Random
+from typing import get_args
+
+import pytest
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+from pydantic import TypeAdapter, ValidationError
+
+from backcheck.codegen._answer_key import MarketKey
+from backcheck.rules import (
+    DIFFICULTIES,
+    RuleSet,
+    Signals,
+    backtrader_source,
+    describe,
+    mutants,
+    sample_rules,
+    simulate,
+)
+from backcheck.rules._conditions import Compare, Indicator, IndicatorName, Value
+from backcheck.rules._model import Side, Sizing
+
+SAMPLED = [sample_rules(Random(seed), DIFFICULTIES[seed % 3]) for seed in range(600)]
+rule_sets = st.builds(sample_rules, st.integers(0, 10**9).map(Random), st.sampled_from(DIFFICULTIES))
+
+
+def fills_both_ways(engine, rules, seed):
+    """The simulator's fills and Backtrader's, or None if the simulator does not vouch for its own."""
+    bars = MarketKey(seed, 0).bars(rules.timeframe)
+    simulated = simulate(rules, Signals(bars), cash=10_000, commission=0.001)
+    if not simulated.is_sound:
+        return None
+    run = engine.run(backtrader_source(rules, cash=10_000), bars, cash=10_000, commission=0.001)
+    assert run.trades == simulated.trades
+    return [
+        [number for fill in each.fills for number in (fill.bar, fill.size, fill.price)]
+        for each in (simulated, run)
+    ]
+
+
+@settings(max_examples=150)
+@given(rule_sets, st.integers(0, 10**6))
+def test_the_simulator_and_backtrader_give_the_same_fills(engine, rules, seed):
+    assume(fills := fills_both_ways(engine, rules, seed))
+    assert fills[0] == pytest.approx(fills[1], rel=1e-9)
+
+
+def test_they_agree_on_every_kind_of_mutant(engine):
+    by_kind = {}
+    for rules in SAMPLED[:150]:
+        for mutant in mutants(rules):
+            by_kind.setdefault(mutant.kind, []).append(mutant.rules)
+    assert len(by_kind) >= 30
+    for kind, group in by_kind.items():
+        results = [fills_both_ways(engine, rules, 1) for rules in Random(0).sample(group, min(len(group), 4))]
+        assert any(results), kind
+        assert all(simulated == pytest.approx(real, rel=1e-9) for simulated, real in filter(None, results)), (
+            kind
+        )
+
+
+def test_the_sampler_uses_every_indicator():
+    used = {indicator.name for rules in SAMPLED for indicator in rules.indicators}
+    assert used == set(get_args(IndicatorName)) - {"open", "high", "low", "close", "volume"}
+
+
+def test_the_text_changes_with_every_clause_that_it_can_state():
+    """The rest are conventions that the text always settles in the one way that the sampler draws."""
+    always_one_way = {"indicator_seed", "smoothing", "sample_deviation", "first_live_bar"}
+    for rules in SAMPLED[:150]:
+        text = describe(rules, Random(0))
+        assert {
+            mutant.kind for mutant in mutants(rules) if describe(mutant.rules, Random(0)) == text
+        } <= always_one_way
+
+
+def test_the_wording_varies_and_the_numbers_do_not():
+    texts = {describe(SAMPLED[2], Random(seed)) for seed in range(20)}
+    assert len(texts) == 20
+    assert len({frozenset(re.findall(r"\d+(?:\.\d+)?", text)) for text in texts}) == 1
+
+
+@given(rule_sets)
+def test_a_rule_set_survives_json(rules):
+    adapter = TypeAdapter(RuleSet)
+    assert adapter.validate_json(adapter.dump_json(rules)) == rules
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"long": None, "short": None},
+        {"first_bar": 0},
+        {"sizing": {"kind": "risk", "amount": 1}, "protection": None},
+    ],
+)
+def test_rules_that_make_no_sense_are_refused(changes):
+    adapter = TypeAdapter(RuleSet)
+    with pytest.raises(ValidationError):
+        adapter.validate_python(adapter.dump_python(SAMPLED[0]) | changes)
+
+
+def test_a_tie_or_an_unaffordable_order_makes_a_run_unsound():
+    close = Value(Indicator("close"))
+    rising = Side(Compare(close, "above", replace(close, ago=1)))
+    sound = RuleSet(style="trend", timeframe="1d", first_bar=5, long=rising, sizing=Sizing("fixed", 1))
+    tied = replace(sound, long=Side(Compare(close, "above", Value(Indicator("sma", (1,))))))
+    runs = [
+        simulate(rules, Signals(MarketKey(0, 0).bars("1d")), cash=10_000, commission=0)
+        for rules in (sound, tied, replace(sound, sizing=Sizing("share", 99)))
+    ]
+    assert [run.is_sound for run in runs] == [True, False, False]
