@@ -38,9 +38,7 @@ def main() -> None:
         bars.frame.to_csv(prices)
         fresh = seconds(lambda: subprocess.run([sys.executable, "-c", FRESH_PYTHON, prices], check=True))
         warm = seconds(lambda: engine.run(STRATEGY, bars, cash=CASH, commission=COMMISSION))
-    print(
-        f"{len(bars)} bars: fresh Python {fresh:.3f} s, sandbox {warm:.3f} s, {fresh / warm:.1f} times as fast"
-    )
+    print(f"{len(bars)} bars: fresh Python {fresh:.3f} s, sandbox {warm:.3f} s, ratio {fresh / warm:.1f}")
 
 
 if __name__ == "__main__":

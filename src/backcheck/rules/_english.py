@@ -92,9 +92,9 @@ class _Description:
                 )
             else:
                 price = f"at the signal bar's {self._by_side('high', 'low')}"
-            last = "that bar" if order.bars == 1 else "the last of them"
+            life, last = ("bar", "that bar") if order.bars == 1 else (bars(order.bars), "the last of them")
             lines += [
-                f"Enter with a {order.kind} order {price}. It is live for the {bars(order.bars)} after the "
+                f"Enter with a {order.kind} order {price}. It is live for the {life} after the "
                 f"signal bar; if it has not filled by the close of {last}, cancel it.",
                 "Ignore entry signals while it is live. "
                 + (

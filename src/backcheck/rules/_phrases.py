@@ -136,6 +136,10 @@ class Phrases:
             and other.ago
             and Value(other.of, other.line, 0, other.times) == condition.left
         ):
+            if other.ago == 1 and other.times == 1 and condition.streak > 1:
+                moved = "risen" if condition.side == "above" else "fallen"
+                span = f"on each of the last {condition.streak} bars"
+                return f"{left} has {moved} from the bar before {span} (the current bar included)"
             right = f"its own value {bars(other.ago)} earlier"
         if condition.streak == 1:
             return f"{left} is {side} {right}"
