@@ -19,8 +19,8 @@ _OPENINGS = [
     "Here is a {style} idea for a {timeframe} chart, trading {sides}. Code it exactly.",
 ]
 _ENTRIES = {
-    1: ["Go long when", "Open a long position when", "The signal to buy is that", "Enter long if"],
-    -1: ["Go short when", "Open a short position when", "The signal to sell short is that", "Enter short if"],
+    1: ["Go long when", "Open a long position when", "Buy when", "Enter long if"],
+    -1: ["Go short when", "Open a short position when", "Sell short when", "Enter short if"],
 }
 _EXITS = ["Close a {} position when", "Exit a {} position if", "Leave a {} position as soon as"]
 
