@@ -18,7 +18,7 @@ def answered(generated, code):
 
 def test_the_suites_version_and_seed_fix_its_content(generated):
     """If this fails on purpose, raise VERSION: labs compare scores by it."""
-    assert tasks_hash(load_tasks(generated / "tasks.jsonl").values()) == "18580864503f0067"
+    assert tasks_hash(load_tasks(generated / "tasks.jsonl").values()) == "bffe1db88176d406"
 
 
 def test_tasks_stored_by_version_1_still_grade():

@@ -192,7 +192,7 @@ class _Description:
             winner = "stop" if protection.first == "stop" else "take-profit"
             lines.append(
                 f"When one fills, the other is cancelled. If a bar reaches both levels, the {winner} is the "
-                "one that fills, wherever the bar opened."
+                "one that fills, even if the bar opened beyond the other."
             )
         if has_other_exits:
             lines.append("Once the position is to be closed at the next open, no resting order may fill.")
@@ -232,9 +232,11 @@ class _Description:
         ]
         if rules.order or (rules.protection and rules.protection.rests):
             lines.append(
-                "A limit or stop order fills at its price, or at the open if the bar opens beyond that "
-                "price. Do not round prices."
+                "A limit or stop order fills at its price once a bar touches it, or at the open if the bar "
+                "opens beyond that price. Do not round prices."
             )
+        if len(rules.sides) == 2:
+            lines.append("You may assume that a long and a short entry signal never count at the same close.")
         if rules.timeframe != "1d":
             lines.append("Bars run on across sessions, and a bar's timestamp is the time at which it starts.")
         return lines

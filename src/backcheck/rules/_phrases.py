@@ -146,4 +146,7 @@ class Phrases:
         span = self._draw.choice(["on each of the last {} bars", "for at least {} bars in a row"]).format(
             condition.streak
         )
-        return f"{left} has been {side} {right} {span} (the current bar included)"
+        each = "; each bar is compared with its own predecessor" * (
+            isinstance(other, Value) and other.ago == 1
+        )
+        return f"{left} has been {side} {right} {span} (the current bar included{each})"
