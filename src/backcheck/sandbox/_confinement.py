@@ -10,6 +10,7 @@ import signal
 import site
 import sys
 import sysconfig
+import zoneinfo
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -20,7 +21,6 @@ _SYSTEM_FILES = (
     "/usr/lib",
     "/usr/lib64",
     "/usr/local/lib",
-    "/usr/share/zoneinfo",
     "/etc/ld.so.cache",
     "/dev/urandom",
 )
@@ -89,7 +89,7 @@ def _installation() -> list[Path]:
         Path(sysconfig.get_path("stdlib")),
         *(Path(root, "lib") for root in (sys.prefix, sys.base_prefix)),
     ]
-    return [*python, *map(Path, _SYSTEM_FILES), *_site_folders()]
+    return [*python, *map(Path, (*_SYSTEM_FILES, *zoneinfo.TZPATH)), *_site_folders()]
 
 
 def _backcheck_folders() -> set[Path]:
