@@ -27,7 +27,7 @@ from backcheck.runs import (
     RecordSource,
     available_cores,
     digest,
-    map_unordered,
+    map_in_order,
     no_progress,
     read_records,
     write_records,
@@ -90,15 +90,11 @@ def grade(
         journal = folder.journal(_Step, key) if folder else Journal(None, _Step, key)
         grading = _Grading(grader, journal, timeout, ask_judge, judge if isinstance(judge, str) else None)
 
-        done: dict[int, Verdict] = {}
         progress("grading", 0, len(answers))
         threads = jobs + (_JUDGE_CALLS_AT_ONCE if judge else 0)
-        for index, verdict in map_unordered(
-            lambda n: (n, grading.verdict(*answers[n])), range(len(answers)), jobs=threads
-        ):
-            done[index] = verdict
-            progress("grading", len(done), len(answers))
-        verdicts = [done[index] for index in range(len(answers))]
+        verdicts = map_in_order(
+            lambda answer: grading.verdict(*answer), answers, jobs=threads, progress=progress, label="grading"
+        )
         if path:
             write_records(path, verdicts)
         can_retry = any(

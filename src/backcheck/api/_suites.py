@@ -18,7 +18,7 @@ from backcheck.codegen import (
 from backcheck.engine import Engine
 from backcheck.errors import InputError
 from backcheck.market import Market
-from backcheck.runs import Progress, map_unordered
+from backcheck.runs import Progress, map_in_order
 
 if TYPE_CHECKING:
     from backcheck.evals import CodegenSuite, JudgeSuite, Plan, Suite
@@ -56,7 +56,8 @@ def choose_suites(
     """`tasks` is None for generated ones. `limit` counts each suite's items."""
     from backcheck.evals import CodegenSuite, JudgeSuite
 
-    count = limit if "codegen" in names else limit and math.ceil(limit / CASES_PER_TASK)
+    count_for_judges = limit and math.ceil(limit / CASES_PER_TASK)
+    count = limit if "codegen" in names else count_for_judges
     if tasks is None:
         for name in (*models, *judges):  # Building takes a while, so a missing key is found first.
             if not name.startswith("local/"):
@@ -68,7 +69,7 @@ def choose_suites(
     if "judge" in names:
         if models and judges and "codegen" not in names:
             raise InputError("Name the judges to measure with --judge or with --model, not both.")
-        needed = list(tasks.values())[: limit and math.ceil(limit / CASES_PER_TASK)]
+        needed = list(tasks.values())[:count_for_judges]
         measured = judges if "codegen" in names else judges or models
         judge = JudgeSuite(plan, _cases(needed, grader, jobs, progress)[:limit], measured)
     if "codegen" in names:
@@ -83,10 +84,8 @@ def choose_suites(
 
 
 def _cases(tasks: list[Task], grader: Grader, jobs: int, progress: Progress) -> list[JudgeCase]:
-    done: dict[int, list[JudgeCase]] = {}
-    for index, cases in map_unordered(
-        lambda n: (n, judge_cases(tasks[n], grader)), range(len(tasks)), jobs=jobs
-    ):
-        done[index] = cases
-        progress("labelling answers by execution", len(done), len(tasks))
-    return [case for index in sorted(done) for case in done[index]]
+    label = "labelling answers by execution"
+    by_task = map_in_order(
+        lambda task: judge_cases(task, grader), tasks, jobs=jobs, progress=progress, label=label
+    )
+    return [case for cases in by_task for case in cases]

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeAlias
 
+from backcheck.rules import Simulation
+
 _TOLERANCE = 1e-6
 _MOST_FOR_A_NEAR_MISS = 0.8
 _SHARE_FOR_SIZE = 0.25
@@ -34,7 +36,7 @@ class Agreement:
     @property
     def reward(self) -> float:
         if self.is_exact:
-            return 1
+            return 1.0
         return _MOST_FOR_A_NEAR_MISS * self.timing * (1 - _SHARE_FOR_SIZE * (1 - self.sizing))
 
 
@@ -57,6 +59,11 @@ def first_difference(answer: NetFills, reference: NetFills) -> int | None:
         if len(ours) != len(theirs) or not all(map(_is_close, sum(ours, ()), sum(theirs, ()))):
             return bar
     return None
+
+
+def surely_differs(run: Simulation, reference: NetFills) -> bool:
+    """Whether Backtrader too would give other fills than `reference`, which an unsound run cannot show."""
+    return run.is_sound and first_difference(net_fills(run.fills), reference) is not None
 
 
 def agreement(markets: Sequence[tuple[NetFills, NetFills]], bar_count: int) -> Agreement:

@@ -7,10 +7,11 @@ from backcheck.codegen._account import CASH, COMMISSION
 from backcheck.codegen._answer_key import SUITE, VERSION, AnswerKey, hash_fills, trial
 from backcheck.codegen._fills import first_difference, net_fills
 from backcheck.codegen._markets import select_markets
+from backcheck.codegen._solutions import reference_solution
 from backcheck.codegen._tasks import Task
 from backcheck.engine import Engine
 from backcheck.errors import SandboxError
-from backcheck.rules import DIFFICULTIES, backtrader_source, describe, sample_rules
+from backcheck.rules import DIFFICULTIES, describe, sample_rules
 from backcheck.runs import digest
 
 _MAX_DISAGREEMENTS = 5
@@ -58,7 +59,7 @@ def generate_task(
 
 
 def _backtrader_agrees(key: AnswerKey, engine: Engine) -> bool:
-    source = backtrader_source(key.rules, cash=CASH)
+    source = reference_solution(key)
     for each in key.hidden_trials():
         run = engine.run(source, each.bars, cash=CASH, commission=COMMISSION)
         if run.failure and run.failure.name in ("timeout", "resource_limit"):

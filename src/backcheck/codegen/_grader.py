@@ -111,8 +111,8 @@ class Grader:
         runs, pairs = [], []
         for hidden in key.hidden_trials():
             run = self._run(code, hidden.bars)
-            if run.failure and run.trades is None:
-                return verdict.failing(self._error_to_tell(key, code, run.failure))
+            if run.error:
+                return verdict.failing(self._error_to_tell(key, code, run.error))
             runs.append(run)
             pairs.append((net_fills(run.fills), net_fills(hidden.expected.fills)))
         found = agreement(pairs, MARKET_BARS - key.rules.first_bar)
@@ -120,31 +120,26 @@ class Grader:
         if found.is_exact:
             detail = f"The fills equal the reference's on all {len(runs)} hidden markets."
             return verdict.model_copy(
-                update={"faithful": True, "passed": True, "reward": 1.0, "detail": detail}
+                update={"faithful": True, "passed": True, "reward": found.reward, "detail": detail}
             )
         failure = self._difference_to_tell(key, code, has_traded=bool(verdict.traded))
         return verdict.failing(failure).model_copy(update={"reward": found.reward})
 
     def _error_to_tell(self, key: AnswerKey, code: str, hidden: Failure) -> Failure:
         """The code chooses its error's message, so one from a hidden market could spell out the bars."""
-        if hidden.name != "timeout":
-            for market in key.practice:
-                run = self._run(code, market.bars(key.rules.timeframe))
-                if run.failure and run.trades is None:
-                    return run.failure
-            return replace(
-                hidden, detail="The code fails on a hidden market, though not on the practice ones."
-            )
-        return hidden
+        if hidden.name == "timeout":
+            return hidden
+        for market in key.practice:
+            if error := self._run(code, market.bars(key.rules.timeframe)).error:
+                return error
+        return replace(hidden, detail="The code fails on a hidden market, though not on the practice ones.")
 
     def _difference_to_tell(self, key: AnswerKey, code: str, *, has_traded: bool) -> Failure:
         for market in key.practice:
             practice = trial(key.rules, market)
             run = self._run(code, practice.bars)
-            if run.failure and run.trades is None:
-                return replace(
-                    run.failure, name="wrong_fills", detail=f"On a practice market: {run.failure.detail}"
-                )
+            if error := run.error:
+                return replace(error, name="wrong_fills", detail=f"On a practice market: {error.detail}")
             if difference := divergence(run, practice, key.rules.first_bar):
                 if run.failure and not has_traded:
                     return replace(run.failure, detail=f"{run.failure.detail} {difference.detail}")

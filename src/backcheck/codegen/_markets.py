@@ -9,7 +9,7 @@ import numpy as np
 
 from backcheck.codegen._account import CASH, COMMISSION
 from backcheck.codegen._answer_key import MAX_OFFSET, MarketKey, long_series
-from backcheck.codegen._fills import NetFills, first_difference, net_fills
+from backcheck.codegen._fills import NetFills, net_fills, surely_differs
 from backcheck.rules import Mutant, RuleSet, Signals, mutants, simulate
 
 MIN_HIDDEN, MAX_HIDDEN, PRACTICE = 3, 6, 3
@@ -24,7 +24,6 @@ _UNUSABLE_IN_A_ROW = 5
 class Selection:
     hidden: list[MarketKey]
     practice: list[MarketKey]
-    caught: list[Mutant]
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class _Candidate:
 
     def catches(self, mutant: Mutant) -> bool:
         run = simulate(mutant.rules, self.signals, cash=CASH, commission=COMMISSION)
-        return run.is_sound and first_difference(net_fills(run.fills), self.expected) is not None
+        return surely_differs(run, self.expected)
 
 
 def select_markets(rules: RuleSet, draw: Random) -> Selection | None:
@@ -57,12 +56,7 @@ def select_markets(rules: RuleSet, draw: Random) -> Selection | None:
     else:
         return None
     practice = [candidate.key for candidate in islice(candidates, PRACTICE)]
-    caught = sorted(set().union(*(catches[key] for key in cover)))
-    return (
-        Selection(cover, practice, [everyone[index] for index in caught])
-        if len(practice) == PRACTICE
-        else None
-    )
+    return Selection(cover, practice) if len(practice) == PRACTICE else None
 
 
 def _cover(catches: dict[MarketKey, set[int]], needed: set[int]) -> list[MarketKey]:

@@ -5,7 +5,7 @@ from random import Random
 
 from backcheck.codegen._account import CASH, COMMISSION
 from backcheck.codegen._answer_key import AnswerKey
-from backcheck.codegen._fills import first_difference, net_fills
+from backcheck.codegen._fills import net_fills, surely_differs
 from backcheck.rules import Mutant, Signals, backtrader_source, mutants, simulate
 
 
@@ -23,8 +23,7 @@ def wrong_solutions(key: AnswerKey, limit: int) -> list[tuple[str, str]]:
     def is_caught(mutant: Mutant) -> bool:
         runs = [simulate(mutant.rules, signals, cash=CASH, commission=COMMISSION) for signals, _ in markets]
         return any(run.trades for run in runs) and any(
-            run.is_sound and first_difference(net_fills(run.fills), expected) is not None
-            for run, (_, expected) in zip(runs, markets, strict=True)
+            surely_differs(run, expected) for run, (_, expected) in zip(runs, markets, strict=True)
         )
 
     draw = Random(key.fills_hash)

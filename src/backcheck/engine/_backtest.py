@@ -38,6 +38,11 @@ class Backtest:
     reported: Report = field(default_factory=Report, repr=False)
     """What the run said of itself, unchecked: good for hints, never for a score."""
 
+    @property
+    def error(self) -> Failure | None:
+        """The failure, if it kept the run from finishing."""
+        return self.failure if self.trades is None else None
+
 
 class Engine:
     """Runs up to `jobs` strategies at once, each for at most `timeout` seconds. Safe under threads."""

@@ -30,7 +30,7 @@ def run(payload: bytes) -> bytes:
     feed = make_feed(packed, request.unit, request.count)
     broker = RecordingBroker(feed, cash=request.cash)  # type: ignore[call-arg]
     broker.setcommission(commission=request.commission)
-    # The default observers take a third of the time and change no fill, so they run only if named.
+    # The default observers cost time on every bar and change no fill, so they run only if named.
     cerebro = bt.Cerebro(stdstats="stats" in request.code or "observers" in request.code)
     cerebro.broker = broker
     cerebro.adddata(feed)

@@ -11,8 +11,8 @@ from backcheck.errors import UnscoredError
 class TokenBudget:
     """No call starts once `spent` reaches `limit`. Near it, calls go one at a time."""
 
-    def __init__(self, limit: int | None = None, spent: int = 0) -> None:
-        self.spent = spent
+    def __init__(self, limit: int | None = None) -> None:
+        self.spent = 0
         self._limit = limit
         self._reserved = 0
         self._call_ended: anyio.Event | None = None

@@ -52,13 +52,10 @@ def standalone_task(
         )
 
     async def grade_output(state: TaskState) -> Verdict:
-        item, cut_off = (
-            str(state.sample_id),
-            not state.output.empty and state.output.stop_reason == "max_tokens",
-        )
+        item = str(state.sample_id)
         if state.output.empty:  # One of Inspect's limits ended the sample.
             return Verdict(task_id=item).left_unscored("the sample ended before a reply was graded")
-        turn = Turn(reply=state.output.completion, cut_off=cut_off)
+        turn = Turn(reply=state.output.completion, cut_off=state.output.stop_reason == "max_tokens")
         attempt = Attempt(
             model=caller_of(get_model()).name, item=item, epoch=state.epoch, number=1, turn=turn
         )

@@ -2,7 +2,7 @@
 
 from backcheck.runs._files import atomic_write, cache_folder, digest, read_text
 from backcheck.runs._folder import Journal, RunFolder
-from backcheck.runs._parallel import Progress, available_cores, map_unordered, no_progress
+from backcheck.runs._parallel import Progress, available_cores, map_in_order, map_unordered, no_progress
 from backcheck.runs._processes import in_processes
 from backcheck.runs._records import (
     Record,
@@ -28,6 +28,7 @@ __all__ = [
     "describe_invalid",
     "digest",
     "in_processes",
+    "map_in_order",
     "map_unordered",
     "no_progress",
     "read_records",

@@ -1,7 +1,7 @@
 """Mapping work over cores, and telling the caller how far it has come."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from itertools import islice
 from typing import TypeAlias, TypeVar
@@ -42,3 +42,14 @@ def map_unordered(
                 yield future.result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def map_in_order(
+    work: Callable[[_Item], _Result], items: Sequence[_Item], *, jobs: int, progress: Progress, label: str
+) -> list[_Result]:
+    """All of `map_unordered`'s results, in the order of `items`, with progress as each finishes."""
+    done: dict[int, _Result] = {}
+    for index, result in map_unordered(lambda n: (n, work(items[n])), range(len(items)), jobs=jobs):
+        done[index] = result
+        progress(label, len(done), len(items))
+    return [done[index] for index in range(len(items))]
