@@ -1,5 +1,6 @@
 """Running a strategy: the parent's side."""
 
+import os
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Self
 
@@ -26,6 +27,10 @@ _MAX_TIMEOUT = 86_400
 _GRACE_SECONDS = 1
 
 
+def wants_stock() -> bool:
+    return os.environ.get("BACKCHECK_STOCK_BACKTRADER", "0") not in ("", "0")
+
+
 @dataclass(frozen=True)
 class Backtest:
     """`trades` and `final_value` are None if the run did not finish. No trades is a `failure` too."""
@@ -45,10 +50,13 @@ class Backtest:
 
 
 class Engine:
-    """Runs up to `jobs` strategies at once, each for at most `timeout` seconds. Safe under threads."""
+    """Runs up to `jobs` strategies at once, each for at most `timeout` seconds. Safe under threads.
+
+    With `stock`, or the variable `BACKCHECK_STOCK_BACKTRADER`, nothing of Backtrader is tuned.
+    """
 
     def __init__(
-        self, *, jobs: int = 1, timeout: float = DEFAULT_TIMEOUT, allow_unconfined: bool = False
+        self, *, jobs: int = 1, timeout: float = DEFAULT_TIMEOUT, allow_unconfined: bool = False, stock: bool = False
     ) -> None:
         if not 0 < timeout <= _MAX_TIMEOUT:
             raise InputError(
@@ -56,7 +64,8 @@ class Engine:
             )
         self._timeout = timeout
         self._limits = Limits(seconds=timeout + _GRACE_SECONDS)
-        self._sandbox = Sandbox("backcheck.engine._child:run", jobs=jobs, allow_unconfined=allow_unconfined)
+        child = "_child" if stock or wants_stock() else "_tuned_child"
+        self._sandbox = Sandbox(f"backcheck.engine.{child}:run", jobs=jobs, allow_unconfined=allow_unconfined)
         self.confined = self._sandbox.confined
 
     def run(self, code: str, bars: "Bars", *, cash: float, commission: float) -> Backtest:

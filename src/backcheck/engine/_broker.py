@@ -6,6 +6,7 @@ from typing import Any
 
 import backtrader as bt
 
+from backcheck.engine._idling import IdlingBroker
 from backcheck.engine._report import (
     MAX_MESSAGE,
     STRATEGY_FILE,
@@ -36,7 +37,7 @@ def strategy_line(frame: FrameType | None) -> int | None:
     return (frame.f_lineno or None) if frame else None
 
 
-class RecordingBroker(bt.brokers.BackBroker):  # type: ignore[misc]
+class RecordingBroker(IdlingBroker):
     def __init__(self, feed: Any) -> None:
         self.events: list[Event] = []
         self.bars_run = 0

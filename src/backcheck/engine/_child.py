@@ -13,6 +13,7 @@ import numpy as np
 
 from backcheck.engine._broker import RecordingBroker, strategy_line
 from backcheck.engine._feed import make_feed
+from backcheck.engine._loop import TunedCerebro, can_be_tuned
 from backcheck.engine._report import MAX_MESSAGE, STRATEGY_FILE, Raised, Report, Request
 
 
@@ -25,13 +26,19 @@ class OutOfTime(BaseException):
 
 
 def run(payload: bytes) -> bytes:
+    """The sandbox's handler for stock Backtrader."""
+    return run_backtest(payload, tuned=False)
+
+
+def run_backtest(payload: bytes, *, tuned: bool) -> bytes:
     header, _, packed = payload.partition(b"\n")
     request = Request.model_validate_json(header)
-    feed = make_feed(packed, request.unit, request.count)
+    feed = make_feed(packed, request.unit, request.count, tuned=tuned, with_frame=_may_read_frame(request.code))
     broker = RecordingBroker(feed, cash=request.cash)  # type: ignore[call-arg]
     broker.setcommission(commission=request.commission)
     # The default observers cost time on every bar and change no fill, so they run only if named.
-    cerebro = bt.Cerebro(stdstats="stats" in request.code or "observers" in request.code)
+    kind = TunedCerebro if tuned and can_be_tuned(request.code) else bt.Cerebro
+    cerebro = kind(stdstats="stats" in request.code or "observers" in request.code)
     cerebro.broker = broker
     cerebro.adddata(feed)
     random.seed(0)
@@ -56,6 +63,7 @@ def run(payload: bytes) -> bytes:
         raised=raised,
         events=[] if raised else broker.events,
         bars_run=broker.bars_run,
+        bars_tuned=getattr(cerebro, "bars_tuned", 0),
         warm_up=max(int(running[0]._minperiod) - 1, 0) if running else 0,
         orders=len(broker.placements),
         first_order_line=next((line for _, _, line in broker.placements.values()), None),
@@ -66,6 +74,10 @@ def run(payload: bytes) -> bytes:
         value=0 if raised else broker.getvalue(),
     )
     return report.model_dump_json().encode()
+
+
+def _may_read_frame(code: str) -> bool:
+    return any(word in code for word in ("dataname", "getattr", "_get", "vars(", "__dict__"))
 
 
 def _stop(number: int, frame: FrameType | None) -> None:

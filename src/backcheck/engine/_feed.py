@@ -1,37 +1,67 @@
 """The bars as a Backtrader feed. Runs in the sandbox."""
 
+import math
+from array import array
 from typing import Any
 
 import backtrader as bt
 import numpy as np
+import numpy.typing as npt
 import pandas as pd
 
 _COLUMNS = ["open", "high", "low", "close", "volume"]
+_NO_ROWS = pd.DataFrame(columns=_COLUMNS)
+_ORDINAL_OF_1970 = 719_163
+_MICROSECONDS_IN_A_DAY = 86_400_000_000
 
 
-class _Feed(bt.feeds.PandasData):  # type: ignore[misc]
-    """Loads what `PandasData` loads, without its lookup in the frame for each cell."""
+class _ArrayFeed(bt.feeds.PandasData):  # type: ignore[misc]
+    """Preloads what `PandasData` does, a line at a time."""
+
+    columns: dict[str, npt.NDArray[np.float64]]
 
     def start(self) -> None:
-        super().start()
-        frame = self.p.dataname
-        times = map(bt.date2num, frame.index.to_pydatetime())
-        self._rows = zip(times, *(frame[name].tolist() for name in _COLUMNS), strict=True)
-        self._targets = [getattr(self.lines, name) for name in ("datetime", *_COLUMNS)]
+        bt.feed.DataBase.start(self)
 
-    def _load(self) -> bool:
-        row = next(self._rows, None)
-        if row is None:
-            return False
-        for line, value in zip(self._targets, row, strict=True):
-            line[0] = value
-        return True
+    def preload(self) -> None:
+        for name in self.getlinealiases():
+            values = self.columns.get(name, np.full(len(self.columns["close"]), np.nan))
+            getattr(self.lines, name).array = array("d", values.tobytes())
+        self.home()
 
 
-def make_feed(packed: bytes, unit: str, count: int) -> Any:
-    """A feed from `Bars.packed`, marked with its true timeframe."""
+def unpack(packed: bytes) -> tuple[npt.NDArray[np.datetime64], npt.NDArray[np.float64]]:
+    """The times in `Bars.packed`, and its values with a row for each column."""
     rows = len(packed) // (8 * (1 + len(_COLUMNS)))
-    times = pd.DatetimeIndex(np.frombuffer(packed, "<M8[us]", rows), name="datetime")
     values = np.frombuffer(packed, "<f8", offset=8 * rows).reshape(len(_COLUMNS), rows)
-    frame = pd.DataFrame(values.T, times, _COLUMNS, copy=True)
-    return _Feed(dataname=frame, timeframe=getattr(bt.TimeFrame, unit.title()), compression=count)
+    return np.frombuffer(packed, "<M8[us]", rows), values
+
+
+def make_feed(packed: bytes, unit: str, count: int, *, tuned: bool, with_frame: bool = True) -> Any:
+    """A feed from `Bars.packed`, marked with its true timeframe. A tuned one can do without its frame."""
+    times, values = unpack(packed)
+    frame = _NO_ROWS
+    if with_frame or not tuned:
+        frame = pd.DataFrame(values.T, pd.DatetimeIndex(times, name="datetime"), _COLUMNS, copy=True)
+    kind = _ArrayFeed if tuned else bt.feeds.PandasData
+    feed = kind(dataname=frame, timeframe=getattr(bt.TimeFrame, unit.title()), compression=count)
+    if tuned:
+        feed.columns = dict(zip(_COLUMNS, values, strict=True), datetime=_day_numbers(times))
+    return feed
+
+
+def _day_numbers(times: npt.NDArray[np.datetime64]) -> npt.NDArray[np.float64]:
+    """`bt.date2num` of each time, to the last bit."""
+    days, within = np.divmod(times.astype(np.int64), _MICROSECONDS_IN_A_DAY)
+    numbers = (days + _ORDINAL_OF_1970).astype(np.float64)
+    if not within.any():
+        return numbers
+    seconds, microseconds = np.divmod(within, 1_000_000)
+    parts = (
+        numbers,
+        seconds // 3600 / 24,
+        seconds // 60 % 60 / 1440,
+        seconds % 60 / 86_400,
+        microseconds / _MICROSECONDS_IN_A_DAY,
+    )
+    return np.array(list(map(math.fsum, zip(*(part.tolist() for part in parts), strict=True))))

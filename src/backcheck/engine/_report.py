@@ -107,6 +107,7 @@ class Report(_Data):
     raised: Raised | None = None
     events: list[Event] = []
     bars_run: _Count = 0
+    bars_tuned: _Count = 0
     warm_up: _Count = 0
     """The number of bars that pass before the first call of `next`."""
     orders: _Count = 0
