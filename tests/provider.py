@@ -12,7 +12,8 @@ def opinion(accept=True, reason="It matches."):
 
 
 class Provider(ThreadingHTTPServer):
-    """`models[name](messages)` gives the reply, an HTTP status, or the reply with a finish reason."""
+    """`models[name](messages)` gives the reply, an HTTP status, the reply with a finish reason, or a
+    dictionary of arguments for the tool `python`."""
 
     request_queue_size = 128
 
@@ -48,14 +49,17 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(answer, json.dumps({"error": {"message": message}}).encode())
             return
         text, reason = answer if isinstance(answer, tuple) else (answer, "stop")
+        message = {"role": "assistant", "content": text}
+        if isinstance(answer, dict):
+            call = {"name": "python", "arguments": json.dumps(answer)}
+            message |= {"content": None, "tool_calls": [{"id": "call", "type": "function", "function": call}]}
+            reason = "tool_calls"
         completion = {
             "id": "reply",
             "object": "chat.completion",
             "created": 0,
             "model": request["model"],
-            "choices": [
-                {"index": 0, "finish_reason": reason, "message": {"role": "assistant", "content": text}}
-            ],
+            "choices": [{"index": 0, "finish_reason": reason, "message": message}],
             "usage": {"prompt_tokens": 100, "completion_tokens": 50, "total_tokens": 150},
         }
         self._send(200, json.dumps(completion).encode())

@@ -10,7 +10,15 @@ from backcheck._version import __version__
 from backcheck.errors import BackcheckError, InputError, SandboxError
 
 if TYPE_CHECKING:
-    from backcheck.api import Verdict, build_tasks, compare, evaluate, grade
+    from backcheck.api import (
+        Verdict,
+        build_questions,
+        build_tasks,
+        compare,
+        evaluate,
+        grade,
+        verify_questions,
+    )
 
 __all__ = [
     "BackcheckError",
@@ -18,10 +26,12 @@ __all__ = [
     "SandboxError",
     "Verdict",
     "__version__",
+    "build_questions",
     "build_tasks",
     "compare",
     "evaluate",
     "grade",
+    "verify_questions",
 ]
 
 if not TYPE_CHECKING:

@@ -3,7 +3,8 @@
 from backcheck.api._compare import compare
 from backcheck.api._evaluate import evaluate
 from backcheck.api._grade import grade
+from backcheck.api._questions import build_questions, verify_questions
 from backcheck.api._tasks import build_tasks
 from backcheck.codegen import Verdict
 
-__all__ = ["Verdict", "build_tasks", "compare", "evaluate", "grade"]
+__all__ = ["Verdict", "build_questions", "build_tasks", "compare", "evaluate", "grade", "verify_questions"]

@@ -1,10 +1,12 @@
 """Checks that the public functions share."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TypeAlias
+
+from pydantic import JsonValue
 
 from backcheck.errors import InputError
 from backcheck.runs import RunFolder
@@ -17,6 +19,10 @@ MAX_JOBS = 1024
 def check_range(name: str, value: float | None, low: float, high: float) -> None:
     if value is not None and not low <= value <= high:
         raise InputError(f"{name} must be from {low:,} to {high:,}, not {value}.")
+
+
+def names_in(names: str | Sequence[str] | None) -> list[str]:
+    return list(dict.fromkeys([names] if isinstance(names, str) else names or []))
 
 
 def output_file(output: PathLike, *inputs: object) -> Path:
@@ -45,8 +51,10 @@ def file_errors_explained() -> Iterator[None]:
         raise InputError(f"Cannot use {error.filename or 'a file'}: {error.strerror or error}.") from error
 
 
-def partial_folder(output: Path | None, stack: ExitStack) -> RunFolder | None:
+def partial_folder(
+    output: Path | None, stack: ExitStack, settings: Mapping[str, JsonValue] | None = None
+) -> RunFolder | None:
     """Where unfinished work on the file `output` is kept; None if there is no such file, or it is a pipe."""
     if output is None or (output.exists() and not output.is_file()):
         return None
-    return stack.enter_context(RunFolder(output.with_name(f"{output.name}.partial"), settings={}))
+    return stack.enter_context(RunFolder(output.with_name(f"{output.name}.partial"), settings=settings or {}))

@@ -10,26 +10,28 @@ from typing import Any
 from pydantic import JsonValue
 
 from backcheck._version import __version__
-from backcheck.api._arguments import MAX_JOBS, PathLike, check_range, file_errors_explained
-from backcheck.api._suites import choose_suites
-from backcheck.codegen import CASH, COMMISSION, Task, load_tasks, tasks_hash
-from backcheck.engine import DEFAULT_TIMEOUT, Engine
+from backcheck.api._arguments import MAX_JOBS, PathLike, check_range, file_errors_explained, names_in
+from backcheck.api._suites import SUITES, Chooser, Request
+from backcheck.engine import DEFAULT_TIMEOUT, Engine, Scripts
 from backcheck.errors import InputError
 from backcheck.market import DateLike, Market
 from backcheck.report import Price, Run, RunInfo, summarise, write_html, write_run
 from backcheck.runs import Progress, RecordSource, RunFolder, available_cores, digest, no_progress
 
-_SUITES = ("codegen", "judge")
-
 
 @file_errors_explained()
 def evaluate(
-    suites: str | Sequence[str] = "codegen",
+    suites: str | Sequence[str] | None = None,
     *,
     output: PathLike,
     models: str | Sequence[str] | None = None,
     judge: str | Sequence[str] | None = None,
     tasks: RecordSource | None = None,
+    questions: RecordSource | None = None,
+    tools: bool = False,
+    tool_gain: bool = False,
+    agent_cmd: str | None = None,
+    agent_timeout: float = 600,
     data: PathLike = "synthetic",
     start: DateLike | None = None,
     end: DateLike | None = None,
@@ -53,10 +55,12 @@ def evaluate(
     """Evaluate models, and write the results and the report to the folder `output`. The same call resumes.
 
     Args:
-        suites: `"codegen"`, `"judge"` or both.
+        suites: Any of `"quiz"`, `"codegen"` and `"judge"`. By default `"codegen"`, or `"quiz"` if one of its
+            arguments is given.
         models: Inspect's names for them. By default, the embedded model and the baselines.
         judge: The judge of open-ended tasks, or the judges that the suite `"judge"` measures.
         tasks: A task file, its records, `"generated"` (the default), `"examples"` or `"quantcode"`.
+        questions: A question file or its records. By default, they are generated.
         prices: For each model or judge, the price of a million input tokens and of a million output tokens.
         progress: Called with a model's name, the number of items done and the total.
 
@@ -69,9 +73,13 @@ def evaluate(
         InputError: for a file, key or argument that cannot be used, before any model is called.
         SandboxError: if this system cannot confine code and `allow_unconfined` is not set.
     """
-    if unknown := [suite for suite in _names(suites) if suite not in _SUITES]:
-        raise InputError(f"There is no suite named {unknown[0]!r}. The suites are: {', '.join(_SUITES)}.")
-    judges = _names(judge)
+    quiz_options = {
+        "--questions": questions,
+        "--tools": tools,
+        "--tool-gain": tool_gain,
+        "--agent-cmd": agent_cmd is not None,
+    }
+    names, judges = _suite_names(suites, quiz_options), names_in(judge)
     for name, value, low, high in (
         ("turns", turns, 1, 10),
         ("epochs", epochs, 1, 1000),
@@ -81,15 +89,15 @@ def evaluate(
         ("token_budget", token_budget, 1, 10**15),
         ("max_retries", max_retries, 0, 100),
         ("max_connections", max_connections, 1, MAX_JOBS),
+        ("agent_timeout", agent_timeout, 0.1, 86_400),
         ("jobs", jobs, 1, MAX_JOBS),
     ):
         check_range(name, value, low, high)
-    price_list = _price_list(prices or {}, _names(models) + judges)
+    price_list = _price_list(prices or {}, names_in(models) + judges)
     market = Market(data, start=start, end=end, adjusted=adjusted, timezone=timezone, seed=seed)
-    given = None if tasks is None or tasks == "generated" else load_tasks(tasks)
     jobs, progress = jobs or available_cores(), progress or no_progress
 
-    from backcheck.evals import Plan, Sampling, TokenBudget, run_suites
+    from backcheck.evals import Agent, Plan, Sampling, TokenBudget, run_suites
 
     sampling = Sampling(
         temperature=temperature,
@@ -99,19 +107,23 @@ def evaluate(
     )
     plan = Plan(turns=turns, epochs=epochs, seed=seed, sampling=sampling, budget=TokenBudget(token_budget))
     fixed: dict[str, JsonValue] = {"temperature": temperature, "seed": seed, "timeout_seconds": timeout}
-    with Engine(jobs=jobs, timeout=timeout, allow_unconfined=allow_unconfined) as engine:
-        chosen = choose_suites(
-            _names(suites) or ["codegen"],
-            plan,
-            engine,
-            market,
-            tasks=given,
-            models=_names(models),
-            judges=judges,
-            limit=limit,
-            jobs=jobs,
-            progress=progress,
-        )
+    request = Request(
+        suites=names,
+        models=names_in(models),
+        judges=judges,
+        tasks=None if tasks == "generated" else tasks,
+        questions=questions,
+        modes=["tools", "no_tools"] if tool_gain else ["tools" if tools else "no_tools"],
+        agent=None if agent_cmd is None else Agent(agent_cmd, timeout=agent_timeout, jobs=jobs),
+        limit=limit,
+        jobs=jobs,
+        progress=progress,
+    )
+    with (
+        Engine(jobs=jobs, timeout=timeout, allow_unconfined=allow_unconfined) as engine,
+        Scripts(jobs=jobs, timeout=timeout, allow_unconfined=allow_unconfined) as scripts,
+    ):
+        chosen = Chooser(request, plan, engine, scripts, market).choose()
         inputs = {name: value for suite in chosen.suites for name, value in suite.inputs.items()}
         with RunFolder(Path(output), settings=fixed | {"max_tokens": max_tokens}, inputs=inputs) as folder:
             run_suites(chosen.suites, plan, folder, progress)
@@ -130,42 +142,30 @@ def evaluate(
                 prices=price_list,
                 versions=_versions(),
                 settings={
-                    **_task_settings(tasks, chosen.tasks),
-                    **({} if all(task.answer_key for task in chosen.tasks) else data_settings),
-                    "tasks_and_bars_hash": digest(inputs),
-                    "cash": CASH,
-                    "commission": COMMISSION,
+                    **chosen.settings,
+                    **(data_settings if chosen.reads_data else {}),
+                    "inputs_hash": digest(inputs),
                     **fixed,
-                    "judge_temperature": 0 if chosen.coding_judge or chosen.judge else None,
-                    "max_tokens": dict(chosen.codegen.reply_limits()) or None if chosen.codegen else None,
+                    "judge_temperature": 0 if judges else None,
                     "token_budget": token_budget,
                     "confined": engine.confined,
                 },
             )
-            run = Run(
-                info,
-                chosen.codegen.results() if chosen.codegen else [],
-                chosen.judge.results() if chosen.judge else [],
-            )
+            run = Run(info, [line for suite in chosen.suites for line in suite.results()])
             summary = summarise([run])
             write_run(folder.path, run, summary)
             write_html(folder.path / "report.html", [run], summary)
     return summary.model_dump(mode="json")
 
 
-def _task_settings(source: RecordSource | None, tasks: list[Task]) -> dict[str, JsonValue]:
-    suites = {f"{key.suite} version {key.version}" for task in tasks if (key := task.answer_key)}
-    name = "generated" if source is None else "given in Python"
-    return {
-        "tasks": Path(source).name if isinstance(source, str | os.PathLike) else name,
-        "suite": ", ".join(sorted(suites)) or None,
-        "task_count": len(tasks),
-        "tasks_hash": tasks_hash(tasks),
-    }
-
-
-def _names(names: str | Sequence[str] | None) -> list[str]:
-    return list(dict.fromkeys([names] if isinstance(names, str) else names or []))
+def _suite_names(suites: str | Sequence[str] | None, quiz_options: Mapping[str, object]) -> list[str]:
+    given = [name for name, value in quiz_options.items() if value]
+    names = names_in(suites) or ["quiz" if given else "codegen"]
+    if unknown := [name for name in names if name not in SUITES]:
+        raise InputError(f"There is no suite named {unknown[0]!r}. The suites are: {', '.join(SUITES)}.")
+    if given and "quiz" not in names:
+        raise InputError(f"{given[0]} is for the quiz, which is not among the suites.")
+    return names
 
 
 def _price_list(prices: Mapping[str, tuple[float, float]], models: list[str]) -> dict[str, Price]:

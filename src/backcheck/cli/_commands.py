@@ -18,7 +18,7 @@ def evaluate(
     output: Annotated[Path, Option("-o", "--output", metavar="RUN", help="The run's folder.")],
     suites: Annotated[
         list[str] | None,
-        Argument(metavar="[SUITE]...", help="What to evaluate: codegen (the default), judge, or both."),
+        Argument(metavar="[SUITE]...", help="Any of quiz, codegen (the default) and judge."),
     ] = None,
     model: Annotated[
         list[str] | None,
@@ -36,6 +36,21 @@ def evaluate(
             metavar="F", help="A task file, 'generated', 'examples' or 'quantcode'.  [default: generated]"
         ),
     ] = None,
+    questions: Annotated[
+        Path | None,
+        Option(metavar="F", help="A question file, ours or Backtrader-Bench's.  [default: generated]"),
+    ] = None,
+    tools: Annotated[
+        bool, Option("--tools", help="On the quiz, let the models run Python in the sandbox.")
+    ] = False,
+    tool_gain: Annotated[
+        bool,
+        Option("--tool-gain", help="Ask each question both with tools and without, and report the gain."),
+    ] = False,
+    agent_cmd: Annotated[
+        str | None, Option(metavar="COMMAND", help="A command-line agent for the quiz. It is not confined.")
+    ] = None,
+    agent_timeout: Annotated[float, Option(metavar="S", help="Seconds allowed to it for a question.")] = 600,
     data: shared.Data = "synthetic",
     start: shared.Start = None,
     end: shared.End = None,
@@ -67,11 +82,16 @@ def evaluate(
 
     with progress_shown() as progress:
         summary = api.evaluate(
-            suites or "codegen",
+            suites,
             output=output,
-            models=_listed(model),
-            judge=_listed(judge),
+            models=shared.listed(model),
+            judge=shared.listed(judge),
             tasks=tasks,
+            questions=questions,
+            tools=tools,
+            tool_gain=tool_gain,
+            agent_cmd=agent_cmd,
+            agent_timeout=agent_timeout,
             data=data,
             start=start,
             end=end,
@@ -93,7 +113,7 @@ def evaluate(
             progress=progress,
         )
     _print_summary(summary, as_json, output / "report.html", with_pairs=False)
-    if any(model["unscored"] for model in summary["models"] + summary["judges"]):
+    if any(model["unscored"] for model in summary["models"] + summary["judges"] + summary["quiz"]):
         say("The same command again retries the unscored items.")
 
 
@@ -183,10 +203,6 @@ def _print_summary(summary: dict[str, Any], as_json: bool, page: Path | None, *,
         say(f"Note: {warning}")
     if page:
         say(f"Report: {page}")
-
-
-def _listed(values: list[str] | None) -> list[str]:
-    return [name.strip() for value in values or [] for name in value.split(",")]
 
 
 def _priced(text: str) -> tuple[str, tuple[float, float]]:

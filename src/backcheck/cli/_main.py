@@ -7,6 +7,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from backcheck._version import __version__
+from backcheck.cli import _quiz_commands
 from backcheck.cli._commands import evaluate, grade, report
 from backcheck.cli._console import say, warnings_shown
 from backcheck.cli._task_commands import build
@@ -28,6 +29,12 @@ app.command()(report)
 tasks = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Generate coding tasks.")
 tasks.command()(build)
 app.add_typer(tasks, name="tasks")
+quiz = typer.Typer(
+    no_args_is_help=True, rich_markup_mode=None, help="Build and verify questions about backtests."
+)
+quiz.command()(_quiz_commands.build)
+quiz.command()(_quiz_commands.verify)
+app.add_typer(quiz, name="quiz")
 
 
 def _show_version(is_asked: bool) -> None:

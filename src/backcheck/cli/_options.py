@@ -4,6 +4,8 @@ from typing import Annotated
 
 from typer import Option
 
+FOUND_SOMETHING = 1
+
 Data = Annotated[
     str,
     Option(metavar="D", help="A price file, a folder of SYMBOL_INTERVAL.csv or .parquet, or 'synthetic'."),
@@ -25,3 +27,8 @@ AllowUnconfined = Annotated[
     Option("--allow-unconfined", help="Run model-written code even where this system cannot confine it."),
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+
+
+def listed(values: list[str] | None) -> list[str]:
+    """An option's values, whether it was repeated or given a list with commas."""
+    return [name.strip() for value in values or [] for name in value.split(",")]

@@ -16,6 +16,8 @@ def print_tables(figures: dict[str, Any], *, with_pairs: bool) -> None:
     console = Console(highlight=False)
     if not console.is_terminal:
         console.width = 200  # A log has no edge to wrap at.
+    if summary.quiz:
+        _print_quiz(console, summary)
     if summary.models:
         _print_models(console, summary, with_pairs)
     if summary.judges:
@@ -26,6 +28,25 @@ def print_tables(figures: dict[str, Any], *, with_pairs: bool) -> None:
         console.print(
             judges, "Share of wrong answers accepted and right ones rejected, with its 95% interval."
         )
+
+
+def _print_quiz(console: Console, summary: Summary) -> None:
+    table = _table("Quiz", "Accuracy", "Right", "Wrong", "Unparsed", "Unscored")
+    for each in summary.quiz:
+        counts = map(str, (each.right, each.wrong, each.unparsed, each.unscored))
+        table.add_row(Text(plain(each.label) + " *" * each.is_leak_check), _share(each.accuracy), *counts)
+    console.print(
+        table, "Accuracy with its 95% interval. * Never saw the bars: a leak check, at most 25% if sound."
+    )
+    for gain in summary.tool_gains:
+        points = (
+            f"{each * 100:+.0f}"
+            for each in (gain.difference.value, gain.difference.low, gain.difference.high)
+        )
+        console.print(
+            Text("Gain from tools for {}: {} points ({} to {}).".format(plain(gain.without_tools), *points))
+        )
+    console.print()
 
 
 def _print_models(console: Console, summary: Summary, with_pairs: bool) -> None:

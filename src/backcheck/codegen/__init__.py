@@ -7,7 +7,7 @@ from backcheck.codegen._grader import Grader
 from backcheck.codegen._judge_cases import CASES_PER_TASK, JudgeCase, Judgement, judge_cases
 from backcheck.codegen._judging import judge_prompt, with_judgement
 from backcheck.codegen._prompts import SYSTEM_PROMPT, feedback, task_prompt
-from backcheck.codegen._results import Result, Turn, Usage
+from backcheck.codegen._results import Result, Turn
 from backcheck.codegen._solutions import reference_solution, wrong_solutions
 from backcheck.codegen._suite import DEFAULT_COUNT, MAX_COUNT, generated_tasks
 from backcheck.codegen._tasks import Response, Task, load_tasks, tasks_hash
@@ -30,7 +30,6 @@ __all__ = [
     "Result",
     "Task",
     "Turn",
-    "Usage",
     "Verdict",
     "feedback",
     "generated_tasks",

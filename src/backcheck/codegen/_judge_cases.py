@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 
 from backcheck.codegen._grader import Grader
-from backcheck.codegen._results import Usage
 from backcheck.codegen._solutions import reference_solution, wrong_solutions
 from backcheck.codegen._tasks import Task, TaskId
 from backcheck.codegen._verdict import Verdict
 from backcheck.errors import InputError
-from backcheck.runs import Record, Text
+from backcheck.runs import Record, Text, Usage
 
 CASES_PER_TASK = 4
 

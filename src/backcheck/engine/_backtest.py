@@ -56,7 +56,12 @@ class Engine:
     """
 
     def __init__(
-        self, *, jobs: int = 1, timeout: float = DEFAULT_TIMEOUT, allow_unconfined: bool = False, stock: bool = False
+        self,
+        *,
+        jobs: int = 1,
+        timeout: float = DEFAULT_TIMEOUT,
+        allow_unconfined: bool = False,
+        stock: bool = False,
     ) -> None:
         if not 0 < timeout <= _MAX_TIMEOUT:
             raise InputError(

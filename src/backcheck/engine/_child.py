@@ -33,7 +33,9 @@ def run(payload: bytes) -> bytes:
 def run_backtest(payload: bytes, *, tuned: bool) -> bytes:
     header, _, packed = payload.partition(b"\n")
     request = Request.model_validate_json(header)
-    feed = make_feed(packed, request.unit, request.count, tuned=tuned, with_frame=_may_read_frame(request.code))
+    feed = make_feed(
+        packed, request.unit, request.count, tuned=tuned, with_frame=_may_read_frame(request.code)
+    )
     broker = RecordingBroker(feed, cash=request.cash)  # type: ignore[call-arg]
     broker.setcommission(commission=request.commission)
     # The default observers cost time on every bar and change no fill, so they run only if named.

@@ -117,3 +117,15 @@ class Report(_Data):
     next_line: _Line | None = None
     failed_cancel: FailedCancel | None = None
     value: float = 0
+
+
+class ScriptRequest(_Data):
+    code: str
+    files: dict[str, str]
+    variables: dict[str, str]
+
+
+class ScriptReport(_Data):
+    error: _Short | None = None
+    backtest_bars: _Count = 0
+    """The length of the longest backtest that the program ran to its end."""

@@ -1,39 +1,34 @@
 """Models writing strategies, resumably."""
 
-import logging
 from dataclasses import replace
 
 import inspect_ai
 from inspect_ai.solver import TaskState
 
-from backcheck.codegen import BASELINES, SYSTEM_PROMPT, Grader, Result, Task, Verdict, task_prompt
-from backcheck.errors import InputError
+from backcheck.codegen import SYSTEM_PROMPT, Grader, Result, Task, Verdict, task_prompt
 from backcheck.evals._episode import Attempt, Episodes
 from backcheck.evals._models import Caller, warn_if_own_judge
 from backcheck.evals._run import Plan, refuse_if_left_out
 from backcheck.evals._task import dataset, offer_reference, stages, write_and_repair
 from backcheck.runs import Journal, Progress, RunFolder, digest
 
-_log = logging.getLogger(__name__)
-
-_EMBEDDED_MODEL = "local/SmolLM2-360M-Instruct"
-_REFERENCE = "baseline/reference"
-
 
 class CodegenSuite:
-    """Making one finds missing bars and keys. With no `models`, it has the embedded one and the baselines."""
+    """A model whose caller is None could not be loaded, and is unscored."""
 
     def __init__(
-        self, plan: Plan, grader: Grader, tasks: dict[str, Task], models: list[str], judge: str | None
+        self,
+        plan: Plan,
+        grader: Grader,
+        tasks: dict[str, Task],
+        missing_bars: dict[str, str],
+        callers: dict[str, Caller | None],
+        judge: str | None,
     ) -> None:
-        self._plan, self._grader, self._all_tasks = plan, grader, tasks
-        self._missing_bars = grader.check_bars(list(tasks.values()))
-        self._tasks = {item: task for item, task in tasks.items() if item not in self._missing_bars}
+        self._plan, self._grader, self._all_tasks, self._missing_bars = plan, grader, tasks, missing_bars
+        self._tasks = {item: task for item, task in tasks.items() if item not in missing_bars}
         self._is_exact = all(task.answer_key for task in tasks.values())
-        if _REFERENCE in models and not self._is_exact:
-            raise InputError(f"{_REFERENCE} needs generated tasks: only they have reference solutions.")
-        baselines = [_REFERENCE] * self._is_exact + [f"baseline/{name}" for name in BASELINES]
-        self._models = models or [_EMBEDDED_MODEL, *baselines]
+        self._callers, self._models = callers, list(callers)
         self.fingerprints = {
             item: digest([SYSTEM_PROMPT, task_prompt(task, grader.bars(task)), grader.fingerprint(task)])
             for item, task in self._tasks.items()
@@ -47,21 +42,7 @@ class CodegenSuite:
             turns=plan.turns,
             seed=plan.seed,
         )
-        self._callers: dict[str, Caller] = {}
         self._unscored: dict[tuple[str, str, int], Verdict] = {}
-        for name in sorted(self._models, key=lambda name: name.startswith("local/")):  # Downloads come last.
-            try:
-                self._callers[name] = plan.caller(name)
-            except InputError as error:
-                if models or name != _EMBEDDED_MODEL:
-                    raise
-                _log.warning("%s Only the baselines are evaluated.", error)
-
-    def reply_limits(self) -> dict[str, int | None]:
-        """Each model's limit on a reply, in tokens; None where the provider's server sets it."""
-        given = self._plan.sampling.max_tokens
-        paid = {name: caller for name, caller in self._callers.items() if not name.startswith("baseline/")}
-        return {name: given or caller.model.api.max_tokens() for name, caller in paid.items()}
 
     def unfinished(self, folder: RunFolder, progress: Progress) -> list[inspect_ai.Task]:
         plan, judge = self._plan, self._episodes.judge
@@ -75,7 +56,7 @@ class CodegenSuite:
             }
             refuse_if_left_out(folder.path, parts)
             plan.budget.spent += attempt.turn.usage.tokens + attempt.turn.judge_usage.tokens
-        callers = [self._callers[name] for name in self._models if name in self._callers]
+        callers = filter(None, self._callers.values())
         return [task for caller in callers if (task := self._inspect_task(caller, progress))]
 
     def results(self) -> list[Result]:

@@ -1,19 +1,17 @@
 """Judges, measured against execution, resumably."""
 
 import inspect_ai
-from inspect_ai.dataset import Sample
 from inspect_ai.model import ChatMessageAssistant
-from inspect_ai.scorer import Score, Scorer, Target, mean, scorer, stderr
-from inspect_ai.solver import Generate, Solver, TaskState, solver
+from inspect_ai.solver import TaskState
 
-from backcheck.codegen import JudgeCase, Judgement, Usage, judge_prompt, with_judgement
+from backcheck.codegen import JudgeCase, Judgement, judge_prompt, with_judgement
 from backcheck.errors import UnscoredError
+from backcheck.evals._journalled import Outcome, journalled_task
 from backcheck.evals._models import Caller
 from backcheck.evals._run import Plan, refuse_if_left_out
-from backcheck.runs import Journal, Progress, RunFolder, digest
+from backcheck.runs import Journal, Progress, RunFolder, Usage, digest
 
 _BASELINES = ["baseline/accept", "baseline/reject"]
-_JUDGEMENT = "backcheck_judgement"
 
 
 class JudgeSuite:
@@ -47,39 +45,26 @@ class JudgeSuite:
         return [judgement for key in keys if (judgement := self._journal.get(key))]
 
     def _inspect_task(self, caller: Caller, progress: Progress) -> inspect_ai.Task | None:
-        pairs = [(item, epoch) for item in self._cases for epoch in self._epochs]
-        waiting = {
-            pair for pair in pairs if not (done := self._journal.get((caller.name, *pair))) or done.unscored
-        }
-        label = f"{caller.name} as judge"
-        progress(label, len(pairs) - len(waiting), len(pairs))
-        if not waiting:
-            return None
+        def finished(item: str, epoch: int) -> Outcome | None:
+            done = self._journal.get((caller.name, item, epoch))
+            return Outcome(done.passed, done.detail) if done and not done.unscored else None
 
-        @solver(name="judge_answer")
-        def judge_answer() -> Solver:
-            async def solve(state: TaskState, generate: Generate) -> TaskState:
-                pair = (str(state.sample_id), state.epoch)
-                judgement = self._journal.get((caller.name, *pair))
-                if judgement is None or judgement.unscored:
-                    judgement = await self._ask(caller, state, judgement.usage if judgement else Usage())
-                    self._journal.add(judgement)
-                state.store.set(_JUDGEMENT, judgement.model_dump(exclude={"prompt", "code"}))
-                waiting.discard(pair)
-                progress(label, len(pairs) - len(waiting), len(pairs))
-                return state
+        async def play(item: str, state: TaskState) -> Outcome:
+            earlier = self._journal.get((caller.name, item, state.epoch))
+            self._journal.add(
+                judgement := await self._ask(caller, state, earlier.usage if earlier else Usage())
+            )
+            return Outcome(judgement.passed, judgement.detail)
 
-            return solve
-
-        items = {item for item, _ in waiting}
-        samples = [Sample(id=item, input=prompt) for item, prompt in self._prompts.items() if item in items]
-        return inspect_ai.Task(
-            name="judge",
+        return journalled_task(
+            "judge",
+            label=f"{caller.name} as judge",
             model=caller.model,
-            dataset=samples,
-            solver=judge_answer(),
-            scorer=_agreement(),
+            prompts=self._prompts,
             epochs=len(self._epochs),
+            finished=finished,
+            play=play,
+            progress=progress,
         )
 
     async def _ask(self, caller: Caller, state: TaskState, usage: Usage) -> Judgement:
@@ -109,14 +94,3 @@ class JudgeSuite:
             prompt=case.task.description,
             code=case.verdict.code or "",
         )
-
-
-@scorer(name="agreement", metrics=[mean(), stderr()])
-def _agreement() -> Scorer:
-    async def score(state: TaskState, target: Target) -> Score:
-        judgement = Judgement.model_validate(state.store.get(_JUDGEMENT))
-        if judgement.passed is None:
-            return Score.unscored(explanation=judgement.detail)
-        return Score(value=int(judgement.passed), explanation=judgement.detail)
-
-    return score

@@ -3,15 +3,16 @@
 import logging
 import re
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dotenv import find_dotenv, load_dotenv
-from inspect_ai.model import ChatMessage, GenerateConfig, Model, get_model
+from inspect_ai.model import ChatMessage, ChatMessageAssistant, GenerateConfig, Model, get_model
+from inspect_ai.tool import ToolInfo
 
-from backcheck.codegen import Usage
 from backcheck.errors import BackcheckError, InputError, UnscoredError
 from backcheck.evals._budget import TokenBudget
-from backcheck.runs import as_text
+from backcheck.runs import Usage, as_text
 
 _log = logging.getLogger(__name__)
 
@@ -41,6 +42,7 @@ class Reply:
     text: str
     cut_off: bool
     usage: Usage
+    message: ChatMessageAssistant
 
 
 def open_model(name: str, sampling: Sampling) -> Model:
@@ -66,7 +68,14 @@ class Caller:
         self._has_answered = False
         self._failures: list[str] = []
 
-    async def ask(self, messages: list[ChatMessage], *, seed: int | None = None) -> Reply:
+    async def ask(
+        self,
+        messages: list[ChatMessage],
+        *,
+        seed: int | None = None,
+        tools: Sequence[ToolInfo] = (),
+        may_call: bool = True,
+    ) -> Reply:
         """Raises `UnscoredError` if the call fails after its retries, or the budget is spent."""
         estimate = sum(len(message.text) for message in messages) // 2
         estimate += self.model.config.max_tokens or self.model.api.max_tokens() or _USUAL_REPLY_LIMIT
@@ -75,7 +84,9 @@ class Caller:
                 raise UnscoredError(self._failures[0])
             started = time.monotonic()
             try:
-                output = await self.model.generate(messages, config=GenerateConfig(seed=seed))
+                output = await self.model.generate(
+                    messages, tools, "auto" if may_call else "none", config=GenerateConfig(seed=seed)
+                )
             except Exception as error:  # noqa: BLE001 - whatever the provider raises, there is no answer.
                 raise self._failed(_root_cause(error)) from None
             if output.empty or output.error:
@@ -93,7 +104,8 @@ class Caller:
                 calls=1, input_tokens=read, output_tokens=written, seconds=time.monotonic() - started
             )
             self._budget.spent += usage.tokens
-        return Reply(as_text(output.completion), output.stop_reason in ("max_tokens", "model_length"), usage)
+        cut_off = output.stop_reason in ("max_tokens", "model_length")
+        return Reply(as_text(output.completion), cut_off, usage, output.message)
 
     def _failed(self, reason: str) -> UnscoredError:
         key = self.model.api.api_key

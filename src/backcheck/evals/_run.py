@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import inspect_ai
 
 from backcheck.errors import BackcheckError, InputError
 from backcheck.evals._budget import TokenBudget
 from backcheck.evals._models import Caller, Sampling, open_model
-from backcheck.runs import Progress, RunFolder
+from backcheck.runs import Progress, RunFolder, digest
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +27,9 @@ class Plan:
         # A baseline uses no tokens, so a spent budget need not stop it.
         return Caller(model, TokenBudget() if name.startswith("baseline/") else self.budget, name)
 
+    def seed_for(self, *item: object) -> int:
+        return int(digest([self.seed, *item]), 16) % 2**31
+
 
 class Suite(Protocol):
     @property
@@ -35,6 +38,9 @@ class Suite(Protocol):
 
     def unfinished(self, folder: RunFolder, progress: Progress) -> list[inspect_ai.Task]:
         """Take up the folder's work, and give the Inspect tasks that will finish it."""
+
+    def results(self) -> Sequence[Any]:
+        """Its lines of `results.jsonl`."""
 
 
 def run_suites(suites: Sequence[Suite], plan: Plan, folder: RunFolder, progress: Progress) -> None:

@@ -15,7 +15,7 @@ MAX_BARS = 2_000_000
 
 @dataclass(frozen=True, eq=False)
 class Bars:
-    """`frame` has `COLUMNS` as floats, oldest bar first, indexed by the exchange's wall-clock time."""
+    """`frame` is `COLUMNS` as floats, oldest bar first, indexed by the exchange's wall-clock time."""
 
     symbol: str
     timeframe: Timeframe
@@ -28,7 +28,7 @@ class Bars:
     def packed(self) -> bytes:
         """The times as 64-bit microseconds, then each column as 64-bit floats, all little-endian."""
         times = self.frame.index.to_numpy().astype("<M8[us]")
-        return times.tobytes() + self.frame[list(COLUMNS)].to_numpy("<f8").T.tobytes()
+        return times.tobytes() + self.frame.to_numpy("<f8").T.tobytes()
 
     @cached_property
     def fingerprint(self) -> str:

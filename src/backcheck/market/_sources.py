@@ -56,7 +56,7 @@ class Market:
         seed: int = 0,
     ) -> None:
         self.name = os.fspath(data)
-        self._window = Window.of(start, end)
+        self.window = Window.of(start, end)
         self._adjusted, self._timezone, self._seed = adjusted, _checked_zone(timezone), seed
         self._path = None if data == "synthetic" else Path(data)
         if self._path is not None and not self._path.exists():
@@ -76,12 +76,20 @@ class Market:
             UnscoredError: if there are no such bars.
             InputError: if their file cannot be read.
         """
-        window = usual if usual and self._window == Window() else self._window
+        window = usual if usual and self.window == Window() else self.window
         key = ((symbol or "").upper(), timeframe, window)
         with self._lock:
             if key not in self._found:
                 self._found[key] = self._load(*key)
             return self._found[key]
+
+    @property
+    def is_synthetic(self) -> bool:
+        return self._path is None
+
+    def symbols(self, timeframe: Timeframe) -> list[str] | None:
+        """Those that a folder has bars for; None if any symbol gives bars."""
+        return None if self._named is None else [name for name, each in self._named if each == timeframe]
 
     def _load(self, symbol: str, timeframe: Timeframe | None, window: Window) -> Bars:
         if self._path is None:

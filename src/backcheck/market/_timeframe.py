@@ -60,6 +60,10 @@ class Timeframe:
     def is_intraday(self) -> bool:
         return self.unit == "minutes"
 
+    @property
+    def span(self) -> pd.DateOffset:
+        return pd.DateOffset(**{str(self.unit): self.count})  # type: ignore[arg-type]
+
     def __str__(self) -> str:
         if self.unit == "minutes":
             return f"{self.count // 60}h" if self.count % 60 == 0 else f"{self.count}m"

@@ -1,5 +1,6 @@
-"""Code and verdicts out of a model's text, and the judge that lower layers are handed."""
+"""Code, answers and verdicts out of a model's text, and the judge that lower layers are handed."""
 
+from backcheck.replies._answer import final_choice, final_value
 from backcheck.replies._code import MAX_CODE_CHARACTERS, extract_code, parse_python, without_prose
 from backcheck.replies._judge import Judge, json_objects
 from backcheck.replies._reasoning import without_reasoning
@@ -8,6 +9,8 @@ __all__ = [
     "MAX_CODE_CHARACTERS",
     "Judge",
     "extract_code",
+    "final_choice",
+    "final_value",
     "json_objects",
     "parse_python",
     "without_prose",

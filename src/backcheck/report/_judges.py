@@ -6,9 +6,10 @@ from statistics import fmean
 
 from pydantic import BaseModel
 
-from backcheck.codegen import Judgement, Usage
+from backcheck.codegen import Judgement
 from backcheck.report._run import RunInfo
 from backcheck.report._statistics import Rate, rate
+from backcheck.runs import Usage
 
 
 class JudgeSummary(BaseModel):

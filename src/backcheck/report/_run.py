@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeAlias, TypeVar
 
 from pydantic import BaseModel, Field, JsonValue, RootModel, field_validator
 
-from backcheck.codegen import Judgement, Result, Usage
+from backcheck.codegen import Judgement, Result
 from backcheck.errors import InputError
-from backcheck.runs import Record, Text, atomic_write, read_records, write_records
+from backcheck.quiz import QuizResult
+from backcheck.runs import Record, Text, Usage, atomic_write, read_records, write_records
 
 _PerMillion = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
@@ -36,18 +37,25 @@ class RunInfo(BaseModel):
     prices: dict[str, Price] = {}
 
 
+Line: TypeAlias = QuizResult | Result | Judgement
+_KINDS: dict[object, type[Line]] = {"quiz": QuizResult, "judge": Judgement}
+_Kind = TypeVar("_Kind", bound=Line)
+
+
 @dataclass(frozen=True)
 class Run:
     info: RunInfo
-    results: list[Result]
-    judgements: list[Judgement]
+    lines: list[Line]
+
+    def of(self, kind: type[_Kind]) -> list[_Kind]:
+        return [line for line in self.lines if isinstance(line, kind)]
 
 
-class _Line(RootModel[Result | Judgement]):
+class _Line(RootModel[Line]):
     @field_validator("root", mode="before")
     @classmethod
-    def _by_suite(cls, record: Mapping[str, object]) -> Result | Judgement:
-        return (Judgement if record.get("suite") == "judge" else Result).model_validate(record)
+    def _by_suite(cls, record: Mapping[str, object]) -> Line:
+        return _KINDS.get(str(record.get("suite")), Result).model_validate(record)
 
 
 class _Header(Record):
@@ -55,7 +63,7 @@ class _Header(Record):
 
 
 def write_run(folder: Path, run: Run, summary: BaseModel) -> None:
-    write_records(folder / "results.jsonl", [*run.results, *run.judgements])
+    write_records(folder / "results.jsonl", run.lines)
     with atomic_write(folder / "summary.json") as file:
         file.write(summary.model_dump_json(indent=2) + "\n")
 
@@ -69,5 +77,4 @@ def read_run(folder: Path) -> Run:
     lines = [line.root for _, line in read_records(folder / "results.jsonl", _Line)]
     if not headers or not lines:
         raise InputError(f"The results in {folder} are empty. Run its command again to rewrite them.")
-    results = [line for line in lines if isinstance(line, Result)]
-    return Run(headers[0].runs[0], results, [line for line in lines if isinstance(line, Judgement)])
+    return Run(headers[0].runs[0], lines)

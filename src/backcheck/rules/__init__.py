@@ -1,14 +1,17 @@
 """A strategy as typed data, and from it English, Backtrader source, a simulation and wrong variants."""
 
-from backcheck.rules._english import describe
-from backcheck.rules._model import DIFFICULTIES, Difficulty, RuleSet
+from backcheck.rules._classics import CLASSICS, classic_rules
+from backcheck.rules._english import describe, describe_rules
+from backcheck.rules._model import DIFFICULTIES, Difficulty, RuleSet, Sizing
 from backcheck.rules._mutants import Mutant, mutants
+from backcheck.rules._rescaling import with_periods
 from backcheck.rules._sampler import sample_rules
 from backcheck.rules._signals import Signals
 from backcheck.rules._simulator import SimulatedFill, Simulation, simulate
 from backcheck.rules._source import backtrader_source
 
 __all__ = [
+    "CLASSICS",
     "DIFFICULTIES",
     "Difficulty",
     "Mutant",
@@ -16,9 +19,13 @@ __all__ = [
     "Signals",
     "SimulatedFill",
     "Simulation",
+    "Sizing",
     "backtrader_source",
+    "classic_rules",
     "describe",
+    "describe_rules",
     "mutants",
     "sample_rules",
     "simulate",
+    "with_periods",
 ]

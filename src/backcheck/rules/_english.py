@@ -30,6 +30,12 @@ def describe(rules: RuleSet, draw: Random) -> str:
     return _Description(rules, draw).text()
 
 
+def describe_rules(rules: RuleSet, draw: Random) -> str:
+    """As `describe`, but as plain lists, and with no request to write code."""
+    sections = _Description(rules, draw).sections()
+    return "\n".join(f"{title}:\n- " + "\n- ".join(lines) for title, lines in sections.items() if lines)
+
+
 class _Description:
     def __init__(self, rules: RuleSet, draw: Random) -> None:
         self._rules, self._draw, self._phrases = rules, draw, Phrases(draw)
@@ -48,13 +54,7 @@ class _Description:
             )
             .replace(" a hourly", " an hourly")
         )
-        sections = {
-            choice(["Entry", "Entries", "Getting in"]): self._entries(),
-            choice(["Exit", "Exits", "Getting out"]): self._exits(),
-            choice(["Size", "Position size", "Sizing"]): [self._sizing()],
-            choice(["Timing", "Execution"]): self._timing(),
-            choice(["Definitions", "Indicators"]): self._definitions(),
-        }
+        sections = self.sections()
         layout = choice(["{}:\n- {}", "## {}\n- {}", "{}. {}"])
         joiner = "\n- " if "\n" in layout else " "
         return "\n\n".join(
@@ -63,6 +63,16 @@ class _Description:
                 *(layout.format(title, joiner.join(lines)) for title, lines in sections.items() if lines),
             ]
         )
+
+    def sections(self) -> dict[str, list[str]]:
+        choice = self._draw.choice
+        return {
+            choice(["Entry", "Entries", "Getting in"]): self._entries(),
+            choice(["Exit", "Exits", "Getting out"]): self._exits(),
+            choice(["Size", "Position size", "Sizing"]): [self._sizing()],
+            choice(["Timing", "Execution"]): self._timing(),
+            choice(["Definitions", "Indicators"]): self._definitions(),
+        }
 
     def _by_side(self, for_long: str, for_short: str) -> str:
         if len(self._rules.sides) == 2:

@@ -8,7 +8,17 @@ from typing import Annotated, Literal, TypeAlias, get_args
 
 from pydantic import Field
 
-from backcheck.rules._conditions import PRICES, Condition, Count, Indicator, Period, values_read
+from backcheck.rules._conditions import (
+    PRICES,
+    Condition,
+    Count,
+    Indicator,
+    NotOnWeekdays,
+    Period,
+    TimeOfDay,
+    leaves,
+    values_read,
+)
 
 Difficulty: TypeAlias = Literal["easy", "medium", "hard"]
 DIFFICULTIES: tuple[Difficulty, ...] = get_args(Difficulty)
@@ -133,6 +143,12 @@ class RuleSet:
         """In order of first use, without the plain prices."""
         used = [value.of for condition in self.conditions for value, _ in values_read(condition)]
         return [each for each in dict.fromkeys([*used, self.stop_atr]) if each and each.name not in PRICES]
+
+    @property
+    def reads_the_calendar(self) -> bool:
+        return any(
+            isinstance(leaf, NotOnWeekdays | TimeOfDay) for each in self.conditions for leaf in leaves(each)
+        )
 
     @property
     def warm_up(self) -> int:

@@ -24,10 +24,18 @@ class SimulatedFill(NamedTuple):
 class Simulation:
     fills: list[SimulatedFill]
     trades: int
-    is_sound: bool
-    """False if a decision rested on a tie, or an order was empty or might be rejected for cash."""
+    entry_signals: int
+    exit_signals: int
+    """Decisions taken at a close, whether or not anything then filled."""
+    rests_on_a_tie: bool
+    strains_the_cash: bool
+    """An order was empty, or so large that a sound implementation might have it rejected."""
     had_opposite_signals: bool
     """Both sides signalled at once, and the long one was taken. No task's text says which should be."""
+
+    @property
+    def is_sound(self) -> bool:
+        return not (self.rests_on_a_tie or self.strains_the_cash)
 
 
 def simulate(rules: RuleSet, signals: Signals, *, cash: float, commission: float) -> Simulation:
@@ -56,15 +64,16 @@ class _Simulator:
         self._entries = {way: signals.truth(side.entry).bars.tolist() for way, side in sides}
         self._exits = {way: signals.truth(side.exit).bars.tolist() for way, side in sides if side.exit}
         self._atr = signals.values(Value(rules.stop_atr)).tolist() if rules.stop_atr else []
-        self._is_sound = rules.first_bar >= rules.warm_up
-        self._is_sound &= all(signals.truth(each).last_tie < rules.first_bar - 1 for each in rules.conditions)
-        self._had_opposite_signals = False
+        self._rests_on_a_tie = rules.first_bar < rules.warm_up or any(
+            signals.truth(each).last_tie >= rules.first_bar - 1 for each in rules.conditions
+        )
+        self._strains_the_cash = self._had_opposite_signals = False
         self._fills: list[SimulatedFill] = []
         self._held: _Trade | None = None
         self._ordered: _Trade | None = None
         self._exit_reason: str | None = None
         self._resting: list[tuple[str, float]] = []
-        self._trades = self._may_enter_from = 0
+        self._trades = self._may_enter_from = self._entry_signals = self._exit_signals = 0
 
     def run(self) -> Simulation:
         has_signal = list(map(any, zip(*self._entries.values(), strict=True)))
@@ -77,9 +86,18 @@ class _Simulator:
                 self._fill_entry(self._ordered, bar)
             if self._held:
                 self._manage(self._held, bar)
+                self._exit_signals += self._exit_reason is not None
             else:
                 self._seek_entry(bar)
-        return Simulation(self._fills, self._trades, self._is_sound, self._had_opposite_signals)
+        return Simulation(
+            self._fills,
+            self._trades,
+            self._entry_signals,
+            self._exit_signals,
+            self._rests_on_a_tie,
+            self._strains_the_cash,
+            self._had_opposite_signals,
+        )
 
     def _fill_exit(self, bar: int) -> None:
         if (trade := self._held) is None:
@@ -103,7 +121,12 @@ class _Simulator:
             price = self._reached(trade.order_price, bar, way)
         if price is None:
             return
-        self._is_sound &= trade.size * price <= _LARGEST_SHARE_OF_ACCOUNT * self._cash
+        self._strains_the_cash |= trade.size * price > _LARGEST_SHARE_OF_ACCOUNT * self._cash
+        # The broker checks the cash when it accepts an order, and again when it fills it.
+        dearest = max(price, trade.order_price or self._close[trade.signal_bar])
+        if not trade.size or (trade.side > 0 and trade.size * dearest * (1 + self._commission) > self._cash):
+            self._ordered, self._strains_the_cash = None, True
+            return
         self._book(bar, trade.side * trade.size, price, "entry")
         trade.fill_bar, trade.fill_price = bar, price
         stop = self._rules.stop
@@ -122,7 +145,7 @@ class _Simulator:
 
     def _is_past(self, price: float, level: float, way: int) -> bool:
         if abs(price - level) <= TIE * price:
-            self._is_sound = False
+            self._rests_on_a_tie = True
         return way * (price - level) >= 0
 
     def _seek_entry(self, bar: int) -> None:
@@ -145,6 +168,7 @@ class _Simulator:
                 price = self._close[bar] * (1 - side * order.percent / 100)
             else:
                 price = (self._high if side > 0 else self._low)[bar] * (1 + side * order.percent / 100)
+        self._entry_signals += 1
         self._ordered = _Trade(side, self._size(bar), bar, price)
 
     def _size(self, bar: int) -> float:
@@ -157,9 +181,10 @@ class _Simulator:
         if sizing.kind == "risk" and stop:
             per_share = stop.distance * (self._atr[bar] if self._atr else close / 100)
         shares = base * sizing.amount / 100 / per_share + (0.5 if sizing.rounding == "nearest" else 0)
-        if not 1 < shares < 1e9 or abs(shares - round(shares)) < 1e-6:
-            self._is_sound = False
-            return 1
+        if not 1 <= shares < 1e12:
+            self._strains_the_cash = True
+            return 0
+        self._rests_on_a_tie |= abs(shares - round(shares)) < 1e-6
         return math.floor(shares)
 
     def _manage(self, trade: _Trade, bar: int) -> None:

@@ -10,9 +10,11 @@ from backcheck.runs._records import (
     Text,
     as_text,
     describe_invalid,
+    read_numbered,
     read_records,
     write_records,
 )
+from backcheck.runs._usage import Usage
 
 __all__ = [
     "Journal",
@@ -21,6 +23,7 @@ __all__ = [
     "RecordSource",
     "RunFolder",
     "Text",
+    "Usage",
     "as_text",
     "atomic_write",
     "available_cores",
@@ -31,6 +34,7 @@ __all__ = [
     "map_in_order",
     "map_unordered",
     "no_progress",
+    "read_numbered",
     "read_records",
     "read_text",
     "write_records",

@@ -13,21 +13,26 @@ _IDLE_SECONDS = 60  # So that workers do not outlive a caller that was killed.
 
 @contextmanager
 def in_processes(
-    function: Callable[_Arguments, _Result], *, jobs: int
+    function: Callable[_Arguments, _Result], *, jobs: int, set_up: Callable[[], None] | None = None
 ) -> Iterator[Callable[_Arguments, _Result]]:
-    """`function`, made to run in one of `jobs` processes while the calling thread waits."""
-    if jobs == 1:
+    """`function`, made to run in one of `jobs` processes while the calling thread waits.
+
+    Each process calls `set_up` first. Without one, a single job runs in the caller's own process.
+    """
+    if jobs == 1 and set_up is None:
         yield function
         return
     # Unlike multiprocessing, loky needs no `__main__` guard in the user's script.
     from loky import ProcessPoolExecutor
 
-    pool = ProcessPoolExecutor(jobs, timeout=_IDLE_SECONDS, initializer=_leave_interrupts_to_the_caller)
+    pool = ProcessPoolExecutor(jobs, timeout=_IDLE_SECONDS, initializer=_start, initargs=(set_up,))
     try:
         yield lambda *arguments, **options: pool.submit(function, *arguments, **options).result()
     finally:
         pool.shutdown(kill_workers=True)
 
 
-def _leave_interrupts_to_the_caller() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+def _start(set_up: Callable[[], None] | None) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Interrupts are the caller's to handle.
+    if set_up:
+        set_up()

@@ -48,16 +48,21 @@ class Record(BaseModel):
 
 def read_records(source: RecordSource, model: type[_Model]) -> Iterator[tuple[str, _Model]]:
     """Yield each record with its place, such as `tasks.jsonl, line 3`, for use in messages."""
-    located: Iterable[tuple[str, object]]
+    return ((place, record) for _, place, record in read_numbered(source, model))
+
+
+def read_numbered(source: RecordSource, model: type[_Model]) -> Iterator[tuple[int, str, _Model]]:
+    """As `read_records`, with each record's number first: its line, or its position in an array."""
+    located: Iterable[tuple[int, str, object]]
     if isinstance(source, str | os.PathLike):
         located = _json_values(Path(source))
     else:
-        located = ((f"record {number}", value) for number, value in enumerate(source, 1))
-    for place, value in located:
+        located = ((number, f"record {number}", value) for number, value in enumerate(source, 1))
+    for number, place, value in located:
         if not isinstance(value, Mapping):
             raise InputError(f"{place}: expected an object in braces, found {type(value).__name__}.")
         try:
-            yield place, model.model_validate(value)
+            yield number, place, model.model_validate(value)
         except ValidationError as error:
             raise InputError(f"{place}: {describe_invalid(error)}") from None
 
@@ -80,7 +85,7 @@ def describe_invalid(error: ValidationError) -> str:
     return f"the field '{field}' is {first['input']!r:.60}: {reason[0].lower()}{reason[1:]}."
 
 
-def _json_values(path: Path) -> Iterator[tuple[str, object]]:
+def _json_values(path: Path) -> Iterator[tuple[int, str, object]]:
     text = read_text(path, max_bytes=MAX_FILE_BYTES)
     decoder = json.JSONDecoder()
 
@@ -91,7 +96,7 @@ def _json_values(path: Path) -> Iterator[tuple[str, object]]:
     in_array = text.startswith("[", start)
     if in_array:
         start = after_space(start + 1)
-    line, counted_to = 1, 0
+    line, counted_to, position = 1, 0, 0
     while start < len(text) and not (in_array and text[start] == "]"):
         line, counted_to = line + text.count("\n", counted_to, start), start
         try:
@@ -99,7 +104,8 @@ def _json_values(path: Path) -> Iterator[tuple[str, object]]:
         except (ValueError, RecursionError) as error:
             reason = "nested too deeply" if isinstance(error, RecursionError) else error
             raise InputError(f"{path}, line {line}: the record is not valid JSON ({reason}).") from None
-        yield f"{path}, line {line}", value
+        position += 1
+        yield position if in_array else line, f"{path}, line {line}", value
         start = after_space(end)
         if text.startswith(",", start):
             start = after_space(start + 1)

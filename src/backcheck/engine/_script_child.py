@@ -1,0 +1,48 @@
+"""One whole program, inside the sandbox."""
+
+import linecache
+import os
+import sys
+import traceback
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import backtrader as bt
+import pandas  # noqa: F401 - most programs use it, and the warm worker imports it once.
+
+from backcheck.engine._report import MAX_MESSAGE, ScriptReport, ScriptRequest
+
+_FILE = "main.py"
+_bars_run: list[int] = []
+
+
+def run(payload: bytes) -> bytes:
+    request = ScriptRequest.model_validate_json(payload)
+    for name, text in request.files.items():
+        Path(name).write_text(text, encoding="utf-8")
+    os.environ.update(request.variables)
+    linecache.cache[_FILE] = (len(request.code), None, request.code.splitlines(keepends=True), _FILE)
+    module = sys.modules["__main__"] = ModuleType("__main__")
+    module.__file__, sys.argv[:] = str(Path(_FILE).resolve()), [_FILE]
+    error = None
+    try:
+        exec(compile(request.code, _FILE, "exec", dont_inherit=True), vars(module))
+    except BaseException as raised:  # noqa: BLE001 - whatever the program raises is its result.
+        if not (isinstance(raised, SystemExit) and not raised.code):
+            sys.stdout.flush()
+            traceback.print_exception(
+                type(raised), raised, raised.__traceback__ and raised.__traceback__.tb_next
+            )
+            last_line = traceback.format_exception_only(raised)[-1].strip()
+            error = last_line[:MAX_MESSAGE].encode(errors="replace").decode()
+    return ScriptReport(error=error, backtest_bars=max(_bars_run, default=0)).model_dump_json().encode()
+
+
+def _counted(self: Any, *arguments: Any, _stock: Any = bt.Cerebro.runstrategies, **options: Any) -> Any:
+    result = _stock(self, *arguments, **options)
+    _bars_run.extend(len(strategy) for strategy in self.runningstrats)
+    return result
+
+
+bt.Cerebro.runstrategies = _counted

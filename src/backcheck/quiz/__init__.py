@@ -1,0 +1,40 @@
+"""Backtrader-Bench's protocol: questions that are answered by running a backtest."""
+
+from backcheck.quiz._bars import FILE_NAME
+from backcheck.quiz._baselines import BASELINES, baseline_results
+from backcheck.quiz._build import Recipe, build_block
+from backcheck.quiz._generation import DEFAULT_COUNT, generated_questions
+from backcheck.quiz._marking import is_same_value, mark
+from backcheck.quiz._question import VERSION, Question, by_item, read_questions
+from backcheck.quiz._recipe import CASH, COMMISSION, make_recipe
+from backcheck.quiz._results import Mode, QuizResult, Step
+from backcheck.quiz._strategies import STRATEGIES
+from backcheck.quiz._templates import TEMPLATES
+from backcheck.quiz._verify import Finding, check, files_for
+
+__all__ = [
+    "BASELINES",
+    "CASH",
+    "COMMISSION",
+    "DEFAULT_COUNT",
+    "FILE_NAME",
+    "STRATEGIES",
+    "TEMPLATES",
+    "VERSION",
+    "Finding",
+    "Mode",
+    "Question",
+    "QuizResult",
+    "Recipe",
+    "Step",
+    "baseline_results",
+    "build_block",
+    "by_item",
+    "check",
+    "files_for",
+    "generated_questions",
+    "is_same_value",
+    "make_recipe",
+    "mark",
+    "read_questions",
+]

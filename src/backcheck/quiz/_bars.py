@@ -1,0 +1,89 @@
+"""A question's bars: where to find them again, and the table that a solver is given."""
+
+import hashlib
+import io
+from dataclasses import replace
+from typing import Annotated, Literal
+
+import pandas as pd
+from pydantic import BaseModel, ConfigDict, Field
+
+from backcheck.errors import UnscoredError
+from backcheck.market import COLUMNS, Bars, Market, Timeframe, synthetic_bars
+from backcheck.quiz._setup import Labels
+
+FILE_NAME = "bars.csv"
+MAX_LENGTH = 20_000
+DAILY = Timeframe(1, "days")
+FIRST_DAY = pd.Timestamp("2021-01-04")
+# In whole cents, prices would often tie with each other and with levels.
+_DECIMALS = 4
+
+
+class BarsKey(BaseModel):
+    """`length` bars from `start`: of the synthetic market of `seed`, of the user's data, or in the prompt."""
+
+    model_config = ConfigDict(frozen=True)
+
+    source: Literal["synthetic", "data", "prompt"]
+    symbol: str
+    timeframe: str
+    start: str
+    length: Annotated[int, Field(ge=2, le=MAX_LENGTH)]
+    dated: bool
+    seed: int = 0
+    fingerprint: str
+    """Of the prices and volumes."""
+
+    def load(self, market: Market, prompt: str) -> Bars:
+        """Raises `UnscoredError` if they cannot be had, or are not those that the question was built on."""
+        timeframe, start = Timeframe.parse(self.timeframe), pd.Timestamp(self.start)
+        if self.source == "synthetic":
+            bars = synthetic_market(self.seed, start, self.length)
+        elif self.source == "prompt":
+            bars = _read_table(prompt, timeframe, self.dated)
+        elif market.is_synthetic:
+            raise UnscoredError(f"it is about real {self.symbol} bars; name their file or folder with --data")
+        else:
+            bars = cut(market.bars(self.symbol, timeframe).between(start, None), 0, self.length)
+        if values_fingerprint(bars) != self.fingerprint:
+            raise UnscoredError(
+                f"its {self.length} bars of {self.symbol} are not those that it was built on"
+                + "; give the same --data and --adjusted as then" * (self.source == "data")
+            )
+        return bars
+
+
+def values_fingerprint(bars: Bars) -> str:
+    return hashlib.sha256(bars.packed[8 * len(bars) :]).hexdigest()[:16]
+
+
+def synthetic_market(seed: int, start: pd.Timestamp, length: int) -> Bars:
+    end = start + pd.Timedelta(days=length * 3 // 2 + 14)
+    return cut(synthetic_bars("SYN", DAILY, seed=seed, start=start, end=end, decimals=_DECIMALS), 0, length)
+
+
+def cut(bars: Bars, offset: int, length: int) -> Bars:
+    return replace(bars, frame=bars.frame.iloc[offset : offset + length])
+
+
+def table(bars: Bars, *, dated: bool) -> str:
+    """CSV that reads back to the same numbers."""
+    label = Labels(bars, dated=True)
+    rows = (
+        ",".join(
+            [label(index) if dated else str(index + 1), *(repr(value).removesuffix(".0") for value in row)]
+        )
+        for index, row in enumerate(bars.frame[list(COLUMNS)].to_numpy().tolist())
+    )
+    return "\n".join([",".join(["date" if dated else "bar", *COLUMNS]), *rows]) + "\n"
+
+
+def _read_table(prompt: str, timeframe: Timeframe, dated: bool) -> Bars:
+    text = prompt.partition("```csv\n")[2].partition("```")[0]
+    try:
+        frame = pd.read_csv(io.StringIO(text), index_col=0, float_precision="round_trip")
+        times = pd.DatetimeIndex(frame.index) if dated else pd.date_range(FIRST_DAY, periods=len(frame))
+        return Bars("", timeframe, frame[list(COLUMNS)].astype(float).set_axis(times))
+    except (ValueError, KeyError):
+        raise UnscoredError("the table of bars in its prompt cannot be read") from None

@@ -1,0 +1,53 @@
+"""All that an answer depends on, apart from the bars. Question files store it, so fields are only added."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from backcheck.market import Bars
+from backcheck.rules import RuleSet
+
+_Count = Annotated[int, Field(ge=1, le=10**7)]
+
+
+class Scenario(BaseModel):
+    """A long-only strategy and its account."""
+
+    model_config = ConfigDict(frozen=True)
+
+    rules: RuleSet
+    cash: Annotated[float, Field(gt=0, le=1e12)]
+    commission: Annotated[float, Field(ge=0, lt=1)]
+    fast: _Count
+    slow: _Count
+    """The periods of the two averages that questions may ask about."""
+    rival: RuleSet | None = None
+    names: tuple[str, str] = ("Strategy 1", "Strategy 2")
+
+
+class Ask(BaseModel):
+    """A template and its arguments. Bars count from 1."""
+
+    model_config = ConfigDict(frozen=True)
+
+    template: str
+    bar: _Count = 1
+    last_bar: _Count = 1
+    period: _Count = 1
+    nth: _Count = 1
+
+
+class Labels:
+    """How a prompt names a bar: by its number, or by its date or time."""
+
+    def __init__(self, bars: Bars, *, dated: bool) -> None:
+        self.dated = dated
+        self._times = bars.frame.index
+        self._pattern = "%Y-%m-%d %H:%M" if bars.timeframe.is_intraday else "%Y-%m-%d"
+
+    def __call__(self, index: int) -> str:
+        return str(self._times[index].strftime(self._pattern)) if self.dated else f"bar {index + 1}"
+
+    @property
+    def shape(self) -> str:
+        return ("<YYYY-MM-DD" + " HH:MM" * ("%H" in self._pattern) + ">") if self.dated else "bar <n>"
