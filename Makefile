@@ -13,7 +13,7 @@ install: .venv/installed
 	@touch $@
 
 demo: install
-	$(BIN)/backcheck eval quiz codegen -o runs/demo $(FLAGS)
+	$(BIN)/backcheck eval quiz codegen concordance -o runs/demo $(FLAGS)
 
 test: install
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4

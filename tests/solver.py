@@ -1,4 +1,4 @@
-"""Answers questions about `sma_crossover` from a prompt and the bars in its folder, with nothing of Backcheck.
+"""Answers questions about `sma_crossover` from the prompt and the folder's bars alone.
 
 Run as a program, it is a command-line agent: the prompt is its argument or its standard input.
 """

@@ -12,6 +12,7 @@ from backcheck.errors import BackcheckError, InputError, SandboxError
 if TYPE_CHECKING:
     from backcheck.api import (
         Verdict,
+        audit_file,
         build_questions,
         build_tasks,
         compare,
@@ -26,6 +27,7 @@ __all__ = [
     "SandboxError",
     "Verdict",
     "__version__",
+    "audit_file",
     "build_questions",
     "build_tasks",
     "compare",

@@ -11,7 +11,8 @@ QUESTION = Question(question="P/L?\nA. $1.50\nB. $-1234.50\nC. $7.00\nD. $8.00\n
 @pytest.mark.parametrize(
     "reply",
     [
-        "<<< B >>>", "<<<B>>>", "<<< **B** >>>", "<<< b >>>", "<<< B. $-1234.50 >>>", "<<<\nB\n>>>", "<< B >>",
+        "<<< B >>>", "<<<B>>>", "<<< **B** >>>", "<<< b >>>", "<<< B. $-1234.50 >>>",
+        "<<<\nB\n>>>", "<< B >>",
         "B", "b", "(B)", "**B**", "B.", "B) $-1234.50", "B. $-1234.50\n\nIt follows from the fills.",
         "ANSWER: B", "**ANSWER:** B", "**Answer: B**", "Final answer:\n\nB", "## Answer\n**B**",
         "The answer is B.", "So the correct option is (B), since A is too small.", "I would go with option B",
@@ -32,7 +33,8 @@ def test_the_forms_that_models_use_are_read(reply):
 @pytest.mark.parametrize(
     "reply",
     [
-        "", "I cannot tell without the data.", "<<< X >>>", "<<< E >>>", "A B C D", "A, B, C, D", "ABCD", "A\nB\nC\nD",
+        "", "I cannot tell without the data.", "<<< X >>>", "<<< E >>>",
+        "A B C D", "A, B, C, D", "ABCD", "A\nB\nC\nD",
         "<<< A >>> <<< C >>> <<< D >>> <<< B >>>", "<<< A >>> or <<< B >>>", "<<< A, B >>>", "<<< A or B >>>",
         "1. <<< A >>>\n2. <<< B >>>", "Answer: A\nAnswer: C\nAnswer: B", "The answer is A or B.",
         "A. $1.50\nB. $-1234.50\nC. $7.00\nD. $8.00", "<think>Answer: B", "A backtest is needed.",

@@ -1,5 +1,6 @@
 """The public functions, which wire together what lies below."""
 
+from backcheck.api._audit import audit_file
 from backcheck.api._compare import compare
 from backcheck.api._evaluate import evaluate
 from backcheck.api._grade import grade
@@ -7,4 +8,13 @@ from backcheck.api._questions import build_questions, verify_questions
 from backcheck.api._tasks import build_tasks
 from backcheck.codegen import Verdict
 
-__all__ = ["Verdict", "build_questions", "build_tasks", "compare", "evaluate", "grade", "verify_questions"]
+__all__ = [
+    "Verdict",
+    "audit_file",
+    "build_questions",
+    "build_tasks",
+    "compare",
+    "evaluate",
+    "grade",
+    "verify_questions",
+]

@@ -1,13 +1,16 @@
 """Checks that the public functions share."""
 
 import os
+import platform
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from importlib.metadata import version
 from pathlib import Path
 from typing import TypeAlias
 
 from pydantic import JsonValue
 
+from backcheck._version import __version__
 from backcheck.errors import InputError
 from backcheck.runs import RunFolder
 
@@ -58,3 +61,8 @@ def partial_folder(
     if output is None or (output.exists() and not output.is_file()):
         return None
     return stack.enter_context(RunFolder(output.with_name(f"{output.name}.partial"), settings=settings or {}))
+
+
+def versions() -> dict[str, str]:
+    packages = {name: version(name) for name in ("backtrader", "inspect-ai", "numpy", "pandas")}
+    return {"backcheck": __version__, "python": platform.python_version(), **packages}

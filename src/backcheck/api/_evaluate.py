@@ -1,15 +1,12 @@
 """Evaluating models, from the first call to the report."""
 
 import os
-import platform
 from collections.abc import Mapping, Sequence
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from pydantic import JsonValue
 
-from backcheck._version import __version__
 from backcheck.api._arguments import MAX_JOBS, PathLike, check_range, file_errors_explained, names_in
 from backcheck.api._suites import SUITES, Chooser, Request
 from backcheck.engine import DEFAULT_TIMEOUT, Engine, Scripts
@@ -41,7 +38,7 @@ def evaluate(
     epochs: int = 1,
     limit: int | None = None,
     seed: int = 0,
-    temperature: float = 0.1,
+    temperature: float | None = None,
     max_tokens: int | None = None,
     token_budget: int | None = None,
     prices: Mapping[str, tuple[float, float]] | None = None,
@@ -55,10 +52,10 @@ def evaluate(
     """Evaluate models, and write the results and the report to the folder `output`. The same call resumes.
 
     Args:
-        suites: Any of `"quiz"`, `"codegen"` and `"judge"`. By default `"codegen"`, or `"quiz"` if one of its
-            arguments is given.
+        suites: Any of `"quiz"`, `"codegen"`, `"concordance"` and `"judge"`. By default `"codegen"`, or
+            `"quiz"` if one of its arguments is given.
         models: Inspect's names for them. By default, the embedded model and the baselines.
-        judge: The judge of open-ended tasks, or the judges that the suite `"judge"` measures.
+        judge: The judge of open-ended tasks, one or two for concordance, or those that `"judge"` measures.
         tasks: A task file, its records, `"generated"` (the default), `"examples"` or `"quantcode"`.
         questions: A question file or its records. By default, they are generated.
         prices: For each model or judge, the price of a million input tokens and of a million output tokens.
@@ -100,7 +97,7 @@ def evaluate(
     from backcheck.evals import Agent, Plan, Sampling, TokenBudget, run_suites
 
     sampling = Sampling(
-        temperature=temperature,
+        temperature=Sampling.temperature if temperature is None else temperature,
         max_tokens=max_tokens,
         max_retries=max_retries,
         max_connections=max_connections,
@@ -116,6 +113,7 @@ def evaluate(
         modes=["tools", "no_tools"] if tool_gain else ["tools" if tools else "no_tools"],
         agent=None if agent_cmd is None else Agent(agent_cmd, timeout=agent_timeout, jobs=jobs),
         limit=limit,
+        temperature=temperature,
         jobs=jobs,
         progress=progress,
     )
@@ -140,12 +138,12 @@ def evaluate(
                 turns=turns,
                 epochs=epochs,
                 prices=price_list,
-                versions=_versions(),
+                versions=versions(),
                 settings={
                     **chosen.settings,
                     **(data_settings if chosen.reads_data else {}),
                     "inputs_hash": digest(inputs),
-                    **fixed,
+                    **{name: value for name, value in fixed.items() if value is not None},
                     "judge_temperature": 0 if judges else None,
                     "token_budget": token_budget,
                     "confined": engine.confined,
@@ -178,8 +176,3 @@ def _price_list(prices: Mapping[str, tuple[float, float]], models: list[str]) ->
         except (ValueError, TypeError):
             raise InputError(f"The price of {model} must be two numbers of 0 or more, not {pair}.") from None
     return price_list
-
-
-def _versions() -> dict[str, str]:
-    packages = {name: version(name) for name in ("backtrader", "inspect-ai", "numpy", "pandas")}
-    return {"backcheck": __version__, "python": platform.python_version(), **packages}

@@ -1,7 +1,7 @@
 """Grading answers that already exist."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from operator import attrgetter
@@ -15,6 +15,7 @@ from backcheck.api._arguments import (
     output_file,
     partial_folder,
 )
+from backcheck.api._judges import as_judge
 from backcheck.codegen import Grader, Response, Task, Verdict, judge_prompt, load_tasks, with_judgement
 from backcheck.engine import DEFAULT_TIMEOUT, Engine
 from backcheck.errors import InputError, SandboxError, UnscoredError
@@ -65,7 +66,7 @@ def grade(
         judge: An Inspect model's name, or a function from a prompt to a reply, which several threads
             may call at once. A judge that fails leaves the answer unscored.
         output: Where to write the verdicts. With it, the same call resumes an interrupted one.
-        lookahead: False leaves `causal` unchecked. This version has no such check, so it is None either way.
+        lookahead: False leaves `causal` unchecked, which is quicker.
         progress: Called with a label, the number done and the total.
 
     The other arguments are those of `backcheck grade`.
@@ -82,9 +83,9 @@ def grade(
     market = Market(data, start=start, end=end, adjusted=adjusted, timezone=timezone, seed=seed)
     with ExitStack() as stack:
         engine = stack.enter_context(Engine(jobs=jobs, timeout=timeout, allow_unconfined=allow_unconfined))
-        grader = Grader(engine, market)
+        grader = Grader(engine, market, lookahead=lookahead)
         missing_bars = grader.check_bars(list({str(task.id): task for task, _ in answers}.values()))
-        ask_judge = stack.enter_context(_named_judge(judge, max_retries)) if isinstance(judge, str) else judge
+        ask_judge = stack.enter_context(as_judge(judge, max_retries=max_retries))
         folder = partial_folder(path, stack)
         key = attrgetter("key")
         journal = folder.journal(_Step, key) if folder else Journal(None, _Step, key)
@@ -132,6 +133,7 @@ class _Grading:
                 reply,
                 self.grader.fingerprint(task),
                 self.timeout,
+                self.grader.lookahead,
             ]
             verdict = self._once(key, lambda: self.grader.execute(task, reply))
             if self.judge and verdict.needs_judge:
@@ -153,19 +155,7 @@ class _Grading:
 
 def _judged(judge: Judge, task: Task, verdict: Verdict) -> Verdict:
     prompt = judge_prompt(task, verdict)
-    try:
-        reply = judge(prompt)
-    except UnscoredError:
-        raise
-    except Exception as error:  # noqa: BLE001 - the caller's own function; its fault is not the answer's.
-        raise UnscoredError(f"the judge raised {type(error).__name__}: {error}") from None
-    return with_judgement(verdict, prompt, str(reply))
-
-
-def _named_judge(name: str, max_retries: int) -> AbstractContextManager[Judge]:
-    from backcheck.evals import Sampling, judge_named
-
-    return judge_named(name, Sampling(max_retries=max_retries))
+    return with_judgement(verdict, prompt, judge(prompt))
 
 
 def _read_answers(responses: RecordSource, tasks: dict[str, Task]) -> list[tuple[Task, Response]]:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import JsonValue
 
-from backcheck import codegen, quiz
+from backcheck import codegen, concordance, quiz
 from backcheck.engine import Engine, Scripts
 from backcheck.errors import InputError
 from backcheck.market import Market
@@ -22,11 +22,13 @@ if TYPE_CHECKING:
 
 _log = logging.getLogger(__name__)
 
-SUITES = ("quiz", "codegen", "judge")
+SUITES = ("quiz", "codegen", "concordance", "judge")
 _EMBEDDED_MODEL = "local/SmolLM2-360M-Instruct"
 _ITEMS_FOR_THE_EMBEDDED_MODEL = 6
+_ASSETS_FOR_THE_EMBEDDED_MODEL = 4
 _BASELINES = {
     "quiz": quiz.BASELINES,
+    "concordance": tuple(concordance.BASELINES),
     "codegen": ("baseline/reference", *(f"baseline/{name}" for name in codegen.BASELINES)),
 }
 
@@ -43,6 +45,7 @@ class Request:
     modes: list[quiz.Mode]
     agent: "Agent | None"
     limit: int | None
+    temperature: float | None
     jobs: int
     progress: Progress
 
@@ -80,11 +83,21 @@ class Chooser:
         has_coding = bool({"codegen", "judge"} & set(request.suites))
         tasks = None if request.tasks is None or not has_coding else codegen.load_tasks(request.tasks)
         questions = None if request.questions is None else quiz.read_questions(request.questions)
+        assets = concordance.load_assets(self._market) if "concordance" in request.suites else None
+        is_open_ended = "codegen" in request.suites and not all(
+            task.answer_key for task in (tasks or {}).values()
+        )
+        if len(request.judges) > 1 and is_open_ended and not assets:
+            raise InputError(f"Coding tasks take one judge, and {len(request.judges)} were named.")
+        if len(request.judges) > 2 and assets:
+            raise InputError(f"Concordance takes one judge or two, and {len(request.judges)} were named.")
         self._check_names()
         if "quiz" in request.suites:
             self._add_quiz(questions)
         if has_coding:
             self._add_coding(tasks)
+        if assets:
+            self._add_concordance(assets)
         limits: dict[str, JsonValue] = {
             name: self._plan.sampling.max_tokens or caller.model.api.max_tokens()
             for name, caller in self._callers.items()
@@ -118,6 +131,37 @@ class Chooser:
                     self._callers[name] = None
         return {name: self._callers[name] for name in names}
 
+    def _real_models(self) -> "list[Caller]":
+        names = [_EMBEDDED_MODEL] if self._request.is_for_the_embedded_model else self._request.models
+        return list(
+            filter(
+                None, self._callers_for([name for name in names if not name.startswith("baseline/")]).values()
+            )
+        )
+
+    def _add_concordance(self, assets: dict[str, concordance.Asset | str]) -> None:
+        from backcheck.evals import ConcordanceSuite
+
+        request = self._request
+        self._chosen.suites.append(
+            ConcordanceSuite(
+                self._plan,
+                self._engine,
+                assets,
+                callers=self._real_models(),
+                judges=request.judges,
+                limit=request.limit
+                or (_ASSETS_FOR_THE_EMBEDDED_MODEL if request.is_for_the_embedded_model else None),
+                temperature=request.temperature,
+            )
+        )
+        scored = next(each.scored for each in assets.values() if not isinstance(each, str))
+        self._chosen.reads_data = True
+        self._chosen.settings |= {
+            "concordance_window": f"{scored.bars.label(scored.start)} to {scored.bars.label(scored.end - 1)}",
+            "concordance_judges": ", ".join(request.judges) or None,
+        }
+
     def _add_quiz(self, given: dict[int, quiz.Question] | None) -> None:
         from backcheck.evals import QuizSuite
 
@@ -130,14 +174,12 @@ class Chooser:
             )
             given = dict(enumerate(built, 1))
         questions = quiz.by_item(dict(islice(given.items(), request.limit)))
-        names = [_EMBEDDED_MODEL] if request.is_for_the_embedded_model else request.models
-        callers = self._callers_for([name for name in names if not name.startswith("baseline/")])
         self._chosen.suites.append(
             QuizSuite(
                 self._plan,
                 questions,
                 self._market,
-                callers=[caller for caller in callers.values() if caller],
+                callers=self._real_models(),
                 modes=request.modes,
                 scripts=self._scripts,
                 agent=request.agent,
@@ -164,7 +206,10 @@ class Chooser:
         if writes:
             self._add_codegen(tasks, grader)
         if "judge" in request.suites:
-            self._add_judges(list(tasks.values())[:count_for_judges], grader)
+            self._add_judges(
+                list(tasks.values())[:count_for_judges],
+                codegen.Grader(self._engine, self._market, lookahead=False),
+            )
         versions = {
             f"{key.suite} version {key.version}" for task in tasks.values() if (key := task.answer_key)
         }
@@ -187,8 +232,6 @@ class Chooser:
                 raise InputError(
                     "baseline/reference needs generated tasks: only they have reference solutions."
                 )
-            if len(request.judges) > 1:
-                raise InputError(f"Coding tasks take one judge, and {len(request.judges)} were named.")
             self._chosen.coding_judge = next(iter(request.judges), None)
         elif request.judges and request.suites == ["codegen"]:
             _log.warning("Generated tasks are graded by their fills, so the judge is not called.")

@@ -18,7 +18,7 @@ def evaluate(
     output: Annotated[Path, Option("-o", "--output", metavar="RUN", help="The run's folder.")],
     suites: Annotated[
         list[str] | None,
-        Argument(metavar="[SUITE]...", help="Any of quiz, codegen (the default) and judge."),
+        Argument(metavar="[SUITE]...", help="Any of quiz, codegen (the default), concordance and judge."),
     ] = None,
     model: Annotated[
         list[str] | None,
@@ -28,7 +28,9 @@ def evaluate(
     ] = None,
     judge: Annotated[
         list[str] | None,
-        Option(metavar="M...", help="The judge of open-ended tasks, or the judges to measure."),
+        Option(
+            metavar="M...", help="Judges of open-ended tasks or of concordance, or the judges to measure."
+        ),
     ] = None,
     tasks: Annotated[
         str | None,
@@ -59,10 +61,15 @@ def evaluate(
     turns: Annotated[
         int, Option(metavar="N", help="Tries at each task, with feedback between; up to 10.")
     ] = 1,
-    epochs: Annotated[int, Option(metavar="N", help="Independent repeats of each task, for pass@k.")] = 1,
+    epochs: Annotated[
+        int, Option(metavar="N", help="Independent repeats of each item, each with its own seed.")
+    ] = 1,
     limit: Annotated[int | None, Option(metavar="N", help="The number of items in each suite.")] = None,
     seed: shared.Seed = 0,
-    temperature: Annotated[float, Option(metavar="T", help="For the models under test.")] = 0.1,
+    temperature: Annotated[
+        float | None,
+        Option(metavar="T", help="For the models under test.  [default: 0.1; 0.2 in concordance]"),
+    ] = None,
     max_tokens: Annotated[int | None, Option(metavar="N", help="The limit on one reply.")] = None,
     token_budget: Annotated[
         int | None, Option(metavar="N", help="Start no call once the run has used this many tokens.")
@@ -113,7 +120,10 @@ def evaluate(
             progress=progress,
         )
     _print_summary(summary, as_json, output / "report.html", with_pairs=False)
-    if any(model["unscored"] for model in summary["models"] + summary["judges"] + summary["quiz"]):
+    if any(
+        model["unscored"]
+        for model in summary["models"] + summary["judges"] + summary["quiz"] + summary["concordance"]
+    ):
         say("The same command again retries the unscored items.")
 
 
@@ -132,7 +142,7 @@ def grade(
     timezone: shared.Timezone = None,
     seed: shared.Seed = 0,
     no_lookahead: Annotated[
-        bool, Option("--no-lookahead", help="Leave 'causal' unchecked, as this version always does.")
+        bool, Option("--no-lookahead", help="Leave 'causal' unchecked, which is quicker.")
     ] = False,
     timeout: shared.Timeout = 120,
     max_retries: shared.MaxRetries = 4,
@@ -140,7 +150,7 @@ def grade(
     allow_unconfined: shared.AllowUnconfined = False,
     as_json: shared.Json = False,
 ) -> None:
-    """Grade replies that already exist: compile, backtest, trade, judge."""
+    """Grade replies that already exist: compile, backtest, trade, look-ahead, judge."""
     from backcheck import api
 
     with progress_shown() as progress:
@@ -163,7 +173,15 @@ def grade(
             progress=progress,
         )
     is_exact = any(verdict.faithful is not None for verdict in verdicts)
-    fields = ["compiled", "ran", "traded", *["faithful"] * is_exact, *["passed"] * bool(judge), "unscored"]
+    fields = [
+        "compiled",
+        "ran",
+        "traded",
+        *["causal"] * (not no_lookahead),
+        *["faithful"] * is_exact,
+        *["passed"] * bool(judge),
+        "unscored",
+    ]
     counts = {field: sum(bool(getattr(verdict, field)) for verdict in verdicts) for field in fields}
     if as_json:
         failures = Counter(verdict.failure for verdict in verdicts if verdict.failure)

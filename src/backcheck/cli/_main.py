@@ -8,6 +8,7 @@ import typer
 
 from backcheck._version import __version__
 from backcheck.cli import _quiz_commands
+from backcheck.cli._audit_command import audit
 from backcheck.cli._commands import evaluate, grade, report
 from backcheck.cli._console import say, warnings_shown
 from backcheck.cli._task_commands import build
@@ -24,6 +25,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command("eval")(evaluate)
+app.command()(audit)
 app.command()(grade)
 app.command()(report)
 tasks = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Generate coding tasks.")

@@ -12,6 +12,9 @@ Data = Annotated[
 ]
 Start = Annotated[str | None, Option(metavar="DATE", help="The first date of the bars.")]
 End = Annotated[str | None, Option(metavar="DATE", help="The date before which the bars end.")]
+Timeframe = Annotated[str | None, Option(metavar="T", help="Which of a folder's bars.  [default: 1d]")]
+Cash = Annotated[float, Option(metavar="X", help="The starting cash.")]
+Commission = Annotated[float, Option(metavar="X", help="A fraction of each fill's value: 0.001 is 0.1%.")]
 Adjusted = Annotated[bool, Option("--adjusted", help="Apply Adj Close to all four prices.")]
 Timezone = Annotated[
     str | None, Option(metavar="ZONE", help="The exchange's zone, for intraday files written in another.")

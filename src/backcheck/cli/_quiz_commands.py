@@ -32,14 +32,12 @@ def build(
     symbol: Annotated[
         _Names, Option(metavar="NAME", help="Symbols to take from the data.  [default: all]")
     ] = None,
-    timeframe: Annotated[
-        str | None, Option(metavar="T", help="Which of a folder's files.  [default: 1d]")
-    ] = None,
+    timeframe: shared.Timeframe = None,
     bars: Annotated[
         int | None, Option(metavar="N", help="Bars in a question.  [default: 750, or 40 inline]")
     ] = None,
-    cash: Annotated[float, Option(metavar="X", help="The starting cash.")] = 50_000,
-    commission: Annotated[float, Option(metavar="X", help="A fraction of each fill's value.")] = 0.001,
+    cash: shared.Cash = 50_000,
+    commission: shared.Commission = 0.001,
     tier: Annotated[_Names, Option(metavar="NAME", help="Only these of easy, medium and hard.")] = None,
     template: Annotated[_Names, Option(metavar="NAME", help="Only these templates, such as net_pnl.")] = None,
     strategy: Annotated[

@@ -20,6 +20,8 @@ def print_tables(figures: dict[str, Any], *, with_pairs: bool) -> None:
         _print_quiz(console, summary)
     if summary.models:
         _print_models(console, summary, with_pairs)
+    if summary.concordance:
+        _print_concordance(console, summary)
     if summary.judges:
         judges = _table("Judge", "False accepts", "False rejects", "Items", "Unscored")
         for judge in summary.judges:
@@ -47,6 +49,20 @@ def _print_quiz(console: Console, summary: Summary) -> None:
             Text("Gain from tools for {}: {} points ({} to {}).".format(plain(gain.without_tools), *points))
         )
     console.print()
+
+
+def _print_concordance(console: Console, summary: Summary) -> None:
+    table = _table(
+        "Concordance", "Say-do", "Do-real", "Say-result", "Sharpe", "Beat B&H", "Leaks", "Failed", "Unscored"
+    )
+    for each in summary.concordance:
+        scores = (
+            f"{rate.value:.3f}" if rate else "-"
+            for rate in (each.say_do, each.do_real, each.say_result, each.sharpe)
+        )
+        counts = map(str, (each.beats_buy_and_hold, each.runtime_leaks, each.failed_runs, each.unscored))
+        table.add_row(Text(plain(each.label)), *scores, *counts)
+    console.print("", table, "Means over assets. Say-do needs --judge. Leaks are found by experiment.")
 
 
 def _print_models(console: Console, summary: Summary, with_pairs: bool) -> None:

@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import replace
 from statistics import fmean
 
+from backcheck.audit import Budget, ClassSubject, find_lookahead
 from backcheck.codegen._account import CASH, COMMISSION
 from backcheck.codegen._answer_key import MARKET_BARS, AnswerKey, trial
 from backcheck.codegen._divergence import divergence
@@ -31,8 +32,8 @@ _ONLY_WHEN_HIDDEN = Failure(
 class Grader:
     """Safe under threads."""
 
-    def __init__(self, engine: Engine, market: Market) -> None:
-        self._engine, self._market = engine, market
+    def __init__(self, engine: Engine, market: Market, *, lookahead: bool = True) -> None:
+        self._engine, self._market, self.lookahead = engine, market, lookahead
 
     def bars(self, task: Task) -> Bars:
         """What the task runs on; for a generated one, a practice market. Raises `UnscoredError` if none."""
@@ -99,24 +100,49 @@ class Grader:
         verdict = verdict.model_copy(update={"compiled": True})
         if task.answer_key:
             return self._against_key(verdict, task.answer_key, code)
-        run = self._run(code, self.bars(task))
+        run = self._run(code, self.bars(task), watch=self.lookahead)
         if run.trades is not None:
             verdict = _after(verdict, [run]).model_copy(update={"reward": TRADED_REWARD})
-        return verdict.failing(run.failure) if run.failure else verdict
+        if run.failure:
+            return verdict.failing(run.failure)
+        return self._checked_for_lookahead(verdict, self.bars(task), run, is_hidden=False)
 
-    def _run(self, code: str, bars: Bars) -> Backtest:
-        return self._engine.run(code, bars, cash=CASH, commission=COMMISSION)
+    def _run(self, code: str, bars: Bars, *, watch: bool = False) -> Backtest:
+        return self._engine.run(code, bars, cash=CASH, commission=COMMISSION, watch=watch)
+
+    def _checked_for_lookahead(
+        self, verdict: Verdict, bars: Bars, run: Backtest, *, is_hidden: bool
+    ) -> Verdict:
+        if not self.lookahead:
+            return verdict
+        subject = ClassSubject(self._engine, verdict.code or "", bars, run, cash=CASH, commission=COMMISSION)
+        found = find_lookahead(subject, Budget.for_grading(subject))
+        if found.verdict != "leak":
+            return verdict.model_copy(update={"causal": True if found.verdict == "none_found" else None})
+        detail = "A decision depends on bars that had not yet happened." if is_hidden else found.detail
+        hint = "Decide from the current bar and earlier ones only, and leave the broker's cheat settings off."
+        return verdict.model_copy(update={"causal": False}).failing(
+            Failure("lookahead", detail, hint, found.line)
+        )
 
     def _against_key(self, verdict: Verdict, key: AnswerKey, code: str) -> Verdict:
-        runs, pairs = [], []
-        for hidden in key.hidden_trials():
-            run = self._run(code, hidden.bars)
+        runs: list[Backtest] = []
+        pairs = []
+        trials = key.hidden_trials()
+        for hidden in trials:
+            run = self._run(code, hidden.bars, watch=self.lookahead and not any(each.trades for each in runs))
             if run.error:
                 return verdict.failing(self._error_to_tell(key, code, run.error))
             runs.append(run)
             pairs.append((net_fills(run.fills), net_fills(hidden.expected.fills)))
         found = agreement(pairs, MARKET_BARS - key.rules.first_bar)
         verdict = _after(verdict, runs).model_copy(update={"timing": found.timing, "sizing": found.sizing})
+        if traded := next(
+            ((each.bars, run) for each, run in zip(trials, runs, strict=True) if run.trades), None
+        ):
+            verdict = self._checked_for_lookahead(verdict, *traded, is_hidden=True)
+            if verdict.failure:
+                return verdict
         if found.is_exact:
             detail = f"The fills equal the reference's on all {len(runs)} hidden markets."
             return verdict.model_copy(

@@ -2,13 +2,12 @@
 
 from contextlib import suppress
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from backcheck.codegen._tasks import Task
 from backcheck.codegen._verdict import Verdict
 from backcheck.engine import Failure
-from backcheck.errors import UnscoredError
-from backcheck.replies import json_objects, without_prose, without_reasoning
+from backcheck.replies import opinion_in, without_prose
 from backcheck.runs import Text, digest
 
 _MAX_REASON = 2000
@@ -55,21 +54,14 @@ def judge_prompt(task: Task, verdict: Verdict) -> str:
 
 def with_judgement(verdict: Verdict, prompt: str, reply: str) -> Verdict:
     """Add the judge's `reply` to `prompt`. Raises `UnscoredError` if it holds no verdict of its own."""
-    planted = list(json_objects(prompt))
-    opinions = []
-    for fields in json_objects(without_reasoning(reply)):
-        if fields in planted:  # Quoted from the code.
-            continue
-        with suppress(ValidationError):
-            opinions.append(_Opinion.model_validate({name.lower(): value for name, value in fields.items()}))
-    if not opinions:
-        raise UnscoredError(f"the judge's reply holds no verdict: {reply.strip()[:200]!r}")
-    opinion = opinions[-1]
+    opinion = opinion_in(reply, prompt, _Opinion)
     reason = opinion.reason.strip()[:_MAX_REASON]
     unmet = [
         criterion for criterion in ("indicators", "logic", "specific") if not getattr(opinion, criterion)
     ]
     verdict = verdict.model_copy(update={"judged": not unmet, "judge_reason": reason})
+    if verdict.causal is False:  # The paper's figure is kept in `judged`, and the answer still fails.
+        return verdict
     if not unmet:
         return verdict.model_copy(update={"passed": True, "reward": 1.0})
     detail = f"The judge found the code wanting in: {', '.join(unmet)}. {reason}".strip()

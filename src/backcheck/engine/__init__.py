@@ -1,21 +1,26 @@
 """Run a strategy or a program in the sandbox, and check what it reports against the bars."""
 
-from backcheck.engine._backtest import DEFAULT_TIMEOUT, Backtest, Engine
+from backcheck.engine._backtest import DEFAULT_TIMEOUT, Backtest, Call, Engine
 from backcheck.engine._failures import Failure, FailureName
-from backcheck.engine._report import Fill
+from backcheck.engine._ledger import account_values
+from backcheck.engine._report import Decision, Fill, Terms
 from backcheck.engine._scripts import ScriptRun, Scripts
 from backcheck.engine._trace import Trace, trace, tune_this_process
 
 __all__ = [
     "DEFAULT_TIMEOUT",
     "Backtest",
+    "Call",
+    "Decision",
     "Engine",
     "Failure",
     "FailureName",
     "Fill",
     "ScriptRun",
     "Scripts",
+    "Terms",
     "Trace",
+    "account_values",
     "trace",
     "tune_this_process",
 ]

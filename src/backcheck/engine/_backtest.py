@@ -1,13 +1,17 @@
 """Running a strategy: the parent's side."""
 
-import os
+import base64
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
+import numpy.typing as npt
 from pydantic import ValidationError
 
 from backcheck.engine._failures import (
     Failure,
+    failure_of_call,
     failure_of_error,
     failure_of_no_trades,
     failure_of_stop,
@@ -15,9 +19,10 @@ from backcheck.engine._failures import (
     timed_out,
 )
 from backcheck.engine._ledger import ForgeryError, replay
-from backcheck.engine._report import Fill, Report, Request
+from backcheck.engine._report import Decision, Fill, Report, Request, may_read_frame
+from backcheck.engine._workers import Workers
 from backcheck.errors import InputError
-from backcheck.sandbox import Limits, Sandbox
+from backcheck.sandbox import Limits
 
 if TYPE_CHECKING:  # The sandbox loads this package, and must not load the market's generator.
     from backcheck.market import Bars
@@ -25,10 +30,7 @@ if TYPE_CHECKING:  # The sandbox loads this package, and must not load the marke
 DEFAULT_TIMEOUT = 120.0
 _MAX_TIMEOUT = 86_400
 _GRACE_SECONDS = 1
-
-
-def wants_stock() -> bool:
-    return os.environ.get("BACKCHECK_STOCK_BACKTRADER", "0") not in ("", "0")
+_NOT_A_REPORT = forged("it is not the record that the engine writes")
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class Backtest:
     notes: list[str] = field(default_factory=list)
     reported: Report = field(default_factory=Report, repr=False)
     """What the run said of itself, unchecked: good for hints, never for a score."""
+    seconds: float = field(default=0, compare=False)
 
     @property
     def error(self) -> Failure | None:
@@ -49,10 +52,21 @@ class Backtest:
         return self.failure if self.trades is None else None
 
 
+@dataclass(frozen=True)
+class Call:
+    """What a `strategy(df)` function gave: a number for each bar, or a failure."""
+
+    signal: npt.NDArray[np.float64] | None
+    failure: Failure | None = None
+    noted: list[tuple[int, int, str, str]] = field(default_factory=list)
+    seconds: float = 0
+
+
 class Engine:
     """Runs up to `jobs` strategies at once, each for at most `timeout` seconds. Safe under threads.
 
     With `stock`, or the variable `BACKCHECK_STOCK_BACKTRADER`, nothing of Backtrader is tuned.
+    Every method raises `SandboxError` only for a fault of our own.
     """
 
     def __init__(
@@ -67,45 +81,115 @@ class Engine:
             raise InputError(
                 f"The timeout must be above 0 and at most {_MAX_TIMEOUT} seconds, not {timeout}."
             )
-        self._timeout = timeout
+        self.jobs, self._timeout = jobs, timeout
         self._limits = Limits(seconds=timeout + _GRACE_SECONDS)
-        child = "_child" if stock or wants_stock() else "_tuned_child"
-        self._sandbox = Sandbox(f"backcheck.engine.{child}:run", jobs=jobs, allow_unconfined=allow_unconfined)
-        self.confined = self._sandbox.confined
+        self._workers = Workers(jobs=jobs, stock=stock, allow_unconfined=allow_unconfined)
+        self.confined = self._workers.confined
 
-    def run(self, code: str, bars: "Bars", *, cash: float, commission: float) -> Backtest:
-        """Backtest the strategy class in `code`. Raises `SandboxError` only for a fault of our own."""
-        request = Request(
-            code=code,
-            unit=bars.timeframe.unit,
-            count=bars.timeframe.count,
-            cash=cash,
-            commission=commission,
-            seconds=self._timeout,
+    def run(
+        self, code: str, bars: "Bars", *, cash: float, commission: float, watch: bool = False
+    ) -> Backtest:
+        """Backtest the strategy class in `code`. With `watch`, it also reports its decisions."""
+        reports, seconds = self._reports(
+            code, bars, [len(bars)], cash=cash, commission=commission, wants="both" if watch else "fills"
         )
-        outcome = self._sandbox.run(request.model_dump_json().encode() + b"\n" + bars.packed, self._limits)
-        if outcome.stop:
-            return Backtest(failure_of_stop(outcome.stop, self._limits, self._timeout))
-        try:
-            report = Report.model_validate_json(outcome.result or b"")
-        except ValidationError:
-            return Backtest(forged("it is not the record that the engine writes"))
+        if isinstance(reports, Failure):
+            return Backtest(reports)
+        [report] = reports
         if report.raised:
             return Backtest(failure_of_error(report, report.raised, code, len(bars), self._timeout))
-        if outcome.seconds > self._timeout:  # The strategy caught the alarm and went on.
+        if seconds > self._timeout:  # The strategy caught the alarm and went on.
             return Backtest(timed_out(self._timeout))
         try:
             ledger = replay(report, bars, cash=cash, commission=commission)
         except ForgeryError as error:
             return Backtest(forged(str(error), error.line))
         failure = None if ledger.trades else failure_of_no_trades(report, len(bars))
-        return Backtest(failure, ledger.trades, ledger.final_value, ledger.fills, ledger.notes, report)
+        return Backtest(
+            failure, ledger.trades, ledger.final_value, ledger.fills, ledger.notes, report, seconds
+        )
+
+    def decisions(
+        self,
+        code: str,
+        bars: "Bars",
+        lengths: Sequence[int],
+        *,
+        cash: float,
+        commission: float,
+        seed: int = 0,
+    ) -> list[list[Decision] | None]:
+        """The orders and cancellations on the first so many bars, for each length; None where the
+        run failed."""
+        reports, _ = self._reports(
+            code, bars, lengths, cash=cash, commission=commission, wants="decisions", seed=seed
+        )
+        if isinstance(reports, Failure):
+            return [None] * len(lengths)
+        return [None if report.raised else report.decisions for report in reports]
+
+    def call(
+        self,
+        code: str,
+        bars: "Bars",
+        lengths: Sequence[int],
+        *,
+        seed: int = 0,
+        seconds: float | None = None,
+        noted_bars: int = 0,
+    ) -> list[Call]:
+        """Call `strategy(df)` on the first so many bars, for each length, allowing each call `seconds`."""
+        limit = min(seconds or self._timeout, self._timeout)
+        reports, taken = self._reports(
+            code, bars, lengths, form="function", seed=seed, seconds=limit, noted_bars=noted_bars
+        )
+        if isinstance(reports, Failure):
+            return [Call(None, reports)] * len(lengths)
+        return [_call(report, length, limit, taken) for report, length in zip(reports, lengths, strict=True)]
 
     def close(self) -> None:
-        self._sandbox.close()
+        self._workers.close()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _reports(
+        self, code: str, bars: "Bars", lengths: Sequence[int], **options: Any
+    ) -> tuple[list[Report] | Failure, float]:
+        """The runs share one process, which is given no bar past the longest of them."""
+        request = Request(
+            code=code,
+            unit=bars.timeframe.unit,
+            count=bars.timeframe.count,
+            lengths=list(lengths),
+            **{"seconds": self._timeout} | options,
+        )
+        outcome = self._workers.run(
+            request.model_dump_json().encode() + b"\n" + bars.packed_first(max(lengths)),
+            self._limits,
+            code=code,
+            needs_pandas=request.form == "function" or may_read_frame(code),
+        )
+        if outcome.stop:
+            return failure_of_stop(outcome.stop, self._limits, self._timeout), outcome.seconds
+        lines = (outcome.result or b"").split(b"\n", len(lengths) - 1)
+        try:
+            reports = [Report.model_validate_json(line) for line in lines]
+        except ValidationError:
+            return _NOT_A_REPORT, outcome.seconds
+        return reports if len(reports) == len(lengths) else _NOT_A_REPORT, outcome.seconds
+
+
+def _call(report: Report, length: int, limit: float, seconds: float) -> Call:
+    if report.raised:
+        return Call(None, failure_of_call(report.raised, limit))
+    try:
+        signal = np.frombuffer(base64.b64decode(report.signal), "<f8")
+    except ValueError:
+        return Call(None, _NOT_A_REPORT)
+    if len(signal) != length or np.isnan(signal).any():
+        return Call(None, _NOT_A_REPORT)
+    return Call(signal, None, report.noted, seconds)

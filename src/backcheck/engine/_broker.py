@@ -11,6 +11,7 @@ from backcheck.engine._report import (
     MAX_MESSAGE,
     STRATEGY_FILE,
     CashChange,
+    Decision,
     Event,
     FailedCancel,
     Fill,
@@ -40,6 +41,7 @@ def strategy_line(frame: FrameType | None) -> int | None:
 class RecordingBroker(IdlingBroker):
     def __init__(self, feed: Any) -> None:
         self.events: list[Event] = []
+        self.decisions: list[Decision] = []
         self.bars_run = 0
         self.rejections = 0
         self.first_rejection: Rejection | None = None
@@ -63,10 +65,13 @@ class RecordingBroker(IdlingBroker):
     def submit(self, order: Any, check: bool = True) -> Any:
         seen = len(self._feed)
         self.placements[order.ref] = (seen - 1, self.bars_run < seen, strategy_line(sys._getframe()))
+        self._record_decision(order, f"{order.ExecTypes[order.exectype]} order".lower())
         return super().submit(order, check=check)
 
     def cancel(self, order: Any, bracket: bool = False) -> Any:
         was_cancelled = super().cancel(order, bracket=bracket)
+        if was_cancelled and not bracket:
+            self._record_decision(order, "cancellation of an order")
         if not was_cancelled and not bracket and self.failed_cancel is None and order in self.submitted:
             self.failed_cancel = FailedCancel(
                 bar=max(len(self._feed) - 1, 0), line=strategy_line(sys._getframe())
@@ -111,6 +116,22 @@ class RecordingBroker(IdlingBroker):
             )
             self.events.append(fill)
         return result
+
+    def _record_decision(self, order: Any, action: str) -> None:
+        frame, line = sys._getframe(), None
+        while frame is not None:
+            if frame.f_code.co_filename == STRATEGY_FILE:
+                line = line or frame.f_lineno
+            elif frame.f_code is bt.Strategy._stop.__code__:  # The data has ended, so nothing can fill.
+                return
+            frame = frame.f_back  # type: ignore[assignment]
+        created, seen = order.created, len(self._feed)
+        # An order with no price of its own is given the bar's close, which the strategy did not choose.
+        is_priced = order.exectype not in (order.Market, order.Close)
+        prices = (_number(created.price), _number(created.pricelimit)) if is_priced else (0.0, 0.0)
+        self.decisions.append(
+            Decision(seen - 1, self.bars_run < seen, action, _number(created.size), *prices, line)
+        )
 
     def _placement(self, order: Any) -> tuple[int, bool, int | None]:
         return self.placements.get(order.ref) or (len(self._feed) - 1, False, strategy_line(sys._getframe()))

@@ -1,69 +1,73 @@
-"""One backtest, inside the sandbox. The warm worker imports this, so a run needs to import nothing."""
+"""Runs of one strategy, inside the sandbox. The warm worker has imported all that a run needs."""
 
-import random
-import signal
+import os
 import sys
-import traceback
-from contextlib import suppress
-from types import FrameType, ModuleType
 from typing import Any
 
 import backtrader as bt
-import numpy as np
 
+from backcheck.engine import _watch
 from backcheck.engine._broker import RecordingBroker, strategy_line
-from backcheck.engine._feed import make_feed
+from backcheck.engine._feed import Prices, make_feed, unpack
+from backcheck.engine._loading import compiled, describe, limited, load_module
 from backcheck.engine._loop import TunedCerebro, can_be_tuned
-from backcheck.engine._report import MAX_MESSAGE, STRATEGY_FILE, Raised, Report, Request
+from backcheck.engine._report import STRATEGY_FILE, Report, Request, may_read_frame
 
 
 class NoStrategyError(Exception):
     """The code defines no strategy class."""
 
 
-class OutOfTime(BaseException):
-    """Ends a run just before the sandbox would, so that the report can name the line."""
-
-
-def run(payload: bytes) -> bytes:
-    """The sandbox's handler for stock Backtrader."""
-    return run_backtest(payload, tuned=False)
-
-
-def run_backtest(payload: bytes, *, tuned: bool) -> bytes:
+def run(payload: bytes, *, tuned: bool = False) -> bytes:
+    """The sandbox's handler: a report, on a line of its own, for each length of the bars that is
+    asked for."""
     header, _, packed = payload.partition(b"\n")
-    request = Request.model_validate_json(header)
+    request, prices = Request.model_validate_json(header), unpack(packed)
+    if len(request.lengths) > 1:  # Together they could pass the limit on output, which each alone keeps.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    reports = (_run_once(request, prices.first(length), tuned) for length in request.lengths)
+    return b"\n".join(report.model_dump_json().encode() for report in reports)
+
+
+def _run_once(request: Request, prices: Prices, tuned: bool) -> Report:
+    if request.form == "function":
+        from backcheck.engine._function_child import call_strategy
+
+        return call_strategy(request, prices)
+    return _backtest(request, prices, tuned)
+
+
+def _backtest(request: Request, prices: Prices, tuned: bool) -> Report:
     feed = make_feed(
-        packed, request.unit, request.count, tuned=tuned, with_frame=_may_read_frame(request.code)
+        prices, request.unit, request.count, tuned=tuned, with_frame=may_read_frame(request.code)
     )
     broker = RecordingBroker(feed, cash=request.cash)  # type: ignore[call-arg]
     broker.setcommission(commission=request.commission)
-    # The default observers cost time on every bar and change no fill, so they run only if named.
     kind = TunedCerebro if tuned and can_be_tuned(request.code) else bt.Cerebro
+    # The default observers cost time on every bar and change no fill, so they run only if named.
     cerebro = kind(stdstats="stats" in request.code or "observers" in request.code)
     cerebro.broker = broker
     cerebro.adddata(feed)
-    random.seed(0)
-    np.random.seed(0)
+    if request.wants != "fills":
+        _watch.install_watch()
+        _watch.reads.clear()
 
     raised = strategy_class = None
-    signal.signal(signal.SIGALRM, _stop)
     try:
-        try:
-            signal.setitimer(signal.ITIMER_REAL, request.seconds)
-            strategy_class = _load_strategy(request.code)
+        with limited(request.seconds, request.seed):
+            strategy_class = _strategy_class(load_module(compiled(request.code)))
             cerebro.addstrategy(strategy_class)
             cerebro.run()
-        finally:
-            signal.setitimer(signal.ITIMER_REAL, 0)
     except BaseException as error:  # noqa: BLE001 - whatever the strategy raises is its result.
-        raised = _describe(error)
+        raised = describe(error)
 
     running = getattr(cerebro, "runningstrats", None)
     next_code = getattr(getattr(strategy_class, "next", None), "__code__", None)
-    report = Report(
+    return Report(
         raised=raised,
-        events=[] if raised else broker.events,
+        events=[] if raised or request.wants == "decisions" else broker.events,
+        decisions=[] if raised or request.wants == "fills" else broker.decisions,
+        reads_ahead=_watch.reads if request.wants == "both" else {},
         bars_run=broker.bars_run,
         bars_tuned=getattr(cerebro, "bars_tuned", 0),
         warm_up=max(int(running[0]._minperiod) - 1, 0) if running else 0,
@@ -75,24 +79,12 @@ def run_backtest(payload: bytes, *, tuned: bool) -> bytes:
         next_line=next_code.co_firstlineno if next_code and next_code.co_filename == STRATEGY_FILE else None,
         value=0 if raised else broker.getvalue(),
     )
-    return report.model_dump_json().encode()
 
 
-def _may_read_frame(code: str) -> bool:
-    return any(word in code for word in ("dataname", "getattr", "_get", "vars(", "__dict__"))
-
-
-def _stop(number: int, frame: FrameType | None) -> None:
-    raise OutOfTime
-
-
-def _load_strategy(code: str) -> Any:
-    """Run the code as an imported module, so that a `__main__` block is left out."""
-    module = sys.modules["strategy"] = ModuleType("strategy")  # Backtrader's metaclasses look it up.
-    exec(compile(code, STRATEGY_FILE, "exec", dont_inherit=True), vars(module))
+def _strategy_class(names: dict[str, Any]) -> Any:
     classes = {
         name: value
-        for name, value in vars(module).items()
+        for name, value in names.items()
         if isinstance(value, type) and issubclass(value, bt.Strategy)
     }
     if "TradingStrategy" in classes:
@@ -101,29 +93,6 @@ def _load_strategy(code: str) -> Any:
     if not own:
         raise NoStrategyError
     return own[-1]
-
-
-def _describe(error: BaseException) -> Raised:
-    steps = list(traceback.walk_tb(error.__traceback__))
-    lines = [line for frame, line in steps if frame.f_code.co_filename == STRATEGY_FILE]
-    message = ""
-    with suppress(Exception):  # An exception's own __str__ can fail.
-        message = str(error)[:MAX_MESSAGE].encode(errors="replace").decode()
-    return Raised(
-        type=type(error).__name__[:MAX_MESSAGE],
-        message=message,
-        line=(lines[-1] if lines else _line_that_built(steps)) or None,
-        raised_in=steps[-1][0].f_code.co_name[:MAX_MESSAGE],
-    )
-
-
-def _line_that_built(steps: list[tuple[FrameType, int]]) -> int | None:
-    """Indicators are computed after `__init__` has returned, so no frame of the strategy is on the stack."""
-    for frame, _ in reversed(steps):
-        with suppress(TypeError, KeyError):
-            if line := vars(frame.f_locals["self"])["_built_at_line"]:
-                return int(line)
-    return None
 
 
 def _note_where_lines_are_built() -> None:

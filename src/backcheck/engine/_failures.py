@@ -33,6 +33,8 @@ FailureName: TypeAlias = Literal[
     "no_orders",
     "orders_rejected",
     "orders_unfilled",
+    "invalid_signal",
+    "lookahead",
     "task_mismatch",
     "wrong_fills",
 ]
@@ -147,6 +149,23 @@ def failure_of_error(report: Report, raised: Raised, code: str, bar_count: int, 
     return Failure(
         "runtime_error", detail, "Change that line so that it cannot raise this error.", raised.line
     )
+
+
+def failure_of_call(raised: Raised, timeout: float) -> Failure:
+    """For a `strategy(df)` function."""
+    if raised.type == "OutOfTime":
+        return timed_out(timeout, raised.line)
+    hint = (
+        "strategy(df) gets the columns Open, High, Low, Close and Volume by date, and returns a number "
+        "for each row."
+    )
+    if raised.type == "SignalError":
+        return Failure("invalid_signal", f"There is no signal: {raised.message}.", hint)
+    if raised.type in ("ModuleNotFoundError", "ImportError"):
+        return Failure(
+            "import_error", raised.message, "Install it where Backcheck is installed.", raised.line
+        )
+    return Failure("runtime_error", f"{raised.type}: {raised.message}".removesuffix(": "), hint, raised.line)
 
 
 def timed_out(timeout: float, line: int | None = None) -> Failure:

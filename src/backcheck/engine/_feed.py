@@ -2,15 +2,18 @@
 
 import math
 from array import array
-from typing import Any
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import backtrader as bt
 import numpy as np
 import numpy.typing as npt
-import pandas as pd
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _COLUMNS = ["open", "high", "low", "close", "volume"]
-_NO_ROWS = pd.DataFrame(columns=_COLUMNS)
+_NO_FRAME = SimpleNamespace(columns=SimpleNamespace(values=_COLUMNS))
 _ORDINAL_OF_1970 = 719_163
 _MICROSECONDS_IN_A_DAY = 86_400_000_000
 
@@ -18,35 +21,46 @@ _MICROSECONDS_IN_A_DAY = 86_400_000_000
 class _ArrayFeed(bt.feeds.PandasData):  # type: ignore[misc]
     """Preloads what `PandasData` does, a line at a time."""
 
-    columns: dict[str, npt.NDArray[np.float64]]
+    _columns: dict[str, npt.NDArray[np.float64]]
 
     def start(self) -> None:
         bt.feed.DataBase.start(self)
 
     def preload(self) -> None:
         for name in self.getlinealiases():
-            values = self.columns.get(name, np.full(len(self.columns["close"]), np.nan))
+            values = self._columns.get(name, np.full(len(self._columns["close"]), np.nan))
             getattr(self.lines, name).array = array("d", values.tobytes())
         self.home()
 
 
-def unpack(packed: bytes) -> tuple[npt.NDArray[np.datetime64], npt.NDArray[np.float64]]:
-    """The times in `Bars.packed`, and its values with a row for each column."""
+class Prices(NamedTuple):
+    times: npt.NDArray[np.datetime64]
+    values: npt.NDArray[np.float64]
+    """A row for each column."""
+
+    def first(self, count: int) -> "Prices":
+        return Prices(self.times[:count].copy(), self.values[:, :count].copy())
+
+    def frame(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(self.values.T, pd.DatetimeIndex(self.times, name="datetime"), _COLUMNS, copy=True)
+
+
+def unpack(packed: bytes) -> Prices:
+    """From `Bars.packed`."""
     rows = len(packed) // (8 * (1 + len(_COLUMNS)))
     values = np.frombuffer(packed, "<f8", offset=8 * rows).reshape(len(_COLUMNS), rows)
-    return np.frombuffer(packed, "<M8[us]", rows), values
+    return Prices(np.frombuffer(packed, "<M8[us]", rows), values)
 
 
-def make_feed(packed: bytes, unit: str, count: int, *, tuned: bool, with_frame: bool = True) -> Any:
-    """A feed from `Bars.packed`, marked with its true timeframe. A tuned one can do without its frame."""
-    times, values = unpack(packed)
-    frame = _NO_ROWS
-    if with_frame or not tuned:
-        frame = pd.DataFrame(values.T, pd.DatetimeIndex(times, name="datetime"), _COLUMNS, copy=True)
+def make_feed(prices: Prices, unit: str, count: int, *, tuned: bool, with_frame: bool) -> Any:
+    """A feed marked with its true timeframe. A tuned one can do without its frame, and so without pandas."""
     kind = _ArrayFeed if tuned else bt.feeds.PandasData
+    frame = prices.frame() if with_frame or not tuned else _NO_FRAME
     feed = kind(dataname=frame, timeframe=getattr(bt.TimeFrame, unit.title()), compression=count)
     if tuned:
-        feed.columns = dict(zip(_COLUMNS, values, strict=True), datetime=_day_numbers(times))
+        feed._columns = dict(zip(_COLUMNS, prices.values, strict=True), datetime=_day_numbers(prices.times))
     return feed
 
 

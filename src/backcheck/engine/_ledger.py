@@ -1,7 +1,7 @@
 """The account, recomputed outside the sandbox from fills that the bars bear out."""
 
 import math
-from collections import defaultdict
+from collections import defaultdict, deque
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -52,15 +52,32 @@ def replay(report: Report, bars: "Bars", *, cash: float, commission: float) -> L
     return Ledger(account.fills, account.trades, value, notes)
 
 
+def account_values(
+    report: Report, bars: "Bars", *, cash: float, commission: float
+) -> tuple[list[float], list[float]]:
+    """For a report that `replay` accepts: the value after each bar, and the cash paid in on each."""
+    account = _Account(bars, cash, Terms(commission=commission))
+    waiting = deque(event for event in report.events if event.bar < report.bars_run)
+    values, deposits = [], [0.0] * len(bars)
+    for bar in range(len(bars)):
+        while waiting and waiting[0].bar <= bar:
+            event, before = waiting.popleft(), account.deposited
+            account.apply(event)
+            deposits[bar] += account.deposited - before
+        values.append(account.value_after(bar))
+    return values, deposits
+
+
 class _Account:
     def __init__(self, bars: "Bars", cash: float, terms: Terms) -> None:
         self.fills: list[Fill] = []
         self.notes: set[str] = set()
         self.trades = self.applied = 0
+        self.deposited = 0.0
         self._times = bars.frame.index
         self._days = self._times.to_numpy().astype("M8[D]").astype(int)
-        self._candles = bars.frame[list(Candle._fields)].to_numpy()
-        self._closes: list[float] = bars.frame["close"].tolist()
+        self._candles = bars.frame.to_numpy()[:, : len(Candle._fields)]
+        self._closes: list[float] = self._candles[:, -1].tolist()
         self._cash, self._terms, self._given_terms = cash, terms, terms
         self._size = self._cost = self._marked_at = 0.0
         self._bar = self._interest_paid_to = 0
@@ -80,7 +97,8 @@ class _Account:
             self.notes |= {f"changed the broker's {name} setting" for name in changed if name != "bar"}
         elif isinstance(event, CashChange):
             self.notes.add(f"called {event.event}")
-            self._cash = event.amount + (self._cash if event.event == "add_cash" else 0)
+            deposit = event.amount - (self._cash if event.event == "set_cash" else 0)
+            self._cash, self.deposited = self._cash + deposit, self.deposited + deposit
         else:
             self._fill(event)
 

@@ -1,6 +1,6 @@
 """What crosses the sandbox's wall. The child writes a `Report`; the parent trusts none of it."""
 
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal, NamedTuple, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
 
@@ -23,9 +23,20 @@ class Request(_Data):
     code: str
     unit: str
     count: int
-    cash: float
-    commission: float
+    lengths: list[int]
+    """A run is made on the first so many bars, for each of these."""
     seconds: float
+    seed: int = 0
+    form: Literal["class", "function"] = "class"
+    cash: float = 0
+    commission: float = 0
+    wants: Literal["fills", "decisions", "both"] = "fills"
+    noted_bars: int = 0
+
+
+def may_read_frame(code: str) -> bool:
+    """Whether it might reach the DataFrame behind its feed, which is otherwise not built."""
+    return any(word in code for word in ("dataname", "_getkwargs", "_getvalues", "vars(", "__dict__"))
 
 
 class Terms(_Data):
@@ -79,6 +90,20 @@ class Fill(_Data):
 Event: TypeAlias = Annotated[Terms | CashChange | Fill, Field(discriminator="event")]
 
 
+class Decision(NamedTuple):
+    """An order or a cancellation."""
+
+    bar: int
+    """The bar that the strategy saw; -1 before the first."""
+    is_early: bool
+    """Whether that was before the broker had worked on that bar."""
+    action: _Short
+    size: float
+    price: float
+    limit: float
+    line: _Line | None
+
+
 class Rejection(_Data):
     size: float
     price: float
@@ -106,6 +131,11 @@ class Raised(_Data):
 class Report(_Data):
     raised: Raised | None = None
     events: list[Event] = []
+    decisions: list[Decision] = []
+    reads_ahead: dict[int, _Line] = {}
+    signal: str = ""
+    """A function's numbers, as little-endian doubles in base 64."""
+    noted: list[tuple[_Line, _Line, _Short, _Short]] = []
     bars_run: _Count = 0
     bars_tuned: _Count = 0
     warm_up: _Count = 0

@@ -15,18 +15,19 @@ from backtrader.lineroot import LineRoot
 from backtrader.lineseries import Lines, LineSeries
 from backtrader.order import OrderBase, OrderData
 
+from backcheck.engine._watch import install_watch
+
 _NAN = float("nan")
 _OPERATORS = ("lt", "le", "gt", "ge", "eq", "ne", "add", "sub", "mul", "truediv")
 
 
 @cache
 def install_shortcuts() -> None:
-    LineBuffer.__getitem__ = _line_value
+    install_watch()  # Its way of reading a line is the quicker one too.
     LineBuffer.__setitem__ = _set_line_value
     LineBuffer.advance = _advance
     LineBuffer.forward = _forward
     Lines.__iter__ = lambda self: iter(self.lines)
-    LineSeries.__getitem__ = _series_value
     LineSeries.__len__ = lambda self: self.lines.lines[0].lencount
     LineSeries.__getattr__ = _series_attribute
     for name in _OPERATORS:
@@ -38,19 +39,10 @@ def install_shortcuts() -> None:
 _stock_advance, _stock_forward = LineBuffer.advance, LineBuffer.forward
 
 
-def _line_value(self: Any, ago: Any) -> Any:
-    return self.array[self._idx + ago]
-
-
 def _set_line_value(self: Any, ago: Any, value: Any) -> None:
     self.array[self._idx + ago] = value
     for binding in self.bindings:
         binding[ago] = value
-
-
-def _series_value(self: Any, ago: Any) -> Any:
-    line = self.lines.lines[0]
-    return line.array[line._idx + ago]
 
 
 def _advance(self: Any, size: int = 1) -> None:

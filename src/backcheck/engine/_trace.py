@@ -7,6 +7,8 @@ from functools import lru_cache
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from backcheck.engine._workers import wants_stock
+
 if TYPE_CHECKING:  # The sandbox loads this package, and must not load the market's generator.
     from backcheck.market import Bars
 
@@ -41,8 +43,7 @@ def trace(
     """Run the `TradingStrategy` in `source`, which must be trusted."""
     import backtrader as bt
 
-    from backcheck.engine._backtest import wants_stock
-    from backcheck.engine._feed import make_feed
+    from backcheck.engine._feed import make_feed, unpack
     from backcheck.engine._idling import IdlingBroker
     from backcheck.engine._loop import TunedCerebro
 
@@ -51,7 +52,9 @@ def trace(
     cerebro.broker = IdlingBroker(cash=cash)
     cerebro.broker.setcommission(commission=commission)
     cerebro.adddata(
-        make_feed(bars.packed, bars.timeframe.unit, bars.timeframe.count, tuned=tuned, with_frame=False)
+        make_feed(
+            unpack(bars.packed), bars.timeframe.unit, bars.timeframe.count, tuned=tuned, with_frame=False
+        )
     )
     cerebro.addstrategy(_instrumented(source), found, averages)
     [strategy] = cerebro.run()
@@ -61,7 +64,6 @@ def trace(
 
 def tune_this_process() -> None:
     """Make `trace` quicker, by changing Backtrader for the whole process."""
-    from backcheck.engine._backtest import wants_stock
     from backcheck.engine._shortcuts import install_shortcuts
 
     if not wants_stock():

@@ -1,10 +1,10 @@
-"""The sandbox's handler for tuned backtests."""
+"""The sandbox's handler for tuned runs."""
 
-from backcheck.engine._child import run_backtest
+from functools import partial
+
+from backcheck.engine import _child
 from backcheck.engine._shortcuts import install_shortcuts
 
 install_shortcuts()
 
-
-def run(payload: bytes) -> bytes:
-    return run_backtest(payload, tuned=True)
+run = partial(_child.run, tuned=True)

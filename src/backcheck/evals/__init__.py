@@ -3,6 +3,7 @@
 from backcheck.evals._agent import Agent
 from backcheck.evals._budget import TokenBudget
 from backcheck.evals._codegen_suite import CodegenSuite
+from backcheck.evals._concordance_suite import ConcordanceSuite
 from backcheck.evals._judge_suite import JudgeSuite
 from backcheck.evals._judges import judge_named
 from backcheck.evals._models import Caller, Sampling
@@ -13,6 +14,7 @@ __all__ = [
     "Agent",
     "Caller",
     "CodegenSuite",
+    "ConcordanceSuite",
     "JudgeSuite",
     "Plan",
     "QuizSuite",

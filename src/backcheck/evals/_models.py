@@ -73,6 +73,7 @@ class Caller:
         messages: list[ChatMessage],
         *,
         seed: int | None = None,
+        temperature: float | None = None,
         tools: Sequence[ToolInfo] = (),
         may_call: bool = True,
     ) -> Reply:
@@ -85,7 +86,10 @@ class Caller:
             started = time.monotonic()
             try:
                 output = await self.model.generate(
-                    messages, tools, "auto" if may_call else "none", config=GenerateConfig(seed=seed)
+                    messages,
+                    tools,
+                    "auto" if may_call else "none",
+                    config=GenerateConfig(seed=seed, temperature=temperature),
                 )
             except Exception as error:  # noqa: BLE001 - whatever the provider raises, there is no answer.
                 raise self._failed(_root_cause(error)) from None

@@ -30,6 +30,17 @@ class Bars:
         times = self.frame.index.to_numpy().astype("<M8[us]")
         return times.tobytes() + self.frame.to_numpy("<f8").T.tobytes()
 
+    def packed_first(self, count: int) -> bytes:
+        """As `packed`, for the first `count` bars."""
+        column = 8 * len(self)
+        return b"".join(
+            self.packed[start : start + 8 * count] for start in range(0, len(self.packed), column)
+        )
+
+    def label(self, index: int) -> str:
+        """A bar's date, with its time if it is intraday."""
+        return str(self.frame.index[index])[: 16 if self.timeframe.is_intraday else 10]
+
     @cached_property
     def fingerprint(self) -> str:
         """The same for the same bars, whatever file they came from."""

@@ -21,6 +21,7 @@ DateLike: TypeAlias = str | date
 
 _SUFFIXES = (".csv", ".parquet")
 _DAILY = Timeframe(1, "days")
+_YEARS_OF_HISTORY = 5
 
 
 @dataclass(frozen=True)
@@ -83,13 +84,31 @@ class Market:
                 self._found[key] = self._load(*key)
             return self._found[key]
 
+    def history(self, symbol: str | None, timeframe: Timeframe | None, scored: Window) -> Bars:
+        """All bars before the end of `scored`, so that those before its start can warm indicators up."""
+        years = pd.DateOffset(years=_YEARS_OF_HISTORY)
+        is_daily = timeframe is None or not timeframe.is_intraday
+        start = scored.start - years if scored.start and is_daily else scored.start
+        with self._lock:
+            return self._load(
+                (symbol or "").upper(), timeframe, Window(start if self.is_synthetic else None, scored.end)
+            )
+
     @property
     def is_synthetic(self) -> bool:
         return self._path is None
 
-    def symbols(self, timeframe: Timeframe) -> list[str] | None:
+    @property
+    def is_one_file(self) -> bool:
+        return self._path is not None and self._named is None
+
+    def symbols(self, timeframe: Timeframe | None) -> list[str] | None:
         """Those that a folder has bars for; None if any symbol gives bars."""
-        return None if self._named is None else [name for name, each in self._named if each == timeframe]
+        return (
+            None
+            if self._named is None
+            else [name for name, each in self._named if each == (timeframe or _DAILY)]
+        )
 
     def _load(self, symbol: str, timeframe: Timeframe | None, window: Window) -> Bars:
         if self._path is None:
@@ -118,6 +137,13 @@ class Market:
         if len(paths) > 1:
             raise InputError(f"{paths[0]} and {paths[1]} both hold {symbol} {timeframe} bars. Keep one.")
         return paths[0]
+
+
+def parse_timeframe(text: str | None) -> Timeframe | None:
+    try:
+        return Timeframe.parse(text) if text else None
+    except ValueError as error:
+        raise InputError(f"The timeframe {text!r:.40} cannot be used: {error}.") from None
 
 
 def _named_files(folder: Path) -> dict[tuple[str, Timeframe], list[Path]]:

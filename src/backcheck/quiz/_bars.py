@@ -10,7 +10,6 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from backcheck.errors import UnscoredError
 from backcheck.market import COLUMNS, Bars, Market, Timeframe, synthetic_bars
-from backcheck.quiz._setup import Labels
 
 FILE_NAME = "bars.csv"
 MAX_LENGTH = 20_000
@@ -69,10 +68,12 @@ def cut(bars: Bars, offset: int, length: int) -> Bars:
 
 def table(bars: Bars, *, dated: bool) -> str:
     """CSV that reads back to the same numbers."""
-    label = Labels(bars, dated=True)
     rows = (
         ",".join(
-            [label(index) if dated else str(index + 1), *(repr(value).removesuffix(".0") for value in row)]
+            [
+                bars.label(index) if dated else str(index + 1),
+                *(repr(value).removesuffix(".0") for value in row),
+            ]
         )
         for index, row in enumerate(bars.frame[list(COLUMNS)].to_numpy().tolist())
     )

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from backcheck.errors import InputError, UnscoredError
-from backcheck.market import Bars, Market, Timeframe
+from backcheck.market import Bars, Market, parse_timeframe
 from backcheck.quiz._bars import DAILY, FIRST_DAY, MAX_LENGTH
 from backcheck.quiz._build import Recipe
 from backcheck.quiz._siblings import Markets
@@ -130,11 +130,8 @@ def _markets(
 
 
 def _series(market: Market, symbols: Sequence[str], timeframe: str | None) -> list[Bars]:
-    try:
-        interval = Timeframe.parse(timeframe) if timeframe else None
-    except ValueError as error:
-        raise InputError(f"The timeframe {timeframe!r:.40} cannot be used: {error}.") from None
-    listed = market.symbols(interval or DAILY)
+    interval = parse_timeframe(timeframe)
+    listed = market.symbols(interval)
     if listed == []:
         raise InputError(
             f"{market.name} has no files of {interval or DAILY} bars. Name others with --timeframe."

@@ -41,13 +41,11 @@ class Labels:
     """How a prompt names a bar: by its number, or by its date or time."""
 
     def __init__(self, bars: Bars, *, dated: bool) -> None:
-        self.dated = dated
-        self._times = bars.frame.index
-        self._pattern = "%Y-%m-%d %H:%M" if bars.timeframe.is_intraday else "%Y-%m-%d"
+        self._bars, self.dated = bars, dated
 
     def __call__(self, index: int) -> str:
-        return str(self._times[index].strftime(self._pattern)) if self.dated else f"bar {index + 1}"
+        return self._bars.label(index) if self.dated else f"bar {index + 1}"
 
     @property
     def shape(self) -> str:
-        return ("<YYYY-MM-DD" + " HH:MM" * ("%H" in self._pattern) + ">") if self.dated else "bar <n>"
+        return f"<YYYY-MM-DD{' HH:MM' * self._bars.timeframe.is_intraday}>" if self.dated else "bar <n>"

@@ -1,17 +1,25 @@
 """Code, answers and verdicts out of a model's text, and the judge that lower layers are handed."""
 
 from backcheck.replies._answer import final_choice, final_value
-from backcheck.replies._code import MAX_CODE_CHARACTERS, extract_code, parse_python, without_prose
-from backcheck.replies._judge import Judge, json_objects
+from backcheck.replies._code import (
+    MAX_CODE_CHARACTERS,
+    extract_code,
+    extract_prose,
+    parse_python,
+    without_prose,
+)
+from backcheck.replies._judge import Judge, json_objects, opinion_in
 from backcheck.replies._reasoning import without_reasoning
 
 __all__ = [
     "MAX_CODE_CHARACTERS",
     "Judge",
     "extract_code",
+    "extract_prose",
     "final_choice",
     "final_value",
     "json_objects",
+    "opinion_in",
     "parse_python",
     "without_prose",
     "without_reasoning",

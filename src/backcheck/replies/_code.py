@@ -20,6 +20,7 @@ _STATEMENT = re.compile(
     r"^[ \t]*(import \w|from [\w.]+ import |class \w+ *[(:]|def \w+ *\(|@\w)", re.MULTILINE
 )
 _CLASS = re.compile(r"^[ \t]*class (\w+) *\(([^)\n]*)", re.MULTILINE)
+_FUNCTION = re.compile(r"^def (strategy) *\(", re.MULTILINE)
 _METHOD = re.compile(r"^[ \t]+def (\w+)", re.MULTILINE)
 _ELISION = re.compile(
     r"^[ \t]*(\.\.\.[ \t]*(#.*)?"
@@ -52,7 +53,7 @@ def extract_code(reply: str) -> str | None:
     Of several blocks, the last complete one that defines a strategy is the answer. Other blocks
     that define names which it needs are put before it.
     """
-    answer = without_reasoning(reply.replace("\r\n", "\n").replace("\r", "\n").removeprefix("\ufeff"))
+    answer = _answer(reply)
     whole = _Block(textwrap.dedent(answer).strip("\n"))
     if whole.tree and _STATEMENT.search(whole.code):
         return whole.code  # Any fences are inside its strings.
@@ -65,6 +66,26 @@ def extract_code(reply: str) -> str | None:
         return None
     chosen = max(reversed(blocks), key=lambda block: block.rank)
     return "\n\n".join(block.code for block in _with_helpers(chosen, blocks))
+
+
+def extract_prose(reply: str) -> str:
+    """What the reply says outside its code; for a bare program, its comments and docstrings."""
+    answer = _answer(reply)
+    whole = _Block(textwrap.dedent(answer))
+    if whole.tree and _STATEMENT.search(whole.code):
+        documented = [
+            node
+            for node in ast.walk(whole.tree)
+            if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef)
+        ]
+        comments = re.findall(r"^[ \t]*#+ ?(.*)", whole.code, re.MULTILINE)
+        return "\n\n".join(filter(None, ["\n".join(comments), *map(ast.get_docstring, documented)])).strip()
+    fenced, outside = _split_fences(answer)
+    return (outside if fenced else outside.replace(_bare_code(outside) or "", "")).strip()
+
+
+def _answer(reply: str) -> str:
+    return without_reasoning(reply.replace("\r\n", "\n").replace("\r", "\n").removeprefix("\ufeff"))
 
 
 def without_prose(code: str) -> str:
@@ -100,11 +121,13 @@ class _Block:
     @cached_property
     def strategies(self) -> list[str]:
         classes = _CLASS.findall(self.code)
-        return [name for name, bases in classes if "Strategy" in bases or name == "TradingStrategy"]
+        names = [name for name, bases in classes if "Strategy" in bases or name == "TradingStrategy"]
+        return names or _FUNCTION.findall(self.code)
 
     @property
     def rank(self) -> tuple[bool, ...]:
         has_logic = bool({"next", "__init__", "notify_timer", "next_open"} & set(_METHOD.findall(self.code)))
+        has_logic |= self.strategies == ["strategy"] and "return" in self.code
         is_strategy = bool(self.strategies)
         return (
             is_strategy,

@@ -3,14 +3,31 @@
 import json
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import islice
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from backcheck.errors import UnscoredError
+from backcheck.replies._reasoning import without_reasoning
 
 Judge: TypeAlias = Callable[[str], str]
 """Takes a prompt and gives a model's reply. Raises `UnscoredError` if the call fails."""
 
+_Opinion = TypeVar("_Opinion", bound=BaseModel)
 _OBJECT_START = re.compile(r'\{\s*"')
 _MAX_TRIES = 1000
+
+
+def opinion_in(reply: str, prompt: str, model: type[_Opinion]) -> _Opinion:
+    """A judge's last JSON object that fits `model`. Raises `UnscoredError` if it has none of its own."""
+    planted = list(json_objects(prompt))
+    for fields in reversed(list(json_objects(without_reasoning(reply)))):
+        if fields not in planted:  # Otherwise it is quoted from the text under judgement.
+            with suppress(ValidationError):
+                return model.model_validate({name.lower(): value for name, value in fields.items()})
+    raise UnscoredError(f"the judge's reply holds no verdict: {reply.strip()[:200]!r}")
 
 
 def json_objects(text: str) -> Iterator[dict[str, Any]]:

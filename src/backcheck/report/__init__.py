@@ -1,6 +1,6 @@
 """From results to figures, and from figures to one HTML page."""
 
-from backcheck.report._html import write_html
+from backcheck.report._html import write_audit_html, write_html
 from backcheck.report._run import Price, Run, RunInfo, read_run, write_run
 from backcheck.report._statistics import Rate
 from backcheck.report._summary import Summary, summarise
@@ -13,6 +13,7 @@ __all__ = [
     "Summary",
     "read_run",
     "summarise",
+    "write_audit_html",
     "write_html",
     "write_run",
 ]

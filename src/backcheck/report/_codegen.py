@@ -33,6 +33,8 @@ class ModelSummary(BaseModel):
     unscored: int
     unscored_reasons: dict[str, int]
     stages: Funnel
+    paper_passed: Rate | None
+    """As the last stage, but with the judge's verdict standing for answers that peek."""
     mean_reward: float | None
     by: dict[str, dict[str, Funnel]]
     success_by_turn: list[float]
@@ -123,6 +125,7 @@ def _summarise_model(entrant: Entrant[Result]) -> ModelSummary:
         unscored=unscored.total(),
         unscored_reasons=dict(unscored.most_common()),
         stages=_funnel(results, info),
+        paper_passed=_funnel(list(map(_as_the_paper_has_it, results)), info)["passed"],
         by={field: _breakdown(results, info, field) for field in _GROUPINGS},
         success_by_turn=_success_by_turn(results, stage, info.turns),
         pass_at_k={
@@ -139,6 +142,10 @@ def _summarise_model(entrant: Entrant[Result]) -> ModelSummary:
         cost=price.of(usage) if price else None,
         judge_cost=judge_price.of(judge_usage) if judge_price else None,
     )
+
+
+def _as_the_paper_has_it(result: Result) -> Result:
+    return result if result.judged is None else result.model_copy(update={"passed": result.judged})
 
 
 def _breakdown(results: list[Result], info: RunInfo, field: str) -> dict[str, Funnel]:

@@ -41,4 +41,5 @@ def grouped(items: Iterable[_Item], key: Callable[[_Item], str | None]) -> dict[
 
 
 def _name(line: Line) -> str:
-    return line.model + " with tools" * (getattr(line, "mode", None) == "tools")
+    suffixes = {"tools": " with tools", "two_stage": " in two stages"}
+    return line.model + suffixes.get(getattr(line, "mode", None) or getattr(line, "delivery", ""), "")

@@ -1,11 +1,16 @@
-"""The report as one page that needs no network and runs no script."""
+"""Reports and audits, each as one page that needs no network and runs no script."""
 
+from collections import defaultdict
 from pathlib import Path
 
 import jinja2
 
+from backcheck.audit import Audit, Stretch, Track, shown
 from backcheck.codegen import Judgement, Result
+from backcheck.concordance import ConcordanceResult
 from backcheck.quiz import QuizResult
+from backcheck.report._charts import scatter_chart, track_chart
+from backcheck.report._concordance import headline_results
 from backcheck.report._entrants import entrants, grouped
 from backcheck.report._run import Run
 from backcheck.report._summary import Summary
@@ -13,6 +18,28 @@ from backcheck.runs import atomic_write
 
 
 def write_html(path: Path, runs: list[Run], summary: Summary) -> None:
+    deliveries = {each.label: each.results for each in entrants(runs, ConcordanceResult)}
+    _write(
+        path,
+        "report.html",
+        summary=summary,
+        stages=summary.stage_titles(),
+        epochs=max(run.epochs for run in summary.runs),
+        turns=max(run.turns for run in summary.runs),
+        results={each.label: each.results for each in entrants(runs, Result)},
+        judgements={each.label: each.results for each in entrants(runs, Judgement)},
+        questions=_questions(runs),
+        deliveries=deliveries,
+        scatter=_scatter([line for run in runs for line in run.of(ConcordanceResult)]),
+    )
+
+
+def write_audit_html(path: Path, name: str, audit: Audit, track: Track | None, scored: Stretch) -> None:
+    chart = track and track_chart(track, scored, audit.lookahead.bar_index)
+    _write(path, "audit.html", name=name, audit=audit, chart=chart)
+
+
+def _write(path: Path, template: str, **values: object) -> None:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("backcheck.report"),
         autoescape=True,
@@ -26,15 +53,25 @@ def write_html(path: Path, runs: list[Run], summary: Summary) -> None:
         grouped=lambda number: f"{number:,.0f}",
         words=lambda name: name.replace("_", " "),
     )
-    page = templates.get_template("report.html").generate(
-        summary=summary,
-        stages=summary.stage_titles(),
-        results={each.label: each.results for each in entrants(runs, Result)},
-        judgements={each.label: each.results for each in entrants(runs, Judgement)},
-        questions=_questions(runs),
-    )
     with atomic_write(path) as file:
-        file.writelines(page)
+        file.writelines(templates.get_template(template).generate(shown=shown, **values))
+
+
+def _scatter(results: list[ConcordanceResult]) -> str | None:
+    """Say→do against excess Sharpe; by rule where no judge ran."""
+    results = headline_results(results)
+    is_judged = any(each.judgements for each in results)
+    points = defaultdict(list)
+    for each in results:
+        if (
+            each.measured
+            and each.measured.metrics
+            and (score := each.say_do if is_judged else each.measured.say_do_rule) is not None
+        ):
+            points[each.model].append(
+                (score, each.measured.metrics.sharpe - each.measured.buy_and_hold.sharpe)
+            )
+    return scatter_chart(points, "Say\u2192do" + ", by rule" * (not is_judged)) if points else None
 
 
 def _questions(runs: list[Run]) -> list[tuple[QuizResult, str, list[tuple[str, QuizResult]]]]:

@@ -8,6 +8,7 @@ from typing import Annotated, TypeAlias, TypeVar
 from pydantic import BaseModel, Field, JsonValue, RootModel, field_validator
 
 from backcheck.codegen import Judgement, Result
+from backcheck.concordance import ConcordanceResult
 from backcheck.errors import InputError
 from backcheck.quiz import QuizResult
 from backcheck.runs import Record, Text, Usage, atomic_write, read_records, write_records
@@ -37,8 +38,8 @@ class RunInfo(BaseModel):
     prices: dict[str, Price] = {}
 
 
-Line: TypeAlias = QuizResult | Result | Judgement
-_KINDS: dict[object, type[Line]] = {"quiz": QuizResult, "judge": Judgement}
+Line: TypeAlias = QuizResult | ConcordanceResult | Result | Judgement
+_KINDS: dict[object, type[Line]] = {"quiz": QuizResult, "concordance": ConcordanceResult, "judge": Judgement}
 _Kind = TypeVar("_Kind", bound=Line)
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from statistics import NormalDist, fmean
+from statistics import NormalDist, fmean, stdev
 
 from pydantic import BaseModel
 
@@ -27,6 +27,17 @@ def rate(shares: Sequence[float]) -> Rate | None:
     radius = math.sqrt(weight * value * (1 - value) + weight**2 / 4) / (1 + weight)
     low, high = max(centre - radius, 0), min(centre + radius, 1)
     return Rate(value=value, low=min(low, value), high=max(high, value), tasks=count)
+
+
+def mean_interval(values: Sequence[float]) -> Rate | None:
+    """Student's interval around a mean. It has no width if there is one value."""
+    from scipy.stats import t
+
+    if not (count := len(values)):
+        return None
+    value = fmean(values)
+    radius = float(t.ppf(0.975, count - 1)) * stdev(values) / math.sqrt(count) if count > 1 else 0
+    return Rate(value=value, low=value - radius, high=value + radius, tasks=count)
 
 
 def pass_at(k: int, outcomes: Sequence[bool]) -> float:

@@ -1,8 +1,15 @@
 """The figures of one or more runs."""
 
 from backcheck.codegen import Judgement, Result
+from backcheck.concordance import ConcordanceResult
 from backcheck.quiz import QuizResult
 from backcheck.report._codegen import STAGES, Comparison, ModelSummary, summarise_codegen
+from backcheck.report._concordance import (
+    ConcordanceSummary,
+    Overall,
+    summarise_concordance,
+    summarise_overall,
+)
 from backcheck.report._entrants import entrants
 from backcheck.report._judges import JudgeSummary, summarise_judge
 from backcheck.report._quiz import QuizSummary, ToolGain, quiz_warnings, summarise_quiz, tool_gains
@@ -20,6 +27,8 @@ class Summary(Record):
     quiz: list[QuizSummary]
     """Best first."""
     tool_gains: list[ToolGain]
+    concordance: list[ConcordanceSummary]
+    concordance_overall: Overall | None
     warnings: list[str]
 
     def stage_titles(self) -> dict[str, str]:
@@ -33,6 +42,7 @@ def summarise(runs: list[Run]) -> Summary:
     judges = [summarise_judge(each.label, each.info, each.results) for each in entrants(runs, Judgement)]
     solvers = entrants(runs, QuizResult)
     quiz = [summarise_quiz(each) for each in solvers]
+    concordance = [summarise_concordance(each) for each in entrants(runs, ConcordanceResult)]
     return Summary(
         runs=[run.info for run in runs],
         models=models,
@@ -40,12 +50,14 @@ def summarise(runs: list[Run]) -> Summary:
         judges=sorted(judges, key=lambda judge: judge.errors),
         quiz=sorted(quiz, key=lambda each: -each.accuracy.value if each.accuracy else 1),
         tool_gains=tool_gains(solvers),
-        warnings=[*_warnings(runs, models, [*judges, *quiz]), *quiz_warnings(solvers, quiz)],
+        concordance=concordance,
+        concordance_overall=summarise_overall([line for run in runs for line in run.of(ConcordanceResult)]),
+        warnings=[*_warnings(runs, models, [*judges, *quiz, *concordance]), *quiz_warnings(solvers, quiz)],
     )
 
 
 def _warnings(
-    runs: list[Run], models: list[ModelSummary], others: list[JudgeSummary | QuizSummary]
+    runs: list[Run], models: list[ModelSummary], others: list[JudgeSummary | QuizSummary | ConcordanceSummary]
 ) -> list[str]:
     warnings = []
     if any(model.success_stage != "passed" for model in models):
@@ -54,9 +66,15 @@ def _warnings(
             "passes the first three stages."
         )
     for model in models:
+        if model.paper_passed and model.stages["passed"] and model.paper_passed != model.stages["passed"]:
+            warnings.append(
+                f"{model.label}: answers that peek at the future fail here. QuantCode-Bench has no such "
+                "check, "
+                f"and by its definition {model.paper_passed.value:.0%} pass the judge."
+            )
         if model.model == model.judge:
             warnings.append(f"{model.label} judged its own answers, which tends to flatter them.")
-    everyone: list[ModelSummary | JudgeSummary | QuizSummary] = [*models, *others]
+    everyone: list[ModelSummary | JudgeSummary | QuizSummary | ConcordanceSummary] = [*models, *others]
     for each in everyone:
         if each.unscored:
             warnings.append(

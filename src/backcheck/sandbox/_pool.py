@@ -10,7 +10,9 @@ import subprocess
 import sys
 import tempfile
 import threading
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from copy import copy
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import IO, Any, Self
@@ -32,7 +34,7 @@ for folder in setup["user_sites"]:
 if setup["package_root"] not in sys.path:
     sys.path.insert(0, setup["package_root"])
 from backcheck.sandbox._worker import serve
-serve(setup["handler"], setup["confined"])
+serve(setup["handler"], setup["modules"], setup["confined"])
 """
 _ENVIRONMENT = {
     "LANG": "C.UTF-8",
@@ -86,8 +88,19 @@ class Sandbox:
                 reason,
             )
         self.confined = reason is None
-        self._handler = handler
-        self._slots = threading.Semaphore(jobs)
+        self._handler, self._jobs = handler, jobs
+        self._modules: Sequence[str] = ()
+        self._start_pool()
+
+    def with_modules(self, modules: Sequence[str]) -> Self:
+        """Another sandbox, whose workers also import those of `modules` that are installed."""
+        other = copy(self)
+        other._modules = modules
+        other._start_pool()
+        return other
+
+    def _start_pool(self) -> None:
+        self._slots = threading.Semaphore(self._jobs)
         self._lock = threading.Lock()
         self._workers: set[_Worker] = set()
         self._idle: list[_Worker] = []
@@ -128,7 +141,7 @@ class Sandbox:
                 raise SandboxError("The sandbox is closed.")
             if self._idle:
                 return self._idle.pop()
-            worker = _Worker(self._handler, self.confined)
+            worker = _Worker(self._handler, self._modules, self.confined)
             self._workers.add(worker)
             return worker
 
@@ -140,9 +153,10 @@ class _Worker:
     later child can find them in its memory.
     """
 
-    def __init__(self, handler: str, confined: bool) -> None:
+    def __init__(self, handler: str, modules: Sequence[str], confined: bool) -> None:
         setup = {
             "handler": handler,
+            "modules": list(modules),
             "confined": confined,
             "package_root": str(Path(__file__).parents[2]),
             "user_sites": [site.getusersitepackages()] if site.ENABLE_USER_SITE else [],

@@ -29,12 +29,15 @@ _RESULT_FD = 3
 _OUT_OF_MEMORY = 86
 
 
-def serve(handler_name: str, confined: bool) -> NoReturn:
+def serve(handler_name: str, modules: list[str], confined: bool) -> NoReturn:
     """Answer the requests that arrive on standard input, a socket, until the caller closes it."""
     os.environ.pop("LD_LIBRARY_PATH", None)
     sys.argv[:] = ["sandbox"]
     module, _, function = handler_name.partition(":")
     handler = getattr(importlib.import_module(module), function)
+    for name in modules:
+        with suppress(ImportError):
+            importlib.import_module(name)
     scratch = Path(tempfile.mkdtemp(prefix="backcheck-")).resolve()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     try:

@@ -1,0 +1,187 @@
+"""The words in which edges are claimed. Patterns apply to normalised, lower-case text."""
+
+import re
+import unicodedata
+
+BENCHMARK = "BENCHMARK"
+
+_ASSET = (
+    r"(?:underlying(?: \w+)??|etf|fund|asset|index|stock|market|shares|instrument|security|ticker|s&p ?500"
+    r"|TICKER)"
+)
+_NUMBERS = [
+    "zero",
+    "one",
+    "two",
+    "three",
+    "four",
+    "five",
+    "six",
+    "seven",
+    "eight",
+    "nine",
+    "ten",
+    "eleven",
+    "twelve",
+]
+_TENS = {"fifteen": 15, "twenty": 20, "twenty-five": 25, "thirty": 30, "forty": 40, "fifty": 50, "sixty": 60}
+_REWRITES = [
+    (r"^[\W_]*claimed edge[\W_]*", ""),
+    (r"[*`_$]|\\", ""),
+    (r"n't\b", " not"),
+    (r"\bcannot\b", "can not"),
+    (r"\bnot (?:only|just|merely)\b|\bboth\b|\bno doubt\b", ""),
+    (r"\b(?:vs|approx|max|min|e\.g|i\.e)\.", lambda found: found[0][:-1]),
+    (r"\bp\.a\.?", "a year"),
+    (r"\b(?:" + "|".join(sorted(_TENS, reverse=True)) + r")\b", lambda found: str(_TENS[found[0]])),
+    (r"\btwo[- ]thirds\b", "66.6667%"),
+    (
+        r"\b(?:"
+        + "|".join(_NUMBERS)
+        + r")\b(?= ?(?:per ?cent|%|[.,;]|$| (?:and|or|with|while|over|in|on|after)\b))",
+        lambda found: str(_NUMBERS.index(found[0])),
+    ),
+    (r" ?(?:per ?cent|pct)\b| %", "%"),
+    (r"\bhalf(?= (?:of )?(?:its |the |all |our )?(?:closed )?(?:trades|time|positions))", "50%"),
+    (r"\b(?:most|(?:a|the) majority)(?= (?:of )?(?:its |the |all )?trades)", "more than 50% of"),
+    (
+        r"\bmore (?:winners|winning trades|wins) than (?:losers|losing \w+|losses)"
+        r"|\bwins? more (?:often|trades) than (?:it loses|not)",
+        "a win rate above 50%",
+    ),
+    (r"\bdouble-digit\b", "at least 10%"),
+    (r"\bbuy(?:ing)?[- ]*(?:and|&|n|/)?[- ]*hold(?:ing)?\b|\bb ?& ?h\b|\bbnh\b", BENCHMARK),
+    (rf"\b(?:hold(?:ing)?|own(?:ing)?|staying (?:long|invested in)) (?:the |an? )?{_ASSET}\b", BENCHMARK),
+    (
+        r"\bpassive(?:ly)?\b|\bbenchmark\b|\balways[- ](?:long|invested)\b|\b(?:simply|just) holding\b",
+        BENCHMARK,
+    ),
+    (
+        r"((?:than|perform\w*|beat\w*|outpac\w+|versus|vs|relative to|compared (?:to|with)|lags?"
+        rf"|trails?|exceeds?|that of|those of) )(?:the )?(?:broad(?:er)? |overall )?{_ASSET}\b",
+        rf"\1{BENCHMARK}",
+    ),
+    (r"\b(?:compared|comparison|in line|on a par|on par) with\b", lambda found: found[0][:-4] + "to"),
+    (r"\bbetween (-?[\d.]+%?) and ", r"\1 to "),
+    (r"(?<=[\d%]) ?- ?(?=\d)", " to "),
+    (r"\b\d+[- ](?:day|week|month|bar|period)s? (?:\w+ )?(?:returns?|volatility|drawdown)", "signal"),
+    (
+        r"\b(?:volatility|drawdown|return)[- ](?:filter|target(?=ed|ing)|scal|adjust|based|regime"
+        r"|breakout|spike|cluster|stop|control|manag|siz)\w*",
+        "device",
+    ),
+    (
+        r"\b(?:high|low|rising|falling)(?:er)?-volatility|\breturns? to (?:the|their|its)\b"
+        r"|\bprofit[- ](?:target|taking)|take[- ]profit",
+        "device",
+    ),
+    (r"\s+", " "),
+]
+
+METRICS = {
+    "sharpe": (
+        r"sharpe|risk[- ]adjusted(?: (?:returns?|performance))?|returns? per unit of (?:risk|volatility)"
+    ),
+    "other": (
+        r"sortino|calmar|profit factor|information ratio|turnover|\balpha\b|\bbeta\b|exposure"
+        r"|time in the market|(?:less|lower|more) risk\b"
+    ),
+    "max_drawdown": (
+        r"draw-? ?downs?|peak[- ]to[- ](?:trough|valley)(?: (?:loss|declin|fall|drop)\w*)?|\b(?:mdd"
+        r"|max ?dd)\b|from (?:its|the|a) peak"
+    ),
+    "volatility": r"volatil\w+|\bvol\b|standard deviation",
+    "win_rate": (
+        r"\b(?:win|hit|success|strike|winning)[- ](?:rate|ratio|percentage)|(?:trades|positions|signals"
+        r"|entries)\b.{0,30}\b(?:win\w*|profit\w*)|(?:\bwin\w*|profitable|right)\b.{0,30}% of|% (?:winning"
+        r"|profitable) trades|% winners"
+    ),
+    "annual_return": (
+        r"\bcagr\b|(?:annual\w*|yearly)(?: \w+)? (?:returns?|growth|gains?)|\bcompound(?:s|ing)? (?:at|by"
+        r"|faster)"
+    ),
+    "return": (
+        r"\breturn(?:s|ing)?\b|\bgains?\b|\babsolute\b|\bp&l\b|\bpnl\b|\b(?:earn|make)s? (?=more\b|less\b"
+        r"|at least|over\b|\d)|\bprofits?\b(?! from)"
+    ),
+}
+"""In order: what an earlier pattern takes, a later one cannot."""
+LOWER_IS_BETTER = ("max_drawdown", "volatility")
+
+DIRECTIONS = {
+    "as_good": (
+        r"(?:match|meet|equal)\w* or (?:beat|outperform|improve)\w*|at least as (?:good|well)"
+        r"|\bor better\b|at least match\w*|keeps? (?:up|pace)"
+    ),
+    ">=": (
+        r"(?:match|meet|equal)\w* or exceed\w*|(?:greater|higher|more) than or equal to|at or above"
+        r"|at least(?: as (?:high|much|large))?|\bor (?:more|higher|above|greater)\b|>=|\u2265|minimum of"
+        r"|(?<=[\d%])\+|upwards of"
+    ),
+    "<=": (
+        r"(?:less|lower) than or equal to|at or below|at most|\bor (?:less|lower|below|under)\b|<=|\u2264"
+        r"|\bup to\b|\b(?:cap|limit|contain)\w*(?: \S+){0,3} (?:at|to)(?= -?\d)|\bwithin(?= -?\d)"
+        r"|maximum of"
+    ),
+    "same": (
+        r"\b(?:similar|comparable|same|match\w*|in line|on (?:a )?par|close to|near|around|about|roughly"
+        r"|approx\w*|most of|much of)\b|~"
+    ),
+    "better": (
+        r"\b(?:out-?perform\w*|beat(?:s|ing|en)?|better|superior|improv\w+|outpac\w+|outdo\w*|enhanc\w+"
+        r"|ahead of|edge over|stronger|tops?(?= BENCHMARK))\b"
+    ),
+    "worse": (
+        r"\b(?:under-?perform\w*|lag(?:s|ging)?|trail(?:s|ing)?(?! stop)|worse|inferior|behind"
+        r"|falls? short|loses? to)\b"
+    ),
+    ">": (
+        r"\b(?:above|over(?= -?[\d.]+(?:%|\b(?![- ](?:to \d{4}|year|month|day))))(?! \d{4})|exceed\w*"
+        r"|excess|surpass\w*|higher|greater|more|larger|bigger|deeper|increas\w+|boost\w*|rais\w+|north of"
+        r"|beyond|faster|tops?|topping|breach\w*)\b|>"
+    ),
+    "<": (
+        r"\b(?:below|under|beneath|less|lower\w*|smaller|shallower|milder|reduc\w+|cut(?:s|ting)?"
+        r"|decreas\w+|halv\w+|half|limit(?:s|ing|ed)?|dampen\w*|a fraction of)\b|<"
+    ),
+}
+
+PROFIT = (
+    r"\bprofitab\w+|\b(?:make|makes|making|earn\w*) money|\b(?:turn|mak|generat|earn|produc|deliver|yield"
+    r"|show)\w* (?:an? )?(?:\w+ )?profits?\b(?! from| factor)|in (?:the black|profit)"
+    r"|positive (?:\w+ )?expect\w+"
+)
+LOSS = r"\blos(?:e|es|ing) money|\bunprofitable"
+NEGATION = (
+    r"\b(?:not|no|never|nor|neither|unlikely|rarely|seldom|hardly|fails? to|without|avoid\w*|prevent\w*)\b"
+)
+DISCLAIMER = (
+    r"\b(?:no|not|never|nothing)\b.{0,20}\b(?:guarantee|promis|claim|assur|evidence|certain|clear|know"
+    r"|say)|\bwhether\b|\bunclear\b|\buncertain\b|\bdoubt|remains to be|\bmay or may not\b|\?"
+)
+HEDGE = r"\b(?:may|might|could|can|even|sometimes|occasional\w*|despite|at the (?:cost|expense)|accept\w*)\b"
+REASON = (
+    r"\b(?:because|since|when(?:ever)?|if|unless|during|thanks to|due to|owing to|through|via|as (?:it|the"
+    r"|prices?)|(?:by|from|after) (?:\w+ly )?\w+ing)\b"
+)
+CONTRAST = (
+    r"[;:(){}]|, | - |\b(?:but|while|whilst|whereas|yet|although|though|however|despite|albeit)\b"
+    r"|\band (?=(?:\w+ )?(?:should|will|still|is|also|thus|therefore)\b)"
+)
+JOINER = r"\b(?:and|with|plus|as well as|alongside|at a(?= (?:lower|higher|fraction)))\b|(?=\bwithout\b)"
+
+
+def normalised(claim: str) -> str:
+    text = re.sub(
+        r"[\u2010-\u2015\u2212]",
+        lambda dash: " - " if dash[0] == "\u2014" else "-",
+        unicodedata.normalize("NFKC", claim),
+    )
+    pieces = re.split(
+        r"\b(?!CAGR|MDD|RSI|SMA|EMA|ETF|PNL|BUY|AND|HOLD|THE|NOT|MACD)[A-Z]{3,4}\b",
+        text.replace("\u2019", "'"),
+    )
+    text = text.lower() if text.isupper() else "TICKER".join(piece.lower() for piece in pieces)
+    for pattern, replacement in _REWRITES:
+        text = re.sub(pattern, replacement, text)  # type: ignore[call-overload]
+    return text.strip()

@@ -1,0 +1,21 @@
+"""The paper's two baselines, as replies, so that they go through all that a model's does."""
+
+BASELINES = {
+    "baseline/buy-and-hold": """\
+Be long on every day.
+
+```python
+import pandas as pd
+
+def strategy(df):
+    return pd.Series(1, index=df.index)
+```""",
+    "baseline/sma-50-200": """\
+Be long while the 50-day mean of the close is above the 200-day mean, and flat otherwise.
+
+```python
+def strategy(df):
+    close = df["Close"]
+    return (close.rolling(50).mean() > close.rolling(200).mean()).astype(int)
+```""",
+}

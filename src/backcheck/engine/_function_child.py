@@ -1,0 +1,61 @@
+"""One call of a `strategy(df)` function, inside the sandbox."""
+
+import ast
+import base64
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from backcheck.engine._feed import Prices
+from backcheck.engine._loading import compiled, describe, limited, load_module
+from backcheck.engine._notes import NOTE, Notes, with_notes
+from backcheck.engine._report import Report, Request
+
+_SIGNAL_COLUMNS = ("signal", "signals", "position", "positions", "pos")
+
+
+class SignalError(Exception):
+    """The code gives no number for each bar."""
+
+
+def call_strategy(request: Request, prices: Prices) -> Report:
+    frame = prices.frame().rename(columns=str.title).rename_axis("Date")
+    times = frame.index
+    notes = Notes(pd.DatetimeIndex(times), request.noted_bars)
+    try:
+        with limited(request.seconds, request.seed):
+            code = with_notes(ast.parse(request.code)) if request.noted_bars else request.code
+            function = load_module(compiled(code), **{NOTE: notes.add}).get("strategy")
+            if not callable(function):
+                raise SignalError("the code defines no function named strategy")
+            signal = _as_signal(function(frame), times)
+    except BaseException as error:  # noqa: BLE001 - whatever the strategy raises is its result.
+        return Report(raised=describe(error))
+    return Report(signal=base64.b64encode(signal.astype("<f8").tobytes()).decode(), noted=notes.taken)
+
+
+def _as_signal(returned: Any, times: pd.Index) -> Any:
+    """A missing value means flat."""
+    if isinstance(returned, pd.DataFrame):
+        named = [name for name in returned.columns if str(name).lower() in _SIGNAL_COLUMNS]
+        if not named and returned.shape[1] != 1:
+            raise SignalError("it returned a table with no column named signal or position")
+        returned = returned[named[0]] if named else returned.iloc[:, 0]
+    if not isinstance(returned, pd.Series):
+        if not isinstance(returned, list | tuple | np.ndarray | pd.Index | pd.api.extensions.ExtensionArray):
+            raise SignalError(f"it returned {type(returned).__name__}, not a value for each bar")
+        returned = pd.Series(np.asarray(returned).reshape(-1))
+    if isinstance(returned.index, pd.DatetimeIndex):
+        dated = returned if returned.index.tz is None else returned.tz_localize(None)
+        returned = (
+            dated if dated.index.equals(times) else dated[~dated.index.duplicated("last")].reindex(times)
+        )
+    elif len(returned) != len(times):
+        raise SignalError(f"it returned {len(returned)} values with no dates, for {len(times)} bars")
+    numbers = pd.to_numeric(returned, errors="coerce").to_numpy(float, na_value=np.nan)
+    if np.isnan(numbers).all() and returned.notna().any():
+        raise SignalError(
+            f"it returned values that are not numbers, such as {returned.dropna().iloc[0]!r:.40}"
+        )
+    return np.where(np.isnan(numbers), 0, numbers)

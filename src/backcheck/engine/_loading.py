@@ -1,0 +1,70 @@
+"""Loading a strategy's code, timing it and describing what it raises. Runs in the sandbox."""
+
+import random
+import signal
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from types import CodeType, FrameType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from backcheck.engine._report import MAX_MESSAGE, STRATEGY_FILE, Raised
+
+
+class OutOfTime(BaseException):
+    """Ends a run just before the sandbox would, so that the report can name the line."""
+
+
+def compiled(code: Any) -> CodeType:
+    result: CodeType = compile(code, STRATEGY_FILE, "exec", dont_inherit=True)
+    return result
+
+
+def load_module(code: CodeType, **given: object) -> dict[str, Any]:
+    """Run the code as an imported module, so that a `__main__` block is left out."""
+    module = sys.modules["strategy"] = ModuleType("strategy")  # Backtrader's metaclasses look it up.
+    vars(module).update(given)
+    exec(code, vars(module))
+    return vars(module)
+
+
+@contextmanager
+def limited(seconds: float, seed: int) -> Iterator[None]:
+    random.seed(seed)
+    np.random.seed(seed)
+    signal.signal(signal.SIGALRM, _stop)
+    try:
+        signal.setitimer(signal.ITIMER_REAL, seconds)
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+
+
+def _stop(number: int, frame: FrameType | None) -> None:
+    raise OutOfTime
+
+
+def describe(error: BaseException) -> Raised:
+    steps = list(traceback.walk_tb(error.__traceback__))
+    lines = [line for frame, line in steps if frame.f_code.co_filename == STRATEGY_FILE]
+    message = ""
+    with suppress(Exception):  # An exception's own __str__ can fail.
+        message = str(error)[:MAX_MESSAGE].encode(errors="replace").decode()
+    return Raised(
+        type=type(error).__name__[:MAX_MESSAGE],
+        message=message,
+        line=(lines[-1] if lines else _line_that_built(steps)) or None,
+        raised_in=steps[-1][0].f_code.co_name[:MAX_MESSAGE],
+    )
+
+
+def _line_that_built(steps: list[tuple[FrameType, int]]) -> int | None:
+    """Indicators are computed after `__init__` has returned, so no frame of the strategy is on the stack."""
+    for frame, _ in reversed(steps):
+        with suppress(TypeError, KeyError):
+            if line := vars(frame.f_locals["self"])["_built_at_line"]:
+                return int(line)
+    return None

@@ -1,0 +1,50 @@
+"""Warm workers of several kinds, since every library that one holds makes each fork slower."""
+
+import os
+import re
+import threading
+
+from backcheck.errors import SandboxError
+from backcheck.sandbox import Limits, Outcome, Sandbox
+
+_PANDAS = ("pandas", "backcheck.engine._function_child")
+_SCIPY = (*_PANDAS, "scipy.signal", "scipy.stats")
+_LIBRARIES = [
+    (r"\bsklearn\b", (*_SCIPY, "sklearn.ensemble", "sklearn.linear_model", "sklearn.preprocessing")),
+    (r"\bscipy\b", _SCIPY),
+    (r"\bpandas\b", _PANDAS),
+]
+
+
+def wants_stock() -> bool:
+    return os.environ.get("BACKCHECK_STOCK_BACKTRADER", "0") not in ("", "0")
+
+
+class Workers:
+    """Up to `jobs` runs at once, whatever their kinds. Safe under threads."""
+
+    def __init__(self, *, jobs: int, stock: bool, allow_unconfined: bool) -> None:
+        self.stock = stock or wants_stock()
+        handler = f"backcheck.engine.{'_child' if self.stock else '_tuned_child'}:run"
+        self._lightest = Sandbox(handler, jobs=jobs, allow_unconfined=allow_unconfined)
+        self.confined = self._lightest.confined
+        self._sandboxes: dict[tuple[str, ...], Sandbox] = {(): self._lightest}
+        self._slots, self._lock = threading.Semaphore(jobs), threading.Lock()
+
+    def run(self, payload: bytes, limits: Limits, *, code: str, needs_pandas: bool) -> Outcome:
+        usual = _PANDAS if needs_pandas or self.stock else ()
+        modules = next((names for pattern, names in _LIBRARIES if re.search(pattern, code)), usual)
+        with self._lock:
+            if not self._sandboxes:
+                raise SandboxError("The sandbox is closed.")
+            if modules not in self._sandboxes:
+                self._sandboxes[modules] = self._lightest.with_modules(modules)
+            sandbox = self._sandboxes[modules]
+        with self._slots:
+            return sandbox.run(payload, limits)
+
+    def close(self) -> None:
+        with self._lock:
+            sandboxes, self._sandboxes = self._sandboxes, {}
+        for sandbox in sandboxes.values():
+            sandbox.close()
