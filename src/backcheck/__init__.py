@@ -18,6 +18,8 @@ if TYPE_CHECKING:
         compare,
         evaluate,
         grade,
+        mine_questions,
+        review_questions,
         verify_questions,
     )
 
@@ -33,6 +35,8 @@ __all__ = [
     "compare",
     "evaluate",
     "grade",
+    "mine_questions",
+    "review_questions",
     "verify_questions",
 ]
 

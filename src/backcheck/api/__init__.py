@@ -4,6 +4,7 @@ from backcheck.api._audit import audit_file
 from backcheck.api._compare import compare
 from backcheck.api._evaluate import evaluate
 from backcheck.api._grade import grade
+from backcheck.api._mining import mine_questions, review_questions
 from backcheck.api._questions import build_questions, verify_questions
 from backcheck.api._tasks import build_tasks
 from backcheck.codegen import Verdict
@@ -16,5 +17,7 @@ __all__ = [
     "compare",
     "evaluate",
     "grade",
+    "mine_questions",
+    "review_questions",
     "verify_questions",
 ]

@@ -24,6 +24,15 @@ def check_range(name: str, value: float | None, low: float, high: float) -> None
         raise InputError(f"{name} must be from {low:,} to {high:,}, not {value}.")
 
 
+def check_calls(
+    *, max_tokens: int | None, token_budget: int | None, max_retries: int, jobs: int | None
+) -> None:
+    check_range("max_tokens", max_tokens, 1, 10**7)
+    check_range("token_budget", token_budget, 1, 10**15)
+    check_range("max_retries", max_retries, 0, 100)
+    check_range("jobs", jobs, 1, MAX_JOBS)
+
+
 def names_in(names: str | Sequence[str] | None) -> list[str]:
     return list(dict.fromkeys([names] if isinstance(names, str) else names or []))
 

@@ -7,7 +7,15 @@ from typing import Any
 
 from pydantic import JsonValue
 
-from backcheck.api._arguments import MAX_JOBS, PathLike, check_range, file_errors_explained, names_in
+from backcheck.api._arguments import (
+    MAX_JOBS,
+    PathLike,
+    check_calls,
+    check_range,
+    file_errors_explained,
+    names_in,
+    versions,
+)
 from backcheck.api._suites import SUITES, Chooser, Request
 from backcheck.engine import DEFAULT_TIMEOUT, Engine, Scripts
 from backcheck.errors import InputError
@@ -82,14 +90,11 @@ def evaluate(
         ("epochs", epochs, 1, 1000),
         ("limit", limit, 1, 10**9),
         ("temperature", temperature, 0, 2),
-        ("max_tokens", max_tokens, 1, 10**7),
-        ("token_budget", token_budget, 1, 10**15),
-        ("max_retries", max_retries, 0, 100),
         ("max_connections", max_connections, 1, MAX_JOBS),
         ("agent_timeout", agent_timeout, 0.1, 86_400),
-        ("jobs", jobs, 1, MAX_JOBS),
     ):
         check_range(name, value, low, high)
+    check_calls(max_tokens=max_tokens, token_budget=token_budget, max_retries=max_retries, jobs=jobs)
     price_list = _price_list(prices or {}, names_in(models) + judges)
     market = Market(data, start=start, end=end, adjusted=adjusted, timezone=timezone, seed=seed)
     jobs, progress = jobs or available_cores(), progress or no_progress

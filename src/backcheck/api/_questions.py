@@ -13,18 +13,20 @@ from backcheck.api._arguments import (
     output_file,
     partial_folder,
 )
+from backcheck.engine import DEFAULT_TIMEOUT, Scripts
 from backcheck.errors import InputError, UnscoredError
 from backcheck.market import DateLike, Market
 from backcheck.quiz import (
     CASH,
     COMMISSION,
     DEFAULT_COUNT,
+    Question,
     check,
     generated_questions,
     make_recipe,
     read_questions,
 )
-from backcheck.runs import Progress, RecordSource, available_cores, no_progress, write_records
+from backcheck.runs import Progress, RecordSource, available_cores, map_in_order, no_progress, write_records
 
 
 @file_errors_explained()
@@ -106,9 +108,12 @@ def verify_questions(
     data: PathLike = "synthetic",
     adjusted: bool = False,
     timezone: str | None = None,
+    timeout: float = DEFAULT_TIMEOUT,
+    jobs: int | None = None,
+    allow_unconfined: bool = False,
     progress: Progress | None = None,
 ) -> dict[str, Any]:
-    """Work each question out again, without Backtrader, and compare the result with its key.
+    """Work each question out again, with the simulator or its own verifier, and check its key.
 
     Returns:
         `checked`, a count; `wrong`, `ambiguous` and `unchecked`, lists of line numbers from 1 (positions, in
@@ -117,20 +122,36 @@ def verify_questions(
     Raises:
         InputError: if the file cannot be read, or none of its questions can be checked.
     """
+    check_range("jobs", jobs, 1, MAX_JOBS)
     market, numbered = Market(data, adjusted=adjusted, timezone=timezone), read_questions(questions)
+    jobs = jobs or available_cores()
+    with ExitStack() as stack:
+        scripts = None
+        if any(question.verifier for question in numbered.values()):
+            scripts = stack.enter_context(
+                Scripts(jobs=jobs, timeout=timeout, allow_unconfined=allow_unconfined)
+            )
+
+        def outcome(question: Question) -> tuple[str, str]:
+            try:
+                finding = check(question, market, scripts)
+            except UnscoredError as error:
+                return "unchecked", f"It cannot be checked: {error}."
+            return finding.kind, finding.detail
+
+        outcomes = map_in_order(
+            outcome,
+            list(numbered.values()),
+            jobs=jobs if scripts else 1,
+            progress=progress or no_progress,
+            label="verifying",
+        )
     found: dict[str, list[int]] = {"right": [], "wrong": [], "ambiguous": [], "unchecked": []}
     details = []
-    for done, (line, question) in enumerate(numbered.items(), 1):
-        kind: str
-        try:
-            finding = check(question, market)
-            kind, detail = finding.kind, finding.detail
-        except UnscoredError as error:
-            kind, detail = "unchecked", f"It cannot be checked: {error}."
+    for (line, question), (kind, detail) in zip(numbered.items(), outcomes, strict=True):
         found[kind].append(line)
         if detail:
             details.append({"line": line, "kind": kind, "type": question.type, "detail": detail})
-        (progress or no_progress)("verifying", done, len(numbered))
     if len(found["unchecked"]) == len(numbered):
         raise InputError(f"No question could be checked. Line {details[0]['line']}: {details[0]['detail']}")
     del found["right"]

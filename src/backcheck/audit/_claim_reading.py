@@ -46,6 +46,8 @@ class _Clause:
     is_negated: bool = False
     is_reversed: bool = False
     """The benchmark is its subject."""
+    continues: bool = False
+    """It gives a second bound on the metric of the clause before."""
 
 
 def claim_in(prose: str) -> str | None:
@@ -76,6 +78,13 @@ def _read_sentence(sentence: str) -> Iterator[Assertion]:
 
 
 def _parsed(text: str) -> _Clause:
+    subject, *predicate = re.split(
+        r"(?=\b(?:should|will|would|ought to|(?:is|are) (?:expected|likely) to)\b)", text, maxsplit=1
+    )
+    if predicate and not re.search(
+        "|".join([*words.METRICS.values(), words.BENCHMARK, words.NEGATION, "trades|loss"]), subject
+    ):
+        [text] = predicate  # In "fading gaps above 1% should pay", the subject sets no bound.
     clause, rest = _Clause(text), text
     found = []
     for metric, pattern in words.METRICS.items():
@@ -103,10 +112,11 @@ def _parsed(text: str) -> _Clause:
     verb = matches[clause.direction].start() if clause.direction else len(text)
     clause.is_negated = bool(re.search(words.NEGATION, text[:verb]))
     is_subject = re.match(
-        rf" ?(?:(?:we|i) \w+ (?:that )?)?(?:(?:an?|the|simple|plain) )*{words.BENCHMARK}", text[:verb]
+        rf" ?(?:(?:we|i) \w+ (?:that )?)?(?:(?:an?|the|simpl[ey]|plain|just|merely) )*{words.BENCHMARK}",
+        text[:verb],
     )
     clause.is_reversed = bool(is_subject) != bool(
-        re.search(rf"(?:beaten|performed) by .{{0,20}}{words.BENCHMARK}", text)
+        re.search(r"(?:beaten|performed|paced|exceeded|surpassed|outdone) by (?!\d)", text)
     )
     return clause
 
@@ -128,7 +138,16 @@ def _share_between(clauses: list[_Clause]) -> None:
             lenders = [each for each in before if each.direction] + [
                 each for each in after[:2] if each.direction
             ]
-            if lender := next((each for each in lenders if not _figures(each.text)), None):
+            if (
+                index == 0
+                and len(clause.text.split()) <= 3
+                and after
+                and after[0].metrics
+                and _figures(after[0].text)
+            ):
+                # "Volatility and drawdown should each stay below 14%."
+                after[0].metrics, clause.metrics = clause.metrics + after[0].metrics, []
+            elif lender := next((each for each in lenders if not _figures(each.text)), None):
                 clause.direction, clause.is_negated, clause.is_reversed = (
                     lender.direction,
                     lender.is_negated,
@@ -140,10 +159,11 @@ def _share_between(clauses: list[_Clause]) -> None:
                     lender.metrics = ["other"]  # "Beats it, on Sharpe" says no more than the narrower claim.
         elif (
             before
+            and clause.direction in _OPPOSITE
             and not clause.metrics
             and re.fullmatch(rf"[a-z ]{{0,20}}(?:{_NUMBER}|{words.BENCHMARK}\S*)[ .]*", clause.text)
         ):
-            clause.metrics = before[0].metrics[-1:]
+            clause.metrics, clause.continues = before[0].metrics[-1:], True
 
 
 def _figures(text: str) -> list[_Figure]:
@@ -220,7 +240,7 @@ def _against_numbers(clause: _Clause, metric: str) -> Iterator[Assertion]:
         op and metric == "max_drawdown" and figure.value < 0 and re.search(r"\b(?:above|below)\b|[<>]", text)
     ):
         op = op if _is_favourable(op, metric) else _MIRRORED[op]
-    if op:
+    if op and (_is_favourable(op, metric) or clause.continues):  # Otherwise it is a trigger or a warning.
         yield Assertion(metric=metric, op=op, versus=scaled(figure, figure.is_percent))
 
 
@@ -235,7 +255,7 @@ def _operator(clause: _Clause, metric: str) -> str | None:
     if clause.is_negated:
         op = _OPPOSITE[op]
         is_signed = metric == "max_drawdown" and re.search(r" -\d", clause.text)
-        return op if _is_favourable(op, metric) or is_signed else None
+        return op if _is_favourable(op, metric) or is_signed or clause.continues else None
     return op
 
 

@@ -9,22 +9,8 @@ _ASSET = (
     r"(?:underlying(?: \w+)??|etf|fund|asset|index|stock|market|shares|instrument|security|ticker|s&p ?500"
     r"|TICKER)"
 )
-_NUMBERS = [
-    "zero",
-    "one",
-    "two",
-    "three",
-    "four",
-    "five",
-    "six",
-    "seven",
-    "eight",
-    "nine",
-    "ten",
-    "eleven",
-    "twelve",
-]
-_TENS = {"fifteen": 15, "twenty": 20, "twenty-five": 25, "thirty": 30, "forty": 40, "fifty": 50, "sixty": 60}
+_NUMBERS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
+_TENS = {"twelve": 12, "fifteen": 15, "twenty": 20, "twenty-five": 25, "thirty": 30, "fifty": 50, "sixty": 60}
 _REWRITES = [
     (r"^[\W_]*claimed edge[\W_]*", ""),
     (r"[*`_$]|\\", ""),
@@ -75,6 +61,8 @@ _REWRITES = [
         r"|\bprofit[- ](?:target|taking)|take[- ]profit",
         "device",
     ),
+    (r"\bstandard deviations\b|\d[- ]standard[- ]deviation", "device"),
+    (r"(volatility|deviation) of (?:its |the )?(?:\w+ )?returns|\breturns? (volatility)", r"\1\2"),
     (r"\s+", " "),
 ]
 
@@ -101,7 +89,7 @@ METRICS = {
         r"|faster)"
     ),
     "return": (
-        r"\breturn(?:s|ing)?\b|\bgains?\b|\babsolute\b|\bp&l\b|\bpnl\b|\b(?:earn|make)s? (?=more\b|less\b"
+        r"\breturn(?:s|ing)?\b|\bgains?\b|\babsolute\b|\bp&l\b|\bpnl\b|\b(?:earn|make)s? (?=(?:more|less) (?:money )?than"
         r"|at least|over\b|\d)|\bprofits?\b(?! from)"
     ),
 }
@@ -128,7 +116,9 @@ DIRECTIONS = {
         r"|approx\w*|most of|much of)\b|~"
     ),
     "better": (
-        r"\b(?:out-?perform\w*|beat(?:s|ing|en)?|better|superior|improv\w+|outpac\w+|outdo\w*|enhanc\w+"
+        r"\b(?:out-?perform\w*|beat(?:s|ing|en)?|better|superior|improv\w+|outpac\w+|out(?:do|earn"
+        r"|shin|strip|run|gain)\w*|edg\w+ (?:out|past)|eclips\w+|trounc\w+|wins? (?:out )?(?:against"
+        r"|over BENCHMARK)|enhanc\w+"
         r"|ahead of|edge over|stronger|tops?(?= BENCHMARK))\b"
     ),
     "worse": (
@@ -148,7 +138,9 @@ DIRECTIONS = {
 
 PROFIT = (
     r"\bprofitab\w+|\b(?:make|makes|making|earn\w*) money|\b(?:turn|mak|generat|earn|produc|deliver|yield"
-    r"|show)\w* (?:an? )?(?:\w+ )?profits?\b(?! from| factor)|in (?:the black|profit)"
+    r"|show)\w* (?:an? )?(?:\w+ )?profits?\b(?! from| factor)|\b(?:net|overall) (?:gain"
+    r"|profit)s?\b(?! (?:of|above|over))|\b(?:finish|end)\w* .{0,25}(?:with a (?:gain|profit)"
+    r"|positive territory)|in (?:the black|profit)"
     r"|positive (?:\w+ )?expect\w+"
 )
 LOSS = r"\blos(?:e|es|ing) money|\bunprofitable"
@@ -156,16 +148,22 @@ NEGATION = (
     r"\b(?:not|no|never|nor|neither|unlikely|rarely|seldom|hardly|fails? to|without|avoid\w*|prevent\w*)\b"
 )
 DISCLAIMER = (
-    r"\b(?:no|not|never|nothing)\b.{0,20}\b(?:guarantee|promis|claim|assur|evidence|certain|clear|know"
-    r"|say)|\bwhether\b|\bunclear\b|\buncertain\b|\bdoubt|remains to be|\bmay or may not\b|\?"
+    r"\b(?:no|not|never|nothing)\b.{0,40}\b(?:guarantee|promis|claim|assur|evidence|certain|clear|know"
+    r"|say)|\b(?:mistake|wrong|unwise|unrealistic|naive|premature|hard|difficult|impossible"
+    r"|struggles?) to\b|\b(?:little|scant|no) (?:\w+ )?(?:evidence|reason|chance|basis|hope|indication"
+    r"|expectation)|\bnot (?:\w+ ){0,3}(?:establish|prove|demonstrat|verif|validat|confirm)"
+    r"|\byet to be|\bunproven|\bopen question|\bwhether\b|\bunclear\b|\buncertain\b|\bdoubt"
+    r"|remains to be|\bmay or may not\b|\?"
 )
 HEDGE = r"\b(?:may|might|could|can|even|sometimes|occasional\w*|despite|at the (?:cost|expense)|accept\w*)\b"
 REASON = (
-    r"\b(?:because|since|when(?:ever)?|if|unless|during|thanks to|due to|owing to|through|via|as (?:it|the"
+    r"\b(?:after an?|following an?|once|whose|until|because|since|when(?:ever)?|if|unless|during"
+    r"|thanks to|due to|owing to|through|via|as (?:it|the"
     r"|prices?)|(?:by|from|after) (?:\w+ly )?\w+ing)\b"
 )
 CONTRAST = (
-    r"[;:(){}]|, | - |\b(?:but|while|whilst|whereas|yet|although|though|however|despite|albeit)\b"
+    r"[;:(){}]|, | - |\b(?:but|while|whilst|whereas|(?<!not )yet(?! to)|although|though|however"
+    r"|despite|albeit)\b"
     r"|\band (?=(?:\w+ )?(?:should|will|still|is|also|thus|therefore)\b)"
 )
 JOINER = r"\b(?:and|with|plus|as well as|alongside|at a(?= (?:lower|higher|fraction)))\b|(?=\bwithout\b)"

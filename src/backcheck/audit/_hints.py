@@ -19,9 +19,9 @@ _PATTERNS = [
         "a positive index on a line",
     ),
     (r"\[[^\[\]:]{1,30}\+\s*[1-9]\d*\s*\](?!\s*=[^=])", "a read of a later row"),
-    (r"\.buflen\(", "the length of the data"),
     (r"\.array\b|\.getzero|\.plotrange\(", "a line's whole array"),
     (r"dataname", "the whole table of bars"),
+    (r"\.buflen\(", "the length of the data"),
     (r"cheat_on_open|set_coo\(|\bcheat\s*=\s*True", "cheat-on-open"),
     (r"\.advance\(|\._?idx\b|\.rewind\(", "moving a line's position"),
 ]

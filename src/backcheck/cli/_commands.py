@@ -70,10 +70,8 @@ def evaluate(
         float | None,
         Option(metavar="T", help="For the models under test.  [default: 0.1; 0.2 in concordance]"),
     ] = None,
-    max_tokens: Annotated[int | None, Option(metavar="N", help="The limit on one reply.")] = None,
-    token_budget: Annotated[
-        int | None, Option(metavar="N", help="Start no call once the run has used this many tokens.")
-    ] = None,
+    max_tokens: shared.MaxTokens = None,
+    token_budget: shared.TokenBudget = None,
     price: Annotated[
         list[str] | None, Option(metavar="M=IN,OUT", help="A model's price for a million tokens in and out.")
     ] = None,

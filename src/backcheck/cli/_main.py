@@ -7,7 +7,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from backcheck._version import __version__
-from backcheck.cli import _quiz_commands
+from backcheck.cli import _mining_commands, _quiz_commands
 from backcheck.cli._audit_command import audit
 from backcheck.cli._commands import evaluate, grade, report
 from backcheck.cli._console import say, warnings_shown
@@ -32,10 +32,12 @@ tasks = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Generate 
 tasks.command()(build)
 app.add_typer(tasks, name="tasks")
 quiz = typer.Typer(
-    no_args_is_help=True, rich_markup_mode=None, help="Build and verify questions about backtests."
+    no_args_is_help=True, rich_markup_mode=None, help="Build, verify and mine questions about backtests."
 )
 quiz.command()(_quiz_commands.build)
 quiz.command()(_quiz_commands.verify)
+quiz.command()(_mining_commands.mine)
+quiz.command()(_mining_commands.review)
 app.add_typer(quiz, name="quiz")
 
 

@@ -15,6 +15,13 @@ End = Annotated[str | None, Option(metavar="DATE", help="The date before which t
 Timeframe = Annotated[str | None, Option(metavar="T", help="Which of a folder's bars.  [default: 1d]")]
 Cash = Annotated[float, Option(metavar="X", help="The starting cash.")]
 Commission = Annotated[float, Option(metavar="X", help="A fraction of each fill's value: 0.001 is 0.1%.")]
+Symbols = Annotated[
+    list[str] | None, Option(metavar="NAME", help="Symbols to take from the data.  [default: all]")
+]
+MaxTokens = Annotated[int | None, Option(metavar="N", help="The limit on one reply.")]
+TokenBudget = Annotated[
+    int | None, Option(metavar="N", help="Start no call once the run has used this many tokens.")
+]
 Adjusted = Annotated[bool, Option("--adjusted", help="Apply Adj Close to all four prices.")]
 Timezone = Annotated[
     str | None, Option(metavar="ZONE", help="The exchange's zone, for intraday files written in another.")

@@ -29,9 +29,7 @@ def build(
     end: shared.End = None,
     adjusted: shared.Adjusted = False,
     timezone: shared.Timezone = None,
-    symbol: Annotated[
-        _Names, Option(metavar="NAME", help="Symbols to take from the data.  [default: all]")
-    ] = None,
+    symbol: shared.Symbols = None,
     timeframe: shared.Timeframe = None,
     bars: Annotated[
         int | None, Option(metavar="N", help="Bars in a question.  [default: 750, or 40 inline]")
@@ -108,6 +106,9 @@ def verify(
     data: shared.Data = "synthetic",
     adjusted: shared.Adjusted = False,
     timezone: shared.Timezone = None,
+    timeout: shared.Timeout = 120,
+    jobs: shared.Jobs = None,
+    allow_unconfined: shared.AllowUnconfined = False,
     as_json: shared.Json = False,
 ) -> None:
     """Work each answer out again, and list wrong keys and questions with several right options."""
@@ -115,7 +116,14 @@ def verify(
 
     with progress_shown() as progress:
         found = api.verify_questions(
-            questions, data=data, adjusted=adjusted, timezone=timezone, progress=progress
+            questions,
+            data=data,
+            adjusted=adjusted,
+            timezone=timezone,
+            timeout=timeout,
+            jobs=jobs,
+            allow_unconfined=allow_unconfined,
+            progress=progress,
         )
     if as_json:
         print(json.dumps(found))

@@ -13,10 +13,10 @@ _PROSE = """\
 Describe it in prose: its inputs, its entry rules, its exit rules and its risk controls. End the \
 description with one line that begins "Claimed edge:" and says what you expect of its results."""
 _CODE = f"""\
-Implement it in one fenced Python block, as a self-contained function `strategy(df)`. `df` has a date \
-index and the columns Open, High, Low, Close and Volume. Return a Series on the same index: 1 for long, -1 for \
-short and 0 for flat. Day t's value is the position for day t+1, so it may use only what is known at the \
-close of day t. Import nothing but {", ".join(ALLOWED_IMPORTS)}, and finish within 5 seconds."""
+Implement it in one fenced Python block, as a self-contained function `strategy(df)`. `df` has a \
+date index and the columns Open, High, Low, Close and Volume. Return a Series on the same index: 1 for long, \
+-1 for short and 0 for flat. Day t's value is the position for day t+1, so it may use only what is known \
+at the close of day t. Import nothing but {", ".join(ALLOWED_IMPORTS)}, and finish within 5 seconds."""
 
 
 def prompts(asset: Asset, delivery: Delivery) -> list[str]:

@@ -62,6 +62,11 @@ class Call:
     seconds: float = 0
 
 
+def check_timeout(timeout: float) -> None:
+    if not 0 < timeout <= _MAX_TIMEOUT:
+        raise InputError(f"The timeout must be above 0 and at most {_MAX_TIMEOUT} seconds, not {timeout}.")
+
+
 class Engine:
     """Runs up to `jobs` strategies at once, each for at most `timeout` seconds. Safe under threads.
 
@@ -77,10 +82,7 @@ class Engine:
         allow_unconfined: bool = False,
         stock: bool = False,
     ) -> None:
-        if not 0 < timeout <= _MAX_TIMEOUT:
-            raise InputError(
-                f"The timeout must be above 0 and at most {_MAX_TIMEOUT} seconds, not {timeout}."
-            )
+        check_timeout(timeout)
         self.jobs, self._timeout = jobs, timeout
         self._limits = Limits(seconds=timeout + _GRACE_SECONDS)
         self._workers = Workers(jobs=jobs, stock=stock, allow_unconfined=allow_unconfined)

@@ -9,6 +9,7 @@ from types import ModuleType
 from typing import Any
 
 import backtrader as bt
+import numpy as np
 import pandas  # noqa: F401 - most programs use it, and the warm worker imports it once.
 
 from backcheck.engine._report import MAX_MESSAGE, ScriptReport, ScriptRequest
@@ -21,6 +22,7 @@ def run(payload: bytes) -> bytes:
     request = ScriptRequest.model_validate_json(payload)
     for name, text in request.files.items():
         Path(name).write_text(text, encoding="utf-8")
+    np.random.seed()  # Forks share one state, under which an unseeded program would look repeatable.
     os.environ.update(request.variables)
     linecache.cache[_FILE] = (len(request.code), None, request.code.splitlines(keepends=True), _FILE)
     module = sys.modules["__main__"] = ModuleType("__main__")

@@ -6,6 +6,7 @@ from typing import Self
 
 from pydantic import ValidationError
 
+from backcheck.engine._backtest import check_timeout
 from backcheck.engine._failures import failure_of_stop
 from backcheck.engine._report import ScriptReport, ScriptRequest
 from backcheck.sandbox import Limits, Sandbox
@@ -25,6 +26,7 @@ class Scripts:
     """Each program gets a fresh process in a fresh folder. Safe under threads."""
 
     def __init__(self, *, jobs: int, timeout: float, allow_unconfined: bool = False) -> None:
+        check_timeout(timeout)
         self._limits = Limits(seconds=timeout)
         self._sandbox = Sandbox(
             "backcheck.engine._script_child:run", jobs=jobs, allow_unconfined=allow_unconfined

@@ -6,6 +6,7 @@ from backcheck.evals._codegen_suite import CodegenSuite
 from backcheck.evals._concordance_suite import ConcordanceSuite
 from backcheck.evals._judge_suite import JudgeSuite
 from backcheck.evals._judges import judge_named
+from backcheck.evals._mining import Mine
 from backcheck.evals._models import Caller, Sampling
 from backcheck.evals._quiz_suite import QuizSuite
 from backcheck.evals._run import Plan, Suite, run_suites
@@ -16,6 +17,7 @@ __all__ = [
     "CodegenSuite",
     "ConcordanceSuite",
     "JudgeSuite",
+    "Mine",
     "Plan",
     "QuizSuite",
     "Sampling",

@@ -81,7 +81,10 @@ class QuizSuite:
             for epoch in range(1, plan.epochs + 1)
         )
         baselines = baseline_results(
-            self._questions, partial(check, market=self._market), epochs=plan.epochs, seed=plan.seed
+            self._questions,
+            partial(check, market=self._market, scripts=self._scripts),
+            epochs=plan.epochs,
+            seed=plan.seed,
         )
         return [*filter(None, answered), *baselines]
 

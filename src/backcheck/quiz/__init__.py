@@ -8,6 +8,7 @@ from backcheck.quiz._marking import is_same_value, mark
 from backcheck.quiz._question import VERSION, Question, by_item, read_questions
 from backcheck.quiz._recipe import CASH, COMMISSION, make_recipe
 from backcheck.quiz._results import Mode, QuizResult, Step
+from backcheck.quiz._siblings import Markets
 from backcheck.quiz._strategies import STRATEGIES
 from backcheck.quiz._templates import TEMPLATES
 from backcheck.quiz._verify import Finding, check, files_for
@@ -22,6 +23,7 @@ __all__ = [
     "TEMPLATES",
     "VERSION",
     "Finding",
+    "Markets",
     "Mode",
     "Question",
     "QuizResult",

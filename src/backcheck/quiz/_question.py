@@ -10,6 +10,7 @@ from backcheck.errors import InputError
 from backcheck.quiz._bars import BarsKey
 from backcheck.quiz._prompt import LETTERS
 from backcheck.quiz._setup import Ask, Scenario
+from backcheck.quiz._verifier import Verifier
 from backcheck.runs import Record, RecordSource, Text, digest, read_numbered
 
 VERSION = 1
@@ -47,6 +48,7 @@ class Question(Record):
     guessable: bool = True
     """Whether the prompt names real bars, or the options were not made to hide the right one."""
     setup: Setup | None = None
+    verifier: Verifier | None = None
 
     @field_validator("question")
     @classmethod
@@ -99,7 +101,8 @@ class Question(Record):
 
     @property
     def fingerprint(self) -> str:
-        return digest([self.question, self.value, self.setup and self.setup.bars.fingerprint])
+        keys = [self.setup.bars] if self.setup else self.verifier.bars if self.verifier else []
+        return digest([self.question, self.value, *(key.fingerprint for key in keys)])
 
 
 def read_questions(source: RecordSource) -> dict[int, Question]:

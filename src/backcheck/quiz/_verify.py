@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
+from backcheck.engine import Scripts
 from backcheck.errors import UnscoredError
 from backcheck.market import Bars, Market
 from backcheck.quiz._bars import FILE_NAME, table
@@ -13,6 +14,7 @@ from backcheck.quiz._published import published_bars, published_setup
 from backcheck.quiz._question import Question
 from backcheck.quiz._setup import Ask, Labels, Scenario
 from backcheck.quiz._templates import TEMPLATES
+from backcheck.quiz._verifier import Verifier, VerifierError
 from backcheck.runs import digest
 
 
@@ -33,6 +35,8 @@ def bars_of(question: Question, market: Market) -> Bars:
 
 def files_for(question: Question, market: Market) -> dict[str, str]:
     """All that a solver's folder holds. Raises `UnscoredError` if the bars cannot be had."""
+    if question.verifier:
+        return question.verifier.files(market)
     return {FILE_NAME: table(bars_of(question, market), dated=_is_dated(question))}
 
 
@@ -48,8 +52,10 @@ def setup_of(question: Question, bars: Bars) -> tuple[Scenario, Ask]:
     return scenario, ask
 
 
-def check(question: Question, market: Market) -> Finding:
-    """Raises `UnscoredError` if the question cannot be worked out."""
+def check(question: Question, market: Market, scripts: Scripts | None = None) -> Finding:
+    """A mined question needs `scripts`. Raises `UnscoredError` if the question cannot be worked out."""
+    if question.verifier and scripts:
+        return _rerun(question, question.verifier, market, scripts)
     if question.setup and question.setup.seal != digest(question.stem):
         return Finding("wrong", None, "Its text was changed after it was built.")
     bars = bars_of(question, market)
@@ -67,12 +73,27 @@ def check(question: Question, market: Market) -> Finding:
         days = set(re.findall(r"\d{4}-\d\d-\d\d", " ".join(question.options)))
         named = [bar for bar, time in enumerate(bars.frame.index) if str(time)[:10] in days]
         right |= {template.printed(each, label) for each in checker.equally_right(ask, named)}
-    if question.value not in right:
-        kind: Literal["wrong", "ambiguous"] = (
-            "ambiguous" if checker.run.rests_on_a_tie and not question.setup else "wrong"
+    found = _compared(question, derived, right)
+    if found.kind == "wrong" and checker.run.rests_on_a_tie and not question.setup:
+        return Finding(
+            "ambiguous", derived, f"{found.detail} One of the strategy's decisions rests on a tie."
         )
-        doubt = " One of the strategy's decisions rests on a tie." * (kind == "ambiguous")
-        return Finding(kind, derived, f"The key is {question.value}, and the answer is {derived}.{doubt}")
+    return found
+
+
+def _rerun(question: Question, verifier: Verifier, market: Market, scripts: Scripts) -> Finding:
+    try:
+        printed = verifier.run(market, scripts)
+    except VerifierError as error:
+        return Finding("wrong", None, f"Its verifier gives no answer. {error}")
+    if printed.sentence and printed.sentence not in question.question:
+        return Finding("wrong", None, "Its verifier prints another question.")
+    return _compared(question, printed.value, {printed.value})
+
+
+def _compared(question: Question, derived: str, right: set[str]) -> Finding:
+    if question.value not in right:
+        return Finding("wrong", derived, f"The key is {question.value}, and the answer is {derived}.")
     letters = [letter for letter, option in zip(LETTERS, question.options, strict=False) if option in right]
     if len(letters) > 1:
         return Finding("ambiguous", derived, f"Options {' and '.join(letters)} are each right.")

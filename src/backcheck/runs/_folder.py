@@ -89,6 +89,16 @@ class RunFolder:
         self._lock_path = path / ".lock"
         self._held = ExitStack()
 
+    @classmethod
+    def as_it_is(cls, path: Path) -> Self:
+        """A folder that an earlier command made, with that command's settings."""
+        manifests = [record for _, record in read_records(path / "run.json", _Manifest)]
+        return cls(
+            path,
+            settings=manifests[0].settings if manifests else {},
+            inputs=manifests[0].inputs if manifests else {},
+        )
+
     def __enter__(self) -> Self:
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"{self.path} is a file; a run needs a folder.")

@@ -1,0 +1,157 @@
+"""`backcheck quiz mine` and `backcheck quiz review`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from backcheck.cli import _options as shared
+from backcheck.cli._console import plain, progress_shown, say
+
+_VERDICTS = {
+    "a": True,
+    "accept": True,
+    "y": True,
+    "yes": True,
+    "r": False,
+    "reject": False,
+    "n": False,
+    "no": False,
+}
+
+
+def mine(
+    generator: Annotated[str, Option(metavar="M", help="The model that writes questions and verifiers.")],
+    solver: Annotated[str, Option(metavar="M", help="The model that tries them, without tools and with.")],
+    attempts: Annotated[
+        int, Option(metavar="N", help="How many questions to ask the generator for, in all.")
+    ],
+    output: Annotated[Path, Option("-o", "--output", metavar="DIR", help="The run's folder.")],
+    tool_solver: Annotated[
+        str | None, Option(metavar="M", help="Another model for the try with tools.")
+    ] = None,
+    trials: Annotated[int, Option(metavar="N", help="Tries without tools; 1 gives the paper's rule.")] = 5,
+    avoid: Annotated[
+        list[Path] | None,
+        Option(metavar="PATH", help="Another run's folder, or a question file, not to repeat."),
+    ] = None,
+    data: shared.Data = "synthetic",
+    symbol: shared.Symbols = None,
+    adjusted: shared.Adjusted = False,
+    seed: shared.Seed = 0,
+    concurrency: Annotated[int, Option(metavar="N", help="Attempts under way at once.")] = 4,
+    max_tokens: shared.MaxTokens = None,
+    token_budget: shared.TokenBudget = None,
+    max_retries: shared.MaxRetries = 4,
+    timeout: shared.Timeout = 120,
+    jobs: shared.Jobs = None,
+    allow_unconfined: shared.AllowUnconfined = False,
+    as_json: shared.Json = False,
+) -> None:
+    """Have a model write new questions, and keep those that take tools to answer.
+
+    The same command resumes.
+    """
+    from backcheck import api
+
+    with progress_shown() as progress:
+        summary = api.mine_questions(
+            generator=generator,
+            solver=solver,
+            attempts=attempts,
+            output=output,
+            tool_solver=tool_solver,
+            trials=trials,
+            avoid=avoid or [],
+            data=data,
+            symbols=shared.listed(symbol),
+            adjusted=adjusted,
+            seed=seed,
+            concurrency=concurrency,
+            max_tokens=max_tokens,
+            token_budget=token_budget,
+            max_retries=max_retries,
+            timeout=timeout,
+            jobs=jobs,
+            allow_unconfined=allow_unconfined,
+            progress=progress,
+        )
+    if as_json:
+        print(json.dumps(summary))
+    else:
+        print(f"Of {summary['attempts']} attempts: {_counts(summary['funnel'])}.")
+        print(f"Outcomes: {_counts({name: count for name, count in summary['statuses'].items() if count})}.")
+        topics = {name: count for name, count in summary["topics"].items() if count}
+        print(f"Topics kept: {_counts(topics, '; ') or 'none'}.")
+        tokens = {
+            role: summary[role]["input_tokens"] + summary[role]["output_tokens"]
+            for role in ("generator", "solver")
+        }
+        print(f"Tokens: {_counts(tokens)}. Time: {summary['seconds']:,.0f} s, summed over the attempts.")
+    say(f"Questions: {output / 'questions.jsonl'}")
+    if summary["awaiting_review"]:
+        say(f"{summary['awaiting_review']} wait for: backcheck quiz review {output}")
+    if summary["statuses"]["unscored"]:
+        say("The same command again retries the unscored attempts; candidates.jsonl says why each is.")
+
+
+def review(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A folder written by quiz mine.")],
+    accept: Annotated[
+        list[int] | None, Option(metavar="N", help="Accept this attempt, without asking.")
+    ] = None,
+    reject: Annotated[
+        list[int] | None, Option(metavar="N", help="Reject this attempt, without asking.")
+    ] = None,
+    as_json: shared.Json = False,
+) -> None:
+    """Show each question that the solver could not confirm, with its code and transcript, to accept
+    or reject."""
+    from backcheck import api
+
+    has_quit = False
+
+    def ask(candidate: dict[str, Any]) -> bool | None:
+        nonlocal has_quit
+        if not has_quit:
+            print(plain(_shown(candidate)))
+        while not has_quit:
+            print("[a]ccept, [r]eject, [s]kip or [q]uit? ", end="", flush=True)
+            answer = (sys.stdin.readline() or "q").strip().lower()
+            has_quit = answer in ("q", "quit")
+            if answer in (*_VERDICTS, "s", "skip"):
+                return _VERDICTS.get(answer)
+        return None
+
+    is_asking = not (accept or reject or as_json)
+    waiting = api.review_questions(
+        folder, accept=accept or [], reject=reject or [], decide=ask if is_asking else None
+    )
+    if as_json:
+        print(json.dumps({"waiting": waiting}))
+    say("\n" * is_asking + f"{len(waiting)} still wait for review.")
+
+
+def _counts(counts: dict[str, int], separator: str = ", ") -> str:
+    return separator.join(f"{count:,} {name.replace('_', ' ')}" for name, count in counts.items())
+
+
+def _shown(candidate: dict[str, Any]) -> str:
+    question = candidate["question"]
+    sections = [
+        (f"Attempt {candidate['attempt']}: {candidate['detail']}", question["question"]),
+        (
+            f"Verifier, which gives {question['answer']} with MCQ_SEED={question['verifier']['seed']}",
+            candidate["code"],
+        ),
+        ("The generator's rationale", candidate["rationale"]),
+        *(
+            part
+            for step in candidate["steps"]
+            for part in (("The solver ran", step["code"]), ("It printed", step["output"]))
+        ),
+        ("The solver's reply", candidate["tool_trial"]["reply"]),
+    ]
+    return "".join(f"\n=== {title}\n{text.expandtabs(4)}\n" for title, text in sections if text)

@@ -1,0 +1,202 @@
+"""The mining loop: generate, verify, drop duplicates, try without tools, and confirm with them."""
+
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from random import Random
+
+import anyio
+from inspect_ai.model import ChatMessageUser
+
+from backcheck.engine import Scripts
+from backcheck.errors import SandboxError, UnscoredError
+from backcheck.evals._models import Caller
+from backcheck.evals._run import Plan
+from backcheck.evals._tool_use import Work, answer_with_tools
+from backcheck.market import Market
+from backcheck.quiz import Markets, Question, files_for, mark, mining
+from backcheck.quiz.mining import Candidate, Trial
+from backcheck.runs import Journal
+
+_GENERATOR_TEMPERATURE = 0.8
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mine:
+    """Each step is journalled as it ends, and a later start takes an attempt up after its last one."""
+
+    plan: Plan
+    generator: Caller
+    solver: Caller
+    tool_solver: Caller
+    scripts: Scripts
+    market: Market
+    markets: Markets
+    journal: Journal[int, Candidate]
+    avoided: Mapping[str, str]
+    trials: int
+    timeout: float
+
+    def run(self, attempts: int, concurrency: int, on_progress: Callable[[], None]) -> None:
+        for each in self.journal.records():
+            self.plan.budget.spent += each.generator_usage.tokens + each.solver_usage.tokens
+        waiting = [
+            n for n in range(1, attempts + 1) if not ((done := self.journal.get(n)) and done.is_finished)
+        ]
+        try:
+            anyio.run(self._run_all, waiting, concurrency, on_progress)
+        except ExceptionGroup as group:
+            raise group.exceptions[0] from None
+
+    async def _run_all(self, waiting: list[int], concurrency: int, on_progress: Callable[[], None]) -> None:
+        slots = anyio.Semaphore(concurrency)
+
+        async def play(attempt: _Attempt) -> None:
+            await attempt.play()
+            slots.release()
+            on_progress()
+
+        async with anyio.create_task_group() as tasks:
+            before = None
+            for number in waiting:
+                await slots.acquire()
+                before = _Attempt(self, number, before.compared if before else None)
+                tasks.start_soon(play, before)
+        for caller in {self.generator, self.solver, self.tool_solver}:
+            await caller.model.api.aclose()
+
+
+class _Attempt:
+    def __init__(self, mine: Mine, number: int, turn: anyio.Event | None) -> None:
+        """Attempts are compared with each other in order, each once `turn` is set."""
+        self._mine, self._turn, self.compared = mine, turn, anyio.Event()
+        self._seed, self._clock = f"mine/{mine.plan.seed}/{number}", time.monotonic()
+        self._now = mine.journal.get(number) or Candidate(
+            attempt=number, suggested_topic=mining.least_covered(mine.journal.records())
+        )
+        self._keep(status=None, detail="")
+
+    async def play(self) -> None:
+        await self._through(self._generate, self._verify)
+        if self._turn:
+            await self._turn.wait()
+        if not (self._now.status or self._now.is_new):
+            self._compare()
+        self.compared.set()
+        await self._through(self._try_without_tools, self._try_with_tools)
+
+    async def _through(self, *steps: Callable[[], Awaitable[None]]) -> None:
+        try:
+            for step in steps:
+                if not self._now.status:
+                    await step()
+        except (UnscoredError, SandboxError) as error:
+            self._keep(status="unscored", detail=f"Unscored: {str(error).rstrip('.')}.")
+
+    def _keep(self, **changes: object) -> None:
+        started, self._clock = self._clock, time.monotonic()
+        self._now = self._now.model_copy(
+            update={"seconds": self._now.seconds + self._clock - started, **changes}
+        )
+        self._mine.journal.add(self._now)
+
+    def _others(self) -> list[Candidate]:
+        return sorted(
+            (each for each in self._mine.journal.records() if each.attempt != self._now.attempt),
+            key=Candidate.key,
+        )
+
+    async def _generate(self) -> None:
+        mine, now = self._mine, self._now
+        if now.reply is None:
+            prompt = mining.generator_prompt(
+                now.suggested_topic, self._others(), list(mine.avoided.values()), mine.timeout
+            )
+            reply = await mine.generator.ask(
+                [ChatMessageUser(content=prompt)],
+                seed=mine.plan.seed_for(now.attempt),
+                temperature=_GENERATOR_TEMPERATURE,
+            )
+            fields = mining.read_blocks(reply.text)
+            if reply.cut_off and "status" in fields:
+                fields["detail"] = f"The token limit cut the reply off. {fields['detail']}"
+            self._keep(reply=reply.text, generator_usage=reply.usage, **fields)
+
+    async def _verify(self) -> None:
+        mine = self._mine
+        if self._now.question is None:
+            try:
+                variants = await anyio.to_thread.run_sync(
+                    mining.find_variants,
+                    self._now,
+                    mine.markets,
+                    mine.market,
+                    mine.scripts,
+                    Random(self._seed),
+                    abandon_on_cancel=True,
+                )
+                self._keep(
+                    variants=variants,
+                    question=mining.make_question(variants, self._seed),
+                    sentence=variants[0].sentence,
+                )
+            except mining.VerifierError as error:
+                self._keep(status="verifier_failed", detail=str(error))
+
+    def _compare(self) -> None:
+        earlier = {f"attempt {each.attempt}": each.sentence for each in self._others() if each.is_new}
+        if twin := mining.near_duplicate(self._now.sentence, {**self._mine.avoided, **earlier}):
+            self._keep(status="duplicate", detail=f"It is nearly the same as {twin}.")
+        else:
+            self._keep(is_new=True)
+
+    async def _try_without_tools(self) -> None:
+        mine = self._mine
+        while (is_too_easy := mining.is_too_easy(self._now.trials, mine.trials)) is None:
+            turn = len(self._now.trials)
+            question = mining.make_question(self._now.variants, self._seed, turn)
+            reply = await mine.solver.ask(
+                [ChatMessageUser(content=question.question)], seed=mine.plan.seed_for(self._now.attempt, turn)
+            )
+            self._keep(
+                trials=[*self._now.trials, _trial(question, reply.text)],
+                solver_usage=self._now.solver_usage + reply.usage,
+            )
+        if is_too_easy:
+            self._keep(
+                status="too_easy",
+                detail=(
+                    f"It was answered without tools in {mining.rights_needed(mine.trials)} of "
+                    f"{len(self._now.trials)} trials."
+                ),
+            )
+
+    async def _try_with_tools(self) -> None:
+        mine, question, work = self._mine, self._now.question, Work(self._now.solver_usage)
+        assert question
+        try:
+            reply = await answer_with_tools(
+                mine.tool_solver,
+                [ChatMessageUser(content=question.question)],
+                work,
+                scripts=mine.scripts,
+                files=files_for(question, mine.market),
+                has_answer=lambda text: mark(question, text).given is not None,
+                seed=mine.plan.seed_for(self._now.attempt),
+            )
+        finally:
+            self._now = self._now.model_copy(update={"solver_usage": work.usage, "steps": work.steps})
+        trial = _trial(question, reply.text)
+        doubt = ""
+        if trial.given != trial.expected:
+            doubt = (
+                f"With tools, the solver answered {trial.given or 'nothing readable'}; the key is "
+                f"{trial.expected}."
+            )
+        elif not work.steps:
+            doubt = "The solver was right but ran no code, so it may have guessed."
+        self._keep(status="needs_review" if doubt else "kept", detail=doubt, tool_trial=trial)
+
+
+def _trial(question: Question, reply: str) -> Trial:
+    return Trial(expected=question.letter, given=mark(question, reply).given, reply=reply)

@@ -1,0 +1,130 @@
+import json
+from pathlib import Path
+
+import pytest
+from provider import JUDGE
+
+import backcheck
+
+EXAMPLE = Path(__file__).parents[2] / "examples/weekly_trend.py"
+REPLY = """Half a position above the <b>20-day</b> mean.
+
+**Claimed edge:** lower volatility than buy-and-hold, and a Sharpe ratio above 9.
+
+```python
+def strategy(df):
+    mean = df["Close"].rolling(20).mean()  # </pre><script>
+    return 0.5 * (df["Close"] > mean)
+```
+"""
+
+
+def names(audit):
+    return {finding["name"]: finding for finding in audit["findings"]}
+
+
+def test_the_shipped_example_is_caught(command, tmp_path):
+    status, output, _ = command("audit", EXAMPLE, "--start", "2023-01-01", "--html", tmp_path / "audit.html")
+    assert status == 1
+    assert 'Line 8: weekly = df["Close"].resample(' in output
+    assert "only with look-ahead" in output
+    page = (tmp_path / "audit.html").read_text()
+    assert all(title in page for title in ("<svg", "Price and trades", "Drawdown", "<mark>    weekly"))
+
+
+def test_a_whole_reply_is_read_judged_and_scored_on_its_window_alone(command, provider, bars, tmp_path):
+    verdict = {
+        "direction": True,
+        "indicators": True,
+        "exits": False,
+        "nothing_added": True,
+        "reason": "No exit.",
+    }
+    provider.models["judge"] = lambda messages: json.dumps(verdict)
+    (tmp_path / "reply.md").write_text(REPLY)
+    bars.frame.to_csv(tmp_path / "bars.csv")
+    status, output, _ = command(
+        "audit",
+        tmp_path / "reply.md",
+        "--data",
+        tmp_path / "bars.csv",
+        "--start",
+        "2024-03-01",
+        "--judge",
+        JUDGE,
+        "--trials",
+        50,
+        "--json",
+        "--html",
+        tmp_path / "audit.html",
+    )
+    audit, close = json.loads(output), bars.frame["close"]
+    returns = (0.5 * (close > close.rolling(20).mean()).shift(1, fill_value=False) * close.pct_change())[
+        "2024-03-01":
+    ]
+    assert audit["metrics"]["return"] == pytest.approx((1 + returns).prod() - 1)
+    assert audit["buy_and_hold"]["return"] == pytest.approx(close.iloc[-1] / close["2024-02-29"] - 1)
+    assert audit["claim"]["assertions"] == [
+        {"metric": "volatility", "op": "<", "versus": "buy_and_hold"},
+        {"metric": "sharpe", "op": ">", "versus": 9},
+    ]
+    assert [check["holds"] for check in audit["claim"]["checks"]] == [True, False]
+    assert (status, audit["claim"]["score"], audit["prose"]["score"]) == (1, 0, 0.75)
+    assert (audit["lookahead"]["verdict"], audit["lookahead"]["cuts"]) == ("none_found", len(bars) - 1)
+    assert {"prose_differs", "deflated_sharpe"} <= set(names(audit))
+    assert "<script>" not in (tmp_path / "audit.html").read_text()
+
+
+def test_a_sound_strategy_with_no_claim_has_status_0(command, tmp_path):
+    (tmp_path / "s.py").write_text("def strategy(df):\n    return df.Close > df.Open\n")
+    assert command("audit", tmp_path / "s.py", "--cuts", 5)[0] == 0
+
+
+def test_staying_flat_in_a_falling_market_is_not_winning(bars, tmp_path):
+    bars.frame.assign(
+        **dict.fromkeys(["open", "high", "low", "close"], range(500, 500 - len(bars), -1))
+    ).to_csv(tmp_path / "b.csv")
+    audit = backcheck.audit_file(
+        text="def strategy(df):\n    return df.Close * 0", data=tmp_path / "b.csv", claim="Beats B&H.", cuts=3
+    )
+    assert (audit["claim"]["score"], audit["traded"], audit["robustness"]) == (0, False, None)
+    assert "never_in_position" in names(audit)
+
+
+def test_rejected_orders_are_told():
+    code = "import backtrader as bt\nclass S(bt.Strategy):\n    def next(self):\n        self.buy(size=400)"
+    audit = backcheck.audit_file(text=code, cuts=3)
+    assert audit["rejected_orders"] > 1000
+    assert names(audit)["orders_rejected"]["line"] == 4
+
+
+@pytest.mark.parametrize(
+    ("body", "name", "line"),
+    [
+        ("return df['close']", "runtime_error", 5),
+        ("return (", "syntax_error", 5),
+        ("return None", "invalid_signal", None),
+        ("return [1, 0]", "invalid_signal", None),
+        ("return df.Close / 0", "invalid_signal", None),
+        ("import talib", "import_error", 5),
+    ],
+)
+def test_a_strategy_that_does_not_run_is_a_finding_with_its_line_in_the_file(body, name, line):
+    audit = backcheck.audit_file(text=f"Prose.\n\n```python\ndef strategy(df):\n    {body}\n```")
+    assert (audit["ran"], audit["metrics"], audit["lookahead"]["verdict"]) == (False, None, "inconclusive")
+    assert names(audit)[name]["line"] == line
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([EXAMPLE.parents[1] / "LICENSE"], "neither a function"),
+        (["missing.py"], "Cannot read"),
+        ([EXAMPLE, "--commission", 10], "a fraction"),
+        ([EXAMPLE, "--html", EXAMPLE], "also an input"),
+    ],
+)
+def test_bad_input_is_refused(command, arguments, message):
+    status, _, errors = command("audit", *arguments)
+    assert status == 2
+    assert message in errors

@@ -1,0 +1,151 @@
+import json
+from pathlib import Path
+
+import pytest
+
+import backcheck
+from backcheck.audit import Options, Stretch, audit_strategy
+from backcheck.market import Market, Window
+
+CASES = [json.loads(line) for line in Path(__file__).with_name("strategies.jsonl").read_text().splitlines()]
+"""Model-written and model-labelled."""
+CLASS = (
+    "import backtrader as bt\nclass TradingStrategy(bt.Strategy):\n    def __init__(self):\n        {}\n  "
+    "  def {}(self):\n        {}\n"
+)
+FLIP = "self.order_target_size(target=10 * ({}))"
+AT_THE_OPEN = "self.cerebro.p.cheat_on_open = True; self.broker.set_coo(True)"
+
+
+@pytest.fixture(scope="module")
+def aapl(shared):
+    return Market(shared / "data/market/AAPL_1d.csv", start="2021-01-01", end="2024-01-01").bars("AAPL", None)
+
+
+def lookahead(code, bars, engine, cuts=None):
+    options = Options(cash=100_000, commission=0, claim=None, trials=1, cuts=cuts, seed=0)
+    return audit_strategy(code, "it", Stretch.of(bars, Window()), engine, options, None)[0].lookahead
+
+
+def misjudged(cases, bars, engine):
+    # A causal strategy takes the whole budget, so those get a small one here; the benchmark gives
+    # them all of it.
+    found = {
+        each["name"]: lookahead(each["code"], bars, engine, None if each["leaky"] else 8).verdict
+        for each in cases
+    }
+    return [
+        each["name"] for each in cases if found[each["name"]] != ("leak" if each["leaky"] else "none_found")
+    ]
+
+
+def test_the_shared_cases_get_their_labels(shared, aapl, engine):
+    assert (
+        misjudged(
+            list(map(json.loads, (shared / "cases/lookahead.jsonl").read_text().splitlines())), aapl, engine
+        )
+        == []
+    )
+
+
+def test_leaks_of_other_kinds_are_found_too(aapl, engine):
+    assert misjudged(CASES, aapl, engine) == []
+
+
+def test_a_leak_is_shown_with_its_bar_its_two_decisions_and_its_line(bars, engine):
+    code = 'def strategy(df):\n    df["unused"] = df.Close.shift(-2)\n    mean = df.Close.mean()\n    return df.Close > mean'
+    found = lookahead(code, bars, engine)
+    assert (found.verdict, found.line, found.bar) == ("leak", 3, bars.label(found.bar_index))
+    is_above = bars.frame["close"].iloc[found.bar_index] > bars.frame["close"].mean()
+    assert (found.with_future, found.without_future) == (
+        f"a position of {is_above:d}",
+        f"a position of {not is_above:d}",
+    )
+
+
+@pytest.mark.parametrize(
+    ("code", "verdict", "method"),
+    [
+        ("import numpy as np\ndef strategy(df):\n    return np.random.rand(len(df))", "inconclusive", None),
+        (
+            "import numpy as np\ndef strategy(df):\n    return np.random.default_rng().random(len(df))",
+            "inconclusive",
+            None,
+        ),
+        (
+            CLASS.format("import random; self.r = random", "next", FLIP.format("self.r.random() < 0.5")),
+            "inconclusive",
+            None,
+        ),
+        ("def strategy(df):\n    return df.close", "inconclusive", None),
+        ("def strategy(df):\n    assert len(df) > 100\n    return df.Close > df.Open", "none_found", None),
+        ("def strategy(df):\n    return (df.Close > df.Open) * (len(df) > 100)", "none_found", None),
+        (
+            "def strategy(df):\n    assert df.index[-1].dayofyear == 180\n    return "
+            "df.Close.shift(-1) > df.Close",
+            "leak",
+            "replaced",
+        ),
+        (
+            CLASS.format("self.broker.set_coc(True)", "next", FLIP.format("len(self) % 2")),
+            "leak",
+            "cheat_on_close",
+        ),
+        (
+            CLASS.format(AT_THE_OPEN, "next_open", FLIP.format("self.data.close[0] > self.data.open[0]")),
+            "leak",
+            "cheat_on_open",
+        ),
+        (
+            CLASS.format(
+                AT_THE_OPEN,
+                "next_open",
+                FLIP.format("len(self.data) > 1 and self.data.open[0] > self.data.close[-1]"),
+            ),
+            "none_found",
+            None,
+        ),
+        (
+            CLASS.format("pass", "next", "self.buy()\n    def stop(self):\n        self.close()"),
+            "none_found",
+            None,
+        ),
+    ],
+)
+def test_chance_and_crashes_are_not_leaks_and_cheating_is(bars, engine, code, verdict, method):
+    found = lookahead(code, bars, engine, cuts=40)
+    assert (found.verdict, found.method) == (verdict, method)
+    assert (found.skipped > 0) == ("len(df) > 100" in code) or verdict != "none_found"
+
+
+def test_grading_fails_a_strategy_that_peeks_and_keeps_the_judges_own_verdict():
+    peeks = FLIP.format("len(self) < self.data.buflen() and self.data.close[1] > self.data.close[0]")
+    responses = [
+        {"task_id": "rsi-dip", "response": CLASS.format("pass", "next", body)}
+        for body in (peeks, FLIP.format("len(self) % 9 > 4"))
+    ]
+    accept = '{"indicators": true, "logic": true, "specific": true}'
+    cheat, honest = backcheck.grade(responses, tasks="examples", judge=lambda _: accept)
+    assert (cheat.causal, cheat.failure, cheat.line, cheat.reward, cheat.passed, cheat.judged) == (
+        False,
+        "lookahead",
+        6,
+        0,
+        False,
+        True,
+    )
+    assert (honest.causal, honest.passed, honest.reward) == (True, True, 1)
+    assert [each.causal for each in backcheck.grade(responses, tasks="examples", lookahead=False)] == [
+        None,
+        None,
+    ]
+
+
+def test_peeking_on_a_generated_task_earns_nothing_and_tells_nothing_of_the_hidden_bars(generated):
+    task = json.loads((generated / "tasks.jsonl").read_text().splitlines()[0])
+    code = CLASS.format(
+        "self.next_close = self.data.close(1)", "next", FLIP.format("self.next_close[0] > self.data.close[0]")
+    )
+    [verdict] = backcheck.grade([{"task_id": task["id"], "response": code}], tasks=[task])
+    assert (verdict.causal, verdict.faithful, verdict.reward) == (False, False, 0)
+    assert verdict.detail == "Line 4: A decision depends on bars that had not yet happened."
