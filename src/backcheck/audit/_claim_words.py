@@ -35,6 +35,7 @@ _REWRITES = [
         r"|\bwins? more (?:often|trades) than (?:it loses|not)",
         "a win rate above 50%",
     ),
+    (r"\b(\d{1,3}) (?:out of|in) (?:every )?(5|10|100)\b", lambda found: f"{100 * int(found[1]) / int(found[2]):g}% of"),
     (r"\bdouble-digit\b", "at least 10%"),
     (r"\bbuy(?:ing)?[- ]*(?:and|&|n|/)?[- ]*hold(?:ing)?\b|\bb ?& ?h\b|\bbnh\b", BENCHMARK),
     (rf"\b(?:hold(?:ing)?|own(?:ing)?|staying (?:long|invested in)) (?:the |an? )?{_ASSET}\b", BENCHMARK),
@@ -81,7 +82,7 @@ METRICS = {
     "volatility": r"volatil\w+|\bvol\b|standard deviation",
     "win_rate": (
         r"\b(?:win|hit|success|strike|winning)[- ](?:rate|ratio|percentage)|(?:trades|positions|signals"
-        r"|entries)\b.{0,30}\b(?:win\w*|profit\w*)|(?:\bwin\w*|profitable|right)\b.{0,30}% of|% (?:winning"
+        r"|entries)\b.{0,30}\b(?:win\w*|profit\w*)|(?:\bwin\w*|profitable|right)\b.{0,30}% of|\b(?:winning"
         r"|profitable) trades|% winners"
     ),
     "annual_return": (
@@ -131,7 +132,7 @@ DIRECTIONS = {
         r"|beyond|faster|tops?|topping|breach\w*)\b|>"
     ),
     "<": (
-        r"\b(?:below|under|beneath|less|lower\w*|smaller|shallower|milder|reduc\w+|cut(?:s|ting)?"
+        r"\b(?:below|under|beneath|less|fewer|lower\w*|smaller|shallower|milder|reduc\w+|cut(?:s|ting)?"
         r"|decreas\w+|halv\w+|half|limit(?:s|ing|ed)?|dampen\w*|a fraction of)\b|<"
     ),
 }

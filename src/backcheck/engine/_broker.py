@@ -39,7 +39,7 @@ def strategy_line(frame: FrameType | None) -> int | None:
 
 
 class RecordingBroker(IdlingBroker):
-    def __init__(self, feed: Any) -> None:
+    def __init__(self, feed: Any, *, records_decisions: bool) -> None:
         self.events: list[Event] = []
         self.decisions: list[Decision] = []
         self.bars_run = 0
@@ -47,7 +47,7 @@ class RecordingBroker(IdlingBroker):
         self.first_rejection: Rejection | None = None
         self.failed_cancel: FailedCancel | None = None
         self.placements: dict[int, tuple[int, bool, int | None]] = {}
-        self._feed = feed
+        self._feed, self._records_decisions = feed, records_decisions
         self._terms: dict[str, Any] = {}
         super().__init__()
 
@@ -118,6 +118,8 @@ class RecordingBroker(IdlingBroker):
         return result
 
     def _record_decision(self, order: Any, action: str) -> None:
+        if not self._records_decisions:
+            return
         frame, line = sys._getframe(), None
         while frame is not None:
             if frame.f_code.co_filename == STRATEGY_FILE:

@@ -41,7 +41,7 @@ def _backtest(request: Request, prices: Prices, tuned: bool) -> Report:
     feed = make_feed(
         prices, request.unit, request.count, tuned=tuned, with_frame=may_read_frame(request.code)
     )
-    broker = RecordingBroker(feed, cash=request.cash)  # type: ignore[call-arg]
+    broker = RecordingBroker(feed, cash=request.cash, records_decisions=request.wants != "fills")  # type: ignore[call-arg]
     broker.setcommission(commission=request.commission)
     kind = TunedCerebro if tuned and can_be_tuned(request.code) else bt.Cerebro
     # The default observers cost time on every bar and change no fill, so they run only if named.
@@ -66,7 +66,7 @@ def _backtest(request: Request, prices: Prices, tuned: bool) -> Report:
     return Report(
         raised=raised,
         events=[] if raised or request.wants == "decisions" else broker.events,
-        decisions=[] if raised or request.wants == "fills" else broker.decisions,
+        decisions=[] if raised else broker.decisions,
         reads_ahead=_watch.reads if request.wants == "both" else {},
         bars_run=broker.bars_run,
         bars_tuned=getattr(cerebro, "bars_tuned", 0),

@@ -8,11 +8,33 @@ import backtrader as bt
 _READERS = ("get_value", "getvalue", "get_value_lever", "get_fundvalue", "get_leverage")
 
 
+class _Position(bt.Position):  # type: ignore[misc]
+    """Its time may be set as Backtrader's number for it, which is converted only if it is read."""
+
+    @property
+    def datetime(self) -> Any:
+        time = vars(self).get("datetime", self)
+        if time is self:
+            raise AttributeError("'Position' object has no attribute 'datetime'")
+        return bt.num2date(time) if isinstance(time, float) else time
+
+    @datetime.setter
+    def datetime(self, time: Any) -> None:
+        self.__dict__["datetime"] = time
+
+
+_Position.__name__ = "Position"  # As errors name it.
+
+
 class IdlingBroker(bt.brokers.BackBroker):  # type: ignore[misc]
     """With no order open and no interest due, a bar changes only the account's value, so that can wait."""
 
     may_idle = False
     is_value_stale = False
+
+    def init(self) -> None:
+        super().init()
+        self.positions.default_factory = _Position
 
     def next(self) -> None:
         self.is_value_stale = False

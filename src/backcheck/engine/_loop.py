@@ -32,6 +32,9 @@ class TunedCerebro(bt.Cerebro):  # type: ignore[misc]
             super()._runonce(strategies)
             return
         [strategy] = strategies
+        # The broker then reads the lines, which hold the same prices as the ticks would.
+        self.datas[0]._tick_nullify()
+        self.datas[0]._tick_nullify = self.datas[0]._tick_fill = lambda force=False: None
         strategy._once()
         strategy.reset()
         if lines := _lines_in_step(strategy, self.datas[0]):
@@ -40,7 +43,7 @@ class TunedCerebro(bt.Cerebro):  # type: ignore[misc]
             super()._runonce([_Started(strategy)])
 
     def _is_supported(self, strategies: list[Any]) -> bool:
-        if len(strategies) != 1 or len(self.datas) != 1 or self._timers or self._timerscheat:
+        if len(strategies) != 1 or len(self.datas) != 1:
             return False
         [strategy] = strategies
         return (
@@ -62,7 +65,6 @@ class TunedCerebro(bt.Cerebro):  # type: ignore[misc]
         own_lines, own_times = list(strategy.lines), strategy.lines.datetime
         wants_every_bar = not (_is_stock(strategy, "notify_cashvalue") and _is_stock(strategy, "notify_fund"))
         of_data, of_indicators = lines[: data.lines.fullsize()], lines[data.lines.fullsize() :]
-        data._tick_nullify()  # The broker then reads the lines, which hold the same prices.
 
         for bar in range(close.buflen() - 1):
             is_disturbed = close.lencount != bar or len(indicators) != indicator_count
@@ -71,14 +73,18 @@ class TunedCerebro(bt.Cerebro):  # type: ignore[misc]
             for line in of_data:
                 line._idx += 1
                 line.lencount += 1
-            if broker.may_idle and not (broker.pending or broker.submitted or broker._toactivate):
+            if self._timerscheat:
+                self._check_timers([strategy], times.array[bar], cheat=True)
+            if broker.may_idle and not (broker.pending or broker.submitted or broker._toactivate or broker.notifs):
                 broker.is_value_stale, broker.bars_run = True, bar + 1
                 if (position := broker.positions.get(data)) is not None and position.size:
-                    position.adjbase, position.datetime = close.array[bar], num2date(times.array[bar])
-                if broker.notifs:  # A cancellation is announced on the bar after it.
-                    self._brokernotify()
+                    position.adjbase, position.datetime = close.array[bar], times.array[bar]
             else:
                 self._brokernotify()
+            if self._event_stop:
+                break
+            if self._timers:
+                self._check_timers([strategy], times.array[bar], cheat=False)
             for line in of_indicators:
                 line._idx += 1
                 line.lencount += 1

@@ -15,6 +15,8 @@ from backtrader.lineroot import LineRoot
 from backtrader.lineseries import Lines, LineSeries
 from backtrader.order import OrderBase, OrderData
 
+from backcheck.engine._indicator_shortcuts import install_indicator_shortcuts
+from backcheck.engine._order_shortcuts import install_order_shortcuts
 from backcheck.engine._watch import install_watch
 
 _NAN = float("nan")
@@ -32,8 +34,10 @@ def install_shortcuts() -> None:
     LineSeries.__getattr__ = _series_attribute
     for name in _OPERATORS:
         setattr(LineRoot, f"__{name}__", _operator(name))
-    OrderBase.__copy__ = OrderData.__copy__ = bt.Trade.__copy__ = _shallow_copy
-    OrderBase.__getattr__ = _order_attribute
+    bt.Strategy.position = property(_position)
+    bt.Strategy.position.__set_name__(bt.Strategy, "position")  # Errors name it.
+    install_order_shortcuts()
+    install_indicator_shortcuts()
 
 
 _stock_advance, _stock_forward = LineBuffer.advance, LineBuffer.forward
@@ -69,11 +73,8 @@ def _series_attribute(self: Any, name: str) -> Any:
     return found
 
 
-def _order_attribute(self: Any, name: str) -> Any:
-    found = getattr(self.params, name)
-    if name in ("data", "owner", "parent", "tradeid"):  # Fixed when the order is made.
-        self.__dict__[name] = found
-    return found
+def _position(self: Any) -> Any:
+    return self.broker.getposition(self.datas[0])
 
 
 def _operator(name: str) -> Callable[[Any, Any], Any]:
@@ -87,9 +88,3 @@ def _operator(name: str) -> Callable[[Any, Any], Any]:
         return operation(self[0], other)
 
     return apply
-
-
-def _shallow_copy(self: Any) -> Any:
-    twin = object.__new__(type(self))
-    twin.__dict__.update(self.__dict__)
-    return twin

@@ -1,10 +1,44 @@
 """The sandbox's handler for tuned runs."""
 
+import itertools
 from functools import partial
 
+import backtrader as bt
+import numpy as np
+
 from backcheck.engine import _child
+from backcheck.engine._report import Request
 from backcheck.engine._shortcuts import install_shortcuts
 
-install_shortcuts()
-
 run = partial(_child.run, tuned=True)
+
+_REHEARSAL = """
+import backtrader as bt
+
+class Rehearsal(bt.Strategy):
+    def __init__(self):
+        self.cross = bt.ind.CrossOver(bt.ind.SMA(period=2), bt.ind.EMA(period=4))
+        self.rsi, self.atr = bt.ind.RSI(period=3, safediv=True), bt.ind.ATR(period=3)
+        self.top = bt.ind.Highest(self.data.high(-1), period=3)
+
+    def next(self):
+        if self.position:
+            self.close()
+        elif self.cross > 0 and self.data.datetime.date(0) and self.broker.getvalue():
+            self.buy_bracket(size=1, exectype=bt.Order.Market, stopprice=1, limitprice=11)
+"""
+
+
+def _rehearse() -> None:
+    """Python specialises code as it runs, and a fork that did so would copy every page that it touched."""
+    bars = 24
+    prices = np.tile(10 + np.sin(np.arange(bars)), 5)
+    packed = np.arange(bars).astype("M8[D]").astype("<M8[us]").tobytes() + prices.astype("<f8").tobytes()
+    request = Request(code=_REHEARSAL, unit="days", count=1, lengths=[bars], seconds=60, cash=100, wants="both")
+    for _ in range(9):
+        run(request.model_dump_json().encode() + b"\n" + packed)
+    bt.order.OrderBase.refbasis, bt.Trade.refbasis = itertools.count(1), itertools.count(1)
+
+
+install_shortcuts()
+_rehearse()

@@ -50,6 +50,9 @@ _ENVIRONMENT = {
     # These allocators reserve address space by the gigabyte, which the memory limit would count.
     "MALLOC_ARENA_MAX": "1",
     "ARROW_DEFAULT_MEMORY_POOL": "system",
+    # Memory that is handed back to the kernel must be faulted in again, which is slow in a virtual machine.
+    "MALLOC_TRIM_THRESHOLD_": str(64 * 2**20),
+    "MALLOC_MMAP_THRESHOLD_": str(8 * 2**20),
 }
 
 

@@ -1,0 +1,129 @@
+"""Backcheck's sandbox against the published grader's way: a fresh Python, `PandasData` and default observers.
+
+Both run every strategy, in turn, on the same cores, and nothing is cached. The argument is a folder with
+`cases/responses.jsonl`, `data/quantcode_tasks.json` and `data/market`; without it, generated solutions are run.
+"""
+
+import argparse
+import json
+import math
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+from backcheck.audit import Budget, ClassSubject, find_lookahead
+from backcheck.codegen import CASH, COMMISSION, Grader, generated_tasks, load_tasks, reference_solution
+from backcheck.engine import Engine
+from backcheck.market import Market
+from backcheck.replies import extract_code
+from backcheck.runs import map_unordered
+
+FRESH_PYTHON = f"""
+import sys, types
+import backtrader as bt
+import pandas as pd
+code, prices, unit, count = sys.argv[1:]
+module = sys.modules["strategy"] = types.ModuleType("strategy")
+exec(code, vars(module))
+own = [each for each in vars(module).values() if isinstance(each, type) and issubclass(each, bt.Strategy)]
+cerebro = bt.Cerebro()
+frame = pd.read_feather(prices).set_index("datetime")
+cerebro.adddata(bt.feeds.PandasData(dataname=frame, timeframe=getattr(bt.TimeFrame, unit), compression=int(count)))
+cerebro.addstrategy(getattr(module, "TradingStrategy", None) or own[-1])
+cerebro.addanalyzer(bt.analyzers.TradeAnalyzer)
+cerebro.broker.setcash({CASH})
+cerebro.broker.setcommission({COMMISSION})
+cerebro.run()
+print("\\n", cerebro.broker.getvalue())
+"""
+# Times the strategy's methods and indicators' next(), less Backtrader's work on the orders that they place.
+STOPWATCH = """
+import time as _time, backtrader as _bt
+_spent, _running = [0.0], [False]
+def _timed(function, sign):
+    def timed(*arguments, **options):
+        if _running[0] == (sign > 0):
+            return function(*arguments, **options)
+        _running[0], started = sign > 0, _time.perf_counter()
+        try:
+            return function(*arguments, **options)
+        finally:
+            _running[0] = sign < 0
+            _spent[0] += sign * (_time.perf_counter() - started)
+    return timed
+for _name in ("buy", "sell", "cancel"):
+    setattr(_bt.Strategy, _name, _timed(getattr(_bt.Strategy, _name), -1))
+for _kind in [_each for _each in list(globals().values()) if getattr(_each, "__module__", "") == __name__]:
+    for _name in ("prenext", "nextstart", "next", "once", "notify_order", "notify_trade", "notify_timer"):
+        if isinstance(_kind, type) and _name in vars(_kind) and vars(_kind)[_name].__module__ == __name__:
+            setattr(_kind, _name, _timed(vars(_kind)[_name], 1))
+    if isinstance(_kind, type) and issubclass(_kind, _bt.Strategy):
+        _kind.stop = lambda self: exit(str(_spent[0]))
+"""
+
+
+def timed(work, *arguments):
+    started = time.perf_counter()
+    result = work(*arguments)
+    return time.perf_counter() - started, result
+
+
+def fresh_python(code, bars, prices):
+    arguments = [code, prices, bars.timeframe.unit.title(), str(bars.timeframe.count)]
+    ran = subprocess.run([sys.executable, "-c", FRESH_PYTHON, *arguments], capture_output=True, text=True)
+    return None if ran.returncode else float(ran.stdout.split()[-1])
+
+
+def sandboxed(engine, code, bars, lookahead=False):
+    run = engine.run(code, bars, cash=CASH, commission=COMMISSION, watch=lookahead)
+    if lookahead and run.trades:
+        subject = ClassSubject(engine, code, bars, run, cash=CASH, commission=COMMISSION)
+        find_lookahead(subject, Budget.for_grading(subject))
+    return run
+
+
+def own_seconds(engine, code, bars):
+    failure = sandboxed(engine, code + "\n" + STOPWATCH, bars).failure
+    return float(failure.detail.rpartition(" ")[2]) if failure and failure.detail.startswith("SystemExit: ") else 0
+
+
+def strategies(folder, engine):
+    if folder is None:
+        keys = [task.answer_key for task in generated_tasks(30, 0, engine, jobs=2).values()]
+        return [(reference_solution(key), key.hidden_trials()[0].bars) for key in keys]
+    tasks, grader = load_tasks(folder / "data/quantcode_tasks.json"), Grader(engine, Market(folder / "data/market"))
+    cases = map(json.loads, (folder / "cases/responses.jsonl").read_text().splitlines())
+    return [(code, grader.bars(tasks[str(each["task_id"])])) for each in cases if (code := extract_code(each["response"]))]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="?", type=Path)
+    rows = []
+    with tempfile.TemporaryDirectory() as scratch, Engine(jobs=2) as engine:
+        cases = strategies(parser.parse_args().folder, engine)
+
+        def batch(jobs):
+            return timed(list, map_unordered(lambda case: sandboxed(engine, *case), cases, jobs=jobs))[0]
+
+        cold = batch(2)
+        for code, bars in cases:
+            bars.frame.reset_index().to_feather(prices := f"{scratch}/prices")
+            baseline, value = timed(fresh_python, code, bars, prices)
+            ours, run = timed(sandboxed, engine, code, bars)
+            assert value == run.final_value or math.isclose(value, run.final_value), code
+            rows.append((baseline, ours, timed(sandboxed, engine, code, bars, True)[0], own_seconds(engine, code, bars)))
+        one, two = batch(1), batch(2)
+    columns = list(zip(*rows, strict=True))
+    print(f"{len(rows)} strategies, with the same final values. Median and total seconds, and the baseline over each:")
+    for name, times in zip(("baseline", "sandbox", "with look-ahead check", "strategies' own code"), columns, strict=True):
+        ratios = median(columns[0]) / median(times), sum(columns[0]) / sum(times)
+        print(f"  {name:22} {median(times):7.3f} {sum(times):7.2f} {ratios[0]:6.1f}x {ratios[1]:6.1f}x")
+    print(f"one core {one:.2f} s, two {two:.2f} s: {one / two:.2f}x; two, with the workers' start, {cold:.2f} s")
+
+
+if __name__ == "__main__":
+    main()
