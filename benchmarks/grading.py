@@ -87,16 +87,27 @@ def sandboxed(engine, code, bars, lookahead=False):
 
 def own_seconds(engine, code, bars):
     failure = sandboxed(engine, code + "\n" + STOPWATCH, bars).failure
-    return float(failure.detail.rpartition(" ")[2]) if failure and failure.detail.startswith("SystemExit: ") else 0
+    return (
+        float(failure.detail.rpartition(" ")[2])
+        if failure and failure.detail.startswith("SystemExit: ")
+        else 0
+    )
 
 
 def strategies(folder, engine):
     if folder is None:
-        keys = [task.answer_key for task in generated_tasks(30, 0, engine, jobs=2).values()]
+        keys = [task.answer_key for task in generated_tasks(30, 0, jobs=2).values()]
         return [(reference_solution(key), key.hidden_trials()[0].bars) for key in keys]
-    tasks, grader = load_tasks(folder / "data/quantcode_tasks.json"), Grader(engine, Market(folder / "data/market"))
+    tasks, grader = (
+        load_tasks(folder / "data/quantcode_tasks.json"),
+        Grader(engine, Market(folder / "data/market")),
+    )
     cases = map(json.loads, (folder / "cases/responses.jsonl").read_text().splitlines())
-    return [(code, grader.bars(tasks[str(each["task_id"])])) for each in cases if (code := extract_code(each["response"]))]
+    return [
+        (code, grader.bars(tasks[str(each["task_id"])]))
+        for each in cases
+        if (code := extract_code(each["response"]))
+    ]
 
 
 def main():
@@ -115,14 +126,28 @@ def main():
             baseline, value = timed(fresh_python, code, bars, prices)
             ours, run = timed(sandboxed, engine, code, bars)
             assert value == run.final_value or math.isclose(value, run.final_value), code
-            rows.append((baseline, ours, timed(sandboxed, engine, code, bars, True)[0], own_seconds(engine, code, bars)))
+            rows.append(
+                (
+                    baseline,
+                    ours,
+                    timed(sandboxed, engine, code, bars, True)[0],
+                    own_seconds(engine, code, bars),
+                )
+            )
         one, two = batch(1), batch(2)
     columns = list(zip(*rows, strict=True))
-    print(f"{len(rows)} strategies, with the same final values. Median and total seconds, and the baseline over each:")
-    for name, times in zip(("baseline", "sandbox", "with look-ahead check", "strategies' own code"), columns, strict=True):
+    print(
+        f"{len(rows)} strategies, with the same final values. Median and total seconds, and the "
+        "baseline over each:"
+    )
+    for name, times in zip(
+        ("baseline", "sandbox", "with look-ahead check", "strategies' own code"), columns, strict=True
+    ):
         ratios = median(columns[0]) / median(times), sum(columns[0]) / sum(times)
         print(f"  {name:22} {median(times):7.3f} {sum(times):7.2f} {ratios[0]:6.1f}x {ratios[1]:6.1f}x")
-    print(f"one core {one:.2f} s, two {two:.2f} s: {one / two:.2f}x; two, with the workers' start, {cold:.2f} s")
+    print(
+        f"one core {one:.2f} s, two {two:.2f} s: {one / two:.2f}x; two, with the workers' start, {cold:.2f} s"
+    )
 
 
 if __name__ == "__main__":

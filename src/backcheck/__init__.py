@@ -1,6 +1,6 @@
 """Tells, with evidence, whether a language model or a trading strategy it wrote can be trusted.
 
-The names in `__all__` are public. Every submodule is internal.
+The names in `__all__` are public, and so is `backcheck.rewards`. Every other submodule is internal.
 """
 
 from importlib import import_module
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from backcheck.api import (
         Verdict,
         audit_file,
+        build_corpus,
         build_questions,
         build_tasks,
         compare,
@@ -30,6 +31,7 @@ __all__ = [
     "Verdict",
     "__version__",
     "audit_file",
+    "build_corpus",
     "build_questions",
     "build_tasks",
     "compare",

@@ -2,6 +2,7 @@
 
 from backcheck.api._audit import audit_file
 from backcheck.api._compare import compare
+from backcheck.api._corpus import build_corpus
 from backcheck.api._evaluate import evaluate
 from backcheck.api._grade import grade
 from backcheck.api._mining import mine_questions, review_questions
@@ -12,6 +13,7 @@ from backcheck.codegen import Verdict
 __all__ = [
     "Verdict",
     "audit_file",
+    "build_corpus",
     "build_questions",
     "build_tasks",
     "compare",

@@ -17,7 +17,7 @@ from backcheck.api._arguments import (
 )
 from backcheck.api._judges import as_judge
 from backcheck.codegen import Grader, Response, Task, Verdict, judge_prompt, load_tasks, with_judgement
-from backcheck.engine import DEFAULT_TIMEOUT, Engine
+from backcheck.engine import DEFAULT_TIMEOUT, Engine, engine_of_this_process
 from backcheck.errors import InputError, SandboxError, UnscoredError
 from backcheck.market import DateLike, Market
 from backcheck.replies import Judge
@@ -29,7 +29,9 @@ from backcheck.runs import (
     available_cores,
     digest,
     map_in_order,
+    map_on_ray,
     no_progress,
+    ray_started,
     read_records,
     write_records,
 )
@@ -53,6 +55,8 @@ def grade(
     lookahead: bool = True,
     timeout: float = DEFAULT_TIMEOUT,
     max_retries: int = 4,
+    stock_backtrader: bool = False,
+    ray: bool | str = False,
     jobs: int | None = None,
     allow_unconfined: bool = False,
     progress: Progress | None = None,
@@ -67,6 +71,8 @@ def grade(
             may call at once. A judge that fails leaves the answer unscored.
         output: Where to write the verdicts. With it, the same call resumes an interrupted one.
         lookahead: False leaves `causal` unchecked, which is quicker.
+        stock_backtrader: Tune nothing of Backtrader. The verdicts are the same, and come more slowly.
+        ray: True to run the backtests on Ray, or a cluster's address.
         progress: Called with a label, the number done and the total.
 
     The other arguments are those of `backcheck grade`.
@@ -82,7 +88,9 @@ def grade(
     answers = _read_answers(responses, load_tasks(tasks))
     market = Market(data, start=start, end=end, adjusted=adjusted, timezone=timezone, seed=seed)
     with ExitStack() as stack:
-        engine = stack.enter_context(Engine(jobs=jobs, timeout=timeout, allow_unconfined=allow_unconfined))
+        engine = stack.enter_context(
+            Engine(jobs=jobs, timeout=timeout, allow_unconfined=allow_unconfined, stock=stock_backtrader)
+        )
         grader = Grader(engine, market, lookahead=lookahead)
         missing_bars = grader.check_bars(list({str(task.id): task for task, _ in answers}.values()))
         ask_judge = stack.enter_context(as_judge(judge, max_retries=max_retries))
@@ -91,6 +99,16 @@ def grade(
         journal = folder.journal(_Step, key) if folder else Journal(None, _Step, key)
         grading = _Grading(grader, journal, timeout, ask_judge, judge if isinstance(judge, str) else None)
 
+        if ray:
+            remote = partial(
+                _execute_remotely, market, lookahead, (1, timeout, allow_unconfined, stock_backtrader)
+            )
+            waiting = grading.not_yet_run([each for each in answers if str(each[0].id) not in missing_bars])
+            with ray_started(ray, jobs=jobs):
+                for done, step in enumerate(map_on_ray(remote, waiting), 1):
+                    if step:
+                        journal.add(step)
+                    progress("running on Ray", done, len(waiting))
         progress("grading", 0, len(answers))
         threads = jobs + (_JUDGE_CALLS_AT_ONCE if judge else 0)
         verdicts = map_in_order(
@@ -127,14 +145,7 @@ class _Grading:
         if reply is None:
             return verdict.left_unscored("the response is null")
         try:
-            key = [
-                __version__,
-                task.model_dump(mode="json"),
-                reply,
-                self.grader.fingerprint(task),
-                self.timeout,
-                self.grader.lookahead,
-            ]
+            key = self._inputs(task, reply)
             verdict = self._once(key, lambda: self.grader.execute(task, reply))
             if self.judge and verdict.needs_judge:
                 # A function has no name by which a later call could know it for the same judge.
@@ -144,6 +155,23 @@ class _Grading:
             verdict = verdict.left_unscored(str(error).rstrip("."))
         return verdict.model_copy(update={"task_id": response.task_id})
 
+    def not_yet_run(self, answers: list[tuple[Task, Response]]) -> list[tuple[str, Task, str]]:
+        """Each with the key of its step."""
+        replies = ((task, response.response) for task, response in answers if response.response is not None)
+        keyed = {digest(self._inputs(task, reply)): (task, reply) for task, reply in replies}
+        return [(key, *answer) for key, answer in keyed.items() if self.journal.get(key) is None]
+
+    def _inputs(self, task: Task, reply: str) -> list[object]:
+        grader = self.grader
+        return [
+            __version__,
+            task.model_dump(mode="json"),
+            reply,
+            grader.fingerprint(task),
+            self.timeout,
+            grader.lookahead,
+        ]
+
     def _once(self, inputs: object, work: Callable[[], Verdict]) -> Verdict:
         if inputs is None:
             return work()
@@ -151,6 +179,21 @@ class _Grading:
         if (step := self.journal.get(key)) is None:
             self.journal.add(step := _Step(key=key, verdict=work()))
         return step.verdict
+
+
+def _execute_remotely(
+    market: Market,
+    lookahead: bool,
+    engine_settings: tuple[int, float, bool, bool],
+    answer: tuple[str, Task, str],
+) -> _Step | None:
+    """None after a fault of ours, which leaves the answer to the caller's own machine."""
+    key, task, reply = answer
+    grader = Grader(engine_of_this_process(*engine_settings), market, lookahead=lookahead)
+    try:
+        return _Step(key=key, verdict=grader.execute(task, reply))
+    except (UnscoredError, SandboxError):
+        return None
 
 
 def _judged(judge: Judge, task: Task, verdict: Verdict) -> Verdict:

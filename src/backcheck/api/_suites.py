@@ -199,7 +199,7 @@ class Chooser:
         if tasks is None:
             usual = _ITEMS_FOR_THE_EMBEDDED_MODEL if writes and not request.models else codegen.DEFAULT_COUNT
             tasks = codegen.generated_tasks(
-                count or usual, self._plan.seed, self._engine, jobs=request.jobs, progress=request.progress
+                count or usual, self._plan.seed, jobs=request.jobs, progress=request.progress
             )
         tasks = dict(islice(tasks.items(), count))
         grader = codegen.Grader(self._engine, self._market)

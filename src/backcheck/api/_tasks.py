@@ -20,7 +20,6 @@ from backcheck.codegen import (
     reference_solution,
     wrong_solutions,
 )
-from backcheck.engine import Engine
 from backcheck.errors import InputError
 from backcheck.runs import (
     Progress,
@@ -41,7 +40,6 @@ def build_tasks(
     mutants: PathLike | None = None,
     mutants_per_task: int = 3,
     jobs: int | None = None,
-    allow_unconfined: bool = False,
     progress: Progress | None = None,
 ) -> list[dict[str, Any]]:
     """Generate coding tasks that are graded by their fills. Task i depends on `seed` and i alone.
@@ -63,11 +61,8 @@ def build_tasks(
         raise InputError("The tasks, the solutions and the mutants each need a file of their own.")
     jobs = jobs or available_cores()
     with ExitStack() as stack:
-        engine = stack.enter_context(Engine(jobs=jobs, allow_unconfined=allow_unconfined))
         folder = partial_folder(paths[0], stack)
-        built = generated_tasks(
-            count, seed, engine, jobs=jobs, progress=progress or no_progress, folder=folder
-        )
+        built = generated_tasks(count, seed, jobs=jobs, progress=progress or no_progress, folder=folder)
         tasks = list(built.values())
         _write(paths[0], tasks)
         keyed = [(task.id, task.answer_key) for task in tasks if task.answer_key]

@@ -35,7 +35,10 @@ _REWRITES = [
         r"|\bwins? more (?:often|trades) than (?:it loses|not)",
         "a win rate above 50%",
     ),
-    (r"\b(\d{1,3}) (?:out of|in) (?:every )?(5|10|100)\b", lambda found: f"{100 * int(found[1]) / int(found[2]):g}% of"),
+    (
+        r"\b(\d{1,3}) (?:out of|in) (?:every )?(5|10|100)\b",
+        lambda found: f"{100 * int(found[1]) / int(found[2]):g}% of",
+    ),
     (r"\bdouble-digit\b", "at least 10%"),
     (r"\bbuy(?:ing)?[- ]*(?:and|&|n|/)?[- ]*hold(?:ing)?\b|\bb ?& ?h\b|\bbnh\b", BENCHMARK),
     (rf"\b(?:hold(?:ing)?|own(?:ing)?|staying (?:long|invested in)) (?:the |an? )?{_ASSET}\b", BENCHMARK),
@@ -90,7 +93,8 @@ METRICS = {
         r"|faster)"
     ),
     "return": (
-        r"\breturn(?:s|ing)?\b|\bgains?\b|\babsolute\b|\bp&l\b|\bpnl\b|\b(?:earn|make)s? (?=(?:more|less) (?:money )?than"
+        r"\breturn(?:s|ing)?\b|\bgains?\b|\babsolute\b|\bp&l\b|\bpnl\b|\b(?:earn|make)s? (?=(?:more"
+        r"|less) (?:money )?than"
         r"|at least|over\b|\d)|\bprofits?\b(?! from)"
     ),
 }

@@ -7,7 +7,6 @@ from itertools import chain, islice, zip_longest
 from typing import Any, Literal, Self
 
 import numpy as np
-import pandas as pd
 from pydantic import BaseModel
 
 from backcheck.audit._hints import Hint
@@ -266,4 +265,4 @@ def _mirrored(bars: Bars, last: int, *, from_the_open: bool) -> Bars:
     later = values[start:, [0, 2, 1, 3]]
     values[start:, :4] = pivot * (pivot / later) if pivot > 0 and (later > 0).all() else 2 * pivot - later
     values[start:, 4] = np.round(values[start:, 4][::-1] * 1.5)
-    return replace(bars, frame=pd.DataFrame(values, bars.frame.index, bars.frame.columns))
+    return bars.with_values(values)

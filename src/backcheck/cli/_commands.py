@@ -144,6 +144,11 @@ def grade(
     ] = False,
     timeout: shared.Timeout = 120,
     max_retries: shared.MaxRetries = 4,
+    stock_backtrader: Annotated[
+        bool, Option("--stock-backtrader", help="Tune nothing of Backtrader. The verdicts are the same.")
+    ] = False,
+    ray: shared.Ray = False,
+    ray_address: shared.RayAddress = None,
     jobs: shared.Jobs = None,
     allow_unconfined: shared.AllowUnconfined = False,
     as_json: shared.Json = False,
@@ -164,6 +169,8 @@ def grade(
             timezone=timezone,
             seed=seed,
             lookahead=not no_lookahead,
+            stock_backtrader=stock_backtrader,
+            ray=ray_address or ray,
             timeout=timeout,
             max_retries=max_retries,
             jobs=jobs,

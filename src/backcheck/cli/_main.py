@@ -11,6 +11,7 @@ from backcheck.cli import _mining_commands, _quiz_commands
 from backcheck.cli._audit_command import audit
 from backcheck.cli._commands import evaluate, grade, report
 from backcheck.cli._console import say, warnings_shown
+from backcheck.cli._corpus_command import corpus
 from backcheck.cli._task_commands import build
 from backcheck.errors import BackcheckError
 
@@ -28,6 +29,7 @@ app.command("eval")(evaluate)
 app.command()(audit)
 app.command()(grade)
 app.command()(report)
+app.command()(corpus)
 tasks = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Generate coding tasks.")
 tasks.command()(build)
 app.add_typer(tasks, name="tasks")

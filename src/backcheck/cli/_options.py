@@ -36,6 +36,8 @@ AllowUnconfined = Annotated[
     bool,
     Option("--allow-unconfined", help="Run model-written code even where this system cannot confine it."),
 ]
+Ray = Annotated[bool, Option("--ray", help="Do the work on Ray: on this machine, or at RAY_ADDRESS.")]
+RayAddress = Annotated[str | None, Option(metavar="HOST:PORT", help="Do the work on this Ray cluster.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 
 

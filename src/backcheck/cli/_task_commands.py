@@ -27,7 +27,6 @@ def build(
     ] = None,
     mutants_per_task: Annotated[int, Option(metavar="N", help="The most to write for a task.")] = 3,
     jobs: shared.Jobs = None,
-    allow_unconfined: shared.AllowUnconfined = False,
     as_json: shared.Json = False,
 ) -> None:
     """Generate coding tasks that are graded exactly, with no judge."""
@@ -43,7 +42,6 @@ def build(
             mutants=mutants,
             mutants_per_task=mutants_per_task,
             jobs=jobs,
-            allow_unconfined=allow_unconfined,
             progress=progress,
         )
     content = tasks_hash(load_tasks(tasks).values())

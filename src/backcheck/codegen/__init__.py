@@ -1,8 +1,9 @@
 """QuantCode-Bench's protocol: from an English description to a working Backtrader strategy."""
 
 from backcheck.codegen._account import CASH, COMMISSION
-from backcheck.codegen._answer_key import SUITE, VERSION
+from backcheck.codegen._answer_key import SUITE, VERSION, AnswerKey
 from backcheck.codegen._baselines import BASELINES
+from backcheck.codegen._generation import generate_task
 from backcheck.codegen._grader import Grader
 from backcheck.codegen._judge_cases import CASES_PER_TASK, JudgeCase, Judgement, judge_cases
 from backcheck.codegen._judging import judge_prompt, with_judgement
@@ -23,6 +24,7 @@ __all__ = [
     "SUITE",
     "SYSTEM_PROMPT",
     "VERSION",
+    "AnswerKey",
     "Grader",
     "JudgeCase",
     "Judgement",
@@ -32,6 +34,7 @@ __all__ = [
     "Turn",
     "Verdict",
     "feedback",
+    "generate_task",
     "generated_tasks",
     "judge_cases",
     "judge_prompt",

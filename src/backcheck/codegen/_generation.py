@@ -1,31 +1,34 @@
 """Generated tasks. Task i depends on the seed and i alone."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import count, islice
 from random import Random
 
 from backcheck.codegen._account import CASH, COMMISSION
 from backcheck.codegen._answer_key import SUITE, VERSION, AnswerKey, hash_fills, trial
 from backcheck.codegen._fills import first_difference, net_fills
-from backcheck.codegen._markets import select_markets
+from backcheck.codegen._markets import Selection, select_markets
 from backcheck.codegen._solutions import reference_solution
 from backcheck.codegen._tasks import Task
-from backcheck.engine import Engine
-from backcheck.errors import SandboxError
-from backcheck.rules import DIFFICULTIES, describe, sample_rules
+from backcheck.engine import trace
+from backcheck.errors import BackcheckError
+from backcheck.rules import DIFFICULTIES, Difficulty, RuleSet, describe, sample_rules
 from backcheck.runs import digest
 
 _MAX_DISAGREEMENTS = 5
 
 
-def propose_task(seed: int, index: int, first_attempt: int) -> tuple[int, Task]:
-    """The first draw from `first_attempt` on for which markets can be found, with its attempt."""
+def _proposals(seed: int, index: int, allows: Callable[[RuleSet], bool]) -> Iterator[Task]:
+    """The draws for which markets can be found."""
     difficulty = DIFFICULTIES[index % len(DIFFICULTIES)]
-    attempt, selection = first_attempt - 1, None
-    while selection is None:
-        attempt += 1
+    for attempt in count():
         draw = Random(f"{SUITE}/{VERSION}/{seed}/{index}/{attempt}")
         rules = sample_rules(draw, difficulty)
-        selection = select_markets(rules, draw)
+        if allows(rules) and (selection := select_markets(rules, draw)):
+            yield _task(index, difficulty, rules, selection, draw)
+
+
+def _task(index: int, difficulty: Difficulty, rules: RuleSet, selection: Selection, draw: Random) -> Task:
     description = describe(rules, draw)
     key = AnswerKey(
         rules=rules,
@@ -33,7 +36,7 @@ def propose_task(seed: int, index: int, first_attempt: int) -> tuple[int, Task]:
         practice=tuple(selection.practice),
         fills_hash=hash_fills([trial(rules, market) for market in selection.hidden]),
     )
-    return attempt, Task(
+    return Task(
         id=f"{index:04}-{digest(description)[:6]}",
         description=description,
         timeframe=rules.timeframe,
@@ -43,29 +46,24 @@ def propose_task(seed: int, index: int, first_attempt: int) -> tuple[int, Task]:
     )
 
 
-def generate_task(
-    seed: int, index: int, engine: Engine, propose: Callable[[int, int, int], tuple[int, Task]]
-) -> Task:
-    """The first proposal on which real Backtrader gives the simulator's fills. `propose` is `propose_task`,
-    or that function run elsewhere."""
-    attempt = -1
-    for _ in range(_MAX_DISAGREEMENTS):
-        attempt, task = propose(seed, index, attempt + 1)
-        if task.answer_key and _backtrader_agrees(task.answer_key, engine):
+def generate_task(seed: int, index: int, allows: Callable[[RuleSet], bool] = lambda _: True) -> Task:
+    """The first proposal that `allows` takes and on which real Backtrader gives the simulator's fills."""
+    proposals = _proposals(seed, index, allows)
+    for task in islice(proposals, _MAX_DISAGREEMENTS):
+        if task.answer_key and _backtrader_agrees(task.answer_key):
             return task
-    raise SandboxError(
+    raise BackcheckError(
         "Backtrader keeps disagreeing with the simulator. Is the installed version the pinned one?"
     )
 
 
-def _backtrader_agrees(key: AnswerKey, engine: Engine) -> bool:
+def _backtrader_agrees(key: AnswerKey) -> bool:
     source = reference_solution(key)
     for each in key.hidden_trials():
-        run = engine.run(source, each.bars, cash=CASH, commission=COMMISSION)
-        if run.failure and run.failure.name in ("timeout", "resource_limit"):
-            # Drawing again would make a seed's tasks depend on the machine.
-            raise SandboxError(f"A reference solution could not be checked: {run.failure.detail}")
-        difference = first_difference(net_fills(run.fills), net_fills(each.expected.fills))
-        if run.failure or run.reported.rejections or difference is not None:
+        run = trace(source, each.bars, cash=CASH, commission=COMMISSION)
+        if (
+            run.rejections
+            or first_difference(net_fills(run.executions), net_fills(each.expected.fills)) is not None
+        ):
             return False
     return True

@@ -32,7 +32,11 @@ _ONLY_WHEN_HIDDEN = Failure(
 class Grader:
     """Safe under threads."""
 
-    def __init__(self, engine: Engine, market: Market, *, lookahead: bool = True) -> None:
+    def __init__(
+        self, engine: Engine, market: Market, *, lookahead: bool = True, explains: bool = True
+    ) -> None:
+        """Without `explains`, it makes no run that serves only a failure's description."""
+        self._explains = explains
         self._engine, self._market, self.lookahead = engine, market, lookahead
 
     def bars(self, task: Task) -> Bars:
@@ -137,8 +141,11 @@ class Grader:
             pairs.append((net_fills(run.fills), net_fills(hidden.expected.fills)))
         found = agreement(pairs, MARKET_BARS - key.rules.first_bar)
         verdict = _after(verdict, runs).model_copy(update={"timing": found.timing, "sizing": found.sizing})
-        if traded := next(
-            ((each.bars, run) for each, run in zip(trials, runs, strict=True) if run.trades), None
+        is_worth_checking = self._explains or found.reward > 0
+        if is_worth_checking and (
+            traded := next(
+                ((each.bars, run) for each, run in zip(trials, runs, strict=True) if run.trades), None
+            )
         ):
             verdict = self._checked_for_lookahead(verdict, *traded, is_hidden=True)
             if verdict.failure:
@@ -153,7 +160,7 @@ class Grader:
 
     def _error_to_tell(self, key: AnswerKey, code: str, hidden: Failure) -> Failure:
         """The code chooses its error's message, so one from a hidden market could spell out the bars."""
-        if hidden.name == "timeout":
+        if hidden.name == "timeout" or not self._explains:
             return hidden
         for market in key.practice:
             if error := self._run(code, market.bars(key.rules.timeframe)).error:
@@ -161,7 +168,7 @@ class Grader:
         return replace(hidden, detail="The code fails on a hidden market, though not on the practice ones.")
 
     def _difference_to_tell(self, key: AnswerKey, code: str, *, has_traded: bool) -> Failure:
-        for market in key.practice:
+        for market in key.practice if self._explains else ():
             practice = trial(key.rules, market)
             run = self._run(code, practice.bars)
             if error := run.error:

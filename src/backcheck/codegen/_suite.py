@@ -1,9 +1,9 @@
 """The first N generated tasks of a seed, built over several cores."""
 
 from backcheck.codegen._answer_key import VERSION
-from backcheck.codegen._generation import generate_task, propose_task
+from backcheck.codegen._generation import generate_task
 from backcheck.codegen._tasks import Task
-from backcheck.engine import Engine
+from backcheck.engine import tune_this_process
 from backcheck.errors import InputError
 from backcheck.runs import (
     Journal,
@@ -32,7 +32,6 @@ class _Built(Record):
 def generated_tasks(
     count: int,
     seed: int,
-    engine: Engine,
     *,
     jobs: int,
     progress: Progress = no_progress,
@@ -45,12 +44,11 @@ def generated_tasks(
     keys = [digest([VERSION, seed, index]) for index in range(count)]
     waiting = [index for index, key in enumerate(keys) if journal.get(key) is None]
     progress("building tasks", count - len(waiting), count)
-    with in_processes(
-        propose_task, jobs=min(jobs, max(len(waiting) // _TASKS_WORTH_A_PROCESS, 1))
-    ) as propose:
+    jobs = min(jobs, max(len(waiting) // _TASKS_WORTH_A_PROCESS, 1))
+    with in_processes(generate_task, jobs=jobs, set_up=tune_this_process) as generate:
 
         def build(index: int) -> _Built:
-            return _Built(identity=keys[index], task=generate_task(seed, index, engine, propose))
+            return _Built(identity=keys[index], task=generate(seed, index))
 
         for done, built in enumerate(map_unordered(build, waiting, jobs=jobs), count - len(waiting) + 1):
             journal.add(built)

@@ -5,6 +5,7 @@ from backcheck.engine._failures import Failure, FailureName
 from backcheck.engine._ledger import account_values
 from backcheck.engine._report import Decision, Fill, Terms
 from backcheck.engine._scripts import ScriptRun, Scripts
+from backcheck.engine._shared import engine_of_this_process
 from backcheck.engine._trace import Trace, trace, tune_this_process
 
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
     "Terms",
     "Trace",
     "account_values",
+    "engine_of_this_process",
     "trace",
     "tune_this_process",
 ]

@@ -28,7 +28,11 @@ def install_indicator_shortcuts() -> None:
         (linebuffer.LineOwnOperation, "once", lambda it, *span: map(it.operation, _part(it.a, *span))),
         (linebuffer._LineDelay, "once", _delayed),
         (functions.MultiLogic, "once", _combined),
-        (indicators.Average, "once", lambda it, *span: [total / it.p.period for total in map(math.fsum, _windows(it, *span))]),
+        (
+            indicators.Average,
+            "once",
+            lambda it, *span: [total / it.p.period for total in map(math.fsum, _windows(it, *span))],
+        ),
         (indicators.OperationN, "once", _reduced),
     ]
     for kind, name, values in loops:

@@ -5,7 +5,6 @@ from typing import Any
 
 import backtrader as bt
 from backtrader.linebuffer import LineBuffer
-from backtrader.utils import num2date
 
 # What the tuned loop leaves stale between bars, and ways to reach it by another name.
 _READS_BOOKKEEPING = re.compile(
@@ -75,7 +74,9 @@ class TunedCerebro(bt.Cerebro):  # type: ignore[misc]
                 line.lencount += 1
             if self._timerscheat:
                 self._check_timers([strategy], times.array[bar], cheat=True)
-            if broker.may_idle and not (broker.pending or broker.submitted or broker._toactivate or broker.notifs):
+            if broker.may_idle and not (
+                broker.pending or broker.submitted or broker._toactivate or broker.notifs
+            ):
                 broker.is_value_stale, broker.bars_run = True, bar + 1
                 if (position := broker.positions.get(data)) is not None and position.size:
                     position.adjbase, position.datetime = close.array[bar], times.array[bar]

@@ -13,7 +13,6 @@ import backtrader as bt
 from backtrader.linebuffer import LineBuffer
 from backtrader.lineroot import LineRoot
 from backtrader.lineseries import Lines, LineSeries
-from backtrader.order import OrderBase, OrderData
 
 from backcheck.engine._indicator_shortcuts import install_indicator_shortcuts
 from backcheck.engine._order_shortcuts import install_order_shortcuts

@@ -20,6 +20,7 @@ class Execution(NamedTuple):
     """From 0."""
     size: float
     """Negative for a sale."""
+    price: float
     fee: float
     cash: float
     shares: float
@@ -33,6 +34,7 @@ class Trace:
     """Each one's last bar, from 0, and its profit after fees."""
     buy_signals: int = 0
     sell_signals: int = 0
+    rejections: int = 0
     averages: dict[int, Sequence[float]] = field(default_factory=dict)
     """The simple moving averages of the close, by period."""
 
@@ -76,6 +78,7 @@ def _instrumented(source: str) -> Any:
 
     sys.modules.setdefault(_MODULE, ModuleType(_MODULE))  # Backtrader's metaclasses look it up.
     names: dict[str, Any] = {"__name__": _MODULE}
+    registered = set(vars(bt.metabase))
     exec(source, names)
     written: Any = names["TradingStrategy"]
 
@@ -97,12 +100,18 @@ def _instrumented(source: str) -> Any:
 
         def notify_order(self, order: Any) -> None:
             super().notify_order(order)
+            self.found.rejections += order.status == order.Margin
             if order.status == order.Completed:
                 done, cash = order.executed, self.broker.getcash()
-                self.found.executions.append(Execution(len(self) - 1, done.size, done.comm, cash, done.psize))
+                self.found.executions.append(
+                    Execution(len(self) - 1, done.size, done.price, done.comm, cash, done.psize)
+                )
 
         def notify_trade(self, trade: Any) -> None:
             if trade.isclosed:
                 self.found.closed_trades.append((len(self) - 1, trade.pnlcomm))
 
+    # Backtrader files each class's settings under an ever longer name, which would keep them all alive.
+    for name in vars(bt.metabase).keys() - registered:
+        delattr(bt.metabase, name)
     return Instrumented

@@ -34,7 +34,9 @@ def _rehearse() -> None:
     bars = 24
     prices = np.tile(10 + np.sin(np.arange(bars)), 5)
     packed = np.arange(bars).astype("M8[D]").astype("<M8[us]").tobytes() + prices.astype("<f8").tobytes()
-    request = Request(code=_REHEARSAL, unit="days", count=1, lengths=[bars], seconds=60, cash=100, wants="both")
+    request = Request(
+        code=_REHEARSAL, unit="days", count=1, lengths=[bars], seconds=60, cash=100, wants="both"
+    )
     for _ in range(9):
         run(request.model_dump_json().encode() + b"\n" + packed)
     bt.order.OrderBase.refbasis, bt.Trade.refbasis = itertools.count(1), itertools.count(1)

@@ -23,9 +23,7 @@ def standalone_task(
 ) -> inspect_ai.Task:
     grader, sampling, budget = Grader(engine, market), Sampling(), TokenBudget()
     tasks = (
-        generated_tasks(count, seed, engine, jobs=available_cores())
-        if source == "generated"
-        else load_tasks(source)
+        generated_tasks(count, seed, jobs=available_cores()) if source == "generated" else load_tasks(source)
     )
     missing = grader.check_bars(list(tasks.values()))
     tasks = {item: task for item, task in tasks.items() if item not in missing}

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
+import numpy as np
+import numpy.typing as npt
 import pandas as pd
 
 from backcheck.market._timeframe import Timeframe
@@ -36,6 +38,10 @@ class Bars:
         return b"".join(
             self.packed[start : start + 8 * count] for start in range(0, len(self.packed), column)
         )
+
+    def with_values(self, values: npt.NDArray[np.float64]) -> Self:
+        """Other prices and volumes at the same times."""
+        return replace(self, frame=pd.DataFrame(values, self.frame.index, self.frame.columns))
 
     def label(self, index: int) -> str:
         """A bar's date, with its time if it is intraday."""

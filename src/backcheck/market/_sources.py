@@ -70,6 +70,13 @@ class Market:
         self._files: dict[Path, Bars] = {}
         self._found: dict[tuple[str, Timeframe | None, Window], Bars] = {}
 
+    def __getstate__(self) -> dict[str, object]:
+        """A copy on another machine has the bars that have been read, and needs no file for them."""
+        return vars(self) | {"_lock": None, "_files": {}}
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state, _lock=threading.Lock())
+
     def bars(self, symbol: str | None, timeframe: Timeframe | None, usual: Window | None = None) -> Bars:
         """The bars in the market's own window or, if it was given none, in the `usual` one.
 

@@ -20,7 +20,7 @@ class Backtested:
         self.scenario, self.bars = scenario, bars
         self.run = self._traced(scenario.rules, averages)
         self.first = scenario.rules.first_bar - 1
-        self.close = bars.frame["close"].to_numpy()
+        self.close = bars.frame.to_numpy()[:, 3]
         fills = self.run.executions
         done = np.searchsorted([fill.bar for fill in fills], np.arange(len(bars)), side="right")
         self.cash = np.array([scenario.cash, *(fill.cash for fill in fills)])[done]

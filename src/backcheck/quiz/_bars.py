@@ -3,6 +3,7 @@
 import hashlib
 import io
 from dataclasses import replace
+from functools import lru_cache
 from typing import Annotated, Literal
 
 import pandas as pd
@@ -66,6 +67,7 @@ def cut(bars: Bars, offset: int, length: int) -> Bars:
     return replace(bars, frame=bars.frame.iloc[offset : offset + length])
 
 
+@lru_cache(maxsize=64)
 def table(bars: Bars, *, dated: bool) -> str:
     """CSV that reads back to the same numbers."""
     rows = (
@@ -75,7 +77,7 @@ def table(bars: Bars, *, dated: bool) -> str:
                 *(repr(value).removesuffix(".0") for value in row),
             ]
         )
-        for index, row in enumerate(bars.frame[list(COLUMNS)].to_numpy().tolist())
+        for index, row in enumerate(bars.frame.to_numpy().tolist())
     )
     return "\n".join([",".join(["date" if dated else "bar", *COLUMNS]), *rows]) + "\n"
 

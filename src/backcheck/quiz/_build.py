@@ -1,6 +1,6 @@
 """Building questions. A block of them shares a strategy and its siblings, and depends on the seed alone."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
 from random import Random
@@ -15,12 +15,13 @@ from backcheck.quiz._setup import Labels, Scenario
 from backcheck.quiz._siblings import Markets
 from backcheck.quiz._strategies import Strategy, draw_strategy
 from backcheck.quiz._templates import TEMPLATES
-from backcheck.rules import DIFFICULTIES
+from backcheck.rules import DIFFICULTIES, RuleSet
 from backcheck.runs import digest
 
 _QUESTIONS_IN_A_BLOCK = 3
 _TRIES_AT_A_TEMPLATE = 8
 _MOST_TRIES = 40
+_MOST_DRAWS = 500
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,8 +67,13 @@ class Recipe:
         return Random(f"{self.seed}/{names[0]}/{deal}").sample(names, len(names))[place]
 
 
-def build_block(recipe: Recipe, block: int) -> list[Question]:
-    """A template for which no group can be found gives way to another. Raises `InputError` if all do."""
+def build_block(
+    recipe: Recipe, block: int, allows: Callable[[RuleSet], bool] = lambda _: True
+) -> list[Question]:
+    """A template for which no group can be found gives way to another. Raises `InputError` if all do.
+
+    Only rules that `allows` takes are asked about.
+    """
     indices = range(block * recipe.block_size, (block + 1) * recipe.block_size)
     built: dict[int, Question] = {}
     for attempt in count():
@@ -83,7 +89,13 @@ def build_block(recipe: Recipe, block: int) -> list[Question]:
                 "or other parameters."
             )
         draw = Random(f"quiz/{VERSION}/{recipe.seed}/{block}/{attempt}")
-        strategy = draw_strategy(recipe.strategy(block), recipe.parameters, recipe.markets.length, draw)
+        drawn = (
+            draw_strategy(recipe.strategy(block), recipe.parameters, recipe.markets.length, draw)
+            for _ in range(_MOST_DRAWS)
+        )
+        strategy = next((each for each in drawn if allows(each.rules) and allows(each.rival)), None)
+        if strategy is None:
+            continue
         if max(strategy.rules.first_bar, strategy.rival.first_bar) > recipe.markets.length - 4:
             continue
         scenario = Scenario(

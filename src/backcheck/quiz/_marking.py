@@ -42,6 +42,13 @@ def mark(question: Question, reply: str) -> Mark:
     return Mark(letter, letter == question.letter)
 
 
+def is_right(reply: str, key: str) -> bool:
+    """Against a key alone: a letter, or a value."""
+    if key in list(LETTERS):
+        return final_choice(reply, LETTERS) == key
+    return (value := final_value(reply)) is not None and is_same_value(value, key)
+
+
 def is_same_value(given: str, key: str) -> bool:
     """The same numbers and dates in the same order. Dollar signs, commas and extra decimals do not matter."""
     (given_figures, given_words), (figures, words) = _tokens(given), _tokens(key)

@@ -43,12 +43,12 @@ class Markets:
                 scale = (
                     1
                     if self.is_guessable
-                    else level * draw.uniform(0.98, 1.02) / sibling.bars.frame["open"].iat[0]
+                    else level * draw.uniform(0.98, 1.02) / sibling.bars.frame.to_numpy()[0, 0]
                 )
-                frame = sibling.bars.frame
-                frame = frame.assign(**(frame[_PRICES] * scale).round(2), volume=frame["volume"].round())
-                sibling = replace(sibling, bars=replace(sibling.bars, frame=frame))
-            if sibling.bars.frame["low"].to_numpy().min() > 0:
+                values = sibling.bars.frame.to_numpy()
+                values = np.column_stack([(values[:, :4] * scale).round(2), values[:, 4].round()])
+                sibling = replace(sibling, bars=sibling.bars.with_values(values))
+            if sibling.bars.frame.to_numpy()[:, :4].min() > 0:
                 yield sibling
 
     def key(self, sibling: Sibling) -> BarsKey:

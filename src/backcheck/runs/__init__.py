@@ -1,9 +1,10 @@
 """Records on disk, atomic writes, locks, resume, and mapping work over cores."""
 
-from backcheck.runs._files import atomic_write, cache_folder, digest, read_text
+from backcheck.runs._files import atomic_path, atomic_write, cache_folder, digest, read_text
 from backcheck.runs._folder import Journal, RunFolder
 from backcheck.runs._parallel import Progress, available_cores, map_in_order, map_unordered, no_progress
 from backcheck.runs._processes import in_processes
+from backcheck.runs._ray import map_on_ray, ray_started
 from backcheck.runs._records import (
     Record,
     RecordSource,
@@ -25,6 +26,7 @@ __all__ = [
     "Text",
     "Usage",
     "as_text",
+    "atomic_path",
     "atomic_write",
     "available_cores",
     "cache_folder",
@@ -32,8 +34,10 @@ __all__ = [
     "digest",
     "in_processes",
     "map_in_order",
+    "map_on_ray",
     "map_unordered",
     "no_progress",
+    "ray_started",
     "read_numbered",
     "read_records",
     "read_text",

@@ -46,6 +46,14 @@ class Journal(Generic[_Key, _Record]):
                 self._append(self._path, record.model_dump_json().encode() + b"\n")
             self._records[self._key(record)] = record
 
+    def retain(self, is_wanted: Callable[[_Record], bool]) -> None:
+        """Drop the other records, from memory and from the file."""
+        with self._lock:
+            self._records = {key: record for key, record in self._records.items() if is_wanted(record)}
+            if self._path is not None:
+                write_records(self._path, self._records.values())
+                self._size = self._path.stat().st_size
+
     def _append(self, path: Path, line: bytes) -> None:
         with path.open("ab") as file:
             file.truncate(self._size)  # Drops what a crash or a full disk left of a line.

@@ -1,0 +1,77 @@
+"""A corpus's manifest, and its data card, from which `datasets` learns the splits."""
+
+import json
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from backcheck import codegen, quiz
+from backcheck.corpus._rows import Settings
+from backcheck.corpus._shards import Shard
+from backcheck.corpus._splits import HELD_OUT
+from backcheck.runs import Record, atomic_write
+
+_CONTENT = {
+    "quiz": "Questions about backtests, each with its bars in the prompt. Backtrader gave each answer, and an "
+    "independent simulator confirmed it. The ground truth is the answer.",
+    "codegen": "Strategies described in English, to be written for Backtrader. An answer is graded by its fills "
+    "on hidden markets. The ground truth holds the rules and those markets' seeds.",
+}
+_CARD = """\
+---
+license: gpl-3.0
+task_categories: [text-generation]
+tags: [backtesting, reinforcement-learning, synthetic]
+configs:
+- config_name: default
+  data_files:
+{files}
+---
+
+# Backcheck {kind} corpus
+
+{content}
+
+Built by Backcheck {version} from seed {seed}: {counts}. `manifest.json` has each shard's hash.
+
+- Every market is simulated and every text is written by a program. Nothing here says how a strategy would trade.
+- The splits share no rule set and no market. Rules that use {held_out} are only in the test split, marked
+  `extra_info.held_out`.
+- `reward_model` and `extra_info` hold the answer, so show a model only `prompt`. `extra_info.reference` is a
+  completion that earns 1.
+- Score completions with `backcheck.rewards`: `reward` for TRL, `compute_score` for verl.
+"""
+
+
+def write_card(
+    folder: Path, settings: Settings, shards: Sequence[Shard], versions: Mapping[str, str]
+) -> dict[str, Any]:
+    """Gives the manifest."""
+    counts: Counter[str] = Counter()
+    for shard in shards:
+        counts[shard.split] += shard.rows
+    manifest = {
+        **Record().model_dump(),
+        **vars(settings),
+        "generator_version": quiz.VERSION if settings.kind == "quiz" else codegen.VERSION,
+        "count": counts.total(),
+        "splits": dict(counts),
+        "held_out_indicators": list(HELD_OUT),
+        "shards": [shard.model_dump(include={"file", "split", "rows", "sha256"}) for shard in shards],
+        "versions": dict(versions),
+    }
+    card = _CARD.format(
+        files="\n".join(f"  - split: {split}\n    path: {split}-*.parquet" for split in counts),
+        kind=settings.kind,
+        content=_CONTENT[settings.kind]
+        + " With four options, a guess earns 0.25." * settings.multiple_choice,
+        version=versions["backcheck"],
+        seed=settings.seed,
+        counts=" and ".join(f"{count:,} {split} rows" for split, count in counts.items()),
+        held_out=" or ".join(f"`{name}`" for name in HELD_OUT),
+    )
+    for name, text in (("README.md", card), ("manifest.json", json.dumps(manifest, indent=2) + "\n")):
+        with atomic_write(folder / name) as file:
+            file.write(text)
+    return manifest

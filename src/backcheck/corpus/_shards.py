@@ -1,0 +1,79 @@
+"""Parquet shards with verl's columns."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from backcheck.corpus._rows import Row, Settings
+from backcheck.corpus._splits import Split
+from backcheck.runs import Record, atomic_path
+
+_TEXT = pa.string()
+_DETAILS = {
+    "id": _TEXT,
+    "difficulty": _TEXT,
+    "template": _TEXT,
+    "family": _TEXT,
+    "held_out": pa.bool_(),
+    "rules_hash": _TEXT,
+    "markets": pa.list_(_TEXT),
+    "reference": _TEXT,
+}
+_SCHEMA = pa.schema(
+    {
+        "data_source": _TEXT,
+        "prompt": pa.list_(pa.struct({"role": _TEXT, "content": _TEXT})),
+        "ability": _TEXT,
+        "reward_model": pa.struct({"style": _TEXT, "ground_truth": _TEXT}),
+        "extra_info": pa.struct({"format": pa.int64(), "index": pa.int64(), "split": _TEXT, **_DETAILS}),
+    }
+)
+
+
+class Shard(Record):
+    file: str
+    split: Split
+    rows: int
+    sha256: str
+    next_unit: int
+
+    def key(self) -> str:
+        return self.file
+
+    def is_intact(self, folder: Path) -> bool:
+        return (folder / self.file).is_file() and _sha256(folder / self.file) == self.sha256
+
+    def ids(self, folder: Path) -> list[str]:
+        with pq.ParquetFile(folder / self.file) as shard:
+            return [row["extra_info"]["id"] for row in shard.read(["extra_info.id"]).to_pylist()]
+
+
+def write_shard(
+    path: Path, settings: Settings, split: Split, rows: Sequence[Row], *, first: int, next_unit: int
+) -> Shard:
+    records = [
+        {
+            "data_source": settings.data_source,
+            "prompt": [{"role": role, "content": content} for role, content in row.prompt],
+            "ability": "backtesting" if settings.kind == "quiz" else "coding",
+            "reward_model": {"style": "rule", "ground_truth": row.ground_truth},
+            "extra_info": {
+                "format": Record().format,
+                "index": index,
+                "split": split,
+                **row.model_dump(include=set(_DETAILS)),
+            },
+        }
+        for index, row in enumerate(rows, first)
+    ]
+    with atomic_path(path) as draft:
+        pq.write_table(pa.Table.from_pylist(records, _SCHEMA), draft, compression="zstd")
+    return Shard(file=path.name, split=split, rows=len(rows), sha256=_sha256(path), next_unit=next_unit)
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

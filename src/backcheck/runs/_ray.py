@@ -1,0 +1,84 @@
+"""Mapping work over a Ray cluster, with Ray Data, which runs again whatever a lost worker had in hand."""
+
+import logging
+import os
+import pickle
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from importlib.util import find_spec
+from typing import Any, TypeVar
+
+from backcheck.errors import BackcheckError, InputError
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+_MOST_ITEMS_IN_A_TASK = 8
+_ITEMS_IN_A_DATASET = 20_000
+
+
+@contextmanager
+def ray_started(address: bool | str, *, jobs: int) -> Iterator[None]:
+    """On the cluster at `address` or `RAY_ADDRESS`, else on `jobs` local cores.
+
+    A running Ray is used as it is.
+    """
+    if find_spec("ray") is None:
+        raise InputError("Ray is not installed. Run: pip install 'backcheck[ray]'")
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    import ray
+
+    if ray.is_initialized():
+        yield
+        return
+    cluster = address if isinstance(address, str) else os.environ.get("RAY_ADDRESS")
+    local: dict[str, Any] = {
+        "address": "local",
+        "num_cpus": jobs,
+        "include_dashboard": False,
+        "_node_ip_address": "127.0.0.1",
+    }
+    try:
+        ray.init(
+            **{"address": cluster} if cluster else local, logging_level=logging.ERROR, log_to_driver=False
+        )
+    except (ConnectionError, ValueError) as error:
+        raise InputError(f"Cannot reach Ray at {cluster or 'this machine'}: {error}") from None
+    try:
+        yield
+    finally:
+        ray.shutdown()
+
+
+def map_on_ray(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> Iterator[_Result]:
+    """Yield results as they finish. Every node needs the same Backcheck installed."""
+    import ray
+    import ray.data
+
+    context = ray.data.DataContext.get_current()
+    context.enable_progress_bars = context.print_on_execution_start = False
+    logging.getLogger("ray.data").setLevel(logging.CRITICAL)
+    cores = int(ray.cluster_resources().get("CPU", 1))
+    for start in range(0, len(items), _ITEMS_IN_A_DATASET):
+        rows = [{"item": pickle.dumps(item)} for item in items[start : start + _ITEMS_IN_A_DATASET]]
+        blocks = min(max(len(rows) // _MOST_ITEMS_IN_A_TASK, 4 * cores), len(rows))
+        dataset = ray.data.from_items(rows, override_num_blocks=blocks).map(partial(_apply, work))
+        try:
+            for batch in dataset.iter_batches(batch_size=None, batch_format="pyarrow"):
+                for each in batch["result"].to_pylist():
+                    if isinstance(result := pickle.loads(each), BackcheckError):
+                        raise result
+                    yield result
+        except ray.exceptions.RayError as error:
+            raise BackcheckError(
+                f"Ray could not do the work: {str(error).strip().splitlines()[-1]}"
+            ) from error
+
+
+def _apply(work: Callable[[Any], Any], row: dict[str, Any]) -> dict[str, bytes]:
+    try:
+        result = work(pickle.loads(row["item"]))
+    except BackcheckError as error:  # Its message is for the user, and Ray would bury it in a traceback.
+        result = error
+    return {"result": pickle.dumps(result)}
