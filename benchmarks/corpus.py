@@ -36,7 +36,8 @@ def main():
         seconds, peak = build(options.kind, count, folder := options.folder / f"{options.kind}-{count}")
         print(f"{count:,} rows: {seconds:.0f} s of CPU, peak {peak / 2**20:.0f} MB", flush=True)
     train, test = (
-        pq.read_table(sorted(folder.glob(f"{split}-*")))["extra_info"].to_pylist() for split in ("train", "test")
+        pq.read_table(sorted(folder.glob(f"{split}-*")))["extra_info"].to_pylist()
+        for split in ("train", "test")
     )
     shared_rules = {row["rules_hash"] for row in train} & {row["rules_hash"] for row in test}
     markets = [{market for row in rows for market in row["markets"]} for rows in (train, test)]

@@ -1,7 +1,8 @@
 """Backcheck's sandbox against the published grader's way: a fresh Python, `PandasData` and default observers.
 
 Both run every strategy, in turn, on the same cores, and nothing is cached. The argument is a folder with
-`cases/responses.jsonl`, `data/quantcode_tasks.json` and `data/market`; without it, generated solutions are run.
+`cases/responses.jsonl`, `data/quantcode_tasks.json` and `data/market`. Without it, generated
+solutions are run.
 """
 
 import argparse
@@ -31,7 +32,8 @@ exec(code, vars(module))
 own = [each for each in vars(module).values() if isinstance(each, type) and issubclass(each, bt.Strategy)]
 cerebro = bt.Cerebro()
 frame = pd.read_feather(prices).set_index("datetime")
-cerebro.adddata(bt.feeds.PandasData(dataname=frame, timeframe=getattr(bt.TimeFrame, unit), compression=int(count)))
+feed = bt.feeds.PandasData(dataname=frame, timeframe=getattr(bt.TimeFrame, unit), compression=int(count))
+cerebro.adddata(feed)
 cerebro.addstrategy(getattr(module, "TradingStrategy", None) or own[-1])
 cerebro.addanalyzer(bt.analyzers.TradeAnalyzer)
 cerebro.broker.setcash({CASH})

@@ -59,7 +59,7 @@ def compute_score(
 def reward(prompts: Sequence[Any], completions: Sequence[Any], **columns: Any) -> list[float | None]:
     """TRL's reward, from 0 to 1 for each completion, whether it is a string or a list of messages.
 
-    It is None, which TRL leaves out, for a row of another dataset and after a fault that is not the completion's.
+    It is None, which TRL leaves out, for another dataset's row and after a fault of ours.
 
     Raises:
         InputError: if the columns `data_source` and `reward_model` are missing.

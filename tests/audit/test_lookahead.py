@@ -53,7 +53,8 @@ def test_leaks_of_other_kinds_are_found_too(aapl, engine):
 
 
 def test_a_leak_is_shown_with_its_bar_its_two_decisions_and_its_line(bars, engine):
-    code = 'def strategy(df):\n    df["unused"] = df.Close.shift(-2)\n    mean = df.Close.mean()\n    return df.Close > mean'
+    code = 'def strategy(df):\n    df["unused"] = df.Close.shift(-2)\n'
+    code += "    mean = df.Close.mean()\n    return df.Close > mean"
     found = lookahead(code, bars, engine)
     assert (found.verdict, found.line, found.bar) == ("leak", 3, bars.label(found.bar_index))
     is_above = bars.frame["close"].iloc[found.bar_index] > bars.frame["close"].mean()

@@ -3,6 +3,7 @@
 from backcheck.api._audit import audit_file
 from backcheck.api._compare import compare
 from backcheck.api._corpus import build_corpus
+from backcheck.api._data import check_data, fetch_data
 from backcheck.api._evaluate import evaluate
 from backcheck.api._grade import grade
 from backcheck.api._mining import mine_questions, review_questions
@@ -16,8 +17,10 @@ __all__ = [
     "build_corpus",
     "build_questions",
     "build_tasks",
+    "check_data",
     "compare",
     "evaluate",
+    "fetch_data",
     "grade",
     "mine_questions",
     "review_questions",

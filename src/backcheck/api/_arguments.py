@@ -1,5 +1,6 @@
 """Checks that the public functions share."""
 
+import glob
 import os
 import platform
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,7 +13,7 @@ from pydantic import JsonValue
 
 from backcheck._version import __version__
 from backcheck.errors import InputError
-from backcheck.runs import RunFolder
+from backcheck.runs import RunFolder, remove_drafts
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -69,7 +70,11 @@ def partial_folder(
     """Where unfinished work on the file `output` is kept; None if there is no such file, or it is a pipe."""
     if output is None or (output.exists() and not output.is_file()):
         return None
-    return stack.enter_context(RunFolder(output.with_name(f"{output.name}.partial"), settings=settings or {}))
+    folder = stack.enter_context(
+        RunFolder(output.with_name(f"{output.name}.partial"), settings=settings or {})
+    )
+    remove_drafts(output.parent, glob.escape(output.name))
+    return folder
 
 
 def versions() -> dict[str, str]:

@@ -17,7 +17,7 @@ from backcheck.api._judges import as_judge
 from backcheck.audit import MAX_CLAIM_CHARACTERS, Options, Stretch, audit_strategy
 from backcheck.engine import DEFAULT_TIMEOUT, Engine
 from backcheck.errors import InputError, UnscoredError
-from backcheck.market import DateLike, Market, parse_timeframe
+from backcheck.market import DateLike, DateOrder, Market, parse_timeframe
 from backcheck.runs import as_text, available_cores, read_text
 
 _MAX_FILE_BYTES = 2**20
@@ -35,6 +35,7 @@ def audit_file(
     end: DateLike | None = None,
     adjusted: bool = False,
     timezone: str | None = None,
+    date_order: DateOrder | None = None,
     cash: float = 100_000,
     commission: float = 0,
     claim: str | None = None,
@@ -84,7 +85,11 @@ def audit_file(
     )
     page = None if html is None else output_file(html, file, data)
     scored = _scored(
-        Market(data, start=start, end=end, adjusted=adjusted, timezone=timezone, seed=seed), symbol, timeframe
+        Market(
+            data, start=start, end=end, adjusted=adjusted, timezone=timezone, date_order=date_order, seed=seed
+        ),
+        symbol,
+        timeframe,
     )
     options = Options(
         cash=cash,

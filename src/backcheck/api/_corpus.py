@@ -66,7 +66,7 @@ def build_corpus(
             f"{path} holds other files, which a corpus could overwrite. Name a new or an empty folder."
         )
     settings = Settings(kind=kind, seed=seed, multiple_choice=multiple_choice)
-    tested = max(round(count * test_share), test_share > 0 and count > 1)
+    tested = max(round(count * test_share), int(test_share > 0 and count > 1))
     with (
         RunFolder(path, settings=vars(settings) | {"count": count, "test_share": test_share}) as folder,
         _builder(settings, ray, jobs or available_cores()) as build,

@@ -19,7 +19,7 @@ from backcheck.api._arguments import (
 from backcheck.api._suites import SUITES, Chooser, Request
 from backcheck.engine import DEFAULT_TIMEOUT, Engine, Scripts
 from backcheck.errors import InputError
-from backcheck.market import DateLike, Market
+from backcheck.market import DateLike, DateOrder, Market
 from backcheck.report import Price, Run, RunInfo, summarise, write_html, write_run
 from backcheck.runs import Progress, RecordSource, RunFolder, available_cores, digest, no_progress
 
@@ -42,6 +42,7 @@ def evaluate(
     end: DateLike | None = None,
     adjusted: bool = False,
     timezone: str | None = None,
+    date_order: DateOrder | None = None,
     turns: int = 1,
     epochs: int = 1,
     limit: int | None = None,
@@ -96,7 +97,9 @@ def evaluate(
         check_range(name, value, low, high)
     check_calls(max_tokens=max_tokens, token_budget=token_budget, max_retries=max_retries, jobs=jobs)
     price_list = _price_list(prices or {}, names_in(models) + judges)
-    market = Market(data, start=start, end=end, adjusted=adjusted, timezone=timezone, seed=seed)
+    market = Market(
+        data, start=start, end=end, adjusted=adjusted, timezone=timezone, date_order=date_order, seed=seed
+    )
     jobs, progress = jobs or available_cores(), progress or no_progress
 
     from backcheck.evals import Agent, Plan, Sampling, TokenBudget, run_suites

@@ -19,7 +19,7 @@ from backcheck.api._judges import as_judge
 from backcheck.codegen import Grader, Response, Task, Verdict, judge_prompt, load_tasks, with_judgement
 from backcheck.engine import DEFAULT_TIMEOUT, Engine, engine_of_this_process
 from backcheck.errors import InputError, SandboxError, UnscoredError
-from backcheck.market import DateLike, Market
+from backcheck.market import DateLike, DateOrder, Market
 from backcheck.replies import Judge
 from backcheck.runs import (
     Journal,
@@ -51,6 +51,7 @@ def grade(
     end: DateLike | None = None,
     adjusted: bool = False,
     timezone: str | None = None,
+    date_order: DateOrder | None = None,
     seed: int = 0,
     lookahead: bool = True,
     timeout: float = DEFAULT_TIMEOUT,
@@ -86,7 +87,9 @@ def grade(
     jobs, progress = jobs or available_cores(), progress or no_progress
     path = None if output is None else output_file(output, responses, tasks, data)
     answers = _read_answers(responses, load_tasks(tasks))
-    market = Market(data, start=start, end=end, adjusted=adjusted, timezone=timezone, seed=seed)
+    market = Market(
+        data, start=start, end=end, adjusted=adjusted, timezone=timezone, date_order=date_order, seed=seed
+    )
     with ExitStack() as stack:
         engine = stack.enter_context(
             Engine(jobs=jobs, timeout=timeout, allow_unconfined=allow_unconfined, stock=stock_backtrader)
@@ -101,7 +104,7 @@ def grade(
 
         if ray:
             remote = partial(
-                _execute_remotely, market, lookahead, (1, timeout, allow_unconfined, stock_backtrader)
+                _execute_remotely, grader.market, lookahead, (1, timeout, allow_unconfined, stock_backtrader)
             )
             waiting = grading.not_yet_run([each for each in answers if str(each[0].id) not in missing_bars])
             with ray_started(ray, jobs=jobs):

@@ -18,7 +18,7 @@ from backcheck.api._arguments import (
 )
 from backcheck.engine import DEFAULT_TIMEOUT, Scripts
 from backcheck.errors import InputError
-from backcheck.market import Market
+from backcheck.market import DateOrder, Market
 from backcheck.quiz import make_recipe, mining
 from backcheck.quiz.mining import Candidate
 from backcheck.runs import Progress, RunFolder, available_cores, no_progress
@@ -39,6 +39,7 @@ def mine_questions(
     data: PathLike = "synthetic",
     symbols: str | Sequence[str] | None = None,
     adjusted: bool = False,
+    date_order: DateOrder | None = None,
     seed: int = 0,
     concurrency: int = 4,
     max_tokens: int | None = None,
@@ -68,7 +69,7 @@ def mine_questions(
     avoided = {
         name: sentence for other in others for name, sentence in mining.sentences_in(Path(other)).items()
     }
-    market = Market(data, adjusted=adjusted)
+    market = Market(data, adjusted=adjusted, date_order=date_order)
     recipe = make_recipe(market, seed=seed, symbols=names_in(symbols), bars=mining.BARS)
 
     from backcheck.evals import Mine, Plan, Sampling, TokenBudget

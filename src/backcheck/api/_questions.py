@@ -15,7 +15,7 @@ from backcheck.api._arguments import (
 )
 from backcheck.engine import DEFAULT_TIMEOUT, Scripts
 from backcheck.errors import InputError, UnscoredError
-from backcheck.market import DateLike, Market
+from backcheck.market import DateLike, DateOrder, Market
 from backcheck.quiz import (
     CASH,
     COMMISSION,
@@ -40,6 +40,7 @@ def build_questions(
     end: DateLike | None = None,
     adjusted: bool = False,
     timezone: str | None = None,
+    date_order: DateOrder | None = None,
     symbols: str | Sequence[str] | None = None,
     timeframe: str | None = None,
     bars: int | None = None,
@@ -71,7 +72,7 @@ def build_questions(
     check_range("jobs", jobs, 1, MAX_JOBS)
     path = None if output is None else output_file(output, data)
     recipe = make_recipe(
-        Market(data, start=start, end=end, adjusted=adjusted, timezone=timezone),
+        Market(data, start=start, end=end, adjusted=adjusted, timezone=timezone, date_order=date_order),
         seed=seed,
         symbols=names_in(symbols),
         timeframe=timeframe,
@@ -108,6 +109,7 @@ def verify_questions(
     data: PathLike = "synthetic",
     adjusted: bool = False,
     timezone: str | None = None,
+    date_order: DateOrder | None = None,
     timeout: float = DEFAULT_TIMEOUT,
     jobs: int | None = None,
     allow_unconfined: bool = False,
@@ -123,7 +125,10 @@ def verify_questions(
         InputError: if the file cannot be read, or none of its questions can be checked.
     """
     check_range("jobs", jobs, 1, MAX_JOBS)
-    market, numbered = Market(data, adjusted=adjusted, timezone=timezone), read_questions(questions)
+    market, numbered = (
+        Market(data, adjusted=adjusted, timezone=timezone, date_order=date_order),
+        read_questions(questions),
+    )
     jobs = jobs or available_cores()
     with ExitStack() as stack:
         scripts = None

@@ -29,6 +29,7 @@ def audit(
     end: shared.End = None,
     adjusted: shared.Adjusted = False,
     timezone: shared.Timezone = None,
+    date_order: shared.DateOrder = None,
     cash: shared.Cash = 100_000,
     commission: shared.Commission = 0,
     claim: Annotated[
@@ -62,6 +63,7 @@ def audit(
         end=end,
         adjusted=adjusted,
         timezone=timezone,
+        date_order=date_order,
         cash=cash,
         commission=commission,
         claim=claim,

@@ -58,6 +58,7 @@ def evaluate(
     end: shared.End = None,
     adjusted: shared.Adjusted = False,
     timezone: shared.Timezone = None,
+    date_order: shared.DateOrder = None,
     turns: Annotated[
         int, Option(metavar="N", help="Tries at each task, with feedback between; up to 10.")
     ] = 1,
@@ -102,6 +103,7 @@ def evaluate(
             end=end,
             adjusted=adjusted,
             timezone=timezone,
+            date_order=date_order,
             turns=turns,
             epochs=epochs,
             limit=limit,
@@ -138,6 +140,7 @@ def grade(
     end: shared.End = None,
     adjusted: shared.Adjusted = False,
     timezone: shared.Timezone = None,
+    date_order: shared.DateOrder = None,
     seed: shared.Seed = 0,
     no_lookahead: Annotated[
         bool, Option("--no-lookahead", help="Leave 'causal' unchecked, which is quicker.")
@@ -167,6 +170,7 @@ def grade(
             end=end,
             adjusted=adjusted,
             timezone=timezone,
+            date_order=date_order,
             seed=seed,
             lookahead=not no_lookahead,
             stock_backtrader=stock_backtrader,

@@ -1,18 +1,17 @@
 """The command's entry point."""
 
+import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated, NoReturn
 
 import typer
 
 from backcheck._version import __version__
-from backcheck.cli import _mining_commands, _quiz_commands
+from backcheck.cli import _commands, _data_commands, _mining_commands, _quiz_commands, _task_commands
 from backcheck.cli._audit_command import audit
-from backcheck.cli._commands import evaluate, grade, report
 from backcheck.cli._console import say, warnings_shown
 from backcheck.cli._corpus_command import corpus
-from backcheck.cli._task_commands import build
 from backcheck.errors import BackcheckError
 
 _BAD_INPUT = 2
@@ -20,27 +19,51 @@ _MODEL_LISTS = ("--model", "--judge")
 
 app = typer.Typer(
     add_completion=False,
+    epilog="\b\nExample:\n  backcheck audit strategy.py --data SPY.csv",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command("eval")(evaluate)
-app.command()(audit)
-app.command()(grade)
-app.command()(report)
-app.command()(corpus)
-tasks = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Generate coding tasks.")
-tasks.command()(build)
-app.add_typer(tasks, name="tasks")
-quiz = typer.Typer(
-    no_args_is_help=True, rich_markup_mode=None, help="Build, verify and mine questions about backtests."
-)
-quiz.command()(_quiz_commands.build)
-quiz.command()(_quiz_commands.verify)
-quiz.command()(_mining_commands.mine)
-quiz.command()(_mining_commands.review)
-app.add_typer(quiz, name="quiz")
+_GROUPS = {
+    "quiz": "Build, verify and mine questions about backtests.",
+    "tasks": "Generate coding tasks.",
+    "data": "Check price files, and fetch them.",
+}
+# Each command under its example, which also gives its name.
+_COMMANDS: dict[str, Callable[..., None]] = {
+    "eval quiz codegen --model openai/gpt-4o --tools -o runs/gpt": _commands.evaluate,
+    "audit strategy.py --data SPY.csv --start 2023-01-01 --html audit.html": audit,
+    "grade replies.jsonl --tasks tasks.jsonl -o verdicts.jsonl": _commands.grade,
+    "report runs/gpt runs/claude -o leaderboard.html": _commands.report,
+    "corpus --kind codegen --count 1000 -o corpus": corpus,
+    "doctor": _data_commands.doctor,
+    "quiz build --count 90 --seed 7 -o questions.jsonl": _quiz_commands.build,
+    "quiz verify questions.jsonl": _quiz_commands.verify,
+    "quiz mine --generator openai/gpt-5 --solver openai/gpt-4o --attempts 20 -o mined": _mining_commands.mine,
+    "quiz review mined": _mining_commands.review,
+    "tasks build --count 30 --seed 7 -o tasks.jsonl --solutions replies.jsonl": _task_commands.build,
+    "data check SPY.csv": _data_commands.check,
+    "data fetch SPY AAPL --timeframe 1h": _data_commands.fetch,
+}
+
+
+def _add_commands() -> None:
+    groups: dict[str, typer.Typer] = {}
+    for example, function in _COMMANDS.items():
+        name, *rest = example.split()
+        parent, epilog = app, f"\b\nExample:\n  backcheck {example}"
+        if name in _GROUPS:
+            if name not in groups:
+                groups[name] = typer.Typer(
+                    no_args_is_help=True, rich_markup_mode=None, help=_GROUPS[name], epilog=epilog
+                )
+                app.add_typer(groups[name], name=name)
+            parent, name = groups[name], rest[0]
+        parent.command(name, epilog=epilog)(function)
+
+
+_add_commands()
 
 
 def _show_version(is_asked: bool) -> None:
@@ -60,6 +83,9 @@ def _options(
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    if arguments is None:  # A scheduler's request to stop then cleans up as Ctrl-C does.
+        signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+        signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with warnings_shown():
             app(_one_model_per_flag(sys.argv[1:] if arguments is None else arguments), prog_name="backcheck")

@@ -1,6 +1,6 @@
 """Options that several commands share."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Option
 
@@ -8,7 +8,7 @@ FOUND_SOMETHING = 1
 
 Data = Annotated[
     str,
-    Option(metavar="D", help="A price file, a folder of SYMBOL_INTERVAL.csv or .parquet, or 'synthetic'."),
+    Option(metavar="D", help="A price file, a folder of SYMBOL_INTERVAL.csv, 'yahoo' or 'synthetic'."),
 ]
 Start = Annotated[str | None, Option(metavar="DATE", help="The first date of the bars.")]
 End = Annotated[str | None, Option(metavar="DATE", help="The date before which the bars end.")]
@@ -25,6 +25,9 @@ TokenBudget = Annotated[
 Adjusted = Annotated[bool, Option("--adjusted", help="Apply Adj Close to all four prices.")]
 Timezone = Annotated[
     str | None, Option(metavar="ZONE", help="The exchange's zone, for intraday files written in another.")
+]
+DateOrder = Annotated[
+    Literal["dmy", "mdy"] | None, Option(help="Day or month first, for a price file that leaves it open.")
 ]
 Seed = Annotated[int, Option(metavar="S", help="Fixes generated tasks, the synthetic market and sampling.")]
 Timeout = Annotated[float, Option(metavar="S", help="Seconds allowed for one backtest.")]

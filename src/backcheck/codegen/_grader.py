@@ -15,7 +15,7 @@ from backcheck.codegen._verdict import TRADED_REWARD, Verdict
 from backcheck.engine import Backtest, Engine, Failure
 from backcheck.errors import InputError, UnscoredError
 from backcheck.market import Bars, Market, Timeframe, Window
-from backcheck.replies import MAX_CODE_CHARACTERS, extract_code, parse_python
+from backcheck.replies import MAX_CODE_CHARACTERS, MAX_REPLY_CHARACTERS, extract_code, parse_python
 from backcheck.runs import digest
 
 _log = logging.getLogger(__name__)
@@ -37,7 +37,7 @@ class Grader:
     ) -> None:
         """Without `explains`, it makes no run that serves only a failure's description."""
         self._explains = explains
-        self._engine, self._market, self.lookahead = engine, market, lookahead
+        self._engine, self.market, self.lookahead = engine, market.adjusted_if_yahoo(), lookahead
 
     def bars(self, task: Task) -> Bars:
         """What the task runs on; for a generated one, a practice market. Raises `UnscoredError` if none."""
@@ -45,7 +45,7 @@ class Grader:
             return key.practice[0].bars(key.rules.timeframe)
         timeframe = Timeframe.parse(task.timeframe) if task.timeframe else None
         is_daily = timeframe is None or not timeframe.is_intraday
-        return self._market.bars(
+        return self.market.bars(
             task.symbol, timeframe, _PAPER_DAYS if task.is_published and is_daily else None
         )
 
@@ -77,13 +77,14 @@ class Grader:
             _log.warning(
                 "%d of %d tasks have no bars and are unscored: %s.", len(reasons), len(tasks), listed
             )
-        if self._market.name != "synthetic" and tasks and all(task.answer_key for task in tasks):
-            _log.warning("Generated tasks bring their own markets, so %s is not used.", self._market.name)
+        if self.market.name != "synthetic" and tasks and all(task.answer_key for task in tasks):
+            _log.warning("Generated tasks bring their own markets, so %s is not used.", self.market.name)
         return reasons
 
     def execute(self, task: Task, reply: str) -> Verdict:
         """The verdict up to any judge. Raises `UnscoredError` or `SandboxError` for a fault of ours."""
-        code = extract_code(reply)
+        is_too_long = len(reply) > MAX_REPLY_CHARACTERS
+        code = None if is_too_long else extract_code(reply)
         verdict = Verdict(
             task_id=task.id,
             compiled=False,
@@ -93,6 +94,9 @@ class Grader:
             code=code and code[:MAX_CODE_CHARACTERS],
             bars=self.fingerprint(task),
         )
+        if is_too_long:
+            detail = f"The reply is longer than the limit of {MAX_REPLY_CHARACTERS:,} characters."
+            return verdict.failing(Failure("resource_limit", detail, "Answer more briefly."))
         if code is None:
             hint = "Reply with the strategy's Python code, in one fenced block."
             return verdict.failing(Failure("no_code", "The reply holds no Python code.", hint))

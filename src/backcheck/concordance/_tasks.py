@@ -7,13 +7,12 @@ import pandas as pd
 
 from backcheck.audit import Stretch
 from backcheck.errors import InputError, UnscoredError
-from backcheck.market import Market, Timeframe, Window
+from backcheck.market import DAILY, Market, Window
 
 _log = logging.getLogger(__name__)
 
 ETFS = ("SPY", "QQQ", "IWM", "EFA", "TLT", "GLD", "XLF", "XLE")
 _PAPER_START, _PAPER_END = pd.Timestamp("2023-01-01"), pd.Timestamp("2025-01-01")
-_DAILY = Timeframe(1, "days")
 _MIN_BARS = 60
 
 
@@ -33,6 +32,7 @@ def load_assets(market: Market) -> dict[str, Asset | str]:
     Raises:
         InputError: if none has bars.
     """
+    market = market.adjusted_if_yahoo()
     start, end = market.window.start, market.window.end
     years = pd.DateOffset(years=1)
     start = start or (end - 2 * years if end else _PAPER_START)
@@ -48,7 +48,7 @@ def load_assets(market: Market) -> dict[str, Asset | str]:
     assets: dict[str, Asset | str] = {}
     for symbol in _symbols(market):
         try:
-            bars = market.history(symbol, _DAILY, windows[0])
+            bars = market.history(symbol, DAILY, windows[0])
             scored, second, context = (
                 each if len(each) >= _MIN_BARS else None
                 for each in (Stretch.of(bars, window) for window in windows)
@@ -75,5 +75,5 @@ def _symbols(market: Market) -> list[str]:
         return [f"SYN{number}" for number in range(1, len(ETFS) + 1)]
     if market.is_one_file:
         return [""]
-    listed = market.symbols(_DAILY)
+    listed = market.symbols(DAILY)
     return listed if listed and not set(listed) & set(ETFS) else list(ETFS)

@@ -13,9 +13,11 @@ from backcheck.corpus._splits import HELD_OUT
 from backcheck.runs import Record, atomic_write
 
 _CONTENT = {
-    "quiz": "Questions about backtests, each with its bars in the prompt. Backtrader gave each answer, and an "
+    "quiz": "Questions about backtests, each with its bars in the prompt. Backtrader gave each "
+    "answer, and an "
     "independent simulator confirmed it. The ground truth is the answer.",
-    "codegen": "Strategies described in English, to be written for Backtrader. An answer is graded by its fills "
+    "codegen": "Strategies described in English, to be written for Backtrader. An answer is graded by "
+    "its fills "
     "on hidden markets. The ground truth holds the rules and those markets' seeds.",
 }
 _CARD = """\
@@ -35,7 +37,7 @@ configs:
 
 Built by Backcheck {version} from seed {seed}: {counts}. `manifest.json` has each shard's hash.
 
-- Every market is simulated and every text is written by a program. Nothing here says how a strategy would trade.
+- Every market is simulated and every text is written by a program. It says nothing of real markets.
 - The splits share no rule set and no market. Rules that use {held_out} are only in the test split, marked
   `extra_info.held_out`.
 - `reward_model` and `extra_info` hold the answer, so show a model only `prompt`. `extra_info.reference` is a

@@ -5,6 +5,7 @@ import shlex
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Mapping
@@ -68,7 +69,13 @@ class Agent:
         with Path(folder, PROMPT_FILE).open("rb") as question:
             try:
                 process = await anyio.open_process(
-                    words,
+                    [
+                        sys.executable,
+                        "-I",
+                        Path(__file__).with_name("_supervisor.py"),
+                        str(os.getpid()),
+                        *words,
+                    ],
                     stdin=question if words == self._words else subprocess.DEVNULL,
                     stdout=output,
                     stderr=errors,

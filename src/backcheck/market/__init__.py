@@ -1,19 +1,28 @@
-"""Price bars, from files or a seeded simulation."""
+"""Price bars, from files, Yahoo or a seeded simulation."""
 
 from backcheck.market._bars import COLUMNS, Bars
+from backcheck.market._check import check_file
 from backcheck.market._files import read_bars
-from backcheck.market._sources import DateLike, Market, Window, parse_timeframe
+from backcheck.market._sources import DateLike, Market, Window, checked_order, checked_zone, parse_timeframe
 from backcheck.market._synthetic import synthetic_bars
-from backcheck.market._timeframe import Timeframe
+from backcheck.market._timeframe import DAILY, Timeframe
+from backcheck.market._times import DateOrder
+from backcheck.market._yahoo import yahoo_file
 
 __all__ = [
     "COLUMNS",
+    "DAILY",
     "Bars",
     "DateLike",
+    "DateOrder",
     "Market",
     "Timeframe",
     "Window",
+    "check_file",
+    "checked_order",
+    "checked_zone",
     "parse_timeframe",
     "read_bars",
     "synthetic_bars",
+    "yahoo_file",
 ]

@@ -1,30 +1,62 @@
-"""Bars from a CSV or Parquet file."""
+"""Bars from a price file."""
 
 import logging
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
 from backcheck.errors import InputError
 from backcheck.market._bars import COLUMNS, Bars
-from backcheck.market._tables import PRICES, read_table
+from backcheck.market._columns import PRICES
+from backcheck.market._tables import read_table
 from backcheck.market._timeframe import Timeframe
-from backcheck.market._times import UnreadableTimeError, exchange_clock, first_row, read_times
+from backcheck.market._times import DateOrder, UnreadableTimeError, exchange_clock, first_row, read_times
 
 _log = logging.getLogger(__name__)
 
 
-def read_bars(path: Path, *, adjusted: bool = False, timezone: str | None = None) -> Bars:
+@dataclass(frozen=True)
+class Rows:
+    """A file's priced rows, oldest first and with every fault still in them."""
+
+    table: pd.DataFrame
+    """By place. `date` is on the exchange's clock; `written` is as in the file, and `offset` its
+    UTC offset."""
+    timeframe: Timeframe
+
+
+def read_bars(
+    path: Path, *, adjusted: bool = False, timezone: str | None = None, date_order: DateOrder | None = None
+) -> Bars:
     """Read a price file, in any order of rows. The timeframe is the one that its times show.
 
-    With `adjusted`, all four prices are scaled by Adj Close over Close. With `timezone`, intraday
-    times that carry a UTC offset are converted to that zone.
+    With `adjusted`, all four prices are scaled by Adj Close over Close. With `timezone`, times that
+    carry a UTC offset are converted to that zone.
     """
+    rows = read_rows(path, timezone=timezone, date_order=date_order)
+    table = _adjust(rows.table, path) if adjusted else rows.table
+    if (is_inverted := table["high"] < table["low"]).any():
+        raise InputError(f"{path}, {is_inverted.idxmax()}: High is below Low. Are the columns swapped?")
+    if (is_copy := table.duplicated(["instant", *COLUMNS])).any():
+        _log.warning(
+            "%s: left out %d rows that repeat others exactly, from %s.", path, is_copy.sum(), is_copy.idxmax()
+        )
+        table = table[~is_copy]
+    if (is_repeat := table.duplicated("instant")).any():
+        place = first_row(is_repeat)
+        raise InputError(
+            f"{path}, {place}: {table.at[place, 'date']!s} appears twice, with different values. "
+            "A price file holds one instrument, with one row for each time."
+        )
+    frame = table.set_index("date").rename_axis("datetime")[list(COLUMNS)]
+    return Bars((split_name(path) or [path.stem])[0], rows.timeframe, frame)
+
+
+def read_rows(path: Path, *, timezone: str | None, date_order: DateOrder | None) -> Rows:
     table = _priced_rows(read_table(path), path)
-    if adjusted:
-        table = _adjust(table, path)
     try:
-        times = read_times(table["date"])
+        times = read_times(table["date"], date_order)
         instants = times.clock if times.utc is None else times.utc
         timeframe = Timeframe.of_times(instants.sort_values())
     except ValueError as error:
@@ -33,17 +65,18 @@ def read_bars(path: Path, *, adjusted: bool = False, timezone: str | None = None
     if timeframe.is_intraday:
         clock = exchange_clock(times, timezone, str(path))
     else:
-        instants = clock = times.clock.normalize()
-    table = table.assign(date=clock, instant=instants).sort_values("instant", kind="stable")
-    table = table.drop_duplicates(["instant", *COLUMNS])
-    if (is_repeat := table.duplicated("instant")).any():
-        place = first_row(is_repeat)
-        raise InputError(
-            f"{path}, {place}: {table.at[place, 'date']!s} appears twice, with different values. "
-            "A price file holds one instrument, with one row for each time."
-        )
-    frame = table.set_index("date").rename_axis("datetime")[list(COLUMNS)]
-    return Bars((split_name(path) or [path.stem])[0], timeframe, frame)
+        # A day stamped at its own midnight is that day in every zone.
+        is_midnight = (times.clock == times.clock.normalize()).all()
+        instants = clock = (
+            exchange_clock(times, timezone, str(path)) if timezone and not is_midnight else times.clock
+        ).normalize()
+    table = table.assign(
+        date=clock,
+        instant=instants,
+        written=times.clock,
+        offset=None if times.utc is None else times.clock - times.utc,
+    )
+    return Rows(table.sort_values("instant", kind="stable"), timeframe)
 
 
 def split_name(path: Path) -> tuple[str, Timeframe] | None:
@@ -65,8 +98,6 @@ def _priced_rows(table: pd.DataFrame, path: Path) -> pd.DataFrame:
     table = table[~is_empty]
     if table.empty:
         raise InputError(f"{path} has no rows of prices.")
-    if (is_inverted := table["high"] < table["low"]).any():
-        raise InputError(f"{path}, {is_inverted.idxmax()}: High is below Low. Are the columns swapped?")
     if "volume" not in table or table["volume"].isna().all():
         _log.warning("%s has no Volume values, so strategies see a volume of 0.", path)
         return table.assign(volume=0.0)

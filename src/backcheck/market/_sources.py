@@ -1,8 +1,9 @@
-"""What `--data` names: a price file, a folder of them, or the synthetic market."""
+"""What `--data` names: a price file, a folder of them, Yahoo, or the synthetic market."""
 
 import os
 import threading
 import zoneinfo
+from copy import copy
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -12,15 +13,16 @@ import pandas as pd
 
 from backcheck.errors import InputError, UnscoredError
 from backcheck.market._bars import Bars
+from backcheck.market._cells import WORKBOOKS
 from backcheck.market._files import read_bars, split_name
 from backcheck.market._synthetic import synthetic_bars
-from backcheck.market._timeframe import Timeframe
-from backcheck.market._times import read_times
+from backcheck.market._timeframe import DAILY, Timeframe
+from backcheck.market._times import DateOrder, read_times
+from backcheck.market._yahoo import yahoo_file
 
 DateLike: TypeAlias = str | date
 
-_SUFFIXES = (".csv", ".parquet")
-_DAILY = Timeframe(1, "days")
+_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", *WORKBOOKS)
 _YEARS_OF_HISTORY = 5
 
 
@@ -54,16 +56,19 @@ class Market:
         end: DateLike | None = None,
         adjusted: bool = False,
         timezone: str | None = None,
+        date_order: DateOrder | None = None,
         seed: int = 0,
     ) -> None:
         self.name = os.fspath(data)
         self.window = Window.of(start, end)
-        self._adjusted, self._timezone, self._seed = adjusted, _checked_zone(timezone), seed
-        self._path = None if data == "synthetic" else Path(data)
+        self._adjusted, self._timezone, self._seed = adjusted, checked_zone(timezone), seed
+        self._date_order = checked_order(date_order)
+        self.is_synthetic, self._is_yahoo = data == "synthetic", data == "yahoo"
+        self._path = None if self.is_synthetic or self._is_yahoo else Path(data)
         if self._path is not None and not self._path.exists():
             raise InputError(
                 f"There is no file or folder named {data}. The data must be a price file, a folder of "
-                "SYMBOL_INTERVAL.csv or .parquet files, or 'synthetic'."
+                "SYMBOL_INTERVAL.csv or .parquet files, 'yahoo' or 'synthetic'."
             )
         self._named = _named_files(self._path) if self._path and self._path.is_dir() else None
         self._lock = threading.Lock()
@@ -101,9 +106,13 @@ class Market:
                 (symbol or "").upper(), timeframe, Window(start if self.is_synthetic else None, scored.end)
             )
 
-    @property
-    def is_synthetic(self) -> bool:
-        return self._path is None
+    def adjusted_if_yahoo(self) -> Self:
+        """For the papers that use adjusted prices. A user's own files stand as they are."""
+        if self._adjusted or not self._is_yahoo:
+            return self
+        twin = copy(self)
+        twin._adjusted, twin._found = True, {}
+        return twin
 
     @property
     def is_one_file(self) -> bool:
@@ -114,18 +123,20 @@ class Market:
         return (
             None
             if self._named is None
-            else [name for name, each in self._named if each == (timeframe or _DAILY)]
+            else [name for name, each in self._named if each == (timeframe or DAILY)]
         )
 
     def _load(self, symbol: str, timeframe: Timeframe | None, window: Window) -> Bars:
-        if self._path is None:
+        if self.is_synthetic:
             bars = synthetic_bars(
-                symbol or "SYN", timeframe or _DAILY, seed=self._seed, start=window.start, end=window.end
+                symbol or "SYN", timeframe or DAILY, seed=self._seed, start=window.start, end=window.end
             )
         else:
-            path = self._path if self._named is None else self._find(self._named, symbol, timeframe or _DAILY)
+            path = self._file(symbol, timeframe or DAILY)
             if path not in self._files:
-                self._files[path] = read_bars(path, adjusted=self._adjusted, timezone=self._timezone)
+                self._files[path] = read_bars(
+                    path, adjusted=self._adjusted, timezone=self._timezone, date_order=self._date_order
+                )
             bars = self._files[path].between(window.start, window.end)
             if timeframe and bars.timeframe != timeframe:
                 raise UnscoredError(f"{path} holds {bars.timeframe} bars, not {timeframe} bars")
@@ -133,12 +144,14 @@ class Market:
             raise UnscoredError(f"{self.name} has no {bars.symbol} {bars.timeframe} bars {window}")
         return bars
 
-    def _find(
-        self, named: dict[tuple[str, Timeframe], list[Path]], symbol: str, timeframe: Timeframe
-    ) -> Path:
+    def _file(self, symbol: str, timeframe: Timeframe) -> Path:
+        if self._path and self._named is None:
+            return self._path
         if not symbol:
-            raise UnscoredError(f"the task names no symbol to look up in {self.name}")
-        paths = named.get((symbol, timeframe), [])
+            raise UnscoredError(f"no symbol is named to look up in {self.name}")
+        if self._named is None:
+            return yahoo_file(symbol, timeframe)
+        paths = self._named.get((symbol, timeframe), [])
         if not paths:
             raise UnscoredError(f"{self.name} has no {symbol}_{timeframe}.csv or .parquet")
         if len(paths) > 1:
@@ -172,7 +185,13 @@ def _moment(name: str, value: DateLike | None) -> pd.Timestamp | None:
         raise InputError(f"The {name} cannot be used: {error}.") from None
 
 
-def _checked_zone(timezone: str | None) -> str | None:
+def checked_order(order: DateOrder | None) -> DateOrder | None:
+    if order not in (None, "dmy", "mdy"):
+        raise InputError(f"The date order must be dmy or mdy, not {order!r:.40}.")
+    return order
+
+
+def checked_zone(timezone: str | None) -> str | None:
     if timezone is None:
         return None
     for known in zoneinfo.available_timezones():

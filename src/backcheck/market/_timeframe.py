@@ -68,3 +68,6 @@ class Timeframe:
         if self.unit == "minutes":
             return f"{self.count // 60}h" if self.count % 60 == 0 else f"{self.count}m"
         return str(self.count) + {"days": "d", "weeks": "wk", "months": "mo"}[self.unit]
+
+
+DAILY = Timeframe(1, "days")

@@ -5,17 +5,24 @@ import re
 import warnings
 from dataclasses import dataclass
 from datetime import time
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
+DateOrder: TypeAlias = Literal["dmy", "mdy"]
+
 _log = logging.getLogger(__name__)
 
-_ZONED = r"(?i)^(?P<clock>.*\d:\d\d(?:\.\d+)?(?: ?[ap]m)?) ?(?P<offset>Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)$"
+_ZONED = (
+    r"(?i)^(?P<clock>.*\d:\d\d(?:\.\d+)?(?: ?[ap]m)?) ?(?:(?:UTC|GMT)(?=[+-]))?(?P<offset>Z|UTC|GMT"
+    r"|[+-]\d\d(?::?\d\d)?)$"
+)
 _YEAR_FIRST = re.compile(r"\d{4}(\D|\d{4}(\D|$))")
 _YEAR_LAST = re.compile(r"^(\d\d?)[./-](\d\d?)[./-](\d{4}|\d\d)(?!\d)")
-_EPOCH_UNITS = {9: "s", 10: "s", 12: "ms", 13: "ms", 16: "us", 19: "ns"}
+_EPOCH = r"(?:\d{9,10}|\d{12,13}|\d{16}|\d{19})(?:\.0*)?"
+_COMPACT = r"(?:19|20)\d\d[01]\d[0-3]\d[0-2]\d[0-5]\d"
+_SPREADSHEET_DAY = r"[1-7]\d{4}(?:[.,]\d+)?"
 _NEW_YORK = "America/New_York"
 
 
@@ -40,7 +47,7 @@ def first_row(is_faulty: "pd.Series[bool]") -> Any:
     return is_faulty.idxmax()
 
 
-def read_times(column: "pd.Series[str]") -> Times:
+def read_times(column: "pd.Series[str]", order: DateOrder | None = None) -> Times:
     """Raises `UnreadableTimeError` for a value that is no date, or an order of day and month left open."""
     if pd.api.types.is_datetime64_any_dtype(column):
         stamps = pd.DatetimeIndex(column)
@@ -48,18 +55,23 @@ def read_times(column: "pd.Series[str]") -> Times:
             raise UnreadableTimeError("the date is missing", first_row(column.isna()))
         return Times(stamps.tz_localize(None), stamps.tz_convert(None) if stamps.tz else None)
     text = column.astype(str).fillna("").str.strip()
-    if len(text.iloc[0]) in _EPOCH_UNITS and text.str.fullmatch(r"\d{9,19}").all():
-        unit = _EPOCH_UNITS[len(text.iloc[0])]
-        instants = _all_read(text, pd.to_datetime(pd.to_numeric(text), unit=unit, errors="coerce"))  # type: ignore[call-overload]
+    if text.str.fullmatch(_EPOCH).all() and not text.str.fullmatch(_COMPACT).all():
+        # Each value's length gives its unit, since some vendors change it midway.
+        digits = text.str.replace(r"\..*", "", regex=True)
+        seconds = pd.to_numeric(digits.str.replace(r"^(\d{9,10}?)(?:\d{3})*$", r"\1", regex=True))
+        instants = _all_read(text, pd.to_datetime(seconds, unit="s", errors="coerce").dt.as_unit("us"))
         return Times(instants, instants)
+    if text.str.fullmatch(_SPREADSHEET_DAY).all():
+        days = pd.to_timedelta(pd.to_numeric(text.str.replace(",", ".")), unit="D").dt.round("s")
+        return Times(pd.DatetimeIndex(pd.Timestamp("1899-12-30") + days).as_unit("us"))
     zoned = text.str.extract(_ZONED)
     has_offset = zoned["offset"].notna()
     if not has_offset.any():
-        return Times(_read_clock(text))
+        return Times(_read_clock(text, order))
     if not has_offset.all():
         row = first_row(~has_offset)
         raise UnreadableTimeError(f"{text[row]!r:.60} is no time with a UTC offset, as other rows have", row)
-    clock = _read_clock(zoned["clock"])
+    clock = _read_clock(zoned["clock"], order)
     offsets = zoned["offset"].map({offset: _offset_minutes(offset) for offset in zoned["offset"].unique()})
     return Times(clock, clock - pd.to_timedelta(offsets.to_numpy(), unit="m"))
 
@@ -88,7 +100,7 @@ def _offset_minutes(offset: str) -> int:
     return (int(digits[:2] or 0) * 60 + int(digits[2:] or 0)) * (-1 if offset[0] == "-" else 1)
 
 
-def _read_clock(text: "pd.Series[str]") -> pd.DatetimeIndex:
+def _read_clock(text: "pd.Series[str]", given: DateOrder | None) -> pd.DatetimeIndex:
     if _YEAR_FIRST.match(text.iloc[0]) or not _YEAR_LAST.match(text.iloc[0]):
         return _all_read(text, _parse(text))
     has_century = text.str.extract(_YEAR_LAST)[2].str.len().eq(4)
@@ -97,6 +109,8 @@ def _read_clock(text: "pd.Series[str]") -> pd.DatetimeIndex:
         text = text.str.replace(r"^(\d\d?[./-]\d\d?[./-])(\d\d)(?!\d)", r"\g<1>20\2", regex=True)
     parts = text.str.extract(_YEAR_LAST)[[0, 1]].astype(float)
     orders = [order for order, month in ((r"\3-\1-\2", 0), (r"\3-\2-\1", 1)) if not parts[month].max() > 12]
+    if given and len(orders) == 2:
+        orders = [orders[given == "dmy"]]
     if not orders:
         raise UnreadableTimeError("some dates have the day first and others the month. Write them YYYY-MM-DD")
     readings = [
@@ -105,7 +119,7 @@ def _read_clock(text: "pd.Series[str]") -> pd.DatetimeIndex:
     if len(readings) == 2 and not readings[0].equals(readings[1]):
         raise UnreadableTimeError(
             f"dates such as {text.iloc[0]!r} are ambiguous: the day or the month could be first. "
-            "Write them YYYY-MM-DD"
+            "Write them YYYY-MM-DD or, for a price file, pass --date-order dmy or --date-order mdy"
         )
     return readings[0]
 

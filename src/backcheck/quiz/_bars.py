@@ -10,11 +10,10 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field
 
 from backcheck.errors import UnscoredError
-from backcheck.market import COLUMNS, Bars, Market, Timeframe, synthetic_bars
+from backcheck.market import COLUMNS, DAILY, Bars, Market, Timeframe, synthetic_bars
 
 FILE_NAME = "bars.csv"
 MAX_LENGTH = 20_000
-DAILY = Timeframe(1, "days")
 FIRST_DAY = pd.Timestamp("2021-01-04")
 # In whole cents, prices would often tie with each other and with levels.
 _DECIMALS = 4

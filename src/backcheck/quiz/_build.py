@@ -13,7 +13,7 @@ from backcheck.quiz._prompt import LETTERS, question_text, with_form, with_optio
 from backcheck.quiz._question import VERSION, Question, Setup
 from backcheck.quiz._setup import Labels, Scenario
 from backcheck.quiz._siblings import Markets
-from backcheck.quiz._strategies import Strategy, draw_strategy
+from backcheck.quiz._strategies import SAMPLED, Strategy, draw_strategy
 from backcheck.quiz._templates import TEMPLATES
 from backcheck.rules import DIFFICULTIES, RuleSet
 from backcheck.runs import digest
@@ -21,7 +21,7 @@ from backcheck.runs import digest
 _QUESTIONS_IN_A_BLOCK = 3
 _TRIES_AT_A_TEMPLATE = 8
 _MOST_TRIES = 40
-_MOST_DRAWS = 500
+_MOST_DRAWS = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,10 +89,9 @@ def build_block(
                 "or other parameters."
             )
         draw = Random(f"quiz/{VERSION}/{recipe.seed}/{block}/{attempt}")
-        drawn = (
-            draw_strategy(recipe.strategy(block), recipe.parameters, recipe.markets.length, draw)
-            for _ in range(_MOST_DRAWS)
-        )
+        # A published strategy has few variants on short bars, and `allows` may take none of them.
+        names = [recipe.strategy(block)] * _MOST_DRAWS + [SAMPLED] * 10 * _MOST_DRAWS
+        drawn = (draw_strategy(name, recipe.parameters, recipe.markets.length, draw) for name in names)
         strategy = next((each for each in drawn if allows(each.rules) and allows(each.rival)), None)
         if strategy is None:
             continue

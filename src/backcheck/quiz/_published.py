@@ -6,8 +6,7 @@ import pandas as pd
 from pydantic import BaseModel, Field, ValidationError
 
 from backcheck.errors import InputError, UnscoredError
-from backcheck.market import Bars, Market, Window
-from backcheck.quiz._bars import DAILY
+from backcheck.market import DAILY, Bars, Market, Window
 from backcheck.quiz._question import Question
 from backcheck.quiz._setup import Ask, Scenario
 from backcheck.quiz._templates import TEMPLATES

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from backcheck.errors import InputError, UnscoredError
-from backcheck.market import Bars, Market, parse_timeframe
-from backcheck.quiz._bars import DAILY, FIRST_DAY, MAX_LENGTH
+from backcheck.market import DAILY, Bars, Market, parse_timeframe
+from backcheck.quiz._bars import FIRST_DAY, MAX_LENGTH
 from backcheck.quiz._build import Recipe
 from backcheck.quiz._siblings import Markets
 from backcheck.quiz._strategies import STRATEGIES

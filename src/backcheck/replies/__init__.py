@@ -9,10 +9,11 @@ from backcheck.replies._code import (
     without_prose,
 )
 from backcheck.replies._judge import Judge, json_objects, opinion_in
-from backcheck.replies._reasoning import without_reasoning
+from backcheck.replies._reasoning import MAX_REPLY_CHARACTERS, without_reasoning
 
 __all__ = [
     "MAX_CODE_CHARACTERS",
+    "MAX_REPLY_CHARACTERS",
     "Judge",
     "extract_code",
     "extract_prose",

@@ -2,6 +2,8 @@
 
 import re
 
+MAX_REPLY_CHARACTERS = 1_000_000
+
 _TAG = r"(?:think|thinking|reasoning)"
 _OPENING = re.compile(rf"\s*<{_TAG}>", re.IGNORECASE)
 # Some servers drop the opening tag. Such a closing tag counts unless it is inside a line of code.
@@ -10,7 +12,12 @@ _LONE_CLOSING = re.compile(rf"^</{_TAG}>|</{_TAG}>[ \t]*$", re.IGNORECASE | re.M
 
 
 def without_reasoning(reply: str) -> str:
-    """What follows a leading `<think>` block. Reasoning that never ends leaves no answer."""
+    """What follows a leading `<think>` block.
+
+    Reasoning that never ends leaves no answer, and nor does a reply past the limit.
+    """
+    if len(reply) > MAX_REPLY_CHARACTERS:
+        return ""
     if not _OPENING.match(reply):
         closing = _LONE_CLOSING.search(reply)
         return reply[closing.end() :] if closing else reply

@@ -1,6 +1,6 @@
 """Records on disk, atomic writes, locks, resume, and mapping work over cores."""
 
-from backcheck.runs._files import atomic_path, atomic_write, cache_folder, digest, read_text
+from backcheck.runs._files import atomic_path, atomic_write, cache_folder, digest, read_text, remove_drafts
 from backcheck.runs._folder import Journal, RunFolder
 from backcheck.runs._parallel import Progress, available_cores, map_in_order, map_unordered, no_progress
 from backcheck.runs._processes import in_processes
@@ -41,5 +41,6 @@ __all__ = [
     "read_numbered",
     "read_records",
     "read_text",
+    "remove_drafts",
     "write_records",
 ]

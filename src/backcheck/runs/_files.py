@@ -57,6 +57,15 @@ def atomic_path(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
+def remove_drafts(folder: Path, name: str = "*") -> None:
+    """Those that `atomic_path` left when its process was killed.
+
+    The caller must hold the folder or the file.
+    """
+    for draft in folder.glob(f".{name}.{'[0-9a-f]' * 8}.tmp"):
+        draft.unlink(missing_ok=True)
+
+
 def digest(value: object) -> str:
     """A short, stable fingerprint of anything that JSON can hold."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]

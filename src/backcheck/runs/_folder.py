@@ -12,6 +12,7 @@ import filelock
 from pydantic import JsonValue, ValidationError
 
 from backcheck.errors import InputError
+from backcheck.runs._files import remove_drafts
 from backcheck.runs._records import Record, describe_invalid, read_records, write_records
 
 _Key = TypeVar("_Key", bound=Hashable)
@@ -116,6 +117,7 @@ class RunFolder:
                 held.enter_context(filelock.FileLock(self._lock_path, blocking=False))
             except filelock.Timeout:
                 raise InputError(f"{self.path} is in use by another Backcheck command.") from None
+            remove_drafts(self.path)
             inputs = self._manifest.inputs
             if self._journals():
                 inputs = self._matching_manifest().inputs | inputs

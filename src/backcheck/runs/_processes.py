@@ -1,14 +1,15 @@
 """Running plain Python on other cores."""
 
+import os
 import signal
+import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import ParamSpec, TypeVar
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
-
-_IDLE_SECONDS = 60  # So that workers do not outlive a caller that was killed.
 
 
 @contextmanager
@@ -25,14 +26,22 @@ def in_processes(
     # Unlike multiprocessing, loky needs no `__main__` guard in the user's script.
     from loky import ProcessPoolExecutor
 
-    pool = ProcessPoolExecutor(jobs, timeout=_IDLE_SECONDS, initializer=_start, initargs=(set_up,))
+    pool = ProcessPoolExecutor(jobs, initializer=_start, initargs=(os.getpid(), set_up))
     try:
         yield lambda *arguments, **options: pool.submit(function, *arguments, **options).result()
     finally:
         pool.shutdown(kill_workers=True)
 
 
-def _start(set_up: Callable[[], None] | None) -> None:
+def _start(caller: int, set_up: Callable[[], None] | None) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Interrupts are the caller's to handle.
+    threading.Thread(target=_end_with, args=(caller,), daemon=True).start()
     if set_up:
         set_up()
+
+
+def _end_with(caller: int) -> None:
+    """A caller that is killed cannot end its workers."""
+    while os.getppid() == caller:
+        time.sleep(0.2)
+    os._exit(1)

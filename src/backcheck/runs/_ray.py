@@ -3,11 +3,14 @@
 import logging
 import os
 import pickle
+import site
+import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from importlib.util import find_spec
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import Any, TypeVar, cast
 
 from backcheck.errors import BackcheckError, InputError
 
@@ -26,29 +29,47 @@ def ray_started(address: bool | str, *, jobs: int) -> Iterator[None]:
     """
     if find_spec("ray") is None:
         raise InputError("Ray is not installed. Run: pip install 'backcheck[ray]'")
-    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    cluster = address if isinstance(address, str) else os.environ.get("RAY_ADDRESS")
+    if not cluster:  # Read on import. It keeps a local Ray, which asks for no password, on loopback.
+        os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
     import ray
 
     if ray.is_initialized():
         yield
         return
-    cluster = address if isinstance(address, str) else os.environ.get("RAY_ADDRESS")
     local: dict[str, Any] = {
         "address": "local",
         "num_cpus": jobs,
         "include_dashboard": False,
         "_node_ip_address": "127.0.0.1",
     }
-    try:
-        ray.init(
-            **{"address": cluster} if cluster else local, logging_level=logging.ERROR, log_to_driver=False
-        )
-    except (ConnectionError, ValueError) as error:
-        raise InputError(f"Cannot reach Ray at {cluster or 'this machine'}: {error}") from None
-    try:
-        yield
-    finally:
-        ray.shutdown()
+    with nullcontext() if cluster else without_telemetry():
+        try:
+            ray.init(
+                **{"address": cluster} if cluster else local, logging_level=logging.ERROR, log_to_driver=False
+            )
+        except (ConnectionError, ValueError) as error:
+            raise InputError(f"Cannot reach Ray at {cluster or 'this machine'}: {error}") from None
+        try:
+            yield
+        finally:
+            ray.shutdown()
+
+
+@contextmanager
+def without_telemetry() -> Iterator[None]:
+    """Even with usage reports off, Ray queries cloud metadata services unless its home has a cluster file."""
+    with tempfile.TemporaryDirectory() as home:
+        Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+        changes = {"RAY_USAGE_STATS_ENABLED": "0", "PYTHONUSERBASE": site.getuserbase(), "HOME": home}
+        before = {name: os.environ[name] for name in changes if name in os.environ}
+        os.environ.update(changes)
+        try:
+            yield
+        finally:
+            for name in changes:
+                del os.environ[name]
+            os.environ.update(before)
 
 
 def map_on_ray(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> Iterator[_Result]:
@@ -66,7 +87,7 @@ def map_on_ray(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> Iter
         dataset = ray.data.from_items(rows, override_num_blocks=blocks).map(partial(_apply, work))
         try:
             for batch in dataset.iter_batches(batch_size=None, batch_format="pyarrow"):
-                for each in batch["result"].to_pylist():
+                for each in cast(Any, batch)["result"].to_pylist():
                     if isinstance(result := pickle.loads(each), BackcheckError):
                         raise result
                     yield result

@@ -16,43 +16,47 @@ _ATTEMPTS_SHOWN, _CHARACTERS_SHOWN = 30, 500
 _PROMPT = """\
 Write one new question about a Backtrader backtest, and a program, the verifier, that works out its answer.
 
-The question is kept only if a strong model cannot answer it by reasoning alone, but can by writing and \
-running code of its own. That model sees your question and never your verifier.
+The question is kept only if a strong model cannot answer it from its text, and can once it has the files \
+of bars and runs code of its own, with Backtrader installed. That model never sees your verifier. \
+Questions that turn on how Backtrader really behaves are welcome.
 
 ## The question
 - It is put after this introduction, which you need not repeat: "{bars_note}"
-- State everything that the answer depends on: the cash, the commission, each order's type, size and \
-price, when it is placed, and any indicator's Backtrader class and parameters. Say how the answer is \
-rounded.
+- State every setting that is not Backtrader's default: the cash, the commission, each order's type, size \
+and price, when it is placed, and any indicator's class and parameters. Say how the answer is rounded.
 - Ask for one short value that differs from market to market, such as an amount or a date. Give no \
-options: they are made by running your verifier on other bars. A yes or no, or a count that is nearly \
-always the same, cannot be used.
-- The bars are a fresh market in each run, at any price from a few dollars to several hundred, so set \
-price levels relative to a bar's own prices, and size orders so that the cash covers them. The dates are \
-always the same. Quote no price and no other figure from the bars.
+options. The four options are your verifier's answers on up to nine pairs of markets, for seed 0, and then \
+for seeds 1 to 8. A run that fails or repeats an answer is passed over. A yes or no cannot be used.
+- Quote no price and no other figure from the bars: they are fresh in each run. Only the dates stay the \
+same.
+
+## The bars
+- Dates are YYYY-MM-DD, on weekdays other than US holidays. The two assets are unrelated, and you may \
+ignore the second.
+- They are like a liquid stock's: prices from tens to hundreds of dollars, daily moves of 1 to 3%, smaller \
+gaps at the open, and volumes in the millions. Set price levels relative to a bar's own prices, and size \
+orders so that the cash covers them.
 
 ## The verifier
 - A stand-alone Python program. It may import backtrader, pandas, numpy and the standard library. It has \
-no network, {seconds:g} seconds, and the files of bars in its working folder. It may make bars of its own \
-instead, if the question says exactly how.
-- It must run `Cerebro`, and take the answer from that run.
-- It chooses any parameters from `int(os.environ["MCQ_SEED"])` alone, and prints the same for the same \
-seed and bars.
-- It ends by printing two lines, each with one JSON string:
+no network, {seconds:g} seconds, and the files of bars in its working folder.
+- It must run `Cerebro`, once or more, and take the answer from that.
+- It prints the same for the same bars and the same `int(os.environ["MCQ_SEED"])`. It may ignore that \
+seed, unless it makes bars of its own: then the question must say exactly how, and both must vary with the \
+seed.
+- It ends by printing the whole question for this seed, and the answer as a string, such as "1234.50":
   print("QUESTION_JSON:", json.dumps(question))
   print("ANSWER_VALUE_JSON:", json.dumps(answer))
-  The first is the whole question for this seed, and replaces your QUESTION block. If you leave it out, \
-the block must be the question for seed 0.
 
 ## Topic
-Make this one about: {topic}. Kept so far: {coverage}.
+Make this one about {topic}, or a part of that. Kept so far: {coverage}.
 
 ## Earlier attempts
-Ask something that differs from these in more than its numbers, and learn from what became of them.
+A question that differs from one of these only in its numbers is dropped.
 {history}
 
 ## Your reply
-Exactly these blocks; the last is optional.
+These three blocks.
 <<<QUESTION>>>
 the question for seed 0
 <<</QUESTION>>>

@@ -20,7 +20,7 @@ BARS_NOTE = (
     f"hold {BARS} daily "
     "bars of one asset, on the same dates, from 2021-01-04 on, under the header date, open, high, "
     "low, close, volume. "
-    "Whatever the question does not set has Backtrader's default."
+    "Each is loaded with PandasData. Whatever the question does not set has Backtrader's default."
 )
 
 _FIGURE = re.compile(r"(?P<date>\d{4}-\d\d-\d\d)|-?\d{1,3}(?:,\d{3})+(?:\.\d+)?|-?\d{1,24}(?:\.\d+)?")

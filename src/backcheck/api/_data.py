@@ -1,0 +1,58 @@
+"""Checking price files, and fetching them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from backcheck.api._arguments import PathLike, file_errors_explained, names_in
+from backcheck.errors import InputError, UnscoredError
+from backcheck.market import (
+    DAILY,
+    DateOrder,
+    check_file,
+    checked_order,
+    checked_zone,
+    parse_timeframe,
+    yahoo_file,
+)
+
+
+@file_errors_explained()
+def check_data(
+    file: PathLike, *, timezone: str | None = None, date_order: DateOrder | None = None
+) -> dict[str, Any]:
+    """Say what a price file reads as, and warn of what looks wrong in it.
+
+    Returns:
+        What `backcheck data check --json` prints.
+
+    Raises:
+        InputError: if it cannot be read at all.
+    """
+    return check_file(Path(file), timezone=checked_zone(timezone), date_order=checked_order(date_order))
+
+
+@file_errors_explained()
+def fetch_data(
+    symbols: str | Sequence[str],
+    *,
+    timeframe: str = "1d",
+    output: PathLike | None = None,
+    refresh: bool = False,
+) -> list[Path]:
+    """Download all that Yahoo has of each symbol, unless it is there already, and give the files' paths.
+
+    Args:
+        output: A folder to use in place of the cache that `data="yahoo"` reads.
+        refresh: Download again. The earlier file is moved to a folder beside it.
+    """
+    interval, folder = parse_timeframe(timeframe) or DAILY, None if output is None else Path(output)
+    paths, missing = [], []
+    for symbol in names_in(symbols):
+        try:
+            paths.append(yahoo_file(symbol, interval, folder=folder, refresh=refresh))
+        except UnscoredError as error:
+            missing.append(str(error))
+    if missing:
+        raise InputError(f"{'; '.join(missing)}.{' The others were fetched.' * bool(paths)}")
+    return paths

@@ -1,0 +1,57 @@
+"""What this machine offers: confinement, models and data. No model is called and nothing is downloaded."""
+
+import os
+from importlib.util import find_spec
+from typing import Any
+
+from dotenv import dotenv_values, find_dotenv
+
+from backcheck.api._arguments import versions
+from backcheck.codegen import BASELINES, CASH, COMMISSION
+from backcheck.engine import Engine
+from backcheck.errors import SandboxError
+from backcheck.market import Market
+from backcheck.runs import available_cores, cache_folder
+
+
+def diagnose() -> dict[str, Any]:
+    variables = {**dotenv_values(find_dotenv(usecwd=True)), **os.environ}
+    return {
+        "versions": versions(),
+        "cores": available_cores(),
+        "confinement": _confinement(),
+        "models": {
+            "keys_set": sorted(
+                name for name, value in variables.items() if name.endswith("_API_KEY") and value
+            ),
+            "local_installed": find_spec("ctranslate2") is not None,
+            "local_downloaded": sorted(
+                {path.parent.name.rpartition("-")[0] for path in cache_folder("models").rglob("chat.json")}
+            ),
+        },
+        "data": {
+            "cache": str(cache_folder("")),
+            "yahoo_cached": sorted(path.stem for path in cache_folder("yahoo").glob("*.parquet")),
+        },
+        "ray_installed": find_spec("ray") is not None,
+    }
+
+
+def _confinement() -> dict[str, Any]:
+    """By trying it: a backtest must run, and must be refused a file that this process can read."""
+    bars = Market(start="2024-01-01", end="2024-07-01").bars(None, None)
+    try:
+        with Engine() as engine:
+            run = engine.run(BASELINES["template"], bars, cash=CASH, commission=COMMISSION)
+            probe = engine.run(f"open({__file__!r}).read()", bars, cash=CASH, commission=COMMISSION)
+    except SandboxError as error:
+        return {"available": False, "detail": str(error)}
+    if run.error or not probe.error or probe.error.name != "forbidden_operation":
+        return {
+            "available": False,
+            "detail": run.error.detail if run.error else "A test run could read a file outside.",
+        }
+    return {
+        "available": True,
+        "detail": "Landlock and seccomp: a test backtest ran, and was refused a file outside.",
+    }

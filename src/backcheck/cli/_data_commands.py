@@ -1,0 +1,87 @@
+"""`backcheck data` and `backcheck doctor`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from backcheck.cli import _options as shared
+from backcheck.cli._console import plain
+
+
+def check(
+    file: Annotated[Path, Argument(metavar="FILE", help="CSV, a workbook or Parquet.")],
+    timezone: shared.Timezone = None,
+    date_order: shared.DateOrder = None,
+    as_json: shared.Json = False,
+) -> None:
+    """Say what a price file reads as, and warn of what looks wrong in it."""
+    from backcheck import api
+
+    found = api.check_data(file, timezone=timezone, date_order=date_order)
+    if as_json:
+        print(json.dumps(found))
+        return
+    print(
+        (
+            "{rows:,} {timeframe} bars, from {first_timestamp} (close {first_close:g}) to "
+            "{last_timestamp} (close {last_close:g})."
+        ).format(**found)
+    )
+    print(plain("\n".join(f"Warning: {warning}" for warning in found["warnings"]) or "No warnings."))
+
+
+def fetch(
+    symbols: Annotated[
+        list[str], Argument(metavar="SYMBOL...", help="Yahoo's names, such as AAPL or BTC-USD.")
+    ],
+    timeframe: Annotated[
+        str, Option("--timeframe", "--interval", metavar="T", help="Such as 5m, 1h or 1d.")
+    ] = "1d",
+    output: Annotated[
+        Path | None,
+        Option("-o", "--output", metavar="DIR", help="A folder.  [default: the cache of --data yahoo]"),
+    ] = None,
+    refresh: Annotated[
+        bool, Option("--refresh", help="Download again, and keep the earlier file beside it.")
+    ] = False,
+    as_json: shared.Json = False,
+) -> None:
+    """Download bars from Yahoo, once, so that every later run sees the same ones."""
+    from backcheck import api
+
+    paths = [
+        str(path)
+        for path in api.fetch_data(
+            shared.listed(symbols), timeframe=timeframe, output=output, refresh=refresh
+        )
+    ]
+    print(json.dumps({"files": paths}) if as_json else plain("\n".join(paths)))
+
+
+def doctor(as_json: shared.Json = False) -> None:
+    """Say what confinement, models and data this machine offers."""
+    from backcheck.api._doctor import diagnose
+
+    found = diagnose()
+    models, data = found["models"], found["data"]
+    local = f"installed; downloaded: {', '.join(models['local_downloaded']) or 'none yet'}"
+    lines = {
+        "Versions": ", ".join(f"{name} {version}" for name, version in found["versions"].items()),
+        "Confinement": ("yes. " if found["confinement"]["available"] else "NO. ")
+        + found["confinement"]["detail"],
+        "Keys set": ", ".join(models["keys_set"]) or "none. Set one such as OPENAI_API_KEY, here or in .env",
+        "Local models": local if models["local_installed"] else "need pip install 'backcheck[local]'",
+        "Data": (
+            f"synthetic, your files, and from Yahoo so far: {', '.join(data['yahoo_cached']) or 'nothing'}"
+        ),
+        "Cache": data["cache"],
+        "Cores": str(found["cores"]),
+        "Ray": "installed" if found["ray_installed"] else "needs pip install 'backcheck[ray]'",
+    }
+    print(
+        json.dumps(found)
+        if as_json
+        else plain("\n".join(f"{title:13}{text}" for title, text in lines.items()))
+    )

@@ -1,0 +1,144 @@
+"""The tuned path must give exactly what stock Backtrader gives."""
+
+import json
+from random import Random
+
+import pytest
+
+from backcheck.codegen import Grader, load_tasks
+from backcheck.engine import Engine
+from backcheck.market import Market, Timeframe
+from backcheck.replies import extract_code
+from backcheck.rules import DIFFICULTIES, backtrader_source, sample_rules
+
+# Trades a size that is a hash of all that it sees, so that any difference reaches the fills.
+PROBE = """
+import hashlib
+import backtrader as bt
+
+class TradingStrategy(bt.Strategy):
+    def __init__(self):
+        self.seen = hashlib.sha256()
+        {init}
+
+    def see(self, *values):
+        self.seen.update(repr(values).encode())
+
+    def next(self):
+        self.see(len(self), self.datetime.datetime(), self.broker.getvalue(), self.position.adjbase)
+        {next}
+        if len(self) % 9 == 0:
+            self.order_target_size(target=self.seen.digest()[0] % 20 + self.seen.digest()[1] / 256 - 5)
+
+    def notify_order(self, order):
+        self.see(order.ref, order.status, order.size, order.executed.price, order.dteos, order.p.size)
+
+    {extra}
+"""
+EVERY_INDICATOR = """self.all = []
+        for name, kind in sorted(bt.Indicator._indcol.items())[{part}::2]:
+            is_usable = kind.__module__.startswith("backtrader.indicators") and kind._mindatas == 1
+            if is_usable and not any(word in name for word in ("MixIn", "Base", "Hurst", "OLS", "Coint", "ReduceN", "ApplyN", "FindFirst", "FindLast", "OperationN", "Dynamic", "WeightedAverage", "Fibonacci", "Demark", "PivotPoint")) or name.startswith(("FindFirstIndexH", "FindLastIndexL")):
+                self.all.append(kind())"""
+
+
+@pytest.fixture(scope="module")
+def stock():
+    with Engine(stock=True) as running:
+        yield running
+
+
+def both(engine, stock, code, bars):
+    ours, theirs = (
+        each.run(code, bars, cash=10_000, commission=0.001, watch=True) for each in (engine, stock)
+    )
+    assert theirs.reported.bars_tuned == 0
+    assert (ours.failure, ours.fills, ours.final_value, ours.notes) == (
+        theirs.failure,
+        theirs.fills,
+        theirs.final_value,
+        theirs.notes,
+    )
+    assert (ours.reported.value, ours.reported.decisions) == (
+        theirs.reported.value,
+        theirs.reported.decisions,
+    )
+    return ours
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_rule_sets(engine, stock, seed):
+    rules = sample_rules(Random(seed), DIFFICULTIES[seed % 3])
+    end = "2024-12-01" if rules.timeframe == "1d" else "2024-01-20"
+    bars = Market(start="2024-01-01", end=end, seed=seed).bars("X", Timeframe.parse(rules.timeframe))
+    assert (
+        both(engine, stock, backtrader_source(rules, cash=10_000), bars).reported.bars_tuned == len(bars) - 1
+    )
+
+
+@pytest.mark.parametrize("part", range(2))
+def test_backtraders_own_indicators(engine, stock, part):
+    code = PROBE.format(
+        init=EVERY_INDICATOR.format(part=part) + "\n        assert len(self.all) > 50",
+        next="self.see([(len(each), [line[0] for line in each.lines]) for each in self.all])",
+        extra="",
+    )
+    run = both(engine, stock, code, Market(start="2023-01-01", end="2024-06-01").bars("X", None))
+    assert (run.failure, run.reported.bars_tuned > 300) == (None, True)
+
+
+@pytest.mark.parametrize(
+    ("init", "body", "extra", "is_tuned"),
+    [
+        (
+            "pass",
+            "self.see(getattr(self.position, 'datetime', 0), self.broker.fundvalue, "
+            "self.broker.get_leverage())",
+            "",
+            True,
+        ),
+        ("self.broker.setcommission(0.001, interest=0.5)", "pass", "", True),
+        ("self.broker.setcommission(2, margin=100, mult=10)", "pass", "", True),
+        ("pass", "len(self) % 25 or self.broker.add_cash(7)", "", True),
+        ("pass", "len(self) != 50 or self.broker.setcommission(0.01, interest=0.3)", "", True),
+        (
+            "pass",
+            "len(self) % 20 or self.sell(size=1, exectype=bt.Order.StopTrail, trailpercent=0.02)",
+            "",
+            True,
+        ),
+        (
+            "self.add_timer(bt.timer.SESSION_START, weekdays=[2], cheat=True)",
+            "pass",
+            "def notify_timer(self, *_): self.buy(size=1)",
+            True,
+        ),
+        ("pass", "pass", "def notify_cashvalue(self, *values): self.see(*values)", True),
+        ("pass", "len(self) < 60 or self.env.runstop()", "", False),
+        ("pass", "self.see(self.data.tick_high)", "", False),
+        ("pass", "self.see(self.stats.broker.value[-1])", "", False),
+        ("self._addanalyzer(bt.analyzers.DrawDown)", "self.see(self.analyzers[0].rets.drawdown)", "", False),
+        ("pass", "self.see(self.data.close(-1)[0])", "", False),
+        ("self.x = self.data.close / (self.data.close - self.data.close)", "pass", "", False),
+        ("self.x = bt.ind.SMA(period=999)", "pass", "", False),
+        ("self.position = 1", "pass", "", False),
+    ],
+)
+def test_unusual_strategies_run_the_same_or_go_to_the_stock_loop(
+    engine, stock, bars, init, body, extra, is_tuned
+):
+    run = both(engine, stock, PROBE.format(init=init, next=body, extra=extra), bars)
+    assert (run.reported.bars_tuned == len(bars) - 1) == is_tuned
+
+
+def test_the_shared_answers(shared, engine, stock):
+    tasks, grader = (
+        load_tasks(shared / "data/quantcode_tasks.json"),
+        Grader(engine, Market(shared / "data/market")),
+    )
+    traded = 0
+    for case in map(json.loads, (shared / "cases/responses.jsonl").read_text().splitlines()):
+        if code := extract_code(case["response"]):
+            bars = grader.bars(tasks[str(case["task_id"])])
+            traded += bool(both(engine, stock, code, bars.between(None, bars.frame.index[500])).trades)
+    assert traded > 20
