@@ -1,11 +1,58 @@
 import re
+import shlex
+import shutil
 from pathlib import Path
 from typing import get_args
 
-from backcheck import Verdict
-from backcheck.engine import FailureName
+import pytest
+from provider import MODEL
 
-DOCS = Path(__file__).parents[1] / "docs"
+import backcheck
+from backcheck.cli._main import _COMMANDS
+from backcheck.engine import FailureName
+from backcheck.market import Market
+from backcheck.quiz import TEMPLATES
+
+ROOT = Path(__file__).parents[1]
+DOCS = ROOT / "docs"
+SMALL = {"--count": "3", "--attempts": "1", "--epochs": "1", "--turns": "1"}
+
+
+def commands_in(page):
+    blocks = re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL)
+    lines = "".join(blocks).replace("\\\n", " ").splitlines()
+    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("backcheck ")]
+
+
+PAGES = [page for page in (ROOT / "README.md", *sorted(DOCS.glob("*.md"))) if commands_in(page)]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_commands_run_in_order_at_a_small_size(page, command, provider, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    provider.models["model"] = lambda messages: "A"
+    shutil.copytree(ROOT / "examples", "examples")
+    Path("prices").mkdir()
+    for name in ("SPY.csv", "prices/AAPL_1d.csv", "prices/SPY_1d.csv"):
+        Market(start="2022-06-01", end="2024-01-01").bars("SPY", None).frame.to_csv(name)
+    Path("replies.jsonl").write_text('{"task_id": "rsi-dip", "response": "No."}')
+    for words in commands_in(page):
+        words = [
+            MODEL if word.startswith("openai/") else SMALL.get(before, word)
+            for before, word in zip(["", *words], words, strict=False)
+        ]
+        if words[:2] == ["data", "fetch"]:  # It would reach Yahoo, so only its options are checked.
+            words.append("--help")
+        status, _, errors = command(
+            *words, *["--limit", "1"] * (words[0] == "eval"), *["--json"] * ("review" in words)
+        )
+        assert status == (words[0] == "audit"), errors
+
+
+@pytest.mark.parametrize("example", _COMMANDS)
+def test_every_commands_help_has_an_example_with_its_own_options(command, example):
+    status, output, _ = command(*example.split(), "--help")
+    assert (status, f"backcheck {example}" in output) == (0, True)
 
 
 def test_the_python_example_runs(tmp_path, monkeypatch):
@@ -15,6 +62,13 @@ def test_the_python_example_runs(tmp_path, monkeypatch):
     assert (tmp_path / "leaderboard.html").exists()
 
 
-def test_every_failure_name_and_verdict_field_is_documented():
-    page = (DOCS / "grading.md").read_text()
-    assert [name for name in (*get_args(FailureName), *Verdict.model_fields) if f"`{name}`" not in page] == []
+@pytest.mark.parametrize(
+    ("page", "names"),
+    [
+        ("grading.md", [*get_args(FailureName), *backcheck.Verdict.model_fields]),
+        ("quiz.md", TEMPLATES),
+        ("python.md", set(backcheck.__all__) - {"__version__"}),
+    ],
+)
+def test_every_name_is_documented(page, names):
+    assert [name for name in names if f"`{name}`" not in (DOCS / page).read_text()] == []

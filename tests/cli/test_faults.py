@@ -115,9 +115,10 @@ def test_an_agent_does_not_outlive_a_killed_run(tmp_path):
         tmp_path / "run",
     ]
     process = psutil.Popen([sys.executable, "-m", "backcheck", *arguments])
-    while not any(each.name() == "sleep" for each in (children := process.children(recursive=True))):
+    while not any(each.name() == "sleep" for each in process.children(recursive=True)):
         assert process.poll() is None
         time.sleep(0.05)
+    children = process.children(recursive=True)
     process.kill()
     assert survivors(children) == []
 

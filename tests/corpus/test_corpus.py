@@ -75,7 +75,13 @@ def test_the_splits_share_nothing_and_no_row_repeats(corpora, name, count):
     assert not seen[0] & seen[1]
     assert not any(row["extra_info"]["held_out"] for row in train)
     assert any(row["extra_info"]["held_out"] for row in test)
-    assert not any(row["extra_info"]["reference"] in row["prompt"][-1]["content"] for row in train)
+    # "No action" is one of the forms that its question always lists.
+    told = [
+        row["extra_info"]["reference"]
+        for row in train
+        if row["extra_info"]["reference"] in row["prompt"][-1]["content"]
+    ]
+    assert all(each.startswith("<<< No action") for each in told)
     assert json.loads((corpora / name / "manifest.json").read_text())["splits"] == {
         "train": count // 2,
         "test": count // 2,

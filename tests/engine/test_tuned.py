@@ -3,6 +3,7 @@
 import json
 from random import Random
 
+import backtrader as bt
 import pytest
 
 from backcheck.codegen import Grader, load_tasks
@@ -35,11 +36,6 @@ class TradingStrategy(bt.Strategy):
 
     {extra}
 """
-EVERY_INDICATOR = """self.all = []
-        for name, kind in sorted(bt.Indicator._indcol.items())[{part}::2]:
-            is_usable = kind.__module__.startswith("backtrader.indicators") and kind._mindatas == 1
-            if is_usable and not any(word in name for word in ("MixIn", "Base", "Hurst", "OLS", "Coint", "ReduceN", "ApplyN", "FindFirst", "FindLast", "OperationN", "Dynamic", "WeightedAverage", "Fibonacci", "Demark", "PivotPoint")) or name.startswith(("FindFirstIndexH", "FindLastIndexL")):
-                self.all.append(kind())"""
 
 
 @pytest.fixture(scope="module")
@@ -76,15 +72,15 @@ def test_random_rule_sets(engine, stock, seed):
     )
 
 
-@pytest.mark.parametrize("part", range(2))
-def test_backtraders_own_indicators(engine, stock, part):
-    code = PROBE.format(
-        init=EVERY_INDICATOR.format(part=part) + "\n        assert len(self.all) > 50",
-        next="self.see([(len(each), [line[0] for line in each.lines]) for each in self.all])",
-        extra="",
-    )
-    run = both(engine, stock, code, Market(start="2023-01-01", end="2024-06-01").bars("X", None))
-    assert (run.failure, run.reported.bars_tuned > 300) == (None, True)
+def test_backtraders_own_indicators(engine, stock, bars):
+    kinds = {kind.aliased or name for name, kind in bt.Indicator._indcol.items() if hasattr(bt.ind, name)}
+    body = "self.see(len(self.it), [line[0] for line in self.it.lines])"
+    # Some are only bases, or need more bars or feeds. Those must fail in the same way.
+    runs = [
+        both(engine, stock, PROBE.format(init=f"self.it = bt.ind.{name}()", next=body, extra=""), bars)
+        for name in sorted(kinds)
+    ]
+    assert sum(bool(run.trades and run.reported.bars_tuned) for run in runs) > 80
 
 
 @pytest.mark.parametrize(

@@ -50,9 +50,12 @@ def yahoo(monkeypatch, tmp_path):
         text = json.dumps(state.answer)
         return SimpleNamespace(text=text, status_code=200, json=lambda: json.loads(text))
 
-    for name in ("get", "cache_get", "post", "get_raw_json"):
+    for name in ("get", "cache_get", "post"):
         monkeypatch.setattr(YfData, name, get)
-    monkeypatch.setattr(yfinance.cache, "get_tz_cache", yfinance.cache._TzCacheDummy)
+    monkeypatch.setattr(YfData, "get_raw_json", lambda *arguments, **options: {})
+    monkeypatch.setattr(
+        yfinance.cache, "get_tz_cache", lambda: SimpleNamespace(lookup=lambda _: None, store=lambda *_: None)
+    )
     monkeypatch.setenv("BACKCHECK_CACHE", str(tmp_path))
     return state
 

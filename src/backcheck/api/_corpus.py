@@ -33,6 +33,7 @@ def build_corpus(
     seed: int = 0,
     test_share: float = 0.05,
     multiple_choice: bool = False,
+    bars: int | None = None,
     ray: bool | str = False,
     jobs: int | None = None,
     progress: Progress | None = None,
@@ -42,6 +43,7 @@ def build_corpus(
     Args:
         count: The rows of both splits together.
         multiple_choice: Give questions four options. A guess then earns a quarter of the reward.
+        bars: The length of a question's table, by default 40. It sets most of the prompt's length.
         ray: True to build on Ray, or a cluster's address. The rows are the same either way.
 
     Returns:
@@ -51,8 +53,9 @@ def build_corpus(
 
     if kind not in ("quiz", "codegen"):
         raise InputError(f"The kind must be quiz or codegen, not {kind!r:.40}.")
-    if multiple_choice and kind != "quiz":
-        raise InputError("Only questions can be multiple choice.")
+    if (multiple_choice or bars) and kind != "quiz":
+        raise InputError("Only questions have options or a table of bars.")
+    check_range("bars", bars, 20, 1000)
     check_range("count", count, 1, 10**7)
     check_range("test_share", test_share, 0, 1)
     check_range("jobs", jobs, 1, MAX_JOBS)
@@ -65,7 +68,7 @@ def build_corpus(
         raise InputError(
             f"{path} holds other files, which a corpus could overwrite. Name a new or an empty folder."
         )
-    settings = Settings(kind=kind, seed=seed, multiple_choice=multiple_choice)
+    settings = Settings(kind=kind, seed=seed, multiple_choice=multiple_choice, bars=bars)
     tested = max(round(count * test_share), int(test_share > 0 and count > 1))
     with (
         RunFolder(path, settings=vars(settings) | {"count": count, "test_share": test_share}) as folder,

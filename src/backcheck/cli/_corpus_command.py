@@ -19,6 +19,9 @@ def corpus(
     multiple_choice: Annotated[
         bool, Option("--multiple-choice", help="Give questions four options, so that a guess earns 0.25.")
     ] = False,
+    bars: Annotated[
+        int | None, Option(metavar="N", help="Bars in a question's table.  [default: 40]")
+    ] = None,
     ray: shared.Ray = False,
     ray_address: shared.RayAddress = None,
     jobs: shared.Jobs = None,
@@ -35,6 +38,7 @@ def corpus(
             seed=seed,
             test_share=test_share,
             multiple_choice=multiple_choice,
+            bars=bars,
             ray=ray_address or ray,
             jobs=jobs,
             progress=progress,

@@ -25,6 +25,7 @@ class Settings:
     kind: Kind
     seed: int
     multiple_choice: bool
+    bars: int | None
 
     @property
     def rows_in_a_unit(self) -> int:
@@ -70,10 +71,10 @@ def build_unit(settings: Settings, key: tuple[Split, int]) -> Unit:
 
 
 @cache
-def _recipe(seed: int, free_response: bool) -> quiz.Recipe:
+def _recipe(seed: int, free_response: bool, bars: int | None) -> quiz.Recipe:
     # Half of the strategies are sampled rule sets, which vary far more than the five published ones.
     recipe = quiz.make_recipe(
-        Market(), seed=seed, inline_bars=True, all_templates=True, free_response=free_response
+        Market(), seed=seed, bars=bars, inline_bars=True, all_templates=True, free_response=free_response
     )
     return replace(recipe, strategies=[*quiz.STRATEGIES, *[quiz.STRATEGIES[-1]] * 4])
 
@@ -81,7 +82,7 @@ def _recipe(seed: int, free_response: bool) -> quiz.Recipe:
 def _questions(settings: Settings, seed: int, split: Split, number: int) -> Iterator[Row]:
     draw = Random(f"{seed}/{number}")
     recipe = replace(
-        _recipe(seed, not settings.multiple_choice),
+        _recipe(seed, not settings.multiple_choice, settings.bars),
         cash=draw.choice(_CASH),
         commission=draw.choice(_COMMISSIONS),
     )

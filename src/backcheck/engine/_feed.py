@@ -25,11 +25,20 @@ class _ArrayFeed(bt.feeds.PandasData):  # type: ignore[misc]
 
     def start(self) -> None:
         bt.feed.DataBase.start(self)
+        self._rows = zip(*self._columns.values(), strict=True)
+
+    def _load(self) -> bool:
+        """Some indicators, such as Heikin-Ashi, make Backtrader load its bars one at a time."""
+        row = next(self._rows, ())
+        for name, value in zip(self._columns, row, strict=False):
+            getattr(self.lines, name)[0] = value
+        return bool(row)
 
     def preload(self) -> None:
         for name in self.getlinealiases():
             values = self._columns.get(name, np.full(len(self._columns["close"]), np.nan))
             getattr(self.lines, name).array = array("d", values.tobytes())
+        self._rows = zip(strict=True)
         self.home()
 
 

@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from dotenv import find_dotenv, load_dotenv
 from inspect_ai.model import ChatMessage, ChatMessageAssistant, GenerateConfig, Model, get_model
@@ -51,12 +52,44 @@ def open_model(name: str, sampling: Sampling) -> Model:
     if "/" not in name.strip("/"):
         raise InputError(f"{name!r} is not a model's name. Write PROVIDER/NAME, such as openai/gpt-4o.")
     try:
-        return get_model(name, config=sampling.config(), memoize=False)
+        return _with_key_hidden(get_model(name, config=sampling.config(), memoize=False))
     except BackcheckError:
         raise
     except Exception as error:  # noqa: BLE001 - each provider has errors of its own.
         reason = " ".join(_MARKUP.sub("", str(error)).removeprefix("ERROR: ").split())
         raise InputError(f"Cannot use {name}: {reason}") from None
+
+
+def _with_key_hidden(model: Model) -> Model:
+    """Servers quote the key that they refuse, and Inspect would write their words to its log."""
+    generate = model.api.generate
+
+    def hide(error: BaseException | None) -> None:
+        while error is not None:
+            error.args = tuple(_without_key(each, model) for each in error.args)
+            vars(error).update({name: _without_key(value, model) for name, value in vars(error).items()})
+            error = error.__cause__ or error.__context__
+
+    async def hiding(*arguments: Any, **options: Any) -> Any:
+        try:
+            result = await generate(*arguments, **options)
+        except Exception as error:
+            hide(error)
+            raise
+        if isinstance(result, tuple):
+            hide(result[0] if isinstance(result[0], Exception) else None)
+            result[1].response = _without_key(result[1].response, model)
+        return result
+
+    model.api.generate = hiding  # type: ignore[method-assign]
+    return model
+
+
+def _without_key(value: Any, model: Model) -> Any:
+    key = model.api.api_key
+    if isinstance(value, dict):
+        return {name: _without_key(each, model) for name, each in value.items()}
+    return value.replace(key, "[key]") if isinstance(value, str) and key and len(key) >= 8 else value
 
 
 class Caller:
@@ -112,9 +145,7 @@ class Caller:
         return Reply(as_text(output.completion), cut_off, usage, output.message)
 
     def _failed(self, reason: str) -> UnscoredError:
-        key = self.model.api.api_key
-        if key and len(key) >= 8:  # Servers quote the key that they refuse.
-            reason = reason.replace(key, "[key]")
+        reason = _without_key(reason, self.model)
         self._failures.append(as_text(f"the call to {self.name} failed ({' '.join(reason.split())[:300]})"))
         return UnscoredError(self._failures[-1])
 

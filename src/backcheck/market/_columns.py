@@ -25,8 +25,8 @@ _NAMES = {
         "макс 最高 高 高値"
     ),
     "low": "low l tief tagestief tiefst plusbas bas minimo minima min najnizszy laag мин 最低 低 安値",
-    "close": "close closelast c schlusskurs schluss cloture cierre fechamento chiusura zamkniecie slot 收盘 終値 "
-    "last zuletzt letzter dernier ultimo laatste price цена",
+    "close": "close closelast c schlusskurs schluss cloture cierre fechamento chiusura zamkniecie slot "
+    "收盘 終値 last zuletzt letzter dernier ultimo laatste price цена",
     "adj_close": "adjclose adjustedclose closeadj adjusted",
     "volume": (
         "volume vol v volumen wolumen stucke totalvolume sharestraded "

@@ -37,6 +37,8 @@ def make_question(variants: Sequence[Variant], seed: str, turn: int = 0) -> Ques
     draw = Random(f"{seed}/{turn}")
     values = [each.value for each in variants]
     options = draw.sample(values if len(askable) == OPTIONS else _around(asked.value, values, draw), OPTIONS)
+    options.remove(asked.value)
+    options.insert((Random(f"{seed}/letter").randrange(OPTIONS) + turn) % OPTIONS, asked.value)
     text = with_options(f"{BARS_NOTE}\n\n{asked.sentence}", options)
     return Question(
         id=f"mined-{digest([text, asked.verifier.bars[0].fingerprint])[:10]}",

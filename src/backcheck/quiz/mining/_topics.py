@@ -12,7 +12,7 @@ TOPICS = {
     "analyzers": r"addanalyzer",
     "slippage": r"slippage|slip_",
     "resampling and replaying": r"resampledata|replaydata",
-    "several feeds": r"datas\[1\]|data1\b|getdatabyname",
+    "several feeds": r"datas\[1\]|data1\b|getdatabyname|bars2\.csv",
     "bracket and one-cancels-other orders": r"_bracket|\boco\b",
     "trailing stops": r"StopTrail",
     "commission schemes, margin and interest": r"CommInfo|\b(?:margin|mult|interest|leverage)\s*=",
