@@ -10,7 +10,7 @@ from backcheck import codegen, quiz
 from backcheck.corpus._rows import Settings
 from backcheck.corpus._shards import Shard
 from backcheck.corpus._splits import HELD_OUT
-from backcheck.runs import Record, atomic_write
+from backcheck.runs import Record, atomic_write, digest
 
 _CONTENT = {
     "quiz": "Questions about backtests, each with its bars in the prompt. Backtrader gave each "
@@ -27,6 +27,7 @@ task_categories: [text-generation]
 tags: [backtesting, reinforcement-learning, synthetic]
 configs:
 - config_name: default
+  description: Content {content_hash}
   data_files:
 {files}
 ---
@@ -65,6 +66,9 @@ def write_card(
     }
     card = _CARD.format(
         files="\n".join(f"  - split: {split}\n    path: {split}-*.parquet" for split in counts),
+        # Without it, `datasets` would serve its cached copy of an earlier corpus in a folder of the
+        # same name.
+        content_hash=digest([shard.sha256 for shard in shards]),
         kind=settings.kind,
         content=_CONTENT[settings.kind]
         + " With four options, a guess earns 0.25." * settings.multiple_choice,
