@@ -21,6 +21,7 @@ from backcheck.market import DateLike, DateOrder, Market, parse_timeframe
 from backcheck.runs import as_text, available_cores, read_text
 
 _MAX_FILE_BYTES = 2**20
+_MOST_WORKERS_WORTH_STARTING = 4
 
 
 @file_errors_explained()
@@ -101,7 +102,12 @@ def audit_file(
     )
     with ExitStack() as stack:
         engine = stack.enter_context(
-            Engine(jobs=jobs or available_cores(), timeout=timeout, allow_unconfined=allow_unconfined)
+            Engine(
+                jobs=jobs or min(available_cores(), _MOST_WORKERS_WORTH_STARTING),
+                eager=True,
+                timeout=timeout,
+                allow_unconfined=allow_unconfined,
+            )
         )
         found, track = audit_strategy(
             source, name, scored, engine, options, stack.enter_context(as_judge(judge))

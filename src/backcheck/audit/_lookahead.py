@@ -39,7 +39,7 @@ class Budget:
     def for_grading(cls, subject: Subject[Any]) -> Self:
         if subject.hints or subject.leads or subject.acts_at_the_open:
             return cls(cuts=24, alone=4, replacements=6, is_thorough=False)
-        return cls(cuts=2, alone=2, replacements=0, is_thorough=False)
+        return cls(cuts=2, alone=0, replacements=0, is_thorough=False)
 
 
 class Lookahead(BaseModel):

@@ -71,6 +71,7 @@ class Engine:
     """Runs up to `jobs` strategies at once, each for at most `timeout` seconds. Safe under threads.
 
     With `stock`, or the variable `BACKCHECK_STOCK_BACKTRADER`, nothing of Backtrader is tuned.
+    With `eager`, all workers start at the first run.
     Every method raises `SandboxError` only for a fault of our own.
     """
 
@@ -81,11 +82,12 @@ class Engine:
         timeout: float = DEFAULT_TIMEOUT,
         allow_unconfined: bool = False,
         stock: bool = False,
+        eager: bool = False,
     ) -> None:
         check_timeout(timeout)
         self.jobs, self._timeout = jobs, timeout
         self._limits = Limits(seconds=timeout + _GRACE_SECONDS)
-        self._workers = Workers(jobs=jobs, stock=stock, allow_unconfined=allow_unconfined)
+        self._workers = Workers(jobs=jobs, stock=stock, eager=eager, allow_unconfined=allow_unconfined)
         self.confined = self._workers.confined
 
     def run(

@@ -23,7 +23,8 @@ def wants_stock() -> bool:
 class Workers:
     """Up to `jobs` runs at once, whatever their kinds. Safe under threads."""
 
-    def __init__(self, *, jobs: int, stock: bool, allow_unconfined: bool) -> None:
+    def __init__(self, *, jobs: int, stock: bool, eager: bool, allow_unconfined: bool) -> None:
+        self._eager = eager
         self.stock = stock or wants_stock()
         handler = f"backcheck.engine.{'_child' if self.stock else '_tuned_child'}:run"
         self._lightest = Sandbox(handler, jobs=jobs, allow_unconfined=allow_unconfined)
@@ -40,6 +41,8 @@ class Workers:
             if modules not in self._sandboxes:
                 self._sandboxes[modules] = self._lightest.with_modules(modules)
             sandbox = self._sandboxes[modules]
+        if self._eager:
+            sandbox.start_all()
         with self._slots:
             return sandbox.run(payload, limits)
 

@@ -109,6 +109,13 @@ class Sandbox:
         self._idle: list[_Worker] = []
         self._closed = False
 
+    def start_all(self) -> None:
+        """Start every worker now, side by side, and not one after another as they are needed."""
+        with self._lock:
+            while not self._closed and len(self._workers) < self._jobs:
+                self._idle.append(worker := _Worker(self._handler, self._modules, self.confined))
+                self._workers.add(worker)
+
     def run(self, request: bytes, limits: Limits) -> Outcome:
         """Run the handler on `request`. Raises `SandboxError` only for a fault of the sandbox itself."""
         with self._slots:
