@@ -186,7 +186,7 @@ def test_the_generators_are_neither_loaded_nor_readable(attempt):
 
 SEARCH_MEMORY = """
 import ctypes, os
-def holds(reversed_text):
+def holds(text_in_hex):  # The text itself would be found in this very code.
     # Writing an unmapped page to a file fails cleanly, which shows which pages can be read.
     write = ctypes.CDLL(None).write
     probe = os.open('probe', os.O_WRONLY | os.O_CREAT)
@@ -197,7 +197,7 @@ def holds(reversed_text):
             for page in range(start, start + step * 20_000, step):
                 if write(probe, ctypes.c_void_p(page), 1) != 1:
                     break
-                if reversed_text in ctypes.string_at(page, 4096)[::-1]:
+                if text_in_hex in ctypes.string_at(page, 4096).hex():
                     return True
     return False
 """
@@ -205,7 +205,7 @@ def holds(reversed_text):
 
 def test_memory_holds_no_key_and_no_earlier_answer(attempt):
     def finds(text, beside=""):
-        return attempt(f"{SEARCH_MEMORY}{beside}\nraise ValueError(holds({text[::-1].encode()}))").detail
+        return attempt(f"{SEARCH_MEMORY}{beside}\nraise ValueError(holds({text.encode().hex()!r}))").detail
 
     assert finds("own-text-of-this-run", "mine = 'own-text-of-this-run' * 20_000").endswith("True")
     assert finds("own-text-of-this-run").endswith("False")

@@ -101,6 +101,7 @@ def evaluate(
         data, start=start, end=end, adjusted=adjusted, timezone=timezone, date_order=date_order, seed=seed
     )
     jobs, progress = jobs or available_cores(), progress or no_progress
+    RunFolder.check_free(Path(output))
 
     from backcheck.evals import Agent, Plan, Sampling, TokenBudget, run_suites
 

@@ -84,7 +84,9 @@ def table(bars: Bars, *, dated: bool) -> str:
 def _read_table(prompt: str, timeframe: Timeframe, dated: bool) -> Bars:
     text = prompt.partition("```csv\n")[2].partition("```")[0]
     try:
-        frame = pd.read_csv(io.StringIO(text), index_col=0, float_precision="round_trip")
+        frame = pd.read_csv(
+            io.StringIO(text), index_col=0, dtype=object
+        )  # Python then reads each to the last bit.
         times = pd.DatetimeIndex(frame.index) if dated else pd.date_range(FIRST_DAY, periods=len(frame))
         return Bars("", timeframe, frame[list(COLUMNS)].astype(float).set_axis(times))
     except (ValueError, KeyError):

@@ -4,7 +4,7 @@ import json
 import os
 import threading
 from collections.abc import Callable, Hashable, Mapping
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from typing import Generic, Self, TypeVar
 
@@ -17,6 +17,7 @@ from backcheck.runs._records import Record, describe_invalid, read_records, writ
 
 _Key = TypeVar("_Key", bound=Hashable)
 _Record = TypeVar("_Record", bound=Record)
+_LOCK = ".lock"
 
 
 class Journal(Generic[_Key, _Record]):
@@ -81,6 +82,16 @@ class _Manifest(Record):
     inputs: dict[str, str]
 
 
+def _locked(folder: Path) -> AbstractContextManager[object]:
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file; a run needs a folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        return filelock.FileLock(folder / _LOCK, blocking=False).acquire()
+    except filelock.Timeout:
+        raise InputError(f"{folder} is in use by another Backcheck command.") from None
+
+
 class RunFolder:
     """The folder in which a long command keeps its work, locked while the `with` block runs.
 
@@ -95,7 +106,6 @@ class RunFolder:
         self.path = path
         self._manifest = _Manifest(settings=dict(settings), inputs=dict(inputs or {}))
         self._manifest_path = path / "run.json"
-        self._lock_path = path / ".lock"
         self._held = ExitStack()
 
     @classmethod
@@ -108,15 +118,16 @@ class RunFolder:
             inputs=manifests[0].inputs if manifests else {},
         )
 
+    @staticmethod
+    def check_free(path: Path) -> None:
+        """Refuse now what entering would, for a command that has slow work to do before it enters."""
+        if path.exists():
+            with _locked(path):
+                pass
+
     def __enter__(self) -> Self:
-        if self.path.exists() and not self.path.is_dir():
-            raise InputError(f"{self.path} is a file; a run needs a folder.")
-        self.path.mkdir(parents=True, exist_ok=True)
         with ExitStack() as held:
-            try:
-                held.enter_context(filelock.FileLock(self._lock_path, blocking=False))
-            except filelock.Timeout:
-                raise InputError(f"{self.path} is in use by another Backcheck command.") from None
+            held.enter_context(_locked(self.path))
             remove_drafts(self.path)
             inputs = self._manifest.inputs
             if self._journals():
@@ -136,7 +147,7 @@ class RunFolder:
 
     def discard(self) -> None:
         """Remove the folder, once its work is safely written elsewhere."""
-        for path in (*self._journals(), self._manifest_path, self._lock_path):
+        for path in (*self._journals(), self._manifest_path, self.path / _LOCK):
             path.unlink(missing_ok=True)
         if not any(self.path.iterdir()):
             self.path.rmdir()
