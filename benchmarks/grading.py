@@ -136,7 +136,7 @@ def main():
                     own_seconds(engine, code, bars),
                 )
             )
-        one, two = batch(1), batch(2)
+        one, two = map(median, zip(*((batch(1), batch(2)) for _ in range(5)), strict=True))
     columns = list(zip(*rows, strict=True))
     print(
         f"{len(rows)} strategies, with the same final values. Median and total seconds, and the "

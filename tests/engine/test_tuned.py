@@ -138,3 +138,16 @@ def test_the_shared_answers(shared, engine, stock):
             bars = grader.bars(tasks[str(case["task_id"])])
             traded += bool(both(engine, stock, code, bars.between(None, bars.frame.index[500])).trades)
     assert traded > 20
+
+
+@pytest.mark.parametrize("timeframe", ["1d", "5m"])
+def test_times_and_line_arithmetic(engine, stock, timeframe):
+    init = (
+        "d = self.data; self.all = [d.close / d.open, 1 - d.low, d.high * 3, d.close > 2**53 + 1, "
+        "bt.And(d.close > d.open, d.volume), bt.Or(d.close < d.open, 0), bt.And(d.close), "
+        "bt.ind.SumN(d.close - d.open, period=7), bt.ind.Lowest(0 * (d.close - d.open), period=4)]"
+    )
+    body = "time = self.data.datetime; self.see([it[0] for it in self.all], time.date(-1), time.time())"
+    end = "2024-07-01" if timeframe == "1d" else "2024-01-05"
+    bars = Market(start="2024-01-01", end=end).bars("X", Timeframe.parse(timeframe))
+    assert both(engine, stock, PROBE.format(init=init, next=body, extra=""), bars).trades

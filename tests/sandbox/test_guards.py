@@ -261,3 +261,8 @@ def test_a_system_that_cannot_confine_needs_the_flag(monkeypatch, caplog, attemp
         assert "UNCONFINED" in caplog.text
         assert attempt("import os; os.environ['TEST_API_KEY']", engine).name == "runtime_error"
         assert attempt("while True: pass", engine).name == "timeout"
+
+
+def test_confining_a_run_starts_no_program(attempt):
+    code = "import resource; assert not resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt"
+    assert attempt(code) is None

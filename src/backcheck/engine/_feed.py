@@ -79,9 +79,18 @@ def _day_numbers(times: npt.NDArray[np.datetime64]) -> npt.NDArray[np.float64]:
     numbers = (days + _ORDINAL_OF_1970).astype(np.float64)
     if not within.any():
         return numbers
+    # Days between the same powers of two round a time of day alike, so each is worked out once.
+    lowest = math.ldexp(0.5, math.frexp(numbers.min())[1])
+    if numbers.max() >= 2 * lowest:
+        return _summed(numbers, within)
+    distinct, places = np.unique(within, return_inverse=True)
+    return numbers + (_summed(np.full(len(distinct), lowest), distinct) - lowest)[places]
+
+
+def _summed(days: npt.NDArray[np.float64], within: npt.NDArray[np.int64]) -> npt.NDArray[np.float64]:
     seconds, microseconds = np.divmod(within, 1_000_000)
     parts = (
-        numbers,
+        days,
         seconds // 3600 / 24,
         seconds // 60 % 60 / 1440,
         seconds % 60 / 86_400,

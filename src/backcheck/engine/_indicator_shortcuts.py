@@ -1,16 +1,19 @@
-"""The loops in which Backtrader computes a whole line, run by `map`.
+"""The loops in which Backtrader computes a whole line, run by NumPy where that is exact, or else by `map`.
 
-Each applies the same Python operation to the same floats in the same order, so the results are the same to
+`map` applies the same Python operation to the same floats in the same order, so the results are the same to
 the last bit. Anything but plain arrays that cover the range goes to the stock loop.
 """
 
 import math
 from array import array
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from itertools import repeat
 from typing import Any
 
+import numpy as np
 from backtrader import functions, indicators, linebuffer
+
+from backcheck.engine._exact_arrays import operated, truths, window_extremes, window_sums
 
 _Values = Callable[[Any, int, int], Iterable[float]]
 
@@ -22,18 +25,14 @@ class _UnusualError(Exception):
 def install_indicator_shortcuts() -> None:
     operation = linebuffer.LinesOperation
     loops: list[tuple[Any, str, _Values]] = [
-        (operation, "_once_op", lambda it, *span: map(it.operation, _part(it.a, *span), _part(it.b, *span))),
-        (operation, "_once_val_op", lambda it, *span: map(it.operation, _part(it.a, *span), repeat(it.b))),
-        (operation, "_once_val_op_r", lambda it, *span: map(it.operation, repeat(it.a), _part(it.b, *span))),
+        (operation, "_once_op", lambda it, *span: _paired(it, _part(it.a, *span), _part(it.b, *span))),
+        (operation, "_once_val_op", lambda it, *span: _paired(it, _part(it.a, *span), _Constant(it.b))),
+        (operation, "_once_val_op_r", lambda it, *span: _paired(it, _Constant(it.a), _part(it.b, *span))),
         (linebuffer.LineOwnOperation, "once", lambda it, *span: map(it.operation, _part(it.a, *span))),
         (linebuffer._LineDelay, "once", _delayed),
         (functions.MultiLogic, "once", _combined),
-        (
-            indicators.Average,
-            "once",
-            lambda it, *span: [total / it.p.period for total in map(math.fsum, _windows(it, *span))],
-        ),
-        (indicators.OperationN, "once", _reduced),
+        (indicators.Average, "once", _averaged),
+        (indicators.OperationN, "once", lambda it, *span: _reduced(it, it.func, *span)),
     ]
     for kind, name, values in loops:
         setattr(kind, name, _loop(getattr(kind, name), values))
@@ -43,7 +42,9 @@ def _loop(stock: Callable[[Any, int, int], None], values: _Values) -> Callable[[
     def once(self: Any, start: int, end: int) -> None:
         try:
             _part(self, start, end)
-            self.array[start:end] = array("d", list(values(self, start, end)))
+            found = values(self, start, end)
+            packed = found.tobytes() if isinstance(found, array | np.ndarray) else list(found)
+            self.array[start:end] = array("d", packed)
         except (_UnusualError, ArithmeticError, AttributeError, TypeError, ValueError):
             pass  # The stock loop meets the same error, and raises it in its own words.
         else:
@@ -57,9 +58,23 @@ def _part(line: Any, start: int, end: int) -> Any:
     values = line.array
     if type(values) is linebuffer.PseudoArray:
         return [values.wrapped] * (end - start)
-    if type(values) is not array or type(start) is not int or not 0 <= start < end <= len(values):
+    is_plain = type(values) is array and values.typecode == "d"
+    if not is_plain or type(start) is not int or not 0 <= start < end <= len(values):
         raise _UnusualError
     return values[start:end]
+
+
+class _Constant:
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __iter__(self) -> Any:
+        return repeat(self.value)
+
+
+def _paired(line: Any, left: Any, right: Any) -> Iterable[float]:
+    exact = operated(line.operation, getattr(left, "value", left), getattr(right, "value", right))
+    return map(line.operation, left, right) if exact is None else exact
 
 
 def _delayed(line: Any, start: int, end: int) -> Iterable[float]:
@@ -67,20 +82,31 @@ def _delayed(line: Any, start: int, end: int) -> Iterable[float]:
 
 
 def _combined(line: Any, start: int, end: int) -> Iterable[float]:
-    if type(line).__module__ != functions.__name__ or not line.args:
+    kind = type(line)
+    if kind.__module__ != functions.__name__ or not line.args:
         raise _UnusualError
-    return map(line.flogic, zip(*(_part(each, start, end) for each in line.args), strict=True))
+    parts = [_part(each, start, end) for each in line.args]
+    is_logic = kind in (functions.And, functions.Or) and len(parts) > 1 and not line.flogic.keywords
+    exact = truths(parts, needs_all=kind is functions.And) if is_logic else None
+    return map(line.flogic, zip(*parts, strict=True)) if exact is None else exact
 
 
-def _reduced(line: Any, start: int, end: int) -> Iterable[float]:
-    if line.func not in (max, min, math.fsum):  # Another function might count on being given an array.
-        raise _UnusualError
-    return map(line.func, _windows(line, start, end))
+def _averaged(line: Any, start: int, end: int) -> Iterable[float]:
+    sums, period = _reduced(line, math.fsum, start, end), line.p.period
+    return sums / period if isinstance(sums, np.ndarray) else [total / period for total in sums]
 
 
-def _windows(line: Any, start: int, end: int) -> Iterator[list[float]]:
+def _reduced(line: Any, function: Any, start: int, end: int) -> Iterable[float]:
     period = line.p.period
-    if type(period) is not int or period < 1:
+    # Another function might count on being given an array.
+    if function not in (max, min, math.fsum) or type(period) is not int or period < 1:
         raise _UnusualError
-    values = list(_part(line.data, start - period + 1, end))
-    return map(values.__getitem__, map(slice, range(end - start), range(period, end - start + period)))
+    values = _part(line.data, start - period + 1, end)
+    if function is math.fsum:
+        exact = window_sums(values, period)
+    else:
+        exact = window_extremes(values, period, highest=function is max)
+    if exact is not None:
+        return exact
+    windows = map(slice, range(end - start), range(period, end - start + period))
+    return map(function, map(list(values).__getitem__, windows))

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 import backtrader as bt
-from backtrader import feed, linebuffer
+from backtrader import feed
 from backtrader.brokers import bbroker
 from backtrader.order import OrderBase, OrderData
 
@@ -15,9 +15,7 @@ def install_order_shortcuts() -> None:
     for name in OrderBase.params._getkeys():
         setattr(OrderBase, name, _Parameter(name))
     OrderBase.clone, OrderData.clone, bt.Trade.__copy__ = _clone_order, _clone_execution, _twin
-    # Each order converts its bar's time several times over.
-    linebuffer.num2date = lru_cache(maxsize=16)(bt.num2date)
-    feed.date2num = lru_cache(maxsize=16)(bt.date2num)
+    feed.date2num = lru_cache(maxsize=16)(bt.date2num)  # The orders of one bar share its session's end.
 
 
 class _Parameter:

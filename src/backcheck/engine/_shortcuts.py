@@ -6,7 +6,8 @@ They replace Backtrader's own for the whole process, so only a worker that Backc
 import operator
 from array import array
 from collections.abc import Callable
-from functools import cache
+from datetime import datetime
+from functools import cache, lru_cache
 from typing import Any
 
 import backtrader as bt
@@ -19,6 +20,7 @@ from backcheck.engine._order_shortcuts import install_order_shortcuts
 from backcheck.engine._watch import install_watch
 
 _NAN = float("nan")
+_LAST_DAY = datetime.max.toordinal()
 _OPERATORS = ("lt", "le", "gt", "ge", "eq", "ne", "add", "sub", "mul", "truediv")
 
 
@@ -28,7 +30,14 @@ def install_shortcuts() -> None:
     LineBuffer.__setitem__ = _set_line_value
     LineBuffer.advance = _advance
     LineBuffer.forward = _forward
+    LineBuffer.datetime = _datetime
+    LineBuffer.date = lambda self, ago=0, tz=None, naive=True: _datetime(self, ago, tz, naive).date()
+    LineBuffer.time = lambda self, ago=0, tz=None, naive=True: _datetime(self, ago, tz, naive).time()
+    for name in ("datetime", "date", "time"):  # Errors about arguments name the method.
+        getattr(LineBuffer, name).__qualname__ = f"LineBuffer.{name}"
     Lines.__iter__ = lambda self: iter(self.lines)
+    Lines.advance = _advance_all
+    bt.metabase.ItemCollection.__iter__ = lambda self: iter(self._items)
     LineSeries.__len__ = lambda self: self.lines.lines[0].lencount
     LineSeries.__getattr__ = _series_attribute
     for name in _OPERATORS:
@@ -56,6 +65,15 @@ def _advance(self: Any, size: int = 1) -> None:
         self.lencount += size
 
 
+def _advance_all(self: Any, size: int = 1) -> None:
+    for line in self.lines:
+        if type(line) is LineBuffer and not line.useislice:
+            line._idx += size
+            line.lencount += size
+        else:
+            line.advance(size)
+
+
 def _forward(self: Any, value: float = _NAN, size: int = 1) -> None:
     if self.useislice or size == 1:
         _stock_forward(self, value, size)
@@ -63,6 +81,18 @@ def _forward(self: Any, value: float = _NAN, size: int = 1) -> None:
         self._idx += size
         self.lencount += size
         self.array.extend(array("d", [value]) * size)
+
+
+def _datetime(self: Any, ago: Any = 0, tz: Any = None, naive: bool = True) -> Any:
+    number = self.array[self._idx + ago]
+    if tz or self._tz is not None or not 1 <= number < _LAST_DAY:
+        return bt.num2date(number, tz=tz or self._tz, naive=naive)
+    return datetime.fromordinal(int(number)) + _time_of_day(number % 1)
+
+
+@lru_cache(maxsize=2048)
+def _time_of_day(fraction: float) -> Any:
+    return bt.num2date(1 + fraction) - datetime.min
 
 
 def _series_attribute(self: Any, name: str) -> Any:

@@ -20,22 +20,28 @@ class Rehearsal(bt.Strategy):
         self.cross = bt.ind.CrossOver(bt.ind.SMA(period=2), bt.ind.EMA(period=4))
         self.rsi, self.atr = bt.ind.RSI(period=3, safediv=True), bt.ind.ATR(period=3)
         self.top = bt.ind.Highest(self.data.high(-1), period=3)
+        self.bands = bt.ind.BollingerBands(period=3)
+
+    def notify_order(self, order):
+        order.status == order.Completed and order.isbuy()
 
     def next(self):
         if self.position:
-            self.close()
+            self.order_target_percent(target=0)
         elif self.cross > 0 and self.data.datetime.date(0) and self.broker.getvalue():
             self.buy_bracket(size=1, exectype=bt.Order.Market, stopprice=1, limitprice=11)
+        elif self.rsi[0] < 50:
+            self.order_target_size(target=-1)
 """
 
 
 def _rehearse() -> None:
     """Python specialises code as it runs, and a fork that did so would copy every page that it touched."""
-    bars = 24
+    bars = 48
     prices = np.tile(10 + np.sin(np.arange(bars)), 5)
-    packed = np.arange(bars).astype("M8[D]").astype("<M8[us]").tobytes() + prices.astype("<f8").tobytes()
+    packed = np.arange(bars).astype("M8[h]").astype("<M8[us]").tobytes() + prices.astype("<f8").tobytes()
     request = Request(
-        code=_REHEARSAL, unit="days", count=1, lengths=[bars], seconds=60, cash=100, wants="both"
+        code=_REHEARSAL, unit="minutes", count=60, lengths=[bars], seconds=60, cash=100, wants="both"
     )
     for _ in range(9):
         run(request.model_dump_json().encode() + b"\n" + packed)

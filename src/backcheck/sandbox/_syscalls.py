@@ -11,14 +11,14 @@ import os
 import termios
 from contextlib import suppress
 
-from seccompy import Action, ArgCmp, CmpOp, Filter
+from seccompy import Action, ArgCmp, CmpOp, Filter, supported
 
 _CLONE_THREAD = 0x10000
 
 _ALWAYS = {
     "files, whose paths Landlock checks": "read write readv writev pread64 pwrite64 lseek close dup dup2 "
     "dup3 getdents64 getcwd chdir fchdir mkdir mkdirat rmdir unlink unlinkat rename renameat renameat2 "
-    "ftruncate fsync fdatasync umask",
+    "close_range ftruncate fsync fdatasync umask",
     "file metadata, which imports need": "stat lstat fstat newfstatat statx access faccessat faccessat2 "
     "readlink readlinkat",
     "memory": "brk munmap mremap mprotect madvise",
@@ -59,7 +59,8 @@ def syscall_filter() -> Filter:
 
     calls.allow("prlimit64", args={0: 0, 2: 0})  # Reading its own limits only.
     calls.allow("sched_getaffinity", args={0: 0})
-    _ = calls.program  # Compiled once here, not in every child.
+    # Once here, not in every child: compiling, and the library's search for libc, which starts programs.
+    _ = calls.program, supported()
     return calls
 
 

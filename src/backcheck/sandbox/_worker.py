@@ -20,10 +20,11 @@ from pathlib import Path
 from typing import NoReturn
 
 from backcheck.sandbox._confinement import Confinement
+from backcheck.sandbox._huge_pages import use_huge_pages
 from backcheck.sandbox._limits import Limits, Stop
 from backcheck.sandbox._usage import address_space, exceeded_limit
 
-_TICK_SECONDS = 0.01
+_TICK_SECONDS = 0.025
 _OPEN_FILES = 64
 _RESULT_FD = 3
 _OUT_OF_MEMORY = 86
@@ -63,7 +64,9 @@ class _Server:
         tempfile.tempdir = None
         os.chdir(scratch)
         sys.dont_write_bytecode = True
+        use_huge_pages()
         gc.freeze()  # Keeps a child's collector from touching, and so copying, the shared pages.
+        gc.set_threshold(10_000)  # A backtest keeps nearly all that it makes, so collecting often is waste.
 
     def serve(self) -> None:
         while True:

@@ -1,0 +1,79 @@
+"""Python's float arithmetic over whole lines, by NumPy. Each function gives None unless its result is
+the same to the last bit."""
+
+import math
+import operator
+from array import array
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+
+Floats: TypeAlias = npt.NDArray[np.float64]
+
+_SHORTEST = 32  # Below this, NumPy costs more than it saves.
+_BITS = 53
+# IEEE 754 fixes these results. It does not fix those of `pow`.
+_OPERATIONS = tuple(getattr(operator, name) for name in "add sub mul truediv lt le gt ge eq ne".split())  # noqa: SIM905
+
+
+def operated(operation: Callable[[Any, Any], Any], left: Any, right: Any) -> Floats | None:
+    """Each side is a line's values or one number."""
+    left, right = _operand(left), _operand(right)
+    if operation not in _OPERATIONS or left is None or right is None or not (left.ndim or right.ndim):
+        return None
+    if operation is operator.truediv and not right.all():  # Python raises an error.
+        return None
+    with np.errstate(all="ignore"):
+        return np.asarray(operation(left, right), np.float64)
+
+
+def truths(lines: Sequence[Any], *, needs_all: bool) -> Floats | None:
+    if any(_line(each) is None for each in lines):
+        return None
+    are_true = np.array(list(map(_line, lines))) != 0
+    return np.asarray(are_true.all(axis=0) if needs_all else are_true.any(axis=0), np.float64)
+
+
+def window_extremes(line: Any, period: int, *, highest: bool) -> Floats | None:
+    values = _line(line)
+    # What max() makes of NaN and of the two zeros depends on their order.
+    if values is None or np.isnan(values).any() or np.signbit(values[values == 0]).any():
+        return None
+    pick, covered = np.maximum if highest else np.minimum, 1
+    while covered < period:
+        step = min(covered, period - covered)
+        values, covered = pick(values[:-step], values[step:]), covered + step
+    return values
+
+
+def window_sums(line: Any, period: int) -> Floats | None:
+    """`math.fsum` of each window. The values are split into two parts whose running totals are exact, so
+    adding the parts is the only rounding."""
+    values = _line(line)
+    if values is None or not 1e-100 < (largest := float(np.abs(values).max())) < 1e100:
+        return None
+    spare_bits = _BITS - 1 - len(values).bit_length()
+    coarse_unit = math.ldexp(1, math.frexp(largest)[1] - spare_bits)
+    fine_unit = math.ldexp(coarse_unit, -spare_bits)
+    with np.errstate(all="ignore"):
+        coarse = np.rint(values / coarse_unit) * coarse_unit
+        fine = values - coarse
+        if (np.rint(fine / fine_unit) * fine_unit != fine).any():
+            return None
+    totals = np.zeros((2, len(values) + 1))
+    totals[:, 1:] = coarse, fine
+    totals = totals.cumsum(axis=1)
+    sums = totals[:, period:] - totals[:, :-period]
+    return np.asarray(sums[0] + sums[1])
+
+
+def _line(values: Any) -> Floats | None:
+    return np.frombuffer(values) if type(values) is array and len(values) >= _SHORTEST else None
+
+
+def _operand(value: Any) -> Any:
+    if type(value) is float or (type(value) is int and abs(value) <= 2**_BITS):
+        return np.float64(value)
+    return _line(value)
