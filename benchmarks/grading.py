@@ -1,8 +1,8 @@
 """Backcheck's sandbox against the published grader's way: a fresh Python, `PandasData` and default observers.
 
-Both run every strategy, in turn, on the same cores, and nothing is cached. The argument is a folder with
-`cases/responses.jsonl`, `data/quantcode_tasks.json` and `data/market`. Without it, generated
-solutions are run.
+Both run every strategy, in turn, on the same cores, and nothing is cached. Each time is the median of three.
+The argument is a folder with `cases/responses.jsonl`, `data/quantcode_tasks.json` and `data/market`. Without
+it, generated solutions are run.
 """
 
 import argparse
@@ -22,6 +22,7 @@ from backcheck.market import Market
 from backcheck.replies import extract_code
 from backcheck.runs import map_unordered
 
+TRIES = 3
 FRESH_PYTHON = f"""
 import sys, types
 import backtrader as bt
@@ -96,6 +97,13 @@ def own_seconds(engine, code, bars):
     )
 
 
+def measured(engine, code, bars, prices):
+    baseline, value = timed(fresh_python, code, bars, prices)
+    ours, run = timed(sandboxed, engine, code, bars)
+    assert value == run.final_value or math.isclose(value, run.final_value), code
+    return baseline, ours, timed(sandboxed, engine, code, bars, True)[0], own_seconds(engine, code, bars)
+
+
 def strategies(folder, engine):
     if folder is None:
         keys = [task.answer_key for task in generated_tasks(30, 0, jobs=2).values()]
@@ -125,18 +133,9 @@ def main():
         cold = batch(2)
         for code, bars in cases:
             bars.frame.reset_index().to_feather(prices := f"{scratch}/prices")
-            baseline, value = timed(fresh_python, code, bars, prices)
-            ours, run = timed(sandboxed, engine, code, bars)
-            assert value == run.final_value or math.isclose(value, run.final_value), code
-            rows.append(
-                (
-                    baseline,
-                    ours,
-                    timed(sandboxed, engine, code, bars, True)[0],
-                    own_seconds(engine, code, bars),
-                )
-            )
-        one, two = map(median, zip(*((batch(1), batch(2)) for _ in range(5)), strict=True))
+            tries = [measured(engine, code, bars, prices) for _ in range(TRIES)]
+            rows.append(list(map(median, zip(*tries, strict=True))))
+        one, two = map(median, zip(*((batch(1), batch(2)) for _ in range(TRIES)), strict=True))
     columns = list(zip(*rows, strict=True))
     print(
         f"{len(rows)} strategies, with the same final values. Median and total seconds, and the "

@@ -3,18 +3,23 @@
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
-from statistics import median
+from statistics import fmean, median
 
 import backtrader as bt
 
-from backcheck.codegen import BASELINES
 from backcheck.engine import tune_this_process
 from backcheck.market import Market
 from backcheck.quiz import build_block, make_recipe
-from backcheck.quiz._bars import FIRST_DAY, synthetic_market
+from backcheck.rules import backtrader_source
 
 SCENARIOS = 18
+# Four different answers to these take a search: for fills on one bar, or for counts that differ.
+WAIT_FOR_RARE_EVENTS = (
+    "strategy_action_on_date", "win_rate", "crossovers", "buy_sell_signals", "trade_outcomes",
+    "golden_cross_count",
+)  # fmt: skip
 
 
 def seconds(clock, work, *arguments, **options):
@@ -23,13 +28,14 @@ def seconds(clock, work, *arguments, **options):
     return clock() - started
 
 
-def stock_backtest(frame):
+def stock_seconds(setup):
     names = {"__name__": __name__}
-    exec(BASELINES["template"], names)
+    exec(backtrader_source(setup.scenario.rules, cash=setup.scenario.cash), names)
     cerebro = bt.Cerebro()
-    cerebro.adddata(bt.feeds.PandasData(dataname=frame))
+    cerebro.adddata(bt.feeds.PandasData(dataname=setup.bars.load(Market(), "").frame))
     cerebro.addstrategy(names["TradingStrategy"])
-    cerebro.run()
+    cerebro.broker.setcash(setup.scenario.cash)
+    return seconds(time.process_time, cerebro.run)
 
 
 def main():
@@ -41,13 +47,18 @@ def main():
     bare, helped = map(median, zip(*runs, strict=True))
     print(f"--help {helped:.3f} s, bare Python {bare:.3f} s: {helped / bare:.1f} times")
 
-    recipe = make_recipe(Market(), seed=0, all_templates=True)
-    frame = synthetic_market(0, FIRST_DAY, recipe.markets.length).frame
-    stock = median(seconds(time.process_time, stock_backtest, frame) for _ in range(7))
+    every = make_recipe(Market(), seed=0, all_templates=True)
+    usual = replace(every, templates=[name for name in every.templates if name not in WAIT_FOR_RARE_EVENTS])
+    setups = [build_block(usual, each)[0].setup for each in range(SCENARIOS)]
+    stock = fmean(map(stock_seconds, setups))
     tune_this_process()
-    question = sum(seconds(time.process_time, build_block, recipe, each) for each in range(SCENARIOS))
-    question /= SCENARIOS * recipe.block_size
-    print(f"a question {question:.4f} s of CPU, a stock backtest {stock:.3f} s: 1/{stock / question:.0f}")
+    for recipe in (usual, every):
+        question = fmean(seconds(time.process_time, build_block, recipe, each) for each in range(SCENARIOS))
+        question /= recipe.block_size
+        print(
+            f"{recipe.block_size} templates: a question {question:.4f} s of CPU, a stock backtest of its "
+            f"strategy {stock:.3f} s: 1/{stock / question:.0f}"
+        )
 
 
 if __name__ == "__main__":
