@@ -22,10 +22,11 @@ _MAX_TRIES = 1000
 
 def opinion_in(reply: str, prompt: str, model: type[_Opinion]) -> _Opinion:
     """A judge's last JSON object that fits `model`. Raises `UnscoredError` if it has none of its own."""
-    planted = list(json_objects(prompt))
+    planted, shown = list(json_objects(prompt)), _squeezed(prompt)
     for fields in reversed(list(json_objects(without_reasoning(reply)))):
-        if fields not in planted:  # Otherwise it is quoted from the text under judgement.
-            with suppress(ValidationError):
+        with suppress(ValidationError, RecursionError):
+            # Otherwise it is quoted from the text under judgement, where it may lie inside other JSON.
+            if fields not in planted and _squeezed(json.dumps(fields, ensure_ascii=False)) not in shown:
                 return model.model_validate({name.lower(): value for name, value in fields.items()})
     raise UnscoredError(f"the judge's reply holds no verdict: {reply.strip()[:200]!r}")
 
@@ -42,3 +43,7 @@ def json_objects(text: str) -> Iterator[dict[str, Any]]:
         except (ValueError, RecursionError):
             continue
         yield value
+
+
+def _squeezed(text: str) -> str:
+    return "".join(text.split()).lower()
