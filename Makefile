@@ -16,7 +16,7 @@ demo: install
 	$(BIN)/backcheck eval quiz codegen concordance -o runs/demo $(FLAGS)
 
 test: install
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 lint: install
 	$(BIN)/ruff check .

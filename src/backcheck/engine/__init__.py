@@ -1,5 +1,7 @@
 """Run a strategy or a program in the sandbox, and check what it reports against the bars."""
 
+import warnings
+
 from backcheck.engine._backtest import DEFAULT_TIMEOUT, Backtest, Call, Engine
 from backcheck.engine._failures import Failure, FailureName
 from backcheck.engine._ledger import account_values
@@ -26,3 +28,6 @@ __all__ = [
     "trace",
     "tune_this_process",
 ]
+
+# From Python 3.12, compiling Backtrader warns of backslashes in its docstrings.
+warnings.filterwarnings("ignore", "invalid escape sequence", SyntaxWarning, r".*/backtrader/")
