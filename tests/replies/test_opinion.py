@@ -16,7 +16,9 @@ class Opinion(BaseModel):
 
 YES, NO = '{"agrees": true}', '{"agrees": false}'
 JUMBLE = st.lists(
-    st.sampled_from(["{", "}", '{"', '{"a":', '"', "[", "]", "\\", "```", "\0", "\ud800", "NaN", "9" * 5000, YES])
+    st.sampled_from(
+        ["{", "}", '{"', '{"a":', '"', "[", "]", "\\", "```", "\0", "\ud800", "NaN", "9" * 5000, YES]
+    )
 ).map("".join)
 
 

@@ -48,8 +48,8 @@ def of_trading(metrics: Metrics, run: Backtest | None, leverage: float) -> Itera
     if run and (rejected := run.reported.first_rejection):
         message = (
             f"{run.reported.rejections} of {run.reported.orders} orders were silently rejected for lack of "
-            "cash. The first "
-            f"was for {abs(rejected.size):g} at {rejected.price:,.2f}, with {rejected.cash:,.2f} in cash."
+            f"cash. The first was for {abs(rejected.size):g} at {rejected.price:,.2f}, with "
+            f"{rejected.cash:,.2f} in cash."
         )
         yield Finding(
             level="problem", topic="orders", name="orders_rejected", message=message, line=rejected.line
@@ -181,8 +181,8 @@ def _of_luck(tests: Robustness) -> Iterator[Finding]:
         is_sure = tests.deflated_sharpe >= _CONFIDENT
         message = (
             f"As the best of {tests.trials:,} trials, its deflated Sharpe ratio is "
-            f"{tests.deflated_sharpe:.2f}, "
-            f"{'above' if is_sure else 'short of'} the {_CONFIDENT} that would rule out a lucky pick."
+            f"{tests.deflated_sharpe:.2f}, {'above' if is_sure else 'short of'} the {_CONFIDENT} that would "
+            "rule out a lucky pick."
         )
         yield Finding(
             level="ok" if is_sure else "warning", topic="luck", name="deflated_sharpe", message=message

@@ -37,9 +37,7 @@ def _print_quiz(console: Console, summary: Summary) -> None:
     for each in summary.quiz:
         counts = map(str, (each.right, each.wrong, each.unparsed, each.unscored))
         table.add_row(Text(plain(each.label) + " *" * each.is_leak_check), _share(each.accuracy), *counts)
-    console.print(
-        table, "Accuracy with its 95% interval. * Never saw the bars: a leak check. Chance is 25%."
-    )
+    console.print(table, "Accuracy with its 95% interval. * Never saw the bars: a leak check. Chance is 25%.")
     for gain in summary.tool_gains:
         points = (
             f"{each * 100:+.0f}"

@@ -13,12 +13,10 @@ from backcheck.corpus._splits import HELD_OUT
 from backcheck.runs import Record, atomic_write, digest
 
 _CONTENT = {
-    "quiz": "Questions about backtests, each with its bars in the prompt. Backtrader gave each "
-    "answer, and an "
-    "independent simulator confirmed it. The ground truth is the answer.",
-    "codegen": "Strategies described in English, to be written for Backtrader. An answer is graded by "
-    "its fills "
-    "on hidden markets. The ground truth holds the rules and those markets' seeds.",
+    "quiz": "Questions about backtests, each with its bars in the prompt. Backtrader gave each answer, and "
+    "an independent simulator confirmed it. The ground truth is the answer.",
+    "codegen": "Strategies described in English, to be written for Backtrader. An answer is graded by its "
+    "fills on hidden markets. The ground truth holds the rules and those markets' seeds.",
 }
 _CARD = """\
 ---

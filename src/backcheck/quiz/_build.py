@@ -83,10 +83,8 @@ def build_block(
         if attempt == _MOST_TRIES:
             raise InputError(
                 f"No question could be built for {recipe.strategy(block)} and "
-                f"{recipe.template(min(waiting))}: on "
-                "these bars the strategy does not trade, or its answers do not vary. Try more bars, more "
-                "cash "
-                "or other parameters."
+                f"{recipe.template(min(waiting))}: on these bars the strategy does not trade, or its "
+                "answers do not vary. Try more bars, more cash or other parameters."
             )
         draw = Random(f"quiz/{VERSION}/{recipe.seed}/{block}/{attempt}")
         # A published strategy has few variants on short bars, and `allows` may take none of them.

@@ -69,8 +69,7 @@ def _warnings(
         if model.paper_passed and model.stages["passed"] and model.paper_passed != model.stages["passed"]:
             warnings.append(
                 f"{model.label}: answers that peek at the future fail here. QuantCode-Bench has no such "
-                "check, "
-                f"and by its definition {model.paper_passed.value:.0%} pass the judge."
+                f"check, and by its definition {model.paper_passed.value:.0%} pass the judge."
             )
         if model.model == model.judge:
             warnings.append(f"{model.label} judged its own answers, which tends to flatter them.")

@@ -16,11 +16,10 @@ from backcheck.runs import digest
 
 BARS = 250
 BARS_NOTE = (
-    "Answer one question about a backtest in Backtrader 1.9.78. The files bars.csv and bars2.csv each "
-    f"hold {BARS} daily "
-    "bars of one asset, on the same dates, from 2021-01-04 on, under the header date, open, high, "
-    "low, close, volume. "
-    "Each is loaded with PandasData. Whatever the question does not set has Backtrader's default."
+    "Answer one question about a backtest in Backtrader 1.9.78. The files bars.csv and bars2.csv each hold "
+    f"{BARS} daily bars of one asset, on the same dates, from 2021-01-04 on, under the header date, open, "
+    "high, low, close, volume. Each is loaded with PandasData. Whatever the question does not set has "
+    "Backtrader's default."
 )
 
 _FIGURE = re.compile(r"(?P<date>\d{4}-\d\d-\d\d)|-?\d{1,3}(?:,\d{3})+(?:\.\d+)?|-?\d{1,24}(?:\.\d+)?")
