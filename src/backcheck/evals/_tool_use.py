@@ -57,8 +57,7 @@ async def answer_with_tools(
 
     note = (
         f"You can run Python with the tool `python`. Its folder holds {', '.join(files)}; backtrader, "
-        "pandas, "
-        "numpy and scipy are installed, and there is no network."
+        "pandas, numpy and scipy are installed, and there is no network."
     )
     messages[-1] = ChatMessageUser(content=f"{note}\n\n{messages[-1].text}")
     for rounds_left in reversed(range(MAX_ROUNDS + 1)):

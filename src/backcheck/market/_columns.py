@@ -11,8 +11,7 @@ PRICES = COLUMNS[:4]
 # For each of our names, theirs, the surest first.
 _NAMES = {
     "date": "date datetime timestamp datum fecha data datumzeit tradedate tradingdate opentime gmttime "
-    "localtime "
-    "timeopen day dt dtyyyymmdd дата 日期 日付",
+    "localtime timeopen day dt dtyyyymmdd дата 日期 日付",
     "time": "time uhrzeit zeit heure hora ora время",
     "epoch": "unix unixtimestamp epoch",
     "open": (
