@@ -264,5 +264,5 @@ def test_a_system_that_cannot_confine_needs_the_flag(monkeypatch, caplog, attemp
 
 
 def test_confining_a_run_starts_no_program(attempt):
-    code = "import resource; assert not resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt"
+    code = "import resource; assert not resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss"
     assert attempt(code) is None

@@ -35,7 +35,6 @@ def _context(asset: Asset) -> str:
     return (
         f" It will be scored on later days than these: from {past.bars.label(past.start)} to "
         f"{past.bars.label(past.end - 1)}, holding it returned {figures.annual_return:.1%} a year, with a "
-        "volatility "
-        f"of {figures.volatility:.1%}, a Sharpe ratio of {figures.sharpe:.2f} and a maximum drawdown of "
-        f"{figures.max_drawdown:.1%}."
+        f"volatility of {figures.volatility:.1%}, a Sharpe ratio of {figures.sharpe:.2f} and a maximum "
+        f"drawdown of {figures.max_drawdown:.1%}."
     )
