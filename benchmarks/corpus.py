@@ -1,7 +1,6 @@
 """A corpus's time and peak memory against a tenth of its size, and a check of its rows."""
 
 import argparse
-import subprocess
 import sys
 import time
 from contextlib import suppress
@@ -11,10 +10,10 @@ import psutil
 import pyarrow.parquet as pq
 
 
-def build(kind, count, folder):
+def build(kind, count, folder, log):
     """Seconds of CPU, and the peak of resident bytes summed over all of the command's processes."""
     arguments = ["corpus", "--kind", kind, "--count", str(count), "-o", folder]
-    command = psutil.Popen([sys.executable, "-m", "backcheck", *arguments], stderr=subprocess.DEVNULL)
+    command = psutil.Popen([sys.executable, "-m", "backcheck", *arguments], stderr=log)
     peak, cpu = 0, {}
     while command.poll() is None:
         with suppress(psutil.NoSuchProcess):
@@ -22,7 +21,7 @@ def build(kind, count, folder):
             peak = max(peak, sum(each.memory_info().rss for each in processes))
             cpu |= {each.pid: sum(each.cpu_times()[:2]) for each in processes}
         time.sleep(0.5)
-    assert command.returncode == 0
+    assert command.returncode == 0, f"See {log.name}"
     return sum(cpu.values()), peak
 
 
@@ -32,8 +31,11 @@ def main():
     parser.add_argument("count", type=int)
     parser.add_argument("folder", type=Path)
     options = parser.parse_args()
+    options.folder.mkdir(parents=True, exist_ok=True)
     for count in (options.count // 10, options.count):
-        seconds, peak = build(options.kind, count, folder := options.folder / f"{options.kind}-{count}")
+        folder = options.folder / f"{options.kind}-{count}"
+        with folder.with_suffix(".log").open("w") as log:
+            seconds, peak = build(options.kind, count, folder, log)
         print(f"{count:,} rows: {seconds:.0f} s of CPU, peak {peak / 2**20:.0f} MB", flush=True)
     train, test = (
         pq.read_table(sorted(folder.glob(f"{split}-*")))["extra_info"].to_pylist()

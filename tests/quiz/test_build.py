@@ -9,10 +9,19 @@ import pytest
 
 import backcheck
 from backcheck.market import Market, Timeframe
-from backcheck.quiz import STRATEGIES, TEMPLATES, _groups, build_block, check, files_for, make_recipe
+from backcheck.quiz import (
+    STRATEGIES,
+    TEMPLATES,
+    _checker,
+    _groups,
+    build_block,
+    check,
+    files_for,
+    make_recipe,
+)
 from backcheck.quiz._groups import Pool
 from backcheck.quiz._prompt import question_text
-from backcheck.quiz._setup import Labels
+from backcheck.quiz._setup import Ask, Labels
 from backcheck.quiz._shortcuts import shortcut_choice
 
 
@@ -113,6 +122,41 @@ def test_the_account_and_parameters_are_the_users():
     assert "starting with bar 12 " in question.question
     assert question.options == []
     assert int(question.answer) == int(1234.5 / (first_close * 1.0025))
+
+
+def test_one_disagreement_costs_only_its_question(monkeypatch, caplog):
+    right, wrong = _groups.Checker.net_pnl, [(1.0,)]
+    monkeypatch.setattr(_groups.Checker, "net_pnl", lambda *given: wrong.pop() if wrong else right(*given))
+    assert len(build_block(make_recipe(Market(), seed=0, bars=200, templates=["net_pnl"]), 0)) == 3
+    assert "the checker $1.00. That question is left out" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("closes", "template", "is_delicate"),
+    [
+        ([10.1, 10.1, 10.1, 9], "win_rate", True),
+        ([10.1, 10.2, 10.2, 9], "win_rate", False),
+        ([10.1, 10.4, 20.1, 20.4], "best_trade_day", True),
+        ([10.1, 10.4, 10.4, 10.1], "peak_portfolio_date", True),
+        ([10.1, 10.4, 10.4, 10.1], "net_pnl", False),
+    ],
+)
+def test_sums_of_money_that_are_equal_but_for_rounding_are_not_asked_about(
+    monkeypatch, closes, template, is_delicate
+):
+    """Buys and sells by turns, at each close."""
+    setup = build_block(make_recipe(Market(), seed=0, bars=200, commission=0), 0)[0].setup
+    bars, first = setup.bars.load(Market(), ""), 150
+    values = bars.frame.to_numpy().copy()
+    values[first : first + 4, 3] = closes
+    run = _groups.Checker(setup.scenario, bars).run
+    fills = [
+        run.fills[0]._replace(bar=first + turn, size=7 * (-1) ** turn, price=price)
+        for turn, price in enumerate(closes)
+    ]
+    monkeypatch.setattr(_checker, "simulate", lambda *_, **__: replace(run, fills=fills))
+    checker = _groups.Checker(setup.scenario, bars.with_values(values))
+    assert checker.is_delicate(Ask(template=template)) == is_delicate
 
 
 def test_a_build_stops_if_the_checker_disagrees_with_backtrader(monkeypatch):

@@ -1,5 +1,6 @@
 """Building questions. A block of them shares a strategy and its siblings, and depends on the seed alone."""
 
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
@@ -7,8 +8,8 @@ from random import Random
 
 from pydantic import JsonValue
 
-from backcheck.errors import InputError
-from backcheck.quiz._groups import Group, Pool
+from backcheck.errors import BackcheckError, InputError
+from backcheck.quiz._groups import DisagreementError, Group, Pool
 from backcheck.quiz._prompt import LETTERS, question_text, with_form, with_options
 from backcheck.quiz._question import VERSION, Question, Setup
 from backcheck.quiz._setup import Labels, Scenario
@@ -18,10 +19,13 @@ from backcheck.quiz._templates import TEMPLATES
 from backcheck.rules import DIFFICULTIES, RuleSet
 from backcheck.runs import digest
 
+_log = logging.getLogger(__name__)
+
 _QUESTIONS_IN_A_BLOCK = 3
 _TRIES_AT_A_TEMPLATE = 8
 _MOST_TRIES = 40
 _MOST_DRAWS = 100
+_MOST_DISAGREEMENTS = 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,6 +80,7 @@ def build_block(
     """
     indices = range(block * recipe.block_size, (block + 1) * recipe.block_size)
     built: dict[int, Question] = {}
+    disagreements = 0
     for attempt in count():
         waiting = {index: _template(recipe, index, attempt) for index in indices if index not in built}
         if not waiting:
@@ -106,7 +111,15 @@ def build_block(
         wording = draw.getrandbits(32)
         pool = Pool(scenario, recipe.markets, list(waiting.values()), Random(draw.getrandbits(64)))
         for index, template in waiting.items():
-            if group := pool.group(template, draw):
+            try:
+                group = pool.group(template, draw)
+            except DisagreementError as error:
+                # One rare market must not end a large build, which would meet it again at each resume.
+                if (disagreements := disagreements + 1) > _MOST_DISAGREEMENTS:
+                    raise BackcheckError(f"{error} Is the installed Backtrader the pinned version?") from None
+                _log.warning("%s That question is left out.", error)
+                continue
+            if group:
                 built[index] = _question(recipe, index, strategy, scenario, group, wording)
     raise AssertionError
 

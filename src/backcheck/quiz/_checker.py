@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from backcheck.market import Bars
@@ -12,6 +12,11 @@ from backcheck.quiz._templates import Values
 from backcheck.rules import Signals, simulate
 
 _TIE = 1e-9
+_SAME_MONEY = 1e-6
+_OF_TRADES = (
+    "trade_outcomes", "best_trade_day", "nth_trade_pnl", "win_rate", "profit_factor", "avg_holding_period",
+)  # fmt: skip
+_OF_PEAKS = ("peak_portfolio_date", "max_drawdown_window", "drawdown_recovery_days", "calmar_ratio")
 
 
 class _Fall(NamedTuple):
@@ -57,7 +62,29 @@ class Checker:
             return any(abs(gap) <= _TIE * self._closes[0] for gap in self._gaps(ask))
         if ask.template == "max_shares":
             return abs(self._affordable - round(self._affordable)) < 1e-6
-        return self.run.rests_on_a_tie
+        return self.run.rests_on_a_tie or self._has_equal_sums(ask.template)
+
+    def _has_equal_sums(self, template: str) -> bool:
+        """Prices in cents and no commission can make two sums of money equal but for rounding."""
+        if template in _OF_TRADES:
+            profits = [after[1] - before[1] for before, after in pairwise(self._states[::2])]
+            rivals = [profit for profit in profits if max(profits) - profit < _SAME_MONEY]
+            return any(abs(profit) < _SAME_MONEY for profit in profits) or len(rivals) > 1
+        if template not in _OF_PEAKS:
+            return False
+        values, deepest = self._values[self._rows.start :], self._deepest
+        tops = list(accumulate(values, max))
+        falls = {
+            pair
+            for pair in zip(tops, values, strict=True)
+            if pair[0] - pair[1] > deepest.dollars - _SAME_MONEY
+        }
+        level = tops[-1] if template == "peak_portfolio_date" else self._values[deepest.peak]
+        # While cash and shares stay the same, equal closes give values that are equal to the last bit.
+        spans_at_level = sum(
+            any(abs(self._values[bar] - level) < _SAME_MONEY for bar in span) for span, _, _ in self._spans
+        )
+        return spans_at_level > 1 or len(falls) > 1
 
     def equally_right(self, ask: Ask, bars: Sequence[int]) -> Iterator[Values]:
         """Answers about `bars` that only an unstated rule for ties would make wrong."""

@@ -21,6 +21,10 @@ _ARGUMENTS_TRIED = 12
 _NEAR_HALF_A_CENT = 1e-3
 
 
+class DisagreementError(BackcheckError):
+    """Backtrader and the checker give different answers."""
+
+
 @dataclass(frozen=True)
 class Group:
     ask: Ask
@@ -54,9 +58,8 @@ class _Run:
         values = self.checker.answer(ask)
         derived = values and TEMPLATES[ask.template].printed(values, self.label)
         if derived != answer:
-            raise BackcheckError(
-                f"For {ask.template}, Backtrader gives {answer} and the checker {derived}. "
-                "Is the installed Backtrader the pinned version?"
+            raise DisagreementError(
+                f"For {ask.template}, Backtrader gives {answer} and the checker {derived}."
             )
 
 
