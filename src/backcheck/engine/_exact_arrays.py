@@ -30,9 +30,10 @@ def operated(operation: Callable[[Any, Any], Any], left: Any, right: Any) -> Flo
 
 
 def truths(lines: Sequence[Any], *, needs_all: bool) -> Floats | None:
-    if any(_line(each) is None for each in lines):
+    rows = list(map(_line, lines))
+    if any(row is None for row in rows):
         return None
-    are_true = np.array(list(map(_line, lines))) != 0
+    are_true = np.array(rows) != 0
     return np.asarray(are_true.all(axis=0) if needs_all else are_true.any(axis=0), np.float64)
 
 

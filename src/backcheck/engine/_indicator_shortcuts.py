@@ -7,7 +7,6 @@ the last bit. Anything but plain arrays that cover the range goes to the stock l
 import math
 from array import array
 from collections.abc import Callable, Iterable
-from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -26,8 +25,16 @@ def install_indicator_shortcuts() -> None:
     operation = linebuffer.LinesOperation
     loops: list[tuple[Any, str, _Values]] = [
         (operation, "_once_op", lambda it, *span: _paired(it, _part(it.a, *span), _part(it.b, *span))),
-        (operation, "_once_val_op", lambda it, *span: _paired(it, _part(it.a, *span), _Constant(it.b))),
-        (operation, "_once_val_op_r", lambda it, *span: _paired(it, _Constant(it.a), _part(it.b, *span))),
+        (
+            operation,
+            "_once_val_op",
+            lambda it, *span: _paired(it, _part(it.a, *span), _constant(it.b, *span)),
+        ),
+        (
+            operation,
+            "_once_val_op_r",
+            lambda it, *span: _paired(it, _constant(it.a, *span), _part(it.b, *span)),
+        ),
         (linebuffer.LineOwnOperation, "once", lambda it, *span: map(it.operation, _part(it.a, *span))),
         (linebuffer._LineDelay, "once", _delayed),
         (functions.MultiLogic, "once", _combined),
@@ -57,24 +64,24 @@ def _loop(stock: Callable[[Any, int, int], None], values: _Values) -> Callable[[
 def _part(line: Any, start: int, end: int) -> Any:
     values = line.array
     if type(values) is linebuffer.PseudoArray:
-        return [values.wrapped] * (end - start)
+        return _constant(values.wrapped, start, end)
     is_plain = type(values) is array and values.typecode == "d"
     if not is_plain or type(start) is not int or not 0 <= start < end <= len(values):
         raise _UnusualError
     return values[start:end]
 
 
-class _Constant:
-    def __init__(self, value: Any) -> None:
-        self.value = value
-
-    def __iter__(self) -> Any:
-        return repeat(self.value)
+def _constant(value: Any, start: int, end: int) -> list[Any]:
+    return [value] * (end - start)
 
 
-def _paired(line: Any, left: Any, right: Any) -> Iterable[float]:
-    exact = operated(line.operation, getattr(left, "value", left), getattr(right, "value", right))
-    return map(line.operation, left, right) if exact is None else exact
+def _paired(line: Any, *sides: Any) -> Iterable[float]:
+    """Each side is a line's array, or a constant's list."""
+    operands = (
+        side[0] if isinstance(side[0], int | float) and type(side) is list else side for side in sides
+    )
+    exact = operated(line.operation, *operands)
+    return map(line.operation, *sides) if exact is None else exact
 
 
 def _delayed(line: Any, start: int, end: int) -> Iterable[float]:

@@ -42,9 +42,8 @@ class Checker:
             _, cash, shares = self._states[-1]
             self._states.append((fill.bar, cash - fill.size * fill.price - fee, shares + fill.size))
         flat = self._states[::2]
-        self._trades = [
-            (bar, after - before) for (_, before, _), (bar, after, _) in pairwise(flat) if after != before
-        ]
+        self._round_trips = [(bar, after - before) for (_, before, _), (bar, after, _) in pairwise(flat)]
+        self._trades = [(bar, profit) for bar, profit in self._round_trips if profit]
 
     def answer(self, ask: Ask) -> Values | None:
         found: Values | None = getattr(self, ask.template)(ask)
@@ -62,29 +61,33 @@ class Checker:
             return any(abs(gap) <= _TIE * self._closes[0] for gap in self._gaps(ask))
         if ask.template == "max_shares":
             return abs(self._affordable - round(self._affordable)) < 1e-6
-        return self.run.rests_on_a_tie or self._has_equal_sums(ask.template)
+        # Prices in cents and no commission can make two sums of money equal but for rounding.
+        return (
+            self.run.rests_on_a_tie
+            or (ask.template in _OF_TRADES and self._has_tied_trades())
+            or (ask.template in _OF_PEAKS and self._has_tied_peaks(ask.template))
+        )
 
-    def _has_equal_sums(self, template: str) -> bool:
-        """Prices in cents and no commission can make two sums of money equal but for rounding."""
-        if template in _OF_TRADES:
-            profits = [after[1] - before[1] for before, after in pairwise(self._states[::2])]
-            rivals = [profit for profit in profits if max(profits) - profit < _SAME_MONEY]
-            return any(abs(profit) < _SAME_MONEY for profit in profits) or len(rivals) > 1
-        if template not in _OF_PEAKS:
-            return False
+    def _has_tied_trades(self) -> bool:
+        """Whether a trade breaks even, or the best one has an equal."""
+        profits = sorted(profit for _, profit in self._round_trips)
+        is_best_tied = len(profits) > 1 and profits[-1] - profits[-2] < _SAME_MONEY
+        return is_best_tied or any(abs(profit) < _SAME_MONEY for profit in profits)
+
+    def _has_tied_peaks(self, template: str) -> bool:
         values, deepest = self._values[self._rows.start :], self._deepest
         tops = list(accumulate(values, max))
-        falls = {
-            pair
-            for pair in zip(tops, values, strict=True)
-            if pair[0] - pair[1] > deepest.dollars - _SAME_MONEY
+        deepest_falls = {
+            (top, value)
+            for top, value in zip(tops, values, strict=True)
+            if top - value > deepest.dollars - _SAME_MONEY
         }
         level = tops[-1] if template == "peak_portfolio_date" else self._values[deepest.peak]
         # While cash and shares stay the same, equal closes give values that are equal to the last bit.
         spans_at_level = sum(
             any(abs(self._values[bar] - level) < _SAME_MONEY for bar in span) for span, _, _ in self._spans
         )
-        return spans_at_level > 1 or len(falls) > 1
+        return spans_at_level > 1 or len(deepest_falls) > 1
 
     def equally_right(self, ask: Ask, bars: Sequence[int]) -> Iterator[Values]:
         """Answers about `bars` that only an unstated rule for ties would make wrong."""
