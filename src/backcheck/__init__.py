@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from backcheck.api import (
         Verdict,
         audit_file,
+        audit_files,
         build_corpus,
         build_questions,
         build_tasks,
@@ -33,6 +34,7 @@ __all__ = [
     "Verdict",
     "__version__",
     "audit_file",
+    "audit_files",
     "build_corpus",
     "build_questions",
     "build_tasks",

@@ -1,11 +1,16 @@
 import json
+import time
 from pathlib import Path
 
 import pytest
 
 import backcheck
-from backcheck.audit import Options, Stretch, audit_strategy
+from backcheck.audit import Options, Stretch
+from backcheck.audit._defined_run import run_defined
+from backcheck.audit._examination import examine
+from backcheck.audit._program import Program
 from backcheck.market import Market, Window
+from backcheck.runs import no_progress
 
 CASES = [json.loads(line) for line in Path(__file__).with_name("strategies.jsonl").read_text().splitlines()]
 """Model-written and model-labelled."""
@@ -23,8 +28,11 @@ def aapl(shared):
 
 
 def lookahead(code, bars, engine, cuts=None):
-    options = Options(cash=100_000, commission=0, claim=None, trials=1, cuts=cuts, seed=0)
-    return audit_strategy(code, "it", Stretch.of(bars, Window()), engine, options, None)[0].lookahead
+    options, program = Options(cuts=cuts), Program.read(code, "it")
+    baseline = run_defined(
+        program.definition, program.defined_form, Stretch.of(bars, Window()), engine, options
+    )
+    return examine(baseline, options, time.monotonic() + 120, no_progress, with_chance=False).lookahead
 
 
 def misjudged(cases, bars, engine):
@@ -67,16 +75,27 @@ def test_a_leak_is_shown_with_its_bar_its_two_decisions_and_its_line(bars, engin
 @pytest.mark.parametrize(
     ("code", "verdict", "method"),
     [
-        ("import numpy as np\ndef strategy(df):\n    return np.random.rand(len(df))", "inconclusive", None),
+        ("import numpy as np\ndef strategy(df):\n    return np.random.rand(len(df))", "none_found", None),
         (
             "import numpy as np\ndef strategy(df):\n    return np.random.default_rng().random(len(df))",
-            "inconclusive",
+            "none_found",
             None,
         ),
         (
             CLASS.format("import random; self.r = random", "next", FLIP.format("self.r.random() < 0.5")),
+            "none_found",
+            None,
+        ),
+        (
+            "import time\ndef strategy(df):\n    return df.Close * 0 + time.time_ns() % 997 / 997",
             "inconclusive",
             None,
+        ),
+        (
+            "import numpy as np\ndef strategy(df):\n    return np.random.rand(len(df)) * "
+            "(df.Close.shift(-1) > df.Close)",
+            "leak",
+            "replaced",
         ),
         ("def strategy(df):\n    return df.close", "inconclusive", None),
         ("def strategy(df):\n    assert len(df) > 100\n    return df.Close > df.Open", "none_found", None),

@@ -1,11 +1,13 @@
 """The public functions, which wire together what lies below."""
 
 from backcheck.api._audit import audit_file
+from backcheck.api._audits import audit_files
 from backcheck.api._compare import compare
 from backcheck.api._corpus import build_corpus
 from backcheck.api._data import check_data, fetch_data
 from backcheck.api._evaluate import evaluate
 from backcheck.api._grade import grade
+from backcheck.api._mcp import serve_mcp
 from backcheck.api._mining import mine_questions, review_questions
 from backcheck.api._questions import build_questions, verify_questions
 from backcheck.api._tasks import build_tasks
@@ -14,6 +16,7 @@ from backcheck.codegen import Verdict
 __all__ = [
     "Verdict",
     "audit_file",
+    "audit_files",
     "build_corpus",
     "build_questions",
     "build_tasks",
@@ -24,5 +27,6 @@ __all__ = [
     "grade",
     "mine_questions",
     "review_questions",
+    "serve_mcp",
     "verify_questions",
 ]

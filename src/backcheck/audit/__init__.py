@@ -1,31 +1,39 @@
-"""Look-ahead, claims and findings for one strategy."""
+"""Faults, chance, claims and findings for one strategy."""
 
-from backcheck.audit._audit import Audit, Options, audit_strategy
+from backcheck.audit._audit import Exhibits
+from backcheck.audit._auditor import Auditor
 from backcheck.audit._claim_reading import MAX_CLAIM_CHARACTERS, Assertion, claim_in, read_claim
 from backcheck.audit._claims import Claim, judge_claim, shown
 from backcheck.audit._fidelity import Fidelity, fidelity_prompt, read_fidelity
-from backcheck.audit._lookahead import Budget, Lookahead, find_lookahead
 from backcheck.audit._metrics import Metrics, Stretch, drawdown, equity
+from backcheck.audit._program import Form
+from backcheck.audit._record import DEFAULT_BUDGET, Audit, Options
 from backcheck.audit._robustness import EXTRA_COST, beats
+from backcheck.audit._script_run import NoBacktestError
 from backcheck.audit._subjects import ClassSubject, FunctionSubject
 from backcheck.audit._track import Track, market_returns, signal_track
+from backcheck.audit.experiments import Budget, Lookahead, find_lookahead
 
 __all__ = [
+    "DEFAULT_BUDGET",
     "EXTRA_COST",
     "MAX_CLAIM_CHARACTERS",
     "Assertion",
     "Audit",
+    "Auditor",
     "Budget",
     "Claim",
     "ClassSubject",
+    "Exhibits",
     "Fidelity",
+    "Form",
     "FunctionSubject",
     "Lookahead",
     "Metrics",
+    "NoBacktestError",
     "Options",
     "Stretch",
     "Track",
-    "audit_strategy",
     "beats",
     "claim_in",
     "drawdown",

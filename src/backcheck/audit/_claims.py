@@ -30,7 +30,7 @@ class Claim(BaseModel):
     """1 if every testable assertion holds, 0 if one fails, 0.5 if there is none; None with no claim."""
 
 
-def judge_claim(text: str | None, metrics: Metrics | None, benchmark: Metrics) -> Claim:
+def judge_claim(text: str | None, metrics: Metrics | None, benchmark: Metrics | None) -> Claim:
     """A strategy that did not run, or never holds a position, bears out no claim."""
     assertions = read_claim(text or "")
     checks = [_check(assertion, metrics, benchmark) for assertion in assertions]
@@ -45,11 +45,11 @@ def shown(metric: str, value: float) -> str:
     return f"{value:.2f}" if metric == "sharpe" else f"{value:,.1%}"
 
 
-def _check(assertion: Assertion, metrics: Metrics | None, benchmark: Metrics) -> Check:
+def _check(assertion: Assertion, metrics: Metrics | None, benchmark: Metrics | None) -> Check:
     metric, versus = assertion.metric, assertion.versus
     value, target = (
         metrics.named(metric) if metrics else None,
-        benchmark.named(metric) if isinstance(versus, str) else versus,
+        (benchmark.named(metric) if benchmark else None) if isinstance(versus, str) else versus,
     )
     against = "buy-and-hold's" if isinstance(versus, str) else shown(metric, versus)
     reading = (

@@ -7,35 +7,45 @@ from pydantic import BaseModel
 
 from backcheck.audit._claims import Claim, shown
 from backcheck.audit._fidelity import Fidelity
-from backcheck.audit._lookahead import Lookahead
 from backcheck.audit._metrics import Metrics
 from backcheck.audit._robustness import Robustness, beats
+from backcheck.audit.experiments import Chance, Fault, FaultKind, Lookahead
 from backcheck.engine import Backtest, Failure
+from backcheck.runs import Text
 
 Level: TypeAlias = Literal["ok", "note", "warning", "problem"]
 _CONFIDENT = 0.95
+SIGNIFICANT = 0.05
+FAULT_WORDS: dict[FaultKind, str] = {
+    "lookahead": "uses later bars",
+    "same_bar": "earns the bar that it decides on",
+    "fill": "trades at a price that nobody could get",
+    "hindsight": "picks what did best over the period that it reports",
+}
 
 
 class Finding(BaseModel):
     level: Level
     """Only a problem makes the exit status 1."""
-    topic: Literal["runs", "orders", "lookahead", "claim", "prose", "result", "robustness", "luck"]
+    topic: Literal[
+        "runs", "orders", "lookahead", "claim", "prose", "result", "robustness", "luck", "fault", "prices"
+    ]
     name: str
-    message: str
+    message: Text
     line: int | None = None
 
 
 def of_failure(failure: Failure) -> Finding:
-    message = f"It does not run. {failure.detail} {failure.hint}"
+    message = f"It does not run. {failure.detail} {failure.hint}".strip()
     return Finding(level="problem", topic="runs", name=failure.name, message=message, line=failure.line)
 
 
 def of_trading(metrics: Metrics, run: Backtest | None, leverage: float) -> Iterator[Finding]:
     if metrics.exposure:
-        message = (
-            f"It runs, makes {metrics.trades} trade{'s' * (metrics.trades != 1)} and holds a position on "
-            f"{metrics.exposure:.0%} of bars."
+        trades = (
+            "" if metrics.trades is None else f", makes {metrics.trades} trade{'s' * (metrics.trades != 1)}"
         )
+        message = f"It runs{trades} and holds a position on {metrics.exposure:.0%} of bars."
         yield Finding(level="ok", topic="runs", name="trades", message=message)
     else:
         why = f" {run.failure.detail} {run.failure.hint}" if run and run.failure else ""
@@ -73,7 +83,23 @@ def of_lookahead(found: Lookahead) -> Finding:
     )
 
 
-def of_claim(claim: Claim, metrics: Metrics | None, *, peeks: bool) -> Iterator[Finding]:
+def of_fault(fault: Fault) -> Finding:
+    message = f"It {FAULT_WORDS[fault.kind]}. {fault.evidence}"
+    return Finding(level="problem", topic="fault", name=fault.kind, message=message, line=fault.line)
+
+
+def of_chance(chance: Chance) -> Finding:
+    is_beyond = chance.p_value < SIGNIFICANT
+    message = (
+        f"On {chance.markets} markets with no edge, which rise or fall as the real one did, its Sharpe "
+        "ratio is "
+        f"{chance.mean_sharpe:.2f} on average and at most {max(chance.sharpes):.2f}. Its own "
+        f"{'is more than luck explains' if is_beyond else 'could be luck'} (p = {chance.p_value:.2f})."
+    )
+    return Finding(level="ok" if is_beyond else "note", topic="luck", name="chance", message=message)
+
+
+def of_claim(claim: Claim, metrics: Metrics | None, *, flaw: str) -> Iterator[Finding]:
     if claim.score == 0.5:
         message = f"The claim asserts nothing that a backtest can test: {claim.text}"
         yield Finding(level="note", topic="claim", name="claim_untestable", message=message)
@@ -91,9 +117,9 @@ def of_claim(claim: Claim, metrics: Metrics | None, *, peeks: bool) -> Iterator[
         if metrics and metrics.exposure and check.value is not None and check.target is not None:
             why = f"{shown(assertion.metric, check.value)} against {shown(assertion.metric, check.target)}"
         if check.holds:
-            message = f"{lead} It holds{', but only with look-ahead' * peeks}: {why}."
+            message = f"{lead} It holds{flaw and f', but only with {flaw}'}: {why}."
             yield Finding(
-                level="warning" if peeks else "ok", topic="claim", name="claim_holds", message=message
+                level="warning" if flaw else "ok", topic="claim", name="claim_holds", message=message
             )
         else:
             yield Finding(
@@ -121,14 +147,14 @@ def of_fidelity(found: Fidelity | str) -> Finding:
     )
 
 
-def of_edge(metrics: Metrics, benchmark: Metrics, tests: Robustness, *, peeks: bool) -> Iterator[Finding]:
+def of_edge(metrics: Metrics, benchmark: Metrics, tests: Robustness, *, flaw: str) -> Iterator[Finding]:
     has_edge = beats(metrics, benchmark)
-    good: Level = "note" if peeks else "ok"
+    good: Level = "note" if flaw else "ok"
     figures = ", ".join(
         f"{name} {shown(key, metrics.named(key) or 0)} against {shown(key, benchmark.named(key) or 0)}"
         for name, key in (("Sharpe", "sharpe"), ("return", "return"))
     )
-    lead = "It does not beat" if not has_edge else "With look-ahead, it beats" if peeks else "It beats"
+    lead = "It does not beat" if not has_edge else f"With {flaw}, it beats" if flaw else "It beats"
     name = "beats_buy_and_hold" if has_edge else "no_edge"
     yield Finding(
         level=good if has_edge else "note",
@@ -136,7 +162,7 @@ def of_edge(metrics: Metrics, benchmark: Metrics, tests: Robustness, *, peeks: b
         name=name,
         message=f"{lead} buy-and-hold: {figures}.",
     )
-    if peeks:  # No test of such an edge is worth reading.
+    if flaw:  # No test of such an edge is worth reading.
         return
     sharpes = "; ".join(
         f"{each.name} {each.metrics.sharpe:.2f}"
@@ -147,7 +173,7 @@ def of_edge(metrics: Metrics, benchmark: Metrics, tests: Robustness, *, peeks: b
     if has_edge and lost:
         message = f"The edge does not survive {' or '.join(lost)}. Sharpe: {sharpes}."
         yield Finding(level="warning", topic="robustness", name="fragile", message=message)
-    else:
+    elif sharpes:
         message = f"{'The edge survives each test. ' * has_edge}Sharpe: {sharpes}."
         yield Finding(
             level=good if has_edge else "note", topic="robustness", name="stress_tests", message=message

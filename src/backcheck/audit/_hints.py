@@ -1,12 +1,8 @@
 """Patterns in source that often read the future. They steer the experiment, and never decide it."""
 
-import ast
 import re
-from collections.abc import Iterator
 
 from pydantic import BaseModel
-
-from backcheck.replies import parse_python
 
 # Most telling first.
 _PATTERNS = [
@@ -42,23 +38,3 @@ def static_hints(code: str) -> list[Hint]:
         for number, line in enumerate(lines, 1)
         if re.search(pattern, line)
     ]
-
-
-def names_read(code: str) -> set[str]:
-    """The variables and the columns that the code reads anywhere."""
-    return set(_reads(parse_python(code)))
-
-
-def _reads(tree: ast.Module) -> Iterator[str]:
-    written = {
-        id(node.slice)
-        for node in ast.walk(tree)
-        if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store)
-    }
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
-            yield node.id
-        elif isinstance(node, ast.Attribute):
-            yield node.attr
-        elif isinstance(node, ast.Constant) and isinstance(node.value, str) and id(node) not in written:
-            yield node.value

@@ -6,7 +6,7 @@ from statistics import NormalDist
 import numpy as np
 
 from backcheck.audit._metrics import sharpe
-from backcheck.audit._subjects import Floats
+from backcheck.market import Floats
 
 MIN_BARS = 60
 _RESAMPLES = 2000

@@ -7,9 +7,8 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from backcheck.audit._subjects import Floats
 from backcheck.audit._track import Track, market_returns
-from backcheck.market import Bars, Window
+from backcheck.market import Bars, Floats, Window
 
 _LARGEST = 1e300
 
@@ -66,30 +65,33 @@ class Stretch:
         return (365 if trades_every_day else 252) * float(np.median(bars_in_each))
 
     def figures(self, series: Floats) -> Metrics:
-        returns, per_year = self.cut(series), self.bars_in_a_year
-        curve = equity(returns)
-        with np.errstate(over="ignore"):
-            annual = min(float(curve[-1] ** (per_year / len(returns))), _LARGEST) - 1
-        return Metrics(
-            sharpe=float(sharpe(returns.mean(), returns.std(), per_year)),
-            total_return=float(curve[-1] - 1),
-            annual_return=annual,
-            max_drawdown=float(drawdown(curve).max()),
-            volatility=float(returns.std() * math.sqrt(per_year)),
-        )
+        return figures(self.cut(series), self.bars_in_a_year)
 
     def of_strategy(self, track: Track) -> Metrics:
-        profits = [profit for bar, profit in track.trades if self.start <= bar < self.end]
+        profits = [profit for bar, profit in track.trades or () if self.start <= bar < self.end]
         return self.figures(track.returns).model_copy(
             update={
                 "exposure": float(np.mean(self.cut(track.exposure) != 0)),
-                "trades": len(profits),
+                "trades": None if track.trades is None else len(profits),
                 "win_rate": sum(profit > 0 for profit in profits) / len(profits) if profits else None,
             }
         )
 
     def of_buy_and_hold(self) -> Metrics:
         return self.figures(market_returns(self.bars))
+
+
+def figures(returns: Floats, per_year: float) -> Metrics:
+    curve = equity(returns)
+    with np.errstate(over="ignore"):
+        annual = min(float(curve[-1] ** (per_year / len(returns))), _LARGEST) - 1
+    return Metrics(
+        sharpe=float(sharpe(returns.mean(), returns.std(), per_year)),
+        total_return=float(curve[-1] - 1),
+        annual_return=annual,
+        max_drawdown=float(drawdown(curve).max()),
+        volatility=float(returns.std() * math.sqrt(per_year)),
+    )
 
 
 def equity(returns: Floats) -> Floats:

@@ -6,8 +6,8 @@ from pydantic import BaseModel
 
 from backcheck.audit._luck import MIN_BARS, deflated_sharpe, excess_sharpe_interval
 from backcheck.audit._metrics import Metrics, Stretch
-from backcheck.audit._subjects import Floats
 from backcheck.audit._track import Track, market_returns
+from backcheck.market import Floats
 
 EXTRA_COST = 0.001
 
@@ -23,8 +23,9 @@ class Stress(BaseModel):
 
 
 class Robustness(BaseModel):
-    costs: Stress
-    delay: Stress
+    costs: Stress | None
+    delay: Stress | None
+    """Both are None for a script, whose costs and timing are its own."""
     windows: list[Stress]
     excess_sharpe: float
     excess_sharpe_interval: tuple[float, float] | None
@@ -34,7 +35,7 @@ class Robustness(BaseModel):
 
     @property
     def stresses(self) -> list[Stress]:
-        return [self.costs, self.delay, *self.windows]
+        return [each for each in (self.costs, self.delay, *self.windows) if each]
 
 
 def beats(metrics: Metrics, benchmark: Metrics) -> bool:
@@ -63,8 +64,12 @@ def robustness(track: Track, scored: Stretch, *, trials: int, seed: int) -> Robu
     returns, benchmark = scored.cut(track.returns), scored.cut(market_returns(scored.bars))
     is_long_enough = len(scored) >= MIN_BARS
     return Robustness(
-        costs=stress(f"{EXTRA_COST * 10_000:g} bp more in costs", scored, track.after_costs(EXTRA_COST)),
-        delay=stress("a bar of delay", scored, track.delayed_returns),
+        costs=None
+        if track.turnover is None
+        else stress(f"{EXTRA_COST * 10_000:g} bp more in costs", scored, track.after_costs(EXTRA_COST)),
+        delay=None
+        if track.delayed_returns is None
+        else stress("a bar of delay", scored, track.delayed_returns),
         windows=[stress(name, each, track.returns) for name, each in others.items() if len(each) >= MIN_BARS],
         excess_sharpe=scored.figures(track.returns).sharpe - scored.of_buy_and_hold().sharpe,
         excess_sharpe_interval=(

@@ -1,76 +1,76 @@
-"""The two forms of strategy, as the look-ahead experiment sees them: bars in, decisions out."""
+"""The three forms of strategy, as experiments see them."""
 
 import math
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import zip_longest
-from typing import Generic, TypeAlias, TypeVar
+from typing import Literal
 
 import numpy as np
-import numpy.typing as npt
 
-from backcheck.audit._hints import Hint, names_read, static_hints
-from backcheck.engine import Backtest, Decision, Engine, Terms
-from backcheck.market import Bars
+from backcheck.audit._blame import line_of_leak
+from backcheck.audit._flow import Flow
+from backcheck.audit._observation import Observation
+from backcheck.audit._track import backtest_track, signal_track
+from backcheck.audit.experiments import Decider, Difference, Subject
+from backcheck.engine import Backtest, Decision, Engine, Execution, Notes, Order, Terms, WholeScript
+from backcheck.market import Bars, Floats, Panel
 
-Floats: TypeAlias = npt.NDArray[np.float64]
-_Seen = TypeVar("_Seen")
 _TOLERANCE = 1e-6
+_BARS_IN_A_BATCH = 20_000
 
 
-@dataclass(frozen=True)
-class Difference:
-    bar: int
-    with_future: str
-    without_future: str
-    line: int | None = None
+class ScriptSubject(Subject):
+    """`roots` are the lines and the names at which its result appears."""
+
+    def __init__(self, script: WholeScript, observed: Observation, roots: tuple[set[int], set[str]]) -> None:
+        self._script, self.observed, self.roots = script, observed, roots
+        self.code, self.panel, self.seconds, self.jobs = (
+            script.code,
+            script.serving.panel,
+            script.seconds,
+            script.jobs,
+        )
+
+    def observe(self, panels: Sequence[Panel], seed: int = 0) -> list[Observation | None]:
+        reports = (self._script.run(panel, seed=seed) for panel in panels)
+        return [Observation.of(each.result, self.panel) if each and each.result else None for each in reports]
+
+    def notes(self, panel: Panel, step: int) -> Notes:
+        first, cut, end = (
+            panel.first_after(0, int(each))
+            for each in (self.observed.steps[0], step, self.observed.steps[-1])
+        )
+        lengths = max(end - cut, 0), int(0.9 * (end - first)), max(len(each.times) for each in panel.assets)
+        report = self._script.run(panel, noted=(panel.stamps[step], *lengths))
+        return report.notes if report else Notes()
 
 
-class Subject(ABC, Generic[_Seen]):
-    """A strategy, with what it decided on all of `bars` in `seconds`."""
-
-    leads: Sequence[int] = ()
-    """Bars on which it was seen to read ahead."""
-    acts_at_the_open: bool = False
-    """Some of its orders fill on the bar on which they are placed."""
-
-    def __init__(self, engine: Engine, code: str, bars: Bars, seen: _Seen, seconds: float) -> None:
-        self.engine, self.code, self.bars, self.seen, self.seconds = engine, code, bars, seen, seconds
-
-    @cached_property
-    def hints(self) -> list[Hint]:
-        return static_hints(self.code)
-
-    @abstractmethod
-    def observe(self, bars: Bars, lengths: Sequence[int], seed: int = 0) -> list[_Seen | None]:
-        """Its decisions on the first so many bars, for each length; None where it fails."""
-
-    @abstractmethod
-    def decision_bars(self) -> list[int]:
-        """Where it changes its mind, the clearest changes first if they differ."""
-
-    @abstractmethod
-    def difference(self, other: _Seen, last: int, *, at_the_open: bool = False) -> Difference | None:
-        """The first decision, up to the close or the open of bar `last`, that is not the same in `other`."""
-
-    @abstractmethod
-    def blame(self, found: Difference, last: int, other_bars: Sequence[Bars]) -> int | None:
-        """The line at which later bars came in. `other_bars` are those that gave another decision."""
-
-    def declines(self, other: _Seen) -> bool:
-        """Whether `other` may only mean that it refuses to work on so few bars."""
-        return False
-
-    def cheat_on_close(self) -> Difference | None:
-        return None
-
-
-class FunctionSubject(Subject[Floats]):
+class FunctionSubject(Decider[Floats]):
     call_seconds: float | None = None
 
-    def observe(self, bars: Bars, lengths: Sequence[int], seed: int = 0) -> list[Floats | None]:
+    commission = 0.0
+    usual_cuts = 800
+
+    @cached_property
+    def observed(self) -> Observation:  # type: ignore[override]
+        return self._observation(self.seen, self.bars)
+
+    @property
+    def runs_in_a_batch(self) -> int:
+        return int(np.clip(min(_BARS_IN_A_BATCH / len(self.bars), 0.5 / max(self.seconds, 1e-3)), 1, 6))
+
+    def observe(self, panels: Sequence[Panel], seed: int = 0) -> list[Observation | None]:
+        markets = [panel.bars() for panel in panels]
+        calls = zip(self.engine.call_on_each(self.code, markets), markets, strict=True)
+        return [None if call.signal is None else self._observation(call.signal, bars) for call, bars in calls]
+
+    def _observation(self, signal: Floats, bars: Bars) -> Observation:
+        return Observation(
+            np.arange(len(bars)), signal_track(np.clip(signal, -1e6, 1e6), bars, self.commission).returns
+        )
+
+    def decide(self, bars: Bars, lengths: Sequence[int], seed: int = 0) -> list[Floats | None]:
         calls = self.engine.call(self.code, bars, lengths, seed=seed, seconds=self.call_seconds)
         return [call.signal for call in calls]
 
@@ -92,20 +92,17 @@ class FunctionSubject(Subject[Floats]):
         return not other.any()
 
     def blame(self, found: Difference, last: int, other_bars: Sequence[Bars]) -> int | None:
-        def noted(bars: Bars) -> list[tuple[int, int, str, str]]:
-            return self.engine.call(self.code, bars, [len(bars)], noted_bars=last + 1)[0].noted
+        def notes(bars: Bars) -> Notes:
+            return self.engine.call(self.code, bars, [len(bars)], noted_bars=last + 1)[0].notes
 
-        ours, read = noted(self.bars), names_read(self.code)
+        ours, flow = notes(self.bars), Flow(self.code, set(), {"strategy"})
         for bars in other_bars:
-            theirs = noted(bars)
-            statements, same = {note[:3] for note in theirs}, set(theirs)
-            for first, end, name, _ in (note for note in ours if note not in same):
-                if name in read and (first, end, name) in statements:
-                    return next((hint.line for hint in self.hints if first <= hint.line <= end), first)
+            if line := line_of_leak(flow, ours, notes(bars)):
+                return line
         return next((hint.line for hint in self.hints), None)
 
 
-class ClassSubject(Subject[list[Decision]]):
+class ClassSubject(Decider[list[Decision]]):
     """`run` must have been watched."""
 
     def __init__(
@@ -116,7 +113,46 @@ class ClassSubject(Subject[list[Decision]]):
         self.leads = [bar for bar in run.reported.reads_ahead if -1 <= bar < len(bars)]
         self.acts_at_the_open = any(fill.bar == fill.placed for fill in run.fills)
 
-    def observe(self, bars: Bars, lengths: Sequence[int], seed: int = 0) -> list[list[Decision] | None]:
+    @cached_property
+    def observed(self) -> Observation:  # type: ignore[override]
+        prices = self.bars.frame.to_numpy()
+        orders = [
+            Order(each.bar, "", _kind(each.action), each.size, each.price, each.line)
+            for each in self.seen
+            if "cancel" not in each.action
+        ]
+        fills = [
+            Execution(
+                each.bar,
+                "",
+                _kind(each.kind),
+                each.size,
+                each.price,
+                each.line,
+                each.placed,
+                *prices[each.bar, :3],
+            )
+            for each in self._run.fills
+        ]
+        return Observation(
+            np.arange(len(self.bars)), self._returns(self._run, self.bars), orders, fills, has_broker=True
+        )
+
+    def observe(self, panels: Sequence[Panel], seed: int = 0) -> list[Observation | None]:
+        markets = [panel.bars() for panel in panels]
+        runs = (
+            (self.engine.run(self.code, bars, cash=self._cash, commission=self._commission), bars)
+            for bars in markets
+        )
+        return [
+            None if run.error else Observation(np.arange(len(bars)), self._returns(run, bars))
+            for run, bars in runs
+        ]
+
+    def _returns(self, run: Backtest, bars: Bars) -> Floats:
+        return backtest_track(run, bars, cash=self._cash, commission=self._commission).returns
+
+    def decide(self, bars: Bars, lengths: Sequence[int], seed: int = 0) -> list[list[Decision] | None]:
         return self.engine.decisions(
             self.code, bars, lengths, cash=self._cash, commission=self._commission, seed=seed
         )
@@ -163,6 +199,10 @@ class ClassSubject(Subject[list[Decision]]):
                         event.placed, f"a fill at {event.price:.6g}", f"a fill at {later_open:.6g}", line
                     )
         return None
+
+
+def _kind(words: str) -> Literal["market", "limit", "stop"]:
+    return "stop" if "stop" in words.lower() else "limit" if "limit" in words.lower() else "market"
 
 
 def _is_same(ours: Decision, theirs: Decision) -> bool:

@@ -5,27 +5,27 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from backcheck.audit._subjects import Floats
-from backcheck.engine import Backtest, Fill, Terms, account_values
-from backcheck.market import Bars
+from backcheck.audit._observation import Observation
+from backcheck.engine import Backtest, Execution, Fill, Terms, account_values
+from backcheck.market import Bars, Floats, Indices
 
 
 @dataclass(frozen=True)
 class Track:
     returns: Floats
-    delayed_returns: Floats
+    delayed_returns: Floats | None
     """Had every trade been made a bar later."""
     exposure: Floats
     """The position held in each bar, as a share of the account; negative if short."""
-    turnover: Floats
+    turnover: Floats | None
     """The value traded for each bar, as a share of the account."""
-    trades: Sequence[tuple[int, float]]
+    trades: Sequence[tuple[int, float]] | None
     """Each trade's last bar and its profit, in any unit. One still open is marked at the last close."""
     orders: Sequence[tuple[int, float, bool]]
     """Where the position changes: the bar, the price, and whether it is a purchase."""
 
     def after_costs(self, rate: float) -> Floats:
-        return self.returns - rate * self.turnover
+        return self.returns if self.turnover is None else self.returns - rate * self.turnover
 
 
 def market_returns(bars: Bars) -> Floats:
@@ -91,8 +91,27 @@ def backtest_track(run: Backtest, bars: Bars, *, cash: float, commission: float)
     )
 
 
+def script_track(observed: Observation, steps: Indices, last_close: float | None) -> Track:
+    """On those steps. Its positions are not known, so it counts as fully in while its equity moves.
+
+    `last_close` is given if it trades one asset.
+    """
+    returns, last = observed.at(steps), len(steps) - 1
+    fills = [each._replace(bar=min(int(np.searchsorted(steps, each.bar)), last)) for each in observed.fills]
+    trades = None
+    if fills:
+        by_symbol = (
+            [each for each in fills if each.symbol == symbol] for symbol in {each.symbol for each in fills}
+        )
+        trades = [
+            trade for own in by_symbol for trade in _round_trips(own, last, last_close or own[-1].price, 0)
+        ]
+    orders = [(each.bar, each.price, each.size > 0) for each in fills if last_close]
+    return Track(returns, None, (np.abs(returns) > 1e-12).astype(float), None, trades, orders)
+
+
 def _round_trips(
-    fills: Sequence[Fill], last_bar: int, last_close: float, commission: float
+    fills: Sequence[Fill | Execution], last_bar: int, last_close: float, commission: float
 ) -> list[tuple[int, float]]:
     trades, held, profit = [], 0.0, 0.0
     for fill in fills:

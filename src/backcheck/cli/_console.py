@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
-_SECONDS_BETWEEN_LINES = 10
+_SECONDS_BETWEEN_LINES, _SECONDS_IN_SILENCE = 10, 5
 
 
 def plain(text: str) -> str:
@@ -46,6 +46,14 @@ def progress_shown() -> Iterator[Callable[[str, int, int], None]]:
     except KeyboardInterrupt:
         say("Interrupted. With -o, finished work is kept, and the same command resumes.")
         raise
+
+
+@contextmanager
+def progress_if_slow() -> Iterator[Callable[[str, int, int], None]]:
+    """Nothing, for work that is over within seconds."""
+    start = time.monotonic()
+    with _bars() if sys.stderr.isatty() else _lines() as show:
+        yield lambda *progress: show(*progress) if time.monotonic() - start > _SECONDS_IN_SILENCE else None
 
 
 @contextmanager

@@ -9,7 +9,7 @@ import typer
 
 from backcheck._version import __version__
 from backcheck.cli import _commands, _data_commands, _mining_commands, _quiz_commands, _task_commands
-from backcheck.cli._audit_command import audit
+from backcheck.cli._audit_command import audit, mcp
 from backcheck.cli._console import say, warnings_shown
 from backcheck.cli._corpus_command import corpus
 from backcheck.errors import BackcheckError
@@ -37,6 +37,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "grade replies.jsonl --tasks tasks.jsonl -o verdicts.jsonl": _commands.grade,
     "report runs/gpt runs/claude -o leaderboard.html": _commands.report,
     "corpus --kind codegen --count 1000 -o corpus": corpus,
+    "mcp --data prices": mcp,
     "doctor": _data_commands.doctor,
     "quiz build --count 90 --seed 7 -o questions.jsonl": _quiz_commands.build,
     "quiz verify questions.jsonl": _quiz_commands.verify,

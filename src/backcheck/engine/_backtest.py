@@ -1,6 +1,7 @@
 """Running a strategy: the parent's side."""
 
 import base64
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self
@@ -19,7 +20,8 @@ from backcheck.engine._failures import (
     timed_out,
 )
 from backcheck.engine._ledger import ForgeryError, replay
-from backcheck.engine._report import Decision, Fill, Report, Request, may_read_frame
+from backcheck.engine._report import Decision, Fill, Notes, Report
+from backcheck.engine._request import Request, may_read_frame
 from backcheck.engine._workers import Workers
 from backcheck.errors import InputError
 from backcheck.sandbox import Limits
@@ -58,8 +60,10 @@ class Call:
 
     signal: npt.NDArray[np.float64] | None
     failure: Failure | None = None
-    noted: list[tuple[int, int, str, str]] = field(default_factory=list)
+    notes: Notes = field(default_factory=Notes)
     seconds: float = 0
+    own_result: str | None = None
+    """The column in which it gives its own returns or equity, if it returns such a table."""
 
 
 def check_timeout(timeout: float) -> None:
@@ -71,7 +75,7 @@ class Engine:
     """Runs up to `jobs` strategies at once, each for at most `timeout` seconds. Safe under threads.
 
     With `stock`, or the variable `BACKCHECK_STOCK_BACKTRADER`, nothing of Backtrader is tuned.
-    With `eager`, all workers start at the first run.
+    With `eager`, all workers start at the first run. With `python`, they are of that interpreter.
     Every method raises `SandboxError` only for a fault of our own.
     """
 
@@ -83,11 +87,14 @@ class Engine:
         allow_unconfined: bool = False,
         stock: bool = False,
         eager: bool = False,
+        python: str | None = None,
     ) -> None:
         check_timeout(timeout)
         self.jobs, self._timeout = jobs, timeout
         self._limits = Limits(seconds=timeout + _GRACE_SECONDS)
-        self._workers = Workers(jobs=jobs, stock=stock, eager=eager, allow_unconfined=allow_unconfined)
+        self._workers = Workers(
+            jobs=jobs, stock=stock, eager=eager, allow_unconfined=allow_unconfined, python=python
+        )
         self.confined = self._workers.confined
 
     def run(
@@ -95,7 +102,7 @@ class Engine:
     ) -> Backtest:
         """Backtest the strategy class in `code`. With `watch`, it also reports its decisions."""
         reports, seconds = self._reports(
-            code, bars, [len(bars)], cash=cash, commission=commission, wants="both" if watch else "fills"
+            code, [bars], [len(bars)], cash=cash, commission=commission, wants="both" if watch else "fills"
         )
         if isinstance(reports, Failure):
             return Backtest(reports)
@@ -126,7 +133,7 @@ class Engine:
         """The orders and cancellations on the first so many bars, for each length; None where the
         run failed."""
         reports, _ = self._reports(
-            code, bars, lengths, cash=cash, commission=commission, wants="decisions", seed=seed
+            code, [bars], lengths, cash=cash, commission=commission, wants="decisions", seed=seed
         )
         if isinstance(reports, Failure):
             return [None] * len(lengths)
@@ -145,11 +152,19 @@ class Engine:
         """Call `strategy(df)` on the first so many bars, for each length, allowing each call `seconds`."""
         limit = min(seconds or self._timeout, self._timeout)
         reports, taken = self._reports(
-            code, bars, lengths, form="function", seed=seed, seconds=limit, noted_bars=noted_bars
+            code, [bars], lengths, form="function", seed=seed, seconds=limit, noted_bars=noted_bars
         )
         if isinstance(reports, Failure):
             return [Call(None, reports)] * len(lengths)
         return [_call(report, length, limit, taken) for report, length in zip(reports, lengths, strict=True)]
+
+    def call_on_each(self, code: str, markets: Sequence["Bars"]) -> list[Call]:
+        """Call `strategy(df)` on each of several markets of one length and timeframe, in one process."""
+        length = len(markets[0])
+        reports, taken = self._reports(code, markets, [length], form="function")
+        if isinstance(reports, Failure):
+            return [Call(None, reports)] * len(markets)
+        return [_call(report, length, self._timeout, taken) for report in reports]
 
     def close(self) -> None:
         self._workers.close()
@@ -161,39 +176,42 @@ class Engine:
         self.close()
 
     def _reports(
-        self, code: str, bars: "Bars", lengths: Sequence[int], **options: Any
+        self, code: str, markets: Sequence["Bars"], lengths: Sequence[int], **options: Any
     ) -> tuple[list[Report] | Failure, float]:
         """The runs share one process, which is given no bar past the longest of them."""
+        options.setdefault("seconds", self._timeout)
         request = Request(
             code=code,
-            unit=bars.timeframe.unit,
-            count=bars.timeframe.count,
+            unit=markets[0].timeframe.unit,
+            count=markets[0].timeframe.count,
             lengths=list(lengths),
-            **{"seconds": self._timeout} | options,
+            markets=len(markets),
+            **options,
         )
+        runs, packed = len(markets) * len(lengths), (bars.packed_first(max(lengths)) for bars in markets)
         outcome = self._workers.run(
-            request.model_dump_json().encode() + b"\n" + bars.packed_first(max(lengths)),
+            b"".join([json.dumps(vars(request), default=int).encode(), b"\n", *packed]),
             self._limits,
             code=code,
             needs_pandas=request.form == "function" or may_read_frame(code),
         )
         if outcome.stop:
             return failure_of_stop(outcome.stop, self._limits, self._timeout), outcome.seconds
-        lines = (outcome.result or b"").split(b"\n", len(lengths) - 1)
+        lines = (outcome.result or b"").split(b"\n", runs - 1)
         try:
             reports = [Report.model_validate_json(line) for line in lines]
         except ValidationError:
             return _NOT_A_REPORT, outcome.seconds
-        return reports if len(reports) == len(lengths) else _NOT_A_REPORT, outcome.seconds
+        return reports if len(reports) == runs else _NOT_A_REPORT, outcome.seconds
 
 
 def _call(report: Report, length: int, limit: float, seconds: float) -> Call:
     if report.raised:
-        return Call(None, failure_of_call(report.raised, limit))
+        return Call(None, failure_of_call(report.raised, limit), own_result=report.own_result)
     try:
         signal = np.frombuffer(base64.b64decode(report.signal), "<f8")
     except ValueError:
         return Call(None, _NOT_A_REPORT)
     if len(signal) != length or np.isnan(signal).any():
         return Call(None, _NOT_A_REPORT)
-    return Call(signal, None, report.noted, seconds)
+    return Call(signal, None, report.notes, seconds, report.own_result)

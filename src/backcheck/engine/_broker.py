@@ -1,26 +1,16 @@
 """Backtrader's own broker, keeping a record of all that moves its cash. Runs in the sandbox."""
 
+import math
 import sys
-from types import FrameType
 from typing import Any
 
 import backtrader as bt
 
 from backcheck.engine._idling import IdlingBroker
-from backcheck.engine._report import (
-    MAX_MESSAGE,
-    STRATEGY_FILE,
-    CashChange,
-    Decision,
-    Event,
-    FailedCancel,
-    Fill,
-    OrderKind,
-    Rejection,
-    Terms,
-)
+from backcheck.engine._loading import strategy_line
+from backcheck.engine._request import MAX_MESSAGE, STRATEGY_FILE
 
-_KINDS: dict[int, OrderKind] = {
+_KINDS = {
     bt.Order.Market: "market",
     bt.Order.Close: "close",
     bt.Order.Limit: "limit",
@@ -31,21 +21,16 @@ _KINDS: dict[int, OrderKind] = {
 }
 
 
-def strategy_line(frame: FrameType | None) -> int | None:
-    """The line of the strategy that `frame` is running, or was called from."""
-    while frame is not None and frame.f_code.co_filename != STRATEGY_FILE:
-        frame = frame.f_back
-    return (frame.f_lineno or None) if frame else None
-
-
 class RecordingBroker(IdlingBroker):
+    """Its records have the fields of `Report`'s."""
+
     def __init__(self, feed: Any, *, records_decisions: bool) -> None:
-        self.events: list[Event] = []
-        self.decisions: list[Decision] = []
+        self.events: list[dict[str, Any]] = []
+        self.decisions: list[tuple[Any, ...]] = []
         self.bars_run = 0
         self.rejections = 0
-        self.first_rejection: Rejection | None = None
-        self.failed_cancel: FailedCancel | None = None
+        self.first_rejection: dict[str, Any] | None = None
+        self.failed_cancel: dict[str, Any] | None = None
         self.placements: dict[int, tuple[int, bool, int | None]] = {}
         self._feed, self._records_decisions = feed, records_decisions
         self._terms: dict[str, Any] = {}
@@ -58,7 +43,7 @@ class RecordingBroker(IdlingBroker):
 
     def set_cash(self, cash: float) -> None:
         super().set_cash(cash)
-        self.events.append(CashChange(event="set_cash", bar=self.bars_run, amount=_number(cash)))
+        self._record("set_cash", bar=self.bars_run, amount=_number(cash))
 
     setcash = set_cash
 
@@ -73,25 +58,23 @@ class RecordingBroker(IdlingBroker):
         if was_cancelled and not bracket:
             self._record_decision(order, "cancellation of an order")
         if not was_cancelled and not bracket and self.failed_cancel is None and order in self.submitted:
-            self.failed_cancel = FailedCancel(
-                bar=max(len(self._feed) - 1, 0), line=strategy_line(sys._getframe())
-            )
+            self.failed_cancel = {"bar": max(len(self._feed) - 1, 0), "line": strategy_line(sys._getframe())}
         return was_cancelled
 
     def notify(self, order: Any) -> None:
         if order.status == order.Margin:
             self.rejections += 1
-            self.first_rejection = self.first_rejection or Rejection(
-                size=_number(order.created.size),
-                price=_number(order.created.price),
-                cash=self.cash,
-                line=self._placement(order)[2],
-            )
+            self.first_rejection = self.first_rejection or {
+                "size": _number(order.created.size),
+                "price": _number(order.created.price),
+                "cash": self.cash,
+                "line": self._placement(order)[2],
+            }
         super().notify(order)
 
     def _get_value(self, *arguments: Any, **options: Any) -> Any:
         for amount in self._cash_addition:  # Backtrader holds added cash back until this call.
-            self.events.append(CashChange(event="add_cash", bar=self.bars_run, amount=_number(amount)))
+            self._record("add_cash", bar=self.bars_run, amount=_number(amount))
         return super()._get_value(*arguments, **options)
 
     def _execute(self, order: Any, *arguments: Any, **options: Any) -> Any:
@@ -101,7 +84,8 @@ class RecordingBroker(IdlingBroker):
         if len(order.executed.exbits) > earlier:
             part, kind = order.executed.exbits[-1], _KINDS.get(order.exectype, "other")
             placed, placed_early, line = self._placement(order)
-            fill = Fill(
+            self._record(
+                "fill",
                 bar=max(len(self._feed) - 1, 0),
                 size=_number(part.size),
                 price=_number(part.price),
@@ -114,8 +98,13 @@ class RecordingBroker(IdlingBroker):
                 fee=part.comm - (interest if part.closed else 0),
                 line=line,
             )
-            self.events.append(fill)
         return result
+
+    def _record(self, event: str, **fields: Any) -> None:
+        for name, value in fields.items():
+            if isinstance(value, float) and not math.isfinite(value) and name not in ("trigger", "limit"):
+                raise ValueError(f"the broker was given a {name} of {value}, which is not a finite number")
+        self.events.append({"event": event, **fields})
 
     def _record_decision(self, order: Any, action: str) -> None:
         if not self._records_decisions:
@@ -131,9 +120,7 @@ class RecordingBroker(IdlingBroker):
         # An order with no price of its own is given the bar's close, which the strategy did not choose.
         is_priced = order.exectype not in (order.Market, order.Close)
         prices = (_number(created.price), _number(created.pricelimit)) if is_priced else (0.0, 0.0)
-        self.decisions.append(
-            Decision(seen - 1, self.bars_run < seen, action, _number(created.size), *prices, line)
-        )
+        self.decisions.append((seen - 1, self.bars_run < seen, action, _number(created.size), *prices, line))
 
     def _placement(self, order: Any) -> tuple[int, bool, int | None]:
         return self.placements.get(order.ref) or (len(self._feed) - 1, False, strategy_line(sys._getframe()))
@@ -160,7 +147,7 @@ class RecordingBroker(IdlingBroker):
         }
         if terms != self._terms:
             self._terms = terms
-            self.events.append(Terms(bar=self.bars_run, **terms))
+            self._record("terms", bar=self.bars_run, **terms)
 
 
 def _number(value: Any) -> float:

@@ -1,5 +1,7 @@
 """Runs of one strategy, inside the sandbox. The warm worker has imported all that a run needs."""
 
+import json
+import numbers
 import os
 import sys
 from typing import Any
@@ -7,11 +9,11 @@ from typing import Any
 import backtrader as bt
 
 from backcheck.engine import _watch
-from backcheck.engine._broker import RecordingBroker, strategy_line
+from backcheck.engine._broker import RecordingBroker
 from backcheck.engine._feed import Prices, make_feed, unpack
-from backcheck.engine._loading import compiled, describe, limited, load_module
+from backcheck.engine._loading import compiled, describe, limited, load_module, strategy_line
 from backcheck.engine._loop import TunedCerebro, can_be_tuned
-from backcheck.engine._report import STRATEGY_FILE, Report, Request, may_read_frame
+from backcheck.engine._request import STRATEGY_FILE, Request, may_read_frame
 
 
 class NoStrategyError(Exception):
@@ -19,17 +21,26 @@ class NoStrategyError(Exception):
 
 
 def run(payload: bytes, *, tuned: bool = False) -> bytes:
-    """The sandbox's handler: a report, on a line of its own, for each length of the bars that is
-    asked for."""
+    """The sandbox's handler: a `Report`, on a line of its own, for each run that is asked for."""
     header, _, packed = payload.partition(b"\n")
-    request, prices = Request.model_validate_json(header), unpack(packed)
-    if len(request.lengths) > 1:  # Together they could pass the limit on output, which each alone keeps.
+    request = Request(**json.loads(header))
+    size = len(packed) // request.markets
+    markets = [unpack(packed[start : start + size]) for start in range(0, len(packed), size)]
+    if len(markets) * len(request.lengths) > 1:
+        # Together they could pass the limit on output, which each alone keeps.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-    reports = (_run_once(request, prices.first(length), tuned) for length in request.lengths)
-    return b"\n".join(report.model_dump_json().encode() for report in reports)
+    reports = (
+        _run_once(request, each.first(length), tuned) for each in markets for length in request.lengths
+    )
+    return b"\n".join(json.dumps(report, default=_number).encode() for report in reports)
 
 
-def _run_once(request: Request, prices: Prices, tuned: bool) -> Report:
+def _number(value: Any) -> float | None:
+    """For NumPy's numbers. Anything else makes a report that is refused."""
+    return float(value) if isinstance(value, numbers.Real) else None
+
+
+def _run_once(request: Request, prices: Prices, tuned: bool) -> dict[str, Any]:
     if request.form == "function":
         from backcheck.engine._function_child import call_strategy
 
@@ -37,7 +48,7 @@ def _run_once(request: Request, prices: Prices, tuned: bool) -> Report:
     return _backtest(request, prices, tuned)
 
 
-def _backtest(request: Request, prices: Prices, tuned: bool) -> Report:
+def _backtest(request: Request, prices: Prices, tuned: bool) -> dict[str, Any]:
     feed = make_feed(
         prices, request.unit, request.count, tuned=tuned, with_frame=may_read_frame(request.code)
     )
@@ -63,22 +74,24 @@ def _backtest(request: Request, prices: Prices, tuned: bool) -> Report:
 
     running = getattr(cerebro, "runningstrats", None)
     next_code = getattr(getattr(strategy_class, "next", None), "__code__", None)
-    return Report(
-        raised=raised,
-        events=[] if raised or request.wants == "decisions" else broker.events,
-        decisions=[] if raised else broker.decisions,
-        reads_ahead=_watch.reads if request.wants == "both" else {},
-        bars_run=broker.bars_run,
-        bars_tuned=getattr(cerebro, "bars_tuned", 0),
-        warm_up=max(int(running[0]._minperiod) - 1, 0) if running else 0,
-        orders=len(broker.placements),
-        first_order_line=next((line for _, _, line in broker.placements.values()), None),
-        rejections=broker.rejections,
-        first_rejection=broker.first_rejection,
-        failed_cancel=broker.failed_cancel,
-        next_line=next_code.co_firstlineno if next_code and next_code.co_filename == STRATEGY_FILE else None,
-        value=0 if raised else broker.getvalue(),
-    )
+    return {
+        "raised": raised,
+        "events": [] if raised or request.wants == "decisions" else broker.events,
+        "decisions": [] if raised else broker.decisions,
+        "reads_ahead": _watch.reads if request.wants == "both" else {},
+        "bars_run": broker.bars_run,
+        "bars_tuned": getattr(cerebro, "bars_tuned", 0),
+        "warm_up": max(int(running[0]._minperiod) - 1, 0) if running else 0,
+        "orders": len(broker.placements),
+        "first_order_line": next((line for _, _, line in broker.placements.values()), None),
+        "rejections": broker.rejections,
+        "first_rejection": broker.first_rejection,
+        "failed_cancel": broker.failed_cancel,
+        "next_line": next_code.co_firstlineno
+        if next_code and next_code.co_filename == STRATEGY_FILE
+        else None,
+        "value": 0 if raised else broker.getvalue(),
+    }
 
 
 def _strategy_class(names: dict[str, Any]) -> Any:

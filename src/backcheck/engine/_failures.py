@@ -49,6 +49,10 @@ class Failure:
 
 
 _NO_EXIT = "Do not call exit() or end the process: define the class and let the backtest run to its end."
+USE_OWN_PYTHON = (
+    "Install it where Backcheck is installed, or audit in an environment that has it: "
+    "--python path/to/venv/bin/python."
+)
 _SHORTER_PERIODS = "Use indicator periods well below the number of bars; periods count bars, not days."
 
 # The first pattern found in "Type: message [function] :: source line" decides.
@@ -162,10 +166,25 @@ def failure_of_call(raised: Raised, timeout: float) -> Failure:
     if raised.type == "SignalError":
         return Failure("invalid_signal", f"There is no signal: {raised.message}.", hint)
     if raised.type in ("ModuleNotFoundError", "ImportError"):
-        return Failure(
-            "import_error", raised.message, "Install it where Backcheck is installed.", raised.line
-        )
+        return Failure("import_error", f"{raised.message}.", USE_OWN_PYTHON, raised.line)
     return Failure("runtime_error", f"{raised.type}: {raised.message}".removesuffix(": "), hint, raised.line)
+
+
+def failure_of_script(raised: Raised, remarks: list[str], timeout: float) -> Failure:
+    """The script's own error. `remarks` say what the harness withheld, which may be its cause."""
+    if raised.type == "OutOfTime":
+        detail = f"One run took longer than {timeout:.3g} s."
+        return Failure("timeout", detail, "Raise --timeout and --budget.", raised.line)
+    detail = f"{raised.type}: {raised.message}".removesuffix(": ").rstrip(".") + "."
+    if raised.type in ("ModuleNotFoundError", "ImportError"):
+        return Failure("import_error", detail, USE_OWN_PYTHON, raised.line)
+    if re.search(r"Operation not permitted|Permission denied|name resolution|Max retries|urlopen", detail):
+        hint = (
+            "The sandbox has no network and no other programs. It serves prices by yfinance and by price "
+            "files."
+        )
+        return Failure("forbidden_operation", detail, " ".join([hint, *remarks]), raised.line)
+    return Failure("runtime_error", detail, " ".join(remarks), raised.line)
 
 
 def timed_out(timeout: float, line: int | None = None) -> Failure:

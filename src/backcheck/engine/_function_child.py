@@ -2,6 +2,7 @@
 
 import ast
 import base64
+import re
 from typing import Any
 
 import numpy as np
@@ -9,30 +10,44 @@ import pandas as pd
 
 from backcheck.engine._feed import Prices
 from backcheck.engine._loading import compiled, describe, limited, load_module
-from backcheck.engine._notes import NOTE, Notes, with_notes
-from backcheck.engine._report import Report, Request
+from backcheck.engine._notes import NOTES, Notes, with_notes
+from backcheck.engine._request import MAX_MESSAGE, Request
 
 _SIGNAL_COLUMNS = ("signal", "signals", "position", "positions", "pos")
+# A column named just "returns" is the asset's, as a rule.
+_OWN_RESULTS = (
+    r"(?!.*(cum|total)).*(strat|net|port|system|algo).*ret|ret.*_(strat|net)|(daily_?)?pnl$",
+    r"(?!.*(hold|market|bench)).*(equity|cum.*strat|strat.*cum|portfolio_?value)|strategy$|nav$",
+)
 
 
 class SignalError(Exception):
     """The code gives no number for each bar."""
 
 
-def call_strategy(request: Request, prices: Prices) -> Report:
+def call_strategy(request: Request, prices: Prices) -> dict[str, Any]:
     frame = prices.frame().rename(columns=str.title).rename_axis("Date")
-    times = frame.index
-    notes = Notes(pd.DatetimeIndex(times), request.noted_bars)
+    times, own_result = frame.index, None
+    notes = Notes(prices.times[request.noted_bars - 1], len(times) - request.noted_bars, 0, len(times))
     try:
         with limited(request.seconds, request.seed):
             code = with_notes(ast.parse(request.code)) if request.noted_bars else request.code
-            function = load_module(compiled(code), **{NOTE: notes.add}).get("strategy")
+            function = load_module(compiled(code), **{NOTES: notes}).get("strategy")
             if not callable(function):
                 raise SignalError("the code defines no function named strategy")
-            signal = _as_signal(function(frame), times)
+            returned = function(frame)
+            own_result = _own_result(returned)
+            signal = _as_signal(returned, times)
     except BaseException as error:  # noqa: BLE001 - whatever the strategy raises is its result.
-        return Report(raised=describe(error))
-    return Report(signal=base64.b64encode(signal.astype("<f8").tobytes()).decode(), noted=notes.taken)
+        return {"raised": describe(error), "own_result": own_result}
+    packed = base64.b64encode(signal.astype("<f8").tobytes()).decode()
+    return {"signal": packed, "notes": notes.report(), "own_result": own_result}
+
+
+def _own_result(returned: Any) -> str | None:
+    columns = list(returned.columns) if isinstance(returned, pd.DataFrame) and returned.shape[1] > 1 else []
+    names = [name for name in columns if isinstance(name, str) and len(name) < MAX_MESSAGE]
+    return next((name for each in _OWN_RESULTS for name in names[::-1] if re.match(each, name.lower())), None)
 
 
 def _as_signal(returned: Any, times: pd.Index) -> Any:

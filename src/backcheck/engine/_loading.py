@@ -1,6 +1,5 @@
 """Loading a strategy's code, timing it and describing what it raises. Runs in the sandbox."""
 
-import random
 import signal
 import sys
 import traceback
@@ -9,9 +8,8 @@ from contextlib import contextmanager, suppress
 from types import CodeType, FrameType, ModuleType
 from typing import Any
 
-import numpy as np
-
-from backcheck.engine._report import MAX_MESSAGE, STRATEGY_FILE, Raised
+from backcheck.engine._request import MAX_MESSAGE, STRATEGY_FILE
+from backcheck.engine._seeding import fix_randomness
 
 
 class OutOfTime(BaseException):
@@ -33,8 +31,9 @@ def load_module(code: CodeType, **given: object) -> dict[str, Any]:
 
 @contextmanager
 def limited(seconds: float, seed: int) -> Iterator[None]:
-    random.seed(seed)
-    np.random.seed(seed)
+    fix_randomness(seed)
+    if threads := sys.modules.get("threadpoolctl"):  # scikit-learn's, which would look in /proc.
+        vars(threads)["_HAS_PROCFS"] = False
     signal.signal(signal.SIGALRM, _stop)
     try:
         signal.setitimer(signal.ITIMER_REAL, seconds)
@@ -47,18 +46,31 @@ def _stop(number: int, frame: FrameType | None) -> None:
     raise OutOfTime
 
 
-def describe(error: BaseException) -> Raised:
+def strategy_line(frame: FrameType | None) -> int | None:
+    """The line of the strategy that `frame` is running, or was called from."""
+    while frame is not None and frame.f_code.co_filename != STRATEGY_FILE:
+        frame = frame.f_back
+    return (frame.f_lineno or None) if frame else None
+
+
+def describe(error: BaseException) -> dict[str, Any]:
+    """As `Raised`."""
     steps = list(traceback.walk_tb(error.__traceback__))
     lines = [line for frame, line in steps if frame.f_code.co_filename == STRATEGY_FILE]
     message = ""
     with suppress(Exception):  # An exception's own __str__ can fail.
         message = str(error)[:MAX_MESSAGE].encode(errors="replace").decode()
-    return Raised(
-        type=type(error).__name__[:MAX_MESSAGE],
-        message=message,
-        line=(lines[-1] if lines else _line_that_built(steps)) or None,
-        raised_in=steps[-1][0].f_code.co_name[:MAX_MESSAGE],
-    )
+    return {
+        "type": type(error).__name__[:MAX_MESSAGE],
+        "message": message,
+        "line": (lines[-1] if lines else _line_that_built(steps)) or None,
+        "is_in_numba": any(_is_for_numba(frame) for frame, _ in steps),
+        "raised_in": steps[-1][0].f_code.co_name[:MAX_MESSAGE],
+    }
+
+
+def _is_for_numba(frame: FrameType) -> bool:
+    return frame.f_code.co_name.endswith("_nb") or "/numba/" in frame.f_code.co_filename
 
 
 def _line_that_built(steps: list[tuple[FrameType, int]]) -> int | None:

@@ -4,8 +4,7 @@ from typing import Annotated, Literal, NamedTuple, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
 
-STRATEGY_FILE = "<strategy>"
-MAX_MESSAGE = 600
+from backcheck.engine._request import MAX_MESSAGE
 
 OrderKind: TypeAlias = Literal["market", "close", "limit", "stop", "stop_limit", "other"]
 _Count = Annotated[int, Field(ge=0, lt=2**40)]
@@ -15,28 +14,6 @@ _Line = Annotated[int, Field(ge=1, lt=2**20)]
 
 class _Data(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", ser_json_inf_nan="constants")
-
-
-class Request(_Data):
-    """The first line of a request. `Bars.packed` follows it."""
-
-    code: str
-    unit: str
-    count: int
-    lengths: list[int]
-    """A run is made on the first so many bars, for each of these."""
-    seconds: float
-    seed: int = 0
-    form: Literal["class", "function"] = "class"
-    cash: float = 0
-    commission: float = 0
-    wants: Literal["fills", "decisions", "both"] = "fills"
-    noted_bars: int = 0
-
-
-def may_read_frame(code: str) -> bool:
-    """Whether it might reach the DataFrame behind its feed, which is otherwise not built."""
-    return any(word in code for word in ("dataname", "_getkwargs", "_getvalues", "vars(", "__dict__"))
 
 
 class Terms(_Data):
@@ -126,6 +103,23 @@ class Raised(_Data):
     line: _Line | None = None
     raised_in: _Short = ""
     """The function at the bottom of the traceback."""
+    is_in_numba: bool = False
+    """Whether it came from a function that Numba would compile."""
+
+
+class Note(NamedTuple):
+    line: _Line
+    name: _Short
+    fingerprint: _Short
+    is_dated: bool
+    """Whether the value has a row for each bar, of which only the first were taken."""
+
+
+class Notes(_Data):
+    values: list[Note] = []
+    """What the statements assigned, in the order in which they ran."""
+    branches: list[int] = []
+    """The line of each `if` or assigned condition as it ran, negative where it was false."""
 
 
 class Report(_Data):
@@ -135,7 +129,9 @@ class Report(_Data):
     reads_ahead: dict[int, _Line] = {}
     signal: str = ""
     """A function's numbers, as little-endian doubles in base 64."""
-    noted: list[tuple[_Line, _Line, _Short, _Short]] = []
+    own_result: _Short | None = None
+    """The column in which a function gives its own returns or equity."""
+    notes: Notes = Notes()
     bars_run: _Count = 0
     bars_tuned: _Count = 0
     warm_up: _Count = 0

@@ -12,7 +12,8 @@ import backtrader as bt
 import numpy as np
 import pandas  # noqa: F401 - most programs use it, and the warm worker imports it once.
 
-from backcheck.engine._report import MAX_MESSAGE, ScriptReport, ScriptRequest
+from backcheck.engine._report import ScriptReport, ScriptRequest
+from backcheck.engine._request import MAX_MESSAGE
 
 _FILE = "main.py"
 _bars_run: list[int] = []

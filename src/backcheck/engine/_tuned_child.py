@@ -1,13 +1,14 @@
 """The sandbox's handler for tuned runs."""
 
 import itertools
+import json
 from functools import partial
 
 import backtrader as bt
 import numpy as np
 
 from backcheck.engine import _child
-from backcheck.engine._report import Request
+from backcheck.engine._request import Request
 from backcheck.engine._shortcuts import install_shortcuts
 
 run = partial(_child.run, tuned=True)
@@ -44,7 +45,7 @@ def _rehearse() -> None:
         code=_REHEARSAL, unit="minutes", count=60, lengths=[bars], seconds=60, cash=100, wants="both"
     )
     for _ in range(9):
-        run(request.model_dump_json().encode() + b"\n" + packed)
+        run(json.dumps(vars(request)).encode() + b"\n" + packed)
     bt.order.OrderBase.refbasis, bt.Trade.refbasis = itertools.count(1), itertools.count(1)
 
 

@@ -7,8 +7,8 @@ from typing import Any
 from backtrader.linebuffer import LineBuffer, _LineForward
 from backtrader.lineseries import LineSeries
 
-from backcheck.engine._broker import strategy_line
-from backcheck.engine._report import STRATEGY_FILE
+from backcheck.engine._loading import strategy_line
+from backcheck.engine._request import STRATEGY_FILE
 
 _MOST_READS = 5000
 

@@ -23,11 +23,14 @@ def wants_stock() -> bool:
 class Workers:
     """Up to `jobs` runs at once, whatever their kinds. Safe under threads."""
 
-    def __init__(self, *, jobs: int, stock: bool, eager: bool, allow_unconfined: bool) -> None:
+    def __init__(
+        self, *, jobs: int, stock: bool, eager: bool, allow_unconfined: bool, python: str | None
+    ) -> None:
         self._eager = eager
-        self.stock = stock or wants_stock()
+        # The tuning holds for one release of Backtrader, and another Python may have another.
+        self.stock = stock or wants_stock() or python is not None
         handler = f"backcheck.engine.{'_child' if self.stock else '_tuned_child'}:run"
-        self._lightest = Sandbox(handler, jobs=jobs, allow_unconfined=allow_unconfined)
+        self._lightest = Sandbox(handler, jobs=jobs, allow_unconfined=allow_unconfined, python=python)
         self.confined = self._lightest.confined
         self._sandboxes: dict[tuple[str, ...], Sandbox] = {(): self._lightest}
         self._slots, self._lock = threading.Semaphore(jobs), threading.Lock()

@@ -3,7 +3,10 @@
 from backcheck.market._bars import COLUMNS, Bars
 from backcheck.market._check import check_file
 from backcheck.market._files import read_bars
+from backcheck.market._panel import Asset, Floats, Indices, Panel, Times
+from backcheck.market._price_file import Placed, PriceFile
 from backcheck.market._sources import DateLike, Market, Window, checked_order, checked_zone, parse_timeframe
+from backcheck.market._supply import Source, Supply, UnservedError
 from backcheck.market._synthetic import synthetic_bars
 from backcheck.market._timeframe import DAILY, Timeframe
 from backcheck.market._times import DateOrder
@@ -12,11 +15,21 @@ from backcheck.market._yahoo import yahoo_file
 __all__ = [
     "COLUMNS",
     "DAILY",
+    "Asset",
     "Bars",
     "DateLike",
     "DateOrder",
+    "Floats",
+    "Indices",
     "Market",
+    "Panel",
+    "Placed",
+    "PriceFile",
+    "Source",
+    "Supply",
     "Timeframe",
+    "Times",
+    "UnservedError",
     "Window",
     "check_file",
     "checked_order",

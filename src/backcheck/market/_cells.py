@@ -5,16 +5,16 @@ import io
 import logging
 import re
 import zipfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
 from backcheck.errors import InputError
 from backcheck.market._bars import MAX_BARS
-from backcheck.market._columns import is_header
 from backcheck.runs import read_text
 
 _log = logging.getLogger(__name__)
@@ -28,6 +28,9 @@ _MAX_COLUMNS = 1000
 _SEPARATORS = ",;\t|"
 
 
+HeaderTest: TypeAlias = Callable[[list[str]], bool]
+
+
 @dataclass(frozen=True)
 class Cells:
     header: list[str]
@@ -37,7 +40,7 @@ class Cells:
     is_header_assumed: bool = False
 
 
-def read_csv(path: Path) -> Cells:
+def read_csv(path: Path, is_header: HeaderTest) -> Cells:
     text = read_text(path, max_bytes=MAX_FILE_BYTES)
     check_length(text.count("\n") - _HEADER_WITHIN_LINES, path)
     lines = text.split("\n", _HEADER_WITHIN_LINES)[:_HEADER_WITHIN_LINES]
@@ -46,7 +49,7 @@ def read_csv(path: Path) -> Cells:
             each: [next(csv.reader([line], delimiter=each, skipinitialspace=True), []) for line in lines]
             for each in _SEPARATORS
         }
-        starts = [(start, each) for each, rows in opening.items() if (start := _start(rows))]
+        starts = [(start, each) for each, rows in opening.items() if (start := _start(rows, is_header))]
         if not starts:
             raise InputError(f"{path} has no header row. {NEEDED}, separated by commas, semicolons or tabs.")
         (is_assumed, skipped, header), separator = min(starts, key=lambda pair: pair[0][:2])
@@ -61,7 +64,7 @@ def read_csv(path: Path) -> Cells:
         raise InputError(f"Cannot read {path} as CSV: {error}.") from None
 
 
-def read_workbook(path: Path) -> Cells:
+def read_workbook(path: Path, is_header: HeaderTest) -> Cells:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
@@ -78,7 +81,7 @@ def read_workbook(path: Path) -> Cells:
     found = {}
     for name, sheet in sheets.items():
         rows = [list(map(_as_text, row)) for row in sheet.to_python(skip_empty_area=False)]
-        if start := _start(rows[:_HEADER_WITHIN_LINES]):
+        if start := _start(rows[:_HEADER_WITHIN_LINES], is_header):
             is_assumed, skipped, header = start
             placed = ((f"row {number}", row) for number, row in islice(enumerate(rows, 1), skipped, None))
             found[name] = Cells(header, _table(placed, len(header), path, ","), ",", is_assumed)
@@ -101,7 +104,7 @@ def _as_text(cell: object) -> str:
     return repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
 
 
-def _start(rows: Sequence[list[str]]) -> tuple[bool, int, list[str]] | None:
+def _start(rows: Sequence[list[str]], is_header: HeaderTest) -> tuple[bool, int, list[str]] | None:
     """Whether the header is assumed, how many rows come before the prices, and the header."""
     for number, row in enumerate(rows, 1):
         if len(row) <= _MAX_COLUMNS and is_header(row):

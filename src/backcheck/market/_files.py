@@ -54,7 +54,12 @@ def read_bars(
 
 
 def read_rows(path: Path, *, timezone: str | None, date_order: DateOrder | None) -> Rows:
-    table = _priced_rows(read_table(path), path)
+    return dated_rows(_priced_rows(read_table(path), path), path, timezone=timezone, date_order=date_order)
+
+
+def dated_rows(
+    table: pd.DataFrame, path: Path, *, timezone: str | None, date_order: DateOrder | None
+) -> Rows:
     try:
         times = read_times(table["date"], date_order)
         instants = times.clock if times.utc is None else times.utc

@@ -64,12 +64,7 @@ class Market:
         self._adjusted, self._timezone, self._seed = adjusted, checked_zone(timezone), seed
         self._date_order = checked_order(date_order)
         self.is_synthetic, self._is_yahoo = data == "synthetic", data == "yahoo"
-        self._path = None if self.is_synthetic or self._is_yahoo else Path(data)
-        if self._path is not None and not self._path.exists():
-            raise InputError(
-                f"There is no file or folder named {data}. The data must be a price file, a folder of "
-                "SYMBOL_INTERVAL.csv or .parquet files, 'yahoo' or 'synthetic'."
-            )
+        self._path = None if self.is_synthetic or self._is_yahoo else check_data_exists(data)
         self._named = _named_files(self._path) if self._path and self._path.is_dir() else None
         self._lock = threading.Lock()
         self._files: dict[Path, Bars] = {}
@@ -157,6 +152,15 @@ class Market:
         if len(paths) > 1:
             raise InputError(f"{paths[0]} and {paths[1]} both hold {symbol} {timeframe} bars. Keep one.")
         return paths[0]
+
+
+def check_data_exists(data: str | os.PathLike[str]) -> Path:
+    if not Path(data).exists():
+        raise InputError(
+            f"There is no file or folder named {data}. The data must be a price file, a folder of "
+            "SYMBOL_INTERVAL.csv or .parquet files, 'yahoo' or 'synthetic'."
+        )
+    return Path(data)
 
 
 def parse_timeframe(text: str | None) -> Timeframe | None:

@@ -8,13 +8,21 @@ import pyarrow
 import pyarrow.parquet
 
 from backcheck.errors import InputError
-from backcheck.market._cells import NEEDED, WORKBOOKS, Cells, check_length, read_csv, read_workbook
-from backcheck.market._columns import PRICES, candidates
+from backcheck.market._cells import (
+    NEEDED,
+    WORKBOOKS,
+    Cells,
+    HeaderTest,
+    check_length,
+    read_csv,
+    read_workbook,
+)
+from backcheck.market._columns import PRICES, candidates, is_header
 from backcheck.market._numbers import read_numbers
 
 _log = logging.getLogger(__name__)
 
-_TIME_COLUMNS = ["date", "time", "epoch"]
+TIME_COLUMNS = ["date", "time", "epoch"]
 
 
 def read_table(path: Path) -> pd.DataFrame:
@@ -22,15 +30,13 @@ def read_table(path: Path) -> pd.DataFrame:
 
     The index holds each row's place, such as `line 7`. Empty rows are left out.
     """
-    suffix = path.suffix.lower()
-    cells = (_read_parquet if suffix == ".parquet" else read_workbook if suffix in WORKBOOKS else read_csv)(
-        path
-    )
-    table = _named(cells, path)
-    dates = _dates(table)
+    cells = read_cells(path, is_header)
+    columns = chosen_columns(cells, path)
+    table = cells.rows[list(columns.values())].set_axis(list(columns), axis="columns")
+    dates = read_dates(table)
     if missing := ["Date"] * (dates is None) + [name.title() for name in PRICES if name not in table]:
         raise InputError(f"{path} has no {' or '.join(missing)} column. {NEEDED}.")
-    numbers = read_numbers(table.drop(columns=_TIME_COLUMNS, errors="ignore"), cells.separator, path)
+    numbers = read_numbers(table.drop(columns=TIME_COLUMNS, errors="ignore"), cells.separator, path)
     if cells.is_header_assumed:
         prices = numbers[list(PRICES)]
         if ((prices["high"] < prices.max(axis=1)) | (prices["low"] > prices.min(axis=1))).mean() > 0.05:
@@ -46,7 +52,14 @@ def read_table(path: Path) -> pd.DataFrame:
     return numbers.assign(date=dates)
 
 
-def _named(cells: Cells, path: Path) -> pd.DataFrame:
+def read_cells(path: Path, is_header: HeaderTest) -> Cells:
+    if (suffix := path.suffix.lower()) == ".parquet":
+        return _read_parquet(path)
+    return (read_workbook if suffix in WORKBOOKS else read_csv)(path, is_header)
+
+
+def chosen_columns(cells: Cells, path: Path) -> dict[str, int]:
+    """The position of each column that it has, under our name for it."""
     found, chosen = candidates(cells.header), {}
     for name, columns in found.items():
         if name == "volume":  # MetaTrader 5 leaves its real volume at 0 beside its tick volume.
@@ -59,12 +72,12 @@ def _named(cells: Cells, path: Path) -> pd.DataFrame:
         chosen[name] = columns[0][1]
     # pandas leaves an index unnamed, and yfinance calls it Price.
     is_unnamed = cells.header[0].strip().lower() in ("", "price", "index") and 0 not in chosen.values()
-    if is_unnamed and not set(_TIME_COLUMNS) & set(chosen):
+    if is_unnamed and not set(TIME_COLUMNS) & set(chosen):
         chosen["date"] = 0
-    return cells.rows[list(chosen.values())].set_axis(list(chosen), axis="columns")
+    return chosen
 
 
-def _dates(table: pd.DataFrame) -> "pd.Series[str] | None":
+def read_dates(table: pd.DataFrame) -> "pd.Series[str] | None":
     if "date" in table and "time" in table:
         days, times = table["date"].astype(str), table["time"].astype(str)
         if times.str.fullmatch(r"\s*(?:\d\d?:\d\d.*|\d{1,6})?").all():
@@ -77,7 +90,7 @@ def _dates(table: pd.DataFrame) -> "pd.Series[str] | None":
         first = pd.to_numeric(table["epoch"].astype(str).str[:10].iloc[:1], errors="coerce")
         if first.notna().all() and str(pd.to_datetime(first, unit="s").iloc[0]) == str(table["date"].iloc[0]):
             return table["epoch"]
-    return next((table[name] for name in _TIME_COLUMNS if name in table), None)
+    return next((table[name] for name in TIME_COLUMNS if name in table), None)
 
 
 def _read_parquet(path: Path) -> Cells:
@@ -88,8 +101,11 @@ def _read_parquet(path: Path) -> Cells:
     except (pyarrow.ArrowException, OSError, ValueError) as error:
         raise InputError(f"Cannot read {path} as Parquet: {error}") from None
     header = [str(name[0] if isinstance(name, tuple) else name) for name in table.columns]
-    table = table.set_axis(range(len(header)), axis="columns").dropna(how="all")
-    if not set(_TIME_COLUMNS) & set(candidates(header)) and not pd.api.types.is_integer_dtype(table.index):
+    table = table.set_axis(range(len(header)), axis="columns")
+    is_empty = table.isna().all(axis=1).to_numpy()
+    if not set(TIME_COLUMNS) & set(candidates(header)) and not pd.api.types.is_integer_dtype(table.index):
         table[len(header)] = table.index
         header.append("date")
-    return Cells(header or [""], table.set_axis("row " + pd.RangeIndex(1, len(table) + 1).astype(str)))
+    return Cells(
+        header or [""], table.set_axis("row " + pd.RangeIndex(1, len(table) + 1).astype(str))[~is_empty]
+    )

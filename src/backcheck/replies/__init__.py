@@ -3,9 +3,11 @@
 from backcheck.replies._answer import final_choice, final_value
 from backcheck.replies._code import (
     MAX_CODE_CHARACTERS,
+    code_blocks,
     extract_code,
     extract_prose,
     parse_python,
+    unbound_names,
     without_prose,
 )
 from backcheck.replies._judge import Judge, json_objects, opinion_in
@@ -15,6 +17,7 @@ __all__ = [
     "MAX_CODE_CHARACTERS",
     "MAX_REPLY_CHARACTERS",
     "Judge",
+    "code_blocks",
     "extract_code",
     "extract_prose",
     "final_choice",
@@ -22,6 +25,7 @@ __all__ = [
     "json_objects",
     "opinion_in",
     "parse_python",
+    "unbound_names",
     "without_prose",
     "without_reasoning",
 ]

@@ -68,6 +68,16 @@ def extract_code(reply: str) -> str | None:
     return "\n\n".join(block.code for block in _with_helpers(chosen, blocks))
 
 
+def code_blocks(reply: str) -> list[str]:
+    """The reply's fenced blocks of Python, in order."""
+    return [code for code in _split_fences(_answer(reply))[0][-_MAX_BLOCKS:] if code.strip()]
+
+
+def unbound_names(code: str) -> set[str]:
+    """Those that the code reads and nowhere binds, built-in ones included."""
+    return _Block(code).needed
+
+
 def extract_prose(reply: str) -> str:
     """What the reply says outside its code; for a bare program, its comments and docstrings."""
     answer = _answer(reply)

@@ -5,13 +5,14 @@ from pathlib import Path
 
 import jinja2
 
-from backcheck.audit import Audit, Stretch, Track, shown
+from backcheck.audit import Audit, Exhibits, shown
 from backcheck.codegen import Judgement, Result
 from backcheck.concordance import ConcordanceResult
 from backcheck.quiz import QuizResult
-from backcheck.report._charts import scatter_chart, track_chart
+from backcheck.report._charts import audit_charts, scatter_chart
 from backcheck.report._concordance import headline_results
 from backcheck.report._entrants import entrants, grouped
+from backcheck.report._periods import spells, years
 from backcheck.report._run import Run
 from backcheck.report._summary import Summary
 from backcheck.runs import atomic_write
@@ -34,9 +35,20 @@ def write_html(path: Path, runs: list[Run], summary: Summary) -> None:
     )
 
 
-def write_audit_html(path: Path, name: str, audit: Audit, track: Track | None, scored: Stretch) -> None:
-    chart = track and track_chart(track, scored, audit.lookahead.bar_index)
-    _write(path, "audit.html", name=name, audit=audit, chart=chart)
+def write_audit_html(path: Path, name: str, audit: Audit, exhibits: Exhibits) -> None:
+    track, scored = exhibits.track, exhibits.scored
+    _write(
+        path,
+        "audit.html",
+        name=name,
+        audit=audit,
+        charts=audit_charts(track, scored, exhibits.no_edge_returns, audit.lookahead.bar_index)
+        if track and scored
+        else [],
+        years=years(track, scored) if track and scored else [],
+        spells=spells(track, scored) if track and scored else [],
+        fills=exhibits.fills,
+    )
 
 
 def _write(path: Path, template: str, **values: object) -> None:

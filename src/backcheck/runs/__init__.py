@@ -2,7 +2,14 @@
 
 from backcheck.runs._files import atomic_path, atomic_write, cache_folder, digest, read_text, remove_drafts
 from backcheck.runs._folder import Journal, RunFolder
-from backcheck.runs._parallel import Progress, available_cores, map_in_order, map_unordered, no_progress
+from backcheck.runs._parallel import (
+    Progress,
+    available_cores,
+    map_in_order,
+    map_lazily,
+    map_unordered,
+    no_progress,
+)
 from backcheck.runs._processes import in_processes
 from backcheck.runs._ray import map_on_ray, ray_started
 from backcheck.runs._records import (
@@ -34,6 +41,7 @@ __all__ = [
     "digest",
     "in_processes",
     "map_in_order",
+    "map_lazily",
     "map_on_ray",
     "map_unordered",
     "no_progress",

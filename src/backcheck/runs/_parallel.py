@@ -1,6 +1,7 @@
 """Mapping work over cores, and telling the caller how far it has come."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from itertools import islice
@@ -40,6 +41,19 @@ def map_unordered(
             running |= {pool.submit(work, item) for item in islice(waiting, len(finished))}
             for future in finished:
                 yield future.result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def map_lazily(work: Callable[[_Item], _Result], items: Iterable[_Item], *, jobs: int) -> Iterator[_Result]:
+    """As `map_unordered`, in the order of `items`, so that where a caller stops does not depend on `jobs`."""
+    waiting = iter(items)
+    pool = ThreadPoolExecutor(jobs)
+    try:
+        running = deque(pool.submit(work, item) for item in islice(waiting, jobs + 1))
+        while running:
+            yield running.popleft().result()
+            running += (pool.submit(work, item) for item in islice(waiting, 1))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import shutil
 import signal
 import site
 import socket
@@ -10,14 +11,15 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from copy import copy
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
+from importlib.util import find_spec
 from pathlib import Path
 from typing import IO, Any, Self
 
-from backcheck.errors import SandboxError
+from backcheck.errors import InputError, SandboxError
 from backcheck.sandbox._confinement import obstacle
 from backcheck.sandbox._limits import Limits, Stop
 
@@ -26,13 +28,24 @@ _log = logging.getLogger(__name__)
 _OUTPUT_KEPT = 64 * 1024
 _START_SECONDS = 120
 _CLEAN_UP_SECONDS = 60
+_OLDEST_PYTHON = (3, 10)
+# Another Python gets our code by its location, and none of the libraries that are installed beside it.
+# Our own packages stay empty, since what they export needs those libraries.
 _BOOTSTRAP = """
-import json, site, sys
+import sys
+sys.path[:] = filter(None, sys.path)
+import importlib.util, json, site, types
 setup = json.loads(sys.argv[1])
 for folder in setup["user_sites"]:
     site.addsitedir(folder)
-if setup["package_root"] not in sys.path:
-    sys.path.insert(0, setup["package_root"])
+sys.path[:0] = [each for each in setup["paths"] if each not in sys.path]
+for name, folder in setup["packages"].items():
+    sys.modules[name] = types.ModuleType(name)
+    sys.modules[name].__path__ = [folder]
+for name, file in setup["lent"].items():
+    spec = importlib.util.spec_from_file_location(name, file)
+    sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules[name])
 from backcheck.sandbox._worker import serve
 serve(setup["handler"], setup["modules"], setup["confined"])
 """
@@ -67,17 +80,48 @@ class Outcome:
     seconds: float
 
 
+@dataclass(frozen=True)
+class _Setup:
+    handler: str
+    confined: bool
+    python: str | None
+    modules: Sequence[str] = ()
+    variables: Mapping[str, str] = field(default_factory=dict)
+
+
+def checked_python(path: str | os.PathLike[str]) -> str:
+    """The interpreter that `path` names: a program, or the folder of an environment."""
+    given = Path(path).expanduser()
+    found = shutil.which(given / "bin" / "python" if given.is_dir() else given)
+    if found is None:
+        raise InputError(f"--python names {path}, which is no Python interpreter or environment.")
+    # A link is not followed, since its place is what makes it a virtual environment's.
+    found = str(Path(found).absolute())
+    try:
+        command = [found, "-I", "-S", "-c", "import sys; print(*sys.version_info[:2])"]
+        answer = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, timeout=30)
+        major, minor = map(int, answer.stdout.split())
+    except (OSError, ValueError, subprocess.TimeoutExpired):
+        raise InputError(f"--python names {path}, which does not run as Python 3.") from None
+    if (major, minor) < _OLDEST_PYTHON:
+        raise InputError(f"--python names Python {major}.{minor}, and the sandbox needs 3.10 or later.")
+    return found
+
+
 class Sandbox:
     """Calls `handler`, a `"module:function"` from bytes to bytes, in a fresh confined process.
 
     Up to `jobs` workers start on demand and import the handler's module once; each run is a fork
-    of one. Nothing else of Backcheck can be imported in a run. Safe under threads.
+    of one. Nothing else of Backcheck can be imported in a run. The workers are of `python`, if it is
+    given, which needs no Backcheck. Safe under threads.
 
     Raises:
         SandboxError: if this system cannot confine code and `allow_unconfined` is not set.
     """
 
-    def __init__(self, handler: str, *, jobs: int = 1, allow_unconfined: bool = False) -> None:
+    def __init__(
+        self, handler: str, *, jobs: int = 1, allow_unconfined: bool = False, python: str | None = None
+    ) -> None:
         reason = obstacle()
         if reason and not allow_unconfined:
             raise SandboxError(
@@ -91,14 +135,14 @@ class Sandbox:
                 reason,
             )
         self.confined = reason is None
-        self._handler, self._jobs = handler, jobs
-        self._modules: Sequence[str] = ()
+        self._jobs = jobs
+        self._setup = _Setup(handler, self.confined, python)
         self._start_pool()
 
-    def with_modules(self, modules: Sequence[str]) -> Self:
+    def with_modules(self, modules: Sequence[str], variables: Mapping[str, str] | None = None) -> Self:
         """Another sandbox, whose workers also import those of `modules` that are installed."""
         other = copy(self)
-        other._modules = modules
+        other._setup = replace(self._setup, modules=modules, variables=variables or {})
         other._start_pool()
         return other
 
@@ -113,7 +157,7 @@ class Sandbox:
         """Start every worker now, side by side, and not one after another as they are needed."""
         with self._lock:
             while not self._closed and len(self._workers) < self._jobs:
-                self._idle.append(worker := _Worker(self._handler, self._modules, self.confined))
+                self._idle.append(worker := _Worker(self._setup))
                 self._workers.add(worker)
 
     def run(self, request: bytes, limits: Limits) -> Outcome:
@@ -151,7 +195,7 @@ class Sandbox:
                 raise SandboxError("The sandbox is closed.")
             if self._idle:
                 return self._idle.pop()
-            worker = _Worker(self._handler, self._modules, self.confined)
+            worker = _Worker(self._setup)
             self._workers.add(worker)
             return worker
 
@@ -163,22 +207,28 @@ class _Worker:
     later child can find them in its memory.
     """
 
-    def __init__(self, handler: str, modules: Sequence[str], confined: bool) -> None:
-        setup = {
-            "handler": handler,
-            "modules": list(modules),
-            "confined": confined,
-            "package_root": str(Path(__file__).parents[2]),
-            "user_sites": [site.getusersitepackages()] if site.ENABLE_USER_SITE else [],
+    def __init__(self, setup: _Setup) -> None:
+        root = Path(__file__).parents[1]
+        lent = [find_spec(name) for name in ("landlockpy", "seccompy") if setup.confined]
+        told = {
+            "handler": setup.handler,
+            "modules": list(setup.modules),
+            "confined": setup.confined,
+            "packages": {"backcheck": str(root)}
+            | {f"backcheck.{name}": str(root / name) for name in ("sandbox", setup.handler.split(".")[1])},
+            "paths": [] if setup.python else [str(root.parent)],
+            "lent": {spec.name: spec.origin for spec in lent if spec},
+            "user_sites": [site.getusersitepackages()] if site.ENABLE_USER_SITE and not setup.python else [],
         }
-        environment = _ENVIRONMENT | {"TMPDIR": tempfile.gettempdir()}
+        python = [setup.python] if setup.python else [sys.executable, "-s"]
+        environment = {**_ENVIRONMENT, **setup.variables, "TMPDIR": tempfile.gettempdir()}
         if "LD_LIBRARY_PATH" in os.environ:  # Some builds of Python cannot start without it.
             environment["LD_LIBRARY_PATH"] = os.environ["LD_LIBRARY_PATH"]
         self._control, theirs = socket.socketpair()
         self._errors = _memory_file()
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-s", "-P", "-c", _BOOTSTRAP, json.dumps(setup)],
+                [*python, "-c", _BOOTSTRAP, json.dumps(told)],
                 stdin=theirs.fileno(),
                 stdout=self._errors,
                 stderr=self._errors,

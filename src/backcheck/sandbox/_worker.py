@@ -37,7 +37,7 @@ def serve(handler_name: str, modules: list[str], confined: bool) -> NoReturn:
     module, _, function = handler_name.partition(":")
     handler = getattr(importlib.import_module(module), function)
     for name in modules:
-        with suppress(ImportError):
+        with suppress(Exception):  # The run that needs it meets the same error, and reports it.
             importlib.import_module(name)
     scratch = Path(tempfile.mkdtemp(prefix="backcheck-")).resolve()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())

@@ -10,10 +10,11 @@ import numpy as np
 from pydantic import BaseModel
 
 from backcheck.audit._hints import Hint
-from backcheck.audit._subjects import Difference, FunctionSubject, Subject
+from backcheck.audit.experiments._decider import Decider, Difference
 from backcheck.market import Bars
 from backcheck.runs import map_unordered
 
+_REPLACEMENTS_IF_RANDOM = 24
 _GOLDEN = (5**0.5 - 1) / 2
 _CUTS_IN_A_BATCH = 40
 _SECONDS_IN_A_BATCH = 8
@@ -31,12 +32,11 @@ class Budget:
     """Whether to test for randomness at the outset, and to use every core."""
 
     @classmethod
-    def for_audit(cls, subject: Subject[Any], cuts: int | None = None) -> Self:
-        usual = 800 if isinstance(subject, FunctionSubject) else 200
-        return cls(cuts=cuts or usual, alone=4, replacements=4 + 12 * subject.acts_at_the_open)
+    def for_audit(cls, subject: Decider[Any], cuts: int | None = None) -> Self:
+        return cls(cuts=cuts or subject.usual_cuts, alone=4, replacements=4 + 12 * subject.acts_at_the_open)
 
     @classmethod
-    def for_grading(cls, subject: Subject[Any]) -> Self:
+    def for_grading(cls, subject: Decider[Any]) -> Self:
         if subject.hints or subject.leads or subject.acts_at_the_open:
             return cls(cuts=24, alone=4, replacements=6, is_thorough=False)
         return cls(cuts=2, alone=0, replacements=0, is_thorough=False)
@@ -69,13 +69,13 @@ class _Trial:
     method: Literal["removed", "replaced", "cheat_on_open"]
 
 
-def find_lookahead(subject: Subject[Any], budget: Budget, *, first_scored: int = 0) -> Lookahead:
+def find_lookahead(subject: Decider[Any], budget: Budget, *, first_scored: int = 0) -> Lookahead:
     """Cuts from the bar `first_scored` on are tried first."""
     return _Experiment(subject, budget, first_scored).run()
 
 
 class _Experiment:
-    def __init__(self, subject: Subject[Any], budget: Budget, first_scored: int) -> None:
+    def __init__(self, subject: Decider[Any], budget: Budget, first_scored: int) -> None:
         self._subject, self._budget, self._first_scored = subject, budget, first_scored
         self._bars, self._count = subject.bars, len(subject.bars)
         self._decisions = [bar for bar in subject.decision_bars() if 0 <= bar < self._count - 1]
@@ -90,16 +90,29 @@ class _Experiment:
                 f"{found.with_future}, that same close. The next open gives {found.without_future}."
             )
             return self._leak(found, "cheat_on_close", detail, found.line)
-        if self._budget.is_thorough and self._is_random(self._count - 1):
-            return self._random()
+        if self._budget.is_thorough and self._varies(self._count - 1, seed=1):
+            if self._varies(self._count - 1, seed=0):
+                return self._unrepeatable()
+            # Fewer bars would draw other random numbers, so later bars are only replaced.
+            self._budget = replace(
+                self._budget, cuts=0, replacements=min(self._budget.cuts, _REPLACEMENTS_IF_RANDOM)
+            )
         for trial, found in self._differences(deadline):
             # A process of its own, and another seed, tell a leak from chance and from state kept
             # between runs.
             if self._alone(trial) != found:
                 continue
-            if self._is_random(trial.last) or self._alone(trial, seed=1) != found:
-                return self._random()
-            return self._explained(trial, found)
+            if (
+                trial.method == "removed"
+                and not self._varies(trial.last, seed=1)
+                and self._alone(trial, seed=1) == found
+            ):
+                return self._explained(trial, found)
+            if self._varies(trial.last, seed=0):
+                return self._unrepeatable()
+            twin = replace(trial, method="replaced") if trial.method == "removed" else trial
+            if confirmed := found if twin == trial else self._alone(twin):
+                return self._explained(twin, confirmed)
         if not self._tested:
             return self._result("inconclusive", "It fails on every shortened or altered copy of the bars.")
         detail = (
@@ -113,7 +126,8 @@ class _Experiment:
 
     def _differences(self, deadline: float) -> Iterator[tuple[_Trial, Difference]]:
         budget = self._budget
-        cuts = list(islice(self._cuts(), budget.cuts))
+        chosen = list(islice(self._cuts(), max(budget.cuts, budget.replacements)))
+        cuts = chosen[: budget.cuts]
         size = min(
             _CUTS_IN_A_BATCH,
             _SECONDS_IN_A_BATCH / max(self._subject.seconds, 1e-3),
@@ -135,7 +149,7 @@ class _Experiment:
             )
             yield from ((_Trial(cut, "removed"), found) for _, each in done for cut, found in each)
         failed = [cut for cut in cuts if cut in self._skipped]
-        for cut in dict.fromkeys([*cuts[: budget.replacements], *failed[: max(budget.replacements, 2)]]):
+        for cut in dict.fromkeys([*chosen[: budget.replacements], *failed[: max(budget.replacements, 2)]]):
             trial = _Trial(cut, "cheat_on_open" if self._subject.acts_at_the_open else "replaced")
             if time.monotonic() < deadline and (found := self._alone(trial)):
                 yield trial, found
@@ -145,14 +159,16 @@ class _Experiment:
         subject, acts = self._subject, self._decisions
         read = {max(bar, 0) for bar in subject.leads}
         # Grading takes so few cuts that they had better be early ones, which are quick.
-        usual = self._spread(acts if self._budget.cuts > 2 else acts[: len(acts) // 3 + 2])
+        usual = self._spread(
+            acts if self._budget.cuts > 2 or self._budget.replacements else acts[: len(acts) // 3 + 2]
+        )
         leads = chain.from_iterable(
             zip_longest(self._spread(sorted(read.intersection(acts))), usual, self._spread(sorted(read)))
         )
         beside = (bar + step for bar in self._spread(acts) for step in (-1, 1))
         rest = chain.from_iterable(zip_longest(beside, self._spread(range(self._count - 1))))
         seen = set()
-        for bar in chain(islice(leads, self._budget.cuts * 2), rest):
+        for bar in chain(islice(leads, max(self._budget.cuts, self._budget.replacements) * 2), rest):
             if bar is not None and 0 <= bar < self._count - 1 and bar not in seen:
                 seen.add(bar)
                 yield bar
@@ -170,7 +186,7 @@ class _Experiment:
         )
 
     def _removed(self, cuts: list[int]) -> tuple[list[int], list[tuple[int, Difference]]]:
-        seen = self._subject.observe(self._bars, [cut + 1 for cut in cuts])
+        seen = self._subject.decide(self._bars, [cut + 1 for cut in cuts])
         compared = (
             (cut, self._compare(_Trial(cut, "removed"), each)) for cut, each in zip(cuts, seen, strict=True)
         )
@@ -178,7 +194,7 @@ class _Experiment:
 
     def _alone(self, trial: _Trial, seed: int = 0) -> Difference | None:
         bars = self._bars_for(trial)
-        return self._compare(trial, self._subject.observe(bars, [len(bars)], seed)[0])
+        return self._compare(trial, self._subject.decide(bars, [len(bars)], seed)[0])
 
     def _compare(self, trial: _Trial, seen: Any) -> Difference | None:
         subject = self._subject
@@ -199,13 +215,14 @@ class _Experiment:
             return replace(self._bars, frame=self._bars.frame.iloc[: trial.last + 1])
         return _mirrored(self._bars, trial.last, from_the_open=trial.method == "cheat_on_open")
 
-    def _is_random(self, last: int) -> bool:
-        [again] = self._subject.observe(self._bars, [self._count], seed=1)
+    def _varies(self, last: int, *, seed: int) -> bool:
+        [again] = self._subject.decide(self._bars, [self._count], seed=seed)
         return again is None or self._subject.difference(again, last) is not None
 
-    def _random(self) -> Lookahead:
+    def _unrepeatable(self) -> Lookahead:
         return self._result(
-            "inconclusive", "Its decisions differ between two runs on the same bars. Seed its randomness."
+            "inconclusive",
+            "Its decisions differ between two runs on the same bars, with its randomness fixed.",
         )
 
     def _explained(self, trial: _Trial, found: Difference) -> Lookahead:

@@ -1,0 +1,137 @@
+"""Auditing many files in one call."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from backcheck._version import __version__
+from backcheck.api._arguments import PathLike, file_errors_explained
+from backcheck.api._audit import audited, auditor_for, checked_options
+from backcheck.audit import Audit, NoBacktestError
+from backcheck.engine import DEFAULT_TIMEOUT
+from backcheck.errors import InputError
+from backcheck.runs import Journal, Progress, Record, RunFolder, Text, as_text, digest, no_progress
+
+_SUFFIXES = (".py", ".ipynb")
+_MOST_FILES = 10_000
+
+
+class _Finished(Record):
+    file: Text
+    fingerprint: str
+    """Of the options and of every file that the audit rests on."""
+    audit: Audit
+
+
+@file_errors_explained()
+def audit_files(
+    files: PathLike | Sequence[PathLike],
+    *,
+    output: PathLike | None = None,
+    judge: str | Callable[[str], str] | None = None,
+    timeout: float = DEFAULT_TIMEOUT,
+    jobs: int | None = None,
+    allow_unconfined: bool = False,
+    python: PathLike | None = None,
+    progress: Progress = no_progress,
+    **options: Any,
+) -> list[dict[str, Any]]:
+    """Audit several files, or the scripts and notebooks in a folder, on workers that start once.
+
+    Args:
+        output: A folder for pages and finished audits. A later call audits only what has changed.
+        options: The rest of `audit_file`'s, apart from `text` and `html`.
+
+    Returns:
+        For each file, its path as `file`, with its audit's fields, or an `error`. A file in a folder
+        that is no backtest is `skipped`, with the reason.
+    """
+    checked, paths = (
+        checked_options(**options),
+        dict(_listed([files] if isinstance(files, str | os.PathLike) else files)),
+    )
+    settings = [
+        __version__,
+        repr(checked),
+        str(python),
+        timeout,
+        judge if isinstance(judge, str) else bool(judge),
+    ]
+    rows: list[dict[str, Any]] = []
+
+    def fingerprint(path: Path, audit: Audit) -> str:
+        data = Path(checked.data or "synthetic")
+        prices = [
+            *(sorted(data.iterdir()) if data.is_dir() and not audit.served else [data]),
+            *(Path(each.source) for each in audit.served),
+        ]
+        used = [path, *(path.parent / name for name in audit.modules), *prices]
+        return digest([settings, [digest(each.read_bytes().hex()) for each in used if each.is_file()]])
+
+    with ExitStack() as stack:
+        folder = stack.enter_context(_folder(Path(output))) if output else None
+        journal = (
+            folder.journal(_Finished, lambda each: each.file)
+            if folder
+            else Journal(None, _Finished, lambda each: each.file)
+        )
+        auditor = stack.enter_context(
+            auditor_for(
+                judge=judge, timeout=timeout, jobs=jobs, allow_unconfined=allow_unconfined, python=python
+            )
+        )
+        for path, is_named in paths.items():
+            progress("Files", len(rows), len(paths))
+            name = as_text(str(path))
+            try:
+                done = journal.get(name)
+                if not (done and done.fingerprint == fingerprint(path, done.audit)):
+                    page = folder.path / f"{path.stem[:100]}-{digest(name)[:6]}.html" if folder else None
+                    audit = audited(auditor, checked, file=path, page=page)
+                    journal.add(
+                        done := _Finished(file=name, fingerprint=fingerprint(path, audit), audit=audit)
+                    )
+                rows.append({"file": name, **done.audit.model_dump(mode="json")})
+            except InputError as error:
+                rows.append(
+                    {
+                        "file": name,
+                        "skipped" if isinstance(error, NoBacktestError) and not is_named else "error": str(
+                            error
+                        ),
+                    }
+                )
+        progress("Files", len(rows), len(paths))
+    if all("skipped" in row for row in rows):
+        raise InputError("There is no backtest among the scripts and notebooks that were given.")
+    return rows
+
+
+def _folder(path: Path) -> RunFolder:
+    is_ours = any(path.glob("journal*.jsonl")) or (path / ".lock").exists()
+    if (path / "run.json").exists() and not is_ours:
+        raise InputError(f"{path} holds a run.json that is not an audit's. Choose another output.")
+    return RunFolder(path, settings={"command": "audit"})
+
+
+def _listed(given: Sequence[PathLike]) -> Iterator[tuple[Path, bool]]:
+    """Each file, and whether it was named itself. Hidden folders and environments are left out."""
+    for path in map(Path, given):
+        if not path.is_dir():
+            yield path, True
+            continue
+        found: list[Path] = []
+        for parent, folders, names in os.walk(path):
+            folders[:] = [
+                each for each in folders if each[0] != "." and not Path(parent, each, "pyvenv.cfg").exists()
+            ]
+            found += [
+                Path(parent, name) for name in names if name.lower().endswith(_SUFFIXES) and name[0] != "."
+            ]
+            if len(found) > _MOST_FILES:
+                raise InputError(
+                    f"{path} holds more than the limit of {_MOST_FILES:,} scripts and notebooks."
+                )
+        yield from ((each, False) for each in sorted(found))

@@ -1,0 +1,88 @@
+"""The audit as a tool for coding agents, over the Model Context Protocol."""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from backcheck._version import __version__
+from backcheck.api._arguments import PathLike, file_errors_explained
+from backcheck.api._audit import audited, auditor_for, checked_options
+from backcheck.audit import DEFAULT_BUDGET, Auditor, Form
+from backcheck.errors import BackcheckError, InputError
+
+_SHOWN = {
+    "summary",
+    "notice",
+    "verdict",
+    "faults",
+    "mend",
+    "chance",
+    "untested",
+    "form",
+    "framework",
+    "symbols",
+    "is_synthetic",
+    "equity",
+    "candidates",
+    "metrics",
+    "buy_and_hold",
+    "findings",
+}
+
+
+def serve_mcp(
+    *,
+    data: PathLike | None,
+    python: PathLike | None,
+    timeout: float,
+    jobs: int | None,
+    allow_unconfined: bool,
+) -> None:
+    """On standard input and output, until the client leaves. No client chooses how code is confined."""
+    try:
+        from mcp.server.mcpserver import MCPServer
+    except ImportError:
+        raise InputError(
+            "`backcheck mcp` needs the extra mcp: in Backcheck's folder, run pip install '.[mcp]'."
+        ) from None
+    server = MCPServer("backcheck", version=__version__, log_level="WARNING")
+    with auditor_for(
+        judge=None, timeout=timeout, jobs=jobs, allow_unconfined=allow_unconfined, python=python
+    ) as auditor:
+        server.tool()(_tool(auditor, data))
+        server.run()
+
+
+def _tool(auditor: Auditor, usual_data: PathLike | None) -> Callable[..., dict[str, Any]]:
+    from mcp.server.mcpserver.exceptions import ToolError
+
+    lock = threading.Lock()
+
+    def audit(
+        file: str | None = None,
+        code: str | None = None,
+        data: str | None = None,
+        symbol: str | None = None,
+        form: Form | None = None,
+        equity: str | None = None,
+        budget: float = DEFAULT_BUDGET,
+    ) -> dict[str, Any]:
+        """Run a backtest in a sandbox, and test by experiment how much of its result is real.
+
+        It finds look-ahead, returns earned on the bar of the decision, impossible fills and hindsight, each
+        with its line, and says whether the Sharpe ratio could be luck. Use it before reporting any figures.
+
+        Give `file`, the path of a script or notebook, or its `code`: pandas, Backtrader, backtesting.py,
+        vectorbt or a function strategy(df). `data` is a price file, a folder of them, "yahoo" or "synthetic".
+        `equity` names the variable that holds the result, if that is unclear. `budget` is in seconds.
+        """
+        try:
+            with lock, file_errors_explained():
+                options = checked_options(
+                    data=data or usual_data, symbol=symbol, form=form, equity=equity, budget=budget
+                )
+                return audited(auditor, options, file=file, text=code).model_dump(mode="json", include=_SHOWN)
+        except BackcheckError as error:
+            raise ToolError(str(error)) from None
+
+    return audit

@@ -1,0 +1,208 @@
+"""Choosing the form in which a file is audited, with workers and prices that are kept between files."""
+
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+from time import monotonic
+from typing import Self
+
+from backcheck.audit._audit import Exhibits, conclude
+from backcheck.audit._baseline import Baseline
+from backcheck.audit._defined_run import OwnResultError, run_defined, scored_bars
+from backcheck.audit._findings import of_failure
+from backcheck.audit._metrics import Stretch
+from backcheck.audit._program import DefinedForm, Program
+from backcheck.audit._record import Audit, Options
+from backcheck.audit._script_run import NoBacktestError, run_script
+from backcheck.engine import DEFAULT_TIMEOUT, Engine, Harness, WholeScript
+from backcheck.errors import InputError
+from backcheck.market import Asset, Market, Supply, UnservedError
+from backcheck.replies import Judge
+from backcheck.runs import Progress, no_progress
+
+_NOUNS = {"class": "strategy class", "function": "function strategy(df)"}
+
+
+class Auditor:
+    """Audits one file at a time, on up to `jobs` cores."""
+
+    def __init__(
+        self,
+        *,
+        jobs: int,
+        timeout: float = DEFAULT_TIMEOUT,
+        allow_unconfined: bool = False,
+        python: str | None = None,
+        judge: Judge | None = None,
+    ) -> None:
+        self._judge, self._held = judge, ExitStack()
+        self.engine = self._held.enter_context(
+            Engine(jobs=jobs, eager=True, timeout=timeout, allow_unconfined=allow_unconfined, python=python)
+        )
+        self.harness = self._held.enter_context(
+            Harness(jobs=jobs, timeout=timeout, allow_unconfined=allow_unconfined, python=python)
+        )
+        self._prices: _Prices | None = None
+
+    def audit(
+        self,
+        text: str,
+        name: str,
+        options: Options,
+        *,
+        path: Path | None = None,
+        progress: Progress = no_progress,
+    ) -> tuple[Audit, Exhibits]:
+        """`text` is a program, a notebook or a reply. Raises `InputError` if it holds nothing to audit."""
+        deadline, program = monotonic() + options.budget, Program.read(text, name)
+        if self._prices is None or self._prices.options is not options:
+            self._prices = _Prices(options)
+        baseline, notice = _Choice(self, program, name, path, self._prices).baseline()
+        return conclude(baseline, notice, program.prose, options, self._judge, deadline, progress)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._held.close()
+
+
+class _Prices:
+    def __init__(self, options: Options) -> None:
+        self.options = options
+
+    @cached_property
+    def for_scripts(self) -> Supply:
+        given = self.options
+        return Supply(
+            given.data,
+            symbol=given.symbol,
+            timezone=given.timezone,
+            date_order=given.date_order,
+            seed=given.seed,
+        )
+
+    @cached_property
+    def for_definitions(self) -> Stretch:
+        given = self.options
+        market = Market(
+            given.data or "synthetic",
+            start=given.start,
+            end=given.end,
+            adjusted=given.adjusted,
+            timezone=given.timezone,
+            date_order=given.date_order,
+            seed=given.seed,
+        )
+        return scored_bars(market, given.symbol, given.timeframe)
+
+
+class _Choice:
+    """Each way of running gives a baseline, and a notice if that is not quite what the file runs."""
+
+    def __init__(
+        self, auditor: Auditor, program: Program, name: str, path: Path | None, prices: _Prices
+    ) -> None:
+        self._auditor, self._program, self._name, self._path = auditor, program, name, path
+        self._prices, self._options = prices, prices.options
+
+    def baseline(self) -> tuple[Baseline, str | None]:
+        program, asked = self._program, self._options.form
+        if not program.script.text and not program.definition.text:
+            raise NoBacktestError(
+                "There is no backtest script, and neither a function strategy(df) nor a subclass of "
+                f"backtrader.Strategy, in {self._name}."
+            )
+        if asked and asked != "script":
+            return self._defined(asked, f"--form is {asked}")
+        if asked or not (form := program.defined_form):
+            return self._script()
+        if not program.runs_itself:
+            return self._defined(form, "")
+        if flags := self._given("symbol", "cash", "commission"):
+            return self._defined(form, f"{flags} was given")
+        try:
+            baseline, notice = self._script()
+        except (UnservedError, NoBacktestError) as error:
+            return self._instead(form, str(error).removeprefix(f"{self._name}: "))
+        if baseline.served or program.script.syntax_error:
+            return baseline, notice
+        failure = baseline.findings[0] if not baseline.ran else None
+        why = (
+            f"{failure.message}{f' (line {failure.line})' if failure.line else ''}"
+            if failure
+            else "It reads no prices that can be served."
+        )
+        return self._instead(form, why)
+
+    def _script(self) -> tuple[Baseline, str | None]:
+        code, options = self._program.script, self._options
+        if failure := code.syntax_error:
+            return Baseline(
+                form="script", code=code, again=lambda _: self._script()[0], findings=[of_failure(failure)]
+            ), None
+        script = WholeScript(
+            self._auditor.harness,
+            code.padded,
+            self._prices.for_scripts,
+            path=self._path,
+            inputs=options.inputs,
+            equity=options.equity,
+        )
+        try:
+            baseline = run_script(code, script, options)
+        except (UnservedError, NoBacktestError) as error:
+            raise type(error)(f"{self._name}: {error}") from None
+        notices = []
+        if options.start or options.end:
+            notices.append(
+                "The script runs on its own dates, and only the part that --start and --end mark is scored."
+            )
+        if flags := self._given("cash", "commission", "timeframe", "adjusted", "cuts"):
+            notices.append(f"A script runs on its own terms, so {flags} was ignored.")
+        notices += [
+            f"{each.source} stands in for {each.asked}."
+            for each in baseline.served
+            if each.is_stand_in and each.asked.startswith("yfinance")
+        ]
+        return baseline, " ".join(notices) or None
+
+    def _instead(self, form: DefinedForm, why: str) -> tuple[Baseline, str | None]:
+        try:
+            baseline, notice = self._defined(form, "it could not be audited as a script")
+        except InputError as error:
+            raise InputError(
+                f"{self._name}: {why} Nor can its {_NOUNS[form]} be audited alone. {error}"
+            ) from None
+        return baseline, f"{notice} {why}"
+
+    def _defined(self, form: DefinedForm, why: str) -> tuple[Baseline, str | None]:
+        program, options, scored = self._program, self._options, self._prices.for_definitions
+        code, notices = program.without_driver, []
+        if program.runs_itself:
+            notices.append(
+                f"Only its {_NOUNS[form]} was audited, since {why}: the file's own prices, dates, cash, "
+                "sizer, costs and settings were ignored."
+            )
+        try:
+            baseline = run_defined(code, form, scored, self._auditor.engine, options)
+        except OwnResultError as column:
+            equity = options.equity or f"returned[{str(column)!r}]"
+            script = WholeScript(
+                self._auditor.harness,
+                code.padded,
+                self._prices.for_scripts,
+                path=self._path,
+                equity=equity,
+                asset=Asset(scored.bars),
+            )
+            baseline = run_script(code, script, options, "function")
+            baseline.is_synthetic = options.data in (None, "synthetic")
+            notices += (
+                ["It reckons its own returns, so --commission was ignored."] if options.commission else []
+            )
+        return baseline, " ".join(notices) or None
+
+    def _given(self, *names: str) -> str:
+        values = ((name, getattr(self._options, name)) for name in names)
+        return " and ".join(f"--{name}" for name, value in values if value is not None and value is not False)

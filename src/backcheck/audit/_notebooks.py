@@ -1,0 +1,67 @@
+"""A notebook's code cells as one program, line for line."""
+
+import ast
+import re
+from contextlib import suppress
+
+from pydantic import BaseModel, ValidationError
+
+from backcheck.audit._editing import replaced
+from backcheck.errors import InputError
+from backcheck.replies import parse_python
+from backcheck.runs import Text, describe_invalid
+
+_MAGIC = re.compile(
+    r"^([ \t]*)(%{1,2}[a-zA-Z].*|![^=\n].*|(?:pip|conda) install .*|[\w.]+\?\??)$", re.MULTILINE
+)
+_TIMED = re.compile(r"^([ \t]*)%time +", re.MULTILINE)
+_NOT_PYTHON = re.compile(r"\s*%%(?!time|capture|prun)")
+_SHOWS_ITSELF = re.compile(r"\b(print|display|plt|plot|show)\b")
+
+
+class _Cell(BaseModel):
+    cell_type: str
+    source: Text | list[Text] = ""
+
+
+class _Notebook(BaseModel):
+    cells: list[_Cell]
+
+
+def is_notebook(text: str, name: str) -> bool:
+    return name.lower().endswith(".ipynb") or (text.lstrip().startswith("{") and '"cell_type"' in text)
+
+
+def read_notebook(text: str, name: str) -> tuple[str, str]:
+    """Its code and its prose."""
+    try:
+        cells = _Notebook.model_validate_json(text).cells
+    except ValidationError as error:
+        raise InputError(f"{name} is not a Jupyter notebook: {describe_invalid(error)}") from None
+    sources = [(cell.cell_type, "".join(cell.source).replace("\r\n", "\n")) for cell in cells]
+    code = "\n".join(
+        _displayed(without_magics(source)) for kind, source in sources if kind == "code" and source
+    )
+    return code, "\n\n".join(source for kind, source in sources if kind == "markdown")
+
+
+def without_magics(code: str) -> str:
+    with suppress(SyntaxError):
+        parse_python(code)
+        return code
+    if _NOT_PYTHON.match(code):
+        return re.sub(r"(?m)^", "# ", code)
+    return _MAGIC.sub(
+        lambda found: f"{found[1]}{'pass  ' if found[1] else ''}# {found[2]}", _TIMED.sub(r"\1", code)
+    )
+
+
+def _displayed(cell: str) -> str:
+    """A notebook shows the value that a cell ends on, and that is often the result."""
+    try:
+        last = parse_python(cell).body[-1]
+    except (SyntaxError, IndexError):
+        return cell
+    if not isinstance(last, ast.Expr) or _SHOWS_ITSELF.search(ast.get_source_segment(cell, last) or ""):
+        return cell
+    return replaced(cell, last, f"display({ast.get_source_segment(cell, last)})")

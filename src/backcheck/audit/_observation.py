@@ -1,0 +1,82 @@
+"""What an experiment sees of a run, whatever the framework."""
+
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+
+from backcheck.engine import Execution, Order, Result
+from backcheck.market import Floats, Indices, Panel, Times
+
+_DAY = np.timedelta64(1, "D")
+
+
+@dataclass(frozen=True, eq=False)
+class Observation:
+    """A return for each of some of the panel's steps. The bars of orders and fills are steps too."""
+
+    steps: Indices
+    returns: Floats
+    orders: list[Order] = field(default_factory=list)
+    fills: list[Execution] = field(default_factory=list)
+    has_broker: bool = False
+    """Whether a framework fills its orders from the bars, so that the script cannot choose the price."""
+
+    @classmethod
+    def of(cls, result: Result, panel: Panel) -> Self | None:
+        """None if the result has no dates, or is not what the harness writes."""
+        if (
+            result.times is None
+            or len(result.curve) != len(result.times)
+            or len(result.curve) % 8
+            or not result.curve
+        ):
+            return None
+        curve, times = np.frombuffer(result.curve, "<f8"), np.frombuffer(result.times, "<M8[us]")
+        if not np.isfinite(curve).all():
+            return None
+        before, rows = np.append(1, curve[:-1]), _steps_of(times, panel)
+        # An account that is lost stays lost.
+        is_alive = np.minimum.accumulate(before) > 0
+        steps, places = np.unique(rows, return_inverse=True)
+        growth = np.ones(len(steps))
+        np.multiply.at(growth, places, np.where(is_alive, curve / np.where(is_alive, before, 1), 1))
+        if result.trading is None:
+            return cls(steps, growth - 1)
+
+        def step(row: int) -> int:
+            return int(rows[min(row, len(rows) - 1)]) if row >= 0 else -1
+
+        orders = [each._replace(bar=step(each.bar)) for each in result.trading.orders]
+        fills = [each._replace(bar=step(each.bar), placed=step(each.placed)) for each in result.trading.fills]
+        return cls(steps, growth - 1, orders, fills, result.trading.has_broker)
+
+    def at(self, steps: Indices) -> Floats:
+        """The returns from each of those steps to the next, after a first of 0."""
+        growth, places = np.ones(len(steps) + 1), np.searchsorted(steps, self.steps)
+        np.multiply.at(growth, places, 1 + self.returns)
+        return np.append(0, growth[1:-1] - 1)
+
+    def over(self, first: int, last: int) -> float:
+        """The return of the steps from `first` to `last`."""
+        return float(np.prod(1 + self.returns[(self.steps >= first) & (self.steps <= last)]) - 1)
+
+
+def _steps_of(times: Times, panel: Panel) -> Indices:
+    """The step at which the bar of each stamp closes, on the asset and the clock that most of them fit."""
+    sample = times[:: len(times) // 200 + 1]
+    clocks = [
+        (number, clock)
+        for number, asset in enumerate(panel.assets)
+        for clock in (asset.instants, asset.times)
+        if clock is not None
+    ]
+
+    def fit(clock: Times) -> tuple[float, int]:
+        nearest = clock[np.minimum(np.searchsorted(clock, sample), len(clock) - 1)]
+        return round(float((nearest == sample).mean()), 2), -len(clock)
+
+    number, clock = max(clocks, key=lambda each: fit(each[1]))
+    if panel.assets[number].bars.timeframe.is_intraday and (times == times.astype("M8[D]")).all():
+        clock, times = panel.assets[number].times, times + _DAY - np.timedelta64(1, "us")
+    return panel.steps(number)[np.maximum(np.searchsorted(clock, times, "right") - 1, 0)]
