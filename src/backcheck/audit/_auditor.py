@@ -153,7 +153,11 @@ class _Choice:
             baseline = run_script(code, script, options)
         except (UnservedError, NoBacktestError) as error:
             raise type(error)(f"{self._name}: {error}") from None
-        notices = []
+        notices = [
+            each.message
+            for each in baseline.findings
+            if each.name in ("equity", "only_holds") and each.level == "warning"
+        ]
         if options.start or options.end:
             notices.append(
                 "The script runs on its own dates, and only the part that --start and --end mark is scored."

@@ -78,7 +78,7 @@ class Program:
             return cls(_script_in(text, blocks), definition, extract_prose(text))
         if whole.tree and definition.text and not definition.tree:
             definition = whole
-        is_python = bool(definition.text) and (whole.tree or name.endswith(".py"))
+        is_python = name.endswith(".py") or (definition.text and whole.tree)
         return cls(whole if is_python else definition, definition, extract_prose(text))
 
     @cached_property

@@ -67,24 +67,23 @@ def run_script(code: Code, script: WholeScript, options: Options, form: Form = "
         found.findings.append(
             Finding(level="warning", topic="runs", name="fails_late", message=message, line=failure.line)
         )
-    if report.unexplained and not options.equity:
+    idle = re.search(r"(?i)(return|profit)[^\n\d]*\b0\.0+\b|no trades|trades\W+0\b", report.output[-300:])
+    if idle and (report.unexplained or not result) and not options.equity:
+        message = f"It never holds a position, and prints {idle[0]!r}."
+        found.findings.append(
+            Finding(level="problem", topic="runs", name="never_in_position", message=message)
+        )
+    elif report.unexplained and not options.equity:
         found.candidates = [*_as_candidate(result), *report.others]
         found.doubt = (
             f"It prints {report.unexplained!r}, and no series that it keeps gives that "
             f"figure.{_listed(found.candidates)}"
         )
-    elif result and result.target and len(result.curve) >= 16:
+    elif result and len(result.curve) >= 16 and (options.equity or not _is_a_price(result, report)):
         _take(result, report, found, script, options)
     elif options.equity:
         raise InputError(
             f"--equity names {options.equity}, which is no series of equity or returns when the script ends."
-        )
-    elif never_trades := re.search(
-        r"(?i)(return|profit)[^\n\d]*\b0\.0+\b|no trades|trades\W+0\b", report.output
-    ):
-        message = f"It never holds a position, and prints {never_trades[0]!r}."
-        found.findings.append(
-            Finding(level="problem", topic="runs", name="never_in_position", message=message)
         )
     else:
         raise NoBacktestError(
@@ -112,6 +111,8 @@ def _take(
         else "though it prints no total to check that by"
     )
     message = f"Its result is {target.name}, {how}."
+    if target.form in ("summed", "cumulative") and result.start not in (1, 100):
+        message += f" That is a profit, and is taken as one on {result.start:,.2f}."
     found.findings.append(
         Finding(
             level="ok" if result.printed or options.equity or result.trading else "warning",
@@ -120,6 +121,9 @@ def _take(
             message=message,
         )
     )
+    if report.only_holds:
+        message = "That series only holds the asset. If the script has another result, name it with --equity."
+        found.findings.append(Finding(level="warning", topic="result", name="only_holds", message=message))
     if report.ties and not options.equity:
         found.doubt = (
             f"It reports several results, and only {target.name} was tested.{_listed(report.others)}"
@@ -188,6 +192,15 @@ def _take(
                 f"and not {shown('return', found.metrics.total_return)}."
             )
             found.findings.append(Finding(level="note", topic="prices", name="dividends", message=message))
+
+
+def _is_a_price(result: Result, report: HarnessReport) -> bool:
+    """A series that only follows an asset is a result only if the script prints it as a return."""
+    return (
+        report.only_holds
+        and not result.trading
+        and not re.search(r"(?i)return|profit|final", result.printed or "")
+    )
 
 
 def _names_in(name: str) -> set[str]:

@@ -92,8 +92,11 @@ class OneBar:
         return with_bar(self._lab.panel, site.step, shape, site.moved, self._calm())
 
     def _calm(self) -> int:
-        is_coarse = np.median(np.diff(self._real.steps)) > 3
-        return 2 if is_coarse else self._lead + 3
+        return 2 if self._is_coarse else self._lead + 3
+
+    @cached_property
+    def _is_coarse(self) -> bool:
+        return bool(np.median(np.diff(self._real.steps)) > 3)
 
     def _observe(self, site: Site, shape: Shape) -> Observation | None:
         if (key := (site, shape, self._calm())) not in self._seen:
@@ -191,6 +194,21 @@ class OneBar:
         for study in studies:
             with suppress(NoProfitError):
                 if (sign := study()) and self._matters(sign, payoff):
+                    # Dropping an asset that falls behind in the period that is scored looks like a stop.
+                    if (
+                        sign.cause == "gap"
+                        and self._is_coarse
+                        and self._is_marked
+                        and len(self._lab.panel.symbols) > 1
+                    ):
+                        shapes = gap(-self._move), gap(self._move)
+                        sign = Sign(
+                            "same_bar",
+                            "side",
+                            shapes,
+                            (self._profit(site, shapes[0]), self._profit(site, shapes[1])),
+                            sign.is_certain,
+                        )
                     return [(site, sign)]
         return []
 

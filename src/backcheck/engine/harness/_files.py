@@ -22,6 +22,7 @@ from backcheck.engine.harness._layouts import rendered
 # ruff: noqa: PTH100, PTH118, PTH120, PTH122 - pathlib calls the functions that are replaced here.
 _open, _stat, _mkdir = open, os.stat, os.mkdir
 _NATIVE_READERS = {
+    "pandas": ("read_parquet",),
     "polars": ("read_csv", "scan_csv", "read_parquet", "scan_parquet"),
     "pyarrow.csv": ("read_csv",),
     "pyarrow.parquet": ("read_table",),
@@ -133,6 +134,8 @@ class Files:
         local = self._local(path)
         if not local.startswith(self._scratch):
             return path
+        if local.startswith(f"{self._root}/etc/"):  # A library that sees such a file would fail to open it.
+            return local
         if not _exists(local) and local.lower().endswith(TABLE_SUFFIXES):
             asked = self._as_asked(local)
             if (file := self._job.files.get(asked)) is not None:

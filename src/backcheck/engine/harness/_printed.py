@@ -28,7 +28,7 @@ _ROLES: list[tuple[Role, str]] = [
         "other",
         r"volat|\bvol\b|sortino|calmar|\bwin|\bhit\b|\bavg\b|average|\bmean\b|median|\bstd\b|exposure|alpha|beta"
         r"|factor|(best|worst|per) (trade|day|month|year)|accuracy|precision|peak|initial|start|duration"
-        r"|\b(commissions?|fees|price)\W*$|expectancy|kelly|(trades|orders|days)\W*$",
+        r"|\b(commissions?|fees|price)\W*$|expectancy|kelly|p value|(trades|orders|days)\W*$",
     ),
     ("return", r"ret|gain|profit|pnl|p&l|p/l|growth|cumul|perf|\broi\b|\bnet\b|result|rendim|rendit|收益"),
     ("value", r"final|\bend|value|balance|equity|capital|wealth|portfolio|cash|account|worth|\bnav\b"),
@@ -56,6 +56,11 @@ class Figure:
         return own or next(
             (role for role, pattern in _ROLES[4:] if re.search(pattern, self.context)), "unknown"
         )
+
+    @cached_property
+    def is_in_a_log(self) -> bool:
+        """Whether its row begins with a date, as those of a printed table of bars or trades do."""
+        return bool(re.match(r"\d{4}-\d\d-\d\d", self.text))
 
     @property
     def digits(self) -> int:
@@ -111,6 +116,8 @@ def _figures(rows: list[tuple[int, str]]) -> Iterator[Figure]:
             "[:=]", written
         ):  # The table has ended, and its heading with it.
             heading, table_line = "", None
+        if re.search(r"\d%\||it/s", written):  # A progress bar.
+            continue
         row = re.sub(_DATE, lambda found: " " * len(found[0]), written)
         numbers = list(_NUMBER.finditer(row))
         if not any(each["fraction"] or each["percent"] or len(each[0]) > 4 for each in numbers) and _words(

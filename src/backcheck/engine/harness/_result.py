@@ -27,6 +27,10 @@ _LEANINGS = [
     (r"strateg|portfolio|combined|\bnet\b|after", 0.5),
 ]
 _LIKE_A_RESULT = r"equity|cum|strat|portfolio|wealth|nav\b|balance|growth|curve|capital|total|pnl"
+_BY_PRODUCT = re.compile(
+    r"\b(open|high|low|close|volume|price|[sew]?ma|rsi|atr|macd|signal|draw ?down|dd|peak|running max"
+    r"|(tx|transaction)?costs?|fees?|turnover|tp|sl|size|rate|ratio|cagr)\b"
+)
 _TIE = 0.4
 _MOST_OTHERS = 8
 
@@ -40,17 +44,18 @@ class Match:
 
 
 class Results:
-    """`moves` are the returns of the assets that were served, by which a benchmark is known."""
+    """`moves` are the returns of the assets that were served, by which a benchmark is known.
 
-    def __init__(self, capitals: list[float], moves: Callable[[], list[Floats]]) -> None:
-        self._capitals, self._moves = capitals, moves
+    `price` is what a share usually costs.
+    """
+
+    def __init__(self, capitals: list[float], moves: Callable[[], list[Floats]], price: float | None) -> None:
+        self._capitals, self._moves, self._price = capitals, moves, price
 
     def search(self, series: Iterable[Series], figures: list[Figure], *, is_named: bool) -> dict[str, Any]:
         """With `is_named`, the user has picked the series, and only their reading is open."""
-        usable = [
-            each for each in figures if each.role in _WORTH and (each.digits >= 3 or each.role == "return")
-        ]
-        usable.sort(key=lambda each: each.value)
+        usable = sorted((each for each in figures if each.role in _WORTH), key=lambda each: each.value)
+        series = (each for each in series if is_named or each.start or not _is_a_by_product(each))
         matches = [match for each in series for match in self._matches(each, usable, figures, is_named)]
         matches.sort(key=lambda match: _rank(match, figures), reverse=True)
         distinct: list[Match] = []
@@ -63,6 +68,7 @@ class Results:
             for each in usable
             if each.role in ("return", "value")
             and each.digits >= 2
+            and not each.is_in_a_log
             and id(each) not in explained
             and _leaning(each) > -1
         ]
@@ -111,7 +117,7 @@ class Results:
         self, series: Series, usable: list[Figure], figures: list[Figure], is_named: bool
     ) -> Iterator[Match]:
         values, first = np.array([each.value for each in usable]), None
-        for order, reading in enumerate(readings(series, self._capitals)):
+        for order, reading in enumerate(readings(series, self._capitals, self._price)):
             if not math.isfinite(reading.total):
                 continue
             first = first or reading
@@ -124,15 +130,14 @@ class Results:
             )
             near = (np.abs(values[:, None] - numbers) <= 0.501 + 1e-6 * np.abs(numbers)).any(axis=1)
             for figure in (usable[at] for at in np.flatnonzero(near)):
-                if self._shows(figure, reading):
-                    score = (
-                        _WORTH[figure.role]
-                        + _leaning(figure)
-                        - 0.01 * order
-                        - 0.6 * max(3 - figure.digits, 0)
-                    )
+                if _can_tell(figure, reading) and self._shows(figure, reading):
+                    doubt = 0.01 * order + 0.6 * max(3 - figure.digits, 0) + figure.is_in_a_log
+                    score = _WORTH[figure.role] + _leaning(figure) - doubt
                     yield self._match(reading, figure, score + 0.3 * self._support(reading, figures))
-        if first and (is_named or series.start or re.search(_LIKE_A_RESULT, series.name.lower())):
+        name = series.name.lower()
+        if first and (
+            is_named or series.start or (re.search(_LIKE_A_RESULT, name) and not re.search(_BENCHMARK, name))
+        ):
             is_curve = "cumulative" in first.form or (first.form == "level" and first.unit is not None)
             yield self._match(first, None, 1.4 if series.start else 0.5 * is_curve)
 
@@ -207,6 +212,37 @@ class Results:
             "printed": figure and figure.text,
             "start": reading.start,
         }
+
+
+def _is_a_by_product(series: Series) -> bool:
+    """By its name: a price, an indicator or a statistic, which may be printed too."""
+    last = re.split(r"\[(?=\D)|\.(?!sum)", re.split(r" in |, over", series.name)[0])[-1]
+    words = " ".join(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", last).lower()))
+    is_telling = re.search(
+        r"equity|ret|pnl|profit|value|net|after|growth|wealth|balance|\+", f"{words} {last}"
+    )
+    return bool(_BY_PRODUCT.search(words)) and (not is_telling or "draw" in words)
+
+
+def _can_tell(figure: Figure, reading: Reading) -> bool:
+    """Whether it would mean anything if they agreed. Among many series and figures, some agree by chance."""
+    series, role = reading.series, figure.role
+    if series.start:
+        return role == "return" or figure.digits >= (4 if role == "unknown" else 3)
+    is_likely = bool(re.search(f"{_LIKE_A_RESULT}|ret|value", series.name.lower().partition(" in ")[0]))
+    if role == "unknown" or figure.is_in_a_log:
+        is_bare = not figure.label and not figure.is_in_a_log and figure.digits >= 5
+        return len(reading.curve) >= 12 and (is_bare or (is_likely and figure.digits >= 3))
+    if re.search("profit|pnl|p&l", figure.label) and not figure.is_percent and "ret" not in figure.label:
+        # A sum of money is no percentage, and a running profit is no account.
+        is_a_profit = re.search(r"(?i)cum|pnl|profit", series.name)
+        if (
+            reading.unit == 100
+            or (reading.unit == 1 and abs(figure.value) > 5)
+            or (is_a_profit and reading.unit is None)
+        ):
+            return False
+    return figure.digits >= (1 if is_likely and figure.value else 2 if role == "return" else 3)
 
 
 def _leaning(figure: Figure) -> float:

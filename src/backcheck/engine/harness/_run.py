@@ -10,7 +10,8 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
+from dataclasses import replace
+from functools import cache, partial
 from types import ModuleType
 from typing import Any
 
@@ -51,7 +52,10 @@ class _Run:
         }
         self._variables = Variables(vars(self._module), [each.times for each in job.assets], own_modules)
         self._printed, self._runs, self._tree = Printed(), Runs(), ast.parse(job.code)
-        self._results = Results(_capitals(self._tree), cache(self._moves))
+        price = (
+            float(np.median(job.assets[0].values(None)[:, 3])) if job.assets and not trial.target else None
+        )
+        self._results = Results(_capitals(self._tree), cache(self._moves), price)
         self._loops = Loops(
             self._variables,
             self._closes() if trial.follows_loops else [],
@@ -135,9 +139,15 @@ class _Run:
         return self._results.again(target, series, figures, is_final=is_final)
 
     def _series(self, wanted: str | None) -> Iterator[Series]:
-        yield from self._runs.series(wanted)
+        yield from map(self._dated, self._runs.series(wanted))
         yield from self._loops.series()
         yield from self._variables.series(wanted)
+
+    def _dated(self, series: Series) -> Series:
+        """A framework that was given numbered rows has the dates of the table that they came from."""
+        if series.times is not None:
+            return series
+        return replace(series, find_times=partial(self._variables.calendar, len(series.values)))
 
     def _named(self, name: str) -> list[Series]:
         """What the user means: a name as the audit lists it, an expression, or just a column."""
@@ -146,7 +156,7 @@ class _Run:
         for place, names in self._variables.scopes():
             with suppress(Exception):  # It is the user's expression, and most scopes lack its names.
                 value = eval(name, vars(self._module), names)
-                of_a_framework = list(self._runs.series_of(value))
+                of_a_framework = list(map(self._dated, self._runs.series_of(value)))
                 if found := of_a_framework or list(self._variables.within(name, place, value, None, {})):
                     return found
         endings = (f"[{name!r}]", f".{name}")

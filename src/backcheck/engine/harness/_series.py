@@ -63,7 +63,7 @@ class Reading:
         return np.asarray(np.nan_to_num(self.curve / np.append(1, self.curve[:-1]) - 1))
 
 
-def readings(series: Series, capitals: list[float]) -> Iterator[Reading]:
+def readings(series: Series, capitals: list[float], price: float | None) -> Iterator[Reading]:
     """Those that its values allow, the likeliest first. `capitals` are the sums it may begin with."""
     values = series.values[np.isfinite(series.values)]
     if series.start:
@@ -73,6 +73,8 @@ def readings(series: Series, capitals: list[float]) -> Iterator[Reading]:
         return
     first, size = values[0], np.abs(values).max()
     is_smooth = len(values) < 12 or np.abs(np.diff(values)).mean() < 0.7 * values.std() or not values.std()
+    # The returns of a strategy that is mostly flat change little, and keep coming back to 0.
+    is_smooth &= len(values) < 12 or (values[(values != 0).argmax() :] == 0).mean() < 0.2
     if first > 0 and (is_smooth or values.min() > 0):
         near = sorted(
             (each for each in (1, 100, *capitals) if 0.7 < first / each < 1.4),
@@ -82,6 +84,8 @@ def readings(series: Series, capitals: list[float]) -> Iterator[Reading]:
     is_in_percent = bool(re.search(r"(?i)pct|perc|%", series.name))
     shares = [100.0, 1.0] if is_in_percent and size > 1 else [1.0, 100.0]
     sums = [each for each in capitals if size > 2 and 1e-5 < size / each < 1000]
+    if price and re.search(r"(?i)pnl|p&l|profit|cum", series.name):  # The profit on one share.
+        sums.append(price)
     if is_smooth:
         yield from (
             Reading(series, "cumulative", unit) for unit in [*shares, *sums] if abs(first / unit) < 0.3

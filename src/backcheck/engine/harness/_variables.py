@@ -96,6 +96,12 @@ class Variables:
             seen[id(value)] = value
         with suppress(TypeError, ValueError):
             value = _tabulated(value)
+            if (
+                isinstance(value, pd.Series)
+                and value.dtype == object
+                and isinstance(value.iloc[-1:].sum(), Real)
+            ):
+                value = value.astype(float)
         if isinstance(value, pd.DataFrame):
             yield from self._columns(path, place, value)
         elif isinstance(value, pd.Series) and value.dtype.kind in "fiu":

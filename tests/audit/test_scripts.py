@@ -1,0 +1,270 @@
+import asyncio
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import scripts
+from mcp import Client, StdioServerParameters
+from scripts import BARS, TOTAL, finding, vectorised
+
+import backcheck
+from backcheck.audit._program import Program
+
+RULE = "signal = (df.Close > df.Close.rolling(20).mean()) * 1.0\n"
+EARNED = "returns = signal.shift(1) * df.Close.pct_change()\n"
+
+
+@pytest.fixture(scope="module")
+def frame(prices):
+    return pd.read_csv(prices / "AAA_1d.csv", index_col=0, parse_dates=True)
+
+
+@pytest.fixture(scope="module")
+def total(frame):
+    return (1 + (frame.Close > frame.Close.rolling(20).mean()).shift(1) * frame.Close.pct_change()).prod() - 1
+
+
+def notebook(*cells):
+    return json.dumps(
+        {
+            "cells": [
+                {"cell_type": "markdown", "source": "Hi"},
+                *({"cell_type": "code", "source": each} for each in cells),
+            ]
+        }
+    )
+
+
+def test_a_notebooks_lines_count_through_its_code_cells(audit):
+    cells = [
+        "%matplotlib inline\n!pip install x\n" + BARS.strip(),
+        RULE + "returns = signal * df.Close.pct_change()",
+    ]
+    found = audit(notebook(*cells, "(1 + returns).prod() - 1"), "a.ipynb")
+    assert [(each.kind, each.line) for each in found.faults] == [("same_bar", 6)]
+
+
+def test_a_reply_in_steps_is_one_script_with_the_replys_own_lines(audit):
+    steps = [BARS, "df['Close'] = df['Close'].round(6)\n" + RULE, EARNED.replace(".shift(1)", "") + TOTAL]
+    reply = "Install:\n```\npip install yfinance\n```\n" + "".join(
+        f"Next:\n```python\n{each}```\n" for each in steps
+    )
+    [fault] = audit(reply, "reply.md").faults
+    assert reply.split("\n")[fault.line - 1].startswith("returns =")
+
+
+def test_of_two_whole_scripts_in_a_reply_the_last_counts():
+    reply = "".join(
+        f"```python\n{each}```\n" for each in (vectorised(held="signal"), vectorised(), "print(df)\n")
+    )
+    assert Program.read(reply, "reply.md").script.text == vectorised().strip()
+
+
+@pytest.mark.parametrize(
+    ("name", "save", "read"),
+    [
+        (
+            "x.csv",
+            lambda df, path: df.to_csv(path),
+            "pd.read_csv(r'C:\\Users\\me\\x.csv', index_col=0, parse_dates=True)",
+        ),
+        (
+            "x.csv",
+            lambda df, path: df[::-1].to_csv(path, sep=";", decimal=","),
+            "pd.read_csv('x.csv', sep=';', decimal=',', index_col=0, parse_dates=True)[::-1]",
+        ),
+        (
+            "x.csv",
+            lambda df, path: df.to_csv(path),
+            "pd.DataFrame({'Close': np.loadtxt('x.csv', delimiter=',', skiprows=1, usecols=4)})",
+        ),
+        ("x.parquet", lambda df, path: df.to_parquet(path), "pd.read_parquet('/data/x.parquet')"),
+        ("x.xlsx", lambda df, path: df.to_excel(path), "pd.read_excel('x.xlsx', index_col=0)"),
+    ],
+)
+def test_altered_prices_reach_any_reader_in_the_files_own_layout(audit, frame, tmp_path, name, save, read):
+    save(frame[:200], tmp_path / name)
+    code = vectorised(held="signal").replace(BARS.split("\n")[1], f"df = {read}")
+    assert audit(code, path=tmp_path / "s.py", data=None).verdict == "faulty"
+
+
+def test_naming_a_file_that_holds_no_prices_does_not_serve_it(audit, tmp_path):
+    for name in ("secret.csv", "secret.json"):
+        (tmp_path / name).write_text("user,password\nme,hunter2\n")
+    with pytest.raises(backcheck.InputError, match="only price files") as refusal:
+        audit(f"raise SystemExit(open({str(tmp_path / 'secret.csv')!r}).read())", path=tmp_path / "s.py")
+    found = audit(f"raise SystemExit(open({str(tmp_path / 'secret.json')!r}).read())", path=tmp_path / "s.py")
+    assert not found.ran
+    assert "hunter2" not in f"{refusal.value}{found.model_dump_json()}"
+
+
+def test_input_files_that_it_writes_and_its_own_modules_do_no_harm(audit, tmp_path, total):
+    (tmp_path / "rules.py").write_text("def above(c, n):\n    return (c > c.rolling(n).mean()) * 1.0\n")
+    code = vectorised(
+        "__import__('sklearn.cluster').cluster.KMeans(2).fit(df[:9]) and above(df.Close, int(input()))"
+    )
+    found = audit(
+        f"from rules import above\nimport sklearn.cluster\n{code}df.to_csv({str(tmp_path / 'out.csv')!r})",
+        path=tmp_path / "s.py",
+        inputs=("20",),
+    )
+    assert (found.verdict, found.metrics.total_return) == ("none_found", pytest.approx(total))
+    assert [each.name for each in tmp_path.iterdir()] == ["rules.py"]
+
+
+def test_yfinance_has_the_real_librarys_shapes(audit):
+    checks = """one = yf.download("aaa", period="1y")
+many = yf.download(["BBB", "AAA"], group_by="ticker", auto_adjust=False)
+assert list(one.columns) == [(name, "AAA") for name in ("Close", "High", "Low", "Open", "Volume")]
+assert one.columns.names == ["Price", "Ticker"] and one.index.tz is None and 245 < len(one) < 265
+assert list(many["BBB"]) == ["Open", "High", "Low", "Close", "Adj Close", "Volume"]
+history = yf.Ticker("AAA").history(start="2021-01-04", end="2021-01-08")
+assert (len(history), str(history.index.tz)) == (4, "America/New_York")
+assert list(history)[-2:] == ["Dividends", "Stock Splits"]
+"""
+    assert audit(BARS + checks + RULE + EARNED + TOTAL).ran
+
+
+def test_the_result_is_the_strategys_and_equity_overrides_it(audit, frame, total):
+    code = (
+        vectorised()
+        + "other = 2 * returns\nprint(f'Buy and hold return: {df.Close.iloc[-1] / df.Close.iloc[0] - 1:.2%}')"
+    )
+    assert audit(code).metrics.total_return == pytest.approx(total)
+    assert audit(code, equity="other").equity == "other"
+    with pytest.raises(backcheck.InputError, match="--equity names absent"):
+        audit(code, equity="absent")
+
+
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        (
+            vectorised().replace(TOTAL, "equity = (1 + returns).cumprod()\nprint('Total return: 123.45%')"),
+            "--equity picks one of: equity",
+        ),
+        (vectorised() + "returns = -returns\n" + TOTAL + "other = -returns", "several results"),
+        (
+            vectorised().replace(
+                BARS.split("\n")[1],
+                "df = pd.DataFrame({'Close': np.random.lognormal(0, 0.01, 300).cumprod()})",
+            ),
+            "reads no prices",
+        ),
+    ],
+)
+def test_what_cannot_be_tested_is_never_cleared(audit, code, words):
+    found = audit(code)
+    assert (found.verdict, found.has_problem) == ("inconclusive", True)
+    assert words in finding(found, "inconclusive").message
+
+
+def test_a_script_that_is_no_backtest_is_told_so(audit):
+    with pytest.raises(backcheck.InputError, match="no backtest"):
+        audit(BARS + "print(df.describe())\nprint(f'Last close: {df.Close.iloc[-1]:.2f}')")
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("df['Adj Close']", "KeyError: 'Adj Close'"),
+        ("import not_installed", "--python"),
+        ("x = (", "SyntaxError"),
+    ],
+)
+def test_a_script_that_fails_shows_its_own_error_and_line(audit, line, words):
+    found = audit(BARS + line)
+    assert (found.ran, found.findings[0].line, words in found.summary) == (False, 3, True)
+
+
+def test_a_class_is_audited_alone_only_with_notice(audit):
+    code = scripts.backtrader().replace("self.data.openinterest[0]", "len(self) % 9")
+    by_flag, unserved = (
+        audit(code, symbol="BBB", cuts=3),
+        audit(code.replace("AAA", "ZZZ"), cuts=3, form="class", symbol="AAA"),
+    )
+    assert (by_flag.form, by_flag.symbols, by_flag.traded, unserved.form) == ("class", ["BBB"], True, "class")
+    assert all(words in by_flag.notice for words in ("--symbol", "sizer", "ignored"))
+    elsewhere = audit(
+        code.replace('yf.download("AAA"', 'pd.read_csv("/gone/x.csv"').replace(
+            ', start="2020-01-01", multi_level_index=False', ""
+        ),
+        data=None,
+        cuts=3,
+    )
+    assert (elsewhere.form, elsewhere.is_synthetic, "/gone/x.csv" in elsewhere.notice) == (
+        "class",
+        True,
+        True,
+    )
+
+
+def test_a_budget_bounds_a_slow_script_and_says_what_went_untested(audit):
+    found = audit(
+        "import time\nend = time.monotonic() + 1.5\nwhile time.monotonic() < end: pass\n" + vectorised(),
+        budget=6,
+    )
+    assert (found.verdict, found.ran, "single bars" in found.untested) == ("inconclusive", True, True)
+
+
+def test_leaving_out_dividends_is_told(audit, frame, tmp_path):
+    frame.assign(**{"Adj Close": frame.Close * 0.985 ** (np.arange(len(frame))[::-1] // 63)}).to_csv(
+        tmp_path / "AAA_1d.csv"
+    )
+    plain = audit(vectorised().replace("multi_level", "auto_adjust=False, multi_level"), data=str(tmp_path))
+    assert finding(plain, "dividends").level == "note"
+    assert "dividends" not in [each.name for each in audit(vectorised(), data=str(tmp_path)).findings]
+
+
+def test_a_script_runs_in_an_environment_that_has_no_backcheck(tmp_path, prices, total):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
+    [packages] = tmp_path.glob("env/lib/*/site-packages")
+    for each in Path(pd.__file__).parents[1].iterdir():
+        if each.name.startswith(("numpy", "pandas", "dateutil", "six", "tzdata")):
+            (shutil.copytree if each.is_dir() else shutil.copy)(each, packages / each.name)
+    (packages / "only_here.py").write_text("")
+    found = backcheck.audit_file(
+        text="import only_here\n" + vectorised(), data=prices, python=tmp_path / "env"
+    )
+    assert (found["verdict"], found["metrics"]["return"]) == ("none_found", pytest.approx(total))
+
+
+def test_a_folder_gets_a_table_one_status_and_resumes(command, prices, tmp_path):
+    (tmp_path / "helper.py").write_text("import math\n")
+    (tmp_path / "a.py").write_text(vectorised())
+    (tmp_path / "b.py").write_text(vectorised(held="signal") + "# </pre><script>")
+    arguments = ("audit", tmp_path, "--data", prices, "-o", tmp_path / "out")
+    status, output, _ = command(*arguments)
+    assert (status, "same_bar, line 4" in output, output.splitlines()[-1]) == (
+        1,
+        True,
+        "1 none_found, 1 faulty, 1 skipped",
+    )
+    [page] = (tmp_path / "out").glob("b-*.html")
+    assert all(
+        words in page.read_text() for words in ("with no edge", "Returns by year", "Mended", "&lt;script&gt;")
+    )
+    (tmp_path / "b.py").write_text(vectorised())
+    assert command(*arguments)[0] == 0
+    assert len((tmp_path / "out/journal.jsonl").read_text().splitlines()) == 3
+
+
+def test_an_agent_can_audit_over_mcp(prices):
+    async def session():
+        server = StdioServerParameters(
+            command=sys.executable, args=["-m", "backcheck", "mcp", "--data", str(prices)]
+        )
+        async with Client(server) as client:
+            return [
+                await client.call_tool("audit", each)
+                for each in ({"code": vectorised(held="signal")}, {"file": "absent.py"})
+            ]
+
+    found, refused = asyncio.run(session())
+    assert [(each["kind"], each["line"]) for each in found.structured_content["faults"]] == [("same_bar", 4)]
+    assert (refused.is_error, "Cannot read" in refused.content[0].text) == (True, True)
