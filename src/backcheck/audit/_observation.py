@@ -8,7 +8,7 @@ import numpy as np
 from backcheck.engine import Execution, Order, Result
 from backcheck.market import Floats, Indices, Panel, Times
 
-_DAY = np.timedelta64(1, "D")
+_DAY, _WEEK = np.timedelta64(1, "D"), np.timedelta64(6, "D")
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +60,19 @@ class Observation:
     def over(self, first: int, last: int) -> float:
         """The return of the steps from `first` to `last`."""
         return float(np.prod(1 + self.returns[(self.steps >= first) & (self.steps <= last)]) - 1)
+
+
+def regular_steps(steps: Indices, panel: Panel) -> Indices:
+    """The result's own steps if they are regular. A list of trades is spread over all the bars."""
+    spacings = np.diff(panel.closings[steps])
+    if len(steps) > 5 and (usual := np.median(spacings)) >= _DAY:
+        is_weekly_or_longer = usual >= _WEEK and (np.abs(spacings / usual - 1) < 0.35).mean() > 0.9
+        if is_weekly_or_longer or (usual < _WEEK and (spacings <= np.timedelta64(4, "D")).mean() > 0.98):
+            return steps
+    own = max(
+        map(panel.steps, range(len(panel.assets))), key=lambda each: (np.isin(steps, each).sum(), -len(each))
+    )
+    return np.union1d(own[(own >= steps[0]) & (own <= steps[-1])], steps)
 
 
 def _steps_of(times: Times, panel: Panel) -> Indices:

@@ -8,10 +8,8 @@ import numpy as np
 import pandas as pd
 
 from backcheck.audit._metrics import Stretch, sharpe
-from backcheck.audit._observation import Observation
+from backcheck.audit._observation import Observation, regular_steps
 from backcheck.market import COLUMNS, Bars, Floats, Indices, Panel, Timeframe, Window
-
-_WEEK = np.timedelta64(6, "D")
 
 
 @dataclass(frozen=True)
@@ -23,7 +21,7 @@ class Scoring:
     @classmethod
     def of_result(cls, observed: Observation, panel: Panel, window: Window, *, with_dividends: bool) -> Self:
         """Buy-and-hold puts an equal sum in each symbol at the start."""
-        steps = _grid(observed.steps, panel)
+        steps = regular_steps(observed.steps, panel)
         steps = np.append(steps[0] - 1, steps)
         times = panel.stamps[steps]
         if steps[0] < 0:
@@ -47,16 +45,3 @@ class Scoring:
 
     def sharpe(self, returns: Floats) -> float:
         return float(sharpe(returns.mean(), returns.std(), self._per_year))
-
-
-def _grid(steps: Indices, panel: Panel) -> Indices:
-    """The result's own steps if they are regular. A list of trades is spread over all the bars."""
-    spacings = np.diff(panel.closings[steps])
-    if len(steps) > 5 and (usual := np.median(spacings)) >= np.timedelta64(1, "D"):
-        is_weekly_or_longer = usual >= _WEEK and (np.abs(spacings / usual - 1) < 0.35).mean() > 0.9
-        if is_weekly_or_longer or (usual < _WEEK and (spacings <= np.timedelta64(4, "D")).mean() > 0.98):
-            return steps
-    own = max(
-        map(panel.steps, range(len(panel.assets))), key=lambda each: (np.isin(steps, each).sum(), -len(each))
-    )
-    return np.union1d(own[(own >= steps[0]) & (own <= steps[-1])], steps)

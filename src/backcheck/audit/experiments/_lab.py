@@ -11,7 +11,7 @@ from typing import Literal, TypeAlias, TypeVar
 import numpy as np
 from pydantic import BaseModel
 
-from backcheck.audit._observation import Observation
+from backcheck.audit._observation import Observation, regular_steps
 from backcheck.engine import Notes
 from backcheck.market import Floats, Panel
 from backcheck.runs import Progress, Text, map_lazily
@@ -123,6 +123,7 @@ class Lab:
     @cached_property
     def persistence(self) -> float:
         """How often a return that is not 0 is followed by another: nearly always, if marked to market."""
-        sizes = np.abs(self.subject.observed.returns)
+        observed = self.subject.observed
+        sizes = np.abs(observed.at(np.append(-1, regular_steps(observed.steps, self.panel))))
         is_held = sizes > 1e-3 * sizes.mean()
         return float((is_held[1:] & is_held[:-1]).sum() / max(is_held.sum(), 1))

@@ -104,7 +104,7 @@ class Results:
         if not is_final:
             return None
         for each in series(None) if shown else ():
-            if each.framework == target["framework"] and np.isfinite(each.values).any():
+            if _family(each.name) == _family(target["name"]) and np.isfinite(each.values).any():
                 reading = Reading(each, target["form"], each.start or target["unit"])
                 if (
                     self._shows(shown[min(target["place"], len(shown) - 1)], reading)
@@ -212,6 +212,11 @@ class Results:
             "printed": figure and figure.text,
             "start": reading.start,
         }
+
+
+def _family(name: str) -> str:
+    """What the candidates of one search have in common: all but their keys and numbers."""
+    return re.sub(r"\[[^\]]*\]|, (column|call|pass) .*|\d+", "", name)
 
 
 def _is_a_by_product(series: Series) -> bool:
