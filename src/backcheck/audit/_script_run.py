@@ -249,7 +249,7 @@ def _of_prices(served: list[Served]) -> Iterator[Finding]:
             name="served",
             message=f"Served {'; '.join(map(described, plain[:4]))}{more}.",
         )
-    if made_up := [each.asked for each in served if each.is_synthetic]:
+    if made_up := [symbol for each in served if each.is_synthetic for symbol in each.symbols]:
         message = (
             f"Served synthetic bars for {', '.join(made_up[:12])}. Its figures say nothing of the real "
             "market."

@@ -232,6 +232,8 @@ def _is_a_by_product(series: Series) -> bool:
 def _can_tell(figure: Figure, reading: Reading) -> bool:
     """Whether it would mean anything if they agreed. Among many series and figures, some agree by chance."""
     series, role = reading.series, figure.role
+    if role == "sharpe" and reading.unit == 100 and reading.form != "level":  # It is the same in any unit.
+        return False
     if series.start:
         return role == "return" or figure.digits >= (4 if role == "unknown" else 3)
     is_likely = bool(re.search(f"{_LIKE_A_RESULT}|ret|value", series.name.lower().partition(" in ")[0]))
