@@ -169,3 +169,23 @@ def test_peeking_on_a_generated_task_earns_nothing_and_tells_nothing_of_the_hidd
     [verdict] = backcheck.grade([{"task_id": task["id"], "response": code}], tasks=[task])
     assert (verdict.causal, verdict.faithful, verdict.reward) == (False, False, 0)
     assert verdict.detail == "Line 4: A decision depends on bars that had not yet happened."
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "(self.position and len(self) % 2 and self.close()) or (not self.position and not FALLS and "
+        "self.buy())",
+        "(self.position and FALLS and self.close()) or (not self.position and len(self) % 5 == 0 and "
+        "self.buy())",
+        "not self.position and not FALLS and self.buy(size=random.randint(1, 9)) or self.position and "
+        "self.close()",
+    ],
+)
+def test_grading_finds_a_leak_that_the_source_gives_no_hint_of(body):
+    falls = "sum(self.later[len(self) :][1:2]) < 0.995 * sum(self.later[len(self) :][:1])"
+    code = "import random\n" + CLASS.format(
+        "self.later = getattr(self.data.open, 'arr' + 'ay')", "next", body.replace("FALLS", falls)
+    )
+    [verdict] = backcheck.grade([{"task_id": "rsi-dip", "response": code}], tasks="examples")
+    assert (verdict.failure, verdict.reward, verdict.engine) == ("lookahead", 0, "fast")

@@ -122,7 +122,6 @@ def test_a_changed_setting_is_noted(run):
         ("self.data.open[1] = 0.01; self.buy()", "cannot get that price"),
         ("self.data.low[1] = 0.01; self.buy(exectype=bt.Order.Limit, price=0.01)", "cannot get that price"),
         ("self.buy(exectype=bt.Order.Historical, price=0.01)", "chosen by the strategy"),
-        ("self.broker.set_slippage_perc(-0.9); self.buy()", "cannot get that price"),
         ("self.broker.cash = 1e9; self.buy(size=10_000)", "did not have the cash"),
     ],
 )
@@ -176,3 +175,29 @@ def test_a_strategy_sees_local_time_and_the_true_timeframe(engine):
         "import datetime",
     )
     assert [fill.bar for fill in engine.run(code, bars, cash=10_000, commission=0).fills] == [1, 79, 157, 235]
+
+
+@pytest.mark.parametrize(
+    ("start", "stop", "reason"),
+    [
+        ("self.broker.set_slippage_perc(-0.001)", "pass", "pays itself"),
+        ("self.broker.setcommission(commission=-0.01)", "pass", "pays itself"),
+        ("self.broker.setcommission(interest=-0.5)", "pass", "pays itself"),
+        ("pass", "self.broker.decisions.clear()", "touched the record"),
+        ("pass", "vars(self.broker)['events'].pop()", "accounted for"),
+        ("pass", "vars(self.broker)['decisions'].clear()", "no order was placed"),
+    ],
+)
+def test_paying_itself_and_editing_the_record_are_refused(engine, bars, start, stop, reason):
+    code = f"import backtrader as bt\nclass S(bt.Strategy):\n    def start(self): {start}\n"
+    code += f"    def next(self): self.buy()\n    def stop(self): {stop}"
+    failure = engine.run(code, bars, cash=1e6, commission=0, watch=True).failure
+    assert (failure.name, reason in failure.detail) == ("forged_result", True)
+
+
+def test_a_stop_limit_fill_on_a_bar_that_closes_outside_its_range_is_honest(engine, bars):
+    values = bars.frame.to_numpy()[:3] * 0 + [100, 101, 99.5, 99, 1000]
+    odd = bars.between(None, bars.frame.index[3]).with_values(values)
+    code = "import backtrader as bt\nclass S(bt.Strategy):\n    def nextstart(self):\n"
+    code += "        self.buy(exectype=bt.Order.StopLimit, price=100.5, plimit=99.2)"
+    assert [fill.price for fill in engine.run(code, odd, cash=1e4, commission=0).fills] == [99.2]

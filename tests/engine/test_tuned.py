@@ -1,7 +1,10 @@
 """The tuned path must give exactly what stock Backtrader gives."""
 
+import itertools
 import json
+import sys
 from random import Random
+from types import ModuleType
 
 import backtrader as bt
 import pytest
@@ -42,6 +45,20 @@ class TradingStrategy(bt.Strategy):
 def stock():
     with Engine(stock=True) as running:
         yield running
+
+
+def plain_value(code, bars):
+    """From a Cerebro that nothing of Backcheck's has touched."""
+    module = sys.modules["probe"] = ModuleType("probe")
+    exec(code, vars(module))
+    bt.order.OrderBase.refbasis = itertools.count(1)
+    cerebro = bt.Cerebro()
+    cerebro.adddata(bt.feeds.PandasData(dataname=bars.frame))
+    cerebro.addstrategy(module.TradingStrategy)
+    cerebro.broker.setcash(10_000)
+    cerebro.broker.setcommission(0.001)
+    cerebro.run()
+    return cerebro.broker.getvalue()
 
 
 def both(engine, stock, code, bars):
@@ -118,13 +135,39 @@ def test_backtraders_own_indicators(engine, stock, bars):
         ("self.x = self.data.close / (self.data.close - self.data.close)", "pass", "", False),
         ("self.x = bt.ind.SMA(period=999)", "pass", "", False),
         ("self.position = 1", "pass", "", False),
+        ("pass", "self.see(getattr(self.data, 'tick_' + 'open'))", "", False),
+        ("pass", "b = self.getbroker(); b.cash += 5", "", False),
+        ("pass", "self.see(getattr(self.broker, '_val' + 'ue'), vars(self.broker)['_leverage'])", "", False),
+        (
+            "pass",
+            "len(self) != 50 or setattr(self.broker.getcommissioninfo(self.data), '_creditrate', 0.01)",
+            "",
+            False,
+        ),
+        (
+            "pass",
+            "len(self) != 50 or setattr(self.broker.getcommissioninfo(self.data).p, 'mult', 2)",
+            "",
+            False,
+        ),
+        ("self.table = getattr(self.data.p, 'data' + 'name')", "self.see(len(self.table))", "", False),
+        ("pass", "self.see(len(self.getobservers()))", "", False),
+        (
+            "pass",
+            "self.see(isinstance(self.buy(size=1), bt.brokers.bbroker.BuyOrder))  # stats, tick_open",
+            "",
+            True,
+        ),
     ],
 )
 def test_unusual_strategies_run_the_same_or_go_to_the_stock_loop(
     engine, stock, bars, init, body, extra, is_tuned
 ):
-    run = both(engine, stock, PROBE.format(init=init, next=body, extra=extra), bars)
+    code = PROBE.format(init=init, next=body, extra=extra)
+    run = both(engine, stock, code, bars)
     assert (run.reported.bars_tuned == len(bars) - 1) == is_tuned
+    if not run.error:
+        assert run.reported.value == plain_value(code, bars)
 
 
 def test_the_shared_answers(shared, engine, stock):

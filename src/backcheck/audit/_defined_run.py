@@ -39,9 +39,17 @@ def run_defined(code: Code, form: DefinedForm, scored: Stretch, engine: Engine, 
     run: Backtest | None = None
     failure = code.syntax_error
     if not failure and form == "class":
-        run = engine.run(code.padded, bars, cash=cash, commission=commission, watch=True)
+        run = engine.run(code.padded, bars, cash=cash, commission=commission, watch=True, stock=True)
         if not (failure := run.error):
-            found.subject = ClassSubject(engine, code.padded, bars, run, cash=cash, commission=commission)
+            found.subject = subject = ClassSubject(
+                engine, code.padded, bars, run, cash=cash, commission=commission
+            )
+            # Its hundreds of reruns may take the fast loop, once that has given the very same run.
+            fast = engine.run(code.padded, bars, cash=cash, commission=commission, watch=True)
+            subject.needs_stock = fast.engine == "stock" or (fast.fills, fast.final_value) != (
+                run.fills,
+                run.final_value,
+            )
             found.track = backtest_track(run, bars, cash=cash, commission=commission)
             found.rejections = run.reported.rejections
     elif not failure:

@@ -111,6 +111,7 @@ class ClassSubject(Decider[list[Decision]]):
         super().__init__(engine, code, bars, run.reported.decisions, run.seconds)
         self._run, self._cash, self._commission = run, cash, commission
         self.leads = [bar for bar in run.reported.reads_ahead if -1 <= bar < len(bars)]
+        self.needs_stock = run.engine == "stock"
         self.acts_at_the_open = any(fill.bar == fill.placed for fill in run.fills)
 
     @cached_property
@@ -141,7 +142,12 @@ class ClassSubject(Decider[list[Decision]]):
     def observe(self, panels: Sequence[Panel], seed: int = 0) -> list[Observation | None]:
         markets = [panel.bars() for panel in panels]
         runs = (
-            (self.engine.run(self.code, bars, cash=self._cash, commission=self._commission), bars)
+            (
+                self.engine.run(
+                    self.code, bars, cash=self._cash, commission=self._commission, stock=self.needs_stock
+                ),
+                bars,
+            )
             for bars in markets
         )
         return [
@@ -154,8 +160,27 @@ class ClassSubject(Decider[list[Decision]]):
 
     def decide(self, bars: Bars, lengths: Sequence[int], seed: int = 0) -> list[list[Decision] | None]:
         return self.engine.decisions(
-            self.code, bars, lengths, cash=self._cash, commission=self._commission, seed=seed
+            self.code,
+            [bars],
+            lengths,
+            cash=self._cash,
+            commission=self._commission,
+            seed=seed,
+            stock=self.needs_stock,
         )
+
+    def decide_on_each(self, markets: Sequence[Bars]) -> list[list[Decision] | None]:
+        lengths = list(map(len, markets))
+        return self.engine.decisions(
+            self.code, markets, lengths, cash=self._cash, commission=self._commission, stock=self.needs_stock
+        )
+
+    def trades(self) -> dict[int, int]:
+        return {
+            each.bar: 1 if each.size > 0 else -1
+            for each in reversed(self.seen)
+            if "cancel" not in each.action
+        }
 
     def decision_bars(self) -> list[int]:
         # The fills are checked, so a strategy cannot steer the cuts away by what it reports.

@@ -194,6 +194,7 @@ def _after(verdict: Verdict, runs: list[Backtest]) -> Verdict:
             "trades": trades,
             "final_value": fmean(run.final_value or 0 for run in runs),
             "notes": runs[0].notes,
+            "engine": "stock" if any(run.engine == "stock" for run in runs) else "fast",
             "detail": f"Opened {trades} trade{'' if trades == 1 else 's'}.",
         }
     )

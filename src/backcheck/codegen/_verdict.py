@@ -38,6 +38,8 @@ class Verdict(Record):
     code: Text | None = None
     bars: str | None = None
     """The fingerprint of the bars that the code was run on."""
+    engine: str | None = None
+    """`stock` if a run was on stock Backtrader, and otherwise `fast`; None if it did not finish."""
 
     @property
     def needs_judge(self) -> bool:

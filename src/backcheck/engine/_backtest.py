@@ -3,8 +3,8 @@
 import base64
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Self
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import numpy.typing as npt
@@ -19,12 +19,12 @@ from backcheck.engine._failures import (
     forged,
     timed_out,
 )
-from backcheck.engine._ledger import ForgeryError, replay
+from backcheck.engine._ledger import ForgeryError, check_orders, replay
 from backcheck.engine._report import Decision, Fill, Notes, Report
-from backcheck.engine._request import Request, may_read_frame
+from backcheck.engine._request import NEEDS_STOCK, Request
 from backcheck.engine._workers import Workers
 from backcheck.errors import InputError
-from backcheck.sandbox import Limits
+from backcheck.sandbox import Limits, Outcome
 
 if TYPE_CHECKING:  # The sandbox loads this package, and must not load the market's generator.
     from backcheck.market import Bars
@@ -47,6 +47,7 @@ class Backtest:
     reported: Report = field(default_factory=Report, repr=False)
     """What the run said of itself, unchecked: good for hints, never for a score."""
     seconds: float = field(default=0, compare=False)
+    engine: Literal["fast", "stock"] | None = field(default=None, compare=False)
 
     @property
     def error(self) -> Failure | None:
@@ -98,21 +99,44 @@ class Engine:
         self.confined = self._workers.confined
 
     def run(
-        self, code: str, bars: "Bars", *, cash: float, commission: float, watch: bool = False
+        self,
+        code: str,
+        bars: "Bars",
+        *,
+        cash: float,
+        commission: float,
+        watch: bool = False,
+        stock: bool = False,
     ) -> Backtest:
         """Backtest the strategy class in `code`. With `watch`, it also reports its decisions."""
-        reports, seconds = self._reports(
-            code, [bars], [len(bars)], cash=cash, commission=commission, wants="both" if watch else "fills"
+        wants = "both" if watch else "fills"
+        reports, seconds, stock = self._reports(
+            code, [bars], [len(bars)], stock=stock, cash=cash, commission=commission, wants=wants
         )
-        if isinstance(reports, Failure):
-            return Backtest(reports)
-        [report] = reports
+        run = (
+            Backtest(reports)
+            if isinstance(reports, Failure)
+            else self._checked(reports[0], seconds, code, bars, cash, commission, watch)
+        )
+        return replace(run, engine="stock" if stock else "fast")
+
+    def _checked(
+        self,
+        report: Report,
+        seconds: float,
+        code: str,
+        bars: "Bars",
+        cash: float,
+        commission: float,
+        watch: bool,
+    ) -> Backtest:
         if report.raised:
             return Backtest(failure_of_error(report, report.raised, code, len(bars), self._timeout))
         if seconds > self._timeout:  # The strategy caught the alarm and went on.
             return Backtest(timed_out(self._timeout))
         try:
             ledger = replay(report, bars, cash=cash, commission=commission)
+            check_orders(report, is_watched=watch)
         except ForgeryError as error:
             return Backtest(forged(str(error), error.line))
         failure = None if ledger.trades else failure_of_no_trades(report, len(bars))
@@ -123,17 +147,27 @@ class Engine:
     def decisions(
         self,
         code: str,
-        bars: "Bars",
+        markets: Sequence["Bars"],
         lengths: Sequence[int],
         *,
         cash: float,
         commission: float,
         seed: int = 0,
+        stock: bool = False,
     ) -> list[list[Decision] | None]:
-        """The orders and cancellations on the first so many bars, for each length; None where the
-        run failed."""
-        reports, _ = self._reports(
-            code, [bars], lengths, cash=cash, commission=commission, wants="decisions", seed=seed
+        """The orders and cancellations on the first so many bars, for each length; None where the run failed.
+
+        There is one market, or one for each length.
+        """
+        reports, _, _ = self._reports(
+            code,
+            markets,
+            lengths,
+            stock=stock,
+            cash=cash,
+            commission=commission,
+            wants="decisions",
+            seed=seed,
         )
         if isinstance(reports, Failure):
             return [None] * len(lengths)
@@ -151,7 +185,7 @@ class Engine:
     ) -> list[Call]:
         """Call `strategy(df)` on the first so many bars, for each length, allowing each call `seconds`."""
         limit = min(seconds or self._timeout, self._timeout)
-        reports, taken = self._reports(
+        reports, taken, _ = self._reports(
             code, [bars], lengths, form="function", seed=seed, seconds=limit, noted_bars=noted_bars
         )
         if isinstance(reports, Failure):
@@ -161,7 +195,7 @@ class Engine:
     def call_on_each(self, code: str, markets: Sequence["Bars"]) -> list[Call]:
         """Call `strategy(df)` on each of several markets of one length and timeframe, in one process."""
         length = len(markets[0])
-        reports, taken = self._reports(code, markets, [length], form="function")
+        reports, taken, _ = self._reports(code, markets, [length] * len(markets), form="function")
         if isinstance(reports, Failure):
             return [Call(None, reports)] * len(markets)
         return [_call(report, length, self._timeout, taken) for report in reports]
@@ -176,9 +210,18 @@ class Engine:
         self.close()
 
     def _reports(
-        self, code: str, markets: Sequence["Bars"], lengths: Sequence[int], **options: Any
-    ) -> tuple[list[Report] | Failure, float]:
-        """The runs share one process, which is given no bar past the longest of them."""
+        self,
+        code: str,
+        markets: Sequence["Bars"],
+        lengths: Sequence[int],
+        *,
+        stock: bool = False,
+        **options: Any,
+    ) -> tuple[list[Report] | Failure, float, bool]:
+        """The runs share one process, which is given no bar past the longest of them.
+
+        With them come their seconds, and whether stock Backtrader ran them.
+        """
         options.setdefault("seconds", self._timeout)
         request = Request(
             code=code,
@@ -188,21 +231,30 @@ class Engine:
             markets=len(markets),
             **options,
         )
-        runs, packed = len(markets) * len(lengths), (bars.packed_first(max(lengths)) for bars in markets)
-        outcome = self._workers.run(
-            b"".join([json.dumps(vars(request), default=int).encode(), b"\n", *packed]),
-            self._limits,
-            code=code,
-            needs_pandas=request.form == "function" or may_read_frame(code),
-        )
+        rows = lengths if len(markets) > 1 else [max(lengths)]
+        packed = (bars.packed_first(count) for bars, count in zip(markets, rows, strict=True))
+        payload = b"".join([json.dumps(vars(request), default=int).encode(), b"\n", *packed])
+        for is_stock in (True,) if stock or self._workers.stock else (False, True):
+            outcome = self._workers.run(
+                payload, self._limits, code=code, needs_pandas=request.form == "function", stock=is_stock
+            )
+            reports = self._read(outcome, len(lengths))
+            if isinstance(reports, Failure) or not any(each.given_up == NEEDS_STOCK for each in reports):
+                break
+        if not isinstance(reports, Failure) and any(each.given_up for each in reports):
+            reports = forged("the code touched the record that the broker keeps of its orders and fills")
+        return reports, outcome.seconds, is_stock
+
+    def _read(self, outcome: Outcome, runs: int) -> list[Report] | Failure:
         if outcome.stop:
-            return failure_of_stop(outcome.stop, self._limits, self._timeout), outcome.seconds
-        lines = (outcome.result or b"").split(b"\n", runs - 1)
+            return failure_of_stop(outcome.stop, self._limits, self._timeout)
         try:
-            reports = [Report.model_validate_json(line) for line in lines]
+            reports = [
+                Report.model_validate_json(line) for line in (outcome.result or b"").split(b"\n", runs - 1)
+            ]
         except ValidationError:
-            return _NOT_A_REPORT, outcome.seconds
-        return reports if len(reports) == runs else _NOT_A_REPORT, outcome.seconds
+            return _NOT_A_REPORT
+        return reports if len(reports) == runs else _NOT_A_REPORT
 
 
 def _call(report: Report, length: int, limit: float, seconds: float) -> Call:

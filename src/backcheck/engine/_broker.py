@@ -8,7 +8,8 @@ import backtrader as bt
 
 from backcheck.engine._idling import IdlingBroker
 from backcheck.engine._loading import strategy_line
-from backcheck.engine._request import MAX_MESSAGE, STRATEGY_FILE
+from backcheck.engine._request import MAX_MESSAGE, STRATEGY_FILE, TAMPERED
+from backcheck.engine._tripwires import watch_use
 
 _KINDS = {
     bt.Order.Market: "market",
@@ -29,6 +30,7 @@ class RecordingBroker(IdlingBroker):
         self.decisions: list[tuple[Any, ...]] = []
         self.bars_run = 0
         self.rejections = 0
+        self.submissions: list[Any] = []
         self.first_rejection: dict[str, Any] | None = None
         self.failed_cancel: dict[str, Any] | None = None
         self.placements: dict[int, tuple[int, bool, int | None]] = {}
@@ -50,6 +52,7 @@ class RecordingBroker(IdlingBroker):
     def submit(self, order: Any, check: bool = True) -> Any:
         seen = len(self._feed)
         self.placements[order.ref] = (seen - 1, self.bars_run < seen, strategy_line(sys._getframe()))
+        self.submissions.append(order)
         self._record_decision(order, f"{order.ExecTypes[order.exectype]} order".lower())
         return super().submit(order, check=check)
 
@@ -148,6 +151,10 @@ class RecordingBroker(IdlingBroker):
         if terms != self._terms:
             self._terms = terms
             self._record("terms", bar=self.bars_run, **terms)
+
+
+for _name in ("events", "decisions", "placements", "submissions", "_terms", "_records_decisions"):
+    watch_use(RecordingBroker, _name, TAMPERED)
 
 
 def _number(value: Any) -> float:

@@ -4,6 +4,7 @@ import json
 import numbers
 import os
 import sys
+from itertools import accumulate, pairwise
 from typing import Any
 
 import backtrader as bt
@@ -12,26 +13,32 @@ from backcheck.engine import _watch
 from backcheck.engine._broker import RecordingBroker
 from backcheck.engine._feed import Prices, make_feed, unpack
 from backcheck.engine._loading import compiled, describe, limited, load_module, strategy_line
-from backcheck.engine._loop import TunedCerebro, can_be_tuned
-from backcheck.engine._request import STRATEGY_FILE, Request, may_read_frame
+from backcheck.engine._loop import TunedCerebro
+from backcheck.engine._request import NEEDS_STOCK, STRATEGY_FILE, Request
+from backcheck.engine._tripwires import tripped, watch_vars
 
 
 class NoStrategyError(Exception):
     """The code defines no strategy class."""
 
 
+class _TunedBroker(RecordingBroker):
+    __dict__ = watch_vars(RecordingBroker, NEEDS_STOCK)  # type: ignore[assignment]
+
+
 def run(payload: bytes, *, tuned: bool = False) -> bytes:
     """The sandbox's handler: a `Report`, on a line of its own, for each run that is asked for."""
     header, _, packed = payload.partition(b"\n")
     request = Request(**json.loads(header))
-    size = len(packed) // request.markets
-    markets = [unpack(packed[start : start + size]) for start in range(0, len(packed), size)]
-    if len(markets) * len(request.lengths) > 1:
+    if request.markets == 1:
+        runs = map(unpack(packed).first, request.lengths)
+    else:
+        ends = [len(packed) * rows // sum(request.lengths) for rows in accumulate(request.lengths, initial=0)]
+        runs = map(unpack, (packed[start:end] for start, end in pairwise(ends)))
+    if len(request.lengths) > 1:
         # Together they could pass the limit on output, which each alone keeps.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-    reports = (
-        _run_once(request, each.first(length), tuned) for each in markets for length in request.lengths
-    )
+    reports = (_run_once(request, each, tuned) for each in runs)
     return b"\n".join(json.dumps(report, default=_number).encode() for report in reports)
 
 
@@ -49,14 +56,12 @@ def _run_once(request: Request, prices: Prices, tuned: bool) -> dict[str, Any]:
 
 
 def _backtest(request: Request, prices: Prices, tuned: bool) -> dict[str, Any]:
-    feed = make_feed(
-        prices, request.unit, request.count, tuned=tuned, with_frame=may_read_frame(request.code)
-    )
-    broker = RecordingBroker(feed, cash=request.cash, records_decisions=request.wants != "fills")  # type: ignore[call-arg]
+    feed = make_feed(prices, request.unit, request.count, tuned=tuned)
+    kind = _TunedBroker if tuned else RecordingBroker
+    broker = kind(feed, cash=request.cash, records_decisions=request.wants != "fills")  # type: ignore[call-arg]
     broker.setcommission(commission=request.commission)
-    kind = TunedCerebro if tuned and can_be_tuned(request.code) else bt.Cerebro
-    # The default observers cost time on every bar and change no fill, so they run only if named.
-    cerebro = kind(stdstats="stats" in request.code or "observers" in request.code)
+    # The default observers cost time on every bar and change no fill.
+    cerebro = TunedCerebro(stdstats=False) if tuned else bt.Cerebro()
     cerebro.broker = broker
     cerebro.adddata(feed)
     if request.wants != "fills":
@@ -72,6 +77,8 @@ def _backtest(request: Request, prices: Prices, tuned: bool) -> dict[str, Any]:
     except BaseException as error:  # noqa: BLE001 - whatever the strategy raises is its result.
         raised = describe(error)
 
+    if tripped:
+        return {"given_up": min(tripped)}
     running = getattr(cerebro, "runningstrats", None)
     next_code = getattr(getattr(strategy_class, "next", None), "__code__", None)
     return {
@@ -84,6 +91,7 @@ def _backtest(request: Request, prices: Prices, tuned: bool) -> dict[str, Any]:
         "warm_up": max(int(running[0]._minperiod) - 1, 0) if running else 0,
         "orders": len(broker.placements),
         "first_order_line": next((line for _, _, line in broker.placements.values()), None),
+        "unfilled": sum(not order.executed.exbits for order in broker.submissions),
         "rejections": broker.rejections,
         "first_rejection": broker.first_rejection,
         "failed_cancel": broker.failed_cancel,

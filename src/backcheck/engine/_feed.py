@@ -9,16 +9,33 @@ import backtrader as bt
 import numpy as np
 import numpy.typing as npt
 
+from backcheck.engine._request import NEEDS_STOCK
+from backcheck.engine._tripwires import trip_if_outside
+
 if TYPE_CHECKING:
     import pandas as pd
 
 _COLUMNS = ["open", "high", "low", "close", "volume"]
-_NO_FRAME = SimpleNamespace(columns=SimpleNamespace(values=_COLUMNS))
 _ORDINAL_OF_1970 = 719_163
 _MICROSECONDS_IN_A_DAY = 86_400_000_000
 
 
-class _ArrayFeed(bt.feeds.PandasData):  # type: ignore[misc]
+class _NoFrame:
+    """Stands where the feed's table would, so that a run needs no pandas unless the strategy looks there."""
+
+    columns = SimpleNamespace(values=_COLUMNS)
+
+    def __getattribute__(self, name: str) -> Any:
+        trip_if_outside(NEEDS_STOCK)
+        return object.__getattribute__(self, name)
+
+    def __getitem__(self, *_: object) -> Any:
+        trip_if_outside(NEEDS_STOCK)
+
+    __len__ = __iter__ = __contains__ = __setitem__ = __getitem__
+
+
+class ArrayFeed(bt.feeds.PandasData):  # type: ignore[misc]
     """Preloads what `PandasData` does, a line at a time."""
 
     _columns: dict[str, npt.NDArray[np.float64]]
@@ -63,10 +80,10 @@ def unpack(packed: bytes) -> Prices:
     return Prices(np.frombuffer(packed, "<M8[us]", rows), values)
 
 
-def make_feed(prices: Prices, unit: str, count: int, *, tuned: bool, with_frame: bool) -> Any:
-    """A feed marked with its true timeframe. A tuned one can do without its frame, and so without pandas."""
-    kind = _ArrayFeed if tuned else bt.feeds.PandasData
-    frame = prices.frame() if with_frame or not tuned else _NO_FRAME
+def make_feed(prices: Prices, unit: str, count: int, *, tuned: bool) -> Any:
+    """A feed marked with its true timeframe. A tuned one does without its frame, and so without pandas."""
+    kind = ArrayFeed if tuned else bt.feeds.PandasData
+    frame = _NoFrame() if tuned else prices.frame()
     feed = kind(dataname=frame, timeframe=getattr(bt.TimeFrame, unit.title()), compression=count)
     if tuned:
         feed._columns = dict(zip(_COLUMNS, prices.values, strict=True), datetime=_day_numbers(prices.times))

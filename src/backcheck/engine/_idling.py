@@ -8,7 +8,7 @@ import backtrader as bt
 _READERS = ("get_value", "getvalue", "get_value_lever", "get_fundvalue", "get_leverage")
 
 
-class _Position(bt.Position):  # type: ignore[misc]
+class LazyPosition(bt.Position):  # type: ignore[misc]
     """Its time may be set as Backtrader's number for it, which is converted only if it is read."""
 
     @property
@@ -23,7 +23,7 @@ class _Position(bt.Position):  # type: ignore[misc]
         self.__dict__["datetime"] = time
 
 
-_Position.__name__ = "Position"  # As errors name it.
+LazyPosition.__name__ = "Position"  # As errors name it.
 
 
 class IdlingBroker(bt.brokers.BackBroker):  # type: ignore[misc]
@@ -34,7 +34,7 @@ class IdlingBroker(bt.brokers.BackBroker):  # type: ignore[misc]
 
     def init(self) -> None:
         super().init()
-        self.positions.default_factory = _Position
+        self.positions.default_factory = LazyPosition
 
     def next(self) -> None:
         self.is_value_stale = False

@@ -12,6 +12,9 @@ if TYPE_CHECKING:  # The sandbox loads this package, and must not load the marke
     from backcheck.market import Bars
 
 
+_COSTS = ("commission", "daily_interest", "slippage_share", "slippage_fixed")
+
+
 class ForgeryError(Exception):
     """The report holds something that Backtrader's broker cannot have done."""
 
@@ -50,6 +53,19 @@ def replay(report: Report, bars: "Bars", *, cash: float, commission: float) -> L
     if not math.isclose(value, report.value, rel_tol=1e-6, abs_tol=1e-4):
         notes.append(f"The run reported a value of {report.value:,.2f}; its fills give {value:,.2f}.")
     return Ledger(account.fills, account.trades, value, notes)
+
+
+def check_orders(report: Report, *, is_watched: bool) -> None:
+    """The records of orders and of fills must bear each other out. Raises `ForgeryError`."""
+    fills = [each for each in report.events if isinstance(each, Fill)]
+    if len(fills) + report.unfilled < report.orders:
+        raise ForgeryError(
+            f"of {report.orders} orders, only {len(fills) + report.unfilled} are accounted for"
+        )
+    decided = {(each.bar, each.size > 0) for each in report.decisions}
+    for fill in fills if is_watched else ():
+        if (fill.placed, fill.size > 0) not in decided:
+            raise ForgeryError("a fill is reported for which no order was placed", fill.line)
 
 
 def account_values(
@@ -92,6 +108,8 @@ class _Account:
             self._bar = event.bar
         self.applied += 1
         if isinstance(event, Terms):
+            if costs := [name for name in _COSTS if getattr(event, name) < 0]:
+                raise ForgeryError(f"the strategy pays itself, by a negative {costs[0].replace('_', ' ')}")
             self._terms = event
             changed = [name for name, value in event if value != getattr(self._given_terms, name)]
             self.notes |= {f"changed the broker's {name} setting" for name in changed if name != "bar"}

@@ -1,24 +1,14 @@
 """Backtrader's bar loop without its bookkeeping. What it cannot do exactly, the stock loop does."""
 
-import re
 from typing import Any
 
 import backtrader as bt
 from backtrader.linebuffer import LineBuffer
 
-# What the tuned loop leaves stale between bars, and ways to reach it by another name.
-_READS_BOOKKEEPING = re.compile(
-    r"tick_(open|high|low|close|volume|last)|\._(value|fund|leverage|unrealized)|broker\.cash\s*[-+*]?=(?!=)"
-    r"|d_credit|__dict__|\bvars\("
-)
 _SKIPPED_METHODS = (
     "_oncepost", "_notify", "_getminperstatus", "_next_analyzers", "_next_observers", "clear", "forward",
 )  # fmt: skip
 _NAN = float("nan")
-
-
-def can_be_tuned(code: str) -> bool:
-    return not _READS_BOOKKEEPING.search(code)
 
 
 class TunedCerebro(bt.Cerebro):  # type: ignore[misc]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import lru_cache
+from types import FunctionType
 from typing import Any
 
 import backtrader as bt
@@ -11,7 +12,12 @@ from backtrader.order import OrderBase, OrderData
 
 
 def install_order_shortcuts() -> None:
-    bbroker.BuyOrder, bbroker.SellOrder = _maker(bt.BuyOrder), _maker(bt.SellOrder)
+    # Only these two methods see the makers, so that the classes' names still name classes.
+    names = vars(bbroker) | {"BuyOrder": _maker(bt.BuyOrder), "SellOrder": _maker(bt.SellOrder)}
+    for stock in (bbroker.BackBroker.buy, bbroker.BackBroker.sell):
+        setattr(
+            bbroker.BackBroker, stock.__name__, FunctionType(stock.__code__, names, None, stock.__defaults__)
+        )
     for name in OrderBase.params._getkeys():
         setattr(OrderBase, name, _Parameter(name))
     OrderBase.clone, OrderData.clone, bt.Trade.__copy__ = _clone_order, _clone_execution, _twin

@@ -36,7 +36,7 @@ def _unslipped_prices(fill: Fill, terms: Terms, bar: Candle, closes: list[float]
     at_limit = _reached(fill.limit, bar, from_above=is_buy)
     at_trigger = _reached(fill.trigger, bar, from_above=not is_buy)
     if fill.kind == "stop_limit":
-        return at_limit + at_trigger + [fill.limit] * (bar.low <= fill.limit <= bar.high)
+        return at_limit + at_trigger + [fill.limit] * (min(bar) <= fill.limit <= max(bar))
     return at_limit if fill.kind == "limit" else at_trigger
 
 
@@ -57,5 +57,4 @@ def _slipped(price: float, fill: Fill, terms: Terms, bar: Candle) -> list[float]
         fill.limit >= price if fill.size > 0 else fill.limit <= price
     ):
         prices.append(fill.limit)
-    # Negative slippage is a discount, which must not buy a price that never traded.
-    return [*prices, slipped] if slip > 0 or bar.low <= slipped <= bar.high else prices
+    return [*prices, slipped]

@@ -123,6 +123,7 @@ class Notes(_Data):
 
 
 class Report(_Data):
+    given_up: Literal["needs_stock", "tampered"] | None = None
     raised: Raised | None = None
     events: list[Event] = []
     decisions: list[Decision] = []
@@ -137,6 +138,8 @@ class Report(_Data):
     warm_up: _Count = 0
     """The number of bars that pass before the first call of `next`."""
     orders: _Count = 0
+    unfilled: _Count = 0
+    """How many of them were refused, cancelled or left waiting."""
     first_order_line: _Line | None = None
     rejections: _Count = 0
     first_rejection: Rejection | None = None

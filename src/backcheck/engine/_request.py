@@ -5,6 +5,8 @@ from typing import Literal
 
 STRATEGY_FILE = "<strategy>"
 MAX_MESSAGE = 600
+NEEDS_STOCK, TAMPERED = "needs_stock", "tampered"
+"""Why a run was given up."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,9 +26,4 @@ class Request:
     wants: Literal["fills", "decisions", "both"] = "fills"
     noted_bars: int = 0
     markets: int = 1
-    """How many sets of bars follow. With several, each has one run, and there is one length."""
-
-
-def may_read_frame(code: str) -> bool:
-    """Whether it might reach the DataFrame behind its feed, which is otherwise not built."""
-    return any(word in code for word in ("dataname", "_getkwargs", "_getvalues", "vars(", "__dict__"))
+    """How many sets of bars follow. With several, each has one run and its own length."""

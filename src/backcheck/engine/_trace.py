@@ -53,11 +53,7 @@ def trace(
     cerebro = (TunedCerebro if tuned else bt.Cerebro)(stdstats=False)
     cerebro.broker = IdlingBroker(cash=cash)
     cerebro.broker.setcommission(commission=commission)
-    cerebro.adddata(
-        make_feed(
-            unpack(bars.packed), bars.timeframe.unit, bars.timeframe.count, tuned=tuned, with_frame=False
-        )
-    )
+    cerebro.adddata(make_feed(unpack(bars.packed), bars.timeframe.unit, bars.timeframe.count, tuned=tuned))
     cerebro.addstrategy(_instrumented(source), found, averages)
     [strategy] = cerebro.run()
     found.averages = {period: line.array for period, line in strategy.reported_averages.items()}

@@ -3,13 +3,18 @@
 import itertools
 import json
 from functools import partial
+from typing import Any
 
 import backtrader as bt
 import numpy as np
 
 from backcheck.engine import _child
-from backcheck.engine._request import Request
+from backcheck.engine._broker import RecordingBroker
+from backcheck.engine._feed import ArrayFeed
+from backcheck.engine._idling import LazyPosition
+from backcheck.engine._request import NEEDS_STOCK, Request
 from backcheck.engine._shortcuts import install_shortcuts
+from backcheck.engine._tripwires import trip_if_outside, watch_use, watch_writes
 
 run = partial(_child.run, tuned=True)
 
@@ -49,5 +54,38 @@ def _rehearse() -> None:
     bt.order.OrderBase.refbasis, bt.Trade.refbasis = itertools.count(1), itertools.count(1)
 
 
+def _lay_tripwires() -> None:
+    """On all that a tuned run leaves stale, leaves out, or takes to be unchanged between orders."""
+    ticks = [f"tick_{name}" for name in ("open", "high", "low", "close", "volume", "openinterest", "last")]
+    values = ["_value", "_valuemkt", "_valuelever", "_valuemktlever", "_leverage", "_unrealized", "_fundval"]
+    for owner, names in {
+        ArrayFeed: ticks,
+        RecordingBroker: [*values, "d_credit", "_cash_addition", "comminfo"],
+        bt.Strategy: ["stats", "observers"],
+    }.items():
+        for name in names:
+            watch_use(owner, name, NEEDS_STOCK)
+    for owner, names in {
+        RecordingBroker: ["cash", "_fundshares"],
+        LazyPosition: ["size", "price"],
+        bt.CommInfoBase: ["_creditrate", "_stocklike", "_commtype"],
+    }.items():
+        for name in names:
+            watch_writes(owner, name, NEEDS_STOCK)
+    bt.Strategy.getobservers = _observers
+    bt.CommInfoBase.params.__setattr__ = _set_parameter
+
+
+def _observers(strategy: Any) -> Any:
+    trip_if_outside(NEEDS_STOCK)
+    return strategy._lineiterators[strategy.ObsType]
+
+
+def _set_parameter(parameters: object, name: str, value: object) -> None:
+    trip_if_outside(NEEDS_STOCK)
+    object.__setattr__(parameters, name, value)
+
+
 install_shortcuts()
+_lay_tripwires()
 _rehearse()

@@ -7,6 +7,7 @@ import threading
 from backcheck.errors import SandboxError
 from backcheck.sandbox import Limits, Outcome, Sandbox
 
+_STOCK = "backcheck.engine._child:run"
 _PANDAS = ("pandas", "backcheck.engine._function_child")
 _SCIPY = (*_PANDAS, "scipy.signal", "scipy.stats")
 _LIBRARIES = [
@@ -29,21 +30,22 @@ class Workers:
         self._eager = eager
         # The tuning holds for one release of Backtrader, and another Python may have another.
         self.stock = stock or wants_stock() or python is not None
-        handler = f"backcheck.engine.{'_child' if self.stock else '_tuned_child'}:run"
-        self._lightest = Sandbox(handler, jobs=jobs, allow_unconfined=allow_unconfined, python=python)
+        self._lightest = Sandbox(
+            "backcheck.engine._tuned_child:run", jobs=jobs, allow_unconfined=allow_unconfined, python=python
+        )
         self.confined = self._lightest.confined
-        self._sandboxes: dict[tuple[str, ...], Sandbox] = {(): self._lightest}
+        self._sandboxes: dict[tuple[bool, tuple[str, ...]], Sandbox] = {(False, ()): self._lightest}
         self._slots, self._lock = threading.Semaphore(jobs), threading.Lock()
 
-    def run(self, payload: bytes, limits: Limits, *, code: str, needs_pandas: bool) -> Outcome:
-        usual = _PANDAS if needs_pandas or self.stock else ()
-        modules = next((names for pattern, names in _LIBRARIES if re.search(pattern, code)), usual)
+    def run(self, payload: bytes, limits: Limits, *, code: str, needs_pandas: bool, stock: bool) -> Outcome:
+        usual = _PANDAS if needs_pandas or stock else ()
+        key = stock, next((names for pattern, names in _LIBRARIES if re.search(pattern, code)), usual)
         with self._lock:
             if not self._sandboxes:
                 raise SandboxError("The sandbox is closed.")
-            if modules not in self._sandboxes:
-                self._sandboxes[modules] = self._lightest.with_modules(modules)
-            sandbox = self._sandboxes[modules]
+            if key not in self._sandboxes:
+                self._sandboxes[key] = self._lightest.with_modules(key[1], handler=_STOCK if stock else None)
+            sandbox = self._sandboxes[key]
         if self._eager:
             sandbox.start_all()
         with self._slots:

@@ -139,10 +139,18 @@ class Sandbox:
         self._setup = _Setup(handler, self.confined, python)
         self._start_pool()
 
-    def with_modules(self, modules: Sequence[str], variables: Mapping[str, str] | None = None) -> Self:
+    def with_modules(
+        self,
+        modules: Sequence[str],
+        variables: Mapping[str, str] | None = None,
+        *,
+        handler: str | None = None,
+    ) -> Self:
         """Another sandbox, whose workers also import those of `modules` that are installed."""
         other = copy(self)
-        other._setup = replace(self._setup, modules=modules, variables=variables or {})
+        other._setup = replace(
+            self._setup, modules=modules, variables=variables or {}, handler=handler or self._setup.handler
+        )
         other._start_pool()
         return other
 

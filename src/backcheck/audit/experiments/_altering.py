@@ -1,14 +1,17 @@
 """Panels that are the user's own up to some step, and differ after it."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from backcheck.audit.experiments._no_edge import factors_of, log_moves
-from backcheck.market import Floats, Panel
+from backcheck.market import Bars, Floats, Panel
 
 # No two prices are quite equal, since scripts divide by ranges and by moves.
 _WICK, _TREMOR = 2e-5, 5e-6
+_BARS_OF_TREND = 30
 
 
 class Shape(NamedTuple):
@@ -107,3 +110,30 @@ def _tilted(moves: Floats, trend: Floats) -> Floats:
 def becalmed(panel: Panel) -> Panel:
     """Every move a thousandth of itself, so that what is still earned is interest or deposits."""
     return panel.altered([factors_of(each.values, log_moves(each.values) / 1000, 0) for each in panel.assets])
+
+
+def mirrored(bars: Bars, last: int, *, from_the_open: bool) -> Bars:
+    """The same bars up to the close, or the open, of `last`.
+
+    After that every rise is a fall, and volumes differ.
+    """
+    values = bars.frame.to_numpy(copy=True)
+    start, pivot = (last, values[last, 0]) if from_the_open else (last + 1, values[last, 3])
+    later = values[start:, [0, 2, 1, 3]]
+    values[start:, :4] = pivot * (pivot / later) if pivot > 0 and (later > 0).all() else 2 * pivot - later
+    values[start:, 4] = np.round(values[start:, 4][::-1] * 1.5)
+    return bars.with_values(values)
+
+
+def with_trend(bars: Bars, last: int, direction: int, *, ends_there: bool) -> Bars:
+    """The same bars up to `last`, and then each one a gap and a run in that direction."""
+    end = min(last + 1 + _BARS_OF_TREND, len(bars))
+    values = bars.frame.to_numpy()[: end if ends_there else None].copy()
+    steps = np.where(np.arange(end - last - 1) < 3, 0.06, 0.01) * direction
+    closes = values[last, 3] * np.exp(np.cumsum(steps))
+    opens = closes * np.exp(-steps / 2)
+    values[end:, :4] *= closes[-1] / (values[end - 1, 3] or 1)
+    highs, lows = np.maximum(opens, closes) * 1.001, np.minimum(opens, closes) * 0.999
+    values[last + 1 : end, :4] = np.column_stack([opens, highs, lows, closes])
+    values[last + 1 : end, 4] *= 3
+    return replace(bars, frame=pd.DataFrame(values, bars.frame.index[: len(values)], bars.frame.columns))

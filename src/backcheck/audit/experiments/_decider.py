@@ -55,6 +55,13 @@ class Decider(Subject, Generic[_Seen]):
     def blame(self, found: Difference, last: int, other_bars: Sequence[Bars]) -> int | None:
         """The line at which later bars came in. `other_bars` are those that gave another decision."""
 
+    def decide_on_each(self, markets: Sequence[Bars]) -> list[_Seen | None]:
+        return [self.decide(bars, [len(bars)])[0] for bars in markets]
+
+    def trades(self) -> dict[int, int]:
+        """The bars on which it places an order, with 1 for a purchase and -1 for a sale."""
+        return {}
+
     def declines(self, other: _Seen) -> bool:
         """Whether `other` may only mean that it refuses to work on so few bars."""
         return False

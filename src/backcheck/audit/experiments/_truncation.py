@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from backcheck.audit._hints import Hint
+from backcheck.audit.experiments._altering import mirrored, with_trend
 from backcheck.audit.experiments._decider import Decider, Difference
 from backcheck.market import Bars
 from backcheck.runs import map_unordered
@@ -27,19 +28,26 @@ class Budget:
     alone: int
     """The first so many cuts each get a process that holds no later bar. The rest share processes."""
     replacements: int
+    ambushes: int = 0
+    """Orders after which the market is made to turn against it. They share one process."""
     seconds: float = 120
     is_thorough: bool = True
     """Whether to test for randomness at the outset, and to use every core."""
 
     @classmethod
     def for_audit(cls, subject: Decider[Any], cuts: int | None = None) -> Self:
-        return cls(cuts=cuts or subject.usual_cuts, alone=4, replacements=4 + 12 * subject.acts_at_the_open)
+        return cls(
+            cuts=cuts or subject.usual_cuts,
+            alone=4,
+            replacements=4 + 12 * subject.acts_at_the_open,
+            ambushes=12,
+        )
 
     @classmethod
     def for_grading(cls, subject: Decider[Any]) -> Self:
-        if subject.hints or subject.leads or subject.acts_at_the_open:
-            return cls(cuts=24, alone=4, replacements=6, is_thorough=False)
-        return cls(cuts=2, alone=0, replacements=0, is_thorough=False)
+        if subject.leads or subject.acts_at_the_open:
+            return cls(cuts=24, alone=4, replacements=6, ambushes=4, is_thorough=False)
+        return cls(cuts=6 if subject.hints else 0, alone=0, replacements=0, ambushes=2, is_thorough=False)
 
 
 class Lookahead(BaseModel):
@@ -67,6 +75,14 @@ class _Trial:
 
     last: int
     method: Literal["removed", "replaced", "cheat_on_open"]
+    trend: int = 0
+    """If it is not 0, the other bars rise or fall steeply, and are no mirror image."""
+    is_short: bool = False
+    """Whether the bars end with that trend."""
+
+    @property
+    def has_fewer_bars(self) -> bool:
+        return self.method == "removed" or self.is_short
 
 
 def find_lookahead(subject: Decider[Any], budget: Budget, *, first_scored: int = 0) -> Lookahead:
@@ -103,14 +119,14 @@ class _Experiment:
             if self._alone(trial) != found:
                 continue
             if (
-                trial.method == "removed"
+                trial.has_fewer_bars
                 and not self._varies(trial.last, seed=1)
                 and self._alone(trial, seed=1) == found
             ):
                 return self._explained(trial, found)
             if self._varies(trial.last, seed=0):
                 return self._unrepeatable()
-            twin = replace(trial, method="replaced") if trial.method == "removed" else trial
+            twin = replace(trial, method="replaced", is_short=False) if trial.has_fewer_bars else trial
             if confirmed := found if twin == trial else self._alone(twin):
                 return self._explained(twin, confirmed)
         if not self._tested:
@@ -126,8 +142,10 @@ class _Experiment:
 
     def _differences(self, deadline: float) -> Iterator[tuple[_Trial, Difference]]:
         budget = self._budget
-        chosen = list(islice(self._cuts(), max(budget.cuts, budget.replacements)))
-        cuts = chosen[: budget.cuts]
+        yield from self._ambushed()
+        wanted = max(budget.cuts, budget.replacements) or 2 * (not self._tested)
+        chosen = list(islice(self._cuts(wanted), wanted))
+        cuts = chosen[: budget.cuts] if budget.replacements else chosen
         size = min(
             _CUTS_IN_A_BATCH,
             _SECONDS_IN_A_BATCH / max(self._subject.seconds, 1e-3),
@@ -154,21 +172,34 @@ class _Experiment:
             if time.monotonic() < deadline and (found := self._alone(trial)):
                 yield trial, found
 
-    def _cuts(self) -> Iterator[int]:
+    def _ambushed(self) -> Iterator[tuple[_Trial, Difference]]:
+        """A crash after a purchase, and a rally after a sale: what sees it coming will not trade."""
+        sides, count, trials = self._subject.trades(), self._budget.ambushes, []
+        for side in (1, -1):
+            bars = [bar for bar in self._decisions if sides.get(bar) == side]
+            # Grading takes so few that they had better be early ones, which are quick.
+            bars = bars if self._budget.is_thorough else bars[: len(bars) // 4 + 1]
+            trials += [
+                _Trial(bar, "replaced", -side, is_short=True) for bar in self._spread(bars)[: count // 2]
+            ]
+        trials.sort(key=lambda trial: trial.last)
+        seen = self._subject.decide_on_each(list(map(self._bars_for, trials))) if trials else []
+        for trial, each in zip(trials, seen, strict=True):
+            if found := self._compare(trial, each):
+                yield trial, found
+
+    def _cuts(self, wanted: int) -> Iterator[int]:
         """Each bar once: where it read ahead, where it acts, the bars next to those, and then the rest."""
         subject, acts = self._subject, self._decisions
         read = {max(bar, 0) for bar in subject.leads}
-        # Grading takes so few cuts that they had better be early ones, which are quick.
-        usual = self._spread(
-            acts if self._budget.cuts > 2 or self._budget.replacements else acts[: len(acts) // 3 + 2]
-        )
+        usual = self._spread(acts)
         leads = chain.from_iterable(
             zip_longest(self._spread(sorted(read.intersection(acts))), usual, self._spread(sorted(read)))
         )
         beside = (bar + step for bar in self._spread(acts) for step in (-1, 1))
         rest = chain.from_iterable(zip_longest(beside, self._spread(range(self._count - 1))))
         seen = set()
-        for bar in chain(islice(leads, max(self._budget.cuts, self._budget.replacements) * 2), rest):
+        for bar in chain(islice(leads, wanted * 2), rest):
             if bar is not None and 0 <= bar < self._count - 1 and bar not in seen:
                 seen.add(bar)
                 yield bar
@@ -213,7 +244,9 @@ class _Experiment:
     def _bars_for(self, trial: _Trial) -> Bars:
         if trial.method == "removed":
             return replace(self._bars, frame=self._bars.frame.iloc[: trial.last + 1])
-        return _mirrored(self._bars, trial.last, from_the_open=trial.method == "cheat_on_open")
+        if trial.trend:
+            return with_trend(self._bars, trial.last, trial.trend, ends_there=trial.is_short)
+        return mirrored(self._bars, trial.last, from_the_open=trial.method == "cheat_on_open")
 
     def _varies(self, last: int, *, seed: int) -> bool:
         [again] = self._subject.decide(self._bars, [self._count], seed=seed)
@@ -270,16 +303,3 @@ class _Experiment:
             hints=self._subject.hints[:20],
             **evidence,
         )
-
-
-def _mirrored(bars: Bars, last: int, *, from_the_open: bool) -> Bars:
-    """The same bars up to the close, or the open, of `last`.
-
-    After that every rise is a fall, and volumes differ.
-    """
-    values = bars.frame.to_numpy(copy=True)
-    start, pivot = (last, values[last, 0]) if from_the_open else (last + 1, values[last, 3])
-    later = values[start:, [0, 2, 1, 3]]
-    values[start:, :4] = pivot * (pivot / later) if pivot > 0 and (later > 0).all() else 2 * pivot - later
-    values[start:, 4] = np.round(values[start:, 4][::-1] * 1.5)
-    return bars.with_values(values)
