@@ -23,7 +23,7 @@ class NoStrategyError(Exception):
 
 
 class _TunedBroker(RecordingBroker):
-    __dict__ = watch_vars(RecordingBroker, NEEDS_STOCK)  # type: ignore[assignment]
+    __dict__ = watch_vars(RecordingBroker, NEEDS_STOCK)
 
 
 def run(payload: bytes, *, tuned: bool = False) -> bytes:
