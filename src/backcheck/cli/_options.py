@@ -30,7 +30,9 @@ DateOrder = Annotated[
     Literal["dmy", "mdy"] | None, Option(help="Day or month first, for a price file that leaves it open.")
 ]
 Seed = Annotated[int, Option(metavar="S", help="Fixes generated tasks, the synthetic market and sampling.")]
-Timeout = Annotated[float, Option(metavar="S", help="Seconds allowed for one backtest.")]
+Timeout = Annotated[
+    float, Option(metavar="S", help="Seconds of CPU time and sleep allowed for one backtest.")
+]
 MaxRetries = Annotated[
     int, Option(metavar="N", help="Retries of a call after a rate limit or a server error.")
 ]

@@ -47,6 +47,7 @@ class Backtest:
     reported: Report = field(default_factory=Report, repr=False)
     """What the run said of itself, unchecked: good for hints, never for a score."""
     seconds: float = field(default=0, compare=False)
+    """Its CPU time and sleep, so that no plan made from this depends on what else the machine is doing."""
     engine: Literal["fast", "stock"] | None = field(default=None, compare=False)
 
     @property
@@ -220,7 +221,7 @@ class Engine:
     ) -> tuple[list[Report] | Failure, float, bool]:
         """The runs share one process, which is given no bar past the longest of them.
 
-        With them come their seconds, and whether stock Backtrader ran them.
+        With them come their own seconds, and whether stock Backtrader ran them.
         """
         options.setdefault("seconds", self._timeout)
         request = Request(
@@ -243,7 +244,7 @@ class Engine:
                 break
         if not isinstance(reports, Failure) and any(each.given_up for each in reports):
             reports = forged("the code touched the record that the broker keeps of its orders and fills")
-        return reports, outcome.seconds, is_stock
+        return reports, outcome.own_seconds, is_stock
 
     def _read(self, outcome: Outcome, runs: int) -> list[Report] | Failure:
         if outcome.stop:

@@ -10,6 +10,9 @@ from typing import Any
 
 from backcheck.engine._request import MAX_MESSAGE, STRATEGY_FILE
 from backcheck.engine._seeding import fix_randomness
+from backcheck.sandbox._clock import own_seconds  # In a worker, the package itself exports nothing.
+
+_SHORTEST_WAIT = 0.02
 
 
 class OutOfTime(BaseException):
@@ -31,19 +34,26 @@ def load_module(code: CodeType, **given: object) -> dict[str, Any]:
 
 @contextmanager
 def limited(seconds: float, seed: int) -> Iterator[None]:
+    """Allow the block `seconds` of the run's own time, however long a busy machine makes that."""
     fix_randomness(seed)
     if threads := sys.modules.get("threadpoolctl"):  # scikit-learn's, which would look in /proc.
         vars(threads)["_HAS_PROCFS"] = False
-    signal.signal(signal.SIGALRM, _stop)
+    deadline, is_running = own_seconds() + seconds, True
+
+    def stop_if_due(number: int, frame: FrameType | None) -> None:
+        if not is_running:
+            return
+        if (left := deadline - own_seconds()) <= 0:
+            raise OutOfTime
+        signal.setitimer(signal.ITIMER_REAL, max(left, _SHORTEST_WAIT))
+
+    signal.signal(signal.SIGALRM, stop_if_due)
     try:
         signal.setitimer(signal.ITIMER_REAL, seconds)
         yield
     finally:
+        is_running = False
         signal.setitimer(signal.ITIMER_REAL, 0)
-
-
-def _stop(number: int, frame: FrameType | None) -> None:
-    raise OutOfTime
 
 
 def strategy_line(frame: FrameType | None) -> int | None:

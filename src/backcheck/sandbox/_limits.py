@@ -11,7 +11,7 @@ Stop: TypeAlias = Literal["time", "memory", "disk", "output", "threads", "result
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
-    """`seconds` bounds both CPU time and wall time. `memory_bytes` is on top of the warm worker's."""
+    """`seconds` bounds CPU time and sleep together. `memory_bytes` is on top of the warm worker's."""
 
     seconds: float = 120
     memory_bytes: int = 2048 * MEGABYTE
@@ -20,3 +20,9 @@ class Limits:
     output_bytes: int = 16 * MEGABYTE
     result_bytes: int = 64 * MEGABYTE
     threads: int = 32
+    wall_seconds: float | None = None
+
+    @property
+    def patience(self) -> float:
+        """The wall time after which a run that is still within `seconds` is given up, through no fault."""
+        return self.wall_seconds or 10 * self.seconds + 60

@@ -78,6 +78,8 @@ class Outcome:
     output: str
     """The end of what the code printed."""
     seconds: float
+    own_seconds: float
+    """Those that count against the limit: CPU time and sleep."""
 
 
 @dataclass(frozen=True)
@@ -169,7 +171,7 @@ class Sandbox:
                 self._workers.add(worker)
 
     def run(self, request: bytes, limits: Limits) -> Outcome:
-        """Run the handler on `request`. Raises `SandboxError` only for a fault of the sandbox itself."""
+        """Run the handler on `request`. Raises `SandboxError` only for a fault of the sandbox or machine."""
         with self._slots:
             worker = self._take_worker()
             try:
@@ -257,9 +259,14 @@ class _Worker:
             output = _tail(output_file)
             if reply["stop"] == "setup":
                 raise SandboxError(f"The sandbox could not confine a run: {_last_line(output)}")
+            if reply["stop"] == "starved":
+                raise SandboxError(
+                    f"The machine is too busy: a run got {reply['own_seconds']:.1f} s of its own in "
+                    f"{reply['seconds']:.0f} s. Try again with fewer --jobs or less else running."
+                )
             result_file.seek(0)
             result = None if reply["stop"] else result_file.read(limits.result_bytes)
-            return Outcome(result, reply["stop"], output, reply["seconds"])
+            return Outcome(result, reply["stop"], output, reply["seconds"], reply["own_seconds"])
 
     def close(self) -> None:
         """The worker takes a closed socket as the order to end its child, clean up and leave."""
@@ -275,7 +282,7 @@ class _Worker:
 
     def _ask(self, limits: Limits, files: list[IO[bytes]]) -> Any:
         try:
-            self._control.settimeout(_START_SECONDS + limits.seconds + _CLEAN_UP_SECONDS)
+            self._control.settimeout(_START_SECONDS + limits.patience + _CLEAN_UP_SECONDS)
             message = json.dumps(asdict(limits)).encode()
             socket.send_fds(self._control, [message], [file.fileno() for file in files])
             return json.loads(self._replies.readline())

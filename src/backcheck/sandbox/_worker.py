@@ -19,9 +19,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
+from backcheck.sandbox._clock import RunClock
 from backcheck.sandbox._confinement import Confinement
 from backcheck.sandbox._huge_pages import use_huge_pages
-from backcheck.sandbox._limits import Limits, Stop
+from backcheck.sandbox._limits import Limits
 from backcheck.sandbox._usage import address_space, exceeded_limit
 
 _TICK_SECONDS = 0.025
@@ -73,15 +74,15 @@ class _Server:
             message, files, _, _ = socket.recv_fds(self._control, 4096, 3)
             if not message:
                 return
-            started = time.monotonic()
-            stop = self._run(Limits(**json.loads(message)), *files)
-            seconds = time.monotonic() - started
+            started, clock = time.monotonic(), RunClock(_TICK_SECONDS)
+            stop = self._run(Limits(**json.loads(message)), clock, *files)
+            reply = {"stop": stop, "seconds": time.monotonic() - started, "own_seconds": clock.seconds}
             for file in files:
                 os.close(file)
             _empty(self._scratch)
-            self._control.sendall(json.dumps({"stop": stop, "seconds": seconds}).encode() + b"\n")
+            self._control.sendall(json.dumps(reply).encode() + b"\n")
 
-    def _run(self, limits: Limits, request: int, result: int, output: int) -> Stop | str | None:
+    def _run(self, limits: Limits, clock: RunClock, request: int, result: int, output: int) -> str | None:
         # The child writes here before any untrusted code runs, so code cannot fake a failed set-up.
         ready_read, ready_write = os.pipe()
         worker = os.getpid()
@@ -91,7 +92,7 @@ class _Server:
         os.close(ready_write)
         try:
             is_ready = os.read(ready_read, 1)
-            status = self._watch(child, limits, result, output)
+            status = self._watch(child, limits, clock, result, output)
         finally:
             os.close(ready_read)
             _end(child)
@@ -110,9 +111,9 @@ class _Server:
             return "time"
         return "crash" if status < 0 else "exit"
 
-    def _watch(self, child: int, limits: Limits, result: int, output: int) -> Stop | int:
+    def _watch(self, child: int, limits: Limits, clock: RunClock, result: int, output: int) -> str | int:
         """Wait for the child's exit code, or for the first limit that it passes."""
-        deadline = time.monotonic() + limits.seconds
+        deadline = time.monotonic() + limits.patience
         while True:
             readable, _, _ = select.select([0, self._child_ended], [], [], _TICK_SECONDS)
             if 0 in readable:
@@ -121,10 +122,13 @@ class _Server:
                 os.read(self._child_ended, 4096)
             ended, status, usage = os.wait4(child, os.WNOHANG)
             if ended:
-                spent = usage.ru_utime + usage.ru_stime
-                return "time" if spent > limits.seconds else os.waitstatus_to_exitcode(status)
-            if time.monotonic() > deadline:
+                clock.finish(usage.ru_utime + usage.ru_stime)
+                return "time" if clock.seconds > limits.seconds else os.waitstatus_to_exitcode(status)
+            clock.sample(child)
+            if clock.seconds > limits.seconds:
                 return "time"
+            if time.monotonic() > deadline:
+                return "starved"
             if stop := exceeded_limit(child, limits, self._scratch, result, output):
                 return stop
 
