@@ -1,6 +1,7 @@
 """Real yfinance, down to its HTTP client, which is replaced. Nothing here reaches Yahoo."""
 
 import json
+import os
 from types import SimpleNamespace
 
 import pandas as pd
@@ -40,15 +41,15 @@ def chart(times, close=100.0):
 @pytest.fixture
 def yahoo(monkeypatch, tmp_path):
     state = SimpleNamespace(
-        answer=chart(["2024-03-07 09:30", "2024-03-08 09:30", "2024-03-11 09:30"]), asked=[]
+        answer=chart(["2024-03-07 09:30", "2024-03-08 09:30", "2024-03-11 09:30"]), asked=[], status=200
     )
 
     def get(self, url, params=None, **_):
         state.asked.append(params)
         if isinstance(state.answer, Exception):
             raise state.answer
-        text = json.dumps(state.answer)
-        return SimpleNamespace(text=text, status_code=200, json=lambda: json.loads(text))
+        text = state.answer if isinstance(state.answer, str) else json.dumps(state.answer)
+        return SimpleNamespace(text=text, status_code=state.status, json=lambda: json.loads(text))
 
     for name in ("get", "cache_get", "post"):
         monkeypatch.setattr(YfData, name, get)
@@ -103,3 +104,92 @@ def test_a_failure_is_named_and_nothing_is_cached(yahoo, tmp_path, answer, symbo
     with pytest.raises(error, match=message):
         Market("yahoo").bars(symbol, Timeframe.parse(timeframe))
     assert not list(tmp_path.rglob("*.parquet"))
+
+
+def refusal(section, code, description):
+    return {section: {"result": None, "error": {"code": code, "description": description}}}
+
+
+@pytest.mark.parametrize(
+    ("status", "answer", "message"),
+    [
+        (500, refusal("chart", "Internal Server Error", "oops"), "HTTP 500: Internal Server Error: oops"),
+        (401, refusal("finance", "Unauthorized", "Invalid Crumb"), "HTTP 401: Unauthorized: Invalid Crumb"),
+        (422, refusal("chart", "Unprocessable Entity", "1m data not available"), "HTTP 422.*not available"),
+        (502, "<html>Bad Gateway</html>", "HTTP 502"),
+        (200, refusal("chart", "Internal Server Error", None), "Internal Server Error"),
+    ],
+)
+def test_an_error_reply_is_told_as_one(yahoo, tmp_path, status, answer, message):
+    yahoo.status, yahoo.answer = status, answer
+    with pytest.raises(backcheck.InputError, match=message):
+        Market("yahoo").bars("ACME", None)
+    assert not list(tmp_path.rglob("*.parquet"))
+
+
+DAYS = [f"{day.date()} 09:30" for day in pd.bdate_range("2024-03-04", "2024-03-29")]
+FUNCTION = "def strategy(df):\n    return df['Close'] > 0\n"
+
+
+def with_bad_row(column, value):
+    answer = chart(DAYS)
+    indicators = answer["chart"]["result"][0]["indicators"]
+    (indicators["quote"][0] | indicators["adjclose"][0])[column][2] = value
+    return answer
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "plain"),
+    [
+        ("close", None, 19),
+        ("open", None, 19),
+        ("close", 0, 19),
+        ("high", 90, 19),
+        ("adjclose", -5, 20),
+        ("adjclose", None, 20),
+        ("adjclose", "Infinity", 20),
+    ],
+)
+def test_a_bad_row_is_left_out_and_flagged(yahoo, tmp_path, monkeypatch, column, value, plain):
+    yahoo.answer = with_bad_row(column, value)
+    monkeypatch.setenv("BACKCHECK_CACHE", str(tmp_path / "cache"))
+    [cached] = backcheck.fetch_data("ACME")
+    pd.read_parquet(cached).to_parquet(cached)  # Its place in the cache is enough.
+    [own] = backcheck.fetch_data("ACME", output=tmp_path / "own")
+    for data, path in (("yahoo", cached), (own.parent, own)):
+        counts = [len(Market(data, adjusted=each).bars("ACME", None)) for each in (False, True)]
+        assert counts == [plain, 19]
+        assert "2024-03-06" in backcheck.check_data(path)["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    ("end", "days_old", "is_warned"),
+    [("2024-04-01", 0, False), ("2024-05-01", 0, True), (None, 0, False), (None, 30, True)],
+)
+def test_a_cache_that_ends_early_says_how_to_refresh_it(yahoo, caplog, end, days_old, is_warned):
+    yahoo.answer = chart(DAYS)
+    [path] = backcheck.fetch_data("ACME")
+    os.utime(path, (0, path.stat().st_mtime - days_old * 86_400))
+    assert len(Market("yahoo", end=end).bars("ACME", None)) == 20
+    assert ("end on 2024-03-29" in caplog.text and "--refresh" in caplog.text) == is_warned
+    with pytest.raises(UnscoredError, match="--refresh"):
+        Market("yahoo", start="2024-06-01", end="2024-07-01").bars("ACME", None)
+
+
+SCRIPT = """\
+import yfinance as yf
+close = yf.Ticker("ACME").history(start="2024-03-04")["Close"]
+equity = (1 + close.pct_change().fillna(0) * (close.index.day % 2)).cumprod()
+print(f"Total return: {equity.iloc[-1] - 1:.2%}")
+"""
+
+
+@pytest.mark.parametrize(("code", "options"), [(FUNCTION, ["--symbol", "ACME"]), (SCRIPT, [])])
+def test_an_audit_tells_of_a_bad_row_and_an_old_cache(yahoo, command, tmp_path, code, options):
+    yahoo.answer = with_bad_row("close", None)
+    os.utime(backcheck.fetch_data("ACME")[0], (0, pd.Timestamp("2024-03-30").timestamp()))
+    (tmp_path / "s.py").write_text(code)
+    printed = command("audit", tmp_path / "s.py", "--data", "yahoo", *options, "--budget", "3", "--json")[1]
+    told = {each["name"]: each["message"] for each in json.loads(printed)["findings"]}
+    assert "2024-03-06 (row 3). Such rows were left out." in told["missing_price"]
+    assert "end on 2024-03-29" in told["cache_ends_early"]

@@ -17,6 +17,7 @@ from backcheck.audit._fidelity import Fidelity, fidelity_prompt, read_fidelity
 from backcheck.audit._findings import Finding
 from backcheck.audit._mends import mends
 from backcheck.audit._metrics import Stretch
+from backcheck.audit._price_findings import caveats, of_price_faults
 from backcheck.audit._program import Code
 from backcheck.audit._record import Audit, Mend, Options
 from backcheck.audit._robustness import robustness
@@ -67,7 +68,8 @@ def conclude(
     )
 
     flaw = next(("look-ahead" if each.kind == "lookahead" else "that fault" for each in found.faults), "")
-    told = [*baseline.findings, *_of_examination(baseline, found)]
+    of_prices = list(of_price_faults(baseline))
+    told = [*baseline.findings, *of_prices, *_of_examination(baseline, found)]
     told += of_ruin(track, scored) if track and scored else []
     told += of_stops_and_targets(subject.observed) if subject else []
     told += findings.of_claim(claim, metrics, flaw=flaw) if metrics or not baseline.doubt else []
@@ -75,7 +77,7 @@ def conclude(
     told += findings.of_edge(metrics, benchmark, tests, flaw=flaw) if metrics and benchmark and tests else []
     told += [findings.of_chance(found.chance)] if found.chance and not flaw else []
     audit = Audit(
-        summary=bottom_line(baseline, found, mend, told),
+        summary=" ".join([bottom_line(baseline, found, mend, told), *caveats(of_prices)]),
         notice=notice,
         verdict=found.verdict,
         faults=found.faults,

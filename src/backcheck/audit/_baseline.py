@@ -10,6 +10,7 @@ from backcheck.audit._scoring import Scoring
 from backcheck.audit._track import Track
 from backcheck.audit.experiments import Subject
 from backcheck.engine import Candidate, Served
+from backcheck.market import Bars
 
 
 @dataclass(kw_only=True)
@@ -30,6 +31,9 @@ class Baseline:
     ran: bool = False
     symbols: list[str] = field(default_factory=list)
     is_synthetic: bool = False
+    prices: list[Bars] = field(default_factory=list)
+    needs_plain_prices: bool | None = None
+    """Whether its result changes when plain prices are swapped for adjusted ones; None if untried."""
     bars_hash: str | None = None
     cash: float | None = None
     commission: float | None = None

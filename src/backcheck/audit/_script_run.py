@@ -41,7 +41,7 @@ def run_script(code: Code, script: WholeScript, options: Options, form: Form = "
         found.findings.append(findings.of_failure(report))
         return found
     found.served, found.versions = script.serving.account(report.used), report.versions
-    found.modules = script.modules
+    found.modules, found.prices = script.modules, [each.bars for each in script.serving.panel.assets]
     found.symbols = (
         list(dict.fromkeys(symbol for each in found.served for symbol in each.symbols))
         or script.serving.panel.symbols
@@ -164,6 +164,7 @@ def _take(
     is_plain = reinvested is not None and not np.isclose(
         reinvested.over(0, len(panel)), observed.over(0, len(panel)), 1e-4
     )
+    found.needs_plain_prices = None if reinvested is None else is_plain
     window = Window.of(options.start, options.end)
     found.scoring = scoring = Scoring.of_result(observed, panel, window, with_dividends=not is_plain)
     stretch = scoring.stretch

@@ -8,6 +8,7 @@ from backcheck.engine._harness import Harness
 from backcheck.engine._harness_report import Candidate, Execution, HarnessReport, Order, Result
 from backcheck.engine._ledger import account_values
 from backcheck.engine._report import Decision, Fill, Note, Notes, Terms
+from backcheck.engine._request import may_read_adj_close
 from backcheck.engine._scripts import ScriptRun, Scripts
 from backcheck.engine._serving import Served
 from backcheck.engine._shared import engine_of_this_process
@@ -39,6 +40,7 @@ __all__ = [
     "WholeScript",
     "account_values",
     "engine_of_this_process",
+    "may_read_adj_close",
     "trace",
     "tune_this_process",
 ]

@@ -21,7 +21,7 @@ from backcheck.engine._failures import (
 )
 from backcheck.engine._ledger import ForgeryError, check_orders, replay
 from backcheck.engine._report import Decision, Fill, Notes, Report
-from backcheck.engine._request import NEEDS_STOCK, Request
+from backcheck.engine._request import NEEDS_STOCK, Request, may_read_adj_close
 from backcheck.engine._workers import Workers
 from backcheck.errors import InputError
 from backcheck.sandbox import Limits, Outcome
@@ -224,16 +224,21 @@ class Engine:
         With them come their own seconds, and whether stock Backtrader ran them.
         """
         options.setdefault("seconds", self._timeout)
+        wants_adj_close = options.get("form") == "function" and may_read_adj_close(code)
         request = Request(
             code=code,
             unit=markets[0].timeframe.unit,
             count=markets[0].timeframe.count,
             lengths=list(lengths),
             markets=len(markets),
+            has_adj_close=wants_adj_close and all(bars.adj_close is not None for bars in markets),
             **options,
         )
         rows = lengths if len(markets) > 1 else [max(lengths)]
-        packed = (bars.packed_first(count) for bars, count in zip(markets, rows, strict=True))
+        packed = (
+            bars.packed_first(count, with_adj_close=request.has_adj_close)
+            for bars, count in zip(markets, rows, strict=True)
+        )
         payload = b"".join([json.dumps(vars(request), default=int).encode(), b"\n", *packed])
         for is_stock in (True,) if stock or self._workers.stock else (False, True):
             outcome = self._workers.run(

@@ -31,10 +31,11 @@ def run(payload: bytes, *, tuned: bool = False) -> bytes:
     header, _, packed = payload.partition(b"\n")
     request = Request(**json.loads(header))
     if request.markets == 1:
-        runs = map(unpack(packed).first, request.lengths)
+        whole = unpack(packed, request.has_adj_close)
+        runs = (whole.first(length) for length in request.lengths)
     else:
         ends = [len(packed) * rows // sum(request.lengths) for rows in accumulate(request.lengths, initial=0)]
-        runs = map(unpack, (packed[start:end] for start, end in pairwise(ends)))
+        runs = (unpack(packed[start:end], request.has_adj_close) for start, end in pairwise(ends))
     if len(request.lengths) > 1:
         # Together they could pass the limit on output, which each alone keeps.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)

@@ -70,13 +70,15 @@ class Prices(NamedTuple):
     def frame(self) -> "pd.DataFrame":
         import pandas as pd
 
-        return pd.DataFrame(self.values.T, pd.DatetimeIndex(self.times, name="datetime"), _COLUMNS, copy=True)
+        columns = [*_COLUMNS, "adj close"][: len(self.values)]
+        return pd.DataFrame(self.values.T, pd.DatetimeIndex(self.times, name="datetime"), columns, copy=True)
 
 
-def unpack(packed: bytes) -> Prices:
+def unpack(packed: bytes, has_adj_close: bool = False) -> Prices:
     """From `Bars.packed`."""
-    rows = len(packed) // (8 * (1 + len(_COLUMNS)))
-    values = np.frombuffer(packed, "<f8", offset=8 * rows).reshape(len(_COLUMNS), rows)
+    columns = len(_COLUMNS) + has_adj_close
+    rows = len(packed) // (8 * (1 + columns))
+    values = np.frombuffer(packed, "<f8", offset=8 * rows).reshape(columns, rows)
     return Prices(np.frombuffer(packed, "<M8[us]", rows), values)
 
 

@@ -1,5 +1,6 @@
 """What a run of a class or a function is asked. The sandbox may lack pydantic, so this is plain data."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -27,3 +28,10 @@ class Request:
     noted_bars: int = 0
     markets: int = 1
     """How many sets of bars follow. With several, each has one run and its own length."""
+    has_adj_close: bool = False
+    """Each set of bars has that as a further column."""
+
+
+def may_read_adj_close(code: str) -> bool:
+    """Other functions are not given the column, since they may count on there being five."""
+    return bool(re.search(r"(?i)adj[a-z]*[ _.]*close|['\"^]adj", code))

@@ -13,6 +13,7 @@ import numpy as np
 from backcheck.engine._failures import Failure, failure_of_script
 from backcheck.engine._harness import Harness, libraries
 from backcheck.engine._harness_report import HarnessReport
+from backcheck.engine._request import may_read_adj_close
 from backcheck.engine._serving import Serving, own_modules
 from backcheck.engine.harness._job import Job, Trial
 from backcheck.market import Asset, Panel, Supply, UnservedError
@@ -50,7 +51,8 @@ class WholeScript:
         harness.start(self._libraries)
         self.serving = Serving(self._job, supply, folder)
         if asset:
-            self.serving.add(asset)
+            self._job.with_adj_close = may_read_adj_close(code) and asset.bars.adj_close is not None
+            self.serving.add(Asset.with_dividends(asset.bars) if self._job.with_adj_close else asset)
 
     @property
     def code(self) -> str:

@@ -2,6 +2,7 @@
 
 from backcheck.market._bars import COLUMNS, Bars
 from backcheck.market._check import check_file
+from backcheck.market._faults import Basis, PriceFault, find_faults
 from backcheck.market._files import read_bars
 from backcheck.market._panel import Asset, Floats, Indices, Panel, Times
 from backcheck.market._price_file import Placed, PriceFile
@@ -17,6 +18,7 @@ __all__ = [
     "DAILY",
     "Asset",
     "Bars",
+    "Basis",
     "DateLike",
     "DateOrder",
     "Floats",
@@ -24,6 +26,7 @@ __all__ = [
     "Market",
     "Panel",
     "Placed",
+    "PriceFault",
     "PriceFile",
     "Source",
     "Supply",
@@ -34,6 +37,7 @@ __all__ = [
     "check_file",
     "checked_order",
     "checked_zone",
+    "find_faults",
     "parse_timeframe",
     "read_bars",
     "synthetic_bars",

@@ -9,10 +9,21 @@ import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
+from backcheck.market._rows import Rows
 from backcheck.market._timeframe import Timeframe
 
 COLUMNS = ("open", "high", "low", "close", "volume")
 MAX_BARS = 2_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """The file behind some bars. It is no part of their fingerprint."""
+
+    rows: Rows
+    is_adjusted: bool = False
+    shortfall: str | None = None
+    """A warning, if the file is a cache that ends before the window asked for."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +33,7 @@ class Bars:
     symbol: str
     timeframe: Timeframe
     frame: pd.DataFrame
+    origin: Origin | None = None
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -32,12 +44,26 @@ class Bars:
         times = self.frame.index.to_numpy().astype("<M8[us]")
         return times.tobytes() + self.frame.to_numpy("<f8").T.tobytes()
 
-    def packed_first(self, count: int) -> bytes:
+    def packed_first(self, count: int, *, with_adj_close: bool = False) -> bytes:
         """As `packed`, for the first `count` bars."""
-        column = 8 * len(self)
-        return b"".join(
-            self.packed[start : start + 8 * count] for start in range(0, len(self.packed), column)
-        )
+        packed, column = self.packed, 8 * len(self)
+        if with_adj_close and self.adj_close is not None:
+            packed += self.adj_close.astype("<f8").tobytes()
+        return b"".join(packed[start : start + 8 * count] for start in range(0, len(packed), column))
+
+    @cached_property
+    def adj_close(self) -> npt.NDArray[np.float64] | None:
+        """None if the file has none. It follows `frame`, so it is cut and altered as the closes are."""
+        if not (self.origin and self.origin.rows.has_adj_close):
+            return None
+        close = self.frame["close"]
+        if self.origin.is_adjusted:
+            return close.to_numpy(float)
+        written = self.origin.rows.closes.reindex(self.frame.index)
+        return (written["adj_close"] * (close / written["close"]).fillna(1)).to_numpy(float)
+
+    def ending_early(self, shortfall: str | None) -> Self:
+        return replace(self, origin=self.origin and replace(self.origin, shortfall=shortfall))
 
     def with_values(self, values: npt.NDArray[np.float64]) -> Self:
         """Other prices and volumes at the same times."""

@@ -1,29 +1,20 @@
 """Bars from a price file."""
 
 import logging
-from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
 from backcheck.errors import InputError
-from backcheck.market._bars import COLUMNS, Bars
+from backcheck.market._bars import COLUMNS, Bars, Origin
 from backcheck.market._columns import PRICES
+from backcheck.market._rows import Rows, adjustment
 from backcheck.market._tables import read_table
 from backcheck.market._timeframe import Timeframe
 from backcheck.market._times import DateOrder, UnreadableTimeError, exchange_clock, first_row, read_times
+from backcheck.market._yahoo import is_from_yahoo
 
 _log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Rows:
-    """A file's priced rows, oldest first and with every fault still in them."""
-
-    table: pd.DataFrame
-    """By place. `date` is on the exchange's clock; `written` is as in the file, and `offset` its
-    UTC offset."""
-    timeframe: Timeframe
 
 
 def read_bars(
@@ -32,12 +23,17 @@ def read_bars(
     """Read a price file, in any order of rows. The timeframe is the one that its times show.
 
     With `adjusted`, all four prices are scaled by Adj Close over Close. With `timezone`, times that
-    carry a UTC offset are converted to that zone.
+    carry a UTC offset are converted to that zone. A row that cannot be a bar is refused, or
+    left out if the file came from Yahoo, where nobody can correct it.
     """
     rows = read_rows(path, timezone=timezone, date_order=date_order)
-    table = _adjust(rows.table, path) if adjusted else rows.table
+    if adjusted and "adj_close" not in rows.table:
+        _log.warning("%s has no Adj Close column, so its prices are used as they stand.", path)
+        adjusted = False
+    table = _usable(rows.table, path, adjusted=adjusted) if is_from_yahoo(path) else rows.table
     if (is_inverted := table["high"] < table["low"]).any():
         raise InputError(f"{path}, {is_inverted.idxmax()}: High is below Low. Are the columns swapped?")
+    table = _adjust(table, path) if adjusted else table
     if (is_copy := table.duplicated(["instant", *COLUMNS])).any():
         _log.warning(
             "%s: left out %d rows that repeat others exactly, from %s.", path, is_copy.sum(), is_copy.idxmax()
@@ -50,7 +46,7 @@ def read_bars(
             "A price file holds one instrument, with one row for each time."
         )
     frame = table.set_index("date").rename_axis("datetime")[list(COLUMNS)]
-    return Bars((split_name(path) or [path.stem])[0], rows.timeframe, frame)
+    return Bars((split_name(path) or [path.stem])[0], rows.timeframe, frame, Origin(rows, adjusted))
 
 
 def read_rows(path: Path, *, timezone: str | None, date_order: DateOrder | None) -> Rows:
@@ -97,11 +93,11 @@ def _priced_rows(table: pd.DataFrame, path: Path) -> pd.DataFrame:
     is_blank = table[list(PRICES)].isna()
     if (is_empty := is_blank.all(axis=1)).any():
         _log.warning("%s: left out %d rows with no prices, from %s.", path, is_empty.sum(), is_empty.idxmax())
-    if (is_partial := is_blank.any(axis=1) & ~is_empty).any():
+    if (is_partial := is_blank.any(axis=1) & ~is_empty).any() and not is_from_yahoo(path):
         place = first_row(is_partial)
         raise InputError(f"{path}, {place}: {str(is_blank.loc[place].idxmax()).title()} is missing.")
     table = table[~is_empty]
-    if table.empty:
+    if table["close"].isna().all():
         raise InputError(f"{path} has no rows of prices.")
     if "volume" not in table or table["volume"].isna().all():
         _log.warning("%s has no Volume values, so strategies see a volume of 0.", path)
@@ -109,13 +105,27 @@ def _priced_rows(table: pd.DataFrame, path: Path) -> pd.DataFrame:
     return table.fillna({"volume": 0.0})
 
 
+def _usable(table: pd.DataFrame, path: Path, *, adjusted: bool) -> pd.DataFrame:
+    is_usable = (
+        table[list(PRICES)].notna().all(axis=1) & (table["high"] >= table["low"]) & (table["close"] > 0)
+    )
+    if adjusted:
+        is_usable &= adjustment(table).notna()
+    # Of two rows for one time, the later is the fresher quote.
+    is_usable &= ~table["instant"].where(is_usable).duplicated(keep="last")
+    if not is_usable.all():
+        when = str(table.at[first_row(~is_usable), "date"]).removesuffix(" 00:00:00")
+        _log.warning("%s: left out %d of Yahoo's rows as faulty, from %s.", path, (~is_usable).sum(), when)
+    return table[is_usable]
+
+
 def _adjust(table: pd.DataFrame, path: Path) -> pd.DataFrame:
-    if "adj_close" not in table:
-        _log.warning("%s has no Adj Close column, so its prices are used as they stand.", path)
-        return table
-    if (is_unusable := table["adj_close"].isna() | table["close"].eq(0)).any():
+    factor = adjustment(table)
+    if factor.hasnans:
+        place = first_row(factor.isna())
         raise InputError(
-            f"{path}, {is_unusable.idxmax()}: adjusting needs Adj Close and a Close that is not 0."
+            f"{path}, {place}: Adj Close is {table.at[place, 'adj_close']} and Close is "
+            f"{table.at[place, 'close']}. Adjusting needs both to be numbers above 0. Correct the row, or "
+            "leave out --adjusted."
         )
-    factor = table["adj_close"] / table["close"]
     return table.assign(**{name: table[name] * factor for name in PRICES})

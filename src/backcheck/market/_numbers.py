@@ -27,17 +27,22 @@ def read_numbers(table: pd.DataFrame, separator: str, path: Path) -> pd.DataFram
     digits = rf"(?:\d{{1,3}}(?:[{grouping}]\d{{2,3}})*[{grouping}]\d{{3}}|\d+)(?:[{point}]\d*)?|[{point}]\d+"
     for name, text in texts.items():
         is_blank = text.str.lower().isin(_BLANKS)
-        is_valid = is_blank | (text + powers.get(name, "")).str.fullmatch(
-            rf"[+-]?(?:{digits})(?:[eE][+-]?\d+)?"
+        is_infinite = text.str.fullmatch(r"(?i)[+-]?inf(?:inity)?")
+        is_valid = (
+            is_blank
+            | is_infinite
+            | (text + powers.get(name, "")).str.fullmatch(rf"[+-]?(?:{digits})(?:[eE][+-]?\d+)?")
         )
         if not is_valid.all():
             place = is_valid.idxmin()
-            value = table.at[place, name]
-            raise InputError(f"{path}, {place}: {str(name).title()} is {value!r:.60}, which is not a number.")
+            title, value = str(name).replace("_", " ").title(), table.at[place, name]
+            raise InputError(f"{path}, {place}: {title} is {value!r:.60}, which is not a number.")
         plain = text.str.replace(grouping, "").str.replace(point, ".")
         table[name] = (plain + powers.get(name, "")).mask(is_blank, "nan")
     table = table.astype(float)
-    if (is_infinite := table.abs().eq(math.inf).any(axis=1)).any():
+    # Adj Close is optional, so its faults count only where it is used.
+    is_infinite = table.drop(columns="adj_close", errors="ignore").abs().eq(math.inf).any(axis=1)
+    if is_infinite.any():
         raise InputError(f"{path}, {is_infinite.idxmax()}: a value is infinite.")
     return table
 

@@ -10,12 +10,19 @@ import numpy.typing as npt
 import pandas as pd
 
 from backcheck.market._bars import Bars
+from backcheck.market._rows import adjustment
 
 Floats: TypeAlias = npt.NDArray[np.float64]
 Times: TypeAlias = npt.NDArray[np.datetime64]
 Indices: TypeAlias = npt.NDArray[np.intp]
 
 _DAY = np.timedelta64(1, "D")
+
+
+def dividend_factors(table: pd.DataFrame) -> Floats | None:
+    """Adj Close over Close, with a neighbour's in place of one that is unusable; None if all are 1."""
+    ratios = adjustment(table)
+    return None if ratios.isna().all() or (ratios == 1).all() else ratios.ffill().bfill().to_numpy()
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +32,12 @@ class Asset:
     """When its intraday bars open in UTC, if that is known."""
     dividend_factors: Floats | None = None
     """Adj Close over Close, if the two differ."""
+
+    @classmethod
+    def with_dividends(cls, bars: Bars) -> Self:
+        if bars.adj_close is None:
+            return cls(bars)
+        return cls(bars, dividend_factors=dividend_factors(bars.frame.assign(adj_close=bars.adj_close)))
 
     @cached_property
     def times(self) -> Times:

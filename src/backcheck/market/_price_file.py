@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from backcheck.errors import InputError
-from backcheck.market._bars import COLUMNS, Bars
+from backcheck.market._bars import COLUMNS, Bars, Origin
 from backcheck.market._cells import WORKBOOKS, Cells
 from backcheck.market._columns import PRICES, candidates, is_header
 from backcheck.market._files import dated_rows, split_name
 from backcheck.market._numbers import read_numbers
-from backcheck.market._panel import Asset, Indices
+from backcheck.market._panel import Asset, Indices, dividend_factors
 from backcheck.market._tables import TIME_COLUMNS, chosen_columns, read_cells, read_dates
 from backcheck.market._times import DateOrder
 
@@ -67,14 +67,14 @@ def read_price_file(path: Path, *, timezone: str | None, date_order: DateOrder |
         numbers = read_numbers(table.drop(columns=TIME_COLUMNS, errors="ignore"), cells.separator, path)
         if is_plain and (numbers["close"] % 1 > 0).any():
             point = re.findall(r"[.,]", written[numbers["close"] % 1 > 0].iloc[0])[-1]
-        numbers = numbers.assign(date=dates)[numbers["close"].notna()]
-        if len(numbers) < 2:
+        if numbers["close"].count() < 2:
             continue
+        numbers = numbers.assign(date=dates)[numbers.filter(PRICES).notna().any(axis=1)]
         rows = dated_rows(numbers, path, timezone=timezone, date_order=date_order)
-        is_first = ~rows.table.duplicated("instant")
-        bars = _bars(rows.table[is_first])
-        places = np.array([int(place.split()[1]) - 1 for place in rows.table.index])
-        asset = _asset(Bars(symbol, rows.timeframe, bars), rows.table[is_first])
+        closed = rows.table.dropna(subset="close")
+        is_first = ~closed.duplicated("instant")
+        places = np.array([int(place.split()[1]) - 1 for place in closed.index])
+        asset = _asset(Bars(symbol, rows.timeframe, _bars(closed[is_first]), Origin(rows)), closed[is_first])
         positions = [columns.get(name) for name in _FIELDS]
         placed.append(Placed(asset, positions, places, is_first.cumsum().to_numpy() - 1))
     if not placed:
@@ -150,8 +150,5 @@ def _bars(table: pd.DataFrame) -> pd.DataFrame:
 
 def _asset(bars: Bars, table: pd.DataFrame) -> Asset:
     is_zoned = bars.timeframe.is_intraday and table["offset"].notna().all()
-    factors = None
-    if "adj_close" in table:
-        ratios = (table["adj_close"] / table["close"]).where(lambda each: np.isfinite(each) & (each > 0))
-        factors = None if ratios.isna().all() or (ratios == 1).all() else ratios.ffill().bfill().to_numpy()
+    factors = dividend_factors(table) if "adj_close" in table else None
     return Asset(bars, table["instant"].to_numpy().astype("M8[us]") if is_zoned else None, factors)

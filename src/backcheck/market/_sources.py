@@ -1,10 +1,11 @@
 """What `--data` names: a price file, a folder of them, Yahoo, or the synthetic market."""
 
+import logging
 import os
 import threading
 import zoneinfo
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 from typing import Self, TypeAlias
@@ -18,7 +19,9 @@ from backcheck.market._files import read_bars, split_name
 from backcheck.market._synthetic import synthetic_bars
 from backcheck.market._timeframe import DAILY, Timeframe
 from backcheck.market._times import DateOrder, read_times
-from backcheck.market._yahoo import yahoo_file
+from backcheck.market._yahoo import shortfall, yahoo_file
+
+_log = logging.getLogger(__name__)
 
 DateLike: TypeAlias = str | date
 
@@ -68,6 +71,7 @@ class Market:
         self._named = _named_files(self._path) if self._path and self._path.is_dir() else None
         self._lock = threading.Lock()
         self._files: dict[Path, Bars] = {}
+        self._warned: set[str] = set()
         self._found: dict[tuple[str, Timeframe | None, Window], Bars] = {}
 
     def __getstate__(self) -> dict[str, object]:
@@ -88,7 +92,8 @@ class Market:
         key = ((symbol or "").upper(), timeframe, window)
         with self._lock:
             if key not in self._found:
-                self._found[key] = self._load(*key)
+                # These are cut up and sent to other processes, where the whole file would be dead weight.
+                self._found[key] = replace(self._load(*key), origin=None)
             return self._found[key]
 
     def history(self, symbol: str | None, timeframe: Timeframe | None, scored: Window) -> Bars:
@@ -135,6 +140,13 @@ class Market:
             bars = self._files[path].between(window.start, window.end)
             if timeframe and bars.timeframe != timeframe:
                 raise UnscoredError(f"{path} holds {bars.timeframe} bars, not {timeframe} bars")
+            if self._is_yahoo and (warning := shortfall(path, self._files[path], window.end)):
+                if not len(bars):
+                    raise UnscoredError(f"there are no bars {window}. {warning.removesuffix('.')}")
+                if warning not in self._warned:
+                    self._warned.add(warning)
+                    _log.warning("%s", warning)
+                bars = bars.ending_early(warning)
         if not len(bars):
             raise UnscoredError(f"{self.name} has no {bars.symbol} {bars.timeframe} bars {window}")
         return bars

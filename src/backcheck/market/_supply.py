@@ -4,19 +4,20 @@ import os
 import re
 import tempfile
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PureWindowsPath
 
 import pandas as pd
 
 from backcheck.errors import InputError, UnscoredError
+from backcheck.market._bars import Origin
 from backcheck.market._files import split_name
 from backcheck.market._price_file import SUFFIXES, PriceFile, read_price_file
 from backcheck.market._sources import check_data_exists, checked_order, checked_zone
 from backcheck.market._synthetic import synthetic_bars
 from backcheck.market._timeframe import DAILY, Timeframe
 from backcheck.market._times import DateOrder
-from backcheck.market._yahoo import yahoo_file
+from backcheck.market._yahoo import shortfall, yahoo_file
 
 _FIRST_SYNTHETIC_DAY = pd.Timestamp("2010-01-01")
 _MOST_FILES = 500
@@ -167,7 +168,8 @@ class Supply:
             return file
         asset = file.placed[0].asset
         frame = asset.bars.frame.assign(**{"adj close": asset.values[:, 3]})
-        return self._written(frame, f"{asset.bars.symbol}_{asset.bars.timeframe}", suffix)
+        written = self._written(frame, f"{asset.bars.symbol}_{asset.bars.timeframe}", suffix)
+        return _with_origin(written, asset.bars.origin)
 
     def _written(self, frame: pd.DataFrame, stem: str, suffix: str) -> PriceFile:
         """In the layout of Yahoo's files."""
@@ -194,11 +196,22 @@ class Supply:
 
     def _from_yahoo(self, symbol: str, timeframe: Timeframe) -> Source | None:
         try:
-            return Source(self._file(yahoo_file(symbol, timeframe)), "Yahoo")
+            path = yahoo_file(symbol, timeframe)
+            if (file := self._file(path)) not in self._read:
+                bars = file.placed[0].asset.bars
+                self._read[file] = _with_origin(file, bars.ending_early(shortfall(path, bars, None)).origin)
+            return Source(self._read[file], "Yahoo")
         except UnscoredError:
             return None
         except InputError as error:
             raise UnservedError(f"{error} To try it on made-up prices, give --data synthetic.") from None
+
+
+def _with_origin(file: PriceFile, origin: Origin | None) -> PriceFile:
+    """For a file of one asset."""
+    [placed] = file.placed
+    asset = replace(placed.asset, bars=replace(placed.asset.bars, origin=origin))
+    return replace(file, placed=[replace(placed, asset=asset)])
 
 
 def _places(asked: str, folder: Path | None) -> list[Path]:

@@ -61,6 +61,8 @@ class Job:
     inputs: list[str]
     calls_strategy: bool = False
     """It is no script: its `strategy(df)` is called on the first asset."""
+    with_adj_close: bool = False
+    """That `df` has the column."""
     assets: list[Prices] = field(default_factory=list)
     tickers: dict[str, int | None] = field(default_factory=dict)
     files: dict[str, File | None] = field(default_factory=dict)

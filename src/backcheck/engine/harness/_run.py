@@ -180,11 +180,11 @@ class _Run:
 
     def _frame(self) -> pd.DataFrame:
         prices = self._job.assets[0]
-        values, times = (
-            prices.values(self._trial.multipliers(0))[:, :5],
-            pd.DatetimeIndex(prices.times, name="Date"),
-        )
-        return pd.DataFrame(values, times, ["Open", "High", "Low", "Close", "Volume"])
+        columns = ["Open", "High", "Low", "Close", "Volume"]
+        if self._job.with_adj_close:
+            columns.append("Adj Close")
+        values = prices.values(self._trial.multipliers(0))[:, : len(columns)]
+        return pd.DataFrame(values, pd.DatetimeIndex(prices.times, name="Date"), columns)
 
 
 def _capitals(tree: ast.Module) -> list[float]:
