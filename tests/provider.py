@@ -5,6 +5,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 MODEL, JUDGE = "openai-api/loop/model", "openai-api/loop/judge"
+HANG = object()
 
 
 def opinion(accept=True, reason="It matches."):
@@ -12,8 +13,8 @@ def opinion(accept=True, reason="It matches."):
 
 
 class Provider(ThreadingHTTPServer):
-    """`models[name](messages)` gives the reply, an HTTP status, the reply with a finish reason, or a
-    dictionary of arguments for the tool `python`."""
+    """`models[name](messages)` gives the reply, an HTTP status, a status with its error's fields, the reply
+    with a finish reason, a dictionary of arguments for the tool `python`, or `HANG`."""
 
     request_queue_size = 128
 
@@ -23,12 +24,14 @@ class Provider(ThreadingHTTPServer):
         self.models = {}
         self.files = {}
         self.requests = []
+        self.closing = threading.Event()
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
         return self
 
     def __exit__(self, *_):
+        self.closing.set()
         self.shutdown()
         self.server_close()
 
@@ -43,12 +46,17 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(request)
-        answer = self.server.models[request["model"]](request["messages"])
-        if isinstance(answer, int):
-            message = f"Refused {self.headers['Authorization']}"
-            self._send(answer, json.dumps({"error": {"message": message}}).encode())
+        answer = self.server.models[request["model"]](request.get("messages") or request["input"])
+        if answer is HANG:
+            self.server.closing.wait()
             return
+        if isinstance(answer, int):
+            answer = answer, {}
         text, reason = answer if isinstance(answer, tuple) else (answer, "stop")
+        if isinstance(text, int):
+            error = {"message": f"Refused {self.headers['Authorization']}", **reason}
+            self._send(text, json.dumps({"error": error}).encode())
+            return
         message = {"role": "assistant", "content": text}
         if isinstance(answer, dict):
             call = {"name": "python", "arguments": json.dumps(answer)}
@@ -62,6 +70,10 @@ class _Handler(BaseHTTPRequestHandler):
             "choices": [{"index": 0, "finish_reason": reason, "message": message}],
             "usage": {"prompt_tokens": 100, "completion_tokens": 50, "total_tokens": 150},
         }
+        if self.path.endswith("/responses"):  # OpenAI's other API, which its reasoning models are called by.
+            content = [{"type": "output_text", "text": text, "annotations": []}]
+            output = [{"type": "message", "id": "message", "role": "assistant", "content": content}]
+            completion = {"id": "reply", "model": request["model"], "status": "completed", "output": output}
         self._send(200, json.dumps(completion).encode())
 
     def _send(self, status, body):

@@ -34,3 +34,21 @@ def test_another_architecture_is_refused(tmp_path, monkeypatch):
         (tmp_path / name).write_text(json.dumps({"model_type": "gpt2"}))
     with pytest.raises(InputError, match="plain Llama layout"):
         get_model(f"local/{tmp_path}")
+
+
+@pytest.mark.parametrize(
+    ("rope", "cause"),
+    [
+        ({"rope_parameters": {"rope_type": "llama3", "factor": 32, "rope_theta": 5e5}}, "scales its RoPE"),
+        ({"rope_parameters": {"full_attention": {"rope_type": "yarn"}}}, "scales its RoPE"),
+        ({"rope_parameters": {"rope_type": "default", "partial_rotary_factor": 0.5}}, "scales its RoPE"),
+        ({"rope_scaling": {"type": "linear", "factor": 2}}, "scales its RoPE"),
+        ({"rope_parameters": {"rope_type": "default", "rope_theta": 1e5}}, "num_hidden_layers"),
+    ],
+)
+def test_only_plain_rope_gets_as_far_as_conversion(tmp_path, monkeypatch, rope, cause):
+    monkeypatch.setenv("BACKCHECK_CACHE", str(tmp_path / "cache"))
+    for name in ("config.json", "tokenizer_config.json"):
+        (tmp_path / name).write_text(json.dumps({"model_type": "llama", **rope}))
+    with pytest.raises(InputError, match=cause):
+        get_model(f"local/{tmp_path}")

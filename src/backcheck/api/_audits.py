@@ -71,7 +71,9 @@ def audit_files(
         return digest([settings, [digest(each.read_bytes().hex()) for each in used if each.is_file()]])
 
     with ExitStack() as stack:
-        folder = stack.enter_context(_folder(Path(output))) if output else None
+        folder = (
+            stack.enter_context(RunFolder(Path(output), settings={"command": "audit"})) if output else None
+        )
         journal = (
             folder.journal(_Finished, lambda each: each.file)
             if folder
@@ -107,13 +109,6 @@ def audit_files(
     if all("skipped" in row for row in rows):
         raise InputError("There is no backtest among the scripts and notebooks that were given.")
     return rows
-
-
-def _folder(path: Path) -> RunFolder:
-    is_ours = any(path.glob("journal*.jsonl")) or (path / ".lock").exists()
-    if (path / "run.json").exists() and not is_ours:
-        raise InputError(f"{path} holds a run.json that is not an audit's. Choose another output.")
-    return RunFolder(path, settings={"command": "audit"})
 
 
 def _listed(given: Sequence[PathLike]) -> Iterator[tuple[Path, bool]]:

@@ -60,14 +60,6 @@ def build_corpus(
     check_range("test_share", test_share, 0, 1)
     check_range("jobs", jobs, 1, MAX_JOBS)
     path = Path(output)
-    if (
-        path.is_dir()
-        and not (path / "run.json").exists()
-        and any(each.name[0] != "." for each in path.iterdir())
-    ):
-        raise InputError(
-            f"{path} holds other files, which a corpus could overwrite. Name a new or an empty folder."
-        )
     settings = Settings(kind=kind, seed=seed, multiple_choice=multiple_choice, bars=bars)
     tested = max(round(count * test_share), int(test_share > 0 and count > 1))
     with (

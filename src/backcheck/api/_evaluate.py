@@ -53,6 +53,7 @@ def evaluate(
     prices: Mapping[str, tuple[float, float]] | None = None,
     max_retries: int = 4,
     max_connections: int = 12,
+    call_timeout: float | None = None,
     timeout: float = DEFAULT_TIMEOUT,
     jobs: int | None = None,
     allow_unconfined: bool = False,
@@ -68,6 +69,7 @@ def evaluate(
         tasks: A task file, its records, `"generated"` (the default), `"examples"` or `"quantcode"`.
         questions: A question file or its records. By default, they are generated.
         prices: For each model or judge, the price of a million input tokens and of a million output tokens.
+        call_timeout: Seconds to wait for one request; by default 600, and no limit for a `local/` model.
         progress: Called with a model's name, the number of items done and the total.
 
     The other arguments are those of `backcheck eval`.
@@ -92,6 +94,7 @@ def evaluate(
         ("limit", limit, 1, 10**9),
         ("temperature", temperature, 0, 2),
         ("max_connections", max_connections, 1, MAX_JOBS),
+        ("call_timeout", call_timeout, 0.1, 86_400),
         ("agent_timeout", agent_timeout, 0.1, 86_400),
     ):
         check_range(name, value, low, high)
@@ -110,6 +113,7 @@ def evaluate(
         max_tokens=max_tokens,
         max_retries=max_retries,
         max_connections=max_connections,
+        call_timeout=call_timeout,
     )
     plan = Plan(turns=turns, epochs=epochs, seed=seed, sampling=sampling, budget=TokenBudget(token_budget))
     fixed: dict[str, JsonValue] = {"temperature": temperature, "seed": seed, "timeout_seconds": timeout}
@@ -148,6 +152,7 @@ def evaluate(
                 epochs=epochs,
                 prices=price_list,
                 versions=versions(),
+                sent=plan.sent.records(),
                 settings={
                     **chosen.settings,
                     **(data_settings if chosen.reads_data else {}),

@@ -99,7 +99,7 @@ class Chooser:
         if assets:
             self._add_concordance(assets)
         limits: dict[str, JsonValue] = {
-            name: self._plan.sampling.max_tokens or caller.model.api.max_tokens()
+            name: caller.reply_limit
             for name, caller in self._callers.items()
             if caller and not name.startswith("baseline/")
         }

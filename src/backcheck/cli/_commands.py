@@ -78,6 +78,10 @@ def evaluate(
     ] = None,
     max_retries: shared.MaxRetries = 4,
     max_connections: Annotated[int, Option(metavar="N", help="Calls at once to each model.")] = 12,
+    call_timeout: Annotated[
+        float | None,
+        Option(metavar="S", help="Seconds to wait for a model's reply.  [default: 600; no limit for local/]"),
+    ] = None,
     timeout: shared.Timeout = 120,
     jobs: shared.Jobs = None,
     allow_unconfined: shared.AllowUnconfined = False,
@@ -114,6 +118,7 @@ def evaluate(
             prices=dict(map(_priced, price or [])),
             max_retries=max_retries,
             max_connections=max_connections,
+            call_timeout=call_timeout,
             timeout=timeout,
             jobs=jobs,
             allow_unconfined=allow_unconfined,

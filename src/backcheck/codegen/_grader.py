@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from dataclasses import replace
-from statistics import fmean
+from statistics import mean
 
 from backcheck.audit import Budget, ClassSubject, find_lookahead
 from backcheck.codegen._account import CASH, COMMISSION
@@ -192,7 +192,7 @@ def _after(verdict: Verdict, runs: list[Backtest]) -> Verdict:
             "ran": True,
             "traded": trades > 0,
             "trades": trades,
-            "final_value": fmean(run.final_value or 0 for run in runs),
+            "final_value": mean(run.final_value or 0.0 for run in runs),  # Exact, so it cannot overflow.
             "notes": runs[0].notes,
             "engine": "stock" if any(run.engine == "stock" for run in runs) else "fast",
             "detail": f"Opened {trades} trade{'' if trades == 1 else 's'}.",

@@ -37,3 +37,6 @@ class Result(Verdict):
     """Of the prompt and the bars. Results pair up across runs only where this is equal."""
     prompt: Text = ""
     history: list[Turn] = []  # noqa: RUF012 - pydantic copies defaults.
+
+    def key(self) -> tuple[str, str, int]:
+        return self.model, str(self.item), self.epoch

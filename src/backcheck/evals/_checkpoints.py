@@ -43,6 +43,14 @@ def converted_model(name: str) -> Path:
                         f"local/{name} is not a chat model that can be converted: {error}."
                     ) from None
                 draft.rename(folder)
+        else:  # The cache may hold a conversion that a less strict release let through.
+            config = (
+                source / "config.json"
+                if source
+                else huggingface_hub.try_to_load_from_cache(repository, "config.json")
+            )
+            if isinstance(config, str | Path):
+                _check_layout(_read_json(Path(config)), name)
     return folder
 
 
@@ -77,13 +85,30 @@ def _read_json(path: Path) -> Any:
 
 def _check_layout(config: Any, name: str) -> None:
     heads = config.get("num_attention_heads", 1)
-    is_plain = not any(config.get(option) for option in ("rope_scaling", "attention_bias", "mlp_bias"))
+    is_plain = not any(config.get(option) for option in ("attention_bias", "mlp_bias"))
+    is_plain &= config.get("hidden_act", "silu") in ("silu", "swish")
     is_plain &= config.get("head_dim") in (None, config.get("hidden_size", 0) // heads)
     if config.get("model_type") != "llama" or not is_plain:
         raise InputError(
             f"{name} does not have the plain Llama layout that `local` can run. Serve it with vLLM, Ollama "
             "or llama.cpp, and use that provider."
         )
+    if not _has_plain_rope(config):
+        raise InputError(
+            f"{name} scales its RoPE positions, and so does not have the plain Llama layout that `local` can "
+            "run. Serve it with vLLM, Ollama or llama.cpp, and use that provider."
+        )
+
+
+def _has_plain_rope(config: Any) -> bool:
+    """Any setting but the base changes the positions, under either name that Transformers has used."""
+    plain = {"rope_type": "default", "type": "default", "partial_rotary_factor": 1, "factor": 1}
+    settings = [
+        ("partial_rotary_factor", config.get("partial_rotary_factor")),
+        *(config.get("rope_scaling") or {}).items(),
+        *(config.get("rope_parameters") or {}).items(),
+    ]
+    return all(name == "rope_theta" or value in (None, plain.get(name)) for name, value in settings)
 
 
 def _convert(source: Path, target: Path) -> None:
@@ -123,6 +148,7 @@ def _specification(config: Any, weights: dict[str, Any]) -> Any:
     def weight(*names: str) -> Any:
         return np.concatenate([weights[f"{name}.weight"] for name in names]).astype(np.float32)
 
+    rope = config.get("rope_parameters") or config.get("rope_scaling") or {}
     spec = transformer_spec.TransformerDecoderModelSpec.from_config(
         config["num_hidden_layers"],
         config["num_attention_heads"],
@@ -132,7 +158,7 @@ def _specification(config: Any, weights: dict[str, Any]) -> Any:
         rms_norm=True,
         rotary_dim=0,
         rotary_interleave=False,
-        rotary_base=(config.get("rope_parameters") or config).get("rope_theta", 10_000),
+        rotary_base=rope.get("rope_theta") or config.get("rope_theta", 10_000),
         num_heads_kv=config.get("num_key_value_heads"),
     )
     decoder = spec.decoder

@@ -3,9 +3,8 @@
 import logging
 import re
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 from dotenv import find_dotenv, load_dotenv
 from inspect_ai.model import ChatMessage, ChatMessageAssistant, GenerateConfig, Model, get_model
@@ -13,7 +12,9 @@ from inspect_ai.tool import ToolInfo
 
 from backcheck.errors import BackcheckError, InputError, UnscoredError
 from backcheck.evals._budget import TokenBudget
-from backcheck.runs import Usage, as_text
+from backcheck.evals._exchange import fault_in, is_cut_off, refusal_in, sent_for
+from backcheck.evals._guard import NoAnswerError, guarded, without_key
+from backcheck.runs import Sent, Usage, as_text
 
 _log = logging.getLogger(__name__)
 
@@ -30,12 +31,13 @@ class Sampling:
     max_tokens: int | None = None
     max_retries: int = 4
     max_connections: int = 12
+    call_timeout: float | None = None
 
     def for_judge(self) -> "Sampling":
-        return Sampling(temperature=0, max_retries=self.max_retries, max_connections=self.max_connections)
+        return replace(self, temperature=0, max_tokens=None)
 
     def config(self) -> GenerateConfig:
-        return GenerateConfig(**vars(self))
+        return GenerateConfig(**{name: value for name, value in vars(self).items() if name != "call_timeout"})
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ def open_model(name: str, sampling: Sampling) -> Model:
     if "/" not in name.strip("/"):
         raise InputError(f"{name!r} is not a model's name. Write PROVIDER/NAME, such as openai/gpt-4o.")
     try:
-        return _with_key_hidden(get_model(name, config=sampling.config(), memoize=False))
+        return guarded(get_model(name, config=sampling.config(), memoize=False), sampling.call_timeout)
     except BackcheckError:
         raise
     except Exception as error:  # noqa: BLE001 - each provider has errors of its own.
@@ -60,46 +62,26 @@ def open_model(name: str, sampling: Sampling) -> Model:
         raise InputError(f"Cannot use {name}: {reason}") from None
 
 
-def _with_key_hidden(model: Model) -> Model:
-    """Servers quote the key that they refuse, and Inspect would write their words to its log."""
-    generate = model.api.generate
-
-    def hide(error: BaseException | None) -> None:
-        while error is not None:
-            error.args = tuple(_without_key(each, model) for each in error.args)
-            vars(error).update({name: _without_key(value, model) for name, value in vars(error).items()})
-            error = error.__cause__ or error.__context__
-
-    async def hiding(*arguments: Any, **options: Any) -> Any:
-        try:
-            result = await generate(*arguments, **options)
-        except Exception as error:
-            hide(error)
-            raise
-        if isinstance(result, tuple):
-            hide(result[0] if isinstance(result[0], Exception) else None)
-            result[1].response = _without_key(result[1].response, model)
-        return result
-
-    model.api.generate = hiding  # type: ignore[method-assign]
-    return model
-
-
-def _without_key(value: Any, model: Model) -> Any:
-    key = model.api.api_key
-    if isinstance(value, dict):
-        return {name: _without_key(each, model) for name, each in value.items()}
-    return value.replace(key, "[key]") if isinstance(value, str) and key and len(key) >= 8 else value
-
-
 class Caller:
     """Calls one model within a budget. Gives up on a model that fails again and again and never answers."""
 
-    def __init__(self, model: Model, budget: TokenBudget, name: str | None = None) -> None:
-        self.model, self.name = model, name or str(model)
-        self._budget = budget
-        self._has_answered = False
+    def __init__(
+        self,
+        model: Model,
+        budget: TokenBudget,
+        name: str | None = None,
+        on_sent: Callable[[Sent], None] = lambda _: None,
+    ) -> None:
+        self.model, self.name = guarded(model), name or str(model)
+        self._budget, self._on_sent = budget, on_sent
+        self._has_answered = self._has_hung = False
         self._failures: list[str] = []
+
+    @property
+    def reply_limit(self) -> int | None:
+        """The one asked for, or else the default that Inspect sends to this provider."""
+        api, config = self.model.api, self.model.config
+        return config.max_tokens or api.max_tokens_for_config(config) or api.max_tokens()
 
     async def ask(
         self,
@@ -110,9 +92,9 @@ class Caller:
         tools: Sequence[ToolInfo] = (),
         may_call: bool = True,
     ) -> Reply:
-        """Raises `UnscoredError` if the call fails after its retries, or the budget is spent."""
+        """Raises `UnscoredError` if the provider gives no answer of the model's, or the budget is spent."""
         estimate = sum(len(message.text) for message in messages) // 2
-        estimate += self.model.config.max_tokens or self.model.api.max_tokens() or _USUAL_REPLY_LIMIT
+        estimate += self.reply_limit or _USUAL_REPLY_LIMIT
         async with self._budget.reserve(estimate):
             if not self._has_answered and len(self._failures) >= _FAILURES_BEFORE_GIVING_UP:
                 raise UnscoredError(self._failures[0])
@@ -124,10 +106,17 @@ class Caller:
                     "auto" if may_call else "none",
                     config=GenerateConfig(seed=seed, temperature=temperature),
                 )
+            except NoAnswerError as error:
+                if not self._has_hung:
+                    self._has_hung = True
+                    _log.warning("A call to %s is unscored: %s.", self.name, error)
+                raise self._failed(str(error)) from None
             except Exception as error:  # noqa: BLE001 - whatever the provider raises, there is no answer.
                 raise self._failed(_root_cause(error)) from None
-            if output.empty or output.error:
-                raise self._failed(output.error or "the response holds no reply")
+            if fault := fault_in(output):
+                self._budget.spent += output.usage.total_tokens if output.usage else 0
+                # A prompt that is turned down says nothing of the next one.
+                raise self._failed(fault, counts=not refusal_in(output))
             self._has_answered = True
             if counted := output.usage:
                 cached = (counted.input_tokens_cache_read or 0) + (counted.input_tokens_cache_write or 0)
@@ -141,13 +130,16 @@ class Caller:
                 calls=1, input_tokens=read, output_tokens=written, seconds=time.monotonic() - started
             )
             self._budget.spent += usage.tokens
-        cut_off = output.stop_reason in ("max_tokens", "model_length")
-        return Reply(as_text(output.completion), cut_off, usage, output.message)
+        if sent := sent_for(output, self.name, asked_limit=self.model.config.max_tokens):
+            self._on_sent(sent)
+        return Reply(as_text(output.completion), is_cut_off(output), usage, output.message)
 
-    def _failed(self, reason: str) -> UnscoredError:
-        reason = _without_key(reason, self.model)
-        self._failures.append(as_text(f"the call to {self.name} failed ({' '.join(reason.split())[:300]})"))
-        return UnscoredError(self._failures[-1])
+    def _failed(self, reason: str, *, counts: bool = True) -> UnscoredError:
+        reason = " ".join(without_key(reason, self.model).split())[:300]
+        message = as_text(f"the call to {self.name} failed ({reason})")
+        if counts:
+            self._failures.append(message)
+        return UnscoredError(message)
 
 
 def _root_cause(error: BaseException) -> str:

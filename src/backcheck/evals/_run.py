@@ -1,7 +1,7 @@
 """What the suites of an evaluation share: its plan, its models, and one start of Inspect."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -10,7 +10,25 @@ import inspect_ai
 from backcheck.errors import BackcheckError, InputError
 from backcheck.evals._budget import TokenBudget
 from backcheck.evals._models import Caller, Sampling, open_model
-from backcheck.runs import Progress, RunFolder, digest
+from backcheck.runs import Journal, Progress, RunFolder, Sent, digest
+
+
+class SentLog:
+    """Each distinct set of settings that went out. It is journalled, since a resumed run may make no call."""
+
+    def __init__(self) -> None:
+        self._journal = Journal(None, Sent, Sent.key)
+
+    def keep_in(self, folder: RunFolder) -> None:
+        self._journal = folder.journal(Sent, Sent.key, suite="sent")
+
+    def add(self, sent: Sent) -> None:
+        known = self._journal.get(sent.key())
+        if known is None or (sent.default_limit or 0) > (known.default_limit or 0):
+            self._journal.add(sent)
+
+    def records(self) -> list[Sent]:
+        return sorted(self._journal.records(), key=Sent.key)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,12 +38,14 @@ class Plan:
     seed: int
     sampling: Sampling
     budget: TokenBudget
+    sent: SentLog = field(default_factory=SentLog)
 
     def caller(self, name: str, *, as_judge: bool = False) -> Caller:
         """Finds a missing key, and makes no call."""
         model = open_model(name, self.sampling.for_judge() if as_judge else self.sampling)
-        # A baseline uses no tokens, so a spent budget need not stop it.
-        return Caller(model, TokenBudget() if name.startswith("baseline/") else self.budget, name)
+        if name.startswith("baseline/"):  # It uses no tokens, so a spent budget need not stop it.
+            return Caller(model, TokenBudget(), name)
+        return Caller(model, self.budget, name, self.sent.add)
 
     def seed_for(self, *item: object) -> int:
         return int(digest([self.seed, *item]), 16) % 2**31
@@ -44,6 +64,7 @@ class Suite(Protocol):
 
 
 def run_suites(suites: Sequence[Suite], plan: Plan, folder: RunFolder, progress: Progress) -> None:
+    plan.sent.keep_in(folder)
     tasks = [task for suite in suites for task in suite.unfinished(folder, progress)]
     if not tasks:
         return

@@ -5,17 +5,30 @@ from functools import cache
 
 import inspect_ai
 from inspect_ai.model import GenerateConfig, Model, get_model, model_roles
-from inspect_ai.solver import TaskState
+from inspect_ai.solver import Generate, Solver, TaskState, solver
 
 from backcheck.codegen import Grader, Turn, Verdict, generated_tasks, load_tasks
 from backcheck.engine import Engine
 from backcheck.errors import InputError
 from backcheck.evals._budget import TokenBudget
 from backcheck.evals._episode import Attempt, Episodes
+from backcheck.evals._exchange import fault_in, is_cut_off
+from backcheck.evals._guard import guarded
 from backcheck.evals._models import Caller, Sampling, open_model, warn_if_own_judge
 from backcheck.evals._task import dataset, offer_reference, stages, write_and_repair
 from backcheck.market import Market
 from backcheck.runs import Journal, available_cores
+
+
+@solver(name="guard_model")
+def _guard_model() -> Solver:
+    """So that a provider's fault is seen under a user's own solver too."""
+
+    async def solve(state: TaskState, generate: Generate) -> TaskState:
+        guarded(get_model())
+        return state
+
+    return solve
 
 
 def standalone_task(
@@ -53,7 +66,9 @@ def standalone_task(
         item = str(state.sample_id)
         if state.output.empty:  # One of Inspect's limits ended the sample.
             return Verdict(task_id=item).left_unscored("the sample ended before a reply was graded")
-        turn = Turn(reply=state.output.completion, cut_off=state.output.stop_reason == "max_tokens")
+        if fault := fault_in(state.output):
+            return Verdict(task_id=item).left_unscored(fault)
+        turn = Turn(reply=state.output.completion, cut_off=is_cut_off(state.output))
         attempt = Attempt(
             model=caller_of(get_model()).name, item=item, epoch=state.epoch, number=1, turn=turn
         )
@@ -61,7 +76,7 @@ def standalone_task(
 
     return inspect_ai.Task(
         dataset=dataset(tasks, grader),
-        setup=offer_reference(tasks),
+        setup=[_guard_model(), offer_reference(tasks)],
         solver=write_and_repair(play),
         scorer=stages(
             grade_output, can_pass=judge_caller is not None or all(task.answer_key for task in tasks.values())

@@ -3,13 +3,14 @@
 import hashlib
 import io
 from dataclasses import replace
+from datetime import datetime
 from functools import lru_cache
 from typing import Annotated, Literal
 
 import pandas as pd
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from backcheck.errors import UnscoredError
+from backcheck.errors import InputError, UnscoredError
 from backcheck.market import COLUMNS, DAILY, Bars, Market, Timeframe, synthetic_bars
 
 FILE_NAME = "bars.csv"
@@ -17,6 +18,7 @@ MAX_LENGTH = 20_000
 FIRST_DAY = pd.Timestamp("2021-01-04")
 # In whole cents, prices would often tie with each other and with levels.
 _DECIMALS = 4
+_YEARS = range(1700, 2150)  # The longest series then ends within the years that pandas 2 holds.
 
 
 class BarsKey(BaseModel):
@@ -33,6 +35,26 @@ class BarsKey(BaseModel):
     seed: int = 0
     fingerprint: str
     """Of the prices and volumes."""
+
+    @field_validator("start")
+    @classmethod
+    def _is_a_time(cls, start: str) -> str:
+        try:
+            time = datetime.fromisoformat(start)
+        except ValueError:
+            raise ValueError("it must be a date, such as 2021-01-04") from None
+        if time.tzinfo or time.year not in _YEARS:
+            raise ValueError(f"it must be from {_YEARS[0]} to {_YEARS[-1]}, with no time zone")
+        return start
+
+    @field_validator("timeframe")
+    @classmethod
+    def _is_a_timeframe(cls, timeframe: str) -> str:
+        try:
+            Timeframe.parse(timeframe)
+        except InputError as error:
+            raise ValueError(str(error).rstrip(".")) from None
+        return timeframe
 
     def load(self, market: Market, prompt: str) -> Bars:
         """Raises `UnscoredError` if they cannot be had, or are not those that the question was built on."""

@@ -1,5 +1,6 @@
 """A question file's records: ours, mined ones and Backtrader-Bench's own."""
 
+import logging
 import re
 from functools import cached_property
 from typing import Self
@@ -12,6 +13,8 @@ from backcheck.quiz._prompt import LETTERS
 from backcheck.quiz._setup import Ask, Scenario
 from backcheck.quiz._verifier import Verifier
 from backcheck.runs import Record, RecordSource, Text, digest, read_numbered
+
+_log = logging.getLogger(__name__)
 
 VERSION = 1
 """Goes up with any change to what a seed gives. Stored questions are verified whatever it is."""
@@ -108,11 +111,25 @@ class Question(Record):
 def read_questions(source: RecordSource) -> dict[int, Question]:
     """By line number, or by position in an array."""
     questions: dict[int, Question] = {}
+    by_id: dict[str, dict[str, int]] = {}
     for number, place, question in read_numbered(source, Question):
         if questions.setdefault(number, question) is not question:
             raise InputError(f"{place}: put each question on a line of its own, or all of them in one array.")
+        if question.id is not None:
+            first = by_id.setdefault(str(question.id), {}).setdefault(question.fingerprint, number)
+            if first != number:
+                raise InputError(
+                    f"{place}: the question with the id {question.id!r:.60} is a duplicate of number "
+                    f"{first}, and would count twice. Remove it."
+                )
     if not questions:
         raise InputError("There are no questions in that file.")
+    if shared := [name for name, each in by_id.items() if len(each) > 1]:
+        _log.warning(
+            "The id %.60r is duplicated on %d different questions, so all are named by their place instead.",
+            shared[0],
+            len(by_id[shared[0]]),
+        )
     return questions
 
 

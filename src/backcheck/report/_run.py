@@ -1,5 +1,6 @@
 """A finished run's files: `results.jsonl` and `summary.json`."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +12,7 @@ from backcheck.codegen import Judgement, Result
 from backcheck.concordance import ConcordanceResult
 from backcheck.errors import InputError
 from backcheck.quiz import QuizResult
-from backcheck.runs import Record, Text, Usage, atomic_write, read_records, write_records
+from backcheck.runs import Record, Sent, Text, Usage, atomic_write, read_records, write_records
 
 _PerMillion = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
@@ -36,6 +37,8 @@ class RunInfo(BaseModel):
     settings: dict[str, JsonValue]
     versions: dict[str, str]
     prices: dict[str, Price] = {}
+    sent: list[Sent] = []
+    """What the requests carried; `settings` has what was asked for."""
 
 
 Line: TypeAlias = QuizResult | ConcordanceResult | Result | Judgement
@@ -59,8 +62,26 @@ class _Line(RootModel[Line]):
         return _KINDS.get(str(record.get("suite")), Result).model_validate(record)
 
 
+class _Counted(BaseModel):
+    items: int
+
+
 class _Header(Record):
     runs: Annotated[list[RunInfo], Field(min_length=1, max_length=1)]
+    models: list[_Counted] = []  # noqa: RUF012 - pydantic copies defaults.
+    judges: list[_Counted] = []  # noqa: RUF012
+    quiz: list[_Counted] = []  # noqa: RUF012
+    concordance: list[_Counted] = []  # noqa: RUF012
+
+    def counts(self) -> dict[str, int]:
+        """The lines that each suite wrote."""
+        suites = {
+            "codegen": self.models,
+            "judge": self.judges,
+            "quiz": self.quiz,
+            "concordance": self.concordance,
+        }
+        return {suite: sum(each.items for each in entrants) for suite, entrants in suites.items()}
 
 
 def write_run(folder: Path, run: Run, summary: BaseModel) -> None:
@@ -75,7 +96,22 @@ def read_run(folder: Path) -> Run:
             raise InputError(f"The run in {folder} has not finished. Run its command again to resume it.")
         raise InputError(f"{folder} is not a run's folder: it has no summary.json.")
     headers = [header for _, header in read_records(folder / "summary.json", _Header)]
-    lines = [line.root for _, line in read_records(folder / "results.jsonl", _Line)]
+    results, mend = folder / "results.jsonl", "Run its command again to rewrite the results."
+    lines: dict[object, Line] = {}
+    for place, record in read_records(results, _Line):
+        line = record.root
+        if lines.setdefault((line.suite, line.key()), line) is not line:
+            raise InputError(
+                f"{place}: a duplicate result for {line.model} on item {line.item!r:.60}, "
+                f"epoch {line.epoch}. {mend}"
+            )
     if not headers or not lines:
         raise InputError(f"The results in {folder} are empty. Run its command again to rewrite them.")
-    return Run(headers[0].runs[0], lines)
+    found = Counter(line.suite for line in lines.values())
+    for suite, count in headers[0].counts().items():
+        if found[suite] != count:
+            raise InputError(
+                f"{results} has {found[suite]} {suite} results, and summary.json counts {count}: "
+                f"{'some are missing' if found[suite] < count else 'some are not from this run'}. {mend}"
+            )
+    return Run(headers[0].runs[0], list(lines.values()))

@@ -80,6 +80,7 @@ def _warnings(
                 f"{each.label}: {each.unscored} of {each.items} items are unscored, and left out of the "
                 f"figures that they did not reach. Most often, {next(iter(each.unscored_reasons))}"
             )
+    warnings += dict.fromkeys(remark for run in runs for sent in run.info.sent for remark in sent.remarks())
     if any(run.info.settings.get("confined") is False for run in runs):
         warnings.append("Strategies ran unconfined, so they could reach files and the network.")
     if (

@@ -22,6 +22,7 @@ from backcheck.runs._records import (
     read_records,
     write_records,
 )
+from backcheck.runs._sent import Sent
 from backcheck.runs._usage import Usage
 
 __all__ = [
@@ -30,6 +31,7 @@ __all__ = [
     "Record",
     "RecordSource",
     "RunFolder",
+    "Sent",
     "Text",
     "Usage",
     "as_text",

@@ -12,12 +12,12 @@ import filelock
 from pydantic import JsonValue, ValidationError
 
 from backcheck.errors import InputError
-from backcheck.runs._files import remove_drafts
-from backcheck.runs._records import Record, describe_invalid, read_records, write_records
+from backcheck.runs._files import read_text, remove_drafts
+from backcheck.runs._records import MAX_FILE_BYTES, Record, describe_invalid, read_records, write_records
 
 _Key = TypeVar("_Key", bound=Hashable)
 _Record = TypeVar("_Record", bound=Record)
-_LOCK = ".lock"
+_LOCK, _MANIFEST = ".lock", "run.json"
 
 
 class Journal(Generic[_Key, _Record]):
@@ -82,9 +82,36 @@ class _Manifest(Record):
     inputs: dict[str, str]
 
 
+def _manifest_in(folder: Path) -> _Manifest | None:
+    """None if there is no `run.json`, or it is somebody else's file of that name."""
+    path = folder / _MANIFEST
+    try:
+        fields = json.loads(read_text(path, max_bytes=MAX_FILE_BYTES)) if path.is_file() else None
+    except (InputError, ValueError, RecursionError):
+        return None
+    if not (isinstance(fields, dict) and fields.keys() >= _Manifest.model_fields.keys()):
+        return None
+    return next(record for _, record in read_records(path, _Manifest))
+
+
+def _contents(folder: Path) -> list[str]:
+    """Hidden files are left out, since none is ever written over but the lock, which is empty if ours."""
+    return sorted(
+        each.name
+        for each in folder.iterdir()
+        if each.name[0] != "." or (each.name == _LOCK and each.lstat().st_size)
+    )
+
+
 def _locked(folder: Path) -> AbstractContextManager[object]:
+    """Leaves nothing in a folder that it refuses as somebody else's."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file; a run needs a folder.")
+    if folder.exists() and (names := _contents(folder)) and not _manifest_in(folder):
+        raise InputError(
+            f"{folder} is not a run's folder, and holds other files, such as {names[0]}, which could be "
+            "overwritten. Name a new or an empty folder."
+        )
     folder.mkdir(parents=True, exist_ok=True)
     try:
         return filelock.FileLock(folder / _LOCK, blocking=False).acquire()
@@ -95,6 +122,7 @@ def _locked(folder: Path) -> AbstractContextManager[object]:
 class RunFolder:
     """The folder in which a long command keeps its work, locked while the `with` block runs.
 
+    It must be new, empty or an earlier run's, so that no file of a user's is written over.
     `settings` must equal those of the first start. `inputs` maps names to fingerprints: one that
     was missing earlier may appear, but none may change. A folder that holds no work yet takes
     any settings, so a mistyped first try costs nothing.
@@ -105,18 +133,14 @@ class RunFolder:
     ) -> None:
         self.path = path
         self._manifest = _Manifest(settings=dict(settings), inputs=dict(inputs or {}))
-        self._manifest_path = path / "run.json"
+        self._manifest_path = path / _MANIFEST
         self._held = ExitStack()
 
     @classmethod
     def as_it_is(cls, path: Path) -> Self:
         """A folder that an earlier command made, with that command's settings."""
-        manifests = [record for _, record in read_records(path / "run.json", _Manifest)]
-        return cls(
-            path,
-            settings=manifests[0].settings if manifests else {},
-            inputs=manifests[0].inputs if manifests else {},
-        )
+        manifest = _manifest_in(path) or _Manifest(settings={}, inputs={})
+        return cls(path, settings=manifest.settings, inputs=manifest.inputs)
 
     @staticmethod
     def check_free(path: Path) -> None:
@@ -130,8 +154,9 @@ class RunFolder:
             held.enter_context(_locked(self.path))
             remove_drafts(self.path)
             inputs = self._manifest.inputs
-            if self._journals():
-                inputs = self._matching_manifest().inputs | inputs
+            if (earlier := _manifest_in(self.path)) and self._holds_work(earlier):
+                self._refuse_changes(earlier)
+                inputs = earlier.inputs | inputs
             write_records(self._manifest_path, [self._manifest.model_copy(update={"inputs": inputs})])
             self._held = held.pop_all()
         return self
@@ -155,10 +180,12 @@ class RunFolder:
     def _journals(self) -> list[Path]:
         return list(self.path.glob("journal*.jsonl"))
 
-    def _matching_manifest(self) -> _Manifest:
-        earlier = next((record for _, record in read_records(self._manifest_path, _Manifest)), None)
-        if earlier is None:
-            raise InputError(f"{self._manifest_path} is empty, so the run cannot be resumed.")
+    def _holds_work(self, earlier: _Manifest) -> bool:
+        # A command can finish with no journal. Settings of other names show that it was another command.
+        is_anothers = earlier.settings.keys() != self._manifest.settings.keys()
+        return bool(self._journals()) or (is_anothers and _contents(self.path) != [_MANIFEST])
+
+    def _refuse_changes(self, earlier: _Manifest) -> None:
         now = self._manifest
         pairs = [
             (name, earlier.settings.get(name), now.settings.get(name))
@@ -176,4 +203,3 @@ class RunFolder:
                 f"{self.path} holds a run with other settings: {'; '.join(changes[:4])}{more}. "
                 "Restore them to resume, choose another output, or delete that folder to start again."
             )
-        return earlier

@@ -1,0 +1,130 @@
+"""What a provider does wrong is never the model's score, and what it was sent is on record."""
+
+import json
+
+import inspect_ai
+import pytest
+from inspect_ai.log import read_eval_log
+from inspect_ai.solver import generate
+from provider import HANG, JUDGE, MODEL, opinion
+from samples import TRADES, read_lines, tasks, write_lines
+
+import backcheck
+
+FAULTS = [
+    ((400, {"code": "content_filter"}), "content filter"),
+    ((400, {"code": "context_length_exceeded"}), "context length"),
+    ((TRADES, "content_filter"), "content filter"),
+    ((TRADES, "error"), "'error'"),
+    (("", "insufficient_system_resource"), "insufficient_system_resource"),
+    (("import backt", "never_seen_before"), "never_seen_before"),
+    (500, "500"),
+    (429, "429"),
+]
+
+
+def by_task(answers):
+    return lambda messages: answers[
+        int(messages[1]["content"].partition("Task number ")[2].partition(".")[0])
+    ]
+
+
+@pytest.fixture
+def evaluate(provider, tmp_path):
+    def run(count=1, **options):
+        given = {"models": MODEL, "tasks": tasks(count), "output": tmp_path / "run", "max_retries": 0}
+        return backcheck.evaluate(**given | options), read_lines(tmp_path / "run/results.jsonl")
+
+    return run
+
+
+def test_each_fault_is_unscored_with_its_reason_after_one_request_and_is_retried(
+    provider, evaluate, tmp_path
+):
+    provider.models["model"] = by_task([answer for answer, _ in FAULTS])
+    _, results = evaluate(len(FAULTS))
+    assert len(provider.requests) == len(FAULTS)
+    for result, (_, reason) in zip(results, FAULTS, strict=True):
+        assert (result["unscored"], result["compiled"], result["passed"]) == (True, None, None)
+        assert reason in result["detail"]
+    [log] = (tmp_path / "run/logs").glob("*.eval")
+    assert "loopback-secret-key" not in read_eval_log(log).model_dump_json() + json.dumps(results)
+    provider.models["model"] = lambda _: TRADES
+    assert all(result["traded"] for result in evaluate(len(FAULTS))[1])
+
+
+def test_other_servers_words_for_a_whole_or_a_cut_reply_are_scored(provider, evaluate):
+    whole = [(TRADES, reason) for reason in (None, "eos_token", "end_turn", "STOP")]
+    provider.models["model"] = by_task([*whole, ("import (", "MAX_TOKENS"), ("import (", "model_length")])
+    _, results = evaluate(6)
+    assert [(each["unscored"], each["failure"]) for each in results] == [
+        *[(False, None)] * 4,
+        *[(False, "cut_off")] * 2,
+    ]
+
+
+def test_filtered_prompts_do_not_keep_later_ones_from_being_asked(provider, evaluate):
+    provider.models["model"] = by_task([FAULTS[0][0]] * 13 + [TRADES])
+    assert evaluate(14, max_connections=1)[1][-1]["traded"]
+
+
+def test_a_filtered_quiz_question_is_not_wrong(provider, evaluate):
+    provider.models["model"] = lambda _: FAULTS[0][0]
+    _, results = evaluate(suites="quiz", tasks=None, limit=1, jobs=1)
+    assert [each["outcome"] for each in results if each["model"] == MODEL] == ["unscored"]
+
+
+def test_a_fault_under_a_users_own_solver_is_unscored(provider, tmp_path):
+    provider.models["model"] = lambda _: ("import backt", "error")
+    [log] = inspect_ai.eval(
+        "backcheck/codegen",
+        task_args={"tasks": str(write_lines(tmp_path / "tasks.jsonl", tasks(1)))},
+        model=MODEL,
+        solver=generate(),
+        log_dir=str(tmp_path),
+        display="none",
+        ctl_server=False,
+    )
+    assert log.samples[0].scores["stages"].metadata["unscored"]
+
+
+@pytest.mark.parametrize("silent", ["model", "judge"])
+def test_a_call_that_hangs_is_unscored_until_a_resume(provider, command, tmp_path, silent):
+    working = {"model": lambda _: TRADES, "judge": lambda _: opinion()}
+    provider.models.update(working | {silent: lambda _: HANG})
+    given = write_lines(tmp_path / "tasks.jsonl", tasks(1))
+    arguments = ["eval", "--model", MODEL, "--judge", JUDGE, "--tasks", given, "-o", tmp_path / "run"]
+    status, _, errors = command(*arguments, "--call-timeout", 3)
+    assert (status, len(provider.calls(silent))) == (0, 1)
+    assert "no answer in 3 s" in errors
+    assert read_lines(tmp_path / "run/results.jsonl")[0]["unscored"]
+    provider.models.update(working)
+    command(*arguments)
+    assert read_lines(tmp_path / "run/results.jsonl")[0]["passed"]
+
+
+def test_settings_are_recorded_as_sent_and_outlast_a_resume(provider, evaluate, monkeypatch):
+    monkeypatch.setenv("TOGETHER_BASE_URL", provider.url)
+    monkeypatch.setenv("TOGETHER_API_KEY", "loopback-secret-key")
+    provider.models.update({"model": lambda _: TRADES, "capped": lambda _: TRADES})
+    for _ in range(2):
+        summary, _ = evaluate(models=[MODEL, "together/capped"])
+        sent = {each["model"]: each for each in summary["runs"][0]["sent"]}
+        assert [sent[MODEL][name] for name in ("temperature", "has_seed", "max_tokens")] == [0.1, True, None]
+        assert sent["together/capped"]["max_tokens"] == provider.calls("capped")[0]["max_tokens"] == 2048
+        [remark] = [each for each in summary["warnings"] if "by default" in each]
+        assert remark.startswith("together/capped: its provider ends replies at 2,048 tokens")
+    assert len(provider.requests) == 2
+
+
+def test_dropped_settings_and_a_servers_own_cap_are_said(provider, evaluate, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", provider.url)
+    monkeypatch.setenv("OPENAI_API_KEY", "loopback-secret-key")
+    provider.models.update({"gpt-5": lambda _: TRADES, "model": lambda _: ("import (", "length")})
+    summary, _ = evaluate(models=[MODEL, "openai/gpt-5"], temperature=0.7)
+    assert not {"temperature", "seed"} & provider.calls("gpt-5")[0].keys()
+    [sent] = [each for each in summary["runs"][0]["sent"] if each["model"] == "openai/gpt-5"]
+    assert (sent["temperature"], sent["has_seed"]) == (None, False)
+    warnings = " ".join(summary["warnings"])
+    assert "openai/gpt-5 was sent no temperature and no seed" in warnings
+    assert f"{MODEL}: its provider ends replies at 50 tokens" in warnings
