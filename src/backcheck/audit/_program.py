@@ -74,8 +74,8 @@ class Program:
             Code(without_magics(text).rstrip("\n")),
         )
         blocks = [] if whole.tree else code_blocks(text)
-        if blocks:
-            return cls(_script_in(text, blocks), definition, extract_prose(text))
+        if blocks and (script := _script_in(text, blocks)).text:
+            return cls(script, definition, extract_prose(text))
         if whole.tree and definition.text and not definition.tree:
             definition = whole
         is_python = name.endswith(".py") or (definition.text and whole.tree)

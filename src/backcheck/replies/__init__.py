@@ -1,16 +1,9 @@
 """Code, answers and verdicts out of a model's text, and the judge that lower layers are handed."""
 
 from backcheck.replies._answer import final_choice, final_value
-from backcheck.replies._code import (
-    MAX_CODE_CHARACTERS,
-    code_blocks,
-    extract_code,
-    extract_prose,
-    parse_python,
-    unbound_names,
-    without_prose,
-)
+from backcheck.replies._code import code_blocks, extract_code, extract_prose
 from backcheck.replies._judge import Judge, json_objects, opinion_in
+from backcheck.replies._python import MAX_CODE_CHARACTERS, parse_python, unbound_names, without_prose
 from backcheck.replies._reasoning import MAX_REPLY_CHARACTERS, without_reasoning
 
 __all__ = [
