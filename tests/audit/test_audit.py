@@ -128,3 +128,14 @@ def test_bad_input_is_refused(command, arguments, message):
     status, _, errors = command("audit", *arguments)
     assert status == 2
     assert message in errors
+
+
+def test_the_judge_reads_a_claim_that_the_rules_cannot(provider):
+    reading = {"assertions": [{"metric": "max_drawdown", "op": "<", "versus": 0.0001}], "complete": True}
+    provider.models["judge"] = lambda messages: json.dumps(reading)
+    options = {"claim": "A stop pins the drawdown below 0.01%.", "cuts": 3}
+    code = "def strategy(df):\n    return df.Close > df.Close.rolling(20).mean()"
+    alone, judged = backcheck.audit(code, **options), backcheck.audit(code, judge=JUDGE, **options)
+    assert (alone.claim.score, judged.claim.score) == (0.5, 0)
+    assert "claim_unread" in names(alone.model_dump())
+    assert "as the judge reads it" in names(judged.model_dump())["claim_fails"]["message"]

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from backcheck.audit import Metrics, claim_in, judge_claim, read_claim
+from backcheck.audit import Metrics, claim_in, claim_prompt, judge_claim, read_claim, with_judges_reading
 
 CASES = [json.loads(line) for line in Path(__file__).with_name("claims.jsonl").read_text().splitlines()]
 """Model-written and model-labelled."""
@@ -19,7 +19,7 @@ def misread(cases):
     return [
         each["claim"]
         for each in cases
-        if key(map(dict, read_claim(each["claim"]))) != key(each["assertions"])
+        if key(map(dict, read_claim(each["claim"]).assertions)) != key(each["assertions"])
     ]
 
 
@@ -54,6 +54,11 @@ def test_the_claim_is_found_in_the_prose(prose):
         ("Its drawdown is lower than buy-and-hold's.", {"max_drawdown": 0, "exposure": 0}, 0),
         ("Most trades win.", {}, 0.5),
         ("It follows trends.", {}, 0.5),
+        ("Sharpe ratio of about 1.2", {"sharpe": 1.1}, 1),
+        ("Sharpe ratio of about 1.2", {"sharpe": 1.05}, 0),
+        ("Sharpe ratio of about 1.2", {"sharpe": 1.4}, 0),
+        ("A Sortino ratio above 9 and a positive return.", {}, 0.5),
+        ("A Sortino ratio above 9 and a positive return.", {"total_return": -0.1}, 0),
         (None, {}, None),
     ],
 )
@@ -68,3 +73,77 @@ def test_a_claim_is_scored_by_its_assertions(claim, changes, score):
 )
 def test_any_jumble_of_claims_can_be_scored(claim):
     assert judge_claim(claim, HELD, HELD).score in (0, 0.5, 1)
+
+
+def read(claim, symbol="SPY"):
+    found = read_claim(claim, symbol)
+    return {(each.metric, each.op, each.versus) for each in found.assertions}, bool(found.unread)
+
+
+@pytest.mark.parametrize(
+    "device",
+    ["A 3% trailing stop holds", "A stop-loss of 2% keeps", "Stops at 3% keep", "Risking 1% a trade keeps"],
+)
+def test_a_figure_in_the_subject_is_no_bound(device):
+    assert read(f"{device} the drawdown below 12%.") == ({("max_drawdown", "<", 0.12)}, False)
+
+
+@pytest.mark.parametrize(
+    "disowned",
+    [
+        "Instead of seeking to beat the market,",
+        "Rather than trying to outperform buy-and-hold,",
+        "Far from beating the market,",
+        "Unlike strategies that beat the market,",
+        "It makes no attempt to beat the market;",
+        "Forget beating the market:",
+        "It abandons any hope of outperforming the index, and",
+        "Other strategies aim to beat the market, but",
+        "It is a myth that this rule beats buy-and-hold, yet",
+        "It does not seek to be profitable and beat the market, though",
+        "Beating the market is not the goal, so",
+    ],
+)
+def test_a_disowned_aim_is_not_asserted(disowned):
+    assert read(f"{disowned} it targets a drawdown under 10%.")[0] == {("max_drawdown", "<", 0.1)}
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [
+        "It beats buy-and-hold in bear markets.",
+        "In bear markets, it beats buy-and-hold.",
+        "It beats buy-and-hold, but only in bear markets.",
+        "If volatility stays low, it should beat buy-and-hold.",
+        "Monthly returns should exceed 2%.",
+        "Drawdown per trade stays below 2%.",
+        "It beats buy-and-hold by 5% a year.",
+        "It has half the drawdown of buy-and-hold.",
+        "It beats QQQ.",
+        "Buy-and-hold has a Sharpe ratio of 0.6.",
+        "A Sharpe ratio above 2 is unrealistic.",
+        "Non-goals: beating the market, a Sharpe above 2.",
+    ],
+)
+def test_what_is_not_certain_is_unread(claim):
+    assert read(claim) == (set(), True)
+
+
+@given(st.sampled_from([each for each in CASES if each["assertions"]]), st.sampled_from(["blorps", "wugly"]))
+def test_an_unknown_word_after_a_claim_never_changes_it_in_silence(case, word):
+    plain, (changed, is_unread) = read(case["claim"], None)[0], read(f"{case['claim'][:-1]} {word}.", None)
+    assert changed == plain or (changed < plain and is_unread)
+
+
+def test_a_judge_reads_what_is_unread_and_the_backtest_decides():
+    claim = judge_claim("A stop pins the drawdown below 12%. It is profitable.", HELD, HELD)
+    assert (claim.unread, claim.score) == (["A stop pins the drawdown below 12%."], 0.5)
+    prompt = claim_prompt(claim.unread, "SPY")
+
+    def judged(versus, complete):
+        stated = {"metric": "max_drawdown", "op": "<", "versus": versus}
+        reply = json.dumps({"assertions": [stated], "complete": complete})
+        return with_judges_reading(claim, reply, prompt, HELD, HELD)
+
+    assert [each.read_by for each in judged(0.12, True).checks] == ["rules", "judge"]
+    assert [judged(0.12, True).score, judged(0.4, True).score, judged(0.4, False).score] == [0, 1, 0.5]

@@ -52,7 +52,7 @@ def test_a_backtests_record_comes_from_its_fills_and_not_from_deposits(engine, e
     run = engine.run(SCRIPTED.format(extra=extra), bars, cash=1000, commission=0)
     track = backtest_track(run, bars, cash=1000, commission=0)
     assert track.returns == pytest.approx([0, 0.05, 1100 / 1050 - 1, 0, 0, 0])
-    assert track.trades == [(3, 100)]
+    assert [each.gains.sum() for each in track.trades] == [100]
     if not extra:
         assert track.turnover == pytest.approx([0, 0.5, 0, 600 / 1100, 0, 0])
         assert np.prod(1 + track.delayed_returns) == pytest.approx(1 + 5 * (90 - 112) / 1000)
@@ -96,3 +96,12 @@ def test_the_interval_covers_the_truth_on_markets_with_fat_tails_and_clustered_v
         for pair in zip(returns.reshape(markets, -1), market.reshape(markets, -1), strict=True)
     ]
     assert 0.925 <= np.mean([low <= truth <= high for low, high in intervals]) <= 0.975
+
+
+def test_a_trade_counts_for_what_it_made_inside_the_window(engine):
+    closes = [100, 100, 200, 190, 180]
+    bars = bars_of(closes, closes)
+    run = engine.run(SCRIPTED.replace("self.close()", "pass").format(extra=""), bars, cash=1000, commission=0)
+    for track in (backtest_track(run, bars, cash=1000, commission=0), signal_track(np.ones(5), bars, 0)):
+        rates = [Stretch(bars, *ends).of_strategy(track).win_rate for ends in ((1, 5), (3, 5), (1, 3))]
+        assert rates == [1, 0, 1]

@@ -120,3 +120,18 @@ def test_look_backs_in_the_prose_are_sought_in_the_code(prose, share):
 def test_the_papers_keywords_miss_a_negation():
     assert keyword_checks("Not expected to beat buy-and-hold.") == ["beats_buy_and_hold"]
     assert keyword_checks("A good Sharpe, and profitable.") == ["positive_sharpe", "profit"]
+
+
+def test_the_first_judge_reads_a_claim_that_the_rules_cannot(provider, tmp_path):
+    def judge(messages):
+        if "BEGIN CLAIM" not in messages[0]["content"]:
+            return verdict(True)(messages)
+        return json.dumps(
+            {"assertions": [{"metric": "max_drawdown", "op": "<", "versus": 0.99}], "complete": True}
+        )
+
+    reply = writer([{"content": "SYN1"}]).replace("should outperform buy-and-hold", "pins drawdown below 99%")
+    provider.models.update(model=lambda messages: reply, judge=judge)
+    backcheck.evaluate("concordance", models=MODEL, judge=JUDGE, limit=1, output=tmp_path)
+    result = lines(tmp_path)[MODEL, "SYN1", 1]
+    assert (result["passed"], result["measured"]["claim"]["checks"][0]["read_by"]) == (True, "judge")

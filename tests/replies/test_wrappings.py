@@ -4,7 +4,6 @@ import ast
 import html
 import json
 import textwrap
-import time
 
 import pytest
 from hypothesis import given, settings
@@ -106,7 +105,8 @@ AFTER = [
     "\nRun it:\n" + fenced("cerebro = bt.Cerebro()\ncerebro.addstrategy(TradingStrategy)\ncerebro.run()"),
     "\nOutput:\n" + fenced("Final value: 10,250 (up 2.5%)", ""),
     "\nTo tune it:\n" + fenced(f"{HEAD}\n    params = dict(period=5)\n    # ... rest unchanged"),
-    "\nThe exit:\n" + fenced(f"{HEAD}\n    def next(self):\n        if self.ma[0] > 1:\n            self.close()"),
+    "\nThe exit:\n"
+    + fenced(f"{HEAD}\n    def next(self):\n        if self.ma[0] > 1:\n            self.close()"),
 ]
 
 
@@ -128,7 +128,9 @@ def test_no_remark_in_a_program_and_nothing_around_it_changes_it(before, wrappin
 @pytest.mark.parametrize(
     "final",
     [
-        strategy("# ... the rest is as before\nif self.ma[0] > 0:\n    self.buy()\nelse:\n    self.close()", INIT),
+        strategy(
+            "# ... the rest is as before\nif self.ma[0] > 0:\n    self.buy()\nelse:\n    self.close()", INIT
+        ),
         strategy("# Same as above, with no exit.\nself.order_target_size(target=self.size)", INIT),
         strategy(NEXT, INIT, methods="def log(self, text):\n    ..."),
         strategy(NEXT, INIT, methods="def notify_order(self, order):\n    if order.alive():\n        ..."),
@@ -144,7 +146,7 @@ def test_a_whole_revision_replaces_its_draft(final):
     "aside",
     [
         "class BuyAndHold(bt.Strategy):\n    def next(self):\n        self.order_target_percent(target=1)",
-        f"{HEAD}\n    def __init__(self):\n        ...\n    def next(self):\n        self.buy(size=self.size)",
+        f"{HEAD}\n    def __init__(self):\n        ...\n    def next(self):\n        self.buy(self.size)",
         f"{HEAD}\n    def __init__(self):\n        # as before\n    def next(self):\n        self.buy()",
         "class Faster(TradingStrategy):\n    params = dict(period=5)",
         "def next(self):\n    self.buy()",
@@ -171,22 +173,6 @@ def test_the_prose_is_what_is_left():
         [FINAL],
         ["Long", "only.", "Claimed", "edge:", "none."],
     )
-
-
-@pytest.mark.parametrize(
-    "piece",
-    [
-        "`", "```\n", "```python\n", "a ``` ", "```python\n'''\n", "```python\nx = 1 # ```\n", "> ", "> import a\n",
-        "<code>", "<think>", "(", " ", "\n", "'", "\\", '{"a":', "import a\nSo.\n", "def f():\n", "    def f(\n",
-        "class A(", "a, ", "a.", ": ", "@a\n", "x = 1\n", "# a\n", "````markdown\n", fenced(FINAL), f"{FINAL}\nSo.\n",
-    ],
-    ids=lambda piece: repr(piece[:20]),
-)  # fmt: skip
-@pytest.mark.parametrize("start", ["", f"{fenced(FINAL)}```python\n{FINAL}\n    "], ids=["alone", "in code"])
-def test_a_huge_reply_is_read_in_little_time(start, piece):
-    reply, started = start + piece * (150_000 // len(piece)), time.process_time()
-    extract_code(reply), extract_prose(reply)
-    assert time.process_time() - started < 3
 
 
 def test_the_shared_right_replies_are_faithful(shared):

@@ -2,8 +2,9 @@
 
 from backcheck.audit._audit import Exhibits
 from backcheck.audit._auditor import Auditor
+from backcheck.audit._claim_judging import claim_prompt
 from backcheck.audit._claim_reading import MAX_CLAIM_CHARACTERS, Assertion, claim_in, read_claim
-from backcheck.audit._claims import Claim, judge_claim, shown
+from backcheck.audit._claims import Claim, judge_claim, shown, with_judges_reading
 from backcheck.audit._fidelity import Fidelity, fidelity_prompt, read_fidelity
 from backcheck.audit._metrics import Metrics, Stretch, drawdown, equity
 from backcheck.audit._program import Form
@@ -36,6 +37,7 @@ __all__ = [
     "Track",
     "beats",
     "claim_in",
+    "claim_prompt",
     "drawdown",
     "equity",
     "fidelity_prompt",
@@ -46,4 +48,5 @@ __all__ = [
     "read_fidelity",
     "shown",
     "signal_track",
+    "with_judges_reading",
 ]

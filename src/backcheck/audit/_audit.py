@@ -9,8 +9,9 @@ from time import monotonic
 from backcheck.audit import _findings as findings
 from backcheck.audit._baseline import Baseline
 from backcheck.audit._cautions import of_ruin, of_stops_and_targets
+from backcheck.audit._claim_judging import claim_prompt
 from backcheck.audit._claim_reading import claim_in
-from backcheck.audit._claims import judge_claim
+from backcheck.audit._claims import judge_claim, with_judges_reading
 from backcheck.audit._defined_run import OwnResultError
 from backcheck.audit._examination import Examination, examine
 from backcheck.audit._fidelity import Fidelity, fidelity_prompt, read_fidelity
@@ -58,7 +59,15 @@ def conclude(
     subject, track, metrics = baseline.subject, baseline.track, baseline.metrics
     scored = baseline.scoring.stretch if baseline.scoring else None
     benchmark = scored.of_buy_and_hold() if scored else None
-    claim = judge_claim(options.claim or claim_in(prose), metrics, benchmark)
+    symbol = ", ".join(baseline.symbols)
+    claim, judge_said = judge_claim(options.claim or claim_in(prose), metrics, benchmark, symbol), ""
+    if judge and claim.unread:
+        prompt = claim_prompt(claim.unread, symbol)
+        try:
+            claim = with_judges_reading(claim, judge(prompt), prompt, metrics, benchmark)
+            judge_said = "The judge finds more in it than this backtest can test."
+        except UnscoredError as error:
+            judge_said = f"Nor did the judge read it: {error}."
     fidelity = judge and _judged(judge, prose, baseline.code.text)
     is_traded = bool(metrics and metrics.exposure)
     tests = (
@@ -72,7 +81,8 @@ def conclude(
     told = [*baseline.findings, *of_prices, *_of_examination(baseline, found)]
     told += of_ruin(track, scored) if track and scored else []
     told += of_stops_and_targets(subject.observed) if subject else []
-    told += findings.of_claim(claim, metrics, flaw=flaw) if metrics or not baseline.doubt else []
+    if metrics or not baseline.doubt:
+        told += findings.of_claim(claim, metrics, flaw=flaw, judge_said=judge_said)
     told += [findings.of_fidelity(fidelity)] if fidelity else []
     told += findings.of_edge(metrics, benchmark, tests, flaw=flaw) if metrics and benchmark and tests else []
     told += [findings.of_chance(found.chance)] if found.chance and not flaw else []
@@ -86,7 +96,7 @@ def conclude(
         untested=found.untested,
         form=baseline.form,
         framework=baseline.framework,
-        symbol=", ".join(baseline.symbols),
+        symbol=symbol,
         symbols=baseline.symbols,
         is_synthetic=baseline.is_synthetic,
         served=baseline.served,

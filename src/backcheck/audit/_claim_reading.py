@@ -9,15 +9,24 @@ from typing import Literal, NamedTuple
 from pydantic import BaseModel, ConfigDict
 
 from backcheck.audit import _claim_words as words
+from backcheck.audit._claim_certainty import (
+    is_certain,
+    is_plain,
+    narrows,
+    predicate_in,
+    stands_alone,
+    verb_in,
+)
 
 MAX_CLAIM_CHARACTERS = 5000
 
-_NUMBER = (
-    r"(?<![\w./])(-?(?:\d{1,6}(?:\.\d+)?|\.\d+))(%?)(?![\w/]|\.\d|[- ](?:day|week|month|year|bar|period"
-    r"|sigma|trade|time|bp|basis)s?\b(?<!% year))"
-)
 _OPPOSITE = {">": "<=", ">=": "<", "<": ">=", "<=": ">"}
 _MIRRORED = {">": "<", ">=": "<=", "<": ">", "<=": ">="}
+_SENTENCE_END = re.compile(
+    r"(?<=[.!?])(?<!\bvs\.)(?<!approx\.)(?<!\bm[ai][xn]\.)(?<!\b[a-z]\.[a-z]\.)\s+|\s*\n\s*(?=[-*\u2022] )",
+    re.IGNORECASE,
+)
+_ASIDE = re.compile(f"({words.CONDITION})|{words.REASON}|{words.DISOWNING}")
 _HEADING = re.compile(
     r"^[\W\d_]*claimed edge\b(?:[ *_]*[:\u2013\u2014-]|[ *_]*$)[ *_]*", re.IGNORECASE | re.MULTILINE
 )
@@ -31,6 +40,12 @@ class Assertion(BaseModel):
     versus: Literal["buy_and_hold"] | float
 
 
+class Reading(NamedTuple):
+    assertions: list[Assertion]
+    unread: list[str]
+    """Sentences that may claim something more, or something else."""
+
+
 class _Figure(NamedTuple):
     value: float
     is_percent: bool
@@ -40,12 +55,19 @@ class _Figure(NamedTuple):
 
 @dataclass
 class _Clause:
+    whole: str
     text: str
+    """Less a subject that sets no bound."""
+    may_hang: bool = False
+    """If it has no verb, it may hang on words that disown it."""
+    is_conditional: bool = False
     metrics: list[str] = field(default_factory=list)
     direction: str | None = None
     is_negated: bool = False
     is_reversed: bool = False
     """The benchmark is its subject."""
+    is_restated: bool = False
+    """The next clause says it more narrowly."""
     continues: bool = False
     """It gives a second bound on the metric of the clause before."""
 
@@ -60,32 +82,85 @@ def claim_in(prose: str) -> str | None:
     return None
 
 
-def read_claim(claim: str) -> list[Assertion]:
+def read_claim(claim: str, symbol: str | None = None) -> Reading:
     """A disclaimer, a denial of an edge and a reason for one assert nothing."""
-    sentences = re.split(r"(?<=[.!?]) ", words.normalised(claim[:MAX_CLAIM_CHARACTERS]))
-    return list(dict.fromkeys(assertion for sentence in sentences for assertion in _read_sentence(sentence)))
+    assertions: list[Assertion] = []
+    unread = []
+    for sentence in _SENTENCE_END.split(claim[:MAX_CLAIM_CHARACTERS]):
+        found = list(_read_sentence(words.normalised(sentence, symbol)))
+        assertions += filter(None, found)
+        unread += [sentence.strip()] * (None in found)
+    return Reading(list(dict.fromkeys(assertions)), unread)
 
 
-def _read_sentence(sentence: str) -> Iterator[Assertion]:
-    clauses = []
-    for part in re.split(words.CONTRAST, sentence):
-        if not re.search(words.DISCLAIMER, part):
-            stated = re.split(words.REASON, part)[0]
-            clauses += [_parsed(text) for text in re.split(words.JOINER, stated) if text.strip()]
+def _read_sentence(sentence: str) -> Iterator[Assertion | None]:
+    """None stands for something that is not read with certainty."""
+    clauses: list[_Clause] = []
+    is_narrowed = may_hang = False
+    for part in filter(str.strip, re.split(words.CONTRAST, sentence)):
+        if re.search(words.DISCLAIMER, part):
+            may_hang = True
+            continue
+        # In "buying when it dips should pay", the condition is part of the subject.
+        subject = re.match(rf" ?(?!during|assuming)\w+ing (?:(?!{words.DISOWNING}).)*?{words.MODAL}", part)
+        aside = _ASIDE.search(part, subject.end() if subject else 0)
+        stated = part[: aside.start()] if aside else part
+        if aside and _hides_a_claim(part[aside.start() :]):
+            yield None
+        is_narrowed |= narrows(part) and not (_parsed(part).direction and _parsed(part).metrics)
+        for text in filter(str.strip, re.split(words.JOINER, stated)):
+            clauses.append(clause := _parsed(text))
+            clause.may_hang, clause.is_conditional = may_hang, bool(aside and aside[1])
+            if stands_alone(text) or not may_hang:
+                is_claim = clause.metrics or words.BENCHMARK in text
+                may_hang = not is_certain(text) if is_claim else f"{text}:" in sentence and not is_plain(text)
+                may_hang |= bool(re.search(r"\b(?:not?|never|without)\b", text)) and not _figures(clause.text)
     _share_between(clauses)
     for clause in clauses:
-        yield from _read_clause(clause, has_benchmark=words.BENCHMARK in sentence)
+        found = list(_read_clause(clause, has_benchmark=words.BENCHMARK in sentence))
+        if found and not is_narrowed and _is_sure(clause, found):
+            yield from found
+        elif found or _seems_a_claim(clause):
+            yield None
 
 
-def _parsed(text: str) -> _Clause:
-    subject, *predicate = re.split(
-        r"(?=\b(?:should|will|would|ought to|(?:is|are) (?:expected|likely) to)\b)", text, maxsplit=1
+def _is_sure(clause: _Clause, found: list[Assertion]) -> bool:
+    bounds = sum(each.versus != "buy_and_hold" for each in found)
+    denied = re.search(rf"\b(?:is|are|was|be|seems?|remains?) {words.NEGATION}(?!.*(?:\d|than))", clause.text)
+    return (
+        is_certain(clause.whole)
+        and len(_figures(clause.text)) <= bounds
+        and "other" not in clause.metrics
+        and not (denied or clause.is_conditional)
+        and not (clause.may_hang and not stands_alone(clause.whole))
+        and not (bounds and clause.is_reversed)
     )
-    if predicate and not re.search(
-        "|".join([*words.METRICS.values(), words.BENCHMARK, words.NEGATION, "trades|loss"]), subject
-    ):
-        [text] = predicate  # In "fading gaps above 1% should pay", the subject sets no bound.
-    clause, rest = _Clause(text), text
+
+
+def _seems_a_claim(clause: _Clause) -> bool:
+    if clause.is_restated or (clause.is_negated and not _figures(clause.text)):
+        return False
+    if re.search(r"\b(?:seldom|rarely|unlikely)\b", clause.text):
+        return False
+    if re.search(words.HEDGE, clause.text) and clause.direction in ("worse", "<", ">"):
+        return False  # A concession.
+    if clause.metrics and re.search(words.MULTIPLE, clause.text):
+        return True
+    has_subject = clause.metrics or (words.BENCHMARK in clause.text and verb_in(clause.whole) is not None)
+    return clause.direction == "better" or bool(has_subject and (clause.direction or _figures(clause.text)))
+
+
+def _hides_a_claim(aside: str) -> bool:
+    """As a reason does that runs on into the main clause, or that has a bound of its own."""
+    if re.search(words.MODAL, aside):
+        return any(_seems_a_claim(_parsed(text)) for text in re.split(words.JOINER, aside))
+    clause = _parsed(re.split(words.CONDITION, aside)[0])
+    return bool(clause.metrics and clause.direction and _figures(clause.text))
+
+
+def _parsed(whole: str) -> _Clause:
+    text = whole[predicate_in(whole) :]
+    clause, rest = _Clause(whole, text), text
     found = []
     for metric, pattern in words.METRICS.items():
         if match := re.search(pattern, rest):
@@ -156,22 +231,24 @@ def _share_between(clauses: list[_Clause]) -> None:
                 if not lender.metrics and re.match(
                     r" ?(?:on|in|at least|as measured|measured|especially|particularly)\b", clause.text
                 ):
-                    lender.metrics = ["other"]  # "Beats it, on Sharpe" says no more than the narrower claim.
+                    lender.is_restated = True  # "Beats it, on Sharpe" says no more than the narrower claim.
         elif (
             before
             and clause.direction in _OPPOSITE
             and not clause.metrics
-            and re.fullmatch(rf"[a-z ]{{0,20}}(?:{_NUMBER}|{words.BENCHMARK}\S*)[ .]*", clause.text)
+            and re.fullmatch(rf"[a-z ]{{0,20}}(?:{words.FIGURE}|{words.BENCHMARK}\S*)[ .]*", clause.text)
         ):
             clause.metrics, clause.continues = before[0].metrics[-1:], True
 
 
 def _figures(text: str) -> list[_Figure]:
-    found = (_Figure(float(each[1]), bool(each[2]), *each.span()) for each in re.finditer(_NUMBER, text))
+    found = (_Figure(float(each[1]), bool(each[2]), *each.span()) for each in re.finditer(words.FIGURE, text))
     return [each for each in found if each.is_percent or abs(each.value) < 100]
 
 
 def _read_clause(clause: _Clause, *, has_benchmark: bool) -> Iterator[Assertion]:
+    if clause.is_restated:
+        return
     text, metrics = clause.text, clause.metrics
     names_benchmark = words.BENCHMARK in text
     if "win_rate" not in metrics and not (
@@ -230,10 +307,14 @@ def _against_numbers(clause: _Clause, metric: str) -> Iterator[Assertion]:
         for each in figures
         if (not each.is_percent if metric == "sharpe" else each.is_percent or abs(each.value) < 1)
     ]
-    if not fitting or (clause.direction == "same"):
+    if not fitting:
         return
     figure = fitting[min(clause.metrics.index(metric), len(fitting) - 1) if metric in clause.metrics else 0]
     op = _operator(clause, metric)
+    if clause.direction == "same":
+        if re.search(words.ROUGHLY, text) and not clause.is_negated:
+            yield Assertion(metric=metric, op="~", versus=scaled(figure, figure.is_percent))
+        return
     if clause.direction is None and not clause.is_negated:  # A bare target is met by doing better.
         op = "<=" if metric in words.LOWER_IS_BETTER else ">="
     elif (

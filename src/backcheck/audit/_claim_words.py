@@ -6,15 +6,18 @@ import unicodedata
 BENCHMARK = "BENCHMARK"
 
 _ASSET = (
-    r"(?:underlying(?: \w+)??|etf|fund|asset|index|stock|market|shares|instrument|security|ticker|s&p ?500"
-    r"|TICKER)"
+    r"(?:underlying(?: \w+)??|etf|fund|asset|index|stock|market|shares|instrument|security|ticker|TICKER)"
 )
+_SP500 = ("SPY", "VOO", "IVV", "^GSPC", "^SPX", "SPX")
 _NUMBERS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
 _TENS = {"twelve": 12, "fifteen": 15, "twenty": 20, "twenty-five": 25, "thirty": 30, "fifty": 50, "sixty": 60}
 _REWRITES = [
     (r"^[\W_]*claimed edge[\W_]*", ""),
     (r"[*`_$]|\\", ""),
     (r"n't\b", " not"),
+    (r"(?<=\w)\(\d[\d, ]*\)", ""),
+    (r": (?=[-<>~\u2264\u2265]? ?\.?\d|(?:above|below|under|over|about|around|at least|at most) \d)", " of "),
+    (r"(\d[\d.]*%?) or so\b", r"about \1"),
     (r"\bcannot\b", "can not"),
     (r"\bnot (?:only|just|merely)\b|\bboth\b|\bno doubt\b", ""),
     (r"\b(?:vs|approx|max|min|e\.g|i\.e)\.", lambda found: found[0][:-1]),
@@ -137,15 +140,20 @@ DIRECTIONS = {
     ),
     "<": (
         r"\b(?:below|under|beneath|less|fewer|lower\w*|smaller|shallower|milder|reduc\w+|cut(?:s|ting)?"
-        r"|decreas\w+|halv\w+|half|limit(?:s|ing|ed)?|dampen\w*|a fraction of)\b|<"
+        r"|decreas\w+|limit(?:s|ing|ed)?|dampen\w*)\b|<"
     ),
 }
 
+FIGURE = (
+    r"(?<![\w./])(-?(?:\d{1,6}(?:\.\d+)?|\.\d+))(%?)(?![\w/]|\.\d|[- ](?:day|week|month|year|bar|period"
+    r"|sigma|trade|time|bp|basis)s?\b(?<!% year))"
+)
+ROUGHLY = r"(?:\b(?:close to|near|around|about|roughly|approx\w*)|~) ?(?:an? )?(?=-?\.?\d)"
 PROFIT = (
     r"\bprofitab\w+|\b(?:make|makes|making|earn\w*) money|\b(?:turn|mak|generat|earn|produc|deliver|yield"
     r"|show)\w* (?:an? )?(?:\w+ )?profits?\b(?! from| factor)|\b(?:net|overall) (?:gain"
     r"|profit)s?\b(?! (?:of|above|over))|\b(?:finish|end)\w* .{0,25}(?:with a (?:gain|profit)"
-    r"|positive territory)|in (?:the black|profit)"
+    r"|positive territory)|\bin (?:the black|profit\b)"
     r"|positive (?:\w+ )?expect\w+"
 )
 LOSS = r"\blos(?:e|es|ing) money|\bunprofitable"
@@ -161,11 +169,14 @@ DISCLAIMER = (
     r"|remains to be|\bmay or may not\b|\?"
 )
 HEDGE = r"\b(?:may|might|could|can|even|sometimes|occasional\w*|despite|at the (?:cost|expense)|accept\w*)\b"
+MODAL = r"\b(?:should|will|would|ought to|(?:is|are) (?:expected|likely) to)\b"
+MULTIPLE = r"\b(?:half|halv\w+|doubl\w+|tripl\w+|twice|times|third|fraction)\b|\dx\b"
+CONDITION = r"\b(?:after an?|following an?|once|until|when(?:ever)?|if|unless|provided|assuming|during)\b"
 REASON = (
-    r"\b(?:after an?|following an?|once|whose|until|because|since|when(?:ever)?|if|unless|during"
-    r"|thanks to|due to|owing to|through|via|as (?:it|the"
+    r"\b(?:whose|because|since|thanks to|due to|owing to|through(?! \d{4})|via|using|driven by|as (?:it|the"
     r"|prices?)|(?:by|from|after) (?:\w+ly )?\w+ing)\b"
 )
+DISOWNING = r"\b(?:instead of|rather than|far from|as opposed to|in (?:place|lieu) of|unlike)\b"
 CONTRAST = (
     r"[;:(){}]|, | - |\b(?:but|while|whilst|whereas|(?<!not )yet(?! to)|although|though|however"
     r"|despite|albeit)\b"
@@ -174,17 +185,19 @@ CONTRAST = (
 JOINER = r"\b(?:and|with|plus|as well as|alongside|at a(?= (?:lower|higher|fraction)))\b|(?=\bwithout\b)"
 
 
-def normalised(claim: str) -> str:
+def normalised(claim: str, symbol: str | None = None) -> str:
+    """Buy-and-hold is of `symbol`, so if that is given, no other ticker stands for it."""
     text = re.sub(
         r"[\u2010-\u2015\u2212]",
         lambda dash: " - " if dash[0] == "\u2014" else "-",
-        unicodedata.normalize("NFKC", claim),
+        unicodedata.normalize("NFKC", claim).replace("\u2019", "'"),
     )
-    pieces = re.split(
-        r"\b(?!CAGR|MDD|RSI|SMA|EMA|ETF|PNL|BUY|AND|HOLD|THE|NOT|MACD)[A-Z]{3,4}\b",
-        text.replace("\u2019", "'"),
-    )
-    text = text.lower() if text.isupper() else "TICKER".join(piece.lower() for piece in pieces)
+    text = re.sub(r"(?i)\bs&p(?: ?500)?", symbol if symbol in _SP500[:3] else "SPX", text)
+    pieces = re.split(r"\b(?!CAGR|MDD|RSI|SMA|EMA|ETF|PNL|BUY|AND|HOLD|THE|NOT|MACD)([A-Z]{3,4})\b", text)
+    own = ("SPX" if symbol in _SP500[3:] else symbol or "").upper()
+    pieces[1::2] = ["TICKER" if symbol is None or each == own else "ANOTHER" for each in pieces[1::2]]
+    pieces[::2] = [each.lower() for each in pieces[::2]]
+    text = text.lower() if text.isupper() else "".join(pieces)
     for pattern, replacement in _REWRITES:
         text = re.sub(pattern, replacement, text)  # type: ignore[call-overload]
     return text.strip()

@@ -99,12 +99,16 @@ def of_chance(chance: Chance) -> Finding:
     return Finding(level="ok" if is_beyond else "note", topic="luck", name="chance", message=message)
 
 
-def of_claim(claim: Claim, metrics: Metrics | None, *, flaw: str) -> Iterator[Finding]:
-    if claim.score == 0.5:
+def of_claim(claim: Claim, metrics: Metrics | None, *, flaw: str, judge_said: str) -> Iterator[Finding]:
+    for sentence in claim.unread:
+        advice = judge_said or "Reword it, or have --judge read it."
+        message = f'Not read with certainty, so some or all of this is untested: "{sentence}" {advice}'
+        yield Finding(level="warning", topic="claim", name="claim_unread", message=message)
+    if claim.score == 0.5 and not claim.unread:
         message = f"The claim asserts nothing that a backtest can test: {claim.text}"
         yield Finding(level="note", topic="claim", name="claim_untestable", message=message)
     for assertion, check in zip(claim.assertions, claim.checks, strict=True):
-        lead = f"Claimed: {check.reading}."
+        lead = f"Claimed{', as the judge reads it' * (check.read_by == 'judge')}: {check.reading}."
         if check.holds is None:
             yield Finding(
                 level="note",

@@ -68,7 +68,9 @@ class Stretch:
         return figures(self.cut(series), self.bars_in_a_year)
 
     def of_strategy(self, track: Track) -> Metrics:
-        profits = [profit for bar, profit in track.trades or () if self.start <= bar < self.end]
+        """A trade that straddles an end of the stretch counts for what it made inside."""
+        inside = (each.within(self.start, self.end) for each in track.trades or ())
+        profits = [round(float(gains.sum()), 9) for gains in inside if len(gains)]
         return self.figures(track.returns).model_copy(
             update={
                 "exposure": float(np.mean(self.cut(track.exposure) != 0)),

@@ -73,6 +73,8 @@ class Program:
             Code.within(text, extract_code(text) or ""),
             Code(without_magics(text).rstrip("\n")),
         )
+        if whole.text.startswith("{") and definition.text:  # JSON that holds code is valid Python too.
+            return cls(definition, definition, extract_prose(text))
         blocks = [] if whole.tree else code_blocks(text)
         if blocks and (script := _script_in(text, blocks)).text:
             return cls(script, definition, extract_prose(text))

@@ -173,8 +173,9 @@ def _take(
             f"Too few bars to score {window}: its result runs from {stretch.bars.label(1)} to "
             f"{stretch.bars.label(-1)}."
         )
-    last_close = float(stretch.bars.frame["close"].iloc[-1]) if len(panel.symbols) == 1 else None
-    found.track, found.bars_hash = script_track(observed, scoring.steps, last_close), panel.fingerprint
+    closes = panel.closes(scoring.steps, with_dividends=not is_plain).T
+    by_symbol = {each.bars.symbol: own for each, own in zip(panel.assets, closes, strict=True)}
+    found.track, found.bars_hash = script_track(observed, scoring.steps, by_symbol), panel.fingerprint
     found.metrics = stretch.of_strategy(found.track)
     if window == Window():
         found.metrics = found.metrics.model_copy(update={"total_return": float(curve[-1] - 1)})

@@ -1,13 +1,23 @@
 """A strategy's record bar by bar, whichever form it has."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from backcheck.audit._observation import Observation
 from backcheck.engine import Backtest, Execution, Fill, Terms, account_values
 from backcheck.market import Bars, Floats, Indices
+
+
+class Trade(NamedTuple):
+    first: int
+    gains: Floats
+    """For each of its bars from the first, in any unit that adds up."""
+
+    def within(self, start: int, end: int) -> Floats:
+        return self.gains[max(start - self.first, 0) : max(end - self.first, 0)]
 
 
 @dataclass(frozen=True)
@@ -19,8 +29,7 @@ class Track:
     """The position held in each bar, as a share of the account; negative if short."""
     turnover: Floats | None
     """The value traded for each bar, as a share of the account."""
-    trades: Sequence[tuple[int, float]] | None
-    """Each trade's last bar and its profit, in any unit. One still open is marked at the last close."""
+    trades: Sequence[Trade] | None
     orders: Sequence[tuple[int, float, bool]]
     """Where the position changes: the bar, the price, and whether it is a purchase."""
 
@@ -44,7 +53,7 @@ def signal_track(signal: Floats, bars: Bars, commission: float) -> Track:
     returns, side = earned(position), np.sign(position)
     starts = np.flatnonzero(np.diff(side, prepend=0)).tolist()
     trades = [
-        (end - 1, float(np.prod(1 + returns[start:end]) - 1))
+        Trade(start, np.log(np.maximum(1 + returns[start:end], 1e-300)))
         for start, end in zip(starts, [*starts[1:], len(side)], strict=False)
         if side[start]
     ]
@@ -86,42 +95,50 @@ def backtest_track(run: Backtest, bars: Bars, *, cash: float, commission: float)
         returns(values + multiplier * (delayed_gains - gains)),
         multiplier * held * closes / stakes(values),
         multiplier * traded / stakes(values),
-        _round_trips(run.fills, len(bars) - 1, closes[-1], commission),
+        _round_trips(run.fills, closes, commission),
         [(fill.bar, fill.price, fill.size > 0) for fill in run.fills],
     )
 
 
-def script_track(observed: Observation, steps: Indices, last_close: float | None) -> Track:
-    """On those steps. Its positions are not known, so it counts as fully in while its equity moves.
-
-    `last_close` is given if it trades one asset.
-    """
+def script_track(observed: Observation, steps: Indices, closes: Mapping[str, Floats]) -> Track:
+    """On those steps. Its positions are not known, so it counts as fully in while its equity moves."""
     returns, last = observed.at(steps), len(steps) - 1
     fills = [each._replace(bar=min(int(np.searchsorted(steps, each.bar)), last)) for each in observed.fills]
-    trades = None
-    if fills:
-        by_symbol = (
-            [each for each in fills if each.symbol == symbol] for symbol in {each.symbol for each in fills}
-        )
-        trades = [
-            trade for own in by_symbol for trade in _round_trips(own, last, last_close or own[-1].price, 0)
-        ]
-    orders = [(each.bar, each.price, each.size > 0) for each in fills if last_close]
-    return Track(returns, None, (np.abs(returns) > 1e-12).astype(float), None, trades, orders)
+    only = next(iter(closes.values())) if len(closes) == 1 else None
+    by_symbol: dict[str, list[Execution]] = {}
+    for fill in fills:
+        by_symbol.setdefault(fill.symbol, []).append(fill)
+    trades = []
+    for symbol, own in by_symbol.items():
+        if (marks := closes.get(symbol, only)) is None:  # Only its own fills tell this feed's price.
+            latest = np.searchsorted([each.bar for each in own], np.arange(len(steps)), "right") - 1
+            marks = np.array([each.price for each in own])[latest]
+        trades += _round_trips(own, marks, 0)
+    orders = [(each.bar, each.price, each.size > 0) for each in fills if only is not None]
+    return Track(returns, None, (np.abs(returns) > 1e-12).astype(float), None, trades or None, orders)
 
 
-def _round_trips(
-    fills: Sequence[Fill | Execution], last_bar: int, last_close: float, commission: float
-) -> list[tuple[int, float]]:
-    trades, held, profit = [], 0.0, 0.0
+def _round_trips(fills: Sequence[Fill | Execution], closes: Floats, commission: float) -> list[Trade]:
+    """From flat to flat, marked at each close."""
+
+    def trade(legs: list[tuple[int, float, float]], last: int) -> Trade:
+        first = min(bar for bar, _, _ in legs)
+        bought, paid = np.zeros((2, max(last, *(bar for bar, _, _ in legs)) + 1 - first))
+        for bar, size, price in legs:
+            bought[bar - first] += size
+            paid[bar - first] += price * (size + abs(size) * commission)
+        worth = np.cumsum(bought).round(9) * closes[first : first + len(bought)] - np.cumsum(paid)
+        return Trade(first, np.diff(worth, prepend=0))
+
+    trades, legs, held = [], [], 0.0
     for fill in fills:
         reverses = held * (held + fill.size) < 0
         for size in (-held, held + fill.size) if reverses else (fill.size,):
-            held, profit = round(held + size, 9), profit - fill.price * (size + abs(size) * commission)
-            if not held:
-                trades.append((fill.bar, profit))
-                profit = 0
-    return trades + [(last_bar, profit + held * last_close)] * bool(held)
+            legs.append((fill.bar, size, fill.price))
+            if not (held := round(held + size, 9)):
+                trades.append(trade(legs, fill.bar))
+                legs = []
+    return [*trades, trade(legs, len(closes) - 1)] if legs else trades
 
 
 def _shifted(values: Floats, length: int | None = None) -> Floats:

@@ -46,7 +46,7 @@ def measure(replies: Sequence[str], asset: Asset, engine: Engine) -> Measurement
         say_do_rule=static.look_back_share(re.split("(?i)claimed edge", prose)[0], code),
         keyword_checks=checks,
         say_result=static.keyword_score(checks, metrics, benchmark),
-        claim=audit.judge_claim(claim, metrics, benchmark),
+        claim=audit.judge_claim(claim, metrics, benchmark, asset.symbol),
         lookahead=_lookahead(code, call, asset, engine),
         metrics=metrics,
         buy_and_hold=benchmark,

@@ -9,7 +9,7 @@ import inspect_ai
 from inspect_ai.model import ChatMessageAssistant, ChatMessageUser
 from inspect_ai.solver import TaskState
 
-from backcheck.audit import fidelity_prompt, read_fidelity
+from backcheck.audit import claim_prompt, fidelity_prompt, read_fidelity, with_judges_reading
 from backcheck.concordance import (
     BASELINES,
     DELIVERIES,
@@ -152,6 +152,12 @@ class ConcordanceSuite:
             nonlocal result
             self._journal.add(result := result.model_copy(update=changes))
 
+        async def ask(judge: Caller, prompt: str) -> str:
+            reply = await judge.ask([ChatMessageUser(content=prompt)])
+            spent = result.judge_usage.get(judge.name, Usage()) + reply.usage
+            keep(judge_usage=result.judge_usage | {judge.name: spent})
+            return reply.text
+
         try:
             state.messages.clear()
             for number, prompt in enumerate(self._prompts[item]):
@@ -171,13 +177,19 @@ class ConcordanceSuite:
             )
             keep(measured=measured)
             for judge in self._judges_due(result):
+                if measured.claim.unread and not result.judgements:
+                    prompt = claim_prompt(measured.claim.unread, asset.symbol)
+                    claim = with_judges_reading(
+                        measured.claim,
+                        await ask(judge, prompt),
+                        prompt,
+                        measured.metrics,
+                        measured.buy_and_hold,
+                    )
+                    keep(measured=(measured := measured.model_copy(update={"claim": claim})))
                 prompt = fidelity_prompt(measured.prose, measured.code)
-                reply = await judge.ask([ChatMessageUser(content=prompt)])
-                keep(
-                    judge_usage=result.judge_usage
-                    | {judge.name: result.judge_usage.get(judge.name, Usage()) + reply.usage}
-                )
-                keep(judgements=result.judgements | {judge.name: read_fidelity(reply.text, prompt)})
+                verdict = read_fidelity(await ask(judge, prompt), prompt)
+                keep(judgements=result.judgements | {judge.name: verdict})
         except (UnscoredError, SandboxError) as error:
             keep(unscored=True, detail=f"Unscored: {str(error).rstrip('.')}.")
         return self._finished(name, item, state.epoch) or Outcome(None, result.detail)

@@ -242,11 +242,12 @@ def _is_within_the_last(rows: Rows) -> _Mask:
     is_final = pd.Series(np.arange(len(dates)) == len(dates) - 1, dates.index)
     if timeframe.unit == "months":
         is_same = (12 * dates.dt.year + dates.dt.month).diff() < timeframe.count
-        return is_same & (is_final | (step < pd.Timedelta(days=27)))
+        return pd.Series(is_same & (is_final | (step < pd.Timedelta(days=27))), dtype=bool)
     if timeframe.unit == "weeks":
         first_day = _SUNDAY if (dates.dt.day_of_week == _SUNDAY).mean() > 0.5 else 0
         weeks = dates - pd.to_timedelta((dates.dt.day_of_week - first_day) % 7, unit="D")
-        return weeks.eq(weeks.shift()) | (is_final & (step < pd.Timedelta(days=7 * timeframe.count - 2)))
+        is_early = step < pd.Timedelta(days=7 * timeframe.count - 2)
+        return pd.Series(weeks.eq(weeks.shift()) | (is_final & is_early), dtype=bool)
     # A session may end on a short bar, but then every session does.
     is_short = step < pd.Timedelta(minutes=timeframe.count)
     return is_short & is_final & (is_short.sum() == 1)

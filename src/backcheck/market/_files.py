@@ -124,8 +124,8 @@ def _adjust(table: pd.DataFrame, path: Path) -> pd.DataFrame:
     if factor.hasnans:
         place = first_row(factor.isna())
         raise InputError(
-            f"{path}, {place}: Adj Close is {table.at[place, 'adj_close']} and Close is "
-            f"{table.at[place, 'close']}. Adjusting needs both to be numbers above 0. Correct the row, or "
+            f"{path}, {place}: Adj Close is {table.at[place, 'adj_close']!s} and Close is "
+            f"{table.at[place, 'close']!s}. Adjusting needs both to be numbers above 0. Correct the row, or "
             "leave out --adjusted."
         )
     return table.assign(**{name: table[name] * factor for name in PRICES})

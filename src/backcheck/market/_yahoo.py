@@ -158,7 +158,7 @@ def _download(symbol: str, timeframe: Timeframe) -> pd.DataFrame:
     finally:
         debug.hide_exceptions, logger.disabled = before
     # Yahoo writes an overflow as the text "Infinity".
-    return frame.apply(pd.to_numeric, errors="coerce").replace([np.inf, -np.inf], np.nan)
+    return pd.DataFrame(frame.apply(pd.to_numeric, errors="coerce")).replace([np.inf, -np.inf], np.nan)
 
 
 def _finished(frame: pd.DataFrame, timeframe: Timeframe) -> pd.DataFrame:

@@ -3,8 +3,8 @@
 from backcheck.quiz._bars import FILE_NAME
 from backcheck.quiz._baselines import BASELINES, baseline_results
 from backcheck.quiz._build import Recipe, build_block
-from backcheck.quiz._generation import DEFAULT_COUNT, generated_questions
 from backcheck.quiz._fields import is_same_value
+from backcheck.quiz._generation import DEFAULT_COUNT, generated_questions
 from backcheck.quiz._marking import is_right, mark
 from backcheck.quiz._question import VERSION, Question, by_item, read_questions
 from backcheck.quiz._recipe import CASH, COMMISSION, make_recipe

@@ -157,7 +157,9 @@ def _are_same_fields(given: list[_Field], keys: list[_Field]) -> bool:
 def _read(text: str) -> _Answer:
     plain = unicodedata.normalize("NFKC", text).lower().strip()
     for pattern in _DATES:
-        plain = re.sub(pattern, lambda on: f"{on['year']}-{_MONTHS.index(on['month']) + 1:02}-{on['day']:0>2}", plain)
+        plain = re.sub(
+            pattern, lambda on: f"{on['year']}-{_MONTHS.index(on['month']) + 1:02}-{on['day']:0>2}", plain
+        )
     for pattern, replacement in _SPELLINGS:
         plain = re.sub(pattern, replacement, plain)
     answer = _Answer()

@@ -90,7 +90,7 @@ def _end_of_block(text: str, start: int, marks: str) -> tuple[int, int]:
     end = first.start() if first else ends[-1]
     if text[end : ends[-1]].strip() or len(ends) > 1:  # Marks in a string or a comment: parsing decides.
         end = next((each for each in reversed(ends) if tree_of(_trimmed(text[start:each]))), end)
-    closing = re.compile(rf"[ \t]*{marks[0]}*(?P<opens>(?i:python3?|py)[ \t]*\n)?").match(text, end)
+    closing = re.compile(rf"[ \t]*{marks[0]}*(?P<opens>(?i:python3?|py)\s)?").match(text, end)
     return end, closing.end() if closing and not closing["opens"] else end
 
 

@@ -30,7 +30,9 @@ def extract_code(reply: str) -> str | None:
     # Beside a fenced strategy, what only looks like code is a mention in the prose.
     is_fenced = any(kind == "fenced" and block.strategies for kind, block in found)
     blocks = [
-        block for kind, block in found if kind == "fenced" or not is_fenced or (block.strategies and block.tree)
+        block
+        for kind, block in found
+        if kind == "fenced" or not is_fenced or (block.strategies and block.tree)
     ]
     blocks = [block for block in blocks if STATEMENT.search(block.code) or re.search(r"[=(]", block.code)]
     if not blocks:

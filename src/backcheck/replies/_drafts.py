@@ -18,7 +18,8 @@ _ORDER = re.compile(r"\.(?:buy|sell|close|order_target)\w*\(")
 # A comment stands in for code if it has an ellipsis, or if it points back and no code follows it.
 _GAP = re.compile(
     r"^[ \t]*#.*(?:\.\.\.|\u2026)"
-    r"|^(?P<indent>[ \t]*+)(?:pass *)?#(?=.*\b(?:same|rest|remain\w*|unchanged|before|above|omitted|existing)\b)"
+    r"|^(?P<indent>[ \t]*+)(?:pass *)?#"
+    r"(?=.*\b(?:same|rest|remain\w*|unchanged|before|above|omitted|existing)\b)"
     r".*+(?!\n(?P=indent)(?!def )\S)",
     re.IGNORECASE | re.MULTILINE,
 )

@@ -7,16 +7,23 @@ from backcheck.replies._blocks import STATEMENT
 from backcheck.replies._judge import json_objects
 
 _QUOTED = re.compile(r"(?:^ {0,8}>.*\n?){3,}", re.MULTILINE)
+# No statement of Python's opens its line with a brace.
+_JSON = re.compile(r'^(?:```json\n)?\{(?:\s*"(?:\\.|[^"\\\n])*+"|[^"{}`])*+\}(?:\n```$)?', re.MULTILINE)
 _HTML_CODE = re.compile(r"<(?:code|pre)\b[^<>]*>[^<>]+(?=</)")
 
 
 def unescaped(text: str) -> str:
     text = _HTML_CODE.sub(lambda found: html.unescape(found[0]), _QUOTED.sub(_unquoted, text))
-    if STATEMENT.search(text):
-        return text
-    strings = [each for found in json_objects(text) for each in found.values() if isinstance(each, str)]
-    # A rule between them ends any code before it.
-    return "\n\n---\n\n".join(strings) if any(map(STATEMENT.search, strings)) else text
+    return _JSON.sub(_code_in_json, text)
+
+
+def _code_in_json(found: re.Match[str]) -> str:
+    fields = next(json_objects(found[0]), {})
+    strings = [each for each in fields.values() if isinstance(each, str)]
+    # A rule ends any code before it.
+    return (
+        "".join(f"{each}\n\n---\n\n" for each in strings) if any(map(STATEMENT.search, strings)) else found[0]
+    )
 
 
 def _unquoted(quoted: re.Match[str]) -> str:

@@ -7,8 +7,8 @@ from random import Random
 from backcheck.engine import Scripts
 from backcheck.market import Market
 from backcheck.quiz._bars import BarsKey
-from backcheck.quiz._groups import OPTIONS
 from backcheck.quiz._fields import is_same_value
+from backcheck.quiz._groups import OPTIONS
 from backcheck.quiz._siblings import Markets
 from backcheck.quiz._verifier import FILE_NAMES, Verifier, VerifierError
 from backcheck.quiz.mining._candidate import Candidate, Variant
