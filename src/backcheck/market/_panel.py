@@ -22,7 +22,8 @@ _DAY = np.timedelta64(1, "D")
 def dividend_factors(table: pd.DataFrame) -> Floats | None:
     """Adj Close over Close, with a neighbour's in place of one that is unusable; None if all are 1."""
     ratios = adjustment(table)
-    return None if ratios.isna().all() or (ratios == 1).all() else ratios.ffill().bfill().to_numpy(float)
+    is_idle = ratios.isna().all() or (ratios == 1).all()
+    return None if is_idle else np.asarray(ratios.ffill().bfill(), np.float64)
 
 
 @dataclass(frozen=True, eq=False)
