@@ -135,7 +135,7 @@ def test_the_judge_reads_a_claim_that_the_rules_cannot(provider):
     provider.models["judge"] = lambda messages: json.dumps(reading)
     options = {"claim": "A stop pins the drawdown below 0.01%.", "cuts": 3}
     code = "def strategy(df):\n    return df.Close > df.Close.rolling(20).mean()"
-    alone, judged = backcheck.audit(code, **options), backcheck.audit(code, judge=JUDGE, **options)
-    assert (alone.claim.score, judged.claim.score) == (0.5, 0)
-    assert "claim_unread" in names(alone.model_dump())
-    assert "as the judge reads it" in names(judged.model_dump())["claim_fails"]["message"]
+    alone, judged = (backcheck.audit_file(text=code, judge=judge, **options) for judge in (None, JUDGE))
+    assert (alone["claim"]["score"], judged["claim"]["score"]) == (0.5, 0)
+    assert "claim_unread" in names(alone)
+    assert "as the judge reads it" in names(judged)["claim_fails"]["message"]
