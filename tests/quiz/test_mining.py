@@ -179,7 +179,7 @@ def test_made_up_options_put_the_truth_at_every_rank_as_often(truth):
         "source": "synthetic",
         "symbol": "S",
         "timeframe": "1d",
-        "start": "2021",
+        "start": "2021-01-04",
         "length": 9,
         "dated": True,
         "fingerprint": "",
