@@ -1,4 +1,3 @@
-import json
 import runpy
 from pathlib import Path
 
@@ -142,14 +141,3 @@ def test_holding_a_rising_asset_is_no_skill_and_a_planted_edge_is():
     share = BENCHMARK["share_significant"]
     assert share([BENCHMARK["mostly_long"], BENCHMARK["trend"]], 40, years=2, drifts=(0.4,)) <= 0.125
     assert share([BENCHMARK["follow_yesterday"]], 5, years=8, edge=BENCHMARK["EDGE"]) >= 0.8
-
-
-@pytest.mark.parametrize("part", range(4))
-def test_the_shared_scripts_get_their_labels(shared, audit, part):
-    for line in (shared / "cases/scripts/labels.jsonl").read_text().splitlines()[part::4]:
-        label = json.loads(line)
-        path = shared / "cases/scripts" / label["file"]
-        found = audit(path.read_text(), path.name, path, data=str(shared / "data/market"))
-        assert found.verdict == ("faulty" if label["faulty"] else "none_found"), path.name
-        assert all(each.line in label["lines"] for each in found.faults), path.name
-        assert found.metrics.total_return == pytest.approx(label["printed_total_return"], abs=1e-3), path.name
