@@ -66,6 +66,8 @@ ALL, ONE, EARLY = [*PRICES, "adj_close"], [20], slice(20)
         (scaled("open", ONE, 0), "A price is 0", "2024-01-31 (line 22)"),
         (scaled("high", ONE, 10), "A spike", "2024-01-31 (line 22)"),
         (scaled(ALL, [20, 21], 0.1), "A spike", "2024-01-31 (line 22), and 1 more"),
+        (scaled(ALL, ONE, 0.6), "A lone bar", "2024-01-31 (line 22)"),
+        (scaled(ALL, ONE, 1.35), "A lone bar", "2024-01-31 (line 22)"),
         (scaled("close", ONE, 100), "A stray value", "2024-01-31 (line 22)"),
         (lambda frame: frozen(frame, 6), "Frozen prices", "2024-02-01 (line 23), and 4 more"),
         (lambda frame: frame.assign(open=frame["close"]), "Open equals Close", "124 more"),
@@ -105,6 +107,18 @@ def test_each_fault_gets_one_warning_at_its_row(frame, warnings, spoil, warning,
 )
 def test_sound_prices_get_no_warning(frame, warnings, change):
     assert warnings(change(frame)) == []
+
+
+def test_days_and_months_that_a_spreadsheet_swapped_are_noticed(frame, warnings):
+    frame.index = [
+        each.replace(day=each.month, month=each.day) if each.day <= 12 else each for each in frame.index
+    ]
+    assert any("swapped day and month" in each for each in warnings(frame))
+
+
+def test_exports_that_are_joined_with_their_headers_read_as_one(frame, tmp_path):
+    (tmp_path / "a.csv").write_text(frame[:50].to_csv() + frame[50:].to_csv())
+    assert read_bars(tmp_path / "a.csv").frame["close"].tolist() == pytest.approx(frame["close"].tolist())
 
 
 def test_the_exchanges_zone_settles_days_that_are_early(frame, warnings):

@@ -17,6 +17,7 @@ _Numbers: TypeAlias = "pd.Series[float]"
 _SPLITS = np.array([1.5, 2, 3, 4, 5, 6, 7, 8, 10, 15, 20, 25, 30, 40, 50])
 _NEAR = 0.08
 _HUNDREDFOLD = 30
+_LONE, _USUAL_MOVES = 0.15, 12
 _MORE_THAN_A_DIVIDEND = 1.15
 _LONGEST_BREAK = pd.Timedelta(days=6)
 _FRIDAY, _SATURDAY, _SUNDAY = 4, 5, 6
@@ -102,7 +103,18 @@ def _of_values(rows: Rows) -> Iterator[_Check]:
         yield _Check("negative_volume", "A volume is negative", table["volume"] < 0)
     yield _Check("stray_price", "A stray value, some hundredfold (100x) off its neighbours", is_stray)
     yield _Check("price_spike", "A spike, over twice or under half the prices on either side", is_spike)
-    yield from _of_jumps(rows, positive.mask(is_odd, axis=0))
+    sound = positive.mask(is_odd, axis=0)
+    yield _Check("lone_bar", "A lone bar, far outside the range of the bars on both sides", _is_lone(sound))
+    yield from _of_jumps(rows, sound)
+
+
+def _is_lone(prices: pd.DataFrame) -> _Mask:
+    """A real shock leaves a trail, where a bad row gaps out and straight back."""
+    high, low = (np.log(each) for each in (prices.max(axis=1), prices.min(axis=1)))
+    above = np.minimum(low - high.shift(), low - high.shift(-1))
+    below = np.minimum(low.shift() - high, low.shift(-1) - high)
+    usual = high.diff().abs().rolling(41, center=True, min_periods=10).median()
+    return pd.Series(np.maximum(above, below) > np.maximum(_LONE, _USUAL_MOVES * usual), dtype=bool)
 
 
 def _outliers(prices: pd.DataFrame, spike: float) -> tuple[_Mask, _Mask]:
@@ -222,6 +234,14 @@ def _of_times(rows: Rows) -> Iterator[_Check]:
         f"A partial bar, which falls within the {rows.timeframe} bar before it",
         _is_within_the_last(rows) & (step > pd.Timedelta(0)),
     )
+    if rows.timeframe.unit == "days":
+        dates = table["date"]
+        is_weekend = dates.dt.day_of_week > _FRIDAY
+        yield _Check(
+            "day_and_month_swapped",
+            "Weekend dates only up to the 12th of a month, as when a spreadsheet has swapped day and month",
+            is_weekend & (is_weekend.sum() >= 8 and dates[is_weekend].dt.day.max() <= 12),
+        )
     if rows.timeframe.unit in ("days", "weeks"):
         # Sundays alone prove nothing, since some exchanges open on them.
         clock = table["written"] - table["written"].dt.normalize()

@@ -33,6 +33,8 @@ def read_table(path: Path) -> pd.DataFrame:
     cells = read_cells(path, is_header)
     columns = chosen_columns(cells, path)
     table = cells.rows[list(columns.values())].set_axis(list(columns), axis="columns")
+    if "close" in table and not pd.api.types.is_numeric_dtype(table["close"]):  # Exports joined end to end.
+        table = table[table["close"] != cells.header[columns["close"]]]
     dates = read_dates(table)
     if missing := ["Date"] * (dates is None) + [name.title() for name in PRICES if name not in table]:
         raise InputError(f"{path} has no {' or '.join(missing)} column. {NEEDED}.")
