@@ -123,6 +123,17 @@ def test_a_disowned_aim_is_not_asserted(disowned):
         "Buy-and-hold has a Sharpe ratio of 0.6.",
         "A Sharpe ratio above 2 is unrealistic.",
         "Non-goals: beating the market, a Sharpe above 2.",
+        "Sharpe ratio 0.3 higher than buy-and-hold",
+        "It returns 4% more than the market.",
+        "Reduces drawdown by 30%",
+        "It lifts the Sharpe ratio and increases returns by at least 5%.",
+        "Average drawdown below 5%",
+        "Profitable every year",
+        "It makes money in most years.",
+        "Most trades lose.",
+        "It never loses more than 5% on a trade.",
+        "It doubles your money.",
+        "In bull markets only.",
     ],
 )
 def test_what_is_not_certain_is_unread(claim):

@@ -115,6 +115,8 @@ def _read_sentence(sentence: str) -> Iterator[Assertion | None]:
                 is_claim = clause.metrics or words.BENCHMARK in text
                 may_hang = not is_certain(text) if is_claim else f"{text}:" in sentence and not is_plain(text)
                 may_hang |= bool(re.search(r"\b(?:not?|never|without)\b", text)) and not _figures(clause.text)
+    if is_narrowed and verb_in(sentence) is None:  # "In bull markets only." narrows the sentences around it.
+        yield None
     _share_between(clauses)
     for clause in clauses:
         found = list(_read_clause(clause, has_benchmark=words.BENCHMARK in sentence))
@@ -133,8 +135,22 @@ def _is_sure(clause: _Clause, found: list[Assertion]) -> bool:
         and "other" not in clause.metrics
         and not (denied or clause.is_conditional)
         and not (clause.may_hang and not stands_alone(clause.whole))
-        and not (bounds and clause.is_reversed)
+        and not (bounds and (clause.is_reversed or _has_a_margin(clause)))
+        and not any(each.metric == "max_drawdown" and "averag" in clause.text for each in found)
+        and not re.search(words.EACH_PERIOD, clause.text)
     )
+
+
+def _has_a_margin(clause: _Clause) -> bool:
+    """Whether a figure is a difference and no level, as in "0.3 higher" and "cuts it by 30%"."""
+    comparative = "|".join(words.DIRECTIONS[name] for name in ("better", "worse", ">", "<"))
+    for figure in _figures(clause.text):
+        before, after = clause.text[: figure.start], clause.text[figure.end :]
+        if re.match(rf" (?:points? )?(?!over|under)(?:{comparative})", after):
+            return True
+        if re.search(rf"(?:{comparative}).*\bby (?:\w+ ){{0,2}}$", before):
+            return True
+    return False
 
 
 def _seems_a_claim(clause: _Clause) -> bool:
@@ -144,9 +160,10 @@ def _seems_a_claim(clause: _Clause) -> bool:
         return False
     if re.search(words.HEDGE, clause.text) and clause.direction in ("worse", "<", ">"):
         return False  # A concession.
-    if clause.metrics and re.search(words.MULTIPLE, clause.text):
+    is_of_results = clause.metrics or re.search(words.OTHER_RESULTS, clause.whole)
+    if is_of_results and re.search(words.MULTIPLE, clause.text):
         return True
-    has_subject = clause.metrics or (words.BENCHMARK in clause.text and verb_in(clause.whole) is not None)
+    has_subject = is_of_results or (words.BENCHMARK in clause.text and verb_in(clause.whole) is not None)
     return clause.direction == "better" or bool(has_subject and (clause.direction or _figures(clause.text)))
 
 

@@ -157,6 +157,10 @@ PROFIT = (
     r"|positive (?:\w+ )?expect\w+"
 )
 LOSS = r"\blos(?:e|es|ing) money|\bunprofitable"
+OTHER_RESULTS = r"(?<!stop.)\blos(?:e|es|ing|s|ses|ers)\b|\b(?:money|wealth|account)\b"
+EACH_PERIOD = (
+    r"\b(?:every|each|all|any|most|some|few|many|good|bad) (?:[\w-]+ )?(?:year|quarter|month|week)s?\b"
+)
 NEGATION = (
     r"\b(?:not|no|never|nor|neither|unlikely|rarely|seldom|hardly|fails? to|without|avoid\w*|prevent\w*)\b"
 )
