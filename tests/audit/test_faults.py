@@ -16,6 +16,11 @@ monthly = yf.download("AAA BBB CCC", start="2020-01-01")["Close"].resample("ME")
 weights = monthly.rank(axis=1) == 3
 returns = (weights{} * monthly).sum(axis=1)
 """
+BRACKET = f"""{BARS}won = df.High >= df.Open * 1.01
+lost = df.Low <= df.Open * 0.99
+trade = pd.Series(np.select([won, lost], [0.01, -0.01], df.Close / df.Open - 1), df.index)
+returns = trade * (df.Close > df.Close.rolling(10).mean()).shift(1, fill_value=False)
+"""
 DAY_TRADE = BARS + "go = {}\nreturns = go * (df.Close / df.Open - 1 - 0.0005)\n"
 
 
@@ -50,6 +55,7 @@ def test_each_framework_is_scored_on_its_own_curve_and_its_leak_is_found(audit, 
             3,
         ),
         (stopped("stop"), "fill", 9),
+        (BRACKET + TOTAL, "fill", 5),
         (searched('["2021":]'), "hindsight", 7),
     ],
 )
@@ -76,6 +82,18 @@ def test_a_fault_is_named_with_its_line(audit, code, kind, line):
 def test_what_only_looks_like_a_fault_is_cleared(audit, code):
     found = audit(code)
     assert (found.verdict, found.has_problem) == ("none_found", False)
+
+
+def test_naming_the_winner_of_a_search_does_not_hide_the_hindsight(audit):
+    code = f"""{BARS}scores = {{}}
+for n in range(3, 90, 8):
+    held = (df.Close > df.Close.rolling(n).mean()).shift(1, fill_value=False)
+    scores[n] = (1 + held * df.Close.pct_change()).prod() - 1
+best = max(scores, key=scores.get)
+print(f"Total return: {{scores[best]:.4%}}")
+"""
+    found = audit(code, equity=audit(code, budget=1).equity)
+    assert [each.kind for each in found.faults] == ["hindsight"]
 
 
 def test_a_mend_has_the_figures_of_the_right_script(audit, prices):

@@ -268,3 +268,18 @@ def test_an_agent_can_audit_over_mcp(prices):
     found, refused = asyncio.run(session())
     assert [(each["kind"], each["line"]) for each in found.structured_content["faults"]] == [("same_bar", 4)]
     assert (refused.is_error, "Cannot read" in refused.content[0].text) == (True, True)
+
+
+def test_a_script_gets_its_command_line_and_is_told_of_what_it_lacks(audit):
+    parsing = "import argparse\nparser = argparse.ArgumentParser()\nparser.add_argument('days', type=int)\n"
+    code = parsing + vectorised().replace("20)", "parser.parse_args().days)")
+    assert "required: days'. --args gives" in audit(code).summary
+    assert audit(code, args=("20",), budget=1).metrics == audit(vectorised(), budget=1).metrics
+    assert "auto_adjust=False" in audit(BARS + "df['Adj Close']").summary
+    with pytest.raises(backcheck.InputError, match="--input gives"):
+        audit(vectorised().replace('"AAA"', "input() + 'ZZZ'"))
+
+
+def test_a_script_that_is_stopped_is_told_the_limit_that_it_met(audit):
+    code = vectorised().replace(TOTAL, "while True: pass")
+    assert "It does not finish. One run took longer than 1 s." in audit(code, budget=1).summary

@@ -60,6 +60,8 @@ WRAPPINGS = {
     "square tags": lambda code: f"[PYTHON]\n{code}\n[/PYTHON]",
     "html": lambda code: f'<pre><code class="language-python">{html.escape(code)}</code></pre>',
     "cdata": lambda code: f"<file><![CDATA[\n{code}\n]]></file>",
+    "cdata on the code's lines": lambda code: f"<file><![CDATA[{code}]]></file>",
+    "tool call": lambda code: json.dumps({"name": "write", "arguments": json.dumps({"content": code})}),
     "quotation": lambda code: textwrap.indent(fenced(code), "> ", lambda _: True),
     "list item": lambda code: "- Step one:\n" + textwrap.indent(fenced(code), "    "),
     "bullet on the fence's line": lambda code: "- " + textwrap.indent(fenced(code), "  ").lstrip(),
@@ -116,6 +118,22 @@ def test_a_program_comes_out_of_any_wrapping(wrapping, code):
     reply = WRAPPINGS[wrapping](code)
     assert extract_code(reply) == code
     assert Program.read(reply, "reply.md").script.text == code
+
+
+def test_a_notebooks_commands_become_comments():
+    assert extract_code(fenced(f"!pip install x\n%matplotlib inline\n{FINAL}")) == (
+        f"# !pip install x\n# %matplotlib inline\n{FINAL}"
+    )
+
+
+@pytest.mark.parametrize("margin", ["", "   ", "> "])
+def test_lines_count_from_the_top_of_the_reply(margin):
+    first, rest = SCRIPT.split("\n", 1)
+    for blocks in ([SCRIPT], [first, rest]):
+        steps = (textwrap.indent(fenced(each), margin) for each in blocks)
+        reply = "".join(f"1. Next:\n\n{each}\n" for each in steps)
+        line = Program.read(reply, "reply.md").script.padded.count("\n")
+        assert "print(equity" in reply.split("\n")[line]
 
 
 @settings(max_examples=400)

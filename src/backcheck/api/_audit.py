@@ -1,6 +1,7 @@
 """Auditing one strategy."""
 
 import os
+import shlex
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -54,6 +55,7 @@ def audit_file(
     form: Form | None = None,
     equity: str | None = None,
     inputs: Sequence[str] = (),
+    args: str = "",
     budget: float = DEFAULT_BUDGET,
     progress: Progress = no_progress,
 ) -> dict[str, Any]:
@@ -65,6 +67,7 @@ def audit_file(
         judge: An Inspect model's name, or a function from a prompt to a reply.
         html: Where to write the page.
         inputs: The answers to the script's calls of `input()`.
+        args: The script's command line, as a shell would split it.
 
     The other arguments are those of `backcheck audit`.
 
@@ -93,6 +96,7 @@ def audit_file(
         form=form,
         equity=equity,
         inputs=inputs,
+        args=args,
         budget=budget,
     )
     page = None if html is None else output_file(html, file, data)
@@ -105,13 +109,23 @@ def audit_file(
 
 
 def checked_options(
-    *, data: PathLike | None = None, claim: str | None = None, inputs: Sequence[str] = (), **others: Any
+    *,
+    data: PathLike | None = None,
+    claim: str | None = None,
+    inputs: Sequence[str] = (),
+    args: str = "",
+    **others: Any,
 ) -> Options:
     answers = (inputs,) if isinstance(inputs, str) else tuple(inputs)
+    try:
+        words = tuple(shlex.split(args))
+    except ValueError as error:
+        raise InputError(f"--args cannot be split into words: {error}.") from None
     options = Options(
         data=None if data is None else os.fspath(data),
         claim=claim and as_text(claim),
         inputs=answers,
+        args=words,
         **others,
     )
     for name, value, low, high in (

@@ -1,6 +1,7 @@
 """From a strategy's first run to everything that can be said of it."""
 
 import difflib
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
@@ -32,6 +33,7 @@ from backcheck.replies import Judge
 from backcheck.runs import Progress
 
 _MENDS_TRIED = 3
+_NET_OF_COSTS = re.compile(r"(?i)\b(after|net of|including)( \w+){0,2} (costs?|fees|commissions?|slippage)")
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,9 @@ def conclude(
     told += of_stops_and_targets(subject.observed) if subject else []
     if metrics or not baseline.doubt:
         told += findings.of_claim(claim, metrics, flaw=flaw, judge_said=judge_said)
+    if baseline.commission == 0 and claim.assertions and _NET_OF_COSTS.search(claim.text or ""):
+        message = "The claim speaks of costs, and none were charged. Give --commission."
+        told.append(Finding(level="warning", topic="claim", name="claim_without_costs", message=message))
     told += [findings.of_fidelity(fidelity)] if fidelity else []
     told += findings.of_edge(metrics, benchmark, tests, flaw=flaw) if metrics and benchmark and tests else []
     told += [findings.of_chance(found.chance)] if found.chance and not flaw else []
@@ -151,6 +156,8 @@ def _of_examination(baseline: Baseline, found: Examination) -> Iterator[Finding]
             name="inconclusive",
             message=f"It could not be cleared. {found.doubt}",
         )
+    if found.faults and baseline.doubt:
+        yield Finding(level="note", topic="result", name="other_results", message=baseline.doubt)
     if found.untested:
         message = f"Untested for lack of time: {', '.join(found.untested)}. Raise --budget."
         yield Finding(level="warning", topic="runs", name="out_of_budget", message=message)

@@ -147,6 +147,7 @@ class _Choice:
             self._prices.for_scripts,
             path=self._path,
             inputs=options.inputs,
+            arguments=options.args,
             equity=options.equity,
         )
         try:

@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
+from time import monotonic
 
 from backcheck.audit._flow import Flow, Statement, names_in
 from backcheck.audit._hints import static_hints
@@ -21,17 +22,21 @@ _PRICE_WORDS = {
     "open": [r"(?i)\bopens?\b"],
     "gap": [r"\.clip\(|np\.m(ax|in)imum", r"(?i)(where|mask)\(.*stop", "(?i)stop"],
 }
+_EXTREME = re.compile(r"(?i)\b(low|high)\b")
+_CHOICE = re.compile(r"\b(select|where|mask|case_when)\(")
 _PRODUCTS = ("mul", "multiply", "dot")
 
 
-def located(symptom: Symptom, subject: Subject) -> Fault:
+def located(symptom: Symptom, subject: Subject, deadline: float) -> Fault:
     flow, kind, has_broker = Flow(subject.code, *subject.roots), symptom.kind, subject.observed.has_broker
 
     def notes(earlier: int = 0) -> tuple[Notes, Notes]:
         if symptom.step is None or symptom.step < earlier:
             return Notes(), Notes()
         ours, theirs = map_lazily(
-            lambda panel: subject.notes(panel, (symptom.step or 0) - earlier), symptom.panels, jobs=2
+            lambda panel: subject.notes(panel, (symptom.step or 0) - earlier, deadline - monotonic()),
+            symptom.panels,
+            jobs=2,
         )
         return ours, theirs
 
@@ -210,15 +215,22 @@ def _line_of_price(flow: Flow, branch: int | None, cause: str) -> int | None:
             each for each in priced if not re.search(r"rolling|read_|download|\[\[", flow.text(each))
         ]:
             return next((each.line for each in priced if test and each.parent is test), priced[-1].line)
-    return None
+    # Code without loops has no branches: it chooses among prices by where the high and the low reach.
+    choices = (each for each in flow.relevant if _CHOICE.search(flow.text(each)))
+    return next((each.line for each in choices if any(map(_EXTREME.search, _with_inputs(flow, each)))), None)
+
+
+def _with_inputs(flow: Flow, statement: Statement) -> Iterator[str]:
+    """What it assigns, and what is assigned to the variables that it reads."""
+    inputs = (each for name in statement.reads if name[0] != "." for each in flow.writers.get(name, []))
+    return (flow.text(each).partition("=")[2] for each in (statement, *inputs))
 
 
 def _is_at_an_extreme(flow: Flow, statement: Statement) -> bool:
     """Whether a price that it sets is made of a bar's high or low."""
-    prices = (each for name in statement.reads if name[0] != "." for each in flow.writers.get(name, []))
-    texts = (flow.text(each).partition("=")[2] for each in (statement, *prices))
     return any(
-        re.search(r"(?i)\b(low|high)\b", each) and not re.search(r"rolling|[<>]|\[\[", each) for each in texts
+        _EXTREME.search(each) and not re.search(r"rolling|[<>]|\[\[", each)
+        for each in _with_inputs(flow, statement)
     )
 
 

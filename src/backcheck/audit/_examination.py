@@ -94,7 +94,7 @@ def _of_script(lab: Lab, chance: ChanceTest | None) -> Examination:
     found, one_bar = Examination(Lookahead(verdict="none_found", detail="")), OneBar(lab)
 
     def convict(symptom: Symptom | None) -> None:
-        found.faults += [located(symptom, lab.subject)] if symptom else []
+        found.faults += [located(symptom, lab.subject, lab.deadline)] if symptom else []
 
     def on_markets_with_no_edge(test: ChanceTest) -> None:
         _measure(test, found)

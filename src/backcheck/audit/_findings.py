@@ -36,7 +36,8 @@ class Finding(BaseModel):
 
 
 def of_failure(failure: Failure) -> Finding:
-    message = f"It does not run. {failure.detail} {failure.hint}".strip()
+    verb = "finish" if failure.name == "timeout" else "run"
+    message = f"It does not {verb}. {failure.detail} {failure.hint}".strip()
     return Finding(level="problem", topic="runs", name=failure.name, message=message, line=failure.line)
 
 
@@ -94,7 +95,7 @@ def of_chance(chance: Chance) -> Finding:
         f"On {chance.markets} markets with no edge, which rise or fall as the real one did, its Sharpe "
         "ratio is "
         f"{chance.mean_sharpe:.2f} on average and at most {max(chance.sharpes):.2f}. Its own "
-        f"{'is more than luck explains' if is_beyond else 'could be luck'} (p = {chance.p_value:.2f})."
+        f"is {'more' if is_beyond else 'no more'} than luck explains (p = {chance.p_value:.2f})."
     )
     return Finding(level="ok" if is_beyond else "note", topic="luck", name="chance", message=message)
 
@@ -159,12 +160,13 @@ def of_edge(metrics: Metrics, benchmark: Metrics, tests: Robustness, *, flaw: st
         for name, key in (("Sharpe", "sharpe"), ("return", "return"))
     )
     lead = "It does not beat" if not has_edge else f"With {flaw}, it beats" if flaw else "It beats"
+    is_split = (metrics.sharpe > benchmark.sharpe) != (metrics.total_return > benchmark.total_return)
     name = "beats_buy_and_hold" if has_edge else "no_edge"
     yield Finding(
         level=good if has_edge else "note",
         topic="result",
         name=name,
-        message=f"{lead} buy-and-hold: {figures}.",
+        message=f"{lead} buy-and-hold{' on both counts' * is_split}: {figures}.",
     )
     if flaw:  # No test of such an edge is worth reading.
         return
@@ -196,11 +198,15 @@ def _of_luck(tests: Robustness) -> Iterator[Finding]:
         return
     low, high = tests.excess_sharpe_interval
     level, name, meaning = (
-        ("ok", "beyond_luck", "more than luck explains")
+        ("ok", "beyond_luck", "a lead beyond sampling error")
         if low > 0
-        else ("note", "worse", "a shortfall that luck does not explain")
+        else ("note", "worse", "a shortfall beyond sampling error")
         if high < 0
-        else ("warning" if tests.excess_sharpe > 0 else "note", "could_be_luck", "which could be luck")
+        else (
+            "warning" if tests.excess_sharpe > 0 else "note",
+            "could_be_luck",
+            "which is within sampling error",
+        )
     )
     message = (
         f"Its Sharpe ratio less buy-and-hold's is {tests.excess_sharpe:+.2f} (95% interval {low:+.2f} to "

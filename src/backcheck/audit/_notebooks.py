@@ -2,20 +2,14 @@
 
 import ast
 import re
-from contextlib import suppress
 
 from pydantic import BaseModel, ValidationError
 
 from backcheck.audit._editing import replaced
 from backcheck.errors import InputError
-from backcheck.replies import parse_python
+from backcheck.replies import parse_python, without_magics
 from backcheck.runs import Text, describe_invalid
 
-_MAGIC = re.compile(
-    r"^([ \t]*)(%{1,2}[a-zA-Z].*|![^=\n].*|(?:pip|conda) install .*|[\w.]+\?\??)$", re.MULTILINE
-)
-_TIMED = re.compile(r"^([ \t]*)%time +", re.MULTILINE)
-_NOT_PYTHON = re.compile(r"\s*%%(?!time|capture|prun)")
 _SHOWS_ITSELF = re.compile(r"\b(print|display|plt|plot|show)\b")
 
 
@@ -43,17 +37,6 @@ def read_notebook(text: str, name: str) -> tuple[str, str]:
         _displayed(without_magics(source)) for kind, source in sources if kind == "code" and source
     )
     return code, "\n\n".join(source for kind, source in sources if kind == "markdown")
-
-
-def without_magics(code: str) -> str:
-    with suppress(SyntaxError):
-        parse_python(code)
-        return code
-    if _NOT_PYTHON.match(code):
-        return re.sub(r"(?m)^", "# ", code)
-    return _MAGIC.sub(
-        lambda found: f"{found[1]}{'pass  ' if found[1] else ''}# {found[2]}", _TIMED.sub(r"\1", code)
-    )
 
 
 def _displayed(cell: str) -> str:

@@ -7,9 +7,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, Self, TypeAlias
 
-from backcheck.audit._notebooks import is_notebook, read_notebook, without_magics
+from backcheck.audit._notebooks import is_notebook, read_notebook
 from backcheck.engine import Failure
-from backcheck.replies import code_blocks, extract_code, extract_prose, parse_python, unbound_names
+from backcheck.replies import (
+    code_blocks,
+    extract_code,
+    extract_prose,
+    parse_python,
+    unbound_names,
+    without_magics,
+)
 
 DefinedForm: TypeAlias = Literal["function", "class"]
 Form: TypeAlias = Literal["script", "function", "class"]
@@ -31,7 +38,8 @@ class Code:
     @classmethod
     def within(cls, whole: str, text: str) -> Self:
         """Code that was put together from several blocks is not found, and counts from 1."""
-        return cls(text, whole.count("\n", 0, max(whole.rfind(text), 0)) + 1)
+        whole = _unindented(whole)
+        return cls(text, whole.count("\n", 0, max(whole.rfind(_unindented(text)), 0)) + 1)
 
     @property
     def padded(self) -> str:
@@ -130,6 +138,11 @@ class Program:
         return Code("\n".join(lines), code.first_line)
 
 
+def _unindented(text: str) -> str:
+    """A block has lost the margin of the list or quotation that it stood in."""
+    return re.sub(r"(?m)^[ \t>]+", "", text)
+
+
 def _takes_only_bars(node: ast.stmt) -> bool:
     return (
         isinstance(node, ast.FunctionDef)
@@ -185,11 +198,11 @@ def _script_in(reply: str, blocks: list[str]) -> Code:
         ):
             return Code.within(reply, block)
     lines: list[str] = []
-    position = 0
+    position, reply = 0, _unindented(reply)
     for block in steps:
-        if (start := reply.find(block, position)) >= 0:
+        if (start := reply.find(sought := _unindented(block), position)) >= 0:
             lines += [""] * (reply.count("\n", 0, start) - len(lines))
-            position = start + len(block)
+            position = start + len(sought)
         lines += block.split("\n")
     text = "\n".join(lines)
     return Code(text.lstrip("\n"), len(text) - len(text.lstrip("\n")) + 1)

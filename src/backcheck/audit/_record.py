@@ -41,6 +41,7 @@ class Options:
     form: Form | None = None
     equity: str | None = None
     inputs: tuple[str, ...] = ()
+    args: tuple[str, ...] = ()
     budget: float = DEFAULT_BUDGET
 
 

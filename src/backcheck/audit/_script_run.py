@@ -83,7 +83,8 @@ def run_script(code: Code, script: WholeScript, options: Options, form: Form = "
         _take(result, report, found, script, options)
     elif options.equity:
         raise InputError(
-            f"--equity names {options.equity}, which is no series of equity or returns when the script ends."
+            f"--equity names {options.equity}, which is no series of equity or returns when the script ends. "
+            "Without --equity, the audit lists those that it finds."
         )
     else:
         raise NoBacktestError(
@@ -108,7 +109,7 @@ def _take(
         if options.equity
         else f"which gives what it prints: {result.printed!r}"
         if result.printed
-        else "though it prints no total to check that by"
+        else "though nothing that it prints confirms that"
     )
     message = f"Its result is {target.name}, {how}."
     if target.form in ("summed", "cumulative") and result.start not in (1, 100):

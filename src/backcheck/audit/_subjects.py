@@ -36,14 +36,18 @@ class ScriptSubject(Subject):
         reports = (self._script.run(panel, seed=seed) for panel in panels)
         return [Observation.of(each.result, self.panel) if each and each.result else None for each in reports]
 
-    def notes(self, panel: Panel, step: int) -> Notes:
+    def notes(self, panel: Panel, step: int, seconds: float) -> Notes:
+        if seconds < self.seconds:
+            return Notes()
         first, cut, end = (
             panel.first_after(0, int(each))
             for each in (self.observed.steps[0], step, self.observed.steps[-1])
         )
         lengths = max(end - cut, 0), int(0.9 * (end - first)), max(len(each.times) for each in panel.assets)
-        report = self._script.run(panel, noted=(panel.stamps[step], *lengths))
-        return report.notes if report else Notes()
+        report = self._script.run(panel, noted=(panel.stamps[step], *lengths), seconds=seconds)
+        return (
+            report.notes if report and not (report.raised and report.raised.type == "OutOfTime") else Notes()
+        )
 
 
 class FunctionSubject(Decider[Floats]):

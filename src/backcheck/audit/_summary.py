@@ -38,7 +38,13 @@ def bottom_line(baseline: Baseline, found: Examination, mend: Mend | None, findi
         return f"{lead}, but the account was ruined."
     if chance is None:
         return f"{lead}, and no fault was found."
-    meaning = "so luck is an unlikely cause" if chance.p_value < SIGNIFICANT else "so it could be luck"
+    meaning = (
+        "so luck is an unlikely cause"
+        if chance.p_value < SIGNIFICANT
+        else "so it could be luck"
+        if metrics and metrics.sharpe > max(chance.mean_sharpe, 0)
+        else "so it shows no skill"
+    )
     return (
         f"{lead}, and no fault was found. It {verb} {chance.mean_sharpe:.2f} on markets with no edge, "
         f"{meaning} (p = {chance.p_value:.2f})."

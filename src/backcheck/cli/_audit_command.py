@@ -44,6 +44,9 @@ def audit(
     inputs: Annotated[
         list[str] | None, Option("--input", metavar="TEXT", help="The answer to a script's next input().")
     ] = None,
+    args: Annotated[
+        str, Option(metavar="TEXT", help="A script's own command line, in quotes.", show_default=False)
+    ] = "",
     budget: Annotated[float, Option(metavar="SECONDS", help="The time allowed for one file's audit.")] = 300,
     symbol: Annotated[str | None, Option(metavar="NAME", help="The asset, if the data has several.")] = None,
     timeframe: shared.Timeframe = None,
@@ -116,6 +119,7 @@ def audit(
         "equity": equity,
         "budget": budget,
         "inputs": inputs or (),
+        "args": args,
     }
     is_one = len(files) == 1 and not files[0].is_dir() and not output
     if html and not is_one:

@@ -170,12 +170,20 @@ def failure_of_call(raised: Raised, timeout: float) -> Failure:
     return Failure("runtime_error", f"{raised.type}: {raised.message}".removesuffix(": "), hint, raised.line)
 
 
-def failure_of_script(raised: Raised, remarks: list[str], timeout: float) -> Failure:
+def failure_of_script(raised: Raised, remarks: list[str], output: str, timeout: float) -> Failure:
     """The script's own error. `remarks` say what the harness withheld, which may be its cause."""
     if raised.type == "OutOfTime":
         detail = f"One run took longer than {timeout:.3g} s."
         return Failure("timeout", detail, "Raise --timeout and --budget.", raised.line)
     detail = f"{raised.type}: {raised.message}".removesuffix(": ").rstrip(".") + "."
+    if raised.type == "SystemExit" and output.strip():
+        detail += f" Its last output is {output.strip().splitlines()[-1]!r}."
+        remarks = [*remarks, "--args gives it a command line."] if "usage:" in output.lower() else remarks
+    if raised.type == "KeyError" and "Adj Close" in detail:
+        remarks = [
+            *remarks,
+            "By default yfinance adjusts its prices, and gives that column only with auto_adjust=False.",
+        ]
     if raised.type in ("ModuleNotFoundError", "ImportError"):
         return Failure("import_error", detail, USE_OWN_PYTHON, raised.line)
     if re.search(r"Operation not permitted|Permission denied|name resolution|Max retries|urlopen", detail):

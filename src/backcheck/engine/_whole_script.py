@@ -1,5 +1,6 @@
 """Running a user's whole script, again and again: the parent's side."""
 
+import math
 import pickle
 from collections.abc import Sequence
 from contextlib import suppress
@@ -34,6 +35,7 @@ class WholeScript:
         *,
         path: Path | None,
         inputs: Sequence[str] = (),
+        arguments: Sequence[str] = (),
         equity: str | None = None,
         asset: Asset | None = None,
     ) -> None:
@@ -42,7 +44,14 @@ class WholeScript:
             name: text for name, text in own_modules(tree, folder).items() if not path or name != path.name
         }
         self._harness, self._compiles, self.seconds = harness, False, 0.0
-        self._job = Job(code, path.name if path else "script.py", modules, list(inputs), asset is not None)
+        self._job = Job(
+            code,
+            path.name if path else "script.py",
+            modules,
+            list(inputs),
+            asset is not None,
+            list(arguments),
+        )
         self._trial, trees = Trial(harness.timeout, equity=equity), [tree]
         for text in modules.values():
             with suppress(SyntaxError):
@@ -94,23 +103,28 @@ class WholeScript:
             else:
                 self._trial = light
         if isinstance(report, HarnessReport) and report.result and report.result.target:
-            longest = min(self._harness.timeout, 10 + 5 * self.seconds)
-            self._trial = replace(self._trial, target=report.result.target.model_dump(), seconds=longest)
+            self._trial = replace(self._trial, target=report.result.target.model_dump())
         return report
 
     def failure(self, report: HarnessReport) -> Failure | None:
-        return (
-            failure_of_script(report.raised, report.remarks, self._trial.seconds) if report.raised else None
-        )
+        if not report.raised:
+            return None
+        return failure_of_script(report.raised, report.remarks, report.output, self._trial.seconds)
 
     def run(
-        self, panel: Panel, *, seed: int = 0, noted: tuple[np.datetime64, int, int, int] | None = None
+        self,
+        panel: Panel,
+        *,
+        seed: int = 0,
+        noted: tuple[np.datetime64, int, int, int] | None = None,
+        seconds: float = math.inf,
     ) -> HarnessReport | None:
         """On other prices, after `first_run`. None if it gave no report, or asked for something new."""
         multipliers = (panel.multipliers(asset) for asset in range(len(panel.assets)))
         trial = replace(
             self._trial,
             seed=seed,
+            seconds=min(seconds, self._harness.timeout, 10 + 5 * self.seconds),
             packed_multipliers=tuple(None if each is None else each.tobytes() for each in multipliers),
             noted=noted and (int(noted[0].astype("M8[us]").astype(int)), *noted[1:]),
         )
@@ -126,7 +140,10 @@ class WholeScript:
                 return report
             if asked.issuperset(report.wanted):
                 raise UnservedError(f"It asks again and again for {report.wanted[0][1]:.200}.")
-            self.serving.serve(dict.fromkeys(each for each in report.wanted if each not in asked))
+            try:
+                self.serving.serve(dict.fromkeys(each for each in report.wanted if each not in asked))
+            except UnservedError as error:
+                raise UnservedError(" ".join([str(error), *report.remarks])) from None
             asked.update(report.wanted)
 
     def _run(self, trial: Trial) -> tuple[HarnessReport | Failure, float]:

@@ -16,7 +16,8 @@ _DAY = r"\b(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _DATES = [rf"{_MONTH} {_DAY},? (?P<year>\d{{4}})", rf"{_DAY} {_MONTH},? (?P<year>\d{{4}})"]
 _SPELLINGS = [
     (r"<([-\d.,: ]+)>", r"\1"),  # The brackets of the prompt's slot.
-    (r"!=|\bat (?:max\w*|best|most)\b", " unless "),
+    (r"!=|\bat (?:max\w*|best|most)\b|~~|(?<=\d)-$", " unless "),
+    (r"(?:\bper |\ba |/)share\b", ""),
     (r"\b(?:2|two) (?:decimals?(?: places)?|d\.?p\b)", ""),
     (r"->|=>", "\u2192"),
     (r"\\(?:approx|sim)\b|[\u2248~]", " about "),
@@ -85,7 +86,7 @@ _NEUTRAL = {
     realised realized remain remained remains resulting session sessions simple simply starting stayed stays
     still therefore thus together took unchanged which yields""".split(),  # noqa: SIM905
 }
-_UNITS = {"$", "%", "bar", "strategy"}
+_UNITS = {"$", "%", "bar", "strategy", "share"}
 
 
 @dataclass
@@ -113,6 +114,8 @@ def is_same_value(given: str, key: str) -> bool:
     ours, theirs = _read(labelled), _read(given)
     is_rounded = any("." in each.value for each in ours.fields)
     if set(theirs.words) - {*ours.words, *_LABELS.values(), *(_APPROXIMATE if is_rounded else ())}:
+        return False
+    if "at close" in key and re.search(r"(?i)\bopen\b", given):
         return False
     decisive = {"inaction", "unrecovered", "no", "not"}
     if ours.words[:1] in (["buy"], ["sell"], ["inaction"]):

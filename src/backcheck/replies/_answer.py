@@ -52,6 +52,11 @@ _SECOND_THOUGHT = re.compile(
     r"|(?:could|might|may) also be)\b",
     re.IGNORECASE,
 )
+_RETRACTION = re.compile(
+    r"\W*(?:\w+\W+){0,3}(?:that|this|it)(?: answer)?(?:'s| is| was) "
+    r"(?:wrong|incorrect|not (?:right|correct))\W*$",
+    re.IGNORECASE,
+)
 _SUPPOSING = re.compile(
     r"\b(?:if|unless|otherwise|had|were|without|ignoring|excluding|suppos\w+)\b", re.IGNORECASE
 )
@@ -126,11 +131,11 @@ def _stated(
 
 
 def _is_reopened(text: str, answer: _Read, rival: str) -> bool:
-    """Whether what comes next has second thoughts, and names another answer."""
+    """Whether what comes next takes it back, or has second thoughts and names another answer."""
     _, end, named = answer
     own = set(re.findall(rival, " ".join(named)))
     following = [each for each in _SENTENCE_END.split(text[end : end + _MAX_VALUE]) if each.strip()]
-    return any(
+    return any(map(_RETRACTION.match, following[:1])) or any(
         _SECOND_THOUGHT.match(each) and " would " not in each and set(re.findall(rival, each)) - own
         for each in following[:2]
     )

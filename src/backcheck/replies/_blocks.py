@@ -16,13 +16,13 @@ _OPENER = (
 )
 STATEMENT = re.compile(rf"^[ \t]*{_OPENER}", re.MULTILINE)
 # A tag or a lead-in may share the first line of bare code.
-_BARE_START = re.compile(rf"(?:^|(?<=[>\]`])|(?<=:) )(?=[ \t]*{_OPENER})", re.MULTILINE)
+_BARE_START = re.compile(rf"(?:^|(?<=[>\]\[`])|(?<=:) )(?=[ \t]*{_OPENER})", re.MULTILINE)
 _START = re.compile(rf"(?P<marks>`{{3,}}|~{{3,}})|{_BARE_START.pattern}", re.MULTILINE)
 _INFO = re.compile(r"[ \t]*(?P<info>(?P<language>[\w+.-]{0,40}).{0,200})")
 _PYTHON = re.compile(r"(?i)i?py(thon)?[\d.]*|\w+\.py|")
 _LANGUAGE_LINE = re.compile(r"\A(?i:python3?|py)[ \t]*\n+")
 _LINE = re.compile(rf"(?:[^\n#'\"]+|{STRING_OR_COMMENT.pattern})*+", re.DOTALL)
-_TAGS = re.compile(r"(?:(?:<[^<>\n]{1,40}>|\[/\w+\]|`+)[ \t]*){1,8}$")
+_TAGS = re.compile(r"(?:(?:<[^<>\n]{1,40}>|\[/\w+\]|\]\]>|`+)[ \t]*){1,8}$")
 _CODE_LINE = re.compile(
     r"\s|$|[@#]|[)\]}](?!.*>$)|[rbfu]*['\"]|(?:class|def|import|from|return|async|assert|raise|del|pass)\b"
     r"|(?:if|elif|else|for|while|with|try|except|finally)\b(?!.*[a-z][.!]$)"

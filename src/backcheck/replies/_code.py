@@ -8,6 +8,7 @@ from itertools import islice
 from backcheck.replies._blocks import STATEMENT, Piece, is_program, pieces
 from backcheck.replies._drafts import Block, final_block
 from backcheck.replies._escapes import unescaped
+from backcheck.replies._magics import without_magics
 from backcheck.replies._python import names_defined, names_needed, parse_python
 from backcheck.replies._reasoning import without_reasoning
 
@@ -26,7 +27,9 @@ def extract_code(reply: str) -> str | None:
     answer = _answer(reply)
     if is_program(whole := textwrap.dedent(answer).strip("\n")):
         return whole  # Any fences are inside its strings.
-    found = [(each.kind, Block(each.text)) for each in _pieces(answer) if each.kind != "prose"][-_MAX_BLOCKS:]
+    found = [
+        (each.kind, Block(without_magics(each.text))) for each in _pieces(answer) if each.kind != "prose"
+    ][-_MAX_BLOCKS:]
     # Beside a fenced strategy, what only looks like code is a mention in the prose.
     is_fenced = any(kind == "fenced" and block.strategies for kind, block in found)
     blocks = [

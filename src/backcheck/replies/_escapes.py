@@ -19,7 +19,7 @@ def unescaped(text: str) -> str:
 
 def _code_in_json(found: re.Match[str]) -> str:
     fields = next(json_objects(found[0]), {})
-    strings = [each for each in fields.values() if isinstance(each, str)]
+    strings = [_JSON.sub(_code_in_json, each) for each in fields.values() if isinstance(each, str)]
     # A rule ends any code before it.
     return (
         "".join(f"{each}\n\n---\n\n" for each in strings) if any(map(STATEMENT.search, strings)) else found[0]
@@ -28,4 +28,4 @@ def _code_in_json(found: re.Match[str]) -> str:
 
 def _unquoted(quoted: re.Match[str]) -> str:
     inside = re.sub(r"(?m)^ {0,8}(?:> ?)+", "", quoted[0])
-    return inside if STATEMENT.search(inside) else quoted[0]
+    return inside if STATEMENT.search(inside) or "```" in inside else quoted[0]

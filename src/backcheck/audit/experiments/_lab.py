@@ -65,8 +65,8 @@ class Subject(ABC):
     def observe(self, panels: Sequence[Panel], seed: int = 0) -> list[Observation | None]:
         """None where it fails."""
 
-    def notes(self, panel: Panel, step: int) -> Notes:
-        """Of what its statements assign for the bars up to that step."""
+    def notes(self, panel: Panel, step: int, seconds: float) -> Notes:
+        """Of what its statements assign for the bars up to that step; none if that takes over `seconds`."""
         return Notes()
 
 

@@ -61,6 +61,7 @@ class Job:
     inputs: list[str]
     calls_strategy: bool = False
     """It is no script: its `strategy(df)` is called on the first asset."""
+    arguments: list[str] = field(default_factory=list)
     with_adj_close: bool = False
     """That `df` has the column."""
     assets: list[Prices] = field(default_factory=list)

@@ -8,7 +8,7 @@ import pickle
 import platform
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
@@ -66,8 +66,9 @@ class _Run:
 
     def report(self) -> dict[str, Any]:
         raised, requests = self._execute(), self._requests
+        remarks = [each[:400] for each in requests.remarks][:20]
         if requests.wanted:
-            return {"wanted": requests.wanted}
+            return {"wanted": requests.wanted, "remarks": remarks}
         report = {"raised": raised, "notes": self._notes.report() if self._notes else {}}
         with np.errstate(all="ignore"), warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -83,7 +84,7 @@ class _Run:
         }
         return report | {
             "used": requests.used,
-            "remarks": [each[:400] for each in requests.remarks][:20],
+            "remarks": remarks,
             "output": "\n".join(row[:200] for _, row in self._printed.rows()[-_ROWS_SHOWN:])
             .encode(errors="replace")
             .decode(),
@@ -103,7 +104,7 @@ class _Run:
         names.update({ENTERED: self._variables.entered, LOOPS: self._loops, NOTES: self._notes})
         names["__file__"] = f"{files.folder}/{job.name}"
         linecache.cache[STRATEGY_FILE] = (len(job.code), None, job.code.splitlines(True), STRATEGY_FILE)
-        sys.modules[self._module.__name__], sys.argv[:] = self._module, [job.name]
+        sys.modules[self._module.__name__], sys.argv[:] = self._module, [job.name, *job.arguments]
         sys.stdout = sys.stderr = self._printed
         warnings.showwarning = lambda *_, **__: None
         tree = with_notes(self._tree) if self._notes else self._tree
@@ -135,7 +136,11 @@ class _Run:
         target = self._trial.target or {}
         figures = self._printed.figures(target["printed_on"]) if target["printed_on"] is not None else []
         named = self._trial.equity
-        series = (lambda _: self._named(named)) if named else self._series
+
+        def series(wanted: str | None) -> Iterable[Series]:
+            """A name can be that of a search's winner, which on other prices has another name."""
+            return self._named(named) if named and wanted else self._series(wanted)
+
         return self._results.again(target, series, figures, is_final=is_final)
 
     def _series(self, wanted: str | None) -> Iterator[Series]:
