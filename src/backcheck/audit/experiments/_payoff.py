@@ -184,7 +184,7 @@ class Payoff:
         if abs(self._profit(both) - gain) > 0.2 * (gain - loss):
             return None
         # Some scripts fairly take the nearer of the two to come first, or go by the bar's direction.
-        if gain - profits[2] < profits[2] - loss or abs(
+        if gain - profits[2] < 0.95 * (profits[2] - loss) or abs(
             self._profit(both._replace(close=-both.close)) - gain
         ) > 0.2 * (gain - loss):
             return None
