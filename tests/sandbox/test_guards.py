@@ -241,12 +241,13 @@ def test_closing_ends_a_run_under_way_and_leaves_nothing(bars):
 
     def run_for_ever():
         with pytest.raises(SandboxError):
-            engine.run(strategy("while True: pass"), bars, cash=1, commission=0)
+            engine.run(strategy("open('begun', 'w')\nwhile True: pass"), bars, cash=1, commission=0)
 
     thread = threading.Thread(target=run_for_ever)
     thread.start()
-    while not (child := children.read_text().strip()):
+    while not Path(scratch, "begun").exists():
         time.sleep(0.01)
+    [child] = children.read_text().split()
     engine.close()
     thread.join()
     assert not any(Path(path).exists() for path in (f"/proc/{worker}", f"/proc/{child}", scratch))

@@ -38,9 +38,9 @@ def run_starved(brief, bars, run):
     def starved(top):
         with ThreadPoolExecutor() as pool:
             running = pool.submit(run, top)
+            time.sleep(0.1)
             while not (child := children.read_text().strip()):
                 time.sleep(0.005)
-            time.sleep(0.1)
             os.kill(int(child), signal.SIGSTOP)
             time.sleep(2.3)
             if not running.done():
@@ -75,3 +75,15 @@ def test_a_run_that_is_given_up_for_lack_of_a_core_has_no_score(run_starved, bri
 def test_sleep_counts(run, top):
     assert run(top).failure.name == "timeout"
     assert run("import time; time.sleep(0.1)").failure is None
+
+
+def test_a_child_that_was_made_ready_under_other_limits_is_not_used(run, brief, monkeypatch):
+    code = "import resource; raise ValueError(resource.getrlimit(resource.RLIMIT_CPU)[0])"
+    for seconds in (5, 9, 9, 5):
+        monkeypatch.setattr(brief, "_limits", replace(brief._limits, seconds=seconds))
+        assert run(code).failure.detail.startswith(f"ValueError: {seconds}")
+
+
+def test_a_run_that_says_it_is_done_and_goes_on_is_ended_with_no_result(run):
+    assert run("import os\nos.write(4, b'1')\nwhile True: pass").failure.name == "exited"
+    assert run("import os\nos.close(4)\nwhile True: pass").failure.name == "timeout"

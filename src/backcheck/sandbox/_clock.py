@@ -1,7 +1,6 @@
 """A run's own time: its CPU time and its sleep, and not what it waits for a core on a busy machine."""
 
 import mmap
-import os
 import struct
 import time
 from pathlib import Path
@@ -18,7 +17,7 @@ def own_seconds() -> float:
 
 
 class RunClock:
-    """The worker's side, made before each fork. The kernel keeps no count of sleep, so it is sampled."""
+    """The worker's side, made before each run. The kernel keeps no count of sleep, so it is sampled."""
 
     def __init__(self, tick: float) -> None:
         _SLEPT[:] = _BLANK  # All of it, so that no run can leave a message for the next.
@@ -40,17 +39,15 @@ class RunClock:
             _SECONDS.pack_into(_SLEPT, 0, self._slept)
         self._cpu, self._sampled_at, self._was_asleep = cpu, now, is_asleep
 
-    def finish(self, cpu: float) -> None:
-        self._cpu = cpu
-
 
 def _state(pid: int) -> tuple[float, bool]:
     """A process's CPU seconds, and whether it sleeps with no thread that wants a core."""
     try:
         fields = _stat(Path(f"/proc/{pid}"))
+        cpu = time.clock_gettime(~pid << 3 | 2)  # The id that clock_getcpuclockid(3) gives on Linux.
     except OSError:  # This system has no /proc, which leaves wall time.
         return 0, True
-    cpu, states = (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK"), {fields[0]}
+    states = {fields[0]}
     if int(fields[17]) > 1:
         try:
             states = {_stat(thread)[0] for thread in Path(f"/proc/{pid}/task").iterdir()}

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 MEGABYTE = 2**20
+MESSAGE_BYTES = 512
+"""Every message to a worker is padded to this, so that a read never runs on into the next."""
 
 Stop: TypeAlias = Literal["time", "memory", "disk", "output", "threads", "result_size", "crash", "exit"]
 """Why a run gave no result: a limit, a fatal signal (`crash`), or the code ending the process."""

@@ -12,16 +12,16 @@ import sys
 import tempfile
 import threading
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from copy import copy
 from dataclasses import asdict, dataclass, field, replace
 from importlib.util import find_spec
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import IO, Self
 
 from backcheck.errors import InputError, SandboxError
 from backcheck.sandbox._confinement import obstacle
-from backcheck.sandbox._limits import Limits, Stop
+from backcheck.sandbox._limits import MESSAGE_BYTES, Limits, Stop
 
 _log = logging.getLogger(__name__)
 
@@ -204,7 +204,7 @@ class Sandbox:
             if self._closed:
                 raise SandboxError("The sandbox is closed.")
             if self._idle:
-                return self._idle.pop()
+                return self._idle.pop(0)  # It has had the longest to make its next child ready.
             worker = _Worker(self._setup)
             self._workers.add(worker)
             return worker
@@ -247,26 +247,36 @@ class _Worker:
                 start_new_session=True,
             )
         self._replies = self._control.makefile("rb")
+        self._limits: Limits | None = None
+        self._files: list[IO[bytes]] = []
 
     def run(self, request: bytes, limits: Limits) -> Outcome:
-        with ExitStack() as stack:
-            files = request_file, result_file, output_file = [
-                stack.enter_context(_memory_file()) for _ in range(3)
-            ]
+        try:
+            self._control.settimeout(_START_SECONDS + limits.patience + _CLEAN_UP_SECONDS)
+            if limits != self._limits:
+                self._prepare(limits)
+            request_file, result_file, output_file = self._files
             request_file.write(request)
             request_file.seek(0)
-            reply = self._ask(limits, files)
-            output = _tail(output_file)
-            if reply["stop"] == "setup":
-                raise SandboxError(f"The sandbox could not confine a run: {_last_line(output)}")
-            if reply["stop"] == "starved":
-                raise SandboxError(
-                    f"The machine is too busy: a run got {reply['own_seconds']:.1f} s of its own in "
-                    f"{reply['seconds']:.0f} s. Try again with fewer --jobs or less else running."
-                )
-            result_file.seek(0)
-            result = None if reply["stop"] else result_file.read(limits.result_bytes)
-            return Outcome(result, reply["stop"], output, reply["seconds"], reply["own_seconds"])
+            self._control.sendall(b"null".ljust(MESSAGE_BYTES))
+            reply = json.loads(self._replies.readline())
+            output, size = (
+                _tail(output_file),
+                min(os.fstat(result_file.fileno()).st_size, limits.result_bytes),
+            )
+            result = None if reply["stop"] else os.pread(result_file.fileno(), size, 0)
+            self._prepare(limits)
+        except (OSError, ValueError):
+            why = "" if self._errors.closed else _last_line(_tail(self._errors))
+            raise SandboxError(f"A sandbox worker stopped unexpectedly. {why}".strip()) from None
+        if reply["stop"] == "setup":
+            raise SandboxError(f"The sandbox could not confine a run: {_last_line(output)}")
+        if reply["stop"] == "starved":
+            raise SandboxError(
+                f"The machine is too busy: a run got {reply['own_seconds']:.1f} s of its own in "
+                f"{reply['seconds']:.0f} s. Try again with fewer --jobs or less else running."
+            )
+        return Outcome(result, reply["stop"], output, reply["seconds"], reply["own_seconds"])
 
     def close(self) -> None:
         """The worker takes a closed socket as the order to end its child, clean up and leave."""
@@ -277,18 +287,17 @@ class _Worker:
         except subprocess.TimeoutExpired:
             os.killpg(self._process.pid, signal.SIGKILL)
             self._process.wait()
-        for handle in (self._replies, self._control, self._errors):
-            handle.close()
+        self._control.close()
+        for file in (self._replies, self._errors, *self._files):
+            file.close()
 
-    def _ask(self, limits: Limits, files: list[IO[bytes]]) -> Any:
-        try:
-            self._control.settimeout(_START_SECONDS + limits.patience + _CLEAN_UP_SECONDS)
-            message = json.dumps(asdict(limits)).encode()
-            socket.send_fds(self._control, [message], [file.fileno() for file in files])
-            return json.loads(self._replies.readline())
-        except (OSError, ValueError):
-            why = "" if self._errors.closed else _last_line(_tail(self._errors))
-            raise SandboxError(f"A sandbox worker stopped unexpectedly. {why}".strip()) from None
+    def _prepare(self, limits: Limits) -> None:
+        """Have a child made ready for the next run, which most likely has the limits of the last."""
+        for file in self._files:
+            file.close()
+        self._limits, self._files = limits, [_memory_file() for _ in range(3)]
+        message = json.dumps(asdict(limits)).encode().ljust(MESSAGE_BYTES)
+        socket.send_fds(self._control, [message], [file.fileno() for file in self._files])
 
 
 def _memory_file() -> IO[bytes]:

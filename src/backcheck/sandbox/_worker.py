@@ -1,4 +1,8 @@
-"""The warm worker: forks one child for each run, watches it, and cleans up after it."""
+"""The warm worker: forks one child for each run, watches it, and cleans up after it.
+
+The caller waits for neither the fork nor the exit. It sends a run's limits and empty files ahead, and a
+confined child then waits for the word to start. The reply goes out before that child is torn down.
+"""
 
 import gc
 import importlib
@@ -16,18 +20,19 @@ import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from backcheck.sandbox._clock import RunClock
 from backcheck.sandbox._confinement import Confinement
 from backcheck.sandbox._huge_pages import use_huge_pages
-from backcheck.sandbox._limits import Limits
+from backcheck.sandbox._limits import MESSAGE_BYTES, Limits
 from backcheck.sandbox._usage import address_space, exceeded_limit
 
 _TICK_SECONDS = 0.025
 _OPEN_FILES = 64
-_RESULT_FD = 3
+_RESULT_FD, _SIGNAL_FD = 3, 4
 _OUT_OF_MEMORY = 86
 
 
@@ -51,6 +56,16 @@ def serve(handler_name: str, modules: list[str], confined: bool) -> NoReturn:
     os._exit(0)  # The caller is waiting, and tearing down the interpreter takes longer than a run.
 
 
+@dataclass(frozen=True)
+class _Child:
+    pid: int
+    limits: Limits
+    result: int
+    output: int
+    line: socket.socket
+    """It writes here when it is confined, waits here to start, and writes again when it is done."""
+
+
 class _Server:
     def __init__(
         self, handler: Callable[[bytes], bytes], scratch: Path, confinement: Confinement | None
@@ -70,39 +85,49 @@ class _Server:
         gc.set_threshold(10_000)  # A backtest keeps nearly all that it makes, so collecting often is waste.
 
     def serve(self) -> None:
+        limits, files = self._next_message()
         while True:
-            message, files, _, _ = socket.recv_fds(self._control, 4096, 3)
-            if not message:
-                return
-            started, clock = time.monotonic(), RunClock(_TICK_SECONDS)
-            stop = self._run(Limits(**json.loads(message)), clock, *files)
-            reply = {"stop": stop, "seconds": time.monotonic() - started, "own_seconds": clock.seconds}
-            for file in files:
-                os.close(file)
+            child = self._fork(Limits(**limits), *files)
+            try:
+                # Untrusted code has not yet run, so it cannot fake a failed set-up.
+                is_ready = bool(child.line.recv(1))
+                limits, files = self._next_message()
+                if files:  # The run is to have other limits.
+                    continue
+                started, clock = time.monotonic(), RunClock(_TICK_SECONDS)
+                stop = self._run(child, clock) if is_ready else "setup"
+                reply = {"stop": stop, "seconds": time.monotonic() - started, "own_seconds": clock.seconds}
+                self._control.sendall(json.dumps(reply).encode() + b"\n")
+            finally:
+                _end(child)
             _empty(self._scratch)
-            self._control.sendall(json.dumps(reply).encode() + b"\n")
+            limits, files = self._next_message()
 
-    def _run(self, limits: Limits, clock: RunClock, request: int, result: int, output: int) -> str | None:
-        # The child writes here before any untrusted code runs, so code cannot fake a failed set-up.
-        ready_read, ready_write = os.pipe()
-        worker = os.getpid()
-        child = os.fork()
-        if child == 0:
-            self._be_child(worker, limits, request, result, output, ready_write)
-        os.close(ready_write)
-        try:
-            is_ready = os.read(ready_read, 1)
-            status = self._watch(child, limits, clock, result, output)
-        finally:
-            os.close(ready_read)
-            _end(child)
-        if not is_ready:
-            return "setup"
+    def _next_message(self) -> tuple[Any, list[int]]:
+        message, files, _, _ = socket.recv_fds(self._control, MESSAGE_BYTES, 3)
+        if not message:
+            raise ConnectionAbortedError
+        return json.loads(message), files
+
+    def _fork(self, limits: Limits, request: int, result: int, output: int) -> _Child:
+        (ours, theirs), worker = socket.socketpair(), os.getpid()
+        with theirs:
+            if (pid := os.fork()) == 0:
+                ours.close()
+                self._be_child(worker, limits, request, result, output, theirs.fileno())
+        os.close(request)
+        return _Child(pid, limits, result, output, ours)
+
+    def _run(self, child: _Child, clock: RunClock) -> str | None:
+        with suppress(ConnectionError):  # It was killed while it waited, which its status will show.
+            child.line.send(b"1")
+        status = self._watch(child, clock)
+        _kill(child.pid)
         if isinstance(status, str):
             return status
-        if stop := exceeded_limit(None, limits, self._scratch, result, output):
+        if stop := exceeded_limit(None, child.limits, self._scratch, child.result, child.output):
             return stop
-        if status == 0 and os.fstat(result).st_size:
+        if status == 0 and os.fstat(child.result).st_size:
             return None
         # Only the kernel, short of memory, sends SIGKILL before a limit has been seen here.
         if status in (_OUT_OF_MEMORY, -signal.SIGKILL):
@@ -111,29 +136,34 @@ class _Server:
             return "time"
         return "crash" if status < 0 else "exit"
 
-    def _watch(self, child: int, limits: Limits, clock: RunClock, result: int, output: int) -> str | int:
+    def _watch(self, child: _Child, clock: RunClock) -> str | int:
         """Wait for the child's exit code, or for the first limit that it passes."""
+        limits, watched = child.limits, [0, self._child_ended, line := child.line.fileno()]
         deadline = time.monotonic() + limits.patience
         while True:
-            readable, _, _ = select.select([0, self._child_ended], [], [], _TICK_SECONDS)
+            readable, _, _ = select.select(watched, [], [], _TICK_SECONDS)
             if 0 in readable:
                 raise ConnectionAbortedError
-            if readable:
+            if self._child_ended in readable:
                 os.read(self._child_ended, 4096)
-            ended, status, usage = os.wait4(child, os.WNOHANG)
-            if ended:
-                clock.finish(usage.ru_utime + usage.ru_stime)
-                return "time" if clock.seconds > limits.seconds else os.waitstatus_to_exitcode(status)
-            clock.sample(child)
+            clock.sample(child.pid)
             if clock.seconds > limits.seconds:
                 return "time"
+            if line in readable:
+                with suppress(ConnectionError):
+                    if os.read(line, 1):
+                        return 0
+                watched.remove(line)
+            ended, status = os.waitpid(child.pid, os.WNOHANG)
+            if ended:
+                return os.waitstatus_to_exitcode(status)
             if time.monotonic() > deadline:
                 return "starved"
-            if stop := exceeded_limit(child, limits, self._scratch, result, output):
+            if stop := exceeded_limit(child.pid, limits, self._scratch, child.result, child.output):
                 return stop
 
     def _be_child(
-        self, worker: int, limits: Limits, request: int, result: int, output: int, ready: int
+        self, worker: int, limits: Limits, request: int, result: int, output: int, line: int
     ) -> NoReturn:
         code = 1
         try:
@@ -143,15 +173,18 @@ class _Server:
             signal.set_wakeup_fd(-1)
             for number in (signal.SIGCHLD, signal.SIGTERM):
                 signal.signal(number, signal.SIG_DFL)
-            with open(request, "rb") as file:
-                payload = file.read()
             os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
             _set_resource_limits(limits)
             if self._confinement:
                 self._confinement.enter(worker)
-            os.write(ready, b"1")
+            os.write(line, b"1")
+            if not os.read(line, 1):
+                raise ProcessLookupError("the worker has gone")
+            with open(request, "rb") as file:
+                payload = file.read()
             os.dup2(result, _RESULT_FD)
-            os.closerange(_RESULT_FD + 1, 1024)
+            os.dup2(line, _SIGNAL_FD)
+            os.closerange(_SIGNAL_FD + 1, 1024)
             answer = self._handler(payload)
             with open(_RESULT_FD, "wb") as file:
                 file.write(answer)
@@ -163,6 +196,8 @@ class _Server:
         finally:
             with suppress(BaseException):
                 sys.stdout.flush()
+                if code == 0:
+                    os.write(_SIGNAL_FD, b"1")
             os._exit(code)
 
 
@@ -185,14 +220,21 @@ def _set_resource_limits(limits: Limits) -> None:
         resource.setrlimit(kind, (soft, hard))
 
 
-def _end(child: int) -> None:
-    """Kill the child's group, which holds more than the child only when it is unconfined."""
+def _kill(pid: int) -> None:
+    """A child leads a group, which holds more than itself only when it is unconfined."""
     with suppress(ProcessLookupError, PermissionError):
-        os.killpg(child, signal.SIGKILL)
+        os.killpg(pid, signal.SIGKILL)
+
+
+def _end(child: _Child) -> None:
+    _kill(child.pid)
     with suppress(ChildProcessError):
-        if os.waitpid(child, os.WNOHANG)[0] == 0:
-            os.kill(child, signal.SIGKILL)
-            os.waitpid(child, 0)
+        if os.waitpid(child.pid, os.WNOHANG)[0] == 0:
+            os.kill(child.pid, signal.SIGKILL)
+            os.waitpid(child.pid, 0)
+    child.line.close()
+    os.close(child.result)
+    os.close(child.output)
 
 
 def _empty(scratch: Path) -> None:
