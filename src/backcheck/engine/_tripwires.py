@@ -1,10 +1,11 @@
 """Attributes that give notice when a strategy itself touches them. Runs in the sandbox."""
 
-import sys
+from sys import _getframe
 from typing import Any
 
 _LIBRARIES = ("backtrader", "backcheck.")
-_MISSING = object()
+_trusted: dict[int, object] = {}
+"""The libraries' globals that have been seen, by id. They are kept, so that no id is used again."""
 
 tripped: set[str] = set()
 """Why, for each wire that was touched. It stays, though the strategy catch the exception."""
@@ -16,9 +17,11 @@ class Tripped(BaseException):
 
 def trip_if_outside(reason: str) -> None:
     """To be called by the function that the strategy, or else a library, has called."""
-    if not sys._getframe(2).f_globals.get("__name__", "").startswith(_LIBRARIES):
+    names = _getframe(2).f_globals
+    if not names.get("__name__", "").startswith(_LIBRARIES):
         tripped.add(reason)
         raise Tripped
+    _trusted[id(names)] = names
 
 
 def watch_writes(owner: type, name: str, reason: str) -> None:
@@ -52,7 +55,8 @@ class _Written:
         self._vars, self._name, self._reason = _raw_vars(owner), name, reason
 
     def __set__(self, instance: Any, value: Any) -> None:
-        trip_if_outside(self._reason)
+        if id(_getframe(1).f_globals) not in _trusted:
+            trip_if_outside(self._reason)
         self._vars(instance)[self._name] = value
 
 
@@ -60,7 +64,9 @@ class _Used(_Written):
     def __get__(self, instance: Any, kind: Any = None) -> Any:
         if instance is None:
             return self
-        trip_if_outside(self._reason)
-        if (value := self._vars(instance).get(self._name, _MISSING)) is _MISSING:
-            raise AttributeError(self._name)
-        return value
+        if id(_getframe(1).f_globals) not in _trusted:
+            trip_if_outside(self._reason)
+        try:
+            return self._vars(instance)[self._name]
+        except KeyError:
+            raise AttributeError(self._name) from None
