@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from backcheck.corpus._rows import Row, Settings, Unit
 from backcheck.corpus._shards import Shard, write_shard
-from backcheck.corpus._splits import Split
+from backcheck.rules import Split
 from backcheck.runs import Progress, RunFolder
 
 Builder: TypeAlias = Callable[[Sequence[tuple[Split, int]]], Iterator[Unit]]

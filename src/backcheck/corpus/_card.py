@@ -9,7 +9,7 @@ from typing import Any
 from backcheck import codegen, quiz
 from backcheck.corpus._rows import Settings
 from backcheck.corpus._shards import Shard
-from backcheck.corpus._splits import HELD_OUT
+from backcheck.rules import HELD_OUT
 from backcheck.runs import Record, atomic_write, digest
 
 _CONTENT = {

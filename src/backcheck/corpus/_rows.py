@@ -9,10 +9,9 @@ from typing import Literal, TypeAlias
 from pydantic import BaseModel
 
 from backcheck import codegen, quiz
-from backcheck.corpus._splits import Split, family, is_held_out, split_of
 from backcheck.engine import tune_this_process
 from backcheck.market import Market
-from backcheck.rules import RuleSet
+from backcheck.rules import RuleSet, Split, indicator_family, is_held_out, rules_hash, split_of
 from backcheck.runs import Record, digest
 
 Kind: TypeAlias = Literal["quiz", "codegen"]
@@ -106,7 +105,7 @@ def _tasks(seed: int, split: Split, number: int) -> Iterator[Row]:
         key = task.answer_key
         assert key
         yield Row(
-            id=digest(repr(key.rules)),
+            id=rules_hash(key.rules),
             prompt=[
                 ("system", codegen.SYSTEM_PROMPT),
                 ("user", codegen.task_prompt(task, key.practice[0].bars(key.rules.timeframe))),
@@ -121,4 +120,8 @@ def _tasks(seed: int, split: Split, number: int) -> Iterator[Row]:
 
 
 def _about(rules: RuleSet) -> dict[str, str | bool]:
-    return {"rules_hash": digest(repr(rules)), "family": family(rules), "held_out": is_held_out(rules)}
+    return {
+        "rules_hash": rules_hash(rules),
+        "family": indicator_family(rules),
+        "held_out": is_held_out(rules),
+    }

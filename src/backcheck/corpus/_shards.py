@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from backcheck.corpus._rows import Row, Settings
-from backcheck.corpus._splits import Split
+from backcheck.rules import Split
 from backcheck.runs import Record, atomic_path
 
 _TEXT = pa.string()

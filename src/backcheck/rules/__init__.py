@@ -9,10 +9,12 @@ from backcheck.rules._sampler import sample_rules
 from backcheck.rules._signals import Signals
 from backcheck.rules._simulator import SimulatedFill, Simulation, simulate
 from backcheck.rules._source import backtrader_source
+from backcheck.rules._splits import HELD_OUT, Split, indicator_family, is_held_out, rules_hash, split_of
 
 __all__ = [
     "CLASSICS",
     "DIFFICULTIES",
+    "HELD_OUT",
     "Difficulty",
     "Mutant",
     "RuleSet",
@@ -20,12 +22,17 @@ __all__ = [
     "SimulatedFill",
     "Simulation",
     "Sizing",
+    "Split",
     "backtrader_source",
     "classic_rules",
     "describe",
     "describe_rules",
+    "indicator_family",
+    "is_held_out",
     "mutants",
+    "rules_hash",
     "sample_rules",
     "simulate",
+    "split_of",
     "with_periods",
 ]
