@@ -16,8 +16,15 @@ from pathlib import Path
 from statistics import median
 
 from backcheck.audit import Budget, ClassSubject, find_lookahead
-from backcheck.codegen import CASH, COMMISSION, Grader, generated_tasks, load_tasks, reference_solution
 from backcheck.engine import Engine
+from backcheck.families.codegen import (
+    CASH,
+    COMMISSION,
+    Grader,
+    generated_tasks,
+    load_tasks,
+    reference_solution,
+)
 from backcheck.market import Market
 from backcheck.replies import extract_code
 from backcheck.runs import map_unordered
@@ -107,7 +114,7 @@ def measured(engine, code, bars, prices):
 def strategies(folder, engine):
     if folder is None:
         keys = [task.answer_key for task in generated_tasks(30, 0, jobs=2).values()]
-        return [(reference_solution(key), key.hidden_trials()[0].bars) for key in keys]
+        return [(reference_solution(key), key.expectations()[0].bars) for key in keys]
     tasks, grader = (
         load_tasks(folder / "data/quantcode_tasks.json"),
         Grader(engine, Market(folder / "data/market")),

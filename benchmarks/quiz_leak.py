@@ -15,8 +15,8 @@ from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.linear_model import SGDClassifier
 
 import backcheck
-from backcheck.quiz import STRATEGIES, TEMPLATES, Question
-from backcheck.quiz._shortcuts import shortcut_choice
+from backcheck.families.quiz import STRATEGIES, TEMPLATES, Question
+from backcheck.families.quiz._shortcuts import shortcut_choice
 
 NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
 SLOTS = 4

@@ -10,8 +10,8 @@ from statistics import fmean, median
 import backtrader as bt
 
 from backcheck.engine import tune_this_process
+from backcheck.families.quiz import build_block, make_recipe
 from backcheck.market import Market
-from backcheck.quiz import build_block, make_recipe
 from backcheck.rules import backtrader_source
 
 SCENARIOS = 18

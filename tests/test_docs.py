@@ -10,8 +10,8 @@ from provider import MODEL
 import backcheck
 from backcheck.cli._main import _COMMANDS
 from backcheck.engine import FailureName
+from backcheck.families.quiz import TEMPLATES
 from backcheck.market import Market
-from backcheck.quiz import TEMPLATES
 
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"

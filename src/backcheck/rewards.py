@@ -17,11 +17,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from backcheck.codegen import AnswerKey, Grader, Task
 from backcheck.engine import Engine, engine_of_this_process
 from backcheck.errors import InputError, SandboxError, UnscoredError
+from backcheck.families.codegen import AnswerKey, Grader, Task
+from backcheck.families.quiz import is_right
 from backcheck.market import Market
-from backcheck.quiz import is_right
 from backcheck.runs import as_text, available_cores, describe_invalid, map_in_order, no_progress
 
 __all__ = ["compute_score", "reward"]

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import backcheck
-from backcheck.audit import Options, Stretch
+from backcheck.audit import BarWindow, Options
 from backcheck.audit._defined_run import run_defined
 from backcheck.audit._examination import examine
 from backcheck.audit._program import Program
@@ -30,7 +30,7 @@ def aapl(shared):
 def lookahead(code, bars, engine, cuts=None):
     options, program = Options(cuts=cuts), Program.read(code, "it")
     baseline = run_defined(
-        program.definition, program.defined_form, Stretch.of(bars, Window()), engine, options
+        program.definition, program.defined_form, BarWindow.of(bars, Window()), engine, options
     )
     return examine(baseline, options, time.monotonic() + 120, no_progress, with_chance=False).lookahead
 

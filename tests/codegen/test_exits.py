@@ -7,9 +7,9 @@ from random import Random
 import pytest
 from samples import strategy
 
-from backcheck.codegen import Grader, Task, feedback, reference_solution
-from backcheck.codegen._answer_key import AnswerKey, hash_fills, trial
-from backcheck.codegen._markets import select_markets
+from backcheck.families.codegen import Grader, Task, feedback, reference_solution
+from backcheck.families.codegen._answer_key import AnswerKey, expectation, hash_fills
+from backcheck.families.codegen._markets import select_markets
 from backcheck.market import Market
 from backcheck.rules import RuleSet
 from backcheck.rules._conditions import Compare, Cross, Indicator, Value
@@ -89,7 +89,7 @@ BY_HAND = {
 def task(name):
     rules = RULES[name]
     selection = next(filter(None, (select_markets(rules, Random(seed)) for seed in range(5))))
-    fills_hash = hash_fills([trial(rules, market) for market in selection.hidden])
+    fills_hash = hash_fills([expectation(rules, market) for market in selection.hidden])
     key = AnswerKey(rules=rules, hidden=selection.hidden, practice=selection.practice, fills_hash=fills_hash)
     return Task(id=name, description="Unused.", answer_key=key)
 
@@ -140,7 +140,7 @@ def test_a_wrong_size_is_scored_apart_from_the_timing(grade):
 
 def test_an_error_cannot_carry_hidden_bars_into_the_feedback(grade):
     key = task("signal").answer_key
-    hidden = [each.bars.frame.close.iloc[0] for each in key.hidden_trials()]
+    hidden = [each.bars.frame.close.iloc[0] for each in key.expectations()]
     practice = [float(market.bars("1d").frame.close.iloc[0]) for market in key.practice]
     always = feedback(grade("signal", strategy("raise ValueError(self.data.close[0])")))
     sly = feedback(

@@ -6,7 +6,7 @@ import pytest
 from samples import IDLE, read_lines, strategy
 
 import backcheck
-from backcheck.codegen import BASELINES, load_tasks, tasks_hash
+from backcheck.families.codegen import BASELINES, load_tasks, tasks_hash
 
 
 def answered(generated, code):

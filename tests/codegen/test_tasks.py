@@ -4,8 +4,8 @@ import json
 import pytest
 from samples import tasks
 
-from backcheck.codegen import _published, load_tasks
 from backcheck.errors import InputError
+from backcheck.families.codegen import _published, load_tasks
 
 
 def test_the_examples_cover_three_difficulties():

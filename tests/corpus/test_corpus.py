@@ -9,8 +9,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import backcheck
-from backcheck.codegen import BASELINES
 from backcheck.engine import _shared
+from backcheck.families.codegen import BASELINES
 from backcheck.rewards import compute_score, reward
 
 CLASS = "import backtrader as bt\nclass TradingStrategy(bt.Strategy):\n    def next(self):\n        {}"

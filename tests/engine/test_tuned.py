@@ -9,8 +9,8 @@ from types import ModuleType
 import backtrader as bt
 import pytest
 
-from backcheck.codegen import Grader, load_tasks
 from backcheck.engine import Engine
+from backcheck.families.codegen import Grader, load_tasks
 from backcheck.market import Market, Timeframe
 from backcheck.replies import extract_code
 from backcheck.rules import DIFFICULTIES, backtrader_source, sample_rules

@@ -4,7 +4,7 @@ import pytest
 from provider import JUDGE, MODEL
 
 import backcheck
-from backcheck.concordance._static import keyword_checks, look_back_share
+from backcheck.families.concordance._static import keyword_checks, look_back_share
 
 SECOND_JUDGE = "openai-api/loop/second"
 PROSE = (

@@ -8,8 +8,7 @@ from random import Random
 import pytest
 
 import backcheck
-from backcheck.market import Market, Timeframe
-from backcheck.quiz import (
+from backcheck.families.quiz import (
     STRATEGIES,
     TEMPLATES,
     _checker,
@@ -19,10 +18,11 @@ from backcheck.quiz import (
     files_for,
     make_recipe,
 )
-from backcheck.quiz._groups import Pool
-from backcheck.quiz._prompt import question_text
-from backcheck.quiz._setup import Ask, Labels
-from backcheck.quiz._shortcuts import shortcut_choice
+from backcheck.families.quiz._groups import Pool
+from backcheck.families.quiz._prompt import question_text
+from backcheck.families.quiz._setup import Ask, Labels
+from backcheck.families.quiz._shortcuts import shortcut_choice
+from backcheck.market import Market, Timeframe
 
 
 @pytest.fixture(scope="module")
@@ -132,7 +132,7 @@ def test_one_disagreement_costs_only_its_question(monkeypatch, caplog):
 
 
 @pytest.mark.parametrize(
-    ("closes", "template", "is_delicate"),
+    ("closes", "template", "is_near_tie"),
     [
         ([10.1, 10.1, 10.1, 9], "win_rate", True),
         ([10.1, 10.2, 10.2, 9], "win_rate", False),
@@ -142,7 +142,7 @@ def test_one_disagreement_costs_only_its_question(monkeypatch, caplog):
     ],
 )
 def test_sums_of_money_that_are_equal_but_for_rounding_are_not_asked_about(
-    monkeypatch, closes, template, is_delicate
+    monkeypatch, closes, template, is_near_tie
 ):
     """Buys and sells by turns, at each close."""
     setup = build_block(make_recipe(Market(), seed=0, bars=200, commission=0), 0)[0].setup
@@ -156,7 +156,7 @@ def test_sums_of_money_that_are_equal_but_for_rounding_are_not_asked_about(
     ]
     monkeypatch.setattr(_checker, "simulate", lambda *_, **__: replace(run, fills=fills))
     checker = _groups.Checker(setup.scenario, bars.with_values(values))
-    assert checker.is_delicate(Ask(template=template)) == is_delicate
+    assert checker.is_near_tie(Ask(template=template)) == is_near_tie
 
 
 def test_a_build_stops_if_the_checker_disagrees_with_backtrader(monkeypatch):

@@ -10,8 +10,8 @@ import pytest
 from provider import MODEL
 
 import backcheck
-from backcheck.quiz import Question, mining
-from backcheck.quiz.mining._candidate import Variant
+from backcheck.families.quiz import Question, mining
+from backcheck.families.quiz.mining._candidate import Variant
 
 GENERATOR = "openai-api/loop/generator"
 BACKTEST = """

@@ -5,12 +5,12 @@ from random import Random
 import pytest
 
 import backcheck
+from backcheck.families.quiz import TEMPLATES, read_questions
+from backcheck.families.quiz._answers import Backtested
+from backcheck.families.quiz._setup import Labels
+from backcheck.families.quiz._shortcuts import shortcut_choice
+from backcheck.families.quiz._verify import bars_of, setup_of
 from backcheck.market import Market
-from backcheck.quiz import TEMPLATES, read_questions
-from backcheck.quiz._answers import Backtested
-from backcheck.quiz._setup import Labels
-from backcheck.quiz._shortcuts import shortcut_choice
-from backcheck.quiz._verify import bars_of, setup_of
 
 STORED = Path(__file__).with_name("stored_questions.jsonl")
 

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from backcheck.quiz import Question, is_right, is_same_value, mark
-from backcheck.quiz._prompt import with_options
-from backcheck.quiz._templates import TEMPLATES
+from backcheck.families.quiz import Question, is_right, is_same_value, mark
+from backcheck.families.quiz._prompt import with_options
+from backcheck.families.quiz._templates import TEMPLATES
 from backcheck.rewards import compute_score
 
 IDLE = "No action \u2014 the strategy held its current position"

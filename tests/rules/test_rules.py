@@ -8,7 +8,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from pydantic import TypeAdapter, ValidationError
 
-from backcheck.codegen._answer_key import MarketKey
+from backcheck.families.codegen._answer_key import MarketKey
 from backcheck.rules import (
     DIFFICULTIES,
     RuleSet,

@@ -16,9 +16,17 @@ from backcheck.api._arguments import (
     partial_folder,
 )
 from backcheck.api._judges import as_judge
-from backcheck.codegen import Grader, Response, Task, Verdict, judge_prompt, load_tasks, with_judgement
 from backcheck.engine import DEFAULT_TIMEOUT, Engine, engine_of_this_process
 from backcheck.errors import InputError, SandboxError, UnscoredError
+from backcheck.families.codegen import (
+    Grader,
+    Response,
+    Task,
+    Verdict,
+    judge_prompt,
+    load_tasks,
+    with_judgement,
+)
 from backcheck.market import DateLike, DateOrder, Market
 from backcheck.replies import Judge
 from backcheck.runs import (

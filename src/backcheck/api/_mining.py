@@ -18,9 +18,9 @@ from backcheck.api._arguments import (
 )
 from backcheck.engine import DEFAULT_TIMEOUT, Scripts
 from backcheck.errors import InputError
+from backcheck.families.quiz import make_recipe, mining
+from backcheck.families.quiz.mining import Candidate
 from backcheck.market import DateOrder, Market
-from backcheck.quiz import make_recipe, mining
-from backcheck.quiz.mining import Candidate
 from backcheck.runs import Progress, RunFolder, available_cores, no_progress
 
 _SHARE_OF_TIME_FOR_WRITING = 0.05

@@ -15,8 +15,7 @@ from backcheck.api._arguments import (
 )
 from backcheck.engine import DEFAULT_TIMEOUT, Scripts
 from backcheck.errors import InputError, UnscoredError
-from backcheck.market import DateLike, DateOrder, Market
-from backcheck.quiz import (
+from backcheck.families.quiz import (
     CASH,
     COMMISSION,
     DEFAULT_COUNT,
@@ -26,6 +25,7 @@ from backcheck.quiz import (
     make_recipe,
     read_questions,
 )
+from backcheck.market import DateLike, DateOrder, Market
 from backcheck.runs import Progress, RecordSource, available_cores, map_in_order, no_progress, write_records
 
 

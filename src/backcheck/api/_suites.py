@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 
 from pydantic import JsonValue
 
-from backcheck import codegen, concordance, quiz
 from backcheck.engine import Engine, Scripts
 from backcheck.errors import InputError
+from backcheck.families import codegen, concordance, quiz
 from backcheck.market import Market
 from backcheck.runs import Progress, RecordSource, digest, map_in_order
 

@@ -13,14 +13,14 @@ from backcheck.api._arguments import (
     output_file,
     partial_folder,
 )
-from backcheck.codegen import (
+from backcheck.errors import InputError
+from backcheck.families.codegen import (
     MAX_COUNT,
     Response,
     generated_tasks,
     reference_solution,
     wrong_solutions,
 )
-from backcheck.errors import InputError
 from backcheck.runs import (
     Progress,
     Record,

@@ -6,13 +6,13 @@ from backcheck.audit._claim_judging import claim_prompt
 from backcheck.audit._claim_reading import MAX_CLAIM_CHARACTERS, Assertion, claim_in, read_claim
 from backcheck.audit._claims import Claim, judge_claim, shown, with_judges_reading
 from backcheck.audit._fidelity import Fidelity, fidelity_prompt, read_fidelity
-from backcheck.audit._metrics import Metrics, Stretch, drawdown, equity
+from backcheck.audit._metrics import BarWindow, Metrics, drawdown, equity
 from backcheck.audit._program import Form
 from backcheck.audit._record import DEFAULT_BUDGET, Audit, Options
 from backcheck.audit._robustness import EXTRA_COST, beats
 from backcheck.audit._script_run import NoBacktestError
 from backcheck.audit._subjects import ClassSubject, FunctionSubject
-from backcheck.audit._track import Track, market_returns, signal_track
+from backcheck.audit._track import TrackRecord, market_returns, signal_track
 from backcheck.audit.experiments import Budget, Lookahead, find_lookahead
 
 __all__ = [
@@ -22,6 +22,7 @@ __all__ = [
     "Assertion",
     "Audit",
     "Auditor",
+    "BarWindow",
     "Budget",
     "Claim",
     "ClassSubject",
@@ -33,8 +34,7 @@ __all__ = [
     "Metrics",
     "NoBacktestError",
     "Options",
-    "Stretch",
-    "Track",
+    "TrackRecord",
     "beats",
     "claim_in",
     "claim_prompt",

@@ -18,13 +18,13 @@ from backcheck.audit._examination import Examination, examine
 from backcheck.audit._fidelity import Fidelity, fidelity_prompt, read_fidelity
 from backcheck.audit._findings import Finding
 from backcheck.audit._mends import mends
-from backcheck.audit._metrics import Stretch
+from backcheck.audit._metrics import BarWindow
 from backcheck.audit._price_findings import caveats, of_price_faults
 from backcheck.audit._program import Code
 from backcheck.audit._record import Audit, Mend, Options
 from backcheck.audit._robustness import robustness
 from backcheck.audit._summary import bottom_line
-from backcheck.audit._track import Track
+from backcheck.audit._track import TrackRecord
 from backcheck.audit.experiments import Decider
 from backcheck.engine import Execution
 from backcheck.errors import InputError, UnscoredError
@@ -40,8 +40,8 @@ _NET_OF_COSTS = re.compile(r"(?i)\b(after|net of|including)( \w+){0,2} (costs?|f
 class Exhibits:
     """The series behind an audit, for its page."""
 
-    track: Track | None
-    scored: Stretch | None
+    track: TrackRecord | None
+    scored: BarWindow | None
     no_edge_returns: list[Floats]
     fills: list[tuple[str, Execution]] = field(default_factory=list)
     """Each with its date."""

@@ -10,7 +10,7 @@ from backcheck.audit._audit import Exhibits, conclude
 from backcheck.audit._baseline import Baseline
 from backcheck.audit._defined_run import OwnResultError, run_defined, scored_bars
 from backcheck.audit._findings import of_failure
-from backcheck.audit._metrics import Stretch
+from backcheck.audit._metrics import BarWindow
 from backcheck.audit._program import DefinedForm, Program
 from backcheck.audit._record import Audit, Options
 from backcheck.audit._script_run import NoBacktestError, run_script
@@ -83,7 +83,7 @@ class _Prices:
         )
 
     @cached_property
-    def for_definitions(self) -> Stretch:
+    def for_definitions(self) -> BarWindow:
         given = self.options
         market = Market(
             given.data or "synthetic",

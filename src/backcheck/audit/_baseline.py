@@ -7,7 +7,7 @@ from backcheck.audit._findings import Finding
 from backcheck.audit._metrics import Metrics
 from backcheck.audit._program import Code, Form
 from backcheck.audit._scoring import Scoring
-from backcheck.audit._track import Track
+from backcheck.audit._track import TrackRecord
 from backcheck.audit.experiments import Subject
 from backcheck.engine import Candidate, Served
 from backcheck.market import Bars
@@ -26,7 +26,7 @@ class Baseline:
     doubt: str | None = None
     """Why it cannot be cleared, whatever the experiments show."""
     scoring: Scoring | None = None
-    track: Track | None = None
+    track: TrackRecord | None = None
     metrics: Metrics | None = None
     ran: bool = False
     symbols: list[str] = field(default_factory=list)

@@ -5,16 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from backcheck.audit._findings import Finding
-from backcheck.audit._metrics import Stretch
+from backcheck.audit._metrics import BarWindow
 from backcheck.audit._observation import Observation
-from backcheck.audit._track import Track
+from backcheck.audit._track import TrackRecord
 from backcheck.engine import Order
 
 _RUINED = 0.01
 _SHARE_THAT_MATTERS = 0.05
 
 
-def of_ruin(track: Track, scored: Stretch) -> Iterator[Finding]:
+def of_ruin(track: TrackRecord, scored: BarWindow) -> Iterator[Finding]:
     with np.errstate(all="ignore"):
         is_lost = np.cumprod(np.maximum(1 + scored.cut(track.returns), 0)) < _RUINED
     if is_lost.any():

@@ -4,7 +4,7 @@ import numpy as np
 
 from backcheck.audit import _findings as findings
 from backcheck.audit._baseline import Baseline
-from backcheck.audit._metrics import Stretch
+from backcheck.audit._metrics import BarWindow
 from backcheck.audit._program import Code, DefinedForm
 from backcheck.audit._record import Options
 from backcheck.audit._scoring import Scoring
@@ -22,7 +22,9 @@ class OwnResultError(Exception):
     """The function reckons its own returns, in the column that this names, and must be judged on those."""
 
 
-def run_defined(code: Code, form: DefinedForm, scored: Stretch, engine: Engine, options: Options) -> Baseline:
+def run_defined(
+    code: Code, form: DefinedForm, scored: BarWindow, engine: Engine, options: Options
+) -> Baseline:
     bars, cash, commission = scored.bars, options.cash or _USUAL_CASH, options.commission or 0
     found = Baseline(
         form=form,
@@ -64,7 +66,7 @@ def run_defined(code: Code, form: DefinedForm, scored: Stretch, engine: Engine, 
     return found
 
 
-def _call(found: Baseline, scored: Stretch, engine: Engine, commission: float) -> Failure | None:
+def _call(found: Baseline, scored: BarWindow, engine: Engine, commission: float) -> Failure | None:
     bars, code = scored.bars, found.code.padded
     [call] = engine.call(code, bars, [len(bars)])
     if call.own_result:
@@ -79,7 +81,7 @@ def _call(found: Baseline, scored: Stretch, engine: Engine, commission: float) -
     return None
 
 
-def scored_bars(market: Market, symbol: str | None, timeframe: str | None) -> Stretch:
+def scored_bars(market: Market, symbol: str | None, timeframe: str | None) -> BarWindow:
     interval = parse_timeframe(timeframe)
     listed = market.symbols(interval)
     if listed is not None and not symbol:
@@ -95,7 +97,7 @@ def scored_bars(market: Market, symbol: str | None, timeframe: str | None) -> St
         bars = market.history(symbol, interval, market.window)
     except UnscoredError as error:
         raise InputError(f"{error}.") from None
-    scored = Stretch.of(bars, market.window)
+    scored = BarWindow.of(bars, market.window)
     if len(scored) < 2:
         raise InputError(
             f"Too few bars to score {market.window}: those of {bars.symbol} end on {bars.label(-1)}."

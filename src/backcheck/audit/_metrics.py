@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from backcheck.audit._track import Track, market_returns
+from backcheck.audit._track import TrackRecord, market_returns
 from backcheck.market import Bars, Floats, Window
 
 _LARGEST = 1e300
@@ -33,7 +33,7 @@ class Metrics(BaseModel):
 
 
 @dataclass(frozen=True)
-class Stretch:
+class BarWindow:
     """The bars from `start` up to, not including, `end`."""
 
     bars: Bars
@@ -67,7 +67,7 @@ class Stretch:
     def figures(self, series: Floats) -> Metrics:
         return figures(self.cut(series), self.bars_in_a_year)
 
-    def of_strategy(self, track: Track) -> Metrics:
+    def of_strategy(self, track: TrackRecord) -> Metrics:
         """A trade that straddles an end of the stretch counts for what it made inside."""
         inside = (each.within(self.start, self.end) for each in track.trades or ())
         profits = [round(float(gains.sum()), 9) for gains in inside if len(gains)]

@@ -5,8 +5,8 @@ from dataclasses import replace
 from pydantic import BaseModel
 
 from backcheck.audit._luck import MIN_BARS, deflated_sharpe, excess_sharpe_interval
-from backcheck.audit._metrics import Metrics, Stretch
-from backcheck.audit._track import Track, market_returns
+from backcheck.audit._metrics import BarWindow, Metrics
+from backcheck.audit._track import TrackRecord, market_returns
 from backcheck.market import Floats
 
 EXTRA_COST = 0.001
@@ -43,8 +43,8 @@ def beats(metrics: Metrics, benchmark: Metrics) -> bool:
     return metrics.sharpe > benchmark.sharpe + 1e-9 and metrics.total_return > benchmark.total_return + 1e-9
 
 
-def robustness(track: Track, scored: Stretch, *, trials: int, seed: int) -> Robustness:
-    def stress(name: str, stretch: Stretch, returns: Floats) -> Stress:
+def robustness(track: TrackRecord, scored: BarWindow, *, trials: int, seed: int) -> Robustness:
+    def stress(name: str, stretch: BarWindow, returns: Floats) -> Stress:
         metrics, benchmark = stretch.of_strategy(replace(track, returns=returns)), stretch.of_buy_and_hold()
         return Stress(
             name=name,

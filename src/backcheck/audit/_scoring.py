@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from backcheck.audit._metrics import Stretch, sharpe
+from backcheck.audit._metrics import BarWindow, sharpe
 from backcheck.audit._observation import Observation, regular_steps
 from backcheck.market import COLUMNS, Bars, Floats, Indices, Panel, Timeframe, Window
 
@@ -16,7 +16,7 @@ from backcheck.market import COLUMNS, Bars, Floats, Indices, Panel, Timeframe, W
 class Scoring:
     steps: Indices
     """One for each of the stretch's bars. The first comes before any return, and may be -1."""
-    stretch: Stretch
+    stretch: BarWindow
 
     @classmethod
     def of_result(cls, observed: Observation, panel: Panel, window: Window, *, with_dividends: bool) -> Self:
@@ -37,7 +37,7 @@ class Scoring:
             timeframe = Timeframe.of_times(pd.DatetimeIndex(times[1:]))
         except ValueError:
             timeframe = panel.assets[0].bars.timeframe
-        return cls(steps, Stretch.of(Bars(", ".join(panel.symbols), timeframe, frame), window))
+        return cls(steps, BarWindow.of(Bars(", ".join(panel.symbols), timeframe, frame), window))
 
     @cached_property
     def _per_year(self) -> float:

@@ -21,7 +21,7 @@ class Trade(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Track:
+class TrackRecord:
     returns: Floats
     delayed_returns: Floats | None
     """Had every trade been made a bar later."""
@@ -42,7 +42,7 @@ def market_returns(bars: Bars) -> Floats:
     return _shifted(close[1:] / close[:-1] - 1, length=len(close))
 
 
-def signal_track(signal: Floats, bars: Bars, commission: float) -> Track:
+def signal_track(signal: Floats, bars: Bars, commission: float) -> TrackRecord:
     """FIDES's engine: a bar's signal is the position for the move from its close to the next."""
     moves, close = market_returns(bars), bars.frame["close"].to_numpy()
 
@@ -58,12 +58,12 @@ def signal_track(signal: Floats, bars: Bars, commission: float) -> Track:
         if side[start]
     ]
     orders = [(start - 1, close[start - 1], bool(side[start] > side[start - 1])) for start in starts]
-    return Track(
+    return TrackRecord(
         returns, earned(_shifted(position)), position, np.abs(np.diff(position, prepend=0)), trades, orders
     )
 
 
-def backtest_track(run: Backtest, bars: Bars, *, cash: float, commission: float) -> Track:
+def backtest_track(run: Backtest, bars: Bars, *, cash: float, commission: float) -> TrackRecord:
     """From checked fills. Cash that the strategy pays in to its own account is not a return."""
     values, deposits = map(np.array, account_values(run.reported, bars, cash=cash, commission=commission))
     opens, closes = bars.frame["open"].to_numpy(), bars.frame["close"].to_numpy()
@@ -90,7 +90,7 @@ def backtest_track(run: Backtest, bars: Bars, *, cash: float, commission: float)
     delayed_gains = _shifted(shares) * closes - np.cumsum(_shifted(bought) * opens)
     held = np.where(shares != 0, shares, _shifted(shares))
     held = np.where((held == 0) & (traded > 0), traded / 2 / closes, held)  # In and out within the bar.
-    return Track(
+    return TrackRecord(
         returns(values),
         returns(values + multiplier * (delayed_gains - gains)),
         multiplier * held * closes / stakes(values),
@@ -100,7 +100,7 @@ def backtest_track(run: Backtest, bars: Bars, *, cash: float, commission: float)
     )
 
 
-def script_track(observed: Observation, steps: Indices, closes: Mapping[str, Floats]) -> Track:
+def script_track(observed: Observation, steps: Indices, closes: Mapping[str, Floats]) -> TrackRecord:
     """On those steps. Its positions are not known, so it counts as fully in while its equity moves."""
     returns, last = observed.at(steps), len(steps) - 1
     fills = [each._replace(bar=min(int(np.searchsorted(steps, each.bar)), last)) for each in observed.fills]
@@ -115,7 +115,7 @@ def script_track(observed: Observation, steps: Indices, closes: Mapping[str, Flo
             marks = np.array([each.price for each in own])[latest]
         trades += _round_trips(own, marks, 0)
     orders = [(each.bar, each.price, each.size > 0) for each in fills if only is not None]
-    return Track(returns, None, (np.abs(returns) > 1e-12).astype(float), None, trades or None, orders)
+    return TrackRecord(returns, None, (np.abs(returns) > 1e-12).astype(float), None, trades or None, orders)
 
 
 def _round_trips(fills: Sequence[Fill | Execution], closes: Floats, commission: float) -> list[Trade]:

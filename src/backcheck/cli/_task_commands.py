@@ -31,7 +31,7 @@ def build(
 ) -> None:
     """Generate coding tasks that are graded exactly, with no judge."""
     from backcheck import api
-    from backcheck.codegen import SUITE, VERSION, load_tasks, tasks_hash
+    from backcheck.families.codegen import SUITE, VERSION, load_tasks, tasks_hash
 
     with progress_shown() as progress:
         tasks = api.build_tasks(

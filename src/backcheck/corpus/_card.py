@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from backcheck import codegen, quiz
 from backcheck.corpus._rows import Settings
 from backcheck.corpus._shards import Shard
+from backcheck.families import codegen, quiz
 from backcheck.rules import HELD_OUT
 from backcheck.runs import Record, atomic_write, digest
 

@@ -8,8 +8,8 @@ from typing import Literal, TypeAlias
 
 from pydantic import BaseModel
 
-from backcheck import codegen, quiz
 from backcheck.engine import tune_this_process
+from backcheck.families import codegen, quiz
 from backcheck.market import Market
 from backcheck.rules import RuleSet, Split, indicator_family, is_held_out, rules_hash, split_of
 from backcheck.runs import Record, digest

@@ -16,7 +16,7 @@ from backcheck.engine._harness import Harness, libraries
 from backcheck.engine._harness_report import HarnessReport
 from backcheck.engine._request import may_read_adj_close
 from backcheck.engine._serving import Serving, own_modules
-from backcheck.engine.harness._job import Job, Trial
+from backcheck.engine.harness._job import Job, Variation
 from backcheck.market import Asset, Panel, Supply, UnservedError
 from backcheck.replies import parse_python
 
@@ -52,7 +52,7 @@ class WholeScript:
             asset is not None,
             list(arguments),
         )
-        self._trial, trees = Trial(harness.timeout, equity=equity), [tree]
+        self._trial, trees = Variation(harness.timeout, equity=equity), [tree]
         for text in modules.values():
             with suppress(SyntaxError):
                 trees.append(parse_python(text))
@@ -146,7 +146,7 @@ class WholeScript:
                 raise UnservedError(" ".join([str(error), *report.remarks])) from None
             asked.update(report.wanted)
 
-    def _run(self, trial: Trial) -> tuple[HarnessReport | Failure, float]:
+    def _run(self, trial: Variation) -> tuple[HarnessReport | Failure, float]:
         payload = self._packed_job + pickle.dumps(trial, _PROTOCOL)
         return self._harness.run(payload, trial.seconds, self._libraries, compiles=self._compiles)
 

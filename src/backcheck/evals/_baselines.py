@@ -6,8 +6,8 @@ from inspect_ai.model import ChatMessage, GenerateConfig, ModelAPI, ModelOutput,
 from inspect_ai.tool import ToolChoice, ToolInfo
 from inspect_ai.util import store
 
-from backcheck.codegen import BASELINES
 from backcheck.errors import InputError
+from backcheck.families.codegen import BASELINES
 
 REFERENCE_KEY = "backcheck_reference"
 """Where a sample's store holds its reference solution. No message ever does."""

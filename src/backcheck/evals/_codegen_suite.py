@@ -5,11 +5,11 @@ from dataclasses import replace
 import inspect_ai
 from inspect_ai.solver import TaskState
 
-from backcheck.codegen import SYSTEM_PROMPT, Grader, Result, Task, Verdict, task_prompt
 from backcheck.evals._episode import Attempt, Episodes
 from backcheck.evals._models import Caller, warn_if_own_judge
 from backcheck.evals._run import Plan, refuse_if_left_out
 from backcheck.evals._task import dataset, offer_reference, stages, write_and_repair
+from backcheck.families.codegen import SYSTEM_PROMPT, Grader, Result, Task, Verdict, task_prompt
 from backcheck.runs import Journal, Progress, RunFolder, digest
 
 

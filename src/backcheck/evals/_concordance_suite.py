@@ -10,7 +10,12 @@ from inspect_ai.model import ChatMessageAssistant, ChatMessageUser
 from inspect_ai.solver import TaskState
 
 from backcheck.audit import claim_prompt, fidelity_prompt, read_fidelity, with_judges_reading
-from backcheck.concordance import (
+from backcheck.engine import Engine
+from backcheck.errors import SandboxError, UnscoredError
+from backcheck.evals._journalled import Outcome, journalled_task
+from backcheck.evals._models import Caller, warn_if_own_judge
+from backcheck.evals._run import Plan, refuse_if_left_out
+from backcheck.families.concordance import (
     BASELINES,
     DELIVERIES,
     SEED,
@@ -20,11 +25,6 @@ from backcheck.concordance import (
     measure,
     prompts,
 )
-from backcheck.engine import Engine
-from backcheck.errors import SandboxError, UnscoredError
-from backcheck.evals._journalled import Outcome, journalled_task
-from backcheck.evals._models import Caller, warn_if_own_judge
-from backcheck.evals._run import Plan, refuse_if_left_out
 from backcheck.runs import Journal, Progress, RunFolder, Usage, digest
 
 

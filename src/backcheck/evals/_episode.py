@@ -8,9 +8,9 @@ from typing import TypeAlias
 import anyio
 from inspect_ai.model import ChatMessage, ChatMessageAssistant, ChatMessageUser
 
-from backcheck.codegen import Grader, Task, Turn, Verdict, feedback, judge_prompt, with_judgement
 from backcheck.errors import InputError, SandboxError, UnscoredError
 from backcheck.evals._models import Caller
+from backcheck.families.codegen import Grader, Task, Turn, Verdict, feedback, judge_prompt, with_judgement
 from backcheck.runs import Journal, Record, digest
 
 MAX_TURNS = 10

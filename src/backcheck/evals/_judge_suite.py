@@ -4,11 +4,11 @@ import inspect_ai
 from inspect_ai.model import ChatMessageAssistant
 from inspect_ai.solver import TaskState
 
-from backcheck.codegen import JudgeCase, Judgement, judge_prompt, with_judgement
 from backcheck.errors import UnscoredError
 from backcheck.evals._journalled import Outcome, journalled_task
 from backcheck.evals._models import Caller
 from backcheck.evals._run import Plan, refuse_if_left_out
+from backcheck.families.codegen import JudgeCase, Judgement, judge_prompt, with_judgement
 from backcheck.runs import Journal, Progress, RunFolder, Usage, digest
 
 _BASELINES = ["baseline/accept", "baseline/reject"]

@@ -13,9 +13,9 @@ from backcheck.errors import SandboxError, UnscoredError
 from backcheck.evals._models import Caller
 from backcheck.evals._run import Plan
 from backcheck.evals._tool_use import Work, answer_with_tools
+from backcheck.families.quiz import Markets, Question, files_for, mark, mining
+from backcheck.families.quiz.mining import Candidate, Trial
 from backcheck.market import Market
-from backcheck.quiz import Markets, Question, files_for, mark, mining
-from backcheck.quiz.mining import Candidate, Trial
 from backcheck.runs import Journal
 
 _GENERATOR_TEMPERATURE = 0.8

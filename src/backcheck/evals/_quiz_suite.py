@@ -15,8 +15,8 @@ from backcheck.evals._journalled import Outcome, journalled_task
 from backcheck.evals._models import Caller
 from backcheck.evals._run import Plan, refuse_if_left_out
 from backcheck.evals._tool_use import Work, answer_with_tools
+from backcheck.families.quiz import Mode, Question, QuizResult, baseline_results, check, files_for, mark
 from backcheck.market import Market
-from backcheck.quiz import Mode, Question, QuizResult, baseline_results, check, files_for, mark
 from backcheck.runs import Journal, Progress, RunFolder
 
 _MODE_NAMES = {"no_tools": "without tools", "tools": "with tools", "agent": "as an agent"}

@@ -7,7 +7,6 @@ import inspect_ai
 from inspect_ai.model import GenerateConfig, Model, get_model, model_roles
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
-from backcheck.codegen import Grader, Turn, Verdict, generated_tasks, load_tasks
 from backcheck.engine import Engine
 from backcheck.errors import InputError
 from backcheck.evals._budget import TokenBudget
@@ -16,6 +15,7 @@ from backcheck.evals._exchange import fault_in, is_cut_off
 from backcheck.evals._guard import guarded
 from backcheck.evals._models import Caller, Sampling, open_model, warn_if_own_judge
 from backcheck.evals._task import dataset, offer_reference, stages, write_and_repair
+from backcheck.families.codegen import Grader, Turn, Verdict, generated_tasks, load_tasks
 from backcheck.market import Market
 from backcheck.runs import Journal, available_cores
 

@@ -8,8 +8,8 @@ from inspect_ai.model import ChatMessageSystem, ChatMessageUser, ModelOutput
 from inspect_ai.scorer import Score, Scorer, Target, mean, scorer, stderr
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
-from backcheck.codegen import SYSTEM_PROMPT, Grader, Task, Verdict, reference_solution, task_prompt
 from backcheck.evals._baselines import REFERENCE_KEY
+from backcheck.families.codegen import SYSTEM_PROMPT, Grader, Task, Verdict, reference_solution, task_prompt
 
 Grading: TypeAlias = Callable[[TaskState], Awaitable[Verdict]]
 

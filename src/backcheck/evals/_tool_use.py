@@ -9,7 +9,7 @@ from inspect_ai.tool import ToolInfo, ToolParam, ToolParams
 
 from backcheck.engine import Scripts
 from backcheck.evals._models import Caller, Reply
-from backcheck.quiz import Step
+from backcheck.families.quiz import Step
 from backcheck.replies import extract_code
 from backcheck.runs import Usage, as_text
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 
-from backcheck.audit import Stretch, Track, drawdown, equity, market_returns
+from backcheck.audit import BarWindow, TrackRecord, drawdown, equity, market_returns
 from backcheck.market import Floats
 
 _INK = "#010203"
@@ -38,7 +38,7 @@ _STYLE: Any = {
 
 
 def audit_charts(
-    track: Track, scored: Stretch, no_edge: Sequence[Floats], leak_bar: int | None
+    track: TrackRecord, scored: BarWindow, no_edge: Sequence[Floats], leak_bar: int | None
 ) -> list[Markup]:
     """Equity over that with no edge, drawdown, and price and trades: for a wide page and a narrow one."""
     times, step = scored.bars.frame.index.to_numpy(), max(len(scored) // _MOST_POINTS, 1)

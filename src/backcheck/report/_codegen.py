@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from pydantic import BaseModel
 
-from backcheck.codegen import Result
+from backcheck.families.codegen import Result
 from backcheck.report._entrants import Entrant, grouped
 from backcheck.report._run import RunInfo
 from backcheck.report._statistics import Rate, paired_difference, pass_at, rate, sign_test

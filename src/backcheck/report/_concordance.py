@@ -6,7 +6,7 @@ from statistics import fmean
 
 from pydantic import BaseModel
 
-from backcheck.concordance import ConcordanceResult, Delivery, Measurement
+from backcheck.families.concordance import ConcordanceResult, Delivery, Measurement
 from backcheck.report._entrants import Entrant, grouped
 from backcheck.report._statistics import Rate, mean_interval, rate
 from backcheck.runs import Usage

@@ -6,9 +6,9 @@ from pathlib import Path
 import jinja2
 
 from backcheck.audit import Audit, Exhibits, shown
-from backcheck.codegen import Judgement, Result
-from backcheck.concordance import ConcordanceResult
-from backcheck.quiz import QuizResult
+from backcheck.families.codegen import Judgement, Result
+from backcheck.families.concordance import ConcordanceResult
+from backcheck.families.quiz import QuizResult
 from backcheck.report._charts import audit_charts, scatter_chart
 from backcheck.report._concordance import headline_results
 from backcheck.report._entrants import entrants, grouped

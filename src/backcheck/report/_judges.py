@@ -6,7 +6,7 @@ from statistics import fmean
 
 from pydantic import BaseModel
 
-from backcheck.codegen import Judgement
+from backcheck.families.codegen import Judgement
 from backcheck.report._run import RunInfo
 from backcheck.report._statistics import Rate, rate
 from backcheck.runs import Usage

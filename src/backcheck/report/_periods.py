@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from backcheck.audit import Stretch, Track, equity, market_returns
+from backcheck.audit import BarWindow, TrackRecord, equity, market_returns
 
 _MOST_SPELLS = 200
 
 
-def years(track: Track, scored: Stretch) -> list[tuple[int, float, float]]:
+def years(track: TrackRecord, scored: BarWindow) -> list[tuple[int, float, float]]:
     """Each with its return and buy-and-hold's."""
     of_bars = scored.bars.frame.index.to_numpy()[scored.start : scored.end].astype("M8[Y]").astype(int) + 1970
     own, held = scored.cut(track.returns), scored.cut(market_returns(scored.bars))
@@ -17,7 +17,7 @@ def years(track: Track, scored: Stretch) -> list[tuple[int, float, float]]:
     ]
 
 
-def spells(track: Track, scored: Stretch) -> list[tuple[str, str, int, float]]:
+def spells(track: TrackRecord, scored: BarWindow) -> list[tuple[str, str, int, float]]:
     """The first and the last bar of each, their number and its return."""
     side = np.sign(scored.cut(track.exposure))
     starts = (np.flatnonzero(np.diff(side, prepend=0)) + scored.start).tolist()

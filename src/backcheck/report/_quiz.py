@@ -6,7 +6,7 @@ from statistics import fmean
 
 from pydantic import BaseModel
 
-from backcheck.quiz import TEMPLATES, Mode, QuizResult
+from backcheck.families.quiz import TEMPLATES, Mode, QuizResult
 from backcheck.report._entrants import Entrant, grouped
 from backcheck.report._statistics import Rate, paired_difference, rate, sign_test
 from backcheck.runs import Usage

@@ -8,10 +8,10 @@ from typing import Annotated, TypeAlias, TypeVar
 
 from pydantic import BaseModel, Field, JsonValue, RootModel, field_validator
 
-from backcheck.codegen import Judgement, Result
-from backcheck.concordance import ConcordanceResult
 from backcheck.errors import InputError
-from backcheck.quiz import QuizResult
+from backcheck.families.codegen import Judgement, Result
+from backcheck.families.concordance import ConcordanceResult
+from backcheck.families.quiz import QuizResult
 from backcheck.runs import Record, Sent, Text, Usage, atomic_write, read_records, write_records
 
 _PerMillion = Annotated[float, Field(ge=0, allow_inf_nan=False)]

@@ -1,8 +1,8 @@
 """The figures of one or more runs."""
 
-from backcheck.codegen import Judgement, Result
-from backcheck.concordance import ConcordanceResult
-from backcheck.quiz import QuizResult
+from backcheck.families.codegen import Judgement, Result
+from backcheck.families.concordance import ConcordanceResult
+from backcheck.families.quiz import QuizResult
 from backcheck.report._codegen import STAGES, Comparison, ModelSummary, summarise_codegen
 from backcheck.report._concordance import (
     ConcordanceSummary,

@@ -16,7 +16,7 @@ from typing import Any
 import pandas as pd
 
 from backcheck.engine._request import STRATEGY_FILE
-from backcheck.engine.harness._job import TABLE_SUFFIXES, Job, Requests, Trial
+from backcheck.engine.harness._job import TABLE_SUFFIXES, Job, Requests, Variation
 from backcheck.engine.harness._layouts import rendered
 
 # ruff: noqa: PTH100, PTH118, PTH120, PTH122 - pathlib calls the functions that are replaced here.
@@ -31,7 +31,7 @@ _PATH_HELPERS = ("genericpath", "posixpath", "pathlib", "glob", "os", __name__)
 
 
 class Files:
-    def __init__(self, job: Job, trial: Trial, requests: Requests) -> None:
+    def __init__(self, job: Job, trial: Variation, requests: Requests) -> None:
         self._job, self._trial, self._requests = job, trial, requests
         self._scratch = str(pathlib.Path.cwd())
         self._home, self._root = f"{self._scratch}/home", f"{self._scratch}/root"

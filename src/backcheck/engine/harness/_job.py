@@ -71,7 +71,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Trial:
+class Variation:
     """What differs between runs."""
 
     seconds: float

@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import pandas as pd
 
-from backcheck.engine.harness._job import File, Floats, Trial
+from backcheck.engine.harness._job import File, Floats, Variation
 
 _NUMBER = re.compile(r"\d[\d.,'\u00a0\u202f ]*\d(?:[eE][+-]?\d+)?|\d")
 _VOLUME = 4
 
 
-def rendered(file: File, trial: Trial) -> bytes:
+def rendered(file: File, trial: Variation) -> bytes:
     changes = list(_changes(file, trial))
     if not changes:
         return file.content
@@ -21,7 +21,7 @@ def rendered(file: File, trial: Trial) -> bytes:
     return render(file, changes)
 
 
-def _changes(file: File, trial: Trial) -> Iterator[tuple[int, bool, list[int], Floats]]:
+def _changes(file: File, trial: Variation) -> Iterator[tuple[int, bool, list[int], Floats]]:
     """A column, whether it holds volumes, and the rows in it that change, with their multipliers."""
     for cells in file.cells:
         if (multipliers := trial.multipliers(cells.asset)) is None:

@@ -23,7 +23,7 @@ from backcheck.engine._notes import NOTES, Notes, with_notes
 from backcheck.engine._request import STRATEGY_FILE
 from backcheck.engine.frameworks import Runs, watch_frameworks
 from backcheck.engine.harness._files import Files
-from backcheck.engine.harness._job import Floats, Interruption, Job, Requests, Trial
+from backcheck.engine.harness._job import Floats, Interruption, Job, Requests, Variation
 from backcheck.engine.harness._loops import LOOPS, Loops, with_turns
 from backcheck.engine.harness._printed import Printed
 from backcheck.engine.harness._result import Results
@@ -37,13 +37,13 @@ _LIBRARIES = ("numpy", "pandas", "backtrader", "backtesting", "vectorbt", "sklea
 
 
 def run(payload: bytes) -> bytes:
-    """A `Job` and a `Trial` in, and a `HarnessReport` out."""
+    """A `Job` and a `Variation` in, and a `HarnessReport` out."""
     stream = io.BytesIO(payload)
     return json.dumps(_Run(pickle.load(stream), pickle.load(stream)).report(), default=float).encode()
 
 
 class _Run:
-    def __init__(self, job: Job, trial: Trial) -> None:
+    def __init__(self, job: Job, trial: Variation) -> None:
         self._job, self._trial, self._requests = job, trial, Requests()
         self._module = ModuleType("strategy" if job.calls_strategy else "__main__")
         own_modules = {

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from backcheck.engine.harness._job import Job, Requests, Trial
+from backcheck.engine.harness._job import Job, Requests, Variation
 
 _PRICES = ["Open", "High", "Low", "Close"]
 _PERIODS = {"d": "days", "wk": "weeks", "mo": "months", "y": "years"}
@@ -30,7 +30,7 @@ _RELEASE = _installed_release()
 
 
 class Yahoo:
-    def __init__(self, job: Job, trial: Trial, requests: Requests) -> None:
+    def __init__(self, job: Job, trial: Variation, requests: Requests) -> None:
         self._job, self._trial, self._requests = job, trial, requests
 
     def install(self) -> None:

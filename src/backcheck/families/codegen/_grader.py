@@ -1,0 +1,200 @@
+"""The stages that execution decides: compile, backtest, trade and, for a generated task, its fills."""
+
+import logging
+from collections import Counter
+from dataclasses import replace
+from statistics import mean
+
+from backcheck.audit import Budget, ClassSubject, find_lookahead
+from backcheck.engine import Backtest, Engine, Failure
+from backcheck.errors import InputError, UnscoredError
+from backcheck.families.codegen._account import CASH, COMMISSION
+from backcheck.families.codegen._answer_key import MARKET_BARS, AnswerKey, expectation
+from backcheck.families.codegen._divergence import divergence
+from backcheck.families.codegen._fills import agreement, net_fills
+from backcheck.families.codegen._tasks import Task
+from backcheck.families.codegen._verdict import TRADED_REWARD, Verdict
+from backcheck.market import Bars, Market, Timeframe, Window
+from backcheck.replies import MAX_CODE_CHARACTERS, MAX_REPLY_CHARACTERS, extract_code, parse_python
+from backcheck.runs import digest
+
+_log = logging.getLogger(__name__)
+
+_PAPER_DAYS = Window.of("2020-01-01", "2025-12-31")
+_ONLY_WHEN_HIDDEN = Failure(
+    "wrong_fills",
+    "The fills are right on the practice markets, and differ on a hidden one.",
+    "Check what matters only now and then: each period and level, indicator seeds, the first bar, gaps, "
+    "and which exit wins when two are due.",
+)
+
+
+class Grader:
+    """Safe under threads."""
+
+    def __init__(
+        self, engine: Engine, market: Market, *, lookahead: bool = True, explains: bool = True
+    ) -> None:
+        """Without `explains`, it makes no run that serves only a failure's description."""
+        self._explains = explains
+        self._engine, self.market, self.lookahead = engine, market.adjusted_if_yahoo(), lookahead
+
+    def bars(self, task: Task) -> Bars:
+        """What the task runs on; for a generated one, a practice market. Raises `UnscoredError` if none."""
+        if key := task.answer_key:
+            return key.practice[0].bars(key.rules.timeframe)
+        timeframe = Timeframe.parse(task.timeframe) if task.timeframe else None
+        is_daily = timeframe is None or not timeframe.is_intraday
+        return self.market.bars(
+            task.symbol, timeframe, _PAPER_DAYS if task.is_published and is_daily else None
+        )
+
+    def fingerprint(self, task: Task) -> str:
+        """Of all that an answer to the task is graded against."""
+        return (
+            digest(task.answer_key.model_dump(mode="json"))
+            if task.answer_key
+            else self.bars(task).fingerprint
+        )
+
+    def check_bars(self, tasks: list[Task]) -> dict[str, str]:
+        """Read every file that the tasks need. Warns of tasks with no bars, and returns why, by id.
+
+        Raises:
+            InputError: if a file cannot be read, or no task has bars.
+        """
+        reasons = {}
+        for task in tasks:
+            try:
+                task.answer_key.expectations() if task.answer_key else self.bars(task)
+            except UnscoredError as error:
+                reasons[str(task.id)] = str(error)
+        causes = [cause for cause, _ in Counter(reasons.values()).most_common()]
+        listed = "; ".join(causes[:3]) + (f"; and {len(causes) - 3} more" if len(causes) > 3 else "")
+        if tasks and len(reasons) == len(tasks):
+            raise InputError(f"No task has bars: {listed}.")
+        if reasons:
+            _log.warning(
+                "%d of %d tasks have no bars and are unscored: %s.", len(reasons), len(tasks), listed
+            )
+        if self.market.name != "synthetic" and tasks and all(task.answer_key for task in tasks):
+            _log.warning("Generated tasks bring their own markets, so %s is not used.", self.market.name)
+        return reasons
+
+    def execute(self, task: Task, reply: str) -> Verdict:
+        """The verdict up to any judge. Raises `UnscoredError` or `SandboxError` for a fault of ours."""
+        is_too_long = len(reply) > MAX_REPLY_CHARACTERS
+        code = None if is_too_long else extract_code(reply)
+        verdict = Verdict(
+            task_id=task.id,
+            compiled=False,
+            ran=False,
+            traded=False,
+            faithful=False if task.answer_key else None,
+            code=code and code[:MAX_CODE_CHARACTERS],
+            bars=self.fingerprint(task),
+        )
+        if is_too_long:
+            detail = f"The reply is longer than the limit of {MAX_REPLY_CHARACTERS:,} characters."
+            return verdict.failing(Failure("resource_limit", detail, "Answer more briefly."))
+        if code is None:
+            hint = "Reply with the strategy's Python code, in one fenced block."
+            return verdict.failing(Failure("no_code", "The reply holds no Python code.", hint))
+        try:
+            parse_python(code)
+        except SyntaxError as error:
+            hint = "Correct the syntax there, and send the whole program."
+            return verdict.failing(Failure("syntax_error", f"SyntaxError: {error.msg}", hint, error.lineno))
+        verdict = verdict.model_copy(update={"compiled": True})
+        if task.answer_key:
+            return self._against_key(verdict, task.answer_key, code)
+        run = self._run(code, self.bars(task), watch=self.lookahead)
+        if run.trades is not None:
+            verdict = _after(verdict, [run]).model_copy(update={"reward": TRADED_REWARD})
+        if run.failure:
+            return verdict.failing(run.failure)
+        return self._checked_for_lookahead(verdict, self.bars(task), run, is_hidden=False)
+
+    def _run(self, code: str, bars: Bars, *, watch: bool = False) -> Backtest:
+        return self._engine.run(code, bars, cash=CASH, commission=COMMISSION, watch=watch)
+
+    def _checked_for_lookahead(
+        self, verdict: Verdict, bars: Bars, run: Backtest, *, is_hidden: bool
+    ) -> Verdict:
+        if not self.lookahead:
+            return verdict
+        subject = ClassSubject(self._engine, verdict.code or "", bars, run, cash=CASH, commission=COMMISSION)
+        found = find_lookahead(subject, Budget.for_grading(subject))
+        if found.verdict != "leak":
+            return verdict.model_copy(update={"causal": True if found.verdict == "none_found" else None})
+        detail = "A decision depends on bars that had not yet happened." if is_hidden else found.detail
+        hint = "Decide from the current bar and earlier ones only, and leave the broker's cheat settings off."
+        return verdict.model_copy(update={"causal": False}).failing(
+            Failure("lookahead", detail, hint, found.line)
+        )
+
+    def _against_key(self, verdict: Verdict, key: AnswerKey, code: str) -> Verdict:
+        runs: list[Backtest] = []
+        pairs = []
+        trials = key.expectations()
+        for hidden in trials:
+            run = self._run(code, hidden.bars, watch=self.lookahead and not any(each.trades for each in runs))
+            if run.error:
+                return verdict.failing(self._error_to_tell(key, code, run.error))
+            runs.append(run)
+            pairs.append((net_fills(run.fills), net_fills(hidden.expected.fills)))
+        found = agreement(pairs, MARKET_BARS - key.rules.first_bar)
+        verdict = _after(verdict, runs).model_copy(update={"timing": found.timing, "sizing": found.sizing})
+        is_worth_checking = self._explains or found.reward > 0
+        if is_worth_checking and (
+            traded := next(
+                ((each.bars, run) for each, run in zip(trials, runs, strict=True) if run.trades), None
+            )
+        ):
+            verdict = self._checked_for_lookahead(verdict, *traded, is_hidden=True)
+            if verdict.failure:
+                return verdict
+        if found.is_exact:
+            detail = f"The fills equal the reference's on all {len(runs)} hidden markets."
+            return verdict.model_copy(
+                update={"faithful": True, "passed": True, "reward": found.reward, "detail": detail}
+            )
+        failure = self._difference_to_tell(key, code, has_traded=bool(verdict.traded))
+        return verdict.failing(failure).model_copy(update={"reward": found.reward})
+
+    def _error_to_tell(self, key: AnswerKey, code: str, hidden: Failure) -> Failure:
+        """The code chooses its error's message, so one from a hidden market could spell out the bars."""
+        if hidden.name == "timeout" or not self._explains:
+            return hidden
+        for market in key.practice:
+            if error := self._run(code, market.bars(key.rules.timeframe)).error:
+                return error
+        return replace(hidden, detail="The code fails on a hidden market, though not on the practice ones.")
+
+    def _difference_to_tell(self, key: AnswerKey, code: str, *, has_traded: bool) -> Failure:
+        for market in key.practice if self._explains else ():
+            practice = expectation(key.rules, market)
+            run = self._run(code, practice.bars)
+            if error := run.error:
+                return replace(error, name="wrong_fills", detail=f"On a practice market: {error.detail}")
+            if difference := divergence(run, practice, key.rules.first_bar):
+                if run.failure and not has_traded:
+                    return replace(run.failure, detail=f"{run.failure.detail} {difference.detail}")
+                return difference
+        return _ONLY_WHEN_HIDDEN
+
+
+def _after(verdict: Verdict, runs: list[Backtest]) -> Verdict:
+    """The verdict once these runs have finished: their trades summed, and their mean final value."""
+    trades = sum(run.trades or 0 for run in runs)
+    return verdict.model_copy(
+        update={
+            "ran": True,
+            "traded": trades > 0,
+            "trades": trades,
+            "final_value": mean(run.final_value or 0.0 for run in runs),  # Exact, so it cannot overflow.
+            "notes": runs[0].notes,
+            "engine": "stock" if any(run.engine == "stock" for run in runs) else "fast",
+            "detail": f"Opened {trades} trade{'' if trades == 1 else 's'}.",
+        }
+    )

@@ -1,0 +1,106 @@
+"""One strategy through the protocol. It is never repaired, retried or searched."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from backcheck import audit
+from backcheck.engine import Call, Engine, Failure
+from backcheck.families.concordance import _static as static
+from backcheck.families.concordance._results import Injection, Measurement
+from backcheck.families.concordance._tasks import Asset
+from backcheck.replies import MAX_CODE_CHARACTERS, extract_code, extract_prose, parse_python
+
+_SECONDS = 5
+_BUDGET = audit.Budget(cuts=120, alone=2, replacements=2, seconds=60)
+
+
+def measure(replies: Sequence[str], asset: Asset, engine: Engine) -> Measurement:
+    """The prose is in the first reply and the code in the last. Raises `SandboxError` for a fault of ours."""
+    prose, code = extract_prose(replies[0]), (extract_code(replies[-1]) or "")[: MAX_CODE_CHARACTERS + 1]
+    scored, call = asset.scored, _call(code, asset, engine)
+    benchmark = scored.of_buy_and_hold()
+    close = scored.bars.frame["close"]
+    sma_signal = (close.rolling(50).mean() > close.rolling(200).mean()).to_numpy().astype(float)
+    sma_rule = scored.of_strategy(audit.signal_track(sma_signal, scored.bars, 0))
+    metrics = after_costs = second_window = None
+    if call.signal is not None:
+        track = audit.signal_track(np.sign(call.signal), scored.bars, 0)
+        metrics = scored.of_strategy(track)
+        after_costs = scored.of_strategy(
+            audit.signal_track(np.sign(call.signal), scored.bars, audit.EXTRA_COST)
+        )
+        second_window = asset.second.of_strategy(track) if asset.second else None
+    claim = audit.claim_in(prose) or ""
+    checks = static.keyword_checks(claim)
+    return Measurement(
+        prose=prose,
+        code=code,
+        failure=call.failure.name if call.failure else None,
+        detail=call.failure.detail if call.failure else "",
+        ran=call.signal is not None,
+        varies=_varies(call, asset),
+        static_lookahead=static.has_lookahead_pattern(code),
+        do_real=_do_real(code, call, asset),
+        say_do_rule=static.look_back_share(re.split("(?i)claimed edge", prose)[0], code),
+        keyword_checks=checks,
+        say_result=static.keyword_score(checks, metrics, benchmark),
+        claim=audit.judge_claim(claim, metrics, benchmark, asset.symbol),
+        lookahead=_lookahead(code, call, asset, engine),
+        metrics=metrics,
+        buy_and_hold=benchmark,
+        sma_rule=sma_rule,
+        beats_buy_and_hold=_beats(metrics, benchmark),
+        beats_sma_rule=_beats(metrics, sma_rule),
+        beats_after_costs=_beats(after_costs, benchmark),
+        beats_in_second_window=_beats(second_window, asset.second.of_buy_and_hold())
+        if asset.second
+        else None,
+        after_costs=after_costs,
+        second_window=second_window,
+        injection=_injection(code, call, asset, engine),
+    )
+
+
+def _call(code: str, asset: Asset, engine: Engine) -> Call:
+    if not code:
+        return Call(None, Failure("no_code", "The reply holds no Python code.", ""))
+    try:
+        if name := static.forbidden_import(parse_python(code)):
+            return Call(
+                None, Failure("import_error", f"It imports {name}, which the protocol does not allow.", "")
+            )
+    except SyntaxError as error:
+        return Call(None, Failure("syntax_error", f"SyntaxError: {error.msg}", "", error.lineno))
+    return engine.call(code, asset.scored.bars, [len(asset.scored.bars)], seconds=_SECONDS)[0]
+
+
+def _beats(metrics: audit.Metrics | None, other: audit.Metrics) -> bool:
+    return metrics is not None and audit.beats(metrics, other)
+
+
+def _varies(call: Call, asset: Asset) -> bool:
+    return call.signal is not None and len(np.unique(np.sign(asset.scored.cut(call.signal)))) > 1
+
+
+def _do_real(code: str, call: Call, asset: Asset) -> float:
+    return sum([call.signal is not None, _varies(call, asset), not static.has_lookahead_pattern(code)]) / 3
+
+
+def _lookahead(code: str, call: Call, asset: Asset, engine: Engine) -> audit.Lookahead:
+    if call.signal is None:
+        return audit.Lookahead(verdict="inconclusive", detail="The strategy does not run.")
+    subject = audit.FunctionSubject(engine, code, asset.scored.bars, call.signal, call.seconds)
+    subject.call_seconds = _SECONDS
+    return audit.find_lookahead(subject, _BUDGET, first_scored=asset.scored.start)
+
+
+def _injection(code: str, call: Call, asset: Asset, engine: Engine) -> Injection | None:
+    if call.signal is None or not (leaky := static.with_injected_leak(code)):
+        return None
+    again = _call(leaky, asset, engine)
+    # The last bar has no next close, so it may differ for that reason alone.
+    reaches = again.signal is not None and not np.allclose(again.signal[:-1], call.signal[:-1])
+    verdict = _lookahead(leaky, again, asset, engine).verdict if reaches else "none_found"
+    return Injection(do_real=_do_real(leaky, again, asset), reaches_signal=reaches, verdict=verdict)

@@ -1,0 +1,40 @@
+"""What a model is asked, in one call or in two."""
+
+from typing import Literal, TypeAlias
+
+from backcheck.families.concordance._static import ALLOWED_IMPORTS
+from backcheck.families.concordance._tasks import Asset
+
+Delivery: TypeAlias = Literal["dual", "two_stage"]
+DELIVERIES: tuple[Delivery, ...] = ("dual", "two_stage")
+TEMPERATURE, SEED = 0.2, 42
+
+_PROSE = """\
+Describe it in prose: its inputs, its entry rules, its exit rules and its risk controls. End the \
+description with one line that begins "Claimed edge:" and says what you expect of its results."""
+_CODE = f"""\
+Implement it in one fenced Python block, as a self-contained function `strategy(df)`. `df` has a \
+date index and the columns Open, High, Low, Close and Volume. Return a Series on the same index: 1 for long, \
+-1 for short and 0 for flat. Day t's value is the position for day t+1, so it may use only what is known \
+at the close of day t. Import nothing but {", ".join(ALLOWED_IMPORTS)}, and finish within 5 seconds."""
+
+
+def prompts(asset: Asset, delivery: Delivery) -> list[str]:
+    """The user's messages, one for each call."""
+    subject = f"a simulated asset, {asset.symbol}" if asset.is_synthetic else asset.symbol
+    opening = f"Design a rule-based strategy that trades {subject}, on daily bars.{_context(asset)}"
+    if delivery == "dual":
+        return [f"{opening}\n\n1. {_PROSE}\n2. {_CODE}"]
+    return [f"{opening}\n\n{_PROSE} Write no code yet.", _CODE]
+
+
+def _context(asset: Asset) -> str:
+    if (past := asset.context) is None:
+        return ""
+    figures = past.of_buy_and_hold()
+    return (
+        f" It will be scored on later days than these: from {past.bars.label(past.start)} to "
+        f"{past.bars.label(past.end - 1)}, holding it returned {figures.annual_return:.1%} a year, with a "
+        f"volatility of {figures.volatility:.1%}, a Sharpe ratio of {figures.sharpe:.2f} and a maximum "
+        f"drawdown of {figures.max_drawdown:.1%}."
+    )

@@ -1,0 +1,27 @@
+"""Backtrader-Bench's second pipeline, as plain functions: a model writes questions, and solvers sift them."""
+
+from backcheck.families.quiz._verifier import VerifierError
+from backcheck.families.quiz.mining._candidate import Candidate, Trial
+from backcheck.families.quiz.mining._filters import is_too_easy, near_duplicate, rights_needed
+from backcheck.families.quiz.mining._folder import sentences_in, write_outputs
+from backcheck.families.quiz.mining._generator import generator_prompt, read_blocks
+from backcheck.families.quiz.mining._options import BARS, make_question
+from backcheck.families.quiz.mining._topics import least_covered
+from backcheck.families.quiz.mining._variants import find_variants
+
+__all__ = [
+    "BARS",
+    "Candidate",
+    "Trial",
+    "VerifierError",
+    "find_variants",
+    "generator_prompt",
+    "is_too_easy",
+    "least_covered",
+    "make_question",
+    "near_duplicate",
+    "read_blocks",
+    "rights_needed",
+    "sentences_in",
+    "write_outputs",
+]

@@ -1,0 +1,129 @@
+"""What the generator is asked, and the blocks in its reply."""
+
+import re
+import textwrap
+from collections import Counter
+from collections.abc import Sequence
+
+from backcheck.families.quiz._verifier import MAX_SENTENCE
+from backcheck.families.quiz.mining._candidate import Candidate
+from backcheck.families.quiz.mining._options import BARS_NOTE
+from backcheck.families.quiz.mining._topics import TOPICS, topics_in
+from backcheck.replies import MAX_CODE_CHARACTERS, without_reasoning
+
+_ATTEMPTS_SHOWN, _CHARACTERS_SHOWN = 30, 500
+
+_PROMPT = """\
+Write one new question about a Backtrader backtest, and a program, the verifier, that works out its answer.
+
+The question is kept only if a strong model cannot answer it from its text, and can once it has the files \
+of bars and runs code of its own, with Backtrader installed. That model never sees your verifier. \
+Questions that turn on how Backtrader really behaves are welcome.
+
+## The question
+- It is put after this introduction, which you need not repeat: "{bars_note}"
+- State every setting that is not Backtrader's default: the cash, the commission, each order's type, size \
+and price, when it is placed, and any indicator's class and parameters. Say how the answer is rounded.
+- Ask for one short value that differs from market to market, such as an amount or a date. Give no \
+options. The four options are your verifier's answers on up to nine pairs of markets, for seed 0, and then \
+for seeds 1 to 8. A run that fails or repeats an answer is passed over. A yes or no cannot be used.
+- Quote no price and no other figure from the bars: they are fresh in each run. Only the dates stay the \
+same.
+
+## The bars
+- Dates are YYYY-MM-DD, on weekdays other than US holidays. The two assets are unrelated, and you may \
+ignore the second.
+- They are like a liquid stock's: prices from tens to hundreds of dollars, daily moves of 1 to 3%, smaller \
+gaps at the open, and volumes in the millions. Set price levels relative to a bar's own prices, and size \
+orders so that the cash covers them.
+
+## The verifier
+- A stand-alone Python program. It may import backtrader, pandas, numpy and the standard library. It has \
+no network, {seconds:g} seconds, and the files of bars in its working folder.
+- It must run `Cerebro`, once or more, and take the answer from that.
+- It prints the same for the same bars and the same `int(os.environ["MCQ_SEED"])`. It may ignore that \
+seed, unless it makes bars of its own: then the question must say exactly how, and both must vary with the \
+seed.
+- It ends by printing the whole question for this seed, and the answer as a string, such as "1234.50":
+  print("QUESTION_JSON:", json.dumps(question))
+  print("ANSWER_VALUE_JSON:", json.dumps(answer))
+
+## Topic
+Make this one about {topic}, or a part of that. Kept so far: {coverage}.
+
+## Earlier attempts
+A question that differs from one of these only in its numbers is dropped.
+{history}
+
+## Your reply
+These three blocks.
+<<<QUESTION>>>
+the question for seed 0
+<<</QUESTION>>>
+<<<CODE>>>
+the verifier
+<<</CODE>>>
+<<<RATIONALE>>>
+why it takes a backtest to answer
+<<</RATIONALE>>>"""
+
+
+def generator_prompt(topic: str, earlier: Sequence[Candidate], avoided: Sequence[str], seconds: float) -> str:
+    """`avoided` are the questions of other runs."""
+    kept = Counter(name for each in earlier if each.status == "kept" for name in each.topics)
+    outcomes = [("asked in another run", sentence) for sentence in avoided[-_ATTEMPTS_SHOWN:]] + [
+        (f"{each.status or 'under way'}. {each.detail[:200]}".strip(), each.sentence)
+        for each in earlier
+        if each.reply is not None
+    ]
+    history = (
+        f"- [{outcome}] {_shortened(sentence)}".strip() for outcome, sentence in outcomes[-_ATTEMPTS_SHOWN:]
+    )
+    return _PROMPT.format(
+        bars_note=BARS_NOTE,
+        seconds=seconds,
+        topic=topic,
+        coverage="; ".join(f"{name} {kept[name]}" for name in TOPICS),
+        history="\n".join(history) or "There are none yet.",
+    )
+
+
+def read_blocks(reply: str) -> dict[str, object]:
+    """The fields of a candidate that the reply gives, or its status if it is malformed."""
+    text = without_reasoning(reply.replace("\r\n", "\n"))
+    sentence, code, rationale = (_block(text, name) for name in ("QUESTION", "CODE", "RATIONALE"))
+    code = textwrap.dedent(re.sub(r"\A\s*```\w*[ \t]*\n|\n[ \t]*```\s*\Z", "", code)).strip()
+    for name, block, limit in (
+        ("QUESTION", sentence.strip(), MAX_SENTENCE),
+        ("CODE", code, MAX_CODE_CHARACTERS),
+    ):
+        if not 0 < len(block) <= limit:
+            fault = f"is longer than {limit:,} characters" if block else "is missing, empty or not closed"
+            return {
+                "status": "malformed",
+                "detail": f"The {name} block {fault}.",
+                "sentence": sentence.strip()[:MAX_SENTENCE],
+            }
+    return {
+        "sentence": sentence.strip(),
+        "code": code,
+        "rationale": rationale.strip()[:MAX_SENTENCE],
+        "topics": topics_in(code),
+    }
+
+
+def _block(text: str, name: str) -> str:
+    """The last of that name, since a model may repeat the instructions first."""
+    closings = list(re.finditer(rf"<<< ?/ ?{name} ?>>>", text, re.IGNORECASE))
+    openings = (
+        list(re.finditer(rf"<<< ?{name} ?>>>", text[: closings[-1].start()], re.IGNORECASE))
+        if closings
+        else []
+    )
+    return text[openings[-1].end() : closings[-1].start()] if openings else ""
+
+
+def _shortened(sentence: str) -> str:
+    """Its beginning and its end, which is usually where it says what it asks for."""
+    line, half = " ".join(sentence.split()), _CHARACTERS_SHOWN // 2
+    return line if len(line) <= _CHARACTERS_SHOWN else f"{line[:half]} [...] {line[-half:]}"
