@@ -15,16 +15,11 @@ import time
 from pathlib import Path
 from statistics import median
 
+from backcheck import build_tasks
 from backcheck.audit import Budget, ClassSubject, find_lookahead
 from backcheck.engine import Engine
-from backcheck.families.codegen import (
-    CASH,
-    COMMISSION,
-    Grader,
-    generated_tasks,
-    load_tasks,
-    reference_solution,
-)
+from backcheck.families import load_tasks
+from backcheck.families.codegen import CASH, COMMISSION, Grader, reference_solution
 from backcheck.market import Market
 from backcheck.replies import extract_code
 from backcheck.runs import map_unordered
@@ -113,7 +108,7 @@ def measured(engine, code, bars, prices):
 
 def strategies(folder, engine):
     if folder is None:
-        keys = [task.answer_key for task in generated_tasks(30, 0, jobs=2).values()]
+        keys = [task.answer_key for task in load_tasks(build_tasks(count=30, jobs=2)).values()]
         return [(reference_solution(key), key.expectations()[0].bars) for key in keys]
     tasks, grader = (
         load_tasks(folder / "data/quantcode_tasks.json"),

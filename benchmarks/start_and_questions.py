@@ -12,6 +12,7 @@ import backtrader as bt
 from backcheck.engine import tune_this_process
 from backcheck.families.quiz import build_block, make_recipe
 from backcheck.market import Market
+from backcheck.options import QuestionOptions
 from backcheck.rules import backtrader_source
 
 SCENARIOS = 18
@@ -47,7 +48,7 @@ def main():
     bare, helped = map(median, zip(*runs, strict=True))
     print(f"--help {helped:.3f} s, bare Python {bare:.3f} s: {helped / bare:.1f} times")
 
-    every = make_recipe(Market(), seed=0, all_templates=True)
+    every = make_recipe(QuestionOptions(all_templates=True))
     usual = replace(every, templates=[name for name in every.templates if name not in WAIT_FOR_RARE_EVENTS])
     setups = [build_block(usual, each)[0].setup for each in range(SCENARIOS)]
     stock = fmean(map(stock_seconds, setups))

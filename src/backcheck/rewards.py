@@ -12,23 +12,19 @@ Environment variables, read when the workers start:
 import logging
 import os
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 from typing import Any
-
-from pydantic import ValidationError
 
 from backcheck.engine import Engine, engine_of_this_process
 from backcheck.errors import InputError, SandboxError, UnscoredError
-from backcheck.families.codegen import AnswerKey, Grader, Task
-from backcheck.families.quiz import is_right
+from backcheck.families import Grading, Trainable, family_as, family_names
 from backcheck.market import Market
-from backcheck.runs import as_text, available_cores, describe_invalid, map_in_order, no_progress
+from backcheck.runs import as_text, available_cores, map_in_order, no_progress
 
 __all__ = ["compute_score", "reward"]
 
 _log = logging.getLogger(__name__)
 
-_QUIZ, _CODEGEN = "backcheck/quiz", "backcheck/codegen"
+_PREFIX = "backcheck/"
 
 
 def compute_score(
@@ -44,16 +40,10 @@ def compute_score(
         BackcheckError: for a fault that is not the completion's, since verl has no way to leave a score out.
     """
     completion = as_text(solution_str) if isinstance(solution_str, str) else ""
-    if data_source == _QUIZ:
-        return float(is_right(completion, str(ground_truth)))
-    if data_source != _CODEGEN:
-        raise InputError(f"The data_source must be {_QUIZ} or {_CODEGEN}, not {data_source!r:.60}.")
-    task, grader = _task(str(ground_truth)), Grader(_engine(), Market(), explains=False)
-    try:
-        verdict = grader.execute(task, completion)
-    except SandboxError:  # A worker was lost, and the next run starts another.
-        verdict = grader.execute(task, completion)
-    return verdict.reward or 0.0
+    if not (family := _family(data_source)):
+        known = " or ".join(_PREFIX + name for name in family_names(Trainable))
+        raise InputError(f"The data_source must be {known}, not {data_source!r:.60}.")
+    return family.reward(str(ground_truth), completion, lambda: Grading(_engine(), Market(), explains=False))
 
 
 def reward(prompts: Sequence[Any], completions: Sequence[Any], **columns: Any) -> list[float | None]:
@@ -73,7 +63,7 @@ def reward(prompts: Sequence[Any], completions: Sequence[Any], **columns: Any) -
         )
 
     def score(index: int) -> float | None:
-        if sources[index] not in (_QUIZ, _CODEGEN):
+        if not _family(sources[index]):
             return None
         try:
             return compute_score(sources[index], _text(completions[index]), models[index]["ground_truth"])
@@ -81,7 +71,7 @@ def reward(prompts: Sequence[Any], completions: Sequence[Any], **columns: Any) -
             _log.warning("A completion is unscored: %s", error)
             return None
 
-    if not any(source == _CODEGEN for source in sources):
+    if not any(family and family.runs_code for family in map(_family, sources)):
         return [score(index) for index in range(len(completions))]
     # One more thread than workers, so that none of them waits while a result is being checked.
     return map_in_order(
@@ -105,14 +95,10 @@ def _text(completion: Any) -> str:
     return content if isinstance(content, str) else ""
 
 
-@lru_cache(maxsize=256)
-def _task(ground_truth: str) -> Task:
-    try:
-        return Task(
-            id="row", description="A corpus's row.", answer_key=AnswerKey.model_validate_json(ground_truth)
-        )
-    except ValidationError as error:
-        raise InputError(f"The ground_truth is not a coding task's: {describe_invalid(error)}") from None
+def _family(data_source: object) -> Trainable | None:
+    name = str(data_source).removeprefix(_PREFIX)
+    is_ours = name != data_source and name in family_names(Trainable)
+    return family_as(Trainable, name) if is_ours else None  # type: ignore[type-abstract]
 
 
 def _engine() -> Engine:

@@ -7,7 +7,7 @@ from random import Random
 import pytest
 from samples import strategy
 
-from backcheck.families.codegen import Grader, Task, feedback, reference_solution
+from backcheck.families.codegen import CodingTask, Grader, feedback, reference_solution
 from backcheck.families.codegen._answer_key import AnswerKey, expectation, hash_fills
 from backcheck.families.codegen._markets import select_markets
 from backcheck.market import Market
@@ -91,7 +91,7 @@ def task(name):
     selection = next(filter(None, (select_markets(rules, Random(seed)) for seed in range(5))))
     fills_hash = hash_fills([expectation(rules, market) for market in selection.hidden])
     key = AnswerKey(rules=rules, hidden=selection.hidden, practice=selection.practice, fills_hash=fills_hash)
-    return Task(id=name, description="Unused.", answer_key=key)
+    return CodingTask(id=name, description="Unused.", answer_key=key)
 
 
 @pytest.fixture

@@ -6,7 +6,8 @@ import pytest
 from samples import IDLE, read_lines, strategy
 
 import backcheck
-from backcheck.families.codegen import BASELINES, load_tasks, tasks_hash
+from backcheck.families import load_tasks, tasks_hash
+from backcheck.families.codegen import BASELINES
 
 
 def answered(generated, code):

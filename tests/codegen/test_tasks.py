@@ -5,7 +5,8 @@ import pytest
 from samples import tasks
 
 from backcheck.errors import InputError
-from backcheck.families.codegen import _published, load_tasks
+from backcheck.families import load_tasks
+from backcheck.families.codegen import _published
 
 
 def test_the_examples_cover_three_difficulties():

@@ -10,7 +10,8 @@ import backtrader as bt
 import pytest
 
 from backcheck.engine import Engine
-from backcheck.families.codegen import Grader, load_tasks
+from backcheck.families import load_tasks
+from backcheck.families.codegen import Grader
 from backcheck.market import Market, Timeframe
 from backcheck.replies import extract_code
 from backcheck.rules import DIFFICULTIES, backtrader_source, sample_rules

@@ -143,7 +143,6 @@ def test_what_is_missing_is_found_before_any_call(provider, evaluate, options, c
         {"temperature": 1},
         {"seed": 1},
         {"judge": None},
-        {"models": "baseline/idle"},
         {"limit": 1},
         {"start": "2024-01-01"},
     ],

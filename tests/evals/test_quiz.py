@@ -100,8 +100,7 @@ def test_each_question_and_epoch_has_a_conversation_and_failed_calls_are_retried
     assert rows(backcheck.evaluate("quiz", **options))[MODEL]["unscored"] == 0
     assert len(provider.requests) == 2
     assert "&lt;b&gt;x" in (tmp_path / "report.html").read_text()
-    with pytest.raises(backcheck.InputError, match="without tools, which this command leaves out"):
-        backcheck.evaluate("quiz", tools=True, **options)
+    assert {MODEL, f"{MODEL} with tools"} <= set(rows(backcheck.evaluate("quiz", tools=True, **options)))
 
 
 def test_an_agent_gets_a_fresh_folder_with_no_key_and_no_shell(few, tmp_path):
@@ -146,7 +145,7 @@ def test_a_report_on_the_published_set_says_that_it_leaks(shared, command, tmp_p
     [
         (["quiz", "--agent-cmd", "no-such-agent -p"], "'no-such-agent' was not found"),
         (["quiz", "--agent-cmd", "sh 'a"], "cannot be read"),
-        (["codegen", "--tools"], "--tools is for the quiz"),
+        (["codegen", "--questions", "q.jsonl"], "--questions is for the quiz"),
         (["quiz", "--model", "baseline/idle"], "There is no baseline/idle in quiz"),
     ],
 )

@@ -23,6 +23,11 @@ from backcheck.families.quiz._prompt import question_text
 from backcheck.families.quiz._setup import Ask, Labels
 from backcheck.families.quiz._shortcuts import shortcut_choice
 from backcheck.market import Market, Timeframe
+from backcheck.options import QuestionOptions
+
+
+def recipe_for(market, **options):
+    return make_recipe(QuestionOptions(**options), market)
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +40,7 @@ def prices(tmp_path_factory):
 @pytest.mark.parametrize("inline", [False, True])
 @pytest.mark.parametrize("strategy", STRATEGIES)
 def test_every_template_is_built_and_verified_for_every_strategy(strategy, inline):
-    recipe = make_recipe(Market(), seed=1, strategies=[strategy], all_templates=True, inline_bars=inline)
+    recipe = recipe_for(Market(), seed=1, strategies=[strategy], all_templates=True, inline_bars=inline)
     questions = build_block(recipe, 0)
     assert [each.type for each in questions] == list(TEMPLATES)
     assert len(questions) == 33
@@ -53,7 +58,7 @@ def test_a_seed_fixes_the_file_whatever_the_count_and_the_jobs(tmp_path):
 
 
 def test_every_sibling_has_the_same_prompt_and_each_is_asked_as_often():
-    recipe = make_recipe(Market(), seed=0, bars=200, templates=["net_pnl"])
+    recipe = recipe_for(Market(), seed=0, bars=200, templates=["net_pnl"])
     setup = build_block(recipe, 0)[0].setup
     texts = {
         question_text(
@@ -75,7 +80,7 @@ def test_every_sibling_has_the_same_prompt_and_each_is_asked_as_often():
 
 
 def test_the_published_tells_do_no_better_than_chance():
-    recipe = make_recipe(Market(), seed=5, bars=200, all_templates=True)
+    recipe = recipe_for(Market(), seed=5, bars=200, all_templates=True)
     questions = [each for block in range(12) for each in build_block(recipe, block)]
     right = sum(
         "ABCD"[shortcut_choice(each.stem, each.options, Random(0))] == each.letter for each in questions
@@ -85,7 +90,7 @@ def test_the_published_tells_do_no_better_than_chance():
 
 def test_real_bars_are_masked_and_verified_against_their_file(prices):
     market = Market(prices)
-    questions = build_block(make_recipe(market, seed=0, all_templates=True), 0)
+    questions = build_block(recipe_for(market, seed=0, all_templates=True), 0)
     for question in questions:
         shown = question.question + files_for(question, market)["bars.csv"]
         assert not re.search(r"ACME|\d{4}-\d\d-\d\d", shown)
@@ -97,9 +102,7 @@ def test_real_bars_are_masked_and_verified_against_their_file(prices):
 @pytest.mark.parametrize("inline", [False, True])
 def test_named_questions_keep_the_symbol_and_dates_and_are_guessable(prices, inline):
     market = Market(prices, start="2021-01-01", end="2022-06-01")
-    questions = build_block(
-        make_recipe(market, seed=0, named=True, all_templates=True, inline_bars=inline), 0
-    )
+    questions = build_block(recipe_for(market, seed=0, named=True, all_templates=True, inline_bars=inline), 0)
     assert all(each.guessable and "of ACME, from 202" in each.question for each in questions)
     assert {check(each, Market(prices)).kind for each in questions} == {"right"}
     if not inline:
@@ -111,7 +114,7 @@ def test_named_questions_keep_the_symbol_and_dates_and_are_guessable(prices, inl
 
 
 def test_the_account_and_parameters_are_the_users():
-    recipe = make_recipe(
+    recipe = recipe_for(
         Market(), seed=0, bars=200, cash=1234.5, commission=0.0025, strategies=["SMA-crossover"],
         parameters={"pfast": 3, "pslow": 11}, templates=["max_shares"], free_response=True,
     )  # fmt: skip
@@ -127,7 +130,7 @@ def test_the_account_and_parameters_are_the_users():
 def test_one_disagreement_costs_only_its_question(monkeypatch, caplog):
     right, wrong = _groups.Checker.net_pnl, [(1.0,)]
     monkeypatch.setattr(_groups.Checker, "net_pnl", lambda *given: wrong.pop() if wrong else right(*given))
-    assert len(build_block(make_recipe(Market(), seed=0, bars=200, templates=["net_pnl"]), 0)) == 3
+    assert len(build_block(recipe_for(Market(), seed=0, bars=200, templates=["net_pnl"]), 0)) == 3
     assert "the checker $1.00. That question is left out" in caplog.text
 
 
@@ -145,7 +148,7 @@ def test_sums_of_money_that_are_equal_but_for_rounding_are_not_asked_about(
     monkeypatch, closes, template, is_near_tie
 ):
     """Buys and sells by turns, at each close."""
-    setup = build_block(make_recipe(Market(), seed=0, bars=200, commission=0), 0)[0].setup
+    setup = build_block(recipe_for(Market(), seed=0, bars=200, commission=0), 0)[0].setup
     bars, first = setup.bars.load(Market(), ""), 150
     values = bars.frame.to_numpy().copy()
     values[first : first + 4, 3] = closes
@@ -162,7 +165,7 @@ def test_sums_of_money_that_are_equal_but_for_rounding_are_not_asked_about(
 def test_a_build_stops_if_the_checker_disagrees_with_backtrader(monkeypatch):
     monkeypatch.setattr(_groups.Checker, "net_pnl", lambda self, ask: (1.0,))
     with pytest.raises(backcheck.BackcheckError, match="and the checker"):
-        build_block(make_recipe(Market(), seed=0, bars=200, templates=["net_pnl"]), 0)
+        build_block(recipe_for(Market(), seed=0, bars=200, templates=["net_pnl"]), 0)
 
 
 def test_a_template_whose_answers_never_vary_gives_way(tmp_path, command):

@@ -31,7 +31,8 @@ def test_a_folder_serves_one_command_at_a_time(tmp_path):
 
 def test_a_folder_with_work_keeps_its_settings_and_inputs(tmp_path):
     def start(seed, **inputs):
-        with RunFolder(tmp_path, settings={"seed": seed}, inputs=inputs) as folder:
+        with RunFolder(tmp_path, settings={"seed": seed}) as folder:
+            folder.require(inputs)
             folder.journal(Note, lambda note: note.name).add(Note(name="work"))
 
     start(1, a="x")

@@ -2,16 +2,16 @@
 
 from backcheck.api._audit import audit_file
 from backcheck.api._audits import audit_files
-from backcheck.api._compare import compare
+from backcheck.api._compare import compare, compared
 from backcheck.api._corpus import build_corpus
 from backcheck.api._data import check_data, fetch_data
-from backcheck.api._evaluate import evaluate
+from backcheck.api._evaluate import evaluate, evaluated
 from backcheck.api._grade import grade
 from backcheck.api._mcp import serve_mcp
 from backcheck.api._mining import mine_questions, review_questions
 from backcheck.api._questions import build_questions, verify_questions
 from backcheck.api._tasks import build_tasks
-from backcheck.families.codegen import Verdict
+from backcheck.families import Verdict
 
 __all__ = [
     "Verdict",
@@ -22,7 +22,9 @@ __all__ = [
     "build_tasks",
     "check_data",
     "compare",
+    "compared",
     "evaluate",
+    "evaluated",
     "fetch_data",
     "grade",
     "mine_questions",

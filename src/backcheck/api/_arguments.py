@@ -1,41 +1,41 @@
 """Checks that the public functions share."""
 
 import glob
+import inspect
 import os
-import platform
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from importlib.metadata import version
+from functools import wraps
 from pathlib import Path
-from typing import TypeAlias
+from typing import ParamSpec, TypeVar
 
 from pydantic import JsonValue
 
-from backcheck._version import __version__
 from backcheck.errors import InputError
+from backcheck.options import Options, PathLike
 from backcheck.runs import RunFolder, remove_drafts
 
-PathLike: TypeAlias = str | os.PathLike[str]
-
-MAX_JOBS = 1024
-
-
-def check_range(name: str, value: float | None, low: float, high: float) -> None:
-    if value is not None and not low <= value <= high:
-        raise InputError(f"{name} must be from {low:,} to {high:,}, not {value}.")
+_Given = ParamSpec("_Given")
+_Options = TypeVar("_Options", bound=Options)
+_Result = TypeVar("_Result")
 
 
-def check_calls(
-    *, max_tokens: int | None, token_budget: int | None, max_retries: int, jobs: int | None
-) -> None:
-    check_range("max_tokens", max_tokens, 1, 10**7)
-    check_range("token_budget", token_budget, 1, 10**15)
-    check_range("max_retries", max_retries, 0, 100)
-    check_range("jobs", jobs, 1, MAX_JOBS)
+def takes(
+    kind: Callable[_Given, _Options],
+) -> Callable[[Callable[[_Options], _Result]], Callable[_Given, _Result]]:
+    """Makes a function of one value public, with that value's fields as its arguments."""
 
+    def decorate(function: Callable[[_Options], _Result]) -> Callable[_Given, _Result]:
+        @wraps(function)
+        def call(*arguments: _Given.args, **keywords: _Given.kwargs) -> _Result:
+            with file_errors_explained():
+                return function(kind(*arguments, **keywords))
 
-def names_in(names: str | Sequence[str] | None) -> list[str]:
-    return list(dict.fromkeys([names] if isinstance(names, str) else names or []))
+        returned = function.__annotations__["return"]
+        call.__signature__ = inspect.signature(kind).replace(return_annotation=returned)  # type: ignore[attr-defined]
+        return call
+
+    return decorate
 
 
 def output_file(output: PathLike, *inputs: object) -> Path:
@@ -75,8 +75,3 @@ def partial_folder(
     )
     remove_drafts(output.parent, glob.escape(output.name))
     return folder
-
-
-def versions() -> dict[str, str]:
-    packages = {name: version(name) for name in ("backtrader", "inspect-ai", "numpy", "pandas")}
-    return {"backcheck": __version__, "python": platform.python_version(), **packages}

@@ -1,18 +1,21 @@
 """Auditing many files in one call."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from backcheck._version import __version__
-from backcheck.api._arguments import PathLike, file_errors_explained
+from backcheck.api._arguments import file_errors_explained
 from backcheck.api._audit import audited, auditor_for, checked_options
 from backcheck.audit import Audit, NoBacktestError
-from backcheck.engine import DEFAULT_TIMEOUT
 from backcheck.errors import InputError
-from backcheck.runs import Journal, Progress, Record, RunFolder, Text, as_text, digest, no_progress
+from backcheck.options import (
+    AuditOptions,
+    PathLike,
+)
+from backcheck.runs import Journal, Record, RunFolder, Text, as_text, digest
 
 _SUFFIXES = (".py", ".ipynb")
 _MOST_FILES = 10_000
@@ -30,12 +33,6 @@ def audit_files(
     files: PathLike | Sequence[PathLike],
     *,
     output: PathLike | None = None,
-    judge: str | Callable[[str], str] | None = None,
-    timeout: float = DEFAULT_TIMEOUT,
-    jobs: int | None = None,
-    allow_unconfined: bool = False,
-    python: PathLike | None = None,
-    progress: Progress = no_progress,
     **options: Any,
 ) -> list[dict[str, Any]]:
     """Audit several files, or the scripts and notebooks in a folder, on workers that start once.
@@ -48,15 +45,17 @@ def audit_files(
         For each file, its path as `file`, with its audit's fields, or an `error`. A file in a folder
         that is no backtest is `skipped`, with the reason.
     """
+    given = AuditOptions(**options)
     checked, paths = (
-        checked_options(**options),
+        checked_options(given),
         dict(_listed([files] if isinstance(files, str | os.PathLike) else files)),
     )
+    judge, progress = given.judge, given.tell
     settings = [
         __version__,
         repr(checked),
-        str(python),
-        timeout,
+        str(given.python),
+        given.timeout,
         judge if isinstance(judge, str) else bool(judge),
     ]
     rows: list[dict[str, Any]] = []
@@ -79,11 +78,7 @@ def audit_files(
             if folder
             else Journal(None, _Finished, lambda each: each.file)
         )
-        auditor = stack.enter_context(
-            auditor_for(
-                judge=judge, timeout=timeout, jobs=jobs, allow_unconfined=allow_unconfined, python=python
-            )
-        )
+        auditor = stack.enter_context(auditor_for(given, judge))
         for path, is_named in paths.items():
             progress("Files", len(rows), len(paths))
             name = as_text(str(path))

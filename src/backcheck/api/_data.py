@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from backcheck.api._arguments import PathLike, file_errors_explained, names_in
+from backcheck.api._arguments import file_errors_explained
 from backcheck.errors import InputError, UnscoredError
 from backcheck.market import (
     DAILY,
@@ -14,6 +14,10 @@ from backcheck.market import (
     checked_zone,
     parse_timeframe,
     yahoo_file,
+)
+from backcheck.options import (
+    PathLike,
+    names_in,
 )
 
 

@@ -6,12 +6,11 @@ from typing import Any
 
 from dotenv import dotenv_values, find_dotenv
 
-from backcheck.api._arguments import versions
 from backcheck.engine import Engine
 from backcheck.errors import SandboxError
 from backcheck.families.codegen import BASELINES, CASH, COMMISSION
 from backcheck.market import Market
-from backcheck.runs import available_cores, cache_folder
+from backcheck.runs import available_cores, cache_folder, versions
 
 
 def diagnose() -> dict[str, Any]:

@@ -6,39 +6,24 @@ from dataclasses import dataclass
 from functools import partial
 from operator import attrgetter
 
+from pydantic import SerializeAsAny
+
 from backcheck._version import __version__
-from backcheck.api._arguments import (
-    MAX_JOBS,
-    PathLike,
-    check_range,
-    file_errors_explained,
-    output_file,
-    partial_folder,
-)
+from backcheck.api._arguments import output_file, partial_folder, takes
 from backcheck.api._judges import as_judge
-from backcheck.engine import DEFAULT_TIMEOUT, Engine, engine_of_this_process
+from backcheck.engine import Engine, engine_of_this_process
 from backcheck.errors import InputError, SandboxError, UnscoredError
-from backcheck.families.codegen import (
-    Grader,
-    Response,
-    Task,
-    Verdict,
-    judge_prompt,
-    load_tasks,
-    with_judgement,
-)
-from backcheck.market import DateLike, DateOrder, Market
+from backcheck.families import Grading, Response, Task, Verdict, family_of, grouped, load_tasks
+from backcheck.market import Market
+from backcheck.options import GradeOptions
 from backcheck.replies import Judge
 from backcheck.runs import (
     Journal,
-    Progress,
     Record,
     RecordSource,
-    available_cores,
     digest,
     map_in_order,
     map_on_ray,
-    no_progress,
     ray_started,
     read_records,
     write_records,
@@ -47,30 +32,9 @@ from backcheck.runs import (
 _JUDGE_CALLS_AT_ONCE = 8
 
 
-@file_errors_explained()
-def grade(
-    responses: RecordSource,
-    *,
-    tasks: RecordSource,
-    data: PathLike = "synthetic",
-    judge: str | Callable[[str], str] | None = None,
-    output: PathLike | None = None,
-    start: DateLike | None = None,
-    end: DateLike | None = None,
-    adjusted: bool = False,
-    timezone: str | None = None,
-    date_order: DateOrder | None = None,
-    seed: int = 0,
-    lookahead: bool = True,
-    timeout: float = DEFAULT_TIMEOUT,
-    max_retries: int = 4,
-    stock_backtrader: bool = False,
-    ray: bool | str = False,
-    jobs: int | None = None,
-    allow_unconfined: bool = False,
-    progress: Progress | None = None,
-) -> list[Verdict]:
-    """Grade models' replies to coding tasks, and return a verdict for each, in order.
+@takes(GradeOptions)
+def grade(options: GradeOptions) -> list[Verdict]:
+    """Grade models' replies to tasks of any family, and return a verdict for each, in order.
 
     Args:
         responses: A file of records with `task_id` and `response`, or the records themselves.
@@ -90,32 +54,33 @@ def grade(
         InputError: for a file or argument that cannot be used, before anything is graded.
         SandboxError: if this system cannot confine code and `allow_unconfined` is not set.
     """
-    check_range("jobs", jobs, 1, MAX_JOBS)
-    check_range("max_retries", max_retries, 0, 100)
-    jobs, progress = jobs or available_cores(), progress or no_progress
-    path = None if output is None else output_file(output, responses, tasks, data)
-    answers = _read_answers(responses, load_tasks(tasks))
-    market = Market(
-        data, start=start, end=end, adjusted=adjusted, timezone=timezone, date_order=date_order, seed=seed
+    jobs, progress, judge = options.cores, options.tell, options.judge
+    path = (
+        None
+        if options.output is None
+        else output_file(options.output, options.responses, options.tasks, options.data)
     )
+    answers = _read_answers(options.responses, load_tasks(options.tasks))
+    market = options.market().adjusted_if_yahoo()
     with ExitStack() as stack:
-        engine = stack.enter_context(
-            Engine(jobs=jobs, timeout=timeout, allow_unconfined=allow_unconfined, stock=stock_backtrader)
-        )
-        grader = Grader(engine, market, lookahead=lookahead)
-        missing_bars = grader.check_bars(list({str(task.id): task for task, _ in answers}.values()))
-        ask_judge = stack.enter_context(as_judge(judge, max_retries=max_retries))
+        engine = stack.enter_context(Engine(**options.limits(), stock=options.stock_backtrader))
+        grading, missing_bars = Grading(engine, market, lookahead=options.lookahead), dict[str, str]()
+        for tasks in grouped(
+            {str(task.id): task for task, _ in answers}.values(), attrgetter("kind")
+        ).values():
+            missing_bars |= family_of(tasks[0]).check(tasks, grading)
+        ask_judge = stack.enter_context(as_judge(judge, max_retries=options.max_retries))
         folder = partial_folder(path, stack)
-        key = attrgetter("key")
-        journal = folder.journal(_Step, key) if folder else Journal(None, _Step, key)
-        grading = _Grading(grader, journal, timeout, ask_judge, judge if isinstance(judge, str) else None)
+        journal = Journal(folder.journal_file() if folder else None, _Step, attrgetter("key"))
+        steps = _Steps(
+            grading, journal, options.timeout, ask_judge, judge if isinstance(judge, str) else None
+        )
 
-        if ray:
-            remote = partial(
-                _execute_remotely, grader.market, lookahead, (1, timeout, allow_unconfined, stock_backtrader)
-            )
-            waiting = grading.not_yet_run([each for each in answers if str(each[0].id) not in missing_bars])
-            with ray_started(ray, jobs=jobs):
+        if options.ray:
+            engine_settings = (1, options.timeout, options.allow_unconfined, options.stock_backtrader)
+            remote = partial(_execute_remotely, market, options.lookahead, engine_settings)
+            waiting = steps.not_yet_run([each for each in answers if str(each[0].id) not in missing_bars])
+            with ray_started(options.ray, jobs=jobs):
                 for done, step in enumerate(map_on_ray(remote, waiting), 1):
                     if step:
                         journal.add(step)
@@ -123,7 +88,7 @@ def grade(
         progress("grading", 0, len(answers))
         threads = jobs + (_JUDGE_CALLS_AT_ONCE if judge else 0)
         verdicts = map_in_order(
-            lambda answer: grading.verdict(*answer), answers, jobs=threads, progress=progress, label="grading"
+            lambda answer: steps.verdict(*answer), answers, jobs=threads, progress=progress, label="grading"
         )
         if path:
             write_records(path, verdicts)
@@ -140,12 +105,12 @@ class _Step(Record):
     """A verdict under a hash of all that it depends on, so a changed input is never given an old one."""
 
     key: str
-    verdict: Verdict
+    verdict: SerializeAsAny[Verdict]
 
 
 @dataclass(frozen=True)
-class _Grading:
-    grader: Grader
+class _Steps:
+    grading: Grading
     journal: Journal[str, _Step]
     timeout: float
     judge: Judge | None
@@ -157,11 +122,12 @@ class _Grading:
             return verdict.left_unscored("the response is null")
         try:
             key = self._inputs(task, reply)
-            verdict = self._once(key, lambda: self.grader.execute(task, reply))
-            if self.judge and verdict.needs_judge:
+            verdict = self._once(key, lambda: family_of(task).grade(task, reply, self.grading))
+            if (judge := self.judge) and (judging := family_of(task).judging(task, verdict)):
+                prompt, with_reply = judging
                 # A function has no name by which a later call could know it for the same judge.
                 judged_key = [*key, self.judge_name] if self.judge_name else None
-                verdict = self._once(judged_key, partial(_judged, self.judge, task, verdict))
+                verdict = self._once(judged_key, lambda: with_reply(judge(prompt)))
         except (UnscoredError, SandboxError) as error:
             verdict = verdict.left_unscored(str(error).rstrip("."))
         return verdict.model_copy(update={"task_id": response.task_id})
@@ -173,14 +139,14 @@ class _Grading:
         return [(key, *answer) for key, answer in keyed.items() if self.journal.get(key) is None]
 
     def _inputs(self, task: Task, reply: str) -> list[object]:
-        grader = self.grader
+        fingerprint = family_of(task).fingerprint(task, self.grading)
         return [
             __version__,
             task.model_dump(mode="json"),
             reply,
-            grader.fingerprint(task),
+            fingerprint,
             self.timeout,
-            grader.lookahead,
+            self.grading.lookahead,
         ]
 
     def _once(self, inputs: object, work: Callable[[], Verdict]) -> Verdict:
@@ -200,16 +166,11 @@ def _execute_remotely(
 ) -> _Step | None:
     """None after a fault of ours, which leaves the answer to the caller's own machine."""
     key, task, reply = answer
-    grader = Grader(engine_of_this_process(*engine_settings), market, lookahead=lookahead)
+    grading = Grading(engine_of_this_process(*engine_settings), market, lookahead=lookahead)
     try:
-        return _Step(key=key, verdict=grader.execute(task, reply))
+        return _Step(key=key, verdict=family_of(task).grade(task, reply, grading))
     except (UnscoredError, SandboxError):
         return None
-
-
-def _judged(judge: Judge, task: Task, verdict: Verdict) -> Verdict:
-    prompt = judge_prompt(task, verdict)
-    return with_judgement(verdict, prompt, judge(prompt))
 
 
 def _read_answers(responses: RecordSource, tasks: dict[str, Task]) -> list[tuple[Task, Response]]:

@@ -11,9 +11,9 @@ from backcheck.replies import Judge
 @contextmanager
 def as_judge(judge: str | Callable[[str], str] | None, *, max_retries: int = 4) -> Iterator[Judge | None]:
     if isinstance(judge, str):
-        from backcheck.evals import Sampling, judge_named
+        from backcheck.evals import judge_named
 
-        with judge_named(judge, Sampling(max_retries=max_retries)) as named:
+        with judge_named(judge, max_retries) as named:
             yield named
     else:
         yield partial(_guarded, judge) if judge else None

@@ -5,10 +5,15 @@ from collections.abc import Callable
 from typing import Any
 
 from backcheck._version import __version__
-from backcheck.api._arguments import PathLike, file_errors_explained
+from backcheck.api._arguments import file_errors_explained, takes
 from backcheck.api._audit import audited, auditor_for, checked_options
 from backcheck.audit import DEFAULT_BUDGET, Auditor, Form
 from backcheck.errors import BackcheckError, InputError
+from backcheck.options import (
+    AuditOptions,
+    PathLike,
+    ServerOptions,
+)
 
 _SHOWN = {
     "summary",
@@ -30,14 +35,8 @@ _SHOWN = {
 }
 
 
-def serve_mcp(
-    *,
-    data: PathLike | None,
-    python: PathLike | None,
-    timeout: float,
-    jobs: int | None,
-    allow_unconfined: bool,
-) -> None:
+@takes(ServerOptions)
+def serve_mcp(options: ServerOptions) -> None:
     """On standard input and output, until the client leaves. No client chooses how code is confined."""
     try:
         from mcp.server.mcpserver import MCPServer
@@ -46,10 +45,8 @@ def serve_mcp(
             "`backcheck mcp` needs the extra mcp: in Backcheck's folder, run pip install '.[mcp]'."
         ) from None
     server = MCPServer("backcheck", version=__version__, log_level="WARNING")
-    with auditor_for(
-        judge=None, timeout=timeout, jobs=jobs, allow_unconfined=allow_unconfined, python=python
-    ) as auditor:
-        server.tool()(_tool(auditor, data))
+    with auditor_for(options) as auditor:
+        server.tool()(_tool(auditor, options.data))
         server.run()
 
 
@@ -79,7 +76,9 @@ def _tool(auditor: Auditor, usual_data: PathLike | None) -> Callable[..., dict[s
         try:
             with lock, file_errors_explained():
                 options = checked_options(
-                    data=data or usual_data, symbol=symbol, form=form, equity=equity, budget=budget
+                    AuditOptions(
+                        data=data or usual_data, symbol=symbol, form=form, equity=equity, budget=budget
+                    )
                 )
                 return audited(auditor, options, file=file, text=code).model_dump(mode="json", include=_SHOWN)
         except BackcheckError as error:

@@ -8,48 +8,23 @@ from typing import Any
 
 from pydantic import JsonValue
 
-from backcheck.api._arguments import (
-    MAX_JOBS,
-    PathLike,
-    check_calls,
-    check_range,
-    file_errors_explained,
-    names_in,
-)
-from backcheck.engine import DEFAULT_TIMEOUT, Scripts
+from backcheck.api._arguments import file_errors_explained, takes
+from backcheck.engine import Scripts
 from backcheck.errors import InputError
 from backcheck.families.quiz import make_recipe, mining
 from backcheck.families.quiz.mining import Candidate
-from backcheck.market import DateOrder, Market
-from backcheck.runs import Progress, RunFolder, available_cores, no_progress
+from backcheck.options import (
+    MiningOptions,
+    PathLike,
+    QuestionOptions,
+)
+from backcheck.runs import RunFolder
 
 _SHARE_OF_TIME_FOR_WRITING = 0.05
 
 
-@file_errors_explained()
-def mine_questions(
-    *,
-    generator: str,
-    solver: str,
-    attempts: int,
-    output: PathLike,
-    tool_solver: str | None = None,
-    trials: int = 5,
-    avoid: PathLike | Sequence[PathLike] = (),
-    data: PathLike = "synthetic",
-    symbols: str | Sequence[str] | None = None,
-    adjusted: bool = False,
-    date_order: DateOrder | None = None,
-    seed: int = 0,
-    concurrency: int = 4,
-    max_tokens: int | None = None,
-    token_budget: int | None = None,
-    max_retries: int = 4,
-    timeout: float = DEFAULT_TIMEOUT,
-    jobs: int | None = None,
-    allow_unconfined: bool = False,
-    progress: Progress | None = None,
-) -> dict[str, Any]:
+@takes(MiningOptions)
+def mine_questions(options: MiningOptions) -> dict[str, Any]:
     """Have a model write questions, and keep those that need tools. The same call resumes, or adds attempts.
 
     Args:
@@ -61,62 +36,59 @@ def mine_questions(
     Returns:
         The content of `summary.json`.
     """
-    check_range("attempts", attempts, 1, 100_000)
-    check_range("trials", trials, 1, 100)
-    check_range("concurrency", concurrency, 1, MAX_JOBS)
-    check_calls(max_tokens=max_tokens, token_budget=token_budget, max_retries=max_retries, jobs=jobs)
-    others = [avoid] if isinstance(avoid, str | os.PathLike) else avoid
+    others = [options.avoid] if isinstance(options.avoid, str | os.PathLike) else options.avoid
     avoided = {
         name: sentence for other in others for name, sentence in mining.sentences_in(Path(other)).items()
     }
-    market = Market(data, adjusted=adjusted, date_order=date_order)
-    recipe = make_recipe(market, seed=seed, symbols=names_in(symbols), bars=mining.BARS)
+    market = options.market()
+    recipe = make_recipe(
+        QuestionOptions(seed=options.seed, symbols=options.symbols, bars=mining.BARS), market
+    )
 
-    from backcheck.evals import Mine, Plan, Sampling, TokenBudget
+    from backcheck.evals import Mine, Models
 
-    sampling = Sampling(max_tokens=max_tokens, max_retries=max_retries, max_connections=concurrency)
-    plan = Plan(turns=1, epochs=1, seed=seed, sampling=sampling, budget=TokenBudget(token_budget))
-    models = {"generator": generator, "solver": solver, "tool_solver": tool_solver or solver}
-    callers = {role: plan.caller(name) for role, name in models.items()}
-    settings: dict[str, JsonValue] = {
-        **models,
-        "trials": trials,
-        "seed": seed,
-        "data": recipe.settings["data"],
-        "timeout_seconds": timeout,
+    models = Models(options, max_connections=options.concurrency)
+    roles = {
+        "generator": options.generator,
+        "solver": options.solver,
+        "tool_solver": options.tool_solver or options.solver,
     }
-    with (
-        Scripts(
-            jobs=jobs or available_cores(), timeout=timeout, allow_unconfined=allow_unconfined
-        ) as scripts,
-        RunFolder(Path(output), settings=settings) as folder,
-    ):
+    callers = {role: models.caller(name) for role, name in roles.items()}
+    settings: dict[str, JsonValue] = {
+        **roles,
+        "trials": options.trials,
+        "seed": options.seed,
+        "data": recipe.settings["data"],
+        "timeout_seconds": options.timeout,
+    }
+    with Scripts(**options.limits()) as scripts, RunFolder(Path(options.output), settings=settings) as folder:
         journal = folder.journal(Candidate, Candidate.key, suite="mine")
         next_write = 0.0
 
         def on_progress() -> None:
             nonlocal next_write
             candidates = journal.records()
-            (progress or no_progress)(
-                "mining", sum(bool(each.status) for each in candidates), max(attempts, len(candidates))
+            options.tell(
+                "mining",
+                sum(bool(each.status) for each in candidates),
+                max(options.attempts, len(candidates)),
             )
             if (started := time.monotonic()) >= next_write:
                 mining.write_outputs(folder.path, candidates)
                 next_write = started + (time.monotonic() - started) / _SHARE_OF_TIME_FOR_WRITING
 
         mine = Mine(
-            plan=plan,
+            options=options,
+            budget=models.budget,
             **callers,
             scripts=scripts,
             market=market,
             markets=recipe.markets,
             journal=journal,
             avoided=avoided,
-            trials=trials,
-            timeout=timeout,
         )
         try:
-            mine.run(attempts, concurrency, on_progress)
+            mine.run(on_progress)
         finally:
             summary = mining.write_outputs(folder.path, journal.records())
     return summary

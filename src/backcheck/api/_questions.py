@@ -1,23 +1,12 @@
 """Building and verifying quiz questions."""
 
-from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any
 
-from backcheck.api._arguments import (
-    MAX_JOBS,
-    PathLike,
-    check_range,
-    file_errors_explained,
-    names_in,
-    output_file,
-    partial_folder,
-)
-from backcheck.engine import DEFAULT_TIMEOUT, Scripts
+from backcheck.api._arguments import output_file, partial_folder, takes
+from backcheck.engine import Scripts
 from backcheck.errors import InputError, UnscoredError
 from backcheck.families.quiz import (
-    CASH,
-    COMMISSION,
     DEFAULT_COUNT,
     Question,
     check,
@@ -25,38 +14,12 @@ from backcheck.families.quiz import (
     make_recipe,
     read_questions,
 )
-from backcheck.market import DateLike, DateOrder, Market
-from backcheck.runs import Progress, RecordSource, available_cores, map_in_order, no_progress, write_records
+from backcheck.options import QuestionOptions, VerifyOptions
+from backcheck.runs import map_in_order, write_records
 
 
-@file_errors_explained()
-def build_questions(
-    *,
-    count: int | None = None,
-    seed: int = 0,
-    output: PathLike | None = None,
-    data: PathLike = "synthetic",
-    start: DateLike | None = None,
-    end: DateLike | None = None,
-    adjusted: bool = False,
-    timezone: str | None = None,
-    date_order: DateOrder | None = None,
-    symbols: str | Sequence[str] | None = None,
-    timeframe: str | None = None,
-    bars: int | None = None,
-    cash: float = CASH,
-    commission: float = COMMISSION,
-    tiers: str | Sequence[str] | None = None,
-    templates: str | Sequence[str] | None = None,
-    strategies: str | Sequence[str] | None = None,
-    parameters: Mapping[str, float] | None = None,
-    all_templates: bool = False,
-    named: bool = False,
-    inline_bars: bool = False,
-    free_response: bool = False,
-    jobs: int | None = None,
-    progress: Progress | None = None,
-) -> list[dict[str, Any]]:
+@takes(QuestionOptions)
+def build_questions(options: QuestionOptions) -> list[dict[str, Any]]:
     """Build questions about backtests. Backtrader gives each answer, and an independent simulator checks it.
 
     Args:
@@ -69,32 +32,13 @@ def build_questions(
     Returns:
         The questions' records, which `verify_questions` and `evaluate` take as `questions`.
     """
-    check_range("jobs", jobs, 1, MAX_JOBS)
-    path = None if output is None else output_file(output, data)
-    recipe = make_recipe(
-        Market(data, start=start, end=end, adjusted=adjusted, timezone=timezone, date_order=date_order),
-        seed=seed,
-        symbols=names_in(symbols),
-        timeframe=timeframe,
-        bars=bars,
-        tiers=names_in(tiers),
-        templates=names_in(templates),
-        strategies=names_in(strategies),
-        parameters=parameters,
-        cash=cash,
-        commission=commission,
-        named=named,
-        inline_bars=inline_bars,
-        free_response=free_response,
-        all_templates=all_templates,
-    )
+    path = None if options.output is None else output_file(options.output, options.data)
+    recipe, count = make_recipe(options), options.count
     if count is None:
-        count = len(recipe.templates) if all_templates else DEFAULT_COUNT
+        count = len(recipe.templates) if options.all_templates else DEFAULT_COUNT
     with ExitStack() as stack:
         folder = partial_folder(path, stack, recipe.settings)
-        questions = generated_questions(
-            recipe, count, jobs=jobs or available_cores(), progress=progress or no_progress, folder=folder
-        )
+        questions = generated_questions(recipe, count, options, folder.journal_file() if folder else None)
         if path:
             write_records(path, questions)
         if folder:
@@ -102,19 +46,8 @@ def build_questions(
     return [question.model_dump(mode="json") for question in questions]
 
 
-@file_errors_explained()
-def verify_questions(
-    questions: RecordSource,
-    *,
-    data: PathLike = "synthetic",
-    adjusted: bool = False,
-    timezone: str | None = None,
-    date_order: DateOrder | None = None,
-    timeout: float = DEFAULT_TIMEOUT,
-    jobs: int | None = None,
-    allow_unconfined: bool = False,
-    progress: Progress | None = None,
-) -> dict[str, Any]:
+@takes(VerifyOptions)
+def verify_questions(options: VerifyOptions) -> dict[str, Any]:
     """Work each question out again, with the simulator or its own verifier, and check its key.
 
     Returns:
@@ -124,18 +57,11 @@ def verify_questions(
     Raises:
         InputError: if the file cannot be read, or none of its questions can be checked.
     """
-    check_range("jobs", jobs, 1, MAX_JOBS)
-    market, numbered = (
-        Market(data, adjusted=adjusted, timezone=timezone, date_order=date_order),
-        read_questions(questions),
-    )
-    jobs = jobs or available_cores()
+    market, numbered = options.market(), read_questions(options.questions)
     with ExitStack() as stack:
         scripts = None
         if any(question.verifier for question in numbered.values()):
-            scripts = stack.enter_context(
-                Scripts(jobs=jobs, timeout=timeout, allow_unconfined=allow_unconfined)
-            )
+            scripts = stack.enter_context(Scripts(**options.limits()))
 
         def outcome(question: Question) -> tuple[str, str]:
             try:
@@ -147,8 +73,8 @@ def verify_questions(
         outcomes = map_in_order(
             outcome,
             list(numbered.values()),
-            jobs=jobs if scripts else 1,
-            progress=progress or no_progress,
+            jobs=options.cores if scripts else 1,
+            progress=options.tell,
             label="verifying",
         )
     found: dict[str, list[int]] = {"right": [], "wrong": [], "ambiguous": [], "unchecked": []}

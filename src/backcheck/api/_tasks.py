@@ -5,44 +5,19 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from backcheck.api._arguments import (
-    MAX_JOBS,
-    PathLike,
-    check_range,
-    file_errors_explained,
-    output_file,
-    partial_folder,
-)
+from backcheck.api._arguments import output_file, partial_folder, takes
 from backcheck.errors import InputError
-from backcheck.families.codegen import (
-    MAX_COUNT,
-    Response,
-    generated_tasks,
-    reference_solution,
-    wrong_solutions,
-)
+from backcheck.families import Response, TaskFamily, built_tasks, family_as
+from backcheck.options import TaskOptions
 from backcheck.runs import (
-    Progress,
     Record,
-    available_cores,
-    no_progress,
     write_records,
 )
 
 
-@file_errors_explained()
-def build_tasks(
-    *,
-    count: int,
-    seed: int = 0,
-    output: PathLike | None = None,
-    solutions: PathLike | None = None,
-    mutants: PathLike | None = None,
-    mutants_per_task: int = 3,
-    jobs: int | None = None,
-    progress: Progress | None = None,
-) -> list[dict[str, Any]]:
-    """Generate coding tasks that are graded by their fills. Task i depends on `seed` and i alone.
+@takes(TaskOptions)
+def build_tasks(options: TaskOptions) -> list[dict[str, Any]]:
+    """Generate tasks that are graded by execution. Task i depends on `kind`, `level`, `seed` and i alone.
 
     Args:
         output: Where to write the tasks. With it, the same call resumes an interrupted one.
@@ -52,25 +27,23 @@ def build_tasks(
     Returns:
         The tasks' records, which `grade` and `evaluate` take as `tasks`.
     """
-    check_range("count", count, 1, MAX_COUNT)
-    check_range("mutants_per_task", mutants_per_task, 1, 1000)
-    check_range("jobs", jobs, 1, MAX_JOBS)
-    paths = [None if each is None else output_file(each) for each in (output, solutions, mutants)]
+    family: TaskFamily[Any] = family_as(TaskFamily, options.kind)  # type: ignore[type-abstract]
+    paths = [
+        None if each is None else output_file(each)
+        for each in (options.output, options.solutions, options.mutants)
+    ]
     named = [path.resolve() for path in paths if path]
     if len(set(named)) < len(named):
         raise InputError("The tasks, the solutions and the mutants each need a file of their own.")
-    jobs = jobs or available_cores()
     with ExitStack() as stack:
         folder = partial_folder(paths[0], stack)
-        built = generated_tasks(count, seed, jobs=jobs, progress=progress or no_progress, folder=folder)
-        tasks = list(built.values())
+        tasks = built_tasks(family, options, folder.journal_file() if folder else None)
         _write(paths[0], tasks)
-        keyed = [(task.id, task.answer_key) for task in tasks if task.answer_key]
-        _write(paths[1], (Response(task_id=name, response=reference_solution(key)) for name, key in keyed))
+        _write(paths[1], (Response(task_id=task.id, response=family.reference(task)) for task in tasks))
         wrong = (
-            _Mutant(task_id=name, response=code, mutation=kind)
-            for name, key in keyed
-            for kind, code in wrong_solutions(key, mutants_per_task)
+            _Mutant(task_id=task.id, response=code, mutation=kind)
+            for task in tasks
+            for kind, code in family.mutants(task, options.mutants_per_task)
         )
         _write(paths[2], wrong)
         if folder:

@@ -1,11 +1,13 @@
 """Progress and warnings, on standard error."""
 
+import json
 import logging
 import re
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 _SECONDS_BETWEEN_LINES, _SECONDS_IN_SILENCE = 10, 5
@@ -18,6 +20,12 @@ def plain(text: str) -> str:
 
 def say(text: str) -> None:
     print(plain(text), file=sys.stderr, flush=True)
+
+
+def print_built(name: str, records: list[dict[str, Any]], facts: dict[str, Any] | None) -> None:
+    """A line for each record or, given `facts`, one object that holds them under `name`."""
+    for each in [facts | ({name: records} if records else {})] if facts else records:
+        print(json.dumps(each))
 
 
 class _Warnings(logging.Handler):

@@ -2,24 +2,27 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from backcheck.cli import _options as shared
 from backcheck.cli._console import plain
+from backcheck.cli._flags import Json, listed, with_flags
+from backcheck.options import (
+    FileOptions,
+)
 
 
+@with_flags(FileOptions, "timezone", "date_order")
 def check(
     file: Annotated[Path, Argument(metavar="FILE", help="CSV, a workbook or Parquet.")],
-    timezone: shared.Timezone = None,
-    date_order: shared.DateOrder = None,
-    as_json: shared.Json = False,
+    as_json: Json = False,
+    **given: Any,
 ) -> None:
     """Say what a price file reads as, and warn of what looks wrong in it."""
     from backcheck import api
 
-    found = api.check_data(file, timezone=timezone, date_order=date_order)
+    found = api.check_data(file, **given)
     if as_json:
         print(json.dumps(found))
         return
@@ -46,21 +49,19 @@ def fetch(
     refresh: Annotated[
         bool, Option("--refresh", help="Download again, and keep the earlier file beside it.")
     ] = False,
-    as_json: shared.Json = False,
+    as_json: Json = False,
 ) -> None:
     """Download bars from Yahoo, once, so that every later run sees the same ones."""
     from backcheck import api
 
     paths = [
         str(path)
-        for path in api.fetch_data(
-            shared.listed(symbols), timeframe=timeframe, output=output, refresh=refresh
-        )
+        for path in api.fetch_data(listed(symbols), timeframe=timeframe, output=output, refresh=refresh)
     ]
     print(json.dumps({"files": paths}) if as_json else plain("\n".join(paths)))
 
 
-def doctor(as_json: shared.Json = False) -> None:
+def doctor(as_json: Json = False) -> None:
     """Say what confinement, models and data this machine offers."""
     from backcheck.api._doctor import diagnose
 

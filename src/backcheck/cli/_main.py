@@ -8,10 +8,9 @@ from typing import Annotated, NoReturn
 import typer
 
 from backcheck._version import __version__
-from backcheck.cli import _commands, _data_commands, _mining_commands, _quiz_commands, _task_commands
+from backcheck.cli import _building_commands, _commands, _data_commands, _mining_commands, _quiz_commands
 from backcheck.cli._audit_command import audit, mcp
 from backcheck.cli._console import say, warnings_shown
-from backcheck.cli._corpus_command import corpus
 from backcheck.errors import BackcheckError
 
 _BAD_INPUT = 2
@@ -27,7 +26,7 @@ app = typer.Typer(
 )
 _GROUPS = {
     "quiz": "Build, verify and mine questions about backtests.",
-    "tasks": "Generate coding tasks.",
+    "tasks": "Generate tasks.",
     "data": "Check price files, and fetch them.",
 }
 # Each command under its example, which also gives its name.
@@ -36,14 +35,14 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "audit strategy.py --data SPY.csv --start 2023-01-01 --html audit.html": audit,
     "grade replies.jsonl --tasks tasks.jsonl -o verdicts.jsonl": _commands.grade,
     "report runs/gpt runs/claude -o leaderboard.html": _commands.report,
-    "corpus --kind codegen --count 1000 -o corpus": corpus,
+    "corpus --kind codegen --count 1000 -o corpus": _building_commands.corpus,
     "mcp --data prices": mcp,
     "doctor": _data_commands.doctor,
     "quiz build --count 90 --seed 7 -o questions.jsonl": _quiz_commands.build,
     "quiz verify questions.jsonl": _quiz_commands.verify,
     "quiz mine --generator openai/gpt-5 --solver openai/gpt-4o --attempts 20 -o mined": _mining_commands.mine,
     "quiz review mined": _mining_commands.review,
-    "tasks build --count 30 --seed 7 -o tasks.jsonl --solutions replies.jsonl": _task_commands.build,
+    "tasks build --count 30 --seed 7 -o tasks.jsonl --solutions replies.jsonl": _building_commands.tasks,
     "data check SPY.csv": _data_commands.check,
     "data fetch SPY AAPL --timeframe 1h": _data_commands.fetch,
 }

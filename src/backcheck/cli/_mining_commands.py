@@ -7,8 +7,11 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from backcheck.cli import _options as shared
 from backcheck.cli._console import plain, progress_shown, say
+from backcheck.cli._flags import Json, with_flags
+from backcheck.options import (
+    MiningOptions,
+)
 
 _VERDICTS = {
     "a": True,
@@ -22,64 +25,17 @@ _VERDICTS = {
 }
 
 
-def mine(
-    generator: Annotated[str, Option(metavar="M", help="The model that writes questions and verifiers.")],
-    solver: Annotated[str, Option(metavar="M", help="The model that tries them, without tools and with.")],
-    attempts: Annotated[
-        int, Option(metavar="N", help="How many questions to ask the generator for, in all.")
-    ],
-    output: Annotated[Path, Option("-o", "--output", metavar="DIR", help="The run's folder.")],
-    tool_solver: Annotated[
-        str | None, Option(metavar="M", help="Another model for the try with tools.")
-    ] = None,
-    trials: Annotated[int, Option(metavar="N", help="Tries without tools; 1 gives the paper's rule.")] = 5,
-    avoid: Annotated[
-        list[Path] | None,
-        Option(metavar="PATH", help="Another run's folder, or a question file, not to repeat."),
-    ] = None,
-    data: shared.Data = "synthetic",
-    symbol: shared.Symbols = None,
-    adjusted: shared.Adjusted = False,
-    date_order: shared.DateOrder = None,
-    seed: shared.Seed = 0,
-    concurrency: Annotated[int, Option(metavar="N", help="Attempts under way at once.")] = 4,
-    max_tokens: shared.MaxTokens = None,
-    token_budget: shared.TokenBudget = None,
-    max_retries: shared.MaxRetries = 4,
-    timeout: shared.Timeout = 120,
-    jobs: shared.Jobs = None,
-    allow_unconfined: shared.AllowUnconfined = False,
-    as_json: shared.Json = False,
-) -> None:
+@with_flags(MiningOptions)
+def mine(as_json: Json = False, **given: Any) -> None:
     """Have a model write new questions, and keep those that take tools to answer.
 
     The same command resumes.
     """
     from backcheck import api
 
+    output = Path(given["output"])
     with progress_shown() as progress:
-        summary = api.mine_questions(
-            generator=generator,
-            solver=solver,
-            attempts=attempts,
-            output=output,
-            tool_solver=tool_solver,
-            trials=trials,
-            avoid=avoid or [],
-            data=data,
-            symbols=shared.listed(symbol),
-            adjusted=adjusted,
-            date_order=date_order,
-            seed=seed,
-            concurrency=concurrency,
-            max_tokens=max_tokens,
-            token_budget=token_budget,
-            max_retries=max_retries,
-            timeout=timeout,
-            jobs=jobs,
-            allow_unconfined=allow_unconfined,
-            progress=progress,
-        )
+        summary = api.mine_questions(**given, progress=progress)
     if as_json:
         print(json.dumps(summary))
     else:
@@ -107,7 +63,7 @@ def review(
     reject: Annotated[
         list[int] | None, Option(metavar="N", help="Reject this attempt, without asking.")
     ] = None,
-    as_json: shared.Json = False,
+    as_json: Json = False,
 ) -> None:
     """Show each question that the solver could not confirm, with its code and transcript, to accept
     or reject."""

@@ -4,30 +4,29 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TypeAlias
 
-from backcheck.corpus._rows import Row, Settings, Unit
+from backcheck.corpus._rows import Unit
 from backcheck.corpus._shards import Shard, write_shard
+from backcheck.families import Row, Trainable
 from backcheck.rules import Split
 from backcheck.runs import Progress, RunFolder
 
 Builder: TypeAlias = Callable[[Sequence[tuple[Split, int]]], Iterator[Unit]]
 """Builds these units, in any order."""
 
-_ROWS_IN_A_SHARD = {"quiz": 2000, "codegen": 500}
-
 
 def build_shards(
-    folder: RunFolder, settings: Settings, counts: Mapping[Split, int], build: Builder, progress: Progress
+    folder: RunFolder, family: Trainable, counts: Mapping[Split, int], build: Builder, progress: Progress
 ) -> list[Shard]:
     """Shards that the folder holds are kept, up to the first that is missing or changed."""
-    filling = _Filling(folder, settings, build, progress)
+    filling = _Filling(folder, family, build, progress)
     shards = [shard for split, count in counts.items() for shard in filling.split(split, count)]
     filling.units.retain(lambda _: False)
     return shards
 
 
 class _Filling:
-    def __init__(self, folder: RunFolder, settings: Settings, build: Builder, progress: Progress) -> None:
-        self._folder, self._settings, self._build, self._progress = folder.path, settings, build, progress
+    def __init__(self, folder: RunFolder, family: Trainable, build: Builder, progress: Progress) -> None:
+        self._folder, self._family, self._build, self._progress = folder.path, family, build, progress
         self._shards = folder.journal(Shard, Shard.key, suite="shards")
         self.units = folder.journal(Unit, Unit.key, suite="units")
         """Those that are built and not yet in a shard."""
@@ -43,14 +42,14 @@ class _Filling:
         self._progress(split, written, count)
         while written < count:
             # Another round is needed only to make up for duplicates.
-            needed = math.ceil((count - written - len(rows)) / self._settings.rows_in_a_unit)
+            needed = math.ceil((count - written - len(rows)) / self._family.rows_in_a_unit)
             for built in self._in_order(split, range(unit, unit + needed)):
                 unit += 1
                 rows += [row for row in built.rows if self._is_new(row)][: count - written - len(rows)]
-                if len(rows) >= min(_ROWS_IN_A_SHARD[self._settings.kind], count - written):
+                if len(rows) >= min(self._family.rows_in_a_shard, count - written):
                     path = self._folder / _name(split, number)
                     self._shards.add(
-                        shard := write_shard(path, self._settings, split, rows, first=written, next_unit=unit)
+                        shard := write_shard(path, self._family, split, rows, first=written, next_unit=unit)
                     )
                     self.units.retain(lambda each, done=unit: each.split != split or each.number >= done)  # type: ignore[misc]
                     written, number, rows = written + len(rows), number + 1, []

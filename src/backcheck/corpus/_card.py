@@ -6,18 +6,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from backcheck.corpus._rows import Settings
 from backcheck.corpus._shards import Shard
-from backcheck.families import codegen, quiz
+from backcheck.families import CorpusSettings, Trainable
 from backcheck.rules import HELD_OUT
 from backcheck.runs import Record, atomic_write, digest
 
-_CONTENT = {
-    "quiz": "Questions about backtests, each with its bars in the prompt. Backtrader gave each answer, and "
-    "an independent simulator confirmed it. The ground truth is the answer.",
-    "codegen": "Strategies described in English, to be written for Backtrader. An answer is graded by its "
-    "fills on hidden markets. The ground truth holds the rules and those markets' seeds.",
-}
 _CARD = """\
 ---
 license: gpl-3.0
@@ -37,8 +30,6 @@ configs:
 Built by Backcheck {version} from seed {seed}: {counts}. `manifest.json` has each shard's hash.
 
 - Every market is simulated and every text is written by a program. It says nothing of real markets.
-- The splits share no rule set and no market. Rules that use {held_out} are only in the test split, marked
-  `extra_info.held_out`.
 - `reward_model` and `extra_info` hold the answer, so show a model only `prompt`. `extra_info.reference` is a
   completion that earns 1.
 - Score completions with `backcheck.rewards`: `reward` for TRL, `compute_score` for verl.
@@ -46,7 +37,11 @@ Built by Backcheck {version} from seed {seed}: {counts}. `manifest.json` has eac
 
 
 def write_card(
-    folder: Path, settings: Settings, shards: Sequence[Shard], versions: Mapping[str, str]
+    folder: Path,
+    family: Trainable,
+    settings: CorpusSettings,
+    shards: Sequence[Shard],
+    versions: Mapping[str, str],
 ) -> dict[str, Any]:
     """Gives the manifest."""
     counts: Counter[str] = Counter()
@@ -55,7 +50,7 @@ def write_card(
     manifest = {
         **Record().model_dump(),
         **vars(settings),
-        "generator_version": quiz.VERSION if settings.kind == "quiz" else codegen.VERSION,
+        "generator_version": family.version,
         "count": counts.total(),
         "splits": dict(counts),
         "held_out_indicators": list(HELD_OUT),
@@ -68,12 +63,10 @@ def write_card(
         # same name.
         content_hash=digest([shard.sha256 for shard in shards]),
         kind=settings.kind,
-        content=_CONTENT[settings.kind]
-        + " With four options, a guess earns 0.25." * settings.multiple_choice,
+        content=family.card(settings),
         version=versions["backcheck"],
         seed=settings.seed,
         counts=" and ".join(f"{count:,} {split} rows" for split, count in counts.items()),
-        held_out=" or ".join(f"`{name}`" for name in HELD_OUT),
     )
     for name, text in (("README.md", card), ("manifest.json", json.dumps(manifest, indent=2) + "\n")):
         with atomic_write(folder / name) as file:

@@ -7,7 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from backcheck.corpus._rows import Row, Settings
+from backcheck.families import Row, Trainable
 from backcheck.rules import Split
 from backcheck.runs import Record, atomic_path
 
@@ -52,13 +52,13 @@ class Shard(Record):
 
 
 def write_shard(
-    path: Path, settings: Settings, split: Split, rows: Sequence[Row], *, first: int, next_unit: int
+    path: Path, family: Trainable, split: Split, rows: Sequence[Row], *, first: int, next_unit: int
 ) -> Shard:
     records = [
         {
-            "data_source": settings.data_source,
+            "data_source": f"backcheck/{family.name}",
             "prompt": [{"role": role, "content": content} for role, content in row.prompt],
-            "ability": "backtesting" if settings.kind == "quiz" else "coding",
+            "ability": family.ability,
             "reward_model": {"style": "rule", "ground_truth": row.ground_truth},
             "extra_info": {
                 "format": Record().format,

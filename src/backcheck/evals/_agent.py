@@ -14,8 +14,12 @@ from pathlib import Path
 from typing import IO
 
 import anyio
+from inspect_ai.model import ChatMessage
 
 from backcheck.errors import InputError, UnscoredError
+from backcheck.evals._solvers import as_chat
+from backcheck.families import Ask, Message, Prompt, Reply, Work
+from backcheck.options import EvalOptions
 from backcheck.runs import Usage
 
 PROMPT_FILE = "question.txt"
@@ -28,9 +32,9 @@ _POLL_SECONDS = 0.2
 class Agent:
     """The prompt replaces an argument `{prompt}` or, if there is none, is the standard input."""
 
-    def __init__(self, command: str, *, timeout: float, jobs: int) -> None:
+    def __init__(self, options: EvalOptions) -> None:
         try:
-            words = shlex.split(command)
+            words = shlex.split(options.agent_cmd or "")
         except ValueError as error:
             raise InputError(f"The agent's command cannot be read: {error}.") from None
         if not words or not (program := shutil.which(os.path.expanduser(words[0]))):  # noqa: PTH111
@@ -43,9 +47,25 @@ class Agent:
             Path(word).name for word, found in zip(words[1:], self._words[1:], strict=True) if _is_file(found)
         ]
         self.name = f"agent/{(scripts or [Path(program).name])[0]}"
-        self._timeout, self._slots = timeout, anyio.CapacityLimiter(jobs)
+        self._timeout, self._slots = options.agent_timeout, anyio.CapacityLimiter(options.cores)
 
-    async def ask(self, prompt: str, files: Mapping[str, str]) -> tuple[str, Usage]:
+    def solver(self, transcript: list[ChatMessage]) -> Ask:
+        async def ask(prompt: Prompt, work: Work) -> Reply:
+            files = await anyio.to_thread.run_sync(prompt.workspace.files)
+            held = ", ".join(files) or PROMPT_FILE
+            note = f"Your working folder holds {held}. You may write and run code there."
+            said = [
+                f"Your earlier reply was:\n{text}" if role == "assistant" else text
+                for role, text in prompt.messages
+            ]
+            text, usage = await self._ask("\n\n".join([note, *said]), files)
+            work.usage += usage
+            transcript[:] = as_chat([*prompt.messages, Message("assistant", text)])
+            return Reply(text)
+
+        return ask
+
+    async def _ask(self, prompt: str, files: Mapping[str, str]) -> tuple[str, Usage]:
         """Its standard output. Raises `UnscoredError` if it fails or runs out of time."""
         async with self._slots:
             with (

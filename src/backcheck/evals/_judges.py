@@ -2,20 +2,18 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 
 from anyio.from_thread import start_blocking_portal
-from inspect_ai.model import ChatMessageUser
 
-from backcheck.evals._budget import TokenBudget
-from backcheck.evals._models import Caller, Sampling, open_model
+from backcheck.evals._models import Models
+from backcheck.options import CallOptions
 from backcheck.replies import Judge
 
 
 @contextmanager
-def judge_named(name: str, sampling: Sampling) -> Iterator[Judge]:
+def judge_named(name: str, max_retries: int) -> Iterator[Judge]:
     """A judge that any thread can call while the block runs."""
-    caller = Caller(open_model(name, sampling.for_judge()), TokenBudget(), name)
+    caller = Models(CallOptions(max_retries=max_retries)).caller(name, as_judge=True)
     with start_blocking_portal() as portal:
-        yield lambda prompt: portal.call(partial(caller.ask, [ChatMessageUser(content=prompt)])).text
+        yield lambda prompt: portal.call(caller.ask, prompt).text
         portal.call(caller.model.api.aclose)

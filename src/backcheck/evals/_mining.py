@@ -6,16 +6,17 @@ from dataclasses import dataclass
 from random import Random
 
 import anyio
-from inspect_ai.model import ChatMessageUser
 
 from backcheck.engine import Scripts
 from backcheck.errors import SandboxError, UnscoredError
-from backcheck.evals._models import Caller
-from backcheck.evals._run import Plan
-from backcheck.evals._tool_use import Work, answer_with_tools
-from backcheck.families.quiz import Markets, Question, files_for, mark, mining
+from backcheck.evals._budget import TokenBudget
+from backcheck.evals._caller import Caller
+from backcheck.evals._solvers import ModelSolver
+from backcheck.families import Message, Prompt, Work, seed_for
+from backcheck.families.quiz import QUIZ, Markets, Question, mark, mining, workspace_of
 from backcheck.families.quiz.mining import Candidate, Trial
 from backcheck.market import Market
+from backcheck.options import MiningOptions
 from backcheck.runs import Journal
 
 _GENERATOR_TEMPERATURE = 0.8
@@ -25,7 +26,8 @@ _GENERATOR_TEMPERATURE = 0.8
 class Mine:
     """Each step is journalled as it ends, and a later start takes an attempt up after its last one."""
 
-    plan: Plan
+    options: MiningOptions
+    budget: TokenBudget
     generator: Caller
     solver: Caller
     tool_solver: Caller
@@ -34,22 +36,22 @@ class Mine:
     markets: Markets
     journal: Journal[int, Candidate]
     avoided: Mapping[str, str]
-    trials: int
-    timeout: float
 
-    def run(self, attempts: int, concurrency: int, on_progress: Callable[[], None]) -> None:
+    def run(self, on_progress: Callable[[], None]) -> None:
         for each in self.journal.records():
-            self.plan.budget.spent += each.generator_usage.tokens + each.solver_usage.tokens
+            self.budget.spent += each.generator_usage.tokens + each.solver_usage.tokens
         waiting = [
-            n for n in range(1, attempts + 1) if not ((done := self.journal.get(n)) and done.is_finished)
+            n
+            for n in range(1, self.options.attempts + 1)
+            if not ((done := self.journal.get(n)) and done.is_finished)
         ]
         try:
-            anyio.run(self._run_all, waiting, concurrency, on_progress)
+            anyio.run(self._run_all, waiting, on_progress)
         except ExceptionGroup as group:
             raise group.exceptions[0] from None
 
-    async def _run_all(self, waiting: list[int], concurrency: int, on_progress: Callable[[], None]) -> None:
-        slots = anyio.Semaphore(concurrency)
+    async def _run_all(self, waiting: list[int], on_progress: Callable[[], None]) -> None:
+        slots = anyio.Semaphore(self.options.concurrency)
 
         async def play(attempt: _Attempt) -> None:
             await attempt.play()
@@ -70,7 +72,7 @@ class _Attempt:
     def __init__(self, mine: Mine, number: int, turn: anyio.Event | None) -> None:
         """Attempts are compared with each other in order, each once `turn` is set."""
         self._mine, self._turn, self.compared = mine, turn, anyio.Event()
-        self._seed, self._clock = f"mine/{mine.plan.seed}/{number}", time.monotonic()
+        self._seed, self._clock = f"mine/{mine.options.seed}/{number}", time.monotonic()
         self._now = mine.journal.get(number) or Candidate(
             attempt=number, suggested_topic=mining.least_covered(mine.journal.records())
         )
@@ -110,11 +112,11 @@ class _Attempt:
         mine, now = self._mine, self._now
         if now.reply is None:
             prompt = mining.generator_prompt(
-                now.suggested_topic, self._others(), list(mine.avoided.values()), mine.timeout
+                now.suggested_topic, self._others(), list(mine.avoided.values()), mine.options.timeout
             )
             reply = await mine.generator.ask(
-                [ChatMessageUser(content=prompt)],
-                seed=mine.plan.seed_for(now.attempt),
+                prompt,
+                seed=seed_for(mine.options.seed, now.attempt),
                 temperature=_GENERATOR_TEMPERATURE,
             )
             fields = mining.read_blocks(reply.text)
@@ -152,11 +154,11 @@ class _Attempt:
 
     async def _try_without_tools(self) -> None:
         mine = self._mine
-        while (is_too_easy := mining.is_too_easy(self._now.trials, mine.trials)) is None:
+        while (is_too_easy := mining.is_too_easy(self._now.trials, mine.options.trials)) is None:
             turn = len(self._now.trials)
             question = mining.make_question(self._now.variants, self._seed, turn)
             reply = await mine.solver.ask(
-                [ChatMessageUser(content=question.question)], seed=mine.plan.seed_for(self._now.attempt, turn)
+                question.question, seed=seed_for(mine.options.seed, self._now.attempt, turn)
             )
             self._keep(
                 trials=[*self._now.trials, _trial(question, reply.text)],
@@ -166,7 +168,7 @@ class _Attempt:
             self._keep(
                 status="too_easy",
                 detail=(
-                    f"It was answered without tools in {mining.rights_needed(mine.trials)} of "
+                    f"It was answered without tools in {mining.rights_needed(mine.options.trials)} of "
                     f"{len(self._now.trials)} trials."
                 ),
             )
@@ -175,15 +177,12 @@ class _Attempt:
         mine, question, work = self._mine, self._now.question, Work(self._now.solver_usage)
         assert question
         try:
-            reply = await answer_with_tools(
-                mine.tool_solver,
-                [ChatMessageUser(content=question.question)],
-                work,
-                scripts=mine.scripts,
-                files=files_for(question, mine.market),
-                has_answer=lambda text: mark(question, text).given is not None,
-                seed=mine.plan.seed_for(self._now.attempt),
+            prompt = Prompt(
+                [Message("user", question.question)],
+                workspace_of(question, mine.market),
+                seed_for(mine.options.seed, self._now.attempt),
             )
+            reply = await ModelSolver(mine.tool_solver, QUIZ.temperature, mine.scripts)(prompt, work)
         finally:
             self._now = self._now.model_copy(update={"solver_usage": work.usage, "steps": work.steps})
         trial = _trial(question, reply.text)

@@ -1,154 +1,100 @@
-"""Opening a model by name, and calling it so that a failed call is never taken for an answer."""
+"""Opening a run's models by name."""
 
-import logging
 import re
-import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
 
 from dotenv import find_dotenv, load_dotenv
-from inspect_ai.model import ChatMessage, ChatMessageAssistant, GenerateConfig, Model, get_model
-from inspect_ai.tool import ToolInfo
+from inspect_ai.model import GenerateConfig, Model, get_model
+from pydantic import JsonValue
 
-from backcheck.errors import BackcheckError, InputError, UnscoredError
+from backcheck.errors import BackcheckError, InputError
 from backcheck.evals._budget import TokenBudget
-from backcheck.evals._exchange import fault_in, is_cut_off, refusal_in, sent_for
-from backcheck.evals._guard import NoAnswerError, guarded, without_key
-from backcheck.runs import Sent, Usage, as_text
+from backcheck.evals._caller import Caller
+from backcheck.evals._guard import guarded
+from backcheck.families import Judge
+from backcheck.options import CallOptions
+from backcheck.runs import Journal, RunFolder, Sent
 
-_log = logging.getLogger(__name__)
-
-_FAILURES_BEFORE_GIVING_UP = 10
-_USUAL_REPLY_LIMIT = 8192
+_BASELINE_JUDGES = ("baseline/accept", "baseline/reject")
 _MARKUP = re.compile(r"\[/?(bold|blue|red|italic|code)[^\]]*\]")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Sampling:
-    """How a model is called. A `max_tokens` of None leaves the limit to the provider."""
+class Models:
+    """A run's models, each opened once, with their shared budget and the record of what they were sent."""
 
-    temperature: float = 0.1
-    max_tokens: int | None = None
-    max_retries: int = 4
-    max_connections: int = 12
-    call_timeout: float | None = None
+    def __init__(
+        self,
+        options: CallOptions,
+        *,
+        max_connections: int = 12,
+        call_timeout: float | None = None,
+        temperature: float | None = None,
+    ) -> None:
+        self.budget, self._call_timeout = TokenBudget(options.token_budget), call_timeout
+        self._for_judges = GenerateConfig(
+            temperature=0, max_retries=options.max_retries, max_connections=max_connections
+        )
+        self._config = self._for_judges.model_copy(
+            update={"temperature": temperature, "max_tokens": options.max_tokens}
+        )
+        self._callers: dict[tuple[str, bool], Caller] = {}
+        self._sent = Journal(None, Sent, Sent.key)
 
-    def for_judge(self) -> "Sampling":
-        return replace(self, temperature=0, max_tokens=None)
+    def caller(self, name: str, *, as_judge: bool = False) -> Caller:
+        """Finds a missing key, and makes no call."""
+        if (name, as_judge) not in self._callers:
+            if as_judge and name.startswith("baseline/") and name not in _BASELINE_JUDGES:
+                raise InputError(f"There is no judge {name}. Choose from: {', '.join(_BASELINE_JUDGES)}.")
+            model = _open(name, self._for_judges if as_judge else self._config, self._call_timeout)
+            self._callers[name, as_judge] = self._caller(
+                model, name, sets_temperature=model.config.temperature is not None
+            )
+        return self._callers[name, as_judge]
 
-    def config(self) -> GenerateConfig:
-        return GenerateConfig(**{name: value for name, value in vars(self).items() if name != "call_timeout"})
+    def adopt(self, model: Model, *, as_judge: bool = False) -> Caller:
+        """One that Inspect opened, with the settings that it was given there."""
+        if as_judge:
+            model.config = self._for_judges.merge(model.config)
+        self._callers[str(model), as_judge] = self._caller(
+            guarded(model, self._call_timeout), str(model), sets_temperature=True
+        )
+        return self._callers[str(model), as_judge]
+
+    def judge(self, name: str) -> Judge:
+        return self.caller(name, as_judge=True).ask
+
+    def keep_sent_in(self, folder: RunFolder) -> None:
+        """A resumed run may make no call."""
+        self._sent = folder.journal(Sent, Sent.key, suite="sent")
+
+    def sent(self) -> list[Sent]:
+        return sorted(self._sent.records(), key=Sent.key)
+
+    def reply_limits(self) -> dict[str, JsonValue]:
+        return {
+            name: caller.reply_limit
+            for (name, as_judge), caller in self._callers.items()
+            if not (as_judge or name.startswith("baseline/"))
+        }
+
+    def _caller(self, model: Model, name: str, *, sets_temperature: bool) -> Caller:
+        if name.startswith("baseline/"):  # It uses no tokens, so a spent budget need not stop it.
+            return Caller(model, name, TokenBudget(), lambda _: None, sets_temperature)
+        return Caller(model, name, self.budget, self._note, sets_temperature)
+
+    def _note(self, sent: Sent) -> None:
+        known = self._sent.get(sent.key())
+        if known is None or (sent.default_limit or 0) > (known.default_limit or 0):
+            self._sent.add(sent)
 
 
-@dataclass(frozen=True)
-class Reply:
-    text: str
-    cut_off: bool
-    usage: Usage
-    message: ChatMessageAssistant
-
-
-def open_model(name: str, sampling: Sampling) -> Model:
-    """Finds a missing key or an unknown provider without making a call. Raises `InputError`."""
+def _open(name: str, config: GenerateConfig, call_timeout: float | None) -> Model:
     load_dotenv(find_dotenv(usecwd=True))  # As Inspect does, but only once its run has started.
     if "/" not in name.strip("/"):
         raise InputError(f"{name!r} is not a model's name. Write PROVIDER/NAME, such as openai/gpt-4o.")
     try:
-        return guarded(get_model(name, config=sampling.config(), memoize=False), sampling.call_timeout)
+        return guarded(get_model(name, config=config, memoize=False), call_timeout)
     except BackcheckError:
         raise
     except Exception as error:  # noqa: BLE001 - each provider has errors of its own.
         reason = " ".join(_MARKUP.sub("", str(error)).removeprefix("ERROR: ").split())
         raise InputError(f"Cannot use {name}: {reason}") from None
-
-
-class Caller:
-    """Calls one model within a budget. Gives up on a model that fails again and again and never answers."""
-
-    def __init__(
-        self,
-        model: Model,
-        budget: TokenBudget,
-        name: str | None = None,
-        on_sent: Callable[[Sent], None] = lambda _: None,
-    ) -> None:
-        self.model, self.name = guarded(model), name or str(model)
-        self._budget, self._on_sent = budget, on_sent
-        self._has_answered = self._has_hung = False
-        self._failures: list[str] = []
-
-    @property
-    def reply_limit(self) -> int | None:
-        """The one asked for, or else the default that Inspect sends to this provider."""
-        api, config = self.model.api, self.model.config
-        return config.max_tokens or api.max_tokens_for_config(config) or api.max_tokens()
-
-    async def ask(
-        self,
-        messages: list[ChatMessage],
-        *,
-        seed: int | None = None,
-        temperature: float | None = None,
-        tools: Sequence[ToolInfo] = (),
-        may_call: bool = True,
-    ) -> Reply:
-        """Raises `UnscoredError` if the provider gives no answer of the model's, or the budget is spent."""
-        estimate = sum(len(message.text) for message in messages) // 2
-        estimate += self.reply_limit or _USUAL_REPLY_LIMIT
-        async with self._budget.reserve(estimate):
-            if not self._has_answered and len(self._failures) >= _FAILURES_BEFORE_GIVING_UP:
-                raise UnscoredError(self._failures[0])
-            started = time.monotonic()
-            try:
-                output = await self.model.generate(
-                    messages,
-                    tools,
-                    "auto" if may_call else "none",
-                    config=GenerateConfig(seed=seed, temperature=temperature),
-                )
-            except NoAnswerError as error:
-                if not self._has_hung:
-                    self._has_hung = True
-                    _log.warning("A call to %s is unscored: %s.", self.name, error)
-                raise self._failed(str(error)) from None
-            except Exception as error:  # noqa: BLE001 - whatever the provider raises, there is no answer.
-                raise self._failed(_root_cause(error)) from None
-            if fault := fault_in(output):
-                self._budget.spent += output.usage.total_tokens if output.usage else 0
-                # A prompt that is turned down says nothing of the next one.
-                raise self._failed(fault, counts=not refusal_in(output))
-            self._has_answered = True
-            if counted := output.usage:
-                cached = (counted.input_tokens_cache_read or 0) + (counted.input_tokens_cache_write or 0)
-                read, written = counted.input_tokens + cached, counted.output_tokens
-            else:  # A server that reports no usage must not slip past the budget.
-                read, written = (
-                    sum(len(message.text) for message in messages) // 4,
-                    len(output.completion) // 4,
-                )
-            usage = Usage(
-                calls=1, input_tokens=read, output_tokens=written, seconds=time.monotonic() - started
-            )
-            self._budget.spent += usage.tokens
-        if sent := sent_for(output, self.name, asked_limit=self.model.config.max_tokens):
-            self._on_sent(sent)
-        return Reply(as_text(output.completion), is_cut_off(output), usage, output.message)
-
-    def _failed(self, reason: str, *, counts: bool = True) -> UnscoredError:
-        reason = " ".join(without_key(reason, self.model).split())[:300]
-        message = as_text(f"the call to {self.name} failed ({reason})")
-        if counts:
-            self._failures.append(message)
-        return UnscoredError(message)
-
-
-def _root_cause(error: BaseException) -> str:
-    """The provider's own error, from under Inspect's wrappers, which repeat the whole request."""
-    while error.__cause__ and type(error).__module__.startswith(("tenacity", "inspect_ai", "builtins")):
-        error = error.__cause__
-    return f"{type(error).__name__}: {error}"
-
-
-def warn_if_own_judge(models: list[str], judge: str | None) -> None:
-    if judge in models:
-        _log.warning("%s is judging its own answers, which tends to flatter them.", judge)

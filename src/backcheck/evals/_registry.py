@@ -1,10 +1,26 @@
-"""Inspect's entry point: the providers `local` and `baseline`, and the task `backcheck/codegen`.
+"""Inspect's entry point: the providers `local` and `baseline`, and a task for each family."""
 
-Inspect imports this in every process, so the rest of Backcheck is imported only on use.
-"""
+import inspect
+from typing import Any
 
 from inspect_ai import Task, task
 from inspect_ai.model import ModelAPI, modelapi
+
+from backcheck.evals._standalone import standalone_task
+from backcheck.families import family_names
+from backcheck.options import EvalOptions
+
+# Inspect's own flags stand for these.
+_NOT_A_TASKS = (
+    "suites",
+    "output",
+    "progress",
+    "models",
+    "epochs",
+    "tool_gain",
+    "max_tokens",
+    "max_connections",
+)
 
 
 @modelapi(name="local")
@@ -21,30 +37,16 @@ def baseline() -> type[ModelAPI]:
     return BaselineAPI
 
 
-@task
-def codegen(
-    tasks: str = "generated",
-    count: int = 60,
-    data: str = "synthetic",
-    turns: int = 1,
-    judge: str | None = None,
-    start: str | None = None,
-    end: str | None = None,
-    adjusted: bool = False,
-    timezone: str | None = None,
-    seed: int = 0,
-    timeout: float = 120,
-    allow_unconfined: bool = False,
-) -> Task:
-    """Write Backtrader strategies from descriptions.
+def _add_task(name: str) -> None:
+    def build(**given: Any) -> Task:
+        """It takes the options of `backcheck eval`. `count` is another name for `limit`."""
+        return standalone_task(name, **given)
 
-    `count` is the number of generated tasks. Others are judged by `judge`, or the model role of that name.
-    """
-    from backcheck.engine import Engine
-    from backcheck.evals._standalone import standalone_task
-    from backcheck.market import Market
-    from backcheck.runs import available_cores
+    options = inspect.signature(EvalOptions).parameters
+    taken = [each for each in options.values() if each.name not in _NOT_A_TASKS]
+    build.__signature__ = inspect.Signature([*taken, options["limit"].replace(name="count")])  # type: ignore[attr-defined]
+    task(name=name)(build)
 
-    market = Market(data, start=start, end=end, adjusted=adjusted, timezone=timezone, seed=seed)
-    engine = Engine(jobs=available_cores(), timeout=timeout, allow_unconfined=allow_unconfined)
-    return standalone_task(tasks, engine, market, count=count, seed=seed, turns=turns, judge=judge)
+
+for _name in family_names():
+    _add_task(_name)

@@ -1,85 +1,71 @@
-"""The task that `inspect eval backcheck/codegen` runs. There, Inspect's own logs are the record."""
+"""The task that `inspect eval backcheck/FAMILY` runs. There, Inspect's own logs are the record."""
 
 from dataclasses import replace
 from functools import cache
+from typing import Any
 
 import inspect_ai
 from inspect_ai.model import GenerateConfig, Model, get_model, model_roles
-from inspect_ai.solver import Generate, Solver, TaskState, solver
+from inspect_ai.solver import TaskState
 
-from backcheck.engine import Engine
-from backcheck.errors import InputError
-from backcheck.evals._budget import TokenBudget
-from backcheck.evals._episode import Attempt, Episodes
+from backcheck.engine import Engine, Scripts
+from backcheck.errors import InputError, UnscoredError
+from backcheck.evals._caller import Caller
+from backcheck.evals._driver import Driver, Entry
 from backcheck.evals._exchange import fault_in, is_cut_off
-from backcheck.evals._guard import guarded
-from backcheck.evals._models import Caller, Sampling, open_model, warn_if_own_judge
-from backcheck.evals._task import dataset, offer_reference, stages, write_and_repair
-from backcheck.families.codegen import Grader, Turn, Verdict, generated_tasks, load_tasks
-from backcheck.market import Market
-from backcheck.runs import Journal, available_cores
+from backcheck.evals._task import inspect_task, played
+from backcheck.families import Ask, Prompt, Reply, Result, Work, family_named
+from backcheck.options import EvalOptions
 
 
-@solver(name="guard_model")
-def _guard_model() -> Solver:
-    """So that a provider's fault is seen under a user's own solver too."""
-
-    async def solve(state: TaskState, generate: Generate) -> TaskState:
-        guarded(get_model())
-        return state
-
-    return solve
-
-
-def standalone_task(
-    source: str, engine: Engine, market: Market, *, count: int, seed: int, turns: int, judge: str | None
-) -> inspect_ai.Task:
-    grader, sampling, budget = Grader(engine, market), Sampling(), TokenBudget()
-    tasks = (
-        generated_tasks(count, seed, jobs=available_cores()) if source == "generated" else load_tasks(source)
-    )
-    missing = grader.check_bars(list(tasks.values()))
-    tasks = {item: task for item, task in tasks.items() if item not in missing}
+def standalone_task(name: str, *, count: int | None = None, **given: Any) -> inspect_ai.Task:
+    family = family_named(name)
+    given.setdefault("limit", count)
+    options = EvalOptions(name, output="", **given)
+    driver = Driver(options, [family], Engine(**options.limits()), Scripts(**options.limits()))
     # Asking Inspect for a role that nobody bound would give the model under test.
-    judge_model = open_model(judge, sampling.for_judge()) if judge else model_roles().get("judge")
-    if isinstance(judge_model, list):
-        raise InputError("Coding tasks take one judge.")
-    if judge_model and not judge:
-        judge_model.config = sampling.for_judge().config().merge(judge_model.config)
-    judge_caller = Caller(judge_model, budget) if judge_model else None
-    episodes = Episodes(
-        grader=grader, journal=Journal(None, Attempt, Attempt.key), judge=judge_caller, turns=turns
-    )
+    if (role := model_roles().get("judge")) and not options.judge:
+        judges = [
+            driver.models.adopt(each, as_judge=True).name
+            for each in (role if isinstance(role, list) else [role])
+        ]
+        options = replace(options, judge=judges)
+    suite = family.suite(replace(driver.context, options=options, is_for_the_embedded_model=False))
 
     @cache
     def caller_of(model: Model) -> Caller:
-        warn_if_own_judge([str(model)], judge_caller.name if judge_caller else None)
-        return Caller(model, budget)
+        if str(model).startswith("baseline/") and not family.models(
+            replace(options, models=str(model), judge=None)
+        ):
+            raise InputError(f"There is no {model} in {name}.")
+        return driver.models.adopt(model)
 
-    async def play(state: TaskState) -> Verdict:
-        afresh = replace(episodes, journal=Journal(None, Attempt, Attempt.key))
-        return await afresh.play(
-            caller_of(get_model()), tasks[str(state.sample_id)], state.epoch, state.messages
-        )
+    async def result_of(state: TaskState, entry: Entry, ask: Ask) -> Result:
+        key = {**entry._asdict(), "item": str(state.sample_id), "epoch": state.epoch}
+        if result := suite.blank(**key):
+            return await played(suite, result, ask, save=lambda _: None)
+        return Result(suite="", **key).left_unscored(f"{entry.model} does not take this item")
 
-    async def grade_output(state: TaskState) -> Verdict:
-        item = str(state.sample_id)
-        if state.output.empty:  # One of Inspect's limits ended the sample.
-            return Verdict(task_id=item).left_unscored("the sample ended before a reply was graded")
-        if fault := fault_in(state.output):
-            return Verdict(task_id=item).left_unscored(fault)
-        turn = Turn(reply=state.output.completion, cut_off=is_cut_off(state.output))
-        attempt = Attempt(
-            model=caller_of(get_model()).name, item=item, epoch=state.epoch, number=1, turn=turn
-        )
-        return await episodes.grade(tasks[item], attempt, keep=lambda _: None)
+    async def play(state: TaskState) -> Result:
+        caller = caller_of(get_model())
+        entry = driver.agent_entry or driver.entries_of(caller.name)[0]
+        return await result_of(state, entry, driver.solver(family, caller, entry.mode, state.messages))
 
-    return inspect_ai.Task(
-        dataset=dataset(tasks, grader),
-        setup=[_guard_model(), offer_reference(tasks)],
-        solver=write_and_repair(play),
-        scorer=stages(
-            grade_output, can_pass=judge_caller is not None or all(task.answer_key for task in tasks.values())
-        ),
-        config=GenerateConfig(temperature=sampling.temperature, max_retries=sampling.max_retries),
+    async def grade_output(state: TaskState) -> Result:
+        async def output(prompt: Prompt, work: Work) -> Reply:
+            if state.output.empty:  # One of Inspect's limits ended the sample.
+                raise UnscoredError("the sample ended before a reply was graded")
+            if fault := fault_in(state.output):
+                raise UnscoredError(fault)
+            return Reply(state.output.completion, is_cut_off(state.output))
+
+        return await result_of(state, Entry(caller_of(get_model()).name, "no_tools"), output)
+
+    temperature = family.temperature if options.temperature is None else options.temperature
+    return inspect_task(
+        suite,
+        suite.items,
+        play,
+        grade_output,
+        config=GenerateConfig(temperature=temperature, max_retries=options.max_retries),
     )

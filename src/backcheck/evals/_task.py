@@ -1,82 +1,76 @@
-"""The coding protocol as an Inspect dataset, solver and scorer."""
+"""One entrant on one family, as an Inspect task."""
 
-from collections.abc import Awaitable, Callable, Mapping
-from typing import TypeAlias
+from collections.abc import Awaitable, Callable, Iterable
+from typing import Any
 
-from inspect_ai.dataset import MemoryDataset, Sample
-from inspect_ai.model import ChatMessageSystem, ChatMessageUser, ModelOutput
+import inspect_ai
+from inspect_ai.dataset import Sample
+from inspect_ai.model import ModelOutput, get_model
 from inspect_ai.scorer import Score, Scorer, Target, mean, scorer, stderr
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
-from backcheck.evals._baselines import REFERENCE_KEY
-from backcheck.families.codegen import SYSTEM_PROMPT, Grader, Task, Verdict, reference_solution, task_prompt
+from backcheck.errors import SandboxError, UnscoredError
+from backcheck.evals._guard import guarded
+from backcheck.evals._solvers import as_chat
+from backcheck.families import Ask, Attempt, Item, Result, Suite
 
-Grading: TypeAlias = Callable[[TaskState], Awaitable[Verdict]]
-
-_VERDICT = "backcheck_verdict"
-
-
-def dataset(tasks: Mapping[str, Task], grader: Grader) -> MemoryDataset:
-    samples = [
-        Sample(
-            id=item,
-            input=[
-                ChatMessageSystem(content=SYSTEM_PROMPT),
-                ChatMessageUser(content=task_prompt(task, grader.bars(task))),
-            ],
-            metadata=task.model_dump(include={"symbol", "timeframe", "difficulty", "source"}),
-        )
-        for item, task in tasks.items()
-    ]
-    return MemoryDataset(samples, name="codegen")
+_RESULT = "backcheck_result"
 
 
-def offer_reference(tasks: Mapping[str, Task]) -> Solver:
-    """Hands `baseline/reference`, and no other model, the task's solution."""
+Play = Callable[[TaskState], Awaitable[Result]]
 
-    @solver(name="offer_reference")
-    def build() -> Solver:
+
+async def played(suite: Suite[Any], result: Result, ask: Ask, save: Callable[[Result], None]) -> Result:
+    """It is finished, or else unscored."""
+    item = suite.items[str(result.item)]
+    if isinstance(item, Item) and not suite.is_finished(result):
+        attempt = Attempt(result.model_copy(update={"unscored": False, "detail": ""}), item, ask, save)
+        try:
+            await suite.play(attempt)
+        except (UnscoredError, SandboxError) as error:
+            attempt.keep(**dict(attempt.result.left_unscored(str(error).rstrip("."))))
+        result = attempt.result
+    line: Result = suite.line(result)
+    return line
+
+
+def inspect_task(
+    suite: Suite[Any], items: Iterable[str], play: Play, grade_output: Play, **options: Any
+) -> inspect_ai.Task:
+    """`grade_output` serves when a user has put in another solver."""
+
+    @solver(name="guard_model")
+    def guard() -> Solver:
         async def solve(state: TaskState, generate: Generate) -> TaskState:
-            if str(state.model) == "baseline/reference" and (key := tasks[str(state.sample_id)].answer_key):
-                state.store.set(REFERENCE_KEY, reference_solution(key))
+            guarded(get_model())  # So that a provider's fault is seen under a user's own solver too.
             return state
 
         return solve
 
-    return build()
-
-
-def write_and_repair(play: Grading) -> Solver:
-    @solver(name="write_and_repair")
-    def build() -> Solver:
+    @solver(name="answer")
+    def answer() -> Solver:
         async def solve(state: TaskState, generate: Generate) -> TaskState:
-            state.store.set(_VERDICT, (await play(state)).model_dump())
+            state.store.set(_RESULT, (await play(state)).model_dump(mode="json"))
             if replies := [message for message in state.messages if message.role == "assistant"]:
                 state.output = ModelOutput.from_content(str(state.model), replies[-1].text)
             return state
 
         return solve
 
-    return build()
-
-
-def stages(grade_output: Grading | None, *, can_pass: bool) -> Scorer:
-    """Scores the solver's verdict. `grade_output` serves when a user has put in another solver."""
-    names = ["compiled", "ran", "traded", *["passed"] * can_pass]
-
-    @scorer(name="stages", metrics={name: [mean(), stderr()] for name in names})
-    def build() -> Scorer:
+    @scorer(name="stages", metrics={name: [mean(), stderr()] for name in suite.scores})
+    def stages() -> Scorer:
         async def score(state: TaskState, target: Target) -> Score:
-            if grade_output and _VERDICT not in state.store:
-                verdict = await grade_output(state)
-            else:
-                verdict = Verdict.model_validate(state.store.get(_VERDICT))
-            details = verdict.model_dump(exclude={"code"})
-            if verdict.unscored:
-                return Score.unscored(answer=verdict.code, explanation=verdict.detail, metadata=details)
-            value = {name: int(details[name]) for name in names}
-            return Score(value=value, answer=verdict.code, explanation=verdict.detail, metadata=details)
+            line = state.store.get(_RESULT) or (await grade_output(state)).model_dump(mode="json")
+            details = {"answer": line.get("code"), "explanation": line["detail"], "metadata": line}
+            if line["unscored"]:
+                return Score.unscored(**details)
+            return Score(value={name: +(line.get(name) or 0) for name in suite.scores}, **details)
 
         return score
 
-    return build()
+    samples = [
+        Sample(id=name, input=as_chat(item.messages), metadata=dict(item.metadata))
+        for name in items
+        if isinstance(item := suite.items[name], Item)
+    ]
+    return inspect_ai.Task(dataset=samples, setup=guard(), solver=answer(), scorer=stages(), **options)

@@ -1,1 +1,96 @@
-"""The kinds of benchmark item."""
+"""The kinds of benchmark item, and the one interface by which the rest of Backcheck knows them."""
+
+from backcheck.families._attempts import (
+    Ask,
+    Attempt,
+    Item,
+    Judge,
+    Message,
+    Prompt,
+    Reply,
+    Work,
+    Workspace,
+    seed_for,
+)
+from backcheck.families._entrants import (
+    Comparison,
+    Entrant,
+    Section,
+    Standing,
+    Table,
+    compared,
+    entrants,
+    grouped,
+    percent,
+)
+from backcheck.families._family import Context, Family, Grading, Suite
+from backcheck.families._registry import (
+    default_families,
+    family_as,
+    family_named,
+    family_names,
+    family_of,
+    load_tasks,
+    register,
+)
+from backcheck.families._results import Mode, Result, Step
+from backcheck.families._statistics import Rate, mean_interval, rate
+from backcheck.families._task_building import built_tasks
+from backcheck.families._task_family import TaskFamily
+from backcheck.families._task_figures import TEMPLATES
+from backcheck.families._task_results import TaskResult, Turn
+from backcheck.families._tasks import Response, Task, TaskId, tasks_hash
+from backcheck.families._training import CorpusSettings, Row, Trainable
+from backcheck.families._verdict import Verdict
+
+__all__ = [
+    "TEMPLATES",
+    "Ask",
+    "Attempt",
+    "Comparison",
+    "Context",
+    "CorpusSettings",
+    "Entrant",
+    "Family",
+    "Grading",
+    "Item",
+    "Judge",
+    "Message",
+    "Mode",
+    "Prompt",
+    "Rate",
+    "Reply",
+    "Response",
+    "Result",
+    "Row",
+    "Section",
+    "Standing",
+    "Step",
+    "Suite",
+    "Table",
+    "Task",
+    "TaskFamily",
+    "TaskId",
+    "TaskResult",
+    "Trainable",
+    "Turn",
+    "Verdict",
+    "Work",
+    "Workspace",
+    "built_tasks",
+    "compared",
+    "default_families",
+    "entrants",
+    "family_as",
+    "family_named",
+    "family_names",
+    "family_of",
+    "grouped",
+    "load_tasks",
+    "mean_interval",
+    "percent",
+    "rate",
+    "register",
+    "seed_for",
+    "tasks_hash",
+]

@@ -1,19 +1,7 @@
 """From results to figures, and from figures to one HTML page."""
 
 from backcheck.report._html import write_audit_html, write_html
-from backcheck.report._run import Price, Run, RunInfo, read_run, write_run
-from backcheck.report._statistics import Rate
+from backcheck.report._run import Run, read_run, write_run
 from backcheck.report._summary import Summary, summarise
 
-__all__ = [
-    "Price",
-    "Rate",
-    "Run",
-    "RunInfo",
-    "Summary",
-    "read_run",
-    "summarise",
-    "write_audit_html",
-    "write_html",
-    "write_run",
-]
+__all__ = ["Run", "Summary", "read_run", "summarise", "write_audit_html", "write_html", "write_run"]

@@ -1,93 +1,52 @@
 """A finished run's files: `results.jsonl` and `summary.json`."""
 
+import json
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, TypeAlias, TypeVar
+from typing import Annotated, Any
 
-from pydantic import BaseModel, Field, JsonValue, RootModel, field_validator
+from pydantic import ConfigDict, Field, RootModel, field_validator
 
 from backcheck.errors import InputError
-from backcheck.families.codegen import Judgement, Result
-from backcheck.families.concordance import ConcordanceResult
-from backcheck.families.quiz import QuizResult
-from backcheck.runs import Record, Sent, Text, Usage, atomic_write, read_records, write_records
-
-_PerMillion = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-
-
-class Price(BaseModel):
-    """For a million tokens."""
-
-    input: _PerMillion
-    output: _PerMillion
-
-    def of(self, usage: Usage) -> float:
-        return (usage.input_tokens * self.input + usage.output_tokens * self.output) / 1e6
-
-
-class RunInfo(BaseModel):
-    """What it takes to repeat a run, and to read its figures."""
-
-    name: Text
-    judge: str | None
-    turns: int
-    epochs: int
-    settings: dict[str, JsonValue]
-    versions: dict[str, str]
-    prices: dict[str, Price] = {}
-    sent: list[Sent] = []
-    """What the requests carried; `settings` has what was asked for."""
-
-
-Line: TypeAlias = QuizResult | ConcordanceResult | Result | Judgement
-_KINDS: dict[object, type[Line]] = {"quiz": QuizResult, "concordance": ConcordanceResult, "judge": Judgement}
-_Kind = TypeVar("_Kind", bound=Line)
+from backcheck.families import Result, family_named, family_names
+from backcheck.runs import Record, RunInfo, atomic_write, read_records, write_records
 
 
 @dataclass(frozen=True)
 class Run:
     info: RunInfo
-    lines: list[Line]
-
-    def of(self, kind: type[_Kind]) -> list[_Kind]:
-        return [line for line in self.lines if isinstance(line, kind)]
+    lines: Sequence[Result]
 
 
-class _Line(RootModel[Line]):
+class _Line(RootModel[Result]):
     @field_validator("root", mode="before")
     @classmethod
-    def _by_suite(cls, record: Mapping[str, object]) -> Line:
-        return _KINDS.get(str(record.get("suite")), Result).model_validate(record)
-
-
-class _Counted(BaseModel):
-    items: int
+    def _by_suite(cls, record: Mapping[str, object]) -> Any:
+        if (name := str(record.get("suite"))) not in family_names():
+            raise ValueError(f"its suite is {name!r:.40}, and no family of that name is installed")
+        return family_named(name).result.model_validate(record)
 
 
 class _Header(Record):
+    model_config = ConfigDict(extra="allow")
+
     runs: Annotated[list[RunInfo], Field(min_length=1, max_length=1)]
-    models: list[_Counted] = []  # noqa: RUF012 - pydantic copies defaults.
-    judges: list[_Counted] = []  # noqa: RUF012
-    quiz: list[_Counted] = []  # noqa: RUF012
-    concordance: list[_Counted] = []  # noqa: RUF012
 
-    def counts(self) -> dict[str, int]:
-        """The lines that each suite wrote."""
-        suites = {
-            "codegen": self.models,
-            "judge": self.judges,
-            "quiz": self.quiz,
-            "concordance": self.concordance,
-        }
-        return {suite: sum(each.items for each in entrants) for suite, entrants in suites.items()}
+    def count(self, suite: str) -> int:
+        """The lines that a family wrote."""
+        listed = getattr(self, family_named(suite).listed_as or suite, [])
+        try:
+            return sum(int(each["items"]) for each in listed)
+        except (KeyError, TypeError, ValueError):
+            return 0
 
 
-def write_run(folder: Path, run: Run, summary: BaseModel) -> None:
+def write_run(folder: Path, run: Run, summary: Mapping[str, Any]) -> None:
     write_records(folder / "results.jsonl", run.lines)
     with atomic_write(folder / "summary.json") as file:
-        file.write(summary.model_dump_json(indent=2) + "\n")
+        file.write(json.dumps(summary, indent=2, ensure_ascii=False) + "\n")
 
 
 def read_run(folder: Path) -> Run:
@@ -97,7 +56,7 @@ def read_run(folder: Path) -> Run:
         raise InputError(f"{folder} is not a run's folder: it has no summary.json.")
     headers = [header for _, header in read_records(folder / "summary.json", _Header)]
     results, mend = folder / "results.jsonl", "Run its command again to rewrite the results."
-    lines: dict[object, Line] = {}
+    lines: dict[object, Result] = {}
     for place, record in read_records(results, _Line):
         line = record.root
         if lines.setdefault((line.suite, line.key()), line) is not line:
@@ -108,8 +67,8 @@ def read_run(folder: Path) -> Run:
     if not headers or not lines:
         raise InputError(f"The results in {folder} are empty. Run its command again to rewrite them.")
     found = Counter(line.suite for line in lines.values())
-    for suite, count in headers[0].counts().items():
-        if found[suite] != count:
+    for suite in family_names():
+        if found[suite] != (count := headers[0].count(suite)):
             raise InputError(
                 f"{results} has {found[suite]} {suite} results, and summary.json counts {count}: "
                 f"{'some are missing' if found[suite] < count else 'some are not from this run'}. {mend}"

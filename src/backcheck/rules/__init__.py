@@ -9,12 +9,13 @@ from backcheck.rules._sampler import sample_rules
 from backcheck.rules._signals import Signals
 from backcheck.rules._simulator import SimulatedFill, Simulation, simulate
 from backcheck.rules._source import backtrader_source
-from backcheck.rules._splits import HELD_OUT, Split, indicator_family, is_held_out, rules_hash, split_of
+from backcheck.rules._splits import HELD_OUT, SPLITS_NOTE, Split, about, rules_hash, split_of
 
 __all__ = [
     "CLASSICS",
     "DIFFICULTIES",
     "HELD_OUT",
+    "SPLITS_NOTE",
     "Difficulty",
     "Mutant",
     "RuleSet",
@@ -23,12 +24,11 @@ __all__ = [
     "Simulation",
     "Sizing",
     "Split",
+    "about",
     "backtrader_source",
     "classic_rules",
     "describe",
     "describe_rules",
-    "indicator_family",
-    "is_held_out",
     "mutants",
     "rules_hash",
     "sample_rules",

@@ -1,7 +1,7 @@
 """Which split a rule set belongs to. It is a function of the rules alone, so no seed can mix the two."""
 
 from dataclasses import fields, is_dataclass
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from backcheck.rules._model import RuleSet
 from backcheck.runs import digest
@@ -9,6 +9,10 @@ from backcheck.runs import digest
 Split: TypeAlias = Literal["train", "test"]
 HELD_OUT = ("stochastic", "wma")
 """Rules that use one of these indicators are never trained on."""
+SPLITS_NOTE = (
+    f"The splits share no rule set and no market. Rules that use `{'` or `'.join(HELD_OUT)}` are "
+    "only in the test split, marked `extra_info.held_out`."
+)
 _ONE_TEST_RULE_IN = 5
 
 # Released corpora were split by these names, in this order. Never edit a line.
@@ -36,18 +40,20 @@ def rules_hash(rules: object) -> str:
     return digest(_spelled(rules))
 
 
-def indicator_family(rules: RuleSet) -> str:
-    return "+".join(sorted({indicator.name for indicator in rules.indicators})) or "price"
+def about(rules: RuleSet) -> dict[str, Any]:
+    """For a corpus's row."""
+    family = "+".join(sorted({indicator.name for indicator in rules.indicators})) or "price"
+    return {"rules_hash": rules_hash(rules), "family": family, "held_out": _is_held_out(rules)}
 
 
-def is_held_out(rules: RuleSet) -> bool:
+def _is_held_out(rules: RuleSet) -> bool:
     return any(indicator.name in HELD_OUT for indicator in rules.indicators)
 
 
 def split_of(rules: RuleSet) -> Split:
     """By their signals, so that the same idea under another size or stop is in the same split."""
     is_drawn = int(rules_hash(rules.conditions), 16) % _ONE_TEST_RULE_IN == 0
-    return "test" if is_held_out(rules) or is_drawn else "train"
+    return "test" if _is_held_out(rules) or is_drawn else "train"
 
 
 def _spelled(value: object) -> str:

@@ -2,6 +2,7 @@
 
 from backcheck.runs._files import atomic_path, atomic_write, cache_folder, digest, read_text, remove_drafts
 from backcheck.runs._folder import Journal, RunFolder
+from backcheck.runs._info import Price, RunInfo, versions
 from backcheck.runs._parallel import (
     Progress,
     available_cores,
@@ -20,6 +21,7 @@ from backcheck.runs._records import (
     describe_invalid,
     read_numbered,
     read_records,
+    source_name,
     write_records,
 )
 from backcheck.runs._sent import Sent
@@ -27,10 +29,12 @@ from backcheck.runs._usage import Usage
 
 __all__ = [
     "Journal",
+    "Price",
     "Progress",
     "Record",
     "RecordSource",
     "RunFolder",
+    "RunInfo",
     "Sent",
     "Text",
     "Usage",
@@ -52,5 +56,7 @@ __all__ = [
     "read_records",
     "read_text",
     "remove_drafts",
+    "source_name",
+    "versions",
     "write_records",
 ]

@@ -123,16 +123,13 @@ class RunFolder:
     """The folder in which a long command keeps its work, locked while the `with` block runs.
 
     It must be new, empty or an earlier run's, so that no file of a user's is written over.
-    `settings` must equal those of the first start. `inputs` maps names to fingerprints: one that
-    was missing earlier may appear, but none may change. A folder that holds no work yet takes
-    any settings, so a mistyped first try costs nothing.
+    `settings` must equal those of the first start. A folder that holds no work yet takes any, so a mistyped
+    first try costs nothing.
     """
 
-    def __init__(
-        self, path: Path, *, settings: Mapping[str, JsonValue], inputs: Mapping[str, str] | None = None
-    ) -> None:
+    def __init__(self, path: Path, *, settings: Mapping[str, JsonValue]) -> None:
         self.path = path
-        self._manifest = _Manifest(settings=dict(settings), inputs=dict(inputs or {}))
+        self._manifest = _Manifest(settings=dict(settings), inputs={})
         self._manifest_path = path / _MANIFEST
         self._held = ExitStack()
 
@@ -140,35 +137,37 @@ class RunFolder:
     def as_it_is(cls, path: Path) -> Self:
         """A folder that an earlier command made, with that command's settings."""
         manifest = _manifest_in(path) or _Manifest(settings={}, inputs={})
-        return cls(path, settings=manifest.settings, inputs=manifest.inputs)
-
-    @staticmethod
-    def check_free(path: Path) -> None:
-        """Refuse now what entering would, for a command that has slow work to do before it enters."""
-        if path.exists():
-            with _locked(path):
-                pass
+        return cls(path, settings=manifest.settings)
 
     def __enter__(self) -> Self:
         with ExitStack() as held:
             held.enter_context(_locked(self.path))
             remove_drafts(self.path)
-            inputs = self._manifest.inputs
             if (earlier := _manifest_in(self.path)) and self._holds_work(earlier):
-                self._refuse_changes(earlier)
-                inputs = earlier.inputs | inputs
-            write_records(self._manifest_path, [self._manifest.model_copy(update={"inputs": inputs})])
+                now = self._manifest.settings
+                self._refuse_changes(dict.fromkeys(now) | earlier.settings, now)
+                self._manifest = self._manifest.model_copy(update={"inputs": earlier.inputs})
+            write_records(self._manifest_path, [self._manifest])
             self._held = held.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._held.close()
 
+    def require(self, inputs: Mapping[str, str]) -> None:
+        """Names with their fingerprints: one that was missing earlier may appear, but none may change."""
+        self._refuse_changes(self._manifest.inputs, inputs)
+        self._manifest = self._manifest.model_copy(update={"inputs": dict(inputs)})
+        write_records(self._manifest_path, [self._manifest])
+
     def journal(
         self, model: type[_Record], key: Callable[[_Record], _Key], *, suite: str = ""
     ) -> Journal[_Key, _Record]:
         """A folder that holds several kinds of record has a journal for each `suite`."""
-        return Journal(self.path / f"journal{'-' * bool(suite)}{suite}.jsonl", model, key)
+        return Journal(self.journal_file(suite), model, key)
+
+    def journal_file(self, suite: str = "") -> Path:
+        return self.path / (f"journal-{suite}.jsonl" if suite else "journal.jsonl")
 
     def discard(self) -> None:
         """Remove the folder, once its work is safely written elsewhere."""
@@ -176,6 +175,10 @@ class RunFolder:
             path.unlink(missing_ok=True)
         if not any(self.path.iterdir()):
             self.path.rmdir()
+
+    def discard_if_unused(self) -> None:
+        if _contents(self.path) == [_MANIFEST]:
+            self.discard()
 
     def _journals(self) -> list[Path]:
         return list(self.path.glob("journal*.jsonl"))
@@ -185,17 +188,11 @@ class RunFolder:
         is_anothers = earlier.settings.keys() != self._manifest.settings.keys()
         return bool(self._journals()) or (is_anothers and _contents(self.path) != [_MANIFEST])
 
-    def _refuse_changes(self, earlier: _Manifest) -> None:
-        now = self._manifest
-        pairs = [
-            (name, earlier.settings.get(name), now.settings.get(name))
-            for name in earlier.settings | now.settings
-        ]
-        pairs += [(name, was, now.inputs.get(name)) for name, was in earlier.inputs.items()]
+    def _refuse_changes(self, earlier: Mapping[str, JsonValue], now: Mapping[str, JsonValue]) -> None:
         changes = [
             f"{name} was {json.dumps(was)} and is now {'left out' if value is None else json.dumps(value)}"
-            for name, was, value in pairs
-            if was != value
+            for name, was in earlier.items()
+            if was != (value := now.get(name))
         ]
         if changes:
             more = f"; and {len(changes) - 4} more" if len(changes) > 4 else ""

@@ -73,6 +73,12 @@ def write_records(path: Path, records: Iterable[BaseModel]) -> None:
         file.writelines(record.model_dump_json() + "\n" for record in records)
 
 
+def source_name(source: RecordSource | None) -> str:
+    if isinstance(source, str | os.PathLike):
+        return Path(source).name
+    return "generated" if source is None else "given in Python"
+
+
 def describe_invalid(error: ValidationError) -> str:
     """The first thing wrong with a record, as a sentence that names the field."""
     first = error.errors()[0]

@@ -1,6 +1,6 @@
 """Generated tasks. Task i depends on the seed and i alone."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import count, islice
 from random import Random
 
@@ -11,24 +11,42 @@ from backcheck.families.codegen._answer_key import SUITE, VERSION, AnswerKey, ex
 from backcheck.families.codegen._fills import first_difference, net_fills
 from backcheck.families.codegen._markets import Selection, select_markets
 from backcheck.families.codegen._solutions import reference_solution
-from backcheck.families.codegen._tasks import Task
-from backcheck.rules import DIFFICULTIES, Difficulty, RuleSet, describe, sample_rules
+from backcheck.families.codegen._tasks import CodingTask
+from backcheck.rules import Difficulty, RuleSet, Split, describe, sample_rules, split_of
 from backcheck.runs import digest
 
 _MAX_DISAGREEMENTS = 5
+_DIFFICULTIES: dict[int, Difficulty] = {1: "easy", 2: "easy", 3: "medium", 4: "hard", 5: "hard"}
+USUAL_LEVELS = (2, 3, 4)
 
 
-def _proposals(seed: int, index: int, allows: Callable[[RuleSet], bool]) -> Iterator[Task]:
+def _fits(rules: RuleSet, level: int) -> bool:
+    """The lowest level is the plainest of the easy rules, and the highest the fullest of the hard."""
+    if level == 1:
+        is_plain = not (rules.short or rules.protection or rules.time_exit) and rules.timeframe == "1d"
+        return is_plain and rules.sizing.kind == "fixed"
+    return level < 5 or bool(
+        len(rules.sides) == 2 and rules.order and rules.protection and rules.protection.rests
+    )
+
+
+def _proposals(seed: int, index: int, level: int, split: Split | None) -> Iterator[CodingTask]:
     """The draws for which markets can be found."""
-    difficulty = DIFFICULTIES[index % len(DIFFICULTIES)]
+    difficulty = _DIFFICULTIES[level]
     for attempt in count():
         draw = Random(f"{SUITE}/{VERSION}/{seed}/{index}/{attempt}")
         rules = sample_rules(draw, difficulty)
-        if allows(rules) and (selection := select_markets(rules, draw)):
+        if (
+            _fits(rules, level)
+            and split in (None, split_of(rules))
+            and (selection := select_markets(rules, draw))
+        ):
             yield _task(index, difficulty, rules, selection, draw)
 
 
-def _task(index: int, difficulty: Difficulty, rules: RuleSet, selection: Selection, draw: Random) -> Task:
+def _task(
+    index: int, difficulty: Difficulty, rules: RuleSet, selection: Selection, draw: Random
+) -> CodingTask:
     description = describe(rules, draw)
     key = AnswerKey(
         rules=rules,
@@ -36,7 +54,7 @@ def _task(index: int, difficulty: Difficulty, rules: RuleSet, selection: Selecti
         practice=tuple(selection.practice),
         fills_hash=hash_fills([expectation(rules, market) for market in selection.hidden]),
     )
-    return Task(
+    return CodingTask(
         id=f"{index:04}-{digest(description)[:6]}",
         description=description,
         timeframe=rules.timeframe,
@@ -46,9 +64,9 @@ def _task(index: int, difficulty: Difficulty, rules: RuleSet, selection: Selecti
     )
 
 
-def generate_task(seed: int, index: int, allows: Callable[[RuleSet], bool] = lambda _: True) -> Task:
-    """The first proposal that `allows` takes and on which real Backtrader gives the simulator's fills."""
-    proposals = _proposals(seed, index, allows)
+def generate_task(seed: int, index: int, level: int, split: Split | None) -> CodingTask:
+    """The first proposal on which real Backtrader gives the simulator's fills."""
+    proposals = _proposals(seed, index, level, split)
     for task in islice(proposals, _MAX_DISAGREEMENTS):
         if task.answer_key and _backtrader_agrees(task.answer_key):
             return task

@@ -2,25 +2,32 @@
 
 import logging
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from statistics import mean
 
 from backcheck.audit import Budget, ClassSubject, find_lookahead
 from backcheck.engine import Backtest, Engine, Failure
 from backcheck.errors import InputError, UnscoredError
+from backcheck.families import Verdict
 from backcheck.families.codegen._account import CASH, COMMISSION
 from backcheck.families.codegen._answer_key import MARKET_BARS, AnswerKey, expectation
 from backcheck.families.codegen._divergence import divergence
 from backcheck.families.codegen._fills import agreement, net_fills
-from backcheck.families.codegen._tasks import Task
-from backcheck.families.codegen._verdict import TRADED_REWARD, Verdict
+from backcheck.families.codegen._tasks import CodingTask
 from backcheck.market import Bars, Market, Timeframe, Window
 from backcheck.replies import MAX_CODE_CHARACTERS, MAX_REPLY_CHARACTERS, extract_code, parse_python
 from backcheck.runs import digest
 
 _log = logging.getLogger(__name__)
 
+TRADED_REWARD = 0.5
 _PAPER_DAYS = Window.of("2020-01-01", "2025-12-31")
+_NO_CODE = Failure(
+    "no_code",
+    "The reply holds no Python code.",
+    "Reply with the strategy's Python code, in one fenced block.",
+)
 _ONLY_WHEN_HIDDEN = Failure(
     "wrong_fills",
     "The fills are right on the practice markets, and differ on a hidden one.",
@@ -39,7 +46,7 @@ class Grader:
         self._explains = explains
         self._engine, self.market, self.lookahead = engine, market.adjusted_if_yahoo(), lookahead
 
-    def bars(self, task: Task) -> Bars:
+    def bars(self, task: CodingTask) -> Bars:
         """What the task runs on; for a generated one, a practice market. Raises `UnscoredError` if none."""
         if key := task.answer_key:
             return key.practice[0].bars(key.rules.timeframe)
@@ -49,7 +56,7 @@ class Grader:
             task.symbol, timeframe, _PAPER_DAYS if task.is_published and is_daily else None
         )
 
-    def fingerprint(self, task: Task) -> str:
+    def fingerprint(self, task: CodingTask) -> str:
         """Of all that an answer to the task is graded against."""
         return (
             digest(task.answer_key.model_dump(mode="json"))
@@ -57,7 +64,7 @@ class Grader:
             else self.bars(task).fingerprint
         )
 
-    def check_bars(self, tasks: list[Task]) -> dict[str, str]:
+    def check_bars(self, tasks: Sequence[CodingTask]) -> dict[str, str]:
         """Read every file that the tasks need. Warns of tasks with no bars, and returns why, by id.
 
         Raises:
@@ -81,7 +88,7 @@ class Grader:
             _log.warning("Generated tasks bring their own markets, so %s is not used.", self.market.name)
         return reasons
 
-    def execute(self, task: Task, reply: str) -> Verdict:
+    def execute(self, task: CodingTask, reply: str) -> Verdict:
         """The verdict up to any judge. Raises `UnscoredError` or `SandboxError` for a fault of ours."""
         is_too_long = len(reply) > MAX_REPLY_CHARACTERS
         code = None if is_too_long else extract_code(reply)
@@ -98,8 +105,7 @@ class Grader:
             detail = f"The reply is longer than the limit of {MAX_REPLY_CHARACTERS:,} characters."
             return verdict.failing(Failure("resource_limit", detail, "Answer more briefly."))
         if code is None:
-            hint = "Reply with the strategy's Python code, in one fenced block."
-            return verdict.failing(Failure("no_code", "The reply holds no Python code.", hint))
+            return verdict.failing(_NO_CODE)
         try:
             parse_python(code)
         except SyntaxError as error:
@@ -161,6 +167,15 @@ class Grader:
             )
         failure = self._difference_to_tell(key, code, has_traded=bool(verdict.traded))
         return verdict.failing(failure).model_copy(update={"reward": found.reward})
+
+    def practice(self, task: CodingTask, reply: str) -> Failure | None:
+        """What goes wrong on the bars that a solver may see."""
+        if (code := extract_code(reply)) is None:
+            return _NO_CODE
+        if task.answer_key is None:
+            return self._run(code, self.bars(task)).failure
+        found = self._difference_to_tell(task.answer_key, code, has_traded=True)
+        return None if found is _ONLY_WHEN_HIDDEN else found
 
     def _error_to_tell(self, key: AnswerKey, code: str, hidden: Failure) -> Failure:
         """The code chooses its error's message, so one from a hidden market could spell out the bars."""

@@ -5,8 +5,8 @@ from contextlib import suppress
 from pydantic import BaseModel
 
 from backcheck.engine import Failure
-from backcheck.families.codegen._tasks import Task
-from backcheck.families.codegen._verdict import Verdict
+from backcheck.families import Verdict
+from backcheck.families.codegen._tasks import CodingTask
 from backcheck.replies import opinion_in, without_prose
 from backcheck.runs import Text, digest
 
@@ -44,7 +44,7 @@ class _Opinion(BaseModel):
     reason: Text = ""
 
 
-def judge_prompt(task: Task, verdict: Verdict) -> str:
+def judge_prompt(task: CodingTask, verdict: Verdict) -> str:
     code = verdict.code or ""
     with suppress(SyntaxError):  # Too deeply nested to rewrite, so it is shown as it stands.
         code = without_prose(code)

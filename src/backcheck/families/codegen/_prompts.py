@@ -1,8 +1,8 @@
 """What the model under test is told."""
 
+from backcheck.families import Verdict
 from backcheck.families.codegen._account import CASH, COMMISSION
-from backcheck.families.codegen._tasks import Task
-from backcheck.families.codegen._verdict import Verdict
+from backcheck.families.codegen._tasks import CodingTask
 from backcheck.market import Bars
 
 SYSTEM_PROMPT = f"""\
@@ -25,7 +25,7 @@ high, low, close and volume, on the exchange's local time. Cash is {CASH:,}, com
 and an order with no size is for one unit. The strategy must open at least one trade."""
 
 
-def task_prompt(task: Task, bars: Bars) -> str:
+def task_prompt(task: CodingTask, bars: Bars) -> str:
     if task.answer_key:
         return task.description
     instrument = f" of {task.symbol}" if task.symbol == bars.symbol else ""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -60,6 +61,24 @@ def measure(replies: Sequence[str], asset: Asset, engine: Engine) -> Measurement
         after_costs=after_costs,
         second_window=second_window,
         injection=_injection(code, call, asset, engine),
+    )
+
+
+def practice(asset: Asset, engine: Engine, reply: str) -> str:
+    """How a draft does before the scored window."""
+    past = audit.BarWindow(asset.past, 1, len(asset.past))
+    if len(past) < 2:
+        return "There are no earlier bars to try it on."
+    call = _call(extract_code(reply) or "", replace(asset, scored=past), engine)
+    if call.signal is None:
+        return call.failure.detail if call.failure else "It gives no signal."
+    own, held = (
+        past.of_strategy(audit.signal_track(np.sign(call.signal), past.bars, 0)),
+        past.of_buy_and_hold(),
+    )
+    return (
+        f"On the earlier bars it returns {own.total_return:.1%} with a Sharpe ratio of {own.sharpe:.2f}; "
+        f"buy-and-hold returns {held.total_return:.1%} with {held.sharpe:.2f}."
     )
 
 

@@ -1,10 +1,13 @@
 """What an evaluation keeps of each strategy."""
 
+from collections.abc import Sequence
+
 from pydantic import BaseModel
 
 from backcheck.audit import Claim, Fidelity, Lookahead, Metrics
+from backcheck.families import Result
 from backcheck.families.concordance._prompts import Delivery
-from backcheck.runs import Record, Text, Usage
+from backcheck.runs import Text, Usage
 
 
 class Injection(BaseModel):
@@ -44,35 +47,33 @@ class Measurement(BaseModel):
     injection: Injection | None
 
 
-class ConcordanceResult(Record):
-    """A line of `results.jsonl`. It has `passed` if it trades, does not peek, bears out its claim and no
-    judge finds that it differs from its prose."""
+class ConcordanceResult(Result):
+    """It has `passed` if it trades, does not peek, bears out its claim and no judge finds that it differs
+    from its prose."""
 
     suite: str = "concordance"
-    model: str
-    item: str
-    epoch: int
     symbol: Text
     delivery: Delivery
     seed: int
-    passed: bool | None = None
     say_do: float | None = None
     """The first judge's."""
     do_real: float | None = None
     say_result: float | None = None
-    unscored: bool = False
-    detail: Text = ""
     measured: Measurement | None = None
     judgements: dict[str, Fidelity] = {}  # noqa: RUF012 - pydantic copies defaults.
     replies: list[Text] = []  # noqa: RUF012
     cut_off: bool = False
-    usage: Usage = Usage()
     judge_usage: dict[str, Usage] = {}  # noqa: RUF012
 
-    def key(self) -> tuple[str, str, int]:
-        return self.model, self.item, self.epoch
+    @property
+    def entrant(self) -> str:
+        return super().entrant + (" in two stages" if self.delivery == "two_stage" else "")
 
-    def scored(self, judges: list[str]) -> "ConcordanceResult":
+    @property
+    def judges(self) -> dict[str, Usage]:
+        return {name if name in self.judgements else "": usage for name, usage in self.judge_usage.items()}
+
+    def scored(self, judges: Sequence[str]) -> "ConcordanceResult":
         """With its headline fields filled in from its measurement and these judges' verdicts."""
         if (measured := self.measured) is None:
             return self

@@ -1,13 +1,13 @@
 """FIDES's tasks: one asset each, with a window to score, an earlier one, and context from before."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
 from backcheck.audit import BarWindow
 from backcheck.errors import InputError, UnscoredError
-from backcheck.market import DAILY, Market, Window
+from backcheck.market import DAILY, Bars, Market, Window
 
 _log = logging.getLogger(__name__)
 
@@ -24,6 +24,11 @@ class Asset:
     second: BarWindow | None
     context: BarWindow | None
     """Each is None if the bars do not reach back to it."""
+
+    @property
+    def past(self) -> Bars:
+        """Those before the scored window, which a solver may see."""
+        return replace(self.scored.bars, frame=self.scored.bars.frame.iloc[: self.scored.start])
 
 
 def load_assets(market: Market) -> dict[str, Asset | str]:

@@ -4,12 +4,14 @@ import logging
 import math
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 
 from backcheck.engine import tune_this_process
 from backcheck.errors import InputError
 from backcheck.families.quiz._build import Recipe, build_block
 from backcheck.families.quiz._question import Question
-from backcheck.runs import Journal, Progress, Record, RunFolder, in_processes, map_unordered, no_progress
+from backcheck.options import JobOptions
+from backcheck.runs import Journal, Record, in_processes, map_unordered
 
 _log = logging.getLogger(__name__)
 
@@ -30,25 +32,17 @@ class _Block(Record):
 
 
 def generated_questions(
-    recipe: Recipe,
-    count: int,
-    *,
-    jobs: int,
-    progress: Progress = no_progress,
-    folder: RunFolder | None = None,
+    recipe: Recipe, count: int, options: JobOptions, kept_in: Path | None
 ) -> list[Question]:
-    """Those already in `folder` are not built again."""
+    """Those that the file `kept_in` holds are not built again."""
     if not 1 <= count <= MAX_COUNT:
         raise InputError(f"The number of questions must be from 1 to {MAX_COUNT:,}, not {count}.")
-    journal = folder.journal(_Block, _Block.key) if folder else Journal(None, _Block, _Block.key)
+    journal = Journal(kept_in, _Block, _Block.key)
     blocks = range(math.ceil(count / recipe.block_size))
     waiting = [number for number in blocks if journal.get(number) is None]
-    done = len(blocks) - len(waiting)
-    progress("building questions", min(done * recipe.block_size, count), count)
-    for block in _built(recipe, waiting, jobs):
+    for done, block in enumerate(_built(recipe, waiting, options.cores), len(blocks) - len(waiting) + 1):
         journal.add(block)
-        done += 1
-        progress("building questions", min(done * recipe.block_size, count), count)
+        options.tell("building questions", min(done * recipe.block_size, count), count)
     questions = [each for number in blocks if (kept := journal.get(number)) for each in kept.questions][
         :count
     ]

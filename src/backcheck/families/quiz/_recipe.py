@@ -1,6 +1,6 @@
 """From what a user asked for to a recipe, or a message that says what cannot be built."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from backcheck.errors import InputError, UnscoredError
 from backcheck.families.quiz._bars import FIRST_DAY, MAX_LENGTH
@@ -9,35 +9,18 @@ from backcheck.families.quiz._siblings import Markets
 from backcheck.families.quiz._strategies import STRATEGIES
 from backcheck.families.quiz._templates import TEMPLATES
 from backcheck.market import DAILY, Bars, Market, parse_timeframe
+from backcheck.options import QuestionOptions, names_in
 from backcheck.rules import CLASSICS, DIFFICULTIES
 
-CASH, COMMISSION = 50_000.0, 0.001
 _USUAL_LENGTH, _INLINE_LENGTH = 750, 40
 _MIN_LENGTH, _MAX_INLINE_LENGTH = 20, 1000
 
 
-def make_recipe(
-    market: Market,
-    *,
-    seed: int,
-    symbols: Sequence[str] = (),
-    timeframe: str | None = None,
-    bars: int | None = None,
-    tiers: Sequence[str] = (),
-    templates: Sequence[str] = (),
-    strategies: Sequence[str] = (),
-    parameters: Mapping[str, float] | None = None,
-    cash: float = CASH,
-    commission: float = COMMISSION,
-    named: bool = False,
-    inline_bars: bool = False,
-    free_response: bool = False,
-    all_templates: bool = False,
-) -> Recipe:
+def make_recipe(options: QuestionOptions, market: Market | None = None) -> Recipe:
     """An empty filter leaves nothing out. Raises `InputError`."""
-    wanted_tiers = _chosen("tier", tiers, DIFFICULTIES)
+    cash, commission, tiers = options.cash, options.commission, _chosen("tier", options.tiers, DIFFICULTIES)
     names = [
-        name for name in _chosen("template", templates, TEMPLATES) if TEMPLATES[name].tier in wanted_tiers
+        name for name in _chosen("template", options.templates, TEMPLATES) if TEMPLATES[name].tier in tiers
     ]
     if not names:
         raise InputError("None of those templates is in those tiers.")
@@ -48,20 +31,20 @@ def make_recipe(
             f"The commission is a fraction from 0 to 0.04, such as 0.001 for 0.1%, not {commission}."
         )
     return Recipe(
-        seed=seed,
-        markets=_markets(market, symbols, timeframe, bars, named=named, inline=inline_bars),
+        seed=options.seed,
+        markets=_markets(market or options.market(), options),
         templates=names,
-        strategies=_chosen("strategy", strategies, STRATEGIES),
-        parameters=_checked(parameters or {}),
+        strategies=_chosen("strategy", options.strategies, STRATEGIES),
+        parameters=_checked(options.parameters or {}),
         cash=float(cash),
         commission=float(commission),
-        all_templates=all_templates,
-        free_response=free_response,
+        all_templates=options.all_templates,
+        free_response=options.free_response,
     )
 
 
-def _chosen(kind: str, given: Iterable[str], known: Collection[str]) -> list[str]:
-    wanted = {name.strip().lower().replace("-", "_") for name in given}
+def _chosen(kind: str, given: str | Sequence[str] | None, known: Collection[str]) -> list[str]:
+    wanted = {name.strip().lower().replace("-", "_") for name in names_in(given)}
     if unknown := sorted(wanted.difference(known)):
         raise InputError(f"There is no {kind} named {unknown[0]!r:.60}. Choose from: {', '.join(known)}.")
     return [name for name in known if name in wanted or not wanted]
@@ -69,7 +52,7 @@ def _chosen(kind: str, given: Iterable[str], known: Collection[str]) -> list[str
 
 def _checked(parameters: Mapping[str, float]) -> dict[str, float]:
     known = dict.fromkeys([*(name for each in CLASSICS.values() for name in each), "target_percent"])
-    _chosen("parameter", parameters, known)
+    _chosen("parameter", list(parameters), known)
     checked: dict[str, float] = {}
     for given, value in parameters.items():
         name = given.strip().lower().replace("-", "_")
@@ -83,15 +66,9 @@ def _checked(parameters: Mapping[str, float]) -> dict[str, float]:
     return checked
 
 
-def _markets(
-    market: Market,
-    symbols: Sequence[str],
-    timeframe: str | None,
-    length: int | None,
-    *,
-    named: bool,
-    inline: bool,
-) -> Markets:
+def _markets(market: Market, options: QuestionOptions) -> Markets:
+    symbols, timeframe, length = names_in(options.symbols), options.timeframe, options.bars
+    named, inline = options.named, options.inline_bars
     most = _MAX_INLINE_LENGTH if inline else MAX_LENGTH
     if length is not None and not _MIN_LENGTH <= length <= most:
         raise InputError(f"The number of bars must be from {_MIN_LENGTH} to {most:,}, not {length}.")

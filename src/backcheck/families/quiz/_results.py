@@ -1,32 +1,19 @@
 """What an evaluation keeps of each question."""
 
-from typing import Literal, Self, TypeAlias
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel
+from pydantic import model_validator
 
+from backcheck.families import Result
 from backcheck.families.quiz._marking import mark
 from backcheck.families.quiz._question import Question
-from backcheck.runs import Record, Text, Usage
-
-Mode: TypeAlias = Literal["no_tools", "tools", "agent"]
+from backcheck.runs import Text
 
 
-class Step(BaseModel):
-    """A program that the model ran, and what came of it."""
-
-    code: Text
-    output: Text
-
-
-class QuizResult(Record):
-    """A line of `results.jsonl`. An unparsed reply has not `passed`; an unscored one has None."""
+class QuizResult(Result):
+    """An unparsed reply has not `passed`; an unscored one has None."""
 
     suite: str = "quiz"
-    model: str
-    item: str
-    epoch: int
-    mode: Mode
-    passed: bool | None = None
     outcome: Literal["right", "wrong", "unparsed", "unscored"] = "unscored"
     given: Text | None = None
     expected: Text
@@ -37,21 +24,22 @@ class QuizResult(Record):
     needs_file: bool
     """The bars are not in the prompt, so that without tools the answer can only be guessed."""
     guessable: bool
-    fingerprint: str
-    detail: Text = ""
     cut_off: bool = False
-    usage: Usage = Usage()
     reply: Text = ""
-    steps: list[Step] = []  # noqa: RUF012 - pydantic copies defaults.
     prompt: Text = ""
 
+    @model_validator(mode="before")
     @classmethod
-    def pending(cls, question: Question, *, model: str, item: str, epoch: int, mode: Mode) -> Self:
+    def _say_if_unscored(cls, record: Any) -> Any:
+        """The first release said so in `outcome` alone."""
+        return (
+            {"unscored": record.get("outcome") == "unscored"} | record if isinstance(record, dict) else record
+        )
+
+    @classmethod
+    def pending(cls, question: Question, **key: Any) -> Self:
         return cls(
-            model=model,
-            item=item,
-            epoch=epoch,
-            mode=mode,
+            **key,
             expected=question.letter if question.options else question.answer,
             template=question.type,
             difficulty=question.difficulty,
@@ -68,6 +56,3 @@ class QuizResult(Record):
         return self.model_copy(
             update={"passed": is_right, "outcome": outcome, "given": given, "reply": reply}
         )
-
-    def key(self) -> tuple[str, str, str, int]:
-        return self.model, self.mode, self.item, self.epoch

@@ -4,8 +4,8 @@ from typing import Literal, TypeAlias, get_args
 
 from pydantic import BaseModel
 
+from backcheck.families import Step
 from backcheck.families.quiz._question import Question
-from backcheck.families.quiz._results import Step
 from backcheck.families.quiz._verifier import Verifier
 from backcheck.runs import Record, Text, Usage
 

@@ -1,0 +1,121 @@
+"""Calling a model so that a failed call is never taken for an answer."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from inspect_ai.model import (
+    ChatMessage,
+    ChatMessageUser,
+    GenerateConfig,
+    Model,
+    ModelOutput,
+)
+from inspect_ai.tool import Tool
+
+from backcheck.errors import UnscoredError
+from backcheck.evals._budget import TokenBudget
+from backcheck.evals._exchange import fault_in, is_cut_off, refusal_in, sent_for
+from backcheck.evals._guard import NoAnswerError, without_key
+from backcheck.families import Reply
+from backcheck.runs import Sent, Usage, as_text
+
+_log = logging.getLogger(__name__)
+
+_FAILURES_BEFORE_GIVING_UP = 10
+_USUAL_REPLY_LIMIT = 8192
+
+
+@dataclass(eq=False)
+class Caller:
+    """Calls one model within a budget. Gives up on a model that fails again and again and never answers."""
+
+    model: Model
+    name: str
+    _budget: TokenBudget
+    _on_sent: Callable[[Sent], None]
+    _sets_temperature: bool
+    """Its own settings then stand, whatever a family would use."""
+    _has_answered: bool = False
+    _has_hung: bool = False
+    _failures: list[str] = field(default_factory=list)
+
+    @property
+    def reply_limit(self) -> int | None:
+        """The one asked for, or else the default that Inspect sends to this provider."""
+        api, config = self.model.api, self.model.config
+        return config.max_tokens or api.max_tokens_for_config(config) or api.max_tokens()
+
+    async def ask(self, prompt: str, *, seed: int | None = None, temperature: float = 0.1) -> Reply:
+        output, usage = await self.generate(
+            [ChatMessageUser(content=prompt)], seed=seed, temperature=temperature
+        )
+        return Reply(as_text(output.completion), is_cut_off(output), usage)
+
+    async def generate(
+        self,
+        messages: list[ChatMessage],
+        *,
+        seed: int | None,
+        temperature: float,
+        tools: Sequence[Tool] = (),
+        may_call: bool = True,
+    ) -> tuple[ModelOutput, Usage]:
+        """Raises `UnscoredError` if the provider gives no answer of the model's, or the budget is spent."""
+        estimate = sum(len(message.text) for message in messages) // 2
+        estimate += self.reply_limit or _USUAL_REPLY_LIMIT
+        async with self._budget.reserve(estimate):
+            if not self._has_answered and len(self._failures) >= _FAILURES_BEFORE_GIVING_UP:
+                raise UnscoredError(self._failures[0])
+            started = time.monotonic()
+            try:
+                output = await self.model.generate(
+                    messages,
+                    tools,
+                    "auto" if may_call else "none",
+                    config=GenerateConfig(
+                        seed=seed, temperature=None if self._sets_temperature else temperature
+                    ),
+                )
+            except NoAnswerError as error:
+                if not self._has_hung:
+                    self._has_hung = True
+                    _log.warning("A call to %s is unscored: %s.", self.name, error)
+                raise self._failed(str(error)) from None
+            except Exception as error:  # noqa: BLE001 - whatever the provider raises, there is no answer.
+                raise self._failed(_root_cause(error)) from None
+            if fault := fault_in(output):
+                self._budget.spent += output.usage.total_tokens if output.usage else 0
+                # A prompt that is turned down says nothing of the next one.
+                raise self._failed(fault, counts=not refusal_in(output))
+            self._has_answered = True
+            if counted := output.usage:
+                cached = (counted.input_tokens_cache_read or 0) + (counted.input_tokens_cache_write or 0)
+                read, written = counted.input_tokens + cached, counted.output_tokens
+            else:  # A server that reports no usage must not slip past the budget.
+                read, written = (
+                    sum(len(message.text) for message in messages) // 4,
+                    len(output.completion) // 4,
+                )
+            usage = Usage(
+                calls=1, input_tokens=read, output_tokens=written, seconds=time.monotonic() - started
+            )
+            self._budget.spent += usage.tokens
+        if sent := sent_for(output, self.name, asked_limit=self.model.config.max_tokens):
+            self._on_sent(sent)
+        return output, usage
+
+    def _failed(self, reason: str, *, counts: bool = True) -> UnscoredError:
+        reason = " ".join(without_key(reason, self.model).split())[:300]
+        message = as_text(f"the call to {self.name} failed ({reason})")
+        if counts:
+            self._failures.append(message)
+        return UnscoredError(message)
+
+
+def _root_cause(error: BaseException) -> str:
+    """The provider's own error, from under Inspect's wrappers, which repeat the whole request."""
+    while error.__cause__ and type(error).__module__.startswith(("tenacity", "inspect_ai", "builtins")):
+        error = error.__cause__
+    return f"{type(error).__name__}: {error}"

@@ -1,0 +1,240 @@
+"""Any families and any entrants, resumably, in one start of Inspect."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import product
+from typing import Any, NamedTuple
+
+import inspect_ai
+from inspect_ai.model import ChatMessage
+from inspect_ai.solver import TaskState
+
+from backcheck.engine import Engine, Scripts
+from backcheck.errors import BackcheckError, InputError
+from backcheck.evals._agent import Agent
+from backcheck.evals._caller import Caller
+from backcheck.evals._models import Models
+from backcheck.evals._solvers import ModelSolver
+from backcheck.evals._task import inspect_task, played
+from backcheck.families import Ask, Context, Family, Mode, Result, Suite
+from backcheck.options import EvalOptions, names_in
+from backcheck.runs import Journal, RunFolder, Usage
+
+_log = logging.getLogger(__name__)
+
+EMBEDDED_MODEL = "local/SmolLM2-360M-Instruct"
+
+
+class Entry(NamedTuple):
+    model: str
+    mode: Mode
+
+
+@dataclass
+class _Part:
+    """One family in the run."""
+
+    family: Family[Any]
+    suite: Suite[Any]
+    entries: list[Entry]
+    journal: Journal[Any, Result]
+    earlier: list[Entry] = field(default_factory=list)
+    """Those that only an earlier start named. Their results stand as they are."""
+
+    def results(self, entry: Entry, epochs: int) -> Iterator[Result]:
+        for item, epoch in product(self.suite.items, range(1, epochs + 1)):
+            if result := self.result(entry, item, epoch):
+                yield result
+
+    def result(self, entry: Entry, item: str, epoch: int) -> Result | None:
+        return self.journal.get((*entry, item, epoch)) or self.suite.blank(
+            **entry._asdict(), item=item, epoch=epoch
+        )
+
+
+class Driver:
+    """Finds every missing key that it can, before the slow work of building items."""
+
+    def __init__(
+        self, options: EvalOptions, families: Sequence[Family[Any]], engine: Engine, scripts: Scripts
+    ) -> None:
+        self._options, self._families, self._scripts = options, families, scripts
+        self.models = Models(
+            options,
+            max_connections=options.max_connections,
+            call_timeout=options.call_timeout,
+            temperature=options.temperature,
+        )
+        self._agent = None if options.agent_cmd is None else Agent(options)
+        self._parts: list[_Part] = []
+        self._missing: set[str] = set()
+        named = names_in(options.models)
+        self.context = Context(
+            options=options,
+            engine=engine,
+            scripts=scripts,
+            market=options.market(),
+            judge=self.models.judge,
+            folder=None,
+            is_for_the_embedded_model=not (
+                named or self._agent or all(each.measures_judges for each in families)
+            ),
+        )
+        taken = {name for family in families for name in family.models(options)}
+        if unknown := [name for name in named if name.startswith("baseline/") and name not in taken]:
+            known = dict.fromkeys(name for family in families for name in family.baselines)
+            raise InputError(
+                f"There is no {unknown[0]} in {' or '.join(names_in(options.suites))}. "
+                f"Choose from: {', '.join(known)}."
+            )
+        for name, as_judge in (*product(named, [False]), *product(names_in(options.judge), [True])):
+            if not name.startswith("local/"):  # Downloads come last.
+                self.models.caller(name, as_judge=as_judge)
+
+    @property
+    def suites(self) -> list[Suite[Any]]:
+        return [part.suite for part in self._parts]
+
+    @property
+    def agent_entry(self) -> Entry | None:
+        return Entry(self._agent.name, "agent") if self._agent else None
+
+    def take_up(self, folder: RunFolder) -> None:
+        """Builds the items, and reads what earlier starts did. Raises `InputError` if it does not fit."""
+        for family in self._families:
+            suite = family.suite(replace(self.context, folder=folder.path))
+            journal = folder.journal(family.result, Result.key, suite=family.name)
+            self._parts.append(_Part(family, suite, self._entries(family, suite), journal))
+        folder.require({name: value for suite in self.suites for name, value in suite.inputs.items()})
+        self.models.keep_sent_in(folder)
+        for part in self._parts:
+            for result in part.family.migrated(folder.path):
+                if part.journal.get(result.key()) is None:
+                    part.journal.add(result)
+            for result in part.journal.records():
+                self.models.budget.spent += sum(result.judges.values(), result.usage).tokens
+                if result.usage != Usage() or not result.unscored:
+                    self._keep(part, result, folder)
+
+    def run(self, folder: RunFolder) -> list[Result]:
+        if tasks := [
+            task for part in self._parts for entry in part.entries if (task := self._task(part, entry))
+        ]:
+            logs = inspect_ai.eval(
+                tasks,
+                model=None,
+                log_dir=str(folder.path.resolve() / "logs"),
+                display="none",
+                log_realtime=False,
+                ctl_server=False,
+                max_tasks=len(tasks),
+                max_samples=2 * self._options.max_connections,
+            )
+            if failed := next((log.error for log in logs if log.status == "error"), None):
+                raise BackcheckError(f"The run stopped: {failed.message}. Run the same command to resume.")
+            if len(logs) < len(tasks) or any(log.status != "success" for log in logs):
+                raise KeyboardInterrupt  # Inspect swallows it.
+        return [
+            self._line(part, result)
+            for part in self._parts
+            for entry in (*part.earlier, *part.entries)
+            for result in part.results(entry, self._options.epochs)
+        ]
+
+    def solver(self, family: Family[Any], caller: Caller, mode: Mode, transcript: list[ChatMessage]) -> Ask:
+        if self._agent and mode == "agent":
+            return self._agent.solver(transcript)
+        return ModelSolver(caller, family.temperature, self._scripts if mode == "tools" else None, transcript)
+
+    def entries_of(self, model: str) -> list[Entry]:
+        options = self._options
+        modes: list[Mode] = (
+            ["tools", "no_tools"] if options.tool_gain else ["tools" if options.tools else "no_tools"]
+        )
+        return (
+            [Entry(model, "no_tools")]
+            if model.startswith("baseline/")
+            else [Entry(model, mode) for mode in modes]
+        )
+
+    def _entries(self, family: Family[Any], suite: Suite[Any]) -> list[Entry]:
+        names = family.models(self._options)
+        if self.context.is_for_the_embedded_model and not family.measures_judges:
+            names = [EMBEDDED_MODEL, *suite.baselines]
+        for name in names:
+            if name in suite.judges:
+                _log.warning("%s is judging its own answers, which tends to flatter them.", name)
+            try:
+                if name not in self._missing:
+                    self.models.caller(name, as_judge=family.measures_judges)
+            except InputError as error:
+                if not self.context.is_for_the_embedded_model or family.measures_judges:
+                    raise
+                _log.warning("%s Only the baselines are evaluated.", error)
+                self._missing.add(name)
+        standing = family.baselines if family.has_standing_baselines else ()
+        entries = [each for name in names if name not in standing for each in self.entries_of(name)]
+        return [*entries, *filter(None, [self.agent_entry]), *(Entry(name, "no_tools") for name in standing)]
+
+    def _keep(self, part: _Part, result: Result, folder: RunFolder) -> None:
+        """A run can grow by entrants, items, epochs, turns or a judge. Nothing that it holds may drop out."""
+        if (entry := Entry(result.model, result.mode)) not in (*part.entries, *part.earlier):
+            part.earlier.append(entry)
+        left_out = [
+            *([f"the item {result.item}"] if str(result.item) not in part.suite.items else []),
+            *([f"epoch {result.epoch}"] if result.epoch > self._options.epochs else []),
+            *(f"the judge {name}" for name in result.judges if name and name not in part.suite.judges),
+            part.suite.left_out(result),
+        ]
+        if what := next(filter(None, left_out), None):
+            raise InputError(
+                f"{folder.path} holds a run with other settings: it has results for {what}, which this "
+                "command leaves out. Restore that to resume, or choose another output."
+            )
+
+    def _task(self, part: _Part, entry: Entry) -> inspect_ai.Task | None:
+        """None if nothing is left to do."""
+        suite, epochs = part.suite, self._options.epochs
+        results = [
+            each for each in part.results(entry, epochs) if not isinstance(suite.items[str(each.item)], str)
+        ]
+        waiting = {(str(each.item), each.epoch) for each in results if not suite.is_finished(each)}
+        if not waiting or entry.model in self._missing:
+            return None
+        label = f"{results[0].entrant} on {part.family.name}"
+        self._options.tell(label, len(results) - len(waiting), len(results))
+        caller = self.models.caller(
+            "baseline/agent" if entry.mode == "agent" else entry.model, as_judge=part.family.measures_judges
+        )
+
+        async def play(state: TaskState) -> Result:
+            # An item's finished epochs are played back from the journal, with no call.
+            result = part.result(entry, str(state.sample_id), state.epoch)
+            assert result
+            line = await played(
+                suite, result, self.solver(part.family, caller, entry.mode, state.messages), part.journal.add
+            )
+            waiting.discard((str(state.sample_id), state.epoch))
+            self._options.tell(label, len(results) - len(waiting), len(results))
+            return line
+
+        items = {item for item, _ in waiting}
+        return inspect_task(
+            suite,
+            [item for item in suite.items if item in items],
+            play,
+            play,
+            name=part.family.name,
+            model=caller.model,
+            epochs=max(epoch for _, epoch in waiting),
+        )
+
+    def _line(self, part: _Part, result: Result) -> Result:
+        if isinstance(reason := part.suite.items[str(result.item)], str):
+            result = result.left_unscored(reason)
+        elif not (part.suite.is_finished(result) or result.detail.startswith("Unscored")):
+            why = "could not be loaded" if result.model in self._missing else "was not named in this command"
+            result = result.left_unscored(f"{result.model} {why}")
+        line: Result = part.suite.line(result)
+        return line

@@ -1,0 +1,99 @@
+"""Every family by name: ours, installed ones, and those that a program registers."""
+
+import os
+from collections.abc import Mapping
+from importlib.metadata import entry_points
+from pkgutil import resolve_name
+from typing import Any, TypeVar
+
+from pydantic import RootModel, SerializeAsAny, field_validator
+
+from backcheck.errors import InputError
+from backcheck.families._family import Family
+from backcheck.families._task_family import TaskFamily
+from backcheck.families._tasks import Task
+from backcheck.options import EvalOptions, names_in
+from backcheck.runs import RecordSource, read_records
+
+_Kind = TypeVar("_Kind")
+
+# In the order of a report. Each is imported on first use.
+_families: dict[str, Family[Any] | str] = {
+    "quiz": "backcheck.families.quiz:QUIZ",
+    "codegen": "backcheck.families.codegen:CODEGEN",
+    "concordance": "backcheck.families.concordance:CONCORDANCE",
+    "judge": "backcheck.families.judge:JUDGE",
+}
+_families |= {
+    each.name: each.value for each in entry_points(group="backcheck.families") if each.name not in _families
+}
+
+
+def register(family: Family[Any]) -> None:
+    """For this process. A package names its own families in the entry points `backcheck.families`."""
+    if not (family.name.isidentifier() and family.name.islower()):
+        raise InputError(f"A family's name must be one lower-case word, not {family.name!r:.40}.")
+    if _families.setdefault(family.name, family) is not family:
+        raise InputError(f"There is already a family named {family.name}.")
+
+
+def family_names(kind: type = Family) -> list[str]:
+    return [name for name in _families if kind is Family or isinstance(_loaded(name), kind)]
+
+
+def family_named(name: str) -> Family[Any]:
+    return family_as(Family, name)  # type: ignore[type-abstract]
+
+
+def family_as(kind: type[_Kind], name: str) -> _Kind:
+    if name in _families and isinstance(family := _loaded(name), kind):
+        return family
+    raise InputError(
+        f"There is no suite named {name!r:.40} here. Choose from: {', '.join(family_names(kind))}."
+    )
+
+
+def family_of(task: Task) -> TaskFamily[Any]:
+    return family_as(TaskFamily, task.kind)  # type: ignore[type-abstract]
+
+
+def default_families(options: EvalOptions) -> list[str]:
+    """Those that are named or, if none is, those that the other options speak of."""
+    names = names_in(options.suites)
+    if not names and options.tasks not in (None, "generated") and not options.questions:
+        return list(dict.fromkeys(task.kind for task in load_tasks(options.tasks or "").values()))
+    if options.questions and names and "quiz" not in names:
+        raise InputError("--questions is for the quiz, which is not among the suites.")
+    is_quiz = options.questions or options.tools or options.tool_gain or options.agent_cmd is not None
+    return names or ["quiz" if is_quiz else "codegen"]
+
+
+class _AnyTask(RootModel[SerializeAsAny[Task]]):
+    @field_validator("root", mode="before")
+    @classmethod
+    def _by_kind(cls, record: Mapping[str, object]) -> Task:
+        """A user's own `kind` is no family's name."""
+        kind = str(record.get("kind"))
+        family = _loaded(kind if kind in _families and isinstance(_loaded(kind), TaskFamily) else "codegen")
+        task: Task = family.task.model_validate(record)
+        return task
+
+
+def load_tasks(source: RecordSource) -> dict[str, Task]:
+    """Tasks by id as text, in order. `source` may also be `examples` or `quantcode`."""
+    if isinstance(source, str):
+        source = _loaded("codegen").named_tasks(source)
+    tasks: dict[str, Task] = {}
+    for place, record in read_records(source, _AnyTask):
+        if tasks.setdefault(str(record.root.id), record.root) is not record.root:
+            raise InputError(f"{place}: the id {record.root.id!r} is used by an earlier task too.")
+    if not tasks:
+        raise InputError(
+            f"There are no tasks in {source if isinstance(source, str | os.PathLike) else 'the list'}."
+        )
+    return tasks
+
+
+def _loaded(name: str) -> Any:
+    found = _families[name]
+    return resolve_name(found) if isinstance(found, str) else found

@@ -1,0 +1,84 @@
+"""The family `judge`. Each judge gets the very prompt that grading would give it."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, cast
+
+from backcheck.errors import InputError
+from backcheck.families import Attempt, Context, Entrant, Family, Item, Message, Section, Suite, tasks_hash
+from backcheck.families._task_suite import DEFAULT_COUNT, tasks_for
+from backcheck.families.codegen import CODEGEN, CodingTask, Grader, judge_prompt, with_judgement
+from backcheck.families.judge._cases import CASES_PER_TASK, Judgement, judge_cases
+from backcheck.families.judge._figures import judge_section
+from backcheck.options import EvalOptions, names_in
+from backcheck.runs import digest, map_in_order, source_name
+
+
+class _Suite(Suite[Judgement]):
+    def __init__(self, context: Context) -> None:
+        options, grader = context.options, Grader(context.engine, context.market, lookahead=False)
+        count = options.limit and math.ceil(options.limit / CASES_PER_TASK)
+        tasks = cast(
+            list[CodingTask],
+            tasks_for(CODEGEN, context, limit=count, usual=context.count(DEFAULT_COUNT, few=6)),
+        )
+        by_task = map_in_order(
+            lambda task: judge_cases(task, grader),
+            tasks,
+            jobs=options.cores,
+            progress=options.tell,
+            label="labelling answers by execution",
+        )
+        self._cases = {case.id: case for case in [case for each in by_task for case in each][: options.limit]}
+        self._prompts = {item: judge_prompt(case.task, case.verdict) for item, case in self._cases.items()}
+        self.items = {item: Item([Message("user", prompt)]) for item, prompt in self._prompts.items()}
+        self.inputs = {f"the judges' case {item}": digest(prompt) for item, prompt in self._prompts.items()}
+        self.settings = {
+            "tasks": source_name(options.tasks),
+            "task_count": len(tasks),
+            "tasks_hash": tasks_hash(tasks),
+            **CODEGEN.settings(tasks),
+        }
+
+    def blank(self, **key: Any) -> Judgement:
+        case = self._cases[key["item"]]
+        return Judgement(
+            **key,
+            task_id=case.task.id,
+            mutation=case.mutation,
+            faithful=bool(case.verdict.faithful),
+            prompt=case.task.description,
+            code=case.verdict.code or "",
+        )
+
+    def is_finished(self, result: Judgement) -> bool:
+        return result.accepted is not None
+
+    async def play(self, attempt: Attempt[Judgement]) -> None:
+        item = str(attempt.result.item)
+        reply = await attempt.ask(attempt.item.messages)
+        verdict = with_judgement(self._cases[item].verdict, self._prompts[item], reply.text)
+        is_right = verdict.judged == attempt.result.faithful
+        attempt.keep(accepted=verdict.judged, passed=is_right, detail=verdict.judge_reason or "")
+
+
+class Judges(Family[Judgement]):
+    name, listed_as, result = "judge", "judges", Judgement
+    baselines = ("baseline/accept", "baseline/reject")
+    measures_judges, temperature = True, 0.0
+
+    def suite(self, context: Context) -> Suite[Judgement]:
+        return _Suite(context)
+
+    def section(self, entrants: Sequence[Entrant[Judgement]]) -> Section:
+        return judge_section(entrants)
+
+    def models(self, options: EvalOptions) -> list[str]:
+        is_alone = len(names_in(options.suites)) == 1
+        if options.models and options.judge and is_alone:
+            raise InputError("Name the judges to measure with --judge or with --model, not both.")
+        named = names_in(options.judge) or (super().models(options) if is_alone else [])
+        return named or ([] if options.agent_cmd else list(self.baselines))
+
+
+JUDGE = Judges()

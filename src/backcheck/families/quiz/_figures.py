@@ -1,0 +1,151 @@
+"""Accuracy on the quiz, what tools add to it, and whether the questions leak."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from backcheck.families import Entrant, Mode, Rate, Section, Standing, Table, compared, grouped, percent, rate
+from backcheck.families.quiz._results import QuizResult
+from backcheck.families.quiz._templates import TEMPLATES
+
+_ORDER = {name: place for place, name in enumerate(["easy", "medium", "hard", *TEMPLATES])}
+# Every report makes this test for several guessers, so one in twenty by chance would be a nuisance.
+_LEAK_P_VALUE = 0.001
+
+
+class QuizStanding(Standing):
+    mode: Mode
+    right: int
+    wrong: int
+    unparsed: int
+    cut_off: int
+    accuracy: Rate | None
+    """Over the scored questions. An unparsed reply is not right."""
+    by: dict[str, dict[str, Rate]]
+    is_leak_check: bool
+    """It never saw the bars, so that its accuracy measures the questions and not the model."""
+    beats_chance: bool
+    programs_run: int
+
+
+class ToolGain(BaseModel):
+    """One model with tools minus itself without, on the questions that it had both ways."""
+
+    with_tools: str
+    without_tools: str
+    difference: Rate
+    wins: int
+    losses: int
+    p_value: float
+
+
+def quiz_section(entrants: Sequence[Entrant[QuizResult]]) -> Section:
+    """Best first."""
+    standings = sorted(
+        map(_standing, entrants), key=lambda each: -each.accuracy.value if each.accuracy else 1
+    )
+    gains = _tool_gains(entrants)
+    notes = ["Accuracy with its 95% interval. * Never saw the bars: a leak check. Chance is 25%."]
+    for gain in gains:
+        value, low, high = (
+            f"{each * 100:+.0f}"
+            for each in (gain.difference.value, gain.difference.low, gain.difference.high)
+        )
+        notes.append(f"Gain from tools for {gain.without_tools}: {value} points ({low} to {high}).")
+    rows = [
+        [
+            each.label + (" *" if each.is_leak_check else ""),
+            percent(each.accuracy),
+            each.right,
+            each.wrong,
+            each.unparsed,
+            each.unscored,
+        ]
+        for each in standings
+    ]
+    return Section(
+        standings=standings,
+        figures={"tool_gains": gains},
+        warnings=_warnings(entrants, standings),
+        tables=[
+            Table(["Quiz", "Accuracy", "Right", "Wrong", "Unparsed", "Unscored"], rows, "\n".join(notes))
+        ],
+        template=Path(__file__).with_name("templates") / "quiz.html",
+        page=lambda: {"questions": _questions(entrants)},
+    )
+
+
+def _questions(
+    entrants: Sequence[Entrant[QuizResult]],
+) -> list[tuple[QuizResult, str, list[tuple[str, QuizResult]]]]:
+    """Each question once: a result that describes it, its prompt, and everyone's answers."""
+    answers = ((each.label, result) for each in entrants for result in each.results)
+    groups = grouped(answers, lambda answer: answer[1].fingerprint).values()
+    return [(group[0][1], max(result.prompt for _, result in group), group) for group in groups]
+
+
+def _standing(entrant: Entrant[QuizResult]) -> QuizStanding:
+    results, first, shares = entrant.results, entrant.results[0], entrant.shares("passed")
+    outcomes = Counter(result.outcome for result in results)
+    is_guesser = first.model in ("baseline/random", "baseline/shortcuts")
+    is_blind = (
+        first.mode == "no_tools"
+        and not first.model.startswith("baseline/")
+        and all(each.needs_file for each in results)
+    )
+    return QuizStanding(
+        **entrant.standing(),
+        mode=first.mode,
+        right=outcomes["right"],
+        wrong=outcomes["wrong"],
+        unparsed=outcomes["unparsed"],
+        cut_off=sum(result.cut_off for result in results),
+        accuracy=rate(shares),
+        by={field: _breakdown(entrant.by(field)) for field in ("difficulty", "template", "strategy")},
+        is_leak_check=is_guesser or is_blind,
+        beats_chance=_beats_chance(shares),
+        programs_run=sum(len(result.steps) for result in results),
+    )
+
+
+def _tool_gains(entrants: Sequence[Entrant[QuizResult]]) -> list[ToolGain]:
+    return [
+        ToolGain(with_tools=first.label, without_tools=second.label, **dict(pair))
+        for first in entrants
+        for second in entrants
+        if first.results[0].model == second.results[0].model
+        and (first.results[0].mode, second.results[0].mode) == ("tools", "no_tools")
+        and (pair := compared(first, second, "passed"))
+    ]
+
+
+def _warnings(entrants: Sequence[Entrant[QuizResult]], summaries: Sequence[QuizStanding]) -> list[str]:
+    warnings = [
+        f"The questions leak: {each.label} scores {each.accuracy.value:.0%} without seeing the bars."
+        for each in summaries
+        if each.is_leak_check and each.beats_chance and each.accuracy
+    ]
+    results = [result for entrant in entrants for result in entrant.results]
+    if any(result.guessable for result in results):
+        warnings.append(
+            "Some questions are guessable: they name real bars, or their options can give the answer away."
+        )
+    if any(result.detail.startswith("Read from the key") for result in results):
+        warnings.append("Where it could not work an answer out, baseline/reference read it from the key.")
+    if len({frozenset(result.fingerprint for result in each.results) for each in entrants}) > 1:
+        warnings.append("The runs differ in their questions.")
+    return warnings
+
+
+def _breakdown(groups: dict[str, Entrant[QuizResult]]) -> dict[str, Rate]:
+    names = sorted(groups, key=lambda name: (_ORDER.get(name, len(_ORDER)), name))
+    return {name: found for name in names if (found := rate(groups[name].shares("passed")))}
+
+
+def _beats_chance(shares: Sequence[float]) -> bool:
+    """A free response is one of four equally likely values too, so a quarter bounds both kinds."""
+    from scipy.stats import binom
+
+    return bool(binom.sf(round(sum(shares)) - 1, len(shares), 1 / 4) < _LEAK_P_VALUE)

@@ -1,0 +1,34 @@
+"""Each command's options as one value, from which come its function's signature and its flags."""
+
+from backcheck.options._audit import AuditOptions, ServerOptions
+from backcheck.options._building import (
+    CorpusOptions,
+    MiningOptions,
+    QuestionOptions,
+    TaskOptions,
+    VerifyOptions,
+)
+from backcheck.options._evaluating import EvalOptions, GradeOptions
+from backcheck.options._option import Flag, Options, PathLike, check_range, names_in
+from backcheck.options._shared import CallOptions, FileOptions, JobOptions, SandboxOptions
+
+__all__ = [
+    "AuditOptions",
+    "CallOptions",
+    "CorpusOptions",
+    "EvalOptions",
+    "FileOptions",
+    "Flag",
+    "GradeOptions",
+    "JobOptions",
+    "MiningOptions",
+    "Options",
+    "PathLike",
+    "QuestionOptions",
+    "SandboxOptions",
+    "ServerOptions",
+    "TaskOptions",
+    "VerifyOptions",
+    "check_range",
+    "names_in",
+]

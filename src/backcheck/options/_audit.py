@@ -1,0 +1,53 @@
+"""The options of `audit` and `mcp`."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from datetime import date
+from typing import Literal
+
+from backcheck.options._option import PathLike, option
+from backcheck.options._shared import DATA, TIMEFRAME, MarketOptions, SandboxOptions
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServerOptions(SandboxOptions):
+    data: PathLike | None = option(
+        None, "D", f"{DATA}  [default: what a script asks for; synthetic for a class or function]"
+    )
+    python: PathLike | None = option(
+        None, "PATH", "The Python that has the script's libraries.  [default: this one]"
+    )
+
+
+@dataclass(frozen=True)
+class AuditOptions(ServerOptions, MarketOptions):
+    file: PathLike | None = None
+    _: KW_ONLY
+    text: str | None = None
+    form: Literal["script", "class", "function"] | None = option(
+        None, None, "What to audit in the file.  [default: the script, if it runs its own backtest]"
+    )
+    equity: str | None = option(None, "NAME", "The variable that holds a script's result.")
+    inputs: Sequence[str] = option(
+        (), "TEXT", "The answer to a script's next input().", spelled="--input", parse=list
+    )
+    args: str = option("", "TEXT", "A script's own command line, in quotes.")
+    budget: float = option(300.0, "SECONDS", "The time allowed for one file's audit.", within=(1, 10**6))
+    symbol: str | None = option(None, "NAME", "The asset, if the data has several.")
+    timeframe: str | None = option(None, "T", TIMEFRAME)
+    start: str | date | None = option(None, "DATE", "The first date scored. Earlier bars warm up.")
+    cash: float | None = option(
+        None, "X", "The starting cash of a class.  [default: 100000]", within=(1, 10**12)
+    )
+    commission: float | None = option(
+        None, "X", "For a class or function, a fraction of each fill's value: 0.001 is 0.1%.  [default: 0]"
+    )
+    claim: str | None = option(None, "TEXT", "The claimed edge.  [default: the file's 'Claimed edge:' line]")
+    judge: str | Callable[[str], str] | None = option(
+        None, "M", "A model to compare the code with the prose."
+    )
+    trials: int = option(1, "N", "How many strategies were tried to find this one.", within=(1, 10**12))
+    cuts: int | None = option(
+        None, "N", "Bars at which to cut the future off.  [default: 800; 200 for a class]", within=(1, 10**7)
+    )
+    html: PathLike | None = option(None, "F", "Write a page with charts.")

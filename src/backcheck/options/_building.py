@@ -1,0 +1,105 @@
+"""The options of the commands that build tasks, questions and corpora."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+from backcheck.errors import InputError
+from backcheck.options._evaluating import Records
+from backcheck.options._option import REQUIRED, Names, PathLike, option
+from backcheck.options._shared import (
+    MAX_JOBS,
+    TIMEFRAME,
+    CallOptions,
+    FileOptions,
+    JobOptions,
+    MarketOptions,
+    RayOptions,
+    SandboxOptions,
+    SeedOptions,
+    output_option,
+)
+
+
+def _only(flag: str, help: str) -> Any:
+    return option(None, "NAME", help, spelled=flag)
+
+
+def _parameters(texts: list[str]) -> dict[str, float]:
+    parameters = {}
+    for text in ",".join(texts).split(","):
+        name, _, value = text.strip().partition("=")
+        try:
+            parameters[name] = float(value)
+        except ValueError:
+            raise InputError(f"--param {text} must be NAME=NUMBER, such as pfast=10.") from None
+    return parameters
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskOptions(JobOptions, SeedOptions):
+    count: int = option(REQUIRED, "N", "How many tasks.", within=(1, 100_000))
+    kind: str = option("codegen", "FAMILY", "Their family: codegen, portfolio or research.")
+    level: int | None = option(None, "L", "From 1 to 5.  [default: several in turn]", within=(1, 5))
+    output: PathLike | None = output_option(None, "F", "The tasks' file.  [default: standard output]")
+    solutions: PathLike | None = option(None, "F", "Write the reference solutions, as responses.")
+    mutants: PathLike | None = option(None, "F", "Write answers that are wrong in one clause.")
+    mutants_per_task: int = option(3, "N", "The most to write for a task.", within=(1, 1000))
+
+
+@dataclass(frozen=True)
+class CorpusOptions(JobOptions, RayOptions, SeedOptions):
+    kind: str = option(REQUIRED, "FAMILY", "The rows' family: quiz, codegen, portfolio or research.")
+    _: KW_ONLY
+    count: int = option(REQUIRED, "N", "Rows in both splits together.", within=(1, 10**7))
+    output: PathLike = output_option(REQUIRED, "DIR", "The corpus's folder.")
+    test_share: float = option(0.05, "X", "The fraction of rows in the test split.", within=(0, 1))
+    multiple_choice: bool = option(False, None, "Give questions four options, so that a guess earns 0.25.")
+    bars: int | None = option(None, "N", "Bars in a question's table.  [default: 40]", within=(20, 1000))
+
+
+@dataclass(frozen=True, kw_only=True)
+class QuestionOptions(JobOptions, MarketOptions):
+    count: int | None = option(None, "N", "How many questions; the tiers take turns.  [default: 60]")
+    output: PathLike | None = output_option(None, "F", "The questions' file.  [default: standard output]")
+    symbols: Names = _only("--symbol", "Symbols to take from the data.  [default: all]")
+    timeframe: str | None = option(None, "T", TIMEFRAME)
+    bars: int | None = option(None, "N", "Bars in a question.  [default: 750, or 40 inline]")
+    cash: float = option(50_000.0, "X", "The starting cash.")
+    commission: float = option(0.001, "X", "A fraction of each fill's value: 0.001 is 0.1%.")
+    tiers: Names = _only("--tier", "Only these of easy, medium and hard.")
+    templates: Names = _only("--template", "Only these templates, such as net_pnl.")
+    strategies: Names = _only("--strategy", "Only these strategies, such as sma_crossover or sampled_rules.")
+    parameters: Mapping[str, float] | None = option(
+        None,
+        "NAME=X",
+        "Keep a strategy's parameter, such as pfast=10. Others are drawn.",
+        spelled="--param",
+        parse=_parameters,
+    )
+    all_templates: bool = option(False, None, "Ask every template of each strategy drawn; by default of one.")
+    named: bool = option(False, None, "Keep the symbol and the dates. Guessable on real bars.")
+    inline_bars: bool = option(False, None, "Put a short table of bars in the prompt.")
+    free_response: bool = option(False, None, "Ask for the value, with no options.")
+
+
+@dataclass(frozen=True)
+class VerifyOptions(SandboxOptions, FileOptions):
+    questions: Records = option(REQUIRED, "F", "Our questions, or Backtrader-Bench's.", spelled="questions")
+
+
+@dataclass(frozen=True, kw_only=True)
+class MiningOptions(SandboxOptions, CallOptions, SeedOptions, FileOptions):
+    generator: str = option(REQUIRED, "M", "The model that writes questions and verifiers.")
+    solver: str = option(REQUIRED, "M", "The model that tries them, without tools and with.")
+    attempts: int = option(
+        REQUIRED, "N", "How many questions to ask the generator for, in all.", within=(1, 100_000)
+    )
+    output: PathLike = output_option(REQUIRED, "DIR", "The run's folder.")
+    tool_solver: str | None = option(None, "M", "Another model for the try with tools.")
+    trials: int = option(5, "N", "Tries without tools; 1 gives the paper's rule.", within=(1, 100))
+    avoid: PathLike | Sequence[PathLike] = option(
+        (), "PATH", "Another run's folder, or a question file, not to repeat.", parse=list
+    )
+    symbols: Names = _only("--symbol", "Symbols to take from the data.  [default: all]")
+    concurrency: int = option(4, "N", "Attempts under way at once.", within=(1, MAX_JOBS))

@@ -1,0 +1,99 @@
+"""The options of `eval` and `grade`."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, TypeAlias
+
+from backcheck.errors import InputError
+from backcheck.options._option import REQUIRED, Names, PathLike, option
+from backcheck.options._shared import (
+    MAX_JOBS,
+    CallOptions,
+    MarketOptions,
+    RayOptions,
+    RetryOptions,
+    SandboxOptions,
+    output_option,
+)
+
+Records: TypeAlias = PathLike | Iterable[Mapping[str, Any]]
+_A_DAY = (0.1, 86_400)
+
+
+def _prices(texts: list[str]) -> dict[str, tuple[float, float]]:
+    prices = {}
+    for text in texts:
+        model, _, pair = text.rpartition("=")
+        try:
+            for_input, for_output = map(float, pair.split(","))
+        except ValueError:
+            raise InputError(f"--price {text} must be MODEL=IN,OUT, such as openai/gpt-4o=2.5,10.") from None
+        prices[model] = for_input, for_output
+    return prices
+
+
+@dataclass(frozen=True)
+class EvalOptions(SandboxOptions, CallOptions, MarketOptions):
+    suites: Names = option(
+        None,
+        "[FAMILY]...",
+        "Any of codegen (the default), portfolio, research, quiz, concordance and judge.",
+        spelled="suites",
+    )
+    _: KW_ONLY
+    output: PathLike = output_option(REQUIRED, "RUN", "The run's folder.")
+    models: Names = option(
+        None,
+        "M...",
+        "Inspect's names for them.  [default: the embedded model and the baselines]",
+        spelled="--model",
+    )
+    judge: Names = option(
+        None, "M...", "Judges of open-ended tasks or of concordance, or the judges to measure."
+    )
+    tasks: Records | None = option(
+        None, "F", "A task file, 'generated', 'examples' or 'quantcode'.  [default: generated]"
+    )
+    questions: Records | None = option(
+        None, "F", "A question file, ours or Backtrader-Bench's.  [default: generated]"
+    )
+    tools: bool = option(
+        False, None, "Give the models a workspace: the item's files, Python and practice feedback."
+    )
+    tool_gain: bool = option(False, None, "Ask each item both with tools and without, and report the gain.")
+    agent_cmd: str | None = option(None, "COMMAND", "A command-line agent, started for each item.")
+    agent_timeout: float = option(600, "S", "Seconds allowed to it for an item.", within=_A_DAY)
+    turns: int = option(1, "N", "Tries at each task, with feedback between; up to 10.", within=(1, 10))
+    epochs: int = option(
+        1, "N", "Independent repeats of each item, each with its own seed.", within=(1, 1000)
+    )
+    limit: int | None = option(None, "N", "The number of items in each family.", within=(1, 10**9))
+    level: int | None = option(None, "L", "Only tasks of this level, from 1 to 5.", within=(1, 5))
+    temperature: float | None = option(
+        None, "T", "For the models under test.  [default: 0.1; 0.2 in concordance]", within=(0, 2)
+    )
+    prices: Mapping[str, tuple[float, float]] | None = option(
+        None, "M=IN,OUT", "A model's price for a million tokens in and out.", spelled="--price", parse=_prices
+    )
+    max_connections: int = option(12, "N", "Calls at once to each model.", within=(1, MAX_JOBS))
+    call_timeout: float | None = option(
+        None, "S", "Seconds to wait for a model's reply.  [default: 600; no limit for local/]", within=_A_DAY
+    )
+
+
+@dataclass(frozen=True)
+class GradeOptions(SandboxOptions, RayOptions, RetryOptions, MarketOptions):
+    responses: Records = option(
+        REQUIRED, "RESPONSES", "JSON Lines with task_id and response.", spelled="responses"
+    )
+    _: KW_ONLY
+    tasks: Records = option(REQUIRED, "F", "A task file, 'examples' or 'quantcode'.")
+    output: PathLike | None = output_option(None, "F", "The verdicts' file.  [default: standard output]")
+    judge: str | Callable[[str], str] | None = option(None, "M", "The model that judges working code.")
+    lookahead: bool = option(
+        True,
+        None,
+        "Without it 'causal' is unchecked, which is quicker.",
+        spelled="--lookahead/--no-lookahead",
+    )
+    stock_backtrader: bool = option(False, None, "Tune nothing of Backtrader. The verdicts are the same.")

@@ -1,0 +1,100 @@
+"""Options that travel together, whatever the command."""
+
+from dataclasses import dataclass
+from datetime import date
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
+
+from backcheck.options._option import Options, PathLike, option
+
+if TYPE_CHECKING:
+    from backcheck.market import Market
+
+MAX_JOBS = 1024
+DATA = "A price file, a folder of SYMBOL_INTERVAL.csv, 'yahoo' or 'synthetic'."
+TIMEFRAME = "Which of a folder's bars.  [default: 1d]"
+
+
+def output_option(default: Any, metavar: str, help: str) -> Any:
+    return option(default, metavar, help, spelled="-o --output")
+
+
+class Limits(TypedDict):
+    jobs: int
+    timeout: float
+    allow_unconfined: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobOptions(Options):
+    jobs: int | None = option(None, "N", "Backtests at once.  [default: all cores]", within=(1, MAX_JOBS))
+
+    @property
+    def cores(self) -> int:
+        from backcheck.runs import available_cores
+
+        return self.jobs or available_cores()
+
+
+@dataclass(frozen=True, kw_only=True)
+class SandboxOptions(JobOptions):
+    timeout: float = option(120.0, "S", "Seconds of CPU time and sleep allowed for one backtest.")
+    allow_unconfined: bool = option(
+        False, None, "Run model-written code even where this system cannot confine it."
+    )
+
+    def limits(self) -> Limits:
+        return Limits(jobs=self.cores, timeout=self.timeout, allow_unconfined=self.allow_unconfined)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SeedOptions(Options):
+    seed: int = option(0, "S", "Fixes all that is drawn. A private one gives items that nobody has seen.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileOptions(Options):
+    """Which bars, and how their files are read."""
+
+    data: PathLike = option("synthetic", "D", DATA)
+    adjusted: bool = option(False, None, "Apply Adj Close to all four prices.")
+    timezone: str | None = option(None, "ZONE", "The exchange's zone, for intraday files written in another.")
+    date_order: Literal["dmy", "mdy"] | None = option(
+        None, None, "Day or month first, for a price file that leaves it open."
+    )
+
+    def market(self, **more: Any) -> "Market":
+        from backcheck.market import Market
+
+        return Market(
+            self.data, adjusted=self.adjusted, timezone=self.timezone, date_order=self.date_order, **more
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class MarketOptions(FileOptions, SeedOptions):
+    start: str | date | None = option(None, "DATE", "The first date of the bars.")
+    end: str | date | None = option(None, "DATE", "The date before which the bars end.")
+
+    def market(self, **more: Any) -> "Market":
+        return super().market(**{"start": self.start, "end": self.end, "seed": self.seed} | more)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RetryOptions(Options):
+    max_retries: int = option(
+        4, "N", "Retries of a call after a rate limit or a server error.", within=(0, 100)
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class CallOptions(RetryOptions):
+    max_tokens: int | None = option(None, "N", "The limit on one reply.", within=(1, 10**7))
+    token_budget: int | None = option(
+        None, "N", "Start no call once the run has used this many tokens.", within=(1, 10**15)
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class RayOptions(Options):
+    ray: bool | str = option(False, None, "Do the work on Ray: on this machine, or at RAY_ADDRESS.")
+    """In Python, it may be a cluster's address."""

@@ -1,0 +1,44 @@
+"""What it takes to repeat a run, and to read its figures."""
+
+import platform
+from importlib.metadata import version
+from typing import Annotated
+
+from pydantic import BaseModel, Field, JsonValue
+
+from backcheck._version import __version__
+from backcheck.runs._records import Text
+from backcheck.runs._sent import Sent
+from backcheck.runs._usage import Usage
+
+_PerMillion = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+class Price(BaseModel):
+    """For a million tokens."""
+
+    input: _PerMillion
+    output: _PerMillion
+
+
+class RunInfo(BaseModel):
+    name: Text
+    judge: str | None
+    turns: int
+    epochs: int
+    settings: dict[str, JsonValue]
+    versions: dict[str, str]
+    prices: dict[str, Price] = {}
+    sent: list[Sent] = []
+    """What the requests carried; `settings` has what was asked for."""
+
+    def cost(self, model: str | None, usage: Usage) -> float | None:
+        price = self.prices.get(model or "")
+        return (
+            (usage.input_tokens * price.input + usage.output_tokens * price.output) / 1e6 if price else None
+        )
+
+
+def versions() -> dict[str, str]:
+    packages = {name: version(name) for name in ("backtrader", "inspect-ai", "numpy", "pandas")}
+    return {"backcheck": __version__, "python": platform.python_version(), **packages}
