@@ -1,7 +1,6 @@
 import re
 from dataclasses import replace
 from random import Random
-from typing import get_args
 
 import pytest
 from hypothesis import assume, given, settings
@@ -19,7 +18,8 @@ from backcheck.rules import (
     sample_rules,
     simulate,
 )
-from backcheck.rules._conditions import Compare, Indicator, IndicatorName, Value
+from backcheck.rules._conditions import Compare, Value
+from backcheck.rules._indicators import INDICATORS, PRICES, Indicator
 from backcheck.rules._model import Side, Sizing
 
 SAMPLED = [sample_rules(Random(seed), DIFFICULTIES[seed % 3]) for seed in range(600)]
@@ -63,7 +63,7 @@ def test_they_agree_on_every_kind_of_mutant(engine):
 
 def test_the_sampler_uses_every_indicator():
     used = {indicator.name for rules in SAMPLED for indicator in rules.indicators}
-    assert used == set(get_args(IndicatorName)) - {"open", "high", "low", "close", "volume"}
+    assert used == INDICATORS.keys() - PRICES.keys()
 
 
 def test_the_text_changes_with_every_clause_that_it_can_state():
@@ -86,6 +86,17 @@ def test_the_wording_varies_and_the_numbers_do_not():
 def test_a_rule_set_survives_json(rules):
     adapter = TypeAdapter(RuleSet)
     assert adapter.validate_json(adapter.dump_json(rules)) == rules
+
+
+def test_the_other_convention_keeps_its_stored_name_and_an_unknown_indicator_is_refused():
+    adapter, stored = TypeAdapter(Indicator), {"name": "ema", "periods": [5], "width": 0, "is_rival": True}
+    indicator = Indicator("ema", (5,), uses_other_convention=True)
+    assert (adapter.validate_python(stored), adapter.dump_python(indicator, mode="json")) == (
+        indicator,
+        stored,
+    )
+    with pytest.raises(ValidationError, match="no indicator named 'adx'"):
+        adapter.validate_python(stored | {"name": "adx"})
 
 
 @pytest.mark.parametrize(

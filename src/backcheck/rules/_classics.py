@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 
-from backcheck.rules._conditions import Compare, Cross, Indicator, Value
+from backcheck.rules._conditions import Compare, Cross, Value
+from backcheck.rules._indicators import Indicator
 from backcheck.rules._model import RuleSet, Side, Sizing
 from backcheck.rules._setups import CLOSE
 

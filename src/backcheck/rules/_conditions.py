@@ -6,45 +6,9 @@ from typing import Annotated, Literal, TypeAlias
 
 from pydantic import Field
 
+from backcheck.rules._indicators import Indicator, Number, Period
+
 Count: TypeAlias = Annotated[int, Field(ge=0, le=1000)]
-Period: TypeAlias = Annotated[int, Field(ge=1, le=1000)]
-Number: TypeAlias = Annotated[float, Field(ge=-1e6, le=1e6)]
-
-PRICES = ("open", "high", "low", "close", "volume")
-IndicatorName: TypeAlias = Literal[
-    "open", "high", "low", "close", "volume",
-    "sma", "ema", "wma", "rsi", "macd", "bollinger", "atr", "stochastic",
-    "highest", "lowest", "roc", "stddev", "volume_average",
-]  # fmt: skip
-Line: TypeAlias = Literal["main", "signal", "upper", "lower"]
-
-_OTHER_LINES = {"macd": ("signal",), "stochastic": ("signal",), "bollinger": ("upper", "lower")}
-
-
-@dataclass(frozen=True)
-class Indicator:
-    name: IndicatorName
-    periods: tuple[Period, ...] = ()
-    """MACD's are fast, slow and signal; the Stochastic's are look-back, %K smoothing and %D."""
-    width: Number = 0
-    """Of Bollinger Bands, in standard deviations."""
-    is_rival: bool = False
-    """The other usual convention: an EMA seeded with its first input, plain means for Wilder's
-    smoothing, or the sample standard deviation."""
-
-    def __post_init__(self) -> None:
-        expected = 0 if self.name in PRICES else 3 if self.name in ("macd", "stochastic") else 1
-        if len(self.periods) != expected:
-            raise ValueError(f"{self.name} takes {expected} periods")
-
-    @property
-    def first_bar(self) -> int:
-        """The first bar, from 1, on which all of its lines have a value."""
-        if self.name == "macd":
-            return max(self.periods[:2]) + self.periods[2] - 1
-        if self.name == "stochastic":
-            return sum(self.periods) - 2
-        return sum(self.periods) + (self.name in (*PRICES, "rsi", "atr", "roc"))
 
 
 @dataclass(frozen=True)
@@ -52,12 +16,12 @@ class Value:
     """`times` the indicator's line as it stood `ago` bars earlier."""
 
     of: Indicator
-    line: Line = "main"
+    line: str = "main"
     ago: Count = 0
     times: Number = 1
 
     def __post_init__(self) -> None:
-        if self.line not in ("main", *_OTHER_LINES.get(self.of.name, ())):
+        if self.line not in self.of.definition.lines:
             raise ValueError(f"{self.of.name} has no {self.line} line")
 
 

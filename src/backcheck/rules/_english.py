@@ -4,7 +4,7 @@ from random import Random
 
 from backcheck.rules._conditions import Condition, Cross, Group, leaves
 from backcheck.rules._model import FixedStop, Protection, RuleSet, TrailingStop
-from backcheck.rules._phrases import Phrases, bars, definitions
+from backcheck.rules._phrases import Phrases, bars
 
 _STYLES = {
     "trend": ["trend-following", "momentum"],
@@ -260,4 +260,5 @@ class _Description:
             lines.append(
                 "To cross above (below) is to be above (below) on this bar and not on the bar before."
             )
-        return lines + definitions(rules.indicators)
+        explained = (line for each in rules.indicators for line in each.definition.explanation)
+        return [*lines, *dict.fromkeys(explained)]

@@ -1,47 +1,80 @@
-"""Indicators from their definitions, in NumPy. Nothing here comes from Backtrader."""
+"""Each indicator, defined once with all its views. Its values are NumPy's, and none come from Backtrader."""
 
-from collections.abc import Callable, Mapping
-from typing import TypeAlias
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, NamedTuple, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
 from numpy.lib.stride_tricks import sliding_window_view
+from pydantic import ConfigDict, Field, with_config
 
-from backcheck.rules._conditions import PRICES, Indicator, Line
-
+Period: TypeAlias = Annotated[int, Field(ge=1, le=1000)]
+Number: TypeAlias = Annotated[float, Field(ge=-1e6, le=1e6)]
 Floats: TypeAlias = npt.NDArray[np.float64]
+_Prices: TypeAlias = Mapping[str, Floats]
 
 
-def lines_of(indicator: Indicator, prices: Mapping[str, Floats]) -> dict[Line, Floats]:
-    """Each line, as long as the prices, with NaN until it has a value."""
-    name, is_rival = indicator.name, indicator.is_rival
-    if name in PRICES:
-        return {"main": prices[name]}
-    close, period = prices["close"], indicator.periods[0]
-    if name == "macd":
-        fast, slow, signal = indicator.periods
-        gap = _ema(close, fast, is_rival) - _ema(close, slow, is_rival)
-        return {"main": gap, "signal": _ema(gap, signal, is_rival)}
-    if name == "stochastic":
-        top, bottom = _rolling(prices["high"], period, np.max), _rolling(prices["low"], period, np.min)
-        percent_k = _mean(_percentage(close - bottom, top - bottom), indicator.periods[1])
-        return {"main": percent_k, "signal": _mean(percent_k, indicator.periods[2])}
-    if name == "bollinger":
-        middle, reach = _mean(close, period), indicator.width * _deviation(close, period, is_rival)
-        return {"main": middle, "upper": middle + reach, "lower": middle - reach}
-    single: dict[str, Callable[[], Floats]] = {
-        "sma": lambda: _mean(close, period),
-        "ema": lambda: _ema(close, period, is_rival),
-        "wma": lambda: _weighted_mean(close, period),
-        "rsi": lambda: _rsi(close, period, is_rival),
-        "atr": lambda: _wilder(_true_range(prices), period, is_rival),
-        "highest": lambda: _rolling(prices["high"], period, np.max),
-        "lowest": lambda: _rolling(prices["low"], period, np.min),
-        "roc": lambda: 100 * (close / earlier(close, period) - 1),
-        "stddev": lambda: _deviation(close, period, is_rival),
-        "volume_average": lambda: _mean(prices["volume"], period),
-    }
-    return {"main": single[name]()}
+@with_config(ConfigDict(validate_by_name=True, serialize_by_alias=True))
+@dataclass(frozen=True)
+class Indicator:
+    name: str
+    periods: tuple[Period, ...] = ()
+    width: Number = 0
+    """Of Bollinger Bands, in standard deviations."""
+    uses_other_convention: Annotated[bool, Field(alias="is_rival")] = False
+
+    def __post_init__(self) -> None:
+        if self.name not in INDICATORS:
+            raise ValueError(f"there is no indicator named {self.name!r:.40}")
+        if len(self.periods) != self.definition.periods:
+            raise ValueError(f"{self.name} takes {self.definition.periods} periods")
+
+    @property
+    def definition(self) -> "Definition":
+        return INDICATORS[self.name]
+
+    @property
+    def first_bar(self) -> int:
+        return self.definition.first_bar(*self.periods)
+
+    @property
+    def convention(self) -> "Convention":
+        return (self.uses_other_convention and self.definition.other) or Convention(self.definition.source)
+
+
+class Convention(NamedTuple):
+    source: str
+    mutation: str | None = None
+    """The kind of mutant that has it."""
+    needs: str = ""
+    """Code that `source` calls."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Definition:
+    """In its texts `{0}`, `{1}` and `{2}` stand for the periods, and `{width}` for the width."""
+
+    periods: int = 1
+    first_bar: Callable[..., int] = lambda period: period
+    """From the periods: the first bar, from 1, on which all of its lines have a value."""
+    values: Callable[..., Floats | Sequence[Floats]]
+    """From the prices, the indicator and its periods: each line, with NaN until it has a value."""
+    source: str
+    other: Convention | None = None
+    """The other usual way to compute it."""
+    lines: Mapping[str, tuple[str, str]] = field(default_factory=lambda: {"main": ("", "")})
+    """Each line's attribute in Backtrader, and the word that stands for `{line}` in its names."""
+    names: Sequence[str]
+    previous: str | None = None
+    """A better name for its value one bar ago."""
+    explanation: Sequence[str] = ()
+    is_oscillator: bool = False
+    """Whether it runs from 0 to 100."""
+    is_directed: bool = True
+    """Whether the short side reads it upside down, and then as `opposite`, if there is one."""
+    opposite: str | None = None
+    other_average: str | None = None
 
 
 def earlier(values: Floats, bars: int) -> Floats:
@@ -62,8 +95,9 @@ def _weighted_mean(values: Floats, period: int) -> Floats:
     return _rolling(values, period, lambda windows, axis: (windows * weights).sum(axis) / weights.sum())
 
 
-def _deviation(values: Floats, period: int, is_sample: bool) -> Floats:
-    return _rolling(values, period, lambda windows, axis: windows.std(axis, ddof=int(is_sample)))
+def _deviation(prices: _Prices, of: Indicator, period: int) -> Floats:
+    ddof = int(of.uses_other_convention)
+    return _rolling(prices["close"], period, lambda windows, axis: windows.std(axis, ddof=ddof))
 
 
 def _smoothed(values: Floats, weight: float, seed_length: int) -> Floats:
@@ -79,24 +113,197 @@ def _smoothed(values: Floats, weight: float, seed_length: int) -> Floats:
     return result
 
 
-def _ema(values: Floats, period: int, starts_at_first_value: bool) -> Floats:
-    return _smoothed(values, 2 / (period + 1), 1 if starts_at_first_value else period)
+def _ema(values: Floats, of: Indicator, period: int) -> Floats:
+    return _smoothed(values, 2 / (period + 1), 1 if of.uses_other_convention else period)
 
 
-def _wilder(values: Floats, period: int, is_plain_mean: bool) -> Floats:
-    return _mean(values, period) if is_plain_mean else _smoothed(values, 1 / period, period)
-
-
-def _rsi(close: Floats, period: int, is_plain_mean: bool) -> Floats:
-    change = close - earlier(close, 1)
-    gain, loss = (_wilder(np.maximum(move, 0), period, is_plain_mean) for move in (change, -change))
-    return _percentage(gain, gain + loss)
-
-
-def _true_range(prices: Mapping[str, Floats]) -> Floats:
-    before = earlier(prices["close"], 1)
-    return np.maximum(prices["high"], before) - np.minimum(prices["low"], before)
+def _wilder(values: Floats, of: Indicator, period: int) -> Floats:
+    return _mean(values, period) if of.uses_other_convention else _smoothed(values, 1 / period, period)
 
 
 def _percentage(part: Floats, whole: Floats) -> Floats:
     return np.asarray(100 * np.divide(part, whole, out=np.full(len(part), 0.5), where=whole != 0))
+
+
+def _rsi(prices: _Prices, of: Indicator, period: int) -> Floats:
+    change = prices["close"] - earlier(prices["close"], 1)
+    gain, loss = (_wilder(np.maximum(move, 0), of, period) for move in (change, -change))
+    return _percentage(gain, gain + loss)
+
+
+def _atr(prices: _Prices, of: Indicator, period: int) -> Floats:
+    before = earlier(prices["close"], 1)
+    return _wilder(np.maximum(prices["high"], before) - np.minimum(prices["low"], before), of, period)
+
+
+def _macd(prices: _Prices, of: Indicator, fast: int, slow: int, signal: int) -> Sequence[Floats]:
+    gap = _ema(prices["close"], of, fast) - _ema(prices["close"], of, slow)
+    return gap, _ema(gap, of, signal)
+
+
+def _bollinger(prices: _Prices, of: Indicator, period: int) -> Sequence[Floats]:
+    middle, reach = _mean(prices["close"], period), of.width * _deviation(prices, of, period)
+    return middle, middle + reach, middle - reach
+
+
+def _stochastic(prices: _Prices, _: Indicator, period: int, k_period: int, d_period: int) -> Sequence[Floats]:
+    top, bottom = _rolling(prices["high"], period, np.max), _rolling(prices["low"], period, np.min)
+    percent_k = _mean(_percentage(prices["close"] - bottom, top - bottom), k_period)
+    return percent_k, _mean(percent_k, d_period)
+
+
+def _price(name: str, *, opposite: str | None = None, is_directed: bool = True) -> Definition:
+    return Definition(
+        periods=0,
+        first_bar=lambda: 1,
+        values=lambda prices, _: prices[name],
+        source=f"self.data.{name}",
+        names=[f"the {name}"],
+        previous=f"the previous bar's {name}",
+        is_directed=is_directed,
+        opposite=opposite,
+    )
+
+
+def _channel(name: str, price: str, reduce: Callable[..., Floats], *, opposite: str) -> Definition:
+    return Definition(
+        values=lambda prices, _, period: _rolling(prices[price], period, reduce),
+        source=f"bt.ind.{name.title()}(self.data.{price}, period={{0}})",
+        names=[f"the {{0}}-bar {name} {price}"],
+        previous=f"the {name} {price} of the previous {{0}} bars (a Donchian channel, without the current "
+        "bar)",
+        opposite=opposite,
+    )
+
+
+_RUNNING_EMA = """\
+class RunningEMA(bt.Indicator):
+    lines = ("ema",)
+    params = dict(period=30)
+
+    def nextstart(self):
+        self.lines.ema[0] = self.data[0]
+
+    def next(self):
+        weight = 2 / (self.p.period + 1)
+        self.lines.ema[0] = self.lines.ema[-1] + weight * (self.data[0] - self.lines.ema[-1])"""
+_MACD = "bt.ind.MACD(self.data.close, period_me1={0}, period_me2={1}, period_signal={2}"
+_BANDS = "bt.ind.BollingerBands(self.data.close, period={0}, devfactor={width:g}"
+_TO_SAMPLE = " * ({0} / ({0} - 1)) ** 0.5"
+_EMA = (
+    "An n-bar EMA gives the newest value the weight 2 / (n + 1), and starts from the plain mean of its "
+    "first n values."
+)
+_WILDER = "Wilder's smoothing (weight 1 / n, starting from the plain mean of the first n)"
+
+PRICES = {
+    "open": _price("open"),
+    "high": _price("high", opposite="low"),
+    "low": _price("low", opposite="high"),
+    "close": _price("close"),
+    "volume": _price("volume", is_directed=False),
+}
+INDICATORS = PRICES | {
+    "sma": Definition(
+        values=lambda prices, _, period: _mean(prices["close"], period),
+        source="bt.ind.SMA(self.data.close, period={0})",
+        names=["the {0}-bar SMA", "SMA({0})", "the {0}-bar simple moving average"],
+        other_average="ema",
+    ),
+    "ema": Definition(
+        values=lambda prices, of, period: _ema(prices["close"], of, period),
+        source="bt.ind.EMA(self.data.close, period={0})",
+        other=Convention("RunningEMA(self.data.close, period={0})", "indicator_seed", _RUNNING_EMA),
+        names=["the {0}-bar EMA", "EMA({0})", "the {0}-bar exponential moving average"],
+        explanation=[_EMA],
+        other_average="sma",
+    ),
+    "wma": Definition(
+        values=lambda prices, _, period: _weighted_mean(prices["close"], period),
+        source="bt.ind.WMA(self.data.close, period={0})",
+        names=["the {0}-bar WMA", "WMA({0})", "the {0}-bar weighted moving average"],
+        explanation=["An n-bar WMA weights the closes 1, 2, ..., n, the newest most."],
+        other_average="ema",
+    ),
+    "rsi": Definition(
+        first_bar=lambda period: period + 1,
+        values=_rsi,
+        source="bt.ind.RSI(self.data.close, period={0}, safediv=True)",
+        other=Convention("bt.ind.RSI_SMA(self.data.close, period={0}, safediv=True)", "smoothing"),
+        names=["the {0}-bar RSI", "RSI({0})"],
+        explanation=[f"RSI averages the close-to-close gains and losses with {_WILDER}."],
+        is_oscillator=True,
+    ),
+    "macd": Definition(
+        periods=3,
+        first_bar=lambda fast, slow, signal: max(fast, slow) + signal - 1,
+        values=_macd,
+        source=_MACD + ")",
+        other=Convention(_MACD + ", movav=RunningEMA)", "indicator_seed", _RUNNING_EMA),
+        lines={"main": (".macd", "line"), "signal": (".signal", "signal line")},
+        names=["the MACD({0}, {1}, {2}) {line}"],
+        explanation=[
+            "MACD(a, b, c) is the a-bar EMA of the close less the b-bar EMA; its signal line is the c-bar "
+            "EMA of that.",
+            _EMA,
+        ],
+    ),
+    "bollinger": Definition(
+        values=_bollinger,
+        source=_BANDS + ")",
+        other=Convention(_BANDS + _TO_SAMPLE + ")", "sample_deviation"),
+        lines={"main": (".mid", "middle"), "upper": (".top", "upper"), "lower": (".bot", "lower")},
+        names=["the {line} Bollinger Band({0}, {width:g})"],
+        explanation=[
+            "Bollinger Bands(n, k) are the n-bar SMA of the close (the middle band), plus and minus k "
+            "population standard deviations of those closes."
+        ],
+    ),
+    "atr": Definition(
+        first_bar=lambda period: period + 1,
+        values=_atr,
+        source="bt.ind.ATR(self.data, period={0})",
+        other=Convention("bt.ind.ATR(self.data, period={0}, movav=bt.ind.SMA)", "smoothing"),
+        names=["the {0}-bar ATR", "ATR({0})"],
+        explanation=[f"ATR averages the true range, which first exists on bar 2, with {_WILDER}."],
+        is_directed=False,
+    ),
+    "stochastic": Definition(
+        periods=3,
+        first_bar=lambda *periods: sum(periods) - 2,
+        values=_stochastic,
+        source="bt.ind.Stochastic(self.data, period={0}, period_dfast={1}, period_dslow={2})",
+        lines={"main": (".percK", "%K"), "signal": (".percD", "%D")},
+        names=["Stochastic({0}, {1}, {2}) {line}"],
+        explanation=[
+            "Stochastic(a, b, c) is the slow one: take 100 x (close - lowest low) / (highest high - lowest "
+            "low) over a bars; %K is its b-bar SMA, and %D is the c-bar SMA of %K."
+        ],
+        is_oscillator=True,
+    ),
+    "highest": _channel("highest", "high", np.max, opposite="lowest"),
+    "lowest": _channel("lowest", "low", np.min, opposite="highest"),
+    "roc": Definition(
+        first_bar=lambda period: period + 1,
+        values=lambda prices, _, period: 100 * (prices["close"] / earlier(prices["close"], period) - 1),
+        source="bt.ind.RateOfChange100(self.data.close, period={0})",
+        names=["the {0}-bar rate of change", "ROC({0})"],
+        explanation=[
+            "The n-bar rate of change (ROC) is in percent: 100 x (close / the close n bars earlier - 1)."
+        ],
+    ),
+    "stddev": Definition(
+        values=_deviation,
+        source="bt.ind.StdDev(self.data.close, period={0})",
+        other=Convention("bt.ind.StdDev(self.data.close, period={0})" + _TO_SAMPLE),
+        names=["the {0}-bar standard deviation", "StdDev({0})"],
+        explanation=["The standard deviation is the population one, of the closes."],
+        is_directed=False,
+    ),
+    "volume_average": Definition(
+        values=lambda prices, _, period: _mean(prices["volume"], period),
+        source="bt.ind.SMA(self.data.volume, period={0})",
+        names=["the {0}-bar average volume", "the {0}-bar mean volume"],
+        is_directed=False,
+    ),
+}

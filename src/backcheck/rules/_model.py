@@ -8,17 +8,8 @@ from typing import Annotated, Literal, TypeAlias, get_args
 
 from pydantic import Field
 
-from backcheck.rules._conditions import (
-    PRICES,
-    Condition,
-    Count,
-    Indicator,
-    NotOnWeekdays,
-    Period,
-    TimeOfDay,
-    leaves,
-    values_read,
-)
+from backcheck.rules._conditions import Condition, Count, NotOnWeekdays, TimeOfDay, leaves, values_read
+from backcheck.rules._indicators import PRICES, Indicator, Period
 
 Difficulty: TypeAlias = Literal["easy", "medium", "hard"]
 DIFFICULTIES: tuple[Difficulty, ...] = get_args(Difficulty)

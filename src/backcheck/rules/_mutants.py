@@ -10,26 +10,18 @@ from backcheck.rules._conditions import (
     Condition,
     Cross,
     Group,
-    Indicator,
-    IndicatorName,
     NotOnWeekdays,
     TimeOfDay,
     Value,
     grouped,
 )
-from backcheck.rules._model import FixedStop, Protection, RuleSet, Side, TrailingStop
+from backcheck.rules._indicators import Indicator
+from backcheck.rules._model import FixedStop, Protection, RuleSet, TrailingStop
+from backcheck.rules._rescaling import rebuilt
 
 _Changes: TypeAlias = Iterator[tuple[str, dict[str, Any]]]
 """Kinds of mutation, each with the fields that it sets."""
 
-_RIVAL_KINDS = {
-    "ema": "indicator_seed",
-    "macd": "indicator_seed",
-    "rsi": "smoothing",
-    "atr": "smoothing",
-    "bollinger": "sample_deviation",
-}
-_OTHER_AVERAGE: dict[str, IndicatorName] = {"sma": "ema", "ema": "sma", "wma": "ema"}
 # Under some rules these change nothing on any market: after a cross up, the first bar below is a cross down.
 _MAY_BE_EQUIVALENT = ("exit_cross_as_level", "reentry", "retry")
 
@@ -73,40 +65,22 @@ def _indicators(rules: RuleSet) -> _Changes:
             for period in _neighbours(current, 2)
         ]
         variants += [("threshold", replace(old, width=width)) for width in _nudged(old.width)]
-        if old.name in _RIVAL_KINDS:
-            variants.append((_RIVAL_KINDS[old.name], replace(old, is_rival=not old.is_rival)))
-        if old.name in _OTHER_AVERAGE:
-            variants.append(("average_type", replace(old, name=_OTHER_AVERAGE[old.name])))
-        for kind, new in variants:
-            fields: dict[str, Any] = {
-                name: Side(_swapped(side.entry, old, new), side.exit and _swapped(side.exit, old, new))
-                for name, side in _named_sides(rules)
-            }
-            if rules.protection and isinstance(rules.stop, FixedStop) and rules.stop_atr == old:
-                fields["protection"] = replace(rules.protection, stop=replace(rules.stop, atr=new))
-            yield kind, fields
+        if (other := old.definition.other) and other.mutation:
+            switched = replace(old, uses_other_convention=not old.uses_other_convention)
+            variants.append((other.mutation, switched))
+        if old.definition.other_average:
+            variants.append(("average_type", replace(old, name=old.definition.other_average)))
+        yield from ((kind, vars(_swapped(rules, old, new))) for kind, new in variants)
 
 
-def _named_sides(rules: RuleSet) -> list[tuple[str, Side]]:
-    return [("long" if way > 0 else "short", side) for way, side in rules.sides.items()]
-
-
-def _swapped(condition: Condition, old: Indicator, new: Indicator) -> Condition:
-    if isinstance(condition, Group):
-        return replace(condition, parts=tuple(_swapped(part, old, new) for part in condition.parts))
-    if isinstance(condition, Compare | Cross):
-        operands = {"left": condition.left, "right": condition.right}
-        uses = {
-            name: value for name, value in operands.items() if isinstance(value, Value) and value.of == old
-        }
-        changed: dict[str, Any] = {name: replace(value, of=new) for name, value in uses.items()}
-        return replace(condition, **changed)
-    return condition
+def _swapped(rules: RuleSet, old: Indicator, new: Indicator) -> Any:
+    return rebuilt(rules, lambda part: new if part == old else part)
 
 
 def _signals(rules: RuleSet) -> _Changes:
     step = Timeframe.parse(rules.timeframe).count
-    for name, side in _named_sides(rules):
+    for way, side in rules.sides.items():
+        name = "long" if way > 0 else "short"
         for kind, entry in _conditions(side.entry, step):
             yield kind, {name: replace(side, entry=entry)}
         if side.exit:
@@ -147,7 +121,7 @@ def _comparisons(condition: Compare | Cross) -> Iterator[tuple[str, Condition]]:
         yield from (("streak", replace(condition, streak=streak)) for streak in _neighbours(condition.streak))
     right = condition.right
     if not isinstance(right, Value):
-        is_oscillator = condition.left.of.name in ("rsi", "stochastic")
+        is_oscillator = condition.left.of.definition.is_oscillator
         levels = [right - 1, right + 1] if is_oscillator else _nudged(right) if right else [-0.2, 0.2]
         yield from (("threshold", replace(condition, right=level)) for level in levels)
         return

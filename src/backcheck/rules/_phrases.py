@@ -2,66 +2,12 @@
 
 from random import Random
 
-from backcheck.rules._conditions import (
-    PRICES,
-    Compare,
-    Condition,
-    Cross,
-    Group,
-    Indicator,
-    NotOnWeekdays,
-    Value,
-    clock,
-)
+from backcheck.rules._conditions import Compare, Condition, Cross, Group, NotOnWeekdays, Value, clock
+from backcheck.rules._indicators import INDICATORS, PRICES
 
 _DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday")
-_NAMES = {
-    "sma": ["the {0}-bar SMA", "SMA({0})", "the {0}-bar simple moving average"],
-    "ema": ["the {0}-bar EMA", "EMA({0})", "the {0}-bar exponential moving average"],
-    "wma": ["the {0}-bar WMA", "WMA({0})", "the {0}-bar weighted moving average"],
-    "rsi": ["the {0}-bar RSI", "RSI({0})"],
-    "atr": ["the {0}-bar ATR", "ATR({0})"],
-    "roc": ["the {0}-bar rate of change", "ROC({0})"],
-    "stddev": ["the {0}-bar standard deviation", "StdDev({0})"],
-    "volume_average": ["the {0}-bar average volume", "the {0}-bar mean volume"],
-    "highest": ["the {0}-bar highest high"],
-    "lowest": ["the {0}-bar lowest low"],
-}
-_LINE_NAMES = {
-    "macd": {"main": "the MACD({0}, {1}, {2}) line", "signal": "the MACD({0}, {1}, {2}) signal line"},
-    "stochastic": {"main": "Stochastic({0}, {1}, {2}) %K", "signal": "Stochastic({0}, {1}, {2}) %D"},
-    "bollinger": {
-        "main": "the middle Bollinger Band({0}, {width:g})",
-        "upper": "the upper Bollinger Band({0}, {width:g})",
-        "lower": "the lower Bollinger Band({0}, {width:g})",
-    },
-}
-_EMA = (
-    "An n-bar EMA gives the newest value the weight 2 / (n + 1), and starts from the plain mean of its "
-    "first n values."
-)
-_WILDER = "Wilder's smoothing (weight 1 / n, starting from the plain mean of the first n)"
-_DEFINITIONS = {
-    "ema": [_EMA],
-    "wma": ["An n-bar WMA weights the closes 1, 2, ..., n, the newest most."],
-    "rsi": [f"RSI averages the close-to-close gains and losses with {_WILDER}."],
-    "macd": [
-        "MACD(a, b, c) is the a-bar EMA of the close less the b-bar EMA; its signal line is the c-bar EMA "
-        "of that.",
-        _EMA,
-    ],
-    "bollinger": [
-        "Bollinger Bands(n, k) are the n-bar SMA of the close (the middle band), plus and minus k population "
-        "standard deviations of those closes."
-    ],
-    "atr": [f"ATR averages the true range, which first exists on bar 2, with {_WILDER}."],
-    "stochastic": [
-        "Stochastic(a, b, c) is the slow one: take 100 x (close - lowest low) / (highest high - lowest low) "
-        "over a bars; %K is its b-bar SMA, and %D is the c-bar SMA of %K."
-    ],
-    "roc": ["The n-bar rate of change (ROC) is in percent: 100 x (close / the close n bars earlier - 1)."],
-    "stddev": ["The standard deviation is the population one, of the closes."],
-}
+# Each takes a draw, in this order. One more would change the words that every released seed gives.
+_DRAWN = ("sma", "ema", "wma", "rsi", "atr", "roc", "stddev", "volume_average", "highest", "lowest")
 _SIDES = {"above": ["above", "above", "greater than"], "below": ["below", "below", "less than"]}
 
 
@@ -69,40 +15,24 @@ def bars(count: int) -> str:
     return f"{count} bar{'s' * (count != 1)}"
 
 
-def definitions(indicators: list[Indicator]) -> list[str]:
-    return list(dict.fromkeys(line for each in indicators for line in _DEFINITIONS.get(each.name, [])))
-
-
 class Phrases:
     """One description's vocabulary: it names a thing in one way throughout."""
 
     def __init__(self, draw: Random) -> None:
         self._draw = draw
-        self._names = {name: draw.choice(options) for name, options in _NAMES.items()}
-        self._sides = {
-            side: options[index] for index in [draw.randrange(3)] for side, options in _SIDES.items()
-        }
+        self._names = {name: draw.choice(INDICATORS[name].names) for name in _DRAWN}
+        self._voice = draw.randrange(3)
 
     def value(self, value: Value | float) -> str:
         if not isinstance(value, Value):
             return f"{value:g}"
-        name, periods = value.of.name, value.of.periods
-        if name in ("highest", "lowest") and value.ago == 1:
-            edge = "highest high" if name == "highest" else "lowest low"
-            text = (
-                f"the {edge} of the previous {periods[0]} bars (a Donchian channel, without the current bar)"
-            )
-        elif name in PRICES:
-            text = (
-                f"the previous bar's {name}"
-                if value.ago == 1
-                else f"the {name}" + f" of {bars(value.ago)} earlier" * bool(value.ago)
-            )
-        else:
-            pattern = _LINE_NAMES[name][value.line] if name in _LINE_NAMES else self._names[name]
-            text = pattern.format(
-                *periods, width=value.of.width
-            ) + f" as it stood {bars(value.ago)} earlier" * bool(value.ago)
+        indicator, definition = value.of, value.of.definition
+        name = self._names.get(indicator.name) or definition.names[self._voice % len(definition.names)]
+        if value.ago == 1 and definition.previous:
+            name = definition.previous
+        elif value.ago:
+            name += f" {'of' if indicator.name in PRICES else 'as it stood'} {bars(value.ago)} earlier"
+        text = name.format(*indicator.periods, width=indicator.width, line=definition.lines[value.line][1])
         return f"{value.times:g} times " * (value.times != 1) + text
 
     def condition(self, condition: Condition) -> str:
@@ -125,11 +55,8 @@ class Phrases:
         )
 
     def _comparison(self, condition: Compare) -> str:
-        left, right, side = (
-            self.value(condition.left),
-            self.value(condition.right),
-            self._sides[condition.side],
-        )
+        left, right = self.value(condition.left), self.value(condition.right)
+        side = _SIDES[condition.side][self._voice]
         other = condition.right
         if (
             isinstance(other, Value)

@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 from random import Random
 from typing import Literal
 
-from backcheck.rules._conditions import Condition, Indicator, NotOnWeekdays, TimeOfDay, grouped
+from backcheck.rules._conditions import Condition, NotOnWeekdays, TimeOfDay, grouped
+from backcheck.rules._indicators import Indicator
 from backcheck.rules._model import (
     Difficulty,
     EntryOrder,

@@ -5,32 +5,16 @@ from dataclasses import replace
 from random import Random
 from typing import Literal, TypeAlias
 
-from backcheck.rules._conditions import (
-    Compare,
-    Condition,
-    Cross,
-    Group,
-    Indicator,
-    IndicatorName,
-    Line,
-    Value,
-    grouped,
-)
+from backcheck.rules._conditions import Compare, Condition, Cross, Group, Value, grouped
+from backcheck.rules._indicators import Indicator
 
 Style: TypeAlias = Literal["trend", "reversion", "breakout"]
 Setup: TypeAlias = tuple[Condition, Condition]
 """An entry and the exit that goes with it."""
 
 CLOSE, OPEN, HIGH, LOW = (Value(Indicator(name)) for name in ("close", "open", "high", "low"))
-_AVERAGES: tuple[IndicatorName, ...] = ("sma", "ema", "wma")
-_OPPOSITE_NAMES: dict[str, IndicatorName] = {
-    "high": "low",
-    "low": "high",
-    "highest": "lowest",
-    "lowest": "highest",
-}
-_OPPOSITE_LINES: dict[str, Line] = {"upper": "lower", "lower": "upper"}
-_UNDIRECTED = ("volume", "volume_average", "atr", "stddev")
+_AVERAGES = ("sma", "ema", "wma")
+_OPPOSITE_LINES = {"upper": "lower", "lower": "upper"}
 
 
 class Setups:
@@ -88,7 +72,7 @@ class Setups:
         ]
         return choice(filters)
 
-    def _line(self, name: IndicatorName, *periods: int) -> Value:
+    def _line(self, name: str, *periods: int) -> Value:
         return Value(Indicator(name, (self._draw.choice(periods),)))
 
     def _average(self, *periods: int) -> Value:
@@ -209,17 +193,17 @@ def mirrored(condition: Condition) -> Condition:
     """The same idea for the short side."""
     if isinstance(condition, Group):
         return replace(condition, parts=tuple(map(mirrored, condition.parts)))
-    if not isinstance(condition, Compare | Cross) or condition.left.of.name in _UNDIRECTED:
+    if not isinstance(condition, Compare | Cross) or not condition.left.of.definition.is_directed:
         return condition
     right = condition.right
     if isinstance(right, Value):
         right = _mirrored_value(right)
     else:
-        right = (100 if condition.left.of.name in ("rsi", "stochastic") else 0) - right
+        right = (100 if condition.left.of.definition.is_oscillator else 0) - right
     side: Literal["above", "below"] = "below" if condition.side == "above" else "above"
     return replace(condition, left=_mirrored_value(condition.left), side=side, right=right)
 
 
 def _mirrored_value(value: Value) -> Value:
-    indicator = replace(value.of, name=_OPPOSITE_NAMES.get(value.of.name, value.of.name))
+    indicator = replace(value.of, name=value.of.definition.opposite or value.of.name)
     return Value(indicator, _OPPOSITE_LINES.get(value.line, value.line), value.ago, round(2 - value.times, 4))

@@ -6,17 +6,8 @@ import numpy as np
 import numpy.typing as npt
 
 from backcheck.market import COLUMNS, Bars
-from backcheck.rules._conditions import (
-    Compare,
-    Condition,
-    Cross,
-    Group,
-    Indicator,
-    Line,
-    NotOnWeekdays,
-    Value,
-)
-from backcheck.rules._indicators import Floats, earlier, lines_of
+from backcheck.rules._conditions import Compare, Condition, Cross, Group, NotOnWeekdays, Value
+from backcheck.rules._indicators import Floats, Indicator, earlier
 
 TIE = 1e-8
 """Values this close, relative to their size, could be ordered either way by a sound implementation."""
@@ -39,16 +30,17 @@ class Signals:
         }
         minutes = bars.frame.index.to_numpy().astype("M8[m]").astype(np.int64)
         self._minute, self._weekday = minutes % 1440, (minutes // 1440 + 3) % 7  # 1970 began on a Thursday.
-        self._lines: dict[Indicator, dict[Line, Floats]] = {}
+        self._lines: dict[Indicator, dict[str, Floats]] = {}
         self._truths: dict[Condition, Truth] = {}
 
     def __len__(self) -> int:
         return len(self._minute)
 
     def values(self, value: Value) -> Floats:
-        if value.of not in self._lines:
-            self._lines[value.of] = lines_of(value.of, self._columns)
-        return earlier(self._lines[value.of][value.line], value.ago) * value.times
+        if (of := value.of) not in self._lines:
+            lines = np.atleast_2d(of.definition.values(self._columns, of, *of.periods))
+            self._lines[of] = dict(zip(of.definition.lines, lines, strict=True))
+        return earlier(self._lines[of][value.line], value.ago) * value.times
 
     def truth(self, condition: Condition) -> Truth:
         if (truth := self._truths.get(condition)) is None:
@@ -75,7 +67,8 @@ class Signals:
         reach = 1 if isinstance(condition, Cross) else condition.streak - 1
         last_tie = int(ties[-1]) + reach if len(ties) else -1
         # With no losses yet, Backtrader's RSI divides by zero unless told not to, which no task asks for.
-        if condition.left.of.name == "rsi" and not condition.left.of.is_rival and (left > 99.999).any():
+        of = condition.left.of
+        if of.name == "rsi" and not of.uses_other_convention and (left > 99.999).any():
             last_tie = len(self)
         holds = lead > 0
         if isinstance(condition, Cross):

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from backcheck.rules._conditions import Condition, TimeOfDay, Value, leaves
 from backcheck.rules._model import FixedStop, Protection, RuleSet, TrailingStop
-from backcheck.rules._source_signals import FIRST_VALUE_EMA, Expressions
+from backcheck.rules._source_signals import Expressions
 
 _CLOSE = "self.data.close[0]"
 _SIDE_NAMES = {1: "long", -1: "short"}
@@ -51,8 +51,7 @@ class _Writer:
         ]
         uses_time = any(isinstance(leaf, TimeOfDay) for each in rules.conditions for leaf in leaves(each))
         parts = ["from datetime import time\n\n" * uses_time + "import backtrader as bt"]
-        if any(each.is_rival and each.name in ("ema", "macd") for each in rules.indicators):
-            parts.append(FIRST_VALUE_EMA)
+        parts += dict.fromkeys(each.convention.needs for each in rules.indicators if each.convention.needs)
         parts.append("\n".join(_block("class TradingStrategy(bt.Strategy)", body[1:])))
         return "\n\n\n".join(parts) + "\n"
 

@@ -29,6 +29,7 @@ _FROZEN = {
     "Sizing": "kind amount base rounding",
     "RuleSet": "style timeframe first_bar long short reverses order protection time_exit cooldown sizing",
 }
+_STORED_AS = {"uses_other_convention": "is_rival"}
 
 
 def rules_hash(rules: object) -> str:
@@ -52,13 +53,11 @@ def split_of(rules: RuleSet) -> Split:
 
 def _spelled(value: object) -> str:
     if is_dataclass(value):
+        stored = {_STORED_AS.get(each.name, each.name): each for each in fields(value)}
         names = _FROZEN.get(type(value).__name__, "").split()
-        names += sorted(
-            each.name
-            for each in fields(value)
-            if each.name not in names and getattr(value, each.name) != each.default
-        )
-        parts = ", ".join(f"{name}={_spelled(getattr(value, name))}" for name in names)
+        added = sorted(stored.keys() - names)
+        names += [name for name in added if getattr(value, stored[name].name) != stored[name].default]
+        parts = ", ".join(f"{name}={_spelled(getattr(value, stored[name].name))}" for name in names)
         return f"{type(value).__name__}({parts})"
     if isinstance(value, list | tuple):
         parts = ", ".join(map(_spelled, value))
