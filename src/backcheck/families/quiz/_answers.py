@@ -38,8 +38,8 @@ class Backtested:
         return _FORMULAS[ask.template](self, ask)
 
     @cached_property
-    def rival(self) -> "Backtested":
-        return Backtested(self.scenario.model_copy(update={"rules": self.scenario.rival}), self.bars, ())
+    def benchmark(self) -> "Backtested":
+        return Backtested(self.scenario.model_copy(update={"rules": self.scenario.benchmark}), self.bars, ())
 
     @cached_property
     def drawdown(self) -> tuple[int, int, float, float]:
@@ -102,11 +102,11 @@ def _recovery(run: Backtested, _: Ask) -> Values:
 
 def _better(run: Backtested, _: Ask) -> Values:
     ours, theirs = run.scenario.names
-    return (theirs, run.rival.profit) if run.rival.profit > run.profit else (ours, run.profit)
+    return (theirs, run.benchmark.profit) if run.benchmark.profit > run.profit else (ours, run.profit)
 
 
 def _signal_counts(run: Backtested, _: Ask) -> Values:
-    ours, theirs = run.run.buy_signals, run.rival.run.buy_signals
+    ours, theirs = run.run.buy_signals, run.benchmark.run.buy_signals
     return ours, theirs, abs(ours - theirs)
 
 

@@ -95,14 +95,14 @@ def build_block(
         # A published strategy has few variants on short bars, and `allows` may take none of them.
         names = [recipe.strategy(block)] * _MOST_DRAWS + [SAMPLED] * 10 * _MOST_DRAWS
         drawn = (draw_strategy(name, recipe.parameters, recipe.markets.length, draw) for name in names)
-        strategy = next((each for each in drawn if allows(each.rules) and allows(each.rival)), None)
+        strategy = next((each for each in drawn if allows(each.rules) and allows(each.benchmark)), None)
         if strategy is None:
             continue
-        if max(strategy.rules.first_bar, strategy.rival.first_bar) > recipe.markets.length - 4:
+        if max(strategy.rules.first_bar, strategy.benchmark.first_bar) > recipe.markets.length - 4:
             continue
         scenario = Scenario(
             rules=strategy.rules,
-            rival=strategy.rival,
+            benchmark=strategy.benchmark,
             cash=recipe.cash,
             commission=recipe.commission,
             fast=int(strategy.parameters["pfast"]),
@@ -134,8 +134,8 @@ def _question(
     recipe: Recipe, index: int, strategy: Strategy, scenario: Scenario, group: Group, wording: int
 ) -> Question:
     markets, bars, template = recipe.markets, group.sibling.bars, TEMPLATES[group.ask.template]
-    if template.argument != "rival":
-        scenario = scenario.model_copy(update={"rival": None})
+    if template.argument != "benchmark":
+        scenario = scenario.model_copy(update={"benchmark": None})
     label = Labels(bars, dated=markets.named)
     stem = question_text(scenario, group.ask, bars, label=label, inline=markets.inline, wording=wording)
     text = with_form(stem, group.ask, label) if recipe.free_response else with_options(stem, group.options)

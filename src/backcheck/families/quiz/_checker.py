@@ -54,8 +54,8 @@ class Checker:
         if ask.template in ("sma_comparison", "signal_diff"):
             return (
                 self.run.rests_on_a_tie
-                or self.rival.run.rests_on_a_tie
-                or abs(self._profit - self.rival._profit) < 0.01
+                or self.benchmark.run.rests_on_a_tie
+                or abs(self._profit - self.benchmark._profit) < 0.01
             )
         if ask.template == "golden_cross_count":
             return any(abs(gap) <= _TIE * self._closes[0] for gap in self._gaps(ask))
@@ -102,13 +102,13 @@ class Checker:
         elif ask.template == "max_drawdown_window":
             falls = (self._fall(peak, trough) for peak in rows for trough in rows if peak <= trough)
             yield from (fall for fall in falls if fall.dollars == self._deepest.dollars)
-        elif ask.template == "sma_comparison" and self._profit == self.rival._profit:
+        elif ask.template == "sma_comparison" and self._profit == self.benchmark._profit:
             yield from ((name, self._profit) for name in self._scenario.names)
 
     @cached_property
-    def rival(self) -> "Checker":
+    def benchmark(self) -> "Checker":
         return Checker(
-            self._scenario.model_copy(update={"rules": self._scenario.rival}), self._bars, self._signals
+            self._scenario.model_copy(update={"rules": self._scenario.benchmark}), self._bars, self._signals
         )
 
     @cached_property
@@ -278,9 +278,9 @@ class Checker:
         return (self._profit / self._scenario.cash * len(self._rows) / self._held,) if self._held else None
 
     def sma_comparison(self, _: Ask) -> Values:
-        profits = zip(self._scenario.names, (self._profit, self.rival._profit), strict=True)
+        profits = zip(self._scenario.names, (self._profit, self.benchmark._profit), strict=True)
         return max(profits, key=lambda pair: pair[1])
 
     def signal_diff(self, _: Ask) -> Values:
-        counts = self.run.entry_signals, self.rival.run.entry_signals
+        counts = self.run.entry_signals, self.benchmark.run.entry_signals
         return *counts, max(counts) - min(counts)

@@ -47,7 +47,7 @@ class _Run:
         """Backtrader's answer, printed; None unless the prompt settles it."""
         template = TEMPLATES[ask.template]
         if self.checker.is_near_tie(ask) or (
-            template.argument == "rival" and not _is_askable(self.checker.rival)
+            template.argument == "benchmark" and not _is_askable(self.checker.benchmark)
         ):
             return None
         if (values := self.backtested.answer(ask)) is None or _could_round_either_way(values):
@@ -120,7 +120,7 @@ class Pool:
             busy = [bar for bar in sorted(set(fills)) if fills.count(bar) >= OPTIONS - 1]
             yield from (Ask(template=template, bar=bar) for bar in draw.sample(busy, len(busy)))
             return
-        if argument in (None, "rival"):
+        if argument in (None, "benchmark"):
             yield Ask(template=template)
             return
         run = self._runs[0].backtested

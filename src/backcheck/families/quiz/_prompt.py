@@ -34,8 +34,8 @@ def question_text(
     """Up to the options. Unless the bars are `inline`, only their number and any dates show in it."""
     template = TEMPLATES[ask.template]
     strategies = {"Strategy": scenario.rules}
-    if template.argument == "rival" and scenario.rival:
-        strategies = dict(zip(scenario.names, (scenario.rules, scenario.rival), strict=True))
+    if template.argument == "benchmark" and scenario.benchmark:
+        strategies = dict(zip(scenario.names, (scenario.rules, scenario.benchmark), strict=True))
     sections = {
         "Bars": _bars(bars, label, inline),
         "Account": _ACCOUNT.format(cash=_plain(scenario.cash, 1), percent=_plain(scenario.commission, 100)),

@@ -62,8 +62,8 @@ def published_setup(question: Question, bars: Bars) -> tuple[Scenario, Ask]:
                 arguments = {"nth": int(re.findall(r"\b(\d+)(?:st|nd|rd|th)\b", sentence)[0])}
             case "range":
                 arguments = {"bar": numbers[0], "last_bar": numbers[1]}
-            case "rival":
-                extra["rival"] = classic_rules(
+            case "benchmark":
+                extra["benchmark"] = classic_rules(
                     name, parameters | {"pfast": pairs[1][0], "pslow": pairs[1][1]}
                 )
                 extra["names"] = [f"(pfast={fast}, pslow={slow})" for fast, slow in pairs[:2]]

@@ -13,7 +13,7 @@ _Count = Annotated[int, Field(ge=1, le=10**7)]
 class Scenario(BaseModel):
     """A long-only strategy and its account."""
 
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, validate_by_name=True, serialize_by_alias=True)
 
     rules: RuleSet
     cash: Annotated[float, Field(gt=0, le=1e12)]
@@ -21,7 +21,7 @@ class Scenario(BaseModel):
     fast: _Count
     slow: _Count
     """The periods of the two averages that questions may ask about."""
-    rival: RuleSet | None = None
+    benchmark: Annotated[RuleSet | None, Field(alias="rival")] = None
     names: tuple[str, str] = ("Strategy 1", "Strategy 2")
 
 

@@ -1,4 +1,4 @@
-"""Drawing the strategy that a question is about, and a rival to compare it with."""
+"""Drawing the strategy that a question is about, and a benchmark to compare it with."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -24,7 +24,7 @@ class Strategy:
     name: str
     parameters: dict[str, float]
     rules: RuleSet
-    rival: RuleSet
+    benchmark: RuleSet
 
 
 def draw_strategy(name: str, pinned: Mapping[str, float], length: int, draw: Random) -> Strategy:
@@ -38,9 +38,9 @@ def draw_strategy(name: str, pinned: Mapping[str, float], length: int, draw: Ran
         rules = _long_only(draw)
         if is_short:
             rules = with_periods(rules, lambda period: max(period // 4, 2))
-        rival = with_periods(rules, lambda period: period + max(period // 3, 1))
+        benchmark = with_periods(rules, lambda period: period + max(period // 3, 1))
         first_bar = max(rules.first_bar, *map(int, parameters.values()))
-        return Strategy(name, parameters, replace(rules, first_bar=first_bar), rival)
+        return Strategy(name, parameters, replace(rules, first_bar=first_bar), benchmark)
     parameters["target_percent"] = pinned.get("target_percent", draw.choice([1.0, 1.0, 0.8, 0.5]))
     return Strategy(
         name,

@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 
 from backcheck.rules import Difficulty
 
-Argument: TypeAlias = Literal["row", "average", "nth", "range", "rival"]
+Argument: TypeAlias = Literal["row", "average", "nth", "range", "benchmark"]
 Values: TypeAlias = tuple[float | str, ...]
 """What fills a form. A bar is its index from 0."""
 
@@ -190,14 +190,14 @@ _HARD = _tier(
         "sma_comparison",
         "Run each strategy alone, from the starting cash. Which has the higher net P/L, and what is it?",
         "{name} with net P/L ${x}",
-        "rival",
+        "benchmark",
     ),
     (
         "signal_diff",
         "Run each strategy alone, from the starting cash. How many buy signals has Strategy 1, how many "
         "has Strategy 2, and how far apart are the two counts?",
         "{n} vs {n} (difference of {n})",
-        "rival",
+        "benchmark",
     ),
 )
 

@@ -44,8 +44,8 @@ def setup_of(question: Question, bars: Bars) -> tuple[Scenario, Ask]:
     scenario, ask = (
         (question.setup.scenario, question.setup.ask) if question.setup else published_setup(question, bars)
     )
-    needs_rival = ask.template in TEMPLATES and TEMPLATES[ask.template].argument == "rival"
-    if ask.template not in TEMPLATES or (needs_rival and not scenario.rival):
+    needs_benchmark = ask.template in TEMPLATES and TEMPLATES[ask.template].argument == "benchmark"
+    if ask.template not in TEMPLATES or (needs_benchmark and not scenario.benchmark):
         raise UnscoredError(f"its setup does not fit the template {ask.template!r:.60}")
     if max(ask.bar, ask.last_bar, scenario.rules.first_bar) > len(bars):
         raise UnscoredError(f"it needs more than its {len(bars)} bars")
