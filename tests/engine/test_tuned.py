@@ -100,72 +100,49 @@ def test_backtraders_own_indicators(engine, stock, bars):
     assert sum(bool(run.trades and run.reported.bars_tuned) for run in runs) > 80
 
 
-@pytest.mark.parametrize(
-    ("init", "body", "extra", "is_tuned"),
-    [
-        (
-            "pass",
-            "self.see(getattr(self.position, 'datetime', 0), self.broker.fundvalue, "
-            "self.broker.get_leverage())",
-            "",
-            True,
-        ),
-        ("self.broker.setcommission(0.001, interest=0.5)", "pass", "", True),
-        ("self.broker.setcommission(2, margin=100, mult=10)", "pass", "", True),
-        ("pass", "len(self) % 25 or self.broker.add_cash(7)", "", True),
-        ("pass", "len(self) != 50 or self.broker.setcommission(0.01, interest=0.3)", "", True),
-        (
-            "pass",
-            "len(self) % 20 or self.sell(size=1, exectype=bt.Order.StopTrail, trailpercent=0.02)",
-            "",
-            True,
-        ),
-        (
-            "self.add_timer(bt.timer.SESSION_START, weekdays=[2], cheat=True)",
-            "pass",
-            "def notify_timer(self, *_): self.buy(size=1)",
-            True,
-        ),
-        ("pass", "pass", "def notify_cashvalue(self, *values): self.see(*values)", True),
-        ("pass", "len(self) < 60 or self.env.runstop()", "", False),
-        ("pass", "self.see(self.data.tick_high)", "", False),
-        ("pass", "self.see(self.stats.broker.value[-1])", "", False),
-        ("self._addanalyzer(bt.analyzers.DrawDown)", "self.see(self.analyzers[0].rets.drawdown)", "", False),
-        ("pass", "self.see(self.data.close(-1)[0])", "", False),
-        ("self.x = self.data.close / (self.data.close - self.data.close)", "pass", "", False),
-        ("self.x = bt.ind.SMA(period=999)", "pass", "", False),
-        ("self.position = 1", "pass", "", False),
-        ("pass", "self.see(getattr(self.data, 'tick_' + 'open'))", "", False),
-        ("pass", "b = self.getbroker(); b.cash += 5", "", False),
-        ("pass", "self.see(getattr(self.broker, '_val' + 'ue'), vars(self.broker)['_leverage'])", "", False),
-        (
-            "pass",
-            "len(self) != 50 or setattr(self.broker.getcommissioninfo(self.data), '_creditrate', 0.01)",
-            "",
-            False,
-        ),
-        (
-            "pass",
-            "len(self) != 50 or setattr(self.broker.getcommissioninfo(self.data).p, 'mult', 2)",
-            "",
-            False,
-        ),
-        ("self.table = getattr(self.data.p, 'data' + 'name')", "self.see(len(self.table))", "", False),
-        ("pass", "self.see(len(self.getobservers()))", "", False),
-        (
-            "pass",
-            "self.see(isinstance(self.buy(size=1), bt.brokers.bbroker.BuyOrder))  # stats, tick_open",
-            "",
-            True,
-        ),
-    ],
-)
-def test_unusual_strategies_run_the_same_or_go_to_the_stock_loop(
-    engine, stock, bars, init, body, extra, is_tuned
-):
-    code = PROBE.format(init=init, next=body, extra=extra)
+def probe(body="pass", init="pass", extra=""):
+    return PROBE.format(init=init, next=body, extra=extra)
+
+
+TUNED = [
+    probe(
+        "self.see(getattr(self.position, 'datetime', 0), self.broker.fundvalue, self.broker.get_leverage())"
+    ),
+    probe(init="self.broker.setcommission(0.001, interest=0.5)"),
+    probe(init="self.broker.setcommission(2, margin=100, mult=10)"),
+    probe("len(self) % 25 or self.broker.add_cash(7)"),
+    probe("len(self) != 50 or self.broker.setcommission(0.01, interest=0.3)"),
+    probe("len(self) % 20 or self.sell(size=1, exectype=bt.Order.StopTrail, trailpercent=0.02)"),
+    probe(
+        init="self.add_timer(bt.timer.SESSION_START, weekdays=[2], cheat=True)",
+        extra="def notify_timer(self, *_): self.buy(size=1)",
+    ),
+    probe(extra="def notify_cashvalue(self, *values): self.see(*values)"),
+    probe("self.see(isinstance(self.buy(size=1), bt.brokers.bbroker.BuyOrder))  # stats, tick_open"),
+]
+LEFT_TO_THE_STOCK_LOOP = [
+    probe("len(self) < 60 or self.env.runstop()"),
+    probe("self.see(self.data.tick_high)"),
+    probe("self.see(self.stats.broker.value[-1])"),
+    probe("self.see(self.analyzers[0].rets.drawdown)", init="self._addanalyzer(bt.analyzers.DrawDown)"),
+    probe("self.see(self.data.close(-1)[0])"),
+    probe(init="self.x = self.data.close / (self.data.close - self.data.close)"),
+    probe(init="self.x = bt.ind.SMA(period=999)"),
+    probe(init="self.position = 1"),
+    probe("self.see(getattr(self.data, 'tick_' + 'open'))"),
+    probe("b = self.getbroker(); b.cash += 5"),
+    probe("self.see(getattr(self.broker, '_val' + 'ue'), vars(self.broker)['_leverage'])"),
+    probe("len(self) != 50 or setattr(self.broker.getcommissioninfo(self.data), '_creditrate', 0.01)"),
+    probe("len(self) != 50 or setattr(self.broker.getcommissioninfo(self.data).p, 'mult', 2)"),
+    probe("self.see(len(self.table))", init="self.table = getattr(self.data.p, 'data' + 'name')"),
+    probe("self.see(len(self.getobservers()))"),
+]
+
+
+@pytest.mark.parametrize("code", TUNED + LEFT_TO_THE_STOCK_LOOP, ids=itertools.count())
+def test_unusual_strategies_run_the_same_or_go_to_the_stock_loop(engine, stock, bars, code):
     run = both(engine, stock, code, bars)
-    assert (run.reported.bars_tuned == len(bars) - 1) == is_tuned
+    assert (run.reported.bars_tuned == len(bars) - 1) == (code in TUNED)
     if not run.error:
         assert run.reported.value == plain_value(code, bars)
 

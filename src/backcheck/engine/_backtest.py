@@ -4,7 +4,7 @@ import base64
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import numpy.typing as npt
@@ -24,7 +24,7 @@ from backcheck.engine._report import Decision, Fill, Notes, Report
 from backcheck.engine._request import NEEDS_STOCK, Request, may_read_adj_close
 from backcheck.engine._workers import Workers
 from backcheck.errors import InputError
-from backcheck.sandbox import Limits, Outcome
+from backcheck.sandbox import Closable, Limits, Outcome
 
 if TYPE_CHECKING:  # The sandbox loads this package, and must not load the market's generator.
     from backcheck.market import Bars
@@ -73,7 +73,7 @@ def check_timeout(timeout: float) -> None:
         raise InputError(f"The timeout must be above 0 and at most {_MAX_TIMEOUT} seconds, not {timeout}.")
 
 
-class Engine:
+class Engine(Closable):
     """Runs up to `jobs` strategies at once, each for at most `timeout` seconds. Safe under threads.
 
     With `stock`, or the variable `BACKCHECK_STOCK_BACKTRADER`, nothing of Backtrader is tuned.
@@ -203,12 +203,6 @@ class Engine:
 
     def close(self) -> None:
         self._workers.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def _reports(
         self,

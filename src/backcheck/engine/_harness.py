@@ -4,7 +4,6 @@ import ast
 import re
 import threading
 from collections.abc import Iterable, Iterator
-from typing import Self
 
 from pydantic import ValidationError
 
@@ -12,7 +11,7 @@ from backcheck.engine._backtest import check_timeout
 from backcheck.engine._failures import Failure, failure_of_stop, forged
 from backcheck.engine._harness_report import HarnessReport
 from backcheck.errors import SandboxError
-from backcheck.sandbox import Limits, Sandbox
+from backcheck.sandbox import Closable, Limits, Sandbox
 
 # A worker imports these before it is confined, so a script cannot add to them.
 _PRELOADED = re.compile(
@@ -50,7 +49,7 @@ def libraries(trees: Iterable[ast.Module]) -> frozenset[str]:
     return frozenset(names | {_COMPANIONS[root] for root in roots & set(_COMPANIONS)})
 
 
-class Harness:
+class Harness(Closable):
     """Runs up to `jobs` scripts at once. Safe under threads."""
 
     def __init__(self, *, jobs: int, timeout: float, allow_unconfined: bool, python: str | None) -> None:
@@ -104,9 +103,3 @@ class Harness:
             sandboxes, self._sandboxes = self._sandboxes or {}, None
         for sandbox in sandboxes.values():
             sandbox.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()

@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Self
 
 from pydantic import ValidationError
 
 from backcheck.engine._backtest import check_timeout
 from backcheck.engine._failures import failure_of_stop
 from backcheck.engine._report import ScriptReport, ScriptRequest
-from backcheck.sandbox import Limits, Sandbox
+from backcheck.sandbox import Closable, Limits, Sandbox
 
 
 @dataclass(frozen=True)
@@ -22,7 +21,7 @@ class ScriptRun:
     """What the run said of itself."""
 
 
-class Scripts:
+class Scripts(Closable):
     """Each program gets a fresh process in a fresh folder. Safe under threads."""
 
     def __init__(self, *, jobs: int, timeout: float, allow_unconfined: bool = False) -> None:
@@ -49,9 +48,3 @@ class Scripts:
 
     def close(self) -> None:
         self._sandbox.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()

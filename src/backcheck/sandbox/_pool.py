@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from copy import copy
@@ -110,7 +111,20 @@ def checked_python(path: str | os.PathLike[str]) -> str:
     return found
 
 
-class Sandbox:
+class Closable(ABC):
+    """Holds workers, which end with its `with` block."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class Sandbox(Closable):
     """Calls `handler`, a `"module:function"` from bytes to bytes, in a fresh confined process.
 
     Up to `jobs` workers start on demand and import the handler's module once; each run is a fork
@@ -192,12 +206,6 @@ class Sandbox:
             workers, self._workers = self._workers, set()
         for worker in workers:
             worker.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def _take_worker(self) -> "_Worker":
         with self._lock:
