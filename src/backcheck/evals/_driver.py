@@ -11,12 +11,12 @@ from inspect_ai.model import ChatMessage
 from inspect_ai.solver import TaskState
 
 from backcheck.engine import Engine, Scripts
-from backcheck.errors import BackcheckError, InputError
+from backcheck.errors import InputError
 from backcheck.evals._agent import Agent
 from backcheck.evals._caller import Caller
 from backcheck.evals._models import Models
 from backcheck.evals._solvers import ModelSolver
-from backcheck.evals._task import inspect_task, played
+from backcheck.evals._task import inspect_task, played, run_tasks
 from backcheck.families import Ask, Context, Family, Mode, Result, Suite
 from backcheck.options import EvalOptions, names_in
 from backcheck.runs import Journal, RunFolder, Usage
@@ -88,9 +88,9 @@ class Driver:
                 f"There is no {unknown[0]} in {' or '.join(names_in(options.suites))}. "
                 f"Choose from: {', '.join(known)}."
             )
-        for name, as_judge in (*product(named, [False]), *product(names_in(options.judge), [True])):
+        for name in named:
             if not name.startswith("local/"):  # Downloads come last.
-                self.models.caller(name, as_judge=as_judge)
+                self.models.caller(name)
 
     @property
     def suites(self) -> list[Suite[Any]]:
@@ -106,6 +106,8 @@ class Driver:
             suite = family.suite(replace(self.context, folder=folder.path))
             journal = folder.journal(family.result, Result.key, suite=family.name)
             self._parts.append(_Part(family, suite, self._entries(family, suite), journal))
+        for name in names_in(self._options.judge):
+            self.models.judge(name)
         folder.require({name: value for suite in self.suites for name, value in suite.inputs.items()})
         self.models.keep_sent_in(folder)
         for part in self._parts:
@@ -121,20 +123,7 @@ class Driver:
         if tasks := [
             task for part in self._parts for entry in part.entries if (task := self._task(part, entry))
         ]:
-            logs = inspect_ai.eval(
-                tasks,
-                model=None,
-                log_dir=str(folder.path.resolve() / "logs"),
-                display="none",
-                log_realtime=False,
-                ctl_server=False,
-                max_tasks=len(tasks),
-                max_samples=2 * self._options.max_connections,
-            )
-            if failed := next((log.error for log in logs if log.status == "error"), None):
-                raise BackcheckError(f"The run stopped: {failed.message}. Run the same command to resume.")
-            if len(logs) < len(tasks) or any(log.status != "success" for log in logs):
-                raise KeyboardInterrupt  # Inspect swallows it.
+            run_tasks(tasks, folder.path, at_once=2 * self._options.max_connections)
         return [
             self._line(part, result)
             for part in self._parts

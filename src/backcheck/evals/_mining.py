@@ -3,15 +3,20 @@
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from random import Random
 
 import anyio
+from inspect_ai import Task
+from inspect_ai.dataset import Sample
+from inspect_ai.solver import Generate, Solver, TaskState, solver
 
 from backcheck.engine import Scripts
 from backcheck.errors import SandboxError, UnscoredError
 from backcheck.evals._budget import TokenBudget
 from backcheck.evals._caller import Caller
 from backcheck.evals._solvers import ModelSolver
+from backcheck.evals._task import run_tasks
 from backcheck.families import Message, Prompt, Work, seed_for
 from backcheck.families.quiz import QUIZ, Markets, Question, mark, mining, workspace_of
 from backcheck.families.quiz.mining import Candidate, Trial
@@ -45,27 +50,24 @@ class Mine:
             for n in range(1, self.options.attempts + 1)
             if not ((done := self.journal.get(n)) and done.is_finished)
         ]
-        try:
-            anyio.run(self._run_all, waiting, on_progress)
-        except ExceptionGroup as group:
-            raise group.exceptions[0] from None
+        numbers = iter(waiting)
+        before: _Attempt | None = None
 
-    async def _run_all(self, waiting: list[int], on_progress: Callable[[], None]) -> None:
-        slots = anyio.Semaphore(self.options.concurrency)
+        @solver(name="mine")
+        def mine() -> Solver:
+            async def solve(state: TaskState, generate: Generate) -> TaskState:
+                nonlocal before  # Attempts start in order, whichever sample does.
+                attempt = before = _Attempt(self, next(numbers), before.compared if before else None)
+                await attempt.play()
+                on_progress()
+                return state
 
-        async def play(attempt: _Attempt) -> None:
-            await attempt.play()
-            slots.release()
-            on_progress()
+            return solve
 
-        async with anyio.create_task_group() as tasks:
-            before = None
-            for number in waiting:
-                await slots.acquire()
-                before = _Attempt(self, number, before.compared if before else None)
-                tasks.start_soon(play, before)
-        for caller in {self.generator, self.solver, self.tool_solver}:
-            await caller.model.api.aclose()
+        if waiting:
+            samples = [Sample("An attempt at a new question.") for _ in waiting]
+            task = Task(samples, solver=mine(), name="mine", model=self.generator.model)
+            run_tasks([task], Path(self.options.output), at_once=self.options.concurrency)
 
 
 class _Attempt:

@@ -1,6 +1,7 @@
 """One entrant on one family, as an Inspect task."""
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 import inspect_ai
@@ -9,7 +10,7 @@ from inspect_ai.model import ModelOutput, get_model
 from inspect_ai.scorer import Score, Scorer, Target, mean, scorer, stderr
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
-from backcheck.errors import SandboxError, UnscoredError
+from backcheck.errors import BackcheckError, SandboxError, UnscoredError
 from backcheck.evals._guard import guarded
 from backcheck.evals._solvers import as_chat
 from backcheck.families import Ask, Attempt, Item, Result, Suite
@@ -74,3 +75,20 @@ def inspect_task(
         if isinstance(item := suite.items[name], Item)
     ]
     return inspect_ai.Task(dataset=samples, setup=guard(), solver=answer(), scorer=stages(), **options)
+
+
+def run_tasks(tasks: Sequence[inspect_ai.Task], folder: Path, *, at_once: int) -> None:
+    logs = inspect_ai.eval(
+        list(tasks),
+        model=None,
+        log_dir=str(folder.resolve() / "logs"),
+        display="none",
+        log_realtime=False,
+        ctl_server=False,
+        max_tasks=len(tasks),
+        max_samples=at_once,
+    )
+    if failed := next((log.error for log in logs if log.status == "error"), None):
+        raise BackcheckError(f"The run stopped: {failed.message}. Run the same command to resume.")
+    if len(logs) < len(tasks) or any(log.status != "success" for log in logs):
+        raise KeyboardInterrupt  # Inspect swallows it.
