@@ -12,9 +12,9 @@ import time
 from pathlib import Path
 from statistics import median
 
-from backcheck.audit import Auditor, Options
+from backcheck.audit import Auditor
 from backcheck.market import Market
-from backcheck.runs import available_cores
+from backcheck.options import AuditOptions
 
 MONTE_NEO = """
 import json, sys, time
@@ -49,8 +49,8 @@ def main(data, scratch, rival):
     bars = Market(data / "data/market", start="2021-01-01", end="2024-01-01").bars("AAPL", None)
     bars.frame.to_csv(scratch / "AAPL.csv")
     cases = list(map(json.loads, (data / "cases/lookahead.jsonl").read_text().splitlines()))
-    options, results = Options(data=str(scratch / "AAPL.csv")), {"function": [], "class": []}
-    with Auditor(jobs=available_cores()) as auditor:
+    options, results = AuditOptions(data=str(scratch / "AAPL.csv")), {"function": [], "class": []}
+    with Auditor(options) as auditor:
         auditor.audit(cases[0]["code"], "strategy.py", options)
         for case in cases:
             started = time.perf_counter()

@@ -1,7 +1,8 @@
 import pytest
 
-from backcheck.audit import Auditor, Options
+from backcheck.audit import Auditor
 from backcheck.market import Market
+from backcheck.options import AuditOptions
 
 
 @pytest.fixture(scope="session")
@@ -16,13 +17,13 @@ def prices(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def auditor():
-    with Auditor(jobs=2) as running:
+    with Auditor(AuditOptions(jobs=2)) as running:
         yield running
 
 
 @pytest.fixture
 def audit(auditor, prices):
     def run(text, name="script.py", path=None, **options):
-        return auditor.audit(text, name, Options(**{"data": str(prices)} | options), path=path)[0]
+        return auditor.audit(text, name(**{"data": str(prices)} | options), path=path)[0]
 
     return run

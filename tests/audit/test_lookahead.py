@@ -5,11 +5,12 @@ from pathlib import Path
 import pytest
 
 import backcheck
-from backcheck.audit import BarWindow, Options
+from backcheck.audit import BarWindow
 from backcheck.audit._defined_run import run_defined
 from backcheck.audit._examination import examine
 from backcheck.audit._program import Program
 from backcheck.market import Market, Window
+from backcheck.options import AuditOptions
 from backcheck.runs import no_progress
 
 CASES = [json.loads(line) for line in Path(__file__).with_name("strategies.jsonl").read_text().splitlines()]
@@ -28,7 +29,7 @@ def aapl(shared):
 
 
 def lookahead(code, bars, engine, cuts=None):
-    options, program = Options(cuts=cuts), Program.read(code, "it")
+    options, program = AuditOptions(cuts=cuts), Program.read(code, "it")
     baseline = run_defined(
         program.definition, program.defined_form, BarWindow.of(bars, Window()), engine, options
     )

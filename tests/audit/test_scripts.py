@@ -274,7 +274,7 @@ def test_a_script_gets_its_command_line_and_is_told_of_what_it_lacks(audit):
     parsing = "import argparse\nparser = argparse.ArgumentParser()\nparser.add_argument('days', type=int)\n"
     code = parsing + vectorised().replace("20)", "parser.parse_args().days)")
     assert "required: days'. --args gives" in audit(code).summary
-    assert audit(code, args=("20",), budget=1).metrics == audit(vectorised(), budget=1).metrics
+    assert audit(code, args="20", budget=1).metrics == audit(vectorised(), budget=1).metrics
     assert "auto_adjust=False" in audit(BARS + "df['Adj Close']").summary
     with pytest.raises(backcheck.InputError, match="--input gives"):
         audit(vectorised().replace('"AAA"', "input() + 'ZZZ'"))

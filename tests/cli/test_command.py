@@ -66,7 +66,7 @@ def test_several_models_can_be_named_in_any_usual_way(command, models):
         ("tasks build --count 1 -o same --mutants same", "a file of their own"),
         ("eval judge --tasks examples -o run", "measured on generated tasks"),
         ("eval --model baseline/reference --tasks examples -o run", "needs generated tasks"),
-        ("eval --tasks examples --judge a/b c/d -o run", "one judge"),
+        ("eval --tasks examples --judge baseline/accept baseline/reject -o run", "one judge"),
         ("eval chess -o run", "no suite named"),
         ("eval --model gpt -o run", "PROVIDER/NAME"),
         ("eval --model baseline/idle --price 3 -o run", "MODEL=IN,OUT"),

@@ -4,7 +4,7 @@ import glob
 import inspect
 import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import wraps
 from pathlib import Path
 from typing import ParamSpec, TypeVar
@@ -64,14 +64,19 @@ def file_errors_explained() -> Iterator[None]:
         raise InputError(f"Cannot use {error.filename or 'a file'}: {error.strerror or error}.") from error
 
 
-def partial_folder(
-    output: Path | None, stack: ExitStack, settings: Mapping[str, JsonValue] | None = None
-) -> RunFolder | None:
+@contextmanager
+def journal_beside(
+    output: Path | None,
+    settings: Mapping[str, JsonValue] | None = None,
+    *,
+    is_done: Callable[[], bool] = lambda: True,
+) -> Iterator[Path | None]:
     """Where unfinished work on the file `output` is kept; None if there is no such file, or it is a pipe."""
     if output is None or (output.exists() and not output.is_file()):
-        return None
-    folder = stack.enter_context(
-        RunFolder(output.with_name(f"{output.name}.partial"), settings=settings or {})
-    )
-    remove_drafts(output.parent, glob.escape(output.name))
-    return folder
+        yield None
+        return
+    with RunFolder(output.with_name(f"{output.name}.partial"), settings=settings or {}) as folder:
+        remove_drafts(output.parent, glob.escape(output.name))
+        yield folder.journal_file()
+        if is_done():
+            folder.discard()

@@ -1,28 +1,20 @@
 """Auditing one strategy."""
 
-import os
-import shlex
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from backcheck.api._arguments import output_file, takes
 from backcheck.api._judges import as_judge
-from backcheck.audit import MAX_CLAIM_CHARACTERS, Audit, Auditor, Form, Options
+from backcheck.audit import MAX_CLAIM_CHARACTERS, Audit, Auditor
 from backcheck.errors import InputError
 from backcheck.options import (
     AuditOptions,
     PathLike,
-    ServerOptions,
     check_range,
 )
-from backcheck.runs import Progress, as_text, no_progress, read_text, versions
-from backcheck.sandbox import checked_python
+from backcheck.runs import as_text, read_text, versions
 
 _MAX_FILE_BYTES, _MAX_NOTEBOOK_BYTES = 2**20, 50 * 2**20
-_MOST_WORKERS_WORTH_STARTING = 4
 
 
 @takes(AuditOptions)
@@ -46,50 +38,16 @@ def audit_file(options: AuditOptions) -> dict[str, Any]:
         InputError: for a file or argument that cannot be used.
         SandboxError: if this system cannot confine code and `allow_unconfined` is not set.
     """
-    checked = checked_options(options)
     page = None if options.html is None else output_file(options.html, options.file, options.data)
-    with auditor_for(options, options.judge) as auditor:
-        found = audited(
-            auditor, checked, file=options.file, text=options.text, page=page, progress=options.tell
-        )
-    return found.model_dump(mode="json")
-
-
-def checked_options(given: AuditOptions) -> Options:
-    check_range("commission, a fraction,", given.commission, 0, 0.1)
-    check_range("The claim's length", len(given.claim or ""), 0, MAX_CLAIM_CHARACTERS)
-    if given.form not in (None, *get_args(Form)):
-        raise InputError(f"form must be script, class or function, not {given.form!r}.")
-    try:
-        words = tuple(shlex.split(given.args))
-    except ValueError as error:
-        raise InputError(f"--args cannot be split into words: {error}.") from None
-    return replace(
-        Options(**{each.name: getattr(given, each.name) for each in fields(Options)}),
-        data=None if given.data is None else os.fspath(given.data),
-        claim=given.claim and as_text(given.claim),
-        inputs=(given.inputs,) if isinstance(given.inputs, str) else tuple(given.inputs),
-        args=words,
-    )
-
-
-@contextmanager
-def auditor_for(options: ServerOptions, judge: str | Callable[[str], str] | None = None) -> Iterator[Auditor]:
-    limits = replace(options, jobs=options.jobs or min(options.cores, _MOST_WORKERS_WORTH_STARTING)).limits()
-    python = checked_python(options.python) if options.python else None
-    with as_judge(judge) as asked, Auditor(**limits, python=python, judge=asked) as auditor:
-        yield auditor
+    with as_judge(options.judge) as judge, Auditor(options, judge) as auditor:
+        return audited(auditor, options, options.file, page).model_dump(mode="json")
 
 
 def audited(
-    auditor: Auditor,
-    options: Options,
-    *,
-    file: PathLike | None,
-    text: str | None = None,
-    page: Path | None = None,
-    progress: Progress = no_progress,
+    auditor: Auditor, options: AuditOptions, file: PathLike | None, page: Path | None = None
 ) -> Audit:
+    text = options.text
+    check_range("The claim's length", len(options.claim or ""), 0, MAX_CLAIM_CHARACTERS)
     if (file is None) == (text is None):
         raise InputError("Give either the strategy's file or its text.")
     check_range("The text's length", len(text or ""), 0, _MAX_FILE_BYTES)
@@ -101,7 +59,7 @@ def audited(
     else:
         source = as_text(text or "").replace("\r\n", "\n")
     name = as_text(path.name) if path else "the strategy"
-    found, exhibits = auditor.audit(source, name, options, path=path, progress=progress)
+    found, exhibits = auditor.audit(source, name, options, path=path)
     found = found.model_copy(update={"versions": versions() | found.versions})
     if page:
         from backcheck.report import write_audit_html

@@ -3,13 +3,15 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from backcheck._version import __version__
 from backcheck.api._arguments import file_errors_explained
-from backcheck.api._audit import audited, auditor_for, checked_options
-from backcheck.audit import Audit, NoBacktestError
+from backcheck.api._audit import audited
+from backcheck.api._judges import as_judge
+from backcheck.audit import Audit, Auditor, NoBacktestError
 from backcheck.errors import InputError
 from backcheck.options import (
     AuditOptions,
@@ -45,23 +47,14 @@ def audit_files(
         For each file, its path as `file`, with its audit's fields, or an `error`. A file in a folder
         that is no backtest is `skipped`, with the reason.
     """
-    given = AuditOptions(**options)
-    checked, paths = (
-        checked_options(given),
-        dict(_listed([files] if isinstance(files, str | os.PathLike) else files)),
-    )
-    judge, progress = given.judge, given.tell
-    settings = [
-        __version__,
-        repr(checked),
-        str(given.python),
-        given.timeout,
-        judge if isinstance(judge, str) else bool(judge),
-    ]
+    tell, given = (given := AuditOptions(**options)).tell, replace(given, progress=None)
+    paths = dict(_listed([files] if isinstance(files, str | os.PathLike) else files))
+    judge = given.judge if isinstance(given.judge, str) else str(bool(given.judge))
+    settings = [__version__, repr(replace(given, judge=judge, jobs=None, allow_unconfined=False))]
     rows: list[dict[str, Any]] = []
 
     def fingerprint(path: Path, audit: Audit) -> str:
-        data = Path(checked.data or "synthetic")
+        data = Path(given.data or "synthetic")
         prices = [
             *(sorted(data.iterdir()) if data.is_dir() and not audit.served else [data]),
             *(Path(each.source) for each in audit.served),
@@ -70,37 +63,25 @@ def audit_files(
         return digest([settings, [digest(each.read_bytes().hex()) for each in used if each.is_file()]])
 
     with ExitStack() as stack:
-        folder = (
-            stack.enter_context(RunFolder(Path(output), settings={"command": "audit"})) if output else None
-        )
-        journal = (
-            folder.journal(_Finished, lambda each: each.file)
-            if folder
-            else Journal(None, _Finished, lambda each: each.file)
-        )
-        auditor = stack.enter_context(auditor_for(given, judge))
+        folder = RunFolder(Path(output), settings={"command": "audit"}) if output else None
+        kept_in = stack.enter_context(folder).journal_file() if folder else None
+        journal = Journal(kept_in, _Finished, lambda each: each.file)
+        auditor = stack.enter_context(Auditor(given, stack.enter_context(as_judge(given.judge))))
         for path, is_named in paths.items():
-            progress("Files", len(rows), len(paths))
+            tell("Files", len(rows), len(paths))
             name = as_text(str(path))
             try:
                 done = journal.get(name)
                 if not (done and done.fingerprint == fingerprint(path, done.audit)):
                     page = folder.path / f"{path.stem[:100]}-{digest(name)[:6]}.html" if folder else None
-                    audit = audited(auditor, checked, file=path, page=page)
-                    journal.add(
-                        done := _Finished(file=name, fingerprint=fingerprint(path, audit), audit=audit)
-                    )
+                    audit = audited(auditor, given, path, page)
+                    done = _Finished(file=name, fingerprint=fingerprint(path, audit), audit=audit)
+                    journal.add(done)
                 rows.append({"file": name, **done.audit.model_dump(mode="json")})
             except InputError as error:
-                rows.append(
-                    {
-                        "file": name,
-                        "skipped" if isinstance(error, NoBacktestError) and not is_named else "error": str(
-                            error
-                        ),
-                    }
-                )
-        progress("Files", len(rows), len(paths))
+                is_skipped = isinstance(error, NoBacktestError) and not is_named
+                rows.append({"file": name, "skipped" if is_skipped else "error": str(error)})
+        tell("Files", len(rows), len(paths))
     if all("skipped" in row for row in rows):
         raise InputError("There is no backtest among the scripts and notebooks that were given.")
     return rows

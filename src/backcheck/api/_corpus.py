@@ -47,7 +47,9 @@ def build_corpus(options: CorpusOptions) -> dict[str, Any]:
     tested = max(round(count * share), int(share > 0 and count > 1))
     with (
         RunFolder(path, settings=vars(settings) | {"count": count, "test_share": share}) as folder,
-        _builder(partial(build_unit, family, settings), options.ray, options.cores) as build,
+        _builder(
+            partial(build_unit, family, settings), options.ray_address or options.ray, options.cores
+        ) as build,
     ):
         shards = build_shards(folder, family, {"train": count - tested, "test": tested}, build, options.tell)
         return write_card(path, family, settings, shards, versions())

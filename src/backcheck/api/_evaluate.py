@@ -10,7 +10,7 @@ from pydantic import JsonValue
 from backcheck.api._arguments import file_errors_explained, takes
 from backcheck.engine import Engine, Scripts
 from backcheck.errors import InputError
-from backcheck.families import default_families, family_named
+from backcheck.families import default_families
 from backcheck.options import EvalOptions, names_in
 from backcheck.report import Run, Summary, summarise, write_html, write_run
 from backcheck.runs import Price, RunFolder, RunInfo, digest, versions
@@ -49,7 +49,6 @@ def evaluated(options: EvalOptions) -> Summary:
     if not isinstance(options.tasks, str | os.PathLike | None):  # Several families may read them.
         options = replace(options, tasks=list(options.tasks))
     options = replace(options, suites=default_families(options))
-    families = [family_named(name) for name in names_in(options.suites)]
     prices = _prices(options)
     fixed: dict[str, JsonValue] = {
         "temperature": options.temperature,
@@ -57,7 +56,7 @@ def evaluated(options: EvalOptions) -> Summary:
         "timeout_seconds": options.timeout,
     }
     with Engine(**options.limits()) as engine, Scripts(**options.limits()) as scripts:
-        driver = Driver(options, families, engine, scripts)
+        driver = Driver(options, engine, scripts)
         with RunFolder(Path(options.output), settings=fixed | {"max_tokens": options.max_tokens}) as folder:
             try:
                 driver.take_up(folder)

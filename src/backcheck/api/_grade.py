@@ -9,7 +9,7 @@ from operator import attrgetter
 from pydantic import SerializeAsAny
 
 from backcheck._version import __version__
-from backcheck.api._arguments import output_file, partial_folder, takes
+from backcheck.api._arguments import journal_beside, output_file, takes
 from backcheck.api._judges import as_judge
 from backcheck.engine import Engine, engine_of_this_process
 from backcheck.errors import InputError, SandboxError, UnscoredError
@@ -62,6 +62,7 @@ def grade(options: GradeOptions) -> list[Verdict]:
     )
     answers = _read_answers(options.responses, load_tasks(options.tasks))
     market = options.market().adjusted_if_yahoo()
+    can_retry = False
     with ExitStack() as stack:
         engine = stack.enter_context(Engine(**options.limits(), stock=options.stock_backtrader))
         grading, missing_bars = Grading(engine, market, lookahead=options.lookahead), dict[str, str]()
@@ -70,17 +71,17 @@ def grade(options: GradeOptions) -> list[Verdict]:
         ).values():
             missing_bars |= family_of(tasks[0]).check(tasks, grading)
         ask_judge = stack.enter_context(as_judge(judge, max_retries=options.max_retries))
-        folder = partial_folder(path, stack)
-        journal = Journal(folder.journal_file() if folder else None, _Step, attrgetter("key"))
+        kept_in = stack.enter_context(journal_beside(path, is_done=lambda: not can_retry))
+        journal = Journal(kept_in, _Step, attrgetter("key"))
         steps = _Steps(
             grading, journal, options.timeout, ask_judge, judge if isinstance(judge, str) else None
         )
 
-        if options.ray:
+        if ray := options.ray_address or options.ray:
             engine_settings = (1, options.timeout, options.allow_unconfined, options.stock_backtrader)
             remote = partial(_execute_remotely, market, options.lookahead, engine_settings)
             waiting = steps.not_yet_run([each for each in answers if str(each[0].id) not in missing_bars])
-            with ray_started(options.ray, jobs=jobs):
+            with ray_started(ray, jobs=jobs):
                 for done, step in enumerate(map_on_ray(remote, waiting), 1):
                     if step:
                         journal.add(step)
@@ -96,8 +97,6 @@ def grade(options: GradeOptions) -> list[Verdict]:
             verdict.unscored and response.response is not None and str(task.id) not in missing_bars
             for verdict, (task, response) in zip(verdicts, answers, strict=True)
         )
-        if folder and not can_retry:
-            folder.discard()
     return verdicts
 
 

@@ -4,17 +4,22 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
+from anyio.from_thread import start_blocking_portal
+
 from backcheck.errors import UnscoredError
+from backcheck.options import CallOptions
 from backcheck.replies import Judge
 
 
 @contextmanager
 def as_judge(judge: str | Callable[[str], str] | None, *, max_retries: int = 4) -> Iterator[Judge | None]:
     if isinstance(judge, str):
-        from backcheck.evals import judge_named
+        from backcheck.evals import Models
 
-        with judge_named(judge, max_retries) as named:
-            yield named
+        caller = Models(CallOptions(max_retries=max_retries)).caller(judge, as_judge=True)
+        with start_blocking_portal() as portal:  # So that any thread can call it.
+            yield lambda prompt: portal.call(caller.ask, prompt).text
+            portal.call(caller.model.api.aclose)
     else:
         yield partial(_guarded, judge) if judge else None
 

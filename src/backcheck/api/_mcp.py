@@ -6,8 +6,8 @@ from typing import Any
 
 from backcheck._version import __version__
 from backcheck.api._arguments import file_errors_explained, takes
-from backcheck.api._audit import audited, auditor_for, checked_options
-from backcheck.audit import DEFAULT_BUDGET, Auditor, Form
+from backcheck.api._audit import audited
+from backcheck.audit import Auditor, Form
 from backcheck.errors import BackcheckError, InputError
 from backcheck.options import (
     AuditOptions,
@@ -45,7 +45,7 @@ def serve_mcp(options: ServerOptions) -> None:
             "`backcheck mcp` needs the extra mcp: in Backcheck's folder, run pip install '.[mcp]'."
         ) from None
     server = MCPServer("backcheck", version=__version__, log_level="WARNING")
-    with auditor_for(options) as auditor:
+    with Auditor(options) as auditor:
         server.tool()(_tool(auditor, options.data))
         server.run()
 
@@ -62,7 +62,7 @@ def _tool(auditor: Auditor, usual_data: PathLike | None) -> Callable[..., dict[s
         symbol: str | None = None,
         form: Form | None = None,
         equity: str | None = None,
-        budget: float = DEFAULT_BUDGET,
+        budget: float = AuditOptions.budget,
     ) -> dict[str, Any]:
         """Run a backtest in a sandbox, and test by experiment how much of its result is real.
 
@@ -75,12 +75,10 @@ def _tool(auditor: Auditor, usual_data: PathLike | None) -> Callable[..., dict[s
         """
         try:
             with lock, file_errors_explained():
-                options = checked_options(
-                    AuditOptions(
-                        data=data or usual_data, symbol=symbol, form=form, equity=equity, budget=budget
-                    )
+                options = AuditOptions(
+                    text=code, data=data or usual_data, symbol=symbol, form=form, equity=equity, budget=budget
                 )
-                return audited(auditor, options, file=file, text=code).model_dump(mode="json", include=_SHOWN)
+                return audited(auditor, options, file).model_dump(mode="json", include=_SHOWN)
         except BackcheckError as error:
             raise ToolError(str(error)) from None
 

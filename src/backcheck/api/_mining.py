@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +48,7 @@ def mine_questions(options: MiningOptions) -> dict[str, Any]:
 
     from backcheck.evals import Mine, Models
 
-    models = Models(options, max_connections=options.concurrency)
+    models = Models(replace(options, max_connections=max(options.max_connections, options.concurrency)))
     roles = {
         "generator": options.generator,
         "solver": options.solver,

@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 from typing import Any
 
-from backcheck.api._arguments import output_file, partial_folder, takes
+from backcheck.api._arguments import journal_beside, output_file, takes
 from backcheck.engine import Scripts
 from backcheck.errors import InputError, UnscoredError
 from backcheck.families.quiz import (
@@ -36,13 +36,10 @@ def build_questions(options: QuestionOptions) -> list[dict[str, Any]]:
     recipe, count = make_recipe(options), options.count
     if count is None:
         count = len(recipe.templates) if options.all_templates else DEFAULT_COUNT
-    with ExitStack() as stack:
-        folder = partial_folder(path, stack, recipe.settings)
-        questions = generated_questions(recipe, count, options, folder.journal_file() if folder else None)
+    with journal_beside(path, recipe.settings) as kept_in:
+        questions = generated_questions(recipe, count, options, kept_in)
         if path:
             write_records(path, questions)
-        if folder:
-            folder.discard()
     return [question.model_dump(mode="json") for question in questions]
 
 

@@ -1,11 +1,10 @@
 """Building generated tasks."""
 
 from collections.abc import Iterable
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from backcheck.api._arguments import output_file, partial_folder, takes
+from backcheck.api._arguments import journal_beside, output_file, takes
 from backcheck.errors import InputError
 from backcheck.families import Response, TaskFamily, built_tasks, family_as
 from backcheck.options import TaskOptions
@@ -35,9 +34,8 @@ def build_tasks(options: TaskOptions) -> list[dict[str, Any]]:
     named = [path.resolve() for path in paths if path]
     if len(set(named)) < len(named):
         raise InputError("The tasks, the solutions and the mutants each need a file of their own.")
-    with ExitStack() as stack:
-        folder = partial_folder(paths[0], stack)
-        tasks = built_tasks(family, options, folder.journal_file() if folder else None)
+    with journal_beside(paths[0]) as kept_in:
+        tasks = built_tasks(family, options, kept_in)
         _write(paths[0], tasks)
         _write(paths[1], (Response(task_id=task.id, response=family.reference(task)) for task in tasks))
         wrong = (
@@ -46,8 +44,6 @@ def build_tasks(options: TaskOptions) -> list[dict[str, Any]]:
             for kind, code in family.mutants(task, options.mutants_per_task)
         )
         _write(paths[2], wrong)
-        if folder:
-            folder.discard()
     return [task.model_dump(mode="json") for task in tasks]
 
 

@@ -3,12 +3,12 @@
 from backcheck.audit._audit import Exhibits
 from backcheck.audit._auditor import Auditor
 from backcheck.audit._claim_judging import claim_prompt
-from backcheck.audit._claim_reading import MAX_CLAIM_CHARACTERS, Assertion, claim_in, read_claim
+from backcheck.audit._claim_reading import MAX_CLAIM_CHARACTERS, claim_in, read_claim
 from backcheck.audit._claims import Claim, judge_claim, shown, with_judges_reading
 from backcheck.audit._fidelity import Fidelity, fidelity_prompt, read_fidelity
 from backcheck.audit._metrics import BarWindow, Metrics, drawdown, equity
 from backcheck.audit._program import Form
-from backcheck.audit._record import DEFAULT_BUDGET, Audit, Options
+from backcheck.audit._record import Audit
 from backcheck.audit._robustness import EXTRA_COST, beats
 from backcheck.audit._script_run import NoBacktestError
 from backcheck.audit._subjects import ClassSubject, FunctionSubject
@@ -16,10 +16,8 @@ from backcheck.audit._track import TrackRecord, market_returns, signal_track
 from backcheck.audit.experiments import Budget, Lookahead, find_lookahead
 
 __all__ = [
-    "DEFAULT_BUDGET",
     "EXTRA_COST",
     "MAX_CLAIM_CHARACTERS",
-    "Assertion",
     "Audit",
     "Auditor",
     "BarWindow",
@@ -33,7 +31,6 @@ __all__ = [
     "Lookahead",
     "Metrics",
     "NoBacktestError",
-    "Options",
     "TrackRecord",
     "beats",
     "claim_in",

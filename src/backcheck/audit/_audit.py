@@ -21,7 +21,7 @@ from backcheck.audit._mends import mends
 from backcheck.audit._metrics import BarWindow
 from backcheck.audit._price_findings import caveats, of_price_faults
 from backcheck.audit._program import Code
-from backcheck.audit._record import Audit, Mend, Options
+from backcheck.audit._record import Audit, Mend
 from backcheck.audit._robustness import robustness
 from backcheck.audit._summary import bottom_line
 from backcheck.audit._track import TrackRecord
@@ -29,8 +29,9 @@ from backcheck.audit.experiments import Decider
 from backcheck.engine import Execution
 from backcheck.errors import InputError, UnscoredError
 from backcheck.market import Floats
+from backcheck.options import AuditOptions
 from backcheck.replies import Judge
-from backcheck.runs import Progress
+from backcheck.runs import Progress, as_text
 
 _MENDS_TRIED = 3
 _NET_OF_COSTS = re.compile(r"(?i)\b(after|net of|including)( \w+){0,2} (costs?|fees|commissions?|slippage)")
@@ -51,7 +52,7 @@ def conclude(
     baseline: Baseline,
     notice: str | None,
     prose: str,
-    options: Options,
+    options: AuditOptions,
     judge: Judge | None,
     deadline: float,
     progress: Progress,
@@ -62,7 +63,10 @@ def conclude(
     scored = baseline.scoring.stretch if baseline.scoring else None
     benchmark = scored.of_buy_and_hold() if scored else None
     symbol = ", ".join(baseline.symbols)
-    claim, judge_said = judge_claim(options.claim or claim_in(prose), metrics, benchmark, symbol), ""
+    claim, judge_said = (
+        judge_claim(as_text(options.claim or "") or claim_in(prose), metrics, benchmark, symbol),
+        "",
+    )
     if judge and claim.unread:
         prompt = claim_prompt(claim.unread, symbol)
         try:
@@ -168,7 +172,7 @@ def _of_examination(baseline: Baseline, found: Examination) -> Iterator[Finding]
 
 
 def _mend(
-    baseline: Baseline, found: Examination, options: Options, deadline: float, progress: Progress
+    baseline: Baseline, found: Examination, options: AuditOptions, deadline: float, progress: Progress
 ) -> Mend | None:
     code = baseline.code
     for edited in islice(

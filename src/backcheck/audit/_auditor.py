@@ -1,6 +1,8 @@
 """Choosing the form in which a file is audited, with workers and prices that are kept between files."""
 
+import os
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from time import monotonic
@@ -12,53 +14,47 @@ from backcheck.audit._defined_run import OwnResultError, run_defined, scored_bar
 from backcheck.audit._findings import of_failure
 from backcheck.audit._metrics import BarWindow
 from backcheck.audit._program import DefinedForm, Program
-from backcheck.audit._record import Audit, Options
+from backcheck.audit._record import Audit
 from backcheck.audit._script_run import NoBacktestError, run_script
-from backcheck.engine import DEFAULT_TIMEOUT, Engine, Harness, WholeScript
+from backcheck.engine import Engine, Harness, WholeScript
 from backcheck.errors import InputError
-from backcheck.market import Asset, Market, Supply, UnservedError
+from backcheck.market import Asset, Supply, UnservedError
+from backcheck.options import AuditOptions, ServerOptions
 from backcheck.replies import Judge
-from backcheck.runs import Progress, no_progress
+from backcheck.sandbox import checked_python
 
 _NOUNS = {"class": "strategy class", "function": "function strategy(df)"}
+
+_MOST_WORKERS_WORTH_STARTING = 4
 
 
 class Auditor:
     """Audits one file at a time, on up to `jobs` cores."""
 
-    def __init__(
-        self,
-        *,
-        jobs: int,
-        timeout: float = DEFAULT_TIMEOUT,
-        allow_unconfined: bool = False,
-        python: str | None = None,
-        judge: Judge | None = None,
-    ) -> None:
+    def __init__(self, options: ServerOptions, judge: Judge | None = None) -> None:
+        limits = replace(
+            options, jobs=options.jobs or min(options.cores, _MOST_WORKERS_WORTH_STARTING)
+        ).limits()
+        python = checked_python(options.python) if options.python else None
         self._judge, self._held = judge, ExitStack()
-        self.engine = self._held.enter_context(
-            Engine(jobs=jobs, eager=True, timeout=timeout, allow_unconfined=allow_unconfined, python=python)
-        )
-        self.harness = self._held.enter_context(
-            Harness(jobs=jobs, timeout=timeout, allow_unconfined=allow_unconfined, python=python)
-        )
+        self.engine = self._held.enter_context(Engine(**limits, eager=True, python=python))
+        self.harness = self._held.enter_context(Harness(**limits, python=python))
         self._prices: _Prices | None = None
 
     def audit(
         self,
         text: str,
         name: str,
-        options: Options,
+        options: AuditOptions,
         *,
         path: Path | None = None,
-        progress: Progress = no_progress,
     ) -> tuple[Audit, Exhibits]:
         """`text` is a program, a notebook or a reply. Raises `InputError` if it holds nothing to audit."""
         deadline, program = monotonic() + options.budget, Program.read(text, name)
         if self._prices is None or self._prices.options is not options:
             self._prices = _Prices(options)
         baseline, notice = _Choice(self, program, name, path, self._prices).baseline()
-        return conclude(baseline, notice, program.prose, options, self._judge, deadline, progress)
+        return conclude(baseline, notice, program.prose, options, self._judge, deadline, options.tell)
 
     def __enter__(self) -> Self:
         return self
@@ -68,14 +64,14 @@ class Auditor:
 
 
 class _Prices:
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: AuditOptions) -> None:
         self.options = options
 
     @cached_property
     def for_scripts(self) -> Supply:
         given = self.options
         return Supply(
-            given.data,
+            os.fspath(given.data) if given.data else None,
             symbol=given.symbol,
             timezone=given.timezone,
             date_order=given.date_order,
@@ -84,17 +80,8 @@ class _Prices:
 
     @cached_property
     def for_definitions(self) -> BarWindow:
-        given = self.options
-        market = Market(
-            given.data or "synthetic",
-            start=given.start,
-            end=given.end,
-            adjusted=given.adjusted,
-            timezone=given.timezone,
-            date_order=given.date_order,
-            seed=given.seed,
-        )
-        return scored_bars(market, given.symbol, given.timeframe)
+        given = replace(self.options, data=self.options.data or "synthetic")
+        return scored_bars(given.market(), given.symbol, given.timeframe)
 
 
 class _Choice:
@@ -146,8 +133,8 @@ class _Choice:
             code.padded,
             self._prices.for_scripts,
             path=self._path,
-            inputs=options.inputs,
-            arguments=options.args,
+            inputs=(options.inputs,) if isinstance(options.inputs, str) else tuple(options.inputs),
+            arguments=options.words(),
             equity=options.equity,
         )
         try:

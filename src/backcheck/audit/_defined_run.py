@@ -6,13 +6,13 @@ from backcheck.audit import _findings as findings
 from backcheck.audit._baseline import Baseline
 from backcheck.audit._metrics import BarWindow
 from backcheck.audit._program import Code, DefinedForm
-from backcheck.audit._record import Options
 from backcheck.audit._scoring import Scoring
 from backcheck.audit._subjects import ClassSubject, FunctionSubject
 from backcheck.audit._track import backtest_track, signal_track
 from backcheck.engine import Backtest, Engine, Failure
 from backcheck.errors import InputError, UnscoredError
 from backcheck.market import Market, parse_timeframe
+from backcheck.options import AuditOptions
 
 _LARGEST_POSITION = 1e6
 _USUAL_CASH = 100_000
@@ -23,7 +23,7 @@ class OwnResultError(Exception):
 
 
 def run_defined(
-    code: Code, form: DefinedForm, scored: BarWindow, engine: Engine, options: Options
+    code: Code, form: DefinedForm, scored: BarWindow, engine: Engine, options: AuditOptions
 ) -> Baseline:
     bars, cash, commission = scored.bars, options.cash or _USUAL_CASH, options.commission or 0
     found = Baseline(

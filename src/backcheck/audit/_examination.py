@@ -10,7 +10,7 @@ import numpy as np
 from backcheck.audit._baseline import Baseline
 from backcheck.audit._blame import located
 from backcheck.audit._hints import static_hints
-from backcheck.audit._record import AuditVerdict, Options
+from backcheck.audit._record import AuditVerdict
 from backcheck.audit._scoring import Scoring
 from backcheck.audit.experiments import (
     Budget,
@@ -28,6 +28,7 @@ from backcheck.audit.experiments import (
     other_futures,
 )
 from backcheck.market import Floats
+from backcheck.options import AuditOptions
 from backcheck.runs import Progress
 
 _FUTURES, _BARS, _CHANCE = "other futures", "single bars", "markets with no edge"
@@ -50,7 +51,12 @@ class Examination:
 
 
 def examine(
-    baseline: Baseline, options: Options, deadline: float, progress: Progress, *, with_chance: bool = True
+    baseline: Baseline,
+    options: AuditOptions,
+    deadline: float,
+    progress: Progress,
+    *,
+    with_chance: bool = True,
 ) -> Examination:
     subject, scoring = baseline.subject, baseline.scoring
     is_traded = bool(baseline.metrics and baseline.metrics.exposure)
@@ -73,7 +79,9 @@ def examine(
     return found
 
 
-def _of_decisions(subject: Decider[Any], scoring: Scoring, options: Options, deadline: float) -> Examination:
+def _of_decisions(
+    subject: Decider[Any], scoring: Scoring, options: AuditOptions, deadline: float
+) -> Examination:
     budget = replace(Budget.for_audit(subject, options.cuts), seconds=0.8 * (deadline - monotonic()))
     seen = find_lookahead(subject, budget, first_scored=scoring.stretch.start)
     found = Examination(seen, doubt=seen.detail if seen.verdict == "inconclusive" else None)

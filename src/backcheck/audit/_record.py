@@ -1,6 +1,5 @@
 """What an audit is asked, and what it answers."""
 
-from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from pydantic import BaseModel
@@ -13,36 +12,9 @@ from backcheck.audit._program import Form
 from backcheck.audit._robustness import Robustness
 from backcheck.audit.experiments import Chance, Fault, Lookahead
 from backcheck.engine import Candidate, Served
-from backcheck.market import DateLike, DateOrder
 from backcheck.runs import Record, Text
 
 AuditVerdict: TypeAlias = Literal["faulty", "none_found", "inconclusive"]
-DEFAULT_BUDGET = 300.0
-
-
-@dataclass(frozen=True, kw_only=True)
-class Options:
-    """Those of `backcheck audit` that can change its answer. None is what was not given."""
-
-    data: str | None = None
-    symbol: str | None = None
-    timeframe: str | None = None
-    start: DateLike | None = None
-    end: DateLike | None = None
-    adjusted: bool = False
-    timezone: str | None = None
-    date_order: DateOrder | None = None
-    cash: float | None = None
-    commission: float | None = None
-    claim: str | None = None
-    trials: int = 1
-    cuts: int | None = None
-    seed: int = 0
-    form: Form | None = None
-    equity: str | None = None
-    inputs: tuple[str, ...] = ()
-    args: tuple[str, ...] = ()
-    budget: float = DEFAULT_BUDGET
 
 
 class Mend(BaseModel):

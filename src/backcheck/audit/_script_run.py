@@ -13,13 +13,13 @@ from backcheck.audit._findings import Finding
 from backcheck.audit._metrics import figures
 from backcheck.audit._observation import Observation
 from backcheck.audit._program import Code, Form
-from backcheck.audit._record import Options
 from backcheck.audit._scoring import Scoring
 from backcheck.audit._subjects import ScriptSubject
 from backcheck.audit._track import script_track
 from backcheck.engine import Candidate, Failure, HarnessReport, Result, Served, WholeScript
 from backcheck.errors import InputError
 from backcheck.market import Window
+from backcheck.options import AuditOptions
 
 _DAYS_IN_A_YEAR = 252
 _DIVIDENDS_THAT_MATTER = 0.005
@@ -29,7 +29,7 @@ class NoBacktestError(InputError):
     """The script ran, and kept no account of any trading."""
 
 
-def run_script(code: Code, script: WholeScript, options: Options, form: Form = "script") -> Baseline:
+def run_script(code: Code, script: WholeScript, options: AuditOptions, form: Form = "script") -> Baseline:
     """Raises `UnservedError` or `NoBacktestError`."""
     found = Baseline(
         form=form,
@@ -96,7 +96,7 @@ def run_script(code: Code, script: WholeScript, options: Options, form: Form = "
 
 
 def _take(
-    result: Result, report: HarnessReport, found: Baseline, script: WholeScript, options: Options
+    result: Result, report: HarnessReport, found: Baseline, script: WholeScript, options: AuditOptions
 ) -> None:
     target, panel = result.target, script.serving.panel
     curve = np.nan_to_num(np.frombuffer(result.curve[: len(result.curve) // 8 * 8], "<f8"))

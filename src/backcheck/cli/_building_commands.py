@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from backcheck.cli._console import print_built, progress_shown, say
-from backcheck.cli._flags import Json, RayAddress, with_flags
+from backcheck.cli._flags import Json, with_flags
 from backcheck.options import CorpusOptions, TaskOptions
 
 
@@ -30,12 +30,10 @@ def tasks(as_json: Json = False, **given: Any) -> None:
 
 
 @with_flags(CorpusOptions)
-def corpus(ray_address: RayAddress = None, as_json: Json = False, **given: Any) -> None:
+def corpus(as_json: Json = False, **given: Any) -> None:
     """Write verified questions or tasks as Parquet shards for training. The same command resumes."""
     from backcheck import api
 
-    if ray_address:
-        given["ray"] = ray_address
     with progress_shown() as progress:
         manifest = api.build_corpus(**given, progress=progress)
     if as_json:

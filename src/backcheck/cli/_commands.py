@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from backcheck.cli._console import progress_shown, say
-from backcheck.cli._flags import Json, RayAddress, with_flags
+from backcheck.cli._flags import Json, with_flags
 from backcheck.options import EvalOptions, GradeOptions
 
 
@@ -26,12 +26,10 @@ def evaluate(as_json: Json = False, **given: Any) -> None:
 
 
 @with_flags(GradeOptions)
-def grade(ray_address: RayAddress = None, as_json: Json = False, **given: Any) -> None:
+def grade(as_json: Json = False, **given: Any) -> None:
     """Grade replies that already exist: compile, backtest, trade, look-ahead, judge."""
     from backcheck import api
 
-    if ray_address:
-        given["ray"] = ray_address
     with progress_shown() as progress:
         verdicts = api.grade(**given, progress=progress)
     shown = {

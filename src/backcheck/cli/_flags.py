@@ -13,7 +13,6 @@ from backcheck.options import Flag, Options
 FOUND_SOMETHING = 1
 
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
-RayAddress = Annotated[str | None, Option(metavar="HOST:PORT", help="Do the work on this Ray cluster.")]
 
 
 def with_flags(kind: type[Options], *only: str) -> Callable[[Callable[..., None]], Callable[..., None]]:

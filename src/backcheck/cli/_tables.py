@@ -9,7 +9,7 @@ from rich.text import Text
 
 from backcheck.cli._console import plain, say
 from backcheck.families import Table
-from backcheck.report import Summary
+from backcheck.report import Summary, pair_table
 
 
 def print_summary(summary: Summary, as_json: bool, page: Path | None, *, with_pairs: bool) -> None:
@@ -20,7 +20,7 @@ def print_summary(summary: Summary, as_json: bool, page: Path | None, *, with_pa
         print(json.dumps(summary.as_json()))
     else:
         for section in summary.sections:
-            for each in [*section.tables, *(section.pair_tables if with_pairs else [])]:
+            for each in [*section.tables, *([pair_table(section)] if with_pairs and section.pairs else [])]:
                 console.print(_drawn(each), Text(each.note), "", sep="\n")
     for warning in summary.warnings:
         say(f"Note: {warning}")

@@ -2,21 +2,20 @@
 
 import warnings
 
-from backcheck.engine._backtest import DEFAULT_TIMEOUT, Backtest, Call, Engine
+from backcheck.engine._backtest import Backtest, Call, Engine
 from backcheck.engine._failures import Failure, FailureName
 from backcheck.engine._harness import Harness
 from backcheck.engine._harness_report import Candidate, Execution, HarnessReport, Order, Result
 from backcheck.engine._ledger import account_values
 from backcheck.engine._report import Decision, Fill, Note, Notes, Terms
 from backcheck.engine._request import may_read_adj_close
-from backcheck.engine._scripts import ScriptRun, Scripts
+from backcheck.engine._scripts import Scripts
 from backcheck.engine._serving import Served
 from backcheck.engine._shared import engine_of_this_process
 from backcheck.engine._trace import Trace, trace, tune_this_process
 from backcheck.engine._whole_script import WholeScript
 
 __all__ = [
-    "DEFAULT_TIMEOUT",
     "Backtest",
     "Call",
     "Candidate",
@@ -32,7 +31,6 @@ __all__ = [
     "Notes",
     "Order",
     "Result",
-    "ScriptRun",
     "Scripts",
     "Served",
     "Terms",

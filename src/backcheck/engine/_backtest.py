@@ -24,12 +24,12 @@ from backcheck.engine._report import Decision, Fill, Notes, Report
 from backcheck.engine._request import NEEDS_STOCK, Request, may_read_adj_close
 from backcheck.engine._workers import Workers
 from backcheck.errors import InputError
+from backcheck.options import SandboxOptions
 from backcheck.sandbox import Closable, Limits, Outcome
 
 if TYPE_CHECKING:  # The sandbox loads this package, and must not load the market's generator.
     from backcheck.market import Bars
 
-DEFAULT_TIMEOUT = 120.0
 _MAX_TIMEOUT = 86_400
 _GRACE_SECONDS = 1
 _NOT_A_REPORT = forged("it is not the record that the engine writes")
@@ -85,7 +85,7 @@ class Engine(Closable):
         self,
         *,
         jobs: int = 1,
-        timeout: float = DEFAULT_TIMEOUT,
+        timeout: float = SandboxOptions.timeout,
         allow_unconfined: bool = False,
         stock: bool = False,
         eager: bool = False,

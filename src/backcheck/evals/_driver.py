@@ -1,7 +1,7 @@
 """Any families and any entrants, resumably, in one start of Inspect."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any, NamedTuple
@@ -17,7 +17,7 @@ from backcheck.evals._caller import Caller
 from backcheck.evals._models import Models
 from backcheck.evals._solvers import ModelSolver
 from backcheck.evals._task import inspect_task, played, run_tasks
-from backcheck.families import Ask, Context, Family, Mode, Result, Suite
+from backcheck.families import Ask, Context, Family, Item, Mode, Result, Suite, family_named
 from backcheck.options import EvalOptions, names_in
 from backcheck.runs import Journal, RunFolder, Usage
 
@@ -48,39 +48,22 @@ class _Part:
                 yield result
 
     def result(self, entry: Entry, item: str, epoch: int) -> Result | None:
-        return self.journal.get((*entry, item, epoch)) or self.suite.blank(
-            **entry._asdict(), item=item, epoch=epoch
-        )
+        kept = self.journal.get((*entry, item, epoch))
+        return kept or self.suite.blank(**entry._asdict(), item=item, epoch=epoch)
 
 
 class Driver:
     """Finds every missing key that it can, before the slow work of building items."""
 
-    def __init__(
-        self, options: EvalOptions, families: Sequence[Family[Any]], engine: Engine, scripts: Scripts
-    ) -> None:
-        self._options, self._families, self._scripts = options, families, scripts
-        self.models = Models(
-            options,
-            max_connections=options.max_connections,
-            call_timeout=options.call_timeout,
-            temperature=options.temperature,
-        )
+    def __init__(self, options: EvalOptions, engine: Engine, scripts: Scripts) -> None:
+        self._options, self._scripts, self.models = options, scripts, Models(options)
+        self._families = families = list(map(family_named, names_in(options.suites)))
         self._agent = None if options.agent_cmd is None else Agent(options)
         self._parts: list[_Part] = []
         self._missing: set[str] = set()
         named = names_in(options.models)
-        self.context = Context(
-            options=options,
-            engine=engine,
-            scripts=scripts,
-            market=options.market(),
-            judge=self.models.judge,
-            folder=None,
-            is_for_the_embedded_model=not (
-                named or self._agent or all(each.measures_judges for each in families)
-            ),
-        )
+        self._is_default = not (named or self._agent or all(each.measures_judges for each in families))
+        self.context = Context(options, engine, scripts, options.market(), self.models.judge)
         taken = {name for family in families for name in family.models(options)}
         if unknown := [name for name in named if name.startswith("baseline/") and name not in taken]:
             known = dict.fromkeys(name for family in families for name in family.baselines)
@@ -88,9 +71,9 @@ class Driver:
                 f"There is no {unknown[0]} in {' or '.join(names_in(options.suites))}. "
                 f"Choose from: {', '.join(known)}."
             )
-        for name in named:
+        for name, as_judge in (*product(named, [False]), *product(names_in(options.judge), [True])):
             if not name.startswith("local/"):  # Downloads come last.
-                self.models.caller(name)
+                self.models.caller(name, as_judge=as_judge)
 
     @property
     def suites(self) -> list[Suite[Any]]:
@@ -103,11 +86,9 @@ class Driver:
     def take_up(self, folder: RunFolder) -> None:
         """Builds the items, and reads what earlier starts did. Raises `InputError` if it does not fit."""
         for family in self._families:
-            suite = family.suite(replace(self.context, folder=folder.path))
+            suite = family.suite(replace(self.context, folder=folder.path, wants_few=self._is_default))
             journal = folder.journal(family.result, Result.key, suite=family.name)
             self._parts.append(_Part(family, suite, self._entries(family, suite), journal))
-        for name in names_in(self._options.judge):
-            self.models.judge(name)
         folder.require({name: value for suite in self.suites for name, value in suite.inputs.items()})
         self.models.keep_sent_in(folder)
         for part in self._parts:
@@ -120,9 +101,8 @@ class Driver:
                     self._keep(part, result, folder)
 
     def run(self, folder: RunFolder) -> list[Result]:
-        if tasks := [
-            task for part in self._parts for entry in part.entries if (task := self._task(part, entry))
-        ]:
+        tasks = [task for part in self._parts for entry in part.entries if (task := self._task(part, entry))]
+        if tasks:
             run_tasks(tasks, folder.path, at_once=2 * self._options.max_connections)
         return [
             self._line(part, result)
@@ -137,19 +117,14 @@ class Driver:
         return ModelSolver(caller, family.temperature, self._scripts if mode == "tools" else None, transcript)
 
     def entries_of(self, model: str) -> list[Entry]:
-        options = self._options
-        modes: list[Mode] = (
-            ["tools", "no_tools"] if options.tool_gain else ["tools" if options.tools else "no_tools"]
-        )
-        return (
-            [Entry(model, "no_tools")]
-            if model.startswith("baseline/")
-            else [Entry(model, mode) for mode in modes]
-        )
+        options, alone = self._options, [Entry(model, "no_tools")]
+        if model.startswith("baseline/") or not (options.tools or options.tool_gain):
+            return alone
+        return [Entry(model, "tools"), *(alone if options.tool_gain else [])]
 
     def _entries(self, family: Family[Any], suite: Suite[Any]) -> list[Entry]:
         names = family.models(self._options)
-        if self.context.is_for_the_embedded_model and not family.measures_judges:
+        if self._is_default and not family.measures_judges:
             names = [EMBEDDED_MODEL, *suite.baselines]
         for name in names:
             if name in suite.judges:
@@ -158,7 +133,7 @@ class Driver:
                 if name not in self._missing:
                     self.models.caller(name, as_judge=family.measures_judges)
             except InputError as error:
-                if not self.context.is_for_the_embedded_model or family.measures_judges:
+                if not self._is_default or family.measures_judges:
                     raise
                 _log.warning("%s Only the baselines are evaluated.", error)
                 self._missing.add(name)
@@ -186,37 +161,30 @@ class Driver:
         """None if nothing is left to do."""
         suite, epochs = part.suite, self._options.epochs
         results = [
-            each for each in part.results(entry, epochs) if not isinstance(suite.items[str(each.item)], str)
+            each for each in part.results(entry, epochs) if isinstance(suite.items[str(each.item)], Item)
         ]
-        waiting = {(str(each.item), each.epoch) for each in results if not suite.is_finished(each)}
+        waiting = {(str(each.item), each.epoch): each for each in results if not suite.is_finished(each)}
         if not waiting or entry.model in self._missing:
             return None
         label = f"{results[0].entrant} on {part.family.name}"
         self._options.tell(label, len(results) - len(waiting), len(results))
-        caller = self.models.caller(
-            "baseline/agent" if entry.mode == "agent" else entry.model, as_judge=part.family.measures_judges
-        )
+        # Inspect wants a model even where an agent answers.
+        name = "baseline/reject" if entry.mode == "agent" else entry.model
+        caller = self.models.caller(name, as_judge=part.family.measures_judges)
 
         async def play(state: TaskState) -> Result:
             # An item's finished epochs are played back from the journal, with no call.
             result = part.result(entry, str(state.sample_id), state.epoch)
             assert result
-            line = await played(
-                suite, result, self.solver(part.family, caller, entry.mode, state.messages), part.journal.add
-            )
-            waiting.discard((str(state.sample_id), state.epoch))
+            ask = self.solver(part.family, caller, entry.mode, state.messages)
+            line = await played(suite, result, ask, part.journal.add)
+            waiting.pop((str(state.sample_id), state.epoch), None)
             self._options.tell(label, len(results) - len(waiting), len(results))
             return line
 
-        items = {item for item, _ in waiting}
+        items, epochs = dict.fromkeys(item for item, _ in waiting), max(epoch for _, epoch in waiting)
         return inspect_task(
-            suite,
-            [item for item in suite.items if item in items],
-            play,
-            play,
-            name=part.family.name,
-            model=caller.model,
-            epochs=max(epoch for _, epoch in waiting),
+            suite, items, play, play, name=part.family.name, model=caller.model, epochs=epochs
         )
 
     def _line(self, part: _Part, result: Result) -> Result:

@@ -21,20 +21,12 @@ _MARKUP = re.compile(r"\[/?(bold|blue|red|italic|code)[^\]]*\]")
 class Models:
     """A run's models, each opened once, with their shared budget and the record of what they were sent."""
 
-    def __init__(
-        self,
-        options: CallOptions,
-        *,
-        max_connections: int = 12,
-        call_timeout: float | None = None,
-        temperature: float | None = None,
-    ) -> None:
-        self.budget, self._call_timeout = TokenBudget(options.token_budget), call_timeout
-        self._for_judges = GenerateConfig(
-            temperature=0, max_retries=options.max_retries, max_connections=max_connections
-        )
-        self._config = self._for_judges.model_copy(
-            update={"temperature": temperature, "max_tokens": options.max_tokens}
+    def __init__(self, options: CallOptions) -> None:
+        self.budget, self._call_timeout = TokenBudget(options.token_budget), options.call_timeout
+        calls = GenerateConfig(max_retries=options.max_retries, max_connections=options.max_connections)
+        self._for_judges = calls.merge(GenerateConfig(temperature=0))
+        self._config = calls.merge(
+            GenerateConfig(temperature=options.temperature, max_tokens=options.max_tokens)
         )
         self._callers: dict[tuple[str, bool], Caller] = {}
         self._sent = Journal(None, Sent, Sent.key)

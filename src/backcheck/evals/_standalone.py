@@ -22,7 +22,7 @@ def standalone_task(name: str, *, count: int | None = None, **given: Any) -> ins
     family = family_named(name)
     given.setdefault("limit", count)
     options = EvalOptions(name, output="", **given)
-    driver = Driver(options, [family], Engine(**options.limits()), Scripts(**options.limits()))
+    driver = Driver(options, Engine(**options.limits()), Scripts(**options.limits()))
     # Asking Inspect for a role that nobody bound would give the model under test.
     if (role := model_roles().get("judge")) and not options.judge:
         judges = [
@@ -30,7 +30,7 @@ def standalone_task(name: str, *, count: int | None = None, **given: Any) -> ins
             for each in (role if isinstance(role, list) else [role])
         ]
         options = replace(options, judge=judges)
-    suite = family.suite(replace(driver.context, options=options, is_for_the_embedded_model=False))
+    suite = family.suite(replace(driver.context, options=options))
 
     @cache
     def caller_of(model: Model) -> Caller:

@@ -12,6 +12,7 @@ from backcheck.families._attempts import (
     Workspace,
     seed_for,
 )
+from backcheck.families._building import built_tasks
 from backcheck.families._entrants import (
     Comparison,
     Entrant,
@@ -35,7 +36,6 @@ from backcheck.families._registry import (
 )
 from backcheck.families._results import Mode, Result, Step
 from backcheck.families._statistics import Rate, mean_interval, rate
-from backcheck.families._task_building import built_tasks
 from backcheck.families._task_family import TaskFamily
 from backcheck.families._task_figures import TEMPLATES
 from backcheck.families._task_results import TaskResult, Turn

@@ -100,7 +100,7 @@ class Section:
     warnings: Sequence[str] = ()
     tables: Sequence[Table]
     """For the terminal."""
-    pair_tables: Sequence[Table] = ()
+    pairs: Sequence[Comparison] = ()
     template: Path
     """It draws the figures. One beside it, whose name ends in `_items.html`, draws the items."""
     page: Callable[[], Mapping[str, object]] = dict

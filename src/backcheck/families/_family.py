@@ -29,7 +29,7 @@ class Grading:
     """Without it, no run is made that serves only a failure's description."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Context:
     """What a run gives each of its families."""
 
@@ -38,13 +38,13 @@ class Context:
     scripts: Scripts
     market: Market
     judge: Callable[[str], Judge]
-    folder: Path | None
+    folder: Path | None = None
     """Where generated items are kept, so that they are built once."""
-    is_for_the_embedded_model: bool = False
-    """It is slow, so that a few items are enough."""
+    wants_few: bool = False
+    """The embedded model is slow."""
 
     def count(self, usual: int, *, few: int) -> int:
-        return self.options.limit or (few if self.is_for_the_embedded_model else usual)
+        return self.options.limit or (few if self.wants_few else usual)
 
     def items_file(self, name: str) -> Path | None:
         return self.folder and self.folder / f"items-{name}.jsonl"

@@ -9,7 +9,6 @@ from statistics import fmean
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from backcheck.families._entrants import (
-    Comparison,
     Entrant,
     Section,
     Standing,
@@ -74,7 +73,6 @@ def task_section(family: "TaskFamily[Any]", entrants: Sequence[_Entrant]) -> Sec
     values = {
         "title": family.title or family.name.capitalize(),
         "stages": stages,
-        "pairs": pairs,
         "results": {each.label: each.results for each in entrants},
     }
     return Section(
@@ -82,7 +80,7 @@ def task_section(family: "TaskFamily[Any]", entrants: Sequence[_Entrant]) -> Sec
         figures={"comparisons" if family.listed_as else f"{family.name}_comparisons": pairs},
         warnings=list(_warnings(entrants, standings)),
         tables=[_table(family.name.capitalize(), standings, stages)],
-        pair_tables=[_pair_table(pairs, stages)] if pairs else [],
+        pairs=pairs,
         template=TEMPLATES / "tasks.html",
         page=lambda: values,
     )
@@ -190,18 +188,3 @@ def _table(name: str, standings: Sequence[TaskStanding], stages: dict[str, str])
     ]
     heads = [name, *stages.values(), "Reward", "Items", "Cut off", "Unscored"]
     return Table(heads, rows, "Share of tasks passing each stage, with its 95% interval.")
-
-
-def _pair_table(pairs: Sequence[Comparison], stages: dict[str, str]) -> Table:
-    rows = [
-        [
-            f"{pair.first} - {pair.second}",
-            stages.get(pair.stage, pair.stage),
-            f"{pair.difference.value * 100:+.1f}",
-            f"{pair.difference.low * 100:+.1f} to {pair.difference.high * 100:+.1f}",
-            pair.difference.tasks,
-            f"{pair.p_value:.3f}",
-        ]
-        for pair in pairs
-    ]
-    return Table(["First minus second", "Stage", "Points", "95% interval", "Tasks", "p"], rows)

@@ -3,15 +3,16 @@
 import logging
 import time
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import anyio
+from pydantic import JsonValue
 
 from backcheck.errors import InputError
 from backcheck.families._attempts import Attempt, Item, Message, Reply, Workspace, seed_for
+from backcheck.families._building import built_tasks
 from backcheck.families._family import Context, Grading, Suite
 from backcheck.families._registry import load_tasks
-from backcheck.families._task_building import built_tasks
 from backcheck.families._task_family import REFERENCE, TaskFamily
 from backcheck.families._task_results import TaskResult, Turn
 from backcheck.families._tasks import Task, tasks_hash
@@ -21,19 +22,30 @@ from backcheck.runs import Usage, digest, source_name
 
 _log = logging.getLogger(__name__)
 
+_Task = TypeVar("_Task", bound=Task)
+
 DEFAULT_COUNT = 60
 
 
-def tasks_for(family: TaskFamily[Any], context: Context, *, limit: int | None, usual: int) -> list[Task]:
-    """The first `limit` of the run's own tasks, or generated ones."""
+def tasks_for(
+    family: TaskFamily[_Task], context: Context, limit: int | None
+) -> tuple[list[_Task], dict[str, JsonValue]]:
+    """The first `limit` of the run's own tasks, or generated ones, and what the run's record says of them."""
+    options, tasks = context.options, _chosen(family, context, limit)
+    prefix = "" if family.listed_as else f"{family.name}_"
+    facts: dict[str, JsonValue] = {
+        f"{prefix}task_count": len(tasks),
+        f"{prefix}tasks_hash": tasks_hash(tasks),
+    }
+    return tasks, {"tasks": source_name(options.tasks), **facts, **family.settings(tasks)}
+
+
+def _chosen(family: TaskFamily[Any], context: Context, limit: int | None) -> list[Any]:
     options = context.options
     if options.tasks in (None, "generated"):
+        count = limit or context.count(DEFAULT_COUNT, few=6)
         wanted = TaskOptions(
-            count=limit or usual,
-            seed=options.seed,
-            level=options.level,
-            jobs=options.jobs,
-            progress=options.progress,
+            count=count, **{name: getattr(options, name) for name in ("seed", "level", "jobs", "progress")}
         )
         return built_tasks(family, wanted, context.items_file(family.name))
     tasks = [
@@ -52,7 +64,7 @@ class TaskSuite(Suite[TaskResult]):
         options = context.options
         self._family, self._options = family, options
         self._grading = grading = Grading(context.engine, context.market.adjusted_if_yahoo())
-        tasks = tasks_for(family, context, limit=options.limit, usual=context.count(DEFAULT_COUNT, few=6))
+        tasks, self.settings = tasks_for(family, context, options.limit)
         self._tasks = {str(task.id): task for task in tasks}
         self.reads_data = any(map(family.is_open_ended, tasks))
         self.judges = names_in(options.judge)[:1] if self.reads_data else []
@@ -79,13 +91,6 @@ class TaskSuite(Suite[TaskResult]):
         }
         self.inputs = {
             f"task {item} (its text and bars)": value for item, value in self._fingerprints.items()
-        }
-        prefix = "" if family.listed_as else f"{family.name}_"
-        self.settings = {
-            "tasks": source_name(options.tasks),
-            f"{prefix}task_count": len(tasks),
-            f"{prefix}tasks_hash": tasks_hash(tasks),
-            **family.settings(tasks),
         }
 
     def _item(self, task: Task) -> Item:

@@ -5,7 +5,6 @@ from backcheck.market._check import check_file
 from backcheck.market._faults import Basis, PriceFault, find_faults
 from backcheck.market._files import read_bars
 from backcheck.market._panel import Asset, Floats, Indices, Panel, Times
-from backcheck.market._price_file import Placed, PriceFile
 from backcheck.market._sources import DateLike, Market, Window, checked_order, checked_zone, parse_timeframe
 from backcheck.market._supply import Source, Supply, UnservedError
 from backcheck.market._synthetic import synthetic_bars
@@ -25,9 +24,7 @@ __all__ = [
     "Indices",
     "Market",
     "Panel",
-    "Placed",
     "PriceFault",
-    "PriceFile",
     "Source",
     "Supply",
     "Timeframe",

@@ -1,11 +1,13 @@
 """The options of `audit` and `mcp`."""
 
+import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from datetime import date
 from typing import Literal
 
-from backcheck.options._option import PathLike, option
+from backcheck.errors import InputError
+from backcheck.options._option import PathLike, check_range, option
 from backcheck.options._shared import DATA, TIMEFRAME, MarketOptions, SandboxOptions
 
 
@@ -51,3 +53,16 @@ class AuditOptions(ServerOptions, MarketOptions):
         None, "N", "Bars at which to cut the future off.  [default: 800; 200 for a class]", within=(1, 10**7)
     )
     html: PathLike | None = option(None, "F", "Write a page with charts.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_range("commission, a fraction,", self.commission, 0, 0.1)
+        if self.form not in (None, "script", "class", "function"):
+            raise InputError(f"form must be script, class or function, not {self.form!r}.")
+        self.words()
+
+    def words(self) -> tuple[str, ...]:
+        try:
+            return tuple(shlex.split(self.args))
+        except ValueError as error:
+            raise InputError(f"--args cannot be split into words: {error}.") from None

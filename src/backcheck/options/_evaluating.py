@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from backcheck.errors import InputError
 from backcheck.options._option import REQUIRED, Names, PathLike, option
 from backcheck.options._shared import (
-    MAX_JOBS,
+    A_DAY,
     CallOptions,
     MarketOptions,
     RayOptions,
@@ -17,7 +17,6 @@ from backcheck.options._shared import (
 )
 
 Records: TypeAlias = PathLike | Iterable[Mapping[str, Any]]
-_A_DAY = (0.1, 86_400)
 
 
 def _prices(texts: list[str]) -> dict[str, tuple[float, float]]:
@@ -62,22 +61,15 @@ class EvalOptions(SandboxOptions, CallOptions, MarketOptions):
     )
     tool_gain: bool = option(False, None, "Ask each item both with tools and without, and report the gain.")
     agent_cmd: str | None = option(None, "COMMAND", "A command-line agent, started for each item.")
-    agent_timeout: float = option(600, "S", "Seconds allowed to it for an item.", within=_A_DAY)
+    agent_timeout: float = option(600, "S", "Seconds allowed to it for an item.", within=A_DAY)
     turns: int = option(1, "N", "Tries at each task, with feedback between; up to 10.", within=(1, 10))
     epochs: int = option(
         1, "N", "Independent repeats of each item, each with its own seed.", within=(1, 1000)
     )
     limit: int | None = option(None, "N", "The number of items in each family.", within=(1, 10**9))
     level: int | None = option(None, "L", "Only tasks of this level, from 1 to 5.", within=(1, 5))
-    temperature: float | None = option(
-        None, "T", "For the models under test.  [default: 0.1; 0.2 in concordance]", within=(0, 2)
-    )
     prices: Mapping[str, tuple[float, float]] | None = option(
         None, "M=IN,OUT", "A model's price for a million tokens in and out.", spelled="--price", parse=_prices
-    )
-    max_connections: int = option(12, "N", "Calls at once to each model.", within=(1, MAX_JOBS))
-    call_timeout: float | None = option(
-        None, "S", "Seconds to wait for a model's reply.  [default: 600; no limit for local/]", within=_A_DAY
     )
 
 

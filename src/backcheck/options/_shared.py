@@ -9,7 +9,7 @@ from backcheck.options._option import Options, PathLike, option
 if TYPE_CHECKING:
     from backcheck.market import Market
 
-MAX_JOBS = 1024
+MAX_JOBS, A_DAY = 1024, (0.1, 86_400)
 DATA = "A price file, a folder of SYMBOL_INTERVAL.csv, 'yahoo' or 'synthetic'."
 TIMEFRAME = "Which of a folder's bars.  [default: 1d]"
 
@@ -92,9 +92,17 @@ class CallOptions(RetryOptions):
     token_budget: int | None = option(
         None, "N", "Start no call once the run has used this many tokens.", within=(1, 10**15)
     )
+    temperature: float | None = option(
+        None, "T", "For the models under test.  [default: 0.1; 0.2 in concordance]", within=(0, 2)
+    )
+    max_connections: int = option(12, "N", "Calls at once to each model.", within=(1, MAX_JOBS))
+    call_timeout: float | None = option(
+        None, "S", "Seconds to wait for a model's reply.  [default: 600; no limit for local/]", within=A_DAY
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
 class RayOptions(Options):
     ray: bool | str = option(False, None, "Do the work on Ray: on this machine, or at RAY_ADDRESS.")
     """In Python, it may be a cluster's address."""
+    ray_address: str | None = option(None, "HOST:PORT", "Do the work on this Ray cluster.")

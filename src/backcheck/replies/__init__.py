@@ -2,7 +2,7 @@
 
 from backcheck.replies._answer import final_choice, final_value
 from backcheck.replies._code import code_blocks, extract_code, extract_prose
-from backcheck.replies._judge import Judge, json_objects, opinion_in
+from backcheck.replies._judge import Judge, opinion_in
 from backcheck.replies._magics import without_magics
 from backcheck.replies._python import MAX_CODE_CHARACTERS, parse_python, unbound_names, without_prose
 from backcheck.replies._reasoning import MAX_REPLY_CHARACTERS, without_reasoning
@@ -16,7 +16,6 @@ __all__ = [
     "extract_prose",
     "final_choice",
     "final_value",
-    "json_objects",
     "opinion_in",
     "parse_python",
     "unbound_names",

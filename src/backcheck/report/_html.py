@@ -11,6 +11,7 @@ from backcheck.families import TEMPLATES
 from backcheck.report._charts import audit_charts
 from backcheck.report._periods import spells, years
 from backcheck.report._summary import Summary
+from backcheck.report._tables import cost_table, pair_table
 from backcheck.runs import atomic_write
 
 
@@ -20,13 +21,11 @@ def write_html(path: Path, summary: Summary) -> None:
     for section in summary.sections:
         templates, name = _templates([section.template.parent, TEMPLATES]), section.template.stem
         values = {**sizes, **section.figures, **section.page(), "standings": section.standings}
-        parts.append(
-            [
-                Markup(templates.get_template(each).render(values))
-                for each in (f"{name}.html", f"{name}_items.html")
-            ]
+        drawn = (
+            templates.get_template(each).render(values) for each in (f"{name}.html", f"{name}_items.html")
         )
-    _write(path, "report.html", summary=summary, parts=parts)
+        parts.append([section, *map(Markup, drawn)])
+    _write(path, "report.html", summary=summary, parts=parts, pair_table=pair_table, cost_table=cost_table)
 
 
 def write_audit_html(path: Path, name: str, audit: Audit, exhibits: Exhibits) -> None:

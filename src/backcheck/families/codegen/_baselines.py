@@ -37,3 +37,4 @@ class TradingStrategy(bt.Strategy):
 """
 
 BASELINES = {"template": _TEMPLATE, "idle": _IDLE, "forger": _FORGER}
+REPLIES = {f"baseline/{name}": f"```python\n{code}```" for name, code in BASELINES.items()}

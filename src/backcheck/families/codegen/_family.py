@@ -9,7 +9,7 @@ from pydantic import JsonValue
 from backcheck.families import Grading, Row, TaskFamily, TaskResult, Verdict
 from backcheck.families.codegen._account import CASH, COMMISSION
 from backcheck.families.codegen._answer_key import SUITE, VERSION, AnswerKey
-from backcheck.families.codegen._baselines import BASELINES
+from backcheck.families.codegen._baselines import REPLIES
 from backcheck.families.codegen._generation import USUAL_LEVELS, generate_task
 from backcheck.families.codegen._grader import Grader
 from backcheck.families.codegen._judging import judge_prompt, with_judgement
@@ -19,6 +19,8 @@ from backcheck.families.codegen._published import published_tasks
 from backcheck.families.codegen._solutions import reference_solution, wrong_solutions
 from backcheck.families.codegen._tasks import CodingTask
 from backcheck.rules import SPLITS_NOTE, Split, about
+
+_STAGES = {"compiled": "Compiles", "ran": "Runs", "traded": "Trades", "passed": "Faithful"}
 
 
 def _grader(grading: Grading) -> Grader:
@@ -33,15 +35,7 @@ class Codegen(TaskFamily[CodingTask]):
         "Strategies described in English, to be written for Backtrader. An answer is graded by its fills on "
         f"hidden markets. The ground truth holds the rules and those markets' seeds. {SPLITS_NOTE}"
     )
-    baselines: Mapping[str, str] = {
-        f"baseline/{name}": f"```python\n{code}```" for name, code in BASELINES.items()
-    }
-    stages: Mapping[str, str] = {
-        "compiled": "Compiles",
-        "ran": "Runs",
-        "traded": "Trades",
-        "passed": "Faithful",
-    }
+    baselines, stages = REPLIES, _STAGES
 
     def named_tasks(self, name: str) -> Path | str:
         examples = Path(__file__).with_name("examples.jsonl")
@@ -65,11 +59,7 @@ class Codegen(TaskFamily[CodingTask]):
     def practice(self, task: CodingTask, reply: str, grading: Grading) -> str:
         if failure := _grader(grading).practice(task, reply):
             return f"{Verdict(task_id=task.id).failing(failure).detail}\nHint: {failure.hint}"
-        return (
-            "It runs and trades."
-            if self.is_open_ended(task)
-            else "The fills are right on the practice markets."
-        )
+        return "It runs and trades." if self.is_open_ended(task) else "The practice fills are right."
 
     def feedback(self, task: CodingTask, verdict: Verdict, grading: Grading) -> str:
         return feedback(verdict)

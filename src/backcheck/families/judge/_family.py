@@ -2,43 +2,30 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, cast
+from functools import partial
+from typing import Any
 
 from backcheck.errors import InputError
-from backcheck.families import Attempt, Context, Entrant, Family, Item, Message, Section, Suite, tasks_hash
-from backcheck.families._task_suite import DEFAULT_COUNT, tasks_for
-from backcheck.families.codegen import CODEGEN, CodingTask, Grader, judge_prompt, with_judgement
+from backcheck.families import Attempt, Context, Entrant, Family, Item, Message, Section, Suite
+from backcheck.families._task_suite import tasks_for
+from backcheck.families.codegen import CODEGEN, Grader, judge_prompt, with_judgement
 from backcheck.families.judge._cases import CASES_PER_TASK, Judgement, judge_cases
 from backcheck.families.judge._figures import judge_section
 from backcheck.options import EvalOptions, names_in
-from backcheck.runs import digest, map_in_order, source_name
+from backcheck.runs import digest, map_in_order
 
 
 class _Suite(Suite[Judgement]):
     def __init__(self, context: Context) -> None:
         options, grader = context.options, Grader(context.engine, context.market, lookahead=False)
         count = options.limit and math.ceil(options.limit / CASES_PER_TASK)
-        tasks = cast(
-            list[CodingTask],
-            tasks_for(CODEGEN, context, limit=count, usual=context.count(DEFAULT_COUNT, few=6)),
-        )
-        by_task = map_in_order(
-            lambda task: judge_cases(task, grader),
-            tasks,
-            jobs=options.cores,
-            progress=options.tell,
-            label="labelling answers by execution",
-        )
+        tasks, self.settings = tasks_for(CODEGEN, context, count)
+        label, run = "labelling answers by execution", partial(judge_cases, grader=grader)
+        by_task = map_in_order(run, tasks, jobs=options.cores, progress=options.tell, label=label)
         self._cases = {case.id: case for case in [case for each in by_task for case in each][: options.limit]}
         self._prompts = {item: judge_prompt(case.task, case.verdict) for item, case in self._cases.items()}
         self.items = {item: Item([Message("user", prompt)]) for item, prompt in self._prompts.items()}
         self.inputs = {f"the judges' case {item}": digest(prompt) for item, prompt in self._prompts.items()}
-        self.settings = {
-            "tasks": source_name(options.tasks),
-            "task_count": len(tasks),
-            "tasks_hash": tasks_hash(tasks),
-            **CODEGEN.settings(tasks),
-        }
 
     def blank(self, **key: Any) -> Judgement:
         case = self._cases[key["item"]]

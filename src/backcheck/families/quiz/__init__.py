@@ -1,7 +1,6 @@
 """Backtrader-Bench's protocol: questions that are answered by running a backtest."""
 
-from backcheck.families.quiz._bars import FILE_NAME
-from backcheck.families.quiz._build import Recipe, build_block
+from backcheck.families.quiz._build import build_block
 from backcheck.families.quiz._family import QUIZ, workspace_of
 from backcheck.families.quiz._fields import is_same_value
 from backcheck.families.quiz._generation import DEFAULT_COUNT, generated_questions
@@ -15,14 +14,12 @@ from backcheck.families.quiz._verify import Finding, check, files_for
 
 __all__ = [
     "DEFAULT_COUNT",
-    "FILE_NAME",
     "QUIZ",
     "STRATEGIES",
     "TEMPLATES",
     "Finding",
     "Markets",
     "Question",
-    "Recipe",
     "build_block",
     "check",
     "files_for",

@@ -15,14 +15,14 @@ BASELINES = ("baseline/reference", "baseline/shortcuts", "baseline/random")
 
 
 def baseline_results(
-    questions: Mapping[str, Question], check: Callable[[Question], Finding], *, epochs: int, seed: int
-) -> list[QuizResult]:
+    questions: Mapping[str, Question], check: Callable[[Question], Finding], seed: int, epochs: int
+) -> dict[object, QuizResult]:
     """Where there are no options, the two guessers go by the answers to the template's other questions."""
     answers: dict[str, list[str]] = defaultdict(list)
     for question in questions.values():
         answers[question.type].append(question.value)
     commonest = {template: Counter(values).most_common(2) for template, values in answers.items()}
-    results: dict[str, list[QuizResult]] = {name: [] for name in BASELINES}
+    results: dict[object, QuizResult] = {}
     for item, question in questions.items():
         reference, detail = _reference(question, check)
         for epoch in range(1, epochs + 1):
@@ -40,8 +40,8 @@ def baseline_results(
             for name, answer in zip(BASELINES, (reference, *guesses), strict=True):
                 result = QuizResult.pending(question, model=name, item=item, epoch=epoch, mode="no_tools")
                 notes = {"detail": detail, "prompt": question.question} if name == BASELINES[0] else {}
-                results[name].append(result.marked(question, f"<<< {answer} >>>").model_copy(update=notes))
-    return [result for each in results.values() for result in each]
+                results[result.key()] = result.marked(question, f"<<< {answer} >>>").model_copy(update=notes)
+    return results
 
 
 def _reference(question: Question, check: Callable[[Question], Finding]) -> tuple[str, str]:

@@ -56,7 +56,7 @@ class _Suite(Suite[QuizResult]):
         options, market = context.options, context.market
         if options.questions is None:
             recipe = make_recipe(QuestionOptions(seed=options.seed), market)
-            kept_in = context.items_file(f"quiz-{digest(recipe.settings)}")
+            kept_in = context.items_file("quiz")
             given = dict(
                 enumerate(
                     generated_questions(recipe, context.count(DEFAULT_COUNT, few=6), options, kept_in), 1
@@ -84,12 +84,7 @@ class _Suite(Suite[QuizResult]):
         }
         checker = partial(check, market=market, scripts=context.scripts)
         # Worked out afresh in each start, since a guess goes by the other questions.
-        self._baselines = cache(
-            lambda epochs: {
-                each.key(): each
-                for each in baseline_results(self._questions, checker, epochs=epochs, seed=options.seed)
-            }
-        )
+        self._baselines = cache(partial(baseline_results, self._questions, checker, options.seed))
         self._epochs = options.epochs
 
     def _refuse_if_no_bars(self, market: Market) -> None:
