@@ -5,20 +5,21 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pydantic import JsonValue
-
 from backcheck.api._arguments import file_errors_explained, takes
+from backcheck.api._earlier import read_earlier, remember
 from backcheck.engine import Engine, Scripts
 from backcheck.errors import InputError
 from backcheck.families import default_families
 from backcheck.options import EvalOptions, names_in
 from backcheck.report import Run, Summary, summarise, write_html, write_run
-from backcheck.runs import Price, RunFolder, RunInfo, digest, versions
+from backcheck.runs import RunFolder
 
 
 @takes(EvalOptions)
 def evaluate(options: EvalOptions) -> dict[str, Any]:
     """Evaluate models, and write the results and the report to the folder `output`. The same call resumes.
+
+    To add a model to a run, give only `models` and `output`.
 
     Args:
         suites: The families' names. By default `"codegen"`, that of `tasks`, or `"quiz"` if `questions`,
@@ -27,6 +28,7 @@ def evaluate(options: EvalOptions) -> dict[str, Any]:
         judge: The judge of open-ended tasks, one or two for concordance, or those that `"judge"` measures.
         tasks: A task file, its records, `"generated"` (the default), `"examples"` or `"quantcode"`.
         questions: A question file or its records. By default, they are generated.
+        settings: Generation settings by Inspect's names. None stands for one that must not be sent.
         prices: For each model or judge, the price of a million input tokens and of a million output tokens.
         progress: Called with a label, the number of items done and the total.
 
@@ -44,70 +46,38 @@ def evaluate(options: EvalOptions) -> dict[str, Any]:
 
 @file_errors_explained()
 def evaluated(options: EvalOptions) -> Summary:
-    from backcheck.evals import Driver
+    from backcheck.evals import Driver, fixed_settings, prices_in, run_info
 
-    if not isinstance(options.tasks, str | os.PathLike | None):  # Several families may read them.
-        options = replace(options, tasks=list(options.tasks))
+    path = Path(options.output)
+    earlier, named_suites = read_earlier(path), names_in(options.suites)
+    is_adding = earlier.is_added_to_by(options)
+    options = earlier.completed(options) if is_adding else options
+    for name in ("tasks", "questions"):  # They are read more than once.
+        if not isinstance(records := getattr(options, name), str | os.PathLike | None):
+            options = replace(options, **{name: list(records)})  # type: ignore[arg-type]
     options = replace(options, suites=default_families(options))
-    prices = _prices(options)
-    fixed: dict[str, JsonValue] = {
-        "temperature": options.temperature,
-        "seed": options.seed,
-        "timeout_seconds": options.timeout,
-    }
+    prices = earlier.prices | prices_in(options, earlier.models)
     with Engine(**options.limits()) as engine, Scripts(**options.limits()) as scripts:
         driver = Driver(options, engine, scripts)
-        with RunFolder(Path(options.output), settings=fixed | {"max_tokens": options.max_tokens}) as folder:
+        has_few = driver.is_default or (is_adding and earlier.has_few)
+        with RunFolder(path, settings=fixed_settings(options)) as folder:
             try:
-                driver.take_up(folder)
+                driver.take_up(folder, only=named_suites, wants_few=has_few)
             except InputError:
                 folder.discard_if_unused()
                 raise
-            lines, suites = driver.run(folder), driver.suites
-            info = RunInfo(
-                name=folder.path.resolve().name,
-                judge=next((each.judges[0] for each in suites if each.judges), None),
-                turns=options.turns,
-                epochs=options.epochs,
-                prices=prices,
-                versions=versions(),
-                sent=driver.models.sent(),
-                settings={
-                    **{name: value for suite in reversed(suites) for name, value in suite.settings.items()},
-                    "max_tokens": driver.models.reply_limits() or None,
-                    **(_data_settings(options) if any(suite.reads_data for suite in suites) else {}),
-                    "inputs_hash": digest(
-                        {name: value for suite in suites for name, value in suite.inputs.items()}
-                    ),
-                    **{name: value for name, value in fixed.items() if value is not None},
-                    "judge_temperature": 0 if options.judge else None,
-                    "token_budget": options.token_budget,
-                    "confined": engine.confined,
-                },
+            answered = {
+                name
+                for each in driver.earlier_models
+                for name in (each, each.partition("@reasoning_effort=")[0])
+            }
+            models = names_in(
+                [*(name for name in earlier.models if name in answered), *names_in(options.models)]
             )
-            summary = summarise([run := Run(info, lines)])
-            write_run(folder.path, run, summary.as_json())
-            write_html(folder.path / "report.html", summary)
+            remember(path, options, models, prices, has_few=has_few)
+            lines = driver.run(folder)
+            run = Run(run_info(driver.context, driver.suites, driver.models, prices), lines)
+            summary = summarise([run])
+            write_run(path, run, summary.as_json())
+            write_html(path / "report.html", summary)
     return summary
-
-
-def _data_settings(options: EvalOptions) -> dict[str, JsonValue]:
-    return {
-        "data": Path(options.data).name or os.fspath(options.data),
-        "start": None if options.start is None else str(options.start),
-        "end": None if options.end is None else str(options.end),
-        "adjusted": options.adjusted,
-        "timezone": options.timezone,
-    }
-
-
-def _prices(options: EvalOptions) -> dict[str, Price]:
-    prices = {}
-    for model, pair in (options.prices or {}).items():
-        if model not in (*names_in(options.models), *names_in(options.judge)):
-            raise InputError(f"There is a price for {model}, which is neither a named model nor the judge.")
-        try:
-            prices[model] = Price(**dict(zip(("input", "output"), pair, strict=True)))
-        except (ValueError, TypeError):
-            raise InputError(f"The price of {model} must be two numbers of 0 or more, not {pair}.") from None
-    return prices

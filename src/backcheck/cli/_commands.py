@@ -20,7 +20,7 @@ def evaluate(as_json: Json = False, **given: Any) -> None:
 
     with progress_shown() as progress:
         summary = evaluated(EvalOptions(**given, progress=progress))
-    print_summary(summary, as_json, Path(given["output"], "report.html"), with_pairs=False)
+    print_summary(summary, as_json, [Path(given["output"], "report.html")], with_pairs=False)
     if any(each.unscored for section in summary.sections for each in section.standings):
         say("The same command again retries the unscored items.")
 
@@ -54,9 +54,14 @@ def grade(as_json: Json = False, **given: Any) -> None:
 
 
 def report(
-    runs: Annotated[list[Path], Argument(metavar="RUN...", help="Folders written by eval.")],
+    runs: Annotated[
+        list[Path], Argument(metavar="RUN...", help="Folders written by eval, or logs of inspect eval.")
+    ],
     output: Annotated[
-        Path | None, Option("-o", "--output", metavar="F", help="The HTML file to write.")
+        list[Path] | None,
+        Option(
+            "-o", "--output", metavar="F", help="A file to write: .csv, .md, .tex, or else HTML. Repeatable."
+        ),
     ] = None,
     as_json: Json = False,
 ) -> None:
@@ -64,4 +69,4 @@ def report(
     from backcheck.api import compared
     from backcheck.cli._tables import print_summary
 
-    print_summary(compared(runs, output), as_json, output, with_pairs=True)
+    print_summary(compared(runs, output or []), as_json, output or [], with_pairs=True)

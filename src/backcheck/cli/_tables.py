@@ -12,7 +12,7 @@ from backcheck.families import Table
 from backcheck.report import Summary, pair_table
 
 
-def print_summary(summary: Summary, as_json: bool, page: Path | None, *, with_pairs: bool) -> None:
+def print_summary(summary: Summary, as_json: bool, files: list[Path], *, with_pairs: bool) -> None:
     console = Console(highlight=False)
     if not console.is_terminal:
         console.width = 200  # A log has no edge to wrap at.
@@ -20,12 +20,15 @@ def print_summary(summary: Summary, as_json: bool, page: Path | None, *, with_pa
         print(json.dumps(summary.as_json()))
     else:
         for section in summary.sections:
-            for each in [*section.tables, *([pair_table(section)] if with_pairs and section.pairs else [])]:
+            for each in [
+                *section.tables,
+                *([pair_table(section)] if with_pairs and section.ranking.pairs else []),
+            ]:
                 console.print(_drawn(each), Text(each.note), "", sep="\n")
     for warning in summary.warnings:
         say(f"Note: {warning}")
-    if page:
-        say(f"Report: {page}")
+    for file in files:
+        say(f"Report: {file}")
 
 
 def _drawn(content: Table) -> table.Table:

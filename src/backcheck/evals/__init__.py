@@ -1,7 +1,9 @@
 """Everything that talks to a model, through Inspect."""
 
 from backcheck.evals._driver import Driver
+from backcheck.evals._logs import read_log
 from backcheck.evals._mining import Mine
 from backcheck.evals._models import Models
+from backcheck.evals._record import fixed_settings, prices_in, run_info
 
-__all__ = ["Driver", "Mine", "Models"]
+__all__ = ["Driver", "Mine", "Models", "fixed_settings", "prices_in", "read_log", "run_info"]

@@ -2,15 +2,17 @@
 
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
 from inspect_ai.model import (
     ChatMessage,
+    ChatMessageSystem,
     ChatMessageUser,
     GenerateConfig,
     Model,
     ModelOutput,
+    ModelUsage,
 )
 from inspect_ai.tool import Tool
 
@@ -35,8 +37,9 @@ class Caller:
     name: str
     _budget: TokenBudget
     _on_sent: Callable[[Sent], None]
-    _sets_temperature: bool
-    """Its own settings then stand, whatever a family would use."""
+    _own: Collection[str]
+    """The settings that the user chose, even if as none. They stand, whatever a family would use."""
+    _system_prompt: str | None = None
     _has_answered: bool = False
     _has_hung: bool = False
     _failures: list[str] = field(default_factory=list)
@@ -48,7 +51,7 @@ class Caller:
         return config.max_tokens or api.max_tokens_for_config(config) or api.max_tokens()
 
     async def ask(self, prompt: str, *, seed: int | None = None, temperature: float = 0.1) -> Reply:
-        output, usage = await self.generate(
+        output, usage, _ = await self.generate(
             [ChatMessageUser(content=prompt)], seed=seed, temperature=temperature
         )
         return Reply(as_text(output.completion), is_cut_off(output), usage)
@@ -61,8 +64,16 @@ class Caller:
         temperature: float,
         tools: Sequence[Tool] = (),
         may_call: bool = True,
-    ) -> tuple[ModelOutput, Usage]:
+    ) -> tuple[ModelOutput, Usage, Sent | None]:
         """Raises `UnscoredError` if the provider gives no answer of the model's, or the budget is spent."""
+        usual = {"seed": seed, "temperature": temperature}
+        config = GenerateConfig.model_validate({name: usual[name] for name in usual if name not in self._own})
+        if self._system_prompt:  # Some providers take only one system message.
+            said = [self._system_prompt, *(each.text for each in messages if each.role == "system")]
+            messages = [
+                ChatMessageSystem(content="\n\n".join(said)),
+                *(each for each in messages if each.role != "system"),
+            ]
         estimate = sum(len(message.text) for message in messages) // 2
         estimate += self.reply_limit or _USUAL_REPLY_LIMIT
         async with self._budget.reserve(estimate):
@@ -70,14 +81,7 @@ class Caller:
                 raise UnscoredError(self._failures[0])
             started = time.monotonic()
             try:
-                output = await self.model.generate(
-                    messages,
-                    tools,
-                    "auto" if may_call else "none",
-                    config=GenerateConfig(
-                        seed=seed, temperature=None if self._sets_temperature else temperature
-                    ),
-                )
+                output = await self.model.generate(messages, tools, "auto" if may_call else "none", config)
             except NoAnswerError as error:
                 if not self._has_hung:
                     self._has_hung = True
@@ -90,21 +94,16 @@ class Caller:
                 # A prompt that is turned down says nothing of the next one.
                 raise self._failed(fault, counts=not refusal_in(output))
             self._has_answered = True
-            if counted := output.usage:
-                cached = (counted.input_tokens_cache_read or 0) + (counted.input_tokens_cache_write or 0)
-                read, written = counted.input_tokens + cached, counted.output_tokens
-            else:  # A server that reports no usage must not slip past the budget.
-                read, written = (
-                    sum(len(message.text) for message in messages) // 4,
-                    len(output.completion) // 4,
-                )
-            usage = Usage(
-                calls=1, input_tokens=read, output_tokens=written, seconds=time.monotonic() - started
+            # A server that reports no usage must not slip past the budget.
+            guess = ModelUsage(
+                input_tokens=sum(len(each.text) for each in messages) // 4,
+                output_tokens=len(output.completion) // 4,
             )
+            usage = usage_of(output.usage or guess, time.monotonic() - started)
             self._budget.spent += usage.tokens
         if sent := sent_for(output, self.name, asked_limit=self.model.config.max_tokens):
-            self._on_sent(sent)
-        return output, usage
+            self._on_sent(sent := sent.model_copy(update={"system_prompt": self._system_prompt}))
+        return output, usage, sent
 
     def _failed(self, reason: str, *, counts: bool = True) -> UnscoredError:
         reason = " ".join(without_key(reason, self.model).split())[:300]
@@ -112,6 +111,22 @@ class Caller:
         if counts:
             self._failures.append(message)
         return UnscoredError(message)
+
+
+def usage_of(counted: ModelUsage, seconds: float) -> Usage:
+    cached, reasoning = counted.input_tokens_cache_read or 0, counted.reasoning_tokens or 0
+    read = counted.input_tokens + cached + (counted.input_tokens_cache_write or 0)
+    # Some providers count reasoning in the total but not in the output, and bill it all the same.
+    is_apart = reasoning > 0 and counted.total_tokens >= read + counted.output_tokens + reasoning
+    written = counted.output_tokens + (reasoning if is_apart else 0)
+    return Usage(
+        calls=1,
+        input_tokens=read,
+        output_tokens=written,
+        cached_tokens=cached,
+        reasoning_tokens=reasoning,
+        seconds=seconds,
+    )
 
 
 def _root_cause(error: BaseException) -> str:

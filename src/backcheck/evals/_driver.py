@@ -1,7 +1,7 @@
 """Any families and any entrants, resumably, in one start of Inspect."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any, NamedTuple
@@ -61,8 +61,8 @@ class Driver:
         self._agent = None if options.agent_cmd is None else Agent(options)
         self._parts: list[_Part] = []
         self._missing: set[str] = set()
-        named = names_in(options.models)
-        self._is_default = not (named or self._agent or all(each.measures_judges for each in families))
+        named = options.entrants()
+        self.is_default = not (named or self._agent or all(each.measures_judges for each in families))
         self.context = Context(options, engine, scripts, options.market(), self.models.judge)
         taken = {name for family in families for name in family.models(options)}
         if unknown := [name for name in named if name.startswith("baseline/") and name not in taken]:
@@ -83,12 +83,22 @@ class Driver:
     def agent_entry(self) -> Entry | None:
         return Entry(self._agent.name, "agent") if self._agent else None
 
-    def take_up(self, folder: RunFolder) -> None:
-        """Builds the items, and reads what earlier starts did. Raises `InputError` if it does not fit."""
+    @property
+    def earlier_models(self) -> list[str]:
+        return [entry.model for part in self._parts for entry in part.earlier]
+
+    def take_up(self, folder: RunFolder, *, only: Sequence[str], wants_few: bool) -> None:
+        """Builds the items, and reads what earlier starts did. Raises `InputError` if it does not fit.
+
+        The named models enter `only` these families, or all if there are none.
+        """
         for family in self._families:
-            suite = family.suite(replace(self.context, folder=folder.path, wants_few=self._is_default))
+            suite = family.suite(replace(self.context, folder=folder.path, wants_few=wants_few))
             journal = folder.journal(family.result, Result.key, suite=family.name)
-            self._parts.append(_Part(family, suite, self._entries(family, suite), journal))
+            entries = self._entries(family, suite) if family.name in only or not only else []
+            standing = family.baselines if family.has_standing_baselines else ()
+            entries = list(dict.fromkeys([*entries, *(Entry(name, "no_tools") for name in standing)]))
+            self._parts.append(_Part(family, suite, entries, journal))
         folder.require({name: value for suite in self.suites for name, value in suite.inputs.items()})
         self.models.keep_sent_in(folder)
         for part in self._parts:
@@ -124,7 +134,7 @@ class Driver:
 
     def _entries(self, family: Family[Any], suite: Suite[Any]) -> list[Entry]:
         names = family.models(self._options)
-        if self._is_default and not family.measures_judges:
+        if self.is_default and not family.measures_judges:
             names = [EMBEDDED_MODEL, *suite.baselines]
         for name in names:
             if name in suite.judges:
@@ -133,13 +143,14 @@ class Driver:
                 if name not in self._missing:
                     self.models.caller(name, as_judge=family.measures_judges)
             except InputError as error:
-                if not self._is_default or family.measures_judges:
+                if not self.is_default or family.measures_judges:
                     raise
                 _log.warning("%s Only the baselines are evaluated.", error)
                 self._missing.add(name)
-        standing = family.baselines if family.has_standing_baselines else ()
-        entries = [each for name in names if name not in standing for each in self.entries_of(name)]
-        return [*entries, *filter(None, [self.agent_entry]), *(Entry(name, "no_tools") for name in standing)]
+        return [
+            *(each for name in names for each in self.entries_of(name)),
+            *filter(None, [self.agent_entry]),
+        ]
 
     def _keep(self, part: _Part, result: Result, folder: RunFolder) -> None:
         """A run can grow by entrants, items, epochs, turns or a judge. Nothing that it holds may drop out."""

@@ -13,7 +13,30 @@ _SETTINGS = {
     "temperature": ("temperature",),
     "seed": ("seed", "randomseed"),
     "max_tokens": ("maxtokens", "maxcompletiontokens", "maxoutputtokens", "maxnewtokens"),
+    "top_p": ("topp", "p"),
+    "top_k": ("topk", "k"),
+    "frequency_penalty": ("frequencypenalty",),
+    "presence_penalty": ("presencepenalty",),
+    "reasoning_effort": ("reasoningeffort", "effort", "thinkinglevel", "budgettokens", "thinkingbudget"),
+    "reasoning_tokens": ("budgettokens", "thinkingbudget", "reasoningtokens"),
+    "verbosity": ("verbosity",),
 }
+# The conversation itself, and what differs from call to call or may hold a key.
+_NOT_SETTINGS = (
+    *(
+        "messages",
+        "input",
+        "contents",
+        "prompt",
+        "system",
+        "systemmessage",
+        "systeminstruction",
+        "instructions",
+    ),
+    *("model", "tools", "toolchoice", "toolconfig", "extraheaders", "httpoptions", "metadata"),
+    *_SETTINGS["seed"],
+)
+_LOCAL_SETTINGS = ("temperature", "seed", "max_tokens")
 _ENDINGS = ("finishreason", "stopreason")
 _FINISHED = ("stop", "stopsequence", "end", "endturn", "eos", "eostoken", "complete", "completed", "normal")
 _CALLED = ("toolcalls", "toolcall", "tooluse", "functioncall")
@@ -22,12 +45,17 @@ _AT_THE_LIMIT = ("length", "maxlength", *_SETTINGS["max_tokens"])
 
 def annotate(output: ModelOutput, call: ModelCall | None, config: GenerateConfig) -> None:
     """Keep with the output what only the raw exchange shows. With no `call`, the model is in this process."""
-    request, response = (call.request, call.response or {}) if call else (vars(config), {})
-    sent = {setting: _find(request, names, int | float) for setting, names in _SETTINGS.items()}
+    request, response = (
+        (call.request, call.response or {})
+        if call
+        else ({name: getattr(config, name) for name in _LOCAL_SETTINGS}, {})
+    )
+    sent = {setting: _find(request, names, int | float | str) for setting, names in _SETTINGS.items()}
     choices = response.get("choices") or response.get("candidates")
     choice = choices[0] if isinstance(choices, list) and choices else response
     notes = {
         "sent": sent,
+        "settings": _settings_in(request),
         "dropped": [name for name in _SETTINGS if sent[name] is None and getattr(config, name) is not None],
         "ending": _find(choice, _ENDINGS, str),
         "is_error": bool(call and call.error),
@@ -77,9 +105,19 @@ def sent_for(output: ModelOutput, model: str, *, asked_limit: int | None) -> Sen
         temperature=sent["temperature"],
         has_seed=sent["seed"] is not None,
         max_tokens=sent["max_tokens"],
+        settings=notes["settings"],
+        served=output.model or None,
         dropped=notes["dropped"],
         default_limit=None if asked_limit else sent["max_tokens"] or cut_at,
     )
+
+
+def _settings_in(request: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        name: _settings_in(value) if isinstance(value, Mapping) else value
+        for name, value in request.items()
+        if value is not None and _plain(name) not in _NOT_SETTINGS
+    }
 
 
 def _notes(output: ModelOutput) -> Any:

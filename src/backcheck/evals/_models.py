@@ -1,6 +1,8 @@
 """Opening a run's models by name."""
 
 import re
+from collections.abc import Mapping
+from typing import Any
 
 from dotenv import find_dotenv, load_dotenv
 from inspect_ai.model import GenerateConfig, Model, get_model
@@ -10,8 +12,9 @@ from backcheck.errors import BackcheckError, InputError
 from backcheck.evals._budget import TokenBudget
 from backcheck.evals._caller import Caller
 from backcheck.evals._guard import guarded
+from backcheck.evals._settings import config_of
 from backcheck.families import Judge
-from backcheck.options import CallOptions
+from backcheck.options import CallOptions, split_entrant
 from backcheck.runs import Journal, RunFolder, Sent
 
 _BASELINE_JUDGES = ("baseline/accept", "baseline/reject")
@@ -23,11 +26,9 @@ class Models:
 
     def __init__(self, options: CallOptions) -> None:
         self.budget, self._call_timeout = TokenBudget(options.token_budget), options.call_timeout
-        calls = GenerateConfig(max_retries=options.max_retries, max_connections=options.max_connections)
-        self._for_judges = calls.merge(GenerateConfig(temperature=0))
-        self._config = calls.merge(
-            GenerateConfig(temperature=options.temperature, max_tokens=options.max_tokens)
-        )
+        calls = {"max_retries": options.max_retries, "max_connections": options.max_connections}
+        self._for_judges, self._for_models = calls | {"temperature": 0}, calls | options.generation()
+        config_of(self._for_models)
         self._callers: dict[tuple[str, bool], Caller] = {}
         self._sent = Journal(None, Sent, Sent.key)
 
@@ -36,20 +37,18 @@ class Models:
         if (name, as_judge) not in self._callers:
             if as_judge and name.startswith("baseline/") and name not in _BASELINE_JUDGES:
                 raise InputError(f"There is no judge {name}. Choose from: {', '.join(_BASELINE_JUDGES)}.")
-            model = _open(name, self._for_judges if as_judge else self._config, self._call_timeout)
-            self._callers[name, as_judge] = self._caller(
-                model, name, sets_temperature=model.config.temperature is not None
-            )
+            model, own = split_entrant(name)
+            settings = (self._for_judges if as_judge else self._for_models) | own
+            config = config_of(settings).model_copy(update={"system_message": None})
+            self._add(_open(model, config, self._call_timeout), name, as_judge, settings)
         return self._callers[name, as_judge]
 
     def adopt(self, model: Model, *, as_judge: bool = False) -> Caller:
-        """One that Inspect opened, with the settings that it was given there."""
+        """One that Inspect opened. The temperature that it was given there stands."""
         if as_judge:
-            model.config = self._for_judges.merge(model.config)
-        self._callers[str(model), as_judge] = self._caller(
-            guarded(model, self._call_timeout), str(model), sets_temperature=True
-        )
-        return self._callers[str(model), as_judge]
+            model.config = config_of(self._for_judges).merge(model.config)
+        settings = {"temperature": None} | ({} if as_judge else self._for_models)
+        return self._add(guarded(model, self._call_timeout), str(model), as_judge, settings)
 
     def judge(self, name: str) -> Judge:
         return self.caller(name, as_judge=True).ask
@@ -68,10 +67,13 @@ class Models:
             if not (as_judge or name.startswith("baseline/"))
         }
 
-    def _caller(self, model: Model, name: str, *, sets_temperature: bool) -> Caller:
-        if name.startswith("baseline/"):  # It uses no tokens, so a spent budget need not stop it.
-            return Caller(model, name, TokenBudget(), lambda _: None, sets_temperature)
-        return Caller(model, name, self.budget, self._note, sets_temperature)
+    def _add(self, model: Model, name: str, as_judge: bool, settings: Mapping[str, Any]) -> Caller:
+        is_free = name.startswith("baseline/")  # It uses no tokens, so a spent budget need not stop it.
+        budget, note = (TokenBudget(), lambda _: None) if is_free else (self.budget, self._note)
+        self._callers[name, as_judge] = Caller(
+            model, name, budget, note, set(settings), settings.get("system_message")
+        )
+        return self._callers[name, as_judge]
 
     def _note(self, sent: Sent) -> None:
         known = self._sent.get(sent.key())

@@ -18,6 +18,7 @@ _NOT_A_TASKS = (
     "models",
     "epochs",
     "tool_gain",
+    "reasoning_effort",
     "max_tokens",
     "max_connections",
 )

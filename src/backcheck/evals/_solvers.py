@@ -61,7 +61,7 @@ class ModelSolver:
         *,
         may_call: bool = True,
     ) -> None:
-        state.output, usage = await self.caller.generate(
+        state.output, usage, work.sent = await self.caller.generate(
             state.messages, seed=prompt.seed, temperature=self.temperature, tools=tools, may_call=may_call
         )
         work.usage += usage

@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 import inspect_ai
-from inspect_ai.model import GenerateConfig, Model, get_model, model_roles
+from inspect_ai.model import Model, get_model, model_roles
 from inspect_ai.solver import TaskState
 
 from backcheck.engine import Engine, Scripts
@@ -13,6 +13,9 @@ from backcheck.errors import InputError, UnscoredError
 from backcheck.evals._caller import Caller
 from backcheck.evals._driver import Driver, Entry
 from backcheck.evals._exchange import fault_in, is_cut_off
+from backcheck.evals._logs import INFO
+from backcheck.evals._record import prices_in, run_info
+from backcheck.evals._settings import config_of
 from backcheck.evals._task import inspect_task, played
 from backcheck.families import Ask, Prompt, Reply, Result, Work, family_named
 from backcheck.options import EvalOptions
@@ -61,11 +64,11 @@ def standalone_task(name: str, *, count: int | None = None, **given: Any) -> ins
 
         return await result_of(state, Entry(caller_of(get_model()).name, "no_tools"), output)
 
-    temperature = family.temperature if options.temperature is None else options.temperature
+    usual = {"temperature": family.temperature, "max_retries": options.max_retries}
+    config = config_of(usual | options.generation() | {"system_message": None})
+    info = run_info(
+        replace(driver.context, options=options), [suite], driver.models, prices_in(options, None)
+    )
     return inspect_task(
-        suite,
-        suite.items,
-        play,
-        grade_output,
-        config=GenerateConfig(temperature=temperature, max_retries=options.max_retries),
+        suite, suite.items, play, grade_output, config=config, metadata={INFO: info.model_dump(mode="json")}
     )

@@ -13,18 +13,9 @@ from backcheck.families._attempts import (
     seed_for,
 )
 from backcheck.families._building import built_tasks
-from backcheck.families._entrants import (
-    Comparison,
-    Entrant,
-    Section,
-    Standing,
-    Table,
-    compared,
-    entrants,
-    grouped,
-    percent,
-)
+from backcheck.families._entrants import Comparison, Entrant, Standing, compared, entrants, grouped, percent
 from backcheck.families._family import Context, Family, Grading, Suite
+from backcheck.families._ranking import ranking
 from backcheck.families._registry import (
     default_families,
     family_as,
@@ -35,6 +26,7 @@ from backcheck.families._registry import (
     register,
 )
 from backcheck.families._results import Mode, Result, Step
+from backcheck.families._section import Section, Table
 from backcheck.families._statistics import Rate, mean_interval, rate
 from backcheck.families._task_family import TaskFamily
 from backcheck.families._task_figures import TEMPLATES
@@ -89,6 +81,7 @@ __all__ = [
     "load_tasks",
     "mean_interval",
     "percent",
+    "ranking",
     "rate",
     "register",
     "seed_for",

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Generic, Literal, NamedTuple, TypeAlias, TypeVar
 
 from backcheck.families._results import Result, Step
-from backcheck.runs import Usage, digest
+from backcheck.runs import Sent, Usage, digest
 
 _Result = TypeVar("_Result", bound=Result)
 
@@ -53,6 +53,7 @@ class Work:
 
     usage: Usage = field(default_factory=Usage)
     steps: list[Step] = field(default_factory=list)
+    sent: Sent | None = None
 
 
 Ask: TypeAlias = Callable[[Prompt, Work], Awaitable[Reply]]
@@ -75,7 +76,7 @@ class Attempt(Generic[_Result]):
             reply = await self._ask(Prompt(messages, self.item.workspace, seed), work)
         finally:
             spent = {"usage": self.result.usage + work.usage, "steps": [*self.result.steps, *work.steps]}
-            self.result = self.result.model_copy(update=spent)
+            self.result = self.result.model_copy(update=spent | {"sent": work.sent or self.result.sent})
         return Reply(reply.text, reply.cut_off, work.usage)
 
     def keep(self, **changes: object) -> None:

@@ -1,9 +1,8 @@
 """Results sorted by who gave them, and the figures that every family has of them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from statistics import fmean
 from typing import Any, Generic, TypeVar
 
@@ -41,6 +40,8 @@ class Comparison(BaseModel):
     wins: int
     losses: int
     p_value: float
+    p_holm: float = 1
+    """Corrected for the number of pairs in its family's leaderboard."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ class Entrant(Generic[_Result]):
     def outcomes(self, measure: str) -> dict[str, list[Any]]:
         """For each item, that field in each epoch in which it is known."""
         known = (each for each in self.results if getattr(each, measure, None) is not None)
-        items = grouped(known, lambda each: f"{each.item}/{each.fingerprint}")
+        items = grouped(known, lambda each: each.unit)
         return {item: [getattr(each, measure) for each in epochs] for item, epochs in items.items()}
 
     def shares(self, measure: str) -> list[float]:
@@ -81,30 +82,6 @@ class Entrant(Generic[_Result]):
             self.results, lambda each: None if getattr(each, name) is None else str(getattr(each, name))
         )
         return {value: Entrant(self.label, self.info, results) for value, results in groups.items()}
-
-
-@dataclass(frozen=True)
-class Table:
-    heads: Sequence[str]
-    rows: Sequence[Sequence[object]]
-    note: str = ""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Section:
-    """A family's part of a report."""
-
-    standings: Sequence[Standing]
-    figures: Mapping[str, object] = field(default_factory=dict)
-    """Further fields of `summary.json`."""
-    warnings: Sequence[str] = ()
-    tables: Sequence[Table]
-    """For the terminal."""
-    pairs: Sequence[Comparison] = ()
-    template: Path
-    """It draws the figures. One beside it, whose name ends in `_items.html`, draws the items."""
-    page: Callable[[], Mapping[str, object]] = dict
-    """Further values for both."""
 
 
 def entrants(runs: Iterable[tuple[RunInfo, Iterable[_Result]]]) -> list[Entrant[_Result]]:

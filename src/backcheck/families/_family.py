@@ -10,10 +10,11 @@ from pydantic import JsonValue
 
 from backcheck.engine import Engine, Scripts
 from backcheck.families._attempts import Attempt, Item, Judge
-from backcheck.families._entrants import Entrant, Section
+from backcheck.families._entrants import Entrant
 from backcheck.families._results import Result
+from backcheck.families._section import Section
 from backcheck.market import Market
-from backcheck.options import EvalOptions, names_in
+from backcheck.options import EvalOptions
 
 _Result = TypeVar("_Result", bound=Result)
 
@@ -109,9 +110,7 @@ class Family(ABC, Generic[_Result]):
     def models(self, options: EvalOptions) -> list[str]:
         """Those of the named ones that take part."""
         return [
-            name
-            for name in names_in(options.models)
-            if not name.startswith("baseline/") or name in self.baselines
+            name for name in options.entrants() if not name.startswith("baseline/") or name in self.baselines
         ]
 
     def migrated(self, folder: Path) -> Iterable[_Result]:

@@ -4,7 +4,7 @@ from typing import Literal, Self, TypeAlias
 
 from pydantic import BaseModel
 
-from backcheck.runs import Record, Text, Usage
+from backcheck.runs import Record, Sent, Text, Usage
 
 Mode: TypeAlias = Literal["no_tools", "tools", "agent"]
 
@@ -30,6 +30,8 @@ class Result(Record):
     fingerprint: str | None = None
     """Of the item. Results pair up across runs only where this is equal."""
     usage: Usage = Usage()
+    sent: Sent | None = None
+    """With its last call."""
     steps: list[Step] = []  # noqa: RUF012 - pydantic copies defaults.
 
     def key(self) -> tuple[str, Mode, str, int]:
@@ -38,6 +40,11 @@ class Result(Record):
     @property
     def entrant(self) -> str:
         return f"{self.model} with tools" if self.mode == "tools" else self.model
+
+    @property
+    def unit(self) -> str:
+        """Results that share it are not independent, and are averaged before anything else."""
+        return f"{self.item}/{self.fingerprint}"
 
     @property
     def judges(self) -> dict[str, Usage]:

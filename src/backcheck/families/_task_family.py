@@ -9,14 +9,15 @@ from pydantic import JsonValue, ValidationError
 
 from backcheck.errors import InputError, SandboxError
 from backcheck.families._attempts import Message
-from backcheck.families._entrants import Entrant, Section
+from backcheck.families._entrants import Entrant
 from backcheck.families._family import Context, Family, Grading, Suite
+from backcheck.families._section import Section
 from backcheck.families._task_figures import task_section
 from backcheck.families._task_results import TaskResult
 from backcheck.families._tasks import Task
 from backcheck.families._training import CorpusSettings, Row, Trainable
 from backcheck.families._verdict import Verdict
-from backcheck.options import EvalOptions, names_in
+from backcheck.options import EvalOptions
 from backcheck.rules import Split
 from backcheck.runs import describe_invalid, digest
 
@@ -109,10 +110,8 @@ class TaskFamily(Family[TaskResult], Trainable, Generic[_Task]):
         return self.generate(seed, index, level, split).model_copy(update={"kind": self.name, "level": level})
 
     def models(self, options: EvalOptions) -> list[str]:
-        named = names_in(options.models)
-        return [
-            name for name in named if name == REFERENCE or name in super(TaskFamily, self).models(options)
-        ]
+        taken = super().models(options)
+        return [name for name in options.entrants() if name == REFERENCE or name in taken]
 
     def messages(self, prompt: str) -> list[Message]:
         system = [Message("system", self.system_prompt)] if self.system_prompt else []

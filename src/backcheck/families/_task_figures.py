@@ -3,20 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import combinations
 from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from backcheck.families._entrants import (
-    Entrant,
-    Section,
-    Standing,
-    Table,
-    compared,
-    grouped,
-    percent,
-)
+from backcheck.families._entrants import Entrant, Standing, grouped, percent
+from backcheck.families._ranking import ranking
+from backcheck.families._section import Section, Table
 from backcheck.families._statistics import Rate, pass_at, rate
 from backcheck.families._task_results import TaskResult
 from backcheck.runs import Usage
@@ -63,11 +56,7 @@ def task_section(family: "TaskFamily[Any]", entrants: Sequence[_Entrant]) -> Sec
         entrants, key=lambda each: [fmean(each.shares(name) or [-1]) for name in order], reverse=True
     )
     standings = [_standing(each, list(stages)) for each in ranked]
-    pairs = [
-        found
-        for pair in combinations(ranked, 2)
-        if (found := compared(*pair, _measure(family.measure, *pair)))
-    ]
+    ranks = ranking(ranked, lambda group: _measure(family.measure, *group))
     if not all(generated := [result.generated for each in entrants for result in each.results]):
         stages["passed"] = "Passes" if any(generated) else "Judge"
     values = {
@@ -77,10 +66,11 @@ def task_section(family: "TaskFamily[Any]", entrants: Sequence[_Entrant]) -> Sec
     }
     return Section(
         standings=standings,
-        figures={"comparisons" if family.listed_as else f"{family.name}_comparisons": pairs},
+        # `summary.json` has always had these, as `comparisons`, for the family that it lists as `models`.
+        figures={"comparisons": ranks.pairs} if family.listed_as == "models" else {},
         warnings=list(_warnings(entrants, standings)),
         tables=[_table(family.name.capitalize(), standings, stages)],
-        pairs=pairs,
+        ranking=ranks,
         template=TEMPLATES / "tasks.html",
         page=lambda: values,
     )

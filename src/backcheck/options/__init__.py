@@ -10,6 +10,7 @@ from backcheck.options._building import (
 )
 from backcheck.options._evaluating import EvalOptions, GradeOptions
 from backcheck.options._option import Flag, Options, PathLike, check_range, names_in
+from backcheck.options._settings import split_entrant
 from backcheck.options._shared import CallOptions, FileOptions, JobOptions, SandboxOptions
 
 __all__ = [
@@ -31,4 +32,5 @@ __all__ = [
     "VerifyOptions",
     "check_range",
     "names_in",
+    "split_entrant",
 ]

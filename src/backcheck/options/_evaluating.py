@@ -5,7 +5,8 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, TypeAlias
 
 from backcheck.errors import InputError
-from backcheck.options._option import REQUIRED, Names, PathLike, option
+from backcheck.options._option import REQUIRED, Names, PathLike, names_in, option
+from backcheck.options._settings import parse_models
 from backcheck.options._shared import (
     A_DAY,
     CallOptions,
@@ -44,8 +45,11 @@ class EvalOptions(SandboxOptions, CallOptions, MarketOptions):
     models: Names = option(
         None,
         "M...",
-        "Inspect's names for them.  [default: the embedded model and the baselines]",
+        "Inspect's names for them, each perhaps with its own settings, as in "
+        "openai/gpt-5@reasoning_effort=high.  "
+        "[default: the embedded model and the baselines]",
         spelled="--model",
+        parse=parse_models,
     )
     judge: Names = option(
         None, "M...", "Judges of open-ended tasks or of concordance, or the judges to measure."
@@ -68,9 +72,31 @@ class EvalOptions(SandboxOptions, CallOptions, MarketOptions):
     )
     limit: int | None = option(None, "N", "The number of items in each family.", within=(1, 10**9))
     level: int | None = option(None, "L", "Only tasks of this level, from 1 to 5.", within=(1, 5))
+    reasoning_effort: Names = option(
+        None, "E", "Such as low or high. With several, each model enters at each of them."
+    )
+    system_prompt: str | None = option(None, "TEXT", "Said to every model before the family's own prompt.")
     prices: Mapping[str, tuple[float, float]] | None = option(
         None, "M=IN,OUT", "A model's price for a million tokens in and out.", spelled="--price", parse=_prices
     )
+
+    def generation(self) -> dict[str, Any]:
+        efforts = names_in(self.reasoning_effort)
+        own = {
+            "reasoning_effort": efforts[0].lower() if len(efforts) == 1 else None,
+            "system_message": self.system_prompt,
+        }
+        return {name: value for name, value in own.items() if value} | super().generation()
+
+    def entrants(self) -> list[str]:
+        """The named models. At several efforts, each is several entrants."""
+        efforts = names_in(self.reasoning_effort)
+        suffixes = [f"@reasoning_effort={each.lower()}" for each in efforts] if len(efforts) > 1 else [""]
+        return [
+            name + suffix
+            for name in names_in(self.models)
+            for suffix in ([""] if name.startswith("baseline/") or "@reasoning_effort=" in name else suffixes)
+        ]
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,8 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import MISSING, dataclass, field, fields
-from typing import Any, TypeAlias
+from numbers import Real
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 from backcheck.errors import InputError
 
@@ -32,10 +33,20 @@ class Options:
     progress: Callable[[str, int, int], None] | None = None
     """Called with a label, the number done and the total."""
 
+    if TYPE_CHECKING:
+        given: ClassVar[frozenset[str]]
+        """The keywords that it was made with, as against those left at their defaults."""
+    else:
+
+        def __new__(cls, *arguments, **keywords):
+            options = super().__new__(cls)
+            object.__setattr__(options, "given", frozenset(keywords))
+            return options
+
     def __post_init__(self) -> None:
         for each in fields(self):
             flag, value = each.metadata.get("flag"), getattr(self, each.name)
-            if flag and flag.within and not isinstance(value, str):
+            if flag and flag.within and value != "none":
                 check_range(each.name, value, *flag.within)
 
     def tell(self, label: str, done: int, total: int) -> None:
@@ -44,7 +55,7 @@ class Options:
 
 
 def check_range(name: str, value: float | None, low: float, high: float) -> None:
-    if value is not None and not low <= value <= high:
+    if value is not None and not (isinstance(value, Real) and low <= value <= high):
         raise InputError(f"{name} must be from {low:,} to {high:,}, not {value}.")
 
 

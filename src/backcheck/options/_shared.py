@@ -1,10 +1,12 @@
 """Options that travel together, whatever the command."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from backcheck.options._option import Options, PathLike, option
+from backcheck.options._settings import parse_settings, parse_temperature
 
 if TYPE_CHECKING:
     from backcheck.market import Market
@@ -92,13 +94,30 @@ class CallOptions(RetryOptions):
     token_budget: int | None = option(
         None, "N", "Start no call once the run has used this many tokens.", within=(1, 10**15)
     )
-    temperature: float | None = option(
-        None, "T", "For the models under test.  [default: 0.1; 0.2 in concordance]", within=(0, 2)
+    temperature: float | Literal["none"] | None = option(
+        None,
+        "T",
+        "For the models under test; 'none' sends none.  [default: 0.1; 0.2 in concordance]",
+        within=(0, 2),
+        parse=parse_temperature,
+    )
+    settings: Mapping[str, Any] | None = option(
+        None,
+        "NAME=X",
+        "Any other of Inspect's generation settings, such as top_p=0.9.",
+        spelled="--setting",
+        parse=parse_settings,
     )
     max_connections: int = option(12, "N", "Calls at once to each model.", within=(1, MAX_JOBS))
     call_timeout: float | None = option(
         None, "S", "Seconds to wait for a model's reply.  [default: 600; no limit for local/]", within=A_DAY
     )
+
+    def generation(self) -> dict[str, Any]:
+        """The settings of the models under test, by Inspect's names. None stands for one not to send."""
+        named = {"temperature": self.temperature, "max_tokens": self.max_tokens}
+        own = {name: None if value == "none" else value for name, value in named.items() if value is not None}
+        return own | dict(self.settings or {})
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,7 @@
 """From results to figures, and from figures to one HTML page."""
 
 from backcheck.report._html import write_audit_html, write_html
+from backcheck.report._leaderboard import is_leaderboard, write_leaderboard
 from backcheck.report._run import Run, read_run, write_run
 from backcheck.report._summary import Summary, summarise
 from backcheck.report._tables import pair_table
@@ -8,10 +9,12 @@ from backcheck.report._tables import pair_table
 __all__ = [
     "Run",
     "Summary",
+    "is_leaderboard",
     "pair_table",
     "read_run",
     "summarise",
     "write_audit_html",
     "write_html",
+    "write_leaderboard",
     "write_run",
 ]

@@ -11,7 +11,7 @@ from backcheck.families import TEMPLATES
 from backcheck.report._charts import audit_charts
 from backcheck.report._periods import spells, years
 from backcheck.report._summary import Summary
-from backcheck.report._tables import cost_table, pair_table
+from backcheck.report._tables import cost_table, pair_table, sent_table
 from backcheck.runs import atomic_write
 
 
@@ -25,7 +25,15 @@ def write_html(path: Path, summary: Summary) -> None:
             templates.get_template(each).render(values) for each in (f"{name}.html", f"{name}_items.html")
         )
         parts.append([section, *map(Markup, drawn)])
-    _write(path, "report.html", summary=summary, parts=parts, pair_table=pair_table, cost_table=cost_table)
+    _write(
+        path,
+        "report.html",
+        summary=summary.without_private_seeds(),
+        parts=parts,
+        pair_table=pair_table,
+        cost_table=cost_table,
+        sent_table=sent_table,
+    )
 
 
 def write_audit_html(path: Path, name: str, audit: Audit, exhibits: Exhibits) -> None:

@@ -1,12 +1,12 @@
 """The figures of one or more runs."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from pydantic_core import to_jsonable_python
 
-from backcheck.families import Section, entrants, family_named, family_names
+from backcheck.families import Section, entrants, family_named, family_names, grouped
 from backcheck.report._run import Run
 from backcheck.runs import Record, RunInfo
 
@@ -22,10 +22,25 @@ class Summary:
     def sections(self) -> list[Section]:
         return [each for each in self.by_family.values() if each.standings]
 
+    def without_private_seeds(self) -> Self:
+        """Whoever has a seed can work out its answers."""
+        hidden = {"seed": "private"}
+        runs = [
+            run.model_copy(update={"settings": run.settings | hidden}) if run.settings.get("seed") else run
+            for run in self.runs
+        ]
+        return replace(self, runs=runs)
+
     def as_json(self) -> dict[str, Any]:
         figures: dict[str, Any] = {**dict(Record()), "runs": self.runs}
         for name, section in self.by_family.items():
             figures |= {name: section.standings, **section.figures}
+        figures["leaderboard"] = [row for section in self.sections for row in section.leaderboard()]
+        figures["pairs"] = [
+            {"suite": section.standings[0].suite, **dict(pair)}
+            for section in self.sections
+            for pair in section.ranking.pairs
+        ]
         found: dict[str, Any] = to_jsonable_python(figures | {"warnings": self.warnings}, inf_nan_mode="null")
         return found
 
@@ -50,5 +65,9 @@ def _warnings(runs: Sequence[RunInfo], sections: Sequence[Section]) -> Iterator[
                     f"figures that they did not reach. Most often, {next(iter(each.unscored_reasons))}"
                 )
     yield from (remark for run in runs for sent in run.sent for remark in sent.remarks())
+    for run in runs:
+        for model, sent in grouped(run.sent, lambda each: each.model).items():
+            if len(served := sorted({each.served for each in sent if each.served})) > 1:
+                yield f"{model} was served as more than one version: {', '.join(served)}."
     if any(run.settings.get("confined") is False for run in runs):
         yield "Strategies ran unconfined, so they could reach files and the network."

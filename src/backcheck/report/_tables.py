@@ -1,7 +1,12 @@
 """The tables that every family has."""
 
 from backcheck.families import Section, Table
-from backcheck.runs import Usage
+from backcheck.runs import RunInfo, Usage
+
+_PAIRS = (
+    "On the items that both had with the same prompt and bars. p is an exact sign test's, and Holm's "
+    "corrects it for the number of pairs in this table."
+)
 
 
 def pair_table(section: Section) -> Table:
@@ -13,19 +18,26 @@ def pair_table(section: Section) -> Table:
             f"{pair.difference.low * 100:+.1f} to {pair.difference.high * 100:+.1f}",
             f"{pair.wins} / {pair.losses}",
             pair.difference.tasks,
-            f"{pair.p_value:.3f}",
+            *("< 0.001" if p < 0.001 else f"{p:.3f}" for p in (pair.p_value, pair.p_holm)),
         ]
-        for pair in section.pairs
+        for pair in section.ranking.pairs
     ]
-    heads = ["First minus second", "Measure", "Points", "95% interval", "Won / lost", "Items", "p"]
-    return Table(heads, rows, "On the items that both had with the same prompt and bars, by a sign test.")
+    heads = ["First minus second", "Measure", "Points", "95% interval", "Won / lost", "Items", "p", "p, Holm"]
+    return Table(heads, rows, _PAIRS)
 
 
 def cost_table(section: Section) -> Table:
     rows = []
     for each in section.standings:
         usage, judged = each.usage, getattr(each, "judge_usage", Usage())
-        counts = (usage.calls, usage.input_tokens, usage.output_tokens, judged.tokens)
+        counts = (
+            usage.calls,
+            usage.input_tokens,
+            usage.cached_tokens,
+            usage.output_tokens,
+            usage.reasoning_tokens,
+            judged.tokens,
+        )
         costs = (
             "-" if cost is None else f"{cost:,.4f}" for cost in (each.cost, getattr(each, "judge_cost", None))
         )
@@ -37,10 +49,26 @@ def cost_table(section: Section) -> Table:
         "Model",
         "Calls",
         "Tokens in",
+        "of which cached",
         "Tokens out",
+        "of which reasoning",
         "Judge tokens",
         "Seconds a call",
         "Cost",
         "Judge cost",
     ]
     return Table(heads, rows, "Times include waiting and retries. Cost is shown where a price was given.")
+
+
+def sent_table(run: RunInfo) -> Table:
+    rows = [
+        [
+            each.model,
+            each.served or "-",
+            ", ".join(f"{name}={value}" for name, value in each.settings.items()) or "-",
+            "yes" if each.has_seed else "no",
+        ]
+        for each in run.sent
+        if each.served
+    ]
+    return Table(["Model", "Served as", "Settings", "Seeded"], rows, "As the requests and replies had them.")

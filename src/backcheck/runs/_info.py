@@ -1,6 +1,7 @@
 """What it takes to repeat a run, and to read its figures."""
 
 import platform
+import re
 from importlib.metadata import version
 from typing import Annotated
 
@@ -33,7 +34,10 @@ class RunInfo(BaseModel):
     """What the requests carried; `settings` has what was asked for."""
 
     def cost(self, model: str | None, usage: Usage) -> float | None:
-        price = self.prices.get(model or "")
+        # A price for a model holds at any settings.
+        price = self.prices.get(model or "") or self.prices.get(
+            re.sub(r"(?s)@[A-Za-z][\w-]*=.*", "", model or "")
+        )
         return (
             (usage.input_tokens * price.input + usage.output_tokens * price.output) / 1e6 if price else None
         )

@@ -1,6 +1,8 @@
 """The sampling settings that really went to a provider, which need not be those asked for."""
 
-from backcheck.runs._records import Record
+from pydantic import JsonValue
+
+from backcheck.runs._records import Record, Text
 
 
 class Sent(Record):
@@ -10,6 +12,12 @@ class Sent(Record):
     temperature: float | None
     has_seed: bool
     max_tokens: int | None
+    settings: dict[str, JsonValue] = {}  # noqa: RUF012 - pydantic copies defaults.
+    """All of them, in the provider's own words, apart from the seed."""
+    system_prompt: Text | None = None
+    """The user's own."""
+    served: Text | None = None
+    """The model's name and version, as the provider gave it."""
     dropped: tuple[str, ...] = ()
     """Those that were asked for and left out."""
     default_limit: int | None = None

@@ -6,13 +6,15 @@ from pydantic import BaseModel, ConfigDict
 
 
 class Usage(BaseModel):
-    """What calls to one model took. Cached input tokens count as input."""
+    """What calls to one model took. Cached tokens are among the input, and reasoning among the output."""
 
     model_config = ConfigDict(frozen=True)
 
     calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
+    cached_tokens: int = 0
+    reasoning_tokens: int = 0
     seconds: float = 0
 
     def __add__(self, other: Self) -> Self:

@@ -19,6 +19,8 @@ from backcheck.families.concordance._tasks import Asset, load_assets
 from backcheck.options import names_in
 from backcheck.runs import Usage, digest
 
+_ASSET = "the asset {} (its prompts, bars and window)"
+
 
 class _Suite(Suite[ConcordanceResult]):
     reads_data = True
@@ -42,7 +44,7 @@ class _Suite(Suite[ConcordanceResult]):
             item: self._item(assets[symbol], delivery) for item, (symbol, delivery) in self._kinds.items()
         }
         self.inputs = {
-            f"the asset {symbol} (its prompts, bars and window)": digest(
+            _ASSET.format(symbol): digest(
                 [
                     [prompts(asset, each) for each in DELIVERIES],
                     asset.scored.bars.fingerprint,
@@ -80,6 +82,7 @@ class _Suite(Suite[ConcordanceResult]):
         return result.measured is not None and not self._judges_due(result)
 
     def line(self, result: ConcordanceResult) -> ConcordanceResult:
+        result = result.model_copy(update={"fingerprint": self.inputs.get(_ASSET.format(result.symbol))})
         return result.scored([] if result.model in BASELINES else self.judges)
 
     def _judges_due(self, result: ConcordanceResult) -> list[str]:

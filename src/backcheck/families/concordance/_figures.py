@@ -6,7 +6,7 @@ from statistics import fmean
 
 from pydantic import BaseModel
 
-from backcheck.families import Entrant, Rate, Section, Standing, Table, grouped, mean_interval, rate
+from backcheck.families import Entrant, Rate, Section, Standing, Table, grouped, mean_interval, ranking, rate
 from backcheck.families.concordance._prompts import Delivery
 from backcheck.families.concordance._results import ConcordanceResult, Measurement
 from backcheck.families.concordance._scatter import scatter
@@ -102,6 +102,7 @@ def concordance_section(entrants: Sequence[Entrant[ConcordanceResult]]) -> Secti
     ]
     return Section(
         standings=standings,
+        ranking=ranking(entrants),
         figures={"concordance_overall": _overall(headline) if headline else None},
         tables=[
             Table(heads, rows, "Means over assets. Say-do needs --judge. Leaks are found by experiment.")

@@ -70,6 +70,10 @@ class ConcordanceResult(Result):
         return super().entrant + (" in two stages" if self.delivery == "two_stage" else "")
 
     @property
+    def unit(self) -> str:
+        return f"{self.symbol}/{self.fingerprint}"
+
+    @property
     def judges(self) -> dict[str, Usage]:
         return {name if name in self.judgements else "": usage for name, usage in self.judge_usage.items()}
 

@@ -30,6 +30,10 @@ class Judgement(Result):
     prompt: Text = ""
     code: Text = ""
 
+    @property
+    def unit(self) -> str:
+        return str(self.task_id)
+
 
 def judge_cases(task: CodingTask, grader: Grader) -> list[JudgeCase]:
     """The task's reference solution and some mutants, each run. A judge sees only answers that trade."""

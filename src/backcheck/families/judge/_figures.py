@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from statistics import fmean
 
-from backcheck.families import Entrant, Rate, Section, Standing, Table, percent, rate
+from backcheck.families import Entrant, Rate, Section, Standing, Table, percent, ranking, rate
 from backcheck.families.judge._cases import Judgement
 
 
@@ -34,6 +34,7 @@ def judge_section(entrants: Sequence[Entrant[Judgement]]) -> Section:
     )
     return Section(
         standings=standings,
+        ranking=ranking(entrants),
         tables=[table],
         template=Path(__file__).with_name("templates") / "judge.html",
         page=lambda: {"judgements": {each.label: each.results for each in entrants}},

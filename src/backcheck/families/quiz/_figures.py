@@ -6,7 +6,19 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from backcheck.families import Entrant, Mode, Rate, Section, Standing, Table, compared, grouped, percent, rate
+from backcheck.families import (
+    Entrant,
+    Mode,
+    Rate,
+    Section,
+    Standing,
+    Table,
+    compared,
+    grouped,
+    percent,
+    ranking,
+    rate,
+)
 from backcheck.families.quiz._results import QuizResult
 from backcheck.families.quiz._templates import TEMPLATES
 
@@ -67,6 +79,7 @@ def quiz_section(entrants: Sequence[Entrant[QuizResult]]) -> Section:
     ]
     return Section(
         standings=standings,
+        ranking=ranking(entrants),
         figures={"tool_gains": gains},
         warnings=_warnings(entrants, standings),
         tables=[

@@ -1,0 +1,74 @@
+"""A run's record of its own settings."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import JsonValue
+
+from backcheck.errors import InputError
+from backcheck.evals._models import Models
+from backcheck.families import Context, Suite
+from backcheck.options import EvalOptions, names_in, split_entrant
+from backcheck.runs import Price, RunInfo, digest, versions
+
+
+def fixed_settings(options: EvalOptions) -> dict[str, JsonValue]:
+    """Those that every start of a run must share. The ones that the first release had are always there."""
+    always = {"temperature": options.temperature, "max_tokens": options.max_tokens}
+    others = {
+        name: value if value is not None else "none"
+        for name, value in options.generation().items()
+        if name != "extra_headers"
+    }
+    return {"seed": options.seed, "timeout_seconds": options.timeout, **always, **others}
+
+
+def run_info(
+    context: Context, suites: Sequence[Suite[Any]], models: Models, prices: dict[str, Price]
+) -> RunInfo:
+    options = context.options
+    return RunInfo(
+        name=Path(options.output).resolve().name,
+        judge=next((each.judges[0] for each in suites if each.judges), None),
+        turns=options.turns,
+        epochs=options.epochs,
+        prices=prices,
+        versions=versions(),
+        sent=models.sent(),
+        settings={
+            **{name: value for suite in reversed(suites) for name, value in suite.settings.items()},
+            **(_data_settings(options) if any(suite.reads_data for suite in suites) else {}),
+            "inputs_hash": digest({name: value for suite in suites for name, value in suite.inputs.items()}),
+            **{name: value for name, value in fixed_settings(options).items() if value is not None},
+            "max_tokens": models.reply_limits() or None,
+            "judge_temperature": 0 if options.judge else None,
+            "token_budget": options.token_budget,
+            "confined": context.engine.confined,
+        },
+    )
+
+
+def prices_in(options: EvalOptions, also_known: Sequence[str] | None) -> dict[str, Price]:
+    """Each must be for a model of the run or one `also_known`. With None, any will do."""
+    names = [*options.entrants(), *names_in(options.judge), *(also_known or [])]
+    prices = {}
+    for model, pair in (options.prices or {}).items():
+        if also_known is not None and model not in (*names, *(split_entrant(name)[0] for name in names)):
+            raise InputError(f"There is a price for {model}, which is neither a named model nor the judge.")
+        try:
+            prices[model] = Price(**dict(zip(("input", "output"), pair, strict=True)))
+        except (ValueError, TypeError):
+            raise InputError(f"The price of {model} must be two numbers of 0 or more, not {pair}.") from None
+    return prices
+
+
+def _data_settings(options: EvalOptions) -> dict[str, JsonValue]:
+    return {
+        "data": Path(options.data).name or os.fspath(options.data),
+        "start": None if options.start is None else str(options.start),
+        "end": None if options.end is None else str(options.end),
+        "adjusted": options.adjusted,
+        "timezone": options.timezone,
+    }
