@@ -14,7 +14,7 @@ def opinion(accept=True, reason="It matches."):
 
 class Provider(ThreadingHTTPServer):
     """`models[name](messages)` gives the reply, an HTTP status, a status with its error's fields, the reply
-    with a finish reason, a dictionary of arguments for the tool `python`, or `HANG`."""
+    with a finish reason, a dictionary of arguments for the `tool` (by default `python`), or `HANG`."""
 
     request_queue_size = 128
 
@@ -23,6 +23,8 @@ class Provider(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.models = {}
         self.files = {}
+        self.usage = {"prompt_tokens": 100, "completion_tokens": 50, "total_tokens": 150}
+        self.version = ""
         self.requests = []
         self.closing = threading.Event()
 
@@ -59,16 +61,16 @@ class _Handler(BaseHTTPRequestHandler):
             return
         message = {"role": "assistant", "content": text}
         if isinstance(answer, dict):
-            call = {"name": "python", "arguments": json.dumps(answer)}
+            call = {"name": answer.pop("tool", "python"), "arguments": json.dumps(answer)}
             message |= {"content": None, "tool_calls": [{"id": "call", "type": "function", "function": call}]}
             reason = "tool_calls"
         completion = {
             "id": "reply",
             "object": "chat.completion",
             "created": 0,
-            "model": request["model"],
+            "model": request["model"] + self.server.version,
             "choices": [{"index": 0, "finish_reason": reason, "message": message}],
-            "usage": {"prompt_tokens": 100, "completion_tokens": 50, "total_tokens": 150},
+            "usage": self.server.usage,
         }
         if self.path.endswith("/responses"):  # OpenAI's other API, which its reasoning models are called by.
             content = [{"type": "output_text", "text": text, "annotations": []}]

@@ -1,6 +1,7 @@
 """Tells, with evidence, whether a language model or a trading strategy it wrote can be trusted.
 
-The names in `__all__` are public, and so is `backcheck.rewards`. Every other submodule is internal.
+The names in `__all__` are public, and so are `backcheck.rewards` and `backcheck.extending`.
+Every other submodule is internal.
 """
 
 from importlib import import_module

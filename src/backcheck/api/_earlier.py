@@ -1,7 +1,6 @@
 """What a run remembers of its options, so that adding a model needs only that model's name."""
 
 import os
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -30,6 +29,9 @@ class Earlier(Record):
     has_few: bool = False
     """It was sized for the embedded model."""
 
+    is_of_first_release: bool = False
+    """Tools and agents then served one family alone, and the same command must still mean the same."""
+
     def is_added_to_by(self, options: EvalOptions) -> bool:
         """A command that names all of the run's models, and says what they are to do, speaks for itself."""
         held, named = set(self.models), set(names_in(options.models))
@@ -55,31 +57,23 @@ class Earlier(Record):
 
 
 class _Summary(Record):
-    runs: list[RunInfo]
+    runs: list[RunInfo] = []  # noqa: RUF012
 
 
 def read_earlier(folder: Path) -> Earlier:
-    if (folder / "run.json").is_file():
-        if (folder / _FILE).is_file():
-            return next((each for _, each in read_records(folder / _FILE, Earlier)), Earlier())
-        if (folder / "summary.json").is_file():  # The first release kept only this.
-            runs = [run for _, each in read_records(folder / "summary.json", _Summary) for run in each.runs]
-            return Earlier(prices={name: price for run in runs for name, price in run.prices.items()})
-    return Earlier()
+    if not (folder / "run.json").is_file():
+        return Earlier()
+    if (folder / _FILE).is_file():
+        return next((each for _, each in read_records(folder / _FILE, Earlier)), Earlier())
+    summaries = read_records(folder / "summary.json", _Summary) if (folder / "summary.json").is_file() else ()
+    prices = {name: price for _, each in summaries for run in each.runs for name, price in run.prices.items()}
+    return Earlier(prices=prices, is_of_first_release=any(folder.glob("journal*.jsonl")))
 
 
-def remember(
-    folder: Path, options: EvalOptions, models: list[str], prices: Mapping[str, Price], *, has_few: bool
-) -> None:
+def remember(folder: Path, options: EvalOptions, now: Earlier) -> None:
     values = {name: getattr(options, name) for name in _REMEMBERED}
     for name in _PATHS:
         if isinstance(path := values[name], str | os.PathLike) and Path(path).exists():
             values[name] = os.fspath(Path(path).absolute())
-    record = Earlier(
-        suites=names_in(options.suites),
-        models=models,
-        options=to_jsonable_python(values, fallback=str),
-        prices=dict(prices),
-        has_few=has_few,
-    )
-    write_records(folder / _FILE, [record])
+    changes = {"suites": names_in(options.suites), "options": to_jsonable_python(values, fallback=str)}
+    write_records(folder / _FILE, [now.model_copy(update=changes)])

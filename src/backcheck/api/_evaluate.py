@@ -58,7 +58,7 @@ def evaluated(options: EvalOptions) -> Summary:
     options = replace(options, suites=default_families(options))
     prices = earlier.prices | prices_in(options, earlier.models)
     with Engine(**options.limits()) as engine, Scripts(**options.limits()) as scripts:
-        driver = Driver(options, engine, scripts)
+        driver = Driver(options, engine, scripts, as_first_release=earlier.is_of_first_release)
         has_few = driver.is_default or (is_adding and earlier.has_few)
         with RunFolder(path, settings=fixed_settings(options)) as folder:
             try:
@@ -74,7 +74,8 @@ def evaluated(options: EvalOptions) -> Summary:
             models = names_in(
                 [*(name for name in earlier.models if name in answered), *names_in(options.models)]
             )
-            remember(path, options, models, prices, has_few=has_few)
+            now = {"models": models, "prices": prices, "has_few": has_few}
+            remember(path, options, earlier.model_copy(update=now))
             lines = driver.run(folder)
             run = Run(run_info(driver.context, driver.suites, driver.models, prices), lines)
             summary = summarise([run])

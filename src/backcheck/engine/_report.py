@@ -152,9 +152,12 @@ class ScriptRequest(_Data):
     code: str
     files: dict[str, str]
     variables: dict[str, str]
+    written: dict[str, str] | None = None
+    """By earlier programs, in Base64. Given these, the report has them as they then stand."""
 
 
 class ScriptReport(_Data):
     error: _Short | None = None
     backtest_bars: _Count = 0
     """The length of the longest backtest that the program ran to its end."""
+    written: dict[str, str] | None = None

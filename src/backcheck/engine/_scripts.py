@@ -32,10 +32,20 @@ class Scripts(Closable):
         )
 
     def run(
-        self, code: str, files: Mapping[str, str], variables: Mapping[str, str] | None = None
+        self,
+        code: str,
+        files: Mapping[str, str],
+        variables: Mapping[str, str] | None = None,
+        *,
+        written: dict[str, str] | None = None,
     ) -> ScriptRun:
-        """Raises `SandboxError` only for a fault of our own."""
-        request = ScriptRequest(code=code, files=dict(files), variables=dict(variables or {}))
+        """With `written`, an earlier report's, the files that programs write last from one to the next.
+
+        Raises `SandboxError` only for a fault of our own.
+        """
+        request = ScriptRequest(
+            code=code, files=dict(files), variables=dict(variables or {}), written=written
+        )
         outcome = self._sandbox.run(request.model_dump_json().encode(), self._limits)
         if outcome.stop:
             failure = failure_of_stop(outcome.stop, self._limits, self._limits.seconds)

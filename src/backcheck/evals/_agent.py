@@ -1,4 +1,4 @@
-"""A command-line agent, started for each question in a fresh folder. It is not confined."""
+"""A command-line agent, started for each item in a fresh folder. It can read no answer key."""
 
 import os
 import shlex
@@ -17,10 +17,12 @@ import anyio
 from inspect_ai.model import ChatMessage
 
 from backcheck.errors import InputError, UnscoredError
+from backcheck.evals._secrets import secrets_of
 from backcheck.evals._solvers import as_chat
 from backcheck.families import Ask, Message, Prompt, Reply, Work
 from backcheck.options import EvalOptions
 from backcheck.runs import Usage
+from backcheck.sandbox import reading_rules
 
 PROMPT_FILE = "question.txt"
 _PLACEHOLDER = "{prompt}"
@@ -47,6 +49,7 @@ class Agent:
             Path(word).name for word, found in zip(words[1:], self._words[1:], strict=True) if _is_file(found)
         ]
         self.name = f"agent/{(scripts or [Path(program).name])[0]}"
+        self._options = options
         self._timeout, self._slots = options.agent_timeout, anyio.CapacityLimiter(options.cores)
 
     def solver(self, transcript: list[ChatMessage]) -> Ask:
@@ -85,23 +88,24 @@ class Agent:
 
     async def _run(self, prompt: str, folder: str, output: IO[bytes], errors: IO[bytes]) -> int:
         words = [word.replace(_PLACEHOLDER, prompt) for word in self._words]
-        variables = {name: value for name, value in os.environ.items() if name != "OLDPWD"} | {"PWD": folder}
-        with Path(folder, PROMPT_FILE).open("rb") as question:
+        variables = {name: value for name, value in os.environ.items() if name != "OLDPWD"}
+        # A file that the command names is the user's choice, even among the secrets.
+        named = [Path(word) for word in self._words if _is_file(word)]
+        supervisor = Path(__file__).with_name("_supervisor.py")
+        with (
+            Path(folder, PROMPT_FILE).open("rb") as question,
+            reading_rules(secrets_of(self._options), [Path(folder), *named]) as rules,
+        ):
             try:
                 process = await anyio.open_process(
-                    [
-                        sys.executable,
-                        "-I",
-                        Path(__file__).with_name("_supervisor.py"),
-                        str(os.getpid()),
-                        *words,
-                    ],
+                    [sys.executable, "-I", supervisor, str(os.getpid()), str(rules or "-"), *words],
                     stdin=question if words == self._words else subprocess.DEVNULL,
                     stdout=output,
                     stderr=errors,
                     cwd=folder,
-                    env=variables,
+                    env=variables | {"PWD": folder, "TMPDIR": folder},
                     start_new_session=True,
+                    pass_fds=[rules] if rules else [],
                 )
             except (OSError, ValueError) as error:
                 raise UnscoredError(f"the agent could not be started ({error})") from None

@@ -55,9 +55,13 @@ class _Part:
 class Driver:
     """Finds every missing key that it can, before the slow work of building items."""
 
-    def __init__(self, options: EvalOptions, engine: Engine, scripts: Scripts) -> None:
+    def __init__(
+        self, options: EvalOptions, engine: Engine, scripts: Scripts, *, as_first_release: bool = False
+    ) -> None:
         self._options, self._scripts, self.models = options, scripts, Models(options)
         self._families = families = list(map(family_named, names_in(options.suites)))
+        first = [each for each in families if as_first_release and each.had_tools_in_first_release]
+        self._with_tools = first or families
         self._agent = None if options.agent_cmd is None else Agent(options)
         self._parts: list[_Part] = []
         self._missing: set[str] = set()
@@ -147,6 +151,8 @@ class Driver:
                     raise
                 _log.warning("%s Only the baselines are evaluated.", error)
                 self._missing.add(name)
+        if family not in self._with_tools:
+            return [Entry(name, "no_tools") for name in names]
         return [
             *(each for name in names for each in self.entries_of(name)),
             *filter(None, [self.agent_entry]),

@@ -19,7 +19,7 @@ MAX_ROUNDS = 12
 _CALLS_IN_A_ROUND = 8
 _OUTPUT_SHOWN = 8000
 _INSTALLED = "backtrader, pandas, numpy, scipy and scikit-learn"
-_PYTHON = "Run a Python program and get what it prints. Each run starts afresh: no variable or file is kept."
+_PYTHON = "Run a Python program and get what it prints. Files that it writes are kept, and variables are not."
 _PRACTICE = "Try a draft answer on the practice data, and get feedback."
 
 
@@ -72,6 +72,7 @@ class _ToolUse:
     def __init__(self, solver: ModelSolver, scripts: Scripts, prompt: Prompt, work: Work) -> None:
         self._solver, self._scripts, self._prompt, self._work = solver, scripts, prompt, work
         self._files: Mapping[str, str] = {}
+        self._written: dict[str, str] = {}
         self._rounds_left, self._calls_left = MAX_ROUNDS + 1, 0
 
     async def run(self, state: AgentState) -> None:
@@ -130,7 +131,9 @@ class _ToolUse:
         return self._work.steps[-1].output
 
     def _python(self, code: str) -> str:
-        ran = self._scripts.run(code, self._files)
+        ran = self._scripts.run(code, self._files, written=self._written)
+        if ran.report.written is not None:
+            self._written = ran.report.written
         output = ran.output if len(ran.output) <= _OUTPUT_SHOWN else f"[...]\n{ran.output[-_OUTPUT_SHOWN:]}"
         return f"{output}\n{ran.error}" if ran.error and ran.error not in output else output
 

@@ -94,6 +94,7 @@ class Family(ABC, Generic[_Result]):
     has_standing_baselines = False
     """They are in every run, whether named or not."""
     measures_judges = False
+    had_tools_in_first_release = False
     temperature = 0.1
     """Where the user has set none."""
     listed_as = ""

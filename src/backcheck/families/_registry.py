@@ -1,12 +1,12 @@
 """Every family by name: ours, installed ones, and those that a program registers."""
 
+import logging
 import os
-from collections.abc import Mapping
 from importlib.metadata import entry_points
 from pkgutil import resolve_name
 from typing import Any, TypeVar
 
-from pydantic import RootModel, SerializeAsAny, field_validator
+from pydantic import BaseModel, model_validator
 
 from backcheck.errors import InputError
 from backcheck.families._family import Family
@@ -14,6 +14,8 @@ from backcheck.families._task_family import TaskFamily
 from backcheck.families._tasks import Task
 from backcheck.options import EvalOptions, names_in
 from backcheck.runs import RecordSource, read_records
+
+_log = logging.getLogger(__name__)
 
 _Kind = TypeVar("_Kind")
 
@@ -61,32 +63,41 @@ def default_families(options: EvalOptions) -> list[str]:
     """Those that are named or, if none is, those that the other options speak of."""
     names = names_in(options.suites)
     if not names and options.tasks not in (None, "generated") and not options.questions:
-        return list(dict.fromkeys(task.kind for task in load_tasks(options.tasks or "").values()))
+        return list(dict.fromkeys(task.kind for task in load_tasks(options.tasks or "", warn=False).values()))
     if options.questions and names and "quiz" not in names:
         raise InputError("--questions is for the quiz, which is not among the suites.")
     is_quiz = options.questions or options.tools or options.tool_gain or options.agent_cmd is not None
     return names or ["quiz" if is_quiz else "codegen"]
 
 
-class _AnyTask(RootModel[SerializeAsAny[Task]]):
-    @field_validator("root", mode="before")
+class _Read(BaseModel):
+    task: Task
+    ignored: set[str]
+
+    @model_validator(mode="wrap")
     @classmethod
-    def _by_kind(cls, record: Mapping[str, object]) -> Task:
+    def _by_kind(cls, record: Any, _: object) -> Any:
         """A user's own `kind` is no family's name."""
         kind = str(record.get("kind"))
-        family = _loaded(kind if kind in _families and isinstance(_loaded(kind), TaskFamily) else "codegen")
-        task: Task = family.task.model_validate(record)
-        return task
+        model = _loaded(
+            kind if kind in _families and isinstance(_loaded(kind), TaskFamily) else "codegen"
+        ).task
+        return cls.model_construct(task=model.model_validate(record), ignored=model.ignored(record))
 
 
-def load_tasks(source: RecordSource) -> dict[str, Task]:
+def load_tasks(source: RecordSource, *, warn: bool = True) -> dict[str, Task]:
     """Tasks by id as text, in order. `source` may also be `examples` or `quantcode`."""
     if isinstance(source, str):
         source = _loaded("codegen").named_tasks(source)
     tasks: dict[str, Task] = {}
-    for place, record in read_records(source, _AnyTask):
-        if tasks.setdefault(str(record.root.id), record.root) is not record.root:
-            raise InputError(f"{place}: the id {record.root.id!r} is used by an earlier task too.")
+    ignored: set[str] = set()
+    for place, read in read_records(source, _Read):
+        if tasks.setdefault(str(read.task.id), read.task) is not read.task:
+            raise InputError(f"{place}: the id {read.task.id!r} is used by an earlier task too.")
+        ignored |= read.ignored
+    if ignored and warn:
+        hint = " A reference must be the solution's code." if "reference" in ignored else ""
+        _log.warning("These fields of the tasks are ignored: %.300s.%s", ", ".join(sorted(ignored)), hint)
     if not tasks:
         raise InputError(
             f"There are no tasks in {source if isinstance(source, str | os.PathLike) else 'the list'}."

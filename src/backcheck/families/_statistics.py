@@ -66,5 +66,5 @@ def holm(p_values: Sequence[float]) -> list[float]:
     """Adjusted so that the chance of any false finding among them all stays at the level that is used."""
     adjusted, highest = [1.0] * len(p_values), 0.0
     for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
-        adjusted[index] = highest = min(max(highest, (len(p_values) - rank) * p_values[index]), 1)
+        adjusted[index] = highest = min(max(highest, (len(p_values) - rank) * p_values[index]), 1.0)
     return adjusted

@@ -100,6 +100,10 @@ class TaskFamily(Family[TaskResult], Trainable, Generic[_Task]):
         """Only a judge can say whether an answer passes."""
         return False
 
+    def reads_data(self, task: _Task) -> bool:
+        """It is graded on the bars of `--data`."""
+        return False
+
     def judging(self, task: _Task, verdict: Verdict) -> tuple[str, Callable[[str], Verdict]] | None:
         """If a judge is due: its prompt, and what makes the next verdict of its reply."""
         return None

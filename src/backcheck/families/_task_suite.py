@@ -66,17 +66,17 @@ class TaskSuite(Suite[TaskResult]):
         self._grading = grading = Grading(context.engine, context.market.adjusted_if_yahoo())
         tasks, self.settings = tasks_for(family, context, options.limit)
         self._tasks = {str(task.id): task for task in tasks}
-        self.reads_data = any(map(family.is_open_ended, tasks))
-        self.judges = names_in(options.judge)[:1] if self.reads_data else []
-        if len(names_in(options.judge)) > 1 and self.reads_data and len(names_in(options.suites)) < 2:
+        self.reads_data, is_open = any(map(family.reads_data, tasks)), any(map(family.is_open_ended, tasks))
+        self.judges = names_in(options.judge)[:1] if is_open else []
+        if len(names_in(options.judge)) > 1 and is_open and len(names_in(options.suites)) < 2:
             raise InputError(f"Coding tasks take one judge, and {len(names_in(options.judge))} were named.")
-        if options.judge and not self.reads_data and len(names_in(options.suites)) < 2:
-            _log.warning("Generated tasks are graded by execution, so the judge is not called.")
+        if options.judge and not is_open and len(names_in(options.suites)) < 2:
+            _log.warning("These tasks are graded by execution, so the judge is not called.")
         self._judge = context.judge(self.judges[0]) if self.judges else None
-        self.baselines = [*([] if self.reads_data else [REFERENCE]), *family.baselines]
-        if self.reads_data and REFERENCE in names_in(options.models):
+        self.baselines = [*([] if is_open else [REFERENCE]), *family.baselines]
+        if is_open and REFERENCE in names_in(options.models):
             raise InputError(f"{REFERENCE} needs generated tasks, or a reference solution in each of yours.")
-        is_decided = self.judges or not self.reads_data
+        is_decided = self.judges or not is_open
         self.scores = [
             name for name in {**family.stages, family.measure: ""} if name != "passed" or is_decided
         ]

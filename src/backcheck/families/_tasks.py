@@ -51,6 +51,11 @@ class Task(_TypedByHand):
     difficulty: Text | None = None
     source: Text | None = None
 
+    @classmethod
+    def ignored(cls, record: Mapping[str, Any]) -> set[str]:
+        """Those of its fields that will have no effect."""
+        return {str(name).strip().lower() for name in record} - cls.model_fields.keys()
+
 
 class Response(_TypedByHand):
     """A `response` of null stands for a call that failed, and is left unscored."""

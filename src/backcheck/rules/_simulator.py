@@ -24,13 +24,13 @@ class SimulatedFill(NamedTuple):
 class Simulation:
     fills: list[SimulatedFill]
     trades: int
-    entry_signals: int
-    exit_signals: int
+    entry_signals: int = 0
+    exit_signals: int = 0
     """Decisions taken at a close, whether or not anything then filled."""
-    rests_on_a_tie: bool
-    strains_the_cash: bool
+    rests_on_a_tie: bool = False
+    strains_the_cash: bool = False
     """An order was empty, or so large that a sound implementation might have it rejected."""
-    had_opposite_signals: bool
+    had_opposite_signals: bool = False
     """Both sides signalled at once, and the long one was taken. No task's text says which should be."""
 
     @property

@@ -1,6 +1,7 @@
 """Run Python under limits, in a fresh confined process each time. Knows nothing of trading."""
 
+from backcheck.sandbox._confinement import reading_rules
 from backcheck.sandbox._limits import Limits, Stop
 from backcheck.sandbox._pool import Closable, Outcome, Sandbox, checked_python
 
-__all__ = ["Closable", "Limits", "Outcome", "Sandbox", "Stop", "checked_python"]
+__all__ = ["Closable", "Limits", "Outcome", "Sandbox", "Stop", "checked_python", "reading_rules"]

@@ -10,10 +10,13 @@ import signal
 import site
 import sys
 import sysconfig
+import tempfile
 import zoneinfo
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+SCRATCH_PREFIX = "backcheck-"
 _PR_SET_PDEATHSIG = 1
 _SYSTEM_FILES = (
     "/lib",
@@ -78,6 +81,29 @@ class Confinement:
         self._calls.load()
 
 
+@contextmanager
+def reading_rules(secrets: Iterable[Path], exceptions: Iterable[Path]) -> Iterator[int | None]:
+    """A Landlock ruleset's descriptor, under which a program can read all but these, Backcheck's own code
+    and what the sandbox's runs write. Nothing else is limited. None where this system cannot confine code.
+    """
+    if obstacle():
+        yield None
+        return
+    from landlockpy import AccessFS, AccessNet, Ruleset
+
+    own, temporary = _backcheck_folders(), Path(tempfile.gettempdir())
+    histories = [each.parents[1] / ".git" for each in own if each.parent.name == "src"]
+    # The last stands for the folders of workers that have yet to start.
+    scratch = [*temporary.glob(f"{SCRATCH_PREFIX}*"), temporary / SCRATCH_PREFIX]
+    hidden = {path.resolve() for path in (*secrets, *own, *histories, *scratch)}
+    with Ruleset(handled_fs=AccessFS.READ_FILE | AccessFS.REFER, handled_net=AccessNet.NONE) as rules:
+        rules.allow_path("/", AccessFS.REFER)  # Landlock still refuses a move that would lay a file open.
+        for path in (*_all_but(Path("/"), hidden), *exceptions):
+            with suppress(OSError):  # It has gone, or is closed to this user anyway.
+                rules.allow_path(path, AccessFS.READ_FILE)
+        yield rules.fileno()
+
+
 def _site_folders() -> list[Path]:
     named = [Path(entry) for entry in sys.path if entry.endswith(("site-packages", "dist-packages"))]
     return [*named, *map(Path, site.getsitepackages([sys.prefix, sys.base_prefix]))]
@@ -105,6 +131,7 @@ def _all_but(path: Path, hidden: set[Path]) -> Iterator[Path]:
     if not any(folder.is_relative_to(path) for folder in hidden):
         yield path
         return
-    for entry in path.iterdir():
+    hidden = {folder for folder in hidden if folder.is_relative_to(path)}
+    for entry in path.iterdir() if os.access(path, os.R_OK) else ():
         if not entry.is_symlink():  # A link opens only if its target is allowed in its own right.
             yield from _all_but(entry, hidden)

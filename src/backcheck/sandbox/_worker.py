@@ -25,7 +25,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from backcheck.sandbox._clock import RunClock
-from backcheck.sandbox._confinement import Confinement
+from backcheck.sandbox._confinement import SCRATCH_PREFIX, Confinement
 from backcheck.sandbox._huge_pages import use_huge_pages
 from backcheck.sandbox._limits import MESSAGE_BYTES, Limits
 from backcheck.sandbox._usage import address_space, exceeded_limit
@@ -45,7 +45,7 @@ def serve(handler_name: str, modules: list[str], confined: bool) -> NoReturn:
     for name in modules:
         with suppress(Exception):  # The run that needs it meets the same error, and reports it.
             importlib.import_module(name)
-    scratch = Path(tempfile.mkdtemp(prefix="backcheck-")).resolve()
+    scratch = Path(tempfile.mkdtemp(prefix=SCRATCH_PREFIX)).resolve()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     try:
         with suppress(ConnectionError):

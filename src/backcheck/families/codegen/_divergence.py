@@ -15,7 +15,7 @@ def divergence(run: Backtest, practice: Expectation, first_bar: int) -> Failure 
     row = practice.bars.frame.iloc[bar]
     when = str(row.name).removesuffix(" 00:00:00")
     prices = ", ".join(f"{name} {row[name]:.4f}" for name in ("open", "high", "low", "close"))
-    reasons = " and ".join(fill.reason for fill in practice.expected.fills if fill.bar == bar)
+    reasons = " and ".join(fill.reason for fill in practice.expected.fills if fill.bar == bar and fill.reason)
     earlier = [fill for fill in practice.expected.fills if fill.bar < bar]
     held = sum(fill.size for fill in earlier)
     position = (

@@ -48,7 +48,7 @@ class Codegen(TaskFamily[CodingTask]):
         return _grader(grading).execute(task, reply)
 
     def reference(self, task: CodingTask) -> str | None:
-        return reference_solution(task.answer_key) if task.answer_key else None
+        return reference_solution(task.answer_key) if task.answer_key else task.reference
 
     def prompt(self, task: CodingTask, grading: Grading) -> str:
         return task_prompt(task, _grader(grading).bars(task))
@@ -81,6 +81,9 @@ class Codegen(TaskFamily[CodingTask]):
         return {"suite": ", ".join(sorted(versions)) or None, "cash": CASH, "commission": COMMISSION}
 
     def is_open_ended(self, task: CodingTask) -> bool:
+        return not task.is_exact
+
+    def reads_data(self, task: CodingTask) -> bool:
         return task.answer_key is None
 
     def judging(self, task: CodingTask, verdict: Verdict) -> tuple[str, Callable[[str], Verdict]] | None:

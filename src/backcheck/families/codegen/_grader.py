@@ -11,8 +11,8 @@ from backcheck.engine import Backtest, Engine, Failure
 from backcheck.errors import InputError, UnscoredError
 from backcheck.families import Verdict
 from backcheck.families.codegen._account import CASH, COMMISSION
-from backcheck.families.codegen._answer_key import MARKET_BARS, AnswerKey, expectation
 from backcheck.families.codegen._divergence import divergence
+from backcheck.families.codegen._expectations import Expectations, of_reference, of_rules
 from backcheck.families.codegen._fills import agreement, net_fills
 from backcheck.families.codegen._tasks import CodingTask
 from backcheck.market import Bars, Market, Timeframe, Window
@@ -58,11 +58,17 @@ class Grader:
 
     def fingerprint(self, task: CodingTask) -> str:
         """Of all that an answer to the task is graded against."""
-        return (
-            digest(task.answer_key.model_dump(mode="json"))
-            if task.answer_key
-            else self.bars(task).fingerprint
-        )
+        if task.answer_key:
+            return digest(task.answer_key.model_dump(mode="json"))
+        bars = self.bars(task).fingerprint
+        return digest([bars, task.reference]) if task.reference else bars
+
+    def _expected(self, task: CodingTask) -> Expectations | None:
+        """None for a task that only a judge can pass. Raises `UnscoredError` if they cannot be had."""
+        if task.answer_key:
+            return of_rules(task.answer_key)
+        bars = self.bars(task)
+        return of_reference(self._engine, task.reference, bars) if task.reference else None
 
     def check_bars(self, tasks: Sequence[CodingTask]) -> dict[str, str]:
         """Read every file that the tasks need. Warns of tasks with no bars, and returns why, by id.
@@ -73,17 +79,17 @@ class Grader:
         reasons = {}
         for task in tasks:
             try:
-                task.answer_key.expectations() if task.answer_key else self.bars(task)
+                self._expected(task)
             except UnscoredError as error:
                 reasons[str(task.id)] = str(error)
         causes = [cause for cause, _ in Counter(reasons.values()).most_common()]
         listed = "; ".join(causes[:3]) + (f"; and {len(causes) - 3} more" if len(causes) > 3 else "")
+        is_reference = any("reference solution" in cause for cause in causes)
+        lack = ("can be graded", "cannot be graded") if is_reference else ("has bars", "have no bars")
         if tasks and len(reasons) == len(tasks):
-            raise InputError(f"No task has bars: {listed}.")
+            raise InputError(f"No task {lack[0]}: {listed}.")
         if reasons:
-            _log.warning(
-                "%d of %d tasks have no bars and are unscored: %s.", len(reasons), len(tasks), listed
-            )
+            _log.warning("%d of %d tasks %s and are unscored: %s.", len(reasons), len(tasks), lack[1], listed)
         if self.market.name != "synthetic" and tasks and all(task.answer_key for task in tasks):
             _log.warning("Generated tasks bring their own markets, so %s is not used.", self.market.name)
         return reasons
@@ -97,7 +103,7 @@ class Grader:
             compiled=False,
             ran=False,
             traded=False,
-            faithful=False if task.answer_key else None,
+            faithful=False if task.is_exact else None,
             code=code and code[:MAX_CODE_CHARACTERS],
             bars=self.fingerprint(task),
         )
@@ -112,8 +118,8 @@ class Grader:
             hint = "Correct the syntax there, and send the whole program."
             return verdict.failing(Failure("syntax_error", f"SyntaxError: {error.msg}", hint, error.lineno))
         verdict = verdict.model_copy(update={"compiled": True})
-        if task.answer_key:
-            return self._against_key(verdict, task.answer_key, code)
+        if expected := self._expected(task):
+            return self._against_key(verdict, expected, code)
         run = self._run(code, self.bars(task), watch=self.lookahead)
         if run.trades is not None:
             verdict = _after(verdict, [run]).model_copy(update={"reward": TRADED_REWARD})
@@ -139,17 +145,17 @@ class Grader:
             Failure("lookahead", detail, hint, found.line)
         )
 
-    def _against_key(self, verdict: Verdict, key: AnswerKey, code: str) -> Verdict:
+    def _against_key(self, verdict: Verdict, key: Expectations, code: str) -> Verdict:
         runs: list[Backtest] = []
         pairs = []
-        trials = key.expectations()
+        trials = key.graded
         for hidden in trials:
             run = self._run(code, hidden.bars, watch=self.lookahead and not any(each.trades for each in runs))
             if run.error:
                 return verdict.failing(self._error_to_tell(key, code, run.error))
             runs.append(run)
             pairs.append((net_fills(run.fills), net_fills(hidden.expected.fills)))
-        found = agreement(pairs, MARKET_BARS - key.rules.first_bar)
+        found = agreement(pairs, key.bar_count)
         verdict = _after(verdict, runs).model_copy(update={"timing": found.timing, "sizing": found.sizing})
         is_worth_checking = self._explains or found.reward > 0
         if is_worth_checking and (
@@ -172,27 +178,26 @@ class Grader:
         """What goes wrong on the bars that a solver may see."""
         if (code := extract_code(reply)) is None:
             return _NO_CODE
-        if task.answer_key is None:
+        if (expected := self._expected(task)) is None:
             return self._run(code, self.bars(task)).failure
-        found = self._difference_to_tell(task.answer_key, code, has_traded=True)
+        found = self._difference_to_tell(expected, code, has_traded=True)
         return None if found is _ONLY_WHEN_HIDDEN else found
 
-    def _error_to_tell(self, key: AnswerKey, code: str, hidden: Failure) -> Failure:
+    def _error_to_tell(self, key: Expectations, code: str, hidden: Failure) -> Failure:
         """The code chooses its error's message, so one from a hidden market could spell out the bars."""
         if hidden.name == "timeout" or not self._explains:
             return hidden
-        for market in key.practice:
-            if error := self._run(code, market.bars(key.rules.timeframe)).error:
+        for practice in key.practice():
+            if error := self._run(code, practice.bars).error:
                 return error
         return replace(hidden, detail="The code fails on a hidden market, though not on the practice ones.")
 
-    def _difference_to_tell(self, key: AnswerKey, code: str, *, has_traded: bool) -> Failure:
-        for market in key.practice if self._explains else ():
-            practice = expectation(key.rules, market)
+    def _difference_to_tell(self, key: Expectations, code: str, *, has_traded: bool) -> Failure:
+        for practice in key.practice() if self._explains else ():
             run = self._run(code, practice.bars)
             if error := run.error:
                 return replace(error, name="wrong_fills", detail=f"On a practice market: {error.detail}")
-            if difference := divergence(run, practice, key.rules.first_bar):
+            if difference := divergence(run, practice, key.first_bar):
                 if run.failure and not has_traded:
                     return replace(run.failure, detail=f"{run.failure.detail} {difference.detail}")
                 return difference

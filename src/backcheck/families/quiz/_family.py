@@ -118,7 +118,7 @@ class _Suite(Suite[QuizResult]):
 
 class Quiz(Family[QuizResult], Trainable):
     name, result, version, ability = "quiz", QuizResult, VERSION, "backtesting"
-    baselines, has_standing_baselines = BASELINES, True
+    baselines, has_standing_baselines, had_tools_in_first_release = BASELINES, True, True
     rows_in_a_unit, rows_in_a_shard, runs_code = len(TEMPLATES), 2000, False
 
     def suite(self, context: Context) -> Suite[QuizResult]:

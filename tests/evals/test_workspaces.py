@@ -1,0 +1,111 @@
+import json
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+from provider import MODEL
+from samples import read_lines
+
+import backcheck
+
+READER = """
+import json, os, sys, urllib.request
+
+def can(action):
+    try:
+        action()
+    except OSError:
+        return False
+    return True
+
+paths = json.loads(sys.argv[1])
+found = {name: can(lambda: open(path, "rb").read(1)) for name, path in paths.items()}
+found["linked"] = can(lambda: (os.link(paths["tasks"], "link"), open("link").read(1)))
+found["own"] = can(lambda: (open("a", "w").close(), os.mkdir("d"), os.rename("a", "d/a"), open("d/a")))
+found["network"] = can(lambda: urllib.request.urlopen(sys.argv[2]).read())
+print(json.dumps(found))
+"""
+
+
+def test_a_model_drafts_in_its_workspace_and_practises(provider, generated, tmp_path):
+    mutant, solution = (
+        read_lines(generated / name)[0]["response"] for name in ("mutants.jsonl", "solutions.jsonl")
+    )
+    replies = iter(
+        [
+            {"code": "import pandas as pd; pd.read_csv('bars.csv').to_pickle('kept.pkl')"},
+            {"code": "import pandas as pd; print(len(pd.read_pickle('kept.pkl')))"},
+            {"tool": "practice", "code": mutant},
+            {"tool": "practice", "code": solution},
+            f"```python\n{solution}```",
+        ]
+    )
+    provider.models["model"] = lambda _: next(replies)
+    backcheck.evaluate(models=MODEL, tasks=generated / "tasks.jsonl", tools=True, limit=1, output=tmp_path)
+    [line] = read_lines(tmp_path / "results.jsonl")
+    _, kept, wrong, right = (step["output"] for step in line["steps"])
+    assert (line["passed"], kept, right) == (True, "400", "The practice fills are right.")
+    assert "On a practice market the fills first differ" in wrong
+
+
+def test_an_agent_reads_no_key_and_keeps_its_network(provider, generated, tmp_path):
+    provider.files["/v1/page"] = b"hello"
+    (tmp_path / "notes.txt").write_text("The user's own.")
+    paths = {
+        "tasks": generated / "tasks.jsonl",
+        "solutions": generated / "solutions.jsonl",
+        "run": tmp_path / "run/run.json",
+        "source": Path(backcheck.__file__),
+        "notes": tmp_path / "notes.txt",
+        "bars": "bars.csv",
+    }
+    agent = shlex.join([sys.executable, "-c", READER, json.dumps(paths, default=str), f"{provider.url}/page"])
+    backcheck.evaluate("codegen", agent_cmd=agent, tasks=paths["tasks"], limit=1, output=tmp_path / "run")
+    [line] = read_lines(tmp_path / "run/results.jsonl")
+    found = json.loads(line["history"][0]["reply"])
+    assert [name for name in found if found[name]] == ["notes", "bars", "own", "network"]
+
+
+CROSS = """
+import backtrader as bt
+
+class TradingStrategy(bt.Strategy):
+    def __init__(self):
+        self.mean = bt.ind.SMA(period=20)
+
+    def next(self):
+        if not self.position and self.data.close[0] > self.mean[0]:
+            self.buy(size=3)
+        elif self.position and self.data.close[0] < self.mean[0]:
+            self.close()
+"""
+
+
+def test_a_users_own_task_is_graded_by_the_fills_of_its_reference(caplog):
+    own = [
+        {"id": 1, "description": "Follow the mean.", "Reference": f"```python\n{CROSS}```", "author": "me"},
+        {"id": 2, "description": "Cited.", "reference": "Wilder, 1978"},
+        {"id": 3, "description": "Broken.", "reference": CROSS.replace("self.mean[0]", "self.nothing")},
+    ]
+    same = CROSS.replace("self.buy(size=3)", "self.order_target_size(target=3)").replace(
+        "self.close()", "self.sell(size=3)"
+    )
+    answers = [(1, same), (1, CROSS.replace("20", "21")), (2, CROSS), (3, CROSS)]
+    right, wrong, cited, broken = backcheck.grade(
+        [{"task_id": name, "response": code} for name, code in answers],
+        tasks=own,
+        start="2024-01-01",
+        end="2024-09-01",
+    )
+    assert (right.faithful, right.passed, right.reward) == (True, True, 1)
+    assert (wrong.failure, 0 < wrong.reward < 0.8) == ("wrong_fills", True)
+    assert (cited.traded, cited.faithful, broken.unscored) == (True, None, True)
+    assert "a reference solution fails" in broken.detail
+    assert "ignored: author, reference. A reference must be" in caplog.text
+
+
+def test_a_log_of_something_else_is_refused(tmp_path):
+    (tmp_path / "other.eval").write_text("No log.")
+    with pytest.raises(backcheck.InputError, match="cannot be read as a log"):
+        backcheck.compare(tmp_path)
