@@ -2,7 +2,6 @@
 
 import ctypes
 import mmap
-import sys
 from pathlib import Path
 
 _HUGE_PAGE = 2 * 2**20
@@ -11,11 +10,11 @@ _MADV_COLLAPSE = 25
 
 def use_huge_pages() -> None:
     """Ask Linux to merge the pages that this process has filled. A kernel that cannot just refuses."""
-    if sys.platform != "linux":
+    if not (maps := Path("/proc/self/maps")).exists():
         return
     libc, size = ctypes.CDLL(None), ctypes.c_size_t(_HUGE_PAGE)
     are_resident = ctypes.create_string_buffer(_HUGE_PAGE // mmap.PAGESIZE)
-    for mapping in Path("/proc/self/maps").read_bytes().splitlines():
+    for mapping in maps.read_bytes().splitlines():
         span, rights, _, _, inode, *_ = mapping.split()
         if rights != b"rw-p" or inode != b"0":
             continue

@@ -16,6 +16,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import asdict, dataclass, field, replace
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import IO, Self
@@ -23,6 +24,10 @@ from typing import IO, Self
 from backcheck.errors import InputError, SandboxError
 from backcheck.sandbox._confinement import obstacle
 from backcheck.sandbox._limits import MESSAGE_BYTES, Limits, Stop
+
+# On import, since the modules that use the sandbox call on Unix as they load.
+if sys.platform == "win32":
+    raise SandboxError("Backcheck does not run on Windows itself. Install it in WSL 2, and run it there.")
 
 _log = logging.getLogger(__name__)
 
@@ -111,6 +116,15 @@ def checked_python(path: str | os.PathLike[str]) -> str:
     return found
 
 
+@cache
+def _warn_once(reason: str) -> None:
+    _log.warning(
+        "Running model-written code UNCONFINED (%s). It can reach your files, the network and "
+        "other processes. A clean environment and the limits on time and output remain.",
+        reason,
+    )
+
+
 class Closable(ABC):
     """Holds workers, which end with its `with` block."""
 
@@ -132,24 +146,22 @@ class Sandbox(Closable):
     given, which needs no Backcheck. Safe under threads.
 
     Raises:
-        SandboxError: if this system cannot confine code and `allow_unconfined` is not set.
+        SandboxError: if this system cannot confine code and neither `allow_unconfined` nor the
+            variable BACKCHECK_ALLOW_UNCONFINED allows that.
     """
 
     def __init__(
         self, handler: str, *, jobs: int = 1, allow_unconfined: bool = False, python: str | None = None
     ) -> None:
         reason = obstacle()
-        if reason and not allow_unconfined:
+        if reason and not (allow_unconfined or os.environ.get("BACKCHECK_ALLOW_UNCONFINED") == "1"):
             raise SandboxError(
                 f"Model-written code cannot be confined here: {reason}. To run it anyway, with access to "
-                "your files and network, pass --allow-unconfined (allow_unconfined=True in Python)."
+                "your files and network, set BACKCHECK_ALLOW_UNCONFINED=1 in the environment, or give a "
+                "command --allow-unconfined."
             )
         if reason:
-            _log.warning(
-                "Running model-written code UNCONFINED (%s). It can reach your files, the network and "
-                "other processes. A clean environment and the limits on time and output remain.",
-                reason,
-            )
+            _warn_once(reason)
         self.confined = reason is None
         self._jobs = jobs
         self._setup = _Setup(handler, self.confined, python)

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from backcheck.sandbox._limits import Limits, Stop
 
+_LARGEST_WORKER = 2 * 2**30
+
 
 def exceeded_limit(child: int | None, limits: Limits, scratch: Path, result: int, output: int) -> Stop | None:
     """The first limit that the run has passed. `child` is None once the process has ended."""
@@ -26,7 +28,10 @@ def exceeded_limit(child: int | None, limits: Limits, scratch: Path, result: int
 
 def address_space() -> int:
     """The bytes of address space that this process holds (Linux)."""
-    return int(Path("/proc/self/statm").read_bytes().split()[0]) * resource.getpagesize()
+    try:
+        return int(Path("/proc/self/statm").read_bytes().split()[0]) * resource.getpagesize()
+    except OSError:  # This system has no /proc. A loose limit on memory is better than none.
+        return _LARGEST_WORKER
 
 
 def _process_figure(pid: int | None, file: str, label: bytes) -> int:
