@@ -109,4 +109,4 @@ def _engine() -> Engine:
         raise InputError(
             f"BACKCHECK_REWARD_JOBS and BACKCHECK_REWARD_TIMEOUT must be numbers: {error}."
         ) from None
-    return engine_of_this_process(max(jobs, 1), timeout, os.environ.get("BACKCHECK_ALLOW_UNCONFINED") == "1")
+    return engine_of_this_process(max(jobs, 1), timeout, allow_unconfined=False)

@@ -1,7 +1,6 @@
 """What this machine offers: confinement, models and data. No model is called and nothing is downloaded."""
 
 import os
-from importlib.util import find_spec
 from typing import Any
 
 from dotenv import dotenv_values, find_dotenv
@@ -10,7 +9,7 @@ from backcheck.engine import Engine
 from backcheck.errors import SandboxError
 from backcheck.families.codegen import BASELINES, CASH, COMMISSION
 from backcheck.market import Market
-from backcheck.runs import available_cores, cache_folder, versions
+from backcheck.runs import EXTRAS, available_cores, cache_folder, missing_extra, versions
 
 
 def diagnose() -> dict[str, Any]:
@@ -23,7 +22,7 @@ def diagnose() -> dict[str, Any]:
             "keys_set": sorted(
                 name for name, value in variables.items() if name.endswith("_API_KEY") and value
             ),
-            "local_installed": find_spec("ctranslate2") is not None,
+            "local_installed": not missing_extra("local"),
             "local_downloaded": sorted(
                 {path.parent.name.rpartition("-")[0] for path in cache_folder("models").rglob("chat.json")}
             ),
@@ -32,7 +31,8 @@ def diagnose() -> dict[str, Any]:
             "cache": str(cache_folder("")),
             "yahoo_cached": sorted(path.stem for path in cache_folder("yahoo").glob("*.parquet")),
         },
-        "ray_installed": find_spec("ray") is not None,
+        "ray_installed": not missing_extra("ray"),
+        "extras_to_install": {name: command for name in EXTRAS if (command := missing_extra(name))},
     }
 
 
@@ -41,6 +41,8 @@ def _confinement() -> dict[str, Any]:
     bars = Market(start="2024-01-01", end="2024-07-01").bars(None, None)
     try:
         with Engine() as engine:
+            if not engine.confined:
+                return {"available": False, "detail": "Code runs unconfined, as the environment allows."}
             run = engine.run(BASELINES["template"], bars, cash=CASH, commission=COMMISSION)
             probe = engine.run(f"open({__file__!r}).read()", bars, cash=CASH, commission=COMMISSION)
     except SandboxError as error:

@@ -8,12 +8,13 @@ from backcheck._version import __version__
 from backcheck.api._arguments import file_errors_explained, takes
 from backcheck.api._audit import audited, auditor_for, checked_options
 from backcheck.audit import DEFAULT_BUDGET, Auditor, Form
-from backcheck.errors import BackcheckError, InputError
+from backcheck.errors import BackcheckError
 from backcheck.options import (
     AuditOptions,
     PathLike,
     ServerOptions,
 )
+from backcheck.runs import require_extra
 
 _SHOWN = {
     "summary",
@@ -38,12 +39,9 @@ _SHOWN = {
 @takes(ServerOptions)
 def serve_mcp(options: ServerOptions) -> None:
     """On standard input and output, until the client leaves. No client chooses how code is confined."""
-    try:
-        from mcp.server.mcpserver import MCPServer
-    except ImportError:
-        raise InputError(
-            "`backcheck mcp` needs the extra mcp: in Backcheck's folder, run pip install '.[mcp]'."
-        ) from None
+    require_extra("mcp", "`backcheck mcp`")
+    from mcp.server.mcpserver import MCPServer
+
     server = MCPServer("backcheck", version=__version__, log_level="WARNING")
     with auditor_for(options) as auditor:
         server.tool()(_tool(auditor, options.data))

@@ -66,20 +66,20 @@ def doctor(as_json: Json = False) -> None:
     from backcheck.api._doctor import diagnose
 
     found = diagnose()
-    models, data = found["models"], found["data"]
+    models, data, missing = found["models"], found["data"], found["extras_to_install"]
     local = f"installed; downloaded: {', '.join(models['local_downloaded']) or 'none yet'}"
     lines = {
         "Versions": ", ".join(f"{name} {version}" for name, version in found["versions"].items()),
         "Confinement": ("yes. " if found["confinement"]["available"] else "NO. ")
         + found["confinement"]["detail"],
         "Keys set": ", ".join(models["keys_set"]) or "none. Set one such as OPENAI_API_KEY, here or in .env",
-        "Local models": local if models["local_installed"] else "need pip install 'backcheck[local]'",
+        "Local models": local if models["local_installed"] else "need the extra local",
         "Data": (
             f"synthetic, your files, and from Yahoo so far: {', '.join(data['yahoo_cached']) or 'nothing'}"
         ),
         "Cache": data["cache"],
         "Cores": str(found["cores"]),
-        "Ray": "installed" if found["ray_installed"] else "needs pip install 'backcheck[ray]'",
+        "Extras": "; ".join(f"for {name}, run {how}" for name, how in missing.items()) or "all installed",
     }
     print(
         json.dumps(found)

@@ -5,7 +5,6 @@ import threading
 import time
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +13,11 @@ from inspect_ai.model import ChatMessage, GenerateConfig, ModelAPI, ModelOutput,
 from inspect_ai.tool import ToolChoice, ToolInfo
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from backcheck.errors import InputError
-from backcheck.runs import available_cores
+from backcheck.runs import available_cores, require_extra
 
 _REPLY_TOKENS = 512
 _BATCH = 12
 _GATHER_SECONDS = 0.3
-_PACKAGES = ("ctranslate2", "huggingface_hub", "ml_dtypes", "safetensors", "tokenizers")
 
 
 @dataclass(eq=False)
@@ -38,8 +35,7 @@ class LocalAPI(ModelAPI):
 
     def __init__(self, model_name: str, **_: object) -> None:
         super().__init__(model_name)
-        if not all(map(find_spec, _PACKAGES)):
-            raise InputError(f"local/{model_name} needs more packages: pip install 'backcheck[local]'.")
+        require_extra("local", f"local/{model_name}")
         import tokenizers
 
         from backcheck.evals._checkpoints import converted_model

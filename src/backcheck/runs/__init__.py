@@ -1,5 +1,6 @@
 """Records on disk, atomic writes, locks, resume, and mapping work over cores."""
 
+from backcheck.runs._extras import EXTRAS, missing_extra, require_extra
 from backcheck.runs._files import atomic_path, atomic_write, cache_folder, digest, read_text, remove_drafts
 from backcheck.runs._folder import Journal, RunFolder
 from backcheck.runs._info import Price, RunInfo, versions
@@ -28,6 +29,7 @@ from backcheck.runs._sent import Sent
 from backcheck.runs._usage import Usage
 
 __all__ = [
+    "EXTRAS",
     "Journal",
     "Price",
     "Progress",
@@ -50,12 +52,14 @@ __all__ = [
     "map_lazily",
     "map_on_ray",
     "map_unordered",
+    "missing_extra",
     "no_progress",
     "ray_started",
     "read_numbered",
     "read_records",
     "read_text",
     "remove_drafts",
+    "require_extra",
     "source_name",
     "versions",
     "write_records",

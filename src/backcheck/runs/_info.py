@@ -1,7 +1,8 @@
 """What it takes to repeat a run, and to read its figures."""
 
 import platform
-from importlib.metadata import version
+from importlib.metadata import distributions
+from itertools import islice
 from typing import Annotated
 
 from pydantic import BaseModel, Field, JsonValue
@@ -40,5 +41,6 @@ class RunInfo(BaseModel):
 
 
 def versions() -> dict[str, str]:
-    packages = {name: version(name) for name in ("backtrader", "inspect-ai", "numpy", "pandas")}
+    names = ("backtrader", "inspect-ai", "numpy", "pandas")  # Inspect comes with an extra.
+    packages = {name: each.version for name in names for each in islice(distributions(name=name), 1)}
     return {"backcheck": __version__, "python": platform.python_version(), **packages}

@@ -8,11 +8,11 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from backcheck.errors import BackcheckError, InputError
+from backcheck.runs._extras import require_extra
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -27,8 +27,7 @@ def ray_started(address: bool | str, *, jobs: int) -> Iterator[None]:
 
     A running Ray is used as it is.
     """
-    if find_spec("ray") is None:
-        raise InputError("Ray is not installed. Run: pip install 'backcheck[ray]'")
+    require_extra("ray", "--ray")
     cluster = address if isinstance(address, str) else os.environ.get("RAY_ADDRESS")
     if not cluster:  # Read on import. It keeps a local Ray, which asks for no password, on loopback.
         os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
