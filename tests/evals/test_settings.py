@@ -141,3 +141,10 @@ def test_names_stay_text_in_each_form_of_the_leaderboard(run, tmp_path):
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=12))
 def test_the_correction_is_holms(p_values):
     assert holm(p_values) == pytest.approx(multipletests(p_values, method="holm")[1])
+
+
+def test_baselines_take_every_item_and_a_slow_model_only_the_first(run):
+    assert len(run("--baselines")["models"]) == 3
+    summary = run("--model", MODEL, "--model-limit", 1, bare=True)
+    assert {each["model"]: each["items"] for each in summary["models"] if each["items"] != 2} == {MODEL: 1}
+    assert {pair["difference"]["tasks"] for pair in summary["pairs"] if MODEL in pair.values()} == {1}

@@ -47,7 +47,7 @@ class Earlier(Record):
             for name, value in self.options.items()
             if name in _REMEMBERED and name not in options.given
         }
-        models = options.models or ([] if options.agent_cmd else self.models)
+        models = options.models or ([] if options.agent_cmd or options.baselines else self.models)
         return replace(
             options,
             **remembered,

@@ -18,7 +18,7 @@ from inspect_ai.tool import Tool
 
 from backcheck.errors import UnscoredError
 from backcheck.evals._budget import TokenBudget
-from backcheck.evals._exchange import fault_in, is_cut_off, refusal_in, sent_for
+from backcheck.evals._exchange import OWN_SECONDS, fault_in, is_cut_off, refusal_in, sent_for
 from backcheck.evals._guard import NoAnswerError, without_key
 from backcheck.families import Reply
 from backcheck.runs import Sent, Usage, as_text
@@ -99,7 +99,8 @@ class Caller:
                 input_tokens=sum(len(each.text) for each in messages) // 4,
                 output_tokens=len(output.completion) // 4,
             )
-            usage = usage_of(output.usage or guess, time.monotonic() - started)
+            seconds = (output.metadata or {}).get(OWN_SECONDS, time.monotonic() - started)
+            usage = usage_of(output.usage or guess, seconds)
             self._budget.spent += usage.tokens
         if sent := sent_for(output, self.name, asked_limit=self.model.config.max_tokens):
             self._on_sent(sent := sent.model_copy(update={"system_prompt": self._system_prompt}))

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import product
+from itertools import islice, product
 from typing import Any, NamedTuple
 
 import inspect_ai
@@ -42,9 +42,16 @@ class _Part:
     earlier: list[Entry] = field(default_factory=list)
     """Those that only an earlier start named. Their results stand as they are."""
 
-    def results(self, entry: Entry, epochs: int) -> Iterator[Result]:
-        for item, epoch in product(self.suite.items, range(1, epochs + 1)):
-            if result := self.result(entry, item, epoch):
+    def results(self, entry: Entry, options: EvalOptions) -> Iterator[Result]:
+        """All that the journal holds of this entrant, and what this start is to add."""
+        asked = None if entry.model.startswith("baseline/") else options.model_limit
+        due = set(islice(self.suite.items, asked)) if entry in self.entries else set()
+        for item, epoch in product(self.suite.items, range(1, options.epochs + 1)):
+            if (
+                result := self.result(entry, item, epoch)
+                if item in due
+                else self.journal.get((*entry, item, epoch))
+            ):
                 yield result
 
     def result(self, entry: Entry, item: str, epoch: int) -> Result | None:
@@ -66,7 +73,9 @@ class Driver:
         self._parts: list[_Part] = []
         self._missing: set[str] = set()
         named = options.entrants()
-        self.is_default = not (named or self._agent or all(each.measures_judges for each in families))
+        self.is_default = not (
+            named or self._agent or options.baselines or all(each.measures_judges for each in families)
+        )
         self.context = Context(options, engine, scripts, options.market(), self.models.judge)
         taken = {name for family in families for name in family.models(options)}
         if unknown := [name for name in named if name.startswith("baseline/") and name not in taken]:
@@ -122,7 +131,7 @@ class Driver:
             self._line(part, result)
             for part in self._parts
             for entry in (*part.earlier, *part.entries)
-            for result in part.results(entry, self._options.epochs)
+            for result in part.results(entry, self._options)
         ]
 
     def solver(self, family: Family[Any], caller: Caller, mode: Mode, transcript: list[ChatMessage]) -> Ask:
@@ -140,6 +149,8 @@ class Driver:
         names = family.models(self._options)
         if self.is_default and not family.measures_judges:
             names = [EMBEDDED_MODEL, *suite.baselines]
+        elif self._options.baselines:
+            names = names_in([*names, *suite.baselines])
         for name in names:
             if name in suite.judges:
                 _log.warning("%s is judging its own answers, which tends to flatter them.", name)
@@ -176,9 +187,11 @@ class Driver:
 
     def _task(self, part: _Part, entry: Entry) -> inspect_ai.Task | None:
         """None if nothing is left to do."""
-        suite, epochs = part.suite, self._options.epochs
+        suite = part.suite
         results = [
-            each for each in part.results(entry, epochs) if isinstance(suite.items[str(each.item)], Item)
+            each
+            for each in part.results(entry, self._options)
+            if isinstance(suite.items[str(each.item)], Item)
         ]
         waiting = {(str(each.item), each.epoch): each for each in results if not suite.is_finished(each)}
         if not waiting or entry.model in self._missing:

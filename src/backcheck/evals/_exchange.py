@@ -7,6 +7,8 @@ from inspect_ai.model import GenerateConfig, ModelCall, ModelOutput
 
 from backcheck.runs import Sent
 
+OWN_SECONDS = "backcheck_seconds"
+"""Where a provider in this process says how long a reply took, less its wait."""
 _NOTES = "backcheck"
 # Providers' names for each, in lower case and without underscores.
 _SETTINGS = {

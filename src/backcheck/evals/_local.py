@@ -13,11 +13,12 @@ from inspect_ai.model import ChatMessage, GenerateConfig, ModelAPI, ModelOutput,
 from inspect_ai.tool import ToolChoice, ToolInfo
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+from backcheck.evals._exchange import OWN_SECONDS
 from backcheck.runs import available_cores, require_extra
 
 _REPLY_TOKENS = 512
 _BATCH = 12
-_GATHER_SECONDS = 0.3
+_GATHER_SECONDS, _POLL_SECONDS = 0.3, 0.2
 
 
 @dataclass(eq=False)
@@ -28,6 +29,8 @@ class _Request:
     seed: int | None
     reply: Future[list[int]] = field(default_factory=Future)
     is_abandoned: bool = False
+    seconds: float = 0
+    """Its share of its batch's time. The wait for earlier batches says nothing of the model."""
 
 
 class LocalAPI(ModelAPI):
@@ -81,23 +84,28 @@ class LocalAPI(ModelAPI):
         )
         total = len(prompt) + len(tokens)
         output.usage = ModelUsage(input_tokens=len(prompt), output_tokens=len(tokens), total_tokens=total)
+        output.metadata = {OWN_SECONDS: request.seconds}
         return output
 
     def _answer(self, request: _Request) -> list[int]:
         """Whichever thread holds the lock runs the next batch, for itself and the others."""
         while not request.reply.done():
-            with self._busy:
+            if not self._busy.acquire(timeout=_POLL_SECONDS):
+                continue
+            try:
                 if request.reply.done():
                     break
                 time.sleep(_GATHER_SECONDS)
                 batch = [each for each in self._waiting if each.temperature == request.temperature][:_BATCH]
                 for each in batch:
                     self._waiting.remove(each)
-                try:
-                    self._run(sorted(batch, key=lambda each: (each.prompt, each.seed or 0)))
-                except (RuntimeError, ValueError, MemoryError) as error:
-                    for each in batch:
+                self._run(sorted(batch, key=lambda each: (each.prompt, each.seed or 0)))
+            except (RuntimeError, ValueError, MemoryError) as error:
+                for each in batch:
+                    if not each.reply.done():
                         each.reply.set_exception(error)
+            finally:
+                self._busy.release()
         return request.reply.result()
 
     def _run(self, batch: list[_Request]) -> None:
@@ -115,20 +123,29 @@ class LocalAPI(ModelAPI):
             end_token=self._chat["end_ids"],
             sampling_topk=0 if temperature else 1,
             sampling_temperature=temperature or 1,
-            callback=_Stopper(batch),
+            callback=_Steps(batch, set(self._chat["end_ids"])),
         )
         for each, result in zip(batch, results, strict=True):
-            each.reply.set_result(result.sequences_ids[0][: each.max_tokens])
+            if not each.reply.done():
+                each.reply.set_result(result.sequences_ids[0][: each.max_tokens])
 
 
-class _Stopper:
-    """Ends each reply at its own limit, or as soon as nobody waits for it."""
+class _Steps:
+    """Hands each reply over as it ends: by itself, at its own limit, or once nobody waits for it."""
 
-    def __init__(self, batch: list[_Request]) -> None:
-        self._batch = batch
-        self._lengths = [0] * len(batch)
+    def __init__(self, batch: list[_Request], end_ids: set[int]) -> None:
+        self._batch, self._end_ids, self._clock = batch, end_ids, time.monotonic()
+        self._tokens: list[list[int]] = [[] for _ in batch]
 
     def __call__(self, step: Any) -> bool:
-        request = self._batch[step.batch_id]
-        self._lengths[step.batch_id] += 1
-        return bool(request.is_abandoned or self._lengths[step.batch_id] >= request.max_tokens)
+        started, self._clock = self._clock, time.monotonic()
+        under_way = [each for each in self._batch if not each.reply.done()]
+        for each in under_way:
+            each.seconds += (self._clock - started) / len(under_way)
+        request, tokens = self._batch[step.batch_id], self._tokens[step.batch_id]
+        if step.token_id not in self._end_ids:
+            tokens.append(step.token_id)
+        has_ended = bool(step.is_last or request.is_abandoned or len(tokens) >= request.max_tokens)
+        if has_ended and request in under_way:
+            request.reply.set_result(tokens)
+        return has_ended

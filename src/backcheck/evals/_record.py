@@ -31,7 +31,7 @@ def run_info(
     options = context.options
     return RunInfo(
         name=Path(options.output).resolve().name,
-        judge=next((each.judges[0] for each in suites if each.judges), None),
+        judge=next((each.deciding_judge for each in suites if each.deciding_judge), None),
         turns=options.turns,
         epochs=options.epochs,
         prices=prices,

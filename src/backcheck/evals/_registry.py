@@ -18,6 +18,8 @@ _NOT_A_TASKS = (
     "models",
     "epochs",
     "tool_gain",
+    "baselines",
+    "model_limit",
     "reasoning_effort",
     "max_tokens",
     "max_connections",

@@ -62,6 +62,8 @@ class Suite(ABC, Generic[_Result]):
     baselines: Sequence[str] = ()
     """Those that run when no model is named."""
     judges: Sequence[str] = ()
+    deciding_judge: str | None = None
+    """The one whose verdict is the last stage of passing."""
     reads_data: bool = False
     scores: Sequence[str] = ("passed",)
     """The fields of a result that Inspect's logs average."""

@@ -154,7 +154,7 @@ def _warnings(entrants: Sequence[_Entrant], standings: Sequence[TaskStanding]) -
         if each.model == each.judge:
             yield f"{each.label} judged its own answers, which tends to flatter them."
     if len({frozenset(result.fingerprint for result in each.results) for each in entrants}) > 1:
-        yield "The runs differ in tasks or bars. Only the paired differences compare like with like."
+        yield "The entrants differ in tasks or bars. Only the paired differences compare like with like."
     for setting in ("judge", "turns"):
         if len({getattr(each.info, setting) for each in entrants}) > 1:
             yield f"The runs differ in their {setting}."

@@ -72,6 +72,7 @@ class TaskSuite(Suite[TaskResult]):
             raise InputError(f"Coding tasks take one judge, and {len(names_in(options.judge))} were named.")
         if options.judge and not is_open and len(names_in(options.suites)) < 2:
             _log.warning("These tasks are graded by execution, so the judge is not called.")
+        self.deciding_judge = next(iter(self.judges), None)
         self._judge = context.judge(self.judges[0]) if self.judges else None
         self.baselines = [*([] if is_open else [REFERENCE]), *family.baselines]
         if is_open and REFERENCE in names_in(options.models):

@@ -71,6 +71,10 @@ class EvalOptions(SandboxOptions, CallOptions, MarketOptions):
         1, "N", "Independent repeats of each item, each with its own seed.", within=(1, 1000)
     )
     limit: int | None = option(None, "N", "The number of items in each family.", within=(1, 10**9))
+    baselines: bool = option(False, None, "Run each family's baselines too or, with no model, them alone.")
+    model_limit: int | None = option(
+        None, "N", "Ask the models only the first N items. Baselines take all.", within=(1, 10**9)
+    )
     level: int | None = option(None, "L", "Only tasks of this level, from 1 to 5.", within=(1, 5))
     reasoning_effort: Names = option(
         None, "E", "Such as low or high. With several, each model enters at each of them."

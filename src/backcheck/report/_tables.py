@@ -57,7 +57,11 @@ def cost_table(section: Section) -> Table:
         "Cost",
         "Judge cost",
     ]
-    return Table(heads, rows, "Times include waiting and retries. Cost is shown where a price was given.")
+    return Table(
+        heads,
+        rows,
+        "A hosted model's times include waiting and retries. Cost is shown where a price was given.",
+    )
 
 
 def sent_table(run: RunInfo) -> Table:

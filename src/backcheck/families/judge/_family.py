@@ -17,6 +17,7 @@ from backcheck.runs import digest, map_in_order
 
 class _Suite(Suite[Judgement]):
     def __init__(self, context: Context) -> None:
+        self.baselines = Judges.baselines
         options, grader = context.options, Grader(context.engine, context.market, lookahead=False)
         count = options.limit and math.ceil(options.limit / CASES_PER_TASK)
         tasks, self.settings = tasks_for(CODEGEN, context, count)

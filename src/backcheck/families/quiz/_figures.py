@@ -148,7 +148,9 @@ def _warnings(entrants: Sequence[Entrant[QuizResult]], summaries: Sequence[QuizS
     if any(result.detail.startswith("Read from the key") for result in results):
         warnings.append("Where it could not work an answer out, baseline/reference read it from the key.")
     if len({frozenset(result.fingerprint for result in each.results) for each in entrants}) > 1:
-        warnings.append("The runs differ in their questions.")
+        warnings.append(
+            "The entrants differ in their questions. Only the paired differences compare like with like."
+        )
     return warnings
 
 
