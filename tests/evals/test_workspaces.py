@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import sums
 from provider import MODEL
 from samples import read_lines
 
@@ -109,3 +110,13 @@ def test_a_log_of_something_else_is_refused(tmp_path):
     (tmp_path / "other.eval").write_text("No log.")
     with pytest.raises(backcheck.InputError, match="cannot be read as a log"):
         backcheck.compare(tmp_path)
+
+
+def test_a_fault_of_ours_in_a_tool_is_unscored_and_its_tokens_are_counted(provider, tmp_path, monkeypatch):
+    def lost(*_):
+        raise backcheck.SandboxError("A worker was lost.")
+
+    monkeypatch.setattr(sums.Sums, "practice", lost)
+    provider.models["model"] = lambda _: {"tool": "practice", "code": "1"}
+    [found] = backcheck.evaluate("sums", models=MODEL, tools=True, limit=1, output=tmp_path)["sums"]
+    assert (found["unscored_reasons"], found["usage"]["calls"]) == ({"A worker was lost.": 1}, 1)

@@ -106,5 +106,9 @@ def load_tasks(source: RecordSource, *, warn: bool = True) -> dict[str, Task]:
 
 
 def _loaded(name: str) -> Any:
-    found = _families[name]
-    return resolve_name(found) if isinstance(found, str) else found
+    if isinstance(found := _families[name], str):
+        try:
+            _families[name] = resolve_name(found)
+        except (ImportError, AttributeError) as error:
+            raise InputError(f"The family {name} is installed as {found}, which fails: {error}.") from None
+    return _families[name]
