@@ -148,3 +148,10 @@ def test_baselines_take_every_item_and_a_slow_model_only_the_first(run):
     summary = run("--model", MODEL, "--model-limit", 1, bare=True)
     assert {each["model"]: each["items"] for each in summary["models"] if each["items"] != 2} == {MODEL: 1}
     assert {pair["difference"]["tasks"] for pair in summary["pairs"] if MODEL in pair.values()} == {1}
+
+
+def test_a_run_in_which_every_call_failed_takes_other_settings(provider, run):
+    provider.models["model"] = lambda _: (400, {"message": "Unsupported parameter: 'temperature'"})
+    assert "--temperature none" in run("--model", MODEL)["warnings"][-1]
+    provider.models["model"] = lambda _: IDLE
+    assert run("--model", MODEL, "--temperature", "none")["models"][0]["unscored"] == 0

@@ -103,7 +103,18 @@ def test_a_users_own_task_is_graded_by_the_fills_of_its_reference(caplog):
     assert (wrong.failure, 0 < wrong.reward < 0.8) == ("wrong_fills", True)
     assert (cited.traded, cited.faithful, broken.unscored) == (True, None, True)
     assert "a reference solution fails" in broken.detail
-    assert "ignored: author, reference. A reference must be" in caplog.text
+    assert "'author' of task 1 is ignored" in caplog.text
+    assert "'reference' of task 2 is ignored. It must be a solution's code" in caplog.text
+
+
+def test_tasks_that_can_pass_decide_the_ranking_beside_those_that_cannot(tmp_path):
+    own = [
+        {"id": 1, "description": "Follow the mean.", "reference": CROSS},
+        {"id": 2, "description": "Open."},
+    ]
+    summary = backcheck.evaluate(models="baseline/template", tasks=own, start="2024-01-01", output=tmp_path)
+    [row] = summary["leaderboard"]
+    assert (row["measure"], row["value"], row["scored"]) == ("passed", 0, 1)
 
 
 def test_a_log_of_something_else_is_refused(tmp_path):

@@ -1,5 +1,6 @@
 """One leaderboard over several runs."""
 
+import logging
 import os
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,6 +11,8 @@ from backcheck.api._arguments import file_errors_explained, output_file
 from backcheck.errors import InputError
 from backcheck.options import PathLike
 from backcheck.report import Run, Summary, is_leaderboard, read_run, summarise, write_html, write_leaderboard
+
+_log = logging.getLogger(__name__)
 
 _Paths: TypeAlias = PathLike | Sequence[PathLike]
 
@@ -39,6 +42,8 @@ def compared(runs: _Paths, outputs: _Paths) -> Summary:
     ).without_private_seeds()
     records = [*sources, *(file for folder in sources for file in folder.glob("*.json*"))]
     for path in [output_file(each, *records) for each in _listed(outputs)]:
+        if not is_leaderboard(path) and path.suffix.lower() not in ("", ".html", ".htm"):
+            _log.warning("%s is written as HTML. For a table, end its name in .csv, .md or .tex.", path)
         (write_leaderboard if is_leaderboard(path) else write_html)(path, summary)
     return summary
 

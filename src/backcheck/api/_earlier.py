@@ -72,6 +72,10 @@ def read_earlier(folder: Path) -> Earlier:
 
 def remember(folder: Path, options: EvalOptions, now: Earlier) -> None:
     values = {name: getattr(options, name) for name in _REMEMBERED}
+    if options.settings:  # Headers may hold a key.
+        values["settings"] = {
+            name: each for name, each in options.settings.items() if name != "extra_headers"
+        }
     for name in _PATHS:
         if isinstance(path := values[name], str | os.PathLike) and Path(path).exists():
             values[name] = os.fspath(Path(path).absolute())

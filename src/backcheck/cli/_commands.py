@@ -19,8 +19,10 @@ def evaluate(as_json: Json = False, **given: Any) -> None:
     from backcheck.cli._tables import print_summary
 
     with progress_shown() as progress:
-        summary = evaluated(EvalOptions(**given, progress=progress))
-    print_summary(summary, as_json, [Path(given["output"], "report.html")], with_pairs=False)
+        summary = evaluated(options := EvalOptions(**given, progress=progress))
+    print_summary(
+        summary, as_json, [Path(given["output"], "report.html")], with_pairs=len(options.entrants()) > 1
+    )
     if any(each.unscored for section in summary.sections for each in section.standings):
         say("The same command again retries the unscored items.")
 

@@ -61,7 +61,9 @@ class Agent:
                 f"Your earlier reply was:\n{text}" if role == "assistant" else text
                 for role, text in prompt.messages
             ]
-            text, usage = await self._ask("\n\n".join([note, *said]), files)
+            text, usage = await self._ask(
+                "\n\n".join(filter(None, [self._options.system_prompt, note, *said])), files
+            )
             work.usage += usage
             transcript[:] = as_chat([*prompt.messages, Message("assistant", text)])
             return Reply(text)

@@ -108,7 +108,8 @@ class Caller:
 
     def _failed(self, reason: str, *, counts: bool = True) -> UnscoredError:
         reason = " ".join(without_key(reason, self.model).split())[:300]
-        message = as_text(f"the call to {self.name} failed ({reason})")
+        advice = "; --temperature none sends none" if "temperature" in reason.lower() else ""
+        message = as_text(f"the call to {self.name} failed ({reason}){advice}")
         if counts:
             self._failures.append(message)
         return UnscoredError(message)

@@ -54,6 +54,10 @@ class _Part:
             ):
                 yield result
 
+    def save(self, result: Result) -> None:
+        """A call that failed is no work, so a run in which all failed can be started with other settings."""
+        self.journal.add(result, lasts=not result.unscored or result.usage != Usage())
+
     def result(self, entry: Entry, item: str, epoch: int) -> Result | None:
         kept = self.journal.get((*entry, item, epoch))
         return kept or self.suite.blank(**entry._asdict(), item=item, epoch=epoch)
@@ -207,7 +211,7 @@ class Driver:
             result = part.result(entry, str(state.sample_id), state.epoch)
             assert result
             ask = self.solver(part.family, caller, entry.mode, state.messages)
-            line = await played(suite, result, ask, part.journal.add)
+            line = await played(suite, result, ask, part.save)
             waiting.pop((str(state.sample_id), state.epoch), None)
             self._options.tell(label, len(results) - len(waiting), len(results))
             return line

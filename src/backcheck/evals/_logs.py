@@ -37,9 +37,10 @@ def read_log(path: Path) -> tuple[RunInfo, list[Result]]:
         raise InputError(f"{path} holds no scored samples.")
     if log.status != "success" or any(sample.error for sample in log.samples or []):
         _log.warning("%s did not finish every sample. Only the %d that it did are counted.", path, len(lines))
-    sent = {each.sent.key(): each.sent for each in lines if each.sent}
+    told = {"system_prompt": log.plan.config.system_message} if log.plan.config.system_message else {}
+    sent = {each.sent.key(): each.sent.model_copy(update=told) for each in lines if each.sent}
     changes = {
-        "name": log.eval.task_id[:6],
+        "name": path.stem,
         "epochs": log.eval.config.epochs or 1,
         "sent": list(sent.values()),
     }

@@ -2,7 +2,10 @@
 
 import logging
 import os
+from collections import defaultdict
+from difflib import get_close_matches
 from importlib.metadata import entry_points
+from itertools import islice
 from pkgutil import resolve_name
 from typing import Any, TypeVar
 
@@ -16,6 +19,9 @@ from backcheck.options import EvalOptions, names_in
 from backcheck.runs import RecordSource, read_records
 
 _log = logging.getLogger(__name__)
+
+_MOST_WARNINGS = 20
+_KINDS = {"reference": "a solution's code", "level": "a number from 1 to 5", "kind": "a family's name"}
 
 _Kind = TypeVar("_Kind")
 
@@ -90,14 +96,22 @@ def load_tasks(source: RecordSource, *, warn: bool = True) -> dict[str, Task]:
     if isinstance(source, str):
         source = _loaded("codegen").named_tasks(source)
     tasks: dict[str, Task] = {}
-    ignored: set[str] = set()
+    ignored: dict[str, list[Task]] = defaultdict(list)
     for place, read in read_records(source, _Read):
         if tasks.setdefault(str(read.task.id), read.task) is not read.task:
             raise InputError(f"{place}: the id {read.task.id!r} is used by an earlier task too.")
-        ignored |= read.ignored
-    if ignored and warn:
-        hint = " A reference must be the solution's code." if "reference" in ignored else ""
-        _log.warning("These fields of the tasks are ignored: %.300s.%s", ", ".join(sorted(ignored)), hint)
+        for name in sorted(read.ignored):
+            ignored[name].append(read.task)
+    for name, holders in islice(ignored.items(), _MOST_WARNINGS if warn else 0):
+        meant = get_close_matches(name, list(type(holders[0]).model_fields), 1, cutoff=0.8)
+        hint = "".join(
+            f" It must be {_KINDS.get(each, 'spelled so')}." if each == name else f" Did you mean {each}?"
+            for each in meant
+        )
+        where = f"task {holders[0].id!s:.40}" + (
+            f" and {len(holders) - 1:,} more" if len(holders) > 1 else ""
+        )
+        _log.warning("The field %.40r of %s is ignored.%s", name, where, hint)
     if not tasks:
         raise InputError(
             f"There are no tasks in {source if isinstance(source, str | os.PathLike) else 'the list'}."

@@ -50,7 +50,7 @@ class TaskStanding(Standing):
 
 def task_section(family: "TaskFamily[Any]", entrants: Sequence[_Entrant]) -> Section:
     """Best first."""
-    stages = dict(family.stages)
+    stages, entrants, shown = dict(family.stages), list(map(_checked, entrants)), entrants
     order = [_measure(family.measure, *entrants), *[each for each in reversed(stages) if each != "passed"]]
     ranked = sorted(
         entrants, key=lambda each: [fmean(each.shares(name) or [-1]) for name in order], reverse=True
@@ -62,7 +62,7 @@ def task_section(family: "TaskFamily[Any]", entrants: Sequence[_Entrant]) -> Sec
     values = {
         "title": family.title or family.name.capitalize(),
         "stages": stages,
-        "results": {each.label: each.results for each in entrants},
+        "results": {each.label: each.results for each in shown},
     }
     return Section(
         standings=standings,
@@ -76,17 +76,23 @@ def task_section(family: "TaskFamily[Any]", entrants: Sequence[_Entrant]) -> Sec
     )
 
 
+def _checked(entrant: _Entrant) -> _Entrant:
+    """With no judge, an open-ended task can fail but never pass, so it is left out of that stage."""
+    results = [
+        each if entrant.info.judge or each.generated else each.model_copy(update={"passed": None})
+        for each in entrant.results
+    ]
+    return replace(entrant, results=results)
+
+
 def _measure(usual: str, *group: _Entrant) -> str:
-    """Where no judge ran on open-ended tasks, the last stage that was checked."""
-    is_checked = all(each.info.judge or result.generated for each in group for result in each.results)
+    """The last stage that was checked for all of these, on at least some of their tasks."""
+    is_checked = all(each.info.judge or any(result.generated for result in each.results) for each in group)
     return usual if is_checked else "traded"
 
 
 def _funnel(entrant: _Entrant, stages: Sequence[str]) -> Funnel:
-    checked = replace(
-        entrant, results=[each for each in entrant.results if entrant.info.judge or each.generated]
-    )
-    return {stage: rate((checked if stage == "passed" else entrant).shares(stage)) for stage in stages}
+    return {stage: rate(entrant.shares(stage)) for stage in stages}
 
 
 def _standing(entrant: _Entrant, stages: Sequence[str]) -> TaskStanding:
@@ -140,7 +146,9 @@ def _success_by_turn(results: Sequence[TaskResult], stage: str, turns: int) -> l
 
 
 def _warnings(entrants: Sequence[_Entrant], standings: Sequence[TaskStanding]) -> Iterator[str]:
-    if any(each.success_stage != "passed" for each in standings):
+    if unchecked := [each.label for each in standings if each.success_stage != "passed"]:
+        yield f"The ranking is by trading, not passing, since no task of {unchecked[0]} could pass."
+    if any(not each.judge and each.generated_items < each.items for each in standings):
         yield (
             "Where no judge ran, nothing checked that a strategy matches its task: a stock template "
             "passes the first three stages."
@@ -163,7 +171,9 @@ def _warnings(entrants: Sequence[_Entrant], standings: Sequence[TaskStanding]) -
 def _table(name: str, standings: Sequence[TaskStanding], stages: dict[str, str]) -> Table:
     def cell(each: TaskStanding, stage: str) -> str:
         is_checked = stage != "passed" or each.judge or each.generated_items
-        return percent(each.stages[stage]) if is_checked else "not run"
+        found, first = each.stages[stage], next(iter(each.stages.values()))
+        fewer = f" of {found.tasks}" if found and first and found.tasks < first.tasks else ""
+        return percent(found) + fewer if is_checked else "not run"
 
     rows = [
         [

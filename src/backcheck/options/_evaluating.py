@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 from backcheck.errors import InputError
 from backcheck.options._option import REQUIRED, Names, PathLike, names_in, option
-from backcheck.options._settings import parse_models
+from backcheck.options._settings import parse_models, parse_prompt
 from backcheck.options._shared import (
     A_DAY,
     CallOptions,
@@ -79,7 +79,9 @@ class EvalOptions(SandboxOptions, CallOptions, MarketOptions):
     reasoning_effort: Names = option(
         None, "E", "Such as low or high. With several, each model enters at each of them."
     )
-    system_prompt: str | None = option(None, "TEXT", "Said to every model before the family's own prompt.")
+    system_prompt: str | None = option(
+        None, "TEXT|F", "Said to every model before the family's own prompt.", parse=parse_prompt
+    )
     prices: Mapping[str, tuple[float, float]] | None = option(
         None, "M=IN,OUT", "A model's price for a million tokens in and out.", spelled="--price", parse=_prices
     )

@@ -1,8 +1,10 @@
 """Generation settings as people type them."""
 
 import json
+import os
 import re
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 from backcheck.errors import InputError
@@ -43,6 +45,14 @@ def parse_temperature(text: str) -> float | str:
         return "none" if text.lower() == "none" else float(text)
     except ValueError:
         raise InputError(f"The temperature must be a number or none, not {text!r:.40}.") from None
+
+
+def parse_prompt(text: str) -> str:
+    """The text itself, or that of the file that it names."""
+    from backcheck.runs import read_text
+
+    # Path.is_file raises on a text too long for a name.
+    return read_text(Path(text), max_bytes=2**20).strip() if os.path.isfile(text) else text  # noqa: PTH113
 
 
 def _value(name: str, text: str) -> Any:

@@ -25,7 +25,7 @@ class _Line(RootModel[Result]):
     @classmethod
     def _by_suite(cls, record: Mapping[str, object]) -> Any:
         if (name := str(record.get("suite"))) not in family_names():
-            raise ValueError(f"its suite is {name!r:.40}, and no family of that name is installed")
+            raise ValueError(f"its suite is {name!r:.40}, and no such family is registered or installed")
         return family_named(name).result.model_validate(record)
 
 

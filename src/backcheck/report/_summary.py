@@ -69,5 +69,11 @@ def _warnings(runs: Sequence[RunInfo], sections: Sequence[Section]) -> Iterator[
         for model, sent in grouped(run.sent, lambda each: each.model).items():
             if len(served := sorted({each.served for each in sent if each.served})) > 1:
                 yield f"{model} was served as more than one version: {', '.join(served)}."
+    for setting in ("temperature", "system_prompt"):
+        by_run = [
+            frozenset(getattr(each, setting) for each in run.sent if each.model != run.judge) for run in runs
+        ]
+        if len(set(filter(None, by_run))) > 1:
+            yield f"The runs differ in their {setting.replace('_', ' ')}."
     if any(run.settings.get("confined") is False for run in runs):
         yield "Strategies ran unconfined, so they could reach files and the network."

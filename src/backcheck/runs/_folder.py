@@ -42,9 +42,10 @@ class Journal(Generic[_Key, _Record]):
         with self._lock:
             return list(self._records.values())
 
-    def add(self, record: _Record) -> None:
+    def add(self, record: _Record, *, lasts: bool = True) -> None:
+        """One that does not last is kept in memory alone."""
         with self._lock:
-            if self._path is not None:
+            if self._path is not None and lasts:
                 self._append(self._path, record.model_dump_json().encode() + b"\n")
             self._records[self._key(record)] = record
 
@@ -189,10 +190,13 @@ class RunFolder:
         return bool(self._journals()) or (is_anothers and _contents(self.path) != [_MANIFEST])
 
     def _refuse_changes(self, earlier: Mapping[str, JsonValue], now: Mapping[str, JsonValue]) -> None:
+        def shown(value: JsonValue) -> str:
+            return "left out" if value is None else json.dumps(value)
+
         changes = [
-            f"{name} was {json.dumps(was)} and is now {'left out' if value is None else json.dumps(value)}"
+            f"{name} was {shown(was)} and is now {shown(now.get(name))}"
             for name, was in earlier.items()
-            if was != (value := now.get(name))
+            if was != now.get(name)
         ]
         if changes:
             more = f"; and {len(changes) - 4} more" if len(changes) > 4 else ""

@@ -68,7 +68,10 @@ class Grader:
         if task.answer_key:
             return of_rules(task.answer_key)
         bars = self.bars(task)
-        return of_reference(self._engine, task.reference, bars) if task.reference else None
+        try:
+            return of_reference(self._engine, task.reference, bars) if task.reference else None
+        except UnscoredError as error:
+            raise UnscoredError(f"in task {task.id}, {error}") from None
 
     def check_bars(self, tasks: Sequence[CodingTask]) -> dict[str, str]:
         """Read every file that the tasks need. Warns of tasks with no bars, and returns why, by id.

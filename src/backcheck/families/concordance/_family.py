@@ -9,7 +9,18 @@ import anyio
 
 from backcheck.audit import claim_prompt, fidelity_prompt, read_fidelity, with_judges_reading
 from backcheck.errors import InputError
-from backcheck.families import Attempt, Context, Entrant, Family, Item, Message, Section, Suite, Workspace
+from backcheck.families import (
+    Attempt,
+    Context,
+    Entrant,
+    Family,
+    Item,
+    Message,
+    Section,
+    Suite,
+    Workspace,
+    seed_for,
+)
 from backcheck.families.concordance._baselines import BASELINES
 from backcheck.families.concordance._figures import concordance_section
 from backcheck.families.concordance._measure import measure, practice
@@ -73,7 +84,8 @@ class _Suite(Suite[ConcordanceResult]):
         (symbol, delivery), reply = self._kinds[key["item"]], BASELINES.get(key["model"])
         if reply and (delivery != "dual" or key["epoch"] > 1):
             return None
-        seed = (SEED + key["epoch"] - 1 + 1000 * self._seed) % 2**31
+        # The paper's seeds, or else ones that do not give a private seed away to the provider.
+        seed = seed_for(self._seed, key["epoch"]) if self._seed else SEED + key["epoch"] - 1
         return ConcordanceResult(
             **key, symbol=symbol, delivery=delivery, seed=seed, replies=[reply] if reply else []
         )

@@ -13,6 +13,10 @@ from backcheck.families.concordance._scatter import scatter
 from backcheck.runs import Usage
 
 _BUCKETS = ((1, "1"), (0.75, "0.75"), (0, "0.5 or less"))
+_NOTE = (
+    "Means over assets, by FIDES's definitions, under which even a failed run earns a part. Say-do needs "
+    "--judge. Leaks are found by experiment."
+)
 
 
 class Tally(BaseModel):
@@ -104,9 +108,7 @@ def concordance_section(entrants: Sequence[Entrant[ConcordanceResult]]) -> Secti
         standings=standings,
         ranking=ranking(entrants),
         figures={"concordance_overall": _overall(headline) if headline else None},
-        tables=[
-            Table(heads, rows, "Means over assets. Say-do needs --judge. Leaks are found by experiment.")
-        ],
+        tables=[Table(heads, rows, _NOTE)],
         template=Path(__file__).with_name("templates") / "concordance.html",
         page=lambda: {
             "deliveries": {each.label: each.results for each in entrants},
