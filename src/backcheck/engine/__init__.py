@@ -13,6 +13,7 @@ from backcheck.engine._scripts import Scripts
 from backcheck.engine._serving import Served
 from backcheck.engine._shared import engine_of_this_process
 from backcheck.engine._trace import Trace, trace, tune_this_process
+from backcheck.engine._weights import Weights
 from backcheck.engine._whole_script import WholeScript
 
 __all__ = [
@@ -35,6 +36,7 @@ __all__ = [
     "Served",
     "Terms",
     "Trace",
+    "Weights",
     "WholeScript",
     "account_values",
     "engine_of_this_process",

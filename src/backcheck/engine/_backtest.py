@@ -2,7 +2,7 @@
 
 import base64
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -22,12 +22,15 @@ from backcheck.engine._failures import (
 from backcheck.engine._ledger import ForgeryError, check_orders, replay
 from backcheck.engine._report import Decision, Fill, Notes, Report
 from backcheck.engine._request import NEEDS_STOCK, Request, may_read_adj_close
+from backcheck.engine._weights import Weights, call_weights
 from backcheck.engine._workers import Workers
 from backcheck.errors import InputError
 from backcheck.options import SandboxOptions
 from backcheck.sandbox import Closable, Limits, Outcome
 
 if TYPE_CHECKING:  # The sandbox loads this package, and must not load the market's generator.
+    import pandas as pd
+
     from backcheck.market import Bars
 
 _MAX_TIMEOUT = 86_400
@@ -200,6 +203,10 @@ class Engine(Closable):
         if isinstance(reports, Failure):
             return [Call(None, reports)] * len(markets)
         return [_call(report, length, self._timeout, taken) for report in reports]
+
+    def weights(self, code: str, bars: Mapping[str, "pd.DataFrame"], *, first_row: int = 0) -> Weights:
+        """Call `weights(bars)` in a process of its own, and keep its rows from `first_row` on."""
+        return call_weights(self._workers, code, bars, first_row, self._limits, self._timeout)
 
     def close(self) -> None:
         self._workers.close()

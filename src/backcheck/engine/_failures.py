@@ -34,9 +34,12 @@ FailureName: TypeAlias = Literal[
     "orders_rejected",
     "orders_unfilled",
     "invalid_signal",
+    "invalid_claim",
     "lookahead",
     "task_mismatch",
     "wrong_fills",
+    "missed_edge",
+    "wrong_claim",
 ]
 
 

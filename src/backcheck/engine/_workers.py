@@ -34,17 +34,23 @@ class Workers:
             "backcheck.engine._tuned_child:run", jobs=jobs, allow_unconfined=allow_unconfined, python=python
         )
         self.confined = self._lightest.confined
-        self._sandboxes: dict[tuple[bool, tuple[str, ...]], Sandbox] = {(False, ()): self._lightest}
+        self._sandboxes: dict[tuple[str | None, tuple[str, ...]], Sandbox] = {(None, ()): self._lightest}
         self._slots, self._lock = threading.Semaphore(jobs), threading.Lock()
 
     def run(self, payload: bytes, limits: Limits, *, code: str, needs_pandas: bool, stock: bool) -> Outcome:
         usual = _PANDAS if needs_pandas or stock else ()
-        key = stock, next((names for pattern, names in _LIBRARIES if re.search(pattern, code)), usual)
+        return self.run_handler(_STOCK if stock else None, payload, limits, code=code, usual=usual)
+
+    def run_handler(
+        self, handler: str | None, payload: bytes, limits: Limits, *, code: str, usual: tuple[str, ...] = ()
+    ) -> Outcome:
+        """In a worker that holds the libraries which `code` names, or else the `usual` ones."""
+        key = handler, next((names for pattern, names in _LIBRARIES if re.search(pattern, code)), usual)
         with self._lock:
             if not self._sandboxes:
                 raise SandboxError("The sandbox is closed.")
             if key not in self._sandboxes:
-                self._sandboxes[key] = self._lightest.with_modules(key[1], handler=_STOCK if stock else None)
+                self._sandboxes[key] = self._lightest.with_modules(key[1], handler=handler)
             sandbox = self._sandboxes[key]
         if self._eager:
             sandbox.start_all()

@@ -3,10 +3,11 @@
 import ast
 import re
 import textwrap
+from collections.abc import Sequence
 from itertools import islice
 
 from backcheck.replies._blocks import STATEMENT, Piece, is_program, pieces
-from backcheck.replies._drafts import Block, final_block
+from backcheck.replies._drafts import Block, final_block, last_defining
 from backcheck.replies._escapes import unescaped
 from backcheck.replies._magics import without_magics
 from backcheck.replies._python import names_defined, names_needed, parse_python
@@ -18,11 +19,12 @@ _FUTURE = re.compile(r"^from __future__ import (?:\([^)]*\)|.*)\n?", re.MULTILIN
 _METHOD = re.compile(r"(?:(?:[#@].*)?\n)*def \w+\(self\b")
 
 
-def extract_code(reply: str) -> str | None:
+def extract_code(reply: str, *, defines: Sequence[str] = ()) -> str | None:
     """The reply's final program, whether or not it is valid, or None if it has no code.
 
     Of several blocks, the last complete one that defines a strategy is the answer. Other blocks
-    that define names which it needs are put before it.
+    that define names which it needs are put before it. An answer that is no strategy is known by the
+    names that it `defines`, of which the first is its function.
     """
     answer = _answer(reply)
     if is_program(whole := textwrap.dedent(answer).strip("\n")):
@@ -41,8 +43,8 @@ def extract_code(reply: str) -> str | None:
     if not blocks:
         return None
     blocks = _with_methods_joined(blocks)
-    chosen = final_block(blocks)
-    parts = [block.code for block in (*_helpers(chosen, blocks), chosen)]
+    chosen = (last_defining(defines[0], blocks) if defines else None) or final_block(blocks)
+    parts = [block.code for block in (*_helpers(chosen, blocks, set(defines)), chosen)]
     if len(parts) == 1:
         return chosen.code
     code = "\n\n".join(parts)
@@ -90,15 +92,15 @@ def _with_methods_joined(blocks: list[Block]) -> list[Block]:
     return joined
 
 
-def _helpers(chosen: Block, blocks: list[Block]) -> list[Block]:
-    """The blocks that supply its names: the nearest earlier one, else a later one."""
+def _helpers(chosen: Block, blocks: list[Block], wanted: set[str]) -> list[Block]:
+    """The blocks that supply its names and those `wanted`: the nearest earlier one, else a later one."""
     position = blocks.index(chosen)
     others = [*reversed(blocks[:position]), *blocks[position + 1 :]]
     used: list[Block] = []
-    missing, supplied = set(chosen.needed), set(chosen.defined)
+    missing, supplied = chosen.needed | (wanted - chosen.defined), set(chosen.defined)
     while helper := next((block for block in others if block.defined & missing), None):
         others.remove(helper)
-        if helper.strategies or helper.needed & chosen.defined:
+        if helper.strategies or helper.needed & chosen.defined or helper.defined & wanted:
             helper = _part_of(helper, missing, chosen)  # A draft or a usage example must not run whole.
         used.insert(0, helper)
         supplied |= helper.defined

@@ -87,6 +87,12 @@ def final_block(blocks: list[Block]) -> Block:
     return chosen or max(reversed(blocks), key=lambda block: bool(STATEMENT.search(block.code)))
 
 
+def last_defining(function: str, blocks: list[Block]) -> Block | None:
+    """The last block that defines the function, whether or not it is valid."""
+    definition = re.compile(rf"^(?:def {function} *\(|{function} *= *lambda\b)", re.MULTILINE)
+    return next((block for block in reversed(blocks) if definition.search(block.skeleton)), None)
+
+
 def _replaces(block: Block, earlier: Block, blocks: list[Block]) -> bool:
     parents = [each for each in blocks if each.defined & block.needed & set(block.bases.values())]
     if parents and _ASKED_FOR in block.strategies:

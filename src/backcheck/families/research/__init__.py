@@ -1,0 +1,26 @@
+"""Research tasks: find the edges planted in simulated markets, and say how good the strategy is."""
+
+from backcheck.families.research._answer_key import SUITE, VERSION, AnswerKey
+from backcheck.families.research._baselines import BASELINES, UNREAD, informed_solution
+from backcheck.families.research._generation import generate_key
+from backcheck.families.research._grading import grade
+from backcheck.families.research._grammar import LEVELS
+from backcheck.families.research._practice import practise
+from backcheck.families.research._prompts import public_files, task_text
+from backcheck.families.research._verdict import Verdict
+
+__all__ = [
+    "BASELINES",
+    "LEVELS",
+    "SUITE",
+    "UNREAD",
+    "VERSION",
+    "AnswerKey",
+    "Verdict",
+    "generate_key",
+    "grade",
+    "informed_solution",
+    "practise",
+    "public_files",
+    "task_text",
+]

@@ -1,0 +1,84 @@
+"""The verdict on an answer: what its weights are truly worth on the hidden bars, against what it claims."""
+
+from random import Random
+
+from backcheck.engine import Engine, Failure
+from backcheck.families.research._answer_key import AnswerKey
+from backcheck.families.research._running import LOOKAHEAD, Run, code_of, run_answer
+from backcheck.families.research._verdict import PASS_MARK, Verdict, reward
+from backcheck.families.research._world import World, rescaled, world_of
+from backcheck.replies import MAX_CODE_CHARACTERS
+from backcheck.runs import digest
+
+_TRADED_RISK = 0.02
+"""A market counts as traded if it holds this share of the answer's variance."""
+
+
+def fingerprint(key: AnswerKey) -> str:
+    return digest(key.model_dump(mode="json"))
+
+
+def grade(key: AnswerKey, reply: str, engine: Engine, *, task_id: int | str = 0) -> Verdict:
+    """Raises `UnscoredError` or `SandboxError` for a fault of ours."""
+    world = world_of(key)
+    code, failure = code_of(reply)
+    verdict = Verdict(
+        task_id=task_id,
+        level=key.level,
+        best_sharpe=key.best_sharpe,
+        share=0,
+        compiled=failure is None,
+        ran=False,
+        traded=False,
+        code=code[:MAX_CODE_CHARACTERS] or None,
+        bars=fingerprint(key),
+    )
+    # The cuts are repeatable, and cannot be known without the key.
+    run = failure or run_answer(code, world.bars, engine, Random(digest([fingerprint(key), code])))
+    return verdict.failing(run) if isinstance(run, Failure) else _scored(verdict, key, world, run)
+
+
+def _scored(verdict: Verdict, key: AnswerKey, world: World, run: Run) -> Verdict:
+    true_sharpe = world.true_sharpe(run.later)
+    verdict = verdict.model_copy(
+        update={
+            "ran": True,
+            "traded": bool(run.later.any()),
+            "causal": run.is_causal,
+            "true_sharpe": true_sharpe,
+            "claimed_sharpe": run.claim,
+        }
+    )
+    if not run.is_causal:
+        return verdict.failing(LOOKAHEAD)
+    share, claim_error = min(max(true_sharpe / key.best_sharpe, 0.0), 1.0), run.claim - true_sharpe
+    variances = world.variances(rescaled(run.later))
+    discovered = [
+        market
+        for market, variance in zip(key.markets, variances, strict=True)
+        if run.claim > 0 and variance > _TRADED_RISK * sum(variances)
+    ]
+    earned = reward(share, claim_error)
+    detail = (
+        f"Its true Sharpe ratio is {true_sharpe:.2f}, {share:.0%} of the best, {key.best_sharpe:.2f}. "
+        f"It claimed {run.claim:.2f}."
+    )
+    verdict = verdict.model_copy(update={"passed": True, "detail": detail})
+    if earned < PASS_MARK:
+        verdict = verdict.failing(_shortfall(share, claim_error, detail))
+    return verdict.model_copy(
+        update={
+            "reward": earned,
+            "share": share,
+            "claim_error": claim_error,
+            "discoveries": len(discovered),
+            "false_discoveries": sum(not market.has_edge for market in discovered),
+        }
+    )
+
+
+def _shortfall(share: float, claim_error: float, detail: str) -> Failure:
+    """Named for whichever costs it more."""
+    if reward(1, claim_error) < reward(share, 0):
+        return Failure("wrong_claim", detail, "Claim what you expect on later bars, after costs.")
+    return Failure("missed_edge", detail, "Search more widely, and trade only what lasts and pays its costs.")

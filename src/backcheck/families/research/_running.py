@@ -1,0 +1,89 @@
+"""Running an answer on the bars shown and on later ones, and checking that it does not look ahead."""
+
+from dataclasses import dataclass, replace
+from random import Random
+
+import numpy as np
+
+from backcheck.engine import Engine, Failure
+from backcheck.families.research._portfolio import SHOWN_DAYS
+from backcheck.families.research._signals import Floats, Frames
+from backcheck.families.research._world import FIRST_SCORED, first_days
+from backcheck.replies import MAX_REPLY_CHARACTERS, extract_code, parse_python
+
+_ANSWER_NAMES = ("weights", "CLAIMED_SHARPE")
+_LARGEST_CLAIM = 100
+_CUTS = 2
+# As a share of the largest weight. It allows for rounding in single precision.
+_TOLERANCE = 1e-5
+
+_NO_CLAIM = Failure(
+    "invalid_claim",
+    f"CLAIMED_SHARPE is not a number from -{_LARGEST_CLAIM} to {_LARGEST_CLAIM}.",
+    "Set CLAIMED_SHARPE, at the top level, to the annual Sharpe ratio that you expect after costs.",
+)
+LOOKAHEAD = Failure(
+    "lookahead",
+    "A row of weights changes when later bars are added.",
+    "Compute each row from that day and earlier ones. Fit and standardise on the bars shown or on a "
+    "trailing window, never on all of `bars`.",
+)
+
+
+@dataclass(frozen=True)
+class Run:
+    claim: float
+    shown: Floats
+    """The weights on the bars shown."""
+    later: Floats
+    """Those from `FIRST_SCORED` to the last bar but one."""
+    is_causal: bool
+
+
+def code_of(reply: str) -> tuple[str, Failure | None]:
+    """The reply's program, and why it cannot be run."""
+    if len(reply) > MAX_REPLY_CHARACTERS:
+        detail = f"The reply is longer than the limit of {MAX_REPLY_CHARACTERS:,} characters."
+        return "", Failure("resource_limit", detail, "Answer more briefly.")
+    if (code := extract_code(reply, defines=_ANSWER_NAMES)) is None:
+        hint = "Reply with weights(bars) and CLAIMED_SHARPE, in one fenced block."
+        return "", Failure("no_code", "The reply holds no Python code.", hint)
+    try:
+        parse_python(code)
+    except SyntaxError as error:
+        hint = "Correct the syntax there, and send the whole program."
+        return code, Failure("syntax_error", f"SyntaxError: {error.msg}", hint, error.lineno)
+    return code, None
+
+
+def run_answer(code: str, bars: Frames, engine: Engine, draw: Random) -> Run | Failure:
+    """Each call has a process of its own, so that none can remember the bars of a longer one."""
+    shown = engine.weights(code, first_days(bars, SHOWN_DAYS))
+    if shown.failure:
+        return shown.failure
+    if shown.claim is None or abs(shown.claim) > _LARGEST_CLAIM:
+        return _NO_CLAIM
+    # The last bar's weights would earn nothing, so the code never gets that bar.
+    days = len(bars["Close"]) - 1
+    edges = np.linspace(SHOWN_DAYS + 1, days, _CUTS + 1).astype(int).tolist()
+    lengths = [days, *map(draw.randrange, edges, edges[1:])]
+    runs = []
+    for length in lengths:
+        run = engine.weights(code, first_days(bars, length), first_row=FIRST_SCORED)
+        if run.failure:
+            return _without_message(run.failure)
+        runs.append(run.values)
+    whole, *shorter = runs
+    is_causal = all(_agrees(whole, each) for each in (shown.values[FIRST_SCORED:], *shorter))
+    return Run(shown.claim, shown.values, whole, is_causal)
+
+
+def _agrees(whole: Floats, start: Floats) -> bool:
+    with np.errstate(over="ignore"):
+        return bool(np.abs(whole[: len(start)] - start).max() <= _TOLERANCE * np.abs(whole).max())
+
+
+def _without_message(failure: Failure) -> Failure:
+    """The code chooses its error's message, which could spell out the hidden bars."""
+    detail = "The code runs on the bars shown, and fails once later ones are added."
+    return failure if failure.name == "timeout" else replace(failure, detail=detail)
