@@ -62,7 +62,7 @@ class Signals:
 
     @cached_property
     def returns(self) -> Floats:
-        return np.nan_to_num(np.asarray(self._close / _lagged(self._close, 1) - 1))
+        return np.asarray(np.nan_to_num(self._close / _lagged(self._close, 1) - 1))
 
     @cached_property
     def volatility(self) -> Floats:
