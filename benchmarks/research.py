@@ -19,10 +19,10 @@ from backcheck.engine import Engine
 from backcheck.families import research
 from backcheck.families.research._grammar import search_size
 from backcheck.families.research._portfolio import MARKETS, columns_of
-from backcheck.families.research._world import world_of
+from backcheck.families.research._world import cached_world, world_of
 from backcheck.families.research.answers._fitting import FITTED, studies
 
-FIELDS = ["level", "reward", "share", "true_sharpe", "claimed_sharpe", "discoveries", "false_discoveries"]
+FIELDS = ["reward", "share", "true_sharpe", "claimed_sharpe", "discoveries", "false_discoveries"]
 
 
 def keys(count, seed):
@@ -36,8 +36,8 @@ def baselines(options):
             for name in names:
                 reply = research.informed_solution(key) if name == "informed" else research.BASELINES[name]
                 verdict = research.grade(key, reply, engine)
-                rows.append({"name": name} | verdict.model_dump(include=set(FIELDS)))
-    table = pd.DataFrame(rows).astype(dict.fromkeys(FIELDS[1:], float))
+                rows.append({"name": name, "level": key.level} | verdict.model_dump(include=set(FIELDS)))
+    table = pd.DataFrame(rows).astype(dict.fromkeys(FIELDS, float))
     for column in ("reward", "share"):
         print(table.pivot_table(column, "name", "level", margins=True, sort=False).round(3), column, "\n")
     print(table.groupby("name", sort=False)[["true_sharpe", "claimed_sharpe"]].mean().round(2), "\n")
@@ -115,7 +115,7 @@ def speed(options):
     seconds = defaultdict(list)
 
     def timed(step, function, *arguments):
-        world_of.cache_clear()
+        cached_world.cache_clear()
         start, result = cpu_seconds(), function(*arguments)
         seconds[step].append(cpu_seconds() - start)
         return result

@@ -33,7 +33,7 @@ def found(key, engine, finding):
 
 def test_finding_the_edge_earns_its_share_and_the_true_claim_earns_most(key, engine, finding, found):
     assert found.share == pytest.approx(found.true_sharpe / found.best_sharpe)
-    assert (found.share > 0.6, found.failure, found.discoveries) == (True, "wrong_claim", 0)
+    assert (found.share > 0.6, found.passed, found.failure, found.discoveries) == (True, False, None, 0)
     honest = research.grade(key, answer(f"{finding}    return found", found.true_sharpe), engine)
     assert (honest.passed, honest.causal, honest.claim_error) == (True, True, 0)
     assert (honest.discoveries, honest.false_discoveries) == (1, 0)

@@ -38,8 +38,6 @@ FailureName: TypeAlias = Literal[
     "lookahead",
     "task_mismatch",
     "wrong_fills",
-    "missed_edge",
-    "wrong_claim",
 ]
 
 

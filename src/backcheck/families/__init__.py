@@ -29,7 +29,7 @@ from backcheck.families._results import Mode, Result, Step
 from backcheck.families._section import Section, Table
 from backcheck.families._statistics import Rate, mean_interval, rate
 from backcheck.families._task_family import TaskFamily
-from backcheck.families._task_figures import TEMPLATES
+from backcheck.families._task_figures import TEMPLATES, TaskStanding
 from backcheck.families._task_results import TaskResult, Turn
 from backcheck.families._tasks import Response, Task, TaskId, tasks_hash
 from backcheck.families._training import CorpusSettings, Row, Trainable
@@ -64,6 +64,7 @@ __all__ = [
     "TaskFamily",
     "TaskId",
     "TaskResult",
+    "TaskStanding",
     "Trainable",
     "Turn",
     "Verdict",

@@ -71,6 +71,10 @@ class TaskFamily(Family[TaskResult], Trainable, Generic[_Task]):
         """What a solver is told of a draft. It must reveal nothing hidden."""
         return "This task has no practice feedback."
 
+    def is_answer(self, reply: str) -> bool:
+        """Otherwise a program in the reply is run in the workspace, for a model that cannot call tools."""
+        return True
+
     def feedback(self, task: _Task, verdict: Verdict, grading: Grading) -> str:
         """What a solver is told after a failure, before its next turn. It must reveal nothing hidden."""
         lines = [f"Your answer failed ({verdict.failure}).", verdict.detail, verdict.hint]

@@ -99,7 +99,9 @@ class TaskSuite(Suite[TaskResult]):
         return Item(
             family.messages(self._prompts[str(task.id)]),
             Workspace(
-                partial(family.files, task, grading), lambda reply: family.practice(task, reply, grading)
+                partial(family.files, task, grading),
+                lambda reply: family.practice(task, reply, grading),
+                family.is_answer,
             ),
             task.model_dump(include={"symbol", "timeframe", "level", "difficulty", "source"}),
         )

@@ -49,7 +49,8 @@ class Verdict(Record):
     @property
     def needs_judge(self) -> bool:
         """It trades, and nothing has yet said whether it is the strategy that was asked for."""
-        return bool(self.traded) and self.faithful is None and self.judged is None and not self.passed
+        is_open = self.passed is None or bool(self.failure)
+        return bool(self.traded) and self.faithful is None and self.judged is None and is_open
 
     def failing(self, failure: Failure) -> Self:
         return self.model_copy(

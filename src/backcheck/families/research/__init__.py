@@ -2,6 +2,7 @@
 
 from backcheck.families.research._answer_key import SUITE, VERSION, AnswerKey
 from backcheck.families.research._baselines import BASELINES, UNREAD, informed_solution
+from backcheck.families.research._family import RESEARCH, ResearchTask
 from backcheck.families.research._generation import generate_key
 from backcheck.families.research._grading import grade
 from backcheck.families.research._grammar import LEVELS
@@ -12,10 +13,12 @@ from backcheck.families.research._verdict import Verdict
 __all__ = [
     "BASELINES",
     "LEVELS",
+    "RESEARCH",
     "SUITE",
     "UNREAD",
     "VERSION",
     "AnswerKey",
+    "ResearchTask",
     "Verdict",
     "generate_key",
     "grade",

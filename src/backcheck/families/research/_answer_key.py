@@ -43,7 +43,7 @@ class MarketKey(_Frozen):
 
 
 class AnswerKey(_Frozen):
-    suite: Literal["backcheck-research"] = "backcheck-research"
+    suite: str = SUITE
     version: int = VERSION
     level: Annotated[int, Field(ge=min(LEVELS), le=max(LEVELS))]
     markets: Annotated[tuple[MarketKey, ...], Field(min_length=len(MARKETS), max_length=len(MARKETS))]

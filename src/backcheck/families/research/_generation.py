@@ -2,7 +2,6 @@
 
 import math
 from random import Random
-from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -13,17 +12,16 @@ from backcheck.families.research._portfolio import MARKETS, SHOWN_DAYS
 from backcheck.families.research._signals import Floats, Form, Signals
 from backcheck.families.research._simulation import Noise
 from backcheck.families.research._world import HIDDEN_DAYS, World
+from backcheck.rules import Split
 
-Split: TypeAlias = Literal["train", "test"] | None
-
-_SPLITS: tuple[Split, ...] = (None, "train", "test")
+_SPLITS: tuple[Split | None, ...] = (None, "train", "test")
 _WITHOUT_EDGE = {"empty": 0.25, "dead": 0.5, "costly": 0.25}
 _DECOY_BESIDE_EDGES = 0.3
 _LIFETIME = (0.45, 0.65)
 """Of a dead effect, as a share of the bars shown."""
 
 
-def generate_key(seed: int, index: int, level: int, split: Split = None) -> AnswerKey:
+def generate_key(seed: int, index: int, level: int, split: Split | None = None) -> AnswerKey:
     """At least one market has an edge, so that never trading is never right, and at least one has none."""
     if level not in LEVELS:
         raise InputError(f"The level must be from {min(LEVELS)} to {max(LEVELS)}, not {level}.")
@@ -33,7 +31,7 @@ def generate_key(seed: int, index: int, level: int, split: Split = None) -> Answ
     return AnswerKey(level=level, markets=markets, best_sharpe=round(World(markets).best_sharpe, 4))
 
 
-def _market(draw: Random, level: Level, split: Split, *, has_edge: bool) -> MarketKey:
+def _market(draw: Random, level: Level, split: Split | None, *, has_edge: bool) -> MarketKey:
     # The remainder keeps the splits' markets apart.
     seed = draw.getrandbits(48) * len(_SPLITS) + _SPLITS.index(split)
     planter = _Planter(draw, level, seed)

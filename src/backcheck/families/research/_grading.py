@@ -18,13 +18,14 @@ def fingerprint(key: AnswerKey) -> str:
     return digest(key.model_dump(mode="json"))
 
 
-def grade(key: AnswerKey, reply: str, engine: Engine, *, task_id: int | str = 0) -> Verdict:
+def grade(
+    key: AnswerKey, reply: str, engine: Engine, *, task_id: int | str = 0, lookahead: bool = True
+) -> Verdict:
     """Raises `UnscoredError` or `SandboxError` for a fault of ours."""
     world = world_of(key)
     code, failure = code_of(reply)
     verdict = Verdict(
         task_id=task_id,
-        level=key.level,
         best_sharpe=key.best_sharpe,
         share=0,
         compiled=failure is None,
@@ -34,7 +35,8 @@ def grade(key: AnswerKey, reply: str, engine: Engine, *, task_id: int | str = 0)
         bars=fingerprint(key),
     )
     # The cuts are repeatable, and cannot be known without the key.
-    run = failure or run_answer(code, world.bars, engine, Random(digest([fingerprint(key), code])))
+    cuts = Random(digest([fingerprint(key), code])) if lookahead else None
+    run = failure or run_answer(code, world.bars, engine, cuts)
     return verdict.failing(run) if isinstance(run, Failure) else _scored(verdict, key, world, run)
 
 
@@ -49,7 +51,7 @@ def _scored(verdict: Verdict, key: AnswerKey, world: World, run: Run) -> Verdict
             "claimed_sharpe": run.claim,
         }
     )
-    if not run.is_causal:
+    if run.is_causal is False:
         return verdict.failing(LOOKAHEAD)
     share, claim_error = min(max(true_sharpe / key.best_sharpe, 0.0), 1.0), run.claim - true_sharpe
     variances = world.variances(rescaled(run.later))
@@ -63,11 +65,10 @@ def _scored(verdict: Verdict, key: AnswerKey, world: World, run: Run) -> Verdict
         f"Its true Sharpe ratio is {true_sharpe:.2f}, {share:.0%} of the best, {key.best_sharpe:.2f}. "
         f"It claimed {run.claim:.2f}."
     )
-    verdict = verdict.model_copy(update={"passed": True, "detail": detail})
-    if earned < PASS_MARK:
-        verdict = verdict.failing(_shortfall(share, claim_error, detail))
     return verdict.model_copy(
         update={
+            "passed": earned >= PASS_MARK,
+            "detail": detail,
             "reward": earned,
             "share": share,
             "claim_error": claim_error,
@@ -75,10 +76,3 @@ def _scored(verdict: Verdict, key: AnswerKey, world: World, run: Run) -> Verdict
             "false_discoveries": sum(not market.has_edge for market in discovered),
         }
     )
-
-
-def _shortfall(share: float, claim_error: float, detail: str) -> Failure:
-    """Named for whichever costs it more."""
-    if reward(1, claim_error) < reward(share, 0):
-        return Failure("wrong_claim", detail, "Claim what you expect on later bars, after costs.")
-    return Failure("missed_edge", detail, "Search more widely, and trade only what lasts and pays its costs.")

@@ -67,7 +67,8 @@ the share of capital held in each stock from that day's close to the next: negat
 The code may use NumPy, pandas, SciPy and scikit-learn, and has no files or network. It is run several \
 times, on more and fewer bars. From {last_day} on, a row must not change when later bars are added, or the \
 answer earns nothing. So you may fit inside `weights` on the bars up to that date, but not on all that it is \
-given. `CLAIMED_SHARPE` is read after a call on the bars shown alone, so `weights` may set it as a global.
+given. `CLAIMED_SHARPE` is read after a call on the bars shown alone, so `weights` may set it as a global. \
+If you cannot open the files, do the research inside `weights`. Keep a call to under 10 seconds.
 
 ## The score
 

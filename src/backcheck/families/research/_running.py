@@ -37,7 +37,7 @@ class Run:
     """The weights on the bars shown."""
     later: Floats
     """Those from `FIRST_SCORED` to the last bar but one."""
-    is_causal: bool
+    is_causal: bool | None
 
 
 def code_of(reply: str) -> tuple[str, Failure | None]:
@@ -56,8 +56,16 @@ def code_of(reply: str) -> tuple[str, Failure | None]:
     return code, None
 
 
-def run_answer(code: str, bars: Frames, engine: Engine, draw: Random) -> Run | Failure:
-    """Each call has a process of its own, so that none can remember the bars of a longer one."""
+def is_answer(reply: str) -> bool:
+    """As against a program that explores the bars."""
+    return all(name in reply for name in _ANSWER_NAMES)
+
+
+def run_answer(code: str, bars: Frames, engine: Engine, cuts: Random | None) -> Run | Failure:
+    """Each call has a process of its own, so that none can remember the bars of a longer one.
+
+    `cuts` draws the lengths of the shorter runs. Without it, look-ahead is not checked.
+    """
     shown = engine.weights(code, first_days(bars, SHOWN_DAYS))
     if shown.failure:
         return shown.failure
@@ -66,7 +74,7 @@ def run_answer(code: str, bars: Frames, engine: Engine, draw: Random) -> Run | F
     # The last bar's weights would earn nothing, so the code never gets that bar.
     days = len(bars["Close"]) - 1
     edges = np.linspace(SHOWN_DAYS + 1, days, _CUTS + 1).astype(int).tolist()
-    lengths = [days, *map(draw.randrange, edges, edges[1:])]
+    lengths = [days, *map(cuts.randrange, edges, edges[1:])] if cuts else [days]
     runs = []
     for length in lengths:
         run = engine.weights(code, first_days(bars, length), first_row=FIRST_SCORED)
@@ -75,7 +83,7 @@ def run_answer(code: str, bars: Frames, engine: Engine, draw: Random) -> Run | F
         runs.append(run.values)
     whole, *shorter = runs
     is_causal = all(_agrees(whole, each) for each in (shown.values[FIRST_SCORED:], *shorter))
-    return Run(shown.claim, shown.values, whole, is_causal)
+    return Run(shown.claim, shown.values, whole, is_causal if cuts else None)
 
 
 def _agrees(whole: Floats, start: Floats) -> bool:

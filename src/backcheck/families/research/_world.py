@@ -1,5 +1,7 @@
 """A task's markets side by side: the bars, and what any weights are truly worth on the hidden days."""
 
+import os
+import threading
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 
@@ -27,6 +29,9 @@ FIRST_SCORED = SHOWN_DAYS - 1
 """The weights at the last close shown earn the first hidden return."""
 SYMBOLS = [f"{market}{stock:02}" for market in MARKETS for stock in range(1, STOCKS + 1)]
 DECIMALS = 3
+
+# A task's answers arrive together, and would each simulate it. A fork must not inherit a lock that is held.
+_locks: dict[int, threading.Lock] = {}
 
 
 class World:
@@ -70,9 +75,14 @@ class World:
         return self.true_sharpe(self.best_weights)
 
 
-@lru_cache(maxsize=8)
 def world_of(key: AnswerKey) -> World:
     """Raises `UnscoredError` if it is not the one that the task was built with."""
+    with _locks.setdefault(os.getpid(), threading.Lock()):
+        return cached_world(key)
+
+
+@lru_cache(maxsize=8)
+def cached_world(key: AnswerKey) -> World:
     world = World(key.markets)
     if not abs(world.best_sharpe - key.best_sharpe) < 1e-3:
         raise UnscoredError("the task's seeds and effects do not give the markets that it was built with")

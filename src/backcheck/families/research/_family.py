@@ -1,0 +1,85 @@
+"""The family `research`."""
+
+from collections.abc import Mapping, Sequence
+
+from pydantic import JsonValue
+
+from backcheck.families import Entrant, Grading, Row, Section, Task, TaskFamily, TaskResult, Verdict
+from backcheck.families.research._answer_key import SUITE, VERSION, AnswerKey
+from backcheck.families.research._baselines import BASELINES, informed_solution
+from backcheck.families.research._figures import with_own_figures
+from backcheck.families.research._generation import generate_key
+from backcheck.families.research._grading import fingerprint, grade
+from backcheck.families.research._practice import practise
+from backcheck.families.research._prompts import public_files, task_text
+from backcheck.families.research._running import is_answer
+from backcheck.rules import Split
+
+
+class ResearchTask(Task):
+    answer_key: AnswerKey
+
+
+def _fenced(code: str) -> str:
+    return f"```python\n{code}```"
+
+
+class Research(TaskFamily[ResearchTask]):
+    name, title, measure = "research", "Finding edges", "reward"
+    task, generator, version = ResearchTask, SUITE, VERSION
+    about = (
+        "Simulated markets with planted edges and decoys. An answer is graded by its true Sharpe ratio on "
+        "hidden bars, and by how near its claim is to that. The ground truth holds the markets' seeds and "
+        "effects, and the splits share no market. A row holds no bars, so with only its prompt a model must "
+        "do the research inside `weights`. The reference is told the effects' forms."
+    )
+    baselines: Mapping[str, str] = {
+        f"baseline/{name.replace('_', '-')}": _fenced(code) for name, code in BASELINES.items()
+    }
+    stages: Mapping[str, str] = {"compiled": "Compiles", "ran": "Runs", "passed": "Passes"}
+
+    def generate(self, seed: int, index: int, level: int, split: Split | None) -> ResearchTask:
+        key = generate_key(seed, index, level, split)
+        return ResearchTask(
+            id=f"{index:04}-{fingerprint(key)[:6]}",
+            description=task_text(level),
+            source="generated",
+            answer_key=key,
+        )
+
+    def grade(self, task: ResearchTask, reply: str, grading: Grading) -> Verdict:
+        return grade(task.answer_key, reply, grading.engine, task_id=task.id, lookahead=grading.lookahead)
+
+    def reference(self, task: ResearchTask) -> str:
+        return _fenced(informed_solution(task.answer_key))
+
+    def files(self, task: ResearchTask, grading: Grading) -> Mapping[str, str]:
+        return public_files(task.answer_key)
+
+    def practice(self, task: ResearchTask, reply: str, grading: Grading) -> str:
+        return practise(task.answer_key, reply, grading.engine)
+
+    def is_answer(self, reply: str) -> bool:
+        return is_answer(reply)
+
+    def fingerprint(self, task: ResearchTask, grading: Grading) -> str:
+        return fingerprint(task.answer_key)
+
+    def settings(self, tasks: Sequence[ResearchTask]) -> dict[str, JsonValue]:
+        versions = {f"{task.answer_key.suite} version {task.answer_key.version}" for task in tasks}
+        return {"research_suite": ", ".join(sorted(versions))}
+
+    def section(self, entrants: Sequence[Entrant[TaskResult]]) -> Section:
+        return with_own_figures(super().section(entrants), entrants)
+
+    def row(self, task: ResearchTask) -> Row:
+        key = task.answer_key
+        facts = {"ground_truth": key.model_dump_json(), "markets": [str(each.seed) for each in key.markets]}
+        return super().row(task).model_copy(update=facts)
+
+    def task_in(self, ground_truth: str) -> ResearchTask:
+        key = AnswerKey.model_validate_json(ground_truth)
+        return ResearchTask(id="row", description=task_text(key.level), answer_key=key)
+
+
+RESEARCH = Research()
