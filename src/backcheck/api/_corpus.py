@@ -40,7 +40,11 @@ def build_corpus(options: CorpusOptions) -> dict[str, Any]:
 
     family = family_as(Trainable, options.kind)  # type: ignore[type-abstract]
     settings = CorpusSettings(
-        kind=options.kind, seed=options.seed, multiple_choice=options.multiple_choice, bars=options.bars
+        kind=options.kind,
+        seed=options.seed,
+        multiple_choice=options.multiple_choice,
+        bars=options.bars,
+        level=options.level,
     )
     family.card(settings)
     path, count, share = Path(options.output), options.count, options.test_share

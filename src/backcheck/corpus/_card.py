@@ -30,8 +30,8 @@ configs:
 Built by Backcheck {version} from seed {seed}: {counts}. `manifest.json` has each shard's hash.
 
 - Every market is simulated and every text is written by a program. It says nothing of real markets.
-- `reward_model` and `extra_info` hold the answer, so show a model only `prompt`. `extra_info.reference` is a
-  completion that earns 1.
+- `reward_model` and `extra_info` hold the answer, so show a model only `prompt`. `extra_info.reference` is
+  the reference solution, as a completion.
 - Score completions with `backcheck.rewards`: `reward` for TRL, `compute_score` for verl.
 """
 

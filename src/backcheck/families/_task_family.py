@@ -135,7 +135,7 @@ class TaskFamily(Family[TaskResult], Trainable, Generic[_Task]):
 
     def rows(self, settings: CorpusSettings, seed: int, split: Split, unit: int) -> Iterator[Row]:
         for index in range(self.rows_in_a_unit * unit, self.rows_in_a_unit * (unit + 1)):
-            yield self.row(self.built(seed, index, None, split))
+            yield self.row(self.built(seed, index, settings.level, split))
 
     def row(self, task: _Task) -> Row:
         ground_truth = task.model_dump_json()

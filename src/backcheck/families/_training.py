@@ -17,6 +17,7 @@ class CorpusSettings:
     seed: int
     multiple_choice: bool
     bars: int | None
+    level: int | None = None
 
 
 class Row(BaseModel):

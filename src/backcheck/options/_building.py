@@ -25,6 +25,10 @@ def _only(flag: str, help: str) -> Any:
     return option(None, "NAME", help, spelled=flag)
 
 
+def _level() -> Any:
+    return option(None, "L", "From 1 to 5.  [default: several in turn]", within=(1, 5))
+
+
 def _parameters(texts: list[str]) -> dict[str, float]:
     parameters = {}
     for text in ",".join(texts).split(","):
@@ -40,7 +44,7 @@ def _parameters(texts: list[str]) -> dict[str, float]:
 class TaskOptions(JobOptions, SeedOptions):
     count: int = option(REQUIRED, "N", "How many tasks.", within=(1, 100_000))
     kind: str = option("codegen", "FAMILY", "Their family: codegen, portfolio or research.")
-    level: int | None = option(None, "L", "From 1 to 5.  [default: several in turn]", within=(1, 5))
+    level: int | None = _level()
     output: PathLike | None = output_option(None, "F", "The tasks' file.  [default: standard output]")
     solutions: PathLike | None = option(None, "F", "Write the reference solutions, as responses.")
     mutants: PathLike | None = option(None, "F", "Write answers that are wrong in one clause.")
@@ -53,6 +57,7 @@ class CorpusOptions(JobOptions, RayOptions, SeedOptions):
     _: KW_ONLY
     count: int = option(REQUIRED, "N", "Rows in both splits together.", within=(1, 10**7))
     output: PathLike = output_option(REQUIRED, "DIR", "The corpus's folder.")
+    level: int | None = _level()
     test_share: float = option(0.05, "X", "The fraction of rows in the test split.", within=(0, 1))
     multiple_choice: bool = option(False, None, "Give questions four options, so that a guess earns 0.25.")
     bars: int | None = option(None, "N", "Bars in a question's table.  [default: 40]", within=(20, 1000))

@@ -128,6 +128,8 @@ class Quiz(Family[QuizResult], Trainable):
         return quiz_section(entrants)
 
     def card(self, settings: CorpusSettings) -> str:
+        if settings.level:
+            raise InputError("Only tasks have levels, and questions have none.")
         guess = " With four options, a guess earns 0.25." if settings.multiple_choice else ""
         return (
             "Questions about backtests, each with its bars in the prompt. Backtrader gave each answer, and "

@@ -71,7 +71,8 @@ class _Planter:
         return Effect(form=form, size=self._size(form), role="costly")
 
     def _distinct_form(self, conditions: int) -> Form:
-        """One that does not cancel an earlier one, which would leave both too weak to be found."""
+        """One that acts often enough for a size below 1, and does not cancel an earlier one."""
+        least = (max(self._level.t_statistic) / min(_LIFETIME)) ** 2
         while True:
             form = draw_form(self._draw, self._level, conditions)
             signal = self._signals.signal(form)[:SHOWN_DAYS]
@@ -79,7 +80,7 @@ class _Planter:
                 self._inner(signal, other) ** 2 / (self._inner(signal, signal) * self._inner(other, other))
                 for other in self._planted
             )
-            if (signal != 0).any(axis=1).mean() > 0.05 and max(overlaps, default=0) < 0.1**2:
+            if self._inner(signal, signal) > least and max(overlaps, default=0) < 0.1**2:
                 self._planted.append(signal)
                 return form
 
