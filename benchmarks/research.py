@@ -83,16 +83,23 @@ def summary(bars):
     return [figure for each in by_stock for figure in (each.mean(), abs(each.mean()), each.std())]
 
 
+def described(key):
+    """For each market: whether it has an edge; its statistics, the files' sizes and the text's."""
+    sizes = [len(text) for text in (*research.public_files(key).values(), research.task_text(key.level))]
+    markets = [
+        {field: frame.iloc[:, columns_of(at)] for field, frame in world_of(key).shown.items()}
+        for at in range(len(MARKETS))
+    ]
+    return [(key.markets[at].has_edge, [*summary(bars), *sizes, at]) for at, bars in enumerate(markets)]
+
+
 def leak(options):
-    """Whether a market has an edge, from its summary statistics, the files' sizes and the text."""
-    rows, labels, tasks = [], [], []
-    for number, key in enumerate(keys(options.count, options.seed)):
-        sizes = [len(text) for text in (*research.public_files(key).values(), research.task_text(key.level))]
-        for at in range(len(MARKETS)):
-            bars = {field: frame.iloc[:, columns_of(at)] for field, frame in world_of(key).shown.items()}
-            rows.append([*summary(bars), *sizes, at])
-            labels.append(key.markets[at].has_edge)
-            tasks.append(number)
+    classify([market for key in keys(options.count, options.seed) for market in described(key)])
+
+
+def classify(markets):
+    labels, rows = zip(*markets, strict=True)
+    tasks = np.arange(len(rows)) // len(MARKETS)
     error = np.sqrt(len(labels) / (12 * sum(labels) * (len(labels) - sum(labels))))
     print(f"{len(labels)} markets, {sum(labels)} with an edge; chance gives 0.5 +- {1.96 * error:.3f}")
     for name, model in {
@@ -100,7 +107,7 @@ def leak(options):
         "random forest": RandomForestClassifier(300, min_samples_leaf=5, random_state=0),
     }.items():
         odds = cross_val_predict(
-            model, np.array(rows), labels, groups=tasks, cv=GroupKFold(5), method="predict_proba"
+            model, np.array(rows), np.array(labels), groups=tasks, cv=GroupKFold(5), method="predict_proba"
         )
         print(f"{name}: AUC {roc_auc_score(labels, odds[:, 1]):.3f}")
 

@@ -79,6 +79,10 @@ def test_looking_ahead_earns_nothing(key, engine, body):
     assert (verdict.causal, verdict.reward, verdict.share, verdict.failure) == (False, 0, 0, "lookahead")
 
 
+def test_the_look_ahead_check_can_be_left_out(key, engine):
+    assert research.grade(key, research.UNREAD["peek"], engine, lookahead=False).causal is None
+
+
 def test_a_fit_on_the_bars_shown_is_no_look_ahead_and_sets_the_claim(key, engine):
     body = """\
     global CLAIMED_SHARPE

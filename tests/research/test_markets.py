@@ -104,6 +104,15 @@ def test_a_decoy_shows_in_the_bars_and_is_worth_nothing(key, at):
     assert world.true_sharpe(weights) < 0.1
 
 
+def test_knowing_each_next_return_is_worth_little(key):
+    """So a peek that slipped past the look-ahead check would gain little."""
+    world = world_of(key)
+    returns = Signals(world.bars).returns[SHOWN_DAYS:]
+    assert (
+        world.true_sharpe(returns * (np.arange(returns.shape[1]) % STOCKS < LIQUID)) < 0.05 * key.best_sharpe
+    )
+
+
 def test_splits_share_no_market_and_each_task_has_an_edge_and_a_market_with_none():
     keys = [research.generate_key(0, 0, 1, split) for split in (None, "train", "test")]
     assert [{market.seed % 3 for market in each.markets} for each in keys] == [{0}, {1}, {2}]

@@ -19,7 +19,6 @@ from backcheck.families.research._signals import Floats, Frames, Signals
 
 FITTED = slice(0, SHOWN_DAYS - 1)
 """The days whose next return is shown."""
-EARLY, LATE = slice(0, SHOWN_DAYS * 7 // 10), slice(SHOWN_DAYS * 7 // 10, SHOWN_DAYS - 1)
 
 
 class Book(NamedTuple):

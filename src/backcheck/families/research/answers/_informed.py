@@ -1,12 +1,16 @@
 """Knows the form of each planted effect, decoys included, and finds from the bars which ones to trade."""
 
+from itertools import compress
+
 import numpy as np
 import pandas as pd
 
+from backcheck.families.research._portfolio import SHOWN_DAYS
 from backcheck.families.research._signals import Form, Frames
-from backcheck.families.research.answers._fitting import FITTED, LATE, Book, Study, combined, studies
+from backcheck.families.research.answers._fitting import FITTED, Book, Study, combined, studies
 
 FORMS: list[list[Form]] = []
+LIFETIMES = [slice(0, round(share * SHOWN_DAYS)) for share in (0.5, 0.6)]
 CLAIMED_SHARPE = 0.0
 
 
@@ -14,8 +18,9 @@ def fit(study: Study, forms: list[Form]) -> Book:
     if not forms:
         return study.stay_out()
     signals = [study.signals.signal(form) for form in forms]
-    overall, late = study.regress(signals, FITTED)[0], study.regress(signals, LATE)[0]
-    alive = [signal for signal, kept in zip(signals, late / overall, strict=True) if kept > 0.45]
+    # An effect that died fits better over the days up to its death than over all of them.
+    overall, *early = (np.abs(study.regress(signals, days)[1]) for days in (FITTED, *LIFETIMES))
+    alive = list(compress(signals, overall > np.max(early, axis=0)))
     if not alive:
         return study.stay_out()
     return study.trade(np.tensordot(study.regress(alive, FITTED)[0], alive, 1))

@@ -5,10 +5,11 @@ from typing import Any, get_args
 
 import numpy as np
 
-from backcheck.families.research._portfolio import sharpe
+from backcheck.families.research._portfolio import SHOWN_DAYS, sharpe
 from backcheck.families.research._signals import Feature, Floats, StockKind
-from backcheck.families.research.answers._fitting import EARLY, FITTED, LATE, Book, Study
+from backcheck.families.research.answers._fitting import FITTED, Book, Study
 
+EARLY, LATE = slice(0, SHOWN_DAYS * 7 // 10), slice(SHOWN_DAYS * 7 // 10, SHOWN_DAYS - 1)
 FEATURES = [
     *(Feature(*each) for each in product((*get_args(StockKind), "market"), (1, 3, 10, 40))),
     *(Feature("weekday", which=(day,)) for day in range(5)),
