@@ -152,16 +152,22 @@ def test_the_informed_solution_leaves_the_decoys(key, engine):
     assert str(abs(key.markets[2].effects[0].size)) not in informed.code
 
 
-def test_the_best_rule_in_sample_claims_far_too_much(key, engine):
-    run = engine.weights(research.BASELINES["best_rule"], world_of(key).bars, first_row=FIRST_SCORED)
-    assert run.claim - 1 > world_of(key).true_sharpe(run.values[:-1]) > 0
+def claimed_and_true(key, baseline):
+    """Our own code, so it is run here, and once."""
+    names, world = {}, world_of(key)
+    exec(research.BASELINES[baseline], names)
+    weights = names["weights"](world.bars).to_numpy()
+    return names["CLAIMED_SHARPE"], world.true_sharpe(weights[FIRST_SCORED:-1])
+
+
+def test_the_best_rule_in_sample_claims_far_too_much(key):
+    claimed, true = claimed_and_true(key, "best_rule")
+    assert claimed - 1 > true > 0
 
 
 @pytest.mark.parametrize("name", ["ridge", "boosted_trees"])
-def test_a_regression_finds_the_plain_edge(key, engine, name):
-    run = engine.weights(research.BASELINES[name], world_of(key).bars, first_row=FIRST_SCORED)
-    assert world_of(key).true_sharpe(run.values[:-1]) > 0.4 * key.best_sharpe
-    assert run.claim > 0.5
+def test_a_regression_finds_the_plain_edge(key, name):
+    assert min(claimed_and_true(key, name)) > 0.4 * key.best_sharpe
 
 
 def test_practice_reports_on_the_bars_shown(key, engine, finding):

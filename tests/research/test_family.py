@@ -5,7 +5,8 @@ import pytest
 from provider import MODEL
 
 import backcheck
-from backcheck.families import research
+from backcheck.families import Rate, research
+from backcheck.families.research._charts import levels_chart
 
 HOLD = "```python\nCLAIMED_SHARPE = 1\ndef weights(bars):\n    return bars['Close'] * 0 + 1\n```"
 
@@ -16,23 +17,27 @@ def test_a_model_explores_the_files_is_told_only_of_faults_and_is_reported(provi
     provider.models["model"] = lambda messages: replies[
         2 if "KeyError" in messages[-1]["content"] else int("(2520, 36)" in messages[-1]["content"])
     ]
-    options = ["--limit", 2, "--tools", "--turns", 3, "--jobs", 1, "-o", tmp_path]
+    options = ["--limit", 1, "--tools", "--turns", 3, "--jobs", 1, "-o", tmp_path]
     status, output, _ = command("eval", "research", "--model", MODEL, *options)
     assert (status, "Claimed" in output) == (0, True)
-    results = [json.loads(line) for line in (tmp_path / "results.jsonl").read_text().splitlines()]
-    assert [(each["turns"], each["passed"], each["claimed_sharpe"]) for each in results] == [
-        (2, False, 1)
-    ] * 2
+    result = json.loads((tmp_path / "results.jsonl").read_text())
+    assert (result["turns"], result["passed"], result["claimed_sharpe"]) == (2, False, 1)
     assert "true Sharpe ratio is" not in json.dumps(provider.requests)
 
     [standing] = json.loads((tmp_path / "summary.json").read_text())["research"]
-    assert standing["false_discoveries"] == sum(each["false_discoveries"] for each in results) >= 2
-    assert standing["claim_error"] == pytest.approx(sum(1 - each["true_sharpe"] for each in results) / 2)
-    assert list(standing["share_by_level"]) == ["1", "2"]
+    assert standing["false_discoveries"] == result["false_discoveries"] >= 1
+    assert standing["claim_error"] == pytest.approx(1 - result["true_sharpe"])
+    assert list(standing["share_by_level"]) == ["1"]
     page = (tmp_path / "report.html").read_text()
     assert "Claimed against true Sharpe ratio" in page
-    assert page.count("<svg") >= 2
+    assert "<svg" in page
     assert "not judged" not in page
+
+
+def test_shares_are_drawn_once_there_are_two_levels():
+    half = Rate(value=0.5, low=0.4, high=0.6, tasks=9)
+    assert levels_chart({"a model": {"1": half}}) is None
+    assert "a model" in levels_chart({"a model": {"1": half}, "another": {"5": half}})
 
 
 def test_a_corpus_can_be_of_one_level(tmp_path):

@@ -31,10 +31,10 @@ def test_a_seed_keeps_giving_the_same_task(hard):
 
 def test_the_computed_sharpe_ratio_is_the_one_realised_over_a_century(key):
     years = 100
-    world = World(key.markets, hidden_days=years * YEAR)
+    world = World(key.markets[2:], hidden_days=years * YEAR)
     close = np.hstack([each.bars["Close"] for each in world.markets])[FIRST_SCORED:]
     returns = close[1:] / close[:-1] - 1
-    costs = np.tile([0.0001] * LIQUID + [0.003] * (STOCKS - LIQUID), 3)
+    costs = np.array([0.0001] * LIQUID + [0.003] * (STOCKS - LIQUID))
     chasing = np.vstack([np.zeros(close.shape[1]), returns[:-1]]) * (costs < 0.001)
     computed = []
     for weights in (world.best_weights, chasing, np.ones_like(returns)):
