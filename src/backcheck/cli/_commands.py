@@ -37,7 +37,8 @@ def grade(as_json: Json = False, **given: Any) -> None:
     shown = {
         "causal": given.get("lookahead", True),
         "faithful": any(verdict.faithful is not None for verdict in verdicts),
-        "passed": "judge" in given,
+        "passed": "judge" in given
+        or any(verdict.passed is not None and verdict.reward for verdict in verdicts),
     }
     fields = ["compiled", "ran", "traded", *filter(shown.get, shown), "unscored"]
     counts = {field: sum(bool(getattr(verdict, field)) for verdict in verdicts) for field in fields}
@@ -49,6 +50,8 @@ def grade(as_json: Json = False, **given: Any) -> None:
     for record in records:
         print(json.dumps(record))
     say(f"Of {len(verdicts)}: {', '.join(f'{count} {field}' for field, count in counts.items())}.")
+    if rewards := [verdict.reward for verdict in verdicts if verdict.reward is not None]:
+        say(f"Mean reward: {sum(rewards) / len(rewards):.3f}.")
     if "judge" not in given and any(verdict.needs_judge for verdict in verdicts):
         say("The judge stage was not run.")
     if counts["unscored"]:
