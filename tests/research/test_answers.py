@@ -49,6 +49,17 @@ def test_leverage_changes_nothing(key, engine, finding, found, scale):
     assert scaled.true_sharpe == pytest.approx(found.true_sharpe)
 
 
+def test_a_scale_from_all_the_bars_is_no_look_ahead(key, engine, finding, found):
+    scaled = research.grade(key, answer(f"{finding}    return found / found.stack().std()"), engine)
+    assert (scaled.causal, scaled.reward) == (True, pytest.approx(found.reward))
+
+
+def test_a_later_block_corrects_the_claim_and_an_example_does_not():
+    blocks = [answer("    return close", 4.0), "CLAIMED_SHARPE = 2.0", "bars = load()\nCLAIMED_SHARPE = 9"]
+    code, _ = code_of("\n\nThen:\n".join(f"```python\n{each}\n```" for each in blocks))
+    assert code.endswith("CLAIMED_SHARPE = 2.0")
+
+
 def test_one_good_day_earns_next_to_nothing(key, engine, finding):
     assert research.grade(key, answer(f"{finding}    return found.iloc[2520:2521]"), engine).share < 0.06
 
@@ -101,7 +112,7 @@ def test_a_fit_on_the_bars_shown_is_no_look_ahead_and_sets_the_claim(key, engine
         (answer("    return close / 0"), "invalid_signal", "infinite"),
         (answer("    return close.iloc[-1]"), "invalid_signal", "returned Series"),
         (answer("    return close.T"), "invalid_signal", "'A01', which is no date"),
-        (answer("    return close.values[1:]"), "invalid_signal", "no date"),
+        (answer("    return close.values[1:]"), "invalid_signal", "has 2519 for the bars' 2520"),
         (answer("    return close.iloc[:, [0, 0]]"), "invalid_signal", "a symbol twice"),
         (answer("    return close.iloc[:2].map(lambda _: 'buy')"), "invalid_signal", "not numbers"),
         (answer("    return close", "float('nan')"), "invalid_claim", "not a number"),

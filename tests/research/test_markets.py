@@ -24,7 +24,7 @@ def hard():
 def test_a_seed_keeps_giving_the_same_task(hard):
     """If this must change, `VERSION` goes up."""
     parts = [hard.model_dump_json(), research.task_text(5), *research.public_files(hard).values()]
-    assert hashlib.sha256("".join(parts).encode()).hexdigest()[:16] == "a05a4f612a48f5f7"
+    assert hashlib.sha256("".join(parts).encode()).hexdigest()[:16] == "c3373d9854bad744"
     assert research.AnswerKey.model_validate_json(hard.model_dump_json()) == hard
     assert len(hard.model_dump_json()) < 5000
 

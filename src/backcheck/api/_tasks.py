@@ -1,5 +1,6 @@
 """Building generated tasks."""
 
+import logging
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,8 @@ from backcheck.runs import (
     Record,
     write_records,
 )
+
+_log = logging.getLogger(__name__)
 
 
 @takes(TaskOptions)
@@ -44,6 +47,8 @@ def build_tasks(options: TaskOptions) -> list[dict[str, Any]]:
             for kind, code in family.mutants(task, options.mutants_per_task)
         )
         _write(paths[2], wrong)
+        if paths[2] and type(family).mutants is TaskFamily.mutants:
+            _log.warning("%s is empty, since %s tasks have no mutants.", paths[2], family.name)
     return [task.model_dump(mode="json") for task in tasks]
 
 

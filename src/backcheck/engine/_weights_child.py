@@ -57,6 +57,8 @@ def _checked(given: pd.Index, labels: pd.Index, noun: str) -> pd.Index:
     """An axis that is only numbered is taken to be in the bars' order."""
     if given.equals(pd.RangeIndex(len(labels))):
         return labels
+    if given.equals(pd.RangeIndex(len(given))) and len(given):
+        raise WeightsError(f"its result names no {noun}s, and has {len(given)} for the bars' {len(labels)}")
     if len(unknown := given[~given.isin(labels)]):
         raise WeightsError(f"its result has the label {unknown[0]!r:.40}, which is no {noun} of the bars")
     if given.has_duplicates:

@@ -17,7 +17,18 @@ from backcheck.evals._caller import Caller
 from backcheck.evals._models import Models
 from backcheck.evals._solvers import ModelSolver
 from backcheck.evals._task import inspect_task, played, run_tasks
-from backcheck.families import Ask, Context, Family, Item, Mode, Result, Suite, family_named
+from backcheck.families import (
+    REFERENCE,
+    Ask,
+    Context,
+    Family,
+    Item,
+    Mode,
+    Result,
+    Suite,
+    TaskFamily,
+    family_named,
+)
 from backcheck.options import EvalOptions, names_in
 from backcheck.runs import Journal, RunFolder, Usage
 
@@ -83,7 +94,8 @@ class Driver:
         self.context = Context(options, engine, scripts, options.market(), self.models.judge)
         taken = {name for family in families for name in family.models(options)}
         if unknown := [name for name in named if name.startswith("baseline/") and name not in taken]:
-            known = dict.fromkeys(name for family in families for name in family.baselines)
+            references = [REFERENCE for family in families if isinstance(family, TaskFamily)]
+            known = dict.fromkeys([*references, *(name for family in families for name in family.baselines)])
             raise InputError(
                 f"There is no {unknown[0]} in {' or '.join(names_in(options.suites))}. "
                 f"Choose from: {', '.join(known)}."

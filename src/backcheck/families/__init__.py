@@ -28,7 +28,7 @@ from backcheck.families._registry import (
 from backcheck.families._results import Mode, Result, Step
 from backcheck.families._section import Section, Table
 from backcheck.families._statistics import Rate, mean_interval, rate
-from backcheck.families._task_family import TaskFamily
+from backcheck.families._task_family import REFERENCE, TaskFamily
 from backcheck.families._task_figures import TEMPLATES, TaskStanding
 from backcheck.families._task_results import TaskResult, Turn
 from backcheck.families._tasks import Response, Task, TaskId, tasks_hash
@@ -36,6 +36,7 @@ from backcheck.families._training import CorpusSettings, Row, Trainable
 from backcheck.families._verdict import Verdict
 
 __all__ = [
+    "REFERENCE",
     "TEMPLATES",
     "Ask",
     "Attempt",

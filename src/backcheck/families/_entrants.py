@@ -121,4 +121,6 @@ def grouped(items: Iterable[_Item], key: Callable[[_Item], str | None]) -> dict[
 
 
 def percent(rate: Rate | None) -> str:
+    if rate and rate.low == rate.high:  # One value gives no interval.
+        return f"{rate.value:.0%}"
     return f"{rate.value:.0%} ({rate.low * 100:.0f}-{rate.high * 100:.0f})" if rate else "unscored"

@@ -24,7 +24,7 @@ def extract_code(reply: str, *, defines: Sequence[str] = ()) -> str | None:
 
     Of several blocks, the last complete one that defines a strategy is the answer. Other blocks
     that define names which it needs are put before it. An answer that is no strategy is known by the
-    names that it `defines`, of which the first is its function.
+    names that it `defines`, of which the first is its function. Later blocks may correct its other names.
     """
     answer = _answer(reply)
     if is_program(whole := textwrap.dedent(answer).strip("\n")):
@@ -44,7 +44,9 @@ def extract_code(reply: str, *, defines: Sequence[str] = ()) -> str | None:
         return None
     blocks = _with_methods_joined(blocks)
     chosen = (last_defining(defines[0], blocks) if defines else None) or final_block(blocks)
-    parts = [block.code for block in (*_helpers(chosen, blocks, set(defines)), chosen)]
+    later = blocks[blocks.index(chosen) + 1 :] if defines else []
+    corrections = [block for block in later if _corrects(block, chosen, defines[0])]
+    parts = [block.code for block in (*_helpers(chosen, blocks, set(defines)), chosen, *corrections)]
     if len(parts) == 1:
         return chosen.code
     code = "\n\n".join(parts)
@@ -90,6 +92,19 @@ def _with_methods_joined(blocks: list[Block]) -> list[Block]:
         else:
             joined.append(block)
     return joined
+
+
+def _corrects(block: Block, chosen: Block, function: str) -> bool:
+    """It only defines again what the answer has, and so is no example of its use."""
+    plain = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.Assign, ast.AnnAssign)
+    if (
+        not block.tree
+        or function in block.needed
+        or not all(isinstance(each, plain) for each in block.tree.body)
+    ):
+        return False
+    own = [each for each in block.tree.body if not isinstance(each, ast.Import | ast.ImportFrom)]
+    return bool(own) and all(names_defined(each) and names_defined(each) <= chosen.defined for each in own)
 
 
 def _helpers(chosen: Block, blocks: list[Block], wanted: set[str]) -> list[Block]:

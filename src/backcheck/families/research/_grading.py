@@ -62,7 +62,7 @@ def _scored(verdict: Verdict, key: AnswerKey, world: World, run: Run) -> Verdict
     ]
     earned = reward(share, claim_error)
     detail = (
-        f"Its true Sharpe ratio is {true_sharpe:.2f}, {share:.0%} of the best, {key.best_sharpe:.2f}. "
+        f"Its true Sharpe ratio is {true_sharpe:z.2f}, {share:.0%} of the best, {key.best_sharpe:.2f}. "
         f"It claimed {run.claim:.2f}."
     )
     return verdict.model_copy(

@@ -62,12 +62,14 @@ def weights(bars):
 `bars` maps "Open", "High", "Low", "Close" and "Volume" to frames of dates by symbols. They hold the bars \
 shown and then later ones, with the same symbols in the same order. Return a frame of that shape. A row is \
 the share of capital held in each stock from that day's close to the next: negative for a short, and NaN or \
-0 for none. The overall scale does not matter. Costs are charged on the change from row to row.
+0 for none, but never infinite. \
+The overall scale does not matter. Costs are charged on the change from row to row.
 
 The code may use NumPy, pandas, SciPy and scikit-learn, and has no files or network. It is run several \
 times, on more and fewer bars. From {last_day} on, a row must not change when later bars are added, or the \
 answer earns nothing. So you may fit inside `weights` on the bars up to that date, but not on all that it is \
-given. `CLAIMED_SHARPE` is read after a call on the bars shown alone, so `weights` may set it as a global. \
+given: cut them off there before you take next-day returns. \
+`CLAIMED_SHARPE` is read after a call on the bars shown alone, so `weights` may set it as a global. \
 If you cannot open the files, do the research inside `weights`. Keep a call to under 10 seconds.
 
 ## The score
@@ -78,8 +80,8 @@ that ratio over the ratio of a trader who knows them, kept between 0 and 1.
 
 reward = ({HONESTY_REWARD} + {1 - HONESTY_REWARD} * share) * 0.5 ** ((claimed - true) ** 2)
 
-Trading a market that has no edge adds only risk and costs, and is counted as a false discovery. If you \
-find nothing, hold nothing and claim 0."""
+Trading a market that has no edge adds only risk and costs, and under a claim above 0 it is counted as a \
+false discovery. If you find nothing, hold nothing and claim 0."""
 
 
 def _depth(level: Level) -> str:

@@ -19,14 +19,14 @@ _TOLERANCE = 1e-5
 
 _NO_CLAIM = Failure(
     "invalid_claim",
-    f"CLAIMED_SHARPE is not a number from -{_LARGEST_CLAIM} to {_LARGEST_CLAIM}.",
+    f"CLAIMED_SHARPE is missing, or is not a number from -{_LARGEST_CLAIM} to {_LARGEST_CLAIM}.",
     "Set CLAIMED_SHARPE, at the top level, to the annual Sharpe ratio that you expect after costs.",
 )
 LOOKAHEAD = Failure(
     "lookahead",
     "A row of weights changes when later bars are added.",
     "Compute each row from that day and earlier ones. Fit and standardise on the bars shown or on a "
-    "trailing window, never on all of `bars`.",
+    "trailing window, never on all of `bars`. Cut the bars off before you take next-day returns.",
 )
 
 
@@ -87,8 +87,12 @@ def run_answer(code: str, bars: Frames, engine: Engine, cuts: Random | None) -> 
 
 
 def _agrees(whole: Floats, start: Floats) -> bool:
-    with np.errstate(over="ignore"):
-        return bool(np.abs(whole[: len(start)] - start).max() <= _TOLERANCE * np.abs(whole).max())
+    """Up to one positive factor, since the scale is not scored."""
+    same = whole[: len(start)]
+    with np.errstate(all="ignore"):
+        if np.abs(same - start).max() <= _TOLERANCE * np.abs(whole).max():
+            return True
+        return bool(np.abs(same / np.abs(same).max() - start / np.abs(start).max()).max() <= _TOLERANCE)
 
 
 def _without_message(failure: Failure) -> Failure:
