@@ -30,6 +30,11 @@ def describe(rules: RuleSet, draw: Random) -> str:
     return _Description(rules, draw).text()
 
 
+def describe_briefly(rules: RuleSet, draw: Random) -> str:
+    """Of plain rules. What it leaves unsaid is what Backtrader does by default."""
+    return _Description(rules, draw).brief()
+
+
 def describe_rules(rules: RuleSet, draw: Random) -> str:
     """As `describe`, but as plain lists, and with no request to write code."""
     sections = _Description(rules, draw).sections()
@@ -63,6 +68,16 @@ class _Description:
                 *(layout.format(title, joiner.join(lines)) for title, lines in sections.items() if lines),
             ]
         )
+
+    def brief(self) -> str:
+        rules = self._rules
+        entry, leave = rules.conditions
+        lines = [
+            self._when(f"With no position, buy {rules.sizing.amount:g} shares when", entry),
+            self._when("Close the position when", leave),
+            f"Use market orders, and do nothing before bar {rules.first_bar} (the first is bar 1).",
+        ]
+        return "\n".join([*lines, *self._definitions()])
 
     def sections(self) -> dict[str, list[str]]:
         choice = self._draw.choice

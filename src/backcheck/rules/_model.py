@@ -136,6 +136,13 @@ class RuleSet:
         return [each for each in dict.fromkeys([*used, self.stop_atr]) if each and each.name not in PRICES]
 
     @property
+    def is_plain(self) -> bool:
+        """It buys a fixed size on one daily signal and sells on another, with market orders."""
+        extras = (self.short, self.order, self.protection, self.time_exit, self.cooldown)
+        has_two_signals = [len(list(leaves(each))) for each in self.conditions] == [1, 1]
+        return has_two_signals and not any(extras) and self.timeframe == "1d" and self.sizing.kind == "fixed"
+
+    @property
     def reads_the_calendar(self) -> bool:
         return any(
             isinstance(leaf, NotOnWeekdays | TimeOfDay) for each in self.conditions for leaf in leaves(each)

@@ -1,6 +1,6 @@
 """A rule set as a Backtrader strategy that holds only what its rules need."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from backcheck.rules._conditions import Condition, TimeOfDay, Value, leaves
 from backcheck.rules._model import FixedStop, Protection, RuleSet, TrailingStop
@@ -13,6 +13,27 @@ _SIDE_NAMES = {1: "long", -1: "short"}
 def backtrader_source(rules: RuleSet, *, cash: float) -> str:
     """`cash` is what the account starts with."""
     return _Writer(rules, cash).module()
+
+
+def brief_source(rules: RuleSet) -> str:
+    """Of plain rules, with the signals in `next` itself."""
+    expressions = Expressions(rules.indicators)
+    entry, leave = (" ".join(expressions.condition(each)) for each in rules.conditions)
+    step = [
+        *_block(f"if len(self) < {rules.first_bar}", ["return"]),
+        *_block("if not self.position", _block(f"if {entry}", [f"self.buy(size={rules.sizing.amount:g})"])),
+        *_block(f"elif {leave}", ["self.close()"]),
+    ]
+    return _module(rules, {"__init__(self)": expressions.definitions(), "next(self)": step})
+
+
+def _module(rules: RuleSet, methods: Mapping[str, list[str]]) -> str:
+    body = [line for name, lines in methods.items() if lines for line in ("", *_block(f"def {name}", lines))]
+    uses_time = any(isinstance(leaf, TimeOfDay) for each in rules.conditions for leaf in leaves(each))
+    parts = ["from datetime import time\n\n" * uses_time + "import backtrader as bt"]
+    parts += dict.fromkeys(each.convention.needs for each in rules.indicators if each.convention.needs)
+    parts.append("\n".join(_block("class TradingStrategy(bt.Strategy)", body[1:])))
+    return "\n\n\n".join(parts) + "\n"
 
 
 def _block(header: str, body: Iterable[str]) -> list[str]:
@@ -46,14 +67,7 @@ class _Writer:
             "manage(self)": self._manage(),
             "notify_order(self, order)": self._notify_order(),
         }
-        body = [
-            line for name, lines in methods.items() if lines for line in ("", *_block(f"def {name}", lines))
-        ]
-        uses_time = any(isinstance(leaf, TimeOfDay) for each in rules.conditions for leaf in leaves(each))
-        parts = ["from datetime import time\n\n" * uses_time + "import backtrader as bt"]
-        parts += dict.fromkeys(each.convention.needs for each in rules.indicators if each.convention.needs)
-        parts.append("\n".join(_block("class TradingStrategy(bt.Strategy)", body[1:])))
-        return "\n\n\n".join(parts) + "\n"
+        return _module(rules, methods)
 
     def _by_side(self, for_long: str, for_short: str) -> str:
         if self._only_side:

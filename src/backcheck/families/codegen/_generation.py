@@ -12,7 +12,7 @@ from backcheck.families.codegen._fills import first_difference, net_fills
 from backcheck.families.codegen._markets import Selection, select_markets
 from backcheck.families.codegen._solutions import reference_solution
 from backcheck.families.codegen._tasks import CodingTask
-from backcheck.rules import Difficulty, RuleSet, Split, describe, sample_rules, split_of
+from backcheck.rules import Difficulty, RuleSet, Split, describe, describe_briefly, sample_rules, split_of
 from backcheck.runs import digest
 
 _MAX_DISAGREEMENTS = 5
@@ -23,8 +23,7 @@ USUAL_LEVELS = (2, 3, 4)
 def _fits(rules: RuleSet, level: int) -> bool:
     """The lowest level is the plainest of the easy rules, and the highest the fullest of the hard."""
     if level == 1:
-        is_plain = not (rules.short or rules.protection or rules.time_exit) and rules.timeframe == "1d"
-        return is_plain and rules.sizing.kind == "fixed"
+        return rules.is_plain
     return level < 5 or bool(
         len(rules.sides) == 2 and rules.order and rules.protection and rules.protection.rests
     )
@@ -41,13 +40,11 @@ def _proposals(seed: int, index: int, level: int, split: Split | None) -> Iterat
             and split in (None, split_of(rules))
             and (selection := select_markets(rules, draw))
         ):
-            yield _task(index, difficulty, rules, selection, draw)
+            yield _task(index, level, rules, selection, draw)
 
 
-def _task(
-    index: int, difficulty: Difficulty, rules: RuleSet, selection: Selection, draw: Random
-) -> CodingTask:
-    description = describe(rules, draw)
+def _task(index: int, level: int, rules: RuleSet, selection: Selection, draw: Random) -> CodingTask:
+    description = describe_briefly(rules, draw) if level == 1 else describe(rules, draw)
     key = AnswerKey(
         rules=rules,
         hidden=tuple(selection.hidden),
@@ -58,7 +55,7 @@ def _task(
         id=f"{index:04}-{digest(description)[:6]}",
         description=description,
         timeframe=rules.timeframe,
-        difficulty=difficulty,
+        difficulty=_DIFFICULTIES[level],
         source="generated",
         answer_key=key,
     )
@@ -68,15 +65,15 @@ def generate_task(seed: int, index: int, level: int, split: Split | None) -> Cod
     """The first proposal on which real Backtrader gives the simulator's fills."""
     proposals = _proposals(seed, index, level, split)
     for task in islice(proposals, _MAX_DISAGREEMENTS):
-        if task.answer_key and _backtrader_agrees(task.answer_key):
+        if task.answer_key and _backtrader_agrees(task.answer_key, level):
             return task
     raise BackcheckError(
         "Backtrader keeps disagreeing with the simulator. Is the installed version the pinned one?"
     )
 
 
-def _backtrader_agrees(key: AnswerKey) -> bool:
-    source = reference_solution(key)
+def _backtrader_agrees(key: AnswerKey, level: int) -> bool:
+    source = reference_solution(key, level)
     for each in key.expectations():
         run = trace(source, each.bars, cash=CASH, commission=COMMISSION)
         if (

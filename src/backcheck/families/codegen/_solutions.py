@@ -6,11 +6,13 @@ from random import Random
 from backcheck.families.codegen._account import CASH, COMMISSION
 from backcheck.families.codegen._answer_key import AnswerKey
 from backcheck.families.codegen._fills import net_fills, surely_differs
-from backcheck.rules import Mutant, Signals, backtrader_source, mutants, simulate
+from backcheck.rules import Mutant, Signals, backtrader_source, brief_source, mutants, simulate
 
 
-def reference_solution(key: AnswerKey) -> str:
-    return backtrader_source(key.rules, cash=CASH)
+def reference_solution(key: AnswerKey, level: int | None = None) -> str:
+    """The lowest level's is as short as it can be, for a very small model to learn from."""
+    is_brief = level == 1 and key.rules.is_plain
+    return brief_source(key.rules) if is_brief else backtrader_source(key.rules, cash=CASH)
 
 
 def wrong_solutions(key: AnswerKey, limit: int) -> list[tuple[str, str]]:
