@@ -1,4 +1,4 @@
-"""Reward functions for TRL and verl, for the rows that `backcheck corpus` writes. Both are public.
+"""Reward functions for TRL and verl, for the rows that `backcheck corpus` writes. They are public.
 
 They are safe under threads and after a fork. Strategies run in warm, confined workers, which start on first
 use as fresh interpreters, and so share nothing with a trainer that has loaded torch.
@@ -10,21 +10,19 @@ Environment variables, read when the workers start:
 """
 
 import logging
-import os
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from statistics import fmean
+from typing import Any, TypeVar
 
-from backcheck.engine import Engine, engine_of_this_process
 from backcheck.errors import InputError, SandboxError, UnscoredError
-from backcheck.families import Grading, Trainable, family_as, family_names
-from backcheck.market import Market
-from backcheck.runs import as_text, available_cores, map_in_order, no_progress
+from backcheck.families import checked_weights, family_of_source, grading_here, is_our_source, scored
+from backcheck.runs import map_in_order, no_progress
 
-__all__ = ["compute_score", "reward"]
+__all__ = ["compute_score", "compute_score_parts", "compute_scores", "reward", "shaped_reward"]
 
 _log = logging.getLogger(__name__)
 
-_PREFIX = "backcheck/"
+_Result = TypeVar("_Result")
 
 
 def compute_score(
@@ -39,22 +37,75 @@ def compute_score(
     Raises:
         BackcheckError: for a fault that is not the completion's, since verl has no way to leave a score out.
     """
-    completion = as_text(solution_str) if isinstance(solution_str, str) else ""
-    if not (family := _family(data_source)):
-        known = " or ".join(_PREFIX + name for name in family_names(Trainable))
-        raise InputError(f"The data_source must be {known}, not {data_source!r:.60}.")
-    return family.reward(str(ground_truth), completion, lambda: Grading(_engine(), Market(), explains=False))
+    return scored(data_source, ground_truth, solution_str).reward
+
+
+def compute_score_parts(
+    data_source: str,
+    solution_str: str,
+    ground_truth: str,
+    extra_info: Mapping[str, Any] | None = None,
+    *,
+    weights: Mapping[str, float] | None = None,
+    **_: Any,
+) -> dict[str, float]:
+    """As `compute_score`, with its parts: verl trains on `score` and keeps the rest.
+
+    The parts are `reward`, `passed`, `parsed`, `ran`, `traded`, `causal` and `timing`.
+
+    Args:
+        weights: By part. `score` is their weighted sum, in which `reward` counts once unless it is named.
+    """
+    return scored(data_source, ground_truth, solution_str).numbers(weights)
+
+
+def compute_scores(
+    data_sources: Sequence[str],
+    solution_strs: Sequence[str],
+    ground_truths: Sequence[str],
+    extra_infos: Sequence[Mapping[str, Any]] | None = None,
+    *,
+    weights: Mapping[str, float] | None = None,
+    **_: Any,
+) -> list[dict[str, float]]:
+    """`compute_score_parts` for a whole batch at once, as verl's batch reward manager calls it."""
+    if not len(data_sources) == len(solution_strs) == len(ground_truths):
+        raise InputError("The data_sources, solution_strs and ground_truths must be equally many.")
+    return _for_each(
+        data_sources,
+        lambda n: compute_score_parts(data_sources[n], solution_strs[n], ground_truths[n], weights=weights),
+    )
 
 
 def reward(prompts: Sequence[Any], completions: Sequence[Any], **columns: Any) -> list[float | None]:
     """TRL's reward, from 0 to 1 for each completion, whether it is a string or a list of messages.
 
-    It is None, which TRL leaves out, for another dataset's row and after a fault of ours.
+    It is None, which TRL leaves out, for another dataset's row and after a fault of ours. The mean of each
+    part goes to TRL's log, as `backcheck/parsed` and so on.
 
     Raises:
         InputError: if the columns `data_source` and `reward_model` are missing.
         SandboxError: if this system cannot confine code.
     """
+    return _rewards(completions, columns, None)
+
+
+def shaped_reward(**weights: float) -> Callable[..., list[float | None]]:
+    """As `reward`, plus parts at these weights: `shaped_reward(parsed=0.05, ran=0.1)`.
+
+    It is one function, because TRL counts one function's None as 0 when another gives a number.
+    """
+    checked = checked_weights(weights)
+
+    def shaped(prompts: Sequence[Any], completions: Sequence[Any], **columns: Any) -> list[float | None]:
+        return _rewards(completions, columns, checked)
+
+    return shaped
+
+
+def _rewards(
+    completions: Sequence[Any], columns: Mapping[str, Any], weights: Mapping[str, float] | None
+) -> list[float | None]:
     sources, models = columns.get("data_source"), columns.get("reward_model")
     if sources is None or models is None or not len(sources) == len(models) == len(completions):
         raise InputError(
@@ -62,21 +113,30 @@ def reward(prompts: Sequence[Any], completions: Sequence[Any], **columns: Any) -
             "In TRL, leave remove_unused_columns off."
         )
 
-    def score(index: int) -> float | None:
-        if not _family(sources[index]):
+    def parts(index: int) -> dict[str, float] | None:
+        if not is_our_source(sources[index]):
             return None
         try:
-            return compute_score(sources[index], _text(completions[index]), models[index]["ground_truth"])
+            return scored(sources[index], models[index]["ground_truth"], _text(completions[index])).numbers(
+                weights
+            )
         except (InputError, SandboxError, UnscoredError) as error:
             _log.warning("A completion is unscored: %s", error)
             return None
 
-    if not any(family and family.runs_code for family in map(_family, sources)):
-        return [score(index) for index in range(len(completions))]
+    found = _for_each(sources, parts)
+    if callable(log := columns.get("log_metric")) and (known := list(filter(None, found))):
+        for name in known[0].keys() - {"score"}:
+            log(f"backcheck/{name}", fmean(each[name] for each in known))
+    return [each["score"] if each else None for each in found]
+
+
+def _for_each(sources: Sequence[Any], work: Callable[[int], _Result]) -> list[_Result]:
+    if not any(family_of_source(each).runs_code for each in filter(is_our_source, sources)):
+        return list(map(work, range(len(sources))))
     # One more thread than workers, so that none of them waits while a result is being checked.
-    return map_in_order(
-        score, range(len(completions)), jobs=_engine().jobs + 1, progress=no_progress, label=""
-    )
+    jobs = grading_here(explains=False).engine.jobs + 1
+    return map_in_order(work, range(len(sources)), jobs=jobs, progress=no_progress, label="")
 
 
 def _text(completion: Any) -> str:
@@ -93,20 +153,3 @@ def _text(completion: Any) -> str:
     if isinstance(content, list):
         return "".join(str(part.get("text", "")) for part in content if isinstance(part, Mapping))
     return content if isinstance(content, str) else ""
-
-
-def _family(data_source: object) -> Trainable | None:
-    name = str(data_source).removeprefix(_PREFIX)
-    is_ours = name != data_source and name in family_names(Trainable)
-    return family_as(Trainable, name) if is_ours else None  # type: ignore[type-abstract]
-
-
-def _engine() -> Engine:
-    try:
-        jobs = int(os.environ.get("BACKCHECK_REWARD_JOBS") or available_cores())
-        timeout = float(os.environ.get("BACKCHECK_REWARD_TIMEOUT") or 10)
-    except ValueError as error:
-        raise InputError(
-            f"BACKCHECK_REWARD_JOBS and BACKCHECK_REWARD_TIMEOUT must be numbers: {error}."
-        ) from None
-    return engine_of_this_process(max(jobs, 1), timeout, allow_unconfined=False)

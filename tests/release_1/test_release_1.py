@@ -61,6 +61,9 @@ def rows(folder):
     for row in found["train"] + found["test"]:
         if row["data_source"] == "backcheck/codegen":
             row["reward_model"]["ground_truth"] = json.loads(row["reward_model"]["ground_truth"])
+            # The first release left out the fence that the prompt asks for.
+            reference = row["extra_info"]["reference"]
+            row["extra_info"]["reference"] = reference.removeprefix("```python\n").removesuffix("```")
     return found
 
 
@@ -120,6 +123,7 @@ def test_a_corpus_resumes_to_the_same_rows_and_keeps_its_shards(kind, state, sto
     assert manifest["splits"] == {split: len(each) for split, each in old.items()}
     assert not differences(old, rows(folder))
     assert kept == {path: path.stat().st_mtime_ns for path in kept}
+    assert len({pq.read_schema(path).to_string() for path in folder.glob("*.parquet")}) == 1
 
 
 @pytest.mark.parametrize("kind", CORPORA)

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from backcheck.families.quiz import Question, is_right, is_same_value, mark
+from backcheck.families.quiz import Question, is_same_value, mark, mark_by_key
 from backcheck.families.quiz._prompt import with_options
 from backcheck.families.quiz._templates import TEMPLATES
 from backcheck.rewards import compute_score
@@ -21,6 +21,10 @@ DOUBTS = [
     "not {}", "{} or so, or not", "maybe {}", "probably not {}", "anything but {}", "{}?", "at least {}",
     "{} is wrong", "other than {}", "{0} or {1}", "{1} or {0}", "{0} / {1}", "{0} (or perhaps {1})",
 ]  # fmt: skip
+
+
+def is_right(reply, key):
+    return mark_by_key(reply, key).is_right
 
 
 def filled(form, seed):

@@ -29,6 +29,7 @@ def build_corpus(options: CorpusOptions) -> dict[str, Any]:
 
     Args:
         count: The rows of both splits together.
+        level: One level, or several that take turns: `[1, 1, 2]` gives two rows of level 1 to one of level 2.
         multiple_choice: Give questions four options. A guess then earns a quarter of the reward.
         bars: The length of a question's table, by default 40. It sets most of the prompt's length.
         ray: True to build on Ray, or a cluster's address. The rows are the same either way.
@@ -44,13 +45,13 @@ def build_corpus(options: CorpusOptions) -> dict[str, Any]:
         seed=options.seed,
         multiple_choice=options.multiple_choice,
         bars=options.bars,
-        level=options.level,
+        level=options.levels,
     )
     family.card(settings)
     path, count, share = Path(options.output), options.count, options.test_share
     tested = max(round(count * share), int(share > 0 and count > 1))
     with (
-        RunFolder(path, settings=vars(settings) | {"count": count, "test_share": share}) as folder,
+        RunFolder(path, settings=settings.record() | {"count": count, "test_share": share}) as folder,
         _builder(
             partial(build_unit, family, settings), options.ray_address or options.ray, options.cores
         ) as build,

@@ -31,6 +31,9 @@ class _Filling:
         self.units = folder.journal(Unit, Unit.key, suite="units")
         """Those that are built and not yet in a shard."""
         self._seen: set[int] = set()
+        intact = (each for each in self._shards.records() if each.is_intact(folder.path))
+        self._kept = next((folder.path / each.file for each in intact), None)
+        """An earlier release may have written it, with fewer columns."""
 
     def split(self, split: Split, count: int) -> Iterator[Shard]:
         written = unit = number = 0
@@ -49,7 +52,9 @@ class _Filling:
                 if len(rows) >= min(self._family.rows_in_a_shard, count - written):
                     path = self._folder / _name(split, number)
                     self._shards.add(
-                        shard := write_shard(path, self._family, split, rows, first=written, next_unit=unit)
+                        shard := write_shard(
+                            path, self._family, split, rows, first=written, next_unit=unit, like=self._kept
+                        )
                     )
                     self.units.retain(lambda each, done=unit: each.split != split or each.number >= done)  # type: ignore[misc]
                     written, number, rows = written + len(rows), number + 1, []

@@ -27,12 +27,13 @@ configs:
 
 {content}
 
-Built by Backcheck {version} from seed {seed}: {counts}. `manifest.json` has each shard's hash.
+Built by Backcheck {version} from seed {seed}: {counts}{levels}. `manifest.json` has each shard's hash.
 
 - Every market is simulated and every text is written by a program. It says nothing of real markets.
-- `reward_model` and `extra_info` hold the answer, so show a model only `prompt`. `extra_info.reference` is
-  the reference solution, as a completion.
+- `reward_model` and `extra_info` hold the answer, so show a model only `prompt`. `extra_info.reference` is a
+  completion to learn from, in the form that the prompt asks for.
 - Score completions with `backcheck.rewards`: `reward` for TRL, `compute_score` for verl.
+- `backcheck.episodes` makes a row a conversation with tools. Only there does a model get a task's files.
 """
 
 
@@ -49,7 +50,7 @@ def write_card(
         counts[shard.split] += shard.rows
     manifest = {
         **Record().model_dump(),
-        **vars(settings),
+        **settings.record(),
         "generator_version": family.version,
         "count": counts.total(),
         "splits": dict(counts),
@@ -66,6 +67,7 @@ def write_card(
         content=family.card(settings),
         version=versions["backcheck"],
         seed=settings.seed,
+        levels=f", at level {', '.join(map(str, settings.level))}" if settings.level else "",
         counts=" and ".join(f"{count:,} {split} rows" for split, count in counts.items()),
     )
     for name, text in (("README.md", card), ("manifest.json", json.dumps(manifest, indent=2) + "\n")):

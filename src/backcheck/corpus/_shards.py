@@ -1,12 +1,14 @@
 """Parquet shards with verl's columns."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any, get_args
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from backcheck.errors import InputError
 from backcheck.families import Row, Trainable
 from backcheck.rules import Split
 from backcheck.runs import Record, atomic_path
@@ -21,16 +23,22 @@ _DETAILS = {
     "rules_hash": _TEXT,
     "markets": pa.list_(_TEXT),
     "reference": _TEXT,
+    "level": pa.int64(),
 }
-_SCHEMA = pa.schema(
-    {
-        "data_source": _TEXT,
-        "prompt": pa.list_(pa.struct({"role": _TEXT, "content": _TEXT})),
-        "ability": _TEXT,
-        "reward_model": pa.struct({"style": _TEXT, "ground_truth": _TEXT}),
-        "extra_info": pa.struct({"format": pa.int64(), "index": pa.int64(), "split": _TEXT, **_DETAILS}),
-    }
-)
+
+
+def _schema(like: Path | None) -> pa.Schema:
+    extra = {"format": pa.int64(), "index": pa.int64(), "split": _TEXT, **_DETAILS}
+    names = [each.name for each in pq.read_schema(like).field("extra_info").type] if like else extra
+    return pa.schema(
+        {
+            "data_source": _TEXT,
+            "prompt": pa.list_(pa.struct({"role": _TEXT, "content": _TEXT})),
+            "ability": _TEXT,
+            "reward_model": pa.struct({"style": _TEXT, "ground_truth": _TEXT}),
+            "extra_info": pa.struct({name: kind for name, kind in extra.items() if name in names}),
+        }
+    )
 
 
 class Shard(Record):
@@ -52,8 +60,16 @@ class Shard(Record):
 
 
 def write_shard(
-    path: Path, family: Trainable, split: Split, rows: Sequence[Row], *, first: int, next_unit: int
+    path: Path,
+    family: Trainable,
+    split: Split,
+    rows: Sequence[Row],
+    *,
+    first: int,
+    next_unit: int,
+    like: Path | None,
 ) -> Shard:
+    """With the columns of the shard `like`: `datasets` cannot load a corpus whose shards differ in them."""
     records = [
         {
             "data_source": f"backcheck/{family.name}",
@@ -70,8 +86,20 @@ def write_shard(
         for index, row in enumerate(rows, first)
     ]
     with atomic_path(path) as draft:
-        pq.write_table(pa.Table.from_pylist(records, _SCHEMA), draft, compression="zstd")
+        pq.write_table(
+            pa.Table.from_pylist(records, _schema(like)),
+            draft,
+            compression="zstd",
+        )
     return Shard(file=path.name, split=split, rows=len(rows), sha256=_sha256(path), next_unit=next_unit)
+
+
+def read_split(folder: Path, split: str) -> Iterator[dict[str, Any]]:
+    """Its rows, in order. Raises `InputError` if there are none."""
+    if split not in get_args(Split) or not (paths := sorted(folder.glob(f"{split}-*.parquet"))):
+        raise InputError(f"{folder} holds no {split!r:.20} split of a corpus. `backcheck corpus` writes one.")
+    for path in paths:
+        yield from pq.read_table(path).to_pylist()
 
 
 def _sha256(path: Path) -> str:

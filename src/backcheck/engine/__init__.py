@@ -11,7 +11,7 @@ from backcheck.engine._report import Decision, Fill, Note, Notes, Terms
 from backcheck.engine._request import may_read_adj_close
 from backcheck.engine._scripts import Scripts
 from backcheck.engine._serving import Served
-from backcheck.engine._shared import engine_of_this_process
+from backcheck.engine._shared import engine_of_this_process, scripts_of_this_process
 from backcheck.engine._trace import Trace, trace, tune_this_process
 from backcheck.engine._weights import Weights
 from backcheck.engine._whole_script import WholeScript
@@ -41,6 +41,7 @@ __all__ = [
     "account_values",
     "engine_of_this_process",
     "may_read_adj_close",
+    "scripts_of_this_process",
     "trace",
     "tune_this_process",
 ]

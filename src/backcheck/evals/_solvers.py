@@ -1,6 +1,6 @@
 """A model as a family's solver: alone, or in a workspace under Inspect's `react`."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import anyio
@@ -11,16 +11,8 @@ from inspect_ai.tool import Tool, ToolDef
 from backcheck.engine import Scripts
 from backcheck.evals._caller import Caller
 from backcheck.evals._exchange import is_cut_off
-from backcheck.families import Message, Prompt, Reply, Step, Work
-from backcheck.replies import extract_code
+from backcheck.families import CODE_ARGUMENT, TOOLS, Message, Prompt, Reply, Tools, Work
 from backcheck.runs import as_text
-
-MAX_ROUNDS = 12
-_CALLS_IN_A_ROUND = 8
-_OUTPUT_SHOWN = 8000
-_INSTALLED = "backtrader, pandas, numpy, scipy and scikit-learn"
-_PYTHON = "Run a Python program and get what it prints. Files that it writes are kept, and variables are not."
-_PRACTICE = "Try a draft answer on the practice data, and get feedback."
 
 
 def as_chat(messages: Sequence[Message]) -> list[ChatMessage]:
@@ -70,25 +62,12 @@ class ModelSolver:
 
 class _ToolUse:
     def __init__(self, solver: ModelSolver, scripts: Scripts, prompt: Prompt, work: Work) -> None:
-        self._solver, self._scripts, self._prompt, self._work = solver, scripts, prompt, work
-        self._files: Mapping[str, str] = {}
-        self._written: dict[str, str] = {}
-        self._rounds_left, self._calls_left = MAX_ROUNDS + 1, 0
+        self._solver, self._prompt, self._work = solver, prompt, work
+        self._tools = Tools(prompt.workspace, scripts, steps=work.steps)
 
     async def run(self, state: AgentState) -> None:
-        workspace = self._prompt.workspace
-        self._files = await anyio.to_thread.run_sync(workspace.files)
-        held = ", ".join(self._files) or "no files"
-        note = (
-            f"You can run Python with the tool `python`. Its folder holds {held}; "
-            f"{_INSTALLED} are installed, and there is no network."
-        )
-        tools = [self._tool("python", _PYTHON, self._python)]
-        if workspace.practice:
-            note += " The tool `practice` gives feedback on a draft. Your last reply is the one graded."
-            tools.append(self._tool("practice", _PRACTICE, workspace.practice))
         first = next(each for each in state.messages if each.role == "user")
-        first.content = f"{note}\n\n{first.text}"
+        first.content = f"{await anyio.to_thread.run_sync(self._tools.note)}\n\n{first.text}"
 
         @agent
         def model() -> Agent:
@@ -99,57 +78,26 @@ class _ToolUse:
                     state: The conversation.
                     tools: Those on offer.
                 """
-                self._rounds_left -= 1
-                self._calls_left = _CALLS_IN_A_ROUND if self._rounds_left else 0
-                await self._solver.step(
-                    state, self._prompt, self._work, tools, may_call=self._rounds_left > 0
-                )
+                may_call = self._tools.start_round()
+                await self._solver.step(state, self._prompt, self._work, tools, may_call=may_call)
                 return state
 
             return generate
 
+        tools = list(map(self._tool, self._tools.names))
         await react(prompt=None, tools=tools, model=model(), submit=False, on_continue=self._go_on)(state)
 
-    def _tool(self, name: str, description: str, work: Callable[[str], str]) -> ToolDef:
+    def _tool(self, name: str) -> ToolDef:
         async def execute(code: str) -> str:
-            return await self._call(work, code)
+            return await anyio.to_thread.run_sync(self._tools.call, name, code, abandon_on_cancel=True)
 
         return ToolDef(
-            execute,
-            name=name,
-            description=description,
-            parameters={"code": "The whole program."},
-            parallel=False,
+            execute, name=name, description=TOOLS[name], parameters={"code": CODE_ARGUMENT}, parallel=False
         )
 
-    async def _call(self, work: Callable[[str], str], code: str) -> str:
-        if self._calls_left <= 0:
-            return "Too many calls; this one was not run."
-        self._calls_left -= 1
-        output = (await anyio.to_thread.run_sync(work, code, abandon_on_cancel=True)).strip()
-        self._work.steps.append(Step(code=code, output=output or "(nothing was printed)"))
-        return self._work.steps[-1].output
-
-    def _python(self, code: str) -> str:
-        ran = self._scripts.run(code, self._files, written=self._written)
-        if ran.report.written is not None:
-            self._written = ran.report.written
-        output = ran.output if len(ran.output) <= _OUTPUT_SHOWN else f"[...]\n{ran.output[-_OUTPUT_SHOWN:]}"
-        return f"{output}\n{ran.error}" if ran.error and ran.error not in output else output
-
     async def _go_on(self, state: AgentState) -> bool | str:
-        text, said = state.output.completion, []
-        if not self._rounds_left:
-            return False
-        if not state.output.message.tool_calls:
-            # A model that cannot call tools writes its program in a fenced block.
-            if (
-                "```" not in text
-                or self._prompt.workspace.is_answer(text)
-                or not (code := extract_code(text))
-            ):
-                return False
-            said.append(f"The program printed:\n{await self._call(self._python, code)}")
-        if self._rounds_left == 1:
-            said.append("No more programs can be run. Give your answer now.")
-        return "\n\n".join(said) or True
+        has_calls = bool(state.output.message.tool_calls)
+        said = await anyio.to_thread.run_sync(
+            self._tools.follow_up, state.output.completion, has_calls, abandon_on_cancel=True
+        )
+        return said or said is not None

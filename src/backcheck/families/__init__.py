@@ -26,18 +26,24 @@ from backcheck.families._registry import (
     register,
 )
 from backcheck.families._results import Mode, Result, Step
+from backcheck.families._scoring import family_of_source, grading_here, is_our_source, scored, scripts_here
 from backcheck.families._section import Section, Table
 from backcheck.families._statistics import Rate, mean_interval, rate
 from backcheck.families._task_family import REFERENCE, TaskFamily
 from backcheck.families._task_figures import TEMPLATES, TaskStanding
 from backcheck.families._task_results import TaskResult, Turn
 from backcheck.families._tasks import Response, Task, TaskId, tasks_hash
-from backcheck.families._training import CorpusSettings, Row, Trainable
+from backcheck.families._tools import CODE_ARGUMENT, INSTALLED, MAX_ROUNDS, TOOLS, Tools, ToolState
+from backcheck.families._training import CorpusSettings, Row, Score, Trainable, checked_weights
 from backcheck.families._verdict import Verdict
 
 __all__ = [
+    "CODE_ARGUMENT",
+    "INSTALLED",
+    "MAX_ROUNDS",
     "REFERENCE",
     "TEMPLATES",
+    "TOOLS",
     "Ask",
     "Attempt",
     "Comparison",
@@ -56,6 +62,7 @@ __all__ = [
     "Response",
     "Result",
     "Row",
+    "Score",
     "Section",
     "Standing",
     "Step",
@@ -66,12 +73,15 @@ __all__ = [
     "TaskId",
     "TaskResult",
     "TaskStanding",
+    "ToolState",
+    "Tools",
     "Trainable",
     "Turn",
     "Verdict",
     "Work",
     "Workspace",
     "built_tasks",
+    "checked_weights",
     "compared",
     "default_families",
     "entrants",
@@ -79,13 +89,18 @@ __all__ = [
     "family_named",
     "family_names",
     "family_of",
+    "family_of_source",
+    "grading_here",
     "grouped",
+    "is_our_source",
     "load_tasks",
     "mean_interval",
     "percent",
     "ranking",
     "rate",
     "register",
+    "scored",
+    "scripts_here",
     "seed_for",
     "tasks_hash",
 ]

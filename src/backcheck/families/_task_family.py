@@ -2,20 +2,20 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, Generic, TypeVar
 
 from pydantic import JsonValue, ValidationError
 
 from backcheck.errors import InputError, SandboxError
-from backcheck.families._attempts import Message
+from backcheck.families._attempts import Message, Workspace
 from backcheck.families._entrants import Entrant
 from backcheck.families._family import Context, Family, Grading, Suite
 from backcheck.families._section import Section
 from backcheck.families._task_figures import task_section
 from backcheck.families._task_results import TaskResult
 from backcheck.families._tasks import Task
-from backcheck.families._training import CorpusSettings, Row, Trainable
+from backcheck.families._training import CorpusSettings, Row, Score, Trainable
 from backcheck.families._verdict import Verdict
 from backcheck.options import EvalOptions
 from backcheck.rules import Split
@@ -59,6 +59,10 @@ class TaskFamily(Family[TaskResult], Trainable, Generic[_Task]):
     @abstractmethod
     def reference(self, task: _Task) -> str | None:
         """A reply that earns the most, where one is known."""
+
+    def completion(self, task: _Task) -> str:
+        """The reference in the form that the prompt asks for, for a model to learn from."""
+        return self.reference(task) or ""
 
     def prompt(self, task: _Task, grading: Grading) -> str:
         return task.description
@@ -135,7 +139,7 @@ class TaskFamily(Family[TaskResult], Trainable, Generic[_Task]):
 
     def rows(self, settings: CorpusSettings, seed: int, split: Split, unit: int) -> Iterator[Row]:
         for index in range(self.rows_in_a_unit * unit, self.rows_in_a_unit * (unit + 1)):
-            yield self.row(self.built(seed, index, settings.level, split))
+            yield self.row(self.built(seed, index, settings.level_of(index), split))
 
     def row(self, task: _Task) -> Row:
         ground_truth = task.model_dump_json()
@@ -143,20 +147,29 @@ class TaskFamily(Family[TaskResult], Trainable, Generic[_Task]):
             id=digest(task.model_dump(mode="json", exclude={"id"})),
             prompt=list(self.messages(task.description)),
             ground_truth=ground_truth,
-            reference=self.reference(task) or "",
+            reference=self.completion(task),
+            level=task.level,
             difficulty=task.difficulty or f"level {task.level}",
         )
 
     def task_in(self, ground_truth: str) -> _Task:
         return self.task.model_validate_json(ground_truth)
 
-    def reward(self, ground_truth: str, completion: str, grading: Callable[[], Grading]) -> float:
+    def workspace(self, task: _Task, grading: Grading) -> Workspace:
+        return Workspace(
+            partial(self.files, task, grading), lambda reply: self.practice(task, reply, grading)
+        )
+
+    def workspace_in(self, ground_truth: str, prompt: str, grading: Callable[[], Grading]) -> Workspace:
+        return self.workspace(_task_in(self, ground_truth), grading())
+
+    def score(self, ground_truth: str, completion: str, grading: Callable[[], Grading]) -> Score:
         task = _task_in(self, ground_truth)
         try:
             verdict = self.grade(task, completion, grading())
         except SandboxError:  # A worker was lost, and the next run starts another.
             verdict = self.grade(task, completion, grading())
-        return verdict.reward or 0.0
+        return Score.of(verdict)
 
 
 @lru_cache(maxsize=256)

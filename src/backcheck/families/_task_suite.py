@@ -2,14 +2,13 @@
 
 import logging
 import time
-from functools import partial
 from typing import Any, TypeVar
 
 import anyio
 from pydantic import JsonValue
 
 from backcheck.errors import InputError
-from backcheck.families._attempts import Attempt, Item, Message, Reply, Workspace, seed_for
+from backcheck.families._attempts import Attempt, Item, Message, Reply, seed_for
 from backcheck.families._building import built_tasks
 from backcheck.families._family import Context, Grading, Suite
 from backcheck.families._registry import load_tasks
@@ -98,11 +97,7 @@ class TaskSuite(Suite[TaskResult]):
         family, grading = self._family, self._grading
         return Item(
             family.messages(self._prompts[str(task.id)]),
-            Workspace(
-                partial(family.files, task, grading),
-                lambda reply: family.practice(task, reply, grading),
-                family.is_answer,
-            ),
+            family.workspace(task, grading),
             task.model_dump(include={"symbol", "timeframe", "level", "difficulty", "source"}),
         )
 

@@ -3,6 +3,7 @@
 from backcheck.options._audit import AuditOptions, ServerOptions
 from backcheck.options._building import (
     CorpusOptions,
+    ExportOptions,
     MiningOptions,
     QuestionOptions,
     TaskOptions,
@@ -18,6 +19,7 @@ __all__ = [
     "CallOptions",
     "CorpusOptions",
     "EvalOptions",
+    "ExportOptions",
     "FileOptions",
     "Flag",
     "GradeOptions",

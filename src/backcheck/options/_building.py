@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
+from numbers import Integral
 from typing import Any
 
 from backcheck.errors import InputError
 from backcheck.options._evaluating import Records
-from backcheck.options._option import REQUIRED, Names, PathLike, option
+from backcheck.options._option import REQUIRED, Names, Options, PathLike, option
 from backcheck.options._shared import (
     MAX_JOBS,
     TIMEFRAME,
@@ -40,6 +41,13 @@ def _parameters(texts: list[str]) -> dict[str, float]:
     return parameters
 
 
+def _levels(texts: list[str]) -> list[int]:
+    try:
+        return [int(text) for text in ",".join(texts).split(",")]
+    except ValueError:
+        raise InputError(f"--level takes numbers, such as 1 or 1,1,2, not {','.join(texts)!r:.60}.") from None
+
+
 @dataclass(frozen=True, kw_only=True)
 class TaskOptions(JobOptions, SeedOptions):
     count: int = option(REQUIRED, "N", "How many tasks.", within=(1, 100_000))
@@ -52,15 +60,38 @@ class TaskOptions(JobOptions, SeedOptions):
 
 
 @dataclass(frozen=True)
+class ExportOptions(Options):
+    tasks: Records = option(REQUIRED, "F", "Tasks that `tasks build` wrote.", spelled="tasks")
+    _: KW_ONLY
+    format: str = option("harbor", "NAME", "The harness that will run them.")
+    output: PathLike = output_option(REQUIRED, "DIR", "A new folder, which gets one for each task.")
+
+
+@dataclass(frozen=True)
 class CorpusOptions(JobOptions, RayOptions, SeedOptions):
     kind: str = option(REQUIRED, "FAMILY", "The rows' family: quiz, codegen, portfolio or research.")
     _: KW_ONLY
     count: int = option(REQUIRED, "N", "Rows in both splits together.", within=(1, 10**7))
     output: PathLike = output_option(REQUIRED, "DIR", "The corpus's folder.")
-    level: int | None = _level()
+    level: int | Sequence[int] | None = option(
+        None,
+        "L",
+        "From 1 to 5, or a mix that takes turns, such as 1,1,2. The quiz's tiers are 1 to 3.",
+        parse=_levels,
+    )
     test_share: float = option(0.05, "X", "The fraction of rows in the test split.", within=(0, 1))
     multiple_choice: bool = option(False, None, "Give questions four options, so that a guess earns 0.25.")
     bars: int | None = option(None, "N", "Bars in a question's table.  [default: 40]", within=(20, 1000))
+
+    @property
+    def levels(self) -> tuple[int, ...] | None:
+        """Raises `InputError` for one that is no level."""
+        if self.level is None:
+            return None
+        levels = tuple(self.level) if isinstance(self.level, list | tuple | range) else (self.level,)
+        if not levels or not all(isinstance(each, Integral) and 1 <= int(each) <= 5 for each in levels):
+            raise InputError(f"level must be from 1 to 5, or a list of those, not {self.level!r:.60}.")
+        return tuple(int(each) for each in levels)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -53,6 +53,11 @@ def extract_code(reply: str, *, defines: Sequence[str] = ()) -> str | None:
     return "".join(_FUTURE.findall(code)) + _FUTURE.sub("", code)  # Python takes these only at the top.
 
 
+def fenced(code: str) -> str:
+    """As a reply that holds only this program."""
+    return f"```python\n{code.rstrip()}\n```"
+
+
 def code_blocks(reply: str) -> list[str]:
     """The reply's fenced blocks of Python, in order."""
     return [each.text for each in _pieces(_answer(reply)) if each.kind == "fenced"][-_MAX_BLOCKS:]

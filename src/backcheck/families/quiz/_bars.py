@@ -103,11 +103,14 @@ def table(bars: Bars, *, dated: bool) -> str:
     return "\n".join([",".join(["date" if dated else "bar", *COLUMNS]), *rows]) + "\n"
 
 
+def table_in(prompt: str) -> str:
+    return prompt.partition("```csv\n")[2].partition("```")[0]
+
+
 def _read_table(prompt: str, timeframe: Timeframe, dated: bool) -> Bars:
-    text = prompt.partition("```csv\n")[2].partition("```")[0]
     try:
         frame = pd.read_csv(
-            io.StringIO(text), index_col=0, dtype=object
+            io.StringIO(table_in(prompt)), index_col=0, dtype=object
         )  # Python then reads each to the last bit.
         times = pd.DatetimeIndex(frame.index) if dated else pd.date_range(FIRST_DAY, periods=len(frame))
         return Bars("", timeframe, frame[list(COLUMNS)].astype(float).set_axis(times))

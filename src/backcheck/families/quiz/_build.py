@@ -72,13 +72,16 @@ class Recipe:
 
 
 def build_block(
-    recipe: Recipe, block: int, allows: Callable[[RuleSet], bool] = lambda _: True
+    recipe: Recipe,
+    block: int,
+    allows: Callable[[RuleSet], bool] = lambda _: True,
+    places: Sequence[int] | None = None,
 ) -> list[Question]:
     """A template for which no group can be found gives way to another. Raises `InputError` if all do.
 
-    Only rules that `allows` takes are asked about.
+    Only rules that `allows` takes are asked about. With `places`, only those of the block are filled.
     """
-    indices = range(block * recipe.block_size, (block + 1) * recipe.block_size)
+    indices = [block * recipe.block_size + place for place in places or range(recipe.block_size)]
     built: dict[int, Question] = {}
     disagreements = 0
     for attempt in count():

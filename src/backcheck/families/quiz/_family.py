@@ -18,17 +18,19 @@ from backcheck.families import (
     Item,
     Message,
     Row,
+    Score,
     Section,
     Suite,
     Trainable,
     Workspace,
     seed_for,
 )
+from backcheck.families.quiz._bars import FILE_NAME, table_in
 from backcheck.families.quiz._baselines import BASELINES, baseline_results
 from backcheck.families.quiz._build import Recipe, build_block
 from backcheck.families.quiz._figures import quiz_section
 from backcheck.families.quiz._generation import DEFAULT_COUNT, generated_questions
-from backcheck.families.quiz._marking import is_right, mark
+from backcheck.families.quiz._marking import Mark, mark, mark_by_key
 from backcheck.families.quiz._question import VERSION, Question, by_item, read_questions
 from backcheck.families.quiz._recipe import make_recipe
 from backcheck.families.quiz._results import QuizResult
@@ -37,7 +39,7 @@ from backcheck.families.quiz._templates import TEMPLATES
 from backcheck.families.quiz._verify import check, files_for
 from backcheck.market import Market
 from backcheck.options import QuestionOptions
-from backcheck.rules import SPLITS_NOTE, Split, about, split_of
+from backcheck.rules import DIFFICULTIES, SPLITS_NOTE, Split, about, split_of
 from backcheck.runs import digest, source_name
 
 _CASH = (10_000, 25_000, 50_000, 100_000)
@@ -45,10 +47,13 @@ _COMMISSIONS = (0, 0.0005, 0.001, 0.002)
 
 
 def workspace_of(question: Question, market: Market) -> Workspace:
-    def is_answer(reply: str) -> bool:
-        return mark(question, "".join(reply.split("```")[::2])).given is not None
+    return _workspace(partial(files_for, question, market), partial(mark, question))
 
-    return Workspace(partial(files_for, question, market), is_answer=is_answer)
+
+def _workspace(files: Callable[[], dict[str, str]], marked: Callable[[str], Mark]) -> Workspace:
+    return Workspace(
+        files, is_answer=lambda reply: marked("".join(reply.split("```")[::2])).given is not None
+    )
 
 
 class _Suite(Suite[QuizResult]):
@@ -128,8 +133,8 @@ class Quiz(Family[QuizResult], Trainable):
         return quiz_section(entrants)
 
     def card(self, settings: CorpusSettings) -> str:
-        if settings.level:
-            raise InputError("Only tasks have levels, and questions have none.")
+        if (highest := max(settings.level or [1])) > len(DIFFICULTIES):
+            raise InputError(f"The quiz's levels are 1 to 3, for easy, medium and hard, and not {highest}.")
         guess = " With four options, a guess earns 0.25." if settings.multiple_choice else ""
         return (
             "Questions about backtests, each with its bars in the prompt. Backtrader gave each answer, and "
@@ -141,21 +146,34 @@ class Quiz(Family[QuizResult], Trainable):
         recipe = replace(
             _corpus_recipe(seed, settings), cash=draw.choice(_CASH), commission=draw.choice(_COMMISSIONS)
         )
-        for question in build_block(recipe, unit, allows=lambda rules: split_of(rules) == split):
+        places = _places(recipe.templates, settings, unit, draw) if settings.level else None
+        for question in build_block(recipe, unit, lambda rules: split_of(rules) == split, places):
             assert question.setup
             yield Row(
                 id=digest(question.stem),
                 prompt=[("user", question.question)],
                 ground_truth=question.answer,
                 reference=f"<<< {question.answer} >>>",
+                level=DIFFICULTIES.index(TEMPLATES[question.type].tier) + 1,
                 difficulty=question.difficulty or "",
                 template=question.type,
                 markets=[question.setup.bars.fingerprint],
                 **about(question.setup.scenario.rules),
             )
 
-    def reward(self, ground_truth: str, completion: str, grading: Callable[[], Grading]) -> float:
-        return float(is_right(completion, ground_truth))
+    def score(self, ground_truth: str, completion: str, grading: Callable[[], Grading]) -> Score:
+        given, is_right = mark_by_key(completion, ground_truth)
+        return Score(reward=float(is_right), passed=is_right, parsed=given is not None)
+
+    def workspace_in(self, ground_truth: str, prompt: str, grading: Callable[[], Grading]) -> Workspace:
+        return _workspace(lambda: {FILE_NAME: table_in(prompt)}, partial(mark_by_key, key=ground_truth))
+
+
+def _places(templates: Sequence[str], settings: CorpusSettings, unit: int, draw: Random) -> list[int]:
+    """Templates for the levels in turn, and so few that none is asked twice of the block's one strategy."""
+    tiers = [[n for n, name in enumerate(templates) if TEMPLATES[name].tier == each] for each in DIFFICULTIES]
+    count, decks = min(map(len, tiers)), [draw.sample(places, len(places)) for places in tiers]
+    return [decks[(settings.level_of(unit * count + turn) or 1) - 1].pop() for turn in range(count)]
 
 
 @cache

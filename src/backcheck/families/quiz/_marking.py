@@ -47,8 +47,9 @@ def mark(question: Question, reply: str) -> Mark:
     return Mark(letter, letter == question.letter)
 
 
-def is_right(reply: str, key: str) -> bool:
+def mark_by_key(reply: str, key: str) -> Mark:
     """Against a key alone: a letter, or a value."""
     if key in list(LETTERS):
-        return final_choice(reply, LETTERS) == key
-    return (value := final_value(_LISTED_FORMS.sub("", reply))) is not None and is_same_value(value, key)
+        return Mark(letter := final_choice(reply, LETTERS), letter == key)
+    value = final_value(_LISTED_FORMS.sub("", reply))
+    return Mark(value, value is not None and is_same_value(value, key))

@@ -1,0 +1,53 @@
+"""Scoring a corpus's rows inside a trainer's process, which has no place to keep workers or settings."""
+
+import os
+
+from backcheck.engine import Scripts, engine_of_this_process, scripts_of_this_process
+from backcheck.errors import InputError
+from backcheck.families._family import Grading
+from backcheck.families._registry import family_as, family_names
+from backcheck.families._training import Score, Trainable
+from backcheck.market import Market
+from backcheck.options import SandboxOptions
+from backcheck.runs import as_text, available_cores
+
+_PREFIX = "backcheck/"
+
+
+def is_our_source(data_source: object) -> bool:
+    return isinstance(data_source, str) and data_source in _sources()
+
+
+def family_of_source(data_source: object) -> Trainable:
+    if not is_our_source(data_source):
+        raise InputError(f"The data_source must be {' or '.join(_sources())}, not {data_source!r:.60}.")
+    return family_as(Trainable, str(data_source).removeprefix(_PREFIX))  # type: ignore[type-abstract]
+
+
+def scored(data_source: object, ground_truth: object, completion: object) -> Score:
+    """Raises `BackcheckError` for a fault that is not the completion's."""
+    text = as_text(completion) if isinstance(completion, str) else ""
+    return family_of_source(data_source).score(str(ground_truth), text, lambda: grading_here(explains=False))
+
+
+def grading_here(*, explains: bool) -> Grading:
+    jobs, timeout = _settings()
+    return Grading(engine_of_this_process(jobs, timeout, allow_unconfined=False), Market(), explains=explains)
+
+
+def scripts_here() -> Scripts:
+    return scripts_of_this_process(_settings()[0], SandboxOptions.timeout)
+
+
+def _sources() -> list[str]:
+    return [_PREFIX + name for name in family_names(Trainable)]
+
+
+def _settings() -> tuple[int, float]:
+    try:
+        jobs = int(os.environ.get("BACKCHECK_REWARD_JOBS") or available_cores())
+        return max(jobs, 1), float(os.environ.get("BACKCHECK_REWARD_TIMEOUT") or 10)
+    except ValueError as error:
+        raise InputError(
+            f"BACKCHECK_REWARD_JOBS and BACKCHECK_REWARD_TIMEOUT must be numbers: {error}."
+        ) from None
