@@ -76,11 +76,18 @@ class _Handler(BaseHTTPRequestHandler):
             content = [{"type": "output_text", "text": text, "annotations": []}]
             output = [{"type": "message", "id": "message", "role": "assistant", "content": content}]
             completion = {"id": "reply", "model": request["model"], "status": "completed", "output": output}
+        elif request.get("stream"):
+            for index, call in enumerate(message.get("tool_calls", [])):
+                call["index"] = index
+            choices = [{"index": 0, "finish_reason": reason, "delta": message}]
+            chunk = json.dumps(completion | {"object": "chat.completion.chunk", "choices": choices})
+            self._send(200, f"data: {chunk}\n\ndata: [DONE]\n\n".encode(), "text/event-stream")
+            return
         self._send(200, json.dumps(completion).encode())
 
-    def _send(self, status, body):
+    def _send(self, status, body, kind="application/json"):
         self.send_response(status)
-        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Type", kind)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body)
