@@ -1,7 +1,7 @@
 """Tells, with evidence, whether a language model or a trading strategy it wrote can be trusted.
 
-The names in `__all__` are public, and so are `backcheck.rewards` and `backcheck.extending`.
-Every other submodule is internal.
+The names in `__all__` are public, and so are `backcheck.rewards`, `backcheck.episodes` and
+`backcheck.extending`. Every other submodule is internal.
 """
 
 from importlib import import_module
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
         check_data,
         compare,
         evaluate,
+        export_tasks,
         fetch_data,
         grade,
         mine_questions,
@@ -42,6 +43,7 @@ __all__ = [
     "check_data",
     "compare",
     "evaluate",
+    "export_tasks",
     "fetch_data",
     "grade",
     "mine_questions",

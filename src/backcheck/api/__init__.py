@@ -6,6 +6,7 @@ from backcheck.api._compare import compare, compared
 from backcheck.api._corpus import build_corpus
 from backcheck.api._data import check_data, fetch_data
 from backcheck.api._evaluate import evaluate, evaluated
+from backcheck.api._export import export_tasks
 from backcheck.api._grade import grade
 from backcheck.api._mcp import serve_mcp
 from backcheck.api._mining import mine_questions, review_questions
@@ -25,6 +26,7 @@ __all__ = [
     "compared",
     "evaluate",
     "evaluated",
+    "export_tasks",
     "fetch_data",
     "grade",
     "mine_questions",

@@ -1,11 +1,11 @@
-"""`backcheck tasks build` and `backcheck corpus`."""
+"""`backcheck tasks build`, `backcheck tasks export` and `backcheck corpus`."""
 
 import json
 from typing import Any
 
 from backcheck.cli._console import print_built, progress_shown, say
 from backcheck.cli._flags import Json, with_flags
-from backcheck.options import CorpusOptions, TaskOptions
+from backcheck.options import CorpusOptions, ExportOptions, TaskOptions
 
 
 @with_flags(TaskOptions)
@@ -27,6 +27,18 @@ def tasks(as_json: Json = False, **given: Any) -> None:
     }
     print_built("tasks", [] if "output" in given else records, facts if as_json else None)
     say("Built {count} tasks of {suite} version {version}, with the hash {hash}.".format(**facts))
+
+
+@with_flags(ExportOptions)
+def export(as_json: Json = False, **given: Any) -> None:
+    """Write generated tasks as Harbor's folders, with no answer key among the solver's files."""
+    from backcheck import api
+
+    with progress_shown() as progress:
+        names = api.export_tasks(**given, progress=progress)
+    if as_json:
+        print(json.dumps({"tasks": names}))
+    say(f"{given['output']} holds a folder for each task, {len(names):,} in all.")
 
 
 @with_flags(CorpusOptions)

@@ -26,7 +26,7 @@ app = typer.Typer(
 )
 _GROUPS = {
     "quiz": "Build, verify and mine questions about backtests.",
-    "tasks": "Generate tasks.",
+    "tasks": "Generate tasks, and export them.",
     "data": "Check price files, and fetch them.",
 }
 # Each command under its example, which also gives its name.
@@ -43,6 +43,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "quiz mine --generator openai/gpt-5 --solver openai/gpt-4o --attempts 20 -o mined": _mining_commands.mine,
     "quiz review mined": _mining_commands.review,
     "tasks build --count 30 --seed 7 -o tasks.jsonl --solutions replies.jsonl": _building_commands.tasks,
+    "tasks export tasks.jsonl --format harbor -o harbor": _building_commands.export,
     "data check SPY.csv": _data_commands.check,
     "data fetch SPY AAPL --timeframe 1h": _data_commands.fetch,
 }

@@ -1,0 +1,142 @@
+"""A task as a folder of Harbor's.
+
+The solver is root in its container, so the answer is graded in a second one. Only that one holds the answer
+key and Backcheck, with which a solver could generate the task again.
+"""
+
+import io
+import json
+import re
+import sys
+import zipfile
+from collections.abc import Mapping
+from functools import cache
+from importlib.metadata import requires
+from pathlib import Path
+
+from backcheck._version import __version__
+from backcheck.errors import InputError
+from backcheck.families import INSTALLED, Grading, Task, family_of
+from backcheck.runs import digest
+
+_ANSWER = "/app/answer.md"
+_IMAGE = f"python:{sys.version_info.major}.{sys.version_info.minor}-slim"
+_NOTE = (
+    "Your working folder, /app, holds {held}. You may write and run code there. Write your reply to the task "
+    f"below into {_ANSWER}. Only that file is graded."
+)
+_CONFIG = """\
+schema_version = "1.4"
+artifacts = ["{answer}"]
+
+[task]
+name = "backcheck/{name}"
+
+[metadata]
+{metadata}
+
+[agent]
+timeout_sec = 1800.0
+
+[verifier]
+timeout_sec = 1800.0
+environment_mode = "separate"
+
+[verifier.environment]
+network_mode = "no-network"
+"""
+_SOLVER_IMAGE = f"""\
+FROM {_IMAGE}
+COPY requirements.txt /tmp/
+RUN pip install --no-cache-dir -r /tmp/requirements.txt
+WORKDIR /app
+COPY app/ /app/
+"""
+# The sandbox may read the folders that Python imports from, so the answer key is in none of them.
+_VERIFIER_IMAGE = f"""\
+FROM {_IMAGE}
+COPY requirements.txt backcheck.zip /tmp/
+RUN pip install --no-cache-dir -r /tmp/requirements.txt
+RUN python -m zipfile -e /tmp/backcheck.zip /opt/backcheck
+ENV PYTHONPATH=/opt/backcheck
+COPY test.sh task.jsonl /tests/
+"""
+_TEST = f"""\
+#!/bin/sh
+# Outside a container: test.sh ANSWER REWARD_FILE
+export BACKCHECK_REWARD_JOBS=1 BACKCHECK_REWARD_TIMEOUT="${{BACKCHECK_REWARD_TIMEOUT:-120}}"
+exec python -P -m backcheck.export._verifier "$(dirname "$0")/task.jsonl" \\
+    "${{1:-{_ANSWER}}}" "${{2:-/logs/verifier/reward.json}}"
+"""
+_SOLVE = f"""\
+#!/bin/sh
+cp "$(dirname "$0")/answer.md" "${{1:-{_ANSWER}}}"
+"""
+
+
+def write_harbor(task: Task, grading: Grading, within: Path) -> str:
+    """Gives the name of its folder."""
+    name = _name(task)
+    (within / name / "environment/app").mkdir(parents=True)
+    for file, content in _files(task, name, grading).items():
+        path = within / name / file
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        if file in ("tests/test.sh", "solution/solve.sh"):
+            path.chmod(0o755)
+    return name
+
+
+def _files(task: Task, name: str, grading: Grading) -> Mapping[str, str | bytes]:
+    family = family_of(task)
+    public = family.files(task, grading)
+    if strays := [file for file in public if Path(file).name != file or file in ("", "..")]:
+        raise InputError(f"Task {task.id!r:.40} has a file named {strays[0]!r:.60}, which is no plain name.")
+    said = [text for _, text in family.messages(family.prompt(task, grading))]
+    facts = {"id": str(task.id), "family": family.name, "level": task.level, "backcheck": __version__}
+    metadata = "\n".join(f"{key} = {_toml(value)}" for key, value in facts.items() if value)
+    solution = {"solution/answer.md": (answer := family.completion(task)), "solution/solve.sh": _SOLVE}
+    return {
+        "instruction.md": "\n\n".join([_NOTE.format(held=", ".join(public) or "no files"), *said]) + "\n",
+        "task.toml": _CONFIG.format(answer=_ANSWER, name=name, metadata=metadata),
+        "environment/Dockerfile": _SOLVER_IMAGE,
+        "environment/requirements.txt": "".join(
+            each for each in _requirements() if each.startswith(INSTALLED)
+        ),
+        **{f"environment/app/{file}": text for file, text in public.items()},
+        **(solution if answer else {}),
+        "tests/Dockerfile": _VERIFIER_IMAGE,
+        "tests/requirements.txt": "".join(_requirements()),
+        "tests/backcheck.zip": _package(),
+        "tests/task.jsonl": task.model_dump_json() + "\n",
+        "tests/test.sh": _TEST,
+    }
+
+
+def _name(task: Task) -> str:
+    """Fit for a folder and an image, and different for each id."""
+    given = f"{task.kind}-{task.id}"
+    name = re.sub(r"[^a-z0-9]+", "-", given.lower())[:60].strip("-")
+    return name if name == given else f"{name}-{digest(given)}"
+
+
+def _toml(value: object) -> str:
+    """JSON's escapes are TOML's, but for surrogate pairs and the delete character."""
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+@cache
+def _requirements() -> list[str]:
+    return [f"{each}\n" for each in requires("backcheck") or [] if "extra ==" not in each]
+
+
+@cache
+def _package() -> bytes:
+    """This very Backcheck, so that an export is graded as it would be here. No file has a date."""
+    root, packed = Path(__file__).parents[1], io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for path in sorted(root.rglob("*")):
+            if path.is_file() and "__pycache__" not in path.parts:
+                entry = zipfile.ZipInfo(path.relative_to(root.parent).as_posix())
+                archive.writestr(entry, path.read_bytes(), zipfile.ZIP_DEFLATED)
+    return packed.getvalue()

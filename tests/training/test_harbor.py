@@ -1,0 +1,69 @@
+import json
+import os
+import subprocess
+import sys
+import tomllib
+import zipfile
+from pathlib import Path
+
+import pytest
+
+import backcheck
+from backcheck.export._verifier import main as verify
+
+IDS = ['../"$(x)\n\x7f\U0001f600', "A", "a"]
+
+
+@pytest.fixture(scope="module")
+def task():
+    return backcheck.build_tasks(level=1, count=1, jobs=1)[0]
+
+
+@pytest.fixture(scope="module")
+def exported(task, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("harbor")
+    names = backcheck.export_tasks([task | {"id": each} for each in IDS], output=folder)
+    assert sorted(names) == sorted(each.name for each in folder.iterdir())
+    return [folder / name for name in names]
+
+
+def test_any_id_stays_text(exported):
+    assert [tomllib.loads((each / "task.toml").read_text())["metadata"]["id"] for each in exported] == IDS
+
+
+def test_the_solver_gets_the_bars_and_no_key(task, exported):
+    seen = [exported[0] / "instruction.md", *(exported[0] / "environment").rglob("*.*")]
+    assert {each.name for each in seen} == {"instruction.md", "requirements.txt", "bars.csv"}
+    text = "".join(each.read_text() for each in seen)
+    assert task["description"] in text
+    assert not any(str(market["seed"]) in text for market in task["answer_key"]["hidden"])
+
+
+def test_its_own_scripts_and_package_give_the_reference_1(exported, tmp_path):
+    answer, reward = tmp_path / "answer.md", tmp_path / "logs/reward.json"
+    with zipfile.ZipFile(exported[0] / "tests/backcheck.zip") as package:
+        package.extractall(tmp_path / "package")
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    variables = os.environ | {"PATH": path, "PYTHONPATH": str(tmp_path / "package")}
+    subprocess.run([exported[0] / "solution/solve.sh", answer], check=True)
+    subprocess.run([exported[0] / "tests/test.sh", answer, reward], env=variables, check=True)
+    assert set(json.loads(reward.read_text()).values()) == {1}
+
+
+def test_a_missing_an_empty_and_a_linked_answer_earn_0(exported, tmp_path):
+    (tmp_path / "empty").touch()
+    (tmp_path / "linked").symlink_to(exported[0] / "solution/answer.md")
+    for name in ("missing", "empty", "linked"):
+        verify(exported[0] / "tests/task.jsonl", tmp_path / name, tmp_path / "reward.json")
+        assert json.loads((tmp_path / "reward.json").read_text())["reward"] == 0
+
+
+def test_what_cannot_be_exported_is_refused(task, exported, tmp_path):
+    for tasks, options, said in [
+        ("examples", {"output": tmp_path}, "Only generated"),
+        ([task], {"output": tmp_path, "format": "zip"}, "only format"),
+        ([task], {"output": exported[0]}, "in use"),
+    ]:
+        with pytest.raises(backcheck.InputError, match=said):
+            backcheck.export_tasks(tasks, **options)
+    assert not list(tmp_path.iterdir())
