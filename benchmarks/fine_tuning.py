@@ -17,7 +17,13 @@ from itertools import takewhile
 from pathlib import Path
 
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer, DynamicCache
+from transformers import (
+    AttentionInterface,
+    AttentionMaskInterface,
+    AutoModelForCausalLM,
+    AutoTokenizer,
+    DynamicCache,
+)
 
 from backcheck.corpus import read_split
 from backcheck.families import rate
@@ -89,6 +95,18 @@ def tune(model, rows, options):
         )
 
 
+def grouped_attention(module, query, key, value, attention_mask, scaling, **_):
+    """Heads that share keys are asked together. The usual code copies the whole cache for each."""
+    groups = query.shape[1] // key.shape[1]
+    together, mask = query.reshape(*key.shape[:2], -1, key.shape[3]), attention_mask.repeat(1, 1, groups, 1)
+    found = torch.nn.functional.scaled_dot_product_attention(together, key, value, mask, scale=scaling)
+    return found.reshape(query.shape).transpose(1, 2), None
+
+
+AttentionInterface.register("grouped", grouped_attention)
+AttentionMaskInterface.register("grouped", AttentionMaskInterface()["eager"])
+
+
 @torch.inference_mode()
 def replies(model, tokenizer, rows, most):
     """Greedy. A finished reply leaves the batch."""
@@ -115,7 +133,9 @@ def measure(name, rows, options, kept_in):
     """Each row's reward in parts. The replies are kept, so that the same command goes on where it stopped."""
     if not kept_in.exists():
         tokenizer = AutoTokenizer.from_pretrained(name)
-        model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.bfloat16)
+        model = AutoModelForCausalLM.from_pretrained(
+            name, dtype=torch.bfloat16, attn_implementation="grouped"
+        )
         by_length, texts = sorted(rows, key=lambda row: len(row["asked"])), {}
         for first in range(0, len(rows), 20):
             batch = by_length[first : first + 20]
@@ -155,6 +175,7 @@ def main():
     parser.add_argument("-o", "--output", type=Path, required=True)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--rows", type=int, help="train on the first so many; by default, on all")
+    parser.add_argument("--test-rows", type=int, help="likewise")
     parser.add_argument("--epochs", type=int, default=1)
     parser.add_argument("--batch", type=int, default=3)
     parser.add_argument("--learning-rate", type=float, default=5e-4)
@@ -169,7 +190,7 @@ def main():
         tune(model, read(options.corpus, "train", tokenizer)[: options.rows], options)
         model.save_pretrained(tuned)
         tokenizer.save_pretrained(tuned)
-    rows = read(options.corpus, "test", tokenizer)
+    rows = read(options.corpus, "test", tokenizer)[: options.test_rows]
     print(f"The longest reference has {max(len(row['answer']) for row in rows)} tokens.")
     after = measure(tuned, rows, options, options.output / "after.json")
     before = measure(options.model, rows, options, options.output / "before.json")

@@ -31,7 +31,7 @@ Built by Backcheck {version} from seed {seed}: {counts}{levels}. `manifest.json`
 
 - Every market is simulated and every text is written by a program. It says nothing of real markets.
 - `reward_model` and `extra_info` hold the answer, so show a model only `prompt`. `extra_info.reference` is a
-  completion to learn from, in the form that the prompt asks for.
+  completion that passes, in the form that the prompt asks for.
 - Score completions with `backcheck.rewards`: `reward` for TRL, `compute_score` for verl.
 - `backcheck.episodes` makes a row a conversation with tools. Only there does a model get a task's files.
 """
