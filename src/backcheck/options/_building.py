@@ -88,7 +88,7 @@ class CorpusOptions(JobOptions, RayOptions, SeedOptions):
         """Raises `InputError` for one that is no level."""
         if self.level is None:
             return None
-        levels = tuple(self.level) if isinstance(self.level, list | tuple | range) else (self.level,)
+        levels: Sequence[Any] = self.level if isinstance(self.level, Sequence) else [self.level]
         if not levels or not all(isinstance(each, Integral) and 1 <= int(each) <= 5 for each in levels):
             raise InputError(f"level must be from 1 to 5, or a list of those, not {self.level!r:.60}.")
         return tuple(int(each) for each in levels)
