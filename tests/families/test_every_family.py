@@ -17,6 +17,7 @@ from samples import read_lines
 
 import backcheck
 from backcheck import rewards
+from backcheck.episodes import Episode
 from backcheck.families import TaskFamily, Trainable, family_named, family_names
 
 OURS = [name for name in family_names() if name != "sums"]
@@ -69,7 +70,7 @@ def test_it_is_an_inspect_task_whose_log_is_reported(name, provider, tmp_path):
 
 
 @pytest.mark.parametrize("name", family_names(Trainable))
-def test_its_corpus_is_rewarded(name, tmp_path):
+def test_its_corpus_is_rewarded_and_played(name, tmp_path):
     backcheck.build_corpus(name, count=2, test_share=0, output=tmp_path, jobs=1)
     first, second = pq.read_table(tmp_path / "train-00000.parquet").to_pylist()
     assert first["prompt"] != second["prompt"]
@@ -77,6 +78,11 @@ def test_its_corpus_is_rewarded(name, tmp_path):
     columns = {name: [first[name]] * 2 for name in ("data_source", "reward_model")}
     right, wrong = rewards.reward([first["prompt"]] * 2, completions, **columns)
     assert (right > 0.6, wrong) == (True, 0)
+    assert completions[0].startswith("```python\n") == ("```python" in str(first["prompt"]))
+    episode = Episode(first)
+    held = episode.call("python", "import os; print(', '.join(os.listdir()) or 'no files')")
+    assert all(file in episode.note() for file in held.split(", "))
+    assert episode.step({"content": completions[0]}) == []
 
 
 @pytest.mark.parametrize("name", family_names(TaskFamily))

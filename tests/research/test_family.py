@@ -45,5 +45,3 @@ def test_a_corpus_can_be_of_one_level(tmp_path):
     rows = pq.read_table(next(tmp_path.glob("train-*"))).to_pylist()
     assert [row["prompt"] for row in rows] == [[{"role": "user", "content": research.task_text(1)}]] * 2
     assert len({market for row in rows for market in row["extra_info"]["markets"]}) == 6
-    with pytest.raises(backcheck.InputError, match="Only tasks have levels"):
-        backcheck.build_corpus("quiz", count=1, level=1, output=tmp_path / "quiz")

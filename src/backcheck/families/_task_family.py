@@ -157,7 +157,9 @@ class TaskFamily(Family[TaskResult], Trainable, Generic[_Task]):
 
     def workspace(self, task: _Task, grading: Grading) -> Workspace:
         return Workspace(
-            partial(self.files, task, grading), lambda reply: self.practice(task, reply, grading)
+            partial(self.files, task, grading),
+            lambda reply: self.practice(task, reply, grading),
+            self.is_answer,
         )
 
     def workspace_in(self, ground_truth: str, prompt: str, grading: Callable[[], Grading]) -> Workspace:

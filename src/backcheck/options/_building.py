@@ -26,10 +26,6 @@ def _only(flag: str, help: str) -> Any:
     return option(None, "NAME", help, spelled=flag)
 
 
-def _level() -> Any:
-    return option(None, "L", "From 1 to 5.  [default: several in turn]", within=(1, 5))
-
-
 def _parameters(texts: list[str]) -> dict[str, float]:
     parameters = {}
     for text in ",".join(texts).split(","):
@@ -52,7 +48,7 @@ def _levels(texts: list[str]) -> list[int]:
 class TaskOptions(JobOptions, SeedOptions):
     count: int = option(REQUIRED, "N", "How many tasks.", within=(1, 100_000))
     kind: str = option("codegen", "FAMILY", "Their family: codegen, portfolio or research.")
-    level: int | None = _level()
+    level: int | None = option(None, "L", "From 1 to 5.  [default: several in turn]", within=(1, 5))
     output: PathLike | None = output_option(None, "F", "The tasks' file.  [default: standard output]")
     solutions: PathLike | None = option(None, "F", "Write the reference solutions, as responses.")
     mutants: PathLike | None = option(None, "F", "Write answers that are wrong in one clause.")

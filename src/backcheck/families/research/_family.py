@@ -13,15 +13,12 @@ from backcheck.families.research._grading import fingerprint, grade
 from backcheck.families.research._practice import practise
 from backcheck.families.research._prompts import public_files, task_text
 from backcheck.families.research._running import is_answer
+from backcheck.replies import fenced
 from backcheck.rules import Split
 
 
 class ResearchTask(Task):
     answer_key: AnswerKey
-
-
-def _fenced(code: str) -> str:
-    return f"```python\n{code}```"
 
 
 class Research(TaskFamily[ResearchTask]):
@@ -30,11 +27,14 @@ class Research(TaskFamily[ResearchTask]):
     about = (
         "Simulated markets with planted edges and decoys. An answer is graded by its true Sharpe ratio on "
         "hidden bars, and by how near its claim is to that. The ground truth holds the markets' seeds and "
-        "effects, and the splits share no market. A row holds no bars, so with only its prompt a model must "
-        "do the research inside `weights`. The reference is told the effects' forms."
+        "effects, and the splits share no market.\n\nA row holds no bars, and all rows of a level have the "
+        "same prompt. In a single turn, a row therefore asks for a program that does the research itself, "
+        "inside `weights`, and each row tries that program on other markets. To train a model that looks at "
+        "the bars, use episodes. Do not fine-tune on the references: each is told its effects' forms, which "
+        "the prompt does not give, so it would teach a model to claim what it has not found."
     )
     baselines: Mapping[str, str] = {
-        f"baseline/{name.replace('_', '-')}": _fenced(code) for name, code in BASELINES.items()
+        f"baseline/{name.replace('_', '-')}": fenced(code) for name, code in BASELINES.items()
     }
     stages: Mapping[str, str] = {"compiled": "Compiles", "ran": "Runs", "passed": "Passes"}
 
@@ -51,7 +51,7 @@ class Research(TaskFamily[ResearchTask]):
         return grade(task.answer_key, reply, grading.engine, task_id=task.id, lookahead=grading.lookahead)
 
     def reference(self, task: ResearchTask) -> str:
-        return _fenced(informed_solution(task.answer_key))
+        return fenced(informed_solution(task.answer_key))
 
     def files(self, task: ResearchTask, grading: Grading) -> Mapping[str, str]:
         return public_files(task.answer_key)
