@@ -18,6 +18,7 @@ from backcheck.families._tasks import Task
 from backcheck.families._training import CorpusSettings, Row, Score, Trainable
 from backcheck.families._verdict import Verdict
 from backcheck.options import EvalOptions
+from backcheck.replies import fenced
 from backcheck.rules import Split
 from backcheck.runs import describe_invalid, digest
 
@@ -62,7 +63,9 @@ class TaskFamily(Family[TaskResult], Trainable, Generic[_Task]):
 
     def completion(self, task: _Task) -> str:
         """The reference in the form that the prompt asks for, for a model to learn from."""
-        return self.reference(task) or ""
+        reference = self.reference(task) or ""
+        wants_a_block = "```python" in self.system_prompt + task.description
+        return fenced(reference) if wants_a_block and reference and "```" not in reference else reference
 
     def prompt(self, task: _Task, grading: Grading) -> str:
         return task.description

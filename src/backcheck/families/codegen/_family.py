@@ -18,7 +18,6 @@ from backcheck.families.codegen._prompts import SYSTEM_PROMPT, feedback, task_pr
 from backcheck.families.codegen._published import published_tasks
 from backcheck.families.codegen._solutions import reference_solution, wrong_solutions
 from backcheck.families.codegen._tasks import CodingTask
-from backcheck.replies import fenced
 from backcheck.rules import SPLITS_NOTE, Split, about
 
 _STAGES = {"compiled": "Compiles", "ran": "Runs", "traded": "Trades", "passed": "Faithful"}
@@ -50,9 +49,6 @@ class Codegen(TaskFamily[CodingTask]):
 
     def reference(self, task: CodingTask) -> str | None:
         return reference_solution(task.answer_key, task.level) if task.answer_key else task.reference
-
-    def completion(self, task: CodingTask) -> str:
-        return fenced(self.reference(task) or "")
 
     def prompt(self, task: CodingTask, grading: Grading) -> str:
         return task_prompt(task, _grader(grading).bars(task))
