@@ -15,7 +15,7 @@ from statistics import fmean
 from typing import Any, TypeVar
 
 from backcheck.errors import InputError, SandboxError, UnscoredError
-from backcheck.families import checked_weights, family_of_source, grading_here, is_our_source, scored
+from backcheck.families import as_list, checked_weights, family_of_source, grading_here, is_our_source, scored
 from backcheck.runs import map_in_order, no_progress
 
 __all__ = ["compute_score", "compute_score_parts", "compute_scores", "reward", "shaped_reward"]
@@ -30,14 +30,16 @@ def compute_score(
     solution_str: str,
     ground_truth: str,
     extra_info: Mapping[str, Any] | None = None,
+    *,
+    weights: Mapping[str, float] | None = None,
     **_: Any,
 ) -> float:
-    """verl's reward, from 0 to 1. A bad completion scores low, and never raises.
+    """verl's reward, from 0 to 1 unless `weights` shape it. A bad completion scores low, and never raises.
 
     Raises:
         BackcheckError: for a fault that is not the completion's, since verl has no way to leave a score out.
     """
-    return scored(data_source, ground_truth, solution_str).reward
+    return scored(data_source, ground_truth, solution_str).numbers(weights)["score"]
 
 
 def compute_score_parts(
@@ -69,12 +71,10 @@ def compute_scores(
     **_: Any,
 ) -> list[dict[str, float]]:
     """`compute_score_parts` for a whole batch at once, as verl's batch reward manager calls it."""
-    if not len(data_sources) == len(solution_strs) == len(ground_truths):
+    sources, solutions, truths = map(as_list, (data_sources, solution_strs, ground_truths))
+    if not len(sources) == len(solutions) == len(truths):
         raise InputError("The data_sources, solution_strs and ground_truths must be equally many.")
-    return _for_each(
-        data_sources,
-        lambda n: compute_score_parts(data_sources[n], solution_strs[n], ground_truths[n], weights=weights),
-    )
+    return _for_each(sources, lambda n: scored(sources[n], truths[n], solutions[n]).numbers(weights))
 
 
 def reward(prompts: Sequence[Any], completions: Sequence[Any], **columns: Any) -> list[float | None]:
@@ -106,8 +106,10 @@ def shaped_reward(**weights: float) -> Callable[..., list[float | None]]:
 def _rewards(
     completions: Sequence[Any], columns: Mapping[str, Any], weights: Mapping[str, float] | None
 ) -> list[float | None]:
-    sources, models = columns.get("data_source"), columns.get("reward_model")
-    if sources is None or models is None or not len(sources) == len(models) == len(completions):
+    sources, models, replies = map(
+        as_list, (columns.get("data_source"), columns.get("reward_model"), completions)
+    )
+    if not len(sources) == len(models) == len(replies):
         raise InputError(
             "The reward needs the columns data_source and reward_model, with a value for each completion. "
             "In TRL, leave remove_unused_columns off."
@@ -117,9 +119,8 @@ def _rewards(
         if not is_our_source(sources[index]):
             return None
         try:
-            return scored(sources[index], models[index]["ground_truth"], _text(completions[index])).numbers(
-                weights
-            )
+            truth = models[index].get("ground_truth") if isinstance(models[index], Mapping) else None
+            return scored(sources[index], truth, replies[index]).numbers(weights)
         except (InputError, SandboxError, UnscoredError) as error:
             _log.warning("A completion is unscored: %s", error)
             return None
@@ -137,19 +138,3 @@ def _for_each(sources: Sequence[Any], work: Callable[[int], _Result]) -> list[_R
     # One more thread than workers, so that none of them waits while a result is being checked.
     jobs = grading_here(explains=False).engine.jobs + 1
     return map_in_order(work, range(len(sources)), jobs=jobs, progress=no_progress, label="")
-
-
-def _text(completion: Any) -> str:
-    """Of a conversation, the model's last message."""
-    if isinstance(completion, str):
-        return completion
-    messages = completion if isinstance(completion, Sequence) else [completion]
-    own = [
-        each.get("content")
-        for each in messages
-        if isinstance(each, Mapping) and each.get("role", "assistant") == "assistant"
-    ]
-    content = own[-1] if own else ""
-    if isinstance(content, list):
-        return "".join(str(part.get("text", "")) for part in content if isinstance(part, Mapping))
-    return content if isinstance(content, str) else ""

@@ -53,7 +53,7 @@ def test_bad_calls_are_answered_and_rounds_run_out(quiz_rows):
     assert "no tool named 'practice'" in output(episode, "practice", "1")
     for _ in range(MAX_ROUNDS - 1):
         told = episode.step(calling("python", "{not json"))
-        assert "takes one argument" in told[0]["content"]
+        assert "not valid JSON" in told[0]["content"]
     assert told[-1]["content"].endswith("Give your answer now.")
     assert episode.step(calling("python", {"code": "print(1)"})) == []
 

@@ -1,10 +1,12 @@
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 import pytest
 
 from backcheck import InputError
 from backcheck.families import Score
 from backcheck.families.codegen import BASELINES
-from backcheck.rewards import compute_score, compute_score_parts, compute_scores, shaped_reward
+from backcheck.rewards import compute_score, compute_score_parts, compute_scores, reward, shaped_reward
 
 PARTS = ("parsed", "ran", "traded", "causal", "timing", "passed")
 
@@ -53,3 +55,18 @@ def test_shaping_gives_nothing_to_an_answer_that_peeks():
 def test_bad_weights_are_refused(weights):
     with pytest.raises(InputError, match=r"weight|no part"):
         compute_score_parts("backcheck/quiz", "<<< 1 >>>", "1", weights=weights)
+
+
+def test_columns_count_by_position_whatever_holds_them(quiz_rows):
+    rows = quiz_rows[::-1]
+    replies = [row["extra_info"]["reference"] for row in rows]
+    blocks = [np.array([{"role": "assistant", "content": np.array([{"text": each}])}]) for each in replies]
+    for table in (pd.DataFrame(quiz_rows).iloc[::-1], pa.Table.from_pylist(rows)):
+        columns = {name: table[name] for name in ("data_source", "reward_model")}
+        assert reward([], replies, **columns) == reward([], blocks, **columns) == [1] * len(rows)
+
+
+def test_a_row_with_no_ground_truth_is_never_scored():
+    assert reward([], ["<<< None >>>"], data_source=["backcheck/quiz"], reward_model=[None]) == [None]
+    with pytest.raises(InputError, match="no ground_truth"):
+        compute_score("backcheck/quiz", "<<< None >>>", None)

@@ -11,10 +11,12 @@ from backcheck.families import (
     TOOLS,
     Tools,
     ToolState,
+    as_list,
     family_of_source,
     grading_here,
     scored,
     scripts_here,
+    text_of,
 )
 
 
@@ -68,21 +70,23 @@ class Episode:
 
     def step(self, message: Mapping[str, Any]) -> list[dict[str, str]]:
         """The messages that follow one of the model's. There are none once that is its answer."""
+        if not isinstance(message, Mapping):
+            raise InputError("A step takes the model's message as a dictionary, with content or tool_calls.")
         if not self._tools.start_round():
             return []
-        calls = message.get("tool_calls") or []
+        calls = [each for each in as_list(message.get("tool_calls")) if isinstance(each, Mapping)]
         outputs = [
             {
                 "role": "tool",
                 "tool_call_id": each.get("id", ""),
-                "content": self._output(each.get("function") or {}),
+                "content": self._output(each.get("function") or each),
             }
             for each in calls
         ]
-        said = self._tools.follow_up(str(message.get("content") or ""), bool(calls))
+        said = self._tools.follow_up(text_of(message.get("content")), bool(calls))
         return [*outputs, {"role": "user", "content": said}] if said else outputs
 
-    def score(self, reply: str | None, weights: Mapping[str, float] | None = None) -> dict[str, float]:
+    def score(self, reply: Any, weights: Mapping[str, float] | None = None) -> dict[str, float]:
         """Of the model's last reply, as `backcheck.rewards.compute_score_parts` gives it."""
         return scored(self._source, self._truth, reply).numbers(weights)
 
@@ -91,6 +95,6 @@ class Episode:
         try:
             arguments = json.loads(arguments) if isinstance(arguments, str) else arguments
         except (ValueError, RecursionError):
-            arguments = None
+            return "The call's arguments are not valid JSON, so nothing was run."
         code = arguments.get("code") if isinstance(arguments, Mapping) else None
         return self._tools.call(function.get("name"), code)

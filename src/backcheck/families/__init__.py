@@ -26,7 +26,15 @@ from backcheck.families._registry import (
     register,
 )
 from backcheck.families._results import Mode, Result, Step
-from backcheck.families._scoring import family_of_source, grading_here, is_our_source, scored, scripts_here
+from backcheck.families._scoring import (
+    as_list,
+    family_of_source,
+    grading_here,
+    is_our_source,
+    scored,
+    scripts_here,
+    text_of,
+)
 from backcheck.families._section import Section, Table
 from backcheck.families._statistics import Rate, mean_interval, rate
 from backcheck.families._task_family import REFERENCE, TaskFamily
@@ -80,6 +88,7 @@ __all__ = [
     "Verdict",
     "Work",
     "Workspace",
+    "as_list",
     "built_tasks",
     "checked_weights",
     "compared",
@@ -103,4 +112,5 @@ __all__ = [
     "scripts_here",
     "seed_for",
     "tasks_hash",
+    "text_of",
 ]

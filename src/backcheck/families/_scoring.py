@@ -1,6 +1,8 @@
 """Scoring a corpus's rows inside a trainer's process, which has no place to keep workers or settings."""
 
 import os
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from backcheck.engine import Scripts, engine_of_this_process, scripts_of_this_process
 from backcheck.errors import InputError
@@ -26,8 +28,29 @@ def family_of_source(data_source: object) -> Trainable:
 
 def scored(data_source: object, ground_truth: object, completion: object) -> Score:
     """Raises `BackcheckError` for a fault that is not the completion's."""
-    text = as_text(completion) if isinstance(completion, str) else ""
-    return family_of_source(data_source).score(str(ground_truth), text, lambda: grading_here(explains=False))
+    family = family_of_source(data_source)
+    if ground_truth is None or ground_truth == "":
+        raise InputError("The row has no ground_truth.")
+    return family.score(str(ground_truth), text_of(completion), lambda: grading_here(explains=False))
+
+
+def as_list(values: Any) -> list[Any]:
+    """By position, and as Python's own values, whether it comes from pandas, NumPy or Arrow."""
+    if hasattr(values, "to_pylist"):
+        return list(values.to_pylist())
+    is_many = isinstance(values, Iterable) and not isinstance(values, str | Mapping)
+    return list(values) if is_many else [] if values is None else [values]
+
+
+def text_of(completion: Any) -> str:
+    """Of a message, or its blocks of content; of a conversation, the model's last message."""
+    if isinstance(completion, str):
+        return as_text(completion)
+    parts = [each for each in as_list(completion) if isinstance(each, Mapping)]
+    if not any("role" in each or "content" in each for each in parts):
+        return as_text("".join(str(each.get("text") or "") for each in parts))
+    own = [each.get("content") for each in parts if each.get("role", "assistant") == "assistant"]
+    return text_of(own[-1]) if own else ""
 
 
 def grading_here(*, explains: bool) -> Grading:
