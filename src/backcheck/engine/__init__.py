@@ -7,6 +7,7 @@ from backcheck.engine._failures import Failure, FailureName
 from backcheck.engine._harness import Harness
 from backcheck.engine._harness_report import Candidate, Execution, HarnessReport, Order, Result
 from backcheck.engine._ledger import account_values
+from backcheck.engine._portfolio_trace import trace_portfolio
 from backcheck.engine._report import Decision, Fill, Note, Notes, Terms
 from backcheck.engine._request import may_read_adj_close
 from backcheck.engine._scripts import Scripts
@@ -42,6 +43,7 @@ __all__ = [
     "engine_of_this_process",
     "may_read_adj_close",
     "trace",
+    "trace_portfolio",
     "tune_this_process",
 ]
 

@@ -2,8 +2,9 @@
 
 import base64
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -19,7 +20,8 @@ from backcheck.engine._failures import (
     forged,
     timed_out,
 )
-from backcheck.engine._ledger import ForgeryError, check_orders, replay
+from backcheck.engine._ledger import ForgeryError, Ledger, check_orders, replay
+from backcheck.engine._portfolio_ledger import replay_portfolio
 from backcheck.engine._report import Decision, Fill, Notes, Report
 from backcheck.engine._request import NEEDS_STOCK, Request, may_read_adj_close
 from backcheck.engine._weights import Weights, call_weights
@@ -117,33 +119,67 @@ class Engine(Closable):
         reports, seconds, stock = self._reports(
             code, [bars], [len(bars)], stock=stock, cash=cash, commission=commission, wants=wants
         )
-        run = (
-            Backtest(reports)
-            if isinstance(reports, Failure)
-            else self._checked(reports[0], seconds, code, bars, cash, commission, watch)
-        )
+        replayed = partial(replay, bars=bars, cash=cash, commission=commission)
+        run = self._checked(reports, seconds, code, len(bars), replayed, watch)
         return replace(run, engine="stock" if stock else "fast")
+
+    def run_portfolios(
+        self,
+        code: str,
+        markets: Sequence[Sequence["Bars"]],
+        *,
+        cash: float,
+        commission: float,
+        watch: bool = False,
+        stock: bool = False,
+        last_bar: int | None = None,
+    ) -> list[Backtest]:
+        """As `run`, on each market's feeds, which share an account and are named by the same symbols.
+
+        A market's first feed has a bar whenever any has, and bars are counted on it. Runs end after
+        `last_bar`. They share one process and one time limit, and `watch` is for the first alone.
+        """
+        feeds = [bars for market in markets for bars in market]
+        reports, seconds, stock = self._reports(
+            code,
+            feeds,
+            [len(bars) for bars in feeds],
+            stock=stock,
+            cash=cash,
+            commission=commission,
+            wants="both" if watch else "fills",
+            symbols=tuple(bars.symbol for bars in markets[0]),
+            last_bar=last_bar,
+        )
+        runs = []
+        for at, market in enumerate(markets):
+            report = reports if isinstance(reports, Failure) else [reports[at]]
+            replayed = partial(replay_portfolio, feeds=market, cash=cash, commission=commission)
+            runs.append(self._checked(report, seconds, code, len(market[0]), replayed, watch and not at))
+        return [replace(run, engine="stock" if stock else "fast") for run in runs]
 
     def _checked(
         self,
-        report: Report,
+        reports: list[Report] | Failure,
         seconds: float,
         code: str,
-        bars: "Bars",
-        cash: float,
-        commission: float,
+        bar_count: int,
+        replayed: Callable[[Report], Ledger],
         watch: bool,
     ) -> Backtest:
+        if isinstance(reports, Failure):
+            return Backtest(reports)
+        [report] = reports
         if report.raised:
-            return Backtest(failure_of_error(report, report.raised, code, len(bars), self._timeout))
+            return Backtest(failure_of_error(report, report.raised, code, bar_count, self._timeout))
         if seconds > self._timeout:  # The strategy caught the alarm and went on.
             return Backtest(timed_out(self._timeout))
         try:
-            ledger = replay(report, bars, cash=cash, commission=commission)
+            ledger = replayed(report)
             check_orders(report, is_watched=watch)
         except ForgeryError as error:
             return Backtest(forged(str(error), error.line))
-        failure = None if ledger.trades else failure_of_no_trades(report, len(bars))
+        failure = None if ledger.trades else failure_of_no_trades(report, bar_count)
         return Backtest(
             failure, ledger.trades, ledger.final_value, ledger.fills, ledger.notes, report, seconds
         )
@@ -245,7 +281,7 @@ class Engine(Closable):
             outcome = self._workers.run(
                 payload, self._limits, code=code, needs_pandas=request.form == "function", stock=is_stock
             )
-            reports = self._read(outcome, len(lengths))
+            reports = self._read(outcome, len(lengths) // (len(request.symbols) or 1))
             if isinstance(reports, Failure) or not any(each.given_up == NEEDS_STOCK for each in reports):
                 break
         if not isinstance(reports, Failure) and any(each.given_up for each in reports):

@@ -4,6 +4,9 @@ import json
 import numbers
 import os
 import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import lru_cache
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -14,8 +17,11 @@ from backcheck.engine._broker import RecordingBroker
 from backcheck.engine._feed import Prices, make_feed, unpack
 from backcheck.engine._loading import compiled, describe, limited, load_module, strategy_line
 from backcheck.engine._loop import TunedCerebro
+from backcheck.engine._portfolio_child import portfolio_cerebro
 from backcheck.engine._request import NEEDS_STOCK, STRATEGY_FILE, Request
 from backcheck.engine._tripwires import tripped, watch_vars
+
+_compiled_once = lru_cache(maxsize=1)(compiled)
 
 
 class NoStrategyError(Exception):
@@ -39,7 +45,11 @@ def run(payload: bytes, *, tuned: bool = False) -> bytes:
     if len(request.lengths) > 1:
         # Together they could pass the limit on output, which each alone keeps.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-    reports = (_run_once(request, each, tuned) for each in runs)
+    reports = (
+        _portfolios(request, list(runs), tuned)
+        if request.symbols
+        else (_run_once(request, each, tuned) for each in runs)
+    )
     return b"\n".join(json.dumps(report, default=_number).encode() for report in reports)
 
 
@@ -53,18 +63,34 @@ def _run_once(request: Request, prices: Prices, tuned: bool) -> dict[str, Any]:
         from backcheck.engine._function_child import call_strategy
 
         return call_strategy(request, prices)
-    return _backtest(request, prices, tuned)
+    return _backtest(request, _cerebro(request, prices, tuned))
 
 
-def _backtest(request: Request, prices: Prices, tuned: bool) -> dict[str, Any]:
+def _portfolios(request: Request, prices: list[Prices], tuned: bool) -> Iterator[dict[str, Any]]:
+    """Only the first run is watched, and the first that fails stands for the rest."""
+    report: dict[str, Any] = {}
+    for start in range(0, len(prices), len(request.symbols)):
+        if not (report.get("raised") or report.get("given_up")):
+            feeds = prices[start : start + len(request.symbols)]
+            report = _backtest(request, portfolio_cerebro(request, feeds, tuned=tuned))
+            request = replace(request, wants="fills")
+        yield report
+
+
+def _cerebro(request: Request, prices: Prices, tuned: bool) -> Any:
     feed = make_feed(prices, request.unit, request.count, tuned=tuned)
     kind = _TunedBroker if tuned else RecordingBroker
     broker = kind(feed, cash=request.cash, records_decisions=request.wants != "fills")  # type: ignore[call-arg]
-    broker.setcommission(commission=request.commission)
     # The default observers cost time on every bar and change no fill.
     cerebro = TunedCerebro(stdstats=False) if tuned else bt.Cerebro()
     cerebro.broker = broker
     cerebro.adddata(feed)
+    return cerebro
+
+
+def _backtest(request: Request, cerebro: Any) -> dict[str, Any]:
+    broker = cerebro.broker
+    broker.setcommission(commission=request.commission)
     if request.wants != "fills":
         _watch.install_watch()
         _watch.reads.clear()
@@ -72,7 +98,7 @@ def _backtest(request: Request, prices: Prices, tuned: bool) -> dict[str, Any]:
     raised = strategy_class = None
     try:
         with limited(request.seconds, request.seed):
-            strategy_class = _strategy_class(load_module(compiled(request.code)))
+            strategy_class = _strategy_class(load_module(_compiled_once(request.code)))
             cerebro.addstrategy(strategy_class)
             cerebro.run()
     except BaseException as error:  # noqa: BLE001 - whatever the strategy raises is its result.

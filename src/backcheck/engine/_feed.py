@@ -82,9 +82,9 @@ def unpack(packed: bytes, has_adj_close: bool = False) -> Prices:
     return Prices(np.frombuffer(packed, "<M8[us]", rows), values)
 
 
-def make_feed(prices: Prices, unit: str, count: int, *, tuned: bool) -> Any:
+def make_feed(prices: Prices, unit: str, count: int, *, tuned: bool, kind: type = ArrayFeed) -> Any:
     """A feed marked with its true timeframe. A tuned one does without its frame, and so without pandas."""
-    kind = ArrayFeed if tuned else bt.feeds.PandasData
+    kind = kind if tuned else bt.feeds.PandasData
     frame = _NoFrame() if tuned else prices.frame()
     feed = kind(dataname=frame, timeframe=getattr(bt.TimeFrame, unit.title()), compression=count)
     if tuned:

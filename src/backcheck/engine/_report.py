@@ -62,6 +62,7 @@ class Fill(_Data):
     fee: FiniteFloat = 0
     """Believed only under a commission scheme written by the strategy, and never below zero."""
     line: _Line | None = None
+    feed: _Count = 0
 
 
 Event: TypeAlias = Annotated[Terms | CashChange | Fill, Field(discriminator="event")]

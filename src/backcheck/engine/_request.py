@@ -30,6 +30,10 @@ class Request:
     """How many sets of bars follow. With several, each has one run and its own length."""
     has_adj_close: bool = False
     """Each set of bars has that as a further column."""
+    symbols: tuple[str, ...] = ()
+    """If given, each run takes one set of bars for each of these, as feeds of those names."""
+    last_bar: int | None = None
+    """Of the first of those feeds: the run may end after it."""
 
 
 def may_read_adj_close(code: str) -> bool:

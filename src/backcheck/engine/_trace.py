@@ -1,7 +1,8 @@
 """An instrumented run of a strategy that Backcheck wrote itself, in this process and so with no sandbox."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
 from types import ModuleType
@@ -69,14 +70,32 @@ def tune_this_process() -> None:
 
 
 @lru_cache(maxsize=8)
+def trusted_class(source: str) -> Any:
+    """The `TradingStrategy` in `source`, loaded in this process."""
+    sys.modules.setdefault(_MODULE, ModuleType(_MODULE))  # Backtrader's metaclasses look it up.
+    names: dict[str, Any] = {"__name__": _MODULE}
+    with _unregistered():
+        exec(source, names)
+    return names["TradingStrategy"]
+
+
+@contextmanager
+def _unregistered() -> Iterator[None]:
+    """Backtrader files each class's settings under an ever longer name, which would keep them all alive."""
+    import backtrader as bt
+
+    registered = set(vars(bt.metabase))
+    yield
+    for name in vars(bt.metabase).keys() - registered:
+        delattr(bt.metabase, name)
+
+
+@lru_cache(maxsize=8)
+@_unregistered()
 def _instrumented(source: str) -> Any:
     import backtrader as bt
 
-    sys.modules.setdefault(_MODULE, ModuleType(_MODULE))  # Backtrader's metaclasses look it up.
-    names: dict[str, Any] = {"__name__": _MODULE}
-    registered = set(vars(bt.metabase))
-    exec(source, names)
-    written: Any = names["TradingStrategy"]
+    written: Any = trusted_class(source)
 
     class Instrumented(written):  # type: ignore[misc]
         def __init__(self, found: Trace, averages: Sequence[int]) -> None:
@@ -107,7 +126,4 @@ def _instrumented(source: str) -> Any:
             if trade.isclosed:
                 self.found.closed_trades.append((len(self) - 1, trade.pnlcomm))
 
-    # Backtrader files each class's settings under an ever longer name, which would keep them all alive.
-    for name in vars(bt.metabase).keys() - registered:
-        delattr(bt.metabase, name)
     return Instrumented
