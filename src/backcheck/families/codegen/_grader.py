@@ -4,7 +4,6 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from statistics import mean
 
 from backcheck.audit import Budget, ClassSubject, find_lookahead
 from backcheck.engine import Backtest, Engine, Failure
@@ -14,20 +13,16 @@ from backcheck.families.codegen._account import CASH, COMMISSION
 from backcheck.families.codegen._divergence import divergence
 from backcheck.families.codegen._expectations import Expectations, of_reference, of_rules
 from backcheck.families.codegen._fills import agreement, net_fills
+from backcheck.families.codegen._stages import NO_CODE, after_compiling, after_runs
 from backcheck.families.codegen._tasks import CodingTask
 from backcheck.market import Bars, Market, Timeframe, Window
-from backcheck.replies import MAX_CODE_CHARACTERS, MAX_REPLY_CHARACTERS, extract_code, parse_python
+from backcheck.replies import extract_code
 from backcheck.runs import digest
 
 _log = logging.getLogger(__name__)
 
 TRADED_REWARD = 0.5
 _PAPER_DAYS = Window.of("2020-01-01", "2025-12-31")
-_NO_CODE = Failure(
-    "no_code",
-    "The reply holds no Python code.",
-    "Reply with the strategy's Python code, in one fenced block.",
-)
 _ONLY_WHEN_HIDDEN = Failure(
     "wrong_fills",
     "The fills are right on the practice markets, and differ on a hidden one.",
@@ -99,33 +94,16 @@ class Grader:
 
     def execute(self, task: CodingTask, reply: str) -> Verdict:
         """The verdict up to any judge. Raises `UnscoredError` or `SandboxError` for a fault of ours."""
-        is_too_long = len(reply) > MAX_REPLY_CHARACTERS
-        code = None if is_too_long else extract_code(reply)
-        verdict = Verdict(
-            task_id=task.id,
-            compiled=False,
-            ran=False,
-            traded=False,
-            faithful=False if task.is_exact else None,
-            code=code and code[:MAX_CODE_CHARACTERS],
-            bars=self.fingerprint(task),
-        )
-        if is_too_long:
-            detail = f"The reply is longer than the limit of {MAX_REPLY_CHARACTERS:,} characters."
-            return verdict.failing(Failure("resource_limit", detail, "Answer more briefly."))
+        faithful = False if task.is_exact else None
+        blank = Verdict(task_id=task.id, faithful=faithful, bars=self.fingerprint(task))
+        verdict, code = after_compiling(blank, reply)
         if code is None:
-            return verdict.failing(_NO_CODE)
-        try:
-            parse_python(code)
-        except SyntaxError as error:
-            hint = "Correct the syntax there, and send the whole program."
-            return verdict.failing(Failure("syntax_error", f"SyntaxError: {error.msg}", hint, error.lineno))
-        verdict = verdict.model_copy(update={"compiled": True})
+            return verdict
         if expected := self._expected(task):
             return self._against_key(verdict, expected, code)
         run = self._run(code, self.bars(task), watch=self.lookahead)
         if run.trades is not None:
-            verdict = _after(verdict, [run]).model_copy(update={"reward": TRADED_REWARD})
+            verdict = after_runs(verdict, [run]).model_copy(update={"reward": TRADED_REWARD})
         if run.failure:
             return verdict.failing(run.failure)
         return self._checked_for_lookahead(verdict, self.bars(task), run, is_hidden=False)
@@ -159,7 +137,9 @@ class Grader:
             runs.append(run)
             pairs.append((net_fills(run.fills), net_fills(hidden.expected.fills)))
         found = agreement(pairs, key.bar_count)
-        verdict = _after(verdict, runs).model_copy(update={"timing": found.timing, "sizing": found.sizing})
+        verdict = after_runs(verdict, runs).model_copy(
+            update={"timing": found.timing, "sizing": found.sizing}
+        )
         is_worth_checking = self._explains or found.reward > 0
         if is_worth_checking and (
             traded := next(
@@ -180,7 +160,7 @@ class Grader:
     def practice(self, task: CodingTask, reply: str) -> Failure | None:
         """What goes wrong on the bars that a solver may see."""
         if (code := extract_code(reply)) is None:
-            return _NO_CODE
+            return NO_CODE
         if (expected := self._expected(task)) is None:
             return self._run(code, self.bars(task)).failure
         found = self._difference_to_tell(expected, code, has_traded=True)
@@ -205,19 +185,3 @@ class Grader:
                     return replace(run.failure, detail=f"{run.failure.detail} {difference.detail}")
                 return difference
         return _ONLY_WHEN_HIDDEN
-
-
-def _after(verdict: Verdict, runs: list[Backtest]) -> Verdict:
-    """The verdict once these runs have finished: their trades summed, and their mean final value."""
-    trades = sum(run.trades or 0 for run in runs)
-    return verdict.model_copy(
-        update={
-            "ran": True,
-            "traded": trades > 0,
-            "trades": trades,
-            "final_value": mean(run.final_value or 0.0 for run in runs),  # Exact, so it cannot overflow.
-            "notes": runs[0].notes,
-            "engine": "stock" if any(run.engine == "stock" for run in runs) else "fast",
-            "detail": f"Opened {trades} trade{'' if trades == 1 else 's'}.",
-        }
-    )
