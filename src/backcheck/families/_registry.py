@@ -29,6 +29,7 @@ _Kind = TypeVar("_Kind")
 _families: dict[str, Family[Any] | str] = {
     "quiz": "backcheck.families.quiz:QUIZ",
     "codegen": "backcheck.families.codegen:CODEGEN",
+    "portfolio": "backcheck.families.portfolio:PORTFOLIO",
     "research": "backcheck.families.research:RESEARCH",
     "concordance": "backcheck.families.concordance:CONCORDANCE",
     "judge": "backcheck.families.judge:JUDGE",

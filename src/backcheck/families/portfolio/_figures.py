@@ -1,0 +1,88 @@
+"""The figures that a quiz asks about a fund, each worked out twice with no formula in common."""
+
+from statistics import fmean
+from typing import Annotated, Literal, Self, TypeAlias
+
+import pandas as pd
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from backcheck.engine import trace_portfolio
+from backcheck.families.portfolio._market import DAYS, Market
+from backcheck.families.portfolio._measures import Measures
+from backcheck.families.portfolio._rules import CASH, INDEX, Rules
+from backcheck.families.portfolio._simulation import Simulation
+from backcheck.families.portfolio._source import backtrader_source
+
+FigureName: TypeAlias = Literal["turnover", "weight_on_day", "contribution"]
+
+_STEMS: dict[FigureName, str] = {
+    "turnover": "What is the turnover from day {first} to day {last}, both included? It is the sum of shares "
+    "times price over all purchases and sales filled on those days, in percent of the mean of their closing "
+    "NAVs.",
+    "weight_on_day": "What is {symbol}'s weight at the close of day {last}, in percent? A short position's "
+    "is negative.",
+    "contribution": "What has {symbol} contributed by the close of day {last}, in percent of the starting "
+    "cash? That is the proceeds of its sales, less the cost of its purchases, less the commission on both, "
+    "plus its position (negative if short) at its latest close.",
+}
+FIGURES = tuple(_STEMS)
+
+
+class Figure(BaseModel):
+    """In percent. Days count from 1."""
+
+    model_config = ConfigDict(frozen=True)
+
+    name: FigureName
+    symbol: str
+    first: Annotated[int, Field(ge=1, le=DAYS)]
+    last: Annotated[int, Field(ge=1, le=DAYS)]
+
+    @model_validator(mode="after")
+    def _is_in_order(self) -> Self:
+        if self.first > self.last:
+            raise ValueError("its first day is after its last")
+        return self
+
+    @property
+    def question(self) -> str:
+        return _STEMS[self.name].format(symbol=self.symbol, first=self.first, last=self.last)
+
+    def simulated(self, rules: Rules, measures: Measures, run: Simulation) -> float:
+        if self.name == "turnover":
+            days = range(self.first - 1, self.last)
+            traded = sum(abs(trade.size) * trade.price for day in days for trade in run.trades[day])
+            return 100 * traded / fmean(run.closes[day].value for day in days)
+        stock = [each.symbol for each in rules.stocks].index(self.symbol)
+        trades = [trade for day in run.trades[: self.last] for trade in day if trade.stock == stock]
+        held = sum(trade.size for trade in trades) * measures.closes[self.last - 1][stock]
+        if self.name == "weight_on_day":
+            return 100 * held / run.closes[self.last - 1].value
+        paid = sum((trade.size + abs(trade.size) * rules.commission / 100) * trade.price for trade in trades)
+        return 100 * (held - paid) / CASH
+
+    def backtested(self, rules: Rules, market: Market) -> float:
+        """From the fills and fees of real Backtrader."""
+        source = backtrader_source(rules)
+        fills = trace_portfolio(source, market.feeds, cash=CASH, commission=rules.commission / 100)
+        closes = pd.DataFrame({bars.symbol: bars.frame["close"] for bars in market.feeds}).ffill().fillna(0)
+        closes = closes.drop(columns=INDEX).set_axis(range(1, DAYS + 1))
+        ledger = pd.DataFrame(
+            [
+                (each.bar + 1, market.symbols[each.feed], each.size, each.size * each.price, each.fee)
+                for each in fills
+            ],
+            columns=["day", "symbol", "shares", "spent", "fees"],
+        )
+        totals = ledger.groupby(["day", "symbol"]).sum()
+        shares, spent, fees = (totals[name].unstack().reindex_like(closes).fillna(0) for name in totals)
+        positions = shares.cumsum() * closes
+        gains = positions - (spent + fees).cumsum()
+        values = CASH + gains.sum(axis=1)
+        shares_of = {
+            "turnover": spent.loc[self.first : self.last].abs().to_numpy().sum()
+            / values.loc[self.first : self.last].mean(),
+            "weight_on_day": positions[self.symbol][self.last] / values[self.last],
+            "contribution": gains[self.symbol][self.last] / CASH,
+        }
+        return 100 * float(shares_of[self.name])
