@@ -225,7 +225,7 @@ def test_a_script_runs_in_an_environment_that_has_no_backcheck(tmp_path, prices,
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
     [packages] = tmp_path.glob("env/lib/*/site-packages")
     for each in Path(pd.__file__).parents[1].iterdir():
-        if each.name.startswith(("numpy", "pandas", "dateutil", "six", "tzdata", "pytz")):
+        if each.name.startswith(("numpy", "pandas", "dateutil", "six", "tzdata")):
             (shutil.copytree if each.is_dir() else shutil.copy)(each, packages / each.name)
     (packages / "only_here.py").write_text("")
     found = backcheck.audit_file(

@@ -1,6 +1,7 @@
 """Building and verifying quiz questions."""
 
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 from backcheck.api._arguments import journal_beside, output_file, takes
@@ -12,6 +13,7 @@ from backcheck.families.quiz import (
     check,
     generated_questions,
     make_recipe,
+    portfolio_recipe,
     read_questions,
 )
 from backcheck.options import QuestionOptions, VerifyOptions
@@ -33,11 +35,15 @@ def build_questions(options: QuestionOptions) -> list[dict[str, Any]]:
         The questions' records, which `verify_questions` and `evaluate` take as `questions`.
     """
     path = None if options.output is None else output_file(options.output, options.data)
-    recipe, count = make_recipe(options), options.count
-    if count is None:
-        count = len(recipe.templates) if options.all_templates else DEFAULT_COUNT
-    with journal_beside(path, recipe.settings) as kept_in:
-        questions = generated_questions(recipe, count, options, kept_in)
+    if options.portfolio:
+        funds = portfolio_recipe(options)
+        build, settings, usual = funds.questions, funds.settings, DEFAULT_COUNT
+    else:
+        recipe = make_recipe(options)
+        build, settings = partial(generated_questions, recipe), recipe.settings
+        usual = len(recipe.templates) if options.all_templates else DEFAULT_COUNT
+    with journal_beside(path, settings) as kept_in:
+        questions = build(usual if options.count is None else options.count, options, kept_in)
         if path:
             write_records(path, questions)
     return [question.model_dump(mode="json") for question in questions]

@@ -86,6 +86,9 @@ class QuestionOptions(JobOptions, MarketOptions):
     named: bool = option(False, None, "Keep the symbol and the dates. Guessable on real bars.")
     inline_bars: bool = option(False, None, "Put a short table of bars in the prompt.")
     free_response: bool = option(False, None, "Ask for the value, with no options.")
+    portfolio: bool = option(
+        False, None, "Ask about funds of several stocks: turnover, weights, contributions."
+    )
 
 
 @dataclass(frozen=True)

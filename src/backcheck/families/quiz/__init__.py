@@ -5,6 +5,7 @@ from backcheck.families.quiz._family import QUIZ, workspace_of
 from backcheck.families.quiz._fields import is_same_value
 from backcheck.families.quiz._generation import DEFAULT_COUNT, generated_questions
 from backcheck.families.quiz._marking import mark
+from backcheck.families.quiz._portfolio import portfolio_recipe
 from backcheck.families.quiz._question import Question, read_questions
 from backcheck.families.quiz._recipe import make_recipe
 from backcheck.families.quiz._siblings import Markets
@@ -27,6 +28,7 @@ __all__ = [
     "is_same_value",
     "make_recipe",
     "mark",
+    "portfolio_recipe",
     "read_questions",
     "workspace_of",
 ]

@@ -3,11 +3,20 @@
 import logging
 import re
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, JsonValue, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    JsonValue,
+    SerializerFunctionWrapHandler,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
 
 from backcheck.errors import InputError
+from backcheck.families.portfolio import PortfolioSetup
 from backcheck.families.quiz._bars import BarsKey
 from backcheck.families.quiz._prompt import LETTERS
 from backcheck.families.quiz._setup import Ask, Scenario
@@ -52,6 +61,12 @@ class Question(Record):
     """Whether the prompt names real bars, or the options were not made to hide the right one."""
     setup: Setup | None = None
     verifier: Verifier | None = None
+    portfolio: PortfolioSetup | None = None
+    """In place of `setup`, for a question about a fund. Other questions are written without the field."""
+
+    @model_serializer(mode="wrap")
+    def _without_no_portfolio(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {name: value for name, value in dump(self).items() if name != "portfolio" or value}
 
     @field_validator("question")
     @classmethod
@@ -105,7 +120,8 @@ class Question(Record):
     @property
     def fingerprint(self) -> str:
         keys = [self.setup.bars] if self.setup else self.verifier.bars if self.verifier else []
-        return digest([self.question, self.value, *(key.fingerprint for key in keys)])
+        markets = [self.portfolio] if self.portfolio else keys
+        return digest([self.question, self.value, *(each.fingerprint for each in markets)])
 
 
 def read_questions(source: RecordSource) -> dict[int, Question]:

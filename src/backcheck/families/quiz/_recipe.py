@@ -18,9 +18,9 @@ _MIN_LENGTH, _MAX_INLINE_LENGTH = 20, 1000
 
 def make_recipe(options: QuestionOptions, market: Market | None = None) -> Recipe:
     """An empty filter leaves nothing out. Raises `InputError`."""
-    cash, commission, tiers = options.cash, options.commission, _chosen("tier", options.tiers, DIFFICULTIES)
+    cash, commission, tiers = options.cash, options.commission, chosen("tier", options.tiers, DIFFICULTIES)
     names = [
-        name for name in _chosen("template", options.templates, TEMPLATES) if TEMPLATES[name].tier in tiers
+        name for name in chosen("template", options.templates, TEMPLATES) if TEMPLATES[name].tier in tiers
     ]
     if not names:
         raise InputError("None of those templates is in those tiers.")
@@ -34,7 +34,7 @@ def make_recipe(options: QuestionOptions, market: Market | None = None) -> Recip
         seed=options.seed,
         markets=_markets(market or options.market(), options),
         templates=names,
-        strategies=_chosen("strategy", options.strategies, STRATEGIES),
+        strategies=chosen("strategy", options.strategies, STRATEGIES),
         parameters=_checked(options.parameters or {}),
         cash=float(cash),
         commission=float(commission),
@@ -43,7 +43,7 @@ def make_recipe(options: QuestionOptions, market: Market | None = None) -> Recip
     )
 
 
-def _chosen(kind: str, given: str | Sequence[str] | None, known: Collection[str]) -> list[str]:
+def chosen(kind: str, given: str | Sequence[str] | None, known: Collection[str]) -> list[str]:
     wanted = {name.strip().lower().replace("-", "_") for name in names_in(given)}
     if unknown := sorted(wanted.difference(known)):
         raise InputError(f"There is no {kind} named {unknown[0]!r:.60}. Choose from: {', '.join(known)}.")
@@ -52,7 +52,7 @@ def _chosen(kind: str, given: str | Sequence[str] | None, known: Collection[str]
 
 def _checked(parameters: Mapping[str, float]) -> dict[str, float]:
     known = dict.fromkeys([*(name for each in CLASSICS.values() for name in each), "target_percent"])
-    _chosen("parameter", list(parameters), known)
+    chosen("parameter", list(parameters), known)
     checked: dict[str, float] = {}
     for given, value in parameters.items():
         name = given.strip().lower().replace("-", "_")

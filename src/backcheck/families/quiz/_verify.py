@@ -26,6 +26,9 @@ class Finding:
     detail: str = ""
 
 
+_CHANGED = Finding("wrong", None, "Its text was changed after it was built.")
+
+
 def bars_of(question: Question, market: Market) -> Bars:
     """Raises `UnscoredError` if they cannot be had."""
     if question.setup:
@@ -37,6 +40,8 @@ def files_for(question: Question, market: Market) -> dict[str, str]:
     """All that a solver's folder holds. Raises `UnscoredError` if the bars cannot be had."""
     if question.verifier:
         return question.verifier.files(market)
+    if question.portfolio:
+        return {FILE_NAME: question.portfolio.market().table}
     return {FILE_NAME: table(bars_of(question, market), dated=_is_dated(question))}
 
 
@@ -56,8 +61,12 @@ def check(question: Question, market: Market, scripts: Scripts | None = None) ->
     """A mined question needs `scripts`. Raises `UnscoredError` if the question cannot be worked out."""
     if question.verifier and scripts:
         return _rerun(question, question.verifier, market, scripts)
+    if fund := question.portfolio:
+        if fund.seal != digest(question.stem):
+            return _CHANGED
+        return _compared(question, derived := fund.answer(), {derived})
     if question.setup and question.setup.seal != digest(question.stem):
-        return Finding("wrong", None, "Its text was changed after it was built.")
+        return _CHANGED
     bars = bars_of(question, market)
     scenario, ask = setup_of(question, bars)
     template, checker, label = (
