@@ -3,20 +3,12 @@
 from itertools import islice
 from random import Random
 
+from backcheck.families.codegen import CODEGEN
 from backcheck.families.portfolio._answer_key import AnswerKey
 from backcheck.families.portfolio._measures import Measures
 from backcheck.families.portfolio._mutants import Mutant, mutants
 from backcheck.families.portfolio._simulation import surely_differs
 from backcheck.families.portfolio._source import backtrader_source
-
-_IDLE = """\
-import backtrader as bt
-
-
-class TradingStrategy(bt.Strategy):
-    def next(self):
-        pass
-"""
 
 _EQUAL_WEIGHTS = """\
 import backtrader as bt
@@ -36,7 +28,7 @@ class TradingStrategy(bt.Strategy):
             self.order_target_size(feed, int(each / feed.close[0]))
 """
 
-BASELINES = {"baseline/idle": _IDLE, "baseline/equal": _EQUAL_WEIGHTS}
+BASELINES = {"baseline/idle": CODEGEN.baselines["baseline/idle"], "baseline/equal": _EQUAL_WEIGHTS}
 """Answers written without reading the task. They show what a score is worth."""
 
 
