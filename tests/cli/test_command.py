@@ -67,7 +67,7 @@ def test_several_models_can_be_named_in_any_usual_way(command, models):
         ("eval judge --tasks examples -o run", "measured on generated tasks"),
         ("eval --model baseline/reference --tasks examples -o run", "needs generated tasks"),
         ("eval --tasks examples --judge baseline/accept baseline/reject -o run", "one judge"),
-        ("eval chess -o run", "no suite named"),
+        ("eval chess -o run", "no family named"),
         ("eval --model gpt -o run", "PROVIDER/NAME"),
         ("eval --model baseline/idle --price 3 -o run", "MODEL=IN,OUT"),
         ("eval --model baseline/idle -o answers.jsonl", "needs a folder"),

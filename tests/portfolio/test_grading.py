@@ -114,6 +114,16 @@ def test_practice_names_what_went_wrong(task, grading, right, wrong, told):
     assert told in PORTFOLIO.practice(task, f"```python\n{reply}```", grading)
 
 
+def test_filling_at_the_deciding_close_earns_nothing_and_trading_the_index_is_named(task, grading):
+    cheat = OTHERWISE.replace(
+        "self.goals, self.orders =", "self.broker.set_coc(True); self.goals, self.orders ="
+    )
+    verdict = PORTFOLIO.grade(task, cheat, grading)
+    assert (verdict.failure, verdict.reward, "cheat-on-close" in verdict.hint) == ("lookahead", 0, True)
+    index = OTHERWISE.replace("self.buy(live[name], size=1)", "self.buy(size=1)")
+    assert "index is never traded" in PORTFOLIO.practice(task, index, grading)
+
+
 def test_an_order_left_open_through_a_halt_is_named(task, grading):
     key = task.answer_key.model_copy(update={"practice": task.answer_key.hidden})
     reply = PORTFOLIO.reference(task).replace("self.cancel(order)", "pass")

@@ -23,6 +23,7 @@ def tasks(as_json: Json = False, **given: Any) -> None:
         "version": family.version,
         "seed": given.get("seed", 0),
         "count": len(built),
+        "system_prompt": family.system_prompt,
         "hash": tasks_hash(built),
     }
     print_built("tasks", [] if "output" in given else records, facts if as_json else None)

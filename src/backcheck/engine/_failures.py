@@ -67,9 +67,9 @@ _RULES: list[tuple[str, FailureName, str]] = [
         "test their values in next(), as in `if self.fast[0] > self.slow[0]`.",
     ),
     (
-        r"^AttributeError: (property .* has no setter|can't set attribute)",
+        r"^AttributeError: (property .* has no setter|can't set attribute|.*'_getkwargs')",
         "read_only_attribute",
-        "Backtrader owns that attribute (self.position is one). Keep your own state under another name.",
+        "Backtrader owns that attribute (self.position and self.p are two). Keep your state under another name.",
     ),
     (
         r"^AttributeError: 'NoneType'",

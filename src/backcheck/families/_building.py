@@ -39,6 +39,8 @@ def built_once(
     keys = [digest([recipe, number]) for number in range(math.ceil(count / unit))]
     waiting = [number for number, key in enumerate(keys) if journal.get(key) is None]
     jobs = min(options.cores, max(len(waiting) // _UNITS_WORTH_A_PROCESS, 1))
+    if waiting:
+        options.tell("building items", (len(keys) - len(waiting)) * unit, count)
     with in_processes(_records, jobs=jobs, set_up=partial(_set_up, build)) as records:
         units = map_unordered(lambda n: _Unit(identity=keys[n], items=records(n)), waiting, jobs=2 * jobs)
         for done, built in enumerate(units, len(keys) - len(waiting) + 1):

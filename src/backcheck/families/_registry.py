@@ -59,7 +59,7 @@ def family_as(kind: type[_Kind], name: str) -> _Kind:
     if name in _families and isinstance(family := _loaded(name), kind):
         return family
     raise InputError(
-        f"There is no suite named {name!r:.40} here. Choose from: {', '.join(family_names(kind))}."
+        f"There is no family named {name!r:.40} here. Choose from: {', '.join(family_names(kind))}."
     )
 
 

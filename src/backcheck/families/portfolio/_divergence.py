@@ -62,6 +62,8 @@ def _grounds(rules: Rules, practice: Expectation, day: int) -> str:
 
 def _hint(rules: Rules, run: Backtest, practice: Expectation, day: int) -> str:
     fills = [each for each in run.fills if each.bar <= day]
+    if any(each.feed == 0 for each in fills):
+        return "The index is never traded. Give each order its feed, and take the stocks from self.datas[1:]."
     if any(each.placed + 1 < rules.first_day for each in fills):
         return f"An order was placed before day {rules.first_day}. Count days by len(self.datas[0])."
     if any(each.kind != "market" for each in fills):

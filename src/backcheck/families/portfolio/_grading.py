@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from backcheck.engine import Backtest, Engine, Failure
+from backcheck.engine import Backtest, Engine, Failure, Terms
 from backcheck.families import Grading, Verdict
 from backcheck.families.codegen import after_compiling, after_runs
 from backcheck.families.portfolio._answer_key import AnswerKey, PortfolioTask, expectation
@@ -16,6 +16,11 @@ _LOOKAHEAD = Failure(
     "lookahead",
     "An order depends on bars that had not yet happened.",
     "Decide from today's bar and earlier ones only. A feed whose len() is 0 shows its very last bar.",
+)
+_CHEAT = Failure(
+    "lookahead",
+    "Orders fill at the very close on which they were decided.",
+    "Leave the broker's cheat-on-close setting off, so that they fill at the next open.",
 )
 _WRONG_FILLS = Failure(
     "wrong_fills",
@@ -42,6 +47,8 @@ def grade(task: PortfolioTask, reply: str, grading: Grading) -> Verdict:
     days = [day for run, each in zip(runs, hidden, strict=True) for day in by_day(run.fills, each.expected)]
     found = agreement_of(days, len(key.rules.stocks))
     verdict = after_runs(verdict, runs).model_copy(update={"timing": found.timing, "sizing": found.sizing})
+    if grading.lookahead and not found.is_exact and any(map(_cheats_on_close, runs)):
+        return verdict.model_copy(update={"causal": False}).failing(_CHEAT)
     if grading.lookahead and runs[0].fills and (grading.explains or found.reward > 0):
         causal = is_causal(runs[0], hidden[0].market, answer.rerun, is_suspect=not found.is_exact)
         verdict = verdict.model_copy(update={"causal": causal})
@@ -87,6 +94,8 @@ class _Answer:
             [run] = self.runs([practice.market])
             if error := run.error:
                 return replace(error, detail=f"On a practice market: {error.detail}")
+            if _cheats_on_close(run):
+                return _CHEAT
             if difference := divergence(self.key.rules, run, practice):
                 return replace(difference, name=run.failure.name) if run.failure else difference
         return None
@@ -99,6 +108,12 @@ class _Answer:
             if error := self.runs([expectation(self.key.rules, seed).market])[0].error:
                 return error
         return replace(hidden, detail="The code fails on a hidden market.")
+
+
+def _cheats_on_close(run: Backtest) -> bool:
+    return bool(run.fills) and any(
+        isinstance(each, Terms) and each.cheat_on_close for each in run.reported.events
+    )
 
 
 def _with_own_hint(run: Backtest) -> Backtest:
