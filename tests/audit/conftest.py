@@ -24,6 +24,6 @@ def auditor():
 @pytest.fixture
 def audit(auditor, prices):
     def run(text, name="script.py", path=None, **options):
-        return auditor.audit(text, name(**{"data": str(prices)} | options), path=path)[0]
+        return auditor.audit(text, name, AuditOptions(**{"data": str(prices)} | options), path=path)[0]
 
     return run

@@ -69,7 +69,7 @@ _RULES: list[tuple[str, FailureName, str]] = [
     (
         r"^AttributeError: (property .* has no setter|can't set attribute|.*'_getkwargs')",
         "read_only_attribute",
-        "Backtrader owns that attribute (self.position and self.p are two). Keep your state under another name.",
+        "Backtrader owns that attribute (such as self.position or self.p). Use another name for yours.",
     ),
     (
         r"^AttributeError: 'NoneType'",
