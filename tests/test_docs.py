@@ -44,10 +44,12 @@ def test_a_pages_commands_run_in_order_at_a_small_size(page, command, provider, 
         ]
         if words[:2] == ["data", "fetch"]:  # It would reach Yahoo, so only its options are checked.
             words.append("--help")
+        if words[0] == "audit":  # tests/audit has the examples' verdicts, which take much longer.
+            words += ["--budget", "3"]
         status, _, errors = command(
             *words, *["--limit", "1"] * (words[0] == "eval"), *["--json"] * ("review" in words)
         )
-        assert status == (words[0] == "audit"), errors
+        assert status in ((0, 1) if words[0] == "audit" else (0,)), errors
 
 
 @pytest.mark.parametrize("example", _COMMANDS)

@@ -1,7 +1,6 @@
 import json
 
 import inspect_ai
-import pytest
 from provider import JUDGE, MODEL, opinion
 from samples import read_lines
 
@@ -80,8 +79,11 @@ def test_a_judges_nonsense_is_unscored_and_retried_alone(provider, generated, tm
         0,
     ]
     assert len(provider.requests) == 5
-    with pytest.raises(backcheck.InputError, match="other settings"):
-        backcheck.evaluate("codegen", models="baseline/idle", **options)
+    both = backcheck.evaluate("codegen", models="baseline/idle", **options)
+    assert [[each["model"] for each in both[name]] for name in ("judges", "models")] == [
+        [JUDGE],
+        ["baseline/idle"],
+    ]
 
 
 def test_both_suites_share_a_run(generated, tmp_path):

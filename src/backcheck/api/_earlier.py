@@ -19,6 +19,7 @@ _REMEMBERED = (
     *("temperature", "max_tokens", "reasoning_effort", "system_prompt", "settings"),
 )
 _PATHS = ("tasks", "questions", "data")
+_NOT_PATHS = ("generated", "examples", "quantcode", "synthetic", "yahoo")
 
 
 class Earlier(Record):
@@ -77,7 +78,7 @@ def remember(folder: Path, options: EvalOptions, now: Earlier) -> None:
             name: each for name, each in options.settings.items() if name != "extra_headers"
         }
     for name in _PATHS:
-        if isinstance(path := values[name], str | os.PathLike) and Path(path).exists():
+        if isinstance(path := values[name], str | os.PathLike) and path not in _NOT_PATHS:
             values[name] = os.fspath(Path(path).absolute())
     changes = {"suites": names_in(options.suites), "options": to_jsonable_python(values, fallback=str)}
     write_records(folder / _FILE, [now.model_copy(update=changes)])

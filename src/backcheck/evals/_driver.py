@@ -126,7 +126,8 @@ class Driver:
             journal = folder.journal(family.result, Result.key, suite=family.name)
             entries = self._entries(family, suite) if family.name in only or not only else []
             standing = family.baselines if family.has_standing_baselines else ()
-            entries = list(dict.fromkeys([*entries, *(Entry(name, "no_tools") for name in standing)]))
+            entries = [each for each in entries if each.model not in standing]
+            entries += [Entry(name, "no_tools") for name in standing]
             self._parts.append(_Part(family, suite, entries, journal))
         folder.require({name: value for suite in self.suites for name, value in suite.inputs.items()})
         self.models.keep_sent_in(folder)
