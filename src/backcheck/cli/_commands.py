@@ -20,9 +20,8 @@ def evaluate(as_json: Json = False, **given: Any) -> None:
 
     with progress_shown() as progress:
         summary = evaluated(options := EvalOptions(**given, progress=progress))
-    print_summary(
-        summary, as_json, [Path(given["output"], "report.html")], with_pairs=len(options.entrants()) > 1
-    )
+    models = [name for name in options.entrants() if not name.startswith("baseline/")]
+    print_summary(summary, as_json, [Path(given["output"], "report.html")], with_pairs=len(models) > 1)
     if any(each.unscored for section in summary.sections for each in section.standings):
         say("The same command again retries the unscored items.")
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import Any, Self
 
 from pydantic_core import to_jsonable_python
@@ -73,7 +74,8 @@ def _warnings(runs: Sequence[RunInfo], sections: Sequence[Section]) -> Iterator[
         by_run = [
             frozenset(getattr(each, setting) for each in run.sent if each.model != run.judge) for run in runs
         ]
-        if len(set(filter(None, by_run))) > 1:
+        # A run may have several, since each family has its own temperature.
+        if any(one.isdisjoint(other) for one, other in combinations(filter(None, by_run), 2)):
             yield f"The runs differ in their {setting.replace('_', ' ')}."
     if any(run.settings.get("confined") is False for run in runs):
         yield "Strategies ran unconfined, so they could reach files and the network."
