@@ -50,7 +50,7 @@ class CodingTask(Task):
         reference = given.pop("reference", None)
         if isinstance(reference, str) and "Strategy" in (code := extract_code(reference) or ""):
             given["reference"] = code
-        if given.get("level") not in range(1, 6):
+        if given.get("level") not in (*range(1, 6), *"12345"):
             given.pop("level", None)
         return {"is_published": "reformulated_task" in given} | given | renamed
 
