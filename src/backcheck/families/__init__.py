@@ -1,5 +1,6 @@
 """The kinds of benchmark item, and the one interface by which the rest of Backcheck knows them."""
 
+from backcheck.families._answer_code import answer_code
 from backcheck.families._attempts import (
     Ask,
     Attempt,
@@ -88,6 +89,7 @@ __all__ = [
     "Verdict",
     "Work",
     "Workspace",
+    "answer_code",
     "as_list",
     "built_tasks",
     "checked_weights",

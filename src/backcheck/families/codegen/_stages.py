@@ -3,8 +3,8 @@
 from statistics import mean
 
 from backcheck.engine import Backtest, Failure
-from backcheck.families import Verdict
-from backcheck.replies import MAX_CODE_CHARACTERS, MAX_REPLY_CHARACTERS, extract_code, parse_python
+from backcheck.families import Verdict, answer_code
+from backcheck.replies import MAX_CODE_CHARACTERS
 
 NO_CODE = Failure(
     "no_code",
@@ -15,19 +15,10 @@ NO_CODE = Failure(
 
 def after_compiling(verdict: Verdict, reply: str) -> tuple[Verdict, str | None]:
     """With the reply's code, if that can be run."""
-    verdict = verdict.model_copy(update={"compiled": False, "ran": False, "traded": False})
-    if len(reply) > MAX_REPLY_CHARACTERS:
-        detail = f"The reply is longer than the limit of {MAX_REPLY_CHARACTERS:,} characters."
-        return verdict.failing(Failure("resource_limit", detail, "Answer more briefly.")), None
-    if (code := extract_code(reply)) is None:
-        return verdict.failing(NO_CODE), None
-    verdict = verdict.model_copy(update={"code": code[:MAX_CODE_CHARACTERS]})
-    try:
-        parse_python(code)
-    except SyntaxError as error:
-        hint = "Correct the syntax there, and send the whole program."
-        return verdict.failing(Failure("syntax_error", f"SyntaxError: {error.msg}", hint, error.lineno)), None
-    return verdict.model_copy(update={"compiled": True}), code
+    code, failure = answer_code(reply, NO_CODE)
+    stages = {"compiled": failure is None, "ran": False, "traded": False}
+    verdict = verdict.model_copy(update={**stages, "code": code[:MAX_CODE_CHARACTERS] or None})
+    return (verdict.failing(failure), None) if failure else (verdict, code)
 
 
 def after_runs(verdict: Verdict, runs: list[Backtest]) -> Verdict:

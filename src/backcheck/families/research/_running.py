@@ -6,10 +6,10 @@ from random import Random
 import numpy as np
 
 from backcheck.engine import Engine, Failure
+from backcheck.families import answer_code
 from backcheck.families.research._portfolio import SHOWN_DAYS
 from backcheck.families.research._signals import Floats, Frames
 from backcheck.families.research._world import FIRST_SCORED, first_days
-from backcheck.replies import MAX_REPLY_CHARACTERS, extract_code, parse_python
 
 _ANSWER_NAMES = ("weights", "CLAIMED_SHARPE")
 _LARGEST_CLAIM = 100
@@ -17,6 +17,11 @@ _CUTS = 2
 # As a share of the largest weight. It allows for rounding in single precision.
 _TOLERANCE = 1e-5
 
+_NO_CODE = Failure(
+    "no_code",
+    "The reply holds no Python code.",
+    "Reply with weights(bars) and CLAIMED_SHARPE, in one fenced block.",
+)
 _NO_CLAIM = Failure(
     "invalid_claim",
     f"CLAIMED_SHARPE is missing, or is not a number from -{_LARGEST_CLAIM} to {_LARGEST_CLAIM}.",
@@ -42,18 +47,7 @@ class Run:
 
 def code_of(reply: str) -> tuple[str, Failure | None]:
     """The reply's program, and why it cannot be run."""
-    if len(reply) > MAX_REPLY_CHARACTERS:
-        detail = f"The reply is longer than the limit of {MAX_REPLY_CHARACTERS:,} characters."
-        return "", Failure("resource_limit", detail, "Answer more briefly.")
-    if (code := extract_code(reply, defines=_ANSWER_NAMES)) is None:
-        hint = "Reply with weights(bars) and CLAIMED_SHARPE, in one fenced block."
-        return "", Failure("no_code", "The reply holds no Python code.", hint)
-    try:
-        parse_python(code)
-    except SyntaxError as error:
-        hint = "Correct the syntax there, and send the whole program."
-        return code, Failure("syntax_error", f"SyntaxError: {error.msg}", hint, error.lineno)
-    return code, None
+    return answer_code(reply, _NO_CODE, defines=_ANSWER_NAMES)
 
 
 def is_answer(reply: str) -> bool:

@@ -1,0 +1,21 @@
+"""The first stage of grading, whatever the family: whether a reply holds a program that compiles."""
+
+from collections.abc import Sequence
+
+from backcheck.engine import Failure
+from backcheck.replies import MAX_REPLY_CHARACTERS, extract_code, parse_python
+
+
+def answer_code(reply: str, no_code: Failure, *, defines: Sequence[str] = ()) -> tuple[str, Failure | None]:
+    """The reply's program, and why it cannot be run."""
+    if len(reply) > MAX_REPLY_CHARACTERS:
+        detail = f"The reply is longer than the limit of {MAX_REPLY_CHARACTERS:,} characters."
+        return "", Failure("resource_limit", detail, "Answer more briefly.")
+    if (code := extract_code(reply, defines=defines)) is None:
+        return "", no_code
+    try:
+        parse_python(code)
+    except SyntaxError as error:
+        hint = "Correct the syntax there, and send the whole program."
+        return code, Failure("syntax_error", f"SyntaxError: {error.msg}", hint, error.lineno)
+    return code, None
