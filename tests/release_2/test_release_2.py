@@ -1,0 +1,70 @@
+"""What the second release wrote still opens, resumes and scores the same."""
+
+import json
+import tarfile
+
+import pyarrow.parquet as pq
+import pytest
+from release_1.test_release_1 import differences, results
+from release_2 import make
+from release_2.make import CORPUS, FAMILIES, HERE
+from samples import read_lines
+
+import backcheck
+from backcheck.rewards import compute_score
+
+
+@pytest.fixture
+def stored(tmp_path, monkeypatch):
+    with tarfile.open(HERE / "folders.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_stored_answers_get_the_same_verdicts(family):
+    answers = [HERE / f"{family}_{name}.jsonl" for name in ("solutions", "mutants")]
+    responses = [response for path in answers if path.exists() for response in read_lines(path)]
+    verdicts = backcheck.grade(responses, tasks=HERE / f"{family}_tasks.jsonl", jobs=1)
+    old = read_lines(HERE / f"{family}_verdicts.jsonl")
+    assert all(verdict["reward"] > 0.5 for verdict in old[:2])
+    assert not differences(old, [verdict.model_dump(mode="json") for verdict in verdicts])
+
+
+def test_a_finished_run_is_reported_as_it_was(stored, command):
+    old = json.loads((stored / "runs/funds/summary.json").read_text())
+    status, output, errors = command("report", stored / "runs/funds", "--json")
+    assert status == 0, errors
+    assert not differences(old, json.loads(output))
+
+
+def test_a_finished_run_resumes_to_the_same_results_with_no_call(stored, provider):
+    folder = stored / "runs/funds"
+    old = results(folder)
+    make.evaluate(folder)
+    assert provider.requests == []
+    assert not differences(old, results(folder))
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_corpus_resumes_with_its_shards_and_still_rewards_its_reference(family, stored):
+    folder = stored / "corpora" / family
+    shards = {path: path.read_bytes() for path in folder.glob("*.parquet")}
+    manifest = backcheck.build_corpus(family, **CORPUS, output=folder, jobs=1)
+    assert sum(manifest["splits"].values()) == CORPUS["count"]
+    assert shards == {path: path.read_bytes() for path in folder.glob("*.parquet")}
+    row = pq.read_table(folder / "train-00000.parquet").to_pylist()[0]
+    truth, reference = row["reward_model"]["ground_truth"], row["extra_info"]["reference"]
+    assert compute_score(row["data_source"], reference, truth) > 0.5
+    assert compute_score(row["data_source"], "", truth) == 0
+
+
+def test_a_folder_of_audits_opens_and_gives_the_same_verdicts_and_figures(stored):
+    def essentials(audit):
+        faults = [{name: fault[name] for name in ("kind", "line")} for fault in audit["faults"]]
+        return {name: audit[name] for name in ("verdict", "form", "metrics")} | {"faults": faults}
+
+    old = {line["file"]: essentials(line["audit"]) for line in read_lines(stored / "audits/journal.jsonl")}
+    assert sorted(audit["verdict"] for audit in old.values()) == ["faulty", "faulty", "none_found"]
+    assert not differences(old, {row["file"]: essentials(row) for row in make.audit()})
