@@ -14,7 +14,7 @@ from backcheck.audit._observation import Observation
 from backcheck.audit._scoring import Scoring
 from backcheck.audit.experiments import ChanceTest, Lab, Subject
 from backcheck.market import COLUMNS, DAILY, Asset, Bars, Panel, Window
-from backcheck.runs import no_progress
+from backcheck.storage import no_progress
 
 YEAR = 252
 # A day's expected move, in usual deviations, that gives following yesterday's a Sharpe ratio of 1.5.

@@ -25,10 +25,10 @@ from transformers import (
     DynamicCache,
 )
 
+from backcheck.benchmark import rate
 from backcheck.corpus import read_split
-from backcheck.families import rate
-from backcheck.families._statistics import paired_difference
 from backcheck.rewards import compute_scores
+from backcheck.stats.rates import paired_difference
 
 IGNORED = -100
 

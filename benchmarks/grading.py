@@ -17,12 +17,12 @@ from statistics import median
 
 from backcheck import build_tasks
 from backcheck.audit import Budget, ClassSubject, find_lookahead
+from backcheck.benchmark import load_tasks
 from backcheck.engine import Engine
-from backcheck.families import load_tasks
 from backcheck.families.codegen import CASH, COMMISSION, Grader, reference_solution
 from backcheck.market import Market
 from backcheck.replies import extract_code
-from backcheck.runs import map_unordered
+from backcheck.storage import map_unordered
 
 TRIES = 3
 FRESH_PYTHON = f"""

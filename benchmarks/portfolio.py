@@ -20,16 +20,16 @@ from statistics import mean, median
 import psutil
 
 import backcheck
+from backcheck.benchmark import Grading, load_tasks
 from backcheck.engine import Engine, tune_this_process
-from backcheck.families import Grading, load_tasks
 from backcheck.families.portfolio import PORTFOLIO
 from backcheck.families.portfolio._answer_key import expectation
-from backcheck.families.portfolio._measures import Measures
-from backcheck.families.portfolio._mutants import mutants
-from backcheck.families.portfolio._rules import CASH
-from backcheck.families.portfolio._simulation import surely_differs
 from backcheck.families.quiz import Question
 from backcheck.families.quiz._shortcuts import shortcut_choice
+from backcheck.grammars.portfolio._measures import Measures
+from backcheck.grammars.portfolio._mutants import mutants
+from backcheck.grammars.portfolio._rules import CASH
+from backcheck.grammars.portfolio._simulation import surely_differs
 from backcheck.market import Market
 
 FRESH_PYTHON = f"""

@@ -15,8 +15,8 @@ from sklearn.model_selection import GroupKFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from backcheck.benchmark import research
 from backcheck.engine import Engine
-from backcheck.families import research
 from backcheck.families.research._grammar import search_size
 from backcheck.families.research._portfolio import MARKETS, columns_of
 from backcheck.families.research._world import cached_world, world_of

@@ -11,9 +11,9 @@ import backtrader as bt
 
 from backcheck.engine import tune_this_process
 from backcheck.families.quiz import build_block, make_recipe
+from backcheck.grammars.single import backtrader_source
 from backcheck.market import Market
 from backcheck.options import QuestionOptions
-from backcheck.rules import backtrader_source
 
 SCENARIOS = 18
 # Four different answers to these take a search: for fills on one bar, or for counts that differ.

@@ -9,10 +9,10 @@ import verifiers.v1 as vf
 from pydantic import Field
 from verifiers.v1.harnesses.null import NullHarness
 
+from backcheck.benchmark import MAX_ROUNDS, TOOLS, ToolState, checked_weights
 from backcheck.corpus import read_split
 from backcheck.episodes import Episode
-from backcheck.families import MAX_ROUNDS, TOOLS, ToolState, checked_weights
-from backcheck.rules import Split
+from backcheck.grammars.single import Split
 
 __all__ = ["BackcheckHarness", "BackcheckTaskset"]
 

@@ -14,9 +14,16 @@ from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean
 from typing import Any, TypeVar
 
+from backcheck.benchmark import (
+    as_list,
+    checked_weights,
+    family_of_source,
+    grading_here,
+    is_our_source,
+    scored,
+)
 from backcheck.errors import InputError, SandboxError, UnscoredError
-from backcheck.families import as_list, checked_weights, family_of_source, grading_here, is_our_source, scored
-from backcheck.runs import map_in_order, no_progress
+from backcheck.storage import map_in_order, no_progress
 
 __all__ = ["compute_score", "compute_score_parts", "compute_scores", "reward", "shaped_reward"]
 

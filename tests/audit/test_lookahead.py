@@ -11,7 +11,7 @@ from backcheck.audit._examination import examine
 from backcheck.audit._program import Program
 from backcheck.market import Market, Window
 from backcheck.options import AuditOptions
-from backcheck.runs import no_progress
+from backcheck.storage import no_progress
 
 CASES = [json.loads(line) for line in Path(__file__).with_name("strategies.jsonl").read_text().splitlines()]
 """Model-written and model-labelled."""

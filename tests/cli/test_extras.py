@@ -3,7 +3,7 @@ import sys
 import tomllib
 from pathlib import Path
 
-from backcheck.runs import EXTRAS
+from backcheck.storage import EXTRAS
 
 PROJECT = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
 NEEDS = {

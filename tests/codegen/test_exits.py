@@ -10,10 +10,10 @@ from samples import strategy
 from backcheck.families.codegen import CodingTask, Grader, feedback, reference_solution
 from backcheck.families.codegen._answer_key import AnswerKey, expectation, hash_fills
 from backcheck.families.codegen._markets import select_markets
+from backcheck.grammars.single import RuleSet
+from backcheck.grammars.single._conditions import Compare, Cross, Indicator, Value
+from backcheck.grammars.single._model import FixedStop, Protection, Side, Sizing, TimeExit, TrailingStop
 from backcheck.market import Market
-from backcheck.rules import RuleSet
-from backcheck.rules._conditions import Compare, Cross, Indicator, Value
-from backcheck.rules._model import FixedStop, Protection, Side, Sizing, TimeExit, TrailingStop
 
 CLOSE, AVERAGE = Value(Indicator("close")), Value(Indicator("sma", (10,)))
 BASE = RuleSet(

@@ -6,7 +6,7 @@ import pytest
 from samples import IDLE, read_lines, strategy
 
 import backcheck
-from backcheck.families import load_tasks, tasks_hash
+from backcheck.benchmark import load_tasks, tasks_hash
 from backcheck.families.codegen import BASELINES
 
 

@@ -4,8 +4,8 @@ import json
 import pytest
 from samples import tasks
 
+from backcheck.benchmark import load_tasks
 from backcheck.errors import InputError
-from backcheck.families import load_tasks
 from backcheck.families.codegen import _published
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 
 import backcheck
-from backcheck.runs._ray import without_telemetry
+from backcheck.storage._ray import without_telemetry
 
 folder, generated = map(Path, sys.argv[1:])
 killed, labels = [], set()

@@ -9,12 +9,12 @@ from types import ModuleType
 import backtrader as bt
 import pytest
 
+from backcheck.benchmark import load_tasks
 from backcheck.engine import Engine
-from backcheck.families import load_tasks
 from backcheck.families.codegen import Grader
+from backcheck.grammars.single import DIFFICULTIES, backtrader_source, sample_rules
 from backcheck.market import Market, Timeframe
 from backcheck.replies import extract_code
-from backcheck.rules import DIFFICULTIES, backtrader_source, sample_rules
 
 # Trades a size that is a hash of all that it sees, so that any difference reaches the fills.
 PROBE = """

@@ -5,7 +5,7 @@ from provider import JUDGE, MODEL, opinion
 from samples import read_lines
 
 import backcheck
-from backcheck.families import load_tasks, tasks_hash
+from backcheck.benchmark import load_tasks, tasks_hash
 
 
 def test_a_model_repairs_from_the_practice_market_and_no_judge_is_called(provider, generated, tmp_path):

@@ -17,8 +17,8 @@ from samples import read_lines
 
 import backcheck
 from backcheck import rewards
+from backcheck.benchmark import TaskFamily, Trainable, family_named, family_names
 from backcheck.episodes import Episode
-from backcheck.families import TaskFamily, Trainable, family_named, family_names
 
 OURS = [name for name in family_names() if name != "sums"]
 

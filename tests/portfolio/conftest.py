@@ -1,7 +1,7 @@
 import pytest
 
 import backcheck
-from backcheck.families import Grading, load_tasks
+from backcheck.benchmark import Grading, load_tasks
 from backcheck.market import Market
 
 

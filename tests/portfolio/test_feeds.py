@@ -11,8 +11,8 @@ from samples import strategy
 
 from backcheck.engine._ledger import ForgeryError
 from backcheck.engine._portfolio_ledger import replay_portfolio
-from backcheck.families.portfolio._market import make_market
-from backcheck.families.portfolio._sampler import sample_rules
+from backcheck.grammars.portfolio._market import make_market
+from backcheck.grammars.portfolio._sampler import sample_rules
 
 ACCOUNT = {"cash": 50_000, "commission": 0.001}
 RULES = sample_rules(Random(1), 2)

@@ -10,7 +10,7 @@ from backcheck.errors import InputError, UnscoredError
 from backcheck.families.portfolio import PORTFOLIO, PortfolioTask
 from backcheck.families.portfolio._answer_key import AnswerKey, hash_fills
 from backcheck.families.portfolio._hidden_markets import select_markets
-from backcheck.families.portfolio._rules import Calendar, Places, Rules, Score, Stock, Universe
+from backcheck.grammars.portfolio._rules import Calendar, Places, Rules, Score, Stock, Universe
 
 # Written from the rules below with indicators, pandas and split orders, none of which the reference uses.
 OTHERWISE = """

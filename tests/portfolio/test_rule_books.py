@@ -5,19 +5,19 @@ from typing import get_args
 import numpy as np
 import pytest
 
-from backcheck.families import tasks_hash
+from backcheck.benchmark import tasks_hash
 from backcheck.families.portfolio import PORTFOLIO
-from backcheck.families.portfolio._account import Account
 from backcheck.families.portfolio._answer_key import Expectation
-from backcheck.families.portfolio._english import describe
 from backcheck.families.portfolio._generation import backtrader_agrees
-from backcheck.families.portfolio._market import FEWEST_BARS, make_market
-from backcheck.families.portfolio._measures import Measures, Ties
-from backcheck.families.portfolio._mutants import mutants
-from backcheck.families.portfolio._review import Review
-from backcheck.families.portfolio._rules import Caps, Mistake, Places, Score, Stock, split_of
-from backcheck.families.portfolio._sampler import sample_rules
-from backcheck.families.portfolio._simulation import simulate, surely_differs
+from backcheck.grammars.portfolio._account import Account
+from backcheck.grammars.portfolio._english import describe
+from backcheck.grammars.portfolio._market import FEWEST_BARS, make_market
+from backcheck.grammars.portfolio._measures import Measures, Ties
+from backcheck.grammars.portfolio._mutants import mutants
+from backcheck.grammars.portfolio._review import Review
+from backcheck.grammars.portfolio._rules import Caps, Mistake, Places, Score, Stock, split_of
+from backcheck.grammars.portfolio._sampler import sample_rules
+from backcheck.grammars.portfolio._simulation import simulate, surely_differs
 
 DRAWN = [sample_rules(Random(number), 3 + number % 3) for number in range(40)]
 

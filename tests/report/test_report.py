@@ -10,7 +10,7 @@ from samples import TRADES, tasks
 from scipy.stats import binomtest
 
 import backcheck
-from backcheck.families._statistics import paired_difference, rate
+from backcheck.stats.rates import paired_difference, rate
 
 
 @given(st.lists(st.booleans(), min_size=1))

@@ -1,6 +1,6 @@
 import pytest
 
-from backcheck.families import research
+from backcheck.benchmark import research
 
 
 @pytest.fixture(scope="session")

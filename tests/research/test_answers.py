@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from backcheck.families import research
+from backcheck.benchmark import research
 from backcheck.families.research._running import code_of
 from backcheck.families.research._verdict import reward
 from backcheck.families.research._world import FIRST_SCORED, world_of

@@ -5,7 +5,7 @@ import pytest
 from provider import MODEL
 
 import backcheck
-from backcheck.families import Rate, research
+from backcheck.benchmark import Rate, research
 from backcheck.families.research._charts import levels_chart
 
 HOLD = "```python\nCLAIMED_SHARPE = 1\ndef weights(bars):\n    return bars['Close'] * 0 + 1\n```"

@@ -7,8 +7,8 @@ import pytest
 from pydantic import ValidationError
 from scipy.stats import norm
 
+from backcheck.benchmark import research
 from backcheck.errors import InputError, UnscoredError
-from backcheck.families import research
 from backcheck.families.research._grammar import features, search_size
 from backcheck.families.research._portfolio import LIQUID, SHOWN_DAYS, STOCKS, YEAR, columns_of
 from backcheck.families.research._signals import Signals

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from pydantic import TypeAdapter, ValidationError
 
 from backcheck.families.codegen._answer_key import MarketKey
-from backcheck.rules import (
+from backcheck.grammars.single import (
     DIFFICULTIES,
     RuleSet,
     Signals,
@@ -18,9 +18,9 @@ from backcheck.rules import (
     sample_rules,
     simulate,
 )
-from backcheck.rules._conditions import Compare, Value
-from backcheck.rules._indicators import INDICATORS, PRICES, Indicator
-from backcheck.rules._model import Side, Sizing
+from backcheck.grammars.single._conditions import Compare, Value
+from backcheck.grammars.single._indicators import INDICATORS, PRICES, Indicator
+from backcheck.grammars.single._model import Side, Sizing
 
 SAMPLED = [sample_rules(Random(seed), DIFFICULTIES[seed % 3]) for seed in range(600)]
 rule_sets = st.builds(sample_rules, st.integers(0, 10**9).map(Random), st.sampled_from(DIFFICULTIES))

@@ -1,8 +1,8 @@
 from dataclasses import make_dataclass, replace
 from random import Random
 
-from backcheck.rules import DIFFICULTIES, RuleSet, rules_hash, sample_rules, split_of
-from backcheck.runs import digest
+from backcheck.grammars.single import DIFFICULTIES, RuleSet, rules_hash, sample_rules, split_of
+from backcheck.storage import digest
 
 RULES = [sample_rules(Random(n), DIFFICULTIES[n % 3]) for n in range(600)]
 

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from backcheck import InputError
+from backcheck.benchmark import MAX_ROUNDS
 from backcheck.episodes import Episode, TrlEnvironment
-from backcheck.families import MAX_ROUNDS
 from backcheck.families.codegen import BASELINES
 
 

@@ -4,7 +4,7 @@ import pyarrow as pa
 import pytest
 
 from backcheck import InputError
-from backcheck.families import Score
+from backcheck.benchmark import Score
 from backcheck.families.codegen import BASELINES
 from backcheck.rewards import compute_score, compute_score_parts, compute_scores, reward, shaped_reward
 

@@ -12,7 +12,7 @@ from backcheck.api._mcp import serve_mcp
 from backcheck.api._mining import mine_questions, review_questions
 from backcheck.api._questions import build_questions, verify_questions
 from backcheck.api._tasks import build_tasks
-from backcheck.families import Verdict
+from backcheck.benchmark import Verdict
 
 __all__ = [
     "Verdict",

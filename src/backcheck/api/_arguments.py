@@ -13,7 +13,7 @@ from pydantic import JsonValue
 
 from backcheck.errors import InputError
 from backcheck.options import Options, PathLike
-from backcheck.runs import RunFolder, remove_drafts
+from backcheck.storage import RunFolder, remove_drafts
 
 _Given = ParamSpec("_Given")
 _Options = TypeVar("_Options", bound=Options)

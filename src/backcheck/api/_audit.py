@@ -12,7 +12,7 @@ from backcheck.options import (
     PathLike,
     check_range,
 )
-from backcheck.runs import as_text, read_text, versions
+from backcheck.storage import as_text, read_text, versions
 
 _MAX_FILE_BYTES, _MAX_NOTEBOOK_BYTES = 2**20, 50 * 2**20
 

@@ -17,7 +17,7 @@ from backcheck.options import (
     AuditOptions,
     PathLike,
 )
-from backcheck.runs import Journal, Record, RunFolder, Text, as_text, digest
+from backcheck.storage import Journal, Record, RunFolder, Text, as_text, digest
 
 _SUFFIXES = (".py", ".ipynb")
 _MOST_FILES = 10_000

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from backcheck.api._arguments import takes
+from backcheck.benchmark import CorpusSettings, Trainable, family_as
 from backcheck.engine import tune_this_process
-from backcheck.families import CorpusSettings, Trainable, family_as
 from backcheck.options import CorpusOptions
-from backcheck.runs import (
+from backcheck.storage import (
     RunFolder,
     in_processes,
     map_on_ray,

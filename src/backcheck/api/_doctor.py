@@ -9,7 +9,7 @@ from backcheck.engine import Engine
 from backcheck.errors import SandboxError
 from backcheck.families.codegen import BASELINES, CASH, COMMISSION
 from backcheck.market import Market
-from backcheck.runs import EXTRAS, available_cores, cache_folder, missing_extra, versions
+from backcheck.storage import EXTRAS, available_cores, cache_folder, missing_extra, versions
 
 
 def diagnose() -> dict[str, Any]:

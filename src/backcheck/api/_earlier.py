@@ -9,7 +9,7 @@ from pydantic import JsonValue
 from pydantic_core import to_jsonable_python
 
 from backcheck.options import EvalOptions, names_in
-from backcheck.runs import Price, Record, RunInfo, read_records, write_records
+from backcheck.storage import Price, Record, RunInfo, read_records, write_records
 
 _FILE = "options.json"
 # Never a command to run, nor leave to run unconfined: a folder may come from somebody else.

@@ -4,9 +4,9 @@ import tempfile
 from pathlib import Path
 
 from backcheck.api._arguments import takes
+from backcheck.benchmark import family_of, grading_here, load_tasks
 from backcheck.errors import InputError
 from backcheck.export import write_harbor
-from backcheck.families import family_of, grading_here, load_tasks
 from backcheck.options import ExportOptions
 
 

@@ -11,13 +11,13 @@ from pydantic import SerializeAsAny
 from backcheck._version import __version__
 from backcheck.api._arguments import journal_beside, output_file, takes
 from backcheck.api._judges import as_judge
+from backcheck.benchmark import Grading, Response, Task, Verdict, family_of, grouped, load_tasks
 from backcheck.engine import Engine, engine_of_this_process
 from backcheck.errors import InputError, SandboxError, UnscoredError
-from backcheck.families import Grading, Response, Task, Verdict, family_of, grouped, load_tasks
 from backcheck.market import Market
 from backcheck.options import GradeOptions
 from backcheck.replies import Judge
-from backcheck.runs import (
+from backcheck.storage import (
     Journal,
     Record,
     RecordSource,

@@ -14,7 +14,7 @@ from backcheck.options import (
     PathLike,
     ServerOptions,
 )
-from backcheck.runs import require_extra
+from backcheck.storage import require_extra
 
 _SHOWN = {
     "summary",

@@ -19,7 +19,7 @@ from backcheck.options import (
     PathLike,
     QuestionOptions,
 )
-from backcheck.runs import RunFolder
+from backcheck.storage import RunFolder
 
 _SHARE_OF_TIME_FOR_WRITING = 0.05
 

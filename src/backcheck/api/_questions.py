@@ -17,7 +17,7 @@ from backcheck.families.quiz import (
     read_questions,
 )
 from backcheck.options import QuestionOptions, VerifyOptions
-from backcheck.runs import map_in_order, write_records
+from backcheck.storage import map_in_order, write_records
 
 
 @takes(QuestionOptions)

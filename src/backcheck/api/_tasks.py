@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from backcheck.api._arguments import journal_beside, output_file, takes
+from backcheck.benchmark import Response, TaskFamily, built_tasks, family_as
 from backcheck.errors import InputError
-from backcheck.families import Response, TaskFamily, built_tasks, family_as
 from backcheck.options import TaskOptions
-from backcheck.runs import (
+from backcheck.storage import (
     Record,
     write_records,
 )

@@ -10,9 +10,6 @@ from time import monotonic
 from backcheck.audit import _findings as findings
 from backcheck.audit._baseline import Baseline
 from backcheck.audit._cautions import of_ruin, of_stops_and_targets
-from backcheck.audit._claim_judging import claim_prompt
-from backcheck.audit._claim_reading import claim_in
-from backcheck.audit._claims import judge_claim, with_judges_reading
 from backcheck.audit._defined_run import OwnResultError
 from backcheck.audit._examination import Examination, examine
 from backcheck.audit._fidelity import Fidelity, fidelity_prompt, read_fidelity
@@ -25,13 +22,16 @@ from backcheck.audit._record import Audit, Mend
 from backcheck.audit._robustness import robustness
 from backcheck.audit._summary import bottom_line
 from backcheck.audit._track import TrackRecord
+from backcheck.audit.claims._checking import judge_claim, with_judges_reading
+from backcheck.audit.claims._judging import claim_prompt
+from backcheck.audit.claims._reading import claim_in
 from backcheck.audit.experiments import Decider
 from backcheck.engine import Execution
 from backcheck.errors import InputError, UnscoredError
 from backcheck.market import Floats
 from backcheck.options import AuditOptions
 from backcheck.replies import Judge
-from backcheck.runs import Progress, as_text
+from backcheck.storage import Progress, as_text
 
 _MENDS_TRIED = 3
 _NET_OF_COSTS = re.compile(r"(?i)\b(after|net of|including)( \w+){0,2} (costs?|fees|commissions?|slippage)")

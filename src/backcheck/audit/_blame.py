@@ -9,7 +9,7 @@ from backcheck.audit._flow import Flow, Statement, names_in
 from backcheck.audit._hints import static_hints
 from backcheck.audit.experiments import Fault, Subject, Symptom
 from backcheck.engine import Note, Notes
-from backcheck.runs import map_lazily
+from backcheck.storage import map_lazily
 
 _LABEL = re.compile(r"(?i)target|label|\by(\b|_)|tomorrow|future|fwd|forward|next|direction|\bup\b")
 _SELECTION = re.compile(

@@ -29,7 +29,7 @@ from backcheck.audit.experiments import (
 )
 from backcheck.market import Floats
 from backcheck.options import AuditOptions
-from backcheck.runs import Progress
+from backcheck.storage import Progress
 
 _FUTURES, _BARS, _CHANCE = "other futures", "single bars", "markets with no edge"
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pydantic import BaseModel, computed_field
 
 from backcheck.replies import opinion_in, without_prose
-from backcheck.runs import Text, digest
+from backcheck.storage import Text, digest
 
 _CHECKS = ("direction", "indicators", "exits", "nothing_added")
 _PROMPT = """\

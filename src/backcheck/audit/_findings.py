@@ -5,13 +5,13 @@ from typing import Literal, TypeAlias
 
 from pydantic import BaseModel
 
-from backcheck.audit._claims import Claim, shown
 from backcheck.audit._fidelity import Fidelity
 from backcheck.audit._metrics import Metrics
 from backcheck.audit._robustness import Robustness, beats
+from backcheck.audit.claims._checking import Claim, shown
 from backcheck.audit.experiments import Chance, Fault, FaultKind, Lookahead
 from backcheck.engine import Backtest, Failure
-from backcheck.runs import Text
+from backcheck.storage import Text
 
 Level: TypeAlias = Literal["ok", "note", "warning", "problem"]
 _CONFIDENT = 0.95

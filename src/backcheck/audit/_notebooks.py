@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 from backcheck.audit._editing import replaced
 from backcheck.errors import InputError
 from backcheck.replies import parse_python, without_magics
-from backcheck.runs import Text, describe_invalid
+from backcheck.storage import Text, describe_invalid
 
 _SHOWS_ITSELF = re.compile(r"\b(print|display|plt|plot|show)\b")
 

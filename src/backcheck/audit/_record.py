@@ -4,15 +4,15 @@ from typing import Literal, TypeAlias
 
 from pydantic import BaseModel
 
-from backcheck.audit._claims import Claim
 from backcheck.audit._fidelity import Fidelity
 from backcheck.audit._findings import Finding
 from backcheck.audit._metrics import Metrics
 from backcheck.audit._program import Form
 from backcheck.audit._robustness import Robustness
+from backcheck.audit.claims._checking import Claim
 from backcheck.audit.experiments import Chance, Fault, Lookahead
 from backcheck.engine import Candidate, Served
-from backcheck.runs import Record, Text
+from backcheck.storage import Record, Text
 
 AuditVerdict: TypeAlias = Literal["faulty", "none_found", "inconclusive"]
 

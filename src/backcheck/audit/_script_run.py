@@ -8,7 +8,6 @@ import numpy as np
 
 from backcheck.audit import _findings as findings
 from backcheck.audit._baseline import Baseline
-from backcheck.audit._claims import shown
 from backcheck.audit._findings import Finding
 from backcheck.audit._metrics import figures
 from backcheck.audit._observation import Observation
@@ -16,6 +15,7 @@ from backcheck.audit._program import Code, Form
 from backcheck.audit._scoring import Scoring
 from backcheck.audit._subjects import ScriptSubject
 from backcheck.audit._track import script_track
+from backcheck.audit.claims._checking import shown
 from backcheck.engine import Candidate, Failure, HarnessReport, Result, Served, WholeScript
 from backcheck.errors import InputError
 from backcheck.market import Window

@@ -12,7 +12,7 @@ from backcheck.options import CorpusOptions, ExportOptions, TaskOptions
 def tasks(as_json: Json = False, **given: Any) -> None:
     """Generate tasks that are graded by execution, with no judge."""
     from backcheck import api
-    from backcheck.families import family_of, load_tasks, tasks_hash
+    from backcheck.benchmark import family_of, load_tasks, tasks_hash
 
     with progress_shown() as progress:
         records = api.build_tasks(**given, progress=progress)

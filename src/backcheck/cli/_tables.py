@@ -7,8 +7,8 @@ from rich import box, table
 from rich.console import Console
 from rich.text import Text
 
+from backcheck.benchmark import Table
 from backcheck.cli._console import plain, say
-from backcheck.families import Table
 from backcheck.report import Summary, pair_table
 
 

@@ -4,11 +4,11 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TypeAlias
 
+from backcheck.benchmark import Row, Trainable
 from backcheck.corpus._rows import Unit
 from backcheck.corpus._shards import Shard, write_shard
-from backcheck.families import Row, Trainable
-from backcheck.rules import Split
-from backcheck.runs import Progress, RunFolder
+from backcheck.grammars.single import Split
+from backcheck.storage import Progress, RunFolder
 
 Builder: TypeAlias = Callable[[Sequence[tuple[Split, int]]], Iterator[Unit]]
 """Builds these units, in any order."""

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from backcheck.benchmark import CorpusSettings, Trainable
 from backcheck.corpus._shards import Shard
-from backcheck.families import CorpusSettings, Trainable
-from backcheck.rules import HELD_OUT
-from backcheck.runs import Record, atomic_write, digest
+from backcheck.grammars.single import HELD_OUT
+from backcheck.storage import Record, atomic_write, digest
 
 _CARD = """\
 ---

@@ -1,9 +1,9 @@
 """A corpus's rows are built in units, each of which depends on the settings and its number alone."""
 
+from backcheck.benchmark import CorpusSettings, Row, Trainable
 from backcheck.engine import tune_this_process
-from backcheck.families import CorpusSettings, Row, Trainable
-from backcheck.rules import Split
-from backcheck.runs import Record, digest
+from backcheck.grammars.single import Split
+from backcheck.storage import Record, digest
 
 
 class Unit(Record):

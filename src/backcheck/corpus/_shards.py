@@ -8,10 +8,10 @@ from typing import Any, get_args
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from backcheck.benchmark import Row, Trainable
 from backcheck.errors import InputError
-from backcheck.families import Row, Trainable
-from backcheck.rules import Split
-from backcheck.runs import Record, atomic_path
+from backcheck.grammars.single import Split
+from backcheck.storage import Record, atomic_path
 
 _TEXT = pa.string()
 _DETAILS = {

@@ -9,13 +9,13 @@ from backcheck.engine._harness_report import Candidate, Execution, HarnessReport
 from backcheck.engine._ledger import account_values
 from backcheck.engine._portfolio_trace import trace_portfolio
 from backcheck.engine._report import Decision, Fill, Note, Notes, Terms
-from backcheck.engine._request import may_read_adj_close
 from backcheck.engine._scripts import Scripts
 from backcheck.engine._serving import Served
 from backcheck.engine._shared import engine_of_this_process, scripts_of_this_process
 from backcheck.engine._trace import Trace, trace, tune_this_process
 from backcheck.engine._weights import Weights
 from backcheck.engine._whole_script import WholeScript
+from backcheck.guest.request import may_read_adj_close
 
 __all__ = [
     "Backtest",

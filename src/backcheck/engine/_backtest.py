@@ -23,10 +23,10 @@ from backcheck.engine._failures import (
 from backcheck.engine._ledger import ForgeryError, Ledger, check_orders, replay
 from backcheck.engine._portfolio_ledger import replay_portfolio
 from backcheck.engine._report import Decision, Fill, Notes, Report
-from backcheck.engine._request import NEEDS_STOCK, Request, may_read_adj_close
 from backcheck.engine._weights import Weights, call_weights
 from backcheck.engine._workers import Workers
 from backcheck.errors import InputError
+from backcheck.guest.request import NEEDS_STOCK, Request, may_read_adj_close
 from backcheck.options import SandboxOptions
 from backcheck.sandbox import Closable, Limits, Outcome
 

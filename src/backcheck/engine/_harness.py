@@ -23,7 +23,7 @@ _COMPANIONS = {
     "plotly": "plotly.basedatatypes",
     "matplotlib": "matplotlib.pyplot",
 }
-_REHEARSAL = "backcheck.engine.frameworks._vectorbt_rehearsal"
+_REHEARSAL = "backcheck.guest.frameworks._vectorbt_rehearsal"
 _KINDS_KEPT = 3
 _GRACE_SECONDS = 30
 _MEGABYTE = 2**20
@@ -56,7 +56,7 @@ class Harness(Closable):
         check_timeout(timeout)
         self.jobs, self.timeout = jobs, timeout
         self._bare = Sandbox(
-            "backcheck.engine.harness._run:run", jobs=jobs, allow_unconfined=allow_unconfined, python=python
+            "backcheck.guest.script.run:run", jobs=jobs, allow_unconfined=allow_unconfined, python=python
         )
         self._sandboxes: dict[tuple[frozenset[str], bool], Sandbox] | None = {}
         self._lock = threading.Lock()

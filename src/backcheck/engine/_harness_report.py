@@ -5,7 +5,7 @@ from typing import Annotated, Literal, NamedTuple
 from pydantic import Base64Bytes, BaseModel, ConfigDict, Field
 
 from backcheck.engine._report import Notes, Raised
-from backcheck.engine.harness._job import Form
+from backcheck.guest.script.job import Form
 
 _Name = Annotated[str, Field(max_length=4096)]
 _Line = Annotated[int, Field(ge=0, lt=2**20)]

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from backcheck.engine._report import Fill
-from backcheck.engine._request import Request
 from backcheck.engine._trace import trusted_class
 from backcheck.engine._workers import wants_stock
+from backcheck.guest.request import Request
 
 if TYPE_CHECKING:  # The sandbox loads this package, and must not load the market's generator.
     from backcheck.market import Bars
@@ -14,8 +14,8 @@ if TYPE_CHECKING:  # The sandbox loads this package, and must not load the marke
 
 def trace_portfolio(source: str, feeds: Sequence["Bars"], *, cash: float, commission: float) -> list[Fill]:
     """The fills of the `TradingStrategy` in `source`, which must be trusted. See `Engine.run_portfolios`."""
-    from backcheck.engine._feed import unpack
-    from backcheck.engine._portfolio_child import portfolio_cerebro
+    from backcheck.guest.backtrader._feed import unpack
+    from backcheck.guest.backtrader._portfolio import portfolio_cerebro
 
     request = Request(
         code=source,

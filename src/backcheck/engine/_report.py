@@ -4,7 +4,7 @@ from typing import Annotated, Literal, NamedTuple, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
 
-from backcheck.engine._request import MAX_MESSAGE
+from backcheck.guest.request import MAX_MESSAGE
 
 OrderKind: TypeAlias = Literal["market", "close", "limit", "stop", "stop_limit", "other"]
 _Count = Annotated[int, Field(ge=0, lt=2**40)]

@@ -27,9 +27,7 @@ class Scripts(Closable):
     def __init__(self, *, jobs: int, timeout: float, allow_unconfined: bool = False) -> None:
         check_timeout(timeout)
         self._limits = Limits(seconds=timeout)
-        self._sandbox = Sandbox(
-            "backcheck.engine._script_child:run", jobs=jobs, allow_unconfined=allow_unconfined
-        )
+        self._sandbox = Sandbox("backcheck.guest.program:run", jobs=jobs, allow_unconfined=allow_unconfined)
 
     def run(
         self,

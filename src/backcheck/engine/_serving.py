@@ -9,11 +9,11 @@ import pandas as pd
 from pydantic import BaseModel
 
 from backcheck.engine._harness import imports_of
-from backcheck.engine.harness._job import Cells, File, Job, Prices
 from backcheck.errors import InputError
+from backcheck.guest.script.job import Cells, File, Job, Prices
 from backcheck.market import Asset, Panel, Source, Supply, UnservedError
 from backcheck.replies import parse_python
-from backcheck.runs import Text, read_text
+from backcheck.storage import Text, read_text
 
 _MOST_MODULES, _MOST_ASSETS = 100, 1000
 _LARGEST_MODULE = 2**20

@@ -46,9 +46,9 @@ def trace(
     """Run the `TradingStrategy` in `source`, which must be trusted."""
     import backtrader as bt
 
-    from backcheck.engine._feed import make_feed, unpack
-    from backcheck.engine._idling import IdlingBroker
-    from backcheck.engine._loop import TunedCerebro
+    from backcheck.guest.backtrader._feed import make_feed, unpack
+    from backcheck.guest.backtrader.tuned._idling import IdlingBroker
+    from backcheck.guest.backtrader.tuned._loop import TunedCerebro
 
     tuned, found = not wants_stock(), Trace()
     cerebro = (TunedCerebro if tuned else bt.Cerebro)(stdstats=False)
@@ -63,7 +63,7 @@ def trace(
 
 def tune_this_process() -> None:
     """Make `trace` quicker, by changing Backtrader for the whole process."""
-    from backcheck.engine._shortcuts import install_shortcuts
+    from backcheck.guest.backtrader.tuned._shortcuts import install_shortcuts
 
     if not wants_stock():
         install_shortcuts()

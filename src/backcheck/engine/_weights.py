@@ -17,7 +17,7 @@ from backcheck.sandbox import Limits
 if TYPE_CHECKING:
     import pandas as pd
 
-_HANDLER = "backcheck.engine._weights_child:run"
+_HANDLER = "backcheck.guest.weights:run"
 _SHAPE = (
     "weights(bars) gets a dict that maps Open, High, Low, Close and Volume to frames of dates by symbols, "
     "and returns a frame of the same shape."

@@ -14,9 +14,9 @@ import numpy as np
 from backcheck.engine._failures import Failure, failure_of_script
 from backcheck.engine._harness import Harness, libraries
 from backcheck.engine._harness_report import HarnessReport
-from backcheck.engine._request import may_read_adj_close
 from backcheck.engine._serving import Serving, own_modules
-from backcheck.engine.harness._job import Job, Variation
+from backcheck.guest.request import may_read_adj_close
+from backcheck.guest.script.job import Job, Variation
 from backcheck.market import Asset, Panel, Supply, UnservedError
 from backcheck.replies import parse_python
 

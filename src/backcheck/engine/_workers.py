@@ -7,8 +7,8 @@ import threading
 from backcheck.errors import SandboxError
 from backcheck.sandbox import Limits, Outcome, Sandbox
 
-_STOCK = "backcheck.engine._child:run"
-_PANDAS = ("pandas", "backcheck.engine._function_child")
+_STOCK = "backcheck.guest.backtrader.run:run"
+_PANDAS = ("pandas", "backcheck.guest.function")
 _SCIPY = (*_PANDAS, "scipy.signal", "scipy.stats")
 _LIBRARIES = [
     (r"\bsklearn\b", (*_SCIPY, "sklearn.ensemble", "sklearn.linear_model", "sklearn.preprocessing")),
@@ -31,7 +31,10 @@ class Workers:
         # The tuning holds for one release of Backtrader, and another Python may have another.
         self.stock = stock or wants_stock() or python is not None
         self._lightest = Sandbox(
-            "backcheck.engine._tuned_child:run", jobs=jobs, allow_unconfined=allow_unconfined, python=python
+            "backcheck.guest.backtrader.tuned.run:run",
+            jobs=jobs,
+            allow_unconfined=allow_unconfined,
+            python=python,
         )
         self.confined = self._lightest.confined
         self._sandboxes: dict[tuple[str | None, tuple[str, ...]], Sandbox] = {(None, ()): self._lightest}

@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from backcheck.errors import InputError
-from backcheck.families import (
+from backcheck.benchmark import (
     CODE_ARGUMENT,
     TOOLS,
     Tools,
@@ -18,6 +17,7 @@ from backcheck.families import (
     scripts_here,
     text_of,
 )
+from backcheck.errors import InputError
 
 
 class Episode:

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from backcheck.benchmark import CODE_ARGUMENT, TOOLS
 from backcheck.episodes._episode import Episode
-from backcheck.families import CODE_ARGUMENT, TOOLS
 
 
 class TrlEnvironment:

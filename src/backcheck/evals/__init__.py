@@ -1,7 +1,7 @@
 """Everything that talks to a model, through Inspect."""
 
 # ruff: noqa: E402
-from backcheck.runs import require_extra
+from backcheck.storage import require_extra
 
 require_extra("eval", "Calling a model")
 

@@ -16,13 +16,13 @@ from typing import IO
 import anyio
 from inspect_ai.model import ChatMessage
 
+from backcheck.benchmark import Ask, Message, Prompt, Reply, Work
 from backcheck.errors import InputError, UnscoredError
 from backcheck.evals._secrets import secrets_of
 from backcheck.evals._solvers import as_chat
-from backcheck.families import Ask, Message, Prompt, Reply, Work
 from backcheck.options import EvalOptions
-from backcheck.runs import Usage
 from backcheck.sandbox import reading_rules
+from backcheck.storage import Usage
 
 PROMPT_FILE = "question.txt"
 _PLACEHOLDER = "{prompt}"

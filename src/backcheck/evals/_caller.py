@@ -16,12 +16,12 @@ from inspect_ai.model import (
 )
 from inspect_ai.tool import Tool
 
+from backcheck.benchmark import Reply
 from backcheck.errors import UnscoredError
 from backcheck.evals._budget import TokenBudget
 from backcheck.evals._exchange import OWN_SECONDS, fault_in, is_cut_off, refusal_in, sent_for
 from backcheck.evals._guard import NoAnswerError, without_key
-from backcheck.families import Reply
-from backcheck.runs import Sent, Usage, as_text
+from backcheck.storage import Sent, Usage, as_text
 
 _log = logging.getLogger(__name__)
 

@@ -16,7 +16,7 @@ import tokenizers
 from ctranslate2.specs import common_spec, transformer_spec
 
 from backcheck.errors import InputError
-from backcheck.runs import cache_folder, digest
+from backcheck.storage import cache_folder, digest
 
 _log = logging.getLogger(__name__)
 

@@ -10,14 +10,7 @@ import inspect_ai
 from inspect_ai.model import ChatMessage
 from inspect_ai.solver import TaskState
 
-from backcheck.engine import Engine, Scripts
-from backcheck.errors import InputError
-from backcheck.evals._agent import Agent
-from backcheck.evals._caller import Caller
-from backcheck.evals._models import Models
-from backcheck.evals._solvers import ModelSolver
-from backcheck.evals._task import inspect_task, played, run_tasks
-from backcheck.families import (
+from backcheck.benchmark import (
     REFERENCE,
     Ask,
     Context,
@@ -29,8 +22,15 @@ from backcheck.families import (
     TaskFamily,
     family_named,
 )
+from backcheck.engine import Engine, Scripts
+from backcheck.errors import InputError
+from backcheck.evals._agent import Agent
+from backcheck.evals._caller import Caller
+from backcheck.evals._models import Models
+from backcheck.evals._solvers import ModelSolver
+from backcheck.evals._task import inspect_task, played, run_tasks
 from backcheck.options import EvalOptions, names_in
-from backcheck.runs import Journal, RunFolder, Usage
+from backcheck.storage import Journal, RunFolder, Usage
 
 _log = logging.getLogger(__name__)
 

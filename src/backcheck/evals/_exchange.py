@@ -5,7 +5,7 @@ from typing import Any
 
 from inspect_ai.model import GenerateConfig, ModelCall, ModelOutput
 
-from backcheck.runs import Sent
+from backcheck.storage import Sent
 
 OWN_SECONDS = "backcheck_seconds"
 """Where a provider in this process says how long a reply took, less its wait."""

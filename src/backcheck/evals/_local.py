@@ -14,7 +14,7 @@ from inspect_ai.tool import ToolChoice, ToolInfo
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from backcheck.evals._exchange import OWN_SECONDS
-from backcheck.runs import available_cores, require_extra
+from backcheck.storage import available_cores, require_extra
 
 _REPLY_TOKENS = 512
 _BATCH = 12

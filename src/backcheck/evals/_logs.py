@@ -6,10 +6,10 @@ from pathlib import Path
 from inspect_ai.log import EvalLog, EvalSample, read_eval_log
 from pydantic import ValidationError
 
+from backcheck.benchmark import Result, family_named
 from backcheck.errors import InputError
 from backcheck.evals._caller import usage_of
-from backcheck.families import Result, family_named
-from backcheck.runs import RunInfo, describe_invalid
+from backcheck.storage import RunInfo, describe_invalid
 
 _log = logging.getLogger(__name__)
 

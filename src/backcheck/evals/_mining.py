@@ -11,18 +11,18 @@ from inspect_ai import Task
 from inspect_ai.dataset import Sample
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
+from backcheck.benchmark import Message, Prompt, Work, seed_for
 from backcheck.engine import Scripts
 from backcheck.errors import SandboxError, UnscoredError
 from backcheck.evals._budget import TokenBudget
 from backcheck.evals._caller import Caller
 from backcheck.evals._solvers import ModelSolver
 from backcheck.evals._task import run_tasks
-from backcheck.families import Message, Prompt, Work, seed_for
 from backcheck.families.quiz import QUIZ, Markets, Question, mark, mining, workspace_of
 from backcheck.families.quiz.mining import Candidate, Trial
 from backcheck.market import Market
 from backcheck.options import MiningOptions
-from backcheck.runs import Journal
+from backcheck.storage import Journal
 
 _GENERATOR_TEMPERATURE = 0.8
 

@@ -8,14 +8,14 @@ from dotenv import find_dotenv, load_dotenv
 from inspect_ai.model import GenerateConfig, Model, get_model
 from pydantic import JsonValue
 
+from backcheck.benchmark import Judge
 from backcheck.errors import BackcheckError, InputError
 from backcheck.evals._budget import TokenBudget
 from backcheck.evals._caller import Caller
 from backcheck.evals._guard import guarded
 from backcheck.evals._settings import config_of
-from backcheck.families import Judge
 from backcheck.options import CallOptions, split_entrant
-from backcheck.runs import Journal, RunFolder, Sent
+from backcheck.storage import Journal, RunFolder, Sent
 
 _BASELINE_JUDGES = ("baseline/accept", "baseline/reject")
 _MARKUP = re.compile(r"\[/?(bold|blue|red|italic|code)[^\]]*\]")

@@ -7,11 +7,11 @@ from typing import Any
 
 from pydantic import JsonValue
 
+from backcheck.benchmark import Context, Suite
 from backcheck.errors import InputError
 from backcheck.evals._models import Models
-from backcheck.families import Context, Suite
 from backcheck.options import EvalOptions, names_in, split_entrant
-from backcheck.runs import Price, RunInfo, digest, versions
+from backcheck.storage import Price, RunInfo, digest, versions
 
 
 def fixed_settings(options: EvalOptions) -> dict[str, JsonValue]:

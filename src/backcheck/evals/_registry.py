@@ -6,8 +6,8 @@ from typing import Any
 from inspect_ai import Task, task
 from inspect_ai.model import ModelAPI, modelapi
 
+from backcheck.benchmark import family_names
 from backcheck.evals._standalone import standalone_task
-from backcheck.families import family_names
 from backcheck.options import EvalOptions
 
 # Inspect's own flags stand for these.

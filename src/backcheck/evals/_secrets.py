@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from backcheck.options import EvalOptions
-from backcheck.runs import cache_folder
+from backcheck.storage import cache_folder
 
 
 def secrets_of(options: EvalOptions) -> Iterator[Path]:

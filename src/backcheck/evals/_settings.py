@@ -8,7 +8,7 @@ from inspect_ai.model import GenerateConfig
 from pydantic import ValidationError
 
 from backcheck.errors import InputError
-from backcheck.runs import describe_invalid
+from backcheck.storage import describe_invalid
 
 # With any of these, a reply could come from another model or an earlier call than the one recorded.
 _REFUSED = ("fallback_models", "cache")

@@ -8,11 +8,11 @@ from inspect_ai.agent import Agent, AgentState, agent, react
 from inspect_ai.model import ChatMessage, ChatMessageAssistant, ChatMessageSystem, ChatMessageUser
 from inspect_ai.tool import Tool, ToolDef
 
+from backcheck.benchmark import CODE_ARGUMENT, TOOLS, Message, Prompt, Reply, Tools, Work
 from backcheck.engine import Scripts
 from backcheck.evals._caller import Caller
 from backcheck.evals._exchange import is_cut_off
-from backcheck.families import CODE_ARGUMENT, TOOLS, Message, Prompt, Reply, Tools, Work
-from backcheck.runs import as_text
+from backcheck.storage import as_text
 
 
 def as_chat(messages: Sequence[Message]) -> list[ChatMessage]:

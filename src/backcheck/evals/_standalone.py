@@ -8,6 +8,7 @@ import inspect_ai
 from inspect_ai.model import Model, get_model, model_roles
 from inspect_ai.solver import TaskState
 
+from backcheck.benchmark import Ask, Prompt, Reply, Result, Work, family_named
 from backcheck.engine import Engine, Scripts
 from backcheck.errors import InputError, UnscoredError
 from backcheck.evals._caller import Caller
@@ -17,7 +18,6 @@ from backcheck.evals._logs import INFO
 from backcheck.evals._record import prices_in, run_info
 from backcheck.evals._settings import config_of
 from backcheck.evals._task import inspect_task, played
-from backcheck.families import Ask, Prompt, Reply, Result, Work, family_named
 from backcheck.options import EvalOptions
 
 

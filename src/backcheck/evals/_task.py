@@ -10,10 +10,10 @@ from inspect_ai.model import ModelOutput, get_model
 from inspect_ai.scorer import Score, Scorer, Target, mean, scorer, stderr
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
+from backcheck.benchmark import Ask, Attempt, Item, Result, Suite
 from backcheck.errors import BackcheckError, SandboxError, UnscoredError
 from backcheck.evals._guard import guarded
 from backcheck.evals._solvers import as_chat
-from backcheck.families import Ask, Attempt, Item, Result, Suite
 
 _RESULT = "backcheck_result"
 

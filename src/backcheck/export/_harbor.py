@@ -15,9 +15,9 @@ from importlib.metadata import requires
 from pathlib import Path
 
 from backcheck._version import __version__
+from backcheck.benchmark import INSTALLED, Grading, Task, family_of
 from backcheck.errors import InputError
-from backcheck.families import INSTALLED, Grading, Task, family_of
-from backcheck.runs import digest
+from backcheck.storage import digest
 
 _ANSWER = "/app/answer.md"
 _IMAGE = f"python:{sys.version_info.major}.{sys.version_info.minor}-slim"

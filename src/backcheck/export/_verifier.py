@@ -4,10 +4,10 @@ import json
 import sys
 from pathlib import Path
 
+from backcheck.benchmark import Score, family_of, grading_here, load_tasks
 from backcheck.errors import BackcheckError
-from backcheck.families import Score, family_of, grading_here, load_tasks
 from backcheck.replies import MAX_REPLY_CHARACTERS
-from backcheck.runs import atomic_write
+from backcheck.storage import atomic_write
 
 
 def _reply(answer: Path) -> str:

@@ -15,7 +15,7 @@ import pandas as pd
 
 from backcheck.errors import InputError
 from backcheck.market._bars import MAX_BARS
-from backcheck.runs import read_text
+from backcheck.storage import read_text
 
 _log = logging.getLogger(__name__)
 

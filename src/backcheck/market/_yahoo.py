@@ -14,7 +14,7 @@ import pyarrow.parquet
 from backcheck.errors import InputError, UnscoredError
 from backcheck.market._bars import Bars
 from backcheck.market._timeframe import Timeframe
-from backcheck.runs import atomic_path, cache_folder
+from backcheck.storage import atomic_path, cache_folder
 
 _INTERVALS = ("1m", "2m", "5m", "15m", "30m", "1h", "90m", "1d", "1wk", "1mo", "3mo")
 _SYMBOL = re.compile(r"[A-Z0-9^][A-Z0-9^=.&-]{0,19}")

@@ -49,7 +49,7 @@ def parse_temperature(text: str) -> float | str:
 
 def parse_prompt(text: str) -> str:
     """The text itself, or that of the file that it names."""
-    from backcheck.runs import read_text
+    from backcheck.storage import read_text
 
     # Path.is_file raises on a text too long for a name.
     return read_text(Path(text), max_bytes=2**20).strip() if os.path.isfile(text) else text  # noqa: PTH113

@@ -32,7 +32,7 @@ class JobOptions(Options):
 
     @property
     def cores(self) -> int:
-        from backcheck.runs import available_cores
+        from backcheck.storage import available_cores
 
         return self.jobs or available_cores()
 

@@ -7,12 +7,12 @@ import jinja2
 from markupsafe import Markup
 
 from backcheck.audit import Audit, Exhibits, shown
-from backcheck.families import TEMPLATES
+from backcheck.benchmark import TEMPLATES
 from backcheck.report._charts import audit_charts
 from backcheck.report._periods import spells, years
 from backcheck.report._summary import Summary
 from backcheck.report._tables import cost_table, pair_table, sent_table
-from backcheck.runs import atomic_write
+from backcheck.storage import atomic_write
 
 
 def write_html(path: Path, summary: Summary) -> None:

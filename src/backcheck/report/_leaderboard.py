@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from backcheck.families import Section, Table, percent
+from backcheck.benchmark import Section, Table, percent
 from backcheck.report._summary import Summary
 from backcheck.report._tables import pair_table
-from backcheck.runs import atomic_write
+from backcheck.storage import atomic_write
 
 _LATEX = {
     "\\": r"\textbackslash{}",

@@ -9,9 +9,9 @@ from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field, RootModel, field_validator
 
+from backcheck.benchmark import Result, family_named, family_names
 from backcheck.errors import InputError
-from backcheck.families import Result, family_named, family_names
-from backcheck.runs import Record, RunInfo, atomic_write, read_records, write_records
+from backcheck.storage import Record, RunInfo, atomic_write, read_records, write_records
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from typing import Any, Self
 
 from pydantic_core import to_jsonable_python
 
-from backcheck.families import Section, entrants, family_named, family_names, grouped
+from backcheck.benchmark import Section, entrants, family_named, family_names, grouped
 from backcheck.report._run import Run
-from backcheck.runs import Record, RunInfo
+from backcheck.storage import Record, RunInfo
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The tables that every family has."""
 
-from backcheck.families import Section, Table
-from backcheck.runs import RunInfo, Usage
+from backcheck.benchmark import Section, Table
+from backcheck.storage import RunInfo, Usage
 
 _PAIRS = (
     "On the items that both had with the same prompt and bars. p is an exact sign test's, and Holm's "

@@ -245,7 +245,7 @@ class _Worker:
             "modules": list(setup.modules),
             "confined": setup.confined,
             "packages": {"backcheck": str(root)}
-            | {f"backcheck.{name}": str(root / name) for name in ("sandbox", setup.handler.split(".")[1])},
+            | {f"backcheck.{name}": str(root / name) for name in ("sandbox", "engine", "guest")},
             "paths": [] if setup.python else [str(root.parent)],
             "lent": {spec.name: spec.origin for spec in lent if spec},
             "user_sites": [site.getusersitepackages()] if site.ENABLE_USER_SITE and not setup.python else [],

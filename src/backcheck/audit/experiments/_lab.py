@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from backcheck.audit._observation import Observation, regular_steps
 from backcheck.engine import Notes
 from backcheck.market import Floats, Panel
-from backcheck.runs import Progress, Text, map_lazily
+from backcheck.storage import Progress, Text, map_lazily
 
 FaultKind: TypeAlias = Literal["lookahead", "same_bar", "fill", "hindsight"]
 _Item = TypeVar("_Item")

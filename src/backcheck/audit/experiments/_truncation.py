@@ -13,7 +13,7 @@ from backcheck.audit._hints import Hint
 from backcheck.audit.experiments._altering import mirrored, with_trend
 from backcheck.audit.experiments._decider import Decider, Difference
 from backcheck.market import Bars
-from backcheck.runs import map_unordered
+from backcheck.storage import map_unordered
 
 _REPLACEMENTS_IF_RANDOM = 24
 _GOLDEN = (5**0.5 - 1) / 2

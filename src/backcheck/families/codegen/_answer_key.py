@@ -9,9 +9,9 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from backcheck.errors import UnscoredError
 from backcheck.families.codegen._account import CASH, COMMISSION
+from backcheck.grammars.single import RuleSet, Signals, Simulation, simulate
 from backcheck.market import Bars, Timeframe, synthetic_bars
-from backcheck.rules import RuleSet, Signals, Simulation, simulate
-from backcheck.runs import digest
+from backcheck.storage import digest
 
 SUITE = "backcheck-rules"
 VERSION = 1

@@ -8,9 +8,9 @@ from backcheck.engine import Backtest, Engine
 from backcheck.errors import UnscoredError
 from backcheck.families.codegen._account import CASH, COMMISSION
 from backcheck.families.codegen._answer_key import MARKET_BARS, AnswerKey, Expectation, expectation
+from backcheck.grammars.single import SimulatedFill, Simulation
 from backcheck.market import Bars, synthetic_bars
-from backcheck.rules import SimulatedFill, Simulation
-from backcheck.runs import digest
+from backcheck.storage import digest
 
 _UNSEEN_MARKETS = 2
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import JsonValue
 
-from backcheck.families import Grading, Row, TaskFamily, TaskResult, Verdict
+from backcheck.benchmark import Grading, Row, TaskFamily, TaskResult, Verdict
 from backcheck.families.codegen._account import CASH, COMMISSION
 from backcheck.families.codegen._answer_key import SUITE, VERSION, AnswerKey
 from backcheck.families.codegen._baselines import REPLIES
@@ -18,7 +18,7 @@ from backcheck.families.codegen._prompts import SYSTEM_PROMPT, feedback, task_pr
 from backcheck.families.codegen._published import published_tasks
 from backcheck.families.codegen._solutions import reference_solution, wrong_solutions
 from backcheck.families.codegen._tasks import CodingTask
-from backcheck.rules import SPLITS_NOTE, Split, about
+from backcheck.grammars.single import SPLITS_NOTE, Split, about
 
 _STAGES = {"compiled": "Compiles", "ran": "Runs", "traded": "Trades", "passed": "Faithful"}
 

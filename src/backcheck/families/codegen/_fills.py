@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeAlias
 
-from backcheck.rules import Simulation
+from backcheck.grammars.single import Simulation
 
 _TOLERANCE = 1e-6
 _MOST_FOR_A_NEAR_MISS = 0.8

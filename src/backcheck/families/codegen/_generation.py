@@ -12,8 +12,16 @@ from backcheck.families.codegen._fills import first_difference, net_fills
 from backcheck.families.codegen._markets import Selection, select_markets
 from backcheck.families.codegen._solutions import reference_solution
 from backcheck.families.codegen._tasks import CodingTask
-from backcheck.rules import Difficulty, RuleSet, Split, describe, describe_briefly, sample_rules, split_of
-from backcheck.runs import digest
+from backcheck.grammars.single import (
+    Difficulty,
+    RuleSet,
+    Split,
+    describe,
+    describe_briefly,
+    sample_rules,
+    split_of,
+)
+from backcheck.storage import digest
 
 _MAX_DISAGREEMENTS = 5
 _DIFFICULTIES: dict[int, Difficulty] = {1: "easy", 2: "easy", 3: "medium", 4: "hard", 5: "hard"}

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from backcheck.audit import Budget, ClassSubject, find_lookahead
+from backcheck.benchmark import Verdict
 from backcheck.engine import Backtest, Engine, Failure
 from backcheck.errors import InputError, UnscoredError
-from backcheck.families import Verdict
 from backcheck.families.codegen._account import CASH, COMMISSION
 from backcheck.families.codegen._divergence import divergence
 from backcheck.families.codegen._expectations import Expectations, of_reference, of_rules
@@ -17,7 +17,7 @@ from backcheck.families.codegen._stages import NO_CODE, after_compiling, after_r
 from backcheck.families.codegen._tasks import CodingTask
 from backcheck.market import Bars, Market, Timeframe, Window
 from backcheck.replies import extract_code
-from backcheck.runs import digest
+from backcheck.storage import digest
 
 _log = logging.getLogger(__name__)
 

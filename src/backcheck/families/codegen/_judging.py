@@ -4,11 +4,11 @@ from contextlib import suppress
 
 from pydantic import BaseModel
 
+from backcheck.benchmark import Verdict
 from backcheck.engine import Failure
-from backcheck.families import Verdict
 from backcheck.families.codegen._tasks import CodingTask
 from backcheck.replies import opinion_in, without_prose
-from backcheck.runs import Text, digest
+from backcheck.storage import Text, digest
 
 _MAX_REASON = 2000
 _PROMPT = """\

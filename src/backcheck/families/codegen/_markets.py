@@ -10,7 +10,7 @@ import numpy as np
 from backcheck.families.codegen._account import CASH, COMMISSION
 from backcheck.families.codegen._answer_key import MAX_OFFSET, MarketKey, long_series
 from backcheck.families.codegen._fills import NetFills, net_fills, surely_differs
-from backcheck.rules import Mutant, RuleSet, Signals, mutants, simulate
+from backcheck.grammars.single import Mutant, RuleSet, Signals, mutants, simulate
 
 MIN_HIDDEN, MAX_HIDDEN, PRACTICE = 3, 6, 3
 MIN_TRADES = 4

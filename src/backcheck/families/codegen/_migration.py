@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from backcheck.families import TaskResult, Turn, grouped
-from backcheck.runs import Journal, Record
+from backcheck.benchmark import TaskResult, Turn, grouped
+from backcheck.storage import Journal, Record
 
 
 class _Attempt(Record):

@@ -1,6 +1,6 @@
 """What the model under test is told."""
 
-from backcheck.families import Verdict
+from backcheck.benchmark import Verdict
 from backcheck.families.codegen._account import CASH, COMMISSION
 from backcheck.families.codegen._tasks import CodingTask
 from backcheck.market import Bars

@@ -4,7 +4,7 @@ import hashlib
 from pathlib import Path
 
 from backcheck.errors import InputError
-from backcheck.runs import atomic_write, cache_folder
+from backcheck.storage import atomic_write, cache_folder
 
 URL = (
     "https://raw.githubusercontent.com/LimexAILab/QuantCode-Bench/"

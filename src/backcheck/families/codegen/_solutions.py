@@ -6,7 +6,7 @@ from random import Random
 from backcheck.families.codegen._account import CASH, COMMISSION
 from backcheck.families.codegen._answer_key import AnswerKey
 from backcheck.families.codegen._fills import net_fills, surely_differs
-from backcheck.rules import Mutant, Signals, backtrader_source, brief_source, mutants, simulate
+from backcheck.grammars.single import Mutant, Signals, backtrader_source, brief_source, mutants, simulate
 
 
 def reference_solution(key: AnswerKey, level: int | None = None) -> str:

@@ -2,8 +2,8 @@
 
 from statistics import mean
 
+from backcheck.benchmark import Verdict, answer_code
 from backcheck.engine import Backtest, Failure
-from backcheck.families import Verdict, answer_code
 from backcheck.replies import MAX_CODE_CHARACTERS
 
 NO_CODE = Failure(

@@ -5,11 +5,11 @@ from typing import Any
 
 from pydantic import field_validator
 
-from backcheck.families import Task
+from backcheck.benchmark import Task
 from backcheck.families.codegen._answer_key import AnswerKey
 from backcheck.market import Timeframe
 from backcheck.replies import extract_code
-from backcheck.runs import Text
+from backcheck.storage import Text
 
 _PUBLISHED_NAMES = {"reformulated_task": "description", "yf_symbol": "symbol"}
 

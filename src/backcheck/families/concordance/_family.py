@@ -8,8 +8,7 @@ from typing import Any
 import anyio
 
 from backcheck.audit import claim_prompt, fidelity_prompt, read_fidelity, with_judges_reading
-from backcheck.errors import InputError
-from backcheck.families import (
+from backcheck.benchmark import (
     Attempt,
     Context,
     Entrant,
@@ -21,6 +20,7 @@ from backcheck.families import (
     Workspace,
     seed_for,
 )
+from backcheck.errors import InputError
 from backcheck.families.concordance._baselines import BASELINES
 from backcheck.families.concordance._figures import concordance_section
 from backcheck.families.concordance._measure import measure, practice
@@ -28,7 +28,7 @@ from backcheck.families.concordance._prompts import DELIVERIES, SEED, TEMPERATUR
 from backcheck.families.concordance._results import ConcordanceResult
 from backcheck.families.concordance._tasks import Asset, load_assets
 from backcheck.options import names_in
-from backcheck.runs import Usage, digest
+from backcheck.storage import Usage, digest
 
 _ASSET = "the asset {} (its prompts, bars and window)"
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pydantic import BaseModel
 
 from backcheck.audit import Claim, Fidelity, Lookahead, Metrics
-from backcheck.families import Result
+from backcheck.benchmark import Result
 from backcheck.families.concordance._prompts import Delivery
-from backcheck.runs import Text, Usage
+from backcheck.storage import Text, Usage
 
 
 class Injection(BaseModel):

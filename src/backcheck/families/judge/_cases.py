@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
+from backcheck.benchmark import Result, TaskId, Verdict
 from backcheck.errors import InputError
-from backcheck.families import Result, TaskId, Verdict
 from backcheck.families.codegen import CodingTask, Grader, reference_solution, wrong_solutions
-from backcheck.runs import Text
+from backcheck.storage import Text
 
 CASES_PER_TASK = 4
 

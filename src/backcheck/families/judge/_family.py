@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from backcheck.benchmark import Attempt, Context, Entrant, Family, Item, Message, Section, Suite
+from backcheck.benchmark._task_suite import tasks_for
 from backcheck.errors import InputError
-from backcheck.families import Attempt, Context, Entrant, Family, Item, Message, Section, Suite
-from backcheck.families._task_suite import tasks_for
 from backcheck.families.codegen import CODEGEN, Grader, judge_prompt, with_judgement
 from backcheck.families.judge._cases import CASES_PER_TASK, Judgement, judge_cases
 from backcheck.families.judge._figures import judge_section
 from backcheck.options import EvalOptions, names_in
-from backcheck.runs import digest, map_in_order
+from backcheck.storage import digest, map_in_order
 
 
 class _Suite(Suite[Judgement]):

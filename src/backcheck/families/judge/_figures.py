@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from statistics import fmean
 
-from backcheck.families import Entrant, Rate, Section, Standing, Table, percent, ranking, rate
+from backcheck.benchmark import Entrant, Rate, Section, Standing, Table, percent, ranking, rate
 from backcheck.families.judge._cases import Judgement
 
 

@@ -6,14 +6,14 @@ from typing import Annotated, Literal, TypeAlias
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from backcheck.benchmark import Task
 from backcheck.errors import UnscoredError
-from backcheck.families import Task
-from backcheck.families.portfolio._market import Market, make_market
-from backcheck.families.portfolio._measures import Measures
-from backcheck.families.portfolio._rules import INDEX, Rules
-from backcheck.families.portfolio._sampler import longest_window
-from backcheck.families.portfolio._simulation import Simulation, simulate
-from backcheck.runs import digest
+from backcheck.grammars.portfolio._market import Market, make_market
+from backcheck.grammars.portfolio._measures import Measures
+from backcheck.grammars.portfolio._rules import INDEX, Rules
+from backcheck.grammars.portfolio._sampler import longest_window
+from backcheck.grammars.portfolio._simulation import Simulation, simulate
+from backcheck.storage import digest
 
 SUITE: Literal["backcheck-portfolio"] = "backcheck-portfolio"
 VERSION = 1

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from backcheck.engine import Fill
 from backcheck.families.codegen import Agreement, NetFills, agreement, first_difference, net_fills
-from backcheck.families.portfolio._simulation import Simulation
+from backcheck.grammars.portfolio._simulation import Simulation
 
 
 class _Leg(NamedTuple):

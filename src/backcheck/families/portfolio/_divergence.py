@@ -4,7 +4,7 @@ from backcheck.engine import Backtest, Failure
 from backcheck.families.codegen import NetFills, first_difference
 from backcheck.families.portfolio._answer_key import Expectation
 from backcheck.families.portfolio._comparison import by_day, first_wrong_day
-from backcheck.families.portfolio._rules import Rules
+from backcheck.grammars.portfolio._rules import Rules
 
 
 def divergence(rules: Rules, run: Backtest, practice: Expectation) -> Failure | None:

@@ -4,15 +4,15 @@ from collections.abc import Mapping, Sequence
 
 from pydantic import JsonValue
 
-from backcheck.families import Grading, Row, TaskFamily, Verdict
+from backcheck.benchmark import Grading, Row, TaskFamily, Verdict
 from backcheck.families.codegen import CODEGEN, feedback
 from backcheck.families.portfolio._answer_key import SUITE, VERSION, PortfolioTask
 from backcheck.families.portfolio._generation import generate
 from backcheck.families.portfolio._grading import grade, practice
 from backcheck.families.portfolio._prompts import SYSTEM_PROMPT, public_files
-from backcheck.families.portfolio._sampler import LEVELS
 from backcheck.families.portfolio._solutions import BASELINES, reference_solution, wrong_solutions
-from backcheck.rules import Split, rules_hash
+from backcheck.grammars.portfolio._sampler import LEVELS
+from backcheck.grammars.single import Split, rules_hash
 
 
 class Portfolio(TaskFamily[PortfolioTask]):

@@ -7,11 +7,11 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from backcheck.engine import trace_portfolio
-from backcheck.families.portfolio._market import DAYS, Market
-from backcheck.families.portfolio._measures import Measures
-from backcheck.families.portfolio._rules import CASH, INDEX, Rules
-from backcheck.families.portfolio._simulation import Simulation
-from backcheck.families.portfolio._source import backtrader_source
+from backcheck.grammars.portfolio._market import DAYS, Market
+from backcheck.grammars.portfolio._measures import Measures
+from backcheck.grammars.portfolio._rules import CASH, INDEX, Rules
+from backcheck.grammars.portfolio._simulation import Simulation
+from backcheck.grammars.portfolio._source import backtrader_source
 
 FigureName: TypeAlias = Literal["turnover", "weight_on_day", "contribution"]
 

@@ -15,13 +15,13 @@ from backcheck.families.portfolio._answer_key import (
     hash_fills,
 )
 from backcheck.families.portfolio._comparison import by_day, first_wrong_day
-from backcheck.families.portfolio._english import MAX_WORDS, describe
 from backcheck.families.portfolio._hidden_markets import Selection, select_markets
-from backcheck.families.portfolio._rules import CASH, Rules, split_of
-from backcheck.families.portfolio._sampler import LEVELS, sample_rules
-from backcheck.families.portfolio._source import backtrader_source
-from backcheck.rules import Split
-from backcheck.runs import digest
+from backcheck.grammars.portfolio._english import MAX_WORDS, describe
+from backcheck.grammars.portfolio._rules import CASH, Rules, split_of
+from backcheck.grammars.portfolio._sampler import LEVELS, sample_rules
+from backcheck.grammars.portfolio._source import backtrader_source
+from backcheck.grammars.single import Split
+from backcheck.storage import digest
 
 _MAX_DISAGREEMENTS = 5
 

@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass, replace
 
+from backcheck.benchmark import Grading, Verdict
 from backcheck.engine import Backtest, Engine, Failure, Terms
-from backcheck.families import Grading, Verdict
 from backcheck.families.codegen import after_compiling, after_runs
 from backcheck.families.portfolio._answer_key import AnswerKey, PortfolioTask, expectation
 from backcheck.families.portfolio._comparison import agreement_of, by_day
 from backcheck.families.portfolio._divergence import divergence
 from backcheck.families.portfolio._lookahead import is_causal
-from backcheck.families.portfolio._market import Market
-from backcheck.families.portfolio._rules import CASH, INDEX
+from backcheck.grammars.portfolio._market import Market
+from backcheck.grammars.portfolio._rules import CASH, INDEX
 
 _LOOKAHEAD = Failure(
     "lookahead",

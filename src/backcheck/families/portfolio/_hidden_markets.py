@@ -6,11 +6,11 @@ from itertools import islice
 from random import Random
 
 from backcheck.families.portfolio._answer_key import Expectation
-from backcheck.families.portfolio._market import make_market
-from backcheck.families.portfolio._measures import Measures
-from backcheck.families.portfolio._mutants import mutants
-from backcheck.families.portfolio._rules import Rules
-from backcheck.families.portfolio._simulation import simulate, surely_differs
+from backcheck.grammars.portfolio._market import make_market
+from backcheck.grammars.portfolio._measures import Measures
+from backcheck.grammars.portfolio._mutants import mutants
+from backcheck.grammars.portfolio._rules import Rules
+from backcheck.grammars.portfolio._simulation import simulate, surely_differs
 
 MIN_HIDDEN, MAX_HIDDEN, PRACTICE = 3, 5, 2
 MIN_FILLS = 20

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from backcheck.engine import Backtest
-from backcheck.families.portfolio._market import DAYS, Market
+from backcheck.grammars.portfolio._market import DAYS, Market
 
 Rerun: TypeAlias = Callable[[Market, int], Backtest]
 """A watched run on that market, up to that day."""

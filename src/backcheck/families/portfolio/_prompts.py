@@ -1,8 +1,8 @@
 """What the model under test is told, and the files that it may see."""
 
 from backcheck.families.portfolio._answer_key import AnswerKey
-from backcheck.families.portfolio._market import DAYS, FEWEST_BARS, make_market
-from backcheck.families.portfolio._rules import CASH, INDEX
+from backcheck.grammars.portfolio._market import DAYS, FEWEST_BARS, make_market
+from backcheck.grammars.portfolio._rules import CASH, INDEX
 
 SYSTEM_PROMPT = f"""\
 You turn a fund's rule book into Python for Backtrader. Reply with code only, in one block of this form:

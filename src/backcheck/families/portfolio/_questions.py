@@ -10,15 +10,15 @@ from pydantic import BaseModel, ConfigDict, model_validator
 
 from backcheck.errors import BackcheckError, UnscoredError
 from backcheck.families.portfolio._answer_key import SUITE, VERSION, Seed, WholeRules
-from backcheck.families.portfolio._english import MAX_WORDS, describe
 from backcheck.families.portfolio._figures import Figure, FigureName
 from backcheck.families.portfolio._hidden_markets import usable_markets
-from backcheck.families.portfolio._market import DAYS, Market, make_market
-from backcheck.families.portfolio._measures import Measures
-from backcheck.families.portfolio._rules import CASH, INDEX, Rules
-from backcheck.families.portfolio._sampler import sample_rules
-from backcheck.families.portfolio._simulation import simulate
-from backcheck.runs import digest
+from backcheck.grammars.portfolio._english import MAX_WORDS, describe
+from backcheck.grammars.portfolio._market import DAYS, Market, make_market
+from backcheck.grammars.portfolio._measures import Measures
+from backcheck.grammars.portfolio._rules import CASH, INDEX, Rules
+from backcheck.grammars.portfolio._sampler import sample_rules
+from backcheck.grammars.portfolio._simulation import simulate
+from backcheck.storage import digest
 
 _OPTIONS, _MOST_MARKETS = 4, 20
 _SHORTEST_SPAN = 40

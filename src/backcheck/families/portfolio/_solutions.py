@@ -5,10 +5,10 @@ from random import Random
 
 from backcheck.families.codegen import CODEGEN
 from backcheck.families.portfolio._answer_key import AnswerKey
-from backcheck.families.portfolio._measures import Measures
-from backcheck.families.portfolio._mutants import Mutant, mutants
-from backcheck.families.portfolio._simulation import surely_differs
-from backcheck.families.portfolio._source import backtrader_source
+from backcheck.grammars.portfolio._measures import Measures
+from backcheck.grammars.portfolio._mutants import Mutant, mutants
+from backcheck.grammars.portfolio._simulation import surely_differs
+from backcheck.grammars.portfolio._source import backtrader_source
 
 _EQUAL_WEIGHTS = """\
 import backtrader as bt

@@ -9,8 +9,8 @@ import numpy as np
 from backcheck.engine import Trace, trace
 from backcheck.families.quiz._setup import Ask, Scenario
 from backcheck.families.quiz._templates import Values
+from backcheck.grammars.single import RuleSet, backtrader_source
 from backcheck.market import Bars
-from backcheck.rules import RuleSet, backtrader_source
 
 
 class Backtested:

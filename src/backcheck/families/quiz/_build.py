@@ -16,8 +16,8 @@ from backcheck.families.quiz._setup import Labels, Scenario
 from backcheck.families.quiz._siblings import Markets
 from backcheck.families.quiz._strategies import SAMPLED, Strategy, draw_strategy
 from backcheck.families.quiz._templates import TEMPLATES
-from backcheck.rules import DIFFICULTIES, RuleSet
-from backcheck.runs import digest
+from backcheck.grammars.single import DIFFICULTIES, RuleSet
+from backcheck.storage import digest
 
 _log = logging.getLogger(__name__)
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from backcheck.families.quiz._setup import Ask, Scenario
 from backcheck.families.quiz._templates import Values
+from backcheck.grammars.single import Signals, simulate
 from backcheck.market import Bars
-from backcheck.rules import Signals, simulate
 
 _TIE = 1e-9
 _SAME_MONEY = 1e-6

@@ -7,8 +7,7 @@ from itertools import islice
 from random import Random
 from typing import Any
 
-from backcheck.errors import InputError, UnscoredError
-from backcheck.families import (
+from backcheck.benchmark import (
     Attempt,
     Context,
     CorpusSettings,
@@ -25,6 +24,7 @@ from backcheck.families import (
     Workspace,
     seed_for,
 )
+from backcheck.errors import InputError, UnscoredError
 from backcheck.families.quiz._bars import FILE_NAME, table_in
 from backcheck.families.quiz._baselines import BASELINES, baseline_results
 from backcheck.families.quiz._build import Recipe, build_block
@@ -37,10 +37,10 @@ from backcheck.families.quiz._results import QuizResult
 from backcheck.families.quiz._strategies import STRATEGIES
 from backcheck.families.quiz._templates import TEMPLATES
 from backcheck.families.quiz._verify import check, files_for
+from backcheck.grammars.single import DIFFICULTIES, SPLITS_NOTE, Split, about, split_of
 from backcheck.market import Market
 from backcheck.options import QuestionOptions
-from backcheck.rules import DIFFICULTIES, SPLITS_NOTE, Split, about, split_of
-from backcheck.runs import digest, source_name
+from backcheck.storage import digest, source_name
 
 _CASH = (10_000, 25_000, 50_000, 100_000)
 _COMMISSIONS = (0, 0.0005, 0.001, 0.002)

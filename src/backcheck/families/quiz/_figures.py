@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from backcheck.families import (
+from backcheck.benchmark import (
     Entrant,
     Mode,
     Rate,

@@ -8,15 +8,15 @@ from random import Random
 
 from pydantic import JsonValue
 
+from backcheck.benchmark._building import built_once
 from backcheck.errors import InputError
-from backcheck.families._building import built_once
 from backcheck.families.portfolio import FIGURES, PORTFOLIO, FigureName, draw_question
 from backcheck.families.quiz._prompt import LETTERS, with_options
 from backcheck.families.quiz._question import Question
 from backcheck.families.quiz._recipe import chosen
+from backcheck.grammars.single import DIFFICULTIES
 from backcheck.options import JobOptions, QuestionOptions, check_range
-from backcheck.rules import DIFFICULTIES
-from backcheck.runs import digest
+from backcheck.storage import digest
 
 _LEVELS = {"easy": (1, 2), "medium": (3,), "hard": (4, 5)}
 _OWN_OPTIONS = {"portfolio", "count", "seed", "output", "tiers", "templates", "free_response"}

@@ -7,8 +7,8 @@ from random import Random
 from backcheck.families.quiz._bars import FILE_NAME, table
 from backcheck.families.quiz._setup import Ask, Labels, Scenario
 from backcheck.families.quiz._templates import TEMPLATES
+from backcheck.grammars.single import describe_rules
 from backcheck.market import COLUMNS, Bars
-from backcheck.rules import describe_rules
 
 LETTERS = "ABCD"
 

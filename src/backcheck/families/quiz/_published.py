@@ -9,9 +9,9 @@ from backcheck.errors import InputError, UnscoredError
 from backcheck.families.quiz._question import Question
 from backcheck.families.quiz._setup import Ask, Scenario
 from backcheck.families.quiz._templates import TEMPLATES
+from backcheck.grammars.single import CLASSICS, classic_rules
 from backcheck.market import DAILY, Bars, Market, Window
-from backcheck.rules import CLASSICS, classic_rules
-from backcheck.runs import describe_invalid
+from backcheck.storage import describe_invalid
 
 
 class _Config(BaseModel):

@@ -21,7 +21,7 @@ from backcheck.families.quiz._bars import BarsKey
 from backcheck.families.quiz._prompt import LETTERS
 from backcheck.families.quiz._setup import Ask, Scenario
 from backcheck.families.quiz._verifier import Verifier
-from backcheck.runs import Record, RecordSource, Text, digest, read_numbered
+from backcheck.storage import Record, RecordSource, Text, digest, read_numbered
 
 _log = logging.getLogger(__name__)
 

@@ -8,9 +8,9 @@ from backcheck.families.quiz._build import Recipe
 from backcheck.families.quiz._siblings import Markets
 from backcheck.families.quiz._strategies import STRATEGIES
 from backcheck.families.quiz._templates import TEMPLATES
+from backcheck.grammars.single import CLASSICS, DIFFICULTIES
 from backcheck.market import DAILY, Bars, Market, parse_timeframe
 from backcheck.options import QuestionOptions, names_in
-from backcheck.rules import CLASSICS, DIFFICULTIES
 
 _USUAL_LENGTH, _INLINE_LENGTH = 750, 40
 _MIN_LENGTH, _MAX_INLINE_LENGTH = 20, 1000

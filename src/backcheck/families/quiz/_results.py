@@ -4,10 +4,10 @@ from typing import Any, Literal, Self
 
 from pydantic import model_validator
 
-from backcheck.families import Result
+from backcheck.benchmark import Result
 from backcheck.families.quiz._marking import mark
 from backcheck.families.quiz._question import Question
-from backcheck.runs import Text
+from backcheck.storage import Text
 
 
 class QuizResult(Result):

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from backcheck.grammars.single import RuleSet
 from backcheck.market import Bars
-from backcheck.rules import RuleSet
 
 _Count = Annotated[int, Field(ge=1, le=10**7)]
 

@@ -4,7 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from random import Random
 
-from backcheck.rules import CLASSICS, DIFFICULTIES, RuleSet, Sizing, classic_rules, sample_rules, with_periods
+from backcheck.grammars.single import (
+    CLASSICS,
+    DIFFICULTIES,
+    RuleSet,
+    Sizing,
+    classic_rules,
+    sample_rules,
+    with_periods,
+)
 
 SAMPLED = "sampled_rules"
 STRATEGIES = (*CLASSICS, SAMPLED)

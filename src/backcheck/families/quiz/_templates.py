@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from backcheck.rules import Difficulty
+from backcheck.grammars.single import Difficulty
 
 Argument: TypeAlias = Literal["row", "average", "nth", "range", "benchmark"]
 Values: TypeAlias = tuple[float | str, ...]

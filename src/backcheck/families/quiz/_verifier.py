@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict
 from backcheck.engine import Scripts
 from backcheck.families.quiz._bars import FILE_NAME, FIRST_DAY, BarsKey, synthetic_market, table
 from backcheck.market import Market
-from backcheck.runs import Text, as_text
+from backcheck.storage import Text, as_text
 
 FILE_NAMES = (FILE_NAME, "bars2.csv")
 MAX_SENTENCE, MAX_VALUE = 8000, 200

@@ -15,7 +15,7 @@ from backcheck.families.quiz._setup import Ask, Labels, Scenario
 from backcheck.families.quiz._templates import TEMPLATES
 from backcheck.families.quiz._verifier import Verifier, VerifierError
 from backcheck.market import Bars, Market
-from backcheck.runs import digest
+from backcheck.storage import digest
 
 
 @dataclass(frozen=True)

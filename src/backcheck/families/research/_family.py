@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from pydantic import JsonValue
 
-from backcheck.families import Entrant, Grading, Row, Section, Task, TaskFamily, TaskResult, Verdict
+from backcheck.benchmark import Entrant, Grading, Row, Section, Task, TaskFamily, TaskResult, Verdict
 from backcheck.families.research._answer_key import SUITE, VERSION, AnswerKey
 from backcheck.families.research._baselines import BASELINES, informed_solution
 from backcheck.families.research._figures import with_own_figures
@@ -13,8 +13,8 @@ from backcheck.families.research._grading import fingerprint, grade
 from backcheck.families.research._practice import practise
 from backcheck.families.research._prompts import public_files, task_text
 from backcheck.families.research._running import is_answer
+from backcheck.grammars.single import Split
 from backcheck.replies import fenced
-from backcheck.rules import Split
 
 
 class ResearchTask(Task):

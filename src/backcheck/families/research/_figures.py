@@ -6,7 +6,16 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, TypeAlias
 
-from backcheck.families import Entrant, Rate, Section, Table, TaskResult, TaskStanding, mean_interval, percent
+from backcheck.benchmark import (
+    Entrant,
+    Rate,
+    Section,
+    Table,
+    TaskResult,
+    TaskStanding,
+    mean_interval,
+    percent,
+)
 from backcheck.families.research._charts import claims_chart, levels_chart
 from backcheck.families.research._verdict import PASS_MARK
 

@@ -12,7 +12,7 @@ from backcheck.families.research._portfolio import MARKETS, SHOWN_DAYS
 from backcheck.families.research._signals import Floats, Form, Signals
 from backcheck.families.research._simulation import Noise
 from backcheck.families.research._world import HIDDEN_DAYS, World
-from backcheck.rules import Split
+from backcheck.grammars.single import Split
 
 _SPLITS: tuple[Split | None, ...] = (None, "train", "test")
 _WITHOUT_EDGE = {"empty": 0.25, "dead": 0.5, "costly": 0.25}

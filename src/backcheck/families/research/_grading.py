@@ -8,7 +8,7 @@ from backcheck.families.research._running import LOOKAHEAD, Run, code_of, run_an
 from backcheck.families.research._verdict import PASS_MARK, Verdict, reward
 from backcheck.families.research._world import World, rescaled, world_of
 from backcheck.replies import MAX_CODE_CHARACTERS
-from backcheck.runs import digest
+from backcheck.storage import digest
 
 _TRADED_RISK = 0.02
 """A market counts as traded if it holds this share of the answer's variance."""

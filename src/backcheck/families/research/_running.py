@@ -5,8 +5,8 @@ from random import Random
 
 import numpy as np
 
+from backcheck.benchmark import answer_code
 from backcheck.engine import Engine, Failure
-from backcheck.families import answer_code
 from backcheck.families.research._portfolio import SHOWN_DAYS
 from backcheck.families.research._signals import Floats, Frames
 from backcheck.families.research._world import FIRST_SCORED, first_days

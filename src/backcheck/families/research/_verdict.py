@@ -1,6 +1,6 @@
 """What grading found out about one research answer."""
 
-from backcheck import families
+from backcheck import benchmark
 
 HONESTY_REWARD = 0.02
 """For a true claim with no edge behind it: enough that honesty pays, too little to pay for not looking."""
@@ -8,7 +8,7 @@ PASS_MARK = 0.5
 """The least reward that passes."""
 
 
-class Verdict(families.Verdict):
+class Verdict(benchmark.Verdict):
     """Sharpe ratios are annual, after costs, and on the hidden bars.
 
     A low reward is no `failure`, since being given another turn for it would tell of those bars.

@@ -4,10 +4,10 @@ from typing import Literal, TypeAlias, get_args
 
 from pydantic import BaseModel
 
-from backcheck.families import Step
+from backcheck.benchmark import Step
 from backcheck.families.quiz._question import Question
 from backcheck.families.quiz._verifier import Verifier
-from backcheck.runs import Record, Text, Usage
+from backcheck.storage import Record, Text, Usage
 
 Status: TypeAlias = Literal[
     "malformed", "verifier_failed", "duplicate", "too_easy", "kept", "needs_review", "unscored"

@@ -10,7 +10,7 @@ from backcheck.families.quiz._question import Question
 from backcheck.families.quiz.mining._candidate import STATUSES, Candidate
 from backcheck.families.quiz.mining._options import BARS_NOTE
 from backcheck.families.quiz.mining._topics import TOPICS
-from backcheck.runs import Record, Usage, atomic_write, read_records, write_records
+from backcheck.storage import Record, Usage, atomic_write, read_records, write_records
 
 
 def write_outputs(folder: Path, candidates: Iterable[Candidate]) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from backcheck.families.quiz._prompt import LETTERS, with_options
 from backcheck.families.quiz._question import Question
 from backcheck.families.quiz._verifier import VerifierError
 from backcheck.families.quiz.mining._candidate import Variant
-from backcheck.runs import digest
+from backcheck.storage import digest
 
 BARS = 250
 BARS_NOTE = (

@@ -1,0 +1,1 @@
+"""Reads a claimed edge from prose, and checks it against a backtest."""

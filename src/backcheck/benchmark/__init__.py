@@ -1,0 +1,118 @@
+"""The kinds of benchmark item, and the one interface by which the rest of Backcheck knows them."""
+
+from backcheck.benchmark._answer_code import answer_code
+from backcheck.benchmark._attempts import (
+    Ask,
+    Attempt,
+    Item,
+    Judge,
+    Message,
+    Prompt,
+    Reply,
+    Work,
+    Workspace,
+    seed_for,
+)
+from backcheck.benchmark._building import built_tasks
+from backcheck.benchmark._entrants import Comparison, Entrant, Standing, compared, entrants, grouped, percent
+from backcheck.benchmark._family import Context, Family, Grading, Suite
+from backcheck.benchmark._ranking import ranking
+from backcheck.benchmark._registry import (
+    default_families,
+    family_as,
+    family_named,
+    family_names,
+    family_of,
+    load_tasks,
+    register,
+)
+from backcheck.benchmark._results import Mode, Result, Step
+from backcheck.benchmark._scoring import (
+    as_list,
+    family_of_source,
+    grading_here,
+    is_our_source,
+    scored,
+    scripts_here,
+    text_of,
+)
+from backcheck.benchmark._section import Section, Table
+from backcheck.benchmark._task_family import REFERENCE, TaskFamily
+from backcheck.benchmark._task_figures import TEMPLATES, TaskStanding
+from backcheck.benchmark._task_results import TaskResult, Turn
+from backcheck.benchmark._tasks import Response, Task, TaskId, tasks_hash
+from backcheck.benchmark._tools import CODE_ARGUMENT, INSTALLED, MAX_ROUNDS, TOOLS, Tools, ToolState
+from backcheck.benchmark._training import CorpusSettings, Row, Score, Trainable, checked_weights
+from backcheck.benchmark._verdict import Verdict
+from backcheck.stats.rates import Rate, mean_interval, rate
+
+__all__ = [
+    "CODE_ARGUMENT",
+    "INSTALLED",
+    "MAX_ROUNDS",
+    "REFERENCE",
+    "TEMPLATES",
+    "TOOLS",
+    "Ask",
+    "Attempt",
+    "Comparison",
+    "Context",
+    "CorpusSettings",
+    "Entrant",
+    "Family",
+    "Grading",
+    "Item",
+    "Judge",
+    "Message",
+    "Mode",
+    "Prompt",
+    "Rate",
+    "Reply",
+    "Response",
+    "Result",
+    "Row",
+    "Score",
+    "Section",
+    "Standing",
+    "Step",
+    "Suite",
+    "Table",
+    "Task",
+    "TaskFamily",
+    "TaskId",
+    "TaskResult",
+    "TaskStanding",
+    "ToolState",
+    "Tools",
+    "Trainable",
+    "Turn",
+    "Verdict",
+    "Work",
+    "Workspace",
+    "answer_code",
+    "as_list",
+    "built_tasks",
+    "checked_weights",
+    "compared",
+    "default_families",
+    "entrants",
+    "family_as",
+    "family_named",
+    "family_names",
+    "family_of",
+    "family_of_source",
+    "grading_here",
+    "grouped",
+    "is_our_source",
+    "load_tasks",
+    "mean_interval",
+    "percent",
+    "ranking",
+    "rate",
+    "register",
+    "scored",
+    "scripts_here",
+    "seed_for",
+    "tasks_hash",
+    "text_of",
+]

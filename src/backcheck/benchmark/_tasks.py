@@ -1,0 +1,69 @@
+"""Tasks and answers to them, as users' files give them."""
+
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, TypeAlias
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from backcheck.storage import Record, Text, as_text, digest
+
+_MAX_DESCRIPTION = 100_000
+
+
+def _checked_id(value: object) -> int | str:
+    if isinstance(value, float) and value.is_integer():  # How a data frame writes whole numbers.
+        return int(value)
+    if isinstance(value, str) and value.strip():
+        return as_text(value.strip())
+    if isinstance(value, int) and not isinstance(value, bool):
+        return value
+    raise ValueError("expected a whole number or a name")
+
+
+TaskId: TypeAlias = Annotated[int | str, BeforeValidator(_checked_id)]
+"""Kept as the file spells it. Ids match as text, so 7 and "7" are one task."""
+
+
+class _TypedByHand(Record):
+    @model_validator(mode="before")
+    @classmethod
+    def _ignore_case_of_fields(cls, record: Any) -> Any:
+        if not isinstance(record, Mapping):
+            return record
+        fields = {str(name).strip().lower(): value for name, value in record.items()}
+        if not isinstance(fields.get("format", 0), int):  # The user's own field, not our version.
+            del fields["format"]
+        return cls._prepared(fields)
+
+    @classmethod
+    def _prepared(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        return fields
+
+
+class Task(_TypedByHand):
+    """Each family adds what its grading needs."""
+
+    id: TaskId
+    description: Annotated[Text, Field(min_length=1, max_length=_MAX_DESCRIPTION)]
+    kind: str = "codegen"
+    """Its family."""
+    level: Annotated[int, Field(ge=1, le=5)] | None = None
+    difficulty: Text | None = None
+    source: Text | None = None
+
+    @classmethod
+    def ignored(cls, record: Mapping[str, Any]) -> set[str]:
+        """Those of its fields that will have no effect."""
+        return {str(name).strip().lower() for name in record} - cls.model_fields.keys()
+
+
+class Response(_TypedByHand):
+    """A `response` of null stands for a call that failed, and is left unscored."""
+
+    task_id: TaskId
+    response: Text | None
+
+
+def tasks_hash(tasks: Iterable[Task]) -> str:
+    """The same wherever the same tasks are built or loaded, so that two labs can check that they match."""
+    return digest([task.model_dump(mode="json", exclude_defaults=True, exclude={"level"}) for task in tasks])

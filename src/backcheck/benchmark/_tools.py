@@ -1,0 +1,103 @@
+"""A workspace's tools and their limits, the same for a model under evaluation and for one in training."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from backcheck.benchmark._attempts import Workspace
+from backcheck.benchmark._results import Step
+from backcheck.engine import Scripts
+from backcheck.replies import extract_code
+from backcheck.storage import as_text
+
+MAX_ROUNDS = 12
+TOOLS = {
+    "python": (
+        "Run a Python program and get what it prints. Files that it writes are kept, and variables are not."
+    ),
+    "practice": "Try a draft answer on the practice data, and get feedback.",
+}
+CODE_ARGUMENT = "The whole program."
+INSTALLED = ("backtrader", "pandas", "numpy", "scipy", "scikit-learn")
+_CALLS_IN_A_ROUND = 8
+_OUTPUT_SHOWN = 8000
+
+
+@dataclass
+class ToolState:
+    """All that lasts from one call to the next."""
+
+    rounds_left: int = MAX_ROUNDS + 1
+    calls_left: int = MAX_ROUNDS * _CALLS_IN_A_ROUND
+    """A trainer that runs the conversation itself starts no round, and so gets those of them all."""
+    written: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class Tools:
+    """Those of one conversation. Each call is added to `steps`."""
+
+    workspace: Workspace
+    scripts: Scripts
+    steps: list[Step] = field(default_factory=list)
+    state: ToolState = field(default_factory=ToolState)
+
+    @property
+    def names(self) -> list[str]:
+        return list(TOOLS) if self.workspace.practice else ["python"]
+
+    def note(self) -> str:
+        """For the first prompt."""
+        held = ", ".join(self._files) or "no files"
+        note = (
+            f"You can run Python with the tool `python`. Its folder holds {held}; "
+            f"{', '.join(INSTALLED[:-1])} and {INSTALLED[-1]} are installed, and there is no network."
+        )
+        if self.workspace.practice:
+            note += " The tool `practice` gives feedback on a draft. Your last reply is the one graded."
+        return note
+
+    def start_round(self) -> bool:
+        """Once for each reply of the model's. Says whether that reply may call tools."""
+        self.state.rounds_left = max(self.state.rounds_left - 1, 0)
+        self.state.calls_left = _CALLS_IN_A_ROUND if self.state.rounds_left else 0
+        return self.state.rounds_left > 0
+
+    def call(self, name: object, code: object) -> str:
+        """What the model is told. Raises `UnscoredError` or `SandboxError` for a fault of ours."""
+        if name not in self.names:
+            return f"There is no tool named {name!r:.40} here. Choose from: {', '.join(self.names)}."
+        if not isinstance(code, str):
+            return "The tool takes one argument, `code`, which is text."
+        if self.state.calls_left <= 0:
+            return "Too many calls; this one was not run."
+        self.state.calls_left -= 1
+        work = self.workspace.practice if name == "practice" and self.workspace.practice else self._python
+        output = work(as_text(code)).strip()
+        self.steps.append(Step(code=code, output=output or "(nothing was printed)"))
+        return self.steps[-1].output
+
+    def follow_up(self, reply: str, has_calls: bool) -> str | None:
+        """What the model is told beside its calls' outputs, which may be nothing. None if it has answered."""
+        said = []
+        if not self.state.rounds_left:
+            return None
+        if not has_calls:
+            # A model that cannot call tools writes its program in a fenced block.
+            if "```" not in reply or self.workspace.is_answer(reply) or not (code := extract_code(reply)):
+                return None
+            said.append(f"The program printed:\n{self.call('python', code)}")
+        if self.state.rounds_left == 1:
+            said.append("No more programs can be run. Give your answer now.")
+        return "\n\n".join(said)
+
+    @cached_property
+    def _files(self) -> Mapping[str, str]:
+        return self.workspace.files()
+
+    def _python(self, code: str) -> str:
+        ran = self.scripts.run(code, self._files, written=self.state.written)
+        if ran.report.written is not None:
+            self.state.written = ran.report.written
+        output = ran.output if len(ran.output) <= _OUTPUT_SHOWN else f"[...]\n{ran.output[-_OUTPUT_SHOWN:]}"
+        return f"{output}\n{ran.error}" if ran.error and ran.error not in output else output

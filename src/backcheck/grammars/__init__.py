@@ -1,0 +1,1 @@
+"""The grammars from which strategies are generated."""

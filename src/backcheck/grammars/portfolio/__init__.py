@@ -1,0 +1,1 @@
+"""Rule books for a fund of several stocks."""

@@ -1,0 +1,115 @@
+"""Seeded markets of correlated stocks, which may list late, halt and delist."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import numpy.typing as npt
+import pandas as pd
+
+from backcheck.grammars.portfolio._rules import INDEX, Rules
+from backcheck.market import COLUMNS, DAILY, Bars, Floats, synthetic_bars
+
+DAYS = 250
+FEWEST_BARS = 110
+"""Of any stock. Backtrader's indicators raise an error on a feed that is shorter than their period."""
+
+_SPAN = pd.Timestamp("2021-01-04"), pd.Timestamp("2022-07-01")
+_COLUMNS = pd.Index(COLUMNS)
+# In whole cents, prices would often tie with each other and with levels.
+_DECIMALS = 4
+_HALTS_PER_STOCK, _LONGEST_HALT = 1.1, 9
+
+
+@dataclass(frozen=True, eq=False)
+class Market:
+    """Row 0 is the index, and the stocks follow in the rules' order."""
+
+    symbols: tuple[str, ...]
+    days: pd.DatetimeIndex
+    values: Floats
+    """By row, day and column. Those of a day on which a stock does not trade are never shown."""
+    trades: npt.NDArray[np.bool_]
+    """By row and day."""
+
+    @cached_property
+    def feeds(self) -> list[Bars]:
+        return [
+            Bars(symbol, DAILY, pd.DataFrame(values[trades], self.days[trades], _COLUMNS, copy=False))
+            for symbol, values, trades in zip(self.symbols, self.values, self.trades, strict=True)
+        ]
+
+    @property
+    def table(self) -> str:
+        """CSV with a row for each bar of each feed."""
+        rows = pd.concat({bars.symbol: bars.frame for bars in self.feeds}, names=["symbol", "date"])
+        return rows.to_csv(lineterminator="\n")
+
+    def label(self, day: int) -> str:
+        return str(self.days[day])[:10]
+
+    def with_other_future(self, day: int) -> Self:
+        """The same up to `day`, with other prices and volumes after it, and other halts if it has any."""
+        random = np.random.RandomState(day)
+        steps = random.normal(0, 0.03, (len(self.symbols), DAYS - day - 1, 1))
+        steps[:, :1] *= 5
+        values, trades = self.values.copy(), self.trades.copy()
+        values[:, day + 1 :] *= np.exp(steps.cumsum(axis=1))
+        if not trades.all():
+            trades[1:, day + 1 : day + 2] ^= random.random_sample((len(self.symbols) - 1, 1)) < 0.5
+        return replace(self, values=values, trades=trades)
+
+
+def make_market(rules: Rules, seed: int) -> Market:
+    """It depends on the seed, the stocks and `has_gaps` alone, so a mutant has its rules' markets."""
+    # NumPy promises that RandomState's streams never change, and makes no such promise for Generator.
+    random = np.random.RandomState(divmod(seed, 2**32))
+    whole = synthetic_bars(INDEX, DAILY, seed=seed, start=_SPAN[0], end=_SPAN[1], decimals=_DECIMALS).frame
+    index = whole.iloc[random.randint(len(whole) - DAYS) :].iloc[:DAYS]
+    sectors = [list(rules.sectors).index(stock.sector) for stock in rules.stocks]
+    values = np.concatenate([index.to_numpy()[None], _stocks(random, index.to_numpy(), sectors)])
+    trades = np.ones(values.shape[:2], bool)
+    if rules.has_gaps:
+        _cut_gaps(random, trades[1:])
+    symbols = (INDEX, *(stock.symbol for stock in rules.stocks))
+    return Market(symbols, pd.DatetimeIndex(index.index), values, trades)
+
+
+def _stocks(random: np.random.RandomState, index: Floats, sectors: list[int]) -> Floats:
+    """Each move is a share of the index's, plus its sector's and its own."""
+    shape = (len(sectors), DAYS)
+    each = (len(sectors), 1)
+    opens, closes = np.log(index[:, 0]), np.log(index[:, 3])
+    beta = random.uniform(0.4, 1.1, each)
+    volatility = random.uniform(0.007, 0.018, each) * np.exp(0.3 * _swings(random, shape))
+    shared = 0.006 * random.standard_normal((max(sectors) + 1, DAYS))[sectors]
+    drift = 0.0015 * _swings(random, shape)
+    gaps = beta * np.append(0, opens[1:] - closes[:-1]) + 0.25 * volatility * random.standard_normal(shape)
+    sessions = beta * (closes - opens) + shared + drift + 0.8 * volatility * random.standard_t(5, shape)
+    close = np.log(random.uniform(15, 160, each)) + (gaps + sessions).cumsum(axis=1)
+    opening = close - sessions
+    wicks = 0.5 * volatility * np.abs(random.standard_normal((2, *shape)))
+    high, low = np.maximum(opening, close) + wicks[0], np.minimum(opening, close) - wicks[1]
+    interest = 0.5 * _swings(random, shape) + 0.3 * random.standard_normal(shape)
+    turnover = np.exp(np.log(random.uniform(4e6, 16e6, each)) + interest)
+    prices = np.exp([opening, high, low, close]).round(_DECIMALS)
+    return np.stack([*prices, np.ceil(turnover / prices[3])], axis=-1)
+
+
+def _swings(random: np.random.RandomState, shape: tuple[int, int], memory: int = 40) -> Floats:
+    """Moving sums of noise, with a standard deviation of 1, so that leaders last and then change."""
+    sums = random.standard_normal((shape[0], shape[1] + memory)).cumsum(axis=1)
+    return np.asarray((sums[:, memory:] - sums[:, :-memory]) / np.sqrt(memory))
+
+
+def _cut_gaps(random: np.random.RandomState, trades: npt.NDArray[np.bool_]) -> None:
+    count = len(trades)
+    delisted, *late = random.permutation(count)[: 2 + count // 6]
+    trades[delisted, random.randint(DAYS - 90, DAYS - 10) :] = False
+    for stock in late:
+        trades[stock, : random.randint(15, 110)] = False
+    for _ in range(round(_HALTS_PER_STOCK * count)):
+        stock, start, length = random.randint(count), random.randint(20, DAYS), random.randint(_LONGEST_HALT)
+        if trades[stock].sum() > FEWEST_BARS + _LONGEST_HALT:
+            trades[stock, start : start + length + 1] = False

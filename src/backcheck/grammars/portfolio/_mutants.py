@@ -1,0 +1,156 @@
+"""Rule books that differ from a given one in a single clause or convention."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+from backcheck.grammars.portfolio._rules import Calendar, Mistake, Pairs, Places, Rules
+
+_Changes: TypeAlias = Iterator[tuple[str, dict[str, Any]]]
+"""Kinds of mutation, each with the fields that it sets."""
+
+# These show only if a review falls on one particular day, or two rare things meet. Some rules never allow it.
+_MAY_BE_EQUIVALENT = (
+    "history_by_one",
+    "cooldown_by_one",
+    "holding_days_by_one",
+    "frozen_outside_sector_cap",
+    "purchases_before_sales",
+)
+_WEEK = 5
+
+
+@dataclass(frozen=True)
+class Mutant:
+    kind: str
+    rules: Rules
+
+    @property
+    def may_be_equivalent(self) -> bool:
+        return self.kind in _MAY_BE_EQUIVALENT
+
+
+def mutants(rules: Rules) -> list[Mutant]:
+    """Periods and counts move by one and amounts by a tenth, so that what catches these catches worse."""
+    found: dict[Rules, str] = {}
+    for changes in (_calendar, _universe, _scores, _book, _risk, _trading, _mistakes):
+        for kind, fields in changes(rules):
+            found.setdefault(replace(rules, **fields), kind)
+    return [Mutant(kind, mutant) for mutant, kind in found.items() if mutant != rules]
+
+
+def _near(value: float | None) -> list[Any]:
+    """None for a clause that is not in use."""
+    if not value:
+        return []
+    if isinstance(value, int):
+        return [each for each in (value - 1, value + 1) if each]
+    return [round(value * 0.9, 6), round(value * 1.1, 6)]
+
+
+def _varied(name: str, stage: Any, *fields: str) -> _Changes:
+    """The stage that the rules hold under `name`, with each of those fields moved."""
+    for field in fields if stage else ():
+        for value in _near(getattr(stage, field)):
+            yield f"{name}_{field}", {name: replace(stage, **{field: value})}
+
+
+def _calendar(rules: Rules) -> _Changes:
+    calendar = rules.calendar
+    for day in _near(rules.first_day):
+        yield "first_day", {"first_day": day}
+    if calendar.kind in ("week", "month"):
+        yield "calendar", {"calendar": Calendar("fixed", _WEEK if calendar.kind == "week" else 21)}
+        return
+    yield from _varied("calendar", calendar, "days")
+    if rules.brake or (rules.regime and rules.regime.calls_review):
+        other = Calendar("fixed" if calendar.kind == "since_last" else "since_last", calendar.days)
+        yield "calendar", {"calendar": other}
+
+
+def _universe(rules: Rules) -> _Changes:
+    universe = rules.universe
+    if rules.has_gaps:
+        for history in _near(universe.history):
+            yield "history_by_one", {"universe": replace(universe, history=history)}
+    yield from _varied("universe", universe, "trend")
+    for kind, fields in _varied("liquidity", universe.liquidity, "period", "millions"):
+        yield kind, {"universe": replace(universe, **fields)}
+    yield "no_filter", {"universe": replace(universe, liquidity=None, trend=None)}
+
+
+def _scores(rules: Rules) -> _Changes:
+    scores = rules.scores
+    for at, score in enumerate(scores):
+        for kind, fields in _varied("score", score, "period", "skip"):
+            yield kind, {"scores": (*scores[:at], fields["score"], *scores[at + 1 :])}
+    if len(scores) > 1:
+        yield "no_second_score", {"scores": scores[:1]}
+        yield "score_weight", {"scores": (replace(scores[0], weight=scores[0].weight + 1), scores[1])}
+
+
+def _book(rules: Rules) -> _Changes:
+    book = rules.book
+    yield "budget", {"budget": rules.budget - 1}
+    if isinstance(book, Pairs):
+        yield from _varied("book", book, "days")
+        return
+    yield from _varied("book", book, "longs", "shorts", "buffer", "per_sector")
+    if book.weighting == "inverse_volatility":
+        yield from _varied("book", book, "volatility_period")
+    yield "weighting", {"book": replace(book, weighting="rank" if book.weighting == "equal" else "equal")}
+    yield "no_holding_days", {"book": replace(book, holding_days=0)}
+    for days in _near(book.holding_days):
+        yield "holding_days_by_one", {"book": replace(book, holding_days=days)}
+    yield from _varied("caps", rules.caps, "stock", "sector")
+
+
+def _risk(rules: Rules) -> _Changes:
+    yield from _varied("volatility_target", rules.volatility_target, "percent", "days")
+    yield from _varied("brake", rules.brake, "drawdown", "days", "exposure")
+    if regime := rules.regime:
+        yield from _varied("regime", regime, "period", "margin", "exposure")
+        yield "regime_review", {"regime": replace(regime, calls_review=not regime.calls_review)}
+    if rules.factor_count > 1:
+        yield "scaling", {"scaling": "lowest" if rules.scaling == "product" else "product"}
+    if stop := rules.stop:
+        yield from _varied("stop", stop, "distance", "range_period")
+        yield "stop_anchor", {"stop": replace(stop, anchor="cost" if stop.anchor != "cost" else "best_close")}
+        yield "no_cooldown", {"stop": replace(stop, cooldown=0)}
+        for days in _near(stop.cooldown):
+            yield "cooldown_by_one", {"stop": replace(stop, cooldown=days)}
+
+
+def _trading(rules: Rules) -> _Changes:
+    yield "lot", {"lot": 10 if rules.lot == 1 else 1}
+    yield from _varied("participation", rules.participation, "percent", "period")
+    for name in ("band", "turnover", "reserve"):
+        for value in _near(getattr(rules, name)):
+            yield name, {name: value}
+
+
+def _mistakes(rules: Rules) -> _Changes:
+    has_places, has_reserve = isinstance(rules.book, Places), rules.reserve is not None
+    applies: dict[Mistake, object] = {
+        "waits_for_every_listing": rules.has_gaps,
+        "leaves_orders_open": rules.has_gaps,
+        "frozen_takes_no_place": rules.has_gaps,
+        "frozen_takes_no_budget": rules.has_gaps and has_places,
+        "frozen_outside_sector_cap": rules.caps and rules.caps.sector,
+        "spends_empty_places": rules.universe.trend,
+        "tie_to_second_score": len(rules.scores) > 1,
+        "excess_stays_in_cash": rules.caps,
+        "caps_applied_once": rules.caps,
+        "population_deviation": rules.volatility_target,
+        "peak_never_reset": rules.brake,
+        "stop_spares_other_leg": rules.stop and not has_places,
+        "rounds_to_nearest": True,
+        "turnover_counts_exits": rules.turnover,
+        "forgets_remainder": rules.participation or has_reserve,
+        "funding_ignores_commission": has_reserve,
+        "smallest_purchase_first": has_reserve,
+        "purchases_before_sales": not rules.has_shorts,
+    }
+    for mistake, is_possible in applies.items():
+        if is_possible:
+            yield mistake, {"mistake": mistake}

@@ -1,0 +1,201 @@
+"""Drawing a rule book. A higher level has more stocks, and more stages that feed one another."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from random import Random
+from string import ascii_uppercase
+from typing import Any
+
+from backcheck.grammars.portfolio._rules import (
+    Brake,
+    Calendar,
+    Caps,
+    Liquidity,
+    Pairs,
+    Participation,
+    Places,
+    Regime,
+    Rules,
+    Score,
+    Stock,
+    Stop,
+    Universe,
+    VolatilityTarget,
+)
+
+_SECTORS = ("Energy", "Banks", "Health", "Retail", "Software", "Utilities", "Materials", "Transport")
+_SIMPLE = ("buffer", "filter", "stock_cap", "regime", "band")
+_MIDDLING = (*_SIMPLE, "second_score", "sector_cap", "stop", "volatility_target")
+_ALL = (*_MIDDLING, "per_sector", "holding_days", "brake", "turnover", "participation", "reserve")
+_NEED_PLACES = {"buffer", "stock_cap", "sector_cap", "per_sector", "holding_days", "reserve"}
+
+
+@dataclass(frozen=True)
+class _Level:
+    stocks: tuple[int, int]
+    books: tuple[str, ...] = ("long",)
+    stages: tuple[str, ...] = ()
+    stage_count: int = 0
+
+
+_LEVELS = {
+    1: _Level((3, 6)),
+    2: _Level((6, 9), ("long",), _SIMPLE, 2),
+    3: _Level((8, 12), ("long", "long", "long_short", "pairs"), _MIDDLING, 5),
+    4: _Level((10, 16), ("long", "long", "long", "long_short", "long_short", "pairs"), _ALL, 9),
+    5: _Level((12, 20), ("long", "long", "long_short"), _ALL, 14),
+}
+LEVELS = tuple(_LEVELS)
+
+
+def sample_rules(draw: Random, level: int) -> Rules:
+    plan = _LEVELS[level]
+    count, kind = draw.randint(*plan.stocks), draw.choice(plan.books)
+    unfit = {"long": set(), "long_short": {"reserve"}, "pairs": _NEED_PLACES}[kind]
+    fitting = [stage for stage in plan.stages if stage not in unfit]
+    stages = set(draw.sample(fitting, min(plan.stage_count, len(fitting))))
+    book = Pairs(draw.choice([20, 30, 40])) if kind == "pairs" else _places(draw, count, kind, stages)
+    budget = float(draw.choice([90, 92, 94, 95] if kind == "long" else [50, 60, 70, 80]))
+    if "reserve" in stages:
+        budget = 100.0
+    has_sectors = kind == "pairs" or bool(stages & {"sector_cap", "per_sector"})
+    rules = Rules(
+        stocks=_stocks(draw, count, min(max(count // 4, 3), 4) if has_sectors else 1),
+        has_gaps=level > 1,
+        first_day=3,
+        calendar=Calendar("week"),
+        universe=_universe(draw, kind) if "filter" in stages else Universe(2),
+        scores=_scores(draw, 2 if "second_score" in stages else 1),
+        book=book,
+        budget=budget,
+        lot=draw.choice([1, 5, 10, 10, 20, 25]),
+        commission=draw.choice([0.05, 0.1, 0.15, 0.2]),
+        caps=_caps(draw, book, budget, stages) if isinstance(book, Places) else None,
+        **{stage: _STAGES[stage](draw, kind) for stage in _STAGES if stage in stages},
+    )
+    return _completed(draw, rules)
+
+
+def longest_window(rules: Rules) -> int:
+    """The most bars that any stage reads of an eligible stock."""
+    book, universe = rules.book, rules.universe
+    periods = [score.period for score in rules.scores]
+    periods += [book.days] if isinstance(book, Pairs) else []
+    periods += [book.volatility_period] if isinstance(book, Places) and "volatility" in book.weighting else []
+    periods += [stage.period for stage in (universe.liquidity, rules.participation) if stage]
+    periods += [rules.volatility_target.days] if rules.volatility_target else []
+    return 1 + max(*periods, universe.trend or 0, (rules.stop and rules.stop.range_period) or 0)
+
+
+def _completed(draw: Random, rules: Rules) -> Rules:
+    """With what depends on the other stages. A bar to spare lets each window's mutant run."""
+    history = longest_window(rules) + draw.randint(1, 5)
+    warm_up = 0
+    if rules.regime:
+        warm_up = (rules.regime.period + 2) * (5 if rules.regime.timeframe == "weeks" else 1)
+    has_extra_reviews = rules.brake or (rules.regime and rules.regime.calls_review)
+    days = draw.choice([5, 7, 8, 10, 12, 15])
+    calendars = [Calendar("week"), Calendar("fixed", days), Calendar("fixed", days)]
+    calendars += [Calendar("since_last", days)] * 3 if has_extra_reviews else [Calendar("month")]
+    return replace(
+        rules,
+        universe=replace(rules.universe, history=history),
+        first_day=max(history, warm_up) + draw.randint(1, 5),
+        calendar=draw.choice(calendars),
+        scaling="lowest" if rules.factor_count > 1 and draw.random() < 0.5 else "product",
+    )
+
+
+def _stocks(draw: Random, count: int, sector_count: int) -> tuple[Stock, ...]:
+    sectors = draw.sample(_SECTORS, sector_count)
+    initials = draw.sample(ascii_uppercase, count)
+    return tuple(
+        Stock(
+            initial + "".join(draw.choices("BCDFGHJKLMNPQRSTVWXZ", k=2)), sectors[at * sector_count // count]
+        )
+        for at, initial in enumerate(initials)
+    )
+
+
+def _universe(draw: Random, kind: str) -> Universe:
+    if kind == "long" and draw.random() < 0.4:
+        return Universe(2, trend=draw.choice([20, 30, 40, 50]))
+    return Universe(2, Liquidity(draw.choice([5, 10, 15, 20]), float(draw.choice([5, 6, 7]))))
+
+
+def _scores(draw: Random, count: int) -> tuple[Score, ...]:
+    choices = [
+        Score("momentum", draw.randrange(15, 51, 5), skip=draw.choice([0, 3, 5])),
+        Score("reversal", draw.randint(3, 10)),
+        Score("low_volatility", draw.randrange(10, 31, 5)),
+        Score("risk_adjusted", draw.randrange(15, 46, 5)),
+        Score("trend", draw.randrange(10, 51, 5)),
+    ]
+    first, *others = draw.sample(choices, count)
+    return (replace(first, weight=draw.choice([1, 1, 2])), *others) if others else (first,)
+
+
+def _places(draw: Random, count: int, kind: str, stages: set[str]) -> Places:
+    fewest = 4 if stages & {"sector_cap", "per_sector"} else 3 if "stock_cap" in stages else 2
+    longs = max(round(count * draw.uniform(*((0.3, 0.45) if kind == "long" else (0.22, 0.3)))), fewest)
+    book = Places(
+        longs,
+        shorts=max(longs - draw.randint(1, 2), 2) if kind == "long_short" else 0,
+        buffer=longs + draw.randint(1, 3) if "buffer" in stages else 0,
+        holding_days=draw.randint(11, 25) if "holding_days" in stages else 0,
+        per_sector=(2 if longs < 7 else 3) if "per_sector" in stages else None,
+    )
+    weighting = draw.randrange(1 if "stock_cap" in stages else 0, 4)  # No cap ever cuts some equal weights.
+    if weighting > 1:
+        return replace(book, weighting="inverse_volatility", volatility_period=draw.choice([10, 15, 20, 30]))
+    return replace(book, weighting="rank" if weighting else "equal")
+
+
+def _caps(draw: Random, book: Places, budget: float, stages: set[str]) -> Caps | None:
+    """Low enough to bind often, and off the round numbers at which a weight would equal them."""
+    usual = budget / book.longs
+    stock = round(usual * draw.uniform(1.08, 1.25)) + 0.5 if "stock_cap" in stages else None
+    most = min(book.per_sector or 3, max(book.longs * 0.45, 2))
+    sector = round(usual * most * draw.uniform(0.82, 0.95)) + 0.5 if "sector_cap" in stages else None
+    return Caps(stock, sector) if stock or sector else None
+
+
+def _regime(draw: Random, _: str) -> Regime:
+    regime = Regime(
+        "days",
+        draw.choice([20, 30, 40, 50]),
+        margin=draw.choice([0.0, 1.0, 1.5, 2.0]),
+        exposure=float(draw.choice([30, 40, 50, 60])),
+        calls_review=draw.random() < 0.7,
+    )
+    return replace(regime, timeframe="weeks", period=draw.randint(4, 8)) if draw.random() < 0.5 else regime
+
+
+def _stop(draw: Random, _: str) -> Stop:
+    stop = Stop(draw.choice(["cost", "best_close"]), float(draw.randint(5, 9)), draw.randint(6, 20))
+    if draw.random() < 0.4:
+        return replace(stop, distance=draw.choice([2.0, 2.5, 3.0]), range_period=draw.choice([10, 14, 20]))
+    return stop
+
+
+def _brake(draw: Random, kind: str) -> Brake:
+    drawdown = draw.randint(4, 7) if kind == "long" else draw.randint(3, 4)
+    return Brake(float(drawdown), draw.randint(6, 18), float(draw.choice([25, 35, 45, 55])))
+
+
+def _volatility_target(draw: Random, kind: str) -> VolatilityTarget:
+    percent = draw.randint(14, 20) if kind == "long" else draw.randint(7, 10)
+    return VolatilityTarget(float(percent), draw.choice([15, 20, 30]))
+
+
+_STAGES: dict[str, Callable[[Random, str], Any]] = {
+    "regime": _regime,
+    "stop": _stop,
+    "brake": _brake,
+    "volatility_target": _volatility_target,
+    "band": lambda draw, _: draw.choice([1.5, 2.0, 2.5, 3.0]),
+    "turnover": lambda draw, _: float(draw.choice([35, 40, 45, 50])),
+    "participation": lambda draw, _: Participation(draw.choice([1.0, 1.5, 2.0]), draw.choice([5, 10, 20])),
+    "reserve": lambda draw, _: float(draw.choice([3, 4, 5])),
+}
+"""Those that fill one field of the rules, given the kind of book."""

@@ -1,0 +1,203 @@
+"""What a rule book does on a market, worked out with none of Backtrader's code or the reference's."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from backcheck.grammars.portfolio._account import Account, Trade
+from backcheck.grammars.portfolio._market import DAYS
+from backcheck.grammars.portfolio._measures import Measures, Ties
+from backcheck.grammars.portfolio._review import Review
+from backcheck.grammars.portfolio._rules import CASH, Brake, Pairs, Regime, Rules, Stop
+
+
+@dataclass(frozen=True)
+class Close:
+    """What the rules found at one day's close."""
+
+    value: float
+    stopped: list[int]
+    is_risk_off: bool
+    is_braked: bool
+    review: Review | None
+
+
+@dataclass(frozen=True)
+class Simulation:
+    trades: list[list[Trade]]
+    """By day."""
+    closes: dict[int, Close]
+    is_sound: bool
+    """No decision rested on a tie or a rounding edge, and no order came near the account's cash."""
+
+
+def simulate(rules: Rules, measures: Measures) -> Simulation:
+    fund = _Fund(rules, measures)
+    trades = list(fund.days())
+    return Simulation(trades, fund.closes, not (fund.ties.found or fund.account.lacked_cash))
+
+
+def surely_differs(mutant: Rules, measures: Measures, expected: Simulation) -> bool:
+    """Whether it trades otherwise before any tie, so that Backtrader would too."""
+    fund = _Fund(mutant, measures)
+    for ours, theirs in zip(fund.days(), expected.trades, strict=True):
+        if ours != theirs and sorted(ours) != sorted(theirs):
+            return not fund.ties.found
+    return False
+
+
+class _Fund:
+    def __init__(self, rules: Rules, measures: Measures) -> None:
+        self._rules, self._measures = rules, measures
+        self.account, self.ties = Account(rules, measures), Ties()
+        self.closes: dict[int, Close] = {}
+        self._targets = [0] * len(rules.stocks)
+        self._barred_until: dict[int, int] = {}
+        self._index_gaps = measures.index_gap(rules.regime) if rules.regime else []
+        self._is_risk_off = False
+        self._peak = float(CASH)
+        self._brake_ends: int | None = None
+        self._last_review: int | None = None
+
+    def days(self) -> Iterator[list[Trade]]:
+        """Each day's trades, given before that day's decisions are taken."""
+        waits = self._rules.mistake == "waits_for_every_listing"
+        for day in range(DAYS):
+            yield self.account.trade(day) if self.account.orders else []
+            if day + 1 >= self._rules.first_day and not (waits and 0 in self._measures.bar_counts[day]):
+                self._decide(day)
+
+    def _decide(self, day: int) -> None:
+        rules, value = self._rules, self.account.value(day)
+        if rules.mistake != "leaves_orders_open":
+            self.account.orders = []
+        is_due = self._is_scheduled(day)
+        if rules.regime:
+            is_due |= self._regime_turns(rules.regime, day) and rules.regime.calls_review
+        if rules.brake:
+            is_due |= self._brake_moves(rules.brake, day, value)
+        stopped = self._stop_out(rules.stop, day) if rules.stop else []
+        review = self._review(day, value) if is_due else None
+        self.closes[day] = Close(value, stopped, self._is_risk_off, self._brake_ends is not None, review)
+        self._order(day, value)
+
+    def _is_scheduled(self, day: int) -> bool:
+        calendar, elapsed = self._rules.calendar, day + 1 - self._rules.first_day
+        if calendar.kind == "fixed":
+            return elapsed % calendar.days == 0
+        if calendar.kind == "since_last":
+            return self._last_review is None or day - self._last_review >= calendar.days
+        return elapsed == 0 or self._measures.starts[calendar.kind][day]
+
+    def _regime_turns(self, regime: Regime, day: int) -> bool:
+        gap = self._index_gaps[day]
+        turns = self.ties.is_above(gap if self._is_risk_off else -gap, regime.margin)
+        self._is_risk_off ^= turns
+        return turns
+
+    def _brake_moves(self, brake: Brake, day: int, value: float) -> bool:
+        self._peak = max(self._peak, value)
+        if self._brake_ends == day:
+            self._brake_ends = None
+            if self._rules.mistake != "peak_never_reset":
+                self._peak = value
+            return True
+        if self._brake_ends is None and self.ties.is_above(100 * (1 - value / self._peak), brake.drawdown):
+            self._brake_ends = day + brake.days
+            return True
+        return False
+
+    def _stop_out(self, stop: Stop, day: int) -> list[int]:
+        account, closes, stopped = self.account, self._measures.closes[day], []
+        ranges = self._measures.mean("true_range", stop.range_period)[day] if stop.range_period else None
+        anchors = account.cost if stop.anchor == "cost" else account.best_close
+        for stock, size in account.shares.items():
+            side = 1 if size > 0 else -1
+            if side * (closes[stock] - account.best_close[stock]) > 0:
+                account.best_close[stock] = closes[stock]
+            if self._targets[stock] and self._measures.trades[day][stock]:
+                unit = ranges[stock] if ranges else anchors[stock] / 100
+                if self.ties.is_above(side * (anchors[stock] - closes[stock]) / unit, stop.distance):
+                    stopped.append(stock)
+        closes_both = isinstance(self._rules.book, Pairs) and self._rules.mistake != "stop_spares_other_leg"
+        for stock in stopped:
+            self._barred_until[stock] = day + stop.cooldown
+            for each in self._rules.sectors[self._rules.stocks[stock].sector] if closes_both else [stock]:
+                self._targets[each] = 0
+        return stopped
+
+    def _review(self, day: int, value: float) -> Review:
+        rules, closes = self._rules, self._measures.closes[day]
+        self._last_review = day
+        factors = [rules.regime.exposure / 100] if rules.regime and self._is_risk_off else []
+        factors += [rules.brake.exposure / 100] if rules.brake and self._brake_ends is not None else []
+        barred = {stock for stock, last in self._barred_until.items() if day <= last}
+        review = Review(
+            rules, self._measures, self.account, self.ties, day=day, barred=barred, factors=factors
+        )
+        for stock, is_trading in enumerate(self._measures.trades[day]):
+            held, weight = self.account.shares.get(stock, 0), review.weights.get(stock, 0)
+            shares = weight * value / closes[stock]
+            if rules.mistake == "rounds_to_nearest":
+                shares += math.copysign(rules.lot / 2, shares)
+            target = self._in_lots(shares) if weight else 0
+            drift = 100 * abs(weight - held * closes[stock] / value)
+            stays = rules.band and held * target > 0 and not self.ties.is_above(drift, rules.band)
+            self._targets[stock] = held if stays or not is_trading else target
+        if rules.turnover:
+            self._limit_turnover(rules.turnover / 100 * value, closes)
+        return review
+
+    def _limit_turnover(self, limit: float, closes: list[float]) -> None:
+        changes = {
+            stock: target - self.account.shares.get(stock, 0)
+            for stock, target in enumerate(self._targets)
+            if target or self._rules.mistake == "turnover_counts_exits"
+        }
+        total = sum(abs(change) * closes[stock] for stock, change in changes.items())
+        if self.ties.is_above(total, limit):
+            for stock, change in changes.items():
+                self._targets[stock] += self._in_lots(change * limit / total) - change
+
+    def _order(self, day: int, value: float) -> None:
+        rules, shares, trades = self._rules, self.account.shares, self._measures.trades[day]
+        wanted = {
+            stock: target - shares.get(stock, 0)
+            for stock, target in enumerate(self._targets)
+            if target != shares.get(stock, 0) and trades[stock]
+        }
+        if not wanted:
+            return
+        if limit := rules.participation:
+            volumes = self._measures.mean("volume", limit.period)[day]
+            for stock, size in wanted.items():
+                if (most := limit.percent / 100 * volumes[stock]) < abs(size) + 1:
+                    wanted[stock] = self._in_lots(most if size > 0 else -most)
+        sales = [(stock, size) for stock, size in wanted.items() if size < 0]
+        purchases = [(stock, size) for stock, size in wanted.items() if size > 0]
+        if rules.reserve is not None:
+            purchases = self._funded(purchases, sales, rules.reserve / 100 * value, day)
+        orders = purchases + sales if rules.mistake == "purchases_before_sales" else sales + purchases
+        self.account.submit(orders, day)
+        if rules.mistake == "forgets_remainder":
+            for stock in wanted:
+                self._targets[stock] = shares.get(stock, 0) + dict(orders).get(stock, 0)
+
+    def _funded(
+        self, purchases: list[tuple[int, int]], sales: list[tuple[int, int]], reserve: float, day: int
+    ) -> list[tuple[int, int]]:
+        mistake, closes, sizes = self._rules.mistake, self._measures.closes[day], dict(purchases)
+        fee = 0 if mistake == "funding_ignores_commission" else self._rules.commission / 100
+        money = self.account.cash - reserve - sum(size * closes[stock] for stock, size in sales) * (1 - fee)
+        order = self.ties.descending({stock: size * closes[stock] for stock, size in purchases})
+        funded = []
+        for stock in order[::-1] if mistake == "smallest_purchase_first" else order:
+            price = closes[stock] * (1 + fee)
+            if size := min(sizes[stock], self._in_lots(max(money, 0) / price)):
+                funded.append((stock, size))
+                money -= size * price
+        return funded
+
+    def _in_lots(self, shares: float) -> int:
+        """Rounded towards zero."""
+        return self.ties.floor(abs(shares) / self._rules.lot) * self._rules.lot * (1 if shares > 0 else -1)

@@ -1,0 +1,40 @@
+"""A strategy as typed data, and from it English, Backtrader source, a simulation and wrong variants."""
+
+from backcheck.grammars.single._classics import CLASSICS, classic_rules
+from backcheck.grammars.single._english import describe, describe_briefly, describe_rules
+from backcheck.grammars.single._model import DIFFICULTIES, Difficulty, RuleSet, Sizing
+from backcheck.grammars.single._mutants import Mutant, mutants
+from backcheck.grammars.single._rescaling import with_periods
+from backcheck.grammars.single._sampler import sample_rules
+from backcheck.grammars.single._signals import Signals
+from backcheck.grammars.single._simulator import SimulatedFill, Simulation, simulate
+from backcheck.grammars.single._source import backtrader_source, brief_source
+from backcheck.grammars.single._splits import HELD_OUT, SPLITS_NOTE, Split, about, rules_hash, split_of
+
+__all__ = [
+    "CLASSICS",
+    "DIFFICULTIES",
+    "HELD_OUT",
+    "SPLITS_NOTE",
+    "Difficulty",
+    "Mutant",
+    "RuleSet",
+    "Signals",
+    "SimulatedFill",
+    "Simulation",
+    "Sizing",
+    "Split",
+    "about",
+    "backtrader_source",
+    "brief_source",
+    "classic_rules",
+    "describe",
+    "describe_briefly",
+    "describe_rules",
+    "mutants",
+    "rules_hash",
+    "sample_rules",
+    "simulate",
+    "split_of",
+    "with_periods",
+]

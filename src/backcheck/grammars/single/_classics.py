@@ -1,0 +1,61 @@
+"""Backtrader-Bench's five strategies, as rule sets."""
+
+from collections.abc import Mapping
+
+from backcheck.grammars.single._conditions import Compare, Cross, Value
+from backcheck.grammars.single._indicators import Indicator
+from backcheck.grammars.single._model import RuleSet, Side, Sizing
+from backcheck.grammars.single._setups import CLOSE
+
+CLASSICS: dict[str, dict[str, float]] = {
+    "sma_crossover": {"pfast": 10, "pslow": 30},
+    "rolling_window_mean": {"pfast": 10, "pslow": 90},
+    "exponential_weighted_moving_average": {"pfast": 5, "pslow": 30},
+    "rsi_strategy": {
+        "pfast": 12, "pslow": 20, "rsi_period": 12, "rsi_buy_threshold": 10, "rsi_sell_threshold": 90,
+    },
+    "macd_crossover": {"pfast": 12, "pslow": 26, "psignal": 9},
+}  # fmt: skip
+"""Each strategy's published parameters. All of them also take `target_percent`, by default 1."""
+
+_PERCENT_OF_CASH = 95
+
+
+def classic_rules(name: str, given: Mapping[str, float]) -> RuleSet:
+    """Parameters that are not `given` have their published values."""
+    parameters = {"target_percent": 1, **CLASSICS[name], **given}
+    fast, slow = int(parameters["pfast"]), int(parameters["pslow"])
+    first_bar = max(fast, slow)  # Every strategy waits for the two averages that its table reports.
+    if name == "sma_crossover":
+        long = _crossing(Value(Indicator("sma", (fast,))), Value(Indicator("sma", (slow,))))
+        first_bar += 1
+    elif name == "rolling_window_mean":
+        long = _level(CLOSE, Value(Indicator("sma", (slow,))))
+    elif name == "exponential_weighted_moving_average":
+        long = _level(Value(Indicator("ema", (fast,))), Value(Indicator("ema", (slow,))))
+    elif name == "rsi_strategy":
+        rsi = Value(Indicator("rsi", (int(parameters["rsi_period"]),)))
+        long = Side(
+            Compare(rsi, "below", parameters["rsi_buy_threshold"]),
+            Compare(rsi, "above", parameters["rsi_sell_threshold"]),
+        )
+        first_bar = max(first_bar, rsi.of.first_bar)
+    else:
+        macd = Indicator("macd", (fast, slow, int(parameters["psignal"])))
+        long = _crossing(Value(macd), Value(macd, "signal"))
+        first_bar = macd.first_bar + 1
+    return RuleSet(
+        style="reversion" if name == "rsi_strategy" else "trend",
+        timeframe="1d",
+        first_bar=first_bar,
+        long=long,
+        sizing=Sizing("share", round(min(parameters["target_percent"], 1) * _PERCENT_OF_CASH, 10)),
+    )
+
+
+def _crossing(left: Value, right: Value) -> Side:
+    return Side(Cross(left, "above", right), Cross(left, "below", right))
+
+
+def _level(left: Value, right: Value) -> Side:
+    return Side(Compare(left, "above", right), Compare(left, "below", right))

@@ -1,0 +1,279 @@
+"""A rule set in English that settles every fill."""
+
+from random import Random
+
+from backcheck.grammars.single._conditions import Condition, Cross, Group, leaves
+from backcheck.grammars.single._model import FixedStop, Protection, RuleSet, TrailingStop
+from backcheck.grammars.single._phrases import Phrases, bars
+
+_STYLES = {
+    "trend": ["trend-following", "momentum"],
+    "reversion": ["mean-reversion", "counter-trend"],
+    "breakout": ["breakout"],
+}
+_TIMEFRAMES = {"1d": "daily", "1h": "hourly", "30m": "30-minute", "15m": "15-minute"}
+_OPENINGS = [
+    "Write a {style} strategy for {timeframe} bars that trades {sides}.",
+    "I need a {style} system on {timeframe} bars. It trades {sides}.",
+    "Implement these {style} rules on {timeframe} bars, trading {sides}.",
+    "Here is a {style} idea for a {timeframe} chart, trading {sides}. Code it exactly.",
+]
+_ENTRIES = {
+    1: ["Go long when", "Open a long position when", "Buy when", "Enter long if"],
+    -1: ["Go short when", "Open a short position when", "Sell short when", "Enter short if"],
+}
+_EXITS = ["Close a {} position when", "Exit a {} position if", "Leave a {} position as soon as"]
+
+
+def describe(rules: RuleSet, draw: Random) -> str:
+    """`draw` chooses the wording and the layout, never the meaning."""
+    return _Description(rules, draw).text()
+
+
+def describe_briefly(rules: RuleSet, draw: Random) -> str:
+    """Of plain rules. What it leaves unsaid is what Backtrader does by default."""
+    return _Description(rules, draw).brief()
+
+
+def describe_rules(rules: RuleSet, draw: Random) -> str:
+    """As `describe`, but as plain lists, and with no request to write code."""
+    sections = _Description(rules, draw).sections()
+    return "\n".join(f"{title}:\n- " + "\n- ".join(lines) for title, lines in sections.items() if lines)
+
+
+class _Description:
+    def __init__(self, rules: RuleSet, draw: Random) -> None:
+        self._rules, self._draw, self._phrases = rules, draw, Phrases(draw)
+        self._voice = draw.randrange(12)
+
+    def text(self) -> str:
+        rules, choice = self._rules, self._draw.choice
+        opening = (
+            choice(_OPENINGS)
+            .format(
+                style=choice(_STYLES[rules.style]),
+                timeframe=_TIMEFRAMES[rules.timeframe],
+                sides="both long and short"
+                if len(rules.sides) == 2
+                else self._by_side("long only", "short only"),
+            )
+            .replace(" a hourly", " an hourly")
+        )
+        sections = self.sections()
+        layout = choice(["{}:\n- {}", "## {}\n- {}", "{}. {}"])
+        joiner = "\n- " if "\n" in layout else " "
+        return "\n\n".join(
+            [
+                opening,
+                *(layout.format(title, joiner.join(lines)) for title, lines in sections.items() if lines),
+            ]
+        )
+
+    def brief(self) -> str:
+        rules = self._rules
+        entry, leave = rules.conditions
+        lines = [
+            self._when(f"With no position, buy {rules.sizing.amount:g} shares when", entry),
+            self._when("Close the position when", leave),
+            f"Use market orders, and do nothing before bar {rules.first_bar} (the first is bar 1).",
+        ]
+        return "\n".join([*lines, *self._definitions()])
+
+    def sections(self) -> dict[str, list[str]]:
+        choice = self._draw.choice
+        return {
+            choice(["Entry", "Entries", "Getting in"]): self._entries(),
+            choice(["Exit", "Exits", "Getting out"]): self._exits(),
+            choice(["Size", "Position size", "Sizing"]): [self._sizing()],
+            choice(["Timing", "Execution"]): self._timing(),
+            choice(["Definitions", "Indicators"]): self._definitions(),
+        }
+
+    def _by_side(self, for_long: str, for_short: str) -> str:
+        if len(self._rules.sides) == 2:
+            return f"{for_long} (for a short, {for_short})"
+        return for_long if self._rules.long else for_short
+
+    def _when(self, lead: str, condition: Condition) -> str:
+        if not isinstance(condition, Group) or (
+            len(condition.parts) == 2 and len(list(leaves(condition))) == 2
+        ):
+            return f"{lead} {self._phrases.condition(condition)}."
+        parts = "; ".join(
+            f"({n}) {self._phrases.condition(part)}" for n, part in enumerate(condition.parts, 1)
+        )
+        return f"{lead} {'all of these hold' if condition.kind == 'all' else 'any of these holds'}: {parts}."
+
+    def _entries(self) -> list[str]:
+        rules = self._rules
+        lines = [self._when(_ENTRIES[way][self._voice % 4], side.entry) for way, side in rules.sides.items()]
+        if order := rules.order:
+            if order.kind == "limit":
+                price = f"{order.percent:g}% {self._by_side('below', 'above')} the signal bar's close"
+            elif order.percent:
+                price = f"{order.percent:g}% " + self._by_side(
+                    "above the signal bar's high",
+                    "below its low" if rules.long else "below the signal bar's low",
+                )
+            else:
+                price = f"at the signal bar's {self._by_side('high', 'low')}"
+            life, last = ("bar", "that bar") if order.bars == 1 else (bars(order.bars), "the last of them")
+            lines += [
+                f"Enter with a {order.kind} order {price}. It is live for the {life} after the "
+                f"signal bar; if it has not filled by the close of {last}, cancel it.",
+                "Ignore entry signals while it is live. "
+                + (
+                    "A signal at the very close at which it is cancelled does count, and places a new order."
+                    if order.retries_at_once
+                    else "Also ignore one at the close at which it is cancelled."
+                ),
+            ]
+        if rules.reverses:
+            lines.append(
+                "An entry signal against the open position reverses it: close it and open the new one, "
+                "both at the next open. This comes before any exit due at the same close. Ignore signals "
+                "in the direction already held."
+            )
+        else:
+            lines.append(
+                "Hold one position at a time: ignore every entry signal at a close at which a position is "
+                "open."
+            )
+        if rules.cooldown:
+            lines.append(
+                "Cool down after each exit: if it fills on bar x, the first entry signal that counts is at "
+                f"the close of bar x + {rules.cooldown}."
+            )
+        else:
+            lines.append("An entry signal counts even on the bar on which an exit has just filled.")
+        return lines
+
+    def _exits(self) -> list[str]:
+        rules = self._rules
+        lead = _EXITS[self._voice % 3]
+        lines = [
+            self._when(lead.format("long" if way > 0 else "short"), side.exit)
+            for way, side in rules.sides.items()
+            if side.exit
+        ]
+        if limit := rules.time_exit:
+            origin = "the entry fills on" if limit.counted_from == "fill" else "the entry signal comes on"
+            lines.append(
+                f"Time exit: if {origin} bar e and the position is still open at the close of bar "
+                f"e + {limit.bars}, exit at the next open."
+            )
+        if rules.protection:
+            lines += self._levels(rules.protection) + self._enforcement(
+                rules.protection, has_other_exits=bool(lines) or rules.reverses
+            )
+        return lines
+
+    def _levels(self, protection: Protection) -> list[str]:
+        stop, lines = protection.stop, []
+        anchor = (
+            "the entry's fill price" if protection.anchor == "fill" else "the close of the entry's signal bar"
+        )
+        against = self._by_side("below", "above")
+        if isinstance(stop, FixedStop) and stop.atr:
+            on_bar = (
+                "the entry's signal bar" if stop.atr_bar == "signal" else "the bar on which the entry fills"
+            )
+            lines.append(
+                f"Stop-loss: {stop.distance:g} x ATR({stop.atr.periods[0]}) {against} {anchor}, with the "
+                f"ATR of {on_bar}. The level never moves."
+            )
+        elif isinstance(stop, FixedStop):
+            lines.append(f"Stop-loss: {stop.distance:g}% {against} {anchor}.")
+        elif isinstance(stop, TrailingStop):
+            high, low = ("close", "close") if stop.follows == "close" else ("high", "low")
+            best = self._by_side(f"below the highest {high}", f"above the lowest {low}")
+            start = ""
+            if stop.follows == "close":
+                counts = "also counts" if stop.counts_fill_price else "does not count"
+                start = f" The entry's fill price {counts} as one of those closes."
+            lines.append(
+                f"Trailing stop: {stop.distance:g}% {best} of the bars from the entry's fill bar to the "
+                f"latest finished bar, both included.{start}"
+            )
+        if protection.target:
+            lines.append(f"Take-profit: {protection.target:g}% {self._by_side('above', 'below')} {anchor}.")
+        return lines
+
+    def _enforcement(self, protection: Protection, *, has_other_exits: bool) -> list[str]:
+        has_both = bool(protection.stop and protection.target)
+        if not protection.rests:
+            levels = "either level" if has_both else "that level"
+            return [
+                f"Place no resting exit order. If a bar closes at or beyond {levels}, exit at the next open."
+            ]
+        kinds = ["a stop order"] * bool(protection.stop) + ["a limit order"] * bool(protection.target)
+        lines = [
+            f"{'These rest' if has_both else 'This rests'} in the market as {' and '.join(kinds)}, first "
+            "live on the bar after the entry's fill bar."
+            + " Move the stop at each close, for the next bar."
+            * isinstance(protection.stop, TrailingStop)
+        ]
+        if has_both:
+            winner = "stop" if protection.first == "stop" else "take-profit"
+            lines.append(
+                f"When one fills, the other is cancelled. If a bar reaches both levels, the {winner} is the "
+                "one that fills, even if the bar opened beyond the other."
+            )
+        if has_other_exits:
+            lines.append("Once the position is to be closed at the next open, no resting order may fill.")
+        return lines
+
+    def _sizing(self) -> str:
+        sizing, stop, atr = self._rules.sizing, self._rules.stop, self._rules.stop_atr
+        if sizing.kind == "fixed":
+            return self._draw.choice(["Each position is {:g} shares.", "Always trade {:g} shares."]).format(
+                sizing.amount
+            )
+        base = {
+            "cash": "the cash",
+            "value": "the account's value (cash plus any open position)",
+            "start": "the starting cash",
+        }[sizing.base]
+        per_share = "the close"
+        if sizing.kind == "risk" and stop:
+            per_share = f"the risk per share, which is {stop.distance:g}" + (
+                f" x ATR({atr.periods[0]})" if atr else "% of the close"
+            )
+        rounding = "down to a" if sizing.rounding == "down" else "to the nearest"
+        return (
+            f"The number of shares is {sizing.amount:g}% of {base} divided by {per_share}, all as of the "
+            f"signal bar's close, rounded {rounding} whole number."
+        )
+
+    def _timing(self) -> list[str]:
+        rules = self._rules
+        market = "Exits decided at a close" if rules.order else "Entries, and exits decided at a close,"
+        lines = [
+            f"Check the rules at each bar's close, starting with bar {rules.first_bar} (the first bar of "
+            "the data is bar 1). Indicators and look-backs use all the bars before it too.",
+            f"{market} are market orders that fill at the next bar's open. Exits close the whole position, "
+            "and are checked from the close of the entry's fill bar on. A position open when the data ends "
+            "stays open.",
+        ]
+        if rules.order or (rules.protection and rules.protection.rests):
+            lines.append(
+                "A limit or stop order fills at its price once a bar touches it, or at the open if the bar "
+                "opens beyond that price. Do not round prices."
+            )
+        if len(rules.sides) == 2:
+            lines.append("You may assume that a long and a short entry signal never count at the same close.")
+        if rules.timeframe != "1d":
+            lines.append("Bars run on across sessions, and a bar's timestamp is the time at which it starts.")
+        return lines
+
+    def _definitions(self) -> list[str]:
+        rules = self._rules
+        lines = ["Indicators include the current bar, and price averages are of the close."] * bool(
+            rules.indicators
+        )
+        if any(isinstance(leaf, Cross) for condition in rules.conditions for leaf in leaves(condition)):
+            lines.append(
+                "To cross above (below) is to be above (below) on this bar and not on the bar before."
+            )
+        explained = (line for each in rules.indicators for line in each.definition.explanation)
+        return [*lines, *dict.fromkeys(explained)]

@@ -1,0 +1,151 @@
+"""Drawing a rule set of a given difficulty."""
+
+from dataclasses import dataclass, replace
+from random import Random
+from typing import Literal
+
+from backcheck.grammars.single._conditions import Condition, NotOnWeekdays, TimeOfDay, grouped
+from backcheck.grammars.single._indicators import Indicator
+from backcheck.grammars.single._model import (
+    Difficulty,
+    EntryOrder,
+    FixedStop,
+    Protection,
+    RuleSet,
+    Side,
+    Sizing,
+    TimeExit,
+    TrailingStop,
+)
+from backcheck.grammars.single._setups import Setups, Style, mirrored
+
+_SCALES: dict[Literal["1d", "1h", "30m", "15m"], float] = {"1d": 1, "1h": 0.4, "30m": 0.3, "15m": 0.2}
+_STYLES: tuple[Style, ...] = ("trend", "reversion", "breakout")
+# Room for a solution whose indicators start a bar later than ours, as bt.ind.CrossOver can.
+_SPARE_BARS = 2
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Odds:
+    intraday: float
+    both_sides: float
+    filter: float = 0
+    second_trigger: float = 0
+    calendar: float = 0
+    pending_entry: float = 0
+    stop: float
+    target: float = 0
+    resting: float = 0
+    cooldown: float = 0
+    fixed_size: float
+
+
+_ODDS = {
+    "easy": _Odds(intraday=0.15, both_sides=0, stop=0.2, fixed_size=0.6),
+    "medium": _Odds(
+        intraday=0.3, both_sides=0.3, filter=0.75, second_trigger=0.1, calendar=0.25,
+        stop=0.7, target=0.3, resting=0.3, cooldown=0.25, fixed_size=0.3,
+    ),
+    "hard": _Odds(
+        intraday=0.4, both_sides=0.6, filter=0.8, second_trigger=0.25, calendar=0.4, pending_entry=0.55,
+        stop=1, target=0.6, resting=0.85, cooldown=0.4, fixed_size=0,
+    ),
+}  # fmt: skip
+
+
+def sample_rules(draw: Random, difficulty: Difficulty) -> RuleSet:
+    """A plausible rule set. Whether each of its clauses ever matters is for the caller to find out."""
+    return _Sampler(draw, _ODDS[difficulty]).rules()
+
+
+class _Sampler:
+    def __init__(self, draw: Random, odds: _Odds) -> None:
+        self._draw, self._odds = draw, odds
+        self._timeframe = draw.choice(list(_SCALES)[1:]) if self._chance(odds.intraday) else "1d"
+        self._setups = Setups(draw, _SCALES[self._timeframe])
+
+    def rules(self) -> RuleSet:
+        choice, odds = self._draw.choice, self._odds
+        style, order, protection = choice(_STYLES), self._order(), self._protection()
+        has_both_sides = self._chance(odds.both_sides)
+        reverses = has_both_sides and not order and self._chance(0.5)
+        is_bracketed = bool(protection and (protection.target or isinstance(protection.stop, TrailingStop)))
+        time_exit = (
+            TimeExit(choice([3, 4, 5, 6, 8, 10]), choice(["fill", "fill", "signal"]))
+            if self._chance(0.3)
+            else None
+        )
+        if time_exit and order:  # Counted from the signal, its time could be up before the fill.
+            time_exit = replace(time_exit, counted_from="fill")
+        long = self._side(style, has_exit=not (reverses or time_exit or is_bracketed) or self._chance(0.3))
+        short = Side(mirrored(long.entry), long.exit and mirrored(long.exit))
+        is_short_only = not has_both_sides and self._chance(0.2)
+        rules = RuleSet(
+            style=style,
+            timeframe=self._timeframe,
+            first_bar=1,
+            long=None if is_short_only else long,
+            short=short if has_both_sides or is_short_only else None,
+            reverses=reverses,
+            order=order,
+            protection=protection,
+            time_exit=time_exit,
+            cooldown=choice([2, 3, 4, 5]) if not reverses and self._chance(odds.cooldown) else 0,
+            sizing=self._sizing(protection, reverses),
+        )
+        return replace(rules, first_bar=rules.warm_up + _SPARE_BARS + choice(range(4)))
+
+    def _chance(self, probability: float) -> bool:
+        return self._draw.random() < probability
+
+    def _side(self, style: Style, *, has_exit: bool) -> Side:
+        choice, odds = self._draw.choice, self._odds
+        entry, leave = self._setups.setup(style)
+        exits = [leave] if has_exit else []
+        if self._chance(odds.second_trigger):
+            entry = grouped("any", entry, self._setups.setup(style)[0])
+        needs: list[Condition] = [entry, *([self._setups.filter()] if self._chance(odds.filter) else [])]
+        if self._timeframe == "1d" and self._chance(odds.calendar):
+            needs.append(NotOnWeekdays(choice([(0,), (4,), (2,), (0, 4), (3, 4)])))
+        elif self._timeframe != "1d" and self._chance(2 * odds.calendar):
+            # On the half hour, so that each is a bar's timestamp in every timeframe.
+            needs.append(TimeOfDay(choice([630, 690]), choice([750, 810])))
+            exits += [TimeOfDay(870 if self._timeframe == "1h" else 900)] * self._chance(0.4)
+        return Side(grouped("all", *needs), grouped("any", *exits) if exits else None)
+
+    def _order(self) -> EntryOrder | None:
+        if not self._chance(self._odds.pending_entry):
+            return None
+        bars, retries_at_once = self._draw.choice([1, 2, 3]), self._chance(0.3)
+        if self._chance(0.5):
+            return EntryOrder("limit", self._setups.percent(0.3, 0.5, 1), bars, retries_at_once)
+        return EntryOrder(
+            "stop", self._draw.choice([0, self._setups.percent(0.2, 0.5)]), bars, retries_at_once
+        )
+
+    def _protection(self) -> Protection | None:
+        choice, percent, odds = self._draw.choice, self._setups.percent, self._odds
+        follows: Literal["close", "extreme"] = choice(["close", "extreme"])
+        stops: list[FixedStop | TrailingStop] = [
+            FixedStop(percent(1.5, 2, 2.5, 3)),
+            FixedStop(
+                choice([1, 1.25, 1.5, 2]),
+                Indicator("atr", (choice([7, 10, 14]),)),
+                choice(["signal", "signal", "fill"]),
+            ),
+            TrailingStop(percent(2, 2.5, 3, 4), follows, follows == "close" and self._chance(0.4)),
+        ]
+        stop = choice(stops) if self._chance(odds.stop) else None
+        target = percent(2, 3, 4, 5) if self._chance(odds.target) else None
+        if not (stop or target):
+            return None
+        return Protection(stop, target, self._chance(odds.resting), choice(["fill", "fill", "signal"]))
+
+    def _sizing(self, protection: Protection | None, reverses: bool) -> Sizing:
+        choice = self._draw.choice
+        if self._chance(self._odds.fixed_size):
+            return Sizing("fixed", choice([5, 8, 10, 12, 15, 20]))
+        rounding: Literal["down", "nearest"] = choice(["down", "down", "down", "nearest"])
+        if protection and protection.stop and self._odds.resting and self._chance(0.5):
+            return Sizing("risk", self._setups.percent(0.4, 0.5, 0.6), "value", rounding)
+        return Sizing("share", choice([20, 25, 30, 40, 50]), "value" if reverses else "cash", rounding)

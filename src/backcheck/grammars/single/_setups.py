@@ -1,0 +1,209 @@
+"""Entries, exits and filters that a trader would recognise, written for the long side."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from random import Random
+from typing import Literal, TypeAlias
+
+from backcheck.grammars.single._conditions import Compare, Condition, Cross, Group, Value, grouped
+from backcheck.grammars.single._indicators import Indicator
+
+Style: TypeAlias = Literal["trend", "reversion", "breakout"]
+Setup: TypeAlias = tuple[Condition, Condition]
+"""An entry and the exit that goes with it."""
+
+CLOSE, OPEN, HIGH, LOW = (Value(Indicator(name)) for name in ("close", "open", "high", "low"))
+_AVERAGES = ("sma", "ema", "wma")
+_OPPOSITE_LINES = {"upper": "lower", "lower": "upper"}
+
+
+class Setups:
+    """`scale` is the size of a bar's usual move, relative to a daily bar's."""
+
+    def __init__(self, draw: Random, scale: float) -> None:
+        self._draw, self._scale = draw, scale
+
+    def percent(self, *daily: float) -> float:
+        """One of these daily percentages, scaled to the timeframe and rounded as a person would."""
+        return max(round(self._draw.choice(daily) * self._scale, 1), 0.1)
+
+    def setup(self, style: Style) -> Setup:
+        makers: dict[Style, list[Callable[[], Setup]]] = {
+            "trend": [
+                self._average_cross,
+                self._price_cross,
+                self._macd_cross,
+                self._momentum,
+                self._persistence,
+            ],
+            "reversion": [
+                self._rsi_dip,
+                self._band_dip,
+                self._stochastic_turn,
+                self._losing_streak,
+                self._stretch,
+            ],
+            "breakout": [
+                self._channel_break,
+                self._channel_break,
+                self._band_break,
+                self._surge,
+                self._higher_highs,
+            ],
+        }
+        return self._draw.choice(makers[style])()
+
+    def filter(self) -> Condition:
+        choice, slow = self._draw.choice, self._average(30, 35, 40, 50)
+        volume = replace(
+            self._line("volume_average", 10, 15, 20), ago=choice([0, 1]), times=choice([1, 1.1, 1.2])
+        )
+        atr, deviation = self._line("atr", 7, 10, 14), self._line("stddev", 10, 15, 20)
+        filters: list[Condition] = [
+            Compare(CLOSE, "above", slow),
+            Compare(slow, "above", replace(slow, ago=choice([3, 5, 8]))),
+            Compare(Value(Indicator("volume")), "above", volume),
+            Compare(atr, choice(["above", "below"]), replace(atr, ago=choice([3, 5, 10]))),
+            Compare(deviation, choice(["above", "below"]), replace(deviation, ago=choice([3, 5, 10]))),
+            Compare(self._line("rsi", 9, 14), "below", choice([60, 65, 70])),
+            Compare(self._line("roc", 20, 25, 30), "above", 0),
+            Compare(CLOSE, "above", replace(CLOSE, ago=choice([10, 15, 20]))),
+            Compare(CLOSE, "above", OPEN),
+        ]
+        return choice(filters)
+
+    def _line(self, name: str, *periods: int) -> Value:
+        return Value(Indicator(name, (self._draw.choice(periods),)))
+
+    def _average(self, *periods: int) -> Value:
+        return self._line(self._draw.choice(_AVERAGES), *periods)
+
+    def _bands(self) -> Value:
+        return Value(
+            Indicator(
+                "bollinger", (self._draw.choice([10, 14, 15, 20]),), self._draw.choice([1.25, 1.5, 1.75, 2])
+            )
+        )
+
+    def _weakness(self) -> Condition:
+        exits: list[Condition] = [
+            Compare(CLOSE, "below", self._average(8, 10, 12, 15, 20)),
+            Compare(CLOSE, "below", replace(self._line("lowest", 3, 4, 5, 7, 10), ago=1)),
+            Compare(self._line("rsi", 7, 9, 14), "below", self._draw.choice([40, 45, 50])),
+            Compare(CLOSE, "below", replace(CLOSE, ago=1), self._draw.choice([2, 3])),
+        ]
+        return self._draw.choice(exits)
+
+    def _recovery(self) -> Condition:
+        exits: list[Condition] = [
+            Compare(CLOSE, "above", self._average(5, 7, 8, 10, 12)),
+            Compare(CLOSE, "above", replace(HIGH, ago=1)),
+            Compare(self._line("rsi", 5, 7, 9), "above", self._draw.choice([50, 55, 60])),
+        ]
+        return self._draw.choice(exits)
+
+    def _crossing(self, left: Value, right: Value | float) -> Setup:
+        return Cross(left, "above", right), self._draw.choice([Cross(left, "below", right), self._weakness()])
+
+    def _average_cross(self) -> Setup:
+        fast = self._average(4, 5, 6, 7, 8, 9, 10)
+        return self._crossing(fast, self._line(fast.of.name, 15, 18, 20, 21, 25, 30))
+
+    def _price_cross(self) -> Setup:
+        return self._crossing(CLOSE, self._average(12, 15, 18, 20, 25, 30))
+
+    def _macd_cross(self) -> Setup:
+        macd = Value(
+            Indicator(
+                "macd", self._draw.choice([(12, 26, 9), (8, 17, 9), (6, 19, 6), (5, 13, 4), (10, 22, 7)])
+            )
+        )
+        return self._crossing(macd, replace(macd, line="signal"))
+
+    def _momentum(self) -> Setup:
+        change = self._line("roc", 5, 8, 10, 12, 15)
+        return Cross(change, "above", self.percent(1, 2, 3)), self._draw.choice(
+            [Compare(change, "below", 0), self._weakness()]
+        )
+
+    def _persistence(self) -> Setup:
+        average = self._average(10, 12, 15, 20)
+        left, right = self._draw.choice([(CLOSE, average), (average, replace(average, ago=1))])
+        return Compare(left, "above", right, self._draw.choice([2, 3, 4])), Compare(CLOSE, "below", average)
+
+    def _rsi_dip(self) -> Setup:
+        rsi, level = self._line("rsi", 5, 6, 7, 9, 10, 14), self._draw.choice([30, 35, 40])
+        entries: list[Condition] = [Compare(rsi, "below", level), Cross(rsi, "above", level)]
+        return self._draw.choice(entries), Compare(rsi, "above", self._draw.choice([50, 55, 60, 65]))
+
+    def _band_dip(self) -> Setup:
+        middle = self._bands()
+        lower = replace(middle, line="lower")
+        entries: list[Condition] = [
+            Compare(CLOSE, "below", lower),
+            Cross(CLOSE, "above", lower),
+            Compare(LOW, "below", lower),
+        ]
+        return self._draw.choice(entries), self._draw.choice(
+            [Compare(CLOSE, "above", middle), self._recovery()]
+        )
+
+    def _stochastic_turn(self) -> Setup:
+        choice = self._draw.choice
+        percent_k = Value(Indicator("stochastic", (choice([5, 8, 10, 14]), choice([2, 3]), choice([3, 4]))))
+        turn = Cross(percent_k, "above", replace(percent_k, line="signal"))
+        return grouped("all", turn, Compare(percent_k, "below", choice([30, 35, 40]))), Compare(
+            percent_k, "above", choice([60, 70, 75])
+        )
+
+    def _losing_streak(self) -> Setup:
+        price = self._draw.choice([CLOSE, CLOSE, LOW])
+        return Compare(price, "below", replace(price, ago=1), self._draw.choice([2, 3, 4])), self._recovery()
+
+    def _stretch(self) -> Setup:
+        discounted = replace(self._average(8, 10, 15, 20), times=round(1 - self.percent(1.5, 2, 3) / 100, 4))
+        entries = [
+            Compare(CLOSE, "below", discounted),
+            Compare(self._line("roc", 3, 4, 5), "below", -self.percent(2, 3, 4)),
+        ]
+        return self._draw.choice(entries), self._recovery()
+
+    def _channel_break(self) -> Setup:
+        channel = replace(self._line("highest", 5, 7, 8, 10, 12, 15, 20), ago=1)
+        return Compare(self._draw.choice([CLOSE, CLOSE, HIGH]), "above", channel), self._weakness()
+
+    def _band_break(self) -> Setup:
+        middle = self._bands()
+        entry = Cross(CLOSE, "above", replace(middle, line="upper"))
+        return entry, self._draw.choice([Compare(CLOSE, "below", middle), self._weakness()])
+
+    def _surge(self) -> Setup:
+        before = replace(
+            CLOSE, ago=self._draw.choice([1, 2, 3]), times=round(1 + self.percent(1.5, 2, 2.5) / 100, 4)
+        )
+        return Compare(CLOSE, "above", before), self._weakness()
+
+    def _higher_highs(self) -> Setup:
+        return Compare(
+            self._draw.choice([HIGH, CLOSE]), "above", replace(HIGH, ago=1), self._draw.choice([2, 3])
+        ), self._weakness()
+
+
+def mirrored(condition: Condition) -> Condition:
+    """The same idea for the short side."""
+    if isinstance(condition, Group):
+        return replace(condition, parts=tuple(map(mirrored, condition.parts)))
+    if not isinstance(condition, Compare | Cross) or not condition.left.of.definition.is_directed:
+        return condition
+    right = condition.right
+    if isinstance(right, Value):
+        right = _mirrored_value(right)
+    else:
+        right = (100 if condition.left.of.definition.is_oscillator else 0) - right
+    side: Literal["above", "below"] = "below" if condition.side == "above" else "above"
+    return replace(condition, left=_mirrored_value(condition.left), side=side, right=right)
+
+
+def _mirrored_value(value: Value) -> Value:
+    indicator = replace(value.of, name=value.of.definition.opposite or value.of.name)
+    return Value(indicator, _OPPOSITE_LINES.get(value.line, value.line), value.ago, round(2 - value.times, 4))

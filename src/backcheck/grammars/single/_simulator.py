@@ -1,0 +1,229 @@
+"""A rule set's fills, worked out bar by bar with no code from Backtrader."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from backcheck.grammars.single._conditions import Value
+from backcheck.grammars.single._model import FixedStop, Protection, RuleSet, TrailingStop
+from backcheck.grammars.single._signals import TIE, Signals
+
+# A solution may hold a stop and a target at once, and Backtrader wants the cash for both.
+_LARGEST_SHARE_OF_ACCOUNT = 0.85
+
+
+class SimulatedFill(NamedTuple):
+    bar: int
+    """From 0."""
+    size: float
+    price: float
+    reason: str
+
+
+@dataclass(frozen=True)
+class Simulation:
+    fills: list[SimulatedFill]
+    trades: int
+    entry_signals: int = 0
+    exit_signals: int = 0
+    """Decisions taken at a close, whether or not anything then filled."""
+    rests_on_a_tie: bool = False
+    strains_the_cash: bool = False
+    """An order was empty, or so large that a sound implementation might have it rejected."""
+    had_opposite_signals: bool = False
+    """Both sides signalled at once, and the long one was taken. No task's text says which should be."""
+
+    @property
+    def is_sound(self) -> bool:
+        return not (self.rests_on_a_tie or self.strains_the_cash)
+
+
+def simulate(rules: RuleSet, signals: Signals, *, cash: float, commission: float) -> Simulation:
+    return _Simulator(rules, signals, cash, commission).run()
+
+
+@dataclass
+class _Trade:
+    side: int
+    size: float
+    signal_bar: int
+    order_price: float | None
+    fill_bar: int = -1
+    fill_price: float = 0
+    best: float = 0
+
+
+class _Simulator:
+    def __init__(self, rules: RuleSet, signals: Signals, cash: float, commission: float) -> None:
+        self._rules, self._commission = rules, commission
+        self._cash = self._starting_cash = cash
+        self._open, self._high, self._low, self._close = (
+            signals.prices[name] for name in ("open", "high", "low", "close")
+        )
+        sides = rules.sides.items()
+        self._entries = {way: signals.truth(side.entry).bars.tolist() for way, side in sides}
+        self._exits = {way: signals.truth(side.exit).bars.tolist() for way, side in sides if side.exit}
+        self._atr = signals.values(Value(rules.stop_atr)).tolist() if rules.stop_atr else []
+        self._rests_on_a_tie = rules.first_bar < rules.warm_up or any(
+            signals.truth(each).last_tie >= rules.first_bar - 1 for each in rules.conditions
+        )
+        self._strains_the_cash = self._had_opposite_signals = False
+        self._fills: list[SimulatedFill] = []
+        self._held: _Trade | None = None
+        self._ordered: _Trade | None = None
+        self._exit_reason: str | None = None
+        self._resting: list[tuple[str, float]] = []
+        self._trades = self._may_enter_from = self._entry_signals = self._exit_signals = 0
+
+    def run(self) -> Simulation:
+        has_signal = list(map(any, zip(*self._entries.values(), strict=True)))
+        for bar in range(self._rules.first_bar - 1, len(self._close)):
+            if not (self._held or self._ordered or has_signal[bar]):
+                continue
+            if self._exit_reason or self._resting:
+                self._fill_exit(bar)
+            if self._ordered:
+                self._fill_entry(self._ordered, bar)
+            if self._held:
+                self._manage(self._held, bar)
+                self._exit_signals += self._exit_reason is not None
+            else:
+                self._seek_entry(bar)
+        return Simulation(
+            self._fills,
+            self._trades,
+            self._entry_signals,
+            self._exit_signals,
+            self._rests_on_a_tie,
+            self._strains_the_cash,
+            self._had_opposite_signals,
+        )
+
+    def _fill_exit(self, bar: int) -> None:
+        if (trade := self._held) is None:
+            return
+        reason, price = self._exit_reason, self._open[bar] if self._exit_reason else None
+        for name, level in self._resting:
+            if price is None:
+                reason, price = (
+                    name,
+                    self._reached(level, bar, trade.side if name == "target" else -trade.side),
+                )
+        self._exit_reason, self._resting = None, []
+        if reason and price is not None:
+            self._book(bar, -trade.side * trade.size, price, reason)
+            self._held, self._may_enter_from = None, bar + self._rules.cooldown
+
+    def _fill_entry(self, trade: _Trade, bar: int) -> None:
+        price: float | None = self._open[bar]
+        if self._rules.order and trade.order_price is not None:
+            way = trade.side if self._rules.order.kind == "stop" else -trade.side
+            price = self._reached(trade.order_price, bar, way)
+        if price is None:
+            return
+        self._strains_the_cash |= trade.size * price > _LARGEST_SHARE_OF_ACCOUNT * self._cash
+        # The broker checks the cash when it accepts an order, and again when it fills it.
+        dearest = max(price, trade.order_price or self._close[trade.signal_bar])
+        if not trade.size or (trade.side > 0 and trade.size * dearest * (1 + self._commission) > self._cash):
+            self._ordered, self._strains_the_cash = None, True
+            return
+        self._book(bar, trade.side * trade.size, price, "entry")
+        trade.fill_bar, trade.fill_price = bar, price
+        stop = self._rules.stop
+        trade.best = price if isinstance(stop, TrailingStop) and stop.counts_fill_price else self._close[bar]
+        self._held, self._ordered, self._trades = trade, None, self._trades + 1
+
+    def _book(self, bar: int, size: float, price: float, reason: str) -> None:
+        self._cash -= size * price + abs(size) * price * self._commission
+        self._fills.append(SimulatedFill(bar, size, price, reason))
+
+    def _reached(self, level: float, bar: int, way: int) -> float | None:
+        """The price of an order that waits for the market to rise (`way` 1) or fall to `level`."""
+        if self._is_past(self._open[bar], level, way):
+            return self._open[bar]
+        return level if self._is_past((self._high if way > 0 else self._low)[bar], level, way) else None
+
+    def _is_past(self, price: float, level: float, way: int) -> bool:
+        if abs(price - level) <= TIE * price:
+            self._rests_on_a_tie = True
+        return way * (price - level) >= 0
+
+    def _seek_entry(self, bar: int) -> None:
+        if self._ordered and (order := self._rules.order):
+            if bar - self._ordered.signal_bar < order.bars:
+                return
+            self._ordered = None
+            if not order.retries_at_once:
+                return
+        if bar >= self._may_enter_from and (
+            ways := [way for way, bars in self._entries.items() if bars[bar]]
+        ):
+            self._had_opposite_signals |= len(ways) > 1
+            self._order(ways[0], bar)
+
+    def _order(self, side: int, bar: int) -> None:
+        price = None
+        if order := self._rules.order:
+            if order.kind == "limit":
+                price = self._close[bar] * (1 - side * order.percent / 100)
+            else:
+                price = (self._high if side > 0 else self._low)[bar] * (1 + side * order.percent / 100)
+        self._entry_signals += 1
+        self._ordered = _Trade(side, self._size(bar), bar, price)
+
+    def _size(self, bar: int) -> float:
+        sizing, stop, close = self._rules.sizing, self._rules.stop, self._close[bar]
+        if sizing.kind == "fixed":
+            return sizing.amount
+        holding = self._held.side * self._held.size * close if self._held else 0
+        base = {"cash": self._cash, "value": self._cash + holding, "start": self._starting_cash}[sizing.base]
+        per_share = close
+        if sizing.kind == "risk" and stop:
+            per_share = stop.distance * (self._atr[bar] if self._atr else close / 100)
+        shares = base * sizing.amount / 100 / per_share + (0.5 if sizing.rounding == "nearest" else 0)
+        if not 1 <= shares < 1e12:
+            self._strains_the_cash = True
+            return 0
+        self._rests_on_a_tie |= abs(shares - round(shares)) < 1e-6
+        return math.floor(shares)
+
+    def _manage(self, trade: _Trade, bar: int) -> None:
+        rules, side = self._rules, trade.side
+        levels = self._levels(rules.protection, trade, bar) if rules.protection else []
+        rests = rules.protection and rules.protection.rests
+        if rules.reverses and self._entries[-side][bar]:
+            self._had_opposite_signals |= self._entries[side][bar]
+            self._exit_reason = "reversal"
+            self._order(-side, bar)
+        elif side in self._exits and self._exits[side][bar]:
+            self._exit_reason = "exit signal"
+        elif rules.time_exit and bar - rules.time_exit.bars >= (
+            trade.fill_bar if rules.time_exit.counted_from == "fill" else trade.signal_bar
+        ):
+            self._exit_reason = "time exit"
+        elif rests:
+            self._resting = levels
+        else:
+            for name, level in levels:
+                if self._is_past(self._close[bar], level, side if name == "target" else -side):
+                    self._exit_reason = name
+
+    def _levels(self, protection: Protection, trade: _Trade, bar: int) -> list[tuple[str, float]]:
+        """The stop and the target as they stand at this close, the one with precedence first."""
+        stop, side = protection.stop, trade.side
+        anchor = trade.fill_price if protection.anchor == "fill" else self._close[trade.signal_bar]
+        levels = []
+        if isinstance(stop, TrailingStop):
+            followed = self._close if stop.follows == "close" else self._high if side > 0 else self._low
+            trade.best = side * max(side * trade.best, side * followed[bar])
+            levels.append(("stop", trade.best * (1 - side * stop.distance / 100)))
+        elif isinstance(stop, FixedStop):
+            unit = anchor / 100
+            if stop.atr:
+                unit = self._atr[trade.signal_bar if stop.atr_bar == "signal" else trade.fill_bar]
+            levels.append(("stop", anchor - side * stop.distance * unit))
+        if protection.target is not None:
+            levels.append(("target", anchor * (1 + side * protection.target / 100)))
+        if bar - trade.fill_bar < protection.delay:
+            return []
+        return levels if protection.first == "stop" else levels[::-1]

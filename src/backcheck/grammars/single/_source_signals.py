@@ -1,0 +1,63 @@
+"""Indicators and conditions as Backtrader expressions."""
+
+from backcheck.grammars.single._conditions import Compare, Condition, Cross, Group, NotOnWeekdays, Value
+from backcheck.grammars.single._indicators import Indicator
+
+
+class Expressions:
+    """Names a rule set's indicators, and writes expressions over them."""
+
+    def __init__(self, indicators: list[Indicator]) -> None:
+        self._names: dict[Indicator, str] = {}
+        for indicator in indicators:
+            name = "self." + "_".join([indicator.name, *map(str, indicator.periods)])
+            self._names[indicator] = name + (f"_{len(self._names)}" if name in self._names.values() else "")
+
+    def definitions(self) -> list[str]:
+        return [
+            f"{name} = {each.convention.source.format(*each.periods, width=each.width)}"
+            for each, name in self._names.items()
+        ]
+
+    def value(self, value: Value | float, back: int | str = 0) -> str:
+        """`back` is a number of further bars, or the name of a variable that holds one."""
+        if not isinstance(value, Value):
+            return f"{value:g}"
+        definition = value.of.definition
+        line = self._names.get(value.of, definition.source) + definition.lines[value.line][0]
+        index = -value.ago - back if isinstance(back, int) else f"-{back} - {value.ago}".removesuffix(" - 0")
+        return f"{value.times:g} * " * (value.times != 1) + f"{line}[{index}]"
+
+    def condition(self, condition: Condition) -> list[str]:
+        """The lines of an expression, to be put in brackets if there are several."""
+        if isinstance(condition, Cross):
+            sign, before = (">", "<=") if condition.side == "above" else ("<", ">=")
+            return [self._comparison(condition, sign, 0), f"and {self._comparison(condition, before, 1)}"]
+        if isinstance(condition, Compare):
+            sign = ">" if condition.side == "above" else "<"
+            if condition.streak == 1:
+                return [self._comparison(condition, sign, 0)]
+            return [f"all({self._comparison(condition, sign, 'ago')} for ago in range({condition.streak}))"]
+        if isinstance(condition, Group):
+            return self._group(condition)
+        if isinstance(condition, NotOnWeekdays):
+            return [f"self.data.datetime.date(0).weekday() not in {list(condition.days)}"]
+        first, now = f"time{divmod(condition.first, 60)}", "self.data.datetime.time(0)"
+        return [
+            f"{now} >= {first}"
+            if condition.last is None
+            else f"{first} <= {now} <= time{divmod(condition.last, 60)}"
+        ]
+
+    def _comparison(self, condition: Compare | Cross, sign: str, back: int | str) -> str:
+        return f"{self.value(condition.left, back)} {sign} {self.value(condition.right, back)}"
+
+    def _group(self, group: Group) -> list[str]:
+        lines: list[str] = []
+        for part in group.parts:
+            inner = self.condition(part)
+            if len(inner) > 1 and not (isinstance(part, Cross) and group.kind == "all"):
+                inner = ["(", *(f"    {line}" for line in inner), ")"]
+            joiner = "" if not lines else "and " if group.kind == "all" else "or "
+            lines += [joiner + inner[0], *inner[1:]]
+        return lines

@@ -1,0 +1,1 @@
+"""Runs a Backtrader strategy class and records its orders and fills."""

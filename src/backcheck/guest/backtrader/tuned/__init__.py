@@ -1,0 +1,1 @@
+"""Faster replacements for parts of Backtrader. Deleting them would change no result."""

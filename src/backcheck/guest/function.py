@@ -1,0 +1,76 @@
+"""One call of a `strategy(df)` function, inside the sandbox."""
+
+import ast
+import base64
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from backcheck.guest.backtrader._feed import Prices
+from backcheck.guest.loading import compiled, describe, limited, load_module
+from backcheck.guest.notes import NOTES, Notes, with_notes
+from backcheck.guest.request import MAX_MESSAGE, Request
+
+_SIGNAL_COLUMNS = ("signal", "signals", "position", "positions", "pos")
+# A column named just "returns" is the asset's, as a rule.
+_OWN_RESULTS = (
+    r"(?!.*(cum|total)).*(strat|net|port|system|algo).*ret|ret.*_(strat|net)|(daily_?)?pnl$",
+    r"(?!.*(hold|market|bench)).*(equity|cum.*strat|strat.*cum|portfolio_?value)|strategy$|nav$",
+)
+
+
+class SignalError(Exception):
+    """The code gives no number for each bar."""
+
+
+def call_strategy(request: Request, prices: Prices) -> dict[str, Any]:
+    frame = prices.frame().rename(columns=str.title).rename_axis("Date")
+    times, own_result = frame.index, None
+    notes = Notes(prices.times[request.noted_bars - 1], len(times) - request.noted_bars, 0, len(times))
+    try:
+        with limited(request.seconds, request.seed):
+            code = with_notes(ast.parse(request.code)) if request.noted_bars else request.code
+            function = load_module(compiled(code), **{NOTES: notes}).get("strategy")
+            if not callable(function):
+                raise SignalError("the code defines no function named strategy")
+            returned = function(frame)
+            own_result = _own_result(returned)
+            signal = _as_signal(returned, times)
+    except BaseException as error:  # noqa: BLE001 - whatever the strategy raises is its result.
+        return {"raised": describe(error), "own_result": own_result}
+    packed = base64.b64encode(signal.astype("<f8").tobytes()).decode()
+    return {"signal": packed, "notes": notes.report(), "own_result": own_result}
+
+
+def _own_result(returned: Any) -> str | None:
+    columns = list(returned.columns) if isinstance(returned, pd.DataFrame) and returned.shape[1] > 1 else []
+    names = [name for name in columns if isinstance(name, str) and len(name) < MAX_MESSAGE]
+    return next((name for each in _OWN_RESULTS for name in names[::-1] if re.match(each, name.lower())), None)
+
+
+def _as_signal(returned: Any, times: pd.Index) -> Any:
+    """A missing value means flat."""
+    if isinstance(returned, pd.DataFrame):
+        named = [name for name in returned.columns if str(name).lower() in _SIGNAL_COLUMNS]
+        if not named and returned.shape[1] != 1:
+            raise SignalError("it returned a table with no column named signal or position")
+        returned = returned[named[0]] if named else returned.iloc[:, 0]
+    if not isinstance(returned, pd.Series):
+        if not isinstance(returned, list | tuple | np.ndarray | pd.Index | pd.api.extensions.ExtensionArray):
+            raise SignalError(f"it returned {type(returned).__name__}, not a value for each bar")
+        returned = pd.Series(np.asarray(returned).reshape(-1))
+    if isinstance(returned.index, pd.DatetimeIndex):
+        dated = returned if returned.index.tz is None else returned.tz_localize(None)
+        returned = (
+            dated if dated.index.equals(times) else dated[~dated.index.duplicated("last")].reindex(times)
+        )
+    elif len(returned) != len(times):
+        raise SignalError(f"it returned {len(returned)} values with no dates, for {len(times)} bars")
+    numbers = pd.to_numeric(returned, errors="coerce").to_numpy(float, na_value=np.nan)
+    if np.isnan(numbers).all() and returned.notna().any():
+        raise SignalError(
+            f"it returned values that are not numbers, such as {returned.dropna().iloc[0]!r:.40}"
+        )
+    return np.where(np.isnan(numbers), 0, numbers)

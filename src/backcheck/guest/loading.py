@@ -1,0 +1,92 @@
+"""Loading a strategy's code, timing it and describing what it raises. Runs in the sandbox."""
+
+import signal
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from types import CodeType, FrameType, ModuleType
+from typing import Any
+
+from backcheck.guest.request import MAX_MESSAGE, STRATEGY_FILE
+from backcheck.guest.seeding import fix_randomness
+from backcheck.sandbox._clock import own_seconds  # In a worker, the package itself exports nothing.
+
+_SHORTEST_WAIT = 0.02
+
+
+class OutOfTime(BaseException):
+    """Ends a run just before the sandbox would, so that the report can name the line."""
+
+
+def compiled(code: Any) -> CodeType:
+    result: CodeType = compile(code, STRATEGY_FILE, "exec", dont_inherit=True)
+    return result
+
+
+def load_module(code: CodeType, **given: object) -> dict[str, Any]:
+    """Run the code as an imported module, so that a `__main__` block is left out."""
+    module = sys.modules["strategy"] = ModuleType("strategy")  # Backtrader's metaclasses look it up.
+    vars(module).update(given)
+    exec(code, vars(module))
+    return vars(module)
+
+
+@contextmanager
+def limited(seconds: float, seed: int) -> Iterator[None]:
+    """Allow the block `seconds` of the run's own time, however long a busy machine makes that."""
+    fix_randomness(seed)
+    if threads := sys.modules.get("threadpoolctl"):  # scikit-learn's, which would look in /proc.
+        vars(threads)["_HAS_PROCFS"] = False
+    deadline, is_running = own_seconds() + seconds, True
+
+    def stop_if_due(number: int, frame: FrameType | None) -> None:
+        if not is_running:
+            return
+        if (left := deadline - own_seconds()) <= 0:
+            raise OutOfTime
+        signal.setitimer(signal.ITIMER_REAL, max(left, _SHORTEST_WAIT))
+
+    signal.signal(signal.SIGALRM, stop_if_due)
+    try:
+        signal.setitimer(signal.ITIMER_REAL, seconds)
+        yield
+    finally:
+        is_running = False
+        signal.setitimer(signal.ITIMER_REAL, 0)
+
+
+def strategy_line(frame: FrameType | None) -> int | None:
+    """The line of the strategy that `frame` is running, or was called from."""
+    while frame is not None and frame.f_code.co_filename != STRATEGY_FILE:
+        frame = frame.f_back
+    return (frame.f_lineno or None) if frame else None
+
+
+def describe(error: BaseException) -> dict[str, Any]:
+    """As `Raised`."""
+    steps = list(traceback.walk_tb(error.__traceback__))
+    lines = [line for frame, line in steps if frame.f_code.co_filename == STRATEGY_FILE]
+    message = ""
+    with suppress(Exception):  # An exception's own __str__ can fail.
+        message = str(error)[:MAX_MESSAGE].encode(errors="replace").decode()
+    return {
+        "type": type(error).__name__[:MAX_MESSAGE],
+        "message": message,
+        "line": (lines[-1] if lines else _line_that_built(steps)) or None,
+        "is_in_numba": any(_is_for_numba(frame) for frame, _ in steps),
+        "raised_in": steps[-1][0].f_code.co_name[:MAX_MESSAGE],
+    }
+
+
+def _is_for_numba(frame: FrameType) -> bool:
+    return frame.f_code.co_name.endswith("_nb") or "/numba/" in frame.f_code.co_filename
+
+
+def _line_that_built(steps: list[tuple[FrameType, int]]) -> int | None:
+    """Indicators are computed after `__init__` has returned, so no frame of the strategy is on the stack."""
+    for frame, _ in reversed(steps):
+        with suppress(TypeError, KeyError):
+            if line := vars(frame.f_locals["self"])["_built_at_line"]:
+                return int(line)
+    return None

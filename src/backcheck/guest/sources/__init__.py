@@ -1,0 +1,1 @@
+"""Serves prices to a script, through files and yfinance."""

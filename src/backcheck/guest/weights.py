@@ -1,0 +1,71 @@
+"""One call of a `weights(bars)` function, inside the sandbox."""
+
+import json
+import math
+import numbers
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from backcheck.guest.loading import compiled, describe, limited, load_module
+
+
+class WeightsError(Exception):
+    """The code gives no weight for each date and symbol."""
+
+
+def run(payload: bytes) -> bytes:
+    """The sandbox's handler. Each way goes a line of JSON, and then little-endian doubles."""
+    header, _, packed = payload.partition(b"\n")
+    request = json.loads(header)
+    dates = pd.DatetimeIndex(np.array(request["dates"], "M8[us]"), name="Date")
+    symbols = pd.Index(request["symbols"])
+    values = np.frombuffer(packed, "<f8").reshape(len(request["fields"]), len(dates), len(symbols))
+    bars = {
+        field: pd.DataFrame(table.copy(), dates.copy(), symbols.copy())
+        for field, table in zip(request["fields"], values, strict=True)
+    }
+    try:
+        with limited(request["seconds"], 0):
+            names = load_module(compiled(request["code"]))
+            if not callable(function := names.get("weights")):
+                raise WeightsError("the code defines no function named weights")
+            weights = _as_table(function(bars), dates, symbols)[request["first_row"] :]
+            claim = _as_number(names.get("CLAIMED_SHARPE"))
+    except BaseException as error:  # noqa: BLE001 - whatever the code raises is its result.
+        return json.dumps({"raised": describe(error)}).encode()
+    return json.dumps({"claim": claim}).encode() + b"\n" + bytes(weights.astype("<f8").tobytes())
+
+
+def _as_table(returned: Any, dates: pd.Index, symbols: pd.Index) -> Any:
+    """A value, date or symbol that is missing means flat."""
+    if isinstance(returned, np.ndarray | list):
+        returned = pd.DataFrame(returned)
+    if not isinstance(returned, pd.DataFrame):
+        raise WeightsError(f"it returned {type(returned).__name__}, not a frame of dates by symbols")
+    returned = returned.set_axis(_checked(returned.index, dates, "date"), axis=0)
+    returned = returned.set_axis(_checked(returned.columns, symbols, "symbol"), axis=1)
+    try:
+        table = returned.reindex(index=dates, columns=symbols).to_numpy(float, na_value=np.nan)
+    except (TypeError, ValueError):
+        raise WeightsError("it returned values that are not numbers") from None
+    return np.where(np.isnan(table), 0, table)
+
+
+def _checked(given: pd.Index, labels: pd.Index, noun: str) -> pd.Index:
+    """An axis that is only numbered is taken to be in the bars' order."""
+    if given.equals(pd.RangeIndex(len(labels))):
+        return labels
+    if given.equals(pd.RangeIndex(len(given))) and len(given):
+        raise WeightsError(f"its result names no {noun}s, and has {len(given)} for the bars' {len(labels)}")
+    if len(unknown := given[~given.isin(labels)]):
+        raise WeightsError(f"its result has the label {unknown[0]!r:.40}, which is no {noun} of the bars")
+    if given.has_duplicates:
+        raise WeightsError(f"its result has a {noun} twice")
+    return given
+
+
+def _as_number(value: Any) -> float | None:
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    return float(value) if is_number and math.isfinite(value) else None

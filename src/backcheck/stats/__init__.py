@@ -1,0 +1,1 @@
+"""Statistics: rates with their intervals, comparisons between entrants, and tests of a Sharpe ratio."""

@@ -1,0 +1,104 @@
+"""Mapping work over a Ray cluster, with Ray Data, which runs again whatever a lost worker had in hand."""
+
+import logging
+import os
+import pickle
+import site
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from backcheck.errors import BackcheckError, InputError
+from backcheck.storage._extras import require_extra
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+_MOST_ITEMS_IN_A_TASK = 8
+_ITEMS_IN_A_DATASET = 20_000
+
+
+@contextmanager
+def ray_started(address: bool | str, *, jobs: int) -> Iterator[None]:
+    """On the cluster at `address` or `RAY_ADDRESS`, else on `jobs` local cores.
+
+    A running Ray is used as it is.
+    """
+    require_extra("ray", "--ray")
+    cluster = address if isinstance(address, str) else os.environ.get("RAY_ADDRESS")
+    if not cluster:  # Read on import. It keeps a local Ray, which asks for no password, on loopback.
+        os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+    import ray
+
+    if ray.is_initialized():
+        yield
+        return
+    local: dict[str, Any] = {
+        "address": "local",
+        "num_cpus": jobs,
+        "include_dashboard": False,
+        "_node_ip_address": "127.0.0.1",
+    }
+    with nullcontext() if cluster else without_telemetry():
+        try:
+            ray.init(
+                **{"address": cluster} if cluster else local, logging_level=logging.ERROR, log_to_driver=False
+            )
+        except (ConnectionError, ValueError) as error:
+            raise InputError(f"Cannot reach Ray at {cluster or 'this machine'}: {error}") from None
+        try:
+            yield
+        finally:
+            ray.shutdown()
+
+
+@contextmanager
+def without_telemetry() -> Iterator[None]:
+    """Even with usage reports off, Ray queries cloud metadata services unless its home has a cluster file."""
+    with tempfile.TemporaryDirectory() as home:
+        Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+        changes = {"RAY_USAGE_STATS_ENABLED": "0", "PYTHONUSERBASE": site.getuserbase(), "HOME": home}
+        before = {name: os.environ[name] for name in changes if name in os.environ}
+        os.environ.update(changes)
+        try:
+            yield
+        finally:
+            for name in changes:
+                del os.environ[name]
+            os.environ.update(before)
+
+
+def map_on_ray(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> Iterator[_Result]:
+    """Yield results as they finish. Every node needs the same Backcheck installed."""
+    import ray
+    import ray.data
+
+    context = ray.data.DataContext.get_current()
+    context.enable_progress_bars = context.print_on_execution_start = False
+    logging.getLogger("ray.data").setLevel(logging.CRITICAL)
+    cores = int(ray.cluster_resources().get("CPU", 1))
+    for start in range(0, len(items), _ITEMS_IN_A_DATASET):
+        rows = [{"item": pickle.dumps(item)} for item in items[start : start + _ITEMS_IN_A_DATASET]]
+        blocks = min(max(len(rows) // _MOST_ITEMS_IN_A_TASK, 4 * cores), len(rows))
+        dataset = ray.data.from_items(rows, override_num_blocks=blocks).map(partial(_apply, work))
+        try:
+            for batch in dataset.iter_batches(batch_size=None, batch_format="pyarrow"):
+                for each in cast(Any, batch)["result"].to_pylist():
+                    if isinstance(result := pickle.loads(each), BackcheckError):
+                        raise result
+                    yield result
+        except ray.exceptions.RayError as error:
+            raise BackcheckError(
+                f"Ray could not do the work: {str(error).strip().splitlines()[-1]}"
+            ) from error
+
+
+def _apply(work: Callable[[Any], Any], row: dict[str, Any]) -> dict[str, bytes]:
+    try:
+        result = work(pickle.loads(row["item"]))
+    except BackcheckError as error:  # Its message is for the user, and Ray would bury it in a traceback.
+        result = error
+    return {"result": pickle.dumps(result)}

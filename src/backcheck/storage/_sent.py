@@ -1,0 +1,40 @@
+"""The sampling settings that really went to a provider, which need not be those asked for."""
+
+from pydantic import JsonValue
+
+from backcheck.storage._records import Record, Text
+
+
+class Sent(Record):
+    """One set of settings that a model's requests carried. None stands for one that they did not."""
+
+    model: str
+    temperature: float | None
+    has_seed: bool
+    max_tokens: int | None
+    settings: dict[str, JsonValue] = {}  # noqa: RUF012 - pydantic copies defaults.
+    """All of them, in the provider's own words, apart from the seed."""
+    system_prompt: Text | None = None
+    """The user's own."""
+    served: Text | None = None
+    """The model's name and version, as the provider gave it."""
+    dropped: tuple[str, ...] = ()
+    """Those that were asked for and left out."""
+    default_limit: int | None = None
+    """A cap on replies that nobody asked for: the provider's default, or where its server cut one off."""
+
+    def key(self) -> str:
+        return self.model_dump_json(exclude={"default_limit"})
+
+    def remarks(self) -> list[str]:
+        remarks = []
+        if self.dropped:
+            remarks.append(
+                f"{self.model} was sent no {' and no '.join(self.dropped)}, which its provider does not take."
+            )
+        if self.default_limit:
+            remarks.append(
+                f"{self.model}: its provider ends replies at {self.default_limit:,} tokens by default. "
+                "--max-tokens sets another limit for the models under test."
+            )
+        return remarks
