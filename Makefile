@@ -1,9 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 DEMO_MODEL := local/SmolLM2-360M-Instruct
 DEMO_BASELINES := $(addprefix baseline/,reference idle equal flat bold hold peek best-rule ridge)
 
-.PHONY: install demo test lint pins
+.PHONY: install demo test quick lint pins
 
 install: .venv/installed
 
@@ -25,7 +26,10 @@ demo: install
 	$(BIN)/backcheck report runs/demo/quiz runs/demo/code runs/demo/funds -o runs/demo/report.html > /dev/null
 
 test: install
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	$(PYTEST)
+
+quick: install
+	$(PYTEST) -m "not slow"
 
 lint: install
 	$(BIN)/ruff check .
