@@ -1,0 +1,40 @@
+"""Defines a location in the audited code, and finds the location that a stack frame is running."""
+
+from types import FrameType
+from typing import NamedTuple
+
+from backcheck.guest.request import STRATEGY_FILE
+
+MAIN_FILE = ""
+"""Stands for the program itself, which has no file name if it was given as text."""
+
+
+class Location(NamedTuple):
+    """A file and a line in it."""
+
+    file: str
+    """`MAIN_FILE`, or the path of an imported module relative to the program's folder."""
+    line: int
+
+
+# Maps the file name that Python gives compiled code to the file name that a location has.
+_audited_files = {STRATEGY_FILE: MAIN_FILE}
+
+
+def register_module(path: str, file: str) -> None:
+    """Count the module at `path` in the sandbox as audited code, under the name `file`."""
+    _audited_files[path] = file
+
+
+def audited_file(frame: FrameType) -> str | None:
+    """Return the audited file that `frame` is running, or None if the frame belongs to a library."""
+    return _audited_files.get(frame.f_code.co_filename)
+
+
+def calling_location(frame: FrameType | None) -> Location | None:
+    """Return the innermost location in audited code, looking outwards from `frame`."""
+    while frame is not None:
+        if (file := audited_file(frame)) is not None:
+            return Location(file, frame.f_lineno) if frame.f_lineno else None
+        frame = frame.f_back
+    return None
