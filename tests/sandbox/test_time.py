@@ -32,7 +32,7 @@ def run(brief, bars):
 def run_starved(brief, bars, run):
     """Keeps the run from any core for longer than the limit and its grace."""
     brief.run(TRADES, bars, cash=10_000, commission=0.001)
-    [worker] = [each._process.pid for box in brief._workers._sandboxes.values() for each in box._workers]
+    [worker] = [each._process.pid for each in brief._workers._sandbox._workers]
     children = Path(f"/proc/{worker}/task/{worker}/children")
 
     def starved(top):

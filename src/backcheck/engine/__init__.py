@@ -2,7 +2,7 @@
 
 import warnings
 
-from backcheck.engine._backtest import Backtest, Call, Engine
+from backcheck.engine._engine import Backtest, Call, Engine
 from backcheck.engine._failures import Failure, FailureName
 from backcheck.engine._harness import Harness
 from backcheck.engine._harness_report import Candidate, Execution, HarnessReport, Order, Result

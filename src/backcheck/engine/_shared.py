@@ -4,7 +4,7 @@ import atexit
 import os
 import threading
 
-from backcheck.engine._backtest import Engine
+from backcheck.engine._engine import Engine
 from backcheck.engine._scripts import Scripts
 
 _engines: dict[tuple[int, float, bool, bool], Engine] = {}

@@ -10,6 +10,7 @@ import numpy.typing as npt
 from pydantic import BaseModel, FiniteFloat
 
 from backcheck.engine._failures import Failure, failure_of_call, failure_of_stop, timed_out
+from backcheck.engine._libraries import strategy_preload
 from backcheck.engine._report import Raised
 from backcheck.engine._workers import Workers
 from backcheck.sandbox import Limits
@@ -62,7 +63,7 @@ def call_weights(
     }
     tables = (frame.to_numpy("<f8").tobytes() for frame in bars.values())
     payload = b"".join([json.dumps(request).encode(), b"\n", *tables])
-    outcome = workers.run_handler(_HANDLER, payload, limits, code=code)
+    outcome = workers.run(_HANDLER, (payload,), limits, strategy_preload(code, needs_pandas=True))
     if outcome.stop:
         return _failed(failure_of_stop(outcome.stop, limits, timeout))
     header, _, packed = (outcome.result or b"").partition(b"\n")

@@ -1,20 +1,16 @@
-"""Warm workers of several kinds, since every library that one holds makes each fork slower."""
+"""Sends requests to the sandbox's workers. This is the host's half of `guest/dispatch.py`."""
 
 import os
-import re
+import pickle
 import threading
+from dataclasses import replace
 
-from backcheck.errors import SandboxError
-from backcheck.sandbox import Limits, Outcome, Sandbox
+from backcheck.sandbox import Limits, Outcome, Preload, Sandbox
 
-_STOCK = "backcheck.guest.backtrader.run:run"
-_PANDAS = ("pandas", "backcheck.guest.function")
-_SCIPY = (*_PANDAS, "scipy.signal", "scipy.stats")
-_LIBRARIES = [
-    (r"\bsklearn\b", (*_SCIPY, "sklearn.ensemble", "sklearn.linear_model", "sklearn.preprocessing")),
-    (r"\bscipy\b", _SCIPY),
-    (r"\bpandas\b", _PANDAS),
-]
+_PICKLE_PROTOCOL = 5
+"""The newest that Python 3.10, the oldest guest, can read."""
+_SCRIPT_PRELOADS_KEPT = 3
+"""A worker with a script's libraries can hold hundreds of megabytes."""
 
 
 def wants_stock() -> bool:
@@ -22,46 +18,41 @@ def wants_stock() -> bool:
 
 
 class Workers:
-    """Up to `jobs` runs at once, whatever their kinds. Safe under threads."""
+    """One pool of workers, which runs up to `jobs` requests at once. Safe under threads.
 
-    def __init__(
-        self, *, jobs: int, stock: bool, eager: bool, allow_unconfined: bool, python: str | None
-    ) -> None:
-        self._eager = eager
-        # The tuning holds for one release of Backtrader, and another Python may have another.
-        self.stock = stock or wants_stock() or python is not None
-        self._lightest = Sandbox(
-            "backcheck.guest.backtrader.tuned.run:run",
-            jobs=jobs,
-            allow_unconfined=allow_unconfined,
-            python=python,
+    A request holds a slot only while it runs and never waits for another, so the pool cannot deadlock.
+    """
+
+    def __init__(self, *, jobs: int, eager: bool, allow_unconfined: bool, python: str | None) -> None:
+        self._sandbox = Sandbox(
+            "backcheck.guest.dispatch:answer", jobs=jobs, allow_unconfined=allow_unconfined, python=python
         )
-        self.confined = self._lightest.confined
-        self._sandboxes: dict[tuple[str | None, tuple[str, ...]], Sandbox] = {(None, ()): self._lightest}
-        self._slots, self._lock = threading.Semaphore(jobs), threading.Lock()
+        self.confined, self._eager = self._sandbox.confined, eager
+        self._script_preloads: list[Preload] = []
+        self._lock = threading.Lock()
 
-    def run(self, payload: bytes, limits: Limits, *, code: str, needs_pandas: bool, stock: bool) -> Outcome:
-        usual = _PANDAS if needs_pandas or stock else ()
-        return self.run_handler(_STOCK if stock else None, payload, limits, code=code, usual=usual)
-
-    def run_handler(
-        self, handler: str | None, payload: bytes, limits: Limits, *, code: str, usual: tuple[str, ...] = ()
-    ) -> Outcome:
-        """In a worker that holds the libraries which `code` names, or else the `usual` ones."""
-        key = handler, next((names for pattern, names in _LIBRARIES if re.search(pattern, code)), usual)
-        with self._lock:
-            if not self._sandboxes:
-                raise SandboxError("The sandbox is closed.")
-            if key not in self._sandboxes:
-                self._sandboxes[key] = self._lightest.with_modules(key[1], handler=handler)
-            sandbox = self._sandboxes[key]
+    def run(self, handler: str, arguments: tuple[object, ...], limits: Limits, preload: Preload) -> Outcome:
+        """Call `handler`, a guest's `"module:function"`, on `arguments`."""
+        preload = _with_handler(preload, handler)
         if self._eager:
-            sandbox.start_all()
-        with self._slots:
-            return sandbox.run(payload, limits)
+            self._sandbox.start(preload)
+        return self._sandbox.run(pickle.dumps((handler, arguments), _PICKLE_PROTOCOL), limits, preload)
+
+    def start_for_script(self, handler: str, wanted: Preload) -> Preload:
+        """Return a preload that covers `wanted`, and start its workers unless they are running."""
+        with self._lock:
+            for preload in self._script_preloads:
+                if set(preload.modules) >= set(wanted.modules) and preload.variables == wanted.variables:
+                    return preload
+            if len(self._script_preloads) == _SCRIPT_PRELOADS_KEPT:
+                self._sandbox.retire(_with_handler(self._script_preloads.pop(0), handler))
+            self._script_preloads.append(wanted)
+            self._sandbox.start(_with_handler(wanted, handler))
+            return wanted
 
     def close(self) -> None:
-        with self._lock:
-            sandboxes, self._sandboxes = self._sandboxes, {}
-        for sandbox in sandboxes.values():
-            sandbox.close()
+        self._sandbox.close()
+
+
+def _with_handler(preload: Preload, handler: str) -> Preload:
+    return replace(preload, required=(handler.partition(":")[0],))

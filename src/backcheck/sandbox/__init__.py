@@ -2,6 +2,6 @@
 
 from backcheck.sandbox._confinement import reading_rules
 from backcheck.sandbox._limits import Limits, Stop
-from backcheck.sandbox._pool import Closable, Outcome, Sandbox, checked_python
+from backcheck.sandbox._pool import Closable, Outcome, Preload, Sandbox, checked_python
 
-__all__ = ["Closable", "Limits", "Outcome", "Sandbox", "Stop", "checked_python", "reading_rules"]
+__all__ = ["Closable", "Limits", "Outcome", "Preload", "Sandbox", "Stop", "checked_python", "reading_rules"]

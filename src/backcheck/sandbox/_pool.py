@@ -12,10 +12,9 @@ import sys
 import tempfile
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
 from contextlib import suppress
-from copy import copy
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -53,7 +52,7 @@ for name, file in setup["lent"].items():
     sys.modules[name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(sys.modules[name])
 from backcheck.sandbox._worker import serve
-serve(setup["handler"], setup["modules"], setup["confined"])
+serve(setup["handler"], setup["required"], setup["modules"], setup["confined"])
 """
 _ENVIRONMENT = {
     "LANG": "C.UTF-8",
@@ -89,12 +88,25 @@ class Outcome:
 
 
 @dataclass(frozen=True)
+class Preload:
+    """What a worker sets up before its first run. Runs with equal preloads share workers."""
+
+    modules: tuple[str, ...] = ()
+    """Modules to import. A module that is not installed is skipped."""
+    variables: tuple[tuple[str, str], ...] = ()
+    """The name and value of each extra environment variable."""
+    required: tuple[str, ...] = ()
+    """Modules to import first. The worker does not start without them."""
+
+
+_BARE = Preload()
+
+
+@dataclass(frozen=True)
 class _Setup:
     handler: str
     confined: bool
     python: str | None
-    modules: Sequence[str] = ()
-    variables: Mapping[str, str] = field(default_factory=dict)
 
 
 def checked_python(path: str | os.PathLike[str]) -> str:
@@ -165,69 +177,63 @@ class Sandbox(Closable):
         self.confined = reason is None
         self._jobs = jobs
         self._setup = _Setup(handler, self.confined, python)
-        self._start_pool()
-
-    def with_modules(
-        self,
-        modules: Sequence[str],
-        variables: Mapping[str, str] | None = None,
-        *,
-        handler: str | None = None,
-    ) -> Self:
-        """Another sandbox, whose workers also import those of `modules` that are installed."""
-        other = copy(self)
-        other._setup = replace(
-            self._setup, modules=modules, variables=variables or {}, handler=handler or self._setup.handler
-        )
-        other._start_pool()
-        return other
-
-    def _start_pool(self) -> None:
-        self._slots = threading.Semaphore(self._jobs)
+        self._slots = threading.Semaphore(jobs)
         self._lock = threading.Lock()
-        self._workers: set[_Worker] = set()
-        self._idle: list[_Worker] = []
+        self._workers: dict[_Worker, Preload] = {}
+        self._idle: defaultdict[Preload, list[_Worker]] = defaultdict(list)
         self._closed = False
 
-    def start_all(self) -> None:
-        """Start every worker now, side by side, and not one after another as they are needed."""
+    def start(self, preload: Preload) -> None:
+        """Start all the workers of `preload` side by side, instead of one by one as runs need them."""
         with self._lock:
-            while not self._closed and len(self._workers) < self._jobs:
-                self._idle.append(worker := _Worker(self._setup))
-                self._workers.add(worker)
+            while not self._closed and list(self._workers.values()).count(preload) < self._jobs:
+                self._idle[preload].append(self._new_worker(preload))
 
-    def run(self, request: bytes, limits: Limits) -> Outcome:
-        """Run the handler on `request`. Raises `SandboxError` only for a fault of the sandbox or machine."""
+    def run(self, request: bytes, limits: Limits, preload: Preload = _BARE) -> Outcome:
+        """Run the handler on `request`. Raises `SandboxError` only if the sandbox or the machine fails."""
         with self._slots:
-            worker = self._take_worker()
+            worker = self._take_worker(preload)
             try:
                 outcome = worker.run(request, limits)
             except BaseException:
-                with self._lock:
-                    self._workers.discard(worker)
-                worker.close()
+                self._end_workers([worker])
                 raise
             with self._lock:
-                self._idle.append(worker)
+                self._idle[preload].append(worker)
             return outcome
+
+    def retire(self, preload: Preload) -> None:
+        """End the idle workers of `preload`, to free their memory."""
+        with self._lock:
+            idle = self._idle.pop(preload, [])
+        self._end_workers(idle)
 
     def close(self) -> None:
         """End the workers and any run under way."""
         with self._lock:
             self._closed = True
-            workers, self._workers = self._workers, set()
-        for worker in workers:
-            worker.close()
+            workers = list(self._workers)
+        self._end_workers(workers)
 
-    def _take_worker(self) -> "_Worker":
+    def _take_worker(self, preload: Preload) -> "_Worker":
         with self._lock:
             if self._closed:
                 raise SandboxError("The sandbox is closed.")
-            if self._idle:
-                return self._idle.pop(0)  # It has had the longest to make its next child ready.
-            worker = _Worker(self._setup)
-            self._workers.add(worker)
-            return worker
+            if idle := self._idle[preload]:
+                return idle.pop(0)  # The longest idle has had the most time to fork its next child.
+            return self._new_worker(preload)
+
+    def _new_worker(self, preload: Preload) -> "_Worker":
+        worker = _Worker(self._setup, preload)
+        self._workers[worker] = preload
+        return worker
+
+    def _end_workers(self, workers: list["_Worker"]) -> None:
+        with self._lock:
+            for worker in workers:
+                self._workers.pop(worker, None)
+        for worker in workers:
+            worker.close()
 
 
 class _Worker:
@@ -237,12 +243,13 @@ class _Worker:
     later child can find them in its memory.
     """
 
-    def __init__(self, setup: _Setup) -> None:
+    def __init__(self, setup: _Setup, preload: Preload) -> None:
         root = Path(__file__).parents[1]
         lent = [find_spec(name) for name in ("landlockpy", "seccompy") if setup.confined]
         told = {
             "handler": setup.handler,
-            "modules": list(setup.modules),
+            "required": preload.required,
+            "modules": preload.modules,
             "confined": setup.confined,
             "packages": {"backcheck": str(root)}
             | {f"backcheck.{name}": str(root / name) for name in ("sandbox", "engine", "guest")},
@@ -251,7 +258,7 @@ class _Worker:
             "user_sites": [site.getusersitepackages()] if site.ENABLE_USER_SITE and not setup.python else [],
         }
         python = [setup.python] if setup.python else [sys.executable, "-s"]
-        environment = {**_ENVIRONMENT, **setup.variables, "TMPDIR": tempfile.gettempdir()}
+        environment = {**_ENVIRONMENT, **dict(preload.variables), "TMPDIR": tempfile.gettempdir()}
         if "LD_LIBRARY_PATH" in os.environ:  # Some builds of Python cannot start without it.
             environment["LD_LIBRARY_PATH"] = os.environ["LD_LIBRARY_PATH"]
         self._control, theirs = socket.socketpair()

@@ -36,12 +36,14 @@ _RESULT_FD, _SIGNAL_FD = 3, 4
 _OUT_OF_MEMORY = 86
 
 
-def serve(handler_name: str, modules: list[str], confined: bool) -> NoReturn:
+def serve(handler_name: str, required: list[str], modules: list[str], confined: bool) -> NoReturn:
     """Answer the requests that arrive on standard input, a socket, until the caller closes it."""
     os.environ.pop("LD_LIBRARY_PATH", None)
     sys.argv[:] = ["sandbox"]
     module, _, function = handler_name.partition(":")
     handler = getattr(importlib.import_module(module), function)
+    for name in required:
+        importlib.import_module(name)
     for name in modules:
         with suppress(Exception):  # The run that needs it meets the same error, and reports it.
             importlib.import_module(name)

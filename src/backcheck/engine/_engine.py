@@ -20,15 +20,17 @@ from backcheck.engine._failures import (
     forged,
     timed_out,
 )
+from backcheck.engine._harness_report import HarnessReport
 from backcheck.engine._ledger import ForgeryError, Ledger, check_orders, replay
+from backcheck.engine._libraries import script_preload, strategy_preload
 from backcheck.engine._portfolio_ledger import replay_portfolio
-from backcheck.engine._report import Decision, Fill, Notes, Report
+from backcheck.engine._report import Decision, Fill, Notes, Report, ScriptReport, ScriptRequest
 from backcheck.engine._weights import Weights, call_weights
-from backcheck.engine._workers import Workers
+from backcheck.engine._workers import Workers, wants_stock
 from backcheck.errors import InputError
 from backcheck.guest.request import NEEDS_STOCK, Request, may_read_adj_close
 from backcheck.options import SandboxOptions
-from backcheck.sandbox import Closable, Limits, Outcome
+from backcheck.sandbox import Closable, Limits, Outcome, Preload
 
 if TYPE_CHECKING:  # The sandbox loads this package, and must not load the market's generator.
     import pandas as pd
@@ -37,6 +39,9 @@ if TYPE_CHECKING:  # The sandbox loads this package, and must not load the marke
 
 _MAX_TIMEOUT = 86_400
 _GRACE_SECONDS = 1
+_SCRIPT_GRACE_SECONDS = 30
+_MEGABYTE = 2**20
+_SCRIPT_HANDLER = "backcheck.guest.script.run:run"
 _NOT_A_REPORT = forged("it is not the record that the engine writes")
 
 
@@ -73,6 +78,16 @@ class Call:
     """The column in which it gives its own returns or equity, if it returns such a table."""
 
 
+@dataclass(frozen=True)
+class ProgramRun:
+    output: str
+    """The end of what it printed, with any traceback."""
+    error: str | None
+    """Why it did not run to its end."""
+    report: ScriptReport
+    """What the run said of itself."""
+
+
 def check_timeout(timeout: float) -> None:
     if not 0 < timeout <= _MAX_TIMEOUT:
         raise InputError(f"The timeout must be above 0 and at most {_MAX_TIMEOUT} seconds, not {timeout}.")
@@ -97,11 +112,11 @@ class Engine(Closable):
         python: str | None = None,
     ) -> None:
         check_timeout(timeout)
-        self.jobs, self._timeout = jobs, timeout
+        self.jobs, self.timeout = jobs, timeout
         self._limits = Limits(seconds=timeout + _GRACE_SECONDS)
-        self._workers = Workers(
-            jobs=jobs, stock=stock, eager=eager, allow_unconfined=allow_unconfined, python=python
-        )
+        # The tuning holds for one release of Backtrader, and another Python may have another.
+        self._stock = stock or wants_stock() or python is not None
+        self._workers = Workers(jobs=jobs, eager=eager, allow_unconfined=allow_unconfined, python=python)
         self.confined = self._workers.confined
 
     def run(
@@ -171,9 +186,9 @@ class Engine(Closable):
             return Backtest(reports)
         [report] = reports
         if report.raised:
-            return Backtest(failure_of_error(report, report.raised, code, bar_count, self._timeout))
-        if seconds > self._timeout:  # The strategy caught the alarm and went on.
-            return Backtest(timed_out(self._timeout))
+            return Backtest(failure_of_error(report, report.raised, code, bar_count, self.timeout))
+        if seconds > self.timeout:  # The strategy caught the alarm and went on.
+            return Backtest(timed_out(self.timeout))
         try:
             ledger = replayed(report)
             check_orders(report, is_watched=watch)
@@ -224,7 +239,7 @@ class Engine(Closable):
         noted_bars: int = 0,
     ) -> list[Call]:
         """Call `strategy(df)` on the first so many bars, for each length, allowing each call `seconds`."""
-        limit = min(seconds or self._timeout, self._timeout)
+        limit = min(seconds or self.timeout, self.timeout)
         reports, taken, _ = self._reports(
             code, [bars], lengths, form="function", seed=seed, seconds=limit, noted_bars=noted_bars
         )
@@ -238,11 +253,65 @@ class Engine(Closable):
         reports, taken, _ = self._reports(code, markets, [length] * len(markets), form="function")
         if isinstance(reports, Failure):
             return [Call(None, reports)] * len(markets)
-        return [_call(report, length, self._timeout, taken) for report in reports]
+        return [_call(report, length, self.timeout, taken) for report in reports]
 
     def weights(self, code: str, bars: Mapping[str, "pd.DataFrame"], *, first_row: int = 0) -> Weights:
         """Call `weights(bars)` in a process of its own, and keep its rows from `first_row` on."""
-        return call_weights(self._workers, code, bars, first_row, self._limits, self._timeout)
+        return call_weights(self._workers, code, bars, first_row, self._limits, self.timeout)
+
+    def run_program(
+        self,
+        code: str,
+        files: Mapping[str, str],
+        variables: Mapping[str, str] | None = None,
+        *,
+        written: dict[str, str] | None = None,
+    ) -> ProgramRun:
+        """Run a model's whole program in a fresh folder that holds `files`.
+
+        Pass an earlier report's `written` to keep the files that programs write from one run to the next.
+        """
+        request = ScriptRequest(
+            code=code, files=dict(files), variables=dict(variables or {}), written=written
+        )
+        limits = Limits(seconds=self.timeout)
+        payload = request.model_dump_json().encode()
+        outcome = self._workers.run("backcheck.guest.program:run", (payload,), limits, Preload())
+        if outcome.stop:
+            failure = failure_of_stop(outcome.stop, limits, limits.seconds)
+            return ProgramRun(outcome.output, failure.detail, ScriptReport())
+        try:
+            report = ScriptReport.model_validate_json(outcome.result or b"")
+        except ValidationError:
+            report = ScriptReport(error="The program overwrote the record of its own run.")
+        return ProgramRun(outcome.output, report.error, report)
+
+    def start_script_workers(self, libraries: frozenset[str], *, compiles: bool = False) -> Preload:
+        """Start the workers that `run_script` will need, so that they import `libraries` meanwhile."""
+        return self._workers.start_for_script(_SCRIPT_HANDLER, script_preload(libraries, compiles=compiles))
+
+    def run_script(
+        self, *arguments: object, seconds: float, libraries: frozenset[str], compiles: bool
+    ) -> tuple[HarnessReport | Failure, float]:
+        """Run a user's script once, and return its report and the seconds that it took.
+
+        `arguments` are those of the guest's handler. The script stops itself after `seconds`, and the guest
+        then has a little longer to find its result.
+        """
+        limits = Limits(
+            seconds=seconds + min(seconds, _SCRIPT_GRACE_SECONDS),
+            memory_bytes=4096 * _MEGABYTE,
+            disk_bytes=1024 * _MEGABYTE,
+            files=4096,
+        )
+        preload = self.start_script_workers(libraries, compiles=compiles)
+        outcome = self._workers.run(_SCRIPT_HANDLER, arguments, limits, preload)
+        if outcome.stop:
+            return failure_of_stop(outcome.stop, limits, seconds), outcome.seconds
+        try:
+            return HarnessReport.model_validate_json(outcome.result or b""), outcome.seconds
+        except ValidationError:
+            return forged("it is not the record that the harness writes"), outcome.seconds
 
     def close(self) -> None:
         self._workers.close()
@@ -260,7 +329,7 @@ class Engine(Closable):
 
         With them come their own seconds, and whether stock Backtrader ran them.
         """
-        options.setdefault("seconds", self._timeout)
+        options.setdefault("seconds", self.timeout)
         wants_adj_close = options.get("form") == "function" and may_read_adj_close(code)
         request = Request(
             code=code,
@@ -277,10 +346,14 @@ class Engine(Closable):
             for bars, count in zip(markets, rows, strict=True)
         )
         payload = b"".join([json.dumps(vars(request), default=int).encode(), b"\n", *packed])
-        for is_stock in (True,) if stock or self._workers.stock else (False, True):
-            outcome = self._workers.run(
-                payload, self._limits, code=code, needs_pandas=request.form == "function", stock=is_stock
+        for is_stock in (True,) if stock or self._stock else (False, True):
+            handler = (
+                "backcheck.guest.backtrader.run:run"
+                if is_stock
+                else "backcheck.guest.backtrader.tuned.run:run"
             )
+            preload = strategy_preload(code, needs_pandas=is_stock or request.form == "function")
+            outcome = self._workers.run(handler, (payload,), self._limits, preload)
             reports = self._read(outcome, len(lengths) // (len(request.symbols) or 1))
             if isinstance(reports, Failure) or not any(each.given_up == NEEDS_STOCK for each in reports):
                 break
@@ -290,7 +363,7 @@ class Engine(Closable):
 
     def _read(self, outcome: Outcome, runs: int) -> list[Report] | Failure:
         if outcome.stop:
-            return failure_of_stop(outcome.stop, self._limits, self._timeout)
+            return failure_of_stop(outcome.stop, self._limits, self.timeout)
         try:
             reports = [
                 Report.model_validate_json(line) for line in (outcome.result or b"").split(b"\n", runs - 1)
