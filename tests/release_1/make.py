@@ -36,9 +36,9 @@ QUESTIONS = {
 }
 
 
-def evaluate(name, output):
+def evaluate(name, output, **changes):
     options = {"models": MODEL, "judge": JUDGE, "limit": 2, "turns": 2, "prices": PRICES, "jobs": 1}
-    return backcheck.evaluate(**RUNS[name], **options, output=output)
+    return backcheck.evaluate(**RUNS[name] | changes, **options, output=output)
 
 
 def text_of(messages):

@@ -15,6 +15,12 @@ from backcheck.rewards import compute_score
 
 # Of this machine and moment, or prose that may be reworded.
 _MAY_DIFFER = ("seconds", "versions", "confined", "detail", "hint", "warnings")
+_RENAMED = {
+    "models": "codegen",
+    "judges": "judge",
+    "task_count": "codegen_task_count",
+    "tasks_hash": "codegen_tasks_hash",
+}
 
 
 @pytest.fixture
@@ -34,6 +40,9 @@ def differences(old, new, place=""):
     """Only the fields that the old record has are compared, since later releases add more."""
     if isinstance(old, dict) and isinstance(new, dict):
         names = [name for name in old if not any(word in name for word in _MAY_DIFFER)]
+        new = {name: new[now] for name, now in _RENAMED.items() if now in new} | new
+        if "comparisons" in old:
+            new["comparisons"] = [pair for pair in new["pairs"] if pair["suite"] == "codegen"]
         pairs = [(name, old[name], new.get(name, "<missing>")) for name in names]
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         pairs = zip(range(len(old)), old, new, strict=True)
@@ -107,7 +116,10 @@ def test_a_run_resumes_to_the_same_results_and_repeats_no_call(name, state, stor
     if state:
         finished.rename(stored / "elsewhere")
         folder = folder.rename(finished)  # A run is named after its folder.
-    summary = make.evaluate(name, folder)
+    # Tools served only the quiz in these runs.
+    summary = make.evaluate(name, folder, tool_gain=False)
+    if RUNS[name].get("tool_gain"):
+        summary = backcheck.evaluate("quiz", tool_gain=True, output=folder, jobs=1)
     left = json.loads((stored / "runs/calls_left.json").read_text())[name] if state else {}
     assert Counter(map(make.kind_of, models.requests)) == left
     assert not differences(old["results"], results(folder))

@@ -35,7 +35,7 @@ def test_runs_are_paired_only_on_the_same_tasks_and_bars(tmp_path, command):
     status, output, errors = command(
         "report", *(tmp_path / name for name in "abc"), "-o", tmp_path / "all.html", "--json"
     )
-    [pair] = json.loads(output)["comparisons"]
+    [pair] = json.loads(output)["pairs"]
     assert (status, pair["first"], pair["second"]) == (0, "baseline/template (b)", "baseline/idle")
     assert (pair["difference"]["value"], pair["difference"]["tasks"], pair["p_value"]) == (1, 6, 2 / 2**6)
     assert "differ in tasks or bars" in errors

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from backcheck.errors import InputError
-from backcheck.storage import Journal, Record, RunFolder, atomic_write, map_unordered, read_records
+from backcheck.storage import Journal, Record, RunFolder, atomic_write, map_lazily, read_records
 
 
 class Note(Record):
@@ -37,7 +37,7 @@ def test_a_folder_with_work_keeps_its_settings_and_inputs(tmp_path):
 
     start(1, a="x")
     start(1, a="x", b="y")
-    with pytest.raises(InputError, match="seed was 1 and is now 2"):
+    with pytest.raises(InputError, match="the seed is not the one in its run"):
         start(2, a="x", b="y")
     with pytest.raises(InputError, match='b was "y" and is now left out'):
         start(1, a="x")
@@ -56,6 +56,7 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
     [
         '{"name": "a"}\n{"name": "b"}',
         '\ufeff\r\n{"name": "a"}\r\n\r\n{"name": "b"}\r\n',
+        '{\n  "name": "a"\n}\n{\n  "name": "b"\n}\n',
         json.dumps([{"name": "a"}, {"name": "b"}], indent=2),
     ],
 )
@@ -70,6 +71,9 @@ def test_records_are_read_as_lines_or_as_an_array(tmp_path, text):
         ('{"name": "a"}\n{"name": ', "line 2: the record is not valid JSON"),
         ('{"size": 1}', "'name' is missing"),
         ('[{"name": "a"}', "cut short"),
+        ('[{"name": "a"},\n{"size": 1}]', "record 2: the field 'name' is missing"),
+        ('[{"name": "a"},\n{"name" 1}]', "not valid JSON .*line 2"),
+        ("[" * 100_000, "nested too deeply"),
         ("3", "expected an object"),
         ('{"name":' * 100_000, "nested too deeply"),
         ('{"name": "a", "format": 99}', "newer Backcheck"),
@@ -84,6 +88,6 @@ def test_a_bad_record_names_its_cause(tmp_path, text, cause):
 
 def test_mapping_draws_no_more_items_than_it_is_working_on():
     items = iter(range(100))
-    results = map_unordered(lambda item: item * 2, items, jobs=3)
-    assert next(results) in (0, 2, 4)
-    assert next(items) <= 6
+    results = map_lazily(lambda item: item * 2, items, jobs=3)
+    assert next(results) == 0
+    assert next(items) == 4

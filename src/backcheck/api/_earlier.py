@@ -9,7 +9,7 @@ from pydantic import JsonValue
 from pydantic_core import to_jsonable_python
 
 from backcheck.options import EvalOptions, names_in
-from backcheck.storage import Price, Record, RunInfo, read_records, write_records
+from backcheck.storage import Price, Record, migrations, read_records, write_records
 
 _FILE = "options.json"
 # Never a command to run, nor leave to run unconfined: a folder may come from somebody else.
@@ -29,9 +29,6 @@ class Earlier(Record):
     prices: dict[str, Price] = {}  # noqa: RUF012
     has_few: bool = False
     """It was sized for the embedded model."""
-
-    is_of_first_release: bool = False
-    """Tools and agents then served one family alone, and the same command must still mean the same."""
 
     def is_added_to_by(self, options: EvalOptions) -> bool:
         """A command that names all of the run's models, and says what they are to do, speaks for itself."""
@@ -57,18 +54,12 @@ class Earlier(Record):
         )
 
 
-class _Summary(Record):
-    runs: list[RunInfo] = []  # noqa: RUF012
-
-
 def read_earlier(folder: Path) -> Earlier:
     if not (folder / "run.json").is_file():
         return Earlier()
     if (folder / _FILE).is_file():
         return next((each for _, each in read_records(folder / _FILE, Earlier)), Earlier())
-    summaries = read_records(folder / "summary.json", _Summary) if (folder / "summary.json").is_file() else ()
-    prices = {name: price for _, each in summaries for run in each.runs for name, price in run.prices.items()}
-    return Earlier(prices=prices, is_of_first_release=any(folder.glob("journal*.jsonl")))
+    return Earlier.model_validate(migrations.options_from_summary(folder))
 
 
 def remember(folder: Path, options: EvalOptions, now: Earlier) -> None:

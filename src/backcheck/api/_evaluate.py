@@ -58,7 +58,7 @@ def evaluated(options: EvalOptions) -> Summary:
     options = replace(options, suites=default_families(options))
     prices = earlier.prices | prices_in(options, earlier.models)
     with Engine(**options.limits()) as engine, Scripts(**options.limits()) as scripts:
-        driver = Driver(options, engine, scripts, as_first_release=earlier.is_of_first_release)
+        driver = Driver(options, engine, scripts)
         has_few = driver.is_default or (is_adding and earlier.has_few)
         with RunFolder(path, settings=fixed_settings(options)) as folder:
             try:

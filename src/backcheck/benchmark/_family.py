@@ -1,7 +1,7 @@
 """The interface of a family: all that `eval` and `report` know of it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -115,7 +115,3 @@ class Family(ABC, Generic[_Result]):
         return [
             name for name in options.entrants() if not name.startswith("baseline/") or name in self.baselines
         ]
-
-    def migrated(self, folder: Path) -> Iterable[_Result]:
-        """Work that an earlier release kept in another form."""
-        return ()

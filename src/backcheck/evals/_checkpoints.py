@@ -43,14 +43,6 @@ def converted_model(name: str) -> Path:
                         f"local/{name} is not a chat model that can be converted: {error}."
                     ) from None
                 draft.rename(folder)
-        else:  # The cache may hold a conversion that a less strict release let through.
-            config = (
-                source / "config.json"
-                if source
-                else huggingface_hub.try_to_load_from_cache(repository, "config.json")
-            )
-            if isinstance(config, str | Path):
-                _check_layout(_read_json(Path(config)), name)
     return folder
 
 

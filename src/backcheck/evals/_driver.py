@@ -30,7 +30,7 @@ from backcheck.evals._models import Models
 from backcheck.evals._solvers import ModelSolver
 from backcheck.evals._task import inspect_task, played, run_tasks
 from backcheck.options import EvalOptions, names_in
-from backcheck.storage import Journal, RunFolder, Usage
+from backcheck.storage import Journal, RunFolder, Usage, migrations, validate_record
 
 _log = logging.getLogger(__name__)
 
@@ -77,13 +77,9 @@ class _Part:
 class Driver:
     """Finds every missing key that it can, before the slow work of building items."""
 
-    def __init__(
-        self, options: EvalOptions, engine: Engine, scripts: Scripts, *, as_first_release: bool = False
-    ) -> None:
+    def __init__(self, options: EvalOptions, engine: Engine, scripts: Scripts) -> None:
         self._options, self._scripts, self.models = options, scripts, Models(options)
         self._families = families = list(map(family_named, names_in(options.suites)))
-        first = [each for each in families if as_first_release and each.had_tools_in_first_release]
-        self._with_tools = first or families
         self._agent = None if options.agent_cmd is None else Agent(options)
         self._parts: list[_Part] = []
         self._missing: set[str] = set()
@@ -123,7 +119,9 @@ class Driver:
         """
         for family in self._families:
             suite = family.suite(replace(self.context, folder=folder.path, wants_few=wants_few))
-            journal = folder.journal(family.result, Result.key, suite=family.name)
+            journal = folder.journal(
+                family.result, Result.key, suite=family.name, upgrade=migrations.upgrade_result
+            )
             entries = self._entries(family, suite) if family.name in only or not only else []
             standing = family.baselines if family.has_standing_baselines else ()
             entries = [each for each in entries if each.model not in standing]
@@ -132,7 +130,8 @@ class Driver:
         folder.require({name: value for suite in self.suites for name, value in suite.inputs.items()})
         self.models.keep_sent_in(folder)
         for part in self._parts:
-            for result in part.family.migrated(folder.path):
+            for fields in migrations.results_from_turn_journal(folder.path, part.family.name):
+                result = validate_record(fields, part.family.result, str(folder.journal_file()))
                 if part.journal.get(result.key()) is None:
                     part.journal.add(result)
             for result in part.journal.records():
@@ -179,8 +178,6 @@ class Driver:
                     raise
                 _log.warning("%s Only the baselines are evaluated.", error)
                 self._missing.add(name)
-        if family not in self._with_tools:
-            return [Entry(name, "no_tools") for name in names]
         return [
             *(each for name in names for each in self.entries_of(name)),
             *filter(None, [self.agent_entry]),

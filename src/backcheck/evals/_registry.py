@@ -42,12 +42,12 @@ def baseline() -> type[ModelAPI]:
 
 def _add_task(name: str) -> None:
     def build(**given: Any) -> Task:
-        """It takes the options of `backcheck eval`. `count` is another name for `limit`."""
+        """It takes the options of `backcheck eval`."""
         return standalone_task(name, **given)
 
     options = inspect.signature(EvalOptions).parameters
     taken = [each for each in options.values() if each.name not in _NOT_A_TASKS]
-    build.__signature__ = inspect.Signature([*taken, options["limit"].replace(name="count")])  # type: ignore[attr-defined]
+    build.__signature__ = inspect.Signature(taken)  # type: ignore[attr-defined]
     task(name=name)(build)
 
 

@@ -21,9 +21,8 @@ from backcheck.evals._task import inspect_task, played
 from backcheck.options import EvalOptions
 
 
-def standalone_task(name: str, *, count: int | None = None, **given: Any) -> inspect_ai.Task:
+def standalone_task(name: str, **given: Any) -> inspect_ai.Task:
     family = family_named(name)
-    given.setdefault("limit", count)
     options = EvalOptions(name, output="", **given)
     driver = Driver(options, Engine(**options.limits()), Scripts(**options.limits()))
     # Asking Inspect for a role that nobody bound would give the model under test.

@@ -11,7 +11,7 @@ from pydantic import ConfigDict, Field, RootModel, field_validator
 
 from backcheck.benchmark import Result, family_named, family_names
 from backcheck.errors import InputError
-from backcheck.storage import Record, RunInfo, atomic_write, read_records, write_records
+from backcheck.storage import Record, RunInfo, atomic_write, migrations, read_records, write_records
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class _Header(Record):
 
     def count(self, suite: str) -> int:
         """The lines that a family wrote."""
-        listed = getattr(self, family_named(suite).listed_as or suite, [])
+        listed = getattr(self, suite, [])
         try:
             return sum(int(each["items"]) for each in listed)
         except (KeyError, TypeError, ValueError):
@@ -54,10 +54,13 @@ def read_run(folder: Path) -> Run:
         if (folder / "run.json").is_file():
             raise InputError(f"The run in {folder} has not finished. Run its command again to resume it.")
         raise InputError(f"{folder} is not a run's folder: it has no summary.json.")
-    headers = [header for _, header in read_records(folder / "summary.json", _Header)]
+    headers = [
+        header
+        for _, header in read_records(folder / "summary.json", _Header, upgrade=migrations.upgrade_summary)
+    ]
     results, mend = folder / "results.jsonl", "Run its command again to rewrite the results."
     lines: dict[object, Result] = {}
-    for place, record in read_records(results, _Line):
+    for place, record in read_records(results, _Line, upgrade=migrations.upgrade_result):
         line = record.root
         if lines.setdefault((line.suite, line.key()), line) is not line:
             raise InputError(

@@ -51,7 +51,7 @@ def summarise(runs: Sequence[Run]) -> Summary:
     for name in family_names():
         family = family_named(name)
         found = entrants((run.info, [line for line in run.lines if line.suite == name]) for run in runs)
-        sections[family.listed_as or name] = family.section(found)
+        sections[name] = family.section(found)
     infos = [run.info for run in runs]
     return Summary(infos, sections, list(dict.fromkeys(_warnings(infos, list(sections.values())))))
 

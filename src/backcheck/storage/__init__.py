@@ -1,18 +1,21 @@
-"""Records on disk, atomic writes, locks, resume, and mapping work over cores."""
+"""Stores records on disk so that commands can resume, and spreads work over cores or a Ray cluster."""
 
+from backcheck.storage import migrations
 from backcheck.storage._extras import EXTRAS, missing_extra, require_extra
 from backcheck.storage._files import atomic_path, atomic_write, cache_folder, digest, read_text, remove_drafts
-from backcheck.storage._folder import Journal, RunFolder
+from backcheck.storage._folder import RunFolder, stored_settings
 from backcheck.storage._info import Price, RunInfo, versions
+from backcheck.storage._journal import Journal
 from backcheck.storage._parallel import (
     Progress,
     available_cores,
     map_in_order,
     map_lazily,
-    map_unordered,
     no_progress,
+    process_map,
 )
-from backcheck.storage._processes import in_processes
+from backcheck.storage._private import hidden_from_agents, hide_from_agents, private_folder, public_seed
+from backcheck.storage._processes import in_processes, map_unordered
 from backcheck.storage._ray import map_on_ray, ray_started
 from backcheck.storage._records import (
     Record,
@@ -23,6 +26,7 @@ from backcheck.storage._records import (
     read_numbered,
     read_records,
     source_name,
+    validate_record,
     write_records,
 )
 from backcheck.storage._sent import Sent
@@ -47,13 +51,19 @@ __all__ = [
     "cache_folder",
     "describe_invalid",
     "digest",
+    "hidden_from_agents",
+    "hide_from_agents",
     "in_processes",
     "map_in_order",
     "map_lazily",
     "map_on_ray",
     "map_unordered",
+    "migrations",
     "missing_extra",
     "no_progress",
+    "private_folder",
+    "process_map",
+    "public_seed",
     "ray_started",
     "read_numbered",
     "read_records",
@@ -61,6 +71,8 @@ __all__ = [
     "remove_drafts",
     "require_extra",
     "source_name",
+    "stored_settings",
+    "validate_record",
     "versions",
     "write_records",
 ]

@@ -4,11 +4,14 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from itertools import islice
 from typing import ParamSpec, TypeVar
 
 _Arguments = ParamSpec("_Arguments")
+_Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 
@@ -45,3 +48,24 @@ def _end_with(caller: int) -> None:
     while os.getppid() == caller:
         time.sleep(0.2)
     os._exit(1)
+
+
+def map_unordered(
+    work: Callable[[_Item], _Result], items: Iterable[_Item], *, jobs: int
+) -> Iterator[_Result]:
+    """Yield results as they finish, with `jobs` items under way and no others drawn from `items`.
+
+    The work runs in threads, which suits work that waits on a sandbox process or a provider.
+    On an error or an interrupt this returns at once: the caller ends what the threads wait on.
+    """
+    waiting = iter(items)
+    pool = ThreadPoolExecutor(jobs)
+    try:
+        running = {pool.submit(work, item) for item in islice(waiting, jobs)}
+        while running:
+            finished, running = wait(running, return_when=FIRST_COMPLETED)
+            running |= {pool.submit(work, item) for item in islice(waiting, len(finished))}
+            for future in finished:
+                yield future.result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

@@ -1,9 +1,10 @@
-"""Record files: JSON Lines, or one JSON array, validated record by record."""
+"""Reads and writes record files, which are JSON Lines or one JSON array, and validates each record."""
 
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias, TypeVar
 
@@ -18,8 +19,12 @@ FORMAT = 1
 RecordSource: TypeAlias = str | os.PathLike[str] | Iterable[Mapping[str, Any]]
 """A record file's path, or the records themselves."""
 
+Fields: TypeAlias = dict[str, Any]
+Upgrade: TypeAlias = Callable[[Fields], Fields]
+"""A function from `migrations` that brings a stored record up to the current format."""
+
 _Model = TypeVar("_Model", bound=BaseModel)
-_SPACE = re.compile(r"\s*")
+_RECORD_START = re.compile(r"[^\s,]")
 
 
 def as_text(value: str) -> str:
@@ -46,25 +51,26 @@ class Record(BaseModel):
         return version
 
 
-def read_records(source: RecordSource, model: type[_Model]) -> Iterator[tuple[str, _Model]]:
+def read_records(
+    source: RecordSource, model: type[_Model], *, upgrade: Upgrade = dict
+) -> Iterator[tuple[str, _Model]]:
     """Yield each record with its place, such as `tasks.jsonl, line 3`, for use in messages."""
-    return ((place, record) for _, place, record in read_numbered(source, model))
+    return ((place, validate_record(value, model, place, upgrade)) for _, place, value in _values(source))
 
 
 def read_numbered(source: RecordSource, model: type[_Model]) -> Iterator[tuple[int, str, _Model]]:
-    """As `read_records`, with each record's number first: its line, or its position in an array."""
-    located: Iterable[tuple[int, str, object]]
-    if isinstance(source, str | os.PathLike):
-        located = _json_values(Path(source))
-    else:
-        located = ((number, f"record {number}", value) for number, value in enumerate(source, 1))
-    for number, place, value in located:
-        if not isinstance(value, Mapping):
-            raise InputError(f"{place}: expected an object in braces, found {type(value).__name__}.")
-        try:
-            yield number, place, model.model_validate(value)
-        except ValidationError as error:
-            raise InputError(f"{place}: {describe_invalid(error)}") from None
+    """Yield each record after its number (its line, or its position in an array) and its place."""
+    return ((number, place, validate_record(value, model, place)) for number, place, value in _values(source))
+
+
+def validate_record(value: object, model: type[_Model], place: str, upgrade: Upgrade = dict) -> _Model:
+    """Return `value` as a `model`, or raise an `InputError` that names its place."""
+    if not isinstance(value, Mapping):
+        raise InputError(f"{place}: expected an object in braces, found {type(value).__name__}.")
+    try:
+        return model.model_validate(upgrade(dict(value)))
+    except ValidationError as error:
+        raise InputError(f"{place}: {describe_invalid(error)}") from None
 
 
 def write_records(path: Path, records: Iterable[BaseModel]) -> None:
@@ -74,13 +80,14 @@ def write_records(path: Path, records: Iterable[BaseModel]) -> None:
 
 
 def source_name(source: RecordSource | None) -> str:
+    """Return what a report calls the source of its items."""
     if isinstance(source, str | os.PathLike):
         return Path(source).name
     return "generated" if source is None else "given in Python"
 
 
 def describe_invalid(error: ValidationError) -> str:
-    """The first thing wrong with a record, as a sentence that names the field."""
+    """Describe the first thing wrong with a record, in a sentence that names the field."""
     first = error.errors()[0]
     field = ".".join(map(str, first["loc"]))
     if first["type"] == "missing":
@@ -91,29 +98,38 @@ def describe_invalid(error: ValidationError) -> str:
     return f"the field '{field}' is {first['input']!r:.60}: {reason[0].lower()}{reason[1:]}."
 
 
-def _json_values(path: Path) -> Iterator[tuple[int, str, object]]:
-    text = read_text(path, max_bytes=MAX_FILE_BYTES)
+def _values(source: RecordSource) -> Iterator[tuple[int, str, object]]:
+    """Yield the number, the place and the unvalidated value of each record."""
+    prefix = ""
+    if isinstance(source, str | os.PathLike):
+        prefix = f"{Path(source)}, "
+        text = read_text(Path(source), max_bytes=MAX_FILE_BYTES)
+        if not re.match(r"\s*\[", text):
+            return _json_lines(text, prefix)
+        with _explaining_bad_json(os.fspath(source)):
+            source = json.loads(text)
+    return ((number, f"{prefix}record {number}", value) for number, value in enumerate(source, 1))  # type: ignore[arg-type]
+
+
+def _json_lines(text: str, prefix: str) -> Iterator[tuple[int, str, object]]:
+    """Decode one record after another. A record may span lines, as those that jq prints do."""
     decoder = json.JSONDecoder()
-
-    def after_space(index: int) -> int:
-        return _SPACE.match(text, index).end()  # type: ignore[union-attr]
-
-    start = after_space(0)
-    in_array = text.startswith("[", start)
-    if in_array:
-        start = after_space(start + 1)
-    line, counted_to, position = 1, 0, 0
-    while start < len(text) and not (in_array and text[start] == "]"):
-        line, counted_to = line + text.count("\n", counted_to, start), start
-        try:
+    line = 1
+    start = end = 0
+    while match := _RECORD_START.search(text, end):
+        line += text.count("\n", start, match.start())
+        start = match.start()
+        with _explaining_bad_json(place := f"{prefix}line {line}"):
             value, end = decoder.raw_decode(text, start)
-        except (ValueError, RecursionError) as error:
-            reason = "nested too deeply" if isinstance(error, RecursionError) else error
-            raise InputError(f"{path}, line {line}: the record is not valid JSON ({reason}).") from None
-        position += 1
-        yield position if in_array else line, f"{path}, line {line}", value
-        start = after_space(end)
-        if text.startswith(",", start):
-            start = after_space(start + 1)
-    if in_array and text[start:].rstrip() != "]":
-        raise InputError(f"{path}: the JSON array must end the file, with ']'. Is the file cut short?")
+        yield line, place, value
+
+
+@contextmanager
+def _explaining_bad_json(place: str) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, RecursionError) as error:
+        reason = "nested too deeply" if isinstance(error, RecursionError) else error
+        is_at_end = isinstance(error, json.JSONDecodeError) and not error.doc[error.pos :].strip()
+        hint = " Is the file cut short?" if is_at_end else ""
+        raise InputError(f"{place}: the record is not valid JSON ({reason}).{hint}") from None

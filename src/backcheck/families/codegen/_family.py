@@ -1,19 +1,18 @@
 """The family `codegen`."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
 from pydantic import JsonValue
 
-from backcheck.benchmark import Grading, Row, TaskFamily, TaskResult, Verdict
+from backcheck.benchmark import Grading, Row, TaskFamily, Verdict
 from backcheck.families.codegen._account import CASH, COMMISSION
 from backcheck.families.codegen._answer_key import SUITE, VERSION, AnswerKey
 from backcheck.families.codegen._baselines import REPLIES
 from backcheck.families.codegen._generation import USUAL_LEVELS, generate_task
 from backcheck.families.codegen._grader import Grader
 from backcheck.families.codegen._judging import judge_prompt, with_judgement
-from backcheck.families.codegen._migration import results_of_attempts
 from backcheck.families.codegen._prompts import SYSTEM_PROMPT, feedback, task_prompt
 from backcheck.families.codegen._published import published_tasks
 from backcheck.families.codegen._solutions import reference_solution, wrong_solutions
@@ -104,9 +103,6 @@ class Codegen(TaskFamily[CodingTask]):
         return CodingTask(
             id="row", description="A corpus's row.", answer_key=AnswerKey.model_validate_json(ground_truth)
         )
-
-    def migrated(self, folder: Path) -> Iterable[TaskResult]:
-        return results_of_attempts(folder / "journal.jsonl")
 
 
 CODEGEN = Codegen()

@@ -1,0 +1,43 @@
+"""Upgrades single records whose fields have changed since a release wrote them."""
+
+from collections import Counter
+from contextlib import suppress
+
+from backcheck.storage._records import Fields
+
+# Releases 1 and 2 listed two families under other names, and gave codegen's settings no prefix.
+_SUMMARY_NAMES = {"models": "codegen", "judges": "judge"}
+_SETTING_NAMES = {"task_count": "codegen_task_count", "tasks_hash": "codegen_tasks_hash"}
+
+
+def upgrade_result(result: Fields) -> Fields:
+    """Add the fields that release 1 left out of a result: `suite`, `unscored` and the total `usage`."""
+    added: Fields = {}
+    if "outcome" in result:
+        added["unscored"] = result["outcome"] == "unscored"
+    if "history" in result and "usage" not in result:
+        with suppress(AttributeError, TypeError):
+            usage: Counter[str] = Counter()
+            for turn in result["history"]:
+                usage.update(turn.get("usage", {}))
+            added |= {"suite": "codegen", "usage": dict(usage)}
+    return added | result
+
+
+def upgrade_summary(summary: Fields) -> Fields:
+    """Give the families and settings in a `summary.json` their current names."""
+    summary = _rename(summary, _SUMMARY_NAMES)
+    with suppress(AttributeError, KeyError, TypeError):
+        summary["runs"] = [
+            run | {"settings": _rename(run["settings"], _SETTING_NAMES)} for run in summary["runs"]
+        ]
+    return summary
+
+
+def upgrade_built_unit(unit: Fields) -> Fields:
+    """Turn release 1's record of built items into an empty unit, so that the items are built again."""
+    return {"identity": "", "items": []} | unit
+
+
+def _rename(record: Fields, new_names: dict[str, str]) -> Fields:
+    return {new_names.get(name, name): value for name, value in record.items()}
