@@ -108,7 +108,7 @@ def _values(source: RecordSource) -> Iterator[tuple[int, str, object]]:
             return _json_lines(text, prefix)
         with _explaining_bad_json(os.fspath(source)):
             source = json.loads(text)
-    return ((number, f"{prefix}record {number}", value) for number, value in enumerate(source, 1))  # type: ignore[arg-type]
+    return ((number, f"{prefix}record {number}", value) for number, value in enumerate(source, 1))
 
 
 def _json_lines(text: str, prefix: str) -> Iterator[tuple[int, str, object]]:
