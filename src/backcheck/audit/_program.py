@@ -5,10 +5,12 @@ import builtins
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Literal, Self, TypeAlias
 
 from backcheck.audit._notebooks import is_notebook, read_notebook
 from backcheck.engine import Failure
+from backcheck.engine._own_modules import MAX_SOURCE_BYTES, own_modules, read_source
 from backcheck.replies import (
     code_blocks,
     extract_code,
@@ -17,6 +19,7 @@ from backcheck.replies import (
     unbound_names,
     without_magics,
 )
+from backcheck.storage import read_text
 
 DefinedForm: TypeAlias = Literal["function", "class"]
 Form: TypeAlias = Literal["script", "function", "class"]
@@ -27,6 +30,23 @@ _DRIVING = re.compile(
 )
 _KEEPS_AN_ACCOUNT = re.compile(r"(?i)prod\(|cumsum|\.run\(|portfolio|equity|cash|balance")
 _DEFINITIONS = (ast.FunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom)
+
+MAX_PROGRAM_BYTES = MAX_SOURCE_BYTES
+_MAX_NOTEBOOK_BYTES = 50 * 2**20  # A notebook also stores its charts.
+
+
+def read_program(path: Path) -> str:
+    """Return the text of a script, a notebook or a reply. A script is decoded as Python decodes it."""
+    suffix = path.suffix.lower()
+    if suffix in (".py", ".pyw", "") and path.is_file():
+        return read_source(path)
+    return read_text(path, max_bytes=_MAX_NOTEBOOK_BYTES if suffix == ".ipynb" else MAX_PROGRAM_BYTES)
+
+
+def imported_paths(path: Path) -> list[Path]:
+    """Return the local modules that the program in a file would import now, without running it."""
+    script = Program.read(read_program(path), path.name).script
+    return [path.parent / module for module in sorted(own_modules(script.text, path))]
 
 
 @dataclass(frozen=True)

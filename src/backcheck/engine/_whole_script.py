@@ -14,7 +14,8 @@ import numpy as np
 from backcheck.engine._failures import Failure, failure_of_script
 from backcheck.engine._harness import Harness, libraries
 from backcheck.engine._harness_report import HarnessReport
-from backcheck.engine._serving import Serving, own_modules
+from backcheck.engine._own_modules import own_modules
+from backcheck.engine._serving import Serving
 from backcheck.guest.request import may_read_adj_close
 from backcheck.guest.script.job import Job, Variation
 from backcheck.market import Asset, Panel, Supply, UnservedError
@@ -40,9 +41,7 @@ class WholeScript:
         asset: Asset | None = None,
     ) -> None:
         tree, folder = parse_python(code), path and path.absolute().parent
-        modules = {
-            name: text for name, text in own_modules(tree, folder).items() if not path or name != path.name
-        }
+        modules = own_modules(code, path)
         self._harness, self._compiles, self.seconds = harness, False, 0.0
         self._job = Job(
             code,
