@@ -1,40 +1,5 @@
-"""Patterns in source that often read the future. They steer the experiment, and never decide it."""
+"""The former home of the static hints, until its callers have moved."""
 
-import re
+from backcheck.audit.blame import Hint, static_hints
 
-from pydantic import BaseModel
-
-# Most telling first.
-_PATTERNS = [
-    (r"set_coc\(\s*(?:coc\s*=\s*)?(?!False)\w|\bcoc\s*=\s*True", "cheat-on-close"),
-    (r"\.(?:shift|pct_change|diff)\(\s*(?:periods\s*=\s*)?-|\broll\(.*,\s*-", "a negative shift"),
-    (r"\bcenter\s*=\s*True|mode\s*=\s*.same|filtfilt|\bgradient\(", "a centred window"),
-    (r"\bbfill\b|backfill|\.interpolate\(", "filling backwards"),
-    (
-        r"\.(?:open|high|low|close|volume|datetime)[\[(]\+?[1-9]|\bago\s*=\s*\+?[1-9]",
-        "a positive index on a line",
-    ),
-    (r"\[[^\[\]:]{1,30}\+\s*[1-9]\d*\s*\](?!\s*=[^=])", "a read of a later row"),
-    (r"\.array\b|\.getzero|\.plotrange\(", "a line's whole array"),
-    (r"dataname", "the whole table of bars"),
-    (r"\.buflen\(", "the length of the data"),
-    (r"cheat_on_open|set_coo\(|\bcheat\s*=\s*True", "cheat-on-open"),
-    (r"\.advance\(|\._?idx\b|\.rewind\(", "moving a line's position"),
-]
-_LONGEST_LINE = 1000
-
-
-class Hint(BaseModel):
-    line: int
-    pattern: str
-
-
-def static_hints(code: str) -> list[Hint]:
-    lines = [line[:_LONGEST_LINE].partition("#")[0] for line in code.split("\n")]
-    return [
-        Hint(line=number, pattern=name)
-        for pattern, name in _PATTERNS
-        if re.search(pattern, code)
-        for number, line in enumerate(lines, 1)
-        if re.search(pattern, line)
-    ]
+__all__ = ["Hint", "static_hints"]

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from backcheck.audit._blame import product_of_position_and_move
-from backcheck.audit._editing import replaced
+from backcheck.audit._editing import replace_node
 from backcheck.audit._flow import Flow, Statement
 from backcheck.audit.experiments import Fault
 
@@ -34,13 +34,15 @@ def mends(code: str, fault: Fault) -> Iterator[str]:
             and fault.kind != "lookahead"
             and "vectorbt" in code
         ):
-            yield replaced(code, node, "price=float('inf')")  # vectorbt's word for the close.
+            yield replace_node(code, node, "price=float('inf')")  # vectorbt's word for the close.
     if fault.kind == "same_bar":
         for each, position in product_of_position_and_move(flow, set()):
             if each is statement:
                 text = ast.get_source_segment(code, position)
                 is_atom = isinstance(position, ast.Name | ast.Attribute | ast.Subscript | ast.Call)
-                yield replaced(code, position, f"{text if is_atom else f'({text})'}.shift(1, fill_value=0)")
+                yield replace_node(
+                    code, position, f"{text if is_atom else f'({text})'}.shift(1, fill_value=0)"
+                )
     elif fault.kind == "fill":
         yield from _paying_the_gap(flow, statement)
     lines, span = code.split("\n"), slice(statement.line - 1, statement.lines.stop - 1)
@@ -66,7 +68,7 @@ def _paying_the_gap(flow: Flow, statement: Statement) -> Iterator[str]:
                 if isinstance(node, ast.expr) and ast.dump(node) == ast.dump(level)
             ]
             if uses and (opening := _open_beside(flow, extreme)):
-                yield replaced(
+                yield replace_node(
                     flow.code, uses[0], f"{'min' if is_below else 'max'}({ast.unparse(level)}, {opening})"
                 )
 

@@ -5,7 +5,7 @@ import re
 
 from pydantic import BaseModel, ValidationError
 
-from backcheck.audit._editing import replaced
+from backcheck.audit._editing import replace_node
 from backcheck.errors import InputError
 from backcheck.replies import parse_python, without_magics
 from backcheck.storage import Text, describe_invalid
@@ -47,4 +47,4 @@ def _displayed(cell: str) -> str:
         return cell
     if not isinstance(last, ast.Expr) or _SHOWS_ITSELF.search(ast.get_source_segment(cell, last) or ""):
         return cell
-    return replaced(cell, last, f"display({ast.get_source_segment(cell, last)})")
+    return replace_node(cell, last, f"display({ast.get_source_segment(cell, last)})")

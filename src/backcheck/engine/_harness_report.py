@@ -5,6 +5,7 @@ from typing import Annotated, Literal, NamedTuple
 from pydantic import Base64Bytes, BaseModel, ConfigDict, Field
 
 from backcheck.engine._report import Notes, Raised
+from backcheck.guest.location import MAIN_FILE, Location
 from backcheck.guest.script.job import Form
 
 _Name = Annotated[str, Field(max_length=4096)]
@@ -17,12 +18,22 @@ class _Data(BaseModel):
 
 
 class Order(NamedTuple):
+    """An order as it was placed. `size` is negative for a sale, and `price` is 0 at the market."""
+
     bar: int
     symbol: _Name
-    kind: _Kind
+    kind: _Kind | Literal["cancellation"]
     size: float
     price: float
     line: _Line | None
+    file: _Name = MAIN_FILE
+    limit: float = 0
+    is_early: bool = False
+    """True if it was placed before the broker had worked on that bar."""
+
+    @property
+    def location(self) -> Location | None:
+        return Location(self.file, self.line) if self.line else None
 
 
 class Execution(NamedTuple):
@@ -38,6 +49,8 @@ class Execution(NamedTuple):
     open: float
     high: float
     low: float
+    file: _Name = MAIN_FILE
+    fee: float = 0
 
 
 class Trading(_Data):

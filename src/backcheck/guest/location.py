@@ -1,5 +1,6 @@
 """Defines a location in the audited code, and finds the location that a stack frame is running."""
 
+import traceback
 from types import FrameType
 from typing import NamedTuple
 
@@ -37,4 +38,14 @@ def calling_location(frame: FrameType | None) -> Location | None:
         if (file := audited_file(frame)) is not None:
             return Location(file, frame.f_lineno) if frame.f_lineno else None
         frame = frame.f_back
+    return None
+
+
+def error_location(error: BaseException) -> Location | None:
+    """Return the innermost location in audited code at which `error` was raised."""
+    if isinstance(error, SyntaxError) and error.filename in _audited_files and error.lineno:
+        return Location(_audited_files[error.filename], error.lineno)  # A module that never got a frame.
+    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
+        if (file := audited_file(frame)) is not None:
+            return Location(file, line) if line else None
     return None

@@ -1,0 +1,21 @@
+"""Finds the file and line of a fault that an experiment has shown, and proposes edits that may fix it.
+
+Nothing here runs code or decides whether there is a fault. It reads source text and the notes of two runs.
+"""
+
+from backcheck.audit.blame._fixes import propose_fixes
+from backcheck.audit.blame._hints import Hint, static_hints
+from backcheck.audit.blame._locating import Blame, Clue, locate_fault, locate_leak
+from backcheck.audit.blame._sources import Edit, Sources
+
+__all__ = [
+    "Blame",
+    "Clue",
+    "Edit",
+    "Hint",
+    "Sources",
+    "locate_fault",
+    "locate_leak",
+    "propose_fixes",
+    "static_hints",
+]

@@ -1,0 +1,77 @@
+"""Locates look-ahead, where later bars enter an early value, and hindsight, where they guide a choice."""
+
+import ast
+import re
+
+from backcheck.audit.blame._differences import changed_values, first_changed_branch
+from backcheck.audit.blame._flow import Flow
+from backcheck.engine._notes import Notes
+from backcheck.guest.location import Location
+
+# The usual names of what a model is trained to predict.
+_LABEL = re.compile(r"(?i)target|label|\by(\b|_)|tomorrow|future|fwd|forward|next|direction|\bup\b")
+_SELECTION = re.compile(
+    r"\b(idxm(ax|in)|argm(ax|in)|argsort|n(larg|small)est|sort_values|sorted|sort|optimi[sz]e|minimize|brute)\("
+    r"|\bm(ax|in)\(.*key\s*=|\bif\b.*[<>].*best|\bif\b.*best.*[<>]|\.(index|columns)\[.*[<>]"
+)
+_CALLED_ON_EVERY_BAR = ("next", "notify_timer")
+
+
+def find_leak(flow: Flow, first: Notes, second: Notes, *, only_series: bool = False) -> Location | None:
+    """Return the first statement behind the result whose value for the early bars depends on later bars."""
+    changes = [
+        change for change in changed_values(flow, first, second) if change.note.is_dated or not only_series
+    ]
+    changed_names = {change.note.name for change in changes}
+    fits = [statement for statement in flow.relevant if ".fit(" in flow.text(statement)]
+    if fits:  # A label is made of later bars by design. The fault is where it meets the bars that are traded.
+        changes = [change for change in changes if not _LABEL.search(change.note.path)] or changes
+    if not changes:
+        return None
+    statement = changes[0].statement
+    position = flow.relevant.index(statement)
+    if isinstance(statement.node, ast.For | ast.While):
+        body = statement.locations(with_body=True)
+        from_loop_on = set(flow.relevant[position:])
+        labels = changed_names - {change.note.name for change in changes if change.statement in from_loop_on}
+        label_readers = (
+            inner.location
+            for inner in flow.relevant
+            if inner.location in body and labels & {name.lstrip(".").lower() for name in inner.reads}
+        )
+        return (
+            hinted_leak(flow, within=body)
+            or next(label_readers, None)
+            or first_changed_branch(flow, first, second)
+            or statement.location
+        )
+    if ".predict" in flow.text(statement) and fits:
+        earlier_fits = [fit for fit in fits if flow.relevant.index(fit) <= position]
+        statement = earlier_fits[-1] if earlier_fits else fits[0]
+    return hinted_leak(flow, within=statement.locations()) or statement.location
+
+
+def hinted_leak(flow: Flow, within: set[Location] | None = None) -> Location | None:
+    """Return the first line behind the result that looks as if it reads later bars."""
+    for location, pattern in flow.hints():
+        is_leak = not pattern.startswith("cheat") and pattern != "the whole table of bars"
+        if is_leak and flow.statement_at(location) and (within is None or location in within):
+            return location
+    return None
+
+
+def find_selection(flow: Flow, first: Notes, second: Notes) -> Location | None:
+    """Return a statement that picks the best of some scores, if the scores changed before any series did."""
+    scores = set()
+    for note, statement in changed_values(flow, first, second):
+        if note.is_dated and not _LABEL.search(note.path):
+            break
+        scores.add(statement)
+    noted = {note.location for note in first.values}
+    for statement in flow.relevant:
+        text = flow.text(statement)
+        if _SELECTION.search(text) and statement.function not in _CALLED_ON_EVERY_BAR:
+            may_come_first = statement in scores or statement.location not in noted
+            if ".optimize(" in text or (may_come_first and scores & flow.with_dependencies([statement])):
+                return statement.location
+    return None

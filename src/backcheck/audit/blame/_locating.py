@@ -1,0 +1,76 @@
+"""Chooses how to look for a fault's location, from what the experiment that showed the fault saw."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple, TypeAlias
+
+from backcheck.audit.blame._differences import first_changed_branch
+from backcheck.audit.blame._flow import Flow
+from backcheck.audit.blame._leaks import find_leak, find_selection, hinted_leak
+from backcheck.audit.blame._sources import Sources
+from backcheck.audit.blame._trades import find_cheat, find_price, find_same_bar, sets_extreme_price
+from backcheck.engine._notes import Notes
+from backcheck.guest.location import Location
+
+CodeFaultKind: TypeAlias = Literal["lookahead", "same_bar", "fill", "hindsight"]
+
+
+@dataclass(frozen=True)
+class Clue:
+    """What an experiment saw when two runs differed."""
+
+    kind: CodeFaultKind
+    cause: str = ""
+    """For a fault within one bar: side, size, volume, open, gap, extreme or target_first."""
+    is_far: bool = False
+    """True if the bars that made the difference came long after the step at which it shows."""
+    has_broker: bool = False
+    order_location: Location | None = None
+    """Where the first order that differed was placed."""
+
+
+class Blame(NamedTuple):
+    """A fault's location, and its kind, which the code may show to differ from the clue's."""
+
+    kind: CodeFaultKind
+    location: Location | None
+
+
+def locate_fault(sources: Sources, clue: Clue, take_notes: Callable[[int], tuple[Notes, Notes]]) -> Blame:
+    """Find the line behind a fault.
+
+    `take_notes(n)` repeats the two runs, with notes up to `n` steps before the step at which they differ.
+    """
+    flow = Flow(sources)
+    # A signal that reads one bar ahead earns the same as a position on the bar that decided it.
+    may_read_ahead = clue.cause in ("side", "size", "volume") and not clue.has_broker
+    if may_read_ahead and (leak := find_leak(flow, *take_notes(1), only_series=True)):
+        return Blame("lookahead", leak)
+    first, second = take_notes(0)
+    branch = first_changed_branch(flow, first, second)
+    if clue.kind == "lookahead":
+        if clue.is_far and (selection := find_selection(_flow_of_report(sources), first, second)):
+            return Blame("hindsight", selection)
+        leak = find_leak(flow, first, second) or hinted_leak(flow)
+        return Blame("lookahead", leak or branch or clue.order_location)
+
+    location = find_cheat(flow, branch) if clue.has_broker else None
+    if location is None and (clue.kind == "fill" or clue.cause == "open"):
+        location = find_price(flow, branch, clue.cause) or branch
+    elif location is None:
+        location = find_same_bar(flow, first, second, branch, clue.cause)
+    statement = flow.statement_at(location)
+    if clue.cause == "open" and statement and statement.writes and sets_extreme_price(flow, statement):
+        return Blame("fill", location)
+    return Blame(clue.kind, location or branch or clue.order_location)
+
+
+def locate_leak(sources: Sources, first: Notes, second: Notes) -> Location | None:
+    """Return where later bars enter the result, given the notes of two runs that share their early bars."""
+    return find_leak(Flow(sources), first, second)
+
+
+def _flow_of_report(sources: Sources) -> Flow:
+    """Return the flow behind the printed figure too, since a search may only pick which result to print."""
+    printed = {sources.printed_at} if sources.printed_at else set()
+    return Flow(replace(sources, result_locations=sources.result_locations | printed))

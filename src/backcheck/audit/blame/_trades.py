@@ -1,0 +1,167 @@
+"""Locates a fault within one bar: a position that earns the bar that decided it, or an impossible fill."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from backcheck.audit.blame._differences import changed_values
+from backcheck.audit.blame._flow import Flow, Statement, names_in
+from backcheck.engine._notes import Notes
+from backcheck.guest.location import Location
+
+_LOOKS_LIKE_A_MOVE = re.compile(r"(?i)pct_change|\.diff\(|ret|chg|change|move|/[^/]*\.shift\(")
+_ONE_BAR_MOVE = re.compile(r"pct_change\(1?\)|\.diff\(1?\)|/[^/]*\.shift\(1?\)")
+_LAGGED_OR_CONSTANT = re.compile(r"\.shift\((?!0)|^[A-Z_]+$")
+_PRODUCT_METHODS = ("mul", "multiply", "dot")
+# For each cause of a fault, what the statement that sets the price usually contains, the likeliest first.
+_PRICE_PATTERNS = {
+    "extreme": [r"(?i)\b(low|high|lo|hi)s?\b"],
+    "open": [r"(?i)\bopens?\b"],
+    "gap": [r"\.clip\(|np\.m(ax|in)imum", r"(?i)(where|mask)\(.*stop", "(?i)stop"],
+}
+_LOADS_OR_SMOOTHS = re.compile(r"rolling|read_|download|\[\[")
+_NAMES_A_BAR = re.compile(r"(?i)^\.?(low|high|lo|hi|l|h|i|t|df|row|i?loc|data)s?$")
+_HIGH_OR_LOW = re.compile(r"(?i)\b(low|high)\b")
+_VECTORISED_CHOICE = re.compile(r"\b(select|where|mask|case_when)\(")
+
+
+def find_cheat(flow: Flow, branch: Location | None) -> Location | None:
+    """Return where a broker's cheat mode is turned on, or the stored condition that takes advantage of it."""
+    cheat = next((location for location, pattern in flow.hints() if pattern.startswith("cheat")), None)
+    condition = flow.statement_at(branch)
+    return branch if cheat and condition and isinstance(condition.node, ast.Assign) else cheat
+
+
+def find_same_bar(
+    flow: Flow, first: Notes, second: Notes, branch: Location | None, cause: str
+) -> Location | None:
+    """Return where a position earns the move of the bar that decided it.
+
+    `branch` is the first condition that went different ways in the two runs.
+    """
+    changes = changed_values(flow, first, second)
+    if cause == "volume" and not branch:
+        statements = (change.statement for change in changes)
+        return next(
+            (statement.location for statement in statements if "vol" in flow.text(statement).lower()), None
+        )
+    for statement, _ in position_products(flow, {change.note.name for change in changes}):
+        is_conditional = statement.parent and isinstance(statement.parent.node, ast.If)
+        if branch is None or not is_conditional:
+            return statement.location
+    return (
+        branch
+        or find_price(flow, None, "open")
+        or next((statement.location for statement, _ in position_products(flow, set())), None)
+    )
+
+
+def position_products(flow: Flow, changed_names: set[str]) -> list[tuple[Statement, ast.expr]]:
+    """Return each statement that multiplies an unlagged position by a price move, with that position.
+
+    The last statement comes first. If `changed_names` has any names, the position must use one of them.
+    """
+    products = []
+    for statement in reversed(flow.relevant):
+        for factors in map(_factors, statement.nodes()):
+            others = [factor for factor in factors if not _is_move(flow, factor)]
+            if len(others) == len(factors):
+                continue
+            for factor in others:
+                names = {name.lstrip(".") for name in names_in(factor) - {"self", "np"}}
+                is_changed = not changed_names or names & changed_names
+                if names and is_changed and not _LAGGED_OR_CONSTANT.search(ast.unparse(factor)):
+                    products.append((statement, factor))
+    return products
+
+
+def find_price(flow: Flow, branch: Location | None, cause: str) -> Location | None:
+    """Return where the price of a trade is set."""
+    if argument := _find_price_argument(flow):
+        return argument
+    if cause in ("target_first", "open") and branch:
+        return branch
+    condition = flow.statement_at(branch)
+    guarded = [statement for statement in flow.relevant if condition and statement.parent is condition]
+    if condition and isinstance(condition.node, ast.If) and cause != "extreme":
+        levels = {name for name in condition.reads if not _NAMES_A_BAR.search(name)}
+        return next((statement.location for statement in guarded if statement.reads & levels), None)
+    for pattern in _PRICE_PATTERNS.get(cause, _PRICE_PATTERNS["gap"]):
+        setters = [
+            statement
+            for statement in flow.relevant
+            if statement.writes
+            and re.search(pattern, _assigned_text(flow, statement))
+            and not _LOADS_OR_SMOOTHS.search(flow.text(statement))
+        ]
+        if setters:
+            return next((setter for setter in setters if setter in guarded), setters[-1]).location
+    # Vectorised code has no branches. It chooses among prices by where the high and the low reach.
+    for statement in flow.relevant:
+        texts = _assigned_texts_behind(flow, statement)
+        if _VECTORISED_CHOICE.search(flow.text(statement)) and any(map(_HIGH_OR_LOW.search, texts)):
+            return statement.location
+    return None
+
+
+def sets_extreme_price(flow: Flow, statement: Statement) -> bool:
+    """Return whether a statement makes a price out of a bar's high or low."""
+    return any(
+        _HIGH_OR_LOW.search(text) and not re.search(r"rolling|[<>]|\[\[", text)
+        for text in _assigned_texts_behind(flow, statement)
+    )
+
+
+def _find_price_argument(flow: Flow) -> Location | None:
+    """Return where a framework is told its fill price, or where that price is made of highs and lows."""
+    for statement in flow.relevant:
+        for node in statement.nodes():
+            if isinstance(node, ast.keyword) and node.arg in ("price", "stop_exit_price"):
+                writers = flow.writers.get(node.value.id) if isinstance(node.value, ast.Name) else None
+                if (
+                    writers
+                    and not isinstance(writers[-1].node, ast.For)
+                    and sets_extreme_price(flow, writers[-1])
+                ):
+                    return writers[-1].location
+                return Location(statement.file, node.lineno)
+    return None
+
+
+def _assigned_text(flow: Flow, statement: Statement) -> str:
+    return flow.text(statement).partition("=")[2]
+
+
+def _assigned_texts_behind(flow: Flow, statement: Statement) -> Iterator[str]:
+    """Yield the expression that a statement assigns, and those assigned to the variables that it reads."""
+    inputs = (writer for name in statement.reads if name[0] != "." for writer in flow.writers.get(name, []))
+    return (_assigned_text(flow, source) for source in (statement, *inputs))
+
+
+def _factors(node: ast.AST) -> list[ast.expr]:
+    """Return the expressions that a node multiplies together. `where` counts as a product with its mask."""
+    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult | ast.MatMult):
+        factors = []
+        for side in (node.left, node.right):
+            inner = _factors(side) if isinstance(side, ast.BinOp) else []
+            factors += inner or [side]
+        return factors
+    if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.args:
+        if node.func.attr in _PRODUCT_METHODS:
+            return node.args[:2] if len(node.args) > 1 else [node.func.value, node.args[0]]
+        if node.func.attr == "where":
+            return node.args[:2] if len(node.args) > 2 else [node.args[0], node.func.value]
+    return []
+
+
+def _is_move(flow: Flow, factor: ast.expr) -> bool:
+    """Return whether an expression looks like an asset's return over one bar."""
+    if _LOOKS_LIKE_A_MOVE.search(ast.unparse(factor)):
+        return True
+    names = names_in(factor)
+    columns = {name for name in names if name.startswith(".") and flow.writers.get(name)}
+    writers = (writer.node for name in columns or names for writer in flow.writers.get(name, []))
+    values = (ast.unparse(writer.value) for writer in writers if isinstance(writer, ast.Assign))
+    return any(
+        _ONE_BAR_MOVE.search(value) and not re.search(r"[<>]|rolling|ewm|sign", value) for value in values
+    )
