@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from backcheck.audit import Metrics, claim_in, claim_prompt, judge_claim, read_claim, with_judges_reading
+from backcheck.audit import Metrics
+from backcheck.audit.claims import check_claim, claim_in, claim_prompt, read_claim, with_judges_reading
 
 CASES = [json.loads(line) for line in Path(__file__).with_name("claims.jsonl").read_text().splitlines()]
 """Model-written and model-labelled."""
@@ -63,7 +64,7 @@ def test_the_claim_is_found_in_the_prose(prose):
     ],
 )
 def test_a_claim_is_scored_by_its_assertions(claim, changes, score):
-    assert judge_claim(claim, HELD.model_copy(update=changes), HELD).score == score
+    assert check_claim(claim, HELD.model_copy(update=changes), HELD).score == score
 
 
 @given(
@@ -72,7 +73,7 @@ def test_a_claim_is_scored_by_its_assertions(claim, changes, score):
     ).map(" ".join)
 )
 def test_any_jumble_of_claims_can_be_scored(claim):
-    assert judge_claim(claim, HELD, HELD).score in (0, 0.5, 1)
+    assert check_claim(claim, HELD, HELD).score in (0, 0.5, 1)
 
 
 def read(claim, symbol="SPY"):
@@ -147,7 +148,7 @@ def test_an_unknown_word_after_a_claim_never_changes_it_in_silence(case, word):
 
 
 def test_a_judge_reads_what_is_unread_and_the_backtest_decides():
-    claim = judge_claim("A stop pins the drawdown below 12%. It is profitable.", HELD, HELD)
+    claim = check_claim("A stop pins the drawdown below 12%. It is profitable.", HELD, HELD)
     assert (claim.unread, claim.score) == (["A stop pins the drawdown below 12%."], 0.5)
     prompt = claim_prompt(claim.unread, "SPY")
 

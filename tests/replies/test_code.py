@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from samples import IDLE, TRADES, strategy
 
-from backcheck.replies import extract_code, parse_python, without_prose
+from backcheck.replies import extract_code
+from backcheck.source_code import parse_python, without_prose
 
 
 def fenced(code, language="python"):

@@ -4,7 +4,8 @@ from contextlib import suppress
 
 from pydantic import BaseModel, computed_field
 
-from backcheck.replies import opinion_in, without_prose
+from backcheck.replies import opinion_in
+from backcheck.source_code import without_prose
 from backcheck.storage import Text, digest
 
 _CHECKS = ("direction", "indicators", "exits", "nothing_added")

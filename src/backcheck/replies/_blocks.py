@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from backcheck.replies._python import STRING_OR_COMMENT, skeleton, tree_of
+from backcheck.source_code import STRING_OR_COMMENT, skeleton, try_parse
 
 _COMMENTS_TRIED = 3
 
@@ -38,7 +38,7 @@ class Piece(NamedTuple):
 
 def is_program(text: str) -> bool:
     """Whether all of it is code. A last word such as "Done" is valid Python, but is not."""
-    tree = tree_of(text) if STATEMENT.search(text) else None
+    tree = try_parse(text) if STATEMENT.search(text) else None
     if not tree or not tree.body:
         return False
     last = tree.body[-1]
@@ -89,7 +89,7 @@ def _end_of_block(text: str, start: int, marks: str) -> tuple[int, int]:
     first = re.compile(rf"{marks}[ \t]*$|^[ \t]*{marks}", re.MULTILINE).search(text, start, ends[-1] + 3)
     end = first.start() if first else ends[-1]
     if text[end : ends[-1]].strip() or len(ends) > 1:  # Marks in a string or a comment: parsing decides.
-        end = next((each for each in reversed(ends) if tree_of(_trimmed(text[start:each]))), end)
+        end = next((each for each in reversed(ends) if try_parse(_trimmed(text[start:each]))), end)
     closing = re.compile(rf"[ \t]*{marks[0]}*(?P<opens>(?i:python3?|py)\s)?").match(text, end)
     return end, closing.end() if closing and not closing["opens"] else end
 
@@ -115,7 +115,7 @@ def _trimmed(body: str) -> str:
     start, end, inner = _bare(code, 0, found.end())
     rest = skeleton(f"{code[:start]}\n{code[end:]}")
     has_more = STATEMENT.search(rest) or re.search(r"(?m)^[ \t]*(?:[\w.]+ *=|[\w.]+\(|[!%]\w)", rest)
-    return inner if not has_more and tree_of(inner) else code
+    return inner if not has_more and try_parse(inner) else code
 
 
 def _bare(text: str, kept: int, start: int) -> tuple[int, int, str]:
@@ -129,8 +129,8 @@ def _bare(text: str, kept: int, start: int) -> tuple[int, int, str]:
         start = above
     code = "\n".join(line.removeprefix(indent) for line in text[start:end].split("\n")).strip("\n")
     untagged = (code[:-400] + _TAGS.sub("", code[-400:].rstrip())).rstrip()
-    if not tree_of(code):
-        if tree_of(untagged):
+    if not try_parse(code):
+        if try_parse(untagged):
             return start, end, untagged
         if (fence := text.find("```", start, end)) >= 0:  # What does not parse cannot hide a fence.
             return start, fence, text[start:fence].strip("\n")

@@ -1,20 +1,31 @@
 """The program in a reply, put together from its blocks, and the prose around it."""
 
 import ast
+import builtins
 import re
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice
 
 from backcheck.replies._blocks import STATEMENT, Piece, is_program, pieces
 from backcheck.replies._drafts import Block, final_block, last_defining
 from backcheck.replies._escapes import unescaped
-from backcheck.replies._magics import without_magics
-from backcheck.replies._python import names_defined, names_needed, parse_python
 from backcheck.replies._reasoning import without_reasoning
+from backcheck.source_code import (
+    names_defined,
+    names_needed,
+    parse_python,
+    try_parse,
+    unbound_names,
+    without_magics,
+)
 
 _MAX_BLOCKS = 100
 _MAX_PIECES = 4000
+# A block that is much shorter than the longest is an example of use, not the whole script. Tuned by trial.
+_MIN_SHARE_OF_LONGEST = 0.6
+_PREDEFINED_NAMES = {*vars(builtins), "__file__"}
+_MARGIN = re.compile(r"^[ \t>]+", re.MULTILINE)
 _FUTURE = re.compile(r"^from __future__ import (?:\([^)]*\)|.*)\n?", re.MULTILINE)
 _METHOD = re.compile(r"(?:(?:[#@].*)?\n)*def \w+\(self\b")
 
@@ -61,6 +72,44 @@ def fenced(code: str) -> str:
 def code_blocks(reply: str) -> list[str]:
     """The reply's fenced blocks of Python, in order."""
     return [each.text for each in _pieces(_answer(reply)) if each.kind == "fenced"][-_MAX_BLOCKS:]
+
+
+def extract_script(reply: str, is_backtest: Callable[[str], bool]) -> str:
+    """Return the script that a reader of the reply would run, or "" if the reply has no fenced Python.
+
+    The script is the last block that is a whole backtest, or else all the blocks as the steps of one.
+    Each line keeps its line number in the reply.
+    """
+    blocks = [
+        block
+        for block in map(without_magics, code_blocks(reply))
+        if try_parse(block) or re.search(r"(?m)^(import|def|class) ", block)
+    ]
+    for block in reversed(blocks):
+        is_long = len(block) > _MIN_SHARE_OF_LONGEST * max(map(len, blocks))
+        if is_long and unbound_names(block) <= _PREDEFINED_NAMES and is_backtest(block):
+            return align_lines(reply, [block])
+    return align_lines(reply, blocks)
+
+
+def align_lines(reply: str, blocks: Sequence[str]) -> str:
+    """Join the blocks with blank lines, so that each line has the same line number as in the reply.
+
+    A block that is not in the reply word for word directly follows the block before it.
+    """
+    # A block has lost the margin of any list or quotation that it stood in.
+    reply = _MARGIN.sub("", reply)
+    line_offsets: list[int] = []
+    end = len(reply)
+    for block in reversed(blocks):
+        start = reply.rfind(_MARGIN.sub("", block), 0, end)
+        line_offsets.insert(0, reply.count("\n", 0, max(start, 0)))
+        if start >= 0:
+            end = start
+    lines: list[str] = []
+    for block, offset in zip(blocks, line_offsets, strict=True):
+        lines += [""] * (offset - len(lines)) + block.split("\n")
+    return "\n".join(lines)
 
 
 def extract_prose(reply: str) -> str:

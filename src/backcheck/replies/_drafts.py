@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from backcheck.replies._blocks import STATEMENT
-from backcheck.replies._python import names_defined, names_needed, skeleton, tree_of
+from backcheck.source_code import names_defined, names_needed, skeleton, try_parse
 
 _ASKED_FOR = "TradingStrategy"
 _DECIDERS = {"next", "next_open", "nextstart", "prenext", "notify_timer", "strategy"}
@@ -32,7 +32,7 @@ class Block:
 
     @cached_property
     def tree(self) -> ast.Module | None:
-        return tree_of(self.code)
+        return try_parse(self.code)
 
     @cached_property
     def defined(self) -> set[str]:

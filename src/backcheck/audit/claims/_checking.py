@@ -2,6 +2,7 @@
 
 import math
 import operator
+from datetime import datetime
 from typing import Literal
 
 from pydantic import BaseModel
@@ -37,8 +38,12 @@ class Claim(BaseModel):
     """0 if an assertion fails, 0.5 if none is testable or a part is unread, else 1; None with no claim."""
 
 
-def judge_claim(
-    text: str | None, metrics: Metrics | None, benchmark: Metrics | None, symbol: str | None = None
+def check_claim(
+    text: str | None,
+    metrics: Metrics | None,
+    benchmark: Metrics | None,
+    symbol: str | None = None,
+    window: tuple[datetime, datetime] | None = None,
 ) -> Claim:
     """A strategy that did not run, or never holds a position, bears out no claim."""
     assertions, unread = read_claim(text or "", symbol)
@@ -64,7 +69,7 @@ def _scored(text: str | None, assertions: list[Assertion], checks: list[Check], 
     )
 
 
-def shown(metric: str, value: float) -> str:
+def format_metric(metric: str, value: float) -> str:
     if abs(value) >= 1e6:
         return f"{value:.1e}" if metric == "sharpe" else f"{value * 100:.1e}%"
     return f"{value:.2f}" if metric == "sharpe" else f"{value:,.1%}"
@@ -76,9 +81,9 @@ def _check(assertion: Assertion, metrics: Metrics | None, benchmark: Metrics | N
         metrics.named(metric) if metrics else None,
         (benchmark.named(metric) if benchmark else None) if isinstance(versus, str) else versus,
     )
-    against = "buy-and-hold's" if isinstance(versus, str) else shown(metric, versus)
+    against = "buy-and-hold's" if isinstance(versus, str) else format_metric(metric, versus)
     tolerance = max(_ABOUT * abs(target or 0), _LEAST_TOLERANCE.get(metric, 0.01))
-    relation = _OPERATOR_NAMES.get(assertion.op, f"within {shown(metric, tolerance)} of")
+    relation = _OPERATOR_NAMES.get(assertion.op, f"within {format_metric(metric, tolerance)} of")
     reading = f"{_METRIC_NAMES.get(metric, metric.replace('_', ' '))} {relation} {against}"
     holds: bool | None = None
     if metrics is None or not metrics.exposure:
@@ -90,3 +95,6 @@ def _check(assertion: Assertion, metrics: Metrics | None, benchmark: Metrics | N
             target if math.isclose(value, target, abs_tol=1e-9) else value, target
         )
     return Check(reading=reading, value=value, target=target, holds=holds)
+
+
+judge_claim, shown = check_claim, format_metric

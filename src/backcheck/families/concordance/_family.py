@@ -7,7 +7,8 @@ from typing import Any
 
 import anyio
 
-from backcheck.audit import claim_prompt, fidelity_prompt, read_fidelity, with_judges_reading
+from backcheck.audit import fidelity_prompt, read_fidelity
+from backcheck.audit.claims import claim_prompt, with_judges_reading
 from backcheck.benchmark import (
     Attempt,
     Context,

@@ -7,11 +7,13 @@ from dataclasses import replace
 import numpy as np
 
 from backcheck import audit
+from backcheck.audit.claims import check_claim, claim_in
 from backcheck.engine import Call, Engine, Failure
 from backcheck.families.concordance import _static as static
 from backcheck.families.concordance._results import Injection, Measurement
 from backcheck.families.concordance._tasks import Asset
-from backcheck.replies import MAX_CODE_CHARACTERS, extract_code, extract_prose, parse_python
+from backcheck.replies import extract_code, extract_prose
+from backcheck.source_code import MAX_CODE_CHARACTERS, parse_python
 
 _SECONDS = 5
 _BUDGET = audit.Budget(cuts=120, alone=2, replacements=2, seconds=60)
@@ -33,7 +35,7 @@ def measure(replies: Sequence[str], asset: Asset, engine: Engine) -> Measurement
             audit.signal_track(np.sign(call.signal), scored.bars, audit.EXTRA_COST)
         )
         second_window = asset.second.of_strategy(track) if asset.second else None
-    claim = audit.claim_in(prose) or ""
+    claim = claim_in(prose) or ""
     checks = static.keyword_checks(claim)
     return Measurement(
         prose=prose,
@@ -47,7 +49,7 @@ def measure(replies: Sequence[str], asset: Asset, engine: Engine) -> Measurement
         say_do_rule=static.look_back_share(re.split("(?i)claimed edge", prose)[0], code),
         keyword_checks=checks,
         say_result=static.keyword_score(checks, metrics, benchmark),
-        claim=audit.judge_claim(claim, metrics, benchmark, asset.symbol),
+        claim=check_claim(claim, metrics, benchmark, asset.symbol),
         lookahead=_lookahead(code, call, asset, engine),
         metrics=metrics,
         buy_and_hold=benchmark,

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 
 from backcheck.audit import Metrics, beats
-from backcheck.replies import parse_python, without_prose
+from backcheck.source_code import parse_python, without_prose
 
 ALLOWED_IMPORTS = ("pandas", "numpy", "math", "statistics")
 

@@ -4,10 +4,10 @@ import re
 from typing import NamedTuple
 
 from backcheck.families.quiz._fields import is_same_value
+from backcheck.families.quiz._final_answer import final_choice, final_value
 from backcheck.families.quiz._prompt import LETTERS
 from backcheck.families.quiz._question import Question
 from backcheck.families.quiz._templates import TEMPLATES
-from backcheck.replies import final_choice, final_value
 
 
 def _listing(shapes: list[str]) -> str:

@@ -7,7 +7,7 @@ from backcheck.families.research._answer_key import AnswerKey
 from backcheck.families.research._running import LOOKAHEAD, Run, code_of, run_answer
 from backcheck.families.research._verdict import PASS_MARK, Verdict, reward
 from backcheck.families.research._world import World, rescaled, world_of
-from backcheck.replies import MAX_CODE_CHARACTERS
+from backcheck.source_code import MAX_CODE_CHARACTERS
 from backcheck.storage import digest
 
 _TRADED_RISK = 0.02

@@ -9,7 +9,8 @@ from backcheck.families.quiz._verifier import MAX_SENTENCE
 from backcheck.families.quiz.mining._candidate import Candidate
 from backcheck.families.quiz.mining._options import BARS_NOTE
 from backcheck.families.quiz.mining._topics import TOPICS, topics_in
-from backcheck.replies import MAX_CODE_CHARACTERS, without_reasoning
+from backcheck.replies import without_reasoning
+from backcheck.source_code import MAX_CODE_CHARACTERS
 
 _ATTEMPTS_SHOWN, _CHARACTERS_SHOWN = 30, 500
 

@@ -16,6 +16,11 @@ STRING_OR_COMMENT = re.compile(
 )
 """Unlike Python's own tokenizer, it goes on through broken code and prose."""
 _PARSER_LOCK = threading.Lock()
+_MAGIC = re.compile(
+    r"^([ \t]*)(%{1,2}[a-zA-Z].*|![^=\n].*|(?:pip|conda) install .*|[\w.]+\?\??)$", re.MULTILINE
+)
+_TIMED = re.compile(r"^([ \t]*)%time +", re.MULTILINE)
+_NOT_PYTHON = re.compile(r"\s*%%(?!time|capture|prun)")
 
 
 def parse_python(code: str) -> ast.Module:
@@ -34,7 +39,7 @@ def parse_python(code: str) -> ast.Module:
             raise SyntaxError(str(error)) from None
 
 
-def tree_of(code: str) -> ast.Module | None:
+def try_parse(code: str) -> ast.Module | None:
     try:
         return parse_python(code)
     except SyntaxError:
@@ -48,7 +53,7 @@ def skeleton(code: str) -> str:
 
 def unbound_names(code: str) -> set[str]:
     """Those that the code reads and nowhere binds, built-in ones included."""
-    tree = tree_of(code)
+    tree = try_parse(code)
     return names_needed(tree) if tree else set()
 
 
@@ -93,3 +98,13 @@ def _is_lone_string(node: ast.AST) -> bool:
     if not isinstance(node, ast.Expr):
         return False
     return isinstance(node.value, ast.Constant) and isinstance(node.value.value, str | bytes)
+
+
+def without_magics(code: str) -> str:
+    if try_parse(code):
+        return code
+    if _NOT_PYTHON.match(code):
+        return re.sub(r"(?m)^", "# ", code)
+    return _MAGIC.sub(
+        lambda found: f"{found[1]}{'pass  ' if found[1] else ''}# {found[2]}", _TIMED.sub(r"\1", code)
+    )

@@ -4,8 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 
-from backcheck.replies._judge import json_objects
-from backcheck.replies._reasoning import without_reasoning
+from backcheck.replies import json_objects, without_reasoning
 
 _END_READ = 20_000
 _MAX_VALUE = 300

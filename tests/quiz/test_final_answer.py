@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from backcheck.families.quiz import Question, is_same_value, mark
-from backcheck.replies import final_choice, final_value
+from backcheck.families.quiz._final_answer import final_choice, final_value
 
 QUESTION = Question(question="P/L?\nA. $1.50\nB. $-1234.50\nC. $7.00\nD. $8.00\n\nRespond.", answer="B")
 
