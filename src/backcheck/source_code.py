@@ -1,4 +1,4 @@
-"""Reading Python without running it."""
+"""Parses and inspects Python source code without running it."""
 
 import ast
 import re
@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterator
 
 MAX_CODE_CHARACTERS = 200_000
+"""Far longer than any real strategy. The limit bounds the time spent parsing untrusted code."""
 
 STRING_OR_COMMENT = re.compile(
     r"#[^\n]*"
@@ -14,13 +15,15 @@ STRING_OR_COMMENT = re.compile(
     + "".join(rf"|{quote}(?:\\.|[^\\\n{quote}])*+{quote}?" for quote in "\"'"),
     re.DOTALL,
 )
-"""Unlike Python's own tokenizer, it goes on through broken code and prose."""
+"""Matches a string or a comment. Unlike Python's tokenizer, it also works on broken code and on prose."""
+
 _PARSER_LOCK = threading.Lock()
-_MAGIC = re.compile(
-    r"^([ \t]*)(%{1,2}[a-zA-Z].*|![^=\n].*|(?:pip|conda) install .*|[\w.]+\?\??)$", re.MULTILINE
+_NOTEBOOK_COMMAND = re.compile(
+    r"^(?P<indent>[ \t]*)(?P<command>%{1,2}[a-zA-Z].*|![^=\n].*|(?:pip|conda) install .*|[\w.]+\?\??)$",
+    re.MULTILINE,
 )
-_TIMED = re.compile(r"^([ \t]*)%time +", re.MULTILINE)
-_NOT_PYTHON = re.compile(r"\s*%%(?!time|capture|prun)")
+_TIME_MAGIC = re.compile(r"^([ \t]*)%time +", re.MULTILINE)
+_NON_PYTHON_CELL = re.compile(r"\s*%%(?!time|capture|prun)")
 
 
 def parse_python(code: str) -> ast.Module:
@@ -40,6 +43,7 @@ def parse_python(code: str) -> ast.Module:
 
 
 def try_parse(code: str) -> ast.Module | None:
+    """Return the syntax tree of `code`, or None if the code is not valid Python."""
     try:
         return parse_python(code)
     except SyntaxError:
@@ -47,30 +51,31 @@ def try_parse(code: str) -> ast.Module | None:
 
 
 def skeleton(code: str) -> str:
-    """The code, valid or not, with no comments and with every string empty."""
-    return STRING_OR_COMMENT.sub(lambda found: "" if found[0][0] == "#" else '""', code)
+    """Return the code with its comments removed and its strings emptied. The code need not be valid."""
+    return STRING_OR_COMMENT.sub(lambda token: "" if token[0].startswith("#") else '""', code)
 
 
 def unbound_names(code: str) -> set[str]:
-    """Those that the code reads and nowhere binds, built-in ones included."""
+    """Return the names that the code reads but never binds, including built-in names."""
     tree = try_parse(code)
     return names_needed(tree) if tree else set()
 
 
 def names_needed(tree: ast.AST) -> set[str]:
+    """Return the names that the syntax tree reads but never binds, including built-in names."""
     nodes = list(ast.walk(tree))
-    read = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
-    return read - {name for node in nodes for name in _bound_by(node)}
+    names_read = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
+    return names_read - {name for node in nodes for name in _names_bound(node)}
 
 
 def names_defined(statement: ast.stmt) -> set[str]:
-    """Those that it binds in the scope where it stands."""
+    """Return the names that the statement binds in its enclosing scope."""
     is_definition = isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)
     nodes = [statement] if is_definition else ast.walk(statement)
-    return {name for node in nodes for name in _bound_by(node)}
+    return {name for node in nodes for name in _names_bound(node)}
 
 
-def _bound_by(node: ast.AST) -> Iterator[str]:
+def _names_bound(node: ast.AST) -> Iterator[str]:
     if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
         yield node.name
     elif isinstance(node, ast.alias):
@@ -82,11 +87,15 @@ def _bound_by(node: ast.AST) -> Iterator[str]:
 
 
 def without_prose(code: str) -> str:
-    """Valid code less its comments and docstrings, in which it could plead its case to a judge."""
+    """Return the code without its comments and docstrings, which could sway a judge that reads the code.
+
+    Raises `SyntaxError` if the code is not valid.
+    """
     tree = parse_python(code)
     for node in ast.walk(tree):
         for field in ("body", "orelse", "finalbody"):
-            if isinstance(body := getattr(node, field, None), list) and body:
+            body = getattr(node, field, None)
+            if isinstance(body, list) and body:
                 body[:] = [statement for statement in body if not _is_lone_string(statement)] or [ast.Pass()]
     try:
         return ast.unparse(tree)
@@ -101,10 +110,15 @@ def _is_lone_string(node: ast.AST) -> bool:
 
 
 def without_magics(code: str) -> str:
+    """Comment out notebook commands, such as `%matplotlib` and `!pip`. Line numbers stay the same."""
     if try_parse(code):
         return code
-    if _NOT_PYTHON.match(code):
+    if _NON_PYTHON_CELL.match(code):
         return re.sub(r"(?m)^", "# ", code)
-    return _MAGIC.sub(
-        lambda found: f"{found[1]}{'pass  ' if found[1] else ''}# {found[2]}", _TIMED.sub(r"\1", code)
-    )
+    return _NOTEBOOK_COMMAND.sub(_comment_out, _TIME_MAGIC.sub(r"\1", code))
+
+
+def _comment_out(line: re.Match[str]) -> str:
+    if line["indent"]:  # The command may be the only statement in its block.
+        return f"{line['indent']}pass  # {line['command']}"
+    return f"# {line['command']}"

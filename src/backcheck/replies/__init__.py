@@ -8,7 +8,8 @@ from backcheck.replies._code import (
     extract_script,
     fenced,
 )
-from backcheck.replies._judge import Judge, json_objects, opinion_in
+from backcheck.replies._json import json_objects
+from backcheck.replies._judge import Judge, opinion_in
 from backcheck.replies._reasoning import MAX_REPLY_CHARACTERS, without_reasoning
 from backcheck.source_code import (
     MAX_CODE_CHARACTERS,

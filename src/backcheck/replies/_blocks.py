@@ -1,43 +1,57 @@
-"""Where code begins and ends in a reply. Python's syntax decides, so any wrapping will do."""
+"""Splits a reply into prose and Python code.
+
+Python's syntax decides where code begins and ends, so the code may be fenced, inside tags, or bare.
+"""
 
 import ast
 import re
 import textwrap
 from collections.abc import Iterator
+from itertools import islice
 from typing import Literal, NamedTuple
 
 from backcheck.source_code import STRING_OR_COMMENT, skeleton, try_parse
 
-_COMMENTS_TRIED = 3
+# These limits are far beyond any real reply. They bound the time spent on a hostile one.
+_MAX_PIECES = 4000
+_MAX_FENCES_IN_COMMENTS = 3
+_MAX_LEAD_IN_CHARACTERS = 80
+_MAX_TAG_CHARACTERS = 400
 
-_OPENER = (
+_STATEMENT_START = (
     r"(?:import [\w.]+(?: as \w+)?(?=[ \t]*(?:[,;#]|$))|from [\w.]+ import "
     r"|class \w+ *[(:]|def \w+ *\(|@\w)"
 )
-STATEMENT = re.compile(rf"^[ \t]*{_OPENER}", re.MULTILINE)
-# A tag or a lead-in may share the first line of bare code.
-_BARE_START = re.compile(rf"(?:^|(?<=[>\]\[`])|(?<=:) )(?=[ \t]*{_OPENER})", re.MULTILINE)
-_START = re.compile(rf"(?P<marks>`{{3,}}|~{{3,}})|{_BARE_START.pattern}", re.MULTILINE)
-_INFO = re.compile(r"[ \t]*(?P<info>(?P<language>[\w+.-]{0,40}).{0,200})")
-_PYTHON = re.compile(r"(?i)i?py(thon)?[\d.]*|\w+\.py|")
+STATEMENT = re.compile(rf"^[ \t]*{_STATEMENT_START}", re.MULTILINE)
+"""Matches a line that can only be code: an import, a definition or a decorator."""
+
+# Bare code may share its first line with a tag, or with a lead-in such as "Here it is:".
+_BARE_START = re.compile(rf"(?:^|(?<=[>\]\[`])|(?<=:) )(?=[ \t]*{_STATEMENT_START})", re.MULTILINE)
+_CODE_START = re.compile(rf"(?P<fence>`{{3,}}|~{{3,}})|{_BARE_START.pattern}", re.MULTILINE)
+_FENCE_INFO = re.compile(r"[ \t]*(?P<info>(?P<language>[\w+.-]{0,40}).{0,200})")
+_PYTHON_LANGUAGE = re.compile(r"(?i)i?py(thon)?[\d.]*|\w+\.py|")
 _LANGUAGE_LINE = re.compile(r"\A(?i:python3?|py)[ \t]*\n+")
+# One line of code, which runs on through any multi-line string.
 _LINE = re.compile(rf"(?:[^\n#'\"]+|{STRING_OR_COMMENT.pattern})*+", re.DOTALL)
-_TAGS = re.compile(r"(?:(?:<[^<>\n]{1,40}>|\[/\w+\]|\]\]>|`+)[ \t]*){1,8}$")
-_CODE_LINE = re.compile(
+_TRAILING_TAGS = re.compile(r"(?:(?:<[^<>\n]{1,40}>|\[/\w+\]|\]\]>|`+)[ \t]*){1,8}$")
+_LOOKS_LIKE_CODE = re.compile(
     r"\s|$|[@#]|[)\]}](?!.*>$)|[rbfu]*['\"]|(?:class|def|import|from|return|async|assert|raise|del|pass)\b"
     r"|(?:if|elif|else|for|while|with|try|except|finally)\b(?!.*[a-z][.!]$)"
     r"|[\w.]+[(\[]|[\w.]+(?:, *[\w.]+)*(?:: *[\w.\[\]|]+)? *[-+*/]?="
 )
-_CLASS_GOES_ON = re.compile(r"(?:[ \t]*\n)+[ \t]+(?:def |self\.|return\b|if .*:$)", re.MULTILINE)
+_ASSIGNMENT_CALL_OR_MAGIC = re.compile(r"^[ \t]*(?:[\w.]+ *=|[\w.]+\(|[!%]\w)", re.MULTILINE)
+_CLASS_CONTINUES = re.compile(r"(?:[ \t]*\n)+[ \t]+(?:def |self\.|return\b|if .*:$)", re.MULTILINE)
 
 
 class Piece(NamedTuple):
+    """A stretch of a reply: prose, code in a Markdown fence, or code with no fence."""
+
     kind: Literal["prose", "fenced", "bare"]
     text: str
 
 
 def is_program(text: str) -> bool:
-    """Whether all of it is code. A last word such as "Done" is valid Python, but is not."""
+    """Return whether the whole text is code. A closing word such as "Done" parses, but counts as prose."""
     tree = try_parse(text) if STATEMENT.search(text) else None
     if not tree or not tree.body:
         return False
@@ -46,108 +60,136 @@ def is_program(text: str) -> bool:
     return not is_word
 
 
-def pieces(text: str) -> Iterator[Piece]:
-    """Its prose and its Python, in order and in one pass. The last fence may be unclosed."""
-    kept = position = 0
-    while position < len(text) and (found := _START.search(text, position)):
-        if not found["marks"]:
-            start, position, code = _bare(text, kept, found.end())
-            piece: Piece | None = Piece("bare", code)
-        elif block := _fenced(text, kept, found):
-            start, (position, code) = found.start(), block
-            piece = Piece("fenced", code) if code.strip() else None
+def split_pieces(text: str) -> list[Piece]:
+    """Split the text into prose and Python, in order. Blocks in other languages are left out."""
+    return list(islice(_scan_pieces(text), _MAX_PIECES))
+
+
+def _scan_pieces(text: str) -> Iterator[Piece]:
+    prose_start = position = 0
+    while position < len(text) and (opening := _CODE_START.search(text, position)):
+        if not opening["fence"]:
+            code_start, position, code = _read_bare_code(text, prose_start, opening.end())
+            yield Piece("prose", text[prose_start:code_start])
+            yield Piece("bare", code)
+        elif block := _read_fenced_block(text, prose_start, opening):
+            position, code = block
+            yield Piece("prose", text[prose_start : opening.start()])
+            if code.strip():
+                yield Piece("fenced", code)
         else:
-            position = found.end()
+            position = opening.end()
             continue
-        yield from filter(None, [Piece("prose", text[kept:start]), piece])
-        kept = position
-    yield Piece("prose", text[kept:])
+        prose_start = position
+    yield Piece("prose", text[prose_start:])
 
 
-def _fenced(text: str, kept: int, fence: re.Match[str]) -> tuple[int, str] | None:
-    """Where the text goes on, and the block if it is Python. None if the marks open no block."""
-    line = _INFO.match(text, fence.end())
-    assert line
-    info, language, marks = line["info"], line["language"], fence["marks"]
-    before = text[max(fence.start() - 80, kept) : fence.start()].rpartition("\n")[2]
-    first_line = next((each for each in (info, info[len(language) :]) if STATEMENT.match(each)), "")
-    is_mention = before.strip() and (not language or " " in info.strip())
-    opens_code = STATEMENT.match(text, line.end() + 1) and text[line.end()] == "\n"
-    if not first_line and (marks in info or (is_mention and not opens_code)):
+def _read_fenced_block(text: str, prose_start: int, opening: re.Match[str]) -> tuple[int, str] | None:
+    """Return the position after the block and the block's code, which is "" if it is not Python.
+
+    Return None if the fence opens no block, as when a sentence only mentions it.
+    """
+    fence = opening["fence"]
+    fence_line = _FENCE_INFO.match(text, opening.end())
+    assert fence_line
+    info, language = fence_line["info"], fence_line["language"]
+    inline_code = next((rest for rest in (info, info[len(language) :]) if STATEMENT.match(rest)), "")
+
+    lead_in_start = max(opening.start() - _MAX_LEAD_IN_CHARACTERS, prose_start)
+    lead_in = text[lead_in_start : opening.start()].rpartition("\n")[2]
+    is_in_sentence = lead_in.strip() and (not language or " " in info.strip())
+    code_follows = STATEMENT.match(text, fence_line.end() + 1) and text[fence_line.end()] == "\n"
+    if not inline_code and (fence in info or (is_in_sentence and not code_follows)):
         return None
     if language.lower() in ("markdown", "md"):
-        return line.end(), ""  # What it holds is more of the reply.
-    start = line.end() - len(first_line.lstrip())
-    end, position = _end_of_block(text, start, marks)
-    code = _trimmed(text[start:end])
-    return position, code if first_line or _PYTHON.fullmatch(language) or is_program(code) else ""
+        return fence_line.end(), ""  # The content of a Markdown block is read as more of the reply.
+
+    code_start = fence_line.end() - len(inline_code.lstrip())
+    code_end, block_end = _find_block_end(text, code_start, fence)
+    code = _trim_to_code(text[code_start:code_end])
+    is_python = inline_code or _PYTHON_LANGUAGE.fullmatch(language) or is_program(code)
+    return block_end, code if is_python else ""
 
 
-def _end_of_block(text: str, start: int, marks: str) -> tuple[int, int]:
-    """Where the code ends, and where the text goes on."""
-    ends = _ends(text, start, marks[:3])
-    first = re.compile(rf"{marks}[ \t]*$|^[ \t]*{marks}", re.MULTILINE).search(text, start, ends[-1] + 3)
-    end = first.start() if first else ends[-1]
-    if text[end : ends[-1]].strip() or len(ends) > 1:  # Marks in a string or a comment: parsing decides.
-        end = next((each for each in reversed(ends) if try_parse(_trimmed(text[start:each]))), end)
-    closing = re.compile(rf"[ \t]*{marks[0]}*(?P<opens>(?i:python3?|py)\s)?").match(text, end)
-    return end, closing.end() if closing and not closing["opens"] else end
+def _find_block_end(text: str, start: int, fence: str) -> tuple[int, int]:
+    """Return the positions before and after the closing fence. The block may be unclosed."""
+    candidates = _candidate_ends(text, start, fence[:3])
+    latest = candidates[-1]
+    markdown_fence = re.compile(rf"{fence}[ \t]*$|^[ \t]*{fence}", re.MULTILINE)
+    first_fence = markdown_fence.search(text, start, latest + 3)
+    end = first_fence.start() if first_fence else latest
+    if text[end:latest].strip() or len(candidates) > 1:
+        # Some fence is inside a string or a comment, so take the longest block that parses.
+        end = next((stop for stop in reversed(candidates) if try_parse(_trim_to_code(text[start:stop]))), end)
+    closing = re.compile(rf"[ \t]*{fence[0]}*(?P<opens_next>(?i:python3?|py)\s)?").match(text, end)
+    return end, closing.end() if closing and not closing["opens_next"] else end
 
 
-def _ends(text: str, start: int, marks: str) -> list[int]:
-    """Fences that end a comment, and last the first fence that is in no string or comment."""
-    in_comment: list[int] = []
-    for token in re.compile(f"{marks}|{STRING_OR_COMMENT.pattern}", re.DOTALL).finditer(text, start):
-        if token[0] == marks:
-            return [*in_comment, token.start()]
-        if token[0][0] == "#" and token[0].rstrip().endswith(marks):
-            in_comment.append(token.start() + len(token[0].rstrip().rstrip(marks[0])))
-            if len(in_comment) > _COMMENTS_TRIED:
-                return in_comment
-    return [*in_comment, len(text)]
+def _candidate_ends(text: str, start: int, fence: str) -> list[int]:
+    """List where a block may end: at a fence that ends a comment, or at the first fence in plain code."""
+    comment_ends: list[int] = []
+    for token in re.compile(f"{fence}|{STRING_OR_COMMENT.pattern}", re.DOTALL).finditer(text, start):
+        if token[0] == fence:
+            return [*comment_ends, token.start()]
+        if token[0].startswith("#") and token[0].rstrip().endswith(fence):
+            comment_ends.append(token.start() + len(token[0].rstrip().rstrip(fence[0])))
+            if len(comment_ends) > _MAX_FENCES_IN_COMMENTS:
+                return comment_ends
+    return [*comment_ends, len(text)]
 
 
-def _trimmed(body: str) -> str:
-    """Less any tags or sentences around the code, if what is left is valid."""
+def _trim_to_code(body: str) -> str:
+    """Remove any tags or sentences around the code in a fenced block, if what remains is valid."""
     code = _LANGUAGE_LINE.sub("", textwrap.dedent(body).strip("\n"))
-    if not (found := _BARE_START.search(code)) or is_program(code):
+    opening = _BARE_START.search(code)
+    if not opening or is_program(code):
         return code
-    start, end, inner = _bare(code, 0, found.end())
-    rest = skeleton(f"{code[:start]}\n{code[end:]}")
-    has_more = STATEMENT.search(rest) or re.search(r"(?m)^[ \t]*(?:[\w.]+ *=|[\w.]+\(|[!%]\w)", rest)
-    return inner if not has_more and try_parse(inner) else code
+    start, end, trimmed = _read_bare_code(code, 0, opening.end())
+    removed = skeleton(f"{code[:start]}\n{code[end:]}")
+    loses_code = STATEMENT.search(removed) or _ASSIGNMENT_CALL_OR_MAGIC.search(removed)
+    return trimmed if not loses_code and try_parse(trimmed) else code
 
 
-def _bare(text: str, kept: int, start: int) -> tuple[int, int, str]:
-    """The start, end and text of unfenced code: from a statement up to the first prose or tag."""
+def _read_bare_code(text: str, prose_start: int, start: int) -> tuple[int, int, str]:
+    """Return the start, end and text of the unfenced code around the statement at `start`."""
     indent = re.compile(r"[ \t]*").match(text, start)[0]  # type: ignore[index]
-    end = _end_of_bare(text, start, indent)
-    while start > kept and text[start - 1] == "\n":  # Constants and comments above the first import.
-        above = max(text.rfind("\n", kept, start - 1) + 1, kept)
-        if not re.match(rf"{indent}(\w+ *=|#)|\s*$", text[above : start - 1]):
+    end = _find_bare_end(text, start, indent)
+    # Take in any constants and comments above the first statement.
+    while start > prose_start and text[start - 1] == "\n":
+        line_above = max(text.rfind("\n", prose_start, start - 1) + 1, prose_start)
+        if not re.match(rf"{indent}(\w+ *=|#)|\s*$", text[line_above : start - 1]):
             break
-        start = above
+        start = line_above
     code = "\n".join(line.removeprefix(indent) for line in text[start:end].split("\n")).strip("\n")
-    untagged = (code[:-400] + _TAGS.sub("", code[-400:].rstrip())).rstrip()
-    if not try_parse(code):
-        if try_parse(untagged):
-            return start, end, untagged
-        if (fence := text.find("```", start, end)) >= 0:  # What does not parse cannot hide a fence.
-            return start, fence, text[start:fence].strip("\n")
+    if try_parse(code):
+        return start, end, code
+    untagged_tail = _TRAILING_TAGS.sub("", code[-_MAX_TAG_CHARACTERS:].rstrip())
+    untagged = (code[:-_MAX_TAG_CHARACTERS] + untagged_tail).rstrip()
+    if try_parse(untagged):
+        return start, end, untagged
+    # Broken code must not swallow a fenced block that follows it.
+    if (fence_start := text.find("```", start, end)) >= 0:
+        return start, fence_start, text[start:fence_start].strip("\n")
     return start, end, code
 
 
-def _end_of_bare(text: str, start: int, indent: str) -> int:
-    """Prose in the middle of a class stays in it, as the error that it is."""
-    position, depth = start, 0
-    while position <= len(text) and (found := _LINE.match(text, position)):
-        line = STRING_OR_COMMENT.sub(lambda each: "" if each[0][0] == "#" else '""', found[0])
-        line = line.removeprefix(indent)
-        is_prose = depth <= 0 and not _CODE_LINE.match(line) and not _CLASS_GOES_ON.match(text, found.end())
-        if position > start and (is_prose or line.lstrip().startswith("```")):
+def _find_bare_end(text: str, start: int, indent: str) -> int:
+    """Return the position of the first prose, tag or fence after unfenced code.
+
+    Prose in the middle of a class stays in the code, where it is reported as a syntax error.
+    """
+    position = start
+    open_brackets = 0
+    while position <= len(text) and (raw_line := _LINE.match(text, position)):
+        line = skeleton(raw_line[0]).removeprefix(indent)
+        is_code = (
+            open_brackets > 0 or _LOOKS_LIKE_CODE.match(line) or _CLASS_CONTINUES.match(text, raw_line.end())
+        )
+        if position > start and (not is_code or line.lstrip().startswith("```")):
             return position
-        depth += sum(map(line.count, "([{")) - sum(map(line.count, ")]}"))
-        if "```" in line or (depth <= 0 and line[:1].isspace() and _TAGS.search(line[-200:])):
-            return found.end()
-        position = found.end() + 1
+        open_brackets += sum(map(line.count, "([{")) - sum(map(line.count, ")]}"))
+        ends_in_tag = line[:1].isspace() and _TRAILING_TAGS.search(line[-_MAX_TAG_CHARACTERS:])
+        if "```" in line or (open_brackets <= 0 and ends_in_tag):
+            return raw_line.end()
+        position = raw_line.end() + 1
     return len(text)

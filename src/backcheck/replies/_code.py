@@ -1,15 +1,14 @@
-"""The program in a reply, put together from its blocks, and the prose around it."""
+"""Assembles the program in a reply from its code blocks, and extracts the prose around them."""
 
 import ast
 import builtins
 import re
 import textwrap
 from collections.abc import Callable, Sequence
-from itertools import islice
 
-from backcheck.replies._blocks import STATEMENT, Piece, is_program, pieces
-from backcheck.replies._drafts import Block, final_block, last_defining
-from backcheck.replies._escapes import unescaped
+from backcheck.replies._blocks import STATEMENT, Piece, is_program, split_pieces
+from backcheck.replies._drafts import Block, final_block, last_block_defining
+from backcheck.replies._escapes import unescape_code
 from backcheck.replies._reasoning import without_reasoning
 from backcheck.source_code import (
     names_defined,
@@ -20,58 +19,55 @@ from backcheck.source_code import (
     without_magics,
 )
 
+# Blocks are compared in pairs, so only this many of the last are read.
 _MAX_BLOCKS = 100
-_MAX_PIECES = 4000
 # A block that is much shorter than the longest is an example of use, not the whole script. Tuned by trial.
 _MIN_SHARE_OF_LONGEST = 0.6
 _PREDEFINED_NAMES = {*vars(builtins), "__file__"}
+_IMPORTS = (ast.Import, ast.ImportFrom)
 _MARGIN = re.compile(r"^[ \t>]+", re.MULTILINE)
-_FUTURE = re.compile(r"^from __future__ import (?:\([^)]*\)|.*)\n?", re.MULTILINE)
-_METHOD = re.compile(r"(?:(?:[#@].*)?\n)*def \w+\(self\b")
+_FUTURE_IMPORT = re.compile(r"^from __future__ import (?:\([^)]*\)|.*)\n?", re.MULTILINE)
+_METHOD_START = re.compile(r"(?:(?:[#@].*)?\n)*def \w+\(self\b")
 
 
 def extract_code(reply: str, *, defines: Sequence[str] = ()) -> str | None:
-    """The reply's final program, whether or not it is valid, or None if it has no code.
+    """Return the reply's final program, whether or not it is valid, or None if the reply has no code.
 
-    Of several blocks, the last complete one that defines a strategy is the answer. Other blocks
-    that define names which it needs are put before it. An answer that is no strategy is known by the
-    names that it `defines`, of which the first is its function. Later blocks may correct its other names.
+    The answer is the last complete block that defines a strategy. Other blocks that define names which it
+    needs are put before it.
+
+    When the answer is not a strategy, `defines` lists the names that it must define, with its function
+    first. Later blocks that only correct its other names are then put after it.
     """
-    answer = _answer(reply)
+    answer = _answer_text(reply)
     if is_program(whole := textwrap.dedent(answer).strip("\n")):
         return whole  # Any fences are inside its strings.
-    found = [
-        (each.kind, Block(without_magics(each.text))) for each in _pieces(answer) if each.kind != "prose"
-    ][-_MAX_BLOCKS:]
-    # Beside a fenced strategy, what only looks like code is a mention in the prose.
-    is_fenced = any(kind == "fenced" and block.strategies for kind, block in found)
-    blocks = [
-        block
-        for kind, block in found
-        if kind == "fenced" or not is_fenced or (block.strategies and block.tree)
-    ]
-    blocks = [block for block in blocks if STATEMENT.search(block.code) or re.search(r"[=(]", block.code)]
+    blocks = _join_methods(_candidate_blocks(answer))
     if not blocks:
         return None
-    blocks = _with_methods_joined(blocks)
-    chosen = (last_defining(defines[0], blocks) if defines else None) or final_block(blocks)
-    later = blocks[blocks.index(chosen) + 1 :] if defines else []
-    corrections = [block for block in later if _corrects(block, chosen, defines[0])]
-    parts = [block.code for block in (*_helpers(chosen, blocks, set(defines)), chosen, *corrections)]
+    if defines:
+        chosen = last_block_defining(defines[0], blocks) or final_block(blocks)
+        later_blocks = blocks[blocks.index(chosen) + 1 :]
+        corrections = [block for block in later_blocks if _is_correction(block, chosen, defines[0])]
+    else:
+        chosen = final_block(blocks)
+        corrections = []
+    parts = [*_supporting_blocks(chosen, blocks, set(defines)), chosen, *corrections]
     if len(parts) == 1:
         return chosen.code
-    code = "\n\n".join(parts)
-    return "".join(_FUTURE.findall(code)) + _FUTURE.sub("", code)  # Python takes these only at the top.
+    code = "\n\n".join(block.code for block in parts)
+    # Python accepts `from __future__` imports only at the top.
+    return "".join(_FUTURE_IMPORT.findall(code)) + _FUTURE_IMPORT.sub("", code)
 
 
 def fenced(code: str) -> str:
-    """As a reply that holds only this program."""
+    """Return a reply that holds only this program, in a Markdown fence."""
     return f"```python\n{code.rstrip()}\n```"
 
 
 def code_blocks(reply: str) -> list[str]:
-    """The reply's fenced blocks of Python, in order."""
-    return [each.text for each in _pieces(_answer(reply)) if each.kind == "fenced"][-_MAX_BLOCKS:]
+    """Return the reply's fenced blocks of Python, in order."""
+    return [piece.text for piece in _pieces(_answer_text(reply)) if piece.kind == "fenced"][-_MAX_BLOCKS:]
 
 
 def extract_script(reply: str, is_backtest: Callable[[str], bool]) -> str:
@@ -113,86 +109,118 @@ def align_lines(reply: str, blocks: Sequence[str]) -> str:
 
 
 def extract_prose(reply: str) -> str:
-    """What the reply says outside its code; for a bare program, its comments and docstrings."""
-    answer = _answer(reply)
+    """Return the text outside the reply's code or, if the reply is all code, its comments and docstrings."""
+    answer = _answer_text(reply)
     if is_program(whole := textwrap.dedent(answer)):
-        documented = [
-            node
+        docstrings = [
+            ast.get_docstring(node)
             for node in ast.walk(parse_python(whole))
             if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef)
         ]
         comments = re.findall(r"^[ \t]*#+ ?(.*)", whole, re.MULTILINE)
-        return "\n\n".join(filter(None, ["\n".join(comments), *map(ast.get_docstring, documented)])).strip()
-    return "".join(each.text for each in _pieces(answer) if each.kind == "prose").strip()
+        return "\n\n".join(filter(None, ["\n".join(comments), *docstrings])).strip()
+    return "".join(piece.text for piece in _pieces(answer) if piece.kind == "prose").strip()
 
 
 def _pieces(answer: str) -> list[Piece]:
-    return list(islice(pieces(unescaped(answer)), _MAX_PIECES))
+    return split_pieces(unescape_code(answer))
 
 
-def _answer(reply: str) -> str:
+def _answer_text(reply: str) -> str:
+    """Return the reply without its reasoning, and with Unix line endings."""
     return without_reasoning(reply.replace("\r\n", "\n").replace("\r", "\n").removeprefix("\ufeff"))
 
 
-def _with_methods_joined(blocks: list[Block]) -> list[Block]:
-    """A class that is given step by step becomes one block."""
-    joined = blocks[:1]
-    for block in blocks[1:]:
-        last = joined[-1]
-        ends_in_class = last.strategies and last.tree and isinstance(last.tree.body[-1], ast.ClassDef)
-        is_wanted = not last.decides or set(block.bodies) & last.members_read
-        if ends_in_class and _METHOD.match(block.code) and is_wanted and not set(block.bodies) & last.members:
-            joined[-1] = Block(f"{last.code}\n\n{textwrap.indent(block.code, '    ')}")
+def _candidate_blocks(answer: str) -> list[Block]:
+    """Return the blocks of code that could be part of the program."""
+    code_pieces = [piece for piece in _pieces(answer) if piece.kind != "prose"][-_MAX_BLOCKS:]
+    blocks = [(piece.kind == "fenced", Block(without_magics(piece.text))) for piece in code_pieces]
+    # Beside a fenced strategy, unfenced code is only a mention in the prose, unless it is a valid strategy.
+    has_fenced_strategy = any(is_fenced and block.strategies for is_fenced, block in blocks)
+    return [
+        block
+        for is_fenced, block in blocks
+        if is_fenced or not has_fenced_strategy or (block.strategies and block.tree)
+        if STATEMENT.search(block.code) or re.search(r"[=(]", block.code)
+    ]
+
+
+def _join_methods(blocks: list[Block]) -> list[Block]:
+    """Join a class that the reply presents method by method into one block."""
+    joined: list[Block] = []
+    for block in blocks:
+        if joined and _continues_class(block, joined[-1]):
+            joined[-1] = Block(f"{joined[-1].code}\n\n{textwrap.indent(block.code, '    ')}")
         else:
             joined.append(block)
     return joined
 
 
-def _corrects(block: Block, chosen: Block, function: str) -> bool:
-    """It only defines again what the answer has, and so is no example of its use."""
-    plain = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.Assign, ast.AnnAssign)
-    if (
-        not block.tree
-        or function in block.needed
-        or not all(isinstance(each, plain) for each in block.tree.body)
-    ):
+def _continues_class(block: Block, previous: Block) -> bool:
+    """Return whether `block` holds methods that the strategy class in `previous` still lacks."""
+    if not (previous.strategies and previous.tree and isinstance(previous.tree.body[-1], ast.ClassDef)):
         return False
-    own = [each for each in block.tree.body if not isinstance(each, ast.Import | ast.ImportFrom)]
-    return bool(own) and all(names_defined(each) and names_defined(each) <= chosen.defined for each in own)
+    methods = set(block.bodies)
+    is_needed = not previous.has_trading_logic or methods & previous.members_used
+    return bool(_METHOD_START.match(block.code) and is_needed and not methods & previous.members)
 
 
-def _helpers(chosen: Block, blocks: list[Block], wanted: set[str]) -> list[Block]:
-    """The blocks that supply its names and those `wanted`: the nearest earlier one, else a later one."""
+def _is_correction(block: Block, chosen: Block, function: str) -> bool:
+    """Return whether `block` only redefines names of the chosen block. An example of use does more."""
+    statements = [statement for statement in block.statements if not isinstance(statement, _IMPORTS)]
+    if not statements or function in block.needed:
+        return False
+    return all(
+        isinstance(statement, ast.FunctionDef | ast.Assign | ast.AnnAssign)
+        and names_defined(statement)
+        and names_defined(statement) <= chosen.defined
+        for statement in statements
+    )
+
+
+def _supporting_blocks(chosen: Block, blocks: list[Block], required: set[str]) -> list[Block]:
+    """Return the blocks that define the names which `chosen` needs, and any `required` names that it lacks.
+
+    Each name comes from the nearest earlier block that defines it, or else from a later block.
+    """
     position = blocks.index(chosen)
-    others = [*reversed(blocks[:position]), *blocks[position + 1 :]]
-    used: list[Block] = []
-    missing, supplied = chosen.needed | (wanted - chosen.defined), set(chosen.defined)
-    while helper := next((block for block in others if block.defined & missing), None):
-        others.remove(helper)
-        if helper.strategies or helper.needed & chosen.defined or helper.defined & wanted:
-            helper = _part_of(helper, missing, chosen)  # A draft or a usage example must not run whole.
-        used.insert(0, helper)
+    unused = [*reversed(blocks[:position]), *blocks[position + 1 :]]
+    supporting: list[Block] = []
+    missing = chosen.needed | (required - chosen.defined)
+    supplied = set(chosen.defined)
+    while helper := next((block for block in unused if block.defined & missing), None):
+        unused.remove(helper)
+        if helper.strategies or helper.needed & chosen.defined or helper.defined & required:
+            helper = _extract_definitions(helper, missing, chosen)  # A draft or an example must not run.
+        supporting.insert(0, helper)
         supplied |= helper.defined
         missing = (missing | helper.needed) - supplied
+    return [block for block in _in_dependency_order(supporting) if block.code]
+
+
+def _in_dependency_order(blocks: list[Block]) -> list[Block]:
+    """Put each block after the blocks whose names it needs. Blocks in a cycle keep their order."""
+    waiting = list(blocks)
     ordered = []
-    while used:
-        ready = (each for each in used if not any(each.needed & other.defined for other in used))
-        ordered.append(next(ready, used[0]))
-        used.remove(ordered[-1])
-    return [block for block in ordered if block.code]
+    while waiting:
+        undefined = {name for block in waiting for name in block.defined}
+        ordered.append(next((block for block in waiting if not block.needed & undefined), waiting[0]))
+        waiting.remove(ordered[-1])
+    return ordered
 
 
-def _part_of(block: Block, names: set[str], chosen: Block) -> Block:
-    """Its imports, and the statements that define `names` without the help of `chosen`."""
-    kept: list[str] = []
+def _extract_definitions(block: Block, names: set[str], chosen: Block) -> Block:
+    """Return the block's imports, and the statements that define `names` without the chosen strategy."""
+    lines = block.code.split("\n")
+    kept_lines: list[str] = []
     wanted = set(names)
-    for statement in reversed(block.tree.body if block.tree else []):
-        is_import = isinstance(statement, ast.Import | ast.ImportFrom)
-        is_plain = isinstance(statement, ast.FunctionDef | ast.ClassDef | ast.Assign | ast.AnnAssign)
+    for statement in reversed(block.statements):
+        is_definition = isinstance(statement, ast.FunctionDef | ast.ClassDef | ast.Assign | ast.AnnAssign)
         needed = names_needed(statement)
-        uses_chosen = isinstance(statement, ast.Assign) and needed & set(chosen.strategies)
-        if is_import or (is_plain and names_defined(statement) & wanted and not uses_chosen):
-            first = min(each.lineno for each in (statement, *getattr(statement, "decorator_list", ())))
-            kept[:0] = block.code.split("\n")[first - 1 : statement.end_lineno]
+        uses_strategy = isinstance(statement, ast.Assign) and needed & set(chosen.strategies)
+        is_wanted = is_definition and names_defined(statement) & wanted and not uses_strategy
+        if is_wanted or isinstance(statement, _IMPORTS):
+            first_line = min(node.lineno for node in (statement, *getattr(statement, "decorator_list", ())))
+            kept_lines = lines[first_line - 1 : statement.end_lineno] + kept_lines
             wanted |= needed
-    return Block("\n".join(kept))
+    return Block("\n".join(kept_lines))

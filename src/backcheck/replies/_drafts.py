@@ -1,4 +1,7 @@
-"""Which of a reply's blocks is its strategy. Broken code is judged too, since it may be the answer."""
+"""Chooses which of a reply's code blocks is the final strategy, as against a draft or an excerpt.
+
+Most checks read the text and not the syntax tree, because the final answer may be broken code.
+"""
 
 import ast
 import re
@@ -8,26 +11,31 @@ from functools import cached_property
 from backcheck.replies._blocks import STATEMENT
 from backcheck.source_code import names_defined, names_needed, skeleton, try_parse
 
-_ASKED_FOR = "TradingStrategy"
-_DECIDERS = {"next", "next_open", "nextstart", "prenext", "notify_timer", "strategy"}
+_REQUESTED_CLASS = "TradingStrategy"
+_TRADING_METHODS = {"next", "next_open", "nextstart", "prenext", "notify_timer", "strategy"}
+# A block with fewer orders counts as cut only if it is also clearly shorter. Tuned by trial.
+_MAX_LENGTH_OF_CUT_BLOCK = 0.8
+
 _CLASS = re.compile(r"^[ \t]*class (\w+) *\(([^)]{0,200})", re.MULTILINE)
-_DEFINITION = re.compile(
+_FUNCTION = re.compile(
     r"^(?P<indent>[ \t]*)def (?P<name>\w+).*(?P<body>(?:\n(?:(?P=indent)[ \t].*|[ \t]*$))*)", re.MULTILINE
 )
-_ORDER = re.compile(r"\.(?:buy|sell|close|order_target)\w*\(")
-# A comment stands in for code if it has an ellipsis, or if it points back and no code follows it.
-_GAP = re.compile(
+_ORDER_CALL = re.compile(r"\.(?:buy|sell|close|order_target)\w*\(")
+# A comment stands in for omitted code if it has an ellipsis, or if it refers back and no code follows it.
+_OMISSION_COMMENT = re.compile(
     r"^[ \t]*#.*(?:\.\.\.|\u2026)"
     r"|^(?P<indent>[ \t]*+)(?:pass *)?#"
     r"(?=.*\b(?:same|rest|remain\w*|unchanged|before|above|omitted|existing)\b)"
     r".*+(?!\n(?P=indent)(?!def )\S)",
     re.IGNORECASE | re.MULTILINE,
 )
-_ELLIPSIS = re.compile(r"^[ \t]*\.\.\.[ \t]*$", re.MULTILINE)
+_ELLIPSIS_LINE = re.compile(r"^[ \t]*\.\.\.[ \t]*$", re.MULTILINE)
 
 
 @dataclass(frozen=True, eq=False)
 class Block:
+    """One block of code from a reply, which need not be valid Python."""
+
     code: str
 
     @cached_property
@@ -35,90 +43,115 @@ class Block:
         return try_parse(self.code)
 
     @cached_property
+    def statements(self) -> list[ast.stmt]:
+        """The top-level statements. Broken code has none."""
+        return self.tree.body if self.tree else []
+
+    @cached_property
     def defined(self) -> set[str]:
-        """The names that it binds at its top level."""
-        return {name for each in (self.tree.body if self.tree else []) for name in names_defined(each)}
+        """The names that the block binds at its top level."""
+        return {name for statement in self.statements for name in names_defined(statement)}
 
     @cached_property
     def needed(self) -> set[str]:
+        """The names that the block reads but never binds."""
         return names_needed(self.tree) if self.tree else set()
 
     @cached_property
     def skeleton(self) -> str:
+        """The code with its comments removed and its strings emptied."""
         return skeleton(self.code)
 
     @cached_property
     def bases(self) -> dict[str, str]:
+        """The text of each class's base classes, by class name."""
         return dict(_CLASS.findall(self.skeleton))
 
     @cached_property
     def bodies(self) -> dict[str, str]:
-        """Of its functions and methods."""
-        return {each["name"]: each["body"].strip() for each in _DEFINITION.finditer(self.skeleton)}
+        """The body of each function and method, by name."""
+        return {function["name"]: function["body"].strip() for function in _FUNCTION.finditer(self.skeleton)}
 
     @cached_property
     def strategies(self) -> list[str]:
-        names = [name for name, bases in self.bases.items() if "Strategy" in bases or name == _ASKED_FOR]
+        """The names of the block's strategy classes or, if it has none, of its `strategy` function."""
+        names = [
+            name for name, bases in self.bases.items() if "Strategy" in bases or name == _REQUESTED_CLASS
+        ]
         return names or re.findall(r"(?m)^def (strategy) *\(", self.skeleton)
 
     @cached_property
-    def decides(self) -> bool:
+    def has_trading_logic(self) -> bool:
         if self.strategies == ["strategy"]:
             return "return" in self.skeleton
-        return bool(_DECIDERS & set(self.bodies)) or "signal_add(" in self.skeleton
+        return bool(_TRADING_METHODS & set(self.bodies)) or "signal_add(" in self.skeleton
 
     @cached_property
     def members(self) -> set[str]:
-        """The methods and attributes that it gives its classes."""
-        assigned = re.findall(r"(?m)^[ \t]+([\w., ]+)(?::[^=\n]+)?=(?!=)", self.skeleton)
-        return {*self.bodies, *re.findall(r"\w+", " ".join(assigned))}
+        """The methods and attributes that the block's classes define."""
+        targets = re.findall(r"(?m)^[ \t]+([\w., ]+)(?::[^=\n]+)?=(?!=)", self.skeleton)
+        return {*self.bodies, *re.findall(r"\w+", " ".join(targets))}
 
     @cached_property
-    def members_read(self) -> set[str]:
+    def members_used(self) -> set[str]:
+        """The names that follow `self.` anywhere in the block."""
         return set(re.findall(r"\bself\.(\w+)", self.skeleton))
 
 
 def final_block(blocks: list[Block]) -> Block:
-    """The last strategy, unless that is an excerpt of an earlier one or an aside to it."""
+    """Return the last strategy that is not an excerpt or an aside, or else the last block that is code."""
     chosen: Block | None = None
     for block in blocks:
-        if block.strategies and (chosen is None or _replaces(block, chosen, blocks)):
+        if block.strategies and (chosen is None or _supersedes(block, chosen, blocks)):
             chosen = block
     return chosen or max(reversed(blocks), key=lambda block: bool(STATEMENT.search(block.code)))
 
 
-def last_defining(function: str, blocks: list[Block]) -> Block | None:
-    """The last block that defines the function, whether or not it is valid."""
+def last_block_defining(function: str, blocks: list[Block]) -> Block | None:
+    """Return the last block that defines the named function, whether or not the block is valid."""
     definition = re.compile(rf"^(?:def {function} *\(|{function} *= *lambda\b)", re.MULTILINE)
     return next((block for block in reversed(blocks) if definition.search(block.skeleton)), None)
 
 
-def _replaces(block: Block, earlier: Block, blocks: list[Block]) -> bool:
-    parents = [each for each in blocks if each.defined & block.needed & set(block.bases.values())]
-    if parents and _ASKED_FOR in block.strategies:
+def _supersedes(later: Block, earlier: Block, blocks: list[Block]) -> bool:
+    """Return whether the later strategy replaces the earlier strategy as the reply's answer."""
+    imported_bases = later.needed & set(later.bases.values())
+    extends_another_block = any(block.defined & imported_bases for block in blocks)
+    if extends_another_block and _REQUESTED_CLASS in later.strategies:
         return True
-    if not earlier.decides and not earlier.needed & {name for each in blocks for name in each.strategies}:
+    all_strategies = {name for block in blocks for name in block.strategies}
+    if not earlier.has_trading_logic and not earlier.needed & all_strategies:
         return True
-    if not block.decides or _is_abridged(block, earlier):
+    if not later.has_trading_logic or _is_abridged(later, earlier):
         return False
-    if _ASKED_FOR in earlier.strategies and _ASKED_FOR not in block.strategies:
-        # Under another name, a revision keeps most of the lines. A benchmark to compare with does not.
-        old, new = ({*map(str.strip, each.skeleton.split("\n"))} - {""} for each in (earlier, block))
-        return 2 * len(old & new) >= len(old) - 1 and _ASKED_FOR not in block.needed
+    if _REQUESTED_CLASS in earlier.strategies and _REQUESTED_CLASS not in later.strategies:
+        # A renamed revision keeps about half of the lines or more. A benchmark for comparison does not.
+        earlier_lines = _distinct_lines(earlier)
+        shared_lines = earlier_lines & _distinct_lines(later)
+        return 2 * len(shared_lines) >= len(earlier_lines) - 1 and _REQUESTED_CLASS not in later.needed
     return True
 
 
-def _is_abridged(block: Block, whole: Block) -> bool:
-    """Whether code is missing. A comment that says so is never enough."""
-    written = {"__init__", *_DECIDERS, *(name for name, body in whole.bodies.items() if "..." not in body)}
-    idle = sum(len(_ELLIPSIS.findall(body)) for name, body in block.bodies.items() if name not in written)
-    if len(_ELLIPSIS.findall(block.skeleton)) > idle:
+def _distinct_lines(block: Block) -> set[str]:
+    return {line.strip() for line in block.skeleton.split("\n")} - {""}
+
+
+def _is_abridged(block: Block, original: Block) -> bool:
+    """Return whether `block` leaves out code that `original` has. A comment alone never proves that."""
+    implemented = {name for name, body in original.bodies.items() if "..." not in body}
+    need_bodies = {"__init__", *_TRADING_METHODS, *implemented}
+    harmless_ellipses = sum(
+        len(_ELLIPSIS_LINE.findall(body)) for name, body in block.bodies.items() if name not in need_bodies
+    )
+    if len(_ELLIPSIS_LINE.findall(block.skeleton)) > harmless_ellipses:
         return True
-    if not block.tree and any(not body for name, body in block.bodies.items() if name in whole.bodies):
+    if not block.tree and any(not body for name, body in block.bodies.items() if name in original.bodies):
         return True
-    lost = (block.members_read & whole.members) - block.members
-    if lost & set(whole.bodies) or (lost and block.bodies.get("__init__", "pass") == "pass"):
+    missing_members = (block.members_used & original.members) - block.members
+    has_empty_init = block.bodies.get("__init__", "pass") == "pass"
+    if missing_members & set(original.bodies) or (missing_members and has_empty_init):
         return True
-    fewer_orders = len(_ORDER.findall(block.skeleton)) < len(_ORDER.findall(whole.skeleton))
-    is_cut = fewer_orders and len(block.skeleton.split()) < 0.8 * len(whole.skeleton.split())
-    return bool(lost or is_cut) and bool(_GAP.search(block.code))
+    has_fewer_orders = len(_ORDER_CALL.findall(block.skeleton)) < len(_ORDER_CALL.findall(original.skeleton))
+    is_shorter = len(block.skeleton.split()) < _MAX_LENGTH_OF_CUT_BLOCK * len(original.skeleton.split())
+    has_lost_code = bool(missing_members) or (has_fewer_orders and is_shorter)
+    return has_lost_code and bool(_OMISSION_COMMENT.search(block.code))

@@ -1,31 +1,35 @@
-"""Undoing what changes the characters of code: a Markdown quotation, HTML's entities and JSON's escapes."""
+"""Restores code that a reply has wrapped in a Markdown quotation, in HTML or in a JSON string."""
 
 import html
 import re
 
 from backcheck.replies._blocks import STATEMENT
-from backcheck.replies._judge import json_objects
+from backcheck.replies._json import json_objects
 
-_QUOTED = re.compile(r"(?:^ {0,8}>.*\n?){3,}", re.MULTILINE)
-# No statement of Python's opens its line with a brace.
+_QUOTATION = re.compile(r"(?:^ {0,8}>.*\n?){3,}", re.MULTILINE)
+# A brace at the start of a line is taken for JSON, since Python statements practically never start so.
 _JSON = re.compile(r'^(?:```json\n)?\{(?:\s*"(?:\\.|[^"\\\n])*+"|[^"{}`])*+\}(?:\n```$)?', re.MULTILINE)
 _HTML_CODE = re.compile(r"<(?:code|pre)\b[^<>]*>[^<>]+(?=</)")
 
 
-def unescaped(text: str) -> str:
-    text = _HTML_CODE.sub(lambda found: html.unescape(found[0]), _QUOTED.sub(_unquoted, text))
-    return _JSON.sub(_code_in_json, text)
+def unescape_code(text: str) -> str:
+    """Remove the quotation marks, HTML entities and JSON escapes from any code in the text."""
+    text = _QUOTATION.sub(_unquote_code, text)
+    text = _HTML_CODE.sub(lambda element: html.unescape(element[0]), text)
+    return _JSON.sub(_unpack_json, text)
 
 
-def _code_in_json(found: re.Match[str]) -> str:
-    fields = next(json_objects(found[0]), {})
-    strings = [_JSON.sub(_code_in_json, each) for each in fields.values() if isinstance(each, str)]
-    # A rule ends any code before it.
-    return (
-        "".join(f"{each}\n\n---\n\n" for each in strings) if any(map(STATEMENT.search, strings)) else found[0]
-    )
+def _unpack_json(json_text: re.Match[str]) -> str:
+    """Replace a JSON object with its strings, if any of them holds code."""
+    fields = next(json_objects(json_text[0]), {})
+    strings = [_JSON.sub(_unpack_json, value) for value in fields.values() if isinstance(value, str)]
+    if not any(map(STATEMENT.search, strings)):
+        return json_text[0]
+    # The horizontal rule stops the code in one string from running on into the next string.
+    return "".join(f"{string}\n\n---\n\n" for string in strings)
 
 
-def _unquoted(quoted: re.Match[str]) -> str:
-    inside = re.sub(r"(?m)^ {0,8}(?:> ?)+", "", quoted[0])
-    return inside if STATEMENT.search(inside) or "```" in inside else quoted[0]
+def _unquote_code(quotation: re.Match[str]) -> str:
+    """Remove the `>` marks from a quotation, if it holds code."""
+    unquoted = re.sub(r"(?m)^ {0,8}(?:> ?)+", "", quotation[0])
+    return unquoted if STATEMENT.search(unquoted) or "```" in unquoted else quotation[0]

@@ -1,49 +1,39 @@
-"""A judge as a plain function, and the JSON in its reply."""
+"""Defines a judge, which is a model called as a plain function, and reads the verdict in a judge's reply."""
 
 import json
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
-from itertools import islice
-from typing import Any, TypeAlias, TypeVar
+from typing import TypeAlias, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from backcheck.errors import UnscoredError
+from backcheck.replies._json import json_objects
 from backcheck.replies._reasoning import without_reasoning
 
 Judge: TypeAlias = Callable[[str], str]
-"""Takes a prompt and gives a model's reply. Raises `UnscoredError` if the call fails."""
+"""A function from a prompt to a model's reply. It raises `UnscoredError` if the call fails."""
 
-_Opinion = TypeVar("_Opinion", bound=BaseModel)
-_OBJECT_START = re.compile(r'\{\s*"')
-_MAX_TRIES = 1000
+_Verdict = TypeVar("_Verdict", bound=BaseModel)
 
 
-def opinion_in(reply: str, prompt: str, model: type[_Opinion]) -> _Opinion:
-    """A judge's last JSON object that fits `model`. Raises `UnscoredError` if it has none of its own."""
-    planted, shown = list(json_objects(prompt)), _squeezed(prompt)
+def opinion_in(reply: str, prompt: str, model: type[_Verdict]) -> _Verdict:
+    """Return the last JSON object in a judge's reply that fits the pydantic `model`.
+
+    An object that also appears in the prompt is skipped: the author of the judged text may have planted it
+    there for the judge to quote. Raises `UnscoredError` if no other object fits.
+    """
+    prompt_objects = list(json_objects(prompt))
+    compact_prompt = _compact(prompt)
     for fields in reversed(list(json_objects(without_reasoning(reply)))):
         with suppress(ValidationError, RecursionError):
-            # Otherwise it is quoted from the text under judgement, where it may lie inside other JSON.
-            if fields not in planted and _squeezed(json.dumps(fields, ensure_ascii=False)) not in shown:
+            # The search in the text also finds an object that is nested inside other JSON.
+            as_text = _compact(json.dumps(fields, ensure_ascii=False))
+            if fields not in prompt_objects and as_text not in compact_prompt:
                 return model.model_validate({name.lower(): value for name, value in fields.items()})
     raise UnscoredError(f"the judge's reply holds no verdict: {reply.strip()[:200]!r}")
 
 
-def json_objects(text: str) -> Iterator[dict[str, Any]]:
-    """Each outermost JSON object in `text`, in order."""
-    decoder = json.JSONDecoder(strict=False)
-    end = 0
-    for start in islice(_OBJECT_START.finditer(text), _MAX_TRIES):
-        if start.start() < end:
-            continue
-        try:
-            value, end = decoder.raw_decode(text, start.start())
-        except (ValueError, RecursionError):
-            continue
-        yield value
-
-
-def _squeezed(text: str) -> str:
+def _compact(text: str) -> str:
+    """Return the text in lower case and without white space."""
     return "".join(text.split()).lower()
