@@ -120,6 +120,31 @@ def test_a_program_comes_out_of_any_wrapping(wrapping, code):
     assert Program.read(reply, "reply.md").script.text == code
 
 
+@pytest.mark.parametrize(
+    "remark",
+    [
+        "# </think>",
+        "x = 1  # Ends at </THINKING>",
+        'note = """\n</think>\n"""',
+        "'''</reasoning>\n'''",
+        "# <|channel|>final<|message|>",
+    ],
+)
+@pytest.mark.parametrize("wrapping", ["bare", "fence", "tags alone", "quotation", "list item", "channels"])
+def test_a_reasoning_marker_in_a_comment_or_a_string_is_part_of_the_code(wrapping, remark):
+    code = FINAL.replace(HEAD, f"{remark}\n{HEAD}")
+    reply, draft = WRAPPINGS[wrapping](code), fenced(DRAFT.replace(HEAD, f"{remark}\n{HEAD}"))
+    assert extract_code(reply) == code
+    for opening in ("<think>", ""):
+        reasoning = f"{opening}Perhaps:\n{draft}No.\n</think>\n"
+        assert extract_code(reasoning + reply) == code
+        assert extract_code(reasoning + "I give up.") is None
+
+
+def test_reasoning_may_end_inside_a_comment():
+    assert extract_code(f"<think>\nimport os\n# Enough.</think>\n{fenced(FINAL)}") == FINAL
+
+
 def test_a_notebooks_commands_become_comments():
     assert extract_code(fenced(f"!pip install x\n%matplotlib inline\n{FINAL}")) == (
         f"# !pip install x\n# %matplotlib inline\n{FINAL}"

@@ -1,32 +1,63 @@
-"""Telling a reply's answer from the reasoning before it."""
+"""Separates a reply's answer from the model's reasoning that comes before it."""
 
 import re
 
+from backcheck.replies._blocks import is_program, split_pieces
+from backcheck.replies._escapes import unescape_code
+from backcheck.source_code import try_parse, without_magics
+
 MAX_REPLY_CHARACTERS = 1_000_000
+"""Longer than any model's output. The limit bounds the time spent reading a reply."""
 
 _TAG = r"(?:think|thinking|reasoning)"
 _OPENING = re.compile(rf"\s*<{_TAG}>", re.IGNORECASE)
-# Some servers drop the opening tag. Such a closing tag counts unless it is inside a line of code.
 _CLOSING = re.compile(rf"</{_TAG}>", re.IGNORECASE)
+# Some servers drop the opening tag. The closing tag then counts only at the start or end of a line.
 _LONE_CLOSING = re.compile(rf"^</{_TAG}>|</{_TAG}>[ \t]*$", re.IGNORECASE | re.MULTILINE)
 _FINAL_CHANNEL = "<|channel|>final<|message|>"
+_MARKER = re.compile(f"{_CLOSING.pattern}|{re.escape(_FINAL_CHANNEL)}", re.IGNORECASE)
 
 
 def without_reasoning(reply: str) -> str:
-    """What follows a leading `<think>` block, or the channels before the final one.
+    """Return the text after a leading `<think>` block, or the text of the final channel.
 
-    Reasoning that never ends leaves no answer, and nor does a reply past the limit.
+    Return "" if the reasoning never ends, or if the reply is longer than the limit.
     """
     if len(reply) > MAX_REPLY_CHARACTERS:
         return ""
-    reply = reply.rpartition(_FINAL_CHANNEL)[2]
+    masked = _mask_markers_in_code(reply)
+    before, channel, _ = masked.rpartition(_FINAL_CHANNEL)
+    start = len(before + channel)
+    reply, masked = reply[start:], masked[start:]
     if not _OPENING.match(reply):
-        closing = _LONE_CLOSING.search(reply)
+        closing = _LONE_CLOSING.search(masked)
         return reply[closing.end() :] if closing else reply
     position = 0
     while _OPENING.match(reply, position):
-        closing = _CLOSING.search(reply, position)
+        # Reasoning can end in the middle of a comment, so a masked tag counts if there is no other.
+        closing = _CLOSING.search(masked, position) or _CLOSING.search(reply, position)
         if closing is None:
             return ""
         position = closing.end()
     return reply[position:]
+
+
+def _mask_markers_in_code(reply: str) -> str:
+    """Overwrite with spaces each end-of-reasoning marker that is in a comment or a string of valid code."""
+    if not _MARKER.search(reply):
+        return reply
+    # Each marker becomes a tag that holds its position. Such a tag parses only inside a comment or a string.
+    tagged = _MARKER.sub(lambda marker: f"</at{marker.start()}>", reply)
+    if is_program(tagged):
+        blocks = [tagged]
+    else:
+        blocks = [piece.text for piece in split_pieces(unescape_code(tagged)) if piece.kind != "prose"]
+    positions_in_code = {
+        position
+        for block in blocks
+        if (positions := re.findall(r"</at(\d+)>", block)) and try_parse(without_magics(block))
+        for position in positions
+    }
+    return _MARKER.sub(
+        lambda marker: " " * len(marker[0]) if str(marker.start()) in positions_in_code else marker[0], reply
+    )
