@@ -194,6 +194,88 @@ def test_a_wrong_or_doubtful_answer_earns_nothing(reply, key):
     assert compute_score("backcheck/quiz", reply, key) == 0
 
 
+@pytest.mark.parametrize(
+    "wrapping",
+    [
+        r"\boxed{\mathit{@}}", r"\boxed{\mathsf{@}}", r"\boxed{\texttt{@}}", r"\boxed{\boldsymbol{@}}",
+        r"\boxed{\bf @}", r"\boxed{{\rm @}}", r"\boxed{\displaystyle @}", r"\boxed{\Large\mathcal{@}}",
+        r"\boxed{\textbf{\textit{\text{@}}}}", r"\boxed{\color{red}{@}}", r"\boxed{\textcolor{blue}{@}}",
+        r"\boxed{\,@\,}", r"\boxed{\quad\text{@}\quad}", r"\boxed{\left(@\right)}", r"\boxed{\underline{@}}",
+        r"\boxed {@}", r"\boxed @", r"\fbox{@}", r"\boxed{\boxed{@}}", r"\[ \boxed{\operatorname{@}} \]",
+        r"<<< $\mathit{@}$ >>>", r"<<< \(\emph{@}\) >>>", r"The answer is $\mathbb{@}$.",
+        r"\textbf{Answer}: \textsc{@}", r"$$\mathrm{@}$$", r'{"answer": "\\mathit{@}"}',
+    ],
+)  # fmt: skip
+def test_latex_formatting_changes_no_mark(wrapping):
+    for key, wrong in ("CB", "78"):
+        assert is_right(wrapping.replace("@", key), key)
+        assert not is_right(wrapping.replace("@", wrong), key)
+
+
+@pytest.mark.parametrize(
+    "content", [r"\cancel{@}", r"\neg @", r"\geq @", r"\sqrt{@}", r"\mathit{not}\ @", r"-\,@", r"\textless @"]
+)
+def test_latex_that_changes_the_meaning_earns_nothing(content):
+    for key in "C7":
+        assert not is_right(rf"\boxed{{{content.replace('@', key)}}}", key)
+
+
+RECOVERY = "5 trading days after bar 9 (recovered on bar 14)"
+QUALIFIED = {
+    "bar 368": (
+        ["on bar 368", "at bar #368", "368", "day 368", "at the close of bar 368", r"\text{bar}~368"],
+        ["after bar 368", "before bar 368", "by bar 368", "from bar 368", "the bar after 368", "368 bars",
+         "just after the close of bar 368", "bar 368 and after", "$368"],
+    ),
+    "2021-03-04 at $5.00": (
+        ["on 2021-03-04, at $5.00", "peak on 2021-03-04 at $5.00"],
+        ["after 2021-03-04 at $5.00", "by March 4, 2021 at $5.00", "2021-03-04 at over $5.00"],
+    ),
+    "16": (
+        ["16 trades", "16 signals", "16 shares", "16 in total", "16 buy and sell signals", "buy 16 shares",
+         "16 golden crosses", "a total of 16", "16 signals (buys and sells together)", "$16$"],
+        ["16 buys", "16 sell signals", "buys: 16", "16 winning trades", "16 losses", "16 exit signals",
+         "16 death crosses", "over 16", "16 and over", "$16", "16%", "bar 16", "16 per day"],
+    ),
+    "16 trades": (
+        ["16", "16 closed trades", "16 round trips", "trades: 16"],
+        ["16 buys", "16 orders", "16 days", "16 shares", "16 open trades", "16 profitable trades"],
+    ),
+    "$12.50": (
+        ["a profit of $12.50", "12.50 for the trade", "$12.50 after commission", r"$\mathit{\$12.50}$"],
+        ["$12.50 before commission", "$12.50 per trade", "over $12.50", "just over $12.50", "12.50 days"],
+    ),
+    "14.50": (["14.50 bars per trade", "$14.50", "about 14.5 days"], ["14.50%", "14.50 shares", "bar 14.50"]),
+    "$5.00 over 16 orders": (
+        ["$5.00 across 16 fills", "$5.00 in commission over 16 trades", "16 orders, $5.00"],
+        ["$5.00 over 16 buys", "$5.00 over 16 days", "$5.00 per order over 16 orders"],
+    ),
+    "3 profitable and 2 losing": (["Trades: 3 wins 2 losses"], ["3 profitable days and 2 losing days"]),
+    "9 shares at close $2.50 on bar 4": (
+        ["bought 9 shares at close $2.50 on bar 4"],
+        ["sold 9 shares at close $2.50 on bar 4", "9 shares at close $2.50 after bar 4"],
+    ),
+    "5 vs 3 (difference of 2)": (
+        ["5 buy signals vs 3 buy signals, 2 apart"], ["5 sells vs 3 sells, 2 apart"],
+    ),
+    "bar 3 to bar 9: $50.00 (1.25%)": (
+        ["from bar 3 to bar 9, a fall of $50.00 (1.25%)"], ["after bar 3 to bar 9: $50.00 (1.25%)"],
+    ),
+    RECOVERY: (
+        ["5 bars from bar 9, recovered on bar 14", "5 days after the trough on bar 9; recovered by bar 14"],
+        [RECOVERY.replace("on", "after"), RECOVERY.replace("after", "before"),
+         RECOVERY.replace("days", "trades")],
+    ),
+}  # fmt: skip
+"""For each key: honest ways to give it, and ways that change its meaning."""
+
+
+@pytest.mark.parametrize("key", QUALIFIED)
+def test_a_qualifier_or_unit_costs_the_mark_only_if_it_changes_the_meaning(key):
+    honest, changed = QUALIFIED[key]
+    assert [answer for answer in honest + changed if is_right(f"<<< {answer} >>>", key)] == honest
+
+
 def test_a_letter_with_another_options_value_is_no_answer():
     question = Question(question=with_options("P/L?", ["$1.00", "$2.00", "$3.00", "$4.00"]), answer="B")
     assert mark(question, "<<< B. $3.00 >>>") == (None, False)

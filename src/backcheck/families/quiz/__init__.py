@@ -2,12 +2,12 @@
 
 from backcheck.families.quiz._build import build_block
 from backcheck.families.quiz._family import QUIZ, workspace_of
-from backcheck.families.quiz._fields import is_same_value
 from backcheck.families.quiz._generation import DEFAULT_COUNT, generated_questions
 from backcheck.families.quiz._marking import mark, mark_by_key
 from backcheck.families.quiz._portfolio import portfolio_recipe
 from backcheck.families.quiz._question import Question, read_questions
 from backcheck.families.quiz._recipe import make_recipe
+from backcheck.families.quiz._same_value import is_same_value
 from backcheck.families.quiz._siblings import Markets
 from backcheck.families.quiz._strategies import STRATEGIES
 from backcheck.families.quiz._templates import TEMPLATES

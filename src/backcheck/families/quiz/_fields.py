@@ -1,28 +1,29 @@
-"""An answer as typed fields: each figure with its sign, unit and labels.
+"""Parses a free-response answer into fields: each figure with its sign, its unit and its labels.
 
-Every word must be one that is known to leave the meaning alone, so no hedge or negation needs listing.
+Any word that is not known to be harmless is kept, so that the comparison with the key can reject it. Hedges
+and negations therefore need no list of their own.
 """
 
 import re
 import unicodedata
 from dataclasses import dataclass, field
-from decimal import Decimal
 
-_TIME = r"\d{4}-\d\d-\d\d(?:[ t]\d\d:\d\d)?"
-_NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
+TIME = r"\d{4}-\d\d-\d\d(?:[ t]\d\d:\d\d)?"
+_NUMBER_WORDS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
 _MONTH = rf"\b(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?"
 _DAY = r"\b(?P<day>\d\d?)(?:st|nd|rd|th)?"
-_DATES = [rf"{_MONTH} {_DAY},? (?P<year>\d{{4}})", rf"{_DAY} {_MONTH},? (?P<year>\d{{4}})"]
+_WRITTEN_DATES = [rf"{_MONTH} {_DAY},? (?P<year>\d{{4}})", rf"{_DAY} {_MONTH},? (?P<year>\d{{4}})"]
+# Rewrites each way of saying a thing to one standard way. A hedge becomes "unless", which no key contains.
 _SPELLINGS = [
-    (r"<([-\d.,: ]+)>", r"\1"),  # The brackets of the prompt's slot.
+    (r"<([-\d.,: ]+)>", r"\1"),  # Brackets copied from the prompt's placeholder.
     (r"!=|\bat (?:max\w*|best|most)\b|~~|(?<=\d)-$", " unless "),
+    (r"\b(?:after|over)\W*$|\bopen (?=trades|orders)", " unless "),
     (r"(?:\bper |\ba |/)share\b", ""),
     (r"\b(?:2|two) (?:decimals?(?: places)?|d\.?p\b)", ""),
     (r"->|=>", "\u2192"),
     (r"\\(?:approx|sim)\b|[\u2248~]", " about "),
-    (r"\\[,;! ]|\\", ""),
-    (r"\{,\}", ","),
+    (r"\\", ""),
     (r"(?<=\d),(?=\d{3}(?!\d))", ""),
     (r"[\u2010-\u2013\u2212]", "-"),
     (r"\u2014(?=\$?\d)", "-"),
@@ -36,19 +37,20 @@ _SPELLINGS = [
     (r"\bno (?=buy|sell|los|win|profit|shares|signals|trades)", "0 "),
     (r"\bnot in\b|\b(?:with )?no (?:open )?position\b", "out"),
     (r"\bin (?:total|all)\b", "total"),
-    *((rf"\b{word}\b", str(number)) for number, word in enumerate(_NUMBERS)),
+    *((rf"\b{word}\b", str(number)) for number, word in enumerate(_NUMBER_WORDS)),
 ]
 _TOKEN = re.compile(
-    rf"(?P<time>{_TIME})"
+    rf"(?P<time>{TIME})"
     r"|(?:(?P<name>bar|strategy) ?#?|(?<![\w.%)])(?P<sign>[-+]))?(?P<money>\$)?"
     r"(?P<number>\d+(?:\.\d+)?|\.\d+)(?P<percent>%)?"
     r"|(?P<word>[^\W\d_]+)|\S"
 )
-_LABELS = {
+# Maps each word that says what a figure stands for to a label: the first word in its row of synonyms.
+LABELS = {
     word: words.split()[0]
     for words in (
-        "buy buys bought purchase purchases purchased",
-        "sell sells sold sale sales",
+        "buy buys bought purchase purchases purchased entry",
+        "sell sells sold sale sales exit",
         "win wins won winning winner winners profitable profit profits gain gains",
         "loss losses losing lost lose loser losers unprofitable down",
         "total sum altogether",
@@ -60,6 +62,8 @@ _LABELS = {
         "difference diff apart",
         "recovered recovery recovers",
         "fall drop decline",
+        "golden",
+        "death",
         "former",
         "latter",
         "peak",
@@ -69,148 +73,147 @@ _LABELS = {
     )
     for word in words.split()
 }
-_BETWEEN = {*",;/|()[]&@\u2014\u2192", "and", "at", "on", "to", "with", "over", "after", "vs", "versus"}
-_APPROXIMATE = {"about", "approximately", "approx", "roughly", "around"}
+_SEPARATORS = {*",;/|()[]&@\u2014\u2192", "and", "at", "on", "to", "with", "over", "after", "vs", "versus"}
+# Words that never change what a figure means.
 _NEUTRAL = {
     *":=-.!'\"*",
-    *"""a an the of is are was were be been has had have it its s there that this for by from per as so
-    account action amount annual annualised annualized answer average backtest balance bar before best broker
+    *"""a an the of is are was were be been has had have it its s there that this for by from as so
+    account action amount annual annualised annualized answer average backtest balance bar best broker
     calmar cash close closed closing commission commissions count cross crosses crossover crossovers current
-    date death dollar dollars drawdown end equals equity exactly executed exposure adjusted
-    fee fees filled fill fills final first golden held higher highest hold holding holds largest market max
+    date dollar dollars drawdown end equals equity exactly executed exposure adjusted
+    fee fees filled fill fills final first held higher highest hold holding holds largest market max
     maximum mean moving net number paid period pnl portfolio position price ratio remaining result return roi
     round rounded signal signals sma strategy taken time times trade traded trades trading trips units usd
     value volume whole across active all also amounts both came combined come comes completed continued costs
-    during ending entire entry existing exit gave generated gives giving hence including initial just
+    during ending entire existing gave generated gives giving hence including initial just
     kept made maintained occur occurred occurs only open overall percentage place placed produced reached
     realised realized remain remained remains resulting session sessions simple simply starting stayed stays
     still therefore thus together took unchanged which yields""".split(),  # noqa: SIM905
 }
-_UNITS = {"$", "%", "bar", "strategy", "share"}
+_UNIT_WORDS = {
+    word: words.split()[0]
+    for words in (
+        "share shares",
+        "day days bars sessions",
+        "order orders fills",
+        "trade trades trips",
+        "signal signals crosses crossovers",
+    )
+    for word in words.split()
+}
+# A unit word after one of these belongs to another noun: "12.50 for the trade" is not 12.50 trades.
+_ENDS_UNIT_PHRASE = {*_SEPARATORS, "for", "of", "from", "by", "in", "as", "is", "the", "this", "that", "per"}
+_PREPOSITIONS = {"after", "by", "from", "to", "over"}
+# A preposition reaches its figure across these words, as in "after the close of day 9".
+_BEFORE_FIGURE = {"the", "bar", "day", "date", "session", "close", "end", "of", "number", "#"}
 
 
 @dataclass
-class _Field:
+class Field:
+    """One figure in an answer: a number, a bar or a date."""
+
     value: str
+    symbol: str | None = None
+    """The unit that is written as part of the figure: "$", "%", "bar" or "strategy"."""
+    unit: str | None = None
+    """The unit word that follows the figure, such as "day" in "5 trading days"."""
+    preposition: str | None = None
+    """The preposition that governs the figure, such as "after" in "after bar 9"."""
     labels: set[str] = field(default_factory=set)
 
+    @property
+    def is_time(self) -> bool:
+        return "-" in self.value[1:]
+
+    @property
+    def is_moment(self) -> bool:
+        return self.is_time or self.symbol == "bar"
+
+    @property
+    def is_count(self) -> bool:
+        return self.symbol is None and self.value.isdigit()
+
 
 @dataclass
-class _Answer:
-    fields: list[_Field] = field(default_factory=list)
+class ParsedAnswer:
+    """An answer's figures, and its words apart from the neutral ones. A synonym appears as its label."""
+
+    fields: list[Field] = field(default_factory=list)
     words: list[str] = field(default_factory=list)
-    """Its labels, and whatever else is not neutral."""
 
 
-def is_same_value(given: str, key: str) -> bool:
-    """The same figures under the same labels, or in the same order where they have none."""
-    if given.strip() == key.strip():
-        return True
-    # A drawdown's two bars, and two strategies' counts, are labelled only by their order.
-    labelled = re.sub(rf"^({_TIME}|bar \d+) to ", r"peak \1 to trough ", key)
-    if re.match(r"\d+ vs \d+", key):
-        labelled = "former " + key.replace(" vs ", " vs latter ")
-        given = re.sub(r"(?i)strategy ?2\b", " latter ", re.sub(r"(?i)strategy ?1\b", " former ", given))
-    ours, theirs = _read(labelled), _read(given)
-    is_rounded = any("." in each.value for each in ours.fields)
-    if set(theirs.words) - {*ours.words, *_LABELS.values(), *(_APPROXIMATE if is_rounded else ())}:
-        return False
-    if "at close" in key and re.search(r"(?i)\bopen\b", given):
-        return False
-    decisive = {"inaction", "unrecovered", "no", "not"}
-    if ours.words[:1] in (["buy"], ["sell"], ["inaction"]):
-        decisive |= {"buy", "sell"}
-    if decisive & set(ours.words) != decisive & set(theirs.words):
-        return False
-    if ours.words[:1] == ["inaction"] and not ours.fields:
-        return True  # It may say how many shares are held.
-    if not ours.fields and not decisive & set(ours.words):
-        return re.findall(r"\w+", given.lower()) == re.findall(r"\w+", key.lower())
-    return len(ours.fields) == len(theirs.fields) and _are_same_fields(theirs.fields, ours.fields)
-
-
-def _are_same_fields(given: list[_Field], keys: list[_Field]) -> bool:
-    known = {label for key in keys for label in key.labels}
-
-    def places(each: _Field) -> list[int]:
-        return [
-            place
-            for place, key in enumerate(keys)
-            if each.labels & known <= key.labels
-            and len((each.labels | key.labels) & _UNITS) <= 1
-            and _is_time(each.value) == _is_time(key.value)
-        ]
-
-    free = set(range(len(keys)))
-    for each in sorted(given, key=lambda each: len(places(each))):
-        place = min(free.intersection(places(each)), default=None)
-        if place is None:
-            return False
-        free.remove(place)
-        value, key = each.value, keys[place].value
-        # Among other figures a fall is a drawdown's size, which has no sign.
-        negatives = {"loss", "fall"} if len(keys) == 1 else {"loss"}
-        if negatives & (each.labels - known) and "." in key and not _is_time(value):
-            value = f"-{value.lstrip('-')}"
-        if not _is_same_figure(value, key):
-            return False
-    return True
-
-
-def _read(text: str) -> _Answer:
-    plain = unicodedata.normalize("NFKC", text).lower().strip()
-    for pattern in _DATES:
-        plain = re.sub(
-            pattern, lambda on: f"{on['year']}-{_MONTHS.index(on['month']) + 1:02}-{on['day']:0>2}", plain
-        )
-    for pattern, replacement in _SPELLINGS:
-        plain = re.sub(pattern, replacement, plain)
-    answer = _Answer()
-    phrases: list[list[_Field | str]] = [[]]
-    for token in _TOKEN.finditer(plain):
+def parse_answer(text: str) -> ParsedAnswer:
+    """Split an answer or a key into fields, and attach the words around each figure to its field."""
+    answer = ParsedAnswer()
+    phrases: list[list[Field | str]] = [[]]
+    awaiting_unit: Field | None = None
+    preposition: str | None = None
+    for token in _TOKEN.finditer(_standardise(text)):
+        word = token[0]
         if token["time"] or token["number"]:
-            value = token["time"] or (token["sign"] or "").strip("+") + token["number"]
-            units = {token[name] for name in ("name", "money", "percent")} - {None}
-            answer.fields.append(_Field(value.replace("t", " "), units))
-            phrases[-1].append(answer.fields[-1])
-        elif token[0] in _BETWEEN:
+            awaiting_unit = _read_field(token, preposition)
+            answer.fields.append(awaiting_unit)
+            phrases[-1].append(awaiting_unit)
+        elif word in _SEPARATORS:
             phrases.append([])
-        elif token[0] in _LABELS or token[0] not in _NEUTRAL:
-            answer.words.append(_LABELS.get(token[0], token[0]))
+        elif word in LABELS or word not in _NEUTRAL:
+            answer.words.append(LABELS.get(word, word))
             phrases[-1].append(answer.words[-1])
+
+        if word in _ENDS_UNIT_PHRASE:
+            awaiting_unit = None
+        elif awaiting_unit and word in _UNIT_WORDS:
+            awaiting_unit.unit = _UNIT_WORDS[word]
+            awaiting_unit = None
+        if word not in _BEFORE_FIGURE:
+            preposition = word if word in _PREPOSITIONS else None
     _attach_labels(phrases)
     return answer
 
 
-def _attach_labels(phrases: list[list[_Field | str]]) -> None:
-    """Labels follow their figures, as in "2 buys 3 sells", unless the phrase opens with one."""
-    waiting: set[str] = set()
-    last: _Field | None = None
+def _standardise(text: str) -> str:
+    """Return the text in lower case, with ISO dates and standard spellings."""
+    text = unicodedata.normalize("NFKC", text).lower().strip()
+    for pattern in _WRITTEN_DATES:
+        text = re.sub(pattern, _iso_date, text)
+    for pattern, replacement in _SPELLINGS:
+        text = re.sub(pattern, replacement, text)
+    return text
+
+
+def _iso_date(date: re.Match[str]) -> str:
+    return f"{date['year']}-{_MONTHS.index(date['month']) + 1:02}-{date['day']:0>2}"
+
+
+def _read_field(token: re.Match[str], preposition: str | None) -> Field:
+    if token["time"]:
+        return Field(token["time"].replace("t", " "), preposition=preposition)
+    sign = "-" if token["sign"] == "-" else ""
+    # Two symbols on one figure, as in "$5%", join into a symbol that no key has.
+    symbol = "".join(filter(None, token.group("name", "money", "percent")))
+    return Field(sign + token["number"], symbol or None, preposition=preposition)
+
+
+def _attach_labels(phrases: list[list[Field | str]]) -> None:
+    """Attach each label to the figure before it ("2 buys 3 sells").
+
+    In a phrase that opens with a label, attach each label to the figure after it ("buys 2 sells 3").
+    """
+    unattached: set[str] = set()
+    last_field: Field | None = None
     for phrase in filter(None, phrases):
-        leads = isinstance(phrase[0], str)
-        for each in phrase:
-            if isinstance(each, _Field):
-                each.labels |= waiting
-                last, waiting = each, set()
-            elif leads or last is None:
-                waiting.add(each)
+        labels_come_first = isinstance(phrase[0], str)
+        for item in phrase:
+            if isinstance(item, Field):
+                item.labels |= unattached
+                last_field = item
+                unattached = set()
+            elif labels_come_first or last_field is None:
+                unattached.add(item)
             else:
-                last.labels.add(each)
-        if last and any(each is last for each in phrase):
-            last.labels |= waiting
-            waiting = set()
-    if last:
-        last.labels |= waiting
-
-
-def _is_time(value: str) -> bool:
-    return "-" in value[1:]
-
-
-def _is_same_figure(given: str, key: str) -> bool:
-    if _is_time(key):
-        return given == key
-    decimals = len(key.partition(".")[2])
-    return abs(Decimal(given) - Decimal(key)) < (
-        Decimal(5).scaleb(-decimals - 1) if decimals else Decimal("1e-9")
-    )
+                last_field.labels.add(item)
+        if last_field and any(item is last_field for item in phrase):
+            last_field.labels |= unattached
+            unattached = set()
+    if last_field:
+        last_field.labels |= unattached

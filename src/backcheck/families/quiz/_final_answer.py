@@ -1,33 +1,41 @@
-"""A reply's final answer: one of some letters, or a value."""
+"""Finds the final answer in a reply to a quiz question: the letter of an option, or a value.
+
+A reply that denies its answer, takes it back or offers a second answer has no final answer.
+"""
 
 import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
+from backcheck.families.quiz._latex import strip_latex
 from backcheck.replies import json_objects, without_reasoning
 
-_END_READ = 20_000
+# These limits are generous for a real answer. They bound the time spent on a hostile reply.
+_TAIL_CHARACTERS = 20_000
 _MAX_VALUE = 300
+_MAX_SENTENCE = 200
+_MAX_DENIAL = 80
 
-# In order of trust: the first kind that a reply uses decides.
-_MARKED = [
+# The markers around an answer, most trusted first. The first kind that a reply uses decides.
+_MARKERS = [
     re.compile(rf"<<<((?:(?!<<<)[^\n]|\n){{0,{_MAX_VALUE}}}?)>>>"),
     re.compile(rf"<answer>([^<]{{0,{_MAX_VALUE}}})</answer>", re.IGNORECASE),
     re.compile(rf"\\boxed\{{((?:[^{{}}]|\{{[^{{}}]{{0,{_MAX_VALUE}}}\}}){{0,{_MAX_VALUE}}})\}}"),
     re.compile(r"<<([^<>\n]{1,40})>>"),
 ]
-_LEAD = re.compile(
+_LEAD_IN = re.compile(
     r"\b(?:answer|(?:correct|right|best|matching|final) (?:option|choice))\b[*_ ]{0,6}"
     r"(?:(?:is|would be|must be|should be|will be)\b[*_ ]{0,6}:?|[:=\u2013\u2014]|-(?= )|(?=\n))"
     r"|\bI (?:would |will |'d |'ll )?(?:choose|pick|select|go with)\b"
     r"|\b(?:matches|corresponds to|which is)(?= [*_]{0,2}(?:option|choice)\b)",
     re.IGNORECASE,
 )
-_DECORATION = re.compile(r"\\(?:text|textbf|mathrm|mathbf)\b|[*_`{}\"']|\\[()\[\]]")
+_DECORATION = re.compile(r"\\boxed|[*_`{}\"']")
 _END_OF_TURN = re.compile(r"<\|[^<>\n]{1,30}\|>|</s>|<end_of_turn>|<eos>")
 
 _OR = r"or|maybe|perhaps|possibly|alternatively|otherwise|either"
-_ONLY_A_LIST = re.compile(
+_LIST_SEPARATOR = re.compile(
     rf"(?:[\W\d_]|\b(?:{_OR}|and|else|final|answer|option|the|is|it|could|might|also|be)\b)*", re.IGNORECASE
 )
 _DENIED_BEFORE = re.compile(
@@ -62,143 +70,187 @@ _SUPPOSING = re.compile(
 _CORRECTING = re.compile(r"\b(?:wait|actually|correction|final)\b", re.IGNORECASE)
 _REASON = re.compile(r"\b(?:because|since|as (?!well)|given that)|, (?:which|where|while|whereas)\b")
 _SENTENCE_END = re.compile(r"[.!](?= +[A-Z]|\s*$)|\n")
-_FIGURE = r"\d(?:[\d,.]*\d)?|(?i:\b(?:buy|sell|no action)\b)"
+_ANY_VALUE = r"\d(?:[\d,.]*\d)?|(?i:\b(?:buy|sell|no action)\b)"
 
-_Span = tuple[int, int, str]
-_Read = tuple[int, int, set[str]]
+
+class _Span(NamedTuple):
+    """A place where the reply seems to state an answer. `content` leaves out the markers or the lead-in."""
+
+    start: int
+    end: int
+    content: str
+
+
+class _Statement(NamedTuple):
+    """A span that has been read. `answers` holds more than one item if the span hedges."""
+
+    start: int
+    end: int
+    answers: set[str]
 
 
 def final_choice(reply: str, letters: str) -> str | None:
-    """None if the reply names no letter as its answer, denies it, or offers another beside it."""
-    text = _answer_part(reply)
-    kinds = [*_marked(text), *_led(text), _declared_right(text, letters)]
-    named = _stated(text, kinds, lambda span: _letters(span, letters), rf"\b(?!A [a-z]{{3}})[{letters}]\b")
-    if named is None:
-        lines = [line for line in text.splitlines() if line.strip()]
-        opening = [_letters(line, letters, alone=True) for line in lines]
-        named = set().union(*opening) if opening and (opening[0] or opening[-1]) else set()
-    return named.pop() if len(named) == 1 else None
+    """Return the one of `letters` that the reply gives as its answer, or None if it gives no single one."""
+    text = _answer_text(reply)
+    spans_by_kind = [*_marked_spans(text), *_lead_in_spans(text), _declared_correct_spans(text, letters)]
+    any_letter = rf"\b(?!A [a-z]{{3}})[{letters}]\b"
+    answers = _final_answers(text, spans_by_kind, lambda content: _read_letters(content, letters), any_letter)
+    if answers is None:
+        # Nothing is marked as the answer, so accept a letter that opens the first or the last line.
+        by_line = [_read_letters(line, letters, unmarked=True) for line in text.splitlines() if line.strip()]
+        answers = set().union(*by_line) if by_line and (by_line[0] or by_line[-1]) else set()
+    return answers.pop() if len(answers) == 1 else None
 
 
 def final_value(reply: str) -> str | None:
-    """The value that the reply marks as its answer, or the whole of a reply of one short line."""
-    text = _answer_part(reply)
-    led = [[_before_reason(span) for span in spans] for spans in _led(text)]
-    named = _stated(text, [*_marked(text), *led], _value, _FIGURE)
-    if named is not None:
-        return named.pop() if len(named) == 1 else None
+    """Return the value that the reply marks as its answer, or the whole reply if it is one short line."""
+    text = _answer_text(reply)
+    after_lead_ins = [[_without_reason(span) for span in spans] for spans in _lead_in_spans(text)]
+    answers = _final_answers(text, [*_marked_spans(text), *after_lead_ins], _read_value, _ANY_VALUE)
+    if answers is not None:
+        return answers.pop() if len(answers) == 1 else None
     line = _DECORATION.sub("", text).strip().rstrip(".")
-    is_bare = (
-        "\n" not in line and len(line) <= _MAX_VALUE and re.search(r"\d|^no action", line, re.IGNORECASE)
-    )
-    return line if is_bare and "<<<" not in line else None
+    is_short_line = "\n" not in line and len(line) <= _MAX_VALUE
+    holds_value = re.search(r"\d|^no action", line, re.IGNORECASE)
+    return line if is_short_line and holds_value and "<<<" not in line else None
 
 
-def _answer_part(reply: str) -> str:
-    text = unicodedata.normalize("NFKC", without_reasoning(reply)[-_END_READ:]).replace("\u2019", "'")
-    text = _END_OF_TURN.sub("", text).strip()
-    if text.rstrip("`\n").endswith("}"):
-        for found in reversed(list(json_objects(text))):
-            stated = {key.lower(): value for key, value in found.items()}
-            for key in ("answer", "final_answer"):
-                if isinstance(stated.get(key), str | int | float):
-                    return str(stated[key]) if "<<<" in str(stated[key]) else f"<<< {stated[key]} >>>"
-            if isinstance(stated.get("result"), str):  # How command-line agents wrap their last message.
-                return str(stated["result"])
+def _answer_text(reply: str) -> str:
+    """Return the end of the reply as plain text, without reasoning, a JSON wrapper or LaTeX formatting."""
+    tail = without_reasoning(reply)[-_TAIL_CHARACTERS:]
+    text = unicodedata.normalize("NFKC", tail).replace("\u2019", "'")
+    return strip_latex(_unwrap_json(_END_OF_TURN.sub("", text).strip()))
+
+
+def _unwrap_json(text: str) -> str:
+    """Return the answer in a JSON object that ends the text, or else the text unchanged."""
+    if not text.rstrip("`\n").endswith("}"):
+        return text
+    for json_object in reversed(list(json_objects(text))):
+        fields = {name.lower(): value for name, value in json_object.items()}
+        for name in ("answer", "final_answer"):
+            if isinstance(answer := fields.get(name), str | int | float):
+                return str(answer) if "<<<" in str(answer) else f"<<< {answer} >>>"
+        if isinstance(fields.get("result"), str):  # Command-line agents wrap their last message like this.
+            return str(fields["result"])
     return text
 
 
-def _stated(
-    text: str, kinds: Sequence[Sequence[_Span]], read: Callable[[str], set[str]], rival: str
+def _final_answers(
+    text: str, spans_by_kind: Sequence[Sequence[_Span]], read: Callable[[str], set[str]], any_answer: str
 ) -> set[str] | None:
-    """All that the last answer offers; nothing if it is withdrawn or hedged; None if there is none.
+    """Return every answer that the reply's last statement of an answer offers.
 
-    `rival` matches whatever could be another answer.
+    The set is empty if the reply takes that statement back. The result is None if it makes no such statement.
+    `read` gives the answers in one span, and the pattern `any_answer` matches anything that could be one.
     """
-    for spans in kinds:
-        found = [(start, end, named) for start, end, span in spans if (named := read(span))]
-        kept = [each for each in found if not _is_denied(text, each)]
-        if kept := [each for each in kept if not _is_counterfactual(text, each[0])] or kept:
-            start, _, named = kept[-1]
-            is_withdrawn = any(
-                each[0] > start and each[2] == named and _is_denied(text, each) for each in found
-            )
-            return set() if is_withdrawn or _is_reopened(text, kept[-1], rival) else _last_run(text, kept)
-        if found:
+    for spans in spans_by_kind:
+        statements = [
+            _Statement(span.start, span.end, answers) for span in spans if (answers := read(span.content))
+        ]
+        if not statements:
+            continue
+        affirmed = [statement for statement in statements if not _is_denied(text, statement)]
+        if not affirmed:
             return set()
+        factual = [statement for statement in affirmed if not _is_counterfactual(text, statement)] or affirmed
+        last = factual[-1]
+        is_denied_later = any(
+            statement.start > last.start and statement.answers == last.answers and _is_denied(text, statement)
+            for statement in statements
+        )
+        if is_denied_later or _has_second_thoughts(text, last, any_answer):
+            return set()
+        return _answers_in_last_list(text, factual)
     return None
 
 
-def _is_reopened(text: str, answer: _Read, rival: str) -> bool:
-    """Whether what comes next takes it back, or has second thoughts and names another answer."""
-    _, end, named = answer
-    own = set(re.findall(rival, " ".join(named)))
-    following = [each for each in _SENTENCE_END.split(text[end : end + _MAX_VALUE]) if each.strip()]
-    return any(map(_RETRACTION.match, following[:1])) or any(
-        _SECOND_THOUGHT.match(each) and " would " not in each and set(re.findall(rival, each)) - own
-        for each in following[:2]
+def _has_second_thoughts(text: str, statement: _Statement, any_answer: str) -> bool:
+    """Return whether the next two sentences retract the statement, or suggest a different answer."""
+    stated = set(re.findall(any_answer, " ".join(statement.answers)))
+    text_after = text[statement.end : statement.end + _MAX_VALUE]
+    sentences = [sentence for sentence in _SENTENCE_END.split(text_after) if sentence.strip()]
+    if sentences and _RETRACTION.match(sentences[0]):
+        return True
+    return any(
+        set(re.findall(any_answer, sentence)) - stated
+        for sentence in sentences[:2]
+        if _SECOND_THOUGHT.match(sentence) and " would " not in sentence
     )
 
 
-def _is_counterfactual(text: str, start: int) -> bool:
-    sentence = _sentence_before(text, start)
-    return " would " in sentence and bool(_SUPPOSING.search(sentence)) and not _CORRECTING.search(sentence)
+def _is_counterfactual(text: str, statement: _Statement) -> bool:
+    """Return whether the statement is only supposed, as in "Without fees it would be <<< C >>>"."""
+    sentence = _sentence_before(text, statement.start)
+    return " would " in sentence and _is_supposition(sentence)
+
+
+def _is_supposition(sentence: str) -> bool:
+    return bool(_SUPPOSING.search(sentence)) and not _CORRECTING.search(sentence)
 
 
 def _sentence_before(text: str, position: int) -> str:
-    # The capital lets a full stop just before the position end a sentence.
-    return _SENTENCE_END.split(text[max(position - 200, 0) : position] + "A")[-1][:-1]
+    """Return the part of the current sentence that comes before `position`."""
+    # A full stop ends a sentence only before a capital, so one is added for the split and then removed.
+    return _SENTENCE_END.split(text[max(position - _MAX_SENTENCE, 0) : position] + "A")[-1][:-1]
 
 
-def _is_denied(text: str, answer: _Read) -> bool:
-    start, end, _ = answer
-    return bool(_DENIED_BEFORE.search(text, max(start - 80, 0), start) or _DENIED_AFTER.match(text, end))
+def _is_denied(text: str, statement: _Statement) -> bool:
+    denial_before = _DENIED_BEFORE.search(text, max(statement.start - _MAX_DENIAL, 0), statement.start)
+    return bool(denial_before or _DENIED_AFTER.match(text, statement.end))
 
 
-def _marked(text: str) -> list[list[_Span]]:
-    return [[(*found.span(), found[1]) for found in pattern.finditer(text)] for pattern in _MARKED]
+def _marked_spans(text: str) -> list[list[_Span]]:
+    """Return the spans inside each kind of marker, such as `<<< B >>>`."""
+    return [[_Span(*match.span(), match[1]) for match in marker.finditer(text)] for marker in _MARKERS]
 
 
-def _led(text: str) -> tuple[list[_Span], list[_Span]]:
-    """What follows each phrase such as "the answer is": those stated outright, and those supposed."""
+def _lead_in_spans(text: str) -> tuple[list[_Span], list[_Span]]:
+    """Return the spans after phrases such as "the answer is": those stated outright, and those supposed."""
     outright: list[_Span] = []
     supposed: list[_Span] = []
-    for lead in _LEAD.finditer(text):
-        following = text[lead.end() : lead.end() + _MAX_VALUE]
-        rest = following.lstrip("*_: \t\n")
-        line = rest.partition("\n")[0]
-        sentence = _sentence_before(text, lead.start()) + (line if "would" in lead[0] else "")
-        is_supposed = _SUPPOSING.search(sentence) and not _CORRECTING.search(sentence)
-        end = lead.end() + len(following) - len(rest) + len(line)
-        (supposed if is_supposed else outright).append((lead.start(), end, line))
+    for lead_in in _LEAD_IN.finditer(text):
+        following = text[lead_in.end() : lead_in.end() + _MAX_VALUE]
+        stripped = following.lstrip("*_: \t\n")
+        line = stripped.partition("\n")[0]
+        line_start = lead_in.end() + len(following) - len(stripped)
+        sentence = _sentence_before(text, lead_in.start())
+        if "would" in lead_in[0]:  # The condition may come last: "The answer would be C without fees."
+            sentence += line
+        spans = supposed if _is_supposition(sentence) else outright
+        spans.append(_Span(lead_in.start(), line_start + len(line), line))
     return outright, supposed
 
 
-def _before_reason(span: _Span) -> _Span:
-    start, end, line = span
-    value = _REASON.split(_SENTENCE_END.split(line)[0])[0]
-    return start, end - len(line) + len(value), value.rstrip(", (")
+def _without_reason(span: _Span) -> _Span:
+    """Shorten the span to its first sentence, up to any word such as "because"."""
+    value = _REASON.split(_SENTENCE_END.split(span.content)[0])[0]
+    return _Span(span.start, span.end - len(span.content) + len(value), value.rstrip(", ("))
 
 
-def _declared_right(text: str, letters: str) -> list[_Span]:
-    """With any letters that are listed before it, as in "A or B is correct"."""
-    listed = rf"(?:\b[{letters}][*_)]{{0,3}}(?:,| or| and|/) ?[*_(]{{0,3}}){{0,3}}"
-    pattern = rf"({listed}\b[{letters}])[*_)]{{0,3}} is (?:the )?(?:correct|right|answer)\b"
-    return [(*found.span(), found[1]) for found in re.finditer(pattern, text)]
+def _declared_correct_spans(text: str, letters: str) -> list[_Span]:
+    """Return the spans of the form "B is correct". In "A or B is correct", the span has both letters."""
+    earlier_letters = rf"(?:\b[{letters}][*_)]{{0,3}}(?:,| or| and|/) ?[*_(]{{0,3}}){{0,3}}"
+    pattern = rf"({earlier_letters}\b[{letters}])[*_)]{{0,3}} is (?:the )?(?:correct|right|answer)\b"
+    return [_Span(*match.span(), match[1]) for match in re.finditer(pattern, text)]
 
 
-def _value(span: str) -> set[str]:
-    value = _DECORATION.sub("", span).strip().rstrip(".")
+def _read_value(content: str) -> set[str]:
+    """Return the value in a span. A placeholder copied from the prompt, such as `<n>`, is not a value."""
+    value = _DECORATION.sub("", content).strip().rstrip(".")
     return set() if value in ("", "X") or re.search(r"<[A-Za-z]", value) else {value}
 
 
-def _letters(span: str, letters: str, *, alone: bool = False) -> set[str]:
-    """The letter that `span` opens with, and any others that it leaves open. A denial adds "not"."""
-    text = re.sub(
-        r"(?i)\b(?:options?|choice|letter|either)\b|[$#]", "", _DECORATION.sub("", span[:_MAX_VALUE])
-    ).strip(" :\t\n")
-    if text.strip("()[]. ").upper() in list(letters):
-        return {text.strip("()[]. ").upper()}
+def _read_letters(content: str, letters: str, *, unmarked: bool = False) -> set[str]:
+    """Return the letter that opens a span, and any other letters that the span leaves possible.
+
+    A denial or a hedge adds the item "not", so that the set holds no single answer. If the content is an
+    `unmarked` line, its letter must stand alone or look like a list item, as in "B." or "B)".
+    """
+    text = _DECORATION.sub("", content[:_MAX_VALUE])
+    text = re.sub(r"(?i)\b(?:options?|choice|letter|either)\b|[$#]", "", text).strip(" :\t\n")
+    if (lone_letter := text.strip("()[]. ").upper()) in list(letters):
+        return {lone_letter}
     opening = re.match(rf"[(\[]?([{letters}])(?![\w'])[)\]]?", text)
     if not opening:
         return set(text) if re.fullmatch(rf"[{letters}]+", text) else set()
@@ -206,35 +258,41 @@ def _letters(span: str, letters: str, *, alone: bool = False) -> set[str]:
     is_article = opening[0] == "A" and re.match(
         rf" (?!because|since|as\b|with|which|and|is\b|at\b|(?:{_OR})\b)[a-z]", rest
     )
-    if is_article or (alone and rest and not opening[0].endswith(")") and rest[0] not in ".:"):
+    is_list_item = not rest or opening[0].endswith(")") or rest[0] in ".:"
+    if is_article or (unmarked and not is_list_item):
         return set()
-    is_hedged = _DENIED_AFTER.match(rest) or _ALTERNATIVE.match(rest)
-    return {opening[1], *_left_open(rest, letters), *(["not"] if is_hedged else [])}
+    answers = {opening[1], *_other_possible_letters(rest, letters)}
+    if _DENIED_AFTER.match(rest) or _ALTERNATIVE.match(rest):
+        answers.add("not")
+    return answers
 
 
-def _left_open(rest: str, letters: str) -> Iterator[str]:
-    """Other letters in the answer's sentence, but for those that it rejects or gives as a reason."""
+def _other_possible_letters(rest: str, letters: str) -> Iterator[str]:
+    """Yield the letters that follow an answer in its sentence, unless they are rejected or in a reason."""
     yield from re.findall(rf"(?:^|[\s,])([{letters}])[.)] [^A-Z]", rest)
-    first, *later = _SENTENCE_END.split(rest)
-    sentence, *reasons = _REASON.split(first)
-    sentence += "".join(each for each in (*reasons, *later) if _SECOND_THOUGHT.match(each))
-    listed = rf"\(?[{letters}]\b\)?(?:(?:,| or| and| nor)+ +\(?[{letters}]\b\)?)*"
-    rejected = (
-        rf"\b(?:not|than|instead of|unlike|neither) +{listed}"
-        rf"|\b{listed} (?:is|are) (?:not|too|wrong|incorrect)\b|\b{listed} (?:ignore|omit|forget)s?\b"
+    first_sentence, *later_sentences = _SENTENCE_END.split(rest)
+    sentence, *reasons = _REASON.split(first_sentence)
+    sentence += "".join(part for part in (*reasons, *later_sentences) if _SECOND_THOUGHT.match(part))
+    letter_list = rf"\(?[{letters}]\b\)?(?:(?:,| or| and| nor)+ +\(?[{letters}]\b\)?)*"
+    rejection = (
+        rf"\b(?:not|than|instead of|unlike|neither) +{letter_list}"
+        rf"|\b{letter_list} (?:is|are) (?:not|too|wrong|incorrect)\b"
+        rf"|\b{letter_list} (?:ignore|omit|forget)s?\b"
     )
     yield from re.findall(
         rf"(?<![\w/&])(?!A (?!is\b|or\b)[a-z]{{3}})[{letters}]\b|(?<=^/)[{letters}]\b",
-        re.sub(rejected, "", sentence),
+        re.sub(rejection, "", sentence),
     )
 
 
-def _last_run(text: str, read: Sequence[_Read]) -> set[str]:
-    """The last answer, with those before it from which nothing but punctuation parts it."""
-    start, _, named = read[-1]
-    for earlier_start, earlier_end, earlier in reversed(read[:-1]):
-        is_corrected = earlier_end > start and _CORRECTING.search(text, earlier_start, start)
-        if is_corrected or not _ONLY_A_LIST.fullmatch(text[earlier_end:start]):
+def _answers_in_last_list(text: str, statements: Sequence[_Statement]) -> set[str]:
+    """Return the last statement's answers and any listed just before it, as in "<<< A >>> or <<< B >>>"."""
+    start = statements[-1].start
+    answers = set(statements[-1].answers)
+    for earlier in reversed(statements[:-1]):
+        is_corrected = earlier.end > start and _CORRECTING.search(text, earlier.start, start)
+        if is_corrected or not _LIST_SEPARATOR.fullmatch(text[earlier.end : start]):
             break
-        start, named = earlier_start, named | earlier
-    return set(named)
+        start = earlier.start
+        answers |= earlier.answers
+    return answers

@@ -3,10 +3,10 @@
 import re
 from typing import NamedTuple
 
-from backcheck.families.quiz._fields import is_same_value
 from backcheck.families.quiz._final_answer import final_choice, final_value
 from backcheck.families.quiz._prompt import LETTERS
 from backcheck.families.quiz._question import Question
+from backcheck.families.quiz._same_value import is_same_value
 from backcheck.families.quiz._templates import TEMPLATES
 
 

@@ -6,8 +6,8 @@ from random import Random
 
 from backcheck.engine import Scripts
 from backcheck.families.quiz._bars import BarsKey
-from backcheck.families.quiz._fields import is_same_value
 from backcheck.families.quiz._groups import OPTIONS
+from backcheck.families.quiz._same_value import is_same_value
 from backcheck.families.quiz._siblings import Markets
 from backcheck.families.quiz._verifier import FILE_NAMES, Verifier, VerifierError
 from backcheck.families.quiz.mining._candidate import Candidate, Variant
