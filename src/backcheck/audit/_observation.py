@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from backcheck.engine import Execution, Order, Result
-from backcheck.market import Floats, Indices, Panel, Times
+from backcheck.market import Floats, Indices, Panel
 
 _DAY, _WEEK = np.timedelta64(1, "D"), np.timedelta64(6, "D")
 
@@ -35,7 +35,7 @@ class Observation:
         curve, times = np.frombuffer(result.curve, "<f8"), np.frombuffer(result.times, "<M8[us]")
         if not np.isfinite(curve).all():
             return None
-        before, rows = np.append(1, curve[:-1]), _steps_of(times, panel)
+        before, rows = np.append(1, curve[:-1]), panel.steps_of(times)
         # An account that is lost stays lost.
         is_alive = np.minimum.accumulate(before) > 0
         steps, places = np.unique(rows, return_inverse=True)
@@ -73,23 +73,3 @@ def regular_steps(steps: Indices, panel: Panel) -> Indices:
         map(panel.steps, range(len(panel.assets))), key=lambda each: (np.isin(steps, each).sum(), -len(each))
     )
     return np.union1d(own[(own >= steps[0]) & (own <= steps[-1])], steps)
-
-
-def _steps_of(times: Times, panel: Panel) -> Indices:
-    """The step at which the bar of each stamp closes, on the asset and the clock that most of them fit."""
-    sample = times[:: len(times) // 200 + 1]
-    clocks = [
-        (number, clock)
-        for number, asset in enumerate(panel.assets)
-        for clock in (asset.instants, asset.times)
-        if clock is not None
-    ]
-
-    def fit(clock: Times) -> tuple[float, int]:
-        nearest = clock[np.minimum(np.searchsorted(clock, sample), len(clock) - 1)]
-        return round(float((nearest == sample).mean()), 2), -len(clock)
-
-    number, clock = max(clocks, key=lambda each: fit(each[1]))
-    if panel.assets[number].bars.timeframe.is_intraday and (times == times.astype("M8[D]")).all():
-        clock, times = panel.assets[number].times, times + _DAY - np.timedelta64(1, "us")
-    return panel.steps(number)[np.maximum(np.searchsorted(clock, times, "right") - 1, 0)]

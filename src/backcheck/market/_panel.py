@@ -1,107 +1,94 @@
-"""Bars of one or more symbols and timeframes, on one clock."""
+"""Defines `Panel`: the bars of one or more assets on one clock, which experiments alter."""
 
 import hashlib
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
-import numpy.typing as npt
-import pandas as pd
 
+from backcheck.market._asset import Asset, Floats, Indices, dividend_factors
 from backcheck.market._bars import Bars
-from backcheck.market._rows import adjustment
+from backcheck.market._clock import Clock
+from backcheck.market._sessions import Spans, Times
+from backcheck.market._stamps import StampReader
 
-Floats: TypeAlias = npt.NDArray[np.float64]
-Times: TypeAlias = npt.NDArray[np.datetime64]
-Indices: TypeAlias = npt.NDArray[np.intp]
-
-_DAY = np.timedelta64(1, "D")
-
-
-def dividend_factors(table: pd.DataFrame) -> Floats | None:
-    """Adj Close over Close, with a neighbour's in place of one that is unusable; None if all are 1."""
-    ratios = adjustment(table)
-    is_idle = ratios.isna().all() or (ratios == 1).all()
-    return None if is_idle else np.asarray(ratios.ffill().bfill(), np.float64)
-
-
-@dataclass(frozen=True, eq=False)
-class Asset:
-    bars: Bars
-    instants: Times | None = None
-    """When its intraday bars open in UTC, if that is known."""
-    dividend_factors: Floats | None = None
-    """Adj Close over Close, if the two differ."""
-
-    @classmethod
-    def with_dividends(cls, bars: Bars) -> Self:
-        if bars.adj_close is None:
-            return cls(bars)
-        return cls(bars, dividend_factors=dividend_factors(bars.frame.assign(adj_close=bars.adj_close)))
-
-    @cached_property
-    def times(self) -> Times:
-        return self.bars.frame.index.to_numpy().astype("M8[us]")
-
-    @cached_property
-    def values(self) -> Floats:
-        """Open, high, low, close and volume, with dividends reinvested."""
-        values = self.bars.frame.to_numpy(float, copy=True)
-        if self.dividend_factors is not None:
-            values[:, :4] *= self.dividend_factors[:, None]
-        return values
-
-    @cached_property
-    def spans(self) -> tuple[Times, Times]:
-        """When each bar opens and closes."""
-        timeframe, stamps = self.bars.timeframe, pd.DatetimeIndex(self.times)
-        if timeframe.is_intraday:
-            opens = self.times if self.instants is None else self.instants
-            return opens, opens + np.timedelta64(timeframe.count, "m")
-        if timeframe.unit == "days":
-            return self.times, self.times + _DAY
-        is_late = stamps.day_of_week >= 4 if timeframe.unit == "weeks" else stamps.day > 20
-        if is_late.mean() > 0.5:  # Stamped with its last day.
-            return (stamps - timeframe.span).to_numpy().astype("M8[us]") + _DAY, self.times + _DAY
-        return self.times, (stamps + timeframe.span).to_numpy().astype("M8[us]")
+__all__ = ["Asset", "Floats", "Indices", "Panel", "Times", "dividend_factors"]
 
 
 @dataclass(frozen=True, eq=False)
 class Panel:
-    """A step is a moment at which some bar closes. One asset is a panel of one."""
+    """Assets on one clock. Methods take an asset by its number, and a step by its place on the clock."""
 
     assets: tuple[Asset, ...]
     factors: tuple[Floats, ...] | None = None
     """What each asset's values are multiplied by, in a panel that has been altered."""
     reinvests: bool = False
-    """Whether plain prices are given as adjusted ones."""
-    _clock: dict[str, Times] = field(default_factory=dict, repr=False)
+    """Whether the plain prices are replaced by prices adjusted for dividends."""
+    _clocks: dict[tuple[Asset, ...], tuple[Clock, StampReader]] = field(default_factory=dict, repr=False)
+    """A cache, which altered copies share."""
+
+    @property
+    def clock(self) -> Clock:
+        return self._timing()[0]
+
+    def _timing(self) -> tuple[Clock, StampReader]:
+        if self.assets not in self._clocks:
+            clock = Clock(self.assets)
+            self._clocks[self.assets] = clock, StampReader(self.assets, clock)
+        return self._clocks[self.assets]
 
     @property
     def closings(self) -> Times:
-        if not self._clock:  # Altered copies share it.
-            self._clock["closings"] = np.unique(np.concatenate([each.spans[1] for each in self.assets]))
-        return self._clock["closings"]
+        """The end of each step."""
+        return self.clock.closings
 
     def __len__(self) -> int:
         return len(self.closings)
 
+    def spans(self, asset: int) -> Spans:
+        """Return when each of an asset's bars opens and closes, on the same scale as `closings`."""
+        return self.clock.spans[asset]
+
     def steps(self, asset: int) -> Indices:
-        """The step at which each of an asset's bars closes."""
-        return np.searchsorted(self.closings, self.assets[asset].spans[1])
+        """Return the step at which each of an asset's bars closes."""
+        return self.clock.steps[asset]
+
+    def steps_of(self, stamps: Times) -> Indices:
+        """Return the step at which the bar of each of a result's stamps closes."""
+        return self._timing()[1].steps_of(stamps)
+
+    @property
+    def clock_groups(self) -> list[tuple[int, ...]]:
+        """The numbers of the assets of each exchange."""
+        return self.clock.groups
+
+    def sessions(self, asset: int) -> Indices:
+        """Return a number for each of an asset's bars, which bars share only if they truly close together."""
+        return self.clock.sessions[asset]
+
+    @property
+    def session_count(self) -> int:
+        return 1 + max(int(sessions.max()) for sessions in self.clock.sessions)
 
     def first_after(self, asset: int, step: int) -> int:
-        """The first of an asset's bars that closes later than `step`."""
-        if step < 0:
-            return 0
-        return int(np.searchsorted(self.assets[asset].spans[1], self.closings[step], "right"))
+        """Return the first of an asset's bars that closes later than `step`."""
+        return int(np.searchsorted(self.steps(asset), step, "right"))
 
     def altered(self, factors: list[Floats]) -> Self:
+        """Return a copy in which each asset's values are multiplied by its `factors`."""
         return replace(self, factors=tuple(factors))
 
     def multipliers(self, asset: int) -> Floats | None:
-        """For open, high, low, close, volume and Adj Close as the source has them; None if all are 1."""
+        """Return what turns the rows served to a script into this panel's, or None if they are the same.
+
+        The columns are open, high, low, close, volume and Adj Close.
+        """
+        multipliers = self._bar_multipliers(asset)
+        if multipliers is None or self.assets[asset].source is None:
+            return multipliers
+        return multipliers[self.assets[asset].bar_of_source]
+
+    def _bar_multipliers(self, asset: int) -> Floats | None:
         dividends = self.assets[asset].dividend_factors if self.reinvests else None
         if self.factors is None and dividends is None:
             return None
@@ -112,11 +99,13 @@ class Panel:
         return multipliers
 
     def bars(self, asset: int = 0) -> Bars:
-        bars, multipliers = self.assets[asset].bars, self.multipliers(asset)
+        """Return an asset's bars, with this panel's alterations."""
+        bars = self.assets[asset].bars
+        multipliers = self._bar_multipliers(asset)
         return bars if multipliers is None else bars.with_values(bars.frame.to_numpy() * multipliers[:, :5])
 
     def closes(self, steps: Indices, *, with_dividends: bool = True) -> Floats:
-        """Each asset's latest close at each step; its first, before it starts."""
+        """Return each asset's latest close at each step. Before it starts, its first close stands in."""
         columns = []
         for number, asset in enumerate(self.assets):
             closes = asset.values[:, 3] if with_dividends else asset.bars.frame["close"].to_numpy()
@@ -126,21 +115,23 @@ class Panel:
 
     @property
     def stamps(self) -> Times:
-        """For each step, the date or time of a bar that closes then."""
+        """For each step, the stamp of a bar that closes then."""
         stamps = self.closings.copy()
         for number, asset in reversed(list(enumerate(self.assets))):
             stamps[self.steps(number)] = asset.times
         return stamps
 
     def label(self, step: int) -> str:
-        is_intraday = any(each.bars.timeframe.is_intraday for each in self.assets)
-        return str(self.stamps[step]).replace("T", " ")[: 16 if is_intraday else 10]
+        """Return a step's date, with its time if any asset is intraday."""
+        date, time = np.datetime_as_string(self.stamps[step], "m").split("T")
+        return f"{date} {time}" if self.clock.is_intraday else str(date)
 
     @property
     def symbols(self) -> list[str]:
-        return list(dict.fromkeys(each.bars.symbol for each in self.assets))
+        return list(dict.fromkeys(asset.bars.symbol for asset in self.assets))
 
     @property
     def fingerprint(self) -> str:
-        prints = [each.bars.fingerprint for each in self.assets]
-        return prints[0] if len(prints) == 1 else hashlib.sha256("".join(prints).encode()).hexdigest()[:16]
+        """A hash of the unaltered bars that were read."""
+        hashes = [(asset.source or asset).bars.fingerprint for asset in self.assets]
+        return hashes[0] if len(hashes) == 1 else hashlib.sha256("".join(hashes).encode()).hexdigest()[:16]

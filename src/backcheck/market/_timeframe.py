@@ -1,4 +1,4 @@
-"""How much time one bar covers."""
+"""Defines `Timeframe`, the length of one bar, and sums daily bars up into longer ones."""
 
 import re
 from dataclasses import dataclass
@@ -10,6 +10,12 @@ import pandas as pd
 Unit: TypeAlias = Literal["minutes", "days", "weeks", "months"]
 
 _DAY_MINUTES = 24 * 60
+# The commonest gap between stamps is at least this long for daily, weekly and monthly bars. Each is a little
+# under the true length, to allow for a change of clocks, a holiday and February.
+_SHORTEST_DAY, _SHORTEST_WEEK, _SHORTEST_MONTH = 23 * 60, 6 * _DAY_MINUTES, 27 * _DAY_MINUTES
+_MEAN_MONTH = 30.4 * _DAY_MINUTES
+_SUMMARIES = {"open": "first", "high": "max", "low": "min", "volume": "sum"}
+# Each spelling has its unit, and how many of that unit it stands for.
 _SPELLINGS: list[tuple[str, Unit, int]] = [
     ("m|mins?|minutes?", "minutes", 1),
     ("h|hrs?|hours?|hourly", "minutes", 60),
@@ -21,6 +27,8 @@ _SPELLINGS: list[tuple[str, Unit, int]] = [
 
 @dataclass(frozen=True)
 class Timeframe:
+    """The length of a bar, such as 5 minutes or 1 week."""
+
     count: int
     unit: Unit
 
@@ -28,30 +36,30 @@ class Timeframe:
     def parse(cls, text: str) -> Self:
         """Read `5m`, `1h`, `1d`, `1wk`, `1mo` and their usual variants. Raises `ValueError`."""
         for spelling, unit, scale in _SPELLINGS:
-            if found := re.fullmatch(rf"([1-9]\d{{0,3}})?[ -]?(?:{spelling})", text.strip(), re.IGNORECASE):
-                return cls._of(int(found[1] or 1) * scale, unit)
+            if match := re.fullmatch(rf"([1-9]\d{{0,3}})?[ -]?(?:{spelling})", text.strip(), re.IGNORECASE):
+                return cls._simplified(int(match[1] or 1) * scale, unit)
         raise ValueError("expected a timeframe such as 5m, 1h, 1d, 1wk or 1mo")
 
     @classmethod
     def of_times(cls, times: pd.DatetimeIndex) -> Self:
-        """The timeframe that the commonest step between ascending times shows. Raises `ValueError`."""
-        steps = np.diff(times.to_numpy()) / np.timedelta64(1, "m")
-        lengths, counts = np.unique(steps[steps > 0], return_counts=True)
+        """Return the timeframe that the commonest gap between ascending times shows. Raises `ValueError`."""
+        gaps = np.diff(times.to_numpy()) / np.timedelta64(1, "m")
+        lengths, counts = np.unique(gaps[gaps > 0], return_counts=True)
         if not len(lengths):
             raise ValueError("it takes at least two bars to tell their timeframe")
         minutes = float(lengths[counts.argmax()])
         if minutes < 1:
             raise ValueError("bars shorter than a minute are not supported")
-        if minutes < 23 * 60:
+        if minutes < _SHORTEST_DAY:
             return cls(round(minutes), "minutes")
-        if minutes >= 27 * _DAY_MINUTES:
-            return cls(round(minutes / (30.4 * _DAY_MINUTES)), "months")
-        if minutes >= 6 * _DAY_MINUTES:
+        if minutes >= _SHORTEST_MONTH:
+            return cls(round(minutes / _MEAN_MONTH), "months")
+        if minutes >= _SHORTEST_WEEK:
             return cls(round(minutes / (7 * _DAY_MINUTES)), "weeks")
         return cls(1, "days")
 
     @classmethod
-    def _of(cls, count: int, unit: Unit) -> Self:
+    def _simplified(cls, count: int, unit: Unit) -> Self:
         if unit == "minutes" and count % _DAY_MINUTES == 0:
             return cls(count // _DAY_MINUTES, "days")
         return cls(count, unit)
@@ -63,6 +71,15 @@ class Timeframe:
     @property
     def span(self) -> pd.DateOffset:
         return pd.DateOffset(**{str(self.unit): self.count})  # type: ignore[arg-type]
+
+    def summarise(self, daily: pd.DataFrame) -> pd.DataFrame:
+        """Sum daily bars up into bars of this length, each stamped with its period's first day.
+
+        Any column apart from open, high, low and volume keeps its last value.
+        """
+        rule = str(self.count) + {"days": "B", "weeks": "W-MON", "months": "MS"}[self.unit]
+        periods = daily.resample("QS" if rule == "3MS" else rule, label="left", closed="left")
+        return periods.agg({name: _SUMMARIES.get(str(name), "last") for name in daily}).dropna()
 
     def __str__(self) -> str:
         if self.unit == "minutes":

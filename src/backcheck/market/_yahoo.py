@@ -1,8 +1,10 @@
-"""Bars from Yahoo, through yfinance, kept in Parquet so that a run can be repeated on the very same ones."""
+"""Downloads bars from Yahoo through yfinance, and caches them in Parquet so that a run can be repeated."""
 
+import json
 import logging
 import re
 import time
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +18,18 @@ from backcheck.market._bars import Bars
 from backcheck.market._timeframe import Timeframe
 from backcheck.storage import atomic_path, cache_folder
 
-_INTERVALS = ("1m", "2m", "5m", "15m", "30m", "1h", "90m", "1d", "1wk", "1mo", "3mo")
+_INTERVALS = ("1m", "2m", "5m", "15m", "30m", "1h", "90m", "4h", "1d", "1wk", "1mo", "3mo")
 _SYMBOL = re.compile(r"[A-Z0-9^][A-Z0-9^=.&-]{0,19}")
-_SECONDS = 10
+_TIMEOUT_SECONDS = 10
+# The key in a Parquet file's metadata that marks it as downloaded here.
 _MARK = b"backcheck.yahoo"
+# Runs within a day share one download, so that their results compare.
+_FRESH_FOR = pd.Timedelta(days=1)
+# No exchange's holidays last this long, so a symbol with no bar for that time had stopped trading.
+_DELISTED_AFTER = pd.Timedelta(days=14)
+_SATURDAY = 5
+# Yahoo keeps 730 days of these bars, as of hourly ones, but yfinance's "max" asks for 99 years.
+_PERIODS = {"4h": "729d"}
 _HOLIDAYS = 2
 _DAYS_FRESH = 7
 _USE_A_FOLDER = (
@@ -28,13 +38,21 @@ _USE_A_FOLDER = (
 
 
 def yahoo_file(
-    symbol: str, timeframe: Timeframe, *, folder: Path | None = None, refresh: bool = False
+    symbol: str,
+    timeframe: Timeframe,
+    *,
+    folder: Path | None = None,
+    refresh: bool = False,
+    until: pd.Timestamp | None = None,
 ) -> Path:
-    """All the history that Yahoo offers, downloaded once. A refresh moves the old file aside.
+    """Return a file of all the history that Yahoo offers, downloading it unless it is cached.
+
+    `until` is the end of the window that is needed, and may lie in the future. A cached file that was
+    fetched too early for it is downloaded again, as it is with `refresh`, and the old file is moved aside.
 
     Raises:
         UnscoredError: if Yahoo has no such bars.
-        InputError: if it cannot be reached, or refuses.
+        InputError: if Yahoo cannot be reached or refuses, or a cached file ends early and cannot be renewed.
     """
     if not _SYMBOL.fullmatch(symbol := symbol.strip().upper()):
         raise UnscoredError(f"{symbol!r:.40} is not a Yahoo symbol")
@@ -42,25 +60,95 @@ def yahoo_file(
         raise UnscoredError(f"Yahoo has no {timeframe} bars, only {', '.join(_INTERVALS)}")
     path = (folder or cache_folder("yahoo")) / f"{symbol}_{timeframe}.parquet"
     if refresh or not path.exists():
-        frame = _finished(_download(symbol, timeframe), timeframe)
-        if len(frame) < 2 or frame["Close"].count() < 2:
-            raise UnscoredError(f"Yahoo has no {timeframe} bars of {symbol}")
-        with atomic_path(path) as draft:
-            table = pyarrow.Table.from_pandas(frame)
-            pyarrow.parquet.write_table(
-                table.replace_schema_metadata(table.schema.metadata | {_MARK: b""}), draft
-            )
-            if path.exists():
-                earlier = path.parent / time.strftime(
-                    "fetched-%Y%m%d-%H%M%S", time.gmtime(path.stat().st_mtime)
-                )
-                earlier.mkdir(exist_ok=True)
-                path.replace(earlier / path.name)
+        _fetch(symbol, timeframe, path)
+    elif until is not None and (limit := complete_until(path, timeframe)) is not None and until > limit:
+        _renew(symbol, timeframe, path)
     return path
 
 
+def complete_until(path: Path, timeframe: Timeframe) -> pd.Timestamp | None:
+    """Return the latest end of a window that a cached file covers, on the exchange's clock.
+
+    Returns None if the file is up to date. A file covers the time up to its download even if its bars stop
+    earlier, as a delisted symbol's do.
+    """
+    stamps = _stamps_in(path)
+    limit = stamps[-1].tz_localize(None) + timeframe.span
+    if fetched := _fetch_time(path):
+        if pd.Timestamp.now("UTC") - fetched < _FRESH_FOR:
+            return None
+        # The bar that was forming at the time was left out.
+        limit = max(limit, fetched.tz_convert(stamps.tz).tz_localize(None) - timeframe.span)
+    if limit.day_of_week >= _SATURDAY and not (stamps.day_of_week >= _SATURDAY).any():
+        return limit.normalize() + pd.offsets.Week(weekday=0)
+    return limit
+
+
+def yahoo_price_hint(path: Path) -> int | None:
+    """Return the decimal places that Yahoo suggests for a file's prices, if it was downloaded here."""
+    hint: int | None = _notes_in(path).get("price_hint")
+    return hint
+
+
+def _fetch(symbol: str, timeframe: Timeframe, path: Path) -> None:
+    frame, price_hint = _download(symbol, timeframe)
+    frame = _without_forming_bar(frame, timeframe)
+    if len(frame) < 2 or frame["Close"].count() < 2:
+        raise UnscoredError(f"Yahoo has no {timeframe} bars of {symbol}")
+    notes = json.dumps({"fetched": time.time(), "price_hint": price_hint}).encode()
+    with atomic_path(path) as draft:
+        table = pyarrow.Table.from_pandas(frame)
+        pyarrow.parquet.write_table(
+            table.replace_schema_metadata(table.schema.metadata | {_MARK: notes}), draft
+        )
+        if path.exists():
+            archive = path.parent / time.strftime("fetched-%Y%m%d-%H%M%S", time.gmtime(path.stat().st_mtime))
+            archive.mkdir(exist_ok=True)
+            path.replace(archive / path.name)
+
+
+def _renew(symbol: str, timeframe: Timeframe, path: Path) -> None:
+    """Download a cached file again, or stop, so that no result rests on a window that was cut short."""
+    last_bar = _stamps_in(path)[-1]
+    problem = f"The cached {timeframe} bars of {symbol} end on {last_bar.date()}, before the window does"
+    remedy = f"To use the cached bars as they are, give --data {path.parent}"
+    try:
+        _fetch(symbol, timeframe, path)
+    except UnscoredError:
+        fetched = _fetch_time(path)
+        if not (fetched and fetched.tz_convert(last_bar.tz) > last_bar + timeframe.span + _DELISTED_AFTER):
+            raise InputError(f"{problem}, and Yahoo no longer has the symbol. {remedy}") from None
+    except InputError as error:
+        cause = str(error).removesuffix(_USE_A_FOLDER)
+        raise InputError(f"{problem}, and they cannot be renewed. {cause}{remedy}") from None
+
+
+def _stamps_in(path: Path) -> pd.DatetimeIndex:
+    try:
+        stamps = pd.DatetimeIndex(pd.read_parquet(path, columns=[]).index)
+    except (ValueError, TypeError, pyarrow.ArrowException):
+        stamps = pd.DatetimeIndex([])
+    if stamps.empty:
+        raise InputError(f"The cached file {path} is damaged. Delete it, and it will be downloaded again.")
+    return stamps if stamps.tz else stamps.tz_localize("UTC")
+
+
+def _notes_in(path: Path) -> dict[str, Any]:
+    """Return what `_fetch` noted in a file. Files of earlier releases have no notes."""
+    if path.suffix != ".parquet":
+        return {}
+    notes: dict[str, Any] = json.loads((pyarrow.parquet.read_schema(path).metadata or {}).get(_MARK) or "{}")
+    return notes
+
+
+def _fetch_time(path: Path) -> pd.Timestamp | None:
+    """Return when a file was downloaded. Its modification time is not enough, since copying resets it."""
+    noted = _notes_in(path).get("fetched")
+    return pd.Timestamp(min(noted, path.stat().st_mtime), unit="s", tz="UTC") if noted else None
+
+
 def is_from_yahoo(path: Path) -> bool:
-    """Whether it lies in the cache, or `yahoo_file` wrote it to another folder."""
+    """Return whether a file lies in the cache, or was written to another folder by `yahoo_file`."""
     if path.suffix != ".parquet":
         return False
     is_cached = path.resolve().is_relative_to(cache_folder("yahoo").resolve())
@@ -89,11 +177,11 @@ def shortfall(path: Path, bars: Bars, end: pd.Timestamp | None) -> str | None:
 
 
 class _NoBarsError(Exception):
-    """Yahoo answered that it has none."""
+    """Yahoo answered that it has no such bars."""
 
 
 class _StrictClient:
-    """yfinance's HTTP client, raising on an error reply, which yfinance takes for a missing symbol."""
+    """Wraps yfinance's HTTP client to raise on an error reply, which yfinance takes for a missing symbol."""
 
     def __init__(self, client: Any, symbol: str) -> None:
         self._client, self._symbol = client, symbol
@@ -103,22 +191,29 @@ class _StrictClient:
 
     def get(self, *arguments: Any, **options: Any) -> Any:
         reply = self._client.get(*arguments, **options)
-        status, (code, description) = reply.status_code, _error_in(reply)
-        if status < 400 and not code:
+        status = reply.status_code
+        code, description = _error_in(reply)
+        if status < HTTPStatus.BAD_REQUEST and not code:
             return reply
-        if status == 404 or code == "Not Found" or description.startswith("Data doesn't exist"):
+        if (
+            status == HTTPStatus.NOT_FOUND
+            or code == "Not Found"
+            or description.startswith("Data doesn't exist")
+        ):
             raise _NoBarsError
-        said = ": ".join(filter(None, [f"HTTP {status}" * (status >= 400), code, description]))
+        details = [f"HTTP {status}"] if status >= HTTPStatus.BAD_REQUEST else []
+        reason = ": ".join(filter(None, [*details, code, description]))
+        is_passing = status >= HTTPStatus.INTERNAL_SERVER_ERROR or status == HTTPStatus.TOO_MANY_REQUESTS
+        advice = f"Try again later. {_USE_A_FOLDER}" if is_passing else _USE_A_FOLDER
         raise InputError(
-            f"Yahoo answered the request for {self._symbol} with an error ({said:.300}). "
-            f"{'Try again later. ' * (status >= 500 or status == 429)}{_USE_A_FOLDER}"
+            f"Yahoo answered the request for {self._symbol} with an error ({reason:.300}). {advice}"
         )
 
-    cache_get = get  # Its own cache would keep an error for the life of the process.
+    cache_get = get  # yfinance's own cache would keep an error for the life of the process.
 
 
 def _error_in(reply: Any) -> tuple[str, str]:
-    """The code and the description, which stand under `chart` or `finance`; empty if there is no error."""
+    """Return the code and the description of the error in a reply. Both are empty if it has none."""
     try:
         error = next(iter(reply.json().values()))["error"]
         return str(error["code"]), str(error.get("description") or "")
@@ -126,43 +221,46 @@ def _error_in(reply: Any) -> tuple[str, str]:
         return "", ""
 
 
-def _download(symbol: str, timeframe: Timeframe) -> pd.DataFrame:
+def _download(symbol: str, timeframe: Timeframe) -> tuple[pd.DataFrame, int | None]:
+    """Return Yahoo's unadjusted bars with their dividends and splits, and its `priceHint`."""
     import yfinance
     from yfinance.exceptions import YFRateLimitError, YFTickerMissingError
 
-    # By default it logs a failure and returns an empty frame, so that an outage looks like an unknown symbol.
+    # By default yfinance logs a failure and returns an empty frame, as it does for an unknown symbol.
     debug, logger = yfinance.config.debug, logging.getLogger("yfinance")
-    before = debug.hide_exceptions, logger.disabled
+    settings = debug.hide_exceptions, logger.disabled
     debug.hide_exceptions, logger.disabled = False, True
     try:
         ticker = yfinance.Ticker(symbol)
         ticker._data = _StrictClient(ticker._data, symbol)
-        # With "max" it asks for as much as Yahoo keeps of the interval. It adjusts prices unless told not to.
+        period = _PERIODS.get(str(timeframe), "max")
         frame: pd.DataFrame = ticker.history(
-            period="max", interval=str(timeframe), auto_adjust=False, actions=False, timeout=_SECONDS
+            period=period, interval=str(timeframe), auto_adjust=False, actions=True, timeout=_TIMEOUT_SECONDS
         )
+        price_hint = ticker.get_history_metadata().get("priceHint")
     except YFRateLimitError:
         raise InputError(
             f"Yahoo is limiting requests. Try again later; what was fetched is kept. {_USE_A_FOLDER}"
         ) from None
     except (YFTickerMissingError, _NoBarsError):
-        return pd.DataFrame()
+        return pd.DataFrame(), None
     except InputError:
         raise
     except Exception as error:  # noqa: BLE001 - its HTTP client and its parser each have errors of their own.
-        if getattr(getattr(error, "response", None), "status_code", None) == 404:
-            return pd.DataFrame()
+        if getattr(getattr(error, "response", None), "status_code", None) == HTTPStatus.NOT_FOUND:
+            return pd.DataFrame(), None
         raise InputError(
             f"Cannot get {symbol} from Yahoo ({type(error).__name__}: {error!s:.200}). {_USE_A_FOLDER}"
         ) from None
     finally:
-        debug.hide_exceptions, logger.disabled = before
+        debug.hide_exceptions, logger.disabled = settings
     # Yahoo writes an overflow as the text "Infinity".
-    return pd.DataFrame(frame.apply(pd.to_numeric, errors="coerce")).replace([np.inf, -np.inf], np.nan)
+    numbers = pd.DataFrame(frame.apply(pd.to_numeric, errors="coerce"))
+    return numbers.replace([np.inf, -np.inf], np.nan), price_hint
 
 
-def _finished(frame: pd.DataFrame, timeframe: Timeframe) -> pd.DataFrame:
-    """Without a last bar that is still forming. The times keep the exchange's zone."""
+def _without_forming_bar(frame: pd.DataFrame, timeframe: Timeframe) -> pd.DataFrame:
+    """Drop the last bar if it has not closed yet. The times keep the exchange's zone."""
     if frame.empty:
         return frame
     times = pd.DatetimeIndex(frame.index)

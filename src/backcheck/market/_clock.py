@@ -1,0 +1,204 @@
+"""Puts the bars of several assets on one clock, whatever their exchanges and timeframes.
+
+If no asset is intraday, a step of the clock is a trading date, since that is how a script lines up daily
+bars. Otherwise a step is an instant at which some bar closes. A calendar is built only when the assets
+differ in exchange or timeframe.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from backcheck.market._asset import Asset, Indices
+from backcheck.market._exchanges import NEW_YORK, Exchange
+from backcheck.market._sessions import (
+    DAY,
+    Spans,
+    Times,
+    have_same_holidays,
+    intraday_instants,
+    intraday_spans,
+    is_stamped_at_end,
+    period_dates,
+    session_dates,
+    session_hours,
+    trimmed_to_sessions,
+)
+
+# No exchange closes earlier on its date, in UTC, than Wellington does.
+_EARLIEST_CLOSE = np.timedelta64(3, "h")
+
+
+class Clock:
+    """The steps of a panel, and where each asset's bars fall on them. Assets are numbered from 0."""
+
+    def __init__(self, assets: tuple[Asset, ...]) -> None:
+        self._assets = assets
+
+    @cached_property
+    def is_intraday(self) -> bool:
+        return any(asset.bars.timeframe.is_intraday for asset in self._assets)
+
+    @cached_property
+    def exchanges(self) -> list[Exchange | None]:
+        """Each asset's exchange. What one timeframe of a symbol shows holds for its other timeframes."""
+        known = {asset.bars.symbol: asset.exchange for asset in reversed(self._assets) if asset.exchange}
+        return [known.get(asset.bars.symbol) for asset in self._assets]
+
+    @cached_property
+    def groups(self) -> list[tuple[int, ...]]:
+        """The assets of each exchange. An asset of unknown exchange joins a group with the same holidays."""
+        if len(self._assets) == 1:
+            return [(0,)]
+        known: dict[Exchange, list[int]] = {}
+        for number, exchange in enumerate(self.exchanges):
+            if exchange:
+                known.setdefault(exchange, []).append(number)
+        groups = list(known.values())
+        for number in (number for number, exchange in enumerate(self.exchanges) if not exchange):
+            group = next((group for group in groups if self._belongs_in(number, group)), None)
+            if group is None:
+                groups.append([number])
+            else:
+                group.append(number)
+        return sorted(tuple(group) for group in groups)
+
+    @cached_property
+    def unknown_symbols(self) -> list[str]:
+        """The symbols whose hours are unknown, if there are other symbols that they could lead or lag."""
+        if len({asset.bars.symbol for asset in self._assets}) == 1:
+            return []
+        unknown = [
+            asset
+            for number, asset in enumerate(self._assets)
+            if asset.instants is None and not self._exchange(number)
+        ]
+        return list(dict.fromkeys(asset.bars.symbol for asset in unknown))
+
+    @cached_property
+    def instants(self) -> list[Spans | None]:
+        """When each asset's bars truly open and close, in UTC. None if that is unknown."""
+        return [self._true_spans(number) for number in range(len(self._assets))]
+
+    @cached_property
+    def spans(self) -> list[Spans]:
+        """When each asset's bars open and close, on the same scale as `closings`."""
+        if self.is_intraday:
+            return [self._span_among_intraday(number) for number in range(len(self._assets))]
+        has_one_timeframe = len({asset.bars.timeframe for asset in self._assets}) == 1
+        dates = map(
+            self._calendar_dates if has_one_timeframe else self._trading_dates, range(len(self._assets))
+        )
+        return [Spans(first, last + DAY) for first, last in dates]
+
+    @cached_property
+    def closings(self) -> Times:
+        """The end of each step."""
+        return np.unique(np.concatenate([spans.closes for spans in self.spans]))
+
+    @cached_property
+    def steps(self) -> list[Indices]:
+        """For each asset, the step at which each of its bars closes."""
+        return [np.searchsorted(self.closings, spans.closes) for spans in self.spans]
+
+    @cached_property
+    def sessions(self) -> list[Indices]:
+        """For each asset, a number for each bar, which bars share only if they truly close together."""
+        if self.is_intraday or len(self.groups) == 1:
+            return self.steps
+        closes = {}
+        for place, group in enumerate(self.groups):
+            for number in group:
+                apart = self.spans[number].closes + np.timedelta64(place + 1, "us")
+                closes[number] = spans.closes if (spans := self.instants[number]) else apart
+        all_closes = np.unique(np.concatenate(list(closes.values())))
+        return [np.searchsorted(all_closes, closes[number]) for number in range(len(self._assets))]
+
+    def _group_of(self, number: int) -> tuple[int, ...]:
+        return next(group for group in self.groups if number in group)
+
+    def _belongs_in(self, number: int, group: list[int]) -> bool:
+        asset = self._assets[number]
+        if any(self._assets[member].bars.symbol == asset.bars.symbol for member in group):
+            return True
+        return have_same_holidays(_days(asset), _days(self._assets[group[0]]))
+
+    def _exchange(self, number: int) -> Exchange | None:
+        """Return an asset's exchange, or else that of its group or New York, if its days are that one's."""
+        if exchange := self.exchanges[number]:
+            return exchange
+        exchange = self.exchanges[self._group_of(number)[0]] or NEW_YORK
+        days = _days(self._assets[number])
+        return exchange if have_same_holidays(days, session_dates(exchange, days)) else None
+
+    def _calendar_dates(self, number: int) -> Spans:
+        """Return the first and the last date that each daily or longer bar covers, trading or not."""
+        asset = self._assets[number]
+        timeframe = asset.bars.timeframe
+        if timeframe.unit == "days":
+            return Spans(asset.dates, asset.dates)
+        return period_dates(asset.dates, timeframe, stamped_at_end=self._is_stamped_at_end(asset))
+
+    def _trading_dates(self, number: int) -> Spans:
+        """Return the dates of the first and the last session in each daily or longer bar."""
+        dates = self._calendar_dates(number)
+        if self._assets[number].bars.timeframe.unit == "days":
+            return dates
+        return trimmed_to_sessions(dates, self.exchanges[number])
+
+    def _is_stamped_at_end(self, asset: Asset) -> bool:
+        """Tell by the symbol's daily closes if the panel has them, or else by the stamps' usual day."""
+        if asset.source:
+            return False
+        for daily in self._assets:
+            if daily.bars.symbol == asset.bars.symbol and daily.bars.timeframe.unit == "days":
+                at_end, at_start = (
+                    _closing_error(asset, daily, stamped_at_end=flag) for flag in (True, False)
+                )
+                if at_end != at_start:
+                    return at_end < at_start
+        return is_stamped_at_end(asset.dates, asset.bars.timeframe)
+
+    def _true_spans(self, number: int) -> Spans | None:
+        asset, exchange = self._assets[number], self._exchange(number)
+        timeframe = asset.bars.timeframe
+        if timeframe.is_intraday and asset.instants is not None:
+            return intraday_spans(asset.instants, timeframe, exchange)
+        if exchange is None:
+            return None
+        if timeframe.is_intraday:
+            return intraday_spans(intraday_instants(asset.times, exchange), timeframe, exchange)
+        first, last = self._trading_dates(number)
+        return Spans(session_hours(exchange, first).opens, session_hours(exchange, last).closes)
+
+    @cached_property
+    def _needs_no_calendar(self) -> bool:
+        """Whether all assets have bars of one length, stamped in one way, on one exchange."""
+        kinds = {(asset.bars.timeframe, asset.instants is None) for asset in self._assets}
+        return len(kinds) == 1 and len(self.groups) == 1
+
+    def _span_among_intraday(self, number: int) -> Spans:
+        asset = self._assets[number]
+        if not self._needs_no_calendar and (spans := self.instants[number]):
+            return spans
+        if asset.bars.timeframe.is_intraday:
+            opens = asset.times if asset.instants is None else asset.instants
+            return intraday_spans(opens, asset.bars.timeframe, None)
+        first, last = self._trading_dates(number)
+        if any(self._assets[member].bars.timeframe.is_intraday for member in self._group_of(number)):
+            return Spans(first, last + DAY)
+        # The close could be at any hour. Taking the earliest accuses no script on a guess.
+        return Spans(first, last + _EARLIEST_CLOSE)
+
+
+def _days(asset: Asset) -> Times:
+    return np.unique((asset.source or asset).dates)
+
+
+def _closing_error(longer: Asset, daily: Asset, *, stamped_at_end: bool) -> float:
+    """Return how far the longer bars' returns are from the daily bars' over the implied periods."""
+    last_dates = period_dates(longer.dates, longer.bars.timeframe, stamped_at_end=stamped_at_end).closes
+    is_covered = (longer.dates > daily.dates[0]) & (longer.dates < daily.dates[-1])
+    rows = np.searchsorted(daily.dates, last_dates[is_covered], "right") - 1
+    with np.errstate(all="ignore"):
+        return float(np.nansum(np.abs(np.diff(np.log(longer.values[is_covered, 3] / daily.values[rows, 3])))))

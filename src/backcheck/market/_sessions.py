@@ -1,0 +1,161 @@
+"""Gives each bar the instants at which it opens and closes, from its exchange's trading sessions.
+
+The sessions come from exchange_calendars, which is imported only here and only on use, since building a
+calendar takes a few tenths of a second.
+"""
+
+from functools import lru_cache
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+import pandas as pd
+
+from backcheck.market._exchanges import Exchange
+from backcheck.market._timeframe import Timeframe
+
+Times: TypeAlias = npt.NDArray[np.datetime64]
+
+DAY = np.timedelta64(1, "D")
+# Two exchanges' holidays differ on 3% of days or more. Halts and missing rows account for fewer than this.
+_MOST_DAYS_THAT_DIFFER = 0.015
+# Stamps without a zone are taken as UTC only if that puts this much more of the bars inside the sessions.
+_CLEAR_MARGIN = 0.15
+
+
+class Spans(NamedTuple):
+    """When each bar of a series starts and ends."""
+
+    opens: Times
+    closes: Times
+
+
+def as_times(index: "pd.Index[pd.Timestamp]") -> Times:
+    return index.to_numpy().astype("M8[us]")
+
+
+def dates_of(times: Times) -> Times:
+    return times.astype("M8[D]").astype("M8[us]")
+
+
+def to_utc(wall_times: Times, zone: str) -> Times:
+    """Return the instants at which a zone's clocks show `wall_times`. A repeated hour is the first."""
+    index = pd.DatetimeIndex(wall_times)
+    local = index.tz_localize(zone, ambiguous=np.ones(len(index), bool), nonexistent="shift_forward")
+    return as_times(local.tz_convert(None))
+
+
+def to_wall(instants: Times, zone: str) -> Times:
+    return as_times(pd.DatetimeIndex(instants, tz="UTC").tz_convert(zone).tz_localize(None))
+
+
+def have_same_holidays(days: Times, other_days: Times) -> bool:
+    """Return whether two sorted lists of trading days agree over the time that both cover."""
+    if not (len(days) and len(other_days)):
+        return False
+    first, last = max(days[0], other_days[0]), min(days[-1], other_days[-1])
+    overlaps = [dates[(dates >= first) & (dates <= last)] for dates in (days, other_days)]
+    return len(np.setxor1d(*overlaps)) <= _MOST_DAYS_THAT_DIFFER * len(overlaps[0])
+
+
+def is_stamped_at_end(stamps: Times, timeframe: Timeframe) -> bool:
+    """Return whether weekly or monthly bars seem to carry their period's last day, and not its first."""
+    index = pd.DatetimeIndex(stamps)
+    is_late = index.day_of_week >= 3 if timeframe.unit == "weeks" else index.day > 20
+    return bool(is_late.mean() > 0.5)
+
+
+def period_dates(stamps: Times, timeframe: Timeframe, *, stamped_at_end: bool) -> Spans:
+    """Return the first and the last calendar date of each weekly or monthly bar."""
+    if timeframe.unit == "months":
+        first_months = stamps.astype("M8[M]") - (timeframe.count - 1 if stamped_at_end else 0)
+        return Spans(first_months.astype("M8[us]"), (first_months + timeframe.count).astype("M8[us]") - DAY)
+    length = (7 * timeframe.count - 1) * DAY
+    # A holiday moves a stamp inwards, off the weekday that the other stamps have.
+    weekdays = pd.DatetimeIndex(stamps).day_of_week.to_numpy()
+    usual = np.bincount(weekdays).argmax()
+    if stamped_at_end:
+        last_dates = stamps + ((usual - weekdays + 2) % 7 - 2) * DAY
+        return Spans(last_dates - length, last_dates)
+    first_dates = stamps - ((weekdays - usual + 2) % 7 - 2) * DAY
+    return Spans(first_dates, first_dates + length)
+
+
+def session_dates(exchange: Exchange | None, days: Times) -> Times:
+    """Return the dates on which an exchange trades, over the years of `days`. With no exchange, weekdays."""
+    dates = as_times(pd.date_range(days[0], days[-1]))
+    if exchange and not exchange.calendars and exchange.zone == "UTC":
+        return dates
+    weekdays = dates[np.is_busday(dates.astype("M8[D]"))]
+    if not (exchange and exchange.calendars):
+        return weekdays
+    sessions = as_times(_best_schedule(exchange, days).index)
+    return np.union1d(sessions, weekdays[(weekdays < sessions[0]) | (weekdays > sessions[-1])])
+
+
+def trimmed_to_sessions(periods: Spans, exchange: Exchange | None) -> Spans:
+    """Return the first and the last trading date within each period."""
+    sessions = session_dates(exchange, np.union1d(*periods))
+    first = sessions[np.minimum(np.searchsorted(sessions, periods.opens), len(sessions) - 1)]
+    last = sessions[np.searchsorted(sessions, periods.closes, "right") - 1]
+    is_empty = first > last
+    return Spans(np.where(is_empty, periods.opens, first), np.where(is_empty, periods.closes, last))
+
+
+def session_hours(exchange: Exchange, days: Times) -> Spans:
+    """Return when the session of each date opens and closes, in UTC.
+
+    A date that the calendar takes for a holiday, or does not reach, gets the exchange's usual hours.
+    """
+    if not exchange.calendars:
+        opens, closes = (to_utc(days + np.timedelta64(hour, "h"), exchange.zone) for hour in exchange.hours)
+        return Spans(opens, closes)
+    schedule = _best_schedule(exchange, days)
+    hours = schedule.reindex(pd.DatetimeIndex(days)).fillna(schedule.median())
+    opens, closes = (to_utc(days + hours[side].to_numpy(), exchange.zone) for side in ("open", "close"))
+    return Spans(opens, closes)
+
+
+def intraday_instants(wall_times: Times, exchange: Exchange) -> Times:
+    """Convert stamps with no zone to UTC. They are local time, unless only UTC fits the sessions."""
+
+    def share_in_session(instants: Times) -> float:
+        hours = session_hours(exchange, dates_of(to_wall(instants, exchange.zone)))
+        return float(((instants >= hours.opens) & (instants < hours.closes)).mean())
+
+    instants = to_utc(wall_times, exchange.zone)
+    return (
+        wall_times if share_in_session(wall_times) > share_in_session(instants) + _CLEAR_MARGIN else instants
+    )
+
+
+def intraday_spans(opens: Times, timeframe: Timeframe, exchange: Exchange | None) -> Spans:
+    """Return the spans of bars that open at `opens`, in UTC. A session's close cuts its last bar short."""
+    closes = opens + np.timedelta64(timeframe.count, "m")
+    if exchange and exchange.calendars:
+        session_closes = session_hours(exchange, dates_of(to_wall(opens, exchange.zone))).closes
+        closes = np.where(opens < session_closes, np.minimum(closes, session_closes), closes)
+    return Spans(opens, closes)
+
+
+def _best_schedule(exchange: Exchange, days: Times) -> pd.DataFrame:
+    """Return the schedule, among the exchange's calendars, whose sessions are most like `days`."""
+    first_year, last_year = (pd.Timestamp(day).year for day in (days.min(), days.max()))
+    schedules = [_schedule(name, first_year, last_year) for name in exchange.calendars]
+    return min(schedules, key=lambda schedule: len(np.setxor1d(as_times(schedule.index), days)))
+
+
+@lru_cache(maxsize=64)
+def _schedule(name: str, first_year: int, last_year: int) -> pd.DataFrame:
+    """Return each session's `open` and `close`, as the time since local midnight."""
+    import exchange_calendars
+
+    try:
+        calendar = exchange_calendars.get_calendar(name, f"{first_year}-01-01", f"{last_year}-12-31")
+    except ValueError:  # Some calendars cover only certain years. Their default range is always valid.
+        calendar = exchange_calendars.get_calendar(name)
+    sessions = calendar.schedule
+    local = {
+        side: sessions[side].dt.tz_convert(calendar.tz).dt.tz_localize(None) for side in ("open", "close")
+    }
+    return pd.DataFrame({side: times - sessions.index for side, times in local.items()})
