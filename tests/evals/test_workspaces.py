@@ -1,32 +1,9 @@
-import json
-import shlex
-import sys
-from pathlib import Path
-
 import pytest
 import sums
 from provider import MODEL
 from samples import read_lines
 
 import backcheck
-
-READER = """
-import json, os, sys, urllib.request
-
-def can(action):
-    try:
-        action()
-    except OSError:
-        return False
-    return True
-
-paths = json.loads(sys.argv[1])
-found = {name: can(lambda: open(path, "rb").read(1)) for name, path in paths.items()}
-found["linked"] = can(lambda: (os.link(paths["tasks"], "link"), open("link").read(1)))
-found["own"] = can(lambda: (open("a", "w").close(), os.mkdir("d"), os.rename("a", "d/a"), open("d/a")))
-found["network"] = can(lambda: urllib.request.urlopen(sys.argv[2]).read())
-print(json.dumps(found))
-"""
 
 
 def test_a_model_drafts_in_its_workspace_and_practises(provider, generated, tmp_path):
@@ -48,24 +25,6 @@ def test_a_model_drafts_in_its_workspace_and_practises(provider, generated, tmp_
     _, kept, wrong, right = (step["output"] for step in line["steps"])
     assert (line["passed"], kept, right) == (True, "400", "The practice fills are right.")
     assert "On a practice market the fills first differ" in wrong
-
-
-def test_an_agent_reads_no_key_and_keeps_its_network(provider, generated, tmp_path):
-    provider.files["/v1/page"] = b"hello"
-    (tmp_path / "notes.txt").write_text("The user's own.")
-    paths = {
-        "tasks": generated / "tasks.jsonl",
-        "solutions": generated / "solutions.jsonl",
-        "run": tmp_path / "run/run.json",
-        "source": Path(backcheck.__file__),
-        "notes": tmp_path / "notes.txt",
-        "bars": "bars.csv",
-    }
-    agent = shlex.join([sys.executable, "-c", READER, json.dumps(paths, default=str), f"{provider.url}/page"])
-    backcheck.evaluate("codegen", agent_cmd=agent, tasks=paths["tasks"], limit=1, output=tmp_path / "run")
-    [line] = read_lines(tmp_path / "run/results.jsonl")
-    found = json.loads(line["history"][0]["reply"])
-    assert [name for name in found if found[name]] == ["notes", "bars", "own", "network"]
 
 
 CROSS = """

@@ -1,5 +1,6 @@
-"""A command-line agent, started for each item in a fresh folder. It can read no answer key."""
+"""Runs a command-line agent on one item, in a fresh folder and out of reach of seeds and answer keys."""
 
+import json
 import os
 import shlex
 import shutil
@@ -9,30 +10,35 @@ import sys
 import tempfile
 import time
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from functools import cache
 from pathlib import Path
 from typing import IO
 
 import anyio
+from anyio.abc import Process
 from inspect_ai.model import ChatMessage
 
 from backcheck.benchmark import Ask, Message, Prompt, Reply, Work
 from backcheck.errors import InputError, UnscoredError
-from backcheck.evals._secrets import secrets_of
+from backcheck.evals._secrets import secret_paths, variables_without_seeds
 from backcheck.evals._solvers import as_chat
 from backcheck.options import EvalOptions
 from backcheck.sandbox import reading_rules
 from backcheck.storage import Usage
 
-PROMPT_FILE = "question.txt"
+_PROMPT_FILE = "question.txt"
 _PLACEHOLDER = "{prompt}"
-_MAX_OUTPUT_BYTES = 64 * 2**20
-_OUTPUT_KEPT = 64 * 1024
+_SUPERVISOR = Path(__file__).with_name("_supervisor.py")
+_UNSHARE = ("unshare", "--map-current-user", "--pid", "--mount-proc", "--kill-child")
+_MAX_OUTPUT_BYTES = 64 * 2**20  # Output goes to a file, which a runaway agent would fill the disk with.
+_REPLY_BYTES = 64 * 1024  # An agent's answer comes last, after any account of its work.
+_REASON_CHARACTERS = 300
 _POLL_SECONDS = 0.2
 
 
 class Agent:
-    """The prompt replaces an argument `{prompt}` or, if there is none, is the standard input."""
+    """The command of `--agent-cmd`. The prompt replaces `{prompt}` in it, or else is its standard input."""
 
     def __init__(self, options: EvalOptions) -> None:
         try:
@@ -43,86 +49,116 @@ class Agent:
             raise InputError(
                 f"The agent's command must begin with a program; {''.join(words[:1])!r} was not found."
             )
-        # It starts in another folder, so files that the command names are found from here.
-        self._words = [str(Path(program).absolute()), *map(_absolute_if_a_file, words[1:])]
-        scripts = [
-            Path(word).name for word, found in zip(words[1:], self._words[1:], strict=True) if _is_file(found)
-        ]
-        self.name = f"agent/{(scripts or [Path(program).name])[0]}"
+        # The agent starts in another folder, so the files that its command names need absolute paths.
+        self._command = [str(Path(program).absolute()), *map(_absolute_if_a_file, words[1:])]
+        script = next(filter(_is_file, words[1:]), program)
+        self.name = f"agent/{Path(script).name}"
         self._options = options
-        self._timeout, self._slots = options.agent_timeout, anyio.CapacityLimiter(options.cores)
+        self._slots = anyio.CapacityLimiter(options.cores)
 
     def solver(self, transcript: list[ChatMessage]) -> Ask:
+        """Return a function that asks the agent, and leaves the conversation in `transcript`."""
+
         async def ask(prompt: Prompt, work: Work) -> Reply:
             files = await anyio.to_thread.run_sync(prompt.workspace.files)
-            held = ", ".join(files) or PROMPT_FILE
-            note = f"Your working folder holds {held}. You may write and run code there."
-            said = [
+            file_names = ", ".join(files) or _PROMPT_FILE
+            note = f"Your working folder holds {file_names}. You may write and run code there."
+            conversation = [
                 f"Your earlier reply was:\n{text}" if role == "assistant" else text
                 for role, text in prompt.messages
             ]
-            text, usage = await self._ask(
-                "\n\n".join(filter(None, [self._options.system_prompt, note, *said])), files
-            )
-            work.usage += usage
-            transcript[:] = as_chat([*prompt.messages, Message("assistant", text)])
-            return Reply(text)
+            question = "\n\n".join(filter(None, [self._options.system_prompt, note, *conversation]))
+            async with self._slots:
+                started = time.monotonic()
+                reply = await self._run(question, files)
+                work.usage += Usage(calls=1, seconds=time.monotonic() - started)
+            transcript[:] = as_chat([*prompt.messages, Message("assistant", reply)])
+            return Reply(reply)
 
         return ask
 
-    async def _ask(self, prompt: str, files: Mapping[str, str]) -> tuple[str, Usage]:
-        """Its standard output. Raises `UnscoredError` if it fails or runs out of time."""
-        async with self._slots:
-            with (
-                tempfile.TemporaryDirectory(prefix="question-", ignore_cleanup_errors=True) as folder,
-                tempfile.TemporaryFile() as output,
-                tempfile.TemporaryFile() as errors,
-            ):
-                for name, text in {**files, PROMPT_FILE: prompt}.items():
-                    Path(folder, name).write_text(text, encoding="utf-8")
-                started = time.monotonic()
-                if status := await self._run(prompt, folder, output, errors):
-                    why = " ".join((_tail(errors) or _tail(output)).split())[-300:]
-                    raise UnscoredError(
-                        f"the agent ended with status {status} ({why or 'it printed nothing'})"
-                    )
-                return _tail(output), Usage(calls=1, seconds=time.monotonic() - started)
-
-    async def _run(self, prompt: str, folder: str, output: IO[bytes], errors: IO[bytes]) -> int:
-        words = [word.replace(_PLACEHOLDER, prompt) for word in self._words]
-        variables = {name: value for name, value in os.environ.items() if name != "OLDPWD"}
-        # A file that the command names is the user's choice, even among the secrets.
-        named = [Path(word) for word in self._words if _is_file(word)]
-        supervisor = Path(__file__).with_name("_supervisor.py")
+    async def _run(self, prompt: str, files: Mapping[str, str]) -> str:
+        """Return the agent's standard output. Raise `UnscoredError` if it fails or passes a limit."""
         with (
-            Path(folder, PROMPT_FILE).open("rb") as question,
-            reading_rules(secrets_of(self._options), [Path(folder), *named]) as rules,
+            tempfile.TemporaryDirectory(prefix="question-", ignore_cleanup_errors=True) as folder,
+            # In the agent's own folder, so that it may reopen them as /dev/stdout and /dev/stderr.
+            tempfile.TemporaryFile(dir=folder) as output,
+            tempfile.TemporaryFile(dir=folder) as errors,
+            ExitStack() as cleanup,
         ):
-            try:
-                process = await anyio.open_process(
-                    [sys.executable, "-I", supervisor, str(os.getpid()), str(rules or "-"), *words],
-                    stdin=question if words == self._words else subprocess.DEVNULL,
-                    stdout=output,
-                    stderr=errors,
-                    cwd=folder,
-                    env=variables | {"PWD": folder, "TMPDIR": folder},
-                    start_new_session=True,
-                    pass_fds=[rules] if rules else [],
+            for name, text in {**files, _PROMPT_FILE: prompt}.items():
+                Path(folder, name).write_text(text, encoding="utf-8")
+            process = await self._start(prompt, folder, output, errors, cleanup)
+            if status := await self._wait(process, [output, errors]):
+                reason = " ".join((_tail(errors) or _tail(output)).split())[-_REASON_CHARACTERS:]
+                raise UnscoredError(
+                    f"the agent ended with status {status} ({reason or 'it printed nothing'})"
                 )
-            except (OSError, ValueError) as error:
-                raise UnscoredError(f"the agent could not be started ({error})") from None
+            return _tail(output)
+
+    async def _start(
+        self, prompt: str, folder: str, output: IO[bytes], errors: IO[bytes], cleanup: ExitStack
+    ) -> Process:
+        """Start the supervisor, which starts the agent and ends it once `cleanup` closes."""
+        command = [word.replace(_PLACEHOLDER, prompt) for word in self._command]
+        usable = await anyio.to_thread.run_sync(reading_rules, secret_paths(self._options))
+        job = {
+            "command": command,
+            "usable": None if usable is None else [folder, *map(str, usable)],
+            # A file that the command names is the user's choice, even if it lies among the secrets.
+            "readable": list(filter(_is_file, self._command)),
+        }
+        job_file = cleanup.enter_context(tempfile.TemporaryFile("w+"))  # noqa: SIM115
+        json.dump(job, job_file)
+        job_file.seek(0)
+        lifeline, held_end = os.pipe()
+        cleanup.callback(os.close, lifeline)
+        cleanup.callback(os.close, held_end)
+        descriptors = [job_file.fileno(), lifeline]
+        variables = variables_without_seeds(self._options.seed) | {"PWD": folder, "TMPDIR": folder}
+        variables.pop("OLDPWD", None)
+        question = cleanup.enter_context(Path(folder, _PROMPT_FILE).open("rb"))  # noqa: SIM115
         try:
-            with anyio.move_on_after(self._timeout):
-                while sum(os.fstat(file.fileno()).st_size for file in (output, errors)) <= _MAX_OUTPUT_BYTES:
+            return await anyio.open_process(
+                [*_namespace_command(), sys.executable, "-P", str(_SUPERVISOR), *map(str, descriptors)],
+                stdin=question if command == self._command else subprocess.DEVNULL,
+                stdout=output,
+                stderr=errors,
+                cwd=folder,
+                env=variables,
+                start_new_session=True,
+                pass_fds=descriptors,
+            )
+        except OSError as error:
+            raise UnscoredError(f"the agent could not be started ({error})") from None
+
+    async def _wait(self, process: Process, streams: list[IO[bytes]]) -> int:
+        """Return the agent's exit status, and end whatever it has left running."""
+        timeout = self._options.agent_timeout
+        try:
+            with anyio.move_on_after(timeout):
+                while sum(os.fstat(stream.fileno()).st_size for stream in streams) <= _MAX_OUTPUT_BYTES:
                     with anyio.move_on_after(_POLL_SECONDS):
                         return await process.wait()
                 raise UnscoredError(f"the agent printed more than the limit of {_MAX_OUTPUT_BYTES >> 20} MB")
-            raise UnscoredError(f"the agent took longer than the limit of {self._timeout:g} s")
+            raise UnscoredError(f"the agent took longer than the limit of {timeout:g} s")
         finally:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.pid, signal.SIGKILL)
             with anyio.CancelScope(shield=True):
                 await process.aclose()
+
+
+@cache
+def _namespace_command() -> tuple[str, ...]:
+    """Return a prefix that gives a command a `/proc` of its own, or nothing if the system forbids that.
+
+    Without the prefix, other processes are still hidden, but the agent's children cannot read `/proc/self`.
+    """
+    with suppress(OSError):
+        if subprocess.run([*_UNSHARE, "true"], capture_output=True, check=False).returncode == 0:
+            return _UNSHARE
+    return ()
 
 
 def _is_file(word: str) -> bool:
@@ -134,5 +170,5 @@ def _absolute_if_a_file(word: str) -> str:
 
 
 def _tail(file: IO[bytes]) -> str:
-    file.seek(max(os.fstat(file.fileno()).st_size - _OUTPUT_KEPT, 0))
+    file.seek(max(os.fstat(file.fileno()).st_size - _REPLY_BYTES, 0))
     return file.read().decode(errors="replace")

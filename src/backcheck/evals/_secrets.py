@@ -1,21 +1,50 @@
-"""The files that a command-line agent must not read."""
+"""Decides what a command-line agent must not see: the files and variables that hold seeds or answers."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
+import platformdirs
+
 from backcheck.options import EvalOptions
-from backcheck.storage import cache_folder
+from backcheck.storage import cache_folder, hidden_from_agents, private_folder, stored_settings
+
+# Matches SEED=7 itself, and a command line that make or sudo has copied into a variable.
+_NAMES_A_SEED = re.compile(r"""seeds?["']?[=: ]+["']?-?\d""", re.IGNORECASE)
+# A shorter number turns up in paths and ports by chance, and an agent could find such a seed by trial.
+_MIN_SEED_DIGITS = 6
 
 
-def secrets_of(options: EvalOptions) -> Iterator[Path]:
-    """Answer keys and bars that this run names, and those that tend to lie beside them."""
-    yield cache_folder("")
-    for source in (options.tasks, options.questions):
-        if isinstance(source, str | os.PathLike) and (path := Path(source).resolve()).is_file():
-            yield from (path, *path.parent.glob("*.jsonl"), *path.parent.glob("*.partial"))
+def secret_paths(options: EvalOptions) -> Iterator[Path]:
+    """Yield the files and folders that may hold a seed, an answer key, a solution or hidden bars."""
+    yield from (private_folder(), cache_folder(""), *hidden_from_agents())
+    yield platformdirs.user_data_path("inspect_ai")  # Inspect keeps its running samples there.
+    yield from Path.home().glob(".*history")  # A shell's history has each --seed that was typed.
+    if history := os.environ.get("HISTFILE"):
+        yield from filter(Path.is_file, [Path(history)])
     if Path(options.data).exists():
         yield Path(options.data)
+    # Files that were copied here, or that an earlier release wrote, are on no list.
+    folders = {Path.cwd()}
+    manifests = [*Path.cwd().glob("*/run.json"), *Path.cwd().glob("*/*/run.json")]
+    for source in (options.tasks, options.questions):
+        if isinstance(source, str | os.PathLike) and (path := Path(source).resolve()).is_file():
+            yield path
+            folders.add(path.parent)
     if options.output:
-        run = Path(options.output).resolve()
-        yield from (run, *(each.parent for each in run.parent.glob("*/run.json")))
+        yield Path(options.output)
+        manifests += Path(options.output).resolve().parent.glob("*/run.json")
+    for pattern in ("*.jsonl", "*.partial", "logs/*.eval"):
+        yield from (path for folder in folders for path in folder.glob(pattern))
+    yield from (manifest.parent for manifest in manifests if "seed" in stored_settings(manifest.parent))
+
+
+def variables_without_seeds(seed: int) -> dict[str, str]:
+    """Return this process's environment, less each variable that holds `seed` or names any seed."""
+    digits = str(abs(seed))
+
+    def holds_seed(text: str) -> bool:
+        return bool(_NAMES_A_SEED.search(text)) or (len(digits) >= _MIN_SEED_DIGITS and digits in text)
+
+    return {name: value for name, value in os.environ.items() if not holds_seed(f"{name}={value}")}

@@ -2,9 +2,11 @@
 
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import inspect_ai
+from inspect_ai.log._samples import sample_active
 from inspect_ai.model import Model, get_model, model_roles
 from inspect_ai.solver import TaskState
 
@@ -19,6 +21,7 @@ from backcheck.evals._record import prices_in, run_info
 from backcheck.evals._settings import config_of
 from backcheck.evals._task import inspect_task, played
 from backcheck.options import EvalOptions
+from backcheck.storage import hide_from_agents
 
 
 def standalone_task(name: str, **given: Any) -> inspect_ai.Task:
@@ -43,6 +46,8 @@ def standalone_task(name: str, **given: Any) -> inspect_ai.Task:
         return driver.models.adopt(model)
 
     async def result_of(state: TaskState, entry: Entry, ask: Ask) -> Result:
+        if sample := sample_active():  # Inspect's log holds the task's arguments, and so its seed.
+            hide_from_agents(Path(sample.log_location))
         key = {**entry._asdict(), "item": str(state.sample_id), "epoch": state.epoch}
         if result := suite.blank(**key):
             return await played(suite, result, ask, save=lambda _: None)

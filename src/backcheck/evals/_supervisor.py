@@ -1,29 +1,68 @@
-"""Run as a program: starts an agent, and ends its whole process group if Backcheck dies, even by kill -9.
+"""A program that starts a command-line agent under Landlock, and ends it if Backcheck dies, even by kill -9.
 
-Its arguments are Backcheck's process id, a Landlock ruleset's descriptor or "-", and the agent's command.
+It takes two file descriptors. The first holds the job as JSON, which keeps the job out of the command line.
+The second is a pipe that Backcheck holds open for as long as it lives.
 """
 
-import ctypes
+import json
 import os
 import signal
 import subprocess
 import sys
+import threading
 from contextlib import suppress
+from functools import partial
+from pathlib import Path
 
-_PR_SET_NO_NEW_PRIVS, _LANDLOCK_RESTRICT_SELF = 38, 446
+
+def _confine(usable: list[str], readable: list[str], has_own_proc: bool) -> None:
+    """Let this process read and change only the `usable` paths, and also read the `readable` files.
+
+    Changes are limited too, since an agent could otherwise replace a seed, or rename a secret for the agent
+    of the next item to read.
+    """
+    from landlockpy import AccessFS, AccessNet, Ruleset
+
+    file_rights = AccessFS.READ_FILE | AccessFS.WRITE_FILE | AccessFS.TRUNCATE
+    folder_rights = file_rights | AccessFS.REFER
+    for name, right in AccessFS.__members__.items():
+        if name.startswith(("MAKE_", "REMOVE_")):
+            folder_rights |= right
+    # A shared /proc shows every process's command line, so only this process's own entry stays open.
+    system_entries = [path for path in Path("/proc").glob("*") if not path.name.isdigit()]
+    with Ruleset(handled_fs=folder_rights, handled_net=AccessNet.NONE) as rules:
+        for path in map(Path, [*usable, *(["/proc"] if has_own_proc else system_entries)]):
+            with suppress(OSError):  # The path has gone, or is closed to this user anyway.
+                rules.allow_path(path, folder_rights if path.is_dir() else file_rights)
+        for file in readable:
+            rules.allow_path(file, AccessFS.READ_FILE)
+        rules.restrict()
+
+
+def _end_with_backcheck(lifeline: int) -> None:
+    os.read(lifeline, 1)
+    os.killpg(0, signal.SIGKILL)
+    os._exit(1)  # The first process of a namespace is immune to its own signals.
+
+
+def main() -> None:
+    job_descriptor, lifeline = map(int, sys.argv[1:])
+    with os.fdopen(job_descriptor) as file:
+        job = json.load(file)
+    confine = None
+    if job["usable"] is not None:
+        confine = partial(_confine, job["usable"], job["readable"], has_own_proc=os.getpid() == 1)
+    try:
+        agent = subprocess.Popen(job["command"], preexec_fn=confine)
+    except subprocess.SubprocessError:
+        sys.exit("it could not be confined")
+    except (OSError, ValueError) as error:
+        sys.exit(f"it could not be started: {error}")
+    with suppress(OSError):  # Landlock's rule for this entry lasts only while the kernel keeps it in memory.
+        os.open(f"/proc/{agent.pid}", os.O_RDONLY)
+    threading.Thread(target=_end_with_backcheck, args=(lifeline,), daemon=True).start()
+    sys.exit(abs(agent.wait()))
+
 
 if __name__ == "__main__":
-    if sys.argv[2] != "-":
-        libc = ctypes.CDLL(None)
-        if libc.prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) or libc.syscall(
-            _LANDLOCK_RESTRICT_SELF, int(sys.argv[2]), 0
-        ):
-            sys.exit("it could not be confined")
-    try:
-        agent = subprocess.Popen(sys.argv[3:])
-    except OSError as error:
-        sys.exit(f"it could not be started: {error}")
-    while os.getppid() == int(sys.argv[1]):
-        with suppress(subprocess.TimeoutExpired):
-            sys.exit(abs(agent.wait(0.2)))
-    os.killpg(0, signal.SIGKILL)
+    main()

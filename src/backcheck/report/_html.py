@@ -28,7 +28,7 @@ def write_html(path: Path, summary: Summary) -> None:
     _write(
         path,
         "report.html",
-        summary=summary.without_private_seeds(),
+        summary=summary,
         parts=parts,
         pair_table=pair_table,
         cost_table=cost_table,

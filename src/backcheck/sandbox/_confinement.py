@@ -1,4 +1,4 @@
-"""Confinement on Linux: Landlock decides which files a run can open, seccomp everything else.
+"""Confines sandboxed code on Linux. Landlock decides which files it can open, and seccomp all else.
 
 Neither needs root or user namespaces, which containers and some distributions withhold.
 """
@@ -13,7 +13,6 @@ import sysconfig
 import tempfile
 import zoneinfo
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
 
 SCRATCH_PREFIX = "backcheck-"
@@ -30,7 +29,7 @@ _SYSTEM_FILES = (
 
 
 def obstacle() -> str | None:
-    """Why this system cannot confine code, or None if it can."""
+    """Return why this system cannot confine code, or None if it can."""
     if sys.platform != "linux":
         return f"confinement needs Linux, and this is {platform.system()}"
     import landlockpy
@@ -49,68 +48,62 @@ def obstacle() -> str | None:
 
 
 class Confinement:
-    """Rules built once in a worker, and entered by each of its children."""
+    """The sandbox's rules. A worker builds them once, and each child that it forks enters them."""
 
     def __init__(self, scratch: Path) -> None:
         from landlockpy import AccessFS, Ruleset
 
         from backcheck.sandbox._syscalls import syscall_filter
 
-        read, listing = AccessFS.READ_FILE, AccessFS.READ_DIR
         write = AccessFS.WRITE_FILE | AccessFS.TRUNCATE
         arrange = AccessFS.MAKE_REG | AccessFS.MAKE_DIR | AccessFS.REMOVE_FILE | AccessFS.REMOVE_DIR
-        self._files = Ruleset()
-        self._files.allow_path(scratch, read | listing | write | arrange | AccessFS.REFER)
-        self._files.allow_path(os.devnull, read | write)
+        self._file_rules = Ruleset()
+        self._file_rules.allow_path(
+            scratch, AccessFS.READ_FILE | AccessFS.READ_DIR | write | arrange | AccessFS.REFER
+        )
+        self._file_rules.allow_path(os.devnull, AccessFS.READ_FILE | write)
         hidden = _backcheck_folders()
         for root in {path.resolve() for path in _installation() if path.exists()}:
             if root.is_dir():
-                self._files.allow_path(root, listing)
-            for path in _all_but(root, hidden):
-                self._files.allow_path(path, read)
-        self._calls = syscall_filter()
+                self._file_rules.allow_path(root, AccessFS.READ_DIR)
+            for path in _subtrees_without(root, hidden):
+                self._file_rules.allow_path(path, AccessFS.READ_FILE)
+        self._syscall_filter = syscall_filter()
         self._libc = ctypes.CDLL(None)
 
-    def enter(self, worker: int) -> None:
-        """Confine this process for good, and tie its life to the worker's."""
+    def enter(self, worker_pid: int) -> None:
+        """Confine this process for good, and have it killed when its worker ends."""
         self._libc.prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0)
-        if os.getppid() != worker:
+        if os.getppid() != worker_pid:
             raise ProcessLookupError("the worker has gone")
-        self._files.restrict()
-        self._files.close()
-        self._calls.load()
+        self._file_rules.restrict()
+        self._file_rules.close()
+        self._syscall_filter.load()
 
 
-@contextmanager
-def reading_rules(secrets: Iterable[Path], exceptions: Iterable[Path]) -> Iterator[int | None]:
-    """A Landlock ruleset's descriptor, under which a program can read all but these, Backcheck's own code
-    and what the sandbox's runs write. Nothing else is limited. None where this system cannot confine code.
+def reading_rules(secrets: Iterable[Path]) -> list[Path] | None:
+    """Return the files and folders that an agent may use, or None if this system cannot confine it.
+
+    They cover everything but the secrets, Backcheck's source, the sandbox's scratch folders and `/proc`.
     """
     if obstacle():
-        yield None
-        return
-    from landlockpy import AccessFS, AccessNet, Ruleset
-
-    own, temporary = _backcheck_folders(), Path(tempfile.gettempdir())
-    histories = [each.parents[1] / ".git" for each in own if each.parent.name == "src"]
-    # The last stands for the folders of workers that have yet to start.
+        return None
+    sources = _backcheck_folders()
+    git_folders = [source.parents[1] / ".git" for source in sources if source.parent.name == "src"]
+    temporary = Path(tempfile.gettempdir())
+    # The last path stands for the folders of workers that have yet to start.
     scratch = [*temporary.glob(f"{SCRATCH_PREFIX}*"), temporary / SCRATCH_PREFIX]
-    hidden = {path.resolve() for path in (*secrets, *own, *histories, *scratch)}
-    with Ruleset(handled_fs=AccessFS.READ_FILE | AccessFS.REFER, handled_net=AccessNet.NONE) as rules:
-        rules.allow_path("/", AccessFS.REFER)  # Landlock still refuses a move that would lay a file open.
-        for path in (*_all_but(Path("/"), hidden), *exceptions):
-            with suppress(OSError):  # It has gone, or is closed to this user anyway.
-                rules.allow_path(path, AccessFS.READ_FILE)
-        yield rules.fileno()
+    hidden = {path.resolve() for path in (*secrets, *sources, *git_folders, *scratch, Path("/proc"))}
+    return list(_subtrees_without(Path("/"), hidden))
 
 
 def _site_folders() -> list[Path]:
-    named = [Path(entry) for entry in sys.path if entry.endswith(("site-packages", "dist-packages"))]
-    return [*named, *map(Path, site.getsitepackages([sys.prefix, sys.base_prefix]))]
+    on_path = [Path(entry) for entry in sys.path if entry.endswith(("site-packages", "dist-packages"))]
+    return [*on_path, *map(Path, site.getsitepackages([sys.prefix, sys.base_prefix]))]
 
 
 def _installation() -> list[Path]:
-    """Python, its packages and the libraries that they load. Not projects installed as editable."""
+    """List Python, its packages and the libraries that they load, but not projects installed as editable."""
     python = [
         Path(sysconfig.get_path("stdlib")),
         *(Path(root, "lib") for root in (sys.prefix, sys.base_prefix)),
@@ -119,19 +112,26 @@ def _installation() -> list[Path]:
 
 
 def _backcheck_folders() -> set[Path]:
-    """Every copy of Backcheck in reach: it holds the code that makes tasks, markets and answers."""
+    """Return every importable copy of Backcheck, whose code makes the tasks, markets and answers."""
     copies = [Path(__file__).parents[1], *(folder / "backcheck" for folder in _site_folders())]
     return {copy.resolve() for copy in copies if copy.exists()}
 
 
-def _all_but(path: Path, hidden: set[Path]) -> Iterator[Path]:
-    """The largest subtrees of `path` that hold nothing hidden, since Landlock can only allow."""
-    if any(path.is_relative_to(folder) for folder in hidden):
+def _subtrees_without(root: Path, hidden: set[Path]) -> Iterator[Path]:
+    """Yield the largest subtrees of `root` that hold nothing hidden. Landlock can allow but not deny."""
+    if not hidden.isdisjoint([root, *root.parents]):
         return
-    if not any(folder.is_relative_to(path) for folder in hidden):
-        yield path
+    hidden_below: dict[Path, set[Path]] = {}
+    for path in hidden:
+        if path.is_relative_to(root):
+            hidden_below.setdefault(root / path.parts[len(root.parts)], set()).add(path)
+    if not hidden_below:
+        yield root
         return
-    hidden = {folder for folder in hidden if folder.is_relative_to(path)}
-    for entry in path.iterdir() if os.access(path, os.R_OK) else ():
-        if not entry.is_symlink():  # A link opens only if its target is allowed in its own right.
-            yield from _all_but(entry, hidden)
+    # A folder that cannot be listed, such as /home on a shared machine, can still lead to the user's files.
+    entries = root.iterdir() if os.access(root, os.R_OK | os.X_OK) and root.is_dir() else hidden_below
+    for entry in entries:
+        if entry in hidden_below:
+            yield from _subtrees_without(entry, hidden_below[entry])
+        elif not entry.is_symlink():  # A link opens only if its target is allowed.
+            yield entry

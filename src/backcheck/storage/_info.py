@@ -6,9 +6,10 @@ from importlib.metadata import distributions
 from itertools import islice
 from typing import Annotated
 
-from pydantic import BaseModel, Field, JsonValue
+from pydantic import BaseModel, Field, JsonValue, field_validator
 
 from backcheck._version import __version__
+from backcheck.storage._private import public_seed
 from backcheck.storage._records import Text
 from backcheck.storage._sent import Sent
 from backcheck.storage._usage import Usage
@@ -33,6 +34,12 @@ class RunInfo(BaseModel):
     prices: dict[str, Price] = {}
     sent: list[Sent] = []
     """What the requests carried; `settings` has what was asked for."""
+
+    @field_validator("settings")
+    @classmethod
+    def _hide_seed(cls, settings: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        """Replace the seed with its hash, since reports are published and a seed gives every answer."""
+        return settings | {"seed": public_seed(settings["seed"])} if "seed" in settings else settings
 
     def cost(self, model: str | None, usage: Usage) -> float | None:
         # A price for a model holds at any settings.
