@@ -23,7 +23,7 @@ def evaluate(provider, tmp_path):
         summary = backcheck.evaluate(
             **{"models": MODEL, "tasks": tasks(), "output": tmp_path / "run"} | options
         )
-        return summary["codegen"][0], read_lines(tmp_path / "run/results.jsonl")
+        return summary["models"][0], read_lines(tmp_path / "run/results.jsonl")
 
     return run
 
@@ -202,7 +202,7 @@ def test_the_baselines_are_reported_when_the_model_cannot_be_downloaded(provider
     arguments = [sys.executable, "-m", "backcheck", "eval", "--limit", "2", "--json", "-o", tmp_path / "run"]
     finished = subprocess.run(arguments, env=environment, capture_output=True, text=True, check=True)
     assert "could not be downloaded" in finished.stderr
-    models = {model["model"]: model for model in json.loads(finished.stdout)["codegen"]}
+    models = {model["model"]: model for model in json.loads(finished.stdout)["models"]}
     assert models["local/SmolLM2-360M-Instruct"]["unscored"] == 2
     assert models["baseline/reference"]["stages"]["passed"]["value"] == 1
     assert models["baseline/template"]["stages"]["passed"]["value"] == 0

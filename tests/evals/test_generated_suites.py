@@ -20,7 +20,7 @@ def test_a_model_repairs_from_the_practice_market_and_no_judge_is_called(provide
         2,
     )
     assert "fills stage (wrong_fills)" in provider.requests[-1]["messages"][-1]["content"]
-    assert (summary["codegen"][0]["success_by_turn"], summary["warnings"]) == ([0, 1, 1], [])
+    assert (summary["models"][0]["success_by_turn"], summary["warnings"]) == ([0, 1, 1], [])
     first = load_tasks(read_lines(generated / "tasks.jsonl")[:1])
     assert tasks_hash(first.values()) in (tmp_path / "report.html").read_text()
     [task] = first.values()
@@ -56,7 +56,7 @@ def test_judges_that_accept_or_reject_everything_get_the_known_rates(provider, g
         tmp_path,
     ]
     status, output, _ = command(*arguments, "--json")
-    found = {judge["model"]: judge for judge in json.loads(output)["judge"]}
+    found = {judge["model"]: judge for judge in json.loads(output)["judges"]}
     rates = [
         (found[name]["false_accepts"]["value"], found[name]["false_rejects"]["value"]) for name in judges
     ]
@@ -66,7 +66,7 @@ def test_judges_that_accept_or_reject_everything_get_the_known_rates(provider, g
         ("judge", True)
     }
     assert set(found[judges[0]]["false_accepts_by_mutation"]) == {line["mutation"] for line in lines} - {None}
-    assert json.loads(command("report", tmp_path, "--json")[1])["judge"] == list(found.values())
+    assert json.loads(command("report", tmp_path, "--json")[1])["judges"] == list(found.values())
     assert "False accepts by kind" in (tmp_path / "report.html").read_text()
 
 
@@ -74,7 +74,7 @@ def test_a_judges_nonsense_is_unscored_and_retried_alone(provider, generated, tm
     replies = iter(["Hm.", *[opinion()] * 4])
     provider.models["judge"] = lambda _: next(replies)
     options = {"tasks": generated / "tasks.jsonl", "limit": 4, "output": tmp_path}
-    assert [backcheck.evaluate("judge", models=JUDGE, **options)["judge"][0]["unscored"] for _ in "ab"] == [
+    assert [backcheck.evaluate("judge", models=JUDGE, **options)["judges"][0]["unscored"] for _ in "ab"] == [
         1,
         0,
     ]

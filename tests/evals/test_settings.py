@@ -33,7 +33,7 @@ def test_one_model_at_two_efforts_is_two_entrants_in_a_paired_test(provider, run
     assert sorted(each["reasoning_effort"] for each in provider.requests) == ["high", "high", "low", "low"]
     [pair] = summary["pairs"]
     assert {pair["first"], pair["second"]} == {f"{MODEL}@reasoning_effort={each}" for each in ("low", "high")}
-    assert [each["cost"] for each in summary["codegen"]] == [0.0003] * 2
+    assert [each["cost"] for each in summary["models"]] == [0.0003] * 2
 
 
 def test_settings_differ_by_model_and_what_was_sent_and_served_is_recorded(provider, run, tmp_path):
@@ -65,7 +65,7 @@ def test_settings_differ_by_model_and_what_was_sent_and_served_is_recorded(provi
         {"top_p": 0.9},
         "Be brief.",
     )
-    usage = summary["codegen"][0]["usage"]
+    usage = summary["models"][0]["usage"]
     assert [usage[f"{each}_tokens"] for each in ("input", "cached", "output", "reasoning")] == [
         200,
         80,
@@ -109,7 +109,7 @@ def test_a_model_is_added_by_its_name_alone_and_the_seed_stays_private(provider,
     built = (tmp_path / "run/items-codegen.jsonl").stat().st_mtime_ns
     monkeypatch.setattr("backcheck.benchmark._building._records", None)
     summary = run("--model", OTHER, "--price", f"{OTHER}=1,1", bare=True)
-    assert {each["model"]: (each["items"], each["cost"]) for each in summary["codegen"]} == {
+    assert {each["model"]: (each["items"], each["cost"]) for each in summary["models"]} == {
         MODEL: (2, 0.0014),
         OTHER: (2, 0.0003),
     }
@@ -144,9 +144,9 @@ def test_the_correction_is_holms(p_values):
 
 
 def test_baselines_take_every_item_and_a_slow_model_only_the_first(run):
-    assert len(run("--baselines")["codegen"]) == 3
+    assert len(run("--baselines")["models"]) == 3
     summary = run("--model", MODEL, "--model-limit", 1, bare=True)
-    assert {each["model"]: each["items"] for each in summary["codegen"] if each["items"] != 2} == {MODEL: 1}
+    assert {each["model"]: each["items"] for each in summary["models"] if each["items"] != 2} == {MODEL: 1}
     assert {pair["difference"]["tasks"] for pair in summary["pairs"] if MODEL in pair.values()} == {1}
 
 
@@ -154,4 +154,4 @@ def test_a_run_in_which_every_call_failed_takes_other_settings(provider, run):
     provider.models["model"] = lambda _: (400, {"message": "Unsupported parameter: 'temperature'"})
     assert "--temperature none" in run("--model", MODEL)["warnings"][-1]
     provider.models["model"] = lambda _: IDLE
-    assert run("--model", MODEL, "--temperature", "none")["codegen"][0]["unscored"] == 0
+    assert run("--model", MODEL, "--temperature", "none")["models"][0]["unscored"] == 0

@@ -16,8 +16,6 @@ from backcheck.rewards import compute_score
 # Of this machine and moment, or prose that may be reworded.
 _MAY_DIFFER = ("seconds", "versions", "confined", "detail", "hint", "warnings")
 _RENAMED = {
-    "models": "codegen",
-    "judges": "judge",
     "task_count": "codegen_task_count",
     "tasks_hash": "codegen_tasks_hash",
 }

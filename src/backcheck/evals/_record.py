@@ -15,14 +15,18 @@ from backcheck.storage import Price, RunInfo, digest, versions
 
 
 def fixed_settings(options: EvalOptions) -> dict[str, JsonValue]:
-    """Those that every start of a run must share. The ones that the first release had are always there."""
-    always = {"temperature": options.temperature, "max_tokens": options.max_tokens}
-    others = {
-        name: value if value is not None else "none"
-        for name, value in options.generation().items()
-        if name != "extra_headers"
+    """Return the settings that every start of a run must share. "none" marks a setting that is not sent."""
+    generation = {name: "none" if value is None else value for name, value in options.generation().items()}
+    generation.pop("extra_headers", None)  # Headers may hold a key.
+    if "seed" in generation:
+        generation["generation_seed"] = generation.pop("seed")
+    return {
+        "seed": options.seed,
+        "timeout_seconds": options.timeout,
+        "temperature": options.temperature,
+        "max_tokens": options.max_tokens,
+        **generation,
     }
-    return {"seed": options.seed, "timeout_seconds": options.timeout, **always, **others}
 
 
 def run_info(

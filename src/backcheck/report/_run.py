@@ -36,11 +36,16 @@ class _Header(Record):
 
     def count(self, suite: str) -> int:
         """The lines that a family wrote."""
-        listed = getattr(self, suite, [])
+        listed = getattr(self, entrants_field(suite), [])
         try:
             return sum(int(each["items"]) for each in listed)
         except (KeyError, TypeError, ValueError):
             return 0
+
+
+def entrants_field(family: str) -> str:
+    """Return the field of `summary.json` that lists a family's entrants."""
+    return {"codegen": "models", "judge": "judges"}.get(family, family)
 
 
 def write_run(folder: Path, run: Run, summary: Mapping[str, Any]) -> None:

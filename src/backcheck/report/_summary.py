@@ -8,7 +8,7 @@ from typing import Any, Self
 from pydantic_core import to_jsonable_python
 
 from backcheck.benchmark import Section, entrants, family_named, family_names, grouped
-from backcheck.report._run import Run
+from backcheck.report._run import Run, entrants_field
 from backcheck.storage import Record, RunInfo
 
 
@@ -45,7 +45,7 @@ def summarise(runs: Sequence[Run]) -> Summary:
     for name in family_names():
         family = family_named(name)
         found = entrants((run.info, [line for line in run.lines if line.suite == name]) for run in runs)
-        sections[name] = family.section(found)
+        sections[entrants_field(name)] = family.section(found)
     infos = [run.info for run in runs]
     return Summary(infos, sections, list(dict.fromkeys(_warnings(infos, list(sections.values())))))
 

@@ -14,6 +14,7 @@ from backcheck.storage._files import read_text, remove_drafts
 from backcheck.storage._journal import Journal
 from backcheck.storage._private import hide_from_agents
 from backcheck.storage._records import MAX_FILE_BYTES, Record, Upgrade, validate_record, write_records
+from backcheck.storage.migrations import upgrade_manifest
 
 _Key = TypeVar("_Key", bound=Hashable)
 _Record = TypeVar("_Record", bound=Record)
@@ -143,7 +144,7 @@ def _read_manifest(folder: Path) -> _Manifest | None:
         return None
     if not (isinstance(fields, dict) and fields.keys() >= _Manifest.model_fields.keys()):
         return None
-    return validate_record(fields, _Manifest, str(path))
+    return validate_record(upgrade_manifest(fields, folder), _Manifest, str(path))
 
 
 def _file_names(folder: Path) -> list[str]:

@@ -5,8 +5,7 @@ from contextlib import suppress
 
 from backcheck.storage._records import Fields
 
-# Releases 1 and 2 listed two families under other names, and gave codegen's settings no prefix.
-_SUMMARY_NAMES = {"models": "codegen", "judges": "judge"}
+# Releases 1 and 2 gave codegen's settings no prefix.
 _SETTING_NAMES = {"task_count": "codegen_task_count", "tasks_hash": "codegen_tasks_hash"}
 
 
@@ -25,19 +24,15 @@ def upgrade_result(result: Fields) -> Fields:
 
 
 def upgrade_summary(summary: Fields) -> Fields:
-    """Give the families and settings in a `summary.json` their current names."""
-    summary = _rename(summary, _SUMMARY_NAMES)
+    """Give the settings in a `summary.json` their current names."""
     with suppress(AttributeError, KeyError, TypeError):
-        summary["runs"] = [
-            run | {"settings": _rename(run["settings"], _SETTING_NAMES)} for run in summary["runs"]
-        ]
+        for run in summary["runs"]:
+            run["settings"] = {
+                _SETTING_NAMES.get(name, name): value for name, value in run["settings"].items()
+            }
     return summary
 
 
 def upgrade_built_unit(unit: Fields) -> Fields:
     """Turn release 1's record of built items into an empty unit, so that the items are built again."""
     return {"identity": "", "items": []} | unit
-
-
-def _rename(record: Fields, new_names: dict[str, str]) -> Fields:
-    return {new_names.get(name, name): value for name, value in record.items()}

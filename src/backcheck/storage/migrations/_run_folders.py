@@ -1,6 +1,8 @@
-"""Reads the work in a run folder of release 1, which had other files than a run has now."""
+"""Reads what an earlier release kept in a run folder under another file or name."""
 
+import json
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 
 from backcheck.storage._info import RunInfo
@@ -36,6 +38,18 @@ def results_from_turn_journal(folder: Path, family: str) -> list[Fields]:
         result["history"].append(line.turn)
         result["judge"] = result["judge"] or line.judge
     return [upgrade_result(result) for result in results.values()]
+
+
+def upgrade_manifest(manifest: Fields, folder: Path) -> Fields:
+    """Restore a run's seed in `run.json`, where release 2 let `--setting seed=N` overwrite it."""
+    with suppress(OSError, ValueError, KeyError, TypeError, RecursionError):
+        options, settings = (
+            json.loads((folder / "options.json").read_bytes())["options"],
+            manifest["settings"],
+        )
+        if "seed" in options["settings"] and "generation_seed" not in settings:
+            settings.update(seed=options["seed"], generation_seed=settings["seed"])
+    return manifest
 
 
 def options_from_summary(folder: Path) -> Fields:
