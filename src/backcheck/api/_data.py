@@ -9,9 +9,9 @@ from backcheck.errors import InputError, UnscoredError
 from backcheck.market import (
     DAILY,
     DateOrder,
+    check_date_order,
     check_file,
-    checked_order,
-    checked_zone,
+    check_timezone,
     parse_timeframe,
     yahoo_file,
 )
@@ -33,7 +33,7 @@ def check_data(
     Raises:
         InputError: if it cannot be read at all.
     """
-    return check_file(Path(file), timezone=checked_zone(timezone), date_order=checked_order(date_order))
+    return check_file(Path(file), timezone=check_timezone(timezone), date_order=check_date_order(date_order))
 
 
 @file_errors_explained()

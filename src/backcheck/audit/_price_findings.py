@@ -8,7 +8,7 @@ import pandas as pd
 from backcheck.audit._baseline import Baseline
 from backcheck.audit._findings import Finding
 from backcheck.engine import Served, may_read_adj_close
-from backcheck.market import Bars, Basis, PriceFault, find_faults
+from backcheck.market import Anomaly, Bars, Basis, find_anomalies
 
 _EVER = pd.Timestamp.min, pd.Timestamp.max
 _MOST_NAMED = 5
@@ -30,15 +30,13 @@ def of_price_faults(baseline: Baseline) -> Iterator[Finding]:
         if bars.origin is None or not is_used:
             continue
         first, last = _given(served)
-        if bars.origin.shortfall and min(last, end) > bars.frame.index[-1]:
-            warnings.setdefault(_CACHE, []).append(bars.origin.shortfall)
         bases = _bases(baseline, bars, served)
-        for fault in find_faults(bars.origin.rows):
-            if fault.basis and fault.basis not in bases:
+        for anomaly in find_anomalies(bars.origin.rows):
+            if anomaly.basis and anomaly.basis not in bases:
                 continue
-            used = fault.within(first, min(last, end))
+            used = anomaly.within(first, min(last, end))
             if scored := used.within(start, end):
-                warnings.setdefault(fault.name, []).append(_told(scored, bars))
+                warnings.setdefault(anomaly.name, []).append(_told(scored, bars))
             elif used:
                 earlier.append(_told(used, bars))
     for name, told in warnings.items():
@@ -86,9 +84,9 @@ def _bases(baseline: Baseline, bars: Bars, served: list[Served]) -> set[Basis]:
     return {"plain", "adjusted"} if is_adjusted_for_it or may_read_it else {"plain"}
 
 
-def _told(fault: PriceFault, bars: Bars) -> str:
-    is_left_out = not fault.rows["date"].isin(bars.frame.index).any()
-    return f"{bars.symbol}: {fault}{' Such rows were left out.' if is_left_out else ''}"
+def _told(anomaly: Anomaly, bars: Bars) -> str:
+    is_left_out = not anomaly.rows["date"].isin(bars.frame.index).any()
+    return f"{bars.symbol}: {anomaly}{' Such rows were left out.' if is_left_out else ''}"
 
 
 def _listed(told: list[str]) -> str:

@@ -1,6 +1,5 @@
 """Giving a script the prices that it asks for, and keeping an account of them."""
 
-import ast
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -8,15 +7,11 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from backcheck.engine._harness import imports_of
 from backcheck.errors import InputError
 from backcheck.guest.script.job import Cells, File, Job, Prices
-from backcheck.market import Asset, Panel, Source, Supply, UnservedError
-from backcheck.replies import parse_python
-from backcheck.storage import Text, read_text
+from backcheck.market import MAX_ASSETS, Asset, Market, Panel, Source, UnservedError
+from backcheck.storage import Text
 
-_MOST_MODULES, _MOST_ASSETS = 100, 1000
-_LARGEST_MODULE = 2**20
 _ZONES = {"-USD": "UTC", "-EUR": "UTC", "=X": "Europe/London"}
 
 
@@ -35,35 +30,11 @@ class Served(BaseModel):
     """The source was picked for a name that is not its own."""
 
 
-def own_modules(tree: ast.Module, folder: Path | None) -> dict[str, str]:
-    """The Python files beside a script that it imports, and those that they import, by relative path."""
-    found: dict[str, str] = {}
-    waiting = list(imports_of(tree))
-    while folder and waiting and len(found) < _MOST_MODULES:
-        parts = waiting.pop().split(".")
-        stems = ("/".join(parts[: end + 1]) for end in range(len(parts)))
-        for name in (each for stem in stems for each in (f"{stem}.py", f"{stem}/__init__.py")):
-            if name in found or not (folder / name).is_file():
-                continue
-            found[name] = read_text(folder / name, max_bytes=_LARGEST_MODULE)
-            try:
-                module = parse_python(found[name])
-            except SyntaxError:  # The script meets that error when it imports the module.
-                continue
-            for node in (
-                node for node in ast.walk(module) if isinstance(node, ast.ImportFrom) and node.level
-            ):
-                package = name.split("/")[: -node.level]
-                node.module, node.level = ".".join(filter(None, [*package, node.module])), 0
-            waiting += imports_of(module)
-    return found
-
-
 class Serving:
     """Fills in `job` as the script asks. `folder` is the script's own, if it has one."""
 
-    def __init__(self, job: Job, supply: Supply, folder: Path | None) -> None:
-        self._job, self._supply, self._folder = job, supply, folder
+    def __init__(self, job: Job, market: Market, folder: Path | None) -> None:
+        self._job, self._market, self._folder = job, market, folder
         self._assets: list[Asset] = []
         self._sources: dict[str, tuple[Source | None, list[Asset]]] = {}
 
@@ -73,18 +44,20 @@ class Serving:
 
     @property
     def paths(self) -> list[Path]:
-        return [source.path for source, _ in self._sources.values() if source and source.path]
+        """Return every price file that was read for the script, Yahoo's downloads included."""
+        sources = [source for source, _ in self._sources.values() if source]
+        return [path for source in sources if (path := source.path or source.cache)]
 
     def serve(self, wanted: Iterable[tuple[str, str]]) -> None:
         """Raises `UnservedError`."""
         for kind, name in wanted:
-            if len(self._job.files) + len(self._job.tickers) + len(self._job.folders) > _MOST_ASSETS:
-                raise UnservedError(f"It asks for more than the limit of {_MOST_ASSETS:,} files and symbols.")
+            if len(self._job.files) + len(self._job.tickers) + len(self._job.folders) > MAX_ASSETS:
+                raise UnservedError(f"It asks for more than the limit of {MAX_ASSETS:,} files and symbols.")
             try:
                 if kind == "ticker":
                     self._ticker(name)
                 elif kind == "folder":
-                    self._job.folders[name] = self._supply.listing(name, self._folder)
+                    self._job.folders[name] = self._market.list_folder(name, self._folder)
                 else:
                     self._file(name, is_needed=kind == "file")
             except InputError as error:
@@ -114,7 +87,7 @@ class Serving:
             served.append(
                 Served(
                     asked=f"yfinance {key}" if key in self._job.tickers else key,
-                    source=source.origin if source else "Yahoo",
+                    source=source.description if source else "Yahoo",
                     symbols=[each.bars.symbol for each in assets],
                     timeframe=str(assets[0].bars.timeframe) if assets else None,
                     start=str(min(times))[:10] if times else None,
@@ -127,28 +100,30 @@ class Serving:
 
     def _ticker(self, key: str) -> None:
         symbol, _, interval = key.rpartition(" ")
-        if (source := self._supply.ticker(symbol, interval)) is None:
+        if (source := self._market.ticker(symbol, interval)) is None:
             self._job.tickers[key], self._sources[key] = None, (None, [])
             return
-        assets = [each.asset for each in source.file.placed]
+        assets = [each.asset for each in source.file.listings]
         asset = next((each for each in assets if each.bars.symbol.upper() == symbol), assets[0])
         others = [
             name for name, at in self._job.tickers.items() if at is not None and self._assets[at] is asset
         ]
         if others:
             raise UnservedError(
-                f"It asks for {others[0].rpartition(' ')[0]} and {symbol}, and {source.origin} holds one "
-                "asset. "
-                "Give --data a folder with a file for each, such as SPY_1d.csv."
+                f"The script asks for {others[0].rpartition(' ')[0]} and {symbol}, and {source.description} "
+                "holds one asset. Give --data a folder with a file for each, such as SPY_1d.csv."
             )
-        self._job.tickers[key], self._sources[key] = self.add(asset, source.file.zone), (source, [asset])
+        self._job.tickers[key], self._sources[key] = (
+            self.add(asset, source.file.listings[0].rows.zone),
+            (source, [asset]),
+        )
 
     def _file(self, path: str, *, is_needed: bool) -> None:
         # A script that can download looks for a file only as its cache, whose layout is its own.
-        is_taken = self._supply.is_one_file and bool(self._sources)
+        is_taken = self._market.is_one_file and bool(self._sources)
         may_guess = not is_taken and (is_needed or "yfinance" not in self._job.code)
         try:
-            source = self._supply.file(path, self._folder, may_guess=may_guess)
+            source = self._market.file(path, self._folder, may_guess=may_guess)
         except InputError:
             if is_needed:
                 raise
@@ -156,13 +131,19 @@ class Serving:
             return
         file = source.file
         cells = [
-            Cells(self.add(each.asset), each.columns, each.rows.tolist(), each.bar_of_row.tolist())
-            for each in file.placed
+            Cells(self.add(each.asset), each.columns, each.row_numbers.tolist(), each.bar_of_row.tolist())
+            for each in file.listings
         ]
         self._job.files[path] = File(
-            file.path.suffix.lower(), file.content, file.separator, file.decimal_point, cells
+            file.path.suffix.lower(),
+            file.content,
+            file.separator,
+            file.decimal_point,
+            file.encoding,
+            file.sheet,
+            cells,
         )
-        self._sources[path] = source, [each.asset for each in file.placed]
+        self._sources[path] = source, [each.asset for each in file.listings]
 
 
 def _zone(asset: Asset) -> str:

@@ -1,20 +1,26 @@
-"""Price bars, from files, Yahoo or a seeded simulation."""
+"""This package provides price bars from files, from Yahoo or from a seeded simulation."""
 
+from backcheck.market._anomalies import Anomaly, Basis, find_anomalies
 from backcheck.market._bars import COLUMNS, Bars
 from backcheck.market._check import check_file
-from backcheck.market._faults import Basis, PriceFault, find_faults
-from backcheck.market._files import read_bars
+from backcheck.market._clean_bars import read_bars
+from backcheck.market._market import SUFFIXES, Market, Source, UnservedError
 from backcheck.market._panel import Asset, Floats, Indices, Panel, Times
-from backcheck.market._sources import DateLike, Market, Window, checked_order, checked_zone, parse_timeframe
-from backcheck.market._supply import Source, Supply, UnservedError
+from backcheck.market._price_file import MAX_ASSETS
 from backcheck.market._synthetic import synthetic_bars
 from backcheck.market._timeframe import DAILY, Timeframe
 from backcheck.market._times import DateOrder
+from backcheck.market._window import DateLike, Window, check_date_order, check_timezone, parse_timeframe
 from backcheck.market._yahoo import yahoo_file
+
+Supply = Market
 
 __all__ = [
     "COLUMNS",
     "DAILY",
+    "MAX_ASSETS",
+    "SUFFIXES",
+    "Anomaly",
     "Asset",
     "Bars",
     "Basis",
@@ -24,17 +30,16 @@ __all__ = [
     "Indices",
     "Market",
     "Panel",
-    "PriceFault",
     "Source",
     "Supply",
     "Timeframe",
     "Times",
     "UnservedError",
     "Window",
+    "check_date_order",
     "check_file",
-    "checked_order",
-    "checked_zone",
-    "find_faults",
+    "check_timezone",
+    "find_anomalies",
     "parse_timeframe",
     "read_bars",
     "synthetic_bars",

@@ -1,133 +1,225 @@
-"""A price file's cells as text, under its header, from CSV or a workbook."""
+"""This module splits a text file, a workbook or a Parquet file into a header and rows of cells.
+
+Splitting is the first step of `read_price_file`. No number or date is interpreted here.
+"""
 
 import csv
 import io
-import logging
 import re
 import zipfile
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple
 
 import pandas as pd
+import pyarrow
+import pyarrow.parquet
 
 from backcheck.errors import InputError
 from backcheck.market._bars import MAX_BARS
-from backcheck.storage import read_text
+from backcheck.market._columns import (
+    REQUIRED_COLUMNS,
+    TIME_COLUMNS,
+    is_header,
+    is_header_of_closes,
+    match_columns,
+)
 
-_log = logging.getLogger(__name__)
-
-MAX_FILE_BYTES = 256 * 2**20
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-NEEDED = "A price file needs the columns Date (or Datetime), Open, High, Low and Close"
 
-_HEADER_WITHIN_LINES = 100
-_MAX_COLUMNS = 1000
+_MAX_FILE_BYTES = 256 * 2**20  # A file is held in memory whole.
+_MAX_TITLE_LINES = 100  # No vendor writes more lines than this above the header.
+_MAX_COLUMNS = 1000  # A table of closes for the S&P 500 fits.
+_MIN_COLUMNS = 5  # A file with no header needs a date and four prices.
 _SEPARATORS = ",;\t|"
-
-
-HeaderTest: TypeAlias = Callable[[list[str]], bool]
+_NAMES_PRICES, _NAMES_ASSETS, _ASSUMED = range(3)  # The kinds of header, surest first.
 
 
 @dataclass(frozen=True)
 class Cells:
+    """A file's header and rows, with what is needed to write the file again."""
+
     header: list[str]
     rows: pd.DataFrame
-    """Indexed by each row's place, such as `line 7`. Empty rows are left out."""
-    separator: str = ","
+    """The cells by column number, indexed by each row's place, such as `line 7`. No row is empty."""
+    tickers: Sequence[str] = ()
+    """The symbol above each column, where yfinance wrote a row of them."""
     is_header_assumed: bool = False
+    separator: str = ","
+    encoding: str = "utf_8"
+    sheet: str | None = None
 
 
-def read_csv(path: Path, is_header: HeaderTest) -> Cells:
-    text = read_text(path, max_bytes=MAX_FILE_BYTES)
-    check_length(text.count("\n") - _HEADER_WITHIN_LINES, path)
-    lines = text.split("\n", _HEADER_WITHIN_LINES)[:_HEADER_WITHIN_LINES]
+class _Header(NamedTuple):
+    kind: int
+    first_data_row: int
+    titles: list[str]
+
+
+def read_content(path: Path) -> bytes:
+    """Return a price file's bytes, or raise `InputError` if it is unreadable or too large."""
     try:
-        opening = {
-            each: [next(csv.reader([line], delimiter=each, skipinitialspace=True), []) for line in lines]
-            for each in _SEPARATORS
-        }
-        starts = [(start, each) for each, rows in opening.items() if (start := _start(rows, is_header))]
-        if not starts:
-            raise InputError(f"{path} has no header row. {NEEDED}, separated by commas, semicolons or tabs.")
-        (is_assumed, skipped, header), separator = min(starts, key=lambda pair: pair[0][:2])
-        rows = csv.reader(
-            io.StringIO("".join(text.split("\n", skipped)[skipped:])),
-            delimiter=separator,
-            skipinitialspace=True,
-        )
-        placed = ((f"line {skipped + rows.line_num}", row) for row in rows)
-        return Cells(header, _table(placed, len(header), path, separator), separator, is_assumed)
+        with path.open("rb") as file:
+            content = file.read(_MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    _check_size(len(content), path)
+    return content
+
+
+def split_cells(content: bytes, path: Path) -> Cells:
+    """Split a file's content, in the format that its suffix names."""
+    if path.suffix.lower() == ".parquet":
+        return _split_parquet(content, path)
+    if path.suffix.lower() in WORKBOOKS:
+        return _split_workbook(content, path)
+    try:
+        return _split_text(content, path)
     except csv.Error as error:
         raise InputError(f"Cannot read {path} as CSV: {error}.") from None
 
 
-def read_workbook(path: Path, is_header: HeaderTest) -> Cells:
+def _split_text(content: bytes, path: Path) -> Cells:
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it with the UTF-8 encoding.") from None
+    _check_length(text.count("\n") - _MAX_TITLE_LINES, path)
+    lines = io.StringIO(text, newline=None).readlines()
+    headers = {}
+    for separator in _SEPARATORS:
+        # Each line is split alone, since a title may have an unbalanced quote.
+        top_rows = [
+            next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+            for line in lines[:_MAX_TITLE_LINES]
+        ]
+        if header := _find_header(top_rows):
+            headers[separator] = header
+    if not headers:
+        raise InputError(
+            f"{path} has no header row. {REQUIRED_COLUMNS}, separated by commas, semicolons or tabs."
+        )
+    separator = min(headers, key=lambda separator: headers[separator][:2])
+    rows = _records(lines, headers[separator].first_data_row, separator)
+    return _tabulate(rows, headers[separator], path, separator)
+
+
+def _records(lines: list[str], skipped: int, separator: str) -> Iterator[tuple[str, list[str]]]:
+    """Yield each CSV record after the `skipped` lines, with the line on which it starts."""
+    reader = csv.reader(lines[skipped:], delimiter=separator, skipinitialspace=True)
+    lines_read = 0
+    for record in reader:
+        yield f"line {skipped + lines_read + 1}", record
+        lines_read = reader.line_num
+
+
+def _split_workbook(content: bytes, path: Path) -> Cells:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        size = path.stat().st_size
-        if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
-                size = sum(part.file_size for part in archive.infolist())
-        if size > MAX_FILE_BYTES:
-            raise InputError(f"{path} holds more than the limit of {MAX_FILE_BYTES >> 20} MB.")
-        with CalamineWorkbook.from_path(path) as book:
+        if zipfile.is_zipfile(io.BytesIO(content)):
+            with zipfile.ZipFile(io.BytesIO(content)) as archive:
+                _check_size(sum(part.file_size for part in archive.infolist()), path)
+        with CalamineWorkbook.from_filelike(io.BytesIO(content)) as book:
             sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
     except (CalamineError, zipfile.BadZipFile, OSError) as error:
         raise InputError(f"Cannot read {path} as a workbook: {error}.") from None
-    found = {}
-    for name, sheet in sheets.items():
-        rows = [list(map(_as_text, row)) for row in sheet.to_python(skip_empty_area=False)]
-        if start := _start(rows[:_HEADER_WITHIN_LINES], is_header):
-            is_assumed, skipped, header = start
-            placed = ((f"row {number}", row) for number, row in islice(enumerate(rows, 1), skipped, None))
-            found[name] = Cells(header, _table(placed, len(header), path, ","), ",", is_assumed)
-    if len(found) > 1:
+    tables = {
+        name: [list(map(_cell_text, row)) for row in sheet.to_python(skip_empty_area=False)]
+        for name, sheet in sheets.items()
+    }
+    headers = {name: header for name, rows in tables.items() if (header := _find_header(rows))}
+    if not headers:
+        raise InputError(f"{path} has no header row. {REQUIRED_COLUMNS}.")
+    surest_kind = min(header.kind for header in headers.values())
+    names = [name for name, header in headers.items() if header.kind == surest_kind]
+    if len(names) > 1:
         raise InputError(
-            f"{path} has prices on several sheets: {', '.join(found)}. Save the one to use in a file "
-            "of its own."
+            f"{path} has prices on several sheets: {', '.join(names)}. Save each in a separate file."
         )
-    if not found:
-        raise InputError(f"{path} has no header row. {NEEDED}.")
-    return next(iter(found.values()))
+    [name] = names
+    rows = ((f"row {number}", row) for number, row in enumerate(tables[name], 1))
+    return replace(
+        _tabulate(islice(rows, headers[name].first_data_row, None), headers[name], path), sheet=name
+    )
 
 
-def check_length(rows: int, path: Path) -> None:
-    if rows > MAX_BARS:
-        raise InputError(f"{path} has more rows than the limit of {MAX_BARS:,}.")
-
-
-def _as_text(cell: object) -> str:
+def _cell_text(cell: object) -> str:
     return repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
 
 
-def _start(rows: Sequence[list[str]], is_header: HeaderTest) -> tuple[bool, int, list[str]] | None:
-    """Whether the header is assumed, how many rows come before the prices, and the header."""
-    for number, row in enumerate(rows, 1):
-        if len(row) <= _MAX_COLUMNS and is_header(row):
-            return False, number, row
-    for number, row in enumerate(rows):
-        if 5 <= len(row) <= _MAX_COLUMNS and re.match(r"\d{8}|\d{1,4}[./-]\d\d?[./-]\d", row[0]):
-            # MetaTrader and Binance write none.
-            names = ["date", *["time"] * (":" in row[1]), "open", "high", "low", "close", "volume"]
-            return True, number, (names + [""] * len(row))[: len(row)]
+def _split_parquet(content: bytes, path: Path) -> Cells:
+    try:
+        with pyarrow.parquet.ParquetFile(io.BytesIO(content)) as file:
+            _check_length(file.metadata.num_rows, path)
+            table: pd.DataFrame = file.read().to_pandas()
+    except (pyarrow.ArrowException, OSError, ValueError) as error:
+        raise InputError(f"Cannot read {path} as Parquet: {error}") from None
+    header = [str(name[0] if isinstance(name, tuple) else name) for name in table.columns]
+    tickers = [str(name[-1]) for name in table.columns if isinstance(name, tuple)]
+    table = table.set_axis(range(len(header)), axis="columns")
+    is_empty = table.isna().all(axis=1).to_numpy()
+    if not match_columns(header).keys() & TIME_COLUMNS and not pd.api.types.is_integer_dtype(table.index):
+        table[len(header)] = table.index
+        header.append("date")
+    places = "row " + pd.RangeIndex(1, len(table) + 1).astype(str)
+    return Cells(header or [""], table.set_axis(places)[~is_empty], tickers)
+
+
+def _find_header(rows: Sequence[list[str]]) -> _Header | None:
+    """Find the header among a file's first rows, or assume the usual one where the prices start."""
+    top_rows = [(index, row) for index, row in enumerate(rows[:_MAX_TITLE_LINES]) if len(row) <= _MAX_COLUMNS]
+    for kind, fits in ((_NAMES_PRICES, is_header), (_NAMES_ASSETS, is_header_of_closes)):
+        for index, row in top_rows:
+            if fits(row):
+                return _Header(kind, index + 1, row)
+    for index, row in top_rows:  # MetaTrader and Binance write no header.
+        if len(row) >= _MIN_COLUMNS and re.match(r"\d{8}|\d{1,4}[./-]\d\d?[./-]\d", row[0]):
+            times = ["date", "time"] if ":" in row[1] else ["date"]
+            return _Header(
+                _ASSUMED, index, _resized([*times, "open", "high", "low", "close", "volume"], len(row))
+            )
     return None
 
 
-def _table(rows: Iterable[tuple[str, list[str]]], width: int, path: Path, separator: str) -> pd.DataFrame:
-    cells: dict[str, list[str]] = {}
+def _tabulate(
+    rows: Iterable[tuple[str, list[str]]], header: _Header, path: Path, separator: str = ","
+) -> Cells:
+    """Gather rows, each with its place, under their header. Empty rows and further headers are dropped."""
+    width = len(header.titles)
+    kept: dict[str, list[str]] = {}
+    tickers: list[str] = []
     for place, row in rows:
         if any(cell.strip() for cell in row[width:]):
             raise InputError(
                 f"{path}, {place}: the row has {len(row)} values and the header {width}. "
                 f"Does a number hold an unquoted {separator!r}?"
             )
-        # Under its header, yfinance writes a row of tickers and one that names the dates.
-        is_subheader = not cells and row and row[0].strip().lower() in ("ticker", "date", "datetime")
-        if any(cell.strip() for cell in row) and not is_subheader:
-            cells[place] = (row + [""] * width)[:width]
-    check_length(len(cells), path)
-    return pd.DataFrame(list(cells.values()), index=list(cells), columns=range(width), dtype=str)
+        # Exports that are joined end to end repeat their header.
+        if not any(cell.strip() for cell in row) or row[1:] == header.titles[1:]:
+            continue
+        # Under its header, yfinance writes a row of tickers and a row that names the dates.
+        label = "" if kept else row[0].strip().lower()
+        if label == "ticker":
+            tickers = _resized(row, width)
+        elif label not in ("date", "datetime"):
+            kept[place] = _resized(row, width)
+    _check_length(len(kept), path)
+    table = pd.DataFrame(list(kept.values()), index=list(kept), columns=range(width), dtype=str)
+    return Cells(header.titles, table, tickers, header.kind == _ASSUMED, separator)
+
+
+def _resized(row: list[str], width: int) -> list[str]:
+    return (row + [""] * width)[:width]
+
+
+def _check_size(size: int, path: Path) -> None:
+    if size > _MAX_FILE_BYTES:
+        raise InputError(f"{path} holds more than the limit of {_MAX_FILE_BYTES >> 20} MB.")
+
+
+def _check_length(rows: int, path: Path) -> None:
+    if rows > MAX_BARS:
+        raise InputError(f"{path} has more rows than the limit of {MAX_BARS:,}.")

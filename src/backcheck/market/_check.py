@@ -1,47 +1,37 @@
-"""What a price file reads as, and what looks wrong in it. Nothing is repaired."""
+"""This module reports what a price file reads as and what looks wrong in it, for `data check`."""
 
-import logging
 from datetime import timezone as fixed_zone
-from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from backcheck.market._faults import find_faults
-from backcheck.market._files import read_rows
+from backcheck.market._anomalies import find_anomalies
+from backcheck.market._clean_bars import complete_rows
+from backcheck.market._price_file import read_price_file
 from backcheck.market._rows import Rows
 from backcheck.market._times import DateOrder
 
 
 def check_file(path: Path, *, timezone: str | None, date_order: DateOrder | None) -> dict[str, Any]:
-    """Raises `InputError` if it cannot be read at all."""
-    logger, noted = logging.getLogger("backcheck.market"), BufferingHandler(1000)
-    logger.addHandler(noted)
-    logger.propagate = False
-    try:
-        rows = read_rows(path, timezone=timezone, date_order=date_order)
-    finally:
-        logger.removeHandler(noted)
-        logger.propagate = True
-    table, closes = rows.table, rows.table["close"].dropna()
-    remarks = [
-        record.getMessage().removeprefix(f"{path}: ").replace(str(path), "it") for record in noted.buffer
-    ]
+    """Return the file's summary and warnings, or raise `InputError` if it cannot be read at all."""
+    rows, remarks = complete_rows(read_price_file(path, timezone=timezone, date_order=date_order))
+    closes = rows.table["close"].dropna()
     return {
-        "rows": len(table),
+        "rows": len(rows.table),
         "timeframe": str(rows.timeframe),
-        "first_timestamp": _timestamp(rows, 0),
-        "last_timestamp": _timestamp(rows, -1),
+        "first_timestamp": _written_time(rows, 0),
+        "last_timestamp": _written_time(rows, -1),
         "first_close": float(closes.iloc[0]),
         "last_close": float(closes.iloc[-1]),
-        "first_volume": float(table["volume"].iloc[0]),
-        "has_adj_close": "adj_close" in table,
-        "warnings": [*(remark[0].upper() + remark[1:] for remark in remarks), *map(str, find_faults(rows))],
+        "first_volume": float(rows.table["volume"].iloc[0]),
+        "has_adj_close": "adj_close" in rows.table,
+        "warnings": [*remarks, *map(str, find_anomalies(rows))],
     }
 
 
-def _timestamp(rows: Rows, index: int) -> str:
+def _written_time(rows: Rows, index: int) -> str:
+    """Return a row's time as the file gives it, in ISO form."""
     written, offset = rows.table["written"].iloc[index], rows.table["offset"].iloc[index]
     if offset is not None and abs(offset) < pd.Timedelta(days=1):
         return str(written.tz_localize(fixed_zone(offset)).isoformat())

@@ -1,94 +1,98 @@
-"""Which of a price file's columns is which, under the names that vendors give them."""
+"""This module recognises a price file's columns by the titles that vendors give them."""
 
 import re
 import unicodedata
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from backcheck.market._bars import COLUMNS
 
 PRICES = COLUMNS[:4]
+TIME_COLUMNS = ("date", "time", "epoch")
+REQUIRED_COLUMNS = "A price file needs the columns Date (or Datetime), Open, High, Low and Close"
 
-# For each of our names, theirs, the surest first.
-_NAMES = {
+# The vendors' titles for each field, in lower case and without accents or spaces. An earlier title wins.
+_TITLES = {
     "date": "date datetime timestamp datum fecha data datumzeit tradedate tradingdate opentime gmttime "
     "localtime timeopen day dt dtyyyymmdd дата 日期 日付",
     "time": "time uhrzeit zeit heure hora ora время",
     "epoch": "unix unixtimestamp epoch",
-    "open": (
-        "open o erster eroffnung eroffnungskurs ouv ouverture apertura abertura otwarcie opening "
-        "откр 开盘 "
-        "始値"
-    ),
-    "high": (
-        "high h hoch tageshoch hochst plushaut haut maximo maxima massimo max najwyzszy hoog "
-        "макс 最高 高 高値"
-    ),
+    "open": "open o erster eroffnung eroffnungskurs ouv ouverture apertura abertura otwarcie opening "
+    "откр 开盘 始値",
+    "high": "high h hoch tageshoch hochst plushaut haut maximo maxima massimo max najwyzszy hoog "
+    "макс 最高 高 高値",
     "low": "low l tief tagestief tiefst plusbas bas minimo minima min najnizszy laag мин 最低 低 安値",
     "close": "close closelast c schlusskurs schluss cloture cierre fechamento chiusura zamkniecie slot "
     "收盘 終値 last zuletzt letzter dernier ultimo laatste price цена",
     "adj_close": "adjclose adjustedclose closeadj adjusted",
-    "volume": (
-        "volume vol v volumen wolumen stucke totalvolume sharestraded "
-        "tickvol tickvolume объем 成交量 交易量 出来高"
-    ),
+    "volume": "volume vol v volumen wolumen stucke totalvolume sharestraded tickvol tickvolume "
+    "объем 成交量 交易量 出来高",
+    "dividends": "dividends dividend dividendamount divcash exdividend",
+    "splits": "stocksplits splits split splitcoefficient splitfactor splitratio",
+    "capital_gains": "capitalgains",
 }
-_RANKED = {
-    theirs: (ours, rank) for ours, names in _NAMES.items() for rank, theirs in enumerate(names.split())
+_FIELD_AND_RANK = {
+    title: (field, rank) for field, titles in _TITLES.items() for rank, title in enumerate(titles.split())
 }
-_AS_A_PART = 50
-_NOT_THE_BAR = {
-    "adj",
-    "adjusted",
-    "time",
-    "date",
-    "interest",
-    "prev",
-    "previous",
-    "ma",
-    "avg",
-    "average",
-    "week",
-    "wk",
-    "taker",
-    "quote",
-    "change",
-}
+_PARTIAL_MATCH_RANK = 50  # A title that only contains a field's name loses to every exact title.
+_MAX_TITLE_WORDS = 3  # "AAPL Close Price" is a price, while a longer title is usually an indicator.
+_MAX_TITLE_LENGTH = 200  # The rest of an absurdly long cell is not worth matching.
+# A title with any of these words, such as "Open Interest" or "Prev Close", is not the bar's own value.
+_OTHER_MEANING = re.compile(
+    "adj|adjusted|time|date|interest|prev|previous|ma|avg|average|week|wk|taker|quote|change"
+)
 
 
-def candidates(header: Sequence[object]) -> dict[str, list[tuple[int, int]]]:
-    """For each of our names, the rank and position of every column that could be it, the surest first."""
-    found: dict[str, list[tuple[int, int]]] = {}
+class Match(NamedTuple):
+    """A column that may hold some field. A lower rank is a surer match."""
+
+    rank: int
+    position: int
+
+
+def match_columns(header: Sequence[str]) -> dict[str, list[Match]]:
+    """Return the columns that could hold each field, surest first."""
+    matches: dict[str, list[Match]] = {}
     for position, title in enumerate(header):
-        if match := _match(str(title)):
-            found.setdefault(match[0], []).append((match[1], position))
-    return {name: sorted(each) for name, each in found.items()}
+        if matched := _match_title(title):
+            field, rank = matched
+            matches.setdefault(field, []).append(Match(rank, position))
+    return {field: sorted(columns) for field, columns in matches.items()}
 
 
-def is_header(cells: Sequence[object]) -> bool:
-    found = candidates(cells)
-    return (
-        len(found) >= 2
-        and any(name in found for name in PRICES)
-        and not any(re.fullmatch(r"[\d.,]{3,}", str(cell)) for cell in cells)
-    )
+def is_header(row: Sequence[str]) -> bool:
+    """Return whether a row names a price and at least one other field, and holds no number."""
+    fields = match_columns(row)
+    has_number = any(re.fullmatch(r"[\d.,]{3,}", cell) for cell in row)
+    return len(fields) >= 2 and any(field in fields for field in PRICES) and not has_number
 
 
-def _match(title: str) -> tuple[str, int] | None:
-    plain = "".join(
-        each for each in unicodedata.normalize("NFKD", title[:200]) if not unicodedata.combining(each)
-    )
-    words = re.findall(r"[^\W\d_]+", plain.lower())
-    unitless = re.findall(r"[^\W\d_]+", re.sub(r"(?<=\w) ?\(.*\)$", "", plain.lower()))
+def is_header_of_closes(row: Sequence[str]) -> bool:
+    """Return whether a row is a date's title and then any names, as above a table of closes."""
+    if len(row) < 2:
+        return False
+    starts_with_date = row[0] == "" or bool(match_columns(row[:1]).keys() & TIME_COLUMNS)
+    return starts_with_date and all(re.search(r"[^\W\d]", cell) for cell in row[1:])
+
+
+def _match_title(title: str) -> tuple[str, int] | None:
+    """Return the field that a title names, and the rank of the match."""
     if "%" in title:
         return None
-    if known := _RANKED.get("".join(unitless)):
-        return known
+    decomposed = unicodedata.normalize("NFKD", title[:_MAX_TITLE_LENGTH].lower())
+    plain = "".join(character for character in decomposed if not unicodedata.combining(character))
+    without_unit = re.sub(r"(?<=\w) ?\(.*\)$", "", plain)
+    if exact := _FIELD_AND_RANK.get("".join(_words(without_unit))):
+        return exact
+    words = _words(plain)
     if ("close" in words and {"adj", "adjusted"} & set(words)) or words[-1:] == ["adjusted"]:
-        return "adj_close", _AS_A_PART
-    # As in "AAPL.Open", "Close Price" or "Volume BTC".
-    parts = [word for word in words if word in COLUMNS]
-    return (
-        (parts[0], _AS_A_PART)
-        if len(parts) == 1 and len(words) <= 3 and not _NOT_THE_BAR & set(words)
-        else None
-    )
+        return "adj_close", _PARTIAL_MATCH_RANK
+    # Titles such as "AAPL.Open", "Close Price" or "Volume BTC".
+    fields = [word for word in words if word in COLUMNS]
+    if len(fields) == 1 and len(words) <= _MAX_TITLE_WORDS and not any(map(_OTHER_MEANING.fullmatch, words)):
+        return fields[0], _PARTIAL_MATCH_RANK
+    return None
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+", text)

@@ -1,68 +1,77 @@
-"""A price file's numbers, however its locale writes them."""
+"""This module reads a price file's numbers, however its locale writes them."""
 
 import math
-from collections.abc import Hashable, Iterable
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from backcheck.errors import InputError
-from backcheck.market._columns import PRICES
 
 _BLANKS = ("", "null", "nan", "na", "n/a", "#n/a", "none", "-", "--")
-_POWERS = {"k": "e3", "m": "e6", "b": "e9"}
+_EXPONENTS = {"k": "e3", "m": "e6", "b": "e9"}
+_CURRENCY_AND_SPACING = "[\\s\u00a0\u202f$€£¥₹']"
 
 
-def read_numbers(table: pd.DataFrame, separator: str, path: Path) -> pd.DataFrame:
-    texts = {
-        name: table[name].astype(str).fillna("").str.replace("[\\s\u00a0\u202f$€£¥₹']", "", regex=True)
-        for name in table
-        if not pd.api.types.is_numeric_dtype(table[name])
-    }
-    powers: dict[Hashable, pd.Series[str]] = {}
-    if "volume" in texts:  # As in "39.48M".
-        parts = texts["volume"].str.extract(r"(?s)^(.*?)((?<=\d)[KkMmBb])?$")
-        texts["volume"], powers["volume"] = parts[0], parts[1].str.lower().map(_POWERS).fillna("").astype(str)
-    point, grouping = (",", ".") if _has_decimal_comma(texts.values(), separator, path) else (".", ",")
-    digits = rf"(?:\d{{1,3}}(?:[{grouping}]\d{{2,3}})*[{grouping}]\d{{3}}|\d+)(?:[{point}]\d*)?|[{point}]\d+"
-    for name, text in texts.items():
-        is_blank = text.str.lower().isin(_BLANKS)
-        is_infinite = text.str.fullmatch(r"(?i)[+-]?inf(?:inity)?")
-        is_valid = (
-            is_blank
-            | is_infinite
-            | (text + powers.get(name, "")).str.fullmatch(rf"[+-]?(?:{digits})(?:[eE][+-]?\d+)?")
-        )
-        if not is_valid.all():
-            place = is_valid.idxmin()
-            title, value = str(name).replace("_", " ").title(), table.at[place, name]
-            raise InputError(f"{path}, {place}: {title} is {value!r:.60}, which is not a number.")
-        plain = text.str.replace(grouping, "").str.replace(point, ".")
-        table[name] = (plain + powers.get(name, "")).mask(is_blank, "nan")
-    table = table.astype(float)
-    # Adj Close is optional, so its faults count only where it is used.
-    is_infinite = table.drop(columns="adj_close", errors="ignore").abs().eq(math.inf).any(axis=1)
-    if is_infinite.any():
-        raise InputError(f"{path}, {is_infinite.idxmax()}: a value is infinite.")
-    return table
-
-
-def _has_decimal_comma(columns: Iterable["pd.Series[str]"], separator: str, path: Path) -> bool:
-    """Whether `1,234` is a little over one. Some value that cannot be grouped thousands decides."""
-    columns = list(columns)
-
-    def shows(pattern: str) -> bool:
-        return any(column.str.contains(pattern).any() for column in columns)
-
+def find_decimal_point(prices: pd.DataFrame, volumes: pd.DataFrame, separator: str, path: Path) -> str:
+    """Return "." or ",", as shown by some value whose mark cannot be a grouping of thousands."""
+    price_texts = _text_columns(prices)
+    texts = [*price_texts, *(_split_exponent(text)[0] for text in _text_columns(volumes))]
     for point, grouping in ((".", ","), (",", ".")):
-        not_thousands = rf"[{point}](?:\d\d?|\d{{4,}})(?:[eE].*)?$|(?:^-?0|\d{{4}})[{point}]\d+$"
-        if shows(rf"{not_thousands}|[{grouping}]\d{{3}}[{point}{grouping}]\d"):
-            return point == ","
-    if separator != "," and any(
-        column.name in PRICES and column.str.contains(",").any() for column in columns
-    ):
+        not_three_decimals = rf"[{point}](?:\d\d?|\d{{4,}})(?:[eE].*)?$"
+        not_a_first_group = rf"(?:^-?0|\d{{4}})[{point}]\d+$"
+        after_a_group = rf"[{grouping}]\d{{3}}[{point}{grouping}]\d"
+        if _any_contains(texts, f"{not_three_decimals}|{not_a_first_group}|{after_a_group}"):
+            return point
+    if separator != "," and _any_contains(price_texts, ","):
         raise InputError(
             f"{path}: prices such as 1,234 are ambiguous: the comma could mark decimals or thousands. "
             "Write them with a decimal point and no grouping."
         )
-    return False
+    return "."
+
+
+def read_numbers(cells: pd.DataFrame, point: str, path: Path) -> pd.DataFrame:
+    """Return cells as floats, with NaN for a blank. `point` is the file's decimal mark."""
+    numbers = cells.copy()
+    grouping = "," if point == "." else "."
+    whole_part = rf"\d{{1,3}}(?:[{grouping}]\d{{2,3}})*[{grouping}]\d{{3}}|\d+"
+    number = rf"[+-]?(?:(?:{whole_part})(?:[{point}]\d*)?|[{point}]\d+)(?:[eE][+-]?\d+)?"
+    for text in _text_columns(cells):
+        field = str(text.name)
+        if field == "volume":
+            digits, exponent = _split_exponent(text)
+            text = digits + exponent
+        is_blank = text.str.lower().isin(_BLANKS)
+        is_valid = is_blank | text.str.fullmatch(rf"(?i){number}|[+-]?inf(?:inity)?")
+        if not is_valid.all():
+            place, title = is_valid.idxmin(), field.replace("_", " ").title()
+            raise InputError(
+                f"{path}, {place}: {title} is {cells.at[place, field]!r:.60}, which is not a number."
+            )
+        numbers[field] = text.str.replace(grouping, "").str.replace(point, ".").mask(is_blank, "nan")
+    numbers = numbers.astype(float)
+    # Adj Close is optional, so a bad value there matters only where the column is used.
+    is_infinite = numbers.drop(columns="adj_close", errors="ignore").abs().eq(math.inf).any(axis=1)
+    if is_infinite.any():
+        raise InputError(f"{path}, {is_infinite.idxmax()}: a value is infinite.")
+    return numbers
+
+
+def _text_columns(cells: pd.DataFrame) -> list["pd.Series[str]"]:
+    """Return the columns that are not numeric yet, without currency signs and spaces."""
+    return [
+        column.astype(str).fillna("").str.replace(_CURRENCY_AND_SPACING, "", regex=True)
+        for _, column in cells.items()
+        if not pd.api.types.is_numeric_dtype(column)
+    ]
+
+
+def _split_exponent(volumes: "pd.Series[str]") -> tuple["pd.Series[str]", "pd.Series[str]"]:
+    """Split a volume such as "39.48M" into "39.48" and "e6"."""
+    parts = volumes.str.extract(r"(?s)^(.*?)((?<=\d)[KkMmBb])?$")
+    return parts[0], parts[1].str.lower().map(_EXPONENTS).fillna("").astype(str)
+
+
+def _any_contains(columns: Sequence["pd.Series[str]"], pattern: str) -> bool:
+    return any(column.str.contains(pattern).any() for column in columns)

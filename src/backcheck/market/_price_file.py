@@ -1,154 +1,199 @@
-"""A price file as a script reads it: its own bytes, and where each asset's prices stand in them."""
+"""This module is the one reader of price files, for `--data`, `data check` and a script's own files.
 
-import re
-from collections.abc import Iterator
+It keeps every anomaly, since a script meets them too. `clean_bars` then makes bars for everything else.
+"""
+
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from backcheck.errors import InputError
+from backcheck.market._asset import Asset, Indices
 from backcheck.market._bars import COLUMNS, Bars, Origin
-from backcheck.market._cells import WORKBOOKS, Cells
-from backcheck.market._columns import PRICES, candidates, is_header
-from backcheck.market._files import dated_rows, split_name
-from backcheck.market._numbers import read_numbers
-from backcheck.market._panel import Asset, Indices, dividend_factors
-from backcheck.market._tables import TIME_COLUMNS, chosen_columns, read_cells, read_dates
-from backcheck.market._times import DateOrder
+from backcheck.market._cells import Cells, read_content, split_cells
+from backcheck.market._columns import PRICES, REQUIRED_COLUMNS, TIME_COLUMNS
+from backcheck.market._layout import AssetCells, find_assets, is_table_of_closes
+from backcheck.market._numbers import find_decimal_point, read_numbers
+from backcheck.market._rows import ACTIONS, Rows
+from backcheck.market._timeframe import Timeframe
+from backcheck.market._times import DateOrder, UnreadableTimeError, exchange_clock, read_times
+from backcheck.market._yahoo import yahoo_price_hint
 
-SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx", ".xlsm")
-"""Those that can be written again with other prices."""
-_FIELDS = (*COLUMNS, "adj_close")
-_SYMBOL_COLUMNS = ("symbol", "ticker", "asset", "name", "stock", "code", "instrument")
-_MOST_ASSETS = 1000
+FIELDS = (*COLUMNS, "adj_close")
+MAX_ASSETS = 1000  # Each asset is altered and sent to the sandbox in every run of an audit.
+_MAX_SHARE_OUT_OF_RANGE = 0.05  # Real files have a few Opens or Closes outside the bar's range, not more.
 
 
 @dataclass(frozen=True, eq=False)
-class Placed:
-    """An asset, and its cells in the file."""
+class Listing:
+    """One asset's rows in a price file, and where its numbers stand there."""
 
-    asset: Asset
+    symbol: str
+    rows: Rows
     columns: list[int | None]
-    """Of open, high, low, close, volume and Adj Close."""
-    rows: Indices
-    """Counted from 0."""
-    bar_of_row: Indices
+    """The position of each of `FIELDS`, or None for a field that the file lacks."""
+    source: Origin | None = None
+    """The user's file, if this file is a converted copy. Findings name the rows of the user's file."""
+
+    @cached_property
+    def asset(self) -> Asset:
+        """Return the asset as a script meets it: a bar for each time with a Close, whatever else is wrong."""
+        table = self._closed_rows.drop_duplicates("instant")
+        frame = table.reindex(columns=list(COLUMNS)).fillna(dict.fromkeys(PRICES, table["close"])).fillna(0.0)
+        frame.index = pd.DatetimeIndex(table["date"], name="datetime")
+        return Asset.of(Bars(self.symbol, self.rows.timeframe, frame, self.source or Origin(self.rows)))
+
+    @property
+    def row_numbers(self) -> Indices:
+        """Return the file's line or row, counted from 0, of each row with a Close."""
+        return np.array([int(place.split()[1]) - 1 for place in self._closed_rows.index])
+
+    @property
+    def bar_of_row(self) -> Indices:
+        """Return the asset's bar for each of `row_numbers`. Two rows for one time share a bar."""
+        return (~self._closed_rows.duplicated("instant")).cumsum().to_numpy() - 1
+
+    @cached_property
+    def _closed_rows(self) -> pd.DataFrame:
+        return self.rows.table.dropna(subset="close")
 
 
 @dataclass(frozen=True, eq=False)
 class PriceFile:
+    """A price file's bytes, how they are written, and the assets in them."""
+
     path: Path
     content: bytes
+    header: list[str]
     separator: str
     decimal_point: str
-    zone: str | None
-    placed: list[Placed]
+    encoding: str
+    sheet: str | None
+    listings: list[Listing]
+    remarks: list[str]
+    """What the reader assumed or left out, as sentences for the user."""
 
 
-def read_price_file(path: Path, *, timezone: str | None, date_order: DateOrder | None) -> PriceFile:
-    """One asset's bars, several assets side by side or one under another, or closes alone.
+def read_price_file(
+    path: Path, *, timezone: str | None = None, date_order: DateOrder | None = None
+) -> PriceFile:
+    """Read a file of one or more assets, in any order of rows, or raise `InputError`.
 
-    Faults in the prices are left in, since the script meets them too.
-    Raises `InputError` for any other file.
+    With `timezone`, times that carry a UTC offset are converted to that zone.
     """
-    if path.suffix.lower() not in SUFFIXES or not path.is_file():
-        raise InputError(f"{path} is not a file of prices in CSV, Parquet or Excel (.xlsx).")
-    cells = read_cells(path, _is_header)
-    is_plain = path.suffix.lower() not in (".parquet", *WORKBOOKS)
-    placed: list[Placed] = []
-    point, zone = ".", None
-    for symbol, part, columns in _parts(cells, path):
-        table = part.rows[list(columns.values())].set_axis(list(columns), axis="columns")
-        if (dates := read_dates(table)) is None or len(placed) == _MOST_ASSETS:
-            raise InputError(f"{path} has no Date column, or more than {_MOST_ASSETS:,} assets.")
-        written, zone = table["close"], getattr(dates.dtype, "tz", None)
-        numbers = read_numbers(table.drop(columns=TIME_COLUMNS, errors="ignore"), cells.separator, path)
-        if is_plain and (numbers["close"] % 1 > 0).any():
-            point = re.findall(r"[.,]", written[numbers["close"] % 1 > 0].iloc[0])[-1]
-        if numbers["close"].count() < 2:
+    content = read_content(path)
+    cells = split_cells(content, path)
+    assets = find_assets(cells, path)
+    if len(assets) > MAX_ASSETS:
+        raise InputError(f"{path} has more than the limit of {MAX_ASSETS:,} assets.")
+    point = find_decimal_point(
+        _cells_of(cells, assets, (*PRICES, "adj_close")),
+        _cells_of(cells, assets, ("volume",)),
+        cells.separator,
+        path,
+    )
+    price_hint = yahoo_price_hint(path)
+    listings: list[Listing] = []
+    remarks: list[str] = []
+    for asset in assets:
+        table = _read_table(asset, cells, point, path)
+        if table["close"].count() < (2 if len(assets) > 1 else 1):  # One empty asset does not spoil a file.
             continue
-        numbers = numbers.assign(date=dates)[numbers.filter(PRICES).notna().any(axis=1)]
-        rows = dated_rows(numbers, path, timezone=timezone, date_order=date_order)
-        closed = rows.table.dropna(subset="close")
-        is_first = ~closed.duplicated("instant")
-        places = np.array([int(place.split()[1]) - 1 for place in closed.index])
-        asset = _asset(Bars(symbol, rows.timeframe, _bars(closed[is_first]), Origin(rows)), closed[is_first])
-        positions = [columns.get(name) for name in _FIELDS]
-        placed.append(Placed(asset, positions, places, is_first.cumsum().to_numpy() - 1))
-    if not placed:
+        if cells.is_header_assumed:
+            _check_assumed_order(table, path)
+            titles = ", ".join(filter(None, cells.header))
+            remarks.append(f"The file has no header row, so its columns are taken as {titles}.")
+        if (is_empty := table.filter(PRICES).isna().all(axis=1)).any():
+            remarks.append(f"Left out {is_empty.sum()} rows with no prices, from {is_empty.idxmax()}.")
+        rows = replace(_date_rows(table[~is_empty], path, timezone, date_order), price_hint=price_hint)
+        listings.append(Listing(asset.symbol, rows, [asset.columns.get(field) for field in FIELDS]))
+    if not listings:
         raise InputError(f"{path} has no rows of prices.")
-    return PriceFile(path, path.read_bytes(), cells.separator, point, zone and str(zone), placed)
+    return PriceFile(
+        path, content, cells.header, cells.separator, point, cells.encoding, cells.sheet, listings, remarks
+    )
 
 
-def _is_header(cells: list[str]) -> bool:
-    """Also a date and then any names, as a table of closes has."""
-    has_date = bool(set(TIME_COLUMNS) & set(candidates(cells[:1]))) or cells[:1] in ([""], ["Ticker"])
-    are_names = len(cells) > 1 and all(re.search(r"[^\W\d]", cell) for cell in cells[1:])
-    return is_header(cells) or (has_date and are_names and cells[0] != "Ticker")
+def _cells_of(cells: Cells, assets: list[AssetCells], fields: tuple[str, ...]) -> pd.DataFrame:
+    """Return the columns in which any asset has one of `fields`."""
+    positions = {asset.columns[field] for asset in assets for field in fields if field in asset.columns}
+    return cells.rows[sorted(positions)]
 
 
-def _parts(cells: Cells, path: Path) -> Iterator[tuple[str, Cells, dict[str, int]]]:
-    """Each asset's symbol, rows and columns."""
-    found, name = candidates(cells.header), (split_name(path) or [path.stem])[0]
-    closes = [at for rank, at in found.get("close", []) if rank == found["close"][0][0]]
-    if len(closes) > 1:
-        yield from _side_by_side(cells, path, len(closes))
-        return
-    titles = [title.strip().lower() for title in cells.header]
-    is_priced = all(each in found for each in PRICES) or any("close" in title for title in titles)
-    if not is_priced and not (closes and len(titles) <= 3):
-        yield from _closes(cells, path)
-        return
-    columns = chosen_columns(cells, path)
-    if "close" not in columns:
-        columns["close"] = columns.pop("adj_close", 0) or 0
-    symbols = next((cells.rows[at] for at, title in enumerate(titles) if title in _SYMBOL_COLUMNS), None)
-    if symbols is None or symbols.nunique() == 1:
-        yield name, cells, columns
-        return
-    for symbol, rows in cells.rows.groupby(symbols):
-        yield str(symbol), replace(cells, rows=rows), columns
+def _read_table(asset: AssetCells, cells: Cells, point: str, path: Path) -> pd.DataFrame:
+    """Return an asset's numbers as floats, with `date` as the file writes it."""
+    if is_table_of_closes(cells.header):
+        table = _read_closes(asset, point, path)
+    else:
+        table = read_numbers(asset.select(FIELDS), point, path)
+    for field in asset.columns.keys() & ACTIONS:
+        with suppress(InputError):  # Prices are still usable beside a column of remarks such as "2:1".
+            table[field] = read_numbers(asset.select((field,)), point, path)[field].fillna(0.0)
+    if "splits" in table:  # Some vendors write a ratio of 1 for no split.
+        table["splits"] = table["splits"].replace(1.0, 0.0)
+    return table.assign(date=_join_times(asset.select(TIME_COLUMNS)))
 
 
-def _side_by_side(cells: Cells, path: Path, count: int) -> Iterator[tuple[str, Cells, dict[str, int]]]:
-    """As yfinance saves several tickers, or under names such as SPY_Close."""
-    found = candidates(cells.header)
-    for number in range(count):
-        columns = {name: sorted(at for _, at in found[name]) for name in _FIELDS if name in found}
-        chosen = {name: each[number] for name, each in columns.items() if len(each) == count}
-        symbol = re.sub(r"(?i)[\W_]*close[\W_]*", "", cells.header[chosen["close"]])
-        yield symbol or f"{path.stem} {number + 1}", cells, {"date": _date_column(cells), **chosen}
+def _read_closes(asset: AssetCells, point: str, path: Path) -> pd.DataFrame:
+    """Read one column of a table of closes. Only its values can show that it holds prices."""
+    with suppress(InputError):
+        table = read_numbers(asset.select(FIELDS), point, path)
+        if table["close"].min() > 0:
+            return table
+    raise InputError(f"{path} has no Close column, nor a price in every other column. {REQUIRED_COLUMNS}.")
 
 
-def _closes(cells: Cells, path: Path) -> Iterator[tuple[str, Cells, dict[str, int]]]:
-    dates = _date_column(cells)
-    others = cells.rows.drop(columns=dates).set_axis(np.delete(cells.header, dates), axis="columns")
+def _check_assumed_order(table: pd.DataFrame, path: Path) -> None:
+    """Raise `InputError` if the values of a file with no header do not fit the assumed order of columns."""
+    prices = table.reindex(columns=list(PRICES))
+    is_out_of_range = (prices["high"] < prices.max(axis=1)) | (prices["low"] > prices.min(axis=1))
+    if is_out_of_range.mean() > _MAX_SHARE_OUT_OF_RANGE:
+        raise InputError(
+            f"{path} has no header row, and its columns are not in the order Date, Open, High, Low, Close, "
+            "Volume. Add a header."
+        )
+
+
+def _join_times(times: pd.DataFrame) -> "pd.Series[str]":
+    """Return one column of dates and times, out of a file's date, time and epoch columns."""
+    if "date" in times and "time" in times:
+        days, clock = times["date"].astype(str), times["time"].astype(str)
+        if clock.str.fullmatch(r"\s*(?:\d\d?:\d\d.*|\d{1,6})?").all():
+            with_colons = (
+                clock.str.strip().str.zfill(6).str.replace(r"^(\d\d)(\d\d)(\d\d)$", r"\1:\2:\3", regex=True)
+            )
+            return (
+                days.str.removesuffix(" 00:00:00") + " " + clock.where(clock.str.contains(":"), with_colons)
+            )
+    if "date" in times and "epoch" in times and len(times):
+        # An epoch that agrees with the date shows that the times are UTC.
+        seconds = pd.to_numeric(times["epoch"].astype(str).str[:10].iloc[:1], errors="coerce")
+        if seconds.notna().all() and str(pd.to_datetime(seconds, unit="s").iloc[0]) == str(
+            times["date"].iloc[0]
+        ):
+            return times["epoch"]
+    return next(times[field] for field in TIME_COLUMNS if field in times)
+
+
+def _date_rows(table: pd.DataFrame, path: Path, timezone: str | None, date_order: DateOrder | None) -> Rows:
+    """Read a table's `date` column, find the timeframe, and sort the rows."""
     try:
-        is_priced = others.columns.is_unique and (read_numbers(others, cells.separator, path).min() > 0).all()
-    except InputError:
-        is_priced = False
-    if not is_priced:
-        raise InputError(f"{path} has neither a Close column nor a date and then a price for each asset.")
-    for position, title in enumerate(cells.header):
-        if position != dates:
-            yield title.strip(), cells, {"date": dates, "close": position}
-
-
-def _date_column(cells: Cells) -> int:
-    found = candidates(cells.header)
-    return next((found[name][0][1] for name in TIME_COLUMNS if name in found), 0)
-
-
-def _bars(table: pd.DataFrame) -> pd.DataFrame:
-    prices = table.reindex(columns=list(COLUMNS))
-    for name in PRICES[:3]:
-        prices[name] = prices[name].fillna(table["close"])
-    return prices.fillna(0.0).set_axis(pd.DatetimeIndex(table["date"], name="datetime"))
-
-
-def _asset(bars: Bars, table: pd.DataFrame) -> Asset:
-    is_zoned = bars.timeframe.is_intraday and table["offset"].notna().all()
-    factors = dividend_factors(table) if "adj_close" in table else None
-    return Asset(bars, table["instant"].to_numpy().astype("M8[us]") if is_zoned else None, factors)
+        times = read_times(table["date"], date_order)
+        instants = times.clock if times.utc is None else times.utc
+        timeframe = Timeframe.of_times(instants.sort_values())
+    except ValueError as error:
+        place = f", {error.row}" if isinstance(error, UnreadableTimeError) and error.row else ""
+        raise InputError(f"{path}{place}: {error}.") from None
+    # A day that is stamped at its own midnight is that day in every zone.
+    is_converted = timeframe.is_intraday or (timezone and (times.clock != times.clock.normalize()).any())
+    clock = exchange_clock(times, timezone, str(path)) if is_converted else times.clock
+    if not timeframe.is_intraday:
+        instants = clock = clock.normalize()
+    zone = getattr(table["date"].dtype, "tz", None)
+    offsets = None if times.utc is None else times.clock - times.utc
+    table = table.assign(date=clock, instant=instants, written=times.clock, offset=offsets)
+    return Rows(table.sort_values("instant", kind="stable"), timeframe, str(zone) if zone else None, timezone)

@@ -1,4 +1,4 @@
-"""A price file's rows, as they stand."""
+"""This module holds one asset's rows as a price file gives them, before any check or correction."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,15 +8,26 @@ import pandas as pd
 
 from backcheck.market._timeframe import Timeframe
 
+ACTIONS = ("dividends", "splits", "capital_gains")
+
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Those with a price, oldest first and with every fault still in them."""
+    """One asset's rows that have a price, oldest first, with every anomaly still in them."""
 
     table: pd.DataFrame
-    """By place. `date` is on the exchange's clock; `written` is as in the file, and `offset` its
-    UTC offset."""
+    """The file's numbers, indexed by each row's place, such as `line 7`, and four columns of times.
+
+    `written` is the time as the file has it, `offset` its UTC offset if any, `date` the time on the
+    exchange's clock, and `instant` the time by which the rows are sorted.
+    """
     timeframe: Timeframe
+    zone: str | None = None
+    """The time zone that the file itself names, as Parquet can."""
+    timezone: str | None = None
+    """The time zone that the user named with `--timezone`."""
+    price_hint: int | None = None
+    """The number of decimals to which Yahoo rounds this asset's prices."""
 
     @cached_property
     def has_adj_close(self) -> bool:
@@ -24,11 +35,19 @@ class Rows:
 
     @cached_property
     def closes(self) -> pd.DataFrame:
-        """Close and Adj Close, by date."""
-        priced = self.table.dropna(subset="close")
-        return priced.drop_duplicates("date", keep="last").set_index("date")[["close", "adj_close"]]
+        """Return Close and Adj Close, by date."""
+        return self._by_date[["close", "adj_close"]]
+
+    @cached_property
+    def actions(self) -> pd.DataFrame:
+        """Return those columns of `ACTIONS` that the file has, by date. A date with no action has 0."""
+        return self._by_date.filter(ACTIONS)
+
+    @property
+    def _by_date(self) -> pd.DataFrame:
+        return self.table.dropna(subset="close").drop_duplicates("date", keep="last").set_index("date")
 
 
 def adjustment(table: pd.DataFrame) -> "pd.Series[float]":
-    """Adj Close over Close; NaN where no price could be scaled by that."""
-    return (table["adj_close"] / table["close"]).where(lambda each: np.isfinite(each) & (each > 0))
+    """Return Adj Close over Close, with NaN wherever that ratio is not a number above 0."""
+    return (table["adj_close"] / table["close"]).where(lambda ratio: np.isfinite(ratio) & (ratio > 0))

@@ -33,20 +33,26 @@ class Prices:
 
 @dataclass(frozen=True)
 class Cells:
-    """Where an asset's six values stand in a file."""
+    """The cells of a file that hold one asset's open, high, low, close, volume and Adj Close."""
 
     asset: int
     columns: list[int | None]
     rows: list[int]
+    """The lines or rows of the file, counted from 0."""
     bar_of_row: list[int]
 
 
 @dataclass(frozen=True)
 class File:
+    """A price file that the script reads, with what is needed to write it again with other prices."""
+
     suffix: str
     content: bytes
     separator: str
     decimal_point: str
+    encoding: str
+    sheet: str | None
+    """The sheet that holds the prices, if the file is a workbook."""
     cells: list[Cells]
 
 

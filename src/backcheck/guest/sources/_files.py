@@ -17,7 +17,7 @@ import pandas as pd
 
 from backcheck.guest.request import STRATEGY_FILE
 from backcheck.guest.script.job import TABLE_SUFFIXES, Job, Requests, Variation
-from backcheck.guest.sources._layouts import rendered
+from backcheck.guest.sources._layouts import render_file
 
 # ruff: noqa: PTH100, PTH118, PTH120, PTH122 - pathlib calls the functions that are replaced here.
 _open, _stat, _mkdir = open, os.stat, os.mkdir
@@ -139,7 +139,7 @@ class Files:
         if not _exists(local) and local.lower().endswith(TABLE_SUFFIXES):
             asked = self._as_asked(local)
             if (file := self._job.files.get(asked)) is not None:
-                _write(local, rendered(file, self._trial))
+                _write(local, render_file(file, self._trial))
                 self._served.add(local)
             elif asked not in self._job.files:
                 self._requests.want(kind, [asked])

@@ -1,53 +1,86 @@
-"""A price file again, in its own layout, with other prices."""
+"""This module writes a script's price file again with other prices, in the file's own layout."""
 
+import csv
 import io
 import re
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from backcheck.guest.script.job import File, Floats, Variation
 
-_NUMBER = re.compile(r"\d[\d.,'\u00a0\u202f ]*\d(?:[eE][+-]?\d+)?|\d")
-_VOLUME = 4
+_GROUPING_MARKS = ".,'\u2019\u00a0\u202f "
+_NUMBER = re.compile(rf"\d[\d{_GROUPING_MARKS}]*\d(?:[eE][+-]?\d+)?|\d")
+_VOLUME = 4  # The position of the volume among an asset's six values.
 
 
-def rendered(file: File, trial: Variation) -> bytes:
-    changes = list(_changes(file, trial))
+class _Change(NamedTuple):
+    """The cells of one column that are multiplied."""
+
+    column: int
+    is_volume: bool
+    rows: list[int]
+    multipliers: Floats
+
+
+def render_file(file: File, variation: Variation) -> bytes:
+    """Return the file's bytes with the prices of this variation."""
+    changes = list(_find_changes(file, variation))
     if not changes:
         return file.content
-    render = {".parquet": _parquet, ".xlsx": _workbook, ".xlsm": _workbook}.get(file.suffix, _text)
-    return render(file, changes)
+    if file.suffix == ".parquet":
+        return _render_parquet(file, changes)
+    return _render_workbook(file, changes) if file.sheet else _render_text(file, changes)
 
 
-def _changes(file: File, trial: Variation) -> Iterator[tuple[int, bool, list[int], Floats]]:
-    """A column, whether it holds volumes, and the rows in it that change, with their multipliers."""
+def _find_changes(file: File, variation: Variation) -> Iterator[_Change]:
     for cells in file.cells:
-        if (multipliers := trial.multipliers(cells.asset)) is None:
+        if (multipliers := variation.multipliers(cells.asset)) is None:
             continue
         rows, by_row = np.array(cells.rows), multipliers[cells.bar_of_row]
         for field, column in enumerate(cells.columns):
             if column is not None and (differs := by_row[:, field] != 1).any():
-                yield column, field == _VOLUME, rows[differs].tolist(), by_row[differs, field]
+                yield _Change(column, field == _VOLUME, rows[differs].tolist(), by_row[differs, field])
 
 
-def _text(file: File, changes: list[tuple[int, bool, list[int], Floats]]) -> bytes:
-    text = file.content.decode()
-    lines = re.split(r"(\r\n|\r|\n)", text)
-    outside_quotes = re.compile(re.escape(file.separator) + r'(?=(?:[^"]*"[^"]*")*[^"]*$)')
-    split: Callable[[str], list[str]] = outside_quotes.split
-    table = [split(line) if '"' in line else line.split(file.separator) for line in lines[::2]]
+def _render_text(file: File, changes: list[_Change]) -> bytes:
+    """Rewrite only the changed numbers, so that every quote, space and line ending stays."""
+    lines = io.StringIO(file.content.decode(file.encoding), newline="").readlines()
+    changes_by_line = defaultdict(list)
     for column, is_volume, rows, multipliers in changes:
         for row, multiplier in zip(rows, multipliers.tolist(), strict=True):
-            if column < len(cells := table[row]):
-                cells[column] = _scaled(cells[column], multiplier, file.decimal_point, is_volume)
-    lines[::2] = map(file.separator.join, table)
-    return "".join(lines).encode()
+            changes_by_line[row].append((column, is_volume, multiplier))
+    first = start = min(changes_by_line)
+    reader = csv.reader(lines[first:], delimiter=file.separator, skipinitialspace=True)
+    for values in reader:
+        end = first + reader.line_num
+        if start in changes_by_line:
+            record = "".join(lines[start:end])
+            body = record.rstrip("\r\n")
+            cells = _cells_as_written(body, values, file.separator)
+            for column, is_volume, multiplier in changes_by_line[start]:
+                if column < len(cells):
+                    cells[column] = _scale_cell(cells[column], multiplier, file.decimal_point, is_volume)
+            lines[start:end] = [file.separator.join(cells) + record[len(body) :]] + [""] * (end - start - 1)
+        start = end
+    return "".join(lines).encode(file.encoding)
 
 
-def _scaled(cell: str, multiplier: float, point: str, is_volume: bool) -> str:
-    """Quotes, a currency sign and grouping stay, since the script may count on them."""
+def _cells_as_written(record: str, values: list[str], separator: str) -> list[str]:
+    """Return the text, quotes included, from which the csv module read each of a record's `values`."""
+    pieces = record.split(separator)
+    if len(pieces) == len(values):
+        return pieces
+    remaining = iter(pieces)
+    return [separator.join(islice(remaining, value.count(separator) + 1)) for value in values]
+
+
+def _scale_cell(cell: str, multiplier: float, point: str, is_volume: bool) -> str:
+    """Multiply the number in a cell, keeping the quotes, currency sign and grouping."""
     if point == ".":
         try:
             number = float(cell) * multiplier
@@ -55,37 +88,35 @@ def _scaled(cell: str, multiplier: float, point: str, is_volume: bool) -> str:
             pass
         else:
             return f"{number:.0f}" if is_volume and "." not in cell else f"{number:#.13g}"
-    if (found := _NUMBER.search(cell)) is None:
+    if (match := _NUMBER.search(cell)) is None:
         return cell
-    grouping = next((each for each in found[0] if each in ".,'\u00a0\u202f " and each != point), "")
-    number = float(found[0].replace(grouping, "").replace(point, ".")) * multiplier
-    digits = f"{number:_.{0 if is_volume and point not in found[0] else 10}f}"
-    return cell[: found.start()] + digits.replace(".", point).replace("_", grouping) + cell[found.end() :]
+    grouping = next((mark for mark in match[0] if mark in _GROUPING_MARKS and mark != point), "")
+    number = float(match[0].replace(grouping, "").replace(point, ".")) * multiplier
+    digits = f"{number:_.0f}" if is_volume and point not in match[0] else f"{number:_.10f}"
+    return cell[: match.start()] + digits.replace(".", point).replace("_", grouping) + cell[match.end() :]
 
 
-def _parquet(file: File, changes: list[tuple[int, bool, list[int], Floats]]) -> bytes:
+def _render_parquet(file: File, changes: list[_Change]) -> bytes:
     table = pd.read_parquet(io.BytesIO(file.content))
     for column, is_volume, rows, multipliers in changes:
-        before = table.iloc[:, column]
-        values = before.to_numpy(float, copy=True)
+        original = table.iloc[:, column]
+        values = original.to_numpy(float, copy=True)
         values[rows] *= multipliers
-        table.isetitem(
-            column, values.astype(before.to_numpy().dtype) if is_volume or before.dtype == "f4" else values
-        )
+        keeps_type = is_volume or original.dtype == "f4"
+        table.isetitem(column, values.astype(original.to_numpy().dtype) if keeps_type else values)
     table.to_parquet(written := io.BytesIO())
     return written.getvalue()
 
 
-def _workbook(file: File, changes: list[tuple[int, bool, list[int], Floats]]) -> bytes:
+def _render_workbook(file: File, changes: list[_Change]) -> bytes:
     import openpyxl
 
     book = openpyxl.load_workbook(io.BytesIO(file.content), data_only=True)
-    sheet = max(book.worksheets, key=lambda each: each.max_row)
     for column, is_volume, rows, multipliers in changes:
         for row, multiplier in zip(rows, multipliers.tolist(), strict=True):
-            cell = sheet.cell(row + 1, column + 1)
+            cell = book[file.sheet].cell(row + 1, column + 1)
             if isinstance(cell.value, str):
-                cell.value = _scaled(cell.value, multiplier, file.decimal_point, is_volume)
+                cell.value = _scale_cell(cell.value, multiplier, file.decimal_point, is_volume)
             elif isinstance(cell.value, int | float):
                 cell.value *= multiplier
     book.save(written := io.BytesIO())

@@ -1,0 +1,329 @@
+"""This module finds what looks wrong in a price file. `data check` and the audit both warn from here.
+
+An anomaly may be real: a crash looks like a split, and a missed session like a gap.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple, Self, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from backcheck.market._columns import PRICES
+from backcheck.market._rows import Rows
+
+Basis: TypeAlias = Literal["plain", "adjusted"]
+Mask: TypeAlias = "pd.Series[bool]"
+_Numbers: TypeAlias = "pd.Series[float]"
+
+# These thresholds were tuned by trial, so that real files of liquid assets get no warning.
+_SPLIT_RATIOS = np.array([1.5, 2, 3, 4, 5, 6, 7, 8, 10, 15, 20, 25, 30, 40, 50])
+_SPLIT_TOLERANCE = 0.08  # The price also makes an ordinary move on the day of a split.
+_UNIT_CHANGE_RATIO = 60  # This lies between the largest split and a hundredfold.
+_STRAY_RATIO = 30  # A hundredfold slip still exceeds this when its neighbours have moved threefold.
+_JUMP_RATIO = 2  # Liquid assets almost never double or halve in one bar.
+_LONG_BAR_SPIKE_RATIO = 4  # A week or a month does sometimes double.
+_CLOSE_TO_CLOSE_RATIO = 1.8  # Without Opens, a real move can reach the smaller split ratios.
+_LONG_BAR_CLOSE_TO_CLOSE_RATIO = 2.7  # Over a week or a month, a real move can reach 2.
+_SIDE_BARS = 4  # The median of this many neighbours ignores a second bad bar.
+_LONE_MIN_GAP = 0.15  # Smaller gaps out and back do happen around news.
+_LONE_USUAL_MOVES = 12  # A volatile asset needs a gap of this many median moves as well.
+_USUAL_MOVE_BARS = 41  # A month of days on either side.
+_USUAL_MOVE_MIN_BARS = 10  # A median of fewer moves means little.
+_MAX_DIVIDEND_RATIO = 1.15  # No ordinary dividend is this large.
+_MIN_FACTOR_CHANGE = 0.97  # Dividends only raise Adj Close over Close, apart from rounding.
+_RANGE_TOLERANCE = 1e-6  # Vendors round prices to single precision.
+_FROZEN_DAYS = 4  # A long weekend that was filled forward repeats fewer bars.
+_FROZEN_MINUTES, _FROZEN_INTRADAY_BARS = 60, 5  # A quiet market repeats a price for less than this.
+_FROZEN_CLOSE_MULTIPLE = 3  # A Close alone repeats by chance far more often than a whole bar.
+_FAKE_OPEN_SHARE = 0.9  # A real Open seldom equals the Close.
+_FAKE_OPEN_DAYS, _FAKE_OPEN_INTRADAY_BARS = 20, 100  # Short bars open at their Close more often.
+_FAKE_OPEN_MIN_BARS = 10  # Fewer bars could match by chance.
+_LONGEST_HOLIDAY = pd.Timedelta(days=6)  # Western exchanges never close for longer.
+_MIN_SWAPPED_DATES = 8  # Fewer weekend dates could all fall before the 13th by chance.
+_EARLIEST_FOREIGN_MIDNIGHT = pd.Timedelta(hours=10)  # The easternmost zone is UTC+14.
+_SHORTEST_MONTH = pd.Timedelta(days=27)  # A holiday can shorten February's step by a day.
+_FRIDAY, _SATURDAY, _SUNDAY = 4, 5, 6
+
+
+@dataclass(frozen=True, eq=False)
+class Anomaly:
+    """One kind of anomaly, and every row that has it."""
+
+    name: str
+    description: str
+    rows: pd.DataFrame
+    """Each row's `date`, and as `since` the date of the earliest bar involved, indexed by its place."""
+    basis: Basis | None
+    """The only prices that are affected, or None if plain and adjusted prices both are."""
+
+    def within(self, start: pd.Timestamp, end: pd.Timestamp) -> Self:
+        """Return the part from `start`, inclusive, to `end`, exclusive."""
+        return replace(self, rows=self.rows[(self.rows["since"] >= start) & (self.rows["date"] < end)])
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __str__(self) -> str:
+        date = str(self.rows["date"].iloc[0]).removesuffix(" 00:00:00")
+        more = f", and {len(self) - 1:,} more" if len(self) > 1 else ""
+        return f"{self.description}: {date} ({self.rows.index[0]}){more}."
+
+
+class _Check(NamedTuple):
+    name: str
+    description: str
+    is_marked: Mask
+    involves_previous_bar: bool = False
+    basis: Basis | None = None
+
+
+def find_anomalies(rows: Rows) -> list[Anomaly]:
+    """Return each kind of anomaly that the rows have."""
+    dates = rows.table["date"]
+    with np.errstate(all="ignore"):
+        checks = [*_check_values(rows), *_check_staleness(rows), *_check_times(rows)]
+    anomalies = []
+    for check in checks:
+        if check.is_marked.any():
+            since = dates.shift() if check.involves_previous_bar else dates
+            marked = pd.DataFrame({"date": dates, "since": since})[check.is_marked]
+            anomalies.append(Anomaly(check.name, check.description, marked, check.basis))
+    return anomalies
+
+
+def four_prices(table: pd.DataFrame) -> pd.DataFrame:
+    """Return Open, High, Low and Close, with Close in place of any that a script's file lacks."""
+    return pd.DataFrame({field: table.get(field, table["close"]) for field in PRICES})
+
+
+def fold_change(ratios: _Numbers) -> _Numbers:
+    """Return the size of each ratio whatever its direction, so that 0.25 and 4 both give 4."""
+    return ratios.where(ratios >= 1, 1 / ratios)
+
+
+def _has_long_bars(rows: Rows) -> bool:
+    return rows.timeframe.unit in ("weeks", "months")
+
+
+def _check_values(rows: Rows) -> Iterator[_Check]:
+    prices = four_prices(rows.table)
+    positive = prices.where(prices > 0)
+    has_range = {"high", "low"}.issubset(rows.table)
+    is_inverted = (prices["high"] < prices["low"]) & has_range
+    slack = _RANGE_TOLERANCE * prices["close"].abs()
+    is_outside = (prices["high"] + slack < positive.max(axis=1)) | (
+        prices["low"] - slack > positive.min(axis=1)
+    )
+    is_stray, is_spike = _mark_outliers(
+        positive, _LONG_BAR_SPIKE_RATIO if _has_long_bars(rows) else _JUMP_RATIO
+    )
+    is_outlier = is_stray | is_spike
+    yield _Check("missing_price", "A price is missing", prices.isna().any(axis=1))
+    yield _Check("high_below_low", "High is below Low", is_inverted)
+    yield _Check(
+        "outside_range",
+        "Open or Close is outside the range from Low to High",
+        is_outside & has_range & ~is_inverted & ~is_outlier,
+    )
+    yield _Check("price_not_positive", "A price is 0 or negative", (prices <= 0).any(axis=1))
+    if "volume" in rows.table:
+        yield _Check("negative_volume", "A volume is negative", rows.table["volume"] < 0)
+    yield _Check("stray_price", "A stray value, some hundredfold (100x) off its neighbours", is_stray)
+    yield _Check("price_spike", "A spike, over twice or under half the prices on either side", is_spike)
+    plausible = positive.mask(is_outlier, axis=0)
+    yield _Check(
+        "lone_bar", "A lone bar, far outside the range of the bars on both sides", _mark_lone_bars(plausible)
+    )
+    yield from _check_jumps(rows, plausible)
+
+
+def _mark_lone_bars(prices: pd.DataFrame) -> Mask:
+    """Mark the bars that gap away and straight back. A real shock moves the next bar too."""
+    high, low = np.log(prices.max(axis=1)), np.log(prices.min(axis=1))
+    gap_above = np.minimum(low - high.shift(), low - high.shift(-1))
+    gap_below = np.minimum(low.shift() - high, low.shift(-1) - high)
+    usual_move = high.diff().abs().rolling(_USUAL_MOVE_BARS, _USUAL_MOVE_MIN_BARS, center=True).median()
+    threshold = np.maximum(_LONE_MIN_GAP, _LONE_USUAL_MOVES * usual_move)
+    return pd.Series(np.maximum(gap_above, gap_below) > threshold, dtype=bool)
+
+
+def _mark_outliers(prices: pd.DataFrame, spike_ratio: float) -> tuple[Mask, Mask]:
+    """Mark the rows with a price that is a hundredfold off, and the rest that are `spike_ratio` times off."""
+    level = prices.median(axis=1)
+    multiple = prices.div(level.rolling(2 * _SIDE_BARS + 1, center=True, min_periods=1).median(), axis=0)
+    is_stray = ((multiple > _STRAY_RATIO) | (multiple < 1 / _STRAY_RATIO)).any(axis=1)
+    # The first and last bars are their own missing side, so a whole bar that differs there is a jump.
+    sides = pd.concat(
+        [
+            side.shift().rolling(_SIDE_BARS, min_periods=1).median().fillna(level)
+            for side in (level, level[::-1])
+        ],
+        axis=1,
+    )
+    is_above = prices.max(axis=1) > spike_ratio * sides.max(axis=1)
+    is_below = prices.min(axis=1) < sides.min(axis=1) / spike_ratio
+    return is_stray, (is_above | is_below) & ~is_stray
+
+
+def _check_jumps(rows: Rows, plausible: pd.DataFrame) -> Iterator[_Check]:
+    """Check the steps between bars. `plausible` has NaN for each price that is already marked."""
+    close = plausible["close"]
+    jump = fold_change(plausible["open"].fillna(close) / close.ffill().shift())
+    is_round = np.abs(jump.to_numpy()[:, None] / _SPLIT_RATIOS - 1).min(axis=1) < _SPLIT_TOLERANCE
+    if "open" not in rows.table:
+        jump = jump.where(
+            jump > (_LONG_BAR_CLOSE_TO_CLOSE_RATIO if _has_long_bars(rows) else _CLOSE_TO_CLOSE_RATIO)
+        )
+    is_split = (jump > 1) & is_round
+    is_new_unit = jump > _UNIT_CHANGE_RATIO
+    is_reported = pd.Series(False, close.index)
+    if rows.has_adj_close:
+        unusable, own_jump, split = _check_adj_close(rows, close)
+        yield from (unusable, own_jump, split)
+        is_reported = split.is_marked
+    for name, description, is_marked in (
+        (
+            "unit_change",
+            "Prices change by about a hundredfold (100x), as between pence and pounds",
+            is_new_unit,
+        ),
+        ("unadjusted_split", "A likely unadjusted split, where the price jumps by a round ratio", is_split),
+        (
+            "price_jump",
+            "The price more than doubles or halves between two bars, as at an unadjusted split",
+            (jump > _JUMP_RATIO) & ~is_split & ~is_new_unit,
+        ),
+    ):
+        yield _Check(name, description, is_marked & ~is_reported, involves_previous_bar=True)
+
+
+def _check_adj_close(rows: Rows, close: _Numbers) -> Iterator[_Check]:
+    """Yield three checks: an unusable Adj Close, a jump in it alone, and a jump in Close alone."""
+    adjusted = rows.table["adj_close"]
+    is_usable = np.isfinite(adjusted) & (adjusted > 0)
+    factor = adjusted.where(is_usable) / close
+    factor_change = factor / factor.ffill().shift()
+    has_diverged = fold_change(factor_change) > _MAX_DIVIDEND_RATIO
+    has_fallen = (factor_change < _MIN_FACTOR_CHANGE) & (adjusted > 1)  # Below 1, cents are too coarse.
+    move = close / close.where(factor.notna()).ffill().shift()
+    plain_jump, adjusted_jump = fold_change(move), fold_change(move * factor_change)
+    yield _Check(
+        "adj_close_unusable",
+        "Adj Close is missing, infinite, 0 or negative",
+        ~is_usable & (rows.table["close"] > 0),
+        basis="adjusted",
+    )
+    yield _Check(
+        "adj_close_jumps",
+        "Adj Close jumps where Close does not, as with a stray value or a split applied wrongly",
+        (has_diverged | has_fallen) & (adjusted_jump > plain_jump),
+        involves_previous_bar=True,
+        basis="adjusted",
+    )
+    yield _Check(
+        "unadjusted_split",
+        "A likely unadjusted split or large payout, where the price jumps and Adj Close does not",
+        has_diverged & (adjusted_jump < plain_jump**0.5),
+        involves_previous_bar=True,
+        basis="plain",
+    )
+
+
+def _check_staleness(rows: Rows) -> Iterator[_Check]:
+    table = rows.table.drop_duplicates("instant")
+    is_intraday = rows.timeframe.is_intraday
+    prices = four_prices(table)
+    has_range = prices["high"] > prices["low"]
+    repeats = (
+        max(_FROZEN_INTRADAY_BARS, _FROZEN_MINUTES // rows.timeframe.count) if is_intraday else _FROZEN_DAYS
+    )
+    is_same = prices.eq(prices.shift())
+    is_frozen = _mark_long_runs(is_same["close"], _FROZEN_CLOSE_MULTIPLE * repeats)
+    if "open" in table:
+        is_frozen |= _mark_long_runs(is_same.all(axis=1), repeats)
+    if "volume" in table and not is_intraday:  # A whole day was copied.
+        is_frozen |= is_same.all(axis=1) & has_range & (table["volume"] > 0) & table["volume"].diff().eq(0)
+    yield _Check(
+        "frozen_prices",
+        "Frozen prices, which repeat those of the bar before",
+        is_frozen.reindex(rows.table.index, fill_value=False),
+    )
+    if "open" in table and has_range.sum() >= _FAKE_OPEN_MIN_BARS:
+        is_equal = (prices["open"] == prices["close"])[has_range]
+        length = min(_FAKE_OPEN_INTRADAY_BARS if is_intraday else _FAKE_OPEN_DAYS, len(is_equal))
+        ends_stretch = is_equal.rolling(length).mean() >= _FAKE_OPEN_SHARE
+        is_in_stretch = ends_stretch[::-1].rolling(length, min_periods=1).max()[::-1] > 0
+        yield _Check(
+            "open_is_close",
+            "Open equals Close on bar after bar while High and Low differ, so one of the two is not real",
+            (is_equal & is_in_stretch).reindex(rows.table.index, fill_value=False),
+        )
+
+
+def _mark_long_runs(mask: Mask, length: int) -> Mask:
+    """Keep only the marks that come at least `length` in a row."""
+    return mask & (mask.groupby((~mask).cumsum()).transform("sum") >= length)
+
+
+def _check_times(rows: Rows) -> Iterator[_Check]:
+    spacing = rows.table["instant"].diff()
+    is_gap = spacing > max(_LONGEST_HOLIDAY, 2 * spacing.median())
+    yield _Check("duplicate_times", "Duplicate times", rows.table.duplicated("instant"))
+    yield _Check("long_gap", "A long gap before the bar", is_gap, involves_previous_bar=True)
+    yield _Check(
+        "partial_bar",
+        f"A partial bar, which falls within the {rows.timeframe} bar before it",
+        mark_partial_bars(rows),
+    )
+    yield _Check(
+        "day_and_month_swapped",
+        "Weekend dates only up to the 12th of a month, as when a spreadsheet has swapped day and month",
+        mark_swapped_dates(rows),
+    )
+    yield _Check(
+        "day_early",
+        "Bars are dated a day early, on Sundays and not Fridays, as when local midnights are written in UTC "
+        "(--timezone names the exchange's zone)",
+        mark_early_dates(rows),
+    )
+
+
+def mark_swapped_dates(rows: Rows) -> Mask:
+    """Mark the weekend dates of daily bars, if swapping day and month could explain all of them."""
+    dates = rows.table["date"]
+    is_weekend = dates.dt.day_of_week > _FRIDAY
+    could_be_months = bool(is_weekend.sum() >= _MIN_SWAPPED_DATES and dates[is_weekend].dt.day.max() <= 12)
+    return pd.Series(is_weekend & (rows.timeframe.unit == "days" and could_be_months), dtype=bool)
+
+
+def mark_early_dates(rows: Rows) -> Mask:
+    """Mark the daily or weekly bars that are stamped on the evening before their day."""
+    time_of_day = rows.table["written"] - rows.table["written"].dt.normalize()
+    is_quarter_hour = time_of_day == time_of_day.dt.floor("15min")  # Every zone's offset is.
+    is_late = (time_of_day >= _EARLIEST_FOREIGN_MIDNIGHT) & is_quarter_hour
+    weekdays = np.bincount(rows.table["date"].dt.day_of_week[is_late], minlength=7)
+    # Sundays alone prove nothing, since some exchanges open on them.
+    lacks_fridays = weekdays[_SUNDAY] > 2 * (weekdays[_FRIDAY] + weekdays[_SATURDAY])
+    return pd.Series(is_late & (rows.timeframe.unit in ("days", "weeks") and lacks_fridays), dtype=bool)
+
+
+def mark_partial_bars(rows: Rows) -> Mask:
+    """Mark the rows that fall within the bar before, as when a vendor adds the latest quote as a row."""
+    timeframe, dates = rows.timeframe, rows.table["date"]
+    spacing = rows.table["instant"].diff()
+    is_final = pd.Series(np.arange(len(dates)) == len(dates) - 1, dates.index)
+    if timeframe.unit == "months":
+        is_same_month = (12 * dates.dt.year + dates.dt.month).diff() < timeframe.count
+        is_partial = is_same_month & (is_final | (spacing < _SHORTEST_MONTH))
+    elif timeframe.unit == "weeks":
+        first_day = _SUNDAY if (dates.dt.day_of_week == _SUNDAY).mean() > 0.5 else 0
+        weeks = dates - pd.to_timedelta((dates.dt.day_of_week - first_day) % 7, unit="D")
+        is_early = spacing < pd.Timedelta(days=7 * timeframe.count - 2)  # Holidays move a stamp by two days.
+        is_partial = weeks.eq(weeks.shift()) | (is_final & is_early)
+    else:
+        # A session may end on a short bar, but then every session does.
+        is_short = spacing < pd.Timedelta(minutes=timeframe.count)
+        is_partial = is_short & is_final & (is_short.sum() == 1)
+    return pd.Series(is_partial & (spacing > pd.Timedelta(0)), dtype=bool)

@@ -1,0 +1,113 @@
+"""This module turns a price file into complete bars of one asset, for classes, functions and grading."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from backcheck.errors import InputError
+from backcheck.market._bars import COLUMNS, Bars, Origin
+from backcheck.market._columns import PRICES, REQUIRED_COLUMNS, match_columns
+from backcheck.market._names import split_name
+from backcheck.market._price_file import PriceFile, read_price_file
+from backcheck.market._rows import Rows, adjustment
+from backcheck.market._times import DateOrder
+from backcheck.market._yahoo import is_from_yahoo
+
+_log = logging.getLogger(__name__)
+
+
+def read_bars(
+    path: Path, *, adjusted: bool = False, timezone: str | None = None, date_order: DateOrder | None = None
+) -> Bars:
+    """Read a file of one asset into complete bars."""
+    return clean_bars(read_price_file(path, timezone=timezone, date_order=date_order), adjusted=adjusted)
+
+
+def clean_bars(file: PriceFile, *, adjusted: bool = False) -> Bars:
+    """Return one bar for each time in a file. With `adjusted`, prices are scaled by Adj Close over Close.
+
+    A row that cannot be a bar raises `InputError`. A row from Yahoo is left out instead, since the user
+    cannot correct it.
+    """
+    path = file.path
+    rows, remarks = complete_rows(file)
+    if adjusted and "adj_close" not in rows.table:
+        remarks.append("The file has no Adj Close column, so its prices are used as they stand.")
+        adjusted = False
+    table = rows.table
+    if is_from_yahoo(path) and (is_unusable := _find_unusable(rows, adjusted=adjusted)).any():
+        date = str(table.loc[is_unusable, "date"].iloc[0]).removesuffix(" 00:00:00")
+        remarks.append(f"Left out {is_unusable.sum()} of Yahoo's rows as unusable, from {date}.")
+        table = table[~is_unusable]
+    if (is_inverted := table["high"] < table["low"]).any():
+        raise InputError(f"{path}, {is_inverted.idxmax()}: High is below Low. Are the columns swapped?")
+    if adjusted:
+        table = _adjust(table, path)
+    if (is_copy := table.duplicated(["instant", *COLUMNS])).any():
+        remarks.append(f"Left out {is_copy.sum()} rows that repeat others exactly, from {is_copy.idxmax()}.")
+        table = table[~is_copy]
+    if (is_repeat := table.duplicated("instant")).any():
+        place = is_repeat.idxmax()
+        raise InputError(
+            f"{path}, {place}: {table.at[place, 'date']!s} appears twice, with different values. "
+            "A price file holds one instrument, with one row for each time."
+        )
+    for remark in remarks:
+        _log.warning("%s: %s", path, remark)
+    frame = table.set_index("date").rename_axis("datetime")[list(COLUMNS)]
+    return Bars(split_name(path)[0], rows.timeframe, frame, Origin(rows, adjusted))
+
+
+def complete_rows(file: PriceFile) -> tuple[Rows, list[str]]:
+    """Return the rows of a file's one asset, and remarks on how they were read.
+
+    Raises:
+        InputError: if the file holds several assets, or lacks one of the four prices.
+    """
+    fields = match_columns(file.header)
+    if missing := [field.title() for field in PRICES if field not in fields]:
+        raise InputError(f"{file.path} has no {' or '.join(missing)} column. {REQUIRED_COLUMNS}.")
+    rows, remarks = file.listings[0].rows, list(file.remarks)
+    table = rows.table
+    if len(file.listings) > 1 or not set(PRICES).issubset(table):
+        raise InputError(
+            f"{file.path} has more than one Close column, or more than one symbol. Give each asset a file."
+        )
+    is_blank = table[list(PRICES)].isna()
+    if is_blank.to_numpy().any() and not is_from_yahoo(file.path):
+        place = is_blank.any(axis=1).idxmax()
+        raise InputError(
+            f"{file.path}, {place}: {str(is_blank.idxmax(axis=1)[str(place)]).title()} is missing."
+        )
+    if rows.timeframe.is_intraday and not rows.timezone and (table["date"] != table["written"]).any():
+        remarks.append("The times are UTC and fit the US session, so they are read as New York time.")
+    if "volume" not in table or table["volume"].isna().all():
+        remarks.append("The file has no Volume values, so strategies see a volume of 0.")
+        table = table.assign(volume=0.0)
+    return replace(rows, table=table.fillna({"volume": 0.0})), remarks
+
+
+def _find_unusable(rows: Rows, *, adjusted: bool) -> "pd.Series[bool]":
+    """Mark the rows from Yahoo that cannot be bars."""
+    table = rows.table
+    is_usable = (
+        table[list(PRICES)].notna().all(axis=1) & (table["high"] >= table["low"]) & (table["close"] > 0)
+    )
+    if adjusted:
+        is_usable &= adjustment(table).notna()
+    # The later of two rows for one time is the fresher quote.
+    return ~is_usable | table["instant"].where(is_usable).duplicated(keep="last")
+
+
+def _adjust(table: pd.DataFrame, path: Path) -> pd.DataFrame:
+    factor = adjustment(table)
+    if factor.hasnans:
+        place = factor.isna().idxmax()
+        raise InputError(
+            f"{path}, {place}: Adj Close is {table.at[place, 'adj_close']!s} and Close is "
+            f"{table.at[place, 'close']!s}. Adjusting needs both to be numbers above 0. Correct the row, or "
+            "leave out --adjusted."
+        )
+    return table.assign(**{field: table[field] * factor for field in PRICES})

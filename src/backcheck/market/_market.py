@@ -1,0 +1,342 @@
+"""This module finds prices in what `--data` names: a file, a folder, Yahoo or the synthetic market.
+
+Graders and audits ask for bars by symbol. A script's requests are answered with whole files.
+"""
+
+import os
+import re
+import threading
+from contextlib import suppress
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path, PureWindowsPath
+from typing import Self
+
+import pandas as pd
+
+from backcheck.errors import InputError, UnscoredError
+from backcheck.market._asset import Asset
+from backcheck.market._bars import Bars
+from backcheck.market._cells import WORKBOOKS
+from backcheck.market._clean_bars import clean_bars
+from backcheck.market._names import guess_timeframe, split_name, symbols_in_name
+from backcheck.market._price_file import PriceFile, read_price_file
+from backcheck.market._stand_ins import convert_file, write_stand_in
+from backcheck.market._synthetic import synthetic_bars
+from backcheck.market._timeframe import DAILY, Timeframe
+from backcheck.market._times import DateOrder
+from backcheck.market._window import DateLike, Window, check_date_order, check_timezone
+from backcheck.market._yahoo import yahoo_file
+
+SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", *WORKBOOKS)
+# A script is served only the formats that can be written again with other prices.
+_SERVED_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx", ".xlsm")
+_WARM_UP = pd.DateOffset(years=5)  # Synthetic history before a window, more than any indicator needs.
+_FIRST_SYNTHETIC_DAY = pd.Timestamp("2010-01-01")  # Most scripts download later dates than this.
+_MAX_LISTED_FILES = 500  # A script chooses the folder to list, and each file in it is read.
+
+
+class UnservedError(InputError):
+    """The prices that a script asks for cannot be found."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """A price file that answers one request of a script."""
+
+    file: PriceFile
+    description: str
+    path: Path | None = None
+    """The user's file from which the prices were read."""
+    cache: Path | None = None
+    """The download from Yahoo from which the prices were read."""
+    is_synthetic: bool = False
+    is_stand_in: bool = False
+    """True if the file has another name or symbol than the script asked for."""
+
+
+class Market:
+    """Finds and caches prices. A single file stands for every symbol. Threads may share a market.
+
+    With `data=None`, bars are synthetic and a script's tickers come from Yahoo. `symbol` names the asset
+    for a script that reads a missing file whose name gives none.
+    """
+
+    def __init__(
+        self,
+        data: str | os.PathLike[str] | None = "synthetic",
+        *,
+        start: DateLike | None = None,
+        end: DateLike | None = None,
+        adjusted: bool = False,
+        timezone: str | None = None,
+        date_order: DateOrder | None = None,
+        seed: int = 0,
+        symbol: str | None = None,
+    ) -> None:
+        self.name = os.fspath(data or "synthetic")
+        self.window = Window.of(start, end)
+        self.is_synthetic = data in (None, "synthetic")
+        self._data = data
+        self._path = None if data in (None, "synthetic", "yahoo") else Path(self.name)
+        if self._path and not self._path.exists():
+            raise InputError(
+                f"There is no file or folder named {data}. The data must be a price file, a folder of "
+                "SYMBOL_INTERVAL.csv or .parquet files, 'yahoo' or 'synthetic'."
+            )
+        self.is_one_file = self._path is not None and not self._path.is_dir()
+        self._folder = None if self.is_one_file else self._path
+        self._adjusted = adjusted
+        self._timezone = check_timezone(timezone)
+        self._date_order = check_date_order(date_order)
+        self._seed = seed
+        self._symbol = symbol
+        self._lock = threading.Lock()
+        self._files: dict[object, PriceFile] = {}
+        self._clean_bars: dict[tuple[PriceFile, bool], Bars] = {}
+        self._windows: dict[tuple[str, Timeframe | None, Window], Bars] = {}
+
+    def __getstate__(self) -> dict[str, object]:
+        """Keep the bars that were handed out, so that a copy on another machine needs no files."""
+        return vars(self) | {"_lock": None, "_files": {}, "_clean_bars": {}, "_index": self._index}
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state, _lock=threading.Lock())
+
+    def bars(self, symbol: str | None, timeframe: Timeframe | None, usual: Window | None = None) -> Bars:
+        """Return the bars in the market's window or, if the market was given none, in the `usual` window.
+
+        Raises:
+            UnscoredError: if there are no such bars.
+            InputError: if their file cannot be read.
+        """
+        window = usual if usual and self.window == Window() else self.window
+        key = ((symbol or "").upper(), timeframe, window)
+        with self._lock:
+            if key not in self._windows:
+                # These bars are sent to other processes, which have no use for the whole file.
+                self._windows[key] = replace(self._load(*key), origin=None)
+            return self._windows[key]
+
+    def history(self, symbol: str | None, timeframe: Timeframe | None, scored: Window) -> Bars:
+        """Return all bars up to the end of `scored`. Those before its start warm indicators up."""
+        start = scored.start if self.is_synthetic else None
+        if start and not (timeframe and timeframe.is_intraday):
+            start -= _WARM_UP
+        with self._lock:
+            return self._load((symbol or "").upper(), timeframe, Window(start, scored.end))
+
+    def adjusted_if_yahoo(self) -> Self:
+        """Return a market whose Yahoo prices are adjusted, as some papers' are. A user's files are not."""
+        if self._adjusted or self._data != "yahoo":
+            return self
+        adjusted = copy(self)
+        adjusted._adjusted = True
+        adjusted._windows = {}
+        return adjusted
+
+    def symbols(self, timeframe: Timeframe | None) -> list[str] | None:
+        """Return the symbols that a folder has bars for, or None if the data is not a folder."""
+        if self._folder is None:
+            return None
+        if not any(named for _, named in self._index):
+            raise InputError(
+                f"{self.name} has no files named SYMBOL_INTERVAL.csv or .parquet, such as AAPL_1d.csv."
+            )
+        return [symbol for symbol, named in self._index if named == (timeframe or DAILY)]
+
+    def ticker(self, symbol: str, interval: str, *, until: pd.Timestamp | None = None) -> Source | None:
+        """Find the prices that a script asks yfinance for, or return None if Yahoo itself has none.
+
+        A cached download that ends before `until` is refreshed.
+        """
+        try:
+            timeframe = Timeframe.parse(interval)
+        except ValueError:
+            raise UnservedError(
+                f"The script asks for {interval!r:.20} bars, which is no timeframe."
+            ) from None
+        # Longer bars are made from daily ones, so that the two agree in every experiment.
+        timeframe = timeframe if timeframe.is_intraday else DAILY
+        if self._data == "synthetic":
+            return self._serve_synthetic(symbol, timeframe, ".parquet")
+        if self._path is None:
+            return self._serve_yahoo(symbol, timeframe, until)
+        for path in _servable(self._paths(symbol.upper(), timeframe)):
+            file = self._read(path)
+            symbols = [split_name(path)[0], *(listing.symbol for listing in file.listings)]
+            has_symbol = symbol.upper() in map(str.upper, symbols)
+            if file.listings[0].rows.timeframe == timeframe and (has_symbol or len(file.listings) == 1):
+                return Source(file, str(path), path, is_stand_in=not has_symbol)
+        raise UnservedError(
+            f"The script asks yfinance for {timeframe} bars of {symbol!r:.40}, and {self._path} has none. "
+            f"Give --data a folder with {symbol:.40}_{timeframe}.csv, or leave it out to fetch from Yahoo."
+        )
+
+    def file(self, asked: str, script_folder: Path | None, *, may_guess: bool = True) -> Source:
+        """Find the prices for a path that a script opens, which may be a path on another machine.
+
+        With `may_guess`, a missing file is replaced by prices of the symbol that its name suggests.
+        """
+        name = PureWindowsPath(asked).name
+        places = _local_paths(asked, script_folder)
+        if self._path:
+            places.insert(0, self._path / name)
+        if script_folder:
+            places.append(script_folder / name)
+        path = next(filter(os.path.isfile, places), None)  # Unlike Path.is_file, this never raises.
+        if self._path and self.is_one_file and (self._path.name == name or (may_guess and not path)):
+            return self._serve_as(self._path, name)
+        if path:
+            return self._serve_own_file(path, asked)
+        if may_guess and _servable([Path(name)]) and (source := self._guess(name)):
+            return source
+        where = f"on this machine or in {self._path}" if self._path else "on this machine"
+        raise UnservedError(
+            f"The script reads {asked}, which is not {where}. Give the price file with --data, or a folder "
+            "that holds it under that name."
+        )
+
+    def list_folder(self, asked: str, script_folder: Path | None) -> list[str]:
+        """Return the price files in a folder that a script lists or, if it has none, those of `--data`."""
+        folder = next(filter(os.path.isdir, _local_paths(asked, script_folder)), None)
+        paths = _servable(sorted(folder.iterdir())) if folder else []
+        names = []
+        for path in paths if folder == self._folder else paths[:_MAX_LISTED_FILES]:
+            with suppress(InputError):
+                self._read(path)
+                names.append(path.name)
+        if names or self._path is None:
+            return names
+        return [
+            path.name
+            for path in _servable([self._path] if self.is_one_file else sorted(self._path.iterdir()))
+        ]
+
+    @cached_property
+    def _index(self) -> dict[tuple[str, Timeframe | None], list[Path]]:
+        """Return a folder's price files, by the symbol and timeframe in their names."""
+        index: dict[tuple[str, Timeframe | None], list[Path]] = {}
+        for path in sorted(self._folder.iterdir()) if self._folder else []:
+            if path.suffix.lower() in SUFFIXES:
+                symbol, timeframe = split_name(path)
+                index.setdefault((symbol.upper(), timeframe), []).append(path)
+        return index
+
+    def _paths(self, symbol: str, timeframe: Timeframe) -> list[Path]:
+        """Return the user's files that may hold a symbol's bars."""
+        if self._path and self.is_one_file:
+            return [self._path]
+        return self._index.get((symbol, timeframe)) or self._index.get((symbol, None), [])
+
+    def _read(self, path: Path) -> PriceFile:
+        """Read a file, unless it has not changed since it was last read."""
+        status = path.stat()
+        key = (path.resolve(), status.st_mtime_ns, status.st_size)
+        if key not in self._files:
+            self._files[key] = read_price_file(path, timezone=self._timezone, date_order=self._date_order)
+        return self._files[key]
+
+    def _load(self, symbol: str, timeframe: Timeframe | None, window: Window) -> Bars:
+        if self.is_synthetic:
+            bars = synthetic_bars(
+                symbol or "SYN", timeframe or DAILY, seed=self._seed, start=window.start, end=window.end
+            )
+        else:
+            file = self._read(self._only_path(symbol, timeframe or DAILY, window))
+            if (key := (file, self._adjusted)) not in self._clean_bars:
+                self._clean_bars[key] = clean_bars(file, adjusted=self._adjusted)
+            bars = self._clean_bars[key].between(window.start, window.end)
+            if timeframe and bars.timeframe != timeframe:
+                raise UnscoredError(f"{file.path} holds {bars.timeframe} bars, not {timeframe} bars")
+        if not len(bars):
+            raise UnscoredError(f"{self.name} has no {bars.symbol} {bars.timeframe} bars {window}")
+        return bars
+
+    def _only_path(self, symbol: str, timeframe: Timeframe, window: Window) -> Path:
+        """Return the one file that holds a symbol's bars, downloading it if the data is Yahoo."""
+        if not symbol and not self.is_one_file:
+            raise UnscoredError(f"no symbol is named to look up in {self.name}")
+        if self._path is None:
+            return yahoo_file(symbol, timeframe, until=window.end or pd.Timestamp.max)
+        paths = self._paths(symbol, timeframe)
+        if not paths:
+            self.symbols(timeframe)  # A folder with no price files at all is an error, and not a gap.
+            raise UnscoredError(f"{self.name} has no {symbol}_{timeframe}.csv or .parquet")
+        if len(paths) > 1:
+            raise InputError(f"{paths[0]} and {paths[1]} both hold {symbol} {timeframe} bars. Keep one.")
+        return paths[0]
+
+    def _guess(self, name: str) -> Source | None:
+        """Find prices by the symbol and timeframe in a name such as `spy_daily.csv`."""
+        timeframe, suffix = guess_timeframe(name), Path(name).suffix.lower()
+        if self._path is None:
+            symbol = self._symbol or re.split(r"[_ .]", Path(name).stem)[0].upper()
+            if self._data == "synthetic":
+                return self._serve_synthetic(symbol, timeframe or DAILY, suffix)
+            if self._data == "yahoo" and (source := self._serve_yahoo(symbol, timeframe or DAILY)):
+                return replace(source, file=convert_file(source.file, suffix), is_stand_in=True)
+            return None
+        known = {symbol for symbol, _ in self._index}
+        symbols = [self._symbol.upper()] if self._symbol else symbols_in_name(name, known)
+        if len(symbols) != 1:
+            return None
+        paths = self._paths(symbols[0], timeframe or DAILY)
+        any_timeframe = [files for (symbol, _), files in self._index.items() if symbol == symbols[0]]
+        if not paths and not timeframe and len(any_timeframe) == 1:
+            [paths] = any_timeframe
+        return next((self._serve_as(path, name) for path in _servable(paths)), None)
+
+    def _serve_own_file(self, path: Path, asked: str) -> Source:
+        """Serve a file that a script names itself, provided that it reads as prices."""
+        reason = "Save it as CSV, Parquet or .xlsx."
+        try:
+            if _servable([path]):
+                return Source(self._read(path), str(path), path)
+        except InputError as error:
+            # Other errors may quote the file, and the script could have named any file.
+            is_safe_to_show = "--date-order" in str(error) or "the limit of" in str(error)
+            reason = str(error) if is_safe_to_show else f"`backcheck data check {path}` says what is wrong."
+        raise UnservedError(
+            f"The script reads {asked}, and only price files are served to a script. {reason}"
+        )
+
+    def _serve_as(self, path: Path, name: str) -> Source:
+        """Serve one of the user's files to a script that opens `name`."""
+        if not _servable([path]):
+            raise UnservedError(f"{path} cannot be served to a script. Save it as CSV, Parquet or .xlsx.")
+        file = convert_file(self._read(path), Path(name).suffix.lower())
+        return Source(file, str(path), path, is_stand_in=path.name != name)
+
+    def _serve_synthetic(self, symbol: str, timeframe: Timeframe, suffix: str) -> Source:
+        if (key := (symbol, timeframe, suffix)) not in self._files:
+            start = None if timeframe.is_intraday else _FIRST_SYNTHETIC_DAY
+            bars = synthetic_bars(symbol, timeframe, seed=self._seed, start=start)
+            self._files[key] = write_stand_in(Asset(bars), suffix)
+        return Source(self._files[key], "synthetic bars", is_synthetic=True)
+
+    def _serve_yahoo(
+        self, symbol: str, timeframe: Timeframe, until: pd.Timestamp | None = None
+    ) -> Source | None:
+        try:
+            path = yahoo_file(symbol, timeframe, until=until)
+            return Source(self._read(path), "Yahoo", cache=path)
+        except UnscoredError:
+            return None
+        except InputError as error:
+            raise UnservedError(
+                f"{error} To try the script on made-up prices, give --data synthetic."
+            ) from None
+
+
+def _servable(paths: list[Path]) -> list[Path]:
+    return [path for path in paths if path.suffix.lower() in _SERVED_SUFFIXES]
+
+
+def _local_paths(asked: str, script_folder: Path | None) -> list[Path]:
+    """Return where a script's path may lead on this machine. A script given as text may name no file."""
+    if script_folder is None or "\0" in asked:
+        return []
+    path = Path(os.path.expanduser(asked.replace("\\", "/")))  # noqa: PTH111 - unlike pathlib's, it never raises.
+    return [path] if path.is_absolute() else [script_folder / path, path]
