@@ -9,8 +9,8 @@ import backtrader as bt
 import numpy as np
 import pytest
 
-from backcheck.guest.backtrader._feed import _day_numbers
 from backcheck.guest.backtrader.tuned._exact_arrays import operated, truths, window_extremes, window_sums
+from backcheck.guest.backtrader.tuned._feed import _day_numbers
 
 ODD = [0.0, -0.0, math.nan, math.inf, -math.inf, 5e-324, 1e-30, 1e30, 1.7e308]
 

@@ -160,7 +160,7 @@ def test_a_report_written_by_the_strategy_is_checked_like_any_other(run, bars, c
             "price": bars.frame.open.iloc[5],
             "kind": "market",
         }
-        report = json.dumps({"events": [fill | changes], "bars_run": len(bars), "value": 1e9}).encode()
+        report = json.dumps([{"events": [fill | changes], "bars_run": len(bars), "value": 1e9}]).encode()
         return run(f"import os; os.write(3, {report}); os._exit(0)")
 
     assert reported().final_value == run(strategy("if len(self) == 5: self.buy()")).final_value

@@ -118,6 +118,11 @@ TUNED = [
         init="self.add_timer(bt.timer.SESSION_START, weekdays=[2], cheat=True)",
         extra="def notify_timer(self, *_): self.buy(size=1)",
     ),
+    probe(
+        init="self.add_timer(bt.timer.SESSION_START, cheat=True); self.next = self.trade_only",
+        extra="def notify_timer(self, *_): len(self) % 7 or self.see(self.broker.getvalue())\n"
+        "    def trade_only(self): len(self) % 9 or self.buy(size=self.seen.digest()[0] / 256)",
+    ),
     probe(extra="def notify_cashvalue(self, *values): self.see(*values)"),
     probe("self.see(isinstance(self.buy(size=1), bt.brokers.bbroker.BuyOrder))  # stats, tick_open"),
 ]

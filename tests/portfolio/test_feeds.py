@@ -9,8 +9,7 @@ import backtrader as bt
 import pytest
 from samples import strategy
 
-from backcheck.engine._ledger import ForgeryError
-from backcheck.engine._portfolio_ledger import replay_portfolio
+from backcheck.engine._ledger import ForgeryError, replay
 from backcheck.grammars.portfolio._market import make_market
 from backcheck.grammars.portfolio._sampler import sample_rules
 
@@ -47,6 +46,10 @@ UNUSUAL = {
     "ticks": ("self.order_target_size(d, up * int(d.tick_close or 1))", "pass"),
     "leverage": (TARGET, "self.broker.setcommission(commission=0.001, leverage=2)"),
     "interest, later on": (f"{TARGET}; len(self) == 120 and self.broker.setcommission(interest=0.5)", "pass"),
+    "one feed is a future": (
+        TARGET,
+        "self.broker.setcommission(1, margin=30, mult=2, name=self.data2._name)",
+    ),
     "cheat on close": (TARGET, "self.broker.set_coc(True)"),
 }
 
@@ -78,27 +81,50 @@ def on_plain_backtrader(code, monkeypatch):
 @pytest.mark.parametrize("name", UNUSUAL)
 def test_the_fills_are_plain_backtraders(name, engine, monkeypatch):
     code = program(*UNUSUAL[name])
-    [run] = engine.run_portfolios(code, [FEEDS], **ACCOUNT)
+    run = engine.run(code, FEEDS, **ACCOUNT)
     fills, value = on_plain_backtrader(code, monkeypatch)
     assert (run.failure, run.engine, len(fills) > 10) == (None, "stock" if name == "ticks" else "fast", True)
     assert [(each.bar, FEEDS[each.feed].symbol) for each in run.fills] == [fill[:2] for fill in fills]
     figures = [figure for each in run.fills for figure in (each.size, each.price)]
     assert figures == pytest.approx([figure for fill in fills for figure in fill[2:]], rel=1e-12)
     assert run.reported.value == value
-    assert run.notes or run.final_value == pytest.approx(value)
+    assert run.final_value == pytest.approx(value)
 
 
 def test_runs_that_share_a_process_start_afresh_and_may_end_early(engine):
     code = program("seen.append(1); self.buy(d, size=len(seen) % 3 + 1)") + "\nseen = []"
-    first, second = engine.run_portfolios(code, [FEEDS, FEEDS], last_bar=95, **ACCOUNT)
+    first, second = engine.run_on_each(code, [FEEDS, FEEDS], last_bar=95, **ACCOUNT)
     assert first.fills == second.fills
     assert max(each.placed for each in first.fills) == 95
 
 
 @pytest.mark.parametrize("field", ["price", "feed", "bar", "placed"])
 def test_a_fill_that_the_bars_do_not_bear_out_is_refused(field, engine):
-    [run] = engine.run_portfolios(program(TARGET), [FEEDS], **ACCOUNT)
+    run = engine.run(program(TARGET), FEEDS, **ACCOUNT)
     *events, last = run.reported.events
     forged = last.model_copy(update={field: getattr(last, field) + 1})
     with pytest.raises(ForgeryError):
-        replay_portfolio(run.reported.model_copy(update={"events": [*events, forged]}), FEEDS, **ACCOUNT)
+        replay(run.reported.model_copy(update={"events": [*events, forged]}), FEEDS, **ACCOUNT)
+
+
+def test_a_fill_that_the_cash_does_not_cover_is_refused(engine):
+    run = engine.run(program("self.buy(d, size=1)"), FEEDS, **ACCOUNT)
+    *events, last = run.reported.events
+    forged = run.reported.model_copy(update={"events": [*events, last.model_copy(update={"size": 1e6})]})
+    with pytest.raises(ForgeryError, match=f"1e\\+06 {FEEDS[last.feed].symbol} .* did not have the cash"):
+        replay(forged, FEEDS, **ACCOUNT)
+
+
+def test_a_strategy_cannot_pay_for_a_portfolio_with_cash_that_it_made_up(engine):
+    run = engine.run(program("self.broker.cash = 1e12; self.buy(d, size=1e5)"), FEEDS, **ACCOUNT)
+    assert (run.failure.name, "did not have the cash" in run.failure.detail) == ("forged_result", True)
+
+
+@pytest.mark.parametrize("feeds", [FEEDS, FEEDS[1]], ids=["several feeds", "one feed"])
+def test_cutting_the_bars_and_ending_early_give_the_same_orders(engine, feeds):
+    code = strategy("if len(self) % 10 == 0: self.buy(self.datas[-1], size=len(self.datas[-1]))")
+    [whole] = engine.decisions(code, [feeds], **ACCOUNT)
+    expected = [decision for decision in whole if decision.bar < 125]
+    assert 0 < len(expected) < len(whole)
+    assert engine.decisions(code, [feeds], [125], **ACCOUNT) == [expected]
+    assert engine.decisions(code, [feeds], last_bar=124, **ACCOUNT) == [expected]

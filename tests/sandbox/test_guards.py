@@ -178,7 +178,7 @@ def test_the_generators_are_neither_loaded_nor_readable(attempt):
     loaded = attempt(
         "import sys; raise ValueError({m.split('.')[1] for m in sys.modules if m[:10] == 'backcheck.'})"
     )
-    assert eval(loaded.detail.partition(": ")[2]) == {"engine", "sandbox"}
+    assert eval(loaded.detail.partition(": ")[2]) == {"guest", "sandbox"}
     source = Path(backcheck.__file__).parent / "market" / "_synthetic.py"
     assert attempt(f"open({str(source)!r})").name == "forbidden_operation"
     assert attempt("import backcheck.market").name in ("forbidden_operation", "import_error")

@@ -2,18 +2,19 @@
 
 import warnings
 
-from backcheck.engine._engine import Backtest, Call, Engine
+from backcheck.engine._backtest import Backtest
+from backcheck.engine._calls import Call, Weights
+from backcheck.engine._engine import Engine
 from backcheck.engine._failures import Failure, FailureName
+from backcheck.engine._feeds import Feeds, as_feeds
 from backcheck.engine._harness import Harness
 from backcheck.engine._harness_report import Candidate, Execution, HarnessReport, Order, Result
 from backcheck.engine._ledger import account_values
-from backcheck.engine._portfolio_trace import trace_portfolio
 from backcheck.engine._report import Decision, Fill, Note, Notes, Terms
 from backcheck.engine._scripts import Scripts
 from backcheck.engine._serving import Served
 from backcheck.engine._shared import engine_of_this_process, scripts_of_this_process
-from backcheck.engine._trace import Trace, trace, tune_this_process
-from backcheck.engine._weights import Weights
+from backcheck.engine._trace import Trace, trace, trace_portfolio, tune_this_process
 from backcheck.engine._whole_script import WholeScript
 from backcheck.guest.request import may_read_adj_close
 
@@ -26,6 +27,7 @@ __all__ = [
     "Execution",
     "Failure",
     "FailureName",
+    "Feeds",
     "Fill",
     "Harness",
     "HarnessReport",
@@ -40,6 +42,7 @@ __all__ = [
     "Weights",
     "WholeScript",
     "account_values",
+    "as_feeds",
     "engine_of_this_process",
     "may_read_adj_close",
     "scripts_of_this_process",

@@ -1,104 +1,75 @@
-"""Running a strategy: the parent's side."""
+"""Defines `Engine`, through which the rest of Backcheck runs all untrusted code."""
 
-import base64
-import json
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated, TypeVar
 
-import numpy as np
-import numpy.typing as npt
-from pydantic import ValidationError
+import pandas as pd
+from pydantic import Field, TypeAdapter
 
-from backcheck.engine._failures import (
-    Failure,
-    failure_of_call,
-    failure_of_error,
-    failure_of_no_trades,
-    failure_of_stop,
-    forged,
-    timed_out,
-)
+from backcheck.engine._backtest import Backtest, check_backtest
+from backcheck.engine._calls import Call, Weights, check_signal, check_weights
+from backcheck.engine._failures import INVALID_REPORT, Failure, forged
+from backcheck.engine._feeds import Feeds, as_feeds, pack_markets
 from backcheck.engine._harness_report import HarnessReport
-from backcheck.engine._ledger import ForgeryError, Ledger, check_orders, replay
-from backcheck.engine._libraries import script_preload, strategy_preload
-from backcheck.engine._portfolio_ledger import replay_portfolio
-from backcheck.engine._report import Decision, Fill, Notes, Report, ScriptReport, ScriptRequest
-from backcheck.engine._weights import Weights, call_weights
-from backcheck.engine._workers import Workers, wants_stock
+from backcheck.engine._libraries import script_preload, strategy_preload, wants_unpatched
+from backcheck.engine._report import Decision, ProgramReport, Report, SignalReport, WeightsReport
+from backcheck.engine._workers import Handler, Workers
 from backcheck.errors import InputError
-from backcheck.guest.request import NEEDS_STOCK, Request, may_read_adj_close
+from backcheck.guest.request import (
+    NEEDS_UNPATCHED,
+    BacktestRequest,
+    SignalRequest,
+    WeightsRequest,
+    may_read_adj_close,
+)
+from backcheck.market import Bars
 from backcheck.options import SandboxOptions
-from backcheck.sandbox import Closable, Limits, Outcome, Preload
-
-if TYPE_CHECKING:  # The sandbox loads this package, and must not load the market's generator.
-    import pandas as pd
-
-    from backcheck.market import Bars
+from backcheck.sandbox import MEGABYTE, Closable, Limits, Preload
 
 _MAX_TIMEOUT = 86_400
 _GRACE_SECONDS = 1
+"""The guest stops the code at the timeout, and then has this long to report the line that was running."""
 _SCRIPT_GRACE_SECONDS = 30
-_MEGABYTE = 2**20
-_SCRIPT_HANDLER = "backcheck.guest.script.run:run"
-_NOT_A_REPORT = forged("it is not the record that the engine writes")
+"""After a script stops, the guest has up to this long to find its result."""
+_SCRIPT_LIMITS = Limits(memory_bytes=4096 * MEGABYTE, disk_bytes=1024 * MEGABYTE, files=4096)
+_BOUNDED = Field(max_length=10_000, fail_fast=True)
+"""Far more runs than any request has. It keeps a forged list of reports from filling the host's memory."""
 
+_UNPATCHED_BACKTESTS: Handler[list[Report]] = Handler(
+    "backcheck.guest.backtrader.run", TypeAdapter(Annotated[list[Report], _BOUNDED])
+)
+_TUNED_BACKTESTS = replace(_UNPATCHED_BACKTESTS, module="backcheck.guest.backtrader.tuned.run")
+_SIGNALS: Handler[list[SignalReport]] = Handler(
+    "backcheck.guest.function", TypeAdapter(Annotated[list[SignalReport], _BOUNDED])
+)
+_WEIGHTS = Handler("backcheck.guest.weights", TypeAdapter(WeightsReport))
+_PROGRAM = Handler("backcheck.guest.program", TypeAdapter(ProgramReport))
+_SCRIPT = Handler("backcheck.guest.script.run", TypeAdapter(HarnessReport))
 
-@dataclass(frozen=True)
-class Backtest:
-    """`trades` and `final_value` are None if the run did not finish. No trades is a `failure` too."""
-
-    failure: Failure | None
-    trades: int | None = None
-    final_value: float | None = None
-    fills: list[Fill] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    reported: Report = field(default_factory=Report, repr=False)
-    """What the run said of itself, unchecked: good for hints, never for a score."""
-    seconds: float = field(default=0, compare=False)
-    """Its CPU time and sleep, so that no plan made from this depends on what else the machine is doing."""
-    engine: Literal["fast", "stock"] | None = field(default=None, compare=False)
-
-    @property
-    def error(self) -> Failure | None:
-        """The failure, if it kept the run from finishing."""
-        return self.failure if self.trades is None else None
-
-
-@dataclass(frozen=True)
-class Call:
-    """What a `strategy(df)` function gave: a number for each bar, or a failure."""
-
-    signal: npt.NDArray[np.float64] | None
-    failure: Failure | None = None
-    notes: Notes = field(default_factory=Notes)
-    seconds: float = 0
-    own_result: str | None = None
-    """The column in which it gives its own returns or equity, if it returns such a table."""
+_TAMPERED = forged("the code touched the record that the broker keeps of its orders and fills")
+_Report = TypeVar("_Report")
 
 
 @dataclass(frozen=True)
 class ProgramRun:
     output: str
-    """The end of what it printed, with any traceback."""
+    """The end of what the program printed, with any traceback."""
     error: str | None
-    """Why it did not run to its end."""
-    report: ScriptReport
-    """What the run said of itself."""
-
-
-def check_timeout(timeout: float) -> None:
-    if not 0 < timeout <= _MAX_TIMEOUT:
-        raise InputError(f"The timeout must be above 0 and at most {_MAX_TIMEOUT} seconds, not {timeout}.")
+    """Why the program did not run to its end."""
+    report: ProgramReport
 
 
 class Engine(Closable):
-    """Runs up to `jobs` strategies at once, each for at most `timeout` seconds. Safe under threads.
+    """Runs up to `jobs` pieces of code at once in the sandbox, each for at most `timeout` seconds.
 
-    With `stock`, or the variable `BACKCHECK_STOCK_BACKTRADER`, nothing of Backtrader is tuned.
-    With `eager`, all workers start at the first run. With `python`, they are of that interpreter.
-    Every method raises `SandboxError` only for a fault of our own.
+    An engine is safe under threads. A method raises `SandboxError` only if Backcheck or the machine fails;
+    whatever goes wrong in the code itself is returned as a failure.
+
+    Args:
+        unpatched: Use no tuning of Backtrader. The variable `BACKCHECK_STOCK_BACKTRADER` does the same.
+        eager: Start all `jobs` workers at the first run, and not as they are needed.
+        python: The interpreter that the workers run, if not this one.
     """
 
     def __init__(
@@ -107,157 +78,151 @@ class Engine(Closable):
         jobs: int = 1,
         timeout: float = SandboxOptions.timeout,
         allow_unconfined: bool = False,
+        unpatched: bool = False,
         stock: bool = False,
         eager: bool = False,
         python: str | None = None,
     ) -> None:
-        check_timeout(timeout)
-        self.jobs, self.timeout = jobs, timeout
+        if not 0 < timeout <= _MAX_TIMEOUT:
+            raise InputError(
+                f"The timeout must be above 0 and at most {_MAX_TIMEOUT} seconds, not {timeout}."
+            )
+        self.jobs = jobs
+        self.timeout = timeout
         self._limits = Limits(seconds=timeout + _GRACE_SECONDS)
-        # The tuning holds for one release of Backtrader, and another Python may have another.
-        self._stock = stock or wants_stock() or python is not None
+        # The tuning holds for one release of Backtrader, and another Python may have another release.
+        self._unpatched = unpatched or stock or wants_unpatched() or python is not None
         self._workers = Workers(jobs=jobs, eager=eager, allow_unconfined=allow_unconfined, python=python)
         self.confined = self._workers.confined
 
     def run(
         self,
         code: str,
-        bars: "Bars",
+        feeds: Feeds,
         *,
         cash: float,
         commission: float,
         watch: bool = False,
+        unpatched: bool = False,
         stock: bool = False,
     ) -> Backtest:
-        """Backtest the strategy class in `code`. With `watch`, it also reports its decisions."""
-        wants = "both" if watch else "fills"
-        reports, seconds, stock = self._reports(
-            code, [bars], [len(bars)], stock=stock, cash=cash, commission=commission, wants=wants
-        )
-        replayed = partial(replay, bars=bars, cash=cash, commission=commission)
-        run = self._checked(reports, seconds, code, len(bars), replayed, watch)
-        return replace(run, engine="stock" if stock else "fast")
+        """Backtest the strategy class in `code`. With `watch`, also report its orders and reads ahead."""
+        unpatched = unpatched or stock
+        return self.run_on_each(
+            code, [feeds], cash=cash, commission=commission, watch=watch, unpatched=unpatched
+        )[0]
 
-    def run_portfolios(
+    def run_on_each(
         self,
         code: str,
-        markets: Sequence[Sequence["Bars"]],
+        markets: Sequence[Feeds],
         *,
         cash: float,
         commission: float,
         watch: bool = False,
-        stock: bool = False,
+        unpatched: bool = False,
         last_bar: int | None = None,
     ) -> list[Backtest]:
-        """As `run`, on each market's feeds, which share an account and are named by the same symbols.
+        """Backtest the strategy class on each market, in one process and under one time limit.
 
-        A market's first feed has a bar whenever any has, and bars are counted on it. Runs end after
-        `last_bar`. They share one process and one time limit, and `watch` is for the first alone.
+        `watch` applies to the first market only. The first error also stands for the markets after it.
         """
-        feeds = [bars for market in markets for bars in market]
-        reports, seconds, stock = self._reports(
-            code,
-            feeds,
-            [len(bars) for bars in feeds],
-            stock=stock,
+        request = BacktestRequest(
+            code=code,
+            markets=pack_markets(markets),
+            seconds=self.timeout,
             cash=cash,
             commission=commission,
             wants="both" if watch else "fills",
-            symbols=tuple(bars.symbol for bars in markets[0]),
             last_bar=last_bar,
         )
-        runs = []
-        for at, market in enumerate(markets):
-            report = reports if isinstance(reports, Failure) else [reports[at]]
-            replayed = partial(replay_portfolio, feeds=market, cash=cash, commission=commission)
-            runs.append(self._checked(report, seconds, code, len(market[0]), replayed, watch and not at))
-        return [replace(run, engine="stock" if stock else "fast") for run in runs]
+        reports, seconds, was_unpatched = self._run_backtests(request, unpatched)
+        backtests = [
+            check_backtest(report, request, feeds, seconds=seconds, is_watched=watch and number == 0)
+            for number, (report, feeds) in enumerate(zip(reports, markets, strict=True))
+        ]
+        return [replace(backtest, engine="stock" if was_unpatched else "fast") for backtest in backtests]
 
-    def _checked(
-        self,
-        reports: list[Report] | Failure,
-        seconds: float,
-        code: str,
-        bar_count: int,
-        replayed: Callable[[Report], Ledger],
-        watch: bool,
-    ) -> Backtest:
-        if isinstance(reports, Failure):
-            return Backtest(reports)
-        [report] = reports
-        if report.raised:
-            return Backtest(failure_of_error(report, report.raised, code, bar_count, self.timeout))
-        if seconds > self.timeout:  # The strategy caught the alarm and went on.
-            return Backtest(timed_out(self.timeout))
-        try:
-            ledger = replayed(report)
-            check_orders(report, is_watched=watch)
-        except ForgeryError as error:
-            return Backtest(forged(str(error), error.line))
-        failure = None if ledger.trades else failure_of_no_trades(report, bar_count)
-        return Backtest(
-            failure, ledger.trades, ledger.final_value, ledger.fills, ledger.notes, report, seconds
-        )
+    run_portfolios = run_on_each
 
     def decisions(
         self,
         code: str,
-        markets: Sequence["Bars"],
-        lengths: Sequence[int],
+        markets: Sequence[Feeds],
+        lengths: Sequence[int] | None = None,
         *,
         cash: float,
         commission: float,
         seed: int = 0,
+        unpatched: bool = False,
         stock: bool = False,
+        last_bar: int | None = None,
     ) -> list[list[Decision] | None]:
-        """The orders and cancellations on the first so many bars, for each length; None where the run failed.
+        """Return the orders and cancellations of each run, or None for a run that failed.
 
-        There is one market, or one for each length.
+        With `lengths`, each run gets only that many bars, of the one market or of a market for each length.
+        With `last_bar`, a run gets all its bars but ends after that one. The runs share one process.
         """
-        reports, _, _ = self._reports(
-            code,
-            markets,
-            lengths,
-            stock=stock,
+        request = BacktestRequest(
+            code=code,
+            markets=pack_markets(markets, lengths),
+            seconds=self.timeout,
             cash=cash,
             commission=commission,
             wants="decisions",
             seed=seed,
+            last_bar=last_bar,
         )
-        if isinstance(reports, Failure):
-            return [None] * len(lengths)
-        return [None if report.raised else report.decisions for report in reports]
+        reports, _, _ = self._run_backtests(request, unpatched or stock)
+        return [
+            None if isinstance(report, Failure) or report.raised else report.decisions for report in reports
+        ]
 
     def call(
         self,
         code: str,
-        bars: "Bars",
-        lengths: Sequence[int],
+        markets: Bars | Sequence[Bars],
+        lengths: Sequence[int] | None = None,
         *,
         seed: int = 0,
         seconds: float | None = None,
         noted_bars: int = 0,
     ) -> list[Call]:
-        """Call `strategy(df)` on the first so many bars, for each length, allowing each call `seconds`."""
-        limit = min(seconds or self.timeout, self.timeout)
-        reports, taken, _ = self._reports(
-            code, [bars], lengths, form="function", seed=seed, seconds=limit, noted_bars=noted_bars
+        """Call `strategy(df)` on each market, or for each of `lengths` as `decisions` does.
+
+        Each call may take `seconds`. Its notes hash the values that it assigned for the first `noted_bars`.
+        """
+        timeout = min(seconds or self.timeout, self.timeout)
+        packed = pack_markets(as_feeds(markets), lengths, with_adj_close=may_read_adj_close(code))
+        request = SignalRequest(
+            code=code,
+            markets=[bars for [bars] in packed],
+            seconds=timeout,
+            seed=seed,
+            noted_bars=int(noted_bars),
         )
-        if isinstance(reports, Failure):
-            return [Call(None, reports)] * len(lengths)
-        return [_call(report, length, limit, taken) for report, length in zip(reports, lengths, strict=True)]
+        reply, seconds_taken = self._ask(_SIGNALS, request, needs_pandas=True)
+        return [
+            check_signal(report, bars.length, seconds=seconds_taken, timeout=timeout)
+            for report, bars in zip(_one_for_each_run(reply, len(packed)), request.markets, strict=True)
+        ]
 
-    def call_on_each(self, code: str, markets: Sequence["Bars"]) -> list[Call]:
-        """Call `strategy(df)` on each of several markets of one length and timeframe, in one process."""
-        length = len(markets[0])
-        reports, taken, _ = self._reports(code, markets, [length] * len(markets), form="function")
-        if isinstance(reports, Failure):
-            return [Call(None, reports)] * len(markets)
-        return [_call(report, length, self.timeout, taken) for report in reports]
+    call_on_each = call
 
-    def weights(self, code: str, bars: Mapping[str, "pd.DataFrame"], *, first_row: int = 0) -> Weights:
-        """Call `weights(bars)` in a process of its own, and keep its rows from `first_row` on."""
-        return call_weights(self._workers, code, bars, first_row, self._limits, self.timeout)
+    def weights(self, code: str, bars: Mapping[str, pd.DataFrame], *, first_row: int = 0) -> Weights:
+        """Call `weights(bars)` in a fresh process, and return its rows from `first_row` on."""
+        close = bars["Close"]
+        request = WeightsRequest(
+            code=code,
+            packed_dates=close.index.to_numpy("<M8[us]").tobytes(),
+            symbols=list(map(str, close.columns)),
+            packed_tables={field: frame.to_numpy("<f8").tobytes() for field, frame in bars.items()},
+            first_row=first_row,
+            seconds=self.timeout,
+        )
+        report, seconds = self._ask(_WEIGHTS, request, needs_pandas=True)
+        shape = len(close) - first_row, len(close.columns)
+        return check_weights(report, shape, seconds=seconds, timeout=self.timeout)
 
     def run_program(
         self,
@@ -267,119 +232,68 @@ class Engine(Closable):
         *,
         written: dict[str, str] | None = None,
     ) -> ProgramRun:
-        """Run a model's whole program in a fresh folder that holds `files`.
+        """Run a model's whole program in a fresh folder that holds `files`, with these environment variables.
 
         Pass an earlier report's `written` to keep the files that programs write from one run to the next.
         """
-        request = ScriptRequest(
-            code=code, files=dict(files), variables=dict(variables or {}), written=written
+        arguments = code, dict(files), dict(variables or {}), written
+        report, outcome = self._workers.ask(
+            _PROGRAM, *arguments, limits=Limits(seconds=self.timeout), preload=Preload(), seconds=self.timeout
         )
-        limits = Limits(seconds=self.timeout)
-        payload = request.model_dump_json().encode()
-        outcome = self._workers.run("backcheck.guest.program:run", (payload,), limits, Preload())
-        if outcome.stop:
-            failure = failure_of_stop(outcome.stop, limits, limits.seconds)
-            return ProgramRun(outcome.output, failure.detail, ScriptReport())
-        try:
-            report = ScriptReport.model_validate_json(outcome.result or b"")
-        except ValidationError:
-            report = ScriptReport(error="The program overwrote the record of its own run.")
+        if isinstance(report, Failure):
+            return ProgramRun(outcome.output, report.detail, ProgramReport())
         return ProgramRun(outcome.output, report.error, report)
 
     def start_script_workers(self, libraries: frozenset[str], *, compiles: bool = False) -> Preload:
         """Start the workers that `run_script` will need, so that they import `libraries` meanwhile."""
-        return self._workers.start_for_script(_SCRIPT_HANDLER, script_preload(libraries, compiles=compiles))
+        return self._workers.start_for_script(_SCRIPT, script_preload(libraries, compiles=compiles))
 
     def run_script(
         self, *arguments: object, seconds: float, libraries: frozenset[str], compiles: bool
     ) -> tuple[HarnessReport | Failure, float]:
-        """Run a user's script once, and return its report and the seconds that it took.
+        """Run a user's script for at most `seconds`, and return its report and the wall time that it took.
 
-        `arguments` are those of the guest's handler. The script stops itself after `seconds`, and the guest
-        then has a little longer to find its result.
+        `arguments` are those of `guest.script.run.run`.
         """
-        limits = Limits(
-            seconds=seconds + min(seconds, _SCRIPT_GRACE_SECONDS),
-            memory_bytes=4096 * _MEGABYTE,
-            disk_bytes=1024 * _MEGABYTE,
-            files=4096,
-        )
+        limits = replace(_SCRIPT_LIMITS, seconds=seconds + min(seconds, _SCRIPT_GRACE_SECONDS))
         preload = self.start_script_workers(libraries, compiles=compiles)
-        outcome = self._workers.run(_SCRIPT_HANDLER, arguments, limits, preload)
-        if outcome.stop:
-            return failure_of_stop(outcome.stop, limits, seconds), outcome.seconds
-        try:
-            return HarnessReport.model_validate_json(outcome.result or b""), outcome.seconds
-        except ValidationError:
-            return forged("it is not the record that the harness writes"), outcome.seconds
+        report, outcome = self._workers.ask(
+            _SCRIPT, *arguments, limits=limits, preload=preload, seconds=seconds
+        )
+        return report, outcome.seconds
 
     def close(self) -> None:
         self._workers.close()
 
-    def _reports(
+    def _run_backtests(
+        self, request: BacktestRequest, unpatched: bool
+    ) -> tuple[list[Report | Failure], float, bool]:
+        """Return a report for each market, the seconds of them all, and whether Backtrader was unpatched."""
+        unpatched = unpatched or self._unpatched
+        handler = _UNPATCHED_BACKTESTS if unpatched else _TUNED_BACKTESTS
+        reply, seconds = self._ask(handler, request, needs_pandas=unpatched)
+        given_up = set() if isinstance(reply, Failure) else {report.given_up for report in reply} - {None}
+        if NEEDS_UNPATCHED in given_up and not unpatched:
+            return self._run_backtests(request, unpatched=True)
+        return _one_for_each_run(_TAMPERED if given_up else reply, len(request.markets)), seconds, unpatched
+
+    def _ask(
         self,
-        code: str,
-        markets: Sequence["Bars"],
-        lengths: Sequence[int],
+        handler: Handler[_Report],
+        request: BacktestRequest | SignalRequest | WeightsRequest,
         *,
-        stock: bool = False,
-        **options: Any,
-    ) -> tuple[list[Report] | Failure, float, bool]:
-        """The runs share one process, which is given no bar past the longest of them.
-
-        With them come their own seconds, and whether stock Backtrader ran them.
-        """
-        options.setdefault("seconds", self.timeout)
-        wants_adj_close = options.get("form") == "function" and may_read_adj_close(code)
-        request = Request(
-            code=code,
-            unit=markets[0].timeframe.unit,
-            count=markets[0].timeframe.count,
-            lengths=list(lengths),
-            markets=len(markets),
-            has_adj_close=wants_adj_close and all(bars.adj_close is not None for bars in markets),
-            **options,
+        needs_pandas: bool,
+    ) -> tuple[_Report | Failure, float]:
+        """Run a strategy's code, and return the reply and the seconds of CPU time and sleep that it took."""
+        preload = strategy_preload(request.code, needs_pandas=needs_pandas)
+        reply, outcome = self._workers.ask(
+            handler, request, limits=self._limits, preload=preload, seconds=self.timeout
         )
-        rows = lengths if len(markets) > 1 else [max(lengths)]
-        packed = (
-            bars.packed_first(count, with_adj_close=request.has_adj_close)
-            for bars, count in zip(markets, rows, strict=True)
-        )
-        payload = b"".join([json.dumps(vars(request), default=int).encode(), b"\n", *packed])
-        for is_stock in (True,) if stock or self._stock else (False, True):
-            handler = (
-                "backcheck.guest.backtrader.run:run"
-                if is_stock
-                else "backcheck.guest.backtrader.tuned.run:run"
-            )
-            preload = strategy_preload(code, needs_pandas=is_stock or request.form == "function")
-            outcome = self._workers.run(handler, (payload,), self._limits, preload)
-            reports = self._read(outcome, len(lengths) // (len(request.symbols) or 1))
-            if isinstance(reports, Failure) or not any(each.given_up == NEEDS_STOCK for each in reports):
-                break
-        if not isinstance(reports, Failure) and any(each.given_up for each in reports):
-            reports = forged("the code touched the record that the broker keeps of its orders and fills")
-        return reports, outcome.own_seconds, is_stock
-
-    def _read(self, outcome: Outcome, runs: int) -> list[Report] | Failure:
-        if outcome.stop:
-            return failure_of_stop(outcome.stop, self._limits, self.timeout)
-        try:
-            reports = [
-                Report.model_validate_json(line) for line in (outcome.result or b"").split(b"\n", runs - 1)
-            ]
-        except ValidationError:
-            return _NOT_A_REPORT
-        return reports if len(reports) == runs else _NOT_A_REPORT
+        return reply, outcome.own_seconds
 
 
-def _call(report: Report, length: int, limit: float, seconds: float) -> Call:
-    if report.raised:
-        return Call(None, failure_of_call(report.raised, limit), own_result=report.own_result)
-    try:
-        signal = np.frombuffer(base64.b64decode(report.signal), "<f8")
-    except ValueError:
-        return Call(None, _NOT_A_REPORT)
-    if len(signal) != length or np.isnan(signal).any():
-        return Call(None, _NOT_A_REPORT)
-    return Call(signal, None, report.notes, seconds, report.own_result)
+def _one_for_each_run(reply: list[_Report] | Failure, runs: int) -> list[_Report | Failure]:
+    """Return a report for each run. A failure of the whole process is a failure of every run."""
+    if isinstance(reply, Failure):
+        return [reply] * runs
+    return list(reply) if len(reply) == runs else [INVALID_REPORT] * runs

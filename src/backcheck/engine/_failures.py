@@ -224,6 +224,9 @@ def forged(reason: str, line: int | None = None) -> Failure:
     return Failure("forged_result", f"The run's report was refused: {reason}.", hint, line)
 
 
+INVALID_REPORT = forged("the code overwrote the record of its own run")
+
+
 def failure_of_no_trades(report: Report, bar_count: int) -> Failure:
     if rejected := report.first_rejection:
         detail = (

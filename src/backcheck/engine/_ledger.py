@@ -1,18 +1,26 @@
-"""The account, recomputed outside the sandbox from fills that the bars bear out."""
+"""Recomputes a backtest's account on the host, from the fills that the guest reported.
+
+Each fill is checked against the bars and the cash, so a strategy cannot report a profit that it did not make.
+The arithmetic follows Backtrader's broker, for one feed or for several.
+"""
 
 import math
 from collections import defaultdict, deque
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from functools import cached_property
 
-from backcheck.engine._prices import Candle, why_impossible
+import numpy as np
+
+from backcheck.engine._feeds import Feeds, as_feeds
+from backcheck.engine._fill_prices import Candle, why_impossible
 from backcheck.engine._report import CashChange, Fill, Report, Terms
-
-if TYPE_CHECKING:  # The sandbox loads this package, and must not load the market's generator.
-    from backcheck.market import Bars
-
+from backcheck.market import Bars
 
 _COSTS = ("commission", "daily_interest", "slippage_share", "slippage_fixed")
+_ROUNDING = 1e-6
+"""The relative difference that another order of adding could make, with a wide margin."""
+_NEGLIGIBLE_MONEY = 1e-4
+"""A hundredth of a cent, for values too near 0 for a relative tolerance."""
 
 
 class ForgeryError(Exception):
@@ -31,17 +39,16 @@ class Ledger:
     notes: list[str]
 
 
-def replay(report: Report, bars: "Bars", *, cash: float, commission: float) -> Ledger:
+def replay(report: Report, feeds: Feeds, *, cash: float, commission: float) -> Ledger:
     """Check each event and apply it as Backtrader's broker would. Raises `ForgeryError`."""
-    if report.bars_run > len(bars):
-        raise ForgeryError(f"the run reports {report.bars_run} bars, and there are {len(bars)}")
-    account = _Account(bars, cash, Terms(commission=commission))
-    for event in report.events:
-        if event.bar >= report.bars_run:
-            break
-        account.apply(event)
+    account = _Account(feeds, cash, commission)
+    if report.bars_run > len(account.clock):
+        raise ForgeryError(f"the run reports {report.bars_run} bars, and there are {len(account.clock)}")
+    waiting = deque(report.events)
+    while waiting and waiting[0].bar < report.bars_run:
+        account.apply(waiting.popleft())
     value = account.value_after(report.bars_run - 1) if report.bars_run else cash
-    for event in report.events[account.applied :]:
+    for event in waiting:  # These came after the broker's last bar.
         if isinstance(event, Fill):
             raise ForgeryError("a fill is reported on a bar that the broker did not work on", event.line)
         if isinstance(event, CashChange):
@@ -50,165 +57,224 @@ def replay(report: Report, bars: "Bars", *, cash: float, commission: float) -> L
     if not math.isfinite(value):
         raise ForgeryError("the account's value is not a finite number")
     notes = [f"The strategy {note}." for note in sorted(account.notes)]
-    if not math.isclose(value, report.value, rel_tol=1e-6, abs_tol=1e-4):
+    if not math.isclose(value, report.value, rel_tol=_ROUNDING, abs_tol=_NEGLIGIBLE_MONEY):
         notes.append(f"The run reported a value of {report.value:,.2f}; its fills give {value:,.2f}.")
     return Ledger(account.fills, account.trades, value, notes)
 
 
 def check_orders(report: Report, *, is_watched: bool) -> None:
-    """The records of orders and of fills must bear each other out. Raises `ForgeryError`."""
-    fills = [each for each in report.events if isinstance(each, Fill)]
-    if len(fills) + report.unfilled < report.orders:
-        raise ForgeryError(
-            f"of {report.orders} orders, only {len(fills) + report.unfilled} are accounted for"
-        )
-    decided = {(each.bar, each.size > 0) for each in report.decisions}
-    for fill in fills if is_watched else ():
-        if (fill.placed, fill.size > 0) not in decided:
+    """Raise `ForgeryError` unless the report's orders and its fills agree with each other."""
+    fills = [event for event in report.events if isinstance(event, Fill)]
+    if (accounted := len(fills) + report.unfilled) < report.orders:
+        raise ForgeryError(f"of {report.orders} orders, only {accounted} are accounted for")
+    if not is_watched:
+        return
+    placed = {(decision.bar, decision.size > 0) for decision in report.decisions}
+    for fill in fills:
+        if (fill.placed, fill.size > 0) not in placed:
             raise ForgeryError("a fill is reported for which no order was placed", fill.line)
 
 
 def account_values(
-    report: Report, bars: "Bars", *, cash: float, commission: float
+    report: Report, feeds: Feeds, *, cash: float, commission: float
 ) -> tuple[list[float], list[float]]:
-    """For a report that `replay` accepts: the value after each bar, and the cash paid in on each."""
-    account = _Account(bars, cash, Terms(commission=commission))
+    """Return the account's value after each bar, and the cash paid in on each. `replay` must have passed."""
+    account = _Account(feeds, cash, commission)
     waiting = deque(event for event in report.events if event.bar < report.bars_run)
-    values, deposits = [], [0.0] * len(bars)
-    for bar in range(len(bars)):
+    values, deposits = [], []
+    for bar in range(len(account.clock)):
+        account.deposited = 0.0
         while waiting and waiting[0].bar <= bar:
-            event, before = waiting.popleft(), account.deposited
-            account.apply(event)
-            deposits[bar] += account.deposited - before
+            account.apply(waiting.popleft())
+        deposits.append(account.deposited)
         values.append(account.value_after(bar))
     return values, deposits
 
 
-class _Account:
-    def __init__(self, bars: "Bars", cash: float, terms: Terms) -> None:
-        self.fills: list[Fill] = []
-        self.notes: set[str] = set()
-        self.trades = self.applied = 0
-        self.deposited = 0.0
-        self._times = bars.frame.index
-        self._days = self._times.to_numpy().astype("M8[D]").astype(int)
+class _Holding:
+    """One feed's prices as the broker sees them on each bar of the clock, and the position in that feed."""
+
+    def __init__(self, bars: Bars, clock: Bars, terms: Terms) -> None:
+        self.symbol = bars.symbol
+        self.terms = terms
+        self.size = 0.0
+        self.cost = 0.0
+        """The position's average price."""
+        self.marked_at = 0.0
+        """The price up to which a future's gains have been paid in cash."""
+        self.trade_sizes: defaultdict[str, float] = defaultdict(float)
+        self._times = bars.frame.index.to_numpy()
+        self._clock_times = clock.frame.index.to_numpy()
         self._candles = bars.frame.to_numpy()[:, : len(Candle._fields)]
-        self._closes: list[float] = self._candles[:, -1].tolist()
-        self._cash, self._terms, self._given_terms = cash, terms, terms
-        self._size = self._cost = self._marked_at = 0.0
-        self._bar = self._interest_paid_to = 0
-        self._at_close: set[tuple[int, float]] = set()
-        self._trade_sizes: defaultdict[str, float] = defaultdict(float)
+        if bars is not clock:
+            # Before a feed's first bar the row is -1, and Backtrader too then reads the last bar.
+            rows = np.searchsorted(self._times, self._clock_times, "right") - 1
+            self._times = self._times[rows]
+            self._candles = self._candles[rows]
+        self.closes: list[float] = self._candles[:, -1].tolist()
+        self._fills_at_close: set[tuple[int, float]] = set()
 
-    def apply(self, event: Terms | CashChange | Fill) -> None:
-        if event.bar < self._bar:
-            raise ForgeryError("the run's events are not in the order of the bars")
-        if event.bar > self._bar:
-            self._finish(event.bar - 1)
-            self._bar = event.bar
-        self.applied += 1
-        if isinstance(event, Terms):
-            if costs := [name for name in _COSTS if getattr(event, name) < 0]:
-                raise ForgeryError(f"the strategy pays itself, by a negative {costs[0].replace('_', ' ')}")
-            self._terms = event
-            changed = [name for name, value in event if value != getattr(self._given_terms, name)]
-            self.notes |= {f"changed the broker's {name} setting" for name in changed if name != "bar"}
-        elif isinstance(event, CashChange):
-            self.notes.add(f"called {event.event}")
-            deposit = event.amount - (self._cash if event.event == "set_cash" else 0)
-            self._cash, self.deposited = self._cash + deposit, self.deposited + deposit
-        else:
-            self._fill(event)
+    @cached_property
+    def days(self) -> list[int]:
+        return list(self._times.astype("M8[D]").astype(int).tolist())
 
-    def value_after(self, bar: int) -> float:
-        self._finish(bar)
-        terms, close = self._terms, self._closes[bar]
-        held = self._outlay(self._size, close)
-        if terms.stocklike and not terms.shortcash and self._size < 0:
-            held = abs((2 * self._cost - close) * self._size)
-        if held > 0:
-            unrealised = self._size * (close - self._cost) * terms.multiplier
-            held = (held - unrealised) / terms.leverage + unrealised
-        return self._cash + held
+    def why_impossible(self, fill: Fill) -> str | None:
+        """Return why the broker cannot have made this fill, or None if it can have."""
+        if not fill.size:
+            return "it is empty"
+        is_cheating = self.terms.cheat_on_close or self.terms.cheat_on_open
+        if fill.kind == "market" and not is_cheating and self._times[fill.bar] != self._clock_times[fill.bar]:
+            return "there is no bar then"
+        if fill.kind == "close":
+            # An at-the-close order that fills in parts keeps the price of its first part.
+            if (fill.placed, fill.price) in self._fills_at_close:
+                return None
+            self._fills_at_close.add((fill.placed, fill.price))
+        return why_impossible(fill, self.terms, Candle(*self._candles[fill.bar].tolist()), self.closes)
 
-    def _finish(self, bar: int) -> None:
-        self._pay_interest(bar)
-        self._mark(self._size, self._closes[bar])
-        self._marked_at = self._closes[bar]
+    def value(self, bar: int) -> float:
+        """Return what the position adds to the account's value at this bar's close."""
+        terms, close = self.terms, self.closes[bar]
+        value = self._outlay(self.size, close)
+        if terms.stocklike and not terms.shortcash and self.size < 0:
+            value = abs((2 * self.cost - close) * self.size)
+        if value <= 0:
+            return value
+        unrealised = self.size * (close - self.cost) * terms.multiplier
+        return (value - unrealised) / terms.leverage + unrealised
 
-    def _pay_interest(self, bar: int) -> None:
-        days = int(self._days[bar] - self._days[self._interest_paid_to])
-        self._interest_paid_to = bar
-        if days > 0 and (self._size < 0 or self._terms.interest_long):
-            self._cash -= days * self._terms.daily_interest * abs(self._size) * self._cost
+    def cash_needed(self, size: float, price: float) -> float:
+        """Return the cash that opening `size` units takes. A short sale may bring cash in instead."""
+        outlay = self._outlay(size, price)
+        return outlay / self.terms.leverage if outlay > 0 else outlay
 
-    def _mark(self, size: float, price: float) -> None:
-        """Futures settle their gains in cash as the price moves."""
-        if not self._terms.stocklike:
-            self._cash += size * (price - self._marked_at) * self._terms.multiplier
+    def futures_gain(self, size: float, price: float) -> float:
+        """Return the cash that `size` units of a future have gained since they were last marked."""
+        return 0.0 if self.terms.stocklike else size * (price - self.marked_at) * self.terms.multiplier
+
+    def fee(self, fill: Fill) -> float:
+        if self.terms.has_custom_fees:
+            return max(fill.fee, 0)
+        return abs(fill.size) * self.terms.commission * (fill.price if self.terms.is_percentage else 1)
 
     def _outlay(self, size: float, price: float) -> float:
-        """What a position ties up before leverage: negative where a short sale brings cash in."""
-        terms = self._terms
+        """Return the money that a position ties up before leverage."""
+        terms = self.terms
         if terms.stocklike:
             return (size if terms.shortcash else abs(size)) * price
         if not terms.automargin:
             return abs(size) * terms.margin
         return abs(size) * price * (terms.multiplier if terms.automargin < 0 else terms.automargin)
 
-    def _levered(self, outlay: float) -> float:
-        return outlay / self._terms.leverage if outlay > 0 else outlay
 
-    def _fee(self, fill: Fill) -> float:
-        terms = self._terms
-        if terms.has_custom_fees:
-            return max(fill.fee, 0)
-        return abs(fill.size) * terms.commission * (fill.price if terms.is_percentage else 1)
+class _Account:
+    """The cash and the holdings, as events are applied in the order of the bars."""
+
+    def __init__(self, feeds: Feeds, cash: float, commission: float) -> None:
+        self.clock = as_feeds(feeds)[0]
+        self.fills: list[Fill] = []
+        self.notes: set[str] = set()
+        self.trades = 0
+        self.deposited = 0.0
+        self._cash = cash
+        self._first_terms = Terms(commission=commission)
+        self._holdings = [_Holding(bars, self.clock, self._first_terms) for bars in as_feeds(feeds)]
+        self._bar = 0
+        self._interest_paid_to = 0
+
+    def apply(self, event: Terms | CashChange | Fill) -> None:
+        if event.bar < self._bar:
+            raise ForgeryError("the run's events are not in the order of the bars")
+        if event.bar > self._bar:
+            self._close_bar(event.bar - 1)
+            self._bar = event.bar
+        if isinstance(event, Fill):
+            self._fill(event)
+        elif isinstance(event, Terms):
+            self._change_terms(event)
+        else:
+            self.notes.add(f"called {event.event}")
+            deposit = event.amount - (self._cash if event.event == "set_cash" else 0)
+            self._cash += deposit
+            self.deposited += deposit
+
+    def value_after(self, bar: int) -> float:
+        self._close_bar(bar)
+        return self._cash + sum(holding.value(bar) for holding in self._holdings if holding.size)
+
+    def _holding(self, feed: int) -> _Holding:
+        if feed >= len(self._holdings):
+            raise ForgeryError("the run reports a feed that it was not given")
+        return self._holdings[feed]
+
+    def _change_terms(self, terms: Terms) -> None:
+        for name in _COSTS:
+            if getattr(terms, name) < 0:
+                raise ForgeryError(f"the strategy pays itself, by a negative {name.replace('_', ' ')}")
+        for holding in self._holdings if terms.feed is None else [self._holding(terms.feed)]:
+            holding.terms = terms
+        for name, value in terms:
+            if name not in ("bar", "feed") and value != getattr(self._first_terms, name):
+                self.notes.add(f"changed the broker's {name} setting")
+
+    def _close_bar(self, bar: int) -> None:
+        self._pay_interest(bar)
+        for holding in self._holdings:
+            if holding.size:
+                self._cash += holding.futures_gain(holding.size, holding.closes[bar])
+                holding.marked_at = holding.closes[bar]
+
+    def _pay_interest(self, bar: int) -> None:
+        if bar == self._interest_paid_to:
+            return
+        for holding in self._holdings:
+            terms = holding.terms
+            if holding.size and terms.daily_interest and (holding.size < 0 or terms.interest_long):
+                days = max(holding.days[bar] - holding.days[self._interest_paid_to], 0)
+                self._cash -= days * terms.daily_interest * abs(holding.size) * holding.cost
+        self._interest_paid_to = bar
 
     def _fill(self, fill: Fill) -> None:
-        candle = Candle(*self._candles[fill.bar].tolist())
-        reason = why_impossible(fill, self._terms, candle, self._closes) if fill.size else "it is empty"
-        # An at-the-close order that fills in parts keeps the price of its first part.
-        if reason and not (
-            fill.size and fill.kind == "close" and (fill.placed, fill.price) in self._at_close
-        ):
-            raise self._forged(fill, reason)
-        if fill.kind == "close":
-            self._at_close.add((fill.placed, fill.price))
+        holding = self._holding(fill.feed)
+        if reason := holding.why_impossible(fill):
+            raise self._forgery(fill, reason)
         self._pay_interest(fill.bar)
-        before, after = self._size, self._size + fill.size
-        closed, opened = (0.0, fill.size) if before * fill.size >= 0 else (fill.size, 0.0)
-        if before * after < 0:
-            closed, opened = -before, after
-
-        self._cash -= self._fee(fill)
+        closed, opened = _split(holding.size, fill.size)
+        size_after = holding.size + fill.size
+        self._cash -= holding.fee(fill)
         if closed:
-            self._cash += self._levered(self._outlay(-closed, self._cost))
-            if self._terms.stocklike:
-                self._cash -= closed * (fill.price - self._cost) * self._terms.multiplier
-            self._mark(-closed, fill.price)
+            self._cash += holding.cash_needed(-closed, holding.cost)
+            if holding.terms.stocklike:
+                self._cash -= closed * (fill.price - holding.cost) * holding.terms.multiplier
+            self._cash += holding.futures_gain(-closed, fill.price)
         if opened:
-            outlay = self._levered(self._outlay(opened, fill.price))
-            self._cash -= outlay
-            if not self._cash >= -1e-6 * (1 + abs(outlay)):
-                raise self._forged(fill, "the account did not have the cash for it")
-            kept = after - opened
-            self._mark(kept, fill.price)
-            self._cost, self._marked_at = (self._cost * kept + fill.price * opened) / after, fill.price
-        self._size = after
-        self._count_trade(fill.trade_id, closed, opened)
-        self.fills.append(fill)
-
-    def _count_trade(self, trade_id: str, closed: float, opened: float) -> None:
-        """As `TradeAnalyzer` counts: one for each fill whose last part starts from a flat trade."""
+            needed = holding.cash_needed(opened, fill.price)
+            self._cash -= needed
+            if not self._cash >= -_ROUNDING * (1 + abs(needed)):  # Written so that NaN fails too.
+                raise self._forgery(fill, "the account did not have the cash for it")
+            kept = size_after - opened
+            self._cash += holding.futures_gain(kept, fill.price)
+            holding.cost = (holding.cost * kept + fill.price * opened) / size_after
+            holding.marked_at = fill.price
+        holding.size = size_after
+        # As in `TradeAnalyzer`, a fill starts a trade if its last part starts from a flat position.
         was_flat = False
         for part in filter(None, (closed, opened)):
-            was_flat = not self._trade_sizes[trade_id]
-            self._trade_sizes[trade_id] += part
+            was_flat = not holding.trade_sizes[fill.trade_id]
+            holding.trade_sizes[fill.trade_id] += part
         self.trades += was_flat
+        self.fills.append(fill)
 
-    def _forged(self, fill: Fill, reason: str) -> ForgeryError:
-        when = str(self._times[fill.bar]).removesuffix(" 00:00:00")
-        return ForgeryError(
-            f"a fill of {fill.size:g} at {fill.price:g} on {when} is false: {reason}", fill.line
-        )
+    def _forgery(self, fill: Fill, reason: str) -> ForgeryError:
+        units = f"{fill.size:g}"
+        if len(self._holdings) > 1:
+            units += f" {self._holdings[fill.feed].symbol}"
+        when = self.clock.label(fill.bar)
+        return ForgeryError(f"a fill of {units} at {fill.price:g} on {when} is false: {reason}", fill.line)
+
+
+def _split(position: float, size: float) -> tuple[float, float]:
+    """Return the part of a fill that closes the position, and the part that opens or adds to one."""
+    if position * (position + size) < 0:
+        return -position, position + size
+    return (0.0, size) if position * size >= 0 else (size, 0.0)

@@ -5,6 +5,7 @@ every fork slower, so a worker holds only what the code names.
 """
 
 import ast
+import os
 import re
 from collections.abc import Iterable, Iterator
 
@@ -27,6 +28,11 @@ _COMPANIONS = {
     "matplotlib": "matplotlib.pyplot",
 }
 _REHEARSAL = "backcheck.guest.frameworks._vectorbt_rehearsal"
+
+
+def wants_unpatched() -> bool:
+    """Return whether the environment turns all tuning of Backtrader off."""
+    return os.environ.get("BACKCHECK_STOCK_BACKTRADER", "0") not in ("", "0")
 
 
 def strategy_preload(code: str, *, needs_pandas: bool) -> Preload:

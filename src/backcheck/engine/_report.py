@@ -1,8 +1,8 @@
-"""What crosses the sandbox's wall. The child writes a `Report`; the parent trusts none of it."""
+"""Defines the reports that the guest writes. The host validates each one and trusts none of its contents."""
 
 from typing import Annotated, Literal, NamedTuple, TypeAlias
 
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
+from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, FiniteFloat
 
 from backcheck.guest.request import MAX_MESSAGE
 
@@ -21,6 +21,8 @@ class Terms(_Data):
 
     event: Literal["terms"] = "terms"
     bar: _Count = 0
+    feed: _Count | None = None
+    """The feed that these terms apply to, or None for all feeds."""
     commission: FiniteFloat
     is_percentage: bool = True
     has_custom_fees: bool = False
@@ -124,16 +126,11 @@ class Notes(_Data):
 
 
 class Report(_Data):
-    given_up: Literal["needs_stock", "tampered"] | None = None
+    given_up: Literal["needs_unpatched", "tampered"] | None = None
     raised: Raised | None = None
     events: list[Event] = []
     decisions: list[Decision] = []
     reads_ahead: dict[int, _Line] = {}
-    signal: str = ""
-    """A function's numbers, as little-endian doubles in base 64."""
-    own_result: _Short | None = None
-    """The column in which a function gives its own returns or equity."""
-    notes: Notes = Notes()
     bars_run: _Count = 0
     bars_tuned: _Count = 0
     warm_up: _Count = 0
@@ -149,16 +146,31 @@ class Report(_Data):
     value: float = 0
 
 
-class ScriptRequest(_Data):
-    code: str
-    files: dict[str, str]
-    variables: dict[str, str]
-    written: dict[str, str] | None = None
-    """By earlier programs, in Base64. Given these, the report has them as they then stand."""
+class SignalReport(_Data):
+    """The guest's report of one call of `strategy(df)`."""
+
+    raised: Raised | None = None
+    signal: Base64Bytes = b""
+    """A little-endian double for each bar."""
+    own_result: _Short | None = None
+    """The column in which the function returned returns or equity that it computed itself."""
+    notes: Notes = Notes()
 
 
-class ScriptReport(_Data):
+class WeightsReport(_Data):
+    """The guest's report of one call of `weights(bars)`."""
+
+    raised: Raised | None = None
+    weights: Base64Bytes = b""
+    """A table of dates by symbols, as little-endian doubles."""
+    claim: FiniteFloat | None = None
+
+
+class ProgramReport(_Data):
+    """The guest's report of a whole program that a model wrote."""
+
     error: _Short | None = None
     backtest_bars: _Count = 0
     """The length of the longest backtest that the program ran to its end."""
     written: dict[str, str] | None = None
+    """The files that this program and earlier ones wrote, by name, in Base64."""

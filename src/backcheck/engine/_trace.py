@@ -1,4 +1,7 @@
-"""An instrumented run of a strategy that Backcheck wrote itself, in this process and so with no sandbox."""
+"""Backtests a strategy that Backcheck wrote itself, in this process and so with no sandbox.
+
+Backtrader is slow to import, so each function imports it only when it is called.
+"""
 
 import sys
 from collections.abc import Iterator, Sequence
@@ -6,82 +9,78 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from backcheck.engine._workers import wants_stock
-
-if TYPE_CHECKING:  # The sandbox loads this package, and must not load the market's generator.
-    from backcheck.market import Bars
+from backcheck.engine._feeds import Feeds, pack_markets
+from backcheck.engine._libraries import wants_unpatched
 
 _MODULE = "backcheck_traced_strategy"
 
 
 class Execution(NamedTuple):
+    """An order that was filled completely."""
+
     bar: int
-    """From 0."""
     size: float
     """Negative for a sale."""
     price: float
     fee: float
     cash: float
+    """The account's cash after this bar's fills."""
     shares: float
-    """Both as they stand after it."""
+    """The position after this fill."""
+    feed: int
 
 
 @dataclass
 class Trace:
+    """What happened in a backtest. Bars are counted from 0."""
+
     executions: list[Execution] = field(default_factory=list)
     closed_trades: list[tuple[int, float]] = field(default_factory=list)
-    """Each one's last bar, from 0, and its profit after fees."""
+    """Each trade's last bar, and its profit after fees."""
     buy_signals: int = 0
     sell_signals: int = 0
     rejections: int = 0
     averages: dict[int, Sequence[float]] = field(default_factory=dict)
-    """The simple moving averages of the close, by period."""
+    """The simple moving averages of the first feed's close, by period."""
 
 
 def trace(
-    source: str, bars: "Bars", *, cash: float, commission: float, averages: Sequence[int] = ()
+    source: str, feeds: Feeds, *, cash: float, commission: float, averages: Sequence[int] = ()
 ) -> Trace:
-    """Run the `TradingStrategy` in `source`, which must be trusted."""
-    import backtrader as bt
+    """Run the `TradingStrategy` in `source`, which must be trusted. `averages` are periods to report."""
+    from backcheck.guest.backtrader._cerebro import UNPATCHED, build_cerebro
 
-    from backcheck.guest.backtrader._feed import make_feed, unpack
-    from backcheck.guest.backtrader.tuned._idling import IdlingBroker
-    from backcheck.guest.backtrader.tuned._loop import TunedCerebro
+    parts = UNPATCHED
+    if not wants_unpatched():
+        from backcheck.guest.backtrader.tuned.parts import TUNED
 
-    tuned, found = not wants_stock(), Trace()
-    cerebro = (TunedCerebro if tuned else bt.Cerebro)(stdstats=False)
-    cerebro.broker = IdlingBroker(cash=cash)
-    cerebro.broker.setcommission(commission=commission)
-    cerebro.adddata(make_feed(unpack(bars.packed), bars.timeframe.unit, bars.timeframe.count, tuned=tuned))
-    cerebro.addstrategy(_instrumented(source), found, averages)
+        parts = TUNED
+    [market] = pack_markets([feeds])
+    cerebro = build_cerebro(parts, market, parts.broker(cash=cash), commission)
+    result = Trace()
+    cerebro.addstrategy(_instrumented(source), result, averages)
     [strategy] = cerebro.run()
-    found.averages = {period: line.array for period, line in strategy.reported_averages.items()}
-    return found
+    result.averages = {period: line.array for period, line in strategy.reported_averages.items()}
+    return result
+
+
+def trace_portfolio(source: str, feeds: Feeds, *, cash: float, commission: float) -> Any:
+    return trace(source, feeds, cash=cash, commission=commission).executions
 
 
 def tune_this_process() -> None:
-    """Make `trace` quicker, by changing Backtrader for the whole process."""
-    from backcheck.guest.backtrader.tuned._shortcuts import install_shortcuts
+    """Make `trace` quicker, by patching Backtrader for the whole process."""
+    if not wants_unpatched():
+        from backcheck.guest.backtrader.tuned._shortcuts import install_shortcuts
 
-    if not wants_stock():
         install_shortcuts()
-
-
-@lru_cache(maxsize=8)
-def trusted_class(source: str) -> Any:
-    """The `TradingStrategy` in `source`, loaded in this process."""
-    sys.modules.setdefault(_MODULE, ModuleType(_MODULE))  # Backtrader's metaclasses look it up.
-    names: dict[str, Any] = {"__name__": _MODULE}
-    with _unregistered():
-        exec(source, names)
-    return names["TradingStrategy"]
 
 
 @contextmanager
 def _unregistered() -> Iterator[None]:
-    """Backtrader files each class's settings under an ever longer name, which would keep them all alive."""
+    """Drop the classes that Backtrader registers for each new strategy class, which would never be freed."""
     import backtrader as bt
 
     registered = set(vars(bt.metabase))
@@ -93,37 +92,44 @@ def _unregistered() -> Iterator[None]:
 @lru_cache(maxsize=8)
 @_unregistered()
 def _instrumented(source: str) -> Any:
+    """Return a subclass of the source's `TradingStrategy` that fills in a `Trace` as it runs."""
     import backtrader as bt
 
-    written: Any = trusted_class(source)
+    sys.modules.setdefault(_MODULE, ModuleType(_MODULE))  # Backtrader's metaclasses look the module up.
+    names: dict[str, Any] = {"__name__": _MODULE}
+    exec(source, names)
+    strategy_class: Any = names["TradingStrategy"]
 
-    class Instrumented(written):  # type: ignore[misc]
-        def __init__(self, found: Trace, averages: Sequence[int]) -> None:
+    class Instrumented(strategy_class):  # type: ignore[misc]
+        def __init__(self, trace: Trace, averages: Sequence[int]) -> None:
             super().__init__()
-            self.found = found
+            self.trace = trace
+            self.feed_numbers = {id(feed): number for number, feed in enumerate(self.datas)}
             self.reported_averages = {
                 period: bt.ind.SMA(self.data.close, period=period) for period in averages
             }
 
-        def buy(self, **options: Any) -> Any:
-            self.found.buy_signals += 1
-            return super().buy(**options)
+        def buy(self, *arguments: Any, **options: Any) -> Any:
+            self.trace.buy_signals += 1
+            return super().buy(*arguments, **options)
 
-        def sell(self, **options: Any) -> Any:
-            self.found.sell_signals += 1
-            return super().sell(**options)
+        def sell(self, *arguments: Any, **options: Any) -> Any:
+            self.trace.sell_signals += 1
+            return super().sell(*arguments, **options)
 
         def notify_order(self, order: Any) -> None:
             super().notify_order(order)
-            self.found.rejections += order.status == order.Margin
+            self.trace.rejections += order.status == order.Margin
             if order.status == order.Completed:
-                done, cash = order.executed, self.broker.getcash()
-                self.found.executions.append(
-                    Execution(len(self) - 1, done.size, done.price, done.comm, cash, done.psize)
+                fill = order.executed
+                cash = self.broker.getcash()
+                feed = self.feed_numbers[id(order.data)]
+                self.trace.executions.append(
+                    Execution(len(self) - 1, fill.size, fill.price, fill.comm, cash, fill.psize, feed)
                 )
 
         def notify_trade(self, trade: Any) -> None:
             if trade.isclosed:
-                self.found.closed_trades.append((len(self) - 1, trade.pnlcomm))
+                self.trace.closed_trades.append((len(self) - 1, trade.pnlcomm))
 
     return Instrumented

@@ -1,26 +1,29 @@
 """The guest's one entry point: read a request from the host, call its handler and encode the reply.
 
-A request is a pickle of a handler's name and its arguments. Only the host writes one, so it is trusted.
-A reply is JSON, which the host validates, because untrusted code has run before it is written.
+A request is a pickle of a module's name and the arguments for its `run`. Only the host writes requests.
+A reply is JSON, which the host validates, because untrusted code has run before the reply is written.
 """
 
+import base64
 import json
 import numbers
 import pickle
-import pkgutil
+import sys
 
 import numpy as np
 
 
 def answer(request: bytes) -> bytes:
-    """Return the handler's reply to `request`, as JSON."""
-    handler, arguments = pickle.loads(request)
-    reply = pkgutil.resolve_name(handler)(*arguments)
+    """Return the handler's reply to `request`. The worker has already imported the handler's module."""
+    module, arguments = pickle.loads(request)
+    reply = sys.modules[module].run(*arguments)
     if isinstance(reply, bytes):
         return reply
     return json.dumps(reply, default=_encode).encode()
 
 
-def _encode(value: object) -> float | None:
-    """Convert NumPy's numbers. Any other value becomes null, so that the host refuses the reply."""
+def _encode(value: object) -> str | float | None:
+    """Encode bytes and NumPy's numbers. Any other value becomes null, which the host then refuses."""
+    if isinstance(value, bytes):
+        return base64.b64encode(value).decode()
     return float(value) if isinstance(value, numbers.Real | np.bool_) else None

@@ -1,17 +1,15 @@
-"""One call of a `strategy(df)` function, inside the sandbox."""
+"""The guest's handler for a `strategy(df)` function, which returns a signal for each bar."""
 
 import ast
-import base64
 import re
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from backcheck.guest.backtrader._feed import Prices
-from backcheck.guest.loading import compiled, describe, limited, load_module
+from backcheck.guest.loading import compiled, describe, discard_output, limited, load_module
 from backcheck.guest.notes import NOTES, Notes, with_notes
-from backcheck.guest.request import MAX_MESSAGE, Request
+from backcheck.guest.request import MAX_MESSAGE, PackedBars, SignalRequest
 
 _SIGNAL_COLUMNS = ("signal", "signals", "position", "positions", "pos")
 # A column named just "returns" is the asset's, as a rule.
@@ -25,10 +23,19 @@ class SignalError(Exception):
     """The code gives no number for each bar."""
 
 
-def call_strategy(request: Request, prices: Prices) -> dict[str, Any]:
-    frame = prices.frame().rename(columns=str.title).rename_axis("Date")
-    times, own_result = frame.index, None
-    notes = Notes(prices.times[request.noted_bars - 1], len(times) - request.noted_bars, 0, len(times))
+def run(request: SignalRequest) -> list[dict[str, Any]]:
+    """Return a `SignalReport` for each market."""
+    if len(request.markets) > 1:
+        discard_output()
+    return [_call_strategy(request, bars) for bars in request.markets]
+
+
+def _call_strategy(request: SignalRequest, bars: PackedBars) -> dict[str, Any]:
+    frame = bars.frame().rename(columns=str.title).rename_axis("Date")
+    times = frame.index
+    own_result = None
+    last_noted = times.to_numpy()[request.noted_bars - 1]
+    notes = Notes(last_noted, len(times) - request.noted_bars, 0, len(times))
     try:
         with limited(request.seconds, request.seed):
             code = with_notes(ast.parse(request.code)) if request.noted_bars else request.code
@@ -40,8 +47,7 @@ def call_strategy(request: Request, prices: Prices) -> dict[str, Any]:
             signal = _as_signal(returned, times)
     except BaseException as error:  # noqa: BLE001 - whatever the strategy raises is its result.
         return {"raised": describe(error), "own_result": own_result}
-    packed = base64.b64encode(signal.astype("<f8").tobytes()).decode()
-    return {"signal": packed, "notes": notes.report(), "own_result": own_result}
+    return {"signal": signal.astype("<f8").tobytes(), "notes": notes.report(), "own_result": own_result}
 
 
 def _own_result(returned: Any) -> str | None:

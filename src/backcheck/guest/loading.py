@@ -1,5 +1,6 @@
 """Loading a strategy's code, timing it and describing what it raises. Runs in the sandbox."""
 
+import os
 import signal
 import sys
 import traceback
@@ -54,6 +55,11 @@ def limited(seconds: float, seed: int) -> Iterator[None]:
     finally:
         is_running = False
         signal.setitimer(signal.ITIMER_REAL, 0)
+
+
+def discard_output() -> None:
+    """Discard what is printed from now on, so that several runs cannot add up to the limit on output."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
 
 
 def strategy_line(frame: FrameType | None) -> int | None:

@@ -14,7 +14,6 @@ import backtrader as bt
 import numpy as np
 import pandas  # noqa: F401 - most programs use it, and the warm worker imports it once.
 
-from backcheck.engine._report import ScriptReport, ScriptRequest
 from backcheck.guest.request import MAX_MESSAGE
 
 _FILE = "main.py"
@@ -22,23 +21,25 @@ _MOST_BYTES_KEPT = 24 * 2**20
 _bars_run: list[int] = []
 
 
-def run(payload: bytes) -> bytes:
-    request = ScriptRequest.model_validate_json(payload)
-    for name, text in request.files.items():
+def run(
+    code: str, files: dict[str, str], variables: dict[str, str], written: dict[str, str] | None
+) -> dict[str, Any]:
+    """Return a `ProgramReport`. The arguments are those of `Engine.run_program`."""
+    for name, text in files.items():
         Path(name).write_text(text, encoding="utf-8")
     folder = Path.cwd()
-    for name, content in (request.written or {}).items():
+    for name, content in (written or {}).items():
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_bytes(base64.b64decode(content))
     sys.path.insert(0, str(folder))
     np.random.seed()  # Forks share one state, under which an unseeded program would look repeatable.
-    os.environ.update(request.variables)
-    linecache.cache[_FILE] = (len(request.code), None, request.code.splitlines(keepends=True), _FILE)
+    os.environ.update(variables)
+    linecache.cache[_FILE] = (len(code), None, code.splitlines(keepends=True), _FILE)
     module = sys.modules["__main__"] = ModuleType("__main__")
     module.__file__, sys.argv[:] = str(Path(_FILE).resolve()), [_FILE]
     error = None
     try:
-        exec(compile(request.code, _FILE, "exec", dont_inherit=True), vars(module))
+        exec(compile(code, _FILE, "exec", dont_inherit=True), vars(module))
     except BaseException as raised:  # noqa: BLE001 - whatever the program raises is its result.
         if not (isinstance(raised, SystemExit) and not raised.code):
             sys.stdout.flush()
@@ -47,9 +48,8 @@ def run(payload: bytes) -> bytes:
             )
             last_line = traceback.format_exception_only(raised)[-1].strip()
             error = last_line[:MAX_MESSAGE].encode(errors="replace").decode()
-    written = None if request.written is None else _written(folder, request.files)
-    report = ScriptReport(error=error, backtest_bars=max(_bars_run, default=0), written=written)
-    return report.model_dump_json().encode()
+    kept = None if written is None else _written(folder, files)
+    return {"error": error, "backtest_bars": max(_bars_run, default=0), "written": kept}
 
 
 def _written(folder: Path, given: Container[str]) -> dict[str, str]:

@@ -1,41 +1,102 @@
-"""What a run of a class or a function is asked. The sandbox may lack pydantic, so this is plain data."""
+"""Defines the requests that the host sends to the guest, as plain data.
+
+Arrays travel as bytes, because the two sides may have different releases of NumPy.
+"""
 
 import re
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 STRATEGY_FILE = "<strategy>"
+"""The file name under which the guest compiles the untrusted code."""
 MAX_MESSAGE = 600
-NEEDS_STOCK, TAMPERED = "needs_stock", "tampered"
-"""Why a run was given up."""
+"""The most characters in any one text of a report."""
+COLUMNS = ("open", "high", "low", "close", "volume")
+
+NEEDS_UNPATCHED = "needs_unpatched"
+"""A reason to give a run up: the strategy used a part of Backtrader that the tuning leaves out."""
+TAMPERED = "tampered"
+"""A reason to give a run up: the strategy touched the broker's record of orders and fills."""
+
+Wants: TypeAlias = Literal["fills", "decisions", "both"]
+
+
+@dataclass(frozen=True)
+class PackedBars:
+    """One asset's bars, of which a run sees the first `length`. Several runs may share one `packed`."""
+
+    symbol: str
+    unit: str
+    compression: int
+    """How many of `unit` a bar spans."""
+    packed: bytes
+    """The times and then each column, as `Bars.packed_first` writes them."""
+    length: int
+    has_adj_close: bool = False
+
+    def unpack(self) -> tuple[npt.NDArray[np.datetime64], npt.NDArray[np.float64]]:
+        """Return the times, and the values with a row for each column."""
+        table = np.frombuffer(self.packed, "<f8").reshape(1 + len(COLUMNS) + self.has_adj_close, -1)
+        table = table[:, : self.length].copy()
+        return table[0].view("<M8[us]"), table[1:]
+
+    def frame(self) -> "pd.DataFrame":
+        import pandas as pd  # A worker without pandas forks faster, so only the runs that need it import it.
+
+        times, values = self.unpack()
+        columns = [*COLUMNS, "adj close"][: len(values)]
+        return pd.DataFrame(values.T, pd.DatetimeIndex(times.copy(), name="datetime"), columns, copy=True)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
-    """The first line of a request, as JSON. `Bars.packed` follows it."""
+class BacktestRequest:
+    """Asks for one backtest of a strategy class on each market."""
 
     code: str
-    unit: str
-    count: int
-    lengths: list[int]
-    """A run is made on the first so many bars, for each of these."""
+    markets: list[list[PackedBars]]
+    """The feeds of each market. The first feed has a bar whenever any feed has, and serves as the clock."""
     seconds: float
+    cash: float
+    commission: float
+    wants: Wants
+    """What to report. With "both", the markets after the first report only their fills."""
     seed: int = 0
-    form: Literal["class", "function"] = "class"
-    cash: float = 0
-    commission: float = 0
-    wants: Literal["fills", "decisions", "both"] = "fills"
-    noted_bars: int = 0
-    markets: int = 1
-    """How many sets of bars follow. With several, each has one run and its own length."""
-    has_adj_close: bool = False
-    """Each set of bars has that as a further column."""
-    symbols: tuple[str, ...] = ()
-    """If given, each run takes one set of bars for each of these, as feeds of those names."""
     last_bar: int | None = None
-    """Of the first of those feeds: the run may end after it."""
+    """The last bar that the strategy is called on."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SignalRequest:
+    """Asks for one call of `strategy(df)` on each market."""
+
+    code: str
+    markets: list[PackedBars]
+    seconds: float
+    seed: int
+    noted_bars: int
+    """If above 0, the report also has hashes of the values that the code assigned for these first bars."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class WeightsRequest:
+    """Asks for one call of `weights(bars)`."""
+
+    code: str
+    packed_dates: bytes
+    symbols: list[str]
+    packed_tables: dict[str, bytes]
+    """A table of dates by symbols for each field, such as Close."""
+    first_row: int
+    """The first row of the weights to report."""
+    seconds: float
 
 
 def may_read_adj_close(code: str) -> bool:
-    """Other functions are not given the column, since they may count on there being five."""
+    """Return whether a function names Adj Close. Other functions may count on having five columns."""
     return bool(re.search(r"(?i)adj[a-z]*[ _.]*close|['\"^]adj", code))

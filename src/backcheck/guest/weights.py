@@ -1,6 +1,5 @@
 """One call of a `weights(bars)` function, inside the sandbox."""
 
-import json
 import math
 import numbers
 from typing import Any
@@ -9,33 +8,32 @@ import numpy as np
 import pandas as pd
 
 from backcheck.guest.loading import compiled, describe, limited, load_module
+from backcheck.guest.request import WeightsRequest
 
 
 class WeightsError(Exception):
     """The code gives no weight for each date and symbol."""
 
 
-def run(payload: bytes) -> bytes:
-    """The sandbox's handler. Each way goes a line of JSON, and then little-endian doubles."""
-    header, _, packed = payload.partition(b"\n")
-    request = json.loads(header)
-    dates = pd.DatetimeIndex(np.array(request["dates"], "M8[us]"), name="Date")
-    symbols = pd.Index(request["symbols"])
-    values = np.frombuffer(packed, "<f8").reshape(len(request["fields"]), len(dates), len(symbols))
+def run(request: WeightsRequest) -> dict[str, Any]:
+    """Return a `WeightsReport`."""
+    dates = pd.DatetimeIndex(np.frombuffer(request.packed_dates, "<M8[us]").copy(), name="Date")
+    symbols = pd.Index(request.symbols)
+    shape = len(dates), len(symbols)
     bars = {
-        field: pd.DataFrame(table.copy(), dates.copy(), symbols.copy())
-        for field, table in zip(request["fields"], values, strict=True)
+        field: pd.DataFrame(np.frombuffer(packed, "<f8").reshape(shape).copy(), dates.copy(), symbols.copy())
+        for field, packed in request.packed_tables.items()
     }
     try:
-        with limited(request["seconds"], 0):
-            names = load_module(compiled(request["code"]))
+        with limited(request.seconds, 0):
+            names = load_module(compiled(request.code))
             if not callable(function := names.get("weights")):
                 raise WeightsError("the code defines no function named weights")
-            weights = _as_table(function(bars), dates, symbols)[request["first_row"] :]
+            weights = _as_table(function(bars), dates, symbols)[request.first_row :]
             claim = _as_number(names.get("CLAIMED_SHARPE"))
     except BaseException as error:  # noqa: BLE001 - whatever the code raises is its result.
-        return json.dumps({"raised": describe(error)}).encode()
-    return json.dumps({"claim": claim}).encode() + b"\n" + bytes(weights.astype("<f8").tobytes())
+        return {"raised": describe(error)}
+    return {"weights": weights.astype("<f8").tobytes(), "claim": claim}
 
 
 def _as_table(returned: Any, dates: pd.Index, symbols: pd.Index) -> Any:

@@ -251,8 +251,7 @@ class _Worker:
             "required": preload.required,
             "modules": preload.modules,
             "confined": setup.confined,
-            "packages": {"backcheck": str(root)}
-            | {f"backcheck.{name}": str(root / name) for name in ("sandbox", "engine", "guest")},
+            "packages": {"backcheck": str(root), "backcheck.sandbox": str(root / "sandbox")},
             "paths": [] if setup.python else [str(root.parent)],
             "lent": {spec.name: spec.origin for spec in lent if spec},
             "user_sites": [site.getusersitepackages()] if site.ENABLE_USER_SITE and not setup.python else [],

@@ -1,1 +1,1 @@
-"""Runs a Backtrader strategy class and records its orders and fills."""
+"""Runs a Backtrader strategy class, and records its orders and fills for the host to check."""

@@ -1,13 +1,13 @@
-"""Backtrader's own broker, keeping a record of all that moves its cash. Runs in the sandbox."""
+"""Extends Backtrader's broker to record each order, fill and setting, for the host's ledger to replay."""
 
 import math
 import sys
-from typing import Any
+from typing import Any, NamedTuple
 
 import backtrader as bt
 
+from backcheck.guest.backtrader import _watch
 from backcheck.guest.backtrader._tripwires import watch_use
-from backcheck.guest.backtrader.tuned._idling import IdlingBroker
 from backcheck.guest.loading import strategy_line
 from backcheck.guest.request import MAX_MESSAGE, STRATEGY_FILE, TAMPERED
 
@@ -22,10 +22,19 @@ _KINDS = {
 }
 
 
-class RecordingBroker(IdlingBroker):
-    """Its records have the fields of `Report`'s."""
+class _Placement(NamedTuple):
+    """When and where the strategy placed an order."""
 
-    def __init__(self, feed: Any, *, records_decisions: bool) -> None:
+    bar: int
+    is_early: bool
+    """True if the broker had not yet worked on that bar, as under cheat-on-open."""
+    line: int | None
+
+
+class RecordingBroker(bt.brokers.BackBroker):  # type: ignore[misc]
+    """Keeps the records that become the host's `Report`. Bars are counted on the first feed."""
+
+    def __init__(self, *, records_decisions: bool, last_bar: int | None) -> None:
         self.events: list[dict[str, Any]] = []
         self.decisions: list[tuple[Any, ...]] = []
         self.bars_run = 0
@@ -33,15 +42,40 @@ class RecordingBroker(IdlingBroker):
         self.submissions: list[Any] = []
         self.first_rejection: dict[str, Any] | None = None
         self.failed_cancel: dict[str, Any] | None = None
-        self.placements: dict[int, tuple[int, bool, int | None]] = {}
-        self._feed, self._records_decisions = feed, records_decisions
-        self._terms: dict[str, Any] = {}
+        self.placements: dict[int, _Placement] = {}
+        self.reads_ahead: dict[int, int] = {}
+        self.last_bar = last_bar
+        self._records_decisions = records_decisions
+        self._terms: list[dict[str, Any]] = []
         super().__init__()
 
+    def start(self) -> None:
+        super().start()
+        self._feeds = list(self.cerebro.datas)
+        self._feed_numbers = {id(feed): number for number, feed in enumerate(self._feeds)}
+        self._clock = self._feeds[0]
+
     def next(self) -> None:
+        if _watch.reads:
+            self.collect_reads()
+        if self.bars_run - 1 == self.last_bar:
+            self.cerebro.runstop()
         self._record_terms()
         super().next()
-        self.bars_run = len(self._feed)
+        self.bars_run = len(self._clock)
+
+    def collect_reads(self) -> None:
+        """Move the reads of later bars that `_watch` has noted into `reads_ahead`."""
+        reads = _watch.reads
+        if len(self._feeds) == 1:
+            for bar, line in reads.items():
+                self.reads_ahead.setdefault(bar, line)
+        elif reads:
+            # `_watch` counts the bars of whichever feed was read. Its key -1 stands for any bar.
+            self.reads_ahead.setdefault(self.bars_run - 1, next(iter(reads.values())))
+            if -1 in reads:
+                self.reads_ahead.setdefault(-1, reads[-1])
+        reads.clear()
 
     def set_cash(self, cash: float) -> None:
         super().set_cash(cash)
@@ -50,8 +84,8 @@ class RecordingBroker(IdlingBroker):
     setcash = set_cash
 
     def submit(self, order: Any, check: bool = True) -> Any:
-        seen = len(self._feed)
-        self.placements[order.ref] = (seen - 1, self.bars_run < seen, strategy_line(sys._getframe()))
+        bar = len(self._clock) - 1
+        self.placements[order.ref] = _Placement(bar, self.bars_run <= bar, strategy_line(sys._getframe()))
         self.submissions.append(order)
         self._record_decision(order, f"{order.ExecTypes[order.exectype]} order".lower())
         return super().submit(order, check=check)
@@ -61,7 +95,7 @@ class RecordingBroker(IdlingBroker):
         if was_cancelled and not bracket:
             self._record_decision(order, "cancellation of an order")
         if not was_cancelled and not bracket and self.failed_cancel is None and order in self.submitted:
-            self.failed_cancel = {"bar": max(len(self._feed) - 1, 0), "line": strategy_line(sys._getframe())}
+            self.failed_cancel = {"bar": max(len(self._clock) - 1, 0), "line": strategy_line(sys._getframe())}
         return was_cancelled
 
     def notify(self, order: Any) -> None:
@@ -71,7 +105,7 @@ class RecordingBroker(IdlingBroker):
                 "size": _number(order.created.size),
                 "price": _number(order.created.price),
                 "cash": self.cash,
-                "line": self._placement(order)[2],
+                "line": self._placement(order).line,
             }
         super().notify(order)
 
@@ -80,28 +114,36 @@ class RecordingBroker(IdlingBroker):
             self._record("add_cash", bar=self.bars_run, amount=_number(amount))
         return super()._get_value(*arguments, **options)
 
-    def _execute(self, order: Any, *arguments: Any, **options: Any) -> Any:
-        earlier = len(order.executed.exbits)
+    def _execute(self, order: Any, ago: int | None = None, *arguments: Any, **options: Any) -> Any:
+        if ago is None:  # Backtrader only tests whether the cash would cover the order.
+            return super()._execute(order, ago, *arguments, **options)
+        earlier_parts = len(order.executed.exbits)
         interest = self.d_credit.get(order.data, 0) if self.p.int2pnl else 0
-        result = super()._execute(order, *arguments, **options)
-        if len(order.executed.exbits) > earlier:
-            part, kind = order.executed.exbits[-1], _KINDS.get(order.exectype, "other")
-            placed, placed_early, line = self._placement(order)
-            self._record(
-                "fill",
-                bar=max(len(self._feed) - 1, 0),
-                size=_number(part.size),
-                price=_number(part.price),
-                kind=kind,
-                placed=placed,
-                placed_early=placed_early,
-                trigger=_number(order.created.price),
-                limit=_number(order.created.price if kind == "limit" else order.created.pricelimit),
-                trade_id=repr(order.tradeid)[:MAX_MESSAGE],
-                fee=part.comm - (interest if part.closed else 0),
-                line=line,
-            )
+        result = super()._execute(order, ago, *arguments, **options)
+        if len(order.executed.exbits) > earlier_parts:
+            self._record_fill(order, interest)
         return result
+
+    def _record_fill(self, order: Any, interest: float) -> None:
+        """Record the order's latest part. Backtrader adds `interest` to the fee of a part that closes."""
+        part = order.executed.exbits[-1]
+        kind = _KINDS.get(order.exectype, "other")
+        placement = self._placement(order)
+        self._record(
+            "fill",
+            bar=max(len(self._clock) - 1, 0),
+            feed=self._feed_numbers.get(id(order.data), 0),
+            size=_number(part.size),
+            price=_number(part.price),
+            kind=kind,
+            placed=placement.bar,
+            placed_early=placement.is_early,
+            trigger=_number(order.created.price),
+            limit=_number(order.created.price if kind == "limit" else order.created.pricelimit),
+            trade_id=repr(order.tradeid)[:MAX_MESSAGE],
+            fee=part.comm - (interest if part.closed else 0),
+            line=placement.line,
+        )
 
     def _record(self, event: str, **fields: Any) -> None:
         for name, value in fields.items():
@@ -119,19 +161,37 @@ class RecordingBroker(IdlingBroker):
             elif frame.f_code is bt.Strategy._stop.__code__:  # The data has ended, so nothing can fill.
                 return
             frame = frame.f_back  # type: ignore[assignment]
-        created, seen = order.created, len(self._feed)
-        # An order with no price of its own is given the bar's close, which the strategy did not choose.
+        if len(self._feeds) > 1:
+            action = f"{action} for {order.data._name}"
+        created = order.created
+        bar = len(self._clock) - 1
+        # Backtrader gives an order with no price the bar's close, which the strategy did not choose.
         is_priced = order.exectype not in (order.Market, order.Close)
         prices = (_number(created.price), _number(created.pricelimit)) if is_priced else (0.0, 0.0)
-        self.decisions.append((seen - 1, self.bars_run < seen, action, _number(created.size), *prices, line))
+        self.decisions.append((bar, self.bars_run <= bar, action, _number(created.size), *prices, line))
 
-    def _placement(self, order: Any) -> tuple[int, bool, int | None]:
-        return self.placements.get(order.ref) or (len(self._feed) - 1, False, strategy_line(sys._getframe()))
+    def _placement(self, order: Any) -> _Placement:
+        if order.ref in self.placements:
+            return self.placements[order.ref]
+        return _Placement(len(self._clock) - 1, False, strategy_line(sys._getframe()))
 
     def _record_terms(self) -> None:
-        scheme, settings = self.getcommissioninfo(self._feed), self.p
+        """Record the broker's settings, if they have changed since they were last recorded."""
+        if len(self._feeds) > 1 and len(self.comminfo) > 1:  # Some feed has a commission scheme of its own.
+            terms = [self._terms_of(feed, number) for number, feed in enumerate(self._feeds)]
+        else:
+            terms = [self._terms_of(self._clock, None)]
+        if terms != self._terms:
+            self._terms = terms
+            for fields in terms:
+                self._record("terms", bar=self.bars_run, **fields)
+
+    def _terms_of(self, feed: Any, number: int | None) -> dict[str, Any]:
+        scheme = self.getcommissioninfo(feed)
+        settings = self.p
         fee_methods = (type(scheme)._getcommission, type(scheme).getcommission)
-        terms = {
+        return {
+            "feed": number,
             "commission": scheme.p.commission,
             "is_percentage": scheme._commtype == scheme.COMM_PERC,
             "has_custom_fees": fee_methods != (bt.CommInfoBase._getcommission, bt.CommInfoBase.getcommission),
@@ -148,9 +208,6 @@ class RecordingBroker(IdlingBroker):
             "slippage_share": settings.slip_perc or 0,
             "slippage_fixed": settings.slip_fixed or 0,
         }
-        if terms != self._terms:
-            self._terms = terms
-            self._record("terms", bar=self.bars_run, **terms)
 
 
 for _name in ("events", "decisions", "placements", "submissions", "_terms", "_records_decisions"):
@@ -158,5 +215,5 @@ for _name in ("events", "decisions", "placements", "submissions", "_terms", "_re
 
 
 def _number(value: Any) -> float:
-    """Backtrader takes a line where it wants a number, and adding to a line gives its current value."""
+    """Return `value` as a float. It may be a line, and adding to a line gives its current value."""
     return 0.0 if value is None else float(value + 0.0)

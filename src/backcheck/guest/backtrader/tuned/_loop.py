@@ -21,9 +21,6 @@ class TunedCerebro(bt.Cerebro):  # type: ignore[misc]
             super()._runonce(strategies)
             return
         [strategy] = strategies
-        # The broker then reads the lines, which hold the same prices as the ticks would.
-        self.datas[0]._tick_nullify()
-        self.datas[0]._tick_nullify = self.datas[0]._tick_fill = lambda force=False: None
         strategy._once()
         strategy.reset()
         if lines := _lines_in_step(strategy, self.datas[0]):
@@ -39,7 +36,7 @@ class TunedCerebro(bt.Cerebro):  # type: ignore[misc]
             not (self.runwriters or len(strategy.analyzers) or strategy._slave_analyzers)
             and not strategy._lineiterators[strategy.ObsType]
             and strategy.broker is self._broker
-            and hasattr(self._broker, "may_idle")
+            and hasattr(self._broker, "is_simple")
             and len(strategy.datas) == 1
             and strategy.datas[0] is self.datas[0]
             and all(_is_stock(strategy, name) for name in _SKIPPED_METHODS)
@@ -55,16 +52,22 @@ class TunedCerebro(bt.Cerebro):  # type: ignore[misc]
         wants_every_bar = not (_is_stock(strategy, "notify_cashvalue") and _is_stock(strategy, "notify_fund"))
         of_data, of_indicators = lines[: data.lines.fullsize()], lines[data.lines.fullsize() :]
 
-        for bar in range(close.buflen() - 1):
+        end = close.buflen() - 1
+        if broker.last_bar is not None:
+            end = min(end, broker.last_bar + 1)
+
+        for bar in range(end):
             is_disturbed = close.lencount != bar or len(indicators) != indicator_count
             if is_disturbed or settings.cheat_on_open or settings.quicknotify or self._event_stop:
                 break
+            if self._timerscheat:  # Such a timer must see the account's value at the previous close.
+                broker.refresh_value()
             for line in of_data:
                 line._idx += 1
                 line.lencount += 1
             if self._timerscheat:
                 self._check_timers([strategy], times.array[bar], cheat=True)
-            if broker.may_idle and not (
+            if broker.is_simple and not (
                 broker.pending or broker.submitted or broker._toactivate or broker.notifs
             ):
                 broker.is_value_stale, broker.bars_run = True, bar + 1
@@ -97,7 +100,7 @@ class TunedCerebro(bt.Cerebro):  # type: ignore[misc]
             if has_news:
                 strategy.clear()
             self.bars_tuned = bar + 1
-        broker.settle()
+        broker.refresh_value()
 
 
 class _Started:

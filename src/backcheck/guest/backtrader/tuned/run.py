@@ -1,23 +1,25 @@
-"""The sandbox's handler for tuned runs."""
+"""The guest's handler for tuned backtests. Importing this module patches Backtrader for the whole worker."""
 
 import itertools
-import json
 from functools import partial
 from typing import Any
 
 import backtrader as bt
 import numpy as np
 
-from backcheck.guest.backtrader import run as stock
-from backcheck.guest.backtrader._broker import RecordingBroker
-from backcheck.guest.backtrader._feed import ArrayFeed
+from backcheck.guest.backtrader import run as backtests
 from backcheck.guest.backtrader._tripwires import trip_if_outside, watch_use, watch_writes
-from backcheck.guest.backtrader.tuned._idling import LazyPosition
+from backcheck.guest.backtrader.tuned._broker import LazyPosition, TunedRecordingBroker
+from backcheck.guest.backtrader.tuned._feed import ArrayFeed
 from backcheck.guest.backtrader.tuned._shortcuts import install_shortcuts
-from backcheck.guest.request import NEEDS_STOCK, Request
+from backcheck.guest.backtrader.tuned.parts import TUNED
+from backcheck.guest.request import COLUMNS, NEEDS_UNPATCHED, BacktestRequest, PackedBars
 
-run = partial(stock.run, tuned=True)
+run = partial(backtests.run, parts=TUNED)
 
+_REHEARSALS = 9
+"""Python 3.11 specialises a function after it has been called 8 times."""
+_REHEARSAL_BARS = 48
 _REHEARSAL = """
 import backtrader as bt
 
@@ -42,47 +44,52 @@ class Rehearsal(bt.Strategy):
 
 
 def _rehearse() -> None:
-    """Python specialises code as it runs, and a fork that did so would copy every page that it touched."""
-    bars = 48
-    prices = np.tile(10 + np.sin(np.arange(bars)), 5)
-    packed = np.arange(bars).astype("M8[h]").astype("<M8[us]").tobytes() + prices.astype("<f8").tobytes()
-    request = Request(
-        code=_REHEARSAL, unit="minutes", count=60, lengths=[bars], seconds=60, cash=100, wants="both"
+    """Run a small backtest in the worker, so that each fork inherits code that Python has specialised.
+
+    A fork that specialised the code itself would copy every page of memory that it touched.
+    """
+    hours = np.arange(_REHEARSAL_BARS)
+    prices = np.tile(10 + np.sin(hours), len(COLUMNS))
+    packed = hours.astype("M8[h]").astype("<M8[us]").tobytes() + prices.astype("<f8").tobytes()
+    bars = PackedBars("", "minutes", 60, packed, _REHEARSAL_BARS)
+    request = BacktestRequest(
+        code=_REHEARSAL, markets=[[bars]], seconds=60, cash=100, commission=0, wants="both"
     )
-    for _ in range(9):
-        run(json.dumps(vars(request)).encode() + b"\n" + packed)
+    for _ in range(_REHEARSALS):
+        run(request)
+    # Orders and trades must be numbered from 1, as in a fresh process.
     bt.order.OrderBase.refbasis, bt.Trade.refbasis = itertools.count(1), itertools.count(1)
 
 
 def _lay_tripwires() -> None:
-    """On all that a tuned run leaves stale, leaves out, or takes to be unchanged between orders."""
+    """Watch each attribute that a tuned run leaves stale, omits, or assumes to be constant between orders."""
     ticks = [f"tick_{name}" for name in ("open", "high", "low", "close", "volume", "openinterest", "last")]
     values = ["_value", "_valuemkt", "_valuelever", "_valuemktlever", "_leverage", "_unrealized", "_fundval"]
     for owner, names in {
         ArrayFeed: ticks,
-        RecordingBroker: [*values, "d_credit", "_cash_addition", "comminfo"],
+        TunedRecordingBroker: [*values, "d_credit", "_cash_addition", "comminfo"],
         bt.Strategy: ["stats", "observers"],
     }.items():
         for name in names:
-            watch_use(owner, name, NEEDS_STOCK)
+            watch_use(owner, name, NEEDS_UNPATCHED)
     for owner, names in {
-        RecordingBroker: ["cash", "_fundshares"],
+        TunedRecordingBroker: ["cash", "_fundshares"],
         LazyPosition: ["size", "price"],
         bt.CommInfoBase: ["_creditrate", "_stocklike", "_commtype"],
     }.items():
         for name in names:
-            watch_writes(owner, name, NEEDS_STOCK)
+            watch_writes(owner, name, NEEDS_UNPATCHED)
     bt.Strategy.getobservers = _observers
     bt.CommInfoBase.params.__setattr__ = _set_parameter
 
 
 def _observers(strategy: Any) -> Any:
-    trip_if_outside(NEEDS_STOCK)
+    trip_if_outside(NEEDS_UNPATCHED)
     return strategy._lineiterators[strategy.ObsType]
 
 
 def _set_parameter(parameters: object, name: str, value: object) -> None:
-    trip_if_outside(NEEDS_STOCK)
+    trip_if_outside(NEEDS_UNPATCHED)
     object.__setattr__(parameters, name, value)
 
 

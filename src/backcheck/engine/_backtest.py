@@ -1,0 +1,54 @@
+"""Turns the guest's report of a backtest into a result that the host has checked against the bars."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from backcheck.engine._failures import Failure, failure_of_error, failure_of_no_trades, forged, timed_out
+from backcheck.engine._feeds import Feeds, as_feeds
+from backcheck.engine._ledger import ForgeryError, check_orders, replay
+from backcheck.engine._report import Fill, Report
+from backcheck.guest.request import BacktestRequest
+
+
+@dataclass(frozen=True)
+class Backtest:
+    """The result of a backtest. A run that finishes with no trades has a `failure` too."""
+
+    failure: Failure | None
+    trades: int | None = None
+    """None if the run did not finish, as is `final_value`."""
+    final_value: float | None = None
+    fills: list[Fill] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    """Sentences about unusual things that the strategy did, such as changing the broker's settings."""
+    reported: Report = field(default_factory=Report, repr=False)
+    """The guest's own report, unchecked. It is good for hints, and never for a score."""
+    seconds: float = field(default=0, compare=False)
+    """CPU time plus sleep, which does not depend on how busy the machine is."""
+    engine: Literal["fast", "stock"] | None = field(default=None, compare=False)
+    """The Backtrader that ran it, as stored files name it: "fast" is tuned and "stock" is unpatched."""
+
+    @property
+    def error(self) -> Failure | None:
+        """The failure, if it kept the run from finishing."""
+        return self.failure if self.trades is None else None
+
+
+def check_backtest(
+    report: Report | Failure, request: BacktestRequest, feeds: Feeds, *, seconds: float, is_watched: bool
+) -> Backtest:
+    """Recompute the account from the report's fills, or name the failure. The run took `seconds`."""
+    if isinstance(report, Failure):
+        return Backtest(report)
+    bar_count = len(as_feeds(feeds)[0])
+    if report.raised:
+        return Backtest(failure_of_error(report, report.raised, request.code, bar_count, request.seconds))
+    if seconds > request.seconds:  # The strategy caught the alarm and went on.
+        return Backtest(timed_out(request.seconds))
+    try:
+        ledger = replay(report, feeds, cash=request.cash, commission=request.commission)
+        check_orders(report, is_watched=is_watched)
+    except ForgeryError as error:
+        return Backtest(forged(str(error), error.line))
+    failure = None if ledger.trades else failure_of_no_trades(report, bar_count)
+    return Backtest(failure, ledger.trades, ledger.final_value, ledger.fills, ledger.notes, report, seconds)

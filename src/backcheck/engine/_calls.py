@@ -1,0 +1,91 @@
+"""Checks what a `strategy(df)` function or a `weights(bars)` function returned in the sandbox."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import numpy.typing as npt
+
+from backcheck.engine._failures import INVALID_REPORT, Failure, failure_of_call, timed_out
+from backcheck.engine._report import Notes, Raised, SignalReport, WeightsReport
+
+_BYTES_IN_A_FLOAT = 8
+_WEIGHTS_USAGE = (
+    "weights(bars) gets a dict that maps Open, High, Low, Close and Volume to frames of dates by symbols, "
+    "and returns a frame of the same shape."
+)
+_WEIGHTS_HINTS = {
+    "timeout": "Do less in weights(), and compute on whole columns at once.",
+    "import_error": "Import only NumPy, pandas, SciPy, scikit-learn and the standard library.",
+}
+
+
+@dataclass(frozen=True)
+class Call:
+    """The result of a `strategy(df)` function: a number for each bar, or a failure."""
+
+    signal: npt.NDArray[np.float64] | None
+    failure: Failure | None = None
+    notes: Notes = field(default_factory=Notes)
+    seconds: float = 0
+    own_result: str | None = None
+    """If the function returned a table with returns or equity that it computed, the name of that column."""
+
+
+@dataclass(frozen=True)
+class Weights:
+    """The result of a `weights(bars)` function: a finite weight for each date and symbol, or a failure."""
+
+    values: npt.NDArray[np.float64] = field(default_factory=lambda: np.empty((0, 0)))
+    claim: float | None = None
+    """The value of `CLAIMED_SHARPE` after the call, if that was a finite number."""
+    failure: Failure | None = None
+
+
+def check_signal(report: SignalReport | Failure, length: int, *, seconds: float, timeout: float) -> Call:
+    """Return the signal if it has a number for each of `length` bars. The run took `seconds`."""
+    if isinstance(report, Failure):
+        return Call(None, report)
+    if report.raised:
+        return Call(None, failure_of_call(report.raised, timeout), own_result=report.own_result)
+    if len(report.signal) != length * _BYTES_IN_A_FLOAT:
+        return Call(None, INVALID_REPORT)
+    signal = np.frombuffer(report.signal, "<f8")
+    if np.isnan(signal).any():
+        return Call(None, INVALID_REPORT)
+    return Call(signal, None, report.notes, seconds, report.own_result)
+
+
+def check_weights(
+    report: WeightsReport | Failure, shape: tuple[int, int], *, seconds: float, timeout: float
+) -> Weights:
+    """Return the weights if they are finite and have this `shape`. The run took `seconds`."""
+    if isinstance(report, Failure):
+        return _failed_weights(report)
+    if report.raised:
+        return _failed_weights(_failure_of_weights(report.raised, timeout))
+    if len(report.weights) != shape[0] * shape[1] * _BYTES_IN_A_FLOAT:
+        return _failed_weights(INVALID_REPORT)
+    if seconds > timeout:  # The code caught the alarm and went on.
+        return _failed_weights(timed_out(timeout))
+    values = np.frombuffer(report.weights, "<f8").reshape(shape)
+    if not np.isfinite(values).all():
+        hint = "Guard each division, or replace infinite values with 0."
+        return Weights(failure=Failure("invalid_signal", "Some weights are infinite.", hint))
+    return Weights(values, report.claim)
+
+
+def _failure_of_weights(raised: Raised, timeout: float) -> Failure:
+    if raised.type == "WeightsError":
+        return Failure("invalid_signal", f"There are no weights: {raised.message}.", _WEIGHTS_USAGE)
+    failure = failure_of_call(raised, timeout)
+    if raised.type in ("FileNotFoundError", "PermissionError"):
+        return replace(failure, name="forbidden_operation")
+    return failure
+
+
+def _failed_weights(failure: Failure) -> Weights:
+    """Return the failure with a hint about `weights`, since the usual hints speak of Backtrader."""
+    if failure.name == "resource_limit":
+        return Weights(failure=failure)
+    hint = _WEIGHTS_HINTS.get(failure.name, f"{_WEIGHTS_USAGE} It has no files, network or other programs.")
+    return Weights(failure=replace(failure, hint=hint))

@@ -1,0 +1,38 @@
+"""Builds the Cerebro for a backtest on one feed or on several that share an account."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import backtrader as bt
+
+from backcheck.guest.backtrader._broker import RecordingBroker
+from backcheck.guest.request import PackedBars
+
+
+class Parts(NamedTuple):
+    """The constructors of a backtest's parts. `tuned/` offers a faster set that gives the same results."""
+
+    cerebro: Callable[[], Any]
+    feed: Callable[..., Any]
+    """Takes `PackedBars`, and Backtrader's `timeframe` and `compression`."""
+    broker: Callable[..., Any]
+    recording_broker: Callable[..., Any]
+
+
+def _pandas_feed(bars: PackedBars, **settings: int) -> Any:
+    return bt.feeds.PandasData(dataname=bars.frame(), **settings)
+
+
+UNPATCHED = Parts(bt.Cerebro, _pandas_feed, bt.brokers.BackBroker, RecordingBroker)
+
+
+def build_cerebro(parts: Parts, market: Sequence[PackedBars], broker: Any, commission: float) -> Any:
+    """Return a Cerebro that lacks only its strategy. Feeds are named only if there are several."""
+    cerebro = parts.cerebro()
+    cerebro.broker = broker
+    broker.setcommission(commission=commission)
+    for bars in market:
+        timeframe = getattr(bt.TimeFrame, bars.unit.title())
+        feed = parts.feed(bars, timeframe=timeframe, compression=bars.compression)
+        cerebro.adddata(feed, name=bars.symbol if len(market) > 1 else None)
+    return cerebro
