@@ -40,9 +40,9 @@ def check_backtest(
     """Recompute the account from the report's fills, or name the failure. The run took `seconds`."""
     if isinstance(report, Failure):
         return Backtest(report)
-    bar_count = len(as_feeds(feeds)[0])
+    feeds = as_feeds(feeds)
     if report.raised:
-        return Backtest(failure_of_error(report, report.raised, request.code, bar_count, request.seconds))
+        return Backtest(failure_of_error(report, report.raised, request.code, feeds, request.seconds))
     if seconds > request.seconds:  # The strategy caught the alarm and went on.
         return Backtest(timed_out(request.seconds))
     try:
@@ -50,5 +50,5 @@ def check_backtest(
         check_orders(report, is_watched=is_watched)
     except ForgeryError as error:
         return Backtest(forged(str(error), error.line))
-    failure = None if ledger.trades else failure_of_no_trades(report, bar_count)
+    failure = None if ledger.trades else failure_of_no_trades(report, len(feeds[0]))
     return Backtest(failure, ledger.trades, ledger.final_value, ledger.fills, ledger.notes, report, seconds)

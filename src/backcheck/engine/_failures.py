@@ -1,10 +1,13 @@
 """Naming why a run failed, with a hint that would fix it."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from backcheck.engine._report import Raised, Report
+from backcheck.guest.location import MAIN_FILE
+from backcheck.market import Bars
 from backcheck.sandbox import Limits, Stop
 
 FailureName: TypeAlias = Literal[
@@ -47,6 +50,7 @@ class Failure:
     detail: str
     hint: str
     line: int | None = None
+    file: str = MAIN_FILE
 
 
 _NO_EXIT = "Do not call exit() or end the process: define the class and let the backtest run to its end."
@@ -136,7 +140,10 @@ _RULES: list[tuple[str, FailureName, str]] = [
 ]
 
 
-def failure_of_error(report: Report, raised: Raised, code: str, bar_count: int, timeout: float) -> Failure:
+def failure_of_error(
+    report: Report, raised: Raised, code: str, feeds: Sequence[Bars], timeout: float
+) -> Failure:
+    bar_count = len(feeds[0])
     if raised.type == "OutOfTime":
         return timed_out(timeout, raised.line)
     if raised.type == "NoStrategyError":
@@ -150,6 +157,11 @@ def failure_of_error(report: Report, raised: Raised, code: str, bar_count: int, 
     evidence = f"{detail} [{raised.raised_in}] :: {source}".replace("\n", " ")
     for pattern, name, hint in _RULES:
         if re.search(pattern, evidence):
+            if name == "missing_feed" and len(feeds) > 1:
+                hint = (
+                    f"self.datas[0] is {feeds[0].symbol}. "
+                    "Get each stock's feed by its symbol, with self.getdatabyname()."
+                )
             return Failure(name, detail, hint, raised.line)
     return Failure(
         "runtime_error", detail, "Change that line so that it cannot raise this error.", raised.line
@@ -175,7 +187,7 @@ def failure_of_script(raised: Raised, remarks: list[str], output: str, timeout: 
     """The script's own error. `remarks` say what the harness withheld, which may be its cause."""
     if raised.type == "OutOfTime":
         detail = f"One run took longer than {timeout:.3g} s."
-        return Failure("timeout", detail, "Raise --timeout and --budget.", raised.line)
+        return Failure("timeout", detail, "Raise --timeout and --budget.", raised.line, raised.file)
     detail = f"{raised.type}: {raised.message}".removesuffix(": ").rstrip(".") + "."
     if raised.type == "SystemExit" and output.strip():
         detail += f" Its last output is {output.strip().splitlines()[-1]!r}."
@@ -186,14 +198,14 @@ def failure_of_script(raised: Raised, remarks: list[str], output: str, timeout: 
             "By default yfinance adjusts its prices, and gives that column only with auto_adjust=False.",
         ]
     if raised.type in ("ModuleNotFoundError", "ImportError"):
-        return Failure("import_error", detail, USE_OWN_PYTHON, raised.line)
+        return Failure("import_error", detail, USE_OWN_PYTHON, raised.line, raised.file)
     if re.search(r"Operation not permitted|Permission denied|name resolution|Max retries|urlopen", detail):
         hint = (
             "The sandbox has no network and no other programs. It serves prices by yfinance and by price "
             "files."
         )
-        return Failure("forbidden_operation", detail, " ".join([hint, *remarks]), raised.line)
-    return Failure("runtime_error", detail, " ".join(remarks), raised.line)
+        return Failure("forbidden_operation", detail, " ".join([hint, *remarks]), raised.line, raised.file)
+    return Failure("runtime_error", detail, " ".join(remarks), raised.line, raised.file)
 
 
 def timed_out(timeout: float, line: int | None = None) -> Failure:

@@ -153,7 +153,7 @@ class _Holding:
         return 0.0 if self.terms.stocklike else size * (price - self.marked_at) * self.terms.multiplier
 
     def fee(self, fill: Fill) -> float:
-        if self.terms.has_custom_fees:
+        if self.terms.has_custom_fees:  # The strategy's own code computed the fee, so it cannot be checked.
             return max(fill.fee, 0)
         return abs(fill.size) * self.terms.commission * (fill.price if self.terms.is_percentage else 1)
 
@@ -241,7 +241,8 @@ class _Account:
         self._pay_interest(fill.bar)
         closed, opened = _split(holding.size, fill.size)
         size_after = holding.size + fill.size
-        self._cash -= holding.fee(fill)
+        fee = holding.fee(fill)
+        self._cash -= fee
         if closed:
             self._cash += holding.cash_needed(-closed, holding.cost)
             if holding.terms.stocklike:
@@ -263,7 +264,7 @@ class _Account:
             was_flat = not holding.trade_sizes[fill.trade_id]
             holding.trade_sizes[fill.trade_id] += part
         self.trades += was_flat
-        self.fills.append(fill)
+        self.fills.append(fill if fill.fee == fee else fill.model_copy(update={"fee": fee}))
 
     def _forgery(self, fill: Fill, reason: str) -> ForgeryError:
         units = f"{fill.size:g}"

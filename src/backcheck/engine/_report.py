@@ -4,6 +4,7 @@ from typing import Annotated, Literal, NamedTuple, TypeAlias
 
 from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, FiniteFloat
 
+from backcheck.guest.location import MAIN_FILE
 from backcheck.guest.request import MAX_MESSAGE
 
 OrderKind: TypeAlias = Literal["market", "close", "limit", "stop", "stop_limit", "other"]
@@ -62,7 +63,7 @@ class Fill(_Data):
     limit: float = 0
     trade_id: _Short = "0"
     fee: FiniteFloat = 0
-    """Believed only under a commission scheme written by the strategy, and never below zero."""
+    """The commission. In `Backtest.fills` it is what the ledger charged, whatever the guest reported."""
     line: _Line | None = None
     feed: _Count = 0
 
@@ -103,6 +104,7 @@ class Raised(_Data):
 
     type: _Short
     message: _Short
+    file: _Short = MAIN_FILE
     line: _Line | None = None
     raised_in: _Short = ""
     """The function at the bottom of the traceback."""

@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from types import CodeType, FrameType, ModuleType
 from typing import Any
 
+from backcheck.guest.location import MAIN_FILE, error_location
 from backcheck.guest.request import MAX_MESSAGE, STRATEGY_FILE
 from backcheck.guest.seeding import fix_randomness
 from backcheck.sandbox._clock import own_seconds  # In a worker, the package itself exports nothing.
@@ -70,18 +71,19 @@ def strategy_line(frame: FrameType | None) -> int | None:
 
 
 def describe(error: BaseException) -> dict[str, Any]:
-    """As `Raised`."""
-    steps = list(traceback.walk_tb(error.__traceback__))
-    lines = [line for frame, line in steps if frame.f_code.co_filename == STRATEGY_FILE]
+    """Return the fields of the host's `Raised` for `error`."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    file, line = error_location(error) or (MAIN_FILE, _line_that_built(frames))
     message = ""
     with suppress(Exception):  # An exception's own __str__ can fail.
         message = str(error)[:MAX_MESSAGE].encode(errors="replace").decode()
     return {
         "type": type(error).__name__[:MAX_MESSAGE],
         "message": message,
-        "line": (lines[-1] if lines else _line_that_built(steps)) or None,
-        "is_in_numba": any(_is_for_numba(frame) for frame, _ in steps),
-        "raised_in": steps[-1][0].f_code.co_name[:MAX_MESSAGE],
+        "file": file,
+        "line": line,
+        "is_in_numba": any(map(_is_for_numba, frames)),
+        "raised_in": frames[-1].f_code.co_name[:MAX_MESSAGE],
     }
 
 
@@ -89,9 +91,9 @@ def _is_for_numba(frame: FrameType) -> bool:
     return frame.f_code.co_name.endswith("_nb") or "/numba/" in frame.f_code.co_filename
 
 
-def _line_that_built(steps: list[tuple[FrameType, int]]) -> int | None:
+def _line_that_built(frames: list[FrameType]) -> int | None:
     """Indicators are computed after `__init__` has returned, so no frame of the strategy is on the stack."""
-    for frame, _ in reversed(steps):
+    for frame in reversed(frames):
         with suppress(TypeError, KeyError):
             if line := vars(frame.f_locals["self"])["_built_at_line"]:
                 return int(line)
