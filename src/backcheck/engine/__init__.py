@@ -10,7 +10,8 @@ from backcheck.engine._feeds import Feeds, as_feeds
 from backcheck.engine._harness import Harness
 from backcheck.engine._harness_report import Candidate, Execution, HarnessReport, Order, Result
 from backcheck.engine._ledger import account_values
-from backcheck.engine._report import Decision, Fill, Note, Notes, Terms
+from backcheck.engine._notes import Notes
+from backcheck.engine._report import Decision, Fill, Terms
 from backcheck.engine._scripts import Scripts
 from backcheck.engine._serving import Served
 from backcheck.engine._shared import engine_of_this_process, scripts_of_this_process
@@ -31,7 +32,6 @@ __all__ = [
     "Fill",
     "Harness",
     "HarnessReport",
-    "Note",
     "Notes",
     "Order",
     "Result",

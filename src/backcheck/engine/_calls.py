@@ -6,7 +6,8 @@ import numpy as np
 import numpy.typing as npt
 
 from backcheck.engine._failures import INVALID_REPORT, Failure, failure_of_call, timed_out
-from backcheck.engine._report import Notes, Raised, SignalReport, WeightsReport
+from backcheck.engine._notes import Notes
+from backcheck.engine._report import Raised, SignalReport, WeightsReport
 
 _BYTES_IN_A_FLOAT = 8
 _WEIGHTS_USAGE = (

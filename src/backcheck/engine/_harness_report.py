@@ -4,7 +4,8 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Base64Bytes, BaseModel, ConfigDict, Field
 
-from backcheck.engine._report import Notes, Raised
+from backcheck.engine._notes import Notes
+from backcheck.engine._report import Raised
 from backcheck.guest.location import MAIN_FILE, Location
 from backcheck.guest.script.job import Form
 

@@ -4,6 +4,7 @@ from typing import Annotated, Literal, NamedTuple, TypeAlias
 
 from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, FiniteFloat
 
+from backcheck.engine._notes import Notes
 from backcheck.guest.location import MAIN_FILE
 from backcheck.guest.request import MAX_MESSAGE
 
@@ -110,21 +111,6 @@ class Raised(_Data):
     """The function at the bottom of the traceback."""
     is_in_numba: bool = False
     """Whether it came from a function that Numba would compile."""
-
-
-class Note(NamedTuple):
-    line: _Line
-    name: _Short
-    fingerprint: _Short
-    is_dated: bool
-    """Whether the value has a row for each bar, of which only the first were taken."""
-
-
-class Notes(_Data):
-    values: list[Note] = []
-    """What the statements assigned, in the order in which they ran."""
-    branches: list[int] = []
-    """The line of each `if` or assigned condition as it ran, negative where it was false."""
 
 
 class Report(_Data):

@@ -1,6 +1,7 @@
-"""Fingerprints of what each statement assigns, as far as it concerns the first bars. Runs in the sandbox.
+"""Hashes what each statement assigns for the early bars, so that the host can locate a fault.
 
-Between two runs that share those bars, the fingerprints that differ show where later bars came in.
+Two runs that share their early bars should give the same hashes. The first hash that differs shows
+where later bars came in.
 """
 
 import ast
@@ -8,95 +9,119 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from backcheck.guest.location import MAIN_FILE
+
 NOTES = "__backcheck_notes__"
-_TIMES_NOTED, _MOST_PARTS = 3, 12
-_MOST_NOTES, _MOST_BRANCHES, _MOST_COLUMNS = 20_000, 400_000, 200
+"""The name by which instrumented code reaches its `Notes`."""
+
+# These limits keep the report small and the run quick.
+_VISITS_NOTED = 3
+_MAX_NOTES = 20_000
+_MAX_BRANCHES = 400_000
+_MAX_COLUMNS = 200
+_MAX_PARTS = 12
+_MAX_DEPTH = 2
+_SHORTEST_SERIES = 30  # A shorter sequence is taken for parameters or scores, not for a value per bar.
+
+_Where: TypeAlias = tuple[str, int]  # A location, as a constant in instrumented code.
 
 
 class Notes:
-    """`last` is the time of the last bar that counts, and `later` the number of bars after it.
+    """Collects the notes of one run.
 
-    A sequence with no dates is taken to have a row for each bar if its length is from `fewest` to `most`.
+    The early bars end at the time `last`, and `later` bars follow them. A sequence without dates is taken
+    to have a row for each bar if its length is from `fewest` to `most`.
     """
 
     def __init__(self, last: np.datetime64, later: int, fewest: int, most: int) -> None:
-        self._lengths = range(max(fewest, later + 1, 30), most + 2)
-        self._last, self._later = pd.Timestamp(last), later
-        self._taken: list[tuple[int, str, str, bool]] = []
+        self._series_lengths = range(max(fewest, later + 1, _SHORTEST_SERIES), most + 2)
+        self._last = pd.Timestamp(last)
+        self._later = later
+        self._notes: list[tuple[_Where, str, int, str, bool]] = []
+        self._condition_numbers: dict[_Where, int] = {}
         self._branches: list[int] = []
-        self._visits: Counter[int] = Counter()
-        self._known: set[tuple[str, str]] = set()
+        self._visits: Counter[_Where] = Counter()
+        self._noted_values: set[tuple[str, str]] = set()
 
     def report(self) -> dict[str, Any]:
-        return {"values": self._taken, "branches": self._branches}
+        """Return the notes in the shape of `engine/_notes.py`."""
+        conditions = {number: where for where, number in self._condition_numbers.items()}
+        return {"values": self._notes, "conditions": conditions, "branches": self._branches}
 
-    def is_due(self, line: int) -> bool:
-        self._visits[line] += 1
-        return self._visits[line] <= _TIMES_NOTED and len(self._taken) < _MOST_NOTES
+    def is_due(self, where: _Where) -> bool:
+        """Count a visit to a statement, and return whether this visit should be noted."""
+        self._visits[where] += 1
+        return self._visits[where] <= _VISITS_NOTED and len(self._notes) < _MAX_NOTES
 
-    def assigned(self, line: int, is_loop: bool, names: list[str], scope: dict[str, Any]) -> None:
+    def note_variables(self, where: _Where, is_loop: bool, names: list[str], scope: dict[str, Any]) -> None:
         for name in names:
-            base, _, attribute = name.partition(".")
-            value = scope.get(base)
+            variable, _, attribute = name.partition(".")
+            value = scope.get(variable)
             if attribute:
                 value = getattr(value, "__dict__", {}).get(attribute, value)
-            # After a loop over the bars, a number holds the last bar's state, as it should.
+            # After a loop over the bars, a number rightly holds the state of the last bar.
             if not (is_loop and np.isscalar(value)):
-                self._add(line, name, value)
+                self._add(where, name, value)
 
-    def returned(self, line: int, value: Any) -> Any:
-        if self.is_due(line):
-            self._add(line, "return", value)
+    def note_return(self, where: _Where, value: Any) -> Any:
+        if self.is_due(where):
+            self._add(where, "return", value)
         return value
 
-    def branch(self, line: int, condition: Any) -> bool:
-        return bool(self.tested(line, bool(condition)))
+    def note_branch(self, where: _Where, condition: Any) -> bool:
+        return bool(self.note_comparison(where, bool(condition)))
 
-    def tested(self, line: int, value: Any) -> Any:
-        if isinstance(value, bool | np.bool_) and len(self._branches) < _MOST_BRANCHES:
-            self._branches.append(line if value else -line)
+    def note_comparison(self, where: _Where, value: Any) -> Any:
+        if isinstance(value, bool | np.bool_) and len(self._branches) < _MAX_BRANCHES:
+            number = self._condition_numbers.setdefault(where, len(self._condition_numbers) + 1)
+            self._branches.append(number if value else -number)
         return value
 
-    def _add(self, line: int, name: str, value: Any, depth: int = 0) -> None:
+    def _add(self, where: _Where, name: str, value: Any, depth: int = 0) -> None:
+        """Note a value, or each column of a table, or each part of a container of series."""
         parts = list(value.values()) if isinstance(value, dict) else value
-        if isinstance(parts, tuple | list) and any(map(_holds_many, parts[:_MOST_PARTS])):
-            for number, part in enumerate(parts[:_MOST_PARTS] if depth < 2 else ()):
-                self._add(line, f"{number}.{name}", part, depth + 1)
+        if isinstance(parts, tuple | list) and any(map(_is_long_sequence, parts[:_MAX_PARTS])):
+            if depth < _MAX_DEPTH:
+                for number, part in enumerate(parts[:_MAX_PARTS]):
+                    self._add(where, f"{number}.{name}", part, depth + 1)
             return
         is_table = isinstance(value, pd.DataFrame)
-        for label, part in value.iloc[:, :_MOST_COLUMNS].items() if is_table else [(name, value)]:
+        columns = value.iloc[:, :_MAX_COLUMNS].items() if is_table else [(name, value)]
+        for label, column in columns:
             with suppress(TypeError, ValueError):
-                early, is_dated = self._early(part)
-                known = (str(label)[:100], _fingerprint(early))
-                if not (is_table and known in self._known):
-                    path = f"{name[:50]}.{known[0]}" if is_table else known[0]
-                    self._taken.append((line, f"{path} {self._visits[line]}", known[1], is_dated))
-                self._known.add(known)
+                early, is_dated = self._early_part(column)
+                label = str(label)[:100]
+                fingerprint = _fingerprint(early)
+                # A column that an earlier statement made is not this statement's doing.
+                if not (is_table and (label, fingerprint) in self._noted_values):
+                    path = f"{name[:50]}.{label}" if is_table else label
+                    self._notes.append((where, path, self._visits[where], fingerprint, is_dated))
+                self._noted_values.add((label, fingerprint))
 
-    def _early(self, value: Any) -> tuple[Any, bool]:
-        """The part of the value that is about the first bars, and whether it has a row for each bar."""
+    def _early_part(self, value: Any) -> tuple[Any, bool]:
+        """Return the part of a value that concerns the early bars, and whether it has a row for each bar."""
         if isinstance(value, pd.Series) and isinstance(value.index, pd.DatetimeIndex):
             early = value[value.index.tz_localize(None) <= self._last]
             return early if early.index.is_unique else early.sort_values(), True
         is_sequence = isinstance(value, pd.Series | list) or (isinstance(value, np.ndarray) and value.ndim)
-        if is_sequence and len(value) in self._lengths:  # Rows are dropped at the start, as a rule.
+        if is_sequence and len(value) in self._series_lengths:  # Missing rows are usually the first ones.
             return np.asarray(value)[: len(value) - self._later], True
         return value, False
 
 
 def _fingerprint(value: Any) -> str:
-    """Raises `TypeError` or `ValueError` for what is neither numbers nor names."""
+    """Hash numbers or strings. Raise `TypeError` or `ValueError` for anything else."""
     if isinstance(value, dict):
         value = list(value.values())
-    if isinstance(value, str) or (isinstance(value, list | tuple | pd.Index) and _are_names(value)):
+    if isinstance(value, str) or (isinstance(value, list | tuple | pd.Index) and _holds_strings(value)):
         content = repr(value).encode(errors="replace")
     elif isinstance(value, int | float | list | tuple | np.generic | np.ndarray | pd.Series):
-        # In single precision, so that the order of a sum does not show.
+        # Single precision hides the order in which a sum was taken. Adding 0 turns -0 into 0.
         numbers = np.nan_to_num(np.asarray(value, float), nan=-1.5e38)
         content = (np.clip(numbers, -3e38, 3e38).astype(np.float32) + 0).tobytes()
     else:
@@ -104,58 +129,82 @@ def _fingerprint(value: Any) -> str:
     return hashlib.sha256(content).hexdigest()[:16]
 
 
-def _holds_many(value: Any) -> bool:
+def _is_long_sequence(value: Any) -> bool:
     return (
         isinstance(value, pd.Series | pd.DataFrame | np.ndarray | list)
         and getattr(value, "ndim", 1) > 0
-        and len(value) > 30
+        and len(value) > _SHORTEST_SERIES
     )
 
 
-def _are_names(values: Any) -> bool:
+def _holds_strings(values: Any) -> bool:
     return len(values) > 0 and isinstance(values[0], str)
 
 
-def is_compiled(function: ast.FunctionDef) -> bool:
-    """Whether Numba may compile it, which leaves no room for a call of ours."""
-    decorators = " ".join(map(ast.unparse, function.decorator_list))
-    return "jit" in decorators or "vectorize" in decorators
+def numba_functions(tree: ast.Module) -> set[ast.AST]:
+    """Return the functions that Numba may compile. They cannot call into Backcheck, so they get no hooks."""
+
+    def is_numba(node: ast.expr) -> bool:
+        return any(word in ast.unparse(node) for word in ("jit", "vectorize"))
+
+    nodes = list(ast.walk(tree))
+    wrapped = {
+        node.args[0].id
+        for node in nodes
+        if isinstance(node, ast.Call) and node.args and isinstance(node.args[0], ast.Name)
+        if "jit" in getattr(node.func, "attr", getattr(node.func, "id", ""))
+    }
+    return {
+        node
+        for node in nodes
+        if isinstance(node, ast.FunctionDef)
+        and (node.name in wrapped or any(map(is_numba, node.decorator_list)))
+    }
 
 
-def with_notes(tree: ast.Module) -> ast.Module:
-    """The code with a note after each statement, and at each `if` and `return`."""
-    tree.body = list(_noted(tree.body))
+def hook_statement(code: str, line: int) -> ast.stmt:
+    """Parse one statement that is to be inserted into audited code, and give it that line number."""
+    return ast.increment_lineno(ast.parse(code).body[0], line - 1)
+
+
+def with_notes(tree: ast.Module, file: str = MAIN_FILE) -> ast.Module:
+    """Make the code take a note after each statement, and at each `if` and `return`."""
+    tree.body = list(_instrument(tree.body, file, numba_functions(tree)))
     return ast.fix_missing_locations(tree)
 
 
-def _noted(body: list[ast.stmt]) -> Iterator[ast.stmt]:
+def _instrument(body: list[ast.stmt], file: str, skipped: set[ast.AST]) -> Iterator[ast.stmt]:
     for statement in body:
         yield statement
-        if isinstance(statement, ast.FunctionDef) and is_compiled(statement):
+        if statement in skipped:
             continue
-        is_loop, line = isinstance(statement, ast.For | ast.While), statement.lineno
-        names = _changed(statement) if is_loop or not hasattr(statement, "body") else []
+        where = (file, statement.lineno)
+        is_loop = isinstance(statement, ast.For | ast.While)
+        names = _changed_variables(statement) if is_loop or not hasattr(statement, "body") else []
         for field in ("body", "orelse"):
             if inner := getattr(statement, field, None):
-                setattr(statement, field, list(_noted(inner)))
+                setattr(statement, field, list(_instrument(inner, file, skipped)))
         if isinstance(statement, ast.Assign) and isinstance(statement.value, ast.Compare | ast.BoolOp):
-            statement.value = _through("tested", line, statement.value)
+            statement.value = _pass_through("note_comparison", where, statement.value)
         if isinstance(statement, ast.If):
-            statement.test = _through("branch", line, statement.test)
+            statement.test = _pass_through("note_branch", where, statement.test)
         elif isinstance(statement, ast.Return) and statement.value:
-            statement.value = _through("returned", line, statement.value)
+            statement.value = _pass_through("note_return", where, statement.value)
         elif names:
-            call = f"{NOTES}.is_due({line}) and {NOTES}.assigned({line}, {is_loop}, {names}, locals())"
-            yield ast.increment_lineno(ast.parse(call).body[0], line - 1)
+            call = (
+                f"{NOTES}.is_due({where}) and {NOTES}.note_variables({where}, {is_loop}, {names}, locals())"
+            )
+            yield hook_statement(call, statement.lineno)
 
 
-def _through(method: str, line: int, value: ast.expr) -> ast.expr:
+def _pass_through(method: str, where: Any, value: ast.expr) -> ast.expr:
+    """Wrap an expression in a call of a method of `Notes`, which returns the value unchanged."""
     function = ast.Attribute(ast.Name(NOTES, ast.Load()), method, ast.Load())
-    return ast.copy_location(ast.Call(function, [ast.Constant(line), value], []), value)
+    return ast.copy_location(ast.Call(function, [ast.Constant(where), value], []), value)
 
 
-def _changed(statement: ast.stmt) -> list[str]:
-    """The variables that it may change, with the first attribute of those that have one."""
+def _changed_variables(statement: ast.stmt) -> list[str]:
+    """Return the variables that a statement may change, each with its first attribute, as in `self.cash`."""
     names = set()
     for node in ast.walk(statement):
         base: Any = node
@@ -165,7 +214,8 @@ def _changed(statement: ast.stmt) -> list[str]:
             continue
         attribute = ""
         while isinstance(base, ast.Subscript | ast.Attribute):
-            attribute, base = f".{base.attr}" if isinstance(base, ast.Attribute) else "", base.value
+            attribute = f".{base.attr}" if isinstance(base, ast.Attribute) else ""
+            base = base.value
         if isinstance(base, ast.Name):
             names.add(base.id + attribute)
     return sorted(names)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from backcheck.guest.notes import is_compiled
+from backcheck.guest.notes import numba_functions
 from backcheck.guest.script._dates import Times, as_times, is_date
 from backcheck.guest.script._series import Series
 from backcheck.guest.script._variables import Variables
@@ -36,12 +36,7 @@ class _Pass:
 
 def with_turns(tree: ast.Module) -> ast.Module:
     """The code with each loop telling when it starts, turns and ends."""
-    compiled = {
-        id(node)
-        for each in ast.walk(tree)
-        if isinstance(each, ast.FunctionDef) and is_compiled(each)
-        for node in ast.walk(each)
-    }
+    compiled = {id(node) for each in numba_functions(tree) for node in ast.walk(each)}
     for node in list(ast.walk(tree)):
         for name in ("body", "orelse"):
             if isinstance(body := getattr(node, name, None), list) and id(node) not in compiled:

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from backcheck.guest.loading import strategy_line
-from backcheck.guest.notes import is_compiled
+from backcheck.guest.notes import numba_functions
 from backcheck.guest.request import STRATEGY_FILE
 from backcheck.guest.script._dates import Times, as_times, is_date, times_of_table
 from backcheck.guest.script._series import Series
@@ -27,8 +27,9 @@ _VALUES_KEPT = 2_000_000
 
 def with_entries(tree: ast.Module) -> ast.Module:
     """The code with each function handing over its frame, whose variables then outlive the call."""
+    skipped = numba_functions(tree)
     for node in ast.walk(tree):
-        if isinstance(node, ast.FunctionDef) and not is_compiled(node) and node.name != "next":
+        if isinstance(node, ast.FunctionDef) and node not in skipped and node.name != "next":
             call = ast.increment_lineno(ast.parse(f"{ENTERED}()").body[0], node.lineno - 1)
             node.body.insert(ast.get_docstring(node) is not None, call)
     return tree
