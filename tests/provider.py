@@ -47,6 +47,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        request.setdefault("model", self.path.split("/")[-2])  # Bedrock names it in the path.
         self.server.requests.append(request)
         answer = self.server.models[request["model"]](request.get("messages") or request["input"])
         if answer is HANG:

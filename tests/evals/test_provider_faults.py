@@ -2,14 +2,17 @@
 
 import json
 
+import anyio
 import inspect_ai
 import pytest
 from inspect_ai.log import read_eval_log
+from inspect_ai.model import GenerateConfig, ModelOutput, get_model
 from inspect_ai.solver import generate
 from provider import HANG, JUDGE, MODEL, opinion
 from samples import TRADES, read_lines, tasks, write_lines
 
 import backcheck
+from backcheck.evals import _guard
 
 FAULTS = [
     ((400, {"code": "content_filter"}), "content filter"),
@@ -61,6 +64,74 @@ def test_other_servers_words_for_a_whole_or_a_cut_reply_are_scored(provider, eva
         *[(False, None)] * 4,
         *[(False, "cut_off")] * 2,
     ]
+
+
+def test_a_malformed_tool_call_is_the_models_failure(provider, evaluate):
+    reasons = [
+        "MALFORMED_FUNCTION_CALL",
+        "function_call_filter: MALFORMED_FUNCTION_CALL",
+        "malformed_tool_use",
+    ]
+    provider.models["model"] = by_task([("", reason) for reason in reasons])
+    _, results = evaluate(len(reasons))
+    assert [(result["unscored"], result["compiled"]) for result in results] == [(False, False)] * 3
+
+
+def test_thinking_that_only_the_total_counts_is_spent_from_the_budget(provider, evaluate):
+    provider.models["model"] = lambda _: "No code."
+    provider.usage["total_tokens"] = 5150
+    _, results = evaluate(3, token_budget=5000)
+    [usage] = [result["usage"] for result in results if not result["unscored"]]
+    assert [usage[f"{kind}_tokens"] for kind in ("input", "output", "reasoning")] == [100, 5050, 5000]
+    assert len(provider.requests) == 1
+
+
+def test_a_calls_seconds_are_those_of_its_request_alone(provider, evaluate, tmp_path):
+    provider.models["model"] = lambda _: "No code."
+    _, results = evaluate(2, max_connections=1)
+    [log] = map(read_eval_log, (tmp_path / "run/logs").glob("*.eval"))
+    requests = [event.call for sample in log.samples for event in sample.events if event.event == "model"]
+    assert [result["usage"]["seconds"] for result in results] == [request.time for request in requests]
+
+
+def test_bedrocks_sdk_does_not_retry(provider, evaluate, monkeypatch):
+    pytest.importorskip("aiobotocore")
+    variables = {
+        "BEDROCK_BASE_URL": provider.url,
+        "AWS_ACCESS_KEY_ID": "loopback",
+        "AWS_SECRET_ACCESS_KEY": "loopback",
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+    }
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    provider.models["model"] = lambda _: 500
+    _, [result] = evaluate(models="bedrock/model")
+    assert (result["unscored"], len(provider.requests)) == (True, 1)
+
+
+def test_the_start_of_vllms_server_is_outside_the_limit_on_a_call(provider, monkeypatch):
+    provider.models["model"] = lambda _: "Ready."
+    model = get_model("vllm/model", base_url=provider.url, memoize=False)
+    resolve, limits = model.api._resolve_server_off_loop, []
+
+    async def start():
+        limits.append(anyio.current_effective_deadline())
+        await resolve()
+
+    monkeypatch.setattr(model.api, "_resolve_server_off_loop", start)
+    assert anyio.run(_guard.guarded(model).generate, "Hello.").completion == "Ready."
+    assert [limit == float("inf") for limit in limits] == [True, False]
+
+
+@pytest.mark.parametrize("batch", [True, False])
+def test_a_batch_has_no_limit_on_time(batch):
+    async def generate(*_):
+        return ModelOutput.from_content("model", str(anyio.current_effective_deadline()))
+
+    model = get_model("mockllm/model", config=GenerateConfig(batch=batch), memoize=False)
+    model.api.__class__ = type("Reporting", (type(model.api),), {"generate": generate})
+    assert (anyio.run(_guard.guarded(model).generate, "Hello.").completion == "inf") == batch
 
 
 def test_filtered_prompts_do_not_keep_later_ones_from_being_asked(provider, evaluate):

@@ -10,6 +10,7 @@ from samples import TRADES, tasks
 from scipy.stats import binomtest
 
 import backcheck
+from backcheck.report._html import _percent
 from backcheck.stats.rates import paired_difference, rate
 
 
@@ -23,6 +24,11 @@ def test_the_paired_interval_covers_the_truth_about_as_often_as_it_says():
     draw = random.Random(0)
     intervals = [paired_difference(draw.choices([1, 0, -1], [0.25, 0.65, 0.1], k=40)) for _ in range(2000)]
     assert 0.93 < sum(each.low <= 0.15 <= each.high for each in intervals) / 2000 < 0.98
+
+
+def test_the_page_rounds_no_share_to_all_or_nothing():
+    shares = (0, 1 / 9000, 0.5, 369 / 370, 8999 / 9000, 1)
+    assert list(map(_percent, shares)) == ["0%", "0.01%", "50%", "99.7%", "99.99%", "100%"]
 
 
 def test_runs_are_paired_only_on_the_same_tasks_and_bars(tmp_path, command):

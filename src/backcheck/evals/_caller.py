@@ -1,7 +1,6 @@
 """Calling a model so that a failed call is never taken for an answer."""
 
 import logging
-import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
@@ -79,7 +78,6 @@ class Caller:
         async with self._budget.reserve(estimate):
             if not self._has_answered and len(self._failures) >= _FAILURES_BEFORE_GIVING_UP:
                 raise UnscoredError(self._failures[0])
-            started = time.monotonic()
             try:
                 output = await self.model.generate(messages, tools, "auto" if may_call else "none", config)
             except NoAnswerError as error:
@@ -90,7 +88,7 @@ class Caller:
             except Exception as error:  # noqa: BLE001 - whatever the provider raises, there is no answer.
                 raise self._failed(_root_cause(error)) from None
             if fault := fault_in(output):
-                self._budget.spent += output.usage.total_tokens if output.usage else 0
+                self._budget.spent += usage_of(output.usage, 0).tokens if output.usage else 0
                 # A prompt that is turned down says nothing of the next one.
                 raise self._failed(fault, counts=not refusal_in(output))
             self._has_answered = True
@@ -99,7 +97,8 @@ class Caller:
                 input_tokens=sum(len(each.text) for each in messages) // 4,
                 output_tokens=len(output.completion) // 4,
             )
-            seconds = (output.metadata or {}).get(OWN_SECONDS, time.monotonic() - started)
+            # Inspect times the request that succeeded, without the wait for a free connection.
+            seconds = (output.metadata or {}).get(OWN_SECONDS, output.time or 0)
             usage = usage_of(output.usage or guess, seconds)
             self._budget.spent += usage.tokens
         if sent := sent_for(output, self.name, asked_limit=self.model.config.max_tokens):
@@ -115,18 +114,18 @@ class Caller:
         return UnscoredError(message)
 
 
-def usage_of(counted: ModelUsage, seconds: float) -> Usage:
-    cached, reasoning = counted.input_tokens_cache_read or 0, counted.reasoning_tokens or 0
-    read = counted.input_tokens + cached + (counted.input_tokens_cache_write or 0)
-    # Some providers count reasoning in the total but not in the output, and bill it all the same.
-    is_apart = reasoning > 0 and counted.total_tokens >= read + counted.output_tokens + reasoning
-    written = counted.output_tokens + (reasoning if is_apart else 0)
+def usage_of(reported: ModelUsage, seconds: float) -> Usage:
+    """Convert Inspect's count of one call's tokens, so that input and output add up to what is billed."""
+    cached = reported.input_tokens_cache_read or 0
+    input_tokens = reported.input_tokens + cached + (reported.input_tokens_cache_write or 0)
+    # Some servers count thinking only in the total.
+    unlisted = max(reported.total_tokens - input_tokens - reported.output_tokens, 0)
     return Usage(
         calls=1,
-        input_tokens=read,
-        output_tokens=written,
+        input_tokens=input_tokens,
+        output_tokens=reported.output_tokens + unlisted,
         cached_tokens=cached,
-        reasoning_tokens=reasoning,
+        reasoning_tokens=max(reported.reasoning_tokens or 0, unlisted),
         seconds=seconds,
     )
 

@@ -43,6 +43,8 @@ _ENDINGS = ("finishreason", "stopreason")
 _FINISHED = ("stop", "stopsequence", "end", "endturn", "eos", "eostoken", "complete", "completed", "normal")
 _CALLED = ("toolcalls", "toolcall", "tooluse", "functioncall")
 _AT_THE_LIMIT = ("length", "maxlength", *_SETTINGS["max_tokens"])
+# Gemini and Bedrock end a reply so when the model's tool call cannot be used, which is the model's failure.
+_BAD_TOOL_CALL = ("malformedfunctioncall", "unexpectedtoolcall", "malformedtooluse")
 
 
 def annotate(output: ModelOutput, call: ModelCall | None, config: GenerateConfig) -> None:
@@ -60,6 +62,7 @@ def annotate(output: ModelOutput, call: ModelCall | None, config: GenerateConfig
         "settings": _settings_in(request),
         "dropped": [name for name in _SETTINGS if sent[name] is None and getattr(config, name) is not None],
         "ending": _find(choice, _ENDINGS, str),
+        "native_ending": _find(choice, ("nativefinishreason",), str),  # OpenRouter's own says only "error".
         "is_error": bool(call and call.error),
     }
     output.metadata = (output.metadata or {}) | {_NOTES: notes}
@@ -87,6 +90,9 @@ def fault_in(output: ModelOutput) -> str | None:
         return refusal
     if _notes(output).get("is_error"):
         return f"the provider gave an error: {output.completion}"
+    endings = _plain(f"{_notes(output).get('ending')} {_notes(output).get('native_ending')}")
+    if any(reason in endings for reason in _BAD_TOOL_CALL):
+        return None
     # Faults have too many names to list. Some servers give no reason at all for a whole reply.
     if _unknown_ending(output) not in ("", *_FINISHED, *_CALLED, *_AT_THE_LIMIT):
         return f"the provider ended the reply with the reason {_notes(output)['ending']!r:.60}"

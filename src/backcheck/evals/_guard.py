@@ -31,9 +31,12 @@ def guarded(model: Model, call_timeout: float | None = None) -> Model:
         tool_choice: ToolChoice,
         config: GenerateConfig,
     ) -> Any:
-        limit = call_timeout or (None if config.attempt_timeout else usual)
-        _leave_retries_and_time_to_us(getattr(model.api, "client", None))
+        limit = call_timeout or (None if config.attempt_timeout or config.batch else usual)
         try:
+            # vllm/ starts its server inside the first call, which can take far longer than a reply.
+            if start_server := getattr(model.api, "_ensure_server_started", None):
+                await start_server()
+            _leave_retries_and_time_to_us(model.api)
             with anyio.move_on_after(limit) as waiting:
                 result = await generate(input, tools, tool_choice, config)
         except Exception as error:
@@ -72,8 +75,12 @@ def _hide_key(error: BaseException | None, model: Model) -> None:
         error = error.__cause__ or error.__context__
 
 
-def _leave_retries_and_time_to_us(client: Any) -> None:
+def _leave_retries_and_time_to_us(api: Any) -> None:
     """SDKs try thrice inside each of Inspect's tries. Done at each request, as Inspect may renew a client."""
+    client: Any = getattr(api, "client", None)
+    session = getattr(api, "session", None)
+    if session and hasattr(session, "set_config_variable"):  # Bedrock makes a client for each request.
+        session.set_config_variable("max_attempts", 1)
     if isinstance(getattr(client, "max_retries", None), int):
         client.max_retries = 0
     # OpenAI's own 600 s would cut a longer limit short. Other SDKs choose whether to stream by theirs.

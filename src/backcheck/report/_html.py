@@ -52,6 +52,14 @@ def write_audit_html(path: Path, name: str, audit: Audit, exhibits: Exhibits) ->
     )
 
 
+def _percent(share: float) -> str:
+    """Format a share to one decimal, or to more where that would show it falsely as 0% or 100%."""
+    decimals = 1
+    while 0 < round(share, 9) < 1 and round(share * 100, decimals) in (0, 100):
+        decimals += 1
+    return f"{round(share * 100, decimals):g}%"
+
+
 def _write(path: Path, template: str, **values: object) -> None:
     with atomic_write(path) as file:
         file.writelines(_templates([]).get_template(template).generate(values))
@@ -66,7 +74,7 @@ def _templates(folders: Iterable[Path]) -> jinja2.Environment:
         lstrip_blocks=True,
     )
     templates.filters.update(
-        percent=lambda share: f"{share:.1%}".replace(".0%", "%"),
+        percent=_percent,
         points=lambda share: f"{share * 100:+.1f}",
         grouped=lambda number: f"{number:,.0f}",
         words=lambda name: name.replace("_", " "),

@@ -60,7 +60,7 @@ def cost_table(section: Section) -> Table:
     return Table(
         heads,
         rows,
-        "A hosted model's times include waiting and retries. Cost is shown where a price was given.",
+        "Times leave out retries and the wait for a free connection. Cost is shown where a price was given.",
     )
 
 
