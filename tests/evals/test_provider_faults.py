@@ -120,7 +120,7 @@ def test_the_start_of_vllms_server_is_outside_the_limit_on_a_call(provider, monk
         await resolve()
 
     monkeypatch.setattr(model.api, "_resolve_server_off_loop", start)
-    assert anyio.run(_guard.guarded(model).generate, "Hello.").completion == "Ready."
+    assert anyio.run(_guard.guard_requests(model).generate, "Hello.").completion == "Ready."
     assert [limit == float("inf") for limit in limits] == [True, False]
 
 
@@ -131,7 +131,7 @@ def test_a_batch_has_no_limit_on_time(batch):
 
     model = get_model("mockllm/model", config=GenerateConfig(batch=batch), memoize=False)
     model.api.__class__ = type("Reporting", (type(model.api),), {"generate": generate})
-    assert (anyio.run(_guard.guarded(model).generate, "Hello.").completion == "inf") == batch
+    assert (anyio.run(_guard.guard_requests(model).generate, "Hello.").completion == "inf") == batch
 
 
 def test_filtered_prompts_do_not_keep_later_ones_from_being_asked(provider, evaluate):

@@ -46,7 +46,7 @@ def evaluate(options: EvalOptions) -> dict[str, Any]:
 
 @file_errors_explained()
 def evaluated(options: EvalOptions) -> Summary:
-    from backcheck.evals import Driver, fixed_settings, prices_in, run_info
+    from backcheck.evals import Driver, fixed_settings, parse_prices, run_info
 
     path = Path(options.output)
     earlier, named_suites = read_earlier(path), names_in(options.suites)
@@ -56,13 +56,13 @@ def evaluated(options: EvalOptions) -> Summary:
         if not isinstance(records := getattr(options, name), str | os.PathLike | None):
             options = replace(options, **{name: list(records)})  # type: ignore[arg-type]
     options = replace(options, suites=default_families(options))
-    prices = earlier.prices | prices_in(options, earlier.models)
+    prices = earlier.prices | parse_prices(options, earlier.models)
     with Engine(**options.limits()) as engine, Scripts(**options.limits()) as scripts:
         driver = Driver(options, engine, scripts)
-        has_few = driver.is_default or (is_adding and earlier.has_few)
+        has_few = driver.uses_embedded_model or (is_adding and earlier.has_few)
         with RunFolder(path, settings=fixed_settings(options)) as folder:
             try:
-                driver.take_up(folder, only=named_suites, wants_few=has_few)
+                driver.prepare(folder, only=named_suites, wants_few=has_few)
             except InputError:
                 folder.discard_if_unused()
                 raise

@@ -1,4 +1,4 @@
-"""Everything that talks to a model, through Inspect."""
+"""Calls models and agents on a family's items. This is the only package that imports Inspect."""
 
 # ruff: noqa: E402
 from backcheck.storage import require_extra
@@ -9,6 +9,6 @@ from backcheck.evals._driver import Driver
 from backcheck.evals._logs import read_log
 from backcheck.evals._mining import Mine
 from backcheck.evals._models import Models
-from backcheck.evals._record import fixed_settings, prices_in, run_info
+from backcheck.evals._record import fixed_settings, parse_prices, run_info
 
-__all__ = ["Driver", "Mine", "Models", "fixed_settings", "prices_in", "read_log", "run_info"]
+__all__ = ["Driver", "Mine", "Models", "fixed_settings", "parse_prices", "read_log", "run_info"]

@@ -1,4 +1,4 @@
-"""The provider `baseline`. A family gives its own baselines' replies, so only the two judges answer here."""
+"""Implements the provider `baseline`. Families write their baselines' replies, so only judges answer here."""
 
 import json
 
@@ -9,6 +9,8 @@ _VERDICTS = {"accept": True, "reject": False}
 
 
 class BaselineAPI(ModelAPI):
+    """A judge that accepts or rejects everything. Under any other name, its reply is empty."""
+
     def __init__(self, model_name: str, **_: object) -> None:
         super().__init__(model_name)
 

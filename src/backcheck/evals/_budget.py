@@ -1,4 +1,4 @@
-"""A cap on the tokens that a run may use."""
+"""Caps the tokens that a run may use."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -9,7 +9,7 @@ from backcheck.errors import UnscoredError
 
 
 class TokenBudget:
-    """No call starts once `spent` reaches `limit`. Near it, calls go one at a time."""
+    """Starts no call once `spent` reaches `limit`. Near the limit, calls go one at a time."""
 
     def __init__(self, limit: int | None = None) -> None:
         self.spent = 0
@@ -19,7 +19,7 @@ class TokenBudget:
 
     @asynccontextmanager
     async def reserve(self, estimate: int) -> AsyncIterator[None]:
-        """Wait for room for a call of up to `estimate` tokens. Raises `UnscoredError` if none is left."""
+        """Wait for room for a call of up to `estimate` tokens. Raise `UnscoredError` if none is left."""
         while self._limit is not None and self._reserved and self.spent + self._reserved >= self._limit:
             self._call_ended = self._call_ended or anyio.Event()
             await self._call_ended.wait()

@@ -1,8 +1,8 @@
-"""Calling a model so that a failed call is never taken for an answer."""
+"""Calls a model within the run's budget, so that a failed call is never taken for an answer."""
 
 import logging
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 from inspect_ai.model import (
     ChatMessage,
@@ -18,38 +18,58 @@ from inspect_ai.tool import Tool
 from backcheck.benchmark import Reply
 from backcheck.errors import UnscoredError
 from backcheck.evals._budget import TokenBudget
-from backcheck.evals._exchange import OWN_SECONDS, fault_in, is_cut_off, refusal_in, sent_for
-from backcheck.evals._guard import NoAnswerError, without_key
+from backcheck.evals._exchange import (
+    COMPUTE_SECONDS,
+    is_cut_off,
+    provider_error,
+    provider_refusal,
+    sent_settings,
+)
+from backcheck.evals._guard import CallTimeoutError, without_key
 from backcheck.storage import Sent, Usage, as_text
 
 _log = logging.getLogger(__name__)
 
-_FAILURES_BEFORE_GIVING_UP = 10
-_USUAL_REPLY_LIMIT = 8192
+_ERRORS_BEFORE_GIVING_UP = 10  # So many errors and no answer point to a wrong key, name or address.
+_ASSUMED_REPLY_LIMIT = 8192  # The tokens reserved for a reply whose limit is unknown.
+_CHARACTERS_PER_TOKEN = 4  # The usual figure for English.
+_MIN_CHARACTERS_PER_TOKEN = 2  # A cautious figure, since prompts may hold tables of numbers.
+_REASON_CHARACTERS = 300
 
 
-@dataclass(eq=False)
 class Caller:
-    """Calls one model within a budget. Gives up on a model that fails again and again and never answers."""
+    """Calls one model, and gives up on it if its first calls all end in errors.
 
-    model: Model
-    name: str
-    _budget: TokenBudget
-    _on_sent: Callable[[Sent], None]
-    _own: Collection[str]
-    """The settings that the user chose, even if as none. They stand, whatever a family would use."""
-    _system_prompt: str | None = None
-    _has_answered: bool = False
-    _has_hung: bool = False
-    _failures: list[str] = field(default_factory=list)
+    `user_settings` are the generation settings that the user chose, which override a family's defaults.
+    `on_sent` receives the settings that each request really carried.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        name: str,
+        budget: TokenBudget,
+        on_sent: Callable[[Sent], None],
+        user_settings: Mapping[str, Any],
+    ) -> None:
+        self.model = model
+        self.name = name
+        self._budget = budget
+        self._on_sent = on_sent
+        self._user_settings = user_settings
+        self._system_prompt: str | None = user_settings.get("system_message")
+        self._has_answered = False
+        self._has_timed_out = False
+        self._errors: list[str] = []
 
     @property
     def reply_limit(self) -> int | None:
-        """The one asked for, or else the default that Inspect sends to this provider."""
+        """The limit on a reply's tokens: the user's, or else the default that Inspect sends this provider."""
         api, config = self.model.api, self.model.config
         return config.max_tokens or api.max_tokens_for_config(config) or api.max_tokens()
 
     async def ask(self, prompt: str, *, seed: int | None = None, temperature: float = 0.1) -> Reply:
+        """Return the model's reply to a single message."""
         output, usage, _ = await self.generate(
             [ChatMessageUser(content=prompt)], seed=seed, temperature=temperature
         )
@@ -64,57 +84,72 @@ class Caller:
         tools: Sequence[Tool] = (),
         may_call: bool = True,
     ) -> tuple[ModelOutput, Usage, Sent | None]:
-        """Raises `UnscoredError` if the provider gives no answer of the model's, or the budget is spent."""
-        usual = {"seed": seed, "temperature": temperature}
-        config = GenerateConfig.model_validate({name: usual[name] for name in usual if name not in self._own})
-        if self._system_prompt:  # Some providers take only one system message.
-            said = [self._system_prompt, *(each.text for each in messages if each.role == "system")]
-            messages = [
-                ChatMessageSystem(content="\n\n".join(said)),
-                *(each for each in messages if each.role != "system"),
-            ]
-        estimate = sum(len(message.text) for message in messages) // 2
-        estimate += self.reply_limit or _USUAL_REPLY_LIMIT
+        """Continue a conversation. Raise `UnscoredError` on a provider's error or a spent budget."""
+        defaults = {"seed": seed, "temperature": temperature}
+        config = GenerateConfig.model_validate(
+            {name: value for name, value in defaults.items() if name not in self._user_settings}
+        )
+        messages = self._with_system_prompt(messages)
+        characters = sum(len(message.text) for message in messages)
+        estimate = characters // _MIN_CHARACTERS_PER_TOKEN + (self.reply_limit or _ASSUMED_REPLY_LIMIT)
         async with self._budget.reserve(estimate):
-            if not self._has_answered and len(self._failures) >= _FAILURES_BEFORE_GIVING_UP:
-                raise UnscoredError(self._failures[0])
-            try:
-                output = await self.model.generate(messages, tools, "auto" if may_call else "none", config)
-            except NoAnswerError as error:
-                if not self._has_hung:
-                    self._has_hung = True
-                    _log.warning("A call to %s is unscored: %s.", self.name, error)
-                raise self._failed(str(error)) from None
-            except Exception as error:  # noqa: BLE001 - whatever the provider raises, there is no answer.
-                raise self._failed(_root_cause(error)) from None
-            if fault := fault_in(output):
-                self._budget.spent += usage_of(output.usage, 0).tokens if output.usage else 0
-                # A prompt that is turned down says nothing of the next one.
-                raise self._failed(fault, counts=not refusal_in(output))
-            self._has_answered = True
+            output = await self._request(messages, tools, may_call, config)
             # A server that reports no usage must not slip past the budget.
             guess = ModelUsage(
-                input_tokens=sum(len(each.text) for each in messages) // 4,
-                output_tokens=len(output.completion) // 4,
+                input_tokens=characters // _CHARACTERS_PER_TOKEN,
+                output_tokens=len(output.completion) // _CHARACTERS_PER_TOKEN,
             )
             # Inspect times the request that succeeded, without the wait for a free connection.
-            seconds = (output.metadata or {}).get(OWN_SECONDS, output.time or 0)
-            usage = usage_of(output.usage or guess, seconds)
+            seconds = (output.metadata or {}).get(COMPUTE_SECONDS, output.time or 0)
+            usage = convert_usage(output.usage or guess, seconds)
             self._budget.spent += usage.tokens
-        if sent := sent_for(output, self.name, asked_limit=self.model.config.max_tokens):
-            self._on_sent(sent := sent.model_copy(update={"system_prompt": self._system_prompt}))
+        if sent := sent_settings(output, self.name, asked_limit=self.model.config.max_tokens):
+            sent = sent.model_copy(update={"system_prompt": self._system_prompt})
+            self._on_sent(sent)
         return output, usage, sent
 
-    def _failed(self, reason: str, *, counts: bool = True) -> UnscoredError:
-        reason = " ".join(without_key(reason, self.model).split())[:300]
+    def _with_system_prompt(self, messages: list[ChatMessage]) -> list[ChatMessage]:
+        """Put the user's system prompt before the family's, in one message, as some providers require."""
+        if not self._system_prompt:
+            return messages
+        prompts = [self._system_prompt, *(message.text for message in messages if message.role == "system")]
+        return [
+            ChatMessageSystem(content="\n\n".join(prompts)),
+            *(message for message in messages if message.role != "system"),
+        ]
+
+    async def _request(
+        self, messages: list[ChatMessage], tools: Sequence[Tool], may_call: bool, config: GenerateConfig
+    ) -> ModelOutput:
+        if not self._has_answered and len(self._errors) >= _ERRORS_BEFORE_GIVING_UP:
+            raise UnscoredError(self._errors[0])
+        try:
+            output = await self.model.generate(messages, tools, "auto" if may_call else "none", config)
+        except CallTimeoutError as error:
+            if not self._has_timed_out:
+                self._has_timed_out = True
+                _log.warning("A call to %s is unscored: %s.", self.name, error)
+            raise self._record_error(str(error)) from None
+        except Exception as error:  # noqa: BLE001 - whatever the provider raises, there is no answer.
+            raise self._record_error(_root_cause(error)) from None
+        if reason := provider_error(output):
+            if output.usage:
+                self._budget.spent += convert_usage(output.usage, seconds=0).tokens
+            # One refused prompt says nothing about the next.
+            raise self._record_error(reason, counts_towards_giving_up=not provider_refusal(output))
+        self._has_answered = True
+        return output
+
+    def _record_error(self, reason: str, *, counts_towards_giving_up: bool = True) -> UnscoredError:
+        reason = " ".join(without_key(reason, self.model).split())[:_REASON_CHARACTERS]
         advice = "; --temperature none sends none" if "temperature" in reason.lower() else ""
         message = as_text(f"the call to {self.name} failed ({reason}){advice}")
-        if counts:
-            self._failures.append(message)
+        if counts_towards_giving_up:
+            self._errors.append(message)
         return UnscoredError(message)
 
 
-def usage_of(reported: ModelUsage, seconds: float) -> Usage:
+def convert_usage(reported: ModelUsage, seconds: float) -> Usage:
     """Convert Inspect's count of one call's tokens, so that input and output add up to what is billed."""
     cached = reported.input_tokens_cache_read or 0
     input_tokens = reported.input_tokens + cached + (reported.input_tokens_cache_write or 0)
@@ -131,7 +166,7 @@ def usage_of(reported: ModelUsage, seconds: float) -> Usage:
 
 
 def _root_cause(error: BaseException) -> str:
-    """The provider's own error, from under Inspect's wrappers, which repeat the whole request."""
+    """Describe the provider's own error. Inspect's wrappers around it repeat the whole request."""
     while error.__cause__ and type(error).__module__.startswith(("tenacity", "inspect_ai", "builtins")):
         error = error.__cause__
     return f"{type(error).__name__}: {error}"

@@ -1,4 +1,4 @@
-"""Fetching a Llama-layout checkpoint and converting it, once, to CTranslate2's 8-bit format."""
+"""Fetches a checkpoint with the Llama layout for `local`, and converts it to CTranslate2's 8-bit format."""
 
 import json
 import logging
@@ -23,8 +23,11 @@ _log = logging.getLogger(__name__)
 _DEFAULT_OWNER = "HuggingFaceTB"
 
 
-def converted_model(name: str) -> Path:
-    """The converted model's folder. `name` is a folder, Hugging Face's `OWNER/NAME`, or a SmolLM2's name."""
+def fetch_and_convert(name: str) -> Path:
+    """Return the converted model's folder in the cache, converting the model on first use.
+
+    `name` is a folder, Hugging Face's `OWNER/NAME`, or the name of a SmolLM2 model.
+    """
     source = Path(name) if Path(name, "config.json").is_file() else None
     repository = name if "/" in name else f"{_DEFAULT_OWNER}/{name}"
     files = sorted(source.glob("*.*")) if source else []
@@ -76,6 +79,7 @@ def _read_json(path: Path) -> Any:
 
 
 def _check_layout(config: Any, name: str) -> None:
+    """Raise `InputError` unless the conversion handles every option in the model's configuration."""
     heads = config.get("num_attention_heads", 1)
     is_plain = not any(config.get(option) for option in ("attention_bias", "mlp_bias"))
     is_plain &= config.get("hidden_act", "silu") in ("silu", "swish")
@@ -93,7 +97,7 @@ def _check_layout(config: Any, name: str) -> None:
 
 
 def _has_plain_rope(config: Any) -> bool:
-    """Any setting but the base changes the positions, under either name that Transformers has used."""
+    """Return whether rotary position embeddings (RoPE) are unscaled, under either name in Transformers."""
     plain = {"rope_type": "default", "type": "default", "partial_rotary_factor": 1, "factor": 1}
     settings = [
         ("partial_rotary_factor", config.get("partial_rotary_factor")),
@@ -104,7 +108,8 @@ def _has_plain_rope(config: Any) -> bool:
 
 
 def _convert(source: Path, target: Path) -> None:
-    config, chat = _read_json(source / "config.json"), _read_json(source / "tokenizer_config.json")
+    config = _read_json(source / "config.json")
+    tokenizer_config = _read_json(source / "tokenizer_config.json")
     _check_layout(config, str(source))
     weights: dict[str, Any] = {}
     for shard in sorted(source.glob("*.safetensors")):
@@ -116,7 +121,7 @@ def _convert(source: Path, target: Path) -> None:
     special = {
         name: token["content"] if isinstance(token, dict) else token
         for name in ("bos_token", "eos_token")
-        if (token := chat.get(name))
+        if (token := tokenizer_config.get(name))
     }
     spec.register_vocabulary(vocabulary)
     spec.config.eos_token = spec.config.unk_token = special["eos_token"]
@@ -127,16 +132,19 @@ def _convert(source: Path, target: Path) -> None:
     spec.save(str(target))
 
     shutil.copyfile(source / "tokenizer.json", target / "tokenizer.json")
-    facts = {
-        "template": chat.get("chat_template") or (source / "chat_template.jinja").read_text(encoding="utf-8"),
+    chat_format = {
+        "template": tokenizer_config.get("chat_template")
+        or (source / "chat_template.jinja").read_text(encoding="utf-8"),
         "tokens": special,
         "end_ids": [vocabulary.index(special["eos_token"])],
         "context": config["max_position_embeddings"],
     }
-    (target / "chat.json").write_text(json.dumps(facts), encoding="utf-8")
+    (target / "chat.json").write_text(json.dumps(chat_format), encoding="utf-8")
 
 
 def _specification(config: Any, weights: dict[str, Any]) -> Any:
+    """Return CTranslate2's description of the model, filled with the checkpoint's weights."""
+
     def weight(*names: str) -> Any:
         return np.concatenate([weights[f"{name}.weight"] for name in names]).astype(np.float32)
 

@@ -1,10 +1,9 @@
-"""Any families and any entrants, resumably, in one start of Inspect."""
+"""Drives a run: every entrant on every family, in one start of Inspect, resuming from the run's folder."""
 
 import logging
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import islice, product
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import inspect_ai
 from inspect_ai.model import ChatMessage
@@ -26,83 +25,47 @@ from backcheck.engine import Engine, Scripts
 from backcheck.errors import InputError
 from backcheck.evals._agent import Agent
 from backcheck.evals._caller import Caller
+from backcheck.evals._family_run import Entry, FamilyRun
 from backcheck.evals._models import Models
 from backcheck.evals._solvers import ModelSolver
-from backcheck.evals._task import inspect_task, played, run_tasks
+from backcheck.evals._task import inspect_task, play_item, run_tasks
 from backcheck.options import EvalOptions, names_in
-from backcheck.storage import Journal, RunFolder, Usage, migrations, validate_record
+from backcheck.storage import RunFolder, migrations
 
 _log = logging.getLogger(__name__)
 
 EMBEDDED_MODEL = "local/SmolLM2-360M-Instruct"
-
-
-class Entry(NamedTuple):
-    model: str
-    mode: Mode
-
-
-@dataclass
-class _Part:
-    """One family in the run."""
-
-    family: Family[Any]
-    suite: Suite[Any]
-    entries: list[Entry]
-    journal: Journal[Any, Result]
-    earlier: list[Entry] = field(default_factory=list)
-    """Those that only an earlier start named. Their results stand as they are."""
-
-    def results(self, entry: Entry, options: EvalOptions) -> Iterator[Result]:
-        """All that the journal holds of this entrant, and what this start is to add."""
-        asked = None if entry.model.startswith("baseline/") else options.model_limit
-        due = set(islice(self.suite.items, asked)) if entry in self.entries else set()
-        for item, epoch in product(self.suite.items, range(1, options.epochs + 1)):
-            if (
-                result := self.result(entry, item, epoch)
-                if item in due
-                else self.journal.get((*entry, item, epoch))
-            ):
-                yield result
-
-    def save(self, result: Result) -> None:
-        """A call that failed is no work, so a run in which all failed can be started with other settings."""
-        self.journal.add(result, lasts=not result.unscored or result.usage != Usage())
-
-    def result(self, entry: Entry, item: str, epoch: int) -> Result | None:
-        kept = self.journal.get((*entry, item, epoch))
-        return kept or self.suite.blank(**entry._asdict(), item=item, epoch=epoch)
+_SAMPLES_PER_CONNECTION = 2  # One sample can wait on the model while another is graded.
 
 
 class Driver:
-    """Finds every missing key that it can, before the slow work of building items."""
+    """Runs an evaluation: call `prepare`, then `run`.
+
+    The constructor opens the named models, so that a missing API key shows before items are built.
+    """
 
     def __init__(self, options: EvalOptions, engine: Engine, scripts: Scripts) -> None:
-        self._options, self._scripts, self.models = options, scripts, Models(options)
-        self._families = families = list(map(family_named, names_in(options.suites)))
+        self._options = options
+        self._scripts = scripts
+        self.models = Models(options)
+        self._families = [family_named(name) for name in names_in(options.suites)]
         self._agent = None if options.agent_cmd is None else Agent(options)
-        self._parts: list[_Part] = []
-        self._missing: set[str] = set()
-        named = options.entrants()
-        self.is_default = not (
-            named or self._agent or options.baselines or all(each.measures_judges for each in families)
+        self._family_runs: list[FamilyRun] = []
+        self._unavailable_models: set[str] = set()
+        has_entrants = options.entrants() or self._agent or options.baselines
+        self.uses_embedded_model = not has_entrants and not all(
+            family.measures_judges for family in self._families
         )
         self.context = Context(options, engine, scripts, options.market(), self.models.judge)
-        taken = {name for family in families for name in family.models(options)}
-        if unknown := [name for name in named if name.startswith("baseline/") and name not in taken]:
-            references = [REFERENCE for family in families if isinstance(family, TaskFamily)]
-            known = dict.fromkeys([*references, *(name for family in families for name in family.baselines)])
-            raise InputError(
-                f"There is no {unknown[0]} in {' or '.join(names_in(options.suites))}. "
-                f"Choose from: {', '.join(known)}."
-            )
-        for name, as_judge in (*product(named, [False]), *product(names_in(options.judge), [True])):
-            if not name.startswith("local/"):  # Downloads come last.
-                self.models.caller(name, as_judge=as_judge)
+        self._refuse_unknown_baselines()
+        for names, as_judge in ((options.entrants(), False), (names_in(options.judge), True)):
+            for name in names:
+                if not name.startswith("local/"):  # Downloads can wait until all else is checked.
+                    self.models.caller(name, as_judge=as_judge)
 
     @property
     def suites(self) -> list[Suite[Any]]:
-        return [part.suite for part in self._parts]
+        return [run.suite for run in self._family_runs]
 
     @property
     def agent_entry(self) -> Entry | None:
@@ -110,60 +73,74 @@ class Driver:
 
     @property
     def earlier_models(self) -> list[str]:
-        return [entry.model for part in self._parts for entry in part.earlier]
+        """The models that have stored results and that this command does not name."""
+        return [entry.model for run in self._family_runs for entry in run.earlier_entries]
 
-    def take_up(self, folder: RunFolder, *, only: Sequence[str], wants_few: bool) -> None:
-        """Builds the items, and reads what earlier starts did. Raises `InputError` if it does not fit.
+    def prepare(self, folder: RunFolder, *, only: Sequence[str], wants_few: bool) -> None:
+        """Build the items and read the stored results. Raise `InputError` if the two do not match.
 
-        The named models enter `only` these families, or all if there are none.
+        The named models enter `only` those families, or all if it is empty. `wants_few` builds few items.
         """
         for family in self._families:
             suite = family.suite(replace(self.context, folder=folder.path, wants_few=wants_few))
             journal = folder.journal(
                 family.result, Result.key, suite=family.name, upgrade=migrations.upgrade_result
             )
-            entries = self._entries(family, suite) if family.name in only or not only else []
+            entries = self._named_entries(family, suite) if family.name in only or not only else []
             standing = family.baselines if family.has_standing_baselines else ()
-            entries = [each for each in entries if each.model not in standing]
+            entries = [entry for entry in entries if entry.model not in standing]
             entries += [Entry(name, "no_tools") for name in standing]
-            self._parts.append(_Part(family, suite, entries, journal))
+            self._family_runs.append(FamilyRun(family, suite, self._options, entries, journal))
         folder.require({name: value for suite in self.suites for name, value in suite.inputs.items()})
-        self.models.keep_sent_in(folder)
-        for part in self._parts:
-            for fields in migrations.results_from_turn_journal(folder.path, part.family.name):
-                result = validate_record(fields, part.family.result, str(folder.journal_file()))
-                if part.journal.get(result.key()) is None:
-                    part.journal.add(result)
-            for result in part.journal.records():
-                self.models.budget.spent += sum(result.judges.values(), result.usage).tokens
-                if result.usage != Usage() or not result.unscored:
-                    self._keep(part, result, folder)
+        self.models.store_sent_in(folder)
+        for run in self._family_runs:
+            run.resume(folder)
+            self.models.budget.spent += run.tokens_spent()
 
     def run(self, folder: RunFolder) -> list[Result]:
-        tasks = [task for part in self._parts for entry in part.entries if (task := self._task(part, entry))]
+        """Play all that is unfinished, and return the lines of `results.jsonl`."""
+        tasks = [
+            task for run in self._family_runs for entry in run.entries if (task := self._task(run, entry))
+        ]
         if tasks:
-            run_tasks(tasks, folder.path, at_once=2 * self._options.max_connections)
+            run_tasks(tasks, folder.path, max_samples=_SAMPLES_PER_CONNECTION * self._options.max_connections)
         return [
-            self._line(part, result)
-            for part in self._parts
-            for entry in (*part.earlier, *part.entries)
-            for result in part.results(entry, self._options)
+            self._final_line(run.suite, result)
+            for run in self._family_runs
+            for entry in (*run.earlier_entries, *run.entries)
+            for result in run.results(entry)
         ]
 
     def solver(self, family: Family[Any], caller: Caller, mode: Mode, transcript: list[ChatMessage]) -> Ask:
+        """Return the function through which a family asks an entrant for replies."""
         if self._agent and mode == "agent":
             return self._agent.solver(transcript)
         return ModelSolver(caller, family.temperature, self._scripts if mode == "tools" else None, transcript)
 
     def entries_of(self, model: str) -> list[Entry]:
-        options, alone = self._options, [Entry(model, "no_tools")]
-        if model.startswith("baseline/") or not (options.tools or options.tool_gain):
-            return alone
-        return [Entry(model, "tools"), *(alone if options.tool_gain else [])]
+        """Return the ways in which a model enters: with tools, without them, or both."""
+        if model.startswith("baseline/"):
+            return [Entry(model, "no_tools")]
+        if self._options.tool_gain:
+            return [Entry(model, "tools"), Entry(model, "no_tools")]
+        return [Entry(model, "tools" if self._options.tools else "no_tools")]
 
-    def _entries(self, family: Family[Any], suite: Suite[Any]) -> list[Entry]:
+    def _refuse_unknown_baselines(self) -> None:
+        accepted = {name for family in self._families for name in family.models(self._options)}
+        for name in self._options.entrants():
+            if name.startswith("baseline/") and name not in accepted:
+                known = [REFERENCE for family in self._families if isinstance(family, TaskFamily)]
+                known += [baseline for family in self._families for baseline in family.baselines]
+                raise InputError(
+                    f"There is no {name} in {' or '.join(names_in(self._options.suites))}. "
+                    f"Choose from: {', '.join(dict.fromkeys(known))}."
+                )
+
+    def _named_entries(self, family: Family[Any], suite: Suite[Any]) -> list[Entry]:
+        """Return the entrants that this command gives a family, and open their models."""
+        is_default = self.uses_embedded_model and not family.measures_judges
         names = family.models(self._options)
-        if self.is_default and not family.measures_judges:
+        if is_default:
             names = [EMBEDDED_MODEL, *suite.baselines]
         elif self._options.baselines:
             names = names_in([*names, *suite.baselines])
@@ -171,71 +148,55 @@ class Driver:
             if name in suite.judges:
                 _log.warning("%s is judging its own answers, which tends to flatter them.", name)
             try:
-                if name not in self._missing:
+                if name not in self._unavailable_models:
                     self.models.caller(name, as_judge=family.measures_judges)
             except InputError as error:
-                if not self.is_default or family.measures_judges:
+                if not is_default:
                     raise
                 _log.warning("%s Only the baselines are evaluated.", error)
-                self._missing.add(name)
-        return [
-            *(each for name in names for each in self.entries_of(name)),
-            *filter(None, [self.agent_entry]),
-        ]
+                self._unavailable_models.add(name)
+        entries = [entry for name in names for entry in self.entries_of(name)]
+        return [*entries, self.agent_entry] if self.agent_entry else entries
 
-    def _keep(self, part: _Part, result: Result, folder: RunFolder) -> None:
-        """A run can grow by entrants, items, epochs, turns or a judge. Nothing that it holds may drop out."""
-        if (entry := Entry(result.model, result.mode)) not in (*part.entries, *part.earlier):
-            part.earlier.append(entry)
-        left_out = [
-            *([f"the item {result.item}"] if str(result.item) not in part.suite.items else []),
-            *([f"epoch {result.epoch}"] if result.epoch > self._options.epochs else []),
-            *(f"the judge {name}" for name in result.judges if name and name not in part.suite.judges),
-            part.suite.left_out(result),
-        ]
-        if what := next(filter(None, left_out), None):
-            raise InputError(
-                f"{folder.path} holds a run with other settings: it has results for {what}, which this "
-                "command leaves out. Restore that to resume, or choose another output."
-            )
-
-    def _task(self, part: _Part, entry: Entry) -> inspect_ai.Task | None:
-        """None if nothing is left to do."""
-        suite = part.suite
-        results = [
-            each
-            for each in part.results(entry, self._options)
-            if isinstance(suite.items[str(each.item)], Item)
-        ]
-        waiting = {(str(each.item), each.epoch): each for each in results if not suite.is_finished(each)}
-        if not waiting or entry.model in self._missing:
+    def _task(self, run: FamilyRun, entry: Entry) -> inspect_ai.Task | None:
+        """Return an Inspect task for an entrant's unfinished items, or None if there are none."""
+        family, suite = run.family, run.suite
+        results = [result for result in run.results(entry) if isinstance(suite.items[str(result.item)], Item)]
+        unfinished = [(str(result.item), result.epoch) for result in results if not suite.is_finished(result)]
+        if not unfinished or entry.model in self._unavailable_models:
             return None
-        label = f"{results[0].entrant} on {part.family.name}"
-        self._options.tell(label, len(results) - len(waiting), len(results))
+        remaining = set(unfinished)
         # Inspect wants a model even where an agent answers.
-        name = "baseline/reject" if entry.mode == "agent" else entry.model
-        caller = self.models.caller(name, as_judge=part.family.measures_judges)
+        model = "baseline/reject" if entry.mode == "agent" else entry.model
+        caller = self.models.caller(model, as_judge=family.measures_judges)
+
+        def report_progress() -> None:
+            label = f"{results[0].entrant} on {family.name}"
+            self._options.tell(label, len(results) - len(remaining), len(results))
 
         async def play(state: TaskState) -> Result:
-            # An item's finished epochs are played back from the journal, with no call.
-            result = part.result(entry, str(state.sample_id), state.epoch)
+            # Inspect runs every epoch of an item. The finished ones come from the journal, with no call.
+            result = run.result(entry, str(state.sample_id), state.epoch)
             assert result
-            ask = self.solver(part.family, caller, entry.mode, state.messages)
-            line = await played(suite, result, ask, part.save)
-            waiting.pop((str(state.sample_id), state.epoch), None)
-            self._options.tell(label, len(results) - len(waiting), len(results))
+            line = await play_item(
+                suite, result, self.solver(family, caller, entry.mode, state.messages), run.save
+            )
+            remaining.discard((str(state.sample_id), state.epoch))
+            report_progress()
             return line
 
-        items, epochs = dict.fromkeys(item for item, _ in waiting), max(epoch for _, epoch in waiting)
-        return inspect_task(
-            suite, items, play, play, name=part.family.name, model=caller.model, epochs=epochs
-        )
+        report_progress()
+        items = dict.fromkeys(item for item, _ in unfinished)
+        epochs = max(epoch for _, epoch in unfinished)
+        return inspect_task(suite, items, play, play, name=family.name, model=caller.model, epochs=epochs)
 
-    def _line(self, part: _Part, result: Result) -> Result:
-        if isinstance(reason := part.suite.items[str(result.item)], str):
+    def _final_line(self, suite: Suite[Any], result: Result) -> Result:
+        """Return a result as `results.jsonl` has it, with the reason if it was never played."""
+        if isinstance(reason := suite.items[str(result.item)], str):
             result = result.left_unscored(reason)
-        elif not (part.suite.is_finished(result) or result.detail.startswith("Unscored")):
-            why = "could not be loaded" if result.model in self._missing else "was not named in this command"
-            result = result.left_unscored(f"{result.model} {why}")
-        line: Result = part.suite.line(result)
+        elif not (suite.is_finished(result) or result.detail.startswith("Unscored")):
+            is_unavailable = result.model in self._unavailable_models
+            reason = "could not be loaded" if is_unavailable else "was not named in this command"
+            result = result.left_unscored(f"{result.model} {reason}")
+        line: Result = suite.line(result)
         return line

@@ -1,4 +1,4 @@
-"""What a provider was really sent and how its reply really ended, both of which Inspect's output hides."""
+"""Reads from the raw request and response what Inspect's output hides: the settings sent, and the ending."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -7,11 +7,12 @@ from inspect_ai.model import GenerateConfig, ModelCall, ModelOutput
 
 from backcheck.storage import Sent
 
-OWN_SECONDS = "backcheck_seconds"
-"""Where a provider in this process says how long a reply took, less its wait."""
+COMPUTE_SECONDS = "backcheck_seconds"
+"""The metadata field in which an in-process provider says how long a reply took to compute."""
 _NOTES = "backcheck"
-# Providers' names for each, in lower case and without underscores.
-_SETTINGS = {
+
+# Providers' names are compared in lower case and without underscores, as `_normalise` gives them.
+_SETTING_ALIASES = {
     "temperature": ("temperature",),
     "seed": ("seed", "randomseed"),
     "max_tokens": ("maxtokens", "maxcompletiontokens", "maxoutputtokens", "maxnewtokens"),
@@ -23,53 +24,45 @@ _SETTINGS = {
     "reasoning_tokens": ("budgettokens", "thinkingbudget", "reasoningtokens"),
     "verbosity": ("verbosity",),
 }
-# The conversation itself, and what differs from call to call or may hold a key.
+# These fields of a request hold the conversation, differ from call to call, or may hold an API key.
 _NOT_SETTINGS = (
-    *(
-        "messages",
-        "input",
-        "contents",
-        "prompt",
-        "system",
-        "systemmessage",
-        "systeminstruction",
-        "instructions",
-    ),
+    *("messages", "input", "contents", "prompt"),
+    *("system", "systemmessage", "systeminstruction", "instructions"),
     *("model", "tools", "toolchoice", "toolconfig", "extraheaders", "httpoptions", "metadata"),
-    *_SETTINGS["seed"],
+    *_SETTING_ALIASES["seed"],
 )
-_LOCAL_SETTINGS = ("temperature", "seed", "max_tokens")
-_ENDINGS = ("finishreason", "stopreason")
+_IN_PROCESS_SETTINGS = ("temperature", "seed", "max_tokens")
+
 _FINISHED = ("stop", "stopsequence", "end", "endturn", "eos", "eostoken", "complete", "completed", "normal")
-_CALLED = ("toolcalls", "toolcall", "tooluse", "functioncall")
-_AT_THE_LIMIT = ("length", "maxlength", *_SETTINGS["max_tokens"])
-# Gemini and Bedrock end a reply so when the model's tool call cannot be used, which is the model's failure.
+_CALLED_A_TOOL = ("toolcalls", "toolcall", "tooluse", "functioncall")
+_AT_TOKEN_LIMIT = ("length", "maxlength", *_SETTING_ALIASES["max_tokens"])
+# Gemini and Bedrock give these endings when the model's tool call is unusable, which is the model's failure.
 _BAD_TOOL_CALL = ("malformedfunctioncall", "unexpectedtoolcall", "malformedtooluse")
 
 
 def annotate(output: ModelOutput, call: ModelCall | None, config: GenerateConfig) -> None:
-    """Keep with the output what only the raw exchange shows. With no `call`, the model is in this process."""
-    request, response = (
-        (call.request, call.response or {})
-        if call
-        else ({name: getattr(config, name) for name in _LOCAL_SETTINGS}, {})
-    )
-    sent = {setting: _find(request, names, int | float | str) for setting, names in _SETTINGS.items()}
+    """Add notes on the raw exchange to the output's metadata. An in-process model has no `call`."""
+    request = call.request if call else {name: getattr(config, name) for name in _IN_PROCESS_SETTINGS}
+    response = call.response if call and call.response else {}
+    sent = {
+        name: _find_field(request, aliases, int | float | str) for name, aliases in _SETTING_ALIASES.items()
+    }
     choices = response.get("choices") or response.get("candidates")
     choice = choices[0] if isinstance(choices, list) and choices else response
     notes = {
         "sent": sent,
         "settings": _settings_in(request),
-        "dropped": [name for name in _SETTINGS if sent[name] is None and getattr(config, name) is not None],
-        "ending": _find(choice, _ENDINGS, str),
-        "native_ending": _find(choice, ("nativefinishreason",), str),  # OpenRouter's own says only "error".
+        "dropped": [name for name in sent if sent[name] is None and getattr(config, name) is not None],
+        "ending": _find_field(choice, ("finishreason", "stopreason"), str),
+        # OpenRouter's finish reason may say only "error", and this field then has the model's own.
+        "native_ending": _find_field(choice, ("nativefinishreason",), str),
         "is_error": bool(call and call.error),
     }
     output.metadata = (output.metadata or {}) | {_NOTES: notes}
 
 
-def refusal_in(output: ModelOutput) -> str | None:
-    """Why the provider turned this one prompt down. Inspect gives its words as if the model wrote them."""
+def provider_refusal(output: ModelOutput) -> str | None:
+    """Return why the provider refused the prompt, if it did. Inspect presents a refusal as a reply."""
     if output.empty:
         return None
     if output.stop_reason == "content_filter":
@@ -82,32 +75,37 @@ def refusal_in(output: ModelOutput) -> str | None:
     return f"{cause}: {output.completion}" if output.completion and not output.usage else cause
 
 
-def fault_in(output: ModelOutput) -> str | None:
-    """Why the output is not the model's answer, if it is not."""
+def provider_error(output: ModelOutput) -> str | None:
+    """Return why the output is not the model's own answer, or None if it is."""
     if output.empty or output.error:
         return output.error or "the response holds no reply"
-    if refusal := refusal_in(output):
+    if refusal := provider_refusal(output):
         return refusal
-    if _notes(output).get("is_error"):
+    notes = _notes(output)
+    if notes.get("is_error"):
         return f"the provider gave an error: {output.completion}"
-    endings = _plain(f"{_notes(output).get('ending')} {_notes(output).get('native_ending')}")
-    if any(reason in endings for reason in _BAD_TOOL_CALL):
+    endings = _normalise(f"{notes.get('ending')} {notes.get('native_ending')}")
+    if any(ending in endings for ending in _BAD_TOOL_CALL):
         return None
-    # Faults have too many names to list. Some servers give no reason at all for a whole reply.
-    if _unknown_ending(output) not in ("", *_FINISHED, *_CALLED, *_AT_THE_LIMIT):
-        return f"the provider ended the reply with the reason {_notes(output)['ending']!r:.60}"
+    # Errors have too many names to list, so the good endings are listed. Some servers give no ending at all.
+    if _ending_unknown_to_inspect(output) not in ("", *_FINISHED, *_CALLED_A_TOOL, *_AT_TOKEN_LIMIT):
+        return f"the provider ended the reply with the reason {notes['ending']!r:.60}"
     return None
 
 
 def is_cut_off(output: ModelOutput) -> bool:
-    return output.stop_reason in ("max_tokens", "model_length") or _unknown_ending(output) in _AT_THE_LIMIT
+    """Return whether a limit on tokens ended the reply."""
+    if output.stop_reason in ("max_tokens", "model_length"):
+        return True
+    return _ending_unknown_to_inspect(output) in _AT_TOKEN_LIMIT
 
 
-def sent_for(output: ModelOutput, model: str, *, asked_limit: int | None) -> Sent | None:
+def sent_settings(output: ModelOutput, model: str, *, asked_limit: int | None) -> Sent | None:
+    """Return the settings that the request carried. `asked_limit` is the user's limit on a reply's tokens."""
     if not (notes := _notes(output)):
         return None
     sent = notes["sent"]
-    cut_at = output.usage.output_tokens if output.usage and is_cut_off(output) else None
+    tokens_at_cut = output.usage.output_tokens if output.usage and is_cut_off(output) else None
     return Sent(
         model=model,
         temperature=sent["temperature"],
@@ -116,7 +114,7 @@ def sent_for(output: ModelOutput, model: str, *, asked_limit: int | None) -> Sen
         settings=notes["settings"],
         served=output.model or None,
         dropped=notes["dropped"],
-        default_limit=None if asked_limit else sent["max_tokens"] or cut_at,
+        default_limit=None if asked_limit else sent["max_tokens"] or tokens_at_cut,
     )
 
 
@@ -124,7 +122,7 @@ def _settings_in(request: Mapping[str, Any]) -> dict[str, Any]:
     return {
         name: _settings_in(value) if isinstance(value, Mapping) else value
         for name, value in request.items()
-        if value is not None and _plain(name) not in _NOT_SETTINGS
+        if value is not None and _normalise(name) not in _NOT_SETTINGS
     }
 
 
@@ -132,22 +130,23 @@ def _notes(output: ModelOutput) -> Any:
     return (output.metadata or {}).get(_NOTES, {})
 
 
-def _unknown_ending(output: ModelOutput) -> str:
-    return _plain(_notes(output).get("ending") or "") if output.stop_reason == "unknown" else ""
+def _ending_unknown_to_inspect(output: ModelOutput) -> str:
+    return _normalise(_notes(output).get("ending") or "") if output.stop_reason == "unknown" else ""
 
 
-def _find(data: object, names: tuple[str, ...], kind: Any) -> Any:
-    values = (value for name, value in _fields(data) if _plain(name) in names and isinstance(value, kind))
+def _find_field(data: object, names: tuple[str, ...], kind: Any) -> Any:
+    """Return the first value of type `kind` that has one of the `names`, or None."""
+    values = (value for name, value in _fields(data) if _normalise(name) in names and isinstance(value, kind))
     return next(values, None)
 
 
 def _fields(data: object) -> Iterator[tuple[str, object]]:
-    """Outermost first. Lists are not entered, since they hold the messages and the tools."""
+    """Yield nested fields, outermost first. Lists are skipped, since they hold the messages and the tools."""
     if isinstance(data, Mapping):
         yield from data.items()
         for value in data.values():
             yield from _fields(value)
 
 
-def _plain(name: str) -> str:
+def _normalise(name: str) -> str:
     return name.lower().replace("_", "")

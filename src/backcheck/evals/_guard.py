@@ -1,29 +1,29 @@
-"""What surrounds each request to a provider: one try, a time limit, and no key in what comes back."""
+"""Wraps each request to a provider: it gets one try and a time limit, and no API key comes back in it."""
 
 from typing import Any
 
 import anyio
-from inspect_ai.model import ChatMessage, GenerateConfig, Model, ModelOutput
+from inspect_ai.model import ChatMessage, GenerateConfig, Model, ModelAPI, ModelOutput
 from inspect_ai.tool import ToolChoice, ToolInfo
 
 from backcheck.errors import UnscoredError
 from backcheck.evals._exchange import annotate
 
-_USUAL_CALL_TIMEOUT = 600
-# These compute on this machine, so they are slow when it is busy, and have no server that could hang.
-_IN_THIS_PROCESS = ("local/", "hf/", "baseline/")
+_DEFAULT_CALL_TIMEOUT = 600  # In seconds. It is the limit that OpenAI's SDK has by default.
+# These providers compute on this machine, so they are slow when it is busy, and no server can hang.
+_IN_PROCESS_PROVIDERS = ("local/", "hf/", "baseline/")
+_MIN_KEY_LENGTH = 8  # A shorter key is a placeholder, such as "none", and may occur in ordinary text.
 
 
-class NoAnswerError(UnscoredError):
-    """Inspect does not know it, and so does not try again, which would multiply the wait."""
+class CallTimeoutError(UnscoredError):
+    """A provider gave no answer in time. Inspect does not retry this error, which would multiply the wait."""
 
 
-def guarded(model: Model, call_timeout: float | None = None) -> Model:
-    """The same model. A second call changes nothing."""
+def guard_requests(model: Model, call_timeout: float | None = None) -> Model:
+    """Wrap the model's requests in place, unless they are wrapped already, and return the model."""
     if "generate" in vars(model.api):
         return model
     generate = model.api.generate
-    usual = None if str(model).startswith(_IN_THIS_PROCESS) else _USUAL_CALL_TIMEOUT
 
     async def request(
         input: list[ChatMessage],
@@ -31,25 +31,25 @@ def guarded(model: Model, call_timeout: float | None = None) -> Model:
         tool_choice: ToolChoice,
         config: GenerateConfig,
     ) -> Any:
-        limit = call_timeout or (None if config.attempt_timeout or config.batch else usual)
+        limit = call_timeout or _default_timeout(model, config)
         try:
             # vllm/ starts its server inside the first call, which can take far longer than a reply.
             if start_server := getattr(model.api, "_ensure_server_started", None):
                 await start_server()
-            _leave_retries_and_time_to_us(model.api)
-            with anyio.move_on_after(limit) as waiting:
+            _disable_sdk_retries_and_timeout(model.api)
+            with anyio.move_on_after(limit) as timer:
                 result = await generate(input, tools, tool_choice, config)
         except Exception as error:
             _hide_key(error, model)
             raise
-        if waiting.cancelled_caught:
-            raise NoAnswerError(f"it timed out with no answer in {limit:g} s; see --call-timeout")
+        if timer.cancelled_caught:
+            raise CallTimeoutError(f"it timed out with no answer in {limit:g} s; see --call-timeout")
         output, call = result if isinstance(result, tuple) else (result, None)
         if call:
             call.response = without_key(call.response, model)
         if isinstance(output, ModelOutput):
             annotate(output, call, config)
-            if call and call.error and not output.empty:  # Its text is the server's error.
+            if call and call.error and not output.empty:  # The output's text is the server's error.
                 output.message.content = output.completion = without_key(output.completion, model)
                 output.choices[0].stop_details = None
         else:
@@ -61,28 +61,38 @@ def guarded(model: Model, call_timeout: float | None = None) -> Model:
 
 
 def without_key(value: Any, model: Model) -> Any:
+    """Return a string or a dictionary with the model's API key blanked out."""
     key = model.api.api_key
     if isinstance(value, dict):
-        return {name: without_key(each, model) for name, each in value.items()}
-    return value.replace(key, "[key]") if isinstance(value, str) and key and len(key) >= 8 else value
+        return {name: without_key(item, model) for name, item in value.items()}
+    if isinstance(value, str) and key and len(key) >= _MIN_KEY_LENGTH:
+        return value.replace(key, "[key]")
+    return value
+
+
+def _default_timeout(model: Model, config: GenerateConfig) -> float | None:
+    # A batch may take a day, and `attempt_timeout` is a limit that Inspect itself enforces.
+    if config.batch or config.attempt_timeout or str(model).startswith(_IN_PROCESS_PROVIDERS):
+        return None
+    return _DEFAULT_CALL_TIMEOUT
 
 
 def _hide_key(error: BaseException | None, model: Model) -> None:
-    """Servers quote the key that they refuse, and Inspect would write their words to its log."""
+    """Blank the API key in an error and its causes. Servers quote a refused key, and Inspect logs errors."""
     while error is not None:
-        error.args = tuple(without_key(each, model) for each in error.args)
-        vars(error).update({name: without_key(value, model) for name, value in vars(error).items()})
+        error.args = tuple(without_key(argument, model) for argument in error.args)
+        vars(error).update(without_key(vars(error), model))
         error = error.__cause__ or error.__context__
 
 
-def _leave_retries_and_time_to_us(api: Any) -> None:
-    """SDKs try thrice inside each of Inspect's tries. Done at each request, as Inspect may renew a client."""
+def _disable_sdk_retries_and_timeout(api: ModelAPI) -> None:
+    """Leave retries to Inspect. This runs before each request, because Inspect may renew a client."""
     client: Any = getattr(api, "client", None)
-    session = getattr(api, "session", None)
-    if session and hasattr(session, "set_config_variable"):  # Bedrock makes a client for each request.
+    session: Any = getattr(api, "session", None)
+    if hasattr(session, "set_config_variable"):  # Bedrock makes a client from its session for each request.
         session.set_config_variable("max_attempts", 1)
     if isinstance(getattr(client, "max_retries", None), int):
         client.max_retries = 0
-    # OpenAI's own 600 s would cut a longer limit short. Other SDKs choose whether to stream by theirs.
+    # OpenAI's timeout would cut a longer --call-timeout short. Other SDKs need theirs to decide on streaming.
     if type(client).__module__.startswith("openai") and getattr(client.timeout, "read", None):
         client.timeout = type(client.timeout)(None, connect=client.timeout.connect)

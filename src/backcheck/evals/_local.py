@@ -1,4 +1,4 @@
-"""The provider `local`: a small open model on this machine's CPU, with no key and no torch."""
+"""Implements the provider `local`, which runs a small open model on this CPU, with no key and no torch."""
 
 import json
 import threading
@@ -13,16 +13,19 @@ from inspect_ai.model import ChatMessage, GenerateConfig, ModelAPI, ModelOutput,
 from inspect_ai.tool import ToolChoice, ToolInfo
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from backcheck.evals._exchange import OWN_SECONDS
+from backcheck.evals._exchange import COMPUTE_SECONDS
 from backcheck.storage import available_cores, require_extra
 
-_REPLY_TOKENS = 512
-_BATCH = 12
-_GATHER_SECONDS, _POLL_SECONDS = 0.3, 0.2
+_REPLY_TOKENS = 512  # Small models often repeat themselves without end, and a CPU is slow.
+_BATCH_SIZE = 12  # The default of --max-connections, so that the calls under way fit in one batch.
+_GATHER_SECONDS = 0.3  # The wait for further requests to join a batch.
+_POLL_SECONDS = 0.2
 
 
 @dataclass(eq=False)
 class _Request:
+    """One prompt, as tokens, that waits for its reply."""
+
     prompt: list[str]
     max_tokens: int
     temperature: float
@@ -30,20 +33,20 @@ class _Request:
     reply: Future[list[int]] = field(default_factory=Future)
     is_abandoned: bool = False
     seconds: float = 0
-    """Its share of its batch's time. The wait for earlier batches says nothing of the model."""
+    """This request's share of its batch's time, without the wait for earlier batches."""
 
 
 class LocalAPI(ModelAPI):
-    """Requests that arrive together are answered as one batch, which is several times faster."""
+    """Answers requests that arrive together as one batch, which is several times faster than one by one."""
 
     def __init__(self, model_name: str, **_: object) -> None:
         super().__init__(model_name)
         require_extra("local", f"local/{model_name}")
         import tokenizers
 
-        from backcheck.evals._checkpoints import converted_model
+        from backcheck.evals._checkpoints import fetch_and_convert
 
-        self._folder: Path = converted_model(model_name)
+        self._folder: Path = fetch_and_convert(model_name)
         self._chat = json.loads((self._folder / "chat.json").read_text(encoding="utf-8"))
         # The template comes with the download, so it is run in Jinja's sandbox.
         templates = ImmutableSandboxedEnvironment(trim_blocks=True, lstrip_blocks=True)
@@ -57,7 +60,7 @@ class LocalAPI(ModelAPI):
         return _REPLY_TOKENS
 
     def max_connections(self) -> int:
-        return _BATCH
+        return _BATCH_SIZE
 
     async def count_text_tokens(self, text: str) -> int:
         return len(self._tokenizer.encode(text, add_special_tokens=False))
@@ -84,11 +87,11 @@ class LocalAPI(ModelAPI):
         )
         total = len(prompt) + len(tokens)
         output.usage = ModelUsage(input_tokens=len(prompt), output_tokens=len(tokens), total_tokens=total)
-        output.metadata = {OWN_SECONDS: request.seconds}
+        output.metadata = {COMPUTE_SECONDS: request.seconds}
         return output
 
     def _answer(self, request: _Request) -> list[int]:
-        """Whichever thread holds the lock runs the next batch, for itself and the others."""
+        """Wait for a reply's tokens. Whichever waiting thread gets the lock runs the next batch for all."""
         while not request.reply.done():
             if not self._busy.acquire(timeout=_POLL_SECONDS):
                 continue
@@ -96,19 +99,21 @@ class LocalAPI(ModelAPI):
                 if request.reply.done():
                     break
                 time.sleep(_GATHER_SECONDS)
-                batch = [each for each in self._waiting if each.temperature == request.temperature][:_BATCH]
-                for each in batch:
-                    self._waiting.remove(each)
-                self._run(sorted(batch, key=lambda each: (each.prompt, each.seed or 0)))
+                batch = [queued for queued in self._waiting if queued.temperature == request.temperature][
+                    :_BATCH_SIZE
+                ]
+                for queued in batch:
+                    self._waiting.remove(queued)
+                self._run_batch(sorted(batch, key=lambda queued: (queued.prompt, queued.seed or 0)))
             except (RuntimeError, ValueError, MemoryError) as error:
-                for each in batch:
-                    if not each.reply.done():
-                        each.reply.set_exception(error)
+                for queued in batch:
+                    if not queued.reply.done():
+                        queued.reply.set_exception(error)
             finally:
                 self._busy.release()
         return request.reply.result()
 
-    def _run(self, batch: list[_Request]) -> None:
+    def _run_batch(self, batch: list[_Request]) -> None:
         import ctranslate2
 
         if self._generator is None:
@@ -117,31 +122,35 @@ class LocalAPI(ModelAPI):
             self._generator = ctranslate2.Generator(str(self._folder), intra_threads=available_cores())
         temperature = batch[0].temperature
         results = self._generator.generate_batch(
-            [each.prompt for each in batch],
-            max_length=max(each.max_tokens + len(each.prompt) for each in batch),
+            [request.prompt for request in batch],
+            max_length=max(request.max_tokens + len(request.prompt) for request in batch),
             include_prompt_in_result=False,
             end_token=self._chat["end_ids"],
             sampling_topk=0 if temperature else 1,
             sampling_temperature=temperature or 1,
-            callback=_Steps(batch, set(self._chat["end_ids"])),
+            callback=_TokenCallback(batch, set(self._chat["end_ids"])),
         )
-        for each, result in zip(batch, results, strict=True):
-            if not each.reply.done():
-                each.reply.set_result(result.sequences_ids[0][: each.max_tokens])
+        for request, result in zip(batch, results, strict=True):
+            if not request.reply.done():
+                request.reply.set_result(result.sequences_ids[0][: request.max_tokens])
 
 
-class _Steps:
-    """Hands each reply over as it ends: by itself, at its own limit, or once nobody waits for it."""
+class _TokenCallback:
+    """Receives each new token, and hands a reply over as soon as it ends, hits its limit or is abandoned."""
 
     def __init__(self, batch: list[_Request], end_ids: set[int]) -> None:
-        self._batch, self._end_ids, self._clock = batch, end_ids, time.monotonic()
+        self._batch = batch
+        self._end_ids = end_ids
+        self._last_step = time.monotonic()
         self._tokens: list[list[int]] = [[] for _ in batch]
 
     def __call__(self, step: Any) -> bool:
-        started, self._clock = self._clock, time.monotonic()
-        under_way = [each for each in self._batch if not each.reply.done()]
-        for each in under_way:
-            each.seconds += (self._clock - started) / len(under_way)
+        """Record one token, and return whether its reply has ended."""
+        now = time.monotonic()
+        under_way = [request for request in self._batch if not request.reply.done()]
+        for request in under_way:
+            request.seconds += (now - self._last_step) / len(under_way)
+        self._last_step = now
         request, tokens = self._batch[step.batch_id], self._tokens[step.batch_id]
         if step.token_id not in self._end_ids:
             tokens.append(step.token_id)

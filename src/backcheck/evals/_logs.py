@@ -1,4 +1,4 @@
-"""The logs of `inspect eval backcheck/FAMILY`, read as runs."""
+"""Reads the logs of `inspect eval backcheck/FAMILY` as runs, so that they can be reported."""
 
 import logging
 from pathlib import Path
@@ -8,37 +8,42 @@ from pydantic import ValidationError
 
 from backcheck.benchmark import Result, family_named
 from backcheck.errors import InputError
-from backcheck.evals._caller import usage_of
+from backcheck.evals._caller import convert_usage
 from backcheck.storage import RunInfo, describe_invalid
 
 _log = logging.getLogger(__name__)
 
-INFO = "backcheck_run"
-"""Where a task's metadata holds its `RunInfo`."""
-_SETTINGS_THAT_NAME = ("reasoning_effort", "reasoning_tokens", "effort")
+RUN_INFO_FIELD = "backcheck_run"
+"""The field of a task's metadata that holds its `RunInfo`."""
+# One model at two values of these settings counts as two entrants.
+_SETTINGS_IN_NAME = ("reasoning_effort", "reasoning_tokens", "effort")
 
 
 def read_log(path: Path) -> tuple[RunInfo, list[Result]]:
+    """Return the settings and the results in a log."""
     try:
         log = read_eval_log(str(path), resolve_attachments=True, exclude_fields={"events", "messages"})
     except Exception as error:  # noqa: BLE001 - Inspect passes on whatever its readers raise.
         raise InputError(f"{path} cannot be read as a log of Inspect's ({type(error).__name__}).") from None
-    if INFO not in (log.eval.metadata or {}):
+    if RUN_INFO_FIELD not in (log.eval.metadata or {}):
         raise InputError(
             f"{path} was not written by `inspect eval backcheck/FAMILY` of this release. For a run of "
             "`backcheck eval`, name its folder."
         )
     try:
-        info = RunInfo.model_validate((log.eval.metadata or {})[INFO])
-        lines = [line for sample in log.samples or [] if (line := _line(log, sample))]
+        info = RunInfo.model_validate((log.eval.metadata or {})[RUN_INFO_FIELD])
+        lines = [line for sample in log.samples or [] if (line := _sample_result(log, sample))]
     except ValidationError as error:
         raise InputError(f"{path}: {describe_invalid(error)}") from None
     if not lines:
         raise InputError(f"{path} holds no scored samples.")
     if log.status != "success" or any(sample.error for sample in log.samples or []):
-        _log.warning("%s did not finish every sample. Only the %d that it did are counted.", path, len(lines))
-    told = {"system_prompt": log.plan.config.system_message} if log.plan.config.system_message else {}
-    sent = {each.sent.key(): each.sent.model_copy(update=told) for each in lines if each.sent}
+        _log.warning(
+            "%s did not finish every sample. Only the %d finished ones are counted.", path, len(lines)
+        )
+    system_prompt = log.plan.config.system_message
+    override = {"system_prompt": system_prompt} if system_prompt else {}
+    sent = {line.sent.key(): line.sent.model_copy(update=override) for line in lines if line.sent}
     changes = {
         "name": path.stem,
         "epochs": log.eval.config.epochs or 1,
@@ -47,7 +52,7 @@ def read_log(path: Path) -> tuple[RunInfo, list[Result]]:
     return info.model_copy(update=changes), lines
 
 
-def _line(log: EvalLog, sample: EvalSample) -> Result | None:
+def _sample_result(log: EvalLog, sample: EvalSample) -> Result | None:
     record = next(
         (score.metadata for score in (sample.scores or {}).values() if "suite" in (score.metadata or {})),
         None,
@@ -55,12 +60,11 @@ def _line(log: EvalLog, sample: EvalSample) -> Result | None:
     if not record or not record["suite"]:
         return None
     line: Result = family_named(record["suite"]).result.model_validate(record)
-    if not line.usage.seconds and (counted := sample.model_usage.get(log.eval.model)):  # A user's own solver.
-        line = line.model_copy(update={"usage": usage_of(counted, sample.working_time or 0)})
+    # A user's own solver calls the model directly, so only Inspect has counted its tokens.
+    if not line.usage.seconds and (reported := sample.model_usage.get(log.eval.model)):
+        line = line.model_copy(update={"usage": convert_usage(reported, sample.working_time or 0)})
+    if line.mode == "agent" or line.model.startswith("baseline/"):
+        return line
     config = log.plan.config
-    settings = "".join(f"@{name}={value}" for name in _SETTINGS_THAT_NAME if (value := getattr(config, name)))
-    return (
-        line
-        if line.mode == "agent" or line.model.startswith("baseline/")
-        else line.model_copy(update={"model": line.model + settings})
-    )
+    suffix = "".join(f"@{name}={value}" for name in _SETTINGS_IN_NAME if (value := getattr(config, name)))
+    return line.model_copy(update={"model": line.model + suffix})

@@ -1,4 +1,8 @@
-"""The mining loop: generate, verify, drop duplicates, try without tools, and confirm with them."""
+"""Mines new quiz questions with models.
+
+Each attempt generates a question, verifies it, drops it if it is a duplicate, drops it if a model can answer
+it without tools, and confirms that a model with tools agrees with its key.
+"""
 
 import time
 from collections.abc import Awaitable, Callable, Mapping
@@ -24,12 +28,12 @@ from backcheck.market import Market
 from backcheck.options import MiningOptions
 from backcheck.storage import Journal
 
-_GENERATOR_TEMPERATURE = 0.8
+_GENERATOR_TEMPERATURE = 0.8  # High, so that the questions vary.
 
 
 @dataclass(frozen=True, kw_only=True)
 class Mine:
-    """Each step is journalled as it ends, and a later start takes an attempt up after its last one."""
+    """A mining run. Each finished step goes to the journal, so a later start resumes an attempt midway."""
 
     options: MiningOptions
     budget: TokenBudget
@@ -41,23 +45,22 @@ class Mine:
     markets: Markets
     journal: Journal[int, Candidate]
     avoided: Mapping[str, str]
+    """The sentences of existing questions, by name, which new ones must not repeat."""
 
     def run(self, on_progress: Callable[[], None]) -> None:
-        for each in self.journal.records():
-            self.budget.spent += each.generator_usage.tokens + each.solver_usage.tokens
-        waiting = [
-            n
-            for n in range(1, self.options.attempts + 1)
-            if not ((done := self.journal.get(n)) and done.is_finished)
-        ]
+        """Play each unfinished attempt, and call `on_progress` as each ends."""
+        for candidate in self.journal.records():
+            self.budget.spent += candidate.generator_usage.tokens + candidate.solver_usage.tokens
+        finished = {candidate.attempt for candidate in self.journal.records() if candidate.is_finished}
+        waiting = [number for number in range(1, self.options.attempts + 1) if number not in finished]
         numbers = iter(waiting)
-        before: _Attempt | None = None
+        previous: _Attempt | None = None
 
         @solver(name="mine")
         def mine() -> Solver:
             async def solve(state: TaskState, generate: Generate) -> TaskState:
-                nonlocal before  # Attempts start in order, whichever sample does.
-                attempt = before = _Attempt(self, next(numbers), before.compared if before else None)
+                nonlocal previous  # Attempts start in order, whatever the order of Inspect's samples.
+                attempt = previous = _Attempt(self, next(numbers), previous.compared if previous else None)
                 await attempt.play()
                 on_progress()
                 return state
@@ -67,126 +70,151 @@ class Mine:
         if waiting:
             samples = [Sample("An attempt at a new question.") for _ in waiting]
             task = Task(samples, solver=mine(), name="mine", model=self.generator.model)
-            run_tasks([task], Path(self.options.output), at_once=self.options.concurrency)
+            run_tasks([task], Path(self.options.output), max_samples=self.options.concurrency)
 
 
 class _Attempt:
-    def __init__(self, mine: Mine, number: int, turn: anyio.Event | None) -> None:
-        """Attempts are compared with each other in order, each once `turn` is set."""
-        self._mine, self._turn, self.compared = mine, turn, anyio.Event()
-        self._seed, self._clock = f"mine/{mine.options.seed}/{number}", time.monotonic()
-        self._now = mine.journal.get(number) or Candidate(
+    """One attempt at a new question.
+
+    Attempts look for duplicates in order, so that timing does not decide which of two is kept. Each waits for
+    `previous_compared`, and then sets its own `compared`.
+    """
+
+    def __init__(self, mine: Mine, number: int, previous_compared: anyio.Event | None) -> None:
+        self._mine = mine
+        self._previous_compared = previous_compared
+        self.compared = anyio.Event()
+        self._seed = f"mine/{mine.options.seed}/{number}"
+        self._last_saved = time.monotonic()
+        self._candidate = mine.journal.get(number) or Candidate(
             attempt=number, suggested_topic=mining.least_covered(mine.journal.records())
         )
-        self._keep(status=None, detail="")
+        self._save(status=None, detail="")
 
     async def play(self) -> None:
-        await self._through(self._generate, self._verify)
-        if self._turn:
-            await self._turn.wait()
-        if not (self._now.status or self._now.is_new):
-            self._compare()
+        await self._run_steps(self._generate, self._verify)
+        if self._previous_compared:
+            await self._previous_compared.wait()
+        if not (self._candidate.status or self._candidate.is_new):
+            self._check_for_duplicate()
         self.compared.set()
-        await self._through(self._try_without_tools, self._try_with_tools)
+        await self._run_steps(self._try_without_tools, self._try_with_tools)
 
-    async def _through(self, *steps: Callable[[], Awaitable[None]]) -> None:
+    async def _run_steps(self, *steps: Callable[[], Awaitable[None]]) -> None:
+        """Run the steps in order, until one of them gives the candidate a status."""
         try:
             for step in steps:
-                if not self._now.status:
+                if not self._candidate.status:
                     await step()
         except (UnscoredError, SandboxError) as error:
-            self._keep(status="unscored", detail=f"Unscored: {str(error).rstrip('.')}.")
+            self._save(status="unscored", detail=f"Unscored: {str(error).rstrip('.')}.")
 
-    def _keep(self, **changes: object) -> None:
-        started, self._clock = self._clock, time.monotonic()
-        self._now = self._now.model_copy(
-            update={"seconds": self._now.seconds + self._clock - started, **changes}
-        )
-        self._mine.journal.add(self._now)
+    def _save(self, **changes: object) -> None:
+        """Change fields of the candidate, add the time since the last save, and write it to the journal."""
+        now = time.monotonic()
+        seconds = self._candidate.seconds + now - self._last_saved
+        self._last_saved = now
+        self._candidate = self._candidate.model_copy(update={"seconds": seconds, **changes})
+        self._mine.journal.add(self._candidate)
 
-    def _others(self) -> list[Candidate]:
+    def _other_candidates(self) -> list[Candidate]:
         return sorted(
-            (each for each in self._mine.journal.records() if each.attempt != self._now.attempt),
+            (
+                candidate
+                for candidate in self._mine.journal.records()
+                if candidate.attempt != self._candidate.attempt
+            ),
             key=Candidate.key,
         )
 
     async def _generate(self) -> None:
-        mine, now = self._mine, self._now
-        if now.reply is None:
+        mine, candidate = self._mine, self._candidate
+        if candidate.reply is None:
             prompt = mining.generator_prompt(
-                now.suggested_topic, self._others(), list(mine.avoided.values()), mine.options.timeout
+                candidate.suggested_topic,
+                self._other_candidates(),
+                list(mine.avoided.values()),
+                mine.options.timeout,
             )
             reply = await mine.generator.ask(
                 prompt,
-                seed=seed_for(mine.options.seed, now.attempt),
+                seed=seed_for(mine.options.seed, candidate.attempt),
                 temperature=_GENERATOR_TEMPERATURE,
             )
             fields = mining.read_blocks(reply.text)
             if reply.cut_off and "status" in fields:
                 fields["detail"] = f"The token limit cut the reply off. {fields['detail']}"
-            self._keep(reply=reply.text, generator_usage=reply.usage, **fields)
+            self._save(reply=reply.text, generator_usage=reply.usage, **fields)
 
     async def _verify(self) -> None:
         mine = self._mine
-        if self._now.question is None:
+        if self._candidate.question is None:
             try:
                 variants = await anyio.to_thread.run_sync(
                     mining.find_variants,
-                    self._now,
+                    self._candidate,
                     mine.markets,
                     mine.market,
                     mine.scripts,
                     Random(self._seed),
                     abandon_on_cancel=True,
                 )
-                self._keep(
+                self._save(
                     variants=variants,
                     question=mining.make_question(variants, self._seed),
                     sentence=variants[0].sentence,
                 )
             except mining.VerifierError as error:
-                self._keep(status="verifier_failed", detail=str(error))
+                self._save(status="verifier_failed", detail=str(error))
 
-    def _compare(self) -> None:
-        earlier = {f"attempt {each.attempt}": each.sentence for each in self._others() if each.is_new}
-        if twin := mining.near_duplicate(self._now.sentence, {**self._mine.avoided, **earlier}):
-            self._keep(status="duplicate", detail=f"It is nearly the same as {twin}.")
+    def _check_for_duplicate(self) -> None:
+        earlier = {
+            f"attempt {candidate.attempt}": candidate.sentence
+            for candidate in self._other_candidates()
+            if candidate.is_new
+        }
+        if original := mining.near_duplicate(self._candidate.sentence, {**self._mine.avoided, **earlier}):
+            self._save(status="duplicate", detail=f"It is nearly the same as {original}.")
         else:
-            self._keep(is_new=True)
+            self._save(is_new=True)
 
     async def _try_without_tools(self) -> None:
         mine = self._mine
-        while (is_too_easy := mining.is_too_easy(self._now.trials, mine.options.trials)) is None:
-            turn = len(self._now.trials)
-            question = mining.make_question(self._now.variants, self._seed, turn)
+        while (is_too_easy := mining.is_too_easy(self._candidate.trials, mine.options.trials)) is None:
+            turn = len(self._candidate.trials)
+            question = mining.make_question(self._candidate.variants, self._seed, turn)
             reply = await mine.solver.ask(
-                question.question, seed=seed_for(mine.options.seed, self._now.attempt, turn)
+                question.question, seed=seed_for(mine.options.seed, self._candidate.attempt, turn)
             )
-            self._keep(
-                trials=[*self._now.trials, _trial(question, reply.text)],
-                solver_usage=self._now.solver_usage + reply.usage,
+            self._save(
+                trials=[*self._candidate.trials, _trial(question, reply.text)],
+                solver_usage=self._candidate.solver_usage + reply.usage,
             )
         if is_too_easy:
-            self._keep(
+            self._save(
                 status="too_easy",
                 detail=(
                     f"It was answered without tools in {mining.rights_needed(mine.options.trials)} of "
-                    f"{len(self._now.trials)} trials."
+                    f"{len(self._candidate.trials)} trials."
                 ),
             )
 
     async def _try_with_tools(self) -> None:
-        mine, question, work = self._mine, self._now.question, Work(self._now.solver_usage)
+        mine = self._mine
+        question = self._candidate.question
+        work = Work(self._candidate.solver_usage)
         assert question
         try:
             prompt = Prompt(
                 [Message("user", question.question)],
                 workspace_of(question, mine.market),
-                seed_for(mine.options.seed, self._now.attempt),
+                seed_for(mine.options.seed, self._candidate.attempt),
             )
             reply = await ModelSolver(mine.tool_solver, QUIZ.temperature, mine.scripts)(prompt, work)
         finally:
-            self._now = self._now.model_copy(update={"solver_usage": work.usage, "steps": work.steps})
+            self._candidate = self._candidate.model_copy(
+                update={"solver_usage": work.usage, "steps": work.steps}
+            )
         trial = _trial(question, reply.text)
         doubt = ""
         if trial.given != trial.expected:
@@ -196,7 +224,7 @@ class _Attempt:
             )
         elif not work.steps:
             doubt = "The solver was right but ran no code, so it may have guessed."
-        self._keep(status="needs_review" if doubt else "kept", detail=doubt, tool_trial=trial)
+        self._save(status="needs_review" if doubt else "kept", detail=doubt, tool_trial=trial)
 
 
 def _trial(question: Question, reply: str) -> Trial:

@@ -1,4 +1,4 @@
-"""A run's record of its own settings."""
+"""Describes a run's settings and prices, for its folder and its report."""
 
 import os
 from collections.abc import Sequence
@@ -32,10 +32,11 @@ def fixed_settings(options: EvalOptions) -> dict[str, JsonValue]:
 def run_info(
     context: Context, suites: Sequence[Suite[Any]], models: Models, prices: dict[str, Price]
 ) -> RunInfo:
+    """Return what a report says about how the run was made."""
     options = context.options
     return RunInfo(
         name=Path(options.output).resolve().name,
-        judge=next((each.deciding_judge for each in suites if each.deciding_judge), None),
+        judge=next((suite.deciding_judge for suite in suites if suite.deciding_judge), None),
         turns=options.turns,
         epochs=options.epochs,
         prices=prices,
@@ -54,12 +55,15 @@ def run_info(
     )
 
 
-def prices_in(options: EvalOptions, also_known: Sequence[str] | None) -> dict[str, Price]:
-    """Each must be for a model of the run or one `also_known`. With None, any will do."""
-    names = [*options.entrants(), *names_in(options.judge), *(also_known or [])]
+def parse_prices(options: EvalOptions, earlier_models: Sequence[str] | None) -> dict[str, Price]:
+    """Return the prices in the options. Each must be for a named model or judge, or an earlier model.
+
+    Under `inspect eval` the models are not known yet: `earlier_models` is None, and any name is accepted.
+    """
+    names = [*options.entrants(), *names_in(options.judge), *(earlier_models or [])]
     prices = {}
     for model, pair in (options.prices or {}).items():
-        if also_known is not None and model not in (*names, *(split_entrant(name)[0] for name in names)):
+        if earlier_models is not None and model not in (*names, *(split_entrant(name)[0] for name in names)):
             raise InputError(f"There is a price for {model}, which is neither a named model nor the judge.")
         try:
             prices[model] = Price(**dict(zip(("input", "output"), pair, strict=True)))

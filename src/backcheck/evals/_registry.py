@@ -1,4 +1,4 @@
-"""Inspect's entry point: the providers `local` and `baseline`, and a task for each family."""
+"""Registers the providers `local` and `baseline`, and a task for each family, as Inspect's entry point."""
 
 import inspect
 from typing import Any
@@ -10,8 +10,8 @@ from backcheck.benchmark import family_names
 from backcheck.evals._standalone import standalone_task
 from backcheck.options import EvalOptions
 
-# Inspect's own flags stand for these.
-_NOT_A_TASKS = (
+# These options are no arguments of a task, because Inspect has flags of its own for them.
+_LEFT_TO_INSPECT = (
     "suites",
     "output",
     "progress",
@@ -41,13 +41,13 @@ def baseline() -> type[ModelAPI]:
 
 
 def _add_task(name: str) -> None:
-    def build(**given: Any) -> Task:
-        """It takes the options of `backcheck eval`."""
-        return standalone_task(name, **given)
+    def build(**arguments: Any) -> Task:
+        """Build the family's task from the options of `backcheck eval`."""
+        return standalone_task(name, **arguments)
 
     options = inspect.signature(EvalOptions).parameters
-    taken = [each for each in options.values() if each.name not in _NOT_A_TASKS]
-    build.__signature__ = inspect.Signature(taken)  # type: ignore[attr-defined]
+    parameters = [option for option in options.values() if option.name not in _LEFT_TO_INSPECT]
+    build.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     task(name=name)(build)
 
 

@@ -1,4 +1,4 @@
-"""Generation settings: a run's, and those that follow a model's name, as in `openai/gpt-5@top_p=0.9`."""
+"""Checks generation settings, which come from a run's options or from a name like `gpt-5@top_p=0.9`."""
 
 from collections.abc import Mapping
 from difflib import get_close_matches
@@ -10,19 +10,20 @@ from pydantic import ValidationError
 from backcheck.errors import InputError
 from backcheck.storage import describe_invalid
 
-# With any of these, a reply could come from another model or an earlier call than the one recorded.
+# With these settings, a reply could come from another model or an earlier call than the one recorded.
 _REFUSED = ("fallback_models", "cache")
 
 
-def config_of(settings: Mapping[str, Any]) -> GenerateConfig:
-    """Raises `InputError` for one that Inspect does not have."""
+def generate_config(settings: Mapping[str, Any]) -> GenerateConfig:
+    """Return the settings as Inspect's configuration. Raise `InputError` for a bad name or value."""
     known = [name for name in GenerateConfig.model_fields if name not in _REFUSED]
     for name in settings:
         if name not in known:
-            meant = "".join(f" Did you mean {each}?" for each in get_close_matches(name, known, 1))
+            matches = get_close_matches(name, known, 1)
+            hint = f" Did you mean {matches[0]}?" if matches else ""
             raise InputError(
-                f"{name!r:.40} is not a generation setting that a run can have.{meant} A provider's own "
-                'goes in extra_body, such as extra_body={"min_p": 0.05}.'
+                f"{name!r:.40} is not a generation setting that a run can have.{hint} A provider's own "
+                'setting goes in extra_body, such as extra_body={"min_p": 0.05}.'
             )
     try:
         return GenerateConfig.model_validate(dict(settings))

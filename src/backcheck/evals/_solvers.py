@@ -1,4 +1,4 @@
-"""A model as a family's solver: alone, or in a workspace under Inspect's `react`."""
+"""Lets a model answer a family's prompts, alone or with a workspace's tools under Inspect's `react`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -16,6 +16,7 @@ from backcheck.storage import as_text
 
 
 def as_chat(messages: Sequence[Message]) -> list[ChatMessage]:
+    """Convert a family's messages to Inspect's."""
     kinds = {"system": ChatMessageSystem, "user": ChatMessageUser, "assistant": ChatMessageAssistant}
     # Some providers refuse a message with no text.
     return [
@@ -26,11 +27,12 @@ def as_chat(messages: Sequence[Message]) -> list[ChatMessage]:
 
 @dataclass(frozen=True)
 class ModelSolver:
-    """With `scripts`, it has tools. `transcript` is left holding the last conversation."""
+    """Asks a model for replies, and leaves the last conversation in `transcript`."""
 
     caller: Caller
     temperature: float
     scripts: Scripts | None = None
+    """Runs the code of the model's tool calls. It is None for a model without tools."""
     transcript: list[ChatMessage] = field(default_factory=list)
 
     async def __call__(self, prompt: Prompt, work: Work) -> Reply:
@@ -53,6 +55,7 @@ class ModelSolver:
         *,
         may_call: bool = True,
     ) -> None:
+        """Call the model once, and add its reply to the conversation."""
         state.output, usage, work.sent = await self.caller.generate(
             state.messages, seed=prompt.seed, temperature=self.temperature, tools=tools, may_call=may_call
         )
@@ -61,13 +64,17 @@ class ModelSolver:
 
 
 class _ToolUse:
+    """One conversation in which a model may call tools."""
+
     def __init__(self, solver: ModelSolver, scripts: Scripts, prompt: Prompt, work: Work) -> None:
-        self._solver, self._prompt, self._work = solver, prompt, work
+        self._solver = solver
+        self._prompt = prompt
+        self._work = work
         self._tools = Tools(prompt.workspace, scripts, steps=work.steps)
 
     async def run(self, state: AgentState) -> None:
-        first = next(each for each in state.messages if each.role == "user")
-        first.content = f"{await anyio.to_thread.run_sync(self._tools.note)}\n\n{first.text}"
+        question = next(message for message in state.messages if message.role == "user")
+        question.content = f"{await anyio.to_thread.run_sync(self._tools.note)}\n\n{question.text}"
 
         @agent
         def model() -> Agent:
@@ -76,7 +83,7 @@ class _ToolUse:
 
                 Args:
                     state: The conversation.
-                    tools: Those on offer.
+                    tools: The tools on offer.
                 """
                 may_call = self._tools.start_round()
                 await self._solver.step(state, self._prompt, self._work, tools, may_call=may_call)
@@ -85,7 +92,7 @@ class _ToolUse:
             return generate
 
         tools = list(map(self._tool, self._tools.names))
-        await react(prompt=None, tools=tools, model=model(), submit=False, on_continue=self._go_on)(state)
+        await react(prompt=None, tools=tools, model=model(), submit=False, on_continue=self._follow_up)(state)
 
     def _tool(self, name: str) -> ToolDef:
         async def execute(code: str) -> str:
@@ -95,9 +102,12 @@ class _ToolUse:
             execute, name=name, description=TOOLS[name], parameters={"code": CODE_ARGUMENT}, parallel=False
         )
 
-    async def _go_on(self, state: AgentState) -> bool | str:
+    async def _follow_up(self, state: AgentState) -> bool | str:
+        """Return False to end the conversation, True to continue it, or a message to continue it with."""
         has_calls = bool(state.output.message.tool_calls)
-        said = await anyio.to_thread.run_sync(
+        message = await anyio.to_thread.run_sync(
             self._tools.follow_up, state.output.completion, has_calls, abandon_on_cancel=True
         )
-        return said or said is not None
+        if message is None:
+            return False
+        return message or True

@@ -1,4 +1,4 @@
-"""The task that `inspect eval backcheck/FAMILY` runs. There, Inspect's own logs are the record."""
+"""Builds the task for `inspect eval backcheck/FAMILY`, which has Inspect's logs in place of a run folder."""
 
 from dataclasses import replace
 from functools import cache
@@ -14,34 +14,33 @@ from backcheck.benchmark import Ask, Prompt, Reply, Result, Work, family_named
 from backcheck.engine import Engine, Scripts
 from backcheck.errors import InputError, UnscoredError
 from backcheck.evals._caller import Caller
-from backcheck.evals._driver import Driver, Entry
-from backcheck.evals._exchange import fault_in, is_cut_off
-from backcheck.evals._logs import INFO
-from backcheck.evals._record import prices_in, run_info
-from backcheck.evals._settings import config_of
-from backcheck.evals._task import inspect_task, played
+from backcheck.evals._driver import Driver
+from backcheck.evals._exchange import is_cut_off, provider_error
+from backcheck.evals._family_run import Entry
+from backcheck.evals._logs import RUN_INFO_FIELD
+from backcheck.evals._record import parse_prices, run_info
+from backcheck.evals._settings import generate_config
+from backcheck.evals._task import inspect_task, play_item
 from backcheck.options import EvalOptions
 from backcheck.storage import hide_from_agents
 
 
-def standalone_task(name: str, **given: Any) -> inspect_ai.Task:
+def standalone_task(name: str, **arguments: Any) -> inspect_ai.Task:
+    """Return the task of the family `name`. The `arguments` are those of `evaluate`."""
     family = family_named(name)
-    options = EvalOptions(name, output="", **given)
+    options = EvalOptions(name, output="", **arguments)
     driver = Driver(options, Engine(**options.limits()), Scripts(**options.limits()))
     # Asking Inspect for a role that nobody bound would give the model under test.
     if (role := model_roles().get("judge")) and not options.judge:
-        judges = [
-            driver.models.adopt(each, as_judge=True).name
-            for each in (role if isinstance(role, list) else [role])
-        ]
-        options = replace(options, judge=judges)
-    suite = family.suite(replace(driver.context, options=options))
+        judges = role if isinstance(role, list) else [role]
+        options = replace(options, judge=[driver.models.adopt(judge, as_judge=True).name for judge in judges])
+    context = replace(driver.context, options=options)
+    suite = family.suite(context)
 
     @cache
     def caller_of(model: Model) -> Caller:
-        if str(model).startswith("baseline/") and not family.models(
-            replace(options, models=str(model), judge=None)
-        ):
+        accepted = family.models(replace(options, models=str(model), judge=None))
+        if str(model).startswith("baseline/") and not accepted:
             raise InputError(f"There is no {model} in {name}.")
         return driver.models.adopt(model)
 
@@ -50,7 +49,7 @@ def standalone_task(name: str, **given: Any) -> inspect_ai.Task:
             hide_from_agents(Path(sample.log_location))
         key = {**entry._asdict(), "item": str(state.sample_id), "epoch": state.epoch}
         if result := suite.blank(**key):
-            return await played(suite, result, ask, save=lambda _: None)
+            return await play_item(suite, result, ask, save=lambda _: None)
         return Result(suite="", **key).left_unscored(f"{entry.model} does not take this item")
 
     async def play(state: TaskState) -> Result:
@@ -59,20 +58,23 @@ def standalone_task(name: str, **given: Any) -> inspect_ai.Task:
         return await result_of(state, entry, driver.solver(family, caller, entry.mode, state.messages))
 
     async def grade_output(state: TaskState) -> Result:
-        async def output(prompt: Prompt, work: Work) -> Reply:
+        async def given_reply(prompt: Prompt, work: Work) -> Reply:
             if state.output.empty:  # One of Inspect's limits ended the sample.
                 raise UnscoredError("the sample ended before a reply was graded")
-            if fault := fault_in(state.output):
-                raise UnscoredError(fault)
+            if reason := provider_error(state.output):
+                raise UnscoredError(reason)
             return Reply(state.output.completion, is_cut_off(state.output))
 
-        return await result_of(state, Entry(caller_of(get_model()).name, "no_tools"), output)
+        return await result_of(state, Entry(caller_of(get_model()).name, "no_tools"), given_reply)
 
-    usual = {"temperature": family.temperature, "max_retries": options.max_retries}
-    config = config_of(usual | options.generation() | {"system_message": None})
-    info = run_info(
-        replace(driver.context, options=options), [suite], driver.models, prices_in(options, None)
-    )
+    defaults = {"temperature": family.temperature, "max_retries": options.max_retries}
+    config = generate_config(defaults | options.generation() | {"system_message": None})
+    info = run_info(context, [suite], driver.models, parse_prices(options, None))
     return inspect_task(
-        suite, suite.items, play, grade_output, config=config, metadata={INFO: info.model_dump(mode="json")}
+        suite,
+        suite.items,
+        play,
+        grade_output,
+        config=config,
+        metadata={RUN_INFO_FIELD: info.model_dump(mode="json")},
     )

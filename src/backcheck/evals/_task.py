@@ -1,4 +1,4 @@
-"""One entrant on one family, as an Inspect task."""
+"""Wraps one entrant's work on one family as an Inspect task, and runs such tasks."""
 
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from pathlib import Path
@@ -12,17 +12,17 @@ from inspect_ai.solver import Generate, Solver, TaskState, solver
 
 from backcheck.benchmark import Ask, Attempt, Item, Result, Suite
 from backcheck.errors import BackcheckError, SandboxError, UnscoredError
-from backcheck.evals._guard import guarded
+from backcheck.evals._guard import guard_requests
 from backcheck.evals._solvers import as_chat
 
-_RESULT = "backcheck_result"
-
+_RESULT_FIELD = "backcheck_result"
 
 Play = Callable[[TaskState], Awaitable[Result]]
+"""A function that produces the result of one of Inspect's samples."""
 
 
-async def played(suite: Suite[Any], result: Result, ask: Ask, save: Callable[[Result], None]) -> Result:
-    """It is finished, or else unscored."""
+async def play_item(suite: Suite[Any], result: Result, ask: Ask, save: Callable[[Result], None]) -> Result:
+    """Play an item from where `result` left off. The line that is returned is finished or unscored."""
     item = suite.items[str(result.item)]
     if isinstance(item, Item) and not suite.is_finished(result):
         attempt = Attempt(result.model_copy(update={"unscored": False, "detail": ""}), item, ask, save)
@@ -38,12 +38,12 @@ async def played(suite: Suite[Any], result: Result, ask: Ask, save: Callable[[Re
 def inspect_task(
     suite: Suite[Any], items: Iterable[str], play: Play, grade_output: Play, **options: Any
 ) -> inspect_ai.Task:
-    """`grade_output` serves when a user has put in another solver."""
+    """Return a task whose solver is `play`. If a user swaps in another solver, `grade_output` marks it."""
 
     @solver(name="guard_model")
     def guard() -> Solver:
         async def solve(state: TaskState, generate: Generate) -> TaskState:
-            guarded(get_model())  # So that a provider's fault is seen under a user's own solver too.
+            guard_requests(get_model())  # A provider's error must show under a user's solver too.
             return state
 
         return solve
@@ -51,7 +51,7 @@ def inspect_task(
     @solver(name="answer")
     def answer() -> Solver:
         async def solve(state: TaskState, generate: Generate) -> TaskState:
-            state.store.set(_RESULT, (await play(state)).model_dump(mode="json"))
+            state.store.set(_RESULT_FIELD, (await play(state)).model_dump(mode="json"))
             if replies := [message for message in state.messages if message.role == "assistant"]:
                 state.output = ModelOutput.from_content(str(state.model), replies[-1].text)
             return state
@@ -61,11 +61,11 @@ def inspect_task(
     @scorer(name="stages", metrics={name: [mean(), stderr()] for name in suite.scores})
     def stages() -> Scorer:
         async def score(state: TaskState, target: Target) -> Score:
-            line = state.store.get(_RESULT) or (await grade_output(state)).model_dump(mode="json")
+            line = state.store.get(_RESULT_FIELD) or (await grade_output(state)).model_dump(mode="json")
             details = {"answer": line.get("code"), "explanation": line["detail"], "metadata": line}
             if line["unscored"]:
                 return Score.unscored(**details)
-            return Score(value={name: +(line.get(name) or 0) for name in suite.scores}, **details)
+            return Score(value={name: _as_number(line.get(name)) for name in suite.scores}, **details)
 
         return score
 
@@ -77,7 +77,12 @@ def inspect_task(
     return inspect_ai.Task(dataset=samples, setup=guard(), solver=answer(), scorer=stages(), **options)
 
 
-def run_tasks(tasks: Sequence[inspect_ai.Task], folder: Path, *, at_once: int) -> None:
+def _as_number(value: float | None) -> float:
+    return int(value) if isinstance(value, bool) else value or 0
+
+
+def run_tasks(tasks: Sequence[inspect_ai.Task], folder: Path, *, max_samples: int) -> None:
+    """Run the tasks side by side, each with up to `max_samples` under way, and log them in `folder`."""
     logs = inspect_ai.eval(
         list(tasks),
         model=None,
@@ -86,9 +91,9 @@ def run_tasks(tasks: Sequence[inspect_ai.Task], folder: Path, *, at_once: int) -
         log_realtime=False,
         ctl_server=False,
         max_tasks=len(tasks),
-        max_samples=at_once,
+        max_samples=max_samples,
     )
-    if failed := next((log.error for log in logs if log.status == "error"), None):
-        raise BackcheckError(f"The run stopped: {failed.message}. Run the same command to resume.")
+    if error := next((log.error for log in logs if log.status == "error"), None):
+        raise BackcheckError(f"The run stopped: {error.message}. Run the same command to resume.")
     if len(logs) < len(tasks) or any(log.status != "success" for log in logs):
-        raise KeyboardInterrupt  # Inspect swallows it.
+        raise KeyboardInterrupt  # Inspect swallows the interrupt that cancelled these tasks.

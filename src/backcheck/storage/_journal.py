@@ -44,10 +44,10 @@ class Journal(Generic[_Key, _Record]):
         with self._lock:
             return list(self._records.values())
 
-    def add(self, record: _Record, *, lasts: bool = True) -> None:
-        """Store a record. With `lasts=False` it is kept only in memory."""
+    def add(self, record: _Record, *, persist: bool = True) -> None:
+        """Store a record. With `persist=False` it is kept only in memory."""
         with self._lock:
-            if self._path is not None and lasts:
+            if self._path is not None and persist:
                 self._append(self._path, record.model_dump_json().encode() + b"\n")
             self._records[self._key(record)] = record
 

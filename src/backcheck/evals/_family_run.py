@@ -1,0 +1,84 @@
+"""Holds one family's share of a run: its items, its entrants and the journal of their results."""
+
+from dataclasses import dataclass, field
+from itertools import islice, product
+from typing import Any, NamedTuple
+
+from backcheck.benchmark import Family, Mode, Result, Suite
+from backcheck.errors import InputError
+from backcheck.options import EvalOptions
+from backcheck.storage import Journal, RunFolder, Usage, migrations, validate_record
+
+
+class Entry(NamedTuple):
+    """An entrant's identity: a model, and whether it works alone, with tools or as an agent."""
+
+    model: str
+    mode: Mode
+
+
+@dataclass
+class FamilyRun:
+    """One family in a run. A run can grow by entrants, items, epochs, turns or a judge, but never shrink."""
+
+    family: Family[Any]
+    suite: Suite[Any]
+    options: EvalOptions
+    entries: list[Entry]
+    """The entrants that this command names."""
+    journal: Journal[Any, Result]
+    earlier_entries: list[Entry] = field(default_factory=list)
+    """The entrants that only an earlier command named. Their results are reported as they stand."""
+
+    def resume(self, folder: RunFolder) -> None:
+        """Take over the stored results. Raise `InputError` if this command would drop any."""
+        for fields in migrations.results_from_turn_journal(folder.path, self.family.name):
+            result = validate_record(fields, self.family.result, str(folder.journal_file()))
+            if self.journal.get(result.key()) is None:
+                self.journal.add(result)
+        for result in filter(_holds_work, self.journal.records()):
+            if (entry := Entry(result.model, result.mode)) not in (*self.entries, *self.earlier_entries):
+                self.earlier_entries.append(entry)
+            if left_out := self._left_out(result):
+                raise InputError(
+                    f"{folder.path} holds a run with other settings: it has results for {left_out}, which "
+                    "this command leaves out. Restore that to resume, or choose another output."
+                )
+
+    def tokens_spent(self) -> int:
+        """Return the tokens that the stored results took, the judges' included."""
+        return sum(sum(result.judges.values(), result.usage).tokens for result in self.journal.records())
+
+    def results(self, entry: Entry) -> list[Result]:
+        """Return an entrant's stored results, and a blank result for each item that it has yet to answer."""
+        limit = None if entry.model.startswith("baseline/") else self.options.model_limit
+        due = set(islice(self.suite.items, limit)) if entry in self.entries else set()
+        results = (
+            self.result(entry, item, epoch) if item in due else self.journal.get((*entry, item, epoch))
+            for item, epoch in product(self.suite.items, range(1, self.options.epochs + 1))
+        )
+        return [result for result in results if result]
+
+    def result(self, entry: Entry, item: str, epoch: int) -> Result | None:
+        """Return the stored result or else a blank one, or None if the entrant does not take this item."""
+        stored = self.journal.get((*entry, item, epoch))
+        return stored or self.suite.blank(**entry._asdict(), item=item, epoch=epoch)
+
+    def save(self, result: Result) -> None:
+        # If every call failed, nothing reaches the disk, and the run can start again with other settings.
+        self.journal.add(result, persist=_holds_work(result))
+
+    def _left_out(self, result: Result) -> str | None:
+        """Name a part of a stored result that this command does not ask for, if there is any."""
+        if str(result.item) not in self.suite.items:
+            return f"the item {result.item}"
+        if result.epoch > self.options.epochs:
+            return f"epoch {result.epoch}"
+        for judge in result.judges:
+            if judge and judge not in self.suite.judges:
+                return f"the judge {judge}"
+        return self.suite.left_out(result)
+
+
+def _holds_work(result: Result) -> bool:
+    return not result.unscored or result.usage != Usage()
