@@ -1,4 +1,4 @@
-"""Charts as inline SVG, which takes its ink from the page and so suits light and dark alike."""
+"""Draws charts as inline SVG, in the page's own text colour, so that they suit light and dark themes."""
 
 import io
 import warnings
@@ -7,8 +7,12 @@ from typing import Any
 
 from markupsafe import Markup
 
-_INK = "#010203"
-BLUE, GREY, GREEN, RED, AMBER = "#3b78d8", "#8b94a3", "#1f9d55", "#e0443a", "#d9952b"
+_INK = "#010203"  # A colour that no chart uses. The SVG gets `currentColor` in its place.
+BLUE = "#3b78d8"
+GREY = "#8b94a3"
+GREEN = "#1f9d55"
+RED = "#e0443a"
+AMBER = "#d9952b"
 _STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "backcheck",
@@ -33,14 +37,14 @@ _STYLE: Any = {
 
 
 def svg(draw: Callable[[Any], None], size: tuple[float, float]) -> Markup:
+    """Call `draw` with a Matplotlib figure of `size` inches, and return the figure as an SVG element."""
     import matplotlib
     from matplotlib.figure import Figure
 
     text = io.StringIO()
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.simplefilter(
-            "ignore", UserWarning
-        )  # The browser has the glyphs that Matplotlib's font lacks.
+        # Matplotlib warns of glyphs that its font lacks, but the browser's fonts draw the text.
+        warnings.simplefilter("ignore", UserWarning)
         figure = Figure(figsize=size, layout="constrained")
         draw(figure)
         figure.savefig(
@@ -49,5 +53,5 @@ def svg(draw: Callable[[Any], None], size: tuple[float, float]) -> Markup:
             transparent=True,
             metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")),
         )
-    svg = text.getvalue()
-    return Markup(svg[svg.index("<svg") :].replace(_INK, "currentColor"))
+    document = text.getvalue()
+    return Markup(document[document.index("<svg") :].replace(_INK, "currentColor"))

@@ -1,4 +1,4 @@
-"""What a run remembers of its options, so that adding a model needs only that model's name."""
+"""Remembers a run's options in its folder, so that adding a model needs only that model's name."""
 
 import os
 from dataclasses import replace
@@ -12,64 +12,82 @@ from backcheck.options import EvalOptions, names_in
 from backcheck.storage import Price, Record, migrations, read_records, write_records
 
 _FILE = "options.json"
-# Never a command to run, nor leave to run unconfined: a folder may come from somebody else.
+# A folder may come from somebody else, so it never supplies a command to run or permission to run unconfined.
 _REMEMBERED = (
     *("tasks", "questions", "level", "limit", "seed", "turns", "epochs", "judge", "tools", "tool_gain"),
     *("data", "start", "end", "adjusted", "timezone", "date_order", "timeout"),
     *("temperature", "max_tokens", "reasoning_effort", "system_prompt", "settings"),
 )
-_PATHS = ("tasks", "questions", "data")
-_NOT_PATHS = ("generated", "examples", "quantcode", "synthetic", "yahoo")
+_PATH_OPTIONS = ("tasks", "questions", "data")
+_BUILT_IN_SOURCES = ("generated", "examples", "quantcode", "synthetic", "yahoo")
 
 
-class Earlier(Record):
+class StoredOptions(Record):
+    """The content of `options.json`: what earlier commands asked of this run."""
+
     suites: list[str] = []  # noqa: RUF012 - pydantic copies defaults.
     models: list[str] = []  # noqa: RUF012
     options: dict[str, JsonValue] = {}  # noqa: RUF012
     prices: dict[str, Price] = {}  # noqa: RUF012
     has_few: bool = False
-    """It was sized for the embedded model."""
+    """True if the run has only the few items that suit the slow embedded model."""
 
-    def is_added_to_by(self, options: EvalOptions) -> bool:
-        """A command that names all of the run's models, and says what they are to do, speaks for itself."""
-        held, named = set(self.models), set(names_in(options.models))
-        if not (held or named or options.agent_cmd):
-            held, named = set(names_in(self.options.get("judge"))), set(names_in(options.judge))  # type: ignore[arg-type]
-        is_spelled_out = bool(options.given & set(_REMEMBERED))
-        is_all_named = named >= held and not (self.has_few and (named or options.agent_cmd))
-        return bool(self.suites) and not (is_all_named and is_spelled_out) and not (named == held and named)
+    def should_complete(self, options: EvalOptions) -> bool:
+        """Return whether a command adds to this run, and so takes its missing options from here.
 
-    def completed(self, options: EvalOptions) -> EvalOptions:
+        A command stands alone if it names exactly the run's models, or all of them with options of its own.
+        """
+        stored, named = set(self.models), set(names_in(options.models))
+        if not (stored or named or options.agent_cmd):  # In a run that measures judges, they are the models.
+            stored, named = set(names_in(self.options.get("judge"))), set(names_in(options.judge))  # type: ignore[arg-type]
+        if not self.suites or (named and named == stored):
+            return False
+        joins_embedded_model = self.has_few and bool(named or options.agent_cmd)
+        has_own_options = bool(options.given & set(_REMEMBERED))
+        return joins_embedded_model or not (named >= stored and has_own_options)
+
+    def complete(self, options: EvalOptions) -> EvalOptions:
+        """Return the options, with each one that the command left out set to its stored value."""
         remembered: dict[str, Any] = {
             name: value
             for name, value in self.options.items()
             if name in _REMEMBERED and name not in options.given
         }
-        models = options.models or ([] if options.agent_cmd or options.baselines else self.models)
+        names_entrants = options.models or options.agent_cmd or options.baselines
         return replace(
             options,
             **remembered,
-            models=models,
+            models=(options.models or []) if names_entrants else self.models,
             suites=list(dict.fromkeys([*self.suites, *names_in(options.suites)])),
         )
 
 
-def read_earlier(folder: Path) -> Earlier:
+def read_stored_options(folder: Path) -> StoredOptions:
+    """Return what a run's folder remembers, which is nothing for a new folder."""
     if not (folder / "run.json").is_file():
-        return Earlier()
-    if (folder / _FILE).is_file():
-        return next((each for _, each in read_records(folder / _FILE, Earlier)), Earlier())
-    return Earlier.model_validate(migrations.options_from_summary(folder))
+        return StoredOptions()
+    if not (folder / _FILE).is_file():
+        return StoredOptions.model_validate(migrations.options_from_summary(folder))
+    return next((stored for _, stored in read_records(folder / _FILE, StoredOptions)), StoredOptions())
 
 
-def remember(folder: Path, options: EvalOptions, now: Earlier) -> None:
+def store_options(
+    folder: Path, options: EvalOptions, *, models: list[str], prices: dict[str, Price], has_few: bool
+) -> None:
+    """Write `options.json`, with absolute paths so that a later command can start in any folder."""
     values = {name: getattr(options, name) for name in _REMEMBERED}
-    if options.settings:  # Headers may hold a key.
+    if options.settings:  # Headers may hold an API key.
         values["settings"] = {
-            name: each for name, each in options.settings.items() if name != "extra_headers"
+            name: value for name, value in options.settings.items() if name != "extra_headers"
         }
-    for name in _PATHS:
-        if isinstance(path := values[name], str | os.PathLike) and path not in _NOT_PATHS:
+    for name in _PATH_OPTIONS:
+        if isinstance(path := values[name], str | os.PathLike) and path not in _BUILT_IN_SOURCES:
             values[name] = os.fspath(Path(path).absolute())
-    changes = {"suites": names_in(options.suites), "options": to_jsonable_python(values, fallback=str)}
-    write_records(folder / _FILE, [now.model_copy(update=changes)])
+    stored = StoredOptions(
+        suites=names_in(options.suites),
+        models=models,
+        options=to_jsonable_python(values, fallback=str),
+        prices=prices,
+        has_few=has_few,
+    )
+    write_records(folder / _FILE, [stored])

@@ -1,4 +1,4 @@
-"""Evaluating models, from the first call to the report."""
+"""Evaluates models on one or more families, from the options to the report."""
 
 import os
 from dataclasses import replace
@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from backcheck.api._arguments import file_errors_explained, takes
-from backcheck.api._earlier import read_earlier, remember
+from backcheck.api._earlier import StoredOptions, read_stored_options, store_options
 from backcheck.benchmark import default_families
 from backcheck.engine import Engine, Scripts
 from backcheck.errors import InputError
@@ -22,13 +22,13 @@ def evaluate(options: EvalOptions) -> dict[str, Any]:
     To add a model to a run, give only `models` and `output`.
 
     Args:
-        suites: The families' names. By default `"codegen"`, that of `tasks`, or `"quiz"` if `questions`,
-            tools or an agent is given.
-        models: Inspect's names for them. By default, the embedded model and the baselines.
-        judge: The judge of open-ended tasks, one or two for concordance, or those that `"judge"` measures.
+        suites: The families' names. By default they are those of `tasks`, or `"quiz"` if `questions`
+            is given, or else `"codegen"`.
+        models: The models' names in Inspect. By default, the embedded model and the baselines.
+        judge: The judge of open-ended tasks, one or two judges for concordance, or the judges to measure.
         tasks: A task file, its records, `"generated"` (the default), `"examples"` or `"quantcode"`.
         questions: A question file or its records. By default, they are generated.
-        settings: Generation settings by Inspect's names. None stands for one that must not be sent.
+        settings: Generation settings by Inspect's names. A setting of None is not sent.
         prices: For each model or judge, the price of a million input tokens and of a million output tokens.
         progress: Called with a label, the number of items done and the total.
 
@@ -46,39 +46,42 @@ def evaluate(options: EvalOptions) -> dict[str, Any]:
 
 @file_errors_explained()
 def evaluated(options: EvalOptions) -> Summary:
+    """Run an evaluation as `evaluate` does, and return the summary as an object."""
     from backcheck.evals import Driver, fixed_settings, parse_prices, run_info
 
     path = Path(options.output)
-    earlier, named_suites = read_earlier(path), names_in(options.suites)
-    is_adding = earlier.is_added_to_by(options)
-    options = earlier.completed(options) if is_adding else options
-    for name in ("tasks", "questions"):  # They are read more than once.
+    stored = read_stored_options(path)
+    named_suites = names_in(options.suites)
+    is_adding = stored.should_complete(options)
+    if is_adding:
+        options = stored.complete(options)
+    for name in ("tasks", "questions"):  # The records may come from an iterator, and are read more than once.
         if not isinstance(records := getattr(options, name), str | os.PathLike | None):
             options = replace(options, **{name: list(records)})  # type: ignore[arg-type]
     options = replace(options, suites=default_families(options))
-    prices = earlier.prices | parse_prices(options, earlier.models)
+    prices = stored.prices | parse_prices(options, stored.models)
     with Engine(**options.limits()) as engine, Scripts(**options.limits()) as scripts:
         driver = Driver(options, engine, scripts)
-        has_few = driver.uses_embedded_model or (is_adding and earlier.has_few)
+        has_few = driver.uses_embedded_model or (is_adding and stored.has_few)
         with RunFolder(path, settings=fixed_settings(options)) as folder:
             try:
                 driver.prepare(folder, only=named_suites, wants_few=has_few)
             except InputError:
                 folder.discard_if_unused()
                 raise
-            answered = {
-                name
-                for each in driver.earlier_models
-                for name in (each, each.partition("@reasoning_effort=")[0])
-            }
             models = names_in(
-                [*(name for name in earlier.models if name in answered), *names_in(options.models)]
+                [*_models_with_results(stored, driver.earlier_models), *names_in(options.models)]
             )
-            now = {"models": models, "prices": prices, "has_few": has_few}
-            remember(path, options, earlier.model_copy(update=now))
+            store_options(path, options, models=models, prices=prices, has_few=has_few)
             lines = driver.run(folder)
             run = Run(run_info(driver.context, driver.suites, driver.models, prices), lines)
             summary = summarise([run])
             write_run(path, run, summary.as_json())
             write_html(path / "report.html", summary)
     return summary
+
+
+def _models_with_results(stored: StoredOptions, entrants: list[str]) -> list[str]:
+    """Return the stored models that are among the `entrants`, whose names may end in a reasoning effort."""
+    names = {*entrants, *(entrant.partition("@reasoning_effort=")[0] for entrant in entrants)}
+    return [model for model in stored.models if model in names]

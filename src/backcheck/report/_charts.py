@@ -1,4 +1,4 @@
-"""The charts of an audit."""
+"""Draws the charts on an audit's page: equity, drawdown, and the price with the trades."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,24 +10,33 @@ from backcheck.audit import BarWindow, TrackRecord, drawdown, equity, market_ret
 from backcheck.charts import AMBER, BLUE, GREEN, GREY, RED, svg
 from backcheck.market import Floats
 
-_MOST_POINTS, _MOST_POINTS_OF_THE_FAN, _MOST_MARKERS = 4000, 250, 600
+# These limits keep the page small, as each point is written into its SVG.
+_MAX_POINTS = 4000
+_MAX_NO_EDGE_POINTS = 250
+_MAX_MARKERS = 600
+_LOG_SCALE_FROM = 20  # On a linear axis, growth beyond this factor would flatten the early years.
+_WIDTHS = (10, 4.8)  # In inches, for a desktop and for a phone.
 
 
 def audit_charts(
     track: TrackRecord, scored: BarWindow, no_edge: Sequence[Floats], leak_bar: int | None
 ) -> list[Markup]:
-    """Equity over that with no edge, drawdown, and price and trades: for a wide page and a narrow one."""
-    times, step = scored.bars.frame.index.to_numpy(), max(len(scored) // _MOST_POINTS, 1)
-    shown = times[scored.start : scored.end : step]
+    """Return the charts twice, for a wide page and for a narrow one.
+
+    `no_edge` holds the strategy's returns on markets in which no edge exists, drawn behind its real equity.
+    """
+    times = scored.bars.frame.index.to_numpy()
+    step = max(len(scored) // _MAX_POINTS, 1)
+    plotted_times = times[scored.start : scored.end : step]
     orders = [order for order in track.orders if scored.start <= order[0] < scored.end]
     curves = [equity(scored.cut(returns)) for returns in (market_returns(scored.bars), track.returns)]
 
-    def draw_equity(growth: Any, falls: Any) -> None:
-        fan = np.array([equity(each) for each in no_edge])
-        sparse = slice(None, None, max(len(scored) // _MOST_POINTS_OF_THE_FAN, 1))
-        for number, curve in enumerate(fan):
-            label = f"with no edge ({len(fan)})" if number == 0 else None
-            growth.plot(
+    def draw_equity(equity_axes: Any, drawdown_axes: Any) -> None:
+        no_edge_curves = np.array([equity(returns) for returns in no_edge])
+        sparse = slice(None, None, max(len(scored) // _MAX_NO_EDGE_POINTS, 1))
+        for number, curve in enumerate(no_edge_curves):
+            label = f"with no edge ({len(no_edge_curves)})" if number == 0 else None
+            equity_axes.plot(
                 times[scored.start : scored.end][sparse],
                 curve[sparse],
                 color=AMBER,
@@ -36,35 +45,39 @@ def audit_charts(
                 label=label,
             )
         for curve, colour, name in zip(curves, (GREY, BLUE), ("buy-and-hold", "strategy"), strict=True):
-            growth.plot(
-                shown, curve[::step], color=colour, label=name, linewidth=1.7 if name == "strategy" else 1.2
+            equity_axes.plot(
+                plotted_times,
+                curve[::step],
+                color=colour,
+                label=name,
+                linewidth=1.7 if name == "strategy" else 1.2,
             )
-            falls.plot(shown, -drawdown(curve)[::step], color=colour)
-        if max(np.max(curves), fan.max(initial=0)) > 20:
-            growth.set_yscale("log")
-            growth.set_ylim(bottom=max(growth.get_ylim()[0], 1e-3))
-            growth.yaxis.set_major_formatter("{x:g}")
-            growth.yaxis.set_minor_formatter("")
-        growth.set_title("Equity, from 1")
-        falls.set_title("Drawdown")
-        falls.yaxis.set_major_formatter("{x:.0%}")
+            drawdown_axes.plot(plotted_times, -drawdown(curve)[::step], color=colour)
+        if max(np.max(curves), no_edge_curves.max(initial=0)) > _LOG_SCALE_FROM:
+            equity_axes.set_yscale("log")
+            equity_axes.set_ylim(bottom=max(equity_axes.get_ylim()[0], 1e-3))
+            equity_axes.yaxis.set_major_formatter("{x:g}")
+            equity_axes.yaxis.set_minor_formatter("")
+        equity_axes.set_title("Equity, from 1")
+        drawdown_axes.set_title("Drawdown")
+        drawdown_axes.yaxis.set_major_formatter("{x:.0%}")
 
-    def draw_prices(price: Any) -> None:
-        price.plot(shown, scored.cut(scored.bars.frame["close"].to_numpy())[::step], color=GREY)
+    def draw_prices(price_axes: Any) -> None:
+        price_axes.plot(plotted_times, scored.cut(scored.bars.frame["close"].to_numpy())[::step], color=GREY)
         for is_buy, marker, colour, name in ((True, "^", GREEN, "buys"), (False, "v", RED, "sells")):
-            picked = [order for order in orders[:_MOST_MARKERS] if order[2] == is_buy]
-            price.plot(
-                times[[bar for bar, _, _ in picked]],
-                [level for _, level, _ in picked],
+            side_orders = [order for order in orders[:_MAX_MARKERS] if order[2] == is_buy]
+            price_axes.plot(
+                times[[bar for bar, _, _ in side_orders]],
+                [level for _, level, _ in side_orders],
                 marker,
                 color=colour,
                 markersize=4,
                 label=name,
             )
         if leak_bar is not None and scored.start <= leak_bar:
-            price.axvline(times[leak_bar], color=RED, linestyle="--", label="fault found")
-        price.set_title(
-            "Price and trades" + (f" (the first {_MOST_MARKERS})" if len(orders) > _MOST_MARKERS else "")
+            price_axes.axvline(times[leak_bar], color=RED, linestyle="--", label="fault found")
+        price_axes.set_title(
+            "Price and trades" + (f" (the first {_MAX_MARKERS})" if len(orders) > _MAX_MARKERS else "")
         )
 
     def draw(figure: Any) -> None:
@@ -73,7 +86,7 @@ def audit_charts(
         draw_equity(*axes[:2])
         if orders:
             draw_prices(axes[2])
-        for each in axes[::2]:
-            each.legend(loc="upper left", fontsize=9)
+        for chart in axes[::2]:
+            chart.legend(loc="upper left", fontsize=9)
 
-    return [svg(draw, (width, 7.4 if orders else 5.2)) for width in (10, 4.8)]
+    return [svg(draw, (width, 7.4 if orders else 5.2)) for width in _WIDTHS]

@@ -1,4 +1,4 @@
-"""Reports and audits, each as one page that needs no network and runs no script."""
+"""Writes a report or an audit as one HTML page, which needs no network and runs no script."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -9,22 +9,23 @@ from markupsafe import Markup
 from backcheck.audit import Audit, Exhibits, shown
 from backcheck.benchmark import TEMPLATES
 from backcheck.report._charts import audit_charts
-from backcheck.report._periods import spells, years
+from backcheck.report._periods import holding_periods, yearly_returns
 from backcheck.report._summary import Summary
 from backcheck.report._tables import cost_table, pair_table, sent_table
 from backcheck.storage import atomic_write
 
 
 def write_html(path: Path, summary: Summary) -> None:
+    """Write the report of one or more runs. Each family has templates for its figures and items."""
     sizes = {name: max(getattr(run, name) for run in summary.runs) for name in ("epochs", "turns")}
     parts = []
     for section in summary.sections:
-        templates, name = _templates([section.template.parent, TEMPLATES]), section.template.stem
+        templates = _templates([section.template.parent, TEMPLATES])
+        name = section.template.stem
         values = {**sizes, **section.figures, **section.page(), "standings": section.standings}
-        drawn = (
-            templates.get_template(each).render(values) for each in (f"{name}.html", f"{name}_items.html")
-        )
-        parts.append([section, *map(Markup, drawn)])
+        figures = templates.get_template(f"{name}.html").render(values)
+        items = templates.get_template(f"{name}_items.html").render(values)
+        parts.append((section, Markup(figures), Markup(items)))
     _write(
         path,
         "report.html",
@@ -37,19 +38,15 @@ def write_html(path: Path, summary: Summary) -> None:
 
 
 def write_audit_html(path: Path, name: str, audit: Audit, exhibits: Exhibits) -> None:
-    track, scored = exhibits.track, exhibits.scored
-    _write(
-        path,
-        "audit.html",
-        name=name,
-        audit=audit,
-        charts=audit_charts(track, scored, exhibits.no_edge_returns, audit.lookahead.bar_index)
-        if track and scored
-        else [],
-        years=years(track, scored) if track and scored else [],
-        spells=spells(track, scored) if track and scored else [],
-        fills=exhibits.fills,
-    )
+    """Write the page of one audit. `name` is the audited file's."""
+    values: dict[str, object] = {"charts": [], "years": [], "spells": []}
+    if (track := exhibits.track) and (scored := exhibits.scored):
+        values = {
+            "charts": audit_charts(track, scored, exhibits.no_edge_returns, audit.lookahead.bar_index),
+            "years": yearly_returns(track, scored),
+            "spells": holding_periods(track, scored),
+        }
+    _write(path, "audit.html", name=name, audit=audit, fills=exhibits.fills, **values)
 
 
 def _percent(share: float) -> str:
@@ -66,6 +63,7 @@ def _write(path: Path, template: str, **values: object) -> None:
 
 
 def _templates(folders: Iterable[Path]) -> jinja2.Environment:
+    """Return an environment that looks for templates in `folders`, and then among the report's own."""
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader([*folders, Path(__file__).with_name("templates")]),
         autoescape=True,

@@ -1,4 +1,4 @@
-"""The leaderboard as CSV, Markdown and LaTeX. Names stay text in each."""
+"""Writes the leaderboard as CSV, Markdown or LaTeX, escaping names so that none acts as markup."""
 
 import csv
 import io
@@ -12,7 +12,7 @@ from backcheck.report._summary import Summary
 from backcheck.report._tables import pair_table
 from backcheck.storage import atomic_write
 
-_LATEX = {
+_LATEX_ESCAPES = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
@@ -26,6 +26,7 @@ _LATEX = {
 
 
 def is_leaderboard(path: Path) -> bool:
+    """Return whether a file's suffix is that of a leaderboard format."""
     return path.suffix.lower() in _FORMATS
 
 
@@ -35,8 +36,9 @@ def write_leaderboard(path: Path, summary: Summary) -> None:
 
 
 def _tables(summary: Summary) -> Iterator[tuple[str, Table]]:
+    """Yield the title and the table of each family's ranking and of its paired differences."""
     for section in summary.sections:
-        family, rows = section.standings[0].suite, section.leaderboard()
+        family = section.standings[0].suite
         cells = [
             [
                 row["label"],
@@ -46,7 +48,7 @@ def _tables(summary: Summary) -> Iterator[tuple[str, Table]]:
                 row["unscored"],
                 _cost(row),
             ]
-            for row in rows
+            for row in section.leaderboard()
         ]
         heads = [
             "Model",
@@ -66,29 +68,32 @@ def _cost(row: dict[str, Any]) -> str:
 
 
 def _csv(summary: Summary) -> str:
-    """A row for each entrant, with a column for its corrected p-value against each of the others."""
+    """Return a row for each entrant, with a column for its corrected p-value against each of the others."""
     rows = [
-        row | _against(section, row["label"]) for section in summary.sections for row in section.leaderboard()
+        row | _p_values_against_others(section, row["label"])
+        for section in summary.sections
+        for row in section.leaderboard()
     ]
     text = io.StringIO()
     writer = csv.DictWriter(
         text, list(dict.fromkeys(name for row in rows for name in row)), lineterminator="\n"
     )
     writer.writeheader()
-    writer.writerows({name: _inert(value) for name, value in row.items()} for row in rows)
+    writer.writerows({name: _spreadsheet_safe(value) for name, value in row.items()} for row in rows)
     return text.getvalue()
 
 
-def _against(section: Section, label: str) -> dict[str, float | None]:
-    pairs = (each for each in section.ranking.pairs if label in (each.first, each.second))
-    return {
-        f"p_holm vs {_one_line(each.second if each.first == label else each.first)}": each.p_holm
-        for each in pairs
-    }
+def _p_values_against_others(section: Section, label: str) -> dict[str, float | None]:
+    columns: dict[str, float | None] = {}
+    for pair in section.ranking.pairs:
+        if label in (pair.first, pair.second):
+            rival = pair.second if pair.first == label else pair.first
+            columns[f"p_holm vs {_one_line(rival)}"] = pair.p_holm
+    return columns
 
 
-def _inert(value: object) -> object:
-    """A spreadsheet would take these for formulas."""
+def _spreadsheet_safe(value: object) -> object:
+    """Quote a text that a spreadsheet would take for a formula."""
     if not isinstance(value, str):
         return value
     return f"'{_one_line(value)}" if value.lstrip().startswith(tuple("=+-@")) else _one_line(value)
@@ -99,37 +104,42 @@ def _one_line(value: object) -> str:
 
 
 def _markdown(summary: Summary) -> str:
-    def text(value: object) -> str:
+    def escape(value: object) -> str:
         return re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", _one_line(value))
 
     parts = []
     for title, table in _tables(summary):
         lines = [
-            map(text, table.heads),
+            map(escape, table.heads),
             ["---", *["---:"] * (len(table.heads) - 1)],
-            *(map(text, row) for row in table.rows),
+            *(map(escape, row) for row in table.rows),
         ]
         parts += [
-            f"## {text(title)}",
+            f"## {escape(title)}",
             "\n".join(f"| {' | '.join(line)} |" for line in lines),
-            text(table.note),
+            escape(table.note),
         ]
-    return "\n\n".join([*parts, *(f"Note: {text(each)}" for each in summary.warnings)]) + "\n"
+    return "\n\n".join([*parts, *(f"Note: {escape(warning)}" for warning in summary.warnings)]) + "\n"
 
 
 def _latex(summary: Summary) -> str:
-    def text(value: object) -> str:
+    def escape(value: object) -> str:
         return re.sub(
-            r"[\\~^<>|\[\]*&%$#_{}]", lambda found: _LATEX.get(found[0], f"\\{found[0]}"), _one_line(value)
+            r"[\\~^<>|\[\]*&%$#_{}]",
+            lambda match: _LATEX_ESCAPES.get(match[0], f"\\{match[0]}"),
+            _one_line(value),
         )
 
-    lines = [r"% Needs \usepackage{booktabs}.", *(f"% Note: {_one_line(each)}" for each in summary.warnings)]
+    lines = [
+        r"% Needs \usepackage{booktabs}.",
+        *(f"% Note: {_one_line(warning)}" for warning in summary.warnings),
+    ]
     for title, table in _tables(summary):
-        head, *rows = (" & ".join(map(text, row)) + r" \\" for row in (table.heads, *table.rows))
+        head, *rows = (" & ".join(map(escape, row)) + r" \\" for row in (table.heads, *table.rows))
         lines += [
             r"\begin{table}",
             r"\centering\small",
-            rf"\caption{{{text(title[0].upper() + title[1:])}. {text(table.note)}}}",
+            rf"\caption{{{escape(title[0].upper() + title[1:])}. {escape(table.note)}}}",
             rf"\begin{{tabular}}{{l{'r' * (len(table.heads) - 1)}}}",
             *(r"\toprule", head, r"\midrule", *rows, r"\bottomrule"),
             r"\end{tabular}",

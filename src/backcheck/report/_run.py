@@ -1,4 +1,4 @@
-"""A finished run's files: `results.jsonl` and `summary.json`."""
+"""Writes and reads a finished run's `results.jsonl` and `summary.json`."""
 
 import json
 from collections import Counter
@@ -16,11 +16,15 @@ from backcheck.storage import Record, RunInfo, atomic_write, migrations, read_re
 
 @dataclass(frozen=True)
 class Run:
+    """A finished run: how it was made, and its results."""
+
     info: RunInfo
     lines: Sequence[Result]
 
 
 class _Line(RootModel[Result]):
+    """A line of `results.jsonl`, validated as a result of the family that it names."""
+
     @field_validator("root", mode="before")
     @classmethod
     def _by_suite(cls, record: Mapping[str, object]) -> Any:
@@ -29,16 +33,18 @@ class _Line(RootModel[Result]):
         return family_named(name).result.model_validate(record)
 
 
-class _Header(Record):
+class _StoredSummary(Record):
+    """The parts of `summary.json` that are read back. All figures are computed again from the results."""
+
     model_config = ConfigDict(extra="allow")
 
     runs: Annotated[list[RunInfo], Field(min_length=1, max_length=1)]
 
-    def count(self, suite: str) -> int:
-        """The lines that a family wrote."""
-        listed = getattr(self, entrants_field(suite), [])
+    def result_count(self, suite: str) -> int:
+        """Return the number of results that this summary counts for a family."""
+        standings = getattr(self, entrants_field(suite), [])
         try:
-            return sum(int(each["items"]) for each in listed)
+            return sum(int(standing["items"]) for standing in standings)
         except (KeyError, TypeError, ValueError):
             return 0
 
@@ -55,30 +61,31 @@ def write_run(folder: Path, run: Run, summary: Mapping[str, Any]) -> None:
 
 
 def read_run(folder: Path) -> Run:
+    """Read a finished run. Raise `InputError` if results are missing, doubled or from another run."""
     if not (folder / "summary.json").is_file():
         if (folder / "run.json").is_file():
             raise InputError(f"The run in {folder} has not finished. Run its command again to resume it.")
         raise InputError(f"{folder} is not a run's folder: it has no summary.json.")
-    headers = [
-        header
-        for _, header in read_records(folder / "summary.json", _Header, upgrade=migrations.upgrade_summary)
-    ]
-    results, mend = folder / "results.jsonl", "Run its command again to rewrite the results."
+    stored = read_records(folder / "summary.json", _StoredSummary, upgrade=migrations.upgrade_summary)
+    summaries = [summary for _, summary in stored]
+    results_file = folder / "results.jsonl"
+    advice = "Run its command again to rewrite the results."
     lines: dict[object, Result] = {}
-    for place, record in read_records(results, _Line, upgrade=migrations.upgrade_result):
+    for place, record in read_records(results_file, _Line, upgrade=migrations.upgrade_result):
         line = record.root
         if lines.setdefault((line.suite, line.key()), line) is not line:
             raise InputError(
                 f"{place}: a duplicate result for {line.model} on item {line.item!r:.60}, "
-                f"epoch {line.epoch}. {mend}"
+                f"epoch {line.epoch}. {advice}"
             )
-    if not headers or not lines:
+    if not summaries or not lines:
         raise InputError(f"The results in {folder} are empty. Run its command again to rewrite them.")
-    found = Counter(line.suite for line in lines.values())
+    counts = Counter(line.suite for line in lines.values())
     for suite in family_names():
-        if found[suite] != (count := headers[0].count(suite)):
+        if counts[suite] != (expected := summaries[0].result_count(suite)):
+            cause = "some are missing" if counts[suite] < expected else "some are not from this run"
             raise InputError(
-                f"{results} has {found[suite]} {suite} results, and summary.json counts {count}: "
-                f"{'some are missing' if found[suite] < count else 'some are not from this run'}. {mend}"
+                f"{results_file} has {counts[suite]} {suite} results, and summary.json counts {expected}: "
+                f"{cause}. {advice}"
             )
-    return Run(headers[0].runs[0], list(lines.values()))
+    return Run(summaries[0].runs[0], list(lines.values()))

@@ -1,11 +1,11 @@
-"""The tables that every family has."""
+"""Builds the tables that every family's report has: paired differences, costs, and the settings sent."""
 
 from backcheck.benchmark import Section, Table
 from backcheck.storage import RunInfo, Usage
 
-_PAIRS = (
-    "On the items that both had with the same prompt and bars. p is an exact sign test's, and Holm's "
-    "corrects it for the number of pairs in this table."
+_PAIRS_NOTE = (
+    "Each pair is compared on the items that both had with the same prompt and bars. p comes from an exact "
+    "sign test, and Holm's method corrects it for the number of pairs in this table."
 )
 
 
@@ -23,27 +23,29 @@ def pair_table(section: Section) -> Table:
         for pair in section.ranking.pairs
     ]
     heads = ["First minus second", "Measure", "Points", "95% interval", "Won / lost", "Items", "p", "p, Holm"]
-    return Table(heads, rows, _PAIRS)
+    return Table(heads, rows, _PAIRS_NOTE)
 
 
 def cost_table(section: Section) -> Table:
     rows = []
-    for each in section.standings:
-        usage, judged = each.usage, getattr(each, "judge_usage", Usage())
+    for standing in section.standings:
+        usage = standing.usage
+        judge_usage = getattr(standing, "judge_usage", Usage())
         counts = (
             usage.calls,
             usage.input_tokens,
             usage.cached_tokens,
             usage.output_tokens,
             usage.reasoning_tokens,
-            judged.tokens,
+            judge_usage.tokens,
         )
         costs = (
-            "-" if cost is None else f"{cost:,.4f}" for cost in (each.cost, getattr(each, "judge_cost", None))
+            "-" if cost is None else f"{cost:,.4f}"
+            for cost in (standing.cost, getattr(standing, "judge_cost", None))
         )
         if usage.seconds:
             rows.append(
-                [each.label, *map("{:,}".format, counts), f"{usage.seconds / usage.calls:.1f}", *costs]
+                [standing.label, *map("{:,}".format, counts), f"{usage.seconds / usage.calls:.1f}", *costs]
             )
     heads = [
         "Model",
@@ -67,12 +69,14 @@ def cost_table(section: Section) -> Table:
 def sent_table(run: RunInfo) -> Table:
     rows = [
         [
-            each.model,
-            each.served or "-",
-            ", ".join(f"{name}={value}" for name, value in each.settings.items()) or "-",
-            "yes" if each.has_seed else "no",
+            sent.model,
+            sent.served or "-",
+            ", ".join(f"{name}={value}" for name, value in sent.settings.items()) or "-",
+            "yes" if sent.has_seed else "no",
         ]
-        for each in run.sent
-        if each.served
+        for sent in run.sent
+        if sent.served
     ]
-    return Table(["Model", "Served as", "Settings", "Seeded"], rows, "As the requests and replies had them.")
+    return Table(
+        ["Model", "Served as", "Settings", "Seeded"], rows, "These come from the requests and replies."
+    )

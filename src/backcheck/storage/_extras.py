@@ -1,4 +1,4 @@
-"""The optional parts of an installation, and how to get one that is missing."""
+"""Checks whether an optional part of Backcheck (a pip extra) is installed."""
 
 from importlib.util import find_spec
 
@@ -7,17 +7,18 @@ from backcheck.errors import InputError
 EXTRAS = {
     "eval": ("inspect_ai",),
     "local": ("inspect_ai", "ctranslate2", "huggingface_hub", "ml_dtypes", "safetensors", "tokenizers"),
-    "mcp": ("mcp", "mcp.server.mcpserver"),  # Its first major version lacks the second.
+    "mcp": ("mcp", "mcp.server.mcpserver"),  # Version 1 of mcp lacks the second module.
     "ray": ("ray",),
 }
-"""The modules that show each to be installed."""
+"""For each extra, the modules that show it to be installed."""
 
 
 def missing_extra(extra: str) -> str | None:
-    """The command that installs it, or None if it is there."""
+    """Return the command that installs an extra, or None if it is installed."""
     return None if all(map(find_spec, EXTRAS[extra])) else f"pip install 'backcheck[{extra}]'"
 
 
 def require_extra(extra: str, needed_by: str) -> None:
+    """Raise `InputError` if an extra is missing. `needed_by` names the feature, for the message."""
     if command := missing_extra(extra):
         raise InputError(f"{needed_by} needs the extra {extra}, which is not installed. Run: {command}")

@@ -1,4 +1,4 @@
-"""Reading a file under a size limit, and writing one whole or not at all."""
+"""Reads files under a size limit, writes them whole or not at all, and locates the cache."""
 
 import hashlib
 import json
@@ -15,7 +15,7 @@ from backcheck.errors import InputError
 
 
 def read_text(path: Path, *, max_bytes: int) -> str:
-    """The text of a UTF-8 file, less any byte-order mark, with every line ending as `\\n`."""
+    """Return the text of a UTF-8 file, without any byte-order mark, with every line ending as `\\n`."""
     too_large = InputError(f"{path} is larger than the limit of {max_bytes // 2**20} MB.")
     try:
         if path.stat().st_size > max_bytes:
@@ -44,7 +44,7 @@ def atomic_write(path: Path) -> Iterator[TextIO]:
 
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
-    """A file to write, which takes the place of `path` if the block runs to its end."""
+    """Provide a temporary path, whose file replaces `path` if the block runs to its end."""
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
@@ -58,19 +58,16 @@ def atomic_path(path: Path) -> Iterator[Path]:
 
 
 def remove_drafts(folder: Path, name: str = "*") -> None:
-    """Those that `atomic_path` left when its process was killed.
-
-    The caller must hold the folder or the file.
-    """
+    """Delete the temporary files of killed `atomic_path` calls. The caller must hold the folder's lock."""
     for draft in folder.glob(f".{name}.{'[0-9a-f]' * 8}.tmp"):
         draft.unlink(missing_ok=True)
 
 
 def digest(value: object) -> str:
-    """A short, stable fingerprint of anything that JSON can hold."""
+    """Return a short, stable fingerprint of anything that JSON can hold."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def cache_folder(name: str) -> Path:
-    """Where downloads of one kind are kept: under `BACKCHECK_CACHE`, or the user's cache folder."""
+    """Return the folder for one kind of download, under `BACKCHECK_CACHE` or the user's cache folder."""
     return Path(os.environ.get("BACKCHECK_CACHE") or platformdirs.user_cache_path("backcheck")) / name

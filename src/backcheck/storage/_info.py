@@ -1,4 +1,4 @@
-"""What it takes to repeat a run, and to read its figures."""
+"""Defines the description of a run that its report shows: settings, versions and prices."""
 
 import platform
 import re
@@ -18,13 +18,15 @@ _PerMillion = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class Price(BaseModel):
-    """For a million tokens."""
+    """A model's price for a million tokens of input and of output."""
 
     input: _PerMillion
     output: _PerMillion
 
 
 class RunInfo(BaseModel):
+    """How a run was made. It is the entry in `runs` of `summary.json`."""
+
     name: Text
     judge: str | None
     turns: int
@@ -33,7 +35,7 @@ class RunInfo(BaseModel):
     versions: dict[str, str]
     prices: dict[str, Price] = {}
     sent: list[Sent] = []
-    """What the requests carried; `settings` has what was asked for."""
+    """The settings that the requests really carried. `settings` has those that the user asked for."""
 
     @field_validator("settings")
     @classmethod
@@ -42,16 +44,17 @@ class RunInfo(BaseModel):
         return settings | {"seed": public_seed(settings["seed"])} if "seed" in settings else settings
 
     def cost(self, model: str | None, usage: Usage) -> float | None:
-        # A price for a model holds at any settings.
-        price = self.prices.get(model or "") or self.prices.get(
-            re.sub(r"(?s)@[A-Za-z][\w-]*=.*", "", model or "")
-        )
-        return (
-            (usage.input_tokens * price.input + usage.output_tokens * price.output) / 1e6 if price else None
-        )
+        """Return the cost of a model's usage, or None if no price was given."""
+        name = model or ""
+        name_without_settings = re.sub(r"(?s)@[A-Za-z][\w-]*=.*", "", name)
+        price = self.prices.get(name) or self.prices.get(name_without_settings)
+        if price is None:
+            return None
+        return (usage.input_tokens * price.input + usage.output_tokens * price.output) / 1e6
 
 
 def versions() -> dict[str, str]:
-    names = ("backtrader", "inspect-ai", "numpy", "pandas")  # Inspect comes with an extra.
-    packages = {name: each.version for name in names for each in islice(distributions(name=name), 1)}
+    """Return the versions of Backcheck, Python and the installed packages that can change a result."""
+    names = ("backtrader", "inspect-ai", "numpy", "pandas")
+    packages = {name: package.version for name in names for package in islice(distributions(name=name), 1)}
     return {"backcheck": __version__, "python": platform.python_version(), **packages}

@@ -1,4 +1,4 @@
-"""Mapping work over a Ray cluster, with Ray Data, which runs again whatever a lost worker had in hand."""
+"""Maps work over a Ray cluster with Ray Data, which repeats the work of any worker that is lost."""
 
 import logging
 import os
@@ -17,19 +17,20 @@ from backcheck.storage._extras import require_extra
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
-_MOST_ITEMS_IN_A_TASK = 8
-_ITEMS_IN_A_DATASET = 20_000
+_ITEMS_IN_A_TASK = 8  # Results arrive when a task ends, so small tasks keep the journal up to date.
+_MIN_TASKS_PER_CORE = 4  # Evens out tasks of unequal length.
+_ITEMS_IN_A_DATASET = 20_000  # Bounds the pickled items that are in memory at once.
 
 
 @contextmanager
 def ray_started(address: bool | str, *, jobs: int) -> Iterator[None]:
-    """On the cluster at `address` or `RAY_ADDRESS`, else on `jobs` local cores.
+    """Connect to the cluster at `address` or `RAY_ADDRESS`, or else start Ray on `jobs` local cores.
 
-    A running Ray is used as it is.
+    If this process is connected to Ray already, that connection is used and left open.
     """
     require_extra("ray", "--ray")
     cluster = address if isinstance(address, str) else os.environ.get("RAY_ADDRESS")
-    if not cluster:  # Read on import. It keeps a local Ray, which asks for no password, on loopback.
+    if not cluster:  # Ray reads this on import. A local Ray has no password, so it must stay on loopback.
         os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
     import ray
 
@@ -57,7 +58,10 @@ def ray_started(address: bool | str, *, jobs: int) -> Iterator[None]:
 
 @contextmanager
 def without_telemetry() -> Iterator[None]:
-    """Even with usage reports off, Ray queries cloud metadata services unless its home has a cluster file."""
+    """Keep Ray from reporting usage, and from querying cloud metadata services.
+
+    Ray makes those queries even with reports off, unless its home folder has a cluster file.
+    """
     with tempfile.TemporaryDirectory() as home:
         Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
         changes = {"RAY_USAGE_STATS_ENABLED": "0", "PYTHONUSERBASE": site.getuserbase(), "HOME": home}
@@ -82,12 +86,12 @@ def map_on_ray(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> Iter
     cores = int(ray.cluster_resources().get("CPU", 1))
     for start in range(0, len(items), _ITEMS_IN_A_DATASET):
         rows = [{"item": pickle.dumps(item)} for item in items[start : start + _ITEMS_IN_A_DATASET]]
-        blocks = min(max(len(rows) // _MOST_ITEMS_IN_A_TASK, 4 * cores), len(rows))
+        blocks = min(max(len(rows) // _ITEMS_IN_A_TASK, _MIN_TASKS_PER_CORE * cores), len(rows))
         dataset = ray.data.from_items(rows, override_num_blocks=blocks).map(partial(_apply, work))
         try:
             for batch in dataset.iter_batches(batch_size=None, batch_format="pyarrow"):
-                for each in cast(Any, batch)["result"].to_pylist():
-                    if isinstance(result := pickle.loads(each), BackcheckError):
+                for pickled in cast(Any, batch)["result"].to_pylist():
+                    if isinstance(result := pickle.loads(pickled), BackcheckError):
                         raise result
                     yield result
         except ray.exceptions.RayError as error:

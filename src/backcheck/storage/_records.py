@@ -37,7 +37,7 @@ Text = Annotated[str, BeforeValidator(lambda value: as_text(value) if isinstance
 
 
 class Record(BaseModel):
-    """One line of a file that Backcheck writes. It carries the version of its format."""
+    """One line of a file that Backcheck writes. The field `format` is the version of its format."""
 
     model_config = ConfigDict(frozen=True)
 

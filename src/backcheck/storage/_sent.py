@@ -1,4 +1,4 @@
-"""The sampling settings that really went to a provider, which need not be those asked for."""
+"""Records the generation settings that really went to a provider, which may differ from the user's."""
 
 from pydantic import JsonValue
 
@@ -6,20 +6,20 @@ from backcheck.storage._records import Record, Text
 
 
 class Sent(Record):
-    """One set of settings that a model's requests carried. None stands for one that they did not."""
+    """One set of settings that a model's requests carried. A setting that was not sent is None."""
 
     model: str
     temperature: float | None
     has_seed: bool
     max_tokens: int | None
     settings: dict[str, JsonValue] = {}  # noqa: RUF012 - pydantic copies defaults.
-    """All of them, in the provider's own words, apart from the seed."""
+    """Every setting but the seed, under the provider's own names."""
     system_prompt: Text | None = None
-    """The user's own."""
+    """The user's system prompt, without the family's."""
     served: Text | None = None
     """The model's name and version, as the provider gave it."""
     dropped: tuple[str, ...] = ()
-    """Those that were asked for and left out."""
+    """The settings that the user asked for and that the request left out."""
     default_limit: int | None = None
     """A cap on replies that nobody asked for: the provider's default, or where its server cut one off."""
 
@@ -27,6 +27,7 @@ class Sent(Record):
         return self.model_dump_json(exclude={"default_limit"})
 
     def remarks(self) -> list[str]:
+        """Return the report's warnings about these settings."""
         remarks = []
         if self.dropped:
             remarks.append(

@@ -1,4 +1,4 @@
-"""The calls, tokens and time that a run spends on a model."""
+"""Counts the calls, tokens and time that a run spends on a model."""
 
 from typing import Self
 
@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict
 
 
 class Usage(BaseModel):
-    """What calls to one model took. Cached tokens are among the input, and reasoning among the output."""
+    """The totals of a model's calls. Input includes cached tokens, and output includes reasoning tokens."""
 
     model_config = ConfigDict(frozen=True)
 
