@@ -9,7 +9,12 @@ import backtrader as bt
 import numpy as np
 import pytest
 
-from backcheck.guest.backtrader.tuned._exact_arrays import operated, truths, window_extremes, window_sums
+from backcheck.guest.backtrader.tuned._exact_arrays import (
+    apply_operator,
+    combine_truths,
+    window_extremes,
+    window_sums,
+)
 from backcheck.guest.backtrader.tuned._feed import _day_numbers
 
 ODD = [0.0, -0.0, math.nan, math.inf, -math.inf, 5e-324, 1e-30, 1e30, 1.7e308]
@@ -60,7 +65,7 @@ def test_operations(name):
     for seed in range(100):
         left, right, number = line(seed, 40), line(seed * 7, 40), [*ODD, 3, 0, 2**53 + 1][seed % 12]
         for pair in ((left, right), (left, number), (number, right)):
-            if (found := operated(operation, *pair)) is not None:
+            if (found := apply_operator(operation, *pair)) is not None:
                 given += 1
                 columns = [each if isinstance(each, array) else [each] * 40 for each in pair]
                 assert bits(found) == bits(map(operation, *columns))
@@ -70,7 +75,9 @@ def test_operations(name):
 def test_truths_count_nan_as_true():
     lines = [array("d", ODD * 4), array("d", sorted(ODD * 4, key=str)), line(2, 36)]
     for python in (all, any):
-        assert bits(truths(lines, needs_all=python is all)) == bits(map(python, zip(*lines, strict=True)))
+        assert bits(combine_truths(lines, needs_all=python is all)) == bits(
+            map(python, zip(*lines, strict=True))
+        )
 
 
 @pytest.mark.parametrize("first_year", ["1435", "1960", "2024"])

@@ -1,4 +1,4 @@
-"""Naming why a run failed, with a hint that would fix it."""
+"""Names the reason why a run failed, and gives a hint on how to fix the code."""
 
 import re
 from collections.abc import Sequence
@@ -46,6 +46,8 @@ FailureName: TypeAlias = Literal[
 
 @dataclass(frozen=True)
 class Failure:
+    """Why some code did not run or pass: a name to count by, what happened, and what to change."""
+
     name: FailureName
     detail: str
     hint: str
@@ -53,16 +55,20 @@ class Failure:
     file: str = MAIN_FILE
 
 
-_NO_EXIT = "Do not call exit() or end the process: define the class and let the backtest run to its end."
+_MOSTLY_WARM_UP = 0.9
+"""If indicators need this share of the bars to warm up, that is taken as the reason for no orders."""
+_SOURCE_CHARACTERS = 500
+"""Only the start of a long line is matched, so that the patterns below stay quick."""
+_EXIT_HINT = "Do not call exit() or end the process: define the class and let the backtest run to its end."
 USE_OWN_PYTHON = (
     "Install it where Backcheck is installed, or audit in an environment that has it: "
     "--python path/to/venv/bin/python."
 )
-_SHORTER_PERIODS = "Use indicator periods well below the number of bars; periods count bars, not days."
+_WARM_UP_HINT = "Use indicator periods well below the number of bars; periods count bars, not days."
 
 # The first pattern found in "Type: message [function] :: source line" decides.
 _RULES: list[tuple[str, FailureName, str]] = [
-    (r"^SystemExit", "exited", _NO_EXIT),
+    (r"^SystemExit", "exited", _EXIT_HINT),
     (r"^MemoryError", "resource_limit", "Keep only the recent values that the rules need."),
     (
         r"^TypeError: __bool__ should return|\[(__bool__|__nonzero__)\]",
@@ -143,6 +149,7 @@ _RULES: list[tuple[str, FailureName, str]] = [
 def failure_of_error(
     report: Report, raised: Raised, code: str, feeds: Sequence[Bars], timeout: float
 ) -> Failure:
+    """Return the failure of a strategy class that raised an error."""
     bar_count = len(feeds[0])
     if raised.type == "OutOfTime":
         return timed_out(timeout, raised.line)
@@ -152,9 +159,9 @@ def failure_of_error(
     detail = f"{raised.type}: {raised.message}".removesuffix(": ")
     if raised.type == "IndexError" and report.warm_up >= bar_count:
         detail = f"{_warm_up_detail(report, bar_count)} Backtrader raised {detail}."
-        return Failure("warm_up_too_long", detail, _SHORTER_PERIODS, raised.line)
-    source = "".join(code.split("\n")[raised.line - 1 : raised.line])[:500] if raised.line else ""
-    evidence = f"{detail} [{raised.raised_in}] :: {source}".replace("\n", " ")
+        return Failure("warm_up_too_long", detail, _WARM_UP_HINT, raised.line)
+    source = "".join(code.split("\n")[raised.line - 1 : raised.line]) if raised.line else ""
+    evidence = f"{detail} [{raised.raised_in}] :: {source[:_SOURCE_CHARACTERS]}".replace("\n", " ")
     for pattern, name, hint in _RULES:
         if re.search(pattern, evidence):
             if name == "missing_feed" and len(feeds) > 1:
@@ -169,7 +176,7 @@ def failure_of_error(
 
 
 def failure_of_call(raised: Raised, timeout: float) -> Failure:
-    """For a `strategy(df)` function."""
+    """Return the failure of a `strategy(df)` function that raised an error."""
     if raised.type == "OutOfTime":
         return timed_out(timeout, raised.line)
     hint = (
@@ -184,14 +191,15 @@ def failure_of_call(raised: Raised, timeout: float) -> Failure:
 
 
 def failure_of_script(raised: Raised, remarks: list[str], output: str, timeout: float) -> Failure:
-    """The script's own error. `remarks` say what the harness withheld, which may be its cause."""
+    """Return the failure of a script. `remarks` name what the guest withheld, which may be the cause."""
     if raised.type == "OutOfTime":
         detail = f"One run took longer than {timeout:.3g} s."
         return Failure("timeout", detail, "Raise --timeout and --budget.", raised.line, raised.file)
     detail = f"{raised.type}: {raised.message}".removesuffix(": ").rstrip(".") + "."
     if raised.type == "SystemExit" and output.strip():
         detail += f" Its last output is {output.strip().splitlines()[-1]!r}."
-        remarks = [*remarks, "--args gives it a command line."] if "usage:" in output.lower() else remarks
+        if "usage:" in output.lower():
+            remarks = [*remarks, "--args gives it a command line."]
     if raised.type == "KeyError" and "Adj Close" in detail:
         remarks = [
             *remarks,
@@ -214,24 +222,26 @@ def timed_out(timeout: float, line: int | None = None) -> Failure:
 
 
 def failure_of_stop(stop: Stop, limits: Limits, timeout: float) -> Failure:
+    """Return the failure of a run that the sandbox stopped."""
     if stop == "time":
         return timed_out(timeout)
     if stop == "exit":
-        return Failure("exited", "The code ended the process before the backtest finished.", _NO_EXIT)
+        return Failure("exited", "The code ended the process before the backtest finished.", _EXIT_HINT)
     if stop == "crash":
         hint = "Use plain Python and Backtrader: no ctypes, signals or unbounded recursion."
         return Failure("crashed", "The Python interpreter crashed.", hint)
-    what, hint = {
+    limit, hint = {
         "memory": (f"{limits.memory_bytes >> 20} MB of memory", "Keep only the values that the rules need."),
         "disk": (f"{limits.disk_bytes >> 20} MB or {limits.files} files on disk", "Write no files."),
         "output": (f"{limits.output_bytes >> 20} MB of printed output", "Print less, or nothing."),
         "threads": (f"{limits.threads} threads", "Start no threads."),
         "result_size": (f"{limits.result_bytes >> 20} MB of recorded fills", "Place fewer orders."),
     }[stop]
-    return Failure("resource_limit", f"The run passed the limit of {what}.", hint)
+    return Failure("resource_limit", f"The run passed the limit of {limit}.", hint)
 
 
 def forged(reason: str, line: int | None = None) -> Failure:
+    """Return the failure of a run whose report the host refuses."""
     hint = "Trade only through buy(), sell() and the like. Leave the bars and the broker's state alone."
     return Failure("forged_result", f"The run's report was refused: {reason}.", hint, line)
 
@@ -240,6 +250,7 @@ INVALID_REPORT = forged("the code overwrote the record of its own run")
 
 
 def failure_of_no_trades(report: Report, bar_count: int) -> Failure:
+    """Return the most likely reason why a finished backtest made no trades."""
     if rejected := report.first_rejection:
         detail = (
             f"No trades: {report.rejections} of {report.orders} orders were rejected for lack of cash. "
@@ -258,9 +269,9 @@ def failure_of_no_trades(report: Report, bar_count: int) -> Failure:
             "not cancel an order before the next bar can fill it."
         )
         return Failure("orders_unfilled", detail, hint, report.first_order_line)
-    if report.warm_up >= 0.9 * bar_count:
+    if report.warm_up >= _MOSTLY_WARM_UP * bar_count:
         detail = f"No trades: no order was placed. {_warm_up_detail(report, bar_count)}"
-        return Failure("warm_up_too_long", detail, _SHORTER_PERIODS, report.next_line)
+        return Failure("warm_up_too_long", detail, _WARM_UP_HINT, report.next_line)
     detail = f"No trades: no order was placed in {max(report.bars_run - report.warm_up, 0)} bars."
     hint = (
         "The entry conditions were never all true, or the size came to 0. Check each against these bars; a "

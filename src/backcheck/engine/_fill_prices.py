@@ -1,4 +1,4 @@
-"""Whether Backtrader's broker could have given a fill its price on its bar."""
+"""Checks whether Backtrader's broker could have given a fill its price on its bar. The ledger uses this."""
 
 import math
 from typing import NamedTuple
@@ -14,47 +14,54 @@ class Candle(NamedTuple):
 
 
 def why_impossible(fill: Fill, terms: Terms, bar: Candle, closes: list[float]) -> str | None:
-    """What rules the fill out, or None if nothing does."""
+    """Return why the fill is impossible, or None if it is possible. `closes` are those of all bars."""
     if fill.kind == "other":
         return "its price was chosen by the strategy, not by the broker"
     may_fill_at_once = fill.kind != "market" or terms.cheat_on_open or terms.cheat_on_close
-    if fill.bar < fill.placed + (not (fill.placed_early and may_fill_at_once)):
+    earliest_bar = fill.placed if fill.placed_early and may_fill_at_once else fill.placed + 1
+    if fill.bar < earliest_bar:
         return "an order cannot fill until the bar after it is placed"
     for price in _unslipped_prices(fill, terms, bar, closes):
-        if any(math.isclose(fill.price, each) for each in (price, *_slipped(price, fill, terms, bar))):
+        possible_prices = price, *_slipped_prices(price, fill, terms, bar)
+        if any(math.isclose(fill.price, possible) for possible in possible_prices):
             return None
     kind = fill.kind.replace("_", "-")
     return f"a {kind} order cannot get that price on a bar from {bar.low:g} to {bar.high:g}"
 
 
 def _unslipped_prices(fill: Fill, terms: Terms, bar: Candle, closes: list[float]) -> list[float]:
+    """Return the prices that this kind of order can get on the bar, before slippage."""
     if fill.kind == "market":
         return [bar.open, closes[fill.placed]] if terms.cheat_on_close else [bar.open]
-    if fill.kind == "close":  # The end of a session is only seen on the next bar.
-        return closes[max(fill.bar - 1, fill.placed + (not fill.placed_early), 0) : fill.bar + 1]
+    if fill.kind == "close":  # Backtrader may notice the end of a session only on the next bar.
+        earliest_bar = fill.placed if fill.placed_early else fill.placed + 1
+        return closes[max(fill.bar - 1, earliest_bar, 0) : fill.bar + 1]
     is_buy = fill.size > 0
-    at_limit = _reached(fill.limit, bar, from_above=is_buy)
-    at_trigger = _reached(fill.trigger, bar, from_above=not is_buy)
+    at_limit = _price_at_level(fill.limit, bar, from_above=is_buy)
+    at_trigger = _price_at_level(fill.trigger, bar, from_above=not is_buy)
     if fill.kind == "stop_limit":
-        return at_limit + at_trigger + [fill.limit] * (min(bar) <= fill.limit <= max(bar))
+        within_bar = [fill.limit] if min(bar) <= fill.limit <= max(bar) else []
+        return at_limit + at_trigger + within_bar
     return at_limit if fill.kind == "limit" else at_trigger
 
 
-def _reached(level: float, bar: Candle, *, from_above: bool) -> list[float]:
-    """The open if the bar opens past `level`, else `level` if the bar touches it."""
-    if bar.open <= level if from_above else bar.open >= level:
+def _price_at_level(level: float, bar: Candle, *, from_above: bool) -> list[float]:
+    """Return the open if the bar opens past `level`, or `level` if the bar touches it, or else no price."""
+    opens_past = bar.open <= level if from_above else bar.open >= level
+    touches = bar.low <= level if from_above else bar.high >= level
+    if opens_past:
         return [bar.open]
-    return [level] if (bar.low <= level if from_above else bar.high >= level) else []
+    return [level] if touches else []
 
 
-def _slipped(price: float, fill: Fill, terms: Terms, bar: Candle) -> list[float]:
-    slip = price * terms.slippage_share or terms.slippage_fixed
-    if not slip:
+def _slipped_prices(price: float, fill: Fill, terms: Terms, bar: Candle) -> list[float]:
+    """Return the prices to which slippage can move `price`. The bar's range or the limit may cap it."""
+    slippage = price * terms.slippage_share or terms.slippage_fixed
+    if not slippage:
         return []
-    slipped, worst = (price + slip, bar.high) if fill.size > 0 else (price - slip, bar.low)
-    prices = [worst]
-    if fill.kind in ("limit", "stop_limit") and (
-        fill.limit >= price if fill.size > 0 else fill.limit <= price
-    ):
+    is_buy = fill.size > 0
+    prices = [price + slippage, bar.high] if is_buy else [price - slippage, bar.low]
+    is_within_limit = price <= fill.limit if is_buy else price >= fill.limit
+    if fill.kind in ("limit", "stop_limit") and is_within_limit:
         prices.append(fill.limit)
-    return [*prices, slipped]
+    return prices

@@ -12,16 +12,18 @@ from collections.abc import Iterable, Iterator
 from backcheck.sandbox import Preload
 
 _SCIPY = ("pandas", "scipy.signal", "scipy.stats")
+# The first pattern that the code matches decides.
 _STRATEGY_LIBRARIES = [
     (r"\bsklearn\b", (*_SCIPY, "sklearn.ensemble", "sklearn.linear_model", "sklearn.preprocessing")),
     (r"\bscipy\b", _SCIPY),
     (r"\bpandas\b", ("pandas",)),
 ]
-# A worker imports these before it is confined, so a script cannot add to them.
-_PRELOADED = re.compile(
+# A worker imports libraries before it is confined, so a script can only choose among these.
+_SCRIPT_LIBRARIES = re.compile(
     r"(backtrader|backtesting|vectorbt|numba|scipy|sklearn|statsmodels|matplotlib|seaborn|plotly|mplfinance"
     r"|talib|ta|pandas_ta|xgboost|lightgbm|polars|pyarrow|openpyxl|quantstats)(\.(?!test|conftest|setup)[a-z]\w*){0,3}"
 )
+# A slow module that each of these libraries loads later in most scripts.
 _COMPANIONS = {
     "backtesting": "backtesting.lib",
     "plotly": "plotly.basedatatypes",
@@ -36,7 +38,7 @@ def wants_unpatched() -> bool:
 
 
 def strategy_preload(code: str, *, needs_pandas: bool) -> Preload:
-    """Return the preload for a strategy class or function. Few kinds keep workers reusable."""
+    """Return the preload for a strategy class or function. There are only four, so workers are reused."""
     for pattern, modules in _STRATEGY_LIBRARIES:
         if re.search(pattern, code):
             return Preload(modules)
@@ -55,7 +57,7 @@ def script_preload(modules: frozenset[str], *, compiles: bool) -> Preload:
 
 
 def imports_of(tree: ast.Module) -> Iterator[str]:
-    """Every module that the code may import, and the names that it takes from one."""
+    """Yield every module that the code may import. A name in `from a import b` is yielded as `a.b` too."""
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
@@ -64,10 +66,10 @@ def imports_of(tree: ast.Module) -> Iterator[str]:
 
 
 def libraries(trees: Iterable[ast.Module]) -> frozenset[str]:
-    """Those worth loading once."""
+    """Return the libraries of a script and its modules that are worth importing once, in the worker."""
     names = set()
     for tree in trees:
-        names |= {name for name in imports_of(tree) if _PRELOADED.fullmatch(name)}
+        names |= {name for name in imports_of(tree) if _SCRIPT_LIBRARIES.fullmatch(name)}
         if any(isinstance(node, ast.Attribute) and node.attr == "plot" for node in ast.walk(tree)):
             names.add("matplotlib")
     roots = {name.partition(".")[0] for name in names}

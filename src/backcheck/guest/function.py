@@ -12,8 +12,8 @@ from backcheck.guest.notes import NOTES, Notes, with_notes
 from backcheck.guest.request import MAX_MESSAGE, PackedBars, SignalRequest
 
 _SIGNAL_COLUMNS = ("signal", "signals", "position", "positions", "pos")
-# A column named just "returns" is the asset's, as a rule.
-_OWN_RESULTS = (
+# Column names for a strategy's returns, and then for its equity. Plain "returns" are usually the asset's.
+_RESULT_COLUMNS = (
     r"(?!.*(cum|total)).*(strat|net|port|system|algo).*ret|ret.*_(strat|net)|(daily_?)?pnl$",
     r"(?!.*(hold|market|bench)).*(equity|cum.*strat|strat.*cum|portfolio_?value)|strategy$|nav$",
 )
@@ -43,21 +43,27 @@ def _call_strategy(request: SignalRequest, bars: PackedBars) -> dict[str, Any]:
             if not callable(function):
                 raise SignalError("the code defines no function named strategy")
             returned = function(frame)
-            own_result = _own_result(returned)
+            own_result = _result_column(returned)
             signal = _as_signal(returned, times)
     except BaseException as error:  # noqa: BLE001 - whatever the strategy raises is its result.
         return {"raised": describe(error), "own_result": own_result}
     return {"signal": signal.astype("<f8").tobytes(), "notes": notes.report(), "own_result": own_result}
 
 
-def _own_result(returned: Any) -> str | None:
-    columns = list(returned.columns) if isinstance(returned, pd.DataFrame) and returned.shape[1] > 1 else []
-    names = [name for name in columns if isinstance(name, str) and len(name) < MAX_MESSAGE]
-    return next((name for each in _OWN_RESULTS for name in names[::-1] if re.match(each, name.lower())), None)
+def _result_column(returned: Any) -> str | None:
+    """Return the name of the column in which the function computed its own returns or equity, if any."""
+    if not isinstance(returned, pd.DataFrame) or returned.shape[1] < 2:
+        return None
+    names = [name for name in returned.columns if isinstance(name, str) and len(name) < MAX_MESSAGE]
+    for pattern in _RESULT_COLUMNS:
+        for name in reversed(names):
+            if re.match(pattern, name.lower()):
+                return name
+    return None
 
 
 def _as_signal(returned: Any, times: pd.Index) -> Any:
-    """A missing value means flat."""
+    """Return a number for each of `times` from what the function returned. A missing value means flat."""
     if isinstance(returned, pd.DataFrame):
         named = [name for name in returned.columns if str(name).lower() in _SIGNAL_COLUMNS]
         if not named and returned.shape[1] != 1:
@@ -68,10 +74,9 @@ def _as_signal(returned: Any, times: pd.Index) -> Any:
             raise SignalError(f"it returned {type(returned).__name__}, not a value for each bar")
         returned = pd.Series(np.asarray(returned).reshape(-1))
     if isinstance(returned.index, pd.DatetimeIndex):
-        dated = returned if returned.index.tz is None else returned.tz_localize(None)
-        returned = (
-            dated if dated.index.equals(times) else dated[~dated.index.duplicated("last")].reindex(times)
-        )
+        returned = returned.tz_localize(None)
+        if not returned.index.equals(times):
+            returned = returned[~returned.index.duplicated("last")].reindex(times)
     elif len(returned) != len(times):
         raise SignalError(f"it returned {len(returned)} values with no dates, for {len(times)} bars")
     numbers = pd.to_numeric(returned, errors="coerce").to_numpy(float, na_value=np.nan)

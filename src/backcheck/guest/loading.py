@@ -1,4 +1,4 @@
-"""Loading a strategy's code, timing it and describing what it raises. Runs in the sandbox."""
+"""Loads untrusted code, limits its time, and describes the errors that it raises. Every handler uses this."""
 
 import os
 import signal
@@ -15,6 +15,7 @@ from backcheck.guest.seeding import fix_randomness
 from backcheck.sandbox._clock import own_seconds  # In a worker, the package itself exports nothing.
 
 _SHORTEST_WAIT = 0.02
+"""The least time between two alarms, so that they do not come ever faster as the deadline nears."""
 
 
 class OutOfTime(BaseException):
@@ -22,25 +23,27 @@ class OutOfTime(BaseException):
 
 
 def compiled(code: Any) -> CodeType:
+    """Compile source text or a syntax tree under the file name that marks untrusted code."""
     result: CodeType = compile(code, STRATEGY_FILE, "exec", dont_inherit=True)
     return result
 
 
-def load_module(code: CodeType, **given: object) -> dict[str, Any]:
-    """Run the code as an imported module, so that a `__main__` block is left out."""
-    module = sys.modules["strategy"] = ModuleType("strategy")  # Backtrader's metaclasses look it up.
-    vars(module).update(given)
+def load_module(code: CodeType, **names: object) -> dict[str, Any]:
+    """Run the code as a module that starts with `names`, and return its globals. It is not `__main__`."""
+    module = sys.modules["strategy"] = ModuleType("strategy")  # Backtrader's metaclasses need this.
+    vars(module).update(names)
     exec(code, vars(module))
     return vars(module)
 
 
 @contextmanager
 def limited(seconds: float, seed: int) -> Iterator[None]:
-    """Allow the block `seconds` of the run's own time, however long a busy machine makes that."""
+    """Seed all randomness, and raise `OutOfTime` in the block after `seconds` of CPU time and sleep."""
     fix_randomness(seed)
-    if threads := sys.modules.get("threadpoolctl"):  # scikit-learn's, which would look in /proc.
-        vars(threads)["_HAS_PROCFS"] = False
-    deadline, is_running = own_seconds() + seconds, True
+    if threadpoolctl := sys.modules.get("threadpoolctl"):  # scikit-learn uses it, and /proc is unreadable.
+        vars(threadpoolctl)["_HAS_PROCFS"] = False
+    deadline = own_seconds() + seconds
+    is_running = True
 
     def stop_if_due(number: int, frame: FrameType | None) -> None:
         if not is_running:
@@ -64,7 +67,7 @@ def discard_output() -> None:
 
 
 def strategy_line(frame: FrameType | None) -> int | None:
-    """The line of the strategy that `frame` is running, or was called from."""
+    """Return the line of the strategy that `frame` is running, or was called from."""
     while frame is not None and frame.f_code.co_filename != STRATEGY_FILE:
         frame = frame.f_back
     return (frame.f_lineno or None) if frame else None
@@ -82,17 +85,20 @@ def describe(error: BaseException) -> dict[str, Any]:
         "message": message,
         "file": file,
         "line": line,
-        "is_in_numba": any(map(_is_for_numba, frames)),
+        "is_in_numba": any(map(_is_numba_code, frames)),
         "raised_in": frames[-1].f_code.co_name[:MAX_MESSAGE],
     }
 
 
-def _is_for_numba(frame: FrameType) -> bool:
+def _is_numba_code(frame: FrameType) -> bool:
     return frame.f_code.co_name.endswith("_nb") or "/numba/" in frame.f_code.co_filename
 
 
 def _line_that_built(frames: list[FrameType]) -> int | None:
-    """Indicators are computed after `__init__` has returned, so no frame of the strategy is on the stack."""
+    """Return the line of the strategy that built the indicator in which an error was raised.
+
+    Indicators are computed after `__init__` has returned, so no frame of the strategy is on the stack.
+    """
     for frame in reversed(frames):
         with suppress(TypeError, KeyError):
             if line := vars(frame.f_locals["self"])["_built_at_line"]:

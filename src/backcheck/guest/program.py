@@ -1,4 +1,4 @@
-"""One whole program, inside the sandbox."""
+"""The guest's handler for a whole program that a model wrote, such as a tool call or a verifier."""
 
 import base64
 import linecache
@@ -18,7 +18,8 @@ from backcheck.guest.request import MAX_MESSAGE
 
 _FILE = "main.py"
 _MOST_BYTES_KEPT = 24 * 2**20
-_bars_run: list[int] = []
+"""In Base64, this stays well within the sandbox's limit on a result."""
+_backtest_lengths: list[int] = []
 
 
 def run(
@@ -32,45 +33,55 @@ def run(
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_bytes(base64.b64decode(content))
     sys.path.insert(0, str(folder))
-    np.random.seed()  # Forks share one state, under which an unseeded program would look repeatable.
+    np.random.seed()  # Otherwise all forks share one state, and an unseeded program would look repeatable.
     os.environ.update(variables)
     linecache.cache[_FILE] = (len(code), None, code.splitlines(keepends=True), _FILE)
     module = sys.modules["__main__"] = ModuleType("__main__")
-    module.__file__, sys.argv[:] = str(Path(_FILE).resolve()), [_FILE]
+    module.__file__ = str(Path(_FILE).resolve())
+    sys.argv[:] = [_FILE]
     error = None
     try:
         exec(compile(code, _FILE, "exec", dont_inherit=True), vars(module))
     except BaseException as raised:  # noqa: BLE001 - whatever the program raises is its result.
-        if not (isinstance(raised, SystemExit) and not raised.code):
-            sys.stdout.flush()
-            traceback.print_exception(
-                type(raised), raised, raised.__traceback__ and raised.__traceback__.tb_next
-            )
-            last_line = traceback.format_exception_only(raised)[-1].strip()
-            error = last_line[:MAX_MESSAGE].encode(errors="replace").decode()
-    kept = None if written is None else _written(folder, files)
-    return {"error": error, "backtest_bars": max(_bars_run, default=0), "written": kept}
+        is_clean_exit = isinstance(raised, SystemExit) and not raised.code
+        if not is_clean_exit:
+            error = _print_traceback(raised)
+    kept = None if written is None else _files_to_keep(folder, files)
+    return {"error": error, "backtest_bars": max(_backtest_lengths, default=0), "written": kept}
 
 
-def _written(folder: Path, given: Container[str]) -> dict[str, str]:
-    """The smallest first, as far as the limit allows."""
-    paths = [each for each in folder.rglob("*") if each.is_file() and str(each).isprintable()]
-    kept, room = {}, _MOST_BYTES_KEPT
-    for path in sorted(paths, key=lambda each: each.stat().st_size):
-        if (name := str(path.relative_to(folder))) not in given:
-            if (room := room - path.stat().st_size) < 0:
-                print(
-                    f"{name} is not kept: the limit on kept files is {_MOST_BYTES_KEPT >> 20} MB.", flush=True
-                )
-            else:
-                kept[name] = base64.b64encode(path.read_bytes()).decode()
+def _print_traceback(error: BaseException) -> str:
+    """Print the traceback as Python would, without this handler's frame, and return its last line."""
+    sys.stdout.flush()
+    frames = error.__traceback__.tb_next if error.__traceback__ else None
+    traceback.print_exception(type(error), error, frames)
+    last_line = traceback.format_exception_only(error)[-1].strip()
+    return last_line[:MAX_MESSAGE].encode(errors="replace").decode()
+
+
+def _files_to_keep(folder: Path, inputs: Container[str]) -> dict[str, str]:
+    """Return the files in `folder` other than `inputs`, in Base64, from the smallest up to the limit."""
+    paths = [path for path in folder.rglob("*") if path.is_file() and str(path).isprintable()]
+    kept = {}
+    room = _MOST_BYTES_KEPT
+    for path in sorted(paths, key=lambda path: path.stat().st_size):
+        name = str(path.relative_to(folder))
+        if name in inputs:
+            continue
+        room -= path.stat().st_size
+        if room < 0:
+            print(f"{name} is not kept: the limit on kept files is {_MOST_BYTES_KEPT >> 20} MB.", flush=True)
+        else:
+            kept[name] = base64.b64encode(path.read_bytes()).decode()
     return kept
 
 
-def _counted(self: Any, *arguments: Any, _stock: Any = bt.Cerebro.runstrategies, **options: Any) -> Any:
-    result = _stock(self, *arguments, **options)
-    _bars_run.extend(len(strategy) for strategy in self.runningstrats)
+def _run_and_count_bars(
+    self: Any, *arguments: Any, _unpatched: Any = bt.Cerebro.runstrategies, **options: Any
+) -> Any:
+    result = _unpatched(self, *arguments, **options)
+    _backtest_lengths.extend(len(strategy) for strategy in self.runningstrats)
     return result
 
 
-bt.Cerebro.runstrategies = _counted
+bt.Cerebro.runstrategies = _run_and_count_bars

@@ -1,4 +1,4 @@
-"""Making a run repeatable, also where its code asks for fresh entropy. Runs in the sandbox."""
+"""Makes a run repeatable, even where its code asks the system for fresh entropy."""
 
 import os
 import random
@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.random import bit_generator
 
-_stock_seed = random.Random.seed
+_unpatched_seed = random.Random.seed
 
 
 def fix_randomness(seed: int) -> None:
-    entropy = random.Random(seed + 2**32)
+    """Seed Python's and NumPy's generators, and derive from `seed` each generator that is given no seed."""
+    entropy = random.Random(seed + 2**32)  # The offset keeps this stream apart from the global generator's.
 
     def seeded(self: random.Random, a: Any = None, version: int = 2) -> None:
-        _stock_seed(self, entropy.getrandbits(64) if a is None else a, version)
+        _unpatched_seed(self, entropy.getrandbits(64) if a is None else a, version)
 
     random.Random.seed = seeded  # type: ignore[method-assign]
     random.seed = random._inst.seed

@@ -1,4 +1,4 @@
-"""One call of a `weights(bars)` function, inside the sandbox."""
+"""The guest's handler for a `weights(bars)` function, which returns a weight for each date and symbol."""
 
 import math
 import numbers
@@ -37,13 +37,13 @@ def run(request: WeightsRequest) -> dict[str, Any]:
 
 
 def _as_table(returned: Any, dates: pd.Index, symbols: pd.Index) -> Any:
-    """A value, date or symbol that is missing means flat."""
+    """Return the weights as an array of dates by symbols. A missing value, date or symbol means flat."""
     if isinstance(returned, np.ndarray | list):
         returned = pd.DataFrame(returned)
     if not isinstance(returned, pd.DataFrame):
         raise WeightsError(f"it returned {type(returned).__name__}, not a frame of dates by symbols")
-    returned = returned.set_axis(_checked(returned.index, dates, "date"), axis=0)
-    returned = returned.set_axis(_checked(returned.columns, symbols, "symbol"), axis=1)
+    returned = returned.set_axis(_axis_labels(returned.index, dates, "date"), axis=0)
+    returned = returned.set_axis(_axis_labels(returned.columns, symbols, "symbol"), axis=1)
     try:
         table = returned.reindex(index=dates, columns=symbols).to_numpy(float, na_value=np.nan)
     except (TypeError, ValueError):
@@ -51,17 +51,17 @@ def _as_table(returned: Any, dates: pd.Index, symbols: pd.Index) -> Any:
     return np.where(np.isnan(table), 0, table)
 
 
-def _checked(given: pd.Index, labels: pd.Index, noun: str) -> pd.Index:
-    """An axis that is only numbered is taken to be in the bars' order."""
-    if given.equals(pd.RangeIndex(len(labels))):
+def _axis_labels(axis: pd.Index, labels: pd.Index, noun: str) -> pd.Index:
+    """Return the labels for one axis of the result. An axis of plain numbers takes the bars' `labels`."""
+    if axis.equals(pd.RangeIndex(len(labels))):
         return labels
-    if given.equals(pd.RangeIndex(len(given))) and len(given):
-        raise WeightsError(f"its result names no {noun}s, and has {len(given)} for the bars' {len(labels)}")
-    if len(unknown := given[~given.isin(labels)]):
+    if axis.equals(pd.RangeIndex(len(axis))) and len(axis):
+        raise WeightsError(f"its result names no {noun}s, and has {len(axis)} for the bars' {len(labels)}")
+    if len(unknown := axis[~axis.isin(labels)]):
         raise WeightsError(f"its result has the label {unknown[0]!r:.40}, which is no {noun} of the bars")
-    if given.has_duplicates:
+    if axis.has_duplicates:
         raise WeightsError(f"its result has a {noun} twice")
-    return given
+    return axis
 
 
 def _as_number(value: Any) -> float | None:

@@ -1,4 +1,8 @@
-"""Run Python under limits, in a fresh confined process each time. Knows nothing of trading."""
+"""Runs Python under limits, in a fresh confined process each time. It knows nothing of trading.
+
+`_pool` is the host's side. `_worker` and the modules that it imports run in the worker processes, which
+confine and watch each run. Like the guest, they must work on Python 3.10 without the host's libraries.
+"""
 
 from backcheck.sandbox._confinement import reading_rules
 from backcheck.sandbox._limits import MEGABYTE, Limits, Stop

@@ -1,11 +1,11 @@
-"""What one run may use, and the ways in which it can be stopped."""
+"""Defines what one run may use, and the reasons for which it can be stopped."""
 
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 MEGABYTE = 2**20
 MESSAGE_BYTES = 512
-"""Every message to a worker is padded to this, so that a read never runs on into the next."""
+"""Each message to a worker is padded to this size, so that one read never takes in part of the next."""
 
 Stop: TypeAlias = Literal["time", "memory", "disk", "output", "threads", "result_size", "crash", "exit"]
 """Why a run gave no result: a limit, a fatal signal (`crash`), or the code ending the process."""
@@ -13,10 +13,12 @@ Stop: TypeAlias = Literal["time", "memory", "disk", "output", "threads", "result
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
-    """`seconds` bounds CPU time and sleep together. `memory_bytes` is on top of the warm worker's."""
+    """The most that one run may use of each resource."""
 
     seconds: float = 120
+    """CPU time plus sleep. Time spent waiting for a core does not count."""
     memory_bytes: int = 2048 * MEGABYTE
+    """In addition to the memory that the run inherits from its worker."""
     disk_bytes: int = 64 * MEGABYTE
     files: int = 256
     output_bytes: int = 16 * MEGABYTE
@@ -25,6 +27,6 @@ class Limits:
     wall_seconds: float | None = None
 
     @property
-    def patience(self) -> float:
-        """The wall time after which a run that is still within `seconds` is given up, through no fault."""
+    def max_wall_seconds(self) -> float:
+        """The wall time after which the machine is judged too busy, if the run is still within `seconds`."""
         return self.wall_seconds or 10 * self.seconds + 60

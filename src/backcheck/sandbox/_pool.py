@@ -1,4 +1,4 @@
-"""The caller's side of the sandbox: a pool of warm workers, and one run on one of them."""
+"""The host's side of the sandbox: starts worker processes, keeps them in a pool, and hands them runs."""
 
 import json
 import logging
@@ -24,18 +24,19 @@ from backcheck.errors import InputError, SandboxError
 from backcheck.sandbox._confinement import obstacle
 from backcheck.sandbox._limits import MESSAGE_BYTES, Limits, Stop
 
-# On import, since the modules that use the sandbox call on Unix as they load.
+# Checked on import, because the modules that use the sandbox need Unix as soon as they load.
 if sys.platform == "win32":
     raise SandboxError("Backcheck does not run on Windows itself. Install it in WSL 2, and run it there.")
 
 _log = logging.getLogger(__name__)
 
-_OUTPUT_KEPT = 64 * 1024
+_OUTPUT_BYTES_KEPT = 64 * 1024
+# Generous allowances for a worker on a busy machine. They only keep the host from waiting for ever.
 _START_SECONDS = 120
 _CLEAN_UP_SECONDS = 60
 _OLDEST_PYTHON = (3, 10)
-# Another Python gets our code by its location, and none of the libraries that are installed beside it.
-# Our own packages stay empty, since what they export needs those libraries.
+# A worker may be a user's own Python, so it loads Backcheck and the confinement libraries by their paths.
+# The packages that hold `_worker` are left empty, because their `__init__` files import the host's libraries.
 _BOOTSTRAP = """
 import sys
 sys.path[:] = filter(None, sys.path)
@@ -43,11 +44,11 @@ import importlib.util, json, site, types
 setup = json.loads(sys.argv[1])
 for folder in setup["user_sites"]:
     site.addsitedir(folder)
-sys.path[:0] = [each for each in setup["paths"] if each not in sys.path]
-for name, folder in setup["packages"].items():
+sys.path[:0] = [path for path in setup["paths"] if path not in sys.path]
+for name, folder in setup["empty_packages"].items():
     sys.modules[name] = types.ModuleType(name)
     sys.modules[name].__path__ = [folder]
-for name, file in setup["lent"].items():
+for name, file in setup["libraries"].items():
     spec = importlib.util.spec_from_file_location(name, file)
     sys.modules[name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(sys.modules[name])
@@ -76,15 +77,16 @@ _ENVIRONMENT = {
 
 @dataclass(frozen=True)
 class Outcome:
-    """How a run ended. `result` is set when `stop` is None. It and `output` are untrusted."""
+    """How a run ended. `result` is set only if `stop` is None. Neither it nor `output` can be trusted."""
 
     result: bytes | None
     stop: Stop | None
     output: str
     """The end of what the code printed."""
     seconds: float
+    """Wall time."""
     own_seconds: float
-    """Those that count against the limit: CPU time and sleep."""
+    """CPU time plus sleep, which is what the limit counts."""
 
 
 @dataclass(frozen=True)
@@ -104,28 +106,30 @@ _BARE = Preload()
 
 @dataclass(frozen=True)
 class _Setup:
+    """What all the workers of a sandbox have in common."""
+
     handler: str
     confined: bool
     python: str | None
 
 
 def checked_python(path: str | os.PathLike[str]) -> str:
-    """The interpreter that `path` names: a program, or the folder of an environment."""
-    given = Path(path).expanduser()
-    found = shutil.which(given / "bin" / "python" if given.is_dir() else given)
-    if found is None:
+    """Return the interpreter that `path` names, as a program or an environment's folder, if it is usable."""
+    named = Path(path).expanduser()
+    python = shutil.which(named / "bin" / "python" if named.is_dir() else named)
+    if python is None:
         raise InputError(f"--python names {path}, which is no Python interpreter or environment.")
-    # A link is not followed, since its place is what makes it a virtual environment's.
-    found = str(Path(found).absolute())
+    # Do not resolve a link: its location is what ties the interpreter to its virtual environment.
+    python = str(Path(python).absolute())
     try:
-        command = [found, "-I", "-S", "-c", "import sys; print(*sys.version_info[:2])"]
+        command = [python, "-I", "-S", "-c", "import sys; print(*sys.version_info[:2])"]
         answer = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, timeout=30)
         major, minor = map(int, answer.stdout.split())
     except (OSError, ValueError, subprocess.TimeoutExpired):
         raise InputError(f"--python names {path}, which does not run as Python 3.") from None
     if (major, minor) < _OLDEST_PYTHON:
         raise InputError(f"--python names Python {major}.{minor}, and the sandbox needs 3.10 or later.")
-    return found
+    return python
 
 
 @cache
@@ -138,7 +142,7 @@ def _warn_once(reason: str) -> None:
 
 
 class Closable(ABC):
-    """Holds workers, which end with its `with` block."""
+    """A holder of workers that closes itself at the end of a `with` block."""
 
     @abstractmethod
     def close(self) -> None: ...
@@ -153,9 +157,9 @@ class Closable(ABC):
 class Sandbox(Closable):
     """Calls `handler`, a `"module:function"` from bytes to bytes, in a fresh confined process.
 
-    Up to `jobs` workers start on demand and import the handler's module once; each run is a fork
-    of one. Nothing else of Backcheck can be imported in a run. The workers are of `python`, if it is
-    given, which needs no Backcheck. Safe under threads.
+    Up to `jobs` runs go on at once. Each is a fork of a worker, which starts on demand and imports a
+    `Preload` once. A run can import no other module of Backcheck. `python` names another interpreter for
+    the workers, which need not have Backcheck installed. A sandbox is safe under threads.
 
     Raises:
         SandboxError: if this system cannot confine code and neither `allow_unconfined` nor the
@@ -237,7 +241,7 @@ class Sandbox(Closable):
 
 
 class _Worker:
-    """A fresh interpreter that inherits nothing from the caller: no memory, variables or files.
+    """The host's handle on a worker: a fresh interpreter that inherits no memory, variables or files.
 
     Requests and results pass as open files that the worker hands to its child unread, so no
     later child can find them in its memory.
@@ -245,27 +249,27 @@ class _Worker:
 
     def __init__(self, setup: _Setup, preload: Preload) -> None:
         root = Path(__file__).parents[1]
-        lent = [find_spec(name) for name in ("landlockpy", "seccompy") if setup.confined]
-        told = {
+        libraries = [find_spec(name) for name in ("landlockpy", "seccompy") if setup.confined]
+        settings = {
             "handler": setup.handler,
             "required": preload.required,
             "modules": preload.modules,
             "confined": setup.confined,
-            "packages": {"backcheck": str(root), "backcheck.sandbox": str(root / "sandbox")},
+            "empty_packages": {"backcheck": str(root), "backcheck.sandbox": str(root / "sandbox")},
             "paths": [] if setup.python else [str(root.parent)],
-            "lent": {spec.name: spec.origin for spec in lent if spec},
+            "libraries": {spec.name: spec.origin for spec in libraries if spec},
             "user_sites": [site.getusersitepackages()] if site.ENABLE_USER_SITE and not setup.python else [],
         }
         python = [setup.python] if setup.python else [sys.executable, "-s"]
         environment = {**_ENVIRONMENT, **dict(preload.variables), "TMPDIR": tempfile.gettempdir()}
         if "LD_LIBRARY_PATH" in os.environ:  # Some builds of Python cannot start without it.
             environment["LD_LIBRARY_PATH"] = os.environ["LD_LIBRARY_PATH"]
-        self._control, theirs = socket.socketpair()
+        self._control, worker_end = socket.socketpair()
         self._errors = _memory_file()
-        with theirs:
+        with worker_end:
             self._process = subprocess.Popen(
-                [*python, "-c", _BOOTSTRAP, json.dumps(told)],
-                stdin=theirs.fileno(),
+                [*python, "-c", _BOOTSTRAP, json.dumps(settings)],
+                stdin=worker_end.fileno(),
                 stdout=self._errors,
                 stderr=self._errors,
                 env=environment,
@@ -278,34 +282,32 @@ class _Worker:
 
     def run(self, request: bytes, limits: Limits) -> Outcome:
         try:
-            self._control.settimeout(_START_SECONDS + limits.patience + _CLEAN_UP_SECONDS)
+            self._control.settimeout(_START_SECONDS + limits.max_wall_seconds + _CLEAN_UP_SECONDS)
             if limits != self._limits:
                 self._prepare(limits)
             request_file, result_file, output_file = self._files
             request_file.write(request)
             request_file.seek(0)
-            self._control.sendall(b"null".ljust(MESSAGE_BYTES))
+            self._control.sendall(b"null".ljust(MESSAGE_BYTES))  # The signal to start.
             reply = json.loads(self._replies.readline())
-            output, size = (
-                _tail(output_file),
-                min(os.fstat(result_file.fileno()).st_size, limits.result_bytes),
-            )
+            output = _tail(output_file)
+            size = min(os.fstat(result_file.fileno()).st_size, limits.result_bytes)
             result = None if reply["stop"] else os.pread(result_file.fileno(), size, 0)
             self._prepare(limits)
         except (OSError, ValueError):
-            why = "" if self._errors.closed else _last_line(_tail(self._errors))
-            raise SandboxError(f"A sandbox worker stopped unexpectedly. {why}".strip()) from None
+            reason = "" if self._errors.closed else _last_line(_tail(self._errors))
+            raise SandboxError(f"A sandbox worker stopped unexpectedly. {reason}".strip()) from None
         if reply["stop"] == "setup":
             raise SandboxError(f"The sandbox could not confine a run: {_last_line(output)}")
         if reply["stop"] == "starved":
             raise SandboxError(
-                f"The machine is too busy: a run got {reply['own_seconds']:.1f} s of its own in "
+                f"The machine is too busy: a run got {reply['own_seconds']:.1f} s of CPU time in "
                 f"{reply['seconds']:.0f} s. Try again with fewer --jobs or less else running."
             )
         return Outcome(result, reply["stop"], output, reply["seconds"], reply["own_seconds"])
 
     def close(self) -> None:
-        """The worker takes a closed socket as the order to end its child, clean up and leave."""
+        """End the worker. Closing its socket tells it to kill its child, clean up and exit."""
         with suppress(OSError):
             self._control.shutdown(socket.SHUT_RDWR)
         try:
@@ -318,24 +320,25 @@ class _Worker:
             file.close()
 
     def _prepare(self, limits: Limits) -> None:
-        """Have a child made ready for the next run, which most likely has the limits of the last."""
+        """Have the worker fork a child for the next run, which most likely has the limits of the last run."""
         for file in self._files:
             file.close()
-        self._limits, self._files = limits, [_memory_file() for _ in range(3)]
+        self._limits = limits
+        self._files = [_memory_file(), _memory_file(), _memory_file()]  # Request, result and output.
         message = json.dumps(asdict(limits)).encode().ljust(MESSAGE_BYTES)
         socket.send_fds(self._control, [message], [file.fileno() for file in self._files])
 
 
 def _memory_file() -> IO[bytes]:
-    """Held in memory where possible, so that a full disk cannot pass for a fault of the code."""
+    """Return a temporary file, in memory if possible, so that a full disk is not blamed on the code."""
     if hasattr(os, "memfd_create"):
         return os.fdopen(os.memfd_create("backcheck"), "w+b")
     return tempfile.TemporaryFile()
 
 
 def _tail(file: IO[bytes]) -> str:
-    start = max(0, os.fstat(file.fileno()).st_size - _OUTPUT_KEPT)
-    return os.pread(file.fileno(), _OUTPUT_KEPT, start).decode(errors="replace")
+    start = max(0, os.fstat(file.fileno()).st_size - _OUTPUT_BYTES_KEPT)
+    return os.pread(file.fileno(), _OUTPUT_BYTES_KEPT, start).decode(errors="replace")
 
 
 def _last_line(text: str) -> str:

@@ -1,4 +1,4 @@
-"""The system calls that a run may make. Every other one fails with "Operation not permitted".
+"""Lists the system calls that a run may make. Any other call fails with "Operation not permitted".
 
 Left out on purpose: sockets, new processes and programs, signals to any process, tracing, io_uring,
 shared memory, keyrings, changing limits, and changing a file's mode, owner, times or attributes.
@@ -15,7 +15,7 @@ from seccompy import Action, ArgCmp, CmpOp, Filter, supported
 
 _CLONE_THREAD = 0x10000
 
-_ALWAYS = {
+_ALLOWED_BY_PURPOSE = {
     "files, whose paths Landlock checks": "read write readv writev pread64 pwrite64 lseek close dup dup2 "
     "dup3 getdents64 getcwd chdir fchdir mkdir mkdirat rmdir unlink unlinkat rename renameat renameat2 "
     "close_range ftruncate fsync fdatasync umask",
@@ -32,37 +32,38 @@ _ALWAYS = {
 
 def syscall_filter() -> Filter:
     calls = Filter(default=Action.ERRNO | errno.EPERM)
-    for name in " ".join(_ALWAYS.values()).split():
+    for name in " ".join(_ALLOWED_BY_PURPOSE.values()).split():
         with suppress(ValueError):  # ARM64 lacks the older calls.
             calls.allow(name)
 
     # Before Linux 6.2, Landlock let a file be emptied by opening it for reading with O_TRUNC.
-    for name, flags in (("open", 1), ("openat", 2)):
+    for name, flags_argument in (("open", 1), ("openat", 2)):
         with suppress(ValueError):
-            calls.allow(name, args=[_bits(flags, os.O_TRUNC, 0)])
+            calls.allow(name, args=[_masked_equal(flags_argument, os.O_TRUNC, 0)])
             for mode in (os.O_WRONLY, os.O_RDWR):
-                calls.allow(name, args=[_bits(flags, os.O_ACCMODE, mode)])
+                calls.allow(name, args=[_masked_equal(flags_argument, os.O_ACCMODE, mode)])
 
     # Shared pages outlive their mapping, which would get round the limits on memory and disk.
-    calls.allow("mmap", args=[_bits(3, mmap.MAP_SHARED, 0)])
+    calls.allow("mmap", args=[_masked_equal(3, mmap.MAP_SHARED, 0)])
 
     # A filter cannot read clone3's flags; this error makes the C library fall back on clone.
     calls.errno("clone3", errno.ENOSYS)
-    calls.allow("clone", args=[_bits(0, _CLONE_THREAD, _CLONE_THREAD)])
+    calls.allow("clone", args=[_masked_equal(0, _CLONE_THREAD, _CLONE_THREAD)])
 
-    # F_SETOWN, among those left out, would have the kernel signal another process.
+    # Only these commands: F_SETOWN, for one, would have the kernel signal another process.
     for command in (fcntl.F_DUPFD_CLOEXEC, fcntl.F_GETFD, fcntl.F_SETFD, fcntl.F_GETFL, fcntl.F_SETFL):
         calls.allow("fcntl", args={1: command})
     for command in (termios.FIOCLEX, termios.FIONCLEX):
         calls.allow("ioctl", args={1: command})
     calls.errno("ioctl", errno.ENOTTY)
 
-    calls.allow("prlimit64", args={0: 0, 2: 0})  # Reading its own limits only.
+    calls.allow("prlimit64", args={0: 0, 2: 0})  # A run may only read, and only its own limits.
     calls.allow("sched_getaffinity", args={0: 0})
-    # Once here, not in every child: compiling, and the library's search for libc, which starts programs.
+    # Compile the filter and find libc now, in the worker. Finding libc starts a program, which is slow.
     _ = calls.program, supported()
     return calls
 
 
-def _bits(argument: int, mask: int, value: int) -> ArgCmp:
+def _masked_equal(argument: int, mask: int, value: int) -> ArgCmp:
+    """Return the condition that the call's argument at this position, under `mask`, equals `value`."""
     return ArgCmp(argument, CmpOp.MASKED_EQ, value, mask=mask)

@@ -1,4 +1,4 @@
-"""Measuring a run against the limits that the kernel has no unprivileged way to enforce."""
+"""Measures a run against the limits on output, threads and disk, which the kernel enforces only for root."""
 
 import os
 import resource
@@ -6,12 +6,16 @@ from pathlib import Path
 
 from backcheck.sandbox._limits import Limits, Stop
 
-_LARGEST_WORKER = 2 * 2**30
+_ASSUMED_WORKER_BYTES = 2 * 2**30
+"""A generous guess at a worker's address space, for a system with no /proc."""
 
 
 def exceeded_limit(child: int | None, limits: Limits, scratch: Path, result: int, output: int) -> Stop | None:
-    """The first limit that the run has passed. `child` is None once the process has ended."""
-    # Read first: the files only grow, so their share of this count is never taken for disk use.
+    """Return the first limit that the run has passed, if any.
+
+    `child` is the run's process id, or None once it has ended. `result` and `output` are file descriptors.
+    """
+    # Read this before the sizes, so that bytes printed in between are not mistaken for disk use.
     written = _process_figure(child, "io", b"wchar:")
     output_bytes, result_bytes = os.fstat(output).st_size, os.fstat(result).st_size
     if output_bytes > limits.output_bytes:
@@ -27,14 +31,15 @@ def exceeded_limit(child: int | None, limits: Limits, scratch: Path, result: int
 
 
 def address_space() -> int:
-    """The bytes of address space that this process holds (Linux)."""
+    """Return the bytes of address space that this process holds."""
     try:
         return int(Path("/proc/self/statm").read_bytes().split()[0]) * resource.getpagesize()
     except OSError:  # This system has no /proc. A loose limit on memory is better than none.
-        return _LARGEST_WORKER
+        return _ASSUMED_WORKER_BYTES
 
 
 def _process_figure(pid: int | None, file: str, label: bytes) -> int:
+    """Return the number after `label` in a file of /proc/PID, or 0 if it cannot be read."""
     if pid is None:
         return 0
     try:

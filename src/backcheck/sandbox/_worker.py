@@ -1,7 +1,8 @@
-"""The warm worker: forks one child for each run, watches it, and cleans up after it.
+"""The worker process, which forks one confined child for each run, watches it, and cleans up after it.
 
-The caller waits for neither the fork nor the exit. It sends a run's limits and empty files ahead, and a
-confined child then waits for the word to start. The reply goes out before that child is torn down.
+To keep runs quick, the host waits for neither the fork nor the exit. The host sends the next run's limits
+and empty files ahead of time, and the child then waits for the signal to start. The worker replies before
+it tears that child down.
 """
 
 import gc
@@ -9,6 +10,7 @@ import importlib
 import json
 import math
 import os
+import pkgutil
 import resource
 import select
 import signal
@@ -31,21 +33,30 @@ from backcheck.sandbox._limits import MESSAGE_BYTES, Limits
 from backcheck.sandbox._usage import address_space, exceeded_limit
 
 _TICK_SECONDS = 0.025
-_OPEN_FILES = 64
-_RESULT_FD, _SIGNAL_FD = 3, 4
+"""How often a run is measured: seldom enough to cost little, and often enough to end it promptly."""
+_MAX_OPEN_FILES = 64
+_RESULT_FD = 3
+_CHANNEL_FD = 4
+_FILES_PER_RUN = 3
+"""The request, the result and the printed output."""
 _OUT_OF_MEMORY = 86
+"""The exit code of a child that raised MemoryError. Any otherwise unused code would do."""
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 10_000
+"""A backtest keeps nearly every object that it makes, so Python's default of 700 wastes time."""
 
 
 def serve(handler_name: str, required: list[str], modules: list[str], confined: bool) -> NoReturn:
-    """Answer the requests that arrive on standard input, a socket, until the caller closes it."""
+    """Answer the requests that arrive on standard input, a socket, until the host closes it.
+
+    The arguments `required` and `modules` are those of a `Preload`.
+    """
     os.environ.pop("LD_LIBRARY_PATH", None)
     sys.argv[:] = ["sandbox"]
-    module, _, function = handler_name.partition(":")
-    handler = getattr(importlib.import_module(module), function)
+    handler = pkgutil.resolve_name(handler_name)
     for name in required:
         importlib.import_module(name)
     for name in modules:
-        with suppress(Exception):  # The run that needs it meets the same error, and reports it.
+        with suppress(Exception):  # A run that needs the module meets the same error, and reports it.
             importlib.import_module(name)
     scratch = Path(tempfile.mkdtemp(prefix=SCRATCH_PREFIX)).resolve()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
@@ -53,27 +64,34 @@ def serve(handler_name: str, required: list[str], modules: list[str], confined: 
         with suppress(ConnectionError):
             _Server(handler, scratch, Confinement(scratch) if confined else None).serve()
     finally:
-        _empty(scratch)
+        _empty_folder(scratch)
         scratch.rmdir()
-    os._exit(0)  # The caller is waiting, and tearing down the interpreter takes longer than a run.
+    os._exit(0)  # The host is waiting, and tearing down the interpreter takes longer than a run.
 
 
 @dataclass(frozen=True)
 class _Child:
+    """A forked process that serves one run. `result` and `output` are file descriptors."""
+
     pid: int
     limits: Limits
     result: int
     output: int
-    line: socket.socket
-    """It writes here when it is confined, waits here to start, and writes again when it is done."""
+    channel: socket.socket
+    """The child writes a byte here once confined, waits for a byte to start, and writes another when done."""
 
 
 class _Server:
+    """The worker's main loop. `scratch` is the only folder in which a run may write."""
+
     def __init__(
         self, handler: Callable[[bytes], bytes], scratch: Path, confinement: Confinement | None
     ) -> None:
-        self._handler, self._scratch, self._confinement = handler, scratch, confinement
+        self._handler = handler
+        self._scratch = scratch
+        self._confinement = confinement
         self._control = socket.socket(fileno=0)
+        # This pipe becomes readable when a child ends, so that `select` can wait for that.
         self._child_ended, wake = os.pipe()
         os.set_blocking(wake, False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
@@ -84,7 +102,7 @@ class _Server:
         sys.dont_write_bytecode = True
         use_huge_pages()
         gc.freeze()  # Keeps a child's collector from touching, and so copying, the shared pages.
-        gc.set_threshold(10_000)  # A backtest keeps nearly all that it makes, so collecting often is waste.
+        gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
 
     def serve(self) -> None:
         limits, files = self._next_message()
@@ -92,39 +110,43 @@ class _Server:
             child = self._fork(Limits(**limits), *files)
             try:
                 # Untrusted code has not yet run, so it cannot fake a failed set-up.
-                is_ready = bool(child.line.recv(1))
+                is_ready = bool(child.channel.recv(1))
                 limits, files = self._next_message()
-                if files:  # The run is to have other limits.
+                if files:  # The host wants other limits, so this child is of no use.
                     continue
-                started, clock = time.monotonic(), RunClock(_TICK_SECONDS)
+                started = time.monotonic()
+                clock = RunClock(_TICK_SECONDS)
                 stop = self._run(child, clock) if is_ready else "setup"
                 reply = {"stop": stop, "seconds": time.monotonic() - started, "own_seconds": clock.seconds}
                 self._control.sendall(json.dumps(reply).encode() + b"\n")
             finally:
-                _end(child)
-            _empty(self._scratch)
+                _tear_down(child)
+            _empty_folder(self._scratch)
             limits, files = self._next_message()
 
     def _next_message(self) -> tuple[Any, list[int]]:
-        message, files, _, _ = socket.recv_fds(self._control, MESSAGE_BYTES, 3)
+        """Return the next run's limits and files. A message with no files means "start the run"."""
+        message, files, _, _ = socket.recv_fds(self._control, MESSAGE_BYTES, _FILES_PER_RUN)
         if not message:
             raise ConnectionAbortedError
         return json.loads(message), files
 
     def _fork(self, limits: Limits, request: int, result: int, output: int) -> _Child:
-        (ours, theirs), worker = socket.socketpair(), os.getpid()
-        with theirs:
+        worker_end, child_end = socket.socketpair()
+        worker = os.getpid()
+        with child_end:
             if (pid := os.fork()) == 0:
-                ours.close()
-                self._be_child(worker, limits, request, result, output, theirs.fileno())
+                worker_end.close()
+                self._run_as_child(worker, limits, request, result, output, child_end.fileno())
         os.close(request)
-        return _Child(pid, limits, result, output, ours)
+        return _Child(pid, limits, result, output, worker_end)
 
     def _run(self, child: _Child, clock: RunClock) -> str | None:
-        with suppress(ConnectionError):  # It was killed while it waited, which its status will show.
-            child.line.send(b"1")
+        """Start the waiting child, and return why it was stopped, or None if it gave a result."""
+        with suppress(ConnectionError):  # The child was killed while it waited, which its status will show.
+            child.channel.send(b"1")
         status = self._watch(child, clock)
-        _kill(child.pid)
+        _kill_group(child.pid)
         if isinstance(status, str):
             return status
         if stop := exceeded_limit(None, child.limits, self._scratch, child.result, child.output):
@@ -140,22 +162,24 @@ class _Server:
 
     def _watch(self, child: _Child, clock: RunClock) -> str | int:
         """Wait for the child's exit code, or for the first limit that it passes."""
-        limits, watched = child.limits, [0, self._child_ended, line := child.line.fileno()]
-        deadline = time.monotonic() + limits.patience
+        limits = child.limits
+        control, channel = self._control.fileno(), child.channel.fileno()
+        watched = [control, self._child_ended, channel]
+        deadline = time.monotonic() + limits.max_wall_seconds
         while True:
             readable, _, _ = select.select(watched, [], [], _TICK_SECONDS)
-            if 0 in readable:
+            if control in readable:  # During a run, this can only mean that the host has gone.
                 raise ConnectionAbortedError
             if self._child_ended in readable:
                 os.read(self._child_ended, 4096)
             clock.sample(child.pid)
             if clock.seconds > limits.seconds:
                 return "time"
-            if line in readable:
+            if channel in readable:
                 with suppress(ConnectionError):
-                    if os.read(line, 1):
+                    if os.read(channel, 1):
                         return 0
-                watched.remove(line)
+                watched.remove(channel)
             ended, status = os.waitpid(child.pid, os.WNOHANG)
             if ended:
                 return os.waitstatus_to_exitcode(status)
@@ -164,9 +188,10 @@ class _Server:
             if stop := exceeded_limit(child.pid, limits, self._scratch, child.result, child.output):
                 return stop
 
-    def _be_child(
-        self, worker: int, limits: Limits, request: int, result: int, output: int, line: int
+    def _run_as_child(
+        self, worker: int, limits: Limits, request: int, result: int, output: int, channel: int
     ) -> NoReturn:
+        """Confine this fork, wait for the signal to start, run the handler, and exit."""
         code = 1
         try:
             os.dup2(output, 1)
@@ -179,14 +204,14 @@ class _Server:
             _set_resource_limits(limits)
             if self._confinement:
                 self._confinement.enter(worker)
-            os.write(line, b"1")
-            if not os.read(line, 1):
+            os.write(channel, b"1")
+            if not os.read(channel, 1):
                 raise ProcessLookupError("the worker has gone")
             with open(request, "rb") as file:
                 payload = file.read()
             os.dup2(result, _RESULT_FD)
-            os.dup2(line, _SIGNAL_FD)
-            os.closerange(_SIGNAL_FD + 1, 1024)
+            os.dup2(channel, _CHANNEL_FD)
+            os.closerange(_CHANNEL_FD + 1, 1024)
             answer = self._handler(payload)
             with open(_RESULT_FD, "wb") as file:
                 file.write(answer)
@@ -199,7 +224,7 @@ class _Server:
             with suppress(BaseException):
                 sys.stdout.flush()
                 if code == 0:
-                    os.write(_SIGNAL_FD, b"1")
+                    os.write(_CHANNEL_FD, b"1")
             os._exit(code)
 
 
@@ -210,7 +235,7 @@ def _set_resource_limits(limits: Limits) -> None:
     bounds = {
         resource.RLIMIT_CPU: (cpu_seconds, cpu_seconds + 1),
         resource.RLIMIT_FSIZE: (file_bytes, file_bytes),
-        resource.RLIMIT_NOFILE: (_OPEN_FILES, _OPEN_FILES),
+        resource.RLIMIT_NOFILE: (_MAX_OPEN_FILES, _MAX_OPEN_FILES),
         resource.RLIMIT_CORE: (0, 0),
     }
     if sys.platform == "linux":  # macOS does not enforce this one.
@@ -222,24 +247,25 @@ def _set_resource_limits(limits: Limits) -> None:
         resource.setrlimit(kind, (soft, hard))
 
 
-def _kill(pid: int) -> None:
-    """A child leads a group, which holds more than itself only when it is unconfined."""
+def _kill_group(pid: int) -> None:
+    """Kill a child's process group, since an unconfined child may have started other processes."""
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(pid, signal.SIGKILL)
 
 
-def _end(child: _Child) -> None:
-    _kill(child.pid)
+def _tear_down(child: _Child) -> None:
+    """Kill the child, wait for it, and close its files."""
+    _kill_group(child.pid)
     with suppress(ChildProcessError):
         if os.waitpid(child.pid, os.WNOHANG)[0] == 0:
             os.kill(child.pid, signal.SIGKILL)
             os.waitpid(child.pid, 0)
-    child.line.close()
+    child.channel.close()
     os.close(child.result)
     os.close(child.output)
 
 
-def _empty(scratch: Path) -> None:
+def _empty_folder(scratch: Path) -> None:
     if any(scratch.iterdir()):
         # Unlike shutil.rmtree, these cope with any depth and with folders made unreadable.
         for command in (["chmod", "-R", "u+rwx", scratch], ["find", scratch, "-mindepth", "1", "-delete"]):

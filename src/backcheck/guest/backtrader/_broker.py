@@ -91,6 +91,7 @@ class RecordingBroker(bt.brokers.BackBroker):  # type: ignore[misc]
         return super().submit(order, check=check)
 
     def cancel(self, order: Any, bracket: bool = False) -> Any:
+        """Cancel an order. `bracket` is true if Backtrader, and not the strategy, is cancelling it."""
         was_cancelled = super().cancel(order, bracket=bracket)
         if was_cancelled and not bracket:
             self._record_decision(order, "cancellation of an order")
@@ -152,9 +153,11 @@ class RecordingBroker(bt.brokers.BackBroker):  # type: ignore[misc]
         self.events.append({"event": event, **fields})
 
     def _record_decision(self, order: Any, action: str) -> None:
+        """Record an order or a cancellation, as the fields of the host's `Decision`."""
         if not self._records_decisions:
             return
-        frame, line = sys._getframe(), None
+        frame = sys._getframe()
+        line = None
         while frame is not None:
             if frame.f_code.co_filename == STRATEGY_FILE:
                 line = line or frame.f_lineno

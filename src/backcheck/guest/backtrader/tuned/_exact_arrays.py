@@ -1,5 +1,7 @@
-"""Python's float arithmetic over whole lines, by NumPy. Each function gives None unless its result is
-the same to the last bit."""
+"""Does Python's float arithmetic on whole lines at once, with NumPy.
+
+Each function returns None unless its result is certain to equal Python's to the last bit.
+"""
 
 import math
 import operator
@@ -13,13 +15,15 @@ import numpy.typing as npt
 Floats: TypeAlias = npt.NDArray[np.float64]
 
 _SHORTEST = 32  # Below this, NumPy costs more than it saves.
-_BITS = 53
+_BITS = 53  # The precision of a double.
+# Outside this range, splitting a value into two parts could overflow or underflow.
+_SMALLEST, _LARGEST = 1e-100, 1e100
 # IEEE 754 fixes these results. It does not fix those of `pow`.
 _OPERATIONS = tuple(getattr(operator, name) for name in "add sub mul truediv lt le gt ge eq ne".split())  # noqa: SIM905
 
 
-def operated(operation: Callable[[Any, Any], Any], left: Any, right: Any) -> Floats | None:
-    """Each side is a line's values or one number."""
+def apply_operator(operation: Callable[[Any, Any], Any], left: Any, right: Any) -> Floats | None:
+    """Apply `operation` to `left` and `right`, each of which is a line's values or one number."""
     left, right = _operand(left), _operand(right)
     if operation not in _OPERATIONS or left is None or right is None or not (left.ndim or right.ndim):
         return None
@@ -29,8 +33,9 @@ def operated(operation: Callable[[Any, Any], Any], left: Any, right: Any) -> Flo
         return np.asarray(operation(left, right), np.float64)
 
 
-def truths(lines: Sequence[Any], *, needs_all: bool) -> Floats | None:
-    rows = list(map(_line, lines))
+def combine_truths(lines: Sequence[Any], *, needs_all: bool) -> Floats | None:
+    """Return 1 for each bar on which all the lines are non-zero, or any of them, and 0 for other bars."""
+    rows = list(map(_as_array, lines))
     if any(row is None for row in rows):
         return None
     are_true = np.array(rows) != 0
@@ -38,22 +43,28 @@ def truths(lines: Sequence[Any], *, needs_all: bool) -> Floats | None:
 
 
 def window_extremes(line: Any, period: int, *, highest: bool) -> Floats | None:
-    values = _line(line)
-    # What max() makes of NaN and of the two zeros depends on their order.
+    """Return the maximum or the minimum of each window of `period` values."""
+    values = _as_array(line)
+    # With NaN, or with both 0.0 and -0.0, the result of Python's max() depends on the order.
     if values is None or np.isnan(values).any() or np.signbit(values[values == 0]).any():
         return None
-    pick, covered = np.maximum if highest else np.minimum, 1
-    while covered < period:
+    pick = np.maximum if highest else np.minimum
+    covered = 1
+    while covered < period:  # Each pass at most doubles the width of the windows.
         step = min(covered, period - covered)
-        values, covered = pick(values[:-step], values[step:]), covered + step
+        values = pick(values[:-step], values[step:])
+        covered += step
     return values
 
 
 def window_sums(line: Any, period: int) -> Floats | None:
-    """`math.fsum` of each window. The values are split into two parts whose running totals are exact, so
-    adding the parts is the only rounding."""
-    values = _line(line)
-    if values is None or not 1e-100 < (largest := float(np.abs(values).max())) < 1e100:
+    """Return `math.fsum` of each window of `period` values.
+
+    Each value is split into a coarse and a fine part, whose running totals are exact. Adding the two parts
+    is then the only rounding.
+    """
+    values = _as_array(line)
+    if values is None or not _SMALLEST < (largest := float(np.abs(values).max())) < _LARGEST:
         return None
     spare_bits = _BITS - 1 - len(values).bit_length()
     coarse_unit = math.ldexp(1, math.frexp(largest)[1] - spare_bits)
@@ -70,11 +81,11 @@ def window_sums(line: Any, period: int) -> Floats | None:
     return np.asarray(sums[0] + sums[1])
 
 
-def _line(values: Any) -> Floats | None:
+def _as_array(values: Any) -> Floats | None:
     return np.frombuffer(values) if type(values) is array and len(values) >= _SHORTEST else None
 
 
 def _operand(value: Any) -> Any:
     if type(value) is float or (type(value) is int and abs(value) <= 2**_BITS):
         return np.float64(value)
-    return _line(value)
+    return _as_array(value)

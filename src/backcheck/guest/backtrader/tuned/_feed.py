@@ -9,7 +9,7 @@ import backtrader as bt
 import numpy as np
 import numpy.typing as npt
 
-from backcheck.guest.backtrader._tripwires import trip_if_outside
+from backcheck.guest.backtrader._tripwires import trip_unless_library
 from backcheck.guest.request import COLUMNS, NEEDS_UNPATCHED, PackedBars
 
 _ORDINAL_OF_1970 = 719_163
@@ -22,11 +22,11 @@ class _NoFrame:
     columns = SimpleNamespace(values=list(COLUMNS))
 
     def __getattribute__(self, name: str) -> Any:
-        trip_if_outside(NEEDS_UNPATCHED)
+        trip_unless_library(NEEDS_UNPATCHED)
         return object.__getattribute__(self, name)
 
     def __getitem__(self, *_: object) -> Any:
-        trip_if_outside(NEEDS_UNPATCHED)
+        trip_unless_library(NEEDS_UNPATCHED)
 
     __len__ = __iter__ = __contains__ = __setitem__ = __getitem__
 

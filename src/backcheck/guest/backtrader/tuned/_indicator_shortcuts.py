@@ -1,7 +1,7 @@
-"""The loops in which Backtrader computes a whole line, run by NumPy where that is exact, or else by `map`.
+"""Speeds up the loops in which Backtrader computes a whole line, with NumPy where it is exact, or with `map`.
 
 `map` applies the same Python operation to the same floats in the same order, so the results are the same to
-the last bit. Anything but plain arrays that cover the range goes to the stock loop.
+the last bit. Anything other than plain arrays that cover the range goes to Backtrader's own loop.
 """
 
 import math
@@ -12,56 +12,81 @@ from typing import Any
 import numpy as np
 from backtrader import functions, indicators, linebuffer
 
-from backcheck.guest.backtrader.tuned._exact_arrays import operated, truths, window_extremes, window_sums
+from backcheck.guest.backtrader.tuned._exact_arrays import (
+    apply_operator,
+    combine_truths,
+    window_extremes,
+    window_sums,
+)
 
 _Values = Callable[[Any, int, int], Iterable[float]]
+"""Computes a line's values from a start index to an end index."""
 
 
 class _UnusualError(Exception):
-    pass
+    """The inputs are of a kind that only Backtrader's own loop handles."""
 
 
 def install_indicator_shortcuts() -> None:
     operation = linebuffer.LinesOperation
     loops: list[tuple[Any, str, _Values]] = [
-        (operation, "_once_op", lambda it, *span: _paired(it, _part(it.a, *span), _part(it.b, *span))),
+        (
+            operation,
+            "_once_op",
+            lambda line, *span: _binary_operation(
+                line, _values_between(line.a, *span), _values_between(line.b, *span)
+            ),
+        ),
         (
             operation,
             "_once_val_op",
-            lambda it, *span: _paired(it, _part(it.a, *span), _constant(it.b, *span)),
+            lambda line, *span: _binary_operation(
+                line, _values_between(line.a, *span), _constant(line.b, *span)
+            ),
         ),
         (
             operation,
             "_once_val_op_r",
-            lambda it, *span: _paired(it, _constant(it.a, *span), _part(it.b, *span)),
+            lambda line, *span: _binary_operation(
+                line, _constant(line.a, *span), _values_between(line.b, *span)
+            ),
         ),
-        (linebuffer.LineOwnOperation, "once", lambda it, *span: map(it.operation, _part(it.a, *span))),
+        (
+            linebuffer.LineOwnOperation,
+            "once",
+            lambda line, *span: map(line.operation, _values_between(line.a, *span)),
+        ),
         (linebuffer._LineDelay, "once", _delayed),
         (functions.MultiLogic, "once", _combined),
-        (indicators.Average, "once", _averaged),
-        (indicators.OperationN, "once", lambda it, *span: _reduced(it, it.func, *span)),
+        (indicators.Average, "once", _rolling_mean),
+        (indicators.OperationN, "once", lambda line, *span: _rolling(line, line.func, *span)),
     ]
-    for kind, name, values in loops:
-        setattr(kind, name, _loop(getattr(kind, name), values))
+    for kind, name, compute in loops:
+        setattr(kind, name, _quick_loop(getattr(kind, name), compute))
 
 
-def _loop(stock: Callable[[Any, int, int], None], values: _Values) -> Callable[[Any, int, int], None]:
+def _quick_loop(
+    unpatched: Callable[[Any, int, int], None], compute: _Values
+) -> Callable[[Any, int, int], None]:
+    """Return a method that fills a line from `compute`, and falls back on `unpatched` if that fails."""
+
     def once(self: Any, start: int, end: int) -> None:
         try:
-            _part(self, start, end)
-            found = values(self, start, end)
-            packed = found.tobytes() if isinstance(found, array | np.ndarray) else list(found)
+            _values_between(self, start, end)  # Raises unless the target is a plain array.
+            values = compute(self, start, end)
+            packed = values.tobytes() if isinstance(values, array | np.ndarray) else list(values)
             self.array[start:end] = array("d", packed)
         except (_UnusualError, ArithmeticError, AttributeError, TypeError, ValueError):
-            pass  # The stock loop meets the same error, and raises it in its own words.
+            pass  # Backtrader's loop will meet any real error too, and raise it with the usual message.
         else:
             return
-        stock(self, start, end)
+        unpatched(self, start, end)
 
     return once
 
 
-def _part(line: Any, start: int, end: int) -> Any:
+def _values_between(line: Any, start: int, end: int) -> Any:
+    """Return a line's values from `start` to `end`."""
     values = line.array
     if type(values) is linebuffer.PseudoArray:
         return _constant(values.wrapped, start, end)
@@ -75,40 +100,43 @@ def _constant(value: Any, start: int, end: int) -> list[Any]:
     return [value] * (end - start)
 
 
-def _paired(line: Any, *sides: Any) -> Iterable[float]:
-    """Each side is a line's array, or a constant's list."""
+def _binary_operation(line: Any, *sides: Any) -> Iterable[float]:
+    """Apply the line's operator to two sides. Each is an array, or a list that repeats a constant."""
     operands = (
         side[0] if isinstance(side[0], int | float) and type(side) is list else side for side in sides
     )
-    exact = operated(line.operation, *operands)
+    exact = apply_operator(line.operation, *operands)
     return map(line.operation, *sides) if exact is None else exact
 
 
 def _delayed(line: Any, start: int, end: int) -> Iterable[float]:
-    return _part(line.a, start + line.ago, end + line.ago)  # type: ignore[no-any-return]
+    return _values_between(line.a, start + line.ago, end + line.ago)  # type: ignore[no-any-return]
 
 
 def _combined(line: Any, start: int, end: int) -> Iterable[float]:
+    """Compute a function of several lines, such as `bt.And` or `bt.Max`."""
     kind = type(line)
     if kind.__module__ != functions.__name__ or not line.args:
         raise _UnusualError
-    parts = [_part(each, start, end) for each in line.args]
+    parts = [_values_between(argument, start, end) for argument in line.args]
     is_logic = kind in (functions.And, functions.Or) and len(parts) > 1 and not line.flogic.keywords
-    exact = truths(parts, needs_all=kind is functions.And) if is_logic else None
+    exact = combine_truths(parts, needs_all=kind is functions.And) if is_logic else None
     return map(line.flogic, zip(*parts, strict=True)) if exact is None else exact
 
 
-def _averaged(line: Any, start: int, end: int) -> Iterable[float]:
-    sums, period = _reduced(line, math.fsum, start, end), line.p.period
+def _rolling_mean(line: Any, start: int, end: int) -> Iterable[float]:
+    sums = _rolling(line, math.fsum, start, end)
+    period = line.p.period
     return sums / period if isinstance(sums, np.ndarray) else [total / period for total in sums]
 
 
-def _reduced(line: Any, function: Any, start: int, end: int) -> Iterable[float]:
+def _rolling(line: Any, function: Any, start: int, end: int) -> Iterable[float]:
+    """Apply `function` to the window that ends on each bar."""
     period = line.p.period
-    # Another function might count on being given an array.
+    # The windows here are lists, and any other function might need an array.
     if function not in (max, min, math.fsum) or type(period) is not int or period < 1:
         raise _UnusualError
-    values = _part(line.data, start - period + 1, end)
+    values = _values_between(line.data, start - period + 1, end)
     if function is math.fsum:
         exact = window_sums(values, period)
     else:

@@ -1,10 +1,11 @@
-"""Backtrader's bar loop without its bookkeeping. What it cannot do exactly, the stock loop does."""
+"""A faster bar loop for one feed. Any run or bar that it cannot do exactly goes to Backtrader's own loop."""
 
 from typing import Any
 
 import backtrader as bt
 from backtrader.linebuffer import LineBuffer
 
+# The tuned loop does not call these methods on every bar, so a strategy must not override them.
 _SKIPPED_METHODS = (
     "_oncepost", "_notify", "_getminperstatus", "_next_analyzers", "_next_observers", "clear", "forward",
 )  # fmt: skip
@@ -12,9 +13,10 @@ _NAN = float("nan")
 
 
 class TunedCerebro(bt.Cerebro):  # type: ignore[misc]
-    """Needs an `IdlingBroker`. `bars_tuned` counts the bars that the stock loop did not run."""
+    """A Cerebro that runs its bars in the tuned loop, if its broker is a `TunedBroker`."""
 
     bars_tuned = 0
+    """How many bars the tuned loop ran."""
 
     def _runonce(self, strategies: list[Any]) -> None:
         if not self._is_supported(strategies):
@@ -26,7 +28,7 @@ class TunedCerebro(bt.Cerebro):  # type: ignore[misc]
         if lines := _lines_in_step(strategy, self.datas[0]):
             self._run_bars(strategy, lines)
         if not self._event_stop:
-            super()._runonce([_Started(strategy)])
+            super()._runonce([_ResumedStrategy(strategy)])
 
     def _is_supported(self, strategies: list[Any]) -> bool:
         if len(strategies) != 1 or len(self.datas) != 1:
@@ -39,72 +41,80 @@ class TunedCerebro(bt.Cerebro):  # type: ignore[misc]
             and hasattr(self._broker, "is_simple")
             and len(strategy.datas) == 1
             and strategy.datas[0] is self.datas[0]
-            and all(_is_stock(strategy, name) for name in _SKIPPED_METHODS)
+            and all(_is_inherited(strategy, name) for name in _SKIPPED_METHODS)
         )
 
     def _run_bars(self, strategy: Any, lines: list[Any]) -> None:
-        """All bars but the last, which the stock loop runs so that it leaves everything up to date."""
-        data, broker, settings = self.datas[0], self._broker, self.p
+        """Run all bars but the last. Backtrader's loop runs that bar, which brings its state up to date."""
+        data = self.datas[0]
+        broker = self._broker
+        settings = self.p
         close, times = data.lines.close, data.lines.datetime
         indicators = strategy._lineiterators[strategy.IndType]
-        indicator_count, first_bar = len(indicators), strategy._minperiods[0]
-        own_lines, own_times = list(strategy.lines), strategy.lines.datetime
-        wants_every_bar = not (_is_stock(strategy, "notify_cashvalue") and _is_stock(strategy, "notify_fund"))
-        of_data, of_indicators = lines[: data.lines.fullsize()], lines[data.lines.fullsize() :]
-
+        indicator_count = len(indicators)
+        warm_up_bars = strategy._minperiods[0]
+        strategy_lines = list(strategy.lines)
+        strategy_times = strategy.lines.datetime
+        wants_every_bar = not (
+            _is_inherited(strategy, "notify_cashvalue") and _is_inherited(strategy, "notify_fund")
+        )
+        feed_lines = lines[: data.lines.fullsize()]
+        indicator_lines = lines[data.lines.fullsize() :]
         end = close.buflen() - 1
         if broker.last_bar is not None:
             end = min(end, broker.last_bar + 1)
 
         for bar in range(end):
+            # The strategy may have moved the feed or added an indicator during the run.
             is_disturbed = close.lencount != bar or len(indicators) != indicator_count
             if is_disturbed or settings.cheat_on_open or settings.quicknotify or self._event_stop:
                 break
             if self._timerscheat:  # Such a timer must see the account's value at the previous close.
                 broker.refresh_value()
-            for line in of_data:
+            for line in feed_lines:
                 line._idx += 1
                 line.lencount += 1
             if self._timerscheat:
                 self._check_timers([strategy], times.array[bar], cheat=True)
-            if broker.is_simple and not (
-                broker.pending or broker.submitted or broker._toactivate or broker.notifs
-            ):
-                broker.is_value_stale, broker.bars_run = True, bar + 1
+            has_orders = broker.pending or broker.submitted or broker._toactivate or broker.notifs
+            if broker.is_simple and not has_orders:
+                broker.is_value_stale = True
+                broker.bars_run = bar + 1
                 if (position := broker.positions.get(data)) is not None and position.size:
-                    position.adjbase, position.datetime = close.array[bar], times.array[bar]
+                    position.adjbase = close.array[bar]
+                    position.datetime = times.array[bar]
             else:
                 self._brokernotify()
             if self._event_stop:
                 break
             if self._timers:
                 self._check_timers([strategy], times.array[bar], cheat=False)
-            for line in of_indicators:
+            for line in indicator_lines:
                 line._idx += 1
                 line.lencount += 1
-            for line in own_lines:
+            for line in strategy_lines:
                 line._idx += 1
                 line.lencount += 1
                 line.array.append(_NAN)
-            own_times.array[-1] = times.array[bar]
-            has_news = strategy._orderspending or strategy._tradespending
-            if has_news or wants_every_bar:
+            strategy_times.array[-1] = times.array[bar]
+            has_notifications = strategy._orderspending or strategy._tradespending
+            if has_notifications or wants_every_bar:
                 strategy._notify()
-            strategy._minperstatus = bars_to_wait = first_bar - bar - 1
+            strategy._minperstatus = bars_to_wait = warm_up_bars - bar - 1
             if bars_to_wait < 0:
                 strategy.next()
             elif bars_to_wait == 0:
                 strategy.nextstart()
             else:
                 strategy.prenext()
-            if has_news:
+            if has_notifications:
                 strategy.clear()
             self.bars_tuned = bar + 1
         broker.refresh_value()
 
 
-class _Started:
-    """A strategy whose indicators are computed, so that the stock loop goes on from the current bar."""
+class _ResumedStrategy:
+    """Wraps a strategy so that Backtrader's loop goes on from the current bar, and does not start again."""
 
     def __init__(self, strategy: Any) -> None:
         self._strategy = strategy
@@ -121,19 +131,20 @@ class _Started:
         return getattr(self._strategy, name)
 
 
-def _is_stock(strategy: Any, method: str) -> bool:
+def _is_inherited(strategy: Any, method: str) -> bool:
+    """Return whether the strategy uses `bt.Strategy`'s own version of `method`."""
     return method not in vars(strategy) and getattr(type(strategy), method) is getattr(bt.Strategy, method)
 
 
 def _lines_in_step(strategy: Any, data: Any) -> list[Any] | None:
-    """The feed's lines and then the indicators', if each of them moves on by one with every bar."""
+    """Return the feed's lines and then the indicators' lines, or None unless all advance by one each bar."""
     lines = {id(line): line for line in data.lines}
     for indicator in strategy._lineiterators[strategy.IndType]:
-        own = list(indicator.lines)
+        outputs = list(indicator.lines)
         follows_the_feed = id(indicator._clock.lines[0]) in lines
         is_plain = type(indicator).advance in (bt.Indicator.advance, LineBuffer.advance)
-        if not (follows_the_feed and is_plain) or any(id(line) in lines for line in own):
+        if not (follows_the_feed and is_plain) or any(id(line) in lines for line in outputs):
             return None
-        lines |= {id(line): line for line in own}
+        lines |= {id(line): line for line in outputs}
     is_at_start = all(line.lencount == 0 and line.mode == line.UnBounded for line in lines.values())
     return list(lines.values()) if is_at_start else None

@@ -1,4 +1,4 @@
-"""Quicker ways to make, read and copy Backtrader's orders, with the same results."""
+"""Makes Backtrader's orders quicker to create, read and copy, with the same results."""
 
 from collections.abc import Callable
 from functools import lru_cache
@@ -12,20 +12,27 @@ from backtrader.order import OrderBase, OrderData
 
 
 def install_order_shortcuts() -> None:
-    # Only these two methods see the makers, so that the classes' names still name classes.
-    names = vars(bbroker) | {"BuyOrder": _maker(bt.BuyOrder), "SellOrder": _maker(bt.SellOrder)}
-    for stock in (bbroker.BackBroker.buy, bbroker.BackBroker.sell):
+    # Only `buy` and `sell` see the quick constructors. Elsewhere, BuyOrder and SellOrder must stay classes.
+    names = vars(bbroker) | {
+        "BuyOrder": _quick_constructor(bt.BuyOrder),
+        "SellOrder": _quick_constructor(bt.SellOrder),
+    }
+    for method in (bbroker.BackBroker.buy, bbroker.BackBroker.sell):
         setattr(
-            bbroker.BackBroker, stock.__name__, FunctionType(stock.__code__, names, None, stock.__defaults__)
+            bbroker.BackBroker,
+            method.__name__,
+            FunctionType(method.__code__, names, None, method.__defaults__),
         )
     for name in OrderBase.params._getkeys():
         setattr(OrderBase, name, _Parameter(name))
-    OrderBase.clone, OrderData.clone, bt.Trade.__copy__ = _clone_order, _clone_execution, _twin
+    OrderBase.clone = _clone_order
+    OrderData.clone = _clone_execution
+    bt.Trade.__copy__ = _shallow_copy
     feed.date2num = lru_cache(maxsize=16)(bt.date2num)  # The orders of one bar share its session's end.
 
 
 class _Parameter:
-    """What the order's `__getattr__` would find, without a lookup that fails first."""
+    """Reads an order's parameter directly, where Backtrader would go through the slower `__getattr__`."""
 
     def __init__(self, name: str) -> None:
         self._name = name
@@ -34,8 +41,8 @@ class _Parameter:
         return self if order is None else getattr(order.params, self._name)
 
 
-def _maker(kind: Any) -> Callable[..., Any]:
-    """Does what the metaclass does for an order, less its search for packages and nested settings."""
+def _quick_constructor(kind: Any) -> Callable[..., Any]:
+    """Return a constructor for `kind` that skips the metaclass's search for packages and nested settings."""
     defaults = dict(kind.params._getitems())
 
     def make(**settings: Any) -> Any:
@@ -48,18 +55,18 @@ def _maker(kind: Any) -> Callable[..., Any]:
     return make
 
 
-def _twin(self: Any) -> Any:
-    twin = object.__new__(type(self))
-    twin.__dict__ = self.__dict__.copy()
-    return twin
+def _shallow_copy(self: Any) -> Any:
+    copy = object.__new__(type(self))
+    copy.__dict__ = self.__dict__.copy()
+    return copy
 
 
 def _clone_execution(self: Any) -> Any:
     self.markpending()
-    return _twin(self)
+    return _shallow_copy(self)
 
 
 def _clone_order(self: Any) -> Any:
-    twin = _twin(self)
-    twin.executed = _clone_execution(self.executed)
-    return twin
+    copy = _shallow_copy(self)
+    copy.executed = _clone_execution(self.executed)
+    return copy

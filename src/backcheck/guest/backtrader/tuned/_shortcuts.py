@@ -1,6 +1,6 @@
-"""Quicker bodies for Backtrader's most called methods, with the same results.
+"""Replaces Backtrader's most often called methods with quicker ones that give the same results.
 
-They replace Backtrader's own for the whole process, so only a worker that Backcheck started installs them.
+The change affects the whole process, so it is made only in processes that Backcheck started.
 """
 
 import operator
@@ -26,14 +26,14 @@ _OPERATORS = ("lt", "le", "gt", "ge", "eq", "ne", "add", "sub", "mul", "truediv"
 
 @cache
 def install_shortcuts() -> None:
-    install_watch()  # Its way of reading a line is the quicker one too.
+    install_watch()  # The watched way to read a line is also quicker than Backtrader's.
     LineBuffer.__setitem__ = _set_line_value
     LineBuffer.advance = _advance
     LineBuffer.forward = _forward
     LineBuffer.datetime = _datetime
     LineBuffer.date = lambda self, ago=0, tz=None, naive=True: _datetime(self, ago, tz, naive).date()
     LineBuffer.time = lambda self, ago=0, tz=None, naive=True: _datetime(self, ago, tz, naive).time()
-    for name in ("datetime", "date", "time"):  # Errors about arguments name the method.
+    for name in ("datetime", "date", "time"):  # Error messages must keep the usual names.
         getattr(LineBuffer, name).__qualname__ = f"LineBuffer.{name}"
     Lines.__iter__ = lambda self: iter(self.lines)
     Lines.advance = _advance_all
@@ -43,12 +43,12 @@ def install_shortcuts() -> None:
     for name in _OPERATORS:
         setattr(LineRoot, f"__{name}__", _operator(name))
     bt.Strategy.position = property(_position)
-    bt.Strategy.position.__set_name__(bt.Strategy, "position")  # Errors name it.
+    bt.Strategy.position.__set_name__(bt.Strategy, "position")  # For error messages too.
     install_order_shortcuts()
     install_indicator_shortcuts()
 
 
-_stock_advance, _stock_forward = LineBuffer.advance, LineBuffer.forward
+_unpatched_advance, _unpatched_forward = LineBuffer.advance, LineBuffer.forward
 
 
 def _set_line_value(self: Any, ago: Any, value: Any) -> None:
@@ -59,7 +59,7 @@ def _set_line_value(self: Any, ago: Any, value: Any) -> None:
 
 def _advance(self: Any, size: int = 1) -> None:
     if self.useislice:
-        _stock_advance(self, size)
+        _unpatched_advance(self, size)
     else:
         self._idx += size
         self.lencount += size
@@ -76,7 +76,7 @@ def _advance_all(self: Any, size: int = 1) -> None:
 
 def _forward(self: Any, value: float = _NAN, size: int = 1) -> None:
     if self.useislice or size == 1:
-        _stock_forward(self, value, size)
+        _unpatched_forward(self, value, size)
     else:
         self._idx += size
         self.lencount += size
@@ -96,10 +96,12 @@ def _time_of_day(fraction: float) -> Any:
 
 
 def _series_attribute(self: Any, name: str) -> Any:
-    found = getattr(self.lines, name)
-    if isinstance(found, LineBuffer):  # An object keeps its lines, so the next lookup need not fail first.
-        self.__dict__[name] = found
-    return found
+    attribute = getattr(self.lines, name)
+    if isinstance(
+        attribute, LineBuffer
+    ):  # An object's lines never change, so cache this one for the next lookup.
+        self.__dict__[name] = attribute
+    return attribute
 
 
 def _position(self: Any) -> Any:
@@ -107,13 +109,15 @@ def _position(self: Any) -> Any:
 
 
 def _operator(name: str) -> Callable[[Any, Any], Any]:
-    stock, operation = getattr(LineRoot, f"__{name}__"), getattr(operator, name)
+    """Return a quicker method for the operator `name` on lines."""
+    unpatched = getattr(LineRoot, f"__{name}__")
+    operation = getattr(operator, name)
 
-    def apply(self: Any, other: Any) -> Any:
-        if self._opstage == 1:
-            return stock(self, other)
-        if isinstance(other, LineRoot):
-            other = other[0]
-        return operation(self[0], other)
+    def apply(self: Any, operand: Any) -> Any:
+        if self._opstage == 1:  # In `__init__`, an operator builds a new line.
+            return unpatched(self, operand)
+        if isinstance(operand, LineRoot):
+            operand = operand[0]
+        return operation(self[0], operand)
 
     return apply

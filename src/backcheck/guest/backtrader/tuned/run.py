@@ -8,7 +8,7 @@ import backtrader as bt
 import numpy as np
 
 from backcheck.guest.backtrader import run as backtests
-from backcheck.guest.backtrader._tripwires import trip_if_outside, watch_use, watch_writes
+from backcheck.guest.backtrader._tripwires import trip_unless_library, watch_use, watch_writes
 from backcheck.guest.backtrader.tuned._broker import LazyPosition, TunedRecordingBroker
 from backcheck.guest.backtrader.tuned._feed import ArrayFeed
 from backcheck.guest.backtrader.tuned._shortcuts import install_shortcuts
@@ -84,12 +84,12 @@ def _lay_tripwires() -> None:
 
 
 def _observers(strategy: Any) -> Any:
-    trip_if_outside(NEEDS_UNPATCHED)
+    trip_unless_library(NEEDS_UNPATCHED)
     return strategy._lineiterators[strategy.ObsType]
 
 
 def _set_parameter(parameters: object, name: str, value: object) -> None:
-    trip_if_outside(NEEDS_UNPATCHED)
+    trip_unless_library(NEEDS_UNPATCHED)
     object.__setattr__(parameters, name, value)
 
 
