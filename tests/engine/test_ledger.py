@@ -1,4 +1,4 @@
-"""The recomputed ledger equals stock Backtrader's, and nothing else is believed."""
+"""The recomputed ledger equals plain Backtrader's, and nothing else is believed."""
 
 import json
 import sys
@@ -55,7 +55,7 @@ class FlatFee(bt.CommInfoBase):
 """
 
 
-def stock_backtrader(code, bars):
+def plain_backtrader(code, bars):
     module = sys.modules["reference_strategy"] = ModuleType("reference_strategy")
     exec(code, vars(module))
     cerebro = bt.Cerebro()
@@ -75,18 +75,19 @@ def run(engine, bars):
     return lambda code: engine.run(code, bars, cash=10_000, commission=0.001)
 
 
+@pytest.mark.slow
 @settings(max_examples=80)
 @given(
     seed=st.integers(0, 10**6),
     chosen=st.lists(st.sampled_from(SETTINGS), max_size=3, unique=True),
     timeframe=st.sampled_from([("1d", "2024-05-01"), ("30m", "2024-01-10")]),
 )
-def test_random_orders_under_any_settings_match_stock_backtrader(engine, seed, chosen, timeframe):
+def test_random_orders_under_any_settings_match_plain_backtrader(engine, seed, chosen, timeframe):
     bars = Market(seed=seed, start="2024-01-01", end=timeframe[1]).bars("X", Timeframe.parse(timeframe[0]))
     init = "\n".join([f"self.random = random.Random({seed})", *(f"self.broker.{each}" for each in chosen)])
     code = strategy(RANDOM_ORDERS, init, FLAT_FEE)
     result = engine.run(code, bars, cash=10_000, commission=0.001)
-    trades, value = stock_backtrader(code, bars)
+    trades, value = plain_backtrader(code, bars)
     assert (result.failure, result.trades, result.final_value) == (None, trades, pytest.approx(value))
 
 
@@ -104,8 +105,8 @@ def test_random_orders_under_any_settings_match_stock_backtrader(engine, seed, c
         strategy(init="self.broker.set_coc(True)", methods="def start(self): self.buy()"),
     ],
 )
-def test_settings_changed_at_odd_moments_match_stock_backtrader(run, bars, code):
-    trades, value = stock_backtrader(code, bars)
+def test_settings_changed_at_odd_moments_match_plain_backtrader(run, bars, code):
+    trades, value = plain_backtrader(code, bars)
     result = run(code)
     assert (result.trades, result.final_value) == (trades, pytest.approx(value))
 

@@ -1,4 +1,4 @@
-"""The tuned path must give exactly what stock Backtrader gives."""
+"""The tuned path must give exactly what unpatched Backtrader gives."""
 
 import itertools
 import json
@@ -43,8 +43,8 @@ class TradingStrategy(bt.Strategy):
 
 
 @pytest.fixture(scope="module")
-def stock():
-    with Engine(stock=True) as running:
+def unpatched():
+    with Engine(unpatched=True) as running:
         yield running
 
 
@@ -62,9 +62,9 @@ def plain_value(code, bars):
     return cerebro.broker.getvalue()
 
 
-def both(engine, stock, code, bars):
+def both(engine, unpatched, code, bars):
     ours, theirs = (
-        each.run(code, bars, cash=10_000, commission=0.001, watch=True) for each in (engine, stock)
+        each.run(code, bars, cash=10_000, commission=0.001, watch=True) for each in (engine, unpatched)
     )
     assert theirs.reported.bars_tuned == 0
     assert (ours.failure, ours.fills, ours.final_value, ours.notes) == (
@@ -81,21 +81,23 @@ def both(engine, stock, code, bars):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_random_rule_sets(engine, stock, seed):
+def test_random_rule_sets(engine, unpatched, seed):
     rules = sample_rules(Random(seed), DIFFICULTIES[seed % 3])
     end = "2024-12-01" if rules.timeframe == "1d" else "2024-01-20"
     bars = Market(start="2024-01-01", end=end, seed=seed).bars("X", Timeframe.parse(rules.timeframe))
     assert (
-        both(engine, stock, backtrader_source(rules, cash=10_000), bars).reported.bars_tuned == len(bars) - 1
+        both(engine, unpatched, backtrader_source(rules, cash=10_000), bars).reported.bars_tuned
+        == len(bars) - 1
     )
 
 
-def test_backtraders_own_indicators(engine, stock, bars):
+@pytest.mark.slow
+def test_backtraders_own_indicators(engine, unpatched, bars):
     kinds = {kind.aliased or name for name, kind in bt.Indicator._indcol.items() if hasattr(bt.ind, name)}
     body = "self.see(len(self.it), [line[0] for line in self.it.lines])"
     # Some are only bases, or need more bars or feeds. Those must fail in the same way.
     runs = [
-        both(engine, stock, PROBE.format(init=f"self.it = bt.ind.{name}()", next=body, extra=""), bars)
+        both(engine, unpatched, PROBE.format(init=f"self.it = bt.ind.{name}()", next=body, extra=""), bars)
         for name in sorted(kinds)
     ]
     assert sum(bool(run.trades and run.reported.bars_tuned) for run in runs) > 80
@@ -126,7 +128,7 @@ TUNED = [
     probe(extra="def notify_cashvalue(self, *values): self.see(*values)"),
     probe("self.see(isinstance(self.buy(size=1), bt.brokers.bbroker.BuyOrder))  # stats, tick_open"),
 ]
-LEFT_TO_THE_STOCK_LOOP = [
+LEFT_TO_BACKTRADERS_LOOP = [
     probe("len(self) < 60 or self.env.runstop()"),
     probe("self.see(self.data.tick_high)"),
     probe("self.see(self.stats.broker.value[-1])"),
@@ -145,15 +147,16 @@ LEFT_TO_THE_STOCK_LOOP = [
 ]
 
 
-@pytest.mark.parametrize("code", TUNED + LEFT_TO_THE_STOCK_LOOP, ids=itertools.count())
-def test_unusual_strategies_run_the_same_or_go_to_the_stock_loop(engine, stock, bars, code):
-    run = both(engine, stock, code, bars)
+@pytest.mark.parametrize("code", TUNED + LEFT_TO_BACKTRADERS_LOOP, ids=itertools.count())
+def test_unusual_strategies_run_the_same_or_go_to_backtraders_loop(engine, unpatched, bars, code):
+    run = both(engine, unpatched, code, bars)
     assert (run.reported.bars_tuned == len(bars) - 1) == (code in TUNED)
     if not run.error:
         assert run.reported.value == plain_value(code, bars)
 
 
-def test_the_shared_answers(shared, engine, stock):
+@pytest.mark.slow
+def test_the_shared_answers(shared, engine, unpatched):
     tasks, grader = (
         load_tasks(shared / "data/quantcode_tasks.json"),
         Grader(engine, Market(shared / "data/market")),
@@ -162,12 +165,12 @@ def test_the_shared_answers(shared, engine, stock):
     for case in map(json.loads, (shared / "cases/responses.jsonl").read_text().splitlines()):
         if code := extract_code(case["response"]):
             bars = grader.bars(tasks[str(case["task_id"])])
-            traded += bool(both(engine, stock, code, bars.between(None, bars.frame.index[500])).trades)
+            traded += bool(both(engine, unpatched, code, bars.between(None, bars.frame.index[500])).trades)
     assert traded > 20
 
 
 @pytest.mark.parametrize("timeframe", ["1d", "5m"])
-def test_times_and_line_arithmetic(engine, stock, timeframe):
+def test_times_and_line_arithmetic(engine, unpatched, timeframe):
     init = (
         "d = self.data; self.all = [d.close / d.open, 1 - d.low, d.high * 3, d.close > 2**53 + 1, "
         "bt.And(d.close > d.open, d.volume), bt.Or(d.close < d.open, 0), bt.And(d.close), "
@@ -176,4 +179,4 @@ def test_times_and_line_arithmetic(engine, stock, timeframe):
     body = "time = self.data.datetime; self.see([it[0] for it in self.all], time.date(-1), time.time())"
     end = "2024-07-01" if timeframe == "1d" else "2024-01-05"
     bars = Market(start="2024-01-01", end=end).bars("X", Timeframe.parse(timeframe))
-    assert both(engine, stock, PROBE.format(init=init, next=body, extra=""), bars).trades
+    assert both(engine, unpatched, PROBE.format(init=init, next=body, extra=""), bars).trades

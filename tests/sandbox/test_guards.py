@@ -73,6 +73,7 @@ def test_the_callers_files_are_out_of_reach(attempt, tmp_path, action):
     assert [file.read_text() for file in tmp_path.iterdir()] == [SECRET]
 
 
+@pytest.mark.slow
 def test_the_installation_can_be_read_but_not_changed(attempt):
     assert attempt("import scipy.stats, sqlite3, zoneinfo; zoneinfo.ZoneInfo('Asia/Tokyo')") is None
     assert attempt("open(bt.__file__, 'a')").name == "forbidden_operation"
@@ -151,6 +152,7 @@ def test_resources_are_bounded(attempt, code, limit):
         ("import signal; signal.signal(signal.SIGALRM, signal.SIG_IGN)\nwhile True: pass", None),
     ],
 )
+@pytest.mark.slow
 def test_time_is_bounded(attempt, code, line):
     with Engine(timeout=2) as engine:
         failure = attempt(code, engine)
@@ -212,6 +214,7 @@ def test_memory_holds_no_key_and_no_earlier_answer(attempt):
     assert finds(SECRET).endswith("False")
 
 
+@pytest.mark.slow
 def test_a_wheels_generators_are_not_readable(tmp_path):
     project, packages = Path(__file__).parents[2], tmp_path / "site-packages"
     build = [sys.executable, "-m", "hatchling", "build", "--target", "wheel", "--directory", tmp_path]
@@ -253,6 +256,7 @@ def test_closing_ends_a_run_under_way_and_leaves_nothing(bars):
     assert not any(Path(path).exists() for path in (f"/proc/{worker}", f"/proc/{child}", scratch))
 
 
+@pytest.mark.slow
 def test_a_system_that_cannot_confine_needs_the_flag(monkeypatch, caplog, attempt):
     monkeypatch.setattr(_pool, "obstacle", lambda: "this kernel has no Landlock")
     monkeypatch.setenv("TEST_API_KEY", SECRET)

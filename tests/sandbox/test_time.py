@@ -13,6 +13,8 @@ from samples import BUY_ONCE, TRADES, strategy
 from backcheck.engine import Engine
 from backcheck.errors import SandboxError
 
+pytestmark = pytest.mark.slow
+
 WORK = "import time\ndef work():\n    while time.process_time() < 0.5: pass\n"
 IN_A_THREAD = "import threading\nthread = threading.Thread(target=work)\nthread.start()\nthread.join()"
 

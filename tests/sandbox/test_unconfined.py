@@ -93,6 +93,7 @@ def test_a_function_says_what_to_set(unconfinable, call):
         call()
 
 
+@pytest.mark.slow
 def test_an_inspect_task_says_what_to_set_and_then_works(unconfinable, monkeypatch):
     options = {"model": "baseline/template", "task_args": {"tasks": "tasks.jsonl"}, "display": "none"}
     with pytest.raises(backcheck.SandboxError, match=f"{SETTING}=1"):
@@ -102,6 +103,7 @@ def test_an_inspect_task_says_what_to_set_and_then_works(unconfinable, monkeypat
     assert log.samples[0].scores["stages"].value["ran"] == 1
 
 
+@pytest.mark.slow
 def test_with_landlock_and_proc_hidden_a_reward_and_an_audit_work_once_allowed(monkeypatch, tmp_path):
     if subprocess.run([*WITHOUT_PROC, "true"], capture_output=True).returncode:
         pytest.skip("hiding /proc needs the right to make a mount namespace")
@@ -115,6 +117,7 @@ def test_with_landlock_and_proc_hidden_a_reward_and_an_audit_work_once_allowed(m
     assert [(each["kind"], each["line"]) for each in json.loads(audit)["faults"]] == [("lookahead", 2)]
 
 
+@pytest.mark.slow
 def test_windows_gets_a_message_and_no_traceback():
     run = subprocess.run([sys.executable, "-c", ON_WINDOWS], capture_output=True, text=True)
     assert (run.returncode, run.stderr.count("\n"), "WSL 2" in run.stderr) == (2, 1, True), run.stderr
