@@ -6,10 +6,11 @@ from statistics import fmean
 
 from pydantic import BaseModel
 
-from backcheck.benchmark import Entrant, Rate, Section, Standing, Table, grouped, mean_interval, ranking, rate
+from backcheck.benchmark import Entrant, Section, Standing, Table, grouped, ranking
 from backcheck.families.concordance._prompts import Delivery
 from backcheck.families.concordance._results import ConcordanceResult, Measurement
 from backcheck.families.concordance._scatter import scatter
+from backcheck.stats.rates import Rate, mean_interval, rate
 from backcheck.storage import Usage
 
 _BUCKETS = ((1, "1"), (0.75, "0.75"), (0, "0.5 or less"))

@@ -8,21 +8,23 @@ import numpy as np
 
 from backcheck import audit
 from backcheck.audit.claims import check_claim, claim_in
+from backcheck.benchmark import answer_code
 from backcheck.engine import Call, Engine, Failure
 from backcheck.families.concordance import _static as static
 from backcheck.families.concordance._results import Injection, Measurement
 from backcheck.families.concordance._tasks import Asset
-from backcheck.replies import extract_code, extract_prose
+from backcheck.replies import extract_prose
 from backcheck.source_code import MAX_CODE_CHARACTERS, parse_python
 
 _SECONDS = 5
+_NO_CODE = Failure("no_code", "The reply holds no Python code.", "")
 _BUDGET = audit.Budget(cuts=120, alone=2, replacements=2, seconds=60)
 
 
 def measure(replies: Sequence[str], asset: Asset, engine: Engine) -> Measurement:
     """The prose is in the first reply and the code in the last. Raises `SandboxError` for a fault of ours."""
-    prose, code = extract_prose(replies[0]), (extract_code(replies[-1]) or "")[: MAX_CODE_CHARACTERS + 1]
-    scored, call = asset.scored, _call(code, asset, engine)
+    prose, scored = extract_prose(replies[0]), asset.scored
+    code, call = _run_reply(replies[-1], asset, engine)
     benchmark = scored.of_buy_and_hold()
     close = scored.bars.frame["close"]
     sma_signal = (close.rolling(50).mean() > close.rolling(200).mean()).to_numpy().astype(float)
@@ -71,7 +73,7 @@ def practice(asset: Asset, engine: Engine, reply: str) -> str:
     past = audit.BarWindow(asset.past, 1, len(asset.past))
     if len(past) < 2:
         return "There are no earlier bars to try it on."
-    call = _call(extract_code(reply) or "", replace(asset, scored=past), engine)
+    _, call = _run_reply(reply, replace(asset, scored=past), engine)
     if call.signal is None:
         return call.failure.detail if call.failure else "It gives no signal."
     own, held = (
@@ -84,16 +86,14 @@ def practice(asset: Asset, engine: Engine, reply: str) -> str:
     )
 
 
+def _run_reply(reply: str, asset: Asset, engine: Engine) -> tuple[str, Call]:
+    code, failure = answer_code(reply, _NO_CODE)
+    if not failure and (name := static.forbidden_import(parse_python(code))):
+        failure = Failure("import_error", f"It imports {name}, which the protocol does not allow.", "")
+    return code[: MAX_CODE_CHARACTERS + 1], Call(None, failure) if failure else _call(code, asset, engine)
+
+
 def _call(code: str, asset: Asset, engine: Engine) -> Call:
-    if not code:
-        return Call(None, Failure("no_code", "The reply holds no Python code.", ""))
-    try:
-        if name := static.forbidden_import(parse_python(code)):
-            return Call(
-                None, Failure("import_error", f"It imports {name}, which the protocol does not allow.", "")
-            )
-    except SyntaxError as error:
-        return Call(None, Failure("syntax_error", f"SyntaxError: {error.msg}", "", error.lineno))
     return engine.call(code, asset.scored.bars, [len(asset.scored.bars)], seconds=_SECONDS)[0]
 
 

@@ -87,7 +87,7 @@ class _Suite(Suite[QuizResult]):
             "question_count": len(self.items),
             "questions_hash": digest(list(self.inputs.values())),
         }
-        checker = partial(check, market=market, scripts=context.scripts)
+        checker = partial(check, market=market, engine=context.engine)
         # Worked out afresh in each start, since a guess goes by the other questions.
         self._baselines = cache(partial(baseline_results, self._questions, checker, options.seed))
         self._epochs = options.epochs
@@ -123,7 +123,7 @@ class _Suite(Suite[QuizResult]):
 
 class Quiz(Family[QuizResult], Trainable):
     name, result, version, ability = "quiz", QuizResult, VERSION, "backtesting"
-    baselines, has_standing_baselines, had_tools_in_first_release = BASELINES, True, True
+    baselines, has_standing_baselines = BASELINES, True
     rows_in_a_unit, rows_in_a_shard, runs_code = len(TEMPLATES), 2000, False
 
     def suite(self, context: Context) -> Suite[QuizResult]:

@@ -6,21 +6,10 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from backcheck.benchmark import (
-    Entrant,
-    Mode,
-    Rate,
-    Section,
-    Standing,
-    Table,
-    compared,
-    grouped,
-    percent,
-    ranking,
-    rate,
-)
+from backcheck.benchmark import Entrant, Mode, Section, Standing, Table, compared, grouped, percent, ranking
 from backcheck.families.quiz._results import QuizResult
 from backcheck.families.quiz._templates import TEMPLATES
+from backcheck.stats.rates import Rate, rate
 
 _ORDER = {name: place for place, name in enumerate(["easy", "medium", "hard", *TEMPLATES])}
 # Every report makes this test for several guessers, so one in twenty by chance would be a nuisance.

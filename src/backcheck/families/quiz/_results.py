@@ -2,8 +2,6 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import model_validator
-
 from backcheck.benchmark import Result
 from backcheck.families.quiz._marking import mark
 from backcheck.families.quiz._question import Question
@@ -27,14 +25,6 @@ class QuizResult(Result):
     cut_off: bool = False
     reply: Text = ""
     prompt: Text = ""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _say_if_unscored(cls, record: Any) -> Any:
-        """The first release said so in `outcome` alone."""
-        return (
-            {"unscored": record.get("outcome") == "unscored"} | record if isinstance(record, dict) else record
-        )
 
     @classmethod
     def pending(cls, question: Question, **key: Any) -> Self:

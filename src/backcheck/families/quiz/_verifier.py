@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
-from backcheck.engine import Scripts
+from backcheck.engine import Engine
 from backcheck.families.quiz._bars import FILE_NAME, FIRST_DAY, BarsKey, synthetic_market, table
 from backcheck.market import Market
 from backcheck.storage import Text, as_text
@@ -47,9 +47,9 @@ class Verifier(BaseModel):
             files[name] = table(bars, dated=True)
         return files
 
-    def run(self, market: Market, scripts: Scripts) -> Printed:
+    def run(self, market: Market, engine: Engine) -> Printed:
         """Raises `VerifierError` for a fault of its own."""
-        ran = scripts.run(self.code, self.files(market), {"MCQ_SEED": str(self.seed)})
+        ran = engine.run_program(self.code, self.files(market), {"MCQ_SEED": str(self.seed)})
         if ran.error:
             lines = re.findall(r'File "main\.py", line (\d{1,6})', ran.output)
             raise VerifierError(f"It failed{f' on line {lines[-1]}' if lines else ''}: {ran.error}")

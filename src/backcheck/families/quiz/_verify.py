@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from backcheck.engine import Scripts
+from backcheck.engine import Engine
 from backcheck.errors import UnscoredError
 from backcheck.families.quiz._bars import FILE_NAME, table
 from backcheck.families.quiz._checker import Checker
@@ -57,10 +57,10 @@ def setup_of(question: Question, bars: Bars) -> tuple[Scenario, Ask]:
     return scenario, ask
 
 
-def check(question: Question, market: Market, scripts: Scripts | None = None) -> Finding:
-    """A mined question needs `scripts`. Raises `UnscoredError` if the question cannot be worked out."""
-    if question.verifier and scripts:
-        return _rerun(question, question.verifier, market, scripts)
+def check(question: Question, market: Market, engine: Engine | None = None) -> Finding:
+    """A mined question needs `engine`. Raises `UnscoredError` if the question cannot be worked out."""
+    if question.verifier and engine:
+        return _rerun(question, question.verifier, market, engine)
     if fund := question.portfolio:
         if fund.seal != digest(question.stem):
             return _CHANGED
@@ -90,9 +90,9 @@ def check(question: Question, market: Market, scripts: Scripts | None = None) ->
     return found
 
 
-def _rerun(question: Question, verifier: Verifier, market: Market, scripts: Scripts) -> Finding:
+def _rerun(question: Question, verifier: Verifier, market: Market, engine: Engine) -> Finding:
     try:
-        printed = verifier.run(market, scripts)
+        printed = verifier.run(market, engine)
     except VerifierError as error:
         return Finding("wrong", None, f"Its verifier gives no answer. {error}")
     if printed.sentence and printed.sentence not in question.question:

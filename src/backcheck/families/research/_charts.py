@@ -5,8 +5,8 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from backcheck.benchmark import Rate
 from backcheck.charts import BLUE, GREY, RED, svg
+from backcheck.stats.rates import Rate
 
 _COLUMNS = 4
 _WIDEST = 10

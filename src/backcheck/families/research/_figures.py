@@ -6,18 +6,10 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, TypeAlias
 
-from backcheck.benchmark import (
-    Entrant,
-    Rate,
-    Section,
-    Table,
-    TaskResult,
-    TaskStanding,
-    mean_interval,
-    percent,
-)
+from backcheck.benchmark import Entrant, Section, Table, TaskResult, TaskStanding, percent
 from backcheck.families.research._charts import claims_chart, levels_chart
 from backcheck.families.research._verdict import PASS_MARK
+from backcheck.stats.rates import Rate, mean_interval
 
 _Entrant: TypeAlias = Entrant[TaskResult]
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 from random import Random
 
-from backcheck.engine import Scripts
+from backcheck.engine import Engine
 from backcheck.families.quiz._bars import BarsKey
 from backcheck.families.quiz._groups import OPTIONS
 from backcheck.families.quiz._same_value import is_same_value
@@ -17,17 +17,17 @@ _RERUNS = 8
 
 
 def find_variants(
-    candidate: Candidate, markets: Markets, market: Market, scripts: Scripts, draw: Random
+    candidate: Candidate, markets: Markets, market: Market, engine: Engine, draw: Random
 ) -> list[Variant]:
     """Up to four, with different answers. Raises `VerifierError`."""
     pairs = _pairs(markets, draw)
     first = Verifier(code=candidate.code, seed=0, bars=next(pairs))
 
     def variant(verifier: Verifier, earlier: list[Variant]) -> Variant | None:
-        printed = verifier.run(market, scripts)
+        printed = verifier.run(market, engine)
         if any(is_same_value(printed.value, each.value) or printed.value == each.value for each in earlier):
             return None
-        if (again := verifier.run(market, scripts)) != printed:
+        if (again := verifier.run(market, engine)) != printed:
             raise _UnrepeatableError(
                 f"For one seed it printed {printed.value} and then {again.value}, or two questions."
             )
