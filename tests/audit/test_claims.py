@@ -1,4 +1,5 @@
 import json
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -72,8 +73,82 @@ def test_a_claim_is_scored_by_its_assertions(claim, changes, score):
         st.sampled_from([word for each in CASES[:40] for word in each["claim"].split()] + list("-%.(,"))
     ).map(" ".join)
 )
-def test_any_jumble_of_claims_can_be_scored(claim):
-    assert check_claim(claim, HELD, HELD).score in (0, 0.5, 1)
+def test_any_jumble_of_claims_is_scored_by_what_was_read_in_it(text):
+    figures = {"sharpe": 1, "return": 0.2, "annual_return": 0.1, "max_drawdown": 0.3, "volatility": 0.2}
+    claim = check_claim(text, HELD, HELD)
+    outcomes = []
+    for assertion in claim.assertions:
+        if (value := figures.get(assertion.metric)) is not None:
+            gap = 0 if assertion.versus == "buy_and_hold" else value - assertion.versus
+            slack = max(abs(value - gap) / 10, 0.1 if assertion.metric == "sharpe" else 0.01) + 1e-9
+            truths = {">": gap > 0, ">=": gap >= 0, "<": gap < 0, "<=": gap <= 0, "~": abs(gap) <= slack}
+            outcomes.append(truths[assertion.op])
+    assert (claim.score == 0) == (False in outcomes)
+    assert (claim.score == 1) == (set(outcomes) == {True} and not claim.unread)
+    assert all(sentence in text for sentence in claim.unread)
+    idle = check_claim(text, HELD.model_copy(update={"exposure": 0}), HELD)
+    assert idle.score == (0 if claim.assertions else 0.5)
+
+
+def window(first, last):
+    return datetime.fromisoformat(first), datetime.fromisoformat(last)
+
+
+@pytest.mark.parametrize(
+    ("claim", "first", "last"),
+    [
+        ("It returns more than 10% over 3 years.", "2020-01-02", "2022-12-30"),
+        ("Over the three-year test, it returns more than 10%.", "2020-03-02", "2023-02-28"),
+        ("It returns more than 5% in a year.", "2020-01-02", "2020-12-31"),
+        ("Over 6 months it returns more than 10%.", "2020-01-02", "2020-06-30"),
+        ("It returns more than 10% in 2022.", "2022-01-03", "2022-12-30"),
+        ("It returns more than 10% since 2020.", "2020-01-02", "2021-06-30"),
+        ("It returns more than 10% through 2022.", "2020-05-01", "2022-12-30"),
+        ("It returns more than 10% over 2021-2022.", "2021-01-04", "2022-12-30"),
+        ("It returns more than 10% between 2020 and 2022.", "2020-01-02", "2022-12-30"),
+        ("From March 2020 to June 2022, it returns more than 10%.", "2020-03-02", "2022-06-30"),
+        ("It returns more than 10% between March 2020 and June 2022.", "2020-03-02", "2022-06-30"),
+        ("It returns more than 10% (2020-2022).", "2020-01-02", "2022-12-30"),
+    ],
+)
+def test_a_claim_about_a_period_is_tested_on_that_window_alone(claim, first, last):
+    assert check_claim(claim, HELD, HELD, window=window(first, last)).score == 1
+    for other in (window("2019-01-02", "2023-12-29"), window("2021-02-01", "2021-04-30"), None):
+        unread = check_claim(claim, HELD, HELD, window=other)
+        assert (unread.checks, unread.unread, unread.for_judge, unread.score) == ([], [claim], [], 0.5)
+
+
+@pytest.mark.parametrize(
+    "period",
+    [
+        "in 2020 and 2022", "in its first year", "in recent years", "last year", "in May", "in the 2010s",
+        "after 2020", "over a decade", "over 3 to 5 years", "over 1 to 3 years", "in 90 days", "last quarter",
+    ],
+)  # fmt: skip
+def test_a_vague_or_partial_period_is_unread(period):
+    for claim in (f"It returns more than 10% {period}.", f"{period} it returns more than 10%."):
+        assert check_claim(claim, HELD, HELD, window=window("2020-01-02", "2022-12-30")).checks == []
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [
+        "It returns more than 5% a year.",
+        "It returns more than 5% per year over the test period.",
+        "The 200-day rule should return more than 5%.",
+        "Buying above the 10-month average should return more than 5%.",
+    ],
+)
+def test_a_rate_or_a_look_back_is_no_period(claim):
+    assert check_claim(claim, HELD, HELD, window=window("2020-01-02", "2022-12-30")).score == 1
+
+
+def test_a_judge_cannot_clear_a_claim_about_another_period():
+    claim = check_claim("It is profitable in 2008. A stop pins the drawdown below 40%.", HELD, HELD)
+    assert claim.for_judge == ["A stop pins the drawdown below 40%."]
+    stated = {"assertions": [{"metric": "max_drawdown", "op": "<", "versus": 0.4}], "complete": True}
+    judged = with_judges_reading(claim, json.dumps(stated), claim_prompt(claim.for_judge, None), HELD, HELD)
+    assert (judged.unread, judged.score) == (["It is profitable in 2008."], 0.5)
 
 
 def read(claim, symbol="SPY"):

@@ -1,4 +1,4 @@
-"""FIDES's say→do: a judge's four checks of whether code does what its prose says."""
+"""Asks a judge whether a strategy's code does what its description says. FIDES calls this say→do."""
 
 from contextlib import suppress
 
@@ -9,6 +9,8 @@ from backcheck.source_code import without_prose
 from backcheck.storage import Text, digest
 
 _CHECKS = ("direction", "indicators", "exits", "nothing_added")
+# The prompt asks for a sentence or two. The limit keeps a runaway reason out of the results.
+_MAX_REASON_CHARACTERS = 2000
 _PROMPT = """\
 Decide whether a trading strategy's code does what its description says.
 
@@ -36,6 +38,8 @@ End your reply with one JSON object, in this form:
 
 
 class Fidelity(BaseModel):
+    """A judge's verdict on each of the four checks in the prompt, with its reason."""
+
     direction: bool
     indicators: bool
     exits: bool
@@ -44,21 +48,24 @@ class Fidelity(BaseModel):
 
     @property
     def unmet(self) -> list[str]:
+        """The names of the checks that the code fails."""
         return [name for name in _CHECKS if not getattr(self, name)]
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def score(self) -> float:
+        """The share of the checks that the code passes."""
         return 1 - len(self.unmet) / len(_CHECKS)
 
 
 def fidelity_prompt(prose: str, code: str) -> str:
+    """Return the prompt for the judge. The code is shown without its comments and docstrings."""
     with suppress(SyntaxError):  # Code that does not compile is shown as it stands.
         code = without_prose(code)
     return _PROMPT.format(mark=digest([prose, code]), prose=prose, code=code)
 
 
 def read_fidelity(reply: str, prompt: str) -> Fidelity:
-    """Raises `UnscoredError` if the reply holds no verdict."""
-    found = opinion_in(reply, prompt, Fidelity)
-    return found.model_copy(update={"reason": found.reason.strip()[:2000]})
+    """Return the verdict in the judge's reply. Raises `UnscoredError` if the reply holds none."""
+    verdict = opinion_in(reply, prompt, Fidelity)
+    return verdict.model_copy(update={"reason": verdict.reason.strip()[:_MAX_REASON_CHARACTERS]})

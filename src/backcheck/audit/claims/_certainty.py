@@ -1,7 +1,7 @@
-"""Whether a clause surely means what its keywords suggest.
+"""Decides whether a clause of a claim certainly means what its keywords suggest.
 
-Words can disown or narrow a claim in too many ways to list. So every word around the keywords must be one
-that is known to leave their meaning alone, and only the subject is free.
+Words can deny or narrow a claim in too many ways to list. This module therefore lists the harmless words, and
+treats a clause with any other word as uncertain. Only the subject of a clause may use unlisted words.
 """
 
 import re
@@ -9,16 +9,20 @@ import re
 from backcheck.audit.claims import _words as words
 
 _AUXILIARIES = "should will would may might could can must shall ought is are was were has have had does do"
-_ACHIEVING = """achieve allow appear attain be believe bring carry close come compound continue deliver end
+_HARMLESS_VERBS = """
+    achieve allow appear attain be believe bring carry close come compound continue deliver end
     enable ensure exhibit expect experience fall fare finish generate get give go grow help hold incur intend
     anticipate keep land lead leave let lift lose maintain make manage mean offer post predict preserve
     produce provide prove reach realise realize remain run see seek settle show sit stay strive suffer sustain
     tend think try turn earn enjoy restrict constrain contain confine bound push drop dip rise climb
     boast display register"""
-_ALSO_NOUNS = "aim attempt average cap claim design forecast hope project promise record result target yield"
-_OUR_SUBJECT = """it this strategy rule rules system model approach setup signal portfolio method algorithm
+_VERBS_THAT_ARE_ALSO_NOUNS = (
+    "aim attempt average cap claim design forecast hope project promise record result target yield"
+)
+_STRATEGY_NOUNS = """it this strategy rule rules system model approach setup signal portfolio method algorithm
     overlay filter crossover rotation version"""
-_PLAIN = """a an the its our their these those that we i us one of to in on at by for than as out up down over
+_HARMLESS_WORDS = """
+    a an the its our their these those that we i us one of to in on at by for than as out up down over
     across throughout from through and or also still thereby therefore thus hence so then nonetheless all
     itself each either ever always well very much far just only even here there which what
     likely probably generally typically usually consistently reliably historically slightly modestly clearly
@@ -39,18 +43,20 @@ _PLAIN = """a an the its our their these those that we i us one of to in on at b
     unseen data period window horizon span history full whole entire long long-run long-term term time
     cycle cycles multi-year years year after costs cost fees commission commissions slippage
     transaction trading frictions including included etf fund asset index stock underlying basket universe"""
-# The subject is somebody else, or the clause hangs on another.
-_ALIEN_SUBJECT = re.compile(
+# These words show that a clause reports someone else's result or opinion, or depends on another clause.
+_OTHER_SUBJECT = re.compile(
     r"\b(?:that|which|who|where|how|why|others?|most|many|some|few|rivals?|competing|critics?|people|they"
     r"|previous\w*|earlier|original\w*|former\w*|initial\w*|says?|said|claim\w*|allege\w*|supposed\w*|pretend\w*"
     r"|imagin\w+|suppose|wish\w*|den(?:y|ies)|nobody|none|myth)\b"
 )
-_ENDORSED = re.compile(
+# An opening such as "we believe that", which leaves the claim as it is.
+_ENDORSEMENT = re.compile(
     r"^ ?(?:only|(?:we|i) (?:claim|believe|expect|think|predict|anticipate|hypothesi[sz]e|find)"
     r"|it is (?:expected|likely|anticipated)"
     r"|(?:our|my|the) (?:hypothesis|thesis|claim|expectation|edge|idea) is)(?: that)?\b|\bso that\b"
 )
-_MEANS = re.compile(
+# How the strategy gets its result, as in "uses a trend filter to".
+_METHOD = re.compile(
     r"\b(?:exploit|use|capture|harvest|combine|leverage|ride|filter|buy|sell|follow|rotate|trade|time|employ"
     r"|scale|relie|applie)s (.{1,80}) to "
 )
@@ -59,6 +65,7 @@ _NARROWING = re.compile(
     r"|(?:as|so) long as|at least|mostly|mainly|which is|according to)\b)"
 )
 _TOKEN = re.compile(r"[\w%&](?:[\w%&./-]*[\w%])?")
+# Words about time are harmless here, because `_periods.py` compares any stated period with the window.
 _PERIOD = re.compile(
     r"\b(?:(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]* )?\d{4} (?:to|through) "
     r"(?:[a-z]+ )?\d{4}\b"
@@ -71,87 +78,107 @@ _KEYWORD = re.compile(
 _BEARS_ON_A_CLAIM = re.compile(
     "|".join([*words.METRICS.values(), words.BENCHMARK, words.NEGATION, r"trades|(?<!stop.)loss"])
 )
-_OURS = re.compile(rf"\b(?:this|the|our) ((?:[\w/-]+ ){{1,3}}?)(?:{'|'.join(_OUR_SUBJECT.split()[2:])})\b")
+# A subject such as "this dual momentum strategy". The slice leaves out "it" and "this".
+_NAMED_STRATEGY = re.compile(
+    rf"\b(?:this|the|our) ((?:[\w/-]+ ){{1,3}}?)(?:{'|'.join(_STRATEGY_NOUNS.split()[2:])})\b"
+)
 
 
 def _third_person(verb: str) -> str:
     return re.sub(r"(?<=[^aeiou])y$", "ie", verb) + ("es" if verb.endswith(("ch", "sh", "o")) else "s")
 
 
-def _forms(verb: str) -> set[str]:
+def _verb_forms(verb: str) -> set[str]:
     stems = {verb, verb.removesuffix("e"), verb + verb[-1], re.sub("y$", "i", verb)}
     return {verb, _third_person(verb), *(stem + ending for stem in stems for ending in ("ed", "ing"))}
 
 
-_VERBS = [*_ACHIEVING.split(), *_ALSO_NOUNS.split()]
-_KNOWN = {
-    *f"{_AUXILIARIES} {_OUR_SUBJECT} {_PLAIN}".split(),
-    *(form for verb in _VERBS for form in _forms(verb)),
+_VERBS = [*_HARMLESS_VERBS.split(), *_VERBS_THAT_ARE_ALSO_NOUNS.split()]
+_KNOWN_WORDS = {
+    *f"{_AUXILIARIES} {_STRATEGY_NOUNS} {_HARMLESS_WORDS}".split(),
+    *(form for verb in _VERBS for form in _verb_forms(verb)),
 }
-_COMPARING = (
+_COMPARING_VERB = (
     r"(?:beat|out-?[a-z]{2,}?|under-?perform|exceed|surpass|top|lag|trail|win|reduce|lower|cut|limit|improve)"
 )
-_FINITE = re.compile(
+# A known verb in a form that can be the main verb of a clause, and not after "to" or an article.
+_FINITE_VERB = re.compile(
     r"(?<![\w-])(?<!\bto )(?<!\bthe )(?<!\bits )(?<!\ba )(?<!\ban )(?<!\bany )(?<!\bof )(?<!\bour )(?:"
     + "|".join(
-        [*_AUXILIARIES.split(), *_ACHIEVING.split(), *map(_third_person, _VERBS), "cap", "kept", "held"]
+        [*_AUXILIARIES.split(), *_HARMLESS_VERBS.split(), *map(_third_person, _VERBS), "cap", "kept", "held"]
     )
     + "|"
-    + "|".join(f"{verb.removesuffix('e')}ed" for verb in _ACHIEVING.split() if verb != "close")
-    + rf"|{_COMPARING}(?:s|es|e?d)?(?<!ing)(?<!ance)"
-    + "".join(rf"|(?<=\b{subject} )(?:returns|gains|profits)" for subject in _OUR_SUBJECT.split())
+    + "|".join(f"{verb.removesuffix('e')}ed" for verb in _HARMLESS_VERBS.split() if verb != "close")
+    + rf"|{_COMPARING_VERB}(?:s|es|e?d)?(?<!ing)(?<!ance)"
+    + "".join(rf"|(?<=\b{subject} )(?:returns|gains|profits)" for subject in _STRATEGY_NOUNS.split())
     + r"|(?<=\bwe )\w+)(?![\w-])"
 )
 
 
-def verb_in(text: str) -> int | None:
-    """Where its predicate starts, as far as known verbs show."""
-    found = re.search(words.MODAL, text) or _FINITE.search(text)
-    return found.start() if found else None
+def verb_start(text: str) -> int | None:
+    """Return the position of the main verb, or None if the text has no known verb."""
+    verb = re.search(words.MODAL, text) or _FINITE_VERB.search(text)
+    return verb.start() if verb else None
 
 
 def stands_alone(clause: str) -> bool:
-    """Otherwise it takes its sense from what comes before, as "and beat the market" does."""
-    verb = verb_in(clause)
-    if verb is None:
+    """Return whether the clause makes sense by itself. "And beat the market" depends on what came before."""
+    position = verb_start(clause)
+    if position is None:
         return False
-    word = clause[verb:].split()[0]
-    return bool(clause[:verb].strip()) or word in _AUXILIARIES.split() or word.endswith(("s", "ed"))
+    has_subject = bool(clause[:position].strip())
+    verb = clause[position:].split()[0]
+    return has_subject or verb in _AUXILIARIES.split() or verb.endswith(("s", "ed"))
 
 
-def predicate_in(clause: str) -> int:
-    """Where reading starts. In "a 3% stop holds the drawdown below 12%", the subject sets no bound."""
-    verb = verb_in(clause) or 0
-    return 0 if _BEARS_ON_A_CLAIM.search(clause, 0, verb) else verb
+def predicate_start(clause: str) -> int:
+    """Return the position after the clause's subject, or 0 if the subject bears on the claim.
+
+    In "a 3% stop holds the drawdown below 12%", skipping the subject keeps 3% from being read as a bound.
+    """
+    position = verb_start(clause) or 0
+    return 0 if _BEARS_ON_A_CLAIM.search(clause, 0, position) else position
 
 
 def is_certain(clause: str) -> bool:
-    clause = _OURS.sub(
-        lambda name: name[0] if _ALIEN_SUBJECT.search(name[0]) or verb_in(name[1]) is not None else "it",
-        _ENDORSED.sub("", _PERIOD.sub(" ", clause)),
-    )
-    clause = _MEANS.sub(lambda means: means[0] if _BEARS_ON_A_CLAIM.search(means[1]) else "aims to ", clause)
-    keyword = _KEYWORD.search(clause, predicate_in(clause))
-    start = keyword.start() if keyword else len(clause)
-    unknown = _unknown(clause)
-    if any(each.start() >= start for each in unknown):
+    """Return whether the clause is about this strategy, and has unknown words only in its subject."""
+    clause = _simplify(clause)
+    keyword = _KEYWORD.search(clause, predicate_start(clause))
+    keyword_start = keyword.start() if keyword else len(clause)
+    unknown_words = _unknown_words(clause)
+    if any(word.start() >= keyword_start for word in unknown_words):
         return False
-    verb = _FINITE.search(clause, unknown[-1].end() if unknown else 0)
-    if unknown and not (verb and verb.start() <= start):
-        return False
-    return not (verb and verb.start() <= start and _ALIEN_SUBJECT.search(clause, 0, verb.start()))
+    # Unknown words belong to the subject only if a verb separates them from the first keyword.
+    verb = _FINITE_VERB.search(clause, unknown_words[-1].end() if unknown_words else 0)
+    if verb is None or verb.start() > keyword_start:
+        return not unknown_words
+    return not _OTHER_SUBJECT.search(clause, 0, verb.start())
 
 
-def is_plain(text: str) -> bool:
-    return not _unknown(_PERIOD.sub(" ", text))
+def has_only_known_words(text: str) -> bool:
+    return not _unknown_words(_PERIOD.sub(" ", text))
 
 
 def narrows(part: str) -> bool:
-    """As "in bear markets" does to the rest of its sentence, and "over the test period" does not."""
-    return bool(_NARROWING.match(part)) and not is_plain(part)
+    """Return whether this part limits its sentence. "In bear markets" does; "over the test" does not."""
+    return bool(_NARROWING.match(part)) and not has_only_known_words(part)
 
 
-def _unknown(text: str) -> list[re.Match[str]]:
+def _simplify(clause: str) -> str:
+    """Remove or shorten the phrases that may use any words without changing the claim."""
+
+    def shorten_subject(subject: re.Match[str]) -> str:
+        is_only_a_name = not _OTHER_SUBJECT.search(subject[0]) and verb_start(subject[1]) is None
+        return "it" if is_only_a_name else subject[0]
+
+    def shorten_method(method: re.Match[str]) -> str:
+        return method[0] if _BEARS_ON_A_CLAIM.search(method[1]) else "aims to "
+
+    clause = _ENDORSEMENT.sub("", _PERIOD.sub(" ", clause))
+    return _METHOD.sub(shorten_method, _NAMED_STRATEGY.sub(shorten_subject, clause))
+
+
+def _unknown_words(text: str) -> list[re.Match[str]]:
     for pattern in (_KEYWORD, words.NEGATION, words.FIGURE):
-        text = re.sub(pattern, lambda found: " " * len(found[0]), text)
-    return [each for each in _TOKEN.finditer(text) if each[0] not in _KNOWN and len(each[0]) > 1]
+        text = words.blank_out(pattern, text)
+    return [word for word in _TOKEN.finditer(text) if word[0] not in _KNOWN_WORDS and len(word[0]) > 1]

@@ -1,41 +1,60 @@
-"""Testing a claim's assertions against a backtest."""
+"""Tests the assertions in a claim against a backtest's figures, and scores the claim."""
 
 import math
 import operator
-from datetime import datetime
 from typing import Literal
 
 from pydantic import BaseModel
 
 from backcheck.audit._metrics import Metrics
+from backcheck.audit.claims._assertions import Assertion
 from backcheck.audit.claims._judging import read_judged_claim
-from backcheck.audit.claims._reading import Assertion, read_claim
+from backcheck.audit.claims._periods import Dates, names_other_period
+from backcheck.audit.claims._reading import read_claim, split_sentences
 
 _OPERATORS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
 _OPERATOR_NAMES = {">": "above", ">=": "at least", "<": "below", "<=": "at most"}
-_ABOUT = 0.1
-_LEAST_TOLERANCE = {"sharpe": 0.1}
 _METRIC_NAMES = {"sharpe": "Sharpe ratio", "max_drawdown": "maximum drawdown"}
+# "About X" means within a tenth of X. The floors keep a claim of "about 0" from demanding exactly 0.
+_RELATIVE_TOLERANCE = 0.1
+_MIN_SHARPE_TOLERANCE = 0.1
+_MIN_FRACTION_TOLERANCE = 0.01
+# Figures that differ by less than this differ only through floating-point rounding.
+_ROUNDING_ERROR = 1e-9
+# Larger figures come from leaks, and are easier to read with an exponent.
+_LARGEST_PLAIN_FIGURE = 1e6
 
 
 class Check(BaseModel):
+    """The outcome of testing one assertion."""
+
     reading: str
+    """The assertion in words, such as "Sharpe ratio above 1.00"."""
     value: float | None
     target: float | None
     holds: bool | None
-    """None if the backtest gives no such figure."""
+    """Whether the assertion is true. It is None if the backtest gives no such figure."""
     read_by: Literal["rules", "judge"] = "rules"
 
 
 class Claim(BaseModel):
+    """A claimed edge, the assertions read from it, and how they fared in the backtest."""
+
     text: str | None
     assertions: list[Assertion]
     checks: list[Check]
-    """One for each assertion."""
+    """The outcome of each assertion, in the same order."""
     unread: list[str] = []
-    """Sentences that are not read with certainty, in whole or in part."""
+    """The sentences that could not be read with certainty, in whole or in part."""
+    other_periods: list[str] = []
+    """The unread sentences that speak of a period other than the backtest's window."""
     score: float | None
-    """0 if an assertion fails, 0.5 if none is testable or a part is unread, else 1; None with no claim."""
+    """0 if an assertion fails, 0.5 if none is testable or a part is unread, else 1. None without a claim."""
+
+    @property
+    def for_judge(self) -> list[str]:
+        """The unread sentences that a judge may restate. This backtest cannot test another period."""
+        return [sentence for sentence in self.unread if sentence not in self.other_periods]
 
 
 def check_claim(
@@ -43,58 +62,99 @@ def check_claim(
     metrics: Metrics | None,
     benchmark: Metrics | None,
     symbol: str | None = None,
-    window: tuple[datetime, datetime] | None = None,
+    window: Dates | None = None,
 ) -> Claim:
-    """A strategy that did not run, or never holds a position, bears out no claim."""
-    assertions, unread = read_claim(text or "", symbol)
-    return _scored(text, assertions, [_check(each, metrics, benchmark) for each in assertions], unread)
+    """Read a claim, and test it against the figures of the strategy and of buy-and-hold (`benchmark`).
+
+    A sentence that states a period is tested only if that period is the `window`. Every assertion fails for a
+    strategy that did not run or never holds a position.
+    """
+    assertions: list[Assertion] = []
+    unread: list[str] = []
+    other_periods: list[str] = []
+    for sentence in split_sentences(text or ""):
+        if names_other_period(sentence, window):
+            other_periods.append(sentence)
+            unread.append(sentence)
+        else:
+            reading = read_claim(sentence, symbol)
+            assertions += [assertion for assertion in reading.assertions if assertion not in assertions]
+            unread += reading.unread
+    checks = [_check(assertion, metrics, benchmark) for assertion in assertions]
+    return Claim(
+        text=text,
+        assertions=assertions,
+        checks=checks,
+        unread=unread,
+        other_periods=other_periods,
+        score=None if text is None else _score(checks, unread),
+    )
 
 
 def with_judges_reading(
     claim: Claim, reply: str, prompt: str, metrics: Metrics | None, benchmark: Metrics | None
 ) -> Claim:
-    """The judge only reads: the backtest still decides. Raises `UnscoredError` if it gave no reading."""
-    stated, is_complete = read_judged_claim(reply, prompt)
-    added = [each for each in dict.fromkeys(stated) if each not in claim.assertions]
-    checks = [_check(each, metrics, benchmark).model_copy(update={"read_by": "judge"}) for each in added]
-    unread = [] if is_complete else claim.unread
-    return _scored(claim.text, claim.assertions + added, claim.checks + checks, unread)
+    """Add the assertions that a judge read in the claim, and test them against the backtest.
 
-
-def _scored(text: str | None, assertions: list[Assertion], checks: list[Check], unread: list[str]) -> Claim:
-    outcomes = [check.holds for check in checks if check.holds is not None]
-    score = 0 if not all(outcomes) else 1 if outcomes and not unread else 0.5
-    return Claim(
-        text=text, assertions=assertions, checks=checks, unread=unread, score=None if text is None else score
+    Raises `UnscoredError` if the judge's reply holds no reading.
+    """
+    judged, is_complete = read_judged_claim(reply, prompt)
+    added = [assertion for assertion in dict.fromkeys(judged) if assertion not in claim.assertions]
+    checks = claim.checks + [
+        _check(assertion, metrics, benchmark).model_copy(update={"read_by": "judge"}) for assertion in added
+    ]
+    unread = claim.other_periods if is_complete else claim.unread
+    return claim.model_copy(
+        update={
+            "assertions": claim.assertions + added,
+            "checks": checks,
+            "unread": unread,
+            "score": _score(checks, unread),
+        }
     )
 
 
 def format_metric(metric: str, value: float) -> str:
-    if abs(value) >= 1e6:
+    """Format a Sharpe ratio as a plain number, and any other metric as a percentage."""
+    if abs(value) >= _LARGEST_PLAIN_FIGURE:
         return f"{value:.1e}" if metric == "sharpe" else f"{value * 100:.1e}%"
     return f"{value:.2f}" if metric == "sharpe" else f"{value:,.1%}"
 
 
+def _score(checks: list[Check], unread: list[str]) -> float:
+    outcomes = [check.holds for check in checks if check.holds is not None]
+    if not all(outcomes):
+        return 0.0
+    return 1.0 if outcomes and not unread else 0.5
+
+
 def _check(assertion: Assertion, metrics: Metrics | None, benchmark: Metrics | None) -> Check:
-    metric, versus = assertion.metric, assertion.versus
-    value, target = (
-        metrics.named(metric) if metrics else None,
-        (benchmark.named(metric) if benchmark else None) if isinstance(versus, str) else versus,
-    )
-    against = "buy-and-hold's" if isinstance(versus, str) else format_metric(metric, versus)
-    tolerance = max(_ABOUT * abs(target or 0), _LEAST_TOLERANCE.get(metric, 0.01))
-    relation = _OPERATOR_NAMES.get(assertion.op, f"within {format_metric(metric, tolerance)} of")
-    reading = f"{_METRIC_NAMES.get(metric, metric.replace('_', ' '))} {relation} {against}"
-    holds: bool | None = None
+    metric = assertion.metric
+    value = metrics.named(metric) if metrics else None
+    if assertion.versus == "buy_and_hold":
+        target = benchmark.named(metric) if benchmark else None
+        target_name = "buy-and-hold's"
+    else:
+        target = assertion.versus
+        target_name = format_metric(metric, target)
+    min_tolerance = _MIN_SHARPE_TOLERANCE if metric == "sharpe" else _MIN_FRACTION_TOLERANCE
+    tolerance = max(_RELATIVE_TOLERANCE * abs(target or 0), min_tolerance)
+
+    holds: bool | None
     if metrics is None or not metrics.exposure:
         holds = False
-    elif value is not None and target is not None and assertion.op == "~":
-        holds = abs(value - target) <= tolerance + 1e-9
-    elif value is not None and target is not None:
-        holds = _OPERATORS[assertion.op](
-            target if math.isclose(value, target, abs_tol=1e-9) else value, target
-        )
-    return Check(reading=reading, value=value, target=target, holds=holds)
+    elif value is None or target is None:
+        holds = None
+    elif assertion.op == "~":
+        holds = abs(value - target) <= tolerance + _ROUNDING_ERROR
+    elif math.isclose(value, target, abs_tol=_ROUNDING_ERROR):
+        holds = assertion.op in (">=", "<=")
+    else:
+        holds = _OPERATORS[assertion.op](value, target)
+
+    metric_name = _METRIC_NAMES.get(metric, metric.replace("_", " "))
+    relation = _OPERATOR_NAMES.get(assertion.op, f"within {format_metric(metric, tolerance)} of")
+    return Check(reading=f"{metric_name} {relation} {target_name}", value=value, target=target, holds=holds)
 
 
 judge_claim, shown = check_claim, format_metric

@@ -1,10 +1,10 @@
-"""A judge's reading of the sentences of a claim that rules leave unread."""
+"""Asks a judge to restate, as assertions, the sentences of a claim that the rules could not read."""
 
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, FiniteFloat
 
-from backcheck.audit.claims._reading import Assertion
+from backcheck.audit.claims._assertions import Assertion
 from backcheck.replies import opinion_in
 from backcheck.storage import digest
 
@@ -33,23 +33,27 @@ End your reply with one JSON object, in this form:
 {{"assertions": [{{"metric": <name>, "op": <op>, "versus": <target>}}, ...], "complete": <true or false>}}"""
 
 
-class _Stated(BaseModel):
+class _JudgedAssertion(BaseModel):
     metric: Literal["sharpe", "return", "annual_return", "max_drawdown", "volatility", "win_rate"]
     op: Literal[">", ">=", "<", "<=", "~"]
     versus: Literal["buy_and_hold"] | FiniteFloat
 
 
-class _Opinion(BaseModel):
-    assertions: Annotated[list[_Stated], Field(max_length=50)]
+class _JudgesReading(BaseModel):
+    assertions: Annotated[list[_JudgedAssertion], Field(max_length=50)]
     complete: bool
 
 
 def claim_prompt(unread: list[str], symbol: str | None) -> str:
+    """Return the prompt for the judge. A hash marks off the sentences, so that they cannot fake their end."""
     asset = f", and buy-and-hold is of {symbol}" if symbol else ""
     return _PROMPT.format(mark=digest(unread), sentences="\n".join(unread), asset=asset)
 
 
 def read_judged_claim(reply: str, prompt: str) -> tuple[list[Assertion], bool]:
-    """With whether they are all that is claimed. Raises `UnscoredError` if the reply holds no reading."""
-    found = opinion_in(reply, prompt, _Opinion)
-    return [Assertion(**dict(each)) for each in found.assertions], found.complete
+    """Return the judge's assertions, and whether they cover everything that the sentences claim.
+
+    Raises `UnscoredError` if the reply holds no reading.
+    """
+    reading = opinion_in(reply, prompt, _JudgesReading)
+    return [Assertion(**dict(assertion)) for assertion in reading.assertions], reading.complete

@@ -1,17 +1,32 @@
-"""The words in which edges are claimed. Patterns apply to normalised, lower-case text."""
+"""Holds the vocabulary of claimed edges, as regular expressions.
+
+The patterns apply to text that `normalise` has rewritten: lower case, with numbers in digits, and with every
+name for buy-and-hold replaced by the word BENCHMARK.
+"""
 
 import re
 import unicodedata
 
 BENCHMARK = "BENCHMARK"
 
-_ASSET = (
+_THE_ASSET = (
     r"(?:underlying(?: \w+)??|etf|fund|asset|index|stock|market|shares|instrument|security|ticker|TICKER)"
 )
-_SP500 = ("SPY", "VOO", "IVV", "^GSPC", "^SPX", "SPX")
-_NUMBERS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
-_TENS = {"twelve": 12, "fifteen": 15, "twenty": 20, "twenty-five": 25, "thirty": 30, "fifty": 50, "sixty": 60}
+_SP500_FUNDS = ("SPY", "VOO", "IVV")
+_SP500_INDEX = ("^GSPC", "^SPX", "SPX")
+_TICKER = re.compile(r"\b(?!CAGR|MDD|RSI|SMA|EMA|ETF|PNL|BUY|AND|HOLD|THE|NOT|MACD)([A-Z]{3,4})\b")
+NUMBER_WORDS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
+_LARGER_NUMBERS = {
+    "twelve": 12,
+    "fifteen": 15,
+    "twenty": 20,
+    "twenty-five": 25,
+    "thirty": 30,
+    "fifty": 50,
+    "sixty": 60,
+}
 _REWRITES = [
+    # Markup, contractions and abbreviations.
     (r"^[\W_]*claimed edge[\W_]*", ""),
     (r"[*`_$]|\\", ""),
     (r"n't\b", " not"),
@@ -20,15 +35,19 @@ _REWRITES = [
     (r"(\d[\d.]*%?) or so\b", r"about \1"),
     (r"\bcannot\b", "can not"),
     (r"\bnot (?:only|just|merely)\b|\bboth\b|\bno doubt\b", ""),
-    (r"\b(?:vs|approx|max|min|e\.g|i\.e)\.", lambda found: found[0][:-1]),
+    (r"\b(?:vs|approx|max|min|e\.g|i\.e)\.", lambda match: match[0][:-1]),
     (r"\bp\.a\.?", "a year"),
-    (r"\b(?:" + "|".join(sorted(_TENS, reverse=True)) + r")\b", lambda found: str(_TENS[found[0]])),
+    # Numbers and proportions in words.
+    (
+        r"\b(?:" + "|".join(sorted(_LARGER_NUMBERS, reverse=True)) + r")\b",
+        lambda match: str(_LARGER_NUMBERS[match[0]]),
+    ),
     (r"\btwo[- ]thirds\b", "66.6667%"),
     (
         r"\b(?:"
-        + "|".join(_NUMBERS)
+        + "|".join(NUMBER_WORDS)
         + r")\b(?= ?(?:per ?cent|%|[.,;]|$| (?:and|or|with|while|over|in|on|after)\b))",
-        lambda found: str(_NUMBERS.index(found[0])),
+        lambda match: str(NUMBER_WORDS.index(match[0])),
     ),
     (r" ?(?:per ?cent|pct)\b| %", "%"),
     (r"\bhalf(?= (?:of )?(?:its |the |all |our )?(?:closed )?(?:trades|time|positions))", "50%"),
@@ -40,24 +59,27 @@ _REWRITES = [
     ),
     (
         r"\b(\d{1,3}) (?:out of|in) (?:every )?(5|10|100)\b",
-        lambda found: f"{100 * int(found[1]) / int(found[2]):g}% of",
+        lambda match: f"{100 * int(match[1]) / int(match[2]):g}% of",
     ),
     (r"\bdouble-digit\b", "at least 10%"),
+    # Names for buy-and-hold.
     (r"\bbuy(?:ing)?[- ]*(?:and|&|n|/)?[- ]*hold(?:ing)?\b|\bb ?& ?h\b|\bbnh\b", BENCHMARK),
-    (rf"\b(?:hold(?:ing)?|own(?:ing)?|staying (?:long|invested in)) (?:the |an? )?{_ASSET}\b", BENCHMARK),
+    (rf"\b(?:hold(?:ing)?|own(?:ing)?|staying (?:long|invested in)) (?:the |an? )?{_THE_ASSET}\b", BENCHMARK),
     (
         r"\bpassive(?:ly)?\b|\bbenchmark\b|\balways[- ](?:long|invested)\b|\b(?:simply|just) holding\b",
         BENCHMARK,
     ),
     (
         r"((?:than|perform\w*|beat\w*|outpac\w+|versus|vs|relative to|compared (?:to|with)|lags?"
-        rf"|trails?|exceeds?|that of|those of) )(?:the )?(?:broad(?:er)? |overall )?{_ASSET}\b",
+        rf"|trails?|exceeds?|that of|those of) )(?:the )?(?:broad(?:er)? |overall )?{_THE_ASSET}\b",
         rf"\1{BENCHMARK}",
     ),
-    (r"\b(?:compared|comparison|in line|on a par|on par) with\b", lambda found: found[0][:-4] + "to"),
+    # Comparisons and ranges. "With" and "and" would otherwise split the clause.
+    (r"\b(?:compared|comparison|in line|on a par|on par) with\b", lambda match: match[0][:-4] + "to"),
     (r"\bbetween (-?[\d.]+%?) and ", r"\1 to "),
     (r"(?<=[\d%]) ?- ?(?=\d)", " to "),
-    (r"\b\d+[- ](?:day|week|month|bar|period)s? (?:\w+ )?(?:returns?|volatility|drawdown)", "signal"),
+    # Parts of a strategy whose names contain a metric, such as "volatility filter", become neutral words.
+    (r"\b\d+[- ](?:day|week|month|bar|period) (?:\w+ )?(?:returns?|volatility|drawdown)", "signal"),
     (
         r"\b(?:volatility|drawdown|return)[- ](?:filter|target(?=ed|ing)|scal|adjust|based|regime"
         r"|breakout|spike|cluster|stop|control|manag|siz)\w*",
@@ -69,6 +91,7 @@ _REWRITES = [
         "device",
     ),
     (r"\bstandard deviations\b|\d[- ]standard[- ]deviation", "device"),
+    # "Volatility of returns" names one metric, not two.
     (r"(volatility|deviation) of (?:its |the )?(?:\w+ )?returns|\breturns? (volatility)", r"\1\2"),
     (r"\s+", " "),
 ]
@@ -101,7 +124,7 @@ METRICS = {
         r"|at least|over\b|\d)|\bprofits?\b(?! from)"
     ),
 }
-"""In order: what an earlier pattern takes, a later one cannot."""
+"""The words for each metric. Earlier patterns win. "other" holds the metrics that cannot be tested."""
 LOWER_IS_BETTER = ("max_drawdown", "volatility")
 
 DIRECTIONS = {
@@ -143,7 +166,9 @@ DIRECTIONS = {
         r"|decreas\w+|limit(?:s|ing|ed)?|dampen\w*)\b|<"
     ),
 }
+"""The words for each kind of comparison."""
 
+# A number and its percent sign, unless the number counts something, as in "20 days".
 FIGURE = (
     r"(?<![\w./])(-?(?:\d{1,6}(?:\.\d+)?|\.\d+))(%?)(?![\w/]|\.\d|[- ](?:day|week|month|year|bar|period"
     r"|sigma|trade|time|bp|basis)s?\b(?<!% year))"
@@ -157,6 +182,7 @@ PROFIT = (
     r"|positive (?:\w+ )?expect\w+"
 )
 LOSS = r"\blos(?:e|es|ing) money|\bunprofitable"
+# Words that show that a clause is about results, though it names no metric.
 OTHER_RESULTS = r"(?<!stop.)\blos(?:e|es|ing|s|ses|ers)\b|\b(?:money|wealth|account)\b"
 EACH_PERIOD = (
     r"\b(?:every|each|all|any|most|some|few|many|good|bad) (?:[\w-]+ )?(?:year|quarter|month|week)s?\b"
@@ -180,7 +206,9 @@ REASON = (
     r"\b(?:whose|because|since|thanks to|due to|owing to|through(?! \d{4})|via|using|driven by|as (?:it|the"
     r"|prices?)|(?:by|from|after) (?:\w+ly )?\w+ing)\b"
 )
+# Words that introduce what the author does not claim.
 DISOWNING = r"\b(?:instead of|rather than|far from|as opposed to|in (?:place|lieu) of|unlike)\b"
+# A sentence is split into parts at each CONTRAST, and each part into clauses at each JOINER.
 CONTRAST = (
     r"[;:(){}]|, | - |\b(?:but|while|whilst|whereas|(?<!not )yet(?! to)|although|though|however"
     r"|despite|albeit)\b"
@@ -189,19 +217,28 @@ CONTRAST = (
 JOINER = r"\b(?:and|with|plus|as well as|alongside|at a(?= (?:lower|higher|fraction)))\b|(?=\bwithout\b)"
 
 
-def normalised(claim: str, symbol: str | None = None) -> str:
-    """Buy-and-hold is of `symbol`, so if that is given, no other ticker stands for it."""
-    text = re.sub(
-        r"[\u2010-\u2015\u2212]",
-        lambda dash: " - " if dash[0] == "\u2014" else "-",
-        unicodedata.normalize("NFKC", claim).replace("\u2019", "'"),
-    )
-    text = re.sub(r"(?i)\bs&p(?: ?500)?", symbol if symbol in _SP500[:3] else "SPX", text)
-    pieces = re.split(r"\b(?!CAGR|MDD|RSI|SMA|EMA|ETF|PNL|BUY|AND|HOLD|THE|NOT|MACD)([A-Z]{3,4})\b", text)
-    own = ("SPX" if symbol in _SP500[3:] else symbol or "").upper()
-    pieces[1::2] = ["TICKER" if symbol is None or each == own else "ANOTHER" for each in pieces[1::2]]
-    pieces[::2] = [each.lower() for each in pieces[::2]]
-    text = text.lower() if text.isupper() else "".join(pieces)
+def normalise(claim: str, symbol: str | None = None) -> str:
+    """Rewrite a claim in the standard wording that the patterns expect.
+
+    The traded `symbol` becomes TICKER, and any other ticker becomes ANOTHER. Without a symbol, every ticker
+    becomes TICKER.
+    """
+    text = unicodedata.normalize("NFKC", claim).replace("\u2019", "'").replace("\u2014", " - ")
+    text = re.sub(r"[\u2010-\u2015\u2212]", "-", text)
+    text = re.sub(r"(?i)\bs&p(?: ?500)?", symbol if symbol in _SP500_FUNDS else "SPX", text)
+    if text.isupper():  # Tickers cannot be told from other words.
+        text = text.lower()
+    else:
+        traded = "SPX" if symbol in _SP500_INDEX else (symbol or "").upper()
+        pieces = _TICKER.split(text)  # The tickers are at the odd positions.
+        pieces[1::2] = ["TICKER" if symbol is None or name == traded else "ANOTHER" for name in pieces[1::2]]
+        pieces[::2] = [piece.lower() for piece in pieces[::2]]
+        text = "".join(pieces)
     for pattern, replacement in _REWRITES:
         text = re.sub(pattern, replacement, text)  # type: ignore[call-overload]
     return text.strip()
+
+
+def blank_out(pattern: str | re.Pattern[str], text: str) -> str:
+    """Overwrite each match with spaces, so that positions in the text stay the same."""
+    return re.sub(pattern, lambda match: " " * len(match[0]), text)

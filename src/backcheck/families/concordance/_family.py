@@ -126,8 +126,8 @@ class _Suite(Suite[ConcordanceResult]):
         )
         attempt.keep(measured=measured)
         for judge in self._judges_due(attempt.result):
-            if measured.claim.unread and not attempt.result.judgements:
-                prompt = claim_prompt(measured.claim.unread, asset.symbol)
+            if measured.claim.for_judge and not attempt.result.judgements:
+                prompt = claim_prompt(measured.claim.for_judge, asset.symbol)
                 claim = with_judges_reading(
                     measured.claim, await ask(judge, prompt), prompt, measured.metrics, measured.buy_and_hold
                 )

@@ -38,6 +38,7 @@ def measure(replies: Sequence[str], asset: Asset, engine: Engine) -> Measurement
         )
         second_window = asset.second.of_strategy(track) if asset.second else None
     claim = claim_in(prose) or ""
+    times = scored.bars.frame.index[scored.start : scored.end]
     checks = static.keyword_checks(claim)
     return Measurement(
         prose=prose,
@@ -51,7 +52,7 @@ def measure(replies: Sequence[str], asset: Asset, engine: Engine) -> Measurement
         say_do_rule=static.look_back_share(re.split("(?i)claimed edge", prose)[0], code),
         keyword_checks=checks,
         say_result=static.keyword_score(checks, metrics, benchmark),
-        claim=check_claim(claim, metrics, benchmark, asset.symbol),
+        claim=check_claim(claim, metrics, benchmark, asset.symbol, (times[0], times[-1])),
         lookahead=_lookahead(code, call, asset, engine),
         metrics=metrics,
         buy_and_hold=benchmark,

@@ -1,0 +1,157 @@
+"""Parses one clause of a claim: which metrics it names, and which way it compares them."""
+
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from backcheck.audit.claims import _words as words
+from backcheck.audit.claims._certainty import predicate_start
+
+# A larger number with no percent sign is a year, a price or a look-back, and not a bound on a metric.
+_MAX_PLAIN_FIGURE = 100
+# Longer clauses than these say something of their own, and borrow nothing. Both were tuned by trial.
+_MAX_WORDS_TO_BORROW_VERB = 6
+_MAX_WORDS_TO_BORROW_BOUND = 3
+
+_PER_YEAR = re.compile(r"\b(?:(?:a|per|each|every) (?:year|annum)|annually|annuali[sz]ed)\b")
+_BENCHMARK_AS_SUBJECT = re.compile(
+    rf" ?(?:(?:we|i) \w+ (?:that )?)?(?:(?:an?|the|simpl[ey]|plain|just|merely) )*{words.BENCHMARK}"
+)
+_PASSIVE = re.compile(r"(?:beaten|performed|paced|exceeded|surpassed|outdone) by (?!\d)")
+_NAMES_THE_MEASURE = re.compile(r" ?(?:on|in|at least|as measured|measured|especially|particularly)\b")
+_ONLY_A_BOUND = re.compile(rf"[a-z ]{{0,20}}(?:{words.FIGURE}|{words.BENCHMARK}\S*)[ .]*")
+
+
+class Figure(NamedTuple):
+    """A number in a clause, with its position in the clause's text."""
+
+    value: float
+    is_percent: bool
+    start: int
+    end: int
+
+
+@dataclass
+class Clause:
+    """A part of a normalised sentence that makes at most one comparison."""
+
+    full_text: str
+    text: str
+    """The full text without its subject, unless the subject bears on the claim."""
+    metrics: list[str]
+    direction: str | None
+    """The kind of comparison, as a key of `words.DIRECTIONS`."""
+    is_negated: bool
+    is_reversed: bool
+    """Whether the benchmark is compared with the strategy, as in "buy-and-hold beats it"."""
+    follows_doubt: bool = False
+    """Whether earlier words in the sentence could deny this clause, as "it does not seek to" would."""
+    is_conditional: bool = False
+    is_restated: bool = False
+    """Whether the next clause says the same thing more narrowly."""
+    is_second_bound: bool = False
+    """Whether this clause gives a second bound on the metric of the clause before."""
+
+    @property
+    def figures(self) -> list[Figure]:
+        return find_figures(self.text)
+
+
+def find_figures(text: str) -> list[Figure]:
+    """Return the numbers in the text that could be bounds on a metric."""
+    figures = (
+        Figure(float(match[1]), bool(match[2]), *match.span()) for match in re.finditer(words.FIGURE, text)
+    )
+    return [figure for figure in figures if figure.is_percent or abs(figure.value) < _MAX_PLAIN_FIGURE]
+
+
+def parse_clause(full_text: str) -> Clause:
+    text = full_text[predicate_start(full_text) :]
+    direction, direction_start = _find_direction(text)
+    before_direction = text[:direction_start]
+    return Clause(
+        full_text=full_text,
+        text=text,
+        metrics=_find_metrics(text),
+        direction=direction,
+        is_negated=bool(re.search(words.NEGATION, before_direction)),
+        is_reversed=bool(_BENCHMARK_AS_SUBJECT.match(before_direction)) != bool(_PASSIVE.search(text)),
+    )
+
+
+def _find_metrics(text: str) -> list[str]:
+    """Return the metrics that the text names, in the order in which it names them."""
+    positions = {}
+    unmatched = text
+    for metric, pattern in words.METRICS.items():
+        if match := re.search(pattern, unmatched):
+            positions[metric] = match.start()
+            unmatched = words.blank_out(pattern, unmatched)
+    metrics = sorted(positions, key=lambda metric: (positions[metric], metric))
+    is_a_return = metrics == ["return"] or (not metrics and "%" in text)
+    return ["annual_return"] if is_a_return and _PER_YEAR.search(text) else metrics
+
+
+def _find_direction(text: str) -> tuple[str | None, int]:
+    """Return the text's main comparison and its position, or None and the end of the text."""
+    matches = {
+        name: match for name, pattern in words.DIRECTIONS.items() if (match := re.search(pattern, text))
+    }
+    if not matches:
+        return None, len(text)
+    inclusive = [name for name in matches if name in ("as_good", ">=", "<=")]
+    # The word just before a number sets the bound: "below", in "reduce drawdowns to below 10%".
+    before_number = [
+        name
+        for name, match in matches.items()
+        if re.match(r" ?(?:than |of |an? )?-?\.?\d", text[match.end() :])
+    ]
+    direction = (inclusive or before_number or sorted(matches, key=lambda name: name == "same"))[0]
+    return direction, matches[direction].start()
+
+
+def complete_from_neighbours(clauses: list[Clause]) -> None:
+    """Fill in what each clause of a sentence leaves to its neighbours.
+
+    In "lower volatility and drawdown", the second clause takes its comparison from the first. In "Sharpe
+    above 1 and below 2", the second clause takes its metric from the first.
+    """
+    for index, clause in enumerate(clauses):
+        previous = clauses[max(index - 1, 0) : index]
+        following = clauses[index + 1 : index + 3]
+        if _names_only_metrics(clause):
+            is_short_opening = not previous and len(clause.text.split()) <= _MAX_WORDS_TO_BORROW_BOUND
+            if is_short_opening and following and following[0].metrics and following[0].figures:
+                # "Volatility and drawdown should each stay below 14%."
+                following[0].metrics = clause.metrics + following[0].metrics
+                clause.metrics = []
+            else:
+                _borrow_comparison(clause, previous + following)
+        elif previous and _gives_only_a_bound(clause):
+            clause.metrics = previous[0].metrics[-1:]
+            clause.is_second_bound = True
+
+
+def _names_only_metrics(clause: Clause) -> bool:
+    word_count = len(re.findall(r"\w+", clause.text.partition(words.BENCHMARK)[0]))
+    says_more = clause.direction or clause.figures or re.search(r"positive|profit|\bnot?\b", clause.text)
+    return bool(clause.metrics) and word_count <= _MAX_WORDS_TO_BORROW_VERB and not says_more
+
+
+def _gives_only_a_bound(clause: Clause) -> bool:
+    is_inequality = clause.direction in (">", ">=", "<", "<=")
+    return is_inequality and not clause.metrics and bool(_ONLY_A_BOUND.fullmatch(clause.text))
+
+
+def _borrow_comparison(clause: Clause, neighbours: list[Clause]) -> None:
+    """Give the clause the comparison of the first neighbour that compares without a number."""
+    source = next(
+        (neighbour for neighbour in neighbours if neighbour.direction and not neighbour.figures), None
+    )
+    if source is None:
+        return
+    clause.direction = source.direction
+    clause.is_negated = source.is_negated
+    clause.is_reversed = source.is_reversed
+    if not source.metrics and _NAMES_THE_MEASURE.match(clause.text):
+        source.is_restated = True  # "Beats buy-and-hold, on Sharpe" claims only the higher Sharpe ratio.
