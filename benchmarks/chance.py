@@ -10,11 +10,11 @@ import sys
 import numpy as np
 import pandas as pd
 
-from backcheck.audit._observation import Observation
+from backcheck.audit import Budget, Observation, Subject
 from backcheck.audit._scoring import Scoring
-from backcheck.audit.experiments import ChanceTest, Lab, Subject
+from backcheck.audit.experiments import _chance
+from backcheck.audit.experiments._lab import Lab
 from backcheck.market import COLUMNS, DAILY, Asset, Bars, Panel, Window
-from backcheck.storage import no_progress
 
 YEAR = 252
 # A day's expected move, in usual deviations, that gives following yesterday's a Sharpe ratio of 1.5.
@@ -71,7 +71,7 @@ def follow_yesterday(close):
 
 
 class Rule(Subject):
-    seconds, jobs = 0, 1
+    seconds, jobs, keeps_own_books = 0, 1, False
 
     def __init__(self, rule, panel):
         self.rule, self.panel = rule, panel
@@ -85,8 +85,9 @@ class Rule(Subject):
 def p_value(rule, panel, seed):
     subject = Rule(rule, panel)
     scoring = Scoring.of_result(subject.observed, panel, Window(), with_dividends=True)
-    lab = Lab(subject, seed=seed, deadline=math.inf, progress=no_progress)
-    return ChanceTest(lab, scoring).run(is_brief=False).p_value
+    lab = Lab(subject, Budget(seconds=math.inf), scoring, seed)
+    _chance.EXPERIMENT.run(lab)
+    return lab.chance.p_value
 
 
 def share_significant(rules, trials, *, years=4, drifts=(0, 0.1, 0.25), edge=0.0):

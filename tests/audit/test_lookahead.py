@@ -1,17 +1,14 @@
 import json
-import time
 from pathlib import Path
 
 import pytest
 
 import backcheck
-from backcheck.audit import BarWindow
+from backcheck.audit import BarWindow, Budget, find_lookahead
 from backcheck.audit._defined_run import run_defined
-from backcheck.audit._examination import examine
 from backcheck.audit._program import Program
 from backcheck.market import Market, Window
 from backcheck.options import AuditOptions
-from backcheck.storage import no_progress
 
 CASES = [json.loads(line) for line in Path(__file__).with_name("strategies.jsonl").read_text().splitlines()]
 """Model-written and model-labelled."""
@@ -30,10 +27,10 @@ def aapl(shared):
 
 def lookahead(code, bars, engine, cuts=None):
     options, program = AuditOptions(cuts=cuts), Program.read(code, "it")
-    baseline = run_defined(
+    first_run = run_defined(
         program.definition, program.defined_form, BarWindow.of(bars, Window()), engine, options
     )
-    return examine(baseline, options, time.monotonic() + 120, no_progress, with_chance=False).lookahead
+    return find_lookahead(first_run.subject, Budget.for_audit(first_run.subject, cuts=cuts, seconds=600))
 
 
 def misjudged(cases, bars, engine):
@@ -98,7 +95,6 @@ def test_a_leak_is_shown_with_its_bar_its_two_decisions_and_its_line(bars, engin
             "leak",
             "replaced",
         ),
-        ("def strategy(df):\n    return df.close", "inconclusive", None),
         ("def strategy(df):\n    assert len(df) > 100\n    return df.Close > df.Open", "none_found", None),
         ("def strategy(df):\n    return (df.Close > df.Open) * (len(df) > 100)", "none_found", None),
         (

@@ -2,22 +2,34 @@
 
 from backcheck.audit._audit import Exhibits
 from backcheck.audit._auditor import Auditor
+from backcheck.audit._examination import Lookahead, check_causal, find_lookahead
 from backcheck.audit._fidelity import Fidelity, fidelity_prompt, read_fidelity
 from backcheck.audit._metrics import BarWindow, Metrics, drawdown, equity
-from backcheck.audit._program import Form
+from backcheck.audit._observation import Observation
+from backcheck.audit._program import MAX_PROGRAM_BYTES, Form, imported_paths, read_program
 from backcheck.audit._record import Audit
 from backcheck.audit._robustness import EXTRA_COST, beats
 from backcheck.audit._script_run import NoBacktestError
+from backcheck.audit._subject import Subject, Trial
 from backcheck.audit._subjects import ClassSubject, FunctionSubject
 from backcheck.audit._track import TrackRecord, market_returns, signal_track
-from backcheck.audit.claims._checking import Claim, judge_claim, shown, with_judges_reading
+from backcheck.audit.claims._checking import (
+    Claim,
+    check_claim,
+    format_metric,
+    judge_claim,
+    shown,
+    with_judges_reading,
+)
 from backcheck.audit.claims._judging import claim_prompt
 from backcheck.audit.claims._reading import MAX_CLAIM_CHARACTERS, claim_in, read_claim
-from backcheck.audit.experiments import Budget, Lookahead, find_lookahead
+from backcheck.audit.experiments._budget import Budget
+from backcheck.audit.experiments._cheat_on_close import find_cheat_on_close
 
 __all__ = [
     "EXTRA_COST",
     "MAX_CLAIM_CHARACTERS",
+    "MAX_PROGRAM_BYTES",
     "Audit",
     "Auditor",
     "BarWindow",
@@ -31,18 +43,27 @@ __all__ = [
     "Lookahead",
     "Metrics",
     "NoBacktestError",
+    "Observation",
+    "Subject",
     "TrackRecord",
+    "Trial",
     "beats",
+    "check_causal",
+    "check_claim",
     "claim_in",
     "claim_prompt",
     "drawdown",
     "equity",
     "fidelity_prompt",
+    "find_cheat_on_close",
     "find_lookahead",
+    "format_metric",
+    "imported_paths",
     "judge_claim",
     "market_returns",
     "read_claim",
     "read_fidelity",
+    "read_program",
     "shown",
     "signal_track",
     "with_judges_reading",

@@ -9,9 +9,9 @@ from time import monotonic
 from typing import Self
 
 from backcheck.audit._audit import Exhibits, conclude
-from backcheck.audit._baseline import Baseline
 from backcheck.audit._defined_run import OwnResultError, run_defined, scored_bars
 from backcheck.audit._findings import of_failure
+from backcheck.audit._first_run import FirstRun
 from backcheck.audit._metrics import BarWindow
 from backcheck.audit._program import DefinedForm, Program
 from backcheck.audit._record import Audit
@@ -53,8 +53,8 @@ class Auditor:
         deadline, program = monotonic() + options.budget, Program.read(text, name)
         if self._prices is None or self._prices.options is not options:
             self._prices = _Prices(options)
-        baseline, notice = _Choice(self, program, name, path, self._prices).baseline()
-        return conclude(baseline, notice, program.prose, options, self._judge, deadline, options.tell)
+        first_run, notice = _Choice(self, program, name, path, self._prices).first_run()
+        return conclude(first_run, notice, program.prose, options, self._judge, deadline, options.tell)
 
     def __enter__(self) -> Self:
         return self
@@ -85,7 +85,7 @@ class _Prices:
 
 
 class _Choice:
-    """Each way of running gives a baseline, and a notice if that is not quite what the file runs."""
+    """Each way of running gives a first_run, and a notice if that is not quite what the file runs."""
 
     def __init__(
         self, auditor: Auditor, program: Program, name: str, path: Path | None, prices: _Prices
@@ -93,7 +93,7 @@ class _Choice:
         self._auditor, self._program, self._name, self._path = auditor, program, name, path
         self._prices, self._options = prices, prices.options
 
-    def baseline(self) -> tuple[Baseline, str | None]:
+    def first_run(self) -> tuple[FirstRun, str | None]:
         program, asked = self._program, self._options.form
         if not program.script.text and not program.definition.text:
             raise NoBacktestError(
@@ -109,12 +109,12 @@ class _Choice:
         if flags := self._given("symbol", "cash", "commission"):
             return self._defined(form, f"{flags} was given")
         try:
-            baseline, notice = self._script()
+            first_run, notice = self._script()
         except (UnservedError, NoBacktestError) as error:
             return self._instead(form, str(error).removeprefix(f"{self._name}: "))
-        if baseline.served or program.script.syntax_error:
-            return baseline, notice
-        failure = baseline.findings[0] if not baseline.ran else None
+        if first_run.served or program.script.syntax_error:
+            return first_run, notice
+        failure = first_run.findings[0] if not first_run.ran else None
         why = (
             f"{failure.message}{f' (line {failure.line})' if failure.line else ''}"
             if failure
@@ -122,11 +122,14 @@ class _Choice:
         )
         return self._instead(form, why)
 
-    def _script(self) -> tuple[Baseline, str | None]:
+    def _script(self) -> tuple[FirstRun, str | None]:
         code, options = self._program.script, self._options
         if failure := code.syntax_error:
-            return Baseline(
-                form="script", code=code, again=lambda _: self._script()[0], findings=[of_failure(failure)]
+            return FirstRun(
+                form="script",
+                code=code,
+                rerun_edited=lambda _: self._script()[0],
+                findings=[of_failure(failure)],
             ), None
         script = WholeScript(
             self._auditor.harness,
@@ -138,12 +141,12 @@ class _Choice:
             equity=options.equity,
         )
         try:
-            baseline = run_script(code, script, options)
+            first_run = run_script(code, script, options)
         except (UnservedError, NoBacktestError) as error:
             raise type(error)(f"{self._name}: {error}") from None
         notices = [
             each.message
-            for each in baseline.findings
+            for each in first_run.findings
             if each.name in ("equity", "only_holds") and each.level == "warning"
         ]
         if options.start or options.end:
@@ -154,21 +157,21 @@ class _Choice:
             notices.append(f"A script runs on its own terms, so {flags} was ignored.")
         notices += [
             f"{each.source} stands in for {each.asked}."
-            for each in baseline.served
+            for each in first_run.served
             if each.is_stand_in and each.asked.startswith("yfinance")
         ]
-        return baseline, " ".join(notices) or None
+        return first_run, " ".join(notices) or None
 
-    def _instead(self, form: DefinedForm, why: str) -> tuple[Baseline, str | None]:
+    def _instead(self, form: DefinedForm, why: str) -> tuple[FirstRun, str | None]:
         try:
-            baseline, notice = self._defined(form, "it could not be audited as a script")
+            first_run, notice = self._defined(form, "it could not be audited as a script")
         except InputError as error:
             raise InputError(
                 f"{self._name}: {why} Nor can its {_NOUNS[form]} be audited alone. {error}"
             ) from None
-        return baseline, f"{notice} {why}"
+        return first_run, f"{notice} {why}"
 
-    def _defined(self, form: DefinedForm, why: str) -> tuple[Baseline, str | None]:
+    def _defined(self, form: DefinedForm, why: str) -> tuple[FirstRun, str | None]:
         program, options, scored = self._program, self._options, self._prices.for_definitions
         code, notices = program.without_driver, []
         if program.runs_itself:
@@ -177,7 +180,7 @@ class _Choice:
                 "sizer, costs and settings were ignored."
             )
         try:
-            baseline = run_defined(code, form, scored, self._auditor.engine, options)
+            first_run = run_defined(code, form, scored, self._auditor.engine, options)
         except OwnResultError as column:
             equity = options.equity or f"returned[{str(column)!r}]"
             script = WholeScript(
@@ -188,12 +191,12 @@ class _Choice:
                 equity=equity,
                 asset=Asset(scored.bars),
             )
-            baseline = run_script(code, script, options, "function")
-            baseline.is_synthetic = options.data in (None, "synthetic")
+            first_run = run_script(code, script, options, "function")
+            first_run.is_synthetic = options.data in (None, "synthetic")
             notices += (
                 ["It reckons its own returns, so --commission was ignored."] if options.commission else []
             )
-        return baseline, " ".join(notices) or None
+        return first_run, " ".join(notices) or None
 
     def _given(self, *names: str) -> str:
         values = ((name, getattr(self._options, name)) for name in names)

@@ -3,12 +3,12 @@
 import numpy as np
 
 from backcheck.audit import _findings as findings
-from backcheck.audit._baseline import Baseline
+from backcheck.audit._first_run import FirstRun
 from backcheck.audit._metrics import BarWindow
 from backcheck.audit._program import Code, DefinedForm
 from backcheck.audit._scoring import Scoring
 from backcheck.audit._subjects import ClassSubject, FunctionSubject
-from backcheck.audit._track import backtest_track, signal_track
+from backcheck.audit.blame import Sources
 from backcheck.engine import Backtest, Engine, Failure
 from backcheck.errors import InputError, UnscoredError
 from backcheck.market import Market, parse_timeframe
@@ -24,12 +24,15 @@ class OwnResultError(Exception):
 
 def run_defined(
     code: Code, form: DefinedForm, scored: BarWindow, engine: Engine, options: AuditOptions
-) -> Baseline:
+) -> FirstRun:
     bars, cash, commission = scored.bars, options.cash or _USUAL_CASH, options.commission or 0
-    found = Baseline(
+    found = FirstRun(
         form=form,
         code=code,
-        again=lambda edited: run_defined(edited, form, scored, engine, options),
+        rerun_edited=lambda edit: run_defined(
+            Code(edit.text[code.first_line - 1 :], code.first_line), form, scored, engine, options
+        ),
+        sources=Sources.of_function(code.padded),
         framework="backtrader" if form == "class" else "pandas",
         scoring=Scoring(np.arange(len(bars)), scored),
         symbols=[bars.symbol],
@@ -42,18 +45,18 @@ def run_defined(
     run: Backtest | None = None
     failure = code.syntax_error
     if not failure and form == "class":
-        run = engine.run(code.padded, bars, cash=cash, commission=commission, watch=True, stock=True)
+        run = engine.run(code.padded, bars, cash=cash, commission=commission, watch=True, unpatched=True)
         if not (failure := run.error):
             found.subject = subject = ClassSubject(
                 engine, code.padded, bars, run, cash=cash, commission=commission
             )
             # Its hundreds of reruns may take the fast loop, once that has given the very same run.
             fast = engine.run(code.padded, bars, cash=cash, commission=commission, watch=True)
-            subject.needs_stock = fast.engine == "stock" or (fast.fills, fast.final_value) != (
+            subject.is_unpatched = fast.engine == "stock" or (fast.fills, fast.final_value) != (
                 run.fills,
                 run.final_value,
             )
-            found.track = backtest_track(run, bars, cash=cash, commission=commission)
+            found.track = subject.track
             found.rejections = run.reported.rejections
     elif not failure:
         failure = _call(found, scored, engine, commission)
@@ -66,7 +69,7 @@ def run_defined(
     return found
 
 
-def _call(found: Baseline, scored: BarWindow, engine: Engine, commission: float) -> Failure | None:
+def _call(found: FirstRun, scored: BarWindow, engine: Engine, commission: float) -> Failure | None:
     bars, code = scored.bars, found.code.padded
     [call] = engine.call(code, bars, [len(bars)])
     if call.own_result:
@@ -76,8 +79,10 @@ def _call(found: Baseline, scored: BarWindow, engine: Engine, commission: float)
     if (sizes := np.abs(call.signal)).max() > _LARGEST_POSITION:
         detail = f"On {bars.label(int(sizes.argmax()))} its position is {sizes.max():g}."
         return Failure("invalid_signal", detail, "A position is a share of the account: 1 is fully long.")
-    found.subject = subject = FunctionSubject(engine, code, bars, call.signal, call.seconds)
-    found.track, subject.commission = signal_track(call.signal, bars, commission), commission
+    found.subject = subject = FunctionSubject(
+        engine, code, bars, call.signal, call.seconds, commission=commission
+    )
+    found.track = subject.track
     return None
 
 

@@ -1,185 +1,110 @@
-"""The experiments of one audit, in the order that finds a fault soonest."""
+"""Run the list of experiments on a subject, for an audit or for a grader, and sum up what they found."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from time import monotonic
-from typing import Any
+from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
+from pydantic import BaseModel
 
-from backcheck.audit._baseline import Baseline
-from backcheck.audit._blame import located
-from backcheck.audit._hints import static_hints
-from backcheck.audit._record import AuditVerdict
-from backcheck.audit._scoring import Scoring
-from backcheck.audit.experiments import (
-    Budget,
-    Chance,
-    ChanceTest,
-    Decider,
-    Fault,
-    Lab,
-    Lookahead,
-    OneBar,
-    OutOfBudgetError,
-    Symptom,
-    find_lookahead,
-    first_change,
-    other_futures,
-)
-from backcheck.market import Floats
-from backcheck.options import AuditOptions
-from backcheck.storage import Progress
+from backcheck.audit._subject import Method, Subject
+from backcheck.audit._subjects import ClassSubject
+from backcheck.audit.blame import Hint, static_hints
+from backcheck.audit.experiments._budget import Budget
+from backcheck.audit.experiments._lab import Examination, Lab, OutOfTimeError
+from backcheck.audit.experiments._list import EXPERIMENTS
+from backcheck.engine import Backtest, Engine
+from backcheck.market import Bars
 
-_FUTURES, _BARS, _CHANCE = "other futures", "single bars", "markets with no edge"
+_MOST_HINTS = 20
 
 
-@dataclass
-class Examination:
-    lookahead: Lookahead
-    faults: list[Fault] = field(default_factory=list)
-    doubt: str | None = None
-    """Why finding no fault does not clear it."""
-    chance: Chance | None = None
-    no_edge_returns: list[Floats] = field(default_factory=list)
-    untested: list[str] = field(default_factory=list)
-    remarks: dict[str, str] = field(default_factory=dict)
+class Lookahead(BaseModel):
+    """Whether a strategy uses information before it is known, with the evidence."""
 
-    @property
-    def verdict(self) -> AuditVerdict:
-        return "faulty" if self.faults else "inconclusive" if self.doubt else "none_found"
+    verdict: Literal["leak", "none_found", "inconclusive"]
+    detail: str
+    bar: str | None = None
+    """The date or time of the first decision that changed."""
+    bar_index: int | None = None
+    line: int | None = None
+    with_future: str | None = None
+    without_future: str | None = None
+    method: Method | None = None
+    bars: int = 0
+    cuts: int = 0
+    """The number of bars after which the future was taken away, and the strategy then ran."""
+    skipped: int = 0
+    """The number of bars for which it did not run."""
+    decisions: int = 0
+    """The number of bars on which it acts."""
+    decisions_cut: int = 0
+    hints: list[Hint] = []
 
 
-def examine(
-    baseline: Baseline,
-    options: AuditOptions,
-    deadline: float,
-    progress: Progress,
+def examine(lab: Lab) -> Lab:
+    """Run each experiment that applies to the lab's subject, and return the lab with what they found."""
+    for experiment in EXPERIMENTS:
+        if lab.randomness != "unrepeatable" and experiment.applies_to(lab):
+            try:
+                experiment.run(lab)
+            except OutOfTimeError:
+                lab.unfinished.append(experiment.name)
+    if lab.unfinished and not lab.doubt:
+        lab.doubt = "The time ran out before the experiments were finished."
+    return lab
+
+
+def find_lookahead(subject: Subject, budget: Budget, *, first_scored: int = 0) -> Lookahead:
+    """Test a subject for look-ahead. Cuts from the bar `first_scored` on are tried first."""
+    return summarise_lookahead(examine(Lab(subject, budget, first_scored=first_scored)))
+
+
+def check_causal(
+    engine: Engine,
+    code: str,
+    feeds: Sequence[Bars],
+    run: Backtest,
     *,
-    with_chance: bool = True,
-) -> Examination:
-    subject, scoring = baseline.subject, baseline.scoring
-    is_traded = bool(baseline.metrics and baseline.metrics.exposure)
-    if subject is None or scoring is None or not (is_traded or isinstance(subject, Decider)):
-        doubt = baseline.doubt or (
-            "It never holds a position." if baseline.ran else "The strategy does not run."
-        )
-        return Examination(Lookahead(verdict="inconclusive", detail=doubt), doubt=doubt)
-    lab = Lab(subject, seed=options.seed % 2**32, deadline=deadline, progress=progress)
-    chance = ChanceTest(lab, scoring) if with_chance and is_traded else None
-    if isinstance(subject, Decider):
-        found = _of_decisions(subject, scoring, options, deadline)
-        if chance:
-            _within_budget(found, _CHANCE, lambda: _measure(chance, found))
-    else:
-        found = _of_script(lab, chance)
-        found.doubt = baseline.doubt or found.doubt
-        found.lookahead = _as_lookahead(found, lab, scoring)
-    found.remarks |= lab.remarks
-    return found
+    cash: float,
+    commission: float,
+    is_suspect: bool = True,
+) -> Lookahead:
+    """Test a graded strategy class for look-ahead. `run` is its watched run on `feeds`.
+
+    An answer whose fills are exactly those of causal rules is not `is_suspect`, and gets few trials.
+    """
+    subject = ClassSubject(engine, code, feeds, run, cash=cash, commission=commission)
+    return find_lookahead(subject, Budget.for_grading(subject, is_suspect=is_suspect))
 
 
-def _of_decisions(
-    subject: Decider[Any], scoring: Scoring, options: AuditOptions, deadline: float
-) -> Examination:
-    budget = replace(Budget.for_audit(subject, options.cuts), seconds=0.8 * (deadline - monotonic()))
-    seen = find_lookahead(subject, budget, first_scored=scoring.stretch.start)
-    found = Examination(seen, doubt=seen.detail if seen.verdict == "inconclusive" else None)
-    if seen.verdict == "leak":
-        is_cheat = seen.method in ("cheat_on_open", "cheat_on_close")
-        found.faults.append(
-            Fault(
-                kind="same_bar" if is_cheat else "lookahead",
-                line=seen.line,
-                evidence=seen.detail,
-                bar=seen.bar,
-            )
-        )
-    return found
-
-
-def _of_script(lab: Lab, chance: ChanceTest | None) -> Examination:
-    found, one_bar = Examination(Lookahead(verdict="none_found", detail="")), OneBar(lab)
-
-    def convict(symptom: Symptom | None) -> None:
-        found.faults += [located(symptom, lab.subject, lab.deadline)] if symptom else []
-
-    def on_markets_with_no_edge(test: ChanceTest) -> None:
-        _measure(test, found)
-        if not found.faults and (symptom := test.invented_profit()):
-            _within_budget(found, _BARS, lambda: convict(one_bar.run(is_thorough=True)))
-            convict(None if found.faults else symptom)
-
-    if _within_budget(found, "a second run", lambda: _repeat(lab, found)) and found.doubt:
-        return found
-    _within_budget(found, _FUTURES, lambda: convict(other_futures(lab)))
-    if not found.faults:
-        _within_budget(found, _BARS, lambda: convict(one_bar.run()))
-    if found.untested:
-        found.doubt = "The time ran out before its tests were done. Raise --budget."
-    if not found.doubt and lab.failures > lab.runs / 2:
-        found.doubt = f"It fails on {lab.failures} of {lab.runs} altered copies of its prices."
-    if chance:
-        _within_budget(found, _CHANCE, lambda: on_markets_with_no_edge(chance))
-    if found.chance and not found.doubt and not one_bar.responds and np.ptp(found.chance.sharpes) == 0:
-        found.doubt = "Its result is the same whatever prices it is served."
-    return found
-
-
-def _repeat(lab: Lab, found: Examination) -> None:
-    """Its randomness is fixed, so that a difference can only come from the prices."""
-    real, end = lab.subject.observed, len(lab.panel)
-    for seed in (1, 0):
-        again = lab.observe(lab.panel, seed)
-        if again and not first_change(real, again, end, last_order=end):
-            return
-        if seed and again:
-            found.remarks["random"] = (
-                f"It draws unseeded random numbers, which were fixed for the audit. Another draw returns "
-                f"{again.over(0, end):,.1%} and not {real.over(0, end):,.1%}."
-            )
-    found.doubt = "Its result differs between two runs on the same prices, with its randomness fixed."
-
-
-def _measure(test: ChanceTest, found: Examination) -> None:
-    found.chance, found.no_edge_returns = test.run(is_brief=bool(found.faults)), test.returns
-
-
-def _within_budget(found: Examination, name: str, work: Callable[[], None]) -> bool:
-    try:
-        work()
-    except OutOfBudgetError:
-        found.untested.append(name)
-        return False
-    return True
-
-
-def _as_lookahead(found: Examination, lab: Lab, scoring: Scoring) -> Lookahead:
-    common: dict[str, Any] = {
-        "bars": len(scoring.stretch),
-        "cuts": lab.runs - lab.failures,
-        "skipped": lab.failures,
-        "hints": static_hints(lab.subject.code)[:20],
-    }
-    for fault in (each for each in found.faults if each.kind != "fill"):
-        labels = np.char.replace(
-            np.datetime_as_string(scoring.stretch.bars.frame.index.to_numpy(), "m"), "T", " "
-        )
-        index = min(int(np.searchsorted(labels, fault.bar)), len(labels) - 1) if fault.bar else None
-        return Lookahead(
-            verdict="leak",
-            detail=fault.evidence,
-            bar=fault.bar,
-            bar_index=index,
-            line=fault.line,
-            method="replaced",
-            **common,
-        )
-    if found.doubt:
-        return Lookahead(verdict="inconclusive", detail=found.doubt, **common)
-    detail = f"In {common['cuts']} runs on altered prices, nothing earlier changed"
-    return Lookahead(
-        verdict="none_found",
-        detail=f"{detail}{'' if found.faults else ', and no bar paid more than a real position would'}.",
-        **common,
+def summarise_lookahead(examination: Examination) -> Lookahead:
+    """Return what an examination shows about look-ahead."""
+    summary = Lookahead(
+        verdict="inconclusive" if examination.doubt else "none_found",
+        detail=examination.doubt or " ".join(examination.passed),
     )
+    if not isinstance(lab := examination, Lab):
+        return summary
+    summary.bars = lab.subject.step_count
+    summary.cuts, summary.skipped = len(lab.tested_steps), len(lab.skipped_steps)
+    summary.decisions = len(lab.decision_steps)
+    summary.decisions_cut = len(lab.tested_steps.intersection(lab.decision_steps))
+    summary.hints = static_hints(lab.subject.code)[:_MOST_HINTS]
+    if not lab.faults:
+        return summary
+    fault = lab.faults[0]
+    if fault.kind in ("fill", "prices"):
+        if not lab.tested_steps:
+            summary.verdict, summary.detail = "inconclusive", "Another fault ended the search."
+        return summary
+    summary.verdict, summary.detail, summary.method = "leak", fault.evidence, "replaced"
+    summary.bar, summary.line = fault.bar, fault.line
+    if lab.leak:
+        difference, summary.method = lab.leak
+        summary.with_future, summary.without_future = difference.with_future, difference.without_future
+    if lab.scoring and fault.bar:
+        times = lab.scoring.stretch.bars.frame.index.to_numpy()
+        summary.bar_index = min(int(np.searchsorted(times, np.datetime64(fault.bar))), len(times) - 1)
+    elif lab.leak:
+        summary.bar_index = difference.step
+    return summary

@@ -5,23 +5,19 @@ from typing import Literal, TypeAlias
 
 from pydantic import BaseModel
 
+from backcheck.audit._examination import Lookahead
+from backcheck.audit._faults import FAULT_WORDS, Fault
 from backcheck.audit._fidelity import Fidelity
 from backcheck.audit._metrics import Metrics
 from backcheck.audit._robustness import Robustness, beats
 from backcheck.audit.claims._checking import Claim, shown
-from backcheck.audit.experiments import Chance, Fault, FaultKind, Lookahead
+from backcheck.audit.experiments._lab import Chance
 from backcheck.engine import Backtest, Failure
 from backcheck.storage import Text
 
 Level: TypeAlias = Literal["ok", "note", "warning", "problem"]
 _CONFIDENT = 0.95
 SIGNIFICANT = 0.05
-FAULT_WORDS: dict[FaultKind, str] = {
-    "lookahead": "uses later bars",
-    "same_bar": "earns the bar that it decides on",
-    "fill": "trades at a price that nobody could get",
-    "hindsight": "picks what did best over the period that it reports",
-}
 
 
 class Finding(BaseModel):

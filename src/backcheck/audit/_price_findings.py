@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from backcheck.audit._baseline import Baseline
 from backcheck.audit._findings import Finding
+from backcheck.audit._first_run import FirstRun
 from backcheck.engine import Served, may_read_adj_close
 from backcheck.market import Anomaly, Bars, Basis, find_anomalies
 
@@ -15,7 +15,7 @@ _MOST_NAMED = 5
 _CACHE = "cache_ends_early"
 
 
-def of_price_faults(baseline: Baseline) -> Iterator[Finding]:
+def of_price_faults(baseline: FirstRun) -> Iterator[Finding]:
     """A warning for each kind of fault in the scored bars, and one note for all that come before them."""
     start, end = _scored(baseline)
     warnings: dict[str, list[str]] = {}
@@ -54,7 +54,7 @@ def caveats(of_prices: list[Finding]) -> list[str]:
     return [*told, "Its cached prices end early."] if _CACHE in names else told
 
 
-def _scored(baseline: Baseline) -> tuple[pd.Timestamp, pd.Timestamp]:
+def _scored(baseline: FirstRun) -> tuple[pd.Timestamp, pd.Timestamp]:
     """From the bar whose close the first return starts at, to the end of the last bar."""
     if not baseline.scoring:
         return _EVER
@@ -70,7 +70,7 @@ def _given(served: list[Served]) -> tuple[pd.Timestamp, pd.Timestamp]:
     return (min(days), max(days) + pd.Timedelta(days=1)) if days else _EVER
 
 
-def _bases(baseline: Baseline, bars: Bars, served: list[Served]) -> set[Basis]:
+def _bases(baseline: FirstRun, bars: Bars, served: list[Served]) -> set[Basis]:
     """Whether its figures rest on plain prices, on adjusted ones, or on both."""
     if bars.origin and bars.origin.is_adjusted:
         return {"adjusted"}

@@ -4,13 +4,15 @@ from typing import Literal, TypeAlias
 
 from pydantic import BaseModel
 
+from backcheck.audit._examination import Lookahead
+from backcheck.audit._faults import Fault
 from backcheck.audit._fidelity import Fidelity
 from backcheck.audit._findings import Finding
 from backcheck.audit._metrics import Metrics
 from backcheck.audit._program import Form
 from backcheck.audit._robustness import Robustness
 from backcheck.audit.claims._checking import Claim
-from backcheck.audit.experiments import Chance, Fault, Lookahead
+from backcheck.audit.experiments._lab import Chance
 from backcheck.engine import Candidate, Served
 from backcheck.storage import Record, Text
 

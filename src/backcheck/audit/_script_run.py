@@ -7,17 +7,19 @@ from dataclasses import replace
 import numpy as np
 
 from backcheck.audit import _findings as findings
-from backcheck.audit._baseline import Baseline
 from backcheck.audit._findings import Finding
+from backcheck.audit._first_run import FirstRun
 from backcheck.audit._metrics import figures
 from backcheck.audit._observation import Observation
 from backcheck.audit._program import Code, Form
 from backcheck.audit._scoring import Scoring
-from backcheck.audit._subjects import ScriptSubject
+from backcheck.audit._script_subject import ScriptSubject
 from backcheck.audit._track import script_track
+from backcheck.audit.blame import Sources
 from backcheck.audit.claims._checking import shown
 from backcheck.engine import Candidate, Failure, HarnessReport, Result, Served, WholeScript
 from backcheck.errors import InputError
+from backcheck.guest.location import MAIN_FILE, Location
 from backcheck.market import Window
 from backcheck.options import AuditOptions
 
@@ -29,12 +31,17 @@ class NoBacktestError(InputError):
     """The script ran, and kept no account of any trading."""
 
 
-def run_script(code: Code, script: WholeScript, options: AuditOptions, form: Form = "script") -> Baseline:
+def run_script(code: Code, script: WholeScript, options: AuditOptions, form: Form = "script") -> FirstRun:
     """Raises `UnservedError` or `NoBacktestError`."""
-    found = Baseline(
+    found = FirstRun(
         form=form,
         code=code,
-        again=lambda edited: run_script(edited, script.with_code(edited.padded), options, form),
+        rerun_edited=lambda edit: run_script(
+            Code(edit.text[code.first_line - 1 :], code.first_line),
+            script.with_code(edit.text),
+            options,
+            form,
+        ),
     )
     report = script.first_run(options.budget)
     if isinstance(report, Failure):
@@ -96,7 +103,7 @@ def run_script(code: Code, script: WholeScript, options: AuditOptions, form: For
 
 
 def _take(
-    result: Result, report: HarnessReport, found: Baseline, script: WholeScript, options: AuditOptions
+    result: Result, report: HarnessReport, found: FirstRun, script: WholeScript, options: AuditOptions
 ) -> None:
     target, panel = result.target, script.serving.panel
     curve = np.nan_to_num(np.frombuffer(result.curve[: len(result.curve) // 8 * 8], "<f8"))
@@ -154,12 +161,13 @@ def _take(
         return
     roots = {target.line} if target.line and target.framework != "pandas" else {target.line or 0}
     names = set() if target.framework != "pandas" else _names_in(target.name)
-    found.subject = subject = ScriptSubject(
-        script,
-        observed,
-        (roots, names | ({"strategy"} if found.form == "function" and len(names) < 2 else set())),
+    found.sources = Sources(
+        {MAIN_FILE: script.code},
+        frozenset(Location(MAIN_FILE, line) for line in roots if line),
+        frozenset(names | ({"strategy"} if found.form == "function" and len(names) < 2 else set())),
+        Location(MAIN_FILE, target.printed_on) if target.printed_on else None,
     )
-    subject.printed_on = target.printed_on
+    found.subject = subject = ScriptSubject(script, observed, found.sources)
     pays = any(each.dividend_factors is not None for each in panel.assets) and observed.returns.any()
     [reinvested] = subject.observe([replace(panel, reinvests=True)]) if pays else [None]
     is_plain = reinvested is not None and not np.isclose(

@@ -1,248 +1,224 @@
-"""The three forms of strategy, as experiments see them."""
+"""The two forms of strategy that Backcheck runs on bars of its own choice: a function, and a class."""
 
-import math
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import zip_longest
 from typing import Literal
 
 import numpy as np
 
-from backcheck.audit._blame import line_of_leak
-from backcheck.audit._flow import Flow
+from backcheck.audit._faults import Fault
 from backcheck.audit._observation import Observation
-from backcheck.audit._track import backtest_track, signal_track
-from backcheck.audit.experiments import Decider, Difference, Subject
-from backcheck.engine import Backtest, Decision, Engine, Execution, Notes, Order, Terms, WholeScript
-from backcheck.market import Bars, Floats, Panel
+from backcheck.audit._subject import RunPair, Subject, Trial
+from backcheck.audit._track import TrackRecord, backtest_track, signal_track
+from backcheck.audit.blame import Sources, locate_leak, static_hints
+from backcheck.engine import Backtest, Decision, Engine, Execution, Feeds, Order, as_feeds
+from backcheck.guest.location import MAIN_FILE, Location
+from backcheck.market import Asset, Bars, Floats, Panel
 
-_TOLERANCE = 1e-6
-_BARS_IN_A_BATCH = 20_000
+LARGEST_POSITION = 1e6
+"""A larger position is no share of an account, and would overflow the figures."""
 
-
-class ScriptSubject(Subject):
-    """`roots` are the lines and the names at which its result appears."""
-
-    def __init__(self, script: WholeScript, observed: Observation, roots: tuple[set[int], set[str]]) -> None:
-        self._script, self.observed, self.roots = script, observed, roots
-        self.code, self.panel, self.seconds, self.jobs = (
-            script.code,
-            script.serving.panel,
-            script.seconds,
-            script.jobs,
-        )
-
-    def observe(self, panels: Sequence[Panel], seed: int = 0) -> list[Observation | None]:
-        reports = (self._script.run(panel, seed=seed) for panel in panels)
-        return [Observation.of(each.result, self.panel) if each and each.result else None for each in reports]
-
-    def notes(self, panel: Panel, step: int, seconds: float) -> Notes:
-        if seconds < self.seconds:
-            return Notes()
-        first, cut, end = (
-            panel.first_after(0, int(each))
-            for each in (self.observed.steps[0], step, self.observed.steps[-1])
-        )
-        lengths = max(end - cut, 0), int(0.9 * (end - first)), max(len(each.times) for each in panel.assets)
-        report = self._script.run(panel, noted=(panel.stamps[step], *lengths), seconds=seconds)
-        return (
-            report.notes if report and not (report.raised and report.raised.type == "OutOfTime") else Notes()
-        )
+# Runs on several markets share a process, while they stay this few, small and quick.
+_MOST_RUNS_IN_A_BATCH = 6
+_MOST_BARS_IN_A_BATCH = 20_000
+_MOST_SECONDS_IN_A_BATCH = 0.5
 
 
-class FunctionSubject(Decider[Floats]):
-    call_seconds: float | None = None
+class _DefinedSubject(Subject):
+    """A strategy whose decisions Backcheck sees, and whose returns Backcheck computes."""
 
-    commission = 0.0
-    usual_cuts = 800
+    keeps_own_books = False
+    shows_decisions = True
 
-    @cached_property
-    def observed(self) -> Observation:  # type: ignore[override]
-        return self._observation(self.seen, self.bars)
+    def __init__(self, engine: Engine, code: str, feeds: Sequence[Bars], seconds: float) -> None:
+        self._engine, self._clock = engine, feeds[0]
+        self.code, self.seconds, self.jobs = code, seconds, engine.jobs
+        self.panel = Panel(tuple(map(Asset, feeds)))
+        self.can_be_cut = len(feeds) == 1  # Backtrader's indicators fail on a feed that has barely begun.
 
     @property
-    def runs_in_a_batch(self) -> int:
-        return int(np.clip(min(_BARS_IN_A_BATCH / len(self.bars), 0.5 / max(self.seconds, 1e-3)), 1, 6))
+    def step_count(self) -> int:
+        return len(self._clock)
 
-    def observe(self, panels: Sequence[Panel], seed: int = 0) -> list[Observation | None]:
-        markets = [panel.bars() for panel in panels]
-        calls = zip(self.engine.call_on_each(self.code, markets), markets, strict=True)
-        return [None if call.signal is None else self._observation(call.signal, bars) for call, bars in calls]
+    def label(self, step: int) -> str:
+        return self._clock.label(step)
 
-    def _observation(self, signal: Floats, bars: Bars) -> Observation:
-        return Observation(
-            np.arange(len(bars)), signal_track(np.clip(signal, -1e6, 1e6), bars, self.commission).returns
-        )
-
-    def decide(self, bars: Bars, lengths: Sequence[int], seed: int = 0) -> list[Floats | None]:
-        calls = self.engine.call(self.code, bars, lengths, seed=seed, seconds=self.call_seconds)
-        return [call.signal for call in calls]
-
-    def decision_bars(self) -> list[int]:
-        signal = np.clip(self.seen, -1e9, 1e9)
-        turns = np.flatnonzero(np.diff(np.sign(signal), prepend=0))
-        return list(map(int, turns if len(turns) > 2 else np.flatnonzero(np.diff(signal, prepend=0))))
-
-    def difference(self, other: Floats, last: int, *, at_the_open: bool = False) -> Difference | None:
-        is_same = np.isclose(self.seen[: last + 1], other[: last + 1], rtol=_TOLERANCE, atol=_TOLERANCE)
-        if is_same.all():
-            return None
-        bar = int(np.argmin(is_same))
-        return Difference(
-            bar, f"a position of {self.seen[bar] + 0:.6g}", f"a position of {other[bar] + 0:.6g}"
-        )
-
-    def declines(self, other: Floats) -> bool:
-        return not other.any()
-
-    def blame(self, found: Difference, last: int, other_bars: Sequence[Bars]) -> int | None:
-        def notes(bars: Bars) -> Notes:
-            return self.engine.call(self.code, bars, [len(bars)], noted_bars=last + 1)[0].notes
-
-        ours, flow = notes(self.bars), Flow(self.code, set(), {"strategy"})
-        for bars in other_bars:
-            if line := line_of_leak(flow, ours, notes(bars)):
-                return line
-        return next((hint.line for hint in self.hints), None)
+    def _markets(self, trials: Sequence[Trial]) -> tuple[list[list[Bars]], list[int]]:
+        """Return each trial's feeds and length. Trials that only cut the bars share one copy of them."""
+        is_altered = any(trial.alter for trial in trials)
+        panels = [trial.applied_to(self.panel) for trial in trials] if is_altered else [self.panel]
+        lengths = [trial.length or self.step_count for trial in trials]
+        return [[asset.bars for asset in panel.assets] for panel in panels], lengths
 
 
-class ClassSubject(Decider[list[Decision]]):
-    """`run` must have been watched."""
+class FunctionSubject(_DefinedSubject):
+    """A function `strategy(df)`. Its first run gave `signal`, in `seconds`."""
+
+    usual_cuts = 800
+    call_seconds: float | None = None
+    """A time limit for each cut, if that is less than the engine's."""
 
     def __init__(
-        self, engine: Engine, code: str, bars: Bars, run: Backtest, *, cash: float, commission: float
+        self,
+        engine: Engine,
+        code: str,
+        bars: Bars,
+        signal: Floats,
+        seconds: float,
+        *,
+        commission: float = 0,
     ) -> None:
-        super().__init__(engine, code, bars, run.reported.decisions, run.seconds)
-        self._run, self._cash, self._commission = run, cash, commission
-        self.leads = [bar for bar in run.reported.reads_ahead if -1 <= bar < len(bars)]
-        self.needs_stock = run.engine == "stock"
-        self.acts_at_the_open = any(fill.bar == fill.placed for fill in run.fills)
+        super().__init__(engine, code, [bars], seconds)
+        self._signal, self._commission = signal, commission
+        most_by_time = _MOST_SECONDS_IN_A_BATCH / max(seconds, 1e-3)
+        most_runs = min(_MOST_RUNS_IN_A_BATCH, _MOST_BARS_IN_A_BATCH / len(bars), most_by_time)
+        self.runs_in_a_batch = max(int(most_runs), 1)
+
+    @cached_property
+    def track(self) -> TrackRecord:
+        return self._track(self._signal, self._clock)
 
     @cached_property
     def observed(self) -> Observation:  # type: ignore[override]
-        prices = self.bars.frame.to_numpy()
-        orders = [
-            Order(each.bar, "", _kind(each.action), each.size, each.price, each.line)
-            for each in self.seen
-            if "cancel" not in each.action
-        ]
-        fills = [
-            Execution(
-                each.bar,
-                "",
-                _kind(each.kind),
-                each.size,
-                each.price,
-                each.line,
-                each.placed,
-                *prices[each.bar, :3],
-            )
-            for each in self._run.fills
-        ]
-        return Observation(
-            np.arange(len(self.bars)), self._returns(self._run, self.bars), orders, fills, has_broker=True
-        )
+        return _with_returns(self.track)
+
+    @cached_property
+    def decided(self) -> Observation:
+        return _with_positions(self._signal)
 
     def observe(self, panels: Sequence[Panel], seed: int = 0) -> list[Observation | None]:
         markets = [panel.bars() for panel in panels]
-        runs = (
-            (
-                self.engine.run(
-                    self.code, bars, cash=self._cash, commission=self._commission, stock=self.needs_stock
-                ),
-                bars,
-            )
-            for bars in markets
-        )
+        calls = self._engine.call(self.code, markets)
         return [
-            None if run.error else Observation(np.arange(len(bars)), self._returns(run, bars))
-            for run, bars in runs
+            None if call.signal is None else _with_returns(self._track(call.signal, bars))
+            for call, bars in zip(calls, markets, strict=True)
         ]
 
-    def _returns(self, run: Backtest, bars: Bars) -> Floats:
-        return backtest_track(run, bars, cash=self._cash, commission=self._commission).returns
+    def decide(self, trials: Sequence[Trial], seed: int = 0) -> list[Observation | None]:
+        [[bars]], lengths = self._markets(trials)
+        calls = self._engine.call(self.code, bars, lengths, seed=seed, seconds=self.call_seconds)
+        return [None if call.signal is None else _with_positions(call.signal) for call in calls]
 
-    def decide(self, bars: Bars, lengths: Sequence[int], seed: int = 0) -> list[list[Decision] | None]:
-        return self.engine.decisions(
+    def locate(self, fault: Fault, runs: RunPair, deadline: float) -> Fault:
+        notes = (
+            self._engine.call(self.code, bars, [len(bars)], noted_bars=(runs.step or 0) + 1)[0].notes
+            for bars in (panel.bars() for panel in runs.panels)
+        )
+        hinted = (Location(MAIN_FILE, hint.line) for hint in static_hints(self.code))
+        return fault.at(locate_leak(Sources.of_function(self.code), *notes) or next(hinted, None))
+
+    def _track(self, signal: Floats, bars: Bars) -> TrackRecord:
+        return signal_track(np.clip(signal, -LARGEST_POSITION, LARGEST_POSITION), bars, self._commission)
+
+
+class ClassSubject(_DefinedSubject):
+    """A Backtrader strategy on one or more feeds. `run` is its first run, which must have been watched."""
+
+    backtest: Backtest
+
+    def __init__(
+        self,
+        engine: Engine,
+        code: str,
+        feeds: Feeds,
+        run: Backtest,
+        *,
+        cash: float,
+        commission: float,
+    ) -> None:
+        super().__init__(engine, code, as_feeds(feeds), run.seconds)
+        self.backtest, self._cash, self._commission = run, cash, commission
+        self.is_unpatched = run.engine == "stock"
+        """True if its reruns need Backtrader without our tuning."""
+
+    @cached_property
+    def track(self) -> TrackRecord:
+        return self._track(self.backtest, self._clock)
+
+    @cached_property
+    def observed(self) -> Observation:  # type: ignore[override]
+        prices = self._clock.frame[["open", "high", "low"]].to_numpy()
+        fills = [
+            Execution(
+                fill.bar,
+                "",
+                _kind(fill.kind),
+                fill.size,
+                fill.price,
+                fill.line,
+                fill.placed,
+                *prices[fill.bar],
+            )
+            for fill in self.backtest.fills
+        ]
+        orders = [order for order in self.decided.orders if order.kind != "cancellation"]
+        return Observation(np.arange(self.step_count), self.track.returns, orders, fills, has_broker=True)
+
+    @cached_property
+    def decided(self) -> Observation:
+        return _with_orders(self.backtest.reported.decisions)
+
+    def observe(self, panels: Sequence[Panel], seed: int = 0) -> list[Observation | None]:
+        observations: list[Observation | None] = []
+        for bars in (panel.bars() for panel in panels):
+            run = self._engine.run(
+                self.code, bars, cash=self._cash, commission=self._commission, unpatched=self.is_unpatched
+            )
+            observations.append(None if run.error else _with_returns(self._track(run, bars)))
+        return observations
+
+    def decide(self, trials: Sequence[Trial], seed: int = 0) -> list[Observation | None]:
+        markets, lengths = self._markets(trials)
+        reruns = self._engine.decisions(
             self.code,
-            [bars],
-            lengths,
+            markets,
+            lengths if self.can_be_cut else None,
             cash=self._cash,
             commission=self._commission,
             seed=seed,
-            stock=self.needs_stock,
+            unpatched=self.is_unpatched,
+            last_bar=None if self.can_be_cut else trials[-1].last,
         )
+        return [None if decisions is None else _with_orders(decisions) for decisions in reruns]
 
-    def decide_on_each(self, markets: Sequence[Bars]) -> list[list[Decision] | None]:
-        lengths = list(map(len, markets))
-        return self.engine.decisions(
-            self.code, markets, lengths, cash=self._cash, commission=self._commission, stock=self.needs_stock
+    def locate(self, fault: Fault, runs: RunPair, deadline: float) -> Fault:
+        """Blame the latest read of a later bar, or else a suspicious line, or else the order."""
+        reads = self.backtest.reported.reads_ahead
+        lines = [reads[step] for step in sorted(reads, reverse=True) if step <= (runs.step or 0)]
+        lines += [hint.line for hint in static_hints(self.code) if not hint.pattern.startswith("cheat")]
+        return fault.at(Location(MAIN_FILE, lines[0])) if lines else fault
+
+    def _track(self, run: Backtest, bars: Bars) -> TrackRecord:
+        return backtest_track(run, bars, cash=self._cash, commission=self._commission)
+
+
+def _with_returns(track: TrackRecord) -> Observation:
+    return Observation(np.arange(len(track.returns)), track.returns)
+
+
+def _with_positions(signal: Floats) -> Observation:
+    return Observation(np.arange(len(signal)), positions=signal)
+
+
+def _with_orders(decisions: Sequence[Decision]) -> Observation:
+    orders = [
+        Order(
+            decision.bar,
+            decision.action.partition(" for ")[2],
+            "cancellation" if decision.action.startswith("cancel") else _kind(decision.action.split(" ")[0]),
+            decision.size,
+            decision.price,
+            decision.line,
+            limit=decision.limit,
+            is_early=decision.is_early,
         )
-
-    def trades(self) -> dict[int, int]:
-        return {
-            each.bar: 1 if each.size > 0 else -1
-            for each in reversed(self.seen)
-            if "cancel" not in each.action
-        }
-
-    def decision_bars(self) -> list[int]:
-        # The fills are checked, so a strategy cannot steer the cuts away by what it reports.
-        return sorted({fill.placed for fill in self._run.fills} | {each.bar for each in self.seen})
-
-    def difference(self, other: list[Decision], last: int, *, at_the_open: bool = False) -> Difference | None:
-        def until(decisions: list[Decision]) -> list[Decision]:
-            return [
-                each
-                for each in decisions
-                if each.bar < last or (each.bar == last and (each.is_early or not at_the_open))
-            ]
-
-        for ours, theirs in zip_longest(until(self.seen), until(other)):
-            if not (ours and theirs and _is_same(ours, theirs)):
-                bar = min(each.bar for each in (ours, theirs) if each)
-                ours, theirs = (each if each and each.bar == bar else None for each in (ours, theirs))
-                line = next(each.line for each in (ours, theirs) if each)
-                return Difference(min(max(bar, 0), last), _in_words(ours), _in_words(theirs), line)
-        return None
-
-    def blame(self, found: Difference, last: int, other_bars: Sequence[Bars]) -> int | None:
-        reads = self._run.reported.reads_ahead
-        if earlier := [bar for bar in reads if bar <= found.bar]:
-            return reads[max(earlier)]
-        hinted = (hint.line for hint in self.hints if not hint.pattern.startswith("cheat"))
-        return next(hinted, found.line)
-
-    def cheat_on_close(self) -> Difference | None:
-        is_on, closes = False, self.bars.frame["close"].to_numpy()
-        for event in self._run.reported.events:
-            if isinstance(event, Terms):
-                is_on = event.cheat_on_close
-            elif is_on and event.event == "fill" and event.kind == "market" and event.placed >= 0:
-                later_open = self.bars.frame["open"].iat[event.bar]
-                if abs(event.price - closes[event.placed]) <= abs(event.price - later_open):
-                    line = next(
-                        (hint.line for hint in self.hints if hint.pattern == "cheat-on-close"), event.line
-                    )
-                    return Difference(
-                        event.placed, f"a fill at {event.price:.6g}", f"a fill at {later_open:.6g}", line
-                    )
-        return None
+        for decision in decisions
+    ]
+    return Observation(orders=orders)
 
 
-def _kind(words: str) -> Literal["market", "limit", "stop"]:
-    return "stop" if "stop" in words.lower() else "limit" if "limit" in words.lower() else "market"
-
-
-def _is_same(ours: Decision, theirs: Decision) -> bool:
-    figures = zip(ours[3:6], theirs[3:6], strict=True)
-    return ours[:3] == theirs[:3] and all(
-        math.isclose(a, b, rel_tol=_TOLERANCE) or (math.isnan(a) and math.isnan(b)) for a, b in figures
-    )
-
-
-def _in_words(decision: Decision | None) -> str:
-    if decision is None:
-        return "no order"
-    price = f" at {decision.price:.6g}" if decision.price else ""
-    return f"a {decision.action} to {'buy' if decision.size > 0 else 'sell'} {abs(decision.size):g}{price}"
+def _kind(name: str) -> Literal["market", "limit", "stop"]:
+    """Return the plain kind of one of Backtrader's order types, such as "stoptraillimit"."""
+    if name.startswith("stop"):
+        return "stop"
+    return "limit" if name == "limit" else "market"

@@ -7,11 +7,16 @@ import numpy as np
 import pandas as pd
 
 from backcheck.audit.experiments._no_edge import factors_of, log_moves
-from backcheck.market import Bars, Floats, Panel
+from backcheck.market import Asset, Bars, Floats, Panel
 
 # No two prices are quite equal, since scripts divide by ranges and by moves.
 _WICK, _TREMOR = 2e-5, 5e-6
-_BARS_OF_TREND = 30
+# A trend starts steeply, for a strategy that peeks one bar ahead, and goes on, for one that peeks further.
+TREND_BARS, _STEEP_BARS = 30, 3
+_STEEP_MOVE, _GENTLE_MOVE = 0.06, 0.01
+_TREND_WICK = 0.001
+# Factors on volume, far enough from 1 to trip a filter.
+_HEAVY_VOLUME, _LIGHT_VOLUME, _MIRRORED_VOLUME = 3, 0.3, 1.5
 
 
 class Shape(NamedTuple):
@@ -57,7 +62,7 @@ def with_bar(panel: Panel, step: int, shape: Shape, moved: frozenset[int], calm:
         prices[0] = np.add(1, own[:4])
         prices[:, 3] *= 1 + _TREMOR * (-1) ** np.arange(end - first)
         prices *= values[first - 1, 3]
-        if asset.spans[0][first] < panel.closings[step - 1]:  # A longer bar, which has already opened.
+        if panel.spans(number)[0][first] < panel.closings[step - 1]:  # A longer bar, which has already opened.
             prices[0, 0] = values[first, 0]
         prices[:, 1], prices[:, 2] = prices.max(axis=1) * (1 + _WICK), prices.min(axis=1) * (1 - _WICK)
         real = values[first:end, :4]
@@ -93,8 +98,8 @@ def with_future(panel: Panel, step: int, future: int, seed: int) -> Panel:
             trend += (total * min(1, count / 100) - (later[:, 0] + later[:, 3] + trend).sum()) / count
             moves[first:] = _tilted(later, trend)
         factors = factors_of(asset.values, moves, first)
-        factors[first:, 4] = (3, 0.3)[future % 2] * random.lognormal(0, 0.3, count)
-        if count and first and asset.spans[0][first] < panel.closings[step]:
+        factors[first:, 4] = (_HEAVY_VOLUME, _LIGHT_VOLUME)[future % 2] * random.lognormal(0, 0.3, count)
+        if count and first and panel.spans(number)[0][first] < panel.closings[step]:
             factors[first, 0] = 1
         all_factors.append(factors)
     return panel.altered(all_factors)
@@ -107,33 +112,58 @@ def _tilted(moves: Floats, trend: Floats) -> Floats:
     )
 
 
-def becalmed(panel: Panel) -> Panel:
+def with_tiny_moves(panel: Panel) -> Panel:
     """Every move a thousandth of itself, so that what is still earned is interest or deposits."""
     return panel.altered([factors_of(each.values, log_moves(each.values) / 1000, 0) for each in panel.assets])
 
 
-def mirrored(bars: Bars, last: int, *, from_the_open: bool) -> Bars:
-    """The same bars up to the close, or the open, of `last`.
+def mirrored(panel: Panel, last: int, *, from_the_open: bool = False) -> Panel:
+    """Keep the bars up to the close of the first asset's bar `last`, and turn every later rise into a fall.
 
-    After that every rise is a fall, and volumes differ.
+    Volumes change too. With `from_the_open`, only the open of the bar `last` is kept.
     """
+    feeds = [asset.bars for asset in panel.assets]
+    clock = feeds[0].frame.index
+    has_halts = any(len(bars) != len(clock) for bars in feeds)
+    altered = []
+    for number, bars in enumerate(feeds):
+        first = int(bars.frame.index.searchsorted(clock[last], "left" if from_the_open else "right"))
+        mirror = _mirrored_from(bars, first, from_the_open) if first < len(bars) else bars
+        # A strategy could also peek at whether an asset trades on the next step.
+        if has_halts and number and (number + last) % 2:
+            mirror = _with_halt_toggled(mirror, clock[last + 1])
+        altered.append(Asset(mirror))
+    return Panel(tuple(altered))
+
+
+def _mirrored_from(bars: Bars, first: int, keeps_open: bool) -> Bars:
     values = bars.frame.to_numpy(copy=True)
-    start, pivot = (last, values[last, 0]) if from_the_open else (last + 1, values[last, 3])
-    later = values[start:, [0, 2, 1, 3]]
-    values[start:, :4] = pivot * (pivot / later) if pivot > 0 and (later > 0).all() else 2 * pivot - later
-    values[start:, 4] = np.round(values[start:, 4][::-1] * 1.5)
+    pivot = values[first, 0] if keeps_open or not first else values[first - 1, 3]
+    later = values[first:, [0, 2, 1, 3]]  # The high and the low change places.
+    values[first:, :4] = pivot * (pivot / later) if pivot > 0 and (later > 0).all() else 2 * pivot - later
+    values[first:, 4] = np.round(values[first:, 4][::-1] * _MIRRORED_VOLUME)
     return bars.with_values(values)
 
 
-def with_trend(bars: Bars, last: int, direction: int, *, ends_there: bool) -> Bars:
-    """The same bars up to `last`, and then each one a gap and a run in that direction."""
-    end = min(last + 1 + _BARS_OF_TREND, len(bars))
-    values = bars.frame.to_numpy()[: end if ends_there else None].copy()
-    steps = np.where(np.arange(end - last - 1) < 3, 0.06, 0.01) * direction
-    closes = values[last, 3] * np.exp(np.cumsum(steps))
-    opens = closes * np.exp(-steps / 2)
+def _with_halt_toggled(bars: Bars, time: pd.Timestamp) -> Bars:
+    """Remove the bar at `time`, or add a copy of the nearest bar if there is none."""
+    frame = bars.frame
+    if time in frame.index:
+        return replace(bars, frame=frame.drop(time))
+    return replace(bars, frame=frame.reindex(frame.index.union([time]), method="nearest"))
+
+
+def with_trend(panel: Panel, last: int, direction: int) -> Panel:
+    """Keep a single asset's bars up to `last`, and follow them with a rally (1) or a crash (-1)."""
+    bars = panel.assets[0].bars
+    end = min(last + 1 + TREND_BARS, len(bars))
+    values = bars.frame.to_numpy(copy=True)
+    moves = np.where(np.arange(end - last - 1) < _STEEP_BARS, _STEEP_MOVE, _GENTLE_MOVE) * direction
+    closes = values[last, 3] * np.exp(np.cumsum(moves))
+    opens = closes * np.exp(-moves / 2)  # Half of each move is a gap.
     values[end:, :4] *= closes[-1] / (values[end - 1, 3] or 1)
-    highs, lows = np.maximum(opens, closes) * 1.001, np.minimum(opens, closes) * 0.999
+    highs = np.maximum(opens, closes) * (1 + _TREND_WICK)
+    lows = np.minimum(opens, closes) * (1 - _TREND_WICK)
     values[last + 1 : end, :4] = np.column_stack([opens, highs, lows, closes])
-    values[last + 1 : end, 4] *= 3
-    return replace(bars, frame=pd.DataFrame(values, bars.frame.index[: len(values)], bars.frame.columns))
+    values[last + 1 : end, 4] *= _HEAVY_VOLUME
+    return Panel((Asset(bars.with_values(values)),))

@@ -1,132 +1,161 @@
-"""Run the whole strategy, its own search included, on markets with no edge."""
+"""Run the whole strategy, its own search included, on markets with no edge.
+
+That measures how much of its result luck explains, and exposes books that show a profit on any prices.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from pydantic import BaseModel
 
+from backcheck.audit._faults import Fault
 from backcheck.audit._observation import Observation
 from backcheck.audit._scoring import Scoring
-from backcheck.audit.experiments._altering import becalmed
-from backcheck.audit.experiments._lab import Lab, OutOfBudgetError, Symptom
+from backcheck.audit._subject import RunPair
+from backcheck.audit.experiments._altering import with_tiny_moves
+from backcheck.audit.experiments._lab import Chance, Experiment, Lab, OutOfTimeError
 from backcheck.audit.experiments._no_edge import NoEdge
+from backcheck.audit.experiments._single_bars import SingleBars
 from backcheck.market import Floats, Panel
 
+# With 40 markets the least p-value is 1/41, which is safely under 0.05.
 _FEWEST_MARKETS, _MOST_MARKETS = 12, 40
+# Once this many markets do as well as the real one, the p-value cannot fall under 0.05.
 _ENOUGH_AS_GOOD = 4
 # Holding an asset gives nearly the same Sharpe ratio on every market, and the last digits are not skill.
 _TIE = 0.01
-_MARTINGALES = 20
-_SUSPECT, _PROOF = 3, 5
-
-
-class Chance(BaseModel):
-    markets: int
-    mean_sharpe: float
-    p_value: float
-    """How likely a Sharpe ratio as high is with no edge."""
-    sharpes: list[float]
+_DRIFTLESS_MARKETS = 20
+# The t-statistics of an unexplained profit that call for more markets, and that count as a fault.
+_SUSPICIOUS_T, _CONCLUSIVE_T = 3, 5
+# A script that loses on fewer of its closed trades than this is leaving its losers open.
+_FEW_LOSSES = 0.1
+# Bounds on a return and on exposure, so that no single figure dominates the t-statistic.
+_RETURN_RANGE = -1, 10
+_LEAST_EXPOSURE = 0.2
 
 
 @dataclass(frozen=True)
-class _Run:
+class _MarketRun:
+    """The returns of the strategy, and of each asset, on one market."""
+
     returns: Floats
     moves: Floats
 
 
-class ChanceTest:
+class _ChanceTest:
     def __init__(self, lab: Lab, scoring: Scoring) -> None:
         self._lab, self._scoring = lab, scoring
-        stretch = scoring.stretch
-        self._steps = scoring.steps[stretch.start - 1 : stretch.end]
+        self._steps = scoring.steps[scoring.stretch.start - 1 : scoring.stretch.end]
         self._markets = NoEdge(lab.panel, (int(self._steps[0]), int(self._steps[-1])), lab.seed)
-        self._runs: list[_Run] = []
+        self._runs: list[_MarketRun] = []
 
-    @property
-    def returns(self) -> list[Floats]:
-        return [each.returns for each in self._runs]
-
-    def run(self, *, is_brief: bool) -> Chance | None:
-        """Stops once enough markets do as well, which keeps the p-value valid (Besag and Clifford, 1991)."""
-        real, sharpes, as_good = self._scoring.sharpe(self._cut(self._lab.subject.observed)), [], 0
+    def measure(self) -> None:
+        """Record the p-value. Stopping once enough markets do as well keeps it valid (Besag and Clifford)."""
+        lab = self._lab
+        real_sharpe = self._scoring.sharpe(self._scored(lab.subject.observed))
+        sharpes: list[float] = []
+        as_good = 0
+        count = _FEWEST_MARKETS if lab.faults else _MOST_MARKETS
         try:
-            for each in self._on_markets(
-                "Markets with no edge", _FEWEST_MARKETS if is_brief else _MOST_MARKETS, True
-            ):
-                self._runs.append(each)
-                sharpes.append(self._scoring.sharpe(each.returns))
-                as_good += sharpes[-1] >= real - _TIE
+            for run in self._run_markets("Markets with no edge", count, drifts=True):
+                self._runs.append(run)
+                sharpes.append(self._scoring.sharpe(run.returns))
+                as_good += sharpes[-1] >= real_sharpe - _TIE
                 if as_good >= _ENOUGH_AS_GOOD and len(sharpes) >= _FEWEST_MARKETS:
                     break
-        except OutOfBudgetError:
+        except OutOfTimeError:
             if len(sharpes) < _FEWEST_MARKETS:
                 raise
         if len(sharpes) < _FEWEST_MARKETS // 2:
-            return None
+            lab.not_testable.append("markets with no edge, on which the strategy fails")
+            return
         p_value = (as_good + 1) / (len(sharpes) + 1)
-        return Chance(
+        lab.no_edge_returns = [run.returns for run in self._runs]
+        lab.chance = Chance(
             markets=len(sharpes), mean_sharpe=float(np.mean(sharpes)), p_value=p_value, sharpes=sharpes
         )
 
-    def invented_profit(self) -> Symptom | None:
-        """Whether it earns more than its holdings explain, even where prices have no drift."""
+    def find_invented_profit(self) -> Fault | None:
+        """Return a fault if the strategy earns more than its holdings explain, even where nothing drifts."""
         lab = self._lab
-        if len(self._runs) < _FEWEST_MARKETS // 2 or self._significance(self._runs, 0) < _SUSPECT:
+        if self._t_statistic(self._runs, interest=0) < _SUSPICIOUS_T:
             return None
-        if (calm := lab.observe(becalmed(lab.panel))) is None:
+        if (calm_run := lab.observe(with_tiny_moves(lab.panel))) is None:
             return None
-        # In a calm market it may never trade, and so earn more interest than elsewhere.
-        interest = max(float(self._cut(calm).mean()), 0)
-        runs = list(self._on_markets("Markets with no drift", _MARTINGALES, False))
-        if len(runs) < _FEWEST_MARKETS or self._significance(runs, interest) < _PROOF:
+        # In a calm market the strategy may never trade, and so earn more interest than elsewhere.
+        interest = max(float(self._scored(calm_run).mean()), 0)
+        runs = list(self._run_markets("Markets with no drift", _DRIFTLESS_MARKETS, drifts=False))
+        if len(runs) < _FEWEST_MARKETS or self._t_statistic(runs, interest) < _CONCLUSIVE_T:
             return None
-        # A script that books only its closed trades, and closes only winners, overstates in another way.
-        booked = np.concatenate([each.returns[each.returns != 0] for each in runs])
-        if lab.persistence < 0.6 and not lab.subject.observed.orders and 0 < (booked < 0).mean() < 0.1:
+        booked = np.concatenate([run.returns[run.returns != 0] for run in runs])
+        if lab.has_isolated_returns and 0 < (booked < 0).mean() < _FEW_LOSSES:
             return None
-        sharpes = [self._scoring.sharpe(each.returns) for each in runs]
+        sharpes = [self._scoring.sharpe(run.returns) for run in runs]
         evidence = (
             f"On {len(runs)} markets in which no trade can expect a profit, it reports a mean Sharpe ratio "
-            "of "
-            f"{np.mean(sharpes):.2f}, and a gain on {sum(each > 0 for each in sharpes)} of them."
+            f"of {np.mean(sharpes):.2f}, and a gain on {sum(sharpe > 0 for sharpe in sharpes)} of them."
         )
-        return Symptom(
-            "fill" if lab.subject.observed.has_broker else "same_bar", evidence, None, (lab.panel, lab.panel)
-        )
+        return Fault(kind="fill" if lab.subject.observed.has_broker else "same_bar", evidence=evidence)
 
-    def _cut(self, observation: Observation) -> Floats:
+    def _scored(self, observation: Observation) -> Floats:
         return observation.at(self._steps)[1:]
 
-    def _on_markets(self, label: str, count: int, drifts: bool) -> Iterator[_Run]:
+    def _run_markets(self, label: str, count: int, *, drifts: bool) -> Iterator[_MarketRun]:
+        """Yield the run on each of `count` markets, leaving out the runs that fail."""
         size = self._lab.subject.runs_in_a_batch
 
-        def tried(start: int) -> list[tuple[Panel, Observation | None]]:
-            panels = [
-                self._markets.market(each, drifts=drifts) for each in range(start, min(start + size, count))
-            ]
+        def run_batch(start: int) -> list[tuple[Panel, Observation | None]]:
+            numbers = range(start, min(start + size, count))
+            panels = [self._markets.market(number, drifts=drifts) for number in numbers]
             return list(zip(panels, self._lab.observe_all(panels), strict=True))
 
-        for batch in self._lab.each(label, tried, range(0, count, size)):
-            for panel, seen in batch:
-                if seen is not None:
+        for batch in self._lab.map(label, run_batch, range(0, count, size)):
+            for panel, observation in batch:
+                if observation is not None:
                     closes = panel.closes(self._steps)
-                    yield _Run(
-                        self._cut(seen),
-                        np.nan_to_num(closes[1:] / np.where(closes[:-1] > 0, closes[:-1], np.nan) - 1),
-                    )
+                    moves = closes[1:] / np.where(closes[:-1] > 0, closes[:-1], np.nan) - 1
+                    yield _MarketRun(self._scored(observation), np.nan_to_num(moves))
 
-    def _significance(self, runs: list[_Run], interest: float) -> float:
-        """The t-statistic of its mean return, less a constant holding's: by bar or by market, the lower."""
-        returns = np.clip([each.returns for each in runs], -1, 10)
-        moves = np.array([each.moves for each in runs])
-        holdings = np.linalg.lstsq(
-            moves.reshape(returns.size, -1), (returns - returns.mean()).ravel(), rcond=None
-        )[0]
+    def _t_statistic(self, runs: list[_MarketRun], interest: float) -> float:
+        """Return the t-statistic of the mean return beyond a constant holding's.
+
+        It is computed over bars and over markets, and the lower of the two is taken.
+        """
+        returns = np.clip([run.returns for run in runs], *_RETURN_RANGE)
+        moves = np.array([run.moves for run in runs])
+        centred = (returns - returns.mean()).ravel()
+        holdings = np.linalg.lstsq(moves.reshape(returns.size, -1), centred, rcond=None)[0]
         # A short position in log returns gains its variance, which is an approximation and no fault.
-        allowance = np.mean(returns**2) * (1 + 1 / max(self._lab.exposure, 0.2)) / 2
+        allowance = np.mean(returns**2) * (1 + 1 / max(self._lab.exposure, _LEAST_EXPOSURE)) / 2
         excess = returns - moves @ holdings - interest - allowance
         return min(
-            float(each.mean() / (each.std() or np.inf) * np.sqrt(each.size - 1))
-            for each in (excess, excess.mean(axis=1))
+            float(sample.mean() / (sample.std() or np.inf) * np.sqrt(sample.size - 1))
+            for sample in (excess, excess.mean(axis=1))
         )
+
+
+def _applies_to(lab: Lab) -> bool:
+    has_bad_prices = any(fault.kind == "prices" for fault in lab.faults)
+    if lab.scoring is None or not lab.budget.measures_chance or has_bad_prices:
+        return False
+    return bool(lab.scoring.stretch.cut(lab.subject.observed.at(lab.scoring.steps)).any())
+
+
+def _run(lab: Lab) -> None:
+    assert lab.scoring
+    test = _ChanceTest(lab, lab.scoring)
+    test.measure()
+    if lab.faults or not lab.chance or not lab.subject.keeps_own_books:
+        return
+    if fault := test.find_invented_profit():
+        try:  # A single bar would show the cause and the line.
+            SingleBars(lab).search(is_thorough=True)
+        except OutOfTimeError:
+            lab.unfinished.append("single bars")
+        if not lab.faults:
+            lab.record_fault(fault, RunPair(None, (lab.panel, lab.panel)))
+    elif not (lab.doubt or lab.responds_to_prices or np.ptp(lab.chance.sharpes)):
+        lab.doubt = "The result is the same whatever prices the script is served."
+
+
+EXPERIMENT = Experiment("markets with no edge", _applies_to, _run)

@@ -1,112 +1,145 @@
-"""What every experiment works with: a subject, runs of it side by side, and the time that is left."""
+"""The lab is what every experiment works with: the subject, the time left, and what was found so far."""
 
 import threading
 import time
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, TypeAlias, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 from pydantic import BaseModel
 
+from backcheck.audit._faults import Fault
 from backcheck.audit._observation import Observation, regular_steps
-from backcheck.engine import Notes
+from backcheck.audit._scoring import Scoring
+from backcheck.audit._subject import Method, RunPair, Subject
+from backcheck.audit.experiments._budget import Budget
+from backcheck.audit.experiments._comparison import Difference
 from backcheck.market import Floats, Panel
-from backcheck.storage import Progress, Text, map_lazily
+from backcheck.storage import Progress, map_lazily, no_progress
 
-FaultKind: TypeAlias = Literal["lookahead", "same_bar", "fill", "hindsight"]
+# A return under this share of the mean size is interest or rounding, and no sign of a position.
+_NEGLIGIBLE_RETURN = 1e-3
+# Keeps the estimate of exposure usable as a divisor.
+_EXPOSURE_RANGE = 1e-6, 50
+# An account that is valued on every bar is well above this, and a list of closed trades well below.
+_LEAST_PERSISTENCE = 0.6
+
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 
-class Fault(BaseModel):
-    kind: FaultKind
-    line: int | None
-    evidence: Text
-    bar: str | None = None
-    """The date or time at which it shows."""
-
-
-@dataclass(frozen=True)
-class Symptom:
-    """What an experiment saw, before its line is looked for."""
-
-    kind: FaultKind
-    evidence: str
-    step: int | None
-    """The step at which the runs on the two `panels` differ."""
-    panels: tuple[Panel, Panel]
-    line: int | None = None
-    """Of the order that showed it."""
-    is_far: bool = False
-    """Whether the bars that mattered came long after."""
-    cause: str = ""
-
-
-class Subject(ABC):
-    """A strategy of any form, with what it did on `panel` in `seconds`."""
-
-    code: str
-    panel: Panel
-    observed: Observation
-    seconds: float
-    jobs: int
-    roots: tuple[set[int], set[str]]
-    """The lines and the names at which its result appears."""
-    printed_on: int | None = None
-
-    @property
-    def runs_in_a_batch(self) -> int:
-        return 1
-
-    @abstractmethod
-    def observe(self, panels: Sequence[Panel], seed: int = 0) -> list[Observation | None]:
-        """None where it fails."""
-
-    def notes(self, panel: Panel, step: int, seconds: float) -> Notes:
-        """Of what its statements assign for the bars up to that step; none if that takes over `seconds`."""
-        return Notes()
-
-
-class OutOfBudgetError(Exception):
+class OutOfTimeError(Exception):
     """There is no time for another run."""
 
 
-class Lab:
-    def __init__(self, subject: Subject, *, seed: int, deadline: float, progress: Progress) -> None:
-        self.subject, self.panel, self.seed, self.deadline = subject, subject.panel, seed, deadline
-        self.progress, self._lock = progress, threading.Lock()
-        self.runs = self.failures = 0
-        self.remarks: dict[str, str] = {}
-        """What was noticed that is no fault, by name."""
+class Remark(NamedTuple):
+    """Something that an experiment noticed and that is no fault."""
+
+    level: Literal["note", "warning"]
+    message: str
+
+
+class Chance(BaseModel):
+    """How the strategy does on markets with no edge."""
+
+    markets: int
+    mean_sharpe: float
+    p_value: float
+    """The probability of a Sharpe ratio as high as the real one, if there is no edge."""
+    sharpes: list[float]
+
+
+@dataclass(kw_only=True)
+class Examination:
+    """What the experiments found."""
+
+    faults: list[Fault] = field(default_factory=list)
+    doubt: str | None = None
+    """Why the strategy cannot be cleared even if no fault is found."""
+    unfinished: list[str] = field(default_factory=list)
+    """The experiments that ran out of time."""
+    not_testable: list[str] = field(default_factory=list)
+    """What could not be tested in any amount of time. It does not make the audit inconclusive."""
+    passed: list[str] = field(default_factory=list)
+    """A sentence from each experiment that found nothing, which says what it covered."""
+    remarks: dict[str, Remark] = field(default_factory=dict)
+    leak: tuple[Difference, Method] | None = None
+    """The decision that later bars changed, and the method that showed it."""
+    tested_steps: set[int] = field(default_factory=set)
+    """The steps after which the bars were removed or replaced, and the strategy then ran."""
+    skipped_steps: set[int] = field(default_factory=set)
+    """The steps for which the strategy failed on every such copy."""
+    decision_steps: list[int] = field(default_factory=list)
+    chance: Chance | None = None
+    no_edge_returns: list[Floats] = field(default_factory=list)
+
+    @property
+    def verdict(self) -> Literal["faulty", "none_found", "inconclusive"]:
+        if self.faults:
+            return "faulty"
+        return "inconclusive" if self.doubt else "none_found"
+
+
+@dataclass
+class Lab(Examination):
+    """An examination that is under way. Experiments run the subject through it, and record what they find."""
+
+    subject: Subject
+    budget: Budget
+    scoring: Scoring | None = None
+    """The window in which the result is scored. A grader scores no result, and has none."""
+    seed: int = 0
+    progress: Progress = no_progress
+    first_scored: int = 0
+    """Cuts from this step on are tried first."""
+
+    def __post_init__(self) -> None:
+        self.deadline = time.monotonic() + self.budget.seconds
+        self.runs = self.failed_runs = 0
+        self.randomness: Literal["untested", "none", "seeded", "unrepeatable"] = "untested"
+        self.responds_to_prices = False
+        """True once an altered bar has changed the return of that bar."""
+        self._lock = threading.Lock()
+
+    @property
+    def panel(self) -> Panel:
+        return self.subject.panel
+
+    def record_fault(self, fault: Fault, runs: RunPair | None = None) -> None:
+        """Record a fault. Given the runs that showed it, find its location first."""
+        self.faults.append(self.subject.locate(fault, runs, self.deadline) if runs else fault)
 
     def observe(self, panel: Panel, seed: int = 0) -> Observation | None:
+        """Run the subject on a panel, and return None if it fails. Raises `OutOfTimeError`."""
         return self.observe_all([panel], seed)[0]
 
     def observe_all(self, panels: Sequence[Panel], seed: int = 0) -> list[Observation | None]:
         self.check_time()
-        seen = self.subject.observe(panels, seed)
+        observations = self.subject.observe(panels, seed)
         with self._lock:
-            self.runs += len(seen)
-            self.failures += seen.count(None)
-        return seen
+            self.runs += len(observations)
+            self.failed_runs += observations.count(None)
+        return observations
 
     def check_time(self) -> None:
+        """Raise `OutOfTimeError` if one more run would pass the deadline."""
         if time.monotonic() + self.subject.seconds > self.deadline:
-            raise OutOfBudgetError
+            raise OutOfTimeError
 
-    def each(self, label: str, work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
-        """In order, and no further ahead than there are workers, so that a caller can stop when it knows."""
-        waiting = list(items)
-        for done, result in enumerate(map_lazily(work, waiting, jobs=self.subject.jobs), 1):
-            self.progress(label, done, len(waiting))
+    def map(self, label: str, work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
+        """Yield the result of `work` for each item in order. Little is done ahead, so stopping saves time."""
+        items = list(items)
+        is_parallel = self.budget.is_thorough
+        results = map_lazily(work, items, jobs=self.subject.jobs) if is_parallel else map(work, items)
+        for done, result in enumerate(results, 1):
+            self.progress(label, done, len(items))
             yield result
 
     @cached_property
     def moves(self) -> Floats:
-        """Each asset's return over each of the observed returns' periods."""
+        """The return of each asset over the period of each of the subject's returns."""
         steps = self.subject.observed.steps
         closes = self.panel.closes(np.append(max(steps[0] - 1, 0), steps))
         with np.errstate(all="ignore"):
@@ -114,16 +147,34 @@ class Lab:
 
     @cached_property
     def exposure(self) -> float:
-        """Roughly, the share of the account that it holds when it holds anything."""
+        """An estimate of the subject's usual position, as a share of its account."""
         returns = self.subject.observed.returns
         is_held = returns != 0
-        moves = float(np.median(np.abs(self.moves[is_held]).mean(axis=0))) if is_held.any() else 0
-        return float(np.clip(np.abs(returns[is_held]).mean() / moves, 1e-6, 50)) if moves else 1
+        usual_move = float(np.median(np.abs(self.moves[is_held]).mean(axis=0))) if is_held.any() else 0
+        if not usual_move:
+            return 1
+        return float(np.clip(np.abs(returns[is_held]).mean() / usual_move, *_EXPOSURE_RANGE))
 
     @cached_property
-    def persistence(self) -> float:
-        """How often a return that is not 0 is followed by another: nearly always, if marked to market."""
+    def has_isolated_returns(self) -> bool:
+        """True if the subject shows no orders and its returns stand alone, as in a list of trades."""
         observed = self.subject.observed
-        sizes = np.abs(observed.at(np.append(-1, regular_steps(observed.steps, self.panel))))
-        is_held = sizes > 1e-3 * sizes.mean()
-        return float((is_held[1:] & is_held[:-1]).sum() / max(is_held.sum(), 1))
+        is_held = holds_position(observed.at(np.append(-1, regular_steps(observed.steps, self.panel))))
+        persistence = (is_held[1:] & is_held[:-1]).sum() / max(is_held.sum(), 1)
+        return bool(persistence < _LEAST_PERSISTENCE and not observed.orders)
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """One way of testing a subject. To add one, define it in a file and name it in `_list.py`."""
+
+    name: str
+    """What the report calls it if it runs out of time."""
+    applies_to: Callable[[Lab], bool]
+    run: Callable[[Lab], None]
+
+
+def holds_position(returns: Floats) -> np.ndarray:
+    """Return a flag for each return, true if the return is large enough to come from a position."""
+    sizes = np.abs(returns)
+    return np.asarray(sizes > _NEGLIGIBLE_RETURN * sizes.mean())

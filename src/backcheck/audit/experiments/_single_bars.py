@@ -2,15 +2,19 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
 
+from backcheck.audit._faults import Fault
 from backcheck.audit._observation import Observation
+from backcheck.audit._subject import RunPair, Trial
 from backcheck.audit.experiments._altering import Shape, gap, run, with_bar
-from backcheck.audit.experiments._changes import changed_steps, first_change
+from backcheck.audit.experiments._comparison import differing_returns
+from backcheck.audit.experiments._detector import compare, record_leak
 from backcheck.audit.experiments._evidence import described
-from backcheck.audit.experiments._lab import Lab, Symptom
+from backcheck.audit.experiments._lab import Experiment, Lab, Remark
 from backcheck.audit.experiments._no_edge import log_moves
 from backcheck.audit.experiments._payoff import NoProfitError, Payoff, Sign
 from backcheck.audit.experiments._sites import Site, holding_site, sites, sites_at_the_open
@@ -21,27 +25,24 @@ _LONGEST_LEAD = 70
 _EXTREME = 0.3
 
 
-class OneBar:
+class SingleBars:
     def __init__(self, lab: Lab) -> None:
         self._lab, self._real = lab, lab.subject.observed
         self._move = min(_EXTREME, 0.6 / lab.exposure) if self._is_marked else _EXTREME
         self._seen: dict[tuple[Site, Shape, int], Observation | None] = {}
         self._lead = 0
         """How many returns after its stamp comes the bar that a return covers."""
-        self.tested: set[int] = set()
-        self.responds = False
-        """Whether any altered bar changed the return of that bar."""
 
-    def run(self, *, is_thorough: bool = False) -> Symptom | None:
+    def search(self, *, is_thorough: bool = False) -> bool:
         """`is_thorough` when there is known to be something to find."""
         lab, has_broker = self._lab, self._real.has_broker
-        if symptom := self._screened([holding_site(lab)]):
-            return symptom
+        if self._screened([holding_site(lab)]):
+            return True
         chosen = sites(lab, self._lead, (_BROKERED_SITES if has_broker else _SITES) * (1 + 2 * is_thorough))
-        if symptom := self._screened(chosen):
-            return symptom
-        if has_broker and (symptom := self._ordered_at_the_open()):
-            return symptom
+        if self._screened(chosen):
+            return True
+        if has_broker and self._ordered_at_the_open():
+            return True
         # With a broker it can choose no price, but it may trade at an open that has passed.
         if has_broker and not is_thorough:
             chosen = [each for each in chosen if each.occasion == "order"]
@@ -52,7 +53,7 @@ class OneBar:
         suspects = list(dict.fromkeys([*varied, *suspects]))
         return self._judged(suspects, _SITES_STUDIED * (1 + 2 * is_thorough))
 
-    def _ordered_at_the_open(self) -> Symptom | None:
+    def _ordered_at_the_open(self) -> bool:
         """An order that fills at its own bar's open must not depend on the rest of that bar."""
         lab, shapes = self._lab, (run(self._move), run(-self._move))
         lines = {each.line for each in self._real.fills if each.placed >= each.bar}
@@ -71,7 +72,7 @@ class OneBar:
                 for one in seen
             ]
 
-        for site, (up, down) in zip(chosen, lab.each("Orders at the open", orders, chosen), strict=True):
+        for site, (up, down) in zip(chosen, lab.map("Orders at the open", orders, chosen), strict=True):
             if up is not None and down is not None and up != down:
                 evidence = (
                     f"It trades at the open of {lab.panel.label(site.step)}. With that open unchanged, its "
@@ -80,8 +81,10 @@ class OneBar:
                     "bar."
                 )
                 panels = self._panel(site, shapes[0]), self._panel(site, shapes[1])
-                return Symptom("same_bar", evidence, site.step, panels, cause="open")
-        return None
+                fault = Fault(kind="same_bar", evidence=evidence, bar=lab.panel.label(site.step))
+                lab.record_fault(fault, RunPair(site.step, panels, cause="open"))
+                return True
+        return False
 
     def _screens(self) -> tuple[Shape, Shape]:
         """A rise and a smaller fall, each half in the gap and half in the bar."""
@@ -103,57 +106,41 @@ class OneBar:
             self._seen[key] = self._lab.observe(self._panel(site, shape))
         return self._seen[key]
 
-    def _screened(self, chosen: list[Site]) -> Symptom | None:
+    def _screened(self, chosen: list[Site]) -> bool:
         trials = [(site, shape) for site in chosen for shape in self._screens()]
         for (site, shape), other in zip(
-            trials, self._lab.each("Single bars", lambda each: self._observe(*each), trials), strict=True
+            trials, self._lab.map("Single bars", lambda each: self._observe(*each), trials), strict=True
         ):
-            if other is not None:
-                self.tested.add(site.step)
-                if symptom := self._earlier_change(site, shape, other):
-                    return symptom
-        return None
+            if self._earlier_change(site, shape, other):
+                return True
+        return False
 
     def _settled(self, site: Site, other: Observation) -> int:
         """The last step whose return cannot cover the altered bar."""
         earlier = self._real.steps[self._real.steps < site.step]
         last = int(earlier[-1 - self._lead]) if len(earlier) > self._lead else -1
-        if (
-            self._lab.persistence < 0.6 and not self._real.orders
-        ):  # A trade may be booked on the day that it opens.
+        if self._lab.has_isolated_returns:  # A trade may be booked on the day that it opens.
             for each in (self._real, other):
                 booked = each.steps[(each.returns != 0) & (each.steps < site.step)]
                 last = min(last, int(booked[-1]) - 1) if len(booked) and not self._is_marked else last
         return last
 
-    def _earlier_change(self, site: Site, shape: Shape, other: Observation) -> Symptom | None:
-        real, label = self._real, self._lab.panel.label
-        change = first_change(real, other, self._settled(site, other), last_order=site.step - 1)
-        if change is None:
-            return None
-        if (
-            change.is_of_a_return
-            and site.step - change.step <= _LONGEST_LEAD
-            and self._earns(site, shape, other, change.step)
-        ):
-            self._lead = int(
-                np.searchsorted(real.steps, site.step) - np.searchsorted(real.steps, change.step)
-            )
-            return None
-        evidence = (
-            f"On {label(change.step)} it has {change.really}. Had {self._names(site)} moved "
-            f"{shape.close:+.0%} on "
-            f"{label(site.step)}, with nothing earlier changed, it would have had {change.otherwise}."
-        )
-        panels = self._lab.panel, self._panel(site, shape)
-        return Symptom(
-            "lookahead", evidence, change.step, panels, change.line, site.step - change.step > _LONGEST_LEAD
-        )
+    def _earlier_change(self, site: Site, shape: Shape, other: Observation | None) -> bool:
+        trial = Trial(site.step - 1, alter=lambda _: self._panel(site, shape), last_return=partial(self._settled, site))
+        if not (other and (difference := compare(self._lab, trial, other))):
+            return False
+        is_far, steps = site.step - difference.step > _LONGEST_LEAD, self._real.steps
+        if difference.is_in_a_return and not is_far and self._earns(site, shape, other, difference.step):
+            self._lead = int(np.searchsorted(steps, site.step) - np.searchsorted(steps, difference.step))
+            return False
+        change = f"With {self._names(site)} moving {shape.close:+.0%} on {self._lab.panel.label(site.step)}"
+        record_leak(self._lab, trial, replace(difference, is_far=is_far), change)
+        return True
 
     def _earns(self, site: Site, shape: Shape, other: Observation, step: int) -> bool:
         """Whether that step's return follows the size of the move, as a position's does."""
         smaller = self._observe(site, Shape._make([*(0.9 * each for each in shape[:4]), shape.volume]))
-        differences = changed_steps(other, smaller, step) if smaller else []
+        differences = differing_returns(other, smaller, step) if smaller else []
         return bool(differences) and abs(
             differences[-1][1] - differences[-1][2]
         ) > 0.002 * self._lab.exposure * abs(shape.close)
@@ -177,7 +164,7 @@ class OneBar:
         except NoProfitError:
             return 0
         scale = max(self._lab.exposure, abs(up), abs(down))
-        self.responds |= max(abs(up), abs(down)) > 0.05 * scale
+        self._lab.responds_to_prices |= max(abs(up), abs(down)) > 0.05 * scale
         row = max(int(np.searchsorted(self._real.steps, site.step)) - self._lead, 0)
         is_dropped = max(abs(up), abs(down)) < 0.05 * scale and len(site.moved) == len(self._lab.panel.assets)
         return abs(up - down) / max(abs(up), abs(down), 0.15 * scale) + 0.1 * (
@@ -216,29 +203,29 @@ class OneBar:
         """A rule that the user's own bars never put to the test is only remarked on."""
         moves = np.concatenate([log_moves(each.values) for each in self._lab.panel.assets])
         if sign.cause == "gap" and (moves[:, 0] ** 2).sum() < 0.02 * ((moves[:, 0] + moves[:, 3]) ** 2).sum():
-            self._lab.remarks["gaps_unpaid"] = (
+            self._lab.remarks["gaps_unpaid"] = Remark("note",
                 "It fills an order at its price even if the market opens beyond it. These bars have hardly "
                 "any gaps, but others would."
             )
             return False
         if sign.cause == "target_first" and (moves[:, 1] - moves[:, 2] > (payoff.bracket or 0)).sum() < 3:
-            self._lab.remarks["target_first"] = (
+            self._lab.remarks["target_first"] = Remark("note",
                 "On a bar that reaches both its stop and its target, it takes the target. Hardly any of "
                 "these bars is that wide."
             )
             return False
         return True
 
-    def _judged(self, suspects: list[Site], count: int) -> Symptom | None:
+    def _judged(self, suspects: list[Site], count: int) -> bool:
         found: list[tuple[Site, Sign]] = []
         for batch in (suspects[:count], suspects[count : 2 * count]):
-            for signs in self._lab.each("Suspect bars", self._signs, batch):
+            for signs in self._lab.map("Suspect bars", self._signs, batch):
                 found += signs
                 if self._is_marked and (any(sign.is_certain for _, sign in found) or len(found) > 1):
                     return self._symptom(found)
             if not found:
                 break
-        return self._symptom(found) if (found := list(self._beyond_doubt(found))) else None
+        return self._symptom(found) if (found := list(self._beyond_doubt(found))) else False
 
     def _beyond_doubt(self, found: list[tuple[Site, Sign]]) -> Iterator[tuple[Site, Sign]]:
         """An account that books a trade only when it closes bends honestly, by what it had gained so far."""
@@ -255,22 +242,19 @@ class OneBar:
         ):
             yield from found
 
-    def _symptom(self, found: list[tuple[Site, Sign]]) -> Symptom:
+    def _symptom(self, found: list[tuple[Site, Sign]]) -> bool:
         site, sign = max(found, key=lambda each: (each[1].kind == "fill", each[1].is_certain))
         first, second = (self._panel(site, shape) for shape in sign.shapes)
-        return Symptom(
-            sign.kind,
-            described(sign, site, self._names(site), self._lab),
-            site.step,
-            (first, second),
-            cause=sign.cause,
-        )
+        evidence = described(sign, site, self._names(site), self._lab)
+        fault = Fault(kind=sign.kind, evidence=evidence, bar=self._lab.panel.label(site.step))
+        self._lab.record_fault(fault, RunPair(site.step, (first, second), cause=sign.cause))
+        return True
 
     @cached_property
     def _is_marked(self) -> bool:
         """Whether each return is of its own bar, and not of a whole trade that closes on it."""
         lab, sizes = self._lab, np.abs(self._real.returns)
-        if self._real.orders or lab.persistence >= 0.6:
+        if not lab.has_isolated_returns:
             return True
         steps, is_held = self._real.steps, sizes > 1e-3 * sizes.mean()
         moves = np.zeros((len(lab.panel), 3))
@@ -294,3 +278,15 @@ class OneBar:
             if len(symbols) < 3
             else f"{', '.join(symbols[:2])} and {len(symbols) - 2} more"
         )
+
+
+def _run(lab: Lab) -> None:
+    if SingleBars(lab).search():
+        return
+    if lab.failed_runs > lab.runs / 2:
+        lab.doubt = f"The strategy fails on {lab.failed_runs} of {lab.runs} altered copies of its prices."
+    else:
+        lab.passed.append(f"In {lab.runs} runs with one bar altered, none paid more than a real position would.")
+
+
+EXPERIMENT = Experiment("single bars", lambda lab: lab.subject.keeps_own_books and not lab.faults, _run)

@@ -1,4 +1,4 @@
-"""A strategy's first run, on the real prices, in the one shape that the rest of an audit works on."""
+"""A strategy's first run is on the real prices. This module holds its outcome, whatever the form."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -7,24 +7,29 @@ from backcheck.audit._findings import Finding
 from backcheck.audit._metrics import Metrics
 from backcheck.audit._program import Code, Form
 from backcheck.audit._scoring import Scoring
+from backcheck.audit._subject import Subject
 from backcheck.audit._track import TrackRecord
-from backcheck.audit.experiments import Subject
+from backcheck.audit.blame import Edit, Sources
 from backcheck.engine import Candidate, Served
 from backcheck.market import Bars
 
 
 @dataclass(kw_only=True)
-class Baseline:
+class FirstRun:
+    """What the unaltered run showed. The rest of an audit starts from it."""
+
     form: Form
     code: Code
-    again: Callable[[Code], "Baseline"]
-    """The same for an edited copy."""
+    rerun_edited: Callable[[Edit], "FirstRun"]
+    """Makes the first run of an edited copy."""
+    sources: Sources | None = None
+    """The program's files. It is set whenever `subject` is."""
     framework: str | None = None
     findings: list[Finding] = field(default_factory=list)
     subject: Subject | None = None
     """None if no experiment can be made."""
     doubt: str | None = None
-    """Why it cannot be cleared, whatever the experiments show."""
+    """Why the strategy cannot be cleared, whatever the experiments show."""
     scoring: Scoring | None = None
     track: TrackRecord | None = None
     metrics: Metrics | None = None
@@ -32,8 +37,9 @@ class Baseline:
     symbols: list[str] = field(default_factory=list)
     is_synthetic: bool = False
     prices: list[Bars] = field(default_factory=list)
+    """The bars that the strategy was given."""
     needs_plain_prices: bool | None = None
-    """Whether its result changes when plain prices are swapped for adjusted ones; None if untried."""
+    """True if the result changes when adjusted prices replace the plain ones. None if that was not tried."""
     bars_hash: str | None = None
     cash: float | None = None
     commission: float | None = None
@@ -41,5 +47,11 @@ class Baseline:
     served: list[Served] = field(default_factory=list)
     modules: list[str] = field(default_factory=list)
     equity: str | None = None
+    """The name of the series that was taken as a script's result."""
     candidates: list[Candidate] = field(default_factory=list)
+    """The other series that could have been taken."""
     versions: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def has_traded(self) -> bool:
+        return bool(self.metrics and self.metrics.exposure)

@@ -1,0 +1,55 @@
+"""A whole script as the subject of experiments."""
+
+from collections.abc import Sequence
+from time import monotonic
+
+from backcheck.audit._faults import Fault
+from backcheck.audit._observation import Observation
+from backcheck.audit._subject import RunPair, Subject
+from backcheck.audit.blame import Clue, Sources, locate_fault
+from backcheck.engine import Notes, WholeScript
+from backcheck.market import Panel
+from backcheck.storage import map_lazily
+
+
+class ScriptSubject(Subject):
+    """A script whose first run gave `observed`."""
+
+    def __init__(self, script: WholeScript, observed: Observation, sources: Sources) -> None:
+        self._script, self._sources, self.observed = script, sources, observed
+        self.code, self.panel = script.code, script.serving.panel
+        self.seconds, self.jobs = script.seconds, script.jobs
+
+    def observe(self, panels: Sequence[Panel], seed: int = 0) -> list[Observation | None]:
+        reports = (self._script.run(panel, seed=seed) for panel in panels)
+        return [
+            Observation.of(report.result, self.panel) if report and report.result else None
+            for report in reports
+        ]
+
+    def locate(self, fault: Fault, runs: RunPair, deadline: float) -> Fault:
+        def take_notes(steps_earlier: int) -> tuple[Notes, Notes]:
+            if runs.step is None or runs.step < steps_earlier:
+                return Notes(), Notes()
+            step = runs.step - steps_earlier
+            first, second = map_lazily(
+                lambda panel: self._notes(panel, step, deadline - monotonic()), runs.panels, jobs=2
+            )
+            return first, second
+
+        assert fault.kind != "prices"
+        clue = Clue(fault.kind, runs.cause, runs.is_far, self.observed.has_broker, fault.location)
+        blame = locate_fault(self._sources, clue, take_notes)
+        return fault.at(blame.location, blame.kind)
+
+    def _notes(self, panel: Panel, step: int, seconds: float) -> Notes:
+        """Return hashes of the values assigned up to `step`, or none if that takes over `seconds`."""
+        if seconds < self.seconds:
+            return Notes()
+        steps = self.observed.steps
+        first, cut, end = (panel.first_after(0, int(edge)) for edge in (steps[0], step, steps[-1]))
+        lengths = max(end - cut, 0), int(0.9 * (end - first)), max(len(asset.times) for asset in panel.assets)
+        report = self._script.run(panel, noted=(panel.stamps[step], *lengths), seconds=seconds)
+        if report is None or (report.raised and report.raised.type == "OutOfTime"):
+            return Notes()
+        return report.notes

@@ -1,0 +1,142 @@
+"""The one comparison of two runs. It finds the first order, position or return in which they differ."""
+
+import math
+from dataclasses import dataclass
+from itertools import zip_longest
+
+import numpy as np
+
+from backcheck.audit._observation import Observation
+from backcheck.engine import Order
+from backcheck.guest.location import Location
+from backcheck.market import Floats
+
+# Two figures that agree to this share differ only by rounding.
+_TOLERANCE = 1e-6
+_SMALLEST_RETURN = 1e-9
+# As a share of the largest weight. Models that give weights often round in single precision.
+_WEIGHT_TOLERANCE = 1e-5
+
+
+@dataclass(frozen=True)
+class Difference:
+    """The first thing that two runs did differently, in words."""
+
+    step: int
+    with_future: str
+    """What the run on the real bars has, such as "a position of 1"."""
+    without_future: str
+    """What the run on the altered bars has."""
+    location: Location | None = None
+    """Where the order was placed, if the difference is in an order."""
+    is_in_a_return: bool = False
+    is_far: bool = False
+    """True if the altered bars come so much later that no early stamp on a return explains it."""
+
+
+def first_difference(
+    real: Observation, altered: Observation, last: int, *, last_return: int, at_the_open: bool = False
+) -> Difference | None:
+    """Compare the decisions up to the step `last`, and the returns up to the step `last_return`.
+
+    With `at_the_open`, orders of the step `last` count only if they were placed before its open.
+    """
+    differences = [
+        _first_in_orders(*(_orders_until(run, last, at_the_open) for run in (real, altered))),
+        _first_in_positions(real, altered, last),
+        _first_in_returns(real, altered, last_return),
+    ]
+    return min(filter(None, differences), key=lambda difference: difference.step, default=None)
+
+
+def differing_returns(real: Observation, altered: Observation, last: int) -> list[tuple[int, float, float]]:
+    """Return each step up to `last` whose return differs, with the real and the altered return."""
+    if not len(real.returns):
+        return []
+    steps = np.union1d(real.steps, altered.steps)
+    steps = np.append(-1, steps[steps <= last])
+    real_returns, altered_returns = real.at(steps), altered.at(steps)
+    rows = np.flatnonzero(~np.isclose(real_returns, altered_returns, _TOLERANCE, _SMALLEST_RETURN))
+    return [(int(steps[row]), real_returns[row], altered_returns[row]) for row in rows]
+
+
+def _first_in_returns(real: Observation, altered: Observation, last: int) -> Difference | None:
+    if not (differences := differing_returns(real, altered, last)):
+        return None
+    step, first, second = differences[0]
+    # Enough decimals for the two percentages to look different. Adding 0 turns -0.0 into 0.0.
+    decimals = min(max(2, math.ceil(-math.log10(abs(first - second) * 100)) + 1), 8)
+    with_future, without_future = (f"a return of {value + 0:+.{decimals}%}" for value in (first, second))
+    return Difference(step, with_future, without_future, is_in_a_return=True)
+
+
+def _first_in_positions(real: Observation, altered: Observation, last: int) -> Difference | None:
+    if real.positions is None or altered.positions is None:
+        return None
+    rows = int(np.searchsorted(real.steps, last, "right"))
+    first, second = real.positions[:rows], altered.positions[:rows]
+    if real.has_free_scale:
+        is_same = _weights_agree(first, second, np.abs(real.positions).max())
+    else:
+        is_same = np.isclose(first, second, rtol=_TOLERANCE, atol=_TOLERANCE)
+    if is_same.all():
+        return None
+    cell = np.unravel_index(is_same.argmin(), is_same.shape)
+    with_future, without_future = (f"a position of {table[cell] + 0:.6g}" for table in (first, second))
+    return Difference(int(real.steps[cell[0]]), with_future, without_future)
+
+
+def _weights_agree(first: Floats, second: Floats, largest: float) -> np.ndarray:
+    """Return a flag for each weight, true if the two tables agree on it up to one positive factor."""
+    with np.errstate(all="ignore"):
+        is_same = np.abs(first - second) <= _WEIGHT_TOLERANCE * largest
+        if not is_same.all():
+            is_same = np.abs(first / np.abs(first).max() - second / np.abs(second).max()) <= _WEIGHT_TOLERANCE
+    return np.asarray(is_same)
+
+
+def _orders_until(run: Observation, last: int, at_the_open: bool) -> list[Order]:
+    orders = [
+        order
+        for order in run.orders
+        if order.bar < last or (order.bar == last and (order.is_early or not at_the_open))
+    ]
+    return sorted(orders, key=_slot)
+
+
+def _slot(order: Order) -> tuple[int, str]:
+    return order.bar, order.symbol
+
+
+def _first_in_orders(real: list[Order], altered: list[Order]) -> Difference | None:
+    for pair in zip_longest(real, altered):
+        if None in pair or not _is_same_order(*pair):
+            earliest = min(filter(None, pair), key=_slot)
+            with_future, without_future = (
+                _describe(order) if order and _slot(order) == _slot(earliest) else "no order"
+                for order in pair
+            )
+            return Difference(max(earliest.bar, 0), with_future, without_future, earliest.location)
+    return None
+
+
+def _is_same_order(first: Order, second: Order) -> bool:
+    if (_slot(first), first.kind, first.is_early) != (_slot(second), second.kind, second.is_early):
+        return False
+    figures = (first.size, second.size), (first.price, second.price), (first.limit, second.limit)
+    return all(
+        math.isclose(left, right, rel_tol=_TOLERANCE) or (math.isnan(left) and math.isnan(right))
+        for left, right in figures
+    )
+
+
+def _describe(order: Order) -> str:
+    words = ["a cancellation of an order" if order.kind == "cancellation" else f"a {order.kind} order"]
+    words.append("to buy" if order.size > 0 else "to sell")
+    if not 0.999 < abs(order.size) < 1:  # backtesting.py writes "all of the account" as a size just under 1.
+        words.append(f"{abs(order.size):.6g}")
+    if order.symbol and not order.symbol.startswith("feed "):
+        words.append(order.symbol)
+    if order.price:
+        words.append(f"at {order.price:.6g}")
+    return " ".join(words)

@@ -1,0 +1,125 @@
+"""The one detector of look-ahead: nothing up to a step may change when only later bars do.
+
+A policy chooses the trials: it cuts the bars short, or replaces the later ones. The detector runs the
+trials, compares each with the first run, makes sure that a difference is no accident, and records the fault.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from backcheck.audit._faults import Fault
+from backcheck.audit._observation import Observation
+from backcheck.audit._subject import RunPair, Trial
+from backcheck.audit.experiments._altering import mirrored
+from backcheck.audit.experiments._comparison import Difference, first_difference
+from backcheck.audit.experiments._lab import Lab
+
+UNREPEATABLE = "The strategy differs between two runs on the same prices, even with its random seeds fixed."
+NEVER_RUNS = "The strategy fails on every shortened or altered copy of its prices."
+
+
+def detect(lab: Lab, label: str, batches: Sequence[Sequence[Trial]]) -> bool:
+    """Run the trials, each batch in one process. Return True once a leak or a doubt ends the search."""
+    for batch, reruns in zip(batches, lab.map(label, partial(_run_batch, lab), batches), strict=True):
+        for trial, rerun in zip(batch, reruns, strict=True):
+            difference = compare(lab, trial, rerun)
+            if difference and rerun and _confirm(lab, trial, difference, is_shared=len(batch) > 1):
+                return True
+    return False
+
+
+def compare(lab: Lab, trial: Trial, rerun: Observation | None) -> Difference | None:
+    """Return the first difference between a trial's run and the first run, and count its step as tested."""
+    if rerun is not None:
+        last_return = trial.last_return(rerun) if trial.last_return else trial.last
+        at_the_open = trial.method == "cheat_on_open"
+        difference = first_difference(
+            lab.subject.decided, rerun, trial.last, last_return=last_return, at_the_open=at_the_open
+        )
+        if not (difference and trial.method == "removed" and _refuses_few_bars(rerun)):
+            lab.tested_steps.add(trial.last)
+            lab.skipped_steps.discard(trial.last)
+            return difference and replace(difference, is_far=difference.step <= last_return)
+    if trial.last not in lab.tested_steps:
+        lab.skipped_steps.add(trial.last)
+    return None
+
+
+def record_leak(lab: Lab, trial: Trial, difference: Difference, change: str | None = None) -> None:
+    """Record the fault that a trial showed. `change` describes the trial, as in "With other prices after"."""
+    day, last_day = lab.subject.label(difference.step), lab.subject.label(trial.last)
+    usual_change = {
+        "removed": f"With the bars after {last_day} removed",
+        "replaced": f"With other prices after {last_day}",
+        "cheat_on_open": f"With other prices after the open of {last_day}",
+    }[trial.method]
+    fault = Fault(
+        kind="same_bar" if trial.method == "cheat_on_open" else "lookahead",
+        evidence=f"On {day} it has {difference.with_future}. "
+        f"{change or usual_change}, it has {difference.without_future}.",
+        bar=day,
+    )
+    # When both runs have as many bars, only the prices differ, and the line is easier to find.
+    witness = trial
+    if trial.method == "removed" and lab.budget.is_thorough and _run_alone(lab, _at_full_length(trial)):
+        witness = _at_full_length(trial)
+    runs = RunPair(difference.step, (lab.panel, witness.applied_to(lab.panel)), difference.is_far)
+    lab.leak = difference, trial.method
+    lab.record_fault(fault.at(difference.location), runs)
+
+
+def _run_batch(lab: Lab, batch: Sequence[Trial]) -> list[Observation | None]:
+    lab.check_time()
+    reruns = lab.subject.decide(batch)
+    # If the last trial runs alone, the batch failed only because its trials shared one time limit.
+    if len(batch) > 2 and not any(reruns) and lab.subject.decide(batch[-1:])[0]:
+        middle = len(batch) // 2
+        return _run_batch(lab, batch[:middle]) + _run_batch(lab, batch[middle:])
+    return reruns
+
+
+def _refuses_few_bars(rerun: Observation) -> bool:
+    """Return whether a function stayed flat throughout, as many do when they are given too few bars."""
+    return rerun.positions is not None and not rerun.has_free_scale and not rerun.positions.any()
+
+
+def _confirm(lab: Lab, trial: Trial, difference: Difference, *, is_shared: bool) -> bool:
+    """Record a leak if later bars caused the difference, or a doubt if nothing repeats. Else return False."""
+    is_controlled = lab.randomness != "untested" and trial.length is None and not is_shared
+    # A strategy that is cut in secret has no excuse: allowing for randomness would let it hide a leak.
+    if is_controlled or lab.budget.secret_cuts:
+        record_leak(lab, trial, difference)
+        return True
+    if _run_alone(lab, trial) != difference:  # The strategy kept state from another trial in its process.
+        return False
+    unaltered = Trial(trial.last)
+    is_short = trial.length is not None
+    if is_short and not _varies(lab, unaltered, seed=1) and _run_alone(lab, trial, seed=1) == difference:
+        record_leak(lab, trial, difference)
+        return True
+    if _varies(lab, unaltered, seed=0):
+        lab.randomness, lab.doubt = "unrepeatable", UNREPEATABLE
+        return True
+    # Fewer bars would draw other random numbers, so only a trial with all the bars is proof.
+    trial = _at_full_length(trial)
+    confirmed = _run_alone(lab, trial) if is_short else difference
+    if confirmed:
+        record_leak(lab, trial, confirmed)
+    return bool(confirmed)
+
+
+def _at_full_length(trial: Trial) -> Trial:
+    if trial.length is None:
+        return trial
+    return Trial(trial.last, "replaced", trial.alter or partial(mirrored, last=trial.last))
+
+
+def _run_alone(lab: Lab, trial: Trial, seed: int = 0) -> Difference | None:
+    return compare(lab, trial, lab.subject.decide([trial], seed)[0])
+
+
+def _varies(lab: Lab, unaltered: Trial, *, seed: int) -> bool:
+    [rerun] = lab.subject.decide([unaltered], seed)
+    last = unaltered.last
+    return rerun is None or first_difference(lab.subject.decided, rerun, last, last_return=last) is not None

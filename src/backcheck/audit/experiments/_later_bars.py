@@ -1,0 +1,154 @@
+"""Take the later bars away from a strategy whose decisions can be seen. No earlier decision may change.
+
+This module holds three of the detector's policies: reversals after orders, cuts, and mirrored futures.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import chain, islice, zip_longest
+
+import numpy as np
+
+from backcheck.audit._subject import Subject, Trial
+from backcheck.audit.experiments._altering import TREND_BARS, mirrored, with_trend
+from backcheck.audit.experiments._budget import Budget, acts_at_the_open, steps_read_ahead
+from backcheck.audit.experiments._detector import NEVER_RUNS, detect
+from backcheck.audit.experiments._lab import Experiment, Lab
+
+# A random strategy can only have its later bars replaced, which takes a whole run in a process of its own.
+_MOST_REPLACEMENTS_IF_RANDOM = 24
+# Even the smallest budget tests this many steps.
+_FEWEST_TRIALS = 2
+# Cuts share a process, to save its start. These limits keep a batch well inside the sandbox's.
+_MOST_CUTS_IN_A_BATCH = 40
+_MOST_SECONDS_IN_A_BATCH = 8
+_MOST_BARS_IN_A_BATCH = 2_000_000
+# Multiples of this number, modulo 1, cover the unit interval evenly however few are taken.
+_GOLDEN_RATIO = (5**0.5 - 1) / 2
+
+
+def _run(lab: Lab) -> None:
+    budget, step_count = lab.budget, lab.subject.step_count
+    lab.decision_steps = [step for step in _decision_steps(lab.subject) if 0 <= step < step_count - 1]
+    if lab.randomness == "seeded":  # Fewer bars would draw other random numbers.
+        budget = replace(budget, cuts=0, replacements=min(budget.cuts, _MOST_REPLACEMENTS_IF_RANDOM))
+    if detect(lab, "Reversals", _reversals(lab, budget)):
+        return
+    if not (budget.cuts or budget.replacements or lab.tested_steps):
+        budget = replace(budget, cuts=_FEWEST_TRIALS)
+    steps = list(budget.secret_cuts) or _steps_to_test(lab, max(budget.cuts, budget.replacements))
+    cut_steps = steps[: budget.cuts]
+    if detect(lab, "Cuts", _cuts(lab.subject, cut_steps, budget.alone)):
+        return
+    # Where the strategy fails on fewer bars, the later bars are replaced instead.
+    failed = [step for step in cut_steps if step in lab.skipped_steps and not budget.secret_cuts]
+    mirrored_steps = [*steps[: budget.replacements], *failed[: max(budget.replacements, _FEWEST_TRIALS)]]
+    if detect(lab, "Mirrored futures", _mirrors(lab.subject, list(dict.fromkeys(mirrored_steps)))):
+        return
+    if lab.tested_steps:
+        lab.passed.append(_coverage(lab))
+    else:
+        lab.doubt = NEVER_RUNS
+
+
+def _decision_steps(subject: Subject) -> list[int]:
+    """Return the steps on which the strategy places an order or changes its position."""
+    decided = subject.decided
+    if decided.positions is None:
+        # The fills are checked, so a strategy cannot steer the cuts away by what it reports.
+        fills = subject.backtest.fills if subject.backtest else []
+        return sorted({fill.placed for fill in fills} | {order.bar for order in decided.orders})
+    positions = np.clip(decided.positions, -1e9, 1e9).reshape(len(decided.steps), -1)
+    has_turned = np.diff(np.sign(positions), axis=0, prepend=0).any(axis=1)
+    has_changed = np.diff(positions, axis=0, prepend=0).any(axis=1)
+    # A change of side is the clearer decision, unless the strategy hardly ever changes side.
+    return list(map(int, decided.steps[has_turned if has_turned.sum() > 2 else has_changed]))
+
+
+def _reversals(lab: Lab, budget: Budget) -> list[list[Trial]]:
+    """Follow purchases with a crash and sales with a rally. A strategy that peeks will not trade."""
+    orders = [order for order in lab.subject.decided.orders if order.kind != "cancellation"]
+    sides = {order.bar: 1 if order.size > 0 else -1 for order in reversed(orders)}
+    trials = []
+    for side in (1, -1):
+        steps = [step for step in lab.decision_steps if sides.get(step) == side]
+        if not budget.is_thorough:  # A trial ends soon after its order, so early orders are the quickest.
+            steps = steps[: len(steps) // 4 + 1]
+        trials += [_trend(lab, step, -side) for step in _spread(lab, steps)[: budget.reversals // 2]]
+    return [sorted(trials, key=lambda trial: trial.last)] if trials else []
+
+
+def _trend(lab: Lab, step: int, direction: int) -> Trial:
+    length = min(step + 1 + TREND_BARS, lab.subject.step_count)
+    return Trial(step, "replaced", partial(with_trend, last=step, direction=direction), length)
+
+
+def _cuts(subject: Subject, steps: list[int], alone: int) -> list[list[Trial]]:
+    """Return batches of cuts. The first `alone` cuts each make a batch."""
+    size = min(
+        _MOST_CUTS_IN_A_BATCH,
+        _MOST_SECONDS_IN_A_BATCH / max(subject.seconds, 1e-3),
+        _MOST_BARS_IN_A_BATCH / subject.step_count,
+    )
+    size = max(int(size), 1)
+    batches = [[step] for step in steps[:alone]]
+    # Each batch is in rising order, so that nothing which a run keeps for the next can hold a later bar.
+    batches += [sorted(steps[start : start + size]) for start in range(alone, len(steps), size)]
+    return [[Trial(step, "removed", length=step + 1) for step in batch] for batch in batches]
+
+
+def _mirrors(subject: Subject, steps: list[int]) -> list[list[Trial]]:
+    if acts_at_the_open(subject):
+        return [
+            [Trial(step, "cheat_on_open", partial(mirrored, last=step, from_the_open=True))] for step in steps
+        ]
+    return [[Trial(step, "replaced", partial(mirrored, last=step))] for step in steps]
+
+
+def _steps_to_test(lab: Lab, count: int) -> list[int]:
+    """Return `count` steps, the likeliest to show a leak first."""
+    last = lab.subject.step_count - 1
+    steps: dict[int, None] = {}
+    for step in _candidate_steps(lab, count) if count else ():
+        if step is not None and 0 <= step < last:
+            steps[step] = None
+        if len(steps) == count:
+            break
+    return list(steps)
+
+
+def _candidate_steps(lab: Lab, count: int) -> Iterator[int | None]:
+    """Yield the steps on which the strategy read ahead or acted, then their neighbours and all the others."""
+    if not lab.budget.is_thorough:  # The first decision is the quickest to test.
+        yield from lab.decision_steps[:1]
+    read_ahead = {max(step, 0) for step in steps_read_ahead(lab.subject)}
+    decisions = _spread(lab, lab.decision_steps)
+    informed = _spread(lab, sorted(read_ahead.intersection(decisions)))
+    leads = zip_longest(informed, decisions, _spread(lab, sorted(read_ahead)))
+    yield from islice(chain.from_iterable(leads), 2 * count)
+    neighbours = (step + offset for step in decisions for offset in (-1, 1))
+    yield from chain.from_iterable(zip_longest(neighbours, _spread(lab, range(lab.subject.step_count - 1))))
+
+
+def _spread(lab: Lab, steps: Sequence[int]) -> list[int]:
+    """Reorder steps so that any first few cover them evenly. Steps in the scored window come first."""
+    values = np.asarray(steps, int)
+    is_unscored = values < lab.first_scored
+    order = np.argsort((np.arange(1, len(values) + 1) * _GOLDEN_RATIO) % 1 + is_unscored)
+    return list(map(int, values[order]))
+
+
+def _coverage(lab: Lab) -> str:
+    decisions_tested = len(lab.tested_steps.intersection(lab.decision_steps))
+    sentence = (
+        f"No decision changed when the future was taken away after {len(lab.tested_steps):,} of "
+        f"{lab.subject.step_count:,} bars, among them {decisions_tested:,} of the "
+        f"{len(lab.decision_steps):,} on which the strategy acts."
+    )
+    if lab.skipped_steps:
+        sentence += f" {len(lab.skipped_steps):,} more cuts left too few bars for it to run on."
+    return sentence
+
+
+EXPERIMENT = Experiment("cuts", lambda lab: lab.subject.shows_decisions and not lab.faults, _run)

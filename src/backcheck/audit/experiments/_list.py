@@ -1,0 +1,19 @@
+"""The one list of experiments, for scripts, classes, functions and graders. The quickest come first."""
+
+from backcheck.audit.experiments import (
+    _chance,
+    _cheat_on_close,
+    _later_bars,
+    _other_futures,
+    _second_run,
+    _single_bars,
+)
+
+EXPERIMENTS = [
+    _cheat_on_close.EXPERIMENT,
+    _second_run.EXPERIMENT,
+    _later_bars.EXPERIMENT,
+    _other_futures.EXPERIMENT,
+    _single_bars.EXPERIMENT,
+    _chance.EXPERIMENT,
+]
