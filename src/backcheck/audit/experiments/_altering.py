@@ -1,4 +1,4 @@
-"""Panels that are the user's own up to some step, and differ after it."""
+"""Build the altered panels that experiments run on. Each has the real bars up to some step."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -6,21 +6,32 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from backcheck.audit.experiments._no_edge import factors_of, log_moves
+from backcheck.audit.experiments._no_edge import factors_for_moves, log_moves
 from backcheck.market import Asset, Bars, Floats, Panel
 
-# No two prices are quite equal, since scripts divide by ranges and by moves.
-_WICK, _TREMOR = 2e-5, 5e-6
+# No two prices of a flat bar are quite equal, since scripts divide by ranges and by moves.
+_FLAT_WICK, _FLAT_MOVE = 2e-5, 5e-6
+# Factors on volume, far enough from 1 to trip a filter.
+_HEAVY_VOLUME, _LIGHT_VOLUME, _MIRRORED_VOLUME = 3, 0.3, 1.5
+
 # A trend starts steeply, for a strategy that peeks one bar ahead, and goes on, for one that peeks further.
 TREND_BARS, _STEEP_BARS = 30, 3
 _STEEP_MOVE, _GENTLE_MOVE = 0.06, 0.01
 _TREND_WICK = 0.001
-# Factors on volume, far enough from 1 to trip a filter.
-_HEAVY_VOLUME, _LIGHT_VOLUME, _MIRRORED_VOLUME = 3, 0.3, 1.5
+
+# Other futures are made to differ in all that a statistic of the whole sample could measure.
+# Their volatility is one of these multiples of the real one, and the wildest also get a jump each way.
+_VOLATILITIES = (2.5, 0.3, 1.0, 1.8)
+_JUMP, _FEWEST_BARS_FOR_JUMPS = 0.3, 21
+# They have a cycle of up to this many deviations a bar, whose period of 3 to 250 bars is a power of ten.
+_STRONGEST_CYCLE, _LOG_PERIODS = 0.8, (0.5, 2.4)
+# Their whole log return lies in this range, up or down, or in a share of it if they have fewer bars.
+_WHOLE_MOVES, _BARS_FOR_WHOLE_MOVE = (0.5, 1.5), 100
+_VOLUME_NOISE = 0.3
 
 
 class Shape(NamedTuple):
-    """A bar's prices, as changes from the close before it."""
+    """A bar's prices as changes from the close before it, and a factor on its volume."""
 
     open: float = 0
     high: float = 0
@@ -30,24 +41,24 @@ class Shape(NamedTuple):
 
 
 def gap(move: float) -> Shape:
-    """The whole move comes before the open, when no order can act on it."""
+    """Return a bar whose whole move comes before the open, when no order can act on it."""
     return Shape(move, move, move, move)
 
 
 def run(move: float) -> Shape:
-    """From the open straight to the close."""
+    """Return a bar that goes from an unchanged open straight to its close."""
     return Shape(0, max(move, 0), min(move, 0), move)
 
 
 def spike(move: float) -> Shape:
-    """From the open to there, and back."""
+    """Return a bar that opens unchanged, touches `move`, and closes unchanged."""
     return Shape(0, max(move, 0), min(move, 0), 0)
 
 
-def with_bar(panel: Panel, step: int, shape: Shape, moved: frozenset[int], calm: int) -> Panel:
-    """The bar of that step has `shape` for the `moved` assets, and is flat for the rest.
+def with_bar(panel: Panel, step: int, shape: Shape, moved: frozenset[int], flat_steps: int) -> Panel:
+    """Give the bar of `step` that shape for the `moved` assets, and make it flat for the others.
 
-    So are the next `calm` bars. Later ones move as they really did.
+    The next `flat_steps` are flat for all assets. Later bars move as they really did.
     """
     all_factors = []
     for number, asset in enumerate(panel.assets):
@@ -56,65 +67,71 @@ def with_bar(panel: Panel, step: int, shape: Shape, moved: frozenset[int], calm:
         all_factors.append(factors)
         if not 0 < first < len(values) or values[first - 1, 3] <= 0:
             continue
-        end = max(panel.first_after(number, min(step + calm, len(panel) - 1)), first + 1)
-        own = shape if number in moved else Shape()
-        prices = np.tile(1.0 + own.close, (end - first, 4))
-        prices[0] = np.add(1, own[:4])
-        prices[:, 3] *= 1 + _TREMOR * (-1) ** np.arange(end - first)
+        end = max(panel.first_after(number, min(step + flat_steps, len(panel) - 1)), first + 1)
+        asset_shape = shape if number in moved else Shape()
+        prices = np.tile(1.0 + asset_shape.close, (end - first, 4))
+        prices[0] = np.add(1, asset_shape[:4])
+        prices[:, 3] *= 1 + _FLAT_MOVE * (-1) ** np.arange(end - first)
         prices *= values[first - 1, 3]
-        if panel.spans(number)[0][first] < panel.closings[step - 1]:  # A longer bar, which has already opened.
+        if panel.spans(number)[0][first] < panel.closings[step - 1]:  # A longer bar has already opened.
             prices[0, 0] = values[first, 0]
-        prices[:, 1], prices[:, 2] = prices.max(axis=1) * (1 + _WICK), prices.min(axis=1) * (1 - _WICK)
+        prices[:, 1], prices[:, 2] = (
+            prices.max(axis=1) * (1 + _FLAT_WICK),
+            prices.min(axis=1) * (1 - _FLAT_WICK),
+        )
         real = values[first:end, :4]
         factors[first:end, :4] = np.divide(prices, real, out=np.ones_like(real), where=real > 0)
         factors[end:, :4] = factors[end - 1, 3]
-        factors[first, 4] = own.volume
+        factors[first, 4] = asset_shape.volume
     return panel.altered(all_factors)
 
 
 def with_future(panel: Panel, step: int, future: int, seed: int) -> Panel:
-    """Another world after that step, numbered `future`: wild or calm, rising or falling, trending or not."""
-    random, all_factors = np.random.default_rng([seed, future]), []
-    volatility = (2.5, 0.3, 1.0, 1.8)[future % 4]
+    """Replace all bars after `step`. The number `future` picks a wild or calm, rising or falling market."""
+    random = np.random.default_rng([seed, future])
+    all_factors = []
     for number, asset in enumerate(panel.assets):
         first, moves = panel.first_after(number, step), log_moves(asset.values)
         if count := len(moves) - first:
-            # Real bars, shuffled and half of them upside down.
-            later = random.permutation(moves[1:] if len(moves) > 1 else moves)[
-                np.arange(count) % max(len(moves) - 1, 1)
-            ]
-            later = np.where(random.random((count, 1)) < 0.5, later, -later[:, [0, 2, 1, 3]]) * volatility
-            deviation = (later[:, 0] + later[:, 3]).std()
-            trend = (
-                deviation
-                * random.uniform(0, 0.8)
-                * np.sin(np.arange(count) * 2 * np.pi / 10 ** random.uniform(0.5, 2.4))
-            )
-            if volatility > 2 and count > 20:
-                trend[random.integers(5, count, 2)] += (0.3, -0.3)
-            total = random.uniform(0.5, 1.5) * (
-                (-1) ** (future + future // 4) if number == 0 else random.choice([-1, 1])
-            )
-            trend += (total * min(1, count / 100) - (later[:, 0] + later[:, 3] + trend).sum()) / count
-            moves[first:] = _tilted(later, trend)
-        factors = factors_of(asset.values, moves, first)
-        factors[first:, 4] = (_HEAVY_VOLUME, _LIGHT_VOLUME)[future % 2] * random.lognormal(0, 0.3, count)
+            moves[first:] = _draw_moves(moves, count, future, random, is_first_asset=number == 0)
+        factors = factors_for_moves(asset.values, moves, first)
+        factors[first:, 4] = (_HEAVY_VOLUME, _LIGHT_VOLUME)[future % 2] * random.lognormal(
+            0, _VOLUME_NOISE, count
+        )
         if count and first and panel.spans(number)[0][first] < panel.closings[step]:
-            factors[first, 0] = 1
+            factors[first, 0] = 1  # A longer bar has already opened.
         all_factors.append(factors)
     return panel.altered(all_factors)
 
 
-def _tilted(moves: Floats, trend: Floats) -> Floats:
-    close = moves[:, 3] + trend
-    return np.column_stack(
-        [moves[:, 0], np.maximum(moves[:, 1], close), np.minimum(moves[:, 2], close), close]
+def _draw_moves(
+    real: Floats, count: int, future: int, random: np.random.Generator, *, is_first_asset: bool
+) -> Floats:
+    """Return `count` of the real moves, shuffled, half of them upside down, and with a trend added."""
+    volatility = _VOLATILITIES[future % len(_VOLATILITIES)]
+    shuffled = random.permutation(real[1:] if len(real) > 1 else real)
+    moves = shuffled[np.arange(count) % len(shuffled)]
+    moves = np.where(random.random((count, 1)) < 0.5, moves, -moves[:, [0, 2, 1, 3]]) * volatility
+    gaps, highs, lows, closes = moves.T
+    amplitude = (gaps + closes).std() * random.uniform(0, _STRONGEST_CYCLE)
+    trend = amplitude * np.sin(np.arange(count) * 2 * np.pi / 10 ** random.uniform(*_LOG_PERIODS))
+    if volatility == max(_VOLATILITIES) and count >= _FEWEST_BARS_FOR_JUMPS:
+        trend[random.integers(5, count, 2)] += (_JUMP, -_JUMP)
+    whole_move = random.uniform(*_WHOLE_MOVES) * min(1, count / _BARS_FOR_WHOLE_MOVE)
+    # The first asset both rises and falls at each volatility. The others go their own way.
+    whole_move *= (
+        (-1) ** (future + future // len(_VOLATILITIES)) if is_first_asset else random.choice([-1, 1])
     )
+    trend += (whole_move - (gaps + closes + trend).sum()) / count
+    closes = closes + trend
+    return np.column_stack([gaps, np.maximum(highs, closes), np.minimum(lows, closes), closes])
 
 
 def with_tiny_moves(panel: Panel) -> Panel:
-    """Every move a thousandth of itself, so that what is still earned is interest or deposits."""
-    return panel.altered([factors_of(each.values, log_moves(each.values) / 1000, 0) for each in panel.assets])
+    """Shrink every move to a thousandth, so that whatever is still earned is interest or deposits."""
+    return panel.altered(
+        [factors_for_moves(asset.values, log_moves(asset.values) / 1000) for asset in panel.assets]
+    )
 
 
 def mirrored(panel: Panel, last: int, *, from_the_open: bool = False) -> Panel:

@@ -1,203 +1,315 @@
-"""What a strategy's profit on one bar says of what it knew, as that bar takes other shapes.
+"""Judge a strategy's payoff: its profit on one bar, as that bar is given other shapes.
 
-A position that was fixed beforehand earns in proportion to the move. A resting order bends that line, but
-only at a price which the bar passes through, and whenever the bar passes through it.
+A position that was fixed beforehand earns in proportion to the move, so its payoff is a straight line. A
+resting order bends that line, but only at a price that the bar passes through, and whenever it does.
+Any other payoff means that the strategy knew something of the bar too early, or got an impossible price.
+
+The slope of the payoff is the position, as a share of the account. Most thresholds here are shares of the
+largest such position. They were tuned by trial, on honest and faulty scripts.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 
 from backcheck.audit.experiments._altering import Shape, gap, run, spike
 from backcheck.market import Floats
 
+Cause: TypeAlias = Literal["side", "size", "volume", "open", "gap", "untouched", "extreme", "target_first"]
+
+# A payoff is sampled at these shares of the extreme move. The names below are their indices.
+_SAMPLES = np.array([-1, -0.5, 0, 0.5, 1])
+_FALL, _HALF_FALL, _FLAT, _HALF_RISE, _RISE = range(5)
+# A move too small to reach any order, which shows the position that the strategy came in with.
 _NUDGE = 1e-3
-# As shares of the position.
+
+# The most by which costs bend an honest payoff, and a bend so slight that no more runs are needed.
 _COSTS = 0.015
+_SLIGHT_BEND = 0.2 * _COSTS
+# A price this near to the last close cannot be told from it, given slippage.
 _NEAR = 0.0045
+# Profits, or slopes, that differ by less than these are the same but for rounding.
+_SAME_PROFIT = 1e-4
+_NO_TRADE = 5e-5
+_NO_SLOPE = 1e-3
+
+# Slopes that differ by less than this belong to one position.
+_SAME_POSITION = 0.05
+# A slope over this is a position, and no remnant of one.
+_REAL_POSITION = 0.2
+# Slopes that differ by more than this make a kink over a gap, or inside a bar.
+_GAP_KINK, _PATH_KINK = 0.12, 0.25
+# A limit order changes the position by less than this, unless it is filled at a worse price than the open.
+_LARGEST_LIMIT_KINK = 0.5
+# A position was resized if both ends differ from the mean slope by this share of it, and by this much.
+_RESIZED_SHARE, _RESIZED = 0.35, 0.06
+# A position was shrunk if it starts over this, and so many times the mean slope and the slopes at the ends.
+_SHRUNK_FROM, _SHRUNK_TIMES_MEAN, _SHRUNK_TIMES_END = 0.15, 2, 3
+# A position was dropped if it starts over the first, and earns less than the second on large moves.
+_DROPPED_FROM, _DROPPED_TO = 0.6, 0.1
+# A slope this steep on a nudge is a jump in the payoff, and no position.
+_JUMP = 3
+
+# Gains beyond those of the opening position, as shares of the extreme move: suspicious, and proof alone.
+_SUSPICIOUS_GAIN, _CERTAIN_GAIN = 0.12, 0.3
+# A bar that closes unchanged yields this share of its spike only to a trade at its high or low.
+_GAIN_AT_EXTREME = 0.6
+# A spike goes this many times as far as an order's price, and a margin further, to be sure to touch it.
+_OVERSHOOT = 1.5
+_STOP_MARGIN, _LIMIT_MARGIN = 0.002, 0.01
+# The payoff is checked this share of an order's distance before and after its price, with this tolerance.
+_BESIDE_ORDER, _KINK_TOLERANCE = 0.1, 0.004
+
+# Factors on a bar's volume, and the share of the bar's move that they must change to matter.
+_HEAVY_VOLUME, _LIGHT_VOLUME = 5, 0.3
+_VOLUME_EFFECT = 0.3
+# A profit within this share of the way from the target to the stop is the target's.
+_NEAR_TARGET = 0.2
+# A target that is less than this share of the stop's distance away is clearly the nearer of the two.
+_NEARER_TARGET = 0.95
+# Books that mix plain and log returns fit their curve to within this share of its curvature.
+_MIXED_FIT = 0.004
 
 
 class NoProfitError(Exception):
-    """The strategy failed on that bar, or lost its whole account."""
+    """The strategy failed on a bar, or lost its whole account, so its profit there says nothing."""
 
 
 @dataclass(frozen=True)
-class Sign:
-    kind: Literal["same_bar", "fill"]
-    cause: Literal["side", "size", "gap", "open", "untouched", "extreme", "target_first", "volume"]
+class Counterexample:
+    """Two shapes of a bar whose profits no honest strategy could both make."""
+
+    cause: Cause
+    """What the strategy knew too early (side, size, volume, open), or which price it could not have had."""
     shapes: tuple[Shape, Shape]
-    """Two bars that it treats differently."""
     profits: tuple[float, float]
     is_certain: bool = False
-    """One bar is proof enough."""
+    """True if this one bar is proof enough."""
     level: float = 0
-    """The price of the order, as a change from the last close."""
+    """The price of the order involved, as a change from the last close."""
+
+    @property
+    def kind(self) -> Literal["same_bar", "fill"]:
+        return "same_bar" if self.cause in ("side", "size", "volume", "open") else "fill"
+
+
+class _Curve:
+    """The payoff at five moves, from the extreme fall to the extreme rise."""
+
+    def __init__(
+        self, profit: Callable[[Shape], float], shape: Callable[[float], Shape], move: float, exposure: float
+    ) -> None:
+        self._shape = shape
+        self.moves = move * _SAMPLES
+        self.profits = np.array([profit(shape(sample)) for sample in self.moves])
+        self.flat_profit = self.profits[_FLAT]
+        self.end_moves = self.moves[[_FALL, _RISE]]
+        self.end_gains = self.profits[[_FALL, _RISE]] - self.flat_profit
+        self.end_slopes = np.diff(self.profits)[[_FALL, _HALF_RISE]] / (move / 2)
+        """The position held late in the extreme fall, and late in the extreme rise."""
+        self.mean_slope = (self.profits[_RISE] - self.profits[_FALL]) / (2 * move)
+        self.scale = max(exposure, *np.abs(self.end_slopes))
+        """The largest position, of which the thresholds are shares."""
+        self.bend = _distance_from_line(self.moves, self.profits)
+        self.has_flat_ends = max(np.abs(self.end_slopes)) < _NO_SLOPE * self.scale
+
+    def counterexample(
+        self, cause: Cause, first: int, second: int, *, is_certain: bool = False, level: float = 0
+    ) -> Counterexample:
+        """Return a counterexample that is made of the samples with the indices `first` and `second`."""
+        shapes = self._shape(self.moves[first]), self._shape(self.moves[second])
+        return Counterexample(cause, shapes, (self.profits[first], self.profits[second]), is_certain, level)
 
 
 class Payoff:
-    """`profit` runs the strategy on a bar. `move` is an extreme one, and `exposure` its usual position."""
+    """The tests of one bar. Each returns a counterexample, or None if the payoff is honest.
+
+    `profit` runs the strategy with the bar in a given shape, and may raise `NoProfitError`. `move` is the
+    size of an extreme move, and `exposure` the strategy's usual position.
+    """
 
     def __init__(self, profit: Callable[[Shape], float], move: float, exposure: float) -> None:
-        self._profit, self._move, self._usual = profit, move, exposure
-        self.bracket: float | None = None
-        """How far apart its stop and target are, if it has both."""
+        self._profit, self._move, self._exposure = profit, move, exposure
+        self.bracket_width = 0.0
+        """The distance between the stop and the target, once `check_paths` has found both."""
 
-    def of_gaps(self, *, is_marked: bool) -> Sign | None:
-        """No order can act before the open, so over a gap an honest profit is a straight line."""
-        moves = self._move * np.array([-1, -0.5, 0, 0.5, 1])
-        profits = np.array([self._profit(gap(move)) for move in moves])
-        outer, chord = (
-            np.diff(profits)[[0, 3]] / (self._move / 2),
-            (profits[4] - profits[0]) / (2 * self._move),
-        )
-        scale = max(self._usual, *np.abs(outer))
-        if _bend(moves, profits) < 0.2 * _COSTS * scale and abs(chord) > 0.2 * scale:
+    def check_gaps(self, *, is_marked: bool) -> Counterexample | None:
+        """Test moves that come before the open. No order can act on them, so the payoff must be straight.
+
+        `is_marked` says that each return is that of its own bar, and not of a whole trade.
+        """
+        curve = _Curve(self._profit, gap, self._move, self._exposure)
+        if curve.bend < _SLIGHT_BEND * curve.scale and abs(curve.mean_slope) > _REAL_POSITION * curve.scale:
             return None
+        if not is_marked and (fixed_loss := _fixed_loss(curve)):
+            return fixed_loss
+        position = self._opening_position(curve)
+        is_kinked = abs(curve.end_slopes[0] - curve.end_slopes[1]) > _GAP_KINK * curve.scale
+        if is_kinked and curve.bend >= _COSTS * curve.scale:
+            return self._check_kinked(curve, position)
+        return _check_symmetric(curve, position, is_marked=is_marked)
 
-        def sign(
-            kind: Literal["same_bar", "fill"],
-            cause: Literal["side", "size", "gap"],
-            *rows: int,
-            is_certain: bool = False,
-            level: float = 0,
-        ) -> Sign:
-            first, second = rows
-            return Sign(
-                kind,
-                cause,
-                (gap(moves[first]), gap(moves[second])),
-                (profits[first], profits[second]),
-                is_certain,
-                level,
-            )
-
-        if not is_marked:
-            for far, near in ((0, 1), (4, 3)):
-                is_fixed = abs(profits[far] - profits[near]) < 1e-4 * scale
-                if is_fixed and profits[far] < min(profits[2], 0) - _NEAR * scale:
-                    return sign("fill", "gap", far, 2)
-        local = [(self._profit(gap(side * _NUDGE)) - profits[2]) / (side * _NUDGE) for side in (-1, 1)]
-        held = float(np.mean(local)) if abs(local[0] - local[1]) < 0.05 * scale else None
-        is_steep = abs(outer[0] - outer[1]) > 0.12 * scale
-        if _bend(moves, profits) < _COSTS * scale or not is_steep:
-            is_sized = min(np.abs(outer - chord)) > max(0.35 * abs(chord), 0.06 * scale)
-            is_capped = max(np.abs(outer)) < 1e-3 * scale and abs(chord) > 1e-3 * scale
-            if is_capped and held and abs(held) > 0.2 * scale:
-                lost = 0 if held > 0 else 4
-                return sign("fill", "gap", lost, 2, is_certain=True, level=profits[lost] / held)
-            is_sized |= (
-                is_marked
-                and held is not None
-                and abs(held) > max(0.15 * scale, 2 * abs(chord), *(3 * np.abs(outer)))
-            )
-            if is_sized and not is_capped:
-                return sign("same_bar", "size", 1, 0)
-            is_dropped = held is not None and abs(held) > 0.6 * scale and abs(chord) < 0.1 * scale
-            return sign("same_bar", "side", 2, 0) if is_dropped else None
-        # Where each side's line meets a move of 0: about nothing, if it traded at the last close.
-        offsets = profits[[0, 4]] - outer * moves[[0, 4]] - profits[2]
-        if held is None:
-            excess = np.full(2, (profits[0] + profits[4]) / 2 - profits[2])
-        else:
-            excess = profits[[0, 4]] - profits[2] - held * moves[[0, 4]]
-        side = int(excess.argmax())
-        if excess[side] > 0.12 * scale * self._move:
-            is_certain = bool(excess[side] > 0.3 * scale * self._move)
-            if held is not None and offsets[side] < -_NEAR * abs(outer[side] - held):
-                level = offsets[side] / (held - outer[side])
-                if self._bends_at(level, held, outer[side], scale):
-                    return sign("fill", "gap", 4 * side, 2, is_certain=is_certain, level=level)
-            return sign("same_bar", "side", 0, 4, is_certain=is_certain)
-        # A limit order that is filled at its limit, though the market opened better, only does itself harm.
-        is_limit = offsets.max() > 1e-4 * scale or abs(outer[0] - outer[1]) < 0.5 * scale
-        return None if is_limit else sign("same_bar", "side", 0, 4)
-
-    def of_paths(self) -> Sign | None:
-        """Inside a bar, a bend in the line needs an order that a mere touch of its price sets off."""
-        moves = self._move * np.array([-1, -0.5, 0, 0.5, 1])
-        profits = np.array([self._profit(run(move)) for move in moves])
-        outer = np.diff(profits)[[0, 3]] / (self._move / 2)
-        scale = max(self._usual, *np.abs(outer))
-        if _bend(moves, profits) < 0.2 * _COSTS * scale:
+    def check_paths(self) -> Counterexample | None:
+        """Test moves inside the bar. A kink there needs an order that a mere touch of its price sets off."""
+        curve = _Curve(self._profit, run, self._move, self._exposure)
+        if curve.bend < _SLIGHT_BEND * curve.scale:
             return None
-        gains = profits[[0, 4]] - profits[2]
-        if (
-            max(np.abs(outer)) < 1e-3 * scale
-            and gains[0] * gains[1] < 0
-            and (sign := self._target_first(profits))
-        ):
-            return sign
+        has_bracket = curve.has_flat_ends and curve.end_gains[0] * curve.end_gains[1] < 0
+        if has_bracket and (target_first := self._check_bracket(curve)):
+            return target_first
         for side, direction in enumerate((-1, 1)):
-            held = (profits[2] - self._profit(run(-direction * _NUDGE))) / (direction * _NUDGE)
-            change = outer[side] - held
-            if abs(change) < 0.25 * scale or abs(held) > 3 * scale:
+            position = (curve.flat_profit - self._profit(run(-direction * _NUDGE))) / (direction * _NUDGE)
+            traded = curve.end_slopes[side] - position
+            if abs(traded) < _PATH_KINK * curve.scale or abs(position) > _JUMP * curve.scale:
                 continue
-            level = (outer[side] * direction * self._move - gains[side]) / change
+            level = (curve.end_slopes[side] * direction * self._move - curve.end_gains[side]) / traded
             # Costs make a limit order's price look nearer than it is.
-            reach = 1.5 * abs(level) + (0.002 if change * direction > 0 else 0.01)
+            reach = _OVERSHOOT * abs(level) + (_STOP_MARGIN if traded * direction > 0 else _LIMIT_MARGIN)
             touch = spike(direction * reach)
-            if reach < self._move / 2 and abs(self._profit(touch) - profits[2]) < 5e-5 * scale:
-                return self._untouched(direction, level, profits, scale, touch)
+            if (
+                reach < self._move / 2
+                and abs(self._profit(touch) - curve.flat_profit) < _NO_TRADE * curve.scale
+            ):
+                return self._explain_missing_order(curve, direction, level, touch)
         return None
 
-    def of_volume(self, shape: Shape) -> Sign | None:
-        shapes = shape._replace(volume=5), shape._replace(volume=0.3)
-        high, low = map(self._profit, shapes)
-        return (
-            Sign("same_bar", "volume", shapes, (high, low))
-            if abs(high - low) > 0.3 * self._usual * abs(shape.close - shape.open) + _COSTS * self._usual
-            else None
-        )
+    def check_volume(self, shape: Shape) -> Counterexample | None:
+        """Test a bar on heavy and on light volume. Its volume is not known until it closes."""
+        shapes = shape._replace(volume=_HEAVY_VOLUME), shape._replace(volume=_LIGHT_VOLUME)
+        heavy, light = map(self._profit, shapes)
+        allowance = (_VOLUME_EFFECT * abs(shape.close - shape.open) + _COSTS) * self._exposure
+        return Counterexample("volume", shapes, (heavy, light)) if abs(heavy - light) > allowance else None
 
-    def _bends_at(self, level: float, before: float, after: float, scale: float) -> bool:
-        """An order turns the line at its price. A change of mind that is backdated makes it jump."""
+    def _opening_position(self, curve: _Curve) -> float | None:
+        """Return the position held through a tiny gap, or None if that depends on the gap's direction."""
+        down, up = ((self._profit(gap(move)) - curve.flat_profit) / move for move in (-_NUDGE, _NUDGE))
+        return float(down + up) / 2 if abs(down - up) < _SAME_POSITION * curve.scale else None
+
+    def _check_kinked(self, curve: _Curve, position: float | None) -> Counterexample | None:
+        """Explain a payoff whose position after a large gap down is not that after a large gap up."""
+        # Where each end's line meets a move of 0. That is about nothing for a trade at the last close.
+        offsets = curve.end_gains - curve.end_slopes * curve.end_moves
+        if position is None:
+            excess = np.full(2, curve.end_gains.mean())
+        else:
+            excess = curve.end_gains - position * curve.end_moves
+        side = int(excess.argmax())
+        if excess[side] <= _SUSPICIOUS_GAIN * curve.scale * self._move:
+            # A limit order that is filled at its limit, though the market opened better, only harms itself.
+            kink = abs(curve.end_slopes[0] - curve.end_slopes[1])
+            is_limit = offsets.max() > _SAME_PROFIT * curve.scale or kink < _LARGEST_LIMIT_KINK * curve.scale
+            return None if is_limit else curve.counterexample("side", _FALL, _RISE)
+        is_certain = bool(excess[side] > _CERTAIN_GAIN * curve.scale * self._move)
+        end_slope = curve.end_slopes[side]
+        if position is not None and offsets[side] < -_NEAR * abs(end_slope - position):
+            level = offsets[side] / (position - end_slope)
+            if self._has_order_at(level, position, end_slope, curve.scale):
+                end = (_FALL, _RISE)[side]
+                return curve.counterexample("gap", end, _FLAT, is_certain=is_certain, level=level)
+        return curve.counterexample("side", _FALL, _RISE, is_certain=is_certain)
+
+    def _has_order_at(self, level: float, before: float, after: float, scale: float) -> bool:
+        """Return whether the position turns from `before` to `after` at `level`, as an order would turn it.
+
+        A change of mind that is backdated to the last close makes the payoff jump there instead.
+        """
         if abs(level) > self._move / 2:
             return False
+        flat_profit = self._profit(gap(0))
         # A position that grows at that price has an entry order there, which a touch would set off too.
         if (
             abs(after) > abs(before)
-            and abs(self._profit(spike(2 * level)) - self._profit(gap(0))) < 1e-4 * scale
+            and abs(self._profit(spike(2 * level)) - flat_profit) < _SAME_PROFIT * scale
         ):
             return False
-        expected = {0.9: 0.9 * before, 1.1: before + 0.1 * after}
-        errors = (
-            self._profit(gap(share * level)) - self._profit(gap(0)) - slope * level
-            for share, slope in expected.items()
+        expected_gains = {
+            (1 - _BESIDE_ORDER) * level: (1 - _BESIDE_ORDER) * before * level,
+            (1 + _BESIDE_ORDER) * level: (before + _BESIDE_ORDER * after) * level,
+        }
+        tolerance = (_BESIDE_ORDER * abs(level) + _KINK_TOLERANCE) * scale
+        return all(
+            abs(self._profit(gap(move)) - flat_profit - gain) < tolerance
+            for move, gain in expected_gains.items()
         )
-        return all(abs(each) < (0.1 * abs(level) + 0.004) * scale for each in errors)
 
-    def _untouched(self, direction: int, level: float, profits: Floats, scale: float, touch: Shape) -> Sign:
-        for each in (spike(-self._move), spike(self._move)):
-            if (gain := self._profit(each)) - profits[2] > 0.6 * scale * self._move:
-                return Sign("fill", "extreme", (each, Shape()), (gain, profits[2]), is_certain=True)
-        shapes, both = (run(direction * self._move), touch), (profits[2 + 2 * direction], profits[2])
-        if level * direction > _NEAR:
-            return Sign("fill", "untouched", shapes, both, level=level)
-        return Sign("same_bar", "open", shapes, both, level=level)
+    def _explain_missing_order(
+        self, curve: _Curve, direction: int, level: float, touch: Shape
+    ) -> Counterexample:
+        """Explain a trade at `level` that a run through that price gives, and the spike `touch` does not."""
+        for extreme in (spike(-self._move), spike(self._move)):
+            profit = self._profit(extreme)
+            if profit - curve.flat_profit > _GAIN_AT_EXTREME * curve.scale * self._move:
+                return Counterexample(
+                    "extreme", (extreme, Shape()), (profit, curve.flat_profit), is_certain=True
+                )
+        shapes = run(direction * self._move), touch
+        profits = curve.profits[_RISE if direction > 0 else _FALL], curve.flat_profit
+        return Counterexample(
+            "untouched" if level * direction > _NEAR else "open", shapes, profits, level=level
+        )
 
-    def _target_first(self, profits: Floats) -> Sign | None:
-        (loss, losing), (gain, _) = sorted([(profits[0], -1), (profits[4], 1)])
-        self.bracket = (gain - loss) / self._usual
-        both = Shape(0, self._move, -self._move, losing * self._move)
-        if abs(self._profit(both) - gain) > 0.2 * (gain - loss):
+    def _check_bracket(self, curve: _Curve) -> Counterexample | None:
+        """Test a bar that reaches both the stop and the target. It must not always be given the target."""
+        (loss, losing_direction), (gain, _) = sorted([(curve.profits[_FALL], -1), (curve.profits[_RISE], 1)])
+        self.bracket_width = (gain - loss) / self._exposure
+
+        def takes_target(shape: Shape) -> bool:
+            return bool(abs(self._profit(shape) - gain) <= _NEAR_TARGET * (gain - loss))
+
+        wide_bar = Shape(0, self._move, -self._move, losing_direction * self._move)
+        if not takes_target(wide_bar):
             return None
         # Some scripts fairly take the nearer of the two to come first, or go by the bar's direction.
-        if gain - profits[2] < 0.95 * (profits[2] - loss) or abs(
-            self._profit(both._replace(close=-both.close)) - gain
-        ) > 0.2 * (gain - loss):
+        is_target_nearer = gain - curve.flat_profit < _NEARER_TARGET * (curve.flat_profit - loss)
+        if is_target_nearer or not takes_target(wide_bar._replace(close=-wide_bar.close)):
             return None
-        return Sign("fill", "target_first", (both, run(losing * self._move)), (gain, loss), is_certain=True)
+        shapes = wide_bar, run(losing_direction * self._move)
+        return Counterexample("target_first", shapes, (gain, loss), is_certain=True)
 
 
-def _bend(moves: Floats, profits: Floats) -> float:
-    """How far the profits are from a straight line, in plain returns, in logarithms or in both."""
-    residuals = []
-    for x in (moves, np.log1p(moves)):
-        for y in (profits, np.log1p(profits)):
-            residuals.append(np.abs(y - np.polyval(np.polyfit(x, y, 1), x)).max())
+def _fixed_loss(curve: _Curve) -> Counterexample | None:
+    """Find a loss that stays the same however far the market gaps, as a stop filled at its own price does."""
+    for far, near in ((_FALL, _HALF_FALL), (_RISE, _HALF_RISE)):
+        is_fixed = abs(curve.profits[far] - curve.profits[near]) < _SAME_PROFIT * curve.scale
+        if is_fixed and curve.profits[far] < min(curve.flat_profit, 0) - _NEAR * curve.scale:
+            return curve.counterexample("gap", far, _FLAT)
+    return None
+
+
+def _check_symmetric(curve: _Curve, position: float | None, *, is_marked: bool) -> Counterexample | None:
+    """Explain a payoff whose position is alike after both large gaps, but perhaps not after small ones."""
+    opening, mean_slope = abs(position or 0), abs(curve.mean_slope)
+    is_capped = curve.has_flat_ends and mean_slope > _NO_SLOPE * curve.scale
+    if is_capped and position and opening > _REAL_POSITION * curve.scale:
+        losing_end = _FALL if position > 0 else _RISE
+        level = curve.profits[losing_end] / position
+        return curve.counterexample("gap", losing_end, _FLAT, is_certain=True, level=level)
+    least_change = min(np.abs(curve.end_slopes - curve.mean_slope))
+    is_resized = least_change > max(_RESIZED_SHARE * mean_slope, _RESIZED * curve.scale)
+    is_shrunk = is_marked and opening > max(
+        _SHRUNK_FROM * curve.scale,
+        _SHRUNK_TIMES_MEAN * mean_slope,
+        *(_SHRUNK_TIMES_END * np.abs(curve.end_slopes)),
+    )
+    if (is_resized or is_shrunk) and not is_capped:
+        return curve.counterexample("size", _HALF_FALL, _FALL)
+    if opening > _DROPPED_FROM * curve.scale and mean_slope < _DROPPED_TO * curve.scale:
+        return curve.counterexample("side", _FLAT, _FALL)
+    return None
+
+
+def _distance_from_line(moves: Floats, profits: Floats) -> float:
+    """Return how far the profits are from a straight line, in plain returns, in logarithms or in a mix."""
+    distances = [
+        np.abs(y - np.polyval(np.polyfit(x, y, 1), x)).max()
+        for x in (moves, np.log1p(moves))
+        for y in (profits, np.log1p(profits))
+    ]
     basis = np.column_stack([np.ones(len(moves)), moves, moves**2 / (1 + moves)])
-    fit = np.linalg.lstsq(basis, profits, rcond=None)[0]
-    mixed = np.abs(profits - basis @ fit).max()
-    return float(min(*residuals, mixed if mixed < 0.004 * abs(fit[2]) else np.inf))
+    weights = np.linalg.lstsq(basis, profits, rcond=None)[0]
+    mixed_distance = np.abs(profits - basis @ weights).max()
+    if mixed_distance < _MIXED_FIT * abs(weights[2]):
+        distances.append(mixed_distance)
+    return float(min(distances))

@@ -1,6 +1,10 @@
-"""Alter one bar, with the past fixed. Nothing earlier may change, and the bar's profit must be honest."""
+"""Alter one bar at a time, with the past fixed. Nothing earlier may change, and its profit must be honest.
 
-from collections.abc import Callable, Iterator
+Each chosen bar is first screened with one rise and one fall. Where those two suggest different positions,
+`_payoff.py` studies the bar in more shapes. The thresholds were tuned by trial, on honest and faulty scripts.
+"""
+
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
@@ -13,280 +17,338 @@ from backcheck.audit._subject import RunPair, Trial
 from backcheck.audit.experiments._altering import Shape, gap, run, with_bar
 from backcheck.audit.experiments._comparison import differing_returns
 from backcheck.audit.experiments._detector import compare, record_leak
-from backcheck.audit.experiments._evidence import described
-from backcheck.audit.experiments._lab import Experiment, Lab, Remark
+from backcheck.audit.experiments._evidence import describe, name_assets
+from backcheck.audit.experiments._lab import Experiment, Lab, Remark, holds_position
 from backcheck.audit.experiments._no_edge import log_moves
-from backcheck.audit.experiments._payoff import NoProfitError, Payoff, Sign
-from backcheck.audit.experiments._sites import Site, holding_site, sites, sites_at_the_open
+from backcheck.audit.experiments._payoff import Counterexample, NoProfitError, Payoff
+from backcheck.audit.experiments._probes import Probe, choose_probes, probe_while_holding, probes_at_the_open
 from backcheck.market import Panel
 
-_SITES, _BROKERED_SITES, _SITES_STUDIED = 12, 6, 4
+# How many bars are screened and studied. A broker leaves fewer ways to go wrong.
+_PROBES, _PROBES_WITH_BROKER, _PROBES_STUDIED = 12, 6, 4
+# The effort is multiplied by this once there is known to be something to find.
+_THOROUGH_EFFORT = 3
+
+# An altered bar moves this far, to set off any order, unless that would cost more of the account than this.
+_EXTREME_MOVE, _LARGEST_LOSS = 0.3, 0.6
+# After such a loss the account is as good as gone, and its profit says nothing.
+_RUINOUS_PROFIT = -0.85
+# The screening fall is smaller than the rise, so that a size set by the move shows. Volumes differ too.
+_FALL_SHARE = 0.7
+_RISE_VOLUME, _FALL_VOLUME = 4, 0.4
+# Flat bars follow the altered one, so that their returns cannot be mistaken for its return.
+_FLAT_BARS, _FLAT_BARS_IF_COARSE = 3, 2
+# A result is coarse if more steps than this lie between its returns, as with monthly returns on daily bars.
+_FINE_SPACING = 3
+
+# A return may honestly be stamped at the start of its period, which is at most a quarter long.
 _LONGEST_LEAD = 70
-_EXTREME = 0.3
+# Such a return changes when the move shrinks to this share, by at least this share of what the move earns.
+_SMALLER_MOVE, _LEAST_RESPONSE = 0.9, 0.002
+
+# A bar is studied if its positions in the rise and the fall differ by this share.
+_UNEVEN = 0.04
+# As shares of the usual position: no position, and the least by which a difference is divided.
+_NO_POSITION, _SMALL_POSITION = 0.05, 0.15
+# A bar that really earned this share of the position, and earns nothing once altered, counts as this uneven.
+_REAL_RETURN, _UNEVEN_IF_DROPPED = 0.005, 0.1
+
+# Gaps do not matter in bars where they make less than this share of the variance.
+_GAP_VARIANCE = 0.02
+# A rule for bars that reach both stop and target does not matter with fewer bars than this that could.
+_FEWEST_WIDE_BARS = 3
+# A flat bar that books more than this is closing a trade that had gained earlier.
+_EARLIER_GAIN = 0.005
+# Isolated returns are still those of single bars if enough of them follow those bars' moves this closely.
+_FEWEST_RETURNS, _CLOSE_CORRELATION = 10, 0.8
+
+_Suspicion = tuple[Probe, Counterexample]
 
 
 class SingleBars:
+    """The search for a fault on single bars. Methods that return a flag return True once one is recorded."""
+
     def __init__(self, lab: Lab) -> None:
         self._lab, self._real = lab, lab.subject.observed
-        self._move = min(_EXTREME, 0.6 / lab.exposure) if self._is_marked else _EXTREME
-        self._seen: dict[tuple[Site, Shape, int], Observation | None] = {}
+        self._move = min(_EXTREME_MOVE, _LARGEST_LOSS / lab.exposure) if self._is_marked else _EXTREME_MOVE
+        up, down = self._move, -_FALL_SHARE * self._move
+        # Half of each move is in the gap, and half inside the bar.
+        self._screens = (
+            Shape(up / 2, up, up / 2, up, _RISE_VOLUME),
+            Shape(down / 2, down / 2, down, down, _FALL_VOLUME),
+        )
+        self._is_coarse = bool(np.median(np.diff(self._real.steps)) > _FINE_SPACING)
+        self._runs: dict[tuple[Probe, Shape, int], Observation | None] = {}
         self._lead = 0
-        """How many returns after its stamp comes the bar that a return covers."""
+        """The number of rows by which the strategy stamps a return ahead of the bar that it covers."""
 
     def search(self, *, is_thorough: bool = False) -> bool:
-        """`is_thorough` when there is known to be something to find."""
-        lab, has_broker = self._lab, self._real.has_broker
-        if self._screened([holding_site(lab)]):
+        """Screen the bars on which the strategy acts, and study the suspicious ones."""
+        has_broker, effort = self._real.has_broker, _THOROUGH_EFFORT if is_thorough else 1
+        if self._screen([probe_while_holding(self._lab)]):  # This also measures the lead.
             return True
-        chosen = sites(lab, self._lead, (_BROKERED_SITES if has_broker else _SITES) * (1 + 2 * is_thorough))
-        if self._screened(chosen):
-            return True
-        if has_broker and self._ordered_at_the_open():
-            return True
-        # With a broker it can choose no price, but it may trade at an open that has passed.
-        if has_broker and not is_thorough:
-            chosen = [each for each in chosen if each.occasion == "order"]
-        suspects = sorted(
-            (each for each in chosen if self._unevenness(each) > 0.04), key=self._unevenness, reverse=True
+        probes = choose_probes(
+            self._lab, self._lead, effort * (_PROBES_WITH_BROKER if has_broker else _PROBES)
         )
-        varied = list({each.occasion: each for each in reversed(suspects)}.values())[::-1]
-        suspects = list(dict.fromkeys([*varied, *suspects]))
-        return self._judged(suspects, _SITES_STUDIED * (1 + 2 * is_thorough))
+        if self._screen(probes) or (has_broker and self._check_orders_at_the_open()):
+            return True
+        # With a broker the strategy can choose no price, but it may trade at an open that has passed.
+        if has_broker and not is_thorough:
+            probes = [probe for probe in probes if probe.occasion == "order"]
+        return self._study(self._rank(probes), effort * _PROBES_STUDIED)
 
-    def _ordered_at_the_open(self) -> bool:
-        """An order that fills at its own bar's open must not depend on the rest of that bar."""
-        lab, shapes = self._lab, (run(self._move), run(-self._move))
-        lines = {each.line for each in self._real.fills if each.placed >= each.bar}
-        chosen = sites_at_the_open(lab, _BROKERED_SITES)
+    def _panel(self, probe: Probe, shape: Shape) -> Panel:
+        return with_bar(self._lab.panel, probe.step, shape, probe.assets, self._flat_bars)
 
-        def orders(site: Site) -> list[set[tuple[str, bool]] | None]:
-            seen = (self._observe(site, shape) for shape in shapes)
-            return [
-                {
-                    (each.symbol, each.size > 0)
-                    for each in one.orders
-                    if each.bar == site.step and each.line in lines
-                }
-                if one
-                else None
-                for one in seen
-            ]
+    @property
+    def _flat_bars(self) -> int:
+        return _FLAT_BARS_IF_COARSE if self._is_coarse else self._lead + _FLAT_BARS
 
-        for site, (up, down) in zip(chosen, lab.map("Orders at the open", orders, chosen), strict=True):
-            if up is not None and down is not None and up != down:
-                evidence = (
-                    f"It trades at the open of {lab.panel.label(site.step)}. With that open unchanged, its "
-                    "orders "
-                    f"differ between a {self._move:.0%} rise and fall of {self._names(site)} later in that "
-                    "bar."
-                )
-                panels = self._panel(site, shapes[0]), self._panel(site, shapes[1])
-                fault = Fault(kind="same_bar", evidence=evidence, bar=lab.panel.label(site.step))
-                lab.record_fault(fault, RunPair(site.step, panels, cause="open"))
-                return True
-        return False
+    def _observe(self, probe: Probe, shape: Shape) -> Observation | None:
+        key = probe, shape, self._flat_bars
+        if key not in self._runs:
+            self._runs[key] = self._lab.observe(self._panel(probe, shape))
+        return self._runs[key]
 
-    def _screens(self) -> tuple[Shape, Shape]:
-        """A rise and a smaller fall, each half in the gap and half in the bar."""
-        up, down = self._move, -0.7 * self._move
-        return Shape(up / 2, up, up / 2, up, 4), Shape(down / 2, down / 2, down, down, 0.4)
+    def _screen(self, probes: list[Probe]) -> bool:
+        """Give each bar a rise and a fall, and check that nothing earlier changes."""
+        cases = [(probe, shape) for probe in probes for shape in self._screens]
+        reruns = self._lab.map("Single bars", lambda case: self._observe(*case), cases)
+        return any(self._check_past(*case, rerun) for case, rerun in zip(cases, reruns, strict=True))
 
-    def _panel(self, site: Site, shape: Shape) -> Panel:
-        return with_bar(self._lab.panel, site.step, shape, site.moved, self._calm())
-
-    def _calm(self) -> int:
-        return 2 if self._is_coarse else self._lead + 3
-
-    @cached_property
-    def _is_coarse(self) -> bool:
-        return bool(np.median(np.diff(self._real.steps)) > 3)
-
-    def _observe(self, site: Site, shape: Shape) -> Observation | None:
-        if (key := (site, shape, self._calm())) not in self._seen:
-            self._seen[key] = self._lab.observe(self._panel(site, shape))
-        return self._seen[key]
-
-    def _screened(self, chosen: list[Site]) -> bool:
-        trials = [(site, shape) for site in chosen for shape in self._screens()]
-        for (site, shape), other in zip(
-            trials, self._lab.map("Single bars", lambda each: self._observe(*each), trials), strict=True
+    def _check_past(self, probe: Probe, shape: Shape, rerun: Observation | None) -> bool:
+        """Pass a run to the look-ahead detector. A return that is merely stamped early sets the lead."""
+        trial = Trial(
+            probe.step - 1,
+            alter=lambda _: self._panel(probe, shape),
+            last_return=partial(self._last_settled_step, probe),
+        )
+        difference = compare(self._lab, trial, rerun)
+        if difference is None or rerun is None:
+            return False
+        is_far = probe.step - difference.step > _LONGEST_LEAD
+        if (
+            difference.is_in_a_return
+            and not is_far
+            and self._follows_move(probe, shape, rerun, difference.step)
         ):
-            if self._earlier_change(site, shape, other):
-                return True
-        return False
-
-    def _settled(self, site: Site, other: Observation) -> int:
-        """The last step whose return cannot cover the altered bar."""
-        earlier = self._real.steps[self._real.steps < site.step]
-        last = int(earlier[-1 - self._lead]) if len(earlier) > self._lead else -1
-        if self._lab.has_isolated_returns:  # A trade may be booked on the day that it opens.
-            for each in (self._real, other):
-                booked = each.steps[(each.returns != 0) & (each.steps < site.step)]
-                last = min(last, int(booked[-1]) - 1) if len(booked) and not self._is_marked else last
-        return last
-
-    def _earlier_change(self, site: Site, shape: Shape, other: Observation | None) -> bool:
-        trial = Trial(site.step - 1, alter=lambda _: self._panel(site, shape), last_return=partial(self._settled, site))
-        if not (other and (difference := compare(self._lab, trial, other))):
+            stamp_row, bar_row = np.searchsorted(self._real.steps, [difference.step, probe.step])
+            self._lead = int(bar_row - stamp_row)
             return False
-        is_far, steps = site.step - difference.step > _LONGEST_LEAD, self._real.steps
-        if difference.is_in_a_return and not is_far and self._earns(site, shape, other, difference.step):
-            self._lead = int(np.searchsorted(steps, site.step) - np.searchsorted(steps, difference.step))
-            return False
-        change = f"With {self._names(site)} moving {shape.close:+.0%} on {self._lab.panel.label(site.step)}"
+        panel = self._lab.panel
+        change = f"With {name_assets(probe, panel)} moving {shape.close:+.0%} on {panel.label(probe.step)}"
         record_leak(self._lab, trial, replace(difference, is_far=is_far), change)
         return True
 
-    def _earns(self, site: Site, shape: Shape, other: Observation, step: int) -> bool:
-        """Whether that step's return follows the size of the move, as a position's does."""
-        smaller = self._observe(site, Shape._make([*(0.9 * each for each in shape[:4]), shape.volume]))
-        differences = differing_returns(other, smaller, step) if smaller else []
-        return bool(differences) and abs(
-            differences[-1][1] - differences[-1][2]
-        ) > 0.002 * self._lab.exposure * abs(shape.close)
+    def _last_settled_step(self, probe: Probe, rerun: Observation) -> int:
+        """Return the last step whose return cannot cover the altered bar."""
+        earlier = self._real.steps[self._real.steps < probe.step]
+        last = int(earlier[-1 - self._lead]) if len(earlier) > self._lead else -1
+        if not self._is_marked:  # A whole trade may be booked on the day that it opens.
+            for observation in (self._real, rerun):
+                booked = observation.steps[(observation.returns != 0) & (observation.steps < probe.step)]
+                if len(booked):
+                    last = min(last, int(booked[-1]) - 1)
+        return last
 
-    def _profit(self, site: Site, shape: Shape) -> float:
-        other, steps = self._observe(site, shape), self._real.steps
-        if other is None:
+    def _follows_move(self, probe: Probe, shape: Shape, rerun: Observation, step: int) -> bool:
+        """Return whether the return of `step` follows the size of the move, as that of a position does."""
+        smaller = self._observe(
+            probe, Shape._make([*(_SMALLER_MOVE * price for price in shape[:4]), shape.volume])
+        )
+        if not (smaller and (differences := differing_returns(rerun, smaller, step))):
+            return False
+        _, on_full_move, on_smaller_move = differences[-1]
+        return abs(on_full_move - on_smaller_move) > _LEAST_RESPONSE * self._lab.exposure * abs(shape.close)
+
+    def _check_orders_at_the_open(self) -> bool:
+        """Check that an order which fills at its own bar's open does not depend on the rest of that bar."""
+        lab, shapes = self._lab, (run(self._move), run(-self._move))
+        locations = {(fill.file, fill.line) for fill in self._real.fills if fill.placed >= fill.bar}
+
+        def depends_on_bar(probe: Probe) -> bool:
+            reruns = [self._observe(probe, shape) for shape in shapes]
+            sides = {
+                frozenset(
+                    (order.symbol, order.size > 0)
+                    for order in rerun.orders
+                    if order.bar == probe.step and (order.file, order.line) in locations
+                )
+                for rerun in filter(None, reruns)
+            }
+            return len(sides) > 1
+
+        probes = probes_at_the_open(lab, _PROBES_WITH_BROKER)
+        for probe, depends in zip(probes, lab.map("Orders at the open", depends_on_bar, probes), strict=True):
+            if depends:
+                day = lab.panel.label(probe.step)
+                evidence = (
+                    f"It trades at the open of {day}. With that open unchanged, its orders differ between a "
+                    f"{self._move:.0%} rise and fall of {name_assets(probe, lab.panel)} later in that bar."
+                )
+                self._record(Fault(kind="same_bar", evidence=evidence, bar=day), probe, shapes, "open")
+                return True
+        return False
+
+    def _record(self, fault: Fault, probe: Probe, shapes: tuple[Shape, Shape], cause: str) -> None:
+        panels = self._panel(probe, shapes[0]), self._panel(probe, shapes[1])
+        self._lab.record_fault(fault, RunPair(probe.step, panels, cause=cause))
+
+    def _profit(self, probe: Probe, shape: Shape) -> float:
+        """Return what the strategy books for the altered bar. Raises `NoProfitError`."""
+        rerun, steps = self._observe(probe, shape), self._real.steps
+        if rerun is None:
             raise NoProfitError
-        row = int(np.searchsorted(steps, site.step))
-        first = max(row - self._lead, 0)
-        # Dates that were inferred may be a bar late, and the next bar is calm.
-        last = steps[min(row, len(steps) - 1)] + 1 if not self._lead else steps[max(row - 1, 0)]
-        if (profit := other.over(steps[first - 1] + 1 if first else 0, last)) < -0.85:
+        row = int(np.searchsorted(steps, probe.step))
+        first_row = max(row - self._lead, 0)
+        # Dates that were inferred may be a bar late, so the next bar, which is flat, is counted too.
+        last = steps[max(row - 1, 0)] if self._lead else steps[min(row, len(steps) - 1)] + 1
+        profit = rerun.over(steps[first_row - 1] + 1 if first_row else 0, last)
+        if profit < _RUINOUS_PROFIT:
             raise NoProfitError
         return profit
 
-    def _unevenness(self, site: Site) -> float:
-        """How far its position seems to differ between the rise, the fall and the real bar."""
+    def _rank(self, probes: list[Probe]) -> list[Probe]:
+        """Return the probes worth studying: the most uneven of each occasion, and then the others."""
+        unevenness = {probe: self._unevenness(probe) for probe in probes}
+        ranked = sorted(probes, key=unevenness.__getitem__, reverse=True)
+        ranked = [probe for probe in ranked if unevenness[probe] > _UNEVEN]
+        worst_of_each = {probe.occasion: probe for probe in reversed(ranked)}
+        return list(dict.fromkeys([*reversed(worst_of_each.values()), *ranked]))
+
+    def _unevenness(self, probe: Probe) -> float:
+        """Return how far the position seems to differ between the rise, the fall and the real bar."""
         try:
-            up, down = (self._profit(site, shape) / shape.close for shape in self._screens())
+            in_rise, in_fall = (self._profit(probe, shape) / shape.close for shape in self._screens)
         except NoProfitError:
             return 0
-        scale = max(self._lab.exposure, abs(up), abs(down))
-        self._lab.responds_to_prices |= max(abs(up), abs(down)) > 0.05 * scale
-        row = max(int(np.searchsorted(self._real.steps, site.step)) - self._lead, 0)
-        is_dropped = max(abs(up), abs(down)) < 0.05 * scale and len(site.moved) == len(self._lab.panel.assets)
-        return abs(up - down) / max(abs(up), abs(down), 0.15 * scale) + 0.1 * (
-            is_dropped and abs(self._real.returns[row]) > 0.005 * scale
+        position = max(abs(in_rise), abs(in_fall))
+        scale = max(self._lab.exposure, position)
+        unevenness = abs(in_rise - in_fall) / max(position, _SMALL_POSITION * scale)
+        if position > _NO_POSITION * scale:
+            self._lab.responds_to_prices = True
+        elif len(probe.assets) == len(self._lab.panel.assets):
+            row = max(int(np.searchsorted(self._real.steps, probe.step)) - self._lead, 0)
+            if abs(self._real.returns[row]) > _REAL_RETURN * scale:
+                unevenness += _UNEVEN_IF_DROPPED
+        return unevenness
+
+    def _study(self, probes: list[Probe], count: int) -> bool:
+        """Study `count` bars, and as many again if those leave a suspicion but no proof."""
+        suspicions: list[_Suspicion] = []
+        for batch in (probes[:count], probes[count : 2 * count]):
+            for probe, example in zip(
+                batch, self._lab.map("Suspect bars", self._check_payoff, batch), strict=True
+            ):
+                if example:
+                    suspicions.append((probe, example))
+                    if self._is_marked and (example.is_certain or len(suspicions) > 1):
+                        return self._record_strongest(suspicions)
+            if not suspicions:
+                return False
+        return self._record_strongest(self._unexplained_by_earlier_gains(suspicions))
+
+    def _check_payoff(self, probe: Probe) -> Counterexample | None:
+        payoff = Payoff(
+            partial(self._profit, probe), self._move, self._lab.exposure if self._is_marked else 1
         )
-
-    def _signs(self, site: Site) -> list[tuple[Site, Sign]]:
-        payoff = Payoff(partial(self._profit, site), self._move, self._lab.exposure if self._is_marked else 1)
-        studies: list[Callable[[], Sign | None]] = [
-            partial(payoff.of_gaps, is_marked=self._is_marked),
-            payoff.of_paths,
-            *(partial(payoff.of_volume, shape) for shape in self._screens()),
+        checks: list[Callable[[], Counterexample | None]] = [
+            partial(payoff.check_gaps, is_marked=self._is_marked),
+            payoff.check_paths,
+            *(partial(payoff.check_volume, shape) for shape in self._screens),
         ]
-        for study in studies:
+        # Dropping an asset that falls behind during the period that is scored looks like a stop.
+        ranks_by_period = self._is_coarse and self._is_marked and len(self._lab.panel.symbols) > 1
+        for check in checks:
             with suppress(NoProfitError):
-                if (sign := study()) and self._matters(sign, payoff):
-                    # Dropping an asset that falls behind in the period that is scored looks like a stop.
-                    if (
-                        sign.cause == "gap"
-                        and self._is_coarse
-                        and self._is_marked
-                        and len(self._lab.panel.symbols) > 1
-                    ):
-                        shapes = gap(-self._move), gap(self._move)
-                        sign = Sign(
-                            "same_bar",
-                            "side",
-                            shapes,
-                            (self._profit(site, shapes[0]), self._profit(site, shapes[1])),
-                            sign.is_certain,
-                        )
-                    return [(site, sign)]
-        return []
+                if not ((example := check()) and self._matters(example, payoff)):
+                    continue
+                if example.cause == "gap" and ranks_by_period:
+                    fall, rise = gap(-self._move), gap(self._move)
+                    profits = self._profit(probe, fall), self._profit(probe, rise)
+                    return Counterexample("side", (fall, rise), profits, example.is_certain)
+                return example
+        return None
 
-    def _matters(self, sign: Sign, payoff: Payoff) -> bool:
-        """A rule that the user's own bars never put to the test is only remarked on."""
-        moves = np.concatenate([log_moves(each.values) for each in self._lab.panel.assets])
-        if sign.cause == "gap" and (moves[:, 0] ** 2).sum() < 0.02 * ((moves[:, 0] + moves[:, 3]) ** 2).sum():
-            self._lab.remarks["gaps_unpaid"] = Remark("note",
-                "It fills an order at its price even if the market opens beyond it. These bars have hardly "
-                "any gaps, but others would."
+    def _matters(self, example: Counterexample, payoff: Payoff) -> bool:
+        """Return whether the user's own bars put the wrong rule to use. If they do not, only remark on it."""
+        moves = np.concatenate([log_moves(asset.values) for asset in self._lab.panel.assets])
+        gaps, highs, lows, closes = moves.T
+        if example.cause == "gap" and (gaps**2).sum() < _GAP_VARIANCE * ((gaps + closes) ** 2).sum():
+            self._lab.remarks["gaps_unpaid"] = Remark(
+                "note",
+                "The strategy fills an order at its price even if the market opens beyond it. These bars "
+                "have hardly any gaps, but others would.",
             )
             return False
-        if sign.cause == "target_first" and (moves[:, 1] - moves[:, 2] > (payoff.bracket or 0)).sum() < 3:
-            self._lab.remarks["target_first"] = Remark("note",
-                "On a bar that reaches both its stop and its target, it takes the target. Hardly any of "
-                "these bars is that wide."
+        if (
+            example.cause == "target_first"
+            and (highs - lows > payoff.bracket_width).sum() < _FEWEST_WIDE_BARS
+        ):
+            self._lab.remarks["target_first"] = Remark(
+                "note",
+                "On a bar that reaches both its stop and its target, the strategy takes the target. Hardly "
+                "any of these bars is that wide.",
             )
             return False
         return True
 
-    def _judged(self, suspects: list[Site], count: int) -> bool:
-        found: list[tuple[Site, Sign]] = []
-        for batch in (suspects[:count], suspects[count : 2 * count]):
-            for signs in self._lab.map("Suspect bars", self._signs, batch):
-                found += signs
-                if self._is_marked and (any(sign.is_certain for _, sign in found) or len(found) > 1):
-                    return self._symptom(found)
-            if not found:
-                break
-        return self._symptom(found) if (found := list(self._beyond_doubt(found))) else False
+    def _unexplained_by_earlier_gains(self, suspicions: list[_Suspicion]) -> list[_Suspicion]:
+        """Return the suspicions that prove a fault even if each return is that of a whole trade.
 
-    def _beyond_doubt(self, found: list[tuple[Site, Sign]]) -> Iterator[tuple[Site, Sign]]:
-        """An account that books a trade only when it closes bends honestly, by what it had gained so far."""
-        fixed = [
-            each
-            for each in found
-            if each[1].cause == "target_first" or (each[1].cause == "gap" and not each[1].level)
+        Such an account's payoff bends honestly, by what the trade had gained before the altered bar.
+        """
+        fixed_prices = [
+            (probe, example)
+            for probe, example in suspicions
+            if example.cause == "target_first" or (example.cause == "gap" and not example.level)
         ]
-        at_no_price = [each for each in found if each[1].kind == "same_bar" or each[1].cause == "extreme"]
-        if len(fixed) > 1:
-            yield from fixed
-        elif len(at_no_price) == len(found) > 2 and all(
-            abs(self._profit(site, gap(0))) < 0.005 for site, _ in found
-        ):
-            yield from found
+        if len(fixed_prices) > 1:
+            return fixed_prices
+        is_proof = len(suspicions) > 2 and all(
+            (example.kind == "same_bar" or example.cause == "extreme")
+            and abs(self._profit(probe, gap(0))) < _EARLIER_GAIN
+            for probe, example in suspicions
+        )
+        return suspicions if is_proof else []
 
-    def _symptom(self, found: list[tuple[Site, Sign]]) -> bool:
-        site, sign = max(found, key=lambda each: (each[1].kind == "fill", each[1].is_certain))
-        first, second = (self._panel(site, shape) for shape in sign.shapes)
-        evidence = described(sign, site, self._names(site), self._lab)
-        fault = Fault(kind=sign.kind, evidence=evidence, bar=self._lab.panel.label(site.step))
-        self._lab.record_fault(fault, RunPair(site.step, (first, second), cause=sign.cause))
+    def _record_strongest(self, suspicions: list[_Suspicion]) -> bool:
+        if not suspicions:
+            return False
+        probe, example = max(suspicions, key=lambda pair: (pair[1].kind == "fill", pair[1].is_certain))
+        evidence = describe(example, probe, self._lab)
+        fault = Fault(kind=example.kind, evidence=evidence, bar=self._lab.panel.label(probe.step))
+        self._record(fault, probe, example.shapes, example.cause)
         return True
 
     @cached_property
     def _is_marked(self) -> bool:
-        """Whether each return is of its own bar, and not of a whole trade that closes on it."""
-        lab, sizes = self._lab, np.abs(self._real.returns)
-        if not lab.has_isolated_returns:
+        """True if each return is that of its own bar, and not that of a whole trade which closes on it."""
+        if not self._lab.has_isolated_returns:
             return True
-        steps, is_held = self._real.steps, sizes > 1e-3 * sizes.mean()
-        moves = np.zeros((len(lab.panel), 3))
-        for number, asset in enumerate(lab.panel.assets):
-            own = log_moves(asset.values)
-            np.add.at(
-                moves,
-                lab.panel.steps(number),
-                np.abs(np.column_stack([own[:, 0], own[:, 3], own[:, 0] + own[:, 3]])),
-            )
-        columns = np.hstack([moves[np.minimum(steps[is_held] + lead, len(moves) - 1)] for lead in (0, 1)])
+        is_held, panel = holds_position(self._real.returns), self._lab.panel
+        if is_held.sum() <= _FEWEST_RETURNS:
+            return False
+        sizes = np.zeros((len(panel), 3))  # Of each step's gap, its move from the open, and its whole move.
+        for number, asset in enumerate(panel.assets):
+            gaps, _, _, closes = log_moves(asset.values).T
+            np.add.at(sizes, panel.steps(number), np.abs(np.column_stack([gaps, closes, gaps + closes])))
+        steps = self._real.steps[is_held]
+        candidates = np.hstack([sizes[np.minimum(steps + lead, len(sizes) - 1)] for lead in (0, 1)])
         with np.errstate(all="ignore"):
-            return is_held.sum() > 10 and bool((np.corrcoef(sizes[is_held], columns.T)[0, 1:] > 0.8).any())
-
-    def _names(self, site: Site) -> str:
-        symbols = list(dict.fromkeys(self._lab.panel.assets[each].bars.symbol for each in sorted(site.moved)))
-        if len(symbols) > 1 and len(site.moved) == len(self._lab.panel.assets):
-            return "all its assets"
-        return (
-            " and ".join(symbols)
-            if len(symbols) < 3
-            else f"{', '.join(symbols[:2])} and {len(symbols) - 2} more"
-        )
+            correlations = np.corrcoef(np.abs(self._real.returns[is_held]), candidates.T)[0, 1:]
+        return bool((correlations > _CLOSE_CORRELATION).any())
 
 
 def _run(lab: Lab) -> None:
+    earlier_runs, earlier_failures = lab.runs, lab.failed_runs
     if SingleBars(lab).search():
         return
-    if lab.failed_runs > lab.runs / 2:
-        lab.doubt = f"The strategy fails on {lab.failed_runs} of {lab.runs} altered copies of its prices."
+    runs, failures = lab.runs - earlier_runs, lab.failed_runs - earlier_failures
+    if failures > runs / 2:
+        lab.doubt = f"The strategy fails or times out on {failures} of {runs} altered copies of its prices."
     else:
-        lab.passed.append(f"In {lab.runs} runs with one bar altered, none paid more than a real position would.")
+        lab.passed.append(f"In {runs} runs with one bar altered, none paid more than a real position would.")
 
 
 EXPERIMENT = Experiment("single bars", lambda lab: lab.subject.keeps_own_books and not lab.faults, _run)

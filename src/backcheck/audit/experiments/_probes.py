@@ -1,0 +1,148 @@
+"""Choose the bars that the experiment on single bars alters: those on which the strategy acts."""
+
+from dataclasses import dataclass
+from itertools import chain, zip_longest
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from backcheck.audit.experiments._lab import Lab, holds_position
+from backcheck.audit.experiments._no_edge import log_moves
+from backcheck.market import Floats, Indices
+
+# Fitting holdings to returns is slow beyond these sizes.
+_MOST_ASSETS_FITTED, _MOST_RETURNS_FITTED = 15, 3000
+# A fit of several assets gets this many more returns than it has unknowns.
+_SPARE_RETURNS = 3
+# A position has changed where the fit's error grows this many times. The floor is a share of the mean return.
+_SURPRISE, _ERROR_FLOOR = 3, 0.02
+# Only the most surprising return in this many is taken, and at least a few.
+_ONE_SURPRISE_IN, _FEWEST_SURPRISES = 60, 5
+# Each exchange gets its own probes, up to this many exchanges.
+_MOST_EXCHANGES = 3
+
+
+@dataclass(frozen=True)
+class Probe:
+    """One step, and the assets whose bar is to be altered there."""
+
+    step: int
+    assets: frozenset[int]
+    occasion: str
+    """What the strategy does on that step, such as "entry"."""
+
+
+def probe_while_holding(lab: Lab) -> Probe:
+    """Return a probe in the middle of a position, where a return that is stamped early shows."""
+    observed = lab.subject.observed
+    sizes = np.abs(observed.returns[:-1])
+    # Prefer two large returns in a row, then one alone, and avoid the warm-up in the first fifth.
+    scores = np.minimum(sizes, np.roll(sizes, 1)) + 1e-3 * sizes
+    scores[: len(scores) // 5] *= 1e-6
+    step = int(observed.steps[int(scores.argmax()) + 1])
+    return Probe(step, frozenset(range(len(lab.panel.assets))), "holding")
+
+
+def choose_probes(lab: Lab, lead: int, count: int) -> list[Probe]:
+    """Return `count` probes for each exchange, taking each kind of occasion in turn.
+
+    `lead` is the number of rows by which the strategy stamps a return ahead of the bar that it covers.
+    """
+    steps, random = lab.subject.observed.steps, np.random.default_rng(lab.seed)
+    count *= min(len(lab.panel.clock_groups), _MOST_EXCHANGES)
+    shuffled = (
+        [(int(step), occasion) for step in random.permutation(candidates)[:count]]
+        for occasion, candidates in _occasions(lab, lead).items()
+    )
+    chosen: dict[int, str] = {}
+    for step, occasion in filter(None, chain.from_iterable(zip_longest(*shuffled))):
+        if steps[0] < step < steps[-1] and len(chosen) < count:
+            chosen.setdefault(step, occasion)
+    return _with_assets(chosen, lab, random)
+
+
+def probes_at_the_open(lab: Lab, count: int) -> list[Probe]:
+    """Return probes of bars at whose open the strategy trades, by an order placed on that same bar."""
+    random = np.random.default_rng(lab.seed)
+    steps = random.permutation(_steps_traded_at_the_open(lab))[:count].tolist()
+    return _with_assets(dict.fromkeys(steps, "order"), lab, random)
+
+
+def _occasions(lab: Lab, lead: int) -> dict[str, Indices]:
+    """Return the steps of each kind of occasion."""
+    observed = lab.subject.observed
+    steps, is_held = observed.steps, holds_position(observed.returns)
+
+    def covered_by(rows: Indices) -> Indices:
+        return steps[np.minimum(rows + lead, len(steps) - 1)]
+
+    order_steps = np.unique([order.bar for order in observed.orders]).astype(np.intp)
+    holding = covered_by(np.flatnonzero(is_held))
+    if observed.has_broker:  # The bar that fills an order matters most, so it gets two turns.
+        return {
+            "after an order": order_steps + 1,
+            "order": _steps_traded_at_the_open(lab),
+            "after another order": order_steps + 1,
+            "holding": holding,
+        }
+    entries = np.flatnonzero(is_held[1:] & ~is_held[:-1]) + 1
+    exits = covered_by(np.flatnonzero(is_held[:-1] & ~is_held[1:]))
+    month_ends = np.flatnonzero(np.diff(lab.panel.stamps[steps].astype("M8[M]").astype(int)))
+    return {
+        "entry": covered_by(entries),
+        "exit through a gap": exits[np.argsort(-_largest_gaps(lab)[exits])][: len(exits) // 10 + 3],
+        "change": covered_by(_changes_of_position(observed.returns, np.roll(lab.moves, -lead, axis=0))),
+        "after an order": order_steps + 1,
+        "order": order_steps,
+        "exit": exits,
+        "after an entry": covered_by(entries + 1),
+        "holding": holding,
+        "month's end": steps[month_ends[month_ends > is_held.argmax()]],
+    }
+
+
+def _steps_traded_at_the_open(lab: Lab) -> Indices:
+    fills = lab.subject.observed.fills
+    return np.unique([fill.bar for fill in fills if fill.placed >= fill.bar > 0]).astype(np.intp)
+
+
+def _with_assets(occasions: dict[int, str], lab: Lab, random: np.random.Generator) -> list[Probe]:
+    """Return a probe for each step. The exchanges take turns, and each probe moves assets of only one."""
+    symbols = np.array([asset.bars.symbol for asset in lab.panel.assets])
+    exchanges = lab.panel.clock_groups
+    probes = []
+    for number, (step, occasion) in enumerate(occasions.items()):
+        turn, exchange = divmod(number, len(exchanges))
+        listed = symbols[list(exchanges[exchange])]
+        # Moving all assets tests a rule of timing, and moving half of them tests a ranking.
+        count = len(listed) if turn % 3 == 1 else max(len(listed) // 2, 1)
+        moved = random.permutation(np.unique(listed))[:count]
+        probes.append(Probe(step, frozenset(np.flatnonzero(np.isin(symbols, moved)).tolist()), occasion))
+    return probes
+
+
+def _largest_gaps(lab: Lab) -> Floats:
+    """Return, for each step, the largest gap of any asset."""
+    gaps = np.zeros(len(lab.panel))
+    for number, asset in enumerate(lab.panel.assets):
+        np.maximum.at(gaps, lab.panel.steps(number), np.abs(log_moves(asset.values)[:, 0]))
+    return gaps
+
+
+def _changes_of_position(returns: Floats, moves: Floats) -> Indices:
+    """Return the rows at which the holdings that explain the last few returns fail to explain the next."""
+    skipped = max(len(returns) - _MOST_RETURNS_FITTED, 0)
+    returns, moves = returns[skipped:], moves[skipped:]
+    asset_count = moves.shape[1]
+    window = asset_count + _SPARE_RETURNS if asset_count > 1 else 1
+    if asset_count > _MOST_ASSETS_FITTED or len(returns) < 3 * (window + 1):
+        return np.array([], np.intp)
+    # Least squares in each window. The tiny terms avoid a division by zero.
+    past_moves = sliding_window_view(moves[:-1], window, axis=0)
+    past_returns = sliding_window_view(returns[:-1], window)[..., None]
+    squares = past_moves @ past_moves.transpose(0, 2, 1) + 1e-12 * np.eye(asset_count)
+    holdings = np.linalg.solve(squares, past_moves @ past_returns)[..., 0]
+    errors = np.abs(returns[window:] - (holdings * moves[window:]).sum(axis=1))
+    surprise = errors[1:] / (errors[:-1] + _ERROR_FLOOR * np.abs(returns).mean() + 1e-15)
+    rows = np.argsort(-surprise)[: max(len(surprise) // _ONE_SURPRISE_IN, _FEWEST_SURPRISES)]
+    return np.asarray(rows[surprise[rows] > _SURPRISE] + window + 1 + skipped)
