@@ -74,7 +74,10 @@ def test_every_sibling_has_the_same_prompt_and_each_is_asked_as_often():
     assert len(texts) == 1
     pool = Pool(setup.scenario, recipe.markets, ["net_pnl"], Random(0))
     groups = [pool.group("net_pnl", Random(seed)) for seed in range(400)]
-    for counts in (Counter(each.sibling.seed for each in groups), Counter(each.asked for each in groups)):
+    for counts in (
+        Counter(each.sibling.seed for each in groups),
+        Counter(each.right_option for each in groups),
+    ):
         assert len(counts) == 4
         assert all(70 < count < 130 for count in counts.values())
 

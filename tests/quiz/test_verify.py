@@ -6,10 +6,10 @@ import pytest
 
 import backcheck
 from backcheck.families.quiz import TEMPLATES, read_questions
-from backcheck.families.quiz._answers import Backtested
+from backcheck.families.quiz._answers import Backtest
 from backcheck.families.quiz._setup import Labels
 from backcheck.families.quiz._shortcuts import shortcut_choice
-from backcheck.families.quiz._verify import bars_of, setup_of
+from backcheck.families.quiz._verify import load_bars, load_setup
 from backcheck.market import Market
 
 STORED = Path(__file__).with_name("stored_questions.jsonl")
@@ -82,10 +82,10 @@ def test_every_published_key_is_confirmed_and_every_changed_one_caught(shared, n
 def test_backtrader_gives_every_published_value(shared, name):
     market = Market(shared / "data/market")
     for question in read_questions(shared / f"data/quiz_published_{name}.jsonl").values():
-        bars = bars_of(question, market)
-        scenario, ask = setup_of(question, bars)
-        values = Backtested(scenario, bars, (scenario.fast, scenario.slow)).answer(ask)
-        assert TEMPLATES[ask.template].printed(values, Labels(bars, dated=True)) == question.value
+        bars = load_bars(question, market)
+        scenario, ask = load_setup(question, bars)
+        values = Backtest(scenario, bars, (scenario.fast, scenario.slow)).answer(ask)
+        assert TEMPLATES[ask.template].format_answer(values, Labels(bars, dated=True)) == question.value
 
 
 def test_the_shortcuts_pass_the_published_set_without_data(shared):

@@ -21,7 +21,7 @@ from backcheck.source_code import (
 
 # Blocks are compared in pairs, so only this many of the last are read.
 _MAX_BLOCKS = 100
-# A block that is much shorter than the longest is an example of use, not the whole script. Tuned by trial.
+# As a rule of thumb, a block much shorter than the longest is an example of use, and not the whole script.
 _MIN_SHARE_OF_LONGEST = 0.6
 _PREDEFINED_NAMES = {*vars(builtins), "__file__"}
 _IMPORTS = (ast.Import, ast.ImportFrom)

@@ -13,7 +13,7 @@ from backcheck.source_code import names_defined, names_needed, skeleton, try_par
 
 _REQUESTED_CLASS = "TradingStrategy"
 _TRADING_METHODS = {"next", "next_open", "nextstart", "prenext", "notify_timer", "strategy"}
-# A block with fewer orders counts as cut only if it is also clearly shorter. Tuned by trial.
+# As a rule of thumb, a block with fewer orders counts as cut only if it is also a fifth shorter.
 _MAX_LENGTH_OF_CUT_BLOCK = 0.8
 
 _CLASS = re.compile(r"^[ \t]*class (\w+) *\(([^)]{0,200})", re.MULTILINE)

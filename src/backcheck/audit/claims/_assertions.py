@@ -12,7 +12,7 @@ from backcheck.audit.claims._clauses import Clause, Figure, find_figures
 
 _NEGATED = {">": "<=", ">=": "<", "<": ">=", "<=": ">"}
 _MIRRORED = {">": "<", ">=": "<=", "<": ">", "<=": ">="}
-# A figure this soon after "profit" is the profit's size, as in "profitable, at 10% a year". Tuned by trial.
+# A figure within a few words after "profit" is the profit's size, as in "profitable at 10% a year".
 _PROFIT_FIGURE_CHARACTERS = 25
 _MARGIN_OVER_BENCHMARK = re.compile(r"\bby\b|% (?:less|lower|more|higher|smaller|of the)")
 

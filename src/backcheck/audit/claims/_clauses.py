@@ -9,7 +9,7 @@ from backcheck.audit.claims._certainty import predicate_start
 
 # A larger number with no percent sign is a year, a price or a look-back, and not a bound on a metric.
 _MAX_PLAIN_FIGURE = 100
-# Longer clauses than these say something of their own, and borrow nothing. Both were tuned by trial.
+# Longer clauses than these say something of their own, and borrow nothing. Both are rules of thumb.
 _MAX_WORDS_TO_BORROW_VERB = 6
 _MAX_WORDS_TO_BORROW_BOUND = 3
 

@@ -1,4 +1,4 @@
-"""Backtrader-Bench's protocol: questions that are answered by running a backtest."""
+"""The quiz family asks questions that are answered by running a backtest, as Backtrader-Bench does."""
 
 from backcheck.families.quiz._build import build_block
 from backcheck.families.quiz._family import QUIZ, workspace_of
@@ -11,16 +11,16 @@ from backcheck.families.quiz._same_value import is_same_value
 from backcheck.families.quiz._siblings import Markets
 from backcheck.families.quiz._strategies import STRATEGIES
 from backcheck.families.quiz._templates import TEMPLATES
-from backcheck.families.quiz._verify import Finding, check, files_for
+from backcheck.families.quiz._verify import Verification, check, files_for
 
 __all__ = [
     "DEFAULT_COUNT",
     "QUIZ",
     "STRATEGIES",
     "TEMPLATES",
-    "Finding",
     "Markets",
     "Question",
+    "Verification",
     "build_block",
     "check",
     "files_for",

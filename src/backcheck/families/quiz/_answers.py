@@ -1,4 +1,4 @@
-"""The builder's answers, from an instrumented Backtrader run."""
+"""Works out the answer to each kind of quiz question from an instrumented Backtrader run."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -10,146 +10,170 @@ from backcheck.engine import Trace, trace
 from backcheck.families.quiz._setup import Ask, Scenario
 from backcheck.families.quiz._templates import Values
 from backcheck.grammars.single import RuleSet, backtrader_source
-from backcheck.market import Bars
+from backcheck.market import COLUMNS, Bars
 
 
-class Backtested:
-    """One scenario on one market. `averages` are the periods that will be asked about."""
+class Backtest:
+    """One scenario run in Backtrader on one market, with the account at each bar's close.
+
+    `averages` lists the periods of the moving averages that questions will ask about.
+    """
 
     def __init__(self, scenario: Scenario, bars: Bars, averages: Sequence[int]) -> None:
-        self.scenario, self.bars = scenario, bars
-        self.run = self._traced(scenario.rules, averages)
-        self.first = scenario.rules.first_bar - 1
-        self.close = bars.frame.to_numpy()[:, 3]
-        fills = self.run.executions
-        done = np.searchsorted([fill.bar for fill in fills], np.arange(len(bars)), side="right")
-        self.cash = np.array([scenario.cash, *(fill.cash for fill in fills)])[done]
-        self.shares = np.array([0, *(fill.shares for fill in fills)])[done]
+        self.scenario = scenario
+        self.bars = bars
+        self.trace = self._run(scenario.rules, averages)
+        self.first_active = scenario.rules.first_bar - 1
+        self.close = bars.frame.to_numpy()[:, COLUMNS.index("close")]
+        fills = self.trace.executions
+        fills_so_far = np.searchsorted([fill.bar for fill in fills], np.arange(len(bars)), side="right")
+        self.cash = np.array([scenario.cash, *(fill.cash for fill in fills)])[fills_so_far]
+        self.shares = np.array([0, *(fill.shares for fill in fills)])[fills_so_far]
         self.value = self.cash + self.shares * self.close
-        self.active = len(bars) - self.first
-        self.held = int(np.count_nonzero(self.shares))
+        self.active_bars = len(bars) - self.first_active
+        self.bars_in_position = int(np.count_nonzero(self.shares))
         self.profit = float(self.value[-1] - scenario.cash)
-        self.trades = [(bar, profit) for bar, profit in self.run.closed_trades if profit]
+        self.trades = [(bar, profit) for bar, profit in self.trace.closed_trades if profit]
         self.wins = [profit for _, profit in self.trades if profit > 0]
         self.losses = [profit for _, profit in self.trades if profit < 0]
 
     def answer(self, ask: Ask) -> Values | None:
-        """None where the template does not apply."""
+        """Return the answer's values, or None where the template does not apply."""
         return _FORMULAS[ask.template](self, ask)
 
     @cached_property
-    def benchmark(self) -> "Backtested":
-        return Backtested(self.scenario.model_copy(update={"rules": self.scenario.benchmark}), self.bars, ())
+    def benchmark(self) -> "Backtest":
+        """The backtest of the second strategy of a comparison."""
+        return Backtest(self.scenario.model_copy(update={"rules": self.scenario.benchmark}), self.bars, ())
 
     @cached_property
     def drawdown(self) -> tuple[int, int, float, float]:
-        """The peak, the trough, and the fall in dollars and in percent."""
-        value = self.value[self.first :]
+        """The largest drawdown: its peak bar, its trough bar, and its size in dollars and in percent."""
+        value = self.value[self.first_active :]
         trough = int(np.argmax(np.maximum.accumulate(value) - value))
         peak = int(np.argmax(value[: trough + 1]))
         fall = value[peak] - value[trough]
-        return self.first + peak, self.first + trough, fall, 100 * fall / value[peak]
+        return self.first_active + peak, self.first_active + trough, fall, 100 * fall / value[peak]
 
     @property
-    def percent(self) -> float:
+    def percent_return(self) -> float:
         return 100 * self.profit / self.scenario.cash
 
     @property
-    def annualised(self) -> float:
-        return 100 * math.expm1(math.log1p(self.percent / 100) * 365 / self.active)
+    def annualised_return(self) -> float:
+        return 100 * math.expm1(math.log1p(self.percent_return / 100) * 365 / self.active_bars)
 
-    def _traced(self, rules: RuleSet, averages: Sequence[int]) -> Trace:
-        cash, commission = self.scenario.cash, self.scenario.commission
+    def _run(self, rules: RuleSet, averages: Sequence[int]) -> Trace:
+        cash = self.scenario.cash
         return trace(
             backtrader_source(rules, cash=cash),
             self.bars,
             cash=cash,
-            commission=commission,
+            commission=self.scenario.commission,
             averages=averages,
         )
 
 
-def _first_buy(run: Backtested, _: Ask) -> Values | None:
-    return next(((fill.size, run.close[fill.bar], fill.bar) for fill in run.run.executions), None)
+def _first_buy(backtest: Backtest, _: Ask) -> Values | None:
+    return next(((fill.size, backtest.close[fill.bar], fill.bar) for fill in backtest.trace.executions), None)
 
 
-def _shares_traded(run: Backtested, _: Ask) -> Values:
-    sizes = np.array([fill.size for fill in run.run.executions])
+def _shares_traded(backtest: Backtest, _: Ask) -> Values:
+    sizes = np.array([fill.size for fill in backtest.trace.executions])
     return sizes[sizes > 0].sum(), abs(sizes[sizes < 0].sum()), np.abs(sizes).sum()
 
 
-def _peak(run: Backtested, _: Ask) -> Values:
-    bar = run.first + int(np.argmax(run.value[run.first :]))
-    return bar, run.value[bar]
+def _peak(backtest: Backtest, _: Ask) -> Values:
+    bar = backtest.first_active + int(np.argmax(backtest.value[backtest.first_active :]))
+    return bar, backtest.value[bar]
 
 
-def _action(run: Backtested, ask: Ask) -> Values:
-    change = run.shares[ask.bar - 1] - run.shares[ask.bar - 2] if ask.bar > 1 else 0
-    return ("Buy" if change > 0 else "Sell", abs(change)) if change else ("No action",)
+def _action(backtest: Backtest, ask: Ask) -> Values:
+    change = backtest.shares[ask.bar - 1] - backtest.shares[ask.bar - 2] if ask.bar > 1 else 0
+    if not change:
+        return ("No action",)
+    return "Buy" if change > 0 else "Sell", abs(change)
 
 
-def _golden_crosses(run: Backtested, ask: Ask) -> Values:
-    fast, slow = (np.asarray(run.run.averages[period]) for period in (run.scenario.fast, run.scenario.slow))
-    above = (fast > slow)[max(ask.bar - 2, run.first) : ask.last_bar]
+def _golden_crosses(backtest: Backtest, ask: Ask) -> Values:
+    fast, slow = (
+        np.asarray(backtest.trace.averages[period])
+        for period in (backtest.scenario.fast, backtest.scenario.slow)
+    )
+    above = (fast > slow)[max(ask.bar - 2, backtest.first_active) : ask.last_bar]
     return (int(np.count_nonzero(above[1:] & ~above[:-1])),)
 
 
-def _recovery(run: Backtested, _: Ask) -> Values:
-    peak, trough, *_fall = run.drawdown
-    recovered = np.flatnonzero(run.value[trough + 1 :] >= run.value[peak])
+def _recovery(backtest: Backtest, _: Ask) -> Values:
+    peak, trough, *_size = backtest.drawdown
+    recovered = np.flatnonzero(backtest.value[trough + 1 :] >= backtest.value[peak])
     return (recovered[0] + 1, trough, trough + recovered[0] + 1) if len(recovered) else (trough,)
 
 
-def _better(run: Backtested, _: Ask) -> Values:
-    ours, theirs = run.scenario.names
-    return (theirs, run.benchmark.profit) if run.benchmark.profit > run.profit else (ours, run.profit)
+def _better_strategy(backtest: Backtest, _: Ask) -> Values:
+    name, benchmark_name = backtest.scenario.names
+    if backtest.benchmark.profit > backtest.profit:
+        return benchmark_name, backtest.benchmark.profit
+    return name, backtest.profit
 
 
-def _signal_counts(run: Backtested, _: Ask) -> Values:
-    ours, theirs = run.run.buy_signals, run.benchmark.run.buy_signals
-    return ours, theirs, abs(ours - theirs)
+def _signal_counts(backtest: Backtest, _: Ask) -> Values:
+    count = backtest.trace.buy_signals
+    benchmark_count = backtest.benchmark.trace.buy_signals
+    return count, benchmark_count, abs(count - benchmark_count)
 
 
 def _ratio(part: float, whole: float) -> Values | None:
     return (part / whole,) if whole else None
 
 
-_FORMULAS: dict[str, Callable[[Backtested, Ask], Values | None]] = {
-    "first_close": lambda run, _: (run.close[0],),
-    "volume": lambda run, ask: (run.bars.frame["volume"].iat[ask.bar - 1],),
-    "broker_cash": lambda run, ask: (run.cash[ask.bar - 1],),
-    "portfolio_value": lambda run, ask: (run.value[ask.bar - 1],),
-    "sma": lambda run, ask: (run.run.averages[ask.period][ask.bar - 1],),
-    "max_shares": lambda run, _: (run.scenario.cash // (run.close[0] * (1 + run.scenario.commission)),),
-    "position_on_date": lambda run, ask: (run.shares[ask.bar - 1],),
-    "crossovers": lambda run, _: (run.run.buy_signals + run.run.sell_signals,),
-    "buy_sell_signals": lambda run, _: (run.run.buy_signals, run.run.sell_signals),
+_FORMULAS: dict[str, Callable[[Backtest, Ask], Values | None]] = {
+    "first_close": lambda backtest, _: (backtest.close[0],),
+    "volume": lambda backtest, ask: (backtest.bars.frame["volume"].iat[ask.bar - 1],),
+    "broker_cash": lambda backtest, ask: (backtest.cash[ask.bar - 1],),
+    "portfolio_value": lambda backtest, ask: (backtest.value[ask.bar - 1],),
+    "sma": lambda backtest, ask: (backtest.trace.averages[ask.period][ask.bar - 1],),
+    "max_shares": lambda backtest, _: (
+        backtest.scenario.cash // (backtest.close[0] * (1 + backtest.scenario.commission)),
+    ),
+    "position_on_date": lambda backtest, ask: (backtest.shares[ask.bar - 1],),
+    "crossovers": lambda backtest, _: (backtest.trace.buy_signals + backtest.trace.sell_signals,),
+    "buy_sell_signals": lambda backtest, _: (backtest.trace.buy_signals, backtest.trace.sell_signals),
     "first_buy": _first_buy,
-    "trade_outcomes": lambda run, _: (len(run.wins), len(run.losses)),
-    "net_pnl": lambda run, _: (run.profit,),
-    "commission": lambda run, _: (sum(fill.fee for fill in run.run.executions), len(run.run.executions)),
+    "trade_outcomes": lambda backtest, _: (len(backtest.wins), len(backtest.losses)),
+    "net_pnl": lambda backtest, _: (backtest.profit,),
+    "commission": lambda backtest, _: (
+        sum(fill.fee for fill in backtest.trace.executions),
+        len(backtest.trace.executions),
+    ),
     "total_shares_traded": _shares_traded,
-    "days_in_position": lambda run, _: (run.held, run.active - run.held, run.active),
+    "days_in_position": lambda backtest, _: (
+        backtest.bars_in_position,
+        backtest.active_bars - backtest.bars_in_position,
+        backtest.active_bars,
+    ),
     "peak_portfolio_date": _peak,
-    "best_trade_day": lambda run, _: max(run.trades, key=lambda trade: trade[1], default=None),
+    "best_trade_day": lambda backtest, _: max(backtest.trades, key=lambda trade: trade[1], default=None),
     "strategy_action_on_date": _action,
-    "nth_trade_pnl": lambda run, ask: (
-        tuple(profit for _, profit in run.trades[ask.nth - 1 : ask.nth]) or None
+    "nth_trade_pnl": lambda backtest, ask: (
+        tuple(profit for _, profit in backtest.trades[ask.nth - 1 : ask.nth]) or None
     ),
-    "cash_after_nth_order": lambda run, ask: (
-        tuple(fill.cash for fill in run.run.executions[ask.nth - 1 : ask.nth]) or None
+    "cash_after_nth_order": lambda backtest, ask: (
+        tuple(fill.cash for fill in backtest.trace.executions[ask.nth - 1 : ask.nth]) or None
     ),
-    "max_drawdown": lambda run, _: (run.drawdown[2],),
-    "roi_percentage": lambda run, _: (run.percent,),
-    "win_rate": lambda run, _: _ratio(100 * len(run.wins), len(run.trades)),
-    "profit_factor": lambda run, _: _ratio(sum(run.wins), -sum(run.losses)),
-    "annualized_return": lambda run, _: (run.annualised,),
-    "avg_holding_period": lambda run, _: _ratio(run.held, len(run.trades)),
+    "max_drawdown": lambda backtest, _: (backtest.drawdown[2],),
+    "roi_percentage": lambda backtest, _: (backtest.percent_return,),
+    "win_rate": lambda backtest, _: _ratio(100 * len(backtest.wins), len(backtest.trades)),
+    "profit_factor": lambda backtest, _: _ratio(sum(backtest.wins), -sum(backtest.losses)),
+    "annualized_return": lambda backtest, _: (backtest.annualised_return,),
+    "avg_holding_period": lambda backtest, _: _ratio(backtest.bars_in_position, len(backtest.trades)),
     "golden_cross_count": _golden_crosses,
-    "max_drawdown_window": lambda run, _: run.drawdown,
+    "max_drawdown_window": lambda backtest, _: backtest.drawdown,
     "drawdown_recovery_days": _recovery,
-    "calmar_ratio": lambda run, _: _ratio(run.annualised, run.drawdown[3]),
-    "exposure_adjusted_return": lambda run, _: _ratio(run.percent, 100 * run.held / run.active),
-    "sma_comparison": _better,
+    "calmar_ratio": lambda backtest, _: _ratio(backtest.annualised_return, backtest.drawdown[3]),
+    "exposure_adjusted_return": lambda backtest, _: _ratio(
+        backtest.percent_return, 100 * backtest.bars_in_position / backtest.active_bars
+    ),
+    "sma_comparison": _better_strategy,
     "signal_diff": _signal_counts,
 }

@@ -1,17 +1,19 @@
-"""A question's bars: where to find them again, and the table that a solver is given."""
+"""Records which bars a question is about, loads them again, and writes the CSV table that a solver gets."""
 
 import hashlib
 import io
 from dataclasses import replace
 from datetime import datetime
 from functools import lru_cache
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeAlias
 
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from backcheck.errors import InputError, UnscoredError
 from backcheck.market import COLUMNS, DAILY, Bars, Market, Timeframe, synthetic_bars
+
+BarsSource: TypeAlias = Literal["synthetic", "data", "prompt"]
 
 FILE_NAME = "bars.csv"
 MAX_LENGTH = 20_000
@@ -22,23 +24,25 @@ _YEARS = range(1700, 2150)  # The longest series then ends within the years that
 
 
 class BarsKey(BaseModel):
-    """`length` bars from `start`: of the synthetic market of `seed`, of the user's data, or in the prompt."""
+    """Identifies a question's bars, which are `length` bars from the time `start`."""
 
     model_config = ConfigDict(frozen=True)
 
-    source: Literal["synthetic", "data", "prompt"]
+    source: BarsSource
+    """Where the bars are: in the synthetic market of `seed`, in the user's data, or in the prompt."""
     symbol: str
     timeframe: str
     start: str
     length: Annotated[int, Field(ge=2, le=MAX_LENGTH)]
     dated: bool
+    """Whether the solver sees dates, and not bar numbers."""
     seed: int = 0
     fingerprint: str
-    """Of the prices and volumes."""
+    """A hash of the prices and volumes."""
 
     @field_validator("start")
     @classmethod
-    def _is_a_time(cls, start: str) -> str:
+    def _check_start(cls, start: str) -> str:
         try:
             time = datetime.fromisoformat(start)
         except ValueError:
@@ -49,7 +53,7 @@ class BarsKey(BaseModel):
 
     @field_validator("timeframe")
     @classmethod
-    def _is_a_timeframe(cls, timeframe: str) -> str:
+    def _check_timeframe(cls, timeframe: str) -> str:
         try:
             Timeframe.parse(timeframe)
         except InputError as error:
@@ -57,8 +61,9 @@ class BarsKey(BaseModel):
         return timeframe
 
     def load(self, market: Market, prompt: str) -> Bars:
-        """Raises `UnscoredError` if they cannot be had, or are not those that the question was built on."""
-        timeframe, start = Timeframe.parse(self.timeframe), pd.Timestamp(self.start)
+        """Return the bars. Raises `UnscoredError` if they are missing, or differ from the original bars."""
+        timeframe = Timeframe.parse(self.timeframe)
+        start = pd.Timestamp(self.start)
         if self.source == "synthetic":
             bars = synthetic_market(self.seed, start, self.length)
         elif self.source == "prompt":
@@ -68,18 +73,21 @@ class BarsKey(BaseModel):
         else:
             bars = cut(market.bars(self.symbol, timeframe).between(start, None), 0, self.length)
         if values_fingerprint(bars) != self.fingerprint:
-            raise UnscoredError(
-                f"its {self.length} bars of {self.symbol} are not those that it was built on"
-                + "; give the same --data and --adjusted as then" * (self.source == "data")
-            )
+            message = f"its {self.length} bars of {self.symbol} are not those that it was built on"
+            if self.source == "data":
+                message += "; give the same --data and --adjusted as then"
+            raise UnscoredError(message)
         return bars
 
 
 def values_fingerprint(bars: Bars) -> str:
+    """Return a hash of the prices and volumes. The times, which are packed first, are left out."""
     return hashlib.sha256(bars.packed[8 * len(bars) :]).hexdigest()[:16]
 
 
 def synthetic_market(seed: int, start: pd.Timestamp, length: int) -> Bars:
+    """Return `length` synthetic daily bars from `start`."""
+    # The extra calendar days allow for weekends and holidays.
     end = start + pd.Timedelta(days=length * 3 // 2 + 14)
     return cut(synthetic_bars("SYN", DAILY, seed=seed, start=start, end=end, decimals=_DECIMALS), 0, length)
 
@@ -90,7 +98,7 @@ def cut(bars: Bars, offset: int, length: int) -> Bars:
 
 @lru_cache(maxsize=64)
 def table(bars: Bars, *, dated: bool) -> str:
-    """CSV that reads back to the same numbers."""
+    """Return the bars as CSV text that reads back to exactly the same numbers."""
     rows = (
         ",".join(
             [
@@ -104,14 +112,14 @@ def table(bars: Bars, *, dated: bool) -> str:
 
 
 def table_in(prompt: str) -> str:
+    """Return the CSV text of the bars in a prompt."""
     return prompt.partition("```csv\n")[2].partition("```")[0]
 
 
 def _read_table(prompt: str, timeframe: Timeframe, dated: bool) -> Bars:
     try:
-        frame = pd.read_csv(
-            io.StringIO(table_in(prompt)), index_col=0, dtype=object
-        )  # Python then reads each to the last bit.
+        # Read as text, because Python converts each number exactly and pandas' fast parser may not.
+        frame = pd.read_csv(io.StringIO(table_in(prompt)), index_col=0, dtype=object)
         times = pd.DatetimeIndex(frame.index) if dated else pd.date_range(FIRST_DAY, periods=len(frame))
         return Bars("", timeframe, frame[list(COLUMNS)].astype(float).set_axis(times))
     except (ValueError, KeyError):

@@ -1,4 +1,4 @@
-"""The answers that stand in every report, to show what a score on these questions is worth."""
+"""Answers the quiz without a model, so that every report shows what a score on these questions is worth."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
@@ -9,22 +9,25 @@ from backcheck.families.quiz._prompt import LETTERS
 from backcheck.families.quiz._question import Question
 from backcheck.families.quiz._results import QuizResult
 from backcheck.families.quiz._shortcuts import shortcut_choice
-from backcheck.families.quiz._verify import Finding
+from backcheck.families.quiz._verify import Verification
 
 BASELINES = ("baseline/reference", "baseline/shortcuts", "baseline/random")
 
 
 def baseline_results(
-    questions: Mapping[str, Question], check: Callable[[Question], Finding], seed: int, epochs: int
+    questions: Mapping[str, Question], check: Callable[[Question], Verification], seed: int, epochs: int
 ) -> dict[object, QuizResult]:
-    """Where there are no options, the two guessers go by the answers to the template's other questions."""
+    """Return every baseline's result on every question and epoch, by the result's key.
+
+    For a question with no options, the guessers pick from the answers to the template's other questions.
+    """
     answers: dict[str, list[str]] = defaultdict(list)
     for question in questions.values():
         answers[question.type].append(question.value)
     commonest = {template: Counter(values).most_common(2) for template, values in answers.items()}
     results: dict[object, QuizResult] = {}
     for item, question in questions.items():
-        reference, detail = _reference(question, check)
+        reference, detail = _reference_answer(question, check)
         for epoch in range(1, epochs + 1):
             draw = Random(f"{seed}/{item}/{epoch}")
             if question.options:
@@ -34,37 +37,44 @@ def baseline_results(
                 )
             else:
                 guesses = (
-                    _most_common_elsewhere(commonest[question.type], question),
-                    _another(answers[question.type], question, draw),
+                    _most_common_other_answer(commonest[question.type], question),
+                    _random_other_answer(answers[question.type], question, draw),
                 )
             for name, answer in zip(BASELINES, (reference, *guesses), strict=True):
                 result = QuizResult.pending(question, model=name, item=item, epoch=epoch, mode="no_tools")
                 notes = {"detail": detail, "prompt": question.question} if name == BASELINES[0] else {}
-                results[result.key()] = result.marked(question, f"<<< {answer} >>>").model_copy(update=notes)
+                results[result.key()] = result.with_reply(question, f"<<< {answer} >>>").model_copy(
+                    update=notes
+                )
     return results
 
 
-def _reference(question: Question, check: Callable[[Question], Finding]) -> tuple[str, str]:
-    """The checker's own answer, or the key where it cannot work one out."""
+def _reference_answer(question: Question, check: Callable[[Question], Verification]) -> tuple[str, str]:
+    """Return the checker's answer and a note on it. If the checker cannot work one out, return the key."""
     try:
-        finding = check(question)
+        verification = check(question)
     except UnscoredError as error:
         return question.answer, f"Read from the key, since {error}."
-    if finding.derived in question.options:
-        return LETTERS[question.options.index(finding.derived)], finding.detail
-    return finding.derived or "none", finding.detail
+    if verification.derived in question.options:
+        return LETTERS[question.options.index(verification.derived)], verification.detail
+    return verification.derived or "none", verification.detail
 
 
-def _most_common_elsewhere(commonest: list[tuple[str, int]], question: Question) -> str:
-    others = [
-        (count - (value == question.value), value != question.value, value) for value, count in commonest
+def _most_common_other_answer(commonest: list[tuple[str, int]], question: Question) -> str:
+    """Return the most common answer to the template, without counting this question's own answer."""
+    ranked = [
+        (count - 1, False, value) if value == question.value else (count, True, value)
+        for value, count in commonest
     ]
-    count, _, value = max(others)
+    count, _, value = max(ranked)  # On a tie, an answer that differs from the question's own wins.
     return value if count else "0"
 
 
-def _another(values: list[str], question: Question, draw: Random) -> str:
+def _random_other_answer(values: list[str], question: Question, draw: Random) -> str:
+    """Return the answer to another question of the template. `values` includes this question's answer."""
     if len(values) < 2:
         return "0"
-    own, picked = values.index(question.value), draw.randrange(len(values) - 1)
-    return values[picked + (picked >= own)]
+    index = draw.randrange(len(values) - 1)
+    if index >= values.index(question.value):
+        index += 1
+    return values[index]

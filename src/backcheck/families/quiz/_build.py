@@ -1,4 +1,8 @@
-"""Building questions. A block of them shares a strategy and its siblings, and depends on the seed alone."""
+"""Builds quiz questions from a recipe, one block at a time.
+
+The questions in a block share a strategy and its backtests. A block depends only on the recipe and its own
+number, so blocks can be built in any order.
+"""
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
@@ -21,15 +25,23 @@ from backcheck.storage import digest
 
 _log = logging.getLogger(__name__)
 
+# One question of each tier.
 _QUESTIONS_IN_A_BLOCK = 3
-_TRIES_AT_A_TEMPLATE = 8
-_MOST_TRIES = 40
-_MOST_DRAWS = 100
-_MOST_DISAGREEMENTS = 1
+# Each attempt draws a new strategy. These limits end the search on bars that cannot give a question.
+_ATTEMPTS_PER_TEMPLATE = 8
+_MAX_ATTEMPTS = 40
+_MAX_NAMED_DRAWS = 100
+_MAX_SAMPLED_DRAWS = 1000
+# A single disagreement can come from a rare market. A second suggests that something is broken.
+_MAX_DISAGREEMENTS = 1
+# A strategy needs this many bars after its warm-up to signal and fill both an entry and an exit.
+_BARS_FOR_A_TRADE = 4
 
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
+    """The checked settings from which questions are built."""
+
     seed: int
     markets: Markets
     templates: Sequence[str]
@@ -46,7 +58,7 @@ class Recipe:
 
     @property
     def settings(self) -> dict[str, JsonValue]:
-        """All that its questions depend on."""
+        """Everything that the questions depend on, as JSON."""
         markets: dict[str, JsonValue] = {
             "data": digest([str(self.markets.start), *(bars.fingerprint for bars in self.markets.series)]),
             "bars": self.markets.length,
@@ -56,19 +68,20 @@ class Recipe:
         return {name: value for name, value in vars(self).items() if name != "markets"} | markets
 
     def template(self, index: int) -> str:
-        """The tiers take turns, and within a tier every template comes once before any comes again."""
+        """Return the template of question number `index`. The tiers take turns."""
         if self.all_templates:
             return self.templates[index % len(self.templates)]
         tiers = [[name for name in self.templates if TEMPLATES[name].tier == tier] for tier in DIFFICULTIES]
         tiers = [names for names in tiers if names]
-        return self._dealt(tiers[index % len(tiers)], index // len(tiers))
+        return self._pick_in_rotation(tiers[index % len(tiers)], index // len(tiers))
 
     def strategy(self, block: int) -> str:
-        return self._dealt(self.strategies, block)
+        return self._pick_in_rotation(self.strategies, block)
 
-    def _dealt(self, names: Sequence[str], turn: int) -> str:
-        deal, place = divmod(turn, len(names))
-        return Random(f"{self.seed}/{names[0]}/{deal}").sample(names, len(names))[place]
+    def _pick_in_rotation(self, names: Sequence[str], turn: int) -> str:
+        """Pick a name in shuffled order, so that every name comes once before any comes again."""
+        cycle, place = divmod(turn, len(names))
+        return Random(f"{self.seed}/{names[0]}/{cycle}").sample(names, len(names))[place]
 
 
 def build_block(
@@ -77,31 +90,34 @@ def build_block(
     allows: Callable[[RuleSet], bool] = lambda _: True,
     places: Sequence[int] | None = None,
 ) -> list[Question]:
-    """A template for which no group can be found gives way to another. Raises `InputError` if all do.
+    """Build the questions of one block. Raises `InputError` if one of them cannot be built.
 
-    Only rules that `allows` takes are asked about. With `places`, only those of the block are filled.
+    A template that gives no four different answers is replaced by another of its tier. `allows` filters the
+    strategies' rules. `places` limits the build to those positions in the block.
     """
     indices = [block * recipe.block_size + place for place in places or range(recipe.block_size)]
     built: dict[int, Question] = {}
     disagreements = 0
     for attempt in count():
-        waiting = {index: _template(recipe, index, attempt) for index in indices if index not in built}
+        waiting = {
+            index: _template_for_attempt(recipe, index, attempt) for index in indices if index not in built
+        }
         if not waiting:
             return [built[index] for index in indices]
-        if attempt == _MOST_TRIES:
+        if attempt == _MAX_ATTEMPTS:
             raise InputError(
                 f"No question could be built for {recipe.strategy(block)} and "
                 f"{recipe.template(min(waiting))}: on these bars the strategy does not trade, or its "
                 "answers do not vary. Try more bars, more cash or other parameters."
             )
         draw = Random(f"quiz/{VERSION}/{recipe.seed}/{block}/{attempt}")
-        # A published strategy has few variants on short bars, and `allows` may take none of them.
-        names = [recipe.strategy(block)] * _MOST_DRAWS + [SAMPLED] * 10 * _MOST_DRAWS
-        drawn = (draw_strategy(name, recipe.parameters, recipe.markets.length, draw) for name in names)
-        strategy = next((each for each in drawn if allows(each.rules) and allows(each.benchmark)), None)
+        strategy = _draw_allowed_strategy(recipe, block, allows, draw)
         if strategy is None:
             continue
-        if max(strategy.rules.first_bar, strategy.benchmark.first_bar) > recipe.markets.length - 4:
+        if (
+            max(strategy.rules.first_bar, strategy.benchmark.first_bar)
+            > recipe.markets.length - _BARS_FOR_A_TRADE
+        ):
             continue
         scenario = Scenario(
             rules=strategy.rules,
@@ -111,47 +127,62 @@ def build_block(
             fast=int(strategy.parameters["pfast"]),
             slow=int(strategy.parameters["pslow"]),
         )
-        wording = draw.getrandbits(32)
+        wording_seed = draw.getrandbits(32)
         pool = Pool(scenario, recipe.markets, list(waiting.values()), Random(draw.getrandbits(64)))
         for index, template in waiting.items():
             try:
                 group = pool.group(template, draw)
             except DisagreementError as error:
                 # One rare market must not end a large build, which would meet it again at each resume.
-                if (disagreements := disagreements + 1) > _MOST_DISAGREEMENTS:
+                disagreements += 1
+                if disagreements > _MAX_DISAGREEMENTS:
                     raise BackcheckError(f"{error} Is the installed Backtrader the pinned version?") from None
                 _log.warning("%s That question is left out.", error)
                 continue
             if group:
-                built[index] = _question(recipe, index, strategy, scenario, group, wording)
+                built[index] = _make_question(recipe, index, strategy, scenario, group, wording_seed)
     raise AssertionError
 
 
-def _template(recipe: Recipe, index: int, attempt: int) -> str:
+def _draw_allowed_strategy(
+    recipe: Recipe, block: int, allows: Callable[[RuleSet], bool], draw: Random
+) -> Strategy | None:
+    # A published strategy has few variants on short bars. If none is allowed, sampled rules take its place.
+    for name in [recipe.strategy(block)] * _MAX_NAMED_DRAWS + [SAMPLED] * _MAX_SAMPLED_DRAWS:
+        strategy = draw_strategy(name, recipe.parameters, recipe.markets.length, draw)
+        if allows(strategy.rules) and allows(strategy.benchmark):
+            return strategy
+    return None
+
+
+def _template_for_attempt(recipe: Recipe, index: int, attempt: int) -> str:
+    """Return the question's own template at first, and after repeated failures the next of its tier."""
     first = recipe.template(index)
     peers = [name for name in recipe.templates if TEMPLATES[name].tier == TEMPLATES[first].tier]
-    return peers[(peers.index(first) + attempt // _TRIES_AT_A_TEMPLATE) % len(peers)]
+    return peers[(peers.index(first) + attempt // _ATTEMPTS_PER_TEMPLATE) % len(peers)]
 
 
-def _question(
-    recipe: Recipe, index: int, strategy: Strategy, scenario: Scenario, group: Group, wording: int
+def _make_question(
+    recipe: Recipe, index: int, strategy: Strategy, scenario: Scenario, group: Group, wording_seed: int
 ) -> Question:
-    markets, bars, template = recipe.markets, group.sibling.bars, TEMPLATES[group.ask.template]
+    markets = recipe.markets
+    bars = group.sibling.bars
+    template = TEMPLATES[group.ask.template]
     if template.argument != "benchmark":
         scenario = scenario.model_copy(update={"benchmark": None})
     label = Labels(bars, dated=markets.named)
-    stem = question_text(scenario, group.ask, bars, label=label, inline=markets.inline, wording=wording)
+    stem = question_text(scenario, group.ask, bars, label=label, inline=markets.inline, wording=wording_seed)
     text = with_form(stem, group.ask, label) if recipe.free_response else with_options(stem, group.options)
     parameters: dict[str, JsonValue] = dict(strategy.parameters)
-    window = (
-        (label(0), str(bars.frame.index[-1] + bars.timeframe.span)[: len(label(0))])
-        if markets.named
-        else None
-    )
+    start_date = end_date = None
+    if markets.named:
+        start_date = label(0)
+        # The end is exclusive, as in the published questions, and is written in the same format as the start.
+        end_date = str(bars.frame.index[-1] + bars.timeframe.span)[: len(start_date)]
     return Question(
         id=f"{index:05}-{digest(text)[:6]}",
         question=text,
-        answer=group.options[group.asked] if recipe.free_response else LETTERS[group.asked],
+        answer=group.options[group.right_option] if recipe.free_response else LETTERS[group.right_option],
         author="backcheck",
         type=template.name,
         difficulty=template.tier,
@@ -159,8 +190,8 @@ def _question(
         strategy_params=parameters,
         config={
             "symbol": bars.symbol if markets.named else None,
-            "start_date": window and window[0],
-            "end_date": window and window[1],
+            "start_date": start_date,
+            "end_date": end_date,
             "initial_cash": scenario.cash,
             "commission_rate": scenario.commission,
             "strategy_name": strategy.name,

@@ -1,9 +1,8 @@
-"""The family `quiz`."""
+"""Connects the quiz to evaluation and training, through the interfaces that every family implements."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
-from itertools import islice
 from random import Random
 from typing import Any
 
@@ -31,10 +30,10 @@ from backcheck.families.quiz._build import Recipe, build_block
 from backcheck.families.quiz._figures import quiz_section
 from backcheck.families.quiz._generation import DEFAULT_COUNT, generated_questions
 from backcheck.families.quiz._marking import Mark, mark, mark_by_key
-from backcheck.families.quiz._question import VERSION, Question, by_item, read_questions
+from backcheck.families.quiz._question import VERSION, Question, questions_by_item, read_questions
 from backcheck.families.quiz._recipe import make_recipe
 from backcheck.families.quiz._results import QuizResult
-from backcheck.families.quiz._strategies import STRATEGIES
+from backcheck.families.quiz._strategies import SAMPLED, STRATEGIES
 from backcheck.families.quiz._templates import TEMPLATES
 from backcheck.families.quiz._verify import check, files_for
 from backcheck.grammars.single import DIFFICULTIES, SPLITS_NOTE, Split, about, split_of
@@ -42,45 +41,49 @@ from backcheck.market import Market
 from backcheck.options import QuestionOptions
 from backcheck.storage import digest, source_name
 
-_CASH = (10_000, 25_000, 50_000, 100_000)
-_COMMISSIONS = (0, 0.0005, 0.001, 0.002)
+# A corpus varies the account, so that a model cannot learn one set of figures.
+_CORPUS_CASH = (10_000, 25_000, 50_000, 100_000)
+_CORPUS_COMMISSIONS = (0, 0.0005, 0.001, 0.002)
 
 
 def workspace_of(question: Question, market: Market) -> Workspace:
+    """Return what a solver with tools gets for the question."""
     return _workspace(partial(files_for, question, market), partial(mark, question))
 
 
-def _workspace(files: Callable[[], dict[str, str]], marked: Callable[[str], Mark]) -> Workspace:
-    return Workspace(
-        files, is_answer=lambda reply: marked("".join(reply.split("```")[::2])).given is not None
-    )
+def _workspace(files: Callable[[], dict[str, str]], mark_reply: Callable[[str], Mark]) -> Workspace:
+    def is_answer(reply: str) -> bool:
+        outside_code = "".join(reply.split("```")[::2])
+        return mark_reply(outside_code).given is not None
+
+    return Workspace(files, is_answer=is_answer)
 
 
 class _Suite(Suite[QuizResult]):
+    """The questions of one run, read from a file or generated from the seed."""
+
     def __init__(self, context: Context) -> None:
-        options, market = context.options, context.market
+        options = context.options
+        market = context.market
         if options.questions is None:
             recipe = make_recipe(QuestionOptions(seed=options.seed), market)
-            kept_in = context.items_file("quiz")
-            given = dict(
-                enumerate(
-                    generated_questions(recipe, context.count(DEFAULT_COUNT, few=6), options, kept_in), 1
-                )
-            )
+            count = context.count(DEFAULT_COUNT, few=6)
+            questions = generated_questions(recipe, count, options, context.items_file("quiz"))
         else:
-            given = read_questions(options.questions)
-        self._seed, self._questions = options.seed, by_item(dict(islice(given.items(), options.limit)))
+            questions = list(read_questions(options.questions).values())
+        self._seed = options.seed
+        self._questions = questions_by_item(questions[: options.limit])
         if options.tools or options.tool_gain or options.agent_cmd:
-            self._refuse_if_no_bars(market)
+            self._require_bars(market)
         self.items = {
             item: Item(
-                [Message("user", each.question)],
-                workspace_of(each, market),
-                each.model_dump(include={"type", "difficulty"}),
+                [Message("user", question.question)],
+                workspace_of(question, market),
+                question.model_dump(include={"type", "difficulty"}),
             )
-            for item, each in self._questions.items()
+            for item, question in self._questions.items()
         }
-        self.inputs = {f"question {item}": each.fingerprint for item, each in self._questions.items()}
+        self.inputs = {f"question {item}": question.fingerprint for item, question in self._questions.items()}
         self.reads_data = not market.is_synthetic
         self.settings = {
             "questions": source_name(options.questions),
@@ -88,11 +91,12 @@ class _Suite(Suite[QuizResult]):
             "questions_hash": digest(list(self.inputs.values())),
         }
         checker = partial(check, market=market, engine=context.engine)
-        # Worked out afresh in each start, since a guess goes by the other questions.
+        # Baselines are recomputed on each resume, because their guesses depend on the other questions.
         self._baselines = cache(partial(baseline_results, self._questions, checker, options.seed))
         self._epochs = options.epochs
 
-    def _refuse_if_no_bars(self, market: Market) -> None:
+    def _require_bars(self, market: Market) -> None:
+        """Raise `InputError` unless the bars of at least one question can be loaded."""
         for item, question in self._questions.items():
             try:
                 files_for(question, market)
@@ -116,15 +120,22 @@ class _Suite(Suite[QuizResult]):
         reply = await attempt.ask(
             attempt.item.messages, seed=seed_for(self._seed, item, attempt.result.epoch)
         )
-        attempt.keep(
-            **dict(attempt.result.marked(self._questions[item], reply.text)) | {"cut_off": reply.cut_off}
-        )
+        result = attempt.result.with_reply(self._questions[item], reply.text)
+        attempt.keep(**dict(result) | {"cut_off": reply.cut_off})
 
 
 class Quiz(Family[QuizResult], Trainable):
-    name, result, version, ability = "quiz", QuizResult, VERSION, "backtesting"
-    baselines, has_standing_baselines = BASELINES, True
-    rows_in_a_unit, rows_in_a_shard, runs_code = len(TEMPLATES), 2000, False
+    """The family `quiz`. A corpus is built in units of one block: one strategy, asked every template."""
+
+    name = "quiz"
+    result = QuizResult
+    version = VERSION
+    ability = "backtesting"
+    baselines = BASELINES
+    has_standing_baselines = True
+    rows_in_a_unit = len(TEMPLATES)
+    rows_in_a_shard = 2000
+    runs_code = False
 
     def suite(self, context: Context) -> Suite[QuizResult]:
         return _Suite(context)
@@ -144,9 +155,11 @@ class Quiz(Family[QuizResult], Trainable):
     def rows(self, settings: CorpusSettings, seed: int, split: Split, unit: int) -> Iterator[Row]:
         draw = Random(f"{seed}/{unit}")
         recipe = replace(
-            _corpus_recipe(seed, settings), cash=draw.choice(_CASH), commission=draw.choice(_COMMISSIONS)
+            _corpus_recipe(seed, settings),
+            cash=draw.choice(_CORPUS_CASH),
+            commission=draw.choice(_CORPUS_COMMISSIONS),
         )
-        places = _places(recipe.templates, settings, unit, draw) if settings.level else None
+        places = _template_places(recipe.templates, settings, unit, draw) if settings.level else None
         for question in build_block(recipe, unit, lambda rules: split_of(rules) == split, places):
             assert question.setup
             yield Row(
@@ -162,22 +175,33 @@ class Quiz(Family[QuizResult], Trainable):
             )
 
     def score(self, ground_truth: str, completion: str, grading: Callable[[], Grading]) -> Score:
-        given, is_right = mark_by_key(completion, ground_truth)
-        return Score(reward=float(is_right), passed=is_right, parsed=given is not None)
+        answer, is_right = mark_by_key(completion, ground_truth)
+        return Score(reward=float(is_right), passed=is_right, parsed=answer is not None)
 
     def workspace_in(self, ground_truth: str, prompt: str, grading: Callable[[], Grading]) -> Workspace:
         return _workspace(lambda: {FILE_NAME: table_in(prompt)}, partial(mark_by_key, key=ground_truth))
 
 
-def _places(templates: Sequence[str], settings: CorpusSettings, unit: int, draw: Random) -> list[int]:
-    """Templates for the levels in turn, and so few that none is asked twice of the block's one strategy."""
-    tiers = [[n for n, name in enumerate(templates) if TEMPLATES[name].tier == each] for each in DIFFICULTIES]
-    count, decks = min(map(len, tiers)), [draw.sample(places, len(places)) for places in tiers]
-    return [decks[(settings.level_of(unit * count + turn) or 1) - 1].pop() for turn in range(count)]
+def _template_places(
+    templates: Sequence[str], settings: CorpusSettings, unit: int, draw: Random
+) -> list[int]:
+    """Pick a template for each of the wanted levels in turn, and return their positions in `templates`.
+
+    A block has one strategy, so it gets no more questions than the smallest tier has templates.
+    """
+    places_by_tier = [
+        [place for place, name in enumerate(templates) if TEMPLATES[name].tier == tier]
+        for tier in DIFFICULTIES
+    ]
+    count = min(map(len, places_by_tier))
+    shuffled = [draw.sample(places, len(places)) for places in places_by_tier]
+    levels = [settings.level_of(unit * count + turn) or 1 for turn in range(count)]
+    return [shuffled[level - 1].pop() for level in levels]
 
 
 @cache
 def _corpus_recipe(seed: int, settings: CorpusSettings) -> Recipe:
+    """Return the recipe for a corpus, whose questions hold their bars in the prompt."""
     options = QuestionOptions(
         seed=seed,
         bars=settings.bars,
@@ -186,7 +210,7 @@ def _corpus_recipe(seed: int, settings: CorpusSettings) -> Recipe:
         free_response=not settings.multiple_choice,
     )
     # Half of the strategies are sampled rule sets, which vary far more than the five published ones.
-    return replace(make_recipe(options, Market()), strategies=[*STRATEGIES, *[STRATEGIES[-1]] * 4])
+    return replace(make_recipe(options, Market()), strategies=[*STRATEGIES, *[SAMPLED] * 4])
 
 
 QUIZ = Quiz()

@@ -1,4 +1,4 @@
-"""Accuracy on the quiz, what tools add to it, and whether the questions leak."""
+"""Summarises a quiz run: each entrant's accuracy, the gain from tools, and whether the questions leak."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -17,22 +17,25 @@ _LEAK_P_VALUE = 0.001
 
 
 class QuizStanding(Standing):
+    """One entrant's row in the quiz's report."""
+
     mode: Mode
     right: int
     wrong: int
     unparsed: int
     cut_off: int
     accuracy: Rate | None
-    """Over the scored questions. An unparsed reply is not right."""
+    """The share of scored questions answered right. An unparsed reply counts as not right."""
     by: dict[str, dict[str, Rate]]
+    """The accuracy by difficulty, by template and by strategy."""
     is_leak_check: bool
-    """It never saw the bars, so that its accuracy measures the questions and not the model."""
+    """True if the entrant never saw the bars, so that its accuracy measures the questions and not itself."""
     beats_chance: bool
     programs_run: int
 
 
 class ToolGain(BaseModel):
-    """One model with tools minus itself without, on the questions that it had both ways."""
+    """A model's accuracy with tools less its accuracy without, on the questions that it had both ways."""
 
     with_tools: str
     without_tools: str
@@ -43,28 +46,28 @@ class ToolGain(BaseModel):
 
 
 def quiz_section(entrants: Sequence[Entrant[QuizResult]]) -> Section:
-    """Best first."""
+    """Return the quiz's part of the report, with the most accurate entrant first."""
     standings = sorted(
-        map(_standing, entrants), key=lambda each: -each.accuracy.value if each.accuracy else 1
+        map(_standing, entrants), key=lambda standing: -standing.accuracy.value if standing.accuracy else 1
     )
     gains = _tool_gains(entrants)
     notes = ["Accuracy with its 95% interval. * Never saw the bars: a leak check. Chance is 25%."]
     for gain in gains:
         value, low, high = (
-            f"{each * 100:+.0f}"
-            for each in (gain.difference.value, gain.difference.low, gain.difference.high)
+            f"{share * 100:+.0f}"
+            for share in (gain.difference.value, gain.difference.low, gain.difference.high)
         )
         notes.append(f"Gain from tools for {gain.without_tools}: {value} points ({low} to {high}).")
     rows = [
         [
-            each.label + (" *" if each.is_leak_check else ""),
-            percent(each.accuracy),
-            each.right,
-            each.wrong,
-            each.unparsed,
-            each.unscored,
+            standing.label + (" *" if standing.is_leak_check else ""),
+            percent(standing.accuracy),
+            standing.right,
+            standing.wrong,
+            standing.unparsed,
+            standing.unscored,
         ]
-        for each in standings
+        for standing in standings
     ]
     return Section(
         standings=standings,
@@ -82,20 +85,22 @@ def quiz_section(entrants: Sequence[Entrant[QuizResult]]) -> Section:
 def _questions(
     entrants: Sequence[Entrant[QuizResult]],
 ) -> list[tuple[QuizResult, str, list[tuple[str, QuizResult]]]]:
-    """Each question once: a result that describes it, its prompt, and everyone's answers."""
-    answers = ((each.label, result) for each in entrants for result in each.results)
+    """List each question once, with a result that describes it, its prompt, and each entrant's result."""
+    answers = ((entrant.label, result) for entrant in entrants for result in entrant.results)
     groups = grouped(answers, lambda answer: answer[1].fingerprint).values()
     return [(group[0][1], max(result.prompt for _, result in group), group) for group in groups]
 
 
 def _standing(entrant: Entrant[QuizResult]) -> QuizStanding:
-    results, first, shares = entrant.results, entrant.results[0], entrant.shares("passed")
+    results = entrant.results
+    first = results[0]
+    shares = entrant.shares("passed")
     outcomes = Counter(result.outcome for result in results)
     is_guesser = first.model in ("baseline/random", "baseline/shortcuts")
     is_blind = (
         first.mode == "no_tools"
         and not first.model.startswith("baseline/")
-        and all(each.needs_file for each in results)
+        and all(result.needs_file for result in results)
     )
     return QuizStanding(
         **entrant.standing(),
@@ -105,7 +110,7 @@ def _standing(entrant: Entrant[QuizResult]) -> QuizStanding:
         unparsed=outcomes["unparsed"],
         cut_off=sum(result.cut_off for result in results),
         accuracy=rate(shares),
-        by={field: _breakdown(entrant.by(field)) for field in ("difficulty", "template", "strategy")},
+        by={field: _accuracy_by_group(entrant.by(field)) for field in ("difficulty", "template", "strategy")},
         is_leak_check=is_guesser or is_blind,
         beats_chance=_beats_chance(shares),
         programs_run=sum(len(result.steps) for result in results),
@@ -123,11 +128,11 @@ def _tool_gains(entrants: Sequence[Entrant[QuizResult]]) -> list[ToolGain]:
     ]
 
 
-def _warnings(entrants: Sequence[Entrant[QuizResult]], summaries: Sequence[QuizStanding]) -> list[str]:
+def _warnings(entrants: Sequence[Entrant[QuizResult]], standings: Sequence[QuizStanding]) -> list[str]:
     warnings = [
-        f"The questions leak: {each.label} scores {each.accuracy.value:.0%} without seeing the bars."
-        for each in summaries
-        if each.is_leak_check and each.beats_chance and each.accuracy
+        f"The questions leak: {standing.label} scores {standing.accuracy.value:.0%} without seeing the bars."
+        for standing in standings
+        if standing.is_leak_check and standing.beats_chance and standing.accuracy
     ]
     results = [result for entrant in entrants for result in entrant.results]
     if any(result.guessable for result in results):
@@ -136,20 +141,23 @@ def _warnings(entrants: Sequence[Entrant[QuizResult]], summaries: Sequence[QuizS
         )
     if any(result.detail.startswith("Read from the key") for result in results):
         warnings.append("Where it could not work an answer out, baseline/reference read it from the key.")
-    if len({frozenset(result.fingerprint for result in each.results) for each in entrants}) > 1:
+    if len({frozenset(result.fingerprint for result in entrant.results) for entrant in entrants}) > 1:
         warnings.append(
             "The entrants differ in their questions. Only the paired differences compare like with like."
         )
     return warnings
 
 
-def _breakdown(groups: dict[str, Entrant[QuizResult]]) -> dict[str, Rate]:
+def _accuracy_by_group(groups: dict[str, Entrant[QuizResult]]) -> dict[str, Rate]:
     names = sorted(groups, key=lambda name: (_ORDER.get(name, len(_ORDER)), name))
-    return {name: found for name in names if (found := rate(groups[name].shares("passed")))}
+    return {name: accuracy for name in names if (accuracy := rate(groups[name].shares("passed")))}
 
 
 def _beats_chance(shares: Sequence[float]) -> bool:
-    """A free response is one of four equally likely values too, so a quarter bounds both kinds."""
+    """Return whether the accuracy is significantly above a quarter.
+
+    A free response is also one of four equally likely values, so the same bound serves for it.
+    """
     from scipy.stats import binom
 
     return bool(binom.sf(round(sum(shares)) - 1, len(shares), 1 / 4) < _LEAK_P_VALUE)

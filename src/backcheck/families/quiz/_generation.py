@@ -1,4 +1,4 @@
-"""The first N questions of a recipe, built over several cores."""
+"""Builds a recipe's first N questions on several cores, and resumes from those already built."""
 
 import logging
 from functools import partial
@@ -17,15 +17,17 @@ DEFAULT_COUNT = 60
 def generated_questions(
     recipe: Recipe, count: int, options: JobOptions, kept_in: Path | None
 ) -> list[Question]:
-    """Those that the file `kept_in` holds are not built again."""
+    """Return the first `count` questions. Questions already in the file `kept_in` are not built again."""
     check_range("The number of questions", count, 1, 100_000)
-    build, identity = partial(build_block, recipe), [VERSION, recipe.settings]
+    build = partial(build_block, recipe)
+    identity = [VERSION, recipe.settings]
     records = built_once(build, identity, count, options, kept_in, unit=recipe.block_size)
     questions = list(map(Question.model_validate, records))
     wanted = map(recipe.template, range(count))
-    if replaced := sorted({name for name, each in zip(wanted, questions, strict=False) if each.type != name}):
+    replaced = {name for name, question in zip(wanted, questions, strict=False) if question.type != name}
+    if replaced:
         _log.warning(
             "Four different answers could not always be found for %s; other templates took their place.",
-            ", ".join(replaced),
+            ", ".join(sorted(replaced)),
         )
     return questions

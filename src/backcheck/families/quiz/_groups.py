@@ -1,4 +1,8 @@
-"""Four siblings with one prompt and four different answers, and only then the draw of the one to ask."""
+"""Finds a question's four options: the different answers that one prompt has on four markets.
+
+These markets are called siblings. The sibling to ask about is drawn last, so the text of the options cannot
+reveal which option is right.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -8,17 +12,27 @@ from itertools import islice
 from random import Random
 
 from backcheck.errors import BackcheckError
-from backcheck.families.quiz._answers import Backtested
+from backcheck.families.quiz._answers import Backtest
 from backcheck.families.quiz._checker import Checker
 from backcheck.families.quiz._setup import Ask, Labels, Scenario
 from backcheck.families.quiz._siblings import Markets, Sibling
-from backcheck.families.quiz._templates import TEMPLATES, Values
+from backcheck.families.quiz._templates import TEMPLATES
 
 OPTIONS = 4
+# The search tries a few markets first and then adds more, because each one costs a backtest.
 _POOL_SIZES = (4, 5, 6, 8, 10, 13, 16, 20, 25, 32, 40)
-_MOST_MARKETS = 120
-_ARGUMENTS_TRIED = 12
-_NEAR_HALF_A_CENT = 1e-3
+# These two limits end a search that is not finding different answers.
+_MAX_MARKETS = 120
+_MAX_ARGUMENTS_TRIED = 12
+# A range of bars runs from about a quarter to a year of daily bars.
+_MIN_RANGE_BARS = 60
+_MAX_RANGE_BARS = 250
+# A value this close to half a cent, measured in cents, may be rounded differently by two correct programs.
+_HALF_CENT_MARGIN = 1e-3
+_RELATIVE_ROUNDING_ERROR = 1e-10
+# Above these sizes a float no longer holds reliable cents, or reliable whole numbers.
+_MAX_FRACTIONAL_VALUE = 1e10
+_MAX_WHOLE_VALUE = 1e16
 
 
 class DisagreementError(BackcheckError):
@@ -27,36 +41,44 @@ class DisagreementError(BackcheckError):
 
 @dataclass(frozen=True)
 class Group:
+    """The options for one question, and the market that the question is about."""
+
     ask: Ask
     options: list[str]
-    asked: int
+    right_option: int
     sibling: Sibling
 
 
-class _Run:
+class _SiblingRun:
+    """The scenario on one sibling. The checker runs at once, and the slower Backtrader only when needed."""
+
     def __init__(self, scenario: Scenario, sibling: Sibling, averages: Sequence[int], *, dated: bool) -> None:
-        self.sibling, self._scenario, self._averages = sibling, scenario, averages
+        self.sibling = sibling
         self.checker = Checker(scenario, sibling.bars)
-        self.label = Labels(sibling.bars, dated=dated)
+        self._scenario = scenario
+        self._averages = averages
+        self._label = Labels(sibling.bars, dated=dated)
 
     @cached_property
-    def backtested(self) -> Backtested:
-        return Backtested(self._scenario, self.sibling.bars, self._averages)
+    def backtest(self) -> Backtest:
+        return Backtest(self._scenario, self.sibling.bars, self._averages)
 
     def answer(self, ask: Ask) -> str | None:
-        """Backtrader's answer, printed; None unless the prompt settles it."""
+        """Return Backtrader's printed answer, or None if the prompt does not settle a single answer."""
         template = TEMPLATES[ask.template]
-        if self.checker.is_near_tie(ask) or (
-            template.argument == "benchmark" and not _is_askable(self.checker.benchmark)
-        ):
+        if self.checker.is_near_tie(ask):
             return None
-        if (values := self.backtested.answer(ask)) is None or _could_round_either_way(values):
+        if template.argument == "benchmark" and not _is_askable(self.checker.benchmark):
             return None
-        return template.printed(values, self.label)
+        values = self.backtest.answer(ask)
+        if values is None or any(map(_could_print_two_ways, values)):
+            return None
+        return template.format_answer(values, self._label)
 
     def confirm(self, ask: Ask, answer: str) -> None:
+        """Raise `DisagreementError` unless the checker gives the same answer."""
         values = self.checker.answer(ask)
-        derived = values and TEMPLATES[ask.template].printed(values, self.label)
+        derived = TEMPLATES[ask.template].format_answer(values, self._label) if values else None
         if derived != answer:
             raise DisagreementError(
                 f"For {ask.template}, Backtrader gives {answer} and the checker {derived}."
@@ -64,81 +86,90 @@ class _Run:
 
 
 class Pool:
-    """One scenario's siblings, backtested as they are needed."""
+    """The siblings of one scenario. Several questions share them, and more are backtested as needed."""
 
     def __init__(self, scenario: Scenario, markets: Markets, templates: Sequence[str], draw: Random) -> None:
-        self._scenario, self._markets = scenario, markets
+        self._scenario = scenario
+        self._markets = markets
         needs_averages = any(TEMPLATES[name].argument in ("average", "range") for name in templates)
         averages = (scenario.fast, scenario.slow) if needs_averages else ()
-        siblings = islice(markets.siblings(draw), _MOST_MARKETS)
-        self._waiting = self._askable(
-            _Run(scenario, each, averages, dated=markets.named) for each in siblings
+        siblings = islice(markets.siblings(draw), _MAX_MARKETS)
+        self._unused_runs = self._askable_runs(
+            _SiblingRun(scenario, sibling, averages, dated=markets.named) for sibling in siblings
         )
-        self._runs: list[_Run] = []
+        self._runs: list[_SiblingRun] = []
 
     def group(self, template: str, draw: Random) -> Group | None:
-        """None if the search reaches its cap."""
+        """Find four options for the template. Return None if the largest pool gives no four answers."""
         for size in _POOL_SIZES:
             if size < len(self._runs) and size < _POOL_SIZES[-1]:
                 continue
-            self._runs += islice(self._waiting, max(size - len(self._runs), 0))
+            self._runs += islice(self._unused_runs, max(size - len(self._runs), 0))
             if len(self._runs) < OPTIONS:
                 return None
-            for ask in islice(self._asks(template, draw), _ARGUMENTS_TRIED):
-                if found := self._distinct(ask):
-                    for answer, run in found.items():
+            for ask in islice(self._draw_asks(template, draw), _MAX_ARGUMENTS_TRIED):
+                if runs_by_answer := self._distinct_answers(ask):
+                    for answer, run in runs_by_answer.items():
                         run.confirm(ask, answer)
                     # Nothing above knows which sibling will be asked, so nothing above can give it away.
-                    options = draw.sample(list(found), OPTIONS)
-                    answer = next(iter(found)) if self._markets.is_guessable else draw.choice(options)
-                    return Group(ask, options, options.index(answer), found[answer].sibling)
+                    answers = list(runs_by_answer)
+                    options = draw.sample(answers, OPTIONS)
+                    answer = answers[0] if self._markets.is_guessable else draw.choice(options)
+                    return Group(ask, options, options.index(answer), runs_by_answer[answer].sibling)
         return None
 
-    def _askable(self, runs: Iterator[_Run]) -> Iterator[_Run]:
+    def _askable_runs(self, runs: Iterator[_SiblingRun]) -> Iterator[_SiblingRun]:
+        """Yield the runs that can be asked about. Yield none if a named real market is not among them."""
         for number, run in enumerate(runs):
             if _is_askable(run.checker):
                 yield run
             elif number == 0 and self._markets.is_guessable:
                 return
 
-    def _distinct(self, ask: Ask) -> dict[str, _Run] | None:
-        found: dict[str, _Run] = {}
+    def _distinct_answers(self, ask: Ask) -> dict[str, _SiblingRun] | None:
+        """Return four different answers with the first run that gives each, or None if there are fewer."""
+        runs_by_answer: dict[str, _SiblingRun] = {}
         for run in self._runs:
             if (answer := run.answer(ask)) is not None:
-                found.setdefault(answer, run)
-            elif self._markets.is_guessable and not found:
-                return None
-            if len(found) == OPTIONS:
-                return found
+                runs_by_answer.setdefault(answer, run)
+            elif self._markets.is_guessable and not runs_by_answer:
+                return None  # The real market, which comes first, has no answer.
+            if len(runs_by_answer) == OPTIONS:
+                return runs_by_answer
         return None
 
-    def _asks(self, template: str, draw: Random) -> Iterator[Ask]:
-        scenario, argument = self._scenario, TEMPLATES[template].argument
-        first, last = scenario.rules.first_bar, len(self._runs[0].sibling.bars)
+    def _draw_asks(self, template: str, draw: Random) -> Iterator[Ask]:
+        """Yield the template with randomly drawn arguments, such as the bar to ask about."""
         if template == "strategy_action_on_date":
-            fills = [fill.bar + 1 for run in self._runs for fill in run.backtested.run.executions]
-            busy = [bar for bar in sorted(set(fills)) if fills.count(bar) >= OPTIONS - 1]
-            yield from (Ask(template=template, bar=bar) for bar in draw.sample(busy, len(busy)))
+            # Only one option can be "No action", so three siblings must trade on the same bar.
+            fill_bars = [fill.bar + 1 for run in self._runs for fill in run.backtest.trace.executions]
+            busy_bars = [bar for bar in sorted(set(fill_bars)) if fill_bars.count(bar) >= OPTIONS - 1]
+            yield from (Ask(template=template, bar=bar) for bar in draw.sample(busy_bars, len(busy_bars)))
             return
+        scenario = self._scenario
+        argument = TEMPLATES[template].argument
         if argument in (None, "benchmark"):
             yield Ask(template=template)
             return
-        run = self._runs[0].backtested
-        events = len(run.trades if template == "nth_trade_pnl" else run.run.executions)
-        shortest = min(60, (last - first) // 2)
+        backtest = self._runs[0].backtest
+        first_bar = scenario.rules.first_bar
+        last_bar = len(backtest.bars)
+        event_count = len(backtest.trades if template == "nth_trade_pnl" else backtest.trace.executions)
+        shortest_range = min(_MIN_RANGE_BARS, (last_bar - first_bar) // 2)
         while True:
             if argument == "nth":
-                yield Ask(template=template, nth=draw.randint(1, max(events, 1)))
+                yield Ask(template=template, nth=draw.randint(1, max(event_count, 1)))
             elif argument == "range":
-                bar = draw.randint(first + 1, last - shortest)
-                yield Ask(template=template, bar=bar, last_bar=min(bar + draw.randint(shortest, 250), last))
+                start = draw.randint(first_bar + 1, last_bar - shortest_range)
+                end = min(start + draw.randint(shortest_range, _MAX_RANGE_BARS), last_bar)
+                yield Ask(template=template, bar=start, last_bar=end)
             else:
                 period = draw.choice([scenario.fast, scenario.slow]) if argument == "average" else 1
-                yield Ask(template=template, bar=draw.randint(first, last), period=period)
+                yield Ask(template=template, bar=draw.randint(first_bar, last_bar), period=period)
 
 
 def _is_askable(checker: Checker) -> bool:
-    """The strategy closes a trade, and none of its decisions is in doubt."""
+    """Return whether the strategy closes a trade, and the prompt settles each of its decisions."""
     run = checker.run
     return (
         len(run.fills) >= 2
@@ -147,12 +178,14 @@ def _is_askable(checker: Checker) -> bool:
     )
 
 
-def _could_round_either_way(values: Values) -> bool:
-    numbers = [value for value in values if not isinstance(value, str)]
-    return any(
-        not math.isfinite(number)
-        or abs(number) > 1e10 * (1 + 1e6 * (number == int(number)))
-        or -0.005 < number < 0
-        or abs(number * 100 % 1 - 0.5) < _NEAR_HALF_A_CENT + abs(number) * 1e-10
-        for number in numbers
-    )
+def _could_print_two_ways(value: float | str) -> bool:
+    """Return whether two correct programs might print the value differently."""
+    if isinstance(value, str):
+        return False
+    if not math.isfinite(value):
+        return True
+    is_too_large = abs(value) > (_MAX_WHOLE_VALUE if value == int(value) else _MAX_FRACTIONAL_VALUE)
+    prints_as_minus_zero = -0.005 < value < 0
+    distance_from_half_cent = abs(value * 100 % 1 - 0.5)
+    margin = _HALF_CENT_MARGIN + abs(value) * _RELATIVE_ROUNDING_ERROR
+    return is_too_large or prints_as_minus_zero or distance_from_half_cent < margin

@@ -1,4 +1,4 @@
-"""Whether a reply gives a question's answer."""
+"""Marks a reply to a quiz question as right, wrong or without a readable answer."""
 
 import re
 from typing import NamedTuple
@@ -10,15 +10,16 @@ from backcheck.families.quiz._same_value import is_same_value
 from backcheck.families.quiz._templates import TEMPLATES
 
 
-def _listing(shapes: list[str]) -> str:
+def _listed_forms_pattern(shapes: list[str]) -> str:
+    """Return a pattern for a prompt's list of the forms that an answer may take."""
     forms = "|".join(r"\s*".join(map(re.escape, f"<<< {shape} >>>".split())) for shape in shapes)
     return rf"(?:(?:{forms})[^<]{{0,12}}?){{{len(shapes)}}}"
 
 
-# A form with no slot is an answer as it stands, so a prompt's list that has one must not be read.
+# A form with no slot, such as "No action", is a valid answer. A reply must not earn it by echoing the prompt.
 _LISTED_FORMS = re.compile(
     "|".join(
-        _listing(template.shapes(""))
+        _listed_forms_pattern(template.shapes(""))
         for template in TEMPLATES.values()
         if any("{" not in form for form in template.forms)
     )
@@ -26,30 +27,38 @@ _LISTED_FORMS = re.compile(
 
 
 class Mark(NamedTuple):
+    """The answer that a reply gives, and whether it is right."""
+
     given: str | None
-    """None if no single answer could be read."""
+    """The letter or the value that the reply gives, or None if no single answer could be read."""
     is_right: bool
 
 
 def mark(question: Question, reply: str) -> Mark:
+    """Mark a reply. An option may be chosen by its letter or by its value."""
     reply = _LISTED_FORMS.sub("", reply.replace(question.question, ""))
     value = final_value(reply)
     if not question.options:
         return Mark(value, value is not None and is_same_value(value, question.value))
     letter = final_choice(reply, LETTERS)
-    beside = re.sub(rf"^\(?{letter}\b[.):]? *", "", value or "") if letter else value or ""
-    options = zip(LETTERS, question.options, strict=True)
-    named = [each for each, option in options if is_same_value(beside, option)]
-    if letter is None:
-        letter = named[0] if len(named) == 1 else None
-    elif named and letter not in named and beside != value:  # One option's letter with another's value.
-        letter = None
+    value = value or ""
+    bare_value = re.sub(rf"^\(?{letter}\b[.):]? *", "", value) if letter else value
+    letters_by_value = [
+        option_letter
+        for option_letter, option in zip(LETTERS, question.options, strict=True)
+        if is_same_value(bare_value, option)
+    ]
+    if letter is None and len(letters_by_value) == 1:
+        letter = letters_by_value[0]
+    elif letters_by_value and letter not in letters_by_value and bare_value != value:
+        letter = None  # The reply gives one option's letter with another option's value.
     return Mark(letter, letter == question.letter)
 
 
 def mark_by_key(reply: str, key: str) -> Mark:
-    """Against a key alone: a letter, or a value."""
+    """Mark a reply against a letter or a value, as rewards must do without the question's options."""
     if key in list(LETTERS):
-        return Mark(letter := final_choice(reply, LETTERS), letter == key)
+        letter = final_choice(reply, LETTERS)
+        return Mark(letter, letter == key)
     value = final_value(_LISTED_FORMS.sub("", reply))
     return Mark(value, value is not None and is_same_value(value, key))

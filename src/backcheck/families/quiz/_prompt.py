@@ -1,4 +1,4 @@
-"""A question's text. It states all that the answer depends on, and no computed value."""
+"""Writes a question's text, which states everything that the answer depends on and no computed value."""
 
 from collections.abc import Sequence
 from decimal import Decimal
@@ -31,14 +31,19 @@ decide to exit. Each counts even if nothing then fills, as on the last bar.
 def question_text(
     scenario: Scenario, ask: Ask, bars: Bars, *, label: Labels, inline: bool, wording: int
 ) -> str:
-    """Up to the options. Unless the bars are `inline`, only their number and any dates show in it."""
+    """Return the text before the options. `wording` seeds the phrasing of the strategy's rules.
+
+    Unless the bars are `inline`, the text gives only their number and any dates.
+    """
     template = TEMPLATES[ask.template]
     strategies = {"Strategy": scenario.rules}
     if template.argument == "benchmark" and scenario.benchmark:
         strategies = dict(zip(scenario.names, (scenario.rules, scenario.benchmark), strict=True))
     sections = {
-        "Bars": _bars(bars, label, inline),
-        "Account": _ACCOUNT.format(cash=_plain(scenario.cash, 1), percent=_plain(scenario.commission, 100)),
+        "Bars": _describe_bars(bars, label, inline),
+        "Account": _ACCOUNT.format(
+            cash=_exact_decimal(scenario.cash, 1), percent=_exact_decimal(scenario.commission, 100)
+        ),
         **{name: describe_rules(rules, Random(wording)) for name, rules in strategies.items()},
         "Terms": _TERMS,
         "Question": template.stem.format(
@@ -55,18 +60,20 @@ def question_text(
 
 
 def with_options(text: str, options: Sequence[str]) -> str:
+    """Add the lettered options of a multiple-choice question to its text."""
     listed = "\n".join(f"{letter}. {option}" for letter, option in zip(LETTERS, options, strict=True))
     return f"{text}\n\n{listed}\n\nRespond in the form <<< X >>> where X is A, B, C, or D."
 
 
 def with_form(text: str, ask: Ask, label: Labels) -> str:
+    """Add the required form of a free response to a question's text."""
     shapes = TEMPLATES[ask.template].shapes(label.shape)
     listed = "\n".join(f"<<< {shape} >>>" for shape in shapes)
     which = "this form" if len(shapes) == 1 else "one of these forms"
     return f"{text}\n\nEnd with your answer in {which}:\n{listed}"
 
 
-def _bars(bars: Bars, label: Labels, inline: bool) -> str:
+def _describe_bars(bars: Bars, label: Labels, inline: bool) -> str:
     if label.dated:
         which = f"{bars.timeframe} bars of {bars.symbol}, from {label(0)} to {label(len(bars) - 1)}"
     else:
@@ -80,6 +87,6 @@ def _bars(bars: Bars, label: Labels, inline: bool) -> str:
     )
 
 
-def _plain(number: float, times: int) -> str:
-    """With every digit, and no exponent."""
-    return f"{(Decimal(repr(number)) * times).normalize():f}"
+def _exact_decimal(number: float, multiplier: int) -> str:
+    """Return `number` times `multiplier`, written with every digit and no exponent."""
+    return f"{(Decimal(repr(number)) * multiplier).normalize():f}"

@@ -1,4 +1,4 @@
-"""What a question of Backtrader-Bench's asks, read from its record and its sentence."""
+"""Recovers the bars and the setup of a question that Backtrader-Bench published, from its record."""
 
 import re
 
@@ -13,8 +13,13 @@ from backcheck.grammars.single import CLASSICS, classic_rules
 from backcheck.market import DAILY, Bars, Market, Window
 from backcheck.storage import describe_invalid
 
+# No run of holidays is longer, so bars that miss more of the window than this are incomplete.
+_MAX_MISSING_TIME = pd.Timedelta(days=7)
+
 
 class _Config(BaseModel):
+    """The field `config` of a published question."""
+
     symbol: str
     start_date: str
     end_date: str
@@ -24,8 +29,8 @@ class _Config(BaseModel):
 
 
 def published_bars(question: Question, market: Market) -> Bars:
-    """Raises `UnscoredError` if the record does not name them, or the market lacks them."""
-    config = _config(question)
+    """Return the question's bars. Raises `UnscoredError` if its record names none, or `market` lacks them."""
+    config = _read_config(question)
     if market.is_synthetic:
         raise UnscoredError(f"it is about real {config.symbol} bars; name their file or folder with --data")
     try:
@@ -33,40 +38,49 @@ def published_bars(question: Question, market: Market) -> Bars:
     except InputError as error:
         raise UnscoredError(str(error).rstrip(".")) from None
     bars = market.bars(config.symbol, DAILY, window).between(window.start, window.end)
-    slack = pd.Timedelta(days=7)  # Longer than any run of holidays.
     times = bars.frame.index
-    if not len(bars) or times[0] - slack > window.start or times[-1] + slack < window.end:
+    if (
+        not len(bars)
+        or times[0] - _MAX_MISSING_TIME > window.start
+        or times[-1] + _MAX_MISSING_TIME < window.end
+    ):
         raise UnscoredError(f"the bars in {market.name} do not cover its window, {window}")
     return bars
 
 
 def published_setup(question: Question, bars: Bars) -> tuple[Scenario, Ask]:
-    """Raises `UnscoredError` if the question is not one of the published templates and strategies."""
-    name, config = question.strategy_name or "", _config(question)
+    """Return the question's scenario, and read its template's arguments from its last sentence.
+
+    Raises `UnscoredError` unless the question uses a published template and a published strategy.
+    """
+    name = question.strategy_name or ""
+    config = _read_config(question)
     if question.type not in TEMPLATES or name not in CLASSICS:
         raise UnscoredError(f"there is no template {question.type!r:.60} for a strategy {name!r:.60}")
     sentence = question.stem.rpartition("\n")[2]
     parameters = {**CLASSICS[name], **config.strategy_params}
-    pairs = [tuple(map(int, pair)) for pair in re.findall(r"pfast=(\d{1,4}), pslow=(\d{1,4})", sentence)]
+    period_pairs = [
+        tuple(map(int, pair)) for pair in re.findall(r"pfast=(\d{1,4}), pslow=(\d{1,4})", sentence)
+    ]
     days = [str(time)[:10] for time in bars.frame.index]
     try:
-        extra: dict[str, object] = {}
-        numbers = [days.index(day) + 1 for day in re.findall(r"\d{4}-\d\d-\d\d", sentence)]
+        comparison: dict[str, object] = {}
+        bar_numbers = [days.index(day) + 1 for day in re.findall(r"\d{4}-\d\d-\d\d", sentence)]
         arguments: dict[str, int] = {}
         match TEMPLATES[question.type].argument:
             case "row":
-                arguments = {"bar": numbers[0]}
+                arguments = {"bar": bar_numbers[0]}
             case "average":
-                arguments = {"bar": numbers[0], "period": int(re.findall(r"SMA\((\d+)\)", sentence)[0])}
+                arguments = {"bar": bar_numbers[0], "period": int(re.findall(r"SMA\((\d+)\)", sentence)[0])}
             case "nth":
                 arguments = {"nth": int(re.findall(r"\b(\d+)(?:st|nd|rd|th)\b", sentence)[0])}
             case "range":
-                arguments = {"bar": numbers[0], "last_bar": numbers[1]}
+                arguments = {"bar": bar_numbers[0], "last_bar": bar_numbers[1]}
             case "benchmark":
-                extra["benchmark"] = classic_rules(
-                    name, parameters | {"pfast": pairs[1][0], "pslow": pairs[1][1]}
+                comparison["benchmark"] = classic_rules(
+                    name, parameters | {"pfast": period_pairs[1][0], "pslow": period_pairs[1][1]}
                 )
-                extra["names"] = [f"(pfast={fast}, pslow={slow})" for fast, slow in pairs[:2]]
+                comparison["names"] = [f"(pfast={fast}, pslow={slow})" for fast, slow in period_pairs[:2]]
         scenario = {
             "rules": classic_rules(name, parameters),
             "cash": config.initial_cash,
@@ -74,8 +88,10 @@ def published_setup(question: Question, bars: Bars) -> tuple[Scenario, Ask]:
             "fast": parameters["pfast"],
             "slow": parameters["pslow"],
         }
-        # Through JSON, so that the rules' periods are checked too.
-        checked = Scenario.model_validate_json(Scenario.model_validate(scenario | extra).model_dump_json())
+        # Pydantic checks the periods inside the rules only when it parses them, so go through JSON.
+        checked = Scenario.model_validate_json(
+            Scenario.model_validate(scenario | comparison).model_dump_json()
+        )
         return checked, Ask(template=question.type, **arguments)
     except ValidationError as error:
         raise UnscoredError(describe_invalid(error).rstrip(".")) from None
@@ -85,9 +101,9 @@ def published_setup(question: Question, bars: Bars) -> tuple[Scenario, Ask]:
         ) from None
 
 
-def _config(question: Question) -> _Config:
-    stated = {"strategy_params": question.strategy_params} if question.strategy_params else {}
+def _read_config(question: Question) -> _Config:
+    own_parameters = {"strategy_params": question.strategy_params} if question.strategy_params else {}
     try:
-        return _Config.model_validate(question.config | stated)
+        return _Config.model_validate(question.config | own_parameters)
     except ValidationError as error:
         raise UnscoredError(f"in its config, {describe_invalid(error).rstrip('.')}") from None

@@ -1,4 +1,4 @@
-"""From what a user asked for to a recipe, or a message that says what cannot be built."""
+"""Checks the user's options for building questions, and turns them into a recipe."""
 
 from collections.abc import Collection, Mapping, Sequence
 
@@ -12,30 +12,41 @@ from backcheck.grammars.single import CLASSICS, DIFFICULTIES
 from backcheck.market import DAILY, Bars, Market, parse_timeframe
 from backcheck.options import QuestionOptions, names_in
 
-_USUAL_LENGTH, _INLINE_LENGTH = 750, 40
-_MIN_LENGTH, _MAX_INLINE_LENGTH = 20, 1000
+# Lengths in bars. The default is about three years. An inline table must be short enough to read by eye.
+_DEFAULT_LENGTH = 750
+_INLINE_LENGTH = 40
+_MAX_INLINE_LENGTH = 1000
+# Fewer bars leave a strategy no room to warm up and then trade.
+_MIN_LENGTH = 20
+# Larger values are almost surely mistakes, such as a commission given in percent.
+_MAX_CASH = 1_000_000_000
+_MAX_COMMISSION = 0.04
+_MAX_PERIOD = 500
 
 
 def make_recipe(options: QuestionOptions, market: Market | None = None) -> Recipe:
-    """An empty filter leaves nothing out. Raises `InputError`."""
-    cash, commission, tiers = options.cash, options.commission, chosen("tier", options.tiers, DIFFICULTIES)
+    """Return the recipe that the options describe. Raises `InputError` if they cannot give questions."""
+    cash = options.cash
+    commission = options.commission
+    tiers = chosen("tier", options.tiers, DIFFICULTIES)
     names = [
         name for name in chosen("template", options.templates, TEMPLATES) if TEMPLATES[name].tier in tiers
     ]
     if not names:
         raise InputError("None of those templates is in those tiers.")
-    if not 1 <= cash <= 1e9:
-        raise InputError(f"The cash must be from 1 to 1,000,000,000, not {cash}.")
-    if not 0 <= commission <= 0.04:
+    if not 1 <= cash <= _MAX_CASH:
+        raise InputError(f"The cash must be from 1 to {_MAX_CASH:,}, not {cash}.")
+    if not 0 <= commission <= _MAX_COMMISSION:
         raise InputError(
-            f"The commission is a fraction from 0 to 0.04, such as 0.001 for 0.1%, not {commission}."
+            f"The commission is a fraction from 0 to {_MAX_COMMISSION}, such as 0.001 for 0.1%, "
+            f"not {commission}."
         )
     return Recipe(
         seed=options.seed,
-        markets=_markets(market or options.market(), options),
+        markets=_make_markets(market or options.market(), options),
         templates=names,
         strategies=chosen("strategy", options.strategies, STRATEGIES),
-        parameters=_checked(options.parameters or {}),
+        parameters=_check_parameters(options.parameters or {}),
         cash=float(cash),
         commission=float(commission),
         all_templates=options.all_templates,
@@ -43,70 +54,85 @@ def make_recipe(options: QuestionOptions, market: Market | None = None) -> Recip
     )
 
 
-def chosen(kind: str, given: str | Sequence[str] | None, known: Collection[str]) -> list[str]:
-    wanted = {name.strip().lower().replace("-", "_") for name in names_in(given)}
+def chosen(kind: str, names: str | Sequence[str] | None, known: Collection[str]) -> list[str]:
+    """Return the `known` names that a filter selects. An empty filter selects all of them.
+
+    Raises `InputError` for an unknown name. `kind` says what the names are, for that message.
+    """
+    wanted = set(map(_standard_name, names_in(names)))
     if unknown := sorted(wanted.difference(known)):
         raise InputError(f"There is no {kind} named {unknown[0]!r:.60}. Choose from: {', '.join(known)}.")
     return [name for name in known if name in wanted or not wanted]
 
 
-def _checked(parameters: Mapping[str, float]) -> dict[str, float]:
-    known = dict.fromkeys([*(name for each in CLASSICS.values() for name in each), "target_percent"])
+def _standard_name(name: str) -> str:
+    return name.strip().lower().replace("-", "_")
+
+
+def _check_parameters(parameters: Mapping[str, float]) -> dict[str, float]:
+    """Return the strategy parameters under their standard names. Raises `InputError` for a bad one."""
+    known = dict.fromkeys([*(name for defaults in CLASSICS.values() for name in defaults), "target_percent"])
     chosen("parameter", list(parameters), known)
-    checked: dict[str, float] = {}
-    for given, value in parameters.items():
-        name = given.strip().lower().replace("-", "_")
-        is_period = "threshold" not in name and name != "target_percent"
-        low, high = (2, 500) if is_period else (0.01, 1) if name == "target_percent" else (0, 100)
-        if not low <= value <= high or (is_period and value != int(value)):
-            raise InputError(
-                f"{name} must be a {'whole ' * is_period}number from {low} to {high}, not {value}."
-            )
-        checked[name] = int(value) if is_period else value
-    return checked
+    return {
+        _standard_name(name): _check_value(_standard_name(name), value) for name, value in parameters.items()
+    }
 
 
-def _markets(market: Market, options: QuestionOptions) -> Markets:
-    symbols, timeframe, length = names_in(options.symbols), options.timeframe, options.bars
-    named, inline = options.named, options.inline_bars
-    most = _MAX_INLINE_LENGTH if inline else MAX_LENGTH
-    if length is not None and not _MIN_LENGTH <= length <= most:
-        raise InputError(f"The number of bars must be from {_MIN_LENGTH} to {most:,}, not {length}.")
+def _check_value(name: str, value: float) -> float:
+    if name == "target_percent" or "threshold" in name:
+        low, high = (0.01, 1) if name == "target_percent" else (0, 100)
+        if not low <= value <= high:
+            raise InputError(f"{name} must be a number from {low} to {high}, not {value}.")
+        return value
+    if not 2 <= value <= _MAX_PERIOD or value != int(value):
+        raise InputError(f"{name} must be a whole number from 2 to {_MAX_PERIOD}, not {value}.")
+    return int(value)
+
+
+def _make_markets(market: Market, options: QuestionOptions) -> Markets:
+    """Decide where the questions' bars come from, and how many each question has."""
+    symbols = names_in(options.symbols)
+    timeframe = options.timeframe
+    length = options.bars
+    named = options.named
+    inline = options.inline_bars
+    has_dates = market.window.start or market.window.end
+    max_length = _MAX_INLINE_LENGTH if inline else MAX_LENGTH
+    if length is not None and not _MIN_LENGTH <= length <= max_length:
+        raise InputError(f"The number of bars must be from {_MIN_LENGTH} to {max_length:,}, not {length}.")
     if market.is_synthetic and (symbols or timeframe):
         raise InputError(
             "A symbol or a timeframe picks bars out of --data. Synthetic markets are daily and nameless."
         )
-    series = _series(market, symbols, timeframe)
+    series = _load_series(market, symbols, timeframe)
     available = max(map(len, series))
     if market.is_synthetic:
-        whole = available if market.window.start or market.window.end else _USUAL_LENGTH
+        natural_length = available if has_dates else _DEFAULT_LENGTH
     else:  # A masked question takes four different windows out of the bars.
-        whole = available if named else min(_USUAL_LENGTH, available // 2)
-    length = length or (_INLINE_LENGTH if inline else whole)
-    if not _MIN_LENGTH <= length <= most:
+        natural_length = available if named else min(_DEFAULT_LENGTH, available // 2)
+    length = length or (_INLINE_LENGTH if inline else natural_length)
+    if not _MIN_LENGTH <= length <= max_length:
         raise InputError(
-            f"{market.name} gives questions of {length:,} bars, and they take {_MIN_LENGTH} to {most:,}. "
-            "Change --start and --end, or set --bars."
+            f"{market.name} gives questions of {length:,} bars, and they take {_MIN_LENGTH} to "
+            f"{max_length:,}. Change --start and --end, or set --bars."
         )
     if market.is_synthetic:
-        start = series[0].frame.index[0] if market.window.start or market.window.end else FIRST_DAY
+        start = series[0].frame.index[0] if has_dates else FIRST_DAY
         return Markets(series=(), start=start, length=length, named=named, inline=inline)
     needed = length if named else length + _MIN_LENGTH
     if available < needed:
+        reason = "" if named else ", so that their windows can differ"
         raise InputError(
             f"{market.name} has {available:,} bars, and questions of {length:,} bars need {needed:,}"
-            + ", so that their windows can differ" * (not named)
-            + ". Lower --bars."
+            f"{reason}. Lower --bars."
         )
-    series = [
-        each
-        for each in series
-        if len(each) >= needed or (named and length == whole and len(each) >= needed / 2)
-    ]
+    # When each question covers a whole named series, a series of half the longest length will do.
+    shortest = needed / 2 if named and length == natural_length else needed
+    series = [bars for bars in series if len(bars) >= shortest]
     return Markets(series=series, start=FIRST_DAY, length=length, named=named, inline=inline)
 
 
-def _series(market: Market, symbols: Sequence[str], timeframe: str | None) -> list[Bars]:
+def _load_series(market: Market, symbols: Sequence[str], timeframe: str | None) -> list[Bars]:
     interval = parse_timeframe(timeframe)
     listed = market.symbols(interval)
     if listed == []:

@@ -1,4 +1,4 @@
-"""What an evaluation keeps of each question."""
+"""Defines the result that an evaluation stores for each quiz question."""
 
 from typing import Any, Literal, Self
 
@@ -9,18 +9,20 @@ from backcheck.storage import Text
 
 
 class QuizResult(Result):
-    """An unparsed reply has not `passed`; an unscored one has None."""
+    """One entrant's answer to one question. `passed` is False if it is unparsed, and None if unscored."""
 
     suite: str = "quiz"
     outcome: Literal["right", "wrong", "unparsed", "unscored"] = "unscored"
     given: Text | None = None
+    """The letter or the value that the reply gives."""
     expected: Text
     template: Text
     difficulty: Text | None
     strategy: Text | None
     options: int
+    """The number of options, which is 0 for a free response."""
     needs_file: bool
-    """The bars are not in the prompt, so that without tools the answer can only be guessed."""
+    """True if the bars are not in the prompt, so that a model without tools can only guess."""
     guessable: bool
     cut_off: bool = False
     reply: Text = ""
@@ -28,6 +30,7 @@ class QuizResult(Result):
 
     @classmethod
     def pending(cls, question: Question, **key: Any) -> Self:
+        """Return a result with no reply yet. `key` names the model, the item, the epoch and the mode."""
         return cls(
             **key,
             expected=question.letter if question.options else question.answer,
@@ -40,9 +43,12 @@ class QuizResult(Result):
             fingerprint=question.fingerprint,
         )
 
-    def marked(self, question: Question, reply: str) -> Self:
-        given, is_right = mark(question, reply)
-        outcome = "right" if is_right else "unparsed" if given is None else "wrong"
+    def with_reply(self, question: Question, reply: str) -> Self:
+        """Return a copy that holds the reply and its mark."""
+        answer, is_right = mark(question, reply)
+        outcome = "right" if is_right else "wrong"
+        if answer is None:
+            outcome = "unparsed"
         return self.model_copy(
-            update={"passed": is_right, "outcome": outcome, "given": given, "reply": reply}
+            update={"passed": is_right, "outcome": outcome, "given": answer, "reply": reply}
         )

@@ -1,4 +1,7 @@
-"""All that an answer depends on, apart from the bars. Question files store it, so fields are only added."""
+"""Defines what a question's answer depends on, apart from the bars.
+
+Question files store these models, so a field may be added but never renamed or removed.
+"""
 
 from typing import Annotated
 
@@ -20,13 +23,14 @@ class Scenario(BaseModel):
     commission: Annotated[float, Field(ge=0, lt=1)]
     fast: _Count
     slow: _Count
-    """The periods of the two averages that questions may ask about."""
+    """`fast` and `slow` are the periods of the two moving averages that questions may ask about."""
     benchmark: Annotated[RuleSet | None, Field(alias="rival")] = None
+    """The second strategy, for a question that compares two."""
     names: tuple[str, str] = ("Strategy 1", "Strategy 2")
 
 
 class Ask(BaseModel):
-    """A template and its arguments. Bars count from 1."""
+    """What a question asks: the name of a template, and its arguments. Bars count from 1."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -38,14 +42,18 @@ class Ask(BaseModel):
 
 
 class Labels:
-    """How a prompt names a bar: by its number, or by its date or time."""
+    """Names a bar as the prompt does: by its date or time if `dated`, and otherwise by its number."""
 
     def __init__(self, bars: Bars, *, dated: bool) -> None:
-        self._bars, self.dated = bars, dated
+        self._bars = bars
+        self.dated = dated
 
     def __call__(self, index: int) -> str:
         return self._bars.label(index) if self.dated else f"bar {index + 1}"
 
     @property
     def shape(self) -> str:
-        return f"<YYYY-MM-DD{' HH:MM' * self._bars.timeframe.is_intraday}>" if self.dated else "bar <n>"
+        """The placeholder for a bar in the form of an answer."""
+        if not self.dated:
+            return "bar <n>"
+        return "<YYYY-MM-DD HH:MM>" if self._bars.timeframe.is_intraday else "<YYYY-MM-DD>"

@@ -1,57 +1,75 @@
-"""A solver that reads only a question's text, and knows how Backtrader-Bench makes its wrong options."""
+"""Guesses a question's answer from its text alone, for the baseline `shortcuts`.
+
+The guesses exploit patterns in how Backtrader-Bench makes its wrong options. On our own questions they should
+do no better than chance.
+"""
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from random import Random
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d|(?<=bar )\d+")
 _NUMBER = re.compile(r"-?\d{1,30}(?:\.\d+)?")
+# Backtrader-Bench makes a wrong option by multiplying the answer by one of these, plus or minus the jitter.
 _MULTIPLES = (0.7, 0.8, 0.9, 1.1, 1.2, 1.3)
 _JITTER = 0.03
+# A small weight on the exact distance separates options that all fit within the jitter.
+_TIE_BREAK_WEIGHT = 0.001
 
 
 def shortcut_choice(stem: str, options: Sequence[str], draw: Random) -> int:
-    """The index of the option that the tells point to. `draw` breaks ties."""
+    """Return the index of the option that looks most like the right one. `draw` breaks ties."""
     sentence = stem.rpartition("\n")[2].lower()
-    numbers = [[float(each) for each in _NUMBER.findall(_DATE.sub("", option))] for option in options]
-    score = _tell(sentence, options, numbers)
-    return max(draw.sample(range(len(options)), len(options)), key=score)
+    numbers = [[float(number) for number in _NUMBER.findall(_DATE.sub("", option))] for option in options]
+    scores = _score_options(sentence, options, numbers)
+    return max(draw.sample(range(len(options)), len(options)), key=scores.__getitem__)
 
 
-def _tell(sentence: str, options: Sequence[str], numbers: list[list[float]]) -> Callable[[int], float]:
-    if any(option.startswith("No action") for option in options):
-        return lambda index: 2 * len(numbers[index]) + options[index].startswith("No action")
+def _score_options(sentence: str, options: Sequence[str], numbers: list[list[float]]) -> Sequence[float]:
+    """Score each option by the first pattern that applies. `numbers` holds the numbers in each option."""
+    is_no_action = [option.startswith("No action") for option in options]
+    if any(is_no_action):  # Prefer an option that gives a number of shares, and then "No action".
+        return [2 * len(values) + no_action for values, no_action in zip(numbers, is_no_action, strict=True)]
     if not all(numbers):
-        return lambda _: 0
-    if sum(not any(each) for each in numbers) == 1:
-        return lambda index: not any(numbers[index])
-    if "volume" in sentence and sum(option.endswith("00") for option in options) == 1:
-        return lambda index: options[index].endswith("00")
-    if stated := re.search(r"(\d+) total days in position across ([1-9]\d*) closed", sentence):
-        mean = int(stated[1]) / int(stated[2])
-        return lambda index: -abs(numbers[index][0] - mean)
-    if stated := re.search(r"win rate across all (\d+) closed", sentence):
-        wins = [each[0] * int(stated[1]) / 100 for each in numbers]
-        return lambda index: -abs(wins[index] - round(wins[index]))
+        return [0] * len(options)
+    is_zero = [not any(values) for values in numbers]
+    if sum(is_zero) == 1:  # No multiple of another answer is zero.
+        return is_zero
+    is_round = [option.endswith("00") for option in options]
+    if "volume" in sentence and sum(is_round) == 1:  # Yahoo rounds volumes to hundreds.
+        return is_round
+
+    first_numbers = [values[0] for values in numbers]
+    if totals := re.search(r"(\d+) total days in position across ([1-9]\d*) closed", sentence):
+        mean_days = int(totals[1]) / int(totals[2])
+        return [-abs(days - mean_days) for days in first_numbers]
+    if trades := re.search(r"win rate across all (\d+) closed", sentence):
+        win_counts = [win_rate * int(trades[1]) / 100 for win_rate in first_numbers]
+        return [-abs(wins - round(wins)) for wins in win_counts]
     dates = [_DATE.findall(option) for option in options]
-    if all(dates) and "first buy" in sentence:
-        return lambda index: -int(dates[index][0].replace("-", ""))
+    if all(dates) and "first buy" in sentence:  # Prefer the earliest date.
+        return [-int(option_dates[0].replace("-", "")) for option_dates in dates]
     if (all(dates) and "recover" not in sentence) or "with net P/L" in options[0]:
-        return lambda index: numbers[index][-1]
+        return [values[-1] for values in numbers]  # The question asks for the largest of something.
     if len(numbers[0]) == 1 and not all(dates):
-        return lambda index: _fit_as_multiples(numbers[index][0], [each[0] for each in numbers])
-    return lambda index: (
-        -sum(math.dist(numbers[index], each) for each in numbers if len(each) == len(numbers[index]))
-    )
-
-
-def _fit_as_multiples(truth: float, values: Sequence[float]) -> float:
-    """How well the other values fit as the usual multiples of `truth`."""
-    if not truth:
-        return -math.inf
-    slack = _JITTER + (0.5 / abs(truth) if all(value == int(value) for value in values) else 0)
-    misses = [
-        min(abs(value / truth - multiple) for multiple in _MULTIPLES) for value in values if value != truth
+        return [_fit_as_multiples(number, first_numbers) for number in first_numbers]
+    # Otherwise prefer the option in the middle of the others.
+    return [
+        -sum(math.dist(values, rival) for rival in numbers if len(rival) == len(values)) for values in numbers
     ]
-    return -sum(max(miss - slack, 0) + 0.001 * miss for miss in misses)
+
+
+def _fit_as_multiples(candidate: float, values: Sequence[float]) -> float:
+    """Score how well the other values fit as Backtrader-Bench's multiples of `candidate`."""
+    if not candidate:
+        return -math.inf
+    tolerance = _JITTER
+    if all(value == int(value) for value in values):  # Whole numbers were rounded after the multiplication.
+        tolerance += 0.5 / abs(candidate)
+    misses = [
+        min(abs(value / candidate - multiple) for multiple in _MULTIPLES)
+        for value in values
+        if value != candidate
+    ]
+    return -sum(max(miss - tolerance, 0) + _TIE_BREAK_WEIGHT * miss for miss in misses)

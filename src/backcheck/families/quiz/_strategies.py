@@ -1,4 +1,4 @@
-"""Drawing the strategy that a question is about, and a benchmark to compare it with."""
+"""Draws the strategy that a question is about, and a similar strategy to compare it with."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -20,6 +20,7 @@ STRATEGIES = (*CLASSICS, SAMPLED)
 SHORT_MARKET = 150
 """Below this many bars, periods are shortened so that a strategy still trades."""
 
+# The range from which each parameter is drawn.
 _RANGES = {
     "pfast": (5, 15), "pslow": (20, 50), "psignal": (5, 12),
     "rsi_period": (7, 14), "rsi_buy_threshold": (30, 40), "rsi_sell_threshold": (55, 70),
@@ -29,6 +30,8 @@ _SHORT_RANGES = _RANGES | {"pfast": (2, 3), "pslow": (5, 8), "psignal": (2, 4), 
 
 @dataclass(frozen=True)
 class Strategy:
+    """A drawn strategy. `benchmark` is the same strategy with slightly different periods."""
+
     name: str
     parameters: dict[str, float]
     rules: RuleSet
@@ -36,15 +39,15 @@ class Strategy:
 
 
 def draw_strategy(name: str, pinned: Mapping[str, float], length: int, draw: Random) -> Strategy:
-    """`pinned` parameters are kept, and the others drawn to suit `length` bars."""
-    is_short = length < SHORT_MARKET
-    ranges = _SHORT_RANGES if is_short else _RANGES
+    """Draw the named strategy for a market of `length` bars. The `pinned` parameters keep their values."""
+    is_short_market = length < SHORT_MARKET
+    ranges = _SHORT_RANGES if is_short_market else _RANGES
     parameters = {
         key: pinned.get(key, draw.randint(*ranges[key])) for key in CLASSICS.get(name, ("pfast", "pslow"))
     }
     if name == SAMPLED:
-        rules = _long_only(draw)
-        if is_short:
+        rules = _draw_long_only_rules(draw)
+        if is_short_market:
             rules = with_periods(rules, lambda period: max(period // 4, 2))
         benchmark = with_periods(rules, lambda period: period + max(period // 3, 1))
         first_bar = max(rules.first_bar, *map(int, parameters.values()))
@@ -54,33 +57,41 @@ def draw_strategy(name: str, pinned: Mapping[str, float], length: int, draw: Ran
         name,
         parameters,
         classic_rules(name, parameters),
-        classic_rules(name, _shifted(parameters, is_short, draw)),
+        classic_rules(name, _nearby_parameters(parameters, is_short_market, draw)),
     )
 
 
-def _shifted(parameters: Mapping[str, float], is_short: bool, draw: Random) -> dict[str, float]:
+def _nearby_parameters(
+    parameters: Mapping[str, float], is_short_market: bool, draw: Random
+) -> dict[str, float]:
+    """Return the parameters with each period moved up or down by a few bars."""
+
     def near(value: float, *steps: int) -> float:
-        return value + draw.choice([-1, 1]) * draw.choice([1, 2] if is_short else steps)
+        return value + draw.choice([-1, 1]) * draw.choice([1, 2] if is_short_market else steps)
 
     fast = max(2, near(parameters["pfast"], 2, 3, 5))
-    shifted = {"pfast": fast, "pslow": max(fast + (2 if is_short else 5), near(parameters["pslow"], 5, 10))}
-    if "rsi_period" in parameters:  # Its two averages take no part in its rules.
+    shifted = {
+        "pfast": fast,
+        "pslow": max(fast + (2 if is_short_market else 5), near(parameters["pslow"], 5, 10)),
+    }
+    if "rsi_period" in parameters:  # The RSI strategy's rules ignore the two averages.
         shifted["rsi_period"] = max(2, near(parameters["rsi_period"], 2, 3))
     return {**parameters, **shifted}
 
 
-def _long_only(draw: Random) -> RuleSet:
-    """Rules on which every template keeps its meaning, and that need no dates."""
+def _draw_long_only_rules(draw: Random) -> RuleSet:
+    """Draw long-only rules that need no dates, so that every template applies to them."""
     while True:
         rules = sample_rules(draw, draw.choice(DIFFICULTIES))
         if rules.long and rules.timeframe == "1d" and not rules.reads_the_calendar:
             break
     has_exit = rules.long.exit or rules.time_exit or not rules.reverses
     if not has_exit:
-        return _long_only(draw)
+        return _draw_long_only_rules(draw)
     # Under a fixed size, most questions about shares would have one or two possible answers.
-    sizing = (
-        Sizing("share", draw.choice([30, 40, 50, 60, 75])) if rules.sizing.kind == "fixed" else rules.sizing
-    )
-    protection = rules.protection and replace(rules.protection, rests=False)
+    sizing = rules.sizing
+    if sizing.kind == "fixed":
+        sizing = Sizing("share", draw.choice([30, 40, 50, 60, 75]))
+    # The prompt defines a sell signal as a decision at a close, so no stop may rest with the broker.
+    protection = replace(rules.protection, rests=False) if rules.protection else None
     return replace(rules, short=None, reverses=False, sizing=sizing, protection=protection)

@@ -1,4 +1,4 @@
-"""The 33 kinds of question: what each asks, and how its answer is printed."""
+"""Lists the 33 kinds of quiz question, with the wording of each and the printed form of its answer."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -9,41 +9,58 @@ from backcheck.grammars.single import Difficulty
 
 Argument: TypeAlias = Literal["row", "average", "nth", "range", "benchmark"]
 Values: TypeAlias = tuple[float | str, ...]
-"""What fills a form. A bar is its index from 0."""
+"""The values that fill the slots of an answer's form. A bar is given by its index from 0."""
 
 _SLOT = re.compile(r"\{(\w+)\}")
 
 
 @dataclass(frozen=True)
 class Template:
+    """One kind of question."""
+
     name: str
     tier: Difficulty
     stem: str
+    """The question's sentence, with slots for its argument."""
     forms: Sequence[str]
-    """Slots are `{x}` for two decimals, `{n}` for a whole number, `{bar}` and `{name}`. The number of
-    values picks the form, unless the first value is a form's opening word."""
+    """The ways an answer is printed. `{x}` has two decimals, `{n}` is a whole number, `{bar}` names a bar and
+    `{name}` names a strategy."""
     argument: Argument | None = None
+    """What the question takes besides the strategy: a bar ("row"), a bar and a period ("average"), an ordinal
+    ("nth"), two bars ("range") or a second strategy ("benchmark")."""
 
-    def printed(self, values: Values, label: Callable[[int], str]) -> str:
-        forms = [form for form in self.forms if isinstance(values[0], str) and form.startswith(values[0])]
-        rest = iter(values[1:] if forms else values)
-        form = (forms or [each for each in self.forms if len(_SLOT.findall(each)) == len(values)])[0]
+    def format_answer(self, values: Values, label: Callable[[int], str]) -> str:
+        """Print an answer. A first value such as "Buy" picks the form; else the number of values does."""
+        named_forms = [
+            form for form in self.forms if isinstance(values[0], str) and form.startswith(values[0])
+        ]
+        if named_forms:
+            form = named_forms[0]
+            values = values[1:]
+        else:
+            form = next(form for form in self.forms if len(_SLOT.findall(form)) == len(values))
+        remaining_values = iter(values)
 
         def fill(slot: re.Match[str]) -> str:
-            value = next(rest)
+            value = next(remaining_values)
             if isinstance(value, str):
                 return value
-            return label(int(value)) if slot[1] == "bar" else f"{value:.{2 * (slot[1] == 'x')}f}"
+            if slot[1] == "bar":
+                return label(int(value))
+            return f"{value:.2f}" if slot[1] == "x" else f"{value:.0f}"
 
         return _SLOT.sub(fill, form)
 
     def shapes(self, bar: str) -> list[str]:
-        """The forms as a prompt shows them."""
+        """Return the forms as a prompt shows them, with placeholders. `bar` is the placeholder for a bar."""
         return [form.format(x="<x.xx>", n="<n>", bar=bar, name="Strategy <n>") for form in self.forms]
 
 
 def _tier(tier: Difficulty, *rows: tuple[str, str, str] | tuple[str, str, str, Argument]) -> list[Template]:
-    return [Template(name, tier, stem, forms.split(" | "), *rest) for name, stem, forms, *rest in rows]
+    """Make templates from rows of a name, a stem, forms separated by " | ", and an optional argument."""
+    return [
+        Template(name, tier, stem, forms.split(" | "), *argument) for name, stem, forms, *argument in rows
+    ]
 
 
 _RETURN = "100 x net P/L / starting cash"

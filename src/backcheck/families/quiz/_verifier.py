@@ -1,4 +1,4 @@
-"""A mined question's verifier: a program that runs a backtest and prints the answer."""
+"""Runs a mined question's verifier, which is a model-written program that backtests and prints the answer."""
 
 import json
 import re
@@ -13,7 +13,9 @@ from backcheck.market import Market
 from backcheck.storage import Text, as_text
 
 FILE_NAMES = (FILE_NAME, "bars2.csv")
-MAX_SENTENCE, MAX_VALUE = 8000, 200
+# These limits, in characters, keep a verifier's runaway output out of the prompts.
+MAX_SENTENCE = 8000
+MAX_VALUE = 200
 
 
 class VerifierError(Exception):
@@ -21,22 +23,26 @@ class VerifierError(Exception):
 
 
 class Printed(NamedTuple):
+    """The question and the answer that a verifier printed. It need not print the question."""
+
     sentence: str | None
     value: str
 
 
 class Verifier(BaseModel):
+    """A verifier's code, with the seed and the two markets that it runs on."""
+
     model_config = ConfigDict(frozen=True)
 
     code: Text
     seed: int
-    """Its `MCQ_SEED`."""
+    """The value of the environment variable `MCQ_SEED`."""
     bars: tuple[BarsKey, BarsKey]
 
     def files(self, market: Market) -> dict[str, str]:
-        """Whatever their source, the bars are put on one calendar.
+        """Return the two CSV files by name. Real bars are given the synthetic markets' dates.
 
-        Raises `UnscoredError` if there are none.
+        Raises `UnscoredError` if the bars cannot be loaded.
         """
         files = {}
         for name, key in zip(FILE_NAMES, self.bars, strict=True):
@@ -48,30 +54,32 @@ class Verifier(BaseModel):
         return files
 
     def run(self, market: Market, engine: Engine) -> Printed:
-        """Raises `VerifierError` for a fault of its own."""
-        ran = engine.run_program(self.code, self.files(market), {"MCQ_SEED": str(self.seed)})
-        if ran.error:
-            lines = re.findall(r'File "main\.py", line (\d{1,6})', ran.output)
-            raise VerifierError(f"It failed{f' on line {lines[-1]}' if lines else ''}: {ran.error}")
-        if ran.report.backtest_bars < 2:
-            raise VerifierError("It runs no Backtrader backtest.")
-        value = " ".join((_printed(ran.output, "ANSWER_VALUE_JSON") or "").split())
+        """Run the verifier in the sandbox. Raises `VerifierError` if it prints no usable answer."""
+        run = engine.run_program(self.code, self.files(market), {"MCQ_SEED": str(self.seed)})
+        if run.error:
+            lines = re.findall(r'File "main\.py", line (\d{1,6})', run.output)
+            location = f" on line {lines[-1]}" if lines else ""
+            raise VerifierError(f"The verifier failed{location}: {run.error}")
+        if run.report.backtest_bars < 2:
+            raise VerifierError("The verifier runs no Backtrader backtest.")
+        value = " ".join((_read_labelled_json(run.output, "ANSWER_VALUE_JSON") or "").split())
         if not 0 < len(value) <= MAX_VALUE or re.search(r"(?i)\b(?:nan|inf|infinity|none|null)\b", value):
             raise VerifierError(
-                f"It printed no ANSWER_VALUE_JSON with a value of 1 to {MAX_VALUE} characters."
+                f"The verifier printed no ANSWER_VALUE_JSON with a value of 1 to {MAX_VALUE} characters."
             )
-        sentence = _printed(ran.output, "QUESTION_JSON")
+        sentence = _read_labelled_json(run.output, "QUESTION_JSON")
         if sentence and len(sentence) > MAX_SENTENCE:
-            raise VerifierError(f"Its question is longer than the limit of {MAX_SENTENCE:,} characters.")
-        return Printed(sentence and sentence.replace("\r\n", "\n").strip(), value)
+            raise VerifierError(f"The question is longer than the limit of {MAX_SENTENCE:,} characters.")
+        return Printed(sentence.replace("\r\n", "\n").strip() if sentence else None, value)
 
 
-def _printed(output: str, label: str) -> str | None:
-    found = re.findall(rf"^[ \t]*{label} ?:(.*)", output, re.MULTILINE)
-    if not found:
+def _read_labelled_json(output: str, label: str) -> str | None:
+    """Return, as text, the JSON value on the last line of output that starts with `label`."""
+    lines = re.findall(rf"^[ \t]*{label} ?:(.*)", output, re.MULTILINE)
+    if not lines:
         return None
     try:
-        value = json.loads(found[-1])
+        value = json.loads(lines[-1])
     except (ValueError, RecursionError):
         raise VerifierError(f"What follows {label} is not JSON.") from None
-    return as_text(value) if isinstance(value, str) else found[-1].strip()
+    return as_text(value) if isinstance(value, str) else lines[-1].strip()

@@ -1,4 +1,4 @@
-"""Working a stored question out again, and comparing the result with its key."""
+"""Works out a stored question's answer again, and compares the result with the question's key."""
 
 import re
 from dataclasses import dataclass
@@ -19,36 +19,40 @@ from backcheck.storage import digest
 
 
 @dataclass(frozen=True)
-class Finding:
+class Verification:
+    """The verdict on a question's key. It is "ambiguous" if more than one answer can be defended."""
+
     kind: Literal["right", "wrong", "ambiguous"]
     derived: str | None
-    """The answer, as the checker prints it."""
+    """The answer that was worked out again, as printed."""
     detail: str = ""
 
 
-_CHANGED = Finding("wrong", None, "Its text was changed after it was built.")
+_EDITED = Verification("wrong", None, "The question's text was changed after it was built.")
 
 
-def bars_of(question: Question, market: Market) -> Bars:
-    """Raises `UnscoredError` if they cannot be had."""
+def load_bars(question: Question, market: Market) -> Bars:
+    """Return the bars that the question is about. Raises `UnscoredError` if they cannot be loaded."""
     if question.setup:
         return question.setup.bars.load(market, question.question)
     return published_bars(question, market)
 
 
 def files_for(question: Question, market: Market) -> dict[str, str]:
-    """All that a solver's folder holds. Raises `UnscoredError` if the bars cannot be had."""
+    """Return the files that a solver gets, by name. Raises `UnscoredError` if the bars cannot be loaded."""
     if question.verifier:
         return question.verifier.files(market)
     if question.portfolio:
         return {FILE_NAME: question.portfolio.market().table}
-    return {FILE_NAME: table(bars_of(question, market), dated=_is_dated(question))}
+    return {FILE_NAME: table(load_bars(question, market), dated=_is_dated(question))}
 
 
-def setup_of(question: Question, bars: Bars) -> tuple[Scenario, Ask]:
-    scenario, ask = (
-        (question.setup.scenario, question.setup.ask) if question.setup else published_setup(question, bars)
-    )
+def load_setup(question: Question, bars: Bars) -> tuple[Scenario, Ask]:
+    """Return the question's scenario and what it asks. Raises `UnscoredError` if they do not fit the bars."""
+    if question.setup:
+        scenario, ask = question.setup.scenario, question.setup.ask
+    else:
+        scenario, ask = published_setup(question, bars)
     needs_benchmark = ask.template in TEMPLATES and TEMPLATES[ask.template].argument == "benchmark"
     if ask.template not in TEMPLATES or (needs_benchmark and not scenario.benchmark):
         raise UnscoredError(f"its setup does not fit the template {ask.template!r:.60}")
@@ -57,56 +61,59 @@ def setup_of(question: Question, bars: Bars) -> tuple[Scenario, Ask]:
     return scenario, ask
 
 
-def check(question: Question, market: Market, engine: Engine | None = None) -> Finding:
-    """A mined question needs `engine`. Raises `UnscoredError` if the question cannot be worked out."""
+def check(question: Question, market: Market, engine: Engine | None = None) -> Verification:
+    """Verify the question's key. A mined question needs an `engine` to run its verifier.
+
+    Raises `UnscoredError` if the answer cannot be worked out.
+    """
     if question.verifier and engine:
-        return _rerun(question, question.verifier, market, engine)
-    if fund := question.portfolio:
-        if fund.seal != digest(question.stem):
-            return _CHANGED
-        return _compared(question, derived := fund.answer(), {derived})
+        return _rerun_verifier(question, question.verifier, market, engine)
+    if portfolio := question.portfolio:
+        if portfolio.seal != digest(question.stem):
+            return _EDITED
+        derived = portfolio.answer()
+        return _compare_with_key(question, derived, {derived})
     if question.setup and question.setup.seal != digest(question.stem):
-        return _CHANGED
-    bars = bars_of(question, market)
-    scenario, ask = setup_of(question, bars)
-    template, checker, label = (
-        TEMPLATES[ask.template],
-        Checker(scenario, bars),
-        Labels(bars, dated=_is_dated(question)),
-    )
+        return _EDITED
+    bars = load_bars(question, market)
+    scenario, ask = load_setup(question, bars)
+    template = TEMPLATES[ask.template]
+    checker = Checker(scenario, bars)
+    label = Labels(bars, dated=_is_dated(question))
     if (values := checker.answer(ask)) is None:
-        return Finding("wrong", None, "It has no answer on these bars.")
-    derived = template.printed(values, label)
+        return Verification("wrong", None, "The question has no answer on these bars.")
+    derived = template.format_answer(values, label)
     right = {derived}
     if not question.setup:  # The published prompts state no rule for ties.
         days = set(re.findall(r"\d{4}-\d\d-\d\d", " ".join(question.options)))
-        named = [bar for bar, time in enumerate(bars.frame.index) if str(time)[:10] in days]
-        right |= {template.printed(each, label) for each in checker.equally_right(ask, named)}
-    found = _compared(question, derived, right)
-    if found.kind == "wrong" and checker.run.rests_on_a_tie and not question.setup:
-        return Finding(
-            "ambiguous", derived, f"{found.detail} One of the strategy's decisions rests on a tie."
+        option_bars = [bar for bar, time in enumerate(bars.frame.index) if str(time)[:10] in days]
+        right |= {template.format_answer(tied, label) for tied in checker.equally_right(ask, option_bars)}
+    verification = _compare_with_key(question, derived, right)
+    if verification.kind == "wrong" and checker.run.rests_on_a_tie and not question.setup:
+        return Verification(
+            "ambiguous", derived, f"{verification.detail} One of the strategy's decisions rests on a tie."
         )
-    return found
+    return verification
 
 
-def _rerun(question: Question, verifier: Verifier, market: Market, engine: Engine) -> Finding:
+def _rerun_verifier(question: Question, verifier: Verifier, market: Market, engine: Engine) -> Verification:
     try:
         printed = verifier.run(market, engine)
     except VerifierError as error:
-        return Finding("wrong", None, f"Its verifier gives no answer. {error}")
+        return Verification("wrong", None, f"There is no answer to compare. {error}")
     if printed.sentence and printed.sentence not in question.question:
-        return Finding("wrong", None, "Its verifier prints another question.")
-    return _compared(question, printed.value, {printed.value})
+        return Verification("wrong", None, "The verifier prints another question.")
+    return _compare_with_key(question, printed.value, {printed.value})
 
 
-def _compared(question: Question, derived: str, right: set[str]) -> Finding:
+def _compare_with_key(question: Question, derived: str, right: set[str]) -> Verification:
+    """Compare the key with the `right` answers: the `derived` one, and any that tie with it."""
     if question.value not in right:
-        return Finding("wrong", derived, f"The key is {question.value}, and the answer is {derived}.")
+        return Verification("wrong", derived, f"The key is {question.value}, and the answer is {derived}.")
     letters = [letter for letter, option in zip(LETTERS, question.options, strict=False) if option in right]
     if len(letters) > 1:
-        return Finding("ambiguous", derived, f"Options {' and '.join(letters)} are each right.")
-    return Finding("right", derived)
+        return Verification("ambiguous", derived, f"Options {' and '.join(letters)} are each right.")
+    return Verification("right", derived)
 
 
 def _is_dated(question: Question) -> bool:

@@ -1,4 +1,8 @@
-"""Backtrader-Bench's second pipeline, as plain functions: a model writes questions, and solvers sift them."""
+"""Mines new quiz questions, as Backtrader-Bench's second pipeline does.
+
+A generator model writes each question with a verifier, and solver models filter the questions. This package
+holds the steps that call no model, and `backcheck.evals` drives them.
+"""
 
 from backcheck.families.quiz._verifier import VerifierError
 from backcheck.families.quiz.mining._candidate import Candidate, Trial

@@ -1,4 +1,4 @@
-"""One attempt at a new question, as far as it has come."""
+"""Defines the record of one attempt to mine a question, which is filled in step by step."""
 
 from typing import Literal, TypeAlias, get_args
 
@@ -22,17 +22,19 @@ class Variant(BaseModel):
     sentence: Text
     value: Text
     is_askable: bool
-    """Its sentence and its bars tell it from the others."""
+    """True if a solver could tell this variant from the others, by its sentence or its bars."""
 
 
 class Trial(BaseModel):
+    """One try by a solver. `given` is the letter that it chose, and `expected` is the right letter."""
+
     expected: str
     given: str | None
     reply: Text
 
 
 class Candidate(Record):
-    """A line of `candidates.jsonl`. It has a `status` once it has gone as far as it can."""
+    """A line of `candidates.jsonl`. The `status` is None while the attempt is under way."""
 
     attempt: int
     status: Status | None = None
@@ -44,12 +46,13 @@ class Candidate(Record):
     code: Text = ""
     rationale: Text = ""
     reply: Text | None = None
-    """The generator's."""
+    """The generator's whole reply."""
     variants: list[Variant] = []  # noqa: RUF012
     question: Question | None = None
     is_new: bool = False
-    """It was compared with the earlier ones, and is like none."""
+    """True once the question has been compared with the earlier questions, and duplicates none."""
     trials: list[Trial] = []  # noqa: RUF012
+    """The solver's tries without tools."""
     tool_trial: Trial | None = None
     steps: list[Step] = []  # noqa: RUF012
     generator_usage: Usage = Usage()

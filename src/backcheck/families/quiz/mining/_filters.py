@@ -1,4 +1,4 @@
-"""Which verified questions are not worth keeping: those asked before, and those that need no tools."""
+"""Filters out mined questions that were asked before, or that a model can answer without tools."""
 
 import math
 import re
@@ -8,44 +8,56 @@ from itertools import pairwise
 
 from backcheck.families.quiz.mining._candidate import Trial
 
-_LUCK_ALLOWED = 0.05
-_SAME_WORDS, _SAME_PAIRS = 0.85, 0.7
+# The usual significance level: guessing should make at most 5% of good questions look too easy.
+_MAX_CHANCE_BY_LUCK = 0.05
+# Questions that overlap this much differ in little but their numbers. Both values are rules of thumb.
+_DUPLICATE_WORD_OVERLAP = 0.85
+_DUPLICATE_PAIR_OVERLAP = 0.7
 
 
 def near_duplicate(sentence: str, earlier: Mapping[str, str]) -> str | None:
-    """The name of an earlier sentence that differs from this one in little but its numbers."""
-    words, pairs = _shingles(sentence)
-    for name, other in earlier.items():
-        other_words, other_pairs = _shingles(other)
-        if _overlap(words, other_words) >= _SAME_WORDS or _overlap(pairs, other_pairs) >= _SAME_PAIRS:
+    """Return the name of an earlier sentence that differs from this one in little but its numbers."""
+    words, pairs = _words_and_pairs(sentence)
+    for name, earlier_sentence in earlier.items():
+        earlier_words, earlier_pairs = _words_and_pairs(earlier_sentence)
+        if (
+            _overlap(words, earlier_words) >= _DUPLICATE_WORD_OVERLAP
+            or _overlap(pairs, earlier_pairs) >= _DUPLICATE_PAIR_OVERLAP
+        ):
             return name
     return None
 
 
 def rights_needed(trials: int) -> int:
-    """How many right answers make a question too easy: the fewest that guessing gives under 5% of
-    the time."""
+    """Return how many right answers make a question too easy: the fewest that guessing rarely reaches."""
 
-    def by_luck(least: int) -> float:
-        return float(
-            sum(math.comb(trials, right) * 3 ** (trials - right) for right in range(least, trials + 1))
-            / 4**trials
+    def chance_by_luck(least_right: int) -> float:
+        # Each guess has one way to be right and three ways to be wrong.
+        ways = sum(
+            math.comb(trials, right) * 3 ** (trials - right) for right in range(least_right, trials + 1)
         )
+        return float(ways / 4**trials)
 
-    return next((least for least in range(1, trials) if by_luck(least) < _LUCK_ALLOWED), trials)
+    return next((right for right in range(1, trials) if chance_by_luck(right) < _MAX_CHANCE_BY_LUCK), trials)
 
 
 def is_too_easy(done: Sequence[Trial], trials: int) -> bool | None:
-    """None while the trials left could still decide it."""
-    right, needed = sum(trial.given == trial.expected for trial in done), rights_needed(trials)
-    return True if right >= needed else False if right + trials - len(done) < needed else None
+    """Return whether the question needs no tools, or None if the remaining trials could still decide it."""
+    right = sum(trial.given == trial.expected for trial in done)
+    needed = rights_needed(trials)
+    if right >= needed:
+        return True
+    remaining = trials - len(done)
+    return False if right + remaining < needed else None
 
 
 @lru_cache(maxsize=20_000)
-def _shingles(sentence: str) -> tuple[frozenset[str], frozenset[tuple[str, str]]]:
+def _words_and_pairs(sentence: str) -> tuple[frozenset[str], frozenset[tuple[str, str]]]:
+    """Return the sentence's words and its pairs of adjacent words, ignoring numbers."""
     words = re.findall(r"[^\W\d_]+", sentence.lower())
     return frozenset(words), frozenset(pairwise(["", *words]))
 
 
 def _overlap(first: frozenset[object], second: frozenset[object]) -> float:
+    """Return the Jaccard similarity of two sets."""
     return len(first & second) / len(first | second) if first or second else 1

@@ -1,4 +1,4 @@
-"""What a mining run leaves in its folder."""
+"""Writes the files of a mining run, and reads the questions of earlier runs."""
 
 import json
 from collections import Counter
@@ -14,42 +14,47 @@ from backcheck.storage import Record, Usage, atomic_write, read_records, write_r
 
 
 def write_outputs(folder: Path, candidates: Iterable[Candidate]) -> dict[str, Any]:
-    """Write the candidates that have a status, the questions kept and the summary, which is returned."""
-    done = sorted((each for each in candidates if each.status), key=Candidate.key)
-    kept = [each for each in done if each.status == "kept"]
-    statuses, topics = (
-        Counter(each.status for each in done),
-        Counter(name for each in kept for name in each.topics),
-    )
-    rejected = sum(each.review == "rejected" for each in done)
+    """Write the finished candidates, the questions that were kept and a summary. Return the summary."""
+    finished = sorted((candidate for candidate in candidates if candidate.status), key=Candidate.key)
+    kept = [candidate for candidate in finished if candidate.status == "kept"]
+    statuses = Counter(candidate.status for candidate in finished)
+    topics = Counter(name for candidate in kept for name in candidate.topics)
+    rejected = sum(candidate.review == "rejected" for candidate in finished)
     summary = Record().model_dump() | {
-        "attempts": len(done),
+        "attempts": len(finished),
         "funnel": {
-            "well_formed": sum(bool(each.code) for each in done),
-            "verified": sum(each.question is not None for each in done),
-            "new": sum(each.is_new for each in done),
-            "hard": sum(each.tool_trial is not None for each in done),
+            "well_formed": sum(bool(candidate.code) for candidate in finished),
+            "verified": sum(candidate.question is not None for candidate in finished),
+            "new": sum(candidate.is_new for candidate in finished),
+            "hard": sum(candidate.tool_trial is not None for candidate in finished),
             "kept": len(kept),
         },
         "statuses": {status: statuses[status] for status in STATUSES},
         "awaiting_review": statuses["needs_review"] - rejected,
         "topics": {name: topics[name] for name in TOPICS},
-        "generator": sum((each.generator_usage for each in done), Usage()).model_dump(),
-        "solver": sum((each.solver_usage for each in done), Usage()).model_dump(),
-        "seconds": sum(each.seconds for each in done),
+        "generator": sum((candidate.generator_usage for candidate in finished), Usage()).model_dump(),
+        "solver": sum((candidate.solver_usage for candidate in finished), Usage()).model_dump(),
+        "seconds": sum(candidate.seconds for candidate in finished),
     }
-    write_records(folder / "questions.jsonl", (each.question for each in kept if each.question))
-    write_records(folder / "candidates.jsonl", done)
+    write_records(
+        folder / "questions.jsonl", (candidate.question for candidate in kept if candidate.question)
+    )
+    write_records(folder / "candidates.jsonl", finished)
     with atomic_write(folder / "summary.json") as file:
         file.write(json.dumps(summary, indent=2) + "\n")
     return summary
 
 
 def sentences_in(path: Path) -> dict[str, str]:
-    """Those of another run's folder, or of a question file, by a name that says where each is."""
+    """Return the questions' sentences in a run's folder or a question file, keyed by their location."""
     if path.is_dir():
         candidates = read_records(path / "candidates.jsonl", Candidate)
         return {
-            f"attempt {each.attempt} of {path.name}": each.sentence for _, each in candidates if each.is_new
+            f"attempt {candidate.attempt} of {path.name}": candidate.sentence
+            for _, candidate in candidates
+            if candidate.is_new
         }
-    return {place: each.stem.removeprefix(BARS_NOTE).strip() for place, each in read_records(path, Question)}
+    return {
+        place: question.stem.removeprefix(BARS_NOTE).strip()
+        for place, question in read_records(path, Question)
+    }

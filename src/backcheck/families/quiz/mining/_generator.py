@@ -1,4 +1,4 @@
-"""What the generator is asked, and the blocks in its reply."""
+"""Writes the prompt for the model that generates questions, and parses that model's reply."""
 
 import re
 import textwrap
@@ -12,7 +12,10 @@ from backcheck.families.quiz.mining._topics import TOPICS, topics_in
 from backcheck.replies import without_reasoning
 from backcheck.source_code import MAX_CODE_CHARACTERS
 
-_ATTEMPTS_SHOWN, _CHARACTERS_SHOWN = 30, 500
+# These limits keep the history of earlier attempts to a few thousand tokens.
+_ATTEMPTS_SHOWN = 30
+_CHARACTERS_SHOWN = 500
+_DETAIL_CHARACTERS_SHOWN = 200
 
 _PROMPT = """\
 Write one new question about a Backtrader backtest, and a program, the verifier, that works out its answer.
@@ -70,15 +73,18 @@ why it takes a backtest to answer
 
 
 def generator_prompt(topic: str, earlier: Sequence[Candidate], avoided: Sequence[str], seconds: float) -> str:
-    """`avoided` are the questions of other runs."""
-    kept = Counter(name for each in earlier if each.status == "kept" for name in each.topics)
+    """Return the prompt. `avoided` holds other runs' questions, and `seconds` limits the verifier."""
+    kept = Counter(name for candidate in earlier if candidate.status == "kept" for name in candidate.topics)
     outcomes = [("asked in another run", sentence) for sentence in avoided[-_ATTEMPTS_SHOWN:]] + [
-        (f"{each.status or 'under way'}. {each.detail[:200]}".strip(), each.sentence)
-        for each in earlier
-        if each.reply is not None
+        (
+            f"{candidate.status or 'under way'}. {candidate.detail[:_DETAIL_CHARACTERS_SHOWN]}".strip(),
+            candidate.sentence,
+        )
+        for candidate in earlier
+        if candidate.reply is not None
     ]
     history = (
-        f"- [{outcome}] {_shortened(sentence)}".strip() for outcome, sentence in outcomes[-_ATTEMPTS_SHOWN:]
+        f"- [{outcome}] {_shorten(sentence)}".strip() for outcome, sentence in outcomes[-_ATTEMPTS_SHOWN:]
     )
     return _PROMPT.format(
         bars_note=BARS_NOTE,
@@ -90,19 +96,19 @@ def generator_prompt(topic: str, earlier: Sequence[Candidate], avoided: Sequence
 
 
 def read_blocks(reply: str) -> dict[str, object]:
-    """The fields of a candidate that the reply gives, or its status if it is malformed."""
+    """Return the candidate's fields that the reply gives, or its status if the reply is malformed."""
     text = without_reasoning(reply.replace("\r\n", "\n"))
-    sentence, code, rationale = (_block(text, name) for name in ("QUESTION", "CODE", "RATIONALE"))
+    sentence, code, rationale = (_read_block(text, name) for name in ("QUESTION", "CODE", "RATIONALE"))
     code = textwrap.dedent(re.sub(r"\A\s*```\w*[ \t]*\n|\n[ \t]*```\s*\Z", "", code)).strip()
     for name, block, limit in (
         ("QUESTION", sentence.strip(), MAX_SENTENCE),
         ("CODE", code, MAX_CODE_CHARACTERS),
     ):
         if not 0 < len(block) <= limit:
-            fault = f"is longer than {limit:,} characters" if block else "is missing, empty or not closed"
+            problem = f"is longer than {limit:,} characters" if block else "is missing, empty or not closed"
             return {
                 "status": "malformed",
-                "detail": f"The {name} block {fault}.",
+                "detail": f"The {name} block {problem}.",
                 "sentence": sentence.strip()[:MAX_SENTENCE],
             }
     return {
@@ -113,18 +119,18 @@ def read_blocks(reply: str) -> dict[str, object]:
     }
 
 
-def _block(text: str, name: str) -> str:
-    """The last of that name, since a model may repeat the instructions first."""
+def _read_block(text: str, name: str) -> str:
+    """Return the last block with this name, or "". A model may repeat the instructions before it answers."""
     closings = list(re.finditer(rf"<<< ?/ ?{name} ?>>>", text, re.IGNORECASE))
-    openings = (
-        list(re.finditer(rf"<<< ?{name} ?>>>", text[: closings[-1].start()], re.IGNORECASE))
-        if closings
-        else []
-    )
-    return text[openings[-1].end() : closings[-1].start()] if openings else ""
+    if not closings:
+        return ""
+    before_closing = text[: closings[-1].start()]
+    openings = list(re.finditer(rf"<<< ?{name} ?>>>", before_closing, re.IGNORECASE))
+    return before_closing[openings[-1].end() :] if openings else ""
 
 
-def _shortened(sentence: str) -> str:
-    """Its beginning and its end, which is usually where it says what it asks for."""
-    line, half = " ".join(sentence.split()), _CHARACTERS_SHOWN // 2
+def _shorten(sentence: str) -> str:
+    """Cut the middle out of a long question. Its end usually says what it asks for."""
+    line = " ".join(sentence.split())
+    half = _CHARACTERS_SHOWN // 2
     return line if len(line) <= _CHARACTERS_SHOWN else f"{line[:half]} [...] {line[-half:]}"

@@ -1,8 +1,8 @@
-"""A question with four options, out of a verifier's variants."""
+"""Makes a multiple-choice question from the answers that a verifier printed on different runs."""
 
 import re
 from collections.abc import Iterator, Sequence
-from datetime import date, timedelta
+from datetime import date
 from decimal import Decimal
 from itertools import count, islice
 from random import Random
@@ -23,19 +23,23 @@ BARS_NOTE = (
 )
 
 _FIGURE = re.compile(r"(?P<date>\d{4}-\d\d-\d\d)|-?\d{1,3}(?:,\d{3})+(?:\.\d+)?|-?\d{1,24}(?:\.\d+)?")
+# Invented options are a tenth apart, so that each is plausible but clearly different.
 _STEP = Decimal("1.1")
 
 
 def make_question(variants: Sequence[Variant], seed: str, turn: int = 0) -> Question:
-    """Raises `VerifierError` if there cannot be four options.
+    """Return a question about one of the variants. Raises `VerifierError` if there cannot be four options.
 
-    Each `turn` has another order and, where it can, another right option, so no one hunch wins them all.
+    Each `turn` moves the right option to another letter and, where possible, asks about another variant. A
+    solver that always makes the same guess therefore cannot win every trial.
     """
-    askable = [each for each in variants if each.is_askable]
+    askable = [variant for variant in variants if variant.is_askable]
     asked = askable[(Random(seed).randrange(len(askable)) + turn) % len(askable)]
     draw = Random(f"{seed}/{turn}")
-    values = [each.value for each in variants]
-    options = draw.sample(values if len(askable) == OPTIONS else _around(asked.value, values, draw), OPTIONS)
+    values = [variant.value for variant in variants]
+    options = draw.sample(
+        values if len(askable) == OPTIONS else _options_around(asked.value, values, draw), OPTIONS
+    )
     options.remove(asked.value)
     options.insert((Random(f"{seed}/letter").randrange(OPTIONS) + turn) % OPTIONS, asked.value)
     text = with_options(f"{BARS_NOTE}\n\n{asked.sentence}", options)
@@ -46,55 +50,72 @@ def make_question(variants: Sequence[Variant], seed: str, turn: int = 0) -> Ques
         author="backcheck",
         type="mined",
         difficulty="hard",
-        guessable=len(askable) < OPTIONS or len({each.sentence for each in askable}) > 1,
+        guessable=len(askable) < OPTIONS or len({variant.sentence for variant in askable}) > 1,
         verifier=asked.verifier,
     )
 
 
-def _around(truth: str, values: Sequence[str], draw: Random) -> list[str]:
-    """The truth's rank is drawn first. Real values then fill each side, and steps of a tenth what is left."""
-    if (size := _size(truth)) is None:
+def _options_around(answer: str, values: Sequence[str], draw: Random) -> list[str]:
+    """Return four options that include the answer, at a randomly drawn rank among them.
+
+    The verifier's other `values` fill the places below and above it, and invented values fill the rest.
+    """
+    if (size := _first_figure(answer)) is None:
         if len(values) < OPTIONS:
             raise VerifierError(
-                f"It gives {len(values)} different answers, and others cannot be made from {truth!r}."
+                f"The verifier gives {len(values)} different answers, and others cannot be made from "
+                f"{answer!r}."
             )
         return list(values)
-    sides = []
-    for way in (-1, 1):
-        real = [value for value in values if (other := _size(value)) is not None and (other - size) * way > 0]
-        made = (value for value in _stepped(truth, way) if value not in real)
-        sides.append([*draw.sample(real, len(real)), *islice(made, OPTIONS)])
-    below = draw.randrange(min(OPTIONS, len(sides[0]) + 1))  # Fewer only if a count has too little below it.
-    return [*sides[0][:below], truth, *sides[1][: OPTIONS - 1 - below]]
+
+    def options_towards(direction: int) -> list[str]:
+        real = [
+            value
+            for value in values
+            if (figure := _first_figure(value)) is not None and (figure - size) * direction > 0
+        ]
+        invented = (value for value in _invent_values(answer, direction) if value not in real)
+        return [*draw.sample(real, len(real)), *islice(invented, OPTIONS)]
+
+    lower, higher = options_towards(-1), options_towards(1)
+    # A small count has few values below it, which limits its rank.
+    rank = draw.randrange(min(OPTIONS, len(lower) + 1))
+    return [*lower[:rank], answer, *higher[: OPTIONS - 1 - rank]]
 
 
-def _size(value: str) -> Decimal | None:
-    if (found := _FIGURE.search(value)) is None:
+def _first_figure(value: str) -> Decimal | None:
+    """Return the first number in the value. A date counts as its day number."""
+    if (figure := _FIGURE.search(value)) is None:
         return None
     try:
         return Decimal(
-            date.fromisoformat(found[0]).toordinal() if found["date"] else found[0].replace(",", "")
+            date.fromisoformat(figure[0]).toordinal() if figure["date"] else figure[0].replace(",", "")
         )
     except ValueError:
         return None
 
 
-def _stepped(truth: str, way: int) -> Iterator[str]:
-    """Each a tenth beyond the last, so that no option is the one of which the others are round multiples."""
-    found, size = _FIGURE.search(truth), _size(truth)
-    assert found
+def _invent_values(answer: str, direction: int) -> Iterator[str]:
+    """Yield the answer with its first figure moved further and further up (1) or down (-1).
+
+    Each step starts from the step before, so the options are not round multiples of the right answer.
+    """
+    figure = _FIGURE.search(answer)
+    size = _first_figure(answer)
+    assert figure
     assert size is not None
-    decimals = len(found[0].partition(".")[2])
-    unit, is_count = Decimal(1).scaleb(-decimals), not decimals and size >= 0
-    for weeks in count(1):
-        if found["date"]:  # Whole weeks, so that it stays a weekday.
-            text = str(
-                date(1, 1, 1) + timedelta(days=min(max(int(size) - 1 + 7 * weeks * way, 0), 3_652_058))
-            )
+    decimals = len(figure[0].partition(".")[2])
+    last_digit = Decimal(1).scaleb(-decimals)
+    is_count = not decimals and size >= 0
+    separator = "," if "," in figure[0] else ""
+    for step in count(1):
+        if figure["date"]:  # Move by whole weeks, so that the date stays a weekday.
+            day_number = int(size) + 7 * step * direction
+            text = str(date.fromordinal(min(max(day_number, 1), date.max.toordinal())))
         else:
-            scaled = size * _STEP if size * way > 0 else size / _STEP
-            size += way * max(round(abs(scaled - size) / unit), 1) * unit
+            scaled = size * _STEP if size * direction > 0 else size / _STEP
+            size += direction * max(round(abs(scaled - size) / last_digit), 1) * last_digit
             if is_count and size < 0:
                 return
-            text = f"{size:{',' * (',' in found[0])}.{decimals}f}"
-        yield truth[: found.start()] + text + truth[found.end() :]
+            text = f"{size:{separator}.{decimals}f}"
+        yield answer[: figure.start()] + text + answer[figure.end() :]

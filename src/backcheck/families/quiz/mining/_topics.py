@@ -1,4 +1,4 @@
-"""The parts of Backtrader that mined questions should cover."""
+"""Lists the parts of Backtrader that mined questions should cover, and picks the next one to suggest."""
 
 import re
 from collections import Counter
@@ -21,6 +21,7 @@ TOPICS = {
     "volume fillers": r"[Ff]iller",
     "timers and cheat-on-open": r"add_timer|cheat_on_open",
 }
+"""For each topic, a pattern that shows that a verifier's code uses it."""
 
 
 def topics_in(code: str) -> list[str]:
@@ -28,11 +29,14 @@ def topics_in(code: str) -> list[str]:
 
 
 def least_covered(candidates: Iterable[Candidate]) -> str:
-    """A topic that was only suggested counts for a little, so that one which keeps failing cannot
-    hold the rest up."""
+    """Return the topic with the least coverage so far.
+
+    A kept question counts twice for each of its topics. A suggestion counts once, so that a topic which keeps
+    failing does not block the others.
+    """
     weights: Counter[str] = Counter()
-    for each in candidates:
-        weights[each.suggested_topic] += 1
-        if each.status == "kept":
-            weights.update(each.topics * 2)
+    for candidate in candidates:
+        weights[candidate.suggested_topic] += 1
+        if candidate.status == "kept":
+            weights.update(candidate.topics * 2)
     return min(TOPICS, key=weights.__getitem__)

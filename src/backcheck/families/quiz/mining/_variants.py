@@ -1,4 +1,4 @@
-"""Accepting a verifier, and running it again for answers that can serve as wrong options."""
+"""Checks a mined question's verifier, and reruns it to get other answers that can serve as wrong options."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -13,54 +13,62 @@ from backcheck.families.quiz._verifier import FILE_NAMES, Verifier, VerifierErro
 from backcheck.families.quiz.mining._candidate import Candidate, Variant
 from backcheck.market import Market
 
+# The generator's prompt promises this many reruns on other markets, and as many with other seeds.
 _RERUNS = 8
+# A verifier that fails on half of its reruns is unlikely to give more answers.
+_MAX_FAILED_RERUNS = _RERUNS // 2
+
+
+class _UnrepeatableError(VerifierError):
+    """The verifier printed different things on two identical runs."""
 
 
 def find_variants(
     candidate: Candidate, markets: Markets, market: Market, engine: Engine, draw: Random
 ) -> list[Variant]:
-    """Up to four, with different answers. Raises `VerifierError`."""
-    pairs = _pairs(markets, draw)
-    first = Verifier(code=candidate.code, seed=0, bars=next(pairs))
+    """Return up to four variants with different answers.
 
-    def variant(verifier: Verifier, earlier: list[Variant]) -> Variant | None:
+    Raises `VerifierError` if the first run fails, or if any run cannot be repeated.
+    """
+    variants: list[Variant] = []
+
+    def add_variant_if_new(verifier: Verifier) -> None:
         printed = verifier.run(market, engine)
-        if any(is_same_value(printed.value, each.value) or printed.value == each.value for each in earlier):
-            return None
-        if (again := verifier.run(market, engine)) != printed:
+        if any(is_same_value(printed.value, variant.value) for variant in variants):
+            return
+        if (repeated := verifier.run(market, engine)) != printed:
             raise _UnrepeatableError(
-                f"For one seed it printed {printed.value} and then {again.value}, or two questions."
+                f"For one seed it printed {printed.value} and then {repeated.value}, or two questions."
             )
         sentence = printed.sentence or candidate.sentence
-        # Under another seed and the same sentence, nothing that a solver sees would tell the two
-        # answers apart.
-        is_askable = verifier.seed == 0 or all(sentence != each.sentence for each in earlier)
-        return Variant(verifier=verifier, sentence=sentence, value=printed.value, is_askable=is_askable)
+        # A solver never sees the seed, so a variant with another seed must also have another sentence.
+        is_askable = verifier.seed == 0 or all(sentence != variant.sentence for variant in variants)
+        variants.append(
+            Variant(verifier=verifier, sentence=sentence, value=printed.value, is_askable=is_askable)
+        )
 
-    found = list(filter(None, [variant(first, [])]))
-    # Other bars come first: they change the answer and not the prompt, so the prompt cannot point to one.
-    reads_bars = (
-        any(name.removesuffix(".csv") in candidate.code for name in FILE_NAMES) and ".csv" in candidate.code
-    )
-    others = [first.model_copy(update={"bars": pair}) for pair in islice(pairs, _RERUNS * reads_bars)]
-    others += [first.model_copy(update={"seed": seed}) for seed in range(1, _RERUNS + 1)]
-    failures = 0
-    for verifier in others:
-        if len(found) == OPTIONS or failures == _RERUNS // 2:
+    market_pairs = _draw_market_pairs(markets, draw)
+    first = Verifier(code=candidate.code, seed=0, bars=next(market_pairs))
+    add_variant_if_new(first)
+
+    # Other bars come first: they change the answer but not the prompt, so the prompt cannot reveal it.
+    reruns = []
+    if ".csv" in candidate.code and any(name.removesuffix(".csv") in candidate.code for name in FILE_NAMES):
+        reruns += [first.model_copy(update={"bars": pair}) for pair in islice(market_pairs, _RERUNS)]
+    reruns += [first.model_copy(update={"seed": seed}) for seed in range(1, _RERUNS + 1)]
+    failed_reruns = 0
+    for verifier in reruns:
+        if len(variants) == OPTIONS or failed_reruns == _MAX_FAILED_RERUNS:
             break
         try:
-            found += filter(None, [variant(verifier, found)])
+            add_variant_if_new(verifier)
         except _UnrepeatableError:
             raise
-        except VerifierError:  # On some markets the event that it asks about never happens.
-            failures += 1
-    return found
+        except VerifierError:  # On some markets, the event that the question asks about never happens.
+            failed_reruns += 1
+    return variants
 
 
-class _UnrepeatableError(VerifierError):
-    pass
-
-
-def _pairs(markets: Markets, draw: Random) -> Iterator[tuple[BarsKey, BarsKey]]:
+def _draw_market_pairs(markets: Markets, draw: Random) -> Iterator[tuple[BarsKey, BarsKey]]:
     keys = map(markets.key, markets.siblings(draw))
-    return zip(keys, keys, strict=False)
+    return zip(keys, keys, strict=False)  # Each pair takes the next two keys from the one iterator.
