@@ -48,6 +48,7 @@ def test_every_template_is_built_and_verified_for_every_strategy(strategy, inlin
     assert {check(each, Market()).kind for each in questions} == {"right"}
 
 
+@pytest.mark.slow
 def test_a_seed_fixes_the_file_whatever_the_count_and_the_jobs(tmp_path):
     few = backcheck.build_questions(count=7, seed=3, bars=200, jobs=1)
     many = backcheck.build_questions(count=39, seed=3, bars=200, jobs=2, output=tmp_path / "q.jsonl")
@@ -82,6 +83,7 @@ def test_every_sibling_has_the_same_prompt_and_each_is_asked_as_often():
         assert all(70 < count < 130 for count in counts.values())
 
 
+@pytest.mark.slow
 def test_the_published_tells_do_no_better_than_chance():
     recipe = recipe_for(Market(), seed=5, bars=200, all_templates=True)
     questions = [each for block in range(12) for each in build_block(recipe, block)]
@@ -91,6 +93,7 @@ def test_the_published_tells_do_no_better_than_chance():
     assert 0.18 < right / len(questions) < 0.32
 
 
+@pytest.mark.slow
 def test_real_bars_are_masked_and_verified_against_their_file(prices):
     market = Market(prices)
     questions = build_block(recipe_for(market, seed=0, all_templates=True), 0)
@@ -103,6 +106,7 @@ def test_real_bars_are_masked_and_verified_against_their_file(prices):
 
 
 @pytest.mark.parametrize("inline", [False, True])
+@pytest.mark.slow
 def test_named_questions_keep_the_symbol_and_dates_and_are_guessable(prices, inline):
     market = Market(prices, start="2021-01-01", end="2022-06-01")
     questions = build_block(recipe_for(market, seed=0, named=True, all_templates=True, inline_bars=inline), 0)
@@ -171,6 +175,7 @@ def test_a_build_stops_if_the_checker_disagrees_with_backtrader(monkeypatch):
         build_block(recipe_for(Market(), seed=0, bars=200, templates=["net_pnl"]), 0)
 
 
+@pytest.mark.slow
 def test_a_template_whose_answers_never_vary_gives_way(tmp_path, command):
     bars = Market(start="2020-01-01", end="2021-01-01").bars("FX", None)
     replace(bars, frame=bars.frame.assign(volume=0.0)).frame.to_csv(tmp_path / "FX.csv")

@@ -90,6 +90,7 @@ def mine(folder, attempts, *more):
     ]
 
 
+@pytest.mark.slow
 def test_one_run_reaches_every_status_and_its_questions_can_be_used(provider, command, tmp_path, monkeypatch):
     scripted(provider, SCRIPT)
     folder = tmp_path / "mined"
@@ -143,6 +144,7 @@ def test_one_run_reaches_every_status_and_its_questions_can_be_used(provider, co
     assert other["statuses"]["duplicate"] == 1
 
 
+@pytest.mark.slow
 def test_a_killed_run_loses_no_finished_attempt_and_repeats_none(provider, command, tmp_path):
     is_stuck, may_go_on, calls = threading.Event(), threading.Event(), iter(range(99))
 

@@ -55,6 +55,7 @@ def test_wrong_keys_edited_text_and_twin_options_are_reported_by_line(tmp_path, 
     assert command("quiz", "verify", STORED)[:2] == (0, "Checked 4: 0 wrong, 0 ambiguous, 0 unchecked.\n")
 
 
+@pytest.mark.slow
 def test_other_bars_than_the_questions_were_built_on_are_refused(tmp_path):
     for name, seed in (("a", 0), ("b", 1)):
         Market(start="2020-01-01", end="2021-06-01", seed=seed).bars("X", None).frame.to_csv(
@@ -69,6 +70,7 @@ def test_other_bars_than_the_questions_were_built_on_are_refused(tmp_path):
 
 
 @pytest.mark.parametrize(("name", "count", "ambiguous"), [("30", 30, []), ("pool", 76, [60, 66, 68])])
+@pytest.mark.slow
 def test_every_published_key_is_confirmed_and_every_changed_one_caught(shared, name, count, ambiguous):
     path, data = shared / f"data/quiz_published_{name}.jsonl", shared / "data/market"
     found = backcheck.verify_questions(path, data=data)
@@ -79,6 +81,7 @@ def test_every_published_key_is_confirmed_and_every_changed_one_caught(shared, n
 
 
 @pytest.mark.parametrize("name", ["30", "pool"])
+@pytest.mark.slow
 def test_backtrader_gives_every_published_value(shared, name):
     market = Market(shared / "data/market")
     for question in read_questions(shared / f"data/quiz_published_{name}.jsonl").values():
