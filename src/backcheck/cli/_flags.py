@@ -66,7 +66,7 @@ def _parameter(field: Field[Any]) -> inspect.Parameter:
         field.name,
         inspect.Parameter.KEYWORD_ONLY,
         annotation=Annotated[_typed_as(field.type, flag) | None, info],
-        default=inspect.Parameter.empty if default is MISSING else None,
+        default=inspect.Parameter.empty if default is field.default_factory is MISSING else None,
     )
 
 

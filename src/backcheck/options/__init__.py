@@ -1,4 +1,4 @@
-"""Each command's options as one value, from which come its function's signature and its flags."""
+"""Defines each command's options as one dataclass, which gives both its Python signature and its flags."""
 
 from backcheck.options._audit import AuditOptions, ServerOptions
 from backcheck.options._building import (
@@ -11,8 +11,9 @@ from backcheck.options._building import (
 )
 from backcheck.options._evaluating import EvalOptions, GradeOptions
 from backcheck.options._option import Flag, Options, PathLike, check_range, names_in
+from backcheck.options._private_seed import private_folder
 from backcheck.options._settings import split_entrant
-from backcheck.options._shared import CallOptions, FileOptions, JobOptions, SandboxOptions
+from backcheck.options._shared import CallOptions, FileOptions, JobOptions, SandboxOptions, SeedOptions
 
 __all__ = [
     "AuditOptions",
@@ -29,10 +30,12 @@ __all__ = [
     "PathLike",
     "QuestionOptions",
     "SandboxOptions",
+    "SeedOptions",
     "ServerOptions",
     "TaskOptions",
     "VerifyOptions",
     "check_range",
     "names_in",
+    "private_folder",
     "split_entrant",
 ]

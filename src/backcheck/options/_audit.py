@@ -1,4 +1,4 @@
-"""The options of `audit` and `mcp`."""
+"""Defines the options of `audit` and `mcp`."""
 
 import shlex
 from collections.abc import Callable, Sequence
@@ -8,13 +8,18 @@ from typing import Literal
 
 from backcheck.errors import InputError
 from backcheck.options._option import PathLike, check_range, option
-from backcheck.options._shared import DATA, TIMEFRAME, MarketOptions, SandboxOptions
+from backcheck.options._shared import DATA_HELP, SEED_HELP, TIMEFRAME_HELP, ForceOptions, MarketOptions, SandboxOptions
+
+# A higher commission is almost surely a percentage that was meant as a fraction.
+_MAX_COMMISSION = 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
 class ServerOptions(SandboxOptions):
+    """The options that stay fixed while `backcheck mcp` serves many audits."""
+
     data: PathLike | None = option(
-        None, "D", f"{DATA}  [default: what a script asks for; synthetic for a class or function]"
+        None, "D", f"{DATA_HELP}  [default: what a script asks for; synthetic for a class or function]"
     )
     python: PathLike | None = option(
         None, "PATH", "The Python that has the script's libraries.  [default: this one]"
@@ -22,7 +27,7 @@ class ServerOptions(SandboxOptions):
 
 
 @dataclass(frozen=True)
-class AuditOptions(ServerOptions, MarketOptions):
+class AuditOptions(ServerOptions, MarketOptions, ForceOptions):
     file: PathLike | None = None
     _: KW_ONLY
     text: str | None = None
@@ -36,7 +41,7 @@ class AuditOptions(ServerOptions, MarketOptions):
     args: str = option("", "TEXT", "A script's own command line, in quotes.")
     budget: float = option(300.0, "SECONDS", "The time allowed for one file's audit.", within=(1, 10**6))
     symbol: str | None = option(None, "NAME", "The asset, if the data has several.")
-    timeframe: str | None = option(None, "T", TIMEFRAME)
+    timeframe: str | None = option(None, "T", TIMEFRAME_HELP)
     start: str | date | None = option(None, "DATE", "The first date scored. Earlier bars warm up.")
     cash: float | None = option(
         None, "X", "The starting cash of a class.  [default: 100000]", within=(1, 10**12)
@@ -53,15 +58,18 @@ class AuditOptions(ServerOptions, MarketOptions):
         None, "N", "Bars at which to cut the future off.  [default: 800; 200 for a class]", within=(1, 10**7)
     )
     html: PathLike | None = option(None, "F", "Write a page with charts.")
+    seed: int = option(0, "S", SEED_HELP)
+    """An audit has no answer key to hide, and anyone should be able to repeat it."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_range("commission, a fraction,", self.commission, 0, 0.1)
+        check_range("commission, a fraction,", self.commission, 0, _MAX_COMMISSION)
         if self.form not in (None, "script", "class", "function"):
             raise InputError(f"form must be script, class or function, not {self.form!r}.")
         self.words()
 
     def words(self) -> tuple[str, ...]:
+        """Return `args` split into arguments, as a shell would split it."""
         try:
             return tuple(shlex.split(self.args))
         except ValueError as error:

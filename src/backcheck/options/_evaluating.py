@@ -1,4 +1,4 @@
-"""The options of `eval` and `grade`."""
+"""Defines the options of `eval` and `grade`."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass
@@ -8,7 +8,9 @@ from backcheck.errors import InputError
 from backcheck.options._option import REQUIRED, Names, PathLike, names_in, option
 from backcheck.options._settings import parse_models, parse_prompt
 from backcheck.options._shared import (
-    A_DAY,
+    SEED_HELP,
+    TIMEOUT_RANGE,
+    ForceOptions,
     CallOptions,
     MarketOptions,
     RayOptions,
@@ -18,17 +20,18 @@ from backcheck.options._shared import (
 )
 
 Records: TypeAlias = PathLike | Iterable[Mapping[str, Any]]
+"""A file of records, or the records themselves."""
 
 
-def _prices(texts: list[str]) -> dict[str, tuple[float, float]]:
+def _parse_prices(texts: list[str]) -> dict[str, tuple[float, float]]:
     prices = {}
     for text in texts:
         model, _, pair = text.rpartition("=")
         try:
-            for_input, for_output = map(float, pair.split(","))
+            input_price, output_price = map(float, pair.split(","))
         except ValueError:
             raise InputError(f"--price {text} must be MODEL=IN,OUT, such as openai/gpt-4o=2.5,10.") from None
-        prices[model] = for_input, for_output
+        prices[model] = input_price, output_price
     return prices
 
 
@@ -45,7 +48,7 @@ class EvalOptions(SandboxOptions, CallOptions, MarketOptions):
     models: Names = option(
         None,
         "M...",
-        "Inspect's names for them, each perhaps with its own settings, as in "
+        "The models, by Inspect's names. Each may carry its own settings, as in "
         "openai/gpt-5@reasoning_effort=high.  "
         "[default: the embedded model and the baselines]",
         spelled="--model",
@@ -65,13 +68,13 @@ class EvalOptions(SandboxOptions, CallOptions, MarketOptions):
     )
     tool_gain: bool = option(False, None, "Ask each item both with tools and without, and report the gain.")
     agent_cmd: str | None = option(None, "COMMAND", "A command-line agent, started for each item.")
-    agent_timeout: float = option(600, "S", "Seconds allowed to it for an item.", within=A_DAY)
+    agent_timeout: float = option(600, "S", "Seconds that the agent may spend on one item.", within=TIMEOUT_RANGE)
     turns: int = option(1, "N", "Tries at each task, with feedback between; up to 10.", within=(1, 10))
     epochs: int = option(
         1, "N", "Independent repeats of each item, each with its own seed.", within=(1, 1000)
     )
     limit: int | None = option(None, "N", "The number of items in each family.", within=(1, 10**9))
-    baselines: bool = option(False, None, "Run each family's baselines too or, with no model, them alone.")
+    baselines: bool = option(False, None, "Also run each family's baselines. With no model, run only those.")
     model_limit: int | None = option(
         None, "N", "Ask the models only the first N items. Baselines take all.", within=(1, 10**9)
     )
@@ -80,33 +83,34 @@ class EvalOptions(SandboxOptions, CallOptions, MarketOptions):
         None, "E", "Such as low or high. With several, each model enters at each of them."
     )
     system_prompt: str | None = option(
-        None, "TEXT|F", "Said to every model before the family's own prompt.", parse=parse_prompt
+        None, "TEXT|F", "Text to put before the family's system prompt, for every model.", parse=parse_prompt
     )
     prices: Mapping[str, tuple[float, float]] | None = option(
-        None, "M=IN,OUT", "A model's price for a million tokens in and out.", spelled="--price", parse=_prices
+        None, "M=IN,OUT", "A model's price for a million tokens in and out.", spelled="--price", parse=_parse_prices
     )
 
     def generation(self) -> dict[str, Any]:
         efforts = names_in(self.reasoning_effort)
-        own = {
+        eval_settings = {
             "reasoning_effort": efforts[0].lower() if len(efforts) == 1 else None,
             "system_message": self.system_prompt,
         }
-        return {name: value for name, value in own.items() if value} | super().generation()
+        return {name: value for name, value in eval_settings.items() if value} | super().generation()
 
     def entrants(self) -> list[str]:
-        """The named models. At several efforts, each is several entrants."""
+        """Return the entrants' names. With several reasoning efforts, a model enters once at each."""
         efforts = names_in(self.reasoning_effort)
-        suffixes = [f"@reasoning_effort={each.lower()}" for each in efforts] if len(efforts) > 1 else [""]
-        return [
-            name + suffix
-            for name in names_in(self.models)
-            for suffix in ([""] if name.startswith("baseline/") or "@reasoning_effort=" in name else suffixes)
-        ]
+        entrants = []
+        for model in names_in(self.models):
+            if len(efforts) > 1 and not model.startswith("baseline/") and "@reasoning_effort=" not in model:
+                entrants += [f"{model}@reasoning_effort={effort.lower()}" for effort in efforts]
+            else:
+                entrants.append(model)
+        return entrants
 
 
 @dataclass(frozen=True)
-class GradeOptions(SandboxOptions, RayOptions, RetryOptions, MarketOptions):
+class GradeOptions(SandboxOptions, RayOptions, RetryOptions, MarketOptions, ForceOptions):
     responses: Records = option(
         REQUIRED, "RESPONSES", "JSON Lines with task_id and response.", spelled="responses"
     )
@@ -117,7 +121,9 @@ class GradeOptions(SandboxOptions, RayOptions, RetryOptions, MarketOptions):
     lookahead: bool = option(
         True,
         None,
-        "Without it 'causal' is unchecked, which is quicker.",
+        "Check for look-ahead. Skipping the check is quicker, and leaves 'causal' null.",
         spelled="--lookahead/--no-lookahead",
     )
-    stock_backtrader: bool = option(False, None, "Tune nothing of Backtrader. The verdicts are the same.")
+    stock_backtrader: bool = option(False, None, "Run Backtrader unpatched. It is slower, and gives the same verdicts.")
+    seed: int = option(0, "S", SEED_HELP)
+    """The replies already exist, so the synthetic bars need not be secret."""

@@ -1,4 +1,4 @@
-"""What an option is: a field with its default, its limits and its flag."""
+"""Declares an option once, as a dataclass field with its default, its limits and its command-line flag."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -15,27 +15,36 @@ REQUIRED: Any = MISSING
 
 @dataclass(frozen=True)
 class Flag:
+    """Describes how an option appears on the command line."""
+
     metavar: str | None
     help: str
     spelled: str | None = None
-    """Where it is not the field's name. One with no dash is a positional argument."""
+    """The flag's spelling, if it differs from the field's name. With no dash, it is a positional argument."""
     within: tuple[float, float] | None = None
+    """The lowest and the highest value allowed."""
     parse: Callable[[Any], Any] | None = None
-    """From what was typed to the field's value."""
+    """Converts the typed text to the field's value."""
 
 
-def option(default: Any, metavar: str | None, help: str, **flag: Any) -> Any:
-    return field(default=default, metadata={"flag": Flag(metavar, help, **flag)})
+def option(default: Any, metavar: str | None, help: str, **flag_fields: Any) -> Any:
+    """Return a dataclass field that has a flag. A `default` that is a function is called when needed."""
+    metadata = {"flag": Flag(metavar, help, **flag_fields)}
+    if callable(default):
+        return field(default_factory=default, metadata=metadata)
+    return field(default=default, metadata=metadata)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
+    """The base class of every command's options. It checks each value against its limits."""
+
     progress: Callable[[str, int, int], None] | None = None
-    """Called with a label, the number done and the total."""
+    """A callback that takes a label, the number done and the total."""
 
     if TYPE_CHECKING:
         given: ClassVar[frozenset[str]]
-        """The keywords that it was made with, as against those left at their defaults."""
+        """The names of the options that the caller passed. The others have their defaults."""
     else:
 
         def __new__(cls, *arguments, **keywords):
@@ -44,20 +53,26 @@ class Options:
             return options
 
     def __post_init__(self) -> None:
-        for each in fields(self):
-            flag, value = each.metadata.get("flag"), getattr(self, each.name)
+        for option_field in fields(self):
+            flag = option_field.metadata.get("flag")
+            value = getattr(self, option_field.name)
             if flag and flag.within and value != "none":
-                check_range(each.name, value, *flag.within)
+                check_range(option_field.name, value, *flag.within)
 
     def tell(self, label: str, done: int, total: int) -> None:
+        """Report progress to the caller's callback, if there is one."""
         if self.progress:
             self.progress(label, done, total)
 
 
 def check_range(name: str, value: float | None, low: float, high: float) -> None:
+    """Raise `InputError` unless `value` is None or a number from `low` to `high`."""
     if value is not None and not (isinstance(value, Real) and low <= value <= high):
         raise InputError(f"{name} must be from {low:,} to {high:,}, not {value}.")
 
 
 def names_in(names: Names) -> list[str]:
-    return list(dict.fromkeys([names] if isinstance(names, str) else names or []))
+    """Return one name, several names or None as a list with no repeats."""
+    if isinstance(names, str):
+        return [names]
+    return list(dict.fromkeys(names or []))

@@ -1,4 +1,4 @@
-"""Generation settings as people type them."""
+"""Parses models' names and generation settings from the command line."""
 
 import json
 import os
@@ -10,31 +10,31 @@ from typing import Any
 from backcheck.errors import InputError
 
 # Some providers' names hold an @ too, but never one before NAME=.
-_SETTING = re.compile(r"@(?=[A-Za-z][\w-]*=)")
-_OUR_NAMES = {"system_prompt": "system_message"}
+_SETTING_SEPARATOR = re.compile(r"@(?=[A-Za-z][\w-]*=)")
+_INSPECT_NAMES = {"system_prompt": "system_message"}
 
 
 def parse_settings(texts: Iterable[str]) -> dict[str, Any]:
-    """Each is NAME=VALUE. A value is JSON or plain text, and `none` sends no such setting."""
+    """Parse NAME=VALUE texts. A value is JSON or plain text, and `none` keeps the setting from being sent."""
     settings = {}
     for text in texts:
         name, equals, value = text.partition("=")
         if not equals:
             raise InputError(f"The setting {text!r:.60} must be NAME=VALUE, such as top_p=0.9.")
         name = name.strip().lower().replace("-", "_")
-        name = _OUR_NAMES.get(name, name)
-        settings[name] = value if name == "system_message" else _value(name, value.strip())
+        name = _INSPECT_NAMES.get(name, name)
+        settings[name] = value if name == "system_message" else _parse_value(name, value.strip())
     return settings
 
 
 def split_entrant(name: str) -> tuple[str, dict[str, Any]]:
-    """The model's own name, and the settings that follow it."""
-    model, *settings = _SETTING.split(name)
+    """Split a name such as `openai/gpt-5@top_p=0.9` into the model's name and its settings."""
+    model, *settings = _SETTING_SEPARATOR.split(name)
     return model, parse_settings(settings)
 
 
 def parse_models(texts: Iterable[str]) -> list[str]:
-    """A comma within a setting's value parts nothing."""
+    """Split comma-separated model names. A comma inside a setting's value does not split."""
     return [
         name.strip() for text in texts for name in re.split(r",(?=\s*[\w.-]+/)" if "=" in text else ",", text)
     ]
@@ -48,15 +48,15 @@ def parse_temperature(text: str) -> float | str:
 
 
 def parse_prompt(text: str) -> str:
-    """The text itself, or that of the file that it names."""
+    """Return the content of the file that `text` names, or `text` itself if there is no such file."""
     from backcheck.storage import read_text
 
     # Path.is_file raises on a text too long for a name.
     return read_text(Path(text), max_bytes=2**20).strip() if os.path.isfile(text) else text  # noqa: PTH113
 
 
-def _value(name: str, text: str) -> Any:
-    if name.startswith("reasoning_") and not text.isdigit():  # Here `none` is a value of its own.
+def _parse_value(name: str, text: str) -> Any:
+    if name.startswith("reasoning_") and not text.isdigit():  # For these, `none` is a real value that is sent.
         return text.lower()
     try:
         return None if text.lower() == "none" else json.loads(text)

@@ -1,4 +1,4 @@
-"""Options that travel together, whatever the command."""
+"""Defines the groups of options that several commands share."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,14 +6,19 @@ from datetime import date
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from backcheck.options._option import Options, PathLike, option
+from backcheck.options._private_seed import private_seed
 from backcheck.options._settings import parse_settings, parse_temperature
 
 if TYPE_CHECKING:
     from backcheck.market import Market
 
-MAX_JOBS, A_DAY = 1024, (0.1, 86_400)
-DATA = "A price file, a folder of SYMBOL_INTERVAL.csv, 'yahoo' or 'synthetic'."
-TIMEFRAME = "Which of a folder's bars.  [default: 1d]"
+MAX_JOBS = 1024
+TIMEOUT_RANGE = (0.1, 86_400)
+"""The shortest and the longest time limit that can be set, in seconds."""
+DATA_HELP = "A price file, a folder of SYMBOL_INTERVAL.csv, 'yahoo' or 'synthetic'."
+TIMEFRAME_HELP = "The timeframe to use, if the folder has several.  [default: 1d]"
+SEED_HELP = "Fixes every random draw."
+PRIVATE_SEED_HELP = f"{SEED_HELP} Anyone who knows it can build the answers.  [default: your private seed]"
 
 
 def output_option(default: Any, metavar: str, help: str) -> Any:
@@ -21,6 +26,8 @@ def output_option(default: Any, metavar: str, help: str) -> Any:
 
 
 class Limits(TypedDict):
+    """The keyword arguments that configure an `Engine`."""
+
     jobs: int
     timeout: float
     allow_unconfined: bool
@@ -50,25 +57,30 @@ class SandboxOptions(JobOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class SeedOptions(Options):
-    seed: int = option(0, "S", "Fixes all that is drawn. A private one gives items that nobody has seen.")
+    seed: int = option(private_seed, "S", PRIVATE_SEED_HELP)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ForceOptions(Options):
+    force: bool = option(False, None, "Replace an output file that holds something else.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class FileOptions(Options):
-    """Which bars, and how their files are read."""
+    """Chooses the source of bars, and how price files are read."""
 
-    data: PathLike = option("synthetic", "D", DATA)
+    data: PathLike = option("synthetic", "D", DATA_HELP)
     adjusted: bool = option(False, None, "Apply Adj Close to all four prices.")
     timezone: str | None = option(None, "ZONE", "The exchange's zone, for intraday files written in another.")
     date_order: Literal["dmy", "mdy"] | None = option(
-        None, None, "Day or month first, for a price file that leaves it open."
+        None, None, "Whether the day or the month comes first, if a price file's dates are ambiguous."
     )
 
-    def market(self, **more: Any) -> "Market":
+    def market(self, **market_arguments: Any) -> "Market":
         from backcheck.market import Market
 
         return Market(
-            self.data, adjusted=self.adjusted, timezone=self.timezone, date_order=self.date_order, **more
+            self.data, adjusted=self.adjusted, timezone=self.timezone, date_order=self.date_order, **market_arguments
         )
 
 
@@ -77,8 +89,8 @@ class MarketOptions(FileOptions, SeedOptions):
     start: str | date | None = option(None, "DATE", "The first date of the bars.")
     end: str | date | None = option(None, "DATE", "The date before which the bars end.")
 
-    def market(self, **more: Any) -> "Market":
-        return super().market(**{"start": self.start, "end": self.end, "seed": self.seed} | more)
+    def market(self, **market_arguments: Any) -> "Market":
+        return super().market(**{"start": self.start, "end": self.end, "seed": self.seed} | market_arguments)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,14 +102,14 @@ class RetryOptions(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class CallOptions(RetryOptions):
-    max_tokens: int | None = option(None, "N", "The limit on one reply.", within=(1, 10**7))
+    max_tokens: int | None = option(None, "N", "The most tokens in one reply.", within=(1, 10**7))
     token_budget: int | None = option(
         None, "N", "Start no call once the run has used this many tokens.", within=(1, 10**15)
     )
     temperature: float | Literal["none"] | None = option(
         None,
         "T",
-        "For the models under test; 'none' sends none.  [default: 0.1; 0.2 in concordance]",
+        "The tested models' temperature; 'none' leaves it to the provider.  [default: 0.1; 0.2 in concordance]",
         within=(0, 2),
         parse=parse_temperature,
     )
@@ -110,18 +122,18 @@ class CallOptions(RetryOptions):
     )
     max_connections: int = option(12, "N", "Calls at once to each model.", within=(1, MAX_JOBS))
     call_timeout: float | None = option(
-        None, "S", "Seconds to wait for a model's reply.  [default: 600; no limit for local/]", within=A_DAY
+        None, "S", "Seconds to wait for a model's reply.  [default: 600; no limit for local/]", within=TIMEOUT_RANGE
     )
 
     def generation(self) -> dict[str, Any]:
-        """The settings of the models under test, by Inspect's names. None stands for one not to send."""
+        """Return the tested models' generation settings, by Inspect's names. None means "do not send"."""
         named = {"temperature": self.temperature, "max_tokens": self.max_tokens}
-        own = {name: None if value == "none" else value for name, value in named.items() if value is not None}
-        return own | dict(self.settings or {})
+        chosen = {name: None if value == "none" else value for name, value in named.items() if value is not None}
+        return chosen | dict(self.settings or {})
 
 
 @dataclass(frozen=True, kw_only=True)
 class RayOptions(Options):
     ray: bool | str = option(False, None, "Do the work on Ray: on this machine, or at RAY_ADDRESS.")
-    """In Python, it may be a cluster's address."""
+    """Python callers may also pass a cluster's address here."""
     ray_address: str | None = option(None, "HOST:PORT", "Do the work on this Ray cluster.")

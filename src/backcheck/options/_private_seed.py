@@ -1,0 +1,57 @@
+"""Keeps the user's private seed, the default for everything that has an answer key.
+
+Anyone who knows a seed can build its solutions, so the default must not be a public number. It is drawn once
+for each user, so that one user's runs get the same items and can be compared.
+"""
+
+import os
+import secrets
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import platformdirs
+
+from backcheck.errors import InputError
+
+# Too many seeds to search, and each still fits a signed 64-bit column.
+_SEED_BITS = 63
+
+
+def private_folder() -> Path:
+    """Return the folder that holds the private seed. Solvers must not be able to read it."""
+    return Path(os.environ.get("BACKCHECK_CONFIG") or platformdirs.user_config_path("backcheck"))
+
+
+def private_seed() -> int:
+    """Return the user's private seed, drawing it on first use."""
+    path = private_folder() / "seed"
+    try:
+        if not path.exists():
+            _draw_seed(path)
+        return int(path.read_bytes())
+    except OSError as error:
+        raise InputError(
+            f"Cannot use your private seed in {path}: {error.strerror}. Give --seed, or set BACKCHECK_CONFIG "
+            "to a folder that you can write to."
+        ) from None
+    except ValueError:
+        raise InputError(
+            f"{path} should hold your private seed, a whole number. Restore it, or delete it to draw a new one."
+        ) from None
+
+
+def _draw_seed(path: Path) -> None:
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:  # Only its owner can read this file.
+        print(secrets.randbits(_SEED_BITS), file=draft, flush=True)
+        # A link never replaces a file, so two commands that start together agree on one seed.
+        with suppress(FileExistsError):
+            os.link(draft.name, path)
+
+
+def derived_seed(purpose: str) -> int:
+    """Return a private seed for output that records its seed, and that must not reveal the user's own."""
+    from backcheck.storage import digest
+
+    return int(digest([purpose, private_seed()]), 16) % 2**_SEED_BITS
