@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+# The demo's items are public, so that it gives everyone the same figures.
+DEMO_EVAL := $(BIN)/backcheck eval --seed 0
 DEMO_MODEL := local/SmolLM2-360M-Instruct
 DEMO_BASELINES := $(addprefix baseline/,reference idle equal flat bold hold peek best-rule ridge)
 
@@ -18,9 +20,9 @@ install: .venv/installed
 # The audit ends with status 1, since it finds the example's fault.
 demo: install
 	$(BIN)/backcheck audit examples/rotation.py --data synthetic --html runs/demo/audit.html $(FLAGS) || [ $$? = 1 ]
-	$(BIN)/backcheck eval quiz --baselines --limit 180 -o runs/demo/quiz $(FLAGS)
-	$(BIN)/backcheck eval codegen concordance --baselines --limit 12 -o runs/demo/code $(FLAGS)
-	$(BIN)/backcheck eval portfolio research --model $(DEMO_BASELINES) --limit 5 -o runs/demo/funds $(FLAGS)
+	$(DEMO_EVAL) quiz --baselines --limit 180 -o runs/demo/quiz $(FLAGS)
+	$(DEMO_EVAL) codegen concordance --baselines --limit 12 -o runs/demo/code $(FLAGS)
+	$(DEMO_EVAL) portfolio research --model $(DEMO_BASELINES) --limit 5 -o runs/demo/funds $(FLAGS)
 	-$(BIN)/backcheck eval --model $(DEMO_MODEL) --model-limit 4 -o runs/demo/quiz $(FLAGS)
 	-$(BIN)/backcheck eval --model $(DEMO_MODEL) --model-limit 2 -o runs/demo/code $(FLAGS)
 	$(BIN)/backcheck report runs/demo/quiz runs/demo/code runs/demo/funds -o runs/demo/report.html > /dev/null

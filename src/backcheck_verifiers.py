@@ -1,4 +1,7 @@
-"""A Backcheck corpus as a taskset of verifiers: `vf-eval backcheck-verifiers --env.taskset.corpus DIR`."""
+"""Serves a Backcheck corpus as a taskset of the verifiers library.
+
+Run it with `vf-eval backcheck-verifiers --env.taskset.corpus DIR`.
+"""
 
 import asyncio
 from collections.abc import Iterator
@@ -22,7 +25,7 @@ class RowData(vf.TaskData):
 
 
 class BackcheckHarness(NullHarness):
-    """Only our tools. The default harness adds a shell, which could read the corpus and its answers."""
+    """Offers only Backcheck's tools. The default harness adds a shell, which could read the answers."""
 
     async def launch(
         self,
@@ -49,7 +52,7 @@ class EpisodeState(vf.State):
 
 
 class Workspace(vf.Toolset[vf.SharedToolsetConfig, EpisodeState]):
-    """One server for all rollouts, so that the sandbox's workers stay warm."""
+    """Serves the tools to all rollouts from one process, so that the sandbox's workers stay warm."""
 
     TOOL_PREFIX = None
 
@@ -71,7 +74,7 @@ class Workspace(vf.Toolset[vf.SharedToolsetConfig, EpisodeState]):
 
 class RowConfig(vf.TaskConfig):
     weights: dict[str, float] = Field(default_factory=dict)
-    """Of the reward's parts, for shaping."""
+    """A weight for each part of the reward."""
 
 
 class RowTask(vf.Task[RowData, EpisodeState, RowConfig]):
@@ -108,11 +111,11 @@ class BackcheckTaskset(vf.Taskset[RowTask, CorpusConfig]):
     def load(self) -> Iterator[RowTask]:
         checked_weights(self.config.task.weights)
         for row in read_split(self.config.corpus, self.config.split):
-            said = {each["role"]: each["content"] for each in row["prompt"]}
+            text_by_role = {message["role"]: message["content"] for message in row["prompt"]}
             data = RowData(
                 id=row["extra_info"]["id"],
-                prompt=said["user"],
-                system_prompt=said.get("system"),
+                prompt=text_by_role["user"],
+                system_prompt=text_by_role.get("system"),
                 row={name: row[name] for name in ("data_source", "prompt", "reward_model")},
             )
             yield RowTask(data, self.config.task)

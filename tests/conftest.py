@@ -14,6 +14,16 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def private_folder(tmp_path_factory):
+    """Keeps the tests away from the user's private seed, and repeatable."""
+    folder = tmp_path_factory.mktemp("config")
+    (folder / "seed").write_text("0")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("BACKCHECK_CONFIG", str(folder))
+        yield folder
+
+
 @pytest.fixture(scope="session")
 def shared():
     if not (folder := os.environ.get("BACKCHECK_TEST_DATA")):

@@ -54,7 +54,7 @@ __all__ = [
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        # Imported on first use: the sandbox imports this package, and `--help` must be instant.
+        # The API is imported on first use, so that `backcheck --help` starts at once.
         if name in __all__:
             return getattr(import_module("backcheck.api"), name)
         raise AttributeError(f"module 'backcheck' has no attribute {name!r}")

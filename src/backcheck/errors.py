@@ -1,8 +1,8 @@
-"""The errors that Backcheck raises on purpose. Their messages are written for the user."""
+"""Defines the errors that Backcheck raises on purpose. Their messages are written for the user."""
 
 
 class BackcheckError(Exception):
-    """Base of every error that Backcheck raises on purpose."""
+    """The base class of every error that Backcheck raises on purpose."""
 
 
 class InputError(BackcheckError):
@@ -10,8 +10,8 @@ class InputError(BackcheckError):
 
 
 class SandboxError(BackcheckError):
-    """The sandbox cannot run code. This says nothing about the code, so it is never a score."""
+    """The sandbox cannot run code. The code is not to blame, so its answer is left unscored."""
 
 
 class UnscoredError(BackcheckError):
-    """One item cannot be scored for a reason outside the answer: a failed call, missing bars."""
+    """One item cannot be scored for a reason outside the answer, such as a failed call or missing bars."""

@@ -1,4 +1,4 @@
-"""What a family of tasks is made from, outside this package. These names are public."""
+"""Exports the public names that you need to write a family of tasks in your own package."""
 
 from backcheck.benchmark import Grading, Task, TaskFamily, Verdict, register
 from backcheck.grammars.single import Split

@@ -1,4 +1,4 @@
-"""Reward functions for TRL and verl, for the rows that `backcheck corpus` writes. They are public.
+"""Provides the public reward functions for TRL and verl, which score the rows that `backcheck corpus` writes.
 
 They are safe under threads and after a fork. Strategies run in warm, confined workers, which start on first
 use as fresh interpreters, and so share nothing with a trainer that has loaded torch.
@@ -29,7 +29,7 @@ __all__ = ["compute_score", "compute_score_parts", "compute_scores", "reward", "
 
 _log = logging.getLogger(__name__)
 
-_Result = TypeVar("_Result")
+_Score = TypeVar("_Score")
 
 
 def compute_score(
@@ -41,10 +41,10 @@ def compute_score(
     weights: Mapping[str, float] | None = None,
     **_: Any,
 ) -> float:
-    """verl's reward, from 0 to 1 unless `weights` shape it. A bad completion scores low, and never raises.
+    """Return verl's reward, from 0 to 1 unless `weights` change it. A bad completion never raises.
 
     Raises:
-        BackcheckError: for a fault that is not the completion's, since verl has no way to leave a score out.
+        BackcheckError: for an error outside the completion, since verl has no way to leave a score out.
     """
     return scored(data_source, ground_truth, solution_str).numbers(weights)["score"]
 
@@ -58,12 +58,12 @@ def compute_score_parts(
     weights: Mapping[str, float] | None = None,
     **_: Any,
 ) -> dict[str, float]:
-    """As `compute_score`, with its parts: verl trains on `score` and keeps the rest.
+    """Return the reward as `score`, together with its parts. verl trains on `score` and logs the rest.
 
     The parts are `reward`, `passed`, `parsed`, `ran`, `traded`, `causal` and `timing`.
 
     Args:
-        weights: By part. `score` is their weighted sum, in which `reward` counts once unless it is named.
+        weights: A weight for each part. `score` is the weighted sum, where `reward` has weight 1 by default.
     """
     return scored(data_source, ground_truth, solution_str).numbers(weights)
 
@@ -77,18 +77,18 @@ def compute_scores(
     weights: Mapping[str, float] | None = None,
     **_: Any,
 ) -> list[dict[str, float]]:
-    """`compute_score_parts` for a whole batch at once, as verl's batch reward manager calls it."""
+    """Return `compute_score_parts` for a whole batch, as verl's batch reward manager calls it."""
     sources, solutions, truths = map(as_list, (data_sources, solution_strs, ground_truths))
     if not len(sources) == len(solutions) == len(truths):
-        raise InputError("The data_sources, solution_strs and ground_truths must be equally many.")
-    return _for_each(sources, lambda n: scored(sources[n], truths[n], solutions[n]).numbers(weights))
+        raise InputError("The data_sources, solution_strs and ground_truths must have the same length.")
+    return _map_rows(sources, lambda row: scored(sources[row], truths[row], solutions[row]).numbers(weights))
 
 
 def reward(prompts: Sequence[Any], completions: Sequence[Any], **columns: Any) -> list[float | None]:
-    """TRL's reward, from 0 to 1 for each completion, whether it is a string or a list of messages.
+    """Return TRL's reward, from 0 to 1, for each completion, which may be a string or a list of messages.
 
-    It is None, which TRL leaves out, for another dataset's row and after a fault of ours. The mean of each
-    part goes to TRL's log, as `backcheck/parsed` and so on.
+    The reward is None for another dataset's row and after an error of Backcheck's, and TRL leaves it out. The
+    mean of each part goes to TRL's log, as `backcheck/parsed` and so on.
 
     Raises:
         InputError: if the columns `data_source` and `reward_model` are missing.
@@ -98,9 +98,9 @@ def reward(prompts: Sequence[Any], completions: Sequence[Any], **columns: Any) -
 
 
 def shaped_reward(**weights: float) -> Callable[..., list[float | None]]:
-    """As `reward`, plus parts at these weights: `shaped_reward(parsed=0.05, ran=0.1)`.
+    """Return a function like `reward` that adds weighted parts: `shaped_reward(parsed=0.05, ran=0.1)`.
 
-    It is one function, because TRL counts one function's None as 0 when another gives a number.
+    Use it alone: TRL counts one reward function's None as 0 when another function gives a number.
     """
     checked = checked_weights(weights)
 
@@ -113,10 +113,10 @@ def shaped_reward(**weights: float) -> Callable[..., list[float | None]]:
 def _rewards(
     completions: Sequence[Any], columns: Mapping[str, Any], weights: Mapping[str, float] | None
 ) -> list[float | None]:
-    sources, models, replies = map(
+    sources, reward_models, replies = map(
         as_list, (columns.get("data_source"), columns.get("reward_model"), completions)
     )
-    if not len(sources) == len(models) == len(replies):
+    if not len(sources) == len(reward_models) == len(replies):
         raise InputError(
             "The reward needs the columns data_source and reward_model, with a value for each completion. "
             "In TRL, leave remove_unused_columns off."
@@ -126,21 +126,26 @@ def _rewards(
         if not is_our_source(sources[index]):
             return None
         try:
-            truth = models[index].get("ground_truth") if isinstance(models[index], Mapping) else None
+            truth = (
+                reward_models[index].get("ground_truth")
+                if isinstance(reward_models[index], Mapping)
+                else None
+            )
             return scored(sources[index], truth, replies[index]).numbers(weights)
         except (InputError, SandboxError, UnscoredError) as error:
             _log.warning("A completion is unscored: %s", error)
             return None
 
-    found = _for_each(sources, parts)
-    if callable(log := columns.get("log_metric")) and (known := list(filter(None, found))):
-        for name in known[0].keys() - {"score"}:
-            log(f"backcheck/{name}", fmean(each[name] for each in known))
-    return [each["score"] if each else None for each in found]
+    scores = _map_rows(sources, parts)
+    if callable(log := columns.get("log_metric")) and (known_scores := list(filter(None, scores))):
+        for name in known_scores[0].keys() - {"score"}:
+            log(f"backcheck/{name}", fmean(score[name] for score in known_scores))
+    return [score["score"] if score else None for score in scores]
 
 
-def _for_each(sources: Sequence[Any], work: Callable[[int], _Result]) -> list[_Result]:
-    if not any(family_of_source(each).runs_code for each in filter(is_our_source, sources)):
+def _map_rows(sources: Sequence[Any], work: Callable[[int], _Score]) -> list[_Score]:
+    """Call `work` with each row's index, in several threads if any row has code to run."""
+    if not any(family_of_source(source).runs_code for source in filter(is_our_source, sources)):
         return list(map(work, range(len(sources))))
     # One more thread than workers, so that none of them waits while a result is being checked.
     jobs = grading_here(explains=False).engine.jobs + 1

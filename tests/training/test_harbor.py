@@ -47,7 +47,21 @@ def test_its_own_scripts_and_package_give_the_reference_1(exported, tmp_path):
     variables = os.environ | {"PATH": path, "PYTHONPATH": str(tmp_path / "package")}
     subprocess.run([exported[0] / "solution/solve.sh", answer], check=True)
     subprocess.run([exported[0] / "tests/test.sh", answer, reward], env=variables, check=True)
-    assert set(json.loads(reward.read_text()).values()) == {1}
+    assert json.loads(reward.read_text()) == {"reward": 1}
+    assert set(json.loads(reward.with_name("parts.json").read_text()).values()) == {1}
+
+
+def test_a_near_miss_earns_0_for_pass_at_k_and_more_if_the_reward_is_graded(task, exported, tmp_path):
+    reference = (exported[0] / "solution/answer.md").read_text()
+    (tmp_path / "answer.md").write_text(reference.replace("size=", "size=1 + "))
+    [name] = backcheck.export_tasks([task], output=tmp_path / "graded", graded_reward=True)
+    rewards = []
+    for folder in (exported[0], tmp_path / "graded" / name):
+        part = (folder / "tests/test.sh").read_text().split()[-1]
+        verify(folder / "tests/task.jsonl", tmp_path / "answer.md", tmp_path / "reward.json", part)
+        rewards += json.loads((tmp_path / "reward.json").read_text()).values()
+    assert rewards[0] == 0 < rewards[1] < 1
+    assert len(rewards) == 2
 
 
 def test_a_missing_an_empty_and_a_linked_answer_earn_0(exported, tmp_path):

@@ -1,8 +1,8 @@
-"""The public functions, which wire together what lies below."""
+"""Holds the public functions, one for each command. They join the lower packages together."""
 
 from backcheck.api._audit import audit_file
 from backcheck.api._audits import audit_files
-from backcheck.api._compare import compare, compared
+from backcheck.api._compare import compare, compare_runs
 from backcheck.api._corpus import build_corpus
 from backcheck.api._data import check_data, fetch_data
 from backcheck.api._evaluate import evaluate, evaluated
@@ -23,7 +23,7 @@ __all__ = [
     "build_tasks",
     "check_data",
     "compare",
-    "compared",
+    "compare_runs",
     "evaluate",
     "evaluated",
     "export_tasks",

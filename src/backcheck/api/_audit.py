@@ -1,20 +1,20 @@
-"""Auditing one strategy."""
+"""Implements `backcheck audit` for one file."""
 
 from pathlib import Path
 from typing import Any
 
-from backcheck.api._arguments import output_file, takes
+from backcheck.api._arguments import takes
 from backcheck.api._judges import as_judge
+from backcheck.api._outputs import output_file, page_title, refuse_to_overwrite
 from backcheck.audit import MAX_CLAIM_CHARACTERS, Audit, Auditor
+from backcheck.audit._program import MAX_PROGRAM_BYTES, read_program
 from backcheck.errors import InputError
 from backcheck.options import (
     AuditOptions,
     PathLike,
     check_range,
 )
-from backcheck.storage import as_text, read_text, versions
-
-_MAX_FILE_BYTES, _MAX_NOTEBOOK_BYTES = 2**20, 50 * 2**20
+from backcheck.storage import as_text, versions
 
 
 @takes(AuditOptions)
@@ -23,7 +23,7 @@ def audit_file(options: AuditOptions) -> dict[str, Any]:
 
     Args:
         file: A script, a notebook, a `strategy(df)` function, a Backtrader strategy, or a model's reply.
-        text: The same as a string, in place of `file`.
+        text: The file's content as a string, in place of `file`.
         judge: An Inspect model's name, or a function from a prompt to a reply.
         html: Where to write the page.
         inputs: The answers to the script's calls of `input()`.
@@ -39,30 +39,34 @@ def audit_file(options: AuditOptions) -> dict[str, Any]:
         SandboxError: if this system cannot confine code and `allow_unconfined` is not set.
     """
     page = None if options.html is None else output_file(options.html, options.file, options.data)
+    title = f"audit of {_display_name(options.file)}"
+    refuse_to_overwrite(page, lambda path: page_title(path) == title, force=options.force)
     with as_judge(options.judge) as judge, Auditor(options, judge) as auditor:
-        return audited(auditor, options, options.file, page).model_dump(mode="json")
+        return run_audit(auditor, options, options.file, page).model_dump(mode="json")
 
 
-def audited(
+def run_audit(
     auditor: Auditor, options: AuditOptions, file: PathLike | None, page: Path | None = None
 ) -> Audit:
+    """Audit `file`, or else `options.text`, and write the audit's page to `page` if that is given."""
     text = options.text
     check_range("The claim's length", len(options.claim or ""), 0, MAX_CLAIM_CHARACTERS)
     if (file is None) == (text is None):
         raise InputError("Give either the strategy's file or its text.")
-    check_range("The text's length", len(text or ""), 0, _MAX_FILE_BYTES)
+    check_range("The text's length", len(text or ""), 0, MAX_PROGRAM_BYTES)
     path = None if file is None else Path(file)
-    if path:
-        source = read_text(
-            path, max_bytes=_MAX_NOTEBOOK_BYTES if path.suffix.lower() == ".ipynb" else _MAX_FILE_BYTES
-        )
-    else:
-        source = as_text(text or "").replace("\r\n", "\n")
-    name = as_text(path.name) if path else "the strategy"
-    found, exhibits = auditor.audit(source, name, options, path=path)
-    found = found.model_copy(update={"versions": versions() | found.versions})
+    source = read_program(path) if path else as_text(text or "").replace("\r\n", "\n")
+    name = _display_name(file)
+    audit, exhibits = auditor.audit(source, name, options, path=path)
+    audit = audit.model_copy(update={"versions": versions() | audit.versions})
     if page:
         from backcheck.report import write_audit_html
 
-        write_audit_html(output_file(page, *(each.source for each in found.served)), name, found, exhibits)
-    return found
+        write_audit_html(
+            output_file(page, *(served.source for served in audit.served)), name, audit, exhibits
+        )
+    return audit
+
+
+def _display_name(file: PathLike | None) -> str:
+    return "the strategy" if file is None else as_text(Path(file).name)

@@ -1,13 +1,17 @@
-"""One leaderboard over several runs."""
+"""Implements `backcheck report`, which puts several runs on one leaderboard."""
 
 import logging
 import os
+import re
+import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from backcheck.api._arguments import file_errors_explained, output_file
+from backcheck.api._arguments import file_errors_explained
+from backcheck.api._outputs import output_file, page_title, refuse_to_overwrite
 from backcheck.errors import InputError
 from backcheck.options import PathLike
 from backcheck.report import Run, Summary, is_leaderboard, read_run, summarise, write_html, write_leaderboard
@@ -16,50 +20,87 @@ _log = logging.getLogger(__name__)
 
 _Paths: TypeAlias = PathLike | Sequence[PathLike]
 
+_WORD = re.compile(r"\b[^\W\d][\w.-]*")
+# A leaderboard's notes come and go as its runs are resumed, so they do not identify it.
+_NOTE = re.compile(r"^(% )?Note: .*", re.MULTILINE)
+# No leaderboard is this large, so a larger file need not be read.
+_MAX_LEADERBOARD_BYTES = 64 * 2**20
 
-def compare(runs: _Paths, *, output: _Paths | None = None) -> dict[str, Any]:
+
+def compare(runs: _Paths, *, output: _Paths | None = None, force: bool = False) -> dict[str, Any]:
     """Rank the models of finished runs, with paired differences.
 
     Args:
         runs: Folders written by `evaluate`, logs of `inspect eval`, or folders of such logs.
-        output: Files to write. One that ends in `.csv`, `.md` or `.tex` gets the leaderboard in that form,
-            and any other the HTML page.
+        output: Files to write. A name ending in `.csv`, `.md` or `.tex` gets the leaderboard in that format,
+            and any other name gets the HTML page.
+        force: Replace an output file that holds something other than an earlier report on these runs.
 
     Returns:
-        The figures, shaped as in a run's `summary.json`, but with no private seed.
+        The figures, shaped as in a run's `summary.json`.
     """
-    return compared(runs, output or []).as_json()
+    return compare_runs(runs, output or [], force=force).as_json()
 
 
 @file_errors_explained()
-def compared(runs: _Paths, outputs: _Paths) -> Summary:
-    sources = list(dict.fromkeys(source for named in _listed(runs) for source in _sources(named.resolve())))
+def compare_runs(runs: _Paths, outputs: _Paths, *, force: bool) -> Summary:
+    """Summarise the runs, write the summary to each output, and return it."""
+    sources = list(dict.fromkeys(source for path in _as_paths(runs) for source in _runs_in(path.resolve())))
     if not sources:
         raise InputError("Name at least one run's folder.")
-    shared = Path(os.path.commonpath([source.parent for source in sources]))
-    summary = summarise(
-        [_read(source, str(source.relative_to(shared))) for source in sources]
-    ).without_private_seeds()
-    records = [*sources, *(file for folder in sources for file in folder.glob("*.json*"))]
-    for path in [output_file(each, *records) for each in _listed(outputs)]:
-        if not is_leaderboard(path) and path.suffix.lower() not in ("", ".html", ".htm"):
+    common_folder = Path(os.path.commonpath([source.parent for source in sources]))
+    summary = summarise([_read_run(source, str(source.relative_to(common_folder))) for source in sources])
+    input_files = [*sources, *(file for folder in sources for file in folder.glob("*.json*"))]
+    paths = [output_file(path, *input_files) for path in _as_paths(outputs)]
+    for path in paths:
+        is_same_work = _is_earlier_leaderboard if is_leaderboard(path) else _is_earlier_page
+        refuse_to_overwrite(path, partial(is_same_work, summary), force=force)
+    for path in paths:
+        if is_leaderboard(path):
+            write_leaderboard(path, summary)
+            continue
+        if path.suffix.lower() not in ("", ".html", ".htm"):
             _log.warning("%s is written as HTML. For a table, end its name in .csv, .md or .tex.", path)
-        (write_leaderboard if is_leaderboard(path) else write_html)(path, summary)
+        write_html(path, summary)
     return summary
 
 
-def _listed(paths: _Paths) -> list[Path]:
-    return [Path(each) for each in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+def _is_earlier_page(summary: Summary, path: Path) -> bool:
+    """Return whether the file is a report on some of the summary's runs, which its title lists."""
+    title = page_title(path)
+    if title is None:
+        return False
+    new_names = ", ".join(run.name for run in summary.runs).split(", ")
+    return {Path(name).name for name in title.split(", ")} <= {Path(name).name for name in new_names}
 
 
-def _sources(path: Path) -> list[Path]:
-    """Inspect begins a log's name with its time."""
+def _is_earlier_leaderboard(summary: Summary, path: Path) -> bool:
+    """Return whether the new leaderboard has every word in the file, so that only figures would be lost."""
+    if path.stat().st_size > _MAX_LEADERBOARD_BYTES:
+        return False
+    with tempfile.TemporaryDirectory() as folder:
+        write_leaderboard(draft := Path(folder, path.name), summary)
+        old_words = _words_in(path)
+        return bool(old_words) and old_words <= _words_in(draft)
+
+
+def _words_in(path: Path) -> set[str]:
+    return set(_WORD.findall(_NOTE.sub("", path.read_text(encoding="utf-8", errors="replace"))))
+
+
+def _as_paths(paths: _Paths) -> list[Path]:
+    return [Path(paths)] if isinstance(paths, str | os.PathLike) else list(map(Path, paths))
+
+
+def _runs_in(path: Path) -> list[Path]:
+    """Return the Inspect logs in the folder `path`, or `path` itself if it is one run or one log."""
     if not path.is_dir() or any((path / name).exists() for name in ("run.json", "summary.json")):
         return [path]
+    # The name of a JSON log begins with its date.
     return sorted({*path.glob("*.eval"), *path.glob("????-??-??T*.json")}) or [path]
 
 
-def _read(source: Path, name: str) -> Run:
+def _read_run(source: Path, name: str) -> Run:
     if source.is_file() and source.suffix in (".eval", ".json"):
         from backcheck.evals import read_log
 

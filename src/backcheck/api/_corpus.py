@@ -1,4 +1,4 @@
-"""Building a corpus."""
+"""Implements `backcheck corpus`, which writes training data."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from backcheck.api._arguments import takes
+from backcheck.api._seeds import with_stored_seed
 from backcheck.benchmark import CorpusSettings, Trainable, family_as
 from backcheck.engine import tune_this_process
 from backcheck.options import CorpusOptions
 from backcheck.storage import (
     RunFolder,
-    in_processes,
     map_on_ray,
-    map_unordered,
+    process_map,
     ray_started,
     versions,
 )
@@ -28,10 +28,10 @@ def build_corpus(options: CorpusOptions) -> dict[str, Any]:
     """Write verified questions or tasks as Parquet shards for training. The same call resumes.
 
     Args:
-        count: The rows of both splits together.
-        level: One level, or several that take turns: `[1, 1, 2]` gives two rows of level 1 to one of level 2.
+        count: The number of rows in both splits together.
+        level: One level, or a list that is repeated: `[1, 1, 2]` gives two rows of level 1 to one of level 2.
         multiple_choice: Give questions four options. A guess then earns a quarter of the reward.
-        bars: The length of a question's table, by default 40. It sets most of the prompt's length.
+        bars: The number of bars in a question, by default 40. They take up most of the prompt.
         ray: True to build on Ray, or a cluster's address. The rows are the same either way.
 
     Returns:
@@ -39,6 +39,8 @@ def build_corpus(options: CorpusOptions) -> dict[str, Any]:
     """
     from backcheck.corpus import build_shards, build_unit, write_card
 
+    path = Path(options.output)
+    options = with_stored_seed(options, path)
     family = family_as(Trainable, options.kind)  # type: ignore[type-abstract]
     settings = CorpusSettings(
         kind=options.kind,
@@ -47,24 +49,29 @@ def build_corpus(options: CorpusOptions) -> dict[str, Any]:
         bars=options.bars,
         level=options.levels,
     )
-    family.card(settings)
-    path, count, share = Path(options.output), options.count, options.test_share
-    tested = max(round(count * share), int(share > 0 and count > 1))
+    family.card(settings)  # This refuses settings that the family cannot use.
+    count, share = options.count, options.test_share
+    test_rows = round(count * share)
+    if share > 0 and count > 1:
+        test_rows = max(test_rows, 1)
     with (
         RunFolder(path, settings=settings.record() | {"count": count, "test_share": share}) as folder,
         _builder(
             partial(build_unit, family, settings), options.ray_address or options.ray, options.cores
         ) as build,
     ):
-        shards = build_shards(folder, family, {"train": count - tested, "test": tested}, build, options.tell)
+        shards = build_shards(
+            folder, family, {"train": count - test_rows, "test": test_rows}, build, options.tell
+        )
         return write_card(path, family, settings, shards, versions())
 
 
 @contextmanager
 def _builder(work: Callable[[Any], Any], ray: bool | str, jobs: int) -> Iterator["Builder"]:
+    """Yield a function that maps `work` over Ray, or over this machine's cores."""
     if ray:
         with ray_started(ray, jobs=jobs):
             yield partial(map_on_ray, work)
     else:
-        with in_processes(work, jobs=jobs, set_up=tune_this_process) as in_a_process:
-            yield partial(map_unordered, in_a_process, jobs=2 * jobs)
+        with process_map(work, jobs=jobs, set_up=tune_this_process) as build:
+            yield build

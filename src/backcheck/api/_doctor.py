@@ -1,4 +1,4 @@
-"""What this machine offers: confinement, models and data. No model is called and nothing is downloaded."""
+"""Implements `backcheck doctor`, which reports this machine's confinement, models and data."""
 
 import os
 from typing import Any
@@ -13,11 +13,12 @@ from backcheck.storage import EXTRAS, available_cores, cache_folder, missing_ext
 
 
 def diagnose() -> dict[str, Any]:
+    """Return what `backcheck doctor --json` prints. No model is called and nothing is downloaded."""
     variables = {**dotenv_values(find_dotenv(usecwd=True)), **os.environ}
     return {
         "versions": versions(),
         "cores": available_cores(),
-        "confinement": _confinement(),
+        "confinement": _test_confinement(),
         "models": {
             "keys_set": sorted(
                 name for name, value in variables.items() if name.endswith("_API_KEY") and value
@@ -36,8 +37,8 @@ def diagnose() -> dict[str, Any]:
     }
 
 
-def _confinement() -> dict[str, Any]:
-    """By trying it: a backtest must run, and must be refused a file that this process can read."""
+def _test_confinement() -> dict[str, Any]:
+    """Test that a backtest runs in the sandbox, and is refused a file that this process can read."""
     bars = Market(start="2024-01-01", end="2024-07-01").bars(None, None)
     try:
         with Engine() as engine:

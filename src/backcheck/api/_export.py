@@ -1,4 +1,4 @@
-"""Exporting generated tasks."""
+"""Implements `backcheck tasks export`, which writes generated tasks for another harness."""
 
 import tempfile
 from pathlib import Path
@@ -8,14 +8,15 @@ from backcheck.benchmark import family_of, grading_here, load_tasks
 from backcheck.errors import InputError
 from backcheck.export import write_harbor
 from backcheck.options import ExportOptions
+from backcheck.storage import hide_from_agents
 
 
 @takes(ExportOptions)
 def export_tasks(options: ExportOptions) -> list[str]:
-    """Write generated tasks for another harness, a folder for each, whole or not at all.
+    """Write each generated task as a folder for another harness. A failed export leaves no task behind.
 
     Args:
-        tasks: What `build_tasks` wrote or returned.
+        tasks: The file that `build_tasks` wrote, or the records that it returned.
         output: A new or empty folder.
 
     Returns:
@@ -23,19 +24,22 @@ def export_tasks(options: ExportOptions) -> list[str]:
     """
     if options.format != "harbor":
         raise InputError(f"The only format is harbor, not {options.format!r:.40}.")
-    tasks, output = list(load_tasks(options.tasks).values()), Path(options.output).resolve()
+    tasks = list(load_tasks(options.tasks).values())
+    output = Path(options.output).resolve()
     for task in tasks:
         if family_of(task).reads_data(task) or family_of(task).is_open_ended(task):
             raise InputError(
-                f"Task {task.id!r:.40} needs your bars or a judge. Only generated ones can be exported."
+                f"Task {task.id!r:.40} needs your bars or a judge. Only generated tasks can be exported."
             )
     if output.exists() and (not output.is_dir() or any(output.iterdir())):
         raise InputError(f"{options.output} is in use. Name a new or an empty folder.")
     output.mkdir(parents=True, exist_ok=True)
-    grading, names = grading_here(explains=False), []
+    hide_from_agents(output)
+    grading = grading_here(explains=False)
+    names = []
     with tempfile.TemporaryDirectory(prefix=".", dir=output) as draft:
         for task in tasks:
-            names.append(write_harbor(task, grading, Path(draft)))
+            names.append(write_harbor(task, grading, Path(draft), graded_reward=options.graded_reward))
             options.tell("exporting", len(names), len(tasks))
         for name in names:
             Path(draft, name).rename(output / name)

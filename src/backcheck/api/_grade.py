@@ -1,27 +1,30 @@
-"""Grading answers that already exist."""
+"""Implements `backcheck grade`, which grades replies that already exist."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from operator import attrgetter
+from pathlib import Path
 
 from pydantic import SerializeAsAny
 
 from backcheck._version import __version__
-from backcheck.api._arguments import journal_beside, output_file, takes
+from backcheck.api._arguments import takes
 from backcheck.api._judges import as_judge
+from backcheck.api._outputs import journal_beside, output_file, refuse_to_overwrite
 from backcheck.benchmark import Grading, Response, Task, Verdict, family_of, grouped, load_tasks
 from backcheck.engine import Engine, engine_of_this_process
 from backcheck.errors import InputError, SandboxError, UnscoredError
 from backcheck.market import Market
 from backcheck.options import GradeOptions
-from backcheck.replies import Judge
+from backcheck.replies import Judge, extract_code
 from backcheck.storage import (
     Journal,
     Record,
     RecordSource,
     digest,
+    hide_from_agents,
     map_in_order,
     map_on_ray,
     ray_started,
@@ -29,6 +32,7 @@ from backcheck.storage import (
     write_records,
 )
 
+# Threads that wait for the judge use no core, so these come on top of the backtests' threads.
 _JUDGE_CALLS_AT_ONCE = 8
 
 
@@ -42,9 +46,9 @@ def grade(options: GradeOptions) -> list[Verdict]:
         data: A price file, a folder of them, or `"synthetic"`.
         judge: An Inspect model's name, or a function from a prompt to a reply, which several threads
             may call at once. A judge that fails leaves the answer unscored.
-        output: Where to write the verdicts. With it, the same call resumes an interrupted one.
+        output: Where to write the verdicts. With an output, the same call resumes after an interruption.
         lookahead: False leaves `causal` unchecked, which is quicker.
-        stock_backtrader: Tune nothing of Backtrader. The verdicts are the same, and come more slowly.
+        stock_backtrader: Run Backtrader unpatched. The verdicts are the same, and come more slowly.
         ray: True to run the backtests on Ray, or a cluster's address.
         progress: Called with a label, the number done and the total.
 
@@ -55,44 +59,46 @@ def grade(options: GradeOptions) -> list[Verdict]:
         SandboxError: if this system cannot confine code and `allow_unconfined` is not set.
     """
     jobs, progress, judge = options.cores, options.tell, options.judge
-    path = (
-        None
-        if options.output is None
-        else output_file(options.output, options.responses, options.tasks, options.data)
-    )
+    path = None
+    if options.output is not None:
+        path = output_file(options.output, options.responses, options.tasks, options.data)
     answers = _read_answers(options.responses, load_tasks(options.tasks))
+    refuse_to_overwrite(path, partial(_holds_verdicts_on, answers), force=options.force)
     market = options.market().adjusted_if_yahoo()
     can_retry = False
     with ExitStack() as stack:
         engine = stack.enter_context(Engine(**options.limits(), stock=options.stock_backtrader))
-        grading, missing_bars = Grading(engine, market, lookahead=options.lookahead), dict[str, str]()
-        for tasks in grouped(
-            {str(task.id): task for task, _ in answers}.values(), attrgetter("kind")
-        ).values():
+        grading = Grading(engine, market, lookahead=options.lookahead)
+        missing_bars: dict[str, str] = {}
+        answered_tasks = {str(task.id): task for task, _ in answers}.values()
+        for tasks in grouped(answered_tasks, attrgetter("kind")).values():
             missing_bars |= family_of(tasks[0]).check(tasks, grading)
         ask_judge = stack.enter_context(as_judge(judge, max_retries=options.max_retries))
-        kept_in = stack.enter_context(journal_beside(path, is_done=lambda: not can_retry))
-        journal = Journal(kept_in, _Step, attrgetter("key"))
-        steps = _Steps(
+        journal_file = stack.enter_context(journal_beside(path, is_done=lambda: not can_retry))
+        journal = Journal(journal_file, _StoredVerdict, attrgetter("key"))
+        grader = _ResumableGrader(
             grading, journal, options.timeout, ask_judge, judge if isinstance(judge, str) else None
         )
 
         if ray := options.ray_address or options.ray:
             engine_settings = (1, options.timeout, options.allow_unconfined, options.stock_backtrader)
-            remote = partial(_execute_remotely, market, options.lookahead, engine_settings)
-            waiting = steps.not_yet_run([each for each in answers if str(each[0].id) not in missing_bars])
+            remote = partial(_grade_on_ray, market, options.lookahead, engine_settings)
+            waiting = grader.not_yet_run(
+                [(task, response) for task, response in answers if str(task.id) not in missing_bars]
+            )
             with ray_started(ray, jobs=jobs):
-                for done, step in enumerate(map_on_ray(remote, waiting), 1):
-                    if step:
-                        journal.add(step)
+                for done, stored in enumerate(map_on_ray(remote, waiting), 1):
+                    if stored:
+                        journal.add(stored)
                     progress("running on Ray", done, len(waiting))
         progress("grading", 0, len(answers))
         threads = jobs + (_JUDGE_CALLS_AT_ONCE if judge else 0)
         verdicts = map_in_order(
-            lambda answer: steps.verdict(*answer), answers, jobs=threads, progress=progress, label="grading"
+            lambda answer: grader.verdict(*answer), answers, jobs=threads, progress=progress, label="grading"
         )
         if path:
             write_records(path, verdicts)
+            hide_from_agents(path)  # Verdicts hold the answers' code.
         can_retry = any(
             verdict.unscored and response.response is not None and str(task.id) not in missing_bars
             for verdict, (task, response) in zip(verdicts, answers, strict=True)
@@ -100,39 +106,42 @@ def grade(options: GradeOptions) -> list[Verdict]:
     return verdicts
 
 
-class _Step(Record):
-    """A verdict under a hash of all that it depends on, so a changed input is never given an old one."""
+class _StoredVerdict(Record):
+    """A verdict, keyed by a hash of its inputs so that a changed input is always graded again."""
 
     key: str
     verdict: SerializeAsAny[Verdict]
 
 
 @dataclass(frozen=True)
-class _Steps:
+class _ResumableGrader:
+    """Grades and judges answers, skipping each step whose verdict the journal already holds."""
+
     grading: Grading
-    journal: Journal[str, _Step]
+    journal: Journal[str, _StoredVerdict]
     timeout: float
     judge: Judge | None
     judge_name: str | None
 
     def verdict(self, task: Task, response: Response) -> Verdict:
-        verdict, reply = Verdict(task_id=response.task_id), response.response
+        verdict = Verdict(task_id=response.task_id)
+        reply = response.response
         if reply is None:
             return verdict.left_unscored("the response is null")
         try:
             key = self._inputs(task, reply)
-            verdict = self._once(key, lambda: family_of(task).grade(task, reply, self.grading))
+            verdict = self._stored_or_new(key, lambda: family_of(task).grade(task, reply, self.grading))
             if (judge := self.judge) and (judging := family_of(task).judging(task, verdict)):
                 prompt, with_reply = judging
-                # A function has no name by which a later call could know it for the same judge.
+                # A judge that is a function has no name to store its verdicts under.
                 judged_key = [*key, self.judge_name] if self.judge_name else None
-                verdict = self._once(judged_key, lambda: with_reply(judge(prompt)))
+                verdict = self._stored_or_new(judged_key, lambda: with_reply(judge(prompt)))
         except (UnscoredError, SandboxError) as error:
             verdict = verdict.left_unscored(str(error).rstrip("."))
         return verdict.model_copy(update={"task_id": response.task_id})
 
     def not_yet_run(self, answers: list[tuple[Task, Response]]) -> list[tuple[str, Task, str]]:
-        """Each with the key of its step."""
+        """Return the journal key, task and reply of each answer that has no stored verdict."""
         replies = ((task, response.response) for task, response in answers if response.response is not None)
         keyed = {digest(self._inputs(task, reply)): (task, reply) for task, reply in replies}
         return [(key, *answer) for key, answer in keyed.items() if self.journal.get(key) is None]
@@ -148,28 +157,49 @@ class _Steps:
             self.grading.lookahead,
         ]
 
-    def _once(self, inputs: object, work: Callable[[], Verdict]) -> Verdict:
+    def _stored_or_new(self, inputs: object, work: Callable[[], Verdict]) -> Verdict:
         if inputs is None:
             return work()
         key = digest(inputs)
-        if (step := self.journal.get(key)) is None:
-            self.journal.add(step := _Step(key=key, verdict=work()))
-        return step.verdict
+        if (stored := self.journal.get(key)) is None:
+            stored = _StoredVerdict(key=key, verdict=work())
+            self.journal.add(stored)
+        return stored.verdict
 
 
-def _execute_remotely(
+def _grade_on_ray(
     market: Market,
     lookahead: bool,
     engine_settings: tuple[int, float, bool, bool],
     answer: tuple[str, Task, str],
-) -> _Step | None:
-    """None after a fault of ours, which leaves the answer to the caller's own machine."""
+) -> _StoredVerdict | None:
+    """Grade one answer on a Ray worker. After an error, return None so that it is graded locally."""
     key, task, reply = answer
     grading = Grading(engine_of_this_process(*engine_settings), market, lookahead=lookahead)
     try:
-        return _Step(key=key, verdict=family_of(task).grade(task, reply, grading))
+        return _StoredVerdict(key=key, verdict=family_of(task).grade(task, reply, grading))
     except (UnscoredError, SandboxError):
         return None
+
+
+def _holds_verdicts_on(answers: list[tuple[Task, Response]], path: Path) -> bool:
+    """Return whether the file holds nothing but verdicts on these answers' code."""
+    responses = grouped([response for _, response in answers], lambda response: str(response.task_id))
+
+    def is_on_an_answer(verdict: Verdict) -> bool:
+        replies = [response.response or "" for response in responses.get(str(verdict.task_id), [])]
+        is_verdict = "code" in verdict.model_fields_set  # A file of replies has task ids too.
+        return is_verdict and any(_has_code(reply, verdict.code or "") for reply in replies)
+
+    try:
+        return all(is_on_an_answer(verdict) for _, verdict in read_records(path, Verdict))
+    except InputError:
+        return False
+
+
+def _has_code(reply: str, code: str) -> bool:
+    """Return whether `code` came from `reply`, whose blocks may have been joined, unindented or unescaped."""
+    return all(line.strip() in reply for line in code.splitlines()) or code == extract_code(reply)
 
 
 def _read_answers(responses: RecordSource, tasks: dict[str, Task]) -> list[tuple[Task, Response]]:

@@ -1,4 +1,4 @@
-"""What a caller gives as `judge`, as the function that lower layers are handed."""
+"""Turns the `judge` argument, a model's name or a function, into a function from a prompt to a reply."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,19 +13,20 @@ from backcheck.replies import Judge
 
 @contextmanager
 def as_judge(judge: str | Callable[[str], str] | None, *, max_retries: int = 4) -> Iterator[Judge | None]:
+    """Yield a judge that any thread may call, and that raises `UnscoredError` when it gets no reply."""
     if isinstance(judge, str):
         from backcheck.evals import Models
 
         caller = Models(CallOptions(max_retries=max_retries)).caller(judge, as_judge=True)
-        with start_blocking_portal() as portal:  # So that any thread can call it.
+        with start_blocking_portal() as portal:
             yield lambda prompt: portal.call(caller.ask, prompt).text
             portal.call(caller.model.api.aclose)
     else:
-        yield partial(_guarded, judge) if judge else None
+        yield partial(_call_users_judge, judge) if judge else None
 
 
-def _guarded(judge: Callable[[str], str], prompt: str) -> str:
+def _call_users_judge(judge: Callable[[str], str], prompt: str) -> str:
     try:
         return str(judge(prompt))
-    except Exception as error:  # noqa: BLE001 - the caller's own function; its fault is not the answer's.
+    except Exception as error:  # noqa: BLE001 - an error in the user's judge must not count against the answer.
         raise UnscoredError(f"the judge raised {type(error).__name__}: {error}") from None

@@ -1,4 +1,4 @@
-"""The audit as a tool for coding agents, over the Model Context Protocol."""
+"""Serves the audit as a tool for coding agents, over the Model Context Protocol."""
 
 import threading
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from typing import Any
 
 from backcheck._version import __version__
 from backcheck.api._arguments import file_errors_explained, takes
-from backcheck.api._audit import audited
+from backcheck.api._audit import run_audit
 from backcheck.audit import Auditor, Form
 from backcheck.errors import BackcheckError
 from backcheck.options import (
@@ -16,7 +16,7 @@ from backcheck.options import (
 )
 from backcheck.storage import require_extra
 
-_SHOWN = {
+_FIELDS_FOR_AGENTS = {
     "summary",
     "notice",
     "verdict",
@@ -38,17 +38,17 @@ _SHOWN = {
 
 @takes(ServerOptions)
 def serve_mcp(options: ServerOptions) -> None:
-    """On standard input and output, until the client leaves. No client chooses how code is confined."""
+    """Serve on standard input and output until the client leaves. A client cannot change the confinement."""
     require_extra("mcp", "`backcheck mcp`")
     from mcp.server.mcpserver import MCPServer
 
     server = MCPServer("backcheck", version=__version__, log_level="WARNING")
     with Auditor(options) as auditor:
-        server.tool()(_tool(auditor, options.data))
+        server.tool()(_audit_tool(auditor, options.data))
         server.run()
 
 
-def _tool(auditor: Auditor, usual_data: PathLike | None) -> Callable[..., dict[str, Any]]:
+def _audit_tool(auditor: Auditor, default_data: PathLike | None) -> Callable[..., dict[str, Any]]:
     from mcp.server.mcpserver.exceptions import ToolError
 
     lock = threading.Lock()
@@ -74,9 +74,14 @@ def _tool(auditor: Auditor, usual_data: PathLike | None) -> Callable[..., dict[s
         try:
             with lock, file_errors_explained():
                 options = AuditOptions(
-                    text=code, data=data or usual_data, symbol=symbol, form=form, equity=equity, budget=budget
+                    text=code,
+                    data=data or default_data,
+                    symbol=symbol,
+                    form=form,
+                    equity=equity,
+                    budget=budget,
                 )
-                return audited(auditor, options, file).model_dump(mode="json", include=_SHOWN)
+                return run_audit(auditor, options, file).model_dump(mode="json", include=_FIELDS_FOR_AGENTS)
         except BackcheckError as error:
             raise ToolError(str(error)) from None
 

@@ -1,4 +1,4 @@
-"""Mining new questions, and reviewing those that a solver could not confirm."""
+"""Implements `backcheck quiz mine` and `backcheck quiz review`, in which a model writes new questions."""
 
 import os
 import time
@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import JsonValue
 
 from backcheck.api._arguments import file_errors_explained, takes
+from backcheck.api._seeds import with_stored_seed
 from backcheck.engine import Scripts
 from backcheck.errors import InputError
 from backcheck.families.quiz import make_recipe, mining
@@ -21,7 +22,10 @@ from backcheck.options import (
 )
 from backcheck.storage import RunFolder
 
+# The outputs are rewritten as mining goes on, which must not slow a large run down.
 _SHARE_OF_TIME_FOR_WRITING = 0.05
+_ACCEPTED = {"status": "kept", "review": "accepted"}
+_REJECTED = {"status": "needs_review", "review": "rejected"}
 
 
 @takes(MiningOptions)
@@ -37,9 +41,10 @@ def mine_questions(options: MiningOptions) -> dict[str, Any]:
     Returns:
         The content of `summary.json`.
     """
-    others = [options.avoid] if isinstance(options.avoid, str | os.PathLike) else options.avoid
+    options = with_stored_seed(options, Path(options.output))
+    sources = [options.avoid] if isinstance(options.avoid, str | os.PathLike) else options.avoid
     avoided = {
-        name: sentence for other in others for name, sentence in mining.sentences_in(Path(other)).items()
+        name: sentence for source in sources for name, sentence in mining.sentences_in(Path(source)).items()
     }
     market = options.market()
     recipe = make_recipe(
@@ -71,7 +76,7 @@ def mine_questions(options: MiningOptions) -> dict[str, Any]:
             candidates = journal.records()
             options.tell(
                 "mining",
-                sum(bool(each.status) for each in candidates),
+                sum(bool(candidate.status) for candidate in candidates),
                 max(options.attempts, len(candidates)),
             )
             if (started := time.monotonic()) >= next_write:
@@ -106,8 +111,8 @@ def review_questions(
     """Accept or reject mined questions by their attempts' numbers. An earlier decision can be changed.
 
     Args:
-        decide: Called with each candidate that still waits. It gives True to accept it, False to reject it
-            or None to leave it. Each decision is saved at once.
+        decide: A function that is called with each candidate that still waits, and returns True to accept,
+            False to reject or None to skip. Decisions are saved at once.
 
     Returns:
         The candidates that still wait, as in `candidates.jsonl`.
@@ -117,7 +122,9 @@ def review_questions(
     with RunFolder.as_it_is(Path(folder)) as opened:
         journal = opened.journal(Candidate, Candidate.key, suite="mine")
         doubtful = {
-            each.attempt: each for each in journal.records() if each.status == "needs_review" or each.review
+            candidate.attempt: candidate
+            for candidate in journal.records()
+            if candidate.status == "needs_review" or candidate.review
         }
         if unknown := [number for number in (*accept, *reject) if number not in doubtful]:
             raise InputError(
@@ -130,20 +137,13 @@ def review_questions(
         try:
             for number, candidate in sorted(doubtful.items()):
                 record = candidate.model_dump(mode="json")
-                verdict = (
-                    number in accept
-                    if number in (*accept, *reject)
-                    else decide(record)
-                    if decide and not candidate.review
-                    else None
-                )
-                if verdict is not None:
-                    changes = (
-                        {"status": "kept", "review": "accepted"}
-                        if verdict
-                        else {"status": "needs_review", "review": "rejected"}
-                    )
-                    journal.add(candidate.model_copy(update=changes))
+                is_accepted = None
+                if number in (*accept, *reject):
+                    is_accepted = number in accept
+                elif decide and not candidate.review:
+                    is_accepted = decide(record)
+                if is_accepted is not None:
+                    journal.add(candidate.model_copy(update=_ACCEPTED if is_accepted else _REJECTED))
                 elif not candidate.review:
                     waiting.append(record)
         finally:

@@ -1,10 +1,19 @@
-"""Building and verifying quiz questions."""
+"""Implements `backcheck quiz build` and `backcheck quiz verify`."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from backcheck.api._arguments import journal_beside, output_file, takes
+from backcheck.api._arguments import takes
+from backcheck.api._outputs import (
+    holds_only,
+    journal_beside,
+    output_file,
+    partial_folder,
+    refuse_to_overwrite,
+)
+from backcheck.api._seeds import with_stored_seed
 from backcheck.engine import Scripts
 from backcheck.errors import InputError, UnscoredError
 from backcheck.families.quiz import (
@@ -17,7 +26,7 @@ from backcheck.families.quiz import (
     read_questions,
 )
 from backcheck.options import QuestionOptions, VerifyOptions
-from backcheck.storage import map_in_order, write_records
+from backcheck.storage import hide_from_agents, map_in_order, write_records
 
 
 @takes(QuestionOptions)
@@ -26,8 +35,8 @@ def build_questions(options: QuestionOptions) -> list[dict[str, Any]]:
 
     Args:
         count: By default 60 or, with `all_templates`, one of each template.
-        output: Where to write them. With it, the same call resumes an interrupted one.
-        parameters: Values to keep for the published strategies, such as `{"pfast": 10}`. Others are drawn.
+        output: Where to write the questions. With an output, the same call resumes an interrupted build.
+        parameters: Fixed values for the published strategies, such as `{"pfast": 10}`. The rest are drawn.
 
     The other arguments are those of `backcheck quiz build`.
 
@@ -35,32 +44,40 @@ def build_questions(options: QuestionOptions) -> list[dict[str, Any]]:
         The questions' records, which `verify_questions` and `evaluate` take as `questions`.
     """
     path = None if options.output is None else output_file(options.output, options.data)
+    if path:
+        options = with_stored_seed(options, partial_folder(path))
     if options.portfolio:
         funds = portfolio_recipe(options)
-        build, settings, usual = funds.questions, funds.settings, DEFAULT_COUNT
+        build, settings, default_count = funds.questions, funds.settings, DEFAULT_COUNT
     else:
         recipe = make_recipe(options)
         build, settings = partial(generated_questions, recipe), recipe.settings
-        usual = len(recipe.templates) if options.all_templates else DEFAULT_COUNT
-    with journal_beside(path, settings) as kept_in:
-        questions = build(usual if options.count is None else options.count, options, kept_in)
+        default_count = len(recipe.templates) if options.all_templates else DEFAULT_COUNT
+    if path and path.is_file() and not options.force:  # Refuse now, not after a long build.
+        sample = build(1, replace(options, progress=None), None)
+        refuse_to_overwrite(path, partial(holds_only, records=sample, is_sample=True), force=False)
+    with journal_beside(path, settings) as journal_file:
+        questions = build(default_count if options.count is None else options.count, options, journal_file)
         if path:
+            refuse_to_overwrite(path, partial(holds_only, records=questions), force=options.force)
             write_records(path, questions)
+            hide_from_agents(path)
     return [question.model_dump(mode="json") for question in questions]
 
 
 @takes(VerifyOptions)
 def verify_questions(options: VerifyOptions) -> dict[str, Any]:
-    """Work each question out again, with the simulator or its own verifier, and check its key.
+    """Check each question's answer key, by solving it again with the simulator or the question's verifier.
 
     Returns:
-        `checked`, a count; `wrong`, `ambiguous` and `unchecked`, lists of line numbers from 1 (positions, in
-        a JSON array); and `details`, which says why for each of those.
+        `checked` is a count. `wrong`, `ambiguous` and `unchecked` list line numbers from 1, or positions in
+        a JSON array. `details` gives the reason for each line that is listed.
 
     Raises:
         InputError: if the file cannot be read, or none of its questions can be checked.
     """
-    market, numbered = options.market(), read_questions(options.questions)
+    market = options.market()
+    numbered = read_questions(options.questions)
     with ExitStack() as stack:
         scripts = None
         if any(question.verifier for question in numbered.values()):
@@ -80,13 +97,17 @@ def verify_questions(options: VerifyOptions) -> dict[str, Any]:
             progress=options.tell,
             label="verifying",
         )
-    found: dict[str, list[int]] = {"right": [], "wrong": [], "ambiguous": [], "unchecked": []}
+    lines_by_outcome: dict[str, list[int]] = {"right": [], "wrong": [], "ambiguous": [], "unchecked": []}
     details = []
     for (line, question), (kind, detail) in zip(numbered.items(), outcomes, strict=True):
-        found[kind].append(line)
+        lines_by_outcome[kind].append(line)
         if detail:
             details.append({"line": line, "kind": kind, "type": question.type, "detail": detail})
-    if len(found["unchecked"]) == len(numbered):
+    if len(lines_by_outcome["unchecked"]) == len(numbered):
         raise InputError(f"No question could be checked. Line {details[0]['line']}: {details[0]['detail']}")
-    del found["right"]
-    return {"checked": len(numbered) - len(found["unchecked"]), **found, "details": details}
+    del lines_by_outcome["right"]
+    return {
+        "checked": len(numbered) - len(lines_by_outcome["unchecked"]),
+        **lines_by_outcome,
+        "details": details,
+    }

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from backcheck.options import SeedOptions
-from backcheck.storage import RunFolder
+from backcheck.storage import stored_settings
 
 _Options = TypeVar("_Options", bound=SeedOptions)
 
@@ -15,7 +15,7 @@ def with_stored_seed(options: _Options, folder: Path) -> _Options:
 
     The work may have begun on another machine or under another user, with another default seed.
     """
-    stored_seed = RunFolder.as_it_is(folder).settings.get("seed")
+    stored_seed = stored_settings(folder).get("seed")
     if "seed" in options.given or not isinstance(stored_seed, int):
         return options
     return replace(options, seed=stored_seed)

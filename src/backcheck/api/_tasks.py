@@ -1,61 +1,73 @@
-"""Building generated tasks."""
+"""Implements `backcheck tasks build`, which generates tasks with their solutions and mutants."""
 
 import logging
 from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from backcheck.api._arguments import journal_beside, output_file, takes
-from backcheck.benchmark import Response, TaskFamily, built_tasks, family_as
+from backcheck.api._arguments import takes
+from backcheck.api._outputs import holds_only, journal_beside, output_file, refuse_to_overwrite
+from backcheck.benchmark import Response, Task, TaskFamily, built_tasks, family_as
 from backcheck.errors import InputError
 from backcheck.options import TaskOptions
-from backcheck.storage import (
-    Record,
-    write_records,
-)
+from backcheck.storage import Record, hide_from_agents, write_records
 
 _log = logging.getLogger(__name__)
-
-
-@takes(TaskOptions)
-def build_tasks(options: TaskOptions) -> list[dict[str, Any]]:
-    """Generate tasks that are graded by execution. Task i depends on `kind`, `level`, `seed` and i alone.
-
-    Args:
-        output: Where to write the tasks. With it, the same call resumes an interrupted one.
-        solutions: Where to write each task's reference solution, as a response.
-        mutants: Where to write up to `mutants_per_task` wrong answers to each, with their `mutation`.
-
-    Returns:
-        The tasks' records, which `grade` and `evaluate` take as `tasks`.
-    """
-    family: TaskFamily[Any] = family_as(TaskFamily, options.kind)  # type: ignore[type-abstract]
-    paths = [
-        None if each is None else output_file(each)
-        for each in (options.output, options.solutions, options.mutants)
-    ]
-    named = [path.resolve() for path in paths if path]
-    if len(set(named)) < len(named):
-        raise InputError("The tasks, the solutions and the mutants each need a file of their own.")
-    with journal_beside(paths[0]) as kept_in:
-        tasks = built_tasks(family, options, kept_in)
-        _write(paths[0], tasks)
-        _write(paths[1], (Response(task_id=task.id, response=family.reference(task)) for task in tasks))
-        wrong = (
-            _Mutant(task_id=task.id, response=code, mutation=kind)
-            for task in tasks
-            for kind, code in family.mutants(task, options.mutants_per_task)
-        )
-        _write(paths[2], wrong)
-        if paths[2] and type(family).mutants is TaskFamily.mutants:
-            _log.warning("%s is empty, since %s tasks have no mutants.", paths[2], family.name)
-    return [task.model_dump(mode="json") for task in tasks]
 
 
 class _Mutant(Response):
     mutation: str
 
 
-def _write(path: Path | None, records: Iterable[Record]) -> None:
-    if path:
-        write_records(path, records)
+@takes(TaskOptions)
+def build_tasks(options: TaskOptions) -> list[dict[str, Any]]:
+    """Generate tasks that are graded by execution. Task i depends only on `kind`, `level`, `seed` and i.
+
+    Args:
+        output: Where to write the tasks. With an output, the same call resumes an interrupted build.
+        solutions: Where to write each task's reference solution, as a response.
+        mutants: Where to write up to `mutants_per_task` wrong answers to each task, with their `mutation`.
+
+    Returns:
+        The tasks' records, which `grade` and `evaluate` take as `tasks`.
+    """
+    family: TaskFamily[Any] = family_as(TaskFamily, options.kind)  # type: ignore[type-abstract]
+    paths = [
+        output_file(name) if name else None for name in (options.output, options.solutions, options.mutants)
+    ]
+    tasks_path, _, mutants_path = paths
+    named = [path.resolve() for path in paths if path]
+    if len(set(named)) < len(named):
+        raise InputError("The tasks, the solutions and the mutants each need a file of their own.")
+
+    def checked_outputs(tasks: list[Task], *, is_sample: bool) -> dict[Path, list[Record]]:
+        contents = zip(paths, _records(family, tasks, options.mutants_per_task), strict=True)
+        outputs = {path: list(records) for path, records in contents if path}
+        for path, records in outputs.items():
+            is_same_work = partial(holds_only, records=records, is_sample=is_sample)
+            refuse_to_overwrite(path, is_same_work, force=options.force)
+        return outputs
+
+    if any(path.is_file() for path in named) and not options.force:  # Refuse now, not after a long build.
+        checked_outputs(built_tasks(family, replace(options, count=1, progress=None)), is_sample=True)
+    with journal_beside(tasks_path) as journal_file:
+        tasks = built_tasks(family, options, journal_file)
+        for path, records in checked_outputs(tasks, is_sample=False).items():
+            write_records(path, records)
+            hide_from_agents(path)
+    if mutants_path and type(family).mutants is TaskFamily.mutants:
+        _log.warning("%s is empty, since %s tasks have no mutants.", mutants_path, family.name)
+    return [task.model_dump(mode="json") for task in tasks]
+
+
+def _records(family: TaskFamily[Any], tasks: list[Task], mutants_per_task: int) -> list[Iterable[Record]]:
+    """Return the tasks, their solutions and their mutants. The last two are made only if they are read."""
+    solutions = (Response(task_id=task.id, response=family.reference(task)) for task in tasks)
+    mutants = (
+        _Mutant(task_id=task.id, response=code, mutation=mutation)
+        for task in tasks
+        for mutation, code in family.mutants(task, mutants_per_task)
+    )
+    return [tasks, solutions, mutants]

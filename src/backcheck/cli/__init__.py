@@ -1,4 +1,4 @@
-"""The `backcheck` command: parse arguments, call the API, print."""
+"""Implements the `backcheck` command, which parses arguments, calls the API and prints the outcome."""
 
 from backcheck.cli._main import main
 

@@ -1,4 +1,4 @@
-"""`backcheck audit` and `backcheck mcp`."""
+"""Defines the commands `backcheck audit` and `backcheck mcp`."""
 
 import json
 from pathlib import Path
@@ -37,12 +37,12 @@ def audit(
     from backcheck import api
 
     html = options.get("html")
-    is_one = len(files) == 1 and not files[0].is_dir() and not output
-    if html and not is_one:
+    is_single_file = len(files) == 1 and not files[0].is_dir() and not output
+    if html and not is_single_file:
         raise InputError(
             "--html writes one file's page. With -o DIR alone, every file's page is written there."
         )
-    if is_one:
+    if is_single_file:
         with progress_if_slow() as progress:
             rows = [api.audit_file(files[0], progress=progress, **options)]
         print(json.dumps(rows[0]) if as_json else plain("\n".join(lines_of_audit(files[0].name, rows[0]))))
@@ -59,8 +59,8 @@ def audit(
 
 
 @with_flags(ServerOptions)
-def mcp(**given: Any) -> None:
+def mcp(**options: Any) -> None:
     """Serve the audit to a coding agent, over the Model Context Protocol."""
     from backcheck import api
 
-    api.serve_mcp(**given)
+    api.serve_mcp(**options)

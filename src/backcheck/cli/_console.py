@@ -1,4 +1,4 @@
-"""Progress and warnings, on standard error."""
+"""Shows progress and warnings on standard error, and keeps printed text safe for a terminal."""
 
 import json
 import logging
@@ -9,33 +9,41 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
-_SECONDS_BETWEEN_LINES, _SECONDS_IN_SILENCE = 10, 5
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+# A log should show that work goes on, without being flooded.
+_SECONDS_BETWEEN_LINES = 10
+# Work that ends sooner than this needs no progress display.
+_SECONDS_BEFORE_PROGRESS = 5
 
 
 def plain(text: str) -> str:
-    """`text` with no character that a terminal would act on."""
-    return _CONTROL.sub(" ", text)
+    """Return `text` without the control characters that a terminal would act on."""
+    return _CONTROL_CHARACTERS.sub(" ", text)
 
 
 def say(text: str) -> None:
+    """Print a message to standard error."""
     print(plain(text), file=sys.stderr, flush=True)
 
 
 def print_built(name: str, records: list[dict[str, Any]], facts: dict[str, Any] | None) -> None:
-    """A line for each record or, given `facts`, one object that holds them under `name`."""
-    for each in [facts | ({name: records} if records else {})] if facts else records:
-        print(json.dumps(each))
+    """Print each record as a line of JSON. If there are `facts`, print them with the records under `name`."""
+    if facts:
+        records = [facts | {name: records} if records else facts]
+    for record in records:
+        print(json.dumps(record))
 
 
-class _Warnings(logging.Handler):
+class _WarningPrinter(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         say(record.getMessage())
 
 
 @contextmanager
 def warnings_shown() -> Iterator[None]:
-    logger, handler = logging.getLogger("backcheck"), _Warnings(logging.WARNING)
+    """Print Backcheck's logged warnings while the block runs."""
+    logger = logging.getLogger("backcheck")
+    handler = _WarningPrinter(logging.WARNING)
     logger.addHandler(handler)
     logger.propagate = False  # Inspect puts a handler of its own on the root logger.
     try:
@@ -47,9 +55,9 @@ def warnings_shown() -> Iterator[None]:
 
 @contextmanager
 def progress_shown() -> Iterator[Callable[[str, int, int], None]]:
-    """Bars on a terminal, and otherwise a line now and then."""
+    """Yield a progress callback, which draws progress bars on a terminal and prints lines in a log."""
     try:
-        with _bars() if sys.stderr.isatty() else _lines() as show:
+        with _progress_bars() if sys.stderr.isatty() else _progress_lines() as show:
             yield show
     except KeyboardInterrupt:
         say("Interrupted. With -o, finished work is kept, and the same command resumes.")
@@ -58,14 +66,16 @@ def progress_shown() -> Iterator[Callable[[str, int, int], None]]:
 
 @contextmanager
 def progress_if_slow() -> Iterator[Callable[[str, int, int], None]]:
-    """Nothing, for work that is over within seconds."""
+    """Yield a progress callback that stays silent for the first few seconds."""
     start = time.monotonic()
-    with _bars() if sys.stderr.isatty() else _lines() as show:
-        yield lambda *progress: show(*progress) if time.monotonic() - start > _SECONDS_IN_SILENCE else None
+    with _progress_bars() if sys.stderr.isatty() else _progress_lines() as show:
+        yield (
+            lambda *progress: show(*progress) if time.monotonic() - start > _SECONDS_BEFORE_PROGRESS else None
+        )
 
 
 @contextmanager
-def _bars() -> Iterator[Callable[[str, int, int], None]]:
+def _progress_bars() -> Iterator[Callable[[str, int, int], None]]:
     from rich import progress
     from rich.console import Console
 
@@ -88,7 +98,7 @@ def _bars() -> Iterator[Callable[[str, int, int], None]]:
 
 
 @contextmanager
-def _lines() -> Iterator[Callable[[str, int, int], None]]:
+def _progress_lines() -> Iterator[Callable[[str, int, int], None]]:
     last_shown: dict[str, float] = {}
 
     def show(label: str, done: int, total: int) -> None:

@@ -1,4 +1,4 @@
-"""A command's flags, made from the fields of its options."""
+"""Builds a command's flags from the fields of its options class."""
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
@@ -11,68 +11,89 @@ from typer import Argument, Option
 from backcheck.options import Flag, Options
 
 FOUND_SOMETHING = 1
+"""The exit status of a check that ran and found a problem."""
 
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 
 
-def with_flags(kind: type[Options], *only: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """The command is called with those that were typed, as keywords, beside its own parameters."""
-    # A class's own options come before those that it shares.
-    order = [name for each in kind.__mro__ for name in inspect.get_annotations(each)]
-    flagged = [each for each in fields(kind) if each.metadata and (not only or each.name in only)]
-    by_name = {each.name: each for each in sorted(flagged, key=lambda each: order.index(each.name))}
+def with_flags(
+    options_class: type[Options], *only: str
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Decorate a command so that it has a flag for each field of `options_class`, or for `only` those named.
+
+    The command receives the flags that the user typed as keyword arguments, beside its own parameters.
+    """
+    # The help lists a class's own options before the ones that it inherits.
+    help_order = [name for base in options_class.__mro__ for name in inspect.get_annotations(base)]
+    flag_fields = {
+        field.name: field
+        for field in sorted(fields(options_class), key=lambda field: help_order.index(field.name))
+        if field.metadata and (not only or field.name in only)
+    }
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         @wraps(command, assigned=("__name__", "__doc__"))
-        def run(**typed: Any) -> None:
-            own = {name: value for name, value in typed.items() if name not in by_name}
-            given = {name: value for name, value in typed.items() if name in by_name and value is not None}
-            command(**own, **{name: _parsed(by_name[name], value) for name, value in given.items()})
+        def run(**values: Any) -> None:
+            parameters = {name: value for name, value in values.items() if name not in flag_fields}
+            options = {
+                name: _parse(flag_fields[name], value)
+                for name, value in values.items()
+                if name in flag_fields and value is not None
+            }
+            command(**parameters, **options)
 
-        others = [
-            each.replace(kind=each.KEYWORD_ONLY)
-            for each in inspect.signature(command).parameters.values()
-            if each.kind != each.VAR_KEYWORD
+        command_parameters = [
+            parameter.replace(kind=parameter.KEYWORD_ONLY)
+            for parameter in inspect.signature(command).parameters.values()
+            if parameter.kind != parameter.VAR_KEYWORD
         ]
-        signature = inspect.Signature([*map(_parameter, by_name.values()), *others])
+        signature = inspect.Signature([*map(_typer_parameter, flag_fields.values()), *command_parameters])
         run.__signature__ = signature  # type: ignore[attr-defined]
-        run.__annotations__ = {name: each.annotation for name, each in signature.parameters.items()}
+        run.__annotations__ = {name: parameter.annotation for name, parameter in signature.parameters.items()}
         return run
 
     return decorate
 
 
 def listed(values: list[str]) -> list[str]:
-    """An option's values, whether it was repeated or given a list with commas."""
+    """Return a flag's values, whether the flag was repeated or given a list with commas."""
     return [name.strip() for value in values for name in value.split(",")]
 
 
-def _parsed(field: Field[Any], value: Any) -> Any:
-    parse = field.metadata["flag"].parse
-    return parse(value) if parse else listed(value) if isinstance(value, list) else value
+def _parse(field: Field[Any], value: Any) -> Any:
+    if parse := field.metadata["flag"].parse:
+        return parse(value)
+    return listed(value) if isinstance(value, list) else value
 
 
-def _parameter(field: Field[Any]) -> inspect.Parameter:
-    """Its default is None, so that one that was left out can be told from one that was typed."""
+def _typer_parameter(field: Field[Any]) -> inspect.Parameter:
+    """Return the parameter that declares a field's flag. It defaults to None, which means "not typed"."""
     flag: Flag = field.metadata["flag"]
-    spelled, default = flag.spelled or f"--{field.name.replace('_', '-')}", field.default
-    is_shown = isinstance(default, int | float | str) and not isinstance(default, bool) and default != ""
-    help = f"{flag.help}  [default: {str(default).removesuffix('.0')}]" if is_shown else flag.help
-    if spelled.startswith("-"):
-        info = Option(*spelled.split(), metavar=flag.metavar, help=help)
+    spelling = flag.spelled or f"--{field.name.replace('_', '-')}"
+    default = field.default
+    help = flag.help
+    if isinstance(default, int | float | str) and not isinstance(default, bool) and default != "":
+        help += f"  [default: {str(default).removesuffix('.0')}]"
+    if spelling.startswith("-"):
+        declaration = Option(*spelling.split(), metavar=flag.metavar, help=help)
     else:
-        info = Argument(metavar=flag.metavar, help=help)
+        declaration = Argument(metavar=flag.metavar, help=help)
+    is_required = default is MISSING and field.default_factory is MISSING
     return inspect.Parameter(
         field.name,
         inspect.Parameter.KEYWORD_ONLY,
-        annotation=Annotated[_typed_as(field.type, flag) | None, info],
-        default=inspect.Parameter.empty if default is field.default_factory is MISSING else None,
+        annotation=Annotated[_typer_type(field.type, flag) | None, declaration],
+        default=inspect.Parameter.empty if is_required else None,
     )
 
 
-def _typed_as(annotation: Any, flag: Flag) -> Any:
+def _typer_type(annotation: Any, flag: Flag) -> Any:
+    """Return the type that Typer should read for a field, since it cannot read a union of types."""
     choices = [annotation, *get_args(annotation)]
-    if any(get_origin(each) in (Sequence, Mapping) for each in choices):
+    if any(get_origin(choice) in (Sequence, Mapping) for choice in choices):
         return list[str]
-    plain = (each for each in choices if each in (bool, int, float) or get_origin(each) is Literal)
-    return str if flag.parse else next(plain, str)
+    if flag.parse:
+        return str
+    return next(
+        (choice for choice in choices if choice in (bool, int, float) or get_origin(choice) is Literal), str
+    )

@@ -1,4 +1,4 @@
-"""The command's entry point."""
+"""Registers every command, and turns errors into a message and an exit status."""
 
 import signal
 import sys
@@ -13,8 +13,8 @@ from backcheck.cli._audit_command import audit, mcp
 from backcheck.cli._console import say, warnings_shown
 from backcheck.errors import BackcheckError
 
-_BAD_INPUT = 2
-_MODEL_LISTS = ("--model", "--judge")
+_ERROR_STATUS = 2
+_FLAGS_WITH_SEVERAL_MODELS = ("--model", "--judge")
 
 app = typer.Typer(
     add_completion=False,
@@ -29,7 +29,7 @@ _GROUPS = {
     "tasks": "Generate tasks, and export them.",
     "data": "Check price files, and fetch them.",
 }
-# Each command under its example, which also gives its name.
+# Each key is the example in a command's help. Its first words are the command's name.
 _COMMANDS: dict[str, Callable[..., None]] = {
     "eval quiz codegen --model openai/gpt-4o --tools -o runs/gpt": _commands.evaluate,
     "audit strategy.py --data SPY.csv --start 2023-01-01 --html audit.html": audit,
@@ -38,11 +38,11 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "corpus --kind codegen --count 1000 -o corpus": _building_commands.corpus,
     "mcp --data prices": mcp,
     "doctor": _data_commands.doctor,
-    "quiz build --count 90 --seed 7 -o questions.jsonl": _quiz_commands.build,
+    "quiz build --count 90 -o questions.jsonl": _quiz_commands.build,
     "quiz verify questions.jsonl": _quiz_commands.verify,
     "quiz mine --generator openai/gpt-5 --solver openai/gpt-4o --attempts 20 -o mined": _mining_commands.mine,
     "quiz review mined": _mining_commands.review,
-    "tasks build --count 30 --seed 7 -o tasks.jsonl --solutions replies.jsonl": _building_commands.tasks,
+    "tasks build --count 30 -o tasks.jsonl --solutions replies.jsonl": _building_commands.tasks,
     "tasks export tasks.jsonl --format harbor -o harbor": _building_commands.export,
     "data check SPY.csv": _data_commands.check,
     "data fetch SPY AAPL --timeframe 1h": _data_commands.fetch,
@@ -53,7 +53,8 @@ def _add_commands() -> None:
     groups: dict[str, typer.Typer] = {}
     for example, function in _COMMANDS.items():
         name, *rest = example.split()
-        parent, epilog = app, f"\b\nExample:\n  backcheck {example}"
+        parent = app
+        epilog = f"\b\nExample:\n  backcheck {example}"
         if name in _GROUPS:
             if name not in groups:
                 groups[name] = typer.Typer(
@@ -92,20 +93,20 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
             app(_one_model_per_flag(sys.argv[1:] if arguments is None else arguments), prog_name="backcheck")
     except BackcheckError as error:
         say(f"Error: {error}")
-        sys.exit(_BAD_INPUT)
+        sys.exit(_ERROR_STATUS)
     sys.exit(0)
 
 
 def _one_model_per_flag(arguments: Sequence[str]) -> list[str]:
-    """Spell `--model a/x b/y` as two flags. A model's name has a slash, and a suite's has none."""
+    """Rewrite `--model a/x b/y` as two flags. A model's name has a slash, and a family's has none."""
     if not arguments or arguments[0] != "eval":
         return list(arguments)
-    spelled: list[str] = []
+    rewritten: list[str] = []
     flag = None
     for argument in arguments:
         if argument.startswith("-"):
-            flag = name if (name := argument.partition("=")[0]) in _MODEL_LISTS else None
-        elif flag and spelled[-1] != flag and "/" in argument:
-            spelled.append(flag)
-        spelled.append(argument)
-    return spelled
+            flag = name if (name := argument.partition("=")[0]) in _FLAGS_WITH_SEVERAL_MODELS else None
+        elif flag and rewritten[-1] != flag and "/" in argument:
+            rewritten.append(flag)
+        rewritten.append(argument)
+    return rewritten

@@ -1,4 +1,4 @@
-"""`backcheck quiz mine` and `backcheck quiz review`."""
+"""Defines the commands `backcheck quiz mine` and `backcheck quiz review`."""
 
 import json
 import sys
@@ -13,7 +13,7 @@ from backcheck.options import (
     MiningOptions,
 )
 
-_VERDICTS = {
+_IS_ACCEPTED = {
     "a": True,
     "accept": True,
     "y": True,
@@ -26,33 +26,36 @@ _VERDICTS = {
 
 
 @with_flags(MiningOptions)
-def mine(as_json: Json = False, **given: Any) -> None:
+def mine(as_json: Json = False, **options: Any) -> None:
     """Have a model write new questions, and keep those that take tools to answer.
 
     The same command resumes.
     """
     from backcheck import api
 
-    output = Path(given["output"])
+    output = Path(options["output"])
     with progress_shown() as progress:
-        summary = api.mine_questions(**given, progress=progress)
+        summary = api.mine_questions(**options, progress=progress)
     if as_json:
         print(json.dumps(summary))
     else:
-        print(f"Of {summary['attempts']} attempts: {_counts(summary['funnel'])}.")
-        print(f"Outcomes: {_counts({name: count for name, count in summary['statuses'].items() if count})}.")
+        print(f"Of {summary['attempts']} attempts: {_format_counts(summary['funnel'])}.")
+        statuses = {name: count for name, count in summary["statuses"].items() if count}
+        print(f"Outcomes: {_format_counts(statuses)}.")
         topics = {name: count for name, count in summary["topics"].items() if count}
-        print(f"Topics kept: {_counts(topics, '; ') or 'none'}.")
+        print(f"Topics kept: {_format_counts(topics, '; ') or 'none'}.")
         tokens = {
             role: summary[role]["input_tokens"] + summary[role]["output_tokens"]
             for role in ("generator", "solver")
         }
-        print(f"Tokens: {_counts(tokens)}. Time: {summary['seconds']:,.0f} s, summed over the attempts.")
+        print(
+            f"Tokens: {_format_counts(tokens)}. Time: {summary['seconds']:,.0f} s, summed over the attempts."
+        )
     say(f"Questions: {output / 'questions.jsonl'}")
     if summary["awaiting_review"]:
         say(f"{summary['awaiting_review']} wait for: backcheck quiz review {output}")
     if summary["statuses"]["unscored"]:
-        say("The same command again retries the unscored attempts; candidates.jsonl says why each is.")
+        say("The same command again retries the unscored attempts; candidates.jsonl gives the reasons.")
 
 
 def review(
@@ -65,8 +68,7 @@ def review(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Show each question that the solver could not confirm, with its code and transcript, to accept
-    or reject."""
+    """Accept or reject the mined questions that the solver could not confirm."""
     from backcheck import api
 
     has_quit = False
@@ -74,13 +76,13 @@ def review(
     def ask(candidate: dict[str, Any]) -> bool | None:
         nonlocal has_quit
         if not has_quit:
-            print(plain(_shown(candidate)))
+            print(plain(_format_candidate(candidate)))
         while not has_quit:
             print("[a]ccept, [r]eject, [s]kip or [q]uit? ", end="", flush=True)
             answer = (sys.stdin.readline() or "q").strip().lower()
             has_quit = answer in ("q", "quit")
-            if answer in (*_VERDICTS, "s", "skip"):
-                return _VERDICTS.get(answer)
+            if answer in (*_IS_ACCEPTED, "s", "skip"):
+                return _IS_ACCEPTED.get(answer)
         return None
 
     is_asking = not (accept or reject or as_json)
@@ -89,14 +91,16 @@ def review(
     )
     if as_json:
         print(json.dumps({"waiting": waiting}))
-    say("\n" * is_asking + f"{len(waiting)} still wait for review.")
+    if is_asking:
+        say("")  # This ends the last prompt's line.
+    say(f"{len(waiting)} still wait for review.")
 
 
-def _counts(counts: dict[str, int], separator: str = ", ") -> str:
+def _format_counts(counts: dict[str, int], separator: str = ", ") -> str:
     return separator.join(f"{count:,} {name.replace('_', ' ')}" for name, count in counts.items())
 
 
-def _shown(candidate: dict[str, Any]) -> str:
+def _format_candidate(candidate: dict[str, Any]) -> str:
     question = candidate["question"]
     sections = [
         (f"Attempt {candidate['attempt']}: {candidate['detail']}", question["question"]),

@@ -1,4 +1,4 @@
-"""`backcheck quiz`."""
+"""Defines the commands `backcheck quiz build` and `backcheck quiz verify`."""
 
 import json
 from typing import Any
@@ -14,33 +14,35 @@ from backcheck.options import (
 
 
 @with_flags(QuestionOptions)
-def build(as_json: Json = False, **given: Any) -> None:
+def build(as_json: Json = False, **options: Any) -> None:
     """Build questions that only a backtest can answer, and verify each."""
     from backcheck import api
 
     with progress_shown() as progress:
-        questions = api.build_questions(**given, progress=progress)
+        questions = api.build_questions(**options, progress=progress)
     guessable = any(question["guessable"] for question in questions)
-    facts = {"count": len(questions), "seed": given.get("seed", 0), "guessable": guessable}
-    print_built("questions", [] if "output" in given else questions, facts if as_json else None)
+    facts = {"count": len(questions), "seed": options.get("seed", "private"), "guessable": guessable}
+    print_built("questions", [] if "output" in options else questions, facts if as_json else None)
     say(f"Built and verified {len(questions)} questions.")
     if guessable:
         say("They are guessable: they name real bars, which a model may remember.")
 
 
 @with_flags(VerifyOptions)
-def verify(as_json: Json = False, **given: Any) -> None:
-    """Work each answer out again, and list wrong keys and questions with several right options."""
+def verify(as_json: Json = False, **options: Any) -> None:
+    """Solve each question again, and list wrong keys and questions with several right options."""
     from backcheck import api
 
     with progress_shown() as progress:
-        found = api.verify_questions(**given, progress=progress)
+        report = api.verify_questions(**options, progress=progress)
     if as_json:
-        print(json.dumps(found))
+        print(json.dumps(report))
     else:
-        for each in found["details"]:
-            print(plain(f"Line {each['line']} ({each['type']}), {each['kind']}: {each['detail']}"))
-        counts = ", ".join(f"{len(found[kind])} {kind}" for kind in ("wrong", "ambiguous", "unchecked"))
-        print(f"Checked {found['checked']}: {counts}.")
-    if found["details"]:
+        for problem in report["details"]:
+            print(
+                plain(f"Line {problem['line']} ({problem['type']}), {problem['kind']}: {problem['detail']}")
+            )
+        counts = ", ".join(f"{len(report[kind])} {kind}" for kind in ("wrong", "ambiguous", "unchecked"))
+        print(f"Checked {report['checked']}: {counts}.")
+    if report["details"]:
         raise Exit(FOUND_SOMETHING)

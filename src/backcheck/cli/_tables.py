@@ -1,4 +1,4 @@
-"""A summary on the terminal."""
+"""Prints an evaluation's summary as tables on the terminal."""
 
 import json
 from pathlib import Path
@@ -11,33 +11,39 @@ from backcheck.benchmark import Table
 from backcheck.cli._console import plain, say
 from backcheck.report import Summary, pair_table
 
+# Wide enough that no table wraps when the output goes to a file.
+_LOG_WIDTH = 200
+
 
 def print_summary(summary: Summary, as_json: bool, files: list[Path], *, with_pairs: bool) -> None:
+    """Print the summary, its warnings and the names of the `files`. `with_pairs` adds paired differences."""
     console = Console(highlight=False)
     if not console.is_terminal:
-        console.width = 200  # A log has no edge to wrap at.
+        console.width = _LOG_WIDTH
     if as_json:
         print(json.dumps(summary.as_json()))
     else:
         for section in summary.sections:
-            for each in [
-                *section.tables,
-                *([pair_table(section)] if with_pairs and section.ranking.pairs else []),
-            ]:
-                console.print(_drawn(each), Text(each.note), "", sep="\n")
+            tables = list(section.tables)
+            if with_pairs and section.ranking.pairs:
+                tables.append(pair_table(section))
+            for content in tables:
+                console.print(_rich_table(content), Text(content.note), "", sep="\n")
     for warning in summary.warnings:
         say(f"Note: {warning}")
     for file in files:
         say(f"Report: {file}")
 
 
-def _drawn(content: Table) -> table.Table:
-    first, *others = content.heads
+def _rich_table(content: Table) -> table.Table:
+    first_head, *other_heads = content.heads
     columns = [
-        table.Column(first, overflow="fold"),
-        *(table.Column(title, justify="right") for title in others),
+        table.Column(first_head, overflow="fold"),
+        *(table.Column(title, justify="right") for title in other_heads),
     ]
-    drawn = table.Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    rich_table = table.Table(
+        *columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True
+    )
     for row in content.rows:
-        drawn.add_row(*(Text(plain(str(cell))) for cell in row))
-    return drawn
+        rich_table.add_row(*(Text(plain(str(cell))) for cell in row))
+    return rich_table

@@ -1,4 +1,4 @@
-"""Verified questions and tasks as Parquet shards for training."""
+"""Writes verified questions and tasks as Parquet shards for training."""
 
 from backcheck.corpus._build import Builder, build_shards
 from backcheck.corpus._card import write_card

@@ -1,4 +1,4 @@
-"""Filling a folder with shards, in an order that does not depend on which worker finishes first."""
+"""Fills a corpus's folder with shards. The rows' order does not depend on which worker finishes first."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -11,69 +11,90 @@ from backcheck.grammars.single import Split
 from backcheck.storage import Progress, RunFolder
 
 Builder: TypeAlias = Callable[[Sequence[tuple[Split, int]]], Iterator[Unit]]
-"""Builds these units, in any order."""
+"""A function that builds the units with these splits and numbers, and yields them in any order."""
 
 
 def build_shards(
     folder: RunFolder, family: Trainable, counts: Mapping[Split, int], build: Builder, progress: Progress
 ) -> list[Shard]:
-    """Shards that the folder holds are kept, up to the first that is missing or changed."""
-    filling = _Filling(folder, family, build, progress)
-    shards = [shard for split, count in counts.items() for shard in filling.split(split, count)]
-    filling.units.retain(lambda _: False)
+    """Write `counts` rows for each split. Existing shards are kept, up to the first damaged one."""
+    writer = _ShardWriter(folder, family, build, progress)
+    shards = [shard for split, count in counts.items() for shard in writer.write_split(split, count)]
+    writer.pending_units.retain(lambda _: False)
     return shards
 
 
-class _Filling:
-    def __init__(self, folder: RunFolder, family: Trainable, build: Builder, progress: Progress) -> None:
-        self._folder, self._family, self._build, self._progress = folder.path, family, build, progress
-        self._shards = folder.journal(Shard, Shard.key, suite="shards")
-        self.units = folder.journal(Unit, Unit.key, suite="units")
-        """Those that are built and not yet in a shard."""
-        self._seen: set[int] = set()
-        intact = (each for each in self._shards.records() if each.is_intact(folder.path))
-        self._kept = next((folder.path / each.file for each in intact), None)
-        """An earlier release may have written it, with fewer columns."""
+class _ShardWriter:
+    """Gathers built units into shards, drops repeated rows, and records each step so that it can resume."""
 
-    def split(self, split: Split, count: int) -> Iterator[Shard]:
-        written = unit = number = 0
-        while (shard := self._shards.get(_name(split, number))) and shard.is_intact(self._folder):
-            self._seen.update(int(each, 16) for each in shard.ids(self._folder))
-            written, unit, number = written + shard.rows, shard.next_unit, number + 1
+    def __init__(self, folder: RunFolder, family: Trainable, build: Builder, progress: Progress) -> None:
+        self._folder = folder.path
+        self._family = family
+        self._build = build
+        self._progress = progress
+        self._shards = folder.journal(Shard, Shard.key, suite="shards")
+        self.pending_units = folder.journal(Unit, Unit.key, suite="units")
+        """The units that have been built but are not yet in a shard."""
+        self._row_ids: set[int] = set()
+        intact = (shard for shard in self._shards.records() if shard.is_intact(folder.path))
+        self._existing_shard = next((folder.path / shard.file for shard in intact), None)
+
+    def write_split(self, split: Split, count: int) -> Iterator[Shard]:
+        """Yield the shards that hold `count` rows of this split, writing those that are missing."""
+        rows_written = next_unit = shard_number = 0
+        while (shard := self._shards.get(_shard_name(split, shard_number))) and shard.is_intact(self._folder):
+            self._row_ids.update(int(row_id, 16) for row_id in shard.row_ids(self._folder))
+            rows_written += shard.rows
+            next_unit = shard.next_unit
+            shard_number += 1
             yield shard
         rows: list[Row] = []
-        self._progress(split, written, count)
-        while written < count:
-            # Another round is needed only to make up for duplicates.
-            needed = math.ceil((count - written - len(rows)) / self._family.rows_in_a_unit)
-            for built in self._in_order(split, range(unit, unit + needed)):
-                unit += 1
-                rows += [row for row in built.rows if self._is_new(row)][: count - written - len(rows)]
-                if len(rows) >= min(self._family.rows_in_a_shard, count - written):
-                    path = self._folder / _name(split, number)
-                    self._shards.add(
-                        shard := write_shard(
-                            path, self._family, split, rows, first=written, next_unit=unit, like=self._kept
-                        )
-                    )
-                    self.units.retain(lambda each, done=unit: each.split != split or each.number >= done)  # type: ignore[misc]
-                    written, number, rows = written + len(rows), number + 1, []
-                    yield shard
-                self._progress(split, written + len(rows), count)
+        self._progress(split, rows_written, count)
+        while rows_written < count:
+            # A second round is needed only to make up for repeated rows.
+            units_needed = math.ceil((count - rows_written - len(rows)) / self._family.rows_in_a_unit)
+            for unit in self._units_in_order(split, range(next_unit, next_unit + units_needed)):
+                next_unit += 1
+                new_rows = [row for row in unit.rows if self._is_new(row)]
+                rows += new_rows[: count - rows_written - len(rows)]
+                if len(rows) >= min(self._family.rows_in_a_shard, count - rows_written):
+                    yield self._write_shard(split, shard_number, rows, rows_written, next_unit)
+                    rows_written += len(rows)
+                    shard_number += 1
+                    rows = []
+                self._progress(split, rows_written + len(rows), count)
 
-    def _in_order(self, split: Split, numbers: range) -> Iterator[Unit]:
-        missing = [(split, number) for number in numbers if self.units.get((split, number)) is None]
+    def _write_shard(
+        self, split: Split, number: int, rows: list[Row], first_index: int, next_unit: int
+    ) -> Shard:
+        shard = write_shard(
+            self._folder / _shard_name(split, number),
+            self._family,
+            split,
+            rows,
+            first_index=first_index,
+            next_unit=next_unit,
+            existing_shard=self._existing_shard,
+        )
+        self._shards.add(shard)
+        self.pending_units.retain(lambda unit: unit.split != split or unit.number >= next_unit)
+        return shard
+
+    def _units_in_order(self, split: Split, numbers: range) -> Iterator[Unit]:
+        missing = [(split, number) for number in numbers if self.pending_units.get((split, number)) is None]
         arriving = self._build(missing) if missing else iter(())
         for number in numbers:
-            while (unit := self.units.get((split, number))) is None:
-                self.units.add(next(arriving))
+            while (unit := self.pending_units.get((split, number))) is None:
+                self.pending_units.add(next(arriving))
             yield unit
 
     def _is_new(self, row: Row) -> bool:
-        before = len(self._seen)
-        self._seen.add(int(row.id, 16))
-        return len(self._seen) > before
+        """Return whether no earlier row has this row's id, and remember the id."""
+        row_id = int(row.id, 16)
+        is_new = row_id not in self._row_ids
+        self._row_ids.add(row_id)
+        return is_new
 
 
-def _name(split: Split, number: int) -> str:
+def _shard_name(split: Split, number: int) -> str:
     return f"{split}-{number:05}.parquet"

@@ -1,4 +1,4 @@
-"""A corpus's manifest, and its data card, from which `datasets` learns the splits."""
+"""Writes a corpus's manifest and its data card, from which Hugging Face `datasets` learns the splits."""
 
 import json
 from collections import Counter
@@ -44,7 +44,7 @@ def write_card(
     shards: Sequence[Shard],
     versions: Mapping[str, str],
 ) -> dict[str, Any]:
-    """Gives the manifest."""
+    """Write `README.md` and `manifest.json`, and return the manifest."""
     counts: Counter[str] = Counter()
     for shard in shards:
         counts[shard.split] += shard.rows
@@ -60,8 +60,7 @@ def write_card(
     }
     card = _CARD.format(
         files="\n".join(f"  - split: {split}\n    path: {split}-*.parquet" for split in counts),
-        # Without it, `datasets` would serve its cached copy of an earlier corpus in a folder of the
-        # same name.
+        # Without this hash, `datasets` would serve a cached older corpus that had the same folder name.
         content_hash=digest([shard.sha256 for shard in shards]),
         kind=settings.kind,
         content=family.card(settings),

@@ -1,4 +1,4 @@
-"""A corpus's rows are built in units, each of which depends on the settings and its number alone."""
+"""Builds a corpus's rows in small batches, called units, which workers can build in any order."""
 
 from backcheck.benchmark import CorpusSettings, Row, Trainable
 from backcheck.engine import tune_this_process
@@ -7,6 +7,8 @@ from backcheck.storage import Record, digest
 
 
 class Unit(Record):
+    """A batch of rows. It depends only on the corpus's settings, its split and its number."""
+
     split: Split
     number: int
     rows: list[Row]
@@ -16,7 +18,7 @@ class Unit(Record):
 
 
 def build_unit(family: Trainable, settings: CorpusSettings, key: tuple[Split, int]) -> Unit:
-    """For a worker process: it tunes Backtrader there."""
+    """Build one unit. Call this only in a worker process, because it patches Backtrader for speed."""
     tune_this_process()
     split, number = key
     seed = int(digest(["corpus", settings.seed, split]), 16)

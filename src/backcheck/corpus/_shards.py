@@ -1,4 +1,4 @@
-"""Parquet shards with verl's columns."""
+"""Writes and reads a corpus's Parquet files, which have the columns that verl expects."""
 
 import hashlib
 from collections.abc import Iterator, Sequence
@@ -14,7 +14,7 @@ from backcheck.grammars.single import Split
 from backcheck.storage import Record, atomic_path
 
 _TEXT = pa.string()
-_DETAILS = {
+_EXTRA_INFO = {
     "id": _TEXT,
     "difficulty": _TEXT,
     "template": _TEXT,
@@ -27,9 +27,11 @@ _DETAILS = {
 }
 
 
-def _schema(like: Path | None) -> pa.Schema:
-    extra = {"format": pa.int64(), "index": pa.int64(), "split": _TEXT, **_DETAILS}
-    names = [each.name for each in pq.read_schema(like).field("extra_info").type] if like else extra
+def _schema(existing_shard: Path | None) -> pa.Schema:
+    extra = {"format": pa.int64(), "index": pa.int64(), "split": _TEXT, **_EXTRA_INFO}
+    names = list(extra)
+    if existing_shard:
+        names = [column.name for column in pq.read_schema(existing_shard).field("extra_info").type]
     return pa.schema(
         {
             "data_source": _TEXT,
@@ -42,11 +44,14 @@ def _schema(like: Path | None) -> pa.Schema:
 
 
 class Shard(Record):
+    """Describes one Parquet file of a corpus."""
+
     file: str
     split: Split
     rows: int
     sha256: str
     next_unit: int
+    """The number of the first unit of rows that comes after this shard."""
 
     def key(self) -> str:
         return self.file
@@ -54,7 +59,7 @@ class Shard(Record):
     def is_intact(self, folder: Path) -> bool:
         return (folder / self.file).is_file() and _sha256(folder / self.file) == self.sha256
 
-    def ids(self, folder: Path) -> list[str]:
+    def row_ids(self, folder: Path) -> list[str]:
         with pq.ParquetFile(folder / self.file) as shard:
             return [row["extra_info"]["id"] for row in shard.read(["extra_info.id"]).to_pylist()]
 
@@ -65,11 +70,15 @@ def write_shard(
     split: Split,
     rows: Sequence[Row],
     *,
-    first: int,
+    first_index: int,
     next_unit: int,
-    like: Path | None,
+    existing_shard: Path | None,
 ) -> Shard:
-    """With the columns of the shard `like`: `datasets` cannot load a corpus whose shards differ in them."""
+    """Write `rows` to a Parquet file, numbering them from `first_index`.
+
+    The file gets the columns of `existing_shard`, if there is one, because `datasets` cannot load a corpus
+    whose shards have different columns.
+    """
     records = [
         {
             "data_source": f"backcheck/{family.name}",
@@ -80,14 +89,14 @@ def write_shard(
                 "format": Record().format,
                 "index": index,
                 "split": split,
-                **row.model_dump(include=set(_DETAILS)),
+                **row.model_dump(include=set(_EXTRA_INFO)),
             },
         }
-        for index, row in enumerate(rows, first)
+        for index, row in enumerate(rows, first_index)
     ]
     with atomic_path(path) as draft:
         pq.write_table(
-            pa.Table.from_pylist(records, _schema(like)),
+            pa.Table.from_pylist(records, _schema(existing_shard)),
             draft,
             compression="zstd",
         )
@@ -95,7 +104,7 @@ def write_shard(
 
 
 def read_split(folder: Path, split: str) -> Iterator[dict[str, Any]]:
-    """Its rows, in order. Raises `InputError` if there are none."""
+    """Yield the rows of one split, in order. Raises `InputError` if the folder has no such split."""
     if split not in get_args(Split) or not (paths := sorted(folder.glob(f"{split}-*.parquet"))):
         raise InputError(f"{folder} holds no {split!r:.20} split of a corpus. `backcheck corpus` writes one.")
     for path in paths:

@@ -1,4 +1,4 @@
-"""Episodes as TRL's `environment_factory` takes them."""
+"""Adapts episodes to TRL's `environment_factory`."""
 
 from typing import Any
 
@@ -7,14 +7,14 @@ from backcheck.episodes._episode import Episode
 
 
 class TrlEnvironment:
-    """`GRPOTrainer(environment_factory=TrlEnvironment, reward_funcs=backcheck.rewards.reward, ...)`.
+    """Gives TRL an episode's tools, as in `GRPOTrainer(environment_factory=TrlEnvironment, ...)`.
 
-    TRL shows an environment no reply, so the reward function does the scoring. It offers each other public
-    method as a tool.
+    TRL offers every public method except `reset` to the model as a tool. It never shows an environment the
+    model's reply, so `backcheck.rewards.reward` does the scoring.
     """
 
     def reset(self, **row: Any) -> str:
-        """TRL adds what this returns to the prompt."""
+        """Start an episode on this row, and return the note on tools that TRL adds to the prompt."""
         self._episode = Episode(row)
         return f"\n\n{self._episode.note()}"
 

@@ -1,4 +1,4 @@
-"""Tasks of any generated family, in other harnesses' formats."""
+"""Writes generated tasks in other harnesses' formats."""
 
 from backcheck.export._harbor import write_harbor
 

@@ -1,7 +1,7 @@
-"""A task as a folder of Harbor's.
+"""Writes a generated task as a folder that the Harbor harness can run.
 
-The solver is root in its container, so the answer is graded in a second one. Only that one holds the answer
-key and Backcheck, with which a solver could generate the task again.
+The solver is root in its container, so the answer is graded in a second container. Only the second one
+holds the answer key and Backcheck.
 """
 
 import io
@@ -22,8 +22,8 @@ from backcheck.storage import digest
 _ANSWER = "/app/answer.md"
 _IMAGE = f"python:{sys.version_info.major}.{sys.version_info.minor}-slim"
 _NOTE = (
-    "Your working folder, /app, holds {held}. You may write and run code there. Write your reply to the task "
-    f"below into {_ANSWER}. Only that file is graded."
+    "Your working folder, /app, holds {files}. You may write and run code there. Write your reply to the "
+    f"task below into {_ANSWER}. Only that file is graded."
 )
 _CONFIG = """\
 schema_version = "1.4"
@@ -61,25 +61,28 @@ RUN python -m zipfile -e /tmp/backcheck.zip /opt/backcheck
 ENV PYTHONPATH=/opt/backcheck
 COPY test.sh task.jsonl /tests/
 """
-_TEST = f"""\
+_TEST_SCRIPT = f"""\
 #!/bin/sh
 # Outside a container: test.sh ANSWER REWARD_FILE
 export BACKCHECK_REWARD_JOBS=1 BACKCHECK_REWARD_TIMEOUT="${{BACKCHECK_REWARD_TIMEOUT:-120}}"
 exec python -P -m backcheck.export._verifier "$(dirname "$0")/task.jsonl" \\
-    "${{1:-{_ANSWER}}}" "${{2:-/logs/verifier/reward.json}}"
+    "${{1:-{_ANSWER}}}" "${{2:-/logs/verifier/reward.json}}" REWARD_PART
 """
-_SOLVE = f"""\
+_SOLVE_SCRIPT = f"""\
 #!/bin/sh
 cp "$(dirname "$0")/answer.md" "${{1:-{_ANSWER}}}"
 """
 
 
-def write_harbor(task: Task, grading: Grading, within: Path) -> str:
-    """Gives the name of its folder."""
-    name = _name(task)
-    (within / name / "environment/app").mkdir(parents=True)
-    for file, content in _files(task, name, grading).items():
-        path = within / name / file
+def write_harbor(task: Task, grading: Grading, parent: Path, *, graded_reward: bool) -> str:
+    """Write the task's folder under `parent`, and return the folder's name.
+
+    The reward is 1 for a pass and 0 otherwise or, with `graded_reward`, the family's graded reward.
+    """
+    name = _folder_name(task)
+    (parent / name / "environment/app").mkdir(parents=True)
+    for file, content in _files(task, name, grading, "reward" if graded_reward else "passed").items():
+        path = parent / name / file
         path.parent.mkdir(exist_ok=True)
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         if file in ("tests/test.sh", "solution/solve.sh"):
@@ -87,53 +90,58 @@ def write_harbor(task: Task, grading: Grading, within: Path) -> str:
     return name
 
 
-def _files(task: Task, name: str, grading: Grading) -> Mapping[str, str | bytes]:
+def _files(task: Task, name: str, grading: Grading, reward_part: str) -> Mapping[str, str | bytes]:
+    """Return the content of each file in the task's folder, by its relative path."""
     family = family_of(task)
     public = family.files(task, grading)
-    if strays := [file for file in public if Path(file).name != file or file in ("", "..")]:
-        raise InputError(f"Task {task.id!r:.40} has a file named {strays[0]!r:.60}, which is no plain name.")
-    said = [text for _, text in family.messages(family.prompt(task, grading))]
+    if bad_names := [file for file in public if Path(file).name != file or file in ("", "..")]:
+        raise InputError(
+            f"Task {task.id!r:.40} has a file named {bad_names[0]!r:.60}, which is not a plain file name."
+        )
+    prompt_texts = [text for _, text in family.messages(family.prompt(task, grading))]
     facts = {"id": str(task.id), "family": family.name, "level": task.level, "backcheck": __version__}
     metadata = "\n".join(f"{key} = {_toml(value)}" for key, value in facts.items() if value)
-    solution = {"solution/answer.md": (answer := family.completion(task)), "solution/solve.sh": _SOLVE}
+    solution = {"solution/answer.md": (answer := family.completion(task)), "solution/solve.sh": _SOLVE_SCRIPT}
     return {
-        "instruction.md": "\n\n".join([_NOTE.format(held=", ".join(public) or "no files"), *said]) + "\n",
+        "instruction.md": "\n\n".join([_NOTE.format(files=", ".join(public) or "no files"), *prompt_texts])
+        + "\n",
         "task.toml": _CONFIG.format(answer=_ANSWER, name=name, metadata=metadata),
         "environment/Dockerfile": _SOLVER_IMAGE,
         "environment/requirements.txt": "".join(
-            each for each in _requirements() if each.startswith(INSTALLED)
+            line for line in _requirements() if line.startswith(INSTALLED)
         ),
         **{f"environment/app/{file}": text for file, text in public.items()},
         **(solution if answer else {}),
         "tests/Dockerfile": _VERIFIER_IMAGE,
         "tests/requirements.txt": "".join(_requirements()),
-        "tests/backcheck.zip": _package(),
+        "tests/backcheck.zip": _zip_of_backcheck(),
         "tests/task.jsonl": task.model_dump_json() + "\n",
-        "tests/test.sh": _TEST,
+        "tests/test.sh": _TEST_SCRIPT.replace("REWARD_PART", reward_part),
     }
 
 
-def _name(task: Task) -> str:
-    """Fit for a folder and an image, and different for each id."""
-    given = f"{task.kind}-{task.id}"
-    name = re.sub(r"[^a-z0-9]+", "-", given.lower())[:60].strip("-")
-    return name if name == given else f"{name}-{digest(given)}"
+def _folder_name(task: Task) -> str:
+    """Return a name that is valid for a folder and a container image, and unique to the task's id."""
+    raw_name = f"{task.kind}-{task.id}"
+    name = re.sub(r"[^a-z0-9]+", "-", raw_name.lower())[:60].strip("-")
+    return name if name == raw_name else f"{name}-{digest(raw_name)}"
 
 
 def _toml(value: object) -> str:
-    """JSON's escapes are TOML's, but for surrogate pairs and the delete character."""
+    """Return `value` as TOML, which shares JSON's escapes apart from surrogates and the delete character."""
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
 @cache
 def _requirements() -> list[str]:
-    return [f"{each}\n" for each in requires("backcheck") or [] if "extra ==" not in each]
+    return [f"{line}\n" for line in requires("backcheck") or [] if "extra ==" not in line]
 
 
 @cache
-def _package() -> bytes:
-    """This very Backcheck, so that an export is graded as it would be here. No file has a date."""
-    root, packed = Path(__file__).parents[1], io.BytesIO()
+def _zip_of_backcheck() -> bytes:
+    """Return this copy of Backcheck as a zip with no dates, so that the export grades exactly as it does."""
+    root = Path(__file__).parents[1]
+    packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:
         for path in sorted(root.rglob("*")):
             if path.is_file() and "__pycache__" not in path.parts:

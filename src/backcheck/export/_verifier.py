@@ -1,4 +1,7 @@
-"""What an exported task's test script runs. After a fault of ours it writes no reward: Harbor's unscored."""
+"""Grades the answer to a task that was exported for Harbor. The task's `test.sh` runs this module.
+
+After an error of Backcheck's it writes no reward, so that Harbor marks the trial as an error.
+"""
 
 import json
 import sys
@@ -10,26 +13,32 @@ from backcheck.replies import MAX_REPLY_CHARACTERS
 from backcheck.storage import atomic_write
 
 
-def _reply(answer: Path) -> str:
-    """The solver made the file, and a link could lead to the answer key."""
-    if answer.is_symlink() or not answer.is_file():
+def _read_reply(answer_file: Path) -> str:
+    # The solver made this file, and a link could lead to the answer key.
+    if answer_file.is_symlink() or not answer_file.is_file():
         return ""
-    with answer.open(encoding="utf-8", errors="replace") as file:
+    with answer_file.open(encoding="utf-8", errors="replace") as file:
         return file.read(MAX_REPLY_CHARACTERS + 1)
 
 
-def main(tasks: Path, answer: Path, reward: Path) -> None:
-    [task] = load_tasks(tasks).values()
-    verdict = family_of(task).grade(task, _reply(answer), grading_here(explains=True))
+def main(task_file: Path, answer_file: Path, reward_file: Path, part: str = "passed") -> None:
+    """Write one `part` of the answer's score as the reward, and all the parts to `parts.json` beside it.
+
+    Harbor computes pass@k only if the reward file has a single key, whose value is 0 or 1.
+    """
+    [task] = load_tasks(task_file).values()
+    verdict = family_of(task).grade(task, _read_reply(answer_file), grading_here(explains=True))
     print(verdict.detail)
-    numbers = Score.of(verdict).numbers()
-    del numbers["score"]  # With no weights, it repeats `reward`.
-    with atomic_write(reward) as file:
-        json.dump(numbers, file)
+    parts = Score.of(verdict).numbers()
+    del parts["score"]  # With no weights, it repeats `reward`.
+    with atomic_write(reward_file.with_name("parts.json")) as file:
+        json.dump(parts, file)
+    with atomic_write(reward_file) as file:
+        json.dump({"reward": parts[part]}, file)
 
 
 if __name__ == "__main__":
     try:
-        main(*map(Path, sys.argv[1:]))
+        main(Path(sys.argv[1]), Path(sys.argv[2]), Path(sys.argv[3]), sys.argv[4])
     except BackcheckError as error:
         sys.exit(f"Unscored: {error}")

@@ -11,7 +11,6 @@ from backcheck.options._building import (
 )
 from backcheck.options._evaluating import EvalOptions, GradeOptions
 from backcheck.options._option import Flag, Options, PathLike, check_range, names_in
-from backcheck.options._private_seed import private_folder
 from backcheck.options._settings import split_entrant
 from backcheck.options._shared import CallOptions, FileOptions, JobOptions, SandboxOptions, SeedOptions
 
@@ -36,6 +35,5 @@ __all__ = [
     "VerifyOptions",
     "check_range",
     "names_in",
-    "private_folder",
     "split_entrant",
 ]

@@ -8,7 +8,14 @@ from typing import Literal
 
 from backcheck.errors import InputError
 from backcheck.options._option import PathLike, check_range, option
-from backcheck.options._shared import DATA_HELP, SEED_HELP, TIMEFRAME_HELP, ForceOptions, MarketOptions, SandboxOptions
+from backcheck.options._shared import (
+    DATA_HELP,
+    SEED_HELP,
+    TIMEFRAME_HELP,
+    ForceOptions,
+    MarketOptions,
+    SandboxOptions,
+)
 
 # A higher commission is almost surely a percentage that was meant as a fraction.
 _MAX_COMMISSION = 0.1

@@ -14,9 +14,9 @@ from backcheck.options._shared import (
     MAX_JOBS,
     PRIVATE_SEED_HELP,
     TIMEFRAME_HELP,
-    ForceOptions,
     CallOptions,
     FileOptions,
+    ForceOptions,
     JobOptions,
     MarketOptions,
     RayOptions,
@@ -110,7 +110,9 @@ class QuestionOptions(JobOptions, MarketOptions, ForceOptions):
     commission: float = option(0.001, "X", "A fraction of each fill's value: 0.001 is 0.1%.")
     tiers: Names = _names_option("--tier", "Only these of easy, medium and hard.")
     templates: Names = _names_option("--template", "Only these templates, such as net_pnl.")
-    strategies: Names = _names_option("--strategy", "Only these strategies, such as sma_crossover or sampled_rules.")
+    strategies: Names = _names_option(
+        "--strategy", "Only these strategies, such as sma_crossover or sampled_rules."
+    )
     parameters: Mapping[str, float] | None = option(
         None,
         "NAME=X",
@@ -118,7 +120,9 @@ class QuestionOptions(JobOptions, MarketOptions, ForceOptions):
         spelled="--param",
         parse=_parse_parameters,
     )
-    all_templates: bool = option(False, None, "Ask every question template about each strategy, not just one.")
+    all_templates: bool = option(
+        False, None, "Ask every question template about each strategy, not just one."
+    )
     named: bool = option(False, None, "Keep the symbol and the dates. Guessable on real bars.")
     inline_bars: bool = option(False, None, "Put a short table of bars in the prompt.")
     free_response: bool = option(False, None, "Ask for the value, with no options.")
@@ -143,7 +147,10 @@ class MiningOptions(SandboxOptions, CallOptions, SeedOptions, FileOptions):
     tool_solver: str | None = option(None, "M", "Another model for the try with tools.")
     trials: int = option(5, "N", "Tries without tools; 1 gives the paper's rule.", within=(1, 100))
     avoid: PathLike | Sequence[PathLike] = option(
-        (), "PATH", "Another run's folder, or a question file, whose questions must not be repeated.", parse=list
+        (),
+        "PATH",
+        "Another run's folder, or a question file, whose questions must not be repeated.",
+        parse=list,
     )
     symbols: Names = _names_option("--symbol", "Symbols to take from the data.  [default: all]")
     concurrency: int = option(4, "N", "Attempts under way at once.", within=(1, MAX_JOBS))

@@ -10,8 +10,8 @@ from backcheck.options._settings import parse_models, parse_prompt
 from backcheck.options._shared import (
     SEED_HELP,
     TIMEOUT_RANGE,
-    ForceOptions,
     CallOptions,
+    ForceOptions,
     MarketOptions,
     RayOptions,
     RetryOptions,
@@ -68,7 +68,9 @@ class EvalOptions(SandboxOptions, CallOptions, MarketOptions):
     )
     tool_gain: bool = option(False, None, "Ask each item both with tools and without, and report the gain.")
     agent_cmd: str | None = option(None, "COMMAND", "A command-line agent, started for each item.")
-    agent_timeout: float = option(600, "S", "Seconds that the agent may spend on one item.", within=TIMEOUT_RANGE)
+    agent_timeout: float = option(
+        600, "S", "Seconds that the agent may spend on one item.", within=TIMEOUT_RANGE
+    )
     turns: int = option(1, "N", "Tries at each task, with feedback between; up to 10.", within=(1, 10))
     epochs: int = option(
         1, "N", "Independent repeats of each item, each with its own seed.", within=(1, 1000)
@@ -86,7 +88,11 @@ class EvalOptions(SandboxOptions, CallOptions, MarketOptions):
         None, "TEXT|F", "Text to put before the family's system prompt, for every model.", parse=parse_prompt
     )
     prices: Mapping[str, tuple[float, float]] | None = option(
-        None, "M=IN,OUT", "A model's price for a million tokens in and out.", spelled="--price", parse=_parse_prices
+        None,
+        "M=IN,OUT",
+        "A model's price for a million tokens in and out.",
+        spelled="--price",
+        parse=_parse_prices,
     )
 
     def generation(self) -> dict[str, Any]:
@@ -124,6 +130,8 @@ class GradeOptions(SandboxOptions, RayOptions, RetryOptions, MarketOptions, Forc
         "Check for look-ahead. Skipping the check is quicker, and leaves 'causal' null.",
         spelled="--lookahead/--no-lookahead",
     )
-    stock_backtrader: bool = option(False, None, "Run Backtrader unpatched. It is slower, and gives the same verdicts.")
+    stock_backtrader: bool = option(
+        False, None, "Run Backtrader unpatched. It is slower, and gives the same verdicts."
+    )
     seed: int = option(0, "S", SEED_HELP)
     """The replies already exist, so the synthetic bars need not be secret."""

@@ -10,21 +10,16 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-import platformdirs
-
 from backcheck.errors import InputError
 
 # Too many seeds to search, and each still fits a signed 64-bit column.
 _SEED_BITS = 63
 
 
-def private_folder() -> Path:
-    """Return the folder that holds the private seed. Solvers must not be able to read it."""
-    return Path(os.environ.get("BACKCHECK_CONFIG") or platformdirs.user_config_path("backcheck"))
-
-
 def private_seed() -> int:
     """Return the user's private seed, drawing it on first use."""
+    from backcheck.storage import private_folder
+
     path = private_folder() / "seed"
     try:
         if not path.exists():
@@ -37,7 +32,8 @@ def private_seed() -> int:
         ) from None
     except ValueError:
         raise InputError(
-            f"{path} should hold your private seed, a whole number. Restore it, or delete it to draw a new one."
+            f"{path} should hold your private seed, a whole number. Restore it, or delete it to "
+            "draw a new one."
         ) from None
 
 
@@ -54,4 +50,4 @@ def derived_seed(purpose: str) -> int:
     """Return a private seed for output that records its seed, and that must not reveal the user's own."""
     from backcheck.storage import digest
 
-    return int(digest([purpose, private_seed()]), 16) % 2**_SEED_BITS
+    return int(digest([purpose, private_seed()]), 16) % (1 << _SEED_BITS)

@@ -56,7 +56,9 @@ def parse_prompt(text: str) -> str:
 
 
 def _parse_value(name: str, text: str) -> Any:
-    if name.startswith("reasoning_") and not text.isdigit():  # For these, `none` is a real value that is sent.
+    if (
+        name.startswith("reasoning_") and not text.isdigit()
+    ):  # For these, `none` is a real value that is sent.
         return text.lower()
     try:
         return None if text.lower() == "none" else json.loads(text)

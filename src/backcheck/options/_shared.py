@@ -80,7 +80,11 @@ class FileOptions(Options):
         from backcheck.market import Market
 
         return Market(
-            self.data, adjusted=self.adjusted, timezone=self.timezone, date_order=self.date_order, **market_arguments
+            self.data,
+            adjusted=self.adjusted,
+            timezone=self.timezone,
+            date_order=self.date_order,
+            **market_arguments,
         )
 
 
@@ -109,7 +113,7 @@ class CallOptions(RetryOptions):
     temperature: float | Literal["none"] | None = option(
         None,
         "T",
-        "The tested models' temperature; 'none' leaves it to the provider.  [default: 0.1; 0.2 in concordance]",
+        "The tested models' temperature, or 'none' to send none.  [default: 0.1; 0.2 in concordance]",
         within=(0, 2),
         parse=parse_temperature,
     )
@@ -122,13 +126,18 @@ class CallOptions(RetryOptions):
     )
     max_connections: int = option(12, "N", "Calls at once to each model.", within=(1, MAX_JOBS))
     call_timeout: float | None = option(
-        None, "S", "Seconds to wait for a model's reply.  [default: 600; no limit for local/]", within=TIMEOUT_RANGE
+        None,
+        "S",
+        "Seconds to wait for a model's reply.  [default: 600; no limit for local/]",
+        within=TIMEOUT_RANGE,
     )
 
     def generation(self) -> dict[str, Any]:
         """Return the tested models' generation settings, by Inspect's names. None means "do not send"."""
         named = {"temperature": self.temperature, "max_tokens": self.max_tokens}
-        chosen = {name: None if value == "none" else value for name, value in named.items() if value is not None}
+        chosen = {
+            name: None if value == "none" else value for name, value in named.items() if value is not None
+        }
         return chosen | dict(self.settings or {})
 
 

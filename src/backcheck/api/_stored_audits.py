@@ -1,0 +1,99 @@
+"""Keeps finished audits in a folder, and reuses one only for the code, modules and prices that it ran on."""
+
+import hashlib
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
+
+from backcheck.audit import Audit
+from backcheck.audit._program import imported_paths
+from backcheck.market import SUFFIXES
+from backcheck.options import AuditOptions
+from backcheck.storage import Record, RunFolder, Text, as_text, cache_folder, digest, versions
+
+# File systems limit a name to 255 bytes.
+_MAX_STEM_CHARACTERS = 100
+
+
+class _StoredAudit(Record):
+    file: Text
+    fingerprint: str
+    """A hash of the options and of every file that the audit depends on; empty if it cannot be reused."""
+    audit: Audit
+
+
+class StoredAudits:
+    """The audits in an output folder, each with its page."""
+
+    def __init__(self, folder: RunFolder, options: AuditOptions) -> None:
+        self._folder = folder.path
+        self._options = options
+        self._journal = folder.journal(_StoredAudit, lambda stored: stored.file)
+        self._settings = [versions(), repr(replace(options, jobs=None, allow_unconfined=False, force=False))]
+
+    def reuse_or_run(self, run_audit: Callable[[Path, Path], Audit], program: Path) -> Audit:
+        """Return the stored audit of `program` or, if anything has changed, run and store a new one."""
+        name = as_text(str(program))
+        page = self._folder / f"{program.stem[:_MAX_STEM_CHARACTERS]}-{digest(name)[:6]}.html"
+        started = time.time_ns()
+        code_before = self._code_fingerprint(program)
+        stored = self._journal.get(name)
+        if stored and page.is_file():
+            price_files = self._price_files(stored.audit)
+            if stored.fingerprint == digest([code_before, self._price_fingerprint(price_files)]):
+                return stored.audit
+
+        audit = run_audit(program, page)
+        price_files = self._price_files(audit)
+        fingerprint = digest([code_before, self._price_fingerprint(price_files)])
+        # Which price files a script reads is known only afterwards, so their times show a change meanwhile.
+        is_unchanged = self._code_fingerprint(program) == code_before and all(
+            path.stat().st_ctime_ns < started for path in price_files
+        )
+        is_reusable = is_unchanged and _is_final(audit) and not callable(self._options.judge)
+        self._journal.add(
+            _StoredAudit(file=name, fingerprint=fingerprint if is_reusable else "", audit=audit)
+        )
+        return audit
+
+    def _code_fingerprint(self, program: Path) -> str:
+        """Hash the settings, the code, and the names of the price files that the code could be served."""
+        code_files = [program, *imported_paths(program)]
+        # A new file may be a better match for what a script asks for than the one that it was served.
+        on_offer = [*_tables_in(program.parent), *_tables_in(Path(self._options.data or program.parent))]
+        return digest([self._settings, _hash_files(code_files), list(map(str, on_offer))])
+
+    def _price_files(self, audit: Audit) -> list[Path]:
+        """Return the files that the audit's prices came from, or may have come from."""
+        data = Path(self._options.data or "synthetic")
+        if audit.served:
+            paths = [Path(served.source) for served in audit.served]
+        elif self._options.data == "yahoo":
+            paths = _tables_in(cache_folder("yahoo"))
+        else:
+            paths = [data, *_tables_in(data)]
+        return [path for path in paths if path.is_file()]
+
+    def _price_fingerprint(self, price_files: list[Path]) -> str:
+        # Yahoo has more bars every day.
+        is_from_yahoo = any(path.is_relative_to(cache_folder("yahoo")) for path in price_files)
+        return digest([_hash_files(price_files), date.today().isoformat() if is_from_yahoo else None])
+
+
+def _is_final(audit: Audit) -> bool:
+    """Return whether a second try would give the same audit. A crash or a lack of time may pass."""
+    return audit.ran and audit.verdict != "inconclusive" and not audit.untested
+
+
+def _tables_in(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.glob("*") if path.suffix.lower() in SUFFIXES)
+
+
+def _hash_files(paths: Iterable[Path]) -> dict[str, str]:
+    hashes = {}
+    for path in filter(Path.is_file, paths):
+        with path.open("rb") as file:
+            hashes[str(path)] = hashlib.file_digest(file, "sha256").hexdigest()
+    return hashes
