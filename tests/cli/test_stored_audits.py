@@ -1,5 +1,7 @@
 """A stored audit is reused only for the very code, modules and prices that it ran on."""
 
+import time
+
 import pytest
 
 import backcheck
@@ -43,6 +45,7 @@ def is_run(project, audit, tmp_path):
     """Returns whether the store asks for a new audit, which it is given after `meanwhile` has been called."""
 
     def ask(meanwhile=lambda: None, **changes):
+        time.sleep(0.02)  # Lets the file system's clock tick after the last edit.
         calls = []
 
         def run_audit(program, page):

@@ -1,7 +1,6 @@
 """Keeps finished audits in a folder, and reuses one only for the code, modules and prices that it ran on."""
 
 import hashlib
-import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from datetime import date
@@ -37,7 +36,8 @@ class StoredAudits:
         """Return the stored audit of `program` or, if anything has changed, run and store a new one."""
         name = as_text(str(program))
         page = self._folder / f"{program.stem[:_MAX_STEM_CHARACTERS]}-{digest(name)[:6]}.html"
-        started = time.time_ns()
+        self._folder.touch()
+        started = self._folder.stat().st_ctime_ns  # Files are stamped by a coarser clock than `time.time`.
         code_before = self._code_fingerprint(program)
         stored = self._journal.get(name)
         if stored and page.is_file():

@@ -1,4 +1,7 @@
-"""A strategy as typed data, and from it English, Backtrader source, a simulation and wrong variants."""
+"""Describes a one-asset strategy as data, called a rule set.
+
+From a rule set come its English description, its Backtrader code, its simulated fills and its mutants.
+"""
 
 from backcheck.grammars.single._classics import CLASSICS, classic_rules
 from backcheck.grammars.single._english import describe, describe_briefly, describe_rules

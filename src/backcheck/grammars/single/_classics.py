@@ -1,4 +1,4 @@
-"""Backtrader-Bench's five strategies, as rule sets."""
+"""Defines Backtrader-Bench's five published strategies as rule sets."""
 
 from collections.abc import Mapping
 
@@ -18,21 +18,22 @@ CLASSICS: dict[str, dict[str, float]] = {
 }  # fmt: skip
 """Each strategy's published parameters. All of them also take `target_percent`, by default 1."""
 
+# The published strategies spend this much of the cash, which leaves room for the commission.
 _PERCENT_OF_CASH = 95
 
 
-def classic_rules(name: str, given: Mapping[str, float]) -> RuleSet:
-    """Parameters that are not `given` have their published values."""
-    parameters = {"target_percent": 1, **CLASSICS[name], **given}
+def classic_rules(name: str, overrides: Mapping[str, float]) -> RuleSet:
+    """Return the named strategy's rule set. `overrides` replace its published parameters."""
+    parameters = {"target_percent": 1, **CLASSICS[name], **overrides}
     fast, slow = int(parameters["pfast"]), int(parameters["pslow"])
-    first_bar = max(fast, slow)  # Every strategy waits for the two averages that its table reports.
+    first_bar = max(fast, slow)  # Every published strategy computes both averages, and so waits for them.
     if name == "sma_crossover":
-        long = _crossing(Value(Indicator("sma", (fast,))), Value(Indicator("sma", (slow,))))
+        long = _long_after_cross(Value(Indicator("sma", (fast,))), Value(Indicator("sma", (slow,))))
         first_bar += 1
     elif name == "rolling_window_mean":
-        long = _level(CLOSE, Value(Indicator("sma", (slow,))))
+        long = _long_while_above(CLOSE, Value(Indicator("sma", (slow,))))
     elif name == "exponential_weighted_moving_average":
-        long = _level(Value(Indicator("ema", (fast,))), Value(Indicator("ema", (slow,))))
+        long = _long_while_above(Value(Indicator("ema", (fast,))), Value(Indicator("ema", (slow,))))
     elif name == "rsi_strategy":
         rsi = Value(Indicator("rsi", (int(parameters["rsi_period"]),)))
         long = Side(
@@ -42,7 +43,7 @@ def classic_rules(name: str, given: Mapping[str, float]) -> RuleSet:
         first_bar = max(first_bar, rsi.of.first_bar)
     else:
         macd = Indicator("macd", (fast, slow, int(parameters["psignal"])))
-        long = _crossing(Value(macd), Value(macd, "signal"))
+        long = _long_after_cross(Value(macd), Value(macd, "signal"))
         first_bar = macd.first_bar + 1
     return RuleSet(
         style="reversion" if name == "rsi_strategy" else "trend",
@@ -53,9 +54,9 @@ def classic_rules(name: str, given: Mapping[str, float]) -> RuleSet:
     )
 
 
-def _crossing(left: Value, right: Value) -> Side:
+def _long_after_cross(left: Value, right: Value) -> Side:
     return Side(Cross(left, "above", right), Cross(left, "below", right))
 
 
-def _level(left: Value, right: Value) -> Side:
+def _long_while_above(left: Value, right: Value) -> Side:
     return Side(Compare(left, "above", right), Compare(left, "below", right))

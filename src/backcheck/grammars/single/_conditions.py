@@ -1,4 +1,7 @@
-"""The grammar of what can be true at a bar's close. Task files store these, so fields are only ever added."""
+"""Defines the conditions that a strategy can test at a bar's close.
+
+Task files store these classes, so fields may be added but never renamed or removed.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,7 +16,7 @@ Count: TypeAlias = Annotated[int, Field(ge=0, le=1000)]
 
 @dataclass(frozen=True)
 class Value:
-    """`times` the indicator's line as it stood `ago` bars earlier."""
+    """One line of the indicator `of`, as it stood `ago` bars earlier, multiplied by `times`."""
 
     of: Indicator
     line: str = "main"
@@ -27,7 +30,7 @@ class Value:
 
 @dataclass(frozen=True)
 class Compare:
-    """Holds if `left` is on that side of `right` on each of the last `streak` bars."""
+    """Holds if `left` is above or below `right`, as `side` says, on each of the last `streak` bars."""
 
     left: Value
     side: Literal["above", "below"]
@@ -38,7 +41,7 @@ class Compare:
 
 @dataclass(frozen=True)
 class Cross:
-    """Holds if `left` is on that side of `right` now, and was not one bar ago."""
+    """Holds if `left` is above or below `right` now, as `side` says, and was not one bar ago."""
 
     left: Value
     side: Literal["above", "below"]
@@ -48,6 +51,8 @@ class Cross:
 
 @dataclass(frozen=True)
 class NotOnWeekdays:
+    """Holds unless the bar falls on one of these weekdays."""
+
     days: Annotated[tuple[Annotated[int, Field(ge=0, le=4)], ...], Field(min_length=1)]
     """Monday is 0."""
     kind: Literal["weekday"] = "weekday"
@@ -55,7 +60,7 @@ class NotOnWeekdays:
 
 @dataclass(frozen=True)
 class TimeOfDay:
-    """Holds if the bar's timestamp, in minutes after midnight, is from `first` to `last`, if there is one."""
+    """Holds from `first` to `last` minutes after midnight. With no `last`, it holds until the day ends."""
 
     first: Annotated[int, Field(ge=0, lt=1440)]
     last: Annotated[int, Field(ge=0, lt=1440)] | None = None
@@ -64,6 +69,8 @@ class TimeOfDay:
 
 @dataclass(frozen=True)
 class Group:
+    """Holds if all or any of its parts hold, as `kind` says."""
+
     kind: Literal["all", "any"]
     parts: Annotated[tuple["Condition", ...], Field(min_length=2, max_length=16)]
 
@@ -74,16 +81,15 @@ Condition: TypeAlias = Annotated[
 
 
 def grouped(kind: Literal["all", "any"], *parts: Condition) -> Condition:
-    """`parts` joined, with no group of one part and none directly inside another of its kind."""
-    flat = [
-        each
-        for part in parts
-        for each in (part.parts if isinstance(part, Group) and part.kind == kind else [part])
-    ]
+    """Join conditions into one group, flattening groups of the same kind. A lone part needs no group."""
+    flat: list[Condition] = []
+    for part in parts:
+        flat += part.parts if isinstance(part, Group) and part.kind == kind else [part]
     return flat[0] if len(flat) == 1 else Group(kind, tuple(flat))
 
 
 def leaves(condition: Condition) -> Iterator[Compare | Cross | NotOnWeekdays | TimeOfDay]:
+    """Yield the simple conditions inside `condition`, however deeply they are grouped."""
     if isinstance(condition, Group):
         for part in condition.parts:
             yield from leaves(part)
@@ -92,12 +98,13 @@ def leaves(condition: Condition) -> Iterator[Compare | Cross | NotOnWeekdays | T
 
 
 def values_read(condition: Condition) -> Iterator[tuple[Value, int]]:
-    """Each value that the condition reads, with how many bars further back it also reads it."""
+    """Yield each value that the condition reads, with the number of earlier bars on which it is read too."""
     for leaf in leaves(condition):
         if isinstance(leaf, Compare | Cross):
             back = 1 if isinstance(leaf, Cross) else leaf.streak - 1
             yield from ((value, back) for value in (leaf.left, leaf.right) if isinstance(value, Value))
 
 
-def clock(minutes: int) -> str:
+def clock_time(minutes: int) -> str:
+    """Format minutes after midnight as HH:MM."""
     return f"{minutes // 60:02}:{minutes % 60:02}"

@@ -1,10 +1,10 @@
-"""A rule set in English that settles every fill."""
+"""Describes a rule set in English, precisely enough to determine every fill."""
 
 from random import Random
 
 from backcheck.grammars.single._conditions import Condition, Cross, Group, leaves
 from backcheck.grammars.single._model import FixedStop, Protection, RuleSet, TrailingStop
-from backcheck.grammars.single._phrases import Phrases, bars
+from backcheck.grammars.single._phrases import Phrases, count_of_bars
 
 _STYLES = {
     "trend": ["trend-following", "momentum"],
@@ -26,39 +26,38 @@ _EXITS = ["Close a {} position when", "Exit a {} position if", "Leave a {} posit
 
 
 def describe(rules: RuleSet, draw: Random) -> str:
-    """`draw` chooses the wording and the layout, never the meaning."""
+    """Return the task's full text. `draw` chooses the wording and the layout, never the meaning."""
     return _Description(rules, draw).text()
 
 
 def describe_briefly(rules: RuleSet, draw: Random) -> str:
-    """Of plain rules. What it leaves unsaid is what Backtrader does by default."""
+    """Return a short text for rules that are `is_plain`. It leaves Backtrader's defaults unsaid."""
     return _Description(rules, draw).brief()
 
 
 def describe_rules(rules: RuleSet, draw: Random) -> str:
-    """As `describe`, but as plain lists, and with no request to write code."""
+    """Return the rules as plain lists, with no request to write code, for use in a question."""
     sections = _Description(rules, draw).sections()
     return "\n".join(f"{title}:\n- " + "\n- ".join(lines) for title, lines in sections.items() if lines)
 
 
 class _Description:
+    """Writes one description. The order of its random draws fixes the text that a seed gives."""
+
     def __init__(self, rules: RuleSet, draw: Random) -> None:
-        self._rules, self._draw, self._phrases = rules, draw, Phrases(draw)
-        self._voice = draw.randrange(12)
+        self._rules = rules
+        self._draw = draw
+        self._phrases = Phrases(draw)
+        # One draw picks both the verb for entries and the verb for exits.
+        self._wording = draw.randrange(len(_ENTRIES[1]) * len(_EXITS))
 
     def text(self) -> str:
         rules, choice = self._rules, self._draw.choice
-        opening = (
-            choice(_OPENINGS)
-            .format(
-                style=choice(_STYLES[rules.style]),
-                timeframe=_TIMEFRAMES[rules.timeframe],
-                sides="both long and short"
-                if len(rules.sides) == 2
-                else self._by_side("long only", "short only"),
-            )
-            .replace(" a hourly", " an hourly")
+        sides = "both long and short" if len(rules.sides) == 2 else self._by_side("long only", "short only")
+        opening = choice(_OPENINGS).format(
+            style=choice(_STYLES[rules.style]), timeframe=_TIMEFRAMES[rules.timeframe], sides=sides
         )
+        opening = opening.replace(" a hourly", " an hourly")
         sections = self.sections()
         layout = choice(["{}:\n- {}", "## {}\n- {}", "{}. {}"])
         joiner = "\n- " if "\n" in layout else " "
@@ -71,10 +70,10 @@ class _Description:
 
     def brief(self) -> str:
         rules = self._rules
-        entry, leave = rules.conditions
+        entry, exit_condition = rules.conditions
         lines = [
-            self._when(f"With no position, buy {rules.sizing.amount:g} shares when", entry),
-            self._when("Close the position when", leave),
+            self._rule_sentence(f"With no position, buy {rules.sizing.amount:g} shares when", entry),
+            self._rule_sentence("Close the position when", exit_condition),
             f"Use market orders, and do nothing before bar {rules.first_bar} (the first is bar 1).",
         ]
         return "\n".join([*lines, *self._definitions()])
@@ -90,23 +89,28 @@ class _Description:
         }
 
     def _by_side(self, for_long: str, for_short: str) -> str:
+        """Return the words for the side that the rules trade, or for both sides if they trade both."""
         if len(self._rules.sides) == 2:
             return f"{for_long} (for a short, {for_short})"
         return for_long if self._rules.long else for_short
 
-    def _when(self, lead: str, condition: Condition) -> str:
+    def _rule_sentence(self, lead: str, condition: Condition) -> str:
+        """Return a sentence of `lead` and the condition. A long condition becomes a numbered list."""
         if not isinstance(condition, Group) or (
             len(condition.parts) == 2 and len(list(leaves(condition))) == 2
         ):
             return f"{lead} {self._phrases.condition(condition)}."
         parts = "; ".join(
-            f"({n}) {self._phrases.condition(part)}" for n, part in enumerate(condition.parts, 1)
+            f"({number}) {self._phrases.condition(part)}" for number, part in enumerate(condition.parts, 1)
         )
         return f"{lead} {'all of these hold' if condition.kind == 'all' else 'any of these holds'}: {parts}."
 
     def _entries(self) -> list[str]:
         rules = self._rules
-        lines = [self._when(_ENTRIES[way][self._voice % 4], side.entry) for way, side in rules.sides.items()]
+        lines = [
+            self._rule_sentence(_ENTRIES[direction][self._wording % len(_ENTRIES[1])], side.entry)
+            for direction, side in rules.sides.items()
+        ]
         if order := rules.order:
             if order.kind == "limit":
                 price = f"{order.percent:g}% {self._by_side('below', 'above')} the signal bar's close"
@@ -117,9 +121,11 @@ class _Description:
                 )
             else:
                 price = f"at the signal bar's {self._by_side('high', 'low')}"
-            life, last = ("bar", "that bar") if order.bars == 1 else (bars(order.bars), "the last of them")
+            lifetime, last = (
+                ("bar", "that bar") if order.bars == 1 else (count_of_bars(order.bars), "the last of them")
+            )
             lines += [
-                f"Enter with a {order.kind} order {price}. It is live for the {life} after the "
+                f"Enter with a {order.kind} order {price}. It is live for the {lifetime} after the "
                 f"signal bar; if it has not filled by the close of {last}, cancel it.",
                 "Ignore entry signals while it is live. "
                 + (
@@ -150,10 +156,10 @@ class _Description:
 
     def _exits(self) -> list[str]:
         rules = self._rules
-        lead = _EXITS[self._voice % 3]
+        lead = _EXITS[self._wording % len(_EXITS)]
         lines = [
-            self._when(lead.format("long" if way > 0 else "short"), side.exit)
-            for way, side in rules.sides.items()
+            self._rule_sentence(lead.format("long" if direction > 0 else "short"), side.exit)
+            for direction, side in rules.sides.items()
             if side.exit
         ]
         if limit := rules.time_exit:
@@ -163,13 +169,14 @@ class _Description:
                 f"e + {limit.bars}, exit at the next open."
             )
         if rules.protection:
-            lines += self._levels(rules.protection) + self._enforcement(
+            lines += self._stop_and_target(rules.protection) + self._how_levels_trigger(
                 rules.protection, has_other_exits=bool(lines) or rules.reverses
             )
         return lines
 
-    def _levels(self, protection: Protection) -> list[str]:
-        stop, lines = protection.stop, []
+    def _stop_and_target(self, protection: Protection) -> list[str]:
+        stop = protection.stop
+        lines = []
         anchor = (
             "the entry's fill price" if protection.anchor == "fill" else "the close of the entry's signal bar"
         )
@@ -199,20 +206,21 @@ class _Description:
             lines.append(f"Take-profit: {protection.target:g}% {self._by_side('above', 'below')} {anchor}.")
         return lines
 
-    def _enforcement(self, protection: Protection, *, has_other_exits: bool) -> list[str]:
+    def _how_levels_trigger(self, protection: Protection, *, has_other_exits: bool) -> list[str]:
         has_both = bool(protection.stop and protection.target)
         if not protection.rests:
             levels = "either level" if has_both else "that level"
             return [
                 f"Place no resting exit order. If a bar closes at or beyond {levels}, exit at the next open."
             ]
-        kinds = ["a stop order"] * bool(protection.stop) + ["a limit order"] * bool(protection.target)
+        levels_by_order = {"a stop order": protection.stop, "a limit order": protection.target}
+        kinds = [kind for kind, level in levels_by_order.items() if level]
         lines = [
             f"{'These rest' if has_both else 'This rests'} in the market as {' and '.join(kinds)}, first "
             "live on the bar after the entry's fill bar."
-            + " Move the stop at each close, for the next bar."
-            * isinstance(protection.stop, TrailingStop)
         ]
+        if isinstance(protection.stop, TrailingStop):
+            lines[0] += " Move the stop at each close, for the next bar."
         if has_both:
             winner = "stop" if protection.first == "stop" else "take-profit"
             lines.append(
@@ -247,11 +255,11 @@ class _Description:
 
     def _timing(self) -> list[str]:
         rules = self._rules
-        market = "Exits decided at a close" if rules.order else "Entries, and exits decided at a close,"
+        orders = "Exits decided at a close" if rules.order else "Entries, and exits decided at a close,"
         lines = [
             f"Check the rules at each bar's close, starting with bar {rules.first_bar} (the first bar of "
             "the data is bar 1). Indicators and look-backs use all the bars before it too.",
-            f"{market} are market orders that fill at the next bar's open. Exits close the whole position, "
+            f"{orders} are market orders that fill at the next bar's open. Exits close the whole position, "
             "and are checked from the close of the entry's fill bar on. A position open when the data ends "
             "stays open.",
         ]
@@ -268,12 +276,12 @@ class _Description:
 
     def _definitions(self) -> list[str]:
         rules = self._rules
-        lines = ["Indicators include the current bar, and price averages are of the close."] * bool(
-            rules.indicators
-        )
+        lines = []
+        if rules.indicators:
+            lines.append("Indicators include the current bar, and price averages are of the close.")
         if any(isinstance(leaf, Cross) for condition in rules.conditions for leaf in leaves(condition)):
             lines.append(
                 "To cross above (below) is to be above (below) on this bar and not on the bar before."
             )
-        explained = (line for each in rules.indicators for line in each.definition.explanation)
+        explained = (line for indicator in rules.indicators for line in indicator.definition.explanation)
         return [*lines, *dict.fromkeys(explained)]

@@ -1,4 +1,7 @@
-"""Each indicator, defined once with all its views. Its values are NumPy's, and none come from Backtrader."""
+"""Defines each indicator in one place: its values, its Backtrader code and its English names.
+
+The values are computed with NumPy, so that they check Backtrader's independently.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -18,11 +21,14 @@ _Prices: TypeAlias = Mapping[str, Floats]
 @with_config(ConfigDict(validate_by_name=True, serialize_by_alias=True))
 @dataclass(frozen=True)
 class Indicator:
+    """An indicator with its parameters, or a plain price such as the close."""
+
     name: str
     periods: tuple[Period, ...] = ()
     width: Number = 0
-    """Of Bollinger Bands, in standard deviations."""
+    """The width of Bollinger Bands, in standard deviations."""
     uses_other_convention: Annotated[bool, Field(alias="is_rival")] = False
+    """True to compute it by `Definition.other_convention`, as some mutants do."""
 
     def __post_init__(self) -> None:
         if self.name not in INDICATORS:
@@ -40,44 +46,56 @@ class Indicator:
 
     @property
     def convention(self) -> "Convention":
-        return (self.uses_other_convention and self.definition.other) or Convention(self.definition.source)
+        if self.uses_other_convention and self.definition.other_convention:
+            return self.definition.other_convention
+        return Convention(self.definition.source)
 
 
 class Convention(NamedTuple):
+    """One way of computing an indicator in Backtrader."""
+
     source: str
     mutation: str | None = None
-    """The kind of mutant that has it."""
-    needs: str = ""
-    """Code that `source` calls."""
+    """The kind of mutant that switches to this convention, if any does."""
+    helper_code: str = ""
+    """A class definition that `source` needs."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Definition:
-    """In its texts `{0}`, `{1}` and `{2}` stand for the periods, and `{width}` for the width."""
+    """Everything that the grammar knows about one kind of indicator.
+
+    In `source` and `names`, `{0}`, `{1}` and `{2}` stand for the periods, and `{width}` for the width.
+    """
 
     periods: int = 1
+    """The number of period parameters that it takes."""
     first_bar: Callable[..., int] = lambda period: period
-    """From the periods: the first bar, from 1, on which all of its lines have a value."""
+    """Takes the periods, and returns the first bar (counted from 1) on which every line has a value."""
     values: Callable[..., Floats | Sequence[Floats]]
-    """From the prices, the indicator and its periods: each line, with NaN until it has a value."""
+    """Takes the prices, the indicator and its periods, and returns each line, with NaN during warm-up."""
     source: str
-    other: Convention | None = None
-    """The other usual way to compute it."""
+    """The Backtrader expression that builds it."""
+    other_convention: Convention | None = None
+    """A second common way to compute it, such as another starting value or smoothing."""
     lines: Mapping[str, tuple[str, str]] = field(default_factory=lambda: {"main": ("", "")})
     """Each line's attribute in Backtrader, and the word that stands for `{line}` in its names."""
     names: Sequence[str]
     previous: str | None = None
-    """A better name for its value one bar ago."""
+    """A more natural name for its value one bar ago."""
     explanation: Sequence[str] = ()
     is_oscillator: bool = False
-    """Whether it runs from 0 to 100."""
+    """True if its values run from 0 to 100."""
     is_directed: bool = True
-    """Whether the short side reads it upside down, and then as `opposite`, if there is one."""
+    """True if a condition on it is flipped for the short side. Volume and volatility are not."""
     opposite: str | None = None
+    """The indicator that replaces it on the short side, as the low replaces the high."""
     other_average: str | None = None
+    """The moving average that a mutant uses by mistake."""
 
 
-def earlier(values: Floats, bars: int) -> Floats:
+def lagged(values: Floats, bars: int) -> Floats:
+    """Shift the values by `bars`, so that each bar gets an earlier bar's value, or NaN."""
     return np.concatenate([np.full(bars, np.nan), values])[: len(values)] if bars else values
 
 
@@ -95,12 +113,13 @@ def _weighted_mean(values: Floats, period: int) -> Floats:
     return _rolling(values, period, lambda windows, axis: (windows * weights).sum(axis) / weights.sum())
 
 
-def _deviation(prices: _Prices, of: Indicator, period: int) -> Floats:
-    ddof = int(of.uses_other_convention)
+def _deviation(prices: _Prices, indicator: Indicator, period: int) -> Floats:
+    ddof = int(indicator.uses_other_convention)
     return _rolling(prices["close"], period, lambda windows, axis: windows.std(axis, ddof=ddof))
 
 
-def _smoothed(values: Floats, weight: float, seed_length: int) -> Floats:
+def _exponential_average(values: Floats, weight: float, seed_length: int) -> Floats:
+    """Return an exponential average that starts from the mean of the first `seed_length` values."""
     start = int(np.isnan(values).sum())
     result = np.full(len(values), np.nan)
     if start + seed_length <= len(values):
@@ -113,37 +132,49 @@ def _smoothed(values: Floats, weight: float, seed_length: int) -> Floats:
     return result
 
 
-def _ema(values: Floats, of: Indicator, period: int) -> Floats:
-    return _smoothed(values, 2 / (period + 1), 1 if of.uses_other_convention else period)
+def _ema(values: Floats, indicator: Indicator, period: int) -> Floats:
+    return _exponential_average(values, 2 / (period + 1), 1 if indicator.uses_other_convention else period)
 
 
-def _wilder(values: Floats, of: Indicator, period: int) -> Floats:
-    return _mean(values, period) if of.uses_other_convention else _smoothed(values, 1 / period, period)
+def _wilder(values: Floats, indicator: Indicator, period: int) -> Floats:
+    return (
+        _mean(values, period)
+        if indicator.uses_other_convention
+        else _exponential_average(values, 1 / period, period)
+    )
 
 
 def _percentage(part: Floats, whole: Floats) -> Floats:
+    """Return `part` as a percentage of `whole`, or 50 where `whole` is 0."""
     return np.asarray(100 * np.divide(part, whole, out=np.full(len(part), 0.5), where=whole != 0))
 
 
-def _rsi(prices: _Prices, of: Indicator, period: int) -> Floats:
-    change = prices["close"] - earlier(prices["close"], 1)
-    gain, loss = (_wilder(np.maximum(move, 0), of, period) for move in (change, -change))
+def _rsi(prices: _Prices, indicator: Indicator, period: int) -> Floats:
+    change = prices["close"] - lagged(prices["close"], 1)
+    gain, loss = (_wilder(np.maximum(move, 0), indicator, period) for move in (change, -change))
     return _percentage(gain, gain + loss)
 
 
-def _atr(prices: _Prices, of: Indicator, period: int) -> Floats:
-    before = earlier(prices["close"], 1)
-    return _wilder(np.maximum(prices["high"], before) - np.minimum(prices["low"], before), of, period)
+def _atr(prices: _Prices, indicator: Indicator, period: int) -> Floats:
+    previous_close = lagged(prices["close"], 1)
+    return _wilder(
+        np.maximum(prices["high"], previous_close) - np.minimum(prices["low"], previous_close),
+        indicator,
+        period,
+    )
 
 
-def _macd(prices: _Prices, of: Indicator, fast: int, slow: int, signal: int) -> Sequence[Floats]:
-    gap = _ema(prices["close"], of, fast) - _ema(prices["close"], of, slow)
-    return gap, _ema(gap, of, signal)
+def _macd(prices: _Prices, indicator: Indicator, fast: int, slow: int, signal: int) -> Sequence[Floats]:
+    gap = _ema(prices["close"], indicator, fast) - _ema(prices["close"], indicator, slow)
+    return gap, _ema(gap, indicator, signal)
 
 
-def _bollinger(prices: _Prices, of: Indicator, period: int) -> Sequence[Floats]:
-    middle, reach = _mean(prices["close"], period), of.width * _deviation(prices, of, period)
-    return middle, middle + reach, middle - reach
+def _bollinger(prices: _Prices, indicator: Indicator, period: int) -> Sequence[Floats]:
+    middle, half_width = (
+        _mean(prices["close"], period),
+        indicator.width * _deviation(prices, indicator, period),
+    )
+    return middle, middle + half_width, middle - half_width
 
 
 def _stochastic(prices: _Prices, _: Indicator, period: int, k_period: int, d_period: int) -> Sequence[Floats]:
@@ -189,7 +220,7 @@ class RunningEMA(bt.Indicator):
         self.lines.ema[0] = self.lines.ema[-1] + weight * (self.data[0] - self.lines.ema[-1])"""
 _MACD = "bt.ind.MACD(self.data.close, period_me1={0}, period_me2={1}, period_signal={2}"
 _BANDS = "bt.ind.BollingerBands(self.data.close, period={0}, devfactor={width:g}"
-_TO_SAMPLE = " * ({0} / ({0} - 1)) ** 0.5"
+_TO_SAMPLE_DEVIATION = " * ({0} / ({0} - 1)) ** 0.5"
 _EMA = (
     "An n-bar EMA gives the newest value the weight 2 / (n + 1), and starts from the plain mean of its "
     "first n values."
@@ -211,9 +242,11 @@ INDICATORS = PRICES | {
         other_average="ema",
     ),
     "ema": Definition(
-        values=lambda prices, of, period: _ema(prices["close"], of, period),
+        values=lambda prices, indicator, period: _ema(prices["close"], indicator, period),
         source="bt.ind.EMA(self.data.close, period={0})",
-        other=Convention("RunningEMA(self.data.close, period={0})", "indicator_seed", _RUNNING_EMA),
+        other_convention=Convention(
+            "RunningEMA(self.data.close, period={0})", "indicator_seed", _RUNNING_EMA
+        ),
         names=["the {0}-bar EMA", "EMA({0})", "the {0}-bar exponential moving average"],
         explanation=[_EMA],
         other_average="sma",
@@ -229,7 +262,7 @@ INDICATORS = PRICES | {
         first_bar=lambda period: period + 1,
         values=_rsi,
         source="bt.ind.RSI(self.data.close, period={0}, safediv=True)",
-        other=Convention("bt.ind.RSI_SMA(self.data.close, period={0}, safediv=True)", "smoothing"),
+        other_convention=Convention("bt.ind.RSI_SMA(self.data.close, period={0}, safediv=True)", "smoothing"),
         names=["the {0}-bar RSI", "RSI({0})"],
         explanation=[f"RSI averages the close-to-close gains and losses with {_WILDER}."],
         is_oscillator=True,
@@ -239,7 +272,7 @@ INDICATORS = PRICES | {
         first_bar=lambda fast, slow, signal: max(fast, slow) + signal - 1,
         values=_macd,
         source=_MACD + ")",
-        other=Convention(_MACD + ", movav=RunningEMA)", "indicator_seed", _RUNNING_EMA),
+        other_convention=Convention(_MACD + ", movav=RunningEMA)", "indicator_seed", _RUNNING_EMA),
         lines={"main": (".macd", "line"), "signal": (".signal", "signal line")},
         names=["the MACD({0}, {1}, {2}) {line}"],
         explanation=[
@@ -251,7 +284,7 @@ INDICATORS = PRICES | {
     "bollinger": Definition(
         values=_bollinger,
         source=_BANDS + ")",
-        other=Convention(_BANDS + _TO_SAMPLE + ")", "sample_deviation"),
+        other_convention=Convention(_BANDS + _TO_SAMPLE_DEVIATION + ")", "sample_deviation"),
         lines={"main": (".mid", "middle"), "upper": (".top", "upper"), "lower": (".bot", "lower")},
         names=["the {line} Bollinger Band({0}, {width:g})"],
         explanation=[
@@ -263,7 +296,7 @@ INDICATORS = PRICES | {
         first_bar=lambda period: period + 1,
         values=_atr,
         source="bt.ind.ATR(self.data, period={0})",
-        other=Convention("bt.ind.ATR(self.data, period={0}, movav=bt.ind.SMA)", "smoothing"),
+        other_convention=Convention("bt.ind.ATR(self.data, period={0}, movav=bt.ind.SMA)", "smoothing"),
         names=["the {0}-bar ATR", "ATR({0})"],
         explanation=[f"ATR averages the true range, which first exists on bar 2, with {_WILDER}."],
         is_directed=False,
@@ -285,7 +318,7 @@ INDICATORS = PRICES | {
     "lowest": _channel("lowest", "low", np.min, opposite="highest"),
     "roc": Definition(
         first_bar=lambda period: period + 1,
-        values=lambda prices, _, period: 100 * (prices["close"] / earlier(prices["close"], period) - 1),
+        values=lambda prices, _, period: 100 * (prices["close"] / lagged(prices["close"], period) - 1),
         source="bt.ind.RateOfChange100(self.data.close, period={0})",
         names=["the {0}-bar rate of change", "ROC({0})"],
         explanation=[
@@ -295,7 +328,7 @@ INDICATORS = PRICES | {
     "stddev": Definition(
         values=_deviation,
         source="bt.ind.StdDev(self.data.close, period={0})",
-        other=Convention("bt.ind.StdDev(self.data.close, period={0})" + _TO_SAMPLE),
+        other_convention=Convention("bt.ind.StdDev(self.data.close, period={0})" + _TO_SAMPLE_DEVIATION),
         names=["the {0}-bar standard deviation", "StdDev({0})"],
         explanation=["The standard deviation is the population one, of the closes."],
         is_directed=False,

@@ -1,6 +1,6 @@
-"""A whole strategy as data. Every convention that can change a fill is a field.
+"""Defines `RuleSet`, a whole strategy as data. Every convention that can change a fill is a field.
 
-Decisions are taken at a bar's close. One position is held at a time. Percentages are in percent.
+Decisions are taken at a bar's close, and one position is held at a time. A percentage of 2 means 2%.
 """
 
 from dataclasses import dataclass
@@ -26,24 +26,29 @@ _Amount: TypeAlias = Annotated[float, Field(gt=0, le=1e6)]
 
 @dataclass(frozen=True)
 class Side:
+    """The entry and exit signals of the long or the short side."""
+
     entry: Condition
     exit: Condition | None = None
 
 
 @dataclass(frozen=True)
 class EntryOrder:
-    """A limit `percent` better than the signal's close, or a stop `percent` beyond its high or low."""
+    """An entry order that waits for its price for up to `bars` bars.
+
+    A limit is `percent` better than the signal bar's close. A stop is `percent` beyond its high or low.
+    """
 
     kind: Literal["limit", "stop"]
     percent: Annotated[float, Field(ge=0, lt=100)]
     bars: Period
     retries_at_once: bool = False
-    """Whether a signal counts at the very close at which the order is cancelled."""
+    """True if a signal at the close that cancels the order places a new one."""
 
 
 @dataclass(frozen=True)
 class FixedStop:
-    """`distance` from the anchor: in percent, or in multiples of `atr` if that is given."""
+    """A stop-loss at `distance` from the entry, in percent or, if `atr` is given, in multiples of the ATR."""
 
     distance: _Amount
     atr: Indicator | None = None
@@ -53,7 +58,7 @@ class FixedStop:
 
 @dataclass(frozen=True)
 class TrailingStop:
-    """`distance` percent behind the best close, or best high or low, from the entry's fill bar on."""
+    """A stop that trails `distance` percent behind the best close, high or low since the entry filled."""
 
     distance: _Amount
     follows: Literal["close", "extreme"] = "close"
@@ -63,30 +68,39 @@ class TrailingStop:
 
 @dataclass(frozen=True)
 class Protection:
+    """A position's stop-loss and take-profit, and how they are triggered."""
+
     stop: Annotated[FixedStop | TrailingStop, Field(discriminator="kind")] | None = None
     target: _Amount | None = None
     rests: bool = False
-    """Orders that rest in the market, as against levels checked at the close."""
+    """True for orders that rest in the market, False for levels that are checked at each close."""
     anchor: Literal["fill", "signal"] = "fill"
+    """The price that the levels are measured from: the fill price, or the signal bar's close."""
     delay: Count = 0
-    """Bars after the fill bar at whose close the levels are first checked, or their orders placed."""
+    """The number of bars after the fill before the levels take effect."""
     first: Literal["stop", "target"] = "stop"
-    """Which resting order fills when one bar reaches both."""
+    """The order that fills when one bar reaches both levels."""
 
     @property
     def is_anchored(self) -> bool:
+        """Return whether any level is measured from the anchor price."""
         return self.target is not None or isinstance(self.stop, FixedStop)
 
 
 @dataclass(frozen=True)
 class TimeExit:
+    """Closes the position a fixed number of bars after its fill or its signal."""
+
     bars: Period
     counted_from: Literal["fill", "signal"] = "fill"
 
 
 @dataclass(frozen=True)
 class Sizing:
-    """`amount` is shares (`fixed`), or the percentage of `base` to spend (`share`) or to risk (`risk`)."""
+    """Sets the size of each position.
+
+    `amount` is a number of shares (`fixed`), or the percentage of `base` to spend (`share`) or risk (`risk`).
+    """
 
     kind: Literal["fixed", "share", "risk"]
     amount: _Amount
@@ -96,19 +110,22 @@ class Sizing:
 
 @dataclass(frozen=True, kw_only=True)
 class RuleSet:
+    """A complete strategy on one asset."""
+
     style: Literal["trend", "reversion", "breakout"]
     timeframe: Literal["1d", "1h", "30m", "15m"]
     first_bar: Period
-    """The first bar, from 1, at whose close a decision is taken."""
+    """The first bar, counted from 1, at whose close a decision is taken."""
     long: Side | None
     short: Side | None = None
     reverses: bool = False
+    """True if an opposite entry signal closes the position and opens the other side."""
     order: EntryOrder | None = None
-    """None for a market order."""
+    """The entry's limit or stop order. With None, entries are market orders."""
     protection: Protection | None = None
     time_exit: TimeExit | None = None
     cooldown: Count = 0
-    """Bars from an exit's fill to the first close at which an entry signal counts."""
+    """The number of bars after an exit fills before an entry signal counts again."""
     sizing: Sizing
 
     def __post_init__(self) -> None:
@@ -121,7 +138,7 @@ class RuleSet:
 
     @property
     def sides(self) -> dict[int, Side]:
-        """By direction: 1 for long, -1 for short."""
+        """Return the sides that are traded, keyed by direction: 1 for long and -1 for short."""
         return {direction: side for direction, side in ((1, self.long), (-1, self.short)) if side}
 
     @property
@@ -134,30 +151,33 @@ class RuleSet:
 
     @property
     def conditions(self) -> list[Condition]:
-        return [each for side in self.sides.values() for each in (side.entry, side.exit) if each]
+        return [signal for side in self.sides.values() for signal in (side.entry, side.exit) if signal]
 
     @property
     def indicators(self) -> list[Indicator]:
-        """In order of first use, without the plain prices."""
+        """Return the indicators in order of first use, leaving out plain prices."""
         used = [value.of for condition in self.conditions for value, _ in values_read(condition)]
-        return [each for each in dict.fromkeys([*used, self.stop_atr]) if each and each.name not in PRICES]
+        distinct = dict.fromkeys([*used, self.stop_atr])
+        return [indicator for indicator in distinct if indicator and indicator.name not in PRICES]
 
     @property
     def is_plain(self) -> bool:
-        """It buys a fixed size on one daily signal and sells on another, with market orders."""
+        """Return whether the rules just buy a fixed size on one daily signal and sell on another."""
         extras = (self.short, self.order, self.protection, self.time_exit, self.cooldown)
-        has_two_signals = [len(list(leaves(each))) for each in self.conditions] == [1, 1]
+        has_two_signals = [len(list(leaves(condition))) for condition in self.conditions] == [1, 1]
         return has_two_signals and not any(extras) and self.timeframe == "1d" and self.sizing.kind == "fixed"
 
     @property
     def reads_the_calendar(self) -> bool:
         return any(
-            isinstance(leaf, NotOnWeekdays | TimeOfDay) for each in self.conditions for leaf in leaves(each)
+            isinstance(leaf, NotOnWeekdays | TimeOfDay)
+            for condition in self.conditions
+            for leaf in leaves(condition)
         )
 
     @property
     def warm_up(self) -> int:
-        """The first bar, from 1, on which every value that the rules read exists."""
+        """Return the first bar, counted from 1, on which every value that the rules read exists."""
         reads = [read for condition in self.conditions for read in values_read(condition)]
         bars = [value.of.first_bar + value.ago + back for value, back in reads]
-        return max([1, *bars, *(each.first_bar for each in self.indicators)])
+        return max([1, *bars, *(indicator.first_bar for indicator in self.indicators)])

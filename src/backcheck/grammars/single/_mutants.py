@@ -1,4 +1,4 @@
-"""Rule sets that differ from a given one in a single clause or convention."""
+"""Makes a rule set's mutants: copies that are wrong in exactly one clause or convention."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -16,14 +16,18 @@ from backcheck.grammars.single._conditions import (
 )
 from backcheck.grammars.single._indicators import Indicator
 from backcheck.grammars.single._model import FixedStop, Protection, RuleSet, TrailingStop
-from backcheck.grammars.single._rescaling import rebuilt
+from backcheck.grammars.single._rescaling import map_parts
 from backcheck.market import Timeframe
 
 _Changes: TypeAlias = Iterator[tuple[str, dict[str, Any]]]
-"""Kinds of mutation, each with the fields that it sets."""
+"""Yields the name of each mutation, with the fields that it replaces."""
 
-# Under some rules these change nothing on any market: after a cross up, the first bar below is a cross down.
+# For some rules these mutants trade exactly like the original. For example, after a cross above an average,
+# the first close below it is also a cross below it.
 _MAY_BE_EQUIVALENT = ("exit_cross_as_level", "reentry", "retry")
+# A tenth of 0 would change nothing, so a threshold of 0 or an order offset of 0% moves by these amounts.
+_STEP_FROM_ZERO_THRESHOLD = 0.2
+_STEP_FROM_ZERO_OFFSET = 0.1
 
 
 @dataclass(frozen=True)
@@ -37,56 +41,69 @@ class Mutant:
 
 
 def mutants(rules: RuleSet) -> list[Mutant]:
-    """Periods and counts move by one and amounts by a tenth, so that what catches these catches worse."""
-    found: dict[RuleSet, str] = {}
-    for changes in (_indicators, _signals, _timing, _entry_order, _protection, _sizing):
+    """Return every mutant of `rules`.
+
+    Counts move by one and amounts by a tenth. A market that exposes such small mistakes exposes big ones too.
+    """
+    kind_by_rules: dict[RuleSet, str] = {}
+    for changes in (
+        _mutate_indicators,
+        _mutate_signals,
+        _mutate_timing,
+        _mutate_entry_order,
+        _mutate_protection,
+        _mutate_sizing,
+    ):
         for kind, fields in changes(rules):
-            found.setdefault(replace(rules, **fields), kind)
-    return [Mutant(kind, mutant) for mutant, kind in found.items() if mutant != rules]
+            kind_by_rules.setdefault(replace(rules, **fields), kind)
+    return [Mutant(kind, mutant) for mutant, kind in kind_by_rules.items() if mutant != rules]
 
 
-def _neighbours(count: int, lowest: int = 1) -> list[int]:
-    return [each for each in (count - 1, count + 1) if each >= lowest]
+def _off_by_one(count: int, lowest: int = 1) -> list[int]:
+    return [number for number in (count - 1, count + 1) if number >= lowest]
 
 
-def _nudged(amount: float) -> list[float]:
+def _off_by_a_tenth(amount: float) -> list[float]:
     return [round(amount * 0.9, 6), round(amount * 1.1, 6)]
 
 
-def _other(value: str, *options: str) -> str:
+def _other_option(value: str, *options: str) -> str:
     return next(option for option in options if option != value)
 
 
-def _indicators(rules: RuleSet) -> _Changes:
+def _mutate_indicators(rules: RuleSet) -> _Changes:
     for old in rules.indicators:
         variants: list[tuple[str, Indicator]] = [
             ("period", replace(old, periods=(*old.periods[:index], period, *old.periods[index + 1 :])))
             for index, current in enumerate(old.periods)
-            for period in _neighbours(current, 2)
+            for period in _off_by_one(current, 2)
         ]
-        variants += [("threshold", replace(old, width=width)) for width in _nudged(old.width)]
-        if (other := old.definition.other) and other.mutation:
+        variants += [("threshold", replace(old, width=width)) for width in _off_by_a_tenth(old.width)]
+        if (convention := old.definition.other_convention) and convention.mutation:
             switched = replace(old, uses_other_convention=not old.uses_other_convention)
-            variants.append((other.mutation, switched))
+            variants.append((convention.mutation, switched))
         if old.definition.other_average:
             variants.append(("average_type", replace(old, name=old.definition.other_average)))
-        yield from ((kind, vars(_swapped(rules, old, new))) for kind, new in variants)
+        yield from ((kind, vars(_replace_indicator(rules, old, new))) for kind, new in variants)
 
 
-def _swapped(rules: RuleSet, old: Indicator, new: Indicator) -> Any:
-    return rebuilt(rules, lambda part: new if part == old else part)
+def _replace_indicator(rules: RuleSet, old: Indicator, new: Indicator) -> Any:
+    return map_parts(rules, lambda part: new if part == old else part)
 
 
-def _signals(rules: RuleSet) -> _Changes:
-    step = Timeframe.parse(rules.timeframe).count
-    for way, side in rules.sides.items():
-        name = "long" if way > 0 else "short"
-        for kind, entry in _conditions(side.entry, step):
+def _mutate_signals(rules: RuleSet) -> _Changes:
+    bar_minutes = Timeframe.parse(rules.timeframe).count
+    for direction, side in rules.sides.items():
+        name = "long" if direction > 0 else "short"
+        for kind, entry in _mutate_condition(side.entry, bar_minutes):
             yield kind, {name: replace(side, entry=entry)}
         if side.exit:
             yield "dropped_exit", {name: replace(side, exit=None)}
-            for kind, leave in _conditions(side.exit, step):
-                yield f"exit_{kind}" if kind == "cross_as_level" else kind, {name: replace(side, exit=leave)}
+            for kind, exit_condition in _mutate_condition(side.exit, bar_minutes):
+                yield (
+                    f"exit_{kind}" if kind == "cross_as_level" else kind,
+                    {name: replace(side, exit=exit_condition)},
+                )
         if len(rules.sides) == 2:
             yield "dropped_side", {name: None, "reverses": False}
     if len(rules.sides) == 1:
@@ -95,13 +112,13 @@ def _signals(rules: RuleSet) -> _Changes:
         yield "no_reversal", {"reverses": False}
 
 
-def _conditions(condition: Condition, bar_minutes: int) -> Iterator[tuple[str, Condition]]:
+def _mutate_condition(condition: Condition, bar_minutes: int) -> Iterator[tuple[str, Condition]]:
     if isinstance(condition, Group):
         yield "and_or", grouped("any" if condition.kind == "all" else "all", *condition.parts)
         for index, part in enumerate(condition.parts):
             before, after = condition.parts[:index], condition.parts[index + 1 :]
             yield "dropped_condition", grouped(condition.kind, *before, *after)
-            for kind, changed in _conditions(part, bar_minutes):
+            for kind, changed in _mutate_condition(part, bar_minutes):
                 yield kind, grouped(condition.kind, *before, changed, *after)
     elif isinstance(condition, NotOnWeekdays):
         yield "calendar", NotOnWeekdays(tuple(sorted((day + 1) % 5 for day in condition.days)))
@@ -110,73 +127,83 @@ def _conditions(condition: Condition, bar_minutes: int) -> Iterator[tuple[str, C
         if condition.last is not None:
             yield "calendar", replace(condition, last=condition.last - bar_minutes)
     else:
-        yield from _comparisons(condition)
+        yield from _mutate_comparison(condition)
 
 
-def _comparisons(condition: Compare | Cross) -> Iterator[tuple[str, Condition]]:
+def _mutate_comparison(condition: Compare | Cross) -> Iterator[tuple[str, Condition]]:
     yield "direction", replace(condition, side="below" if condition.side == "above" else "above")
     if isinstance(condition, Cross):
         yield "cross_as_level", Compare(condition.left, condition.side, condition.right)
     elif condition.streak > 1:
-        yield from (("streak", replace(condition, streak=streak)) for streak in _neighbours(condition.streak))
+        yield from (("streak", replace(condition, streak=streak)) for streak in _off_by_one(condition.streak))
     right = condition.right
     if not isinstance(right, Value):
-        is_oscillator = condition.left.of.definition.is_oscillator
-        levels = [right - 1, right + 1] if is_oscillator else _nudged(right) if right else [-0.2, 0.2]
+        if condition.left.of.definition.is_oscillator:
+            levels = [right - 1, right + 1]
+        elif right:
+            levels = _off_by_a_tenth(right)
+        else:
+            levels = [-_STEP_FROM_ZERO_THRESHOLD, _STEP_FROM_ZERO_THRESHOLD]
         yield from (("threshold", replace(condition, right=level)) for level in levels)
         return
     if right.ago:
-        # Against the current bar, a value would only tie with itself, or a high with the highest high.
+        # With no lag, the close would be compared with itself, or the high with a maximum that includes it.
         is_against_itself = right.of.name in (condition.left.of.name, f"{condition.left.of.name}est")
-        for ago in _neighbours(right.ago, int(is_against_itself)):
+        for ago in _off_by_one(right.ago, int(is_against_itself)):
             yield "earlier_bar", replace(condition, right=replace(right, ago=ago))
-    for excess in _nudged(right.times - 1):
+    for excess in _off_by_a_tenth(right.times - 1):
         yield "threshold", replace(condition, right=replace(right, times=round(1 + excess, 5)))
 
 
-def _timing(rules: RuleSet) -> _Changes:
-    yield from (("first_bar", {"first_bar": bar}) for bar in _neighbours(rules.first_bar))
-    for bars in _neighbours(rules.cooldown, 0):
+def _mutate_timing(rules: RuleSet) -> _Changes:
+    yield from (("first_bar", {"first_bar": bar}) for bar in _off_by_one(rules.first_bar))
+    for bars in _off_by_one(rules.cooldown, 0):
         yield "cooldown" if rules.cooldown else "reentry", {"cooldown": bars}
     if limit := rules.time_exit:
         yield "dropped_exit", {"time_exit": None}
         yield from (
-            ("time_exit", {"time_exit": replace(limit, bars=bars)}) for bars in _neighbours(limit.bars)
+            ("time_exit", {"time_exit": replace(limit, bars=bars)}) for bars in _off_by_one(limit.bars)
         )
-        origin: Any = _other(limit.counted_from, "fill", "signal")
+        origin: Any = _other_option(limit.counted_from, "fill", "signal")
         yield "time_exit", {"time_exit": replace(limit, counted_from=origin)}
 
 
-def _entry_order(rules: RuleSet) -> _Changes:
+def _mutate_entry_order(rules: RuleSet) -> _Changes:
     if order := rules.order:
         yield "order_type", {"order": None}
         yield "retry", {"order": replace(order, retries_at_once=not order.retries_at_once)}
-        yield from (("order_life", {"order": replace(order, bars=bars)}) for bars in _neighbours(order.bars))
-        yield "order_price", {"order": replace(order, percent=_nudged(order.percent)[1] or 0.1)}
+        yield from (("order_life", {"order": replace(order, bars=bars)}) for bars in _off_by_one(order.bars))
+        yield (
+            "order_price",
+            {"order": replace(order, percent=_off_by_a_tenth(order.percent)[1] or _STEP_FROM_ZERO_OFFSET)},
+        )
 
 
-def _protection(rules: RuleSet) -> _Changes:
+def _mutate_protection(rules: RuleSet) -> _Changes:
     if protection := rules.protection:
-        for kind, fields in _protection_fields(protection, may_drop_stop=rules.sizing.kind != "risk"):
+        for kind, fields in _mutate_protection_fields(protection, may_drop_stop=rules.sizing.kind != "risk"):
             changed = replace(protection, **fields)
             yield kind, {"protection": changed if changed.stop or changed.target else None}
 
 
-def _protection_fields(protection: Protection, *, may_drop_stop: bool) -> _Changes:
+def _mutate_protection_fields(protection: Protection, *, may_drop_stop: bool) -> _Changes:
     stop, target = protection.stop, protection.target
     yield "resting_or_close", {"rests": not protection.rests}
     yield "first_live_bar", {"delay": protection.delay + 1}
     if protection.is_anchored:
-        yield "anchor", {"anchor": _other(protection.anchor, "fill", "signal")}
+        yield "anchor", {"anchor": _other_option(protection.anchor, "fill", "signal")}
     if stop:
-        yield from (("exit_level", {"stop": replace(stop, distance=each)}) for each in _nudged(stop.distance))
+        yield from (
+            ("exit_level", {"stop": replace(stop, distance=level)})
+            for level in _off_by_a_tenth(stop.distance)
+        )
         if may_drop_stop:
             yield "dropped_exit", {"stop": None}
     if target:
-        yield from (("exit_level", {"target": each}) for each in _nudged(target))
+        yield from (("exit_level", {"target": level}) for level in _off_by_a_tenth(target))
         yield "dropped_exit", {"target": None}
     if stop and target and protection.rests:
-        yield "precedence", {"first": _other(protection.first, "stop", "target")}
+        yield "precedence", {"first": _other_option(protection.first, "stop", "target")}
     if stop and target and not (isinstance(stop, FixedStop) and stop.atr):
         yield "swapped_stop_and_target", {"stop": replace(stop, distance=target), "target": stop.distance}
     if isinstance(stop, FixedStop) and stop.atr:
@@ -190,16 +217,10 @@ def _protection_fields(protection: Protection, *, may_drop_stop: bool) -> _Chang
             yield "trailing_source", {"stop": replace(stop, counts_fill_price=not stop.counts_fill_price)}
 
 
-def _sizing(rules: RuleSet) -> _Changes:
+def _mutate_sizing(rules: RuleSet) -> _Changes:
     sizing = rules.sizing
-    yield (
-        "size",
-        {
-            "sizing": replace(
-                sizing, amount=sizing.amount - 1 if sizing.kind == "fixed" else _nudged(sizing.amount)[0]
-            )
-        },
-    )
+    smaller = sizing.amount - 1 if sizing.kind == "fixed" else _off_by_a_tenth(sizing.amount)[0]
+    yield "size", {"sizing": replace(sizing, amount=smaller)}
     if sizing.kind != "fixed":
         yield (
             "rounding",

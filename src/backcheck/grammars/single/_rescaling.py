@@ -1,4 +1,4 @@
-"""The same rules over longer or shorter periods."""
+"""Rewrites the parts of a rule set, for example to give it longer or shorter periods."""
 
 from collections.abc import Callable
 from dataclasses import is_dataclass, replace
@@ -9,22 +9,22 @@ from backcheck.grammars.single._indicators import Indicator
 from backcheck.grammars.single._model import RuleSet
 
 
-def rebuilt(part: Any, change: Callable[[object], object]) -> Any:
-    """A rule set or a part of one, with `change` applied to each of its parts from the inside out."""
+def map_parts(part: Any, change: Callable[[object], object]) -> Any:
+    """Return a copy of a rule set, or of a part of one, with `change` applied to each dataclass inside it."""
     if isinstance(part, tuple):
-        return tuple(rebuilt(each, change) for each in part)
+        return tuple(map_parts(item, change) for item in part)
     if is_dataclass(part) and not isinstance(part, type):
-        return change(type(part)(**{name: rebuilt(each, change) for name, each in vars(part).items()}))
+        return change(type(part)(**{name: map_parts(value, change) for name, value in vars(part).items()}))
     return part
 
 
 def with_periods(rules: RuleSet, change: Callable[[int], int]) -> RuleSet:
-    """Each period, and each look-back of more than a bar, changed. Decisions start as soon as they can."""
+    """Apply `change` to each period and to each lag over one bar. Trading starts right after warm-up."""
 
-    def changed(part: object) -> object:
+    def change_part(part: object) -> object:
         if isinstance(part, Indicator):
             return replace(part, periods=tuple(map(change, part.periods)))
         return replace(part, ago=change(part.ago)) if isinstance(part, Value) and part.ago > 1 else part
 
-    result: RuleSet = rebuilt(rules, changed)
-    return replace(result, first_bar=result.warm_up)
+    rescaled: RuleSet = map_parts(rules, change_part)
+    return replace(rescaled, first_bar=rescaled.warm_up)

@@ -1,4 +1,7 @@
-"""Drawing a rule set of a given difficulty."""
+"""Draws a random rule set of a given difficulty.
+
+The order of the random draws fixes what a seed gives, so changing it needs a new version of the tasks.
+"""
 
 from dataclasses import dataclass, replace
 from random import Random
@@ -19,14 +22,27 @@ from backcheck.grammars.single._model import (
 )
 from backcheck.grammars.single._setups import Setups, Style, mirrored
 
+# A bar's usual move in each timeframe, relative to a daily bar's.
 _SCALES: dict[Literal["1d", "1h", "30m", "15m"], float] = {"1d": 1, "1h": 0.4, "30m": 0.3, "15m": 0.2}
 _STYLES: tuple[Style, ...] = ("trend", "reversion", "breakout")
-# Room for a solution whose indicators start a bar later than ours, as bt.ind.CrossOver can.
+# A solution's indicators may start a bar later than the simulator's, as bt.ind.CrossOver does.
 _SPARE_BARS = 2
+# These probabilities are the same at every difficulty. They were chosen for variety.
+_ODDS_OF_REVERSING = 0.5
+_ODDS_OF_TIME_EXIT = 0.3
+_ODDS_OF_EXTRA_EXIT_SIGNAL = 0.3
+_ODDS_OF_SHORT_ONLY = 0.2
+_ODDS_OF_END_OF_DAY_EXIT = 0.4
+_ODDS_OF_IMMEDIATE_RETRY = 0.3
+_ODDS_OF_LIMIT_OVER_STOP_ENTRY = 0.5
+_ODDS_OF_TRAILING_FROM_FILL = 0.4
+_ODDS_OF_SIZING_BY_RISK = 0.5
 
 
 @dataclass(frozen=True, kw_only=True)
 class _Odds:
+    """The probability of each feature, at one difficulty."""
+
     intraday: float
     both_sides: float
     filter: float = 0
@@ -54,7 +70,7 @@ _ODDS = {
 
 
 def sample_rules(draw: Random, difficulty: Difficulty) -> RuleSet:
-    """A plausible rule set. Whether each of its clauses ever matters is for the caller to find out."""
+    """Return a plausible rule set. The caller must check that each of its clauses ever affects a trade."""
     return _Sampler(draw, _ODDS[difficulty]).rules()
 
 
@@ -66,20 +82,21 @@ class _Sampler:
 
     def rules(self) -> RuleSet:
         choice, odds = self._draw.choice, self._odds
-        style, order, protection = choice(_STYLES), self._order(), self._protection()
+        style = choice(_STYLES)
+        order = self._order()
+        protection = self._protection()
         has_both_sides = self._chance(odds.both_sides)
-        reverses = has_both_sides and not order and self._chance(0.5)
+        reverses = has_both_sides and not order and self._chance(_ODDS_OF_REVERSING)
         is_bracketed = bool(protection and (protection.target or isinstance(protection.stop, TrailingStop)))
-        time_exit = (
-            TimeExit(choice([3, 4, 5, 6, 8, 10]), choice(["fill", "fill", "signal"]))
-            if self._chance(0.3)
-            else None
-        )
-        if time_exit and order:  # Counted from the signal, its time could be up before the fill.
+        time_exit = None
+        if self._chance(_ODDS_OF_TIME_EXIT):
+            time_exit = TimeExit(choice([3, 4, 5, 6, 8, 10]), choice(["fill", "fill", "signal"]))
+        if time_exit and order:  # Counted from the signal, the time could run out before the order fills.
             time_exit = replace(time_exit, counted_from="fill")
-        long = self._side(style, has_exit=not (reverses or time_exit or is_bracketed) or self._chance(0.3))
-        short = Side(mirrored(long.entry), long.exit and mirrored(long.exit))
-        is_short_only = not has_both_sides and self._chance(0.2)
+        has_other_exit = reverses or time_exit or is_bracketed
+        long = self._side(style, has_exit=not has_other_exit or self._chance(_ODDS_OF_EXTRA_EXIT_SIGNAL))
+        short = Side(mirrored(long.entry), mirrored(long.exit) if long.exit else None)
+        is_short_only = not has_both_sides and self._chance(_ODDS_OF_SHORT_ONLY)
         rules = RuleSet(
             style=style,
             timeframe=self._timeframe,
@@ -100,24 +117,28 @@ class _Sampler:
 
     def _side(self, style: Style, *, has_exit: bool) -> Side:
         choice, odds = self._draw.choice, self._odds
-        entry, leave = self._setups.setup(style)
-        exits = [leave] if has_exit else []
+        entry, exit_condition = self._setups.setup(style)
+        exits = [exit_condition] if has_exit else []
         if self._chance(odds.second_trigger):
             entry = grouped("any", entry, self._setups.setup(style)[0])
-        needs: list[Condition] = [entry, *([self._setups.filter()] if self._chance(odds.filter) else [])]
+        entry_conditions: list[Condition] = [entry]
+        if self._chance(odds.filter):
+            entry_conditions.append(self._setups.filter())
         if self._timeframe == "1d" and self._chance(odds.calendar):
-            needs.append(NotOnWeekdays(choice([(0,), (4,), (2,), (0, 4), (3, 4)])))
+            entry_conditions.append(NotOnWeekdays(choice([(0,), (4,), (2,), (0, 4), (3, 4)])))
         elif self._timeframe != "1d" and self._chance(2 * odds.calendar):
-            # On the half hour, so that each is a bar's timestamp in every timeframe.
-            needs.append(TimeOfDay(choice([630, 690]), choice([750, 810])))
-            exits += [TimeOfDay(870 if self._timeframe == "1h" else 900)] * self._chance(0.4)
-        return Side(grouped("all", *needs), grouped("any", *exits) if exits else None)
+            # These are minutes after midnight, on the half hour, when a bar starts in every timeframe.
+            entry_conditions.append(TimeOfDay(choice([630, 690]), choice([750, 810])))
+            if self._chance(_ODDS_OF_END_OF_DAY_EXIT):
+                exits.append(TimeOfDay(870 if self._timeframe == "1h" else 900))
+        return Side(grouped("all", *entry_conditions), grouped("any", *exits) if exits else None)
 
     def _order(self) -> EntryOrder | None:
         if not self._chance(self._odds.pending_entry):
             return None
-        bars, retries_at_once = self._draw.choice([1, 2, 3]), self._chance(0.3)
-        if self._chance(0.5):
+        bars = self._draw.choice([1, 2, 3])
+        retries_at_once = self._chance(_ODDS_OF_IMMEDIATE_RETRY)
+        if self._chance(_ODDS_OF_LIMIT_OVER_STOP_ENTRY):
             return EntryOrder("limit", self._setups.percent(0.3, 0.5, 1), bars, retries_at_once)
         return EntryOrder(
             "stop", self._draw.choice([0, self._setups.percent(0.2, 0.5)]), bars, retries_at_once
@@ -133,7 +154,11 @@ class _Sampler:
                 Indicator("atr", (choice([7, 10, 14]),)),
                 choice(["signal", "signal", "fill"]),
             ),
-            TrailingStop(percent(2, 2.5, 3, 4), follows, follows == "close" and self._chance(0.4)),
+            TrailingStop(
+                percent(2, 2.5, 3, 4),
+                follows,
+                follows == "close" and self._chance(_ODDS_OF_TRAILING_FROM_FILL),
+            ),
         ]
         stop = choice(stops) if self._chance(odds.stop) else None
         target = percent(2, 3, 4, 5) if self._chance(odds.target) else None
@@ -146,6 +171,6 @@ class _Sampler:
         if self._chance(self._odds.fixed_size):
             return Sizing("fixed", choice([5, 8, 10, 12, 15, 20]))
         rounding: Literal["down", "nearest"] = choice(["down", "down", "down", "nearest"])
-        if protection and protection.stop and self._odds.resting and self._chance(0.5):
+        if protection and protection.stop and self._odds.resting and self._chance(_ODDS_OF_SIZING_BY_RISK):
             return Sizing("risk", self._setups.percent(0.4, 0.5, 0.6), "value", rounding)
         return Sizing("share", choice([20, 25, 30, 40, 50]), "value" if reverses else "cash", rounding)

@@ -1,4 +1,7 @@
-"""Entries, exits and filters that a trader would recognise, written for the long side."""
+"""Draws entries, exits and filters that a trader would recognise.
+
+They are written for the long side, and `mirrored` turns one into its short version.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -18,13 +21,13 @@ _OPPOSITE_LINES = {"upper": "lower", "lower": "upper"}
 
 
 class Setups:
-    """`scale` is the size of a bar's usual move, relative to a daily bar's."""
+    """Draws setups for one timeframe. `scale` is its bars' usual move, relative to a daily bar's."""
 
     def __init__(self, draw: Random, scale: float) -> None:
         self._draw, self._scale = draw, scale
 
     def percent(self, *daily: float) -> float:
-        """One of these daily percentages, scaled to the timeframe and rounded as a person would."""
+        """Draw one of these daily percentages, scale it to the timeframe and round it to one decimal."""
         return max(round(self._draw.choice(daily) * self._scale, 1), 0.1)
 
     def setup(self, style: Style) -> Setup:
@@ -34,14 +37,14 @@ class Setups:
                 self._price_cross,
                 self._macd_cross,
                 self._momentum,
-                self._persistence,
+                self._steady_rise,
             ],
             "reversion": [
                 self._rsi_dip,
                 self._band_dip,
                 self._stochastic_turn,
                 self._losing_streak,
-                self._stretch,
+                self._far_below_average,
             ],
             "breakout": [
                 self._channel_break,
@@ -54,29 +57,31 @@ class Setups:
         return self._draw.choice(makers[style])()
 
     def filter(self) -> Condition:
+        """Draw a condition that must hold together with the entry signal."""
         choice, slow = self._draw.choice, self._average(30, 35, 40, 50)
         volume = replace(
-            self._line("volume_average", 10, 15, 20), ago=choice([0, 1]), times=choice([1, 1.1, 1.2])
+            self._indicator("volume_average", 10, 15, 20), ago=choice([0, 1]), times=choice([1, 1.1, 1.2])
         )
-        atr, deviation = self._line("atr", 7, 10, 14), self._line("stddev", 10, 15, 20)
+        atr, deviation = self._indicator("atr", 7, 10, 14), self._indicator("stddev", 10, 15, 20)
         filters: list[Condition] = [
             Compare(CLOSE, "above", slow),
             Compare(slow, "above", replace(slow, ago=choice([3, 5, 8]))),
             Compare(Value(Indicator("volume")), "above", volume),
             Compare(atr, choice(["above", "below"]), replace(atr, ago=choice([3, 5, 10]))),
             Compare(deviation, choice(["above", "below"]), replace(deviation, ago=choice([3, 5, 10]))),
-            Compare(self._line("rsi", 9, 14), "below", choice([60, 65, 70])),
-            Compare(self._line("roc", 20, 25, 30), "above", 0),
+            Compare(self._indicator("rsi", 9, 14), "below", choice([60, 65, 70])),
+            Compare(self._indicator("roc", 20, 25, 30), "above", 0),
             Compare(CLOSE, "above", replace(CLOSE, ago=choice([10, 15, 20]))),
             Compare(CLOSE, "above", OPEN),
         ]
         return choice(filters)
 
-    def _line(self, name: str, *periods: int) -> Value:
+    def _indicator(self, name: str, *periods: int) -> Value:
+        """Return the named indicator, with one of `periods` drawn at random."""
         return Value(Indicator(name, (self._draw.choice(periods),)))
 
     def _average(self, *periods: int) -> Value:
-        return self._line(self._draw.choice(_AVERAGES), *periods)
+        return self._indicator(self._draw.choice(_AVERAGES), *periods)
 
     def _bands(self) -> Value:
         return Value(
@@ -85,29 +90,31 @@ class Setups:
             )
         )
 
-    def _weakness(self) -> Condition:
+    def _exit_on_weakness(self) -> Condition:
         exits: list[Condition] = [
             Compare(CLOSE, "below", self._average(8, 10, 12, 15, 20)),
-            Compare(CLOSE, "below", replace(self._line("lowest", 3, 4, 5, 7, 10), ago=1)),
-            Compare(self._line("rsi", 7, 9, 14), "below", self._draw.choice([40, 45, 50])),
+            Compare(CLOSE, "below", replace(self._indicator("lowest", 3, 4, 5, 7, 10), ago=1)),
+            Compare(self._indicator("rsi", 7, 9, 14), "below", self._draw.choice([40, 45, 50])),
             Compare(CLOSE, "below", replace(CLOSE, ago=1), self._draw.choice([2, 3])),
         ]
         return self._draw.choice(exits)
 
-    def _recovery(self) -> Condition:
+    def _exit_on_recovery(self) -> Condition:
         exits: list[Condition] = [
             Compare(CLOSE, "above", self._average(5, 7, 8, 10, 12)),
             Compare(CLOSE, "above", replace(HIGH, ago=1)),
-            Compare(self._line("rsi", 5, 7, 9), "above", self._draw.choice([50, 55, 60])),
+            Compare(self._indicator("rsi", 5, 7, 9), "above", self._draw.choice([50, 55, 60])),
         ]
         return self._draw.choice(exits)
 
     def _crossing(self, left: Value, right: Value | float) -> Setup:
-        return Cross(left, "above", right), self._draw.choice([Cross(left, "below", right), self._weakness()])
+        return Cross(left, "above", right), self._draw.choice(
+            [Cross(left, "below", right), self._exit_on_weakness()]
+        )
 
     def _average_cross(self) -> Setup:
         fast = self._average(4, 5, 6, 7, 8, 9, 10)
-        return self._crossing(fast, self._line(fast.of.name, 15, 18, 20, 21, 25, 30))
+        return self._crossing(fast, self._indicator(fast.of.name, 15, 18, 20, 21, 25, 30))
 
     def _price_cross(self) -> Setup:
         return self._crossing(CLOSE, self._average(12, 15, 18, 20, 25, 30))
@@ -121,18 +128,18 @@ class Setups:
         return self._crossing(macd, replace(macd, line="signal"))
 
     def _momentum(self) -> Setup:
-        change = self._line("roc", 5, 8, 10, 12, 15)
+        change = self._indicator("roc", 5, 8, 10, 12, 15)
         return Cross(change, "above", self.percent(1, 2, 3)), self._draw.choice(
-            [Compare(change, "below", 0), self._weakness()]
+            [Compare(change, "below", 0), self._exit_on_weakness()]
         )
 
-    def _persistence(self) -> Setup:
+    def _steady_rise(self) -> Setup:
         average = self._average(10, 12, 15, 20)
         left, right = self._draw.choice([(CLOSE, average), (average, replace(average, ago=1))])
         return Compare(left, "above", right, self._draw.choice([2, 3, 4])), Compare(CLOSE, "below", average)
 
     def _rsi_dip(self) -> Setup:
-        rsi, level = self._line("rsi", 5, 6, 7, 9, 10, 14), self._draw.choice([30, 35, 40])
+        rsi, level = self._indicator("rsi", 5, 6, 7, 9, 10, 14), self._draw.choice([30, 35, 40])
         entries: list[Condition] = [Compare(rsi, "below", level), Cross(rsi, "above", level)]
         return self._draw.choice(entries), Compare(rsi, "above", self._draw.choice([50, 55, 60, 65]))
 
@@ -145,7 +152,7 @@ class Setups:
             Compare(LOW, "below", lower),
         ]
         return self._draw.choice(entries), self._draw.choice(
-            [Compare(CLOSE, "above", middle), self._recovery()]
+            [Compare(CLOSE, "above", middle), self._exit_on_recovery()]
         )
 
     def _stochastic_turn(self) -> Setup:
@@ -158,39 +165,41 @@ class Setups:
 
     def _losing_streak(self) -> Setup:
         price = self._draw.choice([CLOSE, CLOSE, LOW])
-        return Compare(price, "below", replace(price, ago=1), self._draw.choice([2, 3, 4])), self._recovery()
+        return Compare(
+            price, "below", replace(price, ago=1), self._draw.choice([2, 3, 4])
+        ), self._exit_on_recovery()
 
-    def _stretch(self) -> Setup:
+    def _far_below_average(self) -> Setup:
         discounted = replace(self._average(8, 10, 15, 20), times=round(1 - self.percent(1.5, 2, 3) / 100, 4))
         entries = [
             Compare(CLOSE, "below", discounted),
-            Compare(self._line("roc", 3, 4, 5), "below", -self.percent(2, 3, 4)),
+            Compare(self._indicator("roc", 3, 4, 5), "below", -self.percent(2, 3, 4)),
         ]
-        return self._draw.choice(entries), self._recovery()
+        return self._draw.choice(entries), self._exit_on_recovery()
 
     def _channel_break(self) -> Setup:
-        channel = replace(self._line("highest", 5, 7, 8, 10, 12, 15, 20), ago=1)
-        return Compare(self._draw.choice([CLOSE, CLOSE, HIGH]), "above", channel), self._weakness()
+        channel = replace(self._indicator("highest", 5, 7, 8, 10, 12, 15, 20), ago=1)
+        return Compare(self._draw.choice([CLOSE, CLOSE, HIGH]), "above", channel), self._exit_on_weakness()
 
     def _band_break(self) -> Setup:
         middle = self._bands()
         entry = Cross(CLOSE, "above", replace(middle, line="upper"))
-        return entry, self._draw.choice([Compare(CLOSE, "below", middle), self._weakness()])
+        return entry, self._draw.choice([Compare(CLOSE, "below", middle), self._exit_on_weakness()])
 
     def _surge(self) -> Setup:
         before = replace(
             CLOSE, ago=self._draw.choice([1, 2, 3]), times=round(1 + self.percent(1.5, 2, 2.5) / 100, 4)
         )
-        return Compare(CLOSE, "above", before), self._weakness()
+        return Compare(CLOSE, "above", before), self._exit_on_weakness()
 
     def _higher_highs(self) -> Setup:
         return Compare(
             self._draw.choice([HIGH, CLOSE]), "above", replace(HIGH, ago=1), self._draw.choice([2, 3])
-        ), self._weakness()
+        ), self._exit_on_weakness()
 
 
 def mirrored(condition: Condition) -> Condition:
-    """The same idea for the short side."""
+    """Return the short side's version of a long condition."""
     if isinstance(condition, Group):
         return replace(condition, parts=tuple(map(mirrored, condition.parts)))
     if not isinstance(condition, Compare | Cross) or not condition.left.of.definition.is_directed:
@@ -206,4 +215,5 @@ def mirrored(condition: Condition) -> Condition:
 
 def _mirrored_value(value: Value) -> Value:
     indicator = replace(value.of, name=value.of.definition.opposite or value.of.name)
+    # A multiple of 1.02 becomes 0.98.
     return Value(indicator, _OPPOSITE_LINES.get(value.line, value.line), value.ago, round(2 - value.times, 4))

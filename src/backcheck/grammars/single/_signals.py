@@ -1,4 +1,4 @@
-"""On which bars a condition holds."""
+"""Computes the bars of a market on which a condition holds."""
 
 from dataclasses import dataclass
 
@@ -6,22 +6,29 @@ import numpy as np
 import numpy.typing as npt
 
 from backcheck.grammars.single._conditions import Compare, Condition, Cross, Group, NotOnWeekdays, Value
-from backcheck.grammars.single._indicators import Floats, Indicator, earlier
+from backcheck.grammars.single._indicators import Floats, Indicator, lagged
 from backcheck.market import COLUMNS, Bars
 
-TIE = 1e-8
-"""Values this close, relative to their size, could be ordered either way by a sound implementation."""
+TIE_TOLERANCE = 1e-8
+"""Two values this close, relative to their size, are tied: a correct program could order them either way."""
+# Values near 0, such as a MACD, are differences of prices, and carry the rounding errors of this size.
+_TYPICAL_PRICE = 100
+# An RSI above this has seen no loss yet.
+_RSI_WITH_NO_LOSSES = 99.999
+_MINUTES_IN_A_DAY = 1440
 
 
 @dataclass(frozen=True)
-class Truth:
+class Evaluation:
+    """Says on which bars a condition holds."""
+
     bars: npt.NDArray[np.bool_]
     last_tie: int = -1
-    """The last bar whose truth rests on a tie."""
+    """The last bar on which the answer depends on a tie, or -1 if there is none."""
 
 
 class Signals:
-    """One market's indicators and conditions, each computed once, since mutants share most of them."""
+    """Computes one market's indicators and conditions. It caches them, since mutants share most of them."""
 
     def __init__(self, bars: Bars) -> None:
         self._columns = dict(zip(COLUMNS, bars.frame.to_numpy().T, strict=True))
@@ -29,50 +36,57 @@ class Signals:
             name: column.tolist() for name, column in self._columns.items()
         }
         minutes = bars.frame.index.to_numpy().astype("M8[m]").astype(np.int64)
-        self._minute, self._weekday = minutes % 1440, (minutes // 1440 + 3) % 7  # 1970 began on a Thursday.
+        self._minute = minutes % _MINUTES_IN_A_DAY
+        self._weekday = (minutes // _MINUTES_IN_A_DAY + 3) % 7  # 1970 began on a Thursday.
         self._lines: dict[Indicator, dict[str, Floats]] = {}
-        self._truths: dict[Condition, Truth] = {}
+        self._evaluations: dict[Condition, Evaluation] = {}
 
     def __len__(self) -> int:
         return len(self._minute)
 
     def values(self, value: Value) -> Floats:
-        if (of := value.of) not in self._lines:
-            lines = np.atleast_2d(of.definition.values(self._columns, of, *of.periods))
-            self._lines[of] = dict(zip(of.definition.lines, lines, strict=True))
-        return earlier(self._lines[of][value.line], value.ago) * value.times
+        if (indicator := value.of) not in self._lines:
+            lines = np.atleast_2d(indicator.definition.values(self._columns, indicator, *indicator.periods))
+            self._lines[indicator] = dict(zip(indicator.definition.lines, lines, strict=True))
+        return lagged(self._lines[indicator][value.line], value.ago) * value.times
 
-    def truth(self, condition: Condition) -> Truth:
-        if (truth := self._truths.get(condition)) is None:
-            truth = self._truths[condition] = self._evaluate(condition)
-        return truth
+    def truth(self, condition: Condition) -> Evaluation:
+        if (evaluation := self._evaluations.get(condition)) is None:
+            evaluation = self._evaluations[condition] = self._compute(condition)
+        return evaluation
 
-    def _evaluate(self, condition: Condition) -> Truth:
+    def _compute(self, condition: Condition) -> Evaluation:
         if isinstance(condition, Compare | Cross):
-            return self._compared(condition)
+            return self._compare(condition)
         if isinstance(condition, Group):
             parts = [self.truth(part) for part in condition.parts]
             join = np.logical_and if condition.kind == "all" else np.logical_or
-            return Truth(join.reduce([part.bars for part in parts]), max(part.last_tie for part in parts))
+            return Evaluation(
+                join.reduce([part.bars for part in parts]), max(part.last_tie for part in parts)
+            )
         if isinstance(condition, NotOnWeekdays):
-            return Truth(~np.isin(self._weekday, condition.days))
-        last = 1440 if condition.last is None else condition.last
-        return Truth((self._minute >= condition.first) & (self._minute <= last))
+            return Evaluation(~np.isin(self._weekday, condition.days))
+        last = _MINUTES_IN_A_DAY if condition.last is None else condition.last
+        return Evaluation((self._minute >= condition.first) & (self._minute <= last))
 
-    def _compared(self, condition: Compare | Cross) -> Truth:
+    def _compare(self, condition: Compare | Cross) -> Evaluation:
         left = self.values(condition.left)
         right = self.values(condition.right) if isinstance(condition.right, Value) else condition.right
-        lead = left - right if condition.side == "above" else right - left
-        ties = np.flatnonzero(np.abs(lead) <= TIE * np.maximum(np.abs(left), 100))
-        reach = 1 if isinstance(condition, Cross) else condition.streak - 1
-        last_tie = int(ties[-1]) + reach if len(ties) else -1
-        # With no losses yet, Backtrader's RSI divides by zero unless told not to, which no task asks for.
-        of = condition.left.of
-        if of.name == "rsi" and not of.uses_other_convention and (left > 99.999).any():
+        margin = left - right if condition.side == "above" else right - left
+        ties = np.flatnonzero(np.abs(margin) <= TIE_TOLERANCE * np.maximum(np.abs(left), _TYPICAL_PRICE))
+        bars_read_back = 1 if isinstance(condition, Cross) else condition.streak - 1
+        last_tie = int(ties[-1]) + bars_read_back if len(ties) else -1
+        # With no losses yet, Backtrader's default RSI divides by zero. Marking a tie rules such markets out.
+        indicator = condition.left.of
+        if (
+            indicator.name == "rsi"
+            and not indicator.uses_other_convention
+            and (left > _RSI_WITH_NO_LOSSES).any()
+        ):
             last_tie = len(self)
-        holds = lead > 0
+        holds = margin > 0
         if isinstance(condition, Cross):
-            return Truth(holds & (earlier(lead, 1) <= 0), last_tie)
+            return Evaluation(holds & (lagged(margin, 1) <= 0), last_tie)
         for back in range(1, condition.streak):
-            holds &= earlier(lead, back) > 0
-        return Truth(holds, last_tie)
+            holds &= lagged(margin, back) > 0
+        return Evaluation(holds, last_tie)

@@ -1,4 +1,7 @@
-"""A rule set's fills, worked out bar by bar with no code from Backtrader."""
+"""Simulates a rule set bar by bar, to get the fills that a correct answer must produce.
+
+It shares no code with Backtrader, so each checks the other.
+"""
 
 import math
 from dataclasses import dataclass
@@ -6,15 +9,19 @@ from typing import NamedTuple
 
 from backcheck.grammars.single._conditions import Value
 from backcheck.grammars.single._model import FixedStop, Protection, RuleSet, TrailingStop
-from backcheck.grammars.single._signals import TIE, Signals
+from backcheck.grammars.single._signals import TIE_TOLERANCE, Signals
 
 # A solution may hold a stop and a target at once, and Backtrader wants the cash for both.
 _LARGEST_SHARE_OF_ACCOUNT = 0.85
+# A larger order can only come from dividing by a risk per share that is nearly 0.
+_MAX_SHARES = 1e12
+# A size this near a whole number could be rounded either way.
+_ROUNDING_TIE = 1e-6
 
 
 class SimulatedFill(NamedTuple):
     bar: int
-    """From 0."""
+    """The bar's index, counted from 0."""
     size: float
     price: float
     reason: str
@@ -22,19 +29,23 @@ class SimulatedFill(NamedTuple):
 
 @dataclass(frozen=True)
 class Simulation:
+    """The fills of a rule set on one market, with flags for what makes that market unfit for grading."""
+
     fills: list[SimulatedFill]
     trades: int
     entry_signals: int = 0
     exit_signals: int = 0
-    """Decisions taken at a close, whether or not anything then filled."""
+    """The signal counts include decisions whose orders never filled."""
     rests_on_a_tie: bool = False
+    """A decision depended on two values so close that rounding could change it."""
     strains_the_cash: bool = False
-    """An order was empty, or so large that a sound implementation might have it rejected."""
+    """An order was empty, or so large that a correct program might have it rejected."""
     had_opposite_signals: bool = False
     """Both sides signalled at once, and the long one was taken. No task's text says which should be."""
 
     @property
     def is_sound(self) -> bool:
+        """Return whether every correct program must give these same fills."""
         return not (self.rests_on_a_tie or self.strains_the_cash)
 
 
@@ -44,13 +55,17 @@ def simulate(rules: RuleSet, signals: Signals, *, cash: float, commission: float
 
 @dataclass
 class _Trade:
+    """An entry order, and then the position that it opened."""
+
     side: int
+    """1 for long and -1 for short."""
     size: float
     signal_bar: int
     order_price: float | None
     fill_bar: int = -1
     fill_price: float = 0
-    best: float = 0
+    best_price: float = 0
+    """The price that a trailing stop follows."""
 
 
 class _Simulator:
@@ -61,31 +76,33 @@ class _Simulator:
             signals.prices[name] for name in ("open", "high", "low", "close")
         )
         sides = rules.sides.items()
-        self._entries = {way: signals.truth(side.entry).bars.tolist() for way, side in sides}
-        self._exits = {way: signals.truth(side.exit).bars.tolist() for way, side in sides if side.exit}
+        self._entries = {direction: signals.truth(side.entry).bars.tolist() for direction, side in sides}
+        self._exits = {
+            direction: signals.truth(side.exit).bars.tolist() for direction, side in sides if side.exit
+        }
         self._atr = signals.values(Value(rules.stop_atr)).tolist() if rules.stop_atr else []
         self._rests_on_a_tie = rules.first_bar < rules.warm_up or any(
-            signals.truth(each).last_tie >= rules.first_bar - 1 for each in rules.conditions
+            signals.truth(condition).last_tie >= rules.first_bar - 1 for condition in rules.conditions
         )
         self._strains_the_cash = self._had_opposite_signals = False
         self._fills: list[SimulatedFill] = []
-        self._held: _Trade | None = None
-        self._ordered: _Trade | None = None
+        self._open_trade: _Trade | None = None
+        self._pending_entry: _Trade | None = None
         self._exit_reason: str | None = None
-        self._resting: list[tuple[str, float]] = []
+        self._resting_exits: list[tuple[str, float]] = []
         self._trades = self._may_enter_from = self._entry_signals = self._exit_signals = 0
 
     def run(self) -> Simulation:
         has_signal = list(map(any, zip(*self._entries.values(), strict=True)))
         for bar in range(self._rules.first_bar - 1, len(self._close)):
-            if not (self._held or self._ordered or has_signal[bar]):
+            if not (self._open_trade or self._pending_entry or has_signal[bar]):
                 continue
-            if self._exit_reason or self._resting:
+            if self._exit_reason or self._resting_exits:
                 self._fill_exit(bar)
-            if self._ordered:
-                self._fill_entry(self._ordered, bar)
-            if self._held:
-                self._manage(self._held, bar)
+            if self._pending_entry:
+                self._fill_entry(self._pending_entry, bar)
+            if self._open_trade:
+                self._check_exits(self._open_trade, bar)
                 self._exit_signals += self._exit_reason is not None
             else:
                 self._seek_entry(bar)
@@ -100,68 +117,78 @@ class _Simulator:
         )
 
     def _fill_exit(self, bar: int) -> None:
-        if (trade := self._held) is None:
+        if (trade := self._open_trade) is None:
             return
-        reason, price = self._exit_reason, self._open[bar] if self._exit_reason else None
-        for name, level in self._resting:
+        reason = self._exit_reason
+        price = self._open[bar] if reason else None
+        for name, level in self._resting_exits:
             if price is None:
-                reason, price = (
-                    name,
-                    self._reached(level, bar, trade.side if name == "target" else -trade.side),
-                )
-        self._exit_reason, self._resting = None, []
+                reason = name
+                price = self._fill_price_at(level, bar, trade.side if name == "target" else -trade.side)
+        self._exit_reason, self._resting_exits = None, []
         if reason and price is not None:
-            self._book(bar, -trade.side * trade.size, price, reason)
-            self._held, self._may_enter_from = None, bar + self._rules.cooldown
+            self._record_fill(bar, -trade.side * trade.size, price, reason)
+            self._open_trade, self._may_enter_from = None, bar + self._rules.cooldown
 
     def _fill_entry(self, trade: _Trade, bar: int) -> None:
         price: float | None = self._open[bar]
         if self._rules.order and trade.order_price is not None:
-            way = trade.side if self._rules.order.kind == "stop" else -trade.side
-            price = self._reached(trade.order_price, bar, way)
+            direction = trade.side if self._rules.order.kind == "stop" else -trade.side
+            price = self._fill_price_at(trade.order_price, bar, direction)
         if price is None:
             return
         self._strains_the_cash |= trade.size * price > _LARGEST_SHARE_OF_ACCOUNT * self._cash
         # The broker checks the cash when it accepts an order, and again when it fills it.
-        dearest = max(price, trade.order_price or self._close[trade.signal_bar])
-        if not trade.size or (trade.side > 0 and trade.size * dearest * (1 + self._commission) > self._cash):
-            self._ordered, self._strains_the_cash = None, True
+        highest_price = max(price, trade.order_price or self._close[trade.signal_bar])
+        if not trade.size or (
+            trade.side > 0 and trade.size * highest_price * (1 + self._commission) > self._cash
+        ):
+            self._pending_entry, self._strains_the_cash = None, True
             return
-        self._book(bar, trade.side * trade.size, price, "entry")
+        self._record_fill(bar, trade.side * trade.size, price, "entry")
         trade.fill_bar, trade.fill_price = bar, price
         stop = self._rules.stop
-        trade.best = price if isinstance(stop, TrailingStop) and stop.counts_fill_price else self._close[bar]
-        self._held, self._ordered, self._trades = trade, None, self._trades + 1
+        trade.best_price = (
+            price if isinstance(stop, TrailingStop) and stop.counts_fill_price else self._close[bar]
+        )
+        self._open_trade, self._pending_entry, self._trades = trade, None, self._trades + 1
 
-    def _book(self, bar: int, size: float, price: float, reason: str) -> None:
+    def _record_fill(self, bar: int, size: float, price: float, reason: str) -> None:
         self._cash -= size * price + abs(size) * price * self._commission
         self._fills.append(SimulatedFill(bar, size, price, reason))
 
-    def _reached(self, level: float, bar: int, way: int) -> float | None:
-        """The price of an order that waits for the market to rise (`way` 1) or fall to `level`."""
-        if self._is_past(self._open[bar], level, way):
-            return self._open[bar]
-        return level if self._is_past((self._high if way > 0 else self._low)[bar], level, way) else None
+    def _fill_price_at(self, level: float, bar: int, direction: int) -> float | None:
+        """Return the fill price of an order at `level`, or None if this bar does not reach it.
 
-    def _is_past(self, price: float, level: float, way: int) -> bool:
-        if abs(price - level) <= TIE * price:
+        `direction` is 1 if the market must rise to the level, and -1 if it must fall.
+        """
+        if self._is_past(self._open[bar], level, direction):
+            return self._open[bar]
+        return (
+            level
+            if self._is_past((self._high if direction > 0 else self._low)[bar], level, direction)
+            else None
+        )
+
+    def _is_past(self, price: float, level: float, direction: int) -> bool:
+        if abs(price - level) <= TIE_TOLERANCE * price:
             self._rests_on_a_tie = True
-        return way * (price - level) >= 0
+        return direction * (price - level) >= 0
 
     def _seek_entry(self, bar: int) -> None:
-        if self._ordered and (order := self._rules.order):
-            if bar - self._ordered.signal_bar < order.bars:
+        if self._pending_entry and (order := self._rules.order):
+            if bar - self._pending_entry.signal_bar < order.bars:
                 return
-            self._ordered = None
+            self._pending_entry = None
             if not order.retries_at_once:
                 return
         if bar >= self._may_enter_from and (
-            ways := [way for way, bars in self._entries.items() if bars[bar]]
+            sides := [side for side, signals in self._entries.items() if signals[bar]]
         ):
-            self._had_opposite_signals |= len(ways) > 1
-            self._order(ways[0], bar)
+            self._had_opposite_signals |= len(sides) > 1
+            self._place_entry(sides[0], bar)
 
-    def _order(self, side: int, bar: int) -> None:
+    def _place_entry(self, side: int, bar: int) -> None:
         price = None
         if order := self._rules.order:
             if order.kind == "limit":
@@ -169,32 +196,32 @@ class _Simulator:
             else:
                 price = (self._high if side > 0 else self._low)[bar] * (1 + side * order.percent / 100)
         self._entry_signals += 1
-        self._ordered = _Trade(side, self._size(bar), bar, price)
+        self._pending_entry = _Trade(side, self._size(bar), bar, price)
 
     def _size(self, bar: int) -> float:
         sizing, stop, close = self._rules.sizing, self._rules.stop, self._close[bar]
         if sizing.kind == "fixed":
             return sizing.amount
-        holding = self._held.side * self._held.size * close if self._held else 0
+        holding = self._open_trade.side * self._open_trade.size * close if self._open_trade else 0
         base = {"cash": self._cash, "value": self._cash + holding, "start": self._starting_cash}[sizing.base]
         per_share = close
         if sizing.kind == "risk" and stop:
             per_share = stop.distance * (self._atr[bar] if self._atr else close / 100)
         shares = base * sizing.amount / 100 / per_share + (0.5 if sizing.rounding == "nearest" else 0)
-        if not 1 <= shares < 1e12:
+        if not 1 <= shares < _MAX_SHARES:
             self._strains_the_cash = True
             return 0
-        self._rests_on_a_tie |= abs(shares - round(shares)) < 1e-6
+        self._rests_on_a_tie |= abs(shares - round(shares)) < _ROUNDING_TIE
         return math.floor(shares)
 
-    def _manage(self, trade: _Trade, bar: int) -> None:
+    def _check_exits(self, trade: _Trade, bar: int) -> None:
         rules, side = self._rules, trade.side
         levels = self._levels(rules.protection, trade, bar) if rules.protection else []
         rests = rules.protection and rules.protection.rests
         if rules.reverses and self._entries[-side][bar]:
             self._had_opposite_signals |= self._entries[side][bar]
             self._exit_reason = "reversal"
-            self._order(-side, bar)
+            self._place_entry(-side, bar)
         elif side in self._exits and self._exits[side][bar]:
             self._exit_reason = "exit signal"
         elif rules.time_exit and bar - rules.time_exit.bars >= (
@@ -202,21 +229,22 @@ class _Simulator:
         ):
             self._exit_reason = "time exit"
         elif rests:
-            self._resting = levels
+            self._resting_exits = levels
         else:
             for name, level in levels:
                 if self._is_past(self._close[bar], level, side if name == "target" else -side):
                     self._exit_reason = name
 
     def _levels(self, protection: Protection, trade: _Trade, bar: int) -> list[tuple[str, float]]:
-        """The stop and the target as they stand at this close, the one with precedence first."""
+        """Return the stop and the target at this close. The one that wins when both are hit comes first."""
         stop, side = protection.stop, trade.side
         anchor = trade.fill_price if protection.anchor == "fill" else self._close[trade.signal_bar]
         levels = []
         if isinstance(stop, TrailingStop):
-            followed = self._close if stop.follows == "close" else self._high if side > 0 else self._low
-            trade.best = side * max(side * trade.best, side * followed[bar])
-            levels.append(("stop", trade.best * (1 - side * stop.distance / 100)))
+            extremes = self._high if side > 0 else self._low
+            followed = self._close if stop.follows == "close" else extremes
+            trade.best_price = side * max(side * trade.best_price, side * followed[bar])
+            levels.append(("stop", trade.best_price * (1 - side * stop.distance / 100)))
         elif isinstance(stop, FixedStop):
             unit = anchor / 100
             if stop.atr:

@@ -1,4 +1,4 @@
-"""A rule set as a Backtrader strategy that holds only what its rules need."""
+"""Writes a rule set as the source code of a Backtrader strategy, which is a task's reference solution."""
 
 from collections.abc import Iterable, Mapping
 
@@ -11,27 +11,30 @@ _SIDE_NAMES = {1: "long", -1: "short"}
 
 
 def backtrader_source(rules: RuleSet, *, cash: float) -> str:
-    """`cash` is what the account starts with."""
+    """Return the strategy's code. `cash` is the starting cash, which some rules size their orders by."""
     return _Writer(rules, cash).module()
 
 
 def brief_source(rules: RuleSet) -> str:
-    """Of plain rules, with the signals in `next` itself."""
+    """Return short code for rules that are `is_plain`, with the signals written directly in `next`."""
     expressions = Expressions(rules.indicators)
-    entry, leave = (" ".join(expressions.condition(each)) for each in rules.conditions)
+    entry, exit_condition = (" ".join(expressions.condition(signal)) for signal in rules.conditions)
     step = [
         *_block(f"if len(self) < {rules.first_bar}", ["return"]),
         *_block("if not self.position", _block(f"if {entry}", [f"self.buy(size={rules.sizing.amount:g})"])),
-        *_block(f"elif {leave}", ["self.close()"]),
+        *_block(f"elif {exit_condition}", ["self.close()"]),
     ]
     return _module(rules, {"__init__(self)": expressions.definitions(), "next(self)": step})
 
 
 def _module(rules: RuleSet, methods: Mapping[str, list[str]]) -> str:
+    """Return a module with a strategy class that has these methods. A method with no lines is left out."""
     body = [line for name, lines in methods.items() if lines for line in ("", *_block(f"def {name}", lines))]
-    uses_time = any(isinstance(leaf, TimeOfDay) for each in rules.conditions for leaf in leaves(each))
-    parts = ["from datetime import time\n\n" * uses_time + "import backtrader as bt"]
-    parts += dict.fromkeys(each.convention.needs for each in rules.indicators if each.convention.needs)
+    uses_time = any(isinstance(leaf, TimeOfDay) for signal in rules.conditions for leaf in leaves(signal))
+    parts = [
+        "from datetime import time\n\nimport backtrader as bt" if uses_time else "import backtrader as bt"
+    ]
+    parts += dict.fromkeys(filter(None, (indicator.convention.helper_code for indicator in rules.indicators)))
     parts.append("\n".join(_block("class TradingStrategy(bt.Strategy)", body[1:])))
     return "\n\n\n".join(parts) + "\n"
 
@@ -45,23 +48,25 @@ def _fraction(percent: float) -> str:
 
 
 class _Writer:
+    """Writes each method of the strategy as a list of lines. `_next` writes `next`, and so on."""
+
     def __init__(self, rules: RuleSet, cash: float) -> None:
         self._rules, self._cash = rules, cash
         self._expressions = Expressions(rules.indicators)
         self._only_side = next(iter(rules.sides)) if len(rules.sides) == 1 else None
-        self._rests = bool(rules.protection and rules.protection.rests)
+        self._has_resting_exits = bool(rules.protection and rules.protection.rests)
 
     def module(self) -> str:
         rules = self._rules
         signals = {
-            f"{_SIDE_NAMES[way]}_{name}": condition
-            for way, side in rules.sides.items()
+            f"{_SIDE_NAMES[direction]}_{name}": condition
+            for direction, side in rules.sides.items()
             for name, condition in (("entry", side.entry), ("exit", side.exit))
             if condition
         }
         methods = {
             "__init__(self)": self._init(),
-            **{f"{name}(self)": self._returned(condition) for name, condition in signals.items()},
+            **{f"{name}(self)": self._return_statement(condition) for name, condition in signals.items()},
             "next(self)": self._next(),
             "enter(self)" if self._only_side else "enter(self, side)": self._enter(),
             "manage(self)": self._manage(),
@@ -70,23 +75,24 @@ class _Writer:
         return _module(rules, methods)
 
     def _by_side(self, for_long: str, for_short: str) -> str:
+        """Return the code for the side that is traded, or code that chooses if both sides are."""
         if self._only_side:
             return for_long if self._only_side > 0 else for_short
         return f"({for_long} if side > 0 else {for_short})"
 
-    def _towards(self, way: int) -> str:
-        """The operator that moves a price in the trade's favour (`way` 1) or against it."""
-        sign = "+" if way * (self._only_side or 1) > 0 else "-"
+    def _operator(self, direction: int) -> str:
+        """Return the operator that moves a price in the trade's favour (`direction` 1) or against it (-1)."""
+        sign = "+" if direction * (self._only_side or 1) > 0 else "-"
         return sign if self._only_side else f"{sign} side *"
 
-    def _shifted(self, price: str, way: int, percent: float) -> str:
-        return f"{price} * (1 {self._towards(way)} {_fraction(percent)})" if percent else price
+    def _offset_price(self, price: str, direction: int, percent: float) -> str:
+        return f"{price} * (1 {self._operator(direction)} {_fraction(percent)})" if percent else price
 
-    def _is_past(self, level: str, way: int) -> str:
-        sign = ">=" if way * (self._only_side or 1) > 0 else "<="
+    def _is_past(self, level: str, direction: int) -> str:
+        sign = ">=" if direction * (self._only_side or 1) > 0 else "<="
         return f"{_CLOSE} {sign} {level}" if self._only_side else f"side * ({_CLOSE} - {level}) {sign} 0"
 
-    def _returned(self, condition: Condition) -> list[str]:
+    def _return_statement(self, condition: Condition) -> list[str]:
         lines = self._expressions.condition(condition)
         return (
             [f"return {lines[0]}"]
@@ -96,9 +102,13 @@ class _Writer:
 
     def _init(self) -> list[str]:
         lines = self._expressions.definitions()
-        lines += ["self.entry_order = None"] * bool(self._notify_order())
-        lines += ["self.exit_orders = []"] * self._rests
-        return lines + ["self.wait_until = 0"] * bool(self._rules.cooldown)
+        if self._notify_order():
+            lines.append("self.entry_order = None")
+        if self._has_resting_exits:
+            lines.append("self.exit_orders = []")
+        if self._rules.cooldown:
+            lines.append("self.wait_until = 0")
+        return lines
 
     def _next(self) -> list[str]:
         rules = self._rules
@@ -114,29 +124,34 @@ class _Writer:
             lines += _block("if self.entry_order is not None", waiting)
         if rules.cooldown:
             lines += _block("if len(self) < self.wait_until", ["return"])
-        for keyword, way in zip(("if", "elif"), rules.sides, strict=False):
+        for keyword, direction in zip(("if", "elif"), rules.sides, strict=False):
             lines += _block(
-                f"{keyword} self.{_SIDE_NAMES[way]}_entry()",
-                [f"self.enter({'' if self._only_side else way})"],
+                f"{keyword} self.{_SIDE_NAMES[direction]}_entry()",
+                [f"self.enter({'' if self._only_side else direction})"],
             )
         return lines
 
     def _enter(self) -> list[str]:
-        rules, lines, arguments = self._rules, [], "size=size"
+        rules = self._rules
+        lines = []
+        arguments = "size=size"
         if rules.order or (rules.time_exit and rules.time_exit.counted_from == "signal"):
             lines.append("self.signal_bar = len(self)")
         if rules.protection and rules.protection.is_anchored and rules.protection.anchor == "signal":
             lines.append(f"self.anchor = {_CLOSE}")
-        lines += [*self._noted_atr("signal"), f"size = {self._size()}"]
+        lines += [*self._store_atr("signal"), f"size = {self._size()}"]
         if order := rules.order:
             extreme = self._by_side("self.data.high[0]", "self.data.low[0]")
-            price = self._shifted(*((_CLOSE, -1) if order.kind == "limit" else (extreme, 1)), order.percent)
+            if order.kind == "limit":
+                price = self._offset_price(_CLOSE, -1, order.percent)
+            else:
+                price = self._offset_price(extreme, 1, order.percent)
             lines.append(f"price = {price}")
             arguments += f", price=price, exectype=bt.Order.{order.kind.title()}"
-        kept = "self.entry_order = " * bool(self._notify_order())
-        return [*lines, f"{kept}{self._by_side('self.buy', 'self.sell')}({arguments})"]
+        assignment = "self.entry_order = " if self._notify_order() else ""
+        return [*lines, f"{assignment}{self._by_side('self.buy', 'self.sell')}({arguments})"]
 
-    def _noted_atr(self, bar: str) -> list[str]:
+    def _store_atr(self, bar: str) -> list[str]:
         stop = self._rules.stop
         if isinstance(stop, FixedStop) and stop.atr and stop.atr_bar == bar:
             return [f"self.entry_atr = {self._expressions.value(Value(stop.atr))}"]
@@ -161,17 +176,23 @@ class _Writer:
     def _manage(self) -> list[str]:
         rules, protection = self._rules, self._rules.protection
         lines = [] if self._only_side else ["side = 1 if self.position.size > 0 else -1"]
-        if self._rests:
+        if self._has_resting_exits:
             lines += [
                 *_block("for order in self.exit_orders", ["self.cancel(order)"]),
                 "self.exit_orders = []",
             ]
         if rules.reverses:
-            opposite = self._by_side("self.short_entry()", "self.long_entry()")[1:-1]
+            opposite = (
+                self._by_side("self.short_entry()", "self.long_entry()").removeprefix("(").removesuffix(")")
+            )
             lines += _block(f"if {opposite}", ["self.close()", "self.enter(-side)", "return"])
         exits = []
         if any(side.exit for side in rules.sides.values()):
-            calls = {way: f"self.{_SIDE_NAMES[way]}_exit()" for way, side in rules.sides.items() if side.exit}
+            calls = {
+                direction: f"self.{_SIDE_NAMES[direction]}_exit()"
+                for direction, side in rules.sides.items()
+                if side.exit
+            }
             exits.append(self._by_side(calls.get(1, "False"), calls.get(-1, "False")))
         if rules.time_exit:
             exits.append(f"len(self) - self.{rules.time_exit.counted_from}_bar >= {rules.time_exit.bars}")
@@ -201,13 +222,13 @@ class _Writer:
     def _levels(self, protection: Protection) -> dict[str, str]:
         stop, levels = protection.stop, {}
         if isinstance(stop, FixedStop) and stop.atr:
-            levels["stop"] = f"self.anchor {self._towards(-1)} {stop.distance:g} * self.entry_atr"
+            levels["stop"] = f"self.anchor {self._operator(-1)} {stop.distance:g} * self.entry_atr"
         elif stop:
-            levels["stop"] = self._shifted(
+            levels["stop"] = self._offset_price(
                 "self.anchor" if isinstance(stop, FixedStop) else "self.best", -1, stop.distance
             )
         if protection.target is not None:
-            levels["target"] = self._shifted("self.anchor", 1, protection.target)
+            levels["target"] = self._offset_price("self.anchor", 1, protection.target)
         return levels
 
     def _resting_orders(self, protection: Protection, names: list[str]) -> list[str]:
@@ -226,18 +247,18 @@ class _Writer:
 
     def _notify_order(self) -> list[str]:
         rules, protection, stop = self._rules, self._rules.protection, self._rules.stop
-        noted = self._noted_atr("fill")
+        on_fill = self._store_atr("fill")
         if (rules.time_exit and rules.time_exit.counted_from == "fill") or (protection and protection.delay):
-            noted.append("self.fill_bar = len(self)")
+            on_fill.append("self.fill_bar = len(self)")
         if protection and protection.is_anchored and protection.anchor == "fill":
-            noted.append("self.anchor = order.executed.price")
+            on_fill.append("self.anchor = order.executed.price")
         if isinstance(stop, TrailingStop):
-            noted.append(f"self.best = {'order.executed.price' if stop.counts_fill_price else _CLOSE}")
-        if not (noted or rules.order or rules.cooldown):
+            on_fill.append(f"self.best = {'order.executed.price' if stop.counts_fill_price else _CLOSE}")
+        if not (on_fill or rules.order or rules.cooldown):
             return []
         lines = _block("if order.status != order.Completed", ["return"])
         is_entry = "if self.entry_order is not None and order.ref == self.entry_order.ref"
-        lines += _block(is_entry, ["self.entry_order = None", *noted])
+        lines += _block(is_entry, ["self.entry_order = None", *on_fill])
         if rules.cooldown:
             lines += _block("else", [f"self.wait_until = len(self) + {rules.cooldown}"])
         return lines

@@ -1,4 +1,4 @@
-"""Indicators and conditions as Backtrader expressions."""
+"""Writes indicators and conditions as Backtrader expressions."""
 
 from backcheck.grammars.single._conditions import Compare, Condition, Cross, Group, NotOnWeekdays, Value
 from backcheck.grammars.single._indicators import Indicator
@@ -14,22 +14,23 @@ class Expressions:
             self._names[indicator] = name + (f"_{len(self._names)}" if name in self._names.values() else "")
 
     def definitions(self) -> list[str]:
+        """Return the lines of `__init__` that create the indicators."""
         return [
-            f"{name} = {each.convention.source.format(*each.periods, width=each.width)}"
-            for each, name in self._names.items()
+            f"{name} = {indicator.convention.source.format(*indicator.periods, width=indicator.width)}"
+            for indicator, name in self._names.items()
         ]
 
     def value(self, value: Value | float, back: int | str = 0) -> str:
-        """`back` is a number of further bars, or the name of a variable that holds one."""
+        """Return the expression for `value`, `back` bars earlier. `back` may also be a variable's name."""
         if not isinstance(value, Value):
             return f"{value:g}"
         definition = value.of.definition
         line = self._names.get(value.of, definition.source) + definition.lines[value.line][0]
         index = -value.ago - back if isinstance(back, int) else f"-{back} - {value.ago}".removesuffix(" - 0")
-        return f"{value.times:g} * " * (value.times != 1) + f"{line}[{index}]"
+        return f"{line}[{index}]" if value.times == 1 else f"{value.times:g} * {line}[{index}]"
 
     def condition(self, condition: Condition) -> list[str]:
-        """The lines of an expression, to be put in brackets if there are several."""
+        """Return the lines of the condition's expression. The caller must put several lines in brackets."""
         if isinstance(condition, Cross):
             sign, before = (">", "<=") if condition.side == "above" else ("<", ">=")
             return [self._comparison(condition, sign, 0), f"and {self._comparison(condition, before, 1)}"]
@@ -53,11 +54,12 @@ class Expressions:
         return f"{self.value(condition.left, back)} {sign} {self.value(condition.right, back)}"
 
     def _group(self, group: Group) -> list[str]:
+        operator = "and " if group.kind == "all" else "or "
         lines: list[str] = []
         for part in group.parts:
             inner = self.condition(part)
             if len(inner) > 1 and not (isinstance(part, Cross) and group.kind == "all"):
                 inner = ["(", *(f"    {line}" for line in inner), ")"]
-            joiner = "" if not lines else "and " if group.kind == "all" else "or "
+            joiner = operator if lines else ""
             lines += [joiner + inner[0], *inner[1:]]
         return lines

@@ -1,4 +1,7 @@
-"""Which split a rule set belongs to. It is a function of the rules alone, so no seed can mix the two."""
+"""Assigns each rule set to the training or the test split.
+
+The split depends on the rules alone, so no seed can put one rule set in both.
+"""
 
 from dataclasses import fields, is_dataclass
 from typing import Any, Literal, TypeAlias
@@ -13,10 +16,11 @@ SPLITS_NOTE = (
     f"The splits share no rule set and no market. Rules that use `{'` or `'.join(HELD_OUT)}` are "
     "only in the test split, marked `extra_info.held_out`."
 )
+# Besides the held-out indicators, one rule set in five goes to the test split.
 _ONE_TEST_RULE_IN = 5
 
-# Released corpora were split by these names, in this order. Never edit a line.
-_FROZEN = {
+# The hash covers these fields of each class, in this order. Editing a line would reshuffle released corpora.
+_HASHED_FIELDS = {
     "Indicator": "name periods width is_rival",
     "Value": "of line ago times",
     "Compare": "left side right streak kind",
@@ -37,12 +41,12 @@ _STORED_AS = {"uses_other_convention": "is_rival"}
 
 
 def rules_hash(rules: object) -> str:
-    """Of a rule set or a part of one. A field added later counts only where it is not at its default."""
-    return digest(_spelled(rules))
+    """Hash a rule set or a part of one. A field added later counts only if it differs from its default."""
+    return digest(_canonical_text(rules))
 
 
 def about(rules: RuleSet) -> dict[str, Any]:
-    """For a corpus's row."""
+    """Return the facts about a rule set that a corpus's row records."""
     family = "+".join(sorted({indicator.name for indicator in rules.indicators})) or "price"
     return {"rules_hash": rules_hash(rules), "family": family, "held_out": _is_held_out(rules)}
 
@@ -52,20 +56,22 @@ def _is_held_out(rules: RuleSet) -> bool:
 
 
 def split_of(rules: RuleSet) -> Split:
-    """By their signals, so that the same idea under another size or stop is in the same split."""
-    is_drawn = int(rules_hash(rules.conditions), 16) % _ONE_TEST_RULE_IN == 0
-    return "test" if _is_held_out(rules) or is_drawn else "train"
+    """Return the rules' split. Only the signals count, so another size or stop stays in the same split."""
+    is_hashed_to_test = int(rules_hash(rules.conditions), 16) % _ONE_TEST_RULE_IN == 0
+    return "test" if _is_held_out(rules) or is_hashed_to_test else "train"
 
 
-def _spelled(value: object) -> str:
+def _canonical_text(value: object) -> str:
     if is_dataclass(value):
-        stored = {_STORED_AS.get(each.name, each.name): each for each in fields(value)}
-        names = _FROZEN.get(type(value).__name__, "").split()
+        stored = {_STORED_AS.get(field.name, field.name): field for field in fields(value)}
+        names = _HASHED_FIELDS.get(type(value).__name__, "").split()
         added = sorted(stored.keys() - names)
         names += [name for name in added if getattr(value, stored[name].name) != stored[name].default]
-        parts = ", ".join(f"{name}={_spelled(getattr(value, stored[name].name))}" for name in names)
+        parts = ", ".join(f"{name}={_canonical_text(getattr(value, stored[name].name))}" for name in names)
         return f"{type(value).__name__}({parts})"
     if isinstance(value, list | tuple):
-        parts = ", ".join(map(_spelled, value))
-        return f"[{parts}]" if isinstance(value, list) else f"({parts}{',' if len(value) == 1 else ''})"
+        parts = ", ".join(map(_canonical_text, value))
+        if isinstance(value, list):
+            return f"[{parts}]"
+        return f"({parts},)" if len(value) == 1 else f"({parts})"
     return repr(value)
