@@ -4,6 +4,7 @@ from backcheck.market._anomalies import Anomaly, Basis, find_anomalies
 from backcheck.market._bars import COLUMNS, Bars
 from backcheck.market._check import check_file
 from backcheck.market._clean_bars import read_bars
+from backcheck.market._corrections import BadPrice, Correction, correct_jumps, correct_prices
 from backcheck.market._market import SUFFIXES, Market, Source, UnservedError
 from backcheck.market._panel import Asset, Floats, Indices, Panel, Times
 from backcheck.market._price_file import MAX_ASSETS
@@ -22,8 +23,10 @@ __all__ = [
     "SUFFIXES",
     "Anomaly",
     "Asset",
+    "BadPrice",
     "Bars",
     "Basis",
+    "Correction",
     "DateLike",
     "DateOrder",
     "Floats",
@@ -39,6 +42,8 @@ __all__ = [
     "check_date_order",
     "check_file",
     "check_timezone",
+    "correct_jumps",
+    "correct_prices",
     "find_anomalies",
     "parse_timeframe",
     "read_bars",

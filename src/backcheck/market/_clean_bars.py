@@ -9,6 +9,8 @@ import pandas as pd
 from backcheck.errors import InputError
 from backcheck.market._bars import COLUMNS, Bars, Origin
 from backcheck.market._columns import PRICES, REQUIRED_COLUMNS, match_columns
+from backcheck.market._date_fixes import correct_dates
+from backcheck.market._impossible import correct_values
 from backcheck.market._names import split_name
 from backcheck.market._price_file import PriceFile, read_price_file
 from backcheck.market._rows import Rows, adjustment
@@ -33,6 +35,8 @@ def clean_bars(file: PriceFile, *, adjusted: bool = False) -> Bars:
     """
     path = file.path
     rows, remarks = complete_rows(file)
+    rows = correct_dates(rows)
+    remarks += rows.corrections
     if adjusted and "adj_close" not in rows.table:
         remarks.append("The file has no Adj Close column, so its prices are used as they stand.")
         adjusted = False
@@ -41,7 +45,8 @@ def clean_bars(file: PriceFile, *, adjusted: bool = False) -> Bars:
         date = str(table.loc[is_unusable, "date"].iloc[0]).removesuffix(" 00:00:00")
         remarks.append(f"Left out {is_unusable.sum()} of Yahoo's rows as unusable, from {date}.")
         table = table[~is_unusable]
-    if (is_inverted := table["high"] < table["low"]).any():
+    corrected = correct_values(rows).loc[table.index]  # An impossible High or Low is judged where it is used.
+    if (is_inverted := corrected["high"] < corrected["low"]).any():
         raise InputError(f"{path}, {is_inverted.idxmax()}: High is below Low. Are the columns swapped?")
     if adjusted:
         table = _adjust(table, path)
@@ -95,6 +100,7 @@ def _find_unusable(rows: Rows, *, adjusted: bool) -> "pd.Series[bool]":
     is_usable = (
         table[list(PRICES)].notna().all(axis=1) & (table["high"] >= table["low"]) & (table["close"] > 0)
     )
+    is_usable &= table[list(PRICES)].eq(correct_values(rows)[list(PRICES)]).all(axis=1)
     if adjusted:
         is_usable &= adjustment(table).notna()
     # The later of two rows for one time is the fresher quote.

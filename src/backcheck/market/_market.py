@@ -20,6 +20,14 @@ from backcheck.market._asset import Asset
 from backcheck.market._bars import Bars
 from backcheck.market._cells import WORKBOOKS
 from backcheck.market._clean_bars import clean_bars
+from backcheck.market._corrections import (
+    BadPrice,
+    adjust_for_splits,
+    correct_jumps,
+    correct_prices,
+    find_bad_prices,
+    with_positive_closes,
+)
 from backcheck.market._names import guess_timeframe, split_name, symbols_in_name
 from backcheck.market._price_file import PriceFile, read_price_file
 from backcheck.market._stand_ins import convert_file, write_stand_in
@@ -92,10 +100,11 @@ class Market:
         self._date_order = check_date_order(date_order)
         self._seed = seed
         self._symbol = symbol
+        self.paths_read: set[Path] = set()
         self._lock = threading.Lock()
         self._files: dict[object, PriceFile] = {}
         self._clean_bars: dict[tuple[PriceFile, bool], Bars] = {}
-        self._windows: dict[tuple[str, Timeframe | None, Window], Bars] = {}
+        self._windows: dict[tuple[str, Timeframe | None, Window], tuple[Bars, list[BadPrice]]] = {}
 
     def __getstate__(self) -> dict[str, object]:
         """Keep the bars that were handed out, so that a copy on another machine needs no files."""
@@ -108,24 +117,31 @@ class Market:
         """Return the bars in the market's window or, if the market was given none, in the `usual` window.
 
         Raises:
-            UnscoredError: if there are no such bars.
+            UnscoredError: if there are no such bars, or one of their prices is impossible.
             InputError: if their file cannot be read.
         """
-        window = usual if usual and self.window == Window() else self.window
-        key = ((symbol or "").upper(), timeframe, window)
-        with self._lock:
-            if key not in self._windows:
-                # These bars are sent to other processes, which have no use for the whole file.
-                self._windows[key] = replace(self._load(*key), origin=None)
-            return self._windows[key]
+        return _refuse_bad_prices(*self._load_window(symbol, timeframe, usual))
+
+    def excerpt(self, symbol: str, timeframe: Timeframe, start: pd.Timestamp, length: int) -> Bars:
+        """Return `length` of the bars that `bars` gives, from `start`. Only their prices need be possible."""
+        bars, bad_prices = self._load_window(symbol, timeframe, None)
+        bars = replace(bars, frame=bars.between(start, None).frame.iloc[:length])
+        return _refuse_bad_prices(bars, [bad for bad in bad_prices if bad.date in bars.frame.index])
 
     def history(self, symbol: str | None, timeframe: Timeframe | None, scored: Window) -> Bars:
-        """Return all bars up to the end of `scored`. Those before its start warm indicators up."""
-        start = scored.start if self.is_synthetic else None
-        if start and not (timeframe and timeframe.is_intraday):
-            start -= _WARM_UP
-        with self._lock:
-            return self._load((symbol or "").upper(), timeframe, Window(start, scored.end))
+        """Return all bars up to the end of `scored`, adjusted for splits. Earlier bars warm indicators up.
+
+        An impossible price is corrected if it comes before `scored`, and otherwise raises `UnscoredError`.
+        """
+        bars = self._load_history(symbol, timeframe, scored)
+        _refuse_bad_prices(
+            bars, [bad for bad in find_bad_prices(bars) if bad.date >= (scored.start or bad.date)]
+        )
+        return correct_jumps(correct_prices(bars).bars, with_splits=False).bars
+
+    def audited_history(self, symbol: str | None, timeframe: Timeframe | None) -> Bars:
+        """Return the `history` of the market's window with its impossible prices, for an audit to test."""
+        return with_positive_closes(self._load_history(symbol, timeframe, self.window))
 
     def adjusted_if_yahoo(self) -> Self:
         """Return a market whose Yahoo prices are adjusted, as some papers' are. A user's files are not."""
@@ -234,9 +250,29 @@ class Market:
         """Read a file, unless it has not changed since it was last read."""
         status = path.stat()
         key = (path.resolve(), status.st_mtime_ns, status.st_size)
+        self.paths_read.add(path)
         if key not in self._files:
             self._files[key] = read_price_file(path, timezone=self._timezone, date_order=self._date_order)
         return self._files[key]
+
+    def _load_window(
+        self, symbol: str | None, timeframe: Timeframe | None, usual: Window | None
+    ) -> tuple[Bars, list[BadPrice]]:
+        window = usual if usual and self.window == Window() else self.window
+        key = ((symbol or "").upper(), timeframe, window)
+        with self._lock:
+            if key not in self._windows:
+                bars = self._load(*key)
+                # These bars are sent to other processes, which have no use for the whole file.
+                self._windows[key] = replace(bars, origin=None), find_bad_prices(bars)
+            return self._windows[key]
+
+    def _load_history(self, symbol: str | None, timeframe: Timeframe | None, scored: Window) -> Bars:
+        start = scored.start if self.is_synthetic else None
+        if start and not (timeframe and timeframe.is_intraday):
+            start -= _WARM_UP
+        with self._lock:
+            return adjust_for_splits(self._load((symbol or "").upper(), timeframe, Window(start, scored.end)))
 
     def _load(self, symbol: str, timeframe: Timeframe | None, window: Window) -> Bars:
         if self.is_synthetic:
@@ -328,6 +364,14 @@ class Market:
             raise UnservedError(
                 f"{error} To try the script on made-up prices, give --data synthetic."
             ) from None
+
+
+def _refuse_bad_prices(bars: Bars, bad_prices: list[BadPrice]) -> Bars:
+    if bad_prices:
+        raise UnscoredError(
+            f"{bars.symbol} has an impossible price: {bad_prices[0]}. Correct the file, or choose other dates"
+        )
+    return bars
 
 
 def _servable(paths: list[Path]) -> list[Path]:

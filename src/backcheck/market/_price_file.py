@@ -25,6 +25,7 @@ from backcheck.market._yahoo import yahoo_price_hint
 
 FIELDS = (*COLUMNS, "adj_close")
 MAX_ASSETS = 1000  # Each asset is altered and sent to the sandbox in every run of an audit.
+_MIN_SHARE_POSITIVE = 0.98  # Prices may hold a few wrong zeros, while returns and signals hold many.
 _MAX_SHARE_OUT_OF_RANGE = 0.05  # Real files have a few Opens or Closes outside the bar's range, not more.
 
 
@@ -142,7 +143,7 @@ def _read_closes(asset: AssetCells, point: str, path: Path) -> pd.DataFrame:
     """Read one column of a table of closes. Only its values can show that it holds prices."""
     with suppress(InputError):
         table = read_numbers(asset.select(FIELDS), point, path)
-        if table["close"].min() > 0:
+        if (table["close"].dropna() > 0).mean() > _MIN_SHARE_POSITIVE:
             return table
     raise InputError(f"{path} has no Close column, nor a price in every other column. {REQUIRED_COLUMNS}.")
 

@@ -1,4 +1,4 @@
-"""This module holds one asset's rows as a price file gives them, before any check or correction."""
+"""This module holds one asset's rows of a price file, with each row's place in that file."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +13,7 @@ ACTIONS = ("dividends", "splits", "capital_gains")
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """One asset's rows that have a price, oldest first, with every anomaly still in them."""
+    """One asset's rows that have a price, oldest first. The reader leaves every anomaly in them."""
 
     table: pd.DataFrame
     """The file's numbers, indexed by each row's place, such as `line 7`, and four columns of times.
@@ -28,6 +28,8 @@ class Rows:
     """The time zone that the user named with `--timezone`."""
     price_hint: int | None = None
     """The number of decimals to which Yahoo rounds this asset's prices."""
+    corrections: tuple[str, ...] = ()
+    """A sentence for each correction that was made after the file was read."""
 
     @cached_property
     def has_adj_close(self) -> bool:

@@ -1,0 +1,128 @@
+"""This module applies the corrections of `_impossible` to bars, and says what each correction changed.
+
+An audit runs a strategy again on the corrected bars. Grading refuses bars that need a correction.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from backcheck.market._anomalies import four_prices
+from backcheck.market._bars import Bars
+from backcheck.market._columns import PRICES
+from backcheck.market._impossible import (
+    correct_adj_close,
+    correct_values,
+    find_splits,
+    find_unit_changes,
+    remove_steps,
+)
+from backcheck.market._rows import adjustment
+
+# No return starts at a Close of 0 or less, so an audit takes such a Close as this share of the true one.
+_NEARLY_ZERO = 1e-4
+
+
+class BadPrice(NamedTuple):
+    """A price, or a jump between two prices, that cannot be real."""
+
+    date: pd.Timestamp
+    place: str
+    problem: str
+
+    def __str__(self) -> str:
+        return f"{self.problem} on {str(self.date).removesuffix(' 00:00:00')} ({self.place})"
+
+
+@dataclass(frozen=True)
+class Correction:
+    """Corrected bars, and what was wrong with them, oldest first."""
+
+    bars: Bars
+    bad_prices: list[BadPrice]
+
+
+def correct_prices(bars: Bars) -> Correction:
+    """Replace each impossible value in the bars, Adj Close included, by an estimate."""
+    if bars.origin is None:
+        return Correction(bars, [])
+    table = bars.origin.rows.table
+    corrected = correct_adj_close(correct_values(bars.origin.rows))
+    written = table.filter([*PRICES, "adj_close"])
+    differs = written.ne(corrected[written.columns]) & written.notna()
+    differs = differs[differs.any(axis=1) & table["date"].isin(bars.frame.index)]
+    bad_prices = []
+    for place, field in differs.idxmax(axis=1).items():
+        problem = f"{str(field).replace('_', ' ').title()} is {written[field][str(place)]:.10g}"
+        bad_prices.append(BadPrice(table["date"][str(place)], str(place), problem))
+    return Correction(_with_table(bars, corrected) if bad_prices else bars, bad_prices)
+
+
+def correct_jumps(bars: Bars, *, with_splits: bool) -> Correction:
+    """Rescale earlier prices where the unit changes and, `with_splits`, at each confirmed split."""
+    if bars.origin is None:
+        return Correction(bars, [])
+    table = bars.origin.rows.table
+    units = find_unit_changes(table)
+    steps = _within(bars, table, units.where(units != 1, find_splits(table)) if with_splits else units)
+    bad_prices = []
+    for place, step in steps[steps != 1].items():
+        cause = "A change of unit" if units[str(place)] != 1 else "An unadjusted split"
+        bad_prices.append(
+            BadPrice(table["date"][str(place)], str(place), f"{cause} multiplies prices by {step:.3g}")
+        )
+    return Correction(_with_table(bars, remove_steps(table, steps)) if bad_prices else bars, bad_prices)
+
+
+def find_bad_prices(bars: Bars) -> list[BadPrice]:
+    """Return the impossible values and changes of unit among the four prices of the bars, oldest first."""
+    values = correct_prices(bars)
+    changed = bars.frame.index[bars.frame.ne(values.bars.frame).any(axis=1)]
+    jumps = correct_jumps(values.bars, with_splits=False)
+    return sorted([*(bad for bad in values.bad_prices if bad.date in changed), *jumps.bad_prices])
+
+
+def adjust_for_splits(bars: Bars) -> Bars:
+    """Return bars whose prices do not jump at any split that their file confirms."""
+    if bars.origin is None:
+        return bars
+    table = bars.origin.rows.table
+    corrected = correct_values(bars.origin.rows)  # A stray Close would look like two splits.
+    steps = _within(bars, table, find_splits(corrected).where(find_unit_changes(corrected) == 1, 1))
+    if (steps == 1).all():
+        return bars
+    dates = ", ".join(str(date.date()) for date in table.loc[steps != 1, "date"])
+    remark = f"Earlier prices were adjusted for each split or large payout that the file shows: {dates}."
+    return _with_table(bars, remove_steps(table, steps), remark)
+
+
+def with_positive_closes(bars: Bars) -> Bars:
+    """Return bars in which each impossible Close of 0 or less is a tiny price, so that returns exist."""
+    close = bars.frame["close"]
+    if close.min() > 0:
+        return bars
+    corrected = correct_prices(bars).bars.frame["close"]
+    close = close.mask((close <= 0) & (corrected > 0), _NEARLY_ZERO * corrected)
+    return replace(bars, frame=bars.frame.assign(close=close))
+
+
+def _within(bars: Bars, table: pd.DataFrame, steps: "pd.Series[float]") -> "pd.Series[float]":
+    """Keep only the steps that lie between two of the bars."""
+    return steps.where(table["date"].between(bars.frame.index[0], bars.frame.index[-1], "right"), 1)
+
+
+def _with_table(bars: Bars, table: pd.DataFrame, *remarks: str) -> Bars:
+    """Return the same bars, with the prices of a corrected table of their file's rows."""
+    assert bars.origin is not None
+    rows = replace(bars.origin.rows, table=table, corrections=(*bars.origin.rows.corrections, *remarks))
+    prices = four_prices(table.drop_duplicates(["instant", "close"]))
+    if bars.origin.is_adjusted:
+        prices = prices.mul(adjustment(table)[prices.index], axis=0)
+    prices = prices.set_axis(table["date"][prices.index]).dropna(subset="close")
+    # A time appears twice when the clocks go back. Such bars stay as they are.
+    frame = bars.frame.copy()
+    values = prices[~prices.index.duplicated(keep=False)].reindex(frame.index).to_numpy()
+    frame[list(PRICES)] = np.where(np.isnan(values), frame[list(PRICES)], values)
+    return replace(bars, frame=frame, origin=replace(bars.origin, rows=rows))

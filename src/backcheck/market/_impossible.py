@@ -1,0 +1,184 @@
+"""This module finds prices that no market could have printed, and estimates the true ones.
+
+Far fewer prices are impossible than are anomalies. A real crash, jump or negative price moves the bars
+that follow it, whereas a wrong value stands alone or contradicts its own bar.
+"""
+
+import numpy as np
+import pandas as pd
+
+from backcheck.market._anomalies import Mask, fold_change, four_prices
+from backcheck.market._columns import PRICES
+from backcheck.market._rows import Rows, adjustment
+
+_SIDE_BARS = 4  # The median of this many neighbours ignores a second wrong bar.
+_USUAL_MOVE_BARS = 41  # A month of days on either side.
+_MIN_USUAL_MOVES = (
+    5  # A series within this many median moves of a value, such as a rate near 0, can reach it.
+)
+_STRAY_RATIO = 8  # A slipped decimal point, less the move of an eventful day.
+_OUT_OF_RANGE_RATIO = 1.25  # A value that contradicts its own bar need not be as far from its neighbours.
+_RANGE_SLACK = 0.1  # A settlement price may lie this far outside the range that was traded.
+_MAX_LASTING_SHARE = 0.2  # A wrong value leaves less than this share of its move, in logs, in later bars.
+_CALM_RATIO = 1.2  # No bar is this calm straight after a real crash.
+_UNITS = (100, 1000)  # Pence or cents, and thousands. A step of 10 may be a split or a real crash.
+_UNIT_TOLERANCE = 1.15  # The price also makes an ordinary move when its unit changes.
+_MAX_PAYOUT_RATIO = 1.4  # Just under a 3-for-2 split, and above nearly every special dividend.
+_MIN_LISTED_SPLIT = 1.2  # A smaller split cannot be told from an ordinary move, even when it is listed.
+
+
+def correct_values(rows: Rows) -> pd.DataFrame:
+    """Return the rows' table with an estimate in place of each impossible Open, High, Low or Close."""
+    prices = four_prices(rows.table)
+    if _is_calm(prices):
+        return rows.table
+    level = prices.mask(prices == 0).median(axis=1)
+    sides = pd.concat([_side_level(level), _side_level(level[::-1])], axis=1).reindex(level.index)
+    usual_move = (
+        level.diff().abs().rolling(_USUAL_MOVE_BARS, 1, center=True).median().ffill().bfill().fillna(0)
+    )
+    expected = sides.mean(axis=1)
+    is_far = prices.sub(expected, axis=0).abs().gt(_MIN_USUAL_MOVES * usual_move, axis=0)
+    contradicts = _mark_contradictions(prices, expected)
+    is_wrong = is_far & (
+        _mark_zeros(prices)
+        | _mark_lone_negatives(rows, prices, contradicts)
+        | _mark_strays(prices, sides, contradicts)
+    )
+    estimates = _estimate(prices, is_wrong, expected, usual_move)
+    return rows.table.assign(**{field: estimates[field] for field in PRICES if field in rows.table})
+
+
+def correct_adj_close(table: pd.DataFrame) -> pd.DataFrame:
+    """Return the table with an Adj Close that is above 0, and that never jumps unless Close does."""
+    if "adj_close" not in table:
+        return table
+    if (factor := adjustment(table).dropna()).empty:
+        return table.assign(adj_close=table["close"].where(table["adj_close"].notna()))
+    close = table["close"][factor.index]
+    move, change = close / close.shift(), factor / factor.shift()
+    is_false = (fold_change(change) > _MAX_PAYOUT_RATIO) & (fold_change(move * change) > fold_change(move))
+    false_scale = change.where(is_false, 1).cumprod()
+    usual_scale = false_scale.quantile(0.5, interpolation="nearest")  # Most rows keep their values.
+    factor = (factor * usual_scale / false_scale).reindex(table.index).ffill().bfill()
+    estimate = factor * table["close"]
+    is_kept = np.isclose(estimate, table["adj_close"]) | table["adj_close"].isna() | ~(table["close"] > 0)
+    return table.assign(adj_close=table["adj_close"].where(is_kept, estimate))
+
+
+def find_unit_changes(table: pd.DataFrame) -> "pd.Series[float]":
+    """Return for each row the ratio by which the unit of prices changes there, such as 0.01, or else 1."""
+    prices = four_prices(table)
+    prices = prices[(prices > 0).all(axis=1)]
+    gap = prices["open"] / prices["close"].shift()
+    steps = pd.Series(1.0, prices.index)
+    for ratio in (*_UNITS, *(1 / unit for unit in _UNITS)):
+        steps = steps.mask(fold_change(gap / ratio) < _UNIT_TOLERANCE, ratio)
+    next_gap = fold_change(gap / steps).shift(-1).fillna(1)
+    is_calm = (prices.max(axis=1) < _CALM_RATIO * prices.min(axis=1)) & (next_gap < _CALM_RATIO)
+    return steps.where(is_calm, 1).reindex(table.index, fill_value=1)
+
+
+def find_splits(table: pd.DataFrame) -> "pd.Series[float]":
+    """Return for each row the ratio by which an unadjusted split moves prices there, such as 0.25, or else 1.
+
+    Only splits that the file confirms count, by its Adj Close or its column of splits.
+    """
+    priced = table[table["close"] > 0]
+    move = priced["close"] / priced["close"].shift()
+    candidates = []
+    if "adj_close" in table:
+        factor = adjustment(priced)
+        candidates.append((factor.shift() / factor, _MAX_PAYOUT_RATIO))
+    if "splits" in table:
+        candidates.append((1 / priced["splits"].where(priced["splits"] > 0), _MIN_LISTED_SPLIT))
+    steps = pd.Series(1.0, priced.index)
+    for ratio, least in candidates:
+        explains_move = fold_change(move / ratio) < fold_change(move) ** 0.5
+        steps = steps.mask((fold_change(ratio) > least) & explains_move, ratio)
+    return steps.reindex(table.index, fill_value=1)
+
+
+def remove_steps(table: pd.DataFrame, steps: "pd.Series[float]") -> pd.DataFrame:
+    """Return the table with its earlier prices rescaled, so that they no longer jump by `steps`."""
+    steps_by_field = dict.fromkeys(table.filter(PRICES), steps)
+    if "adj_close" in table:
+        move = table["adj_close"] / table["adj_close"].ffill().shift()
+        steps_by_field["adj_close"] = steps.where(fold_change(move / steps) < fold_change(move), 1)
+    table = table.copy()
+    for field, own_steps in steps_by_field.items():
+        table[field] *= own_steps.to_numpy().prod() / own_steps.cumprod()
+    return table
+
+
+def _is_calm(prices: pd.DataFrame) -> bool:
+    """Return whether all prices are above 0 and near those of the bar before, as in most files."""
+    values = prices.to_numpy()
+    pairs = np.hstack([values[1:], values[:-1]])
+    return bool((values > 0).all() and (pairs.max(axis=1) < _OUT_OF_RANGE_RATIO * pairs.min(axis=1)).all())
+
+
+def _side_level(level: "pd.Series[float]") -> "pd.Series[float]":
+    """Return the median level of the rows before each row, skipping rows that have no level."""
+    return level.dropna().rolling(_SIDE_BARS, 1).median().reindex(level.index).ffill().shift()
+
+
+def _mark_contradictions(prices: pd.DataFrame, expected: "pd.Series[float]") -> Mask:
+    """Mark the bars in which a price lies well above the High or below the Low."""
+    excess = np.maximum(prices.max(axis=1) - prices["high"], prices["low"] - prices.min(axis=1))
+    is_inverted = prices["high"] < prices["low"]
+    return pd.Series(
+        (excess > _RANGE_SLACK * expected.abs()) | (is_inverted & (prices["low"] < 0)), dtype=bool
+    )
+
+
+def _mark_zeros(prices: pd.DataFrame) -> pd.DataFrame:
+    """Mark each price of 0, unless the asset has become worthless and stays so for several bars."""
+    stays_worthless = (prices["close"] == 0)[::-1].cummin()[::-1]
+    return prices.eq(0).mask(stays_worthless & (stays_worthless.sum() > 1), False, axis=0)
+
+
+def _mark_lone_negatives(rows: Rows, prices: pd.DataFrame, contradicts: Mask) -> pd.DataFrame:
+    """Mark each negative price that contradicts its bar, or that leaves no trace in the bars beside it."""
+    lowest = prices.min(axis=1)
+    # A placeholder such as -999 repeats exactly, and a real negative price does not.
+    has_trace = pd.concat(
+        [(lowest.shift(side) < 0) & (lowest.shift(side) != lowest) for side in (1, -1)], axis=1
+    ).any(axis=1)
+    positive = prices.mask(lowest <= 0, axis=0)
+    lasting_move = fold_change(positive["open"].bfill() / positive["close"].ffill())
+    # A week or a month is long enough for a real dip below 0 and a full recovery.
+    is_lone = ~has_trace & ~(lasting_move > _CALM_RATIO) & (rows.timeframe.unit in ("days", "minutes"))
+    return prices.lt(0).where(contradicts | is_lone, False, axis=0)
+
+
+def _mark_strays(prices: pd.DataFrame, sides: pd.DataFrame, contradicts: Mask) -> pd.DataFrame:
+    """Mark each price that is many times off the levels on both sides, while those levels agree."""
+    positive = prices.where(prices > 0)
+    sides = sides[(sides.fillna(1) > 0).all(axis=1)].reindex(sides.index)
+    upper, lower = sides.max(axis=1), sides.min(axis=1)
+    distance = pd.DataFrame(np.fmax(positive.div(upper, axis=0), positive.rdiv(lower, axis=0)))
+    least = pd.Series(np.where(contradicts, _OUT_OF_RANGE_RATIO, _STRAY_RATIO), prices.index)
+    is_stray = distance.gt(least, axis=0) & (distance**_MAX_LASTING_SHARE).gt(upper / lower, axis=0)
+    # The first and last bars have one side only, so a coherent bar there may be a real move.
+    may_be_real = sides.isna().any(axis=1) & ~contradicts & (is_stray["open"] | is_stray["close"])
+    return pd.DataFrame(is_stray.mask(may_be_real, False, axis=0))
+
+
+def _estimate(
+    prices: pd.DataFrame, is_wrong: pd.DataFrame, expected: "pd.Series[float]", usual_move: "pd.Series[float]"
+) -> pd.DataFrame:
+    """Fix each wrong price by moving its decimal point if that fits, and else by the last Close."""
+    sound = prices.mask(is_wrong)
+    digits = prices.abs().where(prices != 0)
+    shifted = digits * 10 ** np.log10(digits.rdiv(expected.abs(), axis=0)).round()
+    fits = shifted.sub(expected, axis=0).abs().le(_MIN_USUAL_MOVES * usual_move, axis=0)
+    last_close = sound["close"].ffill().shift().fillna(expected)
+    estimates = sound.mask(is_wrong, shifted.where(fits).fillna(dict.fromkeys(PRICES, last_close)))
+    for field in ("open", "close"):
+        estimates[field] = estimates[field].mask(
+            is_wrong[field], estimates[field].clip(sound["low"], sound["high"])
+        )
+    estimates["high"] = estimates["high"].mask(is_wrong["high"], estimates.max(axis=1))
+    estimates["low"] = estimates["low"].mask(is_wrong["low"], estimates.min(axis=1))
+    return pd.DataFrame(estimates)
