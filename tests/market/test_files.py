@@ -95,7 +95,8 @@ def test_parquet_reads_like_csv(read, tmp_path, index):
         (intraday("01/02/2024", "01/03/2024"), "ambiguous"),
         (intraday("13/02/2024", "02/14/2024"), "some dates have the day first"),
         ("Date;Open;High;Low;Close\n2024-01-02;1,234;1,234;1,234;1,234\n", "ambiguous"),
-        (CLEAN.encode("utf-16"), "not UTF-8"),
+        (b"\x81\xd8\xd8\x00\x00", "not text in UTF-8, UTF-16 or Windows-1252"),
+        (CLEAN.replace("1002.25", "1002\u00b725").encode("cp1252"), "line 2: High is '1002.25'"),
     ],
 )
 def test_a_bad_file_names_its_cause(read, text, cause):

@@ -5,6 +5,7 @@ Splitting is the first step of `read_price_file`. No number or date is interpret
 
 import csv
 import io
+import math
 import re
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,6 +14,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+import charset_normalizer
 import pandas as pd
 import pyarrow
 import pyarrow.parquet
@@ -33,6 +35,9 @@ _MAX_FILE_BYTES = 256 * 2**20  # A file is held in memory whole.
 _MAX_TITLE_LINES = 100  # No vendor writes more lines than this above the header.
 _MAX_COLUMNS = 1000  # A table of closes for the S&P 500 fits.
 _MIN_COLUMNS = 5  # A file with no header needs a date and four prices.
+# Digits read alike in UTF-8 and Windows-1252. An East Asian code page could swallow the digit after a "£".
+_ENCODINGS = ["utf_8", "utf_16_le", "utf_16_be", "cp1252"]
+_ENCODING_SAMPLE_BYTES = 2**16  # This reaches past any title and header.
 _SEPARATORS = ",;\t|"
 _NAMES_PRICES, _NAMES_ASSETS, _ASSUMED = range(3)  # The kinds of header, surest first.
 
@@ -82,10 +87,8 @@ def split_cells(content: bytes, path: Path) -> Cells:
 
 
 def _split_text(content: bytes, path: Path) -> Cells:
-    try:
-        text = content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it with the UTF-8 encoding.") from None
+    encoding = _find_encoding(content, path)
+    text = content.decode(encoding).removeprefix("\ufeff")
     _check_length(text.count("\n") - _MAX_TITLE_LINES, path)
     lines = io.StringIO(text, newline=None).readlines()
     headers = {}
@@ -103,7 +106,19 @@ def _split_text(content: bytes, path: Path) -> Cells:
         )
     separator = min(headers, key=lambda separator: headers[separator][:2])
     rows = _records(lines, headers[separator].first_data_row, separator)
-    return _tabulate(rows, headers[separator], path, separator)
+    return replace(_tabulate(rows, headers[separator], path, separator), encoding=encoding)
+
+
+def _find_encoding(content: bytes, path: Path) -> str:
+    """Return the one of `_ENCODINGS` in which a text file is written."""
+    # The library ranks encodings by how much the text looks like prose, which a table never does.
+    matches = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf)
+    valid = [name for name in _ENCODINGS if any(name in match.could_be_from_charset for match in matches)]
+    if not valid:
+        raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+    # An encoding of the wrong width shows no digits side by side. The earliest encoding wins a tie.
+    sample = content[:_ENCODING_SAMPLE_BYTES]
+    return max(valid, key=lambda name: len(re.findall("[0-9]{2}", sample.decode(name, "ignore"))))
 
 
 def _records(lines: list[str], skipped: int, separator: str) -> Iterator[tuple[str, list[str]]]:

@@ -10,7 +10,7 @@ from backcheck.errors import InputError
 
 _BLANKS = ("", "null", "nan", "na", "n/a", "#n/a", "none", "-", "--")
 _EXPONENTS = {"k": "e3", "m": "e6", "b": "e9"}
-_CURRENCY_AND_SPACING = "[\\s\u00a0\u202f$€£¥₹']"
+_CURRENCY_AND_SPACING = "[\\s\u00a0\u202f$€£¥₹'\u2019]"
 
 
 def find_decimal_point(prices: pd.DataFrame, volumes: pd.DataFrame, separator: str, path: Path) -> str:
