@@ -51,7 +51,7 @@ def clean_bars(file: PriceFile, *, adjusted: bool = False) -> Bars:
     if adjusted:
         table = _adjust(table, path)
     if (is_copy := table.duplicated(["instant", *COLUMNS])).any():
-        remarks.append(f"Left out {is_copy.sum()} rows that repeat others exactly, from {is_copy.idxmax()}.")
+        remarks.append(f"Left out repeated rows: {is_copy.sum():,} in all, from {is_copy.idxmax()}.")
         table = table[~is_copy]
     if (is_repeat := table.duplicated("instant")).any():
         place = is_repeat.idxmax()

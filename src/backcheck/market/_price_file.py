@@ -27,6 +27,9 @@ FIELDS = (*COLUMNS, "adj_close")
 MAX_ASSETS = 1000  # Each asset is altered and sent to the sandbox in every run of an audit.
 _MIN_SHARE_POSITIVE = 0.98  # Prices may hold a few wrong zeros, while returns and signals hold many.
 _MAX_SHARE_OUT_OF_RANGE = 0.05  # Real files have a few Opens or Closes outside the bar's range, not more.
+_MIN_ROWS_FOR_ORDER = 30  # Fewer rows can look swapped by chance.
+_SWAPPED_GAP_RATIO = 1.5  # A swap stretches the gap over two bars, which at least doubles it.
+_ADJ_CLOSE_DRIFT = 1e-4  # Adj Close over Close changes only by rounding on most days, unlike a volume.
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,12 +108,15 @@ def read_price_file(
         if table["close"].count() < (2 if len(assets) > 1 else 1):  # One empty asset does not spoil a file.
             continue
         if cells.is_header_assumed:
-            _check_assumed_order(table, path)
             titles = ", ".join(filter(None, cells.header))
             remarks.append(f"The file has no header row, so its columns are taken as {titles}.")
         if (is_empty := table.filter(PRICES).isna().all(axis=1)).any():
-            remarks.append(f"Left out {is_empty.sum()} rows with no prices, from {is_empty.idxmax()}.")
+            remarks.append(
+                f"Left out rows with no prices: {is_empty.sum():,} in all, from {is_empty.idxmax()}."
+            )
         rows = replace(_date_rows(table[~is_empty], path, timezone, date_order), price_hint=price_hint)
+        if cells.is_header_assumed:
+            _check_assumed_order(rows.table, path)
         listings.append(Listing(asset.symbol, rows, [asset.columns.get(field) for field in FIELDS]))
     if not listings:
         raise InputError(f"{path} has no rows of prices.")
@@ -152,7 +158,14 @@ def _check_assumed_order(table: pd.DataFrame, path: Path) -> None:
     """Raise `InputError` if the values of a file with no header do not fit the assumed order of columns."""
     prices = table.reindex(columns=list(PRICES))
     is_out_of_range = (prices["high"] < prices.max(axis=1)) | (prices["low"] > prices.min(axis=1))
-    if is_out_of_range.mean() > _MAX_SHARE_OUT_OF_RANGE:
+    # An Open is near the Close before it. If the Close is near the Open before it, the two are swapped.
+    gap = (prices["open"] - prices["close"].shift()).abs().median()
+    swapped_gap = (prices["close"] - prices["open"].shift()).abs().median()
+    is_swapped = len(table) >= _MIN_ROWS_FOR_ORDER and gap > _SWAPPED_GAP_RATIO * swapped_gap
+    volume = table.get("volume", 0 * table["close"])
+    drift = (volume / table["close"]).pct_change(fill_method=None).abs().median()
+    is_adj_close = drift < _ADJ_CLOSE_DRIFT and volume.diff().abs().median() > 0
+    if is_out_of_range.mean() > _MAX_SHARE_OUT_OF_RANGE or is_swapped or is_adj_close:
         raise InputError(
             f"{path} has no header row, and its columns are not in the order Date, Open, High, Low, Close, "
             "Volume. Add a header."
@@ -191,7 +204,7 @@ def _date_rows(table: pd.DataFrame, path: Path, timezone: str | None, date_order
         raise InputError(f"{path}{place}: {error}.") from None
     # A day that is stamped at its own midnight is that day in every zone.
     is_converted = timeframe.is_intraday or (timezone and (times.clock != times.clock.normalize()).any())
-    clock = exchange_clock(times, timezone, str(path)) if is_converted else times.clock
+    clock = exchange_clock(times, timezone) if is_converted else times.clock
     if not timeframe.is_intraday:
         instants = clock = clock.normalize()
     zone = getattr(table["date"].dtype, "tz", None)

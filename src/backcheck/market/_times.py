@@ -1,33 +1,32 @@
-"""Reading a column of dates and times, and putting them on the exchange's clock."""
+"""This module reads a price file's column of dates and times, and puts them on the exchange's clock."""
 
-import logging
 import re
 import warnings
 from dataclasses import dataclass
 from datetime import time
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
 DateOrder: TypeAlias = Literal["dmy", "mdy"]
 
-_log = logging.getLogger(__name__)
-
-_ZONED = (
+_WITH_OFFSET = (
     r"(?i)^(?P<clock>.*\d:\d\d(?:\.\d+)?(?: ?[ap]m)?) ?(?:(?:UTC|GMT)(?=[+-]))?(?P<offset>Z|UTC|GMT"
     r"|[+-]\d\d(?::?\d\d)?)$"
 )
 _YEAR_FIRST = re.compile(r"\d{4}(\D|\d{4}(\D|$))")
 _YEAR_LAST = re.compile(r"^(\d\d?)[./-](\d\d?)[./-](\d{4}|\d\d)(?!\d)")
 _EPOCH = r"(?:\d{9,10}|\d{12,13}|\d{16}|\d{19})(?:\.0*)?"
-_COMPACT = r"(?:19|20)\d\d[01]\d[0-3]\d[0-2]\d[0-5]\d"
+_COMPACT_TIME = r"(?:19|20)\d\d[01]\d[0-3]\d[0-2]\d[0-5]\d"  # Such as 202401020930, which is no epoch.
 _SPREADSHEET_DAY = r"[1-7]\d{4}(?:[.,]\d+)?"
+_SPREADSHEET_DAY_ZERO = pd.Timestamp("1899-12-30")
+_FIRST_YEAR, _LAST_YEAR = 1700, 2200  # pandas 2 holds no time much beyond these years.
 _NEW_YORK = "America/New_York"
 
 
 class UnreadableTimeError(ValueError):
-    """`row` is the index label of the value at fault, if one value is."""
+    """A column of times cannot be read. `row` is the index label of the bad value, if one value is bad."""
 
     def __init__(self, reason: str, row: object = None) -> None:
         super().__init__(reason)
@@ -35,88 +34,90 @@ class UnreadableTimeError(ValueError):
 
 
 @dataclass(frozen=True)
-class Times:
-    """`clock` is the time as written. `utc` is the instant, where the source gives an offset."""
+class WrittenTimes:
+    """A column of times: `clock` as they are written, and `utc` too if the file gives offsets."""
 
     clock: pd.DatetimeIndex
     utc: pd.DatetimeIndex | None = None
 
 
-def first_row(is_faulty: "pd.Series[bool]") -> Any:
-    """The index label of the first row at fault."""
-    return is_faulty.idxmax()
+def read_times(column: "pd.Series[str]", order: DateOrder | None = None) -> WrittenTimes:
+    """Read dates, times, epochs or a spreadsheet's day numbers.
 
-
-def read_times(column: "pd.Series[str]", order: DateOrder | None = None) -> Times:
-    """Raises `UnreadableTimeError` for a value that is no date, or an order of day and month left open."""
+    Raises:
+        UnreadableTimeError: if a value is no date, or if either the day or the month could be first.
+    """
     if pd.api.types.is_datetime64_any_dtype(column):
         stamps = pd.DatetimeIndex(column)
         if stamps.hasnans:
-            raise UnreadableTimeError("the date is missing", first_row(column.isna()))
-        return Times(stamps.tz_localize(None), stamps.tz_convert(None) if stamps.tz else None)
+            raise UnreadableTimeError("the date is missing", column.isna().idxmax())
+        return WrittenTimes(stamps.tz_localize(None), stamps.tz_convert(None) if stamps.tz else None)
     text = column.astype(str).fillna("").str.strip()
-    if text.str.fullmatch(_EPOCH).all() and not text.str.fullmatch(_COMPACT).all():
-        # Each value's length gives its unit, since some vendors change it midway.
+    if text.str.fullmatch(_EPOCH).all() and not text.str.fullmatch(_COMPACT_TIME).all():
+        # Each value's length gives its unit, since some vendors change the unit midway.
         digits = text.str.replace(r"\..*", "", regex=True)
         seconds = pd.to_numeric(digits.str.replace(r"^(\d{9,10}?)(?:\d{3})*$", r"\1", regex=True))
-        instants = _all_read(text, pd.to_datetime(seconds, unit="s", errors="coerce").dt.as_unit("us"))
-        return Times(instants, instants)
+        instants = _require_dates(text, pd.to_datetime(seconds, unit="s", errors="coerce").dt.as_unit("us"))
+        return WrittenTimes(instants, instants)
     if text.str.fullmatch(_SPREADSHEET_DAY).all():
         days = pd.to_timedelta(pd.to_numeric(text.str.replace(",", ".")), unit="D").dt.round("s")
-        return Times(pd.DatetimeIndex(pd.Timestamp("1899-12-30") + days).as_unit("us"))
-    zoned = text.str.extract(_ZONED)
-    has_offset = zoned["offset"].notna()
+        return WrittenTimes(pd.DatetimeIndex(_SPREADSHEET_DAY_ZERO + days).as_unit("us"))
+    parts = text.str.extract(_WITH_OFFSET)
+    has_offset = parts["offset"].notna()
     if not has_offset.any():
-        return Times(_read_clock(text, order))
+        return WrittenTimes(_read_clock(text, order))
     if not has_offset.all():
-        row = first_row(~has_offset)
-        raise UnreadableTimeError(f"{text[row]!r:.60} is no time with a UTC offset, as other rows have", row)
-    clock = _read_clock(zoned["clock"], order)
-    offsets = zoned["offset"].map({offset: _offset_minutes(offset) for offset in zoned["offset"].unique()})
-    return Times(clock, clock - pd.to_timedelta(offsets.to_numpy(), unit="m"))
+        row = str(has_offset.idxmin())
+        raise UnreadableTimeError(f"{text[row]!r:.60} has no UTC offset, although other rows have one", row)
+    clock = _read_clock(parts["clock"], order)
+    minutes = parts["offset"].map({offset: _offset_minutes(offset) for offset in parts["offset"].unique()})
+    return WrittenTimes(clock, clock - pd.to_timedelta(minutes.to_numpy(), unit="m"))
 
 
-def exchange_clock(times: Times, timezone: str | None, source: str) -> pd.DatetimeIndex:
-    """Intraday times as the exchange's clock shows them: as written, unless a zone is given or evident."""
+def exchange_clock(times: WrittenTimes, timezone: str | None) -> pd.DatetimeIndex:
+    """Return times on the exchange's clock: as written, unless a zone is given or they fit the US session."""
     if times.utc is None:
         return times.clock
     instants = times.utc.tz_localize("UTC")
-    if timezone is None and times.utc.equals(times.clock) and _is_us_session(instants):
-        _log.warning(
-            "%s: the times are UTC and fit the US session, so they are read as New York time.", source
-        )
+    if timezone is None and times.utc.equals(times.clock) and _fits_us_session(instants):
         timezone = _NEW_YORK
     return instants.tz_convert(timezone).tz_localize(None) if timezone else times.clock
 
 
-def _is_us_session(instants: pd.DatetimeIndex) -> bool:
+def _fits_us_session(instants: pd.DatetimeIndex) -> bool:
     local = instants.tz_convert(_NEW_YORK)
-    clock = local.time
-    return bool(local.day_of_week.max() < 5 and clock.min() == time(9, 30) and clock.max() <= time(16))
+    is_on_weekdays = local.day_of_week.max() < 5
+    return bool(is_on_weekdays and local.time.min() == time(9, 30) and local.time.max() <= time(16))
 
 
 def _offset_minutes(offset: str) -> int:
     digits = re.sub(r"\D", "", offset)
-    return (int(digits[:2] or 0) * 60 + int(digits[2:] or 0)) * (-1 if offset[0] == "-" else 1)
+    minutes = int(digits[:2] or 0) * 60 + int(digits[2:] or 0)
+    return -minutes if offset.startswith("-") else minutes
 
 
-def _read_clock(text: "pd.Series[str]", given: DateOrder | None) -> pd.DatetimeIndex:
+def _read_clock(text: "pd.Series[str]", order: DateOrder | None) -> pd.DatetimeIndex:
+    """Read times that have no offset. `order` counts only if the dates themselves leave it open."""
     if _YEAR_FIRST.match(text.iloc[0]) or not _YEAR_LAST.match(text.iloc[0]):
-        return _all_read(text, _parse(text))
+        return _require_dates(text, _parse(text))
     has_century = text.str.extract(_YEAR_LAST)[2].str.len().eq(4)
-    if not has_century.all():  # The POSIX rule: 69 to 99 are in the 1900s.
+    if not has_century.all():  # By the POSIX rule, 69 to 99 are in the 1900s.
         text = text.str.replace(r"^(\d\d?[./-]\d\d?[./-])(69|[7-9]\d)(?!\d)", r"\g<1>19\2", regex=True)
         text = text.str.replace(r"^(\d\d?[./-]\d\d?[./-])(\d\d)(?!\d)", r"\g<1>20\2", regex=True)
-    parts = text.str.extract(_YEAR_LAST)[[0, 1]].astype(float)
-    orders = [order for order, month in ((r"\3-\1-\2", 0), (r"\3-\2-\1", 1)) if not parts[month].max() > 12]
-    if given and len(orders) == 2:
-        orders = [orders[given == "dmy"]]
-    if not orders:
+    numbers = text.str.extract(_YEAR_LAST).astype(float)
+    to_iso = {}
+    if not numbers[0].max() > 12:
+        to_iso["mdy"] = r"\3-\1-\2"
+    if not numbers[1].max() > 12:
+        to_iso["dmy"] = r"\3-\2-\1"
+    if not to_iso:
         raise UnreadableTimeError("some dates have the day first and others the month. Write them YYYY-MM-DD")
+    templates = [to_iso[order]] if order and order in to_iso else to_iso.values()
     readings = [
-        _all_read(text, _parse(text.str.replace(_YEAR_LAST.pattern, order, regex=True))) for order in orders
+        _require_dates(text, _parse(text.str.replace(_YEAR_LAST.pattern, template, regex=True)))
+        for template in templates
     ]
-    if len(readings) == 2 and not readings[0].equals(readings[1]):
+    if not readings[0].equals(readings[-1]):
         raise UnreadableTimeError(
             f"dates such as {text.iloc[0]!r} are ambiguous: the day or the month could be first. "
             "Write them YYYY-MM-DD or, for a price file, pass --date-order dmy or --date-order mdy"
@@ -125,7 +126,7 @@ def _read_clock(text: "pd.Series[str]", given: DateOrder | None) -> pd.DatetimeI
 
 
 def _parse(text: "pd.Series[str]") -> "pd.Series[pd.Timestamp]":
-    """Parse in the first value's spelling, which is fast, and then any other spellings one by one."""
+    """Parse all values in the first one's spelling, which is fast, and then the rest one by one."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
@@ -143,9 +144,9 @@ def _parse(text: "pd.Series[str]") -> "pd.Series[pd.Timestamp]":
     return stamps
 
 
-def _all_read(text: "pd.Series[str]", stamps: "pd.Series[pd.Timestamp]") -> pd.DatetimeIndex:
-    is_read = stamps.dt.year.between(1700, 2200)
-    if not is_read.all():
-        row = first_row(~is_read)
-        raise UnreadableTimeError(f"{text[row]!r:.60} is not a date", row)
+def _require_dates(text: "pd.Series[str]", stamps: "pd.Series[pd.Timestamp]") -> pd.DatetimeIndex:
+    """Return the `stamps` that were parsed from `text`, or raise an error for the first that failed."""
+    is_date = stamps.dt.year.between(_FIRST_YEAR, _LAST_YEAR)
+    if not is_date.all():
+        raise UnreadableTimeError(f"{text[~is_date].iloc[0]!r:.60} is not a date", is_date.idxmin())
     return pd.DatetimeIndex(stamps)

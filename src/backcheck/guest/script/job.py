@@ -40,6 +40,8 @@ class Cells:
     rows: list[int]
     """The lines or rows of the file, counted from 0."""
     bar_of_row: list[int]
+    corrections: bytes | None = None
+    """Six floats for each bar, which replace the file's values wherever they are not NaN."""
 
 
 @dataclass(frozen=True)
