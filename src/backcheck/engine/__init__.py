@@ -1,4 +1,4 @@
-"""Run a strategy or a program in the sandbox, and check what it reports against the bars."""
+"""The host's side of a run: sends code to the guest in the sandbox, and checks what the guest reports."""
 
 import warnings
 

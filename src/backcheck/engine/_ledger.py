@@ -176,7 +176,7 @@ class _Account:
         self.notes: set[str] = set()
         self.trades = 0
         self.deposited = 0.0
-        self._cash = cash
+        self._cash = float(cash)
         self._first_terms = Terms(commission=commission)
         self._holdings = [_Holding(bars, self.clock, self._first_terms) for bars in as_feeds(feeds)]
         self._bar = 0

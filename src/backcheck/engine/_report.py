@@ -9,6 +9,7 @@ from backcheck.guest.location import MAIN_FILE
 from backcheck.guest.request import MAX_MESSAGE
 
 OrderKind: TypeAlias = Literal["market", "close", "limit", "stop", "stop_limit", "other"]
+# The bounds are far above any honest value. They keep a forged number from overflowing on the host.
 _Count = Annotated[int, Field(ge=0, lt=2**40)]
 _Short = Annotated[str, Field(max_length=MAX_MESSAGE)]
 _Line = Annotated[int, Field(ge=1, lt=2**20)]
@@ -19,7 +20,7 @@ class _Data(BaseModel):
 
 
 class Terms(_Data):
-    """The broker's public settings from `bar` on, under Backtrader's meanings."""
+    """The broker's public settings from `bar` on. Each has the meaning that Backtrader gives it."""
 
     event: Literal["terms"] = "terms"
     bar: _Count = 0
@@ -27,8 +28,11 @@ class Terms(_Data):
     """The feed that these terms apply to, or None for all feeds."""
     commission: FiniteFloat
     is_percentage: bool = True
+    """False if the commission is a fixed amount for each unit."""
     has_custom_fees: bool = False
+    """True if the strategy's own code computes the commission."""
     stocklike: bool = True
+    """False for a future, which ties up margin and is settled in cash on every bar."""
     multiplier: FiniteFloat = 1
     leverage: Annotated[FiniteFloat, Field(gt=0)] = 1
     margin: FiniteFloat = 0
@@ -39,17 +43,20 @@ class Terms(_Data):
     cheat_on_close: bool = False
     cheat_on_open: bool = False
     slippage_share: FiniteFloat = 0
+    """Slippage as a fraction of the price."""
     slippage_fixed: FiniteFloat = 0
 
 
 class CashChange(_Data):
+    """A call by the strategy that set the account's cash or added to it."""
+
     event: Literal["set_cash", "add_cash"]
     bar: _Count
     amount: FiniteFloat
 
 
 class Fill(_Data):
-    """`size` units, negative for a sale, changed hands at `price` while the broker worked on `bar`."""
+    """A trade of `size` units at `price` on `bar`. The size is negative for a sale."""
 
     event: Literal["fill"] = "fill"
     bar: _Count
@@ -59,14 +66,17 @@ class Fill(_Data):
     placed: Annotated[int, Field(ge=-1, lt=2**40)]
     """The bar that the strategy saw when it placed the order; -1 before the first."""
     placed_early: bool = False
-    """Whether that was before the broker had worked on that bar, as cheat-on-open allows."""
+    """True if the order was placed before the broker had worked on that bar, as cheat-on-open allows."""
     trigger: float = 0
+    """The price that sets off a stop order."""
     limit: float = 0
     trade_id: _Short = "0"
     fee: FiniteFloat = 0
     """The commission. In `Backtest.fills` it is what the ledger charged, whatever the guest reported."""
     line: _Line | None = None
+    """The line of the strategy that placed the order."""
     feed: _Count = 0
+    """The asset's index in the list of feeds."""
 
 
 Event: TypeAlias = Annotated[Terms | CashChange | Fill, Field(discriminator="event")]
@@ -78,8 +88,9 @@ class Decision(NamedTuple):
     bar: int
     """The bar that the strategy saw; -1 before the first."""
     is_early: bool
-    """Whether that was before the broker had worked on that bar."""
+    """True if the broker had not yet worked on that bar."""
     action: _Short
+    """Words such as "limit order". With several feeds, " for SYMBOL" follows."""
     size: float
     price: float
     limit: float
@@ -87,6 +98,8 @@ class Decision(NamedTuple):
 
 
 class Rejection(_Data):
+    """An order that the broker refused for lack of cash."""
+
     size: float
     price: float
     cash: float
@@ -110,28 +123,35 @@ class Raised(_Data):
     raised_in: _Short = ""
     """The function at the bottom of the traceback."""
     is_in_numba: bool = False
-    """Whether it came from a function that Numba would compile."""
+    """True if the error came from a function that Numba would compile."""
 
 
 class Report(_Data):
+    """The guest's report of one backtest of a strategy class."""
+
     given_up: Literal["needs_unpatched", "tampered"] | None = None
+    """Why a tripwire ended the run, if one did."""
     raised: Raised | None = None
     events: list[Event] = []
     decisions: list[Decision] = []
     reads_ahead: dict[int, _Line] = {}
+    """The line that first read a later bar, for each bar on which one did. The key -1 stands for any bar."""
     bars_run: _Count = 0
     bars_tuned: _Count = 0
+    """How many bars the tuned loop ran."""
     warm_up: _Count = 0
     """The number of bars that pass before the first call of `next`."""
     orders: _Count = 0
     unfilled: _Count = 0
-    """How many of them were refused, cancelled or left waiting."""
+    """How many orders were refused, cancelled or left waiting."""
     first_order_line: _Line | None = None
     rejections: _Count = 0
     first_rejection: Rejection | None = None
     next_line: _Line | None = None
+    """The line on which the strategy's `next` method is defined."""
     failed_cancel: FailedCancel | None = None
     value: float = 0
+    """The account's final value according to the guest's broker."""
 
 
 class SignalReport(_Data):

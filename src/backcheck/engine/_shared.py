@@ -1,4 +1,4 @@
-"""Engines for callers that have no place to keep one: reward functions, and tasks on a cluster."""
+"""Keeps engines for callers that have nowhere to keep one, such as reward functions and cluster tasks."""
 
 import atexit
 import os
@@ -12,12 +12,16 @@ _scripts: dict[tuple[int, float], Scripts] = {}
 _lock = threading.Lock()
 
 
-def engine_of_this_process(jobs: int, timeout: float, allow_unconfined: bool, stock: bool = False) -> Engine:
-    """It lasts until the process ends."""
-    key = (jobs, timeout, allow_unconfined, stock)
+def engine_of_this_process(
+    jobs: int, timeout: float, allow_unconfined: bool, unpatched: bool = False
+) -> Engine:
+    """Return this process's engine for these settings. It stays open until the process ends."""
+    key = (jobs, timeout, allow_unconfined, unpatched)
     with _lock:
         if key not in _engines:
-            _engines[key] = Engine(jobs=jobs, timeout=timeout, allow_unconfined=allow_unconfined, stock=stock)
+            _engines[key] = Engine(
+                jobs=jobs, timeout=timeout, allow_unconfined=allow_unconfined, unpatched=unpatched
+            )
         return _engines[key]
 
 
@@ -34,7 +38,7 @@ def _close() -> None:
 
 
 def _forget() -> None:
-    """The workers belong to the parent, and its lock may have been held at the fork."""
+    """Start afresh in a forked child. The workers belong to the parent, which may have held the lock."""
     global _lock
     _lock = threading.Lock()
     _engines.clear()
