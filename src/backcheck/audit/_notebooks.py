@@ -1,4 +1,4 @@
-"""A notebook's code cells as one program, line for line."""
+"""Joins a Jupyter notebook's code cells into one program, with one line for each of their lines."""
 
 import ast
 import re
@@ -7,7 +7,7 @@ from pydantic import BaseModel, ValidationError
 
 from backcheck.audit._editing import replace_node
 from backcheck.errors import InputError
-from backcheck.replies import parse_python, without_magics
+from backcheck.source_code import parse_python, without_magics
 from backcheck.storage import Text, describe_invalid
 
 _SHOWS_ITSELF = re.compile(r"\b(print|display|plt|plot|show)\b")
@@ -27,20 +27,22 @@ def is_notebook(text: str, name: str) -> bool:
 
 
 def read_notebook(text: str, name: str) -> tuple[str, str]:
-    """Its code and its prose."""
+    """Return a notebook's code and the text of its Markdown cells."""
     try:
         cells = _Notebook.model_validate_json(text).cells
     except ValidationError as error:
         raise InputError(f"{name} is not a Jupyter notebook: {describe_invalid(error)}") from None
     sources = [(cell.cell_type, "".join(cell.source).replace("\r\n", "\n")) for cell in cells]
     code = "\n".join(
-        _displayed(without_magics(source)) for kind, source in sources if kind == "code" and source
+        _with_last_value_shown(without_magics(source))
+        for kind, source in sources
+        if kind == "code" and source
     )
     return code, "\n\n".join(source for kind, source in sources if kind == "markdown")
 
 
-def _displayed(cell: str) -> str:
-    """A notebook shows the value that a cell ends on, and that is often the result."""
+def _with_last_value_shown(cell: str) -> str:
+    """Make a cell print its last expression, as a notebook would. That value is often the result."""
     try:
         last = parse_python(cell).body[-1]
     except (SyntaxError, IndexError):

@@ -1,7 +1,6 @@
-"""The program in a file, a notebook or a reply, and the forms in which it can be audited."""
+"""Finds the program in a file, a notebook or a reply, and tells in which forms it can be audited."""
 
 import ast
-import builtins
 import re
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,22 +10,17 @@ from typing import Literal, Self, TypeAlias
 from backcheck.audit._notebooks import is_notebook, read_notebook
 from backcheck.engine import Failure
 from backcheck.engine._own_modules import MAX_SOURCE_BYTES, own_modules, read_source
-from backcheck.replies import (
-    code_blocks,
-    extract_code,
-    extract_prose,
-    parse_python,
-    unbound_names,
-    without_magics,
-)
+from backcheck.replies import align_lines, extract_code, extract_prose, extract_script
+from backcheck.source_code import parse_python, try_parse, without_magics
 from backcheck.storage import read_text
 
 DefinedForm: TypeAlias = Literal["function", "class"]
 Form: TypeAlias = Literal["script", "function", "class"]
 
-_DRIVING = re.compile(
-    r"\b(Cerebro|Backtest|download|Tickers?|read_\w+|scan_\w+|DataReader|get_data_yahoo|loadtxt|genfromtxt|\w+CSVData"
-    r"|YahooFinanceData|DictReader)\("
+# A driver is code that loads prices or runs a backtest, as opposed to code that only defines a strategy.
+_DRIVER_CALL = re.compile(
+    r"\b(Cerebro|Backtest|download|Tickers?|read_\w+|scan_\w+|DataReader|get_data_yahoo|loadtxt|genfromtxt"
+    r"|\w+CSVData|YahooFinanceData|DictReader)\("
 )
 _KEEPS_AN_ACCOUNT = re.compile(r"(?i)prod\(|cumsum|\.run\(|portfolio|equity|cash|balance")
 _DEFINITIONS = (ast.FunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom)
@@ -51,27 +45,24 @@ def imported_paths(path: Path) -> list[Path]:
 
 @dataclass(frozen=True)
 class Code:
+    """Python code, and the line of the user's file on which it begins."""
+
     text: str
     first_line: int = 1
-    """Where it begins in the file that was given."""
 
     @classmethod
-    def within(cls, whole: str, text: str) -> Self:
-        """Code that was put together from several blocks is not found, and counts from 1."""
-        whole = _unindented(whole)
-        return cls(text, whole.count("\n", 0, max(whole.rfind(_unindented(text)), 0)) + 1)
+    def of_padded(cls, padded: str) -> Self:
+        text = padded.lstrip("\n")
+        return cls(text, len(padded) - len(text) + 1)
 
     @property
     def padded(self) -> str:
-        """Blank lines in front make every line number one of the user's own file."""
+        """The text after enough blank lines that its line numbers are those of the user's file."""
         return "\n" * (self.first_line - 1) + self.text
 
     @cached_property
     def tree(self) -> ast.Module | None:
-        try:
-            return parse_python(self.text)
-        except SyntaxError:
-            return None
+        return try_parse(self.text)
 
     @property
     def syntax_error(self) -> Failure | None:
@@ -86,84 +77,85 @@ class Code:
 
 @dataclass(frozen=True)
 class Program:
+    """The code and the prose in what a user gave to the audit."""
+
     script: Code
-    """All that the user would run."""
+    """All the code that the user would run."""
     definition: Code
     """The part that defines a strategy class or function, if there is one."""
     prose: str
 
     @classmethod
     def read(cls, text: str, name: str) -> Self:
+        """Split the text of a script, a notebook or a reply. `name` is that of its file."""
         if is_notebook(text, name):
             code, prose = read_notebook(text, name)
             return cls(Code(code), Code(code), prose)
-        definition, whole = (
-            Code.within(text, extract_code(text) or ""),
-            Code(without_magics(text).rstrip("\n")),
+        prose = extract_prose(text)
+        whole = Code(without_magics(text).rstrip("\n"))
+        definition = (
+            Code.of_padded(align_lines(text, [code])) if (code := extract_code(text) or "") else Code("")
         )
         if whole.text.startswith("{") and definition.text:  # JSON that holds code is valid Python too.
-            return cls(definition, definition, extract_prose(text))
-        blocks = [] if whole.tree else code_blocks(text)
-        if blocks and (script := _script_in(text, blocks)).text:
-            return cls(script, definition, extract_prose(text))
+            return cls(definition, definition, prose)
+        if not whole.tree and (script := extract_script(text, _is_whole_backtest)).strip():
+            return cls(Code.of_padded(script), definition, prose)
         if whole.tree and definition.text and not definition.tree:
             definition = whole
         is_python = name.endswith(".py") or (definition.text and whole.tree)
-        return cls(whole if is_python else definition, definition, extract_prose(text))
+        return cls(whole if is_python else definition, definition, prose)
 
     @cached_property
     def runs_itself(self) -> bool:
-        """Whether it gets prices and sets to work on them, rather than only defining a strategy."""
-        tree = self.script.tree
-        if tree is None:
-            return bool(_DRIVING.search(self.script.text))
-        return bool(_driving_statements(tree))
+        """True if the program loads prices or runs a backtest, and does not just define a strategy."""
+        if self.script.tree is None:
+            return bool(_DRIVER_CALL.search(self.script.text))
+        return bool(_driver_statements(self.script.tree))
 
     @cached_property
     def defined_form(self) -> DefinedForm | None:
+        """The kind of strategy that the program defines and Backcheck could run by itself, if any."""
         code, tree = self.definition.text, self.definition.tree
+        may_be_backtrader = "backtesting" not in code
         if tree is None:
-            return (
-                "function"
-                if "def strategy" in code
-                else "class"
-                if "class " in code and "backtesting" not in code
-                else None
-            )
+            if "def strategy" in code:
+                return "function"
+            return "class" if "class " in code and may_be_backtrader else None
         classes = [node for node in ast.walk(tree) if isinstance(node, ast.ClassDef)]
-        if "backtrader" in code and any(
-            "Strategy" in ast.unparse(base) for node in classes for base in node.bases
-        ):
+        bases = [ast.unparse(base) for node in classes for base in node.bases]
+        if "backtrader" in code and any("Strategy" in base for base in bases):
             return "class"
-        defined = {
+        defined_names = {
             getattr(node, "name", None) or getattr(node, "id", None)
-            for each in tree.body
-            for node in [each, *getattr(each, "targets", [])]
+            for statement in tree.body
+            for node in [statement, *getattr(statement, "targets", [])]
         }
-        if "strategy" in defined and (not self.runs_itself or any(map(_takes_only_bars, tree.body))):
+        if "strategy" in defined_names and (
+            not self.runs_itself or any(map(_is_strategy_of_bars, tree.body))
+        ):
             return "function"
-        is_meant = bool(classes) and re.search(r"Strategy|def next", code) and "backtesting" not in code
-        return "class" if is_meant and not self.runs_itself else None
+        looks_like_class = classes and may_be_backtrader and re.search(r"Strategy|def next", code)
+        return "class" if looks_like_class and not self.runs_itself else None
 
     @property
     def without_driver(self) -> Code:
-        """The definition, with blank lines where it runs its own backtest."""
+        """The definition, with blank lines in place of the statements that run its own backtest."""
         code = self.definition
         if code.tree is None:
             return code
         lines = code.text.split("\n")
-        for statement in _driving_statements(code.tree):
+        for statement in _driver_statements(code.tree):
             end = statement.end_lineno or statement.lineno
             lines[statement.lineno - 1 : end] = [""] * (end - statement.lineno + 1)
         return Code("\n".join(lines), code.first_line)
 
 
-def _unindented(text: str) -> str:
-    """A block has lost the margin of the list or quotation that it stood in."""
-    return re.sub(r"(?m)^[ \t>]+", "", text)
+def _is_whole_backtest(block: str) -> bool:
+    return bool(_DRIVER_CALL.search(block) and _KEEPS_AN_ACCOUNT.search(block) and "print" in block)
 
 
-def _takes_only_bars(node: ast.stmt) -> bool:
+def _is_strategy_of_bars(node: ast.stmt) -> bool:
+    """Return whether a statement defines a `strategy` that can be called with just the bars."""
     return (
         isinstance(node, ast.FunctionDef)
         and node.name == "strategy"
@@ -171,26 +163,27 @@ def _takes_only_bars(node: ast.stmt) -> bool:
     )
 
 
-def _driving_statements(tree: ast.Module) -> list[ast.stmt]:
-    """Those at the top level that get prices or run a backtest, and those that need them."""
-    driven: set[str] = set()
-    definitions = [each for each in tree.body if isinstance(each, ast.FunctionDef | ast.ClassDef)]
-    reads = {id(each): _names(each, ast.Load) for each in tree.body}
-    for _ in range(4):  # A function may call one that is defined below it.
-        driven |= {each.name for each in definitions if reads[id(each)] & driven or _drives(each)}
-    found = []
+def _driver_statements(tree: ast.Module) -> list[ast.stmt]:
+    """Return the top-level statements that load prices or run a backtest, and those that depend on them."""
+    reads = {statement: _names(statement, ast.Load) for statement in tree.body}
+    definitions = [node for node in tree.body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
+    driver_names = {definition.name for definition in definitions if _calls_driver(definition)}
+    while callers := {node.name for node in definitions if reads[node] & driver_names} - driver_names:
+        driver_names |= callers
+    statements = []
     for statement in tree.body:
-        if not isinstance(statement, _DEFINITIONS) and (reads[id(statement)] & driven or _drives(statement)):
-            found.append(statement)
-            driven |= _names(statement, ast.Store)
-    return found
+        if not isinstance(statement, _DEFINITIONS) and (
+            reads[statement] & driver_names or _calls_driver(statement)
+        ):
+            statements.append(statement)
+            driver_names |= _names(statement, ast.Store)
+    return statements
 
 
-def _drives(statement: ast.stmt) -> bool:
-    called = (node.func for node in ast.walk(statement) if isinstance(node, ast.Call))
-    return any(
-        _DRIVING.fullmatch(f"{getattr(each, 'attr', '') or getattr(each, 'id', '')}(") for each in called
-    )
+def _calls_driver(statement: ast.stmt) -> bool:
+    functions = (node.func for node in ast.walk(statement) if isinstance(node, ast.Call))
+    names = (getattr(function, "attr", "") or getattr(function, "id", "") for function in functions)
+    return any(_DRIVER_CALL.fullmatch(f"{name}(") for name in names)
 
 
 def _names(statement: ast.stmt, context: type[ast.expr_context]) -> set[str]:
@@ -199,30 +192,3 @@ def _names(statement: ast.stmt, context: type[ast.expr_context]) -> set[str]:
         for node in ast.walk(statement)
         if isinstance(node, ast.Name) and isinstance(node.ctx, context)
     }
-
-
-def _script_in(reply: str, blocks: list[str]) -> Code:
-    """The last block that is a whole backtest, or else all the blocks as the steps of one."""
-    steps = [
-        each
-        for each in map(without_magics, blocks)
-        if Code(each).tree or re.search(r"(?m)^(import|def|class) ", each)
-    ]
-    for block in reversed(steps):
-        is_whole = unbound_names(block) <= {*vars(builtins), "__file__"} and _DRIVING.search(block)
-        if (
-            is_whole
-            and _KEEPS_AN_ACCOUNT.search(block)
-            and "print" in block
-            and len(block) > 0.6 * max(map(len, steps))
-        ):
-            return Code.within(reply, block)
-    lines: list[str] = []
-    position, reply = 0, _unindented(reply)
-    for block in steps:
-        if (start := reply.find(sought := _unindented(block), position)) >= 0:
-            lines += [""] * (reply.count("\n", 0, start) - len(lines))
-            position = start + len(sought)
-        lines += block.split("\n")
-    text = "\n".join(lines)
-    return Code(text.lstrip("\n"), len(text) - len(text.lstrip("\n")) + 1)
