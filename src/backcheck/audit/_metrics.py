@@ -1,4 +1,7 @@
-"""Figures of a series of returns. There is no risk-free rate, and every share is a fraction."""
+"""Computes the Sharpe ratio and other figures of a series of returns.
+
+The risk-free rate is 0, and returns and drawdowns are fractions, not percentages.
+"""
 
 import math
 from dataclasses import dataclass
@@ -10,24 +13,31 @@ from pydantic import BaseModel, ConfigDict, Field
 from backcheck.audit._track import TrackRecord, market_returns
 from backcheck.market import Bars, Floats, Window
 
-_LARGEST = 1e300
+_LARGEST = 1e300  # Growth is capped here, so that every figure is finite.
+_SMALLEST_DEVIATION = 1e-12  # Returns that vary by less differ only by rounding.
+_SATURDAY = 2  # Counting from the first day of 1970, a Thursday.
+_SATURDAY_SHARE = 0.1  # A market that never closes has a seventh of its days on Saturdays.
 
 
 class Metrics(BaseModel):
+    """The figures of a strategy or a benchmark over the bars that are scored."""
+
     model_config = ConfigDict(frozen=True, validate_by_name=True, serialize_by_alias=True)
 
     sharpe: float
     total_return: float = Field(alias="return")
     annual_return: float
     max_drawdown: float
-    """Of 0 or more."""
+    """The deepest fall from a peak, as a positive fraction."""
     volatility: float
     exposure: float = 1
     """The share of bars in which a position is held."""
     trades: int | None = None
     win_rate: float | None = None
+    """The share of trades that made a profit after commission."""
 
     def named(self, name: str) -> float | None:
+        """Return a figure by its name in the JSON."""
         value: float | None = self.total_return if name == "return" else getattr(self, name)
         return value
 
@@ -42,12 +52,11 @@ class BarWindow:
 
     @classmethod
     def of(cls, bars: Bars, window: Window) -> Self:
-        """The first bar of all is left out, since it has no return."""
+        """Select the bars between a window's dates. The very first bar is left out, as it has no return."""
         times = bars.frame.index
         start = 0 if window.start is None else int(times.searchsorted(window.start))
-        return cls(
-            bars, max(start, 1), len(bars) if window.end is None else int(times.searchsorted(window.end))
-        )
+        end = len(bars) if window.end is None else int(times.searchsorted(window.end))
+        return cls(bars, max(start, 1), end)
 
     def __len__(self) -> int:
         return max(self.end - self.start, 0)
@@ -60,16 +69,17 @@ class BarWindow:
         timeframe = self.bars.timeframe
         if timeframe.unit in ("weeks", "months"):
             return (52 if timeframe.unit == "weeks" else 12) / timeframe.count
-        days, bars_in_each = np.unique(self.bars.frame.index.to_numpy().astype("M8[D]"), return_counts=True)
-        trades_every_day = (days.astype(int) % 7 == 2).mean() > 0.1  # Day 2 of 1970 was a Saturday.
-        return (365 if trades_every_day else 252) * float(np.median(bars_in_each))
+        days, bars_per_day = np.unique(self.bars.frame.index.to_numpy().astype("M8[D]"), return_counts=True)
+        trades_every_day = (days.astype(int) % 7 == _SATURDAY).mean() > _SATURDAY_SHARE
+        return (365 if trades_every_day else 252) * float(np.median(bars_per_day))
 
-    def figures(self, series: Floats) -> Metrics:
-        return figures(self.cut(series), self.bars_in_a_year)
+    def figures(self, returns: Floats) -> Metrics:
+        """Return the figures of the window's part of `returns`, which has a value for every bar."""
+        return figures(self.cut(returns), self.bars_in_a_year)
 
     def of_strategy(self, track: TrackRecord) -> Metrics:
-        """A trade that straddles an end of the stretch counts for what it made inside."""
-        inside = (each.within(self.start, self.end) for each in track.trades or ())
+        """Return a strategy's figures. A trade that crosses the window's edge counts for its part inside."""
+        inside = (trade.within(self.start, self.end) for trade in track.trades or ())
         profits = [round(float(gains.sum()), 9) for gains in inside if len(gains)]
         return self.figures(track.returns).model_copy(
             update={
@@ -84,6 +94,7 @@ class BarWindow:
 
 
 def figures(returns: Floats, per_year: float) -> Metrics:
+    """Return the figures of a series of returns, of which `per_year` make a year."""
     curve = equity(returns)
     with np.errstate(over="ignore"):
         annual = min(float(curve[-1] ** (per_year / len(returns))), _LARGEST) - 1
@@ -97,16 +108,18 @@ def figures(returns: Floats, per_year: float) -> Metrics:
 
 
 def equity(returns: Floats) -> Floats:
-    """What 1 grows to. An account that is lost stays lost."""
+    """Return what 1 grows to. An account that falls to zero stays there."""
     with np.errstate(divide="ignore"):
         growth = np.cumsum(np.log1p(np.maximum(returns, -1)))
     return np.asarray(np.exp(np.minimum(growth, math.log(_LARGEST))))
 
 
 def drawdown(curve: Floats) -> Floats:
+    """Return how far a curve that starts from 1 is below its peak, on each bar."""
     return 1 - curve / np.maximum(np.maximum.accumulate(curve), 1)
 
 
 def sharpe(mean: Floats | float, deviation: Floats | float, per_year: float) -> Floats:
-    """0 where the returns never vary."""
-    return np.asarray(math.sqrt(per_year) * mean / np.where(np.greater(deviation, 1e-12), deviation, np.inf))
+    """Return the annualised Sharpe ratio, or 0 where the returns never vary."""
+    varies = np.greater(deviation, _SMALLEST_DEVIATION)
+    return np.asarray(math.sqrt(per_year) * mean / np.where(varies, deviation, np.inf))
