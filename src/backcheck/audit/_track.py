@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -65,11 +66,16 @@ def signal_track(signal: Floats, bars: Bars, commission: float) -> TrackRecord:
     returns = earned(position)
     side = np.sign(position)
     starts = np.flatnonzero(np.diff(side, prepend=0)).tolist()
-    trades = [
-        Trade(start, np.log(np.maximum(1 + returns[start:end], 1e-300)))
-        for start, end in zip(starts, [*starts[1:], len(side)], strict=False)
-        if side[start]
-    ]
+
+    def trade(start: int, end: int) -> Trade:
+        """Charge a trade for its own entry and exit, although `returns` books an exit on the next bar."""
+        held = position[start:end]
+        traded = np.abs(np.diff(held, prepend=0))
+        if end < len(position):
+            traded[-1] += abs(held[-1])
+        return Trade(start, np.log(np.maximum(1 + held * moves[start:end] - commission * traded, 1e-300)))
+
+    trades = [trade(start, end) for start, end in pairwise([*starts, len(side)]) if side[start]]
     orders = [(start - 1, close[start - 1], bool(side[start] > side[start - 1])) for start in starts]
     return TrackRecord(
         returns, earned(_shifted(position)), position, np.abs(np.diff(position, prepend=0)), trades, orders
@@ -108,7 +114,7 @@ def backtest_track(run: Backtest, bars: Bars, *, cash: float, commission: float)
         returns(values + multiplier * (delayed_gains - gains)),
         multiplier * held * closes / starting_values(values),
         multiplier * traded / starting_values(values),
-        _round_trips(run.fills, closes, commission),
+        _round_trips(run.fills, closes, multiplier),
         [(fill.bar, fill.price, fill.size > 0) for fill in run.fills],
     )
 
@@ -133,32 +139,45 @@ def script_track(observed: Observation, steps: Indices, closes: Mapping[str, Flo
         if marks is None:  # The feed's name is no symbol, so only its fills tell its price.
             latest = np.searchsorted([fill.bar for fill in symbol_fills], np.arange(len(steps)), "right") - 1
             marks = np.array([fill.price for fill in symbol_fills])[latest]
-        trades += _round_trips(symbol_fills, marks, 0)
+        trades += _round_trips(symbol_fills, marks)
     orders = [(fill.bar, fill.price, fill.size > 0) for fill in fills if sole_closes is not None]
     exposure = (np.abs(returns) > _SMALLEST_RETURN).astype(float)
     return TrackRecord(returns, None, exposure, None, trades or None, orders)
 
 
-def _round_trips(fills: Sequence[Fill | Execution], closes: Floats, commission: float) -> list[Trade]:
-    """Split the fills of one asset into trades that run from flat to flat, valued at each close."""
+class _Leg(NamedTuple):
+    """A fill, or the part of a reversing fill that belongs to one trade."""
 
-    def trade(legs: list[tuple[int, float, float]], last: int) -> Trade:
-        first = min(bar for bar, _, _ in legs)
-        bought, paid = np.zeros((2, max(last, *(bar for bar, _, _ in legs)) + 1 - first))
-        for bar, size, price in legs:
-            bought[bar - first] += size
-            paid[bar - first] += price * (size + abs(size) * commission)
-        worth = np.cumsum(bought).round(_SIZE_DECIMALS) * closes[first : first + len(bought)] - np.cumsum(
-            paid
-        )
-        return Trade(first, np.diff(worth, prepend=0))
+    bar: int
+    size: float
+    cost: float
+    """What was paid, fee included. A sale has a negative cost."""
 
-    trades, legs, held = [], [], 0.0
+
+def _round_trips(fills: Sequence[Fill | Execution], closes: Floats, multiplier: float = 1) -> list[Trade]:
+    """Split one asset's fills into trades from flat to flat, valued at each close and net of fees."""
+
+    def trade(legs: list[_Leg], last_bar: int) -> Trade:
+        bars = [leg.bar for leg in legs]
+        first = min(bars)
+        bought, paid = np.zeros((2, max(last_bar, *bars) + 1 - first))
+        for leg in legs:
+            bought[leg.bar - first] += leg.size
+            paid[leg.bar - first] += leg.cost
+        shares = np.cumsum(bought).round(_SIZE_DECIMALS)
+        profit = shares * closes[first : first + len(shares)] * multiplier - np.cumsum(paid)
+        return Trade(first, np.diff(profit, prepend=0))
+
+    trades = []
+    legs: list[_Leg] = []
+    held = 0.0
     for fill in fills:
         reverses = held * (held + fill.size) < 0
         for size in (-held, held + fill.size) if reverses else (fill.size,):
-            legs.append((fill.bar, size, fill.price))
-            if not (held := round(held + size, _SIZE_DECIMALS)):
+            fee = fill.fee * size / fill.size if reverses else fill.fee
+            legs.append(_Leg(fill.bar, size, size * fill.price * multiplier + fee))
+            held = round(held + size, _SIZE_DECIMALS)
+            if not held:
                 trades.append(trade(legs, fill.bar))
                 legs = []
     return [*trades, trade(legs, len(closes) - 1)] if legs else trades
