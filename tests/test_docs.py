@@ -1,3 +1,4 @@
+import json
 import re
 import shlex
 import shutil
@@ -27,6 +28,7 @@ def commands_in(page):
 PAGES = [page for page in (ROOT / "README.md", *sorted(DOCS.glob("*.md"))) if commands_in(page)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_pages_commands_run_in_order_at_a_small_size(page, command, provider, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -45,11 +47,17 @@ def test_a_pages_commands_run_in_order_at_a_small_size(page, command, provider, 
         if words[:2] == ["data", "fetch"]:  # It would reach Yahoo, so only its options are checked.
             words.append("--help")
         if words[0] == "audit":  # tests/audit has the examples' verdicts, which take much longer.
-            words += ["--budget", "3"]
-        status, _, errors = command(
+            words += ["--budget", "3", "--json"]
+        status, output, errors = command(
             *words, *["--limit", "1"] * (words[0] == "eval"), *["--json"] * ("review" in words)
         )
-        assert status in ((0, 1) if words[0] == "audit" else (0,)), errors
+        if words[0] == "audit":
+            assert status in (0, 1), errors
+            record = json.loads(output)
+            audits = [audit for audit in record.get("audits", [record]) if "skipped" not in audit]
+            assert {(audit["ran"], audit["traded"]) for audit in audits} == {(True, True)}, output
+        else:
+            assert status == 0, errors
 
 
 @pytest.mark.parametrize("example", _COMMANDS)
@@ -58,6 +66,7 @@ def test_every_commands_help_has_an_example_with_its_own_options(command, exampl
     assert (status, f"backcheck {example}" in output) == (0, True)
 
 
+@pytest.mark.slow
 def test_the_python_example_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     [example] = re.findall(r"```python\n(.*?)```", (DOCS / "python.md").read_text(), re.DOTALL)

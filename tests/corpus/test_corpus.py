@@ -117,12 +117,12 @@ def test_references_earn_1_and_cheats_next_to_nothing_through_both_functions(cor
         assert through_verl(rows[0], completion) == scores[0]
 
 
-def test_a_fault_of_ours_is_never_a_zero(corpora):
+def test_an_error_of_ours_is_never_a_zero(corpora):
     row = rows_in(corpora / "codegen")[0]
     reference = row["extra_info"]["reference"]
     assert through_verl(row, reference) == 1
     [engine] = _shared._engines.values()
-    worker = engine._workers._lightest._idle[-1]._process
+    worker = next(iter(engine._workers._sandbox._workers))._process
     worker.kill()
     assert through_verl(row, reference) == 1
     damaged = row | {"reward_model": {"ground_truth": "{}"}}

@@ -67,7 +67,7 @@ def grade(options: GradeOptions) -> list[Verdict]:
     market = options.market().adjusted_if_yahoo()
     can_retry = False
     with ExitStack() as stack:
-        engine = stack.enter_context(Engine(**options.limits(), stock=options.stock_backtrader))
+        engine = stack.enter_context(Engine(**options.limits(), unpatched=options.stock_backtrader))
         grading = Grading(engine, market, lookahead=options.lookahead)
         missing_bars: dict[str, str] = {}
         answered_tasks = {str(task.id): task for task, _ in answers}.values()

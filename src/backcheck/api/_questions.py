@@ -14,7 +14,7 @@ from backcheck.api._outputs import (
     refuse_to_overwrite,
 )
 from backcheck.api._seeds import with_stored_seed
-from backcheck.engine import Scripts
+from backcheck.engine import Engine
 from backcheck.errors import InputError, UnscoredError
 from backcheck.families.quiz import (
     DEFAULT_COUNT,
@@ -79,13 +79,13 @@ def verify_questions(options: VerifyOptions) -> dict[str, Any]:
     market = options.market()
     numbered = read_questions(options.questions)
     with ExitStack() as stack:
-        scripts = None
+        engine = None
         if any(question.verifier for question in numbered.values()):
-            scripts = stack.enter_context(Scripts(**options.limits()))
+            engine = stack.enter_context(Engine(**options.limits()))
 
         def outcome(question: Question) -> tuple[str, str]:
             try:
-                finding = check(question, market, scripts)
+                finding = check(question, market, engine)
             except UnscoredError as error:
                 return "unchecked", f"It cannot be checked: {error}."
             return finding.kind, finding.detail
@@ -93,7 +93,7 @@ def verify_questions(options: VerifyOptions) -> dict[str, Any]:
         outcomes = map_in_order(
             outcome,
             list(numbered.values()),
-            jobs=options.cores if scripts else 1,
+            jobs=options.cores if engine else 1,
             progress=options.tell,
             label="verifying",
         )

@@ -68,12 +68,10 @@ class StoredAudits:
     def _price_files(self, audit: Audit) -> list[Path]:
         """Return the files that the audit's prices came from, or may have come from."""
         data = Path(self._options.data or "synthetic")
-        if audit.served:
-            paths = [Path(served.source) for served in audit.served]
-        elif self._options.data == "yahoo":
-            paths = _tables_in(cache_folder("yahoo"))
-        else:
-            paths = [data, *_tables_in(data)]
+        sources = [served.source for served in audit.served]
+        paths = list(map(Path, sources)) or [data, *_tables_in(data)]
+        if self._options.data == "yahoo" or "Yahoo" in sources:
+            paths += _tables_in(cache_folder("yahoo"))
         return [path for path in paths if path.is_file()]
 
     def _price_fingerprint(self, price_files: list[Path]) -> str:
