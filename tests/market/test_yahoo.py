@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import yfinance
 from curl_cffi.requests.exceptions import ConnectionError as Offline
+from stand_in import served
 from yfinance.data import YfData
 from yfinance.exceptions import YFRateLimitError
 
@@ -128,7 +129,6 @@ def test_an_error_reply_is_told_as_one(yahoo, tmp_path, status, answer, message)
 
 
 DAYS = [f"{day.date()} 09:30" for day in pd.bdate_range("2024-03-04", "2024-03-29")]
-FUNCTION = "def strategy(df):\n    return df['Close'] > 0\n"
 
 
 def with_bad_row(column, value):
@@ -162,34 +162,59 @@ def test_a_bad_row_is_left_out_and_flagged(yahoo, tmp_path, monkeypatch, column,
         assert "2024-03-06" in backcheck.check_data(path)["warnings"][0]
 
 
-@pytest.mark.parametrize(
-    ("end", "days_old", "is_warned"),
-    [("2024-04-01", 0, False), ("2024-05-01", 0, True), (None, 0, False), (None, 30, True)],
-)
-def test_a_cache_that_ends_early_says_how_to_refresh_it(yahoo, caplog, end, days_old, is_warned):
+APRIL = [f"{day.date()} 09:30" for day in pd.bdate_range("2024-04-01", "2024-04-30")]
+
+
+def cache_march(yahoo, fetched):
+    """Cache the bars of March 2024. With no date, the file is one that an earlier release wrote just now."""
     yahoo.answer = chart(DAYS)
     [path] = backcheck.fetch_data("ACME")
-    os.utime(path, (0, path.stat().st_mtime - days_old * 86_400))
-    assert len(Market("yahoo", end=end).bars("ACME", None)) == 20
-    assert ("end on 2024-03-29" in caplog.text and "--refresh" in caplog.text) == is_warned
-    with pytest.raises(UnscoredError, match="--refresh"):
-        Market("yahoo", start="2024-06-01", end="2024-07-01").bars("ACME", None)
+    if fetched is None:
+        pd.read_parquet(path).to_parquet(path)
+    elif fetched != "now":
+        os.utime(path, (0, pd.Timestamp(fetched, tz=ZONE).timestamp()))
+    yahoo.answer = chart(DAYS + APRIL)
 
 
-SCRIPT = """\
-import yfinance as yf
-close = yf.Ticker("ACME").history(start="2024-03-04")["Close"]
-equity = (1 + close.pct_change().fillna(0) * (close.index.day % 2)).cumprod()
-print(f"Total return: {equity.iloc[-1] - 1:.2%}")
-"""
+@pytest.mark.parametrize(
+    ("fetched", "end", "count"),
+    [
+        ("2024-03-30", "2024-04-01", 20),  # Only a weekend is missing.
+        ("2024-03-30", "2024-04-03", 22),
+        ("2024-03-30", None, 42),
+        (None, "2024-03-29", 19),
+        (None, "2024-05-01", 42),
+        ("2024-06-01", "2024-05-01", 20),  # The download was later, so the symbol had stopped trading.
+        ("now", None, 20),
+    ],
+)
+def test_a_cache_is_renewed_if_it_was_fetched_before_the_window_ends(yahoo, fetched, end, count):
+    cache_march(yahoo, fetched)
+    assert len(Market("yahoo", end=end).bars("ACME", None)) == count
 
 
-@pytest.mark.parametrize(("code", "options"), [(FUNCTION, ["--symbol", "ACME"]), (SCRIPT, [])])
-def test_an_audit_tells_of_a_bad_row_and_an_old_cache(yahoo, command, tmp_path, code, options):
-    yahoo.answer = with_bad_row("close", None)
-    os.utime(backcheck.fetch_data("ACME")[0], (0, pd.Timestamp("2024-03-30").timestamp()))
-    (tmp_path / "s.py").write_text(code)
-    printed = command("audit", tmp_path / "s.py", "--data", "yahoo", *options, "--budget", "3", "--json")[1]
-    told = {each["name"]: each["message"] for each in json.loads(printed)["findings"]}
-    assert "2024-03-06 (row 3). Such rows were left out." in told["missing_price"]
-    assert "end on 2024-03-29" in told["cache_ends_early"]
+@pytest.mark.parametrize(
+    ("answer", "reason"), [(Offline("no route"), "no route"), (NOT_FOUND, "no longer has")]
+)
+def test_a_cache_that_ends_early_and_cannot_be_renewed_stops_the_command(yahoo, tmp_path, answer, reason):
+    cache_march(yahoo, "2024-03-30")
+    yahoo.answer = answer
+    with pytest.raises(backcheck.InputError, match=f"end on 2024-03-29.*{reason}.*give --data {tmp_path}"):
+        Market("yahoo", end="2024-05-01").bars("ACME", None)
+    assert len(Market(tmp_path / "yahoo").bars("ACME", None)) == 20
+
+
+def test_a_symbol_that_was_already_delisted_keeps_its_cache(yahoo):
+    cache_march(yahoo, "2024-06-01")
+    yahoo.answer = NOT_FOUND
+    assert len(Market("yahoo").bars("ACME", None)) == 20
+
+
+@pytest.mark.parametrize(
+    ("end", "last_day"), [("2024-03-29", "2024-03-28"), ("2024-04-20", "2024-04-19"), (None, "2024-04-30")]
+)
+def test_a_scripts_request_renews_the_cache_only_if_it_reaches_further(yahoo, end, last_day):
+    cache_march(yahoo, "2024-03-30")
+    yahoo.asked.clear()
+    frame, _ = served(lambda yf: yf.download("ACME", start="2024-03-04", end=end), Market("yahoo"))
+    assert (str(frame.index[-1].date()), bool(yahoo.asked)) == (last_day, last_day > "2024-03-29")

@@ -1,18 +1,27 @@
-"""Giving a script the prices that it asks for, and keeping an account of them."""
+"""Gives a script the prices that it asks for, and keeps an account of what it was given."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
+from backcheck.engine._packed_prices import pack_prices
 from backcheck.errors import InputError
-from backcheck.guest.script.job import Cells, File, Job, Prices
-from backcheck.market import MAX_ASSETS, Asset, Market, Panel, Source, UnservedError
+from backcheck.guest.script.job import Cells, File, Job
+from backcheck.market import (
+    MAX_ASSETS,
+    Asset,
+    Market,
+    Panel,
+    Source,
+    Timeframe,
+    UnservedError,
+    complete_until,
+)
 from backcheck.storage import Text
-
-_ZONES = {"-USD": "UTC", "-EUR": "UTC", "=X": "Europe/London"}
 
 
 class Served(BaseModel):
@@ -24,102 +33,157 @@ class Served(BaseModel):
     timeframe: str | None
     start: str | None
     end: str | None
-    """The first and the last day that it was given; None if there were no bars."""
+    """The first and the last day that the script was given, or None if there were no bars."""
     is_synthetic: bool
     is_stand_in: bool
-    """The source was picked for a name that is not its own."""
+    """Whether the source has another name than the script asked for."""
 
 
 class Serving:
-    """Fills in `job` as the script asks. `folder` is the script's own, if it has one."""
+    """Adds prices to `job` as a script asks for them. `folder` is the script's folder, if it has one."""
 
     def __init__(self, job: Job, market: Market, folder: Path | None) -> None:
-        self._job, self._market, self._folder = job, market, folder
+        self._job = job
+        self._market = market
+        self._folder = folder
         self._assets: list[Asset] = []
-        self._sources: dict[str, tuple[Source | None, list[Asset]]] = {}
+        self._sources: dict[str, tuple[Source | None, list[int]]] = {}
+        """For each file's path and each ticker's key, the source and the numbers of its assets."""
+        self._used: Mapping[str, tuple[int, int] | None] = {}
 
     @property
     def panel(self) -> Panel:
-        return Panel(tuple(self._assets))
+        """The assets as the script saw them in the run that `account` was last told of."""
+        return Panel(tuple(map(self._as_seen, range(len(self._assets)))))
 
     @property
     def paths(self) -> list[Path]:
-        """Return every price file that was read for the script, Yahoo's downloads included."""
+        """Every price file that was read for the script, Yahoo's downloads included."""
         sources = [source for source, _ in self._sources.values() if source]
         return [path for source in sources if (path := source.path or source.cache)]
 
     def serve(self, wanted: Iterable[tuple[str, str]]) -> None:
-        """Raises `UnservedError`."""
+        """Answer a script's requests, each a kind and a name. Raises `UnservedError`."""
         for kind, name in wanted:
             if len(self._job.files) + len(self._job.tickers) + len(self._job.folders) > MAX_ASSETS:
-                raise UnservedError(f"It asks for more than the limit of {MAX_ASSETS:,} files and symbols.")
+                raise UnservedError(
+                    f"The script asks for more than the limit of {MAX_ASSETS:,} files and symbols."
+                )
             try:
                 if kind == "ticker":
-                    self._ticker(name)
+                    self._serve_ticker(name)
+                elif kind == "refresh":
+                    self._refresh_ticker(name)
                 elif kind == "folder":
                     self._job.folders[name] = self._market.list_folder(name, self._folder)
                 else:
-                    self._file(name, is_needed=kind == "file")
+                    self._serve_file(name, is_needed=kind == "file")
             except InputError as error:
                 raise UnservedError(str(error)) from None
 
-    def add(self, asset: Asset, zone: str | None = None) -> int:
-        if asset not in self._assets:
-            self._assets.append(asset)
-            values = np.column_stack([asset.bars.frame.to_numpy(float), asset.values[:, 3]])
-            times = asset.times if asset.instants is None else asset.instants
-            is_intraday, are_instants = asset.bars.timeframe.is_intraday, asset.instants is not None
-            self._job.assets.append(
-                Prices(times.tobytes(), values.tobytes(), zone or _zone(asset), is_intraday, are_instants)
-            )
-        return self._assets.index(asset)
+    def add(self, asset: Asset, limit: pd.Timestamp | None = None) -> int:
+        """Add an asset unless its bars are already served, and return its number.
+
+        `limit` is the time after which the bars are out of date, if they come from Yahoo's cache.
+        """
+        served_bars = [served.bars for served in self._assets]
+        if asset.bars in served_bars:
+            return served_bars.index(asset.bars)
+        self._assets.append(asset)
+        self._job.assets.append(pack_prices(asset, limit))
+        return len(self._assets) - 1
 
     def account(self, used: Mapping[str, tuple[int, int] | None]) -> list[Served]:
+        """Note which files and tickers a run used, and return what it was given for each."""
+        self._used = used
         served = []
-        for key, (source, assets) in self._sources.items():
+        for key, (source, numbers) in self._sources.items():
             if key not in used:
                 continue
-            times = [each.times[at] for each in assets for at in (0, -1)]
-            if window := used[key]:
-                times = [
-                    each for each in times[:1] for each in np.clip(window, 0, 2**62).astype("M8[us]")
-                ] * (window[0] <= window[1])
+            assets = [self._assets[number] for number in numbers]
+            window = self._window(key)
             served.append(
                 Served(
                     asked=f"yfinance {key}" if key in self._job.tickers else key,
                     source=source.description if source else "Yahoo",
-                    symbols=[each.bars.symbol for each in assets],
+                    symbols=[asset.bars.symbol for asset in assets],
                     timeframe=str(assets[0].bars.timeframe) if assets else None,
-                    start=str(min(times))[:10] if times else None,
-                    end=str(max(times))[:10] if times else None,
+                    start=str(window[0])[:10] if window else None,
+                    end=str(window[1])[:10] if window else None,
                     is_synthetic=bool(source and source.is_synthetic),
                     is_stand_in=bool(source and source.is_stand_in),
                 )
             )
         return served
 
-    def _ticker(self, key: str) -> None:
-        symbol, _, interval = key.rpartition(" ")
-        if (source := self._market.ticker(symbol, interval)) is None:
-            self._job.tickers[key], self._sources[key] = None, (None, [])
-            return
-        assets = [each.asset for each in source.file.listings]
-        asset = next((each for each in assets if each.bars.symbol.upper() == symbol), assets[0])
-        others = [
-            name for name, at in self._job.tickers.items() if at is not None and self._assets[at] is asset
-        ]
-        if others:
-            raise UnservedError(
-                f"The script asks for {others[0].rpartition(' ')[0]} and {symbol}, and {source.description} "
-                "holds one asset. Give --data a folder with a file for each, such as SPY_1d.csv."
-            )
-        self._job.tickers[key], self._sources[key] = (
-            self.add(asset, source.file.listings[0].rows.zone),
-            (source, [asset]),
-        )
+    def _window(self, key: str) -> tuple[np.datetime64, np.datetime64] | None:
+        """Return the first and the last time that was used of a file or a ticker, or None if no bar was."""
+        assets = [self._assets[number] for number in self._sources[key][1]]
+        if not assets:
+            return None
+        first = min(min(asset.times[0], asset.dates[0]) for asset in assets)
+        last = max(max(asset.times[-1], asset.dates[-1]) for asset in assets)
+        if (reported := self._used[key]) is None:
+            return min(asset.times[0] for asset in assets), last
+        # The script can report any numbers at all.
+        start = max(reported[0], int(first.astype(np.int64)))
+        end = min(reported[1], int(last.astype(np.int64)))
+        if reported[0] > reported[1] or start > end:
+            return None
+        return np.datetime64(start, "us"), np.datetime64(end, "us")
 
-    def _file(self, path: str, *, is_needed: bool) -> None:
-        # A script that can download looks for a file only as its cache, whose layout is its own.
+    def _as_seen(self, number: int) -> Asset:
+        asset = self._assets[number]
+        if asset.bars.timeframe.is_intraday:
+            return asset
+        windows = {}
+        for key, (_, numbers) in self._sources.items():
+            window = self._window(key) if key in self._used and number in numbers else None
+            if window and ((asset.dates >= window[0]) & (asset.dates <= window[1])).any():
+                is_ticker = key in self._job.tickers
+                windows[Timeframe.parse(key.split()[-1]) if is_ticker else asset.bars.timeframe] = window
+        return asset.as_served(windows) if windows.keys() - {asset.bars.timeframe} else asset
+
+    def _find_ticker(self, key: str, until: pd.Timestamp | None = None) -> tuple[Source, Asset] | None:
+        """Return the source and the asset for a key such as "SPY 1d", or None if Yahoo has no such bars."""
+        symbol, _, interval = key.rpartition(" ")
+        try:
+            source = self._market.ticker(symbol, interval, until=until)
+        except UnservedError:
+            # Few keep files of 4-hour bars, which hourly ones give exactly.
+            if interval != "4h" or not (hourly := self._find_ticker(f"{symbol} 1h", until)):
+                raise
+            return hourly[0], hourly[1].in_longer_bars(Timeframe.parse(interval))
+        if source is None:
+            return None
+        assets = [listing.asset for listing in source.file.listings]
+        asset = next((asset for asset in assets if asset.bars.symbol.upper() == symbol), assets[0])
+        return source, replace(asset, ticker=symbol)
+
+    def _serve_ticker(self, key: str) -> None:
+        if (match := self._find_ticker(key)) is None:
+            self._job.tickers[key] = None
+            self._sources[key] = None, []
+            return
+        source, asset = match
+        number = self.add(asset, complete_until(source.cache, asset.bars.timeframe) if source.cache else None)
+        if (earlier := self._assets[number].ticker) not in (None, asset.ticker):
+            raise UnservedError(
+                f"The script asks for {earlier} and {asset.ticker}, and {source.description} holds one "
+                "asset. Give --data a folder with a file for each, such as SPY_1d.csv."
+            )
+        self._job.tickers[key] = number
+        self._sources[key] = source, [number]
+
+    def _refresh_ticker(self, key: str) -> None:
+        """Replace a cached download that ends before the window which the script asks for."""
+        number = self._job.tickers.get(key)
+        if number is not None and (match := self._find_ticker(key, until=pd.Timestamp.max)):
+            self._assets[number] = match[1]
+            self._job.assets[number] = pack_prices(match[1], None)
+
+    def _serve_file(self, path: str, *, is_needed: bool) -> None:
+        # A script that can download looks for a file only as its own cache, whose layout is unknown.
         is_taken = self._market.is_one_file and bool(self._sources)
         may_guess = not is_taken and (is_needed or "yfinance" not in self._job.code)
         try:
@@ -131,8 +195,13 @@ class Serving:
             return
         file = source.file
         cells = [
-            Cells(self.add(each.asset), each.columns, each.row_numbers.tolist(), each.bar_of_row.tolist())
-            for each in file.listings
+            Cells(
+                self.add(listing.asset),
+                listing.columns,
+                listing.row_numbers.tolist(),
+                listing.bar_of_row.tolist(),
+            )
+            for listing in file.listings
         ]
         self._job.files[path] = File(
             file.path.suffix.lower(),
@@ -143,27 +212,4 @@ class Serving:
             file.sheet,
             cells,
         )
-        self._sources[path] = source, [each.asset for each in file.listings]
-
-
-def _zone(asset: Asset) -> str:
-    """The exchange's, as far as the symbol or the file's own offsets tell."""
-    usual = next(
-        (zone for ending, zone in _ZONES.items() if asset.bars.symbol.upper().endswith(ending)),
-        "America/New_York",
-    )
-    if asset.instants is None:
-        return usual
-    instants = pd.DatetimeIndex(asset.instants, tz="UTC")
-    zones = (
-        usual,
-        "America/New_York",
-        "Europe/London",
-        "Europe/Berlin",
-        "Asia/Kolkata",
-        "Asia/Shanghai",
-        "Asia/Tokyo",
-    )
-    return next(
-        (zone for zone in zones if (instants.tz_convert(zone).tz_localize(None) == asset.times).all()), "UTC"
-    )
+        self._sources[path] = source, [placed.asset for placed in cells]

@@ -12,7 +12,7 @@ from backcheck.market._synthetic import synthetic_bars
 from backcheck.market._timeframe import DAILY, Timeframe
 from backcheck.market._times import DateOrder
 from backcheck.market._window import DateLike, Window, check_date_order, check_timezone, parse_timeframe
-from backcheck.market._yahoo import yahoo_file
+from backcheck.market._yahoo import complete_until, yahoo_file
 
 Supply = Market
 
@@ -42,6 +42,7 @@ __all__ = [
     "check_date_order",
     "check_file",
     "check_timezone",
+    "complete_until",
     "correct_jumps",
     "correct_prices",
     "find_anomalies",

@@ -1,7 +1,7 @@
 """Defines `Asset`: one symbol's bars in a panel, with their dividends and what is known of their clock."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self, TypeAlias
 
@@ -22,7 +22,7 @@ from backcheck.market._sessions import (
     period_dates,
     to_wall,
 )
-from backcheck.market._timeframe import Timeframe
+from backcheck.market._timeframe import SUMMARIES, Timeframe
 
 Floats: TypeAlias = npt.NDArray[np.float64]
 Indices: TypeAlias = npt.NDArray[np.intp]
@@ -49,8 +49,8 @@ class Asset:
     """The symbol under which a script asked yfinance for these bars."""
     source: "Asset | None" = None
     """The daily bars from which these weekly or monthly ones were made."""
-    longer_timeframes: tuple[Timeframe, ...] = ()
-    """The timeframes into which these daily bars were also summed up for a script."""
+    period_stamps: Mapping[Timeframe, Times] = field(default_factory=dict)
+    """For each longer timeframe that a script saw as well, the stamp of the bar that each day went into."""
 
     @classmethod
     def of(cls, bars: Bars) -> Self:
@@ -113,24 +113,43 @@ class Asset:
     @cached_property
     def bar_of_source(self) -> Indices:
         """For each daily bar of `source`, the bar that it went into, or else the nearest."""
-        days = self.source.times if self.source else self.times
-        return np.maximum(np.searchsorted(self.times, days, "right") - 1, 0)
+        return np.maximum(np.searchsorted(self.times, (self.source or self).dates, "right") - 1, 0)
 
-    def as_served(self, timeframes: Collection[Timeframe], last_day: pd.Timestamp) -> Self:
-        """Return the bars as a script saw them, which asked for `timeframes` up to `last_day`.
+    def as_served(self, windows: Mapping[Timeframe, tuple[np.datetime64, np.datetime64]]) -> Self:
+        """Return the bars as a script saw them, given the first and last day that it got of each timeframe.
 
         A script that saw only weekly bars, say, is tested on weekly bars, although they are made from daily
-        ones. The last of them ends on `last_day`, as it did for the script.
+        ones. The first and the last of them may be partial, as they were for the script.
         """
-        longer = tuple(timeframe for timeframe in timeframes if timeframe != self.bars.timeframe)
-        if len(timeframes) > 1 or not longer:
-            return replace(self, longer_timeframes=longer)
-        [timeframe] = longer
         days = self.bars.frame.assign(factor=1.0 if self.dividend_factors is None else self.dividend_factors)
-        periods = timeframe.summarise(days[days.index <= last_day])
-        bars = replace(self.bars, timeframe=timeframe, frame=periods.drop(columns="factor"))
-        factors = None if self.dividend_factors is None else periods["factor"].to_numpy()
-        return type(self)(bars, None, factors, self.ticker, source=self)
+        days = days.set_axis(pd.DatetimeIndex(self.dates, name=days.index.name))
+        period_stamps = {}
+        for timeframe, (first, last) in windows.items():
+            if timeframe == self.bars.timeframe:
+                continue
+            is_served = (self.dates >= first) & (self.dates <= last)
+            periods = timeframe.summarise(days[is_served])
+            if len(windows) == 1:
+                bars = replace(self.bars, timeframe=timeframe, frame=periods.drop(columns="factor"))
+                factors = None if self.dividend_factors is None else periods["factor"].to_numpy()
+                return type(self)(bars, None, factors, self.ticker, source=self)
+            starts = as_times(periods.index)
+            rows = np.searchsorted(starts, self.dates, "right") - 1
+            period_stamps[timeframe] = np.where(is_served, starts[rows], np.datetime64("NaT"))
+        return replace(self, period_stamps=period_stamps)
+
+    def in_longer_bars(self, timeframe: Timeframe) -> Self:
+        """Return intraday bars summed up into longer ones, which count from the usual start of the day."""
+        times = self.times if self.instants is None else to_wall(self.instants, self.zone)
+        since_midnight = pd.Series(times - dates_of(times))
+        usual_start = since_midnight.groupby(dates_of(times)).min().mode()[0]
+        elapsed = ((since_midnight - usual_start) % pd.Timedelta(minutes=timeframe.count)).to_numpy()
+        starts = pd.DatetimeIndex(self.times - elapsed, name=self.bars.frame.index.name)
+        frame = self.bars.frame.groupby(starts).agg(SUMMARIES)
+        instants = None
+        if self.instants is not None:
+            instants = pd.Series(self.instants - elapsed).groupby(starts).first().to_numpy().astype("M8[us]")
+        return type(self)(replace(self.bars, timeframe=timeframe, frame=frame), instants, ticker=self.ticker)
 
 
 def _file_instants(bars: Bars) -> Times | None:

@@ -1,4 +1,4 @@
-"""One instrument's bars."""
+"""Defines `Bars`, the price history of one instrument, which every other part of Backcheck works on."""
 
 import hashlib
 from dataclasses import dataclass, replace
@@ -13,22 +13,24 @@ from backcheck.market._rows import Rows
 from backcheck.market._timeframe import Timeframe
 
 COLUMNS = ("open", "high", "low", "close", "volume")
-MAX_BARS = 2_000_000
+MAX_BARS = 2_000_000  # About four years of one-minute bars round the clock, which take 100 MB.
 
 
 @dataclass(frozen=True, eq=False)
 class Origin:
-    """The file behind some bars. It is no part of their fingerprint."""
+    """The file from which some bars were read. It is not part of their fingerprint."""
 
     rows: Rows
     is_adjusted: bool = False
-    shortfall: str | None = None
-    """A warning, if the file is a cache that ends before the window asked for."""
+    """Whether the bars' prices have been scaled by Adj Close over Close."""
 
 
 @dataclass(frozen=True, eq=False)
 class Bars:
-    """`frame` is `COLUMNS` as floats, oldest bar first, indexed by the exchange's wall-clock time."""
+    """One instrument's bars of one timeframe.
+
+    `frame` has `COLUMNS` as floats, oldest bar first, and is indexed by the exchange's wall-clock time.
+    """
 
     symbol: str
     timeframe: Timeframe
@@ -40,46 +42,45 @@ class Bars:
 
     @cached_property
     def packed(self) -> bytes:
-        """The times as 64-bit microseconds, then each column as 64-bit floats, all little-endian."""
+        """The bars as little-endian bytes: the times as 64-bit microseconds, then each column as floats."""
         times = self.frame.index.to_numpy().astype("<M8[us]")
         return times.tobytes() + self.frame.to_numpy("<f8").T.tobytes()
 
     def packed_first(self, count: int, *, with_adj_close: bool = False) -> bytes:
-        """As `packed`, for the first `count` bars."""
-        packed, column = self.packed, 8 * len(self)
+        """Return the first `count` bars in the layout of `packed`, perhaps followed by Adj Close."""
+        packed = self.packed
+        column_size = 8 * len(self)
         if with_adj_close and self.adj_close is not None:
             packed += self.adj_close.astype("<f8").tobytes()
-        return b"".join(packed[start : start + 8 * count] for start in range(0, len(packed), column))
+        return b"".join(packed[start : start + 8 * count] for start in range(0, len(packed), column_size))
 
     @cached_property
     def adj_close(self) -> npt.NDArray[np.float64] | None:
-        """None if the file has none. It follows `frame`, so it is cut and altered as the closes are."""
+        """The file's Adj Close, cut and altered in step with the closes, or None if the file has none."""
         if not (self.origin and self.origin.rows.has_adj_close):
             return None
         close = self.frame["close"]
         if self.origin.is_adjusted:
             return close.to_numpy(float)
         written = self.origin.rows.closes.reindex(self.frame.index)
-        return (written["adj_close"] * (close / written["close"]).fillna(1)).to_numpy(float)
-
-    def ending_early(self, shortfall: str | None) -> Self:
-        return replace(self, origin=self.origin and replace(self.origin, shortfall=shortfall))
+        scale = close / written["close"].where(written["close"] != 0)
+        return (written["adj_close"] * scale.fillna(1)).to_numpy(float)
 
     def with_values(self, values: npt.NDArray[np.float64]) -> Self:
-        """Other prices and volumes at the same times."""
+        """Return bars with other prices and volumes at the same times."""
         return replace(self, frame=pd.DataFrame(values, self.frame.index, self.frame.columns))
 
     def label(self, index: int) -> str:
-        """A bar's date, with its time if it is intraday."""
+        """Return a bar's date, with its time if it is intraday."""
         return str(self.frame.index[index])[: 16 if self.timeframe.is_intraday else 10]
 
     @cached_property
     def fingerprint(self) -> str:
-        """The same for the same bars, whatever file they came from."""
+        """A hash that is the same for the same bars, whatever file they came from."""
         return hashlib.sha256(str(self.timeframe).encode() + self.packed).hexdigest()[:16]
 
     def between(self, start: pd.Timestamp | None, end: pd.Timestamp | None) -> Self:
-        """The bars from `start`, inclusive, to `end`, exclusive."""
+        """Return the bars from `start`, inclusive, to `end`, exclusive."""
         frame = self.frame
         if start is not None:
             frame = frame[frame.index >= start]

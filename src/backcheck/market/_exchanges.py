@@ -119,8 +119,7 @@ def find_exchange(bars: Bars, ticker: str | None = None) -> Exchange | None:
         return NEW_YORK
     if _US_TICKER.fullmatch(bars.symbol) and _keeps_us_holidays(bars):
         return NEW_YORK
-    timezone = getattr(rows, "timezone", None)
-    return _exchange_in_zone(bars, timezone) if timezone else None
+    return _exchange_in_zone(bars, rows.timezone) if rows and rows.timezone else None
 
 
 def _exchange_of_symbol(symbol: str) -> Exchange | None:
@@ -138,8 +137,8 @@ def _exchange_of_stamps(bars: Bars, rows: Rows) -> Exchange | None:
     """Return the exchange that a file's zone or UTC offsets show. Plain UTC shows only crypto."""
     if _trades_on_saturdays(bars) and _CRYPTO_PAIR.fullmatch(bars.symbol.upper()):
         return CRYPTO
-    if (zone := getattr(rows, "zone", None)) and zone != "UTC":
-        return _exchange_in_zone(bars, zone)
+    if rows.zone and rows.zone != "UTC":
+        return _exchange_in_zone(bars, rows.zone)
     sample = rows.table.iloc[:: len(rows.table) // _STAMPS_SAMPLED + 1]
     if sample["offset"].isna().any():
         return None

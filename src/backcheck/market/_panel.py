@@ -1,8 +1,9 @@
 """Defines `Panel`: the bars of one or more assets on one clock, which experiments alter."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -115,10 +116,22 @@ class Panel:
 
     @property
     def stamps(self) -> Times:
-        """For each step, the stamp of a bar that closes then."""
+        """For each step, the stamp of the shortest bar that closes then."""
+        return self._stamps(lambda number: self.assets[number].bars.timeframe.minutes)
+
+    def stamps_at(self, steps: Indices) -> Times:
+        """Return the stamps of some steps, as far as possible from the one asset that has most of them."""
+
+        def rank(number: int) -> tuple[int, float]:
+            return -int(np.isin(steps, self.steps(number)).sum()), -self.assets[number].bars.timeframe.minutes
+
+        return self._stamps(rank)[steps]
+
+    def _stamps(self, rank: Callable[[int], Any]) -> Times:
+        """Return each step's stamp, taken from the asset of lowest `rank` that has a bar then."""
         stamps = self.closings.copy()
-        for number, asset in reversed(list(enumerate(self.assets))):
-            stamps[self.steps(number)] = asset.times
+        for number in sorted(range(len(self.assets)), key=rank)[::-1]:
+            stamps[self.steps(number)] = self.assets[number].times
         return stamps
 
     def label(self, step: int) -> str:

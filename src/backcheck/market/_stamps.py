@@ -51,8 +51,8 @@ class StampReader:
     def _timeframes(self) -> list[Timeframe]:
         """Every timeframe that a script saw, the longest first."""
         timeframes = {asset.bars.timeframe for asset in self._assets}
-        timeframes.update(*(asset.longer_timeframes for asset in self._assets))
-        return sorted(timeframes, key=lambda timeframe: pd.Timestamp(0) + timeframe.span, reverse=True)
+        timeframes.update(*(asset.period_stamps for asset in self._assets))
+        return sorted(timeframes, key=lambda timeframe: timeframe.minutes, reverse=True)
 
     @cached_property
     def _namings_by_date(self) -> list[list[_Naming]]:
@@ -93,16 +93,15 @@ class StampReader:
         for number, asset in enumerate(self._assets):
             if self._is_in(number, timeframe):
                 stamps[number] = asset.times if timeframe.is_intraday else asset.dates
-            elif timeframe in asset.longer_timeframes:
-                starts = as_times(timeframe.summarise(asset.bars.frame).index)
-                stamps[number] = starts[np.searchsorted(starts, asset.times, "right") - 1]
+            elif timeframe in asset.period_stamps:
+                stamps[number] = asset.period_stamps[timeframe]
         return stamps
 
     def _naming(self, stamps: dict[int, Times]) -> _Naming:
         """Merge the stamps of several assets. A stamp that bars share gets the latest of their steps."""
         times = np.concatenate(list(stamps.values()))
         steps = np.concatenate([self._clock.steps[number] for number in stamps])
-        order = np.lexsort((steps, times))
+        order = np.lexsort((steps, times))[: (~np.isnat(times)).sum()]  # Days that were not served sort last.
         times, steps = times[order], np.maximum.accumulate(steps[order])
         is_last = np.append(times[1:] != times[:-1], True)
         return _Naming(times[is_last], steps[is_last])

@@ -73,7 +73,7 @@ def synthetic_bars(
     )
     frame = pd.DataFrame(values, pd.DatetimeIndex(times, name="datetime"), list(COLUMNS), dtype=float)
     if not timeframe.is_intraday and timeframe != Timeframe(1, "days"):
-        frame = _coarsen(frame, timeframe)
+        frame = timeframe.summarise(frame)
     return Bars(symbol, timeframe, frame).between(start, end)
 
 
@@ -154,11 +154,3 @@ def _session_shape(per_day: int) -> _Floats:
     elapsed = (np.arange(per_day) + 0.5) / per_day
     shape = 0.7 + 1.5 * np.exp(-elapsed / 0.1) + 0.6 * np.exp(-(1 - elapsed) / 0.08)
     return np.asarray(shape / math.sqrt((shape**2).mean()))
-
-
-def _coarsen(daily: pd.DataFrame, timeframe: Timeframe) -> pd.DataFrame:
-    rule = str(timeframe.count) + {"days": "B", "weeks": "W-MON", "months": "MS"}[timeframe.unit]
-    periods = daily.resample(rule, label="left", closed="left")
-    return periods.agg(
-        {"open": "first", "high": "max", "low": "min", "close": "last", "volume": "sum"}
-    ).dropna()

@@ -14,7 +14,7 @@ _DAY_MINUTES = 24 * 60
 # under the true length, to allow for a change of clocks, a holiday and February.
 _SHORTEST_DAY, _SHORTEST_WEEK, _SHORTEST_MONTH = 23 * 60, 6 * _DAY_MINUTES, 27 * _DAY_MINUTES
 _MEAN_MONTH = 30.4 * _DAY_MINUTES
-_SUMMARIES = {"open": "first", "high": "max", "low": "min", "volume": "sum"}
+SUMMARIES = {"open": "first", "high": "max", "low": "min", "close": "last", "volume": "sum"}
 # Each spelling has its unit, and how many of that unit it stands for.
 _SPELLINGS: list[tuple[str, Unit, int]] = [
     ("m|mins?|minutes?", "minutes", 1),
@@ -69,17 +69,28 @@ class Timeframe:
         return self.unit == "minutes"
 
     @property
+    def minutes(self) -> float:
+        """The length of a bar in calendar time, with a month of average length."""
+        return (
+            self.count
+            * {"minutes": 1, "days": _DAY_MINUTES, "weeks": 7 * _DAY_MINUTES, "months": _MEAN_MONTH}[
+                self.unit
+            ]
+        )
+
+    @property
     def span(self) -> pd.DateOffset:
+        """The offset from one bar's stamp to the next, if the market stays open."""
         return pd.DateOffset(**{str(self.unit): self.count})  # type: ignore[arg-type]
 
     def summarise(self, daily: pd.DataFrame) -> pd.DataFrame:
         """Sum daily bars up into bars of this length, each stamped with its period's first day.
 
-        Any column apart from open, high, low and volume keeps its last value.
+        Any further column keeps its last value.
         """
         rule = str(self.count) + {"days": "B", "weeks": "W-MON", "months": "MS"}[self.unit]
-        periods = daily.resample("QS" if rule == "3MS" else rule, label="left", closed="left")
-        return periods.agg({name: _SUMMARIES.get(str(name), "last") for name in daily}).dropna()
+        periods = daily.resample(rule, label="left", closed="left")
+        return periods.agg({name: SUMMARIES.get(str(name), "last") for name in daily}).dropna()
 
     def __str__(self) -> str:
         if self.unit == "minutes":

@@ -14,7 +14,6 @@ import pyarrow
 import pyarrow.parquet
 
 from backcheck.errors import InputError, UnscoredError
-from backcheck.market._bars import Bars
 from backcheck.market._timeframe import Timeframe
 from backcheck.storage import atomic_path, cache_folder
 
@@ -30,8 +29,6 @@ _DELISTED_AFTER = pd.Timedelta(days=14)
 _SATURDAY = 5
 # Yahoo keeps 730 days of these bars, as of hourly ones, but yfinance's "max" asks for 99 years.
 _PERIODS = {"4h": "729d"}
-_HOLIDAYS = 2
-_DAYS_FRESH = 7
 _USE_A_FOLDER = (
     "To work without Yahoo, give --data a folder of SYMBOL_INTERVAL.csv files, such as AAPL_1d.csv."
 )
@@ -153,27 +150,6 @@ def is_from_yahoo(path: Path) -> bool:
         return False
     is_cached = path.resolve().is_relative_to(cache_folder("yahoo").resolve())
     return is_cached or _MARK in (pyarrow.parquet.read_schema(path).metadata or {})
-
-
-def shortfall(path: Path, bars: Bars, end: pd.Timestamp | None) -> str | None:
-    """A warning if a cached file's `bars` stop before `end`, or with no end, before the present."""
-    today, fetched = pd.Timestamp.now().normalize(), pd.Timestamp.fromtimestamp(path.stat().st_mtime)
-    if not len(bars) or (end is None and (today - fetched).days < _DAYS_FRESH):
-        return None
-    times, timeframe, until = pd.DatetimeIndex(bars.frame.index), bars.timeframe, min(end or today, today)
-    following = (times[-1] + timeframe.span).ceil("D")
-    week = (
-        "1111111" if (times.day_of_week == 5).any() and timeframe.unit in ("days", "minutes") else "1111100"
-    )
-    missing = np.busday_count(following.date(), until.ceil("D").date(), week)
-    # Days that had passed when it was fetched may have had no trading.
-    if missing <= (0 if fetched < until else _HOLIDAYS):
-        return None
-    return (
-        f"The cached {timeframe} bars of {bars.symbol} end on {bars.label(-1)}, before "
-        f"{'the end of the window' if end else 'today'}. They were fetched on {fetched.date()}: "
-        f"`backcheck data fetch {bars.symbol} --timeframe {timeframe} --refresh` gets any later ones."
-    )
 
 
 class _NoBarsError(Exception):

@@ -13,20 +13,27 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx", ".xlsm", ".xls")
 
 @dataclass(frozen=True)
 class Prices:
-    """One asset. Arrays travel as bytes, since the two sides may have different releases of NumPy."""
+    """One asset's bars. Arrays travel as bytes, since host and guest may have different releases of NumPy."""
 
     packed_times: bytes
     packed_values: bytes
     zone: str
     is_intraday: bool
     are_instants: bool
+    """Whether the times are in UTC, and not on the clocks of `zone`."""
+    actions: dict[str, bytes]
+    """Each bar's dividends, splits and capital gains under yfinance's names, as far as they are known."""
+    price_hint: int
+    """The number of decimals to which yfinance rounds."""
+    complete_until: str | None
+    """The local time after which Yahoo may have bars that its cached download lacks."""
 
     @property
     def times(self) -> npt.NDArray[np.datetime64]:
         return np.frombuffer(self.packed_times, "M8[us]")
 
     def values(self, multipliers: Floats | None) -> Floats:
-        """Open, high, low, close, volume and Adj Close."""
+        """Return each bar's open, high, low, close, volume and Adj Close."""
         values = np.frombuffer(self.packed_values).reshape(-1, 6)
         return values.copy() if multipliers is None else values * multipliers
 

@@ -1,81 +1,74 @@
-"""A stand-in for yfinance, with the shapes of the release that is installed, or else of the latest."""
+"""Installs a stand-in for the yfinance package, which serves a script its prices without a network.
+
+The stand-in follows the shapes and defaults of the installed release. The real library is not used, because
+`--python` may lack it, it counts periods back from today, and it would parse JSON again in every run.
+"""
 
 import importlib.machinery
-import importlib.metadata
-import re
 import sys
+from functools import partial
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from backcheck.guest.script.job import Job, Requests, Variation
+from backcheck.guest.sources._yahoo_history import History, empty_history, installed_version, ticker_key
 
-_PRICES = ["Open", "High", "Low", "Close"]
-_PERIODS = {"d": "days", "wk": "weeks", "mo": "months", "y": "years"}
-_LONGER_BARS = {"5d": "W-MON", "1wk": "W-MON", "1mo": "MS", "3mo": "QS"}
-_SUMMARIES = {"Open": "first", "High": "max", "Low": "min", "Close": "last", "Adj Close": "last"}
-_SMALLEST_DIVIDEND = 1e-4
-
-
-def _installed_release() -> tuple[int, ...]:
-    try:
-        return tuple(map(int, re.findall(r"\d+", importlib.metadata.version("yfinance"))[:3]))
-    except importlib.metadata.PackageNotFoundError:
-        return (1, 9, 0)
-
-
-_RELEASE = _installed_release()
+_VERSION = installed_version()
+# Each of yfinance's exceptions, with its base class. Scripts import them in order to catch them.
+_EXCEPTIONS = {
+    "YFException": "Exception",
+    "YFDataException": "YFException",
+    "YFInvalidPeriodError": "YFException",
+    "YFRateLimitError": "YFException",
+    "YFTickerMissingError": "YFException",
+    "YFTzMissingError": "YFTickerMissingError",
+    "YFPricesMissingError": "YFTickerMissingError",
+    "YFEarningsDateMissing": "YFTickerMissingError",
+    "YFNotImplementedError": "NotImplementedError",
+}
 
 
 class Yahoo:
-    def __init__(self, job: Job, trial: Variation, requests: Requests) -> None:
-        self._job, self._trial, self._requests = job, trial, requests
+    """The stand-in for one run of a script."""
+
+    def __init__(self, job: Job, variation: Variation, requests: Requests, version: str = _VERSION) -> None:
+        self._history = History(job, variation, requests, version)
+        self._version = version
 
     def install(self) -> None:
-        yahoo = self
+        sys.modules.update(self.modules())
 
-        class Ticker:
-            def __init__(self, ticker: str, session: object = None) -> None:
-                self.ticker = ticker.upper()
-
-            def history(self, *arguments: Any, **options: Any) -> pd.DataFrame:
-                return yahoo.history(self.ticker, *arguments, **options)
-
-            def __getattr__(self, name: str) -> Any:
-                raise yahoo.refusal(f"Ticker.{name}", name)
-
-        class Tickers:
-            def __init__(self, tickers: Any, session: object = None) -> None:
-                self.symbols = _symbols(tickers)
-                self.tickers = {each: Ticker(each) for each in self.symbols}
-
-            def history(self, period: str | None = None, interval: str = "1d", **options: Any) -> Any:
-                options = {"actions": True, "auto_adjust": True} | options
-                return yahoo.download(self.symbols, period=period, interval=interval, **options)
-
-            download = history
-
-        def missing(name: str) -> Any:
-            raise self.refusal(name, name)
-
-        def nothing(*_: object, **__: object) -> None:
-            """There is nothing to set up."""
-
-        module = sys.modules["yfinance"] = ModuleType("yfinance")
-        module.__spec__ = importlib.machinery.ModuleSpec("yfinance", None)
+    def modules(self) -> dict[str, ModuleType]:
+        """Return the package and those of its submodules that scripts import, by their full names."""
+        ticker, tickers = self._classes()
         settings = SimpleNamespace(debug=SimpleNamespace(), network=SimpleNamespace())
-        vars(module).update(download=self.download, Ticker=Ticker, Tickers=Tickers, config=settings)
-        vars(module).update(__getattr__=missing, __version__=".".join(map(str, _RELEASE)))
-        for name in ("pdr_override", "set_tz_cache_location", "set_config", "enable_debug_mode"):
-            setattr(module, name, nothing)
-
-    def refusal(self, what: str, name: str) -> AttributeError:
-        message = f"yfinance's {what} is not served: only download() and Ticker.history() are."
-        if not name.startswith("_"):
-            self._requests.remarks[message] = None
-        return AttributeError(message)
+        contents: dict[str, dict[str, Any]] = {
+            "cache": {"set_tz_cache_location": _ignore},
+            "exceptions": _exception_classes(),
+            "multi": {"download": self.download},
+            "shared": {"_ERRORS": {}, "_DFS": {}},
+            "ticker": {"Ticker": ticker},
+            "tickers": {"Tickers": tickers},
+            "utils": {"enable_debug_mode": _ignore, "empty_df": empty_history},
+            "version": {"version": self._version},
+        }
+        submodules = {name: self._module(f"yfinance.{name}", members) for name, members in contents.items()}
+        public = {
+            **dict.fromkeys(
+                ["pdr_override", "set_tz_cache_location", "set_config", "enable_debug_mode"], _ignore
+            ),
+            **{"download": self.download, "Ticker": ticker, "Tickers": tickers, "config": settings},
+        }
+        about = {
+            "__version__": self._version,
+            "__author__": "Ran Aroussi",
+            "__all__": list(public),
+            "__path__": [],
+        }
+        package = self._module("yfinance", submodules | public | about)
+        return {module.__name__: module for module in (package, *submodules.values())}
 
     def download(
         self,
@@ -87,143 +80,142 @@ class Yahoo:
         ignore_tz: bool | None = None,
         group_by: str = "column",
         auto_adjust: bool | None = None,
-        *,
+        back_adjust: bool = False,
+        repair: bool = False,
+        keepna: bool = False,
+        progress: object = True,
         period: str | None = None,
         interval: str = "1d",
-        multi_level_index: bool = _RELEASE >= (0, 2, 47),
+        prepost: bool = False,
         rounding: bool = False,
+        *,
+        multi_level_index: bool = True,
         **_: object,
     ) -> pd.DataFrame:
-        symbols = _symbols(tickers)
-        self._requests.want(
-            "ticker", [key for each in symbols if (key := _key(each, interval)) not in self._job.tickers]
-        )
-        auto_adjust = _RELEASE >= (0, 2, 51) if auto_adjust is None else auto_adjust
-        if _RELEASE < (0, 2, 62) and not (period or start):
-            period = "max"
-        frames = {
-            each: self.history(
-                each, period, interval, start, end, False, actions, auto_adjust, rounding=rounding
-            )
-            for each in symbols
-        }
-        zones = [str(frame.index.tz) for frame in frames.values()]  # type: ignore[attr-defined]
-        zone = max(sorted(zones), key=zones.count) if _RELEASE >= (1, 4) else "UTC"
-        is_naive = not _is_intraday(interval) if ignore_tz is None else ignore_tz
-        frames = {
-            each: frame.tz_localize(None) if is_naive else frame.tz_convert(zone)
-            for each, frame in frames.items()
-        }
-        if len(symbols) == 1 and not multi_level_index and _RELEASE < (0, 2, 47):
+        """Return the bars of one or more symbols side by side, as `yfinance.download` does."""
+        release = self._history.release
+        symbols = list(dict.fromkeys(_symbols(tickers)))
+        self._history.request([ticker_key(symbol, interval) for symbol in symbols])
+        if auto_adjust is None:
+            auto_adjust = release >= (0, 2, 51)
+        if ignore_tz is None:
+            ignore_tz = not interval.endswith(("m", "h"))
+        frames = {}
+        for symbol in symbols:
+            try:
+                frames[symbol] = self._history.bars(
+                    symbol,
+                    period,
+                    interval,
+                    start,
+                    end,
+                    prepost,
+                    actions,
+                    auto_adjust,
+                    back_adjust,
+                    repair,
+                    rounding=rounding,
+                )
+            except ValueError as error:  # yfinance only logs a symbol's error.
+                self._history.remark(f"yfinance gives no bars of {symbol}: {error}")
+                frames[symbol] = empty_history()
+        frames = self._on_one_index(frames, ignore_tz=ignore_tz)
+        if len(symbols) == 1 and release < (0, 2, 46):
             return frames[symbols[0]]
         table = pd.concat(frames, axis=1, sort=True, names=["Ticker", "Price"])
         if group_by == "column":
             table = table.swaplevel(axis=1).sort_index(level=0, axis=1)
-        if len(symbols) == 1 and not multi_level_index:
-            table = table.droplevel("Ticker", axis=1).rename_axis(None, axis=1)
+        if len(symbols) == 1 and (release == (0, 2, 47) or not multi_level_index):
+            return table.droplevel("Ticker", axis=1).rename_axis(None, axis=1)
         return table
 
-    def history(
-        self,
-        symbol: str,
-        period: str | None = None,
-        interval: str = "1d",
-        start: Any = None,
-        end: Any = None,
-        prepost: bool = False,
-        actions: bool = True,
-        auto_adjust: bool = True,
-        *,
-        rounding: bool = False,
-        **_: object,
-    ) -> pd.DataFrame:
-        key = _key(symbol, interval)
-        self._requests.want("ticker", [key] * (key not in self._job.tickers))
-        if (asset := self._job.tickers[key]) is None:
-            self._requests.used[key] = (0, -1)
-            return pd.DataFrame(
-                columns=[*_PRICES, "Adj Close", "Volume"],
-                index=pd.DatetimeIndex([], tz="UTC", name="Date"),
-                dtype=float,
-            )
-        frame = self._within(self._frame(asset), key, period, start, end)
-        if rule := _LONGER_BARS.get(interval.lower()):
-            summaries = {name: _SUMMARIES.get(str(name), "sum") for name in frame}
-            frame = frame.resample(rule, label="left", closed="left").agg(summaries).dropna()
-        if auto_adjust:
-            adjusted = frame.pop("Adj Close")
-            for name in _PRICES[:3]:
-                frame[name] *= adjusted / frame["Close"]
-            frame["Close"] = adjusted
-        if not actions:
-            frame = frame.loc[:, :"Volume"].copy()
-        return frame.round(2) if rounding else frame
+    def _on_one_index(self, frames: dict[str, pd.DataFrame], *, ignore_tz: bool) -> dict[str, pd.DataFrame]:
+        """Put the frames in one zone, or none, and give each the times of all."""
+        release = self._history.release
+        filled = {symbol: frame for symbol, frame in frames.items() if len(frame)}
+        zones = sorted(str(pd.DatetimeIndex(frame.index).tz) for frame in filled.values())
+        keeps_zone = release >= (1, 4) or (release < (0, 2, 46) and len(set(zones)) == 1)
+        index = pd.DatetimeIndex([])
+        for place, (symbol, frame) in enumerate(filled.items()):
+            if not ignore_tz:
+                filled[symbol] = frame.tz_convert(max(zones, key=zones.count) if keeps_zone else "UTC")
+            elif (0, 2, 46) <= release < (0, 2, 50):
+                filled[symbol] = frame.tz_localize(None).tz_localize("UTC")
+            else:
+                filled[symbol] = frame.tz_localize(None)
+            times = pd.DatetimeIndex(filled[symbol].index)
+            index = index.union(times) if place else times
+        return {symbol: frame.reindex(index) for symbol, frame in (frames | filled).items()}
 
-    def _frame(self, asset: int) -> pd.DataFrame:
-        prices = self._job.assets[asset]
-        values, times = prices.values(self._trial.multipliers(asset)), pd.DatetimeIndex(prices.times)
-        if prices.are_instants:
-            times = times.tz_localize("UTC").tz_convert(prices.zone)
-        else:
-            times = times.tz_localize(
-                prices.zone, ambiguous=np.ones(len(times), bool), nonexistent="shift_forward"
-            )
-        factors = values[:, 5] / values[:, 3]
-        paid = np.append(0, 1 - factors[:-1] / factors[1:])
-        columns = {
-            **dict(zip(_PRICES, values.T, strict=False)),
-            "Adj Close": values[:, 5],
-            "Volume": values[:, 4].round().astype(np.int64),
-            "Dividends": np.where(paid > _SMALLEST_DIVIDEND, paid * np.roll(values[:, 3], 1), 0),
-            "Stock Splits": 0.0,
-        }
-        if (
-            "Capital Gains" in self._job.code
-        ):  # Only funds have it, and a price file does not tell which they are.
-            columns["Capital Gains"] = 0.0
-        unit = "s" if int(pd.__version__.split(".")[0]) >= 3 else "ns"
-        return pd.DataFrame(columns, times.as_unit(unit).rename("Datetime" if prices.is_intraday else "Date"))  # type: ignore[arg-type]
+    def _classes(self) -> tuple[type, type]:
+        """Return the classes `Ticker` and `Tickers`, bound to this run."""
+        history, download, refuse = self._history, self.download, self._refuse
+        default_period = "1mo" if history.release < (0, 2, 64) else None
 
-    def _within(
-        self, frame: pd.DataFrame, key: str, period: str | None, start: Any, end: Any
-    ) -> pd.DataFrame:
-        """A period counts back from the last bar, since a file's bars do not reach today."""
-        times = pd.DatetimeIndex(frame.index)
-        first, last = (_moment(each, times.tz) if each else None for each in (start, end))
-        period, latest = (period or ("max" if start else "1mo")).lower(), times[-1] + pd.Timedelta(1, "s")
-        if period == "ytd" and first is None:
-            first = (last or latest).normalize().replace(month=1, day=1)
-        elif period != "max" and not (first and last):
-            if not (parts := re.fullmatch(r"(\d+)(d|wk|mo|y)", period)):
-                raise ValueError(f"Period '{period}' is invalid")
-            length = pd.DateOffset(**{_PERIODS[parts[2]]: int(parts[1])})  # type: ignore[arg-type]
-            first, last = (first, first + length) if first else ((last or latest) - length, last)
-        week = pd.Timedelta(7, "D")
-        if (first and first < times[0] - week) or (last and last > times[-1] + week):
-            self._requests.remarks[
-                f"{key.split()[0]} has bars only from {times[0].date()} to {times[-1].date()}, and it asked "
-                "for more."
-            ] = None
-        frame = frame[(times >= (first or times[0])) & (times < (last or latest))].copy()
-        given = frame.index.tz_localize(None).to_numpy().astype("M8[us]").astype(int).tolist()  # type: ignore[attr-defined]
-        given += [each for each in self._requests.used.get(key) or () if each > 0]
-        self._requests.used[key] = (min(given), max(given)) if given else (0, -1)
-        return frame
+        class Ticker:
+            def __init__(self, ticker: str, session: object = None, **_: object) -> None:
+                self.ticker = ticker.upper()
+
+            def history(self, period: str | None = default_period, *arguments: Any, **options: Any) -> Any:
+                return history.bars(self.ticker, period, *arguments, **options)
+
+            def __getattr__(self, name: str) -> Any:
+                refuse("yfinance.Ticker", name)
+
+        class Tickers:
+            def __init__(self, tickers: Any, session: object = None) -> None:
+                self.symbols = _symbols(tickers)
+                self.tickers = {symbol: Ticker(symbol) for symbol in self.symbols}
+
+            def history(
+                self,
+                period: str | None = default_period,
+                interval: str = "1d",
+                start: Any = None,
+                end: Any = None,
+                prepost: bool = False,
+                actions: bool = True,
+                auto_adjust: bool = True,
+                repair: bool = False,
+                **options: Any,
+            ) -> Any:
+                options |= {
+                    "auto_adjust": auto_adjust,
+                    "repair": repair,
+                    "period": period,
+                    "interval": interval,
+                }
+                return download(self.symbols, start, end, actions, **options)
+
+            download = history
+
+        return Ticker, Tickers
+
+    def _module(self, name: str, members: dict[str, Any]) -> ModuleType:
+        module = ModuleType(name)
+        module.__spec__ = importlib.machinery.ModuleSpec(name, None)
+        vars(module).update(members, __getattr__=partial(self._refuse, name))
+        return module
+
+    def _refuse(self, owner: str, name: str) -> None:
+        """Raise for a member that is not served, and have the audit say so even if the script catches it."""
+        message = f"{owner}.{name} is not served: only download() and Ticker.history() are."
+        if not name.startswith("_"):
+            self._history.remark(message)
+        raise AttributeError(message)
+
+
+def _ignore(*_: object, **__: object) -> None:
+    """Stand in for a function that only configures yfinance."""
+
+
+def _exception_classes() -> dict[str, type]:
+    classes: dict[str, type] = {"Exception": Exception, "NotImplementedError": NotImplementedError}
+    for name, base in _EXCEPTIONS.items():
+        classes[name] = type(name, (classes[base],), {})
+    return classes
 
 
 def _symbols(tickers: Any) -> list[str]:
     names = tickers if isinstance(tickers, list | set | tuple) else tickers.replace(",", " ").split()
-    return list(dict.fromkeys(name.upper() for name in names))
-
-
-def _is_intraday(interval: str) -> bool:
-    return interval.lower().endswith(("m", "h"))
-
-
-def _key(symbol: str, interval: str) -> str:
-    return f"{symbol} {'1d' if interval.lower() in _LONGER_BARS else interval.lower().replace('60m', '1h')}"
-
-
-def _moment(value: Any, zone: Any) -> pd.Timestamp:
-    moment = pd.Timestamp(value, unit="s", tz=zone) if isinstance(value, int) else pd.Timestamp(value)
-    return moment.tz_convert(zone) if moment.tzinfo else moment.tz_localize(zone, nonexistent="shift_forward")
+    return [name.upper() for name in names]

@@ -1,0 +1,60 @@
+"""Packs an asset for the guest, with all that the stand-in for yfinance needs to know about it."""
+
+import numpy as np
+import pandas as pd
+
+from backcheck.guest.script.job import Prices
+from backcheck.market import Asset, Floats
+
+_YFINANCE_NAMES = {"dividends": "Dividends", "splits": "Stock Splits", "capital_gains": "Capital Gains"}
+# Yahoo's Adj Close has single precision, so a smaller step in its ratio to Close is only rounding.
+_SMALLEST_YIELD = 2e-6
+
+
+def pack_prices(asset: Asset, complete_until: pd.Timestamp | None) -> Prices:
+    """Return an asset as plain data. `complete_until` is the time after which its bars are out of date."""
+    is_intraday = asset.bars.timeframe.is_intraday
+    times = asset.dates if asset.ticker and not is_intraday else asset.times
+    values = np.column_stack([asset.bars.frame.to_numpy(float), asset.values[:, 3]])
+    return Prices(
+        packed_times=(times if asset.instants is None else asset.instants).tobytes(),
+        packed_values=values.tobytes(),
+        zone=asset.zone,
+        is_intraday=is_intraday,
+        are_instants=asset.instants is not None,
+        actions={name: amounts.tobytes() for name, amounts in _actions(asset).items()},
+        price_hint=_price_hint(asset),
+        complete_until=None if complete_until is None else str(complete_until),
+    )
+
+
+def _actions(asset: Asset) -> dict[str, Floats]:
+    """Return each bar's dividends, splits and capital gains, as far as the asset's file tells them."""
+    actions = {}
+    if (origin := asset.bars.origin) and origin.rows.timeframe == asset.bars.timeframe:
+        table = origin.rows.actions.reindex(asset.bars.frame.index).fillna(0)
+        actions = {_YFINANCE_NAMES[name]: table[name].to_numpy(float) for name in table.columns}
+    if "Dividends" not in actions and asset.bars.adj_close is not None:
+        actions["Dividends"] = _implied_dividends(asset)
+    return actions
+
+
+def _implied_dividends(asset: Asset) -> Floats:
+    """Return the dividends that the steps in Adj Close over Close imply."""
+    factors = asset.dividend_factors
+    if factors is None:
+        return np.zeros(len(asset.bars))
+    yields = np.append(0, 1 - factors[:-1] / factors[1:])
+    # No dividend is negative, so the steps down show how coarsely the file is rounded.
+    steps_down = -yields[yields < 0]
+    noise = 2 * np.quantile(steps_down, 0.99) if len(steps_down) > len(yields) / 10 else 0
+    previous_closes = np.roll(asset.bars.frame["close"].to_numpy(), 1)
+    return np.where(yields > max(noise, _SMALLEST_YIELD), yields * previous_closes, 0.0)
+
+
+def _price_hint(asset: Asset) -> int:
+    """Return Yahoo's own hint if the bars came with it, or else what Yahoo usually gives such an asset."""
+    if asset.bars.origin and asset.bars.origin.rows.price_hint is not None:
+        return asset.bars.origin.rows.price_hint
+    is_currency = (asset.ticker or "").endswith("=X")
+    return 4 if is_currency or asset.bars.frame["close"].iloc[-1] < 1 else 2
