@@ -39,6 +39,7 @@ def lines(folder):
     }
 
 
+@pytest.mark.slow
 def test_the_whole_protocol_with_a_failed_judge_and_a_resume(provider, tmp_path):
     provider.models.update(model=writer, judge=verdict(True), second=lambda messages: 400)
     options = {"models": MODEL, "judge": [JUDGE, SECOND_JUDGE], "limit": 4, "output": tmp_path}
@@ -73,6 +74,7 @@ def test_the_whole_protocol_with_a_failed_judge_and_a_resume(provider, tmp_path)
     assert backcheck.compare(tmp_path)["concordance"] == summary["concordance"]
 
 
+@pytest.mark.slow
 def test_the_two_stage_control_and_several_seeds_on_one_file(provider, bars, tmp_path):
     provider.models["model"] = writer
     bars.frame.to_csv(tmp_path / "ONE.csv")
@@ -95,6 +97,7 @@ def test_the_two_stage_control_and_several_seeds_on_one_file(provider, bars, tmp
     )
 
 
+@pytest.mark.slow
 def test_the_papers_figures_come_out(shared, tmp_path):
     data = shared / "data/market"
     summary = backcheck.evaluate(
@@ -122,6 +125,7 @@ def test_the_papers_keywords_miss_a_negation():
     assert keyword_checks("A good Sharpe, and profitable.") == ["positive_sharpe", "profit"]
 
 
+@pytest.mark.slow
 def test_the_first_judge_reads_a_claim_that_the_rules_cannot(provider, tmp_path):
     def judge(messages):
         if "BEGIN CLAIM" not in messages[0]["content"]:

@@ -32,6 +32,7 @@ def by_turn(*replies):
     return lambda messages: replies[len(messages) // 2 - 1]
 
 
+@pytest.mark.slow
 def test_repair_turns_carry_typed_feedback_and_the_judges_reasons(provider, evaluate):
     provider.models["model"] = by_turn(BROKEN, IDLE, TRADES, TRADES + "\nfixed = 1")
     provider.models["judge"] = lambda messages: opinion(
@@ -59,6 +60,7 @@ def test_repair_turns_carry_typed_feedback_and_the_judges_reasons(provider, eval
     }
 
 
+@pytest.mark.slow
 def test_without_a_judge_nothing_judges_and_a_judge_can_be_added_later(provider, evaluate):
     summary, results = evaluate(turns=3)
     assert summary["stages"]["passed"] is None
@@ -70,6 +72,7 @@ def test_without_a_judge_nothing_judges_and_a_judge_can_be_added_later(provider,
     assert len(provider.calls("model")) == 3
 
 
+@pytest.mark.slow
 def test_rate_limits_and_server_errors_are_retried(provider, evaluate):
     answers, opinions = iter([429, TRADES]), iter([503, opinion()])
     provider.models.update(model=lambda _: next(answers), judge=lambda _: next(opinions))
@@ -77,6 +80,7 @@ def test_rate_limits_and_server_errors_are_retried(provider, evaluate):
 
 
 @pytest.mark.parametrize("fault", [500, 401, "I like turtles."])
+@pytest.mark.slow
 def test_a_bad_judge_leaves_items_unscored_until_a_resume(provider, evaluate, tmp_path, fault):
     provider.models["judge"] = lambda _: fault
     summary, results = evaluate(judge=JUDGE, turns=2, max_retries=0)
@@ -90,6 +94,7 @@ def test_a_bad_judge_leaves_items_unscored_until_a_resume(provider, evaluate, tm
     assert len(provider.calls("model")) == 3
 
 
+@pytest.mark.slow
 def test_a_model_that_never_answers_is_unscored_and_not_asked_for_ever(provider, evaluate):
     provider.models["model"] = lambda _: 404
     summary, _ = evaluate(tasks=tasks(60), max_connections=2)
@@ -97,6 +102,7 @@ def test_a_model_that_never_answers_is_unscored_and_not_asked_for_ever(provider,
     assert len(provider.requests) < 20
 
 
+@pytest.mark.slow
 def test_replies_cut_off_are_counted_apart_from_wrong_ones(provider, evaluate):
     provider.models["model"] = lambda messages: (
         ("import backtrader as", "length") if "0" in messages[1]["content"] else IDLE
@@ -105,6 +111,7 @@ def test_replies_cut_off_are_counted_apart_from_wrong_ones(provider, evaluate):
     assert (summary["cut_off"], summary["failures"]) == (1, {"no_orders": 2})
 
 
+@pytest.mark.slow
 def test_a_token_budget_stops_the_run_and_a_larger_one_resumes_it(provider, evaluate):
     assert evaluate(tasks=tasks(8), token_budget=400)[0]["unscored"] == 5
     assert evaluate(tasks=tasks(8), token_budget=400)[0]["unscored"] == 5
@@ -112,6 +119,7 @@ def test_a_token_budget_stops_the_run_and_a_larger_one_resumes_it(provider, eval
     assert len(provider.requests) == 8
 
 
+@pytest.mark.slow
 def test_epochs_are_separate_draws(provider, evaluate):
     replies = iter([TRADES, IDLE, IDLE, IDLE])
     provider.models["model"] = lambda _: next(replies)
@@ -147,6 +155,7 @@ def test_what_is_missing_is_found_before_any_call(provider, evaluate, options, c
         {"start": "2024-01-01"},
     ],
 )
+@pytest.mark.slow
 def test_a_run_is_not_resumed_under_other_settings(evaluate, tmp_path, options):
     _, results = evaluate(judge=JUDGE)
     with pytest.raises(backcheck.InputError, match="other settings"):
@@ -154,6 +163,7 @@ def test_a_run_is_not_resumed_under_other_settings(evaluate, tmp_path, options):
     assert evaluate(judge=JUDGE)[1] == results
 
 
+@pytest.mark.slow
 def test_judging_oneself_is_never_silent(provider, evaluate, caplog, tmp_path):
     provider.models["model"] = lambda messages: TRADES if len(messages) > 1 else opinion()
     evaluate(judge=MODEL, limit=1)
@@ -162,6 +172,7 @@ def test_judging_oneself_is_never_silent(provider, evaluate, caplog, tmp_path):
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.slow
 def test_a_stopped_run_resumes_with_no_answered_call_repeated(provider, evaluate, tmp_path, ending):
     stuck, released = threading.Event(), threading.Event()
 
@@ -193,6 +204,7 @@ def test_a_stopped_run_resumes_with_no_answered_call_repeated(provider, evaluate
     assert [len(call["messages"]) for call in provider.requests] == [2, 4, 4]
 
 
+@pytest.mark.slow
 def test_the_baselines_are_reported_when_the_model_cannot_be_downloaded(provider, tmp_path):
     environment = os.environ | {
         "HF_ENDPOINT": provider.url,
@@ -223,6 +235,7 @@ def test_the_baselines_are_reported_when_the_model_cannot_be_downloaded(provider
         ({}, "Nonsense.", None),
     ],
 )
+@pytest.mark.slow
 def test_the_task_runs_under_inspect_itself(provider, tmp_path, options, judge, scores):
     provider.models.update(model=by_turn(BROKEN, TRADES), judge=lambda _: judge)
     if judge:  # Inspect remembers models by name, and each test's server has its own port.
@@ -244,6 +257,7 @@ def test_the_task_runs_under_inspect_itself(provider, tmp_path, options, judge, 
     assert {call["temperature"] for call in provider.calls("judge")} == ({0} if judge else set())
 
 
+@pytest.mark.slow
 def test_real_tasks_run_on_real_bars(provider, evaluate, shared):
     provider.models["model"] = by_turn("No idea.", TRADES)
     every_tenth = json.loads((shared / "data/quantcode_tasks.json").read_text())[::10]

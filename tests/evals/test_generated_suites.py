@@ -1,11 +1,14 @@
 import json
 
 import inspect_ai
+import pytest
 from provider import JUDGE, MODEL, opinion
 from samples import read_lines
 
 import backcheck
 from backcheck.benchmark import load_tasks, tasks_hash
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_model_repairs_from_the_practice_market_and_no_judge_is_called(provider, generated, tmp_path):

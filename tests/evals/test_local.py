@@ -28,6 +28,7 @@ def test_a_real_model_answers_each_request_of_a_batch():
     assert (outputs["Peru"].stop_reason, outputs["Peru"].usage.output_tokens) == ("max_tokens", 2)
 
 
+@pytest.mark.slow
 def test_another_architecture_is_refused(tmp_path, monkeypatch):
     monkeypatch.setenv("BACKCHECK_CACHE", str(tmp_path / "cache"))
     for name in ("config.json", "tokenizer_config.json"):

@@ -41,6 +41,7 @@ def evaluate(provider, tmp_path):
     return run
 
 
+@pytest.mark.slow
 def test_each_fault_is_unscored_with_its_reason_after_one_request_and_is_retried(
     provider, evaluate, tmp_path
 ):
@@ -56,6 +57,7 @@ def test_each_fault_is_unscored_with_its_reason_after_one_request_and_is_retried
     assert all(result["traded"] for result in evaluate(len(FAULTS))[1])
 
 
+@pytest.mark.slow
 def test_other_servers_words_for_a_whole_or_a_cut_reply_are_scored(provider, evaluate):
     whole = [(TRADES, reason) for reason in (None, "eos_token", "end_turn", "STOP")]
     provider.models["model"] = by_task([*whole, ("import (", "MAX_TOKENS"), ("import (", "model_length")])
@@ -66,6 +68,7 @@ def test_other_servers_words_for_a_whole_or_a_cut_reply_are_scored(provider, eva
     ]
 
 
+@pytest.mark.slow
 def test_a_malformed_tool_call_is_the_models_failure(provider, evaluate):
     reasons = [
         "MALFORMED_FUNCTION_CALL",
@@ -77,6 +80,7 @@ def test_a_malformed_tool_call_is_the_models_failure(provider, evaluate):
     assert [(result["unscored"], result["compiled"]) for result in results] == [(False, False)] * 3
 
 
+@pytest.mark.slow
 def test_thinking_that_only_the_total_counts_is_spent_from_the_budget(provider, evaluate):
     provider.models["model"] = lambda _: "No code."
     provider.usage["total_tokens"] = 5150
@@ -86,6 +90,7 @@ def test_thinking_that_only_the_total_counts_is_spent_from_the_budget(provider, 
     assert len(provider.requests) == 1
 
 
+@pytest.mark.slow
 def test_a_calls_seconds_are_those_of_its_request_alone(provider, evaluate, tmp_path):
     provider.models["model"] = lambda _: "No code."
     _, results = evaluate(2, max_connections=1)
@@ -94,6 +99,7 @@ def test_a_calls_seconds_are_those_of_its_request_alone(provider, evaluate, tmp_
     assert [result["usage"]["seconds"] for result in results] == [request.time for request in requests]
 
 
+@pytest.mark.slow
 def test_bedrocks_sdk_does_not_retry(provider, evaluate, monkeypatch):
     pytest.importorskip("aiobotocore")
     variables = {
@@ -134,17 +140,20 @@ def test_a_batch_has_no_limit_on_time(batch):
     assert (anyio.run(_guard.guard_requests(model).generate, "Hello.").completion == "inf") == batch
 
 
+@pytest.mark.slow
 def test_filtered_prompts_do_not_keep_later_ones_from_being_asked(provider, evaluate):
     provider.models["model"] = by_task([FAULTS[0][0]] * 13 + [TRADES])
     assert evaluate(14, max_connections=1)[1][-1]["traded"]
 
 
+@pytest.mark.slow
 def test_a_filtered_quiz_question_is_not_wrong(provider, evaluate):
     provider.models["model"] = lambda _: FAULTS[0][0]
     _, results = evaluate(suites="quiz", tasks=None, limit=1, jobs=1)
     assert [each["outcome"] for each in results if each["model"] == MODEL] == ["unscored"]
 
 
+@pytest.mark.slow
 def test_a_fault_under_a_users_own_solver_is_unscored(provider, tmp_path):
     provider.models["model"] = lambda _: ("import backt", "error")
     [log] = inspect_ai.eval(
@@ -160,6 +169,7 @@ def test_a_fault_under_a_users_own_solver_is_unscored(provider, tmp_path):
 
 
 @pytest.mark.parametrize("silent", ["model", "judge"])
+@pytest.mark.slow
 def test_a_call_that_hangs_is_unscored_until_a_resume(provider, command, tmp_path, silent):
     working = {"model": lambda _: TRADES, "judge": lambda _: opinion()}
     provider.models.update(working | {silent: lambda _: HANG})
@@ -174,6 +184,7 @@ def test_a_call_that_hangs_is_unscored_until_a_resume(provider, command, tmp_pat
     assert read_lines(tmp_path / "run/results.jsonl")[0]["passed"]
 
 
+@pytest.mark.slow
 def test_settings_are_recorded_as_sent_and_outlast_a_resume(provider, evaluate, monkeypatch):
     monkeypatch.setenv("TOGETHER_BASE_URL", provider.url)
     monkeypatch.setenv("TOGETHER_API_KEY", "loopback-secret-key")
@@ -188,6 +199,7 @@ def test_settings_are_recorded_as_sent_and_outlast_a_resume(provider, evaluate, 
     assert len(provider.requests) == 2
 
 
+@pytest.mark.slow
 def test_dropped_settings_and_a_servers_own_cap_are_said(provider, evaluate, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", provider.url)
     monkeypatch.setenv("OPENAI_API_KEY", "loopback-secret-key")

@@ -52,6 +52,7 @@ def agent(tmp_path, code):
     return shlex.join([sys.executable, str(tmp_path / "agent.py")])
 
 
+@pytest.mark.slow
 def test_a_model_that_runs_code_on_the_bars_is_always_right(provider, questions, tmp_path):
     provider.models["model"] = tool_user
     summary = backcheck.evaluate("quiz", models=MODEL, questions=questions, tool_gain=True, output=tmp_path)
@@ -65,6 +66,7 @@ def test_a_model_that_runs_code_on_the_bars_is_always_right(provider, questions,
 
 
 @pytest.mark.parametrize("extra", ["", " {prompt}"], ids=["stdin", "argument"])
+@pytest.mark.slow
 def test_an_agent_that_reads_the_folder_is_always_right(questions, tmp_path, monkeypatch, extra):
     monkeypatch.chdir(SOLVER.parent)
     command = f"{shlex.quote(sys.executable)} solver.py{extra}"
@@ -72,6 +74,7 @@ def test_an_agent_that_reads_the_folder_is_always_right(questions, tmp_path, mon
     assert rows(summary)["agent/solver.py"]["right"] == 6
 
 
+@pytest.mark.slow
 def test_a_program_in_a_fenced_block_is_run_and_the_folder_holds_only_the_bars(provider, few, tmp_path):
     provider.models["model"] = lambda messages: (
         "```python\nimport os\nprint(os.listdir())\n1/0\n```" if len(messages) == 1 else "A"
@@ -82,12 +85,14 @@ def test_a_program_in_a_fenced_block_is_run_and_the_folder_holds_only_the_bars(p
     assert step["output"].endswith("ZeroDivisionError: division by zero")
 
 
+@pytest.mark.slow
 def test_a_model_that_never_stops_calling_is_stopped(provider, few, tmp_path):
     provider.models["model"] = lambda messages: {"program": "1"}
     summary = backcheck.evaluate("quiz", models=MODEL, questions=few, tools=True, limit=1, output=tmp_path)
     assert (rows(summary)[f"{MODEL} with tools"]["unparsed"], len(provider.requests)) == (1, 13)
 
 
+@pytest.mark.slow
 def test_each_question_and_epoch_has_a_conversation_and_failed_calls_are_retried(provider, few, tmp_path):
     provider.models["model"] = lambda messages: (
         400 if messages[0]["content"] == few[0]["question"] else "<b>x</b> <<< A >>>"
@@ -103,6 +108,7 @@ def test_each_question_and_epoch_has_a_conversation_and_failed_calls_are_retried
     assert {MODEL, f"{MODEL} with tools"} <= set(rows(backcheck.evaluate("quiz", tools=True, **options)))
 
 
+@pytest.mark.slow
 def test_an_agent_gets_a_fresh_folder_with_no_key_and_no_shell(few, tmp_path):
     code = "import os, sys; print(sorted(os.listdir()), sys.argv[1:]); open('left', 'w')"
     backcheck.evaluate(
@@ -119,6 +125,7 @@ def test_an_agent_gets_a_fresh_folder_with_no_key_and_no_shell(few, tmp_path):
         ("exit('not logged in')", "not logged in"),
     ],
 )
+@pytest.mark.slow
 def test_an_agent_that_fails_or_overruns_is_unscored(few, tmp_path, code, reason):
     backcheck.evaluate(
         questions=few[:1], agent_cmd=agent(tmp_path, code), agent_timeout=2, output=tmp_path / "run"
@@ -128,6 +135,7 @@ def test_an_agent_that_fails_or_overruns_is_unscored(few, tmp_path, code, reason
     assert reason in line["detail"]
 
 
+@pytest.mark.slow
 def test_a_report_on_the_published_set_says_that_it_leaks(shared, command, tmp_path):
     arguments = ["eval", "quiz", "--questions", shared / "data/quiz_published_30.jsonl", "-o", tmp_path]
     status, output, errors = command(

@@ -28,6 +28,7 @@ def run(provider, command, tmp_path):
     return evaluate
 
 
+@pytest.mark.slow
 def test_one_model_at_two_efforts_is_two_entrants_in_a_paired_test(provider, run):
     summary = run("--model", MODEL, "--reasoning-effort", "low,high", "--price", f"{MODEL}=1,1")
     assert sorted(each["reasoning_effort"] for each in provider.requests) == ["high", "high", "low", "low"]
@@ -36,6 +37,7 @@ def test_one_model_at_two_efforts_is_two_entrants_in_a_paired_test(provider, run
     assert [each["cost"] for each in summary["models"]] == [0.0003] * 2
 
 
+@pytest.mark.slow
 def test_settings_differ_by_model_and_what_was_sent_and_served_is_recorded(provider, run, tmp_path):
     provider.usage |= {
         "prompt_tokens_details": {"cached_tokens": 40},
@@ -92,6 +94,7 @@ def test_a_bad_setting_is_refused_before_any_call(provider, run, arguments, caus
     assert not provider.requests
 
 
+@pytest.mark.slow
 def test_a_model_is_added_by_its_name_alone_and_the_seed_stays_private(provider, run, tmp_path, monkeypatch):
     run(
         "--model",
@@ -122,6 +125,7 @@ def test_a_model_is_added_by_its_name_alone_and_the_seed_stays_private(provider,
     )
 
 
+@pytest.mark.slow
 def test_names_stay_text_in_each_form_of_the_leaderboard(run, tmp_path):
     run("--model", "baseline/template", "baseline/idle", "baseline/forger")
     (tmp_path / "run").rename(odd := tmp_path / "=a|b_&%")
@@ -139,10 +143,12 @@ def test_names_stay_text_in_each_form_of_the_leaderboard(run, tmp_path):
 
 @settings(max_examples=8)
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=12))
+@pytest.mark.slow
 def test_the_correction_is_holms(p_values):
     assert holm(p_values) == pytest.approx(multipletests(p_values, method="holm")[1])
 
 
+@pytest.mark.slow
 def test_baselines_take_every_item_and_a_slow_model_only_the_first(run):
     assert len(run("--baselines")["models"]) == 3
     summary = run("--model", MODEL, "--model-limit", 1, bare=True)
@@ -150,6 +156,7 @@ def test_baselines_take_every_item_and_a_slow_model_only_the_first(run):
     assert {pair["difference"]["tasks"] for pair in summary["pairs"] if MODEL in pair.values()} == {1}
 
 
+@pytest.mark.slow
 def test_a_run_in_which_every_call_failed_takes_other_settings(provider, run):
     provider.models["model"] = lambda _: (400, {"message": "Unsupported parameter: 'temperature'"})
     assert "--temperature none" in run("--model", MODEL)["warnings"][-1]

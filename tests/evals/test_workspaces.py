@@ -6,6 +6,7 @@ from samples import read_lines
 import backcheck
 
 
+@pytest.mark.slow
 def test_a_model_drafts_in_its_workspace_and_practises(provider, generated, tmp_path):
     mutant, solution = (
         read_lines(generated / name)[0]["response"] for name in ("mutants.jsonl", "solutions.jsonl")
@@ -42,6 +43,7 @@ class TradingStrategy(bt.Strategy):
 """
 
 
+@pytest.mark.slow
 def test_a_users_own_task_is_graded_by_the_fills_of_its_reference(caplog):
     own = [
         {"id": 1, "description": "Follow the mean.", "Reference": f"```python\n{CROSS}```", "author": "me"},
@@ -66,6 +68,7 @@ def test_a_users_own_task_is_graded_by_the_fills_of_its_reference(caplog):
     assert "'reference' of task 2 is ignored. It must be a solution's code" in caplog.text
 
 
+@pytest.mark.slow
 def test_tasks_that_can_pass_decide_the_ranking_beside_those_that_cannot(tmp_path):
     own = [
         {"id": 1, "description": "Follow the mean.", "reference": CROSS},
@@ -82,6 +85,7 @@ def test_a_log_of_something_else_is_refused(tmp_path):
         backcheck.compare(tmp_path)
 
 
+@pytest.mark.slow
 def test_a_fault_of_ours_in_a_tool_is_unscored_and_its_tokens_are_counted(provider, tmp_path, monkeypatch):
     def lost(*_):
         raise backcheck.SandboxError("A worker was lost.")

@@ -74,6 +74,7 @@ def rows(folder):
     return found
 
 
+@pytest.mark.slow
 def test_a_seed_gives_the_same_tasks_solutions_and_mutants(tmp_path):
     files = {name: tmp_path / f"{name}.jsonl" for name in ("output", "solutions", "mutants")}
     backcheck.build_tasks(count=3, mutants_per_task=1, jobs=1, **files)
@@ -81,6 +82,7 @@ def test_a_seed_gives_the_same_tasks_solutions_and_mutants(tmp_path):
     assert not differences(old, [read_lines(path) for path in files.values()])
 
 
+@pytest.mark.slow
 def test_stored_answers_get_the_same_verdicts():
     responses = read_lines(HERE / "solutions.jsonl") + read_lines(HERE / "mutants.jsonl")
     verdicts = backcheck.grade(responses, tasks=HERE / "tasks.jsonl", jobs=1)
@@ -90,6 +92,7 @@ def test_stored_answers_get_the_same_verdicts():
 
 
 @pytest.mark.parametrize("name", QUESTIONS)
+@pytest.mark.slow
 def test_a_seed_gives_the_same_questions_and_stored_ones_verify(name):
     old = read_lines(HERE / f"{name}.jsonl")
     assert not differences(old, backcheck.build_questions(**QUESTIONS[name], jobs=1))
@@ -107,6 +110,7 @@ def test_a_finished_run_is_reported_as_it_was(name, stored, command):
 
 # The finished part of `generated_half` stands for `generated`, whose items take seconds to build again.
 @pytest.mark.parametrize(("name", "state"), [("own", ""), ("own", "_half"), ("generated", "_half")])
+@pytest.mark.slow
 def test_a_run_resumes_to_the_same_results_and_repeats_no_call(name, state, stored, models):
     finished = stored / "runs" / name
     old = {"summary": json.loads((finished / "summary.json").read_text()), "results": results(finished)}
@@ -126,6 +130,7 @@ def test_a_run_resumes_to_the_same_results_and_repeats_no_call(name, state, stor
 
 @pytest.mark.parametrize("state", ["", "_half"], ids=["finished", "half"])
 @pytest.mark.parametrize("kind", CORPORA)
+@pytest.mark.slow
 def test_a_corpus_resumes_to_the_same_rows_and_keeps_its_shards(kind, state, stored):
     finished, folder = stored / "corpora" / kind, stored / "corpora" / f"{kind}{state}"
     old, kept = rows(finished), {path: path.stat().st_mtime_ns for path in folder.glob("*.parquet")}
@@ -137,6 +142,7 @@ def test_a_corpus_resumes_to_the_same_rows_and_keeps_its_shards(kind, state, sto
 
 
 @pytest.mark.parametrize("kind", CORPORA)
+@pytest.mark.slow
 def test_a_seed_gives_the_same_training_rows(kind, stored):
     """A resumed corpus shows it for the test split."""
     old = rows(stored / "corpora" / kind)["train"]
@@ -145,6 +151,7 @@ def test_a_seed_gives_the_same_training_rows(kind, stored):
 
 
 @pytest.mark.parametrize("kind", CORPORA)
+@pytest.mark.slow
 def test_a_stored_row_rewards_its_reference_and_not_an_empty_answer(kind, stored):
     row = pq.read_table(stored / "corpora" / kind / "train-00000.parquet").to_pylist()[0]
     truth, reference = row["reward_model"]["ground_truth"], row["extra_info"]["reference"]

@@ -31,6 +31,7 @@ def test_the_page_rounds_no_share_to_all_or_nothing():
     assert list(map(_percent, shares)) == ["0%", "0.01%", "50%", "99.7%", "99.99%", "100%"]
 
 
+@pytest.mark.slow
 def test_runs_are_paired_only_on_the_same_tasks_and_bars(tmp_path, command):
     for name, model, options in (
         ("a", "idle", {}),
@@ -49,6 +50,7 @@ def test_runs_are_paired_only_on_the_same_tasks_and_bars(tmp_path, command):
     assert "+100.0" in command("report", tmp_path / "a", tmp_path / "b")[1]
 
 
+@pytest.mark.slow
 def test_text_from_tasks_and_models_stays_text_and_the_page_loads_nothing(provider, tmp_path):
     markup = '</pre><script src="x"></script>{{ 7 * 7 }}'
     provider.models.update(model=lambda _: f"{TRADES}\n# {markup}", judge=lambda _: opinion(False, markup))
