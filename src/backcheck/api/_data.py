@@ -1,4 +1,4 @@
-"""Checking price files, and fetching them."""
+"""This module holds the public functions that check a price file and download prices from Yahoo."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,10 +15,7 @@ from backcheck.market import (
     parse_timeframe,
     yahoo_file,
 )
-from backcheck.options import (
-    PathLike,
-    names_in,
-)
+from backcheck.options import PathLike, names_in
 
 
 @file_errors_explained()
@@ -31,7 +28,7 @@ def check_data(
         What `backcheck data check --json` prints.
 
     Raises:
-        InputError: if it cannot be read at all.
+        InputError: if the file cannot be read at all.
     """
     return check_file(Path(file), timezone=check_timezone(timezone), date_order=check_date_order(date_order))
 
@@ -44,13 +41,14 @@ def fetch_data(
     output: PathLike | None = None,
     refresh: bool = False,
 ) -> list[Path]:
-    """Download all that Yahoo has of each symbol, unless it is there already, and give the files' paths.
+    """Download each symbol's whole history from Yahoo, unless it is cached, and return the files' paths.
 
     Args:
         output: A folder to use in place of the cache that `data="yahoo"` reads.
         refresh: Download again. The earlier file is moved to a folder beside it.
     """
-    interval, folder = parse_timeframe(timeframe) or DAILY, None if output is None else Path(output)
+    interval = parse_timeframe(timeframe) or DAILY
+    folder = None if output is None else Path(output)
     paths, missing = [], []
     for symbol in names_in(symbols):
         try:
@@ -58,5 +56,6 @@ def fetch_data(
         except UnscoredError as error:
             missing.append(str(error))
     if missing:
-        raise InputError(f"{'; '.join(missing)}.{' The others were fetched.' * bool(paths)}")
+        others = " The others were fetched." if paths else ""
+        raise InputError(f"{'; '.join(missing)}.{others}")
     return paths

@@ -1,4 +1,4 @@
-"""`backcheck data` and `backcheck doctor`."""
+"""This module defines the commands `backcheck data check`, `data fetch` and `doctor`."""
 
 import json
 from pathlib import Path
@@ -8,31 +8,29 @@ from typer import Argument, Option
 
 from backcheck.cli._console import plain
 from backcheck.cli._flags import Json, listed, with_flags
-from backcheck.options import (
-    FileOptions,
-)
+from backcheck.options import FileOptions
 
 
 @with_flags(FileOptions, "timezone", "date_order")
 def check(
     file: Annotated[Path, Argument(metavar="FILE", help="CSV, a workbook or Parquet.")],
     as_json: Json = False,
-    **given: Any,
+    **options: Any,
 ) -> None:
     """Say what a price file reads as, and warn of what looks wrong in it."""
     from backcheck import api
 
-    found = api.check_data(file, **given)
+    report = api.check_data(file, **options)
     if as_json:
-        print(json.dumps(found))
+        print(json.dumps(report))
         return
     print(
         (
             "{rows:,} {timeframe} bars, from {first_timestamp} (close {first_close:g}) to "
             "{last_timestamp} (close {last_close:g})."
-        ).format(**found)
+        ).format(**report)
     )
-    print(plain("\n".join(f"Warning: {warning}" for warning in found["warnings"]) or "No warnings."))
+    print(plain("\n".join(f"Warning: {warning}" for warning in report["warnings"]) or "No warnings."))
 
 
 def fetch(
@@ -65,24 +63,25 @@ def doctor(as_json: Json = False) -> None:
     """Say what confinement, models and data this machine offers."""
     from backcheck.api._doctor import diagnose
 
-    found = diagnose()
-    models, data, missing = found["models"], found["data"], found["extras_to_install"]
+    report = diagnose()
+    if as_json:
+        print(json.dumps(report))
+        return
+    models = report["models"]
+    data = report["data"]
+    missing = report["extras_to_install"]
     local = f"installed; downloaded: {', '.join(models['local_downloaded']) or 'none yet'}"
     lines = {
-        "Versions": ", ".join(f"{name} {version}" for name, version in found["versions"].items()),
-        "Confinement": ("yes. " if found["confinement"]["available"] else "NO. ")
-        + found["confinement"]["detail"],
+        "Versions": ", ".join(f"{name} {version}" for name, version in report["versions"].items()),
+        "Confinement": ("yes. " if report["confinement"]["available"] else "NO. ")
+        + report["confinement"]["detail"],
         "Keys set": ", ".join(models["keys_set"]) or "none. Set one such as OPENAI_API_KEY, here or in .env",
         "Local models": local if models["local_installed"] else "need the extra local",
         "Data": (
             f"synthetic, your files, and from Yahoo so far: {', '.join(data['yahoo_cached']) or 'nothing'}"
         ),
         "Cache": data["cache"],
-        "Cores": str(found["cores"]),
+        "Cores": str(report["cores"]),
         "Extras": "; ".join(f"for {name}, run {how}" for name, how in missing.items()) or "all installed",
     }
-    print(
-        json.dumps(found)
-        if as_json
-        else plain("\n".join(f"{title:13}{text}" for title, text in lines.items()))
-    )
+    print(plain("\n".join(f"{title:13}{text}" for title, text in lines.items())))

@@ -1,1 +1,1 @@
-"""Serves prices to a script, through files and yfinance."""
+"""This package serves prices to a script inside the sandbox, through files and through yfinance."""

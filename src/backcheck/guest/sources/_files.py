@@ -1,6 +1,6 @@
-"""The file system as a script expects it: its price files are there, and it can write anywhere.
+"""This module lets a script find its price files, and write to any path, as on the user's machine.
 
-All of it lies in the scratch folder. This is a convenience, and the sandbox is the guard.
+Every path is redirected into the scratch folder. That is a convenience, and the sandbox is the guard.
 """
 
 import builtins
@@ -15,157 +15,175 @@ from typing import Any
 
 import pandas as pd
 
-from backcheck.guest.request import STRATEGY_FILE
+from backcheck.guest.location import audited_file
 from backcheck.guest.script.job import TABLE_SUFFIXES, Job, Requests, Variation
 from backcheck.guest.sources._layouts import render_file
 
 # ruff: noqa: PTH100, PTH118, PTH120, PTH122 - pathlib calls the functions that are replaced here.
-_open, _stat, _mkdir = open, os.stat, os.mkdir
+_real_open, _real_stat, _real_mkdir = open, os.stat, os.mkdir
+# These readers open a file in native code, without Python's `open`.
 _NATIVE_READERS = {
     "pandas": ("read_parquet",),
     "polars": ("read_csv", "scan_csv", "read_parquet", "scan_parquet"),
     "pyarrow.csv": ("read_csv",),
     "pyarrow.parquet": ("read_table",),
 }
-_PATH_HELPERS = ("genericpath", "posixpath", "pathlib", "glob", "os", __name__)
+_PATH_MODULES = ("genericpath", "posixpath", "pathlib", "glob", "os", __name__)
 
 
 class Files:
-    def __init__(self, job: Job, trial: Variation, requests: Requests) -> None:
-        self._job, self._trial, self._requests = job, trial, requests
+    """Redirects a script's paths into the scratch folder, and writes each price file there on first use."""
+
+    def __init__(self, job: Job, variation: Variation, requests: Requests) -> None:
+        self._job = job
+        self._variation = variation
+        self._requests = requests
         self._scratch = str(pathlib.Path.cwd())
-        self._home, self._root = f"{self._scratch}/home", f"{self._scratch}/root"
-        self.folder = f"{self._scratch}/a/b/c/script"  # Deep enough for "../../data".
-        self._installed = tuple(
-            f"{each}/" for each in {sys.prefix + "/lib", *sys.path, "/proc", "/sys", "/dev"}
-        )
+        self._home = f"{self._scratch}/home"
+        self._root = f"{self._scratch}/root"
+        self.folder = f"{self._scratch}/a/b/c/script"  # This is deep enough for "../../data".
+        system_folders = {sys.prefix + "/lib", *sys.path, "/proc", "/sys", "/dev"}
+        self._system_prefixes = tuple(f"{folder}/" for folder in system_folders)
         self._served: set[str] = set()
 
     def install(self) -> None:
+        """Write the script's own modules, enter its folder, and replace the functions that take paths."""
         for path, code in self._job.modules.items():
             _write(f"{self.folder}/{path}", code.encode())
         _make_folder(self.folder)
         os.chdir(self.folder)
         os.environ["HOME"] = self._home
         sys.path.insert(0, self.folder)
-        builtins.open = io.open = self._opener
+        builtins.open = io.open = self._open
         for names, locate in (
-            (("stat", "lstat", "access"), self._to_check),
-            (("listdir", "scandir"), self._to_list),
-            (("chdir",), self._to_enter),
-            (("remove", "unlink", "rmdir"), self._local),
+            (("stat", "lstat", "access"), self._path_to_check),
+            (("listdir", "scandir"), self._path_to_list),
+            (("chdir",), self._path_to_enter),
+            (("remove", "unlink", "rmdir"), self._local_path),
         ):
             for name in names:
-                setattr(os, name, _redirected(getattr(os, name), locate))
-        os.mkdir = lambda path, *_, **__: _make_folder(self._local(path))
+                _redirect(os, name, locate)
+        os.mkdir = lambda path, *_, **__: _make_folder(self._local_path(path))
         for name in ("rename", "replace"):
-            setattr(os, name, lambda old, new, _move=os.rename: _move(self._local(old), self._to_write(new)))
+            setattr(
+                os,
+                name,
+                lambda old, new, _move=os.rename: _move(self._local_path(old), self._path_to_write(new)),
+            )
         for name in ("glob", "rglob", "iterdir"):
-            listed = _redirected(getattr(pathlib.Path, name), lambda path: pathlib.Path(self._to_list(path)))
-            setattr(pathlib.Path, name, listed)
-        if accessor := getattr(pathlib, "_NormalAccessor", None):  # Python 3.10 keeps its own references.
+            _redirect(pathlib.Path, name, lambda path: pathlib.Path(self._path_to_list(path)))
+        if accessor := getattr(
+            pathlib, "_NormalAccessor", None
+        ):  # Python 3.10 keeps the original functions here.
             for name, function in {"open": io.open, "stat": os.stat, "mkdir": os.mkdir}.items():
                 setattr(accessor, name, staticmethod(function))  # type: ignore[arg-type]
         pd.io.common.check_parent_directory = lambda _: None  # type: ignore[attr-defined]
-        for module, readers in _NATIVE_READERS.items():
-            for name in readers if module in sys.modules else ():
-                setattr(
-                    sys.modules[module], name, _redirected(getattr(sys.modules[module], name), self._to_read)
-                )
+        for module in _NATIVE_READERS.keys() & sys.modules.keys():
+            for name in _NATIVE_READERS[module]:
+                _redirect(sys.modules[module], name, self._path_to_read)
 
-    def _opener(self, file: Any, mode: str = "r", *arguments: Any, **options: Any) -> Any:
+    def _open(self, file: Any, mode: str = "r", *arguments: Any, **options: Any) -> Any:
         if isinstance(file, str | os.PathLike):
-            file = self._to_read(file) if mode.strip("bt+") == "r" else self._to_write(file)
-        return _open(file, mode, *arguments, **options)
+            file = self._path_to_read(file) if mode.strip("bt+") == "r" else self._path_to_write(file)
+        return _real_open(file, mode, *arguments, **options)
 
-    def _local(self, path: Any) -> str:
-        whole = os.path.abspath(os.fsdecode(path))
-        is_there = f"{whole}/".startswith((f"{self._scratch}/", *self._installed))
-        return whole if is_there else self._root + whole
+    def _local_path(self, path: Any) -> str:
+        """Return the path in the sandbox that stands for a path on the user's machine."""
+        absolute = os.path.abspath(os.fsdecode(path))
+        is_local = f"{absolute}/".startswith((f"{self._scratch}/", *self._system_prefixes))
+        return absolute if is_local else self._root + absolute
 
-    def _as_asked(self, local: str) -> str:
-        """The path as it would be on the user's machine."""
+    def _user_path(self, local: str) -> str:
+        """Return the path on the user's machine for which a path in the sandbox stands."""
         if local.startswith(self._root):
             return local.removeprefix(self._root)
         if local.startswith(self._home):
             return "~" + local.removeprefix(self._home)
         return os.path.relpath(local, self.folder)
 
-    def _to_write(self, path: Any) -> str:
-        local = self._local(path)
+    def _path_to_write(self, path: Any) -> str:
+        local = self._local_path(path)
         self._served.discard(local)
         with suppress(OSError):
             _make_folder(os.path.dirname(local))
         return local
 
-    def _to_read(self, path: Any) -> Any:
-        local = self._provided(path, "file")
+    def _path_to_read(self, path: Any) -> Any:
+        local = self._provide(path, "file")
         if local in self._served:
-            self._requests.used[self._as_asked(local)] = None
+            self._requests.used[self._user_path(local)] = None
         elif (
-            local is path and _is_asked_by_the_script() and not self._local(path).startswith(self._installed)
+            local is path
+            and _is_called_by_script()
+            and not self._local_path(path).startswith(self._system_prefixes)
         ):
-            self._requests.remarks[f"It was not given {os.fsdecode(path)}: only price files are served."] = (
-                None
-            )
+            remark = f"The script was not given {os.fsdecode(path)}: only price files are served."
+            self._requests.remarks[remark] = None
         return local
 
-    def _to_check(self, path: Any) -> Any:
-        local = self._provided(path, "check")
+    def _path_to_check(self, path: Any) -> Any:
+        """Return the path whose status to read. Any folder that the script checks for exists."""
+        local = self._provide(path, "check")
         is_folder = local is path and not os.path.splitext(path)[1] and not _exists(path)
-        return self._to_enter(path) if is_folder and _is_asked_by_the_script() else local
+        return self._path_to_enter(path) if is_folder and _is_called_by_script() else local
 
-    def _to_enter(self, path: Any) -> str:
-        _make_folder(local := self._local(path))
+    def _path_to_enter(self, path: Any) -> str:
+        _make_folder(local := self._local_path(path))
         return local
 
-    def _to_list(self, path: Any) -> Any:
-        local = self._local(path)
-        if not local.startswith(self._scratch) or not _is_asked_by_the_script():
+    def _path_to_list(self, path: Any) -> Any:
+        local = self._local_path(path)
+        if not local.startswith(self._scratch) or not _is_called_by_script():
             return local if _exists(local) else path
-        if (asked := self._as_asked(local)) not in self._job.folders:
+        if (asked := self._user_path(local)) not in self._job.folders:
             self._requests.want("folder", [asked])
         for name in self._job.folders[asked]:
-            self._provided(os.path.join(local, name), "file")
-        return self._to_enter(local)
+            self._provide(os.path.join(local, name), "file")
+        return self._path_to_enter(local)
 
-    def _provided(self, path: Any, kind: str) -> Any:
-        """Where the file is, once it has been put there; `path` itself if it is none of ours."""
-        local = self._local(path)
+    def _provide(self, path: Any, request_kind: str) -> Any:
+        """Write a price file if `path` names one, and return its local path. Return any other path as it is.
+
+        If the host has not yet been asked for the file, this ends the run with a request of `request_kind`.
+        """
+        local = self._local_path(path)
         if not local.startswith(self._scratch):
             return path
-        if local.startswith(f"{self._root}/etc/"):  # A library that sees such a file would fail to open it.
+        if local.startswith(f"{self._root}/etc/"):  # A library that saw the real file would fail to open it.
             return local
         if not _exists(local) and local.lower().endswith(TABLE_SUFFIXES):
-            asked = self._as_asked(local)
+            asked = self._user_path(local)
             if (file := self._job.files.get(asked)) is not None:
-                _write(local, render_file(file, self._trial))
+                _write(local, render_file(file, self._variation))
                 self._served.add(local)
             elif asked not in self._job.files:
-                self._requests.want(kind, [asked])
+                self._requests.want(request_kind, [asked])
         return local if _exists(local) else path
 
 
-def _redirected(function: Callable[..., Any], locate: Callable[[Any], Any]) -> Callable[..., Any]:
+def _redirect(owner: object, name: str, locate: Callable[[Any], Any]) -> None:
+    """Replace a function of a module or class by one whose first argument, a path, goes through `locate`."""
+    function = getattr(owner, name)
+
     @wraps(function)
-    def call(path: Any = ".", *arguments: Any, **options: Any) -> Any:
+    def redirected(path: Any = ".", *arguments: Any, **options: Any) -> Any:
         is_path = isinstance(path, str | os.PathLike) and options.get("dir_fd") is None
         return function(locate(path) if is_path else path, *arguments, **options)
 
-    return call
+    setattr(owner, name, redirected)
 
 
-def _is_asked_by_the_script() -> bool:
-    """And not by a library that looks for its own settings."""
+def _is_called_by_script() -> bool:
+    """Return whether the audited code uses the path itself, and not a library that looks for its settings."""
     frame: Any = sys._getframe(1)
-    while frame and str(frame.f_globals.get("__name__")).startswith(_PATH_HELPERS):
+    while frame and str(frame.f_globals.get("__name__")).startswith(_PATH_MODULES):
         frame = frame.f_back
-    return bool(frame and frame.f_code.co_filename == STRATEGY_FILE)
+    return bool(frame) and audited_file(frame) is not None
 
 
 def _exists(path: Any) -> bool:
     try:
-        _stat(path)
+        _real_stat(path)
     except (OSError, ValueError):
         return False
     return True
@@ -174,10 +192,10 @@ def _exists(path: Any) -> bool:
 def _make_folder(path: str) -> None:
     if not _exists(path):
         _make_folder(os.path.dirname(path))
-        _mkdir(path)
+        _real_mkdir(path)
 
 
 def _write(path: str, content: bytes) -> None:
     _make_folder(os.path.dirname(path))
-    with _open(path, "wb") as file:
+    with _real_open(path, "wb") as file:
         file.write(content)
