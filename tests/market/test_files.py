@@ -88,7 +88,7 @@ def test_parquet_reads_like_csv(read, tmp_path, index):
         (CLEAN.replace("1003.0,1000.0", "abc,1000.0"), "line 3: High is 'abc'"),
         (CLEAN.replace("1003.0,1000.0", ",1000.0"), "line 3: High is missing"),
         (CLEAN.replace("1003.0,1000.0", "1e999,1000.0"), "line 3: a value is infinite"),
-        (CLEAN.replace("1003.0,1000.0", "1,1000.0"), "line 3: High is below Low"),
+        (CLEAN.replace("1003.0,1000.0", "999,1000.0"), "line 3: High is below Low"),
         (CLEAN.replace("3400", "3,400"), "line 3: the row has 8 values"),
         (CLEAN.replace("2024-01-12", "soon"), "line 3: 'soon' is not a date"),
         (CLEAN.replace("2024-01-12", "2024-01-11"), "appears twice"),

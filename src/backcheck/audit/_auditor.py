@@ -18,7 +18,7 @@ from backcheck.audit._record import Audit
 from backcheck.audit._script_run import NoBacktestError, run_script
 from backcheck.engine import Engine, Harness, WholeScript
 from backcheck.errors import InputError
-from backcheck.market import Asset, Supply, UnservedError
+from backcheck.market import Asset, Market, UnservedError
 from backcheck.options import AuditOptions, ServerOptions
 from backcheck.replies import Judge
 from backcheck.sandbox import checked_python
@@ -68,9 +68,9 @@ class _Prices:
         self.options = options
 
     @cached_property
-    def for_scripts(self) -> Supply:
+    def for_scripts(self) -> Market:
         given = self.options
-        return Supply(
+        return Market(
             os.fspath(given.data) if given.data else None,
             symbol=given.symbol,
             timezone=given.timezone,

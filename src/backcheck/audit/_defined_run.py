@@ -99,7 +99,7 @@ def scored_bars(market: Market, symbol: str | None, timeframe: str | None) -> Ba
     if listed is None and not (symbol or market.is_synthetic or market.is_one_file):
         raise InputError("Name the asset with --symbol.")
     try:
-        bars = market.history(symbol, interval, market.window)
+        bars = market.audited_history(symbol, interval)
     except UnscoredError as error:
         raise InputError(f"{error}.") from None
     scored = BarWindow.of(bars, market.window)

@@ -1,4 +1,7 @@
-"""The warnings of `data check`, for the bars that a strategy used."""
+"""This module turns the anomalies in the bars that a strategy used into findings of its audit.
+
+These findings do not change the verdict. The experiment on impossible prices does that.
+"""
 
 import re
 from collections.abc import Iterator
@@ -10,86 +13,88 @@ from backcheck.audit._first_run import FirstRun
 from backcheck.engine import Served, may_read_adj_close
 from backcheck.market import Anomaly, Bars, Basis, find_anomalies
 
-_EVER = pd.Timestamp.min, pd.Timestamp.max
-_MOST_NAMED = 5
-_CACHE = "cache_ends_early"
+_ALL_TIME = pd.Timestamp.min, pd.Timestamp.max
+_MAX_LISTED = 5  # More sentences than this would bury the other findings.
 
 
-def of_price_faults(baseline: FirstRun) -> Iterator[Finding]:
-    """A warning for each kind of fault in the scored bars, and one note for all that come before them."""
-    start, end = _scored(baseline)
-    warnings: dict[str, list[str]] = {}
+def of_price_faults(first_run: FirstRun) -> Iterator[Finding]:
+    """Yield a warning for each kind of anomaly in the scored bars, and notes on other bars."""
+    start, end = _scored_times(first_run)
+    scored_by_name: dict[str, list[str]] = {}
     earlier: list[str] = []
-    for bars in baseline.prices:
-        served = [
-            each
-            for each in baseline.served
-            if bars.symbol in each.symbols and each.timeframe == str(bars.timeframe) and each.start
-        ]
-        is_used = bool(served or baseline.form != "script") and not any(each.is_synthetic for each in served)
-        if bars.origin is None or not is_used:
+    corrections: list[str] = []
+    for bars in first_run.prices:
+        requests = [served for served in first_run.served if _holds(served, bars)]
+        is_used = bool(requests) or first_run.form != "script"
+        if bars.origin is None or not is_used or any(served.is_synthetic for served in requests):
             continue
-        first, last = _given(served)
-        bases = _bases(baseline, bars, served)
+        corrections += [f"{bars.symbol}: {correction}" for correction in bars.origin.rows.corrections]
+        first, last = _served_times(requests)
+        bases = _bases_used(first_run, bars, requests)
         for anomaly in find_anomalies(bars.origin.rows):
             if anomaly.basis and anomaly.basis not in bases:
                 continue
             used = anomaly.within(first, min(last, end))
             if scored := used.within(start, end):
-                warnings.setdefault(anomaly.name, []).append(_told(scored, bars))
+                scored_by_name.setdefault(anomaly.name, []).append(_describe(scored, bars))
             elif used:
-                earlier.append(_told(used, bars))
-    for name, told in warnings.items():
-        lead = "" if name == _CACHE else "Its figures may rest on bad prices. "
-        yield Finding(level="warning", topic="prices", name=name, message=lead + _listed(told))
+                earlier.append(_describe(used, bars))
+    for name, sentences in scored_by_name.items():
+        message = f"The figures may rest on bad prices. {_join(sentences)}"
+        yield Finding(level="warning", topic="prices", name=name, message=message)
     if earlier:
-        message = f"Bars before the scored ones, which may feed its signals, look wrong. {_listed(earlier)}"
+        message = f"Bars before the scored ones, which may feed the signals, look wrong. {_join(earlier)}"
         yield Finding(level="note", topic="prices", name="warm_up_prices", message=message)
+    if corrections:
+        yield Finding(level="note", topic="prices", name="corrected_prices", message=_join(corrections))
 
 
-def caveats(of_prices: list[Finding]) -> list[str]:
-    """What the bottom line adds, since "no fault was found" is said only of the code."""
-    names = {each.name for each in of_prices if each.level == "warning"}
-    told = ["Some of its prices look wrong."] if names - {_CACHE} else []
-    return [*told, "Its cached prices end early."] if _CACHE in names else told
+def caveats(price_findings: list[Finding]) -> list[str]:
+    """Return the sentence, if any, that the audit's summary adds about doubtful prices."""
+    is_warned = any(finding.level == "warning" for finding in price_findings)
+    return ["Some of its prices look wrong."] if is_warned else []
 
 
-def _scored(baseline: FirstRun) -> tuple[pd.Timestamp, pd.Timestamp]:
-    """From the bar whose close the first return starts at, to the end of the last bar."""
-    if not baseline.scoring:
-        return _EVER
-    stretch = baseline.scoring.stretch
+def _holds(served: Served, bars: Bars) -> bool:
+    return bool(served.start) and bars.symbol in served.symbols and served.timeframe == str(bars.timeframe)
+
+
+def _scored_times(first_run: FirstRun) -> tuple[pd.Timestamp, pd.Timestamp]:
+    """Return the time of the bar at whose close the first return starts, and the end of the last bar."""
+    if not first_run.scoring:
+        return _ALL_TIME
+    stretch = first_run.scoring.stretch
     times = stretch.bars.frame.index
-    if baseline.form == "script":  # Its result may have longer bars than its prices do.
+    if first_run.form == "script":  # A script's result may have longer bars than its prices do.
         return times[stretch.start - 1], times[stretch.end - 1] + stretch.bars.timeframe.span
     return times[stretch.start - 1], times[stretch.end - 1] + pd.Timedelta(seconds=1)
 
 
-def _given(served: list[Served]) -> tuple[pd.Timestamp, pd.Timestamp]:
-    days = [pd.Timestamp(day) for each in served for day in (each.start, each.end) if day]
-    return (min(days), max(days) + pd.Timedelta(days=1)) if days else _EVER
+def _served_times(requests: list[Served]) -> tuple[pd.Timestamp, pd.Timestamp]:
+    """Return the start of the first day that a script was served, and the end of the last."""
+    days = [pd.Timestamp(day) for served in requests for day in (served.start, served.end) if day]
+    return (min(days), max(days) + pd.Timedelta(days=1)) if days else _ALL_TIME
 
 
-def _bases(baseline: FirstRun, bars: Bars, served: list[Served]) -> set[Basis]:
-    """Whether its figures rest on plain prices, on adjusted ones, or on both."""
-    if bars.origin and bars.origin.is_adjusted:
+def _bases_used(first_run: FirstRun, bars: Bars, requests: list[Served]) -> set[Basis]:
+    """Return which prices the figures rest on: the plain ones, the adjusted ones, or both."""
+    if (bars.origin and bars.origin.is_adjusted) or first_run.needs_plain_prices is False:
         return {"adjusted"}
-    if baseline.needs_plain_prices is False:
-        return {"adjusted"}
-    code = baseline.code.text
-    is_adjusted_for_it = any(each.asked.startswith("yfinance") for each in served) and not re.search(
-        r"auto_adjust\s*=\s*False", code
-    )
-    may_read_it = baseline.form != "class" and (may_read_adj_close(code) or bool(baseline.modules))
-    return {"plain", "adjusted"} if is_adjusted_for_it or may_read_it else {"plain"}
+    code = first_run.code.text
+    downloads = any(served.asked.startswith("yfinance") for served in requests)
+    downloads_adjusted = downloads and not re.search(r"auto_adjust\s*=\s*False", code)
+    may_read_column = first_run.form != "class" and (may_read_adj_close(code) or bool(first_run.modules))
+    return {"plain", "adjusted"} if downloads_adjusted or may_read_column else {"plain"}
 
 
-def _told(anomaly: Anomaly, bars: Bars) -> str:
-    is_left_out = not anomaly.rows["date"].isin(bars.frame.index).any()
-    return f"{bars.symbol}: {anomaly}{' Such rows were left out.' if is_left_out else ''}"
+def _describe(anomaly: Anomaly, bars: Bars) -> str:
+    if anomaly.rows["date"].isin(bars.frame.index).any():
+        return f"{bars.symbol}: {anomaly}"
+    return f"{bars.symbol}: {anomaly} Such rows were left out."
 
 
-def _listed(told: list[str]) -> str:
-    more = len(told) - _MOST_NAMED
-    rest = f" `backcheck data check` tells of {more:,} more." if more > 0 else ""
-    return " ".join(told[:_MOST_NAMED]) + rest
+def _join(sentences: list[str]) -> str:
+    listed = " ".join(sentences[:_MAX_LISTED])
+    if len(sentences) > _MAX_LISTED:
+        return f"{listed} `backcheck data check` shows {len(sentences) - _MAX_LISTED:,} more."
+    return listed

@@ -11,6 +11,7 @@ from typing import Self
 
 import numpy as np
 
+from backcheck.engine._corrected_job import correct_job
 from backcheck.engine._failures import Failure, failure_of_script
 from backcheck.engine._harness import Harness, libraries
 from backcheck.engine._harness_report import HarnessReport
@@ -18,7 +19,7 @@ from backcheck.engine._own_modules import own_modules
 from backcheck.engine._serving import Serving
 from backcheck.guest.request import may_read_adj_close
 from backcheck.guest.script.job import Job, Variation
-from backcheck.market import Asset, Panel, Supply, UnservedError
+from backcheck.market import Asset, Market, Panel, UnservedError
 from backcheck.replies import parse_python
 
 _PROTOCOL = 4
@@ -32,7 +33,7 @@ class WholeScript:
         self,
         harness: Harness,
         code: str,
-        supply: Supply,
+        market: Market,
         *,
         path: Path | None,
         inputs: Sequence[str] = (),
@@ -57,7 +58,7 @@ class WholeScript:
                 trees.append(parse_python(text))
         self._libraries = libraries(trees)
         harness.start(self._libraries)
-        self.serving = Serving(self._job, supply, folder)
+        self.serving = Serving(self._job, market, folder)
         if asset:
             self._job.with_adj_close = may_read_adj_close(code) and asset.bars.adj_close is not None
             self.serving.add(Asset.with_dividends(asset.bars) if self._job.with_adj_close else asset)
@@ -127,14 +128,14 @@ class WholeScript:
             packed_multipliers=tuple(None if each is None else each.tobytes() for each in multipliers),
             noted=noted and (int(noted[0].astype("M8[us]").astype(int)), *noted[1:]),
         )
-        report, _ = self._run(trial)
+        report, _ = self._run(trial, correct_job(self._job, panel))
         return report if isinstance(report, HarnessReport) and not report.wanted else None
 
     def _served_run(self) -> HarnessReport | Failure:
         asked: set[tuple[str, str]] = set()
         while True:
             self._packed_job = pickle.dumps(self._job, _PROTOCOL)
-            report, self.seconds = self._run(self._trial)
+            report, self.seconds = self._run(self._trial, self._job)
             if isinstance(report, Failure) or not report.wanted:
                 return report
             if asked.issuperset(report.wanted):
@@ -145,8 +146,9 @@ class WholeScript:
                 raise UnservedError(" ".join([str(error), *report.remarks])) from None
             asked.update(report.wanted)
 
-    def _run(self, trial: Variation) -> tuple[HarnessReport | Failure, float]:
-        payload = self._packed_job + pickle.dumps(trial, _PROTOCOL)
+    def _run(self, trial: Variation, job: Job) -> tuple[HarnessReport | Failure, float]:
+        packed_job = self._packed_job if job is self._job else pickle.dumps(job, _PROTOCOL)
+        payload = packed_job + pickle.dumps(trial, _PROTOCOL)
         return self._harness.run(payload, trial.seconds, self._libraries, compiles=self._compiles)
 
 

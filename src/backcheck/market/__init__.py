@@ -14,8 +14,6 @@ from backcheck.market._times import DateOrder
 from backcheck.market._window import DateLike, Window, check_date_order, check_timezone, parse_timeframe
 from backcheck.market._yahoo import complete_until, yahoo_file
 
-Supply = Market
-
 __all__ = [
     "COLUMNS",
     "DAILY",
@@ -34,7 +32,6 @@ __all__ = [
     "Market",
     "Panel",
     "Source",
-    "Supply",
     "Timeframe",
     "Times",
     "UnservedError",

@@ -57,7 +57,9 @@ def correct_prices(bars: Bars) -> Correction:
     for place, field in differs.idxmax(axis=1).items():
         problem = f"{str(field).replace('_', ' ').title()} is {written[field][str(place)]:.10g}"
         bad_prices.append(BadPrice(table["date"][str(place)], str(place), problem))
-    return Correction(_with_table(bars, corrected) if bad_prices else bars, bad_prices)
+    if bad_prices:
+        bars = _with_table(bars, corrected, "Impossible prices were replaced by estimates.")
+    return Correction(bars, bad_prices)
 
 
 def correct_jumps(bars: Bars, *, with_splits: bool) -> Correction:
@@ -73,7 +75,9 @@ def correct_jumps(bars: Bars, *, with_splits: bool) -> Correction:
         bad_prices.append(
             BadPrice(table["date"][str(place)], str(place), f"{cause} multiplies prices by {step:.3g}")
         )
-    return Correction(_with_table(bars, remove_steps(table, steps)) if bad_prices else bars, bad_prices)
+    if bad_prices:
+        bars = _with_table(bars, remove_steps(table, steps), "Prices were rescaled before each false jump.")
+    return Correction(bars, bad_prices)
 
 
 def find_bad_prices(bars: Bars) -> list[BadPrice]:
@@ -113,10 +117,10 @@ def _within(bars: Bars, table: pd.DataFrame, steps: "pd.Series[float]") -> "pd.S
     return steps.where(table["date"].between(bars.frame.index[0], bars.frame.index[-1], "right"), 1)
 
 
-def _with_table(bars: Bars, table: pd.DataFrame, *remarks: str) -> Bars:
+def _with_table(bars: Bars, table: pd.DataFrame, remark: str) -> Bars:
     """Return the same bars, with the prices of a corrected table of their file's rows."""
     assert bars.origin is not None
-    rows = replace(bars.origin.rows, table=table, corrections=(*bars.origin.rows.corrections, *remarks))
+    rows = replace(bars.origin.rows, table=table, corrections=(*bars.origin.rows.corrections, remark))
     prices = four_prices(table.drop_duplicates(["instant", "close"]))
     if bars.origin.is_adjusted:
         prices = prices.mul(adjustment(table)[prices.index], axis=0)

@@ -3,6 +3,7 @@
 from backcheck.audit.experiments import (
     _chance,
     _cheat_on_close,
+    _impossible_prices,
     _later_bars,
     _other_futures,
     _second_run,
@@ -10,6 +11,7 @@ from backcheck.audit.experiments import (
 )
 
 EXPERIMENTS = [
+    _impossible_prices.EXPERIMENT,
     _cheat_on_close.EXPERIMENT,
     _second_run.EXPERIMENT,
     _later_bars.EXPERIMENT,

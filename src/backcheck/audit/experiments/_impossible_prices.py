@@ -1,0 +1,132 @@
+"""This experiment corrects each impossible price and runs the strategy again.
+
+A result that then changes materially rests on that price. A file with no impossible price costs no run.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from backcheck.audit._faults import Fault
+from backcheck.audit._observation import Observation
+from backcheck.audit.experiments._lab import Experiment, Lab
+from backcheck.market import (
+    Asset,
+    BadPrice,
+    Bars,
+    Correction,
+    Floats,
+    Indices,
+    Panel,
+    correct_jumps,
+    correct_prices,
+)
+
+# The true price is only estimated, so a signal near it may flip and move the result by a few bars' returns.
+_NOISE_IN_BAR_RETURNS = 5
+# Beyond that noise, a change matters if it is a tenth of the result, or else five points of return.
+_MATERIAL_SHARE, _MATERIAL_RETURN = 0.1, 0.05
+_ROUNDING = 1e-9
+_NEARLY_NOTHING = 1e-12  # What is left of a ruined account, so that it has a logarithm.
+
+
+class _Suspect(NamedTuple):
+    """A bad price, and the step at which its bar closes."""
+
+    step: int
+    symbol: str
+    price: BadPrice
+
+
+def _run(lab: Lab) -> None:
+    assert lab.scoring is not None
+    stretch = lab.scoring.stretch
+    steps = lab.scoring.steps[max(stretch.start - 1, 0) : stretch.end]
+    panel, values = _correct(lab.panel, correct_prices, steps[-1])
+    if values and _test(lab, panel, values, steps, are_jumps=False):
+        return
+    panel, jumps = _correct(panel, partial(correct_jumps, with_splits=True), steps[-1])
+    if jumps := [jump for jump in jumps if jump.step > steps[0]]:
+        _test(lab, panel, jumps, steps, are_jumps=True)
+
+
+def _correct(
+    panel: Panel, correct: Callable[[Bars], Correction], last_step: int
+) -> tuple[Panel, list[_Suspect]]:
+    """Return the panel with corrected bars, and the bad prices up to `last_step`, oldest first."""
+    assets, suspects = [], []
+    for number, asset in enumerate(panel.assets):
+        daily = asset.source or asset  # Weekly bars for a script are made from daily ones.
+        correction = correct(daily.bars)
+        for price in correction.bad_prices:
+            bar = int(np.argmax(daily.times == price.date.to_datetime64()))
+            step = panel.steps(number)[asset.bar_of_source[bar] if asset.source else bar]
+            suspects.append(_Suspect(int(step), asset.bars.symbol, price))
+        if correction.bad_prices:
+            factors = None if daily.dividend_factors is None else Asset.of(correction.bars).dividend_factors
+            daily = replace(daily, bars=correction.bars, dividend_factors=factors)
+        assets.append(replace(asset, source=daily) if asset.source else daily)
+    return Panel(tuple(assets)), sorted(suspect for suspect in suspects if suspect.step <= last_step)
+
+
+def _test(lab: Lab, panel: Panel, suspects: list[_Suspect], steps: Indices, *, are_jumps: bool) -> bool:
+    """Run the strategy on the corrected panel. Record a fault and return True if the result changes."""
+    if (rerun := lab.observe(panel)) is None:
+        lab.doubt = f"{_describe(suspects[0])} The strategy fails once that price is corrected."
+        return False
+    first, corrected = _log_returns(lab.subject.observed, steps), _log_returns(rerun, steps)
+    changes = first - corrected
+    if are_jumps:
+        # Rescaling changes every earlier price level, so only a false return at the jump itself counts.
+        # A script may stamp that return one bar early or late.
+        places = np.searchsorted(steps, [suspect.step for suspect in suspects])
+        is_near = np.isin(np.arange(len(steps)), [places - 1, places, places + 1])
+        changes = np.where(is_near & (np.abs(first) > np.abs(corrected)), changes, 0)
+    threshold = _least_material_change(corrected)
+    if np.abs(np.cumsum(changes)).max() <= threshold or not _is_repeatable(lab, steps, threshold):
+        return False
+    largest = steps[min(int(np.abs(changes).argmax()) + 1, len(steps) - 1)]
+    suspect = max((suspect for suspect in suspects if suspect.step <= largest), default=suspects[0])
+    evidence = f"{_describe(suspect)} On corrected prices {_compare(first, corrected)}."
+    if len(suspects) > 1:
+        evidence += f" In all, {len(suspects):,} bars were corrected."
+    lab.record_fault(Fault(kind="prices", evidence=evidence, bar=lab.subject.label(suspect.step)))
+    return True
+
+
+def _log_returns(observation: Observation, steps: Indices) -> Floats:
+    growth = np.nan_to_num(1 + observation.at(steps), nan=_NEARLY_NOTHING)
+    return np.asarray(np.log(np.clip(growth, _NEARLY_NOTHING, 1 / _NEARLY_NOTHING)))
+
+
+def _least_material_change(corrected: Floats) -> float:
+    """Return how far, in logs, two equity curves must part for the difference to matter."""
+    noise = _NOISE_IN_BAR_RETURNS * float(corrected.std())
+    return max(noise, min(_MATERIAL_SHARE * abs(float(corrected.sum())), _MATERIAL_RETURN), _ROUNDING)
+
+
+def _is_repeatable(lab: Lab, steps: Indices, threshold: float) -> bool:
+    """Return whether a second run on the real prices matches the first, so that chance is not the cause."""
+    second = lab.observe(lab.panel)
+    if second is None:
+        return False
+    changes = _log_returns(lab.subject.observed, steps) - _log_returns(second, steps)
+    return bool(np.abs(np.cumsum(changes)).max() < threshold / 2)
+
+
+def _describe(suspect: _Suspect) -> str:
+    return f"{suspect.symbol}: {suspect.price}."
+
+
+def _compare(first: Floats, corrected: Floats) -> str:
+    """Return the clause that gives the return and the drawdown of both runs."""
+    returns = [f"{np.expm1(run.sum()):,.1%}" for run in (corrected, first)]
+    curves = [np.cumsum(run) for run in (corrected, first)]
+    drawdowns = [f"{-np.expm1((curve - np.maximum.accumulate(curve)).min()):.1%}" for curve in curves]
+    return f"the return is {' and not '.join(returns)}, and the drawdown {' and not '.join(drawdowns)}"
+
+
+EXPERIMENT = Experiment("impossible prices", lambda lab: lab.scoring is not None, _run)
