@@ -311,7 +311,9 @@ class Market:
             symbol = self._symbol or re.split(r"[_ .]", Path(name).stem)[0].upper()
             if self._data == "synthetic":
                 return self._serve_synthetic(symbol, timeframe or DAILY, suffix)
-            if self._data == "yahoo" and (source := self._serve_yahoo(symbol, timeframe or DAILY)):
+            if self._data == "yahoo" and (
+                source := self._serve_yahoo(symbol, timeframe or DAILY, pd.Timestamp.max)
+            ):
                 return replace(source, file=convert_file(source.file, suffix), is_stand_in=True)
             return None
         known = {symbol for symbol, _ in self._index}
@@ -352,9 +354,7 @@ class Market:
             self._files[key] = write_stand_in(Asset(bars), suffix)
         return Source(self._files[key], "synthetic bars", is_synthetic=True)
 
-    def _serve_yahoo(
-        self, symbol: str, timeframe: Timeframe, until: pd.Timestamp | None = None
-    ) -> Source | None:
+    def _serve_yahoo(self, symbol: str, timeframe: Timeframe, until: pd.Timestamp | None) -> Source | None:
         try:
             path = yahoo_file(symbol, timeframe, until=until)
             return Source(self._read(path), "Yahoo", cache=path)
