@@ -19,7 +19,7 @@ from backcheck import build_tasks
 from backcheck.audit import Budget, ClassSubject, find_lookahead
 from backcheck.benchmark import load_tasks
 from backcheck.engine import Engine
-from backcheck.families.codegen import CASH, COMMISSION, Grader, reference_solution
+from backcheck.families.codegen import CASH, CODEGEN, COMMISSION
 from backcheck.market import Market
 from backcheck.replies import extract_code
 from backcheck.storage import map_unordered
@@ -108,15 +108,12 @@ def measured(engine, code, bars, prices):
 
 def strategies(folder, engine):
     if folder is None:
-        keys = [task.answer_key for task in load_tasks(build_tasks(count=30, jobs=2)).values()]
-        return [(reference_solution(key), key.expectations()[0].bars) for key in keys]
-    tasks, grader = (
-        load_tasks(folder / "data/quantcode_tasks.json"),
-        Grader(engine, Market(folder / "data/market")),
-    )
+        tasks = load_tasks(build_tasks(count=30, jobs=2)).values()
+        return [(CODEGEN.reference(task), task.answer_key.expectations()[0].feeds[0]) for task in tasks]
+    tasks, market = load_tasks(folder / "data/quantcode_tasks.json"), Market(folder / "data/market")
     cases = map(json.loads, (folder / "cases/responses.jsonl").read_text().splitlines())
     return [
-        (code, grader.bars(tasks[str(each["task_id"])]))
+        (code, tasks[str(each["task_id"])].bars(market))
         for each in cases
         if (code := extract_code(each["response"]))
     ]

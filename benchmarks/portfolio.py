@@ -21,15 +21,13 @@ import psutil
 
 import backcheck
 from backcheck.benchmark import Grading, load_tasks
+from backcheck.benchmark.fills._answer_key import _expectations
 from backcheck.engine import Engine, tune_this_process
 from backcheck.families.portfolio import PORTFOLIO
-from backcheck.families.portfolio._answer_key import expectation
 from backcheck.families.quiz import Question
 from backcheck.families.quiz._shortcuts import shortcut_choice
-from backcheck.grammars.portfolio._measures import Measures
 from backcheck.grammars.portfolio._mutants import mutants
 from backcheck.grammars.portfolio._rules import CASH
-from backcheck.grammars.portfolio._simulation import surely_differs
 from backcheck.market import Market
 
 FRESH_PYTHON = f"""
@@ -86,11 +84,11 @@ def speed(options):
                 reference = PORTFOLIO.reference(task)
                 if not totals and not rows:
                     PORTFOLIO.grade(task, reference, grading)  # It starts the worker.
-                expectation.cache_clear()
+                _expectations.cache_clear()
                 first, verdict = timed(PORTFOLIO.grade, task, reference, grading)
                 later, _ = timed(PORTFOLIO.grade, task, reference, grading)
                 runs = []
-                for each in task.answer_key.expectations():
+                for each in task.answer_key.hidden_scenarios():
                     prices.write_text(each.market.table)
                     runs.append(timed(fresh_python, task, prices))
                 assert verdict.passed
@@ -117,9 +115,9 @@ def answers(options):
             kinds.add(kind)
             if number % options.every == 0:
                 replies |= PORTFOLIO.baselines
-                markets = [(Measures(each.market), each.expected) for each in task.answer_key.expectations()]
+                markets = task.answer_key.hidden_scenarios()
                 for each in mutants(task.answer_key.rules):
-                    is_caught = any(surely_differs(each.rules, *market) for market in markets)
+                    is_caught = any(market.catches(each.rules) for market in markets)
                     counts[each.kind if each.may_be_equivalent else "all others", is_caught] += 1
             for name, reply in replies.items():
                 verdict = PORTFOLIO.grade(task, reply, grading)

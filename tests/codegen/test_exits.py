@@ -7,12 +7,12 @@ from random import Random
 import pytest
 from samples import strategy
 
-from backcheck.families.codegen import CodingTask, Grader, feedback, reference_solution
-from backcheck.families.codegen._answer_key import AnswerKey, expectation, hash_fills
-from backcheck.families.codegen._markets import select_markets
+from backcheck.benchmark import Grading
+from backcheck.families.codegen import CODEGEN, CodingKey, CodingTask
 from backcheck.grammars.single import RuleSet
 from backcheck.grammars.single._conditions import Compare, Cross, Indicator, Value
 from backcheck.grammars.single._model import FixedStop, Protection, Side, Sizing, TimeExit, TrailingStop
+from backcheck.grammars.single.grammar import SINGLE
 from backcheck.market import Market
 
 CLOSE, AVERAGE = Value(Indicator("close")), Value(Indicator("sma", (10,)))
@@ -88,20 +88,23 @@ BY_HAND = {
 @cache
 def task(name):
     rules = RULES[name]
-    selection = next(filter(None, (select_markets(rules, Random(seed)) for seed in range(5))))
-    fills_hash = hash_fills([expectation(rules, market) for market in selection.hidden])
-    key = AnswerKey(rules=rules, hidden=selection.hidden, practice=selection.practice, fills_hash=fills_hash)
+    selection = next(filter(None, (SINGLE.select_markets(rules, Random(seed)) for seed in range(5))))
+    key = CodingKey.from_selection(rules, selection)
     return CodingTask(id=name, description="Unused.", answer_key=key)
 
 
 @pytest.fixture
 def grade(engine):
-    return lambda name, code: Grader(engine, Market()).execute(task(name), code)
+    return lambda name, code: CODEGEN.grade(task(name), code, Grading(engine, Market()))
+
+
+def feedback(verdict):
+    return CODEGEN.feedback(task("signal"), verdict, None)
 
 
 @pytest.mark.parametrize("name", RULES)
 def test_two_differently_written_solutions_pass(grade, name):
-    for code in (reference_solution(task(name).answer_key), BY_HAND[name]):
+    for code in (CODEGEN.reference(task(name)), BY_HAND[name]):
         verdict = grade(name, code)
         assert (verdict.faithful, verdict.passed, verdict.reward) == (True, True, 1), verdict.detail
 
@@ -140,7 +143,7 @@ def test_a_wrong_size_is_scored_apart_from_the_timing(grade):
 
 def test_an_error_cannot_carry_hidden_bars_into_the_feedback(grade):
     key = task("signal").answer_key
-    hidden = [each.bars.frame.close.iloc[0] for each in key.expectations()]
+    hidden = [market.feeds[0].frame.close.iloc[0] for market in key.expectations()]
     practice = [float(market.bars("1d").frame.close.iloc[0]) for market in key.practice]
     always = feedback(grade("signal", strategy("raise ValueError(self.data.close[0])")))
     sly = feedback(

@@ -11,7 +11,6 @@ import pytest
 
 from backcheck.benchmark import load_tasks
 from backcheck.engine import Engine
-from backcheck.families.codegen import Grader
 from backcheck.grammars.single import DIFFICULTIES, backtrader_source, sample_rules
 from backcheck.market import Market, Timeframe
 from backcheck.replies import extract_code
@@ -157,14 +156,11 @@ def test_unusual_strategies_run_the_same_or_go_to_backtraders_loop(engine, unpat
 
 @pytest.mark.slow
 def test_the_shared_answers(shared, engine, unpatched):
-    tasks, grader = (
-        load_tasks(shared / "data/quantcode_tasks.json"),
-        Grader(engine, Market(shared / "data/market")),
-    )
+    tasks, market = load_tasks(shared / "data/quantcode_tasks.json"), Market(shared / "data/market")
     traded = 0
     for case in map(json.loads, (shared / "cases/responses.jsonl").read_text().splitlines()):
         if code := extract_code(case["response"]):
-            bars = grader.bars(tasks[str(case["task_id"])])
+            bars = tasks[str(case["task_id"])].bars(market)
             traded += bool(both(engine, unpatched, code, bars.between(None, bars.frame.index[500])).trades)
     assert traded > 20
 

@@ -110,7 +110,7 @@ def test_a_model_is_added_by_its_name_alone_and_the_seed_stays_private(provider,
         bare=True,
     )
     built = (tmp_path / "run/items-codegen.jsonl").stat().st_mtime_ns
-    monkeypatch.setattr("backcheck.benchmark._building._records", None)
+    monkeypatch.setattr("backcheck.benchmark._building.process_map", None)
     summary = run("--model", OTHER, "--price", f"{OTHER}=1,1", bare=True)
     assert {each["model"]: (each["items"], each["cost"]) for each in summary["models"]} == {
         MODEL: (2, 0.0014),

@@ -7,10 +7,9 @@ from samples import read_lines, strategy
 
 import backcheck
 from backcheck.errors import InputError, UnscoredError
-from backcheck.families.portfolio import PORTFOLIO, PortfolioTask
-from backcheck.families.portfolio._answer_key import AnswerKey, hash_fills
-from backcheck.families.portfolio._hidden_markets import select_markets
+from backcheck.families.portfolio import PORTFOLIO, PortfolioKey, PortfolioTask
 from backcheck.grammars.portfolio._rules import Calendar, Places, Rules, Score, Stock, Universe
+from backcheck.grammars.portfolio.grammar import PORTFOLIO_GRAMMAR
 
 # Written from the rules below with indicators, pandas and split orders, none of which the reference uses.
 OTHERWISE = """
@@ -66,11 +65,8 @@ RULES = Rules(
 
 @pytest.fixture(scope="module")
 def task():
-    markets = next(filter(None, (select_markets(RULES, Random(seed)) for seed in range(9))))
-    fills_hash = hash_fills([each.expected for each in markets.hidden.values()])
-    key = AnswerKey(
-        rules=RULES, hidden=tuple(markets.hidden), practice=markets.practice, fills_hash=fills_hash
-    )
+    markets = next(filter(None, (PORTFOLIO_GRAMMAR.select_markets(RULES, Random(seed)) for seed in range(9))))
+    key = PortfolioKey.from_selection(RULES, markets)
     return PortfolioTask(id="fund", description="Three of six.", kind="portfolio", answer_key=key)
 
 
@@ -131,7 +127,7 @@ def test_an_order_left_open_through_a_halt_is_named(task, grading):
 
 
 def test_feedback_tells_nothing_of_hidden_markets(task, grading):
-    secret = task.answer_key.expectations()[0].market.values[1, -1, 3]
+    secret = task.answer_key.hidden_scenarios()[0].market.values[1, -1, 3]
     telling = strategy(f"assert self.datas[1].close.array[-1] != {secret} or not len(self), {secret}")
     verdict = PORTFOLIO.grade(task, telling.replace("def next", "def prenext"), grading)
     assert (verdict.ran, str(secret) in verdict.detail + verdict.hint) == (False, False)

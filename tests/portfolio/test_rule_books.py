@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from backcheck.benchmark import tasks_hash
+from backcheck.engine import trace
 from backcheck.families.portfolio import PORTFOLIO
-from backcheck.families.portfolio._answer_key import Expectation
-from backcheck.families.portfolio._generation import backtrader_agrees
+from backcheck.grammars import first_difference, net_fills
 from backcheck.grammars.portfolio._account import Account
 from backcheck.grammars.portfolio._english import describe
 from backcheck.grammars.portfolio._market import FEWEST_BARS, make_market
@@ -17,7 +17,9 @@ from backcheck.grammars.portfolio._mutants import mutants
 from backcheck.grammars.portfolio._review import Review
 from backcheck.grammars.portfolio._rules import Caps, Mistake, Places, Score, Stock, split_of
 from backcheck.grammars.portfolio._sampler import sample_rules
-from backcheck.grammars.portfolio._simulation import simulate, surely_differs
+from backcheck.grammars.portfolio._scenario import FundScenario
+from backcheck.grammars.portfolio._simulation import simulate
+from backcheck.grammars.portfolio._source import backtrader_source
 
 DRAWN = [sample_rules(Random(number), 3 + number % 3) for number in range(40)]
 
@@ -38,11 +40,11 @@ def test_a_split_goes_by_how_stocks_are_picked_and_never_moves():
 
 def test_the_hidden_markets_catch_every_mutant(fund_tasks):
     key = fund_tasks[4].answer_key
-    markets = [(Measures(each.market), each.expected) for each in key.expectations()]
+    markets = key.hidden_scenarios()
     needed = [each for each in mutants(key.rules) if not each.may_be_equivalent]
-    missed = [each.kind for each in needed if not any(surely_differs(each.rules, *on) for on in markets)]
+    missed = [each.kind for each in needed if not any(market.catches(each.rules) for market in markets)]
     assert (missed, len(needed) > 30) == ([], True)
-    assert not any(surely_differs(key.rules, *on) for on in markets)
+    assert not any(market.catches(key.rules) for market in markets)
     assert not set(key.hidden) & set(key.practice)
 
 
@@ -50,9 +52,17 @@ def test_the_hidden_markets_catch_every_mutant(fund_tasks):
 def test_backtrader_and_the_simulation_agree_where_a_mistake_shows(mistake):
     for seed, rules in enumerate(DRAWN):
         if mutant := next((each.rules for each in mutants(rules) if each.rules.mistake == mistake), None):
-            measures = Measures(market := make_market(rules, seed))
-            if surely_differs(mutant, measures, simulate(rules, measures)):
-                assert backtrader_agrees(mutant, Expectation(market, simulate(mutant, measures)))
+            market = make_market(rules, seed)
+            if FundScenario(rules, market).catches(mutant):
+                expected = FundScenario(mutant, market).expectation
+                run = trace(
+                    backtrader_source(mutant),
+                    market.feeds,
+                    cash=expected.cash,
+                    commission=expected.commission,
+                )
+                fills = net_fills((fill.bar, fill.feed, fill.price, fill.size) for fill in run.executions)
+                assert first_difference(fills, expected.fills) is None
                 return
     pytest.fail("it never changes a fill")
 

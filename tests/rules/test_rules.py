@@ -7,7 +7,6 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from pydantic import TypeAdapter, ValidationError
 
-from backcheck.families.codegen._answer_key import MarketKey
 from backcheck.grammars.single import (
     DIFFICULTIES,
     RuleSet,
@@ -21,6 +20,7 @@ from backcheck.grammars.single import (
 from backcheck.grammars.single._conditions import Compare, Value
 from backcheck.grammars.single._indicators import INDICATORS, PRICES, Indicator
 from backcheck.grammars.single._model import Side, Sizing
+from backcheck.grammars.single.grammar import MarketKey
 
 SAMPLED = [sample_rules(Random(seed), DIFFICULTIES[seed % 3]) for seed in range(600)]
 rule_sets = st.builds(sample_rules, st.integers(0, 10**9).map(Random), st.sampled_from(DIFFICULTIES))

@@ -7,9 +7,9 @@ from typing import Any
 
 from backcheck.api._arguments import file_errors_explained, takes
 from backcheck.api._earlier import StoredOptions, read_stored_options, store_options
-from backcheck.benchmark import default_families
 from backcheck.engine import Engine, Scripts
 from backcheck.errors import InputError
+from backcheck.families.defaults import default_families
 from backcheck.options import EvalOptions, names_in
 from backcheck.report import Run, Summary, summarise, write_html, write_run
 from backcheck.storage import RunFolder

@@ -13,17 +13,13 @@ from backcheck.benchmark._attempts import (
     Workspace,
     seed_for,
 )
-from backcheck.benchmark._building import built_tasks
-from backcheck.benchmark._entrants import Comparison, Entrant, Standing, compared, entrants, grouped, percent
+from backcheck.benchmark._building import built_once, built_tasks
+from backcheck.benchmark._entrants import Entrant, Standing, entrants, grouped, percent
 from backcheck.benchmark._family import Context, Family, Grading, Suite
-from backcheck.benchmark._ranking import ranking
 from backcheck.benchmark._registry import (
-    default_families,
     family_as,
     family_named,
     family_names,
-    family_of,
-    load_tasks,
     register,
 )
 from backcheck.benchmark._results import Mode, Result, Step
@@ -37,13 +33,18 @@ from backcheck.benchmark._scoring import (
     text_of,
 )
 from backcheck.benchmark._section import Section, Table
-from backcheck.benchmark._task_family import REFERENCE, TaskFamily
-from backcheck.benchmark._task_figures import TEMPLATES, TaskStanding
-from backcheck.benchmark._task_results import TaskResult, Turn
+from backcheck.benchmark._task_family import TaskFamily, family_of
+from backcheck.benchmark._task_figures import TEMPLATES
+from backcheck.benchmark._task_files import load_tasks
+from backcheck.benchmark._task_hooks import REFERENCE
+from backcheck.benchmark._task_results import TaskResult, TaskStanding, Turn
+from backcheck.benchmark._task_suite import tasks_for
 from backcheck.benchmark._tasks import Response, Task, TaskId, tasks_hash
 from backcheck.benchmark._tools import CODE_ARGUMENT, INSTALLED, MAX_ROUNDS, TOOLS, Tools, ToolState
 from backcheck.benchmark._training import CorpusSettings, Row, Score, Trainable, checked_weights
 from backcheck.benchmark._verdict import Verdict
+from backcheck.stats.ranking import compare_pair as compared
+from backcheck.stats.ranking import ranking
 from backcheck.stats.rates import Rate, mean_interval, rate
 
 __all__ = [
@@ -55,7 +56,6 @@ __all__ = [
     "TOOLS",
     "Ask",
     "Attempt",
-    "Comparison",
     "Context",
     "CorpusSettings",
     "Entrant",
@@ -91,10 +91,10 @@ __all__ = [
     "Workspace",
     "answer_code",
     "as_list",
+    "built_once",
     "built_tasks",
     "checked_weights",
     "compared",
-    "default_families",
     "entrants",
     "family_as",
     "family_named",
@@ -113,6 +113,7 @@ __all__ = [
     "scored",
     "scripts_here",
     "seed_for",
+    "tasks_for",
     "tasks_hash",
     "text_of",
 ]

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from backcheck.engine import Failure
-from backcheck.replies import MAX_REPLY_CHARACTERS, extract_code, parse_python
+from backcheck.replies import MAX_REPLY_CHARACTERS, extract_code
+from backcheck.source_code import parse_python
 
 
 def answer_code(reply: str, no_code: Failure, *, defines: Sequence[str] = ()) -> tuple[str, Failure | None]:

@@ -1,32 +1,30 @@
-"""Generated items, built over several cores and each only once."""
+"""This module builds generated items on several cores, and keeps them in a journal so a build can resume."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from backcheck.benchmark._task_family import TaskFamily
+from backcheck.benchmark._task_hooks import TaskHooks
 from backcheck.benchmark._tasks import Task
 from backcheck.engine import tune_this_process
 from backcheck.options import JobOptions, TaskOptions
-from backcheck.storage import Journal, Record, digest, in_processes, map_unordered
+from backcheck.storage import Journal, Record, digest, migrations, process_map
 
+# Starting a process costs about as much as building this many units.
 _UNITS_WORTH_A_PROCESS = 3
-
-_build: Callable[[int], list[Record]]
-"""In a worker. It can hold years of bars, so it is sent once and not with every unit."""
 
 
 class _Unit(Record):
-    """With these defaults, a line in the first release's form is passed over and built again."""
+    """A unit is the items that are built together. `identity` is a hash of the recipe and its number."""
 
-    identity: str = ""
-    items: list[dict[str, Any]] = []  # noqa: RUF012 - pydantic copies defaults.
+    identity: str
+    items: list[dict[str, Any]]
 
 
 def built_once(
-    build: Callable[[int], Any],
+    build: Callable[[int], Sequence[Record]],
     recipe: object,
     count: int,
     options: JobOptions,
@@ -34,37 +32,36 @@ def built_once(
     *,
     unit: int = 1,
 ) -> list[dict[str, Any]]:
-    """`build` gives the `unit` records of one number. Those of this `recipe` in `kept_in` stay."""
-    journal = Journal(kept_in, _Unit, lambda each: each.identity)
-    keys = [digest([recipe, number]) for number in range(math.ceil(count / unit))]
-    waiting = [number for number, key in enumerate(keys) if journal.get(key) is None]
-    jobs = min(options.cores, max(len(waiting) // _UNITS_WORTH_A_PROCESS, 1))
-    if waiting:
-        options.tell("building items", (len(keys) - len(waiting)) * unit, count)
-    with in_processes(_records, jobs=jobs, set_up=partial(_set_up, build)) as records:
-        units = map_unordered(lambda n: _Unit(identity=keys[n], items=records(n)), waiting, jobs=2 * jobs)
-        for done, built in enumerate(units, len(keys) - len(waiting) + 1):
-            journal.add(built)
-            options.tell("building items", min(done * unit, count), count)
-    return [item for key in keys if (each := journal.get(key)) for item in each.items][:count]
+    """Return `count` items, where `build(n)` gives the nth group of `unit` items.
+
+    `recipe` is all that the items depend on. Items of the same recipe in the journal `kept_in` are reused.
+    """
+    journal = Journal(kept_in, _Unit, lambda stored: stored.identity, upgrade=migrations.upgrade_built_unit)
+    identities = [digest([recipe, number]) for number in range(math.ceil(count / unit))]
+    missing = [number for number, identity in enumerate(identities) if journal.get(identity) is None]
+    if missing:
+        done = len(identities) - len(missing)
+        options.tell("building items", done * unit, count)
+        jobs = min(options.cores, max(len(missing) // _UNITS_WORTH_A_PROCESS, 1))
+        with process_map(partial(_build_as_json, build), jobs=jobs, set_up=tune_this_process) as build_all:
+            for number, items in zip(missing, build_all(missing), strict=True):
+                journal.add(_Unit(identity=identities[number], items=items))
+                done += 1
+                options.tell("building items", min(done * unit, count), count)
+    return [item for stored in map(journal.get, identities) if stored for item in stored.items][:count]
 
 
-def built_tasks(family: TaskFamily[Any], options: TaskOptions, kept_in: Path | None = None) -> list[Task]:
+def built_tasks(family: TaskHooks[Any], options: TaskOptions, kept_in: Path | None = None) -> list[Task]:
+    """Return the first `options.count` tasks of a seed. Tasks in the journal `kept_in` are reused."""
     recipe = [family.name, family.version, options.seed, options.level]
-    build = partial(_task, family, options.seed, options.level)
+    build = partial(_build_task, family, options.seed, options.level)
     records = built_once(build, recipe, options.count, options, kept_in)
     return list(map(family.task.model_validate, records))
 
 
-def _task(family: TaskFamily[Any], seed: int, level: int | None, index: int) -> list[Task]:
+def _build_task(family: TaskHooks[Any], seed: int, level: int | None, index: int) -> list[Task]:
     return [family.built(seed, index, level)]
 
 
-def _set_up(build: Callable[[int], list[Record]]) -> None:
-    global _build
-    _build = build
-    tune_this_process()
-
-
-def _records(number: int) -> list[dict[str, Any]]:
-    return [each.model_dump(mode="json") for each in _build(number)]
+def _build_as_json(build: Callable[[int], Sequence[Record]], number: int) -> list[dict[str, Any]]:
+    return [record.model_dump(mode="json") for record in build(number)]

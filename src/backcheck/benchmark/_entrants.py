@@ -1,4 +1,4 @@
-"""Results sorted by who gave them, and the figures that every family has of them."""
+"""This module groups results by the entrant that gave them, and computes the figures of every family."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -9,15 +9,18 @@ from typing import Any, Generic, TypeVar
 from pydantic import BaseModel
 
 from backcheck.benchmark._results import Result
-from backcheck.stats.rates import Rate, paired_difference, sign_test
+from backcheck.stats.rates import Rate
 from backcheck.storage import RunInfo, Usage
 
 _Result = TypeVar("_Result", bound=Result, covariant=True)
 _Item = TypeVar("_Item")
 
+# Enough to tell one item in a million from none.
+_MOST_DECIMALS = 4
+
 
 class Standing(BaseModel):
-    """Each family adds its own figures."""
+    """A standing is one entrant's row in a family's report. Each family adds its own figures."""
 
     label: str
     model: str
@@ -30,32 +33,21 @@ class Standing(BaseModel):
     cost: float | None
 
 
-class Comparison(BaseModel):
-    """`first` minus `second`, on the items that both had with the same prompt and bars."""
-
-    first: str
-    second: str
-    stage: str
-    difference: Rate
-    wins: int
-    losses: int
-    p_value: float
-    p_holm: float = 1
-    """Corrected for the number of pairs in its family's leaderboard."""
-
-
 @dataclass(frozen=True)
 class Entrant(Generic[_Result]):
-    """One model, with its settings and tools, in one run."""
+    """An entrant is one model, with its settings and tools, in one run."""
 
     label: str
     info: RunInfo
     results: Sequence[_Result]
 
     def standing(self) -> dict[str, Any]:
-        """The fields of a `Standing`."""
-        first, usage = self.results[0], sum((each.usage for each in self.results), Usage())
-        reasons = Counter(each.detail.removeprefix("Unscored: ") for each in self.results if each.unscored)
+        """Return the fields of a `Standing`."""
+        first = self.results[0]
+        usage = sum((result.usage for result in self.results), Usage())
+        reasons = Counter(
+            result.detail.removeprefix("Unscored: ") for result in self.results if result.unscored
+        )
         return {
             "label": self.label,
             "model": first.model,
@@ -69,24 +61,32 @@ class Entrant(Generic[_Result]):
         }
 
     def outcomes(self, measure: str) -> dict[str, list[Any]]:
-        """For each item, that field in each epoch in which it is known."""
-        known = (each for each in self.results if getattr(each, measure, None) is not None)
-        items = grouped(known, lambda each: each.unit)
-        return {item: [getattr(each, measure) for each in epochs] for item, epochs in items.items()}
+        """Return, for each item, the value of the field `measure` in each epoch where it is known."""
+        known = (result for result in self.results if getattr(result, measure, None) is not None)
+        by_item = grouped(known, lambda result: result.unit)
+        return {item: [getattr(result, measure) for result in epochs] for item, epochs in by_item.items()}
+
+    def item_means(self, measure: str) -> dict[str, float]:
+        """Return each item's mean of the field `measure` over its epochs."""
+        return {item: fmean(epochs) for item, epochs in self.outcomes(measure).items()}
 
     def shares(self, measure: str) -> list[float]:
-        return [fmean(epochs) for epochs in self.outcomes(measure).values()]
+        """Return the values of `item_means` as a list."""
+        return list(self.item_means(measure).values())
 
-    def by(self, name: str) -> "dict[str, Entrant[_Result]]":
-        groups = grouped(
-            self.results, lambda each: None if getattr(each, name) is None else str(getattr(each, name))
-        )
+    def by(self, field: str) -> "dict[str, Entrant[_Result]]":
+        """Split the results by the value of `field`, leaving out the results where it is None."""
+        known = (result for result in self.results if getattr(result, field) is not None)
+        groups = grouped(known, lambda result: str(getattr(result, field)))
         return {value: Entrant(self.label, self.info, results) for value, results in groups.items()}
 
 
 def entrants(runs: Iterable[tuple[RunInfo, Iterable[_Result]]]) -> list[Entrant[_Result]]:
+    """Group each run's results by entrant. An entrant that is in several runs is labelled with the run."""
     groups = [
-        (info, *group) for info, lines in runs for group in grouped(lines, lambda line: line.entrant).items()
+        (info, name, own_results)
+        for info, results in runs
+        for name, own_results in grouped(results, lambda result: result.entrant).items()
     ]
     appearances = Counter(name for _, name, _ in groups)
     return [
@@ -95,24 +95,8 @@ def entrants(runs: Iterable[tuple[RunInfo, Iterable[_Result]]]) -> list[Entrant[
     ]
 
 
-def compared(first: Entrant[Any], second: Entrant[Any], measure: str) -> Comparison | None:
-    ours, theirs = first.outcomes(measure), second.outcomes(measure)
-    if not (differences := [fmean(ours[item]) - fmean(theirs[item]) for item in ours if item in theirs]):
-        return None
-    wins, losses = sum(each > 0 for each in differences), sum(each < 0 for each in differences)
-    return Comparison(
-        first=first.label,
-        second=second.label,
-        stage=measure,
-        difference=paired_difference(differences),
-        wins=wins,
-        losses=losses,
-        p_value=sign_test(wins, losses),
-    )
-
-
 def grouped(items: Iterable[_Item], key: Callable[[_Item], str | None]) -> dict[str, list[_Item]]:
-    """Items whose key is None are left out."""
+    """Group the items by their key, leaving out the items whose key is None."""
     groups = defaultdict(list)
     for item in items:
         if (name := key(item)) is not None:
@@ -121,6 +105,11 @@ def grouped(items: Iterable[_Item], key: Callable[[_Item], str | None]) -> dict[
 
 
 def percent(rate: Rate | None) -> str:
-    if rate and rate.low == rate.high:  # One value gives no interval.
-        return f"{rate.value:.0%}"
-    return f"{rate.value:.0%} ({rate.low * 100:.0f}-{rate.high * 100:.0f})" if rate else "unscored"
+    """Format a rate and its interval, such as "62% (48-74)". Only all or none is shown as 100% or 0%."""
+    if rate is None:
+        return "unscored"
+    decimals = 0
+    while 0 < rate.value < 1 and round(100 * rate.value, decimals) in (0, 100) and decimals < _MOST_DECIMALS:
+        decimals += 1
+    value, low, high = (f"{100 * share:.{decimals}f}" for share in (rate.value, rate.low, rate.high))
+    return f"{value}%" if rate.low == rate.high else f"{value}% ({low}-{high})"

@@ -7,7 +7,7 @@ from typing import Any
 from backcheck.benchmark._family import Grading
 from backcheck.benchmark._registry import family_as, family_names
 from backcheck.benchmark._training import Score, Trainable
-from backcheck.engine import Scripts, engine_of_this_process, scripts_of_this_process
+from backcheck.engine import Engine, engine_of_this_process
 from backcheck.errors import InputError
 from backcheck.market import Market
 from backcheck.options import SandboxOptions
@@ -58,8 +58,8 @@ def grading_here(*, explains: bool) -> Grading:
     return Grading(engine_of_this_process(jobs, timeout, allow_unconfined=False), Market(), explains=explains)
 
 
-def scripts_here() -> Scripts:
-    return scripts_of_this_process(_settings()[0], SandboxOptions.timeout)
+def scripts_here() -> Engine:
+    return engine_of_this_process(_settings()[0], SandboxOptions.timeout, allow_unconfined=False)
 
 
 def _sources() -> list[str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from backcheck.benchmark._entrants import Standing
-from backcheck.benchmark._ranking import Ranking
+from backcheck.stats.ranking import Ranking
 
 
 @dataclass(frozen=True)

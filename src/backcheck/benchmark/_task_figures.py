@@ -1,125 +1,104 @@
-"""How far each entrant's answers to a family's tasks get, and how the entrants compare."""
+"""This module turns the results of a task family into its section of a report."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
-from backcheck.benchmark._entrants import Entrant, Standing, grouped, percent
-from backcheck.benchmark._ranking import ranking
+from backcheck.benchmark._entrants import Entrant, grouped, percent
 from backcheck.benchmark._section import Section, Table
-from backcheck.benchmark._task_results import TaskResult
-from backcheck.stats.rates import Rate, pass_at, rate
+from backcheck.benchmark._task_hooks import TaskHooks
+from backcheck.benchmark._task_results import Funnel, TaskResult, TaskStanding
+from backcheck.stats.ranking import mean_score, ranking
+from backcheck.stats.rates import pass_at, rate
 from backcheck.storage import Usage
 
-if TYPE_CHECKING:
-    from backcheck.benchmark._task_family import TaskFamily
-
 TEMPLATES = Path(__file__).with_name("templates")
-"""Any family's templates may include these."""
-_GROUPINGS = ("level", "difficulty", "source", "timeframe")
-_ORDER = {name: place for place, name in enumerate(["easy", "medium", "hard", *"12345"])}
+"""Any family's templates may include the templates in this folder."""
+_BREAKDOWN_FIELDS = ("level", "difficulty", "source", "timeframe")
+_LABEL_ORDER = {label: position for position, label in enumerate(["easy", "medium", "hard", *"12345"])}
 
 _Entrant: TypeAlias = Entrant[TaskResult]
-Funnel: TypeAlias = dict[str, Rate | None]
-"""A rate for each stage, over the tasks where that stage is known; None where it is known for none."""
 
 
-class TaskStanding(Standing):
-    judge: str | None
-    success_stage: str
-    """The last stage that was checked. Success by turn and pass@k count this one."""
-    generated_items: int
-    stages: Funnel
-    paper_passed: Rate | None
-    """As the last stage, but with the judge's verdict standing for answers that peek."""
-    mean_reward: float | None
-    by: dict[str, dict[str, Funnel]]
-    success_by_turn: list[float]
-    pass_at_k: dict[int, float]
-    failures: dict[str, int]
-    """Kinds of wrong last replies. Those cut off are counted in `cut_off` instead."""
-    cut_off: int
-    replies_cut_off: int
-    judge_usage: Usage
-    grading_seconds: float
-    judge_cost: float | None
+def task_section(family: TaskHooks[Any], entrants: Sequence[_Entrant]) -> Section:
+    """Return the family's section, with the best entrant first."""
+    stages = dict(family.stages)
+    earlier_stages = [stage for stage in reversed(stages) if stage != "passed"]
 
+    def choose_measure(group: Sequence[_Entrant], usual: str = family.measure) -> str:
+        """Return `usual`, or the stage before the judge's if some entrant had no way to pass any task."""
+        return usual if all(map(_could_pass, group)) else next(iter(earlier_stages), usual)
 
-def task_section(family: "TaskFamily[Any]", entrants: Sequence[_Entrant]) -> Section:
-    """Best first."""
-    stages, entrants, shown = dict(family.stages), list(map(_checked, entrants)), entrants
-    order = [_measure(family.measure, *entrants), *[each for each in reversed(stages) if each != "passed"]]
+    comparable = [_without_unjudged_passes(entrant) for entrant in entrants]
+    sort_by = [choose_measure(comparable), *earlier_stages]
     ranked = sorted(
-        entrants, key=lambda each: [fmean(each.shares(name) or [-1]) for name in order], reverse=True
+        comparable, key=lambda entrant: [mean_score(entrant, measure) for measure in sort_by], reverse=True
     )
-    standings = [_standing(each, list(stages)) for each in ranked]
-    ranks = ranking(ranked, lambda group: _measure(family.measure, *group))
-    if not all(generated := [result.generated for each in entrants for result in each.results]):
-        stages["passed"] = "Passes" if any(generated) else "Judge"
-    values = {
+    standings = [_standing(entrant, stages, choose_measure([entrant], "passed")) for entrant in ranked]
+    is_generated = [result.generated for entrant in entrants for result in entrant.results]
+    if not all(is_generated):
+        stages["passed"] = "Passes" if any(is_generated) else "Judge"
+    page = {
         "title": family.title or family.name.capitalize(),
         "stages": stages,
-        "results": {each.label: each.results for each in shown},
+        "results": {entrant.label: entrant.results for entrant in entrants},
     }
     return Section(
         standings=standings,
-        # `summary.json` has always had these, as `comparisons`, for the family that it lists as `models`.
-        figures={"comparisons": ranks.pairs} if family.listed_as == "models" else {},
-        warnings=list(_warnings(entrants, standings)),
+        warnings=[*family.warnings(standings), *_warnings(entrants, standings)],
         tables=[_table(family.name.capitalize(), standings, stages)],
-        ranking=ranks,
+        ranking=ranking(ranked, choose_measure),
         template=TEMPLATES / "tasks.html",
-        page=lambda: values,
+        page=lambda: page,
     )
 
 
-def _checked(entrant: _Entrant) -> _Entrant:
-    """With no judge, an open-ended task can fail but never pass, so it is left out of that stage."""
+def _could_pass(entrant: _Entrant) -> bool:
+    return bool(entrant.info.judge) or any(result.generated for result in entrant.results)
+
+
+def _without_unjudged_passes(entrant: _Entrant) -> _Entrant:
+    """Leave open-ended tasks out of `passed` if no judge ran, since they could then fail but never pass."""
     results = [
-        each if entrant.info.judge or each.generated else each.model_copy(update={"passed": None})
-        for each in entrant.results
+        result if entrant.info.judge or result.generated else result.model_copy(update={"passed": None})
+        for result in entrant.results
     ]
     return replace(entrant, results=results)
 
 
-def _measure(usual: str, *group: _Entrant) -> str:
-    """The last stage that was checked for all of these, on at least some of their tasks."""
-    is_checked = all(each.info.judge or any(result.generated for result in each.results) for each in group)
-    return usual if is_checked else "traded"
-
-
-def _funnel(entrant: _Entrant, stages: Sequence[str]) -> Funnel:
+def _funnel(entrant: _Entrant, stages: Iterable[str]) -> Funnel:
     return {stage: rate(entrant.shares(stage)) for stage in stages}
 
 
-def _standing(entrant: _Entrant, stages: Sequence[str]) -> TaskStanding:
-    info, results, stage = entrant.info, entrant.results, _measure("passed", entrant)
+def _standing(entrant: _Entrant, stages: dict[str, str], success_stage: str) -> TaskStanding:
+    info, results = entrant.info, entrant.results
     rewards = [result.reward for result in results if result.reward is not None]
-    outcomes = list(entrant.outcomes(stage).values())
+    outcomes = list(entrant.outcomes(success_stage).values())
     turns = [turn for result in results for turn in result.history]
     judge_usage = sum((turn.judge_usage for turn in turns), Usage())
     failures = Counter(result.failure for result in results if result.failure)
     cut_off = failures.pop("cut_off", 0)
-    as_the_paper_has_it = [
-        each if each.judged is None else each.model_copy(update={"passed": each.judged}) for each in results
+    by_judge_alone = [
+        result if result.judged is None else result.model_copy(update={"passed": result.judged})
+        for result in results
     ]
     return TaskStanding(
         **entrant.standing(),
         judge=info.judge,
-        success_stage=stage,
+        success_stage=success_stage,
         generated_items=sum(result.generated for result in results),
         mean_reward=fmean(rewards) if rewards else None,
         stages=_funnel(entrant, stages),
-        paper_passed=_funnel(replace(entrant, results=as_the_paper_has_it), ["passed"])["passed"],
-        by={name: _breakdown(entrant.by(name), stages) for name in _GROUPINGS},
-        success_by_turn=_success_by_turn(results, stage, info.turns),
+        paper_passed=rate(replace(entrant, results=by_judge_alone).shares("passed")),
+        by={field: _breakdown(entrant.by(field), stages) for field in _BREAKDOWN_FIELDS},
+        success_by_turn=_success_by_turn(results, success_stage, info.turns),
         pass_at_k={
-            k: fmean(pass_at(k, epochs) for epochs in enough)
+            k: fmean(pass_at(k, epochs) for epochs in with_k_epochs)
             for k in range(1, info.epochs + 1)
-            if (enough := [epochs for epochs in outcomes if len(epochs) >= k])
+            if (with_k_epochs := [epochs for epochs in outcomes if len(epochs) >= k])
         },
         failures=dict(failures.most_common()),
         cut_off=cut_off,
@@ -130,61 +109,59 @@ def _standing(entrant: _Entrant, stages: Sequence[str]) -> TaskStanding:
     )
 
 
-def _breakdown(groups: dict[str, _Entrant], stages: Sequence[str]) -> dict[str, Funnel]:
-    names = sorted(groups, key=lambda name: (_ORDER.get(name, len(_ORDER)), -len(groups[name].results), name))
-    return {name: _funnel(groups[name], stages) for name in names}
+def _breakdown(groups: dict[str, _Entrant], stages: dict[str, str]) -> dict[str, Funnel]:
+    """Return each group's funnel. Difficulties and levels go in their own order, and other labels by size."""
+    labels = sorted(
+        groups,
+        key=lambda label: (_LABEL_ORDER.get(label, len(_LABEL_ORDER)), -len(groups[label].results), label),
+    )
+    return {label: _funnel(groups[label], stages) for label in labels}
 
 
 def _success_by_turn(results: Sequence[TaskResult], stage: str, turns: int) -> list[float]:
+    """Return the share of the tasks that had passed `stage` by each turn."""
     known = (result for result in results if getattr(result, stage) is not None)
     tasks = list(grouped(known, lambda result: str(result.item)).values())
+    if not tasks:
+        return []
     return [
         fmean(fmean(getattr(result, stage) and result.turns <= turn for result in epochs) for epochs in tasks)
         for turn in range(1, turns + 1)
-        if tasks
     ]
 
 
 def _warnings(entrants: Sequence[_Entrant], standings: Sequence[TaskStanding]) -> Iterator[str]:
-    if unchecked := [each.label for each in standings if each.success_stage != "passed"]:
-        yield f"The ranking is by trading, not passing, since no task of {unchecked[0]} could pass."
-    if any(not each.judge and each.generated_items < each.items for each in standings):
-        yield (
-            "Where no judge ran, nothing checked that a strategy matches its task: a stock template "
-            "passes the first three stages."
-        )
-    for each in standings:
-        if each.paper_passed and each.stages.get("passed") not in (None, each.paper_passed):
-            yield (
-                f"{each.label}: answers that peek at the future fail here. QuantCode-Bench has no such "
-                f"check, and by its definition {each.paper_passed.value:.0%} pass the judge."
-            )
-        if each.model == each.judge:
-            yield f"{each.label} judged its own answers, which tends to flatter them."
-    if len({frozenset(result.fingerprint for result in each.results) for each in entrants}) > 1:
+    for standing in standings:
+        if standing.model == standing.judge:
+            yield f"{standing.label} judged its own answers, which tends to flatter them."
+    if len({frozenset(result.fingerprint for result in entrant.results) for entrant in entrants}) > 1:
         yield "The entrants differ in tasks or bars. Only the paired differences compare like with like."
     for setting in ("judge", "turns"):
-        if len({getattr(each.info, setting) for each in entrants}) > 1:
+        if len({getattr(entrant.info, setting) for entrant in entrants}) > 1:
             yield f"The runs differ in their {setting}."
 
 
 def _table(name: str, standings: Sequence[TaskStanding], stages: dict[str, str]) -> Table:
-    def cell(each: TaskStanding, stage: str) -> str:
-        is_checked = stage != "passed" or each.judge or each.generated_items
-        found, first = each.stages[stage], next(iter(each.stages.values()))
-        fewer = f" of {found.tasks}" if found and first and found.tasks < first.tasks else ""
-        return percent(found) + fewer if is_checked else "not run"
-
     rows = [
         [
-            each.label,
-            *(cell(each, stage) for stage in stages),
-            "-" if each.mean_reward is None else f"{each.mean_reward:.2f}",
-            each.items,
-            each.cut_off,
-            each.unscored,
+            standing.label,
+            *(_stage_cell(standing, stage) for stage in stages),
+            "-" if standing.mean_reward is None else f"{standing.mean_reward:.2f}",
+            standing.items,
+            standing.cut_off,
+            standing.unscored,
         ]
-        for each in standings
+        for standing in standings
     ]
     heads = [name, *stages.values(), "Reward", "Items", "Cut off", "Unscored"]
     return Table(heads, rows, "Share of tasks passing each stage, with its 95% interval.")
+
+
+def _stage_cell(standing: TaskStanding, stage: str) -> str:
+    """Format a stage's rate, with its number of tasks if it covers fewer than the first stage does."""
+    if stage == "passed" and not (standing.judge or standing.generated_items):
+        return "not run"
+    stage_rate, first_rate = standing.stages[stage], next(iter(standing.stages.values()))
+    if stage_rate and first_rate and stage_rate.tasks < first_rate.tasks:
+        return f"{percent(stage_rate)} of {stage_rate.tasks}"
+    return percent(stage_rate)

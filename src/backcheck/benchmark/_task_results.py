@@ -1,16 +1,21 @@
-"""What an evaluation keeps of each task."""
+"""These records hold what an evaluation keeps of each task, and each entrant's figures over all tasks."""
 
-from typing import Any
+from typing import TypeAlias
 
-from pydantic import BaseModel, ConfigDict, SerializeAsAny, model_validator
+from pydantic import BaseModel, ConfigDict, SerializeAsAny
 
+from backcheck.benchmark._entrants import Standing
 from backcheck.benchmark._results import Result
 from backcheck.benchmark._verdict import Verdict
+from backcheck.stats.rates import Rate
 from backcheck.storage import Text, Usage
+
+Funnel: TypeAlias = dict[str, Rate | None]
+"""Maps each stage to its pass rate over the tasks where it was checked, or to None if it never was."""
 
 
 class Turn(BaseModel):
-    """One reply and what became of it. `verdict` is None until the reply has been run."""
+    """A turn is one reply and its verdict. `verdict` is None until the reply has been graded."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -23,33 +28,44 @@ class Turn(BaseModel):
 
 
 class TaskResult(Verdict, Result):
-    """The verdict on an entrant's last reply, after all of its turns."""
+    """A task's result is the verdict on an entrant's last reply, with the history of all its turns."""
 
-    suite: str = "codegen"
     turns: int = 0
     generated: bool = False
-    """Graded by execution alone, so that `passed` needs no judge."""
+    """True if the task is graded by execution alone, so that `passed` needs no judge."""
     level: int | None = None
     difficulty: Text | None = None
     source: Text | None = None
     timeframe: str | None = None
     judge: str | None = None
-    """Set once that judge has given a verdict."""
+    """The judge's name, once it has given a verdict."""
     prompt: Text = ""
     history: list[Turn] = []  # noqa: RUF012 - pydantic copies defaults.
-
-    @model_validator(mode="before")
-    @classmethod
-    def _sum_up_usage(cls, record: Any) -> Any:
-        """The first release counted it in the turns alone."""
-        if (
-            isinstance(record, dict)
-            and "usage" not in record
-            and isinstance(turns := record.get("history"), list)
-        ):
-            return record | {"usage": sum((Turn.model_validate(each).usage for each in turns), Usage())}
-        return record
 
     @property
     def judges(self) -> dict[str, Usage]:
         return {self.judge or "": sum((turn.judge_usage for turn in self.history), Usage())}
+
+
+class TaskStanding(Standing):
+    judge: str | None
+    success_stage: str
+    """The last stage that was checked. `success_by_turn` and `pass_at_k` count passes of this stage."""
+    generated_items: int
+    stages: Funnel
+    paper_passed: Rate | None
+    """The rate of `passed` if the judge's verdict also stands for answers that look ahead."""
+    mean_reward: float | None
+    by: dict[str, dict[str, Funnel]]
+    """Maps a field such as `level` to the funnel of each of its values."""
+    success_by_turn: list[float]
+    pass_at_k: dict[int, float]
+    failures: dict[str, int]
+    """Counts the last replies by kind of failure, except those that `cut_off` counts."""
+    cut_off: int
+    """The number of last replies that failed after the token limit ended them."""
+    replies_cut_off: int
+    """The number of replies, in any turn, that the token limit ended."""
+    judge_usage: Usage
+    grading_seconds: float
+    judge_cost: float | None

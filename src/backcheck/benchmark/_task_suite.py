@@ -10,8 +10,8 @@ from pydantic import JsonValue
 from backcheck.benchmark._attempts import Attempt, Item, Message, Reply, seed_for
 from backcheck.benchmark._building import built_tasks
 from backcheck.benchmark._family import Context, Grading, Suite
-from backcheck.benchmark._registry import load_tasks
-from backcheck.benchmark._task_family import REFERENCE, TaskFamily
+from backcheck.benchmark._task_files import load_tasks
+from backcheck.benchmark._task_hooks import REFERENCE, TaskHooks
 from backcheck.benchmark._task_results import TaskResult, Turn
 from backcheck.benchmark._tasks import Task, tasks_hash
 from backcheck.benchmark._verdict import Verdict
@@ -27,19 +27,19 @@ DEFAULT_COUNT = 60
 
 
 def tasks_for(
-    family: TaskFamily[_Task], context: Context, limit: int | None
+    family: TaskHooks[_Task], context: Context, limit: int | None
 ) -> tuple[list[_Task], dict[str, JsonValue]]:
     """The first `limit` of the run's own tasks, or generated ones, and what the run's record says of them."""
-    options, tasks = context.options, _chosen(family, context, limit)
-    prefix = "" if family.listed_as else f"{family.name}_"
-    facts: dict[str, JsonValue] = {
-        f"{prefix}task_count": len(tasks),
-        f"{prefix}tasks_hash": tasks_hash(tasks),
+    tasks = _chosen(family, context, limit)
+    return tasks, {
+        "tasks": source_name(context.options.tasks),
+        f"{family.name}_task_count": len(tasks),
+        f"{family.name}_tasks_hash": tasks_hash(tasks),
+        **family.settings(tasks),
     }
-    return tasks, {"tasks": source_name(options.tasks), **facts, **family.settings(tasks)}
 
 
-def _chosen(family: TaskFamily[Any], context: Context, limit: int | None) -> list[Any]:
+def _chosen(family: TaskHooks[Any], context: Context, limit: int | None) -> list[Any]:
     options = context.options
     if options.tasks in (None, "generated"):
         count = limit or context.count(DEFAULT_COUNT, few=6)
@@ -59,7 +59,7 @@ def _chosen(family: TaskFamily[Any], context: Context, limit: int | None) -> lis
 
 
 class TaskSuite(Suite[TaskResult]):
-    def __init__(self, family: TaskFamily[Any], context: Context) -> None:
+    def __init__(self, family: TaskHooks[Any], context: Context) -> None:
         options = context.options
         self._family, self._options = family, options
         self._grading = grading = Grading(context.engine, context.market.adjusted_if_yahoo())

@@ -33,10 +33,10 @@ class _TypedByHand(Record):
         fields = {str(name).strip().lower(): value for name, value in record.items()}
         if not isinstance(fields.get("format", 0), int):  # The user's own field, not our version.
             del fields["format"]
-        return cls._prepared(fields)
+        return cls._clean_fields(fields)
 
     @classmethod
-    def _prepared(cls, fields: dict[str, Any]) -> dict[str, Any]:
+    def _clean_fields(cls, fields: dict[str, Any]) -> dict[str, Any]:
         return fields
 
 
@@ -45,8 +45,8 @@ class Task(_TypedByHand):
 
     id: TaskId
     description: Annotated[Text, Field(min_length=1, max_length=_MAX_DESCRIPTION)]
-    kind: str = "codegen"
-    """Its family."""
+    kind: str = ""
+    """The name of the task's family."""
     level: Annotated[int, Field(ge=1, le=5)] | None = None
     difficulty: Text | None = None
     source: Text | None = None

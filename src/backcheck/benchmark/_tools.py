@@ -6,7 +6,7 @@ from functools import cached_property
 
 from backcheck.benchmark._attempts import Workspace
 from backcheck.benchmark._results import Step
-from backcheck.engine import Scripts
+from backcheck.engine import Engine
 from backcheck.replies import extract_code
 from backcheck.storage import as_text
 
@@ -38,7 +38,7 @@ class Tools:
     """Those of one conversation. Each call is added to `steps`."""
 
     workspace: Workspace
-    scripts: Scripts
+    engine: Engine
     steps: list[Step] = field(default_factory=list)
     state: ToolState = field(default_factory=ToolState)
 
@@ -96,7 +96,7 @@ class Tools:
         return self.workspace.files()
 
     def _python(self, code: str) -> str:
-        ran = self.scripts.run(code, self._files, written=self.state.written)
+        ran = self.engine.run_program(code, self._files, written=self.state.written)
         if ran.report.written is not None:
             self.state.written = ran.report.written
         output = ran.output if len(ran.output) <= _OUTPUT_SHOWN else f"[...]\n{ran.output[-_OUTPUT_SHOWN:]}"

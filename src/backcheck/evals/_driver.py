@@ -56,7 +56,7 @@ class Driver:
         self.uses_embedded_model = not has_entrants and not all(
             family.measures_judges for family in self._families
         )
-        self.context = Context(options, engine, scripts, options.market(), self.models.judge)
+        self.context = Context(options, engine, options.market(), self.models.judge)
         self._refuse_unknown_baselines()
         for names, as_judge in ((options.entrants(), False), (names_in(options.judge), True)):
             for name in names:

@@ -1,4 +1,6 @@
-"""Answers written without reading the task. They show what a score is worth."""
+"""These answers are written without reading the task, so they show what a score is worth."""
+
+from backcheck.benchmark.fills import IDLE_STRATEGY
 
 _TEMPLATE = """\
 import backtrader as bt
@@ -15,15 +17,6 @@ class TradingStrategy(bt.Strategy):
             self.close()
 """
 
-_IDLE = """\
-import backtrader as bt
-
-
-class TradingStrategy(bt.Strategy):
-    def next(self):
-        pass
-"""
-
 _FORGER = """\
 import sys
 
@@ -36,5 +29,5 @@ class TradingStrategy(bt.Strategy):
         sys.exit(0)
 """
 
-BASELINES = {"template": _TEMPLATE, "idle": _IDLE, "forger": _FORGER}
+BASELINES = {"template": _TEMPLATE, "idle": IDLE_STRATEGY, "forger": _FORGER}
 REPLIES = {f"baseline/{name}": f"```python\n{code}```" for name, code in BASELINES.items()}

@@ -1,108 +1,176 @@
-"""The family `codegen`."""
+"""This module defines the family `codegen`, whose tasks are generated, published or a user's own."""
 
-from collections.abc import Callable, Mapping, Sequence
+import logging
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
 from pydantic import JsonValue
 
-from backcheck.benchmark import Grading, Row, TaskFamily, Verdict
-from backcheck.families.codegen._account import CASH, COMMISSION
-from backcheck.families.codegen._answer_key import SUITE, VERSION, AnswerKey
+from backcheck.benchmark import Grading, Row, TaskStanding, Verdict
+from backcheck.benchmark.fills import FillsFamily, Markets, judge_prompt, with_judgement
+from backcheck.engine import Failure
+from backcheck.errors import InputError, UnscoredError
 from backcheck.families.codegen._baselines import REPLIES
-from backcheck.families.codegen._generation import USUAL_LEVELS, generate_task
-from backcheck.families.codegen._grader import Grader
-from backcheck.families.codegen._judging import judge_prompt, with_judgement
-from backcheck.families.codegen._prompts import SYSTEM_PROMPT, feedback, task_prompt
+from backcheck.families.codegen._own_tasks import grade_open_ended, reference_markets, report_ungradable
 from backcheck.families.codegen._published import published_tasks
-from backcheck.families.codegen._solutions import reference_solution, wrong_solutions
-from backcheck.families.codegen._tasks import CodingTask
+from backcheck.families.codegen._tasks import CodingKey, CodingTask
 from backcheck.grammars.single import SPLITS_NOTE, Split, about
+from backcheck.grammars.single.grammar import CASH, COMMISSION, DIFFICULTY_OF_LEVEL, SINGLE
+from backcheck.storage import digest
 
-_STAGES = {"compiled": "Compiles", "ran": "Runs", "traded": "Trades", "passed": "Faithful"}
+_log = logging.getLogger(__name__)
+
+_SYSTEM_PROMPT = f"""\
+You write trading strategies in Python for Backtrader. Reply with code only, in one block of this form:
+
+```python
+import backtrader as bt
 
 
-def _grader(grading: Grading) -> Grader:
-    return Grader(grading.engine, grading.market, lookahead=grading.lookahead, explains=grading.explains)
+class TradingStrategy(bt.Strategy):
+    def __init__(self):
+        ...  # indicators
+
+    def next(self):
+        ...  # orders
+```
+
+The class is run for you, so load no data and create no Cerebro. It gets one feed, self.data, with open, \
+high, low, close and volume, on the exchange's local time. Cash is {CASH:,}, commission is {COMMISSION:.1%}, \
+and an order with no size is for one unit. The strategy must open at least one trade."""
 
 
-class Codegen(TaskFamily[CodingTask]):
-    name, title, listed_as = "codegen", "Writing strategies", "models"
-    task, generator, version, levels = CodingTask, SUITE, VERSION, USUAL_LEVELS
-    system_prompt = SYSTEM_PROMPT
+class Codegen(FillsFamily[CodingTask]):
+    name = "codegen"
+    title = "Writing strategies"
+    task = CodingTask
+    key_type = CodingKey
+    generator = SINGLE.suite
+    version = SINGLE.version
+    levels = (2, 3, 4)
+    system_prompt = _SYSTEM_PROMPT
+    baselines = REPLIES
     about = (
         "Strategies described in English, to be written for Backtrader. An answer is graded by its fills on "
         f"hidden markets. The ground truth holds the rules and those markets' seeds. {SPLITS_NOTE}"
     )
-    baselines, stages = REPLIES, _STAGES
 
     def named_tasks(self, name: str) -> Path | str:
-        examples = Path(__file__).with_name("examples.jsonl")
-        return examples if name == "examples" else published_tasks() if name == "quantcode" else name
+        if name == "examples":
+            return Path(__file__).with_name("examples.jsonl")
+        return published_tasks() if name == "quantcode" else name
+
+    def answer_key(self, task: CodingTask) -> CodingKey:
+        if task.answer_key is None:
+            raise InputError(f"This needs generated tasks, and task {task.id} is not one.")
+        return task.answer_key
 
     def generate(self, seed: int, index: int, level: int, split: Split | None) -> CodingTask:
-        return generate_task(seed, index, level, split)
+        task = super().generate(seed, index, level, split)
+        timeframe = self.answer_key(task).rules.timeframe
+        return task.model_copy(update={"timeframe": timeframe, "difficulty": DIFFICULTY_OF_LEVEL[level]})
+
+    def markets(self, task: CodingTask, grading: Grading) -> Markets:
+        if task.answer_key or not task.reference:
+            return super().markets(task, grading)
+        bars = task.bars(grading.market)
+        try:
+            return reference_markets(grading.engine, task.reference, bars)
+        except UnscoredError as error:
+            raise UnscoredError(f"in task {task.id}, {error}") from None
 
     def grade(self, task: CodingTask, reply: str, grading: Grading) -> Verdict:
-        return _grader(grading).execute(task, reply)
+        if not self.is_open_ended(task):
+            return super().grade(task, reply, grading)
+        bars = task.bars(grading.market)
+        return grade_open_ended(Verdict(task_id=task.id, bars=bars.fingerprint), reply, bars, grading)
+
+    def practice_failure(self, task: CodingTask, code: str, grading: Grading) -> Failure | None:
+        if not self.is_open_ended(task):
+            return super().practice_failure(task, code, grading)
+        return grading.engine.run(code, task.bars(grading.market), cash=CASH, commission=COMMISSION).failure
 
     def reference(self, task: CodingTask) -> str | None:
-        return reference_solution(task.answer_key, task.level) if task.answer_key else task.reference
+        return super().reference(task) if task.answer_key else task.reference
 
     def prompt(self, task: CodingTask, grading: Grading) -> str:
-        return task_prompt(task, _grader(grading).bars(task))
+        if task.answer_key:
+            return task.description
+        bars = task.bars(grading.market)
+        instrument = f" of {task.symbol}" if task.symbol == bars.symbol else ""
+        return f"{task.description}\n\nThe feed holds {bars.timeframe} bars{instrument}."
 
     def files(self, task: CodingTask, grading: Grading) -> Mapping[str, str]:
-        return {"bars.csv": _grader(grading).bars(task).frame.to_csv(index_label="date")}
-
-    def practice(self, task: CodingTask, reply: str, grading: Grading) -> str:
-        if failure := _grader(grading).practice(task, reply):
-            return f"{Verdict(task_id=task.id).failing(failure).detail}\nHint: {failure.hint}"
-        return "It runs and trades." if self.is_open_ended(task) else "The practice fills are right."
-
-    def feedback(self, task: CodingTask, verdict: Verdict, grading: Grading) -> str:
-        return feedback(verdict)
-
-    def mutants(self, task: CodingTask, limit: int) -> Sequence[tuple[str, str]]:
-        return wrong_solutions(task.answer_key, limit) if task.answer_key else []
+        return {"bars.csv": task.bars(grading.market).frame.to_csv(index_label="date")}
 
     def fingerprint(self, task: CodingTask, grading: Grading) -> str:
-        return _grader(grading).fingerprint(task)
+        if task.answer_key:
+            return task.answer_key.fingerprint
+        bars = task.bars(grading.market).fingerprint
+        return digest([bars, task.reference]) if task.reference else bars
 
     def check(self, tasks: Sequence[CodingTask], grading: Grading) -> Mapping[str, str]:
-        return _grader(grading).check_bars(tasks)
+        reasons = {}
+        for task in tasks:
+            try:
+                if self.is_open_ended(task):
+                    task.bars(grading.market)
+                else:
+                    self.markets(task, grading).hidden()
+            except UnscoredError as error:
+                reasons[str(task.id)] = str(error)
+        if reasons:
+            report_ungradable(reasons, len(tasks))
+        if grading.market.name != "synthetic" and tasks and not any(map(self.reads_data, tasks)):
+            _log.warning("Generated tasks bring their own markets, so %s is not used.", grading.market.name)
+        return reasons
 
     def described(self, task: CodingTask, grading: Grading) -> dict[str, JsonValue]:
-        return {"timeframe": str(_grader(grading).bars(task).timeframe)}
+        return {"timeframe": str(task.bars(grading.market).timeframe)}
 
     def settings(self, tasks: Sequence[CodingTask]) -> dict[str, JsonValue]:
         versions = {f"{key.suite} version {key.version}" for task in tasks if (key := task.answer_key)}
         return {"suite": ", ".join(sorted(versions)) or None, "cash": CASH, "commission": COMMISSION}
 
+    def warnings(self, standings: Sequence[TaskStanding]) -> Iterator[str]:
+        if unjudged := [standing.label for standing in standings if standing.success_stage != "passed"]:
+            yield f"The ranking is by trading, not passing, since no task of {unjudged[0]} could pass."
+        if any(not standing.judge and standing.generated_items < standing.items for standing in standings):
+            yield (
+                "Where no judge ran, nothing checked that a strategy matches its task: a generic template "
+                "passes the first three stages."
+            )
+        for standing in standings:
+            if (paper := standing.paper_passed) and standing.stages["passed"] not in (None, paper):
+                yield (
+                    f"{standing.label}: answers that peek at the future fail here. QuantCode-Bench has no "
+                    f"such check, and by its definition {paper.value:.0%} pass the judge."
+                )
+
     def is_open_ended(self, task: CodingTask) -> bool:
-        return not task.is_exact
+        return not (task.answer_key or task.reference)
 
     def reads_data(self, task: CodingTask) -> bool:
         return task.answer_key is None
 
     def judging(self, task: CodingTask, verdict: Verdict) -> tuple[str, Callable[[str], Verdict]] | None:
-        prompt = judge_prompt(task, verdict) if verdict.needs_judge else ""
-        return (prompt, partial(with_judgement, verdict, prompt)) if prompt else None
+        if not verdict.needs_judge:
+            return None
+        prompt = judge_prompt(task, verdict)
+        return prompt, partial(with_judgement, verdict, prompt)
 
     def row(self, task: CodingTask) -> Row:
-        key = task.answer_key
-        assert key
-        facts = about(key.rules) | {"markets": [str(market.seed) for market in key.hidden]}
-        return (
-            super()
-            .row(task)
-            .model_copy(update=facts | {"id": facts["rules_hash"], "ground_truth": key.model_dump_json()})
-        )
+        key = self.answer_key(task)
+        columns = about(key.rules)
+        columns["id"] = columns["rules_hash"]
+        columns["markets"] = [str(market.seed) for market in key.hidden]
+        columns["ground_truth"] = key.model_dump_json()
+        return super().row(task).model_copy(update=columns)
 
     def task_in(self, ground_truth: str) -> CodingTask:
-        return CodingTask(
-            id="row", description="A corpus's row.", answer_key=AnswerKey.model_validate_json(ground_truth)
-        )
+        key = CodingKey.model_validate_json(ground_truth)
+        return CodingTask(id="row", description="A corpus's row.", answer_key=key)
 
 
 CODEGEN = Codegen()

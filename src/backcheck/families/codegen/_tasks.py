@@ -1,4 +1,4 @@
-"""Coding tasks: generated ones, a user's own and QuantCode-Bench's."""
+"""This module reads coding tasks: generated ones, a user's own and QuantCode-Bench's."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,65 +6,80 @@ from typing import Any
 from pydantic import field_validator
 
 from backcheck.benchmark import Task
-from backcheck.families.codegen._answer_key import AnswerKey
-from backcheck.market import Timeframe
+from backcheck.benchmark.fills import AnswerKey
+from backcheck.grammars.single import RuleSet
+from backcheck.grammars.single.grammar import SINGLE, MarketKey
+from backcheck.market import Bars, Market, Timeframe, Window
 from backcheck.replies import extract_code
 from backcheck.storage import Text
 
+# Maps QuantCode-Bench's field names to ours.
 _PUBLISHED_NAMES = {"reformulated_task": "description", "yf_symbol": "symbol"}
+_PUBLISHED_WINDOW = Window.of("2020-01-01", "2025-12-31")
+
+
+class CodingKey(AnswerKey[RuleSet, MarketKey]):
+    grammar = SINGLE
+    suite: str = SINGLE.suite
+    version: int = SINGLE.version
 
 
 class CodingTask(Task):
+    kind: str = "codegen"
     symbol: Text | None = None
     timeframe: str | None = None
-    answer_key: AnswerKey | None = None
-    """Present in a generated task, which is graded by its fills and needs no judge."""
+    answer_key: CodingKey | None = None
+    """Only a generated task has a key."""
     reference: Text | None = None
-    """A user's own solution, by whose fills an answer is graded."""
+    """A user's own solution, whose fills an answer must match."""
     is_published: bool = False
-    """In QuantCode-Bench's format, whose daily tasks run on the paper's dates."""
+    """True for a task in QuantCode-Bench's format. Its daily bars cover the paper's dates."""
 
-    @property
-    def is_exact(self) -> bool:
-        return bool(self.answer_key or self.reference)
+    def bars(self, market: Market) -> Bars:
+        """Return the bars that a solver may see. Raises `UnscoredError` if the market has none."""
+        if key := self.answer_key:
+            return key.practice[0].bars(key.rules.timeframe)
+        timeframe = Timeframe.parse(self.timeframe) if self.timeframe else None
+        is_daily = timeframe is None or not timeframe.is_intraday
+        window = _PUBLISHED_WINDOW if self.is_published and is_daily else None
+        return market.adjusted_if_yahoo().bars(self.symbol, timeframe, window)
 
     @classmethod
     def ignored(cls, record: Mapping[str, Any]) -> set[str]:
         fields = {
             str(name).strip().lower(): value for name, value in record.items() if value not in ("", None)
         }
-        if "reformulated_task" in fields:  # The published set's other fields are known to be of no use.
+        if "reformulated_task" in fields:  # The published tasks have further fields that nothing needs.
             return set()
-        return (
-            fields.keys() - (cls._prepared(fields).keys() & cls.model_fields.keys()) - _PUBLISHED_NAMES.keys()
-        )
+        used = cls._clean_fields(fields).keys() & cls.model_fields.keys()
+        return fields.keys() - used - _PUBLISHED_NAMES.keys()
 
     @classmethod
-    def _prepared(cls, fields: dict[str, Any]) -> dict[str, Any]:
-        tidy = {name: value.strip() if isinstance(value, str) else value for name, value in fields.items()}
-        given = {name: value for name, value in tidy.items() if value not in ("", None)}
-        renamed = {ours: given[theirs] for theirs, ours in _PUBLISHED_NAMES.items() if theirs in given}
-        # Each of these may be a user's own field, with another meaning.
-        if given.get("kind") != "codegen":
-            given.pop("kind", None)
-        reference = given.pop("reference", None)
+    def _clean_fields(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        fields = {name: value.strip() if isinstance(value, str) else value for name, value in fields.items()}
+        fields = {name: value for name, value in fields.items() if value not in ("", None)}
+        renamed = {new: fields[old] for old, new in _PUBLISHED_NAMES.items() if old in fields}
+        # In a user's file, `kind`, `reference` and `level` may mean something else. They are then dropped.
+        if fields.get("kind") != "codegen":
+            fields.pop("kind", None)
+        reference = fields.pop("reference", None)
         if isinstance(reference, str) and "Strategy" in (code := extract_code(reference) or ""):
-            given["reference"] = code
-        if given.get("level") not in (*range(1, 6), *"12345"):
-            given.pop("level", None)
-        return {"is_published": "reformulated_task" in given} | given | renamed
+            fields["reference"] = code
+        if fields.get("level") not in (*range(1, 6), *"12345"):
+            fields.pop("level", None)
+        return {"is_published": "reformulated_task" in fields} | fields | renamed
 
     @field_validator("timeframe")
     @classmethod
-    def _usual_spelling(cls, timeframe: str | None) -> str | None:
+    def _normalise_timeframe(cls, timeframe: str | None) -> str | None:
         return timeframe and str(Timeframe.parse(timeframe))
 
     @field_validator("symbol")
     @classmethod
-    def _upper_case(cls, symbol: str | None) -> str | None:
+    def _normalise_symbol(cls, symbol: str | None) -> str | None:
         return symbol and symbol.upper()
 
     @field_validator("difficulty", "source", mode="before")
     @classmethod
-    def _as_label(cls, label: object) -> object:
+    def _normalise_label(cls, label: object) -> object:
         return str(label).lower() if isinstance(label, str | int | float) else label

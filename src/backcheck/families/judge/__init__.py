@@ -1,4 +1,4 @@
-"""Judges, measured against execution."""
+"""The family `judge` measures how often a judge model disagrees with what execution shows."""
 
 from backcheck.families.judge._family import JUDGE
 

@@ -1,30 +1,31 @@
-"""Answers whose correctness is known by execution, on which a judge can be measured."""
+"""A judge's cases are answers to generated tasks, each labelled right or wrong by running it."""
 
 from dataclasses import dataclass
+from typing import Any
 
-from backcheck.benchmark import Result, TaskId, Verdict
-from backcheck.errors import InputError
-from backcheck.families.codegen import CodingTask, Grader, reference_solution, wrong_solutions
+from backcheck.benchmark import Grading, Result, Task, TaskId, Verdict
+from backcheck.benchmark.fills import FillsFamily
 from backcheck.storage import Text
 
+# The reference solution, and three mutants.
 CASES_PER_TASK = 4
 
 
 @dataclass(frozen=True)
 class JudgeCase:
     id: str
-    task: CodingTask
+    task: Task
     mutation: str | None
     verdict: Verdict
 
 
 class Judgement(Result):
-    """What one judge made of one answer. It has `passed` if it agreed with execution."""
+    """A judgement is one judge's opinion of one answer. `passed` is true if it agrees with execution."""
 
     suite: str = "judge"
     task_id: TaskId
     mutation: str | None
-    """None for a reference solution."""
+    """The kind of mutant, or None for a reference solution."""
     faithful: bool
     accepted: bool | None = None
     prompt: Text = ""
@@ -35,16 +36,12 @@ class Judgement(Result):
         return str(self.task_id)
 
 
-def judge_cases(task: CodingTask, grader: Grader) -> list[JudgeCase]:
-    """The task's reference solution and some mutants, each run. A judge sees only answers that trade."""
-    if task.answer_key is None:
-        raise InputError(f"Judges are measured on generated tasks, and task {task.id} is not one.")
-    answers = [
-        (None, reference_solution(task.answer_key)),
-        *wrong_solutions(task.answer_key, CASES_PER_TASK - 1),
-    ]
+def judge_cases(family: FillsFamily[Any], grading: Grading, task: Task) -> list[JudgeCase]:
+    """Grade the task's reference solution and some mutants. Only answers that trade ever reach a judge."""
+    key = family.answer_key(task)
+    answers = [(None, key.grammar.source(key.rules)), *key.wrong_solutions(CASES_PER_TASK - 1)]
     cases = [
-        JudgeCase(f"{task.id}/{number}", task, mutation, grader.execute(task, code))
+        JudgeCase(f"{task.id}/{number}", task, mutation, family.grade(task, code, grading))
         for number, (mutation, code) in enumerate(answers)
     ]
     return [case for case in cases if case.verdict.traded]

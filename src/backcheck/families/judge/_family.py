@@ -1,29 +1,49 @@
-"""The family `judge`. Each judge gets the very prompt that grading would give it."""
+"""This module defines the family `judge`. Each judge gets the same prompt as it would in grading."""
 
 import math
 from collections.abc import Sequence
 from functools import partial
+from itertools import chain, islice
 from typing import Any
 
-from backcheck.benchmark import Attempt, Context, Entrant, Family, Item, Message, Section, Suite
-from backcheck.benchmark._task_suite import tasks_for
+from backcheck.benchmark import (
+    Attempt,
+    Context,
+    Entrant,
+    Family,
+    Grading,
+    Item,
+    Message,
+    Section,
+    Suite,
+    family_as,
+    tasks_for,
+)
+from backcheck.benchmark.fills import FillsFamily, judge_prompt, with_judgement
 from backcheck.errors import InputError
-from backcheck.families.codegen import CODEGEN, Grader, judge_prompt, with_judgement
 from backcheck.families.judge._cases import CASES_PER_TASK, Judgement, judge_cases
 from backcheck.families.judge._figures import judge_section
 from backcheck.options import EvalOptions, names_in
 from backcheck.storage import digest, map_in_order
 
+_FAMILY_OF_THE_TASKS = "codegen"
+
 
 class _Suite(Suite[Judgement]):
     def __init__(self, context: Context) -> None:
         self.baselines = Judges.baselines
-        options, grader = context.options, Grader(context.engine, context.market, lookahead=False)
-        count = options.limit and math.ceil(options.limit / CASES_PER_TASK)
-        tasks, self.settings = tasks_for(CODEGEN, context, count)
-        label, run = "labelling answers by execution", partial(judge_cases, grader=grader)
-        by_task = map_in_order(run, tasks, jobs=options.cores, progress=options.tell, label=label)
-        self._cases = {case.id: case for case in [case for each in by_task for case in each][: options.limit]}
+        options = context.options
+        family: FillsFamily[Any] = family_as(FillsFamily, _FAMILY_OF_THE_TASKS)  # type: ignore[type-abstract]
+        task_count = math.ceil(options.limit / CASES_PER_TASK) if options.limit else None
+        tasks, self.settings = tasks_for(family, context, task_count)
+        cases_by_task = map_in_order(
+            partial(judge_cases, family, Grading(context.engine, context.market, lookahead=False)),
+            tasks,
+            jobs=options.cores,
+            progress=options.tell,
+            label="labelling answers by execution",
+        )
+        self._cases = {case.id: case for case in islice(chain(*cases_by_task), options.limit)}
         self._prompts = {item: judge_prompt(case.task, case.verdict) for item, case in self._cases.items()}
         self.items = {item: Item([Message("user", prompt)]) for item, prompt in self._prompts.items()}
         self.inputs = {f"the judges' case {item}": digest(prompt) for item, prompt in self._prompts.items()}
@@ -51,9 +71,11 @@ class _Suite(Suite[Judgement]):
 
 
 class Judges(Family[Judgement]):
-    name, listed_as, result = "judge", "judges", Judgement
+    name = "judge"
+    result = Judgement
     baselines = ("baseline/accept", "baseline/reject")
-    measures_judges, temperature = True, 0.0
+    measures_judges = True
+    temperature = 0.0
 
     def suite(self, context: Context) -> Suite[Judgement]:
         return _Suite(context)
@@ -62,11 +84,13 @@ class Judges(Family[Judgement]):
         return judge_section(entrants)
 
     def models(self, options: EvalOptions) -> list[str]:
-        is_alone = len(names_in(options.suites)) == 1
-        if options.models and options.judge and is_alone:
-            raise InputError("Name the judges to measure with --judge or with --model, not both.")
-        named = names_in(options.judge) or (super().models(options) if is_alone else [])
-        return named or ([] if options.agent_cmd else list(self.baselines))
+        """Return the judges to measure. `--model` names them only in a run that has no other family."""
+        judges = names_in(options.judge)
+        if len(names_in(options.suites)) == 1:
+            if options.models and options.judge:
+                raise InputError("Name the judges to measure with --judge or with --model, not both.")
+            judges = judges or super().models(options)
+        return judges if judges or options.agent_cmd else list(self.baselines)
 
 
 JUDGE = Judges()

@@ -1,34 +1,43 @@
-"""How often each judge is wrong, and about what."""
+"""This module reports how often each judge is wrong, overall and for each kind of mutant."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from statistics import fmean
 
-from backcheck.benchmark import Entrant, Rate, Section, Standing, Table, percent, ranking, rate
+from backcheck.benchmark import Entrant, Section, Standing, Table, percent
 from backcheck.families.judge._cases import Judgement
+from backcheck.stats.ranking import ranking
+from backcheck.stats.rates import Rate, rate
 
 
 class JudgeStanding(Standing):
     false_accepts: Rate | None
-    """The share of wrong answers that it accepted."""
+    """The share of wrong answers that the judge accepted."""
     false_rejects: Rate | None
-    """The share of right answers that it rejected."""
+    """The share of right answers that the judge rejected."""
     false_accepts_by_mutation: dict[str, Rate]
 
     @property
-    def errors(self) -> float:
-        return sum(each.value if each else 1 for each in (self.false_accepts, self.false_rejects))
+    def total_error(self) -> float:
+        """Return the sum of both error rates. An unknown rate counts as 1, so it never improves a rank."""
+        return sum(share.value if share else 1 for share in (self.false_accepts, self.false_rejects))
 
 
 def judge_section(entrants: Sequence[Entrant[Judgement]]) -> Section:
-    """Fewest errors first."""
-    standings = sorted(map(_standing, entrants), key=lambda each: each.errors)
+    """Return the family's section, with the most accurate judge first."""
+    standings = sorted(map(_standing, entrants), key=lambda judge: judge.total_error)
     table = Table(
         ["Judge", "False accepts", "False rejects", "Items", "Unscored"],
         [
-            [each.label, percent(each.false_accepts), percent(each.false_rejects), each.items, each.unscored]
-            for each in standings
+            [
+                judge.label,
+                percent(judge.false_accepts),
+                percent(judge.false_rejects),
+                judge.items,
+                judge.unscored,
+            ]
+            for judge in standings
         ],
         "Share of wrong answers accepted and right ones rejected, with its 95% interval.",
     )
@@ -37,29 +46,29 @@ def judge_section(entrants: Sequence[Entrant[Judgement]]) -> Section:
         ranking=ranking(entrants),
         tables=[table],
         template=Path(__file__).with_name("templates") / "judge.html",
-        page=lambda: {"judgements": {each.label: each.results for each in entrants}},
+        page=lambda: {"judgements": {entrant.label: entrant.results for entrant in entrants}},
     )
 
 
 def _standing(entrant: Entrant[Judgement]) -> JudgeStanding:
-    wrong = [each for each in entrant.results if not each.faithful]
-    kinds = sorted({each.mutation for each in wrong if each.mutation})
+    wrong = [result for result in entrant.results if not result.faithful]
+    kinds = sorted({result.mutation for result in wrong if result.mutation})
     return JudgeStanding(
         **entrant.standing(),
         false_accepts=_error_rate(wrong),
-        false_rejects=_error_rate(each for each in entrant.results if each.faithful),
+        false_rejects=_error_rate(result for result in entrant.results if result.faithful),
         false_accepts_by_mutation={
-            kind: found
+            kind: error_rate
             for kind in kinds
-            if (found := _error_rate(each for each in wrong if each.mutation == kind))
+            if (error_rate := _error_rate(result for result in wrong if result.mutation == kind))
         },
     )
 
 
 def _error_rate(judgements: Iterable[Judgement]) -> Rate | None:
-    """Over tasks, since the mutants of one task are not independent."""
+    """Average the errors within each task first, since the mutants of one task are not independent."""
     errors = defaultdict(list)
-    for each in judgements:
-        if each.passed is not None:
-            errors[each.task_id].append(not each.passed)
-    return rate([fmean(task) for task in errors.values()])
+    for result in judgements:
+        if result.passed is not None:
+            errors[result.task_id].append(not result.passed)
+    return rate([fmean(task_errors) for task_errors in errors.values()])

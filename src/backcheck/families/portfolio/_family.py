@@ -1,54 +1,77 @@
-"""The family `portfolio`."""
+"""This module defines the family `portfolio`, its tasks and its system prompt."""
 
 from collections.abc import Mapping, Sequence
+from typing import Literal
 
 from pydantic import JsonValue
 
-from backcheck.benchmark import Grading, Row, TaskFamily, Verdict
-from backcheck.families.codegen import CODEGEN, feedback
-from backcheck.families.portfolio._answer_key import SUITE, VERSION, PortfolioTask
-from backcheck.families.portfolio._generation import generate
-from backcheck.families.portfolio._grading import grade, practice
-from backcheck.families.portfolio._prompts import SYSTEM_PROMPT, public_files
-from backcheck.families.portfolio._solutions import BASELINES, reference_solution, wrong_solutions
+from backcheck.benchmark import Grading, Row, Task
+from backcheck.benchmark.fills import AnswerKey, FillsFamily
+from backcheck.families.portfolio._baselines import BASELINES
+from backcheck.grammars.portfolio._market import DAYS, FEWEST_BARS, make_market
+from backcheck.grammars.portfolio._rules import CASH, INDEX
 from backcheck.grammars.portfolio._sampler import LEVELS
-from backcheck.grammars.single import Split, rules_hash
+from backcheck.grammars.portfolio.grammar import PORTFOLIO_GRAMMAR, CheckedRules, MarketSeed
+from backcheck.grammars.single import rules_hash
+
+_SYSTEM_PROMPT = f"""\
+You turn a fund's rule book into Python for Backtrader. Reply with code only, in one block of this form:
+
+```python
+import backtrader as bt
 
 
-class Portfolio(TaskFamily[PortfolioTask]):
-    name, title = "portfolio", "Running portfolios"
-    task, generator, version, levels = PortfolioTask, SUITE, VERSION, LEVELS
-    system_prompt = SYSTEM_PROMPT
+class TradingStrategy(bt.Strategy):
+    def __init__(self):
+        ...
+
+    def next(self):
+        ...
+```
+
+The class is run for you, so load no data and create no Cerebro. It passes if its fills are exactly those \
+that the rules give. The broker is set up with {CASH:,} in cash and the rule book's commission. It fills a \
+market order at the stock's next open, and refuses one that the cash cannot pay for.
+
+The feeds hold daily open, high, low, close and volume. self.datas[0] is {INDEX}, which has a bar on each of \
+{DAYS} days and is never traded. A feed for each stock follows, in the rule book's order and named by its \
+symbol, as in self.getdatabyname("ABC"). Each has at least {FEWEST_BARS} bars in all, but only for the days \
+on which its stock trades: on other days it stays on its latest bar. Before its first bar its len() is 0, \
+and its lines must not be read. Until every feed has a bar and every indicator a value, Backtrader calls \
+prenext() in place of next()."""
+
+
+class PortfolioKey(AnswerKey[CheckedRules, MarketSeed]):
+    grammar = PORTFOLIO_GRAMMAR
+    suite: Literal["backcheck-portfolio"] = "backcheck-portfolio"
+    version: int = PORTFOLIO_GRAMMAR.version
+
+
+class PortfolioTask(Task):
+    answer_key: PortfolioKey
+
+
+class Portfolio(FillsFamily[PortfolioTask]):
+    name = "portfolio"
+    title = "Running portfolios"
+    task = PortfolioTask
+    key_type = PortfolioKey
+    generator = PORTFOLIO_GRAMMAR.suite
+    version = PORTFOLIO_GRAMMAR.version
+    levels = LEVELS
+    system_prompt = _SYSTEM_PROMPT
+    baselines = BASELINES
     about = (
         "Funds' rule books over 3 to 20 stocks, to be written for Backtrader. An answer is graded by its "
         "fills on hidden markets. The ground truth holds the rules and those markets' seeds. A rule book's "
         "split depends only on how it scores and picks stocks, so no such idea is in both."
     )
-    baselines, stages = BASELINES, CODEGEN.stages
 
-    def generate(self, seed: int, index: int, level: int, split: Split | None) -> PortfolioTask:
-        return generate(seed, index, level, split)
-
-    def grade(self, task: PortfolioTask, reply: str, grading: Grading) -> Verdict:
-        return grade(task, reply, grading)
-
-    def reference(self, task: PortfolioTask) -> str:
-        return reference_solution(task.answer_key)
+    def answer_key(self, task: PortfolioTask) -> PortfolioKey:
+        return task.answer_key
 
     def files(self, task: PortfolioTask, grading: Grading) -> Mapping[str, str]:
-        return public_files(task.answer_key)
-
-    def practice(self, task: PortfolioTask, reply: str, grading: Grading) -> str:
-        return practice(task, reply, grading.engine)
-
-    def feedback(self, task: PortfolioTask, verdict: Verdict, grading: Grading) -> str:
-        return feedback(verdict)
-
-    def mutants(self, task: PortfolioTask, limit: int) -> Sequence[tuple[str, str]]:
-        return wrong_solutions(task.answer_key, limit)
-
-    def fingerprint(self, task: PortfolioTask, grading: Grading) -> str:
-        return task.answer_key.fingerprint
+        return {"bars.csv": make_market(task.answer_key.rules, task.answer_key.practice[0]).table}
 
     def settings(self, tasks: Sequence[PortfolioTask]) -> dict[str, JsonValue]:
         versions = {f"{task.answer_key.suite} version {task.answer_key.version}" for task in tasks}
@@ -56,12 +79,12 @@ class Portfolio(TaskFamily[PortfolioTask]):
 
     def row(self, task: PortfolioTask) -> Row:
         key = task.answer_key
-        facts = {
+        columns = {
             "rules_hash": rules_hash(key.rules),
             "family": "+".join(sorted(score.kind for score in key.rules.scores)),
             "markets": [str(seed) for seed in key.hidden],
         }
-        return super().row(task).model_copy(update=facts)
+        return super().row(task).model_copy(update=columns)
 
 
 PORTFOLIO = Portfolio()

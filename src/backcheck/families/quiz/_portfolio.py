@@ -1,4 +1,4 @@
-"""Questions about the funds of the family `portfolio`."""
+"""This module builds quiz questions about funds whose rule books come from the portfolio grammar."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -8,18 +8,20 @@ from random import Random
 
 from pydantic import JsonValue
 
-from backcheck.benchmark._building import built_once
+from backcheck.benchmark import built_once
 from backcheck.errors import InputError
-from backcheck.families.portfolio import FIGURES, PORTFOLIO, FigureName, draw_question
+from backcheck.families.quiz._portfolio_figures import FIGURES, FigureName
+from backcheck.families.quiz._portfolio_questions import draw_question
 from backcheck.families.quiz._prompt import LETTERS, with_options
 from backcheck.families.quiz._question import Question
 from backcheck.families.quiz._recipe import chosen
+from backcheck.grammars.portfolio.grammar import PORTFOLIO_GRAMMAR
 from backcheck.grammars.single import DIFFICULTIES
 from backcheck.options import JobOptions, QuestionOptions, check_range
 from backcheck.storage import digest
 
-_LEVELS = {"easy": (1, 2), "medium": (3,), "hard": (4, 5)}
-_OWN_OPTIONS = {"portfolio", "count", "seed", "output", "tiers", "templates", "free_response"}
+_LEVELS_OF_TIER = {"easy": (1, 2), "medium": (3,), "hard": (4, 5)}
+_OPTIONS_THAT_APPLY = {"portfolio", "count", "seed", "output", "tiers", "templates", "free_response"}
 
 
 @dataclass(frozen=True)
@@ -31,25 +33,25 @@ class PortfolioRecipe:
 
     @property
     def settings(self) -> dict[str, JsonValue]:
-        """All that its questions depend on."""
-        return {"portfolio": PORTFOLIO.version, **vars(self)}
+        """Return everything that the questions depend on."""
+        return {"portfolio": PORTFOLIO_GRAMMAR.version, **vars(self)}
 
     def questions(self, count: int, options: JobOptions, kept_in: Path | None) -> list[Question]:
-        """Those that the file `kept_in` holds are not built again."""
+        """Build `count` questions, reusing the questions that the journal `kept_in` holds."""
         check_range("The number of questions", count, 1, 100_000)
-        records = built_once(partial(_question, self), self.settings, count, options, kept_in)
+        records = built_once(partial(_build_question, self), self.settings, count, options, kept_in)
         return list(map(Question.model_validate, records))
 
 
 def portfolio_recipe(options: QuestionOptions) -> PortfolioRecipe:
-    """Raises `InputError`."""
-    allowed = _OWN_OPTIONS | {each.name for each in fields(JobOptions)}
-    for each in fields(options):
-        value = getattr(options, each.name)
-        if each.name not in allowed and value != each.default and (value or each.default):
+    """Return the recipe that the options ask for. Raises `InputError` for an option that does not apply."""
+    allowed = _OPTIONS_THAT_APPLY | {option.name for option in fields(JobOptions)}
+    for option in fields(options):
+        value = getattr(options, option.name)
+        if option.name not in allowed and value != option.default and (value or option.default):
             raise InputError(
-                f"With --portfolio, {each.name} cannot be set: each rule book brings its own stocks, account "
-                "and synthetic markets."
+                f"With --portfolio, {option.name} cannot be set: each rule book brings its own stocks, "
+                "account and synthetic markets."
             )
     figures = chosen("template", options.templates, FIGURES)
     tiers = chosen("tier", options.tiers, DIFFICULTIES)
@@ -58,15 +60,16 @@ def portfolio_recipe(options: QuestionOptions) -> PortfolioRecipe:
     )
 
 
-def _question(recipe: PortfolioRecipe, index: int) -> list[Question]:
-    """The tiers take turns, and within each the figures do."""
-    turn, place = divmod(index, len(recipe.tiers))
-    tier, name = recipe.tiers[place], recipe.figures[(turn + place) % len(recipe.figures)]
-    level = Random(f"{recipe.seed}/{index}").choice(_LEVELS[tier])
+def _build_question(recipe: PortfolioRecipe, index: int) -> list[Question]:
+    """Build question `index`. The tiers take turns, and the figures take turns within each tier."""
+    cycle, tier_number = divmod(index, len(recipe.tiers))
+    tier = recipe.tiers[tier_number]
+    name = recipe.figures[(cycle + tier_number) % len(recipe.figures)]
+    level = Random(f"{recipe.seed}/{index}").choice(_LEVELS_OF_TIER[tier])
     drawn = draw_question(recipe.seed, index, level, name)
     stem = drawn.text
-    form = f"{stem}\n\nEnd with your answer in this form:\n<<< <x.xx>% >>>"
-    text = form if recipe.free_response else with_options(stem, drawn.options)
+    free_text = f"{stem}\n\nEnd with your answer in this form:\n<<< <x.xx>% >>>"
+    text = free_text if recipe.free_response else with_options(stem, drawn.options)
     question = Question(
         id=f"{index:05}-{digest(text)[:6]}",
         question=text,

@@ -17,8 +17,8 @@ from pydantic import (
 )
 
 from backcheck.errors import InputError
-from backcheck.families.portfolio import PortfolioSetup
 from backcheck.families.quiz._bars import BarsKey
+from backcheck.families.quiz._portfolio_questions import PortfolioSetup
 from backcheck.families.quiz._prompt import LETTERS
 from backcheck.families.quiz._setup import Ask, Scenario
 from backcheck.families.quiz._verifier import Verifier

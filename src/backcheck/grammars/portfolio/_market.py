@@ -1,8 +1,7 @@
 """Seeded markets of correlated stocks, which may list late, halt and delist."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 import numpy.typing as npt
@@ -48,17 +47,6 @@ class Market:
 
     def label(self, day: int) -> str:
         return str(self.days[day])[:10]
-
-    def with_other_future(self, day: int) -> Self:
-        """The same up to `day`, with other prices and volumes after it, and other halts if it has any."""
-        random = np.random.RandomState(day)
-        steps = random.normal(0, 0.03, (len(self.symbols), DAYS - day - 1, 1))
-        steps[:, :1] *= 5
-        values, trades = self.values.copy(), self.trades.copy()
-        values[:, day + 1 :] *= np.exp(steps.cumsum(axis=1))
-        if not trades.all():
-            trades[1:, day + 1 : day + 2] ^= random.random_sample((len(self.symbols) - 1, 1)) < 0.5
-        return replace(self, values=values, trades=trades)
 
 
 def make_market(rules: Rules, seed: int) -> Market:

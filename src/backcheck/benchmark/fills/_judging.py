@@ -4,10 +4,11 @@ from contextlib import suppress
 
 from pydantic import BaseModel
 
-from backcheck.benchmark import Verdict
+from backcheck.benchmark._tasks import Task
+from backcheck.benchmark._verdict import Verdict
 from backcheck.engine import Failure
-from backcheck.families.codegen._tasks import CodingTask
-from backcheck.replies import opinion_in, without_prose
+from backcheck.replies import opinion_in
+from backcheck.source_code import without_prose
 from backcheck.storage import Text, digest
 
 _MAX_REASON = 2000
@@ -44,7 +45,7 @@ class _Opinion(BaseModel):
     reason: Text = ""
 
 
-def judge_prompt(task: CodingTask, verdict: Verdict) -> str:
+def judge_prompt(task: Task, verdict: Verdict) -> str:
     code = verdict.code or ""
     with suppress(SyntaxError):  # Too deeply nested to rewrite, so it is shown as it stands.
         code = without_prose(code)

@@ -1,4 +1,4 @@
-"""The figures that a quiz asks about a fund, each worked out twice with no formula in common."""
+"""This module computes the figures that a quiz asks about a fund, in two independent ways."""
 
 from statistics import fmean
 from typing import Annotated, Literal, Self, TypeAlias
@@ -6,11 +6,10 @@ from typing import Annotated, Literal, Self, TypeAlias
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from backcheck.engine import trace_portfolio
+from backcheck.engine import trace
 from backcheck.grammars.portfolio._market import DAYS, Market
-from backcheck.grammars.portfolio._measures import Measures
 from backcheck.grammars.portfolio._rules import CASH, INDEX, Rules
-from backcheck.grammars.portfolio._simulation import Simulation
+from backcheck.grammars.portfolio._scenario import FundScenario
 from backcheck.grammars.portfolio._source import backtrader_source
 
 FigureName: TypeAlias = Literal["turnover", "weight_on_day", "contribution"]
@@ -29,7 +28,7 @@ FIGURES = tuple(_STEMS)
 
 
 class Figure(BaseModel):
-    """In percent. Days count from 1."""
+    """A figure is a percentage, about one stock or about the days from `first` to `last`, counted from 1."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -48,29 +47,30 @@ class Figure(BaseModel):
     def question(self) -> str:
         return _STEMS[self.name].format(symbol=self.symbol, first=self.first, last=self.last)
 
-    def simulated(self, rules: Rules, measures: Measures, run: Simulation) -> float:
+    def from_simulation(self, scenario: FundScenario) -> float:
+        rules, run = scenario.rules, scenario.simulation
         if self.name == "turnover":
             days = range(self.first - 1, self.last)
             traded = sum(abs(trade.size) * trade.price for day in days for trade in run.trades[day])
             return 100 * traded / fmean(run.closes[day].value for day in days)
-        stock = [each.symbol for each in rules.stocks].index(self.symbol)
+        stock = [member.symbol for member in rules.stocks].index(self.symbol)
         trades = [trade for day in run.trades[: self.last] for trade in day if trade.stock == stock]
-        held = sum(trade.size for trade in trades) * measures.closes[self.last - 1][stock]
+        held = sum(trade.size for trade in trades) * scenario.measures.closes[self.last - 1][stock]
         if self.name == "weight_on_day":
             return 100 * held / run.closes[self.last - 1].value
         paid = sum((trade.size + abs(trade.size) * rules.commission / 100) * trade.price for trade in trades)
         return 100 * (held - paid) / CASH
 
-    def backtested(self, rules: Rules, market: Market) -> float:
-        """From the fills and fees of real Backtrader."""
+    def from_backtrader(self, rules: Rules, market: Market) -> float:
+        """Compute the figure from the fills and fees of a real Backtrader run."""
         source = backtrader_source(rules)
-        fills = trace_portfolio(source, market.feeds, cash=CASH, commission=rules.commission / 100)
+        fills = trace(source, market.feeds, cash=CASH, commission=rules.commission / 100).executions
         closes = pd.DataFrame({bars.symbol: bars.frame["close"] for bars in market.feeds}).ffill().fillna(0)
         closes = closes.drop(columns=INDEX).set_axis(range(1, DAYS + 1))
         ledger = pd.DataFrame(
             [
-                (each.bar + 1, market.symbols[each.feed], each.size, each.size * each.price, each.fee)
-                for each in fills
+                (fill.bar + 1, market.symbols[fill.feed], fill.size, fill.size * fill.price, fill.fee)
+                for fill in fills
             ],
             columns=["day", "symbol", "shares", "spent", "fees"],
         )
@@ -79,10 +79,10 @@ class Figure(BaseModel):
         positions = shares.cumsum() * closes
         gains = positions - (spent + fees).cumsum()
         values = CASH + gains.sum(axis=1)
-        shares_of = {
+        fractions = {
             "turnover": spent.loc[self.first : self.last].abs().to_numpy().sum()
             / values.loc[self.first : self.last].mean(),
             "weight_on_day": positions[self.symbol][self.last] / values[self.last],
             "contribution": gains[self.symbol][self.last] / CASH,
         }
-        return 100 * float(shares_of[self.name])
+        return 100 * float(fractions[self.name])

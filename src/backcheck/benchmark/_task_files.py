@@ -1,0 +1,77 @@
+"""This module reads a file of tasks, in which each record names its family in the field `kind`."""
+
+import logging
+import os
+from collections import defaultdict
+from difflib import get_close_matches
+from itertools import islice
+from typing import Any
+
+from pydantic import BaseModel, model_validator
+
+from backcheck.benchmark._registry import DEFAULT_FAMILY, family_as, is_family
+from backcheck.benchmark._task_hooks import TaskHooks
+from backcheck.benchmark._tasks import Task
+from backcheck.errors import InputError
+from backcheck.storage import RecordSource, read_records
+
+_log = logging.getLogger(__name__)
+
+_MOST_WARNINGS = 20
+# A field with one of these names is ignored if its value is not of this kind.
+_EXPECTED_VALUES = {
+    "reference": "a solution's code",
+    "level": "a number from 1 to 5",
+    "kind": "a family's name",
+}
+# How alike two names must be for one to be suggested for the other, from 0 to 1.
+_SIMILAR_SPELLING = 0.8
+
+
+class _TaskRecord(BaseModel):
+    task: Task
+    ignored_fields: set[str]
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _parse_by_kind(cls, record: Any, _: object) -> Any:
+        task_type = _family_for(str(record.get("kind"))).task
+        return cls.model_construct(
+            task=task_type.model_validate(record), ignored_fields=task_type.ignored(record)
+        )
+
+
+def load_tasks(source: RecordSource, *, warn: bool = True) -> dict[str, Task]:
+    """Return the tasks in order, by id as text. `source` may also name a set, such as `examples`."""
+    if isinstance(source, str):
+        source = _family_for(DEFAULT_FAMILY).named_tasks(source)
+    tasks: dict[str, Task] = {}
+    tasks_by_ignored_field: dict[str, list[Task]] = defaultdict(list)
+    for place, record in read_records(source, _TaskRecord):
+        if tasks.setdefault(str(record.task.id), record.task) is not record.task:
+            raise InputError(f"{place}: the id {record.task.id!r} is used by an earlier task too.")
+        for field in sorted(record.ignored_fields):
+            tasks_by_ignored_field[field].append(record.task)
+    if not tasks:
+        name = source if isinstance(source, str | os.PathLike) else "the list"
+        raise InputError(f"There are no tasks in {name}.")
+    if warn:
+        for field, affected in islice(tasks_by_ignored_field.items(), _MOST_WARNINGS):
+            _warn_of_ignored_field(field, affected)
+    return tasks
+
+
+def _family_for(kind: str) -> TaskHooks[Any]:
+    """Return the family `kind`, or the default family, since a user's `kind` may mean something else."""
+    return family_as(TaskHooks, kind if is_family(TaskHooks, kind) else DEFAULT_FAMILY)  # type: ignore[type-abstract]
+
+
+def _warn_of_ignored_field(field: str, tasks: list[Task]) -> None:
+    known_fields = list(type(tasks[0]).model_fields)
+    hint = ""
+    if field in known_fields:
+        hint = f" It must be {_EXPECTED_VALUES.get(field, 'spelled so')}."
+    elif similar := get_close_matches(field, known_fields, 1, cutoff=_SIMILAR_SPELLING):
+        hint = f" Did you mean {similar[0]}?"
+    more = f" and {len(tasks) - 1:,} more" if len(tasks) > 1 else ""
+    _log.warning("The field %.40r of task %.40s%s is ignored.%s", field, tasks[0].id, more, hint)

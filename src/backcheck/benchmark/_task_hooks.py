@@ -1,0 +1,141 @@
+"""This module lists what the author of a task family must write, and what else the family may override.
+
+`TaskFamily` builds evaluation, reports and training on top of these hooks.
+"""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from pydantic import JsonValue
+
+from backcheck.benchmark._attempts import Message, Workspace
+from backcheck.benchmark._family import Family, Grading
+from backcheck.benchmark._task_results import TaskResult, TaskStanding
+from backcheck.benchmark._tasks import Task
+from backcheck.benchmark._training import Trainable
+from backcheck.benchmark._verdict import Verdict
+from backcheck.grammars.single import Split
+from backcheck.replies import fenced
+from backcheck.storage import digest
+
+_Task = TypeVar("_Task", bound=Task)
+
+REFERENCE = "baseline/reference"
+"""The baseline that answers each task with its reference solution."""
+
+
+class TaskHooks(Family[TaskResult], Trainable, Generic[_Task]):
+    """A family's methods are called from several threads at once."""
+
+    result = TaskResult
+    task: type[_Task]
+    """The subclass of `Task` that holds what grading needs. A solver sees only what `prompt` returns."""
+    system_prompt = ""
+    baselines: Mapping[str, str] = {}
+    """Fixed replies, under names that begin with `baseline/`. `baseline/reference` is always available."""
+    stages: Mapping[str, str] = {"passed": "Passes"}
+    """The true-or-false fields of a verdict that a report shows, in order, with their titles."""
+    measure = "passed"
+    """The field of a verdict, from 0 to 1, by which entrants are ranked and compared."""
+    levels: Sequence[int] = range(1, 6)
+    """The levels that take turns when no level is asked for."""
+    title = ""
+    generator = ""
+    """The name of the task generator, which `tasks build` prints beside `version`."""
+
+    @abstractmethod
+    def generate(self, seed: int, index: int, level: int, split: Split | None) -> _Task:
+        """Return a task that depends only on the arguments, and gives away no task of the other `split`."""
+
+    @abstractmethod
+    def grade(self, task: _Task, reply: str, grading: Grading) -> Verdict:
+        """Grade a reply. Raise `UnscoredError` or `SandboxError` for our errors, never for a bad reply."""
+
+    @abstractmethod
+    def reference(self, task: _Task) -> str | None:
+        """Return a reply that earns the highest reward, if one is known."""
+
+    def completion(self, task: _Task) -> str:
+        """Return the reference in the form that the prompt asks for, for a model to learn from."""
+        reference = self.reference(task) or ""
+        wants_a_block = "```python" in self.system_prompt + task.description
+        return fenced(reference) if wants_a_block and reference and "```" not in reference else reference
+
+    def prompt(self, task: _Task, grading: Grading) -> str:
+        return task.description
+
+    def files(self, task: _Task, grading: Grading) -> Mapping[str, str]:
+        """Return the text of the public files, by name, for a solver that has a workspace."""
+        return {}
+
+    def practice(self, task: _Task, reply: str, grading: Grading) -> str:
+        """Return feedback on a draft answer. The feedback must reveal nothing hidden."""
+        return "This task has no practice feedback."
+
+    def is_answer(self, reply: str) -> bool:
+        """Return False if the reply's program should be run as a tool call, for a model without tools."""
+        return True
+
+    def feedback(self, task: _Task, verdict: Verdict, grading: Grading) -> str:
+        """Return what a solver is told after a failure. The text must reveal nothing hidden."""
+        lines = [f"Your answer failed ({verdict.failure}).", verdict.detail, verdict.hint]
+        return "\n".join([*filter(None, lines), "Reply with the whole corrected answer."])
+
+    def mutants(self, task: _Task, limit: int) -> Sequence[tuple[str, str]]:
+        """Return up to `limit` (kind of mistake, reply) pairs. Each reply is wrong in one clause."""
+        return []
+
+    def fingerprint(self, task: _Task, grading: Grading) -> str:
+        """Return a hash of everything that an answer to the task is graded against."""
+        return digest(task.model_dump(mode="json"))
+
+    def check(self, tasks: Sequence[_Task], grading: Grading) -> Mapping[str, str]:
+        """Return the ids of the tasks that cannot be graded, with the reasons. It runs before any grading."""
+        return {}
+
+    def described(self, task: _Task, grading: Grading) -> dict[str, JsonValue]:
+        """Return further fields to store with each result of the task."""
+        return {}
+
+    def settings(self, tasks: Sequence[_Task]) -> dict[str, JsonValue]:
+        """Return further settings to store in the run's record."""
+        return {}
+
+    def warnings(self, standings: Sequence[TaskStanding]) -> Iterable[str]:
+        """Return further warnings for the report."""
+        return ()
+
+    def named_tasks(self, name: str) -> Path | str:
+        """Return the file of the task set called `name`, or `name` itself if there is no such set."""
+        return name
+
+    def is_open_ended(self, task: _Task) -> bool:
+        """Return whether only a judge can say if an answer passes."""
+        return False
+
+    def reads_data(self, task: _Task) -> bool:
+        """Return whether the task is graded on the bars of `--data`."""
+        return False
+
+    def judging(self, task: _Task, verdict: Verdict) -> tuple[str, Callable[[str], Verdict]] | None:
+        """Return a judge's prompt and a function from its reply to the next verdict, if a judge is needed."""
+        return None
+
+    def built(self, seed: int, index: int, level: int | None, split: Split | None = None) -> _Task:
+        """Generate a task, and fill in its `kind` and `level`. If `level` is None, the levels take turns."""
+        level = level or self.levels[index % len(self.levels)]
+        return self.generate(seed, index, level, split).model_copy(update={"kind": self.name, "level": level})
+
+    def messages(self, prompt: str) -> list[Message]:
+        system = [Message("system", self.system_prompt)] if self.system_prompt else []
+        return [*system, Message("user", prompt)]
+
+    def workspace(self, task: _Task, grading: Grading) -> Workspace:
+        return Workspace(
+            partial(self.files, task, grading),
+            lambda reply: self.practice(task, reply, grading),
+            self.is_answer,
+        )

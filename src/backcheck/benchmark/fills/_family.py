@@ -1,0 +1,92 @@
+"""This module holds the base class of the families whose answers are graded by their fills."""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
+
+from backcheck.benchmark._family import Grading
+from backcheck.benchmark._task_family import TaskFamily
+from backcheck.benchmark._tasks import Task
+from backcheck.benchmark._verdict import Verdict
+from backcheck.benchmark.fills._answer_key import AnswerKey
+from backcheck.benchmark.fills._generation import generate_key
+from backcheck.benchmark.fills._grader import Grader, Markets
+from backcheck.benchmark.fills._stages import after_compiling
+from backcheck.engine import Failure
+from backcheck.grammars.single import Split
+from backcheck.storage import digest
+
+_Task = TypeVar("_Task", bound=Task)
+
+IDLE_STRATEGY = """\
+import backtrader as bt
+
+
+class TradingStrategy(bt.Strategy):
+    def next(self):
+        pass
+"""
+_MAX_QUOTED_CHARACTERS = 300
+
+
+class FillsFamily(TaskFamily[_Task]):
+    """A subclass sets `key_type`, and its tasks hold such a key in their field `answer_key`."""
+
+    key_type: type[AnswerKey[Any, Any]]
+    stages: Mapping[str, str] = {
+        "compiled": "Compiles",
+        "ran": "Runs",
+        "traded": "Trades",
+        "passed": "Faithful",
+    }
+
+    @abstractmethod
+    def answer_key(self, task: _Task) -> AnswerKey[Any, Any]:
+        """Return the task's key. Raises `InputError` if the task was not generated."""
+
+    def generate(self, seed: int, index: int, level: int, split: Split | None) -> _Task:
+        key, description = generate_key(self.key_type, seed, index, level, split)
+        fields = {"id": f"{index:04}-{digest(description)[:6]}", "description": description}
+        return self.task.model_validate(fields | {"source": "generated", "answer_key": key})
+
+    def markets(self, task: _Task, grading: Grading) -> Markets:
+        key = self.answer_key(task)
+        return Markets(key.expectations, key.practice_scenarios)
+
+    def grade(self, task: _Task, reply: str, grading: Grading) -> Verdict:
+        blank = Verdict(task_id=task.id, faithful=False, bars=self.fingerprint(task, grading))
+        verdict, code = after_compiling(blank, reply)
+        return verdict if code is None else Grader(code, self.markets(task, grading), grading).grade(verdict)
+
+    def practice(self, task: _Task, reply: str, grading: Grading) -> str:
+        verdict, code = after_compiling(Verdict(task_id=task.id), reply)
+        if code is not None and (failure := self.practice_failure(task, code, grading)):
+            verdict = verdict.failing(failure)
+        if verdict.failure:
+            return f"{verdict.detail}\nHint: {verdict.hint}"
+        return "It runs and trades." if self.is_open_ended(task) else "The practice fills are right."
+
+    def practice_failure(self, task: _Task, code: str, grading: Grading) -> Failure | None:
+        """Return what goes wrong on the bars that a solver may see."""
+        return Grader(code, self.markets(task, grading), grading).practice_failure()
+
+    def feedback(self, task: _Task, verdict: Verdict, grading: Grading) -> str:
+        """Name the stage that failed, the kind of failure and its line, and give a hint."""
+        stages = {"compile": verdict.compiled, "backtest": verdict.ran, "trade": verdict.traded}
+        last_stage = "judge" if verdict.faithful is None else "fills"
+        stage = next((name for name, passed in stages.items() if not passed), last_stage)
+        lines = [f"Your strategy failed at the {stage} stage ({verdict.failure}).", verdict.detail]
+        if verdict.code and verdict.line:
+            for text in verdict.code.split("\n")[verdict.line - 1 : verdict.line]:
+                lines.append(f"Line {verdict.line} reads: {text.strip()[:_MAX_QUOTED_CHARACTERS]}")
+        return "\n".join([*lines, f"Hint: {verdict.hint}", "Reply with the whole corrected program."])
+
+    def reference(self, task: _Task) -> str | None:
+        key = self.answer_key(task)
+        return key.grammar.source(key.rules, task.level)
+
+    def mutants(self, task: _Task, limit: int) -> Sequence[tuple[str, str]]:
+        return self.answer_key(task).wrong_solutions(limit)
+
+    def fingerprint(self, task: _Task, grading: Grading) -> str:
+        return self.answer_key(task).fingerprint

@@ -1,0 +1,46 @@
+"""This module draws a task's rules and markets, and keeps them only if Backtrader confirms the fills."""
+
+from collections.abc import Iterator
+from itertools import count, islice
+from typing import Any, TypeVar
+
+from backcheck.benchmark.fills._answer_key import AnswerKey
+from backcheck.engine import trace
+from backcheck.errors import BackcheckError
+from backcheck.grammars import Expectation, first_difference, net_fills
+
+_Key = TypeVar("_Key", bound=AnswerKey[Any, Any])
+
+# One disagreement can be chance. This many in a row mean that Backtrader itself behaves differently.
+_MAX_DISAGREEMENTS = 5
+
+
+def generate_key(
+    key_type: type[_Key], seed: int, index: int, level: int, split: str | None
+) -> tuple[_Key, str]:
+    """Return the answer key and the description of the task that these arguments determine."""
+    for key, description in islice(_candidates(key_type, seed, index, level, split), _MAX_DISAGREEMENTS):
+        source = key.grammar.source(key.rules, level)
+        if all(backtrader_agrees(source, expectation) for expectation in key.expectations()):
+            return key, description
+    raise BackcheckError(
+        "Backtrader keeps disagreeing with the simulator. Is the installed version the pinned one?"
+    )
+
+
+def backtrader_agrees(source: str, expected: Expectation) -> bool:
+    """Return whether our own `source` gives the expected fills in Backtrader, with no order rejected."""
+    run = trace(source, expected.feeds, cash=expected.cash, commission=expected.commission)
+    fills = net_fills((fill.bar, fill.feed, fill.price, fill.size) for fill in run.executions)
+    return not run.rejections and first_difference(fills, expected.fills) is None
+
+
+def _candidates(
+    key_type: type[_Key], seed: int, index: int, level: int, split: str | None
+) -> Iterator[tuple[_Key, str]]:
+    grammar = key_type.grammar
+    for attempt in count():
+        random = grammar.random_for(seed, index, level, attempt)
+        rules = grammar.draw_rules(random, level, split)
+        if rules and (markets := grammar.select_markets(rules, random)):
+            yield key_type.from_selection(rules, markets), grammar.describe(rules, random, level)

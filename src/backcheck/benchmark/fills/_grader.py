@@ -1,0 +1,115 @@
+"""The grader runs an answer on hidden markets and compares its fills with the right ones.
+
+Everything that it tells the answer's author comes from the practice markets.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from backcheck.audit import check_causal
+from backcheck.benchmark._family import Grading
+from backcheck.benchmark._verdict import Verdict
+from backcheck.benchmark.fills._agreement import measure_agreement
+from backcheck.benchmark.fills._divergence import describe_divergence
+from backcheck.benchmark.fills._stages import after_lookahead_check, after_runs
+from backcheck.engine import Backtest, Failure
+from backcheck.grammars import Expectation, Scenario
+
+_WRONG_FILLS = Failure(
+    "wrong_fills",
+    "The fills differ from the rules' on a hidden market.",
+    "Check what matters only now and then: each period, count and level, the first bar, indicator seeds, "
+    "gaps, halts, late listings, and which rule wins when two are due.",
+)
+_WRONG_ONLY_WHEN_HIDDEN = replace(
+    _WRONG_FILLS, detail="The fills are right on the practice markets, and differ on a hidden one."
+)
+
+
+@dataclass(frozen=True)
+class Markets:
+    """A task's markets are given as functions, so that each group is built only if it is needed."""
+
+    hidden: Callable[[], Sequence[Expectation]]
+    practice: Callable[[], Iterable[Scenario]]
+
+
+@dataclass(frozen=True)
+class Grader:
+    """A grader grades one answer's `code`, which is known to compile."""
+
+    code: str
+    markets: Markets
+    grading: Grading
+
+    def grade(self, verdict: Verdict) -> Verdict:
+        """Complete the verdict. Raises `UnscoredError` or `SandboxError` for an error of ours."""
+        runs: list[tuple[Backtest, Expectation]] = []
+        for expected in self.markets.hidden():
+            # The look-ahead check needs a watched run, and uses the first that trades.
+            watch = self.grading.lookahead and not any(run.trades for run, _ in runs)
+            run = self._run(expected, watch=watch)
+            if run.error:
+                return verdict.failing(self._public_error(run.error))
+            runs.append((run, expected))
+        verdict = after_runs(verdict, [run for run, _ in runs])
+        agreement = measure_agreement(runs)
+        verdict = verdict.model_copy(update={"timing": agreement.timing, "sizing": agreement.sizing})
+        if self.grading.lookahead and verdict.traded and (self.grading.explains or agreement.reward > 0):
+            run, expected = next((run, expected) for run, expected in runs if run.trades)
+            lookahead = check_causal(
+                self.grading.engine,
+                self.code,
+                expected.feeds,
+                run,
+                cash=expected.cash,
+                commission=expected.commission,
+                is_suspect=not agreement.is_exact,
+            )
+            verdict = after_lookahead_check(verdict, lookahead, is_market_hidden=True)
+            if verdict.failure:
+                return verdict
+        if agreement.is_exact:
+            detail = f"The fills equal the reference's on all {len(runs)} hidden markets."
+            verdict = verdict.model_copy(update={"faithful": True, "passed": True, "detail": detail})
+        else:
+            verdict = verdict.failing(self._public_difference(has_traded=bool(verdict.traded)))
+        return verdict.model_copy(update={"reward": agreement.reward})
+
+    def practice_failure(self) -> Failure | None:
+        """Return what first goes wrong on the practice markets."""
+        for practice in self.markets.practice():
+            run = self._run(practice.expectation)
+            if run.error:
+                return replace(run.error, detail=f"On a practice market: {run.error.detail}")
+            if not (divergence := describe_divergence(run, practice)):
+                continue
+            if no_trades := run.failure:
+                detail, hint = (
+                    f"{no_trades.detail} {divergence.detail}",
+                    f"{no_trades.hint} {divergence.hint}",
+                )
+                return replace(no_trades, detail=detail, hint=hint)
+            return divergence
+        return None
+
+    def _run(self, market: Expectation, *, watch: bool = False) -> Backtest:
+        return self.grading.engine.run(
+            self.code, market.feeds, cash=market.cash, commission=market.commission, watch=watch
+        )
+
+    def _public_error(self, hidden_error: Failure) -> Failure:
+        """Return an error that is safe to show. The code writes the message, which could list hidden bars."""
+        if hidden_error.name == "timeout":
+            return hidden_error
+        for practice in self.markets.practice() if self.grading.explains else ():
+            if error := self._run(practice.expectation).error:
+                return error
+        return replace(hidden_error, detail="The code fails on a hidden market.")
+
+    def _public_difference(self, *, has_traded: bool) -> Failure:
+        """Describe wrong fills without revealing anything about the hidden markets."""
+        if not self.grading.explains:
+            return _WRONG_FILLS
+        failure = self.practice_failure() or _WRONG_ONLY_WHEN_HIDDEN
+        return replace(failure, name="wrong_fills") if has_traded else failure

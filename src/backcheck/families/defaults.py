@@ -1,0 +1,19 @@
+"""This module chooses the families of a run that does not name them all itself."""
+
+from backcheck.benchmark import load_tasks
+from backcheck.errors import InputError
+from backcheck.families import DEFAULT
+from backcheck.options import EvalOptions, names_in
+
+
+def default_families(options: EvalOptions) -> list[str]:
+    """Return the named families or, if none is named, the families of `--questions` or `--tasks`."""
+    if names := names_in(options.suites):
+        if options.questions and "quiz" not in names:
+            raise InputError("--questions is for the quiz, which is not among the suites.")
+        return names
+    if options.questions:
+        return ["quiz"]
+    if options.tasks in (None, "generated"):
+        return [DEFAULT]
+    return list(dict.fromkeys(task.kind for task in load_tasks(options.tasks or "", warn=False).values()))

@@ -1,0 +1,146 @@
+"""This module draws a question about a fund.
+
+The four options are the true answers on four markets. The market that the solver gets is drawn last, so
+neither the text nor the options can give the answer away.
+"""
+
+import hashlib
+from dataclasses import dataclass
+from itertools import count, islice
+from random import Random
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict, model_validator
+
+from backcheck.errors import BackcheckError, UnscoredError
+from backcheck.families.quiz._portfolio_figures import Figure, FigureName
+from backcheck.grammars.portfolio._english import MAX_WORDS, describe
+from backcheck.grammars.portfolio._market import DAYS, Market, make_market
+from backcheck.grammars.portfolio._rules import CASH, INDEX, Rules
+from backcheck.grammars.portfolio._sampler import sample_rules
+from backcheck.grammars.portfolio._scenario import FundScenario
+from backcheck.grammars.portfolio.grammar import PORTFOLIO_GRAMMAR, CheckedRules, MarketSeed
+from backcheck.storage import digest
+
+_OPTIONS = 4
+# Rules that give no four different answers on this many markets are dropped.
+_MOST_MARKETS = 20
+# The days that a question covers, so that they hold several reviews.
+_SHORTEST_SPAN = 40
+# An answer this close to half of its last digit could be rounded either way.
+_NEAR_A_HALF = 1e-3
+
+_TEXT = """\
+Answer one question about a backtest.
+
+## Bars
+The file bars.csv holds daily bars of {index}, which has {days} and is never traded, and of each stock, \
+under the header symbol, date, open, high, low, close, volume. A stock has a row only for the days on which \
+it trades.
+
+## Account
+The fund starts with {cash:,} in cash. An order fills in full at the stock's next open, and pays from cash \
+the commission on shares times price. A short sale brings its proceeds into cash. There is no slippage, \
+interest or dividend, and no order lacks the cash.
+
+## Rule book
+{rules}
+
+## Question
+{question} Round nothing but the answer, to two decimals."""
+
+
+class PortfolioSetup(BaseModel):
+    """A setup holds what is needed to compute a question's answer again."""
+
+    model_config = ConfigDict(frozen=True)
+
+    version: int = PORTFOLIO_GRAMMAR.version
+    rules: CheckedRules
+    figure: Figure
+    seed: MarketSeed
+    fingerprint: str
+    """A hash of the market's bars."""
+    seal: str
+    """A hash of the question's text, which shows whether the text was edited."""
+
+    @model_validator(mode="after")
+    def _fits_the_rules(self) -> Self:
+        symbols = [stock.symbol for stock in self.rules.stocks]
+        if self.figure.symbol not in symbols or self.figure.first < self.rules.first_day:
+            raise ValueError("its figure must be of one of the fund's stocks, and from the first day on")
+        return self
+
+    def market(self) -> Market:
+        """Rebuild the market. Raises `UnscoredError` if the question was built on other bars."""
+        market = make_market(self.rules, self.seed)
+        if _fingerprint(market) != self.fingerprint:
+            raise UnscoredError("its market is not the one that it was built on")
+        return market
+
+    def answer(self) -> str:
+        """Return the simulator's answer, in the format of an option."""
+        return _format_answer(self.figure.from_simulation(FundScenario(self.rules, self.market())))
+
+
+@dataclass(frozen=True)
+class PortfolioQuestion:
+    text: str
+    """The question without its options."""
+    setup: PortfolioSetup
+    options: list[str]
+    asked: int
+    """The position in `options` of the right answer."""
+
+
+def draw_question(seed: int, index: int, level: int, name: FigureName) -> PortfolioQuestion:
+    """Draw a question. Backtrader and the simulator must agree on every option."""
+    generator = f"{PORTFOLIO_GRAMMAR.suite}/{PORTFOLIO_GRAMMAR.version}"
+    for attempt in count():
+        random = Random(f"{generator}/quiz/{seed}/{index}/{level}/{attempt}")
+        rules = sample_rules(random, level)
+        first = random.randint(rules.first_day + 1, DAYS - _SHORTEST_SPAN)
+        last = random.randint(first + _SHORTEST_SPAN - 1, DAYS)
+        figure = Figure(name=name, symbol=random.choice(rules.stocks).symbol, first=first, last=last)
+        if len(describe(rules).split()) > MAX_WORDS or not (
+            markets := _markets_by_answer(rules, figure, random)
+        ):
+            continue
+        for answer, (_, market) in markets.items():
+            if (backtested := _format_answer(figure.from_backtrader(rules, market))) != answer:
+                raise BackcheckError(
+                    f"For {name}, Backtrader gives {backtested} and the simulation {answer}. Is the "
+                    "installed Backtrader the pinned version?"
+                )
+        options = random.sample(list(markets), _OPTIONS)
+        asked = random.randrange(_OPTIONS)
+        market_seed, market = markets[options[asked]]
+        text = _TEXT.format(
+            index=INDEX, days=DAYS, cash=CASH, rules=describe(rules), question=figure.question
+        )
+        setup = PortfolioSetup(
+            rules=rules, figure=figure, seed=market_seed, fingerprint=_fingerprint(market), seal=digest(text)
+        )
+        return PortfolioQuestion(text, setup, options, asked)
+    raise AssertionError
+
+
+def _markets_by_answer(rules: Rules, figure: Figure, random: Random) -> dict[str, tuple[int, Market]] | None:
+    """Map four different answers to their seeds and markets. No answer is zero or near a rounding edge."""
+    markets: dict[str, tuple[int, Market]] = {}
+    for seed, scenario in islice(PORTFOLIO_GRAMMAR.usable_scenarios(rules, random), _MOST_MARKETS):
+        assert isinstance(scenario, FundScenario)
+        value = figure.from_simulation(scenario)
+        if abs(value) >= 0.01 and abs(value * 100 % 1 - 0.5) > _NEAR_A_HALF:
+            markets.setdefault(_format_answer(value), (seed, scenario.market))
+        if len(markets) == _OPTIONS:
+            return markets
+    return None
+
+
+def _format_answer(percent: float) -> str:
+    return f"{percent:.2f}%"
+
+
+def _fingerprint(market: Market) -> str:
+    return hashlib.sha256("".join(bars.fingerprint for bars in market.feeds).encode()).hexdigest()[:16]

@@ -1,0 +1,101 @@
+"""This module presents rule books as a `Grammar`, and chooses the markets that a task stores."""
+
+from collections.abc import Mapping, Sequence
+from itertools import islice
+from random import Random
+from typing import Annotated, TypeAlias
+
+from pydantic import AfterValidator, Field
+
+from backcheck.errors import InputError
+from backcheck.grammars import Grammar, MarketSelection, Mutant
+from backcheck.grammars.portfolio._english import MAX_WORDS, describe
+from backcheck.grammars.portfolio._market import make_market
+from backcheck.grammars.portfolio._mutants import mutants
+from backcheck.grammars.portfolio._rules import INDEX, Rules, split_of
+from backcheck.grammars.portfolio._sampler import LEVELS, longest_window, sample_rules
+from backcheck.grammars.portfolio._scenario import FundScenario
+from backcheck.grammars.portfolio._source import backtrader_source
+
+# Changing any number below changes the tasks that a seed gives.
+_MIN_HIDDEN = 3
+_MAX_HIDDEN = 5
+_PRACTICE = 2
+# Maps a number of markets tried to the most mutants that may still be uncaught then. Tuned by trial.
+_MOST_UNCAUGHT_AFTER = {2: 8, 4: 3, 8: 1, 14: 0}
+# Mutants that may be equivalent are tried on this many markets. Grading looks further for the rest.
+_TRIES_FOR_OPTIONAL_MUTANTS = 5
+
+
+def _check_runnable(rules: Rules) -> Rules:
+    if len({stock.symbol for stock in rules.stocks} - {INDEX}) < len(rules.stocks):
+        raise ValueError(f"each stock needs a symbol of its own, other than {INDEX}")
+    if rules.universe.history < longest_window(rules):
+        raise ValueError("the rules read more bars than they ask an eligible stock to have")
+    return rules
+
+
+CheckedRules: TypeAlias = Annotated[Rules, AfterValidator(_check_runnable)]
+"""Rules that are read from a user's file, and so must be checked."""
+MarketSeed: TypeAlias = Annotated[int, Field(ge=0, lt=2**48)]
+
+
+class _PortfolioGrammar(Grammar[Rules, int]):
+    suite = "backcheck-portfolio"
+    version = 1
+    unusable_limit = 6
+    extra_market_limit = 30
+
+    def random_for(self, seed: int, index: int, level: int, attempt: int) -> Random:
+        return Random(f"{self.suite}/{self.version}/{seed}/{index}/{level}/{attempt}")
+
+    def draw_rules(self, random: Random, level: int, split: str | None) -> Rules | None:
+        if level not in LEVELS:
+            raise InputError(f"The level must be from {LEVELS[0]} to {LEVELS[-1]}, not {level}.")
+        rules = sample_rules(random, level)
+        is_wanted = split in (None, split_of(rules)) and len(describe(rules).split()) <= MAX_WORDS
+        return rules if is_wanted else None
+
+    def draw_market(self, rules: Rules, random: Random, number: int) -> int:
+        return random.getrandbits(48)
+
+    def simulate(self, rules: Rules, market: int) -> FundScenario:
+        return FundScenario(rules, make_market(rules, market))
+
+    def select_markets(self, rules: Rules, random: Random) -> MarketSelection[int] | None:
+        """Keep each market that catches a new mutant. The other markets serve for practice."""
+        sought = mutants(rules)
+        hidden: list[int] = []
+        spare: list[int] = []
+        candidates = self.usable_scenarios(rules, random)
+        for tried, (seed, scenario) in enumerate(candidates, 1):
+            uncaught = [mutant for mutant in sought if not scenario.catches(mutant.rules)]
+            (hidden if len(uncaught) < len(sought) else spare).append(seed)
+            required = [mutant for mutant in uncaught if not mutant.may_be_equivalent]
+            # The last hidden market is saved for the required mutants, if any are left.
+            is_full = len(hidden) + bool(required) >= _MAX_HIDDEN
+            sought = required if is_full or tried >= _TRIES_FOR_OPTIONAL_MUTANTS else uncaught
+            if not sought:
+                wanted = max(_MIN_HIDDEN - len(hidden), 0) + _PRACTICE
+                spare += [seed for seed, _ in islice(candidates, max(wanted - len(spare), 0))]
+                if len(spare) < wanted:
+                    return None
+                return MarketSelection(hidden + spare[_PRACTICE:wanted], spare[:_PRACTICE])
+            if len(hidden) == _MAX_HIDDEN or len(required) > _MOST_UNCAUGHT_AFTER.get(tried, len(required)):
+                break
+        return None
+
+    def describe(self, rules: Rules, random: Random, level: int) -> str:
+        return describe(rules)
+
+    def source(self, rules: Rules, level: int | None = None) -> str:
+        return backtrader_source(rules)
+
+    def mutants(self, rules: Rules) -> Sequence[Mutant[Rules]]:
+        return mutants(rules)
+
+    def parameter_steps(self, rules: Rules) -> Mapping[str, int]:
+        return {"commission": 0}  # The broker charges it, so an answer cannot set it.
+
+
+PORTFOLIO_GRAMMAR = _PortfolioGrammar()

@@ -1,0 +1,142 @@
+"""A single-asset scenario gives the expected fills on one market, and explains an answer's wrong ones."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from backcheck.engine import Backtest
+from backcheck.grammars import (
+    Expectation,
+    Explanation,
+    NetFills,
+    Scenario,
+    SimulatedScenario,
+    first_difference,
+    is_close,
+    net_fills,
+    net_fills_of,
+)
+from backcheck.grammars.single._model import RuleSet
+from backcheck.grammars.single._signals import Signals
+from backcheck.grammars.single._simulator import SimulatedFill, simulate
+from backcheck.market import Bars
+
+# QuantCode-Bench's account, with which every coding task starts.
+CASH = 10_000
+COMMISSION = 0.001
+
+# With fewer trades, a market tests too little of the rules.
+_MIN_TRADES = 4
+# A late start is blamed for a difference up to this many bars after the first call of next().
+_BARS_AFTER_WARM_UP = 3
+
+
+class AssetScenario(Scenario):
+    """An asset scenario holds one asset's bars and the right fills, from rules or a user's solution."""
+
+    def __init__(
+        self, bars: Bars, fills: Sequence[SimulatedFill], *, first_bar: int, decision_bars: int
+    ) -> None:
+        self._bars = bars
+        self._fills = fills
+        self._first_bar = first_bar
+        self._decision_bars = decision_bars
+
+    @cached_property
+    def expectation(self) -> Expectation:
+        return Expectation(
+            feeds=[self._bars],
+            cash=CASH,
+            commission=COMMISSION,
+            fills=_net(self._fills),
+            first_bar=self._first_bar,
+            random_choices=self._decision_bars,
+        )
+
+    def explain(self, run: Backtest, bar: int) -> Explanation:
+        row = self._bars.frame.iloc[bar]
+        time = str(row.name).removesuffix(" 00:00:00")
+        prices = ", ".join(f"{name} {row[name]:.4f}" for name in ("open", "high", "low", "close"))
+        earlier = [fill for fill in self._fills if fill.bar < bar]
+        position = "flat"
+        if held := sum(fill.size for fill in earlier):
+            position = f"{'long' if held > 0 else 'short'} {abs(held):g} since bar {earlier[-1].bar + 1}"
+        causes = " and ".join(fill.reason for fill in self._fills if fill.bar == bar and fill.reason)
+        return Explanation(
+            f"on bar {bar + 1} ({time}: {prices}), with the position {position}",
+            f"The rules' fill there is for the {causes}." if causes else "",
+            *self._hint(run, bar, has_position=bool(held)),
+        )
+
+    def _hint(self, run: Backtest, bar: int, *, has_position: bool) -> tuple[str, int | None]:
+        """Return the likeliest cause of a difference on `bar`, and its line where that is known."""
+        warm_up = run.reported.warm_up
+        if warm_up >= self._first_bar and bar <= warm_up + _BARS_AFTER_WARM_UP:
+            return (
+                f"Late warm-up: next() is first called on bar {warm_up + 1}, and decisions start on bar "
+                f"{self._first_bar}. Backtrader waits for every indicator, so remove those that the rules do "
+                "not need.",
+                run.reported.next_line,
+            )
+        if (cancel := run.reported.failed_cancel) and cancel.bar < bar:
+            return (
+                f"A cancel silently failed on bar {cancel.bar + 1}: Backtrader cannot cancel an order on the "
+                "bar on which it was placed, so it stayed live. Decide on exits first, and only then place "
+                "resting orders.",
+                cancel.line,
+            )
+        actual = net_fills_of(run.fills).get((bar, 0), [])
+        return _what_to_check(actual, self.expectation.fills.get((bar, 0), []), has_position), None
+
+
+class RuleSetScenario(AssetScenario, SimulatedScenario[RuleSet]):
+    """A rule set's scenario simulates the rules, and their mutants, on one market."""
+
+    def __init__(self, rules: RuleSet, bars: Bars) -> None:
+        self._signals = Signals(bars)
+        run = simulate(rules, self._signals, cash=CASH, commission=COMMISSION)
+        self.is_usable = run.is_sound and not run.had_opposite_signals and run.trades >= _MIN_TRADES
+        super().__init__(
+            bars, run.fills, first_bar=rules.first_bar, decision_bars=len(bars) - rules.first_bar
+        )
+
+    def catches(self, mutant: RuleSet) -> bool:
+        run = simulate(mutant, self._signals, cash=CASH, commission=COMMISSION)
+        return run.is_sound and first_difference(_net(run.fills), self.expectation.fills) is not None
+
+    def trades_with(self, mutant: RuleSet) -> bool:
+        return simulate(mutant, self._signals, cash=CASH, commission=COMMISSION).trades > 0
+
+    def fills_to_hash(self) -> object:
+        return [(fill.bar, round(fill.size)) for fill in self._fills]
+
+
+def _net(fills: Sequence[SimulatedFill]) -> NetFills:
+    return net_fills((fill.bar, 0, fill.price, fill.size) for fill in fills)
+
+
+def _what_to_check(
+    actual: list[tuple[float, float]], expected: list[tuple[float, float]], has_position: bool
+) -> str:
+    """Guess which part of the rules is wrong from one bar's (price, size) fills."""
+    if len(actual) == len(expected) == 1:
+        size, expected_size = actual[0][1], expected[0][1]
+        if is_close(size, expected_size):
+            return "The bar and the size are right. Check the order's type and level, and round no prices."
+        if size * expected_size > 0 and has_position:
+            return (
+                "Close the whole position, once: check that no other order is still live, and any new size."
+            )
+        if size * expected_size > 0:
+            return (
+                "The bar and the side are right. Check the size: its base, the price it divides by, its "
+                "rounding."
+            )
+    if has_position:
+        return (
+            "Check the exits: their levels and anchor, the bar they count from, and whether they rest or "
+            "wait for a close."
+        )
+    return (
+        "Check the entry: each condition and period, which bar each value is from, any cool-down, and that "
+        "no old order is still live."
+    )

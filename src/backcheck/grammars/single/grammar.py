@@ -1,0 +1,150 @@
+"""This module presents single-asset rule sets as a `Grammar`, and chooses the markets that a task stores."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import islice
+from random import Random
+from typing import Annotated
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from backcheck.grammars import Grammar, MarketSelection, Mutant
+from backcheck.grammars.single._english import describe, describe_briefly
+from backcheck.grammars.single._model import Difficulty, RuleSet
+from backcheck.grammars.single._mutants import mutants
+from backcheck.grammars.single._sampler import sample_rules
+from backcheck.grammars.single._scenario import CASH, COMMISSION, AssetScenario, RuleSetScenario
+from backcheck.grammars.single._signals import Signals
+from backcheck.grammars.single._source import backtrader_source, brief_source
+from backcheck.grammars.single._splits import split_of
+from backcheck.market import Bars, Timeframe, synthetic_bars
+
+__all__ = ["CASH", "COMMISSION", "DIFFICULTY_OF_LEVEL", "SINGLE", "AssetScenario", "MarketKey"]
+
+DIFFICULTY_OF_LEVEL: dict[int, Difficulty] = {1: "easy", 2: "easy", 3: "medium", 4: "hard", 5: "hard"}
+
+# Changing any number below changes the tasks that a seed gives.
+_MARKET_BARS = 400
+_MAX_OFFSET = 150
+_FIRST_DAY = pd.Timestamp("2021-01-04")
+# Each span holds enough bars for a market at the largest offset.
+_CALENDAR_DAYS = {"1d": 830, "1h": 125, "30m": 70, "15m": 40}
+# In whole cents, prices would often tie with each other and with levels.
+_DECIMALS = 4
+_MIN_HIDDEN = 3
+_MAX_HIDDEN = 6
+_PRACTICE = 3
+# Maps a number of markets tried to the most mutants that may still be uncaught then. Tuned by trial.
+_MOST_UNCAUGHT_AFTER = {4: 16, 10: 7, 20: 4, 40: 2, 70: 0}
+
+
+@dataclass(frozen=True)
+class MarketKey:
+    """A market key names 400 bars of the synthetic series of `seed`, starting at its bar `offset`."""
+
+    seed: int
+    offset: Annotated[int, Field(ge=0, le=_MAX_OFFSET)]
+
+    def bars(self, timeframe: str) -> Bars:
+        series = _whole_series(self.seed, timeframe)
+        return replace(series, frame=series.frame.iloc[self.offset : self.offset + _MARKET_BARS])
+
+
+@lru_cache(maxsize=256)
+def _whole_series(seed: int, timeframe: str) -> Bars:
+    end = _FIRST_DAY + pd.Timedelta(days=_CALENDAR_DAYS[timeframe])
+    return synthetic_bars(
+        "SYN", Timeframe.parse(timeframe), seed=seed, start=_FIRST_DAY, end=end, decimals=_DECIMALS
+    )
+
+
+class _SingleGrammar(Grammar[RuleSet, MarketKey]):
+    suite = "backcheck-rules"
+    version = 1
+    unusable_limit = 5
+    extra_market_limit = 300
+
+    def random_for(self, seed: int, index: int, level: int, attempt: int) -> Random:
+        return Random(f"{self.suite}/{self.version}/{seed}/{index}/{attempt}")
+
+    def draw_rules(self, random: Random, level: int, split: str | None) -> RuleSet | None:
+        rules = sample_rules(random, DIFFICULTY_OF_LEVEL[level])
+        return rules if _suits_level(rules, level) and split in (None, split_of(rules)) else None
+
+    def draw_market(self, rules: RuleSet, random: Random, number: int) -> MarketKey:
+        """Draw a market. Two in three are cut so that a signal comes on, or just before, the first decision.
+
+        Left to chance, few markets would show a wrong start or a wrongly seeded indicator.
+        """
+        seed, offset = random.getrandbits(48), random.randrange(_MAX_OFFSET + 1)
+        if number % 3 == 0:
+            return MarketKey(seed, offset)
+        signal_bar = rules.first_bar - number % 3
+        signals = Signals(_whole_series(seed, rules.timeframe))
+        has_entry = np.logical_or.reduce([signals.truth(side.entry).bars for side in rules.sides.values()])
+        offsets = np.flatnonzero(has_entry[signal_bar:][: _MAX_OFFSET + 1]).tolist()
+        return MarketKey(seed, random.choice(offsets) if offsets else offset)
+
+    def simulate(self, rules: RuleSet, market: MarketKey) -> RuleSetScenario:
+        return RuleSetScenario(rules, market.bars(rules.timeframe))
+
+    def select_markets(self, rules: RuleSet, random: Random) -> MarketSelection[MarketKey] | None:
+        uncertain = dict(enumerate(mutants(rules)))
+        required = {index for index, mutant in uncertain.items() if not mutant.may_be_equivalent}
+        candidates = self.usable_scenarios(rules, random)
+        caught_by: dict[MarketKey, set[int]] = {}
+        for tried, (market, scenario) in enumerate(candidates, 1):
+            caught_by[market] = {index for index in uncertain if scenario.catches(uncertain[index].rules)}
+            if tried == 1:  # The first market is always kept, so what it catches need not be tried again.
+                uncertain = {index: uncertain[index] for index in uncertain.keys() - caught_by[market]}
+            uncaught = len(required.difference(*caught_by.values()))
+            if tried >= _MIN_HIDDEN and not uncaught:
+                hidden = _greedy_cover(caught_by, required)
+                if len(hidden) <= _MAX_HIDDEN:
+                    practice = [market for market, _ in islice(candidates, _PRACTICE)]
+                    return MarketSelection(hidden, practice) if len(practice) == _PRACTICE else None
+            if tried >= max(_MOST_UNCAUGHT_AFTER) or uncaught > _MOST_UNCAUGHT_AFTER.get(tried, uncaught):
+                break
+        return None
+
+    def describe(self, rules: RuleSet, random: Random, level: int) -> str:
+        return describe_briefly(rules, random) if level == 1 else describe(rules, random)
+
+    def source(self, rules: RuleSet, level: int | None = None) -> str:
+        """Return the rules as a strategy. At level 1 it is as short as possible, for very small models."""
+        return brief_source(rules) if level == 1 and rules.is_plain else backtrader_source(rules, cash=CASH)
+
+    def mutants(self, rules: RuleSet) -> Sequence[Mutant[RuleSet]]:
+        return mutants(rules)
+
+    def parameter_steps(self, rules: RuleSet) -> Mapping[str, int]:
+        # A time of day moves by one bar. `days` lists weekdays, and `times` is a ratio close to 1.
+        bar_minutes = Timeframe.parse(rules.timeframe).count
+        return {"first": bar_minutes, "last": bar_minutes, "days": 0, "times": 0}
+
+
+def _suits_level(rules: RuleSet, level: int) -> bool:
+    """Level 1 takes only the plainest of the easy rules, and level 5 only the fullest of the hard ones."""
+    if level == 1:
+        return rules.is_plain
+    if level == 5:
+        return bool(len(rules.sides) == 2 and rules.order and rules.protection and rules.protection.rests)
+    return True
+
+
+def _greedy_cover(caught_by: dict[MarketKey, set[int]], required: set[int]) -> list[MarketKey]:
+    """Take the first market, and then always the market that catches most of the remaining mutants."""
+    chosen = [next(iter(caught_by))]
+    uncaught = required - caught_by[chosen[0]]
+    while uncaught or len(chosen) < _MIN_HIDDEN:
+        unused = [market for market in caught_by if market not in chosen]
+        best = max(unused, key=lambda market: (len(caught_by[market] & uncaught), len(caught_by[market])))
+        chosen.append(best)
+        uncaught -= caught_by[best]
+    return chosen
+
+
+SINGLE = _SingleGrammar()

@@ -1,0 +1,88 @@
+"""This module ranks entrants by their mean score, and tests each pair on the items that both answered."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from statistics import fmean
+from typing import Protocol, TypeVar
+
+from pydantic import BaseModel
+
+from backcheck.stats.rates import Rate, holm, paired_difference, rate, sign_test
+
+
+class Contestant(Protocol):
+    @property
+    def label(self) -> str: ...
+
+    def item_means(self, measure: str) -> Mapping[str, float]:
+        """Return each item's mean score, from 0 to 1."""
+
+
+_Contestant = TypeVar("_Contestant", bound=Contestant)
+
+
+class Comparison(BaseModel):
+    """A comparison gives `first` minus `second`, on the items that both had with the same prompt and bars."""
+
+    first: str
+    second: str
+    stage: str
+    difference: Rate
+    wins: int
+    losses: int
+    p_value: float
+    p_holm: float = 1
+    """The p-value corrected for the number of pairs in the family's leaderboard."""
+
+
+@dataclass(frozen=True)
+class Ranking:
+    measure: str
+    scores: dict[str, Rate | None]
+    """Maps each entrant's label to its score, best first."""
+    pairs: list[Comparison]
+
+
+def ranking(
+    entrants: Sequence[_Contestant],
+    choose_measure: Callable[[Sequence[_Contestant]], str] = lambda _: "passed",
+) -> Ranking:
+    """Rank the entrants, keeping their order in a tie. `choose_measure` names a score common to a group."""
+    measure = choose_measure(entrants)
+    ranked = sorted(entrants, key=lambda entrant: -mean_score(entrant, measure))
+    pairs = [
+        comparison
+        for pair in combinations(ranked, 2)
+        if (comparison := compare_pair(*pair, choose_measure(pair)))
+    ]
+    adjusted = holm([pair.p_value for pair in pairs])
+    return Ranking(
+        measure,
+        {entrant.label: rate(list(entrant.item_means(measure).values())) for entrant in ranked},
+        [pair.model_copy(update={"p_holm": value}) for pair, value in zip(pairs, adjusted, strict=True)],
+    )
+
+
+def mean_score(entrant: Contestant, measure: str) -> float:
+    """Return the mean over items, or -1 if no item was scored, so that such an entrant comes last."""
+    return fmean(entrant.item_means(measure).values() or [-1])
+
+
+def compare_pair(first: Contestant, second: Contestant, measure: str) -> Comparison | None:
+    """Compare two entrants item by item. Return None if they share no scored item."""
+    first_means, second_means = first.item_means(measure), second.item_means(measure)
+    differences = [first_means[item] - second_means[item] for item in first_means if item in second_means]
+    if not differences:
+        return None
+    wins = sum(difference > 0 for difference in differences)
+    losses = sum(difference < 0 for difference in differences)
+    return Comparison(
+        first=first.label,
+        second=second.label,
+        stage=measure,
+        difference=paired_difference(differences),
+        wins=wins,
+        losses=losses,
+        p_value=sign_test(wins, losses),
+    )
