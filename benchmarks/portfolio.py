@@ -2,6 +2,8 @@
 
 speed: building, and grading against a fresh Python for each market, with `PandasData` and default observers.
 answers FILE: the references, mutants and baselines of the tasks in a file.
+mutants: every mutant of generated tasks, on the simulator. One that no graded market catches must trade as the
+  reference does on 200 fresh markets; the exit status is 1 if any does not.
 quiz: solvers that see a question's text and options, and never its bars.
 """
 
@@ -20,16 +22,18 @@ from statistics import mean, median
 import psutil
 
 import backcheck
-from backcheck.benchmark import Grading, load_tasks
+from backcheck.benchmark import Grading, family_named, load_tasks
+from backcheck.benchmark.fills._extra_markets import all_mutants, extra_expectations, extra_scenarios
+from backcheck.benchmark.fills._generation import draw_tasks
 from backcheck.benchmark.fills._answer_key import _expectations
 from backcheck.engine import Engine, tune_this_process
 from backcheck.families.portfolio import PORTFOLIO
 from backcheck.families.quiz import Question
 from backcheck.families.quiz._shortcuts import shortcut_choice
-from backcheck.grammars.portfolio._mutants import mutants
 from backcheck.grammars.portfolio._rules import CASH
 from backcheck.market import Market
 
+FRESH_MARKETS = 200
 FRESH_PYTHON = f"""
 import sys, types
 import backtrader as bt
@@ -85,6 +89,7 @@ def speed(options):
                 if not totals and not rows:
                     PORTFOLIO.grade(task, reference, grading)  # It starts the worker.
                 _expectations.cache_clear()
+                extra_expectations.cache_clear()
                 first, verdict = timed(PORTFOLIO.grade, task, reference, grading)
                 later, _ = timed(PORTFOLIO.grade, task, reference, grading)
                 runs = []
@@ -106,7 +111,7 @@ def compared(rows):
 
 
 def answers(options):
-    tasks, rewards, counts, kinds = load_tasks(options.file).values(), {}, Counter(), set()
+    tasks, rewards, kinds = load_tasks(options.file).values(), {}, set()
     with Engine() as engine:
         grading = Grading(engine, Market(), lookahead=False, explains=False)
         for number, task in enumerate(tasks):
@@ -115,21 +120,49 @@ def answers(options):
             kinds.add(kind)
             if number % options.every == 0:
                 replies |= PORTFOLIO.baselines
-                markets = task.answer_key.hidden_scenarios()
-                for each in mutants(task.answer_key.rules):
-                    is_caught = any(market.catches(each.rules) for market in markets)
-                    counts[each.kind if each.may_be_equivalent else "all others", is_caught] += 1
             for name, reply in replies.items():
                 verdict = PORTFOLIO.grade(task, reply, grading)
                 assert verdict.ran, (task.id, name, verdict.detail)
                 rewards.setdefault(name, []).append(verdict.reward)
     for name, each in rewards.items():
         print(f"{name}: {each.count(1)} of {len(each)} pass, mean reward {mean(each):.4f}")
-    print(f"{len(kinds)} kinds of mutant were run. Caught in simulation:")
-    for kind in sorted({kind for kind, _ in counts}):
-        print(f"  {kind}: {counts[kind, True]} of {counts[kind, True] + counts[kind, False]}")
+    print(f"{len(kinds)} kinds of mutant were run.")
     words = [len(task.description.split()) for task in tasks]
     print(f"words: {min(words)} to {max(words)}, median {median(words)}")
+
+
+def mutants(options):
+    key_type = family_named(options.kind).key_type
+    grammar, totals, search_seconds = key_type.grammar, Counter(), []
+    for index in range(options.count):
+        key, _ = next(draw_tasks(key_type, options.seed, index, options.level or 1 + index % 5, None))
+        started = time.process_time()
+        extra = extra_scenarios(key)
+        search_seconds.append(time.process_time() - started)
+        kinds, stored = all_mutants(grammar, key.rules), key.hidden_scenarios()
+        past_stored = [mutant for mutant in kinds if not any(market.catches(mutant) for market in stored)]
+        passing = [mutant for mutant in past_stored if not any(market.catches(mutant) for market in extra)]
+        differing, random = Counter(), Random(f"fresh/{options.seed}/{index}")
+        for number in range(FRESH_MARKETS if passing else 0):
+            fresh = grammar.simulate(key.rules, grammar.draw_market(key.rules, random, number))
+            differing.update(filter(fresh.catches, passing))
+        for mutant in passing:
+            print(f"task {index}: {kinds[mutant]} passes, and differs on {differing[mutant]} fresh markets")
+        totals.update(
+            {
+                "mutants": len(kinds),
+                "pass the stored markets": len(past_stored),
+                "pass the extra markets too": len(passing),
+                "of which differ on a fresh market": len(differing),
+                "extra markets": len(extra),
+            }
+        )
+    print(f"{options.count} tasks: " + "; ".join(f"{count:,} {name}" for name, count in totals.items()))
+    print(
+        f"The search took {median(search_seconds):.2f} s at the median, {mean(search_seconds):.2f} s on average "
+        f"and {max(search_seconds):.1f} s at most. In all: {time.process_time():.0f} s."
+    )
+    sys.exit(bool(totals["of which differ on a fresh market"]))
 
 
 def quiz(options):
@@ -151,15 +184,19 @@ def quiz(options):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     commands = parser.add_subparsers(required=True)
-    of = {run: commands.add_parser(run.__name__) for run in (speed, answers, quiz)}
+    of = {run: commands.add_parser(run.__name__) for run in (speed, answers, mutants, quiz)}
     for run, command in of.items():
         command.set_defaults(run=run)
     of[speed].add_argument("--built", type=int, default=10, help="tasks to build at each level")
     of[speed].add_argument("--graded", type=int, default=2, help="how many of them to grade")
     of[answers].add_argument("file")
     of[answers].add_argument(
-        "--every", type=int, default=1, help="baselines and all mutants on every nth task"
+        "--every", type=int, default=1, help="run the baselines on every nth task"
     )
+    of[mutants].add_argument("--kind", default="portfolio", choices=["portfolio", "codegen"])
+    of[mutants].add_argument("--count", type=int, default=500)
+    of[mutants].add_argument("--seed", type=int, default=17)
+    of[mutants].add_argument("--level", type=int, help="by default, levels 1 to 5 take turns")
     of[quiz].add_argument("--count", type=int, default=200)
     options = parser.parse_args()
     options.run(options)

@@ -141,7 +141,7 @@ class Grammar(ABC, Generic[_Rules, _MarketKey]):
 
     @abstractmethod
     def parameter_steps(self, rules: _Rules) -> Mapping[str, int]:
-        """Return the fields whose smallest step is not 1. A step of 0 marks a number that is no parameter."""
+        """Return the fields whose smallest step is not 1. A field with a step of 0 is never moved."""
 
     def usable_scenarios(
         self, rules: _Rules, random: Random

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 from backcheck.benchmark._family import Grading
@@ -9,6 +10,7 @@ from backcheck.benchmark._task_family import TaskFamily
 from backcheck.benchmark._tasks import Task
 from backcheck.benchmark._verdict import Verdict
 from backcheck.benchmark.fills._answer_key import AnswerKey
+from backcheck.benchmark.fills._extra_markets import extra_expectations
 from backcheck.benchmark.fills._generation import generate_key
 from backcheck.benchmark.fills._grader import Grader, Markets
 from backcheck.benchmark.fills._stages import after_compiling
@@ -51,7 +53,12 @@ class FillsFamily(TaskFamily[_Task]):
 
     def markets(self, task: _Task, grading: Grading) -> Markets:
         key = self.answer_key(task)
-        return Markets(key.expectations, key.practice_scenarios)
+        return Markets(
+            hidden=key.expectations,
+            practice=key.practice_scenarios,
+            extra=partial(extra_expectations, key),
+            reference=key.grammar.source(key.rules, task.level),
+        )
 
     def grade(self, task: _Task, reply: str, grading: Grading) -> Verdict:
         blank = Verdict(task_id=task.id, faithful=False, bars=self.fingerprint(task, grading))

@@ -19,7 +19,7 @@ def generate_key(
     key_type: type[_Key], seed: int, index: int, level: int, split: str | None
 ) -> tuple[_Key, str]:
     """Return the answer key and the description of the task that these arguments determine."""
-    for key, description in islice(_candidates(key_type, seed, index, level, split), _MAX_DISAGREEMENTS):
+    for key, description in islice(draw_tasks(key_type, seed, index, level, split), _MAX_DISAGREEMENTS):
         source = key.grammar.source(key.rules, level)
         if all(backtrader_agrees(source, expectation) for expectation in key.expectations()):
             return key, description
@@ -35,9 +35,10 @@ def backtrader_agrees(source: str, expected: Expectation) -> bool:
     return not run.rejections and first_difference(fills, expected.fills) is None
 
 
-def _candidates(
+def draw_tasks(
     key_type: type[_Key], seed: int, index: int, level: int, split: str | None
 ) -> Iterator[tuple[_Key, str]]:
+    """Yield the key and description of each draw for which markets are found, using only the simulator."""
     grammar = key_type.grammar
     for attempt in count():
         random = grammar.random_for(seed, index, level, attempt)

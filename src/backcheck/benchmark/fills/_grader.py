@@ -13,7 +13,7 @@ from backcheck.benchmark.fills._agreement import measure_agreement
 from backcheck.benchmark.fills._divergence import describe_divergence
 from backcheck.benchmark.fills._stages import after_lookahead_check, after_runs
 from backcheck.engine import Backtest, Failure
-from backcheck.grammars import Expectation, Scenario
+from backcheck.grammars import Expectation, Scenario, first_difference, net_fills_of
 
 _WRONG_FILLS = Failure(
     "wrong_fills",
@@ -32,6 +32,10 @@ class Markets:
 
     hidden: Callable[[], Sequence[Expectation]]
     practice: Callable[[], Iterable[Scenario]]
+    extra: Callable[[], Sequence[Expectation]] = tuple
+    """Further hidden markets, which only an answer that matches on all of `hidden` is run on."""
+    reference: str = ""
+    """The reference solution, which must itself match on an extra market for an answer to fail there."""
 
 
 @dataclass(frozen=True)
@@ -52,9 +56,13 @@ class Grader:
             if run.error:
                 return verdict.failing(self._public_error(run.error))
             runs.append((run, expected))
-        verdict = after_runs(verdict, [run for run, _ in runs])
+        finished = after_runs(verdict, [run for run, _ in runs])
         agreement = measure_agreement(runs)
-        verdict = verdict.model_copy(update={"timing": agreement.timing, "sizing": agreement.sizing})
+        if agreement.is_exact and (mismatch := self._first_extra_mismatch()):
+            if error := mismatch[0].error:
+                return verdict.failing(self._public_error(error))
+            agreement = measure_agreement([*runs, mismatch])
+        verdict = finished.model_copy(update={"timing": agreement.timing, "sizing": agreement.sizing})
         if self.grading.lookahead and verdict.traded and (self.grading.explains or agreement.reward > 0):
             run, expected = next((run, expected) for run, expected in runs if run.trades)
             lookahead = check_causal(
@@ -70,7 +78,7 @@ class Grader:
             if verdict.failure:
                 return verdict
         if agreement.is_exact:
-            detail = f"The fills equal the reference's on all {len(runs)} hidden markets."
+            detail = "The fills equal the reference's on every hidden market."
             verdict = verdict.model_copy(update={"faithful": True, "passed": True, "detail": detail})
         else:
             verdict = verdict.failing(self._public_difference(has_traded=bool(verdict.traded)))
@@ -93,6 +101,16 @@ class Grader:
             return divergence
         return None
 
+    def _first_extra_mismatch(self) -> tuple[Backtest, Expectation] | None:
+        for expected in self.markets.extra():
+            run = self._run(expected)
+            if _matches(run, expected):
+                continue
+            # Unlike a stored market, an extra one has not yet been confirmed with Backtrader.
+            if _matches(replace(self, code=self.markets.reference)._run(expected), expected):
+                return run, expected
+        return None
+
     def _run(self, market: Expectation, *, watch: bool = False) -> Backtest:
         return self.grading.engine.run(
             self.code, market.feeds, cash=market.cash, commission=market.commission, watch=watch
@@ -113,3 +131,7 @@ class Grader:
             return _WRONG_FILLS
         failure = self.practice_failure() or _WRONG_ONLY_WHEN_HIDDEN
         return replace(failure, name="wrong_fills") if has_traded else failure
+
+
+def _matches(run: Backtest, expected: Expectation) -> bool:
+    return not run.error and first_difference(net_fills_of(run.fills), expected.fills) is None

@@ -17,7 +17,7 @@ FEWEST_BARS = 110
 _SPAN = pd.Timestamp("2021-01-04"), pd.Timestamp("2022-07-01")
 _COLUMNS = pd.Index(COLUMNS)
 # In whole cents, prices would often tie with each other and with levels.
-_DECIMALS = 4
+PRICE_DECIMALS = 4
 _HALTS_PER_STOCK, _LONGEST_HALT = 1.1, 9
 
 
@@ -53,7 +53,7 @@ def make_market(rules: Rules, seed: int) -> Market:
     """It depends on the seed, the stocks and `has_gaps` alone, so a mutant has its rules' markets."""
     # NumPy promises that RandomState's streams never change, and makes no such promise for Generator.
     random = np.random.RandomState(divmod(seed, 2**32))
-    whole = synthetic_bars(INDEX, DAILY, seed=seed, start=_SPAN[0], end=_SPAN[1], decimals=_DECIMALS).frame
+    whole = synthetic_bars(INDEX, DAILY, seed=seed, start=_SPAN[0], end=_SPAN[1], decimals=PRICE_DECIMALS).frame
     index = whole.iloc[random.randint(len(whole) - DAYS) :].iloc[:DAYS]
     sectors = [list(rules.sectors).index(stock.sector) for stock in rules.stocks]
     values = np.concatenate([index.to_numpy()[None], _stocks(random, index.to_numpy(), sectors)])
@@ -81,7 +81,7 @@ def _stocks(random: np.random.RandomState, index: Floats, sectors: list[int]) ->
     high, low = np.maximum(opening, close) + wicks[0], np.minimum(opening, close) - wicks[1]
     interest = 0.5 * _swings(random, shape) + 0.3 * random.standard_normal(shape)
     turnover = np.exp(np.log(random.uniform(4e6, 16e6, each)) + interest)
-    prices = np.exp([opening, high, low, close]).round(_DECIMALS)
+    prices = np.exp([opening, high, low, close]).round(PRICE_DECIMALS)
     return np.stack([*prices, np.ceil(turnover / prices[3])], axis=-1)
 
 

@@ -1,6 +1,9 @@
 """A fund's scenario gives the expected fills on one market, and explains an answer's wrong ones."""
 
+from collections.abc import Iterator
 from functools import cached_property
+from random import Random
+from typing import Self
 
 from backcheck.engine import Backtest
 from backcheck.grammars import Expectation, Explanation, SimulatedScenario, net_fills
@@ -8,6 +11,7 @@ from backcheck.grammars.portfolio._market import Market
 from backcheck.grammars.portfolio._measures import Measures
 from backcheck.grammars.portfolio._rules import CASH, Rules
 from backcheck.grammars.portfolio._simulation import simulate, surely_differs
+from backcheck.grammars.portfolio._variations import edited_markets
 
 # With fewer fills, a market tests too little of the rules.
 _MIN_FILLS = 20
@@ -40,6 +44,10 @@ class FundScenario(SimulatedScenario[Rules]):
 
     def trades_with(self, mutant: Rules) -> bool:
         return any(simulate(mutant, self.measures).trades)
+
+    def variations(self, mutant: Rules, random: Random) -> Iterator[Self]:
+        for market in edited_markets(self.rules, mutant, self.market, self.simulation, random):
+            yield type(self)(self.rules, market)
 
     def fills_to_hash(self) -> object:
         return sorted((trade.day, trade.stock, trade.size) for trade in self._trades)

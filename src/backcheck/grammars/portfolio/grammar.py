@@ -95,7 +95,10 @@ class _PortfolioGrammar(Grammar[Rules, int]):
         return mutants(rules)
 
     def parameter_steps(self, rules: Rules) -> Mapping[str, int]:
-        return {"commission": 0}  # The broker charges it, so an answer cannot set it.
+        steps = {"commission": 0}  # The broker charges it, so an answer cannot set it.
+        if not rules.has_gaps and rules.universe.history < rules.first_day:
+            steps["history"] = 0  # Every stock then has more than enough bars from the first day on.
+        return steps
 
 
 PORTFOLIO_GRAMMAR = _PortfolioGrammar()

@@ -121,9 +121,12 @@ class _SingleGrammar(Grammar[RuleSet, MarketKey]):
         return mutants(rules)
 
     def parameter_steps(self, rules: RuleSet) -> Mapping[str, int]:
-        # A time of day moves by one bar. `days` lists weekdays, and `times` is a ratio close to 1.
+        # `mutants` already moves these by their own smallest steps, in every place that shares them.
+        steps = dict.fromkeys(("periods", "ago", "streak", "days", "times"), 0)
+        if rules.sizing.kind == "risk":
+            steps["amount"] = 0  # A whole percent of risk changes every order, and can exhaust the cash.
         bar_minutes = Timeframe.parse(rules.timeframe).count
-        return {"first": bar_minutes, "last": bar_minutes, "days": 0, "times": 0}
+        return steps | {"first": bar_minutes, "last": bar_minutes}
 
 
 def _suits_level(rules: RuleSet, level: int) -> bool:

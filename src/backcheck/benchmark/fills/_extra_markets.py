@@ -1,0 +1,112 @@
+"""This module finds markets for the mutants that a task's stored markets fail to catch.
+
+The search depends only on the answer key, so it also serves tasks that were stored earlier. It runs when an
+answer first matches on all stored markets, and its result is cached.
+"""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import fields, is_dataclass, replace
+from functools import cache, lru_cache
+from itertools import islice
+from random import Random
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter
+
+from backcheck.benchmark.fills._answer_key import AnswerKey
+from backcheck.grammars import Expectation, Grammar, SimulatedScenario
+
+_Rules = TypeVar("_Rules")
+
+# The edits of one market that are tried for one mutant. Tuned with `benchmarks/portfolio.py mutants`.
+_VARIATIONS_TRIED = 8
+
+
+@lru_cache(maxsize=256)
+def extra_expectations(key: AnswerKey[Any, Any]) -> list[Expectation]:
+    """Return the extra markets with their right fills."""
+    return [scenario.expectation for scenario in extra_scenarios(key)]
+
+
+def extra_scenarios(key: AnswerKey[_Rules, Any]) -> list[SimulatedScenario[_Rules]]:
+    """Return markets that between them catch each mutant that can be told from the rules."""
+    grammar, hidden = key.grammar, key.hidden_scenarios()
+    # A task is built only if its stored markets catch these, so they need no second look.
+    required = {mutant.rules for mutant in grammar.mutants(key.rules) if not mutant.may_be_equivalent}
+    uncaught = [
+        mutant
+        for mutant in all_mutants(grammar, key.rules)
+        if mutant not in required and not any(scenario.catches(mutant) for scenario in hidden)
+    ]
+    random = Random(f"extra/{key.fingerprint}")
+    chosen = []
+    for number in range(grammar.extra_market_limit):
+        if not uncaught:
+            break
+        scenario = grammar.simulate(key.rules, grammar.draw_market(key.rules, random, number))
+        if not scenario.is_usable:
+            continue
+        scenario, newly_caught = _edit_to_catch(scenario, uncaught, random)
+        if newly_caught:
+            chosen.append(scenario)
+            uncaught = [mutant for mutant in uncaught if mutant not in newly_caught]
+    return chosen
+
+
+def all_mutants(grammar: Grammar[_Rules, Any], rules: _Rules) -> dict[_Rules, str]:
+    """Map the grammar's mutants, and the rules with each number off by one, to their kinds.
+
+    A change that leaves the Backtrader code as it is, such as to the period of an unused stage, is left out.
+    """
+    kinds = {mutant.rules: mutant.kind for mutant in grammar.mutants(rules)}
+    source = grammar.source(rules)
+    for field, mutant in _off_by_one(rules, "", grammar.parameter_steps(rules)):
+        if mutant not in kinds and _is_valid(mutant) and grammar.source(mutant) != source:
+            kinds[mutant] = f"{field}_by_one"
+    return kinds
+
+
+def _edit_to_catch(
+    scenario: SimulatedScenario[_Rules], mutants: list[_Rules], random: Random
+) -> tuple[SimulatedScenario[_Rules], list[_Rules]]:
+    """Edit one market until it catches as many mutants as it can, since each market costs a backtest."""
+    caught = list(filter(scenario.catches, mutants))
+    for mutant in mutants:
+        if mutant in caught:
+            continue
+        for variation in islice(scenario.variations(mutant, random), _VARIATIONS_TRIED):
+            if variation.is_usable and all(map(variation.catches, [mutant, *caught])):
+                scenario = variation
+                caught.append(mutant)
+                break
+    return scenario, caught
+
+
+def _off_by_one(part: Any, name: str, steps: Mapping[str, int]) -> Iterator[tuple[str, Any]]:
+    """Yield (field name, copy of `part`) with one number moved a step. A zero marks an unused clause."""
+    if isinstance(part, tuple):
+        for position, element in enumerate(part):
+            for field_name, moved in _off_by_one(element, name, steps):
+                yield field_name, (*part[:position], moved, *part[position + 1 :])
+    elif is_dataclass(part) and not isinstance(part, type):
+        for field in fields(part):
+            for field_name, moved in _off_by_one(getattr(part, field.name), field.name, steps):
+                yield field_name, replace(part, **{field.name: moved})
+    elif type(part) in (int, float) and part and (step := steps.get(name, 1)):
+        yield name, part - step
+        yield name, part + step
+
+
+def _is_valid(rules: object) -> bool:
+    """Return whether every field is within the limits that its type declares."""
+    adapter = _adapter(type(rules))  # type: ignore[arg-type]
+    with suppress(ValueError):
+        adapter.validate_python(adapter.dump_python(rules, warnings=False))
+        return True
+    return False
+
+
+@cache
+def _adapter(rules_type: type) -> TypeAdapter[Any]:
+    return TypeAdapter(rules_type)

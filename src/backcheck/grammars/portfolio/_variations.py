@@ -1,0 +1,116 @@
+"""This module edits a market so that a rule which seldom matters decides a trade.
+
+A required history, a cool-down or a holding period that is off by one shows only if a review falls on one
+exact day. Random markets seldom bring that about, so a listing, a stop or a halt is placed on the right day.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from random import Random
+from typing import TypeVar
+
+from backcheck.grammars.portfolio._market import DAYS, FEWEST_BARS, PRICE_DECIMALS, Market
+from backcheck.grammars.portfolio._review import Review
+from backcheck.grammars.portfolio._rules import Places, Rules
+from backcheck.grammars.portfolio._simulation import Simulation
+from backcheck.market import COLUMNS
+
+_Choice = TypeVar("_Choice")
+
+# A one-day move against a position, as a share of its price. The smallest can trip the tightest stop.
+_SHOCKS = (0.06, 0.1, 0.15, 0.25)
+_HIGH, _LOW, _CLOSE = map(COLUMNS.index, ("high", "low", "close"))
+
+
+def edited_markets(
+    rules: Rules, mutant: Rules, market: Market, simulation: Simulation, random: Random
+) -> Iterator[Market]:
+    """Yield copies of the market, in random order, on each of which the mutant may trade differently."""
+    if not rules.has_gaps:  # Such a rule book promises a bar on every day, and has none of the rare rules.
+        return
+    editor = _Editor(market, simulation, random)
+    if mutant.universe.history != rules.universe.history:
+        edits = editor.late_listings(min(mutant.universe.history, rules.universe.history))
+    elif mutant.stop and rules.stop and mutant.stop.cooldown != rules.stop.cooldown:
+        edits = editor.stops(max(mutant.stop.cooldown, rules.stop.cooldown))
+    elif _holding_days(mutant) != _holding_days(rules):
+        edits = editor.delayed_openings(min(_holding_days(mutant), _holding_days(rules)))
+    else:
+        edits = editor.halts_at_reviews()
+    # The system prompt promises this many bars of each stock.
+    yield from (edited for edited in edits if edited.trades.sum(axis=1).min() >= FEWEST_BARS)
+
+
+def _holding_days(rules: Rules) -> int:
+    return rules.book.holding_days if isinstance(rules.book, Places) else 0
+
+
+class _Editor:
+    """An editor plans its edits from what the rules did on the unedited market."""
+
+    def __init__(self, market: Market, simulation: Simulation, random: Random) -> None:
+        self._market = market
+        self._random = random
+        self._reviews: dict[int, Review] = {
+            day: close.review for day, close in simulation.closes.items() if close.review
+        }
+        self._positions: list[dict[int, float]] = []
+        """The shares held of each stock at each day's close."""
+        held: dict[int, float] = {}
+        for trades in simulation.trades:
+            held = held | {trade.stock: held.get(trade.stock, 0) + trade.size for trade in trades}
+            self._positions.append({stock: size for stock, size in held.items() if size})
+
+    def late_listings(self, bars: int) -> Iterator[Market]:
+        """List a chosen stock so late that it has exactly `bars` bars at the review."""
+        chosen = [(day, stock) for day, review in self._reviews.items() for stock in review.weights]
+        for day, stock in self._shuffled(chosen):
+            days_with_bars = self._market.trades[stock + 1, : day + 1].nonzero()[0]
+            yield self._without_bars(self._market, [stock], 0, days_with_bars[-bars])
+
+    def stops(self, days_before: int) -> Iterator[Market]:
+        """Trip a position's stop `days_before` a review, with a move that is undone on the next day."""
+        held = [
+            (day, stock)
+            for day in self._reviews
+            if day > days_before
+            for stock in self._positions[day - days_before]
+            if stock in self._reviews[day].ranking and self._market.trades[stock + 1, day - days_before]
+        ]
+        # A stock that the review chose is the likeliest to be chosen again once it is no longer barred.
+        held = sorted(self._shuffled(held), key=lambda pair: pair[1] not in self._reviews[pair[0]].weights)
+        for day, stock in held:
+            values = self._market.values.copy()
+            bar = values[stock + 1, day - days_before]
+            direction = -1 if self._positions[day - days_before][stock] > 0 else 1
+            close = round(bar[_CLOSE] * (1 + direction * self._random.choice(_SHOCKS)), PRICE_DECIMALS)
+            bar[[_CLOSE, _LOW, _HIGH]] = close, min(bar[_LOW], close), max(bar[_HIGH], close)
+            yield replace(self._market, values=values)
+
+    def delayed_openings(self, age: int) -> Iterator[Market]:
+        """Halt the stocks that one review chose, so that their positions are `age` days old at a later one."""
+        for ordered in self._shuffled(list(self._reviews)):
+            new = [stock for stock in self._reviews[ordered].weights if stock not in self._positions[ordered]]
+            next_review = min((day for day in self._reviews if day > ordered), default=DAYS)
+            for review in self._reviews:
+                # The order is placed again at the first close after the halt, and fills on the next day.
+                halt_ends = review - age - 1
+                if new and ordered + 1 < halt_ends <= next_review:
+                    yield self._without_bars(self._market, new, ordered + 1, halt_ends)
+
+    def halts_at_reviews(self) -> Iterator[Market]:
+        """Freeze a position at a review, which changes the places, the budget and the caps."""
+        held = [(day, stock) for day in self._reviews for stock in self._positions[day]]
+        edited = self._market
+        for day, stock in self._shuffled(held)[: len(self._reviews) // 2]:
+            edited = self._without_bars(edited, [stock], day, day + 1)
+        yield edited
+
+    def _shuffled(self, choices: list[_Choice]) -> list[_Choice]:
+        return self._random.sample(choices, len(choices))
+
+    @staticmethod
+    def _without_bars(market: Market, stocks: list[int], start: int, end: int) -> Market:
+        trades = market.trades.copy()
+        trades[[stock + 1 for stock in stocks], start:end] = False
+        return replace(market, trades=trades)
