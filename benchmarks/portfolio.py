@@ -2,8 +2,8 @@
 
 speed: building, and grading against a fresh Python for each market, with `PandasData` and default observers.
 answers FILE: the references, mutants and baselines of the tasks in a file.
-mutants: every mutant of generated tasks, on the simulator. One that no graded market catches must trade as the
-  reference does on 200 fresh markets; the exit status is 1 if any does not.
+mutants: every mutant of generated tasks, on the simulator. One that no graded market catches must trade
+  as the reference does on 200 fresh markets; the exit status is 1 if any does not.
 quiz: solvers that see a question's text and options, and never its bars.
 """
 
@@ -23,9 +23,9 @@ import psutil
 
 import backcheck
 from backcheck.benchmark import Grading, family_named, load_tasks
+from backcheck.benchmark.fills._answer_key import _expectations
 from backcheck.benchmark.fills._extra_markets import all_mutants, extra_expectations, extra_scenarios
 from backcheck.benchmark.fills._generation import draw_tasks
-from backcheck.benchmark.fills._answer_key import _expectations
 from backcheck.engine import Engine, tune_this_process
 from backcheck.families.portfolio import PORTFOLIO
 from backcheck.families.quiz import Question
@@ -159,8 +159,8 @@ def mutants(options):
         )
     print(f"{options.count} tasks: " + "; ".join(f"{count:,} {name}" for name, count in totals.items()))
     print(
-        f"The search took {median(search_seconds):.2f} s at the median, {mean(search_seconds):.2f} s on average "
-        f"and {max(search_seconds):.1f} s at most. In all: {time.process_time():.0f} s."
+        f"The search took {median(search_seconds):.2f} s at the median, {mean(search_seconds):.2f} s on "
+        f"average and {max(search_seconds):.1f} s at most. In all: {time.process_time():.0f} s."
     )
     sys.exit(bool(totals["of which differ on a fresh market"]))
 
@@ -190,9 +190,7 @@ def main():
     of[speed].add_argument("--built", type=int, default=10, help="tasks to build at each level")
     of[speed].add_argument("--graded", type=int, default=2, help="how many of them to grade")
     of[answers].add_argument("file")
-    of[answers].add_argument(
-        "--every", type=int, default=1, help="run the baselines on every nth task"
-    )
+    of[answers].add_argument("--every", type=int, default=1, help="run the baselines on every nth task")
     of[mutants].add_argument("--kind", default="portfolio", choices=["portfolio", "codegen"])
     of[mutants].add_argument("--count", type=int, default=500)
     of[mutants].add_argument("--seed", type=int, default=17)

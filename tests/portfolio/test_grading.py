@@ -174,7 +174,7 @@ def test_a_broken_key_is_refused(task, change, told):
 
 
 def test_a_model_repairs_from_the_practice_market(task, provider, tmp_path):
-    replies = [PORTFOLIO.mutants(task, 1)[0][1], PORTFOLIO.reference(task)]
+    replies = [PORTFOLIO.reference(task).replace("0.9 -", "0.89 -"), PORTFOLIO.reference(task)]
     provider.models["model"] = lambda messages: replies[len(messages) > 2]
     backcheck.evaluate(models=MODEL, tasks=[task.model_dump(mode="json")], turns=2, output=tmp_path)
     [result] = read_lines(tmp_path / "results.jsonl")

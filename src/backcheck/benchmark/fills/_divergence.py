@@ -46,6 +46,7 @@ def _misuse_of_backtrader(run: Backtest, expected: Expectation) -> tuple[str, in
         return (
             "An order was rejected for lack of cash, which these rules never cause. Check its size, and "
             "submit sales before purchases.",
-            rejection.line,
+            # In a portfolio, the cause is usually in other orders than the rejected one.
+            None if expected.is_portfolio else rejection.line,
         )
     return None

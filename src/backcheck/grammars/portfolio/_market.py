@@ -53,7 +53,9 @@ def make_market(rules: Rules, seed: int) -> Market:
     """It depends on the seed, the stocks and `has_gaps` alone, so a mutant has its rules' markets."""
     # NumPy promises that RandomState's streams never change, and makes no such promise for Generator.
     random = np.random.RandomState(divmod(seed, 2**32))
-    whole = synthetic_bars(INDEX, DAILY, seed=seed, start=_SPAN[0], end=_SPAN[1], decimals=PRICE_DECIMALS).frame
+    whole = synthetic_bars(
+        INDEX, DAILY, seed=seed, start=_SPAN[0], end=_SPAN[1], decimals=PRICE_DECIMALS
+    ).frame
     index = whole.iloc[random.randint(len(whole) - DAYS) :].iloc[:DAYS]
     sectors = [list(rules.sectors).index(stock.sector) for stock in rules.stocks]
     values = np.concatenate([index.to_numpy()[None], _stocks(random, index.to_numpy(), sectors)])

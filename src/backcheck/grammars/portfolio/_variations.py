@@ -88,7 +88,7 @@ class _Editor:
             yield replace(self._market, values=values)
 
     def delayed_openings(self, age: int) -> Iterator[Market]:
-        """Halt the stocks that one review chose, so that their positions are `age` days old at a later one."""
+        """Halt the stocks that a review chose, so that the positions are `age` days old at a later one."""
         for ordered in self._shuffled(list(self._reviews)):
             new = [stock for stock in self._reviews[ordered].weights if stock not in self._positions[ordered]]
             next_review = min((day for day in self._reviews if day > ordered), default=DAYS)
