@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from backcheck.audit import BarWindow, signal_track
-from backcheck.audit._luck import deflated, deflated_sharpe, excess_sharpe_interval
 from backcheck.audit._track import backtest_track
 from backcheck.market import COLUMNS, Bars, Timeframe, Window
+from backcheck.stats.sharpe import deflate, deflated_sharpe, excess_sharpe_interval
 
 SCRIPTED = """
 import backtrader as bt
@@ -65,8 +65,8 @@ def test_a_market_that_trades_every_day_has_a_longer_year():
 
 def test_the_deflated_sharpe_ratio_is_that_of_its_authors_example():
     example = {"bars": 1250, "skew": -3, "kurtosis": 10, "variance": 0.5 / 250}
-    assert deflated(2.5 / math.sqrt(250), trials=100, **example) == pytest.approx(0.9004, abs=1e-4)
-    assert deflated(2.5 / math.sqrt(250), trials=46, **example) == pytest.approx(0.9505, abs=1e-4)
+    assert deflate(2.5 / math.sqrt(250), trials=100, **example) == pytest.approx(0.9004, abs=1e-4)
+    assert deflate(2.5 / math.sqrt(250), trials=46, **example) == pytest.approx(0.9505, abs=1e-4)
 
 
 def test_the_best_of_many_lucky_strategies_is_deflated_to_about_even_odds():

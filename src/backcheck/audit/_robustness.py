@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from pydantic import BaseModel
 
-from backcheck.audit._luck import MIN_BARS, deflated_sharpe, excess_sharpe_interval
 from backcheck.audit._metrics import BarWindow, Metrics
 from backcheck.audit._track import TrackRecord, market_returns
 from backcheck.market import Floats
+from backcheck.stats.sharpe import MIN_BARS, deflated_sharpe, excess_sharpe_interval
 
 EXTRA_COST = 0.001
 

@@ -60,12 +60,14 @@ def record_leak(lab: Lab, trial: Trial, difference: Difference, change: str | No
         f"{change or usual_change}, it has {difference.without_future}.",
         bar=day,
     )
-    # When both runs have as many bars, only the prices differ, and the line is easier to find.
-    witness = trial
-    if trial.method == "removed" and lab.budget.is_thorough and _run_alone(lab, _at_full_length(trial)):
-        witness = _at_full_length(trial)
-    runs = RunPair(difference.step, (lab.panel, witness.applied_to(lab.panel)), difference.is_far)
     lab.leak = difference, trial.method
+    if lab.budget.secret_cuts:  # Finding the line would take more runs, and the caller tells of none.
+        lab.record_fault(fault)
+        return
+    # When both runs have as many bars, only the prices differ, and the line is easier to find.
+    if trial.method == "removed" and lab.budget.is_thorough and _run_alone(lab, _at_full_length(trial)):
+        trial = _at_full_length(trial)
+    runs = RunPair(difference.step, (lab.panel, trial.applied_to(lab.panel)), difference.is_far)
     lab.record_fault(fault.at(difference.location), runs)
 
 
