@@ -247,7 +247,8 @@ def test_a_folder_gets_a_table_one_status_and_resumes(command, prices, tmp_path)
     )
     [page] = (tmp_path / "out").glob("b-*.html")
     assert all(
-        words in page.read_text() for words in ("with no edge", "Returns by year", "Mended", "&lt;script&gt;")
+        words in page.read_text()
+        for words in ("with no edge", "Returns by year", "With the fix", "&lt;script&gt;")
     )
     (tmp_path / "b.py").write_text(vectorised())
     assert command(*arguments)[0] == 0

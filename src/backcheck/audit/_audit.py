@@ -1,4 +1,4 @@
-"""From a strategy's first run to everything that can be said of it."""
+"""Take an audit from the first run to its record: run the experiments, try fixes, and gather the findings."""
 
 import difflib
 import re
@@ -7,23 +7,21 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from time import monotonic
 
-from backcheck.audit import _findings as findings
-from backcheck.audit._cautions import of_ruin, of_stops_and_targets
+from backcheck.audit._cautions import bracket_findings, ruin_findings
 from backcheck.audit._defined_run import OwnResultError
-from backcheck.audit._examination import Lookahead, examine, summarise_lookahead
+from backcheck.audit._examination import examine, summarise_lookahead
 from backcheck.audit._fidelity import Fidelity, fidelity_prompt, read_fidelity
-from backcheck.audit._findings import Finding
+from backcheck.audit._findings import Finding, examination_findings
 from backcheck.audit._first_run import FirstRun
-from backcheck.audit._metrics import BarWindow
+from backcheck.audit._metrics import BarWindow, Metrics
+from backcheck.audit._performance_findings import claim_findings, edge_findings, fidelity_finding
 from backcheck.audit._price_findings import caveats, of_price_faults
-from backcheck.audit._record import Audit, Mend
-from backcheck.audit._robustness import robustness
-from backcheck.audit._summary import bottom_line
+from backcheck.audit._record import Audit, Fix
+from backcheck.audit._robustness import measure_robustness
+from backcheck.audit._summary import summarise
 from backcheck.audit._track import TrackRecord
-from backcheck.audit.blame import propose_fixes
-from backcheck.audit.claims._checking import judge_claim, with_judges_reading
-from backcheck.audit.claims._judging import claim_prompt
-from backcheck.audit.claims._reading import claim_in
+from backcheck.audit.blame import Edit, Sources, propose_fixes
+from backcheck.audit.claims import Claim, check_claim, claim_in, claim_prompt, with_judges_reading
 from backcheck.audit.experiments._budget import Budget
 from backcheck.audit.experiments._lab import Examination, Lab
 from backcheck.engine import Execution
@@ -31,82 +29,75 @@ from backcheck.errors import InputError, UnscoredError
 from backcheck.market import Floats
 from backcheck.options import AuditOptions
 from backcheck.replies import Judge
-from backcheck.storage import Progress, as_text
+from backcheck.storage import as_text
 
-_MENDS_TRIED = 3
+# Each fix that is tried costs a whole set of experiments.
+_MOST_FIXES_TRIED = 3
+# More would only make the page long.
+_MOST_FILLS_SHOWN = 200
 _NET_OF_COSTS = re.compile(r"(?i)\b(after|net of|including)( \w+){0,2} (costs?|fees|commissions?|slippage)")
 
 
 @dataclass(frozen=True)
 class Exhibits:
-    """The series behind an audit, for its page."""
+    """The series that an audit's page draws, which its record does not keep."""
 
     track: TrackRecord | None
     scored: BarWindow | None
     no_edge_returns: list[Floats]
     fills: list[tuple[str, Execution]] = field(default_factory=list)
-    """Each with its date."""
+    """The first fills, each with its date."""
 
 
 def conclude(
     first_run: FirstRun,
+    options: AuditOptions,
+    *,
+    file: str | None,
     notice: str | None,
     prose: str,
-    options: AuditOptions,
     judge: Judge | None,
     deadline: float,
-    progress: Progress,
 ) -> tuple[Audit, Exhibits]:
-    found = _examine(first_run, options, deadline, progress)
-    lookahead = summarise_lookahead(found)
-    mend = _mend(first_run, found, options, deadline, progress)
+    """Finish an audit. `file` is the program's name, and `prose` is what its author wrote about it."""
+    examination = _examine(first_run, options, deadline)
+    fix = _find_fix(first_run, examination, options, deadline)
     subject, track, metrics = first_run.subject, first_run.track, first_run.metrics
     scored = first_run.scoring.stretch if first_run.scoring else None
     benchmark = scored.of_buy_and_hold() if scored else None
-    symbol = ", ".join(first_run.symbols)
-    claim, judge_said = (
-        judge_claim(as_text(options.claim or "") or claim_in(prose), metrics, benchmark, symbol),
-        "",
+    claim, judge_outcome = _check_claim(
+        as_text(options.claim or "") or claim_in(prose), first_run, benchmark, judge
     )
-    if judge and claim.unread:
-        prompt = claim_prompt(claim.unread, symbol)
-        try:
-            claim = with_judges_reading(claim, judge(prompt), prompt, metrics, benchmark)
-            judge_said = "The judge finds more in it than this backtest can test."
-        except UnscoredError as error:
-            judge_said = f"Nor did the judge read it: {error}."
-    fidelity = judge and _judged(judge, prose, first_run.code.text)
-    is_traded = bool(metrics and metrics.exposure)
-    tests = (
-        robustness(track, scored, trials=options.trials, seed=options.seed % 2**32)
-        if track and scored and is_traded
-        else None
-    )
+    fidelity = _judge_fidelity(judge, prose, first_run.code.text) if judge else None
 
-    flaw = next(("look-ahead" if each.kind == "lookahead" else "that fault" for each in found.faults), "")
-    of_prices = list(of_price_faults(first_run))
-    told = [*first_run.findings, *of_prices, *_of_examination(first_run, found, lookahead)]
-    told += of_ruin(track, scored) if track and scored else []
-    told += of_stops_and_targets(subject.observed) if subject else []
+    price_findings = list(of_price_faults(first_run))
+    findings = [*first_run.findings, *price_findings, *_fault_findings(first_run, examination)]
     if metrics or not first_run.doubt:
-        told += findings.of_claim(claim, metrics, flaw=flaw, judge_said=judge_said)
+        findings += claim_findings(claim, metrics, examination, judge_outcome=judge_outcome)
     if first_run.commission == 0 and claim.assertions and _NET_OF_COSTS.search(claim.text or ""):
         message = "The claim speaks of costs, and none were charged. Give --commission."
-        told.append(Finding(level="warning", topic="claim", name="claim_without_costs", message=message))
-    told += [findings.of_fidelity(fidelity)] if fidelity else []
-    told += findings.of_edge(metrics, benchmark, tests, flaw=flaw) if metrics and benchmark and tests else []
-    told += [findings.of_chance(found.chance)] if found.chance and not flaw else []
+        findings.append(Finding(level="warning", topic="claim", name="claim_without_costs", message=message))
+    if fidelity:
+        findings.append(fidelity_finding(fidelity))
+    robustness = None
+    if track and scored and metrics and benchmark and first_run.has_traded:
+        robustness = measure_robustness(track, scored, trials=options.trials, seed=_seed(options))
+        findings += edge_findings(metrics, benchmark, robustness, examination)
+
     audit = Audit(
-        summary=" ".join([bottom_line(first_run, found, mend, told), *caveats(of_prices)]),
+        summary=" ".join([summarise(first_run, examination, fix, findings), *caveats(price_findings)]),
         notice=notice,
-        verdict=found.verdict,
-        faults=found.faults,
-        mend=mend,
-        chance=found.chance,
-        untested=[*found.unfinished, *found.not_testable],
+        verdict=examination.verdict,
+        faults=[
+            fault.model_copy(update={"file": fault.file or file}) if fault.line else fault
+            for fault in examination.faults
+        ],
+        mend=fix,
+        chance=examination.chance,
+        untested=[*examination.unfinished, *examination.not_testable],
         form=first_run.form,
         framework=first_run.framework,
-        symbol=symbol,
+        symbol=", ".join(first_run.symbols),
         symbols=first_run.symbols,
         is_synthetic=first_run.is_synthetic,
         served=first_run.served,
@@ -121,108 +112,124 @@ def conclude(
         bars_hash=first_run.bars_hash,
         cash=first_run.cash,
         commission=first_run.commission,
-        seed=options.seed % 2**32,
+        seed=_seed(options),
         ran=first_run.ran,
-        traded=is_traded,
+        traded=first_run.has_traded,
         rejected_orders=first_run.rejections,
         metrics=metrics,
         buy_and_hold=benchmark,
-        lookahead=lookahead,
+        lookahead=summarise_lookahead(examination),
         claim=claim,
         prose=fidelity if isinstance(fidelity, Fidelity) else None,
-        robustness=tests,
-        findings=told,
+        robustness=robustness,
+        findings=[_with_module_line(finding, first_run.sources) for finding in findings],
         code=first_run.code.text,
         first_line=first_run.code.first_line,
         versions=first_run.versions,
     )
-    fills = (
-        [(subject.panel.label(each.bar), each) for each in subject.observed.fills[:200]] if subject else []
-    )
-    return audit, Exhibits(track, scored, found.no_edge_returns, fills)
+    fills = []
+    if subject:
+        fills = [(subject.label(fill.bar), fill) for fill in subject.observed.fills[:_MOST_FILLS_SHOWN]]
+    return audit, Exhibits(track, scored, examination.no_edge_returns, fills)
 
 
-def _of_examination(first_run: FirstRun, found: Examination, lookahead: Lookahead) -> Iterator[Finding]:
-    if found.leak:
-        yield findings.of_lookahead(lookahead)
-    elif found.faults:
-        yield from map(findings.of_fault, found.faults)
-    elif not found.doubt:
-        yield Finding(
-            level="ok",
-            topic="lookahead",
-            name="none_found",
-            message=f"No fault found. {lookahead.detail}",
-        )
-    elif first_run.doubt or (first_run.metrics and first_run.metrics.exposure):
-        yield Finding(
-            level="problem",
-            topic="lookahead",
-            name="inconclusive",
-            message=f"It could not be cleared. {found.doubt}",
-        )
-    if found.faults and first_run.doubt:
-        yield Finding(level="note", topic="result", name="other_results", message=first_run.doubt)
-    if found.unfinished:
-        message = f"Untested for lack of time: {', '.join(found.unfinished)}. Raise --budget."
-        yield Finding(level="warning", topic="runs", name="out_of_budget", message=message)
-    for name, remark in found.remarks.items():
-        yield Finding(level=remark.level, topic="orders", name=name, message=remark.message)
+def _seed(options: AuditOptions) -> int:
+    return options.seed % 2**32  # NumPy takes no larger seed.
 
 
 def _examine(
-    first_run: FirstRun,
-    options: AuditOptions,
-    deadline: float,
-    progress: Progress,
-    *,
-    with_chance: bool = True,
+    first_run: FirstRun, options: AuditOptions, deadline: float, *, measures_chance: bool = True
 ) -> Examination:
-    subject = first_run.subject
-    if subject is None or first_run.scoring is None or not (first_run.has_traded or subject.shows_decisions):
+    subject, scoring = first_run.subject, first_run.scoring
+    if subject is None or scoring is None or not (first_run.has_traded or subject.shows_decisions):
         reason = "The strategy never holds a position." if first_run.ran else "The strategy does not run."
         return Examination(doubt=first_run.doubt or reason)
     budget = Budget.for_audit(subject, cuts=options.cuts, seconds=deadline - monotonic())
-    budget = replace(budget, measures_chance=with_chance)
-    return examine(
-        Lab(
-            subject,
-            budget,
-            first_run.scoring,
-            options.seed % 2**32,
-            progress,
-            first_run.scoring.stretch.start,
-            doubt=first_run.doubt,
-        )
+    lab = Lab(
+        subject,
+        replace(budget, measures_chance=measures_chance and first_run.has_traded),
+        scoring,
+        seed=_seed(options),
+        progress=options.tell,
+        first_scored=scoring.stretch.start,
+        doubt=first_run.doubt,
     )
+    return examine(lab)
 
 
-def _mend(
-    first_run: FirstRun, found: Examination, options: AuditOptions, deadline: float, progress: Progress
-) -> Mend | None:
+def _fault_findings(first_run: FirstRun, examination: Examination) -> Iterator[Finding]:
+    """Yield the findings of the experiments, and the cautions that go with them."""
+    subject = first_run.subject
+    # A strategy that does not run, or never trades, already has a finding that says so.
+    if isinstance(examination, Lab) or first_run.doubt:
+        yield from examination_findings(
+            examination, shows_decisions=bool(subject and subject.shows_decisions)
+        )
+    if examination.faults and first_run.doubt:
+        yield Finding(level="note", topic="result", name="other_results", message=first_run.doubt)
+    if first_run.track and first_run.scoring:
+        yield from ruin_findings(first_run.track, first_run.scoring.stretch)
+    if subject:
+        yield from bracket_findings(subject.observed)
+
+
+def _with_module_line(finding: Finding, sources: Sources | None) -> Finding:
+    if not (finding.file and finding.line and sources):
+        return finding
+    lines = sources.files.get(finding.file, "").split("\n")
+    return finding.model_copy(update={"module_line": "".join(lines[finding.line - 1 : finding.line])})
+
+
+def _find_fix(
+    first_run: FirstRun, examination: Examination, options: AuditOptions, deadline: float
+) -> Fix | None:
+    """Return the first proposed edit with which the strategy still trades and no fault is found."""
     sources, subject = first_run.sources, first_run.subject
-    if not (sources and subject and found.faults and (fault := found.faults[0]).line):
+    if not (sources and subject and examination.faults):
         return None
-    for edit in islice(propose_fixes(sources, fault.kind, fault.location), _MENDS_TRIED):
+    fault = examination.faults[0]
+    for edit in islice(propose_fixes(sources, fault.kind, fault.location), _MOST_FIXES_TRIED):
         if monotonic() + 2 * subject.seconds > deadline:
             break
         try:
-            again = first_run.rerun_edited(edit)
+            edited_run = first_run.rerun_edited(edit)
         except (InputError, OwnResultError):
             continue
-        if (
-            again.metrics
-            and again.has_traded
-            and _examine(again, options, deadline, progress, with_chance=False).verdict == "none_found"
-        ):
-            lines = difflib.unified_diff(
-                sources.files[edit.file].split("\n"), edit.text.split("\n"), n=0, lineterm=""
-            )
-            return Mend(diff="\n".join(islice(lines, 2, None)), metrics=again.metrics)
+        if not (edited_run.metrics and edited_run.has_traded):
+            continue
+        if _examine(edited_run, options, deadline, measures_chance=False).verdict == "none_found":
+            return Fix(diff=_diff(sources, edit), metrics=edited_run.metrics)
     return None
 
 
-def _judged(judge: Judge, prose: str, code: str) -> Fidelity | str:
+def _diff(sources: Sources, edit: Edit) -> str:
+    """Return the edit as a unified diff, which names its file only if that is a module."""
+    before, after = sources.files[edit.file].split("\n"), edit.text.split("\n")
+    lines = difflib.unified_diff(before, after, edit.file, edit.file, n=0, lineterm="")
+    return "\n".join(islice(lines, 0 if edit.file else 2, None))
+
+
+def _check_claim(
+    text: str | None, first_run: FirstRun, benchmark: Metrics | None, judge: Judge | None
+) -> tuple[Claim, str]:
+    """Return the checked claim, and a sentence on what the judge made of the parts that stay unread."""
+    metrics, symbol, dates = first_run.metrics, ", ".join(first_run.symbols), None
+    if first_run.scoring:
+        scored = first_run.scoring.stretch
+        dates = scored.bars.frame.index[scored.start], scored.bars.frame.index[scored.end - 1]
+    claim = check_claim(text, metrics, benchmark, symbol, dates)
+    if not (judge and claim.for_judge):
+        return claim, ""
+    prompt = claim_prompt(claim.for_judge, symbol)
+    try:
+        claim = with_judges_reading(claim, judge(prompt), prompt, metrics, benchmark)
+    except UnscoredError as error:
+        return claim, f"The judge could not read it either: {error}."
+    return claim, "The judge finds more in it than this backtest can test."
+
+
+def _judge_fidelity(judge: Judge, prose: str, code: str) -> Fidelity | str:
+    """Return the judge's verdict on whether the code matches the prose, or why there is no verdict."""
     if not prose:
         return "there is none"
     prompt = fidelity_prompt(prose, code)

@@ -54,7 +54,15 @@ class Auditor:
         if self._prices is None or self._prices.options is not options:
             self._prices = _Prices(options)
         first_run, notice = _Choice(self, program, name, path, self._prices).first_run()
-        return conclude(first_run, notice, program.prose, options, self._judge, deadline, options.tell)
+        return conclude(
+            first_run,
+            options,
+            file=name if path else None,
+            notice=notice,
+            prose=program.prose,
+            judge=self._judge,
+            deadline=deadline,
+        )
 
     def __enter__(self) -> Self:
         return self

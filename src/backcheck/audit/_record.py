@@ -1,6 +1,6 @@
-"""What an audit is asked, and what it answers."""
+"""Define the record of an audit, which `--json` prints and an output folder stores."""
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from pydantic import BaseModel
 
@@ -16,23 +16,27 @@ from backcheck.audit.experiments._lab import Chance
 from backcheck.engine import Candidate, Served
 from backcheck.storage import Record, Text
 
-AuditVerdict: TypeAlias = Literal["faulty", "none_found", "inconclusive"]
+# Limits that keep a line of the report short.
+_MOST_SYMBOLS_NAMED = 8
+_LONGEST_QUOTE = 200
 
 
-class Mend(BaseModel):
-    """An edit after which no fault was found."""
+class Fix(BaseModel):
+    """An edit after which no fault was found, with the figures of the edited copy."""
 
     diff: Text
     metrics: Metrics
 
 
 class Audit(Record):
+    """All that an audit found. docs/audit.md explains the fields."""
+
     summary: Text
     notice: Text | None
     """Set if what was audited is not quite what the file runs."""
-    verdict: AuditVerdict
+    verdict: Literal["faulty", "none_found", "inconclusive"]
     faults: list[Fault]
-    mend: Mend | None
+    mend: Fix | None
     chance: Chance | None
     untested: list[str]
     form: Form
@@ -49,7 +53,7 @@ class Audit(Record):
     timeframe: str | None
     start: str | None
     end: str | None
-    """The first and the last bar scored."""
+    """The last bar scored. `start` is the first."""
     bars: int
     warm_up_bars: int
     bars_hash: str | None
@@ -68,28 +72,35 @@ class Audit(Record):
     robustness: Robustness | None
     findings: list[Finding]
     code: Text
-    """What was run. Every `line` counts in the file that was given, where this begins on `first_line`."""
+    """The code that ran. Line numbers are those of the user's file, in which it starts on `first_line`."""
     first_line: int
     versions: dict[str, str]
 
     @property
     def has_problem(self) -> bool:
-        return any(finding.level == "problem" for finding in self.findings)
+        """True if the command's exit status is 1."""
+        return self.verdict != "none_found" or any(finding.level == "problem" for finding in self.findings)
 
     @property
     def setting(self) -> str:
-        """What it ran on, in words."""
+        """The assets, dates and costs of the run, in words."""
         if not self.start:
             return ""
-        names = ", ".join(self.symbols[:8]) + (
-            f" and {len(self.symbols) - 8} more" if len(self.symbols) > 8 else ""
-        )
-        costs = f"commission {self.commission * 100:g}%" if self.commission else "no costs"
-        return (
-            f"{'synthetic ' if self.is_synthetic else ''}{names}, {self.start} to {self.end} "
-            f"({self.bars:,} {self.timeframe} bars, {'its own costs' if self.commission is None else costs})"
-        )
+        names = ", ".join(self.symbols[:_MOST_SYMBOLS_NAMED])
+        if len(self.symbols) > _MOST_SYMBOLS_NAMED:
+            names += f" and {len(self.symbols) - _MOST_SYMBOLS_NAMED} more"
+        if self.commission is None:
+            costs = "its own costs"
+        else:
+            costs = f"commission {self.commission * 100:g}%" if self.commission else "no costs"
+        source = "synthetic " if self.is_synthetic else ""
+        return f"{source}{names}, {self.start} to {self.end} ({self.bars:,} {self.timeframe} bars, {costs})"
 
-    def source_line(self, line: int) -> str:
-        index = line - self.first_line
-        return "".join(self.code.split("\n")[max(index, 0) : max(index + 1, 0)]).strip()[:200]
+    def quote(self, finding: Finding) -> tuple[str, str]:
+        """Return a finding's location in words, and the code there."""
+        if finding.file:
+            place, code = f"Line {finding.line} of {finding.file}", finding.module_line or ""
+        else:
+            lines = dict(enumerate(self.code.split("\n"), self.first_line))
+            place, code = f"Line {finding.line}", lines.get(finding.line or 0, "")
+        return place, code.strip()[:_LONGEST_QUOTE]

@@ -1,4 +1,4 @@
-"""Whether an edge survives costs, a delay and other windows, and whether it could be luck."""
+"""Measure whether an edge survives costs, a delay and other windows, and whether it could be luck."""
 
 from dataclasses import replace
 
@@ -10,73 +10,86 @@ from backcheck.market import Floats
 from backcheck.stats.sharpe import MIN_BARS, deflated_sharpe, excess_sharpe_interval
 
 EXTRA_COST = 0.001
+"""Ten basis points on all that is traded, a usual cost for a liquid market."""
+_ROUNDING = 1e-9
 
 
 class Stress(BaseModel):
+    """The figures under one harder condition, or in one other window."""
+
     name: str
     start: str
     end: str
-    """Both bars are included."""
+    """The last bar, which is included."""
     metrics: Metrics
     buy_and_hold: Metrics
     beats_buy_and_hold: bool
 
 
 class Robustness(BaseModel):
+    """All tests of an edge. A script sets its own costs and timing, so it has no `costs` or `delay`."""
+
     costs: Stress | None
     delay: Stress | None
-    """Both are None for a script, whose costs and timing are its own."""
     windows: list[Stress]
     excess_sharpe: float
+    """The Sharpe ratio less buy-and-hold's."""
     excess_sharpe_interval: tuple[float, float] | None
     """None on too few bars."""
     trials: int
     deflated_sharpe: float | None
+    """None on too few bars, or for a single trial."""
 
     @property
     def stresses(self) -> list[Stress]:
-        return [each for each in (self.costs, self.delay, *self.windows) if each]
+        return [stress for stress in (self.costs, self.delay, *self.windows) if stress]
 
 
 def beats(metrics: Metrics, benchmark: Metrics) -> bool:
-    """As FIDES has it: a higher Sharpe ratio and a higher return. Rounding does not make a winner."""
-    return metrics.sharpe > benchmark.sharpe + 1e-9 and metrics.total_return > benchmark.total_return + 1e-9
+    """Return whether both the Sharpe ratio and the return are higher, which is the FIDES paper's rule."""
+    return (
+        metrics.sharpe > benchmark.sharpe + _ROUNDING
+        and metrics.total_return > benchmark.total_return + _ROUNDING
+    )
 
 
-def robustness(track: TrackRecord, scored: BarWindow, *, trials: int, seed: int) -> Robustness:
-    def stress(name: str, stretch: BarWindow, returns: Floats) -> Stress:
-        metrics, benchmark = stretch.of_strategy(replace(track, returns=returns)), stretch.of_buy_and_hold()
+def measure_robustness(track: TrackRecord, scored: BarWindow, *, trials: int, seed: int) -> Robustness:
+    """Run all tests of an edge. `trials` is how many strategies the user tried before choosing this one."""
+
+    def stress(name: str, window: BarWindow, returns: Floats) -> Stress:
+        metrics, benchmark = window.of_strategy(replace(track, returns=returns)), window.of_buy_and_hold()
         return Stress(
             name=name,
-            start=scored.bars.label(stretch.start),
-            end=scored.bars.label(stretch.end - 1),
+            start=scored.bars.label(window.start),
+            end=scored.bars.label(window.end - 1),
             metrics=metrics.model_copy(update={"trades": None, "win_rate": None}),
             buy_and_hold=benchmark,
             beats_buy_and_hold=metrics.exposure > 0 and beats(metrics, benchmark),
         )
 
+    costs = delay = interval = deflated = None
+    if track.turnover is not None:
+        costs = stress(f"{EXTRA_COST * 10_000:g} bp more in costs", scored, track.after_costs(EXTRA_COST))
+    if track.delayed_returns is not None:
+        delay = stress("a bar of delay", scored, track.delayed_returns)
+    if len(scored) >= MIN_BARS:
+        returns, holding = scored.cut(track.returns), scored.cut(market_returns(scored.bars))
+        interval = excess_sharpe_interval(returns, holding, scored.bars_in_a_year, seed=seed)
+        deflated = deflated_sharpe(returns, trials) if trials > 1 else None
     middle = scored.start + len(scored) // 2
-    others = {
+    windows = {
         "the window before": replace(scored, start=max(scored.start - len(scored), 1), end=scored.start),
         "the first half": replace(scored, end=middle),
         "the second half": replace(scored, start=middle),
     }
-    returns, benchmark = scored.cut(track.returns), scored.cut(market_returns(scored.bars))
-    is_long_enough = len(scored) >= MIN_BARS
     return Robustness(
-        costs=None
-        if track.turnover is None
-        else stress(f"{EXTRA_COST * 10_000:g} bp more in costs", scored, track.after_costs(EXTRA_COST)),
-        delay=None
-        if track.delayed_returns is None
-        else stress("a bar of delay", scored, track.delayed_returns),
-        windows=[stress(name, each, track.returns) for name, each in others.items() if len(each) >= MIN_BARS],
+        costs=costs,
+        delay=delay,
+        windows=[
+            stress(name, window, track.returns) for name, window in windows.items() if len(window) >= MIN_BARS
+        ],
         excess_sharpe=scored.figures(track.returns).sharpe - scored.of_buy_and_hold().sharpe,
-        excess_sharpe_interval=(
-            excess_sharpe_interval(returns, benchmark, scored.bars_in_a_year, seed=seed)
-            if is_long_enough
-            else None
-        ),
+        excess_sharpe_interval=interval,
         trials=trials,
-        deflated_sharpe=deflated_sharpe(returns, trials) if is_long_enough else None,
+        deflated_sharpe=deflated,
     )

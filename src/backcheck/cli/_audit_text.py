@@ -1,4 +1,7 @@
-"""Audits, as the terminal shows them."""
+"""Format one audit, or a table of several, for the terminal.
+
+`backcheck.audit` is imported inside the functions, so that the command starts quickly.
+"""
 
 import shutil
 import sys
@@ -8,81 +11,93 @@ from collections.abc import Iterator
 from typing import Any
 
 _INDENT = " " * 9
+# Longer lines are hard to read, however wide the terminal is.
 _WIDEST = 110
+_HEADINGS = ("file", "verdict", "Sharpe", "no edge", "p", "return", "problem")
+_ALIGNMENTS = "<<>>>><"
 
 
 def lines_of_audit(name: str, record: dict[str, Any]) -> Iterator[str]:
-    from backcheck.audit import Audit, shown
+    """Yield the report on the file `name`, whose audit is `record`."""
+    from backcheck.audit import Audit, format_metric
 
-    found = Audit.model_validate(record)
-    yield from filter(None, [found.notice, found.summary])
-    yield from ("", f"{name} on {found.setting}" if found.setting else name)
-    for finding in found.findings:
+    audit = Audit.model_validate(record)
+    yield from filter(None, [audit.notice, audit.summary])
+    yield ""
+    yield f"{name} on {audit.setting}" if audit.setting else name
+    for finding in audit.findings:
         tag = finding.level.upper() if finding.level == "problem" else finding.level
-        yield from _wrapped(finding.message, tag.ljust(len(_INDENT)), _INDENT)
+        yield from _wrap(finding.message, tag.ljust(len(_INDENT)), _INDENT)
         if finding.line:
-            yield f"{_INDENT}Line {finding.line}: {found.source_line(finding.line)}"
-    if mend := found.mend:
+            yield _INDENT + ": ".join(audit.quote(finding))
+    if fix := audit.mend:
         yield ""
         yield (
-            f"With this edit no fault is found, and it has Sharpe {mend.metrics.sharpe:.2f} and returns "
-            f"{shown('return', mend.metrics.total_return)}:"
+            f"With this edit no fault is found, and it has Sharpe {fix.metrics.sharpe:.2f} and returns "
+            f"{format_metric('return', fix.metrics.total_return)}:"
         )
-        yield mend.diff
+        yield fix.diff
 
 
-def lines_of_table(rows: list[dict[str, Any]]) -> Iterator[str]:
-    from backcheck.audit import shown
-
-    table, notes = [("file", "verdict", "Sharpe", "no edge", "p", "return", "problem")], []
-    for row in rows:
-        metrics, chance = row.get("metrics"), row.get("chance")
-        problems = [
-            each
-            for each in row.get("faults") or row.get("findings", [])
-            if each.get("level", "problem") == "problem"
-        ]
-        table.append(
-            (
-                row["file"],
-                row.get("verdict") or ("error" if "error" in row else "skipped"),
-                f"{metrics['sharpe']:.2f}" if metrics else "",
-                f"{chance['mean_sharpe']:.2f}" if chance else "",
-                f"{chance['p_value']:.2f}" if chance else "",
-                shown("return", metrics["return"]) if metrics else "",
-                "; ".join(
-                    (each.get("kind") or each["name"]) + (f", line {each['line']}" if each["line"] else "")
-                    for each in problems
-                ),
-            )
-        )
-        said = [
-            row.get("error"),
-            row.get("notice"),
-            "Synthetic bars." if row.get("is_synthetic") else None,
-            row["summary"] if row.get("verdict") == "inconclusive" else None,
-        ]
-        notes += [f"{row['file']}: {' '.join(filter(None, said))}"] if any(said) else []
+def lines_of_table(records: list[dict[str, Any]]) -> Iterator[str]:
+    """Yield a table with a row for each audited file, then the notes on them and a count of the verdicts."""
+    table = [_HEADINGS, *map(_row, records)]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    for cells in table:
-        yield "  ".join(
-            f"{cell:{side}{width}}" for cell, side, width in zip(cells, "<<>>>><", widths, strict=True)
-        ).rstrip()
+    for row in table:
+        cells = (f"{cell:{side}{width}}" for cell, side, width in zip(row, _ALIGNMENTS, widths, strict=True))
+        yield "  ".join(cells).rstrip()
     yield ""
-    for note in notes:
-        yield from _wrapped(note, "", "  ")
-    yield ", ".join(
-        f"{count} {verdict}" for verdict, count in Counter(cells[1] for cells in table[1:]).items()
+    for record in records:
+        if note := _note(record):
+            yield from _wrap(f"{record['file']}: {note}", "", "  ")
+    verdicts = Counter(row[1] for row in table[1:])
+    yield ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items())
+
+
+def _row(record: dict[str, Any]) -> tuple[str, ...]:
+    from backcheck.audit import format_metric
+
+    metrics, chance = record.get("metrics"), record.get("chance")
+    return (
+        record["file"],
+        record.get("verdict") or ("error" if "error" in record else "skipped"),
+        f"{metrics['sharpe']:.2f}" if metrics else "",
+        f"{chance['mean_sharpe']:.2f}" if chance else "",
+        f"{chance['p_value']:.2f}" if chance else "",
+        format_metric("return", metrics["return"]) if metrics else "",
+        "; ".join(_problems(record)),
     )
 
 
-def _wrapped(text: str, first: str = "", rest: str = "") -> list[str]:
+def _problems(record: dict[str, Any]) -> Iterator[str]:
+    """Yield the name and location of each fault, or of each other problem if there is no fault."""
+    findings = [finding for finding in record.get("findings", []) if finding["level"] == "problem"]
+    for problem in record.get("faults") or findings:
+        words = problem.get("kind") or problem["name"]
+        if problem["line"]:
+            words += f", line {problem['line']}"
+        if problem.get("file") in record["modules"]:
+            words += f" of {problem['file']}"
+        yield words
+
+
+def _note(record: dict[str, Any]) -> str:
+    sentences = [
+        record.get("error"),
+        record.get("notice"),
+        "The bars are synthetic." if record.get("is_synthetic") else None,
+        record["summary"] if record.get("verdict") == "inconclusive" else None,
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def _wrap(text: str, first_indent: str, later_indent: str) -> list[str]:
     width = min(shutil.get_terminal_size().columns, _WIDEST) if sys.stdout.isatty() else _WIDEST
     return textwrap.wrap(
         text,
         width,
-        initial_indent=first,
-        subsequent_indent=rest,
+        initial_indent=first_indent,
+        subsequent_indent=later_indent,
         break_on_hyphens=False,
         break_long_words=False,
     )

@@ -136,9 +136,7 @@ class _ChanceTest:
 
 def _applies_to(lab: Lab) -> bool:
     has_bad_prices = any(fault.kind == "prices" for fault in lab.faults)
-    if lab.scoring is None or not lab.budget.measures_chance or has_bad_prices:
-        return False
-    return bool(lab.scoring.stretch.cut(lab.subject.observed.at(lab.scoring.steps)).any())
+    return lab.scoring is not None and lab.budget.measures_chance and not has_bad_prices
 
 
 def _run(lab: Lab) -> None:

@@ -57,17 +57,18 @@ class _WeightsSubject(Subject):
 
     def __init__(self, code: str, bars: Frames, engine: Engine, shown: Weights) -> None:
         self.code, self._bars, self._engine = code, bars, engine
-        self._weights = {SHOWN_DAYS: shown.values[FIRST_SCORED:]}
+        self.weights = {SHOWN_DAYS: shown.values[FIRST_SCORED:]}
+        """The scored rows of each run so far, by the number of bars that it was given."""
         self.failure: Failure | None = None
 
     def run_on(self, days: int) -> Observation | None:
         """Run on the first `days` bars. Each run has its own process, so none can remember a longer one."""
-        if days not in self._weights and not self.failure:
+        if days not in self.weights and not self.failure:
             run = self._engine.weights(self.code, first_days(self._bars, days), first_row=FIRST_SCORED)
-            self._weights[days], self.failure = run.values, run.failure
+            self.weights[days], self.failure = run.values, run.failure
         if self.failure:
             return None
-        return Observation(np.arange(FIRST_SCORED, days), positions=self._weights[days], has_free_scale=True)
+        return Observation(np.arange(FIRST_SCORED, days), positions=self.weights[days], has_free_scale=True)
 
     def decide(self, trials: Sequence[Trial], seed: int = 0) -> list[Observation | None]:
         return [self.run_on(trial.last + 1) for trial in trials]
@@ -110,8 +111,7 @@ def run_answer(code: str, bars: Frames, engine: Engine, cuts: Random | None) -> 
         is_causal = find_lookahead(subject, budget).verdict == "none_found"
     if subject.failure:
         return _without_message(subject.failure)
-    assert whole and whole.positions is not None
-    return Run(shown.claim, shown.values, whole.positions, is_causal)
+    return Run(shown.claim, shown.values, subject.weights[subject.step_count], is_causal)
 
 
 def _without_message(failure: Failure) -> Failure:
