@@ -1,40 +1,49 @@
-"""The first run of a class or a function, on bars and terms that Backcheck chooses."""
+"""Make the first run of a class or a function, on bars, cash and costs that the options choose."""
+
+from dataclasses import replace
 
 import numpy as np
 
 from backcheck.audit import _findings as findings
+from backcheck.audit._dividends import total_return_bars
 from backcheck.audit._first_run import FirstRun
 from backcheck.audit._metrics import BarWindow
 from backcheck.audit._program import Code, DefinedForm
 from backcheck.audit._scoring import Scoring
-from backcheck.audit._subjects import ClassSubject, FunctionSubject
-from backcheck.audit.blame import Sources
-from backcheck.engine import Backtest, Engine, Failure
+from backcheck.audit._subjects import LARGEST_POSITION, ClassSubject, FunctionSubject
+from backcheck.audit.blame import Edit, Sources
+from backcheck.engine import Engine, Failure
 from backcheck.errors import InputError, UnscoredError
-from backcheck.market import Market, parse_timeframe
+from backcheck.market import Asset, Market, parse_timeframe
 from backcheck.options import AuditOptions
 
-_LARGEST_POSITION = 1e6
 _USUAL_CASH = 100_000
+_MOST_SYMBOLS_LISTED = 20
 
 
 class OwnResultError(Exception):
-    """The function reckons its own returns, in the column that this names, and must be judged on those."""
+    """The function computes its own returns, and must be judged on those. The message is their column."""
 
 
 def run_defined(
     code: Code, form: DefinedForm, scored: BarWindow, engine: Engine, options: AuditOptions
 ) -> FirstRun:
-    bars, cash, commission = scored.bars, options.cash or _USUAL_CASH, options.commission or 0
-    found = FirstRun(
+    """Run a class or a function on the bars of `scored`. Raises `OwnResultError`."""
+
+    def rerun_edited(edit: Edit) -> FirstRun:
+        edited = Code(edit.text[code.first_line - 1 :], code.first_line)
+        return run_defined(edited, form, scored, engine, options)
+
+    bars, asset = scored.bars, Asset.of(scored.bars)
+    total_returns = replace(scored, bars=total_return_bars(bars, asset.dividend_factors))
+    cash, commission = options.cash or _USUAL_CASH, options.commission or 0
+    first_run = FirstRun(
         form=form,
         code=code,
-        rerun_edited=lambda edit: run_defined(
-            Code(edit.text[code.first_line - 1 :], code.first_line), form, scored, engine, options
-        ),
+        rerun_edited=rerun_edited,
         sources=Sources.of_function(code.padded),
         framework="backtrader" if form == "class" else "pandas",
-        scoring=Scoring(np.arange(len(bars)), scored),
+        scoring=Scoring(np.arange(len(bars)), total_returns),
         symbols=[bars.symbol],
         is_synthetic=options.data in (None, "synthetic"),
         prices=[bars],
@@ -42,61 +51,68 @@ def run_defined(
         cash=cash,
         commission=commission,
     )
-    run: Backtest | None = None
-    failure = code.syntax_error
-    if not failure and form == "class":
-        run = engine.run(code.padded, bars, cash=cash, commission=commission, watch=True, unpatched=True)
-        if not (failure := run.error):
-            found.subject = subject = ClassSubject(
-                engine, code.padded, bars, run, cash=cash, commission=commission
-            )
-            # Its hundreds of reruns may take the fast loop, once that has given the very same run.
-            fast = engine.run(code.padded, bars, cash=cash, commission=commission, watch=True)
-            subject.is_unpatched = fast.engine == "stock" or (fast.fills, fast.final_value) != (
-                run.fills,
-                run.final_value,
-            )
-            found.track = subject.track
-            found.rejections = run.reported.rejections
-    elif not failure:
-        failure = _call(found, scored, engine, commission)
-    if failure:
-        found.findings.append(findings.of_failure(failure))
-    elif found.track:
-        found.ran, found.metrics = True, scored.of_strategy(found.track)
-        leverage = float(np.abs(scored.cut(found.track.exposure)).max())
-        found.findings += findings.of_trading(found.metrics, run, leverage)
-    return found
+    subject: ClassSubject | FunctionSubject | Failure
+    if form == "class":
+        subject = code.syntax_error or _run_class(code.padded, asset, engine, cash, commission)
+    else:
+        subject = code.syntax_error or _call_function(code.padded, asset, engine, commission)
+    if isinstance(subject, Failure):
+        first_run.findings.append(findings.of_failure(subject))
+        return first_run
+    first_run.ran, first_run.subject, first_run.track = True, subject, subject.track
+    first_run.metrics = total_returns.of_strategy(subject.track)
+    first_run.rejections = subject.backtest.reported.rejections if subject.backtest else 0
+    leverage = float(np.abs(scored.cut(subject.track.exposure)).max())
+    first_run.findings += findings.of_trading(first_run.metrics, subject.backtest, leverage)
+    return first_run
 
 
-def _call(found: FirstRun, scored: BarWindow, engine: Engine, commission: float) -> Failure | None:
-    bars, code = scored.bars, found.code.padded
-    [call] = engine.call(code, bars, [len(bars)])
+def _run_class(
+    code: str, asset: Asset, engine: Engine, cash: float, commission: float
+) -> ClassSubject | Failure:
+    run = engine.run(code, asset.bars, cash=cash, commission=commission, watch=True, unpatched=True)
+    if run.error:
+        return run.error
+    subject = ClassSubject(
+        engine, code, asset.bars, run, cash=cash, commission=commission, dividends=asset.dividend_factors
+    )
+    # The hundreds of reruns may use our tuning of Backtrader, once that has given the very same run.
+    tuned = engine.run(code, asset.bars, cash=cash, commission=commission, watch=True)
+    subject.is_unpatched = tuned.engine == "stock" or (tuned.fills, tuned.final_value) != (
+        run.fills,
+        run.final_value,
+    )
+    return subject
+
+
+def _call_function(code: str, asset: Asset, engine: Engine, commission: float) -> FunctionSubject | Failure:
+    bars = asset.bars
+    [call] = engine.call(code, bars)
     if call.own_result:
         raise OwnResultError(call.own_result)
     if call.signal is None:
+        assert call.failure
         return call.failure
-    if (sizes := np.abs(call.signal)).max() > _LARGEST_POSITION:
+    if (sizes := np.abs(call.signal)).max() > LARGEST_POSITION:
         detail = f"On {bars.label(int(sizes.argmax()))} its position is {sizes.max():g}."
         return Failure("invalid_signal", detail, "A position is a share of the account: 1 is fully long.")
-    found.subject = subject = FunctionSubject(
-        engine, code, bars, call.signal, call.seconds, commission=commission
+    return FunctionSubject(
+        engine, code, bars, call.signal, call.seconds, commission=commission, dividends=asset.dividend_factors
     )
-    found.track = subject.track
-    return None
 
 
 def scored_bars(market: Market, symbol: str | None, timeframe: str | None) -> BarWindow:
+    """Return the bars on which a class or a function runs, and the window in which it is scored."""
     interval = parse_timeframe(timeframe)
-    listed = market.symbols(interval)
-    if listed is not None and not symbol:
-        if len(listed) != 1:
+    symbols = market.symbols(interval)
+    if symbols is not None and not symbol:
+        if len(symbols) != 1:
             raise InputError(
-                f"An audit is of one asset. Name one in {market.name} with --symbol: "
-                f"{', '.join(listed[:20])}."
+                f"A class or a function is audited on one asset. Name one in {market.name} with --symbol: "
+                f"{', '.join(symbols[:_MOST_SYMBOLS_LISTED])}."
             )
-        [symbol] = listed
-    if listed is None and not (symbol or market.is_synthetic or market.is_one_file):
+        [symbol] = symbols
+    if symbols is None and not (symbol or market.is_synthetic or market.is_one_file):
         raise InputError("Name the asset with --symbol.")
     try:
         bars = market.audited_history(symbol, interval)

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from backcheck.audit._dividends import add_dividends, total_return_bars
 from backcheck.audit._faults import Fault
 from backcheck.audit._observation import Observation
 from backcheck.audit._subject import RunPair, Subject, Trial
@@ -25,15 +26,20 @@ _MOST_SECONDS_IN_A_BATCH = 0.5
 
 
 class _DefinedSubject(Subject):
-    """A strategy whose decisions Backcheck sees, and whose returns Backcheck computes."""
+    """A strategy whose decisions Backcheck sees, and whose returns Backcheck computes.
+
+    `dividends` is Adj Close over Close for a single feed, if its returns are to include dividends.
+    """
 
     keeps_own_books = False
     shows_decisions = True
 
-    def __init__(self, engine: Engine, code: str, feeds: Sequence[Bars], seconds: float) -> None:
-        self._engine, self._clock = engine, feeds[0]
+    def __init__(
+        self, engine: Engine, code: str, feeds: Sequence[Bars], seconds: float, dividends: Floats | None
+    ) -> None:
+        self._engine, self._clock, self._dividends = engine, feeds[0], dividends
         self.code, self.seconds, self.jobs = code, seconds, engine.jobs
-        self.panel = Panel(tuple(map(Asset, feeds)))
+        self.panel = Panel(tuple(Asset(bars, dividend_factors=dividends) for bars in feeds))
         self.can_be_cut = len(feeds) == 1  # Backtrader's indicators fail on a feed that has barely begun.
 
     @property
@@ -67,8 +73,9 @@ class FunctionSubject(_DefinedSubject):
         seconds: float,
         *,
         commission: float = 0,
+        dividends: Floats | None = None,
     ) -> None:
-        super().__init__(engine, code, [bars], seconds)
+        super().__init__(engine, code, [bars], seconds, dividends)
         self._signal, self._commission = signal, commission
         most_by_time = _MOST_SECONDS_IN_A_BATCH / max(seconds, 1e-3)
         most_runs = min(_MOST_RUNS_IN_A_BATCH, _MOST_BARS_IN_A_BATCH / len(bars), most_by_time)
@@ -108,7 +115,8 @@ class FunctionSubject(_DefinedSubject):
         return fault.at(locate_leak(Sources.of_function(self.code), *notes) or next(hinted, None))
 
     def _track(self, signal: Floats, bars: Bars) -> TrackRecord:
-        return signal_track(np.clip(signal, -LARGEST_POSITION, LARGEST_POSITION), bars, self._commission)
+        positions = np.clip(signal, -LARGEST_POSITION, LARGEST_POSITION)
+        return signal_track(positions, total_return_bars(bars, self._dividends), self._commission)
 
 
 class ClassSubject(_DefinedSubject):
@@ -125,8 +133,9 @@ class ClassSubject(_DefinedSubject):
         *,
         cash: float,
         commission: float,
+        dividends: Floats | None = None,
     ) -> None:
-        super().__init__(engine, code, as_feeds(feeds), run.seconds)
+        super().__init__(engine, code, as_feeds(feeds), run.seconds, dividends)
         self.backtest, self._cash, self._commission = run, cash, commission
         self.is_unpatched = run.engine == "stock"
         """True if its reruns need Backtrader without our tuning."""
@@ -189,7 +198,8 @@ class ClassSubject(_DefinedSubject):
         return fault.at(Location(MAIN_FILE, lines[0])) if lines else fault
 
     def _track(self, run: Backtest, bars: Bars) -> TrackRecord:
-        return backtest_track(run, bars, cash=self._cash, commission=self._commission)
+        track = backtest_track(run, bars, cash=self._cash, commission=self._commission)
+        return add_dividends(track, run, bars, self._dividends)
 
 
 def _with_returns(track: TrackRecord) -> Observation:
