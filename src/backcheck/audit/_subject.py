@@ -68,6 +68,8 @@ class Subject:
     """True if it must decide the same on fewer bars. A script may split its data by length, so it cannot."""
     backtest: Backtest | None = None
     """The first run, if Backcheck's own broker recorded it."""
+    is_unpatched = False
+    """True if its reruns need Backtrader without our tuning."""
     usual_cuts = 200
     """How many cuts an audit makes by default."""
     runs_in_a_batch = 1

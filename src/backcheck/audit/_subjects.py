@@ -138,7 +138,6 @@ class ClassSubject(_DefinedSubject):
         super().__init__(engine, code, as_feeds(feeds), run.seconds, dividends)
         self.backtest, self._cash, self._commission = run, cash, commission
         self.is_unpatched = run.engine == "stock"
-        """True if its reruns need Backtrader without our tuning."""
 
     @cached_property
     def track(self) -> TrackRecord:

@@ -32,7 +32,8 @@ def _run(lab: Lab) -> None:
     budget, step_count = lab.budget, lab.subject.step_count
     lab.decision_steps = [step for step in _decision_steps(lab.subject) if 0 <= step < step_count - 1]
     if lab.randomness == "seeded":  # Fewer bars would draw other random numbers.
-        budget = replace(budget, cuts=0, replacements=min(budget.cuts, _MOST_REPLACEMENTS_IF_RANDOM))
+        count = budget.cuts if budget.is_exhaustive else min(budget.cuts, _MOST_REPLACEMENTS_IF_RANDOM)
+        budget = replace(budget, cuts=0, replacements=count)
     if detect(lab, "Reversals", _reversals(lab, budget)):
         return
     if not (budget.cuts or budget.replacements or lab.tested_steps):
@@ -44,6 +45,8 @@ def _run(lab: Lab) -> None:
     # Where the strategy fails on fewer bars, the later bars are replaced instead.
     failed = [step for step in cut_steps if step in lab.skipped_steps and not budget.secret_cuts]
     mirrored_steps = [*steps[: budget.replacements], *failed[: max(budget.replacements, _FEWEST_TRIALS)]]
+    if budget.is_exhaustive:  # A peek past the last bar fails too. Earlier cuts fail on the warm-up.
+        mirrored_steps += [step for step in failed if step >= min(lab.decision_steps, default=0)]
     if detect(lab, "Mirrored futures", _mirrors(lab.subject, list(dict.fromkeys(mirrored_steps)))):
         return
     if lab.tested_steps:
@@ -76,6 +79,11 @@ def _reversals(lab: Lab, budget: Budget) -> list[list[Trial]]:
         if not budget.is_thorough:  # A trial ends soon after its order, so early orders are the quickest.
             steps = steps[: len(steps) // 4 + 1]
         trials += [_trend(lab, step, -side) for step in _spread(lab, steps)[: budget.reversals // 2]]
+    if budget.is_exhaustive and lab.decision_steps:
+        # A peek that never acts on the real bars may still act when a crash or a rally is coming.
+        idle_steps = [step + 1 for step in lab.decision_steps if step + 1 not in sides]
+        idle_steps = _spread(lab, [step for step in idle_steps if step < lab.subject.step_count - 1])
+        trials += [_trend(lab, step, side) for step in idle_steps[: budget.reversals] for side in (1, -1)]
     return [sorted(trials, key=lambda trial: trial.last)] if trials else []
 
 

@@ -1,0 +1,93 @@
+"""Tell from a Backtrader strategy's source whether it can reach later bars unseen.
+
+The sandbox sees each read through a line's index or `get`. It cannot see a read of the storage behind a
+line. Code that could reach that storage is not accused for it: it only gets a cut at every bar.
+"""
+
+import ast
+
+from backcheck.source_code import try_parse
+
+# Attributes of Backtrader's lines and feeds that give their storage or its length, or move their position.
+_RAW_ATTRIBUTES = {
+    "array", "getzero", "getzeroval", "plot", "plotrange", "dataname", "buflen",
+    "advance", "advance_peek", "forward", "backwards", "rewind", "home", "load", "preload", "next",
+    "idx", "set_idx", "lencount",
+}  # fmt: skip
+# Ways of reaching an attribute without spelling its name.
+_REFLECTIVE_NAMES = {
+    "getattr",
+    "setattr",
+    "vars",
+    "globals",
+    "eval",
+    "exec",
+    "compile",
+    "__import__",
+    "__builtins__",
+}
+_REFLECTIVE_MODULES = {
+    "builtins",
+    "copy",
+    "ctypes",
+    "gc",
+    "importlib",
+    "inspect",
+    "operator",
+    "pickle",
+    "string",
+}
+_HARMLESS_PRIVATE_ATTRIBUTES = {"_name", "__init__", "__name__", "__class__"}
+
+
+def may_read_storage(code: str) -> bool:
+    """Return whether the code names anything through which it could read a line's storage."""
+    nodes = list(ast.walk(try_parse(code) or ast.Module([], [])))
+    harmless = _harmless_nodes(nodes)
+    return any(_is_raw(node) for node in nodes if node not in harmless)
+
+
+def _is_raw(node: ast.AST) -> bool:
+    match node:
+        case ast.Attribute(attr=name):
+            return _is_raw_attribute(name) or name in _REFLECTIVE_NAMES or name in _REFLECTIVE_MODULES
+        case ast.Name(id=name):
+            return name in _REFLECTIVE_NAMES
+        case ast.alias(name=module) | ast.ImportFrom(module=str(module)):
+            return module.partition(".")[0] in _REFLECTIVE_MODULES
+        case ast.MatchClass(kwd_attrs=names):
+            return any(map(_is_raw_attribute, names))
+        case ast.Constant(value=str(text)):  # As in "{0.array}".format(line).
+            return "{" in text and any(f".{name}" in text for name in _RAW_ATTRIBUTES)
+    return False
+
+
+def _is_raw_attribute(name: str) -> bool:
+    return name in _RAW_ATTRIBUTES or (name.startswith("_") and name not in _HARMLESS_PRIVATE_ATTRIBUTES)
+
+
+def _harmless_nodes(nodes: list[ast.AST]) -> set[ast.AST]:
+    """Return the nodes that only look raw, such as `np.array`, `self._own_method` and `cerebro.plot()`."""
+    own_names = {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
+    own_names |= {
+        node.attr for node in nodes if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)
+    }
+    variables = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    variables |= {node.arg for node in nodes if isinstance(node, ast.arg)}
+    harmless: set[ast.AST] = set()
+    for node in nodes:
+        match node:
+            case ast.Attribute(ast.Name("self"), name) if name in own_names:
+                harmless.add(node)
+            case ast.Attribute(ast.Name("np" | "numpy" as module), "array") if module not in variables:
+                harmless.add(node)
+            case ast.Attribute(ast.Call(ast.Name("super")), "next") | ast.Attribute(ast.Name("self"), "next"):
+                harmless.add(node)
+            case ast.Expr(ast.Call(ast.Attribute(attr="plot") as method)):
+                harmless.add(method)
+            case ast.Call(ast.Attribute(attr="copy") as method):
+                harmless.add(method)
+            case ast.Call(ast.Name("getattr") as function, [_, ast.Constant(str(name)), *_]):
+                if not _is_raw_attribute(name):
+                    harmless.add(function)
+    return harmless
