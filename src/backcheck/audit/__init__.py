@@ -1,4 +1,7 @@
-"""Faults, chance, claims and findings for one strategy."""
+"""Audit one strategy: find its faults by experiment, measure luck, and test its claim.
+
+`Auditor` does a whole audit. Graders use `check_causal` and `find_lookahead`, which run the same experiments.
+"""
 
 from backcheck.audit._audit import Exhibits
 from backcheck.audit._auditor import Auditor
@@ -13,16 +16,17 @@ from backcheck.audit._script_run import NoBacktestError
 from backcheck.audit._subject import Subject, Trial
 from backcheck.audit._subjects import ClassSubject, FunctionSubject
 from backcheck.audit._track import TrackRecord, market_returns, signal_track
-from backcheck.audit.claims._checking import (
+from backcheck.audit.claims import (
+    MAX_CLAIM_CHARACTERS,
     Claim,
     check_claim,
+    claim_in,
+    claim_prompt,
     format_metric,
-    judge_claim,
-    shown,
+    read_claim,
     with_judges_reading,
 )
-from backcheck.audit.claims._judging import claim_prompt
-from backcheck.audit.claims._reading import MAX_CLAIM_CHARACTERS, claim_in, read_claim
+from backcheck.audit.claims._checking import judge_claim, shown
 from backcheck.audit.experiments._budget import Budget
 from backcheck.audit.experiments._cheat_on_close import find_cheat_on_close
 

@@ -14,7 +14,7 @@ from backcheck.audit._subjects import LARGEST_POSITION, ClassSubject, FunctionSu
 from backcheck.audit.blame import Edit, Sources
 from backcheck.engine import Engine, Failure
 from backcheck.errors import InputError, UnscoredError
-from backcheck.market import Asset, Market, parse_timeframe
+from backcheck.market import Asset, Market, correct_prices, parse_timeframe
 from backcheck.options import AuditOptions
 
 _USUAL_CASH = 100_000
@@ -34,8 +34,10 @@ def run_defined(
         edited = Code(edit.text[code.first_line - 1 :], code.first_line)
         return run_defined(edited, form, scored, engine, options)
 
-    bars, asset = scored.bars, Asset.of(scored.bars)
-    total_returns = replace(scored, bars=total_return_bars(bars, asset.dividend_factors))
+    # The strategy gets the prices as they are. Dividends and buy-and-hold must not rest on impossible ones.
+    bars, corrected = scored.bars, Asset.of(correct_prices(scored.bars).bars)
+    asset = Asset(bars, dividend_factors=corrected.dividend_factors)
+    total_returns = replace(scored, bars=total_return_bars(corrected.bars, corrected.dividend_factors))
     cash, commission = options.cash or _USUAL_CASH, options.commission or 0
     first_run = FirstRun(
         form=form,

@@ -77,7 +77,7 @@ def _harmless_nodes(nodes: list[ast.AST]) -> set[ast.AST]:
     harmless: set[ast.AST] = set()
     for node in nodes:
         match node:
-            case ast.Attribute(ast.Name("self"), name) if name in own_names:
+            case ast.Attribute(ast.Name("self"), name) if name in own_names and name != "array":
                 harmless.add(node)
             case ast.Attribute(ast.Name("np" | "numpy" as module), "array") if module not in variables:
                 harmless.add(node)
