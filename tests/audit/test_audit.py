@@ -1,10 +1,17 @@
 import json
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from provider import JUDGE
+from scripts import vectorised
 
 import backcheck
+from backcheck.audit.experiments._lab import Experiment, Remark
+from backcheck.audit.experiments._list import EXPERIMENTS
+
+pytestmark = pytest.mark.slow
 
 EXAMPLE = Path(__file__).parents[2] / "examples/weekly_trend.py"
 REPLY = """Half a position above the <b>20-day</b> mean.
@@ -139,3 +146,82 @@ def test_the_judge_reads_a_claim_that_the_rules_cannot(provider):
     assert (alone["claim"]["score"], judged["claim"]["score"]) == (0.5, 0)
     assert "claim_unread" in names(alone)
     assert "as the judge reads it" in names(judged)["claim_fails"]["message"]
+
+
+FORMS = {
+    "script": vectorised(),
+    "class": "import backtrader as bt\nclass S(bt.Strategy):\n    def next(self):\n"
+    "        self.order_target_size(target=100 * (len(self) % 40 < 20))",
+    "function": "def strategy(df):\n    return df.Close > df.Close.rolling(20).mean()",
+}
+
+
+def audit_form(audit, form, **options):
+    return audit(FORMS[form], **options) if form == "script" else audit(FORMS[form], symbol="AAA", **options)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_an_experiment_that_is_added_in_one_file_runs_for_every_form(audit, monkeypatch, form):
+    def flatten_prices(lab):
+        factors = [
+            np.append(50 / asset.values[:, :4], np.ones((len(asset.values), 1)), 1)
+            for asset in lab.panel.assets
+        ]
+        earned = lab.observe(lab.panel.altered(factors)).over(0, len(lab.panel))
+        lab.remarks["flat"] = Remark("note", f"On flat prices it earns {earned:z.1%}.")
+
+    flat_prices = Experiment("flat prices", lambda lab: lab.scoring is not None, flatten_prices)
+    monkeypatch.setattr("backcheck.audit._examination.EXPERIMENTS", [EXPERIMENTS[0], flat_prices])
+    result = audit_form(audit, form)
+    assert (result.form, result.metrics.total_return != 0) == (form, True)
+    assert [finding.message for finding in result.findings if finding.name == "flat"] == [
+        "On flat prices it earns 0.0%."
+    ]
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_an_audit_that_runs_out_of_time_is_inconclusive_and_approves_nothing(audit, monkeypatch, form):
+    def use_up_the_time(lab):
+        lab.deadline = 0
+
+    slow = Experiment("slow", lambda lab: True, use_up_the_time)
+    monkeypatch.setattr("backcheck.audit._examination.EXPERIMENTS", [slow, *EXPERIMENTS])
+    result = audit_form(audit, form, claim="A drawdown below 99%.")
+    assert (result.verdict, result.lookahead.verdict, result.has_problem) == (
+        "inconclusive",
+        "inconclusive",
+        True,
+    )
+    assert "The time ran out" in result.summary
+    assert {"other futures" if form == "script" else "cuts", "markets with no edge"} <= set(result.untested)
+    assert result.claim.score == 1
+    assert {finding.name for finding in result.findings if finding.level == "ok"} <= {
+        "trades",
+        "served",
+        "equity",
+    }
+
+
+@pytest.mark.parametrize(
+    ("code", "held"),
+    [
+        ("def strategy(df):\n    assert df.Close.max() == 100\n    return df.Close * 0 + 1", 1),
+        ("def strategy(df):\n    return df.Close * 0 - 0.5", -0.5),
+        (FORMS["class"].replace("100 * (len(self) % 40 < 20)", "500"), 0.5),
+    ],
+)
+def test_a_class_or_function_and_its_buy_and_hold_earn_the_dividends(audit, tmp_path, code, held):
+    days = pd.bdate_range("2024-01-01", periods=30, name="Date")
+    close = np.where(np.arange(30) < 10, 100, 98.0)  # A dividend of 2 is all that moves the price.
+    columns = dict.fromkeys(["Open", "High", "Low", "Close"], close) | {"Adj Close": 98, "Volume": 1e6}
+    pd.DataFrame(columns, days).to_csv(tmp_path / "X.csv")
+    result = audit(code, data=str(tmp_path / "X.csv"), cuts=2)
+    assert result.metrics.exposure > 0.9
+    assert result.metrics.total_return == pytest.approx(0, abs=1e-12), f"Without the dividend: {-0.02 * held}"
+    assert result.buy_and_hold.total_return == pytest.approx(0, abs=1e-12)
+
+
+def test_a_fault_names_its_file(audit, tmp_path):
+    (path := tmp_path / "peek.py").write_text("def strategy(df):\n    return df.Close > df.Close.mean()")
+    [fault] = audit(path.read_text(), path.name, path, symbol="AAA", cuts=5).faults
+    assert (fault.kind, fault.file, fault.line) == ("lookahead", "peek.py", 2)

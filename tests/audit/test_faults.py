@@ -9,6 +9,8 @@ from scripts import BARS, TOTAL, finding, printed_return, searched, stopped, vec
 
 from backcheck.audit.experiments._no_edge import NoEdge
 
+pytestmark = pytest.mark.slow
+
 BENCHMARK = runpy.run_path(Path(__file__).parents[2] / "benchmarks/chance.py")
 CENTRED = "df.Close < df.Close.rolling(11, center=True).mean()"
 ROTATION = """import yfinance as yf
@@ -96,7 +98,7 @@ print(f"Total return: {{scores[best]:.4%}}")
     assert [each.kind for each in found.faults] == ["hindsight"]
 
 
-def test_a_mend_has_the_figures_of_the_right_script(audit, prices):
+def test_a_fix_has_the_figures_of_the_right_script(audit, prices):
     close = pd.read_csv(prices / "AAA_1d.csv")["Close"]
     right = (1 + (close > close.rolling(20).mean()).shift(1) * close.pct_change()).prod() - 1
     found = audit(vectorised(held="signal"))
@@ -120,7 +122,7 @@ signal = pd.Series(RandomForestClassifier(5).fit(X, df.Close.shift(-1) > df.Clos
 
 
 @pytest.mark.parametrize(("held", "verdict"), [("df.signal", "faulty"), ("df.signal.shift(1)", "none_found")])
-def test_a_function_that_reckons_its_own_returns_is_judged_on_them(audit, prices, held, verdict):
+def test_a_function_that_computes_its_own_returns_is_judged_on_them(audit, prices, held, verdict):
     df = pd.read_csv(prices / "AAA_1d.csv")
     df["signal"] = (df.Close > df.Close.ewm(span=20).mean()) * 1
     code = "def strategy(df):\n    df['signal'] = (df.Close > df.Close.ewm(span=20).mean()) * 1\n"

@@ -1,15 +1,20 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import backcheck
-from backcheck.audit import BarWindow, Budget, find_lookahead
+from backcheck.audit import BarWindow, Budget, check_causal, find_lookahead
 from backcheck.audit._defined_run import run_defined
 from backcheck.audit._program import Program
 from backcheck.market import Market, Window
 from backcheck.options import AuditOptions
 
+pytestmark = pytest.mark.slow
+
+CAUSAL_BARS = 300
 CASES = [json.loads(line) for line in Path(__file__).with_name("strategies.jsonl").read_text().splitlines()]
 """Model-written and model-labelled."""
 CLASS = (
@@ -34,15 +39,20 @@ def lookahead(code, bars, engine, cuts=None):
 
 
 def misjudged(cases, bars, engine):
-    # A causal strategy takes the whole budget, so those get a small one here; the benchmark gives
-    # them all of it.
-    found = {
-        each["name"]: lookahead(each["code"], bars, engine, None if each["leaky"] else 8).verdict
-        for each in cases
-    }
-    return [
-        each["name"] for each in cases if found[each["name"]] != ("leak" if each["leaky"] else "none_found")
-    ]
+    wrong = []
+    for case in cases:
+        if case["leaky"]:
+            is_right = lookahead(case["code"], bars, engine).verdict == "leak"
+        else:  # A false alarm could come from any bar, so every bar of a shorter history is cut.
+            shorter = replace(bars, frame=bars.frame.iloc[:CAUSAL_BARS])
+            result = lookahead(case["code"], shorter, engine, cuts=CAUSAL_BARS)
+            is_random = "random" in case["code"] or "Random" in case["code"]
+            is_right = result.verdict == "none_found" and (
+                is_random or result.cuts + result.skipped == CAUSAL_BARS - 1
+            )
+        if not is_right:
+            wrong.append(case["name"])
+    return wrong
 
 
 def test_the_shared_cases_get_their_labels(shared, aapl, engine):
@@ -186,3 +196,60 @@ def test_grading_finds_a_leak_that_the_source_gives_no_hint_of(body):
     )
     [verdict] = backcheck.grade([{"task_id": "rsi-dip", "response": code}], tasks="examples")
     assert (verdict.failure, verdict.reward, verdict.engine) == ("lookahead", 0, "fast")
+
+
+RARE_PEEK = """import backtrader as bt, numpy as np
+class TradingStrategy(bt.Strategy):
+    def __init__(self):
+        close = self.data.close
+        {setup}
+    def next(self):
+        close, now = self.data.close, len(self)
+        try:
+            falls = now > 20 and {tomorrow} < 0.9 * close[0]
+        except IndexError:
+            falls = False
+        {trade}
+"""
+SELLS_FIRST = "self.order_target_size(target=0 if falls or now % 8 < 2 else 5)"
+STAYS_OUT = "self.order_target_size(target=0 if now % 2 == 0 or (falls and now == 71) else 5)"
+
+
+@pytest.fixture(scope="module")
+def one_crash(bars):
+    """The price falls by a fifth on bar 71, counted from 0."""
+    return bars.with_values(bars.frame.to_numpy() * np.where(np.arange(len(bars)) < 71, 1, 0.8)[:, None])
+
+
+def graded(engine, code, bars):
+    run = engine.run(code, bars, cash=1e5, commission=0, watch=True)
+    assert run.trades, run.failure
+    return check_causal(engine, code, [bars], run, cash=1e5, commission=0)
+
+
+@pytest.mark.parametrize(
+    ("setup", "tomorrow", "trade"),
+    [
+        ("pass", "close.array[now]", SELLS_FIRST),
+        ("pass", "close.array[now]", STAYS_OUT),
+        ("pass", "close[1]", STAYS_OUT),
+        ("pass", "self.data.get(ago=1)[0]", STAYS_OUT),
+        ("pass", "close.getzero(now)[0]", STAYS_OUT),
+        ("self.all = np.array(vars(close)['ar' + 'ray'])", "self.all[now]", STAYS_OUT),
+        ("self.all = list(close)[1:]", "self.all[now]", STAYS_OUT),
+        ("self.all = self.data.p.dataname.close.to_numpy()", "self.all[now]", SELLS_FIRST),
+        ("self.mean = bt.ind.SMA(period=1)", "self.mean.array[now]", STAYS_OUT),
+    ],
+)
+def test_grading_finds_a_peek_that_changes_one_decision(engine, one_crash, setup, tomorrow, trade):
+    code = RARE_PEEK.format(setup=setup, tomorrow=tomorrow, trade=trade)
+    assert graded(engine, code, one_crash).verdict == "leak"
+
+
+def test_reading_the_past_from_the_array_is_causal_and_plain_code_gets_few_trials(engine, one_crash):
+    raw, plain = (
+        graded(engine, RARE_PEEK.format(setup="pass", tomorrow=past, trade=SELLS_FIRST), one_crash)
+        for past in ("close.array[now - 2]", "close[-1]")
+    )
+    assert (raw.verdict, raw.cuts) == ("none_found", len(one_crash) - 1)
+    assert (plain.verdict, plain.cuts) == ("none_found", 2)
