@@ -16,7 +16,7 @@ from backcheck.audit._metrics import BarWindow
 from backcheck.audit._program import DefinedForm, Program
 from backcheck.audit._record import Audit
 from backcheck.audit._script_run import NoBacktestError, run_script
-from backcheck.engine import Engine, Harness, WholeScript
+from backcheck.engine import Engine, WholeScript
 from backcheck.errors import InputError
 from backcheck.market import Asset, Market, UnservedError
 from backcheck.options import AuditOptions, ServerOptions
@@ -38,7 +38,6 @@ class Auditor:
         python = checked_python(options.python) if options.python else None
         self._judge, self._held = judge, ExitStack()
         self.engine = self._held.enter_context(Engine(**limits, eager=True, python=python))
-        self.harness = self._held.enter_context(Harness(**limits, python=python))
         self._prices: _Prices | None = None
 
     def audit(
@@ -140,7 +139,7 @@ class _Choice:
                 findings=[of_failure(failure)],
             ), None
         script = WholeScript(
-            self._auditor.harness,
+            self._auditor.engine,
             code.padded,
             self._prices.for_scripts,
             path=self._path,
@@ -192,7 +191,7 @@ class _Choice:
         except OwnResultError as column:
             equity = options.equity or f"returned[{str(column)!r}]"
             script = WholeScript(
-                self._auditor.harness,
+                self._auditor.engine,
                 code.padded,
                 self._prices.for_scripts,
                 path=self._path,

@@ -1,8 +1,8 @@
-"""The first run of a whole script: what it was served, and which series is its result."""
+"""Makes the first run of a whole script: finds its result, scores it, and readies it for the experiments."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -13,18 +13,24 @@ from backcheck.audit._metrics import figures
 from backcheck.audit._observation import Observation
 from backcheck.audit._program import Code, Form
 from backcheck.audit._scoring import Scoring
+from backcheck.audit._script_findings import as_candidates, equity_advice, result_findings, served_findings
 from backcheck.audit._script_subject import ScriptSubject
 from backcheck.audit._track import script_track
-from backcheck.audit.blame import Sources
-from backcheck.audit.claims._checking import shown
-from backcheck.engine import Candidate, Failure, HarnessReport, Result, Served, WholeScript
+from backcheck.audit.blame import Edit, Sources
+from backcheck.audit.claims import format_metric
+from backcheck.audit.results import Match, Ranking, search_result
+from backcheck.engine import Failure, HarnessReport, WholeScript
 from backcheck.errors import InputError
-from backcheck.guest.location import MAIN_FILE, Location
-from backcheck.market import Window
+from backcheck.guest.location import MAIN_FILE
+from backcheck.guest.script.survey import Target
+from backcheck.market import Floats, Window
 from backcheck.options import AuditOptions
 
-_DAYS_IN_A_YEAR = 252
-_DIVIDENDS_THAT_MATTER = 0.005
+_TRADING_DAYS_PER_YEAR = 252
+_NOTABLE_DIVIDENDS = 0.005  # Of yearly return. A smaller difference is not worth a finding.
+_SAME_RETURN = 1e-4  # Adjusted prices are rounded, so two totals this close count as equal.
+_SAYS_IT_NEVER_TRADED = re.compile(r"(?i)(return|profit)[^\n\d]*\b0\.0+\b|no trades|trades\W+0\b")
+_CLOSING_OUTPUT = 300  # A script says so in its last few lines. This counts characters.
 
 
 class NoBacktestError(InputError):
@@ -32,241 +38,185 @@ class NoBacktestError(InputError):
 
 
 def run_script(code: Code, script: WholeScript, options: AuditOptions, form: Form = "script") -> FirstRun:
-    """Raises `UnservedError` or `NoBacktestError`."""
-    found = FirstRun(
-        form=form,
-        code=code,
-        rerun_edited=lambda edit: run_script(
-            Code(edit.text[code.first_line - 1 :], code.first_line),
-            script.with_code(edit.text),
-            options,
-            form,
-        ),
+    """Run a script on the real prices. Raises `UnservedError`, `NoBacktestError` or another `InputError`."""
+    first_run = FirstRun(
+        form=form, code=code, rerun_edited=partial(_rerun_edited, code, script, options, form)
     )
-    report = script.first_run(options.budget)
-    if isinstance(report, Failure):
-        found.findings.append(findings.of_failure(report))
-        return found
-    found.served, found.versions = script.serving.account(report.used), report.versions
-    found.modules, found.prices = script.modules, [each.bars for each in script.serving.panel.assets]
-    found.symbols = (
-        list(dict.fromkeys(symbol for each in found.served for symbol in each.symbols))
-        or script.serving.panel.symbols
-    )
-    found.is_synthetic = any(each.is_synthetic for each in found.served)
-    failure, result = script.failure(report), report.result
-    if failure and not (
-        result
-        and result.printed
-        and not report.only_holds
-        and not report.unexplained
-        and failure.name != "timeout"
-    ):
-        found.findings += [findings.of_failure(failure), *_of_prices(found.served)]
-        return found
-    found.ran, found.candidates = True, report.others
-    found.findings += _of_prices(found.served)
-    found.findings += [
-        Finding(level="warning", topic="runs", name="withheld", message=each) for each in report.remarks
-    ]
+    outcome = search_result(script, options.budget)
+    if isinstance(outcome, Failure):
+        first_run.findings.append(findings.of_failure(outcome))
+        return first_run
+    report, ranking = outcome
+    _record_inputs(first_run, script, report)
+    failure = script.failure(report)
+    if failure and not _fails_after_result(failure, ranking):
+        first_run.findings.insert(0, findings.of_failure(failure))
+        return first_run
+    first_run.ran = True
+    for remark in report.remarks:
+        first_run.findings.append(Finding(level="warning", topic="runs", name="withheld", message=remark))
     if failure:
-        message = f"After printing its result, it fails. {failure.detail}"
-        found.findings.append(
-            Finding(level="warning", topic="runs", name="fails_late", message=message, line=failure.line)
+        message = f"After printing its result, the script fails. {failure.detail}"
+        update = {"level": "warning", "name": "fails_late", "message": message}
+        first_run.findings.append(findings.of_failure(failure).model_copy(update=update))
+    if target := _choose_result(first_run, report, ranking, options.equity):
+        _take_result(first_run, script, target, options)
+    return first_run
+
+
+def _rerun_edited(code: Code, script: WholeScript, options: AuditOptions, form: Form, edit: Edit) -> FirstRun:
+    if edit.file == MAIN_FILE:
+        code = Code(edit.text[code.first_line - 1 :], code.first_line)
+    return run_script(code, script.with_edit(*edit), options, form)
+
+
+def _record_inputs(first_run: FirstRun, script: WholeScript, report: HarnessReport) -> None:
+    first_run.served = served = script.serving.account(report.used)
+    panel = script.serving.panel
+    first_run.sources = Sources(script.files)
+    first_run.versions = report.versions
+    first_run.modules = script.modules
+    first_run.prices = [(asset.source or asset).bars for asset in panel.assets]
+    symbols = dict.fromkeys(symbol for source in served for symbol in source.symbols)
+    first_run.symbols = list(symbols) or panel.symbols
+    first_run.is_synthetic = any(source.is_synthetic for source in served)
+    first_run.findings += served_findings(served)
+
+
+def _fails_after_result(failure: Failure, ranking: Ranking) -> bool:
+    """Return whether the script had printed its result before it failed, as when only a chart fails."""
+    best = ranking.best
+    has_result = best and best.printed and not best.summary.only_holds and not ranking.unexplained
+    return bool(has_result) and failure.name != "timeout"
+
+
+def _choose_result(
+    first_run: FirstRun, report: HarnessReport, ranking: Ranking, equity: str | None
+) -> Target | None:
+    """Record which series is the result, and return it. Return None if no series can be trusted to be."""
+    best = ranking.best
+    first_run.candidates = as_candidates(ranking.others)
+    if not equity:
+        never_traded = _SAYS_IT_NEVER_TRADED.search(report.output[-_CLOSING_OUTPUT:])
+        if never_traded and (ranking.unexplained or not best):
+            message = f"It never holds a position, and prints {never_traded[0]!r}."
+            first_run.findings.append(
+                Finding(level="problem", topic="runs", name="never_in_position", message=message)
+            )
+            return None
+        if ranking.unexplained:
+            first_run.candidates = as_candidates([best, *ranking.others] if best else [])
+            first_run.doubt = (
+                f"It prints {ranking.unexplained!r}, and no series that it keeps gives that figure. "
+                f"{equity_advice(first_run.candidates)}"
+            )
+            return None
+    if best is None or best.summary.length < 2 or (not equity and _is_only_a_price(best)):
+        raise _no_result_error(equity)
+    first_run.findings += result_findings(best, is_named=bool(equity))
+    if ranking.is_tied and not equity:
+        advice = equity_advice(first_run.candidates)
+        first_run.doubt = f"It reports several results, and only {best.reference} was tested. {advice}"
+    elif rivals := [candidate for candidate in first_run.candidates if candidate.is_printed]:
+        message = f"It prints other results too, which were not tested. {equity_advice(rivals)}"
+        first_run.findings.append(
+            Finding(level="note", topic="result", name="other_results", message=message)
         )
-    idle = re.search(r"(?i)(return|profit)[^\n\d]*\b0\.0+\b|no trades|trades\W+0\b", report.output[-300:])
-    if idle and (report.unexplained or not result) and not options.equity:
-        message = f"It never holds a position, and prints {idle[0]!r}."
-        found.findings.append(
-            Finding(level="problem", topic="runs", name="never_in_position", message=message)
-        )
-    elif report.unexplained and not options.equity:
-        found.candidates = [*_as_candidate(result), *report.others]
-        found.doubt = (
-            f"It prints {report.unexplained!r}, and no series that it keeps gives that "
-            f"figure.{_listed(found.candidates)}"
-        )
-    elif result and len(result.curve) >= 16 and (options.equity or not _is_a_price(result, report)):
-        _take(result, report, found, script, options)
-    elif options.equity:
-        raise InputError(
-            f"--equity names {options.equity}, which is no series of equity or returns when the script ends. "
+    return ranking.target
+
+
+def _is_only_a_price(match: Match) -> bool:
+    """Return whether a series just follows an asset, and the script does not print it as a return."""
+    printed = match.printed.figure.text if match.printed else ""
+    is_printed_as_result = re.search(r"(?i)return|profit|final", printed)
+    return match.summary.only_holds and match.reference.kind != "run" and not is_printed_as_result
+
+
+def _no_result_error(equity: str | None) -> InputError:
+    if equity:
+        return InputError(
+            f"--equity names {equity}, which is no series of equity or returns when the script ends. "
             "Without --equity, the audit lists those that it finds."
         )
-    else:
-        raise NoBacktestError(
-            "It runs, but it is no backtest: it keeps no equity curve, no returns of a strategy and no "
-            "account. "
-            "If it does, name that variable with --equity."
-        )
-    return found
+    return NoBacktestError(
+        "It runs, but it is no backtest: it keeps no equity curve, no returns of a strategy and no account. "
+        "If it does, name that variable with --equity."
+    )
 
 
-def _take(
-    result: Result, report: HarnessReport, found: FirstRun, script: WholeScript, options: AuditOptions
-) -> None:
-    target, panel = result.target, script.serving.panel
-    curve = np.nan_to_num(np.frombuffer(result.curve[: len(result.curve) // 8 * 8], "<f8"))
-    if target is None:
+def _take_result(first_run: FirstRun, script: WholeScript, target: Target, options: AuditOptions) -> None:
+    """Fetch the result's curve, and give the first run its figures and its subject."""
+    panel = script.serving.panel
+    first_run.framework = target.reference.framework
+    first_run.equity = str(target.reference)
+    report = script.run(panel, target)
+    result = report.result if report else None
+    if result is None or len(result.curve) < 8:
+        first_run.doubt = f"A second run on the same prices did not give {target.reference} again."
         return
-    found.framework, found.equity, found.cash = target.framework, target.name, result.start
-    found.rejections = result.trading.rejections if result.trading else 0
-    how = (
-        "as --equity says"
-        if options.equity
-        else f"which gives what it prints: {result.printed!r}"
-        if result.printed
-        else "though nothing that it prints confirms that"
-    )
-    message = f"Its result is {target.name}, {how}."
-    if target.form in ("summed", "cumulative") and result.start not in (1, 100):
-        message += f" That is a profit, and is taken as one on {result.start:,.2f}."
-    found.findings.append(
-        Finding(
-            level="ok" if result.printed or options.equity or result.trading else "warning",
-            topic="result",
-            name="equity",
-            message=message,
-        )
-    )
-    if report.only_holds:
-        message = "That series only holds the asset. If the script has another result, name it with --equity."
-        found.findings.append(Finding(level="warning", topic="result", name="only_holds", message=message))
-    if report.ties and not options.equity:
-        found.doubt = (
-            f"It reports several results, and only {target.name} was tested.{_listed(report.others)}"
-        )
-    elif rivals := [each for each in report.others if each.is_printed]:
-        found.findings.append(
-            Finding(
-                level="note",
-                topic="result",
-                name="other_results",
-                message=f"It prints other results too, which were not tested.{_listed(rivals)}",
-            )
-        )
+    curve = np.nan_to_num(np.frombuffer(result.curve, "<f8", len(result.curve) // 8))
+    first_run.cash = result.start
+    first_run.rejections = result.trading.rejections if result.trading else 0
     observed = Observation.of(result, panel) if panel.assets else None
     if observed is None or len(observed.steps) < 2:
-        with np.errstate(all="ignore"):
-            returns = np.nan_to_num(curve / np.append(1, curve[:-1]) - 1, posinf=0, neginf=0)
-        found.metrics = figures(returns, _DAYS_IN_A_YEAR).model_copy(
-            update={"total_return": curve[-1] - 1, "exposure": float((returns != 0).mean())}
-        )
-        why = (
-            "Its result has no dates"
-            if panel.assets
-            else "It reads no prices by yfinance or from a file, so its prices are made up or out of reach"
-        )
-        found.doubt = f"{why}. Its Sharpe ratio takes each value for a day's."
+        _score_without_dates(first_run, curve, has_prices=bool(panel.assets))
         return
-    roots = {target.line} if target.line and target.framework != "pandas" else {target.line or 0}
-    names = set() if target.framework != "pandas" else _names_in(target.name)
-    found.sources = Sources(
-        {MAIN_FILE: script.code},
-        frozenset(Location(MAIN_FILE, line) for line in roots if line),
-        frozenset(names | ({"strategy"} if found.form == "function" and len(names) < 2 else set())),
-        Location(MAIN_FILE, target.printed_on) if target.printed_on else None,
+    first_run.sources = Sources.of_script(script.files, target, calls_strategy=first_run.form == "function")
+    subject = first_run.subject = ScriptSubject(script, target, observed, first_run.sources)
+    _score(first_run, subject, float(curve[-1] - 1), Window.of(options.start, options.end))
+
+
+def _score_without_dates(first_run: FirstRun, curve: Floats, *, has_prices: bool) -> None:
+    with np.errstate(all="ignore"):
+        returns = np.nan_to_num(curve / np.append(1, curve[:-1]) - 1, posinf=0, neginf=0)
+    first_run.metrics = figures(returns, _TRADING_DAYS_PER_YEAR).model_copy(
+        update={"total_return": curve[-1] - 1, "exposure": float((returns != 0).mean())}
     )
-    found.subject = subject = ScriptSubject(script, observed, found.sources)
-    pays = any(each.dividend_factors is not None for each in panel.assets) and observed.returns.any()
-    [reinvested] = subject.observe([replace(panel, reinvests=True)]) if pays else [None]
-    is_plain = reinvested is not None and not np.isclose(
-        reinvested.over(0, len(panel)), observed.over(0, len(panel)), 1e-4
-    )
-    found.needs_plain_prices = None if reinvested is None else is_plain
-    window = Window.of(options.start, options.end)
-    found.scoring = scoring = Scoring.of_result(observed, panel, window, with_dividends=not is_plain)
+    reason = "Its result has no dates."
+    if not has_prices:
+        reason = "It reads no prices by yfinance or from a file, so its prices are made up or out of reach."
+    first_run.doubt = f"{reason} Its Sharpe ratio counts each value as one day."
+
+
+def _score(first_run: FirstRun, subject: ScriptSubject, total_return: float, window: Window) -> None:
+    """Give the first run its figures. Buy-and-hold gets dividends only if the script does."""
+    panel, observed = subject.panel, subject.observed
+    reinvested = None
+    if any(asset.dividend_factors is not None for asset in panel.assets) and observed.returns.any():
+        [reinvested] = subject.observe([replace(panel, reinvests=True)])
+    if reinvested:
+        totals = (reinvested.over(0, len(panel)), observed.over(0, len(panel)))
+        first_run.needs_plain_prices = not np.isclose(*totals, rtol=_SAME_RETURN)
+    with_dividends = not first_run.needs_plain_prices
+    scoring = first_run.scoring = Scoring.of_result(observed, panel, window, with_dividends=with_dividends)
     stretch = scoring.stretch
     if len(stretch) < 2:
         raise InputError(
             f"Too few bars to score {window}: its result runs from {stretch.bars.label(1)} to "
             f"{stretch.bars.label(-1)}."
         )
-    closes = panel.closes(scoring.steps, with_dividends=not is_plain).T
-    by_symbol = {each.bars.symbol: own for each, own in zip(panel.assets, closes, strict=True)}
-    found.track, found.bars_hash = script_track(observed, scoring.steps, by_symbol), panel.fingerprint
-    found.metrics = stretch.of_strategy(found.track)
-    if window == Window():
-        found.metrics = found.metrics.model_copy(update={"total_return": float(curve[-1] - 1)})
-    found.findings += findings.of_trading(found.metrics, None, 0)
-    if found.rejections:
-        message = f"{found.rejections:,} of its orders were silently rejected for lack of cash."
-        found.findings.append(
+    closes = panel.closes(scoring.steps, with_dividends=with_dividends).T
+    symbols = [asset.bars.symbol for asset in panel.assets]
+    first_run.track = script_track(observed, scoring.steps, dict(zip(symbols, closes, strict=True)))
+    first_run.bars_hash = panel.fingerprint
+    metrics = stretch.of_strategy(first_run.track)
+    if window == Window():  # The script's own total stands, even if its account fell below zero.
+        metrics = metrics.model_copy(update={"total_return": total_return})
+    first_run.metrics = metrics
+    first_run.findings += findings.of_trading(metrics, None, 0)
+    if first_run.rejections:
+        message = f"{first_run.rejections:,} of its orders were silently rejected for lack of cash."
+        first_run.findings.append(
             Finding(level="warning", topic="orders", name="orders_rejected", message=message)
         )
-    if reinvested and is_plain:
-        other = stretch.figures(reinvested.at(scoring.steps))
-        if abs(other.annual_return - found.metrics.annual_return) > _DIVIDENDS_THAT_MATTER:
+    if reinvested and not with_dividends:
+        adjusted = stretch.figures(reinvested.at(scoring.steps))
+        if abs(adjusted.annual_return - metrics.annual_return) > _NOTABLE_DIVIDENDS:
             message = (
                 "It uses prices that leave out dividends. On adjusted prices it returns "
-                f"{shown('return', other.total_return)} "
-                f"and not {shown('return', found.metrics.total_return)}."
+                f"{format_metric('return', adjusted.total_return)} "
+                f"and not {format_metric('return', metrics.total_return)}."
             )
-            found.findings.append(Finding(level="note", topic="prices", name="dividends", message=message))
-
-
-def _is_a_price(result: Result, report: HarnessReport) -> bool:
-    """A series that only follows an asset is a result only if the script prints it as a return."""
-    return (
-        report.only_holds
-        and not result.trading
-        and not re.search(r"(?i)return|profit|final", result.printed or "")
-    )
-
-
-def _names_in(name: str) -> set[str]:
-    """The variables and columns in the name of a series, as `Flow` spells them."""
-    path = re.split(r" in \w+\(|, over the loop", name)[0]
-    columns = {
-        f".{each.lower()}" for each in re.findall(r"\['([^']*)'\]", path) + re.findall(r"\.(\w+)", path)
-    }
-    return columns | set(re.findall(r"(?<![.'\w])[A-Za-z_]\w*", path))
-
-
-def _as_candidate(result: Result | None) -> list[Candidate]:
-    if not (result and result.target and len(result.curve) >= 8):
-        return []
-    return [
-        Candidate(
-            name=result.target.name, total=np.frombuffer(result.curve[-8:], "<f8")[0] - 1, is_printed=False
-        )
-    ]
-
-
-def _listed(candidates: list[Candidate]) -> str:
-    if not candidates:
-        return " Keep its equity for each bar in a variable, and name that with --equity."
-    return (
-        " --equity picks one of: "
-        + "; ".join(f"{each.name} ({shown('return', each.total)})" for each in candidates)
-        + "."
-    )
-
-
-def _of_prices(served: list[Served]) -> Iterator[Finding]:
-    """One finding for all that is as asked, and one for each thing that is not."""
-
-    def described(each: Served) -> str:
-        return f"{each.asked} from {each.source}" + (
-            f", {each.start} to {each.end}" if each.start else ", with no bars"
-        )
-
-    plain = [each for each in served if not each.is_synthetic and not each.is_stand_in and each.start]
-    if plain:
-        more = f"; and {len(plain) - 4} more" if len(plain) > 4 else ""
-        yield Finding(
-            level="ok",
-            topic="prices",
-            name="served",
-            message=f"Served {'; '.join(map(described, plain[:4]))}{more}.",
-        )
-    if made_up := [symbol for each in served if each.is_synthetic for symbol in each.symbols]:
-        message = (
-            f"Served synthetic bars for {', '.join(made_up[:12])}. Its figures say nothing of the real "
-            "market."
-        )
-        yield Finding(level="note", topic="prices", name="synthetic", message=message)
-    for each in served:
-        if each not in plain and not each.is_synthetic:
-            message = f"Served {described(each)}{', which has another name' if each.is_stand_in else ''}."
-            yield Finding(level="warning", topic="prices", name="stand_in", message=message)
+            first_run.findings.append(
+                Finding(level="note", topic="prices", name="dividends", message=message)
+            )

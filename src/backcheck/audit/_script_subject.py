@@ -1,4 +1,4 @@
-"""A whole script as the subject of experiments."""
+"""Presents a whole script to the experiments, and locates the faults that they find in it."""
 
 from collections.abc import Sequence
 from time import monotonic
@@ -8,20 +8,29 @@ from backcheck.audit._observation import Observation
 from backcheck.audit._subject import RunPair, Subject
 from backcheck.audit.blame import Clue, Sources, locate_fault
 from backcheck.engine import Notes, WholeScript
+from backcheck.guest.location import MAIN_FILE
+from backcheck.guest.script.survey import Target
 from backcheck.market import Panel
 from backcheck.storage import map_lazily
 
+_SHARE_OF_ROWS_KEPT = 0.9  # A list without dates may lack a warm-up, and still have a row for each bar.
+
 
 class ScriptSubject(Subject):
-    """A script whose first run gave `observed`."""
+    """A script whose result is `target`, and whose first run gave `observed`."""
 
-    def __init__(self, script: WholeScript, observed: Observation, sources: Sources) -> None:
-        self._script, self._sources, self.observed = script, sources, observed
-        self.code, self.panel = script.code, script.serving.panel
-        self.seconds, self.jobs = script.seconds, script.jobs
+    def __init__(self, script: WholeScript, target: Target, observed: Observation, sources: Sources) -> None:
+        self._script = script
+        self._target = target
+        self._sources = sources
+        self.observed = observed
+        self.code = sources.files[MAIN_FILE]
+        self.panel = script.serving.panel
+        self.seconds = script.seconds
+        self.jobs = script.jobs
 
     def observe(self, panels: Sequence[Panel], seed: int = 0) -> list[Observation | None]:
-        reports = (self._script.run(panel, seed=seed) for panel in panels)
+        reports = (self._script.run(panel, self._target, seed=seed) for panel in panels)
         return [
             Observation.of(report.result, self.panel) if report and report.result else None
             for report in reports
@@ -37,7 +46,8 @@ class ScriptSubject(Subject):
             )
             return first, second
 
-        assert fault.kind != "prices"
+        if fault.kind == "prices":  # It lies in the data, not in the code.
+            return fault
         clue = Clue(fault.kind, runs.cause, runs.is_far, self.observed.has_broker, fault.location)
         blame = locate_fault(self._sources, clue, take_notes)
         return fault.at(blame.location, blame.kind)
@@ -48,8 +58,11 @@ class ScriptSubject(Subject):
             return Notes()
         steps = self.observed.steps
         first, cut, end = (panel.first_after(0, int(edge)) for edge in (steps[0], step, steps[-1]))
-        lengths = max(end - cut, 0), int(0.9 * (end - first)), max(len(asset.times) for asset in panel.assets)
-        report = self._script.run(panel, noted=(panel.stamps[step], *lengths), seconds=seconds)
+        later_bars = max(end - cut, 0)
+        fewest_rows = int(_SHARE_OF_ROWS_KEPT * (end - first))
+        most_rows = max(len(asset.times) for asset in panel.assets)
+        noted = (panel.stamps[step], later_bars, fewest_rows, most_rows)
+        report = self._script.run(panel, self._target, noted=noted, seconds=seconds)
         if report is None or (report.raised and report.raised.type == "OutOfTime"):
             return Notes()
         return report.notes

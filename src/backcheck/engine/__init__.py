@@ -7,8 +7,7 @@ from backcheck.engine._calls import Call, Weights
 from backcheck.engine._engine import Engine
 from backcheck.engine._failures import Failure, FailureName
 from backcheck.engine._feeds import Feeds, as_feeds
-from backcheck.engine._harness import Harness
-from backcheck.engine._harness_report import Candidate, Execution, HarnessReport, Order, Result
+from backcheck.engine._harness_report import Candidate, Execution, HarnessReport, Order, Result, Survey
 from backcheck.engine._ledger import account_values
 from backcheck.engine._notes import Notes
 from backcheck.engine._report import Decision, Fill, Terms
@@ -30,13 +29,13 @@ __all__ = [
     "FailureName",
     "Feeds",
     "Fill",
-    "Harness",
     "HarnessReport",
     "Notes",
     "Order",
     "Result",
     "Scripts",
     "Served",
+    "Survey",
     "Terms",
     "Trace",
     "Weights",

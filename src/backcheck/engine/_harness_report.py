@@ -1,4 +1,4 @@
-"""What a run of a whole script reports. It is bounded and validated, and no more than the script's word."""
+"""Validates what one run of a whole script reports. The script could forge it, so it is only its own word."""
 
 from typing import Annotated, Literal, NamedTuple
 
@@ -7,11 +7,13 @@ from pydantic import Base64Bytes, BaseModel, ConfigDict, Field
 from backcheck.engine._notes import Notes
 from backcheck.engine._report import Raised
 from backcheck.guest.location import MAIN_FILE, Location
-from backcheck.guest.script.job import Form
+from backcheck.guest.script.survey import Figure, Surveyed
 
-_Name = Annotated[str, Field(max_length=4096)]
+_LONGEST_NAME = 4096
+_Name = Annotated[str, Field(max_length=_LONGEST_NAME)]
 _Line = Annotated[int, Field(ge=0, lt=2**20)]
 _Kind = Literal["market", "limit", "stop"]
+_Request = tuple[Literal["ticker", "refresh", "file", "check", "folder"], _Name]
 
 
 class _Data(BaseModel):
@@ -47,6 +49,7 @@ class Execution(NamedTuple):
     price: float
     line: _Line | None
     placed: int
+    """The bar on which its order was placed."""
     open: float
     high: float
     low: float
@@ -55,58 +58,59 @@ class Execution(NamedTuple):
 
 
 class Trading(_Data):
+    """The orders and fills of a framework's run. A bar is a row of the result's curve."""
+
     orders: list[Order]
     fills: list[Execution]
     rejections: int = 0
     has_broker: bool = True
-
-
-class Target(_Data):
-    """How to find a result again."""
-
-    name: _Name
-    framework: Literal["pandas", "backtrader", "backtesting.py", "vectorbt"]
-    form: Form
-    unit: float | None
-    line: _Line | None = None
-    printed_on: _Line | None = None
-    label: _Name = ""
-    place: Annotated[int, Field(ge=0)] = 0
-    is_printed_once: bool = False
+    """True if the framework, and not the script, decides at what price an order fills."""
 
 
 class Result(_Data):
+    """The equity curve that a run was asked to fetch."""
+
     curve: Base64Bytes
-    """What 1 grows to, as doubles."""
+    """What 1 grows to, as little-endian doubles."""
     times: Base64Bytes | None
-    trading: Trading | None = None
-    target: Target | None = None
-    printed: _Name | None = None
+    """The time of each value, in microseconds since 1970."""
     start: float = 1
-    is_reproduced: bool = True
-    """Whether it gives the figure that the script prints."""
+    """What 1 stands for in the script's own numbers."""
+    trading: Trading | None = None
+
+
+class Survey(BaseModel):
+    """Every series that may be the result, and every number that the script printed."""
+
+    model_config = ConfigDict(frozen=True, str_max_length=_LONGEST_NAME, allow_inf_nan=False)
+
+    figures: list[Figure] = []
+    series: list[Surveyed] = []
+    evaluated: list[Surveyed] = []
+    """The series in the value of the user's `--equity`, if that is a Python expression."""
 
 
 class Candidate(_Data):
+    """A series that may be a script's result, as an audit lists it."""
+
     name: _Name
     total: float
     is_printed: bool
 
 
 class HarnessReport(_Data):
-    wanted: Annotated[
-        list[tuple[Literal["ticker", "file", "check", "folder"], _Name]], Field(max_length=1000)
-    ] = []
+    """The report of one run. It has `wanted`, or else a `survey`, or else the `result` that was targeted."""
+
+    wanted: Annotated[list[_Request], Field(max_length=1000)] = []
+    """The kind and the name of each thing that the script asked for and has not yet been served."""
     raised: Raised | None = None
+    survey: Survey = Survey()
     result: Result | None = None
-    others: Annotated[list[Candidate], Field(max_length=20)] = []
-    ties: int = 0
-    """How many of the others have as good a claim to be the result."""
-    only_holds: bool = False
-    unexplained: _Name | None = None
-    """A result that it prints and that no series gives."""
     used: dict[_Name, tuple[int, int] | None] = {}
+    """Each ticker and file that was read, with the first and the last time if a window was asked for."""
     remarks: Annotated[list[_Name], Field(max_length=20)] = []
+    """Sentences about what the script was denied."""
     output: str = ""
+    """The last rows that the script printed."""
     versions: dict[_Name, _Name] = {}
     notes: Notes = Notes()

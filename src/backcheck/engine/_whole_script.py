@@ -1,9 +1,8 @@
-"""Running a user's whole script, again and again: the parent's side."""
+"""Runs a user's whole script in the sandbox as often as an audit needs, and serves it prices."""
 
+import ast
 import math
-import pickle
 from collections.abc import Sequence
-from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
@@ -12,26 +11,39 @@ from typing import Self
 import numpy as np
 
 from backcheck.engine._corrected_job import correct_job
+from backcheck.engine._engine import Engine
 from backcheck.engine._failures import Failure, failure_of_script
-from backcheck.engine._harness import Harness, libraries
 from backcheck.engine._harness_report import HarnessReport
+from backcheck.engine._libraries import libraries
 from backcheck.engine._own_modules import own_modules
 from backcheck.engine._serving import Serving
+from backcheck.guest.location import MAIN_FILE
 from backcheck.guest.request import may_read_adj_close
 from backcheck.guest.script.job import Job, Variation
+from backcheck.guest.script.survey import Target
 from backcheck.market import Asset, Market, Panel, UnservedError
-from backcheck.replies import parse_python
+from backcheck.source_code import try_parse
 
-_PROTOCOL = 4
-_SECONDS_UNCOMPILED = 6
+_USES_NUMBA = {"vectorbt", "numba", "pandas_ta"}
+_SECONDS_UNCOMPILED = 6  # About what compiling takes. A script that needs longer without it is run with it.
+# A rerun that takes this much longer than the first run is taken to hang on the altered prices.
+_RERUN_FACTOR = 5
+_RERUN_EXTRA_SECONDS = 10
+# A starting capital is a round number above 100, since 1 and 100 are always tried.
+_CAPITAL_STEP = 250
+_LARGEST_CAPITAL = 1e13
+_MAX_CAPITALS = 20
 
 
 class WholeScript:
-    """With `asset`, the code is no script: its `strategy(df)` is called on those bars."""
+    """A script with its modules and prices. Call `survey` first, and then `run` for each experiment.
+
+    With `asset`, the code defines `strategy(df)`, which is called on that asset's bars.
+    """
 
     def __init__(
         self,
-        harness: Harness,
+        engine: Engine,
         code: str,
         market: Market,
         *,
@@ -41,31 +53,39 @@ class WholeScript:
         equity: str | None = None,
         asset: Asset | None = None,
     ) -> None:
-        tree, folder = parse_python(code), path and path.absolute().parent
         modules = own_modules(code, path)
-        self._harness, self._compiles, self.seconds = harness, False, 0.0
+        trees = list(filter(None, map(try_parse, [code, *modules.values()])))
+        self._engine = engine
+        self._libraries = libraries(trees)
+        self._compiles = False
+        self._time_limit = engine.timeout
+        self.equity = equity
+        self.seconds = 0.0
+        """How long the last survey took."""
+        self.numbers = _numbers_in(trees)
+        """The numbers that are typed into the script and its modules."""
+        self.capitals = [
+            number for number in self.numbers if 0 < number < _LARGEST_CAPITAL and number % _CAPITAL_STEP == 0
+        ][:_MAX_CAPITALS]
         self._job = Job(
             code,
             path.name if path else "script.py",
             modules,
             list(inputs),
-            asset is not None,
-            list(arguments),
+            calls_strategy=asset is not None,
+            arguments=list(arguments),
+            capitals=self.capitals,
         )
-        self._trial, trees = Variation(harness.timeout, equity=equity), [tree]
-        for text in modules.values():
-            with suppress(SyntaxError):
-                trees.append(parse_python(text))
-        self._libraries = libraries(trees)
-        harness.start(self._libraries)
-        self.serving = Serving(self._job, market, folder)
+        engine.start_script_workers(self._libraries)
+        self.serving = Serving(self._job, market, path and path.absolute().parent)
         if asset:
             self._job.with_adj_close = may_read_adj_close(code) and asset.bars.adj_close is not None
-            self.serving.add(Asset.with_dividends(asset.bars) if self._job.with_adj_close else asset)
+            self.serving.add(Asset.of(asset.bars) if self._job.with_adj_close else asset)
 
     @property
-    def code(self) -> str:
-        return self._job.code
+    def files(self) -> dict[str, str]:
+        """The text of the script, under `MAIN_FILE`, and of each of its modules."""
+        return {MAIN_FILE: self._job.code, **self._job.modules}
 
     @property
     def modules(self) -> list[str]:
@@ -73,94 +93,90 @@ class WholeScript:
 
     @property
     def jobs(self) -> int:
-        return self._harness.jobs
+        return self._engine.jobs
 
-    def with_code(self, code: str) -> Self:
-        """An edited copy, served the same prices."""
-        other = copy(self)
-        other._job = replace(self._job, code=code)
-        other._trial = replace(self._trial, target=None, follows_loops=False)
-        return other
+    def with_edit(self, file: str, text: str) -> Self:
+        """Return a copy that has new text for one file, and is served the same prices."""
+        edited = copy(self)
+        if file == MAIN_FILE:
+            edited._job = replace(self._job, code=text)
+        else:
+            edited._job = replace(self._job, modules=self._job.modules | {file: text})
+        return edited
 
-    def first_run(self, seconds: float) -> HarnessReport | Failure:
-        """As it stands, with all that it asks for. Raises `UnservedError`."""
-        seconds = min(seconds, self._harness.timeout)
-        may_compile = not self._compiles and bool(self._libraries & {"vectorbt", "numba", "pandas_ta"})
-        self._trial = replace(
-            self._trial, seconds=min(seconds, _SECONDS_UNCOMPILED) if may_compile else seconds
-        )
-        report = self._served_run()
-        self._trial = replace(self._trial, seconds=seconds)
-        if may_compile and (isinstance(report, Failure) or _needs_compiling(report)):
+    def survey(self, seconds: float, *, follows_loops: bool = False) -> HarnessReport | Failure:
+        """Run the script on the real prices, and report all its series and printed figures.
+
+        Raises `UnservedError` if it asks for something that cannot be served.
+        """
+        self._time_limit = min(seconds, self._engine.timeout)
+        variation = Variation(self._time_limit, expression=self.equity, follows_loops=follows_loops)
+        if not self._compiles and self._libraries & _USES_NUMBA:
+            report = self._run_until_served(
+                replace(variation, seconds=min(self._time_limit, _SECONDS_UNCOMPILED))
+            )
+            if isinstance(report, HarnessReport) and not _needs_compiling(report):
+                return report
             self._compiles = True
-            report = self._served_run()
-        if isinstance(report, HarnessReport) and not report.raised and _is_wanting(report):
-            light, self._trial = self._trial, replace(self._trial, follows_loops=True)
-            followed = self._served_run()
-            result = followed.result if isinstance(followed, HarnessReport) else None
-            if result and result.target and "over the loop" in result.target.name:
-                report = followed
-            else:
-                self._trial = light
-        if isinstance(report, HarnessReport) and report.result and report.result.target:
-            self._trial = replace(self._trial, target=report.result.target.model_dump())
-        return report
+        return self._run_until_served(variation)
 
     def failure(self, report: HarnessReport) -> Failure | None:
+        """Explain the error that ended a survey, if there was one."""
         if not report.raised:
             return None
-        return failure_of_script(report.raised, report.remarks, report.output, self._trial.seconds)
+        return failure_of_script(report.raised, report.remarks, report.output, self._time_limit)
 
     def run(
         self,
         panel: Panel,
+        target: Target,
         *,
         seed: int = 0,
         noted: tuple[np.datetime64, int, int, int] | None = None,
         seconds: float = math.inf,
     ) -> HarnessReport | None:
-        """On other prices, after `first_run`. None if it gave no report, or asked for something new."""
-        multipliers = (panel.multipliers(asset) for asset in range(len(panel.assets)))
-        trial = replace(
-            self._trial,
+        """Run the script on a panel's prices, and fetch `target`. `noted` holds the arguments of `Notes`.
+
+        Return None if the run gave no report, or asked for something that the survey did not.
+        """
+        multipliers = [panel.multipliers(asset) for asset in range(len(panel.assets))]
+        variation = Variation(
+            seconds=min(seconds, self._engine.timeout, _RERUN_EXTRA_SECONDS + _RERUN_FACTOR * self.seconds),
             seed=seed,
-            seconds=min(seconds, self._harness.timeout, 10 + 5 * self.seconds),
-            packed_multipliers=tuple(None if each is None else each.tobytes() for each in multipliers),
+            packed_multipliers=tuple(None if array is None else array.tobytes() for array in multipliers),
+            target=target,
             noted=noted and (int(noted[0].astype("M8[us]").astype(int)), *noted[1:]),
         )
-        report, _ = self._run(trial, correct_job(self._job, panel))
+        report, _ = self._run(correct_job(self._job, panel), variation)
         return report if isinstance(report, HarnessReport) and not report.wanted else None
 
-    def _served_run(self) -> HarnessReport | Failure:
-        asked: set[tuple[str, str]] = set()
+    def _run_until_served(self, variation: Variation) -> HarnessReport | Failure:
+        """Run the script again each time that it stops to ask for prices, after adding them to the job."""
+        served: set[tuple[str, str]] = set()
         while True:
-            self._packed_job = pickle.dumps(self._job, _PROTOCOL)
-            report, self.seconds = self._run(self._trial, self._job)
+            report, self.seconds = self._run(self._job, variation)
             if isinstance(report, Failure) or not report.wanted:
                 return report
-            if asked.issuperset(report.wanted):
+            if served.issuperset(report.wanted):
                 raise UnservedError(f"It asks again and again for {report.wanted[0][1]:.200}.")
             try:
-                self.serving.serve(dict.fromkeys(each for each in report.wanted if each not in asked))
+                self.serving.serve(
+                    dict.fromkeys(request for request in report.wanted if request not in served)
+                )
             except UnservedError as error:
                 raise UnservedError(" ".join([str(error), *report.remarks])) from None
-            asked.update(report.wanted)
+            served.update(report.wanted)
 
-    def _run(self, trial: Variation, job: Job) -> tuple[HarnessReport | Failure, float]:
-        packed_job = self._packed_job if job is self._job else pickle.dumps(job, _PROTOCOL)
-        payload = packed_job + pickle.dumps(trial, _PROTOCOL)
-        return self._harness.run(payload, trial.seconds, self._libraries, compiles=self._compiles)
+    def _run(self, job: Job, variation: Variation) -> tuple[HarnessReport | Failure, float]:
+        return self._engine.run_script(
+            job, variation, seconds=variation.seconds, libraries=self._libraries, compiles=self._compiles
+        )
 
 
 def _needs_compiling(report: HarnessReport) -> bool:
     return report.raised is not None and (report.raised.type == "OutOfTime" or report.raised.is_in_numba)
 
 
-def _is_wanting(report: HarnessReport) -> bool:
-    """Whether its loops may hold a better result than its variables."""
-    result = report.result
-    if result and result.target and result.target.framework != "pandas":
-        return False
-    return bool(report.used) and (
-        not result or not result.times or report.only_holds or bool(report.unexplained)
-    )
+def _numbers_in(trees: list[ast.Module]) -> list[float]:
+    constants = (node.value for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Constant))
+    return sorted({float(value) for value in constants if isinstance(value, int | float) and value < 1e300})

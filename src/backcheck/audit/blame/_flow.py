@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from backcheck.audit.blame._hints import code_lines, static_hints
-from backcheck.audit.blame._sources import Sources
+from backcheck.audit.blame._sources import Sources, names_in
 from backcheck.guest.location import MAIN_FILE, Location
-from backcheck.replies import parse_python
+from backcheck.source_code import parse_python
 
 _HEAD_FIELDS = {ast.If: ("test",), ast.While: ("test",), ast.For: ("target", "iter"), ast.With: ("items",)}
 _INDEXERS = ("loc", "iloc", "at", "iat", "values")
@@ -130,21 +130,6 @@ class Flow:
             if table in used_whole and len(unread) > len(writers) / 2:
                 for writer in unread:
                     writer.writes.add(table)
-
-
-def names_in(tree: ast.AST) -> set[str]:
-    """Return the variables that a node mentions, and its attributes and strings in the form `.name`."""
-    names = set()
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Name):
-            names.add(node.id)
-        elif isinstance(node, ast.Attribute):
-            names.add(f".{node.attr.lower()}")
-        elif isinstance(node, ast.Constant) and isinstance(node.value, str):
-            names.add(f".{node.value.lower()}")
-        elif isinstance(node, ast.alias) and node.asname:
-            names.add(node.name)
-    return names
 
 
 class _Context(NamedTuple):

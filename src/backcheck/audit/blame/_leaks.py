@@ -5,7 +5,7 @@ import re
 
 from backcheck.audit.blame._differences import changed_values, first_changed_branch
 from backcheck.audit.blame._flow import Flow
-from backcheck.engine._notes import Notes
+from backcheck.engine import Notes
 from backcheck.guest.location import Location
 
 # The usual names of what a model is trained to predict.

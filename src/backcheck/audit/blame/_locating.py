@@ -9,7 +9,7 @@ from backcheck.audit.blame._flow import Flow
 from backcheck.audit.blame._leaks import find_leak, find_selection, hinted_leak
 from backcheck.audit.blame._sources import Sources
 from backcheck.audit.blame._trades import find_cheat, find_price, find_same_bar, sets_extreme_price
-from backcheck.engine._notes import Notes
+from backcheck.engine import Notes
 from backcheck.guest.location import Location
 
 CodeFaultKind: TypeAlias = Literal["lookahead", "same_bar", "fill", "hindsight"]

@@ -1,10 +1,13 @@
 """Holds the source files of an audited program, and an edit to one of them."""
 
+import ast
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 from backcheck.guest.location import MAIN_FILE, Location
+from backcheck.guest.script.survey import Target
+from backcheck.source_code import try_parse
 
 
 @dataclass(frozen=True)
@@ -23,9 +26,39 @@ class Sources:
         """Describe a single file whose result is what `strategy` returns, or else all that it does."""
         return cls({MAIN_FILE: code}, result_names=frozenset({"strategy"}))
 
+    @classmethod
+    def of_script(cls, files: Mapping[str, str], target: Target, *, calls_strategy: bool = False) -> Self:
+        """Describe a script whose result is `target`. With `calls_strategy`, it only defines `strategy`."""
+        reference = target.reference
+        names = set()
+        for part in (*reference.path, *reference.shares):
+            if part.kind in ("key", "attribute"):
+                names.add(f".{part.text.lower()}")
+            elif part.kind == "name" and (tree := try_parse(part.text)):  # It may be the user's expression.
+                names |= names_in(tree)
+        if calls_strategy and len(names) == 1:
+            names.add("strategy")
+        locations = frozenset([reference.location] if reference.location else [])
+        return cls(files, locations, frozenset(names), target.figure.location if target.figure else None)
+
 
 class Edit(NamedTuple):
     """New text for one whole file."""
 
     file: str
     text: str
+
+
+def names_in(tree: ast.AST) -> set[str]:
+    """Return the variables that a node mentions, and its attributes and strings in the form `.name`."""
+    names = set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Name):
+            names.add(node.id)
+        elif isinstance(node, ast.Attribute):
+            names.add(f".{node.attr.lower()}")
+        elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+            names.add(f".{node.value.lower()}")
+        elif isinstance(node, ast.alias) and node.asname:
+            names.add(node.name)
+    return names

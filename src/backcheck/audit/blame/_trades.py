@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator
 
 from backcheck.audit.blame._differences import changed_values
-from backcheck.audit.blame._flow import Flow, Statement, names_in
-from backcheck.engine._notes import Notes
+from backcheck.audit.blame._flow import Flow, Statement
+from backcheck.audit.blame._sources import names_in
+from backcheck.engine import Notes
 from backcheck.guest.location import Location
 
 _LOOKS_LIKE_A_MOVE = re.compile(r"(?i)pct_change|\.diff\(|ret|chg|change|move|/[^/]*\.shift\(")

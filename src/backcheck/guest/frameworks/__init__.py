@@ -1,6 +1,6 @@
-"""Watching the backtests that a script runs in a framework. Runs in the sandbox, on the stock libraries.
+"""Records the backtests that a script runs in a framework, without changing what they compute.
 
-A framework is one module here, with a `watch` that is handed the library and the `Runs` to add to.
+Each framework has one module here. Its `watch` takes the library and the `Runs` to add to.
 """
 
 import sys
@@ -14,7 +14,7 @@ _FRAMEWORKS = {"backtrader": _backtrader, "backtesting": _backtesting, "vectorbt
 
 
 def watch_frameworks(runs: Runs) -> None:
-    """The worker has already imported those that the script names."""
+    """Hook into each framework that the script imports, which the worker has loaded beforehand."""
     for name, framework in _FRAMEWORKS.items():
         if name in sys.modules:
             framework.watch(sys.modules[name], runs)

@@ -1,18 +1,20 @@
-"""backtesting.py."""
+"""Records the equity, orders and fills of each run of backtesting.py."""
 
 from collections.abc import Iterator
 from contextlib import nullcontext
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
-from backcheck.guest.frameworks._runs import Runs, Trading, after, calling_line
+from backcheck.guest.frameworks._runs import Runs, Trading, after, script_location
 from backcheck.guest.script._dates import as_times
 from backcheck.guest.script._series import Series
 from backcheck.guest.script._surroundings import Inert, SerialPool
+from backcheck.guest.script.reference import Reference
 
 
-class _Unshared(nullcontext[Any]):
-    """For `optimize`, which here runs in one process."""
+class _NoSharedMemory(nullcontext[Any]):
+    """Stands in for the shared memory of `optimize`, which runs in one process here."""
 
     def __init__(self) -> None:
         super().__init__(SimpleNamespace(df2shm=lambda frame: frame))
@@ -25,51 +27,60 @@ class _Unshared(nullcontext[Any]):
 def watch(library: Any, runs: Runs) -> None:
     core = library.backtesting
     core.Backtest.plot = Inert()
-    core.SharedMemoryManager = library.lib.SharedMemoryManager = _Unshared
+    core.SharedMemoryManager = library.lib.SharedMemoryManager = _NoSharedMemory
     core._tqdm = lambda items, **_: items
     library.Pool = SerialPool
 
-    def trading(broker: Any) -> Trading:
-        record: Trading = vars(broker).setdefault("_backcheck", Trading())
-        return record
-
-    def order(broker: Any, kind: str, size: float, price: float | None) -> None:
-        trading(broker).orders.append(
-            (len(broker._data) - 1, "", kind, float(size), float(price or 0), calling_line())
-        )
-
-    def fill(broker: Any, kind: str, size: float, price: float) -> None:
-        bars, bar = broker._data, len(broker._data) - 1
-        prices = (float(bars.Open[-1]), float(bars.High[-1]), float(bars.Low[-1]))
-        trading(broker).fills.append((bar, "", kind, float(size), float(price), None, bar - 1, *prices))
-
     @after(core._Broker, "new_order")
-    def _(placed: Any, broker: Any, *_: Any, **__: Any) -> None:
-        kind = "stop" if placed.stop else "limit" if placed.limit else "market"
-        order(broker, kind, placed.size, placed.stop or placed.limit)
+    def record_order(order: Any, broker: Any, *_: Any, **__: Any) -> None:
+        if order.stop:
+            _add_order(broker, "stop", order.size, order.stop)
+        else:
+            _add_order(broker, "limit" if order.limit else "market", order.size, order.limit or 0)
 
     @after(core.Trade, "close")
-    def _(_: None, trade: Any, *__: Any, **___: Any) -> None:
-        order(trade._Trade__broker, "market", -trade.size, None)
+    def record_closing_order(_: None, trade: Any, *__: Any, **___: Any) -> None:
+        _add_order(trade._Trade__broker, "market", -trade.size, 0)
 
     @after(core._Broker, "_open_trade")
-    def _(_: None, broker: Any, price: float, size: float, *__: Any, **___: Any) -> None:
-        fill(broker, "market", size, price)
+    def record_entry(_: None, broker: Any, price: float, size: float, *__: Any, **___: Any) -> None:
+        _add_fill(broker, "market", size, price)
 
     @after(core._Broker, "_close_trade")
-    def _(_: None, broker: Any, trade: Any, price: float, *__: Any) -> None:
-        # A stop order loses its price when it is set off.
-        is_stop = trade._sl_order is not None and trade.sl in (None, price)
-        fill(broker, "limit" if price == trade.tp else "stop" if is_stop else "market", -trade.size, price)
+    def record_exit(_: None, broker: Any, trade: Any, price: float, *__: Any) -> None:
+        kind = "market"
+        if price == trade.tp:
+            kind = "limit"
+        elif trade._sl_order is not None and trade.sl in (None, price):  # A triggered stop loses its price.
+            kind = "stop"
+        _add_fill(broker, kind, -trade.size, price)
 
     @after(core.Backtest, "run")
-    def _(stats: Any, *_: Any, **__: Any) -> None:
-        equity, record = stats["_equity_curve"]["Equity"], trading(stats["_strategy"]._broker)
+    def record_run(stats: Any, *_: Any, **__: Any) -> None:
+        runs.add(
+            "backtesting.py",
+            partial(_series, stats["_equity_curve"]["Equity"], stats["_strategy"]._broker),
+            stats,
+        )
 
-        def series() -> Iterator[Series]:
-            values = equity.to_numpy(float)
-            yield Series(
-                "", values, lambda: as_times(equity.index), "backtesting.py", values[0], trading=record.report
-            )
 
-        runs.add(series, stats)
+def _series(equity: Any, broker: Any, reference: Reference) -> Iterator[Series]:
+    values = equity.to_numpy(float)
+    find_times = partial(as_times, equity.index)
+    yield Series(reference, values, find_times, start=values[0], details=_trading(broker).report)
+
+
+def _trading(broker: Any) -> Trading:
+    trading: Trading = vars(broker).setdefault("_backcheck", Trading())
+    return trading
+
+
+def _add_order(broker: Any, kind: str, size: float, price: float) -> None:
+    _trading(broker).add_order(len(broker._data) - 1, "", kind, size, price, script_location())
+
+
+def _add_fill(broker: Any, kind: str, size: float, price: float) -> None:
+    bars = broker._data
+    bar = len(bars) - 1
+    prices = (bars.Open[-1], bars.High[-1], bars.Low[-1])
+    _trading(broker).add_fill(bar, "", kind, size, price, placed=bar - 1, open_high_low=prices)

@@ -1,93 +1,106 @@
-"""Backtrader, with the script's own Cerebro."""
+"""Records the account, orders and fills of each run of a script's own Backtrader `Cerebro`."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from backcheck.guest.frameworks._runs import Runs, Trading, after, calling_line
+from backcheck.guest.frameworks._runs import Runs, Trading, after, script_location
+from backcheck.guest.location import Location
+from backcheck.guest.script._dates import Times
 from backcheck.guest.script._series import Series
 from backcheck.guest.script._surroundings import Inert
+from backcheck.guest.script.reference import Reference
 
 _ORDINAL_OF_1970 = 719_163
+_SECONDS_PER_DAY = 86_400
 
 
 @dataclass
-class _Record(Trading):
+class _Record:
+    trading: Trading = field(default_factory=Trading)
     days: list[float] = field(default_factory=list)
+    """The time of each bar, in Backtrader's days since the year 1."""
     values: list[float] = field(default_factory=list)
-    placed: dict[int, tuple[int, int | None]] = field(default_factory=dict)
-
-    def report(self) -> dict[str, Any]:
-        return Trading(self.orders, self.fills, self.rejections).report()
+    placements: dict[int, tuple[int, Location | None]] = field(default_factory=dict)
+    """The bar and the location at which each order was placed, by the order's `ref`."""
 
 
 def watch(bt: Any, runs: Runs) -> None:
-    broker_class, stock_run = bt.brokers.BackBroker, bt.Cerebro.run
+    broker_class = bt.brokers.BackBroker
     kinds = {bt.Order.Limit: "limit", bt.Order.Stop: "stop", bt.Order.StopTrail: "stop"}
     records: dict[int, _Record] = {}
+    unpatched_run = bt.Cerebro.run
+    bt.Cerebro.run = lambda self, **options: unpatched_run(self, **options | {"maxcpus": 1})
     bt.Cerebro.plot = Inert()
-    bt.Cerebro.run = lambda self, **options: stock_run(self, **options | {"maxcpus": 1})
-
-    def now(cerebro: Any) -> float:
-        return float(max((feed.datetime[0] for feed in cerebro.datas if len(feed)), default=0))
 
     @after(broker_class, "start")
-    def _(_: None, broker: Any) -> None:
+    def start_record(_: None, broker: Any) -> None:
         records[id(broker)] = _Record()
 
     @after(bt.Cerebro, "_brokernotify")
-    def _(_: None, cerebro: Any) -> None:
-        if (record := records.get(id(cerebro.broker))) and (day := now(cerebro)):
-            record.days.append(day)
+    def record_bar(_: None, cerebro: Any) -> None:
+        record = records.get(id(cerebro.broker))
+        day = max((feed.datetime[0] for feed in cerebro.datas if len(feed)), default=0)
+        if record and day:
+            record.days.append(float(day))
             record.values.append(cerebro.broker.getvalue())
 
     @after(broker_class, "submit")
-    def _(_: Any, broker: Any, order: Any, check: bool = True) -> None:
+    def record_order(_: Any, broker: Any, order: Any, check: bool = True) -> None:
         if record := records.get(id(broker)):
             # Under cheat-on-open, an order is placed on a bar that the broker has yet to work on.
             is_early = not record.days or order.data.datetime[0] > record.days[-1]
-            bar, line = record.placed[order.ref] = len(record.days) - (not is_early), calling_line()
-            kind, created = kinds.get(order.exectype, "market"), order.created
-            price = 0.0 if kind == "market" else created.price + 0.0
-            record.orders.append((bar, _symbol(order), kind, created.size + 0.0, price, line))
+            bar = len(record.days) if is_early else len(record.days) - 1
+            location = script_location()
+            record.placements[order.ref] = (bar, location)
+            kind = kinds.get(order.exectype, "market")
+            price = 0 if kind == "market" else order.created.price + 0.0  # Adding 0 reads a line's value.
+            record.trading.add_order(bar, _symbol(order), kind, order.created.size + 0.0, price, location)
 
     @after(broker_class, "notify")
-    def _(_: None, broker: Any, order: Any) -> None:
+    def record_fill(_: None, broker: Any, order: Any) -> None:
         if not (record := records.get(id(broker))):
             return
-        record.rejections += order.status == order.Margin
+        if order.status == order.Margin:
+            record.trading.rejections += 1
         if order.status in (order.Completed, order.Partial) and order.executed.exbits:
-            part, feed, bar = order.executed.exbits[-1], order.data, len(record.days)
-            placed, line = record.placed.get(order.ref, (bar, None))
-            kind, prices = kinds.get(order.exectype, "market"), (feed.open[0], feed.high[0], feed.low[0])
-            record.fills.append(
-                (bar, _symbol(order), kind, part.size + 0.0, part.price + 0.0, line, placed, *prices)
+            fill, feed, bar = order.executed.exbits[-1], order.data, len(record.days)
+            placed, location = record.placements.get(order.ref, (bar, None))
+            record.trading.add_fill(
+                bar,
+                _symbol(order),
+                kinds.get(order.exectype, "market"),
+                fill.size + 0.0,
+                fill.price + 0.0,
+                placed=placed,
+                open_high_low=(feed.open[0], feed.high[0], feed.low[0]),
+                location=location,
             )
 
     @after(bt.Cerebro, "runstrategies")
-    def _(_: Any, cerebro: Any, *__: Any, **___: Any) -> None:
-        record, start = records.pop(id(cerebro.broker), None), float(cerebro.broker.startingcash)
+    def record_run(_: Any, cerebro: Any, *__: Any, **___: Any) -> None:
+        record = records.pop(id(cerebro.broker), _Record())
+        runs.add("backtrader", partial(_series, record, float(cerebro.broker.startingcash)), cerebro)
 
-        def series() -> Iterator[Series]:
-            if record and record.days and start > 0:
-                # A daily bar from a file is stamped just before midnight, which must not round up.
-                seconds = np.floor((np.array(record.days) - _ORDINAL_OF_1970) * 86_400 + 1e-3)
-                is_a_day = (seconds + 1) % 86_400 < 2
-                ends_a_day = is_a_day.all() and (np.array(record.days) % 1 > 0.9).all()
-                seconds = (np.floor(record.days) - _ORDINAL_OF_1970) * 86_400 if ends_a_day else seconds
-                times = seconds.astype(np.int64).astype("M8[s]")
-                yield Series(
-                    "",
-                    np.array(record.values, float),
-                    lambda: times,
-                    "backtrader",
-                    start,
-                    trading=record.report,
-                )
 
-        runs.add(series, cerebro)
+def _series(record: _Record, start: float, reference: Reference) -> Iterator[Series]:
+    if record.days and start > 0:
+        values, find_times = np.array(record.values, float), partial(_times, record.days)
+        yield Series(reference, values, find_times, True, start, record.trading.report)
+
+
+def _times(days: list[float]) -> Times:
+    since_1970 = np.array(days) - _ORDINAL_OF_1970
+    seconds = np.floor(since_1970 * _SECONDS_PER_DAY + 1e-3)  # A float of days is off by microseconds.
+    # A daily bar from a file is stamped just before midnight, which must not round up to the next day.
+    is_near_midnight = (seconds + 1) % _SECONDS_PER_DAY < 2
+    if is_near_midnight.all() and (since_1970 % 1 > 0.5).all():
+        seconds = np.floor(since_1970) * _SECONDS_PER_DAY
+    times: Times = seconds.astype(np.int64).astype("M8[s]")
+    return times
 
 
 def _symbol(order: Any) -> str:

@@ -1,70 +1,105 @@
-"""The backtests that a script has run."""
+"""Keeps the backtests that a script has run in a framework, with their orders and fills."""
 
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import wraps
-from typing import Any
+from typing import Any, NamedTuple
 
-from backcheck.guest.loading import strategy_line
+from backcheck.guest.location import MAIN_FILE, Location, calling_location
 from backcheck.guest.script._series import Series
+from backcheck.guest.script.reference import Framework, Reference
 
-_MOST_RUNS = 500
+_MAX_RUNS = 500  # Bounds memory in a search for parameters. The latest runs are kept.
 
 
 @dataclass
 class Trading:
-    """Rows of `Order` and of `Execution`, as `HarnessReport` has them. A bar is a row of the equity curve."""
+    """The orders and fills of one run. A bar is a row of the run's equity curve."""
 
     orders: list[tuple[Any, ...]] = field(default_factory=list)
     fills: list[tuple[Any, ...]] = field(default_factory=list)
     rejections: int = 0
     has_broker: bool = True
-    """Whether the framework, and not the script, decides at what price an order fills."""
+    """True if the framework, and not the script, decides at what price an order fills."""
+
+    def add_order(
+        self, bar: int, symbol: str, kind: str, size: float, price: float, location: Location | None = None
+    ) -> None:
+        """Add a row in the shape of the host's `Order`."""
+        file, line = location or (MAIN_FILE, None)
+        self.orders.append((bar, symbol, kind, float(size), float(price), line, file))
+
+    def add_fill(
+        self,
+        bar: int,
+        symbol: str,
+        kind: str,
+        size: float,
+        price: float,
+        *,
+        placed: int,
+        open_high_low: tuple[float, float, float] = (0, 0, 0),
+        location: Location | None = None,
+    ) -> None:
+        """Add a row in the shape of the host's `Execution`."""
+        file, line = location or (MAIN_FILE, None)
+        prices = map(float, open_high_low)
+        self.fills.append((bar, symbol, kind, float(size), float(price), line, placed, *prices, file))
 
     def report(self) -> dict[str, Any]:
         return {"trading": vars(self)}
 
 
+class _Run(NamedTuple):
+    reference: Reference
+    owner: object
+    series: Callable[[Reference], Iterator[Series]]
+
+
 class Runs:
+    """The latest backtests of all frameworks, numbered in the order in which they ended."""
+
     def __init__(self) -> None:
-        self._runs: deque[tuple[int, int | None, object, Callable[[], Iterator[Series]]]] = deque(
-            maxlen=_MOST_RUNS
-        )
+        self._runs: deque[_Run] = deque(maxlen=_MAX_RUNS)
         self._count = 0
 
-    def add(self, series: Callable[[], Iterator[Series]], owner: object = None) -> None:
-        """`series` gives its equity curves, if they are asked for. `owner` is what the script knows it by."""
+    def add(
+        self, framework: Framework, series: Callable[[Reference], Iterator[Series]], owner: object
+    ) -> None:
+        """Record a run. `series` builds its equity curves on demand, and the script knows it as `owner`."""
         self._count += 1
-        self._runs.append((self._count, calling_line(), owner, series))
+        reference = Reference("run", location=script_location(), occurrence=self._count, framework=framework)
+        self._runs.append(_Run(reference, owner, series))
 
-    def series(self, wanted: str | None) -> Iterator[Series]:
-        for number, line, _, series in reversed(list(self._runs)):
-            name = f"run {number}"
-            if wanted is None or wanted.split(" of ")[0] == name:
-                for each in series():
-                    yield replace(each, name=f"{name} of {each.framework}{each.name}", line=line)
+    def series(self, number: int | None = None) -> Iterator[Series]:
+        """Yield the equity curves of one run, or of all runs with the latest first."""
+        for run in reversed(list(self._runs)):
+            if number in (None, run.reference.occurrence):
+                yield from run.series(run.reference)
 
     def series_of(self, value: object) -> Iterator[Series]:
-        for number, _, owner, _ in list(self._runs):
-            if owner is value and value is not None:
-                yield from self.series(f"run {number}")
+        """Yield the equity curves of the runs that the script knows as `value`."""
+        for run in list(self._runs):
+            if run.owner is value:
+                yield from run.series(run.reference)
 
 
-def calling_line() -> int | None:
-    return strategy_line(sys._getframe())
+def script_location() -> Location | None:
+    """Return the location in the script from which the framework was called."""
+    return calling_location(sys._getframe())
 
 
 def after(owner: Any, method: str) -> Callable[[Callable[..., None]], None]:
-    """Has the decorated function called after each call of the method, with its result and its arguments."""
+    """Call the decorated function after each call of a method, with the result and the arguments."""
 
     def attach(watcher: Callable[..., None]) -> None:
-        stock = getattr(owner, method)
+        unpatched = getattr(owner, method)
 
-        @wraps(stock)
+        @wraps(unpatched)
         def call(*arguments: Any, **options: Any) -> Any:
-            result = stock(*arguments, **options)
+            result = unpatched(*arguments, **options)
             watcher(result, *arguments, **options)
             return result
 

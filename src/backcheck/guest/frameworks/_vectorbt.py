@@ -1,4 +1,4 @@
-"""vectorbt."""
+"""Records each vectorbt `Portfolio` that a script builds."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -9,39 +9,42 @@ import numpy as np
 from backcheck.guest.frameworks._runs import Runs, Trading, after
 from backcheck.guest.script._dates import as_times
 from backcheck.guest.script._series import Series
+from backcheck.guest.script.reference import Part, Reference
 
 
 def watch(vbt: Any, runs: Runs) -> None:
     @after(vbt.Portfolio, "__init__")
-    def _(_: None, portfolio: Any, *__: Any, **___: Any) -> None:
-        runs.add(partial(_series, portfolio), portfolio)
+    def record_run(_: None, portfolio: Any, *__: Any, **___: Any) -> None:
+        runs.add("vectorbt", partial(_series, portfolio), portfolio)
 
 
-def _series(portfolio: Any) -> Iterator[Series]:
-    """One for each column, or for each group of columns."""
+def _series(portfolio: Any, run: Reference) -> Iterator[Series]:
+    """Yield the value of each column, or of each group of columns that share their cash."""
     wrapper = portfolio.wrapper
     values = np.asarray(portfolio.value(), float).reshape(len(wrapper.index), -1)
     groups, labels = wrapper.grouper.get_groups_and_columns()
     starts = np.broadcast_to(np.asarray(portfolio.init_cash, float).reshape(-1), len(labels))
+    times = as_times(wrapper.index)
 
-    def trading(group: int) -> dict[str, Any]:
-        records, record = portfolio.order_records, Trading(has_broker=False)
-        for each in records[groups[records["col"]] == group]:
-            symbol = str(wrapper.columns[each["col"]])[:40] if (groups == group).sum() > 1 else ""
-            size = float(-each["size"] if each["side"] else each["size"])
-            order = (int(each["idx"]), symbol, "market", size, float(each["price"]), None)
-            record.orders.append(order)
-            record.fills.append((*order, order[0], 0.0, 0.0, 0.0))
-        return record.report()
+    def details(group: int) -> dict[str, Any]:
+        trading = Trading(has_broker=False)
+        has_many_assets = (groups == group).sum() > 1
+        orders = portfolio.order_records
+        for order in orders[groups[orders["col"]] == group]:
+            symbol = str(wrapper.columns[order["col"]])[:40] if has_many_assets else ""
+            size = -order["size"] if order["side"] else order["size"]
+            bar = int(order["idx"])
+            trading.add_order(bar, symbol, "market", size, order["price"])
+            trading.add_fill(bar, symbol, "market", size, order["price"], placed=bar)
+        return trading.report()
 
     for group, label in enumerate(labels):
         if 0 < starts[group] < np.inf:
-            name = f", column {label}" * (len(labels) > 1)
+            reference = run.extended(Part("column", str(label)[:200])) if len(labels) > 1 else run
             yield Series(
-                name,
+                reference,
                 values[:, group],
-                partial(as_times, wrapper.index),
-                "vectorbt",
-                starts[group],
-                trading=partial(trading, group),
+                lambda: times,
+                start=starts[group],
+                details=partial(details, group),
             )

@@ -1,4 +1,4 @@
-"""Imported by a worker, so that Numba compiles vectorbt's usual paths once and not in every run."""
+"""Runs a tiny backtest when a worker imports it, so that Numba compiles vectorbt once and not in each run."""
 
 import importlib
 

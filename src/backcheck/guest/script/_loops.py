@@ -1,195 +1,234 @@
-"""The history of a script that keeps none: its numbers and lists, as they change in its loops."""
+"""Rebuilds the history of a script that keeps none, by recording how its numbers change in its loops."""
 
 import ast
 import sys
-from collections import deque
-from collections.abc import Iterator
+from collections import Counter, deque
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cache, partial
-from itertools import islice, permutations
-from typing import Any
+from itertools import permutations
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from backcheck.guest.notes import numba_functions
+from backcheck.guest.location import Location
+from backcheck.guest.notes import hook_statement, numba_functions
 from backcheck.guest.script._dates import Times, as_times, is_date
 from backcheck.guest.script._series import Series
 from backcheck.guest.script._variables import Variables
 from backcheck.guest.script.job import Floats
+from backcheck.guest.script.reference import Part, Path, Reference
 
 LOOPS = "__backcheck_loops__"
-_SHORTEST, _MOST_LOOPS = 8, 300
+"""The name by which instrumented code reaches its `Loops`."""
+
+_FEWEST_ITERATIONS = 8  # A shorter loop is over tickers or parameters, not over bars.
+_MAX_PASSES = 300  # Bounds memory in a search for parameters.
+_LARGEST_STATE_DICT = 11  # A larger dict holds data, not the state of an account.
+_LONGEST_ROW = 100
+# Cash and shares change in opposite directions by about a share's price. Costs and slippage blur that.
+_MAX_SAME_DIRECTION_SHARE = 0.1
+_MAX_PRICE_ERROR = 0.05
+_FINAL_SALE_RATIO = (0.5, 2)  # Cash after the loop, over the last account value, if all was sold.
+
+_FindTimes: TypeAlias = Callable[[], Times | None]
+_Key: TypeAlias = tuple[str, str, Any]  # A variable, a kind of `Part` and its text. Cheaper than a `Path`.
 
 
 @dataclass
 class _Pass:
-    """One time through a loop. A turn's values are those at its start."""
+    """One execution of a whole loop. Values are recorded at the start of each iteration, and at the end."""
 
-    line: int
-    place: str
+    reference: Reference
     clocks: list[Any] = field(default_factory=list)
-    changes: dict[str, list[tuple[int, float]]] = field(default_factory=dict)
-    lists: dict[str, list[Any]] = field(default_factory=dict)
-    scope: Any = None
+    """The date or the row number of each iteration."""
+    changes: dict[_Key, list[tuple[int, float]]] = field(default_factory=dict)
+    """Each iteration at which a number, or the length of a list, had a new value, with that value."""
+    lists: dict[_Key, list[Any]] = field(default_factory=dict)
+    frame: Any = None
 
 
-def with_turns(tree: ast.Module) -> ast.Module:
-    """The code with each loop telling when it starts, turns and ends."""
-    compiled = {id(node) for each in numba_functions(tree) for node in ast.walk(each)}
+def with_loop_hooks(tree: ast.Module, file: str) -> ast.Module:
+    """Make each loop report its start, each iteration and its end."""
+    skipped = {node for function in numba_functions(tree) for node in ast.walk(function)}
     for node in list(ast.walk(tree)):
         for name in ("body", "orelse"):
-            if isinstance(body := getattr(node, name, None), list) and id(node) not in compiled:
-                body[:] = [each for statement in body for each in _told(statement)]
+            if isinstance(body := getattr(node, name, None), list) and node not in skipped:
+                body[:] = [hooked for statement in body for hooked in _with_hooks(statement, file)]
     return tree
 
 
-def _told(statement: ast.stmt) -> list[ast.stmt]:
+def _with_hooks(statement: ast.stmt, file: str) -> list[ast.stmt]:
     if not isinstance(statement, ast.For | ast.While):
         return [statement]
-    head, line = statement.target if isinstance(statement, ast.For) else statement.test, statement.lineno
+    head = statement.target if isinstance(statement, ast.For) else statement.test
     names = [node.id for node in ast.walk(head) if isinstance(node, ast.Name)]
-    start, turn, end = (
-        ast.increment_lineno(ast.parse(f"{LOOPS}.{call}").body[0], line - 1)
-        for call in (f"start({line})", f"turn({line}, {names})", f"end({line})")
+    where = (file, statement.lineno)
+    start, iterate, end = (
+        hook_statement(f"{LOOPS}.{call}", statement.lineno)
+        for call in (f"start({where})", f"iterate({where}, {names})", f"end({where})")
     )
-    statement.body.insert(0, turn)
+    statement.body.insert(0, iterate)
     return [start, statement, end]
 
 
 class Loops:
-    """`closes` are the times and the closing prices that the script was served."""
+    """Records a script's loops, or `only` the loop at one location.
+
+    `closes` gives the times and the closes of each served asset, with whether those are adjusted.
+    """
 
     def __init__(
-        self, variables: Variables, closes: list[tuple[Times, Floats]], only_line: int | None
+        self,
+        variables: Variables,
+        closes: Callable[[], list[tuple[Times, Floats, bool]]],
+        only: Location | None,
     ) -> None:
-        self._variables, self._closes, self._only_line = variables, closes, only_line
-        self._open: dict[int, _Pass] = {}
-        self._ended: deque[_Pass] = deque(maxlen=_MOST_LOOPS)
+        self._variables = variables
+        self._closes = closes
+        self._only = only
+        self._running: dict[tuple[str, int], _Pass] = {}
+        self._ended: deque[_Pass] = deque(maxlen=_MAX_PASSES)
+        self._pass_counts: Counter[tuple[str, int]] = Counter()
 
-    def start(self, line: int) -> None:
-        if self._only_line in (None, line):
-            function = sys._getframe(1).f_code.co_name
-            self._open[line] = _Pass(line, "" if function == "<module>" else f" in {function}()")
+    def start(self, where: tuple[str, int]) -> None:
+        if self._only in (None, where):
+            function = sys._getframe(1).f_code.co_name.replace("<module>", "")
+            self._running[where] = _Pass(Reference("history", function=function, location=Location(*where)))
 
-    def turn(self, line: int, names: list[str]) -> None:
-        if current := self._open.get(line):
+    def iterate(self, where: tuple[str, int], loop_variables: list[str]) -> None:
+        if current := self._running.get(where):
             scope = sys._getframe(1).f_locals
-            self._note(current, scope)
-            current.clocks.append(_clock([scope.get(name) for name in names]))
+            self._record(current, scope)
+            current.clocks.append(_clock([scope.get(name) for name in loop_variables]))
 
-    def end(self, line: int) -> None:
-        current = self._open.pop(line, None)
-        if current and len(current.clocks) >= _SHORTEST:
-            current.scope = sys._getframe(1)
-            self._note(current, current.scope.f_locals)
+    def end(self, where: tuple[str, int]) -> None:
+        current = self._running.pop(where, None)
+        if current and len(current.clocks) >= _FEWEST_ITERATIONS:
+            current.frame = sys._getframe(1)
+            self._record(current, current.frame.f_locals)
+            self._pass_counts[where] += 1
+            if self._pass_counts[where] > 1:
+                current.reference = current.reference._replace(occurrence=self._pass_counts[where])
             self._ended.append(current)
 
     def series(self) -> Iterator[Series]:
-        for number, each in reversed(list(enumerate(self._ended))):
-            again = sum(other.line == each.line for other in islice(self._ended, number))
-            place = f"{each.place}, over the loop on line {each.line}" + f", pass {again + 1}" * bool(again)
-            yield from self._histories(each, place)
+        """Yield the histories of every loop that has ended, the latest first."""
+        for ended in reversed(list(self._ended)):
+            yield from self._histories(ended)
 
-    def _numbers(self, scope: Any) -> Iterator[tuple[str, Any]]:
+    def _numbers_and_lists(self, scope: Any) -> Iterator[tuple[_Key, Any]]:
         for name, value in scope.items():
             if isinstance(value, float | int | np.number | list):
-                yield name, value
+                yield (name, "", ""), value
             elif type(value) is pd.Series and len(value) == 1 and value.dtype.kind == "f":
-                yield name, value.iloc[0]
-            elif type(value) is dict and len(value) < 12 and name[0] != "_":
-                yield from (
-                    (f"{name}[{key!r}]", each) for key, each in value.items() if isinstance(each, float | int)
-                )
-            elif self._variables.is_own(value):
-                yield from (
-                    (f"{name}.{key}", each)
-                    for key, each in vars(value).items()
-                    if isinstance(each, float | int | list)
-                )
+                yield (name, "", ""), value.iloc[0]
+            elif type(value) is dict and len(value) <= _LARGEST_STATE_DICT and name[0] != "_":
+                for key, inner in value.items():
+                    if isinstance(inner, float | int):
+                        yield (name, "key", key), inner
+            elif self._variables.is_own_object(value):
+                for attribute, inner in vars(value).items():
+                    if isinstance(inner, float | int | list):
+                        yield (name, "attribute", attribute), inner
 
-    def _note(self, current: _Pass, scope: Any) -> None:
-        turn = len(current.clocks)
-        for name, value in self._numbers(scope):
+    def _record(self, current: _Pass, scope: Any) -> None:
+        iteration = len(current.clocks)
+        for key, value in self._numbers_and_lists(scope):
             if isinstance(value, list):
-                current.lists[name], value = value, len(value)
-            changes = current.changes.setdefault(name, [])
+                current.lists[key] = value
+                value = len(value)
+            changes = current.changes.setdefault(key, [])
             if not changes or changes[-1][1] != value:
-                changes.append((turn, value))
+                changes.append((iteration, value))
 
-    def _histories(self, each: _Pass, place: str) -> Iterator[Series]:
-        find_times, turns = cache(partial(self._times, each.clocks)), len(each.clocks)
-        last, histories = dict(self._numbers(each.scope.f_locals)), {}
-        for name, changes in each.changes.items():
-            when, values = np.array(changes, float).T
-            if len(changes) < 2 or when[0] > 0:
+    def _histories(self, ended: _Pass) -> Iterator[Series]:
+        find_times = cache(partial(self._times, ended.clocks))
+        final_values = dict(self._numbers_and_lists(ended.frame.f_locals))
+        histories = {}
+        for key, changes in ended.changes.items():
+            iterations, values = np.array(changes, float).T
+            if len(changes) < 2 or iterations[0] > 0:  # It is constant, or it did not exist before the loop.
                 continue
-            history = values[np.searchsorted(when, np.arange(1, turns + 1), "right") - 1]
-            if name in each.lists:
+            history = values[np.searchsorted(iterations, np.arange(1, len(ended.clocks) + 1), "right") - 1]
+            reference = ended.reference._replace(path=_path(key))
+            if key in ended.lists:
                 yield from self._appended(
-                    name, place, each.lists[name], np.append(values[0], history), find_times
+                    reference, ended.lists[key], np.append(values[0], history), find_times
                 )
                 continue
-            histories[name] = history
+            histories[key] = history
             if history.min() > 0:
-                yield Series(name + place, _ending_at(history, last.get(name)), find_times, line=each.line)
-        yield from self._accounts(histories, last, place, find_times, each.line)
+                yield Series(reference, _with_final_sale(history, final_values.get(key)), find_times)
+        for cash, shares, is_adjusted, values in self._accounts(histories, find_times):
+            reference = ended.reference._replace(
+                kind="account", path=_path(cash), shares=_path(shares), is_adjusted=is_adjusted
+            )
+            yield Series(reference, _with_final_sale(values, final_values.get(cash)), find_times)
+            yield Series(reference._replace(is_unsold=True), values, find_times)
 
     def _appended(
-        self, name: str, place: str, items: list[Any], lengths: Floats, find_times: Any
+        self, reference: Reference, items: list[Any], lengths: Floats, find_times: _FindTimes
     ) -> Iterator[Series]:
-        """A list's items, each at the turn that added it."""
+        """Yield the series in a list, with each item dated by the iteration that appended it."""
 
-        def dated() -> Times | None:
-            turns = np.clip(np.searchsorted(lengths, np.arange(1, len(items) + 1)) - 1, 0, len(lengths) - 2)
-            return None if (times := find_times()) is None else times[turns]
+        def item_times() -> Times | None:
+            iterations = np.searchsorted(lengths, np.arange(1, len(items) + 1)) - 1
+            times = find_times()
+            return None if times is None else times[np.clip(iterations, 0, len(lengths) - 2)]
 
-        for series in self._variables.within(name, place, items, None, {}):
+        for series in self._variables.series_in(reference, items):
             if len(series.values) == len(items):
-                yield Series(series.name, series.values, dated)
+                yield Series(series.reference, series.values, item_times)
 
     def _accounts(
-        self, histories: dict[str, Floats], last: dict[str, Any], place: str, find_times: Any, line: int
-    ) -> Iterator[Series]:
-        """Cash and shares are the two numbers that change together, by a share's price."""
-        steps = {name: np.diff(values, prepend=values[0]) for name, values in histories.items()}
-        for (cash, paid), (shares, bought) in permutations(steps.items(), 2):
-            is_trade = bought != 0
-            if (
-                not is_trade.any()
-                or (paid[is_trade] * bought[is_trade] >= 0).mean() > 0.1
-                or find_times() is None
-            ):
+        self, histories: dict[_Key, Floats], find_times: _FindTimes
+    ) -> Iterator[tuple[_Key, _Key, bool, Floats]]:
+        """Find pairs of numbers that behave as cash and shares, and yield each with the account's values."""
+        steps = {key: np.diff(values, prepend=values[0]) for key, values in histories.items()}
+        for (cash, cash_steps), (shares, share_steps) in permutations(steps.items(), 2):
+            is_trade = share_steps != 0
+            paid_per_share = -cash_steps[is_trade] / share_steps[is_trade]
+            if not is_trade.any() or (paid_per_share <= 0).mean() > _MAX_SAME_DIRECTION_SHARE:
                 continue
-            for kind, (times, closes) in enumerate(self._closes):
-                prices = closes[np.maximum(np.searchsorted(times, find_times(), "right") - 1, 0)]
-                if np.median(np.abs(paid[is_trade] / bought[is_trade] / prices[is_trade] + 1)) < 0.05:
-                    values = histories[cash] + histories[shares] * prices
-                    name = f"{cash} + {shares} * {'adjusted ' * (kind % 2)}close{place}"
-                    yield Series(name, _ending_at(values, last.get(cash)), find_times, line=line)
-                    yield Series(f"{name}, unsold", values, find_times, line=line)
+            if (loop_times := find_times()) is None:
+                return
+            for times, closes, is_adjusted in self._closes():
+                prices = closes[np.maximum(np.searchsorted(times, loop_times, "right") - 1, 0)]
+                if np.median(np.abs(paid_per_share / prices[is_trade] - 1)) < _MAX_PRICE_ERROR:
+                    yield cash, shares, is_adjusted, histories[cash] + histories[shares] * prices
 
     def _times(self, clocks: list[Any]) -> Times | None:
-        if not all(isinstance(each, int | np.integer) for each in clocks):
-            return self._variables.calendar(len(clocks)) if clocks[0] is None else as_times(clocks)
-        # A turn that skips bars has seen them.
+        if not all(isinstance(clock, int | np.integer) for clock in clocks):
+            return self._variables.borrow_times(len(clocks)) if clocks[0] is None else as_times(clocks)
+        # An iteration that skips rows has seen them, so it ends on the row before the next one starts.
         rows = np.maximum(np.append(np.array(clocks[1:]) - 1, clocks[-1]), 0)
-        times = self._variables.calendar(int(rows.max()) + 1, from_the_start=True)
+        times = self._variables.borrow_times(int(rows.max()) + 1, from_the_start=True)
         return None if times is None else times[np.minimum(rows, len(times) - 1)]
 
 
-def _ending_at(values: Floats, last: Any) -> Floats:
-    """A position that is closed after the loop belongs to its last turn."""
-    is_final = isinstance(last, float) and 0.5 < last / (values[-1] or 1) < 2
-    return np.append(values[:-1], last) if is_final else values
+def _path(key: _Key) -> Path:
+    name, kind, text = key
+    if not kind:
+        return (Part("name", name),)
+    return Part("name", name), Part.subscript(text) if kind == "key" else Part("attribute", text)
 
 
-def _clock(values: list[Any]) -> Any:
-    """The date among a loop's variables, or else the number of the row."""
-    for value in values:
-        is_row = isinstance(value, tuple | list | dict | pd.Series) and len(value) < 100
-        fields = [] if not is_row else value.values() if isinstance(value, dict) else value
-        for each in (value, *([value.name] if isinstance(value, pd.Series) and is_row else []), *fields):
-            if is_date(each):
-                return each
-    return next((each for each in values if isinstance(each, int | np.integer)), None)
+def _with_final_sale(values: Floats, final_cash: Any) -> Floats:
+    """Count a position that is closed after the loop as closed in the last iteration."""
+    low, high = _FINAL_SALE_RATIO
+    is_sale = isinstance(final_cash, float) and low < final_cash / (values[-1] or 1) < high
+    return np.append(values[:-1], final_cash) if is_sale else values
+
+
+def _clock(loop_values: list[Any]) -> Any:
+    """Return the date among the values of a loop's variables, or else the number of the row."""
+    for value in loop_values:
+        fields = [value]
+        if isinstance(value, tuple | list | dict | pd.Series) and len(value) < _LONGEST_ROW:
+            fields = [value.name] if isinstance(value, pd.Series) else []
+            fields.extend(value.values() if isinstance(value, dict) else value)
+        for date in filter(is_date, fields):
+            return date
+    return next((value for value in loop_values if isinstance(value, int | np.integer)), None)

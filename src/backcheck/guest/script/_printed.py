@@ -1,156 +1,142 @@
-"""What a script prints, and the figures in it."""
+"""Captures what a script prints, and picks out the numbers with the words that label them."""
 
 import io
 import re
 import sys
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import TypeAlias
 
-from backcheck.guest.loading import strategy_line
+from backcheck.guest.location import Location, calling_location
+from backcheck.guest.script.survey import Figure
 
-Role: TypeAlias = Literal["return", "value", "annual", "sharpe", "drawdown", "other", "unknown"]
+Row: TypeAlias = tuple[Location | None, str]
 
-_LINES_KEPT, _LINES_OF_EACH_STATEMENT, _LONGEST_LINE = 3000, 300, 2000
-_DATE = r"\d{4}-\d\d(?:-\d\d)?(?:[ T]\d\d:\d\d(?::\d\d)?(?:[+-]\d\d:\d\d)?)?|\x1b\[[\d;]*m"
+# These limits keep the report small. A log that is printed in a loop cannot crowd out the other rows.
+_MAX_ROWS = 3000
+_MAX_ROWS_PER_STATEMENT = 300
+_MAX_FIGURES = 20_000
+_LONGEST_ROW = 2000
+_LONGEST_TEXT = 200
+_LONGEST_LABEL = 100
+_LONGEST_YEAR = 4  # A heading may hold a whole number as long as a year.
+_DATE_OR_COLOUR = r"\d{4}-\d\d(?:-\d\d)?(?:[ T]\d\d:\d\d(?::\d\d)?(?:[+-]\d\d:\d\d)?)?|\x1b\[[\d;]*m"
 _NUMBER = re.compile(
     r"(?<![\w.&/])(?P<sign>[-+\u2212]?)[$€£¥₹]?(?P<inner>-?)(?P<whole>\d{1,3}(?:,\d{3})+(?!\d)|\d+)"
     r"(?:\.(?P<fraction>\d+))?(?:[eE](?P<power>[+-]?\d{1,2}))?(?!-?[A-Za-z]{2}|[\d/])(?P<percent> ?%)?"
 )
-# The first that fits a label decides.
-_ROLES: list[tuple[Role, str]] = [
-    ("sharpe", r"sharpe"),
-    ("drawdown", r"draw.?down|\b(max ?|m)dd\b|trough"),
-    ("annual", r"cagr|annual\w* (\w+ )?(ret|gro)|\bann\b.*ret|ret.*\b(ann|p a\b|per (year|annum))"),
-    (
-        "other",
-        r"volat|\bvol\b|sortino|calmar|\bwin|\bhit\b|\bavg\b|average|\bmean\b|median|\bstd\b|exposure|alpha|beta"
-        r"|factor|(best|worst|per) (trade|day|month|year)|accuracy|precision|peak|initial|start|duration"
-        r"|\b(commissions?|fees|price)\W*$|expectancy|kelly|p value|(trades|orders|days)\W*$",
-    ),
-    ("return", r"ret|gain|profit|pnl|p&l|p/l|growth|cumul|perf|\broi\b|\bnet\b|result|rendim|rendit|收益"),
-    ("value", r"final|\bend|value|balance|equity|capital|wealth|portfolio|cash|account|worth|\bnav\b"),
-]
-
-
-@dataclass(frozen=True)
-class Figure:
-    line: int
-    """Of the script."""
-    label: str
-    """The words just before it, or above it in a table."""
-    context: str
-    """The words that begin its row, and the heading over that."""
-    text: str
-    value: float
-    tolerance: float
-    is_percent: bool
-    place: int = 0
-    """How many figures with that line and label come before it."""
-
-    @cached_property
-    def role(self) -> Role:
-        own = next((role for role, pattern in _ROLES if re.search(pattern, self.label)), None)
-        return own or next(
-            (role for role, pattern in _ROLES[4:] if re.search(pattern, self.context)), "unknown"
-        )
-
-    @cached_property
-    def is_in_a_log(self) -> bool:
-        """Whether its row begins with a date, as those of a printed table of bars or trades do."""
-        return bool(re.match(r"\d{4}-\d\d-\d\d", self.text))
-
-    @property
-    def digits(self) -> int:
-        return len(str(round(abs(self.value) / self.tolerance / 2)).lstrip("0"))
-
-    def shows(self, number: float) -> bool:
-        return abs(number - self.value) <= self.tolerance * 1.001 + 1e-9 * abs(number)
+_PROGRESS_BAR = re.compile(r"\d%\||it/s")
 
 
 class Printed(io.TextIOWrapper):
-    """Standard output. `watch` is called when the statement on `watched_line` has printed."""
-
-    watched_line: int | None = None
-    watch: Callable[[], None]
+    """Stands in for standard output, and keeps the last rows that each statement printed."""
 
     def __init__(self) -> None:
         super().__init__(io.BytesIO(), encoding="utf-8")
-        self._rows: dict[int, deque[tuple[int, str]]] = {}
-        self._open_row, self._count = "", 0
+        self._rows: dict[Location | None, deque[tuple[int, str]]] = {}
+        self._row_count = 0
+        self._unfinished_row = ""
+        self._watchers: dict[Location | None, Callable[[], None]] = {}
+
+    def watch(self, location: Location | None, watcher: Callable[[], None]) -> None:
+        """Call `watcher` whenever the statement at `location` has printed a whole row."""
+        self._watchers[location] = watcher
 
     def write(self, text: str) -> int:
-        *rows, rest = (self._open_row + text).split("\n")
-        self._open_row = rest[-_LONGEST_LINE:]
+        *rows, rest = (self._unfinished_row + text).split("\n")
+        self._unfinished_row = rest[-_LONGEST_ROW:]
         if rows:
-            line = strategy_line(sys._getframe()) or 0
-            kept = self._rows.setdefault(line, deque(maxlen=_LINES_OF_EACH_STATEMENT))
-            kept.extend(enumerate(rows, self._count))
-            self._count += len(rows)
-            if line == self.watched_line:
-                self.watch()
+            location = calling_location(sys._getframe())
+            kept = self._rows.setdefault(location, deque(maxlen=_MAX_ROWS_PER_STATEMENT))
+            kept.extend(enumerate(rows, self._row_count))
+            self._row_count += len(rows)
+            if location in self._watchers:
+                self._watchers[location]()
         return len(text)
 
     def close(self) -> None:
-        """A script that wraps the stream again must not lose what it has printed."""
+        """Stay open, so that a script that wraps the stream again does not lose what it has printed."""
 
-    def rows(self, line: int | None = None) -> list[tuple[int, str]]:
-        """The last that were printed, each with the line of the script that printed it."""
-        kept = [
-            (number, at, row) for at, rows in self._rows.items() if line in (None, at) for number, row in rows
+    def finish(self) -> None:
+        """Take in the last unfinished row, and whatever was written to the underlying buffer."""
+        self._watchers.clear()
+        self.write(self.buffer.getvalue().decode(errors="replace"))  # type: ignore[attr-defined]
+        if self._unfinished_row:
+            self.write("\n")
+
+    def rows(self) -> list[Row]:
+        """Return the last rows in the order of printing, each with the location that printed it."""
+        numbered = [(number, location, row) for location, rows in self._rows.items() for number, row in rows]
+        return [
+            (location, row[:_LONGEST_ROW].encode(errors="replace").decode())
+            for _, location, row in sorted(numbered)[-_MAX_ROWS:]
         ]
-        return [(at, row[:_LONGEST_LINE]) for _, at, row in sorted(kept)[-_LINES_KEPT:]]
 
-    def figures(self, line: int | None = None) -> list[Figure]:
-        self.write("\n" * bool(self._open_row))
-        return [figure for figure in _figures(self.rows()) if line in (None, figure.line)]
+    def figures(self) -> list[Figure]:
+        return list(deque(read_figures(self.rows()), maxlen=_MAX_FIGURES))
 
 
-def _figures(rows: list[tuple[int, str]]) -> Iterator[Figure]:
-    heading, places = "", Counter[tuple[int, str]]()
-    table_line = None
-    for line, written in rows:
-        if table_line not in (None, line) and re.search(
-            "[:=]", written
-        ):  # The table has ended, and its heading with it.
-            heading, table_line = "", None
-        if re.search(r"\d%\||it/s", written):  # A progress bar.
+def read_figures(rows: list[Row]) -> Iterator[Figure]:
+    """Yield every number in some printed rows, apart from dates and progress bars."""
+    heading = ""
+    table_locations: set[Location | None] = set()  # Holds the location that is printing a table, if any.
+    positions: Counter[tuple[Location | None, str]] = Counter()
+    for location, text in rows:
+        has_pairs = bool(re.search("[:=]", text))
+        if has_pairs and table_locations - {location}:  # The table has ended, and its heading with it.
+            heading, table_locations = "", set()
+        if _PROGRESS_BAR.search(text):
             continue
-        row = re.sub(_DATE, lambda found: " " * len(found[0]), written)
+        row = re.sub(_DATE_OR_COLOUR, lambda match: " " * len(match[0]), text)
         numbers = list(_NUMBER.finditer(row))
-        if not any(each["fraction"] or each["percent"] or len(each[0]) > 4 for each in numbers) and _words(
-            row
-        ):
-            heading, table_line = row, None
-        start, head = 0, _words(row[: numbers[0].start()]) if numbers else ""
-        for found in numbers:
-            label, start = _words(row[start : found.start()]), found.end()
-            is_cell = len(numbers) > 1 and not re.search("[:=]", row) and row is not heading
-            table_line = line if is_cell else table_line
-            if is_cell and (not label or found is numbers[0]):
-                label = f"{label} {_above(heading, found.start(), found.end())}".strip()
-            decimals, power = len(found["fraction"] or ""), 10.0 ** int(found["power"] or 0)
-            value = float(f"{found['whole'].replace(',', '')[:30]}.{found['fraction'] or 0}") * power
+        is_heading = not any(map(_is_measurement, numbers)) and bool(_words(row))
+        if is_heading:
+            heading, table_locations = row, set()
+        is_table_row = len(numbers) > 1 and not re.search("[:=]", row) and not is_heading
+        if is_table_row:
+            table_locations = {location}
+        row_label = _words(row[: numbers[0].start()]) if numbers else ""
+        label_start = 0
+        for number in numbers:
+            label = _words(row[label_start : number.start()])
+            label_start = number.end()
+            if is_table_row and (not label or number is numbers[0]):
+                label = f"{label} {_column_title(heading, number.start(), number.end())}".strip()
+            value, tolerance = _value_and_tolerance(number)
             yield Figure(
-                line,
-                label,
-                f"{head} | {'' if is_cell else _words(heading)}",
-                written.strip()[:200],
-                -value if found["inner"] or found["sign"] not in ("", "+") else value,
-                max(0.5 * 10.0 ** -min(decimals, 20) * power, 1e-12),
-                bool(found["percent"]),
-                places[line, label],
+                location=location,
+                label=label,
+                row_label=row_label,
+                heading="" if is_table_row else _words(heading),
+                text=text.strip()[:_LONGEST_TEXT],
+                value=value,
+                tolerance=tolerance,
+                digits=len(str(round(abs(value) / tolerance / 2)).lstrip("0")),
+                is_percent=bool(number["percent"]),
+                position=positions[location, label],
             )
-            places[line, label] += 1
+            positions[location, label] += 1
+
+
+def _is_measurement(number: re.Match[str]) -> bool:
+    return bool(number["fraction"] or number["percent"] or len(number[0]) > _LONGEST_YEAR)
+
+
+def _value_and_tolerance(number: re.Match[str]) -> tuple[float, float]:
+    power = 10.0 ** int(number["power"] or 0)
+    value = float(f"{number['whole'].replace(',', '')[:30]}.{number['fraction'] or 0}") * power
+    is_negative = number["inner"] or number["sign"] not in ("", "+")
+    decimals = min(len(number["fraction"] or ""), 20)
+    return -value if is_negative else value, max(0.5 * 10.0**-decimals * power, 1e-12)
 
 
 def _words(text: str) -> str:
+    """Return the words of some text in lower case, with camelCase split."""
     text = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", text.replace("np.float64", ""))
-    return " ".join(re.findall(r"(?:[^\W\d_]|[&/])+", text.lower()))[-100:]
+    return " ".join(re.findall(r"(?:[^\W\d_]|[&/])+", text.lower()))[-_LONGEST_LABEL:]
 
 
-def _above(heading: str, start: int, end: int) -> str:
+def _column_title(heading: str, start: int, end: int) -> str:
+    """Return the words of a table's heading that stand above the characters from `start` to `end`."""
     titles = re.finditer(r"\S+(?: \S+)*" if "  " in heading.strip() else r"\S+", heading)
     return _words(" ".join(title[0] for title in titles if title.start() < end and title.end() > start))

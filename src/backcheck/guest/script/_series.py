@@ -1,7 +1,7 @@
-"""A series that may be a script's result, and the ways in which it can be read as an equity curve."""
+"""Holds a series that may be a script's result, and lists the ways to read it as an equity curve."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -9,32 +9,51 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from backcheck.guest.script.job import Floats, Form
+from backcheck.guest.script._dates import Times
+from backcheck.guest.script.job import Floats
+from backcheck.guest.script.reference import Reference
+from backcheck.guest.script.survey import Form
+
+# These thresholds only prune readings that make no sense. They were tuned by trial on labelled scripts.
+_TOO_SHORT_TO_JUDGE = 12
+_SMOOTH_STEP = 0.7  # A running total's mean step, in standard deviations. Independent returns have about 1.1.
+_MOSTLY_FLAT = 0.2  # Returns keep coming back to 0, and a running total does not.
+_NEAR_START = (0.7, 1.4)  # An account's first value over its capital, after the first bar's move.
+_LARGEST_FIRST_RETURN = 0.3
+_LARGEST_LOG_GROWTH = 30
+_FEW_RETURNS = 40  # So few returns can look smooth by chance.
+_MANY_RETURNS = 200  # So many are returns per bar. Fewer may be per trade or per year, and much larger.
+_LARGEST_MEAN_BAR_RETURN = 0.3
+_LARGEST_MEAN_TRADE_RETURN = 2
+_SMALLEST_MONEY = 2
+_PROFIT_OVER_CAPITAL = (1e-5, 1000)
 
 
 @dataclass(frozen=True)
 class Series:
-    name: str
+    """Numbers that the script kept. Their dates are slow to find, so they are found on demand."""
+
+    reference: Reference
     values: Floats
-    find_times: Callable[[], npt.NDArray[np.datetime64] | None]
-    framework: str = "pandas"
+    find_times: Callable[[], Times | None]
+    has_date_index: bool = False
     start: float | None = None
-    """The account's first value, for the equity that a framework keeps."""
-    line: int | None = None
-    trading: Callable[[], dict[str, Any]] = field(default=dict)
-    """Its orders and fills, where they can be seen."""
+    """The starting cash, if a framework kept this account."""
+    details: Callable[[], dict[str, Any]] = field(default=dict)
+    """Returns the orders, fills and payments of a framework's run, as fields of the host's `Result`."""
 
     @cached_property
-    def times(self) -> npt.NDArray[np.datetime64] | None:
+    def times(self) -> Times | None:
         return self.find_times()
 
 
 @dataclass(frozen=True)
 class Reading:
+    """A series read as an equity curve. `form` and `unit` are as in `Summary`."""
+
     series: Series
     form: Form
     unit: float | None
-    """What stands for the whole account at the start; None for the series' first value."""
 
     @cached_property
     def is_known(self) -> npt.NDArray[np.bool_]:
@@ -48,54 +67,57 @@ class Reading:
     def curve(self) -> Floats:
         """What 1 grows to."""
         values = self.series.values[self.is_known] / self.start
+        if self.form == "level":
+            return values
         if self.form == "compounded":
             return np.cumprod(1 + values, dtype=float)
         if self.form in ("log", "summed"):
             values = np.cumsum(values)
-        return values if self.form == "level" else np.exp(values) if "log" in self.form else 1 + values
-
-    @cached_property
-    def total(self) -> float:
-        return float(self.curve[-1] - 1)
-
-    @cached_property
-    def returns(self) -> Floats:
-        return np.asarray(np.nan_to_num(self.curve / np.append(1, self.curve[:-1]) - 1))
+        return np.exp(values) if self.form in ("log", "log_cumulative") else 1 + values
 
 
-def readings(series: Series, capitals: list[float], price: float | None) -> Iterator[Reading]:
-    """Those that its values allow, the likeliest first. `capitals` are the sums it may begin with."""
+def readings(series: Series, capitals: Sequence[float], share_price: float | None) -> Iterator[Reading]:
+    """Yield the readings that a series' values allow, the likeliest first.
+
+    `capitals` are the sums of money that the script may start with.
+    """
     values = series.values[np.isfinite(series.values)]
-    if series.start:
+    if series.start and len(values):
         yield Reading(series, "level", series.start)
         return
     if len(values) < 2 or not values.any():
         return
-    first, size = values[0], np.abs(values).max()
-    is_smooth = len(values) < 12 or np.abs(np.diff(values)).mean() < 0.7 * values.std() or not values.std()
-    # The returns of a strategy that is mostly flat change little, and keep coming back to 0.
-    is_smooth &= len(values) < 12 or (values[(values != 0).argmax() :] == 0).mean() < 0.2
-    if first > 0 and (is_smooth or values.min() > 0):
-        near = sorted(
-            (each for each in (1, 100, *capitals) if 0.7 < first / each < 1.4),
-            key=lambda each: abs(first / each - 1),
-        )
-        yield from (Reading(series, "level", unit) for unit in [*near, None])
-    is_in_percent = bool(re.search(r"(?i)pct|perc|%", series.name))
-    shares = [100.0, 1.0] if is_in_percent and size > 1 else [1.0, 100.0]
-    sums = [each for each in capitals if size > 2 and 1e-5 < size / each < 1000]
-    if price and re.search(r"(?i)pnl|p&l|profit|cum", series.name):  # The profit on one share.
-        sums.append(price)
-    if is_smooth:
-        yield from (
-            Reading(series, "cumulative", unit) for unit in [*shares, *sums] if abs(first / unit) < 0.3
-        )
-        if abs(first) < 0.3 and size < 30:
+    name, first, largest = series.reference.name.lower(), values[0], np.abs(values).max()
+    is_running_total = _looks_like_running_total(values)
+    if first > 0 and (is_running_total or values.min() > 0):
+        units = [unit for unit in (1, 100, *capitals) if _NEAR_START[0] < first / unit < _NEAR_START[1]]
+        units.sort(key=lambda unit: abs(first / unit - 1))
+        yield from (Reading(series, "level", unit) for unit in [*units, None])
+
+    scales = [100.0, 1.0] if largest > 1 and re.search("pct|perc|%", name) else [1.0, 100.0]
+    low, high = _PROFIT_OVER_CAPITAL
+    sums = [capital for capital in capitals if largest > _SMALLEST_MONEY and low < largest / capital < high]
+    if share_price and re.search("pnl|p&l|profit|cum", name):  # It may be the profit on one share.
+        sums.append(share_price)
+    if is_running_total:
+        for unit in [*scales, *sums]:
+            if abs(first / unit) < _LARGEST_FIRST_RETURN:
+                yield Reading(series, "cumulative", unit)
+        if abs(first) < _LARGEST_FIRST_RETURN and largest < _LARGEST_LOG_GROWTH:
             yield Reading(series, "log_cumulative", 1.0)
-    if not is_smooth or len(values) < 40:
-        for unit in [*shares, *sums]:
-            if np.abs(values).mean() / unit < (0.3 if len(values) > 200 else 2):
-                forms: list[Form] = ["summed"] if unit in sums else ["compounded", "log", "summed"]
-                if "log" in series.name.lower() and unit not in sums:
-                    forms = ["log", "compounded", "summed"]
-                yield from (Reading(series, form, unit) for form in forms)
+    if not is_running_total or len(values) < _FEW_RETURNS:
+        limit = _LARGEST_MEAN_BAR_RETURN if len(values) > _MANY_RETURNS else _LARGEST_MEAN_TRADE_RETURN
+        smallest_unit = np.abs(values).mean() / limit
+        forms: list[Form] = ["log", "compounded"] if "log" in name else ["compounded", "log"]
+        forms.append("summed")
+        yield from (Reading(series, form, unit) for unit in scales if unit > smallest_unit for form in forms)
+        yield from (Reading(series, "summed", unit) for unit in sums if unit > smallest_unit)
+
+
+def _looks_like_running_total(values: Floats) -> bool:
+    if len(values) < _TOO_SHORT_TO_JUDGE:
+        return True
+    deviation = values.std()
+    is_smooth = not deviation or np.abs(np.diff(values)).mean() < _SMOOTH_STEP * deviation
+    since_first_trade = values[(values != 0).argmax() :]
+    return bool(is_smooth and (since_first_trade == 0).mean() < _MOSTLY_FLAT)

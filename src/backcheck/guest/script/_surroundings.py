@@ -1,4 +1,4 @@
-"""What a script expects of a desk: a screen, a keyboard and more processes. None changes a result."""
+"""Stubs out the screen, the keyboard and extra processes, which the sandbox lacks and no result needs."""
 
 import builtins
 import concurrent.futures
@@ -14,20 +14,20 @@ from typing import Any
 
 from backcheck.guest.script.job import Requests
 
-_MOST_INPUTS = 100
+_MAX_EMPTY_ANSWERS = 100  # A script that asks more often is stuck in a loop.
 _SILENCED = {
     "matplotlib": ["use"],
     "matplotlib.pyplot": ["show", "savefig", "pause", "draw"],
     "matplotlib.figure": ["Figure.savefig", "Figure.tight_layout", "Figure.show"],
     "plotly.basedatatypes": ["BaseFigure.show", "BaseFigure.write_image", "BaseFigure.write_html"],
-    # Its cache cannot be written, and a script has no file to keep one beside.
+    # Numba keeps its cache beside the source file, and a script in the sandbox has no such file.
     "numba.core.caching": ["Cache.save_overload"],
     "numba.core.dispatcher": ["Dispatcher.enable_caching"],
 }
 
 
 class Inert:
-    """A chart that was not drawn: anything can be done to it."""
+    """Stands in for a chart that was not drawn. Every call, attribute and item gives the same object."""
 
     def __call__(self, *_: object, **__: object) -> "Inert":
         return self
@@ -39,7 +39,7 @@ class Inert:
 
 
 class SerialPool:
-    """`multiprocessing.Pool`, in this process."""
+    """Stands in for `multiprocessing.Pool`, and does the work in this process."""
 
     def __init__(
         self, processes: object = None, initializer: Any = None, initargs: Any = (), **_: object
@@ -51,7 +51,7 @@ class SerialPool:
         return self
 
     def close(self, *_: object) -> None:
-        """There is nothing to end."""
+        """Do nothing, since no process was started."""
 
     __exit__ = join = terminate = close
 
@@ -73,8 +73,9 @@ class SerialPool:
         return SimpleNamespace(get=lambda timeout=None: result, wait=self.close, ready=lambda: True)
 
 
-def make_at_home(inputs: list[str], requests: Requests) -> None:
-    answers = itertools.chain(inputs, itertools.repeat("", _MOST_INPUTS))
+def stub_interactive_io(inputs: list[str], requests: Requests) -> None:
+    """Answer `input()` from `inputs`, skip charts and sleeps, and run process pools in this process."""
+    answers = itertools.chain(inputs, itertools.repeat("", _MAX_EMPTY_ANSWERS))
 
     def answer(prompt: object = "") -> str:
         if (text := next(answers, None)) is None:
@@ -83,12 +84,12 @@ def make_at_home(inputs: list[str], requests: Requests) -> None:
             requests.remarks["input() was given an empty line; --input gives it an answer."] = None
         return text
 
-    def nothing(*_: object, **__: object) -> None:
-        """It would only cost time."""
+    def skip(*_: object, **__: object) -> None:
+        """Skip a call that would only cost time."""
 
     vars(builtins).update(input=answer, display=print, get_ipython=Inert())
-    vars(time).update(sleep=nothing)
-    vars(webbrowser).update(open=nothing)
+    vars(time).update(sleep=skip)
+    vars(webbrowser).update(open=skip)
     vars(multiprocessing).update(Pool=SerialPool)
     vars(multiprocessing.dummy).update(Pool=SerialPool)
     vars(multiprocessing.pool).update(Pool=SerialPool, ThreadPool=SerialPool)
@@ -97,4 +98,4 @@ def make_at_home(inputs: list[str], requests: Requests) -> None:
     )
     for module, paths in _SILENCED.items():
         for owner, _, name in (path.rpartition(".") for path in paths if module in sys.modules):
-            setattr(getattr(sys.modules[module], owner) if owner else sys.modules[module], name, nothing)
+            setattr(getattr(sys.modules[module], owner) if owner else sys.modules[module], name, skip)

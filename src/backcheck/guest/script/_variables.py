@@ -1,4 +1,4 @@
-"""The series that a plain script leaves behind: in its variables, its functions' and what it compounds."""
+"""Collects the series that a script leaves in its variables and functions, or compounds in passing."""
 
 import ast
 import sys
@@ -9,94 +9,124 @@ from functools import cache, cached_property, partial, wraps
 from itertools import islice
 from numbers import Real
 from types import FrameType
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from backcheck.guest.loading import strategy_line
-from backcheck.guest.notes import numba_functions
-from backcheck.guest.request import STRATEGY_FILE
+from backcheck.guest.location import Location, audited_file, calling_location
+from backcheck.guest.notes import hook_statement, numba_functions
 from backcheck.guest.script._dates import Times, as_times, is_date, times_of_table
 from backcheck.guest.script._series import Series
+from backcheck.guest.script.reference import Part, Path, Reference
 
-ENTERED = "__backcheck_entered__"
-_DEEPEST, _WIDEST = 4, 300
-_VALUES_KEPT = 2_000_000
+KEEP_FRAME = "__backcheck_keep_frame__"
+"""The name by which instrumented code reaches `Variables.keep_frame`."""
+
+# These limits bound the time and the memory that a search through nested data or many calls takes.
+_MAX_DEPTH = 4
+_MAX_WIDTH = 300
+_MAX_RECORD_FIELDS = 30
+_BARS_KEPT_PER_FUNCTION = 2_000_000
+_FEWEST_CALLS_KEPT = 8
+_MOST_CALLS_KEPT = 1000
+_SCOPES_SEARCHED_FOR_DATES = 50
+# A series without dates borrows those of a table that is longer by at most an indicator's warm-up.
+_SHORTEST_DATED = 30
+_WARM_UP_SHARE = 0.35
+_WARM_UP_BARS = 60
 
 
-def with_entries(tree: ast.Module) -> ast.Module:
-    """The code with each function handing over its frame, whose variables then outlive the call."""
+def with_kept_frames(tree: ast.Module) -> ast.Module:
+    """Make each function hand over its frame, so that its variables outlive the call."""
     skipped = numba_functions(tree)
     for node in ast.walk(tree):
+        # A framework calls `next` on every bar, and its result is taken from the framework.
         if isinstance(node, ast.FunctionDef) and node not in skipped and node.name != "next":
-            call = ast.increment_lineno(ast.parse(f"{ENTERED}()").body[0], node.lineno - 1)
-            node.body.insert(ast.get_docstring(node) is not None, call)
+            position = 0 if ast.get_docstring(node) is None else 1
+            node.body.insert(position, hook_statement(f"{KEEP_FRAME}()", node.lineno))
     return tree
 
 
 class Variables:
-    """`calendars` are the times of the bars that the script was served."""
+    """Gives access to a script's data. `served_times` has the dates of each asset that it was served."""
 
-    def __init__(self, names: dict[str, Any], calendars: list[Times], own_modules: set[str]) -> None:
-        self._names, self._served, self._own_modules = names, calendars, own_modules
-        kept = min(max(_VALUES_KEPT // max(map(len, calendars), default=2000), 8), 1000)
+    def __init__(
+        self, script_globals: dict[str, Any], served_times: list[Times], own_modules: set[str]
+    ) -> None:
+        self._globals = script_globals
+        self._served_times = served_times
+        self._own_modules = own_modules
+        bars = max(map(len, served_times), default=1)
+        kept = min(max(_BARS_KEPT_PER_FUNCTION // bars, _FEWEST_CALLS_KEPT), _MOST_CALLS_KEPT)
         self._frames: dict[str, deque[FrameType]] = defaultdict(lambda: deque(maxlen=kept))
-        self._compounded: dict[int, deque[tuple[Any, float]]] = defaultdict(lambda: deque(maxlen=kept))
+        self._aggregated: dict[Location | None, deque[tuple[Literal["product", "sum"], Any]]] = defaultdict(
+            lambda: deque(maxlen=kept)
+        )
 
-    def entered(self) -> None:
+    def keep_frame(self) -> None:
         frame = sys._getframe(1)
         self._frames[frame.f_code.co_name].append(frame)
 
-    def watch_compounding(self) -> None:
-        """As in `print((1 + position * move).prod() - 1)`, where no variable holds the returns."""
+    def watch_aggregation(self) -> None:
+        """Keep what is compounded or summed: in `print((1 + returns).prod())`, no variable may hold it."""
 
-        def watched(method: Callable[..., Any], offset: float) -> Callable[..., Any]:
+        def watched(method: Callable[..., Any], kind: Literal["product", "sum"]) -> Callable[..., Any]:
             @wraps(method)
             def call(series: Any, *arguments: Any, **options: Any) -> Any:
                 caller = sys._getframe(1)
-                if series.dtype.kind == "f" and (offset or caller.f_code.co_filename == STRATEGY_FILE):
-                    self._compounded[strategy_line(caller) or 0].append((series, offset))
+                # Libraries take sums all the time, so only the script's own sums count.
+                if series.dtype.kind == "f" and (kind == "product" or audited_file(caller) is not None):
+                    self._aggregated[calling_location(caller)].append((kind, series))
                 return method(series, *arguments, **options)
 
             return call
 
-        for name, offset in (("prod", 1), ("cumprod", 1), ("sum", 0), ("cumsum", 0)):
-            setattr(pd.Series, name, watched(getattr(pd.Series, name), offset))
+        for name in ("prod", "cumprod", "sum", "cumsum"):
+            setattr(
+                pd.Series, name, watched(getattr(pd.Series, name), "product" if "prod" in name else "sum")
+            )
 
-    def scopes(self) -> Iterator[tuple[str, dict[str, Any]]]:
-        yield "", self._names
+    def scopes(self) -> Iterator[tuple[Reference, dict[str, Any]]]:
+        """Yield the global variables and then those of each call, latest first, with a pathless reference."""
+        yield Reference("variable"), self._globals
         for function, frames in list(self._frames.items()):
             for number, frame in reversed(list(enumerate(frames, 1))):
-                yield f" in {function}()" + f", call {number}" * (len(frames) > 1), dict(frame.f_locals)
+                occurrence = number if len(frames) > 1 else None
+                yield Reference("variable", function=function, occurrence=occurrence), dict(frame.f_locals)
 
-    def series(self, wanted: str | None = None) -> Iterator[Series]:
-        """Every one or, more quickly, those that may have the name `wanted`."""
-        seen: dict[int, object] = {}
-        for place, names in self.scopes():
-            if wanted is None or wanted.endswith(place):
-                for name, value in list(names.items()):
+    def series(self, wanted: Reference | None = None) -> Iterator[Series]:
+        """Yield every series or, much more quickly, a few that include the one that is `wanted`."""
+        visited: dict[int, object] = {}
+        for scope, variables in self.scopes():
+            if wanted is None or wanted._replace(path=()) == scope:
+                for name, value in list(variables.items()):
                     if not name.startswith("__"):
-                        yield from self.within(name, place, value, wanted, seen)
-        for line, calls in list(self._compounded.items()):
-            for number, (series, offset) in reversed(list(enumerate(calls, 1))):
-                name = f"what line {line} {'compounds' if offset else 'sums'}" + f", pass {number}" * (
-                    len(calls) > 1
-                )
-                if wanted in (None, name):
-                    yield Series(
-                        name, series.to_numpy(float) - offset, partial(self._times, series), line=line
-                    )
+                        reference = scope.extended(Part("name", name))
+                        yield from self.series_in(reference, value, wanted and wanted.path, visited)
+        for location, calls in list(self._aggregated.items()):
+            for number, (kind, series) in reversed(list(enumerate(calls, 1))):
+                reference = Reference(kind, location=location, occurrence=number if len(calls) > 1 else None)
+                if wanted in (None, reference):
+                    values = series.to_numpy(float)
+                    yield self._series(reference, values - 1 if kind == "product" else values, series)
 
-    def within(
-        self, path: str, place: str, value: Any, wanted: str | None, seen: dict[int, object], depth: int = 0
+    def series_in(
+        self,
+        reference: Reference,
+        value: Any,
+        wanted: Path | None = None,
+        visited: dict[int, object] | None = None,
     ) -> Iterator[Series]:
-        if id(value) in seen or depth > _DEEPEST or not (wanted is None or wanted.startswith(path)):
+        """Yield the series in one value and in its parts. If a path is `wanted`, follow only that."""
+        visited = {} if visited is None else visited
+        depth = len(reference.path) - 1
+        if id(value) in visited or depth > _MAX_DEPTH or (wanted and wanted[: depth + 1] != reference.path):
             return
         if wanted is None:
-            seen[id(value)] = value
+            visited[id(value)] = value  # Holding the value keeps its id from being reused.
         with suppress(TypeError, ValueError):
-            value = _tabulated(value)
+            value = _as_pandas(value)
             if (
                 isinstance(value, pd.Series)
                 and value.dtype == object
@@ -104,67 +134,84 @@ class Variables:
             ):
                 value = value.astype(float)
         if isinstance(value, pd.DataFrame):
-            yield from self._columns(path, place, value)
+            yield from self._columns(reference, value)
         elif isinstance(value, pd.Series) and value.dtype.kind in "fiu":
-            yield Series(path + place, value.to_numpy(float, na_value=np.nan), partial(self._times, value))
+            yield self._series(reference, value.to_numpy(float, na_value=np.nan), value)
         else:
-            for step, part in islice(self._parts(value), _WIDEST):
-                yield from self.within(path + step, place, part, wanted, seen, depth + 1)
+            for part, inner in islice(self._parts(value), _MAX_WIDTH):
+                yield from self.series_in(reference.extended(part), inner, wanted, visited)
 
-    def calendar(self, length: int, *, from_the_start: bool = False) -> Times | None:
-        """Dates for a series that has none: the last so many of the shortest calendar that is long enough."""
-        fitting = [times for times in self._calendars if length - 1 <= len(times) < 1.35 * length + 60]
-        if not fitting or length < 30:
+    def borrow_times(self, length: int, *, from_the_start: bool = False) -> Times | None:
+        """Return dates for a series that has none: the last `length` of the shortest calendar that fits.
+
+        With `from_the_start`, return that whole calendar.
+        """
+        longest = (1 + _WARM_UP_SHARE) * length + _WARM_UP_BARS
+        fitting = [times for times in self._calendars if length - 1 <= len(times) < longest]
+        if not fitting or length < _SHORTEST_DATED:
             return None
         times = min(fitting, key=len)
         return times if from_the_start else np.concatenate([times[:1], times])[-length:]
 
+    def is_own_object(self, value: Any) -> bool:
+        """Return whether a value is an instance of a class that the script or one of its modules defines."""
+        package = str(type(value).__module__).partition(".")[0]
+        return package in self._own_modules and hasattr(value, "__dict__")
+
     @cached_property
     def _calendars(self) -> list[Times]:
         by_length: dict[int, Times] = {}
-        for _, names in islice(self.scopes(), 50):
-            for value in names.values():
-                if isinstance(value, pd.DataFrame | pd.Series | pd.Index) and len(value) not in by_length:
-                    index = value.index if isinstance(value, pd.Series) else value
-                    times = times_of_table(index) if isinstance(index, pd.DataFrame) else as_times(index)
-                    if times is not None:
-                        by_length[len(times)] = times
-        return [*by_length.values(), *self._served]
+        for _, variables in islice(self.scopes(), _SCOPES_SEARCHED_FOR_DATES):
+            for value in variables.values():
+                is_new = (
+                    isinstance(value, pd.DataFrame | pd.Series | pd.Index) and len(value) not in by_length
+                )
+                if is_new and (times := _own_times(value)) is not None:
+                    by_length[len(times)] = times
+        return [*by_length.values(), *self._served_times]
 
-    def _times(self, values: Any) -> Times | None:
-        times = times_of_table(values) if isinstance(values, pd.DataFrame) else as_times(values.index)
-        return self.calendar(len(values)) if times is None else times
+    def _times(self, data: Any) -> Times | None:
+        times = _own_times(data)
+        return self.borrow_times(len(data)) if times is None else times
 
-    def _columns(self, path: str, place: str, table: pd.DataFrame) -> Iterator[Series]:
-        find_times, columns = cache(partial(self._times, table)), []
-        for label, column in islice(table.items(), _WIDEST):
+    def _series(self, reference: Reference, values: Any, data: Any) -> Series:
+        return Series(reference, values, partial(self._times, data), isinstance(data.index, pd.DatetimeIndex))
+
+    def _columns(self, reference: Reference, table: pd.DataFrame) -> Iterator[Series]:
+        """Yield each numeric column and, if all are numeric, their sum, as for a portfolio's positions."""
+        find_times = cache(partial(self._times, table))
+        has_date_index = isinstance(table.index, pd.DatetimeIndex)
+        columns = []
+        for label, column in islice(table.items(), _MAX_WIDTH):
             if isinstance(label, tuple) and not any(label[1:]):
                 label = label[0]
             if column.dtype.kind in "fiu" or column.dtype == object:
                 with suppress(TypeError, ValueError):
                     columns.append(column.to_numpy(float, na_value=np.nan))
-                    yield Series(f"{path}[{label!r}]{place}", columns[-1], find_times)
+                    yield Series(
+                        reference.extended(Part.subscript(label)), columns[-1], find_times, has_date_index
+                    )
         if len(columns) == table.shape[1] > 1:
             sums = np.where(np.isnan(columns).all(axis=0), np.nan, np.nansum(columns, axis=0))
-            yield Series(f"{path}.sum(axis=1){place}", sums, find_times)
+            yield Series(reference.extended(Part("row_sum")), sums, find_times, has_date_index)
 
-    def _parts(self, value: Any) -> Iterator[tuple[str, Any]]:
+    def _parts(self, value: Any) -> Iterator[tuple[Part, Any]]:
         if isinstance(value, dict | pd.Series):
-            yield from ((f"[{key!r}]", part) for key, part in list(value.items()))
+            yield from ((Part.subscript(key), inner) for key, inner in list(value.items()))
         elif isinstance(value, list | tuple):
-            yield from ((f"[{number}]", part) for number, part in enumerate(value))
-        elif self.is_own(value):
-            yield from ((f".{name}", part) for name, part in list(vars(value).items()))
-
-    def is_own(self, value: Any) -> bool:
-        """Whether it is an instance of one of the script's classes."""
-        return str(type(value).__module__).partition(".")[0] in self._own_modules and hasattr(
-            value, "__dict__"
-        )
+            yield from ((Part.subscript(number), inner) for number, inner in enumerate(value))
+        elif self.is_own_object(value):
+            yield from ((Part("attribute", name), inner) for name, inner in list(vars(value).items()))
 
 
-def _tabulated(value: Any) -> Any:
-    """Lists, arrays and records as pandas would hold them; anything else as it is."""
+def _own_times(data: Any) -> Times | None:
+    if isinstance(data, pd.DataFrame):
+        return times_of_table(data)
+    return as_times(data.index if isinstance(data, pd.Series) else data)
+
+
+def _as_pandas(value: Any) -> Any:
+    """Convert an array, a list of numbers or records, or a dict keyed by date. Return anything else as is."""
     if isinstance(value, np.ndarray) and value.dtype.kind in "fiu" and value.ndim in (1, 2):
         return pd.Series(value.reshape(-1)) if value.size == len(value) else pd.DataFrame(value)
     if not isinstance(value, list | deque | dict) or len(value) < 2:
@@ -177,13 +224,10 @@ def _tabulated(value: Any) -> Any:
     last = value[-1]
     if isinstance(last, Real):
         return pd.Series(list(value), dtype=float)
-    if isinstance(last, pd.Series | np.ndarray) and last.size == 1:  # From a column with two names.
-        return pd.Series([np.asarray(each, float).item() for each in value])
-    fields = last.values() if isinstance(last, dict) else last if isinstance(last, tuple | list) else None
-    if (
-        fields is not None
-        and len(fields) < 30
-        and all(np.ndim(each) == 0 or np.size(each) == 1 for each in fields)
-    ):
-        return pd.DataFrame(list(value))
+    if isinstance(last, pd.Series | np.ndarray) and last.size == 1:  # As yfinance's two-level columns give.
+        return pd.Series([np.asarray(item, float).item() for item in value])
+    if isinstance(last, dict | tuple | list) and len(last) < _MAX_RECORD_FIELDS:
+        fields = last.values() if isinstance(last, dict) else last
+        if all(np.ndim(field) == 0 or np.size(field) == 1 for field in fields):
+            return pd.DataFrame(list(value))
     return value

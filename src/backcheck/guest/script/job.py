@@ -1,13 +1,14 @@
-"""What the harness is given. It crosses the sandbox's wall inwards only, as a pickle of plain data."""
+"""Defines the plain data that the host sends into the sandbox for one run of a whole script."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import numpy.typing as npt
 
+from backcheck.guest.script.survey import Target
+
 Floats: TypeAlias = npt.NDArray[np.float64]
-Form: TypeAlias = Literal["level", "cumulative", "log_cumulative", "compounded", "log", "summed"]
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx", ".xlsm", ".xls")
 
 
@@ -67,38 +68,44 @@ class File:
 
 @dataclass
 class Job:
-    """What is the same in every run of one script. None stands for what is known not to be had."""
+    """What stays the same in every run of one script."""
 
     code: str
     name: str
     modules: dict[str, str]
-    """The script's own modules, by relative path."""
+    """The text of each of the script's own modules, by relative path."""
     inputs: list[str]
+    """The answers to the script's calls of `input()`."""
     calls_strategy: bool = False
-    """It is no script: its `strategy(df)` is called on the first asset."""
+    """True if the code defines `strategy(df)`, which is then called on the first asset."""
     arguments: list[str] = field(default_factory=list)
     with_adj_close: bool = False
-    """That `df` has the column."""
+    """True if that `df` has an Adj Close column."""
+    capitals: list[float] = field(default_factory=list)
+    """The round sums of money in the code, any of which the account may start with."""
     assets: list[Prices] = field(default_factory=list)
     tickers: dict[str, int | None] = field(default_factory=dict)
+    """The index in `assets` of each ticker that was asked for, or None if it has no prices."""
     files: dict[str, File | None] = field(default_factory=dict)
+    """Each file that was asked for, or None if it cannot be served."""
     folders: dict[str, list[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Variation:
-    """What differs between runs."""
+    """What differs from one run of a script to the next."""
 
     seconds: float
     seed: int = 0
     packed_multipliers: tuple[bytes | None, ...] = ()
-    equity: str | None = None
-    """The user's name for the result."""
-    target: dict[str, Any] | None = None
-    """The result, as an earlier run found it."""
+    """For each asset, what its prices are multiplied by, or None to leave them as they are."""
+    target: Target | None = None
+    """The result to fetch. Without a target, the run surveys all its series."""
+    expression: str | None = None
+    """The user's `--equity`, which a survey tries to evaluate."""
     follows_loops: bool = False
     noted: tuple[int, int, int, int] | None = None
-    """The arguments of `Notes`, with the time in microseconds."""
+    """The arguments of `Notes`, with the time in microseconds, if the run is to take notes."""
 
     def multipliers(self, asset: int) -> Floats | None:
         packed = self.packed_multipliers[asset] if self.packed_multipliers else None
@@ -106,7 +113,7 @@ class Variation:
 
 
 class Interruption(BaseException):
-    """Ends a script early. Few scripts catch what is no `Exception`, and nothing rests on it."""
+    """Ends a script early. A script that catches it merely runs for longer."""
 
 
 @dataclass
@@ -114,12 +121,14 @@ class Requests:
     """What the script has asked for in this run."""
 
     wanted: list[tuple[str, str]] = field(default_factory=list)
-    """The kind and the name of each thing that it has not been given."""
+    """The kind and the name of each thing that the job lacks. The host adds them and runs it again."""
     used: dict[str, tuple[int, int] | None] = field(default_factory=dict)
-    """Each ticker and file that it read, with the first and the last time if it asked for a window."""
+    """Each ticker and file that was read, with the first and the last time if a window was asked for."""
     remarks: dict[str, None] = field(default_factory=dict)
+    """Sentences for the user about what the script was denied, as an ordered set."""
 
     def want(self, kind: str, names: list[str]) -> None:
+        """End the run if any names are given, so that the host can serve them."""
         self.wanted += [(kind, name) for name in names]
         if names:
             raise Interruption

@@ -1,17 +1,17 @@
-"""The sandbox's handler: one run of one script."""
+"""Runs one script once, inside the sandbox, and reports either a survey of its series or the chosen one."""
 
 import ast
-import io
-import json
+import builtins
 import linecache
-import pickle
+import os
 import platform
 import sys
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
+from importlib.machinery import SourceFileLoader
 from types import ModuleType
 from typing import Any
 
@@ -20,100 +20,139 @@ import pandas as pd
 
 from backcheck.guest.frameworks import Runs, watch_frameworks
 from backcheck.guest.loading import compiled, describe, limited
+from backcheck.guest.location import MAIN_FILE, register_module
 from backcheck.guest.notes import NOTES, Notes, with_notes
 from backcheck.guest.request import STRATEGY_FILE
-from backcheck.guest.script._loops import LOOPS, Loops, with_turns
+from backcheck.guest.script._dates import Times
+from backcheck.guest.script._loops import LOOPS, Loops, with_loop_hooks
 from backcheck.guest.script._printed import Printed
-from backcheck.guest.script._result import Results
 from backcheck.guest.script._series import Series
-from backcheck.guest.script._surroundings import make_at_home
-from backcheck.guest.script._variables import ENTERED, Variables, with_entries
+from backcheck.guest.script._summaries import Fetcher, Surveyor
+from backcheck.guest.script._surroundings import stub_interactive_io
+from backcheck.guest.script._variables import KEEP_FRAME, Variables, with_kept_frames
 from backcheck.guest.script.job import Floats, Interruption, Job, Requests, Variation
+from backcheck.guest.script.reference import Part, Reference
+from backcheck.guest.script.survey import Target
 from backcheck.guest.sources._files import Files
 from backcheck.guest.sources._yfinance import Yahoo
 
-_ROWS_SHOWN = 40
-_LIBRARIES = ("numpy", "pandas", "backtrader", "backtesting", "vectorbt", "sklearn", "talib")
+_OUTPUT_ROWS = 40
+_MAX_REMARKS = 20
+_VERSIONED_LIBRARIES = ("numpy", "pandas", "backtrader", "backtesting", "vectorbt", "sklearn", "talib")
+_COLUMNS = ["Open", "High", "Low", "Close", "Volume", "Adj Close"]
 
 
-def run(payload: bytes) -> bytes:
-    """A `Job` and a `Variation` in, and a `HarnessReport` out."""
-    stream = io.BytesIO(payload)
-    return json.dumps(_Run(pickle.load(stream), pickle.load(stream)).report(), default=float).encode()
+def run(job: Job, variation: Variation) -> dict[str, Any]:
+    """Run the script, and return the fields of the host's `HarnessReport`."""
+    return _Run(job, variation).report()
 
 
 class _Run:
-    def __init__(self, job: Job, trial: Variation) -> None:
-        self._job, self._trial, self._requests = job, trial, Requests()
+    def __init__(self, job: Job, variation: Variation) -> None:
+        self._job = job
+        self._variation = variation
+        self._requests = Requests()
+        self._printed = Printed()
+        self._runs = Runs()
         self._module = ModuleType("strategy" if job.calls_strategy else "__main__")
         own_modules = {
             self._module.__name__,
             *(path.removesuffix(".py").split("/")[0] for path in job.modules),
         }
-        self._variables = Variables(vars(self._module), [each.times for each in job.assets], own_modules)
-        self._printed, self._runs, self._tree = Printed(), Runs(), ast.parse(job.code)
-        price = (
-            float(np.median(job.assets[0].values(None)[:, 3])) if job.assets and not trial.target else None
-        )
-        self._results = Results(_capitals(self._tree), cache(self._moves), price)
+        self._variables = Variables(vars(self._module), [asset.times for asset in job.assets], own_modules)
+        target = variation.target
+        self._follows_loops = target.reference.is_in_loop if target else variation.follows_loops
         self._loops = Loops(
-            self._variables,
-            self._closes() if trial.follows_loops else [],
-            trial.target["line"] if trial.target else None,
+            self._variables, cache(self._closes), target.reference.location if target else None
         )
-        self._notes = trial.noted and Notes(np.datetime64(trial.noted[0], "us"), *trial.noted[1:])
-        self._found: dict[str, Any] | None = None
+        self._notes = None
+        if variation.noted:
+            self._notes = Notes(np.datetime64(variation.noted[0], "us"), *variation.noted[1:])
+        self._early_result: dict[str, Any] | None = None
 
     def report(self) -> dict[str, Any]:
-        raised, requests = self._execute(), self._requests
-        remarks = [each[:400] for each in requests.remarks][:20]
-        if requests.wanted:
-            return {"wanted": requests.wanted, "remarks": remarks}
-        report = {"raised": raised, "notes": self._notes.report() if self._notes else {}}
+        self._prepare()
+        raised = self._execute()
+        remarks = [remark[:400] for remark in self._requests.remarks][:_MAX_REMARKS]
+        if self._requests.wanted:
+            return {"wanted": self._requests.wanted, "remarks": remarks}
         with np.errstate(all="ignore"), warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            if self._trial.target:
-                return report | {"result": self._found or self._again(is_final=True)}
-            named = self._trial.equity
-            series = self._named(named) if named else self._series(None)
-            report |= self._results.search(series, self._printed.figures(), is_named=bool(named))
+            if target := self._variation.target:
+                result = self._early_result or self._fetcher(target).best(self._find(target), self._series())
+                return {
+                    "raised": raised,
+                    "result": result,
+                    "notes": self._notes.report() if self._notes else {},
+                }
+            survey = self._survey()
         versions = {
             name: str(getattr(sys.modules[name], "__version__", ""))
-            for name in _LIBRARIES
+            for name in _VERSIONED_LIBRARIES
             if name in sys.modules
         }
-        return report | {
-            "used": requests.used,
+        return {
+            "raised": raised,
+            "survey": survey,
+            "used": self._requests.used,
             "remarks": remarks,
-            "output": "\n".join(row[:200] for _, row in self._printed.rows()[-_ROWS_SHOWN:])
-            .encode(errors="replace")
-            .decode(),
+            "output": "\n".join(row[:200] for _, row in self._printed.rows()[-_OUTPUT_ROWS:]),
             "versions": {"python": platform.python_version(), **versions},
         }
 
-    def _execute(self) -> dict[str, Any] | None:
-        job, trial, names = self._job, self._trial, vars(self._module)
-        files = Files(job, trial, self._requests)
+    def _prepare(self) -> None:
+        """Set up the files, libraries, streams and hooks that the script will meet."""
+        job, target = self._job, self._variation.target
+        files = Files(job, self._variation, self._requests)
         files.install()
-        Yahoo(job, trial, self._requests).install()
-        make_at_home(job.inputs, self._requests)
+        Yahoo(job, self._variation, self._requests).install()
+        stub_interactive_io(job.inputs, self._requests)
         watch_frameworks(self._runs)
-        self._variables.watch_compounding()
-        if trial.target and trial.target["is_printed_once"] and not self._notes:
-            self._printed.watched_line, self._printed.watch = trial.target["printed_on"], self._stop_if_found
-        names.update({ENTERED: self._variables.entered, LOOPS: self._loops, NOTES: self._notes})
-        names["__file__"] = f"{files.folder}/{job.name}"
+        self._variables.watch_aggregation()
+        self._instrument_modules(files.folder)
+        if target and target.figure and target.is_printed_once and not self._notes:
+            self._printed.watch(target.figure.location, partial(self._stop_if_found, target))
+        vars(builtins).update(
+            {KEEP_FRAME: self._variables.keep_frame, LOOPS: self._loops, NOTES: self._notes}
+        )
+        self._module.__file__ = f"{files.folder}/{job.name}"
+        sys.modules[self._module.__name__] = self._module
+        sys.argv[:] = [job.name, *job.arguments]
         linecache.cache[STRATEGY_FILE] = (len(job.code), None, job.code.splitlines(True), STRATEGY_FILE)
-        sys.modules[self._module.__name__], sys.argv[:] = self._module, [job.name, *job.arguments]
         sys.stdout = sys.stderr = self._printed
         warnings.showwarning = lambda *_, **__: None
-        tree = with_notes(self._tree) if self._notes else self._tree
-        tree = with_entries(with_turns(tree) if trial.follows_loops else tree)
+
+    def _instrument_modules(self, folder: str) -> None:
+        """Make Python give the script's own modules the same hooks as the script, when it imports them."""
+        files = {f"{folder}/{file}": file for file in self._job.modules}
+        compile_library = SourceFileLoader.source_to_code
+
+        def compile_module(loader: Any, data: Any, path: Any, *arguments: Any, **options: Any) -> Any:
+            file = files.get(os.path.abspath(path))  # noqa: PTH100 - Path.resolve would call the patched `stat`.
+            if file is None:
+                return compile_library(loader, data, path, *arguments, **options)
+            register_module(path, file)
+            tree = self._instrument(ast.parse(self._job.modules[file], path), file)
+            return compile(tree, path, "exec", dont_inherit=True)
+
+        SourceFileLoader.source_to_code = compile_module  # type: ignore[method-assign, assignment]
+
+    def _instrument(self, tree: ast.Module, file: str) -> ast.Module:
+        if self._notes:
+            tree = with_notes(tree, file)
+        if self._follows_loops:
+            tree = with_loop_hooks(tree, file)
+        return with_kept_frames(tree)
+
+    def _execute(self) -> dict[str, Any] | None:
+        """Run the script, and return a description of the error that ended it, if any."""
+        script_globals = vars(self._module)
+        tree = self._instrument(ast.parse(self._job.code), MAIN_FILE)
         try:
-            with limited(trial.seconds, trial.seed):
-                exec(compiled(tree), names)
-                if job.calls_strategy:
-                    names["returned"] = names["strategy"](self._frame())
+            with limited(self._variation.seconds, self._variation.seed):
+                exec(compiled(tree), script_globals)
+                if self._job.calls_strategy:
+                    script_globals["returned"] = script_globals["strategy"](self._first_asset())
         except Interruption:
             pass
         except BaseException as error:  # noqa: BLE001 - whatever the script raises is its result.
@@ -122,83 +161,78 @@ class _Run:
         finally:
             with suppress(Exception):  # The script may have wrapped the stream in one of its own.
                 sys.stdout.flush()
-            self._printed.write(self._printed.buffer.getvalue().decode(errors="replace"))  # type: ignore[attr-defined]
+            self._printed.finish()
         return None
 
-    def _stop_if_found(self) -> None:
-        """Once the result is printed, the rest is charts."""
+    def _survey(self) -> dict[str, Any]:
+        surveyor = Surveyor(self._job.capitals, [closes for _, closes, _ in self._closes()])
+        expression = self._variation.expression
+        return {
+            "figures": self._printed.figures(),
+            "series": surveyor.survey(self._series()),
+            "evaluated": surveyor.survey(self._evaluate(expression)) if expression else [],
+        }
+
+    def _stop_if_found(self, target: Target) -> None:
+        """End the run once its result is printed. The rest is usually charts."""
         with np.errstate(all="ignore"):
-            self._found = self._again(is_final=False)
-        if self._found:
+            self._early_result = self._fetcher(target).confirmed(self._find(target))
+        if self._early_result:
             raise Interruption
 
-    def _again(self, *, is_final: bool) -> dict[str, Any] | None:
-        target = self._trial.target or {}
-        figures = self._printed.figures(target["printed_on"]) if target["printed_on"] is not None else []
-        named = self._trial.equity
+    def _fetcher(self, target: Target) -> Fetcher:
+        figures = []
+        if target.figure:
+            figures = [
+                figure for figure in self._printed.figures() if figure.location == target.figure.location
+            ]
+        return Fetcher(target, self._job.capitals, figures)
 
-        def series(wanted: str | None) -> Iterable[Series]:
-            """A name can be that of a search's winner, which on other prices has another name."""
-            return self._named(named) if named and wanted else self._series(wanted)
+    def _find(self, target: Target) -> Series | None:
+        wanted = target.reference
+        candidates = self._evaluate(target.expression) if target.expression else list(self._series(wanted))
+        matches = [series for series in candidates if series.reference == wanted]
+        if target.expression:  # It may name the winner of a search, which is another run on other prices.
+            matches += [series for series in candidates if series.reference.is_sibling(wanted)]
+        return matches[0] if matches else None
 
-        return self._results.again(target, series, figures, is_final=is_final)
-
-    def _series(self, wanted: str | None) -> Iterator[Series]:
-        yield from map(self._dated, self._runs.series(wanted))
+    def _series(self, wanted: Reference | None = None) -> Iterator[Series]:
+        """Yield every series or, much more quickly, a few that include the one that is `wanted`."""
+        if wanted is None or wanted.kind == "run":
+            yield from map(self._with_dates, self._runs.series(wanted and wanted.occurrence))
         yield from self._loops.series()
         yield from self._variables.series(wanted)
 
-    def _dated(self, series: Series) -> Series:
-        """A framework that was given numbered rows has the dates of the table that they came from."""
-        if series.times is not None:
+    def _evaluate(self, expression: str) -> list[Series]:
+        """Return the series in the value of the user's expression, in the first scope that gives any."""
+        for scope, variables in self._variables.scopes():
+            with suppress(Exception):  # Most scopes lack the expression's names.
+                value = eval(expression, vars(self._module), variables)
+                series = list(map(self._with_dates, self._runs.series_of(value)))
+                series = series or list(
+                    self._variables.series_in(scope.extended(Part("name", expression)), value)
+                )
+                if series:
+                    return series
+        return []
+
+    def _with_dates(self, series: Series) -> Series:
+        """Give a framework's run on numbered rows the dates of the table that the rows came from."""
+        if series.has_date_index or series.times is not None:
             return series
-        return replace(series, find_times=partial(self._variables.calendar, len(series.values)))
+        return replace(series, find_times=partial(self._variables.borrow_times, len(series.values)))
 
-    def _named(self, name: str) -> list[Series]:
-        """What the user means: a name as the audit lists it, an expression, or just a column."""
-        if exact := [each for each in self._series(name) if each.name == name]:
-            return exact
-        for place, names in self._variables.scopes():
-            with suppress(Exception):  # It is the user's expression, and most scopes lack its names.
-                value = eval(name, vars(self._module), names)
-                of_a_framework = list(map(self._dated, self._runs.series_of(value)))
-                if found := of_a_framework or list(self._variables.within(name, place, value, None, {})):
-                    return found
-        endings = (f"[{name!r}]", f".{name}")
-        return [
-            each
-            for each in self._series(None)
-            if (bare := each.name.split(" in ")[0].split(",")[0]) == name or bare.endswith(endings)
-        ]
+    def _closes(self) -> list[tuple[Times, Floats, bool]]:
+        """Return each asset's times with its plain closes, and with its adjusted ones."""
+        closes = []
+        for number, asset in enumerate(self._job.assets):
+            values = asset.values(self._variation.multipliers(number))
+            closes.append((asset.times, values[:, _COLUMNS.index("Close")], False))
+            closes.append((asset.times, values[:, _COLUMNS.index("Adj Close")], True))
+        return closes
 
-    def _closes(self) -> list[tuple[Any, Floats]]:
-        """Of each asset, the plain closes and then the adjusted ones."""
-        values = [each.values(self._trial.multipliers(at)) for at, each in enumerate(self._job.assets)]
-        return [
-            (each.times, own[:, column])
-            for each, own in zip(self._job.assets, values, strict=True)
-            for column in (3, 5)
-        ]
-
-    def _moves(self) -> list[Floats]:
-        return [np.round(closes[1:] / closes[:-1] - 1, 7) for _, closes in self._closes()]
-
-    def _frame(self) -> pd.DataFrame:
+    def _first_asset(self) -> pd.DataFrame:
         prices = self._job.assets[0]
-        columns = ["Open", "High", "Low", "Close", "Volume"]
-        if self._job.with_adj_close:
-            columns.append("Adj Close")
-        values = prices.values(self._trial.multipliers(0))[:, : len(columns)]
+        columns = _COLUMNS if self._job.with_adj_close else _COLUMNS[:-1]
+        values = prices.values(self._variation.multipliers(0))[:, : len(columns)]
         return pd.DataFrame(values, pd.DatetimeIndex(prices.times, name="Date"), columns)
-
-
-def _capitals(tree: ast.Module) -> list[float]:
-    """The round sums in the code, any of which the account may begin with."""
-    numbers = (node.value for node in ast.walk(tree) if isinstance(node, ast.Constant))
-    return sorted(
-        {
-            float(each)
-            for each in numbers
-            if isinstance(each, int | float) and 100 < each < 1e13 and each % 250 == 0
-        }
-    )[:20]

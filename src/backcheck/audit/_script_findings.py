@@ -1,0 +1,78 @@
+"""Words the findings of a script's first run: what it was served, and which series is its result."""
+
+from collections.abc import Iterator, Sequence
+
+from backcheck.audit._findings import Finding
+from backcheck.audit.claims import format_metric
+from backcheck.audit.results import Match
+from backcheck.engine import Candidate, Served
+
+_SOURCES_SHOWN = 4
+_SYMBOLS_SHOWN = 12
+_LONGEST_NAME = 300
+
+
+def served_findings(served: list[Served]) -> Iterator[Finding]:
+    """Yield one finding for all the prices that are as asked, and one for each source that is not."""
+    as_asked = [
+        source for source in served if source.start and not (source.is_synthetic or source.is_stand_in)
+    ]
+    if as_asked:
+        descriptions = [_describe_source(source) for source in as_asked[:_SOURCES_SHOWN]]
+        if len(as_asked) > _SOURCES_SHOWN:
+            descriptions.append(f"and {len(as_asked) - _SOURCES_SHOWN} more")
+        yield Finding(level="ok", topic="prices", name="served", message=f"Served {'; '.join(descriptions)}.")
+    if synthetic := [symbol for source in served if source.is_synthetic for symbol in source.symbols]:
+        message = (
+            f"Served synthetic bars for {', '.join(synthetic[:_SYMBOLS_SHOWN])}. "
+            "Its figures say nothing of the real market."
+        )
+        yield Finding(level="note", topic="prices", name="synthetic", message=message)
+    for source in served:
+        if source not in as_asked and not source.is_synthetic:
+            warning = ", which has another name" if source.is_stand_in else ""
+            message = f"Served {_describe_source(source)}{warning}."
+            yield Finding(level="warning", topic="prices", name="stand_in", message=message)
+
+
+def _describe_source(source: Served) -> str:
+    period = f"{source.start} to {source.end}" if source.start else "with no bars"
+    return f"{source.asked} from {source.source}, {period}"
+
+
+def result_findings(result: Match, *, is_named: bool) -> Iterator[Finding]:
+    """Yield findings that say which series is the result, and why. `is_named` means by --equity."""
+    summary = result.summary
+    if is_named:
+        reason = "as --equity says"
+    elif result.printed:
+        reason = f"which gives what it prints: {result.printed.figure.text!r}"
+    else:
+        reason = "though nothing that it prints confirms that"
+    message = f"Its result is {result.reference}, {reason}."
+    if summary.form in ("summed", "cumulative") and summary.start not in (1, 100):
+        message += f" That series is a profit, and is measured against a capital of {summary.start:,.2f}."
+    is_sure = is_named or result.printed or result.reference.kind == "run"
+    yield Finding(level="ok" if is_sure else "warning", topic="result", name="equity", message=message)
+    if summary.only_holds:
+        message = "That series only holds the asset. If the script has another result, name it with --equity."
+        yield Finding(level="warning", topic="result", name="only_holds", message=message)
+
+
+def as_candidates(matches: Sequence[Match]) -> list[Candidate]:
+    return [
+        Candidate(
+            name=str(match.reference)[:_LONGEST_NAME],
+            total=match.summary.total,
+            is_printed=bool(match.printed),
+        )
+        for match in matches
+    ]
+
+
+def equity_advice(candidates: list[Candidate]) -> str:
+    """Return a sentence that tells the user how to pick the result."""
+    if not candidates:
+        return "Keep its equity for each bar in a variable, and name that with --equity."
+    choices = (f"{candidate.name} ({format_metric('return', candidate.total)})" for candidate in candidates)
+    return f"--equity picks one of: {'; '.join(choices)}."

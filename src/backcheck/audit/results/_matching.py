@@ -1,0 +1,187 @@
+"""Pairs each of a script's series with the printed figures that it reproduces, and scores each pair."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from backcheck.audit.results import _weights as weights
+from backcheck.audit.results._labels import BENCHMARK, LabelledFigure
+from backcheck.guest.script.reference import Reference
+from backcheck.guest.script.survey import (
+    CONVENTION_TOLERANCE,
+    Figure,
+    Role,
+    Summary,
+    Surveyed,
+    is_close,
+    printable_numbers,
+    reproduces,
+)
+
+_RESULT_NAME = r"equity|cum|strat|portfolio|wealth|nav\b|balance|growth|curve|capital|total|pnl"
+_BY_PRODUCT_NAME = re.compile(
+    r"\b(open|high|low|close|volume|price|[sew]?ma|rsi|atr|macd|signal|draw ?down|dd|peak|running max"
+    r"|(tx|transaction)?costs?|fees?|turnover|tp|sl|size|rate|ratio|cagr)\b"
+)
+_MONEY_NAME = re.compile(r"equity|ret|pnl|profit|value|net|after|growth|wealth|balance|\+")
+_SUPPORTING_FIGURES = 200  # A Sharpe ratio or a drawdown supports a match if it is among the last so many.
+# The weaker the other evidence, the more digits must agree. These limits were tuned by trial.
+_DIGITS_WITH_NO_EVIDENCE = 5
+_SHORTEST_UNLABELLED = 12
+_LARGEST_PROFIT_AS_FRACTION = 5
+
+
+@dataclass(frozen=True)
+class Match:
+    """One reading of one series, with the printed figure that it reproduces, if any."""
+
+    reference: Reference
+    summary: Summary
+    is_dated: bool
+    printed: LabelledFigure | None
+    score: float
+
+
+class Matcher:
+    """Holds a script's printed figures, sorted so that those near a number are found quickly."""
+
+    def __init__(self, figures: Sequence[Figure], capitals: Sequence[float]) -> None:
+        self.figures = [LabelledFigure.of(figure, order) for order, figure in enumerate(figures)]
+        self._capitals = capitals
+        self._supporting = [
+            labelled
+            for labelled in self.figures[-_SUPPORTING_FIGURES:]
+            if labelled.role in ("sharpe", "drawdown")
+        ]
+        self._sorted: dict[tuple[Role, bool], dict[float, list[LabelledFigure]]] = defaultdict(dict)
+        for labelled in sorted(self.figures, key=_value):
+            figure = labelled.figure
+            is_noise = labelled.role == "unknown" and figure.digits < weights.ENOUGH_DIGITS
+            if labelled.role in weights.FOR_ROLE and not is_noise:
+                self._sorted[labelled.role, figure.is_percent].setdefault(figure.tolerance, []).append(
+                    labelled
+                )
+
+    def matches(self, series: Surveyed, *, is_named: bool) -> Iterator[Match]:
+        """Yield each match of a series. One that the user named matches even if nothing confirms it."""
+        references = [
+            reference for reference in series.references if is_named or not _is_by_product(reference)
+        ]
+        if not references:
+            return
+        is_framework = references[0].kind == "run"
+        for position, summary in enumerate(series.summaries):
+            reproduced = self._reproduced(summary, is_framework)
+            support = self._count_support(summary, is_framework) if reproduced else 0
+            for reference in references:
+                base = _series_score(reference, summary)
+                for printed in reproduced:
+                    if _is_unlikely_by_chance(printed, reference, summary):
+                        score = base + _figure_score(printed)
+                        score += weights.SUPPORTING_FIGURE * support + weights.LESS_LIKELY_READING * position
+                        yield Match(reference, summary, series.is_dated, printed, score)
+                if position == 0 and (is_named or is_framework or _is_named_like_result(reference)):
+                    score = base + _unprinted_score(reference, summary)
+                    yield Match(reference, summary, series.is_dated, None, score)
+
+    def _reproduced(self, summary: Summary, is_framework: bool) -> list[LabelledFigure]:
+        reproduced = {}
+        for (role, is_percent), by_tolerance in self._sorted.items():
+            numbers = printable_numbers(
+                summary, role, self._capitals, is_percent=is_percent, is_framework=is_framework
+            )
+            for number in numbers:
+                for tolerance, figures in by_tolerance.items():
+                    reach = 2 * tolerance + CONVENTION_TOLERANCE * abs(number)
+                    first = bisect_left(figures, number - reach, key=_value)
+                    for labelled in figures[first : bisect_right(figures, number + reach, first, key=_value)]:
+                        if is_close(labelled.figure, role, number):
+                            reproduced[labelled.order] = labelled
+        return list(reproduced.values())
+
+    def _count_support(self, summary: Summary, is_framework: bool) -> int:
+        return len(
+            {
+                labelled.role
+                for labelled in self._supporting
+                if reproduces(
+                    summary, labelled.figure, labelled.role, self._capitals, is_framework=is_framework
+                )
+            }
+        )
+
+
+def _value(labelled: LabelledFigure) -> float:
+    return labelled.figure.value
+
+
+def _figure_score(printed: LabelledFigure) -> float:
+    score = weights.FOR_ROLE[printed.role] + printed.prominence
+    score += weights.MISSING_DIGIT * max(weights.ENOUGH_DIGITS - max(printed.figure.digits, 0), 0)
+    return score + weights.IN_A_LOG if printed.is_in_log else score
+
+
+def _unprinted_score(reference: Reference, summary: Summary) -> float:
+    if reference.kind == "run":
+        return weights.UNPRINTED_FRAMEWORK_RUN
+    is_curve = "cumulative" in summary.form or (summary.form == "level" and summary.unit is not None)
+    return weights.UNPRINTED_CURVE if is_curve else 0
+
+
+def _series_score(reference: Reference, summary: Summary) -> float:
+    penalties = [
+        (summary.only_holds, weights.ONLY_HOLDS),
+        (not summary.active_bars, weights.NEVER_MOVES),
+        (BENCHMARK.search(reference.name.lower()), weights.NAMED_AS_BENCHMARK),
+    ]
+    return sum(weight for applies, weight in penalties if applies)
+
+
+def _is_named_like_result(reference: Reference) -> bool:
+    name = f"{reference.name} {reference.function}".lower()
+    return bool(re.search(_RESULT_NAME, name)) and not BENCHMARK.search(name)
+
+
+def _is_by_product(reference: Reference) -> bool:
+    """Return whether a series is named as a price, an indicator or a statistic, which may be printed too."""
+    if reference.kind in ("run", "account"):
+        return False
+    named = [part.text for part in reference.path if part.kind != "row_sum" and not part.text.isdigit()]
+    last = named[-1] if named else ""
+    words = " ".join(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", last).lower()))
+    return bool(_BY_PRODUCT_NAME.search(words)) and (
+        "draw" in words or not _MONEY_NAME.search(f"{words} {last}")
+    )
+
+
+def _is_unlikely_by_chance(printed: LabelledFigure, reference: Reference, summary: Summary) -> bool:
+    """Return whether a match is unlikely to be a coincidence. Among many series and figures, some agree."""
+    figure, role, name = printed.figure, printed.role, reference.name.lower()
+    if role == "sharpe" and summary.unit == 100 and summary.form != "level":
+        return False  # A Sharpe ratio is the same in any unit, so it cannot show that these are percentages.
+    if reference.kind == "run":
+        needed = weights.ENOUGH_DIGITS + 1 if role == "unknown" else weights.ENOUGH_DIGITS
+        return role == "return" or figure.digits >= needed
+    has_fitting_name = bool(re.search(f"{_RESULT_NAME}|ret|value", name))
+    if role == "unknown" or printed.is_in_log:
+        stands_alone = (
+            not figure.label and not printed.is_in_log and figure.digits >= _DIGITS_WITH_NO_EVIDENCE
+        )
+        is_telling = stands_alone or (has_fitting_name and figure.digits >= weights.ENOUGH_DIGITS)
+        return is_telling and summary.length >= _SHORTEST_UNLABELLED
+    if _misreads_profit(figure, name, summary):
+        return False
+    if has_fitting_name and figure.value:
+        return figure.digits >= 1
+    return figure.digits >= (weights.ENOUGH_DIGITS - 1 if role == "return" else weights.ENOUGH_DIGITS)
+
+
+def _misreads_profit(figure: Figure, name: str, summary: Summary) -> bool:
+    """Return whether a reading takes a sum of money for a percentage, or a running profit for an account."""
+    if figure.is_percent or "ret" in figure.label or not re.search("profit|pnl|p&l", figure.label):
+        return False
+    if summary.unit is None:
+        return bool(re.search("cum|pnl|profit", name))
+    return summary.unit == 100 or (summary.unit == 1 and abs(figure.value) > _LARGEST_PROFIT_AS_FRACTION)

@@ -1,0 +1,28 @@
+"""Surveys a script and ranks its series. If its variables hold no good result, its loops are followed too."""
+
+from backcheck.audit.results._ranking import Ranking, rank
+from backcheck.engine import Failure, HarnessReport, WholeScript
+
+
+def search_result(script: WholeScript, seconds: float) -> tuple[HarnessReport, Ranking] | Failure:
+    """Return the report of the script's first run with its ranking, or why there is no report."""
+    report = script.survey(seconds)
+    if isinstance(report, Failure):
+        return report
+    ranking = rank(report.survey, script.capitals, script.equity)
+    if report.used and not report.raised and _may_hide_in_loop(ranking):
+        # Following loops is slow, so it is a second attempt.
+        followed = script.survey(seconds, follows_loops=True)
+        if isinstance(followed, HarnessReport):
+            with_loops = rank(followed.survey, script.capitals, script.equity)
+            if with_loops.best and with_loops.best.reference.is_in_loop:
+                return followed, with_loops
+    return report, ranking
+
+
+def _may_hide_in_loop(ranking: Ranking) -> bool:
+    best = ranking.best
+    if best is None:
+        return True
+    is_doubtful = not best.is_dated or best.summary.only_holds or bool(ranking.unexplained)
+    return is_doubtful and best.reference.kind != "run"

@@ -1,0 +1,103 @@
+"""Defines the reference by which a script's series is named in one run and found again in another."""
+
+import re
+from typing import Literal, NamedTuple, TypeAlias
+
+from backcheck.guest.location import Location
+
+Framework: TypeAlias = Literal["pandas", "backtrader", "backtesting.py", "vectorbt"]
+_LONGEST_KEY = 200
+
+
+class Part(NamedTuple):
+    """One part of a path into a script's data. `frames['SPY'].equity` has a name, a key and an attribute."""
+
+    kind: Literal["name", "key", "index", "attribute", "row_sum", "column"]
+    """A key is a string, and an index is any other subscript. A column belongs to a framework's run."""
+    text: str = ""
+
+    @classmethod
+    def subscript(cls, key: object) -> "Part":
+        if isinstance(key, str):
+            return cls("key", key[:_LONGEST_KEY].encode(errors="replace").decode())
+        return cls("index", repr(key)[:_LONGEST_KEY])
+
+    def __str__(self) -> str:
+        formats = {
+            "name": "{}",
+            "key": "[{!r}]",
+            "index": "[{}]",
+            "attribute": ".{}",
+            "row_sum": ".sum(axis=1)",
+            "column": ", column {}",
+        }
+        return formats[self.kind].format(self.text)
+
+
+Path: TypeAlias = tuple[Part, ...]
+
+
+class Reference(NamedTuple):
+    """Says where a series is kept. `str()` gives the name that users see, and that `--equity` takes.
+
+    | kind | the series |
+    | --- | --- |
+    | variable | what `path` holds when the script ends, or when a call of `function` ends |
+    | run | the account of a backtest that a framework ran |
+    | product, sum | what pandas was asked to compound or to add up at `location` |
+    | history | the values that `path` took, or the items that it gained, in the loop at `location` |
+    | account | the cash in `path` plus `shares` at each close, in the loop at `location` |
+    """
+
+    kind: Literal["variable", "run", "product", "sum", "history", "account"]
+    path: Path = ()
+    function: str = ""
+    location: Location | None = None
+    occurrence: int | None = None
+    """Which call, run or pass it is, counting from 1. None if no number is needed to tell it apart."""
+    framework: Framework = "pandas"
+    shares: Path = ()
+    is_adjusted: bool = False
+    """True if an account's shares are valued at adjusted closes."""
+    is_unsold: bool = False
+    """True if an account leaves out a sale that follows its loop."""
+
+    @property
+    def name(self) -> str:
+        """The part of the description that the script's author chose."""
+        return " + ".join("".join(map(str, path)) for path in (self.path, self.shares) if path)
+
+    @property
+    def is_in_loop(self) -> bool:
+        return self.kind in ("history", "account")
+
+    def extended(self, part: Part) -> "Reference":
+        return self._replace(path=(*self.path, part))
+
+    def is_sibling(self, reference: "Reference") -> bool:
+        """Return whether two series differ only in keys and numbers, as the trials of one search do."""
+        return self._without_keys() == reference._without_keys()
+
+    def _without_keys(self) -> "Reference":
+        named = (part for part in self.path if part.kind not in ("key", "index", "column"))
+        path = tuple(Part(part.kind, re.sub(r"\d", "", part.text)) for part in named)
+        return self._replace(path=path, location=None, occurrence=None)
+
+    def __str__(self) -> str:
+        if self.kind == "run":
+            return f"run {self.occurrence} of {self.framework}{self.name}"
+        file, line = self.location or ("", 0)
+        place = f"line {line} of {file}" if file else f"line {line}"
+        scope = f" in {self.function}()" if self.function else ""
+        if self.kind == "variable":
+            text = self.name + scope
+        elif self.kind == "history":
+            text = f"{self.name}{scope}, over the loop on {place}"
+        elif self.kind == "account":
+            price = "adjusted close" if self.is_adjusted else "close"
+            text = f"{self.name} * {price}{scope}, over the loop on {place}"
+        else:
+            text = f"what {place} {'compounds' if self.kind == 'product' else 'sums'}"
+        if self.occurrence:
+            text += f", {'call' if self.kind == 'variable' else 'pass'} {self.occurrence}"
+        return f"{text}, unsold" if self.is_unsold else text

@@ -1,0 +1,129 @@
+"""Defines what a script's first run reports about its series and its printed figures, as plain data.
+
+The host ranks these records and answers with a `Target`, which is all that later runs fetch. Both sides
+use `reproduces` to ask whether a series gives a printed figure.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Literal, NamedTuple, TypeAlias
+
+from backcheck.guest.location import Location
+from backcheck.guest.script.reference import Reference
+
+Form: TypeAlias = Literal["level", "cumulative", "log_cumulative", "compounded", "log", "summed"]
+"""How a series holds a result. The first three are running totals, and the others have a return per bar."""
+Role: TypeAlias = Literal["return", "value", "annual", "sharpe", "drawdown", "other", "unknown"]
+"""What a printed figure's label says that it is."""
+
+LARGEST_TOTAL = 1e60  # A larger growth would overflow when it is annualised.
+CONVENTION_TOLERANCE = 0.002  # Scripts count years and standard deviations in slightly different ways.
+_BARS_PER_YEAR = (252, 365, 12)
+
+
+class Figure(NamedTuple):
+    """A number that the script printed."""
+
+    location: Location | None
+    label: str
+    """The words just before the number, or above it in a table."""
+    row_label: str
+    """The words that begin its row."""
+    heading: str
+    """The last line of words above its row. A table's cell has none."""
+    text: str
+    """The whole row."""
+    value: float
+    tolerance: float
+    """Half a unit of the last printed digit."""
+    digits: int
+    """How many significant digits were printed."""
+    is_percent: bool
+    position: int = 0
+    """How many figures with the same location and label came before."""
+
+
+class Summary(NamedTuple):
+    """The statistics of a series when it is read as an equity curve in one particular way."""
+
+    form: Form
+    unit: float | None
+    """The number that stands for the whole starting account. None means the series' first value."""
+    start: float
+    total: float
+    length: int
+    sharpe: float
+    """The mean return per bar over its standard deviation, not annualised."""
+    drawdown: float
+    active_bars: int
+    """How many bars have a return other than 0."""
+    only_holds: bool
+    """True if the returns are simply those of an asset that was served."""
+
+
+class Surveyed(NamedTuple):
+    """One series of numbers, with every reference that holds it and each way to read it."""
+
+    references: list[Reference]
+    is_dated: bool
+    summaries: list[Summary]
+    """The likeliest reading comes first."""
+
+
+class Target(NamedTuple):
+    """The chosen result, and how to find it in another run."""
+
+    reference: Reference
+    form: Form
+    unit: float | None
+    expression: str | None = None
+    """The user's expression, if the result is found by evaluating that."""
+    figure: Figure | None = None
+    """The printed figure that the result reproduces."""
+    role: Role = "unknown"
+    is_printed_once: bool = False
+    """True if a run may end as soon as that figure is printed."""
+
+
+def printable_numbers(
+    summary: Summary, role: Role, capitals: Sequence[float], *, is_percent: bool, is_framework: bool
+) -> list[float]:
+    """Return each number that a script might print for a curve, under a label with that role.
+
+    `capitals` are the sums of money that the script may start with.
+    """
+    total, growth = summary.total, 1 + summary.total
+    if role == "drawdown":
+        return [summary.drawdown * scale for scale in (1, -1, 100, -100)]
+    if role == "sharpe":
+        return [summary.sharpe * math.sqrt(bars) for bars in (*_BARS_PER_YEAR, 52)]
+    if role == "annual":
+        growth = min(max(growth, 0), LARGEST_TOTAL)
+        # Nobody annualises less than a quarter of a year.
+        rates = [
+            growth ** (bars / summary.length) - 1 for bars in _BARS_PER_YEAR if summary.length > bars / 4
+        ]
+        return [rate * scale for rate in rates for scale in (1, 100)]
+    numbers = [100 * total, 100 * growth]
+    if not is_percent:
+        sums = capitals if summary.start in (1, 100) else [summary.start]
+        numbers += [money * share for money in (1, *sums) for share in (growth, total)]
+        if is_framework and growth > 0:  # Backtrader's analyzer prints a log return.
+            numbers.append(math.log(growth))
+    return numbers
+
+
+def is_close(figure: Figure, role: Role, number: float) -> bool:
+    """Return whether `number` would be printed as `figure`."""
+    relative = CONVENTION_TOLERANCE if role in ("annual", "sharpe") else 1e-9
+    return abs(number - figure.value) <= figure.tolerance * 1.001 + relative * abs(number)
+
+
+def reproduces(
+    summary: Summary, figure: Figure, role: Role, capitals: Sequence[float], *, is_framework: bool
+) -> bool:
+    """Return whether a curve gives a printed figure, to the digits that were printed."""
+    numbers = printable_numbers(
+        summary, role, capitals, is_percent=figure.is_percent, is_framework=is_framework
+    )
+    return any(is_close(figure, role, number) for number in numbers)
