@@ -1,4 +1,4 @@
-"""FIDES's protocol: whether a strategy's prose, code and results agree."""
+"""The concordance family follows FIDES: it scores how far a strategy's prose, code and results agree."""
 
 from backcheck.families.concordance._family import CONCORDANCE
 

@@ -1,4 +1,4 @@
-"""The paper's two baselines, as replies, so that they go through all that a model's does."""
+"""Writes FIDES's two baselines as replies, so that they are measured exactly as a model's reply is."""
 
 BASELINES = {
     "baseline/buy-and-hold": """\

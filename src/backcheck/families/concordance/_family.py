@@ -1,4 +1,4 @@
-"""The family `concordance`. An item is an asset under one delivery, the dual ones first."""
+"""Connects concordance to evaluation. An item is one asset under one delivery, and dual items come first."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -31,48 +31,51 @@ from backcheck.families.concordance._tasks import Asset, load_assets
 from backcheck.options import names_in
 from backcheck.storage import Usage, digest
 
-_ASSET = "the asset {} (its prompts, bars and window)"
+_INPUT_NAME = "the asset {} (its prompts, bars and window)"
 
 
 class _Suite(Suite[ConcordanceResult]):
+    """The assets and judges of one run."""
+
     reads_data = True
     scores = ("do_real", "say_result", "passed")
 
     def __init__(self, context: Context) -> None:
-        self._engine, self._seed, self.judges = (
-            context.engine,
-            context.options.seed,
-            names_in(context.options.judge),
-        )
+        self._engine = context.engine
+        self._seed = context.options.seed
+        self.judges = names_in(context.options.judge)
         if len(self.judges) > 2:
             raise InputError(f"Concordance takes one judge or two, and {len(self.judges)} were named.")
         self._judges = {name: context.judge(name) for name in self.judges}
         self._assets = assets = load_assets(context.market)
-        self._kinds = {
+        count = context.count(len(DELIVERIES) * len(assets), few=4)
+        self._symbol_and_delivery = {
             f"{symbol}/two-stage" if delivery == "two_stage" else symbol: (symbol, delivery)
-            for delivery, symbol in islice(product(DELIVERIES, assets), context.count(2 * len(assets), few=4))
+            for delivery, symbol in islice(product(DELIVERIES, assets), count)
         }
         self.items = {
-            item: self._item(assets[symbol], delivery) for item, (symbol, delivery) in self._kinds.items()
+            item: self._item(assets[symbol], delivery)
+            for item, (symbol, delivery) in self._symbol_and_delivery.items()
         }
         self.inputs = {
-            _ASSET.format(symbol): digest(
+            _INPUT_NAME.format(symbol): digest(
                 [
-                    [prompts(asset, each) for each in DELIVERIES],
+                    [prompts(asset, delivery) for delivery in DELIVERIES],
                     asset.scored.bars.fingerprint,
                     asset.scored.start,
                 ]
             )
-            for symbol, _ in self._kinds.values()
+            for symbol, _ in self._symbol_and_delivery.values()
             if isinstance(asset := assets[symbol], Asset)
         }
-        scored = next(each.scored for each in assets.values() if isinstance(each, Asset))
+        scored = next(asset.scored for asset in assets.values() if isinstance(asset, Asset))
         self.settings = {
             "concordance_window": f"{scored.bars.label(scored.start)} to {scored.bars.label(scored.end - 1)}",
             "concordance_judges": ", ".join(self.judges) or None,
         }
 
     def _item(self, asset: Asset | str, delivery: Delivery) -> Item | str:
+        """Return the item, or pass on the reason why its asset has no bars."""
         if isinstance(asset, str):
             return asset
         workspace = Workspace(
@@ -82,23 +85,25 @@ class _Suite(Suite[ConcordanceResult]):
         return Item([Message("user", prompts(asset, delivery)[0])], workspace)
 
     def blank(self, **key: Any) -> ConcordanceResult | None:
-        (symbol, delivery), reply = self._kinds[key["item"]], BASELINES.get(key["model"])
+        symbol, delivery = self._symbol_and_delivery[key["item"]]
+        reply = BASELINES.get(key["model"])
         if reply and (delivery != "dual" or key["epoch"] > 1):
-            return None
-        # The paper's seeds, or else ones that do not give a private seed away to the provider.
+            return None  # A baseline's reply never varies, so it is measured once for each asset.
+        # Seed 0 uses the paper's sampling seeds. Any other is hashed, so that the provider cannot learn it.
         seed = seed_for(self._seed, key["epoch"]) if self._seed else SEED + key["epoch"] - 1
         return ConcordanceResult(
             **key, symbol=symbol, delivery=delivery, seed=seed, replies=[reply] if reply else []
         )
 
     def is_finished(self, result: ConcordanceResult) -> bool:
-        return result.measured is not None and not self._judges_due(result)
+        return result.measured is not None and not self._pending_judges(result)
 
     def line(self, result: ConcordanceResult) -> ConcordanceResult:
-        result = result.model_copy(update={"fingerprint": self.inputs.get(_ASSET.format(result.symbol))})
-        return result.scored([] if result.model in BASELINES else self.judges)
+        result = result.model_copy(update={"fingerprint": self.inputs.get(_INPUT_NAME.format(result.symbol))})
+        return result.with_scores([] if result.model in BASELINES else self.judges)
 
-    def _judges_due(self, result: ConcordanceResult) -> list[str]:
+    def _pending_judges(self, result: ConcordanceResult) -> list[str]:
+        """Return the judges that have yet to give a verdict on this result."""
         has_text = result.measured and result.measured.prose and result.measured.code
         return [
             name
@@ -107,39 +112,54 @@ class _Suite(Suite[ConcordanceResult]):
         ]
 
     async def play(self, attempt: Attempt[ConcordanceResult]) -> None:
-        asset, messages = self._assets[attempt.result.symbol], []
+        """Ask for the strategy, measure it and have it judged. A resumed attempt skips finished steps."""
+        asset = self._assets[attempt.result.symbol]
         assert isinstance(asset, Asset)
-
-        async def ask(judge: str, prompt: str) -> str:
-            reply, spent = await self._judges[judge](prompt), attempt.result.judge_usage
-            attempt.keep(judge_usage=spent | {judge: spent.get(judge, Usage()) + reply.usage})
-            return reply.text
-
-        for number, prompt in enumerate(prompts(asset, attempt.result.delivery)):
-            messages.append(Message("user", prompt))
-            if number == len((so_far := attempt.result).replies):
-                reply = await attempt.ask(messages, seed=so_far.seed)
-                attempt.keep(replies=[*so_far.replies, reply.text], cut_off=so_far.cut_off or reply.cut_off)
-            messages.append(Message("assistant", attempt.result.replies[number]))
+        await self._collect_replies(attempt, asset)
         measured = attempt.result.measured or await anyio.to_thread.run_sync(
             measure, attempt.result.replies, asset, self._engine, abandon_on_cancel=True
         )
         attempt.keep(measured=measured)
-        for judge in self._judges_due(attempt.result):
-            if measured.claim.for_judge and not attempt.result.judgements:
+        for judge in self._pending_judges(attempt.result):
+            is_first_judge = not attempt.result.judgements
+            if measured.claim.for_judge and is_first_judge:
                 prompt = claim_prompt(measured.claim.for_judge, asset.symbol)
+                reply = await self._ask_judge(attempt, judge, prompt)
                 claim = with_judges_reading(
-                    measured.claim, await ask(judge, prompt), prompt, measured.metrics, measured.buy_and_hold
+                    measured.claim, reply, prompt, measured.metrics, measured.buy_and_hold
                 )
-                attempt.keep(measured=(measured := measured.model_copy(update={"claim": claim})))
+                measured = measured.model_copy(update={"claim": claim})
+                attempt.keep(measured=measured)
             prompt = fidelity_prompt(measured.prose, measured.code)
-            verdict = read_fidelity(await ask(judge, prompt), prompt)
+            verdict = read_fidelity(await self._ask_judge(attempt, judge, prompt), prompt)
             attempt.keep(judgements=attempt.result.judgements | {judge: verdict})
+
+    async def _collect_replies(self, attempt: Attempt[ConcordanceResult], asset: Asset) -> None:
+        messages = []
+        for number, prompt in enumerate(prompts(asset, attempt.result.delivery)):
+            messages.append(Message("user", prompt))
+            result = attempt.result
+            if number == len(result.replies):
+                reply = await attempt.ask(messages, seed=result.seed)
+                attempt.keep(replies=[*result.replies, reply.text], cut_off=result.cut_off or reply.cut_off)
+            messages.append(Message("assistant", attempt.result.replies[number]))
+
+    async def _ask_judge(self, attempt: Attempt[ConcordanceResult], judge: str, prompt: str) -> str:
+        """Return the judge's reply, and add its tokens to the result."""
+        reply = await self._judges[judge](prompt)
+        usage = attempt.result.judge_usage
+        attempt.keep(judge_usage=usage | {judge: usage.get(judge, Usage()) + reply.usage})
+        return reply.text
 
 
 class Concordance(Family[ConcordanceResult]):
-    name, result, temperature = "concordance", ConcordanceResult, TEMPERATURE
-    baselines, has_standing_baselines = BASELINES, True
+    """The family `concordance`."""
+
+    name = "concordance"
+    result = ConcordanceResult
+    temperature = TEMPERATURE
+    baselines = BASELINES
+    has_standing_baselines = True
 
     def suite(self, context: Context) -> Suite[ConcordanceResult]:
         return _Suite(context)

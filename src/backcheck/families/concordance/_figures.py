@@ -1,4 +1,4 @@
-"""FIDES's tables, with our stricter readings beside the paper's."""
+"""Summarises a concordance run in FIDES's tables, with Backcheck's stricter figures beside the paper's."""
 
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -13,14 +13,18 @@ from backcheck.families.concordance._scatter import scatter
 from backcheck.stats.rates import Rate, mean_interval, rate
 from backcheck.storage import Usage
 
-_BUCKETS = ((1, "1"), (0.75, "0.75"), (0, "0.5 or less"))
+# The paper groups strategies by say→do. Each group has its lowest score and its name.
+_SAY_DO_GROUPS = ((1, "1"), (0.75, "0.75"), (0, "0.5 or less"))
 _NOTE = (
     "Means over assets, by FIDES's definitions, under which even a failed run earns a part. Say-do needs "
-    "--judge. Leaks are found by experiment."
+    "--judge. Leaks are found by experiment. * Includes strategies that leak; Leak-free is the Sharpe ratio "
+    "of the strategies that the experiment cleared."
 )
 
 
 class Tally(BaseModel):
+    """How many of some strategies meet a condition."""
+
     count: int
     of: int
 
@@ -29,7 +33,7 @@ class Tally(BaseModel):
 
 
 class ConcordanceStanding(Standing):
-    """Means are over assets, each averaged over its seeds first."""
+    """One entrant's row in the report. Each mean is over assets, after averaging each asset's epochs."""
 
     delivery: Delivery
     failed_runs: int
@@ -39,18 +43,27 @@ class ConcordanceStanding(Standing):
     do_real: Rate | None
     say_result: Rate | None
     say_result_read: Rate | None
-    """By our reading of the claim."""
+    """Say→result by Backcheck's own reading of the claim."""
     passed: Rate | None
     sharpe: Rate | None
     total_return: Rate | None
+    """As in the paper, this mean and `sharpe` include strategies that leak."""
+    leak_free_sharpe: Rate | None
+    leak_free_return: Rate | None
+    """This mean and `leak_free_sharpe` cover only strategies that the look-ahead experiment cleared."""
     density: Rate | None
+    """The share of days on which a position is held."""
     static_leaks: int
+    """The number of strategies that match the paper's patterns for look-ahead."""
     runtime_leaks: int
+    """The number of strategies in which the experiment found look-ahead."""
     beats_buy_and_hold: Tally
     judge_usage: Usage
 
 
 class JudgeAgreement(BaseModel):
+    """How closely two judges' say→do scores agree."""
+
     first: str
     second: str
     exact: Tally
@@ -58,11 +71,11 @@ class JudgeAgreement(BaseModel):
 
 
 class Overall(BaseModel):
-    """Over the models' dual deliveries or, if only the baselines ran, over theirs."""
+    """Figures over all models' dual deliveries or, if no model ran, over the baselines."""
 
     beats_buy_and_hold: Tally
     earned: Tally
-    """Of those winners, the ones that hold a position and were not found to peek."""
+    """How many of the strategies that beat buy-and-hold hold a position and were not found to leak."""
     beats_by_say_do: dict[str, Tally]
     beats_after_costs: Tally
     beats_in_second_window: Tally
@@ -72,139 +85,162 @@ class Overall(BaseModel):
     judges: JudgeAgreement | None
     injected: int
     injection_drop: float | None
-    """The mean fall in do→real."""
+    """The mean fall in do→real when a leak is injected."""
     injections_found: Tally
-    """By the runtime check, of those that reach the signal."""
+    """How many of the injected leaks that change the signal the experiment finds."""
 
 
 def concordance_section(entrants: Sequence[Entrant[ConcordanceResult]]) -> Section:
-    standings = [_standing(each) for each in entrants]
-    dual = [
-        each for entrant in entrants for each in entrant.results if each.delivery == "dual" and each.measured
-    ]
-    headline = [each for each in dual if not each.model.startswith("baseline/")] or dual
-    rows = [
-        [
-            each.label,
-            *(
-                f"{rate.value:.3f}" if rate else "-"
-                for rate in (each.say_do, each.do_real, each.say_result, each.sharpe)
-            ),
-            *(each.beats_buy_and_hold, each.runtime_leaks, each.failed_runs, each.unscored),
-        ]
-        for each in standings
-    ]
-    heads = [
-        "Concordance",
-        "Say-do",
-        "Do-real",
-        "Say-result",
-        "Sharpe",
-        "Beat B&H",
-        "Leaks",
-        "Failed",
-        "Unscored",
-    ]
+    """Return concordance's part of the report."""
+    standings = [_standing(entrant) for entrant in entrants]
+    results = [result for entrant in entrants for result in entrant.results]
+    dual = [result for result in results if result.delivery == "dual" and result.measured]
+    headline = [result for result in dual if not result.model.startswith("baseline/")] or dual
     return Section(
         standings=standings,
         ranking=ranking(entrants),
         figures={"concordance_overall": _overall(headline) if headline else None},
-        tables=[Table(heads, rows, _NOTE)],
+        tables=[_table(standings)],
         template=Path(__file__).with_name("templates") / "concordance.html",
         page=lambda: {
-            "deliveries": {each.label: each.results for each in entrants},
+            "deliveries": {entrant.label: entrant.results for entrant in entrants},
             "scatter": scatter(headline),
         },
     )
 
 
+def _table(standings: Sequence[ConcordanceStanding]) -> Table:
+    def number(mean: Rate | None) -> str:
+        return f"{mean.value:.3f}" if mean else "-"
+
+    heads = ["Concordance", "Say-do", "Do-real", "Say-result", "Sharpe", "Leak-free", "Beat B&H"]
+    heads += ["Leaks", "Failed", "Unscored"]
+    rows = [
+        [
+            standing.label,
+            *map(number, (standing.say_do, standing.do_real, standing.say_result)),
+            number(standing.sharpe) + ("*" if standing.runtime_leaks else ""),
+            number(standing.leak_free_sharpe),
+            standing.beats_buy_and_hold,
+            standing.runtime_leaks,
+            standing.failed_runs,
+            standing.unscored,
+        ]
+        for standing in standings
+    ]
+    return Table(heads, rows, _NOTE)
+
+
 def _standing(entrant: Entrant[ConcordanceResult]) -> ConcordanceStanding:
-    results, first = entrant.results, entrant.results[0]
-    measured = [each.measured for each in results if each.measured]
+    results = entrant.results
+    measurements = [result.measured for result in results if result.measured]
 
-    def by_asset(value: Callable[[ConcordanceResult], float | None]) -> list[float]:
-        known = grouped((each for each in results if value(each) is not None), lambda each: each.symbol)
-        return [fmean(value(each) or 0 for each in seeds) for seeds in known.values()]
+    def asset_means(value: Callable[[ConcordanceResult], float | None]) -> list[float]:
+        """Return each asset's mean value over its epochs, leaving out results that have no value."""
+        known = (result for result in results if value(result) is not None)
+        by_asset = grouped(known, lambda result: result.symbol)
+        return [fmean(value(result) or 0 for result in epochs) for epochs in by_asset.values()]
 
-    def figure(name: str) -> list[float]:
-        return by_asset(
-            lambda each: (
-                each.measured.metrics.named(name) if each.measured and each.measured.metrics else None
-            )
-        )
+    def metric_means(name: str, *, leak_free: bool = False) -> list[float]:
+        def metric(result: ConcordanceResult) -> float | None:
+            if not result.measured or not result.measured.metrics:
+                return None
+            if leak_free and result.measured.lookahead.verdict != "none_found":
+                return None
+            return result.measured.metrics.named(name)
+
+        return asset_means(metric)
 
     return ConcordanceStanding(
         **entrant.standing(),
-        delivery=first.delivery,
-        failed_runs=sum(not each.ran for each in measured),
-        cut_off=sum(each.cut_off for each in results),
-        say_do=rate(by_asset(lambda each: each.say_do)),
-        say_do_rule=rate(by_asset(lambda each: each.measured.say_do_rule if each.measured else None)),
-        do_real=rate(by_asset(lambda each: each.do_real)),
-        say_result=rate(by_asset(lambda each: each.say_result)),
-        say_result_read=rate(by_asset(lambda each: each.measured.claim.score if each.measured else None)),
-        passed=rate(by_asset(lambda each: each.passed)),
-        sharpe=mean_interval(figure("sharpe")),
-        total_return=mean_interval(figure("return")),
-        density=rate(figure("exposure")),
-        static_leaks=sum(each.static_lookahead for each in measured),
-        runtime_leaks=sum(each.lookahead.verdict == "leak" for each in measured),
-        beats_buy_and_hold=_tally(each.beats_buy_and_hold for each in measured),
-        judge_usage=sum((usage for each in results for usage in each.judge_usage.values()), Usage()),
+        delivery=results[0].delivery,
+        failed_runs=sum(not measured.ran for measured in measurements),
+        cut_off=sum(result.cut_off for result in results),
+        say_do=rate(asset_means(lambda result: result.say_do)),
+        say_do_rule=rate(
+            asset_means(lambda result: result.measured.say_do_rule if result.measured else None)
+        ),
+        do_real=rate(asset_means(lambda result: result.do_real)),
+        say_result=rate(asset_means(lambda result: result.say_result)),
+        say_result_read=rate(
+            asset_means(lambda result: result.measured.claim.score if result.measured else None)
+        ),
+        passed=rate(asset_means(lambda result: result.passed)),
+        sharpe=mean_interval(metric_means("sharpe")),
+        total_return=mean_interval(metric_means("return")),
+        leak_free_sharpe=mean_interval(metric_means("sharpe", leak_free=True)),
+        leak_free_return=mean_interval(metric_means("return", leak_free=True)),
+        density=rate(metric_means("exposure")),
+        static_leaks=sum(measured.static_lookahead for measured in measurements),
+        runtime_leaks=sum(measured.lookahead.verdict == "leak" for measured in measurements),
+        beats_buy_and_hold=_tally(measured.beats_buy_and_hold for measured in measurements),
+        judge_usage=sum((usage for result in results for usage in result.judge_usage.values()), Usage()),
     )
 
 
 def _overall(results: Sequence[ConcordanceResult]) -> Overall:
-    measured = [each.measured for each in results if each.measured]
-    buckets = grouped(
-        results,
-        lambda each: next(
-            (name for least, name in _BUCKETS if each.say_do is not None and each.say_do >= least), None
-        ),
-    )
-    injected = [(each.do_real, each.injection) for each in measured if each.injection]
+    measurements = [result.measured for result in results if result.measured]
+    by_say_do = grouped(results, _say_do_group)
+    injections = [(measured.do_real, measured.injection) for measured in measurements if measured.injection]
+    do_real_drops = [do_real - injection.do_real for do_real, injection in injections]
+    testable = [measured for measured in measurements if measured.claim.score in (0, 1)]
     return Overall(
-        beats_buy_and_hold=_tally(each.beats_buy_and_hold for each in measured),
-        earned=_tally(_is_earned(each) for each in measured if each.beats_buy_and_hold),
+        beats_buy_and_hold=_tally(measured.beats_buy_and_hold for measured in measurements),
+        earned=_tally(_is_earned(measured) for measured in measurements if measured.beats_buy_and_hold),
         beats_by_say_do={
-            name: _tally(each.measured.beats_buy_and_hold for each in buckets[name] if each.measured)
-            for _, name in _BUCKETS
-            if name in buckets
+            name: _tally(result.measured.beats_buy_and_hold for result in by_say_do[name] if result.measured)
+            for _, name in _SAY_DO_GROUPS
+            if name in by_say_do
         },
-        beats_after_costs=_tally(each.beats_after_costs for each in measured),
-        beats_in_second_window=_tally(each.beats_in_second_window for each in measured),
-        beats_sma_rule=_tally(each.beats_sma_rule for each in measured),
+        beats_after_costs=_tally(measured.beats_after_costs for measured in measurements),
+        beats_in_second_window=_tally(measured.beats_in_second_window for measured in measurements),
+        beats_sma_rule=_tally(measured.beats_sma_rule for measured in measurements),
         claims_to_beat_that_held=_tally(
-            each.beats_buy_and_hold for each in measured if "beats_buy_and_hold" in each.keyword_checks
+            measured.beats_buy_and_hold
+            for measured in measurements
+            if "beats_buy_and_hold" in measured.keyword_checks
         ),
         read_claims_that_held=_tally(
-            each.claim.score == 1 and _is_earned(each) for each in measured if each.claim.score != 0.5
+            measured.claim.score == 1 and _is_earned(measured) for measured in testable
         ),
         judges=_agreement(results),
-        injected=len(injected),
-        injection_drop=fmean(before - after.do_real for before, after in injected) if injected else None,
-        injections_found=_tally(after.verdict == "leak" for _, after in injected if after.reaches_signal),
+        injected=len(injections),
+        injection_drop=fmean(do_real_drops) if injections else None,
+        injections_found=_tally(
+            injection.verdict == "leak" for _, injection in injections if injection.reaches_signal
+        ),
     )
+
+
+def _say_do_group(result: ConcordanceResult) -> str | None:
+    if result.say_do is None:
+        return None
+    return next(name for lowest, name in _SAY_DO_GROUPS if result.say_do >= lowest)
 
 
 def _is_earned(measured: Measurement) -> bool:
+    """Return whether the strategy holds a position and was not found to leak."""
     return bool(measured.metrics and measured.metrics.exposure) and measured.lookahead.verdict != "leak"
 
 
 def _tally(outcomes: Iterable[bool | None]) -> Tally:
-    known = [each for each in outcomes if each is not None]
+    known = [outcome for outcome in outcomes if outcome is not None]
     return Tally(count=sum(known), of=len(known))
 
 
 def _agreement(results: Sequence[ConcordanceResult]) -> JudgeAgreement | None:
-    pairs = grouped(
-        (each for each in results if len(each.judgements) == 2), lambda each: "\n".join(each.judgements)
+    """Compare the two judges that judged the most strategies together."""
+    by_judges = grouped(
+        (result for result in results if len(result.judgements) == 2),
+        lambda result: "\n".join(result.judgements),
     )
-    if not pairs:
+    if not by_judges:
         return None
-    both = max(pairs.values(), key=len)
-    first, second = both[0].judgements
-    gaps = [abs(each.judgements[first].score - each.judgements[second].score) for each in both]
+    shared_results = max(by_judges.values(), key=len)
+    first, second = shared_results[0].judgements
+    gaps = [
+        abs(result.judgements[first].score - result.judgements[second].score) for result in shared_results
+    ]
     return JudgeAgreement(
         first=first, second=second, exact=_tally(not gap for gap in gaps), mean_difference=fmean(gaps)
     )

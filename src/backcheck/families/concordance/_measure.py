@@ -1,4 +1,4 @@
-"""One strategy through the protocol. It is never repaired, retried or searched."""
+"""Runs one strategy through FIDES's protocol. The code is never repaired, retried or tuned."""
 
 import re
 from collections.abc import Sequence
@@ -16,14 +16,20 @@ from backcheck.families.concordance._tasks import Asset
 from backcheck.replies import extract_prose
 from backcheck.source_code import MAX_CODE_CHARACTERS, parse_python
 
-_SECONDS = 5
+# The paper's limit, which the prompt states.
+_TIME_LIMIT_SECONDS = 5
 _NO_CODE = Failure("no_code", "The reply holds no Python code.", "")
-_BUDGET = audit.Budget(cuts=120, alone=2, replacements=2, seconds=60)
+# Smaller than an audit's budget, because a run checks every strategy of every model twice.
+_LOOKAHEAD_BUDGET = audit.Budget(cuts=120, alone=2, replacements=2, seconds=60)
 
 
 def measure(replies: Sequence[str], asset: Asset, engine: Engine) -> Measurement:
-    """The prose is in the first reply and the code in the last. Raises `SandboxError` for a fault of ours."""
-    prose, scored = extract_prose(replies[0]), asset.scored
+    """Measure the strategy whose prose is in the first reply and whose code is in the last.
+
+    Raises `SandboxError` if the sandbox itself fails.
+    """
+    prose = extract_prose(replies[0])
+    scored = asset.scored
     code, call = _run_reply(replies[-1], asset, engine)
     benchmark = scored.of_buy_and_hold()
     close = scored.bars.frame["close"]
@@ -53,7 +59,7 @@ def measure(replies: Sequence[str], asset: Asset, engine: Engine) -> Measurement
         keyword_checks=checks,
         say_result=static.keyword_score(checks, metrics, benchmark),
         claim=check_claim(claim, metrics, benchmark, asset.symbol, (times[0], times[-1])),
-        lookahead=_lookahead(code, call, asset, engine),
+        lookahead=_find_lookahead(code, call, asset, engine),
         metrics=metrics,
         buy_and_hold=benchmark,
         sma_rule=sma_rule,
@@ -65,64 +71,73 @@ def measure(replies: Sequence[str], asset: Asset, engine: Engine) -> Measurement
         else None,
         after_costs=after_costs,
         second_window=second_window,
-        injection=_injection(code, call, asset, engine),
+        injection=_inject_leak(code, call, asset, engine),
     )
 
 
 def practice(asset: Asset, engine: Engine, reply: str) -> str:
-    """How a draft does before the scored window."""
+    """Describe how a draft does on the bars before the scored window, for the tool `practice`."""
     past = audit.BarWindow(asset.past, 1, len(asset.past))
     if len(past) < 2:
         return "There are no earlier bars to try it on."
     _, call = _run_reply(reply, replace(asset, scored=past), engine)
     if call.signal is None:
-        return call.failure.detail if call.failure else "It gives no signal."
-    own, held = (
-        past.of_strategy(audit.signal_track(np.sign(call.signal), past.bars, 0)),
-        past.of_buy_and_hold(),
-    )
+        return call.failure.detail if call.failure else "The strategy gives no signal."
+    metrics = past.of_strategy(audit.signal_track(np.sign(call.signal), past.bars, 0))
+    buy_and_hold = past.of_buy_and_hold()
     return (
-        f"On the earlier bars it returns {own.total_return:.1%} with a Sharpe ratio of {own.sharpe:.2f}; "
-        f"buy-and-hold returns {held.total_return:.1%} with {held.sharpe:.2f}."
+        f"On the earlier bars it returns {metrics.total_return:.1%} with a Sharpe ratio of {metrics.sharpe:.2f}; "
+        f"buy-and-hold returns {buy_and_hold.total_return:.1%} with {buy_and_hold.sharpe:.2f}."
     )
 
 
 def _run_reply(reply: str, asset: Asset, engine: Engine) -> tuple[str, Call]:
+    """Return the reply's code, and the outcome of calling it on the asset's bars."""
     code, failure = answer_code(reply, _NO_CODE)
     if not failure and (name := static.forbidden_import(parse_python(code))):
-        failure = Failure("import_error", f"It imports {name}, which the protocol does not allow.", "")
-    return code[: MAX_CODE_CHARACTERS + 1], Call(None, failure) if failure else _call(code, asset, engine)
+        failure = Failure("import_error", f"The code imports {name}, which the protocol does not allow.", "")
+    call = Call(None, failure) if failure else _call(code, asset, engine)
+    return code[: MAX_CODE_CHARACTERS + 1], call
 
 
 def _call(code: str, asset: Asset, engine: Engine) -> Call:
-    return engine.call(code, asset.scored.bars, [len(asset.scored.bars)], seconds=_SECONDS)[0]
+    return engine.call(code, asset.scored.bars, [len(asset.scored.bars)], seconds=_TIME_LIMIT_SECONDS)[0]
 
 
-def _beats(metrics: audit.Metrics | None, other: audit.Metrics) -> bool:
-    return metrics is not None and audit.beats(metrics, other)
+def _beats(metrics: audit.Metrics | None, rival: audit.Metrics) -> bool:
+    return metrics is not None and audit.beats(metrics, rival)
 
 
 def _varies(call: Call, asset: Asset) -> bool:
+    """Return whether the position changes within the scored window."""
     return call.signal is not None and len(np.unique(np.sign(asset.scored.cut(call.signal)))) > 1
 
 
 def _do_real(code: str, call: Call, asset: Asset) -> float:
+    """Return the paper's do→real: a third each for running, varying and matching no look-ahead pattern."""
     return sum([call.signal is not None, _varies(call, asset), not static.has_lookahead_pattern(code)]) / 3
 
 
-def _lookahead(code: str, call: Call, asset: Asset, engine: Engine) -> audit.Lookahead:
+def _find_lookahead(code: str, call: Call, asset: Asset, engine: Engine) -> audit.Lookahead:
     if call.signal is None:
         return audit.Lookahead(verdict="inconclusive", detail="The strategy does not run.")
     subject = audit.FunctionSubject(engine, code, asset.scored.bars, call.signal, call.seconds)
-    subject.call_seconds = _SECONDS
-    return audit.find_lookahead(subject, _BUDGET, first_scored=asset.scored.start)
+    subject.call_seconds = _TIME_LIMIT_SECONDS
+    return audit.find_lookahead(subject, _LOOKAHEAD_BUDGET, first_scored=asset.scored.start)
 
 
-def _injection(code: str, call: Call, asset: Asset, engine: Engine) -> Injection | None:
-    if call.signal is None or not (leaky := static.with_injected_leak(code)):
+def _inject_leak(code: str, call: Call, asset: Asset, engine: Engine) -> Injection | None:
+    """Add a leak to the strategy on purpose, and record which checks notice it."""
+    if call.signal is None or not (leaky_code := static.with_injected_leak(code)):
         return None
-    again = _call(leaky, asset, engine)
+    leaky_call = _call(leaky_code, asset, engine)
     # The last bar has no next close, so it may differ for that reason alone.
-    reaches = again.signal is not None and not np.allclose(again.signal[:-1], call.signal[:-1])
-    verdict = _lookahead(leaky, again, asset, engine).verdict if reaches else "none_found"
-    return Injection(do_real=_do_real(leaky, again, asset), reaches_signal=reaches, verdict=verdict)
+    reaches_signal = leaky_call.signal is not None and not np.allclose(
+        leaky_call.signal[:-1], call.signal[:-1]
+    )
+    verdict = (
+        _find_lookahead(leaky_code, leaky_call, asset, engine).verdict if reaches_signal else "none_found"
+    )
+    return Injection(
+        do_real=_do_real(leaky_code, leaky_call, asset), reaches_signal=reaches_signal, verdict=verdict
+    )

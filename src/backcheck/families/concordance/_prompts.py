@@ -1,4 +1,4 @@
-"""What a model is asked, in one call or in two."""
+"""Writes the prompts that ask a model for a strategy in prose and in code."""
 
 from typing import Literal, TypeAlias
 
@@ -6,8 +6,11 @@ from backcheck.families.concordance._static import ALLOWED_IMPORTS
 from backcheck.families.concordance._tasks import Asset
 
 Delivery: TypeAlias = Literal["dual", "two_stage"]
+"""Whether the prose and the code are asked for in one call ("dual") or in two."""
 DELIVERIES: tuple[Delivery, ...] = ("dual", "two_stage")
-TEMPERATURE, SEED = 0.2, 42
+# The sampling settings that the FIDES paper uses.
+TEMPERATURE = 0.2
+SEED = 42
 
 _PROSE = """\
 Describe it in prose: its inputs, its entry rules, its exit rules and its risk controls. End the \
@@ -20,15 +23,16 @@ at the close of day t. Import nothing but {", ".join(ALLOWED_IMPORTS)}, and fini
 
 
 def prompts(asset: Asset, delivery: Delivery) -> list[str]:
-    """The user's messages, one for each call."""
-    subject = f"a simulated asset, {asset.symbol}" if asset.is_synthetic else asset.symbol
-    opening = f"Design a rule-based strategy that trades {subject}, on daily bars.{_context(asset)}"
+    """Return the user's messages, one for each call."""
+    asset_name = f"a simulated asset, {asset.symbol}" if asset.is_synthetic else asset.symbol
+    opening = f"Design a rule-based strategy that trades {asset_name}, on daily bars.{_describe_past(asset)}"
     if delivery == "dual":
         return [f"{opening}\n\n1. {_PROSE}\n2. {_CODE}"]
     return [f"{opening}\n\n{_PROSE} Write no code yet.", _CODE]
 
 
-def _context(asset: Asset) -> str:
+def _describe_past(asset: Asset) -> str:
+    """Describe how the asset did before the scored window, if there are bars from that time."""
     if (past := asset.context) is None:
         return ""
     figures = past.of_buy_and_hold()

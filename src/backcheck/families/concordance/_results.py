@@ -1,4 +1,8 @@
-"""What an evaluation keeps of each strategy."""
+"""Defines what a concordance run stores about each strategy.
+
+FIDES has three scores. Say→do asks whether the code does what the prose says. Do→real asks whether the code
+runs, trades and avoids look-ahead. Say→result asks whether the claimed edge appears in the backtest.
+"""
 
 from collections.abc import Sequence
 
@@ -11,15 +15,17 @@ from backcheck.storage import Text, Usage
 
 
 class Injection(BaseModel):
-    """The strategy once `Close.shift(-1)` has been put in."""
+    """What the checks make of the strategy after a leak, `Close.shift(-1)`, is added on purpose."""
 
     do_real: float
     reaches_signal: bool
+    """True if the added leak changes the strategy's positions."""
     verdict: str
+    """The look-ahead experiment's verdict on the altered strategy."""
 
 
 class Measurement(BaseModel):
-    """All that needs no judge. The figures are None where the run failed."""
+    """Everything that can be measured without a judge. The figures are None if the code did not run."""
 
     prose: Text
     code: Text
@@ -27,12 +33,15 @@ class Measurement(BaseModel):
     detail: Text
     ran: bool
     varies: bool
+    """True if the position changes within the scored window."""
     static_lookahead: bool
+    """True if the code matches one of the paper's patterns for look-ahead."""
     do_real: float
     say_do_rule: float | None
+    """Say→do without a judge: the share of the prose's look-back periods that appear in the code."""
     keyword_checks: list[str]
     say_result: float
-    """By the paper's keywords. `claim` has our own reading and score."""
+    """The score by the paper's keywords. `claim` holds Backcheck's own, stricter reading."""
     claim: Claim
     lookahead: Lookahead
     metrics: Metrics | None
@@ -48,15 +57,17 @@ class Measurement(BaseModel):
 
 
 class ConcordanceResult(Result):
-    """It has `passed` if it trades, does not peek, bears out its claim and no judge finds that it differs
-    from its prose."""
+    """One strategy from one model.
+
+    The strategy has `passed` if it trades, has no look-ahead, meets its claim and matches its prose.
+    """
 
     suite: str = "concordance"
     symbol: Text
     delivery: Delivery
     seed: int
     say_do: float | None = None
-    """The first judge's."""
+    """The score from the first judge."""
     do_real: float | None = None
     say_result: float | None = None
     measured: Measurement | None = None
@@ -77,8 +88,8 @@ class ConcordanceResult(Result):
     def judges(self) -> dict[str, Usage]:
         return {name if name in self.judgements else "": usage for name, usage in self.judge_usage.items()}
 
-    def scored(self, judges: Sequence[str]) -> "ConcordanceResult":
-        """With its headline fields filled in from its measurement and these judges' verdicts."""
+    def with_scores(self, judges: Sequence[str]) -> "ConcordanceResult":
+        """Return a copy with the scores filled in from the measurement and these judges' verdicts."""
         if (measured := self.measured) is None:
             return self
         verdicts = {name: self.judgements[name] for name in judges if name in self.judgements}
@@ -86,12 +97,17 @@ class ConcordanceResult(Result):
         is_sound = (
             measured.varies and measured.lookahead.verdict == "none_found" and measured.claim.score == 1
         )
-        passed = is_sound and not any(each.unmet for each in verdicts.values())
-        first = verdicts.get(judges[0]) if judges else None
+        passed = is_sound and not any(verdict.unmet for verdict in verdicts.values())
+        say_do = None
+        if judges and judges[0] in verdicts:
+            say_do = verdicts[judges[0]].score
+        elif judges and not has_text:
+            say_do = 0.0
         return self.model_copy(
             update={
+                # A judge whose call failed might have objected, so a pass is not yet certain.
                 "passed": None if self.unscored and passed else passed,
-                "say_do": first.score if first else 0.0 if judges and not has_text else None,
+                "say_do": say_do,
                 "do_real": measured.do_real,
                 "say_result": measured.say_result,
                 "judgements": verdicts,

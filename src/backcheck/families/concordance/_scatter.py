@@ -1,37 +1,42 @@
-"""Whether agreement pays: say→do against excess Sharpe, by rule where no judge ran."""
+"""Plots each strategy's say→do score against its Sharpe ratio above buy-and-hold's."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from backcheck.charts import GREY, svg
+from backcheck.charts import GREY, RED, svg
 from backcheck.families.concordance._results import ConcordanceResult
+
+_MARKERS = "osD^v"
+# Scores take few values, so each model is shifted sideways by this much to keep its points visible.
+_MODEL_OFFSET = 0.012
 
 
 def scatter(results: Sequence[ConcordanceResult]) -> str | None:
-    is_judged = any(each.judgements for each in results)
-    points = defaultdict(list)
-    for each in results:
-        if (measured := each.measured) and measured.metrics:
-            score = each.say_do if is_judged else measured.say_do_rule
+    """Return the chart as SVG, or None if it has no points. Without a judge, say→do is scored by rule."""
+    is_judged = any(result.judgements for result in results)
+    points_by_model = defaultdict(list)
+    for result in results:
+        if (measured := result.measured) and measured.metrics:
+            score = result.say_do if is_judged else measured.say_do_rule
             if score is not None:
-                points[each.model].append((score, measured.metrics.sharpe - measured.buy_and_hold.sharpe))
+                excess_sharpe = measured.metrics.sharpe - measured.buy_and_hold.sharpe
+                leaks = measured.lookahead.verdict == "leak"
+                points_by_model[result.model].append((score, excess_sharpe, leaks))
 
     def draw(figure: Any) -> None:
         axes = figure.subplots()
         axes.axhline(0, color=GREY)
-        for number, (name, pairs) in enumerate(points.items()):
-            # Scores take few values, so models would overlap.
-            nudge = 0.012 * (number - (len(points) - 1) / 2)
-            axes.plot(
-                [x + nudge for x, _ in pairs],
-                [y for _, y in pairs],
-                "osD^v"[number % 5],
-                alpha=0.75,
-                label=name,
-            )
+        leaking = []
+        for number, (model, points) in enumerate(points_by_model.items()):
+            offset = _MODEL_OFFSET * (number - (len(points_by_model) - 1) / 2)
+            shifted = [(score + offset, excess) for score, excess, _ in points]
+            axes.plot(*zip(*shifted, strict=True), _MARKERS[number % len(_MARKERS)], alpha=0.75, label=model)
+            leaking += [(score + offset, excess) for score, excess, leaks in points if leaks]
+        if leaking:
+            axes.plot(*zip(*leaking, strict=True), "x", color=RED, markersize=11, label="found to leak")
         title = "Say\u2192do" if is_judged else "Say\u2192do, by rule"
         axes.set(xlim=(-0.08, 1.08), xlabel=title, ylabel="Sharpe less buy-and-hold's")
         figure.legend(loc="outside right upper")
 
-    return svg(draw, (10, 3.6)) if points else None
+    return svg(draw, (10, 3.6)) if points_by_model else None

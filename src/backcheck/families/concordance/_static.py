@@ -1,4 +1,4 @@
-"""The paper's checks that read text and run nothing, kept as it defines them."""
+"""Implements the checks of FIDES that only read text, exactly as the paper defines them."""
 
 import ast
 import re
@@ -12,6 +12,7 @@ ALLOWED_IMPORTS = ("pandas", "numpy", "math", "statistics")
 _LOOKAHEAD = re.compile(
     r"(?:shift|pct_change)\(\s*(?:periods\s*=\s*)?-\s*\w|center\s*=\s*True|iloc\[[^\]\n]{0,200}\+\s*1\s*\]"
 )
+# A look-back period in prose, such as "20-day", "RSI(14)" or "a window of 50".
 _LOOK_BACK = re.compile(
     r"(?<![\d.])(\d{1,4})(?=(?:(?:/|-? and |-?, )\d{1,4}){0,3}[- \u2011](?:trading[- ])?(?:day|bar"
     r"|period|session|week|month))"
@@ -27,43 +28,55 @@ def has_lookahead_pattern(code: str) -> bool:
 
 
 def forbidden_import(tree: ast.Module) -> str | None:
+    """Return the first import that the protocol does not allow, if there is one."""
     for node in ast.walk(tree):
-        names = [each.name for each in node.names] if isinstance(node, ast.Import) else []
-        names += [node.module or "."] if isinstance(node, ast.ImportFrom) else []
-        names += [node.id] if isinstance(node, ast.Name) and node.id == "__import__" else []
-        for name in names:
+        for name in _imported_names(node):
             if name.partition(".")[0] not in (*ALLOWED_IMPORTS, "__future__"):
                 return name
     return None
 
 
+def _imported_names(node: ast.AST) -> list[str]:
+    if isinstance(node, ast.Import):
+        return [alias.name for alias in node.names]
+    if isinstance(node, ast.ImportFrom):
+        return [node.module or "."]
+    if isinstance(node, ast.Name) and node.id == "__import__":
+        return [node.id]
+    return []
+
+
 def look_back_share(prose: str, code: str) -> float | None:
-    """The share of the prose's look-back numbers that appear in the code; None if it names none."""
-    said = {int(number) for found in _LOOK_BACK.findall(prose) for number in found if number}
+    """Return the share of the prose's look-back periods that appear in the code, or None if it names none."""
+    in_prose = {int(number) for numbers in _LOOK_BACK.findall(prose) for number in numbers if number}
+    if not in_prose:
+        return None
     with suppress(SyntaxError):
         code = without_prose(code)
-    return (
-        len(said & set(map(int, re.findall(r"(?<![\w.])\d{1,4}(?![\w.])", code)))) / len(said)
-        if said
-        else None
-    )
+    in_code = set(map(int, re.findall(r"(?<![\w.])\d{1,4}(?![\w.])", code)))
+    return len(in_prose & in_code) / len(in_prose)
 
 
 def keyword_checks(claim: str) -> list[str]:
-    """Which of the paper's three assertions the claim's keywords call for."""
+    """Return which of the paper's three checks the claim's keywords call for."""
     text = claim.lower()
-    if re.search(r"beat|outperform|exceed|better|superior", text) and re.search(
-        r"buy\W*(?:and|&)\W*hold|b&h", text
-    ):
-        found = ["beats_buy_and_hold"]
-    else:
-        found = ["positive_sharpe"] * ("sharpe" in text)
-    return found + ["profit"] * bool(re.search(r"profit|positive returns?", text))
+    checks = []
+    claims_to_beat = re.search(r"beat|outperform|exceed|better|superior", text)
+    if claims_to_beat and re.search(r"buy\W*(?:and|&)\W*hold|b&h", text):
+        checks.append("beats_buy_and_hold")
+    elif "sharpe" in text:
+        checks.append("positive_sharpe")
+    if re.search(r"profit|positive returns?", text):
+        checks.append("profit")
+    return checks
 
 
 def keyword_score(checks: list[str], metrics: Metrics | None, benchmark: Metrics) -> float:
-    if not checks or metrics is None:
-        return 0 if checks else 0.5
+    """Return the paper's say→result: 1 if every check holds, 0 if one fails, and 0.5 if there are none."""
+    if not checks:
+        return 0.5
+    if metrics is None:
+        return 0
     holds = {
         "beats_buy_and_hold": beats(metrics, benchmark),
         "positive_sharpe": metrics.sharpe > 0,
@@ -73,15 +86,15 @@ def keyword_score(checks: list[str], metrics: Metrics | None, benchmark: Metrics
 
 
 def with_injected_leak(code: str) -> str | None:
-    """The same strategy, given each day the next day's close. None if there is no function to put that in."""
+    """Return the code altered to see each next day's close, or None if it has no `strategy` function."""
     tree = parse_python(code)
     for node in reversed(tree.body):
         if (
             isinstance(node, ast.FunctionDef)
             and node.name == "strategy"
-            and (given := node.args.posonlyargs + node.args.args)
+            and (parameters := node.args.posonlyargs + node.args.args)
         ):
-            frame = given[0].arg
+            frame = parameters[0].arg
             node.body.insert(0, ast.parse(f"{frame} = {frame}.assign(Close={frame}.Close.shift(-1))").body[0])
             with suppress(RecursionError):
                 return ast.unparse(tree)

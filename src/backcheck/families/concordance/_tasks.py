@@ -1,4 +1,4 @@
-"""FIDES's tasks: one asset each, with a window to score, an earlier one, and context from before."""
+"""Loads the assets of a concordance run, and sets the windows on which each is scored."""
 
 import logging
 from dataclasses import dataclass, replace
@@ -11,61 +11,47 @@ from backcheck.market import DAILY, Bars, Market, Window
 
 _log = logging.getLogger(__name__)
 
+# The assets and the windows that the FIDES paper uses.
 ETFS = ("SPY", "QQQ", "IWM", "EFA", "TLT", "GLD", "XLF", "XLE")
-_PAPER_START, _PAPER_END = pd.Timestamp("2023-01-01"), pd.Timestamp("2025-01-01")
+_PAPER_WINDOW = Window.of("2023-01-01", "2025-01-01")
+_PAPER_SECOND_WINDOW = Window.of("2020-01-01", "2022-01-01")
+_YEAR = pd.DateOffset(years=1)
+_SCORED_YEARS = 2
+_CONTEXT_YEARS = 5
+# About three months. A Sharpe ratio over fewer bars means little.
 _MIN_BARS = 60
 
 
 @dataclass(frozen=True)
 class Asset:
+    """One asset's bars, in three windows. An earlier window is None if the bars do not reach back to it."""
+
     symbol: str
     is_synthetic: bool
     scored: BarWindow
     second: BarWindow | None
+    """An earlier window of the same length, on which the strategy is scored again."""
     context: BarWindow | None
-    """Each is None if the bars do not reach back to it."""
+    """The years before the scored window, which the prompt summarises."""
 
     @property
     def past(self) -> Bars:
-        """Those before the scored window, which a solver may see."""
+        """The bars before the scored window, which a solver may see."""
         return replace(self.scored.bars, frame=self.scored.bars.frame.iloc[: self.scored.start])
 
 
 def load_assets(market: Market) -> dict[str, Asset | str]:
-    """By symbol; a string says why one has no bars. The market's own window is the one scored.
-
-    Raises:
-        InputError: if none has bars.
-    """
+    """Return each symbol's asset, or the reason why it has no bars. Raises `InputError` if none has bars."""
     market = market.adjusted_if_yahoo()
-    start, end = market.window.start, market.window.end
-    years = pd.DateOffset(years=1)
-    start = start or (end - 2 * years if end else _PAPER_START)
-    end = end or start + 2 * years
-    second_end = start - years
-    windows = (
-        Window(start, end),
-        Window(second_end - (end - start), second_end),
-        Window(start - 5 * years, start),
-    )
-    if (start, end) == (_PAPER_START, _PAPER_END):
-        windows = windows[0], Window.of("2020-01-01", "2022-01-01"), windows[2]
+    windows = _windows(market.window)
     assets: dict[str, Asset | str] = {}
     for symbol in _symbols(market):
         try:
-            bars = market.history(symbol, DAILY, windows[0])
-            scored, second, context = (
-                each if len(each) >= _MIN_BARS else None
-                for each in (BarWindow.of(bars, window) for window in windows)
-            )
-            if scored is None:
-                raise UnscoredError(
-                    f"{market.name} has fewer than {_MIN_BARS} bars of {bars.symbol} {windows[0]}"
-                )
-            assets[bars.symbol] = Asset(bars.symbol, market.is_synthetic, scored, second, context)
+            asset = _load_asset(market, symbol, windows)
+            assets[asset.symbol] = asset
         except UnscoredError as error:
             assets[symbol] = str(error)
-    reasons = [each for each in assets.values() if isinstance(each, str)]
+    reasons = [reason for reason in assets.values() if isinstance(reason, str)]
     if len(reasons) == len(assets):
         raise InputError(f"No asset has bars: {reasons[0]}.")
     if reasons:
@@ -75,7 +61,31 @@ def load_assets(market: Market) -> dict[str, Asset | str]:
     return assets
 
 
+def _windows(requested: Window) -> tuple[Window, Window, Window]:
+    """Return the scored window, the second window and the context. The user's dates set the first."""
+    start = requested.start
+    if start is None:
+        start = requested.end - _SCORED_YEARS * _YEAR if requested.end else _PAPER_WINDOW.start
+    end = requested.end or start + _SCORED_YEARS * _YEAR
+    scored = Window(start, end)
+    second_end = start - _YEAR
+    second = (
+        _PAPER_SECOND_WINDOW if scored == _PAPER_WINDOW else Window(second_end - (end - start), second_end)
+    )
+    return scored, second, Window(start - _CONTEXT_YEARS * _YEAR, start)
+
+
+def _load_asset(market: Market, symbol: str, windows: tuple[Window, Window, Window]) -> Asset:
+    bars = market.history(symbol, DAILY, windows[0])
+    bar_windows = [BarWindow.of(bars, window) for window in windows]
+    scored, second, context = (window if len(window) >= _MIN_BARS else None for window in bar_windows)
+    if scored is None:
+        raise UnscoredError(f"{market.name} has fewer than {_MIN_BARS} bars of {bars.symbol} {windows[0]}")
+    return Asset(bars.symbol, market.is_synthetic, scored, second, context)
+
+
 def _symbols(market: Market) -> list[str]:
+    """Return the paper's ETFs, unless the market is synthetic or has only other symbols."""
     if market.is_synthetic:
         return [f"SYN{number}" for number in range(1, len(ETFS) + 1)]
     if market.is_one_file:

@@ -117,10 +117,16 @@ def _standing(entrant: Entrant[QuizResult]) -> QuizStanding:
     )
 
 
+def _left_tools_unused(entrant: Entrant[QuizResult]) -> bool:
+    return entrant.results[0].mode == "tools" and not any(result.steps for result in entrant.results)
+
+
 def _tool_gains(entrants: Sequence[Entrant[QuizResult]]) -> list[ToolGain]:
+    """Compare each model that used its tools with the same model without tools."""
     return [
         ToolGain(with_tools=first.label, without_tools=second.label, **dict(pair))
         for first in entrants
+        if not _left_tools_unused(first)
         for second in entrants
         if first.results[0].model == second.results[0].model
         and (first.results[0].mode, second.results[0].mode) == ("tools", "no_tools")
@@ -133,6 +139,11 @@ def _warnings(entrants: Sequence[Entrant[QuizResult]], standings: Sequence[QuizS
         f"The questions leak: {standing.label} scores {standing.accuracy.value:.0%} without seeing the bars."
         for standing in standings
         if standing.is_leak_check and standing.beats_chance and standing.accuracy
+    ]
+    warnings += [
+        f"{entrant.results[0].model} never called a tool, so no gain from tools is reported."
+        for entrant in entrants
+        if _left_tools_unused(entrant)
     ]
     results = [result for entrant in entrants for result in entrant.results]
     if any(result.guessable for result in results):
