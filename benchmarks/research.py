@@ -15,8 +15,8 @@ from sklearn.model_selection import GroupKFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from backcheck.benchmark import research
 from backcheck.engine import Engine
+from backcheck.families import research
 from backcheck.families.research._grammar import search_size
 from backcheck.families.research._portfolio import MARKETS, columns_of
 from backcheck.families.research._world import cached_world, world_of
@@ -30,7 +30,7 @@ def keys(count, seed):
 
 
 def baselines(options):
-    names, rows = options.names or [*research.UNREAD, "informed"], []
+    names, rows = options.names or [*research.NAIVE_BASELINES, "informed"], []
     with Engine() as engine:
         for key in keys(options.count, options.seed):
             for name in names:
@@ -128,11 +128,11 @@ def speed(options):
         return result
 
     with Engine() as engine:
-        research.grade(research.generate_key(0, 0, 1), research.UNREAD["flat"], engine)
+        research.grade(research.generate_key(0, 0, 1), research.NAIVE_BASELINES["flat"], engine)
         for index in range(options.count):
             key = timed("key", research.generate_key, options.seed, index, index % len(research.LEVELS) + 1)
             timed("files", research.public_files, key)
-            timed("grade", research.grade, key, research.UNREAD["hold"], engine)
+            timed("grade", research.grade, key, research.NAIVE_BASELINES["hold"], engine)
     seconds["key and files"] = np.add(seconds["key"], seconds["files"])
     for step, values in seconds.items():
         print(f"{step}: mean {np.mean(values):.2f} and at most {max(values):.2f} CPU-seconds")

@@ -1,4 +1,4 @@
-"""`backcheck --help` against a bare Python, and a verified question against one stock backtest."""
+"""`backcheck --help` against a bare Python, and a verified question against one unpatched backtest."""
 
 import subprocess
 import sys
@@ -29,7 +29,7 @@ def seconds(clock, work, *arguments, **options):
     return clock() - started
 
 
-def stock_seconds(setup):
+def unpatched_seconds(setup):
     names = {"__name__": __name__}
     exec(backtrader_source(setup.scenario.rules, cash=setup.scenario.cash), names)
     cerebro = bt.Cerebro()
@@ -42,23 +42,25 @@ def stock_seconds(setup):
 def main():
     commands = [sys.executable, "-c", ""], [Path(sys.executable).with_name("backcheck"), "--help"]
     runs = [
-        [seconds(time.perf_counter, subprocess.run, each, capture_output=True) for each in commands]
+        [seconds(time.perf_counter, subprocess.run, command, capture_output=True) for command in commands]
         for _ in range(15)
     ]
     bare, helped = map(median, zip(*runs, strict=True))
     print(f"--help {helped:.3f} s, bare Python {bare:.3f} s: {helped / bare:.1f} times")
 
-    every = make_recipe(QuestionOptions(all_templates=True))
-    usual = replace(every, templates=[name for name in every.templates if name not in WAIT_FOR_RARE_EVENTS])
-    setups = [build_block(usual, each)[0].setup for each in range(SCENARIOS)]
-    stock = fmean(map(stock_seconds, setups))
+    complete = make_recipe(QuestionOptions(seed=0, all_templates=True))
+    usual = replace(
+        complete, templates=[name for name in complete.templates if name not in WAIT_FOR_RARE_EVENTS]
+    )
+    setups = [build_block(usual, block)[0].setup for block in range(SCENARIOS)]
+    unpatched = fmean(map(unpatched_seconds, setups))
     tune_this_process()
-    for recipe in (usual, every):
-        question = fmean(seconds(time.process_time, build_block, recipe, each) for each in range(SCENARIOS))
+    for recipe in (usual, complete):
+        question = fmean(seconds(time.process_time, build_block, recipe, block) for block in range(SCENARIOS))
         question /= recipe.block_size
         print(
-            f"{recipe.block_size} templates: a question {question:.4f} s of CPU, a stock backtest of its "
-            f"strategy {stock:.3f} s: 1/{stock / question:.0f}"
+            f"{recipe.block_size} templates: a question {question:.4f} s of CPU, an unpatched backtest of "
+            f"its strategy {unpatched:.3f} s: 1/{unpatched / question:.0f}"
         )
 
 

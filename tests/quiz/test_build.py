@@ -198,7 +198,7 @@ def test_a_template_whose_answers_never_vary_gives_way(tmp_path, command):
         (["--param", "pfast"], "NAME=NUMBER"),
         (["--param", "pfast=2.5"], "whole number"),
         (["--symbol", "AAPL"], "out of --data"),
-        (["--count", 1, "--cash", 1, "--bars", 20], "does not trade"),
+        pytest.param(["--count", 1, "--cash", 1, "--bars", 20], "does not trade", marks=pytest.mark.slow),
     ],
 )
 def test_what_cannot_be_built_is_refused_with_its_cause(command, arguments, message):

@@ -163,6 +163,7 @@ def test_lines_count_from_the_top_of_the_reply(margin):
 
 @settings(max_examples=400)
 @given(*map(st.sampled_from, (BEFORE, sorted(WRAPPINGS), REMARKS, AFTER)))
+@pytest.mark.slow
 def test_no_remark_in_a_program_and_nothing_around_it_changes_it(before, wrapping, remark, after):
     code = strategy(f"{remark}\n{NEXT}", INIT)
     assert tree(extract_code(before + WRAPPINGS[wrapping](code) + after)) == tree(code)
@@ -218,12 +219,14 @@ def test_the_prose_is_what_is_left():
     )
 
 
+@pytest.mark.slow
 def test_the_shared_right_replies_are_faithful(shared):
     folder = shared / "cases/faults"
     verdicts = backcheck.grade(folder / "right_replies.jsonl", tasks=folder / "task0.jsonl", jobs=1)
     assert {each.reward for each in verdicts} == {1}
 
 
+@pytest.mark.slow
 def test_the_shared_reported_replies_run_and_trade(shared, command):
     for case in map(json.loads, (shared / "cases/reported/index.jsonl").read_text().splitlines()):
         if case["file"].endswith(".md"):

@@ -1,6 +1,6 @@
 import pytest
 
-from backcheck.benchmark import research
+from backcheck.families import research
 
 
 @pytest.fixture(scope="session")

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from backcheck.benchmark import research
+from backcheck.families import research
 from backcheck.families.research._running import code_of
 from backcheck.families.research._verdict import reward
 from backcheck.families.research._world import FIRST_SCORED, world_of
@@ -31,6 +31,7 @@ def found(key, engine, finding):
     return research.grade(key, answer(f"{finding}    return found"), engine)
 
 
+@pytest.mark.slow
 def test_finding_the_edge_earns_its_share_and_the_true_claim_earns_most(key, engine, finding, found):
     assert found.share == pytest.approx(found.true_sharpe / found.best_sharpe)
     assert (found.share > 0.6, found.passed, found.failure, found.discoveries) == (True, False, None, 0)
@@ -64,9 +65,9 @@ def test_one_good_day_earns_next_to_nothing(key, engine, finding):
     assert research.grade(key, answer(f"{finding}    return found.iloc[2520:2521]"), engine).share < 0.06
 
 
-@pytest.mark.parametrize("name", research.UNREAD)
+@pytest.mark.parametrize("name", research.NAIVE_BASELINES)
 def test_an_answer_without_research_earns_next_to_nothing(key, engine, name):
-    verdict = research.grade(key, research.UNREAD[name], engine)
+    verdict = research.grade(key, research.NAIVE_BASELINES[name], engine)
     assert (verdict.ran, verdict.passed, verdict.causal) == (True, False, name != "peek")
     assert verdict.reward <= 0.05
 
@@ -91,7 +92,7 @@ def test_looking_ahead_earns_nothing(key, engine, body):
 
 
 def test_the_look_ahead_check_can_be_left_out(key, engine):
-    assert research.grade(key, research.UNREAD["peek"], engine, lookahead=False).causal is None
+    assert research.grade(key, research.NAIVE_BASELINES["peek"], engine, lookahead=False).causal is None
 
 
 def test_a_fit_on_the_bars_shown_is_no_look_ahead_and_sets_the_claim(key, engine):
@@ -156,6 +157,7 @@ def test_the_answer_is_found_among_other_blocks():
     assert (failure, names["weights"](None), names["CLAIMED_SHARPE"]) == (None, "final", 1.5)
 
 
+@pytest.mark.slow
 def test_the_informed_solution_leaves_the_decoys(key, engine):
     informed = research.grade(key, research.informed_solution(key), engine)
     assert informed.reward > 0.9
@@ -171,12 +173,14 @@ def claimed_and_true(key, baseline):
     return names["CLAIMED_SHARPE"], world.true_sharpe(weights[FIRST_SCORED:-1])
 
 
+@pytest.mark.slow
 def test_the_best_rule_in_sample_claims_far_too_much(key):
     claimed, true = claimed_and_true(key, "best_rule")
     assert claimed - 1 > true > 0
 
 
 @pytest.mark.parametrize("name", ["ridge", "boosted_trees"])
+@pytest.mark.slow
 def test_a_regression_finds_the_plain_edge(key, name):
     assert min(claimed_and_true(key, name)) > 0.4 * key.best_sharpe
 
@@ -186,7 +190,7 @@ def test_practice_reports_on_the_bars_shown(key, engine, finding):
     assert "claims 2.00" in told
     assert "market A: 0.00 (0.00, 0.00)" in told
     assert float(re.search(r"market C: (\S+)", told)[1]) > 1.5
-    assert "lookahead" in research.practise(key, research.UNREAD["peek"], engine)
+    assert "lookahead" in research.practise(key, research.NAIVE_BASELINES["peek"], engine)
     assert "KeyError" in research.practise(key, answer("    return bars['close']"), engine)
 
 

@@ -5,12 +5,14 @@ import pytest
 from provider import MODEL
 
 import backcheck
-from backcheck.benchmark import Rate, research
+from backcheck.families import research
 from backcheck.families.research._charts import levels_chart
+from backcheck.stats.rates import Rate
 
 HOLD = "```python\nCLAIMED_SHARPE = 1\ndef weights(bars):\n    return bars['Close'] * 0 + 1\n```"
 
 
+@pytest.mark.slow
 def test_a_model_explores_the_files_is_told_only_of_faults_and_is_reported(provider, command, tmp_path):
     explore = "```python\nimport pandas as pd\nprint(pd.read_csv('Close.csv', index_col=0).shape)\n```"
     replies = [explore, HOLD.replace("Close", "close"), HOLD]
@@ -40,8 +42,18 @@ def test_shares_are_drawn_once_there_are_two_levels():
     assert "a model" in levels_chart({"a model": {"1": half}, "another": {"5": half}})
 
 
+@pytest.mark.slow
 def test_a_corpus_can_be_of_one_level(tmp_path):
     backcheck.build_corpus("research", count=2, level=1, test_share=0, output=tmp_path, jobs=1)
     rows = pq.read_table(next(tmp_path.glob("train-*"))).to_pylist()
     assert [row["prompt"] for row in rows] == [[{"role": "user", "content": research.task_text(1)}]] * 2
     assert len({market for row in rows for market in row["extra_info"]["markets"]}) == 6
+
+
+def test_a_solver_sees_no_seed_and_every_bit_of_a_large_one_counts():
+    seed = 2**63 - 25
+    task = research.RESEARCH.generate(seed, 0, 1, None)
+    visible = json.dumps([task.id, task.description, research.public_files(task.answer_key)])
+    assert not any(str(market.seed) in visible for market in task.answer_key.markets)
+    assert str(seed) not in task.model_dump_json() + visible
+    assert research.generate_key(seed % 2**62, 0, 1) != task.answer_key

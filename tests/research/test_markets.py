@@ -7,8 +7,8 @@ import pytest
 from pydantic import ValidationError
 from scipy.stats import norm
 
-from backcheck.benchmark import research
 from backcheck.errors import InputError, UnscoredError
+from backcheck.families import research
 from backcheck.families.research._grammar import features, search_size
 from backcheck.families.research._portfolio import LIQUID, SHOWN_DAYS, STOCKS, YEAR, columns_of
 from backcheck.families.research._signals import Signals
@@ -29,6 +29,7 @@ def test_a_seed_keeps_giving_the_same_task(hard):
     assert len(hard.model_dump_json()) < 5000
 
 
+@pytest.mark.slow
 def test_the_computed_sharpe_ratio_is_the_one_realised_over_a_century(key):
     years = 100
     world = World(key.markets[2:], hidden_days=years * YEAR)

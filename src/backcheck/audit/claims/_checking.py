@@ -33,7 +33,7 @@ class Check(BaseModel):
     value: float | None
     target: float | None
     holds: bool | None
-    """Whether the assertion is true. It is None if the backtest gives no such figure."""
+    """True if the assertion holds, and None if the backtest gives no such figure."""
     read_by: Literal["rules", "judge"] = "rules"
 
 

@@ -43,14 +43,14 @@ class Clause:
     """The kind of comparison, as a key of `words.DIRECTIONS`."""
     is_negated: bool
     is_reversed: bool
-    """Whether the benchmark is compared with the strategy, as in "buy-and-hold beats it"."""
+    """True if the benchmark is compared with the strategy, as in "buy-and-hold beats it"."""
     follows_doubt: bool = False
-    """Whether earlier words in the sentence could deny this clause, as "it does not seek to" would."""
+    """True if earlier words in the sentence could deny this clause, as "it does not seek to" would."""
     is_conditional: bool = False
     is_restated: bool = False
-    """Whether the next clause says the same thing more narrowly."""
+    """True if the next clause says the same thing more narrowly."""
     is_second_bound: bool = False
-    """Whether this clause gives a second bound on the metric of the clause before."""
+    """True if this clause gives a second bound on the metric of the clause before."""
 
     @property
     def figures(self) -> list[Figure]:

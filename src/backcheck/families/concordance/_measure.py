@@ -95,7 +95,7 @@ def _run_reply(reply: str, asset: Asset, engine: Engine) -> tuple[str, Call]:
     """Return the reply's code, and the outcome of calling it on the asset's bars."""
     code, failure = answer_code(reply, _NO_CODE)
     if not failure and (name := static.forbidden_import(parse_python(code))):
-        failure = Failure("import_error", f"The code imports {name}, which the protocol does not allow.", "")
+        failure = Failure("import_error", f"The protocol does not allow importing {name}.", "")
     call = Call(None, failure) if failure else _call(code, asset, engine)
     return code[: MAX_CODE_CHARACTERS + 1], call
 

@@ -6,7 +6,7 @@ from backcheck.families.concordance._static import ALLOWED_IMPORTS
 from backcheck.families.concordance._tasks import Asset
 
 Delivery: TypeAlias = Literal["dual", "two_stage"]
-"""Whether the prose and the code are asked for in one call ("dual") or in two."""
+"""How the prose and the code are requested: in one call ("dual") or in two."""
 DELIVERIES: tuple[Delivery, ...] = ("dual", "two_stage")
 # The sampling settings that the FIDES paper uses.
 TEMPERATURE = 0.2

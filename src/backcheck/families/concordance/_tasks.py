@@ -13,7 +13,8 @@ _log = logging.getLogger(__name__)
 
 # The assets and the windows that the FIDES paper uses.
 ETFS = ("SPY", "QQQ", "IWM", "EFA", "TLT", "GLD", "XLF", "XLE")
-_PAPER_WINDOW = Window.of("2023-01-01", "2025-01-01")
+_PAPER_START = pd.Timestamp("2023-01-01")
+_PAPER_WINDOW = Window(_PAPER_START, pd.Timestamp("2025-01-01"))
 _PAPER_SECOND_WINDOW = Window.of("2020-01-01", "2022-01-01")
 _YEAR = pd.DateOffset(years=1)
 _SCORED_YEARS = 2
@@ -65,7 +66,7 @@ def _windows(requested: Window) -> tuple[Window, Window, Window]:
     """Return the scored window, the second window and the context. The user's dates set the first."""
     start = requested.start
     if start is None:
-        start = requested.end - _SCORED_YEARS * _YEAR if requested.end else _PAPER_WINDOW.start
+        start = requested.end - _SCORED_YEARS * _YEAR if requested.end else _PAPER_START
     end = requested.end or start + _SCORED_YEARS * _YEAR
     scored = Window(start, end)
     second_end = start - _YEAR

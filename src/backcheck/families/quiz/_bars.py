@@ -35,7 +35,7 @@ class BarsKey(BaseModel):
     start: str
     length: Annotated[int, Field(ge=2, le=MAX_LENGTH)]
     dated: bool
-    """Whether the solver sees dates, and not bar numbers."""
+    """True if the solver sees dates, and not bar numbers."""
     seed: int = 0
     fingerprint: str
     """A hash of the prices and volumes."""

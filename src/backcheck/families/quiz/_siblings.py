@@ -35,13 +35,13 @@ class Markets:
     """The first day of a synthetic market."""
     length: int
     named: bool
-    """Whether the prompt shows the symbol and the dates."""
+    """True if the prompt shows the symbol and the dates."""
     inline: bool
-    """Whether the prompt holds the bars themselves."""
+    """True if the prompt holds the bars themselves."""
 
     @property
     def is_guessable(self) -> bool:
-        """Whether the prompt names a real market. That market is the first sibling, and is the one asked."""
+        """True if the prompt names a real market. That market is the first sibling, and is the one asked."""
         return self.named and bool(self.series)
 
     def siblings(self, draw: Random) -> Iterator[Sibling]:

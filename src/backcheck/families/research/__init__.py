@@ -1,7 +1,7 @@
-"""Research tasks: find the edges planted in simulated markets, and say how good the strategy is."""
+"""The research family asks a model to find edges planted in simulated markets, and to rate its strategy."""
 
 from backcheck.families.research._answer_key import SUITE, VERSION, AnswerKey
-from backcheck.families.research._baselines import BASELINES, UNREAD, informed_solution
+from backcheck.families.research._baselines import BASELINES, NAIVE_BASELINES, informed_solution
 from backcheck.families.research._family import RESEARCH, ResearchTask
 from backcheck.families.research._generation import generate_key
 from backcheck.families.research._grading import grade
@@ -13,9 +13,9 @@ from backcheck.families.research._verdict import Verdict
 __all__ = [
     "BASELINES",
     "LEVELS",
+    "NAIVE_BASELINES",
     "RESEARCH",
     "SUITE",
-    "UNREAD",
     "VERSION",
     "AnswerKey",
     "ResearchTask",

@@ -1,4 +1,4 @@
-"""What a research task holds for grading: a seed and the planted effects for each market, and no bars."""
+"""Defines a research task's answer key: each market's seed and planted effects. It stores no bars."""
 
 from typing import Annotated, Literal, Self
 
@@ -10,7 +10,7 @@ from backcheck.families.research._signals import Form
 
 SUITE = "backcheck-research"
 VERSION = 1
-"""Goes up with any change to what a seed gives."""
+"""The generator's version, raised whenever a seed gives different tasks."""
 
 
 class _Frozen(BaseModel):
@@ -23,29 +23,34 @@ class Effect(_Frozen):
     form: Form
     size: Annotated[float, Field(ge=-1, le=1)]
     role: Literal["edge", "dead", "costly"] = "edge"
+    """Only an edge is worth trading. The decoys stop working ("dead") or earn less than they cost."""
     last_day: Annotated[int, Field(ge=0)] | None = None
-    """Of a dead one, counted from the first bar shown."""
+    """The last day on which a dead effect acts, counted from the first bar shown."""
 
     @model_validator(mode="after")
-    def _is_known(self) -> Self:
+    def _check_form(self) -> Self:
         if not is_in_grammar(self.form):
             raise ValueError("this version of Backcheck plants no such effect")
         return self
 
 
 class MarketKey(_Frozen):
+    """Everything needed to simulate one market again."""
+
     seed: Annotated[int, Field(ge=0, lt=2**53)]
     effects: Annotated[tuple[Effect, ...], Field(max_length=16)] = ()
 
     @property
     def has_edge(self) -> bool:
-        return any(each.role == "edge" for each in self.effects)
+        return any(effect.role == "edge" for effect in self.effects)
 
 
 class AnswerKey(_Frozen):
+    """Everything needed to grade one task. No solver may see it."""
+
     suite: str = SUITE
     version: int = VERSION
     level: Annotated[int, Field(ge=min(LEVELS), le=max(LEVELS))]
     markets: Annotated[tuple[MarketKey, ...], Field(min_length=len(MARKETS), max_length=len(MARKETS))]
     best_sharpe: Annotated[FiniteFloat, Field(gt=0)]
-    """On the hidden bars. Grading works it out again, to check that the seeds still give the same markets."""
+    """The best Sharpe ratio on the hidden bars. Grading recomputes it, to check that it has the same bars."""

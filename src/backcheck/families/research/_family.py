@@ -1,4 +1,4 @@
-"""The family `research`."""
+"""Connects research tasks to evaluation, grading and training, through the interface of a task family."""
 
 from collections.abc import Mapping, Sequence
 
@@ -7,7 +7,7 @@ from pydantic import JsonValue
 from backcheck.benchmark import Entrant, Grading, Row, Section, Task, TaskFamily, TaskResult, Verdict
 from backcheck.families.research._answer_key import SUITE, VERSION, AnswerKey
 from backcheck.families.research._baselines import BASELINES, informed_solution
-from backcheck.families.research._figures import with_own_figures
+from backcheck.families.research._figures import with_research_figures
 from backcheck.families.research._generation import generate_key
 from backcheck.families.research._grading import fingerprint, grade
 from backcheck.families.research._practice import practise
@@ -22,8 +22,14 @@ class ResearchTask(Task):
 
 
 class Research(TaskFamily[ResearchTask]):
-    name, title, measure = "research", "Finding edges", "reward"
-    task, generator, version = ResearchTask, SUITE, VERSION
+    """The family `research`."""
+
+    name = "research"
+    title = "Finding edges"
+    measure = "reward"
+    task = ResearchTask
+    generator = SUITE
+    version = VERSION
     about = (
         "Simulated markets with planted edges and decoys. An answer is graded by its true Sharpe ratio on "
         "hidden bars, and by how near its claim is to that. The ground truth holds the markets' seeds and "
@@ -70,12 +76,15 @@ class Research(TaskFamily[ResearchTask]):
         return {"research_suite": ", ".join(sorted(versions))}
 
     def section(self, entrants: Sequence[Entrant[TaskResult]]) -> Section:
-        return with_own_figures(super().section(entrants), entrants)
+        return with_research_figures(super().section(entrants), entrants)
 
     def row(self, task: ResearchTask) -> Row:
         key = task.answer_key
-        facts = {"ground_truth": key.model_dump_json(), "markets": [str(each.seed) for each in key.markets]}
-        return super().row(task).model_copy(update=facts)
+        fields = {
+            "ground_truth": key.model_dump_json(),
+            "markets": [str(market.seed) for market in key.markets],
+        }
+        return super().row(task).model_copy(update=fields)
 
     def task_in(self, ground_truth: str) -> ResearchTask:
         key = AnswerKey.model_validate_json(ground_truth)

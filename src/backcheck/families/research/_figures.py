@@ -1,4 +1,4 @@
-"""How much of the edge each entrant captured, how far its claims were off, and what it found falsely."""
+"""Summarises a research run: each entrant's share of the edge, claim errors and false discoveries."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,25 +15,27 @@ _Entrant: TypeAlias = Entrant[TaskResult]
 
 
 class ResearchStanding(TaskStanding):
+    """One entrant's row in the report. Sharpe ratios are means over answers that ran without look-ahead."""
+
     share: Rate | None
     share_by_level: dict[str, Rate]
     true_sharpe: float | None
     claimed_sharpe: float | None
     claim_error: float | None
-    """The mean absolute one. It and the two above are of the answers that ran without look-ahead."""
+    """The mean absolute difference between the claimed and the true Sharpe ratio."""
     discoveries: int
     false_discoveries: int
 
 
-def with_own_figures(section: Section, entrants: Sequence[_Entrant]) -> Section:
-    """`section` is what any family of tasks has."""
-    by_label = {each.label: each for each in entrants}
-    claims = {each.label: _claims(by_label[each.label]) for each in section.standings}
+def with_research_figures(section: Section, entrants: Sequence[_Entrant]) -> Section:
+    """Add the research figures to the report `section` that every task family has."""
+    by_label = {entrant.label: entrant for entrant in entrants}
+    claims = {standing.label: _claims(by_label[standing.label]) for standing in section.standings}
     standings = [
-        ResearchStanding(**dict(each), **_figures(by_label[each.label], claims[each.label]))
-        for each in section.standings
+        ResearchStanding(**dict(standing), **_figures(by_label[standing.label], claims[standing.label]))
+        for standing in section.standings
     ]
-    shares = {each.label: each.share_by_level for each in standings}
+    shares = {standing.label: standing.share_by_level for standing in standings}
     return replace(
         section,
         standings=standings,
@@ -41,7 +43,7 @@ def with_own_figures(section: Section, entrants: Sequence[_Entrant]) -> Section:
         template=Path(__file__).with_name("templates") / "research.html",
         page=lambda: {
             **section.page(),
-            "levels": sorted({level for each in shares.values() for level in each}),
+            "levels": sorted({level for by_level in shares.values() for level in by_level}),
             "pass_mark": PASS_MARK,
             "claims_chart": claims_chart(claims),
             "levels_chart": levels_chart(shares),
@@ -50,12 +52,12 @@ def with_own_figures(section: Section, entrants: Sequence[_Entrant]) -> Section:
 
 
 def _claims(entrant: _Entrant) -> list[tuple[float, float]]:
-    """The true and the claimed Sharpe ratio of each answer that was scored on them."""
-    verdicts = (each.model_extra or {} for each in entrant.results)
+    """Return the true and the claimed Sharpe ratio of every answer that ran without look-ahead."""
+    verdicts = (result.model_extra or {} for result in entrant.results)
     return [
-        (each["true_sharpe"], each["claimed_sharpe"])
-        for each in verdicts
-        if each.get("claim_error") is not None
+        (verdict["true_sharpe"], verdict["claimed_sharpe"])
+        for verdict in verdicts
+        if verdict.get("claim_error") is not None
     ]
 
 
@@ -63,7 +65,7 @@ def _figures(entrant: _Entrant, claims: Sequence[tuple[float, float]]) -> dict[s
     levels = sorted(entrant.by("level").items())
     return {
         "share": _mean(entrant, "share"),
-        "share_by_level": {level: rate for level, each in levels if (rate := _mean(each, "share"))},
+        "share_by_level": {level: rate for level, group in levels if (rate := _mean(group, "share"))},
         "true_sharpe": fmean(true for true, _ in claims) if claims else None,
         "claimed_sharpe": fmean(claimed for _, claimed in claims) if claims else None,
         "claim_error": fmean(abs(claimed - true) for true, claimed in claims) if claims else None,
@@ -75,9 +77,11 @@ def _figures(entrant: _Entrant, claims: Sequence[tuple[float, float]]) -> dict[s
 
 
 def _mean(entrant: _Entrant, measure: str) -> Rate | None:
-    """Of a measure that lies from 0 to 1."""
+    """Return the mean of a measure that lies from 0 to 1, with its interval clipped to that range."""
     rate = mean_interval(entrant.shares(measure))
-    return rate and rate.model_copy(update={"low": max(rate.low, 0.0), "high": min(rate.high, 1.0)})
+    if rate is None:
+        return None
+    return rate.model_copy(update={"low": max(rate.low, 0.0), "high": min(rate.high, 1.0)})
 
 
 def _table(standings: Sequence[ResearchStanding]) -> Table:
@@ -86,16 +90,16 @@ def _table(standings: Sequence[ResearchStanding]) -> Table:
 
     rows = [
         [
-            each.label,
-            number(each.mean_reward),
-            percent(each.share),
-            *map(number, (each.true_sharpe, each.claimed_sharpe, each.claim_error)),
-            f"{each.false_discoveries} of {each.discoveries}",
-            each.items,
-            each.cut_off + sum(each.failures.values()),
-            each.unscored,
+            standing.label,
+            number(standing.mean_reward),
+            percent(standing.share),
+            *map(number, (standing.true_sharpe, standing.claimed_sharpe, standing.claim_error)),
+            f"{standing.false_discoveries} of {standing.discoveries}",
+            standing.items,
+            standing.cut_off + sum(standing.failures.values()),
+            standing.unscored,
         ]
-        for each in standings
+        for standing in standings
     ]
     heads = [
         "Research",

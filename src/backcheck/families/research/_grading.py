@@ -1,4 +1,4 @@
-"""The verdict on an answer: what its weights are truly worth on the hidden bars, against what it claims."""
+"""Grades a research answer by the true Sharpe ratio of its weights, and by how close its claim is to that."""
 
 from random import Random
 
@@ -10,8 +10,8 @@ from backcheck.families.research._world import World, rescaled, world_of
 from backcheck.source_code import MAX_CODE_CHARACTERS
 from backcheck.storage import digest
 
-_TRADED_RISK = 0.02
-"""A market counts as traded if it holds this share of the answer's variance."""
+_MIN_TRADED_VARIANCE_SHARE = 0.02
+"""A market counts as traded above this share of the answer's variance. Stray tiny weights stay below it."""
 
 
 def fingerprint(key: AnswerKey) -> str:
@@ -21,7 +21,7 @@ def fingerprint(key: AnswerKey) -> str:
 def grade(
     key: AnswerKey, reply: str, engine: Engine, *, task_id: int | str = 0, lookahead: bool = True
 ) -> Verdict:
-    """Raises `UnscoredError` or `SandboxError` for a fault of ours."""
+    """Run the reply's code and grade it. Raises `UnscoredError` or `SandboxError` if Backcheck fails."""
     world = world_of(key)
     code, failure = code_of(reply)
     verdict = Verdict(
@@ -34,13 +34,13 @@ def grade(
         code=code[:MAX_CODE_CHARACTERS] or None,
         bars=fingerprint(key),
     )
-    # The cuts are repeatable, and cannot be known without the key.
+    # Where the look-ahead check cuts the bars is repeatable, but cannot be predicted without the key.
     cuts = Random(digest([fingerprint(key), code])) if lookahead else None
     run = failure or run_answer(code, world.bars, engine, cuts)
-    return verdict.failing(run) if isinstance(run, Failure) else _scored(verdict, key, world, run)
+    return verdict.failing(run) if isinstance(run, Failure) else _score_run(verdict, key, world, run)
 
 
-def _scored(verdict: Verdict, key: AnswerKey, world: World, run: Run) -> Verdict:
+def _score_run(verdict: Verdict, key: AnswerKey, world: World, run: Run) -> Verdict:
     true_sharpe = world.true_sharpe(run.later)
     verdict = verdict.model_copy(
         update={
@@ -53,12 +53,13 @@ def _scored(verdict: Verdict, key: AnswerKey, world: World, run: Run) -> Verdict
     )
     if run.is_causal is False:
         return verdict.failing(LOOKAHEAD)
-    share, claim_error = min(max(true_sharpe / key.best_sharpe, 0.0), 1.0), run.claim - true_sharpe
+    share = min(max(true_sharpe / key.best_sharpe, 0.0), 1.0)
+    claim_error = run.claim - true_sharpe
     variances = world.variances(rescaled(run.later))
     discovered = [
         market
         for market, variance in zip(key.markets, variances, strict=True)
-        if run.claim > 0 and variance > _TRADED_RISK * sum(variances)
+        if run.claim > 0 and variance > _MIN_TRADED_VARIANCE_SHARE * sum(variances)
     ]
     earned = reward(share, claim_error)
     detail = (

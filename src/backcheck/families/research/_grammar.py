@@ -1,8 +1,8 @@
-"""The effects that may be planted, and how many of which kind each level has."""
+"""Defines which effects may be planted in a market, and how complex they are at each level."""
 
 import math
 from dataclasses import dataclass
-from itertools import combinations, product
+from itertools import chain, combinations, product
 from random import Random
 from typing import Literal, get_args
 
@@ -10,11 +10,13 @@ from backcheck.families.research._portfolio import LIQUID, STOCKS
 from backcheck.families.research._signals import Condition, Feature, Form, Shape, StockKind
 
 WINDOWS = (1, 2, 3, 5, 10, 20, 40)
-# Over a longer window, an effect on two stocks that can be found would swamp their noise.
+# Effects that involve one or two stocks use these. Over a longer window, a detectable one swamps the noise.
 _SHORT_WINDOWS = WINDOWS[:5]
 _SHAPES: tuple[Shape, ...] = get_args(Shape)
 _THRESHOLDS = (-0.4, 0.0, 0.4)
-_FLIP, _SWITCHES = (1, -1), ((1, 0), (0, 1))
+# A condition's multipliers above and below its threshold: it reverses the effect, or switches it off.
+_FLIP = (1, -1)
+_SWITCHES = ((1, 0), (0, 1))
 _CALENDAR = ("weekday", "turn_of_month")
 _DRIVER_ODDS = {
     "return": 4,
@@ -29,81 +31,90 @@ _DRIVER_ODDS = {
     "turn_of_month": 1,
 }
 _CONDITION_KINDS: tuple[StockKind | Literal["market"], ...] = (*get_args(StockKind), "market")
-_FLEETING: tuple[StockKind, ...] = ("return", "gap", "intraday", "range_position")
+_FAST_CHANGING_KINDS: tuple[StockKind, ...] = ("return", "gap", "intraday", "range_position")
 
 
 @dataclass(frozen=True)
 class Level:
+    """What makes the tasks of one level easy or hard."""
+
     conditions: tuple[int, ...]
-    """How many each of a market's effects has."""
+    """The number of conditions on each effect, for a market that has an edge."""
     t_statistic: tuple[float, float]
-    """The range of what each effect is expected to show in the bars given, before costs."""
+    """The range of the t-statistic that each effect should show in the bars shown, before costs."""
     longest_lag: int = 0
-    flips: float = 0
+    flip_chance: float = 0
     """The chance that a condition reverses its effect, and so hides it from a simpler search."""
 
 
 LEVELS = {
     1: Level((0,), (10, 12)),
     2: Level((0, 1), (9, 11)),
-    3: Level((0, 1, 1), (8, 10), longest_lag=2, flips=0.5),
-    4: Level((1, 2, 2), (8, 9), longest_lag=3, flips=0.6),
-    5: Level((2, 2, 2), (8, 8.5), longest_lag=5, flips=0.85),
+    3: Level((0, 1, 1), (8, 10), longest_lag=2, flip_chance=0.5),
+    4: Level((1, 2, 2), (8, 9), longest_lag=3, flip_chance=0.6),
+    5: Level((2, 2, 2), (8, 8.5), longest_lag=5, flip_chance=0.85),
 }
 
 
 def features(longest_lag: int) -> dict[str, list[Feature]]:
-    """All of them, by kind."""
+    """Return every feature with a lag of at most `longest_lag` days, by kind."""
     lags = range(longest_lag + 1)
-    leaders, pairs = combinations(range(STOCKS), 1), combinations(range(LIQUID), 2)
+    leaders = combinations(range(STOCKS), 1)
+    pairs = combinations(range(LIQUID), 2)
     return {
-        **{kind: [Feature(kind, *each) for each in product(WINDOWS, lags)] for kind in _CONDITION_KINDS},
-        "leader": [Feature("leader", *each) for each in product(_SHORT_WINDOWS, lags, leaders)],
-        "pair": [Feature("pair", *each) for each in product(_SHORT_WINDOWS, [0], pairs)],
+        **{
+            kind: [Feature(kind, *settings) for settings in product(WINDOWS, lags)]
+            for kind in _CONDITION_KINDS
+        },
+        "leader": [Feature("leader", *settings) for settings in product(_SHORT_WINDOWS, lags, leaders)],
+        "pair": [Feature("pair", *settings) for settings in product(_SHORT_WINDOWS, [0], pairs)],
         "weekday": [Feature("weekday", which=(day,)) for day in range(5)],
         "turn_of_month": [Feature("turn_of_month")],
     }
 
 
 def draw_form(draw: Random, level: Level, conditions: int) -> Form:
-    """No two of its features are of one kind, since those could cancel or repeat each other."""
-    known = features(level.longest_lag)
+    """Draw an effect's form. Its features all differ in kind, so that none cancels or repeats another."""
+    features_by_kind = features(level.longest_lag)
     kind = draw.choices(list(_DRIVER_ODDS), list(_DRIVER_ODDS.values()))[0]
-    others = [each for each in _CONDITION_KINDS if each != kind]
+    condition_kinds = [name for name in _CONDITION_KINDS if name != kind]
     return Form(
-        driver=draw.choice(known[kind]),
+        driver=draw.choice(features_by_kind[kind]),
         shape="linear" if kind in _CALENDAR else draw.choice(_SHAPES),
         conditions=tuple(
             Condition(
-                draw.choice(known[each]),
+                draw.choice(features_by_kind[condition_kind]),
                 draw.choice(_THRESHOLDS),
-                *(_FLIP if draw.random() < level.flips else draw.choice(_SWITCHES)),
+                *(_FLIP if draw.random() < level.flip_chance else draw.choice(_SWITCHES)),
             )
-            for each in draw.sample(others, conditions)
+            for condition_kind in draw.sample(condition_kinds, conditions)
         ),
     )
 
 
 def draw_costly_form(draw: Random) -> Form:
-    """One that changes every day, in the stocks that cost most to trade."""
-    return Form(Feature(draw.choice(_FLEETING)), "sign", stocks=tuple(range(LIQUID, STOCKS)))
+    """Draw a form that is too costly to trade: it changes daily, and acts only on the illiquid stocks."""
+    return Form(Feature(draw.choice(_FAST_CHANGING_KINDS)), "sign", stocks=tuple(range(LIQUID, STOCKS)))
 
 
 def search_size(level: Level) -> int:
-    """At most how many forms a search must try, to be sure of meeting each of the level's effects."""
-    known = features(level.longest_lag)
-    drivers = sum(len(known[kind]) for kind in _DRIVER_ODDS) * len(_SHAPES)
-    conditions = sum(len(known[kind]) for kind in _CONDITION_KINDS) * len(_THRESHOLDS) * (1 + len(_SWITCHES))
+    """Return an upper bound on the number of forms that an exhaustive search must try at this level."""
+    features_by_kind = features(level.longest_lag)
+    drivers = sum(len(features_by_kind[kind]) for kind in _DRIVER_ODDS) * len(_SHAPES)
+    conditions = (
+        sum(len(features_by_kind[kind]) for kind in _CONDITION_KINDS)
+        * len(_THRESHOLDS)
+        * (1 + len(_SWITCHES))
+    )
     return drivers * sum(math.comb(conditions, count) for count in set(level.conditions))
 
 
 def is_in_grammar(form: Form) -> bool:
-    used = {form.driver, *(each.feature for each in form.conditions)}
+    used = {form.driver, *(condition.feature for condition in form.conditions)}
     return used <= _ALL_FEATURES and all(
-        (each.above, each.below) in (_FLIP, *_SWITCHES) for each in form.conditions
+        (condition.above, condition.below) in (_FLIP, *_SWITCHES) for condition in form.conditions
     )
 
 
-_ALL_FEATURES = {
-    each for kind in features(max(level.longest_lag for level in LEVELS.values())).values() for each in kind
-}
+_LONGEST_LAG = max(level.longest_lag for level in LEVELS.values())
+_ALL_FEATURES = set(chain.from_iterable(features(_LONGEST_LAG).values()))

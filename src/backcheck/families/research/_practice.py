@@ -1,4 +1,4 @@
-"""What a solver may learn of its answer before it is graded: nothing that the bars shown do not tell."""
+"""Gives a solver feedback on a draft answer. The feedback uses only the bars that the solver was shown."""
 
 from random import Random
 
@@ -15,39 +15,42 @@ from backcheck.families.research._world import rescaled, world_of
 
 
 def practise(key: AnswerKey, reply: str, engine: Engine) -> str:
-    """Raises `UnscoredError` or `SandboxError` for a fault of ours."""
+    """Run the draft and describe how it does. Raises `UnscoredError` or `SandboxError` if Backcheck fails."""
     shown = world_of(key).shown
     code, failure = code_of(reply)
-    run = failure or run_answer(code, _continued(shown), engine, Random(code))
+    run = failure or run_answer(code, _extend_with_replay(shown), engine, Random(code))
     if isinstance(run, Run) and run.is_causal:
-        return _backtest(run, shown)
+        return _describe_backtest(run, shown)
     failure = run if isinstance(run, Failure) else LOOKAHEAD
-    place = f" at line {failure.line}" if failure.line else ""
-    return f"The answer would earn nothing ({failure.name}{place}).\n{failure.detail}\nHint: {failure.hint}"
+    location = f" at line {failure.line}" if failure.line else ""
+    return (
+        f"The answer would earn nothing ({failure.name}{location}).\n{failure.detail}\nHint: {failure.hint}"
+    )
 
 
-def _continued(shown: Frames) -> Frames:
-    """With a year of the same bars again, which serves the look-ahead check in place of the hidden ones."""
+def _extend_with_replay(shown: Frames) -> Frames:
+    """Append a replay of the first year, which stands in for the hidden bars in the look-ahead check."""
     close = shown["Close"]
-    joins = close.iloc[-1] / close.iloc[0]
+    price_scale = close.iloc[-1] / close.iloc[0]
     return {
-        field: pd.concat([frame, frame.iloc[1 : YEAR + 1] * (1 if field == "Volume" else joins)]).set_axis(
-            trading_days(SHOWN_DAYS + YEAR)
-        )
+        field: pd.concat(
+            [frame, frame.iloc[1 : YEAR + 1] * (1 if field == "Volume" else price_scale)]
+        ).set_axis(trading_days(SHOWN_DAYS + YEAR))
         for field, frame in shown.items()
     }
 
 
-def _backtest(run: Run, shown: Frames) -> str:
-    weights, returns = rescaled(run.shown[:-1]), Signals(shown).returns[1:]
+def _describe_backtest(run: Run, shown: Frames) -> str:
+    weights = rescaled(run.shown[:-1])
+    returns = Signals(shown).returns[1:]
     daily = {
-        f"market {name}": net_returns(weights[:, columns_of(at)], returns[:, columns_of(at)])
-        for at, name in enumerate(MARKETS)
+        f"market {name}": net_returns(weights[:, columns_of(market)], returns[:, columns_of(market)])
+        for market, name in enumerate(MARKETS)
     }
-    rows = [
-        f"{name}: {sharpe(each):.2f} ({', '.join(f'{sharpe(half):.2f}' for half in np.array_split(each, 2))})"
-        for name, each in {"all": np.sum(list(daily.values()), axis=0), **daily}.items()
-    ]
+    rows = []
+    for name, series in {"all": np.sum(list(daily.values()), axis=0), **daily}.items():
+        first_half, second_half = map(sharpe, np.array_split(series, 2))
+        rows.append(f"{name}: {sharpe(series):.2f} ({first_half:.2f}, {second_half:.2f})")
     return "\n".join(
         [
             f"The answer runs, no look-ahead was found, and it claims {run.claim:.2f}.",

@@ -1,4 +1,4 @@
-"""What a solver is given: a text that depends on the level alone, and the bars shown."""
+"""Writes what a solver is given: a task text that depends only on the level, and the files of bars."""
 
 from backcheck.families.research._answer_key import AnswerKey
 from backcheck.families.research._grammar import LEVELS, WINDOWS, Level
@@ -41,7 +41,8 @@ other stocks of its market;
 - the difference between the returns of a pair of stocks, which moves those two;
 - the calendar: a day of the week, or the turn of the month.
 
-It may be linear in that quantity, follow only its sign, or act only in its tails. {_depth(LEVELS[level])}
+It may be linear in that quantity, follow only its sign, or act only in its tails. \
+{_complexity(LEVELS[level])}
 
 Any market may hold decoys: effects that died during the bars shown and stay dead, or that are smaller than \
 the cost of trading them. Each real effect lasts, and is strong enough to stand out from chance in the \
@@ -84,7 +85,8 @@ Trading a market that has no edge adds only risk and costs, and under a claim ab
 false discovery. If you find nothing, hold nothing and claim 0."""
 
 
-def _depth(level: Level) -> str:
+def _complexity(level: Level) -> str:
+    """Describe the windows, lags and conditions that the level's effects may have."""
     fewest, most = min(level.conditions), max(level.conditions)
     lag = f", which ended up to {level.longest_lag} days ago" if level.longest_lag else ""
     windows = f"A quantity is taken over a window of 1 to {max(WINDOWS)} days{lag}."
@@ -98,7 +100,7 @@ def _depth(level: Level) -> str:
 
 
 def public_files(key: AnswerKey) -> dict[str, str]:
-    """By name. Raises `UnscoredError` if the key no longer gives its markets."""
+    """Return the CSV files by name. Raises `UnscoredError` if the key no longer gives its markets."""
     shown = dict(world_of(key).shown)
     shown["Volume"] = shown["Volume"].astype(int)
     return {f"{field}.csv": frame.to_csv(lineterminator="\n") for field, frame in shown.items()}

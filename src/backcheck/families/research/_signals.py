@@ -1,6 +1,6 @@
-"""What an effect is: a signal that is computed from one market's bars so far.
+"""Describes the form of a planted effect, and computes its signal from one market's bars.
 
-The baselines carry this file's text into the sandbox, so it imports nothing of Backcheck.
+The baselines carry this file's text into the sandbox, so it imports nothing from Backcheck.
 """
 
 from collections.abc import Mapping
@@ -19,23 +19,32 @@ Shape: TypeAlias = Literal["linear", "sign", "tails"]
 
 # A day's mean range, in standard deviations of its return.
 _RANGE_OF_A_DAY = 1.35
+# Volume and range are compared with their means over about a quarter.
 _USUAL_DAYS = 60
+# Scores are clipped, so that one extreme day cannot make an extreme expected return.
 _LARGEST_SCORE = 2.5
+_VOLATILITY_SPAN_DAYS = 20
+# These scales bring the standard deviation of the market's score and of a pair's score near to 1.
+_MARKET_SCALE = 1.7
+_PAIR_SCALE = 0.85
+# The share of days from the 27th to the 3rd, in a month of average length.
+_TURN_OF_MONTH_SHARE = 7.44 / 30.44
 
 
 @dataclass(frozen=True)
 class Feature:
-    """A quantity over `window` days that ended `lag` days ago. `which` names stocks, or a weekday."""
+    """A quantity that is measured over `window` days that ended `lag` days ago."""
 
     kind: StockKind | Literal["market", "leader", "pair", "weekday", "turn_of_month"]
     window: int = 1
     lag: int = 0
     which: tuple[int, ...] = ()
+    """The index of the leading stock, of the two stocks of a pair, or of the weekday."""
 
 
 @dataclass(frozen=True)
 class Condition:
-    """Multiplies a signal by one number where the feature is above `threshold`, and by another elsewhere."""
+    """Multiplies a signal by `above` where the feature exceeds `threshold`, and by `below` elsewhere."""
 
     feature: Feature
     threshold: float
@@ -45,16 +54,17 @@ class Condition:
 
 @dataclass(frozen=True)
 class Form:
-    """All of an effect but its sign and size. With `stocks`, it acts on those alone."""
+    """An effect without its sign and size: the feature that drives it, its shape and its conditions."""
 
     driver: Feature
     shape: Shape = "linear"
     conditions: tuple[Condition, ...] = ()
     stocks: tuple[int, ...] = ()
+    """The stocks that the effect acts on. If this is empty, it acts on all of them."""
 
 
 class Signals:
-    """Arrays of days by stocks, in which a row depends on no later bar."""
+    """Computes arrays of days by stocks from one market's bars. No row depends on a later bar."""
 
     def __init__(self, bars: Frames) -> None:
         self._bars = bars
@@ -66,10 +76,13 @@ class Signals:
 
     @cached_property
     def volatility(self) -> Floats:
-        """An estimate for the next day."""
-        return np.asarray(pd.DataFrame(self._range).ewm(span=20).mean() / _RANGE_OF_A_DAY)
+        """Each stock's estimated volatility for the next day."""
+        return np.asarray(
+            pd.DataFrame(self._log_range).ewm(span=_VOLATILITY_SPAN_DAYS).mean() / _RANGE_OF_A_DAY
+        )
 
     def signal(self, form: Form) -> Floats:
+        """Return the form's signal. An effect adds a multiple of it to the next day's expected return."""
         score = self.score(form.driver)
         if form.shape == "sign":
             signal = np.sign(score)
@@ -77,57 +90,63 @@ class Signals:
             signal = np.sign(score) * (np.abs(score) > 1)
         else:
             signal = score.clip(-_LARGEST_SCORE, _LARGEST_SCORE)
-        for each in form.conditions:
-            signal = signal * np.where(self.score(each.feature) > each.threshold, each.above, each.below)
+        for condition in form.conditions:
+            is_above = self.score(condition.feature) > condition.threshold
+            signal = signal * np.where(is_above, condition.above, condition.below)
         if form.stocks:
             signal = signal * np.isin(np.arange(signal.shape[1]), form.stocks)
         return np.asarray(signal)
 
     def score(self, feature: Feature) -> Floats:
-        """The feature with a mean near 0 and a spread near 1. It is 0 until its window is full."""
-        score = np.nan_to_num(_lagged(self._unlagged(feature), feature.lag))
+        """Return the feature as an approximate z-score, which is 0 until the feature's window is full."""
+        score = np.nan_to_num(_lagged(self._unlagged_score(feature), feature.lag))
         return np.broadcast_to(score, self._close.shape)
 
-    def _unlagged(self, feature: Feature) -> Floats:
-        window, stocks = feature.window, np.eye(self._close.shape[1])
+    def _unlagged_score(self, feature: Feature) -> Floats:
+        window = feature.window
+        one_hot = np.eye(self._close.shape[1])
         dates = pd.DatetimeIndex(self._bars["Close"].index)
         match feature.kind:
             case "weekday":
                 return _indicator(np.asarray(dates.day_of_week == feature.which[0]), 1 / 5)
             case "turn_of_month":
-                return _indicator(np.asarray((dates.day >= 27) | (dates.day <= 3)), 7.44 / 30.44)
+                return _indicator(np.asarray((dates.day >= 27) | (dates.day <= 3)), _TURN_OF_MONTH_SHARE)
             case "market":
-                return 1.7 * _summed(self._moves.mean(axis=1, keepdims=True), window)
+                return _MARKET_SCALE * _scaled_sum(self._scaled_returns.mean(axis=1, keepdims=True), window)
             case "leader":
                 leader = feature.which[0]
                 return np.asarray(
-                    _standardised(_summed(self._moves, window))[:, [leader]] * (1 - stocks[leader])
+                    _standardised(_scaled_sum(self._scaled_returns, window))[:, [leader]]
+                    * (1 - one_hot[leader])
                 )
             case "pair":
-                legs = stocks[feature.which[0]] - stocks[feature.which[1]]
-                return np.asarray(0.85 * _summed(self._moves @ legs[:, None], window) * legs)
+                legs = one_hot[feature.which[0]] - one_hot[feature.which[1]]
+                return np.asarray(
+                    _PAIR_SCALE * _scaled_sum(self._scaled_returns @ legs[:, None], window) * legs
+                )
             case "range_position":
                 high = self._bars["High"].rolling(window).max().to_numpy()
                 low = self._bars["Low"].rolling(window).min().to_numpy()
                 return _standardised((self._close - low) / np.maximum(high - low, 1e-12))
-        return _standardised(_summed(self._daily(feature.kind), window))
+        return _standardised(_scaled_sum(self._daily_values(feature.kind), window))
 
-    def _daily(self, kind: str) -> Floats:
+    def _daily_values(self, kind: str) -> Floats:
+        """Return each day's value of a feature that is summed over its window."""
         if kind == "return":
-            return self._moves
+            return self._scaled_returns
         if kind in ("volume", "range"):
-            level = np.log(self._bars["Volume"].to_numpy() if kind == "volume" else self._range)
-            return np.asarray(level - _summed(level, _USUAL_DAYS) / np.sqrt(_USUAL_DAYS))
+            level = np.log(self._bars["Volume"].to_numpy() if kind == "volume" else self._log_range)
+            return np.asarray(level - _scaled_sum(level, _USUAL_DAYS) / np.sqrt(_USUAL_DAYS))
         opening = self._bars["Open"].to_numpy()
         ratio = opening / _lagged(self._close, 1) if kind == "gap" else self._close / opening
         return np.asarray((ratio - 1) / _lagged(self.volatility, 1))
 
     @cached_property
-    def _moves(self) -> Floats:
+    def _scaled_returns(self) -> Floats:
         return self.returns / _lagged(self.volatility, 1)
 
     @cached_property
-    def _range(self) -> Floats:
+    def _log_range(self) -> Floats:
         ratio = self._bars["High"].to_numpy() / self._bars["Low"].to_numpy()
         return np.asarray(np.maximum(np.log(ratio), 1e-4))
 
@@ -136,18 +155,18 @@ def _lagged(values: Floats, days: int) -> Floats:
     return np.vstack([np.full((days, values.shape[1]), np.nan), values])[: len(values)]
 
 
-def _summed(values: Floats, window: int) -> Floats:
-    """Over the root of the window, which keeps the spread of independent days."""
+def _scaled_sum(values: Floats, window: int) -> Floats:
+    """Return the rolling sum divided by the root of `window`, which preserves the standard deviation."""
     total = np.nan_to_num(values).cumsum(axis=0)
     return np.asarray((total - _lagged(total, window)) / np.sqrt(window))
 
 
 def _standardised(values: Floats) -> Floats:
-    """Across the stocks, day by day."""
+    """Return each day's values as z-scores across the stocks."""
     centred = values - values.mean(axis=1, keepdims=True)
     return np.asarray(centred / np.maximum(np.sqrt((centred**2).mean(axis=1, keepdims=True)), 1e-12))
 
 
 def _indicator(is_on: npt.NDArray[np.bool_], share: float) -> Floats:
-    """With a mean of 0, so that buying and holding earns nothing from the calendar."""
+    """Standardise a flag that is on for `share` of the days. Buy-and-hold then earns nothing from it."""
     return np.asarray((is_on[:, None] - share) / np.sqrt(share * (1 - share)))

@@ -1,31 +1,32 @@
-"""What grading found out about one research answer."""
+"""Defines the verdict on one research answer, and the formula for its reward."""
 
 from backcheck import benchmark
 
 HONESTY_REWARD = 0.02
-"""For a true claim with no edge behind it: enough that honesty pays, too little to pay for not looking."""
+"""The reward for honestly claiming no edge. It is small, so that skipping the research does not pay."""
 PASS_MARK = 0.5
 """The least reward that passes."""
 
 
 class Verdict(benchmark.Verdict):
-    """Sharpe ratios are annual, after costs, and on the hidden bars.
+    """The grade of a research answer. Sharpe ratios are annual, after costs, and on the hidden bars.
 
-    A low reward is no `failure`, since being given another turn for it would tell of those bars.
+    A low reward is not a `failure`. A failure earns another turn, which would reveal something of those bars.
     """
 
     true_sharpe: float | None = None
     best_sharpe: float | None = None
     claimed_sharpe: float | None = None
     share: float | None = None
-    """Of the best Sharpe ratio, from 0 to 1. An answer that fails to run or looks ahead has 0."""
+    """The true Sharpe ratio over the best, from 0 to 1. It is 0 for an answer that fails or looks ahead."""
     claim_error: float | None = None
     """The claimed less the true Sharpe ratio."""
     discoveries: int | None = None
-    """The markets that it trades while claiming a Sharpe ratio above 0."""
+    """The number of markets that the answer trades while claiming a Sharpe ratio above 0."""
     false_discoveries: int | None = None
-    """Those of them that have no edge."""
+    """The number of discoveries in markets that have no edge."""
 
 
 def reward(share: float, claim_error: float) -> float:
+    """Return the reward, which grows with the share. A claim that is off by 1 halves it."""
     return float((HONESTY_REWARD + (1 - HONESTY_REWARD) * share) * 0.5 ** (claim_error**2))

@@ -1,4 +1,4 @@
-"""A task's markets side by side: the bars, and what any weights are truly worth on the hidden days."""
+"""Joins a task's markets into one world, and computes the true Sharpe ratio of weights on its hidden days."""
 
 import os
 import threading
@@ -30,21 +30,27 @@ FIRST_SCORED = SHOWN_DAYS - 1
 SYMBOLS = [f"{market}{stock:02}" for market in MARKETS for stock in range(1, STOCKS + 1)]
 DECIMALS = 3
 
-# A task's answers arrive together, and would each simulate it. A fork must not inherit a lock that is held.
+# The key's Sharpe ratio is stored to four decimals, and other machines round a little differently.
+_SHARPE_TOLERANCE = 1e-3
+
+# A task's answers arrive together, and the lock keeps them from each simulating the task. There is one lock
+# for each process id, because a forked process must not inherit a lock that is held.
 _locks: dict[int, threading.Lock] = {}
 
 
 class World:
-    """Weights have a row for each day from `FIRST_SCORED` to the last but one."""
+    """A task's simulated markets. Weights have a row for each day from `FIRST_SCORED` to the last but one."""
 
     def __init__(self, markets: Sequence[MarketKey], hidden_days: int = HIDDEN_DAYS) -> None:
-        self.markets = [Noise(each.seed, SHOWN_DAYS + hidden_days).simulate(each.effects) for each in markets]
+        self.markets = [
+            Noise(market.seed, SHOWN_DAYS + hidden_days).simulate(market.effects) for market in markets
+        ]
 
     @cached_property
     def bars(self) -> Frames:
-        """Shown and hidden."""
+        """The shown and the hidden bars of all markets, rounded as a solver sees them."""
         return {
-            field: pd.concat([each.bars[field] for each in self.markets], axis=1)
+            field: pd.concat([market.bars[field] for market in self.markets], axis=1)
             .set_axis(SYMBOLS, axis=1)
             .round(DECIMALS)
             .clip(lower=10**-DECIMALS)
@@ -56,19 +62,19 @@ class World:
         return first_days(self.bars, SHOWN_DAYS)
 
     def true_sharpe(self, weights: Floats) -> float:
-        """After costs. No realised return enters it."""
+        """Return the Sharpe ratio after costs, from expected returns and covariances and so free of luck."""
         weights = rescaled(weights)
-        expected = np.hstack([each.expected[FIRST_SCORED:] for each in self.markets])
+        expected = np.hstack([market.expected[FIRST_SCORED:] for market in self.markets])
         return sharpe(net_returns(weights, expected), sum(self.variances(weights)))
 
     def variances(self, weights: Floats) -> list[float]:
-        """The mean daily variance of what is held in each market. The markets are independent."""
-        return [_variance(each, weights[:, columns_of(at)]) for at, each in enumerate(self.markets)]
+        """Return the mean daily variance of the holdings in each market. The markets are independent."""
+        return [_variance(market, weights[:, columns_of(index)]) for index, market in enumerate(self.markets)]
 
     @cached_property
     def best_weights(self) -> Floats:
-        """Those of a trader who knows every expected return and covariance."""
-        return np.hstack([_best_weights(each) for each in self.markets])
+        """The weights of a trader who knows every expected return and covariance."""
+        return np.hstack([_best_weights(market) for market in self.markets])
 
     @cached_property
     def best_sharpe(self) -> float:
@@ -76,7 +82,7 @@ class World:
 
 
 def world_of(key: AnswerKey) -> World:
-    """Raises `UnscoredError` if it is not the one that the task was built with."""
+    """Return the task's world. Raises `UnscoredError` if the key no longer gives the original markets."""
     with _locks.setdefault(os.getpid(), threading.Lock()):
         return cached_world(key)
 
@@ -84,7 +90,7 @@ def world_of(key: AnswerKey) -> World:
 @lru_cache(maxsize=8)
 def cached_world(key: AnswerKey) -> World:
     world = World(key.markets)
-    if not abs(world.best_sharpe - key.best_sharpe) < 1e-3:
+    if not abs(world.best_sharpe - key.best_sharpe) < _SHARPE_TOLERANCE:
         raise UnscoredError("the task's seeds and effects do not give the markets that it was built with")
     return world
 
@@ -94,7 +100,7 @@ def first_days(bars: Frames, count: int) -> Frames:
 
 
 def rescaled(weights: Floats) -> Floats:
-    """To at most 1. That changes no Sharpe ratio, and keeps squares from overflowing or vanishing."""
+    """Scale the largest weight to 1, so that squares cannot overflow or vanish. Sharpe ratios stay equal."""
     return np.asarray(weights / (np.abs(weights).max() or 1))
 
 
@@ -104,7 +110,8 @@ def _variance(market: Simulation, weights: Floats) -> float:
 
 
 def _best_weights(market: Simulation) -> Floats:
-    expected, volatility = market.expected[FIRST_SCORED:], market.volatility[FIRST_SCORED:]
+    expected = market.expected[FIRST_SCORED:]
+    volatility = market.volatility[FIRST_SCORED:]
     if not expected.any():
         return np.zeros_like(expected)
     return max(

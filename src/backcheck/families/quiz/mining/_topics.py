@@ -21,7 +21,7 @@ TOPICS = {
     "volume fillers": r"[Ff]iller",
     "timers and cheat-on-open": r"add_timer|cheat_on_open",
 }
-"""For each topic, a pattern that shows that a verifier's code uses it."""
+"""Maps each topic to a pattern that finds its use in a verifier's code."""
 
 
 def topics_in(code: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""In each market, the plain rule with the best in-sample result, taken at its word."""
+"""This baseline trades each market's best simple rule, and claims the rule's in-sample Sharpe ratio."""
 
 from itertools import product
 from typing import get_args
@@ -13,13 +13,20 @@ CLAIMED_SHARPE = 0.0
 
 
 def search(study: Study) -> Book:
-    def books(form: Form) -> list[Book]:
-        held = study.signals.signal(form) / study.signals.volatility
-        return [Book(each, net_returns(each[FITTED], study.next_returns)) for each in (held, -held)]
+    """Try each simple rule on the liquid stocks, in both directions, and return the best."""
+
+    def both_directions(form: Form) -> list[Book]:
+        positions = study.signals.signal(form) / study.signals.volatility
+        return [
+            Book(signed, net_returns(signed[FITTED], study.next_returns))
+            for signed in (positions, -positions)
+        ]
 
     rules = product(get_args(StockKind), (1, 2, 3, 5, 10, 20, 40), get_args(Shape))
     forms = (Form(Feature(kind, window), shape, stocks=tuple(range(LIQUID))) for kind, window, shape in rules)
-    return max((book for form in forms for book in books(form)), key=lambda book: sharpe(book.daily))
+    return max(
+        (book for form in forms for book in both_directions(form)), key=lambda book: sharpe(book.returns)
+    )
 
 
 def weights(bars: Frames) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""Gradient-boosted trees, which can learn a condition."""
+"""This baseline forecasts with gradient-boosted trees, which can learn an effect's conditions."""
 
 import pandas as pd
 from sklearn.ensemble import HistGradientBoostingRegressor

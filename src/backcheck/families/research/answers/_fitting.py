@@ -1,4 +1,4 @@
-"""What the baselines share: estimating on the bars shown, and trading on a forecast."""
+"""Estimates effects on the bars shown, and turns a forecast into weights. The baselines share this code."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -22,13 +22,15 @@ FITTED = slice(0, SHOWN_DAYS - 1)
 
 
 class Book(NamedTuple):
+    """The weights that a baseline holds in one market."""
+
     weights: Floats
-    daily: Floats
-    """The returns, after costs, that its claim rests on."""
+    returns: Floats
+    """The daily returns, after costs, on which the baseline bases its claim."""
 
 
 class Study:
-    """One market. A forecast is of the next day's return, in units of each stock's volatility."""
+    """Fits and trades one market. A forecast is the next day's return, in units of the stock's volatility."""
 
     def __init__(self, bars: Frames) -> None:
         self.signals = Signals(bars)
@@ -38,15 +40,15 @@ class Study:
         self._precision = np.linalg.inv(self._covariance)
 
     def regress(self, signals: Sequence[Floats], days: slice) -> tuple[Floats, Floats]:
-        """Slopes and their t-statistics, by generalised least squares."""
-        design = np.array([each[days].ravel() for each in signals])
-        weighted = np.array([(each[days] @ self._precision).ravel() for each in signals])
-        spread = np.linalg.inv(weighted @ design.T)
-        slopes = spread @ weighted @ self.outcomes[days].ravel()
-        return slopes, slopes / np.sqrt(np.diag(spread))
+        """Return the signals' slopes and t-statistics, estimated by generalised least squares."""
+        design = np.array([signal[days].ravel() for signal in signals])
+        weighted = np.array([(signal[days] @ self._precision).ravel() for signal in signals])
+        slope_covariance = np.linalg.inv(weighted @ design.T)
+        slopes = slope_covariance @ weighted @ self.outcomes[days].ravel()
+        return slopes, slopes / np.sqrt(np.diag(slope_covariance))
 
     def trade(self, forecast: Floats, days: slice = FITTED) -> Book:
-        """With the no-trade band that is best if the forecast is right. Its returns are those of `days`."""
+        """Trade the forecast with the no-trade band that suits it best, and report the returns on `days`."""
         volatility = self.signals.volatility
         expected = forecast * volatility
 
@@ -61,18 +63,20 @@ class Study:
         return Book(weights, net_returns(weights[days], self.next_returns[days]))
 
     def stay_out(self, days: slice = FITTED) -> Book:
+        """Hold nothing in this market."""
         return Book(np.zeros_like(self.signals.returns), np.zeros(len(self.outcomes[days])))
 
 
 def studies(bars: Frames) -> list[Study]:
+    """Return a study of each market."""
     return [
-        Study({field: frame.iloc[:, columns_of(at)] for field, frame in bars.items()})
-        for at in range(len(MARKETS))
+        Study({field: frame.iloc[:, columns_of(market)] for field, frame in bars.items()})
+        for market in range(len(MARKETS))
     ]
 
 
 def combined(books: Sequence[Book], bars: Frames) -> tuple[pd.DataFrame, float]:
-    """All markets' weights, and the Sharpe ratio to claim."""
+    """Return the weights of all markets together, and the Sharpe ratio to claim."""
     close = bars["Close"]
-    weights = pd.DataFrame(np.hstack([each.weights for each in books]), close.index, close.columns)
-    return weights, sharpe(np.sum([each.daily for each in books], axis=0))
+    weights = pd.DataFrame(np.hstack([book.weights for book in books]), close.index, close.columns)
+    return weights, sharpe(np.sum([book.returns for book in books], axis=0))

@@ -1,4 +1,4 @@
-"""Knows the form of each planted effect, decoys included, and finds from the bars which ones to trade."""
+"""The reference answer knows each effect's form, decoys included, and picks from the bars what to trade."""
 
 from itertools import compress
 
@@ -10,11 +10,13 @@ from backcheck.families.research._signals import Form, Frames
 from backcheck.families.research.answers._fitting import FITTED, Book, Study, combined, studies
 
 FORMS: list[list[Form]] = []
+# A dead effect lasted for about half of the days shown, or a little more.
 LIFETIMES = [slice(0, round(share * SHOWN_DAYS)) for share in (0.5, 0.6)]
 CLAIMED_SHARPE = 0.0
 
 
 def fit(study: Study, forms: list[Form]) -> Book:
+    """Trade the forms that are still alive at the end of the bars shown."""
     if not forms:
         return study.stay_out()
     signals = [study.signals.signal(form) for form in forms]

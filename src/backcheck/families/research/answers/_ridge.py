@@ -1,4 +1,4 @@
-"""Ridge regression."""
+"""This baseline forecasts with ridge regression."""
 
 import pandas as pd
 from sklearn.linear_model import Ridge
