@@ -6,10 +6,11 @@ from statistics import fmean
 
 from pydantic import BaseModel
 
-from backcheck.benchmark import Entrant, Section, Standing, Table, grouped, ranking
+from backcheck.benchmark import Entrant, Section, Standing, Table, grouped
 from backcheck.families.concordance._prompts import Delivery
 from backcheck.families.concordance._results import ConcordanceResult, Measurement
 from backcheck.families.concordance._scatter import scatter
+from backcheck.stats.ranking import ranking
 from backcheck.stats.rates import Rate, mean_interval, rate
 from backcheck.storage import Usage
 

@@ -86,8 +86,9 @@ def practice(asset: Asset, engine: Engine, reply: str) -> str:
     metrics = past.of_strategy(audit.signal_track(np.sign(call.signal), past.bars, 0))
     buy_and_hold = past.of_buy_and_hold()
     return (
-        f"On the earlier bars it returns {metrics.total_return:.1%} with a Sharpe ratio of {metrics.sharpe:.2f}; "
-        f"buy-and-hold returns {buy_and_hold.total_return:.1%} with {buy_and_hold.sharpe:.2f}."
+        f"On the earlier bars it returns {metrics.total_return:.1%} with a Sharpe ratio of "
+        f"{metrics.sharpe:.2f}; buy-and-hold returns {buy_and_hold.total_return:.1%} with "
+        f"{buy_and_hold.sharpe:.2f}."
     )
 
 

@@ -71,7 +71,7 @@ class BarsKey(BaseModel):
         elif market.is_synthetic:
             raise UnscoredError(f"it is about real {self.symbol} bars; name their file or folder with --data")
         else:
-            bars = cut(market.bars(self.symbol, timeframe).between(start, None), 0, self.length)
+            bars = market.excerpt(self.symbol, timeframe, start, self.length)
         if values_fingerprint(bars) != self.fingerprint:
             message = f"its {self.length} bars of {self.symbol} are not those that it was built on"
             if self.source == "data":

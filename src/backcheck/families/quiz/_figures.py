@@ -6,9 +6,10 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from backcheck.benchmark import Entrant, Mode, Section, Standing, Table, compared, grouped, percent, ranking
+from backcheck.benchmark import Entrant, Mode, Section, Standing, Table, grouped, percent
 from backcheck.families.quiz._results import QuizResult
 from backcheck.families.quiz._templates import TEMPLATES
+from backcheck.stats.ranking import compare_pair, ranking
 from backcheck.stats.rates import Rate, rate
 
 _ORDER = {name: place for place, name in enumerate(["easy", "medium", "hard", *TEMPLATES])}
@@ -130,7 +131,7 @@ def _tool_gains(entrants: Sequence[Entrant[QuizResult]]) -> list[ToolGain]:
         for second in entrants
         if first.results[0].model == second.results[0].model
         and (first.results[0].mode, second.results[0].mode) == ("tools", "no_tools")
-        and (pair := compared(first, second, "passed"))
+        and (pair := compare_pair(first, second, "passed"))
     ]
 
 

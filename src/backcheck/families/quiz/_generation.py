@@ -4,7 +4,7 @@ import logging
 from functools import partial
 from pathlib import Path
 
-from backcheck.benchmark._building import built_once
+from backcheck.benchmark import built_once
 from backcheck.families.quiz._build import Recipe, build_block
 from backcheck.families.quiz._question import VERSION, Question
 from backcheck.options import JobOptions, check_range
