@@ -93,9 +93,9 @@ def test_the_fills_are_plain_backtraders(name, engine, monkeypatch):
 
 def test_runs_that_share_a_process_start_afresh_and_may_end_early(engine):
     code = program("seen.append(1); self.buy(d, size=len(seen) % 3 + 1)") + "\nseen = []"
-    first, second = engine.run_on_each(code, [FEEDS, FEEDS], last_bar=95, **ACCOUNT)
-    assert first.fills == second.fills
-    assert max(each.placed for each in first.fills) == 95
+    first, second = engine.decisions(code, [FEEDS, FEEDS], last_bar=95, **ACCOUNT)
+    assert first == second
+    assert max(decision.bar for decision in first) == 95
 
 
 @pytest.mark.parametrize("field", ["price", "feed", "bar", "placed"])

@@ -13,8 +13,8 @@ from backcheck.engine._notes import Notes
 from backcheck.engine._report import Decision, Fill, Terms
 from backcheck.engine._scripts import Scripts
 from backcheck.engine._serving import Served
-from backcheck.engine._shared import engine_of_this_process, scripts_of_this_process
-from backcheck.engine._trace import Trace, trace, trace_portfolio, tune_this_process
+from backcheck.engine._shared import engine_of_this_process
+from backcheck.engine._trace import Trace, trace, tune_this_process
 from backcheck.engine._whole_script import WholeScript
 from backcheck.guest.request import may_read_adj_close
 
@@ -44,9 +44,7 @@ __all__ = [
     "as_feeds",
     "engine_of_this_process",
     "may_read_adj_close",
-    "scripts_of_this_process",
     "trace",
-    "trace_portfolio",
     "tune_this_process",
 ]
 

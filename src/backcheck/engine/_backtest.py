@@ -1,13 +1,14 @@
 """Turns the guest's report of a backtest into a result that the host has checked against the bars."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from backcheck.engine._failures import Failure, failure_of_error, failure_of_no_trades, forged, timed_out
-from backcheck.engine._feeds import Feeds, as_feeds
 from backcheck.engine._ledger import ForgeryError, check_orders, replay
 from backcheck.engine._report import Fill, Report
 from backcheck.guest.request import BacktestRequest
+from backcheck.market import Bars
 
 
 @dataclass(frozen=True)
@@ -35,19 +36,18 @@ class Backtest:
 
 
 def check_backtest(
-    report: Report | Failure, request: BacktestRequest, feeds: Feeds, *, seconds: float, is_watched: bool
+    report: Report | Failure, request: BacktestRequest, feeds: Sequence[Bars], seconds: float
 ) -> Backtest:
     """Recompute the account from the report's fills, or name the failure. The run took `seconds`."""
     if isinstance(report, Failure):
         return Backtest(report)
-    feeds = as_feeds(feeds)
     if report.raised:
         return Backtest(failure_of_error(report, report.raised, request.code, feeds, request.seconds))
     if seconds > request.seconds:  # The strategy caught the alarm and went on.
         return Backtest(timed_out(request.seconds))
     try:
         ledger = replay(report, feeds, cash=request.cash, commission=request.commission)
-        check_orders(report, is_watched=is_watched)
+        check_orders(report, is_watched=request.wants == "both")
     except ForgeryError as error:
         return Backtest(forged(str(error), error.line))
     failure = None if ledger.trades else failure_of_no_trades(report, len(feeds[0]))

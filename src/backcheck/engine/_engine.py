@@ -79,7 +79,6 @@ class Engine(Closable):
         timeout: float = SandboxOptions.timeout,
         allow_unconfined: bool = False,
         unpatched: bool = False,
-        stock: bool = False,
         eager: bool = False,
         python: str | None = None,
     ) -> None:
@@ -91,7 +90,7 @@ class Engine(Closable):
         self.timeout = timeout
         self._limits = Limits(seconds=timeout + _GRACE_SECONDS)
         # The tuning holds for one release of Backtrader, and another Python may have another release.
-        self._unpatched = unpatched or stock or wants_unpatched() or python is not None
+        self._unpatched = unpatched or wants_unpatched() or python is not None
         self._workers = Workers(jobs=jobs, eager=eager, allow_unconfined=allow_unconfined, python=python)
         self.confined = self._workers.confined
 
@@ -104,46 +103,19 @@ class Engine(Closable):
         commission: float,
         watch: bool = False,
         unpatched: bool = False,
-        stock: bool = False,
     ) -> Backtest:
         """Backtest the strategy class in `code`. With `watch`, also report its orders and reads ahead."""
-        unpatched = unpatched or stock
-        return self.run_on_each(
-            code, [feeds], cash=cash, commission=commission, watch=watch, unpatched=unpatched
-        )[0]
-
-    def run_on_each(
-        self,
-        code: str,
-        markets: Sequence[Feeds],
-        *,
-        cash: float,
-        commission: float,
-        watch: bool = False,
-        unpatched: bool = False,
-        last_bar: int | None = None,
-    ) -> list[Backtest]:
-        """Backtest the strategy class on each market, in one process and under one time limit.
-
-        `watch` applies to the first market only. The first error also stands for the markets after it.
-        """
         request = BacktestRequest(
             code=code,
-            markets=pack_markets(markets),
+            markets=pack_markets([feeds]),
             seconds=self.timeout,
             cash=cash,
             commission=commission,
             wants="both" if watch else "fills",
-            last_bar=last_bar,
         )
-        reports, seconds, was_unpatched = self._run_backtests(request, unpatched)
-        backtests = [
-            check_backtest(report, request, feeds, seconds=seconds, is_watched=watch and number == 0)
-            for number, (report, feeds) in enumerate(zip(reports, markets, strict=True))
-        ]
-        return [replace(backtest, engine="stock" if was_unpatched else "fast") for backtest in backtests]
-
-    run_portfolios = run_on_each
+        [report], seconds, was_unpatched = self._run_backtests(request, unpatched)
+        backtest = check_backtest(report, request, as_feeds(feeds), seconds)
+        return replace(backtest, engine="stock" if was_unpatched else "fast")
 
     def decisions(
         self,
@@ -155,7 +127,6 @@ class Engine(Closable):
         commission: float,
         seed: int = 0,
         unpatched: bool = False,
-        stock: bool = False,
         last_bar: int | None = None,
     ) -> list[list[Decision] | None]:
         """Return the orders and cancellations of each run, or None for a run that failed.
@@ -173,7 +144,7 @@ class Engine(Closable):
             seed=seed,
             last_bar=last_bar,
         )
-        reports, _, _ = self._run_backtests(request, unpatched or stock)
+        reports, _, _ = self._run_backtests(request, unpatched)
         return [
             None if isinstance(report, Failure) or report.raised else report.decisions for report in reports
         ]
@@ -206,8 +177,6 @@ class Engine(Closable):
             check_signal(report, bars.length, seconds=seconds_taken, timeout=timeout)
             for report, bars in zip(_one_for_each_run(reply, len(packed)), request.markets, strict=True)
         ]
-
-    call_on_each = call
 
     def weights(self, code: str, bars: Mapping[str, pd.DataFrame], *, first_row: int = 0) -> Weights:
         """Call `weights(bars)` in a fresh process, and return its rows from `first_row` on."""

@@ -5,10 +5,8 @@ import os
 import threading
 
 from backcheck.engine._engine import Engine
-from backcheck.engine._scripts import Scripts
 
 _engines: dict[tuple[int, float, bool, bool], Engine] = {}
-_scripts: dict[tuple[int, float], Scripts] = {}
 _lock = threading.Lock()
 
 
@@ -25,16 +23,9 @@ def engine_of_this_process(
         return _engines[key]
 
 
-def scripts_of_this_process(jobs: int, timeout: float) -> Scripts:
-    with _lock:
-        if (jobs, timeout) not in _scripts:
-            _scripts[jobs, timeout] = Scripts(jobs=jobs, timeout=timeout)
-        return _scripts[jobs, timeout]
-
-
 def _close() -> None:
-    for workers in (*_engines.values(), *_scripts.values()):
-        workers.close()
+    for engine in _engines.values():
+        engine.close()
 
 
 def _forget() -> None:
@@ -42,7 +33,6 @@ def _forget() -> None:
     global _lock
     _lock = threading.Lock()
     _engines.clear()
-    _scripts.clear()
 
 
 atexit.register(_close)

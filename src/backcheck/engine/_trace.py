@@ -66,10 +66,6 @@ def trace(
     return result
 
 
-def trace_portfolio(source: str, feeds: Feeds, *, cash: float, commission: float) -> Any:
-    return trace(source, feeds, cash=cash, commission=commission).executions
-
-
 def tune_this_process() -> None:
     """Make `trace` quicker, by patching Backtrader for the whole process."""
     if not wants_unpatched():

@@ -5,7 +5,7 @@ Arrays travel as bytes, because the two sides may have different releases of Num
 
 import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import numpy.typing as npt
@@ -23,8 +23,6 @@ NEEDS_UNPATCHED = "needs_unpatched"
 """A reason to give a run up: the strategy used a part of Backtrader that the tuning leaves out."""
 TAMPERED = "tampered"
 """A reason to give a run up: the strategy touched the broker's record of orders and fills."""
-
-Wants: TypeAlias = Literal["fills", "decisions", "both"]
 
 
 @dataclass(frozen=True)
@@ -64,8 +62,8 @@ class BacktestRequest:
     seconds: float
     cash: float
     commission: float
-    wants: Wants
-    """What to report. With "both", the markets after the first report only their fills."""
+    wants: Literal["fills", "decisions", "both"]
+    """What to report. "both" also reports where the strategy read later bars."""
     seed: int = 0
     last_bar: int | None = None
     """The last bar that the strategy is called on."""

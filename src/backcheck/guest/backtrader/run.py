@@ -10,7 +10,7 @@ from backcheck.guest.backtrader import _watch
 from backcheck.guest.backtrader._cerebro import UNPATCHED, Parts, build_cerebro
 from backcheck.guest.backtrader._tripwires import tripped
 from backcheck.guest.loading import compiled, describe, discard_output, limited, load_module, strategy_line
-from backcheck.guest.request import STRATEGY_FILE, BacktestRequest, PackedBars, Wants
+from backcheck.guest.request import STRATEGY_FILE, BacktestRequest, PackedBars
 
 _compile_once = lru_cache(maxsize=1)(compiled)
 
@@ -20,24 +20,19 @@ class NoStrategyError(Exception):
 
 
 def run(request: BacktestRequest, parts: Parts = UNPATCHED) -> list[dict[str, Any]]:
-    """Return a `Report` for each market. Where fills are wanted, the first error stands for later runs."""
+    """Return a `Report` for each market. A tripped wire ends them all, since the host will use none."""
     if len(request.markets) > 1:
         discard_output()
-    reports: list[dict[str, Any]] = []
-    wants = request.wants
+    reports = []
     for market in request.markets:
-        report = _backtest(request, market, parts, wants)
-        reports.append(report)
-        if tripped or (report["raised"] and wants != "decisions"):
-            return reports + [report] * (len(request.markets) - len(reports))
-        if wants == "both":
-            wants = "fills"
+        reports.append(_backtest(request, market, parts))
+        if tripped:
+            break
     return reports
 
 
-def _backtest(
-    request: BacktestRequest, market: list[PackedBars], parts: Parts, wants: Wants
-) -> dict[str, Any]:
+def _backtest(request: BacktestRequest, market: list[PackedBars], parts: Parts) -> dict[str, Any]:
+    wants = request.wants
     broker = parts.recording_broker(
         cash=request.cash, records_decisions=wants != "fills", last_bar=request.last_bar
     )
