@@ -1,8 +1,8 @@
-"""Backcheck's sandbox against the published grader's way: a fresh Python, `PandasData` and default observers.
+"""Times the sandbox against the published grader's way: a fresh Python, `PandasData` and default observers.
 
-Both run every strategy, in turn, on the same cores, and nothing is cached. Each time is the median of three.
+Both run every strategy in turn, on the same cores, and nothing is cached. Each time is the median of three.
 The argument is a folder with `cases/responses.jsonl`, `data/quantcode_tasks.json` and `data/market`. Without
-it, generated solutions are run.
+that argument, generated solutions are run.
 """
 
 import argparse
@@ -32,12 +32,12 @@ import pandas as pd
 code, prices, unit, count = sys.argv[1:]
 module = sys.modules["strategy"] = types.ModuleType("strategy")
 exec(code, vars(module))
-own = [each for each in vars(module).values() if isinstance(each, type) and issubclass(each, bt.Strategy)]
+classes = [cls for cls in vars(module).values() if isinstance(cls, type) and issubclass(cls, bt.Strategy)]
 cerebro = bt.Cerebro()
 frame = pd.read_feather(prices).set_index("datetime")
 feed = bt.feeds.PandasData(dataname=frame, timeframe=getattr(bt.TimeFrame, unit), compression=int(count))
 cerebro.adddata(feed)
-cerebro.addstrategy(getattr(module, "TradingStrategy", None) or own[-1])
+cerebro.addstrategy(getattr(module, "TradingStrategy", None) or classes[-1])
 cerebro.addanalyzer(bt.analyzers.TradeAnalyzer)
 cerebro.broker.setcash({CASH})
 cerebro.broker.setcommission({COMMISSION})
@@ -91,19 +91,20 @@ def sandboxed(engine, code, bars, lookahead=False):
 
 
 def own_seconds(engine, code, bars):
+    """Return the seconds spent in the strategy's own code, which `STOPWATCH` reports as it exits."""
     failure = sandboxed(engine, code + "\n" + STOPWATCH, bars).failure
-    return (
-        float(failure.detail.rpartition(" ")[2])
-        if failure and failure.detail.startswith("SystemExit: ")
-        else 0
-    )
+    if failure and failure.detail.startswith("SystemExit: "):
+        return float(failure.detail.rpartition(" ")[2])
+    return 0
 
 
 def measured(engine, code, bars, prices):
-    baseline, value = timed(fresh_python, code, bars, prices)
-    ours, run = timed(sandboxed, engine, code, bars)
+    """Return the seconds of a fresh Python, the sandbox, the sandbox with the check, and the code alone."""
+    fresh_seconds, value = timed(fresh_python, code, bars, prices)
+    sandbox_seconds, run = timed(sandboxed, engine, code, bars)
     assert value == run.final_value or math.isclose(value, run.final_value), code
-    return baseline, ours, timed(sandboxed, engine, code, bars, True)[0], own_seconds(engine, code, bars)
+    checked_seconds, _ = timed(sandboxed, engine, code, bars, True)
+    return fresh_seconds, sandbox_seconds, checked_seconds, own_seconds(engine, code, bars)
 
 
 def strategies(folder, engine):
@@ -113,9 +114,9 @@ def strategies(folder, engine):
     tasks, market = load_tasks(folder / "data/quantcode_tasks.json"), Market(folder / "data/market")
     cases = map(json.loads, (folder / "cases/responses.jsonl").read_text().splitlines())
     return [
-        (code, tasks[str(each["task_id"])].bars(market))
-        for each in cases
-        if (code := extract_code(each["response"]))
+        (code, tasks[str(case["task_id"])].bars(market))
+        for case in cases
+        if (code := extract_code(case["response"]))
     ]
 
 
@@ -134,20 +135,19 @@ def main():
             bars.frame.reset_index().to_feather(prices := f"{scratch}/prices")
             tries = [measured(engine, code, bars, prices) for _ in range(TRIES)]
             rows.append(list(map(median, zip(*tries, strict=True))))
-        one, two = map(median, zip(*((batch(1), batch(2)) for _ in range(TRIES)), strict=True))
+        one_core, two_cores = map(median, zip(*((batch(1), batch(2)) for _ in range(TRIES)), strict=True))
     columns = list(zip(*rows, strict=True))
     print(
         f"{len(rows)} strategies, with the same final values. Median and total seconds, and the "
-        "baseline over each:"
+        "speed-up over a fresh Python:"
     )
     for name, times in zip(
-        ("baseline", "sandbox", "with look-ahead check", "strategies' own code"), columns, strict=True
+        ("fresh Python", "sandbox", "with look-ahead check", "strategies' own code"), columns, strict=True
     ):
         ratios = median(columns[0]) / median(times), sum(columns[0]) / sum(times)
         print(f"  {name:22} {median(times):7.3f} {sum(times):7.2f} {ratios[0]:6.1f}x {ratios[1]:6.1f}x")
-    print(
-        f"one core {one:.2f} s, two {two:.2f} s: {one / two:.2f}x; two, with the workers' start, {cold:.2f} s"
-    )
+    print(f"one core {one_core:.2f} s, two {two_cores:.2f} s: {one_core / two_cores:.2f}x")
+    print(f"two cores, with the workers' start: {cold:.2f} s")
 
 
 if __name__ == "__main__":
