@@ -93,16 +93,17 @@ def _confirm(lab: Lab, trial: Trial, difference: Difference, *, is_shared: bool)
     if is_controlled or lab.budget.secret_cuts:
         record_leak(lab, trial, difference)
         return True
-    if _run_alone(lab, trial) != difference:  # The strategy kept state from another trial in its process.
-        return False
-    unaltered = Trial(trial.last)
+    repeats = _run_alone(lab, trial) == difference
     is_short = trial.length is not None
-    if is_short and not _varies(lab, unaltered, seed=1) and _run_alone(lab, trial, seed=1) == difference:
+    is_seedless = repeats and is_short and not _varies(lab, trial.last, seed=1)
+    if is_seedless and _run_alone(lab, trial, seed=1) == difference:
         record_leak(lab, trial, difference)
         return True
-    if _varies(lab, unaltered, seed=0):
+    if lab.randomness == "untested" and _varies(lab, trial.last, seed=0):
         lab.randomness, lab.doubt = "unrepeatable", UNREPEATABLE
         return True
+    if not repeats:  # The strategy kept state from another trial in its process.
+        return False
     # Fewer bars would draw other random numbers, so only a trial with all the bars is proof.
     trial = _at_full_length(trial)
     confirmed = _run_alone(lab, trial) if is_short else difference
@@ -121,7 +122,7 @@ def _run_alone(lab: Lab, trial: Trial, seed: int = 0) -> Difference | None:
     return compare(lab, trial, lab.subject.decide([trial], seed)[0])
 
 
-def _varies(lab: Lab, unaltered: Trial, *, seed: int) -> bool:
-    [rerun] = lab.subject.decide([unaltered], seed)
-    last = unaltered.last
+def _varies(lab: Lab, last: int, *, seed: int) -> bool:
+    """Return whether another run on the real bars, with that seed, differs up to the step `last`."""
+    [rerun] = lab.subject.decide([Trial(last)], seed)
     return rerun is None or first_difference(lab.subject.decided, rerun, last, last_return=last) is not None

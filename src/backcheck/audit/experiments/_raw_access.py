@@ -5,6 +5,8 @@ line. Code that could reach that storage is not accused for it: it only gets a c
 """
 
 import ast
+import re
+import unicodedata
 
 from backcheck.source_code import try_parse
 
@@ -38,10 +40,17 @@ _REFLECTIVE_MODULES = {
     "string",
 }
 _HARMLESS_PRIVATE_ATTRIBUTES = {"_name", "__init__", "__name__", "__class__"}
+# Parsing takes a good share of a grade's time, so it is skipped for code that has none of these words.
+_WORTH_PARSING = re.compile(
+    rf"\.[\s\\]*(#|_|({'|'.join(_RAW_ATTRIBUTES)})\b)"
+    rf"|\b(case|{'|'.join(_REFLECTIVE_NAMES | _REFLECTIVE_MODULES)})\b"
+)
 
 
 def may_read_storage(code: str) -> bool:
     """Return whether the code names anything through which it could read a line's storage."""
+    if not _WORTH_PARSING.search(unicodedata.normalize("NFKC", code)):  # Python reads names in this form.
+        return False
     nodes = list(ast.walk(try_parse(code) or ast.Module([], [])))
     harmless = _harmless_nodes(nodes)
     return any(_is_raw(node) for node in nodes if node not in harmless)
