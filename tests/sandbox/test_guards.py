@@ -183,7 +183,7 @@ def test_the_generators_are_neither_loaded_nor_readable(attempt):
     assert eval(loaded.detail.partition(": ")[2]) == {"guest", "sandbox"}
     source = Path(backcheck.__file__).parent / "market" / "_synthetic.py"
     assert attempt(f"open({str(source)!r})").name == "forbidden_operation"
-    assert attempt("import backcheck.market").name in ("forbidden_operation", "import_error")
+    assert attempt("import backcheck.market").name == "import_error"
 
 
 SEARCH_MEMORY = """

@@ -58,6 +58,7 @@ def serve(handler_name: str, required: list[str], modules: list[str], confined: 
     for name in modules:
         with suppress(Exception):  # A run that needs the module meets the same error, and reports it.
             importlib.import_module(name)
+    sys.modules["backcheck"].__path__ = []  # A run must find no other package of Backcheck.
     scratch = Path(tempfile.mkdtemp(prefix=SCRATCH_PREFIX)).resolve()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     try:
