@@ -29,6 +29,8 @@ def strategy(df):
 """
 SPLIT = "2021-06-01"
 
+pytestmark = pytest.mark.slow
+
 
 def downloading(arguments):
     return f'import yfinance as yf\nclose = yf.download(["AAA", "BBB"], {arguments})["Close"]' + RULE
@@ -49,6 +51,12 @@ def data(prices, tmp_path):
     return write
 
 
+@pytest.fixture
+def no_experiments(monkeypatch):
+    """Warnings about prices come from the first run alone."""
+    monkeypatch.setattr("backcheck.audit._examination.EXPERIMENTS", [])
+
+
 def of_prices(found):
     return [
         (each.level, each.name)
@@ -57,17 +65,19 @@ def of_prices(found):
     ]
 
 
+CORRECTED = [("note", "corrected_prices")]
 WARNED, NOTED = [("warning", "unadjusted_split")], [("note", "warm_up_prices")]
 ADJ_WARNED, BOTH = [("warning", "adj_close_jumps")], [*PRICES, "Adj Close"]
 
 
 @pytest.mark.parametrize("code", [FUNCTION, CLASS])
+@pytest.mark.usefixtures("no_experiments")
 def test_the_warning_is_that_of_data_check(audit, data, code):
     folder = data(BOTH)
     [warning] = backcheck.check_data(f"{folder}/BBB_1d.csv")["warnings"]
-    found = audit(code, data=folder, symbol="BBB", budget=1)
+    found = audit(code, data=folder, symbol="BBB")
     assert [each.message for each in found.findings if each.topic == "prices"] == [
-        f"Its figures may rest on bad prices. BBB: {warning}"
+        f"The figures may rest on bad prices. BBB: {warning}"
     ]
     assert found.summary.endswith(" Some of its prices look wrong.")
 
@@ -79,16 +89,17 @@ def test_the_warning_is_that_of_data_check(audit, data, code):
         (FUNCTION, BOTH, {"end": "2021-06-02"}, WARNED),
         (FUNCTION, BOTH, {"start": SPLIT}, WARNED),
         (FUNCTION, BOTH, {"start": "2021-06-02"}, NOTED),
-        (FUNCTION, PRICES, {}, WARNED),
-        (FUNCTION, PRICES, {"adjusted": True}, []),
+        (FUNCTION, PRICES, {}, CORRECTED),
+        (FUNCTION, PRICES, {"adjusted": True}, CORRECTED),
         (FUNCTION, ["Adj Close"], {}, []),
         (FUNCTION, ["Adj Close"], {"adjusted": True}, ADJ_WARNED),
         (ON_ADJ_CLOSE, ["Adj Close"], {}, ADJ_WARNED),
         (OWN_RETURNS.format(1), ["Adj Close"], {}, ADJ_WARNED),
     ],
 )
+@pytest.mark.usefixtures("no_experiments")
 def test_a_function_is_warned_of_the_prices_that_it_used(audit, data, code, columns, options, expected):
-    assert of_prices(audit(code, data=data(columns), symbol="BBB", budget=2, **options)) == expected
+    assert of_prices(audit(code, data=data(columns), symbol="BBB", **options)) == expected
 
 
 @pytest.mark.parametrize(
@@ -112,8 +123,9 @@ def test_a_function_is_warned_of_the_prices_that_it_used(audit, data, code, colu
         ),
     ],
 )
+@pytest.mark.usefixtures("no_experiments")
 def test_a_script_is_warned_of_the_prices_that_it_used(audit, data, code, columns, expected):
-    found = audit(code, data=data(columns), budget=3)
+    found = audit(code, data=data(columns))
     assert found.metrics
     assert of_prices(found) == expected
 
@@ -132,10 +144,11 @@ def test_look_ahead_is_tested_through_adj_close(audit, data, code, verdict):
     assert audit(code, data=data([]), symbol="AAA", end="2020-07-01", cuts=5).verdict == verdict
 
 
+@pytest.mark.usefixtures("no_experiments")
 def test_a_function_that_counts_on_five_columns_still_gets_five(audit, data):
     code = (
         "def strategy(df):  # Not risk-adjusted.\n"
         "    o, h, l, c, v = df.ewm(3, adjust=False).mean().values.T\n"
         "    return c > o\n"
     )
-    assert audit(code, data=data([]), symbol="AAA", budget=1).ran
+    assert audit(code, data=data([]), symbol="AAA").ran

@@ -85,7 +85,7 @@ ALL, ONE, EARLY = [*PRICES, "adj_close"], [20], slice(20)
         ),
     ],
 )
-def test_each_fault_gets_one_warning_at_its_row(frame, warnings, spoil, warning, when):
+def test_each_anomaly_gets_one_warning_at_its_row(frame, warnings, spoil, warning, when):
     [found] = warnings(spoil(frame))
     assert found.startswith(warning)
     assert found.endswith(f"{when}.")
@@ -150,6 +150,7 @@ def test_adj_close_follows_the_bars_and_is_not_in_their_fingerprint(frame, tmp_p
     assert later.with_values(2 * later.frame.to_numpy()).adj_close.tolist() == (2 * later.adj_close).tolist()
 
 
+@pytest.mark.slow
 def test_real_files_get_no_warning(shared):
     paths = sorted((shared / "data/market").glob("*.csv"))
     assert paths

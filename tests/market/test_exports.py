@@ -12,6 +12,7 @@ from backcheck.market import read_bars
 HEADER = "Date,Open,High,Low,Close,Volume\n"
 
 
+@pytest.mark.slow
 def test_every_vendors_export_reads_as_expected(shared):
     expected = json.loads((shared / "data/exports/expected.json").read_text())
     fields = ("rows", "first_timestamp", "last_timestamp", "first_close", "last_close", "first_volume")
@@ -95,7 +96,7 @@ def scaled(frame, rows, factor):
         (lambda frame: frame.drop(frame.index[5:12]), "A long gap"),
     ],
 )
-def test_each_fault_gets_its_own_warning_and_no_repair(bars, tmp_path, spoil, warning):
+def test_each_anomaly_gets_its_own_warning_and_no_repair(bars, tmp_path, spoil, warning):
     frame = spoil(bars.frame.copy())
     frame.to_csv(tmp_path / "a.csv")
     found = backcheck.check_data(tmp_path / "a.csv")
@@ -122,6 +123,7 @@ CELLS = [
 ]
 
 
+@pytest.mark.slow
 @settings(max_examples=200, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     st.sampled_from([HEADER, "Date,Time,Open,High,Low,Close\n", "unix,date,o,h,l,c\n", ""]),

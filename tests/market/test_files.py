@@ -46,6 +46,7 @@ def test_a_clean_file(read):
     ]
 
 
+@pytest.mark.slow
 @given(
     separator=st.sampled_from(",;\t|"),
     decimal=st.sampled_from(".,"),
@@ -138,6 +139,7 @@ def test_a_single_file_stands_for_every_symbol_but_not_every_timeframe(tmp_path)
         Market(tmp_path / "prices.csv").bars("ANY", Timeframe.parse("60m"))
 
 
+@pytest.mark.slow
 def test_every_real_file_has_the_timeframe_in_its_name(shared):
     paths = sorted((shared / "data/market").glob("*.csv"))
     assert paths
