@@ -83,6 +83,7 @@ def _bases_used(first_run: FirstRun, bars: Bars, requests: list[Served]) -> set[
     code = first_run.code.text
     downloads = any(served.asked.startswith("yfinance") for served in requests)
     downloads_adjusted = downloads and not re.search(r"auto_adjust\s*=\s*False", code)
+    # Classes and functions are credited with dividends from a corrected Adj Close, so only reading it counts.
     may_read_column = first_run.form != "class" and (may_read_adj_close(code) or bool(first_run.modules))
     return {"plain", "adjusted"} if downloads_adjusted or may_read_column else {"plain"}
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from backcheck.guest.script.job import Job
-from backcheck.market import Panel
+from backcheck.market import Panel, with_nearly_zero_prices
 
 
 def correct_job(job: Job, panel: Panel) -> Job:
@@ -26,6 +26,21 @@ def correct_job(job: Job, panel: Panel) -> Job:
     files = dict(job.files)
     for path, file in job.files.items():
         if file:
-            cells = [replace(cells, corrections=corrections.get(cells.asset)) for cells in file.cells]
+            cells = [
+                replace(cells, corrections=corrections.get(cells.asset, cells.corrections))
+                for cells in file.cells
+            ]
             files[path] = replace(file, cells=cells)
     return replace(job, assets=assets, files=files)
+
+
+def lift_zero_prices(job: Job, panel: Panel) -> bool:
+    """Make `job` serve a tiny price in place of each impossible 0, and return whether it had any."""
+    assets = [asset.source or asset for asset in panel.assets]
+    lifted = Panel(tuple(replace(asset, bars=with_nearly_zero_prices(asset.bars)) for asset in assets))
+    if all(new.bars is old.bars for new, old in zip(lifted.assets, assets, strict=True)):
+        return False
+    corrected = correct_job(job, lifted)
+    job.assets[:] = corrected.assets
+    job.files.update(corrected.files)
+    return True

@@ -4,7 +4,13 @@ from backcheck.market._anomalies import Anomaly, Basis, find_anomalies
 from backcheck.market._bars import COLUMNS, Bars
 from backcheck.market._check import check_file
 from backcheck.market._clean_bars import read_bars
-from backcheck.market._corrections import BadPrice, Correction, correct_jumps, correct_prices
+from backcheck.market._corrections import (
+    BadPrice,
+    Correction,
+    correct_jumps,
+    correct_prices,
+    with_nearly_zero_prices,
+)
 from backcheck.market._market import SUFFIXES, Market, Source, UnservedError
 from backcheck.market._panel import Asset, Floats, Indices, Panel, Times
 from backcheck.market._price_file import MAX_ASSETS
@@ -46,5 +52,6 @@ __all__ = [
     "parse_timeframe",
     "read_bars",
     "synthetic_bars",
+    "with_nearly_zero_prices",
     "yahoo_file",
 ]

@@ -21,7 +21,7 @@ from backcheck.market._impossible import (
 )
 from backcheck.market._rows import adjustment
 
-# No return starts at a Close of 0 or less, so an audit takes such a Close as this share of the true one.
+# No return can start at a price of 0, so an audit takes such a price as this share of the true one.
 _NEARLY_ZERO = 1e-4
 
 
@@ -110,6 +110,21 @@ def with_positive_closes(bars: Bars) -> Bars:
     corrected = correct_prices(bars).bars.frame["close"]
     close = close.mask((close <= 0) & (corrected > 0), _NEARLY_ZERO * corrected)
     return replace(bars, frame=bars.frame.assign(close=close))
+
+
+def with_nearly_zero_prices(bars: Bars) -> Bars:
+    """Return bars in which each impossible price of 0 is a tiny price, so that a script can divide by it."""
+    if bars.origin is None:
+        return bars
+    table = bars.origin.rows.table
+    written = table.filter([*PRICES, "adj_close"])
+    corrected = correct_adj_close(correct_values(bars.origin.rows))[written.columns]
+    is_zero = (written == 0) & (corrected > 0)
+    if not is_zero.to_numpy().any():
+        return bars
+    table = table.copy()
+    table[written.columns] = written.mask(is_zero, _NEARLY_ZERO * corrected)
+    return _with_table(bars, table, "Prices of 0 were replaced by tiny ones.")
 
 
 def _within(bars: Bars, table: pd.DataFrame, steps: "pd.Series[float]") -> "pd.Series[float]":

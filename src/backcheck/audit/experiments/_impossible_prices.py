@@ -45,6 +45,8 @@ def _run(lab: Lab) -> None:
     assert lab.scoring is not None
     stretch = lab.scoring.stretch
     steps = lab.scoring.steps[max(stretch.start - 1, 0) : stretch.end]
+    if stretch.end == len(lab.scoring.steps):  # A script's curve ends early if a bad price makes it infinite.
+        steps = np.append(steps, np.arange(steps[-1] + 1, lab.subject.step_count))
     panel, values = _correct(lab.panel, correct_prices, steps[-1])
     if values and _test(lab, panel, values, steps, are_jumps=False):
         return
