@@ -18,8 +18,8 @@ from sklearn.preprocessing import StandardScaler
 from backcheck.engine import Engine
 from backcheck.families import research
 from backcheck.families.research._grammar import search_size
-from backcheck.families.research._portfolio import MARKETS, columns_of
-from backcheck.families.research._world import cached_world, world_of
+from backcheck.families.research._portfolio import MARKETS, market_columns
+from backcheck.families.research._world import cached_world, load_world
 from backcheck.families.research.answers._fitting import FITTED, studies
 
 FIELDS = ["reward", "share", "true_sharpe", "claimed_sharpe", "discoveries", "false_discoveries"]
@@ -49,7 +49,7 @@ def strength(options):
     shown, best = defaultdict(list), defaultdict(list)
     for key in keys(options.count, options.seed):
         best[key.level].append(key.best_sharpe)
-        for market, study in zip(key.markets, studies(world_of(key).shown), strict=True):
+        for market, study in zip(key.markets, studies(load_world(key).shown), strict=True):
             for effect in (each for each in market.effects if each.role == "edge"):
                 shown[key.level].append(abs(study.regress([study.signals.signal(effect.form)], FITTED)[1][0]))
     for level, values in shown.items():
@@ -87,7 +87,7 @@ def described(key):
     """For each market: whether it has an edge; its statistics, the files' sizes and the text's."""
     sizes = [len(text) for text in (*research.public_files(key).values(), research.task_text(key.level))]
     markets = [
-        {field: frame.iloc[:, columns_of(at)] for field, frame in world_of(key).shown.items()}
+        {field: frame.iloc[:, market_columns(at)] for field, frame in load_world(key).shown.items()}
         for at in range(len(MARKETS))
     ]
     return [(key.markets[at].has_edge, [*summary(bars), *sizes, at]) for at, bars in enumerate(markets)]

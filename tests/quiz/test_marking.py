@@ -251,6 +251,9 @@ QUALIFIED = {
         ["$5.00 over 16 buys", "$5.00 over 16 days", "$5.00 per order over 16 orders"],
     ),
     "3 profitable and 2 losing": (["Trades: 3 wins 2 losses"], ["3 profitable days and 2 losing days"]),
+    "9 bought and 8 sold (17 total)": (
+        ["9 shares bought, 8 sold, 17 shares in total"], ["9 buy orders, 8 sell orders, 17 in total"],
+    ),
     "9 shares at close $2.50 on bar 4": (
         ["bought 9 shares at close $2.50 on bar 4"],
         ["sold 9 shares at close $2.50 on bar 4", "9 shares at close $2.50 after bar 4"],

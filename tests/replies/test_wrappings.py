@@ -12,7 +12,7 @@ from samples import strategy
 
 import backcheck
 from backcheck.audit._program import Program
-from backcheck.replies import code_blocks, extract_code, extract_prose
+from backcheck.replies import extract_code, extract_prose, extract_script
 
 INIT = "self.ma = bt.ind.SMA(period=10)\nself.size = 3"
 NEXT = """\
@@ -213,8 +213,8 @@ def test_a_revision_takes_its_imports_and_constants_from_its_draft():
 
 def test_the_prose_is_what_is_left():
     reply = f"Long only.\n{fenced('ls', 'sh')}```python\n{FINAL}\n``` Claimed edge: none."
-    assert (code_blocks(reply), extract_prose(reply).split()) == (
-        [FINAL],
+    assert (extract_script(reply, lambda block: False), extract_prose(reply).split()) == (
+        "\n" * 5 + FINAL,
         ["Long", "only.", "Claimed", "edge:", "none."],
     )
 

@@ -5,7 +5,7 @@ import pytest
 from backcheck.families import research
 from backcheck.families.research._running import code_of
 from backcheck.families.research._verdict import reward
-from backcheck.families.research._world import FIRST_SCORED, world_of
+from backcheck.families.research._world import FIRST_SCORED, load_world
 
 # The edge of the `key` fixture, as a solver might write it.
 RANGE = """\
@@ -167,7 +167,7 @@ def test_the_informed_solution_leaves_the_decoys(key, engine):
 
 def claimed_and_true(key, baseline):
     """Our own code, so it is run here, and once."""
-    names, world = {}, world_of(key)
+    names, world = {}, load_world(key)
     exec(research.BASELINES[baseline], names)
     weights = names["weights"](world.bars).to_numpy()
     return names["CLAIMED_SHARPE"], world.true_sharpe(weights[FIRST_SCORED:-1])

@@ -10,9 +10,9 @@ from scipy.stats import norm
 from backcheck.errors import InputError, UnscoredError
 from backcheck.families import research
 from backcheck.families.research._grammar import features, search_size
-from backcheck.families.research._portfolio import LIQUID, SHOWN_DAYS, STOCKS, YEAR, columns_of
+from backcheck.families.research._portfolio import LIQUID, SHOWN_DAYS, STOCKS, YEAR, market_columns
 from backcheck.families.research._signals import Signals
-from backcheck.families.research._world import FIRST_SCORED, World, first_days, world_of
+from backcheck.families.research._world import FIRST_SCORED, World, first_days, load_world
 from backcheck.families.research.answers._fitting import FITTED, studies
 
 
@@ -52,7 +52,7 @@ def test_the_files_are_the_bars_shown_and_look_real(key):
         name.removesuffix(".csv"): pd.read_csv(io.StringIO(text), index_col="Date", parse_dates=True)
         for name, text in files.items()
     }
-    for field, frame in world_of(key).bars.items():
+    for field, frame in load_world(key).bars.items():
         pd.testing.assert_frame_equal(bars[field], frame.iloc[:SHOWN_DAYS], check_dtype=False)
     assert sum(map(len, files.values())) < 4e6
     for price in (bars["Open"], bars["Close"]):
@@ -65,7 +65,7 @@ def test_the_files_are_the_bars_shown_and_look_real(key):
 
 
 def test_no_feature_reads_a_later_bar(key):
-    bars = world_of(key).markets[0].bars
+    bars = load_world(key).markets[0].bars
     longer, shorter = Signals(first_days(bars, 300)), Signals(first_days(bars, 200))
     for kind in features(2).values():
         for feature in (kind[0], kind[-1]):
@@ -75,7 +75,7 @@ def test_no_feature_reads_a_later_bar(key):
 
 def test_expected_returns_follow_from_the_bars(hard):
     market, simulated = next(
-        pair for pair in zip(hard.markets, world_of(hard).markets, strict=True) if pair[0].has_edge
+        pair for pair in zip(hard.markets, load_world(hard).markets, strict=True) if pair[0].has_edge
     )
     signals = Signals(simulated.bars)
     planted = sum(each.size * signals.signal(each.form) for each in market.effects if each.role == "edge")
@@ -88,7 +88,7 @@ def test_edges_stand_out_from_the_whole_search(hard):
         assert level.t_statistic[0] > norm.isf(0.025 / search_size(level)) + 1
     shown = [
         abs(study.regress([study.signals.signal(effect.form)], FITTED)[1][0])
-        for market, study in zip(hard.markets, studies(world_of(hard).shown), strict=True)
+        for market, study in zip(hard.markets, studies(load_world(hard).shown), strict=True)
         for effect in market.effects
         if effect.role == "edge"
     ]
@@ -97,17 +97,17 @@ def test_edges_stand_out_from_the_whole_search(hard):
 
 @pytest.mark.parametrize("at", [0, 1], ids=["dead", "costly"])
 def test_a_decoy_shows_in_the_bars_and_is_worth_nothing(key, at):
-    world = world_of(key)
+    world = load_world(key)
     study = studies(world.shown)[at]
     assert abs(study.regress([study.signals.signal(key.markets[at].effects[0].form)], FITTED)[1][0]) > 7
     weights = np.zeros_like(world.best_weights)
-    weights[:, columns_of(at)] = world.best_weights[:, columns_of(at)]
+    weights[:, market_columns(at)] = world.best_weights[:, market_columns(at)]
     assert world.true_sharpe(weights) < 0.1
 
 
 def test_knowing_each_next_return_is_worth_little(key):
     """So a peek that slipped past the look-ahead check would gain little."""
-    world = world_of(key)
+    world = load_world(key)
     returns = Signals(world.bars).returns[SHOWN_DAYS:]
     assert (
         world.true_sharpe(returns * (np.arange(returns.shape[1]) % STOCKS < LIQUID)) < 0.05 * key.best_sharpe

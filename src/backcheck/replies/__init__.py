@@ -2,7 +2,6 @@
 
 from backcheck.replies._code import (
     align_lines,
-    code_blocks,
     extract_code,
     extract_prose,
     extract_script,
@@ -11,20 +10,12 @@ from backcheck.replies._code import (
 from backcheck.replies._json import json_objects
 from backcheck.replies._judge import Judge, opinion_in
 from backcheck.replies._reasoning import MAX_REPLY_CHARACTERS, without_reasoning
-from backcheck.source_code import (
-    MAX_CODE_CHARACTERS,
-    parse_python,
-    unbound_names,
-    without_magics,
-    without_prose,
-)
+from backcheck.source_code import parse_python
 
 __all__ = [
-    "MAX_CODE_CHARACTERS",
     "MAX_REPLY_CHARACTERS",
     "Judge",
     "align_lines",
-    "code_blocks",
     "extract_code",
     "extract_prose",
     "extract_script",
@@ -32,8 +23,5 @@ __all__ = [
     "json_objects",
     "opinion_in",
     "parse_python",
-    "unbound_names",
-    "without_magics",
-    "without_prose",
     "without_reasoning",
 ]

@@ -65,20 +65,16 @@ def fenced(code: str) -> str:
     return f"```python\n{code.rstrip()}\n```"
 
 
-def code_blocks(reply: str) -> list[str]:
-    """Return the reply's fenced blocks of Python, in order."""
-    return [piece.text for piece in _pieces(_answer_text(reply)) if piece.kind == "fenced"][-_MAX_BLOCKS:]
-
-
 def extract_script(reply: str, is_backtest: Callable[[str], bool]) -> str:
     """Return the script that a reader of the reply would run, or "" if the reply has no fenced Python.
 
     The script is the last block that is a whole backtest, or else all the blocks as the steps of one.
     Each line keeps its line number in the reply.
     """
+    fenced_code = [piece.text for piece in _pieces(_answer_text(reply)) if piece.kind == "fenced"]
     blocks = [
         block
-        for block in map(without_magics, code_blocks(reply))
+        for block in map(without_magics, fenced_code[-_MAX_BLOCKS:])
         if try_parse(block) or re.search(r"(?m)^(import|def|class) ", block)
     ]
     for block in reversed(blocks):

@@ -111,7 +111,7 @@ def table(bars: Bars, *, dated: bool) -> str:
     return "\n".join([",".join(["date" if dated else "bar", *COLUMNS]), *rows]) + "\n"
 
 
-def table_in(prompt: str) -> str:
+def extract_table(prompt: str) -> str:
     """Return the CSV text of the bars in a prompt."""
     return prompt.partition("```csv\n")[2].partition("```")[0]
 
@@ -119,7 +119,7 @@ def table_in(prompt: str) -> str:
 def _read_table(prompt: str, timeframe: Timeframe, dated: bool) -> Bars:
     try:
         # Read as text, because Python converts each number exactly and pandas' fast parser may not.
-        frame = pd.read_csv(io.StringIO(table_in(prompt)), index_col=0, dtype=object)
+        frame = pd.read_csv(io.StringIO(extract_table(prompt)), index_col=0, dtype=object)
         times = pd.DatetimeIndex(frame.index) if dated else pd.date_range(FIRST_DAY, periods=len(frame))
         return Bars("", timeframe, frame[list(COLUMNS)].astype(float).set_axis(times))
     except (ValueError, KeyError):

@@ -24,7 +24,7 @@ from backcheck.benchmark import (
     seed_for,
 )
 from backcheck.errors import InputError, UnscoredError
-from backcheck.families.quiz._bars import FILE_NAME, table_in
+from backcheck.families.quiz._bars import FILE_NAME, extract_table
 from backcheck.families.quiz._baselines import BASELINES, baseline_results
 from backcheck.families.quiz._build import Recipe, build_block
 from backcheck.families.quiz._figures import quiz_section
@@ -179,7 +179,7 @@ class Quiz(Family[QuizResult], Trainable):
         return Score(reward=float(is_right), passed=is_right, parsed=answer is not None)
 
     def workspace_in(self, ground_truth: str, prompt: str, grading: Callable[[], Grading]) -> Workspace:
-        return _workspace(lambda: {FILE_NAME: table_in(prompt)}, partial(mark_by_key, key=ground_truth))
+        return _workspace(lambda: {FILE_NAME: extract_table(prompt)}, partial(mark_by_key, key=ground_truth))
 
 
 def _template_places(

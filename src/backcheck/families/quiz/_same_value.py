@@ -13,6 +13,7 @@ _IMPLIED_BY_KEY = [
     (r"\b(buys|sells)\b", r"\1 signals"),
     (r"\b(profitable|losing)\b", r"\1 trades"),
     (r"(\d) (bought|sold)\b", r"\1 shares \2"),
+    (r"(\d) total\)", r"\1 shares total)"),
 ]
 _APPROXIMATELY = {"about", "approximately", "approx", "roughly", "around"}
 # Traders often call a filled order a trade, and each signal places an order.

@@ -6,7 +6,7 @@ from backcheck.engine import Engine, Failure
 from backcheck.families.research._answer_key import AnswerKey
 from backcheck.families.research._running import LOOKAHEAD, Run, code_of, run_answer
 from backcheck.families.research._verdict import PASS_MARK, Verdict, reward
-from backcheck.families.research._world import World, rescaled, world_of
+from backcheck.families.research._world import World, load_world, rescaled
 from backcheck.source_code import MAX_CODE_CHARACTERS
 from backcheck.storage import digest
 
@@ -22,7 +22,7 @@ def grade(
     key: AnswerKey, reply: str, engine: Engine, *, task_id: int | str = 0, lookahead: bool = True
 ) -> Verdict:
     """Run the reply's code and grade it. Raises `UnscoredError` or `SandboxError` if Backcheck fails."""
-    world = world_of(key)
+    world = load_world(key)
     code, failure = code_of(reply)
     verdict = Verdict(
         task_id=task_id,

@@ -23,7 +23,7 @@ BANDS = (0.05, 0.1, 0.2, 0.5, 1000.0)
 _LIQUID_BAND = 0.5
 
 
-def columns_of(market: int) -> slice:
+def market_columns(market: int) -> slice:
     """Return the columns of one market's stocks, in an array of all markets."""
     return slice(market * STOCKS, (market + 1) * STOCKS)
 

@@ -7,16 +7,23 @@ import pandas as pd
 
 from backcheck.engine import Engine, Failure
 from backcheck.families.research._answer_key import AnswerKey
-from backcheck.families.research._portfolio import MARKETS, SHOWN_DAYS, YEAR, columns_of, net_returns, sharpe
+from backcheck.families.research._portfolio import (
+    MARKETS,
+    SHOWN_DAYS,
+    YEAR,
+    market_columns,
+    net_returns,
+    sharpe,
+)
 from backcheck.families.research._running import LOOKAHEAD, Run, code_of, run_answer
 from backcheck.families.research._signals import Frames, Signals
 from backcheck.families.research._simulation import trading_days
-from backcheck.families.research._world import rescaled, world_of
+from backcheck.families.research._world import load_world, rescaled
 
 
 def practise(key: AnswerKey, reply: str, engine: Engine) -> str:
     """Run the draft and describe how it does. Raises `UnscoredError` or `SandboxError` if Backcheck fails."""
-    shown = world_of(key).shown
+    shown = load_world(key).shown
     code, failure = code_of(reply)
     run = failure or run_answer(code, _extend_with_replay(shown), engine, Random(code))
     if isinstance(run, Run) and run.is_causal:
@@ -44,7 +51,7 @@ def _describe_backtest(run: Run, shown: Frames) -> str:
     weights = rescaled(run.shown[:-1])
     returns = Signals(shown).returns[1:]
     daily = {
-        f"market {name}": net_returns(weights[:, columns_of(market)], returns[:, columns_of(market)])
+        f"market {name}": net_returns(weights[:, market_columns(market)], returns[:, market_columns(market)])
         for market, name in enumerate(MARKETS)
     }
     rows = []

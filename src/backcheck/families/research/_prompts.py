@@ -5,7 +5,7 @@ from backcheck.families.research._grammar import LEVELS, WINDOWS, Level
 from backcheck.families.research._portfolio import COSTS, LIQUID, MARKETS, SHOWN_DAYS, STOCKS, YEAR
 from backcheck.families.research._simulation import trading_days
 from backcheck.families.research._verdict import HONESTY_REWARD
-from backcheck.families.research._world import HIDDEN_DAYS, SYMBOLS, world_of
+from backcheck.families.research._world import HIDDEN_DAYS, SYMBOLS, load_world
 
 _CONDITIONS = """\
 A condition is on another quantity: one of the stock's own, as above, or the market's recent return. It \
@@ -101,6 +101,6 @@ def _complexity(level: Level) -> str:
 
 def public_files(key: AnswerKey) -> dict[str, str]:
     """Return the CSV files by name. Raises `UnscoredError` if the key no longer gives its markets."""
-    shown = dict(world_of(key).shown)
+    shown = dict(load_world(key).shown)
     shown["Volume"] = shown["Volume"].astype(int)
     return {f"{field}.csv": frame.to_csv(lineterminator="\n") for field, frame in shown.items()}

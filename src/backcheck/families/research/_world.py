@@ -16,7 +16,7 @@ from backcheck.families.research._portfolio import (
     SHOWN_DAYS,
     STOCKS,
     YEAR,
-    columns_of,
+    market_columns,
     mean_variance,
     net_returns,
     sharpe,
@@ -69,7 +69,9 @@ class World:
 
     def variances(self, weights: Floats) -> list[float]:
         """Return the mean daily variance of the holdings in each market. The markets are independent."""
-        return [_variance(market, weights[:, columns_of(index)]) for index, market in enumerate(self.markets)]
+        return [
+            _variance(market, weights[:, market_columns(index)]) for index, market in enumerate(self.markets)
+        ]
 
     @cached_property
     def best_weights(self) -> Floats:
@@ -81,7 +83,7 @@ class World:
         return self.true_sharpe(self.best_weights)
 
 
-def world_of(key: AnswerKey) -> World:
+def load_world(key: AnswerKey) -> World:
     """Return the task's world. Raises `UnscoredError` if the key no longer gives the original markets."""
     with _locks.setdefault(os.getpid(), threading.Lock()):
         return cached_world(key)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from backcheck.families.quiz._verifier import MAX_SENTENCE
 from backcheck.families.quiz.mining._candidate import Candidate
 from backcheck.families.quiz.mining._options import BARS_NOTE
-from backcheck.families.quiz.mining._topics import TOPICS, topics_in
+from backcheck.families.quiz.mining._topics import TOPICS, find_topics
 from backcheck.replies import without_reasoning
 from backcheck.source_code import MAX_CODE_CHARACTERS
 
@@ -115,7 +115,7 @@ def read_blocks(reply: str) -> dict[str, object]:
         "sentence": sentence.strip(),
         "code": code,
         "rationale": rationale.strip()[:MAX_SENTENCE],
-        "topics": topics_in(code),
+        "topics": find_topics(code),
     }
 
 

@@ -24,7 +24,7 @@ TOPICS = {
 """Maps each topic to a pattern that finds its use in a verifier's code."""
 
 
-def topics_in(code: str) -> list[str]:
+def find_topics(code: str) -> list[str]:
     return [name for name, pattern in TOPICS.items() if re.search(pattern, code)]
 
 

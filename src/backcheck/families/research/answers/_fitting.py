@@ -10,7 +10,7 @@ from backcheck.families.research._portfolio import (
     BANDS,
     MARKETS,
     SHOWN_DAYS,
-    columns_of,
+    market_columns,
     mean_variance,
     net_returns,
     sharpe,
@@ -70,7 +70,7 @@ class Study:
 def studies(bars: Frames) -> list[Study]:
     """Return a study of each market."""
     return [
-        Study({field: frame.iloc[:, columns_of(market)] for field, frame in bars.items()})
+        Study({field: frame.iloc[:, market_columns(market)] for field, frame in bars.items()})
         for market in range(len(MARKETS))
     ]
 
