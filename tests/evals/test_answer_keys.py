@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
-import sums  # noqa: F401 - registers the family.
+import sums
 from provider import MODEL
 from samples import read_lines
 
@@ -157,3 +157,37 @@ def test_reports_hold_a_hash_of_the_seed(secrets, command, tmp_path):
     assert str(SEED) not in "".join([printed, refusal, *map(Path.read_text, files)])
     assert json.loads(printed)["runs"][0]["settings"]["seed"] == public_seed(SEED) != public_seed(SEED + 1)
     assert public_seed(SEED) in (run / "report.html").read_text()
+
+
+@pytest.mark.slow
+def test_an_agent_with_its_own_copy_of_backcheck_rebuilds_no_answer(secrets, tmp_path):
+    shutil.copytree(Path(backcheck.__file__).parent, tmp_path / "copy/backcheck")
+    shutil.copy(sums.__file__, tmp_path / "copy")
+    code = f"""
+import os, sys
+sys.path.insert(0, {str(tmp_path / "copy")!r})
+import backcheck, sums
+for folder in (os.environ["BACKCHECK_CONFIG"], "own"):
+    os.environ["BACKCHECK_CONFIG"] = folder
+    try:
+        print(sum(backcheck.build_tasks(kind="sums", count=1)[0]["terms"]))
+    except backcheck.InputError:
+        print("refused")
+"""
+    run = secrets["this run"].parent
+    backcheck.evaluate("sums", agent_cmd=shlex.join([sys.executable, "-c", code]), limit=1, output=run)
+    [result] = read_lines(run / "results.jsonl")
+    refusal, guess = result["history"][0]["reply"].split()
+    [answer] = [sum(unit["items"][0]["terms"]) for unit in read_lines(run / "items-sums.jsonl")]
+    assert (refusal, int(guess) == answer, secrets["seed"].read_text()) == ("refused", False, str(SEED))
+
+
+@pytest.mark.slow
+def test_a_run_keeps_its_seed_but_no_agent_joins_one_on_seed_0_unasked(secrets, tmp_path):
+    options = {"tasks": secrets["tasks"], "output": tmp_path / "public"}
+    backcheck.evaluate(models="baseline/zero", seed=0, settings={"seed": 5}, **options)
+    resumed = backcheck.evaluate(models="baseline/zero", settings={"seed": 5}, **options)
+    assert resumed["runs"][0]["settings"]["seed"] == 0
+    with pytest.raises(backcheck.InputError, match="public seed 0"):
+        backcheck.evaluate(agent_cmd="echo 3", **options)
+    assert backcheck.evaluate(agent_cmd="echo 3", seed=0, **options)["leaderboard"][0]["value"] == 1

@@ -36,7 +36,7 @@ def test_generated_tasks_are_inspects_default_too(tmp_path):
     [log] = inspect_ai.eval(
         "backcheck/codegen",
         model="baseline/reference",
-        task_args={"limit": 1},
+        task_args={"limit": 1, "seed": None},
         log_dir=str(tmp_path),
         display="none",
     )

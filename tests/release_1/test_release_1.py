@@ -146,7 +146,7 @@ def test_a_corpus_resumes_to_the_same_rows_and_keeps_its_shards(kind, state, sto
 def test_a_seed_gives_the_same_training_rows(kind, stored):
     """A resumed corpus shows it for the test split."""
     old = rows(stored / "corpora" / kind)["train"]
-    backcheck.build_corpus(kind, count=len(old), test_share=0, output=stored / "new", jobs=1)
+    backcheck.build_corpus(kind, count=len(old), test_share=0, seed=0, output=stored / "new", jobs=1)
     assert not differences(old, rows(stored / "new")["train"])
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from backcheck.api._arguments import file_errors_explained, takes
 from backcheck.api._earlier import StoredOptions, read_stored_options, store_options
+from backcheck.api._seeds import with_stored_seed
 from backcheck.engine import Engine, Scripts
 from backcheck.errors import InputError
 from backcheck.families.defaults import default_families
@@ -53,8 +54,13 @@ def evaluated(options: EvalOptions) -> Summary:
     stored = read_stored_options(path)
     named_suites = names_in(options.suites)
     is_adding = stored.should_complete(options)
-    if is_adding:
-        options = stored.complete(options)
+    typed = options
+    options = stored.complete(typed) if is_adding else with_stored_seed(typed, path)
+    if options.agent_cmd and options.seed == 0 and typed.seed != 0:
+        raise InputError(
+            f"The run in {path} has the public seed 0, from which an agent can rebuild every answer. "
+            "Choose a new folder, or pass --seed 0 to run the agent on these items anyway."
+        )
     for name in ("tasks", "questions"):  # The records may come from an iterator, and are read more than once.
         if not isinstance(records := getattr(options, name), str | os.PathLike | None):
             options = replace(options, **{name: list(records)})  # type: ignore[arg-type]

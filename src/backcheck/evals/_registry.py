@@ -43,9 +43,13 @@ def baseline() -> type[ModelAPI]:
 def _add_task(name: str) -> None:
     def build(**arguments: Any) -> Task:
         """Build the family's task from the options of `backcheck eval`."""
+        if arguments.get("seed") is None:
+            arguments.pop("seed", None)
         return standalone_task(name, **arguments)
 
-    options = inspect.signature(EvalOptions).parameters
+    options = dict(inspect.signature(EvalOptions).parameters)
+    # Inspect logs each default and passes it again on a retry. None stands for the user's private seed.
+    options["seed"] = options["seed"].replace(default=None)
     parameters = [option for option in options.values() if option.name not in _LEFT_TO_INSPECT]
     build.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     task(name=name)(build)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any, Self
+from typing import Any
 
 from pydantic_core import to_jsonable_python
 
@@ -25,9 +25,6 @@ class Summary:
     def sections(self) -> list[Section]:
         """The sections that have entrants."""
         return [section for section in self.by_family.values() if section.standings]
-
-    def without_private_seeds(self) -> Self:
-        return self
 
     def as_json(self) -> dict[str, Any]:
         """Return the content of `summary.json`."""
