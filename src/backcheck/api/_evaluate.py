@@ -8,7 +8,7 @@ from typing import Any
 from backcheck.api._arguments import file_errors_explained, takes
 from backcheck.api._earlier import StoredOptions, read_stored_options, store_options
 from backcheck.api._seeds import with_stored_seed
-from backcheck.engine import Engine, Scripts
+from backcheck.engine import Engine
 from backcheck.errors import InputError
 from backcheck.families.defaults import default_families
 from backcheck.options import EvalOptions, names_in
@@ -66,8 +66,8 @@ def evaluated(options: EvalOptions) -> Summary:
             options = replace(options, **{name: list(records)})  # type: ignore[arg-type]
     options = replace(options, suites=default_families(options))
     prices = stored.prices | parse_prices(options, stored.models)
-    with Engine(**options.limits()) as engine, Scripts(**options.limits()) as scripts:
-        driver = Driver(options, engine, scripts)
+    with Engine(**options.limits()) as engine:
+        driver = Driver(options, engine)
         has_few = driver.uses_embedded_model or (is_adding and stored.has_few)
         with RunFolder(path, settings=fixed_settings(options)) as folder:
             try:

@@ -11,7 +11,7 @@ from pydantic import JsonValue
 
 from backcheck.api._arguments import file_errors_explained, takes
 from backcheck.api._seeds import with_stored_seed
-from backcheck.engine import Scripts
+from backcheck.engine import Engine
 from backcheck.errors import InputError
 from backcheck.families.quiz import make_recipe, mining
 from backcheck.families.quiz.mining import Candidate
@@ -67,7 +67,7 @@ def mine_questions(options: MiningOptions) -> dict[str, Any]:
         "data": recipe.settings["data"],
         "timeout_seconds": options.timeout,
     }
-    with Scripts(**options.limits()) as scripts, RunFolder(Path(options.output), settings=settings) as folder:
+    with Engine(**options.limits()) as engine, RunFolder(Path(options.output), settings=settings) as folder:
         journal = folder.journal(Candidate, Candidate.key, suite="mine")
         next_write = 0.0
 
@@ -87,7 +87,7 @@ def mine_questions(options: MiningOptions) -> dict[str, Any]:
             options=options,
             budget=models.budget,
             **callers,
-            scripts=scripts,
+            engine=engine,
             market=market,
             markets=recipe.markets,
             journal=journal,

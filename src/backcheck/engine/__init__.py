@@ -11,7 +11,6 @@ from backcheck.engine._harness_report import Candidate, Execution, HarnessReport
 from backcheck.engine._ledger import account_values
 from backcheck.engine._notes import Notes
 from backcheck.engine._report import Decision, Fill, Terms
-from backcheck.engine._scripts import Scripts
 from backcheck.engine._serving import Served
 from backcheck.engine._shared import engine_of_this_process
 from backcheck.engine._trace import Trace, trace, tune_this_process
@@ -33,7 +32,6 @@ __all__ = [
     "Notes",
     "Order",
     "Result",
-    "Scripts",
     "Served",
     "Survey",
     "Terms",

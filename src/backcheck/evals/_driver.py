@@ -21,7 +21,7 @@ from backcheck.benchmark import (
     TaskFamily,
     family_named,
 )
-from backcheck.engine import Engine, Scripts
+from backcheck.engine import Engine
 from backcheck.errors import InputError
 from backcheck.evals._agent import Agent
 from backcheck.evals._caller import Caller
@@ -44,9 +44,8 @@ class Driver:
     The constructor opens the named models, so that a missing API key shows before items are built.
     """
 
-    def __init__(self, options: EvalOptions, engine: Engine, scripts: Scripts) -> None:
+    def __init__(self, options: EvalOptions, engine: Engine) -> None:
         self._options = options
-        self._scripts = scripts
         self.models = Models(options)
         self._families = [family_named(name) for name in names_in(options.suites)]
         self._agent = None if options.agent_cmd is None else Agent(options)
@@ -115,7 +114,8 @@ class Driver:
         """Return the function through which a family asks an entrant for replies."""
         if self._agent and mode == "agent":
             return self._agent.solver(transcript)
-        return ModelSolver(caller, family.temperature, self._scripts if mode == "tools" else None, transcript)
+        engine = self.context.engine if mode == "tools" else None
+        return ModelSolver(caller, family.temperature, engine, transcript)
 
     def entries_of(self, model: str) -> list[Entry]:
         """Return the ways in which a model enters: with tools, without them, or both."""

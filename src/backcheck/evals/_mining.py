@@ -16,7 +16,7 @@ from inspect_ai.dataset import Sample
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
 from backcheck.benchmark import Message, Prompt, Work, seed_for
-from backcheck.engine import Scripts
+from backcheck.engine import Engine
 from backcheck.errors import SandboxError, UnscoredError
 from backcheck.evals._budget import TokenBudget
 from backcheck.evals._caller import Caller
@@ -40,7 +40,7 @@ class Mine:
     generator: Caller
     solver: Caller
     tool_solver: Caller
-    scripts: Scripts
+    engine: Engine
     market: Market
     markets: Markets
     journal: Journal[int, Candidate]
@@ -155,7 +155,7 @@ class _Attempt:
                     self._candidate,
                     mine.markets,
                     mine.market,
-                    mine.scripts,
+                    mine.engine,
                     Random(self._seed),
                     abandon_on_cancel=True,
                 )
@@ -210,7 +210,7 @@ class _Attempt:
                 workspace_of(question, mine.market),
                 seed_for(mine.options.seed, self._candidate.attempt),
             )
-            reply = await ModelSolver(mine.tool_solver, QUIZ.temperature, mine.scripts)(prompt, work)
+            reply = await ModelSolver(mine.tool_solver, QUIZ.temperature, mine.engine)(prompt, work)
         finally:
             self._candidate = self._candidate.model_copy(
                 update={"solver_usage": work.usage, "steps": work.steps}

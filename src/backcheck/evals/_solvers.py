@@ -9,7 +9,7 @@ from inspect_ai.model import ChatMessage, ChatMessageAssistant, ChatMessageSyste
 from inspect_ai.tool import Tool, ToolDef
 
 from backcheck.benchmark import CODE_ARGUMENT, TOOLS, Message, Prompt, Reply, Tools, Work
-from backcheck.engine import Scripts
+from backcheck.engine import Engine
 from backcheck.evals._caller import Caller
 from backcheck.evals._exchange import is_cut_off
 from backcheck.storage import as_text
@@ -31,15 +31,15 @@ class ModelSolver:
 
     caller: Caller
     temperature: float
-    scripts: Scripts | None = None
+    engine: Engine | None = None
     """Runs the code of the model's tool calls. It is None for a model without tools."""
     transcript: list[ChatMessage] = field(default_factory=list)
 
     async def __call__(self, prompt: Prompt, work: Work) -> Reply:
         state = AgentState(messages=as_chat(prompt.messages))
         try:
-            if self.scripts:
-                await _ToolUse(self, self.scripts, prompt, work).run(state)
+            if self.engine:
+                await _ToolUse(self, self.engine, prompt, work).run(state)
             else:
                 await self.step(state, prompt, work)
         finally:
@@ -66,11 +66,11 @@ class ModelSolver:
 class _ToolUse:
     """One conversation in which a model may call tools."""
 
-    def __init__(self, solver: ModelSolver, scripts: Scripts, prompt: Prompt, work: Work) -> None:
+    def __init__(self, solver: ModelSolver, engine: Engine, prompt: Prompt, work: Work) -> None:
         self._solver = solver
         self._prompt = prompt
         self._work = work
-        self._tools = Tools(prompt.workspace, scripts, steps=work.steps)
+        self._tools = Tools(prompt.workspace, engine, steps=work.steps)
 
     async def run(self, state: AgentState) -> None:
         question = next(message for message in state.messages if message.role == "user")

@@ -11,7 +11,7 @@ from inspect_ai.model import Model, get_model, model_roles
 from inspect_ai.solver import TaskState
 
 from backcheck.benchmark import Ask, Prompt, Reply, Result, Work, family_named
-from backcheck.engine import Engine, Scripts
+from backcheck.engine import Engine
 from backcheck.errors import InputError, UnscoredError
 from backcheck.evals._caller import Caller
 from backcheck.evals._driver import Driver
@@ -29,7 +29,7 @@ def standalone_task(name: str, **arguments: Any) -> inspect_ai.Task:
     """Return the task of the family `name`. The `arguments` are those of `evaluate`."""
     family = family_named(name)
     options = EvalOptions(name, output="", **arguments)
-    driver = Driver(options, Engine(**options.limits()), Scripts(**options.limits()))
+    driver = Driver(options, Engine(**options.limits()))
     # Asking Inspect for a role that nobody bound would give the model under test.
     if (role := model_roles().get("judge")) and not options.judge:
         judges = role if isinstance(role, list) else [role]

@@ -6,7 +6,8 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
-from backcheck.audit import Audit, Exhibits, shown
+from backcheck.audit import Audit, Exhibits
+from backcheck.audit.claims import format_metric
 from backcheck.benchmark import TEMPLATES
 from backcheck.report._charts import audit_charts
 from backcheck.report._periods import holding_periods, yearly_returns
@@ -77,5 +78,5 @@ def _templates(folders: Iterable[Path]) -> jinja2.Environment:
         grouped=lambda number: f"{number:,.0f}",
         words=lambda name: name.replace("_", " "),
     )
-    templates.globals["shown"] = shown
+    templates.globals["shown"] = format_metric
     return templates

@@ -15,7 +15,6 @@ from backcheck.storage._parallel import (
     process_map,
 )
 from backcheck.storage._private import hidden_from_agents, hide_from_agents, private_folder, public_seed
-from backcheck.storage._processes import in_processes, map_unordered
 from backcheck.storage._ray import map_on_ray, ray_started
 from backcheck.storage._records import (
     Record,
@@ -53,11 +52,9 @@ __all__ = [
     "digest",
     "hidden_from_agents",
     "hide_from_agents",
-    "in_processes",
     "map_in_order",
     "map_lazily",
     "map_on_ray",
-    "map_unordered",
     "migrations",
     "missing_extra",
     "no_progress",
