@@ -7,6 +7,7 @@ the last bit. Anything other than plain arrays that cover the range goes to Back
 import math
 from array import array
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -30,32 +31,10 @@ class _UnusualError(Exception):
 def install_indicator_shortcuts() -> None:
     operation = linebuffer.LinesOperation
     loops: list[tuple[Any, str, _Values]] = [
-        (
-            operation,
-            "_once_op",
-            lambda line, *span: _binary_operation(
-                line, _values_between(line.a, *span), _values_between(line.b, *span)
-            ),
-        ),
-        (
-            operation,
-            "_once_val_op",
-            lambda line, *span: _binary_operation(
-                line, _values_between(line.a, *span), _constant(line.b, *span)
-            ),
-        ),
-        (
-            operation,
-            "_once_val_op_r",
-            lambda line, *span: _binary_operation(
-                line, _constant(line.a, *span), _values_between(line.b, *span)
-            ),
-        ),
-        (
-            linebuffer.LineOwnOperation,
-            "once",
-            lambda line, *span: map(line.operation, _values_between(line.a, *span)),
-        ),
+        (operation, "_once_op", partial(_binary_operation, _values_between, _values_between)),
+        (operation, "_once_val_op", partial(_binary_operation, _values_between, _constant)),
+        (operation, "_once_val_op_r", partial(_binary_operation, _constant, _values_between)),
+        (linebuffer.LineOwnOperation, "once", _unary_operation),
         (linebuffer._LineDelay, "once", _delayed),
         (functions.MultiLogic, "once", _combined),
         (indicators.Average, "once", _rolling_mean),
@@ -100,10 +79,15 @@ def _constant(value: Any, start: int, end: int) -> list[Any]:
     return [value] * (end - start)
 
 
-def _binary_operation(line: Any, *sides: Any) -> Iterable[float]:
-    """Apply the line's operator to two sides. Each is an array, or a list that repeats a constant."""
+def _unary_operation(line: Any, start: int, end: int) -> Iterable[float]:
+    return map(line.operation, _values_between(line.a, start, end))
+
+
+def _binary_operation(left: _Values, right: _Values, line: Any, start: int, end: int) -> Iterable[float]:
+    """Apply the line's operator. `left` and `right` read each side, as an array or a repeated constant."""
+    sides: tuple[Any, Any] = left(line.a, start, end), right(line.b, start, end)
     operands = (
-        side[0] if isinstance(side[0], int | float) and type(side) is list else side for side in sides
+        side[0] if type(side) is list and isinstance(side[0], int | float) else side for side in sides
     )
     exact = apply_operator(line.operation, *operands)
     return map(line.operation, *sides) if exact is None else exact
