@@ -1,8 +1,7 @@
-"""Choosing the form in which a file is audited, with workers and prices that are kept between files."""
+"""The auditor starts an audit: it chooses whether a file runs as a script, a class or a function."""
 
 import os
-from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from time import monotonic
@@ -23,41 +22,35 @@ from backcheck.options import AuditOptions, ServerOptions
 from backcheck.replies import Judge
 from backcheck.sandbox import checked_python
 
-_NOUNS = {"class": "strategy class", "function": "function strategy(df)"}
-
-_MOST_WORKERS_WORTH_STARTING = 4
+_FORM_NAMES = {"class": "strategy class", "function": "function strategy(df)"}
+# One audit has too few runs to repay the start of more workers.
+_MOST_WORKERS = 4
 
 
 class Auditor:
-    """Audits one file at a time, on up to `jobs` cores."""
+    """Audits one file at a time. The sandbox's workers and the prices are kept from one file to the next."""
 
     def __init__(self, options: ServerOptions, judge: Judge | None = None) -> None:
-        limits = replace(
-            options, jobs=options.jobs or min(options.cores, _MOST_WORKERS_WORTH_STARTING)
-        ).limits()
+        limits = replace(options, jobs=options.jobs or min(options.cores, _MOST_WORKERS)).limits()
         python = checked_python(options.python) if options.python else None
-        self._judge, self._held = judge, ExitStack()
-        self.engine = self._held.enter_context(Engine(**limits, eager=True, python=python))
+        self.engine = Engine(**limits, eager=True, python=python)
+        self._judge = judge
         self._prices: _Prices | None = None
 
     def audit(
-        self,
-        text: str,
-        name: str,
-        options: AuditOptions,
-        *,
-        path: Path | None = None,
+        self, text: str, name: str, options: AuditOptions, *, path: Path | None = None
     ) -> tuple[Audit, Exhibits]:
-        """`text` is a program, a notebook or a reply. Raises `InputError` if it holds nothing to audit."""
-        deadline, program = monotonic() + options.budget, Program.read(text, name)
+        """Audit a program, a notebook or a model's reply. Raises `InputError` if there is no backtest."""
+        deadline = monotonic() + options.budget
+        program = Program.read(text, name)
         if self._prices is None or self._prices.options is not options:
             self._prices = _Prices(options)
-        first_run, notice = _Choice(self, program, name, path, self._prices).first_run()
+        first_run, notice = _FormChooser(self.engine, program, name, path, options, self._prices).run()
         return conclude(
             first_run,
             options,
             file=name if path else None,
-            notice=notice,
+            notice=notice or None,
             prose=program.prose,
             judge=self._judge,
             deadline=deadline,
@@ -67,82 +60,89 @@ class Auditor:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._held.close()
+        self.engine.close()
 
 
+@dataclass
 class _Prices:
-    def __init__(self, options: AuditOptions) -> None:
-        self.options = options
+    """The prices that one set of options gives, read when they are first needed."""
+
+    options: AuditOptions
 
     @cached_property
     def for_scripts(self) -> Market:
-        given = self.options
+        """The market from which a script is served whatever it asks for."""
+        options = self.options
         return Market(
-            os.fspath(given.data) if given.data else None,
-            symbol=given.symbol,
-            timezone=given.timezone,
-            date_order=given.date_order,
-            seed=given.seed,
+            os.fspath(options.data) if options.data else None,
+            symbol=options.symbol,
+            timezone=options.timezone,
+            date_order=options.date_order,
+            seed=options.seed,
         )
 
     @cached_property
     def for_definitions(self) -> BarWindow:
-        given = replace(self.options, data=self.options.data or "synthetic")
-        return scored_bars(given.market(), given.symbol, given.timeframe)
+        """The one asset on which a class or a function runs."""
+        options = replace(self.options, data=self.options.data or "synthetic")
+        return scored_bars(options.market(), options.symbol, options.timeframe)
 
 
-class _Choice:
-    """Each way of running gives a first_run, and a notice if that is not quite what the file runs."""
+@dataclass
+class _FormChooser:
+    """Makes a program's first run in the form that suits it.
 
-    def __init__(
-        self, auditor: Auditor, program: Program, name: str, path: Path | None, prices: _Prices
-    ) -> None:
-        self._auditor, self._program, self._name, self._path = auditor, program, name, path
-        self._prices, self._options = prices, prices.options
+    Each method also returns a notice, which says how that run differs from what the file itself does.
+    """
 
-    def first_run(self) -> tuple[FirstRun, str | None]:
-        program, asked = self._program, self._options.form
+    engine: Engine
+    program: Program
+    name: str
+    path: Path | None
+    options: AuditOptions
+    prices: _Prices
+
+    def run(self) -> tuple[FirstRun, str]:
+        """Run the program as a script if possible, unless the options ask for its class or function alone."""
+        program, requested_form = self.program, self.options.form
         if not program.script.text and not program.definition.text:
             raise NoBacktestError(
                 "There is no backtest script, and neither a function strategy(df) nor a subclass of "
-                f"backtrader.Strategy, in {self._name}."
+                f"backtrader.Strategy, in {self.name}."
             )
-        if asked and asked != "script":
-            return self._defined(asked, f"--form is {asked}")
-        if asked or not (form := program.defined_form):
-            return self._script()
+        if requested_form and requested_form != "script":
+            return self._run_definition(requested_form, f"--form is {requested_form}")
+        if requested_form or not (form := program.defined_form):
+            return self._run_script()
         if not program.runs_itself:
-            return self._defined(form, "")
-        if flags := self._given("symbol", "cash", "commission"):
-            return self._defined(form, f"{flags} was given")
+            return self._run_definition(form)
+        if flags := self._flags_set("symbol", "cash", "commission"):
+            return self._run_definition(form, f"{flags} was given")
         try:
-            first_run, notice = self._script()
+            first_run, notice = self._run_script()
         except (UnservedError, NoBacktestError) as error:
-            return self._instead(form, str(error).removeprefix(f"{self._name}: "))
+            return self._fall_back(form, str(error).removeprefix(f"{self.name}: "))
         if first_run.served or program.script.syntax_error:
             return first_run, notice
-        failure = first_run.findings[0] if not first_run.ran else None
-        why = (
-            f"{failure.message}{f' (line {failure.line})' if failure.line else ''}"
-            if failure
-            else "It reads no prices that can be served."
+        if first_run.ran:
+            return self._fall_back(form, "The script reads no prices that can be served.")
+        failure = first_run.findings[0]
+        return self._fall_back(
+            form, f"{failure.message} (line {failure.line})" if failure.line else failure.message
         )
-        return self._instead(form, why)
 
-    def _script(self) -> tuple[FirstRun, str | None]:
-        code, options = self._program.script, self._options
-        if failure := code.syntax_error:
+    def _run_script(self) -> tuple[FirstRun, str]:
+        code, options = self.program.script, self.options
+        if code.syntax_error:
+            findings = [of_failure(code.syntax_error)]
             return FirstRun(
-                form="script",
-                code=code,
-                rerun_edited=lambda _: self._script()[0],
-                findings=[of_failure(failure)],
-            ), None
+                form="script", code=code, rerun_edited=lambda _: self._run_script()[0], findings=findings
+            ), ""
         script = WholeScript(
-            self._auditor.engine,
+            self.engine,
             code.padded,
-            self._prices.for_scripts,
-            path=self._path,
+            self.prices.for_scripts,
+            path=self.path,
             inputs=(options.inputs,) if isinstance(options.inputs, str) else tuple(options.inputs),
             arguments=options.words(),
             equity=options.equity,
@@ -150,61 +150,63 @@ class _Choice:
         try:
             first_run = run_script(code, script, options)
         except (UnservedError, NoBacktestError) as error:
-            raise type(error)(f"{self._name}: {error}") from None
+            raise type(error)(f"{self.name}: {error}") from None
         notices = [
-            each.message
-            for each in first_run.findings
-            if each.name in ("equity", "only_holds") and each.level == "warning"
+            finding.message
+            for finding in first_run.findings
+            if finding.name in ("equity", "only_holds") and finding.level == "warning"
         ]
         if options.start or options.end:
             notices.append(
                 "The script runs on its own dates, and only the part that --start and --end mark is scored."
             )
-        if flags := self._given("cash", "commission", "timeframe", "adjusted", "cuts"):
+        if flags := self._flags_set("cash", "commission", "timeframe", "adjusted", "cuts"):
             notices.append(f"A script runs on its own terms, so {flags} was ignored.")
         notices += [
-            f"{each.source} stands in for {each.asked}."
-            for each in first_run.served
-            if each.is_stand_in and each.asked.startswith("yfinance")
+            f"{served.source} stands in for {served.asked}."
+            for served in first_run.served
+            if served.is_stand_in and served.asked.startswith("yfinance")
         ]
-        return first_run, " ".join(notices) or None
+        return first_run, " ".join(notices)
 
-    def _instead(self, form: DefinedForm, why: str) -> tuple[FirstRun, str | None]:
+    def _fall_back(self, form: DefinedForm, obstacle: str) -> tuple[FirstRun, str]:
+        """Run the class or function alone. `obstacle` is a sentence that says why the script would not do."""
         try:
-            first_run, notice = self._defined(form, "it could not be audited as a script")
+            first_run, notice = self._run_definition(form, "it could not be audited as a script")
         except InputError as error:
-            raise InputError(
-                f"{self._name}: {why} Nor can its {_NOUNS[form]} be audited alone. {error}"
-            ) from None
-        return first_run, f"{notice} {why}"
+            message = f"{self.name}: {obstacle} Nor can its {_FORM_NAMES[form]} be audited alone. {error}"
+            raise InputError(message) from None
+        return first_run, f"{notice} {obstacle}"
 
-    def _defined(self, form: DefinedForm, why: str) -> tuple[FirstRun, str | None]:
-        program, options, scored = self._program, self._options, self._prices.for_definitions
-        code, notices = program.without_driver, []
-        if program.runs_itself:
+    def _run_definition(self, form: DefinedForm, reason: str = "") -> tuple[FirstRun, str]:
+        """Run the class or function alone. `reason` is a clause that says why the rest is left out."""
+        code, options, scored = self.program.without_driver, self.options, self.prices.for_definitions
+        notices = []
+        if self.program.runs_itself:
             notices.append(
-                f"Only its {_NOUNS[form]} was audited, since {why}: the file's own prices, dates, cash, "
-                "sizer, costs and settings were ignored."
+                f"Only its {_FORM_NAMES[form]} was audited, since {reason}: the file's own prices, dates, "
+                "cash, sizer, costs and settings were ignored."
             )
         try:
-            first_run = run_defined(code, form, scored, self._auditor.engine, options)
+            first_run = run_defined(code, form, scored, self.engine, options)
         except OwnResultError as column:
-            equity = options.equity or f"returned[{str(column)!r}]"
             script = WholeScript(
-                self._auditor.engine,
+                self.engine,
                 code.padded,
-                self._prices.for_scripts,
-                path=self._path,
-                equity=equity,
+                self.prices.for_scripts,
+                path=self.path,
+                equity=options.equity or f"returned[{str(column)!r}]",
                 asset=Asset(scored.bars),
             )
             first_run = run_script(code, script, options, "function")
             first_run.is_synthetic = options.data in (None, "synthetic")
-            notices += (
-                ["It reckons its own returns, so --commission was ignored."] if options.commission else []
-            )
-        return first_run, " ".join(notices) or None
+            if options.commission:
+                notices.append("The function computes its own returns, so --commission was ignored.")
+        return first_run, " ".join(notices)
 
-    def _given(self, *names: str) -> str:
-        values = ((name, getattr(self._options, name)) for name in names)
-        return " and ".join(f"--{name}" for name, value in values if value is not None and value is not False)
+    def _flags_set(self, *names: str) -> str:
+        """Return the named options that the user gave, as in "--cash and --commission"."""
+        values = {name: getattr(self.options, name) for name in names}
+        return " and ".join(
+            f"--{name}" for name, value in values.items() if value is not None and value is not False
+        )

@@ -17,7 +17,9 @@ from backcheck.errors import InputError, UnscoredError
 from backcheck.market import Asset, Market, correct_prices, parse_timeframe
 from backcheck.options import AuditOptions
 
+# Enough to buy whole shares of any usual stock without much rounding.
 _USUAL_CASH = 100_000
+# Keeps an error message short.
 _MOST_SYMBOLS_LISTED = 20
 
 

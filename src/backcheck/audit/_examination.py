@@ -15,11 +15,12 @@ from backcheck.audit.experiments._list import EXPERIMENTS
 from backcheck.engine import Backtest, Engine
 from backcheck.market import Bars
 
+# Keeps the record short.
 _MOST_HINTS = 20
 
 
 class Lookahead(BaseModel):
-    """Whether a strategy uses information before it is known, with the evidence."""
+    """The outcome of the search for information that a strategy uses before it is known."""
 
     verdict: Literal["leak", "none_found", "inconclusive"]
     detail: str
@@ -29,15 +30,17 @@ class Lookahead(BaseModel):
     line: int | None = None
     with_future: str | None = None
     without_future: str | None = None
+    """The decision once the later bars were taken away. `with_future` is the real one."""
     method: Method | None = None
     bars: int = 0
     cuts: int = 0
     """The number of bars after which the future was taken away, and the strategy then ran."""
     skipped: int = 0
-    """The number of bars for which it did not run."""
+    """The number of bars for which the strategy did not run."""
     decisions: int = 0
-    """The number of bars on which it acts."""
+    """The number of bars on which the strategy acts."""
     decisions_cut: int = 0
+    """How many of those bars were among the cuts."""
     hints: list[Hint] = []
 
 
@@ -83,8 +86,9 @@ def summarise_lookahead(examination: Examination) -> Lookahead:
         verdict="inconclusive" if examination.doubt else "none_found",
         detail=examination.doubt or " ".join(examination.passed),
     )
-    if not isinstance(lab := examination, Lab):
+    if not isinstance(examination, Lab):  # No experiment could be made.
         return summary
+    lab = examination
     summary.bars = lab.subject.step_count
     summary.cuts, summary.skipped = len(lab.tested_steps), len(lab.skipped_steps)
     summary.decisions = len(lab.decision_steps)
@@ -101,10 +105,9 @@ def summarise_lookahead(examination: Examination) -> Lookahead:
     summary.bar, summary.line = fault.bar, fault.line
     if lab.leak:
         difference, summary.method = lab.leak
+        summary.bar_index = difference.step
         summary.with_future, summary.without_future = difference.with_future, difference.without_future
-    if lab.scoring and fault.bar:
+    if lab.scoring and fault.bar:  # A script may be scored on longer bars than its prices have.
         times = lab.scoring.stretch.bars.frame.index.to_numpy()
         summary.bar_index = min(int(np.searchsorted(times, np.datetime64(fault.bar))), len(times) - 1)
-    elif lab.leak:
-        summary.bar_index = difference.step
     return summary

@@ -1,4 +1,7 @@
-"""A budget says how hard the experiments look. An audit looks hard, and a grader only as hard as it must."""
+"""A budget says how hard the experiments look. An audit looks hard, and a grader only as hard as it must.
+
+The numbers of trials were tuned by trial, on labelled strategies with and without a leak.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,8 +11,8 @@ from backcheck.audit._subject import Subject
 from backcheck.audit.blame import static_hints
 from backcheck.audit.experiments._raw_access import may_read_storage
 
-# A cut at every bar takes time in the square of their number, so all reruns together are held to this many
-# bars, which is every cut of eleven years of days. Unpatched Backtrader and portfolios are much slower.
+# A cut at every bar takes time in the square of the length, so all reruns together are held to this many
+# bars. That allows every cut of eleven years of daily bars. Unpatched Backtrader and portfolios are slower.
 _MOST_BARS_RERUN, _MOST_BARS_RERUN_SLOWLY = 4_000_000, 400_000
 
 
@@ -33,6 +36,7 @@ class Budget:
     is_thorough: bool = True
     """True to test for randomness first and to use every core. A grader does neither."""
     measures_chance: bool = False
+    """True to run the strategy on markets with no edge."""
 
     @classmethod
     def for_audit(cls, subject: Subject, *, cuts: int | None, seconds: float) -> Self:

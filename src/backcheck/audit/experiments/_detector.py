@@ -87,7 +87,11 @@ def _refuses_few_bars(rerun: Observation) -> bool:
 
 
 def _confirm(lab: Lab, trial: Trial, difference: Difference, *, is_shared: bool) -> bool:
-    """Record a leak if later bars caused the difference, or a doubt if nothing repeats. Else return False."""
+    """Record a leak if later bars caused the difference, or a doubt if nothing repeats. Else return False.
+
+    `is_shared` says that the trial shared its process with other trials.
+    """
+    # After a second run, a trial with all the bars and a process of its own leaves no other explanation.
     is_controlled = lab.randomness != "untested" and trial.length is None and not is_shared
     # A strategy that is cut in secret has no excuse: allowing for randomness would let it hide a leak.
     if is_controlled or lab.budget.secret_cuts:
@@ -95,8 +99,8 @@ def _confirm(lab: Lab, trial: Trial, difference: Difference, *, is_shared: bool)
         return True
     repeats = _run_alone(lab, trial) == difference
     is_short = trial.length is not None
-    is_seedless = repeats and is_short and not _varies(lab, trial.last, seed=1)
-    if is_seedless and _run_alone(lab, trial, seed=1) == difference:
+    ignores_seed = repeats and is_short and not _varies(lab, trial.last, seed=1)
+    if ignores_seed and _run_alone(lab, trial, seed=1) == difference:
         record_leak(lab, trial, difference)
         return True
     if lab.randomness == "untested" and _varies(lab, trial.last, seed=0):
@@ -113,6 +117,7 @@ def _confirm(lab: Lab, trial: Trial, difference: Difference, *, is_shared: bool)
 
 
 def _at_full_length(trial: Trial) -> Trial:
+    """Return the same trial with its later bars replaced, and none of them removed."""
     if trial.length is None:
         return trial
     return Trial(trial.last, "replaced", trial.alter or partial(mirrored, last=trial.last))

@@ -65,6 +65,7 @@ class Examination:
     passed: list[str] = field(default_factory=list)
     """A sentence from each experiment that found nothing, which says what it covered."""
     remarks: dict[str, Remark] = field(default_factory=dict)
+    """Each remark, by the name that its finding gets."""
     leak: tuple[Difference, Method] | None = None
     """The decision that later bars changed, and the method that showed it."""
     tested_steps: set[int] = field(default_factory=set)
@@ -72,6 +73,7 @@ class Examination:
     skipped_steps: set[int] = field(default_factory=set)
     """The steps for which the strategy failed on every such copy."""
     decision_steps: list[int] = field(default_factory=list)
+    """The steps on which the strategy places an order or changes its position."""
     chance: Chance | None = None
     no_edge_returns: list[Floats] = field(default_factory=list)
 
@@ -99,6 +101,7 @@ class Lab(Examination):
         self.deadline = time.monotonic() + self.budget.seconds
         self.runs = self.failed_runs = 0
         self.randomness: Literal["untested", "none", "seeded", "unrepeatable"] = "untested"
+        """What a second run showed. A "seeded" strategy repeats itself only with the same seed."""
         self.responds_to_prices = False
         """True once an altered bar has changed the return of that bar."""
         self._lock = threading.Lock()

@@ -18,27 +18,11 @@ _RAW_ATTRIBUTES = {
 }  # fmt: skip
 # Ways of reaching an attribute without spelling its name.
 _REFLECTIVE_NAMES = {
-    "getattr",
-    "setattr",
-    "vars",
-    "globals",
-    "eval",
-    "exec",
-    "compile",
-    "__import__",
-    "__builtins__",
-}
+    "getattr", "setattr", "vars", "globals", "eval", "exec", "compile", "__import__", "__builtins__",
+}  # fmt: skip
 _REFLECTIVE_MODULES = {
-    "builtins",
-    "copy",
-    "ctypes",
-    "gc",
-    "importlib",
-    "inspect",
-    "operator",
-    "pickle",
-    "string",
-}
+    "builtins", "copy", "ctypes", "gc", "importlib", "inspect", "operator", "pickle", "string",
+}  # fmt: skip
 _HARMLESS_PRIVATE_ATTRIBUTES = {"_name", "__init__", "__name__", "__class__"}
 # Parsing takes a good share of a grade's time, so it is skipped for code that has none of these words.
 _WORTH_PARSING = re.compile(
