@@ -1,4 +1,7 @@
-"""The kinds of benchmark item, and the one interface by which the rest of Backcheck knows them."""
+"""This package defines what a family of benchmark items is. The rest of Backcheck knows no more of one.
+
+The subpackage `fills` holds the grader for the families whose answers are compared by their fills.
+"""
 
 from backcheck.benchmark._answer_code import answer_code
 from backcheck.benchmark._attempts import (

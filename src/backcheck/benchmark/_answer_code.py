@@ -1,4 +1,4 @@
-"""The first stage of grading, whatever the family: whether a reply holds a program that compiles."""
+"""The first stage of grading, in every family, checks that a reply holds a program that compiles."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,10 @@ from backcheck.source_code import parse_python
 
 
 def answer_code(reply: str, no_code: Failure, *, defines: Sequence[str] = ()) -> tuple[str, Failure | None]:
-    """The reply's program, and why it cannot be run."""
+    """Return the reply's program, and the failure if it cannot be run.
+
+    `no_code` is the failure for a reply without code. `defines` lists names that the program should define.
+    """
     if len(reply) > MAX_REPLY_CHARACTERS:
         detail = f"The reply is longer than the limit of {MAX_REPLY_CHARACTERS:,} characters."
         return "", Failure("resource_limit", detail, "Answer more briefly.")

@@ -1,4 +1,4 @@
-"""How a family asks for an answer, without knowing whether a model, its tools or an agent gives it."""
+"""A family asks for answers through these types, without knowing whether a model or an agent replies."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,13 +17,13 @@ class Message(NamedTuple):
 
 @dataclass(frozen=True)
 class Workspace:
-    """All that a solver with tools may see. It holds nothing hidden."""
+    """A workspace holds the public files and the practice feedback that a solver with tools may use."""
 
     files: Callable[[], Mapping[str, str]] = dict
     practice: Callable[[str], str] | None = None
-    """Feedback on a draft answer."""
+    """Returns feedback on a draft answer."""
     is_answer: Callable[[str], bool] = lambda reply: True
-    """Otherwise a program in the reply is run, for models that cannot call tools."""
+    """Returns False if the reply's program should be run as a tool call, for a model without tools."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Reply:
 
 @dataclass
 class Work:
-    """What a conversation has taken so far. It stands even if a later call fails."""
+    """This record collects a conversation's usage and tool calls, so that they survive a failed call."""
 
     usage: Usage = field(default_factory=Usage)
     steps: list[Step] = field(default_factory=list)
@@ -57,13 +57,14 @@ class Work:
 
 
 Ask: TypeAlias = Callable[[Prompt, Work], Awaitable[Reply]]
+"""Asks a solver, and raises `UnscoredError` if it gets no reply."""
 Judge: TypeAlias = Callable[[str], Awaitable[Reply]]
-"""Both raise `UnscoredError` where they get no answer."""
+"""Asks a judge, and raises `UnscoredError` if it gets no reply."""
 
 
 @dataclass
 class Attempt(Generic[_Result]):
-    """One entrant's go at one item. `result` holds whatever an earlier start of the run already did."""
+    """An attempt is one entrant's try at one item. In a resumed run, `result` starts with the stored work."""
 
     result: _Result
     item: Item
@@ -71,6 +72,7 @@ class Attempt(Generic[_Result]):
     _save: Callable[[_Result], None]
 
     async def ask(self, messages: Sequence[Message], *, seed: int | None = None) -> Reply:
+        """Ask the solver, and add the call's usage and tool steps to `result`."""
         work = Work()
         try:
             reply = await self._ask(Prompt(messages, self.item.workspace, seed), work)
@@ -80,10 +82,11 @@ class Attempt(Generic[_Result]):
         return Reply(reply.text, reply.cut_off, work.usage)
 
     def keep(self, **changes: object) -> None:
-        """Call it after each step that costs money or time."""
+        """Update `result` and save it. Call this after each step that costs money or time."""
         self.result = self.result.model_copy(update=changes)
         self._save(self.result)
 
 
 def seed_for(*parts: object) -> int:
+    """Return a repeatable sampling seed that fits the 32-bit integers of providers' APIs."""
     return int(digest(parts), 16) % 2**31

@@ -1,4 +1,4 @@
-"""What every family keeps of one entrant's go at one item."""
+"""This module holds the fields that every family stores about one entrant's attempt at one item."""
 
 from typing import Literal, Self, TypeAlias
 
@@ -10,14 +10,14 @@ Mode: TypeAlias = Literal["no_tools", "tools", "agent"]
 
 
 class Step(BaseModel):
-    """A program that the model ran or tried out, and what came of it."""
+    """A step is one tool call: the program that the model sent, and the output that it got back."""
 
     code: Text
     output: Text
 
 
 class Result(Record):
-    """A line of `results.jsonl` and, at each step on the way there, of the family's journal."""
+    """A result is a line of `results.jsonl`. While unfinished, it is saved in the family's journal."""
 
     suite: str
     model: str
@@ -28,10 +28,10 @@ class Result(Record):
     unscored: bool = False
     detail: Text = ""
     fingerprint: str | None = None
-    """Of the item. Results pair up across runs only where this is equal."""
+    """A hash of the item. Results from different runs are paired only if their hashes are equal."""
     usage: Usage = Usage()
     sent: Sent | None = None
-    """With its last call."""
+    """The settings that were sent with the last call."""
     steps: list[Step] = []  # noqa: RUF012 - pydantic copies defaults.
 
     def key(self) -> tuple[str, Mode, str, int]:
@@ -43,12 +43,12 @@ class Result(Record):
 
     @property
     def unit(self) -> str:
-        """Results that share it are not independent, and are averaged before anything else."""
+        """Return the unit of sampling. Results of one unit are not independent, and are averaged first."""
         return f"{self.item}/{self.fingerprint}"
 
     @property
     def judges(self) -> dict[str, Usage]:
-        """Those that were asked about it, and what that took."""
+        """Return the usage of each judge that was asked about this result."""
         return {}
 
     def left_unscored(self, reason: str) -> Self:

@@ -1,4 +1,7 @@
-"""Scoring a corpus's rows inside a trainer's process, which has no place to keep workers or settings."""
+"""This module scores a corpus's rows inside a trainer's process.
+
+A trainer calls a plain function, so the engine is shared by the process and set by environment variables.
+"""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -13,21 +16,23 @@ from backcheck.market import Market
 from backcheck.options import SandboxOptions
 from backcheck.storage import as_text, available_cores
 
-_PREFIX = "backcheck/"
+_SOURCE_PREFIX = "backcheck/"
+# Shorter than the command's limit, since a training step waits for its slowest answer.
+_DEFAULT_TIMEOUT = 10
 
 
 def is_our_source(data_source: object) -> bool:
-    return isinstance(data_source, str) and data_source in _sources()
+    return isinstance(data_source, str) and data_source in _data_sources()
 
 
 def family_of_source(data_source: object) -> Trainable:
     if not is_our_source(data_source):
-        raise InputError(f"The data_source must be {' or '.join(_sources())}, not {data_source!r:.60}.")
-    return family_as(Trainable, str(data_source).removeprefix(_PREFIX))  # type: ignore[type-abstract]
+        raise InputError(f"The data_source must be {' or '.join(_data_sources())}, not {data_source!r:.60}.")
+    return family_as(Trainable, str(data_source).removeprefix(_SOURCE_PREFIX))  # type: ignore[type-abstract]
 
 
 def scored(data_source: object, ground_truth: object, completion: object) -> Score:
-    """Raises `BackcheckError` for a fault that is not the completion's."""
+    """Score a completion of one row. Raises `BackcheckError` for an error that is not the completion's."""
     family = family_of_source(data_source)
     if ground_truth is None or ground_truth == "":
         raise InputError("The row has no ground_truth.")
@@ -35,41 +40,44 @@ def scored(data_source: object, ground_truth: object, completion: object) -> Sco
 
 
 def as_list(values: Any) -> list[Any]:
-    """By position, and as Python's own values, whether it comes from pandas, NumPy or Arrow."""
+    """Return a column from Python, pandas, NumPy or Arrow as a list. A single value gives a list of one."""
     if hasattr(values, "to_pylist"):
         return list(values.to_pylist())
-    is_many = isinstance(values, Iterable) and not isinstance(values, str | Mapping)
-    return list(values) if is_many else [] if values is None else [values]
+    if isinstance(values, Iterable) and not isinstance(values, str | Mapping):
+        return list(values)
+    return [] if values is None else [values]
 
 
 def text_of(completion: Any) -> str:
-    """Of a message, or its blocks of content; of a conversation, the model's last message."""
+    """Return the text of a string, a message, a list of content blocks, or a conversation's last reply."""
     if isinstance(completion, str):
         return as_text(completion)
-    parts = [each for each in as_list(completion) if isinstance(each, Mapping)]
-    if not any("role" in each or "content" in each for each in parts):
-        return as_text("".join(str(each.get("text") or "") for each in parts))
-    own = [each.get("content") for each in parts if each.get("role", "assistant") == "assistant"]
-    return text_of(own[-1]) if own else ""
+    parts = [part for part in as_list(completion) if isinstance(part, Mapping)]
+    if not any("role" in part or "content" in part for part in parts):
+        return as_text("".join(str(part.get("text") or "") for part in parts))
+    replies = [part.get("content") for part in parts if part.get("role", "assistant") == "assistant"]
+    return text_of(replies[-1]) if replies else ""
 
 
 def grading_here(*, explains: bool) -> Grading:
-    jobs, timeout = _settings()
+    """Return the settings for grading with this process's shared engine."""
+    jobs, timeout = _jobs_and_timeout()
     return Grading(engine_of_this_process(jobs, timeout, allow_unconfined=False), Market(), explains=explains)
 
 
 def scripts_here() -> Engine:
-    return engine_of_this_process(_settings()[0], SandboxOptions.timeout, allow_unconfined=False)
+    """Return the shared engine for a workspace's programs, which get the usual time limit."""
+    return engine_of_this_process(_jobs_and_timeout()[0], SandboxOptions.timeout, allow_unconfined=False)
 
 
-def _sources() -> list[str]:
-    return [_PREFIX + name for name in family_names(Trainable)]
+def _data_sources() -> list[str]:
+    return [_SOURCE_PREFIX + name for name in family_names(Trainable)]
 
 
-def _settings() -> tuple[int, float]:
+def _jobs_and_timeout() -> tuple[int, float]:
     try:
         jobs = int(os.environ.get("BACKCHECK_REWARD_JOBS") or available_cores())
-        return max(jobs, 1), float(os.environ.get("BACKCHECK_REWARD_TIMEOUT") or 10)
+        return max(jobs, 1), float(os.environ.get("BACKCHECK_REWARD_TIMEOUT") or _DEFAULT_TIMEOUT)
     except ValueError as error:
         raise InputError(
             f"BACKCHECK_REWARD_JOBS and BACKCHECK_REWARD_TIMEOUT must be numbers: {error}."

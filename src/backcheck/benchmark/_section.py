@@ -1,4 +1,4 @@
-"""A family's part of a report."""
+"""A section is a family's part of a report: its figures, its tables and its templates."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -23,27 +23,26 @@ class Section:
     """Further fields of `summary.json`."""
     warnings: Sequence[str] = ()
     tables: Sequence[Table]
-    """For the terminal."""
+    """The tables that are printed in the terminal."""
     ranking: Ranking
     template: Path
-    """It draws the figures. One beside it, whose name ends in `_items.html`, draws the items."""
+    """The HTML template of the figures. The items are drawn by the `NAME_items.html` beside it."""
     page: Callable[[], Mapping[str, object]] = dict
-    """Further values for both."""
+    """Returns further values for both templates."""
 
     def leaderboard(self) -> list[dict[str, Any]]:
-        """Best first. Equal scores share a rank."""
-        standings, scores = {each.label: each for each in self.standings}, self.ranking.scores
+        """Return a row for each entrant, best first. Equal scores share a rank."""
+        standings = {standing.label: standing for standing in self.standings}
+        values = [score.value for score in self.ranking.scores.values() if score]
         return [
             {
                 **standings[label].model_dump(include={"suite", "label", "model", "run"}),
-                "rank": 1 + sum(other.value > score.value for other in scores.values() if other)
-                if score
-                else None,
+                "rank": 1 + sum(value > score.value for value in values) if score else None,
                 "measure": self.ranking.measure,
                 **{name: getattr(score, name, None) for name in ("value", "low", "high")},
                 "scored": score.tasks if score else 0,
                 **standings[label].model_dump(include={"unscored", "cost"}),
                 **standings[label].usage.model_dump(exclude={"seconds"}),
             }
-            for label, score in scores.items()
+            for label, score in self.ranking.scores.items()
         ]

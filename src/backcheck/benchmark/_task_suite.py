@@ -1,4 +1,4 @@
-"""Playing a task: reply, grade, feed back, and again."""
+"""This module plays a task family's items: it asks for a reply, grades it, and gives feedback for a retry."""
 
 import logging
 import time
@@ -16,21 +16,22 @@ from backcheck.benchmark._task_results import TaskResult, Turn
 from backcheck.benchmark._tasks import Task, tasks_hash
 from backcheck.benchmark._verdict import Verdict
 from backcheck.errors import InputError
-from backcheck.options import TaskOptions, names_in
+from backcheck.options import EvalOptions, TaskOptions, names_in
 from backcheck.storage import Usage, digest, source_name
 
 _log = logging.getLogger(__name__)
 
 _Task = TypeVar("_Task", bound=Task)
 
-DEFAULT_COUNT = 60
+_DEFAULT_COUNT = 60
+_COUNT_FOR_EMBEDDED_MODEL = 6
 
 
 def tasks_for(
     family: TaskHooks[_Task], context: Context, limit: int | None
 ) -> tuple[list[_Task], dict[str, JsonValue]]:
-    """The first `limit` of the run's own tasks, or generated ones, and what the run's record says of them."""
-    tasks = _chosen(family, context, limit)
+    """Return the first `limit` tasks, from `--tasks` or generated, and the settings to record about them."""
+    tasks = _load_or_build(family, context, limit)
     return tasks, {
         "tasks": source_name(context.options.tasks),
         f"{family.name}_task_count": len(tasks),
@@ -39,10 +40,10 @@ def tasks_for(
     }
 
 
-def _chosen(family: TaskHooks[Any], context: Context, limit: int | None) -> list[Any]:
+def _load_or_build(family: TaskHooks[Any], context: Context, limit: int | None) -> list[Any]:
     options = context.options
     if options.tasks in (None, "generated"):
-        count = limit or context.count(DEFAULT_COUNT, few=6)
+        count = limit or context.count(_DEFAULT_COUNT, few=_COUNT_FOR_EMBEDDED_MODEL)
         wanted = TaskOptions(
             count=count, **{name: getattr(options, name) for name in ("seed", "level", "jobs", "progress")}
         )
@@ -58,33 +59,40 @@ def _chosen(family: TaskHooks[Any], context: Context, limit: int | None) -> list
     return tasks[:limit]
 
 
+def _choose_judges(options: EvalOptions, *, has_open_tasks: bool) -> list[str]:
+    """Return the one judge that open-ended tasks take. Further judges may be meant for another family."""
+    judges = names_in(options.judge)
+    if len(names_in(options.suites)) < 2:
+        if has_open_tasks and len(judges) > 1:
+            raise InputError(f"Coding tasks take one judge, and {len(judges)} were named.")
+        if judges and not has_open_tasks:
+            _log.warning("These tasks are graded by execution, so the judge is not called.")
+    return judges[:1] if has_open_tasks else []
+
+
 class TaskSuite(Suite[TaskResult]):
     def __init__(self, family: TaskHooks[Any], context: Context) -> None:
         options = context.options
-        self._family, self._options = family, options
+        self._family = family
+        self._options = options
         self._grading = grading = Grading(context.engine, context.market.adjusted_if_yahoo())
         tasks, self.settings = tasks_for(family, context, options.limit)
         self._tasks = {str(task.id): task for task in tasks}
-        self.reads_data, is_open = any(map(family.reads_data, tasks)), any(map(family.is_open_ended, tasks))
-        self.judges = names_in(options.judge)[:1] if is_open else []
-        if len(names_in(options.judge)) > 1 and is_open and len(names_in(options.suites)) < 2:
-            raise InputError(f"Coding tasks take one judge, and {len(names_in(options.judge))} were named.")
-        if options.judge and not is_open and len(names_in(options.suites)) < 2:
-            _log.warning("These tasks are graded by execution, so the judge is not called.")
+        self.reads_data = any(map(family.reads_data, tasks))
+        has_open_tasks = any(map(family.is_open_ended, tasks))
+        self.judges = _choose_judges(options, has_open_tasks=has_open_tasks)
         self.deciding_judge = next(iter(self.judges), None)
         self._judge = context.judge(self.judges[0]) if self.judges else None
-        self.baselines = [*([] if is_open else [REFERENCE]), *family.baselines]
-        if is_open and REFERENCE in names_in(options.models):
+        self.baselines = list(family.baselines) if has_open_tasks else [REFERENCE, *family.baselines]
+        if has_open_tasks and REFERENCE in names_in(options.models):
             raise InputError(f"{REFERENCE} needs generated tasks, or a reference solution in each of yours.")
-        is_decided = self.judges or not is_open
-        self.scores = [
-            name for name in {**family.stages, family.measure: ""} if name != "passed" or is_decided
-        ]
-        missing = family.check(tasks, grading)
+        can_pass = self.judges or not has_open_tasks
+        self.scores = [name for name in {**family.stages, family.measure: ""} if name != "passed" or can_pass]
+        ungradable = family.check(tasks, grading)
         self._prompts = {
-            item: family.prompt(task, grading) for item, task in self._tasks.items() if item not in missing
+            item: family.prompt(task, grading) for item, task in self._tasks.items() if item not in ungradable
         }
-        self.items = {item: missing.get(item) or self._item(task) for item, task in self._tasks.items()}
+        self.items = {item: ungradable.get(item) or self._item(task) for item, task in self._tasks.items()}
         self._fingerprints = {
             item: digest([family.system_prompt, prompt, family.fingerprint(self._tasks[item], grading)])
             for item, prompt in self._prompts.items()
@@ -121,11 +129,14 @@ class TaskSuite(Suite[TaskResult]):
                 reply = await self._reply(task, attempt, messages)
                 turn = Turn(reply=reply.text, cut_off=reply.cut_off, usage=reply.usage)
                 attempt.keep(history=[*attempt.result.history, turn])
-            verdict = await self._graded(task, attempt, number)
+            verdict = await self._grade_turn(task, attempt, number)
             if not verdict.failure or number + 1 == self._options.turns:
                 break
-            told = await anyio.to_thread.run_sync(self._family.feedback, task, verdict, self._grading)
-            messages += [Message("assistant", attempt.result.history[number].reply), Message("user", told)]
+            feedback = await anyio.to_thread.run_sync(self._family.feedback, task, verdict, self._grading)
+            messages += [
+                Message("assistant", attempt.result.history[number].reply),
+                Message("user", feedback),
+            ]
 
     async def _reply(self, task: Task, attempt: Attempt[TaskResult], messages: list[Message]) -> Reply:
         result = attempt.result
@@ -136,41 +147,44 @@ class TaskSuite(Suite[TaskResult]):
         seed = seed_for(self._options.seed, str(task.id), result.epoch, len(result.history) + 1)
         return await attempt.ask(messages, seed=seed)
 
-    async def _graded(self, task: Task, attempt: Attempt[TaskResult], number: int) -> Verdict:
-        """Takes a turn through the stages that it has not been through."""
+    async def _grade_turn(self, task: Task, attempt: Attempt[TaskResult], number: int) -> Verdict:
+        """Grade turn `number` and ask the judge, skipping what a resumed run has already done."""
 
-        def keep(judge: str | None = None, **changes: object) -> None:
+        def save_turn(judge: str | None = None, **changes: object) -> None:
             history = list(attempt.result.history)
             history[number] = history[number].model_copy(update=changes)
             attempt.keep(history=history, judge=judge or attempt.result.judge)
 
-        turn, started = attempt.result.history[number], time.monotonic()
+        turn = attempt.result.history[number]
+        started = time.monotonic()
         if (verdict := turn.verdict) is None:
             verdict = await anyio.to_thread.run_sync(
                 self._family.grade, task, turn.reply, self._grading, abandon_on_cancel=True
             )
             verdict = verdict.cut_off() if turn.cut_off else verdict
-            keep(verdict=verdict, grading_seconds=time.monotonic() - started)
+            save_turn(verdict=verdict, grading_seconds=time.monotonic() - started)
         if self._judge and (judging := self._family.judging(task, verdict)):
             prompt, with_reply = judging
             reply = await self._judge(prompt)
-            keep(judge_usage=turn.judge_usage + reply.usage)
-            keep(self.judges[0], verdict=(verdict := with_reply(reply.text)))
+            save_turn(judge_usage=turn.judge_usage + reply.usage)
+            verdict = with_reply(reply.text)
+            save_turn(self.judges[0], verdict=verdict)
         return verdict
 
     def line(self, result: TaskResult) -> TaskResult:
         item = str(result.item)
-        task, last = self._tasks[item], result.history[-1].verdict if result.history else None
-        # A failure with turns still to come is not the entrant's last word.
-        is_last = last and (not last.failure or len(result.history) >= self._options.turns)
-        verdict = dict(last) if last and is_last else {}
+        task = self._tasks[item]
+        latest = result.history[-1].verdict if result.history else None
+        # A failure is not final while the entrant has turns left.
+        has_turns_left = len(result.history) < self._options.turns
+        verdict = dict(latest) if latest and not (latest.failure and has_turns_left) else {}
         if result.unscored:
             verdict |= {"unscored": True, "reward": None, "detail": result.detail}
-        described = task.model_dump(include={"level", "difficulty", "source", "timeframe"})
+        labels = task.model_dump(include={"level", "difficulty", "source", "timeframe"})
         return result.model_copy(
             update={
                 **verdict,
-                **described,
+                **labels,
                 **(self._family.described(task, self._grading) if item in self._prompts else {}),
                 "item": task.id,
                 "task_id": task.id,

@@ -1,4 +1,4 @@
-"""Tasks and answers to them, as users' files give them."""
+"""This module defines tasks, and responses to them, as they appear in users' files."""
 
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, TypeAlias
@@ -10,8 +10,8 @@ from backcheck.storage import Record, Text, as_text, digest
 _MAX_DESCRIPTION = 100_000
 
 
-def _checked_id(value: object) -> int | str:
-    if isinstance(value, float) and value.is_integer():  # How a data frame writes whole numbers.
+def _parse_id(value: object) -> int | str:
+    if isinstance(value, float) and value.is_integer():  # A data frame may write 7 as 7.0.
         return int(value)
     if isinstance(value, str) and value.strip():
         return as_text(value.strip())
@@ -20,11 +20,13 @@ def _checked_id(value: object) -> int | str:
     raise ValueError("expected a whole number or a name")
 
 
-TaskId: TypeAlias = Annotated[int | str, BeforeValidator(_checked_id)]
-"""Kept as the file spells it. Ids match as text, so 7 and "7" are one task."""
+TaskId: TypeAlias = Annotated[int | str, BeforeValidator(_parse_id)]
+"""An id keeps the type that the file gave it. Ids are matched as text, so 7 and "7" are one task."""
 
 
-class _TypedByHand(Record):
+class _UserRecord(Record):
+    """A record that a user may have typed, so the case of its field names does not matter."""
+
     @model_validator(mode="before")
     @classmethod
     def _ignore_case_of_fields(cls, record: Any) -> Any:
@@ -40,8 +42,8 @@ class _TypedByHand(Record):
         return fields
 
 
-class Task(_TypedByHand):
-    """Each family adds what its grading needs."""
+class Task(_UserRecord):
+    """A task has an id and a description. Each family's subclass adds what its grading needs."""
 
     id: TaskId
     description: Annotated[Text, Field(min_length=1, max_length=_MAX_DESCRIPTION)]
@@ -53,11 +55,11 @@ class Task(_TypedByHand):
 
     @classmethod
     def ignored(cls, record: Mapping[str, Any]) -> set[str]:
-        """Those of its fields that will have no effect."""
+        """Return the names of the record's fields that will have no effect."""
         return {str(name).strip().lower() for name in record} - cls.model_fields.keys()
 
 
-class Response(_TypedByHand):
+class Response(_UserRecord):
     """A `response` of null stands for a call that failed, and is left unscored."""
 
     task_id: TaskId
@@ -65,5 +67,5 @@ class Response(_TypedByHand):
 
 
 def tasks_hash(tasks: Iterable[Task]) -> str:
-    """The same wherever the same tasks are built or loaded, so that two labs can check that they match."""
+    """Return a hash by which two labs can check that they built or loaded the same tasks."""
     return digest([task.model_dump(mode="json", exclude_defaults=True, exclude={"level"}) for task in tasks])

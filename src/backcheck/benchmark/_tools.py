@@ -1,4 +1,4 @@
-"""A workspace's tools and their limits, the same for a model under evaluation and for one in training."""
+"""This module runs a workspace's tools, with the same limits in evaluation and in training."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,6 +10,7 @@ from backcheck.engine import Engine
 from backcheck.replies import extract_code
 from backcheck.storage import as_text
 
+# A round is one reply in which the model may call tools.
 MAX_ROUNDS = 12
 TOOLS = {
     "python": (
@@ -20,22 +21,24 @@ TOOLS = {
 CODE_ARGUMENT = "The whole program."
 INSTALLED = ("backtrader", "pandas", "numpy", "scipy", "scikit-learn")
 _CALLS_IN_A_ROUND = 8
+# Only the end of a longer output is shown, to spare the model's context.
 _OUTPUT_SHOWN = 8000
 
 
 @dataclass
 class ToolState:
-    """All that lasts from one call to the next."""
+    """The state holds everything that lasts from one tool call to the next."""
 
     rounds_left: int = MAX_ROUNDS + 1
     calls_left: int = MAX_ROUNDS * _CALLS_IN_A_ROUND
-    """A trainer that runs the conversation itself starts no round, and so gets those of them all."""
+    """A trainer that runs the conversation itself never starts a round, so it gets all rounds' calls."""
     written: dict[str, str] = field(default_factory=dict)
+    """The files that the model's programs have written, by name."""
 
 
 @dataclass
 class Tools:
-    """Those of one conversation. Each call is added to `steps`."""
+    """These are the tools of one conversation. Each call is recorded in `steps`."""
 
     workspace: Workspace
     engine: Engine
@@ -47,10 +50,10 @@ class Tools:
         return list(TOOLS) if self.workspace.practice else ["python"]
 
     def note(self) -> str:
-        """For the first prompt."""
-        held = ", ".join(self._files) or "no files"
+        """Return the description of the tools that goes into the first prompt."""
+        file_names = ", ".join(self._files) or "no files"
         note = (
-            f"You can run Python with the tool `python`. Its folder holds {held}; "
+            f"You can run Python with the tool `python`. Its folder holds {file_names}; "
             f"{', '.join(INSTALLED[:-1])} and {INSTALLED[-1]} are installed, and there is no network."
         )
         if self.workspace.practice:
@@ -58,13 +61,13 @@ class Tools:
         return note
 
     def start_round(self) -> bool:
-        """Once for each reply of the model's. Says whether that reply may call tools."""
+        """Count one reply of the model's, and return whether that reply may call tools."""
         self.state.rounds_left = max(self.state.rounds_left - 1, 0)
         self.state.calls_left = _CALLS_IN_A_ROUND if self.state.rounds_left else 0
         return self.state.rounds_left > 0
 
     def call(self, name: object, code: object) -> str:
-        """What the model is told. Raises `UnscoredError` or `SandboxError` for a fault of ours."""
+        """Run a tool and return its output. Raises `UnscoredError` or `SandboxError` for an error of ours."""
         if name not in self.names:
             return f"There is no tool named {name!r:.40} here. Choose from: {', '.join(self.names)}."
         if not isinstance(code, str):
@@ -72,32 +75,32 @@ class Tools:
         if self.state.calls_left <= 0:
             return "Too many calls; this one was not run."
         self.state.calls_left -= 1
-        work = self.workspace.practice if name == "practice" and self.workspace.practice else self._python
-        output = work(as_text(code)).strip()
+        tool = self.workspace.practice if name == "practice" and self.workspace.practice else self._run_python
+        output = tool(as_text(code)).strip()
         self.steps.append(Step(code=code, output=output or "(nothing was printed)"))
         return self.steps[-1].output
 
     def follow_up(self, reply: str, has_calls: bool) -> str | None:
-        """What the model is told beside its calls' outputs, which may be nothing. None if it has answered."""
-        said = []
+        """Return the text, possibly empty, to send after the tool outputs, or None if the reply is final."""
+        messages = []
         if not self.state.rounds_left:
             return None
         if not has_calls:
             # A model that cannot call tools writes its program in a fenced block.
             if "```" not in reply or self.workspace.is_answer(reply) or not (code := extract_code(reply)):
                 return None
-            said.append(f"The program printed:\n{self.call('python', code)}")
+            messages.append(f"The program printed:\n{self.call('python', code)}")
         if self.state.rounds_left == 1:
-            said.append("No more programs can be run. Give your answer now.")
-        return "\n\n".join(said)
+            messages.append("No more programs can be run. Give your answer now.")
+        return "\n\n".join(messages)
 
     @cached_property
     def _files(self) -> Mapping[str, str]:
         return self.workspace.files()
 
-    def _python(self, code: str) -> str:
-        ran = self.engine.run_program(code, self._files, written=self.state.written)
-        if ran.report.written is not None:
-            self.state.written = ran.report.written
-        output = ran.output if len(ran.output) <= _OUTPUT_SHOWN else f"[...]\n{ran.output[-_OUTPUT_SHOWN:]}"
-        return f"{output}\n{ran.error}" if ran.error and ran.error not in output else output
+    def _run_python(self, code: str) -> str:
+        run = self.engine.run_program(code, self._files, written=self.state.written)
+        if run.report.written is not None:
+            self.state.written = run.report.written
+        output = run.output if len(run.output) <= _OUTPUT_SHOWN else f"[...]\n{run.output[-_OUTPUT_SHOWN:]}"
+        return f"{output}\n{run.error}" if run.error and run.error not in output else output

@@ -1,4 +1,4 @@
-"""The interface of a generated family: all that `corpus`, `rewards` and `episodes` know of it."""
+"""This module defines what a family must provide for training: corpus rows, rewards and workspaces."""
 
 import math
 from abc import ABC, abstractmethod
@@ -23,7 +23,7 @@ class CorpusSettings:
     multiple_choice: bool
     bars: int | None
     level: tuple[int, ...] | None = None
-    """They take turns, so one that is listed twice gets twice the rows."""
+    """The levels take turns, so a level that is listed twice gets twice the rows."""
 
     def record(self) -> dict[str, JsonValue]:
         return vars(self) | {"level": list(self.level) if self.level else None}
@@ -33,8 +33,10 @@ class CorpusSettings:
 
 
 class Row(BaseModel):
+    """A row of a corpus holds one prompt, and the `ground_truth` by which a completion is scored."""
+
     id: str
-    """The same for two rows that ask the same thing."""
+    """Two rows that ask the same thing have the same id."""
     prompt: list[tuple[str, str]]
     ground_truth: str
     reference: str
@@ -44,12 +46,13 @@ class Row(BaseModel):
     rules_hash: str = ""
     markets: list[str] = []
     family: str = ""
+    """The indicators or scores that the rules use, such as "ema+rsi". This is not a benchmark family."""
     held_out: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
 class Score:
-    """A reward and its parts, each from 0 to 1. A part is None where it was not checked."""
+    """A score is a reward and its parts, each from 0 to 1. A part is None if it was not checked."""
 
     reward: float
     passed: bool | None
@@ -67,18 +70,18 @@ class Score:
         return cls(reward=verdict.reward or 0.0, parsed=verdict.compiled, **parts)
 
     def numbers(self, weights: Mapping[str, float] | None = None) -> dict[str, float]:
-        """`score` and every part. Trainers average them, so a part that was not checked is 0.
+        """Return `score` and every part. Trainers average these, so a part that was not checked is 0.
 
         With `weights`, `score` is the weighted sum of those parts, and still 0 for an answer that peeks.
         """
         parts = {name: float(value or 0) for name, value in vars(self).items()}
-        shaped = sum(weight * parts[name] for name, weight in checked_weights(weights).items())
-        return {"score": 0.0 if self.causal is False else shaped, **parts}
+        weighted = sum(weight * parts[name] for name, weight in checked_weights(weights).items())
+        return {"score": 0.0 if self.causal is False else weighted, **parts}
 
 
 def checked_weights(weights: Mapping[str, float] | None) -> dict[str, float]:
-    """The reward itself has a weight of 1 unless it is given another."""
-    names = [each.name for each in fields(Score)]
+    """Validate the weights of a score's parts. The weight of `reward` is 1 unless another is given."""
+    names = [field.name for field in fields(Score)]
     if not isinstance(weights, Mapping | None):
         raise InputError(f"The weights must map parts to numbers, not be {weights!r:.60}.")
     for name, weight in (weights or {}).items():
@@ -90,29 +93,33 @@ def checked_weights(weights: Mapping[str, float] | None) -> dict[str, float]:
 
 
 class Trainable(ABC):
+    """This interface is all that `corpus`, `rewards` and `episodes` know of a family."""
+
     name: str
     version = 1
-    """Goes up with any change to what a seed gives."""
+    """Raise the version with any change to the items that a seed gives."""
     about = "Generated tasks, whose answers are graded by execution."
-    """For a corpus's card."""
+    """The description on a corpus's dataset card."""
     ability = "coding"
-    rows_in_a_unit, rows_in_a_shard = 3, 500
+    rows_in_a_unit = 3
+    """A unit is the rows that a worker builds at a time."""
+    rows_in_a_shard = 500
     runs_code = True
 
     @abstractmethod
     def rows(self, settings: CorpusSettings, seed: int, split: Split, unit: int) -> Iterator[Row]:
-        """They depend on these arguments alone."""
+        """Yield the rows of unit number `unit`. They must depend only on the arguments."""
 
     @abstractmethod
     def score(self, ground_truth: str, completion: str, grading: Callable[[], Grading]) -> Score:
-        """`grading` starts the sandbox's workers."""
+        """Score a completion. Calling `grading` starts the sandbox's workers, so call it only to run code."""
 
     @abstractmethod
     def workspace_in(self, ground_truth: str, prompt: str, grading: Callable[[], Grading]) -> Workspace:
-        """A row's, as `eval` would give it. `prompt` is the text of the row's user message."""
+        """Return a row's workspace, as `eval` would give it. `prompt` is the row's user message."""
 
     def card(self, settings: CorpusSettings) -> str:
-        """What the corpus holds, in Markdown. Raises `InputError` for settings that it cannot use."""
+        """Describe the corpus in Markdown. Raises `InputError` for settings that the family cannot use."""
         if settings.multiple_choice or settings.bars:
             raise InputError("Only questions have options or a table of bars.")
         return self.about

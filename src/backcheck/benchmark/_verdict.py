@@ -1,4 +1,4 @@
-"""What grading found out about one answer."""
+"""A verdict records what grading found out about one answer."""
 
 from typing import Self
 
@@ -10,7 +10,7 @@ from backcheck.storage import Record, Text
 
 
 class Verdict(Record):
-    """A stage is false if it or an earlier one failed, and None if it was not checked.
+    """A stage, such as `ran`, is false if it or an earlier stage failed, and None if it was not checked.
 
     A family may add fields of its own.
     """
@@ -28,31 +28,33 @@ class Verdict(Record):
     timing: float | None = None
     sizing: float | None = None
     judged: bool | None = None
-    """The judge's own verdict; None where no judge gave one."""
+    """The judge's own verdict, or None if no judge gave one."""
     passed: bool | None = None
     failure: str | None = None
     detail: Text = ""
     line: int | None = None
-    """A line of `code`, from 1."""
+    """The line of `code` that caused the failure, counted from 1."""
     hint: str | None = None
     reward: float | None = None
     unscored: bool = False
-    """Something outside the answer kept it from a full verdict. `detail` says what."""
+    """True if an error outside the answer stopped the grading. `detail` describes the error."""
     judge_reason: Text | None = None
     notes: list[Text] = []  # noqa: RUF012 - pydantic copies defaults.
     code: Text | None = None
     bars: str | None = None
     """The fingerprint of the bars that the code was run on."""
     engine: str | None = None
-    """`stock` if a run was on stock Backtrader, and otherwise `fast`; None if it did not finish."""
+    """The value is "stock" if a run used unpatched Backtrader, "fast" if none did, or None if none ended."""
 
     @property
     def needs_judge(self) -> bool:
-        """It trades, and nothing has yet said whether it is the strategy that was asked for."""
-        is_open = self.passed is None or bool(self.failure)
-        return bool(self.traded) and self.faithful is None and self.judged is None and is_open
+        """Return whether the answer trades, and nothing has yet checked it against the description."""
+        # An answer that failed for look-ahead is judged too, for the paper's figure.
+        has_not_passed = self.passed is None or bool(self.failure)
+        return bool(self.traded) and self.faithful is None and self.judged is None and has_not_passed
 
     def failing(self, failure: Failure) -> Self:
+        """Return a copy that has failed in this way, with no reward."""
         return self.model_copy(
             update={
                 "passed": False,
@@ -68,7 +70,7 @@ class Verdict(Record):
         return self.model_copy(update={"unscored": True, "reward": None, "detail": f"Unscored: {reason}."})
 
     def cut_off(self) -> Self:
-        """The verdict on a reply that the token limit ended: a failure is put down to that."""
+        """Return the verdict for a reply that the token limit ended. Any failure is blamed on the limit."""
         if not self.failure:
             return self
         detail = f"The reply was cut off by the token limit. {self.detail}"

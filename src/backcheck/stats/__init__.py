@@ -1,1 +1,1 @@
-"""Statistics: rates with their intervals, comparisons between entrants, and tests of a Sharpe ratio."""
+"""This package computes rates with their intervals, ranks of entrants, and tests of a Sharpe ratio."""

@@ -1,4 +1,4 @@
-"""The last stage: a model decides whether working code is the strategy that was asked for."""
+"""Where there are no fills to compare, a judge model decides whether working code matches its task."""
 
 from contextlib import suppress
 
@@ -11,7 +11,7 @@ from backcheck.replies import opinion_in
 from backcheck.source_code import without_prose
 from backcheck.storage import Text, digest
 
-_MAX_REASON = 2000
+_MAX_REASON_CHARACTERS = 2000
 _PROMPT = """\
 Decide whether a Backtrader strategy implements its description. It is known to run and to trade.
 
@@ -47,16 +47,16 @@ class _Opinion(BaseModel):
 
 def judge_prompt(task: Task, verdict: Verdict) -> str:
     code = verdict.code or ""
-    with suppress(SyntaxError):  # Too deeply nested to rewrite, so it is shown as it stands.
+    with suppress(SyntaxError):  # Code that is too deeply nested to rewrite keeps its comments.
         code = without_prose(code)
-    # The mark is a hash of the text that it encloses, so that text cannot hold it.
+    # The mark is a hash of the text that it encloses, so the text cannot contain the mark.
     return _PROMPT.format(mark=digest([task.description, code]), description=task.description, code=code)
 
 
 def with_judgement(verdict: Verdict, prompt: str, reply: str) -> Verdict:
-    """Add the judge's `reply` to `prompt`. Raises `UnscoredError` if it holds no verdict of its own."""
+    """Add the judge's opinion to the verdict. Raises `UnscoredError` if its `reply` to `prompt` has none."""
     opinion = opinion_in(reply, prompt, _Opinion)
-    reason = opinion.reason.strip()[:_MAX_REASON]
+    reason = opinion.reason.strip()[:_MAX_REASON_CHARACTERS]
     unmet = [
         criterion for criterion in ("indicators", "logic", "specific") if not getattr(opinion, criterion)
     ]
@@ -65,5 +65,5 @@ def with_judgement(verdict: Verdict, prompt: str, reply: str) -> Verdict:
         return verdict
     if not unmet:
         return verdict.model_copy(update={"passed": True, "reward": 1.0})
-    detail = f"The judge found the code wanting in: {', '.join(unmet)}. {reason}".strip()
+    detail = f"The judge found that the code fails these criteria: {', '.join(unmet)}. {reason}".strip()
     return verdict.failing(Failure("task_mismatch", detail, "Implement each rule of the description."))

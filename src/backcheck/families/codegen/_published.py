@@ -1,4 +1,4 @@
-"""QuantCode-Bench's 400 tasks (MIT, Lime), fetched once from their authors' repository."""
+"""This module downloads QuantCode-Bench's 400 tasks (MIT, Lime) from their authors' repository, once."""
 
 import hashlib
 from pathlib import Path
@@ -15,14 +15,14 @@ _MAX_BYTES = 16 * 2**20
 
 
 def published_tasks() -> Path:
-    """The cached file, downloaded first if it is absent or damaged."""
+    """Return the cached file, downloading it first if it is absent or damaged."""
     path = cache_folder("tasks") / "quantcode.json"
     if path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == SHA256:
         return path
     content = _download()
-    if (found := hashlib.sha256(content).hexdigest()) != SHA256:
+    if (checksum := hashlib.sha256(content).hexdigest()) != SHA256:
         raise InputError(
-            f"The file at {URL} is not the pinned task set: its SHA-256 is {found}, not {SHA256}."
+            f"The file at {URL} is not the pinned task set: its SHA-256 is {checksum}, not {SHA256}."
         )
     with atomic_write(path) as file:
         file.write(content.decode())

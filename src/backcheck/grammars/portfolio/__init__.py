@@ -1,1 +1,1 @@
-"""This grammar draws rule books for a fund of several stocks. `grammar.PORTFOLIO_GRAMMAR` is its entry."""
+"""This grammar draws rule books for a fund of several stocks. Start reading at `_rules.py`."""

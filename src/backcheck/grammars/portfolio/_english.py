@@ -1,4 +1,7 @@
-"""A rule book in English. It settles every convention that can move a fill."""
+"""This module writes a rule book in English, stating every convention that can change a fill.
+
+Each private function returns one paragraph or step. The text is part of the tasks, so it must not change.
+"""
 
 from backcheck.grammars.portfolio._rules import (
     DAYS_IN_A_YEAR,
@@ -14,6 +17,7 @@ from backcheck.grammars.portfolio._rules import (
     Stop,
 )
 
+# A rule book with a longer description is drawn again, to keep prompts short.
 MAX_WORDS = 900
 
 
@@ -36,14 +40,14 @@ def describe(rules: Rules) -> str:
         "Targets": _targets(rules),
         "Turnover": _turnover(rules.turnover) if rules.turnover else None,
     }
-    steps = [f"{number}. {text}" for number, text in enumerate(_titled(daily), 1)]
-    parts = [f"   {letter}. {text}" for letter, text in zip("abcdefgh", _titled(review), strict=False)]
+    steps = [f"{number}. {text}" for number, text in enumerate(_with_titles(daily), 1)]
+    parts = [f"   {letter}. {text}" for letter, text in zip("abcdefgh", _with_titles(review), strict=False)]
     opening = f"At each close from day {rules.first_day} on, and never before, take these steps in order."
     procedure = [*steps, *parts, f"{len(steps) + 1}. Orders. {_orders(rules)}"]
     return "\n\n".join([_stocks(rules), _terms(rules), opening, "\n".join(procedure)])
 
 
-def _titled(sections: dict[str, str | None]) -> list[str]:
+def _with_titles(sections: dict[str, str | None]) -> list[str]:
     return [f"{title}. {text}" for title, text in sections.items() if text]
 
 
@@ -51,17 +55,20 @@ def _sentences(*parts: str | None) -> str:
     return " ".join(filter(None, parts))
 
 
-def _listed(parts: list[str], word: str = "and") -> str:
+def _join_list(parts: list[str], word: str = "and") -> str:
     return parts[0] if len(parts) == 1 else f"{', '.join(parts[:-1])} {word} {parts[-1]}"
 
 
 def _stocks(rules: Rules) -> str:
     symbols = [stock.symbol for stock in rules.stocks]
     if len(rules.sectors) == 1:
-        names = _listed(symbols)
+        names = _join_list(symbols)
     else:
-        groups = [f"{name} ({', '.join(symbols[at] for at in own)})" for name, own in rules.sectors.items()]
-        names = f"stocks in {len(groups)} sectors: {_listed(groups)}"
+        groups = [
+            f"{sector} ({', '.join(symbols[stock] for stock in members)})"
+            for sector, members in rules.sectors.items()
+        ]
+        names = f"stocks in {len(groups)} sectors: {_join_list(groups)}"
     return _sentences(
         f"The fund trades {names}{'' if rules.has_shorts else ', long only'}.",
         f"Commission is {rules.commission:g}%.",
@@ -123,17 +130,19 @@ def _brake(brake: Brake) -> str:
 def _stop(rules: Rules, stop: Stop) -> str:
     distance = f"{stop.distance:g}{' ATRs' if stop.range_period else '%'}"
     if stop.anchor == "cost":
-        anchor, mirrored = "its average cost", "above"
+        anchor = "its average cost"
+        if_short = "above"
         note = "Average cost excludes commission, and is unchanged by reducing a position."
     else:
-        anchor, mirrored = "its highest close since it opened, that day's included", "above its lowest"
+        anchor = "its highest close since it opened, that day's included"
+        if_short = "above its lowest"
         note = None
     is_pair = isinstance(rules.book, Pairs)
     return _sentences(
         "Check each position whose target is not zero"
         + (" and which is not frozen." if rules.has_gaps else "."),
         f"It is stopped if it closes more than {distance} below {anchor}"
-        + (f" (if short, {mirrored})." if rules.has_shorts else "."),
+        + (f" (if short, {if_short})." if rules.has_shorts else "."),
         note,
         f"ATR is the plain mean of the true ranges of the last {stop.range_period} bars."
         if stop.range_period
@@ -156,8 +165,8 @@ def _calendar(rules: Rules) -> str:
     events = ["the regime turns"] if rules.regime and rules.regime.calls_review else []
     events += ["the brake comes on or goes off"] if rules.brake else []
     occasions = [f"on day {rules.first_day}", schedule]
-    occasions += [f"on any day on which {_listed(events, 'or')}"] if events else []
-    return f"Take the lettered steps only {_listed(occasions)}."
+    occasions += [f"on any day on which {_join_list(events, 'or')}"] if events else []
+    return f"Take the lettered steps only {_join_list(occasions)}."
 
 
 def _eligibility(rules: Rules) -> str:
@@ -172,7 +181,7 @@ def _eligibility(rules: Rules) -> str:
         )
     if universe.trend:
         needs.append(f"closes above the mean of its last {universe.trend} closes")
-    return f"A stock is eligible if it {_listed(needs)}."
+    return f"A stock is eligible if it {_join_list(needs)}."
 
 
 def _score(score: Score) -> str:
@@ -210,7 +219,7 @@ def _selection(rules: Rules, book: Places) -> str:
         f"There are {book.longs}{long} places" if book.longs > 1 else f"There is one{long} place",
         f"and each frozen{long} position occupies one." if rules.has_gaps else "to fill.",
         f"Fill the free places from the eligible stocks in order of rank, but starting with those now "
-        f"held{long} that {_listed(reasons, 'or')}."
+        f"held{long} that {_join_list(reasons, 'or')}."
         if reasons
         else "Fill the free places with the best-ranked stocks.",
         f"Pass over any stock whose sector already occupies {book.per_sector}{long} places."
@@ -227,7 +236,7 @@ def _weights(rules: Rules, book: Places) -> str:
     frozen = (
         "the absolute weights of its frozen positions" if book.shorts else "the frozen positions' weights"
     )
-    shared = {
+    proportions = {
         "equal": "equally",
         "inverse_volatility": "in inverse proportion to the volatility of each one's last "
         f"{book.volatility_period} one-bar returns",
@@ -240,7 +249,7 @@ def _weights(rules: Rules, book: Places) -> str:
         "Multiply that by the fraction of the free places that were filled, and share it"
         if rules.has_gaps or rules.universe.trend
         else "Share it",
-        f"among the {'n ' if book.weighting == 'rank' else ''}chosen stocks {shared}.",
+        f"among the {'n ' if book.weighting == 'rank' else ''}chosen stocks {proportions}.",
         "Short weights are negative." if book.shorts else None,
     )
 
@@ -282,12 +291,14 @@ def _exposure(rules: Rules) -> str | None:
         )
     if not factors:
         return None
-    which = "each factor that applies" if rules.scaling == "product" else "the lowest factor that applies"
-    by = factors[0] if len(factors) == 1 else f"{which}: {'; '.join(factors)}"
-    return _sentences(f"Multiply the chosen stocks' weights by {by}.", note)
+    combination = (
+        "each factor that applies" if rules.scaling == "product" else "the lowest factor that applies"
+    )
+    multiplier = factors[0] if len(factors) == 1 else f"{combination}: {'; '.join(factors)}"
+    return _sentences(f"Multiply the chosen stocks' weights by {multiplier}.", note)
 
 
-def _unit(rules: Rules) -> str:
+def _lot_words(rules: Rules) -> str:
     return "whole lots" if rules.lot > 1 else "whole shares"
 
 
@@ -295,7 +306,7 @@ def _targets(rules: Rules) -> str:
     same_side = "long or both short" if rules.has_shorts else "above zero"
     return _sentences(
         f"A chosen stock's target is its weight times NAV divided by its close, rounded towards zero to "
-        f"{_unit(rules)}.",
+        f"{_lot_words(rules)}.",
         "A stock with no bar today gets its present position as its target." if rules.has_gaps else None,
         "All other targets become zero.",
         f"But if a position and its new target are both {same_side}, and its present weight is within "
@@ -319,13 +330,13 @@ def _orders(rules: Rules) -> str:
         f"Every day, for each stock{' with a bar today' if rules.has_gaps else ''}, order the difference "
         "between its target and its position, at market.",
         f"Limit each order to {limit.percent:g}% of the stock's mean volume over its last {limit.period} "
-        f"bars, rounded down to {_unit(rules)}."
+        f"bars, rounded down to {_lot_words(rules)}."
         if limit
         else None,
         "Submit all sales before any purchase.",
         f"Purchases may spend the cash, plus the proceeds of today's sale orders, less {rules.reserve:g}% of "
         "NAV, with every order valued at today's close after commission. Take them by order value, largest "
-        f"first, and cut each to the {_unit(rules)} that the remaining money pays for."
+        f"first, and cut each to the {_lot_words(rules)} that the remaining money pays for."
         if rules.reserve is not None
         else None,
     )

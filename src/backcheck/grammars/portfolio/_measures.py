@@ -1,4 +1,4 @@
-"""What the simulation reads from a market, worked out once for all of a task's mutants."""
+"""This module computes the series that the simulator reads from a market, once for all mutants."""
 
 from collections.abc import Callable
 from typing import Literal, TypeAlias
@@ -11,15 +11,17 @@ from backcheck.grammars.portfolio._rules import Regime, Score
 from backcheck.market import Floats
 
 Table: TypeAlias = list[list[float]]
-"""By day and stock. A day without a bar has the last bar's value."""
+"""A table is indexed by day and then by stock. A day without a bar repeats the last bar's value."""
 Series: TypeAlias = Literal["close", "volume", "turnover", "true_range"]
 
+# Values this close, relative to their size, could be ordered either way by a correct program.
 _TIE = 1e-8
+# A number of lots this close to a whole number could be rounded either way.
 _ROUNDING_EDGE = 1e-6
 
 
 class Ties:
-    """Comparisons and roundings that note when another correct program might come out the other way."""
+    """These comparisons and roundings set `found` when a correct program could get the other result."""
 
     def __init__(self) -> None:
         self.found = False
@@ -28,7 +30,7 @@ class Ties:
         margin = _TIE * (1 + abs(level))
         if value > level + margin:
             return True
-        if not value < level - margin:  # Also if either is not a number.
+        if not value < level - margin:  # This is also true if either is NaN.
             self.found = True
         return False
 
@@ -38,6 +40,7 @@ class Ties:
         return int(value)
 
     def descending(self, values: dict[int, float]) -> list[int]:
+        """Return the keys, with the highest value first."""
         order = sorted(values, key=values.__getitem__, reverse=True)
         for place in range(1, len(order)):
             self.is_above(values[order[place - 1]], values[order[place]])
@@ -45,58 +48,64 @@ class Ties:
 
 
 class Measures:
+    """Measures hold one market's prices and indicators as lists, which are faster to index than arrays."""
+
     def __init__(self, market: Market) -> None:
         trades, values = market.trades[1:], market.values[1:]
         counts = trades.cumsum(axis=1)
         self._last_bar = np.maximum(counts - 1, 0)
-        # Each stock's own bars come first in its row, so that a window never spans a day without one.
+        # Move each stock's bars to the front of its row, so that windows count bars and not days.
         packed = np.take_along_axis(values, np.argsort(~trades, axis=1, kind="stable")[..., None], axis=1)
         _, high, low, close, volume = np.moveaxis(packed, 2, 0)
-        before = _ago(close, 1)
-        self._own: dict[Series, Floats] = {
+        previous_close = _shifted(close, 1)
+        self._by_bar: dict[Series, Floats] = {
             "close": close,
             "volume": volume,
             "turnover": close * volume,
-            "true_range": np.maximum(high, before) - np.minimum(low, before),
+            "true_range": np.maximum(high, previous_close) - np.minimum(low, previous_close),
         }
         self._index = market.values[0, :, 3]
         self._tables: dict[object, Table] = {}
         self.trades: list[list[bool]] = trades.T.tolist()
+        """A flag for each day and stock, which is true if the stock has a bar on that day."""
         self.bar_counts: list[list[int]] = counts.T.tolist()
         self.opens: Table = values[..., 0].T.tolist()
         carried = self._by_day(close)
         self.closes: Table = carried.T.tolist()
-        self.daily_returns: Floats = (carried / _ago(carried, 1) - 1).T
+        self.daily_returns: Floats = (carried / _shifted(carried, 1) - 1).T
         dates = market.days.to_numpy().astype("M8[D]")
+        weeks = (dates.astype(int) + 3) // 7  # 1970 began on a Thursday.
+        months = dates.astype("M8[M]").astype(int)
         self.starts: dict[str, list[bool]] = {
-            "week": (
-                np.diff((dates.astype(int) + 3) // 7, prepend=0) > 0
-            ).tolist(),  # 1970 began on a Thursday.
-            "month": (np.diff(dates.astype("M8[M]").astype(int), prepend=0) > 0).tolist(),
+            "week": (np.diff(weeks, prepend=0) > 0).tolist(),
+            "month": (np.diff(months, prepend=0) > 0).tolist(),
         }
+        """A flag for each day, which is true on the first day of a week or month."""
 
     def mean(self, series: Series, period: int) -> Table:
-        return self._table((series, period), lambda: _means(self._own[series], period))
+        return self._cached_table((series, period), lambda: _moving_means(self._by_bar[series], period))
 
     def volatility(self, period: int) -> Table:
-        return self._table(("volatility", period), lambda: self._volatility(period))
+        return self._cached_table(("volatility", period), lambda: self._volatility(period))
 
     def score(self, score: Score) -> Table:
-        """Higher is better."""
-        return self._table((score.kind, score.period, score.skip), lambda: self._score(score))
+        """Return the score of each stock, signed so that higher is better."""
+        return self._cached_table((score.kind, score.period, score.skip), lambda: self._score(score))
 
     def index_gap(self, regime: Regime) -> list[float]:
-        """By day, how far the index is above its average, in percent."""
-        closes, latest = self._index, np.arange(DAYS)
+        """Return how far the index is above its average on each day, in percent."""
+        closes = self._index
+        latest = np.arange(DAYS)  # For each day, the position in `closes` of the latest close.
         if regime.timeframe == "weeks":
             starts = np.array(self.starts["week"][1:])
-            closes, latest = closes[:-1][starts], np.append(0, starts.cumsum()) - 1
-        gaps = 100 * (closes / _means(closes[None], regime.period)[0] - 1)
+            closes = closes[:-1][starts]
+            latest = np.append(0, starts.cumsum()) - 1
+        gaps = 100 * (closes / _moving_means(closes[None], regime.period)[0] - 1)
         return list(np.where(latest < 0, np.nan, gaps[latest]).tolist())
 
     def _score(self, score: Score) -> Floats:
-        close = self._own["close"]
-        change = _ago(close, score.skip) / _ago(close, score.period) - 1
+        close = self._by_bar["close"]
+        change = _shifted(close, score.skip) / _shifted(close, score.period) - 1
         match score.kind:
             case "momentum":
                 return change
@@ -107,26 +116,27 @@ class Measures:
             case "risk_adjusted":
                 return change / self._volatility(score.period)
             case "trend":
-                return close / _means(close, score.period)
+                return close / _moving_means(close, score.period)
 
     def _volatility(self, period: int) -> Floats:
-        returns = self._own["close"] / _ago(self._own["close"], 1) - 1
-        variance = _means(returns**2, period) - _means(returns, period) ** 2
+        returns = self._by_bar["close"] / _shifted(self._by_bar["close"], 1) - 1
+        variance = _moving_means(returns**2, period) - _moving_means(returns, period) ** 2
         return np.asarray(np.sqrt(variance * period / (period - 1)))
 
-    def _by_day(self, own: Floats) -> Floats:
-        return np.take_along_axis(own, self._last_bar, axis=1)
+    def _by_day(self, by_bar: Floats) -> Floats:
+        """Spread values for each stock's bars over the days, repeating the last on a day without a bar."""
+        return np.take_along_axis(by_bar, self._last_bar, axis=1)
 
-    def _table(self, key: object, compute: Callable[[], Floats]) -> Table:
+    def _cached_table(self, key: object, compute: Callable[[], Floats]) -> Table:
         if key not in self._tables:
             self._tables[key] = self._by_day(compute()).T.tolist()
         return self._tables[key]
 
 
-def _ago(rows: Floats, bars: int) -> Floats:
+def _shifted(rows: Floats, bars: int) -> Floats:
     return np.concatenate([np.full((len(rows), bars), np.nan), rows], axis=1)[:, : rows.shape[1]]
 
 
-def _means(rows: Floats, period: int) -> Floats:
+def _moving_means(rows: Floats, period: int) -> Floats:
     padded = np.concatenate([np.full((len(rows), period - 1), np.nan), rows], axis=1)
     return np.asarray(sliding_window_view(padded, period, axis=1).mean(axis=2))

@@ -1,4 +1,7 @@
-"""Rule books that differ from a given one in a single clause or convention."""
+"""This module lists a rule book's mutants, each of which differs from it in one clause or convention.
+
+A task's stored markets are chosen by this list, so changing the list changes the tasks that a seed gives.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -7,9 +10,9 @@ from typing import Any, TypeAlias
 from backcheck.grammars.portfolio._rules import Calendar, Mistake, Pairs, Places, Rules
 
 _Changes: TypeAlias = Iterator[tuple[str, dict[str, Any]]]
-"""Kinds of mutation, each with the fields that it sets."""
+"""Each change is the kind of a mutant, and the fields of `Rules` that it replaces."""
 
-# These show only if a review falls on one particular day, or two rare things meet. Some rules never allow it.
+# These kinds seldom change a fill, and under some rules never do. A task need not store a market for them.
 _MAY_BE_EQUIVALENT = (
     "history_by_one",
     "cooldown_by_one",
@@ -17,7 +20,7 @@ _MAY_BE_EQUIVALENT = (
     "frozen_outside_sector_cap",
     "purchases_before_sales",
 )
-_WEEK = 5
+_TRADING_DAYS = {"week": 5, "month": 21}
 
 
 @dataclass(frozen=True)
@@ -31,59 +34,59 @@ class Mutant:
 
 
 def mutants(rules: Rules) -> list[Mutant]:
-    """Periods and counts move by one and amounts by a tenth, so that what catches these catches worse."""
-    found: dict[Rules, str] = {}
+    """Return the mutants. Counts move by one and amounts by a tenth, since larger errors show more easily."""
+    kinds: dict[Rules, str] = {}
     for changes in (_calendar, _universe, _scores, _book, _risk, _trading, _mistakes):
         for kind, fields in changes(rules):
-            found.setdefault(replace(rules, **fields), kind)
-    return [Mutant(kind, mutant) for mutant, kind in found.items() if mutant != rules]
+            kinds.setdefault(replace(rules, **fields), kind)
+    return [Mutant(kind, mutant) for mutant, kind in kinds.items() if mutant != rules]
 
 
-def _near(value: float | None) -> list[Any]:
-    """None for a clause that is not in use."""
+def _neighbours(value: float | None) -> list[Any]:
+    """Return the values just below and above `value`, or no values if the clause is not in use."""
     if not value:
         return []
     if isinstance(value, int):
-        return [each for each in (value - 1, value + 1) if each]
+        return [count for count in (value - 1, value + 1) if count]
     return [round(value * 0.9, 6), round(value * 1.1, 6)]
 
 
-def _varied(name: str, stage: Any, *fields: str) -> _Changes:
-    """The stage that the rules hold under `name`, with each of those fields moved."""
+def _vary_fields(name: str, stage: Any, *fields: str) -> _Changes:
+    """Move each of the `fields` of `stage`, which is the value of the rules' field `name`."""
     for field in fields if stage else ():
-        for value in _near(getattr(stage, field)):
+        for value in _neighbours(getattr(stage, field)):
             yield f"{name}_{field}", {name: replace(stage, **{field: value})}
 
 
 def _calendar(rules: Rules) -> _Changes:
     calendar = rules.calendar
-    for day in _near(rules.first_day):
+    for day in _neighbours(rules.first_day):
         yield "first_day", {"first_day": day}
     if calendar.kind in ("week", "month"):
-        yield "calendar", {"calendar": Calendar("fixed", _WEEK if calendar.kind == "week" else 21)}
+        yield "calendar", {"calendar": Calendar("fixed", _TRADING_DAYS[calendar.kind])}
         return
-    yield from _varied("calendar", calendar, "days")
+    yield from _vary_fields("calendar", calendar, "days")
     if rules.brake or (rules.regime and rules.regime.calls_review):
-        other = Calendar("fixed" if calendar.kind == "since_last" else "since_last", calendar.days)
-        yield "calendar", {"calendar": other}
+        other_kind = Calendar("fixed" if calendar.kind == "since_last" else "since_last", calendar.days)
+        yield "calendar", {"calendar": other_kind}
 
 
 def _universe(rules: Rules) -> _Changes:
     universe = rules.universe
     if rules.has_gaps:
-        for history in _near(universe.history):
+        for history in _neighbours(universe.history):
             yield "history_by_one", {"universe": replace(universe, history=history)}
-    yield from _varied("universe", universe, "trend")
-    for kind, fields in _varied("liquidity", universe.liquidity, "period", "millions"):
+    yield from _vary_fields("universe", universe, "trend")
+    for kind, fields in _vary_fields("liquidity", universe.liquidity, "period", "millions"):
         yield kind, {"universe": replace(universe, **fields)}
     yield "no_filter", {"universe": replace(universe, liquidity=None, trend=None)}
 
 
 def _scores(rules: Rules) -> _Changes:
     scores = rules.scores
-    for at, score in enumerate(scores):
-        for kind, fields in _varied("score", score, "period", "skip"):
-            yield kind, {"scores": (*scores[:at], fields["score"], *scores[at + 1 :])}
+    for index, score in enumerate(scores):
+        for kind, fields in _vary_fields("score", score, "period", "skip"):
+            yield kind, {"scores": (*scores[:index], fields["score"], *scores[index + 1 :])}
     if len(scores) > 1:
         yield "no_second_score", {"scores": scores[:1]}
         yield "score_weight", {"scores": (replace(scores[0], weight=scores[0].weight + 1), scores[1])}
@@ -93,44 +96,45 @@ def _book(rules: Rules) -> _Changes:
     book = rules.book
     yield "budget", {"budget": rules.budget - 1}
     if isinstance(book, Pairs):
-        yield from _varied("book", book, "days")
+        yield from _vary_fields("book", book, "days")
         return
-    yield from _varied("book", book, "longs", "shorts", "buffer", "per_sector")
+    yield from _vary_fields("book", book, "longs", "shorts", "buffer", "per_sector")
     if book.weighting == "inverse_volatility":
-        yield from _varied("book", book, "volatility_period")
+        yield from _vary_fields("book", book, "volatility_period")
     yield "weighting", {"book": replace(book, weighting="rank" if book.weighting == "equal" else "equal")}
     yield "no_holding_days", {"book": replace(book, holding_days=0)}
-    for days in _near(book.holding_days):
+    for days in _neighbours(book.holding_days):
         yield "holding_days_by_one", {"book": replace(book, holding_days=days)}
-    yield from _varied("caps", rules.caps, "stock", "sector")
+    yield from _vary_fields("caps", rules.caps, "stock", "sector")
 
 
 def _risk(rules: Rules) -> _Changes:
-    yield from _varied("volatility_target", rules.volatility_target, "percent", "days")
-    yield from _varied("brake", rules.brake, "drawdown", "days", "exposure")
+    yield from _vary_fields("volatility_target", rules.volatility_target, "percent", "days")
+    yield from _vary_fields("brake", rules.brake, "drawdown", "days", "exposure")
     if regime := rules.regime:
-        yield from _varied("regime", regime, "period", "margin", "exposure")
+        yield from _vary_fields("regime", regime, "period", "margin", "exposure")
         yield "regime_review", {"regime": replace(regime, calls_review=not regime.calls_review)}
     if rules.factor_count > 1:
         yield "scaling", {"scaling": "lowest" if rules.scaling == "product" else "product"}
     if stop := rules.stop:
-        yield from _varied("stop", stop, "distance", "range_period")
+        yield from _vary_fields("stop", stop, "distance", "range_period")
         yield "stop_anchor", {"stop": replace(stop, anchor="cost" if stop.anchor != "cost" else "best_close")}
         yield "no_cooldown", {"stop": replace(stop, cooldown=0)}
-        for days in _near(stop.cooldown):
+        for days in _neighbours(stop.cooldown):
             yield "cooldown_by_one", {"stop": replace(stop, cooldown=days)}
 
 
 def _trading(rules: Rules) -> _Changes:
     yield "lot", {"lot": 10 if rules.lot == 1 else 1}
-    yield from _varied("participation", rules.participation, "percent", "period")
+    yield from _vary_fields("participation", rules.participation, "percent", "period")
     for name in ("band", "turnover", "reserve"):
-        for value in _near(getattr(rules, name)):
+        for value in _neighbours(getattr(rules, name)):
             yield name, {name: value}
 
 
 def _mistakes(rules: Rules) -> _Changes:
-    has_places, has_reserve = isinstance(rules.book, Places), rules.reserve is not None
+    has_places = isinstance(rules.book, Places)
+    has_reserve = rules.reserve is not None
     applies: dict[Mistake, object] = {
         "waits_for_every_listing": rules.has_gaps,
         "leaves_orders_open": rules.has_gaps,

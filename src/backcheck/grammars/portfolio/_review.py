@@ -1,4 +1,4 @@
-"""A review in the simulation: from the eligible stocks to their weights."""
+"""This module simulates one review: it ranks the eligible stocks, chooses some, and weights them."""
 
 import math
 from collections import Counter
@@ -11,7 +11,10 @@ from backcheck.grammars.portfolio._rules import DAYS_IN_A_YEAR, HEDGE_RATIOS, Ca
 
 
 class Review:
-    """`ranking` is best first. `weights` are shares of the account's value, negative if short."""
+    """A review gives a `ranking`, best first, and `weights`, which are negative for short positions.
+
+    `barred` holds the stocks in a cool-down, and `factors` the exposures set by the regime and the brake.
+    """
 
     def __init__(
         self,
@@ -24,21 +27,27 @@ class Review:
         barred: set[int],
         factors: list[float],
     ) -> None:
-        self._rules, self._measures, self._account, self._ties = rules, measures, account, ties
-        self._day, self._sector = day, [stock.sector for stock in rules.stocks]
-        value, closes = account.value(day), measures.closes[day]
+        self._rules = rules
+        self._measures = measures
+        self._account = account
+        self._ties = ties
+        self._day = day
+        self._sector = [stock.sector for stock in rules.stocks]
+        value = account.value(day)
+        closes = measures.closes[day]
+        # The weights of the positions whose stocks have no bar today.
         self._frozen = {
             stock: size * closes[stock] / value
             for stock, size in account.shares.items()
             if not measures.trades[day][stock]
         }
-        self.ranking = self._ranked([stock for stock in self._eligible() if stock not in barred])
+        self.ranking = self._rank([stock for stock in self._eligible() if stock not in barred])
         if isinstance(rules.book, Pairs):
-            weights = self._pairs(rules.book)
+            weights = self._pair_weights(rules.book)
         else:
-            weights = self._side(rules.book, 1, {})
+            weights = self._side_weights(rules.book, 1, {})
             if rules.book.shorts:
-                weights |= self._side(rules.book, -1, weights)
+                weights |= self._side_weights(rules.book, -1, weights)
         factors = [*factors, self._volatility_factor(weights)]
         factor = math.prod(factors) if rules.scaling == "product" else min(factors)
         self.weights = {stock: weight * factor for stock, weight in weights.items()}
@@ -53,15 +62,17 @@ class Review:
         if liquidity := universe.liquidity:
             turnover = measures.mean("turnover", liquidity.period)[day]
             stocks = [
-                each for each in stocks if self._ties.is_above(turnover[each], liquidity.millions * 1e6)
+                stock for stock in stocks if self._ties.is_above(turnover[stock], liquidity.millions * 1e6)
             ]
         if universe.trend:
             closes, averages = measures.closes[day], measures.mean("close", universe.trend)[day]
-            stocks = [each for each in stocks if self._ties.is_above(closes[each], averages[each])]
+            stocks = [stock for stock in stocks if self._ties.is_above(closes[stock], averages[stock])]
         return stocks
 
-    def _ranked(self, stocks: list[int]) -> list[int]:
-        points, orders = dict.fromkeys(stocks, 0), []
+    def _rank(self, stocks: list[int]) -> list[int]:
+        """Sort the stocks by the weighted sum of their ranks. The first score breaks a tie."""
+        points = dict.fromkeys(stocks, 0)
+        orders = []
         for score in self._rules.scores:
             values = self._measures.score(score)[self._day]
             orders.append(self._ties.descending({stock: values[stock] for stock in stocks}))
@@ -71,8 +82,9 @@ class Review:
             orders[-1 if self._rules.mistake == "tie_to_second_score" else 0], key=points.__getitem__
         )
 
-    def _pairs(self, pairs: Pairs) -> dict[int, float]:
-        sectors, weights = self._rules.sectors, {}
+    def _pair_weights(self, pairs: Pairs) -> dict[int, float]:
+        sectors = self._rules.sectors
+        weights = {}
         for members in sectors.values():
             ranked = [stock for stock in self.ranking if stock in members]
             is_blocked = self._rules.mistake != "frozen_takes_no_place" and self._frozen.keys() & members
@@ -85,18 +97,21 @@ class Review:
             weights[ranked[-1]] = -ratio * weights[ranked[0]]
         return weights
 
-    def _side(self, book: Places, side: int, taken: dict[int, float]) -> dict[int, float]:
+    def _side_weights(self, book: Places, side: int, taken: dict[int, float]) -> dict[int, float]:
+        """Return the long (`side` 1) or short (`side` -1) weights. `taken` holds the stocks chosen long."""
         mistake = self._rules.mistake
         frozen = {stock: abs(weight) for stock, weight in self._frozen.items() if weight * side > 0}
         places = book.longs if side > 0 else book.shorts
-        places -= 0 if mistake == "frozen_takes_no_place" else len(frozen)
-        chosen = self._chosen(book, side, places, frozen, taken)
+        if mistake != "frozen_takes_no_place":
+            places -= len(frozen)
+        chosen = self._choose(book, side, places, frozen, taken)
         if not chosen:
             return {}
-        budget = self._rules.budget / 100 - (
-            0 if mistake == "frozen_takes_no_budget" else sum(frozen.values())
-        )
-        budget = max(budget, 0) * (1 if mistake == "spends_empty_places" else len(chosen) / places)
+        budget = self._rules.budget / 100
+        if mistake != "frozen_takes_no_budget":
+            budget = max(budget - sum(frozen.values()), 0)
+        if mistake != "spends_empty_places":
+            budget *= len(chosen) / places
         if book.weighting == "inverse_volatility":
             volatility = self._measures.volatility(book.volatility_period)[self._day]
             parts = [1 / volatility[stock] for stock in chosen]
@@ -104,13 +119,15 @@ class Review:
             parts = [len(chosen) - place if book.weighting == "rank" else 1 for place in range(len(chosen))]
         weights = {stock: budget * part / sum(parts) for stock, part in zip(chosen, parts, strict=True)}
         if self._rules.caps:
-            self._cap(self._rules.caps, weights, {} if mistake == "frozen_outside_sector_cap" else frozen)
+            self._apply_caps(
+                self._rules.caps, weights, {} if mistake == "frozen_outside_sector_cap" else frozen
+            )
         return {stock: side * weight for stock, weight in weights.items()}
 
-    def _chosen(
+    def _choose(
         self, book: Places, side: int, places: int, frozen: dict[int, float], taken: dict[int, float]
     ) -> list[int]:
-        """In the order of their ranks, from this side's end."""
+        """Fill the free places, held stocks first. Return the stocks best first, or worst first if short."""
         ranking, account = self.ranking[::side], self._account
         incumbents = [
             stock
@@ -129,9 +146,11 @@ class Review:
                     chosen.add(stock)
         return [stock for stock in ranking if stock in chosen]
 
-    def _cap(self, caps: Caps, weights: dict[int, float], frozen: dict[int, float]) -> None:
-        total, uncut = sum(weights.values()), set(weights)
-        open_sectors = self._rules.sectors if caps.sector else {}
+    def _apply_caps(self, caps: Caps, weights: dict[int, float], frozen: dict[int, float]) -> None:
+        """Cut `weights` to the caps in place, passing the excess to uncut stocks until nothing is cut."""
+        total = sum(weights.values())
+        uncut = set(weights)
+        uncut_sectors = self._rules.sectors if caps.sector else {}
         while True:
             cut = {
                 stock
@@ -139,7 +158,7 @@ class Review:
                 if caps.stock and self._ties.is_above(weights[stock], caps.stock / 100)
             }
             weights.update(dict.fromkeys(cut, (caps.stock or 0) / 100))
-            for sector, members in list(open_sectors.items()):
+            for sector, members in list(uncut_sectors.items()):
                 chosen = weights.keys() & members
                 room = (caps.sector or 0) / 100 - sum(frozen.get(stock, 0) for stock in members)
                 held = sum(weights[stock] for stock in chosen)
@@ -148,7 +167,7 @@ class Review:
                     self._ties.found |= room <= 0
                     weights.update({stock: weights[stock] * max(room, 0) / (held or 1) for stock in chosen})
                     cut |= chosen
-                    del open_sectors[sector]
+                    del uncut_sectors[sector]
             uncut -= cut
             receiving = sum(weights[stock] for stock in uncut)
             if not cut or not receiving or self._rules.mistake == "excess_stays_in_cash":
@@ -159,11 +178,13 @@ class Review:
                 return
 
     def _volatility_factor(self, weights: dict[int, float]) -> float:
+        """Return the factor, at most 1, that scales the weights to the volatility target."""
         target = self._rules.volatility_target
         if not (target and any(weights.values())):
             return 1
         returns = self._measures.daily_returns[self._day + 1 - target.days : self._day + 1, list(weights)]
         earned = returns @ np.array(list(weights.values()))
         earned -= earned.mean()
-        variance = float(earned @ earned) / (target.days - (self._rules.mistake != "population_deviation"))
+        divisor = target.days if self._rules.mistake == "population_deviation" else target.days - 1
+        variance = float(earned @ earned) / divisor
         return min(1, target.percent / 100 / math.sqrt(variance * DAYS_IN_A_YEAR))

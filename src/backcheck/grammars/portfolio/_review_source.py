@@ -1,4 +1,7 @@
-"""The methods of the Backtrader reference that hold a review."""
+"""This module writes the methods of the reference strategy that carry out a review.
+
+Each private function returns the source of the method of the same name or purpose.
+"""
 
 from backcheck.grammars.portfolio._rules import (
     DAYS_IN_A_YEAR,
@@ -11,12 +14,13 @@ from backcheck.grammars.portfolio._rules import (
 )
 
 
-def block(*lines: object) -> str:
-    """The lines that are text, so that `stage and "line"` leaves one out with its stage."""
+def join_lines(*lines: object) -> str:
+    """Join the arguments that are strings, so that `stage and "line"` adds a line only for a stage."""
     return "\n".join(line for line in lines if isinstance(line, str))
 
 
-def share(percent: float) -> str:
+def as_fraction(percent: float) -> str:
+    """Write a percentage as a Python literal, such as 0.05 for 5."""
     return f"{percent / 100:.10g}"
 
 
@@ -32,14 +36,14 @@ def review_methods(rules: Rules) -> list[str]:
 
 def _is_eligible(rules: Rules) -> str:
     universe, liquidity = rules.universe, rules.universe.liquidity
-    return block(
+    return join_lines(
         "def is_eligible(self, name):",
         f"    if name not in self.trading or self.bars[name] < {universe.history}:",
         "        return False",
         rules.stop and "    if self.day <= self.barred_until.get(name, 0):\n        return False",
         (liquidity or universe.trend) and "    feed = self.feed[name]",
         liquidity
-        and block(
+        and join_lines(
             f"    bars = zip(*(line.get(size={liquidity.period}) for line in (feed.close, feed.volume)))",
             f"    if mean([close * volume for close, volume in bars]) <= {liquidity.millions:g}e6:",
             "        return False",
@@ -51,7 +55,7 @@ def _is_eligible(rules: Rules) -> str:
 
 
 def _score(score: Score) -> str:
-    """An expression in `close` that is lowest for the best stock."""
+    """Return an expression over the line `close` whose value is lowest for the best stock."""
     change = f"(close[{-score.skip}] / close[-{score.period}] - 1)"
     volatility = f"volatility(returns(close.get(size={score.period + 1})))"
     return {
@@ -74,18 +78,18 @@ def _ranking(rules: Rules) -> str:
             f"    {letter} = sorted(scores, key=scores.get)",
         ]
     if len(rules.scores) == 1:
-        return block(*lines, "    return a")
+        return join_lines(*lines, "    return a")
     points = f"{rules.scores[0].weight} * a.index(name) + {rules.scores[1].weight} * b.index(name)"
     tie = "b" if rules.mistake == "tie_to_second_score" else "a"
-    return block(*lines, f"    return sorted(closes, key=lambda name: ({points}, {tie}.index(name)))")
+    return join_lines(*lines, f"    return sorted(closes, key=lambda name: ({points}, {tie}.index(name)))")
 
 
 def _choose(rules: Rules, book: Places) -> str:
     reasons = [f"name in ranking[:{book.buffer}]"] if book.buffer else []
     reasons += [f"self.day - self.opened[name] < {book.holding_days}"] if book.holding_days else []
-    return block(
+    return join_lines(
         "def choose(self, ranking, side, places, frozen, taken):",
-        block(
+        join_lines(
             "    held = [name for name in ranking if self.held[name] * side > 0]",
             f"    kept = [name for name in held if {' or '.join(reasons)}]",
             "    queue = kept + [name for name in ranking if name not in kept]",
@@ -95,7 +99,7 @@ def _choose(rules: Rules, book: Places) -> str:
         "    chosen = []",
         f"    for name in {'queue' if reasons else 'ranking'}:",
         book.per_sector
-        and block(
+        and join_lines(
             "        sectors = [SECTOR[other] for other in [*chosen, *frozen]]",
             f"        if sectors.count(SECTOR[name]) >= {book.per_sector}:",
             "            continue",
@@ -114,8 +118,8 @@ def _side(rules: Rules, book: Places) -> str:
         f"self.feed[name].close.get(size={book.volatility_period + 1})))",
         "rank": "len(chosen) - chosen.index(name)",
     }[book.weighting]
-    budget = share(rules.budget)
-    return block(
+    budget = as_fraction(rules.budget)
+    return join_lines(
         "def side_weights(self, ranking, side, places, taken=()):",
         "    frozen = {",
         "        name: abs(size) * self.price[name] / self.nav",
@@ -139,42 +143,42 @@ def _side(rules: Rules, book: Places) -> str:
 
 
 def _pairs(rules: Rules, pairs: Pairs) -> str:
-    is_blocked = "" if rules.mistake == "frozen_takes_no_place" else " or sector in frozen"
-    return block(
+    frozen_test = "" if rules.mistake == "frozen_takes_no_place" else " or sector in frozen"
+    return join_lines(
         "def pair_weights(self, ranking):",
         "    frozen = {SECTOR[name] for name in SECTOR if self.held[name] and name not in self.trading}",
         "    weights = {}",
         "    for sector in sorted(set(SECTOR.values())):",
         "        members = [name for name in ranking if SECTOR[name] == sector]",
-        f"        if len(members) < 2{is_blocked}:",
+        f"        if len(members) < 2{frozen_test}:",
         "            continue",
         "        best, worst = members[0], members[-1]",
         f"        window = self.daily_closes[-{pairs.days + 1}:]",
         "        xs, ys = (returns([closes[name] for closes in window]) for name in (worst, best))",
         "        beta = covariance(xs, ys) / covariance(xs, xs)",
-        f"        weights[best] = {share(rules.budget)} / {len(rules.sectors)}",
+        f"        weights[best] = {as_fraction(rules.budget)} / {len(rules.sectors)}",
         f"        weights[worst] = -min(max(beta, {HEDGE_RATIOS[0]}), {HEDGE_RATIOS[1]}) * weights[best]",
         "    return weights",
     )
 
 
 def _cap(rules: Rules, caps: Caps) -> str:
-    return block(
+    return join_lines(
         "def cap(self, weights, frozen):",
         "    uncut = list(weights)",
         "    while True:",
         "        before = dict(weights)",
         caps.stock
-        and block(
+        and join_lines(
             "        for name in weights:",
-            f"            weights[name] = min(weights[name], {share(caps.stock)})",
+            f"            weights[name] = min(weights[name], {as_fraction(caps.stock)})",
         ),
         caps.sector
-        and block(
+        and join_lines(
             "        for sector in {SECTOR[name] for name in weights}:",
             "            members = [name for name in weights if SECTOR[name] == sector]",
             "            taken = sum(weight for name, weight in frozen.items() if SECTOR[name] == sector)",
-            f"            room = max({share(caps.sector)} - taken, 0)",
+            f"            room = max({as_fraction(caps.sector)} - taken, 0)",
             "            total = sum(weights[name] for name in members)",
             "            if total > room + 1e-12:",
             "                weights.update({name: weights[name] * room / total for name in members})",
@@ -183,7 +187,7 @@ def _cap(rules: Rules, caps: Caps) -> str:
         "        uncut = [name for name in uncut if weights[name] == before[name]]",
         "        return"
         if rules.mistake == "excess_stays_in_cash"
-        else block(
+        else join_lines(
             "        if not (excess and uncut):",
             "            return",
             "        total = sum(weights[name] for name in uncut)",
@@ -202,9 +206,9 @@ def _weights(rules: Rules) -> str:
         if book.shorts:
             lines.append(f"    weights |= self.side_weights(ranking[::-1], -1, {book.shorts}, taken=weights)")
     if not rules.factor_count:
-        return block("def weights(self):", *lines, "    return weights")
+        return join_lines("def weights(self):", *lines, "    return weights")
 
-    def applied(factor: str) -> str:
+    def apply_factor(factor: str) -> str:
         return (
             f"        factor *= {factor}"
             if rules.scaling == "product"
@@ -213,9 +217,9 @@ def _weights(rules: Rules) -> str:
 
     lines.append("    factor = 1")
     if rules.regime:
-        lines += ["    if self.risk_off:", applied(share(rules.regime.exposure))]
+        lines += ["    if self.risk_off:", apply_factor(as_fraction(rules.regime.exposure))]
     if rules.brake:
-        lines += ["    if self.brake_ends is not None:", applied(share(rules.brake.exposure))]
+        lines += ["    if self.brake_ends is not None:", apply_factor(as_fraction(rules.brake.exposure))]
     if target:
         year = f"{DAYS_IN_A_YEAR}"
         if rules.mistake == "population_deviation":
@@ -227,17 +231,17 @@ def _weights(rules: Rules) -> str:
             "            sum([weight * (now[name] / before[name] - 1) for name, weight in weights.items()])",
             "            for before, now in zip(window, window[1:])",
             "        ]",
-            applied(f"min(1, {share(target.percent)} / (volatility(earned) * {year} ** 0.5))"),
+            apply_factor(f"min(1, {as_fraction(target.percent)} / (volatility(earned) * {year} ** 0.5))"),
         ]
-    return block(
+    return join_lines(
         "def weights(self):", *lines, "    return {name: weight * factor for name, weight in weights.items()}"
     )
 
 
 def _set_targets(rules: Rules) -> str:
     shares = "weight * self.nav / self.price[name]"
-    counted = "" if rules.mistake == "turnover_counts_exits" else " if target"
-    return block(
+    no_exits = "" if rules.mistake == "turnover_counts_exits" else " if target"
+    return join_lines(
         "def set_targets(self, weights):",
         "    for name, held in self.held.items():",
         "        self.target[name] = 0 if name in self.trading else held",
@@ -246,16 +250,16 @@ def _set_targets(rules: Rules) -> str:
         if rules.mistake == "rounds_to_nearest"
         else f"        self.target[name] = in_lots({shares})",
         rules.band
-        and block(
+        and join_lines(
             "        drift = abs(weight - self.held[name] * self.price[name] / self.nav)",
-            f"        if self.held[name] * self.target[name] > 0 and drift <= {share(rules.band)}:",
+            f"        if self.held[name] * self.target[name] > 0 and drift <= {as_fraction(rules.band)}:",
             "            self.target[name] = self.held[name]",
         ),
         rules.turnover
-        and block(
-            f"    gaps = {{name: target - self.held[name] for name, target in self.target.items(){counted}}}",
+        and join_lines(
+            f"    gaps = {{name: target - self.held[name] for name, target in self.target.items(){no_exits}}}",
             "    total = sum(abs(gap) * self.price[name] for name, gap in gaps.items() if gap)",
-            f"    limit = {share(rules.turnover)} * self.nav",
+            f"    limit = {as_fraction(rules.turnover)} * self.nav",
             "    if total > limit:",
             "        for name, gap in gaps.items():",
             "            self.target[name] = self.held[name] + in_lots(gap * limit / total)",

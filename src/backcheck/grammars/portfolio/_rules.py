@@ -1,6 +1,8 @@
-"""A fund's rule book as data: stages that are applied in turn at each day's close.
+"""This module defines a fund's rule book as data. Its stages are applied in turn at each day's close.
 
-Percentages are in percent. `days` count the index's bars, and a `period` counts a stock's own.
+A review is a day on which stocks are ranked and weighted afresh. A position is frozen while its stock has no
+bar. A percentage of 5% is stored as 5. `days` counts the index's bars, and `period` counts a stock's bars.
+Task files store these classes, so no field may be renamed.
 """
 
 from dataclasses import dataclass
@@ -12,9 +14,11 @@ from backcheck.grammars.single import Split, rules_hash
 
 CASH = 1_000_000
 INDEX = "INDEX"
-"""The first feed. It has a bar on every day, and is never traded."""
+"""The index is the first feed. It has a bar on every day, and is never traded."""
 DAYS_IN_A_YEAR = 252
 HEDGE_RATIOS = (0.5, 1.5)
+"""The hedge ratio of a pair is kept within these limits."""
+# One rule book in this many belongs to the test split.
 _ONE_TEST_RULE_IN = 5
 
 _Period: TypeAlias = Annotated[int, Field(ge=2, le=100)]
@@ -43,7 +47,7 @@ Mistake: TypeAlias = Literal[
     "smallest_purchase_first",
     "purchases_before_sales",
 ]
-"""A convention broken. Only mutants have one, so none has any English."""
+"""A mistake is a broken convention. Only mutants have one, so descriptions never mention them."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,7 @@ class Stock:
 
 @dataclass(frozen=True)
 class Calendar:
-    """Reviews fall on the first day of each week or month, or `days` after the last (scheduled) one."""
+    """Reviews fall at the start of each week or month, every `days` days, or `days` after the last review."""
 
     kind: Literal["week", "month", "fixed", "since_last"]
     days: _Positive = 1
@@ -62,13 +66,18 @@ class Calendar:
 
 @dataclass(frozen=True)
 class Liquidity:
+    """A stock's mean traded value over `period` bars must be above `millions`."""
+
     period: _Period
     millions: Annotated[float, Field(gt=0)]
 
 
 @dataclass(frozen=True)
 class Universe:
+    """The universe says which stocks are eligible at a review."""
+
     history: _Period
+    """The number of bars that a stock must have."""
     liquidity: Liquidity | None = None
     trend: _Period | None = None
     """The period of an average that the close must be above."""
@@ -81,19 +90,19 @@ class Score:
     skip: _Count = 0
     """Momentum ends this many bars ago."""
     weight: _Positive = 1
-    """Of its rank, in a sum of two."""
+    """The multiplier of this score's rank, when the ranks by two scores are added."""
 
 
 @dataclass(frozen=True)
 class Places:
-    """The best-ranked stocks are bought, and the worst sold short."""
+    """The fund has `longs` places for the best-ranked stocks, and `shorts` places for the worst-ranked."""
 
     longs: _Positive
     shorts: _Count = 0
     buffer: _Count = 0
-    """A holding comes first while its rank is this or better."""
+    """A held stock keeps its place while its rank is this or better."""
     holding_days: _Count = 0
-    """So does one that is younger than this."""
+    """A held stock also keeps its place while the position is younger than this many days."""
     per_sector: _Positive | None = None
     weighting: Literal["equal", "inverse_volatility", "rank"] = "equal"
     volatility_period: _Period = 20
@@ -110,6 +119,8 @@ class Pairs:
 
 @dataclass(frozen=True)
 class Caps:
+    """Caps limit the weight of one stock and of one sector."""
+
     stock: _Percent | None = None
     sector: _Percent | None = None
 
@@ -122,7 +133,10 @@ class VolatilityTarget:
 
 @dataclass(frozen=True)
 class Regime:
-    """The index against its average. Within `margin` of it, the regime stays as it was."""
+    """The regime turns risk-off when the index is `margin` below its average, and back when as far above.
+
+    While it is risk-off, weights are scaled to `exposure`. With `calls_review`, each turn causes a review.
+    """
 
     timeframe: Literal["days", "weeks"]
     period: _Period
@@ -133,6 +147,8 @@ class Regime:
 
 @dataclass(frozen=True)
 class Brake:
+    """After a fall of `drawdown` from the peak, weights are scaled to `exposure` for `days` days."""
+
     drawdown: _Percent
     days: _Positive
     exposure: _Percent
@@ -140,7 +156,10 @@ class Brake:
 
 @dataclass(frozen=True)
 class Stop:
-    """`distance` is in percent, or in average true ranges if their period is given."""
+    """A position is closed `distance` from its anchor, and its stock is then barred for `cooldown` days.
+
+    The distance is in average true ranges if `range_period` is given, and otherwise in percent.
+    """
 
     anchor: Literal["cost", "best_close"]
     distance: _Percent
@@ -150,6 +169,8 @@ class Stop:
 
 @dataclass(frozen=True)
 class Participation:
+    """An order is limited to `percent` of the stock's mean volume over `period` bars."""
+
     percent: _Percent
     period: _Period
 
@@ -158,15 +179,15 @@ class Participation:
 class Rules:
     stocks: Annotated[tuple[Stock, ...], Field(min_length=3, max_length=20)]
     has_gaps: bool
-    """Whether stocks list late, halt and delist."""
+    """True if stocks may list late, halt and delist."""
     first_day: Annotated[int, Field(ge=3, le=120)]
-    """From 1."""
+    """The first day on which decisions are taken, counted from 1."""
     calendar: Calendar
     universe: Universe
     scores: Annotated[tuple[Score, ...], Field(min_length=1, max_length=2)]
     book: Annotated[Places | Pairs, Field(discriminator="kind")]
     budget: _Percent
-    """Of each side."""
+    """The percentage of the account's value that is invested long, and likewise short."""
     lot: _Positive
     commission: _Percent
     caps: Caps | None = None
@@ -177,7 +198,9 @@ class Rules:
     """How the factors of the three stages above are combined."""
     stop: Stop | None = None
     band: _Percent | None = None
+    """A position is left alone if its weight is within this many points of its target."""
     turnover: _Percent | None = None
+    """The most that a review may trade, apart from exits."""
     participation: Participation | None = None
     reserve: _Percent | None = None
     """The cash that purchases must leave. Without it, they are never cut."""
@@ -185,7 +208,7 @@ class Rules:
 
     @property
     def sectors(self) -> dict[str, list[int]]:
-        """The places in `stocks` of each one's members."""
+        """Map each sector to the positions of its members in `stocks`."""
         members: dict[str, list[int]] = {}
         for number, stock in enumerate(self.stocks):
             members.setdefault(stock.sector, []).append(number)
@@ -197,9 +220,10 @@ class Rules:
 
     @property
     def factor_count(self) -> int:
+        """Return the number of stages that scale the weights."""
         return sum(stage is not None for stage in (self.volatility_target, self.regime, self.brake))
 
 
 def split_of(rules: Rules) -> Split:
-    """By how stocks are picked, so that the same idea under other limits or names is in the same split."""
+    """Return the split. It depends only on how stocks are picked, so one idea is never in both splits."""
     return "test" if int(rules_hash((rules.scores, rules.book)), 16) % _ONE_TEST_RULE_IN == 0 else "train"

@@ -1,4 +1,7 @@
-"""Drawing a rule book. A higher level has more stocks, and more stages that feed one another."""
+"""This module draws a random rule book. A higher level has more stocks and more optional stages.
+
+The ranges were tuned by trial so that each stage affects trades. Changing one changes what a seed gives.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -24,14 +27,16 @@ from backcheck.grammars.portfolio._rules import (
 )
 
 _SECTORS = ("Energy", "Banks", "Health", "Retail", "Software", "Utilities", "Materials", "Transport")
-_SIMPLE = ("buffer", "filter", "stock_cap", "regime", "band")
-_MIDDLING = (*_SIMPLE, "second_score", "sector_cap", "stop", "volatility_target")
-_ALL = (*_MIDDLING, "per_sector", "holding_days", "brake", "turnover", "participation", "reserve")
-_NEED_PLACES = {"buffer", "stock_cap", "sector_cap", "per_sector", "holding_days", "reserve"}
+_EASY_STAGES = ("buffer", "filter", "stock_cap", "regime", "band")
+_MEDIUM_STAGES = (*_EASY_STAGES, "second_score", "sector_cap", "stop", "volatility_target")
+_ALL_STAGES = (*_MEDIUM_STAGES, "per_sector", "holding_days", "brake", "turnover", "participation", "reserve")
+_STAGES_UNFIT_FOR_PAIRS = {"buffer", "stock_cap", "sector_cap", "per_sector", "holding_days", "reserve"}
 
 
 @dataclass(frozen=True)
 class _Level:
+    """A level gives the range of the number of stocks, and the books and optional stages to draw from."""
+
     stocks: tuple[int, int]
     books: tuple[str, ...] = ("long",)
     stages: tuple[str, ...] = ()
@@ -40,18 +45,19 @@ class _Level:
 
 _LEVELS = {
     1: _Level((3, 6)),
-    2: _Level((6, 9), ("long",), _SIMPLE, 2),
-    3: _Level((8, 12), ("long", "long", "long_short", "pairs"), _MIDDLING, 5),
-    4: _Level((10, 16), ("long", "long", "long", "long_short", "long_short", "pairs"), _ALL, 9),
-    5: _Level((12, 20), ("long", "long", "long_short"), _ALL, 14),
+    2: _Level((6, 9), ("long",), _EASY_STAGES, 2),
+    3: _Level((8, 12), ("long", "long", "long_short", "pairs"), _MEDIUM_STAGES, 5),
+    4: _Level((10, 16), ("long", "long", "long", "long_short", "long_short", "pairs"), _ALL_STAGES, 9),
+    5: _Level((12, 20), ("long", "long", "long_short"), _ALL_STAGES, 14),
 }
 LEVELS = tuple(_LEVELS)
 
 
 def sample_rules(draw: Random, level: int) -> Rules:
     plan = _LEVELS[level]
-    count, kind = draw.randint(*plan.stocks), draw.choice(plan.books)
-    unfit = {"long": set(), "long_short": {"reserve"}, "pairs": _NEED_PLACES}[kind]
+    count = draw.randint(*plan.stocks)
+    kind = draw.choice(plan.books)
+    unfit = {"long": set(), "long_short": {"reserve"}, "pairs": _STAGES_UNFIT_FOR_PAIRS}[kind]
     fitting = [stage for stage in plan.stages if stage not in unfit]
     stages = set(draw.sample(fitting, min(plan.stage_count, len(fitting))))
     book = Pairs(draw.choice([20, 30, 40])) if kind == "pairs" else _places(draw, count, kind, stages)
@@ -71,24 +77,26 @@ def sample_rules(draw: Random, level: int) -> Rules:
         lot=draw.choice([1, 5, 10, 10, 20, 25]),
         commission=draw.choice([0.05, 0.1, 0.15, 0.2]),
         caps=_caps(draw, book, budget, stages) if isinstance(book, Places) else None,
-        **{stage: _STAGES[stage](draw, kind) for stage in _STAGES if stage in stages},
+        **{stage: _DRAW_STAGE[stage](draw, kind) for stage in _DRAW_STAGE if stage in stages},
     )
-    return _completed(draw, rules)
+    return _with_timing(draw, rules)
 
 
 def longest_window(rules: Rules) -> int:
-    """The most bars that any stage reads of an eligible stock."""
+    """Return the most bars that any stage reads of an eligible stock."""
     book, universe = rules.book, rules.universe
     periods = [score.period for score in rules.scores]
     periods += [book.days] if isinstance(book, Pairs) else []
     periods += [book.volatility_period] if isinstance(book, Places) and "volatility" in book.weighting else []
     periods += [stage.period for stage in (universe.liquidity, rules.participation) if stage]
     periods += [rules.volatility_target.days] if rules.volatility_target else []
-    return 1 + max(*periods, universe.trend or 0, (rules.stop and rules.stop.range_period) or 0)
+    range_period = rules.stop.range_period if rules.stop else None
+    return 1 + max(*periods, universe.trend or 0, range_period or 0)
 
 
-def _completed(draw: Random, rules: Rules) -> Rules:
-    """With what depends on the other stages. A bar to spare lets each window's mutant run."""
+def _with_timing(draw: Random, rules: Rules) -> Rules:
+    """Set the history, first day, calendar and scaling, all of which depend on the other stages."""
+    # The spare bars let a mutant with a longer window run.
     history = longest_window(rules) + draw.randint(1, 5)
     warm_up = 0
     if rules.regime:
@@ -111,9 +119,10 @@ def _stocks(draw: Random, count: int, sector_count: int) -> tuple[Stock, ...]:
     initials = draw.sample(ascii_uppercase, count)
     return tuple(
         Stock(
-            initial + "".join(draw.choices("BCDFGHJKLMNPQRSTVWXZ", k=2)), sectors[at * sector_count // count]
+            initial + "".join(draw.choices("BCDFGHJKLMNPQRSTVWXZ", k=2)),
+            sectors[index * sector_count // count],
         )
-        for at, initial in enumerate(initials)
+        for index, initial in enumerate(initials)
     )
 
 
@@ -136,27 +145,37 @@ def _scores(draw: Random, count: int) -> tuple[Score, ...]:
 
 
 def _places(draw: Random, count: int, kind: str, stages: set[str]) -> Places:
-    fewest = 4 if stages & {"sector_cap", "per_sector"} else 3 if "stock_cap" in stages else 2
-    longs = max(round(count * draw.uniform(*((0.3, 0.45) if kind == "long" else (0.22, 0.3)))), fewest)
+    fewest = 3 if "stock_cap" in stages else 2
+    if stages & {"sector_cap", "per_sector"}:
+        fewest = 4
+    share_held = draw.uniform(0.3, 0.45) if kind == "long" else draw.uniform(0.22, 0.3)
+    longs = max(round(count * share_held), fewest)
+    most_per_sector = 2 if longs < 7 else 3
     book = Places(
         longs,
         shorts=max(longs - draw.randint(1, 2), 2) if kind == "long_short" else 0,
         buffer=longs + draw.randint(1, 3) if "buffer" in stages else 0,
         holding_days=draw.randint(11, 25) if "holding_days" in stages else 0,
-        per_sector=(2 if longs < 7 else 3) if "per_sector" in stages else None,
+        per_sector=most_per_sector if "per_sector" in stages else None,
     )
-    weighting = draw.randrange(1 if "stock_cap" in stages else 0, 4)  # No cap ever cuts some equal weights.
-    if weighting > 1:
-        return replace(book, weighting="inverse_volatility", volatility_period=draw.choice([10, 15, 20, 30]))
-    return replace(book, weighting="rank" if weighting else "equal")
+    weightings: list[Any] = ["equal", "rank", "inverse_volatility", "inverse_volatility"]
+    # A cap on one stock would cut all equal weights or none, so it goes with unequal weights only.
+    weighting = draw.choice(weightings[1:] if "stock_cap" in stages else weightings)
+    if weighting == "inverse_volatility":
+        return replace(book, weighting=weighting, volatility_period=draw.choice([10, 15, 20, 30]))
+    return replace(book, weighting=weighting)
 
 
 def _caps(draw: Random, book: Places, budget: float, stages: set[str]) -> Caps | None:
-    """Low enough to bind often, and off the round numbers at which a weight would equal them."""
-    usual = budget / book.longs
-    stock = round(usual * draw.uniform(1.08, 1.25)) + 0.5 if "stock_cap" in stages else None
-    most = min(book.per_sector or 3, max(book.longs * 0.45, 2))
-    sector = round(usual * most * draw.uniform(0.82, 0.95)) + 0.5 if "sector_cap" in stages else None
+    """Draw caps that are low enough to bind often. They end in .5, so that no weight equals them."""
+    equal_weight = budget / book.longs
+    stock = round(equal_weight * draw.uniform(1.08, 1.25)) + 0.5 if "stock_cap" in stages else None
+    stocks_in_sector = min(book.per_sector or 3, max(book.longs * 0.45, 2))
+    sector = (
+        round(equal_weight * stocks_in_sector * draw.uniform(0.82, 0.95)) + 0.5
+        if "sector_cap" in stages
+        else None
+    )
     return Caps(stock, sector) if stock or sector else None
 
 
@@ -188,7 +207,7 @@ def _volatility_target(draw: Random, kind: str) -> VolatilityTarget:
     return VolatilityTarget(float(percent), draw.choice([15, 20, 30]))
 
 
-_STAGES: dict[str, Callable[[Random, str], Any]] = {
+_DRAW_STAGE: dict[str, Callable[[Random, str], Any]] = {
     "regime": _regime,
     "stop": _stop,
     "brake": _brake,
@@ -198,4 +217,4 @@ _STAGES: dict[str, Callable[[Random, str], Any]] = {
     "participation": lambda draw, _: Participation(draw.choice([1.0, 1.5, 2.0]), draw.choice([5, 10, 20])),
     "reserve": lambda draw, _: float(draw.choice([3, 4, 5])),
 }
-"""Those that fill one field of the rules, given the kind of book."""
+"""Each function draws the field of `Rules` that it is listed under, given the kind of book."""

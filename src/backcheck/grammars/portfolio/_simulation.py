@@ -1,4 +1,4 @@
-"""What a rule book does on a market, worked out with none of Backtrader's code or the reference's."""
+"""This module simulates a rule book on a market. It shares no code with Backtrader or the reference."""
 
 import math
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from backcheck.grammars.portfolio._rules import CASH, Brake, Pairs, Regime, Rule
 
 @dataclass(frozen=True)
 class Close:
-    """What the rules found at one day's close."""
+    """This record holds the fund's state at one day's close, for feedback."""
 
     value: float
     stopped: list[int]
@@ -25,10 +25,10 @@ class Close:
 @dataclass(frozen=True)
 class Simulation:
     trades: list[list[Trade]]
-    """By day."""
+    """The trades of each day."""
     closes: dict[int, Close]
     is_sound: bool
-    """No decision rested on a tie or a rounding edge, and no order came near the account's cash."""
+    """True if no decision rested on a tie or a rounding edge, and no order nearly exhausted the cash."""
 
 
 def simulate(rules: Rules, measures: Measures) -> Simulation:
@@ -38,18 +38,22 @@ def simulate(rules: Rules, measures: Measures) -> Simulation:
 
 
 def surely_differs(mutant: Rules, measures: Measures, expected: Simulation) -> bool:
-    """Whether it trades otherwise before any tie, so that Backtrader would too."""
+    """Return whether the mutant trades differently before any tie, so that it would in Backtrader too."""
     fund = _Fund(mutant, measures)
-    for ours, theirs in zip(fund.days(), expected.trades, strict=True):
-        if ours != theirs and sorted(ours) != sorted(theirs):
+    for trades, expected_trades in zip(fund.days(), expected.trades, strict=True):
+        if trades != expected_trades and sorted(trades) != sorted(expected_trades):
             return not fund.ties.found
     return False
 
 
 class _Fund:
+    """A fund applies a rule book day by day. It holds a target number of shares for each stock."""
+
     def __init__(self, rules: Rules, measures: Measures) -> None:
-        self._rules, self._measures = rules, measures
-        self.account, self.ties = Account(rules, measures), Ties()
+        self._rules = rules
+        self._measures = measures
+        self.account = Account(rules, measures)
+        self.ties = Ties()
         self.closes: dict[int, Close] = {}
         self._targets = [0] * len(rules.stocks)
         self._barred_until: dict[int, int] = {}
@@ -60,7 +64,7 @@ class _Fund:
         self._last_review: int | None = None
 
     def days(self) -> Iterator[list[Trade]]:
-        """Each day's trades, given before that day's decisions are taken."""
+        """Yield each day's trades at the open, and then take that day's decisions at the close."""
         waits = self._rules.mistake == "waits_for_every_listing"
         for day in range(DAYS):
             yield self.account.trade(day) if self.account.orders else []
@@ -71,15 +75,15 @@ class _Fund:
         rules, value = self._rules, self.account.value(day)
         if rules.mistake != "leaves_orders_open":
             self.account.orders = []
-        is_due = self._is_scheduled(day)
+        is_review_due = self._is_scheduled(day)
         if rules.regime:
-            is_due |= self._regime_turns(rules.regime, day) and rules.regime.calls_review
+            is_review_due |= self._update_regime(rules.regime, day) and rules.regime.calls_review
         if rules.brake:
-            is_due |= self._brake_moves(rules.brake, day, value)
+            is_review_due |= self._update_brake(rules.brake, day, value)
         stopped = self._stop_out(rules.stop, day) if rules.stop else []
-        review = self._review(day, value) if is_due else None
+        review = self._review(day, value) if is_review_due else None
         self.closes[day] = Close(value, stopped, self._is_risk_off, self._brake_ends is not None, review)
-        self._order(day, value)
+        self._place_orders(day, value)
 
     def _is_scheduled(self, day: int) -> bool:
         calendar, elapsed = self._rules.calendar, day + 1 - self._rules.first_day
@@ -89,13 +93,15 @@ class _Fund:
             return self._last_review is None or day - self._last_review >= calendar.days
         return elapsed == 0 or self._measures.starts[calendar.kind][day]
 
-    def _regime_turns(self, regime: Regime, day: int) -> bool:
+    def _update_regime(self, regime: Regime, day: int) -> bool:
+        """Update the regime, and return whether it turned."""
         gap = self._index_gaps[day]
         turns = self.ties.is_above(gap if self._is_risk_off else -gap, regime.margin)
         self._is_risk_off ^= turns
         return turns
 
-    def _brake_moves(self, brake: Brake, day: int, value: float) -> bool:
+    def _update_brake(self, brake: Brake, day: int, value: float) -> bool:
+        """Update the peak and the brake, and return whether the brake came on or went off."""
         self._peak = max(self._peak, value)
         if self._brake_ends == day:
             self._brake_ends = None
@@ -108,7 +114,10 @@ class _Fund:
         return False
 
     def _stop_out(self, stop: Stop, day: int) -> list[int]:
-        account, closes, stopped = self.account, self._measures.closes[day], []
+        """Return the stocks whose stops are hit, after barring them and setting their targets to zero."""
+        account = self.account
+        closes = self._measures.closes[day]
+        stopped = []
         ranges = self._measures.mean("true_range", stop.range_period)[day] if stop.range_period else None
         anchors = account.cost if stop.anchor == "cost" else account.best_close
         for stock, size in account.shares.items():
@@ -122,16 +131,17 @@ class _Fund:
         closes_both = isinstance(self._rules.book, Pairs) and self._rules.mistake != "stop_spares_other_leg"
         for stock in stopped:
             self._barred_until[stock] = day + stop.cooldown
-            for each in self._rules.sectors[self._rules.stocks[stock].sector] if closes_both else [stock]:
-                self._targets[each] = 0
+            for leg in self._rules.sectors[self._rules.stocks[stock].sector] if closes_both else [stock]:
+                self._targets[leg] = 0
         return stopped
 
     def _review(self, day: int, value: float) -> Review:
+        """Hold a review, and turn its weights into targets."""
         rules, closes = self._rules, self._measures.closes[day]
         self._last_review = day
         factors = [rules.regime.exposure / 100] if rules.regime and self._is_risk_off else []
         factors += [rules.brake.exposure / 100] if rules.brake and self._brake_ends is not None else []
-        barred = {stock for stock, last in self._barred_until.items() if day <= last}
+        barred = {stock for stock, last_day in self._barred_until.items() if day <= last_day}
         review = Review(
             rules, self._measures, self.account, self.ties, day=day, barred=barred, factors=factors
         )
@@ -142,8 +152,8 @@ class _Fund:
                 shares += math.copysign(rules.lot / 2, shares)
             target = self._in_lots(shares) if weight else 0
             drift = 100 * abs(weight - held * closes[stock] / value)
-            stays = rules.band and held * target > 0 and not self.ties.is_above(drift, rules.band)
-            self._targets[stock] = held if stays or not is_trading else target
+            is_in_band = rules.band and held * target > 0 and not self.ties.is_above(drift, rules.band)
+            self._targets[stock] = held if is_in_band or not is_trading else target
         if rules.turnover:
             self._limit_turnover(rules.turnover / 100 * value, closes)
         return review
@@ -159,34 +169,40 @@ class _Fund:
             for stock, change in changes.items():
                 self._targets[stock] += self._in_lots(change * limit / total) - change
 
-    def _order(self, day: int, value: float) -> None:
-        rules, shares, trades = self._rules, self.account.shares, self._measures.trades[day]
+    def _place_orders(self, day: int, value: float) -> None:
+        """Order the gap between each target and its position, within the limits on volume and cash."""
+        rules = self._rules
+        shares = self.account.shares
+        has_bar = self._measures.trades[day]
         wanted = {
             stock: target - shares.get(stock, 0)
             for stock, target in enumerate(self._targets)
-            if target != shares.get(stock, 0) and trades[stock]
+            if target != shares.get(stock, 0) and has_bar[stock]
         }
         if not wanted:
             return
         if limit := rules.participation:
             volumes = self._measures.mean("volume", limit.period)[day]
             for stock, size in wanted.items():
-                if (most := limit.percent / 100 * volumes[stock]) < abs(size) + 1:
-                    wanted[stock] = self._in_lots(most if size > 0 else -most)
+                if (most_shares := limit.percent / 100 * volumes[stock]) < abs(size) + 1:
+                    wanted[stock] = self._in_lots(most_shares if size > 0 else -most_shares)
         sales = [(stock, size) for stock, size in wanted.items() if size < 0]
         purchases = [(stock, size) for stock, size in wanted.items() if size > 0]
         if rules.reserve is not None:
-            purchases = self._funded(purchases, sales, rules.reserve / 100 * value, day)
+            purchases = self._limit_to_cash(purchases, sales, rules.reserve / 100 * value, day)
         orders = purchases + sales if rules.mistake == "purchases_before_sales" else sales + purchases
         self.account.submit(orders, day)
         if rules.mistake == "forgets_remainder":
             for stock in wanted:
                 self._targets[stock] = shares.get(stock, 0) + dict(orders).get(stock, 0)
 
-    def _funded(
+    def _limit_to_cash(
         self, purchases: list[tuple[int, int]], sales: list[tuple[int, int]], reserve: float, day: int
     ) -> list[tuple[int, int]]:
-        mistake, closes, sizes = self._rules.mistake, self._measures.closes[day], dict(purchases)
+        """Cut the purchases, largest first, to what the cash and the sales pay for above the reserve."""
+        mistake = self._rules.mistake
+        closes = self._measures.closes[day]
+        sizes = dict(purchases)
         fee = 0 if mistake == "funding_ignores_commission" else self._rules.commission / 100
         money = self.account.cash - reserve - sum(size * closes[stock] for stock, size in sales) * (1 - fee)
         order = self.ties.descending({stock: size * closes[stock] for stock, size in purchases})
@@ -199,5 +215,5 @@ class _Fund:
         return funded
 
     def _in_lots(self, shares: float) -> int:
-        """Rounded towards zero."""
+        """Round a number of shares towards zero to whole lots."""
         return self.ties.floor(abs(shares) / self._rules.lot) * self._rules.lot * (1 if shares > 0 else -1)

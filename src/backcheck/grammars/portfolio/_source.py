@@ -1,16 +1,20 @@
-"""A rule book as a Backtrader strategy: the daily steps here, and a review's in `_review_source`."""
+"""This module writes a rule book as the source of a Backtrader strategy, which is the task's reference.
+
+Each function returns the source of one method. The methods for a review come from `_review_source`.
+"""
 
 from textwrap import indent
 
-from backcheck.grammars.portfolio._review_source import block, review_methods, share
+from backcheck.grammars.portfolio._review_source import as_fraction, join_lines, review_methods
 from backcheck.grammars.portfolio._rules import CASH, Brake, Pairs, Places, Regime, Rules, Stop
 
+# Maps a call to the source of its function, which is included only if the strategy makes that call.
 _HELPERS = {
     "mean(": "def mean(values):\n    return sum(values) / len(values)",
-    "returns(": block(
+    "returns(": join_lines(
         "def returns(closes):", "    return [now / before - 1 for before, now in zip(closes, closes[1:])]"
     ),
-    "covariance(": block(
+    "covariance(": join_lines(
         "def covariance(xs, ys):",
         "    x_mean, y_mean = mean(xs), mean(ys)",
         "    return sum([(x - x_mean) * (y - y_mean) for x, y in zip(xs, ys)]) / (len(xs) - 1)",
@@ -22,23 +26,23 @@ _HELPERS = {
 
 def backtrader_source(rules: Rules) -> str:
     methods = [
-        _init(rules),
+        _init_method(rules),
         "def prenext(self):\n    self.next()",
-        _next(rules),
+        _next_method(rules),
         _is_scheduled(rules),
         _regime(rules.regime) if rules.regime else None,
         _brake(rules, rules.brake) if rules.brake else None,
-        _track(rules) if _tracks_positions(rules) else None,
+        _track_positions(rules) if _tracks_positions(rules) else None,
         _stops(rules, rules.stop) if rules.stop else None,
         *review_methods(rules),
         _trade(rules),
     ]
     text = "class TradingStrategy(bt.Strategy):\n" + indent("\n\n".join(filter(None, methods)), "    ")
-    for call, helper in reversed(_HELPERS.items()):  # Each calls only those before it.
+    for call, helper in reversed(_HELPERS.items()):  # A helper calls only the helpers listed before it.
         if call in text:
             text = f"{helper}\n\n\n{text}"
     sectors = [f'    "{stock.symbol}": "{stock.sector}",' for stock in rules.stocks]
-    constants = block(f"LOT = {rules.lot}", "SECTOR = {", *sectors, "}")
+    constants = join_lines(f"LOT = {rules.lot}", "SECTOR = {", *sectors, "}")
     return f"import backtrader as bt\n\n{constants}\n\n\n{text}\n"
 
 
@@ -51,8 +55,8 @@ def _needs_daily_closes(rules: Rules) -> bool:
     return rules.volatility_target is not None or isinstance(rules.book, Pairs)
 
 
-def _init(rules: Rules) -> str:
-    return block(
+def _init_method(rules: Rules) -> str:
+    return join_lines(
         "def __init__(self):",
         "    self.feed = {name: self.getdatabyname(name) for name in SECTOR}",
         "    self.holding = {name: self.getposition(feed) for name, feed in self.feed.items()}",
@@ -70,9 +74,10 @@ def _init(rules: Rules) -> str:
     )
 
 
-def _next(rules: Rules) -> str:
-    regime, waits = rules.regime, rules.mistake == "waits_for_every_listing"
-    return block(
+def _next_method(rules: Rules) -> str:
+    regime = rules.regime
+    waits = rules.mistake == "waits_for_every_listing"
+    return join_lines(
         "def next(self):",
         "    self.day, self.trading = len(self.data), set()",
         "    for name, feed in self.feed.items():",
@@ -82,7 +87,7 @@ def _next(rules: Rules) -> str:
         _needs_daily_closes(rules) and "    self.daily_closes.append(dict(self.price))",
         regime
         and regime.timeframe == "weeks"
-        and block(
+        and join_lines(
             "    date = self.data.datetime.date",
             "    if self.day > 1 and date(0).isocalendar()[1] != date(-1).isocalendar()[1]:",
             "        self.weekly_closes.append(self.data.close[-1])",
@@ -90,7 +95,7 @@ def _next(rules: Rules) -> str:
         f"    if self.day < {rules.first_day}{' or len(self.price) < len(SECTOR)' if waits else ''}:",
         "        return",
         rules.mistake != "leaves_orders_open"
-        and block(
+        and join_lines(
             "    for order in self.placed:", "        if order.alive():", "            self.cancel(order)"
         ),
         "    self.nav = self.broker.getvalue()",
@@ -115,7 +120,7 @@ def _is_scheduled(rules: Rules) -> str:
         "fixed": f"(self.day - {first}) % {days} == 0",
         "since_last": f"self.last_review is None or self.day - self.last_review >= {days}",
     }[rules.calendar.kind]
-    return block(
+    return join_lines(
         "def is_scheduled(self):",
         "date(" in test and "    date = self.data.datetime.date",
         f"    return {test}",
@@ -123,38 +128,38 @@ def _is_scheduled(rules: Rules) -> str:
 
 
 def _regime(regime: Regime) -> str:
-    return block(
+    return join_lines(
         "def update_regime(self):",
         f"    closes = self.weekly_closes[-{regime.period}:]"
         if regime.timeframe == "weeks"
         else f"    closes = self.data.close.get(size={regime.period})",
         "    before = self.risk_off",
-        f"    if closes[-1] < mean(closes) * {share(100 - regime.margin)}:",
+        f"    if closes[-1] < mean(closes) * {as_fraction(100 - regime.margin)}:",
         "        self.risk_off = True",
-        f"    elif closes[-1] > mean(closes) * {share(100 + regime.margin)}:",
+        f"    elif closes[-1] > mean(closes) * {as_fraction(100 + regime.margin)}:",
         "        self.risk_off = False",
         "    return self.risk_off != before",
     )
 
 
 def _brake(rules: Rules, brake: Brake) -> str:
-    return block(
+    return join_lines(
         "def update_brake(self):",
         "    self.peak = max(self.peak, self.nav)",
         "    if self.day == self.brake_ends:",
         "        self.brake_ends = None",
         rules.mistake != "peak_never_reset" and "        self.peak = self.nav",
         "        return True",
-        f"    if self.brake_ends is None and self.nav < self.peak * {share(100 - brake.drawdown)}:",
+        f"    if self.brake_ends is None and self.nav < self.peak * {as_fraction(100 - brake.drawdown)}:",
         f"        self.brake_ends = self.day + {brake.days}",
         "        return True",
         "    return False",
     )
 
 
-def _track(rules: Rules) -> str:
+def _track_positions(rules: Rules) -> str:
     better = "(max if side > 0 else min)" if rules.has_shorts else "max"
-    return block(
+    return join_lines(
         "def track_positions(self):",
         "    for name, size in self.held.items():",
         "        side = (size > 0) - (size < 0)",
@@ -169,7 +174,7 @@ def _track(rules: Rules) -> str:
 def _stops(rules: Rules, stop: Stop) -> str:
     period = stop.range_period
     closes_both = isinstance(rules.book, Pairs) and rules.mistake != "stop_spares_other_leg"
-    return block(
+    return join_lines(
         "def check_stops(self):",
         "    stopped = []",
         "    for name, size in self.held.items():",
@@ -179,7 +184,7 @@ def _stops(rules: Rules, stop: Stop) -> str:
         "        loss = anchor - self.price[name] if size > 0 else self.price[name] - anchor",
         f"        if loss > 0 and loss > {stop.distance:g} * self.atr(self.feed[name]):"
         if period
-        else f"        if loss > {share(stop.distance)} * anchor:",
+        else f"        if loss > {as_fraction(stop.distance)} * anchor:",
         "            stopped.append(name)",
         "    for name in stopped:",
         f"        self.barred_until[name] = self.day + {stop.cooldown}",
@@ -187,7 +192,7 @@ def _stops(rules: Rules, stop: Stop) -> str:
         if closes_both
         else "        self.target[name] = 0",
         period
-        and block(
+        and join_lines(
             "\ndef atr(self, feed):",
             f"    highs, lows = feed.high.get(size={period}), feed.low.get(size={period})",
             f"    bars = zip(highs, lows, feed.close.get(ago=-1, size={period}))",
@@ -197,30 +202,31 @@ def _stops(rules: Rules, stop: Stop) -> str:
 
 
 def _trade(rules: Rules) -> str:
-    limit, mistake = rules.participation, rules.mistake
+    limit = rules.participation
+    mistake = rules.mistake
     fee = 0 if mistake == "funding_ignores_commission" else rules.commission
     largest_first = mistake != "smallest_purchase_first"
     order = "purchases | sales" if mistake == "purchases_before_sales" else "sales | purchases"
-    return block(
+    return join_lines(
         "def trade(self):",
         "    sales, purchases = {}, {}",
         "    for name, target in self.target.items():",
         "        size = abs(target - self.held[name])",
         "        if size and name in self.trading:",
         limit
-        and block(
+        and join_lines(
             f"            volume = mean(self.feed[name].volume.get(size={limit.period}))",
-            f"            size = min(size, in_lots({share(limit.percent)} * volume))",
+            f"            size = min(size, in_lots({as_fraction(limit.percent)} * volume))",
         ),
         "            (purchases if target > self.held[name] else sales)[name] = size",
         rules.reserve is not None
-        and block(
-            f"    money = self.broker.getcash() - {share(rules.reserve)} * self.nav",
+        and join_lines(
+            f"    money = self.broker.getcash() - {as_fraction(rules.reserve)} * self.nav",
             "    for name, size in sales.items():",
-            f"        money += size * self.price[name] * {share(100 - fee)}",
+            f"        money += size * self.price[name] * {as_fraction(100 - fee)}",
             "    values = {name: size * self.price[name] for name, size in purchases.items()}",
             f"    for name in sorted(values, key=values.get, reverse={largest_first}):",
-            f"        cost = self.price[name] * {share(100 + fee)}",
+            f"        cost = self.price[name] * {as_fraction(100 + fee)}",
             "        purchases[name] = min(purchases[name], in_lots(max(money, 0) / cost))",
             "        money -= purchases[name] * cost",
         ),
