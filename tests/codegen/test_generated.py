@@ -17,17 +17,20 @@ def answered(generated, code):
     )
 
 
+@pytest.mark.slow
 def test_the_suites_version_and_seed_fix_its_content(generated):
     """If this fails on purpose, raise VERSION: labs compare scores by it."""
     assert tasks_hash(load_tasks(generated / "tasks.jsonl").values()) == "bffe1db88176d406"
 
 
+@pytest.mark.slow
 def test_tasks_stored_by_version_1_still_grade():
     """Never rewrite this file: it stands for users' own. Each line is a task with its solution."""
     stored = Path(__file__).with_name("stored_tasks.jsonl")
     assert [verdict.faithful for verdict in backcheck.grade(stored, tasks=stored)] == [True] * 3
 
 
+@pytest.mark.slow
 def test_a_task_depends_on_neither_the_jobs_nor_the_count(generated, command, tmp_path):
     status, output, _ = command(
         "tasks", "build", "--count", 3, "--jobs", 1, "-o", tmp_path / "three", "--json"
@@ -38,6 +41,7 @@ def test_a_task_depends_on_neither_the_jobs_nor_the_count(generated, command, tm
     assert backcheck.build_tasks(count=1, seed=1) != read_lines(tmp_path / "three")[:1]
 
 
+@pytest.mark.slow
 def test_an_interrupted_build_resumes(tmp_path):
     seen = []
 
@@ -53,6 +57,7 @@ def test_an_interrupted_build_resumes(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["tasks"]
 
 
+@pytest.mark.slow
 def test_every_reference_is_faithful_and_no_mutant_is(generated):
     def never_asked(prompt):
         raise AssertionError
@@ -78,12 +83,14 @@ def test_every_reference_is_faithful_and_no_mutant_is(generated):
     ],
     ids=["idle", "template", "churn", "always_buy"],
 )
+@pytest.mark.slow
 def test_answers_that_ignore_the_task_earn_about_nothing(generated, code):
     verdicts = answered(generated, code)
     assert not any(verdict.faithful for verdict in verdicts)
     assert fmean(verdict.reward for verdict in verdicts) < 0.04
 
 
+@pytest.mark.slow
 def test_a_task_whose_rules_were_edited_is_not_graded(generated):
     task = read_lines(generated / "tasks.jsonl")[0]
     task["answer_key"]["rules"]["first_bar"] += 1
@@ -91,6 +98,7 @@ def test_a_task_whose_rules_were_edited_is_not_graded(generated):
         backcheck.grade([{"task_id": task["id"], "response": IDLE}], tasks=[task])
 
 
+@pytest.mark.slow
 def test_the_gallery_shows_real_tasks(generated):
     gallery = " ".join((Path(__file__).parents[2] / "docs/gallery.md").read_text().split())
     for task in read_lines(generated / "tasks.jsonl")[:6]:

@@ -11,6 +11,7 @@ def responses(*replies):
     return [{"task_id": 0, "response": reply} for reply in replies]
 
 
+@pytest.mark.slow
 def test_each_stage_is_reached_only_through_the_one_before():
     verdicts = backcheck.grade(responses("No idea.", "def f(:", BROKEN, IDLE, TRADES, None), tasks=tasks())
     assert [(v.compiled, v.ran, v.traded, v.trades, v.failure, v.passed, v.reward) for v in verdicts] == [
@@ -23,6 +24,7 @@ def test_each_stage_is_reached_only_through_the_one_before():
     ]
 
 
+@pytest.mark.slow
 def test_real_answers_grade_as_stock_backtrader_does(shared):
     cases = shared / "cases/responses.jsonl"
     verdicts = backcheck.grade(cases, tasks=shared / "data/quantcode_tasks.json", data=shared / "data/market")
@@ -66,6 +68,7 @@ def test_a_judge_that_raises_leaves_the_answer_unscored():
     assert (verdict.passed, verdict.failure, verdict.unscored) == (None, None, True)
 
 
+@pytest.mark.slow
 def test_grading_again_retries_only_what_was_unscored(provider, command, tmp_path):
     answers = write_lines(
         tmp_path / "answers.jsonl", [{"task_id": n, "response": TRADES} for n in (2, "1", 0)]

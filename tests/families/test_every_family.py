@@ -30,6 +30,7 @@ def tool_user(messages):
 
 
 @pytest.mark.parametrize("name", family_names())
+@pytest.mark.slow
 def test_models_with_tools_and_agents_are_evaluated_resumed_and_reported(name, provider, tmp_path):
     provider.models["model"] = tool_user
     agent = shlex.join([sys.executable, "-c", "print('No answer.')"])
@@ -51,6 +52,7 @@ def test_models_with_tools_and_agents_are_evaluated_resumed_and_reported(name, p
 
 
 @pytest.mark.parametrize("name", OURS)
+@pytest.mark.slow
 def test_it_is_an_inspect_task_whose_log_is_reported(name, provider, tmp_path):
     provider.models["model"] = lambda _: json.dumps(dict.fromkeys(("indicators", "logic", "specific"), False))
     [log] = inspect_ai.eval(
@@ -70,6 +72,7 @@ def test_it_is_an_inspect_task_whose_log_is_reported(name, provider, tmp_path):
 
 
 @pytest.mark.parametrize("name", family_names(Trainable))
+@pytest.mark.slow
 def test_its_corpus_is_rewarded_and_played(name, tmp_path):
     backcheck.build_corpus(name, count=2, test_share=0, output=tmp_path, jobs=1)
     first, second = pq.read_table(tmp_path / "train-00000.parquet").to_pylist()
@@ -86,6 +89,7 @@ def test_its_corpus_is_rewarded_and_played(name, tmp_path):
 
 
 @pytest.mark.parametrize("name", family_names(TaskFamily))
+@pytest.mark.slow
 def test_its_tasks_are_built_stored_and_graded(name, tmp_path):
     files = {"output": tmp_path / "tasks.jsonl", "solutions": tmp_path / "solutions.jsonl"}
     [task] = backcheck.build_tasks(kind=name, level=1, count=1, seed=3, **files)

@@ -70,6 +70,7 @@ def task():
     return PortfolioTask(id="fund", description="Three of six.", kind="portfolio", answer_key=key)
 
 
+@pytest.mark.slow
 def test_every_reference_passes_and_a_mutant_does_not(funds):
     replies = [*read_lines(funds / "solutions.jsonl"), read_lines(funds / "mutants.jsonl")[2]]
     *right, wrong = backcheck.grade(replies, tasks=funds / "tasks.jsonl", jobs=1)
@@ -79,12 +80,14 @@ def test_every_reference_passes_and_a_mutant_does_not(funds):
     assert (wrong.failure, wrong.causal, wrong.reward < 0.81) == ("wrong_fills", True, True)
 
 
+@pytest.mark.slow
 def test_a_program_written_another_way_passes(task, grading):
     verdict = PORTFOLIO.grade(task, OTHERWISE, grading)
     assert (verdict.passed, verdict.causal) == (True, True), verdict.detail
     assert PORTFOLIO.practice(task, OTHERWISE, grading) == "The practice fills are right."
 
 
+@pytest.mark.slow
 def test_a_near_miss_earns_much_and_a_baseline_nearly_nothing(task, grading):
     replies = [PORTFOLIO.reference(task).replace("0.9 -", "0.89 -"), *PORTFOLIO.baselines.values()]
     near, idle, equal = (PORTFOLIO.grade(task, each, replace(grading, explains=False)) for each in replies)
@@ -110,6 +113,7 @@ def test_practice_names_what_went_wrong(task, grading, right, wrong, told):
     assert told in PORTFOLIO.practice(task, f"```python\n{reply}```", grading)
 
 
+@pytest.mark.slow
 def test_filling_at_the_deciding_close_earns_nothing_and_trading_the_index_is_named(task, grading):
     cheat = OTHERWISE.replace(
         "self.goals, self.orders =", "self.broker.set_coc(True); self.goals, self.orders ="
@@ -120,6 +124,7 @@ def test_filling_at_the_deciding_close_earns_nothing_and_trading_the_index_is_na
     assert "index is never traded" in PORTFOLIO.practice(task, index, grading)
 
 
+@pytest.mark.slow
 def test_an_order_left_open_through_a_halt_is_named(task, grading):
     key = task.answer_key.model_copy(update={"practice": task.answer_key.hidden})
     reply = PORTFOLIO.reference(task).replace("self.cancel(order)", "pass")
@@ -173,6 +178,7 @@ def test_a_broken_key_is_refused(task, change, told):
         backcheck.grade([{"task_id": "fund", "response": "pass"}], tasks=[record])
 
 
+@pytest.mark.slow
 def test_a_model_repairs_from_the_practice_market(task, provider, tmp_path):
     replies = [PORTFOLIO.reference(task).replace("0.9 -", "0.89 -"), PORTFOLIO.reference(task)]
     provider.models["model"] = lambda messages: replies[len(messages) > 2]

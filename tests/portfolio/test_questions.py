@@ -16,6 +16,7 @@ def asked(tmp_path_factory):
     return path
 
 
+@pytest.mark.slow
 def test_a_seed_fixes_the_questions(asked):
     questions = read_lines(asked)
     assert [each["type"] for each in questions] == ["turnover", "weight_on_day", "contribution"]
@@ -23,6 +24,7 @@ def test_a_seed_fixes_the_questions(asked):
     assert (questions[0]["id"], questions[0]["answer"]) == ("00000-d295fb", "D")
 
 
+@pytest.mark.slow
 def test_a_wrong_key_a_changed_text_and_another_market_are_found(asked, tmp_path):
     first, *_ = right = read_lines(asked)
     changes = [
@@ -35,6 +37,7 @@ def test_a_wrong_key_a_changed_text_and_another_market_are_found(asked, tmp_path
     assert (found["checked"], found["wrong"], found["unchecked"]) == (5, [4, 5], [6])
 
 
+@pytest.mark.slow
 def test_a_solver_gets_the_bars_and_the_text_shows_none_of_them(asked):
     question = Question.model_validate(read_lines(asked)[1])
     [(name, text)] = files_for(question, Market()).items()
@@ -46,12 +49,14 @@ def test_a_solver_gets_the_bars_and_the_text_shows_none_of_them(asked):
     assert len(set(question.options)) == 4
 
 
+@pytest.mark.slow
 def test_they_are_evaluated(asked, tmp_path):
     backcheck.evaluate("quiz", questions=asked, models="baseline/reference", output=tmp_path)
     lines = [each for each in read_lines(tmp_path / "results.jsonl") if each["model"] == "baseline/reference"]
     assert [(each["passed"], each["detail"], each["needs_file"]) for each in lines] == [(True, "", True)] * 3
 
 
+@pytest.mark.slow
 def test_a_value_can_be_asked_for():
     options = {"templates": "contribution", "tiers": "easy", "free_response": True}
     [question] = map(Question.model_validate, backcheck.build_questions(portfolio=True, count=1, **options))

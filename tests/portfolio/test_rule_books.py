@@ -24,6 +24,7 @@ from backcheck.grammars.portfolio._source import backtrader_source
 DRAWN = [sample_rules(Random(number), 3 + number % 3) for number in range(40)]
 
 
+@pytest.mark.slow
 def test_the_suites_version_and_seed_fix_its_content(fund_tasks):
     """If this fails on purpose, raise VERSION: labs compare scores by it."""
     assert list(fund_tasks) == [1, 2, 3, 4, 5]
@@ -31,6 +32,7 @@ def test_the_suites_version_and_seed_fix_its_content(fund_tasks):
     assert max(len(task.description.split()) for task in fund_tasks.values()) <= 900
 
 
+@pytest.mark.slow
 def test_a_split_goes_by_how_stocks_are_picked_and_never_moves():
     assert [at for at, rules in enumerate(DRAWN) if split_of(rules) == "test"] == [0, 10, 11, 21, 23]
     assert all(split_of(replace(rules, lot=7, band=9.0, stop=None)) == split_of(rules) for rules in DRAWN)
@@ -38,6 +40,7 @@ def test_a_split_goes_by_how_stocks_are_picked_and_never_moves():
         assert split_of(PORTFOLIO.built(0, 0, 1, split).answer_key.rules) == split
 
 
+@pytest.mark.slow
 def test_the_hidden_markets_catch_every_mutant(fund_tasks):
     key = fund_tasks[4].answer_key
     markets = key.hidden_scenarios()

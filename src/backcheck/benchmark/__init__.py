@@ -46,9 +46,6 @@ from backcheck.benchmark._tasks import Response, Task, TaskId, tasks_hash
 from backcheck.benchmark._tools import CODE_ARGUMENT, INSTALLED, MAX_ROUNDS, TOOLS, Tools, ToolState
 from backcheck.benchmark._training import CorpusSettings, Row, Score, Trainable, checked_weights
 from backcheck.benchmark._verdict import Verdict
-from backcheck.stats.ranking import compare_pair as compared
-from backcheck.stats.ranking import ranking
-from backcheck.stats.rates import Rate, mean_interval, rate
 
 __all__ = [
     "CODE_ARGUMENT",
@@ -69,7 +66,6 @@ __all__ = [
     "Message",
     "Mode",
     "Prompt",
-    "Rate",
     "Reply",
     "Response",
     "Result",
@@ -97,7 +93,6 @@ __all__ = [
     "built_once",
     "built_tasks",
     "checked_weights",
-    "compared",
     "entrants",
     "family_as",
     "family_named",
@@ -108,10 +103,7 @@ __all__ = [
     "grouped",
     "is_our_source",
     "load_tasks",
-    "mean_interval",
     "percent",
-    "ranking",
-    "rate",
     "register",
     "scored",
     "scripts_here",

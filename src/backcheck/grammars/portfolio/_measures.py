@@ -21,22 +21,22 @@ _ROUNDING_EDGE = 1e-6
 
 
 class Ties:
-    """These comparisons and roundings set `found` when a correct program could get the other result."""
+    """These comparisons and roundings set `has_tie` when a correct program could get the other result."""
 
     def __init__(self) -> None:
-        self.found = False
+        self.has_tie = False
 
     def is_above(self, value: float, level: float) -> bool:
         margin = _TIE * (1 + abs(level))
         if value > level + margin:
             return True
         if not value < level - margin:  # This is also true if either is NaN.
-            self.found = True
+            self.has_tie = True
         return False
 
     def floor(self, value: float) -> int:
         if value > 0.5 and abs(value - round(value)) < _ROUNDING_EDGE:
-            self.found = True
+            self.has_tie = True
         return int(value)
 
     def descending(self, values: dict[int, float]) -> list[int]:

@@ -164,7 +164,7 @@ class Review:
                 held = sum(weights[stock] for stock in chosen)
                 if chosen and self._ties.is_above(held, room):
                     # No rule says what to do when frozen positions alone pass the cap.
-                    self._ties.found |= room <= 0
+                    self._ties.has_tie |= room <= 0
                     weights.update({stock: weights[stock] * max(room, 0) / (held or 1) for stock in chosen})
                     cut |= chosen
                     del uncut_sectors[sector]

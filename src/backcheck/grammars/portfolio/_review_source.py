@@ -240,7 +240,7 @@ def _weights(rules: Rules) -> str:
 
 def _set_targets(rules: Rules) -> str:
     shares = "weight * self.nav / self.price[name]"
-    no_exits = "" if rules.mistake == "turnover_counts_exits" else " if target"
+    if_kept = "" if rules.mistake == "turnover_counts_exits" else " if target"
     return join_lines(
         "def set_targets(self, weights):",
         "    for name, held in self.held.items():",
@@ -257,7 +257,7 @@ def _set_targets(rules: Rules) -> str:
         ),
         rules.turnover
         and join_lines(
-            f"    gaps = {{name: target - self.held[name] for name, target in self.target.items(){no_exits}}}",
+            f"    gaps = {{name: target - self.held[name] for name, target in self.target.items(){if_kept}}}",
             "    total = sum(abs(gap) * self.price[name] for name, gap in gaps.items() if gap)",
             f"    limit = {as_fraction(rules.turnover)} * self.nav",
             "    if total > limit:",

@@ -34,7 +34,7 @@ class Simulation:
 def simulate(rules: Rules, measures: Measures) -> Simulation:
     fund = _Fund(rules, measures)
     trades = list(fund.days())
-    return Simulation(trades, fund.closes, not (fund.ties.found or fund.account.lacked_cash))
+    return Simulation(trades, fund.closes, not (fund.ties.has_tie or fund.account.lacked_cash))
 
 
 def surely_differs(mutant: Rules, measures: Measures, expected: Simulation) -> bool:
@@ -42,7 +42,7 @@ def surely_differs(mutant: Rules, measures: Measures, expected: Simulation) -> b
     fund = _Fund(mutant, measures)
     for trades, expected_trades in zip(fund.days(), expected.trades, strict=True):
         if trades != expected_trades and sorted(trades) != sorted(expected_trades):
-            return not fund.ties.found
+            return not fund.ties.has_tie
     return False
 
 
