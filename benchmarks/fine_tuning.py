@@ -25,10 +25,9 @@ from transformers import (
     DynamicCache,
 )
 
-from backcheck.benchmark import rate
 from backcheck.corpus import read_split
 from backcheck.rewards import compute_scores
-from backcheck.stats.rates import paired_difference
+from backcheck.stats.rates import paired_difference, rate
 
 IGNORED = -100
 

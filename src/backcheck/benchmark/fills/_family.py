@@ -58,6 +58,7 @@ class FillsFamily(TaskFamily[_Task]):
             practice=key.practice_scenarios,
             extra=partial(extra_expectations, key),
             reference=key.grammar.source(key.rules, task.level),
+            is_causal=True,
         )
 
     def grade(self, task: _Task, reply: str, grading: Grading) -> Verdict:

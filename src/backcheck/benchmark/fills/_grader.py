@@ -36,6 +36,8 @@ class Markets:
     """Further hidden markets, which only an answer that matches on all of `hidden` is run on."""
     reference: str = ""
     """The reference solution, which must itself match on an extra market for an answer to fail there."""
+    is_causal: bool = False
+    """True if the right fills are known not to look ahead. Those of a user's own solution might."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ class Grader:
                 run,
                 cash=expected.cash,
                 commission=expected.commission,
-                is_suspect=not agreement.is_exact,
+                is_suspect=not (agreement.is_exact and self.markets.is_causal),
             )
             verdict = after_lookahead_check(verdict, lookahead, is_market_hidden=True)
             if verdict.failure:
