@@ -24,7 +24,7 @@ import psutil
 import backcheck
 from backcheck.benchmark import Grading, family_named, load_tasks
 from backcheck.benchmark.fills._answer_key import _expectations
-from backcheck.benchmark.fills._extra_markets import all_mutants, extra_expectations, extra_scenarios
+from backcheck.benchmark.fills._extra_markets import _cached_expectations, all_mutants, extra_scenarios
 from backcheck.benchmark.fills._generation import draw_tasks
 from backcheck.engine import Engine, tune_this_process
 from backcheck.families.portfolio import PORTFOLIO
@@ -89,7 +89,7 @@ def speed(options):
                 if not totals and not rows:
                     PORTFOLIO.grade(task, reference, grading)  # It starts the worker.
                 _expectations.cache_clear()
-                extra_expectations.cache_clear()
+                _cached_expectations.cache_clear()
                 first, verdict = timed(PORTFOLIO.grade, task, reference, grading)
                 later, _ = timed(PORTFOLIO.grade, task, reference, grading)
                 runs = []

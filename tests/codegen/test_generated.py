@@ -13,7 +13,9 @@ from backcheck.families.codegen import BASELINES
 def answered(generated, code):
     tasks = generated / "tasks.jsonl"
     return backcheck.grade(
-        [{"task_id": task["id"], "response": code} for task in read_lines(tasks)], tasks=tasks
+        [{"task_id": task["id"], "response": code} for task in read_lines(tasks)],
+        tasks=tasks,
+        lookahead=False,
     )
 
 

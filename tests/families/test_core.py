@@ -24,4 +24,4 @@ def test_only_all_or_none_is_shown_as_100_or_0_percent(passes, count, text):
     ],
 )
 def test_a_run_that_names_no_family_goes_by_its_items(options, families):
-    assert default_families(EvalOptions(**options)) == families
+    assert default_families(EvalOptions(output="run", **options)) == families

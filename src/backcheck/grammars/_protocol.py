@@ -105,8 +105,8 @@ class Grammar(ABC, Generic[_Rules, _MarketKey]):
     """Raise the version with any change to the tasks that a seed gives."""
     unusable_limit: int
     """The search for markets gives up after this many unusable markets in a row."""
-    extra_market_limit: int
-    """Grading draws at most this many fresh markets to catch the mutants that the stored markets miss."""
+    simulation_limit: int
+    """Grading simulates at most this many markets to catch the mutants that the stored markets miss."""
 
     @abstractmethod
     def random_for(self, seed: int, index: int, level: int, attempt: int) -> Random:

@@ -10,6 +10,7 @@ from dataclasses import fields, is_dataclass, replace
 from functools import cache, lru_cache
 from itertools import islice
 from random import Random
+from threading import Lock
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
@@ -19,13 +20,25 @@ from backcheck.grammars import Expectation, Grammar, SimulatedScenario
 
 _Rules = TypeVar("_Rules")
 
-# The edits of one market that are tried for one mutant. Tuned with `benchmarks/portfolio.py mutants`.
+# The edits of one market that are tried for one mutant. `benchmarks/portfolio.py mutants` checks it.
 _VARIATIONS_TRIED = 8
+# The extra markets of a portfolio take about half a megabyte.
+_KEYS_CACHED = 256
 
 
-@lru_cache(maxsize=256)
 def extra_expectations(key: AnswerKey[Any, Any]) -> list[Expectation]:
-    """Return the extra markets with their right fills."""
+    """Return the extra markets with their right fills. Threads that grade one task share one search."""
+    with _lock_for(key):
+        return _cached_expectations(key)
+
+
+@lru_cache(maxsize=_KEYS_CACHED)
+def _lock_for(key: AnswerKey[Any, Any]) -> Lock:
+    return Lock()
+
+
+@lru_cache(maxsize=_KEYS_CACHED)
+def _cached_expectations(key: AnswerKey[Any, Any]) -> list[Expectation]:
     return [scenario.expectation for scenario in extra_scenarios(key)]
 
 
@@ -41,13 +54,14 @@ def extra_scenarios(key: AnswerKey[_Rules, Any]) -> list[SimulatedScenario[_Rule
     ]
     random = Random(f"extra/{key.fingerprint}")
     chosen = []
-    for number in range(grammar.extra_market_limit):
+    budget = iter(range(grammar.simulation_limit))  # Fresh markets and their edits both draw on it.
+    for number in budget:
         if not uncaught:
             break
         scenario = grammar.simulate(key.rules, grammar.draw_market(key.rules, random, number))
         if not scenario.is_usable:
             continue
-        scenario, newly_caught = _edit_to_catch(scenario, uncaught, random)
+        scenario, newly_caught = _edit_to_catch(scenario, uncaught, random, budget)
         if newly_caught:
             chosen.append(scenario)
             uncaught = [mutant for mutant in uncaught if mutant not in newly_caught]
@@ -68,14 +82,15 @@ def all_mutants(grammar: Grammar[_Rules, Any], rules: _Rules) -> dict[_Rules, st
 
 
 def _edit_to_catch(
-    scenario: SimulatedScenario[_Rules], mutants: list[_Rules], random: Random
+    scenario: SimulatedScenario[_Rules], mutants: list[_Rules], random: Random, budget: Iterator[int]
 ) -> tuple[SimulatedScenario[_Rules], list[_Rules]]:
     """Edit one market until it catches as many mutants as it can, since each market costs a backtest."""
     caught = list(filter(scenario.catches, mutants))
     for mutant in mutants:
         if mutant in caught:
             continue
-        for variation in islice(scenario.variations(mutant, random), _VARIATIONS_TRIED):
+        variations = islice(scenario.variations(mutant, random), _VARIATIONS_TRIED)
+        for variation, _ in zip(variations, budget, strict=False):
             if variation.is_usable and all(map(variation.catches, [mutant, *caught])):
                 scenario = variation
                 caught.append(mutant)

@@ -89,14 +89,16 @@ class _Editor:
 
     def delayed_openings(self, age: int) -> Iterator[Market]:
         """Halt the stocks that a review chose, so that the positions are `age` days old at a later one."""
-        for ordered in self._shuffled(list(self._reviews)):
-            new = [stock for stock in self._reviews[ordered].weights if stock not in self._positions[ordered]]
-            next_review = min((day for day in self._reviews if day > ordered), default=DAYS)
-            for review in self._reviews:
+        for order_day in self._shuffled(list(self._reviews)):
+            chosen = self._reviews[order_day].weights
+            new = [stock for stock in chosen if stock not in self._positions[order_day]]
+            next_review = min((day for day in self._reviews if day > order_day), default=DAYS)
+            for review_day, review in self._reviews.items():
                 # The order is placed again at the first close after the halt, and fills on the next day.
-                halt_ends = review - age - 1
-                if new and ordered + 1 < halt_ends <= next_review:
-                    yield self._without_bars(self._market, new, ordered + 1, halt_ends)
+                halt_ends = review_day - age - 1
+                is_eligible = any(stock in review.ranking for stock in new)
+                if is_eligible and order_day + 1 < halt_ends <= next_review:
+                    yield self._without_bars(self._market, new, order_day + 1, halt_ends)
 
     def halts_at_reviews(self) -> Iterator[Market]:
         """Freeze a position at a review, which changes the places, the budget and the caps."""

@@ -44,7 +44,7 @@ class _PortfolioGrammar(Grammar[Rules, int]):
     suite = "backcheck-portfolio"
     version = 1
     unusable_limit = 6
-    extra_market_limit = 30
+    simulation_limit = 1000  # About 15 seconds, but nearly every search ends within the first few dozen.
 
     def random_for(self, seed: int, index: int, level: int, attempt: int) -> Random:
         return Random(f"{self.suite}/{self.version}/{seed}/{index}/{level}/{attempt}")

@@ -65,7 +65,7 @@ class _SingleGrammar(Grammar[RuleSet, MarketKey]):
     suite = "backcheck-rules"
     version = 1
     unusable_limit = 5
-    extra_market_limit = 300
+    simulation_limit = 300  # About two seconds. One task in eight has a mutant that uses them all.
 
     def random_for(self, seed: int, index: int, level: int, attempt: int) -> Random:
         return Random(f"{self.suite}/{self.version}/{seed}/{index}/{attempt}")
