@@ -60,7 +60,7 @@ _MOSTLY_WARM_UP = 0.9
 _SOURCE_CHARACTERS = 500
 """Only the start of a long line is matched, so that the patterns below stay quick."""
 _EXIT_HINT = "Do not call exit() or end the process: define the class and let the backtest run to its end."
-USE_OWN_PYTHON = (
+_OWN_PYTHON_HINT = (
     "Install it where Backcheck is installed, or audit in an environment that has it: "
     "--python path/to/venv/bin/python."
 )
@@ -186,7 +186,7 @@ def failure_of_call(raised: Raised, timeout: float) -> Failure:
     if raised.type == "SignalError":
         return Failure("invalid_signal", f"There is no signal: {raised.message}.", hint)
     if raised.type in ("ModuleNotFoundError", "ImportError"):
-        return Failure("import_error", f"{raised.message}.", USE_OWN_PYTHON, raised.line)
+        return Failure("import_error", f"{raised.message}.", _OWN_PYTHON_HINT, raised.line)
     return Failure("runtime_error", f"{raised.type}: {raised.message}".removesuffix(": "), hint, raised.line)
 
 
@@ -206,7 +206,7 @@ def failure_of_script(raised: Raised, remarks: list[str], output: str, timeout: 
             "By default yfinance adjusts its prices, and gives that column only with auto_adjust=False.",
         ]
     if raised.type in ("ModuleNotFoundError", "ImportError"):
-        return Failure("import_error", detail, USE_OWN_PYTHON, raised.line, raised.file)
+        return Failure("import_error", detail, _OWN_PYTHON_HINT, raised.line, raised.file)
     if re.search(r"Operation not permitted|Permission denied|name resolution|Max retries|urlopen", detail):
         hint = (
             "The sandbox has no network and no other programs. It serves prices by yfinance and by price "

@@ -56,7 +56,7 @@ def script_preload(modules: frozenset[str], *, compiles: bool) -> Preload:
     return Preload(tuple(names), (("NUMBA_DISABLE_JIT", "0" if compiles else "1"),))
 
 
-def imports_of(tree: ast.Module) -> Iterator[str]:
+def _imported_names(tree: ast.Module) -> Iterator[str]:
     """Yield every module that the code may import. A name in `from a import b` is yielded as `a.b` too."""
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
@@ -69,7 +69,7 @@ def libraries(trees: Iterable[ast.Module]) -> frozenset[str]:
     """Return the libraries of a script and its modules that are worth importing once, in the worker."""
     names = set()
     for tree in trees:
-        names |= {name for name in imports_of(tree) if _SCRIPT_LIBRARIES.fullmatch(name)}
+        names |= {name for name in _imported_names(tree) if _SCRIPT_LIBRARIES.fullmatch(name)}
         if any(isinstance(node, ast.Attribute) and node.attr == "plot" for node in ast.walk(tree)):
             names.add("matplotlib")
     roots = {name.partition(".")[0] for name in names}

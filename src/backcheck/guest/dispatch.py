@@ -17,8 +17,6 @@ def answer(request: bytes) -> bytes:
     """Return the handler's reply to `request`. The worker has already imported the handler's module."""
     module, arguments = pickle.loads(request)
     reply = sys.modules[module].run(*arguments)
-    if isinstance(reply, bytes):
-        return reply
     return json.dumps(reply, default=_encode).encode()
 
 
