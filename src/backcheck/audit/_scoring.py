@@ -1,4 +1,4 @@
-"""The steps of a panel on which a result is scored, and holding its assets over the same steps."""
+"""Chooses the steps on which a script's result is scored, and the buy-and-hold that it is compared with."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,41 +7,53 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from backcheck.audit._metrics import BarWindow, sharpe
+from backcheck.audit._metrics import BarWindow
 from backcheck.audit._observation import Observation, regular_steps
 from backcheck.market import COLUMNS, Bars, Floats, Indices, Panel, Timeframe, Window
+from backcheck.stats.sharpe import sharpe
 
 
 @dataclass(frozen=True)
 class Scoring:
+    """The steps of a panel on which a result is scored."""
+
     steps: Indices
-    """One for each of the stretch's bars. The first comes before any return, and may be -1."""
+    """The step of each of the bars of `stretch`. The first comes before any return, and may be -1."""
     stretch: BarWindow
+    """The value of buy-and-hold on those steps, as bars, with the user's window."""
 
     @classmethod
     def of_result(cls, observed: Observation, panel: Panel, window: Window, *, with_dividends: bool) -> Self:
-        """Buy-and-hold puts an equal sum in each symbol at the start."""
+        """Return the scoring of a script's result. Buy-and-hold starts with an equal sum in each symbol."""
         steps = regular_steps(observed.steps, panel)
         steps = np.append(steps[0] - 1, steps)
-        times = panel.stamps[steps]
-        if steps[0] < 0:
+        times = panel.stamps_at(steps)
+        if steps[0] < 0 or times[0] >= times[1]:  # No bar comes before the first, so one is made up.
             times[0] = times[1] - (times[2:3] - times[1:2]).sum()
-        symbols = [each.bars.symbol for each in panel.assets]
-        closes = panel.closes(steps, with_dividends=with_dividends)[
-            :, [symbols.index(each) for each in panel.symbols]
-        ]
-        closes = pd.DataFrame(np.where(closes > 0, closes, np.nan)).ffill().bfill().fillna(1).to_numpy()
-        prices = closes[:, 0] if closes.shape[1] == 1 else (closes / closes[0]).mean(axis=1)
-        frame = pd.DataFrame(dict.fromkeys(COLUMNS, prices), pd.DatetimeIndex(times))
+        value = _buy_and_hold(panel, steps, with_dividends=with_dividends)
+        frame = pd.DataFrame(dict.fromkeys(COLUMNS, value), pd.DatetimeIndex(np.maximum.accumulate(times)))
         try:
-            timeframe = Timeframe.of_times(pd.DatetimeIndex(times[1:]))
+            timeframe = Timeframe.of_times(pd.DatetimeIndex(frame.index[1:]))
         except ValueError:
             timeframe = panel.assets[0].bars.timeframe
         return cls(steps, BarWindow.of(Bars(", ".join(panel.symbols), timeframe, frame), window))
 
     @cached_property
-    def _per_year(self) -> float:
+    def _bars_in_a_year(self) -> float:
         return self.stretch.bars_in_a_year
 
     def sharpe(self, returns: Floats) -> float:
-        return float(sharpe(returns.mean(), returns.std(), self._per_year))
+        """Return the annualised Sharpe ratio of returns on these steps."""
+        return float(sharpe(returns.mean(), returns.std(), self._bars_in_a_year))
+
+
+def _buy_and_hold(panel: Panel, steps: Indices, *, with_dividends: bool) -> Floats:
+    """Return the value of holding the panel's symbols at each step. For one symbol, that is its price."""
+    # Of a symbol's timeframes, take the one that has a close on the most steps.
+    by_coverage = sorted(
+        range(len(panel.assets)), key=lambda number: np.isin(steps, panel.steps(number)).sum()
+    )
+    numbers = {panel.assets[number].bars.symbol: number for number in by_coverage}
+    closes = panel.closes(steps, with_dividends=with_dividends)[:, [numbers[name] for name in panel.symbols]]
+    closes = pd.DataFrame(np.where(closes > 0, closes, np.nan)).ffill().bfill().fillna(1).to_numpy()
+    return closes[:, 0] if closes.shape[1] == 1 else (closes / closes[0]).mean(axis=1)

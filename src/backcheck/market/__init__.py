@@ -1,6 +1,7 @@
 """This package provides price bars from files, from Yahoo or from a seeded simulation."""
 
 from backcheck.market._anomalies import Anomaly, Basis, find_anomalies
+from backcheck.market._asset import Asset, Floats, Indices
 from backcheck.market._bars import COLUMNS, Bars
 from backcheck.market._check import check_file
 from backcheck.market._clean_bars import read_bars
@@ -12,8 +13,9 @@ from backcheck.market._corrections import (
     with_nearly_zero_prices,
 )
 from backcheck.market._market import SUFFIXES, Market, Source, UnservedError
-from backcheck.market._panel import Asset, Floats, Indices, Panel, Times
+from backcheck.market._panel import Panel
 from backcheck.market._price_file import MAX_ASSETS
+from backcheck.market._sessions import Times
 from backcheck.market._synthetic import synthetic_bars
 from backcheck.market._timeframe import DAILY, Timeframe
 from backcheck.market._times import DateOrder

@@ -13,13 +13,9 @@ from backcheck.market._bars import Bars
 from backcheck.market._exchanges import NEW_YORK, Exchange, find_exchange
 from backcheck.market._rows import adjustment
 from backcheck.market._sessions import (
-    DAY,
     Times,
     as_times,
     dates_of,
-    intraday_spans,
-    is_stamped_at_end,
-    period_dates,
     to_wall,
 )
 from backcheck.market._timeframe import SUMMARIES, Timeframe
@@ -60,10 +56,6 @@ class Asset:
             factors = dividend_factors(bars.frame.assign(adj_close=bars.adj_close))
         return cls(bars, _file_instants(bars) if bars.timeframe.is_intraday else None, factors)
 
-    @classmethod
-    def with_dividends(cls, bars: Bars) -> Self:
-        return cls.of(bars)
-
     @cached_property
     def times(self) -> Times:
         """Each bar's stamp, without a zone."""
@@ -76,16 +68,6 @@ class Asset:
         if self.dividend_factors is not None:
             values[:, :4] *= self.dividend_factors[:, None]
         return values
-
-    @cached_property
-    def spans(self) -> tuple[Times, Times]:
-        timeframe = self.bars.timeframe
-        if timeframe.is_intraday:
-            return intraday_spans(self.times if self.instants is None else self.instants, timeframe, None)
-        if timeframe.unit == "days":
-            return self.times, self.times + DAY
-        dates = period_dates(self.times, timeframe, stamped_at_end=is_stamped_at_end(self.times, timeframe))
-        return dates.opens, dates.closes + DAY
 
     @cached_property
     def exchange(self) -> Exchange | None:

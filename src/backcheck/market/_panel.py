@@ -7,13 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from backcheck.market._asset import Asset, Floats, Indices, dividend_factors
+from backcheck.market._asset import Asset, Floats, Indices
 from backcheck.market._bars import Bars
 from backcheck.market._clock import Clock
 from backcheck.market._sessions import Spans, Times
 from backcheck.market._stamps import StampReader
-
-__all__ = ["Asset", "Floats", "Indices", "Panel", "Times", "dividend_factors"]
 
 
 @dataclass(frozen=True, eq=False)

@@ -50,12 +50,13 @@ def to_wall(instants: Times, zone: str) -> Times:
 
 
 def have_same_holidays(days: Times, other_days: Times) -> bool:
-    """Return whether two sorted lists of trading days agree over the time that both cover."""
+    """Return whether two sorted lists of days agree where they overlap, but for a few gaps in one."""
     if not (len(days) and len(other_days)):
         return False
     first, last = max(days[0], other_days[0]), min(days[-1], other_days[-1])
-    overlaps = [dates[(dates >= first) & (dates <= last)] for dates in (days, other_days)]
-    return len(np.setxor1d(*overlaps)) <= _MOST_DAYS_THAT_DIFFER * len(overlaps[0])
+    left, right = (dates[(dates >= first) & (dates <= last)] for dates in (days, other_days))
+    fewer, more = sorted([len(np.setdiff1d(left, right)), len(np.setdiff1d(right, left))])
+    return fewer == 0 and more <= _MOST_DAYS_THAT_DIFFER * len(left)
 
 
 def is_stamped_at_end(stamps: Times, timeframe: Timeframe) -> bool:
@@ -90,7 +91,8 @@ def session_dates(exchange: Exchange | None, days: Times) -> Times:
     if not (exchange and exchange.calendars):
         return weekdays
     sessions = as_times(_best_schedule(exchange, days).index)
-    return np.union1d(sessions, weekdays[(weekdays < sessions[0]) | (weekdays > sessions[-1])])
+    is_covered = np.isin(weekdays.astype("M8[Y]"), sessions.astype("M8[Y]"))
+    return np.union1d(sessions, weekdays[~is_covered])
 
 
 def trimmed_to_sessions(periods: Spans, exchange: Exchange | None) -> Spans:
@@ -139,10 +141,13 @@ def intraday_spans(opens: Times, timeframe: Timeframe, exchange: Exchange | None
 
 
 def _best_schedule(exchange: Exchange, days: Times) -> pd.DataFrame:
-    """Return the schedule, among the exchange's calendars, whose sessions are most like `days`."""
+    """Return the schedule of the exchange's calendar that has the holidays of `days`, or else the first."""
     first_year, last_year = (pd.Timestamp(day).year for day in (days.min(), days.max()))
-    schedules = [_schedule(name, first_year, last_year) for name in exchange.calendars]
-    return min(schedules, key=lambda schedule: len(np.setxor1d(as_times(schedule.index), days)))
+    schedules = (_schedule(name, first_year, last_year) for name in exchange.calendars)
+    matching = (
+        schedule for schedule in schedules if have_same_holidays(np.unique(days), as_times(schedule.index))
+    )
+    return next(matching, _schedule(exchange.calendars[0], first_year, last_year))
 
 
 @lru_cache(maxsize=64)

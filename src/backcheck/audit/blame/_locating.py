@@ -8,7 +8,13 @@ from backcheck.audit.blame._differences import first_changed_branch
 from backcheck.audit.blame._flow import Flow
 from backcheck.audit.blame._leaks import find_leak, find_selection, hinted_leak
 from backcheck.audit.blame._sources import Sources
-from backcheck.audit.blame._trades import find_cheat, find_price, find_same_bar, sets_extreme_price
+from backcheck.audit.blame._trades import (
+    find_cheat,
+    find_earning,
+    find_price,
+    find_same_bar,
+    sets_extreme_price,
+)
 from backcheck.engine import Notes
 from backcheck.guest.location import Location
 
@@ -21,7 +27,10 @@ class Clue:
 
     kind: CodeFaultKind
     cause: str = ""
-    """For a fault within one bar: side, size, volume, open, gap, extreme or target_first."""
+    """For a fault within one bar: side, size, volume, open, gap, extreme or target_first.
+
+    For a position that depends on another exchange's later prices: time_zone.
+    """
     is_far: bool = False
     """True if the bars that made the difference came long after the step at which it shows."""
     has_broker: bool = False
@@ -42,6 +51,8 @@ def locate_fault(sources: Sources, clue: Clue, take_notes: Callable[[int], tuple
     `take_notes(n)` repeats the two runs, with notes up to `n` steps before the step at which they differ.
     """
     flow = Flow(sources)
+    if clue.cause == "time_zone":  # No value is early by its date, so the notes cannot show the line.
+        return Blame("lookahead", find_earning(flow))
     # A signal that reads one bar ahead earns the same as a position on the bar that decided it.
     may_read_ahead = clue.cause in ("side", "size", "volume") and not clue.has_broker
     if may_read_ahead and (leak := find_leak(flow, *take_notes(1), only_series=True)):

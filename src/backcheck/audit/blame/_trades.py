@@ -57,6 +57,15 @@ def find_same_bar(
     )
 
 
+def find_earning(flow: Flow) -> Location | None:
+    """Return the last statement that multiplies something by a price move, as a position earns it."""
+    for statement in reversed(flow.relevant):
+        for factors in map(_factors, statement.nodes()):
+            if len(factors) > 1 and any(_is_move(flow, factor) for factor in factors):
+                return statement.location
+    return None
+
+
 def position_products(flow: Flow, changed_names: set[str]) -> list[tuple[Statement, ast.expr]]:
     """Return each statement that multiplies an unlagged position by a price move, with that position.
 

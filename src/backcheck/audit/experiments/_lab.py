@@ -16,6 +16,7 @@ from backcheck.audit._scoring import Scoring
 from backcheck.audit._subject import Method, RunPair, Subject
 from backcheck.audit.experiments._budget import Budget
 from backcheck.audit.experiments._comparison import Difference
+from backcheck.audit.experiments._no_edge import log_moves
 from backcheck.market import Floats, Panel
 from backcheck.storage import Progress, map_lazily, no_progress
 
@@ -25,6 +26,8 @@ _NEGLIGIBLE_RETURN = 1e-3
 _EXPOSURE_RANGE = 1e-6, 50
 # An account that is valued on every bar is well above this, and a list of closed trades well below.
 _LEAST_PERSISTENCE = 0.6
+# Isolated returns are still those of single bars if enough of them follow those bars' moves this closely.
+_FEWEST_RETURNS, _CLOSE_CORRELATION = 10, 0.8
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -165,6 +168,28 @@ class Lab(Examination):
         is_held = holds_position(observed.at(np.append(-1, regular_steps(observed.steps, self.panel))))
         persistence = (is_held[1:] & is_held[:-1]).sum() / max(is_held.sum(), 1)
         return bool(persistence < _LEAST_PERSISTENCE and not observed.orders)
+
+    @cached_property
+    def is_marked(self) -> bool:
+        """True if each return is that of its own bar, and not that of a whole trade which closes on it."""
+        if not self.has_isolated_returns:
+            return True
+        observed = self.subject.observed
+        is_held = holds_position(observed.returns)
+        if is_held.sum() <= _FEWEST_RETURNS:
+            return False
+        # For each exchange, the sizes of each step's gap, its move from the open, and its whole move.
+        sizes = np.zeros((len(self.panel.clock_groups), len(self.panel), 3))
+        for exchange, group in enumerate(self.panel.clock_groups):
+            for number in group:
+                gaps, _, _, closes = log_moves(self.panel.assets[number].values).T
+                moves = np.column_stack([gaps, closes, gaps + closes])
+                np.add.at(sizes[exchange], self.panel.steps(number), np.abs(moves))
+        rows = [np.minimum(observed.steps[is_held] + lead, len(self.panel) - 1) for lead in (0, 1)]
+        candidates = np.hstack([by_step[steps] for by_step in sizes for steps in rows])
+        with np.errstate(all="ignore"):
+            correlations = np.corrcoef(np.abs(observed.returns[is_held]), candidates.T)[0, 1:]
+        return bool((correlations > _CLOSE_CORRELATION).any())
 
 
 @dataclass(frozen=True)

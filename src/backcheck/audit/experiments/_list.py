@@ -8,6 +8,7 @@ from backcheck.audit.experiments import (
     _other_futures,
     _second_run,
     _single_bars,
+    _time_zones,
 )
 
 EXPERIMENTS = [
@@ -17,5 +18,6 @@ EXPERIMENTS = [
     _later_bars.EXPERIMENT,
     _other_futures.EXPERIMENT,
     _single_bars.EXPERIMENT,
+    _time_zones.EXPERIMENT,
     _chance.EXPERIMENT,
 ]

@@ -7,7 +7,7 @@ Each chosen bar is first screened with one rise and one fall. Where those two su
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from backcheck.audit.experiments._altering import Shape, gap, run, with_bar
 from backcheck.audit.experiments._comparison import differing_returns
 from backcheck.audit.experiments._detector import compare, record_leak
 from backcheck.audit.experiments._evidence import describe, name_assets
-from backcheck.audit.experiments._lab import Experiment, Lab, Remark, holds_position
+from backcheck.audit.experiments._lab import Experiment, Lab, Remark
 from backcheck.audit.experiments._no_edge import log_moves
 from backcheck.audit.experiments._payoff import Counterexample, NoProfitError, Payoff
 from backcheck.audit.experiments._probes import Probe, choose_probes, probe_while_holding, probes_at_the_open
@@ -59,8 +59,6 @@ _GAP_VARIANCE = 0.02
 _FEWEST_WIDE_BARS = 3
 # A flat bar that books more than this is closing a trade that had gained earlier.
 _EARLIER_GAIN = 0.005
-# Isolated returns are still those of single bars if enough of them follow those bars' moves this closely.
-_FEWEST_RETURNS, _CLOSE_CORRELATION = 10, 0.8
 
 _Suspicion = tuple[Probe, Counterexample]
 
@@ -70,7 +68,9 @@ class SingleBars:
 
     def __init__(self, lab: Lab) -> None:
         self._lab, self._real = lab, lab.subject.observed
-        self._move = min(_EXTREME_MOVE, _LARGEST_LOSS / lab.exposure) if self._is_marked else _EXTREME_MOVE
+        self._move = (
+            min(_EXTREME_MOVE, _LARGEST_LOSS / lab.exposure) if self._lab.is_marked else _EXTREME_MOVE
+        )
         up, down = self._move, -_FALL_SHARE * self._move
         # Half of each move is in the gap, and half inside the bar.
         self._screens = (
@@ -144,7 +144,7 @@ class SingleBars:
         """Return the last step whose return cannot cover the altered bar."""
         earlier = self._real.steps[self._real.steps < probe.step]
         last = int(earlier[-1 - self._lead]) if len(earlier) > self._lead else -1
-        if not self._is_marked:  # A whole trade may be booked on the day that it opens.
+        if not self._lab.is_marked:  # A whole trade may be booked on the day that it opens.
             for observation in (self._real, rerun):
                 booked = observation.steps[(observation.returns != 0) & (observation.steps < probe.step)]
                 if len(booked):
@@ -242,7 +242,7 @@ class SingleBars:
             ):
                 if example:
                     suspicions.append((probe, example))
-                    if self._is_marked and (example.is_certain or len(suspicions) > 1):
+                    if self._lab.is_marked and (example.is_certain or len(suspicions) > 1):
                         return self._record_strongest(suspicions)
             if not suspicions:
                 return False
@@ -250,15 +250,15 @@ class SingleBars:
 
     def _check_payoff(self, probe: Probe) -> Counterexample | None:
         payoff = Payoff(
-            partial(self._profit, probe), self._move, self._lab.exposure if self._is_marked else 1
+            partial(self._profit, probe), self._move, self._lab.exposure if self._lab.is_marked else 1
         )
         checks: list[Callable[[], Counterexample | None]] = [
-            partial(payoff.check_gaps, is_marked=self._is_marked),
+            partial(payoff.check_gaps, is_marked=self._lab.is_marked),
             payoff.check_paths,
             *(partial(payoff.check_volume, shape) for shape in self._screens),
         ]
         # Dropping an asset that falls behind during the period that is scored looks like a stop.
-        ranks_by_period = self._is_coarse and self._is_marked and len(self._lab.panel.symbols) > 1
+        ranks_by_period = self._is_coarse and self._lab.is_marked and len(self._lab.panel.symbols) > 1
         for check in checks:
             with suppress(NoProfitError):
                 if not ((example := check()) and self._matters(example, payoff)):
@@ -320,24 +320,6 @@ class SingleBars:
         fault = Fault(kind=example.kind, evidence=evidence, bar=self._lab.panel.label(probe.step))
         self._record(fault, probe, example.shapes, example.cause)
         return True
-
-    @cached_property
-    def _is_marked(self) -> bool:
-        """True if each return is that of its own bar, and not that of a whole trade which closes on it."""
-        if not self._lab.has_isolated_returns:
-            return True
-        is_held, panel = holds_position(self._real.returns), self._lab.panel
-        if is_held.sum() <= _FEWEST_RETURNS:
-            return False
-        sizes = np.zeros((len(panel), 3))  # Of each step's gap, its move from the open, and its whole move.
-        for number, asset in enumerate(panel.assets):
-            gaps, _, _, closes = log_moves(asset.values).T
-            np.add.at(sizes, panel.steps(number), np.abs(np.column_stack([gaps, closes, gaps + closes])))
-        steps = self._real.steps[is_held]
-        candidates = np.hstack([sizes[np.minimum(steps + lead, len(sizes) - 1)] for lead in (0, 1)])
-        with np.errstate(all="ignore"):
-            correlations = np.corrcoef(np.abs(self._real.returns[is_held]), candidates.T)[0, 1:]
-        return bool((correlations > _CLOSE_CORRELATION).any())
 
 
 def _run(lab: Lab) -> None:

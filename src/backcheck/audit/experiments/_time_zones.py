@@ -1,0 +1,217 @@
+"""Tests that a position in one market does not depend on what another market does later.
+
+Between two of its prices, such as Tokyo's close and its next open, an asset cannot be traded, so the position
+in it is already fixed. This experiment measures that position twice: once with a rise and once with a fall on
+other exchanges in the meantime. The other experiments alter one exchange at a time, and cannot see this.
+"""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from backcheck.audit._faults import Fault
+from backcheck.audit._scoring import Scoring
+from backcheck.audit._subject import RunPair
+from backcheck.audit.experiments._lab import Experiment, Lab, Remark, holds_position
+from backcheck.audit.experiments._overlaps import (
+    Overlap,
+    find_overlaps,
+    with_later_closes,
+    with_news,
+    with_still_prices,
+)
+from backcheck.market import Floats, Indices, Panel
+
+# A move this large sets off almost any rule. It is scaled down for a strategy that uses leverage.
+_LARGE_MOVE = 0.15
+# Each overlap takes four runs. This many give eight exchanges one date each.
+_MOST_OVERLAPS = 24
+# Two positions differ if they are this far apart, as a share of the larger and of the usual position.
+# Costs and the drift of weights explain up to about half as much.
+_RELATIVE_CHANGE, _ABSOLUTE_CHANGE = 0.3, 0.12
+# With one exchange's prices held still, a strategy that holds other assets keeps this share of its
+# volatility. Costs alone leave much less.
+_OTHER_HOLDINGS = 0.3
+# A result rests on early closes if trading later costs this much Sharpe ratio, and the loss is this many
+# standard errors from 0 over blocks of returns. Within a block, gains that only change their date cancel.
+_MATERIAL_SHARPE, _STANDARD_ERRORS, _BLOCKS = 0.3, 2, 24
+# Early closes are moved this share of the way to the next open. That leaves nearly every decision as it was,
+# and the change in the returns, scaled up, is what the same trades would cost at the next open.
+_NUDGE = 1e-3
+# An effect counts as halved if it is within this of a half, which allows for compounding and costs.
+_HALF_TOLERANCE = 0.15
+_MOST_SYMBOLS_NAMED = 5
+
+
+@dataclass(frozen=True)
+class _Dependence:
+    """A position that differs with later news from another exchange."""
+
+    overlap: Overlap
+    news: float
+    positions: tuple[float, float]
+    """The share of the account that is held after a fall, and after a rise."""
+    panels: tuple[Panel, Panel]
+
+
+def _run(lab: Lab) -> None:
+    if unknown := lab.panel.clock.unknown_symbols:
+        _report_unknown_exchanges(lab, unknown)
+    if len(lab.panel.clock_groups) == 1 or lab.scoring is None:
+        return
+    if not lab.is_marked:
+        lab.not_testable.append("the timing between exchanges, since the result holds only closed trades")
+        return
+    overlaps = find_overlaps(lab.panel, _steps_to_try(lab), lab.seed)[:_MOST_OVERLAPS]
+    excused: set[tuple[int, ...]] = set()
+    for dependence in filter(None, lab.map("Time zones", lambda overlap: _measure(lab, overlap), overlaps)):
+        overlap = dependence.overlap
+        if overlap.is_rebalance and (
+            overlap.traded in excused or _excuse_rotation(lab, lab.scoring, overlap)
+        ):
+            excused.add(overlap.traded)
+            continue
+        fault = Fault(
+            kind="lookahead", evidence=_describe(lab, dependence), bar=lab.panel.label(overlap.step)
+        )
+        lab.record_fault(fault, RunPair(overlap.step, dependence.panels, cause="time_zone"))
+        return
+    if overlaps and not excused:
+        lab.passed.append("No position depended on the later prices of another exchange.")
+
+
+def _report_unknown_exchanges(lab: Lab, symbols: list[str]) -> None:
+    names = _listed(symbols)
+    lab.not_testable.append(f"the timing between exchanges, since the exchange of {names} is unknown")
+    lab.remarks["unknown_exchange"] = Remark(
+        "warning",
+        f"The exchange of {names} is unknown, so a trade on another market's later close could go "
+        "unnoticed. Name each file or column by its Yahoo symbol, such as 7203.T, or pass --timezone.",
+    )
+
+
+def _steps_to_try(lab: Lab) -> list[Indices]:
+    """Return the steps that start a month, those that start a week, and all steps, as far as it trades then.
+
+    A strategy that rebalances monthly or weekly can only misuse the closes before those starts.
+    """
+    observed, panel = lab.subject.observed, lab.panel
+    # A coarse result has a row only for each rebalance, so the step after each of its rows counts too.
+    steps = np.union1d(observed.steps, observed.steps + 1)
+    steps = steps[(steps > observed.steps[len(observed.steps) // 5]) & (steps <= observed.steps[-1])]
+    rows = np.searchsorted(observed.steps, steps)
+    held = steps[holds_position(observed.returns)[rows]]
+    days = panel.stamps.astype("M8[D]")
+    weeks = (days + 3).astype("M8[W]")  # NumPy's weeks start on a Thursday.
+    starts = [np.flatnonzero(periods[1:] != periods[:-1]) + 1 for periods in (days.astype("M8[M]"), weeks)]
+    return [*(np.intersect1d(held, first_steps) for first_steps in starts), held]
+
+
+def _measure(lab: Lab, overlap: Overlap) -> _Dependence | None:
+    """Return how the position depends on the news, or None if it does not or the strategy fails."""
+    size = _LARGE_MOVE / max(lab.exposure, 1)
+    if (accounts := _accounts(lab, overlap, size, size)) is None:
+        return None
+    still, moved = accounts
+    # The news may change the account itself. A fixed weight, or else a fixed sum, is the same position.
+    weights, sums = ((moved - still) / account / size for account in (still, still.mean()))
+    for after_fall, after_rise in (weights, sums):
+        larger = max(abs(after_fall), abs(after_rise))
+        if abs(after_rise - after_fall) < max(_RELATIVE_CHANGE * larger, _ABSOLUTE_CHANGE * lab.exposure):
+            return None
+    if overlap.may_be_signal and not _is_held(lab, overlap, size, float(np.diff(moved - still)[0])):
+        return None
+    fall, rise = (with_news(lab.panel, overlap, news, size) for news in (-size, size))
+    return _Dependence(overlap, size, (weights[0], weights[1]), (fall, rise))
+
+
+def _accounts(lab: Lab, overlap: Overlap, news: float, move: float) -> tuple[Floats, Floats] | None:
+    """Return the account after bad and after good news: with the traded assets still, and with them moved."""
+    panels = [with_news(lab.panel, overlap, *sizes) for sizes in product((-news, news), (0, move))]
+    runs = [run for run in lab.observe_all(panels) if run]
+    if len(runs) < len(panels):
+        return None
+    steps = lab.subject.observed.steps
+    last = int(steps[min(int(np.searchsorted(steps, overlap.step)) + 1, len(steps) - 1)])
+    still, moved = np.array([1 + run.over(0, last) for run in runs]).reshape(2, 2).T
+    return (still, moved) if still.min() > 0 else None
+
+
+def _is_held(lab: Lab, overlap: Overlap, size: float, effect: float) -> bool:
+    """Return whether the traded assets are the holding, and not an honest signal for a trade on the news.
+
+    Either way the two moves have a joint `effect` on the account. It halves when the holding's move does.
+    """
+
+    def halves(news: float, move: float) -> bool | None:
+        if (accounts := _accounts(lab, overlap, news, move)) is None:
+            return None
+        still, moved = accounts
+        return bool(abs(np.diff(moved - still)[0] / effect - 0.5) < _HALF_TOLERANCE)
+
+    return halves(size, size / 2) is True and halves(size / 2, size) is False
+
+
+def _excuse_rotation(lab: Lab, scoring: Scoring, overlap: Overlap) -> bool:
+    """Return whether trading every market at one date's closes is harmless here, and warn of it if so.
+
+    That convention is usual for a portfolio that spans exchanges. It is a fault if the later market serves
+    only as a signal, or if the result rests on it.
+    """
+    real = lab.subject.observed
+    panels = [with_still_prices(lab.panel, overlap.traded), with_later_closes(lab.panel, _NUDGE)]
+    still, nudged = lab.observe_all(panels)
+    if still is None or nudged is None or still.returns.std() < _OTHER_HOLDINGS * real.returns.std():
+        return False
+    returns, nudged_returns = (scoring.stretch.cut(run.at(scoring.steps)) for run in (real, nudged))
+    shifts = (nudged_returns - returns) / _NUDGE
+    # A shift of half the account comes from a decision that the nudge did change, and not from a price.
+    delayed_returns = returns + np.where(np.abs(shifts) < 0.5, shifts, 0)
+    losses = np.array([block.sum() for block in np.array_split(returns - delayed_returns, _BLOCKS)])
+    is_significant = losses.mean() > _STANDARD_ERRORS * losses.std() / np.sqrt(_BLOCKS - 1)
+    if is_significant and scoring.sharpe(returns) - scoring.sharpe(delayed_returns) > _MATERIAL_SHARPE:
+        return False
+    lab.remarks["closes_differ"] = Remark(
+        "warning",
+        "The strategy rebalances every market at the closes of one date, although some close hours before "
+        "others. With those markets traded at their next opens, its Sharpe ratio is "
+        f"{scoring.sharpe(delayed_returns):.2f} and not {scoring.sharpe(returns):.2f}, "
+        "which is no clear loss.",
+    )
+    return True
+
+
+def _describe(lab: Lab, dependence: _Dependence) -> str:
+    panel, overlap = lab.panel, dependence.overlap
+    traded, others = (
+        _listed([panel.assets[number].bars.symbol for number in numbers])
+        for numbers in (overlap.traded, overlap.news_bars)
+    )
+    source, bar = next(iter(overlap.news_bars.items()))
+    price = "open" if overlap.is_in_session else "previous close"
+    after_fall, after_rise = (round(position, 2) + 0 for position in dependence.positions)
+    return (
+        f"On {panel.label(overlap.step)} the strategy holds {traded} from its {price}"
+        f"{_at(overlap.fixed_at)}. That position is {after_rise:+.0%} of the account after a rise of "
+        f"{dependence.news:.0%} in {others} on {panel.assets[source].bars.label(bar)}, and {after_fall:+.0%} "
+        f"after a fall, although that bar closes later{_at(overlap.known_at)}."
+    )
+
+
+def _at(instant: np.datetime64 | None) -> str:
+    return "" if instant is None else f", at {str(instant)[:16].replace('T', ' ')} UTC"
+
+
+def _listed(symbols: list[str]) -> str:
+    symbols = list(dict.fromkeys(symbols))
+    names = ", ".join(symbols[:_MOST_SYMBOLS_NAMED])
+    more = len(symbols) - _MOST_SYMBOLS_NAMED
+    return f"{names} and {more:,} more" if more > 0 else names
+
+
+EXPERIMENT = Experiment(
+    "time zones",
+    lambda lab: lab.subject.keeps_own_books and not lab.faults and len(lab.panel.symbols) > 1,
+    _run,
+)
