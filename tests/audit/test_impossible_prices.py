@@ -76,9 +76,10 @@ def test_only_a_result_that_rests_on_the_price_is_faulty(
 FUNCTION = "def strategy(df):\n    return df.Close.pct_change() < -0.01\n"
 CLASS = """\
 import backtrader as bt
-class BuysDaily(bt.Strategy):
+class BuysOnce(bt.Strategy):
     def next(self):
-        self.buy()
+        if len(self) == 49:
+            self.buy()
 """
 RESULT = """
 equity = (1 + returns.fillna(0)).cumprod()
@@ -87,7 +88,7 @@ print(f"Total return: {equity.iloc[-1] - 1:.2%}")
 READS_FILE = (
     "import pandas as pd\n"
     'df = pd.read_csv("X_1d.csv", index_col=0, parse_dates=True, sep=";", decimal=",", encoding="utf-16")\n'
-    "returns = (df.Open < df.Close.shift()) * (df.Close - df.Open) / df.Close.shift()" + RESULT
+    "returns = (df.Open < df.Close.shift()) * (df.Close / df.Open - 1)" + RESULT
 )
 DOWNLOADS = (
     'import yfinance as yf\nmoves = yf.Ticker("X").history(period="max")["Close"].pct_change()\n'

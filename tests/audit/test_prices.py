@@ -91,7 +91,7 @@ def test_the_warning_is_that_of_data_check(audit, data, code):
         (FUNCTION, BOTH, {"start": "2021-06-02"}, NOTED),
         (FUNCTION, PRICES, {}, CORRECTED),
         (FUNCTION, PRICES, {"adjusted": True}, CORRECTED),
-        (FUNCTION, ["Adj Close"], {}, []),
+        (FUNCTION, ["Adj Close"], {}, ADJ_WARNED),
         (FUNCTION, ["Adj Close"], {"adjusted": True}, ADJ_WARNED),
         (ON_ADJ_CLOSE, ["Adj Close"], {}, ADJ_WARNED),
         (OWN_RETURNS.format(1), ["Adj Close"], {}, ADJ_WARNED),

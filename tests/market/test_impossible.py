@@ -1,5 +1,7 @@
 """Impossible prices are found and corrected, and real moves are left alone."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +12,12 @@ from backcheck.market import DAILY, Market, Window, correct_jumps, correct_price
 
 PRICES = ["open", "high", "low", "close"]
 DAY, NEXT_DAY = "2024-03-13", "2024-03-14"
+BUYS = """\
+import backtrader as bt
+class TradingStrategy(bt.Strategy):
+    def next(self):
+        self.buy()
+"""
 
 
 @pytest.fixture
@@ -150,12 +158,10 @@ def test_bars_for_grading_are_refused_only_if_they_hold_the_bad_row(frame, saved
 @pytest.mark.slow
 def test_grading_does_not_pay_for_a_zero_open(frame, saved, tmp_path):
     frame.loc[DAY, "open"] = 0
-    (tmp_path / "buys.py").write_text(
-        "import backtrader as bt\nclass TradingStrategy(bt.Strategy):\n"
-        "    def next(self):\n        self.buy()\n"
-    )
+    (tmp_path / "tasks.jsonl").write_text(json.dumps({"id": "1", "description": "Buy on every bar."}))
+    (tmp_path / "answers.jsonl").write_text(json.dumps({"task_id": "1", "response": BUYS}))
     with pytest.raises(InputError, match=r"Open is 0 on 2024-03-13 \(line 51\)"):
-        backcheck.grade(tmp_path / "buys.py", data=saved(frame))
+        backcheck.grade(tmp_path / "answers.jsonl", tasks=tmp_path / "tasks.jsonl", data=saved(frame))
 
 
 @pytest.mark.parametrize("evidence", ["adj_close", "Stock Splits"])

@@ -80,11 +80,12 @@ def _bases_used(first_run: FirstRun, bars: Bars, requests: list[Served]) -> set[
     """Return which prices the figures rest on: the plain ones, the adjusted ones, or both."""
     if (bars.origin and bars.origin.is_adjusted) or first_run.needs_plain_prices is False:
         return {"adjusted"}
+    if first_run.form != "script":  # A class or a function trades plain prices, and is credited dividends.
+        return {"plain", "adjusted"}
     code = first_run.code.text
     downloads = any(served.asked.startswith("yfinance") for served in requests)
     downloads_adjusted = downloads and not re.search(r"auto_adjust\s*=\s*False", code)
-    # Classes and functions are credited with dividends from a corrected Adj Close, so only reading it counts.
-    may_read_column = first_run.form != "class" and (may_read_adj_close(code) or bool(first_run.modules))
+    may_read_column = may_read_adj_close(code) or bool(first_run.modules)
     return {"plain", "adjusted"} if downloads_adjusted or may_read_column else {"plain"}
 
 

@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from backcheck.engine._corrected_job import correct_job
+from backcheck.engine._corrected_job import correct_job, lift_zero_prices
 from backcheck.engine._engine import Engine
 from backcheck.engine._failures import Failure, failure_of_script
 from backcheck.engine._harness_report import HarnessReport
@@ -119,6 +119,10 @@ class WholeScript:
                 return report
             self._compiles = True
         return self._run_until_served(variation)
+
+    def lift_zero_prices(self) -> bool:
+        """Serve a tiny price in place of each impossible 0 from now on, and return whether there was any."""
+        return lift_zero_prices(self._job, self.serving.panel)
 
     def failure(self, report: HarnessReport) -> Failure | None:
         """Explain the error that ended a survey, if there was one."""

@@ -1,5 +1,7 @@
 """Surveys a script and ranks its series. If its variables hold no good result, its loops are followed too."""
 
+import re
+
 from backcheck.audit.results._ranking import Ranking, rank
 from backcheck.engine import Failure, HarnessReport, WholeScript
 
@@ -7,6 +9,8 @@ from backcheck.engine import Failure, HarnessReport, WholeScript
 def search_result(script: WholeScript, seconds: float) -> tuple[HarnessReport, Ranking] | Failure:
     """Return the report of the script's first run with its ranking, or why there is no report."""
     report = script.survey(seconds)
+    if isinstance(report, HarnessReport) and _may_have_divided_by_zero(report) and script.lift_zero_prices():
+        report = script.survey(seconds)  # Only a finite result can be shown to rest on that price.
     if isinstance(report, Failure):
         return report
     ranking = rank(report.survey, script.capitals, script.equity)
@@ -18,6 +22,12 @@ def search_result(script: WholeScript, seconds: float) -> tuple[HarnessReport, R
             if with_loops.best and with_loops.best.reference.is_in_loop:
                 return followed, with_loops
     return report, ranking
+
+
+def _may_have_divided_by_zero(report: HarnessReport) -> bool:
+    if report.raised and report.raised.type in ("ZeroDivisionError", "OverflowError"):
+        return True
+    return bool(re.search(r"\b(inf|nan)\b", report.output))
 
 
 def _may_hide_in_loop(ranking: Ranking) -> bool:
