@@ -1,4 +1,4 @@
-"""Dates, in whichever way a script holds them."""
+"""Reads the dates of a script's series and tables, whether they are stamps, periods or text."""
 
 import datetime
 import re
@@ -10,52 +10,56 @@ import numpy.typing as npt
 import pandas as pd
 
 Times: TypeAlias = npt.NDArray[np.datetime64]
-_WRITTEN = re.compile(r"\d{4}-\d\d|\d\d?[/.]\d\d?[/.]\d{4}")
+_WRITTEN_DATE = re.compile(r"\d{4}-\d\d|\d\d?[/.]\d\d?[/.]\d{4}")
+# If this many first stamps are all midnights, the series is daily. Text is slower to check, so fewer are.
+_STAMPS_CHECKED, _TEXTS_CHECKED = 50, 5
+# A dated table with more rows than this is taken for bars, and not for a list of trades.
+_MOST_TRADES = 500
 
 
 def is_date(value: Any) -> bool:
     if isinstance(value, str):
-        return bool(_WRITTEN.match(value))
+        return bool(_WRITTEN_DATE.match(value))
     return isinstance(value, datetime.date | np.datetime64 | pd.Period) and value is not pd.NaT
 
 
 def as_times(values: Any) -> Times | None:
-    """Days as they are written, and times of day in UTC where the zone is known. None if no dates."""
+    """Return values as stamps without a zone, or None if they are not dates.
+
+    A day keeps the date with which it is written. A time of day is converted to UTC if its zone is known.
+    """
     if isinstance(values, pd.MultiIndex):
-        return next(
-            (
-                times
-                for level in range(values.nlevels)
-                if (times := as_times(values.get_level_values(level))) is not None
-            ),
-            None,
-        )
+        levels = (as_times(values.get_level_values(level)) for level in range(values.nlevels))
+        return next((times for times in levels if times is not None), None)
     if not len(values) or not is_date(next(iter(values))):
         return None
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            index = pd.Index(values)
-            if isinstance(index, pd.PeriodIndex):
-                index = index.end_time.normalize()
-            elif not isinstance(index, pd.DatetimeIndex):
-                # Offsets differ between summer and winter, so days lose theirs.
-                is_daily = all("00:00:00" in str(each) for each in index[:5])
-                index = pd.to_datetime(index.astype(str).str[:10] if is_daily else index, utc=True)
+            stamps = _as_stamps(pd.Index(values))
     except (ValueError, TypeError):
         return None
-    stamps = pd.DatetimeIndex(index)
-    is_daily = bool((stamps[:50] == stamps[:50].normalize()).all())
-    stamps = (
-        stamps if stamps.tz is None else stamps.tz_localize(None) if is_daily else stamps.tz_convert(None)
-    )
+    if stamps.tz is not None:
+        is_daily = stamps[:_STAMPS_CHECKED].is_normalized
+        stamps = stamps.tz_localize(None) if is_daily else stamps.tz_convert(None)
     return pd.Series(stamps).ffill().to_numpy().astype("M8[us]")
 
 
 def times_of_table(table: pd.DataFrame) -> Times | None:
-    """Its latest dates: a list of trades has those of entry and of exit."""
+    """Return a table's dates. Of several, such as trades' entries and exits, return the latest."""
+    if isinstance(table.index, pd.DatetimeIndex) and len(table) > _MOST_TRADES:
+        return as_times(table.index)
     columns = (column for _, column in table.items() if column.dtype.kind not in "fiub")
-    found = [times for each in (table.index, *columns) if (times := as_times(each)) is not None]
-    if isinstance(table.index, pd.DatetimeIndex) and len(table) > 500:
-        return found[0]
-    return max(found, key=lambda times: times.astype(float).sum(), default=None)
+    candidates = [times for values in (table.index, *columns) if (times := as_times(values)) is not None]
+    return max(candidates, key=lambda times: times.astype(float).sum(), default=None)
+
+
+def _as_stamps(index: "pd.Index[Any]") -> pd.DatetimeIndex:
+    """Convert an index of dates of any type. A period becomes its last day."""
+    if isinstance(index, pd.PeriodIndex):
+        return index.end_time.normalize()
+    if isinstance(index, pd.DatetimeIndex):
+        return index
+    # Offsets differ between summer and winter, so a day's offset is dropped and not applied.
+    is_daily = all("00:00:00" in str(value) for value in index[:_TEXTS_CHECKED])
+    return pd.DatetimeIndex(pd.to_datetime(index.astype(str).str[:10] if is_daily else index, utc=True))
