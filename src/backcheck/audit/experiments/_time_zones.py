@@ -33,9 +33,9 @@ _RELATIVE_CHANGE, _ABSOLUTE_CHANGE = 0.3, 0.12
 # With one exchange's prices held still, a strategy that holds other assets keeps this share of its
 # volatility. Costs alone leave much less.
 _OTHER_HOLDINGS = 0.3
-# A result rests on early closes if trading later costs this much Sharpe ratio, and the loss is this many
-# standard errors from 0 over blocks of returns. Within a block, gains that only change their date cancel.
-_MATERIAL_SHARPE, _STANDARD_ERRORS, _BLOCKS = 0.3, 2, 24
+# A result rests on early closes if trading at the next open costs this much Sharpe ratio. A rotation that
+# trades every few weeks gains or loses much less by chance.
+_MATERIAL_SHARPE = 0.5
 # Early closes are moved this share of the way to the next open. That leaves nearly every decision as it was,
 # and the change in the returns, scaled up, is what the same trades would cost at the next open.
 _NUDGE = 1e-3
@@ -168,16 +168,13 @@ def _excuse_rotation(lab: Lab, scoring: Scoring, overlap: Overlap) -> bool:
     shifts = (nudged_returns - returns) / _NUDGE
     # A shift of half the account comes from a decision that the nudge did change, and not from a price.
     delayed_returns = returns + np.where(np.abs(shifts) < 0.5, shifts, 0)
-    losses = np.array([block.sum() for block in np.array_split(returns - delayed_returns, _BLOCKS)])
-    is_significant = losses.mean() > _STANDARD_ERRORS * losses.std() / np.sqrt(_BLOCKS - 1)
-    if is_significant and scoring.sharpe(returns) - scoring.sharpe(delayed_returns) > _MATERIAL_SHARPE:
+    if scoring.sharpe(returns) - scoring.sharpe(delayed_returns) > _MATERIAL_SHARPE:
         return False
     lab.remarks["closes_differ"] = Remark(
         "warning",
         "The strategy rebalances every market at the closes of one date, although some close hours before "
         "others. With those markets traded at their next opens, its Sharpe ratio is "
-        f"{scoring.sharpe(delayed_returns):.2f} and not {scoring.sharpe(returns):.2f}, "
-        "which is no clear loss.",
+        f"{scoring.sharpe(delayed_returns):.2f} and not {scoring.sharpe(returns):.2f}.",
     )
     return True
 
