@@ -190,3 +190,20 @@ returns = (np.sign(close.diff()).shift(1) * close.pct_change()).fillna(0)
     record, closes = audit(code + TOTAL, data=folder), worlds.bars(TOKYO)["Close"]
     assert record.verdict == "none_found"
     assert record.buy_and_hold.total_return == pytest.approx(closes["2022-09-14"] / closes["2021-01-29"] - 1)
+
+
+@pytest.mark.parametrize(
+    ("rule", "first_day"),
+    [({"rule": "MS"}, "2021-01-29"), ({"rule": "W-MON", "label": "left", "closed": "left"}, "2021-01-08")],
+)
+def test_buy_and_hold_covers_the_periods_that_a_script_stamps_with_their_first_day(rule, first_day):
+    daily, last_day = asset(US), np.datetime64("2022-09-14", "us")
+    subject = Rule(
+        [daily.as_served({DAILY: (daily.times[0], last_day)})],
+        lambda us: 0.5 * us.close[:last_day].resample(**rule).last().pct_change(),
+    )
+    scoring = Scoring.of_result(subject.observed, subject.panel, Window(), with_dividends=True)
+    closes = daily.bars.frame.close
+    assert scoring.stretch.of_buy_and_hold().total_return == pytest.approx(
+        closes[last_day] / closes[first_day] - 1
+    )

@@ -12,6 +12,12 @@ from backcheck.audit._observation import Observation, regular_steps
 from backcheck.market import COLUMNS, Bars, Floats, Indices, Panel, Timeframe, Window
 from backcheck.stats.sharpe import sharpe
 
+# A stamp of a week or a month that falls on a day with no bar names a bar up to this much earlier.
+_DAYS_OFF = pd.Timedelta(days=4)
+# Returns follow the moves of the periods that they cover by at least this much more than those of others.
+_CLEARER_CORRELATION = 0.4
+_FEWEST_PERIODS = 6
+
 
 @dataclass(frozen=True)
 class Scoring:
@@ -30,12 +36,14 @@ class Scoring:
         times = panel.stamps_at(steps)
         if steps[0] < 0 or times[0] >= times[1]:  # No bar comes before the first, so one is made up.
             times[0] = times[1] - (times[2:3] - times[1:2]).sum()
-        value = _buy_and_hold(panel, steps, with_dividends=with_dividends)
-        frame = pd.DataFrame(dict.fromkeys(COLUMNS, value), pd.DatetimeIndex(np.maximum.accumulate(times)))
+        index = pd.DatetimeIndex(np.maximum.accumulate(times))
         try:
-            timeframe = Timeframe.of_times(pd.DatetimeIndex(frame.index[1:]))
+            timeframe = Timeframe.of_times(index[1:])
         except ValueError:
             timeframe = panel.assets[0].bars.timeframe
+        covered = _covered_steps(observed.at(steps)[1:], panel, steps, timeframe)
+        value = _buy_and_hold(panel, covered, with_dividends=with_dividends)
+        frame = pd.DataFrame(dict.fromkeys(COLUMNS, value), index)
         return cls(steps, BarWindow.of(Bars(", ".join(panel.symbols), timeframe, frame), window))
 
     @cached_property
@@ -45,6 +53,31 @@ class Scoring:
     def sharpe(self, returns: Floats) -> float:
         """Return the annualised Sharpe ratio of returns on these steps."""
         return float(sharpe(returns.mean(), returns.std(), self._bars_in_a_year))
+
+
+def _covered_steps(returns: Floats, panel: Panel, steps: Indices, timeframe: Timeframe) -> Indices:
+    """Return the steps between which the returns were earned. These are `steps`, as a rule.
+
+    A script that sums daily bars up itself may stamp each week or month with its first day. The size of each
+    return then follows the move of the period after its step.
+    """
+    is_held = returns != 0
+    is_summed = timeframe.minutes > max(asset.bars.timeframe.minutes for asset in panel.assets)
+    if timeframe.unit not in ("weeks", "months") or not is_summed or is_held.sum() < _FEWEST_PERIODS:
+        return steps
+    periods = (pd.DatetimeIndex(panel.stamps[steps[1:]]) + _DAYS_OFF).to_period(timeframe.unit[0].upper())
+    ends = np.searchsorted(panel.closings, (periods + timeframe.count).start_time.to_numpy(), "right") - 1
+    if last_days := [asset.last_served for asset in panel.assets if asset.last_served is not None]:
+        ends = np.minimum(ends, panel.steps_of(np.array([max(last_days)])))
+    later = np.append(steps[1] if is_held[0] else ends[0], ends)
+
+    def correlation(edges: Indices) -> float:
+        closes = panel.closes(edges)
+        with np.errstate(all="ignore"):
+            moves = np.abs(closes[1:] / closes[:-1] - 1).mean(axis=1)
+            return float(np.corrcoef(np.abs(returns[is_held]), moves[is_held])[0, 1])
+
+    return later if correlation(later) > correlation(steps) + _CLEARER_CORRELATION else steps
 
 
 def _buy_and_hold(panel: Panel, steps: Indices, *, with_dividends: bool) -> Floats:

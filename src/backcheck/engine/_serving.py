@@ -142,7 +142,7 @@ class Serving:
             if window and ((asset.dates >= window[0]) & (asset.dates <= window[1])).any():
                 is_ticker = key in self._job.tickers
                 windows[Timeframe.parse(key.split()[-1]) if is_ticker else asset.bars.timeframe] = window
-        return asset.as_served(windows) if windows.keys() - {asset.bars.timeframe} else asset
+        return asset.as_served(windows) if windows else asset
 
     def _find_ticker(self, key: str, until: pd.Timestamp | None = None) -> tuple[Source, Asset] | None:
         """Return the source and the asset for a key such as "SPY 1d", or None if Yahoo has no such bars."""

@@ -47,6 +47,8 @@ class Asset:
     """The daily bars from which these weekly or monthly ones were made."""
     period_stamps: Mapping[Timeframe, Times] = field(default_factory=dict)
     """For each longer timeframe that a script saw as well, the stamp of the bar that each day went into."""
+    last_served: np.datetime64 | None = None
+    """The last of these days that a script was given."""
 
     @classmethod
     def of(cls, bars: Bars) -> Self:
@@ -118,7 +120,8 @@ class Asset:
             starts = as_times(periods.index)
             rows = np.searchsorted(starts, self.dates, "right") - 1
             period_stamps[timeframe] = np.where(is_served, starts[rows], np.datetime64("NaT"))
-        return replace(self, period_stamps=period_stamps)
+        last_served = max(last for _, last in windows.values())
+        return replace(self, period_stamps=period_stamps, last_served=last_served)
 
     def in_longer_bars(self, timeframe: Timeframe) -> Self:
         """Return intraday bars summed up into longer ones, which count from the usual start of the day."""
