@@ -49,7 +49,7 @@ def fetch(
     ] = False,
     as_json: Json = False,
 ) -> None:
-    """Download bars from Yahoo, once, so that every later run sees the same ones."""
+    """Download bars from Yahoo into a cache that later runs read."""
     from backcheck import api
 
     paths = [

@@ -1,4 +1,4 @@
-"""This module applies the corrections of `_impossible` to bars, and says what each correction changed.
+"""This module corrects the impossible prices in bars, and says what each correction changed.
 
 An audit runs a strategy again on the corrected bars. Grading refuses bars that need a correction.
 """
@@ -17,7 +17,7 @@ from backcheck.market._impossible import (
     correct_values,
     find_splits,
     find_unit_changes,
-    remove_steps,
+    remove_jumps,
 )
 from backcheck.market._rows import adjustment
 
@@ -68,15 +68,15 @@ def correct_jumps(bars: Bars, *, with_splits: bool) -> Correction:
         return Correction(bars, [])
     table = bars.origin.rows.table
     units = find_unit_changes(table)
-    steps = _within(bars, table, units.where(units != 1, find_splits(table)) if with_splits else units)
+    jumps = _within_bars(bars, table, units.where(units != 1, find_splits(table)) if with_splits else units)
     bad_prices = []
-    for place, step in steps[steps != 1].items():
+    for place, ratio in jumps[jumps != 1].items():
         cause = "A change of unit" if units[str(place)] != 1 else "An unadjusted split"
         bad_prices.append(
-            BadPrice(table["date"][str(place)], str(place), f"{cause} multiplies prices by {step:.3g}")
+            BadPrice(table["date"][str(place)], str(place), f"{cause} multiplies prices by {ratio:.3g}")
         )
     if bad_prices:
-        bars = _with_table(bars, remove_steps(table, steps), "Prices were rescaled before each false jump.")
+        bars = _with_table(bars, remove_jumps(table, jumps), "Prices were rescaled before each false jump.")
     return Correction(bars, bad_prices)
 
 
@@ -94,12 +94,12 @@ def adjust_for_splits(bars: Bars) -> Bars:
         return bars
     table = bars.origin.rows.table
     corrected = correct_values(bars.origin.rows)  # A stray Close would look like two splits.
-    steps = _within(bars, table, find_splits(corrected).where(find_unit_changes(corrected) == 1, 1))
-    if (steps == 1).all():
+    jumps = _within_bars(bars, table, find_splits(corrected).where(find_unit_changes(corrected) == 1, 1))
+    if (jumps == 1).all():
         return bars
-    dates = ", ".join(str(date.date()) for date in table.loc[steps != 1, "date"])
+    dates = ", ".join(str(date.date()) for date in table.loc[jumps != 1, "date"])
     remark = f"Earlier prices were adjusted for each split or large payout that the file shows: {dates}."
-    return _with_table(bars, remove_steps(table, steps), remark)
+    return _with_table(bars, remove_jumps(table, jumps), remark)
 
 
 def with_positive_closes(bars: Bars) -> Bars:
@@ -127,9 +127,9 @@ def with_nearly_zero_prices(bars: Bars) -> Bars:
     return _with_table(bars, table, "Prices of 0 were replaced by tiny ones.")
 
 
-def _within(bars: Bars, table: pd.DataFrame, steps: "pd.Series[float]") -> "pd.Series[float]":
-    """Keep only the steps that lie between two of the bars."""
-    return steps.where(table["date"].between(bars.frame.index[0], bars.frame.index[-1], "right"), 1)
+def _within_bars(bars: Bars, table: pd.DataFrame, jumps: "pd.Series[float]") -> "pd.Series[float]":
+    """Keep only the jumps that lie between two of the bars."""
+    return jumps.where(table["date"].between(bars.frame.index[0], bars.frame.index[-1], "right"), 1)
 
 
 def _with_table(bars: Bars, table: pd.DataFrame, remark: str) -> Bars:

@@ -1,7 +1,7 @@
 """This module finds prices that no market could have printed, and estimates the true ones.
 
-Far fewer prices are impossible than are anomalies. A real crash, jump or negative price moves the bars
-that follow it, whereas a wrong value stands alone or contradicts its own bar.
+A real crash, jump or negative price also moves the bars that follow it,
+whereas a wrong value stands alone or contradicts its own bar.
 """
 
 import numpy as np
@@ -11,15 +11,14 @@ from backcheck.market._anomalies import Mask, fold_change, four_prices
 from backcheck.market._columns import PRICES
 from backcheck.market._rows import Rows, adjustment
 
+# These thresholds are judgements. Each leans towards calling a doubtful price real.
 _SIDE_BARS = 4  # The median of this many neighbours ignores a second wrong bar.
 _USUAL_MOVE_BARS = 41  # A month of days on either side.
-_MIN_USUAL_MOVES = (
-    5  # A series within this many median moves of a value, such as a rate near 0, can reach it.
-)
+_MIN_USUAL_MOVES = 5  # A series can really reach any value that is within this many median moves.
 _STRAY_RATIO = 8  # A slipped decimal point, less the move of an eventful day.
 _OUT_OF_RANGE_RATIO = 1.25  # A value that contradicts its own bar need not be as far from its neighbours.
 _RANGE_SLACK = 0.1  # A settlement price may lie this far outside the range that was traded.
-_MAX_LASTING_SHARE = 0.2  # A wrong value leaves less than this share of its move, in logs, in later bars.
+_MAX_LASTING_SHARE = 0.2  # Later bars keep less than this share of a wrong value's move, in logs.
 _CALM_RATIO = 1.2  # No bar is this calm straight after a real crash.
 _UNITS = (100, 1000)  # Pence or cents, and thousands. A step of 10 may be a split or a real crash.
 _UNIT_TOLERANCE = 1.15  # The price also makes an ordinary move when its unit changes.
@@ -33,10 +32,10 @@ def correct_values(rows: Rows) -> pd.DataFrame:
     if _is_calm(prices):
         return rows.table
     level = prices.mask(prices == 0).median(axis=1)
-    sides = pd.concat([_side_level(level), _side_level(level[::-1])], axis=1).reindex(level.index)
-    usual_move = (
-        level.diff().abs().rolling(_USUAL_MOVE_BARS, 1, center=True).median().ffill().bfill().fillna(0)
-    )
+    # The two columns are the price level before each row and the level after it.
+    sides = pd.concat([_level_before(level), _level_before(level[::-1])], axis=1).reindex(level.index)
+    moves = level.diff().abs()
+    usual_move = moves.rolling(_USUAL_MOVE_BARS, 1, center=True).median().ffill().bfill().fillna(0)
     expected = sides.mean(axis=1)
     is_far = prices.sub(expected, axis=0).abs().gt(_MIN_USUAL_MOVES * usual_move, axis=0)
     contradicts = _mark_contradictions(prices, expected)
@@ -56,7 +55,8 @@ def correct_adj_close(table: pd.DataFrame) -> pd.DataFrame:
     if (factor := adjustment(table).dropna()).empty:
         return table.assign(adj_close=table["close"].where(table["adj_close"].notna()))
     close = table["close"][factor.index]
-    move, change = close / close.shift(), factor / factor.shift()
+    move = close / close.shift()
+    change = factor / factor.shift()
     is_false = (fold_change(change) > _MAX_PAYOUT_RATIO) & (fold_change(move * change) > fold_change(move))
     false_scale = change.where(is_false, 1).cumprod()
     usual_scale = false_scale.quantile(0.5, interpolation="nearest")  # Most rows keep their values.
@@ -67,20 +67,20 @@ def correct_adj_close(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def find_unit_changes(table: pd.DataFrame) -> "pd.Series[float]":
-    """Return for each row the ratio by which the unit of prices changes there, such as 0.01, or else 1."""
+    """Return each row's jump: a ratio such as 0.01 where the unit of prices changes, and 1 elsewhere."""
     prices = four_prices(table)
     prices = prices[(prices > 0).all(axis=1)]
     gap = prices["open"] / prices["close"].shift()
-    steps = pd.Series(1.0, prices.index)
+    jumps = pd.Series(1.0, prices.index)
     for ratio in (*_UNITS, *(1 / unit for unit in _UNITS)):
-        steps = steps.mask(fold_change(gap / ratio) < _UNIT_TOLERANCE, ratio)
-    next_gap = fold_change(gap / steps).shift(-1).fillna(1)
+        jumps = jumps.mask(fold_change(gap / ratio) < _UNIT_TOLERANCE, ratio)
+    next_gap = fold_change(gap / jumps).shift(-1).fillna(1)
     is_calm = (prices.max(axis=1) < _CALM_RATIO * prices.min(axis=1)) & (next_gap < _CALM_RATIO)
-    return steps.where(is_calm, 1).reindex(table.index, fill_value=1)
+    return jumps.where(is_calm, 1).reindex(table.index, fill_value=1)
 
 
 def find_splits(table: pd.DataFrame) -> "pd.Series[float]":
-    """Return for each row the ratio by which an unadjusted split moves prices there, such as 0.25, or else 1.
+    """Return each row's jump: a ratio such as 0.25 at an unadjusted split, and 1 elsewhere.
 
     Only splits that the file confirms count, by its Adj Close or its column of splits.
     """
@@ -92,22 +92,23 @@ def find_splits(table: pd.DataFrame) -> "pd.Series[float]":
         candidates.append((factor.shift() / factor, _MAX_PAYOUT_RATIO))
     if "splits" in table:
         candidates.append((1 / priced["splits"].where(priced["splits"] > 0), _MIN_LISTED_SPLIT))
-    steps = pd.Series(1.0, priced.index)
-    for ratio, least in candidates:
+    jumps = pd.Series(1.0, priced.index)
+    for ratio, min_ratio in candidates:
+        # A split explains a move if it accounts for more than half of it, in logs.
         explains_move = fold_change(move / ratio) < fold_change(move) ** 0.5
-        steps = steps.mask((fold_change(ratio) > least) & explains_move, ratio)
-    return steps.reindex(table.index, fill_value=1)
+        jumps = jumps.mask((fold_change(ratio) > min_ratio) & explains_move, ratio)
+    return jumps.reindex(table.index, fill_value=1)
 
 
-def remove_steps(table: pd.DataFrame, steps: "pd.Series[float]") -> pd.DataFrame:
-    """Return the table with its earlier prices rescaled, so that they no longer jump by `steps`."""
-    steps_by_field = dict.fromkeys(table.filter(PRICES), steps)
+def remove_jumps(table: pd.DataFrame, jumps: "pd.Series[float]") -> pd.DataFrame:
+    """Return the table with its earlier prices rescaled, so that they no longer jump by `jumps`."""
+    jumps_by_field = dict.fromkeys(table.filter(PRICES), jumps)
     if "adj_close" in table:
         move = table["adj_close"] / table["adj_close"].ffill().shift()
-        steps_by_field["adj_close"] = steps.where(fold_change(move / steps) < fold_change(move), 1)
+        jumps_by_field["adj_close"] = jumps.where(fold_change(move / jumps) < fold_change(move), 1)
     table = table.copy()
-    for field, own_steps in steps_by_field.items():
-        table[field] *= own_steps.to_numpy().prod() / own_steps.cumprod()
+    for field, own_jumps in jumps_by_field.items():
+        table[field] *= own_jumps.to_numpy().prod() / own_jumps.cumprod()
     return table
 
 
@@ -118,7 +119,7 @@ def _is_calm(prices: pd.DataFrame) -> bool:
     return bool((values > 0).all() and (pairs.max(axis=1) < _OUT_OF_RANGE_RATIO * pairs.min(axis=1)).all())
 
 
-def _side_level(level: "pd.Series[float]") -> "pd.Series[float]":
+def _level_before(level: "pd.Series[float]") -> "pd.Series[float]":
     """Return the median level of the rows before each row, skipping rows that have no level."""
     return level.dropna().rolling(_SIDE_BARS, 1).median().reindex(level.index).ffill().shift()
 
@@ -158,8 +159,9 @@ def _mark_strays(prices: pd.DataFrame, sides: pd.DataFrame, contradicts: Mask) -
     sides = sides[(sides.fillna(1) > 0).all(axis=1)].reindex(sides.index)
     upper, lower = sides.max(axis=1), sides.min(axis=1)
     distance = pd.DataFrame(np.fmax(positive.div(upper, axis=0), positive.rdiv(lower, axis=0)))
-    least = pd.Series(np.where(contradicts, _OUT_OF_RANGE_RATIO, _STRAY_RATIO), prices.index)
-    is_stray = distance.gt(least, axis=0) & (distance**_MAX_LASTING_SHARE).gt(upper / lower, axis=0)
+    min_distance = pd.Series(np.where(contradicts, _OUT_OF_RANGE_RATIO, _STRAY_RATIO), prices.index)
+    comes_back = (distance**_MAX_LASTING_SHARE).gt(upper / lower, axis=0)
+    is_stray = distance.gt(min_distance, axis=0) & comes_back
     # The first and last bars have one side only, so a coherent bar there may be a real move.
     may_be_real = sides.isna().any(axis=1) & ~contradicts & (is_stray["open"] | is_stray["close"])
     return pd.DataFrame(is_stray.mask(may_be_real, False, axis=0))
@@ -168,7 +170,7 @@ def _mark_strays(prices: pd.DataFrame, sides: pd.DataFrame, contradicts: Mask) -
 def _estimate(
     prices: pd.DataFrame, is_wrong: pd.DataFrame, expected: "pd.Series[float]", usual_move: "pd.Series[float]"
 ) -> pd.DataFrame:
-    """Fix each wrong price by moving its decimal point if that fits, and else by the last Close."""
+    """Estimate each wrong price: move its decimal point if that fits, or else take the previous Close."""
     sound = prices.mask(is_wrong)
     digits = prices.abs().where(prices != 0)
     shifted = digits * 10 ** np.log10(digits.rdiv(expected.abs(), axis=0)).round()

@@ -123,7 +123,7 @@ class Market:
         return _refuse_bad_prices(*self._load_window(symbol, timeframe, usual))
 
     def excerpt(self, symbol: str, timeframe: Timeframe, start: pd.Timestamp, length: int) -> Bars:
-        """Return `length` of the bars that `bars` gives, from `start`. Only their prices need be possible."""
+        """Return `length` bars from `start`. Unlike `bars`, this ignores impossible prices on other dates."""
         bars, bad_prices = self._load_window(symbol, timeframe, None)
         bars = replace(bars, frame=bars.between(start, None).frame.iloc[:length])
         return _refuse_bad_prices(bars, [bad for bad in bad_prices if bad.date in bars.frame.index])
@@ -134,13 +134,12 @@ class Market:
         An impossible price is corrected if it comes before `scored`, and otherwise raises `UnscoredError`.
         """
         bars = self._load_history(symbol, timeframe, scored)
-        _refuse_bad_prices(
-            bars, [bad for bad in find_bad_prices(bars) if bad.date >= (scored.start or bad.date)]
-        )
+        start = scored.start or pd.Timestamp.min
+        _refuse_bad_prices(bars, [bad for bad in find_bad_prices(bars) if bad.date >= start])
         return correct_jumps(correct_prices(bars).bars, with_splits=False).bars
 
     def audited_history(self, symbol: str | None, timeframe: Timeframe | None) -> Bars:
-        """Return the `history` of the market's window with its impossible prices, for an audit to test."""
+        """Return the bars that `history` would, but with impossible prices left in for an audit to test."""
         return with_positive_closes(self._load_history(symbol, timeframe, self.window))
 
     def adjusted_if_yahoo(self) -> Self:
@@ -298,7 +297,7 @@ class Market:
             return yahoo_file(symbol, timeframe, until=window.end or pd.Timestamp.max)
         paths = self._paths(symbol, timeframe)
         if not paths:
-            self.symbols(timeframe)  # A folder with no price files at all is an error, and not a gap.
+            self.symbols(timeframe)  # This raises `InputError` if the folder has no price files at all.
             raise UnscoredError(f"{self.name} has no {symbol}_{timeframe}.csv or .parquet")
         if len(paths) > 1:
             raise InputError(f"{paths[0]} and {paths[1]} both hold {symbol} {timeframe} bars. Keep one.")
