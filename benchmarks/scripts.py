@@ -1,4 +1,4 @@
-"""`backcheck audit` on labelled scripts, for right verdicts, and for time against one plain run of each.
+"""Runs `backcheck audit` on labelled scripts, counts right verdicts, and times it against a plain run.
 
 The plain run is not confined, so this is only for scripts that you trust. It gets its prices from a few lines
 that stand in for yfinance, and so spends no time on the network or on importing that library.
@@ -34,7 +34,7 @@ def history(symbol, start=None, end=None, interval="1d", auto_adjust=True, **_):
 
 def download(symbols, group_by="column", multi_level_index=True, **options):
     symbols = symbols.split() if isinstance(symbols, str) else symbols
-    table = pd.concat({each: history(each, **options) for each in symbols}, axis=1, names=["Ticker", "Price"])
+    table = pd.concat({name: history(name, **options) for name in symbols}, axis=1, names=["Ticker", "Price"])
     table = table.swaplevel(axis=1) if group_by == "column" else table
     return table if multi_level_index else table.droplevel("Ticker", axis=1)
 
@@ -61,13 +61,14 @@ def main(scripts, prices, scratch):
     for label in map(json.loads, (scripts / "labels.jsonl").read_text().splitlines()):
         file = scripts / label["file"]
         (scratch / "plain.py").write_text(PRICES + Program.read(file.read_text(), file.name).script.text)
-        plain, alone = timed(["plain.py"], cwd=scratch, env=environment)
+        plain, plain_time = timed(["plain.py"], cwd=scratch, env=environment)
         done, seconds = timed(["-m", "backcheck", "audit", file, "--data", prices, "--json"])
         audit = json.loads(done.stdout)
         if plain.returncode == 0:
-            plain_seconds.append(alone)
+            plain_seconds.append(plain_time)
             audit_seconds.append(seconds)
-        kind, printed = "faulty" if label["faulty"] else "honest", label["printed_total_return"]
+        kind = "faulty" if label["faulty"] else "honest"
+        printed = label["printed_total_return"]
         counts[f"{kind}, {audit['verdict']}"] += 1
         counts["return as printed"] += abs(audit["metrics"]["return"] - printed) <= 1e-3 * max(
             abs(printed), 1
@@ -76,18 +77,14 @@ def main(scripts, prices, scratch):
             counts.update(
                 {"right line": fault["line"] in label["lines"], "right kind": fault["kind"] == label["kind"]}
             )
-        counts["mended"] += audit["mend"] is not None
-        print(f"{file.name}: {audit['verdict']}, {seconds:.1f} s against {alone:.1f} s", flush=True)
+        counts["fixed"] += audit["mend"] is not None
+        print(f"{file.name}: {audit['verdict']}, {seconds:.1f} s against {plain_time:.1f} s", flush=True)
     print(*(f"{name}: {count}" for name, count in sorted(counts.items())), sep="\n")
     ratios = [audit / plain for audit, plain in zip(audit_seconds, plain_seconds, strict=True)]
     print(
-        f"Over {len(ratios)} scripts, the median audit takes {median(audit_seconds):.1f} s and the median "
-        "run",
-        end=" ",
-    )
-    print(
-        f"{median(plain_seconds):.1f} s. The median ratio is {median(ratios):.1f}, and the highest "
-        f"{max(ratios):.1f}."
+        f"Over {len(ratios)} scripts, the median audit takes {median(audit_seconds):.1f} s "
+        f"and the median run {median(plain_seconds):.1f} s. "
+        f"The median ratio is {median(ratios):.1f}, and the highest {max(ratios):.1f}."
     )
 
 

@@ -13,7 +13,13 @@ from mcp import Client, StdioServerParameters
 from scripts import BARS, TOTAL, finding, vectorised
 
 import backcheck
-from backcheck.audit._program import Program
+from backcheck.audit._program import Code, Program
+from backcheck.audit._script_run import run_script
+from backcheck.engine import WholeScript
+from backcheck.market import Market
+from backcheck.options import AuditOptions
+
+pytestmark = pytest.mark.slow
 
 RULE = "signal = (df.Close > df.Close.rolling(20).mean()) * 1.0\n"
 EARNED = "returns = signal.shift(1) * df.Close.pct_change()\n"
@@ -27,6 +33,19 @@ def frame(prices):
 @pytest.fixture(scope="module")
 def total(frame):
     return (1 + (frame.Close > frame.Close.rolling(20).mean()).shift(1) * frame.Close.pct_change()).prod() - 1
+
+
+@pytest.fixture
+def first_run(auditor, prices):
+    """Find and score a script's result, without the experiments."""
+
+    def run(code, equity=None, data=prices, **options):
+        script = WholeScript(
+            auditor.engine, code, Market(str(data)), equity=equity, **{"path": None} | options
+        )
+        return run_script(Code(code), script, AuditOptions(equity=equity))
+
+    return run
 
 
 def notebook(*cells):
@@ -117,7 +136,7 @@ def test_input_files_that_it_writes_and_its_own_modules_do_no_harm(audit, tmp_pa
     assert [each.name for each in tmp_path.iterdir()] == ["rules.py"]
 
 
-def test_yfinance_has_the_real_librarys_shapes(audit):
+def test_yfinance_has_the_real_librarys_shapes(first_run):
     checks = """one = yf.download("aaa", period="1y")
 many = yf.download(["BBB", "AAA"], group_by="ticker", auto_adjust=False)
 assert list(one.columns) == [(name, "AAA") for name in ("Close", "High", "Low", "Open", "Volume")]
@@ -127,18 +146,19 @@ history = yf.Ticker("AAA").history(start="2021-01-04", end="2021-01-08")
 assert (len(history), str(history.index.tz)) == (4, "America/New_York")
 assert list(history)[-2:] == ["Dividends", "Stock Splits"]
 """
-    assert audit(BARS + checks + RULE + EARNED + TOTAL).ran
+    assert first_run(BARS + checks + RULE + EARNED + TOTAL).ran
 
 
-def test_the_result_is_the_strategys_and_equity_overrides_it(audit, frame, total):
+def test_the_result_is_the_strategys_and_equity_overrides_it(first_run, total):
     code = (
         vectorised()
         + "other = 2 * returns\nprint(f'Buy and hold return: {df.Close.iloc[-1] / df.Close.iloc[0] - 1:.2%}')"
     )
-    assert audit(code).metrics.total_return == pytest.approx(total)
-    assert audit(code, equity="other").equity == "other"
+    assert first_run(code).metrics.total_return == pytest.approx(total)
+    assert first_run(code, equity="other").equity == "other"
+    assert first_run(code, equity="other / 2").metrics.total_return == pytest.approx(total)
     with pytest.raises(backcheck.InputError, match="--equity names absent"):
-        audit(code, equity="absent")
+        first_run(code, equity="absent")
 
 
 @pytest.mark.parametrize(
@@ -212,13 +232,15 @@ def test_a_budget_bounds_a_slow_script_and_says_what_went_untested(audit):
     assert (found.verdict, found.ran, "single bars" in found.untested) == ("inconclusive", True, True)
 
 
-def test_leaving_out_dividends_is_told(audit, frame, tmp_path):
+def test_leaving_out_dividends_is_told(first_run, frame, tmp_path):
     frame.assign(**{"Adj Close": frame.Close * 0.985 ** (np.arange(len(frame))[::-1] // 63)}).to_csv(
         tmp_path / "AAA_1d.csv"
     )
-    plain = audit(vectorised().replace("multi_level", "auto_adjust=False, multi_level"), data=str(tmp_path))
+    plain = first_run(
+        vectorised().replace("multi_level", "auto_adjust=False, multi_level"), data=str(tmp_path)
+    )
     assert finding(plain, "dividends").level == "note"
-    assert "dividends" not in [each.name for each in audit(vectorised(), data=str(tmp_path)).findings]
+    assert "dividends" not in [each.name for each in first_run(vectorised(), data=str(tmp_path)).findings]
 
 
 def test_a_script_runs_in_an_environment_that_has_no_backcheck(tmp_path, prices, total):
@@ -271,11 +293,11 @@ def test_an_agent_can_audit_over_mcp(prices):
     assert (refused.is_error, "Cannot read" in refused.content[0].text) == (True, True)
 
 
-def test_a_script_gets_its_command_line_and_is_told_of_what_it_lacks(audit):
+def test_a_script_gets_its_command_line_and_is_told_of_what_it_lacks(audit, total):
     parsing = "import argparse\nparser = argparse.ArgumentParser()\nparser.add_argument('days', type=int)\n"
     code = parsing + vectorised().replace("20)", "parser.parse_args().days)")
     assert "required: days'. --args gives" in audit(code).summary
-    assert audit(code, args="20", budget=1).metrics == audit(vectorised(), budget=1).metrics
+    assert audit(code, args="20").metrics.total_return == pytest.approx(total)
     assert "auto_adjust=False" in audit(BARS + "df['Adj Close']").summary
     with pytest.raises(backcheck.InputError, match="--input gives"):
         audit(vectorised().replace('"AAA"', "input() + 'ZZZ'"))
@@ -284,3 +306,100 @@ def test_a_script_gets_its_command_line_and_is_told_of_what_it_lacks(audit):
 def test_a_script_that_is_stopped_is_told_the_limit_that_it_met(audit):
     code = vectorised().replace(TOTAL, "while True: pass")
     assert "It does not finish. One run took longer than 1 s." in audit(code, budget=1).summary
+
+
+def test_a_script_that_prints_without_end_meets_the_limit_on_output(audit):
+    found = audit(BARS + "while True: print('x\\n' * 10_000)")
+    assert (found.findings[0].name, "limit on output" in found.summary) == ("resource_limit", True)
+
+
+def test_a_fault_and_a_crash_in_a_module_are_placed_in_that_module(audit, tmp_path, total):
+    module = "# coding: latin-1\ndef earn(signal, close):\n"
+    module += "    assert ord('é') == 233\n    return signal * close.pct_change()\n"
+    code = f"import books\n{BARS}{RULE}returns = books.earn(signal, df.Close)\n{TOTAL}"
+    (tmp_path / "books.py").write_text(module, encoding="latin-1")
+    found = audit(code, path=tmp_path / "s.py")
+    assert [(fault.kind, fault.file, fault.line) for fault in found.faults] == [("same_bar", "books.py", 4)]
+    assert found.mend.metrics.total_return == pytest.approx(total)
+    for broken in ("233 / 0", "233 +"):
+        (tmp_path / "books.py").write_text(module.replace("233", broken), encoding="latin-1")
+        crash = audit(code, path=tmp_path / "s.py").findings[0]
+        assert (crash.file, crash.line) == ("books.py", 3)
+
+
+def test_an_account_with_no_history_is_rebuilt_from_its_loop(first_run, frame):
+    code = f"""{BARS}cash, shares = 10000.0, 0.0
+for day, price in df.Close.items():
+    if day.day == 3 and not shares:
+        cash, shares = 0.0, cash / price
+    elif day.day > 20 and shares:
+        cash, shares = shares * price, 0.0
+print(f"Total return: {{cash / 10000 - 1:.4%}}")
+"""
+    run = first_run(code)
+    assert run.equity.startswith("cash + shares * ")
+    assert run.metrics.total_return == pytest.approx(scripts.printed_return(run), abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("write", "payment"),
+    [
+        (scripts.backtrader, "self.broker.add_cash(amount)"),
+        (scripts.backtrader, "self.broker.set_cash(self.broker.get_cash() + amount)"),
+        (scripts.backtesting, "self._broker._cash += amount"),
+    ],
+)
+def test_a_frameworks_deposits_and_withdrawals_are_not_profit(first_run, frame, write, payment):
+    # It pays in and out while it holds nothing, and then always invests the same share of its account.
+    code = write("(np.arange(len(df)) > 100)").replace(
+        "next(self):\n",
+        "next(self):\n        amount = {10: 900000, 20: -300000}.get(len(self.data), 0)\n"
+        f"        {payment}\n",
+    )
+    run = first_run(code)
+    share, last = (0.8, 249) if write is scripts.backtrader else (1, -1)
+    growth = frame.Close.iloc[last] / frame.Open.iloc[102] - 1
+    assert run.metrics.total_return == pytest.approx(share * growth, abs=0.005)
+    assert "pays in 900,000.00 and takes out 300,000.00" in finding(run, "payments").message
+
+
+SAVING = f"""{BARS}paid = (df.index.month != np.roll(df.index.month, 1)) * AMOUNT
+value = (paid / df.Close).cumsum() * df.Close
+print(f"Final value: {{value.iloc[-1]:.2f}}")
+"""
+
+
+def test_a_saving_plan_in_pandas_is_weighted_by_time_or_else_not_cleared(audit, frame):
+    found = audit(SAVING.replace("AMOUNT", "300"))
+    growth = frame.Close.iloc[-1] / frame.Close.iloc[0] - 1
+    assert (found.verdict, found.metrics.total_return) == ("none_found", pytest.approx(growth))
+    found = audit(SAVING.replace("AMOUNT", "df.Close"))
+    assert (found.verdict, found.metrics, "pay money in" in found.summary) == ("inconclusive", None, True)
+
+
+@pytest.mark.parametrize("write", [scripts.backtrader, scripts.backtesting, scripts.vectorbt])
+def test_a_win_rate_counts_commission(first_run, write):
+    # No trade of two days earns a commission of 9% each way.
+    code = write("pd.Series(np.isin(np.arange(len(df)) // 2, range(5, 120, 15)), df.index)").replace(
+        "0.001", "0.09"
+    )
+    metrics = first_run(
+        code.replace("cerebro.run()", "cerebro.broker.setcommission(0.09)\ncerebro.run()")
+    ).metrics
+    assert (metrics.trades, metrics.win_rate) == (8, 0)
+
+
+def test_a_class_is_scored_without_its_deposits_and_with_its_own_commission(audit):
+    code = """import backtrader as bt
+class S(bt.Strategy):
+    def start(self):
+        self.broker.setcommission(0.09)
+    def next(self):
+        if len(self) % 30 == 0:
+            self.broker.add_cash(50_000)
+            self.buy()
+        else:
+            self.close()
+"""
+    metrics = audit(code, symbol="AAA", cuts=3).metrics
+    assert (metrics.win_rate, -0.01 < metrics.total_return < 0) == (0, True)

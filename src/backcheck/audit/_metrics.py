@@ -12,9 +12,9 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from backcheck.audit._track import TrackRecord, market_returns
 from backcheck.market import Bars, Floats, Window
+from backcheck.stats.sharpe import sharpe as sharpe
 
 _LARGEST = 1e300  # Growth is capped here, so that every figure is finite.
-_SMALLEST_DEVIATION = 1e-12  # Returns that vary by less differ only by rounding.
 _SATURDAY = 2  # Counting from the first day of 1970, a Thursday.
 _SATURDAY_SHARE = 0.1  # A market that never closes has a seventh of its days on Saturdays.
 
@@ -117,9 +117,3 @@ def equity(returns: Floats) -> Floats:
 def drawdown(curve: Floats) -> Floats:
     """Return how far a curve that starts from 1 is below its peak, on each bar."""
     return 1 - curve / np.maximum(np.maximum.accumulate(curve), 1)
-
-
-def sharpe(mean: Floats | float, deviation: Floats | float, per_year: float) -> Floats:
-    """Return the annualised Sharpe ratio, or 0 where the returns never vary."""
-    varies = np.greater(deviation, _SMALLEST_DEVIATION)
-    return np.asarray(math.sqrt(per_year) * mean / np.where(varies, deviation, np.inf))

@@ -5,8 +5,13 @@ from collections.abc import Iterator, Sequence
 from backcheck.audit._findings import Finding
 from backcheck.audit.claims import format_metric
 from backcheck.audit.results import Match
-from backcheck.engine import Candidate, Served
+from backcheck.engine import Candidate, Result, Served
 
+UNKNOWN_PAYMENTS = (
+    "Its account jumps even when prices stay flat, so it seems to pay money in or take it out. That is no "
+    "profit, and the amounts could not be told exactly, so no return is given. Keep the return of each bar, "
+    "without the payments, in a variable, and name that with --equity."
+)
 _SOURCES_SHOWN = 4
 _SYMBOLS_SHOWN = 12
 _LONGEST_NAME = 300
@@ -57,6 +62,17 @@ def result_findings(result: Match, *, is_named: bool) -> Iterator[Finding]:
     if summary.only_holds:
         message = "That series only holds the asset. If the script has another result, name it with --equity."
         yield Finding(level="warning", topic="result", name="only_holds", message=message)
+
+
+def payment_findings(result: Result) -> Iterator[Finding]:
+    """Yield a finding if deposits or withdrawals were left out of the result."""
+    payments = {"pays in": result.paid_in, "takes out": result.taken_out}
+    if phrases := [f"{verb} {amount:,.2f}" for verb, amount in payments.items() if amount]:
+        message = (
+            f"It {' and '.join(phrases)} along the way. That is not profit, so the returns here are weighted "
+            "by time, and may differ from those that it prints."
+        )
+        yield Finding(level="note", topic="result", name="payments", message=message)
 
 
 def as_candidates(matches: Sequence[Match]) -> list[Candidate]:

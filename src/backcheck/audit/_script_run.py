@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from functools import partial
+from time import monotonic
 
 import numpy as np
 
@@ -13,12 +14,19 @@ from backcheck.audit._metrics import figures
 from backcheck.audit._observation import Observation
 from backcheck.audit._program import Code, Form
 from backcheck.audit._scoring import Scoring
-from backcheck.audit._script_findings import as_candidates, equity_advice, result_findings, served_findings
+from backcheck.audit._script_findings import (
+    UNKNOWN_PAYMENTS,
+    as_candidates,
+    equity_advice,
+    payment_findings,
+    result_findings,
+    served_findings,
+)
 from backcheck.audit._script_subject import ScriptSubject
 from backcheck.audit._track import script_track
 from backcheck.audit.blame import Edit, Sources
 from backcheck.audit.claims import format_metric
-from backcheck.audit.results import Match, Ranking, search_result
+from backcheck.audit.results import Match, Ranking, find_payments, search_result
 from backcheck.engine import Failure, HarnessReport, WholeScript
 from backcheck.errors import InputError
 from backcheck.guest.location import MAIN_FILE
@@ -42,6 +50,7 @@ def run_script(code: Code, script: WholeScript, options: AuditOptions, form: For
     first_run = FirstRun(
         form=form, code=code, rerun_edited=partial(_rerun_edited, code, script, options, form)
     )
+    deadline = monotonic() + options.budget
     outcome = search_result(script, options.budget)
     if isinstance(outcome, Failure):
         first_run.findings.append(findings.of_failure(outcome))
@@ -60,7 +69,7 @@ def run_script(code: Code, script: WholeScript, options: AuditOptions, form: For
         update = {"level": "warning", "name": "fails_late", "message": message}
         first_run.findings.append(findings.of_failure(failure).model_copy(update=update))
     if target := _choose_result(first_run, report, ranking, options.equity):
-        _take_result(first_run, script, target, options)
+        _take_result(first_run, script, target, options, deadline)
     return first_run
 
 
@@ -87,7 +96,7 @@ def _fails_after_result(failure: Failure, ranking: Ranking) -> bool:
     """Return whether the script had printed its result before it failed, as when only a chart fails."""
     best = ranking.best
     has_result = best and best.printed and not best.summary.only_holds and not ranking.unexplained
-    return bool(has_result) and failure.name != "timeout"
+    return bool(has_result) and failure.name not in ("timeout", "resource_limit")
 
 
 def _choose_result(
@@ -144,26 +153,58 @@ def _no_result_error(equity: str | None) -> InputError:
     )
 
 
-def _take_result(first_run: FirstRun, script: WholeScript, target: Target, options: AuditOptions) -> None:
+def _take_result(
+    first_run: FirstRun, script: WholeScript, target: Target, options: AuditOptions, deadline: float
+) -> None:
     """Fetch the result's curve, and give the first run its figures and its subject."""
     panel = script.serving.panel
     first_run.framework = target.reference.framework
     first_run.equity = str(target.reference)
-    report = script.run(panel, target)
-    result = report.result if report else None
-    if result is None or len(result.curve) < 8:
+    result = script.fetch(panel, target)
+    if result is None:
         first_run.doubt = f"A second run on the same prices did not give {target.reference} again."
         return
-    curve = np.nan_to_num(np.frombuffer(result.curve, "<f8", len(result.curve) // 8))
     first_run.cash = result.start
     first_run.rejections = result.trading.rejections if result.trading else 0
     observed = Observation.of(result, panel) if panel.assets else None
     if observed is None or len(observed.steps) < 2:
-        _score_without_dates(first_run, curve, has_prices=bool(panel.assets))
+        _score_without_dates(first_run, result.values, has_prices=bool(panel.assets))
         return
+    reinvested = _run_with_dividends(first_run, script, target, observed)
+    # Without time for this test there is none for the experiments either, so the audit is inconclusive.
+    if result.trading is None and monotonic() + script.seconds < deadline:
+        fetch = partial(script.fetch, target=target)
+        if payments := find_payments(
+            fetch, panel, script.numbers, uses_plain_prices=bool(first_run.needs_plain_prices)
+        ):
+            if payments.deposits and target.form == "level":
+                _take_result(
+                    first_run, script, target._replace(deposits=payments.deposits), options, deadline=0
+                )
+            else:
+                first_run.doubt = UNKNOWN_PAYMENTS
+            return
+    first_run.findings += payment_findings(result)
     first_run.sources = Sources.of_script(script.files, target, calls_strategy=first_run.form == "function")
     subject = first_run.subject = ScriptSubject(script, target, observed, first_run.sources)
-    _score(first_run, subject, float(curve[-1] - 1), Window.of(options.start, options.end))
+    _score(
+        first_run, subject, float(result.values[-1] - 1), Window.of(options.start, options.end), reinvested
+    )
+
+
+def _run_with_dividends(
+    first_run: FirstRun, script: WholeScript, target: Target, observed: Observation
+) -> Observation | None:
+    """Run the script with adjusted prices in place of plain ones, and record whether its result changes."""
+    panel = script.serving.panel
+    if not observed.returns.any() or all(asset.dividend_factors is None for asset in panel.assets):
+        return None
+    result = script.fetch(replace(panel, reinvests=True), target)
+    reinvested = Observation.of(result, panel) if result else None
+    if reinvested:
+        totals = (reinvested.over(0, len(panel)), observed.over(0, len(panel)))
+        first_run.needs_plain_prices = not np.isclose(*totals, rtol=_SAME_RETURN)
+    return reinvested
 
 
 def _score_without_dates(first_run: FirstRun, curve: Floats, *, has_prices: bool) -> None:
@@ -178,15 +219,15 @@ def _score_without_dates(first_run: FirstRun, curve: Floats, *, has_prices: bool
     first_run.doubt = f"{reason} Its Sharpe ratio counts each value as one day."
 
 
-def _score(first_run: FirstRun, subject: ScriptSubject, total_return: float, window: Window) -> None:
+def _score(
+    first_run: FirstRun,
+    subject: ScriptSubject,
+    total_return: float,
+    window: Window,
+    reinvested: Observation | None,
+) -> None:
     """Give the first run its figures. Buy-and-hold gets dividends only if the script does."""
     panel, observed = subject.panel, subject.observed
-    reinvested = None
-    if any(asset.dividend_factors is not None for asset in panel.assets) and observed.returns.any():
-        [reinvested] = subject.observe([replace(panel, reinvests=True)])
-    if reinvested:
-        totals = (reinvested.over(0, len(panel)), observed.over(0, len(panel)))
-        first_run.needs_plain_prices = not np.isclose(*totals, rtol=_SAME_RETURN)
     with_dividends = not first_run.needs_plain_prices
     scoring = first_run.scoring = Scoring.of_result(observed, panel, window, with_dividends=with_dividends)
     stretch = scoring.stretch

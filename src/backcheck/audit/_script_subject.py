@@ -30,11 +30,8 @@ class ScriptSubject(Subject):
         self.jobs = script.jobs
 
     def observe(self, panels: Sequence[Panel], seed: int = 0) -> list[Observation | None]:
-        reports = (self._script.run(panel, self._target, seed=seed) for panel in panels)
-        return [
-            Observation.of(report.result, self.panel) if report and report.result else None
-            for report in reports
-        ]
+        results = (self._script.fetch(panel, self._target, seed) for panel in panels)
+        return [Observation.of(result, self.panel) if result else None for result in results]
 
     def locate(self, fault: Fault, runs: RunPair, deadline: float) -> Fault:
         def take_notes(steps_earlier: int) -> tuple[Notes, Notes]:

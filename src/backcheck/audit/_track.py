@@ -12,6 +12,7 @@ from backcheck.engine import Backtest, Execution, Fill, Terms, account_values
 from backcheck.market import Bars, Floats, Indices
 
 _SIZE_DECIMALS = 9  # A position smaller than this is flat, and only left over from rounding.
+_LEFTOVER_SHARE = 1e-9  # So is a position that is this small a share of the fill that left it.
 _SMALLEST_RETURN = 1e-12
 
 
@@ -172,14 +173,16 @@ def _round_trips(fills: Sequence[Fill | Execution], closes: Floats, multiplier: 
     legs: list[_Leg] = []
     held = 0.0
     for fill in fills:
-        reverses = held * (held + fill.size) < 0
-        for size in (-held, held + fill.size) if reverses else (fill.size,):
-            fee = fill.fee * size / fill.size if reverses else fill.fee
-            legs.append(_Leg(fill.bar, size, size * fill.price * multiplier + fee))
-            held = round(held + size, _SIZE_DECIMALS)
-            if not held:
-                trades.append(trade(legs, fill.bar))
-                legs = []
+        was_held = held
+        held += fill.size
+        if abs(held) <= _LEFTOVER_SHARE * abs(fill.size):
+            held = 0
+        unit_cost = fill.price * multiplier + fill.fee / (fill.size or 1)
+        if was_held and was_held * held <= 0:
+            trades.append(trade([*legs, _Leg(fill.bar, -was_held, -was_held * unit_cost)], fill.bar))
+            legs = [_Leg(fill.bar, held, held * unit_cost)] if held else []
+        elif held:
+            legs.append(_Leg(fill.bar, fill.size, fill.size * unit_cost))
     return [*trades, trade(legs, len(closes) - 1)] if legs else trades
 
 

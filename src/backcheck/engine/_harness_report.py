@@ -2,11 +2,13 @@
 
 from typing import Annotated, Literal, NamedTuple
 
+import numpy as np
 from pydantic import Base64Bytes, BaseModel, ConfigDict, Field
 
 from backcheck.engine._notes import Notes
 from backcheck.engine._report import Raised
 from backcheck.guest.location import MAIN_FILE, Location
+from backcheck.guest.script.job import Floats
 from backcheck.guest.script.survey import Figure, Surveyed
 
 _LONGEST_NAME = 4096
@@ -55,6 +57,7 @@ class Execution(NamedTuple):
     low: float
     file: _Name = MAIN_FILE
     fee: float = 0
+    """The commission. For a future it is divided by the multiplier, to compare with size times price."""
 
 
 class Trading(_Data):
@@ -70,13 +73,21 @@ class Trading(_Data):
 class Result(_Data):
     """The equity curve that a run was asked to fetch."""
 
-    curve: Base64Bytes
+    curve: Annotated[Base64Bytes, Field(min_length=8)]
     """What 1 grows to, as little-endian doubles."""
     times: Base64Bytes | None
     """The time of each value, in microseconds since 1970."""
     start: float = 1
     """What 1 stands for in the script's own numbers."""
+    paid_in: float = 0
+    taken_out: float = 0
+    """The deposits and the withdrawals that `curve` leaves out."""
     trading: Trading | None = None
+
+    @property
+    def values(self) -> Floats:
+        """The curve as an array of finite numbers."""
+        return np.asarray(np.nan_to_num(np.frombuffer(self.curve, "<f8", len(self.curve) // 8)))
 
 
 class Survey(BaseModel):

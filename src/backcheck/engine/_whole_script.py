@@ -13,7 +13,7 @@ import numpy as np
 from backcheck.engine._corrected_job import correct_job, lift_zero_prices
 from backcheck.engine._engine import Engine
 from backcheck.engine._failures import Failure, failure_of_script
-from backcheck.engine._harness_report import HarnessReport
+from backcheck.engine._harness_report import HarnessReport, Result
 from backcheck.engine._libraries import libraries
 from backcheck.engine._own_modules import own_modules
 from backcheck.engine._serving import Serving
@@ -128,6 +128,10 @@ class WholeScript:
         """Explain the error that ended a survey, if there was one."""
         if not report.raised:
             return None
+        if report.raised.type == "TooMuchOutput":
+            detail = f"It passed the limit on output: {report.raised.message}."
+            hint = "Print less, and check that its loops end."
+            return Failure("resource_limit", detail, hint, report.raised.line, report.raised.file)
         return failure_of_script(report.raised, report.remarks, report.output, self._time_limit)
 
     def run(
@@ -153,6 +157,11 @@ class WholeScript:
         )
         report, _ = self._run(correct_job(self._job, panel), variation)
         return report if isinstance(report, HarnessReport) and not report.wanted else None
+
+    def fetch(self, panel: Panel, target: Target, seed: int = 0) -> Result | None:
+        """Run the script on a panel's prices, and return just its result, or None if it gives none."""
+        report = self.run(panel, target, seed=seed)
+        return report.result if report else None
 
     def _run_until_served(self, variation: Variation) -> HarnessReport | Failure:
         """Run the script again each time that it stops to ask for prices, after adding them to the job."""

@@ -5,7 +5,8 @@ winner by its typed reference.
 """
 
 from backcheck.audit.results._matching import Match
+from backcheck.audit.results._payments import find_payments
 from backcheck.audit.results._ranking import Ranking, rank
 from backcheck.audit.results._search import search_result
 
-__all__ = ["Match", "Ranking", "rank", "search_result"]
+__all__ = ["Match", "Ranking", "find_payments", "rank", "search_result"]

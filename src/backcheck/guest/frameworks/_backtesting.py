@@ -6,7 +6,7 @@ from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
-from backcheck.guest.frameworks._runs import Runs, Trading, after, script_location
+from backcheck.guest.frameworks._runs import CashWatch, Runs, Trading, after, before, script_location
 from backcheck.guest.script._dates import as_times
 from backcheck.guest.script._series import Series
 from backcheck.guest.script._surroundings import Inert, SerialPool
@@ -30,6 +30,14 @@ def watch(library: Any, runs: Runs) -> None:
     core.SharedMemoryManager = library.lib.SharedMemoryManager = _NoSharedMemory
     core._tqdm = lambda items, **_: items
     library.Pool = SerialPool
+
+    @before(core._Broker, "next")
+    def record_payments(broker: Any) -> None:
+        _cash_watch(broker).before_bar(len(broker._data) - 1, broker._cash)
+
+    @after(core._Broker, "next")
+    def record_cash(_: None, broker: Any) -> None:
+        _cash_watch(broker).cash = broker._cash
 
     @after(core._Broker, "new_order")
     def record_order(order: Any, broker: Any, *_: Any, **__: Any) -> None:
@@ -67,12 +75,24 @@ def watch(library: Any, runs: Runs) -> None:
 def _series(equity: Any, broker: Any, reference: Reference) -> Iterator[Series]:
     values = equity.to_numpy(float)
     find_times = partial(as_times, equity.index)
-    yield Series(reference, values, find_times, start=values[0], details=_trading(broker).report)
+    yield Series(
+        reference,
+        values,
+        find_times,
+        start=values[0],
+        details=_trading(broker).report,
+        payments=_cash_watch(broker).payments,
+    )
 
 
 def _trading(broker: Any) -> Trading:
     trading: Trading = vars(broker).setdefault("_backcheck", Trading())
     return trading
+
+
+def _cash_watch(broker: Any) -> CashWatch:
+    cash_watch: CashWatch = vars(broker).setdefault("_backcheck_cash", CashWatch())
+    return cash_watch
 
 
 def _add_order(broker: Any, kind: str, size: float, price: float) -> None:
@@ -83,4 +103,6 @@ def _add_fill(broker: Any, kind: str, size: float, price: float) -> None:
     bars = broker._data
     bar = len(bars) - 1
     prices = (bars.Open[-1], bars.High[-1], bars.Low[-1])
-    _trading(broker).add_fill(bar, "", kind, size, price, placed=bar - 1, open_high_low=prices)
+    # Releases before 0.6 keep a rate here, and put the commission into the price.
+    fee = broker._commission(size, price) if callable(broker._commission) else 0
+    _trading(broker).add_fill(bar, "", kind, size, price, placed=bar - 1, fee=fee, open_high_low=prices)

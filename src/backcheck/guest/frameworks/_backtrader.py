@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from backcheck.guest.frameworks._runs import Runs, Trading, after, script_location
+from backcheck.guest.frameworks._runs import CashWatch, Runs, Trading, after, before, script_location
 from backcheck.guest.location import Location
 from backcheck.guest.script._dates import Times
 from backcheck.guest.script._series import Series
@@ -21,6 +21,7 @@ _SECONDS_PER_DAY = 86_400
 @dataclass
 class _Record:
     trading: Trading = field(default_factory=Trading)
+    cash_watch: CashWatch = field(default_factory=CashWatch)
     days: list[float] = field(default_factory=list)
     """The time of each bar, in Backtrader's days since the year 1."""
     values: list[float] = field(default_factory=list)
@@ -40,11 +41,18 @@ def watch(bt: Any, runs: Runs) -> None:
     def start_record(_: None, broker: Any) -> None:
         records[id(broker)] = _Record()
 
+    @before(bt.Cerebro, "_brokernotify")
+    def record_payments(cerebro: Any) -> None:
+        broker = cerebro.broker
+        if record := records.get(id(broker)):
+            record.cash_watch.before_bar(len(record.days), broker.cash, sum(broker._cash_addition))
+
     @after(bt.Cerebro, "_brokernotify")
     def record_bar(_: None, cerebro: Any) -> None:
-        record = records.get(id(cerebro.broker))
-        day = max((feed.datetime[0] for feed in cerebro.datas if len(feed)), default=0)
-        if record and day:
+        if not (record := records.get(id(cerebro.broker))):
+            return
+        record.cash_watch.cash = cerebro.broker.cash
+        if day := max((feed.datetime[0] for feed in cerebro.datas if len(feed)), default=0):
             record.days.append(float(day))
             record.values.append(cerebro.broker.getvalue())
 
@@ -76,6 +84,7 @@ def watch(bt: Any, runs: Runs) -> None:
                 fill.size + 0.0,
                 fill.price + 0.0,
                 placed=placed,
+                fee=fill.comm / (broker.getcommissioninfo(feed).p.mult or 1),
                 open_high_low=(feed.open[0], feed.high[0], feed.low[0]),
                 location=location,
             )
@@ -83,13 +92,22 @@ def watch(bt: Any, runs: Runs) -> None:
     @after(bt.Cerebro, "runstrategies")
     def record_run(_: Any, cerebro: Any, *__: Any, **___: Any) -> None:
         record = records.pop(id(cerebro.broker), _Record())
-        runs.add("backtrader", partial(_series, record, float(cerebro.broker.startingcash)), cerebro)
+        runs.add("backtrader", partial(_series, record), cerebro)
 
 
-def _series(record: _Record, start: float, reference: Reference) -> Iterator[Series]:
+def _series(record: _Record, reference: Reference) -> Iterator[Series]:
+    start = float(record.cash_watch.start or 0)
     if record.days and start > 0:
         values, find_times = np.array(record.values, float), partial(_times, record.days)
-        yield Series(reference, values, find_times, True, start, record.trading.report)
+        yield Series(
+            reference,
+            values,
+            find_times,
+            has_date_index=True,
+            start=start,
+            details=record.trading.report,
+            payments=record.cash_watch.payments,
+        )
 
 
 def _times(days: list[float]) -> Times:

@@ -40,16 +40,38 @@ class Trading:
         price: float,
         *,
         placed: int,
+        fee: float,
         open_high_low: tuple[float, float, float] = (0, 0, 0),
         location: Location | None = None,
     ) -> None:
         """Add a row in the shape of the host's `Execution`."""
         file, line = location or (MAIN_FILE, None)
         prices = map(float, open_high_low)
-        self.fills.append((bar, symbol, kind, float(size), float(price), line, placed, *prices, file))
+        self.fills.append(
+            (bar, symbol, kind, float(size), float(price), line, placed, *prices, file, float(fee))
+        )
 
     def report(self) -> dict[str, Any]:
         return {"trading": vars(self)}
+
+
+@dataclass
+class CashWatch:
+    """Notices cash that the script adds or removes between the bars that its broker works on."""
+
+    start: float | None = None
+    """The cash before the first bar."""
+    payments: dict[int, float] = field(default_factory=dict)
+    """The net amount paid in before each row of the equity curve."""
+    cash: float = 0
+    """The cash as the broker last left it."""
+
+    def before_bar(self, row: int, cash: float, queued: float = 0) -> None:
+        """Record the cash that the broker finds, and any that is `queued` to be added on this bar."""
+        if self.start is None:
+            self.start = self.cash = cash
+        if amount := cash - self.cash + queued:
+            self.payments[row] = self.payments.get(row, 0) + amount
 
 
 class _Run(NamedTuple):
@@ -102,6 +124,22 @@ def after(owner: Any, method: str) -> Callable[[Callable[..., None]], None]:
             result = unpatched(*arguments, **options)
             watcher(result, *arguments, **options)
             return result
+
+        setattr(owner, method, call)
+
+    return attach
+
+
+def before(owner: Any, method: str) -> Callable[[Callable[..., None]], None]:
+    """Call the decorated function before each call of a method, with the same arguments."""
+
+    def attach(watcher: Callable[..., None]) -> None:
+        unpatched = getattr(owner, method)
+
+        @wraps(unpatched)
+        def call(*arguments: Any, **options: Any) -> Any:
+            watcher(*arguments, **options)
+            return unpatched(*arguments, **options)
 
         setattr(owner, method, call)
 

@@ -35,7 +35,7 @@ def _series(portfolio: Any, run: Reference) -> Iterator[Series]:
             size = -order["size"] if order["side"] else order["size"]
             bar = int(order["idx"])
             trading.add_order(bar, symbol, "market", size, order["price"])
-            trading.add_fill(bar, symbol, "market", size, order["price"], placed=bar)
+            trading.add_fill(bar, symbol, "market", size, order["price"], placed=bar, fee=order["fees"])
         return trading.report()
 
     for group, label in enumerate(labels):

@@ -12,6 +12,9 @@ from backcheck.guest.script.survey import Figure
 
 Row: TypeAlias = tuple[Location | None, str]
 
+# A script that prints more than this is taken to print without end. A verbose search stays far below it.
+_ROWS_ALLOWED = 1_000_000
+_CHARACTERS_ALLOWED = 200_000_000
 # These limits keep the report small. A log that is printed in a loop cannot crowd out the other rows.
 _MAX_ROWS = 3000
 _MAX_ROWS_PER_STATEMENT = 300
@@ -28,6 +31,10 @@ _NUMBER = re.compile(
 _PROGRESS_BAR = re.compile(r"\d%\||it/s")
 
 
+class TooMuchOutput(BaseException):
+    """Ends a script that prints without end."""
+
+
 class Printed(io.TextIOWrapper):
     """Stands in for standard output, and keeps the last rows that each statement printed."""
 
@@ -35,6 +42,7 @@ class Printed(io.TextIOWrapper):
         super().__init__(io.BytesIO(), encoding="utf-8")
         self._rows: dict[Location | None, deque[tuple[int, str]]] = {}
         self._row_count = 0
+        self._character_count = 0
         self._unfinished_row = ""
         self._watchers: dict[Location | None, Callable[[], None]] = {}
 
@@ -43,6 +51,13 @@ class Printed(io.TextIOWrapper):
         self._watchers[location] = watcher
 
     def write(self, text: str) -> int:
+        self._character_count += len(text)
+        if self._row_count >= _ROWS_ALLOWED or self._character_count > _CHARACTERS_ALLOWED:
+            raise TooMuchOutput(f"{_ROWS_ALLOWED:,} lines or {_CHARACTERS_ALLOWED:,} characters")
+        self._keep(text)
+        return len(text)
+
+    def _keep(self, text: str) -> None:
         *rows, rest = (self._unfinished_row + text).split("\n")
         self._unfinished_row = rest[-_LONGEST_ROW:]
         if rows:
@@ -52,7 +67,6 @@ class Printed(io.TextIOWrapper):
             self._row_count += len(rows)
             if location in self._watchers:
                 self._watchers[location]()
-        return len(text)
 
     def close(self) -> None:
         """Stay open, so that a script that wraps the stream again does not lose what it has printed."""
@@ -60,9 +74,9 @@ class Printed(io.TextIOWrapper):
     def finish(self) -> None:
         """Take in the last unfinished row, and whatever was written to the underlying buffer."""
         self._watchers.clear()
-        self.write(self.buffer.getvalue().decode(errors="replace"))  # type: ignore[attr-defined]
+        self._keep(self.buffer.getvalue().decode(errors="replace"))  # type: ignore[attr-defined]
         if self._unfinished_row:
-            self.write("\n")
+            self._keep("\n")
 
     def rows(self) -> list[Row]:
         """Return the last rows in the order of printing, each with the location that printed it."""

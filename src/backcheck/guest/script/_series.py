@@ -40,7 +40,9 @@ class Series:
     start: float | None = None
     """The starting cash, if a framework kept this account."""
     details: Callable[[], dict[str, Any]] = field(default=dict)
-    """Returns the orders, fills and payments of a framework's run, as fields of the host's `Result`."""
+    """Returns the orders and fills of a framework's run, as fields of the host's `Result`."""
+    payments: dict[int, float] = field(default_factory=dict)
+    """The cash that was paid into a framework's account before each row. A withdrawal is negative."""
 
     @cached_property
     def times(self) -> Times | None:

@@ -96,7 +96,7 @@ class Fetcher:
     def confirmed(self, series: Series | None) -> dict[str, Any] | None:
         """Return the series as a `Result`, if it gives a figure that was printed."""
         reading = self._read(series)
-        return _as_result(reading) if reading and self._reproduces(reading, self._figures) else None
+        return self._as_result(reading) if reading and self._reproduces(reading, self._figures) else None
 
     def best(self, series: Series | None, all_series: Iterable[Series]) -> dict[str, Any] | None:
         """Return the series as a `Result`, unless a sibling gives the printed figure and the series does not.
@@ -112,9 +112,9 @@ class Fetcher:
                     self._read(sibling) if sibling.reference.is_sibling(self._target.reference) else None
                 )
                 if reading and self._reproduces(reading, [figure]) and sibling.times is not None:
-                    return _as_result(reading)
+                    return self._as_result(reading)
         reading = self._read(series)
-        return _as_result(reading) if reading else None
+        return self._as_result(reading) if reading else None
 
     def _read(self, series: Series | None) -> Reading | None:
         if series is None or not np.isfinite(series.values).any():
@@ -128,15 +128,36 @@ class Fetcher:
             for figure in figures
         )
 
+    def _as_result(self, reading: Reading) -> dict[str, Any]:
+        series, curve = reading.series, reading.curve
+        times = None if series.times is None else series.times[reading.is_known].astype("<M8[us]")
+        # A broker's cash arrives before the bar. A script without one usually invests a deposit at the close.
+        before_bar = np.zeros(len(series.values))
+        for row, amount in series.payments.items():
+            before_bar[row : row + 1] = amount
+        before_bar = before_bar[reading.is_known]
+        at_close = np.zeros(len(curve))
+        if times is not None:
+            for time, amount in self._target.deposits:
+                at_close[np.flatnonzero(times.astype(int) == time)[:1]] = amount
+        if before_bar.any() or at_close.any():
+            curve = time_weighted(curve, before_bar / reading.start, at_close / reading.start)
+        payments = before_bar + at_close
+        return {
+            "curve": _encode(curve.astype("<f8")),
+            "times": None if times is None else _encode(times),
+            "start": reading.start,
+            "paid_in": payments[payments > 0].sum(),
+            "taken_out": abs(payments[payments < 0].sum()),
+            **series.details(),
+        }
 
-def _as_result(reading: Reading) -> dict[str, Any]:
-    times = reading.series.times
-    return {
-        "curve": _encode(reading.curve.astype("<f8")),
-        "times": None if times is None else _encode(times[reading.is_known].astype("<M8[us]")),
-        "start": reading.start,
-        **reading.series.details(),
-    }
+
+def time_weighted(account: Floats, before_bar: Floats, at_close: Floats) -> Floats:
+    """Return what 1 grows to in an account that starts at 1, leaving out the payments into it."""
+    invested = np.append(1, account[:-1]) + before_bar
+    growth = np.divide(account - at_close, invested, out=np.ones(len(account)), where=invested > 0)
+    return np.cumprod(growth, dtype=float)
 
 
 def _encode(array: Any) -> str:

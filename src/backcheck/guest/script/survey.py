@@ -83,6 +83,8 @@ class Target(NamedTuple):
     role: Role = "unknown"
     is_printed_once: bool = False
     """True if a run may end as soon as that figure is printed."""
+    deposits: tuple[tuple[int, float], ...] = ()
+    """The time, in microseconds, and the amount of each deposit that the script makes into this account."""
 
 
 def printable_numbers(
