@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from backcheck.audit._track import TrackRecord, market_returns
 from backcheck.market import Bars, Floats, Window
-from backcheck.stats.sharpe import sharpe as sharpe
+from backcheck.stats.sharpe import sharpe
 
 _LARGEST = 1e300  # Growth is capped here, so that every figure is finite.
 _SATURDAY = 2  # Counting from the first day of 1970, a Thursday.

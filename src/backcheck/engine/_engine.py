@@ -45,7 +45,7 @@ _SIGNALS: Handler[list[SignalReport]] = Handler(
 )
 _WEIGHTS = Handler("backcheck.guest.weights", TypeAdapter(WeightsReport))
 _PROGRAM = Handler("backcheck.guest.program", TypeAdapter(ProgramReport))
-_SCRIPT = Handler("backcheck.guest.script.run", TypeAdapter(HarnessReport))
+_SCRIPT = Handler("backcheck.guest.whole_script", TypeAdapter(HarnessReport))
 
 _TAMPERED = forged("the code touched the record that the broker keeps of its orders and fills")
 _Report = TypeVar("_Report")
@@ -222,7 +222,7 @@ class Engine(Closable):
     ) -> tuple[HarnessReport | Failure, float]:
         """Run a user's script for at most `seconds`, and return its report and the wall time that it took.
 
-        `arguments` are those of `guest.script.run.run`.
+        `arguments` are those of `guest.whole_script.run`.
         """
         limits = replace(_SCRIPT_LIMITS, seconds=seconds + min(seconds, _SCRIPT_GRACE_SECONDS))
         preload = self.start_script_workers(libraries, compiles=compiles)
