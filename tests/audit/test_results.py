@@ -11,6 +11,7 @@ from backcheck.audit.results import find_payments, rank
 from backcheck.engine import Result, Survey
 from backcheck.guest.location import Location
 from backcheck.guest.script._printed import read_figures
+from backcheck.guest.script._series import Series
 from backcheck.guest.script._summaries import Fetcher, Surveyor, time_weighted
 from backcheck.guest.script._variables import Variables
 from backcheck.guest.script.reference import Part, Reference
@@ -150,6 +151,12 @@ def test_a_return_that_is_weighted_by_time_ignores_payments():
     assert time_weighted(account, np.array([0, 1, 0]), np.array([0, 0, -0.5])) == pytest.approx(
         [1.1, 0.55, 0.55]
     )
+
+
+def test_a_listed_framework_run_does_not_count_its_deposits():
+    run = Series(Reference("run"), np.array([110.0, 210, 231]), lambda: None, start=100, payments={1: 100})
+    [summary] = Surveyor([], []).survey([run])[0].summaries
+    assert (summary.total, summary.earned) == pytest.approx((1.31, 0.21))
 
 
 def payments_of(change, numbers=(20, 40, 100, 500, 10_000)):

@@ -79,7 +79,7 @@ def as_candidates(matches: Sequence[Match]) -> list[Candidate]:
     return [
         Candidate(
             name=str(match.reference)[:_LONGEST_NAME],
-            total=match.summary.total,
+            total=match.summary.earned,
             is_printed=bool(match.printed),
         )
         for match in matches

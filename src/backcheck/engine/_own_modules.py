@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from backcheck.errors import InputError
-from backcheck.replies import parse_python
+from backcheck.source_code import parse_python
 from backcheck.storage import as_text
 
 MAX_SOURCE_BYTES = 2**20

@@ -66,6 +66,14 @@ class Reading:
         return self.unit or float(self.series.values[self.is_known][0])
 
     @cached_property
+    def payments(self) -> Floats:
+        """The cash paid into a framework's account before each value of the curve."""
+        payments = np.zeros(len(self.series.values))
+        for row, amount in self.series.payments.items():
+            payments[row : row + 1] = amount
+        return payments[self.is_known]
+
+    @cached_property
     def curve(self) -> Floats:
         """What 1 grows to."""
         values = self.series.values[self.is_known] / self.start

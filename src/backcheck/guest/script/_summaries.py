@@ -71,11 +71,13 @@ def summarise(reading: Reading, only_holds: Callable[[Floats], bool] = lambda _:
     sharpe = float(counted.mean() / (counted.std() or math.inf))
     drawdown = float((1 - curve / np.maximum.accumulate(curve)).max())
     rounded = np.round(returns[1:], _DECIMALS)
+    weighted = time_weighted(curve, reading.payments / reading.start) if reading.series.payments else curve
     return Summary(
         form=reading.form,
         unit=reading.unit,
         start=reading.start,
         total=float(curve[-1] - 1),
+        earned=float(np.nan_to_num(weighted[-1] - 1)),
         length=len(curve),
         sharpe=sharpe if math.isfinite(sharpe) else 0,
         drawdown=drawdown if math.isfinite(drawdown) else 0,
@@ -132,10 +134,7 @@ class Fetcher:
         series, curve = reading.series, reading.curve
         times = None if series.times is None else series.times[reading.is_known].astype("<M8[us]")
         # A broker's cash arrives before the bar. A script without one usually invests a deposit at the close.
-        before_bar = np.zeros(len(series.values))
-        for row, amount in series.payments.items():
-            before_bar[row : row + 1] = amount
-        before_bar = before_bar[reading.is_known]
+        before_bar = reading.payments
         at_close = np.zeros(len(curve))
         if times is not None:
             for time, amount in self._target.deposits:
@@ -153,7 +152,7 @@ class Fetcher:
         }
 
 
-def time_weighted(account: Floats, before_bar: Floats, at_close: Floats) -> Floats:
+def time_weighted(account: Floats, before_bar: Floats, at_close: Floats | float = 0) -> Floats:
     """Return what 1 grows to in an account that starts at 1, leaving out the payments into it."""
     invested = np.append(1, account[:-1]) + before_bar
     growth = np.divide(account - at_close, invested, out=np.ones(len(account)), where=invested > 0)

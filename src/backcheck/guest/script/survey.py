@@ -51,6 +51,9 @@ class Summary(NamedTuple):
     """The number that stands for the whole starting account. None means the series' first value."""
     start: float
     total: float
+    """The growth of the series itself, as the script would print it."""
+    earned: float
+    """The same without a framework's deposits and withdrawals."""
     length: int
     sharpe: float
     """The mean return per bar over its standard deviation, not annualised."""
