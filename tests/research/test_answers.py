@@ -124,7 +124,7 @@ def test_a_fit_on_the_bars_shown_is_no_look_ahead_and_sets_the_claim(key, engine
         (answer("    import backcheck.families.research"), "import_error", "backcheck"),
         (answer("    import os; os._exit(0)"), "exited", "ended the process"),
         (
-            answer("    import json; json.dumps = lambda _: '{'\n    return close"),
+            answer("    import json; json.dumps = lambda _, **__: '{'\n    return close"),
             "forged_result",
             "overwrote",
         ),
