@@ -26,7 +26,6 @@ from backcheck.audit.claims import (
     read_claim,
     with_judges_reading,
 )
-from backcheck.audit.claims._checking import judge_claim, shown
 from backcheck.audit.experiments._budget import Budget
 from backcheck.audit.experiments._cheat_on_close import find_cheat_on_close
 
@@ -63,12 +62,10 @@ __all__ = [
     "find_lookahead",
     "format_metric",
     "imported_paths",
-    "judge_claim",
     "market_returns",
     "read_claim",
     "read_fidelity",
     "read_program",
-    "shown",
     "signal_track",
     "with_judges_reading",
 ]

@@ -11,7 +11,7 @@ from backcheck.audit._findings import Finding
 from backcheck.audit._metrics import Metrics
 from backcheck.audit._program import Form
 from backcheck.audit._robustness import Robustness
-from backcheck.audit.claims._checking import Claim
+from backcheck.audit.claims import Claim
 from backcheck.audit.experiments._lab import Chance
 from backcheck.engine import Candidate, Served
 from backcheck.storage import Record, Text

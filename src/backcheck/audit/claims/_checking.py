@@ -155,6 +155,3 @@ def _check(assertion: Assertion, metrics: Metrics | None, benchmark: Metrics | N
     metric_name = _METRIC_NAMES.get(metric, metric.replace("_", " "))
     relation = _OPERATOR_NAMES.get(assertion.op, f"within {format_metric(metric, tolerance)} of")
     return Check(reading=f"{metric_name} {relation} {target_name}", value=value, target=target, holds=holds)
-
-
-judge_claim, shown = check_claim, format_metric

@@ -77,7 +77,7 @@ class _EffectDrawer:
 
     def _distinct_form(self, conditions: int) -> Form:
         """Draw a form that acts often enough to need a size below 1, and is unlike the earlier forms."""
-        min_squared_size = (max(self._level.t_statistic) / min(_LIFETIME)) ** 2
+        min_squared_norm = (max(self._level.t_statistic) / min(_LIFETIME)) ** 2
         while True:
             form = draw_form(self._draw, self._level, conditions)
             signal = self._signals.signal(form)[:SHOWN_DAYS]
@@ -87,7 +87,7 @@ class _EffectDrawer:
                 for earlier in self._planted
             )
             if (
-                self._inner_product(signal, signal) > min_squared_size
+                self._inner_product(signal, signal) > min_squared_norm
                 and max(squared_correlations, default=0) < _MAX_CORRELATION**2
             ):
                 self._planted.append(signal)
