@@ -10,7 +10,6 @@ from backcheck.replies._code import (
 from backcheck.replies._json import json_objects
 from backcheck.replies._judge import Judge, opinion_in
 from backcheck.replies._reasoning import MAX_REPLY_CHARACTERS, without_reasoning
-from backcheck.source_code import parse_python
 
 __all__ = [
     "MAX_REPLY_CHARACTERS",
@@ -22,6 +21,5 @@ __all__ = [
     "fenced",
     "json_objects",
     "opinion_in",
-    "parse_python",
     "without_reasoning",
 ]
