@@ -9,6 +9,8 @@ from dataclasses import replace
 from random import Random
 from typing import TypeVar
 
+import numpy as np
+
 from backcheck.grammars.portfolio._market import DAYS, FEWEST_BARS, PRICE_DECIMALS, Market
 from backcheck.grammars.portfolio._review import Review
 from backcheck.grammars.portfolio._rules import Places, Rules
@@ -19,6 +21,8 @@ _Choice = TypeVar("_Choice")
 
 # A one-day move against a position, as a share of its price. The smallest can trip the tightest stop.
 _SHOCKS = (0.06, 0.1, 0.15, 0.25)
+# Which direction improves a rank depends on the score and on the side, so each is tried.
+_DAILY_DRIFTS = (0, 0.01, -0.01)
 _HIGH, _LOW, _CLOSE = map(COLUMNS.index, ("high", "low", "close"))
 
 
@@ -34,7 +38,7 @@ def edited_markets(
     elif mutant.stop and rules.stop and mutant.stop.cooldown != rules.stop.cooldown:
         edits = editor.stops(max(mutant.stop.cooldown, rules.stop.cooldown))
     elif _holding_days(mutant) != _holding_days(rules):
-        edits = editor.delayed_openings(min(_holding_days(mutant), _holding_days(rules)))
+        edits = editor.young_positions(min(_holding_days(mutant), _holding_days(rules)))
     else:
         edits = editor.halts_at_reviews()
     # The system prompt promises this many bars of each stock.
@@ -87,18 +91,20 @@ class _Editor:
             bar[[_CLOSE, _LOW, _HIGH]] = close, min(bar[_LOW], close), max(bar[_HIGH], close)
             yield replace(self._market, values=values)
 
-    def delayed_openings(self, age: int) -> Iterator[Market]:
-        """Halt the stocks that a review chose, so that the positions are `age` days old at a later one."""
+    def young_positions(self, age: int) -> Iterator[Market]:
+        """Make new positions `age` days old at a later review, and let other stocks overtake them by then."""
         for order_day in self._shuffled(list(self._reviews)):
             chosen = self._reviews[order_day].weights
             new = [stock for stock in chosen if stock not in self._positions[order_day]]
             next_review = min((day for day in self._reviews if day > order_day), default=DAYS)
             for review_day, review in self._reviews.items():
-                # The order is placed again at the first close after the halt, and fills on the next day.
-                halt_ends = review_day - age - 1
-                is_eligible = any(stock in review.ranking for stock in new)
-                if is_eligible and order_day + 1 < halt_ends <= next_review:
-                    yield self._without_bars(self._market, new, order_day + 1, halt_ends)
+                # A halt delays the order until the stock's next close, and it fills on the day after that.
+                delayed_day = review_day - age - 1
+                is_possible = delayed_day == order_day or order_day + 1 < delayed_day <= next_review
+                if is_possible and any(stock in review.ranking for stock in new):
+                    halted = self._without_bars(self._market, new, order_day + 1, delayed_day)
+                    rivals = [stock for stock in range(len(halted.symbols) - 1) if stock not in chosen]
+                    yield self._with_drift(halted, rivals, delayed_day + 1, review_day)
 
     def halts_at_reviews(self) -> Iterator[Market]:
         """Freeze a position at a review, which changes the places, the budget and the caps."""
@@ -110,6 +116,16 @@ class _Editor:
 
     def _shuffled(self, choices: list[_Choice]) -> list[_Choice]:
         return self._random.sample(choices, len(choices))
+
+    def _with_drift(self, market: Market, stocks: list[int], start: int, end: int) -> Market:
+        """Add a daily drift to the stocks' prices from `start` to `end`. They keep their new level."""
+        days_of_drift = np.clip(np.arange(DAYS), start, end) - start
+        factors = np.exp(self._random.choice(_DAILY_DRIFTS) * days_of_drift)[:, None]
+        values = market.values.copy()
+        for stock in stocks:
+            prices = values[stock + 1, :, : _CLOSE + 1]
+            prices[:] = (prices * factors).round(PRICE_DECIMALS)
+        return replace(market, values=values)
 
     @staticmethod
     def _without_bars(market: Market, stocks: list[int], start: int, end: int) -> Market:
