@@ -11,6 +11,7 @@ from backcheck.audit._examination import examine
 from backcheck.audit._observation import Observation
 from backcheck.audit._scoring import Scoring
 from backcheck.audit._subject import Subject
+from backcheck.audit.experiments import _time_zones
 from backcheck.audit.experiments._budget import Budget
 from backcheck.audit.experiments._lab import Lab
 from backcheck.market import DAILY, Asset, Bars, Panel, Timeframe, Window
@@ -44,10 +45,13 @@ class Rule(Subject):
         return Observation(panel.steps_of(returns.index.to_numpy("M8[us]")), returns.to_numpy())
 
 
-def examined(assets, rule):
+def examined(assets, rule, *, in_full=False, measures_chance=False):
+    """Run the experiment on time zones or, `in_full`, all the experiments."""
     subject = Rule([asset(each) if isinstance(each, str) else each for each in assets], rule)
     scoring = Scoring.of_result(subject.observed, subject.panel, Window(), with_dividends=True)
-    return examine(Lab(subject, Budget(seconds=1e6, measures_chance=True), scoring))
+    lab = Lab(subject, Budget(seconds=1e6, measures_chance=measures_chance), scoring)
+    (examine if in_full else _time_zones.EXPERIMENT.run)(lab)
+    return lab
 
 
 def change(bars):
@@ -76,11 +80,22 @@ def rotation(period, lookback, *, picks_the_worst=False):
     return rule
 
 
+def stopped_out(bars):
+    """Hold the asset, with a stop 1% under each close that fills at the open after a gap."""
+    previous = bars.close.shift()
+    exits = np.minimum(bars.open, 0.99 * previous).where(bars.low < 0.99 * previous, bars.close)
+    return exits / previous - 1
+
+
 def by_date(daily, hourly):
     return daily.reindex(hourly.index.normalize()).to_numpy()
 
 
 LEAKS = {
+    "a day's own bar beside a coin's hours": (
+        [US, asset(COIN, "1h")],
+        lambda us, _: ((change(us) > 0) * change(us)).tail(40),
+    ),
     "Tokyo's close on New York's": ([US, TOKYO], lambda us, jp: side(us).shift() * change(jp)),
     "only after a large rise": ([US, TOKYO], lambda us, jp: (change(us) > 0.01).shift() * change(jp)),
     "New York's night on Tokyo's day": ([US, TOKYO], lambda us, jp: side(jp) * change(us)),
@@ -105,6 +120,7 @@ LEAKS = {
     ),
 }
 HONEST = {
+    "a day's stop beside a coin's hours": ([US, asset(COIN, "1h")], lambda us, _: stopped_out(us).tail(40)),
     "Tokyo's open on New York's close": ([US, TOKYO], lambda us, jp: side(us).shift() * session(jp)),
     "New York's open on Sydney's close": ([US, SYDNEY], lambda us, au: side(au) * session(us)),
     "New York's open on Europe's open": ([US, EUROPE], lambda us, eu: opening_side(eu) * session(us)),
@@ -130,23 +146,27 @@ HONEST = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", LEAKS)
 def test_a_trade_on_a_later_price_is_a_fault(name):
-    [fault] = examined(*LEAKS[name]).faults
+    [fault] = examined(*LEAKS[name], in_full="own bar" in name or "hours" in name).faults
     assert fault.kind in ("same_bar", "lookahead")
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", HONEST)
 def test_a_trade_on_an_earlier_price_is_cleared(name):
-    lab = examined(*HONEST[name])
+    # Markets with no edge must not correlate two sessions of one date.
+    lab = examined(
+        *HONEST[name], in_full="Sydney" in name or "hours" in name, measures_chance="Sydney" in name
+    )
     assert (lab.faults, lab.verdict, lab.remarks, lab.not_testable) == ([], "none_found", {}, [])
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("period", "lookback"), [("ME", 3), ("D", 40)])
 def test_a_rotation_at_one_dates_closes_is_only_warned_of(period, lookback):
-    lab = examined([US, TOKYO, EUROPE], rotation(period, lookback))
+    lab = examined([US, TOKYO, EUROPE], rotation(period, lookback), in_full=period == "ME")
     assert (lab.faults, list(lab.remarks)) == ([], ["closes_differ"])
 
 

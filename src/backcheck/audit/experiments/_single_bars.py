@@ -253,10 +253,11 @@ class SingleBars:
             partial(self._profit, probe), self._move, self._lab.exposure if self._lab.is_marked else 1
         )
         checks: list[Callable[[], Counterexample | None]] = [
-            partial(payoff.check_gaps, is_marked=self._lab.is_marked),
             payoff.check_paths,
             *(partial(payoff.check_volume, shape) for shape in self._screens),
         ]
+        if any(self._can_gap(probe.step, number) for number in probe.assets):
+            checks.insert(0, partial(payoff.check_gaps, is_marked=self._lab.is_marked))
         # Dropping an asset that falls behind during the period that is scored looks like a stop.
         ranks_by_period = self._is_coarse and self._lab.is_marked and len(self._lab.panel.symbols) > 1
         for check in checks:
@@ -269,6 +270,12 @@ class SingleBars:
                     return Counterexample("side", (fall, rise), profits, example.is_certain)
                 return example
         return None
+
+    def _can_gap(self, step: int, asset: int) -> bool:
+        """Return whether an asset's bar is still to open. One that opened before `step` keeps its open."""
+        panel = self._lab.panel
+        opens = panel.spans(asset).opens[panel.first_after(asset, step - 1) :]
+        return len(opens) > 0 and bool(opens[0] >= panel.closings[step - 1])
 
     def _matters(self, example: Counterexample, payoff: Payoff) -> bool:
         """Return whether the user's own bars put the wrong rule to use. If they do not, only remark on it."""
