@@ -14,6 +14,7 @@ from backcheck.audit._subject import Subject
 from backcheck.audit.experiments import _time_zones
 from backcheck.audit.experiments._budget import Budget
 from backcheck.audit.experiments._lab import Lab
+from backcheck.audit.experiments._overlaps import find_overlaps
 from backcheck.market import DAILY, Asset, Bars, Panel, Timeframe, Window
 
 US, TOKYO, EUROPE, SYDNEY, EURO, COIN = worlds.LISTINGS
@@ -227,3 +228,10 @@ def test_buy_and_hold_covers_the_periods_that_a_script_stamps_with_their_first_d
     assert scoring.stretch.of_buy_and_hold().total_return == pytest.approx(
         closes[last_day] / closes[first_day] - 1
     )
+
+
+def test_the_day_after_an_early_close_is_not_held_against_a_strategy():
+    panel = Panel((asset(US), asset(US, name="ES=F")))
+    after_black_friday = np.flatnonzero(panel.stamps == np.datetime64("2022-11-28"))
+    assert find_overlaps(panel, [after_black_friday], seed=0)
+    assert not any(overlap.is_rebalance for overlap in find_overlaps(panel, [after_black_friday], seed=0))

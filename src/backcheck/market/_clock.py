@@ -41,7 +41,7 @@ class Clock:
 
     @cached_property
     def exchanges(self) -> list[Exchange | None]:
-        """Each asset's exchange. What one timeframe of a symbol shows holds for its other timeframes."""
+        """Each asset's exchange. All timeframes of a symbol share the one that any of them shows."""
         known = {asset.bars.symbol: asset.exchange for asset in reversed(self._assets) if asset.exchange}
         return [known.get(asset.bars.symbol) for asset in self._assets]
 
@@ -103,14 +103,16 @@ class Clock:
 
     @cached_property
     def sessions(self) -> list[Indices]:
-        """For each asset, a number for each bar, which bars share only if they truly close together."""
+        """For each asset, its bars' session numbers. Two bars share one only if they truly close together."""
         if self.is_intraday or len(self.groups) == 1:
             return self.steps
         closes = {}
         for place, group in enumerate(self.groups):
             for number in group:
-                apart = self.spans[number].closes + np.timedelta64(place + 1, "us")
-                closes[number] = spans.closes if (spans := self.instants[number]) else apart
+                if spans := self.instants[number]:
+                    closes[number] = spans.closes
+                else:  # A microsecond keeps a group of unknown hours apart from the others.
+                    closes[number] = self.spans[number].closes + np.timedelta64(place + 1, "us")
         all_closes = np.unique(np.concatenate(list(closes.values())))
         return [np.searchsorted(all_closes, closes[number]) for number in range(len(self._assets))]
 
@@ -118,17 +120,18 @@ class Clock:
         return next(group for group in self.groups if number in group)
 
     def _belongs_in(self, number: int, group: list[int]) -> bool:
+        """Return whether an asset of unknown exchange shares a symbol or its holidays with a group."""
         asset = self._assets[number]
         if any(self._assets[member].bars.symbol == asset.bars.symbol for member in group):
             return True
-        return have_same_holidays(_days(asset), _days(self._assets[group[0]]))
+        return have_same_holidays(_trading_days(asset), _trading_days(self._assets[group[0]]))
 
     def _exchange(self, number: int) -> Exchange | None:
-        """Return an asset's exchange, or else that of its group or New York, if its days are that one's."""
+        """Return an asset's exchange. Failing that, its holidays may match its group's or New York's."""
         if exchange := self.exchanges[number]:
             return exchange
         exchange = self.exchanges[self._group_of(number)[0]] or NEW_YORK
-        days = _days(self._assets[number])
+        days = _trading_days(self._assets[number])
         return exchange if have_same_holidays(days, session_dates(exchange, days)) else None
 
     def _calendar_dates(self, number: int) -> Spans:
@@ -147,7 +150,7 @@ class Clock:
         return trimmed_to_sessions(dates, self.exchanges[number])
 
     def _is_stamped_at_end(self, asset: Asset) -> bool:
-        """Tell by the symbol's daily closes if the panel has them, or else by the stamps' usual day."""
+        """Return whether bars carry their period's last day, judging by daily closes if there are any."""
         if asset.source:
             return False
         for daily in self._assets:
@@ -173,11 +176,12 @@ class Clock:
 
     @cached_property
     def _needs_no_calendar(self) -> bool:
-        """Whether all assets have bars of one length, stamped in one way, on one exchange."""
+        """True if all assets have bars of one length, stamped in one way, on one exchange."""
         kinds = {(asset.bars.timeframe, asset.instants is None) for asset in self._assets}
         return len(kinds) == 1 and len(self.groups) == 1
 
     def _span_among_intraday(self, number: int) -> Spans:
+        """Return an asset's spans in a panel whose steps are instants."""
         asset = self._assets[number]
         if not self._needs_no_calendar and (spans := self.instants[number]):
             return spans
@@ -191,7 +195,7 @@ class Clock:
         return Spans(first, last + _EARLIEST_CLOSE)
 
 
-def _days(asset: Asset) -> Times:
+def _trading_days(asset: Asset) -> Times:
     return np.unique((asset.source or asset).dates)
 
 

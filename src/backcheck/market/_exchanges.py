@@ -90,18 +90,18 @@ XBUE America/Argentina/Buenos_Aires .BA ^MERV
 XSGO America/Santiago               .SN ^IPSA
 XBOG America/Bogota                 .CL
 """
-_BY_MARK = {
-    mark: Exchange(zone, (calendar,))
-    for calendar, zone, *marks in map(str.split, _TABLE.strip().splitlines())
-    for mark in marks
+_BY_SYMBOL = {
+    symbol: Exchange(zone, (calendar,))
+    for calendar, zone, *symbols in map(str.split, _TABLE.strip().splitlines())
+    for symbol in symbols
 } | dict.fromkeys([".CME", ".CBT", ".CMX", ".NYM", ".NYB"], US_FUTURES)
-_LISTED = [exchange for exchange in dict.fromkeys(_BY_MARK.values()) if exchange.calendars]
+_LISTED = [exchange for exchange in dict.fromkeys(_BY_SYMBOL.values()) if exchange.calendars]
 
 _YAHOO_CRYPTO = re.compile(r".+-(USD[TC]?|EUR|GBP|JPY|CAD|AUD|CNY|INR|KRW|BTC|ETH)")
 _CRYPTO_PAIR = re.compile(r"(BTC|XBT|ETH)[/_-]?(USD|EUR)?|\w+[/_-]?(USDT|USDC|BUSD)")
 # Five letters count only in capitals, since `japan.csv` and `stock.csv` name no ticker.
 _US_TICKER = re.compile(r"([A-Za-z]{1,4}|[A-Z]{5})([.-][ABCabc])?([_ ].*)?")
-# These many stamps, spread over a file, are enough to tell its zone.
+# This many stamps, spread over a file, are enough to tell its zone.
 _STAMPS_SAMPLED = 200
 
 
@@ -130,7 +130,7 @@ def _exchange_of_symbol(symbol: str) -> Exchange | None:
     if _YAHOO_CRYPTO.fullmatch(symbol):
         return CRYPTO
     _, dot, suffix = symbol.rpartition(".")
-    return _BY_MARK.get(dot + suffix)
+    return _BY_SYMBOL.get(dot + suffix)
 
 
 def _exchange_of_stamps(bars: Bars, rows: Rows) -> Exchange | None:
@@ -154,7 +154,7 @@ def _exchange_of_stamps(bars: Bars, rows: Rows) -> Exchange | None:
         local = instants.tz_localize("UTC").tz_convert(zone).tz_localize(None)
         return local.is_normalized if is_utc else bool((local == written).all())
 
-    return _one_of(bars, [exchange for exchange in _LISTED if fits(exchange.zone)])
+    return _merged(bars, [exchange for exchange in _LISTED if fits(exchange.zone)])
 
 
 def _exchange_in_zone(bars: Bars, zone: str) -> Exchange | None:
@@ -167,10 +167,10 @@ def _exchange_in_zone(bars: Bars, zone: str) -> Exchange | None:
     alike = [
         exchange for exchange in _LISTED if weeks.tz_convert(exchange.zone).tz_localize(None).equals(local)
     ]
-    return None if zone == "UTC" else _one_of(bars, named or alike)
+    return None if zone == "UTC" else _merged(bars, named or alike)
 
 
-def _one_of(bars: Bars, candidates: list[Exchange]) -> Exchange | None:
+def _merged(bars: Bars, candidates: list[Exchange]) -> Exchange | None:
     """Merge exchanges that share a clock into one. Their holidays tell them apart later, if it matters."""
     if not candidates:
         return None

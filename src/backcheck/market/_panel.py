@@ -62,7 +62,7 @@ class Panel:
         return self.clock.groups
 
     def sessions(self, asset: int) -> Indices:
-        """Return a number for each of an asset's bars, which bars share only if they truly close together."""
+        """Return an asset's session numbers. Two bars share a number only if they truly close together."""
         return self.clock.sessions[asset]
 
     @property

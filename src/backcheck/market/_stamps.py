@@ -61,7 +61,7 @@ class StampReader:
         for timeframe in self._timeframes:
             stamps = self._local_stamps(timeframe)
             local = {number: dates_of(times) for number, times in stamps.items()}
-            written = {n: dates_of(self._assets[n].times) for n in stamps if self._is_in(n, timeframe)}
+            written = {number: dates_of(asset.times) for number, asset in self._assets_of(timeframe)}
             namings.append([self._naming(local), self._naming(local | written)])
         return namings
 
@@ -70,28 +70,31 @@ class StampReader:
         """For each timeframe, the ways to stamp its bars with times of day."""
         namings = []
         for timeframe in self._timeframes:
+            assets = self._assets_of(timeframe)
             local = self._local_stamps(timeframe)
-            # This is what Backtrader makes of local midnights, too.
-            in_utc = {number: to_utc(times, self._assets[number].zone) for number, times in local.items()}
-            rows = {n: self._assets[n] for n in local if self._is_in(n, timeframe)}
-            instants = {
-                n: asset.file_instants for n, asset in rows.items() if asset.file_instants is not None
+            written = local | {number: _written_times(asset) for number, asset in assets}
+            # Backtrader converts even a daily bar's local midnight to UTC.
+            converted = {number: to_utc(times, self._assets[number].zone) for number, times in local.items()}
+            by_offset = {
+                number: asset.file_instants for number, asset in assets if asset.file_instants is not None
             }
-            written = {number: _written_times(asset) for number, asset in rows.items()}
-            kinds = [in_utc | instants, in_utc, local | written | instants, local | written, local]
+            spellings = [converted | by_offset, converted, written | by_offset, written, local]
             if timeframe.is_intraday:  # The same time of day is another instant at each exchange.
-                kinds += [{n: local[n] for n in group if n in local} for group in self._clock.groups]
-            namings.append([self._naming(kind) for kind in kinds if kind])
+                for group in self._clock.groups:
+                    spellings.append({number: local[number] for number in group if number in local})
+            namings.append([self._naming(spelling) for spelling in spellings if spelling])
         return namings
 
-    def _is_in(self, number: int, timeframe: Timeframe) -> bool:
-        return self._assets[number].bars.timeframe == timeframe
+    def _assets_of(self, timeframe: Timeframe) -> list[tuple[int, Asset]]:
+        return [
+            (number, asset) for number, asset in enumerate(self._assets) if asset.bars.timeframe == timeframe
+        ]
 
     def _local_stamps(self, timeframe: Timeframe) -> dict[int, Times]:
         """Return, for each asset that was seen in `timeframe`, each bar's stamp at its exchange."""
         stamps = {}
         for number, asset in enumerate(self._assets):
-            if self._is_in(number, timeframe):
+            if asset.bars.timeframe == timeframe:
                 stamps[number] = asset.times if timeframe.is_intraday else asset.dates
             elif timeframe in asset.period_stamps:
                 stamps[number] = asset.period_stamps[timeframe]

@@ -15,6 +15,8 @@ from backcheck.market import Floats, Indices, Panel
 
 # Prices that are held still keep this share of their moves, since scripts divide by moves and ranges.
 _STILL = 1e-3
+# Half days end at least this much early. Changes to an exchange's regular hours are smaller.
+_EARLY_CLOSE = np.timedelta64(2, "h")
 
 
 @dataclass(frozen=True)
@@ -125,9 +127,9 @@ def _markets(panel: Panel) -> Iterator[tuple[int, ...]]:
 
 
 def _ordinary_steps(panel: Panel, asset: int) -> Indices:
-    """Return the steps of an asset's bars over which every other exchange has its usual number of bars.
+    """Return the steps of an asset's bars that follow neither a holiday nor an early close.
 
-    Round a holiday, a script that fills prices forward is a day out of step. That is too slight to accuse.
+    On those few days another exchange closes later than it usually does, which is too slight to accuse.
     """
     steps = panel.steps(asset)
     weekdays = pd.DatetimeIndex(panel.assets[asset].dates[1:]).day_of_week
@@ -138,6 +140,9 @@ def _ordinary_steps(panel: Panel, asset: int) -> Indices:
         covered = counts.where((steps[:-1] >= other_steps[0]) & (steps[1:] <= other_steps[-1]))
         usual = covered.groupby(weekdays).transform("median")
         is_ordinary &= (covered.isna() | (counts <= np.ceil(usual))).to_numpy()
+    if (spans := panel.clock.instants[asset]) and panel.assets[asset].bars.timeframe.unit == "days":
+        lengths = (spans.closes - spans.opens)[:-1]
+        is_ordinary &= lengths > np.median(lengths) - _EARLY_CLOSE
     return steps[1:][is_ordinary]
 
 
