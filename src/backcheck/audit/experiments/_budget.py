@@ -72,9 +72,7 @@ class Budget:
         count = min(subject.step_count, 2 * most_bars // subject.step_count)
         if not subject.can_be_cut:
             return replace(self, replacements=max(self.replacements, count))
-        return replace(
-            self, cuts=max(self.cuts, count, subject.usual_cuts), alone=4, reversals=12, is_exhaustive=True
-        )
+        return replace(self, cuts=max(self.cuts, count, subject.usual_cuts), alone=4, is_exhaustive=True)
 
 
 def _may_peek_on_any_bar(subject: Subject) -> bool:

@@ -20,6 +20,8 @@ from backcheck.audit.experiments._lab import Experiment, Lab
 _MOST_REPLACEMENTS_IF_RANDOM = 24
 # Even the smallest budget tests this many steps.
 _FEWEST_TRIALS = 2
+# With a crash and a rally each, these fit in one process.
+_IDLE_STEPS_TESTED = 12
 # Cuts share a process, to save its start. These limits keep a batch well inside the sandbox's.
 _MOST_CUTS_IN_A_BATCH = 40
 _MOST_SECONDS_IN_A_BATCH = 8
@@ -79,12 +81,13 @@ def _reversals(lab: Lab, budget: Budget) -> list[list[Trial]]:
         if not budget.is_thorough:  # A trial ends soon after its order, so early orders are the quickest.
             steps = steps[: len(steps) // 4 + 1]
         trials += [_trend(lab, step, -side) for step in _spread(lab, steps)[: budget.reversals // 2]]
-    if budget.is_exhaustive and lab.decision_steps:
+    batches = [trials]
+    if budget.is_exhaustive:
         # A peek that never acts on the real bars may still act when a crash or a rally is coming.
-        idle_steps = [step + 1 for step in lab.decision_steps if step + 1 not in sides]
-        idle_steps = _spread(lab, [step for step in idle_steps if step < lab.subject.step_count - 1])
-        trials += [_trend(lab, step, side) for step in idle_steps[: budget.reversals] for side in (1, -1)]
-    return [sorted(trials, key=lambda trial: trial.last)] if trials else []
+        next_steps = (step + 1 for step in lab.decision_steps if step + 2 < lab.subject.step_count)
+        idle_steps = _spread(lab, [step for step in next_steps if step not in sides])[:_IDLE_STEPS_TESTED]
+        batches.append([_trend(lab, step, direction) for step in idle_steps for direction in (1, -1)])
+    return [sorted(batch, key=lambda trial: trial.last) for batch in batches if batch]
 
 
 def _trend(lab: Lab, step: int, direction: int) -> Trial:
