@@ -124,6 +124,10 @@ def test_a_run_resumes_to_the_same_results_and_repeats_no_call(name, state, stor
         summary = backcheck.evaluate("quiz", tool_gain=True, output=folder, jobs=1)
     left = json.loads((stored / "runs/calls_left.json").read_text())[name] if state else {}
     assert Counter(map(make.kind_of, models.requests)) == left
+    if name == "generated":  # Measured afresh, the win rate counts costs, which make one trade a loss.
+        after_costs = old["results"][f"concordance {make.MODEL} SYN2 1"]["measured"]["after_costs"]
+        assert after_costs["win_rate"] == 10 / 29
+        after_costs["win_rate"] = 9 / 29
     assert not differences(old["results"], results(folder))
     assert not differences(old["summary"], summary)
 
