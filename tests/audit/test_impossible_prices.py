@@ -71,6 +71,8 @@ def test_only_a_result_that_rests_on_the_price_is_faulty(
     EXPERIMENT.run(lab)
     assert [(fault.kind, fault.bar) for fault in lab.faults] == ([("prices", DAY)] if is_faulty else [])
     assert lab.doubt is None
+    if rows == [DAY] and window.end is None:
+        assert lab.corrected_panel.bars().frame.to_numpy() == pytest.approx(bars.frame.to_numpy(), rel=0.05)
 
 
 FUNCTION = "def strategy(df):\n    return df.Close.pct_change() < -0.01\n"

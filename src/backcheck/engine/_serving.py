@@ -56,12 +56,6 @@ class Serving:
         """The assets as the script saw them in the run that `account` was last told of."""
         return Panel(tuple(map(self._as_seen, range(len(self._assets)))))
 
-    @property
-    def paths(self) -> list[Path]:
-        """Every price file that was read for the script, Yahoo's downloads included."""
-        sources = [source for source, _ in self._sources.values() if source]
-        return [path for source in sources if (path := source.path or source.cache)]
-
     def serve(self, wanted: Iterable[tuple[str, str]]) -> None:
         """Answer a script's requests, each a kind and a name. Raises `UnservedError`."""
         for kind, name in wanted:

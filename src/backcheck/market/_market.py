@@ -100,7 +100,6 @@ class Market:
         self._date_order = check_date_order(date_order)
         self._seed = seed
         self._symbol = symbol
-        self.paths_read: set[Path] = set()
         self._lock = threading.Lock()
         self._files: dict[object, PriceFile] = {}
         self._clean_bars: dict[tuple[PriceFile, bool], Bars] = {}
@@ -249,7 +248,6 @@ class Market:
         """Read a file, unless it has not changed since it was last read."""
         status = path.stat()
         key = (path.resolve(), status.st_mtime_ns, status.st_size)
-        self.paths_read.add(path)
         if key not in self._files:
             self._files[key] = read_price_file(path, timezone=self._timezone, date_order=self._date_order)
         return self._files[key]

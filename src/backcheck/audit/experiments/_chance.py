@@ -46,7 +46,7 @@ class _ChanceTest:
     def __init__(self, lab: Lab, scoring: Scoring) -> None:
         self._lab, self._scoring = lab, scoring
         self._steps = scoring.steps[scoring.stretch.start - 1 : scoring.stretch.end]
-        self._markets = NoEdge(lab.panel, (int(self._steps[0]), int(self._steps[-1])), lab.seed)
+        self._markets = NoEdge(lab.corrected_panel, (int(self._steps[0]), int(self._steps[-1])), lab.seed)
         self._runs: list[_MarketRun] = []
 
     def measure(self) -> None:

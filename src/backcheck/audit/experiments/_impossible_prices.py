@@ -48,6 +48,8 @@ def _run(lab: Lab) -> None:
     if stretch.end == len(lab.scoring.steps):  # A script's curve ends early if a bad price makes it infinite.
         steps = np.append(steps, np.arange(steps[-1] + 1, lab.subject.step_count))
     panel, values = _correct(lab.panel, correct_prices, steps[-1])
+    if values and not any(asset.source for asset in panel.assets):  # Weekly bars stay uncorrected.
+        lab.corrected_panel = panel
     if values and _test(lab, panel, values, steps, are_jumps=False):
         return
     panel, jumps = _correct(panel, partial(correct_jumps, with_splits=True), steps[-1])
