@@ -39,7 +39,7 @@ def check(folder, work):
 
     seen = [
         task.instruction,
-        *(each.read_text() for each in task.paths.environment_dir.rglob("*") if each.is_file()),
+        *(path.read_text() for path in task.paths.environment_dir.rglob("*") if path.is_file()),
     ]
     key = json.dumps(json.loads((task.paths.tests_dir / "task.jsonl").read_text())["answer_key"])
     seeds = re.findall(r"(?<![.\d])\d{10,}", key)
@@ -52,7 +52,7 @@ def check(folder, work):
     (work / "empty.md").touch()
     right, empty = (rewards(task, work, work / name) for name in ("right.md", "empty.md"))
     print(f"{task.name}: the reference earns {right['reward']:.3g} and an empty answer {empty['reward']:.3g}")
-    assert (right["passed"], empty["reward"]) == (1, 0)
+    assert (right, empty) == ({"reward": 1}, {"reward": 0})  # Harbor's pass@k needs just this shape.
 
 
 for folder in sorted(Path(sys.argv[1]).iterdir()):
