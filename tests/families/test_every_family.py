@@ -108,7 +108,8 @@ def test_nothing_outside_the_families_tests_a_familys_name():
     found = [
         f"{path.name}:{node.lineno}"
         for path in source.rglob("*.py")
-        if not path.is_relative_to(source / "families")
+        # A migration describes the files of one past release, and so may name that release's families.
+        if not any(path.is_relative_to(source / folder) for folder in ("families", "storage/migrations"))
         for node in ast.walk(ast.parse(path.read_text()))
         if isinstance(node, ast.Compare | ast.MatchValue)
         and any(
