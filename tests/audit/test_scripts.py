@@ -305,7 +305,7 @@ def test_a_script_gets_its_command_line_and_is_told_of_what_it_lacks(audit, tota
 
 def test_a_script_that_is_stopped_is_told_the_limit_that_it_met(audit):
     code = vectorised().replace(TOTAL, "while True: pass")
-    assert "It does not finish. One run took longer than 1 s." in audit(code, budget=1).summary
+    assert "The strategy does not finish. One run took longer than 1 s." in audit(code, budget=1).summary
 
 
 def test_a_script_that_prints_without_end_meets_the_limit_on_output(audit):
