@@ -12,7 +12,7 @@ import verifiers.v1 as vf
 from pydantic import Field
 from verifiers.v1.harnesses.null import NullHarness
 
-from backcheck.benchmark import MAX_ROUNDS, TOOLS, ToolState, checked_weights
+from backcheck.benchmark import MAX_ROUNDS, TOOLS, ToolState, validate_weights
 from backcheck.corpus import read_split
 from backcheck.episodes import Episode
 from backcheck.grammars.single import Split
@@ -109,7 +109,7 @@ class BackcheckTaskset(vf.Taskset[RowTask, CorpusConfig]):
         return [Workspace(config.tools)]
 
     def load(self) -> Iterator[RowTask]:
-        checked_weights(self.config.task.weights)
+        validate_weights(self.config.task.weights)
         for row in read_split(self.config.corpus, self.config.split):
             text_by_role = {message["role"]: message["content"] for message in row["prompt"]}
             data = RowData(

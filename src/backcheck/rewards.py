@@ -16,11 +16,11 @@ from typing import Any, TypeVar
 
 from backcheck.benchmark import (
     as_list,
-    checked_weights,
     family_of_source,
-    grading_here,
     is_our_source,
-    scored,
+    process_grading,
+    score_completion,
+    validate_weights,
 )
 from backcheck.errors import InputError, SandboxError, UnscoredError
 from backcheck.storage import map_in_order, no_progress
@@ -46,7 +46,7 @@ def compute_score(
     Raises:
         BackcheckError: for an error outside the completion, since verl has no way to leave a score out.
     """
-    return scored(data_source, ground_truth, solution_str).numbers(weights)["score"]
+    return score_completion(data_source, ground_truth, solution_str).numbers(weights)["score"]
 
 
 def compute_score_parts(
@@ -65,7 +65,7 @@ def compute_score_parts(
     Args:
         weights: A weight for each part. `score` is the weighted sum, where `reward` has weight 1 by default.
     """
-    return scored(data_source, ground_truth, solution_str).numbers(weights)
+    return score_completion(data_source, ground_truth, solution_str).numbers(weights)
 
 
 def compute_scores(
@@ -81,7 +81,9 @@ def compute_scores(
     sources, solutions, truths = map(as_list, (data_sources, solution_strs, ground_truths))
     if not len(sources) == len(solutions) == len(truths):
         raise InputError("The data_sources, solution_strs and ground_truths must have the same length.")
-    return _map_rows(sources, lambda row: scored(sources[row], truths[row], solutions[row]).numbers(weights))
+    return _map_rows(
+        sources, lambda row: score_completion(sources[row], truths[row], solutions[row]).numbers(weights)
+    )
 
 
 def reward(prompts: Sequence[Any], completions: Sequence[Any], **columns: Any) -> list[float | None]:
@@ -102,7 +104,7 @@ def shaped_reward(**weights: float) -> Callable[..., list[float | None]]:
 
     Use it alone: TRL counts one reward function's None as 0 when another function gives a number.
     """
-    checked = checked_weights(weights)
+    checked = validate_weights(weights)
 
     def shaped(prompts: Sequence[Any], completions: Sequence[Any], **columns: Any) -> list[float | None]:
         return _rewards(completions, columns, checked)
@@ -131,7 +133,7 @@ def _rewards(
                 if isinstance(reward_models[index], Mapping)
                 else None
             )
-            return scored(sources[index], truth, replies[index]).numbers(weights)
+            return score_completion(sources[index], truth, replies[index]).numbers(weights)
         except (InputError, SandboxError, UnscoredError) as error:
             _log.warning("A completion is unscored: %s", error)
             return None
@@ -148,5 +150,5 @@ def _map_rows(sources: Sequence[Any], work: Callable[[int], _Score]) -> list[_Sc
     if not any(family_of_source(source).runs_code for source in filter(is_our_source, sources)):
         return list(map(work, range(len(sources))))
     # One more thread than workers, so that none of them waits while a result is being checked.
-    jobs = grading_here(explains=False).engine.jobs + 1
+    jobs = process_grading(explains=False).engine.jobs + 1
     return map_in_order(work, range(len(sources)), jobs=jobs, progress=no_progress, label="")

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from backcheck.audit import Metrics
-from backcheck.audit.claims import check_claim, claim_in, claim_prompt, read_claim, with_judges_reading
+from backcheck.audit.claims import check_claim, claim_prompt, find_claim, read_claim, with_judges_reading
 
 CASES = [json.loads(line) for line in Path(__file__).with_name("claims.jsonl").read_text().splitlines()]
 """Model-written and model-labelled."""
@@ -43,7 +43,7 @@ def test_the_shared_claims_are_read_as_labelled(shared):
     ],
 )
 def test_the_claim_is_found_in_the_prose(prose):
-    assert claim_in(prose) == "it wins."
+    assert find_claim(prose) == "it wins."
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,7 @@ def test_a_signal_earns_the_next_move_less_costs_and_a_delay_misses_it():
     assert signal_track(np.array([1, 0.5, -1, 0, 0]), bars, 0.001).returns == pytest.approx(
         track.after_costs(0.001)
     )
-    figures = BarWindow.of(bars, Window()).of_strategy(track)
+    figures = BarWindow.of(bars, Window()).strategy_metrics(track)
     assert (figures.total_return, figures.max_drawdown) == pytest.approx((1.1 * 0.95 - 1, 0.05))
     assert figures.sharpe == pytest.approx(math.sqrt(252) * 0.0125 / math.sqrt(0.0125 / 4 - 0.0125**2))
     assert figures.annual_return == pytest.approx(1.045**63 - 1)
@@ -103,5 +103,5 @@ def test_a_trade_counts_for_what_it_made_inside_the_window(engine):
     bars = bars_of(closes, closes)
     run = engine.run(SCRIPTED.replace("self.close()", "pass").format(extra=""), bars, cash=1000, commission=0)
     for track in (backtest_track(run, bars, cash=1000, commission=0), signal_track(np.ones(5), bars, 0)):
-        rates = [BarWindow(bars, *ends).of_strategy(track).win_rate for ends in ((1, 5), (3, 5), (1, 3))]
+        rates = [BarWindow(bars, *ends).strategy_metrics(track).win_rate for ends in ((1, 5), (3, 5), (1, 3))]
         assert rates == [1, 0, 1]

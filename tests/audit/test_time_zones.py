@@ -225,7 +225,7 @@ def test_buy_and_hold_covers_the_periods_that_a_script_stamps_with_their_first_d
     )
     scoring = Scoring.of_result(subject.observed, subject.panel, Window(), with_dividends=True)
     closes = daily.bars.frame.close
-    assert scoring.stretch.of_buy_and_hold().total_return == pytest.approx(
+    assert scoring.stretch.buy_and_hold_metrics().total_return == pytest.approx(
         closes[last_day] / closes[first_day] - 1
     )
 

@@ -202,4 +202,4 @@ def test_made_up_options_put_the_truth_at_every_rank_as_often(truth):
 
 
 def test_luck_discards_under_one_in_twenty_and_one_trial_is_the_papers_rule():
-    assert [mining.rights_needed(trials) for trials in (1, 3, 4, 5, 10)] == [1, 3, 4, 4, 6]
+    assert [mining.right_answers_needed(trials) for trials in (1, 3, 4, 5, 10)] == [1, 3, 4, 4, 6]

@@ -258,7 +258,7 @@ def test_closing_ends_a_run_under_way_and_leaves_nothing(bars):
 
 @pytest.mark.slow
 def test_a_system_that_cannot_confine_needs_the_flag(monkeypatch, caplog, attempt):
-    monkeypatch.setattr(_pool, "obstacle", lambda: "this kernel has no Landlock")
+    monkeypatch.setattr(_pool, "confinement_obstacle", lambda: "this kernel has no Landlock")
     monkeypatch.setenv("TEST_API_KEY", SECRET)
     with pytest.raises(SandboxError, match=r"no Landlock.*--allow-unconfined"):
         Engine()

@@ -54,7 +54,7 @@ main(["audit", "strategy.py"])
 
 @pytest.fixture
 def unconfinable(monkeypatch, tmp_path):
-    monkeypatch.setattr(_pool, "obstacle", lambda: "confinement needs Linux, and this is Darwin")
+    monkeypatch.setattr(_pool, "confinement_obstacle", lambda: "confinement needs Linux, and this is Darwin")
     monkeypatch.setattr(_shared, "_engines", {})
     monkeypatch.delenv(SETTING, raising=False)
     monkeypatch.chdir(tmp_path)

@@ -5,7 +5,7 @@ from backcheck.api._audits import audit_files
 from backcheck.api._compare import compare, compare_runs
 from backcheck.api._corpus import build_corpus
 from backcheck.api._data import check_data, fetch_data
-from backcheck.api._evaluate import evaluate, evaluated
+from backcheck.api._evaluate import evaluate, run_evaluation
 from backcheck.api._export import export_tasks
 from backcheck.api._grade import grade
 from backcheck.api._mcp import serve_mcp
@@ -25,12 +25,12 @@ __all__ = [
     "compare",
     "compare_runs",
     "evaluate",
-    "evaluated",
     "export_tasks",
     "fetch_data",
     "grade",
     "mine_questions",
     "review_questions",
+    "run_evaluation",
     "serve_mcp",
     "verify_questions",
 ]

@@ -14,7 +14,7 @@ _Options = TypeVar("_Options", bound=Options)
 _Returned = TypeVar("_Returned")
 
 
-def takes(
+def with_options(
     options_class: Callable[_Fields, _Options],
 ) -> Callable[[Callable[[_Options], _Returned]], Callable[_Fields, _Returned]]:
     """Decorate a function of one options object, so that callers pass the object's fields as arguments."""
@@ -22,7 +22,7 @@ def takes(
     def decorate(function: Callable[[_Options], _Returned]) -> Callable[_Fields, _Returned]:
         @wraps(function)
         def call(*arguments: _Fields.args, **keywords: _Fields.kwargs) -> _Returned:
-            with file_errors_explained():
+            with explain_file_errors():
                 return function(options_class(*arguments, **keywords))
 
         returned = function.__annotations__["return"]
@@ -33,7 +33,7 @@ def takes(
 
 
 @contextmanager
-def file_errors_explained() -> Iterator[None]:
+def explain_file_errors() -> Iterator[None]:
     """Turn an error of the file system into an `InputError` that names the file."""
     try:
         yield

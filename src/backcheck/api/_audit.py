@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from backcheck.api._arguments import takes
+from backcheck.api._arguments import with_options
 from backcheck.api._judges import as_judge
 from backcheck.api._outputs import output_file, page_title, refuse_to_overwrite
 from backcheck.audit import MAX_CLAIM_CHARACTERS, Audit, Auditor
@@ -17,7 +17,7 @@ from backcheck.options import (
 from backcheck.storage import as_text, versions
 
 
-@takes(AuditOptions)
+@with_options(AuditOptions)
 def audit_file(options: AuditOptions) -> dict[str, Any]:
     """Find out how much of a backtest's result is real.
 

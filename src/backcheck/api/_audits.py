@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from backcheck.api._arguments import file_errors_explained
+from backcheck.api._arguments import explain_file_errors
 from backcheck.api._audit import run_audit
 from backcheck.api._judges import as_judge
 from backcheck.api._stored_audits import StoredAudits
@@ -24,7 +24,7 @@ _SUFFIXES = (".py", ".ipynb")
 _MAX_FILES = 10_000
 
 
-@file_errors_explained()
+@explain_file_errors()
 def audit_files(
     files: PathLike | Sequence[PathLike],
     *,
@@ -42,7 +42,7 @@ def audit_files(
         found in a folder is not a backtest, its row gives the reason as `skipped`.
     """
     audit_options = AuditOptions(**options)
-    report_progress = audit_options.tell
+    report_progress = audit_options.report_progress
     audit_options = replace(audit_options, progress=None)  # Progress counts files, not their experiments.
     paths = dict(_find_files([files] if isinstance(files, str | os.PathLike) else files))
     rows: list[dict[str, Any]] = []

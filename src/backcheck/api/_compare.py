@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from backcheck.api._arguments import file_errors_explained
+from backcheck.api._arguments import explain_file_errors
 from backcheck.api._outputs import output_file, page_title, refuse_to_overwrite
 from backcheck.errors import InputError
 from backcheck.options import PathLike
@@ -42,7 +42,7 @@ def compare(runs: _Paths, *, output: _Paths | None = None, force: bool = False) 
     return compare_runs(runs, output or [], force=force).as_json()
 
 
-@file_errors_explained()
+@explain_file_errors()
 def compare_runs(runs: _Paths, outputs: _Paths, *, force: bool) -> Summary:
     """Summarise the runs, write the summary to each output, and return it."""
     sources = list(dict.fromkeys(source for path in _as_paths(runs) for source in _runs_in(path.resolve())))

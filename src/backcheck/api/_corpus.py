@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from backcheck.api._arguments import takes
+from backcheck.api._arguments import with_options
 from backcheck.api._seeds import with_stored_seed
 from backcheck.benchmark import CorpusSettings, Trainable, family_as
 from backcheck.engine import tune_this_process
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from backcheck.corpus import Builder
 
 
-@takes(CorpusOptions)
+@with_options(CorpusOptions)
 def build_corpus(options: CorpusOptions) -> dict[str, Any]:
     """Write verified questions or tasks as Parquet shards for training. The same call resumes.
 
@@ -61,7 +61,7 @@ def build_corpus(options: CorpusOptions) -> dict[str, Any]:
         ) as build,
     ):
         shards = build_shards(
-            folder, family, {"train": count - test_rows, "test": test_rows}, build, options.tell
+            folder, family, {"train": count - test_rows, "test": test_rows}, build, options.report_progress
         )
         return write_card(path, family, settings, shards, versions())
 

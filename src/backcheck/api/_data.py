@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from backcheck.api._arguments import file_errors_explained
+from backcheck.api._arguments import explain_file_errors
 from backcheck.errors import InputError, UnscoredError
 from backcheck.market import (
     DAILY,
@@ -15,10 +15,10 @@ from backcheck.market import (
     parse_timeframe,
     yahoo_file,
 )
-from backcheck.options import PathLike, names_in
+from backcheck.options import PathLike, as_names
 
 
-@file_errors_explained()
+@explain_file_errors()
 def check_data(
     file: PathLike, *, timezone: str | None = None, date_order: DateOrder | None = None
 ) -> dict[str, Any]:
@@ -33,7 +33,7 @@ def check_data(
     return check_file(Path(file), timezone=check_timezone(timezone), date_order=check_date_order(date_order))
 
 
-@file_errors_explained()
+@explain_file_errors()
 def fetch_data(
     symbols: str | Sequence[str],
     *,
@@ -50,7 +50,7 @@ def fetch_data(
     interval = parse_timeframe(timeframe) or DAILY
     folder = None if output is None else Path(output)
     paths, missing = [], []
-    for symbol in names_in(symbols):
+    for symbol in as_names(symbols):
         try:
             paths.append(yahoo_file(symbol, interval, folder=folder, refresh=refresh))
         except UnscoredError as error:

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import JsonValue
 from pydantic_core import to_jsonable_python
 
-from backcheck.options import EvalOptions, names_in
+from backcheck.options import EvalOptions, as_names
 from backcheck.storage import Price, Record, migrations, read_records, write_records
 
 _FILE = "options.json"
@@ -37,9 +37,9 @@ class StoredOptions(Record):
 
         A command stands alone if it names exactly the run's models, or all of them with options of its own.
         """
-        stored, named = set(self.models), set(names_in(options.models))
+        stored, named = set(self.models), set(as_names(options.models))
         if not (stored or named or options.agent_cmd):  # In a run that measures judges, they are the models.
-            stored, named = set(names_in(self.options.get("judge"))), set(names_in(options.judge))  # type: ignore[arg-type]
+            stored, named = set(as_names(self.options.get("judge"))), set(as_names(options.judge))  # type: ignore[arg-type]
         if not self.suites or (named and named == stored):
             return False
         joins_embedded_model = self.has_few and bool(named or options.agent_cmd)
@@ -58,7 +58,7 @@ class StoredOptions(Record):
             options,
             **remembered,
             models=(options.models or []) if names_entrants else self.models,
-            suites=list(dict.fromkeys([*self.suites, *names_in(options.suites)])),
+            suites=list(dict.fromkeys([*self.suites, *as_names(options.suites)])),
         )
 
 
@@ -84,7 +84,7 @@ def store_options(
         if isinstance(path := values[name], str | os.PathLike) and path not in _BUILT_IN_SOURCES:
             values[name] = os.fspath(Path(path).absolute())
     stored = StoredOptions(
-        suites=names_in(options.suites),
+        suites=as_names(options.suites),
         models=models,
         options=to_jsonable_python(values, fallback=str),
         prices=prices,

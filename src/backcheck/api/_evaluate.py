@@ -5,18 +5,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from backcheck.api._arguments import file_errors_explained, takes
+from backcheck.api._arguments import explain_file_errors, with_options
 from backcheck.api._earlier import StoredOptions, read_stored_options, store_options
 from backcheck.api._seeds import with_stored_seed
 from backcheck.engine import Engine
 from backcheck.errors import InputError
 from backcheck.families.defaults import default_families
-from backcheck.options import EvalOptions, names_in
+from backcheck.options import EvalOptions, as_names
 from backcheck.report import Run, Summary, summarise, write_html, write_run
 from backcheck.storage import RunFolder
 
 
-@takes(EvalOptions)
+@with_options(EvalOptions)
 def evaluate(options: EvalOptions) -> dict[str, Any]:
     """Evaluate models, and write the results and the report to the folder `output`. The same call resumes.
 
@@ -42,17 +42,17 @@ def evaluate(options: EvalOptions) -> dict[str, Any]:
         InputError: for a file, key or argument that cannot be used, before any model is called.
         SandboxError: if this system cannot confine code and `allow_unconfined` is not set.
     """
-    return evaluated(options).as_json()
+    return run_evaluation(options).as_json()
 
 
-@file_errors_explained()
-def evaluated(options: EvalOptions) -> Summary:
+@explain_file_errors()
+def run_evaluation(options: EvalOptions) -> Summary:
     """Run an evaluation as `evaluate` does, and return the summary as an object."""
     from backcheck.evals import Driver, fixed_settings, parse_prices, run_info
 
     path = Path(options.output)
     stored = read_stored_options(path)
-    named_suites = names_in(options.suites)
+    named_suites = as_names(options.suites)
     is_adding = stored.should_complete(options)
     typed = options
     options = stored.complete(typed) if is_adding else with_stored_seed(typed, path)
@@ -75,8 +75,8 @@ def evaluated(options: EvalOptions) -> Summary:
             except InputError:
                 folder.discard_if_unused()
                 raise
-            models = names_in(
-                [*_models_with_results(stored, driver.earlier_models), *names_in(options.models)]
+            models = as_names(
+                [*_models_with_results(stored, driver.earlier_models), *as_names(options.models)]
             )
             store_options(path, options, models=models, prices=prices, has_few=has_few)
             lines = driver.run(folder)

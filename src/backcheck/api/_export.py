@@ -3,15 +3,15 @@
 import tempfile
 from pathlib import Path
 
-from backcheck.api._arguments import takes
-from backcheck.benchmark import family_of, grading_here, load_tasks
+from backcheck.api._arguments import with_options
+from backcheck.benchmark import family_of, load_tasks, process_grading
 from backcheck.errors import InputError
 from backcheck.export import write_harbor
 from backcheck.options import ExportOptions
 from backcheck.storage import hide_from_agents
 
 
-@takes(ExportOptions)
+@with_options(ExportOptions)
 def export_tasks(options: ExportOptions) -> list[str]:
     """Write each generated task as a folder for another harness. A failed export leaves no task behind.
 
@@ -35,12 +35,12 @@ def export_tasks(options: ExportOptions) -> list[str]:
         raise InputError(f"{options.output} is in use. Name a new or an empty folder.")
     output.mkdir(parents=True, exist_ok=True)
     hide_from_agents(output)
-    grading = grading_here(explains=False)
+    grading = process_grading(explains=False)
     names = []
     with tempfile.TemporaryDirectory(prefix=".", dir=output) as draft:
         for task in tasks:
             names.append(write_harbor(task, grading, Path(draft), graded_reward=options.graded_reward))
-            options.tell("exporting", len(names), len(tasks))
+            options.report_progress("exporting", len(names), len(tasks))
         for name in names:
             Path(draft, name).rename(output / name)
     return names

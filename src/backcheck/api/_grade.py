@@ -10,7 +10,7 @@ from pathlib import Path
 from pydantic import SerializeAsAny
 
 from backcheck._version import __version__
-from backcheck.api._arguments import takes
+from backcheck.api._arguments import with_options
 from backcheck.api._judges import as_judge
 from backcheck.api._outputs import journal_beside, output_file, refuse_to_overwrite
 from backcheck.benchmark import Grading, Response, Task, Verdict, family_of, grouped, load_tasks
@@ -36,7 +36,7 @@ from backcheck.storage import (
 _JUDGE_CALLS_AT_ONCE = 8
 
 
-@takes(GradeOptions)
+@with_options(GradeOptions)
 def grade(options: GradeOptions) -> list[Verdict]:
     """Grade models' replies to tasks of any family, and return a verdict for each, in order.
 
@@ -58,7 +58,7 @@ def grade(options: GradeOptions) -> list[Verdict]:
         InputError: for a file or argument that cannot be used, before anything is graded.
         SandboxError: if this system cannot confine code and `allow_unconfined` is not set.
     """
-    jobs, progress, judge = options.cores, options.tell, options.judge
+    jobs, progress, judge = options.cores, options.report_progress, options.judge
     path = None
     if options.output is not None:
         path = output_file(options.output, options.responses, options.tasks, options.data)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from backcheck._version import __version__
-from backcheck.api._arguments import file_errors_explained, takes
+from backcheck.api._arguments import explain_file_errors, with_options
 from backcheck.api._audit import run_audit
 from backcheck.audit import Auditor, Form
 from backcheck.errors import BackcheckError
@@ -36,7 +36,7 @@ _FIELDS_FOR_AGENTS = {
 }
 
 
-@takes(ServerOptions)
+@with_options(ServerOptions)
 def serve_mcp(options: ServerOptions) -> None:
     """Serve on standard input and output until the client leaves. A client cannot change the confinement."""
     require_extra("mcp", "`backcheck mcp`")
@@ -72,7 +72,7 @@ def _audit_tool(auditor: Auditor, default_data: PathLike | None) -> Callable[...
         `equity` names the variable that holds the result, if that is unclear. `budget` is in seconds.
         """
         try:
-            with lock, file_errors_explained():
+            with lock, explain_file_errors():
                 options = AuditOptions(
                     text=code,
                     data=data or default_data,

@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import JsonValue
 
-from backcheck.api._arguments import file_errors_explained, takes
+from backcheck.api._arguments import explain_file_errors, with_options
 from backcheck.api._seeds import with_stored_seed
 from backcheck.engine import Engine
 from backcheck.errors import InputError
@@ -28,7 +28,7 @@ _ACCEPTED = {"status": "kept", "review": "accepted"}
 _REJECTED = {"status": "needs_review", "review": "rejected"}
 
 
-@takes(MiningOptions)
+@with_options(MiningOptions)
 def mine_questions(options: MiningOptions) -> dict[str, Any]:
     """Have a model write questions, and keep those that need tools. The same call resumes, or adds attempts.
 
@@ -44,7 +44,7 @@ def mine_questions(options: MiningOptions) -> dict[str, Any]:
     options = with_stored_seed(options, Path(options.output))
     sources = [options.avoid] if isinstance(options.avoid, str | os.PathLike) else options.avoid
     avoided = {
-        name: sentence for source in sources for name, sentence in mining.sentences_in(Path(source)).items()
+        name: sentence for source in sources for name, sentence in mining.read_sentences(Path(source)).items()
     }
     market = options.market()
     recipe = make_recipe(
@@ -74,7 +74,7 @@ def mine_questions(options: MiningOptions) -> dict[str, Any]:
         def on_progress() -> None:
             nonlocal next_write
             candidates = journal.records()
-            options.tell(
+            options.report_progress(
                 "mining",
                 sum(bool(candidate.status) for candidate in candidates),
                 max(options.attempts, len(candidates)),
@@ -100,7 +100,7 @@ def mine_questions(options: MiningOptions) -> dict[str, Any]:
     return summary
 
 
-@file_errors_explained()
+@explain_file_errors()
 def review_questions(
     folder: PathLike,
     *,
@@ -119,7 +119,7 @@ def review_questions(
     """
     if not (Path(folder) / "journal-mine.jsonl").is_file():
         raise InputError(f"{folder} is not a folder written by quiz mine.")
-    with RunFolder.as_it_is(Path(folder)) as opened:
+    with RunFolder.reopen(Path(folder)) as opened:
         journal = opened.journal(Candidate, Candidate.key, suite="mine")
         doubtful = {
             candidate.attempt: candidate

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from backcheck.api._arguments import takes
+from backcheck.api._arguments import with_options
 from backcheck.api._outputs import (
     holds_only,
     journal_beside,
@@ -29,7 +29,7 @@ from backcheck.options import QuestionOptions, VerifyOptions
 from backcheck.storage import hide_from_agents, map_in_order, write_records
 
 
-@takes(QuestionOptions)
+@with_options(QuestionOptions)
 def build_questions(options: QuestionOptions) -> list[dict[str, Any]]:
     """Build questions about backtests. Backtrader gives each answer, and an independent simulator checks it.
 
@@ -65,7 +65,7 @@ def build_questions(options: QuestionOptions) -> list[dict[str, Any]]:
     return [question.model_dump(mode="json") for question in questions]
 
 
-@takes(VerifyOptions)
+@with_options(VerifyOptions)
 def verify_questions(options: VerifyOptions) -> dict[str, Any]:
     """Check each question's answer key, by solving it again with the simulator or the question's verifier.
 
@@ -94,7 +94,7 @@ def verify_questions(options: VerifyOptions) -> dict[str, Any]:
             outcome,
             list(numbered.values()),
             jobs=options.cores if engine else 1,
-            progress=options.tell,
+            progress=options.report_progress,
             label="verifying",
         )
     lines_by_outcome: dict[str, list[int]] = {"right": [], "wrong": [], "ambiguous": [], "unchecked": []}

@@ -7,9 +7,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from backcheck.api._arguments import takes
+from backcheck.api._arguments import with_options
 from backcheck.api._outputs import holds_only, journal_beside, output_file, refuse_to_overwrite
-from backcheck.benchmark import Response, Task, TaskFamily, built_tasks, family_as
+from backcheck.benchmark import Response, Task, TaskFamily, build_family_tasks, family_as
 from backcheck.errors import InputError
 from backcheck.options import TaskOptions
 from backcheck.storage import Record, hide_from_agents, write_records
@@ -21,7 +21,7 @@ class _Mutant(Response):
     mutation: str
 
 
-@takes(TaskOptions)
+@with_options(TaskOptions)
 def build_tasks(options: TaskOptions) -> list[dict[str, Any]]:
     """Generate tasks that are graded by execution. Task i depends only on `kind`, `level`, `seed` and i.
 
@@ -51,9 +51,9 @@ def build_tasks(options: TaskOptions) -> list[dict[str, Any]]:
         return outputs
 
     if any(path.is_file() for path in named) and not options.force:  # Refuse now, not after a long build.
-        checked_outputs(built_tasks(family, replace(options, count=1, progress=None)), is_sample=True)
+        checked_outputs(build_family_tasks(family, replace(options, count=1, progress=None)), is_sample=True)
     with journal_beside(tasks_path) as journal_file:
-        tasks = built_tasks(family, options, journal_file)
+        tasks = build_family_tasks(family, options, journal_file)
         for path, records in checked_outputs(tasks, is_sample=False).items():
             write_records(path, records)
             hide_from_agents(path)

@@ -15,13 +15,13 @@ from backcheck.audit._findings import Finding, examination_findings
 from backcheck.audit._first_run import FirstRun
 from backcheck.audit._metrics import BarWindow, Metrics
 from backcheck.audit._performance_findings import claim_findings, edge_findings, fidelity_finding
-from backcheck.audit._price_findings import caveats, of_price_faults
+from backcheck.audit._price_findings import price_caveats, price_findings
 from backcheck.audit._record import Audit, Fix
 from backcheck.audit._robustness import measure_robustness
 from backcheck.audit._summary import summarise
 from backcheck.audit._track import TrackRecord
 from backcheck.audit.blame import Edit, Sources, propose_fixes
-from backcheck.audit.claims import Claim, check_claim, claim_in, claim_prompt, with_judges_reading
+from backcheck.audit.claims import Claim, check_claim, claim_prompt, find_claim, with_judges_reading
 from backcheck.audit.experiments._budget import Budget
 from backcheck.audit.experiments._lab import Examination, Lab
 from backcheck.engine import Execution
@@ -64,14 +64,14 @@ def conclude(
     fix = _find_fix(first_run, examination, options, deadline)
     subject, track, metrics = first_run.subject, first_run.track, first_run.metrics
     scored = first_run.scoring.stretch if first_run.scoring else None
-    benchmark = scored.of_buy_and_hold() if scored else None
+    benchmark = scored.buy_and_hold_metrics() if scored else None
     claim, judge_outcome = _check_claim(
-        as_text(options.claim or "") or claim_in(prose), first_run, benchmark, judge
+        as_text(options.claim or "") or find_claim(prose), first_run, benchmark, judge
     )
     fidelity = _judge_fidelity(judge, prose, first_run.code.text) if judge else None
 
-    price_findings = list(of_price_faults(first_run))
-    findings = [*first_run.findings, *price_findings, *_fault_findings(first_run, examination)]
+    findings_on_prices = list(price_findings(first_run))
+    findings = [*first_run.findings, *findings_on_prices, *_fault_findings(first_run, examination)]
     if metrics or not first_run.doubt:
         findings += claim_findings(claim, metrics, examination, judge_outcome=judge_outcome)
     if first_run.commission == 0 and claim.assertions and _NET_OF_COSTS.search(claim.text or ""):
@@ -85,7 +85,9 @@ def conclude(
         findings += edge_findings(metrics, benchmark, robustness, examination)
 
     audit = Audit(
-        summary=" ".join([summarise(first_run, examination, fix, findings), *caveats(price_findings)]),
+        summary=" ".join(
+            [summarise(first_run, examination, fix, findings), *price_caveats(findings_on_prices)]
+        ),
         notice=notice,
         verdict=examination.verdict,
         faults=[
@@ -150,7 +152,7 @@ def _examine(
         replace(budget, measures_chance=measures_chance and first_run.has_traded),
         scoring,
         seed=_seed(options),
-        progress=options.tell,
+        progress=options.report_progress,
         first_scored=scoring.stretch.start,
         doubt=first_run.doubt,
     )

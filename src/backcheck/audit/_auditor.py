@@ -9,7 +9,7 @@ from typing import Self
 
 from backcheck.audit._audit import Exhibits, conclude
 from backcheck.audit._defined_run import OwnResultError, run_defined, scored_bars
-from backcheck.audit._findings import of_failure
+from backcheck.audit._findings import failure_finding
 from backcheck.audit._first_run import FirstRun
 from backcheck.audit._metrics import BarWindow
 from backcheck.audit._program import DefinedForm, Program
@@ -20,7 +20,7 @@ from backcheck.errors import InputError
 from backcheck.market import Asset, Market, UnservedError
 from backcheck.options import AuditOptions, ServerOptions
 from backcheck.replies import Judge
-from backcheck.sandbox import checked_python
+from backcheck.sandbox import resolve_python
 
 _FORM_NAMES = {"class": "strategy class", "function": "function strategy(df)"}
 # One audit has too few runs to repay the start of more workers.
@@ -32,7 +32,7 @@ class Auditor:
 
     def __init__(self, options: ServerOptions, judge: Judge | None = None) -> None:
         limits = replace(options, jobs=options.jobs or min(options.cores, _MOST_WORKERS)).limits()
-        python = checked_python(options.python) if options.python else None
+        python = resolve_python(options.python) if options.python else None
         self.engine = Engine(**limits, eager=True, python=python)
         self._judge = judge
         self._prices: _Prices | None = None
@@ -134,7 +134,7 @@ class _FormChooser:
     def _run_script(self) -> tuple[FirstRun, str]:
         code, options = self.program.script, self.options
         if code.syntax_error:
-            findings = [of_failure(code.syntax_error)]
+            findings = [failure_finding(code.syntax_error)]
             return FirstRun(
                 form="script", code=code, rerun_edited=lambda _: self._run_script()[0], findings=findings
             ), ""

@@ -61,13 +61,13 @@ def run_defined(
     else:
         subject = code.syntax_error or _call_function(code.padded, asset, engine, commission)
     if isinstance(subject, Failure):
-        first_run.findings.append(findings.of_failure(subject))
+        first_run.findings.append(findings.failure_finding(subject))
         return first_run
     first_run.ran, first_run.subject, first_run.track = True, subject, subject.track
-    first_run.metrics = total_returns.of_strategy(subject.track)
+    first_run.metrics = total_returns.strategy_metrics(subject.track)
     first_run.rejections = subject.backtest.reported.rejections if subject.backtest else 0
     leverage = float(np.abs(scored.cut(subject.track.exposure)).max())
-    first_run.findings += findings.of_trading(first_run.metrics, subject.backtest, leverage)
+    first_run.findings += findings.trading_findings(first_run.metrics, subject.backtest, leverage)
     return first_run
 
 

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from pydantic import BaseModel, computed_field
 
-from backcheck.replies import opinion_in
+from backcheck.replies import read_verdict
 from backcheck.source_code import without_prose
 from backcheck.storage import Text, digest
 
@@ -67,5 +67,5 @@ def fidelity_prompt(prose: str, code: str) -> str:
 
 def read_fidelity(reply: str, prompt: str) -> Fidelity:
     """Return the verdict in the judge's reply. Raises `UnscoredError` if the reply holds none."""
-    verdict = opinion_in(reply, prompt, Fidelity)
+    verdict = read_verdict(reply, prompt, Fidelity)
     return verdict.model_copy(update={"reason": verdict.reason.strip()[:_MAX_REASON_CHARACTERS]})

@@ -34,7 +34,7 @@ class Finding(BaseModel):
     """The text of that line, if it is in a module."""
 
 
-def of_failure(failure: Failure) -> Finding:
+def failure_finding(failure: Failure) -> Finding:
     """Return the finding that the strategy does not run."""
     verb = "finish" if failure.name == "timeout" else "run"
     return Finding(
@@ -47,7 +47,7 @@ def of_failure(failure: Failure) -> Finding:
     )
 
 
-def of_trading(metrics: Metrics, run: Backtest | None, leverage: float) -> Iterator[Finding]:
+def trading_findings(metrics: Metrics, run: Backtest | None, leverage: float) -> Iterator[Finding]:
     """Yield what the first run shows of the strategy's trading. `run` is the backtest of a class."""
     if metrics.exposure:
         noun = "trade" if metrics.trades == 1 else "trades"

@@ -77,7 +77,7 @@ class BarWindow:
         """Return the figures of the window's part of `returns`, which has a value for every bar."""
         return figures(self.cut(returns), self.bars_in_a_year)
 
-    def of_strategy(self, track: TrackRecord) -> Metrics:
+    def strategy_metrics(self, track: TrackRecord) -> Metrics:
         """Return a strategy's figures. A trade that crosses the window's edge counts for its part inside."""
         inside = (trade.within(self.start, self.end) for trade in track.trades or ())
         profits = [round(float(gains.sum()), 9) for gains in inside if len(gains)]
@@ -89,7 +89,7 @@ class BarWindow:
             }
         )
 
-    def of_buy_and_hold(self) -> Metrics:
+    def buy_and_hold_metrics(self) -> Metrics:
         return self.figures(market_returns(self.bars))
 
 

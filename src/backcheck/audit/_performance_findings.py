@@ -154,7 +154,7 @@ def _luck_findings(tests: Robustness) -> Iterator[Finding]:
     else:
         level: Level = "warning" if tests.excess_sharpe > 0 else "note"
         yield finding(level, "could_be_luck", f"{excess}, which is within sampling error.")
-    if tests.deflated_sharpe is not None:
+    if tests.trials > 1 and tests.deflated_sharpe is not None:
         is_sure = tests.deflated_sharpe >= _CONFIDENT
         message = (
             f"As the best of {tests.trials:,} trials, its deflated Sharpe ratio is "

@@ -17,7 +17,7 @@ _ALL_TIME = pd.Timestamp.min, pd.Timestamp.max
 _MAX_LISTED = 5  # More sentences than this would bury the other findings.
 
 
-def of_price_faults(first_run: FirstRun) -> Iterator[Finding]:
+def price_findings(first_run: FirstRun) -> Iterator[Finding]:
     """Yield a warning for each kind of anomaly in the scored bars, and notes on other bars."""
     start, end = _scored_times(first_run)
     scored_by_name: dict[str, list[str]] = {}
@@ -49,7 +49,7 @@ def of_price_faults(first_run: FirstRun) -> Iterator[Finding]:
         yield Finding(level="note", topic="prices", name="corrected_prices", message=_join(corrections))
 
 
-def caveats(price_findings: list[Finding]) -> list[str]:
+def price_caveats(price_findings: list[Finding]) -> list[str]:
     """Return the sentence, if any, that the audit's summary adds about doubtful prices."""
     is_warned = any(finding.level == "warning" for finding in price_findings)
     return ["Some of its prices look wrong."] if is_warned else []

@@ -57,7 +57,10 @@ def measure_robustness(track: TrackRecord, scored: BarWindow, *, trials: int, se
     """Run all tests of an edge. `trials` is how many strategies the user tried before choosing this one."""
 
     def stress(name: str, window: BarWindow, returns: Floats) -> Stress:
-        metrics, benchmark = window.of_strategy(replace(track, returns=returns)), window.of_buy_and_hold()
+        metrics, benchmark = (
+            window.strategy_metrics(replace(track, returns=returns)),
+            window.buy_and_hold_metrics(),
+        )
         return Stress(
             name=name,
             start=scored.bars.label(window.start),
@@ -75,7 +78,7 @@ def measure_robustness(track: TrackRecord, scored: BarWindow, *, trials: int, se
     if len(scored) >= MIN_BARS:
         returns, holding = scored.cut(track.returns), scored.cut(market_returns(scored.bars))
         interval = excess_sharpe_interval(returns, holding, scored.bars_in_a_year, seed=seed)
-        deflated = deflated_sharpe(returns, trials) if trials > 1 else None
+        deflated = deflated_sharpe(returns, trials)
     middle = scored.start + len(scored) // 2
     windows = {
         "the window before": replace(scored, start=max(scored.start - len(scored), 1), end=scored.start),
@@ -88,7 +91,7 @@ def measure_robustness(track: TrackRecord, scored: BarWindow, *, trials: int, se
         windows=[
             stress(name, window, track.returns) for name, window in windows.items() if len(window) >= MIN_BARS
         ],
-        excess_sharpe=scored.figures(track.returns).sharpe - scored.of_buy_and_hold().sharpe,
+        excess_sharpe=scored.figures(track.returns).sharpe - scored.buy_and_hold_metrics().sharpe,
         excess_sharpe_interval=interval,
         trials=trials,
         deflated_sharpe=deflated,

@@ -27,7 +27,7 @@ from backcheck.audit._track import script_track
 from backcheck.audit.blame import Edit, Sources
 from backcheck.audit.claims import format_metric
 from backcheck.audit.results import Match, Ranking, find_payments, search_result
-from backcheck.engine import Failure, HarnessReport, WholeScript
+from backcheck.engine import Failure, WholeScript, WholeScriptReport
 from backcheck.errors import InputError
 from backcheck.guest.location import MAIN_FILE
 from backcheck.guest.script.survey import Target
@@ -53,13 +53,13 @@ def run_script(code: Code, script: WholeScript, options: AuditOptions, form: For
     deadline = monotonic() + options.budget
     outcome = search_result(script, options.budget)
     if isinstance(outcome, Failure):
-        first_run.findings.append(findings.of_failure(outcome))
+        first_run.findings.append(findings.failure_finding(outcome))
         return first_run
     report, ranking = outcome
     _record_inputs(first_run, script, report)
     failure = script.failure(report)
     if failure and not _fails_after_result(failure, ranking):
-        first_run.findings.insert(0, findings.of_failure(failure))
+        first_run.findings.insert(0, findings.failure_finding(failure))
         return first_run
     first_run.ran = True
     for remark in report.remarks:
@@ -67,7 +67,7 @@ def run_script(code: Code, script: WholeScript, options: AuditOptions, form: For
     if failure:
         message = f"After printing its result, the script fails. {failure.detail}"
         update = {"level": "warning", "name": "fails_late", "message": message}
-        first_run.findings.append(findings.of_failure(failure).model_copy(update=update))
+        first_run.findings.append(findings.failure_finding(failure).model_copy(update=update))
     if target := _choose_result(first_run, report, ranking, options.equity):
         _take_result(first_run, script, target, options, deadline)
     return first_run
@@ -79,7 +79,7 @@ def _rerun_edited(code: Code, script: WholeScript, options: AuditOptions, form: 
     return run_script(code, script.with_edit(*edit), options, form)
 
 
-def _record_inputs(first_run: FirstRun, script: WholeScript, report: HarnessReport) -> None:
+def _record_inputs(first_run: FirstRun, script: WholeScript, report: WholeScriptReport) -> None:
     first_run.served = served = script.serving.account(report.used)
     panel = script.serving.panel
     first_run.sources = Sources(script.files)
@@ -100,7 +100,7 @@ def _fails_after_result(failure: Failure, ranking: Ranking) -> bool:
 
 
 def _choose_result(
-    first_run: FirstRun, report: HarnessReport, ranking: Ranking, equity: str | None
+    first_run: FirstRun, report: WholeScriptReport, ranking: Ranking, equity: str | None
 ) -> Target | None:
     """Record which series is the result, and return it. Return None if no series can be trusted to be."""
     best = ranking.best
@@ -240,11 +240,11 @@ def _score(
     symbols = [asset.bars.symbol for asset in panel.assets]
     first_run.track = script_track(observed, scoring.steps, dict(zip(symbols, closes, strict=True)))
     first_run.bars_hash = panel.fingerprint
-    metrics = stretch.of_strategy(first_run.track)
+    metrics = stretch.strategy_metrics(first_run.track)
     if window == Window():  # The script's own total stands, even if its account fell below zero.
         metrics = metrics.model_copy(update={"total_return": total_return})
     first_run.metrics = metrics
-    first_run.findings += findings.of_trading(metrics, None, 0)
+    first_run.findings += findings.trading_findings(metrics, None, 0)
     if first_run.rejections:
         message = f"{first_run.rejections:,} of its orders were silently rejected for lack of cash."
         first_run.findings.append(

@@ -25,7 +25,7 @@ def summarise(first_run: FirstRun, examination: Examination, fix: Fix | None, fi
     if examination.faults:
         cause = _cause(examination.faults[0])
         fixed = f" With the fix: {fix.metrics.sharpe:.2f}." if fix else ""
-        holding = first_run.scoring.stretch.of_buy_and_hold().sharpe if first_run.scoring else 0
+        holding = first_run.scoring.stretch.buy_and_hold_metrics().sharpe if first_run.scoring else 0
         if chance and chance.mean_sharpe > max(holding, 0) + _INFLATED:
             no_edge = f"It {verb} {chance.mean_sharpe:.2f} on markets with no edge"
             return f"{opening}. {no_edge}, because {cause}.{fixed}"

@@ -3,7 +3,7 @@
 The subpackage `fills` holds the grader for the families whose answers are compared by their fills.
 """
 
-from backcheck.benchmark._answer_code import answer_code
+from backcheck.benchmark._answer_code import extract_answer_code
 from backcheck.benchmark._attempts import (
     Ask,
     Attempt,
@@ -16,7 +16,7 @@ from backcheck.benchmark._attempts import (
     Workspace,
     seed_for,
 )
-from backcheck.benchmark._building import built_once, built_tasks
+from backcheck.benchmark._building import build_family_tasks, build_once
 from backcheck.benchmark._entrants import Entrant, Standing, entrants, grouped, percent
 from backcheck.benchmark._family import Context, Family, Grading, Suite
 from backcheck.benchmark._registry import (
@@ -28,12 +28,12 @@ from backcheck.benchmark._registry import (
 from backcheck.benchmark._results import Mode, Result, Step
 from backcheck.benchmark._scoring import (
     as_list,
+    completion_text,
     family_of_source,
-    grading_here,
     is_our_source,
-    scored,
-    scripts_here,
-    text_of,
+    process_grading,
+    score_completion,
+    workspace_engine,
 )
 from backcheck.benchmark._section import Section, Table
 from backcheck.benchmark._task_family import TaskFamily, family_of
@@ -44,7 +44,7 @@ from backcheck.benchmark._task_results import TaskResult, TaskStanding, Turn
 from backcheck.benchmark._task_suite import tasks_for
 from backcheck.benchmark._tasks import Response, Task, TaskId, tasks_hash
 from backcheck.benchmark._tools import CODE_ARGUMENT, INSTALLED, MAX_ROUNDS, TOOLS, Tools, ToolState
-from backcheck.benchmark._training import CorpusSettings, Row, Score, Trainable, checked_weights
+from backcheck.benchmark._training import CorpusSettings, Row, Score, Trainable, validate_weights
 from backcheck.benchmark._verdict import Verdict
 
 __all__ = [
@@ -88,27 +88,27 @@ __all__ = [
     "Verdict",
     "Work",
     "Workspace",
-    "answer_code",
     "as_list",
-    "built_once",
-    "built_tasks",
-    "checked_weights",
+    "build_family_tasks",
+    "build_once",
+    "completion_text",
     "entrants",
+    "extract_answer_code",
     "family_as",
     "family_named",
     "family_names",
     "family_of",
     "family_of_source",
-    "grading_here",
     "grouped",
     "is_our_source",
     "load_tasks",
     "percent",
+    "process_grading",
     "register",
-    "scored",
-    "scripts_here",
+    "score_completion",
     "seed_for",
     "tasks_for",
     "tasks_hash",
-    "text_of",
+    "validate_weights",
+    "workspace_engine",
 ]

@@ -7,7 +7,9 @@ from backcheck.replies import MAX_REPLY_CHARACTERS, extract_code
 from backcheck.source_code import parse_python
 
 
-def answer_code(reply: str, no_code: Failure, *, defines: Sequence[str] = ()) -> tuple[str, Failure | None]:
+def extract_answer_code(
+    reply: str, no_code: Failure, *, defines: Sequence[str] = ()
+) -> tuple[str, Failure | None]:
     """Return the reply's program, and the failure if it cannot be run.
 
     `no_code` is the failure for a reply without code. `defines` lists names that the program should define.

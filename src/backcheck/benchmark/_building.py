@@ -23,7 +23,7 @@ class _Unit(Record):
     items: list[dict[str, Any]]
 
 
-def built_once(
+def build_once(
     build: Callable[[int], Sequence[Record]],
     recipe: object,
     count: int,
@@ -41,21 +41,23 @@ def built_once(
     missing = [number for number, identity in enumerate(identities) if journal.get(identity) is None]
     if missing:
         done = len(identities) - len(missing)
-        options.tell("building items", done * unit, count)
+        options.report_progress("building items", done * unit, count)
         jobs = min(options.cores, max(len(missing) // _UNITS_WORTH_A_PROCESS, 1))
         with process_map(partial(_build_as_json, build), jobs=jobs, set_up=tune_this_process) as build_all:
             for number, items in zip(missing, build_all(missing), strict=True):
                 journal.add(_Unit(identity=identities[number], items=items))
                 done += 1
-                options.tell("building items", min(done * unit, count), count)
+                options.report_progress("building items", min(done * unit, count), count)
     return [item for stored in map(journal.get, identities) if stored for item in stored.items][:count]
 
 
-def built_tasks(family: TaskHooks[Any], options: TaskOptions, kept_in: Path | None = None) -> list[Task]:
+def build_family_tasks(
+    family: TaskHooks[Any], options: TaskOptions, kept_in: Path | None = None
+) -> list[Task]:
     """Return the first `options.count` tasks of a seed. Tasks in the journal `kept_in` are reused."""
     recipe = [family.name, family.version, options.seed, options.level]
     build = partial(_build_task, family, options.seed, options.level)
-    records = built_once(build, recipe, options.count, options, kept_in)
+    records = build_once(build, recipe, options.count, options, kept_in)
     return list(map(family.task.model_validate, records))
 
 

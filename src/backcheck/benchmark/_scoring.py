@@ -31,12 +31,14 @@ def family_of_source(data_source: object) -> Trainable:
     return family_as(Trainable, str(data_source).removeprefix(_SOURCE_PREFIX))  # type: ignore[type-abstract]
 
 
-def scored(data_source: object, ground_truth: object, completion: object) -> Score:
+def score_completion(data_source: object, ground_truth: object, completion: object) -> Score:
     """Score a completion of one row. Raises `BackcheckError` for an error that is not the completion's."""
     family = family_of_source(data_source)
     if ground_truth is None or ground_truth == "":
         raise InputError("The row has no ground_truth.")
-    return family.score(str(ground_truth), text_of(completion), lambda: grading_here(explains=False))
+    return family.score(
+        str(ground_truth), completion_text(completion), lambda: process_grading(explains=False)
+    )
 
 
 def as_list(values: Any) -> list[Any]:
@@ -48,7 +50,7 @@ def as_list(values: Any) -> list[Any]:
     return [] if values is None else [values]
 
 
-def text_of(completion: Any) -> str:
+def completion_text(completion: Any) -> str:
     """Return the text of a string, a message, a list of content blocks, or a conversation's last reply."""
     if isinstance(completion, str):
         return as_text(completion)
@@ -56,16 +58,16 @@ def text_of(completion: Any) -> str:
     if not any("role" in part or "content" in part for part in parts):
         return as_text("".join(str(part.get("text") or "") for part in parts))
     replies = [part.get("content") for part in parts if part.get("role", "assistant") == "assistant"]
-    return text_of(replies[-1]) if replies else ""
+    return completion_text(replies[-1]) if replies else ""
 
 
-def grading_here(*, explains: bool) -> Grading:
+def process_grading(*, explains: bool) -> Grading:
     """Return the settings for grading with this process's shared engine."""
     jobs, timeout = _jobs_and_timeout()
     return Grading(engine_of_this_process(jobs, timeout, allow_unconfined=False), Market(), explains=explains)
 
 
-def scripts_here() -> Engine:
+def workspace_engine() -> Engine:
     """Return the shared engine for a workspace's programs, which get the usual time limit."""
     return engine_of_this_process(_jobs_and_timeout()[0], SandboxOptions.timeout, allow_unconfined=False)
 

@@ -56,11 +56,11 @@ class TaskFamily(TaskHooks[_Task]):
             difficulty=task.difficulty or f"level {task.level}",
         )
 
-    def task_in(self, ground_truth: str) -> _Task:
+    def task_from_ground_truth(self, ground_truth: str) -> _Task:
         """Rebuild a task from a row's `ground_truth`."""
         return self.task.model_validate_json(ground_truth)
 
-    def workspace_in(self, ground_truth: str, prompt: str, grading: Callable[[], Grading]) -> Workspace:
+    def row_workspace(self, ground_truth: str, prompt: str, grading: Callable[[], Grading]) -> Workspace:
         return self.workspace(_parse_ground_truth(self, ground_truth), grading())
 
     def score(self, ground_truth: str, completion: str, grading: Callable[[], Grading]) -> Score:
@@ -79,7 +79,7 @@ def family_of(task: Task) -> TaskFamily[Any]:
 @lru_cache(maxsize=256)
 def _parse_ground_truth(family: TaskFamily[Any], ground_truth: str) -> Any:
     try:
-        return family.task_in(ground_truth)
+        return family.task_from_ground_truth(ground_truth)
     except ValidationError as error:
         raise InputError(
             f"The ground_truth is not that of a {family.name} task: {describe_invalid(error)}"

@@ -8,7 +8,7 @@ import anyio
 from pydantic import JsonValue
 
 from backcheck.benchmark._attempts import Attempt, Item, Message, Reply, seed_for
-from backcheck.benchmark._building import built_tasks
+from backcheck.benchmark._building import build_family_tasks
 from backcheck.benchmark._family import Context, Grading, Suite
 from backcheck.benchmark._task_files import load_tasks
 from backcheck.benchmark._task_hooks import REFERENCE, TaskHooks
@@ -16,7 +16,7 @@ from backcheck.benchmark._task_results import TaskResult, Turn
 from backcheck.benchmark._tasks import Task, tasks_hash
 from backcheck.benchmark._verdict import Verdict
 from backcheck.errors import InputError
-from backcheck.options import EvalOptions, TaskOptions, names_in
+from backcheck.options import EvalOptions, TaskOptions, as_names
 from backcheck.storage import Usage, digest, source_name
 
 _log = logging.getLogger(__name__)
@@ -47,7 +47,7 @@ def _load_or_build(family: TaskHooks[Any], context: Context, limit: int | None) 
         wanted = TaskOptions(
             count=count, **{name: getattr(options, name) for name in ("seed", "level", "jobs", "progress")}
         )
-        return built_tasks(family, wanted, context.items_file(family.name))
+        return build_family_tasks(family, wanted, context.items_file(family.name))
     tasks = [
         task
         for task in load_tasks(options.tasks or "").values()
@@ -61,8 +61,8 @@ def _load_or_build(family: TaskHooks[Any], context: Context, limit: int | None) 
 
 def _choose_judges(options: EvalOptions, *, has_open_tasks: bool) -> list[str]:
     """Return the one judge that open-ended tasks take. Further judges may be meant for another family."""
-    judges = names_in(options.judge)
-    if len(names_in(options.suites)) < 2:
+    judges = as_names(options.judge)
+    if len(as_names(options.suites)) < 2:
         if has_open_tasks and len(judges) > 1:
             raise InputError(f"Coding tasks take one judge, and {len(judges)} were named.")
         if judges and not has_open_tasks:
@@ -84,7 +84,7 @@ class TaskSuite(Suite[TaskResult]):
         self.deciding_judge = next(iter(self.judges), None)
         self._judge = context.judge(self.judges[0]) if self.judges else None
         self.baselines = list(family.baselines) if has_open_tasks else [REFERENCE, *family.baselines]
-        if has_open_tasks and REFERENCE in names_in(options.models):
+        if has_open_tasks and REFERENCE in as_names(options.models):
             raise InputError(f"{REFERENCE} needs generated tasks, or a reference solution in each of yours.")
         can_pass = self.judges or not has_open_tasks
         self.scores = [name for name in {**family.stages, family.measure: ""} if name != "passed" or can_pass]

@@ -75,11 +75,11 @@ class Score:
         With `weights`, `score` is the weighted sum of those parts, and still 0 for an answer that peeks.
         """
         parts = {name: float(value or 0) for name, value in vars(self).items()}
-        weighted = sum(weight * parts[name] for name, weight in checked_weights(weights).items())
+        weighted = sum(weight * parts[name] for name, weight in validate_weights(weights).items())
         return {"score": 0.0 if self.causal is False else weighted, **parts}
 
 
-def checked_weights(weights: Mapping[str, float] | None) -> dict[str, float]:
+def validate_weights(weights: Mapping[str, float] | None) -> dict[str, float]:
     """Validate the weights of a score's parts. The weight of `reward` is 1 unless another is given."""
     names = [field.name for field in fields(Score)]
     if not isinstance(weights, Mapping | None):
@@ -98,7 +98,7 @@ class Trainable(ABC):
     name: str
     version = 1
     """Raise the version with any change to the items that a seed gives."""
-    about = "Generated tasks, whose answers are graded by execution."
+    corpus_facts = "Generated tasks, whose answers are graded by execution."
     """The description on a corpus's dataset card."""
     ability = "coding"
     rows_in_a_unit = 3
@@ -115,11 +115,11 @@ class Trainable(ABC):
         """Score a completion. Calling `grading` starts the sandbox's workers, so call it only to run code."""
 
     @abstractmethod
-    def workspace_in(self, ground_truth: str, prompt: str, grading: Callable[[], Grading]) -> Workspace:
+    def row_workspace(self, ground_truth: str, prompt: str, grading: Callable[[], Grading]) -> Workspace:
         """Return a row's workspace, as `eval` would give it. `prompt` is the row's user message."""
 
     def card(self, settings: CorpusSettings) -> str:
         """Describe the corpus in Markdown. Raises `InputError` for settings that the family cannot use."""
         if settings.multiple_choice or settings.bars:
             raise InputError("Only questions have options or a table of bars.")
-        return self.about
+        return self.corpus_facts

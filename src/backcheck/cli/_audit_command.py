@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from backcheck.cli._audit_text import lines_of_audit, lines_of_table
-from backcheck.cli._console import plain, progress_if_slow, progress_shown, say
+from backcheck.cli._audit_text import format_audit, format_audit_table
+from backcheck.cli._console import printable, progress_if_slow, say, show_progress
 from backcheck.cli._flags import FOUND_SOMETHING, Json, with_flags
 from backcheck.errors import InputError
 from backcheck.options import (
@@ -45,11 +45,11 @@ def audit(
     if is_single_file:
         with progress_if_slow() as progress:
             rows = [api.audit_file(files[0], progress=progress, **options)]
-        print(json.dumps(rows[0]) if as_json else plain("\n".join(lines_of_audit(files[0].name, rows[0]))))
+        print(json.dumps(rows[0]) if as_json else printable("\n".join(format_audit(files[0].name, rows[0]))))
     else:
-        with progress_shown() as progress:
+        with show_progress() as progress:
             rows = api.audit_files(files, output=output, progress=progress, **options)
-        print(json.dumps({"audits": rows}) if as_json else plain("\n".join(lines_of_table(rows))))
+        print(json.dumps({"audits": rows}) if as_json else printable("\n".join(format_audit_table(rows))))
     if html or output:
         say(f"Page: {html}" if html else f"Pages: {output}")
     if any(finding["level"] == "problem" for row in rows for finding in row.get("findings", [])):

@@ -17,7 +17,7 @@ _HEADINGS = ("file", "verdict", "Sharpe", "no edge", "p", "return", "problem")
 _ALIGNMENTS = "<<>>>><"
 
 
-def lines_of_audit(name: str, record: dict[str, Any]) -> Iterator[str]:
+def format_audit(name: str, record: dict[str, Any]) -> Iterator[str]:
     """Yield the report on the file `name`, whose audit is `record`."""
     from backcheck.audit import Audit, format_metric
 
@@ -39,7 +39,7 @@ def lines_of_audit(name: str, record: dict[str, Any]) -> Iterator[str]:
         yield fix.diff
 
 
-def lines_of_table(records: list[dict[str, Any]]) -> Iterator[str]:
+def format_audit_table(records: list[dict[str, Any]]) -> Iterator[str]:
     """Yield a table with a row for each audited file, then the notes on them and a count of the verdicts."""
     table = [_HEADINGS, *map(_row, records)]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from backcheck.cli._console import print_built, progress_shown, say
+from backcheck.cli._console import print_built, say, show_progress
 from backcheck.cli._flags import Json, with_flags
 from backcheck.options import CorpusOptions, ExportOptions, TaskOptions
 
@@ -14,7 +14,7 @@ def tasks(as_json: Json = False, **options: Any) -> None:
     from backcheck import api
     from backcheck.benchmark import family_of, load_tasks, tasks_hash
 
-    with progress_shown() as progress:
+    with show_progress() as progress:
         records = api.build_tasks(**options, progress=progress)
     built_tasks = list(load_tasks(records).values())
     family = family_of(built_tasks[0])
@@ -35,7 +35,7 @@ def export(as_json: Json = False, **options: Any) -> None:
     """Write generated tasks as Harbor's folders, with no answer key among the solver's files."""
     from backcheck import api
 
-    with progress_shown() as progress:
+    with show_progress() as progress:
         names = api.export_tasks(**options, progress=progress)
     if as_json:
         print(json.dumps({"tasks": names}))
@@ -47,7 +47,7 @@ def corpus(as_json: Json = False, **options: Any) -> None:
     """Write verified questions or tasks as Parquet shards for training. The same command resumes."""
     from backcheck import api
 
-    with progress_shown() as progress:
+    with show_progress() as progress:
         manifest = api.build_corpus(**options, progress=progress)
     if as_json:
         print(json.dumps(manifest))

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from backcheck.cli._console import progress_shown, say
+from backcheck.cli._console import say, show_progress
 from backcheck.cli._flags import Json, with_flags
 from backcheck.options import EvalOptions, GradeOptions
 
@@ -18,12 +18,12 @@ from backcheck.options import EvalOptions, GradeOptions
 @with_flags(EvalOptions)
 def evaluate(as_json: Json = False, **options: Any) -> None:
     """Evaluate models and write a report. The same command again resumes."""
-    from backcheck.api import evaluated
+    from backcheck.api import run_evaluation
     from backcheck.cli._tables import print_summary
 
-    with progress_shown() as progress:
+    with show_progress() as progress:
         eval_options = EvalOptions(**options, progress=progress)
-        summary = evaluated(eval_options)
+        summary = run_evaluation(eval_options)
     models = [name for name in eval_options.entrants() if not name.startswith("baseline/")]
     print_summary(summary, as_json, [Path(options["output"], "report.html")], with_pairs=len(models) > 1)
     if any(standing.unscored for section in summary.sections for standing in section.standings):
@@ -35,7 +35,7 @@ def grade(as_json: Json = False, **options: Any) -> None:
     """Grade replies that already exist: compile, backtest, trade, look-ahead, judge."""
     from backcheck import api
 
-    with progress_shown() as progress:
+    with show_progress() as progress:
         verdicts = api.grade(**options, progress=progress)
     was_checked = {
         "causal": options.get("lookahead", True),

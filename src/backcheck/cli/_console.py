@@ -16,14 +16,14 @@ _SECONDS_BETWEEN_LINES = 10
 _SECONDS_BEFORE_PROGRESS = 5
 
 
-def plain(text: str) -> str:
+def printable(text: str) -> str:
     """Return `text` without the control characters that a terminal would act on."""
     return _CONTROL_CHARACTERS.sub(" ", text)
 
 
 def say(text: str) -> None:
     """Print a message to standard error."""
-    print(plain(text), file=sys.stderr, flush=True)
+    print(printable(text), file=sys.stderr, flush=True)
 
 
 def print_built(name: str, records: list[dict[str, Any]], facts: dict[str, Any] | None) -> None:
@@ -40,7 +40,7 @@ class _WarningPrinter(logging.Handler):
 
 
 @contextmanager
-def warnings_shown() -> Iterator[None]:
+def show_warnings() -> Iterator[None]:
     """Print Backcheck's logged warnings while the block runs."""
     logger = logging.getLogger("backcheck")
     handler = _WarningPrinter(logging.WARNING)
@@ -54,7 +54,7 @@ def warnings_shown() -> Iterator[None]:
 
 
 @contextmanager
-def progress_shown() -> Iterator[Callable[[str, int, int], None]]:
+def show_progress() -> Iterator[Callable[[str, int, int], None]]:
     """Yield a progress callback, which draws progress bars on a terminal and prints lines in a log."""
     try:
         with _progress_bars() if sys.stderr.isatty() else _progress_lines() as show:
@@ -91,7 +91,7 @@ def _progress_bars() -> Iterator[Callable[[str, int, int], None]]:
 
         def show(label: str, done: int, total: int) -> None:
             if label not in rows:
-                rows[label] = bars.add_task(plain(label), total=total)
+                rows[label] = bars.add_task(printable(label), total=total)
             bars.update(rows[label], completed=done)
 
         yield show

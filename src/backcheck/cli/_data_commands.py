@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from backcheck.cli._console import plain
-from backcheck.cli._flags import Json, listed, with_flags
+from backcheck.cli._console import printable
+from backcheck.cli._flags import Json, split_commas, with_flags
 from backcheck.options import FileOptions
 
 
@@ -30,7 +30,7 @@ def check(
             "{last_timestamp} (close {last_close:g})."
         ).format(**report)
     )
-    print(plain("\n".join(f"Warning: {warning}" for warning in report["warnings"]) or "No warnings."))
+    print(printable("\n".join(f"Warning: {warning}" for warning in report["warnings"]) or "No warnings."))
 
 
 def fetch(
@@ -54,9 +54,9 @@ def fetch(
 
     paths = [
         str(path)
-        for path in api.fetch_data(listed(symbols), timeframe=timeframe, output=output, refresh=refresh)
+        for path in api.fetch_data(split_commas(symbols), timeframe=timeframe, output=output, refresh=refresh)
     ]
-    print(json.dumps({"files": paths}) if as_json else plain("\n".join(paths)))
+    print(json.dumps({"files": paths}) if as_json else printable("\n".join(paths)))
 
 
 def doctor(as_json: Json = False) -> None:
@@ -84,4 +84,4 @@ def doctor(as_json: Json = False) -> None:
         "Cores": str(report["cores"]),
         "Extras": "; ".join(f"for {name}, run {how}" for name, how in missing.items()) or "all installed",
     }
-    print(plain("\n".join(f"{title:13}{text}" for title, text in lines.items())))
+    print(printable("\n".join(f"{title:13}{text}" for title, text in lines.items())))

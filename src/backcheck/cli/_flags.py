@@ -55,7 +55,7 @@ def with_flags(
     return decorate
 
 
-def listed(values: list[str]) -> list[str]:
+def split_commas(values: list[str]) -> list[str]:
     """Return a flag's values, whether the flag was repeated or given a list with commas."""
     return [name.strip() for value in values for name in value.split(",")]
 
@@ -63,7 +63,7 @@ def listed(values: list[str]) -> list[str]:
 def _parse(field: Field[Any], value: Any) -> Any:
     if parse := field.metadata["flag"].parse:
         return parse(value)
-    return listed(value) if isinstance(value, list) else value
+    return split_commas(value) if isinstance(value, list) else value
 
 
 def _typer_parameter(field: Field[Any]) -> inspect.Parameter:

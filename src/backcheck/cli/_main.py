@@ -10,7 +10,7 @@ import typer
 from backcheck._version import __version__
 from backcheck.cli import _building_commands, _commands, _data_commands, _mining_commands, _quiz_commands
 from backcheck.cli._audit_command import audit, mcp
-from backcheck.cli._console import say, warnings_shown
+from backcheck.cli._console import say, show_warnings
 from backcheck.errors import BackcheckError
 
 _ERROR_STATUS = 2
@@ -89,7 +89,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
         signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
-        with warnings_shown():
+        with show_warnings():
             app(_one_model_per_flag(sys.argv[1:] if arguments is None else arguments), prog_name="backcheck")
     except BackcheckError as error:
         say(f"Error: {error}")

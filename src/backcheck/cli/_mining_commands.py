@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from backcheck.cli._console import plain, progress_shown, say
+from backcheck.cli._console import printable, say, show_progress
 from backcheck.cli._flags import Json, with_flags
 from backcheck.options import (
     MiningOptions,
@@ -34,7 +34,7 @@ def mine(as_json: Json = False, **options: Any) -> None:
     from backcheck import api
 
     output = Path(options["output"])
-    with progress_shown() as progress:
+    with show_progress() as progress:
         summary = api.mine_questions(**options, progress=progress)
     if as_json:
         print(json.dumps(summary))
@@ -76,7 +76,7 @@ def review(
     def ask(candidate: dict[str, Any]) -> bool | None:
         nonlocal has_quit
         if not has_quit:
-            print(plain(_format_candidate(candidate)))
+            print(printable(_format_candidate(candidate)))
         while not has_quit:
             print("[a]ccept, [r]eject, [s]kip or [q]uit? ", end="", flush=True)
             answer = (sys.stdin.readline() or "q").strip().lower()

@@ -5,7 +5,7 @@ from typing import Any
 
 from typer import Exit
 
-from backcheck.cli._console import plain, print_built, progress_shown, say
+from backcheck.cli._console import print_built, printable, say, show_progress
 from backcheck.cli._flags import FOUND_SOMETHING, Json, with_flags
 from backcheck.options import (
     QuestionOptions,
@@ -18,7 +18,7 @@ def build(as_json: Json = False, **options: Any) -> None:
     """Build questions that only a backtest can answer, and verify each."""
     from backcheck import api
 
-    with progress_shown() as progress:
+    with show_progress() as progress:
         questions = api.build_questions(**options, progress=progress)
     guessable = any(question["guessable"] for question in questions)
     facts = {"count": len(questions), "seed": options.get("seed", "private"), "guessable": guessable}
@@ -33,14 +33,16 @@ def verify(as_json: Json = False, **options: Any) -> None:
     """Solve each question again, and list wrong keys and questions with several right options."""
     from backcheck import api
 
-    with progress_shown() as progress:
+    with show_progress() as progress:
         report = api.verify_questions(**options, progress=progress)
     if as_json:
         print(json.dumps(report))
     else:
         for problem in report["details"]:
             print(
-                plain(f"Line {problem['line']} ({problem['type']}), {problem['kind']}: {problem['detail']}")
+                printable(
+                    f"Line {problem['line']} ({problem['type']}), {problem['kind']}: {problem['detail']}"
+                )
             )
         counts = ", ".join(f"{len(report[kind])} {kind}" for kind in ("wrong", "ambiguous", "unchecked"))
         print(f"Checked {report['checked']}: {counts}.")

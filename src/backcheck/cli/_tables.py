@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.text import Text
 
 from backcheck.benchmark import Table
-from backcheck.cli._console import plain, say
+from backcheck.cli._console import printable, say
 from backcheck.report import Summary, pair_table
 
 # Wide enough that no table wraps when the output goes to a file.
@@ -45,5 +45,5 @@ def _rich_table(content: Table) -> table.Table:
         *columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True
     )
     for row in content.rows:
-        rich_table.add_row(*(Text(plain(str(cell))) for cell in row))
+        rich_table.add_row(*(Text(printable(str(cell))) for cell in row))
     return rich_table

@@ -7,7 +7,6 @@ from backcheck.engine._calls import Call, Weights
 from backcheck.engine._engine import Engine
 from backcheck.engine._failures import Failure, FailureName
 from backcheck.engine._feeds import Feeds, as_feeds
-from backcheck.engine._harness_report import Candidate, Execution, HarnessReport, Order, Result, Survey
 from backcheck.engine._ledger import account_values
 from backcheck.engine._notes import Notes
 from backcheck.engine._report import Decision, Fill, Terms
@@ -15,6 +14,14 @@ from backcheck.engine._serving import Served
 from backcheck.engine._shared import engine_of_this_process
 from backcheck.engine._trace import Trace, trace, tune_this_process
 from backcheck.engine._whole_script import WholeScript
+from backcheck.engine._whole_script_report import (
+    Candidate,
+    Execution,
+    Order,
+    Result,
+    Survey,
+    WholeScriptReport,
+)
 from backcheck.guest.request import may_read_adj_close
 
 __all__ = [
@@ -28,7 +35,6 @@ __all__ = [
     "FailureName",
     "Feeds",
     "Fill",
-    "HarnessReport",
     "Notes",
     "Order",
     "Result",
@@ -38,6 +44,7 @@ __all__ = [
     "Trace",
     "Weights",
     "WholeScript",
+    "WholeScriptReport",
     "account_values",
     "as_feeds",
     "engine_of_this_process",

@@ -11,9 +11,9 @@ from backcheck.engine._backtest import Backtest, check_backtest
 from backcheck.engine._calls import Call, Weights, check_signal, check_weights
 from backcheck.engine._failures import INVALID_REPORT, Failure, forged
 from backcheck.engine._feeds import Feeds, as_feeds, pack_markets
-from backcheck.engine._harness_report import HarnessReport
 from backcheck.engine._libraries import script_preload, strategy_preload, wants_unpatched
 from backcheck.engine._report import Decision, ProgramReport, Report, SignalReport, WeightsReport
+from backcheck.engine._whole_script_report import WholeScriptReport
 from backcheck.engine._workers import Handler, Workers
 from backcheck.errors import InputError
 from backcheck.guest.request import (
@@ -45,7 +45,7 @@ _SIGNALS: Handler[list[SignalReport]] = Handler(
 )
 _WEIGHTS = Handler("backcheck.guest.weights", TypeAdapter(WeightsReport))
 _PROGRAM = Handler("backcheck.guest.program", TypeAdapter(ProgramReport))
-_SCRIPT = Handler("backcheck.guest.whole_script", TypeAdapter(HarnessReport))
+_SCRIPT = Handler("backcheck.guest.whole_script", TypeAdapter(WholeScriptReport))
 
 _TAMPERED = forged("the code touched the record that the broker keeps of its orders and fills")
 _Report = TypeVar("_Report")
@@ -219,7 +219,7 @@ class Engine(Closable):
 
     def run_script(
         self, *arguments: object, seconds: float, libraries: frozenset[str], compiles: bool
-    ) -> tuple[HarnessReport | Failure, float]:
+    ) -> tuple[WholeScriptReport | Failure, float]:
         """Run a user's script for at most `seconds`, and return its report and the wall time that it took.
 
         `arguments` are those of `guest.whole_script.run`.

@@ -65,7 +65,7 @@ def _imported_names(tree: ast.Module) -> Iterator[str]:
             yield from (node.module, *(f"{node.module}.{alias.name}" for alias in node.names))
 
 
-def libraries(trees: Iterable[ast.Module]) -> frozenset[str]:
+def script_libraries(trees: Iterable[ast.Module]) -> frozenset[str]:
     """Return the libraries of a script and its modules that are worth importing once, in the worker."""
     names = set()
     for tree in trees:

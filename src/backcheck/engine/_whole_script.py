@@ -13,10 +13,10 @@ import numpy as np
 from backcheck.engine._corrected_job import correct_job, lift_zero_prices
 from backcheck.engine._engine import Engine
 from backcheck.engine._failures import Failure, failure_of_script
-from backcheck.engine._harness_report import HarnessReport, Result
-from backcheck.engine._libraries import libraries
+from backcheck.engine._libraries import script_libraries
 from backcheck.engine._own_modules import own_modules
 from backcheck.engine._serving import Serving
+from backcheck.engine._whole_script_report import Result, WholeScriptReport
 from backcheck.guest.location import MAIN_FILE
 from backcheck.guest.request import may_read_adj_close
 from backcheck.guest.script.job import Job, Variation
@@ -56,7 +56,7 @@ class WholeScript:
         modules = own_modules(code, path)
         trees = list(filter(None, map(try_parse, [code, *modules.values()])))
         self._engine = engine
-        self._libraries = libraries(trees)
+        self._libraries = script_libraries(trees)
         self._compiles = False
         self._time_limit = engine.timeout
         self.equity = equity
@@ -104,7 +104,7 @@ class WholeScript:
             edited._job = replace(self._job, modules=self._job.modules | {file: text})
         return edited
 
-    def survey(self, seconds: float, *, follows_loops: bool = False) -> HarnessReport | Failure:
+    def survey(self, seconds: float, *, follows_loops: bool = False) -> WholeScriptReport | Failure:
         """Run the script on the real prices, and report all its series and printed figures.
 
         Raises `UnservedError` if it asks for something that cannot be served.
@@ -115,7 +115,7 @@ class WholeScript:
             report = self._run_until_served(
                 replace(variation, seconds=min(self._time_limit, _SECONDS_UNCOMPILED))
             )
-            if isinstance(report, HarnessReport) and not _needs_compiling(report):
+            if isinstance(report, WholeScriptReport) and not _needs_compiling(report):
                 return report
             self._compiles = True
         return self._run_until_served(variation)
@@ -124,7 +124,7 @@ class WholeScript:
         """Serve a tiny price in place of each impossible 0 from now on, and return whether there was any."""
         return lift_zero_prices(self._job, self.serving.panel)
 
-    def failure(self, report: HarnessReport) -> Failure | None:
+    def failure(self, report: WholeScriptReport) -> Failure | None:
         """Explain the error that ended a survey, if there was one."""
         if not report.raised:
             return None
@@ -142,7 +142,7 @@ class WholeScript:
         seed: int = 0,
         noted: tuple[np.datetime64, int, int, int] | None = None,
         seconds: float = math.inf,
-    ) -> HarnessReport | None:
+    ) -> WholeScriptReport | None:
         """Run the script on a panel's prices, and fetch `target`. `noted` holds the arguments of `Notes`.
 
         Return None if the run gave no report, or asked for something that the survey did not.
@@ -156,14 +156,14 @@ class WholeScript:
             noted=noted and (int(noted[0].astype("M8[us]").astype(int)), *noted[1:]),
         )
         report, _ = self._run(correct_job(self._job, panel), variation)
-        return report if isinstance(report, HarnessReport) and not report.wanted else None
+        return report if isinstance(report, WholeScriptReport) and not report.wanted else None
 
     def fetch(self, panel: Panel, target: Target, seed: int = 0) -> Result | None:
         """Run the script on a panel's prices, and return just its result, or None if it gives none."""
         report = self.run(panel, target, seed=seed)
         return report.result if report else None
 
-    def _run_until_served(self, variation: Variation) -> HarnessReport | Failure:
+    def _run_until_served(self, variation: Variation) -> WholeScriptReport | Failure:
         """Run the script again each time that it stops to ask for prices, after adding them to the job."""
         served: set[tuple[str, str]] = set()
         while True:
@@ -180,13 +180,13 @@ class WholeScript:
                 raise UnservedError(" ".join([str(error), *report.remarks])) from None
             served.update(report.wanted)
 
-    def _run(self, job: Job, variation: Variation) -> tuple[HarnessReport | Failure, float]:
+    def _run(self, job: Job, variation: Variation) -> tuple[WholeScriptReport | Failure, float]:
         return self._engine.run_script(
             job, variation, seconds=variation.seconds, libraries=self._libraries, compiles=self._compiles
         )
 
 
-def _needs_compiling(report: HarnessReport) -> bool:
+def _needs_compiling(report: WholeScriptReport) -> bool:
     return report.raised is not None and (report.raised.type == "OutOfTime" or report.raised.is_in_numba)
 
 

@@ -11,11 +11,11 @@ from backcheck.benchmark import (
     Tools,
     ToolState,
     as_list,
+    completion_text,
     family_of_source,
-    grading_here,
-    scored,
-    scripts_here,
-    text_of,
+    process_grading,
+    score_completion,
+    workspace_engine,
 )
 from backcheck.errors import InputError
 
@@ -43,10 +43,10 @@ class Episode:
             raise InputError(
                 "An episode needs a corpus's row, with data_source, reward_model and a prompt of messages."
             ) from None
-        workspace = family_of_source(self._source).workspace_in(
-            self._truth, self._prompt[self._user_index]["content"], partial(grading_here, explains=True)
+        workspace = family_of_source(self._source).row_workspace(
+            self._truth, self._prompt[self._user_index]["content"], partial(process_grading, explains=True)
         )
-        self._tools = Tools(workspace, scripts_here(), state=state or ToolState())
+        self._tools = Tools(workspace, workspace_engine(), state=state or ToolState())
 
     @property
     def tools(self) -> list[dict[str, Any]]:
@@ -92,12 +92,12 @@ class Episode:
             }
             for call in calls
         ]
-        follow_up = self._tools.follow_up(text_of(message.get("content")), bool(calls))
+        follow_up = self._tools.follow_up(completion_text(message.get("content")), bool(calls))
         return [*outputs, {"role": "user", "content": follow_up}] if follow_up else outputs
 
     def score(self, reply: Any, weights: Mapping[str, float] | None = None) -> dict[str, float]:
         """Score the model's last reply, in the form of `backcheck.rewards.compute_score_parts`."""
-        return scored(self._source, self._truth, reply).numbers(weights)
+        return score_completion(self._source, self._truth, reply).numbers(weights)
 
     def _run_tool_call(self, function: Mapping[str, Any]) -> str:
         arguments = function.get("arguments")

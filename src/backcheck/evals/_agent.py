@@ -24,7 +24,7 @@ from backcheck.errors import InputError, UnscoredError
 from backcheck.evals._secrets import secret_paths, variables_without_seeds
 from backcheck.evals._solvers import as_chat
 from backcheck.options import EvalOptions
-from backcheck.sandbox import reading_rules
+from backcheck.sandbox import paths_open_to_agents
 from backcheck.storage import Usage
 
 _PROMPT_FILE = "question.txt"
@@ -101,7 +101,7 @@ class Agent:
     ) -> Process:
         """Start the supervisor, which starts the agent and ends it once `cleanup` closes."""
         command = [word.replace(_PLACEHOLDER, prompt) for word in self._command]
-        usable = await anyio.to_thread.run_sync(reading_rules, secret_paths(self._options))
+        usable = await anyio.to_thread.run_sync(paths_open_to_agents, secret_paths(self._options))
         job = {
             "command": command,
             "usable": None if usable is None else [folder, *map(str, usable)],

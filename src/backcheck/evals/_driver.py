@@ -29,7 +29,7 @@ from backcheck.evals._family_run import Entry, FamilyRun
 from backcheck.evals._models import Models
 from backcheck.evals._solvers import ModelSolver
 from backcheck.evals._task import inspect_task, play_item, run_tasks
-from backcheck.options import EvalOptions, names_in
+from backcheck.options import EvalOptions, as_names
 from backcheck.storage import RunFolder, migrations
 
 _log = logging.getLogger(__name__)
@@ -47,7 +47,7 @@ class Driver:
     def __init__(self, options: EvalOptions, engine: Engine) -> None:
         self._options = options
         self.models = Models(options)
-        self._families = [family_named(name) for name in names_in(options.suites)]
+        self._families = [family_named(name) for name in as_names(options.suites)]
         self._agent = None if options.agent_cmd is None else Agent(options)
         self._family_runs: list[FamilyRun] = []
         self._unavailable_models: set[str] = set()
@@ -57,7 +57,7 @@ class Driver:
         )
         self.context = Context(options, engine, options.market(), self.models.judge)
         self._refuse_unknown_baselines()
-        for names, as_judge in ((options.entrants(), False), (names_in(options.judge), True)):
+        for names, as_judge in ((options.entrants(), False), (as_names(options.judge), True)):
             for name in names:
                 if not name.startswith("local/"):  # Downloads can wait until all else is checked.
                     self.models.caller(name, as_judge=as_judge)
@@ -132,7 +132,7 @@ class Driver:
                 known = [REFERENCE for family in self._families if isinstance(family, TaskFamily)]
                 known += [baseline for family in self._families for baseline in family.baselines]
                 raise InputError(
-                    f"There is no {name} in {' or '.join(names_in(self._options.suites))}. "
+                    f"There is no {name} in {' or '.join(as_names(self._options.suites))}. "
                     f"Choose from: {', '.join(dict.fromkeys(known))}."
                 )
 
@@ -143,7 +143,7 @@ class Driver:
         if is_default:
             names = [EMBEDDED_MODEL, *suite.baselines]
         elif self._options.baselines:
-            names = names_in([*names, *suite.baselines])
+            names = as_names([*names, *suite.baselines])
         for name in names:
             if name in suite.judges:
                 _log.warning("%s is judging its own answers, which tends to flatter them.", name)
@@ -172,7 +172,7 @@ class Driver:
 
         def report_progress() -> None:
             label = f"{results[0].entrant} on {family.name}"
-            self._options.tell(label, len(results) - len(remaining), len(results))
+            self._options.report_progress(label, len(results) - len(remaining), len(results))
 
         async def play(state: TaskState) -> Result:
             # Inspect runs every epoch of an item. The finished ones come from the journal, with no call.

@@ -22,7 +22,7 @@ from backcheck.evals._budget import TokenBudget
 from backcheck.evals._caller import Caller
 from backcheck.evals._solvers import ModelSolver
 from backcheck.evals._task import run_tasks
-from backcheck.families.quiz import QUIZ, Markets, Question, mark, mining, workspace_of
+from backcheck.families.quiz import QUIZ, Markets, Question, mark, mining, question_workspace
 from backcheck.families.quiz.mining import Candidate, Trial
 from backcheck.market import Market
 from backcheck.options import MiningOptions
@@ -87,7 +87,7 @@ class _Attempt:
         self._seed = f"mine/{mine.options.seed}/{number}"
         self._last_saved = time.monotonic()
         self._candidate = mine.journal.get(number) or Candidate(
-            attempt=number, suggested_topic=mining.least_covered(mine.journal.records())
+            attempt=number, suggested_topic=mining.least_covered_topic(mine.journal.records())
         )
         self._save(status=None, detail="")
 
@@ -194,7 +194,7 @@ class _Attempt:
             self._save(
                 status="too_easy",
                 detail=(
-                    f"It was answered without tools in {mining.rights_needed(mine.options.trials)} of "
+                    f"It was answered without tools in {mining.right_answers_needed(mine.options.trials)} of "
                     f"{len(self._candidate.trials)} trials."
                 ),
             )
@@ -207,7 +207,7 @@ class _Attempt:
         try:
             prompt = Prompt(
                 [Message("user", question.question)],
-                workspace_of(question, mine.market),
+                question_workspace(question, mine.market),
                 seed_for(mine.options.seed, self._candidate.attempt),
             )
             reply = await ModelSolver(mine.tool_solver, QUIZ.temperature, mine.engine)(prompt, work)

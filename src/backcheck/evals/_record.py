@@ -10,7 +10,7 @@ from pydantic import JsonValue
 from backcheck.benchmark import Context, Suite
 from backcheck.errors import InputError
 from backcheck.evals._models import Models
-from backcheck.options import EvalOptions, names_in, split_entrant
+from backcheck.options import EvalOptions, as_names, split_entrant
 from backcheck.storage import Price, RunInfo, digest, versions
 
 
@@ -60,7 +60,7 @@ def parse_prices(options: EvalOptions, earlier_models: Sequence[str] | None) -> 
 
     Under `inspect eval` the models are not known yet: `earlier_models` is None, and any name is accepted.
     """
-    names = [*options.entrants(), *names_in(options.judge), *(earlier_models or [])]
+    names = [*options.entrants(), *as_names(options.judge), *(earlier_models or [])]
     prices = {}
     for model, pair in (options.prices or {}).items():
         if earlier_models is not None and model not in (*names, *(split_entrant(name)[0] for name in names)):

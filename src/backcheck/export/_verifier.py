@@ -7,7 +7,7 @@ import json
 import sys
 from pathlib import Path
 
-from backcheck.benchmark import Score, family_of, grading_here, load_tasks
+from backcheck.benchmark import Score, family_of, load_tasks, process_grading
 from backcheck.errors import BackcheckError
 from backcheck.replies import MAX_REPLY_CHARACTERS
 from backcheck.storage import atomic_write
@@ -27,7 +27,7 @@ def main(task_file: Path, answer_file: Path, reward_file: Path, part: str = "pas
     Harbor computes pass@k only if the reward file has a single key, whose value is 0 or 1.
     """
     [task] = load_tasks(task_file).values()
-    verdict = family_of(task).grade(task, _read_reply(answer_file), grading_here(explains=True))
+    verdict = family_of(task).grade(task, _read_reply(answer_file), process_grading(explains=True))
     print(verdict.detail)
     parts = Score.of(verdict).numbers()
     del parts["score"]  # With no weights, it repeats `reward`.

@@ -3,12 +3,12 @@
 from backcheck.benchmark import load_tasks
 from backcheck.errors import InputError
 from backcheck.families import DEFAULT
-from backcheck.options import EvalOptions, names_in
+from backcheck.options import EvalOptions, as_names
 
 
 def default_families(options: EvalOptions) -> list[str]:
     """Return the named families or, if none is named, the families of `--questions` or `--tasks`."""
-    if names := names_in(options.suites):
+    if names := as_names(options.suites):
         if options.questions and "quiz" not in names:
             raise InputError("--questions is for the quiz, which is not among the suites.")
         return names

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from backcheck.guest.loading import compiled, describe, discard_output, limited, load_module
+from backcheck.guest.loading import compile_strategy, describe_error, discard_output, load_module, time_limit
 from backcheck.guest.notes import NOTES, Notes, with_notes
 from backcheck.guest.request import MAX_MESSAGE, PackedBars, SignalRequest
 
@@ -37,16 +37,16 @@ def _call_strategy(request: SignalRequest, bars: PackedBars) -> dict[str, Any]:
     last_noted = times.to_numpy()[request.noted_bars - 1]
     notes = Notes(last_noted, len(times) - request.noted_bars, 0, len(times))
     try:
-        with limited(request.seconds, request.seed):
+        with time_limit(request.seconds, request.seed):
             code = with_notes(ast.parse(request.code)) if request.noted_bars else request.code
-            function = load_module(compiled(code), **{NOTES: notes}).get("strategy")
+            function = load_module(compile_strategy(code), **{NOTES: notes}).get("strategy")
             if not callable(function):
                 raise SignalError("the code defines no function named strategy")
             returned = function(frame)
             own_result = _result_column(returned)
             signal = _as_signal(returned, times)
     except BaseException as error:  # noqa: BLE001 - whatever the strategy raises is its result.
-        return {"raised": describe(error), "own_result": own_result}
+        return {"raised": describe_error(error), "own_result": own_result}
     return {"signal": signal.astype("<f8").tobytes(), "notes": notes.report(), "own_result": own_result}
 
 

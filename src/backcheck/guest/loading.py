@@ -22,7 +22,7 @@ class OutOfTime(BaseException):
     """Ends a run just before the sandbox would, so that the report can name the line."""
 
 
-def compiled(code: Any) -> CodeType:
+def compile_strategy(code: Any) -> CodeType:
     """Compile source text or a syntax tree under the file name that marks untrusted code."""
     result: CodeType = compile(code, STRATEGY_FILE, "exec", dont_inherit=True)
     return result
@@ -37,7 +37,7 @@ def load_module(code: CodeType, **names: object) -> dict[str, Any]:
 
 
 @contextmanager
-def limited(seconds: float, seed: int) -> Iterator[None]:
+def time_limit(seconds: float, seed: int) -> Iterator[None]:
     """Seed all randomness, and raise `OutOfTime` in the block after `seconds` of CPU time and sleep."""
     fix_randomness(seed)
     if threadpoolctl := sys.modules.get("threadpoolctl"):  # scikit-learn uses it, and /proc is unreadable.
@@ -73,7 +73,7 @@ def strategy_line(frame: FrameType | None) -> int | None:
     return (frame.f_lineno or None) if frame else None
 
 
-def describe(error: BaseException) -> dict[str, Any]:
+def describe_error(error: BaseException) -> dict[str, Any]:
     """Return the fields of the host's `Raised` for `error`."""
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
     file, line = error_location(error) or (MAIN_FILE, _line_that_built(frames))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from backcheck.guest.loading import compiled, describe, limited, load_module
+from backcheck.guest.loading import compile_strategy, describe_error, load_module, time_limit
 from backcheck.guest.request import WeightsRequest
 
 
@@ -25,14 +25,14 @@ def run(request: WeightsRequest) -> dict[str, Any]:
         for field, packed in request.packed_tables.items()
     }
     try:
-        with limited(request.seconds, 0):
-            names = load_module(compiled(request.code))
+        with time_limit(request.seconds, 0):
+            names = load_module(compile_strategy(request.code))
             if not callable(function := names.get("weights")):
                 raise WeightsError("the code defines no function named weights")
             weights = _as_table(function(bars), dates, symbols)[request.first_row :]
             claim = _as_number(names.get("CLAIMED_SHARPE"))
     except BaseException as error:  # noqa: BLE001 - whatever the code raises is its result.
-        return {"raised": describe(error)}
+        return {"raised": describe_error(error)}
     return {"weights": weights.astype("<f8").tobytes(), "claim": claim}
 
 

@@ -19,7 +19,7 @@ import numpy as np
 import pandas as pd
 
 from backcheck.guest.frameworks import Runs, watch_frameworks
-from backcheck.guest.loading import compiled, describe, limited
+from backcheck.guest.loading import compile_strategy, describe_error, time_limit
 from backcheck.guest.location import MAIN_FILE, register_module
 from backcheck.guest.notes import NOTES, Notes, with_notes
 from backcheck.guest.request import STRATEGY_FILE
@@ -43,7 +43,7 @@ _COLUMNS = ["Open", "High", "Low", "Close", "Volume", "Adj Close"]
 
 
 def run(job: Job, variation: Variation) -> dict[str, Any]:
-    """Run the script, and return the fields of the host's `HarnessReport`."""
+    """Run the script, and return the fields of the host's `WholeScriptReport`."""
     return _Run(job, variation).report()
 
 
@@ -149,15 +149,15 @@ class _Run:
         script_globals = vars(self._module)
         tree = self._instrument(ast.parse(self._job.code), MAIN_FILE)
         try:
-            with limited(self._variation.seconds, self._variation.seed):
-                exec(compiled(tree), script_globals)
+            with time_limit(self._variation.seconds, self._variation.seed):
+                exec(compile_strategy(tree), script_globals)
                 if self._job.calls_strategy:
                     script_globals["returned"] = script_globals["strategy"](self._first_asset())
         except Interruption:
             pass
         except BaseException as error:  # noqa: BLE001 - whatever the script raises is its result.
             if not (isinstance(error, SystemExit) and not error.code):
-                return describe(error)
+                return describe_error(error)
         finally:
             with suppress(Exception):  # The script may have wrapped the stream in one of its own.
                 sys.stdout.flush()

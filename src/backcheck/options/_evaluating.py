@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, TypeAlias
 
 from backcheck.errors import InputError
-from backcheck.options._option import REQUIRED, Names, PathLike, names_in, option
+from backcheck.options._option import REQUIRED, Names, PathLike, as_names, option
 from backcheck.options._settings import parse_models, parse_prompt
 from backcheck.options._shared import (
     SEED_HELP,
@@ -96,7 +96,7 @@ class EvalOptions(SandboxOptions, CallOptions, MarketOptions):
     )
 
     def generation(self) -> dict[str, Any]:
-        efforts = names_in(self.reasoning_effort)
+        efforts = as_names(self.reasoning_effort)
         eval_settings = {
             "reasoning_effort": efforts[0].lower() if len(efforts) == 1 else None,
             "system_message": self.system_prompt,
@@ -105,9 +105,9 @@ class EvalOptions(SandboxOptions, CallOptions, MarketOptions):
 
     def entrants(self) -> list[str]:
         """Return the entrants' names. With several reasoning efforts, a model enters once at each."""
-        efforts = names_in(self.reasoning_effort)
+        efforts = as_names(self.reasoning_effort)
         entrants = []
-        for model in names_in(self.models):
+        for model in as_names(self.models):
             if len(efforts) > 1 and not model.startswith("baseline/") and "@reasoning_effort=" not in model:
                 entrants += [f"{model}@reasoning_effort={effort.lower()}" for effort in efforts]
             else:

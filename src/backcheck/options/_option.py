@@ -59,7 +59,7 @@ class Options:
             if flag and flag.within and value != "none":
                 check_range(option_field.name, value, *flag.within)
 
-    def tell(self, label: str, done: int, total: int) -> None:
+    def report_progress(self, label: str, done: int, total: int) -> None:
         """Report progress to the caller's callback, if there is one."""
         if self.progress:
             self.progress(label, done, total)
@@ -71,7 +71,7 @@ def check_range(name: str, value: float | None, low: float, high: float) -> None
         raise InputError(f"{name} must be from {low:,} to {high:,}, not {value}.")
 
 
-def names_in(names: Names) -> list[str]:
+def as_names(names: Names) -> list[str]:
     """Return one name, several names or None as a list with no repeats."""
     if isinstance(names, str):
         return [names]

@@ -8,7 +8,7 @@ from backcheck.replies._code import (
     fenced,
 )
 from backcheck.replies._json import json_objects
-from backcheck.replies._judge import Judge, opinion_in
+from backcheck.replies._judge import Judge, read_verdict
 from backcheck.replies._reasoning import MAX_REPLY_CHARACTERS, without_reasoning
 
 __all__ = [
@@ -20,6 +20,6 @@ __all__ = [
     "extract_script",
     "fenced",
     "json_objects",
-    "opinion_in",
+    "read_verdict",
     "without_reasoning",
 ]

@@ -17,7 +17,7 @@ Judge: TypeAlias = Callable[[str], str]
 _Verdict = TypeVar("_Verdict", bound=BaseModel)
 
 
-def opinion_in(reply: str, prompt: str, model: type[_Verdict]) -> _Verdict:
+def read_verdict(reply: str, prompt: str, model: type[_Verdict]) -> _Verdict:
     """Return the last JSON object in a judge's reply that fits the pydantic `model`.
 
     An object that also appears in the prompt is skipped: the author of the judged text may have planted it

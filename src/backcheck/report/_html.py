@@ -78,5 +78,5 @@ def _templates(folders: Iterable[Path]) -> jinja2.Environment:
         grouped=lambda number: f"{number:,.0f}",
         words=lambda name: name.replace("_", " "),
     )
-    templates.globals["shown"] = format_metric
+    templates.globals["format_metric"] = format_metric
     return templates

@@ -4,9 +4,9 @@
 confine and watch each run. Like the guest, they must work on Python 3.10 without the host's libraries.
 """
 
-from backcheck.sandbox._confinement import reading_rules
+from backcheck.sandbox._confinement import paths_open_to_agents
 from backcheck.sandbox._limits import MEGABYTE, Limits, Stop
-from backcheck.sandbox._pool import Closable, Outcome, Preload, Sandbox, checked_python
+from backcheck.sandbox._pool import Closable, Outcome, Preload, Sandbox, resolve_python
 
 __all__ = [
     "MEGABYTE",
@@ -16,6 +16,6 @@ __all__ = [
     "Preload",
     "Sandbox",
     "Stop",
-    "checked_python",
-    "reading_rules",
+    "paths_open_to_agents",
+    "resolve_python",
 ]

@@ -28,7 +28,7 @@ _SYSTEM_FILES = (
 )
 
 
-def obstacle() -> str | None:
+def confinement_obstacle() -> str | None:
     """Return why this system cannot confine code, or None if it can."""
     if sys.platform != "linux":
         return f"confinement needs Linux, and this is {platform.system()}"
@@ -81,12 +81,12 @@ class Confinement:
         self._syscall_filter.load()
 
 
-def reading_rules(secrets: Iterable[Path]) -> list[Path] | None:
+def paths_open_to_agents(secrets: Iterable[Path]) -> list[Path] | None:
     """Return the files and folders that an agent may use, or None if this system cannot confine it.
 
     They cover everything but the secrets, Backcheck's source, the sandbox's scratch folders and `/proc`.
     """
-    if obstacle():
+    if confinement_obstacle():
         return None
     sources = _backcheck_folders()
     git_folders = [source.parents[1] / ".git" for source in sources if source.parent.name == "src"]

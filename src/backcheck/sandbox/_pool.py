@@ -21,7 +21,7 @@ from pathlib import Path
 from typing import IO, Self
 
 from backcheck.errors import InputError, SandboxError
-from backcheck.sandbox._confinement import obstacle
+from backcheck.sandbox._confinement import confinement_obstacle
 from backcheck.sandbox._limits import MESSAGE_BYTES, Limits, Stop
 
 # Checked on import, because the modules that use the sandbox need Unix as soon as they load.
@@ -113,7 +113,7 @@ class _Setup:
     python: str | None
 
 
-def checked_python(path: str | os.PathLike[str]) -> str:
+def resolve_python(path: str | os.PathLike[str]) -> str:
     """Return the interpreter that `path` names, as a program or an environment's folder, if it is usable."""
     named = Path(path).expanduser()
     python = shutil.which(named / "bin" / "python" if named.is_dir() else named)
@@ -169,7 +169,7 @@ class Sandbox(Closable):
     def __init__(
         self, handler: str, *, jobs: int = 1, allow_unconfined: bool = False, python: str | None = None
     ) -> None:
-        reason = obstacle()
+        reason = confinement_obstacle()
         if reason and not (allow_unconfined or os.environ.get("BACKCHECK_ALLOW_UNCONFINED") == "1"):
             raise SandboxError(
                 f"Model-written code cannot be confined here: {reason}. To run it anyway, with access to "

@@ -2,9 +2,11 @@
 
 import math
 from statistics import NormalDist
+from typing import cast
 
 import numpy as np
 import numpy.typing as npt
+import pandas as pd
 
 _Floats = npt.NDArray[np.float64]
 
@@ -61,15 +63,15 @@ def deflated_sharpe(returns: _Floats, trials: int) -> float:
 
     The other trials are not known, so their Sharpe ratios are taken to vary as they would with no skill.
     """
-    from scipy import stats  # Slow to import.
-
     if returns.std() < _SMALLEST_DEVIATION:
         return 0
+    # SciPy has these moments too, but importing it would add a second to every audit.
+    series = pd.Series(returns)
     return deflate(
         float(returns.mean() / returns.std()),
         bars=len(returns),
-        skew=float(stats.skew(returns)),
-        kurtosis=float(stats.kurtosis(returns, fisher=False)),
+        skew=cast(float, series.skew()),
+        kurtosis=cast(float, series.kurt()) + 3,  # pandas gives the excess over a normal's 3.
         trials=trials,
         variance=1 / (len(returns) - 1),
     )

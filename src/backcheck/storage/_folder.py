@@ -45,7 +45,7 @@ class RunFolder:
         self._cleanup = ExitStack()
 
     @classmethod
-    def as_it_is(cls, path: Path) -> Self:
+    def reopen(cls, path: Path) -> Self:
         """Return a folder that an earlier command made, with that command's settings."""
         return cls(path, settings=stored_settings(path))
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from backcheck.audit.blame._hints import code_lines, static_hints
-from backcheck.audit.blame._sources import Sources, names_in
+from backcheck.audit.blame._sources import Sources, as_names
 from backcheck.guest.location import MAIN_FILE, Location
 from backcheck.source_code import parse_python
 
@@ -173,9 +173,9 @@ def _statement(node: ast.stmt, parts: list[ast.AST], context: _Context) -> State
     if not parts:
         return None
     writes = set(_written_names(node, context))
-    reads = {name for part in parts for name in names_in(part)}
+    reads = {name for part in parts for name in as_names(part)}
     if isinstance(node, ast.Assign):
-        reads = (reads - writes) | names_in(node.value)
+        reads = (reads - writes) | as_names(node.value)
     if context.file != MAIN_FILE and not context.function:  # Other files read it as `module.name`.
         writes |= {f".{name.lstrip('.').lower()}" for name in writes}
     return Statement(context.file, node, parts, writes, reads - {"self"}, context.parent, context.function)

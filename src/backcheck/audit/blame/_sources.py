@@ -35,7 +35,7 @@ class Sources:
             if part.kind in ("key", "attribute"):
                 names.add(f".{part.text.lower()}")
             elif part.kind == "name" and (tree := try_parse(part.text)):  # It may be the user's expression.
-                names |= names_in(tree)
+                names |= as_names(tree)
         if calls_strategy and len(names) == 1:
             names.add("strategy")
         locations = frozenset([reference.location] if reference.location else [])
@@ -49,7 +49,7 @@ class Edit(NamedTuple):
     text: str
 
 
-def names_in(tree: ast.AST) -> set[str]:
+def as_names(tree: ast.AST) -> set[str]:
     """Return the variables that a node mentions, and its attributes and strings in the form `.name`."""
     names = set()
     for node in ast.walk(tree):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from backcheck.audit.blame._differences import changed_values
 from backcheck.audit.blame._flow import Flow, Statement
-from backcheck.audit.blame._sources import names_in
+from backcheck.audit.blame._sources import as_names
 from backcheck.engine import Notes
 from backcheck.guest.location import Location
 
@@ -78,7 +78,7 @@ def position_products(flow: Flow, changed_names: set[str]) -> list[tuple[Stateme
             if len(others) == len(factors):
                 continue
             for factor in others:
-                names = {name.lstrip(".") for name in names_in(factor) - {"self", "np"}}
+                names = {name.lstrip(".") for name in as_names(factor) - {"self", "np"}}
                 is_changed = not changed_names or names & changed_names
                 if names and is_changed and not _LAGGED_OR_CONSTANT.search(ast.unparse(factor)):
                     products.append((statement, factor))
@@ -168,7 +168,7 @@ def _is_move(flow: Flow, factor: ast.expr) -> bool:
     """Return whether an expression looks like an asset's return over one bar."""
     if _LOOKS_LIKE_A_MOVE.search(ast.unparse(factor)):
         return True
-    names = names_in(factor)
+    names = as_names(factor)
     columns = {name for name in names if name.startswith(".") and flow.writers.get(name)}
     writers = (writer.node for name in columns or names for writer in flow.writers.get(name, []))
     values = (ast.unparse(writer.value) for writer in writers if isinstance(writer, ast.Assign))

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field, FiniteFloat
 
 from backcheck.audit.claims._assertions import Assertion
-from backcheck.replies import opinion_in
+from backcheck.replies import read_verdict
 from backcheck.storage import digest
 
 _PROMPT = """\
@@ -55,5 +55,5 @@ def read_judged_claim(reply: str, prompt: str) -> tuple[list[Assertion], bool]:
 
     Raises `UnscoredError` if the reply holds no reading.
     """
-    reading = opinion_in(reply, prompt, _JudgesReading)
+    reading = read_verdict(reply, prompt, _JudgesReading)
     return [Assertion(**dict(assertion)) for assertion in reading.assertions], reading.complete

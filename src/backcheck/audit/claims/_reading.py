@@ -42,7 +42,7 @@ class Reading(NamedTuple):
     """The sentences that may claim something more than the assertions, or something different."""
 
 
-def claim_in(prose: str) -> str | None:
+def find_claim(prose: str) -> str | None:
     """Return the text that follows the last "Claimed edge:", up to the end of its paragraph."""
     for heading in reversed(list(_HEADING.finditer(prose))):
         following = prose[heading.end() : heading.end() + MAX_CLAIM_CHARACTERS].lstrip()

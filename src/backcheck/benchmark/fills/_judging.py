@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from backcheck.benchmark._tasks import Task
 from backcheck.benchmark._verdict import Verdict
 from backcheck.engine import Failure
-from backcheck.replies import opinion_in
+from backcheck.replies import read_verdict
 from backcheck.source_code import without_prose
 from backcheck.storage import Text, digest
 
@@ -55,7 +55,7 @@ def judge_prompt(task: Task, verdict: Verdict) -> str:
 
 def with_judgement(verdict: Verdict, prompt: str, reply: str) -> Verdict:
     """Add the judge's opinion to the verdict. Raises `UnscoredError` if its `reply` to `prompt` has none."""
-    opinion = opinion_in(reply, prompt, _Opinion)
+    opinion = read_verdict(reply, prompt, _Opinion)
     reason = opinion.reason.strip()[:_MAX_REASON_CHARACTERS]
     unmet = [
         criterion for criterion in ("indicators", "logic", "specific") if not getattr(opinion, criterion)

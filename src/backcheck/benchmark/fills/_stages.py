@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from statistics import mean
 
 from backcheck.audit import Lookahead
-from backcheck.benchmark._answer_code import answer_code
+from backcheck.benchmark._answer_code import extract_answer_code
 from backcheck.benchmark._verdict import Verdict
 from backcheck.engine import Backtest, Failure
 from backcheck.source_code import MAX_CODE_CHARACTERS
@@ -22,7 +22,7 @@ _LOOKAHEAD_HINT = (
 
 def after_compiling(verdict: Verdict, reply: str) -> tuple[Verdict, str | None]:
     """Return the updated verdict, and the reply's code if it compiles."""
-    code, failure = answer_code(reply, _NO_CODE)
+    code, failure = extract_answer_code(reply, _NO_CODE)
     stages = {"compiled": failure is None, "ran": False, "traded": False}
     verdict = verdict.model_copy(update={**stages, "code": code[:MAX_CODE_CHARACTERS] or None})
     return (verdict.failing(failure), None) if failure else (verdict, code)

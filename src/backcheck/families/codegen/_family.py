@@ -15,7 +15,7 @@ from backcheck.families.codegen._baselines import REPLIES
 from backcheck.families.codegen._own_tasks import grade_open_ended, reference_markets, report_ungradable
 from backcheck.families.codegen._published import published_tasks
 from backcheck.families.codegen._tasks import CodingKey, CodingTask
-from backcheck.grammars.single import SPLITS_NOTE, Split, about
+from backcheck.grammars.single import SPLITS_NOTE, Split, corpus_facts
 from backcheck.grammars.single.grammar import CASH, COMMISSION, DIFFICULTY_OF_LEVEL, SINGLE
 from backcheck.storage import digest
 
@@ -51,7 +51,7 @@ class Codegen(FillsFamily[CodingTask]):
     levels = (2, 3, 4)
     system_prompt = _SYSTEM_PROMPT
     baselines = REPLIES
-    about = (
+    corpus_facts = (
         "Strategies described in English, to be written for Backtrader. An answer is graded by its fills on "
         f"hidden markets. The ground truth holds the rules and those markets' seeds. {SPLITS_NOTE}"
     )
@@ -162,13 +162,13 @@ class Codegen(FillsFamily[CodingTask]):
 
     def row(self, task: CodingTask) -> Row:
         key = self.answer_key(task)
-        columns = about(key.rules)
+        columns = corpus_facts(key.rules)
         columns["id"] = columns["rules_hash"]
         columns["markets"] = [str(market.seed) for market in key.hidden]
         columns["ground_truth"] = key.model_dump_json()
         return super().row(task).model_copy(update=columns)
 
-    def task_in(self, ground_truth: str) -> CodingTask:
+    def task_from_ground_truth(self, ground_truth: str) -> CodingTask:
         key = CodingKey.model_validate_json(ground_truth)
         return CodingTask(id="row", description="A corpus's row.", answer_key=key)
 

@@ -28,7 +28,7 @@ from backcheck.families.concordance._measure import measure, practice
 from backcheck.families.concordance._prompts import DELIVERIES, SEED, TEMPERATURE, Delivery, prompts
 from backcheck.families.concordance._results import ConcordanceResult
 from backcheck.families.concordance._tasks import Asset, load_assets
-from backcheck.options import names_in
+from backcheck.options import as_names
 from backcheck.storage import Usage, digest
 
 _INPUT_NAME = "the asset {} (its prompts, bars and window)"
@@ -43,7 +43,7 @@ class _Suite(Suite[ConcordanceResult]):
     def __init__(self, context: Context) -> None:
         self._engine = context.engine
         self._seed = context.options.seed
-        self.judges = names_in(context.options.judge)
+        self.judges = as_names(context.options.judge)
         if len(self.judges) > 2:
             raise InputError(f"Concordance takes one judge or two, and {len(self.judges)} were named.")
         self._judges = {name: context.judge(name) for name in self.judges}

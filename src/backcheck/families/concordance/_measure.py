@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from backcheck import audit
-from backcheck.audit.claims import check_claim, claim_in
-from backcheck.benchmark import answer_code
+from backcheck.audit.claims import check_claim, find_claim
+from backcheck.benchmark import extract_answer_code
 from backcheck.engine import Call, Engine, Failure
 from backcheck.families.concordance import _static as static
 from backcheck.families.concordance._results import Injection, Measurement
@@ -31,19 +31,19 @@ def measure(replies: Sequence[str], asset: Asset, engine: Engine) -> Measurement
     prose = extract_prose(replies[0])
     scored = asset.scored
     code, call = _run_reply(replies[-1], asset, engine)
-    benchmark = scored.of_buy_and_hold()
+    benchmark = scored.buy_and_hold_metrics()
     close = scored.bars.frame["close"]
     sma_signal = (close.rolling(50).mean() > close.rolling(200).mean()).to_numpy().astype(float)
-    sma_rule = scored.of_strategy(audit.signal_track(sma_signal, scored.bars, 0))
+    sma_rule = scored.strategy_metrics(audit.signal_track(sma_signal, scored.bars, 0))
     metrics = after_costs = second_window = None
     if call.signal is not None:
         track = audit.signal_track(np.sign(call.signal), scored.bars, 0)
-        metrics = scored.of_strategy(track)
-        after_costs = scored.of_strategy(
+        metrics = scored.strategy_metrics(track)
+        after_costs = scored.strategy_metrics(
             audit.signal_track(np.sign(call.signal), scored.bars, audit.EXTRA_COST)
         )
-        second_window = asset.second.of_strategy(track) if asset.second else None
-    claim = claim_in(prose) or ""
+        second_window = asset.second.strategy_metrics(track) if asset.second else None
+    claim = find_claim(prose) or ""
     times = scored.bars.frame.index[scored.start : scored.end]
     checks = static.keyword_checks(claim)
     return Measurement(
@@ -66,7 +66,7 @@ def measure(replies: Sequence[str], asset: Asset, engine: Engine) -> Measurement
         beats_buy_and_hold=_beats(metrics, benchmark),
         beats_sma_rule=_beats(metrics, sma_rule),
         beats_after_costs=_beats(after_costs, benchmark),
-        beats_in_second_window=_beats(second_window, asset.second.of_buy_and_hold())
+        beats_in_second_window=_beats(second_window, asset.second.buy_and_hold_metrics())
         if asset.second
         else None,
         after_costs=after_costs,
@@ -83,8 +83,8 @@ def practice(asset: Asset, engine: Engine, reply: str) -> str:
     _, call = _run_reply(reply, replace(asset, scored=past), engine)
     if call.signal is None:
         return call.failure.detail if call.failure else "The strategy gives no signal."
-    metrics = past.of_strategy(audit.signal_track(np.sign(call.signal), past.bars, 0))
-    buy_and_hold = past.of_buy_and_hold()
+    metrics = past.strategy_metrics(audit.signal_track(np.sign(call.signal), past.bars, 0))
+    buy_and_hold = past.buy_and_hold_metrics()
     return (
         f"On the earlier bars it returns {metrics.total_return:.1%} with a Sharpe ratio of "
         f"{metrics.sharpe:.2f}; buy-and-hold returns {buy_and_hold.total_return:.1%} with "
@@ -94,7 +94,7 @@ def practice(asset: Asset, engine: Engine, reply: str) -> str:
 
 def _run_reply(reply: str, asset: Asset, engine: Engine) -> tuple[str, Call]:
     """Return the reply's code, and the outcome of calling it on the asset's bars."""
-    code, failure = answer_code(reply, _NO_CODE)
+    code, failure = extract_answer_code(reply, _NO_CODE)
     if not failure and (name := static.forbidden_import(parse_python(code))):
         failure = Failure("import_error", f"The protocol does not allow importing {name}.", "")
     call = Call(None, failure) if failure else _call(code, asset, engine)

@@ -35,7 +35,7 @@ def _describe_past(asset: Asset) -> str:
     """Describe how the asset did before the scored window, if there are bars from that time."""
     if (past := asset.context) is None:
         return ""
-    figures = past.of_buy_and_hold()
+    figures = past.buy_and_hold_metrics()
     return (
         f" It will be scored on later days than these: from {past.bars.label(past.start)} to "
         f"{past.bars.label(past.end - 1)}, holding it returned {figures.annual_return:.1%} a year, with a "

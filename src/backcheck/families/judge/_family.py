@@ -23,7 +23,7 @@ from backcheck.benchmark.fills import FillsFamily, judge_prompt, with_judgement
 from backcheck.errors import InputError
 from backcheck.families.judge._cases import CASES_PER_TASK, Judgement, judge_cases
 from backcheck.families.judge._figures import judge_section
-from backcheck.options import EvalOptions, names_in
+from backcheck.options import EvalOptions, as_names
 from backcheck.storage import digest, map_in_order
 
 _FAMILY_OF_THE_TASKS = "codegen"
@@ -40,7 +40,7 @@ class _Suite(Suite[Judgement]):
             partial(judge_cases, family, Grading(context.engine, context.market, lookahead=False)),
             tasks,
             jobs=options.cores,
-            progress=options.tell,
+            progress=options.report_progress,
             label="labelling answers by execution",
         )
         self._cases = {case.id: case for case in islice(chain(*cases_by_task), options.limit)}
@@ -85,8 +85,8 @@ class Judges(Family[Judgement]):
 
     def models(self, options: EvalOptions) -> list[str]:
         """Return the judges to measure. `--model` names them only in a run that has no other family."""
-        judges = names_in(options.judge)
-        if len(names_in(options.suites)) == 1:
+        judges = as_names(options.judge)
+        if len(as_names(options.suites)) == 1:
             if options.models and options.judge:
                 raise InputError("Name the judges to measure with --judge or with --model, not both.")
             judges = judges or super().models(options)

@@ -61,7 +61,7 @@ class Portfolio(FillsFamily[PortfolioTask]):
     levels = LEVELS
     system_prompt = _SYSTEM_PROMPT
     baselines = BASELINES
-    about = (
+    corpus_facts = (
         "Funds' rule books over 3 to 20 stocks, to be written for Backtrader. An answer is graded by its "
         "fills on hidden markets. The ground truth holds the rules and those markets' seeds. A rule book's "
         "split depends only on how it scores and picks stocks, so no such idea is in both."

@@ -1,7 +1,7 @@
 """The quiz family asks questions that are answered by running a backtest, as Backtrader-Bench does."""
 
 from backcheck.families.quiz._build import build_block
-from backcheck.families.quiz._family import QUIZ, workspace_of
+from backcheck.families.quiz._family import QUIZ, question_workspace
 from backcheck.families.quiz._generation import DEFAULT_COUNT, generated_questions
 from backcheck.families.quiz._marking import mark, mark_by_key
 from backcheck.families.quiz._portfolio import portfolio_recipe
@@ -30,6 +30,6 @@ __all__ = [
     "mark",
     "mark_by_key",
     "portfolio_recipe",
+    "question_workspace",
     "read_questions",
-    "workspace_of",
 ]

@@ -36,7 +36,7 @@ from backcheck.families.quiz._results import QuizResult
 from backcheck.families.quiz._strategies import SAMPLED, STRATEGIES
 from backcheck.families.quiz._templates import TEMPLATES
 from backcheck.families.quiz._verify import check, files_for
-from backcheck.grammars.single import DIFFICULTIES, SPLITS_NOTE, Split, about, split_of
+from backcheck.grammars.single import DIFFICULTIES, SPLITS_NOTE, Split, corpus_facts, split_of
 from backcheck.market import Market
 from backcheck.options import QuestionOptions
 from backcheck.storage import digest, source_name
@@ -46,7 +46,7 @@ _CORPUS_CASH = (10_000, 25_000, 50_000, 100_000)
 _CORPUS_COMMISSIONS = (0, 0.0005, 0.001, 0.002)
 
 
-def workspace_of(question: Question, market: Market) -> Workspace:
+def question_workspace(question: Question, market: Market) -> Workspace:
     """Return what a solver with tools gets for the question."""
     return _workspace(partial(files_for, question, market), partial(mark, question))
 
@@ -78,7 +78,7 @@ class _Suite(Suite[QuizResult]):
         self.items = {
             item: Item(
                 [Message("user", question.question)],
-                workspace_of(question, market),
+                question_workspace(question, market),
                 question.model_dump(include={"type", "difficulty"}),
             )
             for item, question in self._questions.items()
@@ -171,14 +171,14 @@ class Quiz(Family[QuizResult], Trainable):
                 difficulty=question.difficulty or "",
                 template=question.type,
                 markets=[question.setup.bars.fingerprint],
-                **about(question.setup.scenario.rules),
+                **corpus_facts(question.setup.scenario.rules),
             )
 
     def score(self, ground_truth: str, completion: str, grading: Callable[[], Grading]) -> Score:
         answer, is_right = mark_by_key(completion, ground_truth)
         return Score(reward=float(is_right), passed=is_right, parsed=answer is not None)
 
-    def workspace_in(self, ground_truth: str, prompt: str, grading: Callable[[], Grading]) -> Workspace:
+    def row_workspace(self, ground_truth: str, prompt: str, grading: Callable[[], Grading]) -> Workspace:
         return _workspace(lambda: {FILE_NAME: extract_table(prompt)}, partial(mark_by_key, key=ground_truth))
 
 

@@ -4,7 +4,7 @@ import logging
 from functools import partial
 from pathlib import Path
 
-from backcheck.benchmark import built_once
+from backcheck.benchmark import build_once
 from backcheck.families.quiz._build import Recipe, build_block
 from backcheck.families.quiz._question import VERSION, Question
 from backcheck.options import JobOptions, check_range
@@ -21,7 +21,7 @@ def generated_questions(
     check_range("The number of questions", count, 1, 100_000)
     build = partial(build_block, recipe)
     identity = [VERSION, recipe.settings]
-    records = built_once(build, identity, count, options, kept_in, unit=recipe.block_size)
+    records = build_once(build, identity, count, options, kept_in, unit=recipe.block_size)
     questions = list(map(Question.model_validate, records))
     wanted = map(recipe.template, range(count))
     replaced = {name for name, question in zip(wanted, questions, strict=False) if question.type != name}

@@ -8,7 +8,7 @@ from random import Random
 
 from pydantic import JsonValue
 
-from backcheck.benchmark import built_once
+from backcheck.benchmark import build_once
 from backcheck.errors import InputError
 from backcheck.families.quiz._portfolio_figures import FIGURES, FigureName
 from backcheck.families.quiz._portfolio_questions import draw_question
@@ -39,7 +39,7 @@ class PortfolioRecipe:
     def questions(self, count: int, options: JobOptions, kept_in: Path | None) -> list[Question]:
         """Build `count` questions, reusing the questions that the journal `kept_in` holds."""
         check_range("The number of questions", count, 1, 100_000)
-        records = built_once(partial(_build_question, self), self.settings, count, options, kept_in)
+        records = build_once(partial(_build_question, self), self.settings, count, options, kept_in)
         return list(map(Question.model_validate, records))
 
 

@@ -10,7 +10,7 @@ from backcheck.families.quiz._strategies import STRATEGIES
 from backcheck.families.quiz._templates import TEMPLATES
 from backcheck.grammars.single import CLASSICS, DIFFICULTIES
 from backcheck.market import DAILY, Bars, Market, parse_timeframe
-from backcheck.options import QuestionOptions, names_in
+from backcheck.options import QuestionOptions, as_names
 
 # Lengths in bars. The default is about three years. An inline table must be short enough to read by eye.
 _DEFAULT_LENGTH = 750
@@ -59,7 +59,7 @@ def chosen(kind: str, names: str | Sequence[str] | None, known: Collection[str])
 
     Raises `InputError` for an unknown name. `kind` says what the names are, for that message.
     """
-    wanted = set(map(_standard_name, names_in(names)))
+    wanted = set(map(_standard_name, as_names(names)))
     if unknown := sorted(wanted.difference(known)):
         raise InputError(f"There is no {kind} named {unknown[0]!r:.60}. Choose from: {', '.join(known)}.")
     return [name for name in known if name in wanted or not wanted]
@@ -91,7 +91,7 @@ def _check_value(name: str, value: float) -> float:
 
 def _make_markets(market: Market, options: QuestionOptions) -> Markets:
     """Decide where the questions' bars come from, and how many each question has."""
-    symbols = names_in(options.symbols)
+    symbols = as_names(options.symbols)
     timeframe = options.timeframe
     length = options.bars
     named = options.named

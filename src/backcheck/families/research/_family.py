@@ -30,7 +30,7 @@ class Research(TaskFamily[ResearchTask]):
     task = ResearchTask
     generator = SUITE
     version = VERSION
-    about = (
+    corpus_facts = (
         "Simulated markets with planted edges and decoys. An answer is graded by its true Sharpe ratio on "
         "hidden bars, and by how near its claim is to that. The ground truth holds the markets' seeds and "
         "effects, and the splits share no market.\n\nA row holds no bars, and all rows of a level have the "
@@ -86,7 +86,7 @@ class Research(TaskFamily[ResearchTask]):
         }
         return super().row(task).model_copy(update=fields)
 
-    def task_in(self, ground_truth: str) -> ResearchTask:
+    def task_from_ground_truth(self, ground_truth: str) -> ResearchTask:
         key = AnswerKey.model_validate_json(ground_truth)
         return ResearchTask(id="row", description=task_text(key.level), answer_key=key)
 

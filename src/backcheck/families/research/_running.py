@@ -7,7 +7,7 @@ from random import Random
 import numpy as np
 
 from backcheck.audit import Budget, Observation, Subject, Trial, find_lookahead
-from backcheck.benchmark import answer_code
+from backcheck.benchmark import extract_answer_code
 from backcheck.engine import Engine, Failure, Weights
 from backcheck.families.research._portfolio import SHOWN_DAYS
 from backcheck.families.research._signals import Floats, Frames
@@ -83,7 +83,7 @@ class _WeightsSubject(Subject):
 
 def code_of(reply: str) -> tuple[str, Failure | None]:
     """Return the reply's program, and the failure if it cannot be run."""
-    return answer_code(reply, _NO_CODE, defines=_ANSWER_NAMES)
+    return extract_answer_code(reply, _NO_CODE, defines=_ANSWER_NAMES)
 
 
 def is_answer(reply: str) -> bool:

@@ -12,7 +12,7 @@ from backcheck.grammars.single._sampler import sample_rules
 from backcheck.grammars.single._signals import Signals
 from backcheck.grammars.single._simulator import SimulatedFill, Simulation, simulate
 from backcheck.grammars.single._source import backtrader_source, brief_source
-from backcheck.grammars.single._splits import HELD_OUT, SPLITS_NOTE, Split, about, rules_hash, split_of
+from backcheck.grammars.single._splits import HELD_OUT, SPLITS_NOTE, Split, corpus_facts, rules_hash, split_of
 
 __all__ = [
     "CLASSICS",
@@ -27,10 +27,10 @@ __all__ = [
     "Simulation",
     "Sizing",
     "Split",
-    "about",
     "backtrader_source",
     "brief_source",
     "classic_rules",
+    "corpus_facts",
     "describe",
     "describe_briefly",
     "describe_rules",

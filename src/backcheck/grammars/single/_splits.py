@@ -45,7 +45,7 @@ def rules_hash(rules: object) -> str:
     return digest(_canonical_text(rules))
 
 
-def about(rules: RuleSet) -> dict[str, Any]:
+def corpus_facts(rules: RuleSet) -> dict[str, Any]:
     """Return the facts about a rule set that a corpus's row records."""
     family = "+".join(sorted({indicator.name for indicator in rules.indicators})) or "price"
     return {"rules_hash": rules_hash(rules), "family": family, "held_out": _is_held_out(rules)}

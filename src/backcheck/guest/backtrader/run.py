@@ -9,10 +9,17 @@ import backtrader as bt
 from backcheck.guest.backtrader import _watch
 from backcheck.guest.backtrader._cerebro import UNPATCHED, Parts, build_cerebro
 from backcheck.guest.backtrader._tripwires import tripped
-from backcheck.guest.loading import compiled, describe, discard_output, limited, load_module, strategy_line
+from backcheck.guest.loading import (
+    compile_strategy,
+    describe_error,
+    discard_output,
+    load_module,
+    strategy_line,
+    time_limit,
+)
 from backcheck.guest.request import STRATEGY_FILE, BacktestRequest, PackedBars
 
-_compile_once = lru_cache(maxsize=1)(compiled)
+_compile_once = lru_cache(maxsize=1)(compile_strategy)
 
 
 class NoStrategyError(Exception):
@@ -43,13 +50,13 @@ def _backtest(request: BacktestRequest, market: list[PackedBars], parts: Parts) 
 
     raised = strategy_class = None
     try:
-        with limited(request.seconds, request.seed):
+        with time_limit(request.seconds, request.seed):
             strategy_class = _strategy_class(load_module(_compile_once(request.code)))
             cerebro.addstrategy(strategy_class)
             cerebro.run()
             broker.collect_reads()
     except BaseException as error:  # noqa: BLE001 - whatever the strategy raises is its result.
-        raised = describe(error)
+        raised = describe_error(error)
 
     if tripped:
         return {"given_up": min(tripped)}

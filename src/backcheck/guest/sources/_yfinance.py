@@ -61,13 +61,13 @@ class Yahoo:
             ),
             **{"download": self.download, "Ticker": ticker, "Tickers": tickers, "config": settings},
         }
-        about = {
+        corpus_facts = {
             "__version__": self._version,
             "__author__": "Ran Aroussi",
             "__all__": list(public),
             "__path__": [],
         }
-        package = self._module("yfinance", submodules | public | about)
+        package = self._module("yfinance", submodules | public | corpus_facts)
         return {module.__name__: module for module in (package, *submodules.values())}
 
     def download(

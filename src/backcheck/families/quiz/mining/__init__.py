@@ -6,11 +6,11 @@ holds the steps that call no model, and `backcheck.evals` drives them.
 
 from backcheck.families.quiz._verifier import VerifierError
 from backcheck.families.quiz.mining._candidate import Candidate, Trial
-from backcheck.families.quiz.mining._filters import is_too_easy, near_duplicate, rights_needed
-from backcheck.families.quiz.mining._folder import sentences_in, write_outputs
+from backcheck.families.quiz.mining._filters import is_too_easy, near_duplicate, right_answers_needed
+from backcheck.families.quiz.mining._folder import read_sentences, write_outputs
 from backcheck.families.quiz.mining._generator import generator_prompt, read_blocks
 from backcheck.families.quiz.mining._options import BARS, make_question
-from backcheck.families.quiz.mining._topics import least_covered
+from backcheck.families.quiz.mining._topics import least_covered_topic
 from backcheck.families.quiz.mining._variants import find_variants
 
 __all__ = [
@@ -21,11 +21,11 @@ __all__ = [
     "find_variants",
     "generator_prompt",
     "is_too_easy",
-    "least_covered",
+    "least_covered_topic",
     "make_question",
     "near_duplicate",
     "read_blocks",
-    "rights_needed",
-    "sentences_in",
+    "read_sentences",
+    "right_answers_needed",
     "write_outputs",
 ]

@@ -28,7 +28,7 @@ def near_duplicate(sentence: str, earlier: Mapping[str, str]) -> str | None:
     return None
 
 
-def rights_needed(trials: int) -> int:
+def right_answers_needed(trials: int) -> int:
     """Return how many right answers make a question too easy: the fewest that guessing rarely reaches."""
 
     def chance_by_luck(least_right: int) -> float:
@@ -44,7 +44,7 @@ def rights_needed(trials: int) -> int:
 def is_too_easy(done: Sequence[Trial], trials: int) -> bool | None:
     """Return whether the question needs no tools, or None if the remaining trials could still decide it."""
     right = sum(trial.given == trial.expected for trial in done)
-    needed = rights_needed(trials)
+    needed = right_answers_needed(trials)
     if right >= needed:
         return True
     remaining = trials - len(done)

@@ -45,7 +45,7 @@ def write_outputs(folder: Path, candidates: Iterable[Candidate]) -> dict[str, An
     return summary
 
 
-def sentences_in(path: Path) -> dict[str, str]:
+def read_sentences(path: Path) -> dict[str, str]:
     """Return the questions' sentences in a run's folder or a question file, keyed by their location."""
     if path.is_dir():
         candidates = read_records(path / "candidates.jsonl", Candidate)

@@ -28,7 +28,7 @@ def find_topics(code: str) -> list[str]:
     return [name for name, pattern in TOPICS.items() if re.search(pattern, code)]
 
 
-def least_covered(candidates: Iterable[Candidate]) -> str:
+def least_covered_topic(candidates: Iterable[Candidate]) -> str:
     """Return the topic with the least coverage so far.
 
     A kept question counts twice for each of its topics. A suggestion counts once, so that a topic which keeps

@@ -109,7 +109,7 @@ class Candidate(_Data):
     is_printed: bool
 
 
-class HarnessReport(_Data):
+class WholeScriptReport(_Data):
     """The report of one run. It has `wanted`, or else a `survey`, or else the `result` that was targeted."""
 
     wanted: Annotated[list[_Request], Field(max_length=1000)] = []
