@@ -1,7 +1,8 @@
-"""Provides the public reward functions for TRL and verl, which score the rows that `backcheck corpus` writes.
+"""Provides the public reward functions for the reinforcement-learning libraries TRL and verl.
 
-They are safe under threads and after a fork. Strategies run in warm, confined workers, which start on first
-use as fresh interpreters, and so share nothing with a trainer that has loaded torch.
+They score completions of the rows that `backcheck corpus` writes, and are safe under threads and after a
+fork. Strategies run in long-lived, sandboxed worker processes. These start on first use as fresh
+interpreters, and so share nothing with a trainer that has loaded torch.
 
 Environment variables, read when the workers start:
     BACKCHECK_REWARD_JOBS: strategies run at once; by default, all cores.
@@ -44,7 +45,7 @@ def compute_score(
     """Return verl's reward, from 0 to 1 unless `weights` change it. A bad completion never raises.
 
     Raises:
-        BackcheckError: for an error outside the completion, since verl has no way to leave a score out.
+        BackcheckError: for an error that the completion did not cause. verl has no way to skip a score.
     """
     return score_completion(data_source, ground_truth, solution_str).numbers(weights)["score"]
 
@@ -60,7 +61,8 @@ def compute_score_parts(
 ) -> dict[str, float]:
     """Return the reward as `score`, together with its parts. verl trains on `score` and logs the rest.
 
-    The parts are `reward`, `passed`, `parsed`, `ran`, `traded`, `causal` and `timing`.
+    The parts are `reward`, `passed`, `parsed`, `ran`, `traded`, `causal` (no look-ahead was found) and
+    `timing` (how well the trades' bars match the right ones).
 
     Args:
         weights: A weight for each part. `score` is the weighted sum, where `reward` has weight 1 by default.
@@ -102,12 +104,13 @@ def reward(prompts: Sequence[Any], completions: Sequence[Any], **columns: Any) -
 def shaped_reward(**weights: float) -> Callable[..., list[float | None]]:
     """Return a function like `reward` that adds weighted parts: `shaped_reward(parsed=0.05, ran=0.1)`.
 
-    Use it alone: TRL counts one reward function's None as 0 when another function gives a number.
+    Use it as the only reward function. With several, TRL counts one function's None as 0 whenever another
+    gives a number, so an error of Backcheck's would penalise the completion.
     """
-    checked = validate_weights(weights)
+    valid_weights = validate_weights(weights)
 
     def shaped(prompts: Sequence[Any], completions: Sequence[Any], **columns: Any) -> list[float | None]:
-        return _rewards(completions, columns, checked)
+        return _rewards(completions, columns, valid_weights)
 
     return shaped
 
@@ -149,6 +152,6 @@ def _map_rows(sources: Sequence[Any], work: Callable[[int], _Score]) -> list[_Sc
     """Call `work` with each row's index, in several threads if any row has code to run."""
     if not any(family_of_source(source).runs_code for source in filter(is_our_source, sources)):
         return list(map(work, range(len(sources))))
-    # One more thread than workers, so that none of them waits while a result is being checked.
+    # One more thread than sandbox workers, so that no worker is idle while a thread checks a result.
     jobs = process_grading(explains=False).engine.jobs + 1
     return map_in_order(work, range(len(sources)), jobs=jobs, progress=no_progress, label="")

@@ -17,7 +17,10 @@ _Returned = TypeVar("_Returned")
 def with_options(
     options_class: Callable[_Fields, _Options],
 ) -> Callable[[Callable[[_Options], _Returned]], Callable[_Fields, _Returned]]:
-    """Decorate a function of one options object, so that callers pass the object's fields as arguments."""
+    """Decorate a function of one options object, so that callers pass the object's fields as arguments.
+
+    For example, `f(options: AuditOptions)` is then called as `f("strategy.py", seed=1)`.
+    """
 
     def decorate(function: Callable[[_Options], _Returned]) -> Callable[_Fields, _Returned]:
         @wraps(function)
@@ -25,8 +28,8 @@ def with_options(
             with explain_file_errors():
                 return function(options_class(*arguments, **keywords))
 
-        returned = function.__annotations__["return"]
-        call.__signature__ = inspect.signature(options_class).replace(return_annotation=returned)  # type: ignore[attr-defined]
+        return_type = function.__annotations__["return"]
+        call.__signature__ = inspect.signature(options_class).replace(return_annotation=return_type)  # type: ignore[attr-defined]
         return call
 
     return decorate
@@ -37,7 +40,7 @@ def explain_file_errors() -> Iterator[None]:
     """Turn an error of the file system into an `InputError` that names the file."""
     try:
         yield
-    except BrokenPipeError:
+    except BrokenPipeError:  # The reader of our output, such as `head`, has exited. No file is at issue.
         raise
     except OSError as error:
         raise InputError(f"Cannot use {error.filename or 'a file'}: {error.strerror or error}.") from error

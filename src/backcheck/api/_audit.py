@@ -24,8 +24,9 @@ def audit_file(options: AuditOptions) -> dict[str, Any]:
     Args:
         file: A script, a notebook, a `strategy(df)` function, a Backtrader strategy, or a model's reply.
         text: The file's content as a string, in place of `file`.
-        judge: An Inspect model's name, or a function from a prompt to a reply.
-        html: Where to write the page.
+        judge: A language model that compares the code with its prose: a model's name in Inspect AI, or a
+            function from a prompt to a reply.
+        html: Where to write the audit as an HTML page.
         inputs: The answers to the script's calls of `input()`.
         args: The script's command line, as a shell would split it.
 
@@ -38,17 +39,17 @@ def audit_file(options: AuditOptions) -> dict[str, Any]:
         InputError: for a file or argument that cannot be used.
         SandboxError: if this system cannot confine code and `allow_unconfined` is not set.
     """
-    page = None if options.html is None else output_file(options.html, options.file, options.data)
+    html_path = None if options.html is None else output_file(options.html, options.file, options.data)
     title = f"audit of {_display_name(options.file)}"
-    refuse_to_overwrite(page, lambda path: page_title(path) == title, force=options.force)
+    refuse_to_overwrite(html_path, lambda path: page_title(path) == title, force=options.force)
     with as_judge(options.judge) as judge, Auditor(options, judge) as auditor:
-        return run_audit(auditor, options, options.file, page).model_dump(mode="json")
+        return run_audit(auditor, options, options.file, html_path).model_dump(mode="json")
 
 
 def run_audit(
-    auditor: Auditor, options: AuditOptions, file: PathLike | None, page: Path | None = None
+    auditor: Auditor, options: AuditOptions, file: PathLike | None, html_path: Path | None = None
 ) -> Audit:
-    """Audit `file`, or else `options.text`, and write the audit's page to `page` if that is given."""
+    """Audit `file`, or else `options.text`, and write an HTML report to `html_path` if that is given."""
     text = options.text
     check_range("The claim's length", len(options.claim or ""), 0, MAX_CLAIM_CHARACTERS)
     if (file is None) == (text is None):
@@ -57,14 +58,14 @@ def run_audit(
     path = None if file is None else Path(file)
     source = read_program(path) if path else as_text(text or "").replace("\r\n", "\n")
     name = _display_name(file)
+    # The exhibits are the series and fills that the HTML report draws.
     audit, exhibits = auditor.audit(source, name, options, path=path)
     audit = audit.model_copy(update={"versions": versions() | audit.versions})
-    if page:
+    if html_path:
         from backcheck.report import write_audit_html
 
-        write_audit_html(
-            output_file(page, *(served.source for served in audit.served)), name, audit, exhibits
-        )
+        price_files = [served.source for served in audit.served]  # The report must not overwrite these.
+        write_audit_html(output_file(html_path, *price_files), name, audit, exhibits)
     return audit
 
 

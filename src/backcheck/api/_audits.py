@@ -31,10 +31,10 @@ def audit_files(
     output: PathLike | None = None,
     **options: Any,
 ) -> list[dict[str, Any]]:
-    """Audit several files, or the scripts and notebooks in a folder, on workers that start once.
+    """Audit several files, or the scripts and notebooks in a folder, sharing one pool of sandbox workers.
 
     Args:
-        output: A folder for pages and finished audits. A later call audits only what has changed.
+        output: A folder for HTML reports and finished audits. A later call audits only what has changed.
         options: The arguments of `audit_file`, apart from `text` and `html`.
 
     Returns:
@@ -43,8 +43,8 @@ def audit_files(
     """
     audit_options = AuditOptions(**options)
     report_progress = audit_options.report_progress
-    audit_options = replace(audit_options, progress=None)  # Progress counts files, not their experiments.
-    paths = dict(_find_files([files] if isinstance(files, str | os.PathLike) else files))
+    audit_options = replace(audit_options, progress=None)  # Report progress by file, not within each audit.
+    named_by_path = dict(_find_files([files] if isinstance(files, str | os.PathLike) else files))
     rows: list[dict[str, Any]] = []
     with ExitStack() as stack:
         folder = (
@@ -56,15 +56,15 @@ def audit_files(
         audit_one = partial(run_audit, auditor, audit_options)
         if folder:
             audit_one = partial(StoredAudits(folder, audit_options).reuse_or_run, audit_one)
-        for path, is_named in paths.items():
-            report_progress("Files", len(rows), len(paths))
+        for path, is_named in named_by_path.items():
+            report_progress("Files", len(rows), len(named_by_path))
             name = as_text(str(path))
             try:
                 rows.append({"file": name, **audit_one(path).model_dump(mode="json")})
             except InputError as error:
                 is_skipped = isinstance(error, NoBacktestError) and not is_named
                 rows.append({"file": name, "skipped" if is_skipped else "error": str(error)})
-        report_progress("Files", len(rows), len(paths))
+        report_progress("Files", len(rows), len(named_by_path))
     if all("skipped" in row for row in rows):
         raise InputError("There is no backtest among the scripts and notebooks that were given.")
     return rows

@@ -1,4 +1,7 @@
-"""Implements `backcheck report`, which puts several runs on one leaderboard."""
+"""Implements `backcheck report`, which puts several runs on one leaderboard.
+
+A run is one evaluation of language models: a folder that `backcheck eval` wrote, or a log of Inspect AI.
+"""
 
 import logging
 import os
@@ -21,7 +24,7 @@ _log = logging.getLogger(__name__)
 _Paths: TypeAlias = PathLike | Sequence[PathLike]
 
 _WORD = re.compile(r"\b[^\W\d][\w.-]*")
-# A leaderboard's notes come and go as its runs are resumed, so they do not identify it.
+# "Note:" lines change when a run is resumed, so they are ignored when two leaderboards are compared.
 _NOTE = re.compile(r"^(% )?Note: .*", re.MULTILINE)
 # No leaderboard is this large, so a larger file need not be read.
 _MAX_LEADERBOARD_BYTES = 64 * 2**20
@@ -37,7 +40,7 @@ def compare(runs: _Paths, *, output: _Paths | None = None, force: bool = False) 
         force: Replace an output file that holds something other than an earlier report on these runs.
 
     Returns:
-        The figures, shaped as in a run's `summary.json`.
+        The metrics, shaped as in a run's `summary.json`.
     """
     return compare_runs(runs, output or [], force=force).as_json()
 
@@ -66,7 +69,7 @@ def compare_runs(runs: _Paths, outputs: _Paths, *, force: bool) -> Summary:
 
 
 def _is_earlier_page(summary: Summary, path: Path) -> bool:
-    """Return whether the file is a report on some of the summary's runs, which its title lists."""
+    """Return whether the file is an HTML report whose title names only runs that are in `summary` too."""
     title = page_title(path)
     if title is None:
         return False
@@ -75,7 +78,11 @@ def _is_earlier_page(summary: Summary, path: Path) -> bool:
 
 
 def _is_earlier_leaderboard(summary: Summary, path: Path) -> bool:
-    """Return whether the new leaderboard has every word in the file, so that only figures would be lost."""
+    """Return whether the file looks like an earlier version of this summary's leaderboard.
+
+    It does if each of its words, such as a model's name, is in the new leaderboard too. Replacing it then
+    loses only old numbers.
+    """
     if path.stat().st_size > _MAX_LEADERBOARD_BYTES:
         return False
     with tempfile.TemporaryDirectory() as folder:

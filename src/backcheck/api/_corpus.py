@@ -1,4 +1,8 @@
-"""Implements `backcheck corpus`, which writes training data."""
+"""Implements `backcheck corpus`, which writes training data.
+
+A corpus is a folder of Parquet files, called shards, whose rows come from one family (kind) of benchmark
+item. Workers build the rows in small batches, called units.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -49,14 +53,14 @@ def build_corpus(options: CorpusOptions) -> dict[str, Any]:
         bars=options.bars,
         level=options.levels,
     )
-    family.card(settings)  # This refuses settings that the family cannot use.
-    count, share = options.count, options.test_share
-    test_rows = round(count * share)
-    if share > 0 and count > 1:
+    family.card(settings)  # Called only so that unusable settings raise an error before the build starts.
+    count, test_fraction = options.count, options.test_share
+    test_rows = round(count * test_fraction)
+    if test_fraction > 0 and count > 1:
         test_rows = max(test_rows, 1)
     with (
-        RunFolder(path, settings=settings.record() | {"count": count, "test_share": share}) as folder,
-        _builder(
+        RunFolder(path, settings=settings.record() | {"count": count, "test_share": test_fraction}) as folder,
+        _parallel_map(
             partial(build_unit, family, settings), options.ray_address or options.ray, options.cores
         ) as build,
     ):
@@ -67,7 +71,7 @@ def build_corpus(options: CorpusOptions) -> dict[str, Any]:
 
 
 @contextmanager
-def _builder(work: Callable[[Any], Any], ray: bool | str, jobs: int) -> Iterator["Builder"]:
+def _parallel_map(work: Callable[[Any], Any], ray: bool | str, jobs: int) -> Iterator["Builder"]:
     """Yield a function that maps `work` over Ray, or over this machine's cores."""
     if ray:
         with ray_started(ray, jobs=jobs):

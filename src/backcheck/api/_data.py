@@ -1,4 +1,4 @@
-"""This module holds the public functions that check a price file and download prices from Yahoo."""
+"""Holds the public functions that check a price file and download prices from Yahoo."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -22,7 +22,7 @@ from backcheck.options import PathLike, as_names
 def check_data(
     file: PathLike, *, timezone: str | None = None, date_order: DateOrder | None = None
 ) -> dict[str, Any]:
-    """Say what a price file reads as, and warn of what looks wrong in it.
+    """Parse a price file, summarise its bars, and warn of anomalies in them.
 
     Returns:
         What `backcheck data check --json` prints.
@@ -45,17 +45,17 @@ def fetch_data(
 
     Args:
         output: A folder to use in place of the cache that `data="yahoo"` reads.
-        refresh: Download again. The earlier file is moved to a folder beside it.
+        refresh: Download again. The old file is kept as a backup.
     """
     interval = parse_timeframe(timeframe) or DAILY
     folder = None if output is None else Path(output)
-    paths, missing = [], []
+    paths, errors = [], []
     for symbol in as_names(symbols):
         try:
             paths.append(yahoo_file(symbol, interval, folder=folder, refresh=refresh))
-        except UnscoredError as error:
-            missing.append(str(error))
-    if missing:
+        except UnscoredError as error:  # The download failed. Fetch the other symbols all the same.
+            errors.append(str(error))
+    if errors:
         others = " The others were fetched." if paths else ""
-        raise InputError(f"{'; '.join(missing)}.{others}")
+        raise InputError(f"{'; '.join(errors)}.{others}")
     return paths

@@ -1,4 +1,4 @@
-"""Implements `backcheck doctor`, which reports this machine's confinement, models and data."""
+"""Implements `backcheck doctor`, which reports on this machine's sandbox, language models and price data."""
 
 import os
 from typing import Any
@@ -24,6 +24,7 @@ def diagnose() -> dict[str, Any]:
                 name for name, value in variables.items() if name.endswith("_API_KEY") and value
             ),
             "local_installed": not missing_extra("local"),
+            # Each downloaded model has a folder named NAME-HASH, which holds a chat.json.
             "local_downloaded": sorted(
                 {path.parent.name.rpartition("-")[0] for path in cache_folder("models").rglob("chat.json")}
             ),
@@ -44,14 +45,15 @@ def _test_confinement() -> dict[str, Any]:
         with Engine() as engine:
             if not engine.confined:
                 return {"available": False, "detail": "Code runs unconfined, as the environment allows."}
-            run = engine.run(BASELINES["template"], bars, cash=CASH, commission=COMMISSION)
+            backtest = engine.run(BASELINES["template"], bars, cash=CASH, commission=COMMISSION)
+            # The sandbox must stop this code from reading a file outside it.
             probe = engine.run(f"open({__file__!r}).read()", bars, cash=CASH, commission=COMMISSION)
     except SandboxError as error:
         return {"available": False, "detail": str(error)}
-    if run.error or not probe.error or probe.error.name != "forbidden_operation":
+    if backtest.error or not probe.error or probe.error.name != "forbidden_operation":
         return {
             "available": False,
-            "detail": run.error.detail if run.error else "A test run could read a file outside.",
+            "detail": backtest.error.detail if backtest.error else "A test run could read a file outside.",
         }
     return {
         "available": True,

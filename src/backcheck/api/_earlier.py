@@ -1,4 +1,8 @@
-"""Remembers a run's options in its folder, so that adding a model needs only that model's name."""
+"""Stores an evaluation's options in its folder, so that adding a model needs only that model's name.
+
+A run is the evaluation in one folder, and several commands may add to it. Its entrants are the models, agents
+and baselines under test. The embedded model is the small local one that runs when no entrant is named.
+"""
 
 import os
 from dataclasses import replace
@@ -12,7 +16,8 @@ from backcheck.options import EvalOptions, as_names
 from backcheck.storage import Price, Record, migrations, read_records, write_records
 
 _FILE = "options.json"
-# A folder may come from somebody else, so it never supplies a command to run or permission to run unconfined.
+# `agent_cmd` and `allow_unconfined` are left out on purpose. The folder may come from somebody else, and must
+# not be able to run a command or turn the sandbox off.
 _REMEMBERED = (
     *("tasks", "questions", "level", "limit", "seed", "turns", "epochs", "judge", "tools", "tool_gain"),
     *("data", "start", "end", "adjusted", "timezone", "date_order", "timeout"),
@@ -26,19 +31,23 @@ class StoredOptions(Record):
     """The content of `options.json`: what earlier commands asked of this run."""
 
     suites: list[str] = []  # noqa: RUF012 - pydantic copies defaults.
+    """The names of the run's benchmark families, such as `codegen`."""
     models: list[str] = []  # noqa: RUF012
     options: dict[str, JsonValue] = {}  # noqa: RUF012
     prices: dict[str, Price] = {}  # noqa: RUF012
+    """Token prices, by model name."""
     has_few: bool = False
-    """True if the run has only the few items that suit the slow embedded model."""
+    """True if the run has a reduced number of items, because the embedded model is slow."""
 
-    def should_complete(self, options: EvalOptions) -> bool:
-        """Return whether a command adds to this run, and so takes its missing options from here.
+    def is_extended_by(self, options: EvalOptions) -> bool:
+        """Return whether the command with these `options` adds to this run, and so inherits stored options.
 
-        A command stands alone if it names exactly the run's models, or all of them with options of its own.
+        It does not if it names exactly the stored models. Nor does it if it names all of them and also sets a
+        remembered option, unless it brings a model or an agent to a run that `has_few` items.
         """
         stored, named = set(self.models), set(as_names(options.models))
-        if not (stored or named or options.agent_cmd):  # In a run that measures judges, they are the models.
+        if not (stored or named or options.agent_cmd):
+            # With no models on either side, the run may be testing judges, so compare those instead.
             stored, named = set(as_names(self.options.get("judge"))), set(as_names(options.judge))  # type: ignore[arg-type]
         if not self.suites or (named and named == stored):
             return False
@@ -46,18 +55,18 @@ class StoredOptions(Record):
         has_own_options = bool(options.given & set(_REMEMBERED))
         return joins_embedded_model or not (named >= stored and has_own_options)
 
-    def complete(self, options: EvalOptions) -> EvalOptions:
+    def fill_in(self, options: EvalOptions) -> EvalOptions:
         """Return the options, with each one that the command left out set to its stored value."""
         remembered: dict[str, Any] = {
             name: value
             for name, value in self.options.items()
             if name in _REMEMBERED and name not in options.given
         }
-        names_entrants = options.models or options.agent_cmd or options.baselines
+        has_named_entrants = options.models or options.agent_cmd or options.baselines
         return replace(
             options,
             **remembered,
-            models=(options.models or []) if names_entrants else self.models,
+            models=(options.models or []) if has_named_entrants else self.models,
             suites=list(dict.fromkeys([*self.suites, *as_names(options.suites)])),
         )
 

@@ -1,4 +1,8 @@
-"""Evaluates models on one or more families, from the options to the report."""
+"""Implements `backcheck eval`, which tests language models and writes the results and a report.
+
+A family, or suite, is one kind of benchmark item, such as `codegen` or `quiz`. The embedded model is a small
+local model, and a baseline is an answer that needs no model.
+"""
 
 import os
 from dataclasses import replace
@@ -26,7 +30,8 @@ def evaluate(options: EvalOptions) -> dict[str, Any]:
         suites: The families' names. By default they are those of `tasks`, or `"quiz"` if `questions`
             is given, or else `"codegen"`.
         models: The models' names in Inspect. By default, the embedded model and the baselines.
-        judge: The judge of open-ended tasks, one or two judges for concordance, or the judges to measure.
+        judge: The judge of open-ended tasks, one or two judges for concordance, or the judges under
+            test in the family `judge`.
         tasks: A task file, its records, `"generated"` (the default), `"examples"` or `"quantcode"`.
         questions: A question file or its records. By default, they are generated.
         settings: Generation settings by Inspect's names. A setting of None is not sent.
@@ -52,11 +57,11 @@ def run_evaluation(options: EvalOptions) -> Summary:
 
     path = Path(options.output)
     stored = read_stored_options(path)
-    named_suites = as_names(options.suites)
-    is_adding = stored.should_complete(options)
-    typed = options
-    options = stored.complete(typed) if is_adding else with_stored_seed(typed, path)
-    if options.agent_cmd and options.seed == 0 and typed.seed != 0:
+    requested_suites = as_names(options.suites)
+    extends_run = stored.is_extended_by(options)
+    requested = options
+    options = stored.fill_in(requested) if extends_run else with_stored_seed(requested, path)
+    if options.agent_cmd and options.seed == 0 and requested.seed != 0:
         raise InputError(
             f"The run in {path} has the public seed 0, from which an agent can rebuild every answer. "
             "Choose a new folder, or pass --seed 0 to run the agent on these items anyway."
@@ -68,10 +73,11 @@ def run_evaluation(options: EvalOptions) -> Summary:
     prices = stored.prices | parse_prices(options, stored.models)
     with Engine(**options.limits()) as engine:
         driver = Driver(options, engine)
-        has_few = driver.uses_embedded_model or (is_adding and stored.has_few)
+        # The embedded model is slow, so a run that includes it has fewer items.
+        has_few = driver.uses_embedded_model or (extends_run and stored.has_few)
         with RunFolder(path, settings=fixed_settings(options)) as folder:
             try:
-                driver.prepare(folder, only=named_suites, wants_few=has_few)
+                driver.prepare(folder, only=requested_suites, wants_few=has_few)
             except InputError:
                 folder.discard_if_unused()
                 raise
@@ -79,8 +85,8 @@ def run_evaluation(options: EvalOptions) -> Summary:
                 [*_models_with_results(stored, driver.earlier_models), *as_names(options.models)]
             )
             store_options(path, options, models=models, prices=prices, has_few=has_few)
-            lines = driver.run(folder)
-            run = Run(run_info(driver.context, driver.suites, driver.models, prices), lines)
+            results = driver.run(folder)
+            run = Run(run_info(driver.context, driver.suites, driver.models, prices), results)
             summary = summarise([run])
             write_run(path, run, summary.as_json())
             write_html(path / "report.html", summary)
@@ -88,6 +94,9 @@ def run_evaluation(options: EvalOptions) -> Summary:
 
 
 def _models_with_results(stored: StoredOptions, entrants: list[str]) -> list[str]:
-    """Return the stored models that are among the `entrants`, whose names may end in a reasoning effort."""
+    """Return the stored models that are among `entrants`, the names that have results.
+
+    Such a name may have a suffix that the stored name lacks, as in `openai/gpt-5@reasoning_effort=high`.
+    """
     names = {*entrants, *(entrant.partition("@reasoning_effort=")[0] for entrant in entrants)}
     return [model for model in stored.models if model in names]

@@ -1,4 +1,4 @@
-"""Implements `backcheck tasks export`, which writes generated tasks for another harness."""
+"""Implements `backcheck tasks export`, which writes tasks for Harbor, another evaluation harness."""
 
 import tempfile
 from pathlib import Path
@@ -34,13 +34,15 @@ def export_tasks(options: ExportOptions) -> list[str]:
     if output.exists() and (not output.is_dir() or any(output.iterdir())):
         raise InputError(f"{options.output} is in use. Name a new or an empty folder.")
     output.mkdir(parents=True, exist_ok=True)
-    hide_from_agents(output)
+    hide_from_agents(output)  # It will hold answer keys, which an agent under evaluation must not read.
     grading = process_grading(explains=False)
     names = []
-    with tempfile.TemporaryDirectory(prefix=".", dir=output) as draft:
+    with tempfile.TemporaryDirectory(prefix=".", dir=output) as staging_folder:
         for task in tasks:
-            names.append(write_harbor(task, grading, Path(draft), graded_reward=options.graded_reward))
+            names.append(
+                write_harbor(task, grading, Path(staging_folder), graded_reward=options.graded_reward)
+            )
             options.report_progress("exporting", len(names), len(tasks))
         for name in names:
-            Path(draft, name).rename(output / name)
+            Path(staging_folder, name).rename(output / name)
     return names

@@ -1,4 +1,8 @@
-"""Implements `backcheck grade`, which grades replies that already exist."""
+"""Implements `backcheck grade`, which grades language models' replies that already exist.
+
+A verdict is the outcome of grading one reply. It is unscored if an error outside the reply stopped the
+grading. Verdicts go to a journal, an append-only file, so that an interrupted command resumes.
+"""
 
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -32,7 +36,7 @@ from backcheck.storage import (
     write_records,
 )
 
-# Threads that wait for the judge use no core, so these come on top of the backtests' threads.
+# Extra threads for calls to the judge model. They wait on the network, so they need no core of their own.
 _JUDGE_CALLS_AT_ONCE = 8
 
 
@@ -47,7 +51,7 @@ def grade(options: GradeOptions) -> list[Verdict]:
         judge: An Inspect model's name, or a function from a prompt to a reply, which several threads
             may call at once. A judge that fails leaves the answer unscored.
         output: Where to write the verdicts. With an output, the same call resumes after an interruption.
-        lookahead: False leaves `causal` unchecked, which is quicker.
+        lookahead: False leaves `causal` unchecked: it skips the look-ahead check, which is quicker.
         stock_backtrader: Run Backtrader unpatched. The verdicts are the same, and come more slowly.
         ray: True to run the backtests on Ray, or a cluster's address.
         progress: Called with a label, the number done and the total.
@@ -65,26 +69,28 @@ def grade(options: GradeOptions) -> list[Verdict]:
     answers = _read_answers(options.responses, load_tasks(options.tasks))
     refuse_to_overwrite(path, partial(_holds_verdicts_on, answers), force=options.force)
     market = options.market().adjusted_if_yahoo()
-    can_retry = False
+    has_retryable_answers = False
     with ExitStack() as stack:
         engine = stack.enter_context(Engine(**options.limits(), unpatched=options.stock_backtrader))
         grading = Grading(engine, market, lookahead=options.lookahead)
-        missing_bars: dict[str, str] = {}
+        ungradable: dict[str, str] = {}  # Maps a task's id to the reason, such as missing bars.
         answered_tasks = {str(task.id): task for task, _ in answers}.values()
         for tasks in grouped(answered_tasks, attrgetter("kind")).values():
-            missing_bars |= family_of(tasks[0]).check(tasks, grading)
+            ungradable |= family_of(tasks[0]).check(tasks, grading)
         ask_judge = stack.enter_context(as_judge(judge, max_retries=options.max_retries))
-        journal_file = stack.enter_context(journal_beside(path, is_done=lambda: not can_retry))
+        # The journal is kept while any answer is worth retrying, so that a second call redoes only those.
+        journal_file = stack.enter_context(journal_beside(path, is_done=lambda: not has_retryable_answers))
         journal = Journal(journal_file, _StoredVerdict, attrgetter("key"))
         grader = _ResumableGrader(
             grading, journal, options.timeout, ask_judge, judge if isinstance(judge, str) else None
         )
 
         if ray := options.ray_address or options.ray:
+            # These are the arguments of `engine_of_this_process`. The 1 is its number of jobs.
             engine_settings = (1, options.timeout, options.allow_unconfined, options.stock_backtrader)
             remote = partial(_grade_on_ray, market, options.lookahead, engine_settings)
             waiting = grader.not_yet_run(
-                [(task, response) for task, response in answers if str(task.id) not in missing_bars]
+                [(task, response) for task, response in answers if str(task.id) not in ungradable]
             )
             with ray_started(ray, jobs=jobs):
                 for done, stored in enumerate(map_on_ray(remote, waiting), 1):
@@ -99,8 +105,8 @@ def grade(options: GradeOptions) -> list[Verdict]:
         if path:
             write_records(path, verdicts)
             hide_from_agents(path)  # Verdicts hold the answers' code.
-        can_retry = any(
-            verdict.unscored and response.response is not None and str(task.id) not in missing_bars
+        has_retryable_answers = any(
+            verdict.unscored and response.response is not None and str(task.id) not in ungradable
             for verdict, (task, response) in zip(verdicts, answers, strict=True)
         )
     return verdicts
@@ -129,13 +135,13 @@ class _ResumableGrader:
         if reply is None:
             return verdict.left_unscored("the response is null")
         try:
-            key = self._inputs(task, reply)
-            verdict = self._stored_or_new(key, lambda: family_of(task).grade(task, reply, self.grading))
+            inputs = self._grading_inputs(task, reply)
+            verdict = self._stored_or_new(inputs, lambda: family_of(task).grade(task, reply, self.grading))
             if (judge := self.judge) and (judging := family_of(task).judging(task, verdict)):
-                prompt, with_reply = judging
+                prompt, verdict_from_reply = judging
                 # A judge that is a function has no name to store its verdicts under.
-                judged_key = [*key, self.judge_name] if self.judge_name else None
-                verdict = self._stored_or_new(judged_key, lambda: with_reply(judge(prompt)))
+                judging_inputs = [*inputs, self.judge_name] if self.judge_name else None
+                verdict = self._stored_or_new(judging_inputs, lambda: verdict_from_reply(judge(prompt)))
         except (UnscoredError, SandboxError) as error:
             verdict = verdict.left_unscored(str(error).rstrip("."))
         return verdict.model_copy(update={"task_id": response.task_id})
@@ -143,10 +149,10 @@ class _ResumableGrader:
     def not_yet_run(self, answers: list[tuple[Task, Response]]) -> list[tuple[str, Task, str]]:
         """Return the journal key, task and reply of each answer that has no stored verdict."""
         replies = ((task, response.response) for task, response in answers if response.response is not None)
-        keyed = {digest(self._inputs(task, reply)): (task, reply) for task, reply in replies}
+        keyed = {digest(self._grading_inputs(task, reply)): (task, reply) for task, reply in replies}
         return [(key, *answer) for key, answer in keyed.items() if self.journal.get(key) is None]
 
-    def _inputs(self, task: Task, reply: str) -> list[object]:
+    def _grading_inputs(self, task: Task, reply: str) -> list[object]:
         fingerprint = family_of(task).fingerprint(task, self.grading)
         return [
             __version__,
@@ -158,6 +164,10 @@ class _ResumableGrader:
         ]
 
     def _stored_or_new(self, inputs: object, work: Callable[[], Verdict]) -> Verdict:
+        """Return the journal's verdict for `inputs`, or call `work` and store its verdict.
+
+        If `inputs` is None, the journal is not used.
+        """
         if inputs is None:
             return work()
         key = digest(inputs)
@@ -183,16 +193,16 @@ def _grade_on_ray(
 
 
 def _holds_verdicts_on(answers: list[tuple[Task, Response]], path: Path) -> bool:
-    """Return whether the file holds nothing but verdicts on these answers' code."""
+    """Return whether every record in the file is a verdict on code from one of these answers."""
     responses = grouped([response for _, response in answers], lambda response: str(response.task_id))
 
-    def is_on_an_answer(verdict: Verdict) -> bool:
+    def matches_a_reply(verdict: Verdict) -> bool:
         replies = [response.response or "" for response in responses.get(str(verdict.task_id), [])]
         is_verdict = "code" in verdict.model_fields_set  # A file of replies has task ids too.
         return is_verdict and any(_has_code(reply, verdict.code or "") for reply in replies)
 
     try:
-        return all(is_on_an_answer(verdict) for _, verdict in read_records(path, Verdict))
+        return all(matches_a_reply(verdict) for _, verdict in read_records(path, Verdict))
     except InputError:
         return False
 

@@ -1,4 +1,7 @@
-"""Turns the `judge` argument, a model's name or a function, into a function from a prompt to a reply."""
+"""Turns the `judge` argument, a model's name or a function, into a function from a prompt to a reply.
+
+A judge is a language model that assesses code. If it gives no reply, the answer is left unscored, not failed.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -18,6 +21,7 @@ def as_judge(judge: str | Callable[[str], str] | None, *, max_retries: int = 4) 
         from backcheck.evals import Models
 
         caller = Models(CallOptions(max_retries=max_retries)).caller(judge, as_judge=True)
+        # The portal runs an event loop in its own thread, so that synchronous code can make async calls.
         with start_blocking_portal() as portal:
             yield lambda prompt: portal.call(caller.ask, prompt).text
             portal.call(caller.model.api.aclose)

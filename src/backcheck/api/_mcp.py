@@ -16,6 +16,7 @@ from backcheck.options import (
 )
 from backcheck.storage import require_extra
 
+# The fields of an `Audit` that the tool returns.
 _FIELDS_FOR_AGENTS = {
     "summary",
     "notice",
@@ -38,7 +39,7 @@ _FIELDS_FOR_AGENTS = {
 
 @with_options(ServerOptions)
 def serve_mcp(options: ServerOptions) -> None:
-    """Serve on standard input and output until the client leaves. A client cannot change the confinement."""
+    """Serve on standard input and output until the client disconnects. It cannot turn the sandbox off."""
     require_extra("mcp", "`backcheck mcp`")
     from mcp.server.mcpserver import MCPServer
 
@@ -51,7 +52,7 @@ def serve_mcp(options: ServerOptions) -> None:
 def _audit_tool(auditor: Auditor, default_data: PathLike | None) -> Callable[..., dict[str, Any]]:
     from mcp.server.mcpserver.exceptions import ToolError
 
-    lock = threading.Lock()
+    lock = threading.Lock()  # Audits share one auditor, so they run one at a time.
 
     def audit(
         file: str | None = None,

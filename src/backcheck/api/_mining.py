@@ -1,4 +1,9 @@
-"""Implements `backcheck quiz mine` and `backcheck quiz review`, in which a model writes new questions."""
+"""Implements `backcheck quiz mine` and `backcheck quiz review`, in which a model writes new questions.
+
+Each attempt at a question gives one candidate. The generator model writes it, and a solver model tries to
+answer it, first without tools and then with them. A candidate that the solver cannot confirm waits for
+review.
+"""
 
 import os
 import time
@@ -22,8 +27,8 @@ from backcheck.options import (
 )
 from backcheck.storage import RunFolder
 
-# The outputs are rewritten as mining goes on, which must not slow a large run down.
-_SHARE_OF_TIME_FOR_WRITING = 0.05
+# The output files are rewritten as mining goes on, but only so often that it takes this fraction of the time.
+_MAX_WRITING_TIME_FRACTION = 0.05
 _ACCEPTED = {"status": "kept", "review": "accepted"}
 _REJECTED = {"status": "needs_review", "review": "rejected"}
 
@@ -33,7 +38,8 @@ def mine_questions(options: MiningOptions) -> dict[str, Any]:
     """Have a model write questions, and keep those that need tools. The same call resumes, or adds attempts.
 
     Args:
-        trials: Tries without tools. With 1, a single right answer discards a question, as in the paper.
+        trials: Tries without tools. With 1, a single right answer discards a question, as in the
+            Backtrader-Bench paper.
         avoid: Other runs' folders, or question files, whose questions count as already asked.
 
     The other arguments are those of `backcheck quiz mine`.
@@ -43,10 +49,11 @@ def mine_questions(options: MiningOptions) -> dict[str, Any]:
     """
     options = with_stored_seed(options, Path(options.output))
     sources = [options.avoid] if isinstance(options.avoid, str | os.PathLike) else options.avoid
-    avoided = {
+    avoided = {  # Maps the name of each existing question to its text.
         name: sentence for source in sources for name, sentence in mining.read_sentences(Path(source)).items()
     }
     market = options.market()
+    # The recipe says which markets the questions are set on.
     recipe = make_recipe(
         QuestionOptions(seed=options.seed, symbols=options.symbols, bars=mining.BARS), market
     )
@@ -69,19 +76,19 @@ def mine_questions(options: MiningOptions) -> dict[str, Any]:
     }
     with Engine(**options.limits()) as engine, RunFolder(Path(options.output), settings=settings) as folder:
         journal = folder.journal(Candidate, Candidate.key, suite="mine")
-        next_write = 0.0
+        next_write_time = 0.0
 
         def on_progress() -> None:
-            nonlocal next_write
+            nonlocal next_write_time
             candidates = journal.records()
             options.report_progress(
                 "mining",
                 sum(bool(candidate.status) for candidate in candidates),
                 max(options.attempts, len(candidates)),
             )
-            if (started := time.monotonic()) >= next_write:
+            if (started := time.monotonic()) >= next_write_time:
                 mining.write_outputs(folder.path, candidates)
-                next_write = started + (time.monotonic() - started) / _SHARE_OF_TIME_FOR_WRITING
+                next_write_time = started + (time.monotonic() - started) / _MAX_WRITING_TIME_FRACTION
 
         mine = Mine(
             options=options,
@@ -119,23 +126,23 @@ def review_questions(
     """
     if not (Path(folder) / "journal-mine.jsonl").is_file():
         raise InputError(f"{folder} is not a folder written by quiz mine.")
-    with RunFolder.reopen(Path(folder)) as opened:
-        journal = opened.journal(Candidate, Candidate.key, suite="mine")
-        doubtful = {
+    with RunFolder.reopen(Path(folder)) as run_folder:
+        journal = run_folder.journal(Candidate, Candidate.key, suite="mine")
+        reviewable = {
             candidate.attempt: candidate
             for candidate in journal.records()
             if candidate.status == "needs_review" or candidate.review
         }
-        if unknown := [number for number in (*accept, *reject) if number not in doubtful]:
+        if unknown := [number for number in (*accept, *reject) if number not in reviewable]:
             raise InputError(
                 f"Attempt {unknown[0]} is not up for review. These are: "
-                f"{', '.join(map(str, sorted(doubtful))) or 'none'}."
+                f"{', '.join(map(str, sorted(reviewable))) or 'none'}."
             )
         if both := set(accept) & set(reject):
             raise InputError(f"Attempt {min(both)} is both accepted and rejected.")
         waiting = []
         try:
-            for number, candidate in sorted(doubtful.items()):
+            for number, candidate in sorted(reviewable.items()):
                 record = candidate.model_dump(mode="json")
                 is_accepted = None
                 if number in (*accept, *reject):
@@ -147,5 +154,5 @@ def review_questions(
                 elif not candidate.review:
                     waiting.append(record)
         finally:
-            mining.write_outputs(opened.path, journal.records())
+            mining.write_outputs(run_folder.path, journal.records())
     return waiting

@@ -55,14 +55,16 @@ def refuse_to_overwrite(path: Path | None, is_same_work: Callable[[Path], bool],
         )
 
 
-def holds_only(path: Path, records: Iterable[Record], *, is_sample: bool = False) -> bool:
-    """Return whether the file holds the first of these generated records, in order, and nothing else.
+def is_prefix_of_records(path: Path, records: Iterable[Record], *, is_sample: bool = False) -> bool:
+    """Return whether the file's records equal the first of `records`, so that replacing it loses nothing.
 
-    With `is_sample`, `records` are only the first few, and the rest of the file is not compared.
+    With `is_sample`, `records` are only the start of the new output. The file may then be longer, and its
+    further records are not compared.
     """
     new_identities = (_Identity.model_validate(record.model_dump()) for record in records)
     try:
         old_identities = (identity for _, identity in read_records(path, _Identity))
+        # Once the new records run out, the default makes the comparison true for a sample, else false.
         return all(old == next(new_identities, old if is_sample else None) for old in old_identities)
     except InputError:
         return False
@@ -82,9 +84,10 @@ def journal_beside(
     *,
     is_done: Callable[[], bool] = lambda: True,
 ) -> Iterator[Path | None]:
-    """Yield the journal that keeps unfinished work on the file `output`, and remove it when the work is done.
+    """Yield the path of a journal, in which progress on the file `output` is saved for resuming.
 
-    Output to a pipe or to no file has no journal, so None is yielded.
+    The journal is deleted at the end if `is_done()`. Output to a pipe or to no file has no journal, so None
+    is yielded.
     """
     if output is None or (output.exists() and not output.is_file()):
         yield None

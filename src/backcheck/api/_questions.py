@@ -7,7 +7,7 @@ from typing import Any
 
 from backcheck.api._arguments import with_options
 from backcheck.api._outputs import (
-    holds_only,
+    is_prefix_of_records,
     journal_beside,
     output_file,
     partial_folder,
@@ -36,7 +36,7 @@ def build_questions(options: QuestionOptions) -> list[dict[str, Any]]:
     Args:
         count: By default 60 or, with `all_templates`, one of each template.
         output: Where to write the questions. With an output, the same call resumes an interrupted build.
-        parameters: Fixed values for the published strategies, such as `{"pfast": 10}`. The rest are drawn.
+        parameters: Fixed values for the published strategies, such as `{"pfast": 10}`. Others are random.
 
     The other arguments are those of `backcheck quiz build`.
 
@@ -46,20 +46,22 @@ def build_questions(options: QuestionOptions) -> list[dict[str, Any]]:
     path = None if options.output is None else output_file(options.output, options.data)
     if path:
         options = with_stored_seed(options, partial_folder(path))
+    # A recipe holds all that the questions depend on. `build` takes a count, the options and a journal file.
     if options.portfolio:
-        funds = portfolio_recipe(options)
-        build, settings, default_count = funds.questions, funds.settings, DEFAULT_COUNT
+        fund_recipe = portfolio_recipe(options)
+        build, settings, default_count = fund_recipe.questions, fund_recipe.settings, DEFAULT_COUNT
     else:
         recipe = make_recipe(options)
         build, settings = partial(generated_questions, recipe), recipe.settings
         default_count = len(recipe.templates) if options.all_templates else DEFAULT_COUNT
-    if path and path.is_file() and not options.force:  # Refuse now, not after a long build.
+    if path and path.is_file() and not options.force:  # Check the old file before a long build.
+        # One question is enough to tell whether the file came from the same settings.
         sample = build(1, replace(options, progress=None), None)
-        refuse_to_overwrite(path, partial(holds_only, records=sample, is_sample=True), force=False)
+        refuse_to_overwrite(path, partial(is_prefix_of_records, records=sample, is_sample=True), force=False)
     with journal_beside(path, settings) as journal_file:
         questions = build(default_count if options.count is None else options.count, options, journal_file)
         if path:
-            refuse_to_overwrite(path, partial(holds_only, records=questions), force=options.force)
+            refuse_to_overwrite(path, partial(is_prefix_of_records, records=questions), force=options.force)
             write_records(path, questions)
             hide_from_agents(path)
     return [question.model_dump(mode="json") for question in questions]
@@ -67,7 +69,7 @@ def build_questions(options: QuestionOptions) -> list[dict[str, Any]]:
 
 @with_options(VerifyOptions)
 def verify_questions(options: VerifyOptions) -> dict[str, Any]:
-    """Check each question's answer key, by solving it again with the simulator or the question's verifier.
+    """Check each question's answer key, by solving it again with the simulator or its verifier program.
 
     Returns:
         `checked` is a count. `wrong`, `ambiguous` and `unchecked` list line numbers from 1, or positions in
@@ -77,37 +79,38 @@ def verify_questions(options: VerifyOptions) -> dict[str, Any]:
         InputError: if the file cannot be read, or none of its questions can be checked.
     """
     market = options.market()
-    numbered = read_questions(options.questions)
+    question_by_line = read_questions(options.questions)
     with ExitStack() as stack:
         engine = None
-        if any(question.verifier for question in numbered.values()):
+        if any(question.verifier for question in question_by_line.values()):
             engine = stack.enter_context(Engine(**options.limits()))
 
         def outcome(question: Question) -> tuple[str, str]:
+            """Return "right", "wrong", "ambiguous" or "unchecked" for the answer key, and the reason."""
             try:
-                finding = check(question, market, engine)
+                check_result = check(question, market, engine)
             except UnscoredError as error:
                 return "unchecked", f"It cannot be checked: {error}."
-            return finding.kind, finding.detail
+            return check_result.kind, check_result.detail
 
         outcomes = map_in_order(
             outcome,
-            list(numbered.values()),
+            list(question_by_line.values()),
             jobs=options.cores if engine else 1,
             progress=options.report_progress,
             label="verifying",
         )
     lines_by_outcome: dict[str, list[int]] = {"right": [], "wrong": [], "ambiguous": [], "unchecked": []}
     details = []
-    for (line, question), (kind, detail) in zip(numbered.items(), outcomes, strict=True):
+    for (line, question), (kind, detail) in zip(question_by_line.items(), outcomes, strict=True):
         lines_by_outcome[kind].append(line)
         if detail:
             details.append({"line": line, "kind": kind, "type": question.type, "detail": detail})
-    if len(lines_by_outcome["unchecked"]) == len(numbered):
+    if len(lines_by_outcome["unchecked"]) == len(question_by_line):
         raise InputError(f"No question could be checked. Line {details[0]['line']}: {details[0]['detail']}")
     del lines_by_outcome["right"]
     return {
-        "checked": len(numbered) - len(lines_by_outcome["unchecked"]),
+        "checked": len(question_by_line) - len(lines_by_outcome["unchecked"]),
         **lines_by_outcome,
         "details": details,
     }

@@ -11,9 +11,9 @@ _Options = TypeVar("_Options", bound=SeedOptions)
 
 
 def with_stored_seed(options: _Options, folder: Path) -> _Options:
-    """Return `options` with the seed of the work in `folder`, unless the caller chose a seed.
+    """Return `options` with the seed that is stored in `folder`, if any, unless the caller chose a seed.
 
-    The work may have begun on another machine or under another user, with another default seed.
+    Each user has a different default seed, so the default would be wrong for work that somebody else began.
     """
     stored_seed = stored_settings(folder).get("seed")
     if "seed" in options.given or not isinstance(stored_seed, int):

@@ -24,7 +24,7 @@ class _StoredAudit(Record):
 
 
 class StoredAudits:
-    """The audits in an output folder, each with its page."""
+    """The audits in an output folder, each with its HTML report."""
 
     def __init__(self, folder: RunFolder, options: AuditOptions) -> None:
         self._folder = folder.path
@@ -36,8 +36,9 @@ class StoredAudits:
         """Return the stored audit of `program` or, if anything has changed, run and store a new one."""
         name = as_text(str(program))
         page = self._folder / f"{program.stem[:_MAX_STEM_CHARACTERS]}-{digest(name)[:6]}.html"
+        # Take the start time from the file system, whose timestamps are coarser than `time.time`.
         self._folder.touch()
-        started = self._folder.stat().st_ctime_ns  # Files are stamped by a coarser clock than `time.time`.
+        started_ns = self._folder.stat().st_ctime_ns
         code_before = self._code_fingerprint(program)
         stored = self._journal.get(name)
         if stored and page.is_file():
@@ -48,44 +49,48 @@ class StoredAudits:
         audit = run_audit(program, page)
         price_files = self._price_files(audit)
         fingerprint = digest([code_before, self._price_fingerprint(price_files)])
-        # Which price files a script reads is known only afterwards, so their times show a change meanwhile.
+        # The price files are known only after the audit, so they could not be hashed before it. Their
+        # timestamps show instead whether one changed while the audit ran.
         is_unchanged = self._code_fingerprint(program) == code_before and all(
-            path.stat().st_ctime_ns < started for path in price_files
+            path.stat().st_ctime_ns < started_ns for path in price_files
         )
-        is_reusable = is_unchanged and _is_final(audit) and not callable(self._options.judge)
+        is_reusable = is_unchanged and _is_repeatable(audit) and not callable(self._options.judge)
         self._journal.add(
             _StoredAudit(file=name, fingerprint=fingerprint if is_reusable else "", audit=audit)
         )
         return audit
 
     def _code_fingerprint(self, program: Path) -> str:
-        """Hash the settings, the code, and the names of the price files that the code could be served."""
+        """Hash the settings, the code, and the names of the price files that the code could be given."""
         code_files = [program, *imported_paths(program)]
-        # A new file may be a better match for what a script asks for than the one that it was served.
-        on_offer = [*_tables_in(program.parent), *_tables_in(Path(self._options.data or program.parent))]
-        return digest([self._settings, _hash_files(code_files), list(map(str, on_offer))])
+        # A script's request for data is answered with the best-matching file, which a new file could change.
+        available_price_files = [
+            *_price_files_in(program.parent),
+            *_price_files_in(Path(self._options.data or program.parent)),
+        ]
+        return digest([self._settings, _hash_files(code_files), list(map(str, available_price_files))])
 
     def _price_files(self, audit: Audit) -> list[Path]:
         """Return the files that the audit's prices came from, or may have come from."""
         data = Path(self._options.data or "synthetic")
         sources = [served.source for served in audit.served]
-        paths = list(map(Path, sources)) or [data, *_tables_in(data)]
+        paths = list(map(Path, sources)) or [data, *_price_files_in(data)]
         if self._options.data == "yahoo" or "Yahoo" in sources:
-            paths += _tables_in(cache_folder("yahoo"))
+            paths += _price_files_in(cache_folder("yahoo"))
         return [path for path in paths if path.is_file()]
 
     def _price_fingerprint(self, price_files: list[Path]) -> str:
-        # Yahoo has more bars every day.
+        # Yahoo has more bars every day, so an audit on its data is reused only on the same day.
         is_from_yahoo = any(path.is_relative_to(cache_folder("yahoo")) for path in price_files)
         return digest([_hash_files(price_files), date.today().isoformat() if is_from_yahoo else None])
 
 
-def _is_final(audit: Audit) -> bool:
-    """Return whether a second try would give the same audit. A crash or a lack of time may pass."""
+def _is_repeatable(audit: Audit) -> bool:
+    """Return whether a second try would give the same audit. A crash or a timeout may not recur."""
     return audit.ran and audit.verdict != "inconclusive" and not audit.untested
 
 
-def _tables_in(folder: Path) -> list[Path]:
+def _price_files_in(folder: Path) -> list[Path]:
     return sorted(path for path in folder.glob("*") if path.suffix.lower() in SUFFIXES)
 
 

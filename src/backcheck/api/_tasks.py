@@ -1,4 +1,7 @@
-"""Implements `backcheck tasks build`, which generates tasks with their solutions and mutants."""
+"""Implements `backcheck tasks build`, which generates tasks with their solutions and mutants.
+
+A mutant is a deliberately wrong solution, and its mutation names the mistake.
+"""
 
 import logging
 from collections.abc import Iterable
@@ -8,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from backcheck.api._arguments import with_options
-from backcheck.api._outputs import holds_only, journal_beside, output_file, refuse_to_overwrite
+from backcheck.api._outputs import is_prefix_of_records, journal_beside, output_file, refuse_to_overwrite
 from backcheck.benchmark import Response, Task, TaskFamily, build_family_tasks, family_as
 from backcheck.errors import InputError
 from backcheck.options import TaskOptions
@@ -38,32 +41,35 @@ def build_tasks(options: TaskOptions) -> list[dict[str, Any]]:
         output_file(name) if name else None for name in (options.output, options.solutions, options.mutants)
     ]
     tasks_path, _, mutants_path = paths
-    named = [path.resolve() for path in paths if path]
-    if len(set(named)) < len(named):
+    resolved_paths = [path.resolve() for path in paths if path]
+    if len(set(resolved_paths)) < len(resolved_paths):
         raise InputError("The tasks, the solutions and the mutants each need a file of their own.")
 
     def checked_outputs(tasks: list[Task], *, is_sample: bool) -> dict[Path, list[Record]]:
+        """Return the records for each output file. Raises `InputError` if a file must not be overwritten."""
         contents = zip(paths, _records(family, tasks, options.mutants_per_task), strict=True)
         outputs = {path: list(records) for path, records in contents if path}
         for path, records in outputs.items():
-            is_same_work = partial(holds_only, records=records, is_sample=is_sample)
+            is_same_work = partial(is_prefix_of_records, records=records, is_sample=is_sample)
             refuse_to_overwrite(path, is_same_work, force=options.force)
         return outputs
 
-    if any(path.is_file() for path in named) and not options.force:  # Refuse now, not after a long build.
+    if any(path.is_file() for path in resolved_paths) and not options.force:
+        # Build one task first, so that an unrelated file is refused before a long build.
         checked_outputs(build_family_tasks(family, replace(options, count=1, progress=None)), is_sample=True)
     with journal_beside(tasks_path) as journal_file:
         tasks = build_family_tasks(family, options, journal_file)
         for path, records in checked_outputs(tasks, is_sample=False).items():
             write_records(path, records)
             hide_from_agents(path)
-    if mutants_path and type(family).mutants is TaskFamily.mutants:
+    has_no_mutants = type(family).mutants is TaskFamily.mutants  # The default method returns none.
+    if mutants_path and has_no_mutants:
         _log.warning("%s is empty, since %s tasks have no mutants.", mutants_path, family.name)
     return [task.model_dump(mode="json") for task in tasks]
 
 
 def _records(family: TaskFamily[Any], tasks: list[Task], mutants_per_task: int) -> list[Iterable[Record]]:
-    """Return the tasks, their solutions and their mutants. The last two are made only if they are read."""
+    """Return the tasks, their solutions and their mutants. The last two are lazy generators."""
     solutions = (Response(task_id=task.id, response=family.reference(task)) for task in tasks)
     mutants = (
         _Mutant(task_id=task.id, response=code, mutation=mutation)

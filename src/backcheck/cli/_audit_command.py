@@ -8,7 +8,7 @@ from typer import Argument, Exit, Option
 
 from backcheck.cli._audit_text import format_audit, format_audit_table
 from backcheck.cli._console import printable, progress_if_slow, say, show_progress
-from backcheck.cli._flags import FOUND_SOMETHING, Json, with_flags
+from backcheck.cli._flags import PROBLEM_FOUND_STATUS, JsonFlag, with_flags
 from backcheck.errors import InputError
 from backcheck.options import (
     AuditOptions,
@@ -30,7 +30,7 @@ def audit(
             "--output", "-o", metavar="DIR", help="Keep each file's audit and page here, and resume from it."
         ),
     ] = None,
-    as_json: Json = False,
+    as_json: JsonFlag = False,
     **options: Any,
 ) -> None:
     """Find out how much of a backtest's result is real."""
@@ -53,9 +53,9 @@ def audit(
     if html or output:
         say(f"Page: {html}" if html else f"Pages: {output}")
     if any(finding["level"] == "problem" for row in rows for finding in row.get("findings", [])):
-        raise Exit(FOUND_SOMETHING)
-    if errors := sum("error" in row for row in rows):
-        raise InputError(f"{errors} of {len(rows)} files could not be audited.")
+        raise Exit(PROBLEM_FOUND_STATUS)
+    if error_count := sum("error" in row for row in rows):
+        raise InputError(f"{error_count} of {len(rows)} files could not be audited.")
 
 
 @with_flags(ServerOptions)

@@ -1,4 +1,4 @@
-"""Format one audit, or a table of several, for the terminal.
+"""Formats one audit, or a table of several, for the terminal.
 
 `backcheck.audit` is imported inside the functions, so that the command starts quickly.
 """
@@ -12,9 +12,11 @@ from typing import Any
 
 _INDENT = " " * 9
 # Longer lines are hard to read, however wide the terminal is.
-_WIDEST = 110
+_MAX_WIDTH = 110
+# "no edge" is the strategy's mean Sharpe ratio on markets with nothing to predict, and "p" is the p-value of
+# its real Sharpe ratio against those.
 _HEADINGS = ("file", "verdict", "Sharpe", "no edge", "p", "return", "problem")
-_ALIGNMENTS = "<<>>>><"
+_ALIGNMENTS = "<<>>>><"  # One format-spec alignment for each heading.
 
 
 def format_audit(name: str, record: dict[str, Any]) -> Iterator[str]:
@@ -30,7 +32,7 @@ def format_audit(name: str, record: dict[str, Any]) -> Iterator[str]:
         yield from _wrap(finding.message, tag.ljust(len(_INDENT)), _INDENT)
         if finding.line:
             yield _INDENT + ": ".join(audit.quote(finding))
-    if fix := audit.mend:
+    if fix := audit.mend:  # A suggested edit that removes the faults.
         yield ""
         yield (
             f"With this edit no fault is found, and it has Sharpe {fix.metrics.sharpe:.2f} and returns "
@@ -44,7 +46,9 @@ def format_audit_table(records: list[dict[str, Any]]) -> Iterator[str]:
     table = [_HEADINGS, *map(_row, records)]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     for row in table:
-        cells = (f"{cell:{side}{width}}" for cell, side, width in zip(row, _ALIGNMENTS, widths, strict=True))
+        cells = (
+            f"{cell:{align}{width}}" for cell, align, width in zip(row, _ALIGNMENTS, widths, strict=True)
+        )
         yield "  ".join(cells).rstrip()
     yield ""
     for record in records:
@@ -70,15 +74,18 @@ def _row(record: dict[str, Any]) -> tuple[str, ...]:
 
 
 def _problems(record: dict[str, Any]) -> Iterator[str]:
-    """Yield the name and location of each fault, or of each other problem if there is no fault."""
+    """Yield the name and location of each fault, which is a defect that the audit found in the backtest.
+
+    If there is none, yield those of the findings whose level is "problem".
+    """
     findings = [finding for finding in record.get("findings", []) if finding["level"] == "problem"]
     for problem in record.get("faults") or findings:
-        words = problem.get("kind") or problem["name"]
+        label = problem.get("kind") or problem["name"]
         if problem["line"]:
-            words += f", line {problem['line']}"
-        if problem.get("file") in record["modules"]:
-            words += f" of {problem['file']}"
-        yield words
+            label += f", line {problem['line']}"
+        if problem.get("file") in record["modules"]:  # It is in a module that the script imports.
+            label += f" of {problem['file']}"
+        yield label
 
 
 def _note(record: dict[str, Any]) -> str:
@@ -92,7 +99,7 @@ def _note(record: dict[str, Any]) -> str:
 
 
 def _wrap(text: str, first_indent: str, later_indent: str) -> list[str]:
-    width = min(shutil.get_terminal_size().columns, _WIDEST) if sys.stdout.isatty() else _WIDEST
+    width = min(shutil.get_terminal_size().columns, _MAX_WIDTH) if sys.stdout.isatty() else _MAX_WIDTH
     return textwrap.wrap(
         text,
         width,

@@ -4,12 +4,12 @@ import json
 from typing import Any
 
 from backcheck.cli._console import print_built, say, show_progress
-from backcheck.cli._flags import Json, with_flags
+from backcheck.cli._flags import JsonFlag, with_flags
 from backcheck.options import CorpusOptions, ExportOptions, TaskOptions
 
 
 @with_flags(TaskOptions)
-def tasks(as_json: Json = False, **options: Any) -> None:
+def tasks(as_json: JsonFlag = False, **options: Any) -> None:
     """Generate tasks that are graded by execution, with no judge."""
     from backcheck import api
     from backcheck.benchmark import family_of, load_tasks, tasks_hash
@@ -18,7 +18,7 @@ def tasks(as_json: Json = False, **options: Any) -> None:
         records = api.build_tasks(**options, progress=progress)
     built_tasks = list(load_tasks(records).values())
     family = family_of(built_tasks[0])
-    facts = {
+    metadata = {
         "suite": family.generator or family.name,
         "version": family.version,
         "seed": options.get("seed", "private"),
@@ -26,12 +26,12 @@ def tasks(as_json: Json = False, **options: Any) -> None:
         "system_prompt": family.system_prompt,
         "hash": tasks_hash(built_tasks),
     }
-    print_built("tasks", [] if "output" in options else records, facts if as_json else None)
-    say("Built {count} tasks of {suite} version {version}, with the hash {hash}.".format(**facts))
+    print_built("tasks", [] if "output" in options else records, metadata if as_json else None)
+    say("Built {count} tasks of {suite} version {version}, with the hash {hash}.".format(**metadata))
 
 
 @with_flags(ExportOptions)
-def export(as_json: Json = False, **options: Any) -> None:
+def export(as_json: JsonFlag = False, **options: Any) -> None:
     """Write generated tasks as Harbor's folders, with no answer key among the solver's files."""
     from backcheck import api
 
@@ -43,7 +43,7 @@ def export(as_json: Json = False, **options: Any) -> None:
 
 
 @with_flags(CorpusOptions)
-def corpus(as_json: Json = False, **options: Any) -> None:
+def corpus(as_json: JsonFlag = False, **options: Any) -> None:
     """Write verified questions or tasks as Parquet shards for training. The same command resumes."""
     from backcheck import api
 

@@ -11,12 +11,12 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from backcheck.cli._console import say, show_progress
-from backcheck.cli._flags import Json, with_flags
+from backcheck.cli._flags import JsonFlag, with_flags
 from backcheck.options import EvalOptions, GradeOptions
 
 
 @with_flags(EvalOptions)
-def evaluate(as_json: Json = False, **options: Any) -> None:
+def evaluate(as_json: JsonFlag = False, **options: Any) -> None:
     """Evaluate models and write a report. The same command again resumes."""
     from backcheck.api import run_evaluation
     from backcheck.cli._tables import print_summary
@@ -26,17 +26,19 @@ def evaluate(as_json: Json = False, **options: Any) -> None:
         summary = run_evaluation(eval_options)
     models = [name for name in eval_options.entrants() if not name.startswith("baseline/")]
     print_summary(summary, as_json, [Path(options["output"], "report.html")], with_pairs=len(models) > 1)
+    # A standing is one model's row in the report. An item is unscored after an error such as a failed call.
     if any(standing.unscored for section in summary.sections for standing in section.standings):
         say("The same command again retries the unscored items.")
 
 
 @with_flags(GradeOptions)
-def grade(as_json: Json = False, **options: Any) -> None:
+def grade(as_json: JsonFlag = False, **options: Any) -> None:
     """Grade replies that already exist: compile, backtest, trade, look-ahead, judge."""
     from backcheck import api
 
     with show_progress() as progress:
         verdicts = api.grade(**options, progress=progress)
+    # These stages of grading are optional, so each is counted only if it was checked.
     was_checked = {
         "causal": options.get("lookahead", True),
         "faithful": any(verdict.faithful is not None for verdict in verdicts),
@@ -74,7 +76,7 @@ def report(
     force: Annotated[
         bool, Option("--force", help="Replace an output file that holds something else.")
     ] = False,
-    as_json: Json = False,
+    as_json: JsonFlag = False,
 ) -> None:
     """Put several runs on one leaderboard, with paired differences."""
     from backcheck.api import compare_runs

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from typing import Any
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
-# A log should show that work goes on, without being flooded.
+# When standard error is not a terminal, progress is printed as lines, at most this often.
 _SECONDS_BETWEEN_LINES = 10
 # Work that ends sooner than this needs no progress display.
 _SECONDS_BEFORE_PROGRESS = 5
@@ -26,10 +26,13 @@ def say(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
 
 
-def print_built(name: str, records: list[dict[str, Any]], facts: dict[str, Any] | None) -> None:
-    """Print each record as a line of JSON. If there are `facts`, print them with the records under `name`."""
-    if facts:
-        records = [facts | {name: records} if records else facts]
+def print_built(name: str, records: list[dict[str, Any]], metadata: dict[str, Any] | None) -> None:
+    """Print the records as JSON Lines or, if there is `metadata`, as part of a single JSON object.
+
+    That object is `metadata`, with the records, if there are any, under the key `name`.
+    """
+    if metadata:
+        records = [metadata | {name: records} if records else metadata]
     for record in records:
         print(json.dumps(record))
 
@@ -99,12 +102,16 @@ def _progress_bars() -> Iterator[Callable[[str, int, int], None]]:
 
 @contextmanager
 def _progress_lines() -> Iterator[Callable[[str, int, int], None]]:
-    last_shown: dict[str, float] = {}
+    last_shown_at: dict[str, float] = {}
 
     def show(label: str, done: int, total: int) -> None:
         now = time.monotonic()
-        if label not in last_shown or done == total or now - last_shown[label] >= _SECONDS_BETWEEN_LINES:
-            last_shown[label] = now
+        if (
+            label not in last_shown_at
+            or done == total
+            or now - last_shown_at[label] >= _SECONDS_BETWEEN_LINES
+        ):
+            last_shown_at[label] = now
             say(f"{label}: {done}/{total}")
 
     yield show

@@ -1,4 +1,4 @@
-"""This module defines the commands `backcheck data check`, `data fetch` and `doctor`."""
+"""Defines the commands `backcheck data check`, `data fetch` and `doctor`."""
 
 import json
 from pathlib import Path
@@ -7,14 +7,14 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from backcheck.cli._console import printable
-from backcheck.cli._flags import Json, split_commas, with_flags
+from backcheck.cli._flags import JsonFlag, split_commas, with_flags
 from backcheck.options import FileOptions
 
 
 @with_flags(FileOptions, "timezone", "date_order")
 def check(
     file: Annotated[Path, Argument(metavar="FILE", help="CSV, a workbook or Parquet.")],
-    as_json: Json = False,
+    as_json: JsonFlag = False,
     **options: Any,
 ) -> None:
     """Say what a price file reads as, and warn of what looks wrong in it."""
@@ -47,7 +47,7 @@ def fetch(
     refresh: Annotated[
         bool, Option("--refresh", help="Download again, and keep the earlier file beside it.")
     ] = False,
-    as_json: Json = False,
+    as_json: JsonFlag = False,
 ) -> None:
     """Download bars from Yahoo into a cache that later runs read."""
     from backcheck import api
@@ -59,7 +59,7 @@ def fetch(
     print(json.dumps({"files": paths}) if as_json else printable("\n".join(paths)))
 
 
-def doctor(as_json: Json = False) -> None:
+def doctor(as_json: JsonFlag = False) -> None:
     """Say what confinement, models and data this machine offers."""
     from backcheck.api._doctor import diagnose
 
@@ -69,19 +69,20 @@ def doctor(as_json: Json = False) -> None:
         return
     models = report["models"]
     data = report["data"]
-    missing = report["extras_to_install"]
-    local = f"installed; downloaded: {', '.join(models['local_downloaded']) or 'none yet'}"
+    install_commands = report["extras_to_install"]
+    local_status = f"installed; downloaded: {', '.join(models['local_downloaded']) or 'none yet'}"
     lines = {
         "Versions": ", ".join(f"{name} {version}" for name, version in report["versions"].items()),
         "Confinement": ("yes. " if report["confinement"]["available"] else "NO. ")
         + report["confinement"]["detail"],
         "Keys set": ", ".join(models["keys_set"]) or "none. Set one such as OPENAI_API_KEY, here or in .env",
-        "Local models": local if models["local_installed"] else "need the extra local",
+        "Local models": local_status if models["local_installed"] else "need the extra local",
         "Data": (
             f"synthetic, your files, and from Yahoo so far: {', '.join(data['yahoo_cached']) or 'nothing'}"
         ),
         "Cache": data["cache"],
         "Cores": str(report["cores"]),
-        "Extras": "; ".join(f"for {name}, run {how}" for name, how in missing.items()) or "all installed",
+        "Extras": "; ".join(f"for {name}, run {command}" for name, command in install_commands.items())
+        or "all installed",
     }
     print(printable("\n".join(f"{title:13}{text}" for title, text in lines.items())))

@@ -10,10 +10,10 @@ from typer import Argument, Option
 
 from backcheck.options import Flag, Options
 
-FOUND_SOMETHING = 1
+PROBLEM_FOUND_STATUS = 1
 """The exit status of a check that ran and found a problem."""
 
-Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+JsonFlag = Annotated[bool, Option("--json", help="Print one JSON object.")]
 
 
 def with_flags(
@@ -21,13 +21,14 @@ def with_flags(
 ) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Decorate a command so that it has a flag for each field of `options_class`, or for `only` those named.
 
-    The command receives the flags that the user typed as keyword arguments, beside its own parameters.
+    The command receives the flags that the user gave as keyword arguments, beside its own parameters.
     """
     # The help lists a class's own options before the ones that it inherits.
     help_order = [name for base in options_class.__mro__ for name in inspect.get_annotations(base)]
     flag_fields = {
         field.name: field
         for field in sorted(fields(options_class), key=lambda field: help_order.index(field.name))
+        # A field without metadata, such as `progress`, has no flag.
         if field.metadata and (not only or field.name in only)
     }
 
@@ -48,6 +49,7 @@ def with_flags(
             if parameter.kind != parameter.VAR_KEYWORD
         ]
         signature = inspect.Signature([*map(_typer_parameter, flag_fields.values()), *command_parameters])
+        # Typer builds the command line from a function's signature.
         run.__signature__ = signature  # type: ignore[attr-defined]
         run.__annotations__ = {name: parameter.annotation for name, parameter in signature.parameters.items()}
         return run
@@ -67,7 +69,7 @@ def _parse(field: Field[Any], value: Any) -> Any:
 
 
 def _typer_parameter(field: Field[Any]) -> inspect.Parameter:
-    """Return the parameter that declares a field's flag. It defaults to None, which means "not typed"."""
+    """Return the parameter that declares a field's flag. Its default, None, means "not given"."""
     flag: Flag = field.metadata["flag"]
     spelling = flag.spelled or f"--{field.name.replace('_', '-')}"
     default = field.default
@@ -89,11 +91,12 @@ def _typer_parameter(field: Field[Any]) -> inspect.Parameter:
 
 def _typer_type(annotation: Any, flag: Flag) -> Any:
     """Return the type that Typer should read for a field, since it cannot read a union of types."""
-    choices = [annotation, *get_args(annotation)]
-    if any(get_origin(choice) in (Sequence, Mapping) for choice in choices):
+    member_types = [annotation, *get_args(annotation)]
+    if any(get_origin(member) in (Sequence, Mapping) for member in member_types):
         return list[str]
     if flag.parse:
         return str
     return next(
-        (choice for choice in choices if choice in (bool, int, float) or get_origin(choice) is Literal), str
+        (member for member in member_types if member in (bool, int, float) or get_origin(member) is Literal),
+        str,
     )

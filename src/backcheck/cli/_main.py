@@ -29,7 +29,8 @@ _GROUPS = {
     "tasks": "Generate tasks, and export them.",
     "data": "Check price files, and fetch them.",
 }
-# Each key is the example in a command's help. Its first words are the command's name.
+# Each key is the example that a command's help shows. Its first word is the command's name, or its first two
+# words if the first is one of `_GROUPS`.
 _COMMANDS: dict[str, Callable[..., None]] = {
     "eval quiz codegen --model openai/gpt-4o --tools -o runs/gpt": _commands.evaluate,
     "audit strategy.py --data SPY.csv --start 2023-01-01 --html audit.html": audit,
@@ -85,7 +86,7 @@ def _options(
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
-    if arguments is None:  # A scheduler's request to stop then cleans up as Ctrl-C does.
+    if arguments is None:  # Run as a program: treat SIGTERM as Ctrl-C, so that cleanup still happens.
         signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
         signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
@@ -98,7 +99,10 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
 
 
 def _one_model_per_flag(arguments: Sequence[str]) -> list[str]:
-    """Rewrite `--model a/x b/y` as two flags. A model's name has a slash, and a family's has none."""
+    """Rewrite `eval --model a/x b/y` as `eval --model a/x --model b/y`, which Typer can parse.
+
+    Only words with a slash are taken as models, so a benchmark family such as `quiz` stays positional.
+    """
     if not arguments or arguments[0] != "eval":
         return list(arguments)
     rewritten: list[str] = []

@@ -1,4 +1,8 @@
-"""Defines the commands `backcheck quiz mine` and `backcheck quiz review`."""
+"""Defines the commands `backcheck quiz mine` and `backcheck quiz review`.
+
+A candidate is one mined question. The generator model writes it, together with a verifier program that
+computes its answer, and the solver model tries to answer it.
+"""
 
 import json
 import sys
@@ -8,12 +12,12 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from backcheck.cli._console import printable, say, show_progress
-from backcheck.cli._flags import Json, with_flags
+from backcheck.cli._flags import JsonFlag, with_flags
 from backcheck.options import (
     MiningOptions,
 )
 
-_IS_ACCEPTED = {
+_DECISION_BY_ANSWER = {
     "a": True,
     "accept": True,
     "y": True,
@@ -26,7 +30,7 @@ _IS_ACCEPTED = {
 
 
 @with_flags(MiningOptions)
-def mine(as_json: Json = False, **options: Any) -> None:
+def mine(as_json: JsonFlag = False, **options: Any) -> None:
     """Have a model write new questions, and keep those that take tools to answer.
 
     The same command resumes.
@@ -66,7 +70,7 @@ def review(
     reject: Annotated[
         list[int] | None, Option(metavar="N", help="Reject this attempt, without asking.")
     ] = None,
-    as_json: Json = False,
+    as_json: JsonFlag = False,
 ) -> None:
     """Accept or reject the mined questions that the solver could not confirm."""
     from backcheck import api
@@ -74,6 +78,7 @@ def review(
     has_quit = False
 
     def ask(candidate: dict[str, Any]) -> bool | None:
+        """Ask the user about a candidate, and return True to accept, False to reject or None to skip."""
         nonlocal has_quit
         if not has_quit:
             print(printable(_format_candidate(candidate)))
@@ -81,8 +86,8 @@ def review(
             print("[a]ccept, [r]eject, [s]kip or [q]uit? ", end="", flush=True)
             answer = (sys.stdin.readline() or "q").strip().lower()
             has_quit = answer in ("q", "quit")
-            if answer in (*_IS_ACCEPTED, "s", "skip"):
-                return _IS_ACCEPTED.get(answer)
+            if answer in (*_DECISION_BY_ANSWER, "s", "skip"):
+                return _DECISION_BY_ANSWER.get(answer)
         return None
 
     is_asking = not (accept or reject or as_json)

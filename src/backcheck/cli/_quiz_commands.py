@@ -6,7 +6,7 @@ from typing import Any
 from typer import Exit
 
 from backcheck.cli._console import print_built, printable, say, show_progress
-from backcheck.cli._flags import FOUND_SOMETHING, Json, with_flags
+from backcheck.cli._flags import PROBLEM_FOUND_STATUS, JsonFlag, with_flags
 from backcheck.options import (
     QuestionOptions,
     VerifyOptions,
@@ -14,22 +14,22 @@ from backcheck.options import (
 
 
 @with_flags(QuestionOptions)
-def build(as_json: Json = False, **options: Any) -> None:
+def build(as_json: JsonFlag = False, **options: Any) -> None:
     """Build questions that only a backtest can answer, and verify each."""
     from backcheck import api
 
     with show_progress() as progress:
         questions = api.build_questions(**options, progress=progress)
-    guessable = any(question["guessable"] for question in questions)
-    facts = {"count": len(questions), "seed": options.get("seed", "private"), "guessable": guessable}
-    print_built("questions", [] if "output" in options else questions, facts if as_json else None)
+    is_guessable = any(question["guessable"] for question in questions)
+    metadata = {"count": len(questions), "seed": options.get("seed", "private"), "guessable": is_guessable}
+    print_built("questions", [] if "output" in options else questions, metadata if as_json else None)
     say(f"Built and verified {len(questions)} questions.")
-    if guessable:
+    if is_guessable:
         say("They are guessable: they name real bars, which a model may remember.")
 
 
 @with_flags(VerifyOptions)
-def verify(as_json: Json = False, **options: Any) -> None:
+def verify(as_json: JsonFlag = False, **options: Any) -> None:
     """Solve each question again, and list wrong keys and questions with several right options."""
     from backcheck import api
 
@@ -47,4 +47,4 @@ def verify(as_json: Json = False, **options: Any) -> None:
         counts = ", ".join(f"{len(report[kind])} {kind}" for kind in ("wrong", "ambiguous", "unchecked"))
         print(f"Checked {report['checked']}: {counts}.")
     if report["details"]:
-        raise Exit(FOUND_SOMETHING)
+        raise Exit(PROBLEM_FOUND_STATUS)

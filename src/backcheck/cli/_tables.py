@@ -12,14 +12,17 @@ from backcheck.cli._console import printable, say
 from backcheck.report import Summary, pair_table
 
 # Wide enough that no table wraps when the output goes to a file.
-_LOG_WIDTH = 200
+_NON_TERMINAL_WIDTH = 200
 
 
 def print_summary(summary: Summary, as_json: bool, files: list[Path], *, with_pairs: bool) -> None:
-    """Print the summary, its warnings and the names of the `files`. `with_pairs` adds paired differences."""
+    """Print the summary, its warnings and the names of the report `files`.
+
+    `with_pairs` adds a table that compares each pair of models on the items that both answered.
+    """
     console = Console(highlight=False)
     if not console.is_terminal:
-        console.width = _LOG_WIDTH
+        console.width = _NON_TERMINAL_WIDTH
     if as_json:
         print(json.dumps(summary.as_json()))
     else:
@@ -36,10 +39,10 @@ def print_summary(summary: Summary, as_json: bool, files: list[Path], *, with_pa
 
 
 def _rich_table(content: Table) -> table.Table:
-    first_head, *other_heads = content.heads
+    first_heading, *other_headings = content.heads
     columns = [
-        table.Column(first_head, overflow="fold"),
-        *(table.Column(title, justify="right") for title in other_heads),
+        table.Column(first_heading, overflow="fold"),
+        *(table.Column(title, justify="right") for title in other_headings),
     ]
     rich_table = table.Table(
         *columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True

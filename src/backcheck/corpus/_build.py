@@ -1,4 +1,8 @@
-"""Fills a corpus's folder with shards. The rows' order does not depend on which worker finishes first."""
+"""Fills a training corpus's folder with shards, which are Parquet files of rows.
+
+Workers build the rows in numbered batches, called units. Units are written in order of number, so the result
+does not depend on which worker finishes first. A split is the train set or the test set.
+"""
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -20,12 +24,12 @@ def build_shards(
     """Write `counts` rows for each split. Existing shards are kept, up to the first damaged one."""
     writer = _ShardWriter(folder, family, build, progress)
     shards = [shard for split, count in counts.items() for shard in writer.write_split(split, count)]
-    writer.pending_units.retain(lambda _: False)
+    writer.pending_units.retain(lambda _: False)  # Keep none: every row that is needed is in a shard.
     return shards
 
 
 class _ShardWriter:
-    """Gathers built units into shards, drops repeated rows, and records each step so that it can resume."""
+    """Gathers built units into shards, drops duplicate rows, and records each step so that it can resume."""
 
     def __init__(self, folder: RunFolder, family: Trainable, build: Builder, progress: Progress) -> None:
         self._folder = folder.path
@@ -37,6 +41,7 @@ class _ShardWriter:
         """The units that have been built but are not yet in a shard."""
         self._row_ids: set[int] = set()
         intact = (shard for shard in self._shards.records() if shard.is_intact(folder.path))
+        # New shards copy the columns of this one, which an older release may have written.
         self._existing_shard = next((folder.path / shard.file for shard in intact), None)
 
     def write_split(self, split: Split, count: int) -> Iterator[Shard]:
@@ -51,7 +56,7 @@ class _ShardWriter:
         rows: list[Row] = []
         self._progress(split, rows_written, count)
         while rows_written < count:
-            # A second round is needed only to make up for repeated rows.
+            # This loop repeats only if duplicate rows were dropped, and more units must replace them.
             units_needed = math.ceil((count - rows_written - len(rows)) / self._family.rows_in_a_unit)
             for unit in self._units_in_order(split, range(next_unit, next_unit + units_needed)):
                 next_unit += 1

@@ -1,4 +1,7 @@
-"""Writes a corpus's manifest and its data card, from which Hugging Face `datasets` learns the splits."""
+"""Writes a training corpus's `manifest.json` and its dataset card, `README.md`.
+
+Hugging Face `datasets` reads the card's header to learn which Parquet files (shards) make up each split.
+"""
 
 import json
 from collections import Counter
@@ -49,11 +52,12 @@ def write_card(
     for shard in shards:
         counts[shard.split] += shard.rows
     manifest = {
-        **Record().model_dump(),
+        **Record().model_dump(),  # The version of the file format.
         **settings.record(),
         "generator_version": family.version,
         "count": counts.total(),
         "splits": dict(counts),
+        # These indicators appear only in the test split.
         "held_out_indicators": list(HELD_OUT),
         "shards": [shard.model_dump(include={"file", "split", "rows", "sha256"}) for shard in shards],
         "versions": dict(versions),

@@ -1,4 +1,7 @@
-"""Writes and reads a corpus's Parquet files, which have the columns that verl expects."""
+"""Writes and reads a training corpus's Parquet files, called shards.
+
+They have the columns that verl, a reinforcement-learning library, expects.
+"""
 
 import hashlib
 from collections.abc import Iterator, Sequence
@@ -38,7 +41,9 @@ def _schema(existing_shard: Path | None) -> pa.Schema:
             "prompt": pa.list_(pa.struct({"role": _TEXT, "content": _TEXT})),
             "ability": _TEXT,
             "reward_model": pa.struct({"style": _TEXT, "ground_truth": _TEXT}),
-            "extra_info": pa.struct({name: kind for name, kind in extra.items() if name in names}),
+            "extra_info": pa.struct(
+                {name: arrow_type for name, arrow_type in extra.items() if name in names}
+            ),
         }
     )
 
@@ -49,9 +54,11 @@ class Shard(Record):
     file: str
     split: Split
     rows: int
+    """The number of rows in the file."""
     sha256: str
     next_unit: int
-    """The number of the first unit of rows that comes after this shard."""
+    """Rows are built in numbered batches, called units. The next shard starts with the unit of this number.
+    """
 
     def key(self) -> str:
         return self.file
@@ -86,7 +93,7 @@ def write_shard(
             "ability": family.ability,
             "reward_model": {"style": "rule", "ground_truth": row.ground_truth},
             "extra_info": {
-                "format": Record().format,
+                "format": Record().format,  # The version of the file format.
                 "index": index,
                 "split": split,
                 **row.model_dump(include=set(_EXTRA_INFO)),

@@ -1,4 +1,4 @@
-"""Plays a corpus's rows as conversations with tools, for training. These names are public.
+"""Runs a corpus's rows as conversations with tools, for training. These names are public.
 
 The tools run in the workers that `backcheck.rewards` describes, under the same environment variables.
 """

@@ -1,4 +1,4 @@
-"""Plays one row of a corpus as a conversation, in OpenAI's chat format."""
+"""Runs one row of a training corpus as a conversation with tools, in OpenAI's chat format."""
 
 import json
 from collections.abc import Mapping
@@ -24,7 +24,8 @@ class Episode:
     """Gives a model one row of a corpus, with the tools and practice feedback of `eval --tools`.
 
     Send the model `messages()` and `tools`. Pass each reply to `step`, until `step` returns no messages.
-    Then call `score`, which is the only method that uses the hidden markets.
+    Then call `score`, the only method that uses the hidden markets, which are the price series kept for
+    grading. The `practice` tool gives feedback on other series.
 
     Args:
         row: A row of a corpus, with its `data_source`, `prompt` and `reward_model`.
@@ -33,8 +34,8 @@ class Episode:
 
     def __init__(self, row: Mapping[str, Any], *, state: ToolState | None = None) -> None:
         try:
-            self._source = row["data_source"]
-            self._truth = str(row["reward_model"]["ground_truth"])
+            self._data_source = row["data_source"]
+            self._ground_truth = str(row["reward_model"]["ground_truth"])
             self._prompt = [
                 {"role": message["role"], "content": str(message["content"])} for message in row["prompt"]
             ]
@@ -43,16 +44,18 @@ class Episode:
             raise InputError(
                 "An episode needs a corpus's row, with data_source, reward_model and a prompt of messages."
             ) from None
-        workspace = family_of_source(self._source).row_workspace(
-            self._truth, self._prompt[self._user_index]["content"], partial(process_grading, explains=True)
+        workspace = family_of_source(self._data_source).row_workspace(
+            self._ground_truth,
+            self._prompt[self._user_index]["content"],
+            partial(process_grading, explains=True),
         )
         self._tools = Tools(workspace, workspace_engine(), state=state or ToolState())
 
     @property
     def tools(self) -> list[dict[str, Any]]:
         """Return the tools' JSON schemas."""
-        code = {"type": "string", "description": CODE_ARGUMENT}
-        parameters = {"type": "object", "properties": {"code": code}, "required": ["code"]}
+        code_schema = {"type": "string", "description": CODE_ARGUMENT}
+        parameters = {"type": "object", "properties": {"code": code_schema}, "required": ["code"]}
         return [
             {
                 "type": "function",
@@ -66,7 +69,7 @@ class Episode:
         return self._tools.note()
 
     def messages(self) -> list[dict[str, str]]:
-        """Return the messages that open the conversation: the row's prompt, with the note added."""
+        """Return the messages that open the conversation: the row's prompt, with `note()` added."""
         messages = [dict(message) for message in self._prompt]
         messages[self._user_index]["content"] = f"{self.note()}\n\n{messages[self._user_index]['content']}"
         return messages
@@ -76,7 +79,7 @@ class Episode:
         return self._tools.call(tool, code)
 
     def step(self, message: Mapping[str, Any]) -> list[dict[str, str]]:
-        """Run the model's tool calls and return the messages to send next, or none after its final answer."""
+        """Run the model's tool calls and return the messages to send next, or [] after its final answer."""
         if not isinstance(message, Mapping):
             raise InputError(
                 "A step parameters the model's message as a dictionary, with content or tool_calls."
@@ -97,7 +100,7 @@ class Episode:
 
     def score(self, reply: Any, weights: Mapping[str, float] | None = None) -> dict[str, float]:
         """Score the model's last reply, in the form of `backcheck.rewards.compute_score_parts`."""
-        return score_completion(self._source, self._truth, reply).numbers(weights)
+        return score_completion(self._data_source, self._ground_truth, reply).numbers(weights)
 
     def _run_tool_call(self, function: Mapping[str, Any]) -> str:
         arguments = function.get("arguments")

@@ -1,4 +1,4 @@
-"""Adapts episodes to TRL's `environment_factory`."""
+"""Adapts `Episode`, a conversation with tools, to the `environment_factory` of the TRL training library."""
 
 from typing import Any
 

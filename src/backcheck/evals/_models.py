@@ -29,7 +29,7 @@ class Models:
         self._call_timeout = options.call_timeout
         connection = {"max_retries": options.max_retries, "max_connections": options.max_connections}
         self._judge_settings = connection | {"temperature": 0}
-        self._model_settings = connection | options.generation()
+        self._model_settings = connection | options.generation_settings()
         generate_config(self._model_settings)  # Refuses a mistyped setting before any work is done.
         self._callers: dict[tuple[str, bool], Caller] = {}
         self._sent = Journal(None, Sent, Sent.key)

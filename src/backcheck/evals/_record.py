@@ -16,7 +16,9 @@ from backcheck.storage import Price, RunInfo, digest, versions
 
 def fixed_settings(options: EvalOptions) -> dict[str, JsonValue]:
     """Return the settings that every start of a run must share. "none" marks a setting that is not sent."""
-    generation = {name: "none" if value is None else value for name, value in options.generation().items()}
+    generation = {
+        name: "none" if value is None else value for name, value in options.generation_settings().items()
+    }
     generation.pop("extra_headers", None)  # Headers may hold a key.
     if "seed" in generation:
         generation["generation_seed"] = generation.pop("seed")

@@ -68,7 +68,7 @@ def standalone_task(name: str, **arguments: Any) -> inspect_ai.Task:
         return await result_of(state, Entry(caller_of(get_model()).name, "no_tools"), given_reply)
 
     defaults = {"temperature": family.temperature, "max_retries": options.max_retries}
-    config = generate_config(defaults | options.generation() | {"system_message": None})
+    config = generate_config(defaults | options.generation_settings() | {"system_message": None})
     info = run_info(context, [suite], driver.models, parse_prices(options, None))
     return inspect_task(
         suite,

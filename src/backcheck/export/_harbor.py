@@ -1,7 +1,7 @@
-"""Writes a generated task as a folder that the Harbor harness can run.
+"""Writes a generated task as a folder that the Harbor evaluation harness can run.
 
-The solver is root in its container, so the answer is graded in a second container. Only the second one
-holds the answer key and Backcheck.
+The solver, which is the agent under test, is root in its container and can read everything there. So its
+answer is graded in a second container, the verifier, which alone holds the answer key and Backcheck.
 """
 
 import io
@@ -52,7 +52,7 @@ RUN pip install --no-cache-dir -r /tmp/requirements.txt
 WORKDIR /app
 COPY app/ /app/
 """
-# The sandbox may read the folders that Python imports from, so the answer key is in none of them.
+# The answer's code can read any folder on Python's import path, so the answer key goes in /tests instead.
 _VERIFIER_IMAGE = f"""\
 FROM {_IMAGE}
 COPY requirements.txt backcheck.zip /tmp/
@@ -77,7 +77,7 @@ cp "$(dirname "$0")/answer.md" "${{1:-{_ANSWER}}}"
 def write_harbor(task: Task, grading: Grading, parent: Path, *, graded_reward: bool) -> str:
     """Write the task's folder under `parent`, and return the folder's name.
 
-    The reward is 1 for a pass and 0 otherwise or, with `graded_reward`, the family's graded reward.
+    The reward is 1 for a pass and 0 otherwise or, with `graded_reward`, a partial credit from 0 to 1.
     """
     name = _folder_name(task)
     (parent / name / "environment/app").mkdir(parents=True)
@@ -93,24 +93,31 @@ def write_harbor(task: Task, grading: Grading, parent: Path, *, graded_reward: b
 def _files(task: Task, name: str, grading: Grading, reward_part: str) -> Mapping[str, str | bytes]:
     """Return the content of each file in the task's folder, by its relative path."""
     family = family_of(task)
-    public = family.files(task, grading)
-    if bad_names := [file for file in public if Path(file).name != file or file in ("", "..")]:
+    public_files = family.files(task, grading)
+    if bad_names := [file for file in public_files if Path(file).name != file or file in ("", "..")]:
         raise InputError(
             f"Task {task.id!r:.40} has a file named {bad_names[0]!r:.60}, which is not a plain file name."
         )
     prompt_texts = [text for _, text in family.messages(family.prompt(task, grading))]
-    facts = {"id": str(task.id), "family": family.name, "level": task.level, "backcheck": __version__}
-    metadata = "\n".join(f"{key} = {_toml(value)}" for key, value in facts.items() if value)
+    metadata_fields = {
+        "id": str(task.id),
+        "family": family.name,
+        "level": task.level,
+        "backcheck": __version__,
+    }
+    metadata = "\n".join(f"{key} = {_toml(value)}" for key, value in metadata_fields.items() if value)
     solution = {"solution/answer.md": (answer := family.completion(task)), "solution/solve.sh": _SOLVE_SCRIPT}
     return {
-        "instruction.md": "\n\n".join([_NOTE.format(files=", ".join(public) or "no files"), *prompt_texts])
+        "instruction.md": "\n\n".join(
+            [_NOTE.format(files=", ".join(public_files) or "no files"), *prompt_texts]
+        )
         + "\n",
         "task.toml": _CONFIG.format(answer=_ANSWER, name=name, metadata=metadata),
         "environment/Dockerfile": _SOLVER_IMAGE,
         "environment/requirements.txt": "".join(
             line for line in _requirements() if line.startswith(INSTALLED)
         ),
-        **{f"environment/app/{file}": text for file, text in public.items()},
+        **{f"environment/app/{file}": text for file, text in public_files.items()},
         **(solution if answer else {}),
         "tests/Dockerfile": _VERIFIER_IMAGE,
         "tests/requirements.txt": "".join(_requirements()),
@@ -128,7 +135,10 @@ def _folder_name(task: Task) -> str:
 
 
 def _toml(value: object) -> str:
-    """Return `value` as TOML, which shares JSON's escapes apart from surrogates and the delete character."""
+    """Return `value` as TOML.
+
+    JSON is valid here, except that TOML rejects escaped surrogate pairs and a raw delete character.
+    """
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
@@ -139,7 +149,10 @@ def _requirements() -> list[str]:
 
 @cache
 def _zip_of_backcheck() -> bytes:
-    """Return this copy of Backcheck as a zip with no dates, so that the export grades exactly as it does."""
+    """Return this copy of Backcheck as a zip, so that the verifier grades exactly as this copy does.
+
+    The entries have no real timestamps, so the same source always gives the same bytes.
+    """
     root = Path(__file__).parents[1]
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:

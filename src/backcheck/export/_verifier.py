@@ -1,6 +1,6 @@
 """Grades the answer to a task that was exported for Harbor. The task's `test.sh` runs this module.
 
-After an error of Backcheck's it writes no reward, so that Harbor marks the trial as an error.
+If Backcheck itself has an error, no reward is written. Harbor then records an error, not a wrong answer.
 """
 
 import json
@@ -14,7 +14,7 @@ from backcheck.storage import atomic_write
 
 
 def _read_reply(answer_file: Path) -> str:
-    # The solver made this file, and a link could lead to the answer key.
+    # The agent under test made this file, and a symbolic link could point to the answer key.
     if answer_file.is_symlink() or not answer_file.is_file():
         return ""
     with answer_file.open(encoding="utf-8", errors="replace") as file:
@@ -24,13 +24,14 @@ def _read_reply(answer_file: Path) -> str:
 def main(task_file: Path, answer_file: Path, reward_file: Path, part: str = "passed") -> None:
     """Write one `part` of the answer's score as the reward, and all the parts to `parts.json` beside it.
 
+    The parts are numbers such as `passed`, `ran` and `reward`. They go in a separate file because
     Harbor computes pass@k only if the reward file has a single key, whose value is 0 or 1.
     """
     [task] = load_tasks(task_file).values()
     verdict = family_of(task).grade(task, _read_reply(answer_file), process_grading(explains=True))
     print(verdict.detail)
     parts = Score.of(verdict).numbers()
-    del parts["score"]  # With no weights, it repeats `reward`.
+    del parts["score"]  # This weighted sum of the parts equals `reward` here.
     with atomic_write(reward_file.with_name("parts.json")) as file:
         json.dump(parts, file)
     with atomic_write(reward_file) as file:

@@ -1,4 +1,7 @@
-"""Defines the options of `audit` and `mcp`."""
+"""Defines the options of `audit` and `mcp`.
+
+Each `option(default, metavar, help)` is both a keyword argument and a command-line flag.
+"""
 
 import shlex
 from collections.abc import Callable, Sequence
@@ -17,7 +20,7 @@ from backcheck.options._shared import (
     SandboxOptions,
 )
 
-# A higher commission is almost surely a percentage that was meant as a fraction.
+# A higher commission is almost surely a percentage given in place of a fraction, such as 0.5 for 0.5%.
 _MAX_COMMISSION = 0.1
 
 
@@ -38,6 +41,7 @@ class AuditOptions(ServerOptions, MarketOptions, ForceOptions):
     file: PathLike | None = None
     _: KW_ONLY
     text: str | None = None
+    """The source code to audit, in place of `file`."""
     form: Literal["script", "class", "function"] | None = option(
         None, None, "What to audit in the file.  [default: the script, if it runs its own backtest]"
     )
@@ -66,14 +70,14 @@ class AuditOptions(ServerOptions, MarketOptions, ForceOptions):
     )
     html: PathLike | None = option(None, "F", "Write a page with charts.")
     seed: int = option(0, "S", SEED_HELP)
-    """An audit has no answer key to hide, and anyone should be able to repeat it."""
+    """Other commands default to a secret seed. An audit has no answers to hide, and should be repeatable."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_range("commission, a fraction,", self.commission, 0, _MAX_COMMISSION)
         if self.form not in (None, "script", "class", "function"):
             raise InputError(f"form must be script, class or function, not {self.form!r}.")
-        self.words()
+        self.words()  # Raises now if `args` cannot be split.
 
     def words(self) -> tuple[str, ...]:
         """Return `args` split into arguments, as a shell would split it."""

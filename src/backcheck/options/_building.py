@@ -1,4 +1,7 @@
-"""Defines the options of the commands that build tasks, questions and corpora."""
+"""Defines the options of the commands that build tasks, questions and corpora.
+
+Each `option(default, metavar, help)` is both a keyword argument and a command-line flag.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -85,7 +88,7 @@ class CorpusOptions(JobOptions, RayOptions, SeedOptions):
     test_share: float = option(0.05, "X", "The fraction of rows in the test split.", within=(0, 1))
     multiple_choice: bool = option(False, None, "Give questions four options, so that a guess earns 0.25.")
     bars: int | None = option(None, "N", "Bars in a question's table.  [default: 40]", within=(20, 1000))
-    # A corpus's data card shows its seed, and may be published.
+    # A corpus's README shows its seed and may be published, so the default is a hash of the private seed.
     seed: int = option(partial(derived_seed, "corpus"), "S", PRIVATE_SEED_HELP)
 
     @property
@@ -154,5 +157,5 @@ class MiningOptions(SandboxOptions, CallOptions, SeedOptions, FileOptions):
     )
     symbols: Names = _names_option("--symbol", "Symbols to take from the data.  [default: all]")
     concurrency: int = option(4, "N", "Attempts under way at once.", within=(1, MAX_JOBS))
-    # Mined questions are meant to be shared, and their folder records its seed.
+    # The output folder records its seed and may be shared, so the default is a hash of the private seed.
     seed: int = option(partial(derived_seed, "mining"), "S", PRIVATE_SEED_HELP)

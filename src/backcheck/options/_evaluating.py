@@ -1,4 +1,7 @@
-"""Defines the options of `eval` and `grade`."""
+"""Defines the options of `eval` and `grade`.
+
+Each `option(default, metavar, help)` is both a keyword argument and a command-line flag.
+"""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass
@@ -95,16 +98,19 @@ class EvalOptions(SandboxOptions, CallOptions, MarketOptions):
         parse=_parse_prices,
     )
 
-    def generation(self) -> dict[str, Any]:
+    def generation_settings(self) -> dict[str, Any]:
         efforts = as_names(self.reasoning_effort)
         eval_settings = {
             "reasoning_effort": efforts[0].lower() if len(efforts) == 1 else None,
             "system_message": self.system_prompt,
         }
-        return {name: value for name, value in eval_settings.items() if value} | super().generation()
+        return {name: value for name, value in eval_settings.items() if value} | super().generation_settings()
 
     def entrants(self) -> list[str]:
-        """Return the entrants' names. With several reasoning efforts, a model enters once at each."""
+        """Return the names of the models and baselines under test.
+
+        With several reasoning efforts, a model is listed once for each, as `MODEL@reasoning_effort=EFFORT`.
+        """
         efforts = as_names(self.reasoning_effort)
         entrants = []
         for model in as_names(self.models):
@@ -134,4 +140,4 @@ class GradeOptions(SandboxOptions, RayOptions, RetryOptions, MarketOptions, Forc
         False, None, "Run Backtrader unpatched. It is slower, and gives the same verdicts."
     )
     seed: int = option(0, "S", SEED_HELP)
-    """The replies already exist, so the synthetic bars need not be secret."""
+    """Other commands default to a secret seed. Here the replies already exist, so nothing need be hidden."""

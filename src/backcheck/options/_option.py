@@ -11,6 +11,7 @@ from backcheck.errors import InputError
 PathLike: TypeAlias = str | os.PathLike[str]
 Names: TypeAlias = str | Sequence[str] | None
 REQUIRED: Any = MISSING
+"""The `default` of an option that must be given."""
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Flag:
     within: tuple[float, float] | None = None
     """The lowest and the highest value allowed."""
     parse: Callable[[Any], Any] | None = None
-    """Converts the typed text to the field's value."""
+    """Converts the command line's text to the field's value."""
 
 
 def option(default: Any, metavar: str | None, help: str, **flag_fields: Any) -> Any:
@@ -46,7 +47,8 @@ class Options:
         given: ClassVar[frozenset[str]]
         """The names of the options that the caller passed. The others have their defaults."""
     else:
-
+        # Only the call itself shows which keywords were passed. This is hidden from type checkers, so that
+        # they go on using the dataclass's own signature.
         def __new__(cls, *arguments, **keywords):
             options = super().__new__(cls)
             object.__setattr__(options, "given", frozenset(keywords))
@@ -56,7 +58,7 @@ class Options:
         for option_field in fields(self):
             flag = option_field.metadata.get("flag")
             value = getattr(self, option_field.name)
-            if flag and flag.within and value != "none":
+            if flag and flag.within and value != "none":  # The temperature may be "none".
                 check_range(option_field.name, value, *flag.within)
 
     def report_progress(self, label: str, done: int, total: int) -> None:

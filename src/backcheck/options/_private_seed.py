@@ -12,7 +12,7 @@ from pathlib import Path
 
 from backcheck.errors import InputError
 
-# Too many seeds to search, and each still fits a signed 64-bit column.
+# Enough bits to defeat a brute-force search, while a seed still fits a signed 64-bit integer.
 _SEED_BITS = 63
 
 
@@ -23,7 +23,7 @@ def private_seed() -> int:
     path = private_folder() / "seed"
     try:
         if not path.exists():
-            _draw_seed(path)
+            _create_seed_file(path)
         return int(path.read_bytes())
     except OSError as error:
         raise InputError(
@@ -37,17 +37,20 @@ def private_seed() -> int:
         ) from None
 
 
-def _draw_seed(path: Path) -> None:
+def _create_seed_file(path: Path) -> None:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:  # Only its owner can read this file.
         print(secrets.randbits(_SEED_BITS), file=draft, flush=True)
-        # A link never replaces a file, so two commands that start together agree on one seed.
+        # Unlike a rename, a hard link fails if the file exists. So if two commands race, the first seed wins.
         with suppress(FileExistsError):
             os.link(draft.name, path)
 
 
 def derived_seed(purpose: str) -> int:
-    """Return a private seed for output that records its seed, and that must not reveal the user's own."""
+    """Return a hash of the private seed and `purpose`, to seed output that will record its seed.
+
+    Publishing that output then does not reveal the private seed itself.
+    """
     from backcheck.storage import digest
 
     return int(digest([purpose, private_seed()]), 16) % (1 << _SEED_BITS)

@@ -9,8 +9,9 @@ from typing import Any
 
 from backcheck.errors import InputError
 
-# Some providers' names hold an @ too, but never one before NAME=.
+# Matches the @ in `model@top_p=0.9`. A model's own name may hold an @ too, but not one followed by NAME=.
 _SETTING_SEPARATOR = re.compile(r"@(?=[A-Za-z][\w-]*=)")
+# Maps our name for a setting to Inspect AI's, where they differ.
 _INSPECT_NAMES = {"system_prompt": "system_message"}
 
 
@@ -51,14 +52,13 @@ def parse_prompt(text: str) -> str:
     """Return the content of the file that `text` names, or `text` itself if there is no such file."""
     from backcheck.storage import read_text
 
-    # Path.is_file raises on a text too long for a name.
+    # Unlike os.path.isfile, Path.is_file raises if the text is too long to be a file name.
     return read_text(Path(text), max_bytes=2**20).strip() if os.path.isfile(text) else text  # noqa: PTH113
 
 
 def _parse_value(name: str, text: str) -> Any:
-    if (
-        name.startswith("reasoning_") and not text.isdigit()
-    ):  # For these, `none` is a real value that is sent.
+    # For a reasoning setting, `none` is a real value that is sent to the provider.
+    if name.startswith("reasoning_") and not text.isdigit():
         return text.lower()
     try:
         return None if text.lower() == "none" else json.loads(text)

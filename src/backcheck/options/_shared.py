@@ -1,4 +1,7 @@
-"""Defines the groups of options that several commands share."""
+"""Defines the groups of options that several commands share.
+
+Each `option(default, metavar, help)` is both a keyword argument and a command-line flag.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -25,8 +28,8 @@ def output_option(default: Any, metavar: str, help: str) -> Any:
     return option(default, metavar, help, spelled="-o --output")
 
 
-class Limits(TypedDict):
-    """The keyword arguments that configure an `Engine`."""
+class EngineArguments(TypedDict):
+    """The keyword arguments that configure an `Engine`, which runs backtests in the sandbox."""
 
     jobs: int
     timeout: float
@@ -39,6 +42,7 @@ class JobOptions(Options):
 
     @property
     def cores(self) -> int:
+        """Return the number of backtests to run at once: `jobs`, or by default one for each core."""
         from backcheck.storage import available_cores
 
         return self.jobs or available_cores()
@@ -51,8 +55,8 @@ class SandboxOptions(JobOptions):
         False, None, "Run model-written code even where this system cannot confine it."
     )
 
-    def limits(self) -> Limits:
-        return Limits(jobs=self.cores, timeout=self.timeout, allow_unconfined=self.allow_unconfined)
+    def limits(self) -> EngineArguments:
+        return EngineArguments(jobs=self.cores, timeout=self.timeout, allow_unconfined=self.allow_unconfined)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,6 +110,8 @@ class RetryOptions(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class CallOptions(RetryOptions):
+    """Options for calls to language models."""
+
     max_tokens: int | None = option(None, "N", "The most tokens in one reply.", within=(1, 10**7))
     token_budget: int | None = option(
         None, "N", "Start no call once the run has used this many tokens.", within=(1, 10**15)
@@ -132,11 +138,11 @@ class CallOptions(RetryOptions):
         within=TIMEOUT_RANGE,
     )
 
-    def generation(self) -> dict[str, Any]:
-        """Return the tested models' generation settings, by Inspect's names. None means "do not send"."""
-        named = {"temperature": self.temperature, "max_tokens": self.max_tokens}
+    def generation_settings(self) -> dict[str, Any]:
+        """Return the tested models' generation settings, by Inspect AI's names. None means "do not send"."""
+        own_flags = {"temperature": self.temperature, "max_tokens": self.max_tokens}
         chosen = {
-            name: None if value == "none" else value for name, value in named.items() if value is not None
+            name: None if value == "none" else value for name, value in own_flags.items() if value is not None
         }
         return chosen | dict(self.settings or {})
 
