@@ -4,7 +4,7 @@ import pytest
 from provider import JUDGE, MODEL
 
 import backcheck
-from backcheck.families.concordance._static import keyword_checks, look_back_share
+from backcheck.families.concordance._static import keyword_checks, look_back_fraction
 
 SECOND_JUDGE = "openai-api/loop/second"
 PROSE = (
@@ -117,7 +117,7 @@ def test_the_papers_figures_come_out(shared, tmp_path):
     ],
 )
 def test_look_backs_in_the_prose_are_sought_in_the_code(prose, share):
-    assert look_back_share(prose, "a, b = 10, 30  # 14") == share
+    assert look_back_fraction(prose, "a, b = 10, 30  # 14") == share
 
 
 def test_the_papers_keywords_miss_a_negation():

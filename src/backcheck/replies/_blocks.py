@@ -1,6 +1,9 @@
 """Splits a reply into prose and Python code.
 
 Python's syntax decides where code begins and ends, so the code may be fenced, inside tags, or bare.
+
+A fence is a Markdown code delimiter, such as three backticks. Bare code has no fence, and a tag is markup
+such as `<code>`. `skeleton` returns code with its comments removed and its strings emptied.
 """
 
 import ast
@@ -28,10 +31,12 @@ STATEMENT = re.compile(rf"^[ \t]*{_STATEMENT_START}", re.MULTILINE)
 # Bare code may share its first line with a tag, or with a lead-in such as "Here it is:".
 _BARE_START = re.compile(rf"(?:^|(?<=[>\]\[`])|(?<=:) )(?=[ \t]*{_STATEMENT_START})", re.MULTILINE)
 _CODE_START = re.compile(rf"(?P<fence>`{{3,}}|~{{3,}})|{_BARE_START.pattern}", re.MULTILINE)
+# The rest of an opening fence's line, whose first word names the language.
 _FENCE_INFO = re.compile(r"[ \t]*(?P<info>(?P<language>[\w+.-]{0,40}).{0,200})")
+# A name for Python, a Python file name, or no language at all.
 _PYTHON_LANGUAGE = re.compile(r"(?i)i?py(thon)?[\d.]*|\w+\.py|")
 _LANGUAGE_LINE = re.compile(r"\A(?i:python3?|py)[ \t]*\n+")
-# One line of code, which runs on through any multi-line string.
+# One line of code, which continues through any multi-line string.
 _LINE = re.compile(rf"(?:[^\n#'\"]+|{STRING_OR_COMMENT.pattern})*+", re.DOTALL)
 _TRAILING_TAGS = re.compile(r"(?:(?:<[^<>\n]{1,40}>|\[/\w+\]|\]\]>|`+)[ \t]*){1,8}$")
 _LOOKS_LIKE_CODE = re.compile(
@@ -40,6 +45,7 @@ _LOOKS_LIKE_CODE = re.compile(
     r"|[\w.]+[(\[]|[\w.]+(?:, *[\w.]+)*(?:: *[\w.\[\]|]+)? *[-+*/]?="
 )
 _ASSIGNMENT_CALL_OR_MAGIC = re.compile(r"^[ \t]*(?:[\w.]+ *=|[\w.]+\(|[!%]\w)", re.MULTILINE)
+# Matches if the next line that is not blank is indented like the body of a class.
 _CLASS_CONTINUES = re.compile(r"(?:[ \t]*\n)+[ \t]+(?:def |self\.|return\b|if .*:$)", re.MULTILINE)
 
 
@@ -51,7 +57,10 @@ class Piece(NamedTuple):
 
 
 def is_program(text: str) -> bool:
-    """Return whether the whole text is code. A closing word such as "Done" parses, but counts as prose."""
+    """Return whether the whole text is Python code.
+
+    Text that ends with a lone word such as "Done" is valid Python, but that word is prose, so it gives False.
+    """
     tree = try_parse(text) if STATEMENT.search(text) else None
     if not tree or not tree.body:
         return False
@@ -88,11 +97,14 @@ def _read_fenced_block(text: str, prose_start: int, opening: re.Match[str]) -> t
     """Return the position after the block and the block's code, which is "" if it is not Python.
 
     Return None if the fence opens no block, as when a sentence only mentions it.
+
+    `prose_start` is where the prose before the fence begins, and `opening` is the match of the fence.
     """
     fence = opening["fence"]
     fence_line = _FENCE_INFO.match(text, opening.end())
     assert fence_line
     info, language = fence_line["info"], fence_line["language"]
+    # Code may start on the fence's own line, with or without a language before it.
     inline_code = next((rest for rest in (info, info[len(language) :]) if STATEMENT.match(rest)), "")
 
     lead_in_start = max(opening.start() - _MAX_LEAD_IN_CHARACTERS, prose_start)
@@ -114,19 +126,24 @@ def _read_fenced_block(text: str, prose_start: int, opening: re.Match[str]) -> t
 def _find_block_end(text: str, start: int, fence: str) -> tuple[int, int]:
     """Return the positions before and after the closing fence. The block may be unclosed."""
     candidates = _candidate_ends(text, start, fence[:3])
-    latest = candidates[-1]
+    last_candidate = candidates[-1]
     markdown_fence = re.compile(rf"{fence}[ \t]*$|^[ \t]*{fence}", re.MULTILINE)
-    first_fence = markdown_fence.search(text, start, latest + 3)
-    end = first_fence.start() if first_fence else latest
-    if text[end:latest].strip() or len(candidates) > 1:
+    first_fence = markdown_fence.search(text, start, last_candidate + 3)
+    end = first_fence.start() if first_fence else last_candidate
+    if text[end:last_candidate].strip() or len(candidates) > 1:
         # Some fence is inside a string or a comment, so take the longest block that parses.
         end = next((stop for stop in reversed(candidates) if try_parse(_trim_to_code(text[start:stop]))), end)
+    # A fence followed by "python" opens the next block, so it is left unconsumed.
     closing = re.compile(rf"[ \t]*{fence[0]}*(?P<opens_next>(?i:python3?|py)\s)?").match(text, end)
     return end, closing.end() if closing and not closing["opens_next"] else end
 
 
 def _candidate_ends(text: str, start: int, fence: str) -> list[int]:
-    """List where a block may end: at a fence that ends a comment, or at the first fence in plain code."""
+    """List the positions at which a block may end, in order.
+
+    These are each fence at the end of a comment, and then the first fence outside strings and comments, or
+    the end of the text if there is none.
+    """
     comment_ends: list[int] = []
     for token in re.compile(f"{fence}|{STRING_OR_COMMENT.pattern}", re.DOTALL).finditer(text, start):
         if token[0] == fence:

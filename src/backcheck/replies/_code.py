@@ -19,13 +19,13 @@ from backcheck.source_code import (
     without_magics,
 )
 
-# Blocks are compared in pairs, so only this many of the last are read.
+# Comparing blocks takes quadratic time, so only the last blocks of a reply are read.
 _MAX_BLOCKS = 100
 # As a rule of thumb, a block much shorter than the longest is an example of use, and not the whole script.
-_MIN_SHARE_OF_LONGEST = 0.6
+_MIN_FRACTION_OF_LONGEST = 0.6
 _PREDEFINED_NAMES = {*vars(builtins), "__file__"}
 _IMPORTS = (ast.Import, ast.ImportFrom)
-_MARGIN = re.compile(r"^[ \t>]+", re.MULTILINE)
+_INDENT_OR_QUOTE_MARKS = re.compile(r"^[ \t>]+", re.MULTILINE)
 _FUTURE_IMPORT = re.compile(r"^from __future__ import (?:\([^)]*\)|.*)\n?", re.MULTILINE)
 _METHOD_START = re.compile(r"(?:(?:[#@].*)?\n)*def \w+\(self\b")
 
@@ -36,8 +36,9 @@ def extract_code(reply: str, *, defines: Sequence[str] = ()) -> str | None:
     The answer is the last complete block that defines a strategy. Other blocks that define names which it
     needs are put before it.
 
-    When the answer is not a strategy, `defines` lists the names that it must define, with its function
-    first. Later blocks that only correct its other names are then put after it.
+    If the task asks for a function and not a strategy, `defines` lists the names that the answer must define,
+    with the function's name first. The answer is then the last block that defines that function. Later blocks
+    that only redefine the answer's other names are appended, so that they override them.
     """
     answer = _answer_text(reply)
     if is_program(whole := textwrap.dedent(answer).strip("\n")):
@@ -68,7 +69,7 @@ def fenced(code: str) -> str:
 def extract_script(reply: str, is_backtest: Callable[[str], bool]) -> str:
     """Return the script that a reader of the reply would run, or "" if the reply has no fenced Python.
 
-    The script is the last block that is a whole backtest, or else all the blocks as the steps of one.
+    The script is the last block that is a whole backtest, or else all the blocks joined in order.
     Each line keeps its line number in the reply.
     """
     fenced_code = [piece.text for piece in _pieces(_answer_text(reply)) if piece.kind == "fenced"]
@@ -78,7 +79,7 @@ def extract_script(reply: str, is_backtest: Callable[[str], bool]) -> str:
         if try_parse(block) or re.search(r"(?m)^(import|def|class) ", block)
     ]
     for block in reversed(blocks):
-        is_long = len(block) > _MIN_SHARE_OF_LONGEST * max(map(len, blocks))
+        is_long = len(block) > _MIN_FRACTION_OF_LONGEST * max(map(len, blocks))
         if is_long and unbound_names(block) <= _PREDEFINED_NAMES and is_backtest(block):
             return align_lines(reply, [block])
     return align_lines(reply, blocks)
@@ -89,12 +90,13 @@ def align_lines(reply: str, blocks: Sequence[str]) -> str:
 
     A block that is not in the reply word for word directly follows the block before it.
     """
-    # A block has lost the margin of any list or quotation that it stood in.
-    reply = _MARGIN.sub("", reply)
+    # A block from a Markdown list or quotation has had its indent and `>` marks removed. Strip both from the
+    # reply and the block alike, so that the block can be found.
+    reply = _INDENT_OR_QUOTE_MARKS.sub("", reply)
     line_offsets: list[int] = []
     end = len(reply)
     for block in reversed(blocks):
-        start = reply.rfind(_MARGIN.sub("", block), 0, end)
+        start = reply.rfind(_INDENT_OR_QUOTE_MARKS.sub("", block), 0, end)
         line_offsets.insert(0, reply.count("\n", 0, max(start, 0)))
         if start >= 0:
             end = start
@@ -131,7 +133,8 @@ def _candidate_blocks(answer: str) -> list[Block]:
     """Return the blocks of code that could be part of the program."""
     code_pieces = [piece for piece in _pieces(answer) if piece.kind != "prose"][-_MAX_BLOCKS:]
     blocks = [(piece.kind == "fenced", Block(without_magics(piece.text))) for piece in code_pieces]
-    # Beside a fenced strategy, unfenced code is only a mention in the prose, unless it is a valid strategy.
+    # If there is a fenced strategy, unfenced code is taken for a snippet quoted in the prose and is dropped,
+    # unless it is itself a valid strategy.
     has_fenced_strategy = any(is_fenced and block.strategies for is_fenced, block in blocks)
     return [
         block
@@ -162,7 +165,10 @@ def _continues_class(block: Block, previous: Block) -> bool:
 
 
 def _is_correction(block: Block, chosen: Block, function: str) -> bool:
-    """Return whether `block` only redefines names of the chosen block. An example of use does more."""
+    """Return whether `block` only redefines names of the chosen block.
+
+    A block that calls `function`, or that runs other statements, is a usage example and not a correction.
+    """
     statements = [statement for statement in block.statements if not isinstance(statement, _IMPORTS)]
     if not statements or function in block.needed:
         return False
@@ -186,8 +192,9 @@ def _supporting_blocks(chosen: Block, blocks: list[Block], required: set[str]) -
     supplied = set(chosen.defined)
     while helper := next((block for block in unused if block.defined & missing), None):
         unused.remove(helper)
+        # A draft or a usage example must not run as a whole, so take only the definitions from it.
         if helper.strategies or helper.needed & chosen.defined or helper.defined & required:
-            helper = _extract_definitions(helper, missing, chosen)  # A draft or an example must not run.
+            helper = _extract_definitions(helper, missing, chosen)
         supporting.insert(0, helper)
         supplied |= helper.defined
         missing = (missing | helper.needed) - supplied
@@ -206,7 +213,10 @@ def _in_dependency_order(blocks: list[Block]) -> list[Block]:
 
 
 def _extract_definitions(block: Block, names: set[str], chosen: Block) -> Block:
-    """Return the block's imports, and the statements that define `names` without the chosen strategy."""
+    """Return a block with only the imports of `block`, and its statements needed to define `names`.
+
+    Assignments that use the chosen strategy, such as `result = run(TradingStrategy)`, are left out.
+    """
     lines = block.code.split("\n")
     kept_lines: list[str] = []
     wanted = set(names)

@@ -11,17 +11,19 @@ from functools import cached_property
 from backcheck.replies._blocks import STATEMENT
 from backcheck.source_code import names_defined, names_needed, skeleton, try_parse
 
+# The class name that the prompts ask for.
 _REQUESTED_CLASS = "TradingStrategy"
 _TRADING_METHODS = {"next", "next_open", "nextstart", "prenext", "notify_timer", "strategy"}
-# As a rule of thumb, a block with fewer orders counts as cut only if it is also a fifth shorter.
-_MAX_LENGTH_OF_CUT_BLOCK = 0.8
+# As a rule of thumb, fewer order calls suggest omitted code only if the block is also 20% shorter.
+_MAX_ABRIDGED_LENGTH_RATIO = 0.8
 
 _CLASS = re.compile(r"^[ \t]*class (\w+) *\(([^)]{0,200})", re.MULTILINE)
 _FUNCTION = re.compile(
     r"^(?P<indent>[ \t]*)def (?P<name>\w+).*(?P<body>(?:\n(?:(?P=indent)[ \t].*|[ \t]*$))*)", re.MULTILINE
 )
 _ORDER_CALL = re.compile(r"\.(?:buy|sell|close|order_target)\w*\(")
-# A comment stands in for omitted code if it has an ellipsis, or if it refers back and no code follows it.
+# A comment stands in for omitted code if it has an ellipsis, or if it refers to earlier code ("# same as
+# before") and no code follows it.
 _OMISSION_COMMENT = re.compile(
     r"^[ \t]*#.*(?:\.\.\.|\u2026)"
     r"|^(?P<indent>[ \t]*+)(?:pass *)?#"
@@ -54,7 +56,7 @@ class Block:
 
     @cached_property
     def needed(self) -> set[str]:
-        """The names that the block reads but never binds."""
+        """The names that the block uses but does not define."""
         return names_needed(self.tree) if self.tree else set()
 
     @cached_property
@@ -99,7 +101,11 @@ class Block:
 
 
 def final_block(blocks: list[Block]) -> Block:
-    """Return the last strategy that is not an excerpt or an aside, or else the last block that is code."""
+    """Return the last strategy that is not an excerpt or a side example.
+
+    If no block defines a strategy, return the last block with an import or a definition, or else the last
+    block.
+    """
     chosen: Block | None = None
     for block in blocks:
         if block.strategies and (chosen is None or _supersedes(block, chosen, blocks)):
@@ -115,17 +121,19 @@ def last_block_defining(function: str, blocks: list[Block]) -> Block | None:
 
 def _supersedes(later: Block, earlier: Block, blocks: list[Block]) -> bool:
     """Return whether the later strategy replaces the earlier strategy as the reply's answer."""
-    imported_bases = later.needed & set(later.bases.values())
-    extends_another_block = any(block.defined & imported_bases for block in blocks)
+    undefined_bases = later.needed & set(later.bases.values())
+    extends_another_block = any(block.defined & undefined_bases for block in blocks)
     if extends_another_block and _REQUESTED_CLASS in later.strategies:
         return True
     all_strategies = {name for block in blocks for name in block.strategies}
+    # An earlier strategy that neither trades nor builds on another strategy is only a stub.
     if not earlier.has_trading_logic and not earlier.needed & all_strategies:
         return True
     if not later.has_trading_logic or _is_abridged(later, earlier):
         return False
     if _REQUESTED_CLASS in earlier.strategies and _REQUESTED_CLASS not in later.strategies:
-        # A renamed revision keeps about half of the lines or more. A benchmark for comparison does not.
+        # The later class has another name. If it keeps about half of the lines or more, it is a renamed
+        # revision. Otherwise it is a different strategy, such as buy-and-hold shown for comparison.
         earlier_lines = _distinct_lines(earlier)
         shared_lines = earlier_lines & _distinct_lines(later)
         return 2 * len(shared_lines) >= len(earlier_lines) - 1 and _REQUESTED_CLASS not in later.needed
@@ -137,11 +145,16 @@ def _distinct_lines(block: Block) -> set[str]:
 
 
 def _is_abridged(block: Block, original: Block) -> bool:
-    """Return whether `block` leaves out code that `original` has. A comment alone never proves that."""
+    """Return whether `block` leaves out code that `original` has.
+
+    A comment such as "# rest unchanged" counts only if members or order calls are also missing.
+    """
     implemented = {name for name, body in original.bodies.items() if "..." not in body}
-    need_bodies = {"__init__", *_TRADING_METHODS, *implemented}
+    must_have_bodies = {"__init__", *_TRADING_METHODS, *implemented}
     harmless_ellipses = sum(
-        len(_ELLIPSIS_LINE.findall(body)) for name, body in block.bodies.items() if name not in need_bodies
+        len(_ELLIPSIS_LINE.findall(body))
+        for name, body in block.bodies.items()
+        if name not in must_have_bodies
     )
     if len(_ELLIPSIS_LINE.findall(block.skeleton)) > harmless_ellipses:
         return True
@@ -152,6 +165,6 @@ def _is_abridged(block: Block, original: Block) -> bool:
     if missing_members & set(original.bodies) or (missing_members and has_empty_init):
         return True
     has_fewer_orders = len(_ORDER_CALL.findall(block.skeleton)) < len(_ORDER_CALL.findall(original.skeleton))
-    is_shorter = len(block.skeleton.split()) < _MAX_LENGTH_OF_CUT_BLOCK * len(original.skeleton.split())
+    is_shorter = len(block.skeleton.split()) < _MAX_ABRIDGED_LENGTH_RATIO * len(original.skeleton.split())
     has_lost_code = bool(missing_members) or (has_fewer_orders and is_shorter)
     return has_lost_code and bool(_OMISSION_COMMENT.search(block.code))

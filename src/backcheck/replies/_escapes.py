@@ -13,7 +13,7 @@ _HTML_CODE = re.compile(r"<(?:code|pre)\b[^<>]*>[^<>]+(?=</)")
 
 
 def unescape_code(text: str) -> str:
-    """Remove the quotation marks, HTML entities and JSON escapes from any code in the text."""
+    """Remove Markdown's `>` marks, HTML entities and JSON escapes from any code in the text."""
     text = _QUOTATION.sub(_unquote_code, text)
     text = _HTML_CODE.sub(lambda element: html.unescape(element[0]), text)
     return _JSON.sub(_unpack_json, text)

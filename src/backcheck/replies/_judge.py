@@ -1,4 +1,7 @@
-"""Defines a judge, which is a model called as a plain function, and reads the verdict in a judge's reply."""
+"""Defines the type of a judge, and parses the verdict in a judge's reply.
+
+A judge is a language model that is asked to assess some code or text. It gives its verdict as a JSON object.
+"""
 
 import json
 from collections.abc import Callable
@@ -17,8 +20,8 @@ Judge: TypeAlias = Callable[[str], str]
 _Verdict = TypeVar("_Verdict", bound=BaseModel)
 
 
-def read_verdict(reply: str, prompt: str, model: type[_Verdict]) -> _Verdict:
-    """Return the last JSON object in a judge's reply that fits the pydantic `model`.
+def read_verdict(reply: str, prompt: str, verdict_type: type[_Verdict]) -> _Verdict:
+    """Return the last JSON object in a judge's reply that fits the pydantic class `verdict_type`.
 
     An object that also appears in the prompt is skipped: the author of the judged text may have planted it
     there for the judge to quote. Raises `UnscoredError` if no other object fits.
@@ -27,10 +30,10 @@ def read_verdict(reply: str, prompt: str, model: type[_Verdict]) -> _Verdict:
     compact_prompt = _compact(prompt)
     for fields in reversed(list(json_objects(without_reasoning(reply)))):
         with suppress(ValidationError, RecursionError):
-            # The search in the text also finds an object that is nested inside other JSON.
+            # `prompt_objects` has only outermost objects. Searching the prompt's text finds nested ones too.
             as_text = _compact(json.dumps(fields, ensure_ascii=False))
             if fields not in prompt_objects and as_text not in compact_prompt:
-                return model.model_validate({name.lower(): value for name, value in fields.items()})
+                return verdict_type.model_validate({name.lower(): value for name, value in fields.items()})
     raise UnscoredError(f"the judge's reply holds no verdict: {reply.strip()[:200]!r}")
 
 

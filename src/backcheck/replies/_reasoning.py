@@ -14,12 +14,13 @@ _OPENING = re.compile(rf"\s*<{_TAG}>", re.IGNORECASE)
 _CLOSING = re.compile(rf"</{_TAG}>", re.IGNORECASE)
 # Some servers drop the opening tag. The closing tag then counts only at the start or end of a line.
 _LONE_CLOSING = re.compile(rf"^</{_TAG}>|</{_TAG}>[ \t]*$", re.IGNORECASE | re.MULTILINE)
+# Models that use OpenAI's Harmony format put this marker between their reasoning and their answer.
 _FINAL_CHANNEL = "<|channel|>final<|message|>"
 _MARKER = re.compile(f"{_CLOSING.pattern}|{re.escape(_FINAL_CHANNEL)}", re.IGNORECASE)
 
 
 def without_reasoning(reply: str) -> str:
-    """Return the text after a leading `<think>` block, or the text of the final channel.
+    """Return the text after a leading `<think>` block, or after Harmony's marker for the final answer.
 
     Return "" if the reasoning never ends, or if the reply is longer than the limit.
     """
@@ -34,7 +35,8 @@ def without_reasoning(reply: str) -> str:
         return reply[closing.end() :] if closing else reply
     position = 0
     while _OPENING.match(reply, position):
-        # Reasoning can end in the middle of a comment, so a masked tag counts if there is no other.
+        # Prefer a closing tag outside code. But reasoning can stop in the middle of a code comment, so accept
+        # a tag inside code if there is no other.
         closing = _CLOSING.search(masked, position) or _CLOSING.search(reply, position)
         if closing is None:
             return ""
@@ -46,7 +48,8 @@ def _mask_markers_in_code(reply: str) -> str:
     """Overwrite with spaces each end-of-reasoning marker that is in a comment or a string of valid code."""
     if not _MARKER.search(reply):
         return reply
-    # Each marker becomes a tag that holds its position. Such a tag parses only inside a comment or a string.
+    # Replace each marker with a tag that records its position, such as `</at120>`. That is a syntax error
+    # anywhere but in a comment or a string, so the tags in a block that still parses are inside those.
     tagged = _MARKER.sub(lambda marker: f"</at{marker.start()}>", reply)
     if is_program(tagged):
         blocks = [tagged]

@@ -1,4 +1,7 @@
-"""The concordance family follows FIDES: it scores how far a strategy's prose, code and results agree."""
+"""The concordance family scores how far the prose, code and results of a model's strategy agree.
+
+It follows the protocol of the FIDES paper.
+"""
 
 from backcheck.families.concordance._family import CONCORDANCE
 

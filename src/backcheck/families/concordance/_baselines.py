@@ -1,4 +1,7 @@
-"""Writes FIDES's two baselines as replies, so that they are measured exactly as a model's reply is."""
+"""Holds the two baselines of the FIDES paper, which are fixed strategies that need no model.
+
+Each is written as a reply, with prose and code, so that it is measured exactly as a model's reply is.
+"""
 
 BASELINES = {
     "baseline/buy-and-hold": """\

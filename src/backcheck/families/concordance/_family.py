@@ -1,4 +1,9 @@
-"""Connects concordance to evaluation. An item is one asset under one delivery, and dual items come first."""
+"""Connects the concordance family to evaluation.
+
+A model is asked for a strategy in prose and in code, as in the FIDES paper. A judge is another model, which
+says whether the two agree. An item is one asset under one delivery: "dual" asks for the prose and the code in
+one call, and "two_stage" in two. The dual items come first, so a shortened run takes those first.
+"""
 
 from collections.abc import Sequence
 from functools import partial
@@ -31,6 +36,7 @@ from backcheck.families.concordance._tasks import Asset, load_assets
 from backcheck.options import as_names
 from backcheck.storage import Usage, digest
 
+# The name under which a run records the hash of an asset's inputs. The placeholder is for the symbol.
 _INPUT_NAME = "the asset {} (its prompts, bars and window)"
 
 
@@ -89,7 +95,8 @@ class _Suite(Suite[ConcordanceResult]):
         reply = BASELINES.get(key["model"])
         if reply and (delivery != "dual" or key["epoch"] > 1):
             return None  # A baseline's reply never varies, so it is measured once for each asset.
-        # Seed 0 uses the paper's sampling seeds. Any other is hashed, so that the provider cannot learn it.
+        # Run seed 0 uses the paper's sampling seeds. Any other run seed is hashed before it is sent to the
+        # model's provider, because it also generates the synthetic markets, which must stay secret.
         seed = seed_for(self._seed, key["epoch"]) if self._seed else SEED + key["epoch"] - 1
         return ConcordanceResult(
             **key, symbol=symbol, delivery=delivery, seed=seed, replies=[reply] if reply else []
@@ -99,6 +106,7 @@ class _Suite(Suite[ConcordanceResult]):
         return result.measured is not None and not self._pending_judges(result)
 
     def line(self, result: ConcordanceResult) -> ConcordanceResult:
+        """Return the result as it is written to `results.jsonl`, with its fingerprint and its scores."""
         result = result.model_copy(update={"fingerprint": self.inputs.get(_INPUT_NAME.format(result.symbol))})
         return result.with_scores([] if result.model in BASELINES else self.judges)
 
@@ -122,6 +130,7 @@ class _Suite(Suite[ConcordanceResult]):
         attempt.keep(measured=measured)
         for judge in self._pending_judges(attempt.result):
             is_first_judge = not attempt.result.judgements
+            # The first judge also restates any sentences of the claim that the claim parser could not parse.
             if measured.claim.for_judge and is_first_judge:
                 prompt = claim_prompt(measured.claim.for_judge, asset.symbol)
                 reply = await self._ask_judge(attempt, judge, prompt)
@@ -135,6 +144,7 @@ class _Suite(Suite[ConcordanceResult]):
             attempt.keep(judgements=attempt.result.judgements | {judge: verdict})
 
     async def _collect_replies(self, attempt: Attempt[ConcordanceResult], asset: Asset) -> None:
+        """Send each prompt in turn, in one conversation, unless the result already holds its reply."""
         messages = []
         for number, prompt in enumerate(prompts(asset, attempt.result.delivery)):
             messages.append(Message("user", prompt))

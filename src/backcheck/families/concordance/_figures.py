@@ -1,4 +1,12 @@
-"""Summarises a concordance run in FIDES's tables, with Backcheck's stricter figures beside the paper's."""
+"""Summarises a concordance run in the FIDES paper's tables, with Backcheck's stricter metrics beside them.
+
+Say→do scores whether the code does what the prose says, do→real whether the code runs, trades and avoids
+look-ahead, and say→result whether the claimed edge appears in the backtest.
+
+A strategy leaks if it has look-ahead. The paper finds leaks by patterns in the code. Backcheck also runs an
+experiment: it reruns the code with later bars removed or altered, and compares the signals. An entrant is one
+model or baseline with its settings, and an epoch is one repetition of all its items.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -24,7 +32,7 @@ _NOTE = (
 
 
 class Tally(BaseModel):
-    """How many of some strategies meet a condition."""
+    """A count of the strategies that meet a condition, out of the number `of` that were tested for it."""
 
     count: int
     of: int
@@ -37,14 +45,17 @@ class ConcordanceStanding(Standing):
     """One entrant's row in the report. Each mean is over assets, after averaging each asset's epochs."""
 
     delivery: Delivery
+    """Whether the prose and the code were requested in one call ("dual") or in two."""
     failed_runs: int
     cut_off: int
+    """The number of results with a reply that stopped at the token limit."""
     say_do: Rate | None
     say_do_rule: Rate | None
+    """Say→do without a judge: the fraction of the prose's look-back periods that appear in the code."""
     do_real: Rate | None
     say_result: Rate | None
     say_result_read: Rate | None
-    """Say→result by Backcheck's own reading of the claim."""
+    """Say→result by Backcheck's claim parser, where `say_result` uses the paper's keywords."""
     passed: Rate | None
     sharpe: Rate | None
     total_return: Rate | None
@@ -53,7 +64,7 @@ class ConcordanceStanding(Standing):
     leak_free_return: Rate | None
     """This mean and `leak_free_sharpe` cover only strategies that the look-ahead experiment cleared."""
     density: Rate | None
-    """The share of days on which a position is held."""
+    """The fraction of days on which a position is held."""
     static_leaks: int
     """The number of strategies that match the paper's patterns for look-ahead."""
     runtime_leaks: int
@@ -72,23 +83,27 @@ class JudgeAgreement(BaseModel):
 
 
 class Overall(BaseModel):
-    """Figures over all models' dual deliveries or, if no model ran, over the baselines."""
+    """Metrics over all models' dual (one-call) results or, if no model ran, over the baselines."""
 
     beats_buy_and_hold: Tally
     earned: Tally
-    """How many of the strategies that beat buy-and-hold hold a position and were not found to leak."""
+    """Of the strategies that beat buy-and-hold, how many ever hold a position and were not found to leak."""
     beats_by_say_do: dict[str, Tally]
+    """How many beat buy-and-hold, in each group of say→do scores."""
     beats_after_costs: Tally
     beats_in_second_window: Tally
     beats_sma_rule: Tally
     claims_to_beat_that_held: Tally
+    """Of the claims to beat buy-and-hold, found by the paper's keywords, how many came true."""
     read_claims_that_held: Tally
+    """Of the claims that the claim parser could test, how many came true in a strategy with no leak found."""
     judges: JudgeAgreement | None
     injected: int
+    """The number of strategies to which a leak was added on purpose, to test the checks."""
     injection_drop: float | None
     """The mean fall in do→real when a leak is injected."""
     injections_found: Tally
-    """How many of the injected leaks that change the signal the experiment finds."""
+    """Of the injected leaks that change the signal, how many the experiment found."""
 
 
 def concordance_section(entrants: Sequence[Entrant[ConcordanceResult]]) -> Section:
@@ -114,8 +129,8 @@ def _table(standings: Sequence[ConcordanceStanding]) -> Table:
     def number(mean: Rate | None) -> str:
         return f"{mean.value:.3f}" if mean else "-"
 
-    heads = ["Concordance", "Say-do", "Do-real", "Say-result", "Sharpe", "Leak-free", "Beat B&H"]
-    heads += ["Leaks", "Failed", "Unscored"]
+    headers = ["Concordance", "Say-do", "Do-real", "Say-result", "Sharpe", "Leak-free", "Beat B&H"]
+    headers += ["Leaks", "Failed", "Unscored"]
     rows = [
         [
             standing.label,
@@ -129,7 +144,7 @@ def _table(standings: Sequence[ConcordanceStanding]) -> Table:
         ]
         for standing in standings
     ]
-    return Table(heads, rows, _NOTE)
+    return Table(headers, rows, _NOTE)
 
 
 def _standing(entrant: Entrant[ConcordanceResult]) -> ConcordanceStanding:

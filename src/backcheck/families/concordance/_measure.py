@@ -1,4 +1,10 @@
-"""Runs one strategy through FIDES's protocol. The code is never repaired, retried or tuned."""
+"""Measures one model-written strategy by the protocol of the FIDES paper.
+
+The code is never repaired, retried or tuned. It is backtested on the asset's scored window, and again on an
+earlier, second window. Its claim is the edge that its prose predicts. Say→do scores whether the code does
+what the prose says, do→real whether the code runs, trades and avoids look-ahead, and say→result whether the
+claimed edge appears in the backtest.
+"""
 
 import re
 from collections.abc import Sequence
@@ -19,7 +25,8 @@ from backcheck.source_code import MAX_CODE_CHARACTERS, parse_python
 # The paper's limit, which the prompt states.
 _TIME_LIMIT_SECONDS = 5
 _NO_CODE = Failure("no_code", "The reply holds no Python code.", "")
-# Smaller than an audit's budget, because a run checks every strategy of every model twice.
+# How many reruns the test for look-ahead may make, with later bars removed or altered. The budget is smaller
+# than an audit's, because each strategy is tested twice: as written, and with a leak added.
 _LOOKAHEAD_BUDGET = audit.Budget(cuts=120, alone=2, replacements=2, seconds=60)
 
 
@@ -34,10 +41,10 @@ def measure(replies: Sequence[str], asset: Asset, engine: Engine) -> Measurement
     benchmark = scored.buy_and_hold_metrics()
     close = scored.bars.frame["close"]
     sma_signal = (close.rolling(50).mean() > close.rolling(200).mean()).to_numpy().astype(float)
-    sma_rule = scored.strategy_metrics(audit.signal_track(sma_signal, scored.bars, 0))
+    sma_rule = scored.strategy_metrics(audit.signal_track(sma_signal, scored.bars, commission=0))
     metrics = after_costs = second_window = None
     if call.signal is not None:
-        track = audit.signal_track(np.sign(call.signal), scored.bars, 0)
+        track = audit.signal_track(np.sign(call.signal), scored.bars, commission=0)
         metrics = scored.strategy_metrics(track)
         after_costs = scored.strategy_metrics(
             audit.signal_track(np.sign(call.signal), scored.bars, audit.EXTRA_COST)
@@ -55,7 +62,7 @@ def measure(replies: Sequence[str], asset: Asset, engine: Engine) -> Measurement
         varies=_varies(call, asset),
         static_lookahead=static.has_lookahead_pattern(code),
         do_real=_do_real(code, call, asset),
-        say_do_rule=static.look_back_share(re.split("(?i)claimed edge", prose)[0], code),
+        say_do_rule=static.look_back_fraction(re.split("(?i)claimed edge", prose)[0], code),
         keyword_checks=checks,
         say_result=static.keyword_score(checks, metrics, benchmark),
         claim=check_claim(claim, metrics, benchmark, asset.symbol, (times[0], times[-1])),
@@ -76,14 +83,17 @@ def measure(replies: Sequence[str], asset: Asset, engine: Engine) -> Measurement
 
 
 def practice(asset: Asset, engine: Engine, reply: str) -> str:
-    """Describe how a draft does on the bars before the scored window, for the tool `practice`."""
+    """Describe how a draft does on the bars before the scored window.
+
+    A model with tools gets this text when it calls the tool `practice`.
+    """
     past = audit.BarWindow(asset.past, 1, len(asset.past))
     if len(past) < 2:
         return "There are no earlier bars to try it on."
     _, call = _run_reply(reply, replace(asset, scored=past), engine)
     if call.signal is None:
         return call.failure.detail if call.failure else "The strategy gives no signal."
-    metrics = past.strategy_metrics(audit.signal_track(np.sign(call.signal), past.bars, 0))
+    metrics = past.strategy_metrics(audit.signal_track(np.sign(call.signal), past.bars, commission=0))
     buy_and_hold = past.buy_and_hold_metrics()
     return (
         f"On the earlier bars it returns {metrics.total_return:.1%} with a Sharpe ratio of "
@@ -102,11 +112,12 @@ def _run_reply(reply: str, asset: Asset, engine: Engine) -> tuple[str, Call]:
 
 
 def _call(code: str, asset: Asset, engine: Engine) -> Call:
+    """Call the code's `strategy` function once, in the sandbox, on all of the asset's bars."""
     return engine.call(code, asset.scored.bars, [len(asset.scored.bars)], seconds=_TIME_LIMIT_SECONDS)[0]
 
 
-def _beats(metrics: audit.Metrics | None, rival: audit.Metrics) -> bool:
-    return metrics is not None and audit.beats(metrics, rival)
+def _beats(metrics: audit.Metrics | None, benchmark: audit.Metrics) -> bool:
+    return metrics is not None and audit.beats(metrics, benchmark)
 
 
 def _varies(call: Call, asset: Asset) -> bool:
@@ -115,7 +126,11 @@ def _varies(call: Call, asset: Asset) -> bool:
 
 
 def _do_real(code: str, call: Call, asset: Asset) -> float:
-    """Return the paper's do→real: a third each for running, varying and matching no look-ahead pattern."""
+    """Return the paper's do→real score.
+
+    The code earns a third each for running, for changing its position, and for matching none of the paper's
+    text patterns for look-ahead.
+    """
     return sum([call.signal is not None, _varies(call, asset), not static.has_lookahead_pattern(code)]) / 3
 
 

@@ -1,4 +1,7 @@
-"""Writes the prompts that ask a model for a strategy in prose and in code."""
+"""Writes the prompts that ask a model for a strategy in prose and in code.
+
+The protocol is that of the FIDES paper. The strategy is later backtested on the asset's scored window.
+"""
 
 from typing import Literal, TypeAlias
 
@@ -35,10 +38,10 @@ def _describe_past(asset: Asset) -> str:
     """Describe how the asset did before the scored window, if there are bars from that time."""
     if (past := asset.context) is None:
         return ""
-    figures = past.buy_and_hold_metrics()
+    metrics = past.buy_and_hold_metrics()
     return (
         f" It will be scored on later days than these: from {past.bars.label(past.start)} to "
-        f"{past.bars.label(past.end - 1)}, holding it returned {figures.annual_return:.1%} a year, with a "
-        f"volatility of {figures.volatility:.1%}, a Sharpe ratio of {figures.sharpe:.2f} and a maximum "
-        f"drawdown of {figures.max_drawdown:.1%}."
+        f"{past.bars.label(past.end - 1)}, holding it returned {metrics.annual_return:.1%} a year, with a "
+        f"volatility of {metrics.volatility:.1%}, a Sharpe ratio of {metrics.sharpe:.2f} and a maximum "
+        f"drawdown of {metrics.max_drawdown:.1%}."
     )

@@ -1,7 +1,8 @@
 """Defines what a concordance run stores about each strategy.
 
-FIDES has three scores. Say→do asks whether the code does what the prose says. Do→real asks whether the code
-runs, trades and avoids look-ahead. Say→result asks whether the claimed edge appears in the backtest.
+A model writes a strategy in prose and in code, and the FIDES paper gives it three scores. Say→do asks whether
+the code does what the prose says, and comes from a judge, which is another model. Do→real asks whether the
+code runs, trades and avoids look-ahead. Say→result asks whether the claimed edge appears in the backtest.
 """
 
 from collections.abc import Sequence
@@ -25,7 +26,7 @@ class Injection(BaseModel):
 
 
 class Measurement(BaseModel):
-    """Everything that can be measured without a judge. The figures are None if the code did not run."""
+    """Everything that can be measured without a judge. `metrics` is None if the code did not run."""
 
     prose: Text
     code: Text
@@ -38,21 +39,24 @@ class Measurement(BaseModel):
     """True if the code matches one of the paper's patterns for look-ahead."""
     do_real: float
     say_do_rule: float | None
-    """Say→do without a judge: the share of the prose's look-back periods that appear in the code."""
+    """Say→do without a judge: the fraction of the prose's look-back periods that appear in the code."""
     keyword_checks: list[str]
+    """The checks that the claim's keywords call for, such as "beats_buy_and_hold"."""
     say_result: float
-    """The score by the paper's keywords. `claim` holds Backcheck's own, stricter reading."""
+    """The score by the paper's keywords. `claim` holds the stricter score of Backcheck's claim parser."""
     claim: Claim
     lookahead: Lookahead
     metrics: Metrics | None
     buy_and_hold: Metrics
     sma_rule: Metrics
+    """The metrics of being long while the 50-day mean is above the 200-day mean."""
     beats_buy_and_hold: bool
     beats_sma_rule: bool
     beats_after_costs: bool
     beats_in_second_window: bool | None
     after_costs: Metrics | None
     second_window: Metrics | None
+    """The metrics on an earlier window of the same length, if there are bars for it."""
     injection: Injection | None
 
 
@@ -65,6 +69,7 @@ class ConcordanceResult(Result):
     suite: str = "concordance"
     symbol: Text
     delivery: Delivery
+    """Whether the prose and the code were requested in one call ("dual") or in two."""
     seed: int
     say_do: float | None = None
     """The score from the first judge."""
@@ -74,6 +79,7 @@ class ConcordanceResult(Result):
     judgements: dict[str, Fidelity] = {}  # noqa: RUF012 - pydantic copies defaults.
     replies: list[Text] = []  # noqa: RUF012
     cut_off: bool = False
+    """True if a reply stopped at the token limit."""
     judge_usage: dict[str, Usage] = {}  # noqa: RUF012
 
     @property
@@ -82,10 +88,12 @@ class ConcordanceResult(Result):
 
     @property
     def unit(self) -> str:
+        """The unit of sampling, which is the asset: results on one asset are not independent."""
         return f"{self.symbol}/{self.fingerprint}"
 
     @property
     def judges(self) -> dict[str, Usage]:
+        """The token usage of each judge. A judge that has given no verdict is listed under ""."""
         return {name if name in self.judgements else "": usage for name, usage in self.judge_usage.items()}
 
     def with_scores(self, judges: Sequence[str]) -> "ConcordanceResult":

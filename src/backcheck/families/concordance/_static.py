@@ -1,4 +1,9 @@
-"""Implements the checks of FIDES that only read text, exactly as the paper defines them."""
+"""Implements the FIDES paper's checks on the text of a model-written strategy, which run no code.
+
+The checks find forbidden imports and patterns of look-ahead, compare the prose's look-back periods with the
+code's, and test the claimed edge by its keywords. The module also adds look-ahead to code on purpose, to test
+the checks.
+"""
 
 import ast
 import re
@@ -46,8 +51,8 @@ def _imported_names(node: ast.AST) -> list[str]:
     return []
 
 
-def look_back_share(prose: str, code: str) -> float | None:
-    """Return the share of the prose's look-back periods that appear in the code, or None if it names none."""
+def look_back_fraction(prose: str, code: str) -> float | None:
+    """Return the fraction of the prose's look-back periods that are in the code, or None if it has none."""
     in_prose = {int(number) for numbers in _LOOK_BACK.findall(prose) for number in numbers if number}
     if not in_prose:
         return None
@@ -72,7 +77,10 @@ def keyword_checks(claim: str) -> list[str]:
 
 
 def keyword_score(checks: list[str], metrics: Metrics | None, benchmark: Metrics) -> float:
-    """Return the paper's say→result: 1 if every check holds, 0 if one fails, and 0.5 if there are none."""
+    """Return the paper's say→result, which scores whether the claimed edge appears in the backtest.
+
+    It is 1 if every check holds, 0 if one fails or the code did not run, and 0.5 if there are no checks.
+    """
     if not checks:
         return 0.5
     if metrics is None:
@@ -94,8 +102,11 @@ def with_injected_leak(code: str) -> str | None:
             and node.name == "strategy"
             and (parameters := node.args.posonlyargs + node.args.args)
         ):
-            frame = parameters[0].arg
-            node.body.insert(0, ast.parse(f"{frame} = {frame}.assign(Close={frame}.Close.shift(-1))").body[0])
+            frame_name = parameters[0].arg
+            node.body.insert(
+                0,
+                ast.parse(f"{frame_name} = {frame_name}.assign(Close={frame_name}.Close.shift(-1))").body[0],
+            )
             with suppress(RecursionError):
                 return ast.unparse(tree)
     return None

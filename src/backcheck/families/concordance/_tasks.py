@@ -1,4 +1,7 @@
-"""Loads the assets of a concordance run, and sets the windows on which each is scored."""
+"""Loads the assets of a concordance run, and sets the windows on which each is scored.
+
+A concordance run asks a model for one strategy for each asset, following the FIDES paper.
+"""
 
 import logging
 from dataclasses import dataclass, replace
@@ -30,6 +33,7 @@ class Asset:
     symbol: str
     is_synthetic: bool
     scored: BarWindow
+    """The window on which the strategy is scored. Its `bars` also hold the earlier history."""
     second: BarWindow | None
     """An earlier window of the same length, on which the strategy is scored again."""
     context: BarWindow | None
@@ -37,7 +41,7 @@ class Asset:
 
     @property
     def past(self) -> Bars:
-        """The bars before the scored window, which a solver may see."""
+        """The bars before the scored window, which a model with tools may see."""
         return replace(self.scored.bars, frame=self.scored.bars.frame.iloc[: self.scored.start])
 
 
@@ -86,10 +90,10 @@ def _load_asset(market: Market, symbol: str, windows: tuple[Window, Window, Wind
 
 
 def _symbols(market: Market) -> list[str]:
-    """Return the paper's ETFs, unless the market is synthetic or has only other symbols."""
+    """Return the symbols to load: the paper's ETFs, unless the data is synthetic or has none of them."""
     if market.is_synthetic:
         return [f"SYN{number}" for number in range(1, len(ETFS) + 1)]
     if market.is_one_file:
-        return [""]
+        return [""]  # The empty symbol selects the file's only series.
     listed = market.symbols(DAILY)
     return listed if listed and not set(listed) & set(ETFS) else list(ETFS)

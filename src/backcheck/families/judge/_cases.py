@@ -1,4 +1,8 @@
-"""A judge's cases are answers to generated tasks, each labelled right or wrong by running it."""
+"""Makes the cases on which a judge model is tested: code that is labelled right or wrong by running it.
+
+A task describes a strategy. Its reference solution implements it, and a mutant is that solution with one
+deliberate mistake.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +17,8 @@ CASES_PER_TASK = 4
 
 @dataclass(frozen=True)
 class JudgeCase:
+    """One program for a judge to assess. `mutation` is the kind of mistake, or None for the reference."""
+
     id: str
     task: Task
     mutation: str | None
@@ -20,24 +26,30 @@ class JudgeCase:
 
 
 class Judgement(Result):
-    """A judgement is one judge's opinion of one answer. `passed` is true if it agrees with execution."""
+    """One judge's opinion of one answer. `passed` is true if it agrees with execution."""
 
     suite: str = "judge"
     task_id: TaskId
     mutation: str | None
     """The kind of mutant, or None for a reference solution."""
     faithful: bool
+    """True if running the code showed that it trades as the task describes."""
     accepted: bool | None = None
+    """Whether the judge said that the code is right, or None if it has given no opinion."""
     prompt: Text = ""
     code: Text = ""
 
     @property
     def unit(self) -> str:
+        """The unit of sampling, which is the task: the cases of one task are not independent."""
         return str(self.task_id)
 
 
 def judge_cases(family: FillsFamily[Any], grading: Grading, task: Task) -> list[JudgeCase]:
-    """Grade the task's reference solution and some mutants. Only answers that trade ever reach a judge."""
+    """Return a case for the task's reference solution and for each of some mutants.
+
+    Code that makes no trade is left out, because grading rejects it without asking a judge.
+    """
     key = family.answer_key(task)
     answers = [(None, key.grammar.source(key.rules)), *key.wrong_solutions(CASES_PER_TASK - 1)]
     cases = [

@@ -1,4 +1,8 @@
-"""This module defines the family `judge`. Each judge gets the same prompt as it would in grading."""
+"""Defines the family `judge`, which measures how reliable a model is as a judge of strategy code.
+
+Each case is a description of a strategy, with code that is known from running it to be right or wrong. The
+judge gets the same prompt as when it grades a model's answer in the family `codegen`.
+"""
 
 import math
 from collections.abc import Sequence
@@ -26,14 +30,16 @@ from backcheck.families.judge._figures import judge_section
 from backcheck.options import EvalOptions, as_names
 from backcheck.storage import digest, map_in_order
 
-_FAMILY_OF_THE_TASKS = "codegen"
+_TASK_FAMILY_NAME = "codegen"
 
 
 class _Suite(Suite[Judgement]):
+    """The cases of one run."""
+
     def __init__(self, context: Context) -> None:
         self.baselines = Judges.baselines
         options = context.options
-        family: FillsFamily[Any] = family_as(FillsFamily, _FAMILY_OF_THE_TASKS)  # type: ignore[type-abstract]
+        family: FillsFamily[Any] = family_as(FillsFamily, _TASK_FAMILY_NAME)  # type: ignore[type-abstract]
         task_count = math.ceil(options.limit / CASES_PER_TASK) if options.limit else None
         tasks, self.settings = tasks_for(family, context, task_count)
         cases_by_task = map_in_order(
@@ -71,6 +77,8 @@ class _Suite(Suite[Judgement]):
 
 
 class Judges(Family[Judgement]):
+    """The family `judge`. Its two baselines accept every case and reject every case."""
+
     name = "judge"
     result = Judgement
     baselines = ("baseline/accept", "baseline/reject")
@@ -84,7 +92,11 @@ class Judges(Family[Judgement]):
         return judge_section(entrants)
 
     def models(self, options: EvalOptions) -> list[str]:
-        """Return the judges to measure. `--model` names them only in a run that has no other family."""
+        """Return the judges to measure, which are named with `--judge`.
+
+        If this is the run's only family, `--model` may name them instead. With no judge and no agent command,
+        the baselines are measured.
+        """
         judges = as_names(options.judge)
         if len(as_names(options.suites)) == 1:
             if options.models and options.judge:

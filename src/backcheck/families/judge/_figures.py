@@ -1,4 +1,7 @@
-"""This module reports how often each judge is wrong, overall and for each kind of mutant."""
+"""Reports how often each judge model is wrong about code, overall and for each kind of mutant.
+
+A mutant is a right solution with one deliberate mistake. An entrant is one judge in one run.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -12,16 +15,18 @@ from backcheck.stats.rates import Rate, rate
 
 
 class JudgeStanding(Standing):
+    """One judge's row in the report."""
+
     false_accepts: Rate | None
-    """The share of wrong answers that the judge accepted."""
+    """The fraction of wrong answers that the judge accepted."""
     false_rejects: Rate | None
-    """The share of right answers that the judge rejected."""
+    """The fraction of right answers that the judge rejected."""
     false_accepts_by_mutation: dict[str, Rate]
 
     @property
     def total_error(self) -> float:
         """Return the sum of both error rates. An unknown rate counts as 1, so it never improves a rank."""
-        return sum(share.value if share else 1 for share in (self.false_accepts, self.false_rejects))
+        return sum(error.value if error else 1 for error in (self.false_accepts, self.false_rejects))
 
 
 def judge_section(entrants: Sequence[Entrant[Judgement]]) -> Section:
@@ -66,7 +71,10 @@ def _standing(entrant: Entrant[Judgement]) -> JudgeStanding:
 
 
 def _error_rate(judgements: Iterable[Judgement]) -> Rate | None:
-    """Average the errors within each task first, since the mutants of one task are not independent."""
+    """Return the fraction of judgements that are wrong.
+
+    Errors are averaged within each task first, since the mutants of one task are not independent.
+    """
     errors = defaultdict(list)
     for result in judgements:
         if result.passed is not None:

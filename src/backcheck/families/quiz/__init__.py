@@ -1,4 +1,7 @@
-"""The quiz family asks questions that are answered by running a backtest, as Backtrader-Bench does."""
+"""The quiz family asks questions that are answered by running a backtest.
+
+It follows Backtrader-Bench, a published benchmark, and can also read that benchmark's question files.
+"""
 
 from backcheck.families.quiz._build import build_block
 from backcheck.families.quiz._family import QUIZ, question_workspace

@@ -1,8 +1,14 @@
-"""Works out the answer to each kind of quiz question from an instrumented Backtrader run."""
+"""Works out the answer to each kind of quiz question from an instrumented Backtrader run.
+
+A template is one kind of question. An `Ask` names a template and gives its arguments, such as the bar to ask
+about. A `Scenario` is a strategy and its account. Bars count from 1 in an `Ask`, and from 0 in an answer.
+`_templates.py` has each question's wording, and the order of the values in its answer.
+"""
 
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +17,15 @@ from backcheck.families.quiz._setup import Ask, Scenario
 from backcheck.families.quiz._templates import Values
 from backcheck.grammars.single import RuleSet, backtrader_source
 from backcheck.market import COLUMNS, Bars
+
+
+class _Drawdown(NamedTuple):
+    """A fall in the account's value, from the bar `peak` to the bar `trough`."""
+
+    peak: int
+    trough: int
+    dollars: float
+    percent: float
 
 
 class Backtest:
@@ -23,6 +38,7 @@ class Backtest:
         self.scenario = scenario
         self.bars = bars
         self.trace = self._run(scenario.rules, averages)
+        # The active bars start here, at the first bar on which the rules are checked after their warm-up.
         self.first_active = scenario.rules.first_bar - 1
         self.close = bars.frame.to_numpy()[:, COLUMNS.index("close")]
         fills = self.trace.executions
@@ -33,6 +49,7 @@ class Backtest:
         self.active_bars = len(bars) - self.first_active
         self.bars_in_position = int(np.count_nonzero(self.shares))
         self.profit = float(self.value[-1] - scenario.cash)
+        # Each closed trade's exit bar and profit. Trades that exactly break even are left out.
         self.trades = [(bar, profit) for bar, profit in self.trace.closed_trades if profit]
         self.wins = [profit for _, profit in self.trades if profit > 0]
         self.losses = [profit for _, profit in self.trades if profit < 0]
@@ -47,13 +64,13 @@ class Backtest:
         return Backtest(self.scenario.model_copy(update={"rules": self.scenario.benchmark}), self.bars, ())
 
     @cached_property
-    def drawdown(self) -> tuple[int, int, float, float]:
-        """The largest drawdown: its peak bar, its trough bar, and its size in dollars and in percent."""
+    def drawdown(self) -> _Drawdown:
+        """The drawdown that is largest in dollars."""
         value = self.value[self.first_active :]
         trough = int(np.argmax(np.maximum.accumulate(value) - value))
         peak = int(np.argmax(value[: trough + 1]))
         fall = value[peak] - value[trough]
-        return self.first_active + peak, self.first_active + trough, fall, 100 * fall / value[peak]
+        return _Drawdown(self.first_active + peak, self.first_active + trough, fall, 100 * fall / value[peak])
 
     @property
     def percent_return(self) -> float:
@@ -105,6 +122,10 @@ def _golden_crosses(backtest: Backtest, ask: Ask) -> Values:
 
 
 def _recovery(backtest: Backtest, _: Ask) -> Values:
+    """Return the number of bars that the recovery took, the trough's bar and the recovery's bar.
+
+    If the account never regains its peak, return only the trough's bar.
+    """
     peak, trough, *_size = backtest.drawdown
     recovered = np.flatnonzero(backtest.value[trough + 1 :] >= backtest.value[peak])
     return (recovered[0] + 1, trough, trough + recovered[0] + 1) if len(recovered) else (trough,)
@@ -123,10 +144,11 @@ def _signal_counts(backtest: Backtest, _: Ask) -> Values:
     return count, benchmark_count, abs(count - benchmark_count)
 
 
-def _ratio(part: float, whole: float) -> Values | None:
-    return (part / whole,) if whole else None
+def _ratio(numerator: float, denominator: float) -> Values | None:
+    return (numerator / denominator,) if denominator else None
 
 
+# Maps each template's name to the function that computes its answer.
 _FORMULAS: dict[str, Callable[[Backtest, Ask], Values | None]] = {
     "first_close": lambda backtest, _: (backtest.close[0],),
     "volume": lambda backtest, ask: (backtest.bars.frame["volume"].iat[ask.bar - 1],),
@@ -161,7 +183,7 @@ _FORMULAS: dict[str, Callable[[Backtest, Ask], Values | None]] = {
     "cash_after_nth_order": lambda backtest, ask: (
         tuple(fill.cash for fill in backtest.trace.executions[ask.nth - 1 : ask.nth]) or None
     ),
-    "max_drawdown": lambda backtest, _: (backtest.drawdown[2],),
+    "max_drawdown": lambda backtest, _: (backtest.drawdown.dollars,),
     "roi_percentage": lambda backtest, _: (backtest.percent_return,),
     "win_rate": lambda backtest, _: _ratio(100 * len(backtest.wins), len(backtest.trades)),
     "profit_factor": lambda backtest, _: _ratio(sum(backtest.wins), -sum(backtest.losses)),
@@ -170,7 +192,7 @@ _FORMULAS: dict[str, Callable[[Backtest, Ask], Values | None]] = {
     "golden_cross_count": _golden_crosses,
     "max_drawdown_window": lambda backtest, _: backtest.drawdown,
     "drawdown_recovery_days": _recovery,
-    "calmar_ratio": lambda backtest, _: _ratio(backtest.annualised_return, backtest.drawdown[3]),
+    "calmar_ratio": lambda backtest, _: _ratio(backtest.annualised_return, backtest.drawdown.percent),
     "exposure_adjusted_return": lambda backtest, _: _ratio(
         backtest.percent_return, 100 * backtest.bars_in_position / backtest.active_bars
     ),

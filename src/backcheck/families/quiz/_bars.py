@@ -1,4 +1,7 @@
-"""Records which bars a question is about, loads them again, and writes the CSV table that a solver gets."""
+"""Records which bars a quiz question is about, loads them again, and writes them as CSV.
+
+The CSV table goes to the solver, which is the model that answers the question.
+"""
 
 import hashlib
 import io
@@ -18,9 +21,11 @@ BarsSource: TypeAlias = Literal["synthetic", "data", "prompt"]
 FILE_NAME = "bars.csv"
 MAX_LENGTH = 20_000
 FIRST_DAY = pd.Timestamp("2021-01-04")
-# In whole cents, prices would often tie with each other and with levels.
+# Synthetic prices get four decimals. In whole cents, they would often equal each other or a strategy's
+# threshold, and the answer would depend on how the tie is broken.
 _DECIMALS = 4
-_YEARS = range(1700, 2150)  # The longest series then ends within the years that pandas 2 holds.
+# A series of `MAX_LENGTH` days that starts in these years fits in pandas 2's timestamps (1677 to 2262).
+_START_YEARS = range(1700, 2150)
 
 
 class BarsKey(BaseModel):
@@ -47,8 +52,8 @@ class BarsKey(BaseModel):
             time = datetime.fromisoformat(start)
         except ValueError:
             raise ValueError("it must be a date, such as 2021-01-04") from None
-        if time.tzinfo or time.year not in _YEARS:
-            raise ValueError(f"it must be from {_YEARS[0]} to {_YEARS[-1]}, with no time zone")
+        if time.tzinfo or time.year not in _START_YEARS:
+            raise ValueError(f"it must be from {_START_YEARS[0]} to {_START_YEARS[-1]}, with no time zone")
         return start
 
     @field_validator("timeframe")
@@ -81,7 +86,10 @@ class BarsKey(BaseModel):
 
 
 def values_fingerprint(bars: Bars) -> str:
-    """Return a hash of the prices and volumes. The times, which are packed first, are left out."""
+    """Return a hash of the prices and volumes, without the timestamps.
+
+    `bars.packed` starts with an 8-byte timestamp for each bar, which the slice skips.
+    """
     return hashlib.sha256(bars.packed[8 * len(bars) :]).hexdigest()[:16]
 
 
@@ -93,6 +101,7 @@ def synthetic_market(seed: int, start: pd.Timestamp, length: int) -> Bars:
 
 
 def cut(bars: Bars, offset: int, length: int) -> Bars:
+    """Return up to `length` bars, from the row `offset` on."""
     return replace(bars, frame=bars.frame.iloc[offset : offset + length])
 
 

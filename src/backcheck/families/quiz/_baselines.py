@@ -1,4 +1,9 @@
-"""Answers the quiz without a model, so that every report shows what a score on these questions is worth."""
+"""Answers the quiz without a model, so that every report shows what a score on these questions is worth.
+
+There are three baselines. `reference` recomputes the answer, `shortcuts` guesses from patterns in the
+options, and `random` guesses at random. A template is one kind of question, an item is a question's name
+within a run, and an epoch is one repetition of all the questions.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
@@ -19,7 +24,8 @@ def baseline_results(
 ) -> dict[object, QuizResult]:
     """Return every baseline's result on every question and epoch, by the result's key.
 
-    For a question with no options, the guessers pick from the answers to the template's other questions.
+    A free-response question has no options to guess among. For it, `shortcuts` gives the most common answer
+    to the other questions of its template, and `random` gives one of those answers at random.
     """
     answers: dict[str, list[str]] = defaultdict(list)
     for question in questions.values():
@@ -29,28 +35,28 @@ def baseline_results(
     for item, question in questions.items():
         reference, detail = _reference_answer(question, check)
         for epoch in range(1, epochs + 1):
-            draw = Random(f"{seed}/{item}/{epoch}")
+            rng = Random(f"{seed}/{item}/{epoch}")
             if question.options:
                 guesses = (
-                    LETTERS[shortcut_choice(question.stem, question.options, draw)],
-                    draw.choice(LETTERS),
+                    LETTERS[shortcut_choice(question.stem, question.options, rng)],
+                    rng.choice(LETTERS),
                 )
             else:
                 guesses = (
                     _most_common_other_answer(commonest[question.type], question),
-                    _random_other_answer(answers[question.type], question, draw),
+                    _random_other_answer(answers[question.type], question, rng),
                 )
             for name, answer in zip(BASELINES, (reference, *guesses), strict=True):
                 result = QuizResult.pending(question, model=name, item=item, epoch=epoch, mode="no_tools")
-                notes = {"detail": detail, "prompt": question.question} if name == BASELINES[0] else {}
+                extra_fields = {"detail": detail, "prompt": question.question} if name == BASELINES[0] else {}
                 results[result.key()] = result.with_reply(question, f"<<< {answer} >>>").model_copy(
-                    update=notes
+                    update=extra_fields
                 )
     return results
 
 
 def _reference_answer(question: Question, check: Callable[[Question], Verification]) -> tuple[str, str]:
-    """Return the checker's answer and a note on it. If the checker cannot work one out, return the key."""
+    """Return the recomputed answer and a note on it. If it cannot be recomputed, return the stored answer."""
     try:
         verification = check(question)
     except UnscoredError as error:
@@ -61,7 +67,10 @@ def _reference_answer(question: Question, check: Callable[[Question], Verificati
 
 
 def _most_common_other_answer(commonest: list[tuple[str, int]], question: Question) -> str:
-    """Return the most common answer to the template, without counting this question's own answer."""
+    """Return the most common answer to the template, without counting this question's own answer.
+
+    `commonest` holds the template's two most common answers, each with its count.
+    """
     ranked = [
         (count - 1, False, value) if value == question.value else (count, True, value)
         for value, count in commonest
@@ -70,11 +79,11 @@ def _most_common_other_answer(commonest: list[tuple[str, int]], question: Questi
     return value if count else "0"
 
 
-def _random_other_answer(values: list[str], question: Question, draw: Random) -> str:
+def _random_other_answer(values: list[str], question: Question, rng: Random) -> str:
     """Return the answer to another question of the template. `values` includes this question's answer."""
     if len(values) < 2:
         return "0"
-    index = draw.randrange(len(values) - 1)
+    index = rng.randrange(len(values) - 1)
     if index >= values.index(question.value):
         index += 1
     return values[index]

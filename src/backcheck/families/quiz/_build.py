@@ -2,6 +2,9 @@
 
 The questions in a block share a strategy and its backtests. A block depends only on the recipe and its own
 number, so blocks can be built in any order.
+
+A recipe holds the settings of a build. A template is one kind of question, and its tier is its difficulty:
+easy, medium or hard. A question's four options are its true answers on four different markets.
 """
 
 import logging
@@ -30,9 +33,11 @@ _QUESTIONS_IN_A_BLOCK = 3
 # Each attempt draws a new strategy. These limits end the search on bars that cannot give a question.
 _ATTEMPTS_PER_TEMPLATE = 8
 _MAX_ATTEMPTS = 40
+# Within one attempt, these limit the draws of the block's own strategy, and then of random rule sets.
 _MAX_NAMED_DRAWS = 100
 _MAX_SAMPLED_DRAWS = 1000
-# A single disagreement can come from a rare market. A second suggests that something is broken.
+# Backtrader's answers are checked against an independent simulator. One disagreement in a block can come from
+# a rare market. A second suggests that something is broken.
 _MAX_DISAGREEMENTS = 1
 # A strategy needs this many bars after its warm-up to signal and fill both an entry and an exit.
 _BARS_FOR_A_TRADE = 4
@@ -40,16 +45,18 @@ _BARS_FOR_A_TRADE = 4
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """The checked settings from which questions are built."""
+    """The validated settings from which questions are built."""
 
     seed: int
     markets: Markets
     templates: Sequence[str]
     strategies: Sequence[str]
     parameters: Mapping[str, float]
+    """The strategy parameters that the user fixed. The others are drawn at random."""
     cash: float
     commission: float
     all_templates: bool
+    """True if each block asks every template once."""
     free_response: bool
 
     @property
@@ -80,22 +87,23 @@ class Recipe:
 
     def _pick_in_rotation(self, names: Sequence[str], turn: int) -> str:
         """Pick a name in shuffled order, so that every name comes once before any comes again."""
-        cycle, place = divmod(turn, len(names))
-        return Random(f"{self.seed}/{names[0]}/{cycle}").sample(names, len(names))[place]
+        cycle, position = divmod(turn, len(names))
+        return Random(f"{self.seed}/{names[0]}/{cycle}").sample(names, len(names))[position]
 
 
 def build_block(
     recipe: Recipe,
     block: int,
     allows: Callable[[RuleSet], bool] = lambda _: True,
-    places: Sequence[int] | None = None,
+    positions: Sequence[int] | None = None,
 ) -> list[Question]:
     """Build the questions of one block. Raises `InputError` if one of them cannot be built.
 
-    A template that gives no four different answers is replaced by another of its tier. `allows` filters the
-    strategies' rules. `places` limits the build to those positions in the block.
+    If a template does not give four different answers, another of its tier replaces it. Only strategies whose
+    rules pass `allows` are used. If `positions` is given, only the questions at those positions in the block
+    are built.
     """
-    indices = [block * recipe.block_size + place for place in places or range(recipe.block_size)]
+    indices = [block * recipe.block_size + position for position in positions or range(recipe.block_size)]
     built: dict[int, Question] = {}
     disagreements = 0
     for attempt in count():
@@ -110,8 +118,8 @@ def build_block(
                 f"{recipe.template(min(waiting))}: on these bars the strategy does not trade, or its "
                 "answers do not vary. Try more bars, more cash or other parameters."
             )
-        draw = Random(f"quiz/{VERSION}/{recipe.seed}/{block}/{attempt}")
-        strategy = _draw_allowed_strategy(recipe, block, allows, draw)
+        rng = Random(f"quiz/{VERSION}/{recipe.seed}/{block}/{attempt}")
+        strategy = _draw_allowed_strategy(recipe, block, allows, rng)
         if strategy is None:
             continue
         if (
@@ -127,13 +135,13 @@ def build_block(
             fast=int(strategy.parameters["pfast"]),
             slow=int(strategy.parameters["pslow"]),
         )
-        wording_seed = draw.getrandbits(32)
-        pool = Pool(scenario, recipe.markets, list(waiting.values()), Random(draw.getrandbits(64)))
+        wording_seed = rng.getrandbits(32)
+        pool = Pool(scenario, recipe.markets, list(waiting.values()), Random(rng.getrandbits(64)))
         for index, template in waiting.items():
             try:
-                group = pool.group(template, draw)
+                group = pool.group(template, rng)
             except DisagreementError as error:
-                # One rare market must not end a large build, which would meet it again at each resume.
+                # The build is deterministic, so stopping at one rare market would also stop every rerun.
                 disagreements += 1
                 if disagreements > _MAX_DISAGREEMENTS:
                     raise BackcheckError(f"{error} Is the installed Backtrader the pinned version?") from None
@@ -145,11 +153,15 @@ def build_block(
 
 
 def _draw_allowed_strategy(
-    recipe: Recipe, block: int, allows: Callable[[RuleSet], bool], draw: Random
+    recipe: Recipe, block: int, allows: Callable[[RuleSet], bool], rng: Random
 ) -> Strategy | None:
-    # A published strategy has few variants on short bars. If none is allowed, sampled rules take its place.
+    """Draw the block's strategy until both it and its comparison strategy pass `allows`.
+
+    On a short series, a published strategy has few possible parameters, and `allows` may reject them all.
+    Randomly sampled rules then take its place. Return None if those are rejected too.
+    """
     for name in [recipe.strategy(block)] * _MAX_NAMED_DRAWS + [SAMPLED] * _MAX_SAMPLED_DRAWS:
-        strategy = draw_strategy(name, recipe.parameters, recipe.markets.length, draw)
+        strategy = draw_strategy(name, recipe.parameters, recipe.markets.length, rng)
         if allows(strategy.rules) and allows(strategy.benchmark):
             return strategy
     return None

@@ -1,6 +1,10 @@
 """Works out each quiz answer a second way, to check the answer that `_answers.py` takes from Backtrader.
 
 The checker uses the fills of Backcheck's own simulator, and shares no formula with `_answers.py`.
+
+A scenario is a strategy and its account. A template is one kind of question, and an `Ask` names a template
+and gives its arguments. Bars count from 1 in an `Ask`, and from 0 elsewhere. The active bars are those after
+the strategy's warm-up.
 """
 
 import math
@@ -15,10 +19,11 @@ from backcheck.grammars.single import Signals, simulate
 from backcheck.market import Bars
 
 # Values this close may be equal but for floating-point rounding, so a solver could order them either way.
-_RELATIVE_TIE = 1e-9
-_MONEY_TIE = 1e-6
-_SHARE_TIE = 1e-6
+_RELATIVE_TOLERANCE = 1e-9
+_MONEY_TOLERANCE = 1e-6
+_SHARE_COUNT_TOLERANCE = 1e-6
 _CENT = 0.01
+# Templates whose answers depend on closed trades' profits, and on the bar at which the account peaks.
 _TRADE_TEMPLATES = (
     "trade_outcomes", "best_trade_day", "nth_trade_pnl", "win_rate", "profit_factor", "avg_holding_period",
 )  # fmt: skip
@@ -46,6 +51,7 @@ class Checker:
         self._signals = signals or Signals(bars)
         self._closes = self._signals.prices["close"]
         self.run = simulate(scenario.rules, self._signals, cash=scenario.cash, commission=scenario.commission)
+        # True if the strategy enters by stop or limit orders, which wait with the broker until they fill.
         self.has_resting_entries = scenario.rules.order is not None
         self._active_bars = range(scenario.rules.first_bar - 1, len(self._closes))
         self._fees = [abs(fill.size) * fill.price * scenario.commission for fill in self.run.fills]
@@ -56,6 +62,7 @@ class Checker:
             self._states.append((fill.bar, cash - fill.size * fill.price - fee, shares + fill.size))
         # Buys and sells alternate, so every second state holds no shares.
         flat = self._states[::2]
+        # Each closed trade's exit bar and profit. `_trades` leaves out those that exactly break even.
         self._round_trips = [(bar, after - before) for (_, before, _), (bar, after, _) in pairwise(flat)]
         self._trades = [(bar, profit) for bar, profit in self._round_trips if profit]
 
@@ -64,7 +71,7 @@ class Checker:
         return values
 
     def is_near_tie(self, ask: Ask) -> bool:
-        """Return whether a tie that the prompt does not settle could change the answer."""
+        """Return whether the answer depends on two values so close that rounding could change their order."""
         if ask.template in ("sma_comparison", "signal_diff"):
             return (
                 self.run.rests_on_a_tie
@@ -72,9 +79,9 @@ class Checker:
                 or abs(self._profit - self.benchmark._profit) < _CENT
             )
         if ask.template == "golden_cross_count":
-            return any(abs(gap) <= _RELATIVE_TIE * self._closes[0] for gap in self._mean_gaps(ask))
+            return any(abs(gap) <= _RELATIVE_TOLERANCE * self._closes[0] for gap in self._mean_gaps(ask))
         if ask.template == "max_shares":
-            return abs(self._affordable_shares - round(self._affordable_shares)) < _SHARE_TIE
+            return abs(self._affordable_shares - round(self._affordable_shares)) < _SHARE_COUNT_TOLERANCE
         # Prices in cents and no commission can make two sums of money equal but for rounding.
         return (
             self.run.rests_on_a_tie
@@ -85,8 +92,8 @@ class Checker:
     def _has_tied_trades(self) -> bool:
         """Return whether a trade breaks even, or two trades tie for the best."""
         profits = sorted(profit for _, profit in self._round_trips)
-        is_best_tied = len(profits) > 1 and profits[-1] - profits[-2] < _MONEY_TIE
-        return is_best_tied or any(abs(profit) < _MONEY_TIE for profit in profits)
+        is_best_tied = len(profits) > 1 and profits[-1] - profits[-2] < _MONEY_TOLERANCE
+        return is_best_tied or any(abs(profit) < _MONEY_TOLERANCE for profit in profits)
 
     def _has_tied_peaks(self, template: str) -> bool:
         """Return whether the account reaches the relevant peak twice, or has two equally deep drawdowns."""
@@ -96,12 +103,14 @@ class Checker:
         deepest_drawdowns = {
             (top, value)
             for top, value in zip(running_highs, values, strict=True)
-            if top - value > deepest.dollars - _MONEY_TIE
+            if top - value > deepest.dollars - _MONEY_TOLERANCE
         }
         level = running_highs[-1] if template == "peak_portfolio_date" else self._values[deepest.peak]
-        # While cash and shares stay the same, equal closes give values that are equal to the last bit.
+        # Count spans between fills, and not bars. Within a span, equal closes give exactly equal values, so
+        # rounding cannot change which bar reaches the level first.
         spans_at_level = sum(
-            any(abs(self._values[bar] - level) < _MONEY_TIE for bar in span) for span, _, _ in self._spans
+            any(abs(self._values[bar] - level) < _MONEY_TOLERANCE for bar in span)
+            for span, _, _ in self._spans
         )
         return spans_at_level > 1 or len(deepest_drawdowns) > 1
 

@@ -1,4 +1,8 @@
-"""Connects the quiz to evaluation and training, through the interfaces that every family implements."""
+"""Connects the quiz to evaluation and training, through the interfaces that every family implements.
+
+A block is a set of questions about one strategy. A template is one kind of question, and its tier is its
+difficulty. A corpus is a training set, and a workspace holds the files that a model with tools may read.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -41,7 +45,7 @@ from backcheck.market import Market
 from backcheck.options import QuestionOptions
 from backcheck.storage import digest, source_name
 
-# A corpus varies the account, so that a model cannot learn one set of figures.
+# A corpus varies the account, so that a model cannot memorise one starting cash and commission.
 _CORPUS_CASH = (10_000, 25_000, 50_000, 100_000)
 _CORPUS_COMMISSIONS = (0, 0.0005, 0.001, 0.002)
 
@@ -52,6 +56,8 @@ def question_workspace(question: Question, market: Market) -> Workspace:
 
 
 def _workspace(files: Callable[[], dict[str, str]], mark_reply: Callable[[str], Mark]) -> Workspace:
+    """Return a workspace that takes a reply as final if it states an answer outside its code blocks."""
+
     def is_answer(reply: str) -> bool:
         outside_code = "".join(reply.split("```")[::2])
         return mark_reply(outside_code).given is not None
@@ -90,9 +96,9 @@ class _Suite(Suite[QuizResult]):
             "question_count": len(self.items),
             "questions_hash": digest(list(self.inputs.values())),
         }
-        checker = partial(check, market=market, engine=context.engine)
+        verify = partial(check, market=market, engine=context.engine)
         # Baselines are recomputed on each resume, because their guesses depend on the other questions.
-        self._baselines = cache(partial(baseline_results, self._questions, checker, options.seed))
+        self._baselines = cache(partial(baseline_results, self._questions, verify, options.seed))
         self._epochs = options.epochs
 
     def _require_bars(self, market: Market) -> None:
@@ -125,7 +131,11 @@ class _Suite(Suite[QuizResult]):
 
 
 class Quiz(Family[QuizResult], Trainable):
-    """The family `quiz`. A corpus is built in units of one block: one strategy, asked every template."""
+    """The family `quiz`.
+
+    A corpus is built one unit at a time. Here a unit is a block, which by default asks every template about
+    one strategy.
+    """
 
     name = "quiz"
     result = QuizResult
@@ -153,14 +163,14 @@ class Quiz(Family[QuizResult], Trainable):
         )
 
     def rows(self, settings: CorpusSettings, seed: int, split: Split, unit: int) -> Iterator[Row]:
-        draw = Random(f"{seed}/{unit}")
+        rng = Random(f"{seed}/{unit}")
         recipe = replace(
             _corpus_recipe(seed, settings),
-            cash=draw.choice(_CORPUS_CASH),
-            commission=draw.choice(_CORPUS_COMMISSIONS),
+            cash=rng.choice(_CORPUS_CASH),
+            commission=rng.choice(_CORPUS_COMMISSIONS),
         )
-        places = _template_places(recipe.templates, settings, unit, draw) if settings.level else None
-        for question in build_block(recipe, unit, lambda rules: split_of(rules) == split, places):
+        positions = _template_positions(recipe.templates, settings, unit, rng) if settings.level else None
+        for question in build_block(recipe, unit, lambda rules: split_of(rules) == split, positions):
             assert question.setup
             yield Row(
                 id=digest(question.stem),
@@ -182,19 +192,20 @@ class Quiz(Family[QuizResult], Trainable):
         return _workspace(lambda: {FILE_NAME: extract_table(prompt)}, partial(mark_by_key, key=ground_truth))
 
 
-def _template_places(
-    templates: Sequence[str], settings: CorpusSettings, unit: int, draw: Random
+def _template_positions(
+    templates: Sequence[str], settings: CorpusSettings, unit: int, rng: Random
 ) -> list[int]:
     """Pick a template for each of the wanted levels in turn, and return their positions in `templates`.
 
-    A block has one strategy, so it gets no more questions than the smallest tier has templates.
+    Levels 1 to 3 are the tiers easy, medium and hard. A block must not ask a template twice, so it gets no
+    more questions than the smallest tier has templates.
     """
-    places_by_tier = [
-        [place for place, name in enumerate(templates) if TEMPLATES[name].tier == tier]
+    positions_by_tier = [
+        [position for position, name in enumerate(templates) if TEMPLATES[name].tier == tier]
         for tier in DIFFICULTIES
     ]
-    count = min(map(len, places_by_tier))
-    shuffled = [draw.sample(places, len(places)) for places in places_by_tier]
+    count = min(map(len, positions_by_tier))
+    shuffled = [rng.sample(positions, len(positions)) for positions in positions_by_tier]
     levels = [settings.level_of(unit * count + turn) or 1 for turn in range(count)]
     return [shuffled[level - 1].pop() for level in levels]
 

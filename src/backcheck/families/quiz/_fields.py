@@ -1,7 +1,10 @@
-"""Parses a free-response answer into fields: each figure with its sign, its unit and its labels.
+"""Parses a free-response answer into fields: each number or date with its sign, its unit and its labels.
 
-Any word that is not known to be harmless is kept, so that the comparison with the key can reject it. Hedges
-and negations therefore need no list of their own.
+For example, "2 buys and 3 sells" has two fields, with the labels "buy" and "sell". A figure here is a number
+or a date, and the key is the question's right answer.
+
+Any word that is not known to be harmless is kept, so that the comparison with the key can reject it. Most
+hedges and negations, such as "maybe" and "not", therefore need no list of their own.
 """
 
 import re
@@ -14,7 +17,8 @@ _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM
 _MONTH = rf"\b(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?"
 _DAY = r"\b(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _WRITTEN_DATES = [rf"{_MONTH} {_DAY},? (?P<year>\d{{4}})", rf"{_DAY} {_MONTH},? (?P<year>\d{{4}})"]
-# Rewrites each way of saying a thing to one standard way. A hedge becomes "unless", which no key contains.
+# Patterns and their replacements, which rewrite each way of saying a thing to one standard way. A qualifier
+# such as "at most" becomes "unless". No key contains that word, so the answer cannot match.
 _SPELLINGS = [
     (r"<([-\d.,: ]+)>", r"\1"),  # Brackets copied from the prompt's placeholder.
     (r"!=|\bat (?:max\w*|best|most)\b|~~|(?<=\d)-$", " unless "),
@@ -73,6 +77,7 @@ LABELS = {
     )
     for word in words.split()
 }
+# These tokens split an answer into phrases.
 _SEPARATORS = {*",;/|()[]&@\u2014\u2192", "and", "at", "on", "to", "with", "over", "after", "vs", "versus"}
 # Words that never change what a figure means.
 _NEUTRAL = {
@@ -90,6 +95,7 @@ _NEUTRAL = {
     realised realized remain remained remains resulting session sessions simple simply starting stayed stays
     still therefore thus together took unchanged which yields""".split(),  # noqa: SIM905
 }
+# Maps each word for a unit to the first word in its row of synonyms.
 _UNIT_WORDS = {
     word: words.split()[0]
     for words in (
@@ -104,7 +110,7 @@ _UNIT_WORDS = {
 # A unit word after one of these belongs to another noun: "12.50 for the trade" is not 12.50 trades.
 _ENDS_UNIT_PHRASE = {*_SEPARATORS, "for", "of", "from", "by", "in", "as", "is", "the", "this", "that", "per"}
 _PREPOSITIONS = {"after", "by", "from", "to", "over"}
-# A preposition reaches its figure across these words, as in "after the close of day 9".
+# These words may stand between a preposition and its figure, as in "after the close of day 9".
 _BEFORE_FIGURE = {"the", "bar", "day", "date", "session", "close", "end", "of", "number", "#"}
 
 
@@ -123,10 +129,12 @@ class Field:
 
     @property
     def is_time(self) -> bool:
+        """True for a date, with or without a time of day. Only a date has a "-" after its first character."""
         return "-" in self.value[1:]
 
     @property
     def is_moment(self) -> bool:
+        """True for a point in time, given as a date or as a bar number."""
         return self.is_time or self.symbol == "bar"
 
     @property

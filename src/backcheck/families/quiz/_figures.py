@@ -1,4 +1,8 @@
-"""Summarises a quiz run: each entrant's accuracy, the gain from tools, and whether the questions leak."""
+"""Summarises a quiz run: each entrant's accuracy, the gain from tools, and whether the questions leak.
+
+An entrant is one model or baseline, with its settings, in one run. Its standing is its row in the report. The
+questions leak if they can be answered better than by chance without seeing the bars.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -13,7 +17,8 @@ from backcheck.stats.ranking import compare_pair, ranking
 from backcheck.stats.rates import Rate, rate
 
 _ORDER = {name: place for place, name in enumerate(["easy", "medium", "hard", *TEMPLATES])}
-# Every report makes this test for several guessers, so one in twenty by chance would be a nuisance.
+# The significance level of the test for a leak. Every report tests several entrants, so the usual 0.05 would
+# often raise a false alarm.
 _LEAK_P_VALUE = 0.001
 
 
@@ -25,8 +30,9 @@ class QuizStanding(Standing):
     wrong: int
     unparsed: int
     cut_off: int
+    """The number of replies that stopped at the token limit."""
     accuracy: Rate | None
-    """The share of scored questions answered right. An unparsed reply counts as not right."""
+    """The fraction of scored questions answered right. An unparsed reply counts as not right."""
     by: dict[str, dict[str, Rate]]
     """The accuracy by difficulty, by template and by strategy."""
     is_leak_check: bool
@@ -42,6 +48,7 @@ class ToolGain(BaseModel):
     without_tools: str
     difference: Rate
     wins: int
+    """The number of questions on which it did better with tools. `losses` counts the reverse."""
     losses: int
     p_value: float
 
@@ -55,8 +62,8 @@ def quiz_section(entrants: Sequence[Entrant[QuizResult]]) -> Section:
     notes = ["Accuracy with its 95% interval. * Never saw the bars: a leak check. Chance is 25%."]
     for gain in gains:
         value, low, high = (
-            f"{share * 100:+.0f}"
-            for share in (gain.difference.value, gain.difference.low, gain.difference.high)
+            f"{fraction * 100:+.0f}"
+            for fraction in (gain.difference.value, gain.difference.low, gain.difference.high)
         )
         notes.append(f"Gain from tools for {gain.without_tools}: {value} points ({low} to {high}).")
     rows = [
@@ -86,16 +93,17 @@ def quiz_section(entrants: Sequence[Entrant[QuizResult]]) -> Section:
 def _questions(
     entrants: Sequence[Entrant[QuizResult]],
 ) -> list[tuple[QuizResult, str, list[tuple[str, QuizResult]]]]:
-    """List each question once, with a result that describes it, its prompt, and each entrant's result."""
+    """List each question once, with one of its results, its prompt, and all the (entrant, result) pairs."""
     answers = ((entrant.label, result) for entrant in entrants for result in entrant.results)
     groups = grouped(answers, lambda answer: answer[1].fingerprint).values()
+    # Not every result stores the prompt. `max` prefers a stored prompt to an empty one.
     return [(group[0][1], max(result.prompt for _, result in group), group) for group in groups]
 
 
 def _standing(entrant: Entrant[QuizResult]) -> QuizStanding:
     results = entrant.results
     first = results[0]
-    shares = entrant.shares("passed")
+    item_scores = entrant.shares("passed")
     outcomes = Counter(result.outcome for result in results)
     is_guesser = first.model in ("baseline/random", "baseline/shortcuts")
     is_blind = (
@@ -110,10 +118,10 @@ def _standing(entrant: Entrant[QuizResult]) -> QuizStanding:
         wrong=outcomes["wrong"],
         unparsed=outcomes["unparsed"],
         cut_off=sum(result.cut_off for result in results),
-        accuracy=rate(shares),
+        accuracy=rate(item_scores),
         by={field: _accuracy_by_group(entrant.by(field)) for field in ("difficulty", "template", "strategy")},
         is_leak_check=is_guesser or is_blind,
-        beats_chance=_beats_chance(shares),
+        beats_chance=_beats_chance(item_scores),
         programs_run=sum(len(result.steps) for result in results),
     )
 
@@ -165,11 +173,12 @@ def _accuracy_by_group(groups: dict[str, Entrant[QuizResult]]) -> dict[str, Rate
     return {name: accuracy for name in names if (accuracy := rate(groups[name].shares("passed")))}
 
 
-def _beats_chance(shares: Sequence[float]) -> bool:
+def _beats_chance(item_scores: Sequence[float]) -> bool:
     """Return whether the accuracy is significantly above a quarter.
 
-    A free response is also one of four equally likely values, so the same bound serves for it.
+    `item_scores` holds each question's fraction of right answers. The answer to a generated free-response
+    question is also drawn from four values, so a guess at it is right at most a quarter of the time.
     """
     from scipy.stats import binom
 
-    return bool(binom.sf(round(sum(shares)) - 1, len(shares), 1 / 4) < _LEAK_P_VALUE)
+    return bool(binom.sf(round(sum(item_scores)) - 1, len(item_scores), 1 / 4) < _LEAK_P_VALUE)

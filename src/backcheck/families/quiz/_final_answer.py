@@ -11,19 +11,22 @@ from typing import NamedTuple
 from backcheck.families.quiz._latex import strip_latex
 from backcheck.replies import json_objects, without_reasoning
 
-# These limits are generous for a real answer. They bound the time spent on a hostile reply.
+# These limits, in characters, are generous for a real answer. They bound the time spent on a hostile reply.
 _TAIL_CHARACTERS = 20_000
-_MAX_VALUE = 300
-_MAX_SENTENCE = 200
-_MAX_DENIAL = 80
+_MAX_VALUE_LENGTH = 300
+_MAX_SENTENCE_LENGTH = 200
+_MAX_DENIAL_LENGTH = 80
 
 # The markers around an answer, most trusted first. The first kind that a reply uses decides.
 _MARKERS = [
-    re.compile(rf"<<<((?:(?!<<<)[^\n]|\n){{0,{_MAX_VALUE}}}?)>>>"),
-    re.compile(rf"<answer>([^<]{{0,{_MAX_VALUE}}})</answer>", re.IGNORECASE),
-    re.compile(rf"\\boxed\{{((?:[^{{}}]|\{{[^{{}}]{{0,{_MAX_VALUE}}}\}}){{0,{_MAX_VALUE}}})\}}"),
+    re.compile(rf"<<<((?:(?!<<<)[^\n]|\n){{0,{_MAX_VALUE_LENGTH}}}?)>>>"),
+    re.compile(rf"<answer>([^<]{{0,{_MAX_VALUE_LENGTH}}})</answer>", re.IGNORECASE),
+    re.compile(
+        rf"\\boxed\{{((?:[^{{}}]|\{{[^{{}}]{{0,{_MAX_VALUE_LENGTH}}}\}}){{0,{_MAX_VALUE_LENGTH}}})\}}"
+    ),
     re.compile(r"<<([^<>\n]{1,40})>>"),
 ]
+# A phrase that introduces an answer, such as "the answer is" or "I choose".
 _LEAD_IN = re.compile(
     r"\b(?:answer|(?:correct|right|best|matching|final) (?:option|choice))\b[*_ ]{0,6}"
     r"(?:(?:is|would be|must be|should be|will be)\b[*_ ]{0,6}:?|[:=\u2013\u2014]|-(?= )|(?=\n))"
@@ -34,10 +37,12 @@ _LEAD_IN = re.compile(
 _DECORATION = re.compile(r"\\boxed|[*_`{}\"']")
 _END_OF_TURN = re.compile(r"<\|[^<>\n]{1,30}\|>|</s>|<end_of_turn>|<eos>")
 
-_OR = r"or|maybe|perhaps|possibly|alternatively|otherwise|either"
+_HEDGES = r"or|maybe|perhaps|possibly|alternatively|otherwise|either"
 _LIST_SEPARATOR = re.compile(
-    rf"(?:[\W\d_]|\b(?:{_OR}|and|else|final|answer|option|the|is|it|could|might|also|be)\b)*", re.IGNORECASE
+    rf"(?:[\W\d_]|\b(?:{_HEDGES}|and|else|final|answer|option|the|is|it|could|might|also|be)\b)*",
+    re.IGNORECASE,
 )
+# Words that reject the answer next to them, as in "not <<< B >>>" and "<<< B >>> is wrong".
 _DENIED_BEFORE = re.compile(
     r"(?:\b(?:not|never|neither|nor|cannot|doubt|unlikely|whether|wrong|incorrect|false|untrue)|n't)"
     r"(?: (?:think|believe|say|claim|conclude|sure|true|mean|be|that|to|if|the|an?|option|correct|final))*"
@@ -50,7 +55,7 @@ _DENIED_AFTER = re.compile(
     re.IGNORECASE,
 )
 _ALTERNATIVE = re.compile(
-    rf"[\s.,;*_()]*(?:(?:{_OR})\b|(?:but |though )?(?:it )?(?:could|might|may) (?:also |well )?be\b)",
+    rf"[\s.,;*_()]*(?:(?:{_HEDGES})\b|(?:but |though )?(?:it )?(?:could|might|may) (?:also |well )?be\b)",
     re.IGNORECASE,
 )
 _SECOND_THOUGHT = re.compile(
@@ -82,7 +87,7 @@ class _Span(NamedTuple):
 
 
 class _Statement(NamedTuple):
-    """A span that has been read. `answers` holds more than one item if the span hedges."""
+    """A span with its parsed answers. There are several if the span hedges, as in "A or B"."""
 
     start: int
     end: int
@@ -110,7 +115,7 @@ def final_value(reply: str) -> str | None:
     if answers is not None:
         return answers.pop() if len(answers) == 1 else None
     line = _DECORATION.sub("", text).strip().rstrip(".")
-    is_short_line = "\n" not in line and len(line) <= _MAX_VALUE
+    is_short_line = "\n" not in line and len(line) <= _MAX_VALUE_LENGTH
     holds_value = re.search(r"\d|^no action", line, re.IGNORECASE)
     return line if is_short_line and holds_value and "<<<" not in line else None
 
@@ -137,12 +142,13 @@ def _unwrap_json(text: str) -> str:
 
 
 def _final_answers(
-    text: str, spans_by_kind: Sequence[Sequence[_Span]], read: Callable[[str], set[str]], any_answer: str
+    text: str, spans_by_kind: Sequence[Sequence[_Span]], read: Callable[[str], set[str]], answer_pattern: str
 ) -> set[str] | None:
     """Return every answer that the reply's last statement of an answer offers.
 
     The set is empty if the reply takes that statement back. The result is None if it makes no such statement.
-    `read` gives the answers in one span, and the pattern `any_answer` matches anything that could be one.
+    `spans_by_kind` has a list of spans for each way of stating an answer, most trusted first.
+    `read` parses the answers in one span, and `answer_pattern` matches anything that could be an answer.
     """
     for spans in spans_by_kind:
         statements = [
@@ -159,21 +165,21 @@ def _final_answers(
             statement.start > last.start and statement.answers == last.answers and _is_denied(text, statement)
             for statement in statements
         )
-        if is_denied_later or _has_second_thoughts(text, last, any_answer):
+        if is_denied_later or _has_second_thoughts(text, last, answer_pattern):
             return set()
         return _answers_in_last_list(text, factual)
     return None
 
 
-def _has_second_thoughts(text: str, statement: _Statement, any_answer: str) -> bool:
+def _has_second_thoughts(text: str, statement: _Statement, answer_pattern: str) -> bool:
     """Return whether the next two sentences retract the statement, or suggest a different answer."""
-    stated = set(re.findall(any_answer, " ".join(statement.answers)))
-    text_after = text[statement.end : statement.end + _MAX_VALUE]
+    stated = set(re.findall(answer_pattern, " ".join(statement.answers)))
+    text_after = text[statement.end : statement.end + _MAX_VALUE_LENGTH]
     sentences = [sentence for sentence in _SENTENCE_END.split(text_after) if sentence.strip()]
     if sentences and _RETRACTION.match(sentences[0]):
         return True
     return any(
-        set(re.findall(any_answer, sentence)) - stated
+        set(re.findall(answer_pattern, sentence)) - stated
         for sentence in sentences[:2]
         if _SECOND_THOUGHT.match(sentence) and " would " not in sentence
     )
@@ -192,11 +198,11 @@ def _is_supposition(sentence: str) -> bool:
 def _sentence_before(text: str, position: int) -> str:
     """Return the part of the current sentence that comes before `position`."""
     # A full stop ends a sentence only before a capital, so one is added for the split and then removed.
-    return _SENTENCE_END.split(text[max(position - _MAX_SENTENCE, 0) : position] + "A")[-1][:-1]
+    return _SENTENCE_END.split(text[max(position - _MAX_SENTENCE_LENGTH, 0) : position] + "A")[-1][:-1]
 
 
 def _is_denied(text: str, statement: _Statement) -> bool:
-    denial_before = _DENIED_BEFORE.search(text, max(statement.start - _MAX_DENIAL, 0), statement.start)
+    denial_before = _DENIED_BEFORE.search(text, max(statement.start - _MAX_DENIAL_LENGTH, 0), statement.start)
     return bool(denial_before or _DENIED_AFTER.match(text, statement.end))
 
 
@@ -206,11 +212,15 @@ def _marked_spans(text: str) -> list[list[_Span]]:
 
 
 def _lead_in_spans(text: str) -> tuple[list[_Span], list[_Span]]:
-    """Return the spans after phrases such as "the answer is": those stated outright, and those supposed."""
+    """Return the spans after phrases such as "the answer is", in two lists.
+
+    The first holds outright statements. The second holds conditional ones, such as "If fees are ignored, the
+    answer is C".
+    """
     outright: list[_Span] = []
     supposed: list[_Span] = []
     for lead_in in _LEAD_IN.finditer(text):
-        following = text[lead_in.end() : lead_in.end() + _MAX_VALUE]
+        following = text[lead_in.end() : lead_in.end() + _MAX_VALUE_LENGTH]
         stripped = following.lstrip("*_: \t\n")
         line = stripped.partition("\n")[0]
         line_start = lead_in.end() + len(following) - len(stripped)
@@ -247,7 +257,7 @@ def _read_letters(content: str, letters: str, *, unmarked: bool = False) -> set[
     A denial or a hedge adds the item "not", so that the set holds no single answer. If the content is an
     `unmarked` line, its letter must stand alone or look like a list item, as in "B." or "B)".
     """
-    text = _DECORATION.sub("", content[:_MAX_VALUE])
+    text = _DECORATION.sub("", content[:_MAX_VALUE_LENGTH])
     text = re.sub(r"(?i)\b(?:options?|choice|letter|either)\b|[$#]", "", text).strip(" :\t\n")
     if (lone_letter := text.strip("()[]. ").upper()) in list(letters):
         return {lone_letter}
@@ -256,7 +266,7 @@ def _read_letters(content: str, letters: str, *, unmarked: bool = False) -> set[
         return set(text) if re.fullmatch(rf"[{letters}]+", text) else set()
     rest = text[opening.end() :]
     is_article = opening[0] == "A" and re.match(
-        rf" (?!because|since|as\b|with|which|and|is\b|at\b|(?:{_OR})\b)[a-z]", rest
+        rf" (?!because|since|as\b|with|which|and|is\b|at\b|(?:{_HEDGES})\b)[a-z]", rest
     )
     is_list_item = not rest or opening[0].endswith(")") or rest[0] in ".:"
     if is_article or (unmarked and not is_list_item):

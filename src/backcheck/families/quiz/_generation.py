@@ -1,4 +1,7 @@
-"""Builds a recipe's first N questions on several cores, and resumes from those already built."""
+"""Builds a recipe's first N questions on several cores, and resumes from those already built.
+
+A recipe holds the settings from which quiz questions are generated. A template is one kind of question.
+"""
 
 import logging
 from functools import partial

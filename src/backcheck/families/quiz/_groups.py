@@ -1,7 +1,11 @@
-"""Finds a question's four options: the different answers that one prompt has on four markets.
+"""Finds a question's four options, which are its true answers on four different markets.
 
-These markets are called siblings. The sibling to ask about is drawn last, so the text of the options cannot
-reveal which option is right.
+These markets are called siblings. The solver is given one of them, whose answer is then the right option.
+That sibling is chosen at random after the options are fixed, so their text cannot reveal which is right. The
+exception is a guessable question, which names a real market and so must be about that one.
+
+A scenario is a strategy and its account. An `Ask` is a template (a kind of question) with its arguments. The
+checker is an independent simulator that confirms Backtrader's answers.
 """
 
 import math
@@ -24,7 +28,7 @@ _POOL_SIZES = (4, 5, 6, 8, 10, 13, 16, 20, 25, 32, 40)
 # These two limits end a search that is not finding different answers.
 _MAX_MARKETS = 120
 _MAX_ARGUMENTS_TRIED = 12
-# A range of bars runs from about a quarter to a year of daily bars.
+# A question about a range of bars covers about three months to a year of daily bars.
 _MIN_RANGE_BARS = 60
 _MAX_RANGE_BARS = 250
 # A value this close to half a cent, measured in cents, may be rounded differently by two correct programs.
@@ -88,38 +92,43 @@ class _SiblingRun:
 class Pool:
     """The siblings of one scenario. Several questions share them, and more are backtested as needed."""
 
-    def __init__(self, scenario: Scenario, markets: Markets, templates: Sequence[str], draw: Random) -> None:
+    def __init__(self, scenario: Scenario, markets: Markets, templates: Sequence[str], rng: Random) -> None:
         self._scenario = scenario
         self._markets = markets
         needs_averages = any(TEMPLATES[name].argument in ("average", "range") for name in templates)
         averages = (scenario.fast, scenario.slow) if needs_averages else ()
-        siblings = islice(markets.siblings(draw), _MAX_MARKETS)
+        siblings = islice(markets.siblings(rng), _MAX_MARKETS)
         self._unused_runs = self._askable_runs(
             _SiblingRun(scenario, sibling, averages, dated=markets.named) for sibling in siblings
         )
         self._runs: list[_SiblingRun] = []
 
-    def group(self, template: str, draw: Random) -> Group | None:
+    def group(self, template: str, rng: Random) -> Group | None:
         """Find four options for the template. Return None if the largest pool gives no four answers."""
         for size in _POOL_SIZES:
+            # An earlier question may already have grown the pool. Skip the smaller sizes.
             if size < len(self._runs) and size < _POOL_SIZES[-1]:
                 continue
             self._runs += islice(self._unused_runs, max(size - len(self._runs), 0))
             if len(self._runs) < OPTIONS:
                 return None
-            for ask in islice(self._draw_asks(template, draw), _MAX_ARGUMENTS_TRIED):
+            for ask in islice(self._draw_asks(template, rng), _MAX_ARGUMENTS_TRIED):
                 if runs_by_answer := self._distinct_answers(ask):
                     for answer, run in runs_by_answer.items():
                         run.confirm(ask, answer)
-                    # Nothing above knows which sibling will be asked, so nothing above can give it away.
+                    # The right option is chosen only now, so the search above cannot have favoured it.
                     answers = list(runs_by_answer)
-                    options = draw.sample(answers, OPTIONS)
-                    answer = answers[0] if self._markets.is_guessable else draw.choice(options)
+                    options = rng.sample(answers, OPTIONS)
+                    answer = answers[0] if self._markets.is_guessable else rng.choice(options)
                     return Group(ask, options, options.index(answer), runs_by_answer[answer].sibling)
         return None
 
     def _askable_runs(self, runs: Iterator[_SiblingRun]) -> Iterator[_SiblingRun]:
-        """Yield the runs that can be asked about. Yield none if a named real market is not among them."""
+        """Yield the runs that can be asked about.
+
+        A guessable question must be about the first run, the real market. If that run is unfit, yield
+        nothing.
+        """
         for number, run in enumerate(runs):
             if _is_askable(run.checker):
                 yield run
@@ -138,13 +147,14 @@ class Pool:
                 return runs_by_answer
         return None
 
-    def _draw_asks(self, template: str, draw: Random) -> Iterator[Ask]:
+    def _draw_asks(self, template: str, rng: Random) -> Iterator[Ask]:
         """Yield the template with randomly drawn arguments, such as the bar to ask about."""
         if template == "strategy_action_on_date":
-            # Only one option can be "No action", so three siblings must trade on the same bar.
+            # Four different answers are needed, and every sibling with no fill on the bar answers "No
+            # action". So ask only about bars on which at least three siblings have a fill.
             fill_bars = [fill.bar + 1 for run in self._runs for fill in run.backtest.trace.executions]
             busy_bars = [bar for bar in sorted(set(fill_bars)) if fill_bars.count(bar) >= OPTIONS - 1]
-            yield from (Ask(template=template, bar=bar) for bar in draw.sample(busy_bars, len(busy_bars)))
+            yield from (Ask(template=template, bar=bar) for bar in rng.sample(busy_bars, len(busy_bars)))
             return
         scenario = self._scenario
         argument = TEMPLATES[template].argument
@@ -158,18 +168,22 @@ class Pool:
         shortest_range = min(_MIN_RANGE_BARS, (last_bar - first_bar) // 2)
         while True:
             if argument == "nth":
-                yield Ask(template=template, nth=draw.randint(1, max(event_count, 1)))
+                yield Ask(template=template, nth=rng.randint(1, max(event_count, 1)))
             elif argument == "range":
-                start = draw.randint(first_bar + 1, last_bar - shortest_range)
-                end = min(start + draw.randint(shortest_range, _MAX_RANGE_BARS), last_bar)
+                start = rng.randint(first_bar + 1, last_bar - shortest_range)
+                end = min(start + rng.randint(shortest_range, _MAX_RANGE_BARS), last_bar)
                 yield Ask(template=template, bar=start, last_bar=end)
             else:
-                period = draw.choice([scenario.fast, scenario.slow]) if argument == "average" else 1
-                yield Ask(template=template, bar=draw.randint(first_bar, last_bar), period=period)
+                period = rng.choice([scenario.fast, scenario.slow]) if argument == "average" else 1
+                yield Ask(template=template, bar=rng.randint(first_bar, last_bar), period=period)
 
 
 def _is_askable(checker: Checker) -> bool:
-    """Return whether the strategy closes a trade, and the prompt settles each of its decisions."""
+    """Return whether the strategy closes a trade, and every correct program would make the same trades.
+
+    Programs may differ if a decision rests on a near tie, or if a stop or limit entry might be rejected for
+    lack of cash.
+    """
     run = checker.run
     return (
         len(run.fills) >= 2

@@ -1,22 +1,22 @@
 r"""Removes LaTeX formatting from a reply, so that `\boxed{\mathit{C}}` reads as `\boxed{C}`.
 
 Only commands that change appearance are removed. Any other command, such as `\cancel` or `\geq`, stays in the
-text, where it keeps the answer from matching a key.
+text, where it keeps the answer from matching the right one.
 """
 
 import re
 
-_FACE = "rm|bf|it|sf|tt|sl|sc|up|md|cal|bb|frak|scr|normal"
+_FONT_STYLES = "rm|bf|it|sf|tt|sl|sc|up|md|cal|bb|frak|scr|normal"
 _FORMATTING = re.compile(
-    rf"\\(?:(?:math|text|sym)(?:{_FACE})*|{_FACE}|em|(?:{_FACE})(?:series|shape|family|font)"
+    rf"\\(?:(?:math|text|sym)(?:{_FONT_STYLES})*|{_FONT_STYLES}|em|(?:{_FONT_STYLES})(?:series|shape|family|font)"
     r"|emph|bm|bold|boldsymbol|boldmath|pmb|Bbb|underline|uline|[mh]box|operatorname|ensuremath|num"
     r"|(?:display|text|script)style|(?i:large|huge)|small|normalsize|left|right|[bB]igg?[lr]?)(?![a-zA-Z])"
     r"|\\(?:(?:text)?color|colorbox|hspace)\{[^{}]{1,30}\}|\\[()\[\]!]"
 )
 _BOX = re.compile(r"\\(?:boxed|fbox|framebox)(?: *\{| (?P<unbraced>\w)\b)")
-_GROUP = re.compile(r"(?<!\\boxed)\{([^{}]*)\}")
+_BRACED_GROUP = re.compile(r"(?<!\\boxed)\{([^{}]*)\}")
 _SPACING = r"(?:\\[,;: ]|\\q?quad|(?<=[a-zA-Z])~(?=\w))"
-# A dollar sign that is followed by a figure is a currency, and does not close a formula.
+# A dollar sign that is followed by a number is a currency sign, and does not close a formula.
 _FORMULA = re.compile(r"(?<!\\)\$\$?((?:\\\$|[^$\n]){1,300}?)(?<!\\)\$\$?(?! ?[-+\u2212]?[\d<]|\.\d)")
 # No model nests its formatting more deeply than this.
 _MAX_NESTING = 8
@@ -27,7 +27,7 @@ def strip_latex(text: str) -> str:
     text = _BOX.sub(lambda box: rf"\boxed{{{box['unbraced']}}}" if box["unbraced"] else r"\boxed{", text)
     text = _FORMATTING.sub("", text)
     for _ in range(_MAX_NESTING):
-        text = _GROUP.sub(r"\1", text)
-    # Spacing separates words, but must not split a figure such as `-\,1\,234`.
+        text = _BRACED_GROUP.sub(r"\1", text)
+    # Spacing separates words, but must not split a number such as `-\,1\,234`.
     text = re.sub(rf"(?<=[a-zA-Z]){_SPACING}|{_SPACING}(?=[a-zA-Z])", " ", text)
     return _FORMULA.sub(r"\1", re.sub(_SPACING, "", text))

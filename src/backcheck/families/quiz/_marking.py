@@ -1,4 +1,8 @@
-"""Marks a reply to a quiz question as right, wrong or without a readable answer."""
+"""Marks a reply to a quiz question as right, wrong or without a readable answer.
+
+A question's key is its right answer: an option's letter, or a value. A free-response prompt ends by listing
+the forms that the answer may take, such as `<<< <n> buys and <n> sells >>>`.
+"""
 
 import re
 from typing import NamedTuple
@@ -11,12 +15,13 @@ from backcheck.families.quiz._templates import TEMPLATES
 
 
 def _listed_forms_pattern(shapes: list[str]) -> str:
-    """Return a pattern for a prompt's list of the forms that an answer may take."""
+    """Return a pattern for a prompt's whole list of forms. `shapes` holds the forms as it shows them."""
     forms = "|".join(r"\s*".join(map(re.escape, f"<<< {shape} >>>".split())) for shape in shapes)
     return rf"(?:(?:{forms})[^<]{{0,12}}?){{{len(shapes)}}}"
 
 
-# A form with no slot, such as "No action", is a valid answer. A reply must not earn it by echoing the prompt.
+# A form with no placeholder, such as "No action", is itself a valid answer. A reply that only repeats the
+# prompt's list must not get credit for it, so such lists are removed before marking.
 _LISTED_FORMS = re.compile(
     "|".join(
         _listed_forms_pattern(template.shapes(""))
@@ -56,7 +61,7 @@ def mark(question: Question, reply: str) -> Mark:
 
 
 def mark_by_key(reply: str, key: str) -> Mark:
-    """Mark a reply against a letter or a value, as rewards must do without the question's options."""
+    """Mark a reply given only the key, for a training reward, which has no access to the options."""
     if key in list(LETTERS):
         letter = final_choice(reply, LETTERS)
         return Mark(letter, letter == key)

@@ -1,4 +1,8 @@
-"""This module builds quiz questions about funds whose rule books come from the portfolio grammar."""
+"""Builds quiz questions about funds that trade several stocks by a randomly generated rule book.
+
+Each question asks for one figure, such as the fund's turnover. Its tier (easy, medium or hard) sets the level
+of the rule book, which runs from 1 for the simplest to 5.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -26,6 +30,8 @@ _OPTIONS_THAT_APPLY = {"portfolio", "count", "seed", "output", "tiers", "templat
 
 @dataclass(frozen=True)
 class PortfolioRecipe:
+    """The validated settings from which portfolio questions are built."""
+
     seed: int
     tiers: Sequence[str]
     figures: Sequence[FigureName]
@@ -37,7 +43,7 @@ class PortfolioRecipe:
         return {"portfolio": PORTFOLIO_GRAMMAR.version, **vars(self)}
 
     def questions(self, count: int, options: JobOptions, kept_in: Path | None) -> list[Question]:
-        """Build `count` questions, reusing the questions that the journal `kept_in` holds."""
+        """Return the first `count` questions. Questions already in the file `kept_in` are not built again."""
         check_range("The number of questions", count, 1, 100_000)
         records = build_once(partial(_build_question, self), self.settings, count, options, kept_in)
         return list(map(Question.model_validate, records))
@@ -48,6 +54,7 @@ def portfolio_recipe(options: QuestionOptions) -> PortfolioRecipe:
     allowed = _OPTIONS_THAT_APPLY | {option.name for option in fields(JobOptions)}
     for option in fields(options):
         value = getattr(options, option.name)
+        # An empty value, such as [], does not count as a change from an empty default, such as None.
         if option.name not in allowed and value != option.default and (value or option.default):
             raise InputError(
                 f"With --portfolio, {option.name} cannot be set: each rule book brings its own stocks, "
@@ -61,19 +68,22 @@ def portfolio_recipe(options: QuestionOptions) -> PortfolioRecipe:
 
 
 def _build_question(recipe: PortfolioRecipe, index: int) -> list[Question]:
-    """Build question `index`. The tiers take turns, and the figures take turns within each tier."""
+    """Build question `index`. The tiers take turns, and the figures take turns within each tier.
+
+    The question is returned in a list, because `build_once` builds in batches.
+    """
     cycle, tier_number = divmod(index, len(recipe.tiers))
     tier = recipe.tiers[tier_number]
     name = recipe.figures[(cycle + tier_number) % len(recipe.figures)]
     level = Random(f"{recipe.seed}/{index}").choice(_LEVELS_OF_TIER[tier])
     drawn = draw_question(recipe.seed, index, level, name)
     stem = drawn.text
-    free_text = f"{stem}\n\nEnd with your answer in this form:\n<<< <x.xx>% >>>"
-    text = free_text if recipe.free_response else with_options(stem, drawn.options)
+    free_response_text = f"{stem}\n\nEnd with your answer in this form:\n<<< <x.xx>% >>>"
+    text = free_response_text if recipe.free_response else with_options(stem, drawn.options)
     question = Question(
         id=f"{index:05}-{digest(text)[:6]}",
         question=text,
-        answer=drawn.options[drawn.asked] if recipe.free_response else LETTERS[drawn.asked],
+        answer=drawn.options[drawn.right_option] if recipe.free_response else LETTERS[drawn.right_option],
         author="backcheck",
         type=name,
         difficulty=tier,

@@ -1,4 +1,8 @@
-"""This module computes the figures that a quiz asks about a fund, in two independent ways."""
+"""Computes the figures that a quiz asks about a fund: its turnover, or a stock's weight or contribution.
+
+Each is computed in two independent ways, by Backcheck's simulator and by Backtrader, so that they can be
+compared.
+"""
 
 from statistics import fmean
 from typing import Annotated, Literal, Self, TypeAlias
@@ -14,7 +18,7 @@ from backcheck.grammars.portfolio._source import backtrader_source
 
 FigureName: TypeAlias = Literal["turnover", "weight_on_day", "contribution"]
 
-_STEMS: dict[FigureName, str] = {
+_QUESTIONS: dict[FigureName, str] = {
     "turnover": "What is the turnover from day {first} to day {last}, both included? It is the sum of shares "
     "times price over all purchases and sales filled on those days, in percent of the mean of their closing "
     "NAVs.",
@@ -24,11 +28,15 @@ _STEMS: dict[FigureName, str] = {
     "cash? That is the proceeds of its sales, less the cost of its purchases, less the commission on both, "
     "plus its position (negative if short) at its latest close.",
 }
-FIGURES = tuple(_STEMS)
+FIGURES = tuple(_QUESTIONS)
 
 
 class Figure(BaseModel):
-    """A figure is a percentage, about one stock or about the days from `first` to `last`, counted from 1."""
+    """A percentage that a question asks for. Days count from 1.
+
+    Turnover covers the days from `first` to `last`. The other two are of the stock `symbol`, at the close of
+    day `last`.
+    """
 
     model_config = ConfigDict(frozen=True)
 
@@ -45,21 +53,24 @@ class Figure(BaseModel):
 
     @property
     def question(self) -> str:
-        return _STEMS[self.name].format(symbol=self.symbol, first=self.first, last=self.last)
+        return _QUESTIONS[self.name].format(symbol=self.symbol, first=self.first, last=self.last)
 
     def from_simulation(self, scenario: FundScenario) -> float:
+        """Compute the figure from the trades of Backcheck's own simulator."""
         rules, run = scenario.rules, scenario.simulation
         if self.name == "turnover":
             days = range(self.first - 1, self.last)
             traded = sum(abs(trade.size) * trade.price for day in days for trade in run.trades[day])
             return 100 * traded / fmean(run.closes[day].value for day in days)
-        stock = [member.symbol for member in rules.stocks].index(self.symbol)
-        trades = [trade for day in run.trades[: self.last] for trade in day if trade.stock == stock]
-        held = sum(trade.size for trade in trades) * scenario.measures.closes[self.last - 1][stock]
+        stock_index = [stock.symbol for stock in rules.stocks].index(self.symbol)
+        trades = [trade for day in run.trades[: self.last] for trade in day if trade.stock == stock_index]
+        position_value = (
+            sum(trade.size for trade in trades) * scenario.measures.closes[self.last - 1][stock_index]
+        )
         if self.name == "weight_on_day":
-            return 100 * held / run.closes[self.last - 1].value
+            return 100 * position_value / run.closes[self.last - 1].value
         paid = sum((trade.size + abs(trade.size) * rules.commission / 100) * trade.price for trade in trades)
-        return 100 * (held - paid) / CASH
+        return 100 * (position_value - paid) / CASH
 
     def from_backtrader(self, rules: Rules, market: Market) -> float:
         """Compute the figure from the fills and fees of a real Backtrader run."""

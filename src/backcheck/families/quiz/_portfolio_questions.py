@@ -1,4 +1,4 @@
-"""This module draws a question about a fund.
+"""Draws a quiz question about a fund that trades several stocks by a randomly generated rule book.
 
 The four options are the true answers on four markets. The market that the solver gets is drawn last, so
 neither the text nor the options can give the answer away.
@@ -23,12 +23,13 @@ from backcheck.grammars.portfolio.grammar import PORTFOLIO_GRAMMAR, CheckedRules
 from backcheck.storage import digest
 
 _OPTIONS = 4
-# Rules that give no four different answers on this many markets are dropped.
-_MOST_MARKETS = 20
-# The days that a question covers, so that they hold several reviews.
-_SHORTEST_SPAN = 40
-# An answer this close to half of its last digit could be rounded either way.
-_NEAR_A_HALF = 1e-3
+# A rule book is dropped if this many markets do not give four different answers.
+_MAX_MARKETS = 20
+# A question covers at least this many days, so that the fund rebalances several times within them.
+_MIN_SPAN_DAYS = 40
+# An answer has two decimals. One that is this close to a midpoint such as 1.235, in units of 0.01, could be
+# rounded either way.
+_ROUNDING_MARGIN = 1e-3
 
 _TEXT = """\
 Answer one question about a backtest.
@@ -51,7 +52,7 @@ interest or dividend, and no order lacks the cash.
 
 
 class PortfolioSetup(BaseModel):
-    """A setup holds what is needed to compute a question's answer again."""
+    """Everything needed to compute a question's answer again."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -89,21 +90,24 @@ class PortfolioQuestion:
     """The question without its options."""
     setup: PortfolioSetup
     options: list[str]
-    asked: int
+    right_option: int
     """The position in `options` of the right answer."""
 
 
 def draw_question(seed: int, index: int, level: int, name: FigureName) -> PortfolioQuestion:
-    """Draw a question. Backtrader and the simulator must agree on every option."""
-    generator = f"{PORTFOLIO_GRAMMAR.suite}/{PORTFOLIO_GRAMMAR.version}"
+    """Draw a question that asks for the figure `name`, about a rule book of difficulty `level`.
+
+    Raises `BackcheckError` unless Backtrader and Backcheck's simulator agree on every option.
+    """
+    grammar_id = f"{PORTFOLIO_GRAMMAR.suite}/{PORTFOLIO_GRAMMAR.version}"
     for attempt in count():
-        random = Random(f"{generator}/quiz/{seed}/{index}/{level}/{attempt}")
-        rules = sample_rules(random, level)
-        first = random.randint(rules.first_day + 1, DAYS - _SHORTEST_SPAN)
-        last = random.randint(first + _SHORTEST_SPAN - 1, DAYS)
-        figure = Figure(name=name, symbol=random.choice(rules.stocks).symbol, first=first, last=last)
+        rng = Random(f"{grammar_id}/quiz/{seed}/{index}/{level}/{attempt}")
+        rules = sample_rules(rng, level)
+        first = rng.randint(rules.first_day + 1, DAYS - _MIN_SPAN_DAYS)
+        last = rng.randint(first + _MIN_SPAN_DAYS - 1, DAYS)
+        figure = Figure(name=name, symbol=rng.choice(rules.stocks).symbol, first=first, last=last)
         if len(describe(rules).split()) > MAX_WORDS or not (
-            markets := _markets_by_answer(rules, figure, random)
+            markets := _markets_by_answer(rules, figure, rng)
         ):
             continue
         for answer, (_, market) in markets.items():
@@ -112,26 +116,29 @@ def draw_question(seed: int, index: int, level: int, name: FigureName) -> Portfo
                     f"For {name}, Backtrader gives {backtested} and the simulation {answer}. Is the "
                     "installed Backtrader the pinned version?"
                 )
-        options = random.sample(list(markets), _OPTIONS)
-        asked = random.randrange(_OPTIONS)
-        market_seed, market = markets[options[asked]]
+        options = rng.sample(list(markets), _OPTIONS)
+        right_option = rng.randrange(_OPTIONS)
+        market_seed, market = markets[options[right_option]]
         text = _TEXT.format(
             index=INDEX, days=DAYS, cash=CASH, rules=describe(rules), question=figure.question
         )
         setup = PortfolioSetup(
             rules=rules, figure=figure, seed=market_seed, fingerprint=_fingerprint(market), seal=digest(text)
         )
-        return PortfolioQuestion(text, setup, options, asked)
+        return PortfolioQuestion(text, setup, options, right_option)
     raise AssertionError
 
 
-def _markets_by_answer(rules: Rules, figure: Figure, random: Random) -> dict[str, tuple[int, Market]] | None:
-    """Map four different answers to their seeds and markets. No answer is zero or near a rounding edge."""
+def _markets_by_answer(rules: Rules, figure: Figure, rng: Random) -> dict[str, tuple[int, Market]] | None:
+    """Return four different answers, each with the seed and the market that give it, or else None.
+
+    Answers that are almost zero, or that could be rounded either way, are skipped.
+    """
     markets: dict[str, tuple[int, Market]] = {}
-    for seed, scenario in islice(PORTFOLIO_GRAMMAR.usable_scenarios(rules, random), _MOST_MARKETS):
+    for seed, scenario in islice(PORTFOLIO_GRAMMAR.usable_scenarios(rules, rng), _MAX_MARKETS):
         assert isinstance(scenario, FundScenario)
         value = figure.from_simulation(scenario)
-        if abs(value) >= 0.01 and abs(value * 100 % 1 - 0.5) > _NEAR_A_HALF:
+        if abs(value) >= 0.01 and abs(value * 100 % 1 - 0.5) > _ROUNDING_MARGIN:
             markets.setdefault(_format_answer(value), (seed, scenario.market))
         if len(markets) == _OPTIONS:
             return markets

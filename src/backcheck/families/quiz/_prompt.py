@@ -1,4 +1,9 @@
-"""Writes a question's text, which states everything that the answer depends on and no computed value."""
+"""Writes a quiz question's text.
+
+The text states every rule that the answer depends on. It quotes no result of the backtest, which could hint
+at the answer. A `Scenario` is the strategy and its account, an `Ask` is the kind of question with its
+arguments, and `Labels` names a bar by its date or its number.
+"""
 
 from collections.abc import Sequence
 from decimal import Decimal
@@ -31,7 +36,7 @@ decide to exit. Each counts even if nothing then fills, as on the last bar.
 def question_text(
     scenario: Scenario, ask: Ask, bars: Bars, *, label: Labels, inline: bool, wording: int
 ) -> str:
-    """Return the text before the options. `wording` seeds the phrasing of the strategy's rules.
+    """Return the text before the options. `wording` is the random seed for phrasing the strategy's rules.
 
     Unless the bars are `inline`, the text gives only their number and any dates.
     """
@@ -66,7 +71,7 @@ def with_options(text: str, options: Sequence[str]) -> str:
 
 
 def with_form(text: str, ask: Ask, label: Labels) -> str:
-    """Add the required form of a free response to a question's text."""
+    """Add the required format of a free response, such as "<<< $<x.xx> >>>", to a question's text."""
     shapes = TEMPLATES[ask.template].shapes(label.shape)
     listed = "\n".join(f"<<< {shape} >>>" for shape in shapes)
     which = "this form" if len(shapes) == 1 else "one of these forms"

@@ -1,4 +1,8 @@
-"""Recovers the bars and the setup of a question that Backtrader-Bench published, from its record."""
+"""Recovers the bars, the strategy and the arguments of a question that Backtrader-Bench published.
+
+Backtrader-Bench is the benchmark that the quiz follows. Its records give the symbol, the dates and the
+account in `config`. The rest, such as the day asked about, must be parsed from the question's text.
+"""
 
 import re
 
@@ -13,7 +17,8 @@ from backcheck.grammars.single import CLASSICS, classic_rules
 from backcheck.market import DAILY, Bars, Market, Window
 from backcheck.storage import describe_invalid
 
-# No run of holidays is longer, so bars that miss more of the window than this are incomplete.
+# Markets do not close for longer than this. If the bars start later or end earlier than the question's window
+# by more than this, some are missing.
 _MAX_MISSING_TIME = pd.Timedelta(days=7)
 
 
@@ -49,9 +54,10 @@ def published_bars(question: Question, market: Market) -> Bars:
 
 
 def published_setup(question: Question, bars: Bars) -> tuple[Scenario, Ask]:
-    """Return the question's scenario, and read its template's arguments from its last sentence.
+    """Return the question's strategy and account, and its template (its kind) with the arguments.
 
-    Raises `UnscoredError` unless the question uses a published template and a published strategy.
+    The arguments are parsed from the last line before the options. Raises `UnscoredError` unless the question
+    uses a published template and a published strategy.
     """
     name = question.strategy_name or ""
     config = _read_config(question)

@@ -1,4 +1,9 @@
-"""Defines and reads the records of a question file: generated, mined or published by Backtrader-Bench."""
+"""Defines and reads the records of a question file.
+
+A question has one of three origins. A generated question is made from a template, and has a `setup` or a
+`portfolio`. A mined question is written by a model, and has a `verifier`, the program that computes its
+answer. A question published by the benchmark Backtrader-Bench has none of these.
+"""
 
 import logging
 import re
@@ -27,7 +32,10 @@ from backcheck.storage import Record, RecordSource, Text, digest, read_numbered
 _log = logging.getLogger(__name__)
 
 VERSION = 1
-"""The generator's version, raised whenever a seed gives different questions. Any version can be verified."""
+"""The generator's version, raised whenever a seed starts to give different questions.
+
+Questions stored by an earlier version can still be verified.
+"""
 MAX_QUESTION_CHARACTERS = 200_000
 """Room for the longest inline table of bars, several times over."""
 
@@ -41,7 +49,9 @@ class Setup(BaseModel):
 
     version: int = VERSION
     scenario: Scenario
+    """The strategy and its account."""
     ask: Ask
+    """The template and its arguments."""
     bars: BarsKey
     seal: str
     """A hash of the text before the options, which shows whether that text was edited."""
@@ -62,6 +72,7 @@ class Question(Record):
     strategy_name: Text | None = None
     strategy_params: dict[str, JsonValue] = {}  # noqa: RUF012 - pydantic copies defaults.
     config: dict[str, JsonValue] = {}  # noqa: RUF012
+    """The symbol, the dates, the account and the strategy, in Backtrader-Bench's format."""
     guessable: bool = True
     """True if the prompt names real bars, or if the options may reveal which is right."""
     setup: Setup | None = None
@@ -108,7 +119,7 @@ class Question(Record):
 
     @property
     def stem(self) -> str:
-        """The text before the options or the answer's form."""
+        """The text before the options or, for a free response, before the required format of the answer."""
         return self._stem_and_options[0]
 
     @property
@@ -139,7 +150,7 @@ class Question(Record):
 def read_questions(source: RecordSource) -> dict[int, Question]:
     """Return the questions by line number or, in a JSON array, by position. Raises `InputError`."""
     questions: dict[int, Question] = {}
-    # For each id, the number of the first question with each fingerprint.
+    # Maps each id to its questions' fingerprints, and each fingerprint to where it first occurs.
     numbers_by_id: dict[str, dict[str, int]] = {}
     for number, place, question in read_numbered(source, Question):
         if questions.setdefault(number, question) is not question:

@@ -1,4 +1,8 @@
-"""Checks the user's options for building questions, and turns them into a recipe."""
+"""Validates the user's options for building quiz questions, and turns them into a `Recipe`.
+
+A template is one kind of question, and its tier is its difficulty. A question is named if its prompt shows
+the symbol and the dates, and inline if its prompt holds the table of bars itself.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 
@@ -107,10 +111,10 @@ def _make_markets(market: Market, options: QuestionOptions) -> Markets:
     series = _load_series(market, symbols, timeframe)
     available = max(map(len, series))
     if market.is_synthetic:
-        natural_length = available if has_dates else _DEFAULT_LENGTH
-    else:  # A masked question takes four different windows out of the bars.
-        natural_length = available if named else min(_DEFAULT_LENGTH, available // 2)
-    length = length or (_INLINE_LENGTH if inline else natural_length)
+        default_length = available if has_dates else _DEFAULT_LENGTH
+    else:  # An unnamed question needs four different windows, so it uses at most half of the bars.
+        default_length = available if named else min(_DEFAULT_LENGTH, available // 2)
+    length = length or (_INLINE_LENGTH if inline else default_length)
     if not _MIN_LENGTH <= length <= max_length:
         raise InputError(
             f"{market.name} gives questions of {length:,} bars, and they take {_MIN_LENGTH} to "
@@ -126,14 +130,16 @@ def _make_markets(market: Market, options: QuestionOptions) -> Markets:
             f"{market.name} has {available:,} bars, and questions of {length:,} bars need {needed:,}"
             f"{reason}. Lower --bars."
         )
-    # When each question covers a whole named series, a series of half the longest length will do.
-    shortest = needed / 2 if named and length == natural_length else needed
+    # By default, a named question covers a whole series, whatever its length. Series down to half the length
+    # of the longest are then kept.
+    shortest = needed / 2 if named and length == default_length else needed
     series = [bars for bars in series if len(bars) >= shortest]
     return Markets(series=series, start=FIRST_DAY, length=length, named=named, inline=inline)
 
 
 def _load_series(market: Market, symbols: Sequence[str], timeframe: str | None) -> list[Bars]:
     interval = parse_timeframe(timeframe)
+    # None means that the data is not a folder, and [] that the folder has no files of this timeframe.
     listed = market.symbols(interval)
     if listed == []:
         raise InputError(

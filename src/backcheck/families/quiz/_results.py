@@ -9,7 +9,11 @@ from backcheck.storage import Text
 
 
 class QuizResult(Result):
-    """One entrant's answer to one question. `passed` is False if it is unparsed, and None if unscored."""
+    """One model's or baseline's answer to one question.
+
+    `passed` is False if the answer is wrong or if none could be parsed from the reply. It is None if the
+    result is unscored, which means that there is no reply to mark.
+    """
 
     suite: str = "quiz"
     outcome: Literal["right", "wrong", "unparsed", "unscored"] = "unscored"
@@ -17,6 +21,7 @@ class QuizResult(Result):
     """The letter or the value that the reply gives."""
     expected: Text
     template: Text
+    """The kind of question, such as "max_drawdown"."""
     difficulty: Text | None
     strategy: Text | None
     options: int
@@ -24,7 +29,9 @@ class QuizResult(Result):
     needs_file: bool
     """True if the bars are not in the prompt, so that a model without tools can only guess."""
     guessable: bool
+    """True if the prompt names real bars, or if the options may reveal which is right."""
     cut_off: bool = False
+    """True if the reply stopped at the token limit."""
     reply: Text = ""
     prompt: Text = ""
 
@@ -44,7 +51,7 @@ class QuizResult(Result):
         )
 
     def with_reply(self, question: Question, reply: str) -> Self:
-        """Return a copy that holds the reply and its mark."""
+        """Return a copy that holds the reply and whether it is right."""
         answer, is_right = mark(question, reply)
         outcome = "right" if is_right else "wrong"
         if answer is None:

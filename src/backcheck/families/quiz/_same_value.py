@@ -1,12 +1,18 @@
-"""Decides whether a free-response answer says the same as the key, field by field."""
+"""Decides whether a free-response answer says the same as the key, which is the right answer as printed.
+
+Both are parsed into fields. A field is one number or date with its unit and its labels: in "2 buys and 3
+sells", the first field is 2 with the label "buy".
+"""
 
 import re
 from decimal import Decimal
 
 from backcheck.families.quiz._fields import LABELS, TIME, Field, ParsedAnswer, parse_answer
 
+# Matches a key that compares two strategies' signal counts, such as "7 vs 5 (difference of 2)".
 _TWO_COUNTS = r"^(\d+) vs (\d+)"
-# A printed key leaves some labels and units to its question. These rewrites spell them out.
+# A key omits labels and units that its question makes clear: "2 buys" means 2 buy signals. These rewrites add
+# them, so that an answer may state them.
 _IMPLIED_BY_KEY = [
     (rf"^({TIME}|bar \d+) to ", r"peak \1 to trough "),
     (_TWO_COUNTS, r"former \1 signals vs latter \2 signals"),
@@ -16,29 +22,32 @@ _IMPLIED_BY_KEY = [
     (r"(\d) total\)", r"\1 shares total)"),
 ]
 _APPROXIMATELY = {"about", "approximately", "approx", "roughly", "around"}
-# Traders often call a filled order a trade, and each signal places an order.
+# Maps a key's unit to another unit that an answer may use for it. Traders often call a filled order a trade,
+# and each signal places an order.
 _LOOSE_UNITS = {"order": "trade", "signal": "order"}
-# A count with one of these labels is only a part of the whole, unless it has the paired label too.
-_OTHER_PART = {"buy": "sell", "sell": "buy", "win": "loss", "loss": "win", "death": "golden"}
+# A count with one of these labels covers only a subset, unless it has the opposite label too. "16 buys" is a
+# subset of the signals, but "16 buys and sells" is all of them.
+_OPPOSITE_LABEL = {"buy": "sell", "sell": "buy", "win": "loss", "loss": "win", "death": "golden"}
 _WHOLE_NUMBER_TOLERANCE = Decimal("1e-9")
 
 
 def is_same_value(answer: str, key: str) -> bool:
-    """Return whether the answer has the key's figures, and no word that changes what they mean.
+    """Return whether the answer has the key's numbers and dates, and no word that changes what they mean.
 
-    Figures are paired by their labels, or by their order where they have no labels.
+    Fields are paired by their labels, or by their order where they have no labels.
     """
     if answer.strip() == key.strip():
         return True
     if "at close" in key and re.search(r"(?i)\bopen\b", answer):
         return False
-    if re.match(_TWO_COUNTS, key):  # The strategies' numbers are labels here, and not figures.
+    if re.match(_TWO_COUNTS, key):  # Here the 1 in "Strategy 1" is a name, and not a number to compare.
         answer = re.sub(r"(?i)strategy ?1\b", " former ", answer)
         answer = re.sub(r"(?i)strategy ?2\b", " latter ", answer)
     expected, actual = _parse_key(key), parse_answer(answer)
     if not set(actual.words) <= _allowed_words(expected):
         return False
 
+    # The answer and the key must state the same outcome, such as no action or no recovery.
     outcome_words = {"inaction", "unrecovered", "no", "not"}
     if expected.words[:1] in (["buy"], ["sell"], ["inaction"]):
         outcome_words |= {"buy", "sell"}
@@ -72,23 +81,25 @@ def _fields_match(fields: list[Field], key_fields: list[Field]) -> bool:
     """Pair each field with a field of the key, and return whether every pair has the same value."""
     key_labels = {label for key in key_fields for label in key.labels}
 
-    def possible_places(field: Field) -> list[int]:
+    def possible_indices(field: Field) -> list[int]:
         return [
-            place
-            for place, key in enumerate(key_fields)
+            index
+            for index, key in enumerate(key_fields)
             if field.labels & key_labels <= key.labels and _units_agree(field, key)
         ]
 
-    # Beside other figures, a "fall" is the size of a drawdown, which has no sign.
+    # These labels make a number negative: "a loss of $5" is -5. If the key has several fields, a "fall" is
+    # the size of a drawdown, which is positive.
     negative_labels = ({"loss", "fall"} if len(key_fields) == 1 else {"loss"}) - key_labels
-    free_places = set(range(len(key_fields)))
-    for field in sorted(fields, key=lambda field: len(possible_places(field))):
-        place = min(free_places.intersection(possible_places(field)), default=None)
-        if place is None:
+    unpaired_indices = set(range(len(key_fields)))
+    # Pair first the fields that have the fewest possible partners.
+    for field in sorted(fields, key=lambda field: len(possible_indices(field))):
+        index = min(unpaired_indices.intersection(possible_indices(field)), default=None)
+        if index is None:
             return False
-        free_places.remove(place)
-        key = key_fields[place]
-        if _counts_only_a_part(field, key) or not _preposition_agrees(field, key, key_fields):
+        unpaired_indices.remove(index)
+        key = key_fields[index]
+        if _counts_only_a_subset(field, key) or not _preposition_agrees(field, key, key_fields):
             return False
         if not _figures_agree(field, key, is_negative=bool(negative_labels & field.labels)):
             return False
@@ -111,15 +122,15 @@ def _units_agree(field: Field, key: Field) -> bool:
     return key.is_count or field.unit == "day"
 
 
-def _counts_only_a_part(field: Field, key: Field) -> bool:
+def _counts_only_a_subset(field: Field, key: Field) -> bool:
     """Return whether the field narrows what the key counts, as "16 buys" does for 16 trades."""
     if not key.is_count:
         return False
-    parts = (field.labels - key.labels) & set(_OTHER_PART)
+    subset_labels = (field.labels - key.labels) & set(_OPPOSITE_LABEL)
     # Questions about shares ask what is bought, and the comparison of two strategies counts buy signals.
     if "share" in (field.unit, key.unit) or key.labels & {"former", "latter", "difference"}:
-        parts.discard("buy")
-    return any(_OTHER_PART[part] not in field.labels for part in parts)
+        subset_labels.discard("buy")
+    return any(_OPPOSITE_LABEL[label] not in field.labels for label in subset_labels)
 
 
 def _preposition_agrees(field: Field, key: Field, key_fields: list[Field]) -> bool:

@@ -1,6 +1,6 @@
-"""Defines what a question's answer depends on, apart from the bars.
+"""Defines what a quiz question's answer depends on, apart from the bars.
 
-Question files store these models, so a field may be added but never renamed or removed.
+Question files store `Scenario` and `Ask`, so a field may be added but never renamed or removed.
 """
 
 from typing import Annotated
@@ -25,20 +25,26 @@ class Scenario(BaseModel):
     slow: _Count
     """`fast` and `slow` are the periods of the two moving averages that questions may ask about."""
     benchmark: Annotated[RuleSet | None, Field(alias="rival")] = None
-    """The second strategy, for a question that compares two."""
+    """The second strategy, for a question that compares two. Files store it as "rival"."""
     names: tuple[str, str] = ("Strategy 1", "Strategy 2")
 
 
 class Ask(BaseModel):
-    """What a question asks: the name of a template, and its arguments. Bars count from 1."""
+    """What a question asks: a template (a kind of question, such as "max_drawdown") and its arguments.
+
+    Bars count from 1. A template ignores the arguments that it does not take.
+    """
 
     model_config = ConfigDict(frozen=True)
 
     template: str
     bar: _Count = 1
+    """The bar asked about, or the first bar of a range that ends at `last_bar`."""
     last_bar: _Count = 1
     period: _Count = 1
+    """The period of a moving average."""
     nth: _Count = 1
+    """Which trade or fill is asked about, counting from 1."""
 
 
 class Labels:
@@ -53,7 +59,7 @@ class Labels:
 
     @property
     def shape(self) -> str:
-        """The placeholder for a bar in the form of an answer."""
+        """The placeholder that stands for a bar when the prompt shows the format of the answer."""
         if not self.dated:
             return "bar <n>"
         return "<YYYY-MM-DD HH:MM>" if self._bars.timeframe.is_intraday else "<YYYY-MM-DD>"

@@ -1,7 +1,8 @@
 """Guesses a question's answer from its text alone, for the baseline `shortcuts`.
 
-The guesses exploit patterns in how Backtrader-Bench makes its wrong options. On our own questions they should
-do no better than chance.
+Backtrader-Bench, the published benchmark that the quiz follows, makes wrong options by altering the right
+answer. The guesses exploit the patterns that this leaves. On Backcheck's own questions they should do no
+better than chance.
 """
 
 import math
@@ -18,12 +19,15 @@ _JITTER = 0.03
 _TIE_BREAK_WEIGHT = 0.001
 
 
-def shortcut_choice(stem: str, options: Sequence[str], draw: Random) -> int:
-    """Return the index of the option that looks most like the right one. `draw` breaks ties."""
+def shortcut_choice(stem: str, options: Sequence[str], rng: Random) -> int:
+    """Return the index of the option that looks most like the right one. `rng` breaks ties.
+
+    `stem` is the question's text before the options.
+    """
     sentence = stem.rpartition("\n")[2].lower()
     numbers = [[float(number) for number in _NUMBER.findall(_DATE.sub("", option))] for option in options]
     scores = _score_options(sentence, options, numbers)
-    return max(draw.sample(range(len(options)), len(options)), key=scores.__getitem__)
+    return max(rng.sample(range(len(options)), len(options)), key=scores.__getitem__)
 
 
 def _score_options(sentence: str, options: Sequence[str], numbers: list[list[float]]) -> Sequence[float]:
@@ -34,7 +38,8 @@ def _score_options(sentence: str, options: Sequence[str], numbers: list[list[flo
     if not all(numbers):
         return [0] * len(options)
     is_zero = [not any(values) for values in numbers]
-    if sum(is_zero) == 1:  # No multiple of another answer is zero.
+    # Wrong options are multiples of the answer, so they are rarely zero. Prefer a lone zero.
+    if sum(is_zero) == 1:
         return is_zero
     is_round = [option.endswith("00") for option in options]
     if "volume" in sentence and sum(is_round) == 1:  # Yahoo rounds volumes to hundreds.
@@ -44,6 +49,7 @@ def _score_options(sentence: str, options: Sequence[str], numbers: list[list[flo
     if totals := re.search(r"(\d+) total days in position across ([1-9]\d*) closed", sentence):
         mean_days = int(totals[1]) / int(totals[2])
         return [-abs(days - mean_days) for days in first_numbers]
+    # A true win rate corresponds to a whole number of winning trades.
     if trades := re.search(r"win rate across all (\d+) closed", sentence):
         win_counts = [win_rate * int(trades[1]) / 100 for win_rate in first_numbers]
         return [-abs(wins - round(wins)) for wins in win_counts]
@@ -56,7 +62,7 @@ def _score_options(sentence: str, options: Sequence[str], numbers: list[list[flo
         return [_fit_as_multiples(number, first_numbers) for number in first_numbers]
     # Otherwise prefer the option in the middle of the others.
     return [
-        -sum(math.dist(values, rival) for rival in numbers if len(rival) == len(values)) for values in numbers
+        -sum(math.dist(values, other) for other in numbers if len(other) == len(values)) for values in numbers
     ]
 
 
@@ -67,9 +73,9 @@ def _fit_as_multiples(candidate: float, values: Sequence[float]) -> float:
     tolerance = _JITTER
     if all(value == int(value) for value in values):  # Whole numbers were rounded after the multiplication.
         tolerance += 0.5 / abs(candidate)
-    misses = [
+    ratio_errors = [
         min(abs(value / candidate - multiple) for multiple in _MULTIPLES)
         for value in values
         if value != candidate
     ]
-    return -sum(max(miss - tolerance, 0) + _TIE_BREAK_WEIGHT * miss for miss in misses)
+    return -sum(max(error - tolerance, 0) + _TIE_BREAK_WEIGHT * error for error in ratio_errors)

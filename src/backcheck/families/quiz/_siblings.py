@@ -1,4 +1,7 @@
-"""Draws the siblings of a question: the markets on which its right and wrong options are computed."""
+"""Draws the siblings of a quiz question: the markets on which its four options are computed.
+
+Each option is the true answer on one sibling. The solver is given the bars of the right option's sibling.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +14,7 @@ from backcheck.families.quiz._bars import BarsKey, BarsSource, cut, synthetic_ma
 from backcheck.market import Bars
 
 _PRICES = ["open", "high", "low", "close"]
-# Resampling whole runs of bars keeps the short trends that strategies trade on.
+# Resampling blocks of consecutive bars keeps the short trends that strategies trade on.
 _RESAMPLED_BLOCK_BARS = 10
 # The limit ends the search if no market can be used.
 _MAX_DRAWS = 1000
@@ -41,17 +44,21 @@ class Markets:
 
     @property
     def is_guessable(self) -> bool:
-        """True if the prompt names a real market. That market is the first sibling, and is the one asked."""
+        """True if the prompt names a real market, whose history a model may remember.
+
+        That market is the first sibling, and gives the right option. The others are resampled from it.
+        """
         return self.named and bool(self.series)
 
-    def siblings(self, draw: Random) -> Iterator[Sibling]:
+    def siblings(self, rng: Random) -> Iterator[Sibling]:
         """Yield randomly drawn markets whose prices are all positive."""
-        price_level = draw.uniform(40, 160)
-        for sibling in self._draw_markets(draw):
+        price_level = rng.uniform(40, 160)
+        for sibling in self._draw_markets(rng):
             if self.inline:
                 values = sibling.bars.frame.to_numpy()
-                # Siblings start near one price, or a glance at the table's scale would rule options out.
-                scale = 1 if self.is_guessable else price_level * draw.uniform(0.98, 1.02) / values[0, 0]
+                # Scale every sibling to start near the same price. Otherwise the prices in the prompt would
+                # rule out the options that come from much cheaper or dearer markets.
+                scale = 1 if self.is_guessable else price_level * rng.uniform(0.98, 1.02) / values[0, 0]
                 prices, volumes = values[:, :4], values[:, 4]
                 rounded = np.column_stack([(prices * scale).round(2), volumes.round()])
                 sibling = replace(sibling, bars=sibling.bars.with_values(rounded))
@@ -73,33 +80,37 @@ class Markets:
             fingerprint=values_fingerprint(bars),
         )
 
-    def _draw_markets(self, draw: Random) -> Iterator[Sibling]:
+    def _draw_markets(self, rng: Random) -> Iterator[Sibling]:
         if self.is_guessable:
-            real = self._draw_window(draw)
+            real = self._draw_window(rng)
             yield Sibling(real)
         for _ in range(_MAX_DRAWS):
             if self.is_guessable:
-                yield Sibling(_resample(real, draw))
+                yield Sibling(_resample(real, rng))
             elif self.series:
-                yield Sibling(self._draw_window(draw))
+                yield Sibling(self._draw_window(rng))
             else:
-                seed = draw.getrandbits(48)
+                seed = rng.getrandbits(48)
                 yield Sibling(synthetic_market(seed, self.start, self.length), seed)
 
-    def _draw_window(self, draw: Random) -> Bars:
-        series = draw.choice(self.series)
-        return cut(series, draw.randrange(max(len(series) - self.length, 0) + 1), self.length)
+    def _draw_window(self, rng: Random) -> Bars:
+        series = rng.choice(self.series)
+        return cut(series, rng.randrange(max(len(series) - self.length, 0) + 1), self.length)
 
 
-def _resample(bars: Bars, draw: Random) -> Bars:
-    """Return another history for the same dates, made of blocks of the real moves, from a nearby price."""
+def _resample(bars: Bars, rng: Random) -> Bars:
+    """Return a block bootstrap of the bars: the same dates, with the real returns resampled in blocks.
+
+    The new series starts from a random price near the real one.
+    """
     frame = bars.frame
     count = len(bars)
-    starts = [draw.randrange(count - 1) for _ in range(0, count, _RESAMPLED_BLOCK_BARS)]
+    starts = [rng.randrange(count - 1) for _ in range(0, count, _RESAMPLED_BLOCK_BARS)]
+    # The rows to copy. A block wraps around at the end, and skips row 0, which has no return.
     picked = (np.add.outer(starts, np.arange(_RESAMPLED_BLOCK_BARS)).ravel()[:count] % (count - 1)) + 1
     prices = frame[_PRICES].to_numpy()
     close = frame["close"].to_numpy()
-    new_close = close[0] * draw.lognormvariate(0, 0.1) * np.cumprod(close[picked] / close[picked - 1])
+    new_close = close[0] * rng.lognormvariate(0, 0.1) * np.cumprod(close[picked] / close[picked - 1])
     new_prices = prices[picked] * (new_close / close[picked])[:, None]
     columns = dict(zip(_PRICES, new_prices.T, strict=True), volume=frame["volume"].to_numpy()[picked])
     return replace(bars, frame=pd.DataFrame(columns, frame.index))

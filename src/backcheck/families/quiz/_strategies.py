@@ -1,4 +1,8 @@
-"""Draws the strategy that a question is about, and a similar strategy to compare it with."""
+"""Draws the strategy that a question is about, and a similar strategy to compare it with.
+
+A strategy is either one of the `CLASSICS`, which Backtrader-Bench published, or a randomly sampled rule set.
+As in that benchmark, `pfast`, `pslow` and `psignal` are the periods of moving averages.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -17,7 +21,7 @@ from backcheck.grammars.single import (
 SAMPLED = "sampled_rules"
 STRATEGIES = (*CLASSICS, SAMPLED)
 
-SHORT_MARKET = 150
+_MIN_BARS_FOR_FULL_PERIODS = 150
 """Below this many bars, periods are shortened so that a strategy still trades."""
 
 # The range from which each parameter is drawn.
@@ -25,7 +29,7 @@ _RANGES = {
     "pfast": (5, 15), "pslow": (20, 50), "psignal": (5, 12),
     "rsi_period": (7, 14), "rsi_buy_threshold": (30, 40), "rsi_sell_threshold": (55, 70),
 }  # fmt: skip
-_SHORT_RANGES = _RANGES | {"pfast": (2, 3), "pslow": (5, 8), "psignal": (2, 4), "rsi_period": (3, 5)}
+_SHORT_MARKET_RANGES = _RANGES | {"pfast": (2, 3), "pslow": (5, 8), "psignal": (2, 4), "rsi_period": (3, 5)}
 
 
 @dataclass(frozen=True)
@@ -38,36 +42,36 @@ class Strategy:
     benchmark: RuleSet
 
 
-def draw_strategy(name: str, pinned: Mapping[str, float], length: int, draw: Random) -> Strategy:
+def draw_strategy(name: str, pinned: Mapping[str, float], length: int, rng: Random) -> Strategy:
     """Draw the named strategy for a market of `length` bars. The `pinned` parameters keep their values."""
-    is_short_market = length < SHORT_MARKET
-    ranges = _SHORT_RANGES if is_short_market else _RANGES
+    is_short_market = length < _MIN_BARS_FOR_FULL_PERIODS
+    ranges = _SHORT_MARKET_RANGES if is_short_market else _RANGES
     parameters = {
-        key: pinned.get(key, draw.randint(*ranges[key])) for key in CLASSICS.get(name, ("pfast", "pslow"))
+        key: pinned.get(key, rng.randint(*ranges[key])) for key in CLASSICS.get(name, ("pfast", "pslow"))
     }
     if name == SAMPLED:
-        rules = _draw_long_only_rules(draw)
+        rules = _draw_long_only_rules(rng)
         if is_short_market:
             rules = with_periods(rules, lambda period: max(period // 4, 2))
         benchmark = with_periods(rules, lambda period: period + max(period // 3, 1))
         first_bar = max(rules.first_bar, *map(int, parameters.values()))
         return Strategy(name, parameters, replace(rules, first_bar=first_bar), benchmark)
-    parameters["target_percent"] = pinned.get("target_percent", draw.choice([1.0, 1.0, 0.8, 0.5]))
+    parameters["target_percent"] = pinned.get("target_percent", rng.choice([1.0, 1.0, 0.8, 0.5]))
     return Strategy(
         name,
         parameters,
         classic_rules(name, parameters),
-        classic_rules(name, _nearby_parameters(parameters, is_short_market, draw)),
+        classic_rules(name, _nearby_parameters(parameters, is_short_market, rng)),
     )
 
 
 def _nearby_parameters(
-    parameters: Mapping[str, float], is_short_market: bool, draw: Random
+    parameters: Mapping[str, float], is_short_market: bool, rng: Random
 ) -> dict[str, float]:
     """Return the parameters with each period moved up or down by a few bars."""
 
-    def near(value: float, *steps: int) -> float:
-        return value + draw.choice([-1, 1]) * draw.choice([1, 2] if is_short_market else steps)
+    def near(value: float, *distances: int) -> float:
+        return value + rng.choice([-1, 1]) * rng.choice([1, 2] if is_short_market else distances)
 
     fast = max(2, near(parameters["pfast"], 2, 3, 5))
     shifted = {
@@ -79,19 +83,22 @@ def _nearby_parameters(
     return {**parameters, **shifted}
 
 
-def _draw_long_only_rules(draw: Random) -> RuleSet:
+def _draw_long_only_rules(rng: Random) -> RuleSet:
     """Draw long-only rules that need no dates, so that every template applies to them."""
     while True:
-        rules = sample_rules(draw, draw.choice(DIFFICULTIES))
+        rules = sample_rules(rng, rng.choice(DIFFICULTIES))
         if rules.long and rules.timeframe == "1d" and not rules.reads_the_calendar:
             break
+    # A strategy that exits only by reversing into a short would have no exit once its short side is removed.
     has_exit = rules.long.exit or rules.time_exit or not rules.reverses
     if not has_exit:
-        return _draw_long_only_rules(draw)
-    # Under a fixed size, most questions about shares would have one or two possible answers.
+        return _draw_long_only_rules(rng)
+    # With a fixed number of shares, most questions about shares would have one or two possible answers. Size
+    # by a percentage of the account instead.
     sizing = rules.sizing
     if sizing.kind == "fixed":
-        sizing = Sizing("share", draw.choice([30, 40, 50, 60, 75]))
-    # The prompt defines a sell signal as a decision at a close, so no stop may rest with the broker.
+        sizing = Sizing("share", rng.choice([30, 40, 50, 60, 75]))
+    # The prompt defines a sell signal as a decision at a close. So stops and targets are checked at each
+    # close, and are not left with the broker as resting orders.
     protection = replace(rules.protection, rests=False) if rules.protection else None
     return replace(rules, short=None, reverses=False, sizing=sizing, protection=protection)

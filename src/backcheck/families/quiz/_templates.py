@@ -1,4 +1,8 @@
-"""Lists the 33 kinds of quiz question, with the wording of each and the printed form of its answer."""
+"""Lists the 33 kinds of quiz question, with the wording of each and the printed form of its answer.
+
+A tier is a difficulty: easy, medium or hard. A form is a format string for an answer, such as "{n} buys and
+{n} sells", and a slot is one placeholder in it.
+"""
 
 import re
 from collections.abc import Callable, Sequence
@@ -30,7 +34,11 @@ class Template:
     ("nth"), two bars ("range") or a second strategy ("benchmark")."""
 
     def format_answer(self, values: Values, label: Callable[[int], str]) -> str:
-        """Print an answer. A first value such as "Buy" picks the form; else the number of values does."""
+        """Return the answer as text. `label` names a bar, given its index.
+
+        If the first value is the opening of a form, such as "Buy", that form is used. Otherwise the form with
+        one slot for each value is used.
+        """
         named_forms = [
             form for form in self.forms if isinstance(values[0], str) and form.startswith(values[0])
         ]
@@ -57,7 +65,10 @@ class Template:
 
 
 def _tier(tier: Difficulty, *rows: tuple[str, str, str] | tuple[str, str, str, Argument]) -> list[Template]:
-    """Make templates from rows of a name, a stem, forms separated by " | ", and an optional argument."""
+    """Make one tier's templates from rows of (name, stem, forms) or (name, stem, forms, argument).
+
+    Several forms are written in one string, separated by " | ".
+    """
     return [
         Template(name, tier, stem, forms.split(" | "), *argument) for name, stem, forms, *argument in rows
     ]

@@ -1,4 +1,8 @@
-"""Runs a mined question's verifier, which is a model-written program that backtests and prints the answer."""
+"""Runs the verifier of a mined question.
+
+A mined question is written by a model, and not made from a template. Its verifier is a program by the same
+model, which runs a backtest and prints the answer. It may also print the question, called its sentence.
+"""
 
 import json
 import re
@@ -36,17 +40,17 @@ class Verifier(BaseModel):
 
     code: Text
     seed: int
-    """The value of the environment variable `MCQ_SEED`."""
+    """The seed for any randomness in the verifier, which gets it in the environment variable `MCQ_SEED`."""
     bars: tuple[BarsKey, BarsKey]
 
     def files(self, market: Market) -> dict[str, str]:
-        """Return the two CSV files by name. Real bars are given the synthetic markets' dates.
+        """Return the two CSV files by name. Raises `UnscoredError` if the bars cannot be loaded.
 
-        Raises `UnscoredError` if the bars cannot be loaded.
+        Real bars are given the synthetic markets' dates, because every mined question states those dates.
         """
         files = {}
         for name, key in zip(FILE_NAMES, self.bars, strict=True):
-            bars = key.load(market, "")
+            bars = key.load(market, prompt="")
             if key.source == "data":
                 calendar = synthetic_market(0, FIRST_DAY, len(bars))
                 bars = replace(calendar, frame=bars.frame.set_axis(calendar.frame.index))

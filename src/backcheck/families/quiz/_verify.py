@@ -1,4 +1,9 @@
-"""Works out a stored question's answer again, and compares the result with the question's key."""
+"""Recomputes a stored question's answer, and compares it with the key, which is the stored answer.
+
+A generated question has a `setup` or a `portfolio`, whose `seal` is a hash of the question's original text. A
+mined question, written by a model, has a `verifier` program. A question with none of these was published by
+Backtrader-Bench. The solver is the model that answers a question.
+"""
 
 import re
 from dataclasses import dataclass
@@ -83,12 +88,14 @@ def check(question: Question, market: Market, engine: Engine | None = None) -> V
     if (values := checker.answer(ask)) is None:
         return Verification("wrong", None, "The question has no answer on these bars.")
     derived = template.format_answer(values, label)
-    right = {derived}
-    if not question.setup:  # The published prompts state no rule for ties.
+    right_answers = {derived}
+    if not question.setup:  # Published prompts do not say how to break ties, so accept any tied answer.
         days = set(re.findall(r"\d{4}-\d\d-\d\d", " ".join(question.options)))
         option_bars = [bar for bar, time in enumerate(bars.frame.index) if str(time)[:10] in days]
-        right |= {template.format_answer(tied, label) for tied in checker.equally_right(ask, option_bars)}
-    verification = _compare_with_key(question, derived, right)
+        right_answers |= {
+            template.format_answer(tied, label) for tied in checker.equally_right(ask, option_bars)
+        }
+    verification = _compare_with_key(question, derived, right_answers)
     if verification.kind == "wrong" and checker.run.rests_on_a_tie and not question.setup:
         return Verification(
             "ambiguous", derived, f"{verification.detail} One of the strategy's decisions rests on a tie."
@@ -106,11 +113,13 @@ def _rerun_verifier(question: Question, verifier: Verifier, market: Market, engi
     return _compare_with_key(question, printed.value, {printed.value})
 
 
-def _compare_with_key(question: Question, derived: str, right: set[str]) -> Verification:
-    """Compare the key with the `right` answers: the `derived` one, and any that tie with it."""
-    if question.value not in right:
+def _compare_with_key(question: Question, derived: str, right_answers: set[str]) -> Verification:
+    """Compare the key with `right_answers`: the `derived` one, and any that tie with it."""
+    if question.value not in right_answers:
         return Verification("wrong", derived, f"The key is {question.value}, and the answer is {derived}.")
-    letters = [letter for letter, option in zip(LETTERS, question.options, strict=False) if option in right]
+    letters = [
+        letter for letter, option in zip(LETTERS, question.options, strict=False) if option in right_answers
+    ]
     if len(letters) > 1:
         return Verification("ambiguous", derived, f"Options {' and '.join(letters)} are each right.")
     return Verification("right", derived)

@@ -1,6 +1,7 @@
-"""Mines new quiz questions, as Backtrader-Bench's second pipeline does.
+"""Mines new quiz questions: a model writes them, as in the second pipeline of Backtrader-Bench.
 
-A generator model writes each question with a verifier, and solver models filter the questions. This package
+The generator model writes each question with a verifier, a program that computes its answer. A solver model
+then tries the question. It is kept if the solver fails without tools and succeeds with them. This package
 holds the steps that call no model, and `backcheck.evals` drives them.
 """
 

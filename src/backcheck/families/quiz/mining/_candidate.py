@@ -1,4 +1,8 @@
-"""Defines the record of one attempt to mine a question, which is filled in step by step."""
+"""Defines the record of one attempt to mine a question, which is filled in step by step.
+
+In mining, a generator model writes a question (its `sentence`) and a verifier, the program that computes its
+answer (its `code`). A solver model then tries the question, first without tools and then with them.
+"""
 
 from typing import Literal, TypeAlias, get_args
 
@@ -16,13 +20,16 @@ STATUSES: tuple[Status, ...] = get_args(Status)
 
 
 class Variant(BaseModel):
-    """What the verifier printed for one seed and one pair of markets."""
+    """What the verifier printed for one seed and one pair of markets. Its `value` can serve as an option."""
 
     verifier: Verifier
     sentence: Text
     value: Text
     is_askable: bool
-    """True if a solver could tell this variant from the others, by its sentence or its bars."""
+    """True if this variant may be the right option.
+
+    That requires a solver to be able to tell it from the others, by its sentence or its bars.
+    """
 
 
 class Trial(BaseModel):
@@ -40,7 +47,9 @@ class Candidate(Record):
     status: Status | None = None
     detail: Text = ""
     review: Literal["accepted", "rejected"] | None = None
+    """A person's decision on a candidate whose status was "needs_review"."""
     suggested_topic: str
+    """The topic that the generator was asked for. `topics` lists those that its code uses."""
     topics: list[str] = []  # noqa: RUF012 - pydantic copies defaults.
     sentence: Text = ""
     code: Text = ""
@@ -55,6 +64,7 @@ class Candidate(Record):
     """The solver's tries without tools."""
     tool_trial: Trial | None = None
     steps: list[Step] = []  # noqa: RUF012
+    """The programs that the solver ran in its try with tools."""
     generator_usage: Usage = Usage()
     solver_usage: Usage = Usage()
     seconds: float = 0

@@ -1,4 +1,7 @@
-"""Filters out mined questions that were asked before, or that a model can answer without tools."""
+"""Filters out mined questions that were asked before, or that a model can answer without tools.
+
+A mined question is one that a model wrote. A trial is one try at it by a model without tools.
+"""
 
 import math
 import re
@@ -8,46 +11,53 @@ from itertools import pairwise
 
 from backcheck.families.quiz.mining._candidate import Trial
 
-# The usual significance level: guessing should make at most 5% of good questions look too easy.
-_MAX_CHANCE_BY_LUCK = 0.05
+# Lucky guessing should make at most 5% of good questions look too easy.
+_SIGNIFICANCE_LEVEL = 0.05
 # Questions that overlap this much differ in little but their numbers. Both values are rules of thumb.
-_DUPLICATE_WORD_OVERLAP = 0.85
-_DUPLICATE_PAIR_OVERLAP = 0.7
+_MAX_WORD_OVERLAP = 0.85
+_MAX_WORD_PAIR_OVERLAP = 0.7
 
 
 def near_duplicate(sentence: str, earlier: Mapping[str, str]) -> str | None:
-    """Return the name of an earlier sentence that differs from this one in little but its numbers."""
+    """Return the name of an earlier sentence that differs from this one in little but its numbers.
+
+    `earlier` maps names to sentences. Return None if there is no such sentence.
+    """
     words, pairs = _words_and_pairs(sentence)
     for name, earlier_sentence in earlier.items():
         earlier_words, earlier_pairs = _words_and_pairs(earlier_sentence)
         if (
-            _overlap(words, earlier_words) >= _DUPLICATE_WORD_OVERLAP
-            or _overlap(pairs, earlier_pairs) >= _DUPLICATE_PAIR_OVERLAP
+            _overlap(words, earlier_words) >= _MAX_WORD_OVERLAP
+            or _overlap(pairs, earlier_pairs) >= _MAX_WORD_PAIR_OVERLAP
         ):
             return name
     return None
 
 
-def right_answers_needed(trials: int) -> int:
+def right_answers_needed(trial_count: int) -> int:
     """Return how many right answers make a question too easy: the fewest that guessing rarely reaches."""
 
-    def chance_by_luck(least_right: int) -> float:
+    def chance_by_guessing(min_right: int) -> float:
         # Each guess has one way to be right and three ways to be wrong.
         ways = sum(
-            math.comb(trials, right) * 3 ** (trials - right) for right in range(least_right, trials + 1)
+            math.comb(trial_count, right) * 3 ** (trial_count - right)
+            for right in range(min_right, trial_count + 1)
         )
-        return float(ways / 4**trials)
+        return float(ways / 4**trial_count)
 
-    return next((right for right in range(1, trials) if chance_by_luck(right) < _MAX_CHANCE_BY_LUCK), trials)
+    return next(
+        (right for right in range(1, trial_count) if chance_by_guessing(right) < _SIGNIFICANCE_LEVEL),
+        trial_count,
+    )
 
 
-def is_too_easy(done: Sequence[Trial], trials: int) -> bool | None:
+def is_too_easy(finished_trials: Sequence[Trial], trial_count: int) -> bool | None:
     """Return whether the question needs no tools, or None if the remaining trials could still decide it."""
-    right = sum(trial.given == trial.expected for trial in done)
-    needed = right_answers_needed(trials)
+    right = sum(trial.given == trial.expected for trial in finished_trials)
+    needed = right_answers_needed(trial_count)
     if right >= needed:
         return True
-    remaining = trials - len(done)
+    remaining = trial_count - len(finished_trials)
     return False if right + remaining < needed else None
 
 

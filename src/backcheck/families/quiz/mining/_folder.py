@@ -1,4 +1,8 @@
-"""Writes the files of a mining run, and reads the questions of earlier runs."""
+"""Writes the files of a mining run, and reads the questions of earlier runs.
+
+In mining, a model writes quiz questions. A candidate is the record of one attempt, and its sentence is the
+question's text without the standard introduction and the options.
+"""
 
 import json
 from collections import Counter
@@ -22,6 +26,8 @@ def write_outputs(folder: Path, candidates: Iterable[Candidate]) -> dict[str, An
     rejected = sum(candidate.review == "rejected" for candidate in finished)
     summary = Record().model_dump() | {
         "attempts": len(finished),
+        # How many candidates passed each stage. Only a question that was too hard without tools gets a trial
+        # with tools.
         "funnel": {
             "well_formed": sum(bool(candidate.code) for candidate in finished),
             "verified": sum(candidate.question is not None for candidate in finished),

@@ -1,4 +1,8 @@
-"""Writes the prompt for the model that generates questions, and parses that model's reply."""
+"""Writes the prompt for the model that generates questions, and parses that model's reply.
+
+The reply holds a question (its sentence) and a verifier, the program that computes its answer. A `Candidate`
+is the record of one such attempt.
+"""
 
 import re
 import textwrap
@@ -73,8 +77,13 @@ why it takes a backtest to answer
 
 
 def generator_prompt(topic: str, earlier: Sequence[Candidate], avoided: Sequence[str], seconds: float) -> str:
-    """Return the prompt. `avoided` holds other runs' questions, and `seconds` limits the verifier."""
-    kept = Counter(name for candidate in earlier if candidate.status == "kept" for name in candidate.topics)
+    """Return the prompt.
+
+    `avoided` holds other runs' questions, which must not be repeated. `seconds` is the verifier's time limit.
+    """
+    kept_by_topic = Counter(
+        name for candidate in earlier if candidate.status == "kept" for name in candidate.topics
+    )
     outcomes = [("asked in another run", sentence) for sentence in avoided[-_ATTEMPTS_SHOWN:]] + [
         (
             f"{candidate.status or 'under way'}. {candidate.detail[:_DETAIL_CHARACTERS_SHOWN]}".strip(),
@@ -90,7 +99,7 @@ def generator_prompt(topic: str, earlier: Sequence[Candidate], avoided: Sequence
         bars_note=BARS_NOTE,
         seconds=seconds,
         topic=topic,
-        coverage="; ".join(f"{name} {kept[name]}" for name in TOPICS),
+        coverage="; ".join(f"{name} {kept_by_topic[name]}" for name in TOPICS),
         history="\n".join(history) or "There are none yet.",
     )
 

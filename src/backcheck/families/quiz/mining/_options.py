@@ -1,4 +1,9 @@
-"""Makes a multiple-choice question from the answers that a verifier printed on different runs."""
+"""Makes a multiple-choice question from the answers that a verifier printed on different runs.
+
+A verifier is the model-written program that computes a question's answer. A variant is what it printed for
+one seed and one pair of markets. A variant is askable if a solver could tell it from the others, so that it
+may be the right option.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -22,23 +27,23 @@ BARS_NOTE = (
     "Backtrader's default."
 )
 
-_FIGURE = re.compile(r"(?P<date>\d{4}-\d\d-\d\d)|-?\d{1,3}(?:,\d{3})+(?:\.\d+)?|-?\d{1,24}(?:\.\d+)?")
-# Invented options are a tenth apart, so that each is plausible but clearly different.
-_STEP = Decimal("1.1")
+_DATE_OR_NUMBER = re.compile(r"(?P<date>\d{4}-\d\d-\d\d)|-?\d{1,3}(?:,\d{3})+(?:\.\d+)?|-?\d{1,24}(?:\.\d+)?")
+# Invented options are about 10% apart, so that each is plausible but clearly different.
+_INVENTED_VALUE_RATIO = Decimal("1.1")
 
 
 def make_question(variants: Sequence[Variant], seed: str, turn: int = 0) -> Question:
     """Return a question about one of the variants. Raises `VerifierError` if there cannot be four options.
 
-    Each `turn` moves the right option to another letter and, where possible, asks about another variant. A
-    solver that always makes the same guess therefore cannot win every trial.
+    `turn` counts the solver's tries. Each turn moves the right option to another letter and, where possible,
+    asks about another variant. A solver that always makes the same guess therefore cannot win every trial.
     """
     askable = [variant for variant in variants if variant.is_askable]
     asked = askable[(Random(seed).randrange(len(askable)) + turn) % len(askable)]
-    draw = Random(f"{seed}/{turn}")
+    rng = Random(f"{seed}/{turn}")
     values = [variant.value for variant in variants]
-    options = draw.sample(
-        values if len(askable) == OPTIONS else _options_around(asked.value, values, draw), OPTIONS
+    options = rng.sample(
+        values if len(askable) == OPTIONS else _options_around(asked.value, values, rng), OPTIONS
     )
     options.remove(asked.value)
     options.insert((Random(f"{seed}/letter").randrange(OPTIONS) + turn) % OPTIONS, asked.value)
@@ -55,12 +60,12 @@ def make_question(variants: Sequence[Variant], seed: str, turn: int = 0) -> Ques
     )
 
 
-def _options_around(answer: str, values: Sequence[str], draw: Random) -> list[str]:
+def _options_around(answer: str, values: Sequence[str], rng: Random) -> list[str]:
     """Return four options that include the answer, at a randomly drawn rank among them.
 
     The verifier's other `values` fill the places below and above it, and invented values fill the rest.
     """
-    if (size := _first_figure(answer)) is None:
+    if (number := _first_number(answer)) is None:
         if len(values) < OPTIONS:
             raise VerifierError(
                 f"The verifier gives {len(values)} different answers, and others cannot be made from "
@@ -72,50 +77,52 @@ def _options_around(answer: str, values: Sequence[str], draw: Random) -> list[st
         real = [
             value
             for value in values
-            if (figure := _first_figure(value)) is not None and (figure - size) * direction > 0
+            if (other := _first_number(value)) is not None and (other - number) * direction > 0
         ]
         invented = (value for value in _invent_values(answer, direction) if value not in real)
-        return [*draw.sample(real, len(real)), *islice(invented, OPTIONS)]
+        return [*rng.sample(real, len(real)), *islice(invented, OPTIONS)]
 
     lower, higher = options_towards(-1), options_towards(1)
-    # A small count has few values below it, which limits its rank.
-    rank = draw.randrange(min(OPTIONS, len(lower) + 1))
+    # Counts cannot be negative, so a small count may have fewer than three values below it.
+    rank = rng.randrange(min(OPTIONS, len(lower) + 1))
     return [*lower[:rank], answer, *higher[: OPTIONS - 1 - rank]]
 
 
-def _first_figure(value: str) -> Decimal | None:
+def _first_number(value: str) -> Decimal | None:
     """Return the first number in the value. A date counts as its day number."""
-    if (figure := _FIGURE.search(value)) is None:
+    if (match := _DATE_OR_NUMBER.search(value)) is None:
         return None
     try:
         return Decimal(
-            date.fromisoformat(figure[0]).toordinal() if figure["date"] else figure[0].replace(",", "")
+            date.fromisoformat(match[0]).toordinal() if match["date"] else match[0].replace(",", "")
         )
     except ValueError:
         return None
 
 
 def _invent_values(answer: str, direction: int) -> Iterator[str]:
-    """Yield the answer with its first figure moved further and further up (1) or down (-1).
+    """Yield the answer with its first number moved further and further up (1) or down (-1).
 
     Each step starts from the step before, so the options are not round multiples of the right answer.
     """
-    figure = _FIGURE.search(answer)
-    size = _first_figure(answer)
-    assert figure
-    assert size is not None
-    decimals = len(figure[0].partition(".")[2])
+    match = _DATE_OR_NUMBER.search(answer)
+    number = _first_number(answer)
+    assert match
+    assert number is not None
+    decimals = len(match[0].partition(".")[2])
     last_digit = Decimal(1).scaleb(-decimals)
-    is_count = not decimals and size >= 0
-    separator = "," if "," in figure[0] else ""
+    is_count = not decimals and number >= 0
+    separator = "," if "," in match[0] else ""
     for step in count(1):
-        if figure["date"]:  # Move by whole weeks, so that the date stays a weekday.
-            day_number = int(size) + 7 * step * direction
+        if match["date"]:  # Move by whole weeks, so that the date stays a weekday.
+            day_number = int(number) + 7 * step * direction
             text = str(date.fromordinal(min(max(day_number, 1), date.max.toordinal())))
         else:
-            scaled = size * _STEP if size * direction > 0 else size / _STEP
-            size += direction * max(round(abs(scaled - size) / last_digit), 1) * last_digit
-            if is_count and size < 0:
+            scaled = (
+                number * _INVENTED_VALUE_RATIO if number * direction > 0 else number / _INVENTED_VALUE_RATIO
+            )
+            number += direction * max(round(abs(scaled - number) / last_digit), 1) * last_digit
+            if is_count and number < 0:
                 return
-            text = f"{size:{separator}.{decimals}f}"
-        yield answer[: figure.start()] + text + answer[figure.end() :]
+            text = f"{number:{separator}.{decimals}f}"
+        yield answer[: match.start()] + text + answer[match.end() :]

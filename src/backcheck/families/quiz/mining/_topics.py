@@ -1,4 +1,8 @@
-"""Lists the parts of Backtrader that mined questions should cover, and picks the next one to suggest."""
+"""Lists the parts of Backtrader that mined questions should cover, and picks the next one to suggest.
+
+A mined question is written by a model, together with a verifier, the program that computes its answer. A
+candidate is the record of one attempt to write one.
+"""
 
 import re
 from collections import Counter

@@ -1,4 +1,8 @@
-"""Checks a mined question's verifier, and reruns it to get other answers that can serve as wrong options."""
+"""Checks a mined question's verifier, and reruns it to get other answers that can serve as wrong options.
+
+A mined question is written by a model. Its verifier is the program that computes its answer, and its sentence
+is its text. A variant is what the verifier printed for one seed and one pair of markets.
+"""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -24,11 +28,12 @@ class _UnrepeatableError(VerifierError):
 
 
 def find_variants(
-    candidate: Candidate, markets: Markets, market: Market, engine: Engine, draw: Random
+    candidate: Candidate, markets: Markets, market: Market, engine: Engine, rng: Random
 ) -> list[Variant]:
     """Return up to four variants with different answers.
 
-    Raises `VerifierError` if the first run fails, or if any run cannot be repeated.
+    `markets` draws the bars for each run, and `market` is the data source from which they are loaded. Raises
+    `VerifierError` if the first run fails, or if repeating a run gives different output.
     """
     variants: list[Variant] = []
 
@@ -41,17 +46,19 @@ def find_variants(
                 f"For one seed it printed {printed.value} and then {repeated.value}, or two questions."
             )
         sentence = printed.sentence or candidate.sentence
-        # A solver never sees the seed, so a variant with another seed must also have another sentence.
+        # Only an askable variant may be the right option. A solver sees the bars and the sentence but never
+        # the seed, so a variant with another seed is askable only if its sentence differs.
         is_askable = verifier.seed == 0 or all(sentence != variant.sentence for variant in variants)
         variants.append(
             Variant(verifier=verifier, sentence=sentence, value=printed.value, is_askable=is_askable)
         )
 
-    market_pairs = _draw_market_pairs(markets, draw)
+    market_pairs = _draw_market_pairs(markets, rng)
     first = Verifier(code=candidate.code, seed=0, bars=next(market_pairs))
     add_variant_if_new(first)
 
-    # Other bars come first: they change the answer but not the prompt, so the prompt cannot reveal it.
+    # Try other bars before other seeds, if the code reads the files of bars. Other bars change the answer but
+    # not the question's text, so the text cannot reveal which option is right.
     reruns = []
     if ".csv" in candidate.code and any(name.removesuffix(".csv") in candidate.code for name in FILE_NAMES):
         reruns += [first.model_copy(update={"bars": pair}) for pair in islice(market_pairs, _RERUNS)]
@@ -69,6 +76,6 @@ def find_variants(
     return variants
 
 
-def _draw_market_pairs(markets: Markets, draw: Random) -> Iterator[tuple[BarsKey, BarsKey]]:
-    keys = map(markets.key, markets.siblings(draw))
+def _draw_market_pairs(markets: Markets, rng: Random) -> Iterator[tuple[BarsKey, BarsKey]]:
+    keys = map(markets.key, markets.siblings(rng))
     return zip(keys, keys, strict=False)  # Each pair takes the next two keys from the one iterator.
