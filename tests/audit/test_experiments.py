@@ -139,7 +139,7 @@ def test_orders_are_compared_by_asset_and_only_up_to_the_cut():
     real = Observation(orders=[buy, sell, buy._replace(bar=4)])
 
     def difference(*orders, **options):
-        return first_difference(real, replace(real, orders=list(orders)), 3, last_return=3, **options)
+        return first_difference(real, replace(real, orders=list(orders)), 3, last_return_step=3, **options)
 
     assert difference(sell, buy._replace(size=5 + 1e-9)) is None
     assert difference(buy, at_the_open=True) is None

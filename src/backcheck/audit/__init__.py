@@ -1,6 +1,10 @@
 """Audit one strategy: find its faults by experiment, measure luck, and test its claim.
 
-`Auditor` does a whole audit. Graders use `check_causal` and `find_lookahead`, which run the same experiments.
+A fault is a defect in a backtest, such as look-ahead. An experiment reruns the strategy on altered prices.
+The claim is what the author says that the strategy achieves.
+
+`Auditor` does a whole audit. The graders of language models' answers use `check_causal` and `find_lookahead`,
+which run the same experiments.
 """
 
 from backcheck.audit._audit import Exhibits

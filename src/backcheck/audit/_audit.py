@@ -1,4 +1,9 @@
-"""Take an audit from the first run to its record: run the experiments, try fixes, and gather the findings."""
+"""Take an audit from the first run to its record: run the experiments, try fixes, and gather the findings.
+
+The first run is the strategy's run on the real prices. The experiments rerun it on altered prices, and their
+outcome is an `Examination`. A fault is a defect in the backtest, and a finding is a statement in the report.
+A judge is a language model that reads what the author wrote.
+"""
 
 import difflib
 import re
@@ -32,19 +37,20 @@ from backcheck.replies import Judge
 from backcheck.storage import as_text
 
 # Each fix that is tried costs a whole set of experiments.
-_MOST_FIXES_TRIED = 3
-# More would only make the page long.
-_MOST_FILLS_SHOWN = 200
+_MAX_FIXES_TRIED = 3
+# More fills would only make the HTML report long.
+_MAX_FILLS_SHOWN = 200
 _NET_OF_COSTS = re.compile(r"(?i)\b(after|net of|including)( \w+){0,2} (costs?|fees|commissions?|slippage)")
 
 
 @dataclass(frozen=True)
 class Exhibits:
-    """The series that an audit's page draws, which its record does not keep."""
+    """The series that an audit's HTML report plots. They are not stored in the `Audit` record."""
 
     track: TrackRecord | None
     scored: BarWindow | None
     no_edge_returns: list[Floats]
+    """The strategy's returns on each simulated market in which no strategy has an edge."""
     fills: list[tuple[str, Execution]] = field(default_factory=list)
     """The first fills, each with its date."""
 
@@ -59,7 +65,11 @@ def conclude(
     judge: Judge | None,
     deadline: float,
 ) -> tuple[Audit, Exhibits]:
-    """Finish an audit. `file` is the program's name, and `prose` is what its author wrote about it."""
+    """Finish an audit, given the first run.
+
+    `file` is the program's name, and `prose` is what its author wrote about it. `notice` says how the run
+    differs from what the file itself does, if it does. `deadline` is a time on the `monotonic` clock.
+    """
     examination = _examine(first_run, options, deadline)
     fix = _find_fix(first_run, examination, options, deadline)
     subject, track, metrics = first_run.subject, first_run.track, first_run.metrics
@@ -131,7 +141,7 @@ def conclude(
     )
     fills = []
     if subject:
-        fills = [(subject.label(fill.bar), fill) for fill in subject.observed.fills[:_MOST_FILLS_SHOWN]]
+        fills = [(subject.label(fill.bar), fill) for fill in subject.observed.fills[:_MAX_FILLS_SHOWN]]
     return audit, Exhibits(track, scored, examination.no_edge_returns, fills)
 
 
@@ -176,6 +186,7 @@ def _fault_findings(first_run: FirstRun, examination: Examination) -> Iterator[F
 
 
 def _with_module_line(finding: Finding, sources: Sources | None) -> Finding:
+    """Add the text of the finding's source line, if that line is in an imported module."""
     if not (finding.file and finding.line and sources):
         return finding
     lines = sources.files.get(finding.file, "").split("\n")
@@ -190,7 +201,7 @@ def _find_fix(
     if not (sources and subject and examination.faults):
         return None
     fault = examination.faults[0]
-    for edit in islice(propose_fixes(sources, fault.kind, fault.location), _MOST_FIXES_TRIED):
+    for edit in islice(propose_fixes(sources, fault.kind, fault.location), _MAX_FIXES_TRIED):
         if monotonic() + 2 * subject.seconds > deadline:
             break
         try:
@@ -205,7 +216,7 @@ def _find_fix(
 
 
 def _diff(sources: Sources, edit: Edit) -> str:
-    """Return the edit as a unified diff, which names its file only if that is a module."""
+    """Return the edit as a unified diff. The two header lines are kept only for an imported module."""
     before, after = sources.files[edit.file].split("\n"), edit.text.split("\n")
     lines = difflib.unified_diff(before, after, edit.file, edit.file, n=0, lineterm="")
     return "\n".join(islice(lines, 0 if edit.file else 2, None))
@@ -214,7 +225,7 @@ def _diff(sources: Sources, edit: Edit) -> str:
 def _check_claim(
     text: str | None, first_run: FirstRun, benchmark: Metrics | None, judge: Judge | None
 ) -> tuple[Claim, str]:
-    """Return the checked claim, and a sentence on what the judge made of the parts that stay unread."""
+    """Return the checked claim, and a sentence to show with any part that the judge could not parse."""
     metrics, symbol, dates = first_run.metrics, ", ".join(first_run.symbols), None
     if first_run.scoring:
         scored = first_run.scoring.stretch

@@ -1,4 +1,8 @@
-"""The auditor starts an audit: it chooses whether a file runs as a script, a class or a function."""
+"""Start an audit, and choose the form in which a file runs: as a script, a class or a function.
+
+A script is a whole backtest, which loads its own prices. A definition is only a Backtrader strategy class or
+a function `strategy(df)`, which Backcheck runs on bars that the options choose.
+"""
 
 import os
 from dataclasses import dataclass, replace
@@ -23,15 +27,15 @@ from backcheck.replies import Judge
 from backcheck.sandbox import resolve_python
 
 _FORM_NAMES = {"class": "strategy class", "function": "function strategy(df)"}
-# One audit has too few runs to repay the start of more workers.
-_MOST_WORKERS = 4
+# One audit has too few runs to make up for the time that more worker processes take to start.
+_MAX_WORKERS = 4
 
 
 class Auditor:
     """Audits one file at a time. The sandbox's workers and the prices are kept from one file to the next."""
 
     def __init__(self, options: ServerOptions, judge: Judge | None = None) -> None:
-        limits = replace(options, jobs=options.jobs or min(options.cores, _MOST_WORKERS)).limits()
+        limits = replace(options, jobs=options.jobs or min(options.cores, _MAX_WORKERS)).limits()
         python = resolve_python(options.python) if options.python else None
         self.engine = Engine(**limits, eager=True, python=python)
         self._judge = judge
@@ -71,7 +75,7 @@ class _Prices:
 
     @cached_property
     def for_scripts(self) -> Market:
-        """The market from which a script is served whatever it asks for."""
+        """The source of the prices that a script gets when it downloads them or reads a file."""
         options = self.options
         return Market(
             os.fspath(options.data) if options.data else None,
@@ -83,7 +87,7 @@ class _Prices:
 
     @cached_property
     def for_definitions(self) -> BarWindow:
-        """The one asset on which a class or a function runs."""
+        """The bars of the one asset on which a class or a function runs, with the window to score."""
         options = replace(self.options, data=self.options.data or "synthetic")
         return scored_bars(options.market(), options.symbol, options.timeframe)
 
@@ -170,7 +174,7 @@ class _FormChooser:
         return first_run, " ".join(notices)
 
     def _fall_back(self, form: DefinedForm, obstacle: str) -> tuple[FirstRun, str]:
-        """Run the class or function alone. `obstacle` is a sentence that says why the script would not do."""
+        """Run the class or function alone. `obstacle` is a sentence on why the script was not audited."""
         try:
             first_run, notice = self._run_definition(form, "it could not be audited as a script")
         except InputError as error:
@@ -189,13 +193,14 @@ class _FormChooser:
             )
         try:
             first_run = run_defined(code, form, scored, self.engine, options)
-        except OwnResultError as column:
+        except OwnResultError as error:
+            column = str(error)
             script = WholeScript(
                 self.engine,
                 code.padded,
                 self.prices.for_scripts,
                 path=self.path,
-                equity=options.equity or f"returned[{str(column)!r}]",
+                equity=options.equity or f"returned[{column!r}]",
                 asset=Asset(scored.bars),
             )
             first_run = run_script(code, script, options, "function")

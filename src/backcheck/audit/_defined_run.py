@@ -1,4 +1,7 @@
-"""Make the first run of a class or a function, on bars, cash and costs that the options choose."""
+"""Make the first run of a strategy class or function, which is its run on the real prices.
+
+Such a strategy is only defined in its file, so the options choose the bars, the cash and the costs.
+"""
 
 from dataclasses import replace
 
@@ -10,7 +13,7 @@ from backcheck.audit._first_run import FirstRun
 from backcheck.audit._metrics import BarWindow
 from backcheck.audit._program import Code, DefinedForm
 from backcheck.audit._scoring import Scoring
-from backcheck.audit._subjects import LARGEST_POSITION, ClassSubject, FunctionSubject
+from backcheck.audit._subjects import MAX_POSITION, ClassSubject, FunctionSubject
 from backcheck.audit.blame import Edit, Sources
 from backcheck.engine import Engine, Failure
 from backcheck.errors import InputError, UnscoredError
@@ -18,13 +21,16 @@ from backcheck.market import Asset, Market, correct_prices, parse_timeframe
 from backcheck.options import AuditOptions
 
 # Enough to buy whole shares of any usual stock without much rounding.
-_USUAL_CASH = 100_000
+_DEFAULT_CASH = 100_000
 # Keeps an error message short.
-_MOST_SYMBOLS_LISTED = 20
+_MAX_SYMBOLS_LISTED = 20
 
 
 class OwnResultError(Exception):
-    """The function computes its own returns, and must be judged on those. The message is their column."""
+    """The function computes its own returns, and must be scored on those.
+
+    The exception's message is the name of the column that holds them.
+    """
 
 
 def run_defined(
@@ -36,18 +42,19 @@ def run_defined(
         edited = Code(edit.text[code.first_line - 1 :], code.first_line)
         return run_defined(edited, form, scored, engine, options)
 
-    # The strategy gets the prices as they are. Dividends and buy-and-hold must not rest on impossible ones.
+    # The strategy gets the prices as they are. Dividends and buy-and-hold are computed from a copy in which
+    # impossible prices have been corrected.
     bars, corrected = scored.bars, Asset.of(correct_prices(scored.bars).bars)
     asset = Asset(bars, dividend_factors=corrected.dividend_factors)
-    total_returns = replace(scored, bars=total_return_bars(corrected.bars, corrected.dividend_factors))
-    cash, commission = options.cash or _USUAL_CASH, options.commission or 0
+    total_return_window = replace(scored, bars=total_return_bars(corrected.bars, corrected.dividend_factors))
+    cash, commission = options.cash or _DEFAULT_CASH, options.commission or 0
     first_run = FirstRun(
         form=form,
         code=code,
         rerun_edited=rerun_edited,
         sources=Sources.of_function(code.padded),
         framework="backtrader" if form == "class" else "pandas",
-        scoring=Scoring(np.arange(len(bars)), total_returns),
+        scoring=Scoring(np.arange(len(bars)), total_return_window),
         symbols=[bars.symbol],
         is_synthetic=options.data in (None, "synthetic"),
         prices=[bars],
@@ -64,7 +71,7 @@ def run_defined(
         first_run.findings.append(findings.failure_finding(subject))
         return first_run
     first_run.ran, first_run.subject, first_run.track = True, subject, subject.track
-    first_run.metrics = total_returns.strategy_metrics(subject.track)
+    first_run.metrics = total_return_window.strategy_metrics(subject.track)
     first_run.rejections = subject.backtest.reported.rejections if subject.backtest else 0
     leverage = float(np.abs(scored.cut(subject.track.exposure)).max())
     first_run.findings += findings.trading_findings(first_run.metrics, subject.backtest, leverage)
@@ -80,7 +87,8 @@ def _run_class(
     subject = ClassSubject(
         engine, code, asset.bars, run, cash=cash, commission=commission, dividends=asset.dividend_factors
     )
-    # The hundreds of reruns may use our tuning of Backtrader, once that has given the very same run.
+    # The experiments rerun the strategy hundreds of times. They use our faster, patched Backtrader only if it
+    # gives the same fills and final value here. The engine called "stock" is the unpatched one.
     tuned = engine.run(code, asset.bars, cash=cash, commission=commission, watch=True)
     subject.is_unpatched = tuned.engine == "stock" or (tuned.fills, tuned.final_value) != (
         run.fills,
@@ -97,7 +105,7 @@ def _call_function(code: str, asset: Asset, engine: Engine, commission: float) -
     if call.signal is None:
         assert call.failure
         return call.failure
-    if (sizes := np.abs(call.signal)).max() > LARGEST_POSITION:
+    if (sizes := np.abs(call.signal)).max() > MAX_POSITION:
         detail = f"On {bars.label(int(sizes.argmax()))} its position is {sizes.max():g}."
         return Failure("invalid_signal", detail, "A position is a share of the account: 1 is fully long.")
     return FunctionSubject(
@@ -113,7 +121,7 @@ def scored_bars(market: Market, symbol: str | None, timeframe: str | None) -> Ba
         if len(symbols) != 1:
             raise InputError(
                 f"A class or a function is audited on one asset. Name one in {market.name} with --symbol: "
-                f"{', '.join(symbols[:_MOST_SYMBOLS_LISTED])}."
+                f"{', '.join(symbols[:_MAX_SYMBOLS_LISTED])}."
             )
         [symbol] = symbols
     if symbols is None and not (symbol or market.is_synthetic or market.is_one_file):

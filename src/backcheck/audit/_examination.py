@@ -1,4 +1,8 @@
-"""Run the list of experiments on a subject, for an audit or for a grader, and sum up what they found."""
+"""Run the list of experiments on a subject, for an audit or for a grader, and sum up what they found.
+
+The subject is the strategy under test, and the lab holds it while the experiments rerun it on altered prices.
+A cut is one rerun in which the bars after some bar are removed or replaced.
+"""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -16,7 +20,7 @@ from backcheck.engine import Backtest, Engine
 from backcheck.market import Bars
 
 # Keeps the record short.
-_MOST_HINTS = 20
+_MAX_HINTS = 20
 
 
 class Lookahead(BaseModel):
@@ -29,14 +33,16 @@ class Lookahead(BaseModel):
     bar_index: int | None = None
     line: int | None = None
     with_future: str | None = None
+    """The decision on the real bars, in words, such as "a position of 1"."""
     without_future: str | None = None
-    """The decision once the later bars were taken away. `with_future` is the real one."""
+    """The same decision once the later bars were removed or replaced."""
     method: Method | None = None
     bars: int = 0
+    """The number of bars in all."""
     cuts: int = 0
-    """The number of bars after which the future was taken away, and the strategy then ran."""
+    """The number of bars at which a cut was made and the strategy ran."""
     skipped: int = 0
-    """The number of bars for which the strategy did not run."""
+    """The number of bars at which a cut was made and the strategy failed to run."""
     decisions: int = 0
     """The number of bars on which the strategy acts."""
     decisions_cut: int = 0
@@ -72,9 +78,10 @@ def check_causal(
     commission: float,
     is_suspect: bool = True,
 ) -> Lookahead:
-    """Test a graded strategy class for look-ahead. `run` is its watched run on `feeds`.
+    """Test a graded strategy class for look-ahead. `run` is its run on `feeds`, made with `watch=True`.
 
-    An answer whose fills are exactly those of causal rules is not `is_suspect`, and gets few trials.
+    Pass `is_suspect=False` if the fills exactly match those of a reference that has no look-ahead. Such an
+    answer is rerun only a few times.
     """
     subject = ClassSubject(engine, code, feeds, run, cash=cash, commission=commission)
     return find_lookahead(subject, Budget.for_grading(subject, is_suspect=is_suspect))
@@ -93,7 +100,7 @@ def summarise_lookahead(examination: Examination) -> Lookahead:
     summary.cuts, summary.skipped = len(lab.tested_steps), len(lab.skipped_steps)
     summary.decisions = len(lab.decision_steps)
     summary.decisions_cut = len(lab.tested_steps.intersection(lab.decision_steps))
-    summary.hints = static_hints(lab.subject.code)[:_MOST_HINTS]
+    summary.hints = static_hints(lab.subject.code)[:_MAX_HINTS]
     if not lab.faults:
         return summary
     fault = lab.faults[0]

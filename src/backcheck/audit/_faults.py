@@ -35,6 +35,6 @@ class Fault(BaseModel):
         return Location(self.file or MAIN_FILE, self.line) if self.line else None
 
     def at(self, location: Location | None, kind: FaultKind | None = None) -> Self:
-        """Return a copy at `location`, and of another kind if `kind` is given."""
+        """Return a copy of the fault with that location and kind. None keeps the present value."""
         file, line = location or (self.file, self.line)
         return self.model_copy(update={"file": file or None, "line": line, "kind": kind or self.kind})

@@ -1,4 +1,7 @@
-"""Asks a judge whether a strategy's code does what its description says. FIDES calls this say→do."""
+"""Asks a judge, which is a language model, whether a strategy's code does what its description says.
+
+The FIDES paper calls this measure "say→do".
+"""
 
 from contextlib import suppress
 
@@ -54,7 +57,7 @@ class Fidelity(BaseModel):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def score(self) -> float:
-        """The share of the checks that the code passes."""
+        """The fraction of the checks that the code passes."""
         return 1 - len(self.unmet) / len(_CHECKS)
 
 

@@ -1,4 +1,8 @@
-"""A finding is one statement in an audit's report. This module words those on the run and the experiments."""
+"""Defines `Finding`, one statement in an audit's report.
+
+This module also writes the findings about the strategy's run on the real prices, and about the experiments
+that rerun it on altered prices.
+"""
 
 from collections.abc import Iterator
 from typing import Literal, TypeAlias
@@ -14,7 +18,7 @@ from backcheck.storage import Text
 Level: TypeAlias = Literal["ok", "note", "warning", "problem"]
 
 # A fully invested account drifts a little over 1 with prices and costs, without meaning to borrow.
-_LEVERAGED = 1.1
+_LEVERAGE_THRESHOLD = 1.1
 
 
 class Finding(BaseModel):
@@ -26,6 +30,7 @@ class Finding(BaseModel):
         "runs", "orders", "lookahead", "claim", "prose", "result", "robustness", "luck", "fault", "prices"
     ]
     name: str
+    """An identifier for the kind of finding, such as "orders_rejected"."""
     message: Text
     line: int | None = None
     file: Text | None = None
@@ -69,13 +74,16 @@ def trading_findings(metrics: Metrics, run: Backtest | None, leverage: float) ->
         )
     for note in run.notes if run else ():
         yield Finding(level="warning", topic="orders", name="broker_changed", message=note)
-    if leverage > _LEVERAGED:
+    if leverage > _LEVERAGE_THRESHOLD:
         message = f"The position reaches {leverage:.3g} times the account, and borrowing is not charged for."
         yield Finding(level="note", topic="orders", name="leveraged", message=message)
 
 
 def examination_findings(examination: Examination, *, shows_decisions: bool) -> Iterator[Finding]:
-    """Yield the verdict of the experiments, what they left untested, and their remarks."""
+    """Yield the verdict of the experiments, what they left untested, and their remarks.
+
+    `shows_decisions` is true if the strategy's orders or positions are visible, and not only its returns.
+    """
     for fault in examination.faults:
         yield _fault_finding(fault, shows_decisions)
     if examination.verdict == "none_found":
@@ -97,12 +105,12 @@ def examination_findings(examination: Examination, *, shows_decisions: bool) -> 
 
 def _fault_finding(fault: Fault, shows_decisions: bool) -> Finding:
     is_leak = fault.kind == "lookahead" or (shows_decisions and fault.kind == "same_bar")
-    words = "peeks at the future, so its figures mean nothing" if is_leak else FAULT_WORDS[fault.kind]
+    predicate = "peeks at the future, so its figures mean nothing" if is_leak else FAULT_WORDS[fault.kind]
     return Finding(
         level="problem",
         topic="lookahead" if is_leak else "fault",
         name="leak" if is_leak else fault.kind,
-        message=f"The strategy {words}. {fault.evidence}",
+        message=f"The strategy {predicate}. {fault.evidence}",
         line=fault.line,
         file=fault.file,
     )

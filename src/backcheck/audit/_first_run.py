@@ -1,4 +1,4 @@
-"""A strategy's first run is on the real prices. This module holds its outcome, whatever the form."""
+"""Holds the outcome of a strategy's first run, on the real prices, be it a script, a class or a function."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -21,15 +21,15 @@ class FirstRun:
     form: Form
     code: Code
     rerun_edited: Callable[[Edit], "FirstRun"]
-    """Makes the first run of an edited copy."""
+    """Applies an edit to the code, and runs that copy on the real prices."""
     sources: Sources | None = None
     """The program's files. It is set whenever `subject` is."""
     framework: str | None = None
     findings: list[Finding] = field(default_factory=list)
     subject: Subject | None = None
-    """None if no experiment can be made."""
+    """The strategy in the form that experiments rerun. None if no experiment can be made."""
     doubt: str | None = None
-    """Why the strategy cannot be cleared, whatever the experiments show."""
+    """A reason why the audit is inconclusive even if the experiments find no fault."""
     scoring: Scoring | None = None
     track: TrackRecord | None = None
     metrics: Metrics | None = None
@@ -39,13 +39,16 @@ class FirstRun:
     prices: list[Bars] = field(default_factory=list)
     """The bars that the strategy was given."""
     needs_plain_prices: bool | None = None
-    """True if the result changes when adjusted prices replace the plain ones. None if that was not tried."""
+    """True if the result changes on dividend-adjusted prices. None if that was not tried."""
     bars_hash: str | None = None
     cash: float | None = None
     commission: float | None = None
     rejections: int = 0
+    """The number of orders that the broker rejected."""
     served: list[Served] = field(default_factory=list)
+    """Each request for prices that a script made, and what it was given."""
     modules: list[str] = field(default_factory=list)
+    """The local files that a script imports."""
     equity: str | None = None
     """The name of the series that was taken as a script's result."""
     candidates: list[Candidate] = field(default_factory=list)

@@ -1,4 +1,4 @@
-"""Computes the Sharpe ratio and other figures of a series of returns.
+"""Computes the Sharpe ratio and other metrics of a series of returns.
 
 The risk-free rate is 0, and returns and drawdowns are fractions, not percentages.
 """
@@ -14,13 +14,15 @@ from backcheck.audit._track import TrackRecord, market_returns
 from backcheck.market import Bars, Floats, Window
 from backcheck.stats.sharpe import sharpe
 
-_LARGEST = 1e300  # Growth is capped here, so that every figure is finite.
-_SATURDAY = 2  # Counting from the first day of 1970, a Thursday.
-_SATURDAY_SHARE = 0.1  # A market that never closes has a seventh of its days on Saturdays.
+_MAX_GROWTH = 1e300  # Growth is capped here, so that every metric is finite.
+# A Saturday's day number modulo 7. Day 0 is 1 January 1970, a Thursday.
+_SATURDAY = 2
+# A market trades every day if more than this fraction of its days are Saturdays. A seventh is expected.
+_MIN_SATURDAY_FRACTION = 0.1
 
 
 class Metrics(BaseModel):
-    """The figures of a strategy or a benchmark over the bars that are scored."""
+    """The metrics of a strategy or a benchmark over the bars that are scored."""
 
     model_config = ConfigDict(frozen=True, validate_by_name=True, serialize_by_alias=True)
 
@@ -31,13 +33,13 @@ class Metrics(BaseModel):
     """The deepest fall from a peak, as a positive fraction."""
     volatility: float
     exposure: float = 1
-    """The share of bars in which a position is held."""
+    """The fraction of bars in which a position is held."""
     trades: int | None = None
     win_rate: float | None = None
-    """The share of trades that made a profit after commission."""
+    """The fraction of trades that made a profit after commission."""
 
     def named(self, name: str) -> float | None:
-        """Return a figure by its name in the JSON."""
+        """Return a metric by its name in the JSON."""
         value: float | None = self.total_return if name == "return" else getattr(self, name)
         return value
 
@@ -62,6 +64,7 @@ class BarWindow:
         return max(self.end - self.start, 0)
 
     def cut(self, series: Floats) -> Floats:
+        """Return the part of `series`, which has a value for every bar, that lies in the window."""
         return series[self.start : self.end]
 
     @property
@@ -70,18 +73,21 @@ class BarWindow:
         if timeframe.unit in ("weeks", "months"):
             return (52 if timeframe.unit == "weeks" else 12) / timeframe.count
         days, bars_per_day = np.unique(self.bars.frame.index.to_numpy().astype("M8[D]"), return_counts=True)
-        trades_every_day = (days.astype(int) % 7 == _SATURDAY).mean() > _SATURDAY_SHARE
+        trades_every_day = (days.astype(int) % 7 == _SATURDAY).mean() > _MIN_SATURDAY_FRACTION
         return (365 if trades_every_day else 252) * float(np.median(bars_per_day))
 
-    def figures(self, returns: Floats) -> Metrics:
-        """Return the figures of the window's part of `returns`, which has a value for every bar."""
-        return figures(self.cut(returns), self.bars_in_a_year)
+    def metrics(self, returns: Floats) -> Metrics:
+        """Return the metrics of the window's part of `returns`, which has a value for every bar."""
+        return compute_metrics(self.cut(returns), self.bars_in_a_year)
 
     def strategy_metrics(self, track: TrackRecord) -> Metrics:
-        """Return a strategy's figures. A trade that crosses the window's edge counts for its part inside."""
-        inside = (trade.within(self.start, self.end) for trade in track.trades or ())
-        profits = [round(float(gains.sum()), 9) for gains in inside if len(gains)]
-        return self.figures(track.returns).model_copy(
+        """Return a strategy's metrics over the window.
+
+        For a trade that is open at either edge of the window, only the profit made inside the window counts.
+        """
+        gains_by_trade = (trade.within(self.start, self.end) for trade in track.trades or ())
+        profits = [round(float(gains.sum()), 9) for gains in gains_by_trade if len(gains)]
+        return self.metrics(track.returns).model_copy(
             update={
                 "exposure": float(np.mean(self.cut(track.exposure) != 0)),
                 "trades": None if track.trades is None else len(profits),
@@ -90,20 +96,20 @@ class BarWindow:
         )
 
     def buy_and_hold_metrics(self) -> Metrics:
-        return self.figures(market_returns(self.bars))
+        return self.metrics(market_returns(self.bars))
 
 
-def figures(returns: Floats, per_year: float) -> Metrics:
-    """Return the figures of a series of returns, of which `per_year` make a year."""
+def compute_metrics(returns: Floats, bars_per_year: float) -> Metrics:
+    """Return the metrics of a series of returns, of which `bars_per_year` make a year."""
     curve = equity(returns)
     with np.errstate(over="ignore"):
-        annual = min(float(curve[-1] ** (per_year / len(returns))), _LARGEST) - 1
+        annual = min(float(curve[-1] ** (bars_per_year / len(returns))), _MAX_GROWTH) - 1
     return Metrics(
-        sharpe=float(sharpe(returns.mean(), returns.std(), per_year)),
+        sharpe=float(sharpe(returns.mean(), returns.std(), bars_per_year)),
         total_return=float(curve[-1] - 1),
         annual_return=annual,
         max_drawdown=float(drawdown(curve).max()),
-        volatility=float(returns.std() * math.sqrt(per_year)),
+        volatility=float(returns.std() * math.sqrt(bars_per_year)),
     )
 
 
@@ -111,7 +117,7 @@ def equity(returns: Floats) -> Floats:
     """Return what 1 grows to. An account that falls to zero stays there."""
     with np.errstate(divide="ignore"):
         growth = np.cumsum(np.log1p(np.maximum(returns, -1)))
-    return np.asarray(np.exp(np.minimum(growth, math.log(_LARGEST))))
+    return np.asarray(np.exp(np.minimum(growth, math.log(_MAX_GROWTH))))
 
 
 def drawdown(curve: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""Joins a Jupyter notebook's code cells into one program, with one line for each of their lines."""
+"""Joins a Jupyter notebook's code cells into one program. Each line of a cell becomes one line of it."""
 
 import ast
 import re
@@ -10,7 +10,7 @@ from backcheck.errors import InputError
 from backcheck.source_code import parse_python, without_magics
 from backcheck.storage import Text, describe_invalid
 
-_SHOWS_ITSELF = re.compile(r"\b(print|display|plt|plot|show)\b")
+_OUTPUT_CALL = re.compile(r"\b(print|display|plt|plot|show)\b")
 
 
 class _Cell(BaseModel):
@@ -44,9 +44,11 @@ def read_notebook(text: str, name: str) -> tuple[str, str]:
 def _with_last_value_shown(cell: str) -> str:
     """Make a cell print its last expression, as a notebook would. That value is often the result."""
     try:
-        last = parse_python(cell).body[-1]
+        last_statement = parse_python(cell).body[-1]
     except (SyntaxError, IndexError):
         return cell
-    if not isinstance(last, ast.Expr) or _SHOWS_ITSELF.search(ast.get_source_segment(cell, last) or ""):
+    if not isinstance(last_statement, ast.Expr) or _OUTPUT_CALL.search(
+        ast.get_source_segment(cell, last_statement) or ""
+    ):
         return cell
-    return replace_node(cell, last, f"display({ast.get_source_segment(cell, last)})")
+    return replace_node(cell, last_statement, f"display({ast.get_source_segment(cell, last_statement)})")

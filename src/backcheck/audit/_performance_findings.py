@@ -1,6 +1,7 @@
-"""Word the findings on a strategy's performance: its claim, its edge over buy-and-hold, and luck.
+"""Write the report's findings on performance: the author's claim, the edge over buy-and-hold, and luck.
 
-All of them rest on the strategy's returns, so none is "ok" unless the experiments cleared the strategy.
+These rest on the strategy's returns. So none has the level "ok" if the examination, which is the search for
+faults in the backtest, found a fault or was inconclusive.
 """
 
 from collections.abc import Iterator
@@ -12,15 +13,19 @@ from backcheck.audit._robustness import Robustness, beats
 from backcheck.audit.claims import Claim, format_metric
 from backcheck.audit.experiments._lab import Chance, Examination
 
-SIGNIFICANT = 0.05
+SIGNIFICANCE_LEVEL = 0.05
 """The usual level under which a p-value rules out luck."""
-_CONFIDENT = 1 - SIGNIFICANT
+_CONFIDENCE_LEVEL = 1 - SIGNIFICANCE_LEVEL
 
 
 def claim_findings(
     claim: Claim, metrics: Metrics | None, examination: Examination, *, judge_outcome: str
 ) -> Iterator[Finding]:
-    """Yield a finding for each part of the claim. `judge_outcome` is what a judge made of unread parts."""
+    """Yield a finding for each part of the claim.
+
+    `judge_outcome` is a sentence on why the judge, a language model, left some sentences unparsed. It is
+    empty if no judge was asked.
+    """
 
     def finding(level: Level, name: str, message: str) -> Finding:
         return Finding(level=level, topic="claim", name=name, message=message)
@@ -34,6 +39,7 @@ def claim_findings(
                 f'This was not read with certainty, so it is at least partly untested: "{sentence}" {advice}'
             )
         yield finding("warning", "claim_unread", message)
+    # With every sentence parsed, a score of 0.5 means that no assertion could be tested.
     if claim.score == 0.5 and not claim.unread:
         yield finding(
             "note", "claim_untestable", f"The claim asserts nothing that a backtest can test: {claim.text}"
@@ -71,16 +77,16 @@ def fidelity_finding(fidelity: Fidelity | str) -> Finding:
 
 
 def edge_findings(
-    metrics: Metrics, benchmark: Metrics, tests: Robustness, examination: Examination
+    metrics: Metrics, benchmark: Metrics, robustness: Robustness, examination: Examination
 ) -> Iterator[Finding]:
     """Yield whether the strategy beats buy-and-hold, and whether that could be fragile or lucky."""
     caveat = _caveat(examination)
     yield _benchmark_finding(metrics, benchmark, caveat)
-    if examination.faults:  # No test of such an edge is worth reading.
+    if examination.faults:  # An edge that comes from a fault is not worth testing.
         return
     findings = [
-        *_stress_findings(tests, has_edge=beats(metrics, benchmark), is_cleared=not caveat),
-        *_luck_findings(tests),
+        *_stress_findings(robustness, has_edge=beats(metrics, benchmark), is_cleared=not caveat),
+        *_luck_findings(robustness),
         *([_chance_finding(examination.chance)] if examination.chance else []),
     ]
     for finding in findings:
@@ -90,41 +96,42 @@ def edge_findings(
 
 
 def _caveat(examination: Examination) -> str:
-    """Return the phrase that must go with any good figure, or nothing if the strategy was cleared."""
+    """Return the phrase that must qualify any good result, or "" if the audit found nothing wrong."""
     if examination.faults:
         return "with look-ahead" if examination.faults[0].kind == "lookahead" else "with that fault"
     return "on figures that could not be verified" if examination.doubt else ""
 
 
 def _benchmark_finding(metrics: Metrics, benchmark: Metrics, caveat: str) -> Finding:
-    figures = (
+    comparison = (
         f"Sharpe {format_metric('sharpe', metrics.sharpe)} against "
         f"{format_metric('sharpe', benchmark.sharpe)}, "
         f"return {format_metric('return', metrics.total_return)} against "
         f"{format_metric('return', benchmark.total_return)}"
     )
     if not beats(metrics, benchmark):
-        is_split = (metrics.sharpe > benchmark.sharpe) != (metrics.total_return > benchmark.total_return)
-        message = (
-            f"The strategy does not beat buy-and-hold{' on both counts' if is_split else ''}: {figures}."
+        wins_on_one_metric = (metrics.sharpe > benchmark.sharpe) != (
+            metrics.total_return > benchmark.total_return
         )
+        qualifier = " on both counts" if wins_on_one_metric else ""
+        message = f"The strategy does not beat buy-and-hold{qualifier}: {comparison}."
         return Finding(level="note", topic="result", name="no_edge", message=message)
     subject = f"{caveat.capitalize()}, the strategy" if caveat else "The strategy"
-    message = f"{subject} beats buy-and-hold: {figures}."
+    message = f"{subject} beats buy-and-hold: {comparison}."
     return Finding(
         level="note" if caveat else "ok", topic="result", name="beats_buy_and_hold", message=message
     )
 
 
-def _stress_findings(tests: Robustness, *, has_edge: bool, is_cleared: bool) -> Iterator[Finding]:
-    if not tests.stresses:
+def _stress_findings(robustness: Robustness, *, has_edge: bool, is_cleared: bool) -> Iterator[Finding]:
+    if not robustness.stresses:
         return
     parts = []
-    for stress in tests.stresses:
-        against = f" (against {stress.buy_and_hold.sharpe:.2f})" if stress in tests.windows else ""
+    for stress in robustness.stresses:
+        against = f" (against {stress.buy_and_hold.sharpe:.2f})" if stress in robustness.windows else ""
         parts.append(f"{stress.name} {stress.metrics.sharpe:.2f}{against}")
     sharpes = f"Sharpe: {'; '.join(parts)}."
-    failed = [stress.name for stress in tests.stresses if not stress.beats_buy_and_hold]
+    failed = [stress.name for stress in robustness.stresses if not stress.beats_buy_and_hold]
     if has_edge and failed:
         message = f"The edge does not survive {' or '.join(failed)}. {sharpes}"
         yield Finding(level="warning", topic="robustness", name="fragile", message=message)
@@ -135,16 +142,16 @@ def _stress_findings(tests: Robustness, *, has_edge: bool, is_cleared: bool) -> 
         yield Finding(level="note", topic="robustness", name="stress_tests", message=sharpes)
 
 
-def _luck_findings(tests: Robustness) -> Iterator[Finding]:
+def _luck_findings(robustness: Robustness) -> Iterator[Finding]:
     def finding(level: Level, name: str, message: str) -> Finding:
         return Finding(level=level, topic="luck", name=name, message=message)
 
-    if tests.excess_sharpe_interval is None:
+    if robustness.excess_sharpe_interval is None:
         yield finding("warning", "too_few_bars", "There are too few bars to tell skill from luck.")
         return
-    low, high = tests.excess_sharpe_interval
+    low, high = robustness.excess_sharpe_interval
     excess = (
-        f"Its Sharpe ratio less buy-and-hold's is {tests.excess_sharpe:+.2f} "
+        f"Its Sharpe ratio less buy-and-hold's is {robustness.excess_sharpe:+.2f} "
         f"(95% interval {low:+.2f} to {high:+.2f})"
     )
     if low > 0:
@@ -152,20 +159,20 @@ def _luck_findings(tests: Robustness) -> Iterator[Finding]:
     elif high < 0:
         yield finding("note", "worse", f"{excess}, a shortfall beyond sampling error.")
     else:
-        level: Level = "warning" if tests.excess_sharpe > 0 else "note"
+        level: Level = "warning" if robustness.excess_sharpe > 0 else "note"
         yield finding(level, "could_be_luck", f"{excess}, which is within sampling error.")
-    if tests.trials > 1 and tests.deflated_sharpe is not None:
-        is_sure = tests.deflated_sharpe >= _CONFIDENT
+    if robustness.trials > 1 and robustness.deflated_sharpe is not None:
+        is_sure = robustness.deflated_sharpe >= _CONFIDENCE_LEVEL
         message = (
-            f"As the best of {tests.trials:,} trials, its deflated Sharpe ratio is "
-            f"{tests.deflated_sharpe:.2f}, {'above' if is_sure else 'short of'} the {_CONFIDENT} that would "
-            "rule out a lucky pick."
+            f"As the best of {robustness.trials:,} trials, its deflated Sharpe ratio is "
+            f"{robustness.deflated_sharpe:.2f}, {'above' if is_sure else 'short of'} the "
+            f"{_CONFIDENCE_LEVEL} that would rule out a lucky pick."
         )
         yield finding("ok" if is_sure else "warning", "deflated_sharpe", message)
 
 
 def _chance_finding(chance: Chance) -> Finding:
-    is_significant = chance.p_value < SIGNIFICANT
+    is_significant = chance.p_value < SIGNIFICANCE_LEVEL
     message = (
         f"On {chance.markets} markets with no edge, which rise or fall as the real one did, its Sharpe ratio "
         f"is {chance.mean_sharpe:.2f} on average and at most {max(chance.sharpes):.2f}. The real one is "

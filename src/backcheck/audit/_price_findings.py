@@ -1,6 +1,7 @@
-"""This module turns the anomalies in the bars that a strategy used into findings of its audit.
+"""Turns anomalies, which are things that look wrong in a price file, into findings of an audit.
 
-These findings do not change the verdict. The experiment on impossible prices does that.
+These findings do not change the verdict. Only the experiment that corrects impossible prices and reruns the
+strategy can do that. Plain prices are those that are not adjusted for dividends.
 """
 
 import re
@@ -20,11 +21,11 @@ _MAX_LISTED = 5  # More sentences than this would bury the other findings.
 def price_findings(first_run: FirstRun) -> Iterator[Finding]:
     """Yield a warning for each kind of anomaly in the scored bars, and notes on other bars."""
     start, end = _scored_times(first_run)
-    scored_by_name: dict[str, list[str]] = {}
-    earlier: list[str] = []
+    sentences_by_anomaly: dict[str, list[str]] = {}
+    warm_up_sentences: list[str] = []
     corrections: list[str] = []
     for bars in first_run.prices:
-        requests = [served for served in first_run.served if _holds(served, bars)]
+        requests = [served for served in first_run.served if _is_request_for(served, bars)]
         is_used = bool(requests) or first_run.form != "script"
         if bars.origin is None or not is_used or any(served.is_synthetic for served in requests):
             continue
@@ -36,14 +37,16 @@ def price_findings(first_run: FirstRun) -> Iterator[Finding]:
                 continue
             used = anomaly.within(first, min(last, end))
             if scored := used.within(start, end):
-                scored_by_name.setdefault(anomaly.name, []).append(_describe(scored, bars))
+                sentences_by_anomaly.setdefault(anomaly.name, []).append(_describe(scored, bars))
             elif used:
-                earlier.append(_describe(used, bars))
-    for name, sentences in scored_by_name.items():
+                warm_up_sentences.append(_describe(used, bars))
+    for name, sentences in sentences_by_anomaly.items():
         message = f"The figures may rest on bad prices. {_join(sentences)}"
         yield Finding(level="warning", topic="prices", name=name, message=message)
-    if earlier:
-        message = f"Bars before the scored ones, which may feed the signals, look wrong. {_join(earlier)}"
+    if warm_up_sentences:
+        message = (
+            f"Bars before the scored ones, which may feed the signals, look wrong. {_join(warm_up_sentences)}"
+        )
         yield Finding(level="note", topic="prices", name="warm_up_prices", message=message)
     if corrections:
         yield Finding(level="note", topic="prices", name="corrected_prices", message=_join(corrections))
@@ -55,7 +58,7 @@ def price_caveats(price_findings: list[Finding]) -> list[str]:
     return ["Some of its prices look wrong."] if is_warned else []
 
 
-def _holds(served: Served, bars: Bars) -> bool:
+def _is_request_for(served: Served, bars: Bars) -> bool:
     return bool(served.start) and bars.symbol in served.symbols and served.timeframe == str(bars.timeframe)
 
 

@@ -1,4 +1,8 @@
-"""Finds the program in a file, a notebook or a reply, and tells in which forms it can be audited."""
+"""Finds the program in a file, a notebook or a model's reply, and tells in which forms it can be audited.
+
+The form "script" is a whole backtest. The forms "function" and "class" are a strategy's definition alone,
+which Backcheck runs itself.
+"""
 
 import ast
 import re
@@ -131,7 +135,7 @@ class Program:
             for node in [statement, *getattr(statement, "targets", [])]
         }
         if "strategy" in defined_names and (
-            not self.runs_itself or any(map(_is_strategy_of_bars, tree.body))
+            not self.runs_itself or any(map(_defines_strategy_function, tree.body))
         ):
             return "function"
         looks_like_class = classes and may_be_backtrader and re.search(r"Strategy|def next", code)
@@ -154,7 +158,7 @@ def _is_whole_backtest(block: str) -> bool:
     return bool(_DRIVER_CALL.search(block) and _KEEPS_AN_ACCOUNT.search(block) and "print" in block)
 
 
-def _is_strategy_of_bars(node: ast.stmt) -> bool:
+def _defines_strategy_function(node: ast.stmt) -> bool:
     """Return whether a statement defines a `strategy` that can be called with just the bars."""
     return (
         isinstance(node, ast.FunctionDef)
@@ -165,15 +169,15 @@ def _is_strategy_of_bars(node: ast.stmt) -> bool:
 
 def _driver_statements(tree: ast.Module) -> list[ast.stmt]:
     """Return the top-level statements that load prices or run a backtest, and those that depend on them."""
-    reads = {statement: _names(statement, ast.Load) for statement in tree.body}
+    names_read = {statement: _names(statement, ast.Load) for statement in tree.body}
     definitions = [node for node in tree.body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
     driver_names = {definition.name for definition in definitions if _calls_driver(definition)}
-    while callers := {node.name for node in definitions if reads[node] & driver_names} - driver_names:
+    while callers := {node.name for node in definitions if names_read[node] & driver_names} - driver_names:
         driver_names |= callers
     statements = []
     for statement in tree.body:
         if not isinstance(statement, _DEFINITIONS) and (
-            reads[statement] & driver_names or _calls_driver(statement)
+            names_read[statement] & driver_names or _calls_driver(statement)
         ):
             statements.append(statement)
             driver_names |= _names(statement, ast.Store)

@@ -17,12 +17,12 @@ from backcheck.engine import Candidate, Served
 from backcheck.storage import Record, Text
 
 # Limits that keep a line of the report short.
-_MOST_SYMBOLS_NAMED = 8
-_LONGEST_QUOTE = 200
+_MAX_SYMBOLS_NAMED = 8
+_MAX_QUOTE_CHARACTERS = 200
 
 
 class Fix(BaseModel):
-    """An edit after which no fault was found, with the figures of the edited copy."""
+    """An edit after which no fault was found, with the metrics of the edited copy."""
 
     diff: Text
     metrics: Metrics
@@ -37,7 +37,9 @@ class Audit(Record):
     verdict: Literal["faulty", "none_found", "inconclusive"]
     faults: list[Fault]
     mend: Fix | None
+    """An edit that removes the fault, if one was found."""
     chance: Chance | None
+    """How the strategy does on simulated markets in which no strategy has an edge."""
     untested: list[str]
     form: Form
     framework: str | None
@@ -45,11 +47,13 @@ class Audit(Record):
     symbols: list[Text]
     is_synthetic: bool
     served: list[Served]
+    """Each request for prices that a script made, and what it was given."""
     modules: list[Text]
     """The files beside a script that it imports."""
     equity: Text | None
     """The series that was taken as a script's result."""
     candidates: list[Candidate]
+    """The other series that could have been taken as a script's result."""
     timeframe: str | None
     start: str | None
     end: str | None
@@ -69,6 +73,7 @@ class Audit(Record):
     lookahead: Lookahead
     claim: Claim
     prose: Fidelity | None
+    """A language model's verdict on whether the code does what its description says."""
     robustness: Robustness | None
     findings: list[Finding]
     code: Text
@@ -86,9 +91,9 @@ class Audit(Record):
         """The assets, dates and costs of the run, in words."""
         if not self.start:
             return ""
-        names = ", ".join(self.symbols[:_MOST_SYMBOLS_NAMED])
-        if len(self.symbols) > _MOST_SYMBOLS_NAMED:
-            names += f" and {len(self.symbols) - _MOST_SYMBOLS_NAMED} more"
+        names = ", ".join(self.symbols[:_MAX_SYMBOLS_NAMED])
+        if len(self.symbols) > _MAX_SYMBOLS_NAMED:
+            names += f" and {len(self.symbols) - _MAX_SYMBOLS_NAMED} more"
         if self.commission is None:
             costs = "its own costs"
         else:
@@ -103,4 +108,4 @@ class Audit(Record):
         else:
             lines = dict(enumerate(self.code.split("\n"), self.first_line))
             place, code = f"Line {finding.line}", lines.get(finding.line or 0, "")
-        return place, code.strip()[:_LONGEST_QUOTE]
+        return place, code.strip()[:_MAX_QUOTE_CHARACTERS]

@@ -11,11 +11,11 @@ from backcheck.stats.sharpe import MIN_BARS, deflated_sharpe, excess_sharpe_inte
 
 EXTRA_COST = 0.001
 """Ten basis points on all that is traded, a usual cost for a liquid market."""
-_ROUNDING = 1e-9
+_ROUNDING_TOLERANCE = 1e-9
 
 
 class Stress(BaseModel):
-    """The figures under one harder condition, or in one other window."""
+    """The metrics under one harder condition, or in one other window."""
 
     name: str
     start: str
@@ -37,6 +37,7 @@ class Robustness(BaseModel):
     excess_sharpe_interval: tuple[float, float] | None
     """None on too few bars."""
     trials: int
+    """How many strategies the user tried before choosing this one."""
     deflated_sharpe: float | None
     """None on too few bars, or for a single trial."""
 
@@ -48,8 +49,8 @@ class Robustness(BaseModel):
 def beats(metrics: Metrics, benchmark: Metrics) -> bool:
     """Return whether both the Sharpe ratio and the return are higher, which is the FIDES paper's rule."""
     return (
-        metrics.sharpe > benchmark.sharpe + _ROUNDING
-        and metrics.total_return > benchmark.total_return + _ROUNDING
+        metrics.sharpe > benchmark.sharpe + _ROUNDING_TOLERANCE
+        and metrics.total_return > benchmark.total_return + _ROUNDING_TOLERANCE
     )
 
 
@@ -76,8 +77,8 @@ def measure_robustness(track: TrackRecord, scored: BarWindow, *, trials: int, se
     if track.delayed_returns is not None:
         delay = stress("a bar of delay", scored, track.delayed_returns)
     if len(scored) >= MIN_BARS:
-        returns, holding = scored.cut(track.returns), scored.cut(market_returns(scored.bars))
-        interval = excess_sharpe_interval(returns, holding, scored.bars_in_a_year, seed=seed)
+        returns, benchmark_returns = scored.cut(track.returns), scored.cut(market_returns(scored.bars))
+        interval = excess_sharpe_interval(returns, benchmark_returns, scored.bars_in_a_year, seed=seed)
         deflated = deflated_sharpe(returns, trials)
     middle = scored.start + len(scored) // 2
     windows = {
@@ -91,7 +92,7 @@ def measure_robustness(track: TrackRecord, scored: BarWindow, *, trials: int, se
         windows=[
             stress(name, window, track.returns) for name, window in windows.items() if len(window) >= MIN_BARS
         ],
-        excess_sharpe=scored.figures(track.returns).sharpe - scored.buy_and_hold_metrics().sharpe,
+        excess_sharpe=scored.metrics(track.returns).sharpe - scored.buy_and_hold_metrics().sharpe,
         excess_sharpe_interval=interval,
         trials=trials,
         deflated_sharpe=deflated,

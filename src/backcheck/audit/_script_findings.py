@@ -1,4 +1,8 @@
-"""Words the findings of a script's first run: what it was served, and which series is its result."""
+"""Writes the findings on a script's first run: which prices it got, and which series is its result.
+
+A script cannot reach the network. Backcheck intercepts its downloads and file reads, and serves it prices. A
+stand-in is data that is served under another name than its own.
+"""
 
 from collections.abc import Iterator, Sequence
 
@@ -12,24 +16,24 @@ UNKNOWN_PAYMENTS = (
     "profit, and the amounts could not be told exactly, so no return is given. Keep the return of each bar, "
     "without the payments, in a variable, and name that with --equity."
 )
-_SOURCES_SHOWN = 4
-_SYMBOLS_SHOWN = 12
-_LONGEST_NAME = 300
+_MAX_SOURCES_SHOWN = 4
+_MAX_SYMBOLS_SHOWN = 12
+_MAX_NAME_CHARACTERS = 300
 
 
 def served_findings(served: list[Served]) -> Iterator[Finding]:
-    """Yield one finding for all the prices that are as asked, and one for each source that is not."""
+    """Yield one finding for all requests that got the prices asked for, and findings on the others."""
     as_asked = [
         source for source in served if source.start and not (source.is_synthetic or source.is_stand_in)
     ]
     if as_asked:
-        descriptions = [_describe_source(source) for source in as_asked[:_SOURCES_SHOWN]]
-        if len(as_asked) > _SOURCES_SHOWN:
-            descriptions.append(f"and {len(as_asked) - _SOURCES_SHOWN} more")
+        descriptions = [_describe_source(source) for source in as_asked[:_MAX_SOURCES_SHOWN]]
+        if len(as_asked) > _MAX_SOURCES_SHOWN:
+            descriptions.append(f"and {len(as_asked) - _MAX_SOURCES_SHOWN} more")
         yield Finding(level="ok", topic="prices", name="served", message=f"Served {'; '.join(descriptions)}.")
     if synthetic := [symbol for source in served if source.is_synthetic for symbol in source.symbols]:
         message = (
-            f"Served synthetic bars for {', '.join(synthetic[:_SYMBOLS_SHOWN])}. "
+            f"Served synthetic bars for {', '.join(synthetic[:_MAX_SYMBOLS_SHOWN])}. "
             "Its figures say nothing of the real market."
         )
         yield Finding(level="note", topic="prices", name="synthetic", message=message)
@@ -46,7 +50,7 @@ def _describe_source(source: Served) -> str:
 
 
 def result_findings(result: Match, *, is_named: bool) -> Iterator[Finding]:
-    """Yield findings that say which series is the result, and why. `is_named` means by --equity."""
+    """Yield findings that say which series is the result, and why. `is_named` says that --equity chose it."""
     summary = result.summary
     if is_named:
         reason = "as --equity says"
@@ -78,7 +82,7 @@ def payment_findings(result: Result) -> Iterator[Finding]:
 def as_candidates(matches: Sequence[Match]) -> list[Candidate]:
     return [
         Candidate(
-            name=str(match.reference)[:_LONGEST_NAME],
+            name=str(match.reference)[:_MAX_NAME_CHARACTERS],
             total=match.summary.earned,
             is_printed=bool(match.printed),
         )

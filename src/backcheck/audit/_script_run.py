@@ -1,4 +1,9 @@
-"""Makes the first run of a whole script: finds its result, scores it, and readies it for the experiments."""
+"""Makes the first run of a whole script: finds its result, scores it, and readies it for the experiments.
+
+The first run is on the real prices, and the experiments rerun the script on altered ones. The result is the
+script's equity curve, which has to be found among its variables. A `Target` says where it is. A doubt is a
+reason why the audit is inconclusive.
+"""
 
 import re
 from dataclasses import replace
@@ -10,7 +15,7 @@ import numpy as np
 from backcheck.audit import _findings as findings
 from backcheck.audit._findings import Finding
 from backcheck.audit._first_run import FirstRun
-from backcheck.audit._metrics import figures
+from backcheck.audit._metrics import compute_metrics
 from backcheck.audit._observation import Observation
 from backcheck.audit._program import Code, Form
 from backcheck.audit._scoring import Scoring
@@ -35,10 +40,12 @@ from backcheck.market import Floats, Window
 from backcheck.options import AuditOptions
 
 _TRADING_DAYS_PER_YEAR = 252
-_NOTABLE_DIVIDENDS = 0.005  # Of yearly return. A smaller difference is not worth a finding.
-_SAME_RETURN = 1e-4  # Adjusted prices are rounded, so two totals this close count as equal.
+# Dividends that change the annual return by less than this are not worth a finding.
+_MIN_DIVIDEND_EFFECT = 0.005
+_RETURN_TOLERANCE = 1e-4  # Adjusted prices are rounded, so two totals this close count as equal.
 _SAYS_IT_NEVER_TRADED = re.compile(r"(?i)(return|profit)[^\n\d]*\b0\.0+\b|no trades|trades\W+0\b")
-_CLOSING_OUTPUT = 300  # A script says so in its last few lines. This counts characters.
+# Only the end of the output is searched for a statement that the script never traded.
+_OUTPUT_TAIL_CHARACTERS = 300
 
 
 class NoBacktestError(InputError):
@@ -106,7 +113,7 @@ def _choose_result(
     best = ranking.best
     first_run.candidates = as_candidates(ranking.others)
     if not equity:
-        never_traded = _SAYS_IT_NEVER_TRADED.search(report.output[-_CLOSING_OUTPUT:])
+        never_traded = _SAYS_IT_NEVER_TRADED.search(report.output[-_OUTPUT_TAIL_CHARACTERS:])
         if never_traded and (ranking.unexplained or not best):
             message = f"It never holds a position, and prints {never_traded[0]!r}."
             first_run.findings.append(
@@ -156,7 +163,7 @@ def _no_result_error(equity: str | None) -> InputError:
 def _take_result(
     first_run: FirstRun, script: WholeScript, target: Target, options: AuditOptions, deadline: float
 ) -> None:
-    """Fetch the result's curve, and give the first run its figures and its subject."""
+    """Fetch the result's curve, and give the first run its metrics and a subject for the experiments."""
     panel = script.serving.panel
     first_run.framework = target.reference.framework
     first_run.equity = str(target.reference)
@@ -171,13 +178,15 @@ def _take_result(
         _score_without_dates(first_run, result.values, has_prices=bool(panel.assets))
         return
     reinvested = _run_with_dividends(first_run, script, target, observed)
-    # Without time for this test there is none for the experiments either, so the audit is inconclusive.
+    # Look for deposits and withdrawals, which takes extra runs. If there is no time for those, there is none
+    # for the experiments either, so the audit is inconclusive anyway.
     if result.trading is None and monotonic() + script.seconds < deadline:
         fetch = partial(script.fetch, target=target)
         if payments := find_payments(
             fetch, panel, script.numbers, uses_plain_prices=bool(first_run.needs_plain_prices)
         ):
             if payments.deposits and target.form == "level":
+                # Start again with the deposits left out. A deadline of 0 skips a second search for them.
                 _take_result(
                     first_run, script, target._replace(deposits=payments.deposits), options, deadline=0
                 )
@@ -203,14 +212,14 @@ def _run_with_dividends(
     reinvested = Observation.of(result, panel) if result else None
     if reinvested:
         totals = (reinvested.over(0, len(panel)), observed.over(0, len(panel)))
-        first_run.needs_plain_prices = not np.isclose(*totals, rtol=_SAME_RETURN)
+        first_run.needs_plain_prices = not np.isclose(*totals, rtol=_RETURN_TOLERANCE)
     return reinvested
 
 
 def _score_without_dates(first_run: FirstRun, curve: Floats, *, has_prices: bool) -> None:
     with np.errstate(all="ignore"):
         returns = np.nan_to_num(curve / np.append(1, curve[:-1]) - 1, posinf=0, neginf=0)
-    first_run.metrics = figures(returns, _TRADING_DAYS_PER_YEAR).model_copy(
+    first_run.metrics = compute_metrics(returns, _TRADING_DAYS_PER_YEAR).model_copy(
         update={"total_return": curve[-1] - 1, "exposure": float((returns != 0).mean())}
     )
     reason = "Its result has no dates."
@@ -226,7 +235,7 @@ def _score(
     window: Window,
     reinvested: Observation | None,
 ) -> None:
-    """Give the first run its figures. Buy-and-hold gets dividends only if the script does."""
+    """Give the first run its metrics. Buy-and-hold gets dividends only if the script does."""
     panel, observed = subject.panel, subject.observed
     with_dividends = not first_run.needs_plain_prices
     scoring = first_run.scoring = Scoring.of_result(observed, panel, window, with_dividends=with_dividends)
@@ -251,8 +260,8 @@ def _score(
             Finding(level="warning", topic="orders", name="orders_rejected", message=message)
         )
     if reinvested and not with_dividends:
-        adjusted = stretch.figures(reinvested.at(scoring.steps))
-        if abs(adjusted.annual_return - metrics.annual_return) > _NOTABLE_DIVIDENDS:
+        adjusted = stretch.metrics(reinvested.at(scoring.steps))
+        if abs(adjusted.annual_return - metrics.annual_return) > _MIN_DIVIDEND_EFFECT:
             message = (
                 "It uses prices that leave out dividends. On adjusted prices it returns "
                 f"{format_metric('return', adjusted.total_return)} "

@@ -1,4 +1,9 @@
-"""Presents a whole script to the experiments, and locates the faults that they find in it."""
+"""Presents a whole script to the experiments, and locates the faults that they find in it.
+
+An experiment reruns its subject on altered prices. A panel holds the bars of all assets on one timeline, and
+a step is an index into it. Notes are hashes of the values that each statement assigns. Comparing the notes of
+two runs shows the line at which the runs begin to differ.
+"""
 
 from collections.abc import Sequence
 from time import monotonic
@@ -13,7 +18,9 @@ from backcheck.guest.script.survey import Target
 from backcheck.market import Panel
 from backcheck.storage import map_lazily
 
-_SHARE_OF_ROWS_KEPT = 0.9  # A list without dates may lack a warm-up, and still have a row for each bar.
+# A list without dates counts as having one row per bar if it is at least this fraction as long as the result.
+# It may be shorter because it skips a warm-up.
+_MIN_ROW_FRACTION = 0.9
 
 
 class ScriptSubject(Subject):
@@ -43,7 +50,7 @@ class ScriptSubject(Subject):
             )
             return first, second
 
-        if fault.kind == "prices":  # It lies in the data, not in the code.
+        if fault.kind == "prices":  # This fault lies in the data, so it has no line.
             return fault
         clue = Clue(fault.kind, runs.cause, runs.is_far, self.observed.has_broker, fault.location)
         blame = locate_fault(self._sources, clue, take_notes)
@@ -55,10 +62,10 @@ class ScriptSubject(Subject):
             return Notes()
         steps = self.observed.steps
         first, cut, end = (panel.first_after(0, int(edge)) for edge in (steps[0], step, steps[-1]))
-        later_bars = max(end - cut, 0)
-        fewest_rows = int(_SHARE_OF_ROWS_KEPT * (end - first))
-        most_rows = max(len(asset.times) for asset in panel.assets)
-        noted = (panel.stamps[step], later_bars, fewest_rows, most_rows)
+        later_bar_count = max(end - cut, 0)
+        min_rows = int(_MIN_ROW_FRACTION * (end - first))
+        max_rows = max(len(asset.times) for asset in panel.assets)
+        noted = (panel.stamps[step], later_bar_count, min_rows, max_rows)
         report = self._script.run(panel, self._target, noted=noted, seconds=seconds)
         if report is None or (report.raised and report.raised.type == "OutOfTime"):
             return Notes()

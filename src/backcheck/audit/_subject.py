@@ -1,4 +1,8 @@
-"""A subject is the strategy under an experiment. This module says all that an experiment may ask of it."""
+"""A subject is the strategy under an experiment. This module says all that an experiment may ask of it.
+
+An experiment reruns the strategy on an altered panel, which holds the bars of all assets on one timeline. A
+step is an index into that timeline. A cut is a rerun with the bars after some step removed.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -10,7 +14,11 @@ from backcheck.engine import Backtest
 from backcheck.market import Asset, Panel
 
 Method: TypeAlias = Literal["removed", "replaced", "cheat_on_open", "cheat_on_close"]
-"""How a leak is shown. The method "cheat_on_open" replaces all of a bar but its open, and the later bars."""
+"""How a rerun showed look-ahead.
+
+The later bars were "removed" or "replaced". With "cheat_on_open", the last bar was replaced too, apart from
+its open. "cheat_on_close" needs no rerun: an order was filled at the close on which it was decided.
+"""
 
 
 @dataclass(frozen=True)
@@ -20,9 +28,10 @@ class Trial:
     last: int
     method: Method = "replaced"
     alter: Callable[[Panel], Panel] | None = None
+    """Returns the panel with its later bars replaced. None leaves the prices as they are."""
     length: int | None = None
     """The number of bars that the strategy is given. None gives it all of them."""
-    last_return: Callable[[Observation], int] | None = None
+    last_return_step: Callable[[Observation], int] | None = None
     """Given the rerun, the last step whose return must be unchanged. None stands for `last`."""
 
     def applied_to(self, panel: Panel) -> Panel:
@@ -44,7 +53,7 @@ class RunPair:
     is_far: bool = False
     """True if the altered bars come long after `step`."""
     cause: str = ""
-    """The cause that `Counterexample` gives for a dishonest profit, if that is the fault."""
+    """What was wrong, such as "gap", if that is known. `Clue.cause` lists the values."""
 
 
 class Subject:
@@ -65,14 +74,17 @@ class Subject:
     shows_decisions = False
     """True if its orders or positions can be seen on any bars, so that each decision can be tested."""
     can_be_cut = False
-    """True if it must decide the same on fewer bars. A script may split its data by length, so it cannot."""
+    """True if removing later bars must leave its decisions unchanged.
+
+    That is not so for a script, which may honestly split its data by length.
+    """
     backtest: Backtest | None = None
     """The first run, if Backcheck's own broker recorded it."""
     is_unpatched = False
-    """True if its reruns need Backtrader without our tuning."""
-    usual_cuts = 200
+    """True if its reruns need the original Backtrader, and not our faster, patched one."""
+    default_cut_count = 200
     """How many cuts an audit makes by default."""
-    runs_in_a_batch = 1
+    batch_size_hint = 1
     """How many panels `observe` is best given at once."""
 
     observed: Observation
@@ -84,7 +96,7 @@ class Subject:
 
     @property
     def decided(self) -> Observation:
-        """The first run, in the form that `decide` returns."""
+        """The first run, with only what `decide` returns for a trial, so that the two can be compared."""
         return self.observed
 
     def decide(self, trials: Sequence[Trial], seed: int = 0) -> list[Observation | None]:

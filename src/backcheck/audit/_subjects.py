@@ -1,4 +1,9 @@
-"""The two forms of strategy that Backcheck runs on bars of its own choice: a function, and a class."""
+"""The two forms of strategy that Backcheck runs on bars of its own choice: a function, and a class.
+
+Each is wrapped as a subject, which experiments can rerun on altered bars. A trial is one such rerun, and a
+cut is a trial with the later bars removed. A feed is the bars of one asset, a panel holds all the feeds, and
+a step is an index into the bars.
+"""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -16,13 +21,13 @@ from backcheck.engine import Backtest, Decision, Engine, Execution, Feeds, Order
 from backcheck.guest.location import MAIN_FILE, Location
 from backcheck.market import Asset, Bars, Floats, Panel
 
-LARGEST_POSITION = 1e6
-"""A larger position is no share of an account, and would overflow the figures."""
+MAX_POSITION = 1e6
+"""A larger position cannot be meant as a fraction of the account, and would overflow the metrics."""
 
-# Runs on several markets share a process, while they stay this few, small and quick.
-_MOST_RUNS_IN_A_BATCH = 6
-_MOST_BARS_IN_A_BATCH = 20_000
-_MOST_SECONDS_IN_A_BATCH = 0.5
+# Runs on several panels share one process, up to these limits.
+_MAX_BATCH_RUNS = 6
+_MAX_BATCH_BARS = 20_000
+_MAX_BATCH_SECONDS = 0.5
 
 
 class _DefinedSubject(Subject):
@@ -37,19 +42,19 @@ class _DefinedSubject(Subject):
     def __init__(
         self, engine: Engine, code: str, feeds: Sequence[Bars], seconds: float, dividends: Floats | None
     ) -> None:
-        self._engine, self._clock, self._dividends = engine, feeds[0], dividends
+        self._engine, self._main_feed, self._dividends = engine, feeds[0], dividends
         self.code, self.seconds, self.jobs = code, seconds, engine.jobs
         self.panel = Panel(tuple(Asset(bars, dividend_factors=dividends) for bars in feeds))
         self.can_be_cut = len(feeds) == 1  # Backtrader's indicators fail on a feed that has barely begun.
 
     @property
     def step_count(self) -> int:
-        return len(self._clock)
+        return len(self._main_feed)
 
     def label(self, step: int) -> str:
-        return self._clock.label(step)
+        return self._main_feed.label(step)
 
-    def _markets(self, trials: Sequence[Trial]) -> tuple[list[list[Bars]], list[int]]:
+    def _feeds_and_lengths(self, trials: Sequence[Trial]) -> tuple[list[list[Bars]], list[int]]:
         """Return each trial's feeds and length. Trials that only cut the bars share one copy of them."""
         is_altered = any(trial.alter for trial in trials)
         panels = [trial.applied_to(self.panel) for trial in trials] if is_altered else [self.panel]
@@ -60,7 +65,7 @@ class _DefinedSubject(Subject):
 class FunctionSubject(_DefinedSubject):
     """A function `strategy(df)`. Its first run gave `signal`, in `seconds`."""
 
-    usual_cuts = 800
+    default_cut_count = 800
     call_seconds: float | None = None
     """A time limit for each cut, if that is less than the engine's."""
 
@@ -77,34 +82,34 @@ class FunctionSubject(_DefinedSubject):
     ) -> None:
         super().__init__(engine, code, [bars], seconds, dividends)
         self._signal, self._commission = signal, commission
-        most_by_time = _MOST_SECONDS_IN_A_BATCH / max(seconds, 1e-3)
-        most_runs = min(_MOST_RUNS_IN_A_BATCH, _MOST_BARS_IN_A_BATCH / len(bars), most_by_time)
-        self.runs_in_a_batch = max(int(most_runs), 1)
+        max_runs_by_time = _MAX_BATCH_SECONDS / max(seconds, 1e-3)
+        max_runs = min(_MAX_BATCH_RUNS, _MAX_BATCH_BARS / len(bars), max_runs_by_time)
+        self.batch_size_hint = max(int(max_runs), 1)
 
     @cached_property
     def track(self) -> TrackRecord:
-        return self._track(self._signal, self._clock)
+        return self._track(self._signal, self._main_feed)
 
     @cached_property
     def observed(self) -> Observation:  # type: ignore[override]
-        return _with_returns(self.track)
+        return _returns_observation(self.track)
 
     @cached_property
     def decided(self) -> Observation:
-        return _with_positions(self._signal)
+        return _positions_observation(self._signal)
 
     def observe(self, panels: Sequence[Panel], seed: int = 0) -> list[Observation | None]:
         markets = [panel.bars() for panel in panels]
         calls = self._engine.call(self.code, markets)
         return [
-            None if call.signal is None else _with_returns(self._track(call.signal, bars))
+            None if call.signal is None else _returns_observation(self._track(call.signal, bars))
             for call, bars in zip(calls, markets, strict=True)
         ]
 
     def decide(self, trials: Sequence[Trial], seed: int = 0) -> list[Observation | None]:
-        [[bars]], lengths = self._markets(trials)
+        [[bars]], lengths = self._feeds_and_lengths(trials)
         calls = self._engine.call(self.code, bars, lengths, seed=seed, seconds=self.call_seconds)
-        return [None if call.signal is None else _with_positions(call.signal) for call in calls]
+        return [None if call.signal is None else _positions_observation(call.signal) for call in calls]
 
     def locate(self, fault: Fault, runs: RunPair, deadline: float) -> Fault:
         notes = (
@@ -115,12 +120,12 @@ class FunctionSubject(_DefinedSubject):
         return fault.at(locate_leak(Sources.of_function(self.code), *notes) or next(hinted, None))
 
     def _track(self, signal: Floats, bars: Bars) -> TrackRecord:
-        positions = np.clip(signal, -LARGEST_POSITION, LARGEST_POSITION)
+        positions = np.clip(signal, -MAX_POSITION, MAX_POSITION)
         return signal_track(positions, total_return_bars(bars, self._dividends), self._commission)
 
 
 class ClassSubject(_DefinedSubject):
-    """A Backtrader strategy on one or more feeds. `run` is its first run, which must have been watched."""
+    """A Backtrader strategy on one or more feeds. `run` is its first run, made with `watch=True`."""
 
     backtest: Backtest
 
@@ -141,11 +146,11 @@ class ClassSubject(_DefinedSubject):
 
     @cached_property
     def track(self) -> TrackRecord:
-        return self._track(self.backtest, self._clock)
+        return self._track(self.backtest, self._main_feed)
 
     @cached_property
     def observed(self) -> Observation:  # type: ignore[override]
-        prices = self._clock.frame[["open", "high", "low"]].to_numpy()
+        prices = self._main_feed.frame[["open", "high", "low"]].to_numpy()
         fills = [
             Execution(
                 fill.bar,
@@ -164,7 +169,7 @@ class ClassSubject(_DefinedSubject):
 
     @cached_property
     def decided(self) -> Observation:
-        return _with_orders(self.backtest.reported.decisions)
+        return _orders_observation(self.backtest.reported.decisions)
 
     def observe(self, panels: Sequence[Panel], seed: int = 0) -> list[Observation | None]:
         observations: list[Observation | None] = []
@@ -172,11 +177,11 @@ class ClassSubject(_DefinedSubject):
             run = self._engine.run(
                 self.code, bars, cash=self._cash, commission=self._commission, unpatched=self.is_unpatched
             )
-            observations.append(None if run.error else _with_returns(self._track(run, bars)))
+            observations.append(None if run.error else _returns_observation(self._track(run, bars)))
         return observations
 
     def decide(self, trials: Sequence[Trial], seed: int = 0) -> list[Observation | None]:
-        markets, lengths = self._markets(trials)
+        markets, lengths = self._feeds_and_lengths(trials)
         reruns = self._engine.decisions(
             self.code,
             markets,
@@ -187,12 +192,19 @@ class ClassSubject(_DefinedSubject):
             unpatched=self.is_unpatched,
             last_bar=None if self.can_be_cut else trials[-1].last,
         )
-        return [None if decisions is None else _with_orders(decisions) for decisions in reruns]
+        return [None if decisions is None else _orders_observation(decisions) for decisions in reruns]
 
     def locate(self, fault: Fault, runs: RunPair, deadline: float) -> Fault:
-        """Blame the latest read of a later bar, or else a suspicious line, or else the order."""
-        reads = self.backtest.reported.reads_ahead
-        lines = [reads[step] for step in sorted(reads, reverse=True) if step <= (runs.step or 0)]
+        """Blame the source line of the latest read of a later bar, or else one that looks like look-ahead.
+
+        If there is neither, the fault keeps its location, which is where the order was placed.
+        """
+        lookahead_line_by_step = self.backtest.reported.reads_ahead
+        lines = [
+            lookahead_line_by_step[step]
+            for step in sorted(lookahead_line_by_step, reverse=True)
+            if step <= (runs.step or 0)
+        ]
         lines += [hint.line for hint in static_hints(self.code) if not hint.pattern.startswith("cheat")]
         return fault.at(Location(MAIN_FILE, lines[0])) if lines else fault
 
@@ -201,15 +213,16 @@ class ClassSubject(_DefinedSubject):
         return add_dividends(track, run, bars, self._dividends)
 
 
-def _with_returns(track: TrackRecord) -> Observation:
+def _returns_observation(track: TrackRecord) -> Observation:
     return Observation(np.arange(len(track.returns)), track.returns)
 
 
-def _with_positions(signal: Floats) -> Observation:
+def _positions_observation(signal: Floats) -> Observation:
     return Observation(np.arange(len(signal)), positions=signal)
 
 
-def _with_orders(decisions: Sequence[Decision]) -> Observation:
+def _orders_observation(decisions: Sequence[Decision]) -> Observation:
+    """Return decisions as orders. An action begins with its order type, and may end in " for SYMBOL"."""
     orders = [
         Order(
             decision.bar,

@@ -3,12 +3,13 @@
 from backcheck.audit._faults import FAULT_WORDS, Fault
 from backcheck.audit._findings import Finding
 from backcheck.audit._first_run import FirstRun
-from backcheck.audit._performance_findings import SIGNIFICANT
+from backcheck.audit._performance_findings import SIGNIFICANCE_LEVEL
 from backcheck.audit._record import Fix
 from backcheck.audit.experiments._lab import Chance, Examination
 
-# A fault visibly inflates the result if, with no edge, the Sharpe ratio is this far above buy-and-hold's.
-_INFLATED = 0.3
+# On simulated markets with no edge, an honest strategy does no better than buy-and-hold or cash. If its mean
+# Sharpe ratio there is higher by this margin, the fault visibly inflates the result.
+_INFLATION_MARGIN = 0.3
 
 
 def summarise(first_run: FirstRun, examination: Examination, fix: Fix | None, findings: list[Finding]) -> str:
@@ -24,14 +25,15 @@ def summarise(first_run: FirstRun, examination: Examination, fix: Fix | None, fi
     chance = examination.chance
     if examination.faults:
         cause = _cause(examination.faults[0])
-        fixed = f" With the fix: {fix.metrics.sharpe:.2f}." if fix else ""
-        holding = first_run.scoring.stretch.buy_and_hold_metrics().sharpe if first_run.scoring else 0
-        if chance and chance.mean_sharpe > max(holding, 0) + _INFLATED:
+        fix_sentence = f" With the fix: {fix.metrics.sharpe:.2f}." if fix else ""
+        benchmark_sharpe = first_run.scoring.stretch.buy_and_hold_metrics().sharpe if first_run.scoring else 0
+        if chance and chance.mean_sharpe > max(benchmark_sharpe, 0) + _INFLATION_MARGIN:
             no_edge = f"It {verb} {chance.mean_sharpe:.2f} on markets with no edge"
-            return f"{opening}. {no_edge}, because {cause}.{fixed}"
-        return f"{opening}, which cannot be trusted, because {cause}.{fixed}"
+            return f"{opening}. {no_edge}, because {cause}.{fix_sentence}"
+        return f"{opening}, which cannot be trusted, because {cause}.{fix_sentence}"
     if examination.doubt:
-        # The list of other series that a doubt may end with is too long for the bottom line.
+        # The doubt, which is why the audit is inconclusive, may end with a long list of choices for --equity.
+        # That list is left out here.
         return f"{opening}, which could not be verified. {examination.doubt.partition(' --equity')[0]}"
     if "ruined" in problems:
         return f"{opening}, but the account was ruined."
@@ -54,6 +56,6 @@ def _cause(fault: Fault) -> str:
 
 
 def _luck(sharpe: float, chance: Chance) -> str:
-    if chance.p_value < SIGNIFICANT:
+    if chance.p_value < SIGNIFICANCE_LEVEL:
         return "luck is an unlikely cause"
     return "it could be luck" if sharpe > max(chance.mean_sharpe, 0) else "it shows no skill"

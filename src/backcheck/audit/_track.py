@@ -12,8 +12,9 @@ from backcheck.engine import Backtest, Execution, Fill, Terms, account_values
 from backcheck.market import Bars, Floats, Indices
 
 _SIZE_DECIMALS = 9  # A position smaller than this is flat, and only left over from rounding.
-_LEFTOVER_SHARE = 1e-9  # So is a position that is this small a share of the fill that left it.
-_SMALLEST_RETURN = 1e-12
+# A position is also flat if it is at most this fraction of the size of the last fill.
+_LEFTOVER_FRACTION = 1e-9
+_RETURN_TOLERANCE = 1e-12
 
 
 class Trade(NamedTuple):
@@ -31,15 +32,15 @@ class Trade(NamedTuple):
 
 @dataclass(frozen=True)
 class TrackRecord:
-    """What a strategy earned and held on each bar. A field is None if the form does not reveal it."""
+    """What a strategy earned and held on each bar. A field is None if a script does not reveal it."""
 
     returns: Floats
     delayed_returns: Floats | None
     """The returns if every trade had been made a bar later."""
     exposure: Floats
-    """The position held in each bar, as a share of the account; negative if short."""
+    """The position held in each bar, as a fraction of the account; negative if short."""
     turnover: Floats | None
-    """The value traded on each bar, as a share of the account."""
+    """The value traded on each bar, as a fraction of the account."""
     trades: Sequence[Trade] | None
     orders: Sequence[tuple[int, float, bool]]
     """The bar and the price of each change of position, and whether it is a purchase."""
@@ -84,7 +85,7 @@ def signal_track(signal: Floats, bars: Bars, commission: float) -> TrackRecord:
 
 
 def backtest_track(run: Backtest, bars: Bars, *, cash: float, commission: float) -> TrackRecord:
-    """Build a class's record from its checked fills. Cash that it pays in or takes out is not a return."""
+    """Build a Backtrader strategy's record from its fills. Deposits and withdrawals are not returns."""
     values, deposits = map(np.array, account_values(run.reported, bars, cash=cash, commission=commission))
     opens, closes = bars.frame["open"].to_numpy(), bars.frame["close"].to_numpy()
     multiplier = next(
@@ -121,28 +122,29 @@ def backtest_track(run: Backtest, bars: Bars, *, cash: float, commission: float)
 
 
 def script_track(observed: Observation, steps: Indices, closes: Mapping[str, Floats]) -> TrackRecord:
-    """Build a script's record on `steps`. `closes` has each symbol's close on those steps.
+    """Build a script's record on `steps`, which index the timeline of all its bars.
 
-    The script's positions are unknown, so it counts as fully invested whenever its equity moves.
+    `closes` has each symbol's close on those steps. The script's positions are unknown, so it counts as fully
+    invested whenever its equity moves.
     """
     returns = observed.at(steps)
     last_bar = len(steps) - 1
     fills = [
         fill._replace(bar=min(int(np.searchsorted(steps, fill.bar)), last_bar)) for fill in observed.fills
     ]
-    sole_closes = next(iter(closes.values())) if len(closes) == 1 else None
+    single_asset_closes = next(iter(closes.values())) if len(closes) == 1 else None
     by_symbol: dict[str, list[Execution]] = {}
     for fill in fills:
         by_symbol.setdefault(fill.symbol, []).append(fill)
     trades = []
     for symbol, symbol_fills in by_symbol.items():
-        marks = closes.get(symbol, sole_closes)
-        if marks is None:  # The feed's name is no symbol, so only its fills tell its price.
+        marks = closes.get(symbol, single_asset_closes)
+        if marks is None:  # The fills name no known symbol, so mark at the latest fill's price.
             latest = np.searchsorted([fill.bar for fill in symbol_fills], np.arange(len(steps)), "right") - 1
             marks = np.array([fill.price for fill in symbol_fills])[latest]
         trades += _round_trips(symbol_fills, marks)
-    orders = [(fill.bar, fill.price, fill.size > 0) for fill in fills if sole_closes is not None]
-    exposure = (np.abs(returns) > _SMALLEST_RETURN).astype(float)
+    orders = [(fill.bar, fill.price, fill.size > 0) for fill in fills if single_asset_closes is not None]
+    exposure = (np.abs(returns) > _RETURN_TOLERANCE).astype(float)
     return TrackRecord(returns, None, exposure, None, trades or None, orders)
 
 
@@ -175,7 +177,7 @@ def _round_trips(fills: Sequence[Fill | Execution], closes: Floats, multiplier: 
     for fill in fills:
         was_held = held
         held += fill.size
-        if abs(held) <= _LEFTOVER_SHARE * abs(fill.size):
+        if abs(held) <= _LEFTOVER_FRACTION * abs(fill.size):
             held = 0
         unit_cost = fill.price * multiplier + fill.fee / (fill.size or 1)
         if was_held and was_held * held <= 0:

@@ -1,4 +1,8 @@
-"""Compares the notes of two runs that should agree on their early bars."""
+"""Compares the notes of two runs that should agree on their early bars.
+
+A run's notes are hashes of the values that its statements assigned, and the outcomes of its conditions. A
+statement is relevant if it can affect the program's result.
+"""
 
 from typing import NamedTuple
 
@@ -13,26 +17,27 @@ class ChangedValue(NamedTuple):
 
 
 def changed_values(flow: Flow, first: Notes, second: Notes) -> list[ChangedValue]:
-    """Return the values behind the result that differ between the runs, in running order."""
+    """Return the values that relevant statements assigned differently in the two runs, in running order."""
     second_hashes = {(note.location, note.path, note.visit): note.fingerprint for note in second.values}
-    read = {name.lstrip(".").lower() for statement in flow.relevant for name in statement.reads}
-    side_products = {
+    names_read = {name.lstrip(".").lower() for statement in flow.relevant for name in statement.reads}
+    # Names that some irrelevant statement writes, and that no relevant one reads.
+    irrelevant_names = {
         name.lstrip(".")
         for statement in flow.statements
         if not flow.statement_at(statement.location)
         for name in statement.writes
-    } - read
+    } - names_read
     return [
         ChangedValue(note, statement)
         for note in first.values
         if second_hashes.get((note.location, note.path, note.visit)) not in (None, note.fingerprint)
-        and note.name not in side_products
+        and note.name not in irrelevant_names
         and (statement := flow.statement_at(note.location))
     ]
 
 
 def first_changed_branch(flow: Flow, first: Notes, second: Notes) -> Location | None:
-    """Return the first condition behind the result that went different ways in the two runs."""
+    """Return the first relevant condition that went different ways in the two runs."""
     for (location, outcome), second_outcome in zip(first.outcomes(), second.outcomes(), strict=False):
         if second_outcome == (location, not outcome) and flow.statement_at(location):
             return location

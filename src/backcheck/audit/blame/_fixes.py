@@ -10,6 +10,7 @@ from backcheck.audit.blame._sources import Edit, Sources
 from backcheck.audit.blame._trades import position_products
 from backcheck.guest.location import Location
 
+# Each is a regular expression and its replacement.
 _LOOKAHEAD_REWRITES = [
     (r"center\s*=\s*True", "center=False"),
     (r"\b(bfill|backfill)\b", "ffill"),
@@ -30,7 +31,7 @@ def propose_fixes(sources: Sources, kind: str, location: Location | None) -> Ite
         return
     if kind in ("same_bar", "fill"):
         yield from _fill_vectorbt_at_close(flow)
-    fixers = {"same_bar": _lag_position, "fill": _fill_at_gap, "lookahead": _rewrite_lookahead}
+    fixers = {"same_bar": _lag_position, "fill": _fill_stop_at_open, "lookahead": _rewrite_lookahead}
     if kind in fixers:
         yield from (Edit(statement.file, text) for text in fixers[kind](flow, statement))
 
@@ -45,6 +46,7 @@ def _fill_vectorbt_at_close(flow: Flow) -> Iterator[Edit]:
 
 
 def _lag_position(flow: Flow, statement: Statement) -> Iterator[str]:
+    """Yield the file's text with the position shifted by one bar, where it multiplies a return."""
     code = flow.files[statement.file]
     for product, position in position_products(flow, set()):
         if product is statement:
@@ -63,7 +65,7 @@ def _rewrite_lookahead(flow: Flow, statement: Statement) -> Iterator[str]:
             yield "\n".join([*lines[:first], edited, *lines[end:]])
 
 
-def _fill_at_gap(flow: Flow, statement: Statement) -> Iterator[str]:
+def _fill_stop_at_open(flow: Flow, statement: Statement) -> Iterator[str]:
     """Turn a sale at `stop`, under `if low <= stop`, into a sale at the lower of the stop and the open."""
     if statement.parent is None:
         return
@@ -78,13 +80,18 @@ def _fill_at_gap(flow: Flow, statement: Statement) -> Iterator[str]:
                 for node in statement.nodes()
                 if isinstance(node, ast.expr) and ast.dump(node) == ast.dump(level)
             ]
-            if uses and (opening := _spell_open(flow, ast.get_source_segment(code, extreme) or "")):
+            if uses and (
+                open_expression := _open_expression(flow, ast.get_source_segment(code, extreme) or "")
+            ):
                 worse = "min" if is_below else "max"
-                yield replace_node(code, uses[0], f"{worse}({ast.unparse(level)}, {opening})")
+                yield replace_node(code, uses[0], f"{worse}({ast.unparse(level)}, {open_expression})")
 
 
-def _spell_open(flow: Flow, extreme: str) -> str | None:
-    """Return an expression for a bar's open, in the style of the expression `extreme` for its low or high."""
+def _open_expression(flow: Flow, extreme: str) -> str | None:
+    """Return source code for a bar's open, modelled on `extreme`, the code for its low or high.
+
+    For example, `row["Low"]` gives `row["Open"]`.
+    """
     match = re.search(r"(?i)\b(low|high|lo|hi|l|h)(s?)\b", extreme)
     if match is None:
         return None

@@ -21,17 +21,21 @@ _INDEXERS = ("loc", "iloc", "at", "iat", "values")
 
 @dataclass(frozen=True, eq=False)
 class Statement:
-    """A simple statement, or the head of a compound one. A column or an attribute `a` is named `.a`."""
+    """A simple statement, or the header of a compound one, such as the `if x:` line.
+
+    In `writes` and `reads`, a column or an attribute `a` has the name `.a`.
+    """
 
     file: str
     node: ast.stmt
     parts: list[ast.AST]
-    """The node itself or, for a compound statement, the expressions in its head."""
+    """The node itself or, for a compound statement, the expressions in its header."""
     writes: set[str]
     reads: set[str]
     parent: "Statement | None"
     """The compound statement that contains this one."""
     function: str
+    """The name of the enclosing function, or "" if there is none."""
 
     @property
     def location(self) -> Location:
@@ -62,8 +66,9 @@ class Flow:
             with suppress(SyntaxError):  # The program may never have imported that module.
                 statements = _statements(parse_python(self.files[file]).body, _Context(file))
                 self.statements += sorted(statements, key=lambda statement: statement.location)
-        self._credit_tables_with_unread_columns()
+        self._treat_column_writes_as_table_writes()
         self.writers: dict[str, list[Statement]] = defaultdict(list)
+        """For each name, the statements that write it."""
         for statement in self.statements:
             for name in statement.writes:
                 self.writers[name].append(statement)
@@ -82,14 +87,14 @@ class Flow:
         """Return `roots` and every statement that they depend on."""
         reached: set[Statement] = set()
         followed_names: set[str] = set()
-        waiting = list(roots)
-        while waiting:
-            if (statement := waiting.pop()) not in reached:
+        pending = list(roots)
+        while pending:
+            if (statement := pending.pop()) not in reached:
                 reached.add(statement)
-                waiting += [
+                pending += [
                     writer for name in statement.reads - followed_names for writer in self.writers[name]
                 ]
-                waiting += [statement.parent] if statement.parent else []
+                pending += [statement.parent] if statement.parent else []
                 followed_names |= statement.reads
         return reached
 
@@ -102,11 +107,11 @@ class Flow:
         return "\n".join(self._lines[statement.file][statement.node.lineno - 1 : statement.last_line])
 
     def hints(self) -> Iterator[tuple[Location, str]]:
-        """Yield the location and the description of each static hint, those of the main file first."""
+        """Yield the location and description of each line that looks like look-ahead, main file first."""
         for file in sorted(self.files):
             yield from ((Location(file, hint.line), hint.pattern) for hint in static_hints(self.files[file]))
 
-    def _credit_tables_with_unread_columns(self) -> None:
+    def _treat_column_writes_as_table_writes(self) -> None:
         """Count a write to a column as a write to its table, if the table is passed on whole.
 
         A table of features is used that way: most of its columns are never read by name.
@@ -182,7 +187,8 @@ def _statement(node: ast.stmt, parts: list[ast.AST], context: _Context) -> State
 
 
 def _written_names(node: ast.stmt, context: _Context) -> Iterator[str]:
-    if isinstance(node, ast.Return | ast.Expr) and context.class_name:  # A framework calls the methods.
+    # A framework calls a class's methods, so what they return or call affects whoever uses the class.
+    if isinstance(node, ast.Return | ast.Expr) and context.class_name:
         yield context.class_name
         if context.file != MAIN_FILE:
             yield f".{context.class_name.lower()}"

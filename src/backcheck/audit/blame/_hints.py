@@ -4,7 +4,8 @@ import re
 
 from pydantic import BaseModel
 
-# The patterns that most often turn out to be the fault come first.
+# Each is a regular expression and its description. Those that most often turn out to be the fault come first.
+# In the descriptions, a "line" is a Backtrader data series, such as `self.data.close`.
 _PATTERNS = [
     (r"set_coc\(\s*(?:coc\s*=\s*)?(?!False)\w|\bcoc\s*=\s*True", "cheat-on-close"),
     (r"\.(?:shift|pct_change|diff)\(\s*(?:periods\s*=\s*)?-|\broll\(.*,\s*-", "a negative shift"),
@@ -21,11 +22,11 @@ _PATTERNS = [
     (r"cheat_on_open|set_coo\(|\bcheat\s*=\s*True", "cheat-on-open"),
     (r"\.advance\(|\._?idx\b|\.rewind\(", "moving a line's position"),
 ]
-_LONGEST_LINE = 1000  # Keeps the patterns quick on a line of pasted data.
+_MAX_LINE_CHARACTERS = 1000  # Keeps the patterns quick on a line of pasted data.
 
 
 class Hint(BaseModel):
-    """A line that matches a suspicious pattern."""
+    """A source line that matches a suspicious pattern."""
 
     line: int
     pattern: str
@@ -34,7 +35,7 @@ class Hint(BaseModel):
 
 def code_lines(code: str) -> list[str]:
     """Return the lines of `code` without their comments."""
-    return [line[:_LONGEST_LINE].partition("#")[0] for line in code.split("\n")]
+    return [line[:_MAX_LINE_CHARACTERS].partition("#")[0] for line in code.split("\n")]
 
 
 def static_hints(code: str) -> list[Hint]:

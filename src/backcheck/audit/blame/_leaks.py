@@ -1,4 +1,8 @@
-"""Locates look-ahead, where later bars enter an early value, and hindsight, where they guide a choice."""
+"""Locates look-ahead, where later bars enter an early value, and hindsight, where they guide a choice.
+
+`first` and `second` are the notes of two runs whose prices differ only in later bars: hashes of the values
+that each statement assigned for the early bars. A statement is relevant if it can affect the result.
+"""
 
 import ast
 import re
@@ -18,21 +22,23 @@ _CALLED_ON_EVERY_BAR = ("next", "notify_timer")
 
 
 def find_leak(flow: Flow, first: Notes, second: Notes, *, only_series: bool = False) -> Location | None:
-    """Return the first statement behind the result whose value for the early bars depends on later bars."""
+    """Return the first relevant statement whose value for the early bars depends on later bars."""
     changes = [
         change for change in changed_values(flow, first, second) if change.note.is_dated or not only_series
     ]
     changed_names = {change.note.name for change in changes}
     fits = [statement for statement in flow.relevant if ".fit(" in flow.text(statement)]
-    if fits:  # A label is made of later bars by design. The fault is where it meets the bars that are traded.
+    # A model's training label is made of later bars by design, so prefer to blame any other changed value.
+    if fits:
         changes = [change for change in changes if not _LABEL.search(change.note.path)] or changes
     if not changes:
         return None
     statement = changes[0].statement
-    position = flow.relevant.index(statement)
+    statement_index = flow.relevant.index(statement)
     if isinstance(statement.node, ast.For | ast.While):
         body = statement.locations(with_body=True)
-        from_loop_on = set(flow.relevant[position:])
+        from_loop_on = set(flow.relevant[statement_index:])
+        # The changed names that the loop only reads, such as training labels that were made before it.
         labels = changed_names - {change.note.name for change in changes if change.statement in from_loop_on}
         label_readers = (
             inner.location
@@ -46,13 +52,13 @@ def find_leak(flow: Flow, first: Notes, second: Notes, *, only_series: bool = Fa
             or statement.location
         )
     if ".predict" in flow.text(statement) and fits:
-        earlier_fits = [fit for fit in fits if flow.relevant.index(fit) <= position]
+        earlier_fits = [fit for fit in fits if flow.relevant.index(fit) <= statement_index]
         statement = earlier_fits[-1] if earlier_fits else fits[0]
     return hinted_leak(flow, within=statement.locations()) or statement.location
 
 
 def hinted_leak(flow: Flow, within: set[Location] | None = None) -> Location | None:
-    """Return the first line behind the result that looks as if it reads later bars."""
+    """Return the first relevant line that looks as if it reads later bars."""
     for location, pattern in flow.hints():
         is_leak = not pattern.startswith("cheat") and pattern != "the whole table of bars"
         if is_leak and flow.statement_at(location) and (within is None or location in within):
@@ -61,17 +67,22 @@ def hinted_leak(flow: Flow, within: set[Location] | None = None) -> Location | N
 
 
 def find_selection(flow: Flow, first: Notes, second: Notes) -> Location | None:
-    """Return a statement that picks the best of some scores, if the scores changed before any series did."""
-    scores = set()
+    """Return a statement that picks the best of some scores, such as the best parameters by Sharpe ratio.
+
+    A score is a value that differed between the runs before any dated series did, training labels aside.
+    """
+    score_statements = set()
     for note, statement in changed_values(flow, first, second):
         if note.is_dated and not _LABEL.search(note.path):
             break
-        scores.add(statement)
-    noted = {note.location for note in first.values}
+        score_statements.add(statement)
+    noted_locations = {note.location for note in first.values}
     for statement in flow.relevant:
         text = flow.text(statement)
         if _SELECTION.search(text) and statement.function not in _CALLED_ON_EVERY_BAR:
-            may_come_first = statement in scores or statement.location not in noted
-            if ".optimize(" in text or (may_come_first and scores & flow.with_dependencies([statement])):
+            may_come_first = statement in score_statements or statement.location not in noted_locations
+            if ".optimize(" in text or (
+                may_come_first and score_statements & flow.with_dependencies([statement])
+            ):
                 return statement.location
     return None

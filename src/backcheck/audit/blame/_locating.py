@@ -1,4 +1,8 @@
-"""Chooses how to look for a fault's location, from what the experiment that showed the fault saw."""
+"""Chooses how to look for a fault's location, from what the experiment that showed the fault saw.
+
+An experiment shows a fault by two runs that should agree and do not. A step is an index into the bars. A
+run's notes are hashes of the values that its statements assigned, and the outcomes of its conditions.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -10,8 +14,8 @@ from backcheck.audit.blame._leaks import find_leak, find_selection, hinted_leak
 from backcheck.audit.blame._sources import Sources
 from backcheck.audit.blame._trades import (
     find_cheat,
-    find_earning,
     find_price,
+    find_return_product,
     find_same_bar,
     sets_extreme_price,
 )
@@ -27,19 +31,21 @@ class Clue:
 
     kind: CodeFaultKind
     cause: str = ""
-    """For a fault within one bar: side, size, volume, open, gap, extreme or target_first.
+    """What was wrong, or "" if that is not known.
 
-    For a position that depends on another exchange's later prices: time_zone.
+    For a fault within one bar it is one of the values of `Cause`, which `experiments/_payoff.py` explains.
+    It is "time_zone" for a position that depends on another exchange's later prices.
     """
     is_far: bool = False
     """True if the bars that made the difference came long after the step at which it shows."""
     has_broker: bool = False
+    """True if a framework fills the orders, so that the strategy cannot choose its prices."""
     order_location: Location | None = None
     """Where the first order that differed was placed."""
 
 
 class Blame(NamedTuple):
-    """A fault's location, and its kind, which the code may show to differ from the clue's."""
+    """A fault's location and kind. Reading the code may show the kind to be other than the clue said."""
 
     kind: CodeFaultKind
     location: Location | None
@@ -51,16 +57,18 @@ def locate_fault(sources: Sources, clue: Clue, take_notes: Callable[[int], tuple
     `take_notes(n)` repeats the two runs, with notes up to `n` steps before the step at which they differ.
     """
     flow = Flow(sources)
-    if clue.cause == "time_zone":  # No value is early by its date, so the notes cannot show the line.
-        return Blame("lookahead", find_earning(flow))
-    # A signal that reads one bar ahead earns the same as a position on the bar that decided it.
+    # The leak is between bars of the same date, and notes go by date, so they cannot show the line.
+    if clue.cause == "time_zone":
+        return Blame("lookahead", find_return_product(flow))
+    # A lagged signal that reads one bar ahead earns the same as an unlagged one that does not. Notes that end
+    # one step earlier tell the two apart.
     may_read_ahead = clue.cause in ("side", "size", "volume") and not clue.has_broker
     if may_read_ahead and (leak := find_leak(flow, *take_notes(1), only_series=True)):
         return Blame("lookahead", leak)
     first, second = take_notes(0)
     branch = first_changed_branch(flow, first, second)
     if clue.kind == "lookahead":
-        if clue.is_far and (selection := find_selection(_flow_of_report(sources), first, second)):
+        if clue.is_far and (selection := find_selection(_flow_with_printed_result(sources), first, second)):
             return Blame("hindsight", selection)
         leak = find_leak(flow, first, second) or hinted_leak(flow)
         return Blame("lookahead", leak or branch or clue.order_location)
@@ -81,7 +89,10 @@ def locate_leak(sources: Sources, first: Notes, second: Notes) -> Location | Non
     return find_leak(Flow(sources), first, second)
 
 
-def _flow_of_report(sources: Sources) -> Flow:
-    """Return the flow behind the printed figure too, since a search may only pick which result to print."""
+def _flow_with_printed_result(sources: Sources) -> Flow:
+    """Return a flow in which the statement that prints the result counts as part of the result.
+
+    A parameter search may leave every curve as it is, and only choose which of them to print.
+    """
     printed = {sources.printed_at} if sources.printed_at else set()
     return Flow(replace(sources, result_locations=sources.result_locations | printed))

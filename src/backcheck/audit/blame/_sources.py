@@ -17,18 +17,26 @@ class Sources:
     files: Mapping[str, str]
     """The text of `MAIN_FILE` and of each imported module. Line numbers are those of the user's files."""
     result_locations: frozenset[Location] = frozenset()
+    """The lines that produce the result, if any are known."""
     result_names: frozenset[str] = frozenset()
     """The variables that hold the result. A column or an attribute `a` is written `.a`."""
     printed_at: Location | None = None
+    """Where the script prints its result, if it does."""
 
     @classmethod
     def of_function(cls, code: str) -> Self:
-        """Describe a single file whose result is what `strategy` returns, or else all that it does."""
+        """Describe a single file whose result is what `strategy` returns.
+
+        If it has no such function, as with a strategy class, every statement counts towards the result.
+        """
         return cls({MAIN_FILE: code}, result_names=frozenset({"strategy"}))
 
     @classmethod
     def of_script(cls, files: Mapping[str, str], target: Target, *, calls_strategy: bool = False) -> Self:
-        """Describe a script whose result is `target`. With `calls_strategy`, it only defines `strategy`."""
+        """Describe a script whose result is `target`.
+
+        `calls_strategy` says that the file only defines a function `strategy`, which Backcheck calls.
+        """
         reference = target.reference
         names = set()
         for part in (*reference.path, *reference.shares):

@@ -1,4 +1,9 @@
-"""Locates a fault within one bar: a position that earns the bar that decided it, or an impossible fill."""
+"""Locates a fault within one bar: a position that earns the bar that decided it, or an impossible fill.
+
+The fault was shown by two runs that differ in one bar. `first` and `second` are their notes: hashes of the
+values that each statement assigned. `branch` is the first condition that went different ways in them. `cause`
+is one of the values of `Cause`, which `experiments/_payoff.py` explains.
+"""
 
 import ast
 import re
@@ -27,7 +32,10 @@ _VECTORISED_CHOICE = re.compile(r"\b(select|where|mask|case_when)\(")
 
 
 def find_cheat(flow: Flow, branch: Location | None) -> Location | None:
-    """Return where a broker's cheat mode is turned on, or the stored condition that takes advantage of it."""
+    """Return where Backtrader's cheat-on-open or cheat-on-close is turned on, if it is.
+
+    If `branch` is an assignment, such as `go_long = close > open`, it uses the cheat and is returned instead.
+    """
     cheat = next((location for location, pattern in flow.hints() if pattern.startswith("cheat")), None)
     condition = flow.statement_at(branch)
     return branch if cheat and condition and isinstance(condition.node, ast.Assign) else cheat
@@ -36,10 +44,7 @@ def find_cheat(flow: Flow, branch: Location | None) -> Location | None:
 def find_same_bar(
     flow: Flow, first: Notes, second: Notes, branch: Location | None, cause: str
 ) -> Location | None:
-    """Return where a position earns the move of the bar that decided it.
-
-    `branch` is the first condition that went different ways in the two runs.
-    """
+    """Return where a position earns the move of the bar that decided it."""
     changes = changed_values(flow, first, second)
     if cause == "volume" and not branch:
         statements = (change.statement for change in changes)
@@ -57,8 +62,8 @@ def find_same_bar(
     )
 
 
-def find_earning(flow: Flow) -> Location | None:
-    """Return the last statement that multiplies something by a price move, as a position earns it."""
+def find_return_product(flow: Flow) -> Location | None:
+    """Return the last statement that multiplies something by a price move, as in `position * returns`."""
     for statement in reversed(flow.relevant):
         for factors in map(_factors, statement.nodes()):
             if len(factors) > 1 and any(_is_move(flow, factor) for factor in factors):
@@ -74,10 +79,10 @@ def position_products(flow: Flow, changed_names: set[str]) -> list[tuple[Stateme
     products = []
     for statement in reversed(flow.relevant):
         for factors in map(_factors, statement.nodes()):
-            others = [factor for factor in factors if not _is_move(flow, factor)]
-            if len(others) == len(factors):
+            non_moves = [factor for factor in factors if not _is_move(flow, factor)]
+            if len(non_moves) == len(factors):
                 continue
-            for factor in others:
+            for factor in non_moves:
                 names = {name.lstrip(".") for name in as_names(factor) - {"self", "np"}}
                 is_changed = not changed_names or names & changed_names
                 if names and is_changed and not _LAGGED_OR_CONSTANT.search(ast.unparse(factor)):
@@ -92,10 +97,10 @@ def find_price(flow: Flow, branch: Location | None, cause: str) -> Location | No
     if cause in ("target_first", "open") and branch:
         return branch
     condition = flow.statement_at(branch)
-    guarded = [statement for statement in flow.relevant if condition and statement.parent is condition]
+    in_branch = [statement for statement in flow.relevant if condition and statement.parent is condition]
     if condition and isinstance(condition.node, ast.If) and cause != "extreme":
-        levels = {name for name in condition.reads if not _NAMES_A_BAR.search(name)}
-        return next((statement.location for statement in guarded if statement.reads & levels), None)
+        level_names = {name for name in condition.reads if not _NAMES_A_BAR.search(name)}
+        return next((statement.location for statement in in_branch if statement.reads & level_names), None)
     for pattern in _PRICE_PATTERNS.get(cause, _PRICE_PATTERNS["gap"]):
         setters = [
             statement
@@ -105,7 +110,7 @@ def find_price(flow: Flow, branch: Location | None, cause: str) -> Location | No
             and not _LOADS_OR_SMOOTHS.search(flow.text(statement))
         ]
         if setters:
-            return next((setter for setter in setters if setter in guarded), setters[-1]).location
+            return next((setter for setter in setters if setter in in_branch), setters[-1]).location
     # Vectorised code has no branches. It chooses among prices by where the high and the low reach.
     for statement in flow.relevant:
         texts = _assigned_texts_behind(flow, statement)

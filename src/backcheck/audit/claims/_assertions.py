@@ -1,4 +1,7 @@
-"""Turns one parsed clause of a claim into assertions, such as "sharpe > 1"."""
+"""Turns one parsed clause of a claim into assertions, such as "sharpe > 1".
+
+A figure is a number in the claim's text. A metric is a statistic of the backtest, such as its Sharpe ratio.
+"""
 
 import re
 from collections.abc import Iterator
@@ -11,9 +14,9 @@ from backcheck.audit.claims import _words as words
 from backcheck.audit.claims._clauses import Clause, Figure, find_figures
 
 _NEGATED = {">": "<=", ">=": "<", "<": ">=", "<=": ">"}
-_MIRRORED = {">": "<", ">=": "<=", "<": ">", "<=": ">="}
+_FLIPPED = {">": "<", ">=": "<=", "<": ">", "<=": ">="}
 # A figure within a few words after "profit" is the profit's size, as in "profitable at 10% a year".
-_PROFIT_FIGURE_CHARACTERS = 25
+_MAX_CHARACTERS_TO_PROFIT_FIGURE = 25
 _MARGIN_OVER_BENCHMARK = re.compile(r"\bby\b|% (?:less|lower|more|higher|smaller|of the)")
 
 
@@ -29,7 +32,7 @@ class Assertion(BaseModel):
 
 
 def clause_assertions(clause: Clause, *, sentence_names_benchmark: bool) -> Iterator[Assertion]:
-    """Yield what the clause's keywords assert. The caller decides whether that reading is certain."""
+    """Yield what the clause's keywords assert. The caller decides whether that parse is certain."""
     if clause.is_restated:
         return
     text = clause.text
@@ -53,7 +56,7 @@ def _profit_assertion(text: str) -> Assertion | None:
     """Read "is profitable" as a return above 0, and "does not lose money" as a return of at least 0."""
     if profit := re.search(words.PROFIT, text):
         is_negated = re.search(words.NEGATION, text[: profit.start()])
-        if not is_negated and not find_figures(text[profit.end() :][:_PROFIT_FIGURE_CHARACTERS]):
+        if not is_negated and not find_figures(text[profit.end() :][:_MAX_CHARACTERS_TO_PROFIT_FIGURE]):
             return Assertion(metric="return", op=">", versus=0)
     elif (loss := re.search(words.LOSS, text)) and re.search(words.NEGATION, text[: loss.start()]):
         return Assertion(metric="return", op=">=", versus=0)
@@ -61,7 +64,7 @@ def _profit_assertion(text: str) -> Assertion | None:
 
 
 def _compares_overall(clause: Clause) -> bool:
-    """Return whether the comparison needs no metric, as "beats" does not and "is higher than" does."""
+    """Return whether the comparison is complete without a metric. "Beats" is, and "is higher than" is not."""
     if clause.direction in (">", ">="):
         return bool(re.search(r"exceed|surpass", clause.text))
     return clause.direction in ("better", "worse", "as_good")
@@ -103,8 +106,8 @@ def _bound_assertions(clause: Clause, metric: str) -> list[Assertion]:
     if not figures:
         return []
     # With several metrics and several figures, the figures come in the order of the metrics.
-    place = clause.metrics.index(metric) if metric in clause.metrics else 0
-    figure = figures[min(place, len(figures) - 1)]
+    metric_index = clause.metrics.index(metric) if metric in clause.metrics else 0
+    figure = figures[min(metric_index, len(figures) - 1)]
     if clause.direction == "same":
         is_estimate = re.search(words.ROUGHLY, clause.text) and not clause.is_negated
         return [Assertion(metric=metric, op="~", versus=_target(figure, metric))] if is_estimate else []
@@ -114,7 +117,7 @@ def _bound_assertions(clause: Clause, metric: str) -> list[Assertion]:
     if clause.direction is None and not clause.is_negated:  # A bare target is met by doing better.
         op = "<=" if metric in words.LOWER_IS_BETTER else ">="
     elif op in (">", ">=") and is_negative_drawdown and re.search(r"\b(?:above|below)\b|[<>]", clause.text):
-        op = _MIRRORED[op]  # A drawdown "above -20%" is smaller than 20%.
+        op = _FLIPPED[op]  # A drawdown "above -20%" is smaller than 20%.
     # An unfavourable bound, such as "drawdown above 10%", is a trading rule's trigger or a warning.
     if op and (_is_favourable(op, metric) or clause.is_second_bound):
         return [Assertion(metric=metric, op=op, versus=_target(figure, metric))]
@@ -128,7 +131,7 @@ def _suits_metric(figure: Figure, metric: str) -> bool:
 
 
 def _target(figure: Figure, metric: str) -> float:
-    """Return the figure in the metric's own terms: a percentage as a fraction, and a drawdown unsigned."""
+    """Return the figure in the metric's units: a percentage as a fraction, and a drawdown unsigned."""
     value = round(figure.value / 100, 10) if figure.is_percent else figure.value
     return abs(value) if metric == "max_drawdown" else value
 
@@ -141,7 +144,7 @@ def _operator(clause: Clause, metric: str) -> str | None:
     if op not in _NEGATED:
         return None
     if clause.is_reversed:
-        op = _MIRRORED[op]
+        op = _FLIPPED[op]
     if not clause.is_negated:
         return op
     op = _NEGATED[op]

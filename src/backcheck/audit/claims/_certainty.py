@@ -49,7 +49,7 @@ _OTHER_SUBJECT = re.compile(
     r"|previous\w*|earlier|original\w*|former\w*|initial\w*|says?|said|claim\w*|allege\w*|supposed\w*|pretend\w*"
     r"|imagin\w+|suppose|wish\w*|den(?:y|ies)|nobody|none|myth)\b"
 )
-# An opening such as "we believe that", which leaves the claim as it is.
+# An opening such as "we believe that", which does not change what is claimed.
 _ENDORSEMENT = re.compile(
     r"^ ?(?:only|(?:we|i) (?:claim|believe|expect|think|predict|anticipate|hypothesi[sz]e|find)"
     r"|it is (?:expected|likely|anticipated)"
@@ -60,12 +60,13 @@ _METHOD = re.compile(
     r"\b(?:exploit|use|capture|harvest|combine|leverage|ride|filter|buy|sell|follow|rotate|trade|time|employ"
     r"|scale|relie|applie)s (.{1,80}) to "
 )
+# The start of a phrase that may restrict a claim, such as "only in" or "as long as".
 _NARROWING = re.compile(
     rf" ?(?:{words.CONDITION}|(?:only|except|in|on|for|over|under|before|outside|excluding|ignoring|or so"
     r"|(?:as|so) long as|at least|mostly|mainly|which is|according to)\b)"
 )
 _TOKEN = re.compile(r"[\w%&](?:[\w%&./-]*[\w%])?")
-# Words about time are harmless here, because `_periods.py` compares any stated period with the window.
+# Words about time are harmless here, because `_periods.py` checks any stated period against the backtest's.
 _PERIOD = re.compile(
     r"\b(?:(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]* )?\d{4} (?:to|through) "
     r"(?:[a-z]+ )?\d{4}\b"
@@ -75,7 +76,7 @@ _PERIOD = re.compile(
 _KEYWORD = re.compile(
     "|".join([*words.METRICS.values(), words.PROFIT, words.LOSS, words.BENCHMARK, *words.DIRECTIONS.values()])
 )
-_BEARS_ON_A_CLAIM = re.compile(
+_CLAIM_RELEVANT_WORD = re.compile(
     "|".join([*words.METRICS.values(), words.BENCHMARK, words.NEGATION, r"trades|(?<!stop.)loss"])
 )
 # A subject such as "this dual momentum strategy". The slice leaves out "it" and "this".
@@ -132,12 +133,13 @@ def stands_alone(clause: str) -> bool:
 
 
 def predicate_start(clause: str) -> int:
-    """Return the position after the clause's subject, or 0 if the subject bears on the claim.
+    """Return the position after the clause's subject, or 0 if the subject is part of the claim.
 
-    In "a 3% stop holds the drawdown below 12%", skipping the subject keeps 3% from being read as a bound.
+    It is part of the claim if it has, say, a metric, the benchmark or a negation. In "a 3% stop holds the
+    drawdown below 12%" it has none, and skipping it keeps 3% from being taken for a bound.
     """
     position = verb_start(clause) or 0
-    return 0 if _BEARS_ON_A_CLAIM.search(clause, 0, position) else position
+    return 0 if _CLAIM_RELEVANT_WORD.search(clause, 0, position) else position
 
 
 def is_certain(clause: str) -> bool:
@@ -172,7 +174,7 @@ def _simplify(clause: str) -> str:
         return "it" if is_only_a_name else subject[0]
 
     def shorten_method(method: re.Match[str]) -> str:
-        return method[0] if _BEARS_ON_A_CLAIM.search(method[1]) else "aims to "
+        return method[0] if _CLAIM_RELEVANT_WORD.search(method[1]) else "aims to "
 
     clause = _ENDORSEMENT.sub("", _PERIOD.sub(" ", clause))
     return _METHOD.sub(shorten_method, _NAMED_STRATEGY.sub(shorten_subject, clause))

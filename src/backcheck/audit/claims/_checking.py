@@ -1,4 +1,8 @@
-"""Tests the assertions in a claim against a backtest's figures, and scores the claim."""
+"""Tests the assertions in a claim against a backtest's metrics, and scores the claim.
+
+A claim is what an author says that a strategy achieves. The claim parser turns it into assertions, such as
+"sharpe > 1". A sentence that it cannot parse is called unread, and may go to a judge, a language model.
+"""
 
 import math
 import operator
@@ -19,10 +23,10 @@ _METRIC_NAMES = {"sharpe": "Sharpe ratio", "max_drawdown": "maximum drawdown"}
 _RELATIVE_TOLERANCE = 0.1
 _MIN_SHARPE_TOLERANCE = 0.1
 _MIN_FRACTION_TOLERANCE = 0.01
-# Figures that differ by less than this differ only through floating-point rounding.
+# Values that differ by less than this differ only through floating-point rounding.
 _ROUNDING_ERROR = 1e-9
-# Larger figures come from leaks, and are easier to read with an exponent.
-_LARGEST_PLAIN_FIGURE = 1e6
+# Larger values come from look-ahead, and are easier to read with an exponent.
+_SCIENTIFIC_NOTATION_THRESHOLD = 1e6
 
 
 class Check(BaseModel):
@@ -33,8 +37,9 @@ class Check(BaseModel):
     value: float | None
     target: float | None
     holds: bool | None
-    """True if the assertion holds, and None if the backtest gives no such figure."""
+    """True if the assertion holds, and None if the backtest gives no such metric."""
     read_by: Literal["rules", "judge"] = "rules"
+    """Who parsed the assertion. "rules" is the claim parser."""
 
 
 class Claim(BaseModel):
@@ -53,7 +58,7 @@ class Claim(BaseModel):
 
     @property
     def for_judge(self) -> list[str]:
-        """The unread sentences that a judge may restate. This backtest cannot test another period."""
+        """The unread sentences to give to a judge. Those about another period are untestable anyway."""
         return [sentence for sentence in self.unread if sentence not in self.other_periods]
 
 
@@ -64,7 +69,7 @@ def check_claim(
     symbol: str | None = None,
     window: Dates | None = None,
 ) -> Claim:
-    """Read a claim, and test it against the figures of the strategy and of buy-and-hold (`benchmark`).
+    """Read a claim, and test it against the metrics of the strategy and of buy-and-hold (`benchmark`).
 
     A sentence that states a period is tested only if that period is the `window`. Every assertion fails for a
     strategy that did not run or never holds a position.
@@ -77,9 +82,9 @@ def check_claim(
             other_periods.append(sentence)
             unread.append(sentence)
         else:
-            reading = read_claim(sentence, symbol)
-            assertions += [assertion for assertion in reading.assertions if assertion not in assertions]
-            unread += reading.unread
+            parsed = read_claim(sentence, symbol)
+            assertions += [assertion for assertion in parsed.assertions if assertion not in assertions]
+            unread += parsed.unread
     checks = [_check(assertion, metrics, benchmark) for assertion in assertions]
     return Claim(
         text=text,
@@ -96,7 +101,7 @@ def with_judges_reading(
 ) -> Claim:
     """Add the assertions that a judge read in the claim, and test them against the backtest.
 
-    Raises `UnscoredError` if the judge's reply holds no reading.
+    Raises `UnscoredError` if the judge's reply cannot be parsed.
     """
     judged, is_complete = read_judged_claim(reply, prompt)
     added = [assertion for assertion in dict.fromkeys(judged) if assertion not in claim.assertions]
@@ -116,7 +121,7 @@ def with_judges_reading(
 
 def format_metric(metric: str, value: float) -> str:
     """Format a Sharpe ratio as a plain number, and any other metric as a percentage."""
-    if abs(value) >= _LARGEST_PLAIN_FIGURE:
+    if abs(value) >= _SCIENTIFIC_NOTATION_THRESHOLD:
         return f"{value:.1e}" if metric == "sharpe" else f"{value * 100:.1e}%"
     return f"{value:.2f}" if metric == "sharpe" else f"{value:,.1%}"
 

@@ -1,4 +1,7 @@
-"""Parses one clause of a claim: which metrics it names, and which way it compares them."""
+"""Parses one clause of a claim: which metrics it names, and which way it compares them.
+
+A claim is what an author says that a strategy achieves. A figure is a number in its text.
+"""
 
 import re
 from dataclasses import dataclass
@@ -8,8 +11,9 @@ from backcheck.audit.claims import _words as words
 from backcheck.audit.claims._certainty import predicate_start
 
 # A larger number with no percent sign is a year, a price or a look-back, and not a bound on a metric.
-_MAX_PLAIN_FIGURE = 100
-# Longer clauses than these say something of their own, and borrow nothing. Both are rules of thumb.
+_MAX_NON_PERCENT_FIGURE = 100
+# A short clause that only names metrics takes its comparison or its bound from a neighbouring clause. These
+# rules of thumb say how short it must be.
 _MAX_WORDS_TO_BORROW_VERB = 6
 _MAX_WORDS_TO_BORROW_BOUND = 3
 
@@ -37,7 +41,7 @@ class Clause:
 
     full_text: str
     text: str
-    """The full text without its subject, unless the subject bears on the claim."""
+    """The full text without its subject, unless the subject is part of the claim, as a metric is."""
     metrics: list[str]
     direction: str | None
     """The kind of comparison, as a key of `words.DIRECTIONS`."""
@@ -47,6 +51,7 @@ class Clause:
     follows_doubt: bool = False
     """True if earlier words in the sentence could deny this clause, as "it does not seek to" would."""
     is_conditional: bool = False
+    """True if a condition follows the clause, as in "if rates fall"."""
     is_restated: bool = False
     """True if the next clause says the same thing more narrowly."""
     is_second_bound: bool = False
@@ -62,20 +67,20 @@ def find_figures(text: str) -> list[Figure]:
     figures = (
         Figure(float(match[1]), bool(match[2]), *match.span()) for match in re.finditer(words.FIGURE, text)
     )
-    return [figure for figure in figures if figure.is_percent or abs(figure.value) < _MAX_PLAIN_FIGURE]
+    return [figure for figure in figures if figure.is_percent or abs(figure.value) < _MAX_NON_PERCENT_FIGURE]
 
 
 def parse_clause(full_text: str) -> Clause:
     text = full_text[predicate_start(full_text) :]
     direction, direction_start = _find_direction(text)
-    before_direction = text[:direction_start]
+    text_before_comparison = text[:direction_start]
     return Clause(
         full_text=full_text,
         text=text,
         metrics=_find_metrics(text),
         direction=direction,
-        is_negated=bool(re.search(words.NEGATION, before_direction)),
-        is_reversed=bool(_BENCHMARK_AS_SUBJECT.match(before_direction)) != bool(_PASSIVE.search(text)),
+        is_negated=bool(re.search(words.NEGATION, text_before_comparison)),
+        is_reversed=bool(_BENCHMARK_AS_SUBJECT.match(text_before_comparison)) != bool(_PASSIVE.search(text)),
     )
 
 

@@ -1,4 +1,4 @@
-"""Asks a judge to restate, as assertions, the sentences of a claim that the rules could not read."""
+"""Asks a judge, which is a language model, to restate the sentences that the claim parser could not parse."""
 
 from typing import Annotated, Literal
 
@@ -39,13 +39,17 @@ class _JudgedAssertion(BaseModel):
     versus: Literal["buy_and_hold"] | FiniteFloat
 
 
-class _JudgesReading(BaseModel):
+class _JudgeReply(BaseModel):
     assertions: Annotated[list[_JudgedAssertion], Field(max_length=50)]
     complete: bool
 
 
 def claim_prompt(unread: list[str], symbol: str | None) -> str:
-    """Return the prompt for the judge. A hash marks off the sentences, so that they cannot fake their end."""
+    """Return the prompt for the judge. `unread` holds the sentences to restate.
+
+    The lines around the sentences hold a hash of them. So a sentence cannot forge the closing line, and pass
+    what follows off as instructions.
+    """
     asset = f", and buy-and-hold is of {symbol}" if symbol else ""
     return _PROMPT.format(mark=digest(unread), sentences="\n".join(unread), asset=asset)
 
@@ -53,7 +57,7 @@ def claim_prompt(unread: list[str], symbol: str | None) -> str:
 def read_judged_claim(reply: str, prompt: str) -> tuple[list[Assertion], bool]:
     """Return the judge's assertions, and whether they cover everything that the sentences claim.
 
-    Raises `UnscoredError` if the reply holds no reading.
+    Raises `UnscoredError` if the reply cannot be parsed.
     """
-    reading = read_verdict(reply, prompt, _JudgesReading)
-    return [Assertion(**dict(assertion)) for assertion in reading.assertions], reading.complete
+    parsed = read_verdict(reply, prompt, _JudgeReply)
+    return [Assertion(**dict(assertion)) for assertion in parsed.assertions], parsed.complete

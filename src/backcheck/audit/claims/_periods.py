@@ -46,7 +46,8 @@ def names_other_period(sentence: str, window: Dates | None) -> bool:
     """Return whether the sentence speaks of any period that is not known to be the `window`."""
     text = _YEARLY_RATE.sub("", normalise(sentence))
     if window:
-        # A date that is not the window's becomes "years", so that no later step can match a part of it.
+        # Periods that match the window are deleted. Any other date becomes the word "years", which
+        # `_ANY_PERIOD` finds below, and which the next two substitutions cannot match in part.
         text = _DATE_RANGE.sub(lambda dates: "" if _is_range_of(dates, window) else "years", text)
         text = _SINGLE_DATE.sub(lambda date: "" if _is_date_of(date, window) else "years", text)
         text = _LENGTH.sub(lambda length: "" if _is_length_of(length, window) else length[0], text)
@@ -54,29 +55,30 @@ def names_other_period(sentence: str, window: Dates | None) -> bool:
 
 
 def _is_range_of(dates: re.Match[str], window: Dates) -> bool:
-    return _starts_with(window, dates["first"]) and _ends_with(window, dates["last"])
+    return _window_starts_at(window, dates["first"]) and _window_ends_at(window, dates["last"])
 
 
 def _is_date_of(date: re.Match[str], window: Dates) -> bool:
     if date["preposition"] in ("since", "from"):
-        return _starts_with(window, date["date"])
+        return _window_starts_at(window, date["date"])
     if date["preposition"] in ("until", "through"):
-        return _ends_with(window, date["date"])
-    return _starts_with(window, date["date"]) and _ends_with(window, date["date"])
+        return _window_ends_at(window, date["date"])
+    return _window_starts_at(window, date["date"]) and _window_ends_at(window, date["date"])
 
 
 def _is_length_of(length: re.Match[str], window: Dates) -> bool:
+    # "A decade" is one decade.
     count = length["count"].replace("a", "one")
     days = float(NUMBER_WORDS.index(count) if count in NUMBER_WORDS else count) * _DAYS_IN[length["unit"]]
     first, last = window
     return abs((last - first).days - days) <= _LENGTH_TOLERANCE * days
 
 
-def _starts_with(window: Dates, date: str) -> bool:
+def _window_starts_at(window: Dates, date: str) -> bool:
     return abs(_calendar_period(date).start_time - window[0].replace(tzinfo=None)) <= _DATE_TOLERANCE
 
 
-def _ends_with(window: Dates, date: str) -> bool:
+def _window_ends_at(window: Dates, date: str) -> bool:
     return abs(_calendar_period(date).end_time - window[1].replace(tzinfo=None)) <= _DATE_TOLERANCE
 
 

@@ -1,7 +1,7 @@
-"""Reads a claimed edge in English as assertions that a backtest can test.
+"""Parses a claimed edge in English into assertions that a backtest can test.
 
-Each sentence is split into clauses. A clause is asserted only if its reading is certain. A sentence with any
-other clause that looks like a claim is reported as unread.
+Each sentence is split into clauses. A clause gives assertions only if its meaning is certain. If an uncertain
+clause looks like a claim, its sentence is reported as unread. A figure is a number in the text.
 """
 
 import re
@@ -30,12 +30,13 @@ _HEADING = re.compile(
     r"^[\W\d_]*claimed edge\b(?:[ *_]*[:\u2013\u2014-]|[ *_]*$)[ *_]*", re.IGNORECASE | re.MULTILINE
 )
 _PARAGRAPH_END = re.compile(r"\n\s*\n|\n(?=\s*(?:#|\*\*|[A-Z][\w ]{0,30}:))")
+# A subject such as "buying when it dips", up to and including a modal verb such as "should".
 _GERUND_SUBJECT = re.compile(rf" ?(?!during|assuming)\w+ing (?:(?!{words.DISOWNING}).)*?{words.MODAL}")
 _DENIAL = re.compile(rf"\b(?:is|are|was|be|seems?|remains?) {words.NEGATION}(?!.*(?:\d|than))")
 
 
 class Reading(NamedTuple):
-    """What the rules make of a claim."""
+    """The outcome of parsing a claim."""
 
     assertions: list[Assertion]
     unread: list[str]
@@ -100,7 +101,7 @@ def _read_sentence(sentence: str) -> tuple[list[Assertion], bool]:
     assertions: list[Assertion] = []
     for clause in clauses:
         candidates = list(clause_assertions(clause, sentence_names_benchmark=words.BENCHMARK in sentence))
-        if candidates and not is_narrowed and _is_reading_certain(clause, candidates):
+        if candidates and not is_narrowed and _is_parse_certain(clause, candidates):
             assertions += candidates
         elif candidates or _looks_like_claim(clause):
             is_fully_read = False
@@ -130,7 +131,7 @@ def _casts_doubt(clause: Clause, sentence: str) -> bool:
     return is_heading and not has_only_known_words(text)
 
 
-def _is_reading_certain(clause: Clause, assertions: list[Assertion]) -> bool:
+def _is_parse_certain(clause: Clause, assertions: list[Assertion]) -> bool:
     """Return whether the assertions say all that the clause says, and nothing else."""
     if not is_certain(clause.full_text) or clause.is_conditional or _DENIAL.search(clause.text):
         return False
@@ -171,7 +172,10 @@ def _looks_like_claim(clause: Clause) -> bool:
 
 
 def _hides_a_claim(aside: str) -> bool:
-    """Return whether an aside runs on into the main clause, or sets a bound of its own on a metric."""
+    """Return whether an aside, such as "because ...", holds a claim that dropping it would lose.
+
+    It does if the main clause resumes inside it, or if it sets a bound of its own on a metric.
+    """
     if re.search(words.MODAL, aside):
         return any(_looks_like_claim(parse_clause(text)) for text in re.split(words.JOINER, aside))
     clause = parse_clause(re.split(words.CONDITION, aside)[0])

@@ -25,6 +25,7 @@ _LARGER_NUMBERS = {
     "fifty": 50,
     "sixty": 60,
 }
+# Each is a regular expression and its replacement. They are applied in order.
 _REWRITES = [
     # Markup, contractions and abbreviations.
     (r"^[\W_]*claimed edge[\W_]*", ""),
@@ -78,7 +79,8 @@ _REWRITES = [
     (r"\b(?:compared|comparison|in line|on a par|on par) with\b", lambda match: match[0][:-4] + "to"),
     (r"\bbetween (-?[\d.]+%?) and ", r"\1 to "),
     (r"(?<=[\d%]) ?- ?(?=\d)", " to "),
-    # Parts of a strategy whose names contain a metric, such as "volatility filter", become neutral words.
+    # Parts of a strategy whose names contain a metric, such as "volatility filter", become the neutral
+    # words "signal" and "device", so that they are not taken for that metric.
     (r"\b\d+[- ](?:day|week|month|bar|period) (?:\w+ )?(?:returns?|volatility|drawdown)", "signal"),
     (
         r"\b(?:volatility|drawdown|return)[- ](?:filter|target(?=ed|ing)|scal|adjust|based|regime"
@@ -184,6 +186,7 @@ PROFIT = (
 LOSS = r"\blos(?:e|es|ing) money|\bunprofitable"
 # Words that show that a clause is about results, though it names no metric.
 OTHER_RESULTS = r"(?<!stop.)\blos(?:e|es|ing|s|ses|ers)\b|\b(?:money|wealth|account)\b"
+# A claim about separate periods, such as "every year", which a result for the whole backtest cannot test.
 EACH_PERIOD = (
     r"\b(?:every|each|all|any|most|some|few|many|good|bad) (?:[\w-]+ )?(?:year|quarter|month|week)s?\b"
 )
@@ -200,6 +203,7 @@ DISCLAIMER = (
 )
 HEDGE = r"\b(?:may|might|could|can|even|sometimes|occasional\w*|despite|at the (?:cost|expense)|accept\w*)\b"
 MODAL = r"\b(?:should|will|would|ought to|(?:is|are) (?:expected|likely) to)\b"
+# A comparison by ratio, such as "twice" or "half".
 MULTIPLE = r"\b(?:half|halv\w+|doubl\w+|tripl\w+|twice|times|third|fraction)\b|\dx\b"
 CONDITION = r"\b(?:after an?|following an?|once|until|when(?:ever)?|if|unless|provided|assuming|during)\b"
 REASON = (

@@ -1,4 +1,9 @@
-"""Build the altered panels that experiments run on. Each has the real bars up to some step."""
+"""Build the altered panels that experiments run on. Most keep the real bars up to some step.
+
+A panel holds the bars of all assets on one timeline, and a step is an index into that timeline. An asset's
+`values` have the columns open, high, low, close and volume, and are altered by multiplying them by factors. A
+bar's moves are four log returns: its gap from the last close, and its high, low and close from its open.
+"""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -19,14 +24,15 @@ TREND_BARS, _STEEP_BARS = 30, 3
 _STEEP_MOVE, _GENTLE_MOVE = 0.06, 0.01
 _TREND_WICK = 0.001
 
-# Other futures are made to differ in all that a statistic of the whole sample could measure.
-# Their volatility is one of these multiples of the real one, and the wildest also get a jump each way.
+# The futures that `with_future` draws differ in all that a statistic of the whole sample could measure. Their
+# volatility is one of these multiples of the real one, and the wildest also get a jump each way.
 _VOLATILITIES = (2.5, 0.3, 1.0, 1.8)
-_JUMP, _FEWEST_BARS_FOR_JUMPS = 0.3, 21
-# They have a cycle of up to this many deviations a bar, whose period of 3 to 250 bars is a power of ten.
-_STRONGEST_CYCLE, _LOG_PERIODS = 0.8, (0.5, 2.4)
-# Their whole log return lies in this range, up or down, or in a share of it if they have fewer bars.
-_WHOLE_MOVES, _BARS_FOR_WHOLE_MOVE = (0.5, 1.5), 100
+_JUMP, _MIN_BARS_FOR_JUMPS = 0.3, 21
+# A sine wave is added to their returns. Its amplitude is in standard deviations of a bar's return, and its
+# period is from 10**0.5 to 10**2.4 bars, which is about 3 to 250.
+_MAX_CYCLE_AMPLITUDE, _LOG10_PERIOD_RANGE = 0.8, (0.5, 2.4)
+# Their total log return lies in this range, up or down. It is scaled down for a future with fewer bars.
+_TOTAL_MOVE_RANGE, _BARS_FOR_FULL_MOVE = (0.5, 1.5), 100
 _VOLUME_NOISE = 0.3
 
 
@@ -79,23 +85,25 @@ def with_bar(panel: Panel, step: int, shape: Shape, moved: frozenset[int], flat_
             prices.max(axis=1) * (1 + _FLAT_WICK),
             prices.min(axis=1) * (1 - _FLAT_WICK),
         )
-        real = values[first:end, :4]
-        factors[first:end, :4] = np.divide(prices, real, out=np.ones_like(real), where=real > 0)
+        real_values = values[first:end, :4]
+        factors[first:end, :4] = np.divide(
+            prices, real_values, out=np.ones_like(real_values), where=real_values > 0
+        )
         factors[end:, :4] = factors[end - 1, 3]
         factors[first, 4] = asset_shape.volume
     return panel.altered(all_factors)
 
 
-def with_future(panel: Panel, step: int, future: int, seed: int) -> Panel:
-    """Replace all bars after `step`. The number `future` picks a wild or calm, rising or falling market."""
-    random = np.random.default_rng([seed, future])
+def with_future(panel: Panel, step: int, scenario: int, seed: int) -> Panel:
+    """Replace all bars after `step`. The number `scenario` picks a wild or calm, rising or falling market."""
+    rng = np.random.default_rng([seed, scenario])
     all_factors = []
     for number, asset in enumerate(panel.assets):
         first, moves = panel.first_after(number, step), log_moves(asset.values)
         if count := len(moves) - first:
-            moves[first:] = _draw_moves(moves, count, future, random, is_first_asset=number == 0)
+            moves[first:] = _draw_moves(moves, count, scenario, rng, is_first_asset=number == 0)
         factors = factors_for_moves(asset.values, moves, first)
-        factors[first:, 4] = (_HEAVY_VOLUME, _LIGHT_VOLUME)[future % 2] * random.lognormal(
+        factors[first:, 4] = (_HEAVY_VOLUME, _LIGHT_VOLUME)[scenario % 2] * rng.lognormal(
             0, _VOLUME_NOISE, count
         )
         if count and first and panel.spans(number)[0][first] < panel.closings[step]:
@@ -105,24 +113,24 @@ def with_future(panel: Panel, step: int, future: int, seed: int) -> Panel:
 
 
 def _draw_moves(
-    real: Floats, count: int, future: int, random: np.random.Generator, *, is_first_asset: bool
+    real_moves: Floats, count: int, scenario: int, rng: np.random.Generator, *, is_first_asset: bool
 ) -> Floats:
-    """Return `count` of the real moves, shuffled, half of them upside down, and with a trend added."""
-    volatility = _VOLATILITIES[future % len(_VOLATILITIES)]
-    shuffled = random.permutation(real[1:] if len(real) > 1 else real)
+    """Return `count` of the real moves, shuffled, half of them inverted, and with a trend added."""
+    volatility = _VOLATILITIES[scenario % len(_VOLATILITIES)]
+    shuffled = rng.permutation(real_moves[1:] if len(real_moves) > 1 else real_moves)
     moves = shuffled[np.arange(count) % len(shuffled)]
-    moves = np.where(random.random((count, 1)) < 0.5, moves, -moves[:, [0, 2, 1, 3]]) * volatility
+    moves = np.where(rng.random((count, 1)) < 0.5, moves, -moves[:, [0, 2, 1, 3]]) * volatility
     gaps, highs, lows, closes = moves.T
-    amplitude = (gaps + closes).std() * random.uniform(0, _STRONGEST_CYCLE)
-    trend = amplitude * np.sin(np.arange(count) * 2 * np.pi / 10 ** random.uniform(*_LOG_PERIODS))
-    if volatility == max(_VOLATILITIES) and count >= _FEWEST_BARS_FOR_JUMPS:
-        trend[random.integers(5, count, 2)] += (_JUMP, -_JUMP)
-    whole_move = random.uniform(*_WHOLE_MOVES) * min(1, count / _BARS_FOR_WHOLE_MOVE)
+    amplitude = (gaps + closes).std() * rng.uniform(0, _MAX_CYCLE_AMPLITUDE)
+    trend = amplitude * np.sin(np.arange(count) * 2 * np.pi / 10 ** rng.uniform(*_LOG10_PERIOD_RANGE))
+    if volatility == max(_VOLATILITIES) and count >= _MIN_BARS_FOR_JUMPS:
+        trend[rng.integers(5, count, 2)] += (_JUMP, -_JUMP)
+    total_move = rng.uniform(*_TOTAL_MOVE_RANGE) * min(1, count / _BARS_FOR_FULL_MOVE)
     # The first asset both rises and falls at each volatility. The others go their own way.
-    whole_move *= (
-        (-1) ** (future + future // len(_VOLATILITIES)) if is_first_asset else random.choice([-1, 1])
+    total_move *= (
+        (-1) ** (scenario + scenario // len(_VOLATILITIES)) if is_first_asset else rng.choice([-1, 1])
     )
-    trend += (whole_move - (gaps + closes + trend).sum()) / count
+    trend += (total_move - (gaps + closes + trend).sum()) / count
     closes = closes + trend
     return np.column_stack([gaps, np.maximum(highs, closes), np.minimum(lows, closes), closes])
 
@@ -140,15 +148,16 @@ def mirrored(panel: Panel, last: int, *, from_the_open: bool = False) -> Panel:
     Volumes change too. With `from_the_open`, only the open of the bar `last` is kept.
     """
     feeds = [asset.bars for asset in panel.assets]
-    clock = feeds[0].frame.index
-    has_halts = any(len(bars) != len(clock) for bars in feeds)
+    times = feeds[0].frame.index
+    has_halts = any(len(bars) != len(times) for bars in feeds)
     altered = []
     for number, bars in enumerate(feeds):
-        first = int(bars.frame.index.searchsorted(clock[last], "left" if from_the_open else "right"))
+        first = int(bars.frame.index.searchsorted(times[last], "left" if from_the_open else "right"))
         mirror = _mirrored_from(bars, first, from_the_open) if first < len(bars) else bars
-        # A strategy could also peek at whether an asset trades on the next step.
+        # A strategy could also peek at whether an asset has a bar on the next step. So that is changed too,
+        # for half of the assets. The two halves take turns from step to step.
         if has_halts and number and (number + last) % 2:
-            mirror = _with_halt_toggled(mirror, clock[last + 1])
+            mirror = _with_halt_toggled(mirror, times[last + 1])
         altered.append(Asset(mirror))
     return Panel(tuple(altered))
 

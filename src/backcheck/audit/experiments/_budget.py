@@ -1,6 +1,8 @@
-"""A budget says how hard the experiments look. An audit looks hard, and a grader only as hard as it must.
+"""A budget says how much the experiments may test. An audit tests a lot, and a grader as little as it can.
 
-The numbers of trials were tuned by trial, on labelled strategies with and without a leak.
+The subject is the strategy under test. A trial is one rerun of it with the later bars removed or replaced,
+and a step is an index into its bars. The numbers of trials were tuned by hand, on labelled strategies with
+and without look-ahead.
 """
 
 from collections.abc import Sequence
@@ -11,9 +13,11 @@ from backcheck.audit._subject import Subject
 from backcheck.audit.blame import static_hints
 from backcheck.audit.experiments._raw_access import may_read_storage
 
-# A cut at every bar takes time in the square of the length, so all reruns together are held to this many
-# bars. That allows every cut of eleven years of daily bars. Unpatched Backtrader and portfolios are slower.
-_MOST_BARS_RERUN, _MOST_BARS_RERUN_SLOWLY = 4_000_000, 400_000
+# A trial at every bar takes time that is quadratic in the length, so all reruns are limited to this many
+# bars. That is enough for eleven years of daily bars. Unpatched Backtrader and portfolios are slower.
+_MAX_BARS_RERUN, _MAX_BARS_RERUN_IF_SLOW = 4_000_000, 400_000
+# Recorded for a strategy that got hold of later bars in a way that lets it read them on any step.
+_ANY_STEP = -1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,15 +26,18 @@ class Budget:
 
     seconds: float = 120
     cuts: int = 0
-    """Trials in which the later bars are removed."""
+    """The number of trials in which the later bars are removed."""
     alone: int = 0
-    """How many of the cuts get a process that holds no later bar. The others share processes."""
+    """How many of the cuts get a process of their own, with no later bar in memory. The others share one."""
     replacements: int = 0
-    """Trials in which the later bars are mirrored."""
+    """The number of trials in which the later bars are mirrored, so that each rise becomes a fall."""
     reversals: int = 0
-    """Trials in which the market turns against an order as soon as it is placed."""
+    """The number of trials in which the market turns against an order as soon as it is placed."""
     is_exhaustive: bool = False
-    """True for a strategy that may peek on a few bars only. It gets trends on bars without orders too."""
+    """True for a strategy that may peek on a few bars only.
+
+    It is also given a crash and a rally after bars on which it placed no order.
+    """
     secret_cuts: Sequence[int] = ()
     """The steps to cut after, if the caller has drawn them where the strategy cannot foresee them."""
     is_thorough: bool = True
@@ -43,7 +50,7 @@ class Budget:
         """Return an audit's budget. `cuts` is the number that the user asked for, if any."""
         budget = cls(
             seconds=seconds,
-            cuts=cuts or subject.usual_cuts,
+            cuts=cuts or subject.default_cut_count,
             alone=4,
             replacements=16 if acts_at_the_open(subject) else 4,
             reversals=12,
@@ -53,7 +60,10 @@ class Budget:
 
     @classmethod
     def for_grading(cls, subject: Subject, *, is_suspect: bool = True) -> Self:
-        """Return the least that tests an answer. An answer whose fills are exactly right is not suspect."""
+        """Return the smallest budget that tests a model's answer.
+
+        Pass `is_suspect=False` if its fills exactly match those of a reference that has no look-ahead.
+        """
         has_read_ahead = bool(steps_read_ahead(subject))
         if not subject.can_be_cut:
             budget = cls(replacements=(3 if is_suspect else 1) + (2 if has_read_ahead else 0))
@@ -67,18 +77,20 @@ class Budget:
     def _exhaustive(self, subject: Subject) -> Self:
         """Return this budget with a trial at every bar, or at as many as the limit on reruns allows."""
         is_slow = not subject.can_be_cut or subject.is_unpatched
-        most_bars = _MOST_BARS_RERUN_SLOWLY if is_slow else _MOST_BARS_RERUN
+        max_bars = _MAX_BARS_RERUN_IF_SLOW if is_slow else _MAX_BARS_RERUN
         # A trial runs half of the bars, on average.
-        count = min(subject.step_count, 2 * most_bars // subject.step_count)
+        count = min(subject.step_count, 2 * max_bars // subject.step_count)
         if not subject.can_be_cut:
             return replace(self, replacements=max(self.replacements, count))
-        return replace(self, cuts=max(self.cuts, count, subject.usual_cuts), alone=4, is_exhaustive=True)
+        return replace(
+            self, cuts=max(self.cuts, count, subject.default_cut_count), alone=4, is_exhaustive=True
+        )
 
 
 def _may_peek_on_any_bar(subject: Subject) -> bool:
     """Return whether a class was seen to fetch later bars, or has the means to do so unseen."""
     return subject.backtest is not None and (
-        -1 in steps_read_ahead(subject) or may_read_storage(subject.code)
+        _ANY_STEP in steps_read_ahead(subject) or may_read_storage(subject.code)
     )
 
 
@@ -88,5 +100,5 @@ def acts_at_the_open(subject: Subject) -> bool:
 
 
 def steps_read_ahead(subject: Subject) -> list[int]:
-    """Return the steps on which the strategy was seen to read a later bar. -1 stands for any step."""
+    """Return the steps on which the strategy was seen to read a later bar. They may include `_ANY_STEP`."""
     return sorted(subject.backtest.reported.reads_ahead) if subject.backtest else []

@@ -1,6 +1,7 @@
-"""Run the whole strategy, its own search included, on markets with no edge.
+"""Run the whole strategy, its own parameter search included, on simulated markets with no edge.
 
-That measures how much of its result luck explains, and exposes books that show a profit on any prices.
+That measures how much of its result luck explains, and exposes accounting that shows a profit on any prices.
+The lab holds the strategy (its `subject`) and what has been found. A step is an index into the bars.
 """
 
 from collections.abc import Iterator
@@ -19,19 +20,21 @@ from backcheck.audit.experiments._single_bars import SingleBars
 from backcheck.market import Floats, Panel
 
 # With 40 markets the least p-value is 1/41, which is safely under 0.05.
-_FEWEST_MARKETS, _MOST_MARKETS = 12, 40
+_MIN_MARKETS, _MAX_MARKETS = 12, 40
 # Once this many markets do as well as the real one, the p-value cannot fall under 0.05.
-_ENOUGH_AS_GOOD = 4
-# Holding an asset gives nearly the same Sharpe ratio on every market, and the last digits are not skill.
-_TIE = 0.01
+_AS_GOOD_COUNT_TO_STOP = 4
+# Sharpe ratios this close are a tie. Buy-and-hold has nearly the same one on every market, and a lead in the
+# last digits is not skill.
+_SHARPE_TOLERANCE = 0.01
 _DRIFTLESS_MARKETS = 20
 # The t-statistics of an unexplained profit that call for more markets, and that count as a fault.
 _SUSPICIOUS_T, _CONCLUSIVE_T = 3, 5
-# A script that loses on fewer of its closed trades than this is leaving its losers open.
-_FEW_LOSSES = 0.1
-# Bounds on a return and on exposure, so that no single figure dominates the t-statistic.
+# If a smaller fraction of a script's closed trades lose, it is probably leaving its losers open. That
+# explains a profit on any market, without a fault.
+_MIN_LOSING_FRACTION = 0.1
+# Bounds on a return and on exposure, so that no single value dominates the t-statistic.
 _RETURN_RANGE = -1, 10
-_LEAST_EXPOSURE = 0.2
+_MIN_EXPOSURE = 0.2
 
 
 @dataclass(frozen=True)
@@ -52,24 +55,24 @@ class _ChanceTest:
     def measure(self) -> None:
         """Record the p-value. Stopping once enough markets do as well keeps it valid (Besag and Clifford)."""
         lab = self._lab
-        real_sharpe = self._scoring.sharpe(self._scored(lab.subject.observed))
+        real_sharpe = self._scoring.sharpe(self._scored_returns(lab.subject.observed))
         sharpes: list[float] = []
-        as_good = 0
-        count = _FEWEST_MARKETS if lab.faults else _MOST_MARKETS
+        as_good_count = 0
+        count = _MIN_MARKETS if lab.faults else _MAX_MARKETS
         try:
             for run in self._run_markets("Markets with no edge", count, drifts=True):
                 self._runs.append(run)
                 sharpes.append(self._scoring.sharpe(run.returns))
-                as_good += sharpes[-1] >= real_sharpe - _TIE
-                if as_good >= _ENOUGH_AS_GOOD and len(sharpes) >= _FEWEST_MARKETS:
+                as_good_count += sharpes[-1] >= real_sharpe - _SHARPE_TOLERANCE
+                if as_good_count >= _AS_GOOD_COUNT_TO_STOP and len(sharpes) >= _MIN_MARKETS:
                     break
         except OutOfTimeError:
-            if len(sharpes) < _FEWEST_MARKETS:
+            if len(sharpes) < _MIN_MARKETS:
                 raise
-        if len(sharpes) < _FEWEST_MARKETS // 2:
+        if len(sharpes) < _MIN_MARKETS // 2:
             lab.not_testable.append("markets with no edge, on which the strategy fails")
             return
-        p_value = (as_good + 1) / (len(sharpes) + 1)
+        p_value = (as_good_count + 1) / (len(sharpes) + 1)
         lab.no_edge_returns = [run.returns for run in self._runs]
         lab.chance = Chance(
             markets=len(sharpes), mean_sharpe=float(np.mean(sharpes)), p_value=p_value, sharpes=sharpes
@@ -82,13 +85,14 @@ class _ChanceTest:
             return None
         if (calm_run := lab.observe(with_tiny_moves(lab.panel))) is None:
             return None
-        # In a calm market the strategy may never trade, and so earn more interest than elsewhere.
-        interest = max(float(self._scored(calm_run).mean()), 0)
+        # With prices nearly still, what is earned is interest. The strategy may never trade there and so earn
+        # more interest than elsewhere, which errs in its favour.
+        interest = max(float(self._scored_returns(calm_run).mean()), 0)
         runs = list(self._run_markets("Markets with no drift", _DRIFTLESS_MARKETS, drifts=False))
-        if len(runs) < _FEWEST_MARKETS or self._t_statistic(runs, interest) < _CONCLUSIVE_T:
+        if len(runs) < _MIN_MARKETS or self._t_statistic(runs, interest) < _CONCLUSIVE_T:
             return None
-        booked = np.concatenate([run.returns[run.returns != 0] for run in runs])
-        if lab.has_isolated_returns and 0 < (booked < 0).mean() < _FEW_LOSSES:
+        nonzero_returns = np.concatenate([run.returns[run.returns != 0] for run in runs])
+        if lab.has_isolated_returns and 0 < (nonzero_returns < 0).mean() < _MIN_LOSING_FRACTION:
             return None
         sharpes = [self._scoring.sharpe(run.returns) for run in runs]
         evidence = (
@@ -97,36 +101,37 @@ class _ChanceTest:
         )
         return Fault(kind="fill" if lab.subject.observed.has_broker else "same_bar", evidence=evidence)
 
-    def _scored(self, observation: Observation) -> Floats:
+    def _scored_returns(self, observation: Observation) -> Floats:
         return observation.at(self._steps)[1:]
 
     def _run_markets(self, label: str, count: int, *, drifts: bool) -> Iterator[_MarketRun]:
         """Yield the run on each of `count` markets, leaving out the runs that fail."""
-        size = self._lab.subject.runs_in_a_batch
+        batch_size = self._lab.subject.batch_size_hint
 
         def run_batch(start: int) -> list[tuple[Panel, Observation | None]]:
-            numbers = range(start, min(start + size, count))
+            numbers = range(start, min(start + batch_size, count))
             panels = [self._markets.market(number, drifts=drifts) for number in numbers]
             return list(zip(panels, self._lab.observe_all(panels), strict=True))
 
-        for batch in self._lab.map(label, run_batch, range(0, count, size)):
+        for batch in self._lab.map(label, run_batch, range(0, count, batch_size)):
             for panel, observation in batch:
                 if observation is not None:
                     closes = panel.closes(self._steps)
                     moves = closes[1:] / np.where(closes[:-1] > 0, closes[:-1], np.nan) - 1
-                    yield _MarketRun(self._scored(observation), np.nan_to_num(moves))
+                    yield _MarketRun(self._scored_returns(observation), np.nan_to_num(moves))
 
     def _t_statistic(self, runs: list[_MarketRun], interest: float) -> float:
-        """Return the t-statistic of the mean return beyond a constant holding's.
+        """Return the t-statistic of the mean return in excess of what constant holdings would earn.
 
-        It is computed over bars and over markets, and the lower of the two is taken.
+        It is computed once with each bar as a sample and once with each market, and the lower is taken.
         """
         returns = np.clip([run.returns for run in runs], *_RETURN_RANGE)
         moves = np.array([run.moves for run in runs])
         centred = (returns - returns.mean()).ravel()
         holdings = np.linalg.lstsq(moves.reshape(returns.size, -1), centred, rcond=None)[0]
-        # A short position in log returns gains its variance, which is an approximation and no fault.
-        allowance = np.mean(returns**2) * (1 + 1 / max(self._lab.exposure, _LEAST_EXPOSURE)) / 2
+        # A script that multiplies a short position by log returns overstates its return by about the
+        # variance. That is a common approximation and no fault, so it is allowed for.
+        allowance = np.mean(returns**2) * (1 + 1 / max(self._lab.exposure, _MIN_EXPOSURE)) / 2
         excess = returns - moves @ holdings - interest - allowance
         return min(
             float(sample.mean() / (sample.std() or np.inf) * np.sqrt(sample.size - 1))

@@ -12,11 +12,12 @@ from backcheck.market import Bars
 
 def find_cheat_on_close(run: Backtest, feeds: Sequence[Bars]) -> Fill | None:
     """Return the first market order that was filled at the close before it, and not at the next open."""
-    is_on = False
+    # The events are in running order. A `Terms` event gives the broker's settings from then on.
+    is_cheat_on = False
     for event in run.reported.events:
         if isinstance(event, Terms):
-            is_on = event.cheat_on_close
-        elif is_on and isinstance(event, Fill) and event.kind == "market" and event.placed >= 0:
+            is_cheat_on = event.cheat_on_close
+        elif is_cheat_on and isinstance(event, Fill) and event.kind == "market" and event.placed >= 0:
             close, next_open = _close_and_next_open(event, feeds)
             if abs(event.price - close) <= abs(event.price - next_open):
                 return event
@@ -26,8 +27,8 @@ def find_cheat_on_close(run: Backtest, feeds: Sequence[Bars]) -> Fill | None:
 def _close_and_next_open(fill: Fill, feeds: Sequence[Bars]) -> tuple[float, float]:
     """Return the close on which an order was placed, and the open at which it should have been filled."""
     frame = feeds[fill.feed].frame
-    later = int(frame.index.searchsorted(feeds[0].frame.index[fill.placed], "right"))
-    return frame["close"].iloc[max(later - 1, 0)], frame["open"].iloc[min(later, len(frame) - 1)]
+    next_bar = int(frame.index.searchsorted(feeds[0].frame.index[fill.placed], "right"))
+    return frame["close"].iloc[max(next_bar - 1, 0)], frame["open"].iloc[min(next_bar, len(frame) - 1)]
 
 
 def _run(lab: Lab) -> None:

@@ -1,4 +1,7 @@
-"""The one comparison of two runs. It finds the first order, position or return in which they differ."""
+"""Compare two runs of a strategy, and find the first order, position or return in which they differ.
+
+One run is on the real bars and the other on altered bars. A step is an index into the bars.
+"""
 
 import math
 from dataclasses import dataclass
@@ -11,10 +14,10 @@ from backcheck.engine import Order
 from backcheck.guest.location import Location
 from backcheck.market import Floats
 
-# Two figures that agree to this share differ only by rounding.
-_TOLERANCE = 1e-6
-_SMALLEST_RETURN = 1e-9
-# As a share of the largest weight. Models that give weights often round in single precision.
+# Two numbers that agree within these tolerances differ only by rounding.
+_RELATIVE_TOLERANCE = 1e-6
+_ABSOLUTE_RETURN_TOLERANCE = 1e-9
+# Relative to the largest weight. Models that give weights often round in single precision.
 _WEIGHT_TOLERANCE = 1e-5
 
 
@@ -31,20 +34,24 @@ class Difference:
     """Where the order was placed, if the difference is in an order."""
     is_in_a_return: bool = False
     is_far: bool = False
-    """True if the altered bars come so much later that no early stamp on a return explains it."""
+    """True if the altered bars come long after `step`.
+
+    A script may honestly date a period's return at the period's start, so a return can depend on bars shortly
+    after its timestamp. This difference is too far ahead of the altered bars for that.
+    """
 
 
 def first_difference(
-    real: Observation, altered: Observation, last: int, *, last_return: int, at_the_open: bool = False
+    real: Observation, altered: Observation, last: int, *, last_return_step: int, at_the_open: bool = False
 ) -> Difference | None:
-    """Compare the decisions up to the step `last`, and the returns up to the step `last_return`.
+    """Compare the decisions up to the step `last`, and the returns up to the step `last_return_step`.
 
     With `at_the_open`, orders of the step `last` count only if they were placed before its open.
     """
     differences = [
         _first_in_orders(*(_orders_until(run, last, at_the_open) for run in (real, altered))),
         _first_in_positions(real, altered, last),
-        _first_in_returns(real, altered, last_return),
+        _first_in_returns(real, altered, last_return_step),
     ]
     return min(filter(None, differences), key=lambda difference: difference.step, default=None)
 
@@ -56,7 +63,9 @@ def differing_returns(real: Observation, altered: Observation, last: int) -> lis
     steps = np.union1d(real.steps, altered.steps)
     steps = np.append(-1, steps[steps <= last])
     real_returns, altered_returns = real.at(steps), altered.at(steps)
-    rows = np.flatnonzero(~np.isclose(real_returns, altered_returns, _TOLERANCE, _SMALLEST_RETURN))
+    rows = np.flatnonzero(
+        ~np.isclose(real_returns, altered_returns, _RELATIVE_TOLERANCE, _ABSOLUTE_RETURN_TOLERANCE)
+    )
     return [(int(steps[row]), real_returns[row], altered_returns[row]) for row in rows]
 
 
@@ -78,7 +87,7 @@ def _first_in_positions(real: Observation, altered: Observation, last: int) -> D
     if real.has_free_scale:
         is_same = _weights_agree(first, second, np.abs(real.positions).max())
     else:
-        is_same = np.isclose(first, second, rtol=_TOLERANCE, atol=_TOLERANCE)
+        is_same = np.isclose(first, second, rtol=_RELATIVE_TOLERANCE, atol=_RELATIVE_TOLERANCE)
     if is_same.all():
         return None
     cell = np.unravel_index(is_same.argmin(), is_same.shape)
@@ -101,19 +110,21 @@ def _orders_until(run: Observation, last: int, at_the_open: bool) -> list[Order]
         for order in run.orders
         if order.bar < last or (order.bar == last and (order.is_early or not at_the_open))
     ]
-    return sorted(orders, key=_slot)
+    return sorted(orders, key=_step_and_symbol)
 
 
-def _slot(order: Order) -> tuple[int, str]:
+def _step_and_symbol(order: Order) -> tuple[int, str]:
     return order.bar, order.symbol
 
 
 def _first_in_orders(real: list[Order], altered: list[Order]) -> Difference | None:
     for pair in zip_longest(real, altered):
         if None in pair or not _is_same_order(*pair):
-            earliest = min(filter(None, pair), key=_slot)
+            earliest = min(filter(None, pair), key=_step_and_symbol)
             with_future, without_future = (
-                _describe(order) if order and _slot(order) == _slot(earliest) else "no order"
+                _describe(order)
+                if order and _step_and_symbol(order) == _step_and_symbol(earliest)
+                else "no order"
                 for order in pair
             )
             return Difference(max(earliest.bar, 0), with_future, without_future, earliest.location)
@@ -121,12 +132,16 @@ def _first_in_orders(real: list[Order], altered: list[Order]) -> Difference | No
 
 
 def _is_same_order(first: Order, second: Order) -> bool:
-    if (_slot(first), first.kind, first.is_early) != (_slot(second), second.kind, second.is_early):
+    if (_step_and_symbol(first), first.kind, first.is_early) != (
+        _step_and_symbol(second),
+        second.kind,
+        second.is_early,
+    ):
         return False
-    figures = (first.size, second.size), (first.price, second.price), (first.limit, second.limit)
+    number_pairs = (first.size, second.size), (first.price, second.price), (first.limit, second.limit)
     return all(
-        math.isclose(left, right, rel_tol=_TOLERANCE) or (math.isnan(left) and math.isnan(right))
-        for left, right in figures
+        math.isclose(left, right, rel_tol=_RELATIVE_TOLERANCE) or (math.isnan(left) and math.isnan(right))
+        for left, right in number_pairs
     )
 
 
@@ -135,6 +150,7 @@ def _describe(order: Order) -> str:
     words.append("to buy" if order.size > 0 else "to sell")
     if not 0.999 < abs(order.size) < 1:  # backtesting.py writes "all of the account" as a size just under 1.
         words.append(f"{abs(order.size):.6g}")
+    # A Backtrader feed that has no name gets the symbol "feed 1", "feed 2" and so on, which is not shown.
     if order.symbol and not order.symbol.startswith("feed "):
         words.append(order.symbol)
     if order.price:

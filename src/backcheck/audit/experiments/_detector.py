@@ -1,7 +1,10 @@
-"""The one detector of look-ahead: nothing up to a step may change when only later bars do.
+"""Detect look-ahead: nothing up to a step may change when only later bars do.
 
-A policy chooses the trials: it cuts the bars short, or replaces the later ones. The detector runs the
-trials, compares each with the first run, makes sure that a difference is no accident, and records the fault.
+A step is an index into the bars. A trial is a rerun with the bars after some step removed or replaced, and
+the calling experiment chooses the trials. This module runs them, compares each with the first run on the real
+bars, makes sure that a difference is no accident, and records the fault in the lab.
+
+A leak is proven look-ahead. A doubt is a reason why the audit is inconclusive.
 """
 
 from collections.abc import Sequence
@@ -32,15 +35,15 @@ def detect(lab: Lab, label: str, batches: Sequence[Sequence[Trial]]) -> bool:
 def compare(lab: Lab, trial: Trial, rerun: Observation | None) -> Difference | None:
     """Return the first difference between a trial's run and the first run, and count its step as tested."""
     if rerun is not None:
-        last_return = trial.last_return(rerun) if trial.last_return else trial.last
+        last_return_step = trial.last_return_step(rerun) if trial.last_return_step else trial.last
         at_the_open = trial.method == "cheat_on_open"
         difference = first_difference(
-            lab.subject.decided, rerun, trial.last, last_return=last_return, at_the_open=at_the_open
+            lab.subject.decided, rerun, trial.last, last_return_step=last_return_step, at_the_open=at_the_open
         )
-        if not (difference and trial.method == "removed" and _refuses_few_bars(rerun)):
+        if not (difference and trial.method == "removed" and _stays_flat(rerun)):
             lab.tested_steps.add(trial.last)
             lab.skipped_steps.discard(trial.last)
-            return difference and replace(difference, is_far=difference.step <= last_return)
+            return difference and replace(difference, is_far=difference.step <= last_return_step)
     if trial.last not in lab.tested_steps:
         lab.skipped_steps.add(trial.last)
     return None
@@ -49,7 +52,7 @@ def compare(lab: Lab, trial: Trial, rerun: Observation | None) -> Difference | N
 def record_leak(lab: Lab, trial: Trial, difference: Difference, change: str | None = None) -> None:
     """Record the fault that a trial showed. `change` describes the trial, as in "With other prices after"."""
     day, last_day = lab.subject.label(difference.step), lab.subject.label(trial.last)
-    usual_change = {
+    default_change = {
         "removed": f"With the bars after {last_day} removed",
         "replaced": f"With other prices after {last_day}",
         "cheat_on_open": f"With other prices after the open of {last_day}",
@@ -57,11 +60,12 @@ def record_leak(lab: Lab, trial: Trial, difference: Difference, change: str | No
     fault = Fault(
         kind="same_bar" if trial.method == "cheat_on_open" else "lookahead",
         evidence=f"On {day} it has {difference.with_future}. "
-        f"{change or usual_change}, it has {difference.without_future}.",
+        f"{change or default_change}, it has {difference.without_future}.",
         bar=day,
     )
     lab.leak = difference, trial.method
-    if lab.budget.secret_cuts:  # Finding the line would take more runs, and the caller tells of none.
+    # The caller that sets `secret_cuts` reports no line, so the extra runs that find one are skipped.
+    if lab.budget.secret_cuts:
         lab.record_fault(fault)
         return
     # When both runs have as many bars, only the prices differ, and the line is easier to find.
@@ -74,14 +78,14 @@ def record_leak(lab: Lab, trial: Trial, difference: Difference, change: str | No
 def _run_batch(lab: Lab, batch: Sequence[Trial]) -> list[Observation | None]:
     lab.check_time()
     reruns = lab.subject.decide(batch)
-    # If the last trial runs alone, the batch failed only because its trials shared one time limit.
+    # If every trial failed and yet the last one succeeds alone, the batch ran out of its shared time limit.
     if len(batch) > 2 and not any(reruns) and lab.subject.decide(batch[-1:])[0]:
         middle = len(batch) // 2
         return _run_batch(lab, batch[:middle]) + _run_batch(lab, batch[middle:])
     return reruns
 
 
-def _refuses_few_bars(rerun: Observation) -> bool:
+def _stays_flat(rerun: Observation) -> bool:
     """Return whether a function stayed flat throughout, as many do when they are given too few bars."""
     return rerun.positions is not None and not rerun.has_free_scale and not rerun.positions.any()
 
@@ -91,24 +95,25 @@ def _confirm(lab: Lab, trial: Trial, difference: Difference, *, is_shared: bool)
 
     `is_shared` says that the trial shared its process with other trials.
     """
-    # After a second run, a trial with all the bars and a process of its own leaves no other explanation.
+    # The difference needs no confirming if the strategy is known to be repeatable, and the trial had the full
+    # number of bars and a process of its own.
     is_controlled = lab.randomness != "untested" and trial.length is None and not is_shared
-    # A strategy that is cut in secret has no excuse: allowing for randomness would let it hide a leak.
+    # With `secret_cuts`, any difference counts. Allowing for randomness would let a strategy hide a leak.
     if is_controlled or lab.budget.secret_cuts:
         record_leak(lab, trial, difference)
         return True
-    repeats = _run_alone(lab, trial) == difference
+    is_reproduced = _run_alone(lab, trial) == difference
     is_short = trial.length is not None
-    ignores_seed = repeats and is_short and not _varies(lab, trial.last, seed=1)
+    ignores_seed = is_reproduced and is_short and not _differs_on_real_bars(lab, trial.last, seed=1)
     if ignores_seed and _run_alone(lab, trial, seed=1) == difference:
         record_leak(lab, trial, difference)
         return True
-    if lab.randomness == "untested" and _varies(lab, trial.last, seed=0):
+    if lab.randomness == "untested" and _differs_on_real_bars(lab, trial.last, seed=0):
         lab.randomness, lab.doubt = "unrepeatable", UNREPEATABLE
         return True
-    if not repeats:  # The strategy kept state from another trial in its process.
+    if not is_reproduced:  # The strategy kept state from another trial in its process.
         return False
-    # Fewer bars would draw other random numbers, so only a trial with all the bars is proof.
+    # A random strategy draws different numbers on fewer bars, so only a full-length trial is proof.
     trial = _at_full_length(trial)
     confirmed = _run_alone(lab, trial) if is_short else difference
     if confirmed:
@@ -127,7 +132,9 @@ def _run_alone(lab: Lab, trial: Trial, seed: int = 0) -> Difference | None:
     return compare(lab, trial, lab.subject.decide([trial], seed)[0])
 
 
-def _varies(lab: Lab, last: int, *, seed: int) -> bool:
+def _differs_on_real_bars(lab: Lab, last: int, *, seed: int) -> bool:
     """Return whether another run on the real bars, with that seed, differs up to the step `last`."""
     [rerun] = lab.subject.decide([Trial(last)], seed)
-    return rerun is None or first_difference(lab.subject.decided, rerun, last, last_return=last) is not None
+    return (
+        rerun is None or first_difference(lab.subject.decided, rerun, last, last_return_step=last) is not None
+    )

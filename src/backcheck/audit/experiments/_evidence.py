@@ -1,4 +1,8 @@
-"""Put what a single altered bar showed into words that a person can check against the script."""
+"""Put what a single altered bar showed into words that a person can check against the script.
+
+A probe is the bar that was altered: its step, which is an index into the timeline, and its assets. A
+counterexample is two shapes of that bar whose profits no honest strategy could both make.
+"""
 
 import numpy as np
 
@@ -7,7 +11,7 @@ from backcheck.audit.experiments._payoff import Counterexample
 from backcheck.audit.experiments._probes import Probe
 from backcheck.market import Panel
 
-_MOST_SYMBOLS_NAMED = 2
+_MAX_SYMBOLS_NAMED = 2
 
 
 def name_assets(probe: Probe, panel: Panel) -> str:
@@ -15,9 +19,9 @@ def name_assets(probe: Probe, panel: Panel) -> str:
     symbols = list(dict.fromkeys(panel.assets[number].bars.symbol for number in sorted(probe.assets)))
     if len(symbols) > 1 and len(probe.assets) == len(panel.assets):
         return "all its assets"
-    if len(symbols) <= _MOST_SYMBOLS_NAMED:
+    if len(symbols) <= _MAX_SYMBOLS_NAMED:
         return " and ".join(symbols)
-    return f"{', '.join(symbols[:_MOST_SYMBOLS_NAMED])} and {len(symbols) - _MOST_SYMBOLS_NAMED} more"
+    return f"{', '.join(symbols[:_MAX_SYMBOLS_NAMED])} and {len(symbols) - _MAX_SYMBOLS_NAMED} more"
 
 
 def describe(example: Counterexample, probe: Probe, lab: Lab) -> str:
@@ -45,13 +49,13 @@ def describe(example: Counterexample, probe: Probe, lab: Lab) -> str:
             )
         case "gap":
             return (
-                f"{_real_gap(example, probe, lab.panel)}Had {assets} opened {first.open:+.0%} away on {day} "
-                f"and stayed there, it would have booked {first_profit}: it trades at its order's price, "
-                "which the market had jumped over."
+                f"{_real_gap_text(example, probe, lab.panel)}Had {assets} opened {first.open:+.0%} away on "
+                f"{day} and stayed there, it would have booked {first_profit}: it trades at its order's "
+                "price, which the market had jumped over."
             )
         case "extreme":
             return (
-                f"{_real_fill_at_extreme(lab)}Had {assets} touched {first.high + first.low:+.0%} on {day} "
+                f"{_real_fill_text(lab)}Had {assets} touched {first.high + first.low:+.0%} on {day} "
                 f"and closed unchanged, it would have booked {first_profit}: it trades at the bar's "
                 f"{'high' if first.high else 'low'}."
             )
@@ -69,8 +73,8 @@ def describe(example: Counterexample, probe: Probe, lab: Lab) -> str:
     )
 
 
-def _real_gap(example: Counterexample, probe: Probe, panel: Panel) -> str:
-    """Return a sentence about the real bar if that opened beyond the order too, and otherwise nothing."""
+def _real_gap_text(example: Counterexample, probe: Probe, panel: Panel) -> str:
+    """Return a sentence about the real bar if it too opened beyond the order's price, or else ""."""
     if len(probe.assets) > 1 or not example.level:
         return ""
     [number] = probe.assets
@@ -84,7 +88,7 @@ def _real_gap(example: Counterexample, probe: Probe, panel: Panel) -> str:
     )
 
 
-def _real_fill_at_extreme(lab: Lab) -> str:
+def _real_fill_text(lab: Lab) -> str:
     """Return a sentence about a real purchase at a bar's low or sale at its high, if there is one."""
     for fill in lab.subject.observed.fills:
         verb, extreme, column = ("bought", "low", 2) if fill.size > 0 else ("sold", "high", 1)

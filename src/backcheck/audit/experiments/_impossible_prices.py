@@ -1,6 +1,9 @@
 """This experiment corrects each impossible price and runs the strategy again.
 
 A result that then changes materially rests on that price. A file with no impossible price costs no run.
+
+There are two rounds: first single bad prices, and then jumps in the price level, such as unadjusted splits. A
+panel holds the bars of all assets on one timeline, and a step is an index into that timeline.
 """
 
 from collections.abc import Callable
@@ -25,12 +28,14 @@ from backcheck.market import (
     correct_prices,
 )
 
-# The true price is only estimated, so a signal near it may flip and move the result by a few bars' returns.
+# The true price is only estimated, so a signal near it may flip and move the result a little. This much is
+# noise, in standard deviations of a bar's return.
 _NOISE_IN_BAR_RETURNS = 5
 # Beyond that noise, a change matters if it is a tenth of the result, or else five points of return.
-_MATERIAL_SHARE, _MATERIAL_RETURN = 0.1, 0.05
-_ROUNDING = 1e-9
-_NEARLY_NOTHING = 1e-12  # What is left of a ruined account, so that it has a logarithm.
+_MATERIAL_FRACTION, _MATERIAL_RETURN = 0.1, 0.05
+_ROUNDING_TOLERANCE = 1e-9
+# A floor on a bar's growth factor, so that a ruined account still has a logarithm.
+_MIN_GROWTH = 1e-12
 
 
 class _Suspect(NamedTuple):
@@ -47,14 +52,16 @@ def _run(lab: Lab) -> None:
     steps = lab.scoring.steps[max(stretch.start - 1, 0) : stretch.end]
     if stretch.end == len(lab.scoring.steps):  # A script's curve ends early if a bad price makes it infinite.
         steps = np.append(steps, np.arange(steps[-1] + 1, lab.subject.step_count))
-    panel, values = _correct(lab.panel, correct_prices, steps[-1])
-    if values and not any(asset.source for asset in panel.assets):  # Weekly bars stay uncorrected.
+    panel, bad_prices = _correct(lab.panel, correct_prices, steps[-1])
+    # Later experiments can use the corrected panel, unless it has bars that were resampled from daily ones
+    # (`source`). Only the daily bars were corrected.
+    if bad_prices and not any(asset.source for asset in panel.assets):
         lab.corrected_panel = panel
-    if values and _test(lab, panel, values, steps, are_jumps=False):
+    if bad_prices and _check_correction(lab, panel, bad_prices, steps, are_jumps=False):
         return
     panel, jumps = _correct(panel, partial(correct_jumps, with_splits=True), steps[-1])
     if jumps := [jump for jump in jumps if jump.step > steps[0]]:
-        _test(lab, panel, jumps, steps, are_jumps=True)
+        _check_correction(lab, panel, jumps, steps, are_jumps=True)
 
 
 def _correct(
@@ -76,25 +83,29 @@ def _correct(
     return Panel(tuple(assets)), sorted(suspect for suspect in suspects if suspect.step <= last_step)
 
 
-def _test(lab: Lab, panel: Panel, suspects: list[_Suspect], steps: Indices, *, are_jumps: bool) -> bool:
+def _check_correction(
+    lab: Lab, panel: Panel, suspects: list[_Suspect], steps: Indices, *, are_jumps: bool
+) -> bool:
     """Run the strategy on the corrected panel. Record a fault and return True if the result changes."""
     if (rerun := lab.observe(panel)) is None:
         lab.doubt = f"{_describe(suspects[0])} The strategy fails once that price is corrected."
         return False
-    first, corrected = _log_returns(lab.subject.observed, steps), _log_returns(rerun, steps)
-    changes = first - corrected
+    original, corrected = _log_returns(lab.subject.observed, steps), _log_returns(rerun, steps)
+    changes = original - corrected
     if are_jumps:
         # Rescaling changes every earlier price level, so only a false return at the jump itself counts.
-        # A script may stamp that return one bar early or late.
-        places = np.searchsorted(steps, [suspect.step for suspect in suspects])
-        is_near = np.isin(np.arange(len(steps)), [places - 1, places, places + 1])
-        changes = np.where(is_near & (np.abs(first) > np.abs(corrected)), changes, 0)
-    threshold = _least_material_change(corrected)
+        # A script may date that return one bar early or late.
+        jump_indices = np.searchsorted(steps, [suspect.step for suspect in suspects])
+        is_near = np.isin(np.arange(len(steps)), [jump_indices - 1, jump_indices, jump_indices + 1])
+        changes = np.where(is_near & (np.abs(original) > np.abs(corrected)), changes, 0)
+    threshold = _material_threshold(corrected)
     if np.abs(np.cumsum(changes)).max() <= threshold or not _is_repeatable(lab, steps, threshold):
         return False
-    largest = steps[min(int(np.abs(changes).argmax()) + 1, len(steps) - 1)]
-    suspect = max((suspect for suspect in suspects if suspect.step <= largest), default=suspects[0])
-    evidence = f"{_describe(suspect)} On corrected prices {_compare(first, corrected)}."
+    step_after_largest_change = steps[min(int(np.abs(changes).argmax()) + 1, len(steps) - 1)]
+    suspect = max(
+        (suspect for suspect in suspects if suspect.step <= step_after_largest_change), default=suspects[0]
+    )
+    evidence = f"{_describe(suspect)} On corrected prices {_describe_results(original, corrected)}."
     if len(suspects) > 1:
         evidence += f" In all, {len(suspects):,} bars were corrected."
     lab.record_fault(Fault(kind="prices", evidence=evidence, bar=lab.subject.label(suspect.step)))
@@ -102,14 +113,16 @@ def _test(lab: Lab, panel: Panel, suspects: list[_Suspect], steps: Indices, *, a
 
 
 def _log_returns(observation: Observation, steps: Indices) -> Floats:
-    growth = np.nan_to_num(1 + observation.at(steps), nan=_NEARLY_NOTHING)
-    return np.asarray(np.log(np.clip(growth, _NEARLY_NOTHING, 1 / _NEARLY_NOTHING)))
+    growth = np.nan_to_num(1 + observation.at(steps), nan=_MIN_GROWTH)
+    return np.asarray(np.log(np.clip(growth, _MIN_GROWTH, 1 / _MIN_GROWTH)))
 
 
-def _least_material_change(corrected: Floats) -> float:
-    """Return how far, in logs, two equity curves must part for the difference to matter."""
+def _material_threshold(corrected: Floats) -> float:
+    """Return how far, in logs, two equity curves must diverge for the difference to matter."""
     noise = _NOISE_IN_BAR_RETURNS * float(corrected.std())
-    return max(noise, min(_MATERIAL_SHARE * abs(float(corrected.sum())), _MATERIAL_RETURN), _ROUNDING)
+    return max(
+        noise, min(_MATERIAL_FRACTION * abs(float(corrected.sum())), _MATERIAL_RETURN), _ROUNDING_TOLERANCE
+    )
 
 
 def _is_repeatable(lab: Lab, steps: Indices, threshold: float) -> bool:
@@ -125,10 +138,10 @@ def _describe(suspect: _Suspect) -> str:
     return f"{suspect.symbol}: {suspect.price}."
 
 
-def _compare(first: Floats, corrected: Floats) -> str:
+def _describe_results(original: Floats, corrected: Floats) -> str:
     """Return the clause that gives the return and the drawdown of both runs."""
-    returns = [f"{np.expm1(run.sum()):,.1%}" for run in (corrected, first)]
-    curves = [np.cumsum(run) for run in (corrected, first)]
+    returns = [f"{np.expm1(run.sum()):,.1%}" for run in (corrected, original)]
+    curves = [np.cumsum(run) for run in (corrected, original)]
     drawdowns = [f"{-np.expm1((curve - np.maximum.accumulate(curve)).min()):.1%}" for curve in curves]
     return f"the return is {' and not '.join(returns)}, and the drawdown {' and not '.join(drawdowns)}"
 

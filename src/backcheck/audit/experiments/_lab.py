@@ -1,4 +1,9 @@
-"""The lab is what every experiment works with: the subject, the time left, and what was found so far."""
+"""The lab is what every experiment works with: the subject, the time left, and what was found so far.
+
+The subject is the strategy under test, and an experiment reruns it on altered prices. A panel holds the bars
+of all assets on one timeline, and a step is an index into that timeline. A cut is a rerun with the bars after
+some step removed.
+"""
 
 import threading
 import time
@@ -20,14 +25,16 @@ from backcheck.audit.experiments._no_edge import log_moves
 from backcheck.market import Floats, Panel
 from backcheck.storage import Progress, map_lazily, no_progress
 
-# A return under this share of the mean size is interest or rounding, and no sign of a position.
-_NEGLIGIBLE_RETURN = 1e-3
+# A return under this fraction of the mean absolute return is interest or rounding, and no sign of a position.
+_NEGLIGIBLE_RETURN_FRACTION = 1e-3
 # Keeps the estimate of exposure usable as a divisor.
 _EXPOSURE_RANGE = 1e-6, 50
-# An account that is valued on every bar is well above this, and a list of closed trades well below.
-_LEAST_PERSISTENCE = 0.6
-# Isolated returns are still those of single bars if enough of them follow those bars' moves this closely.
-_FEWEST_RETURNS, _CLOSE_CORRELATION = 10, 0.8
+# Persistence is the fraction of non-zero returns that directly follow another one. An account that is valued
+# on every bar is well above this threshold, and a list of closed trades well below.
+_MIN_PERSISTENCE = 0.6
+# Isolated returns may still be those of one-bar trades. They are taken to be if there are more than this
+# many, and their sizes correlate this well with the sizes of their bars' moves.
+_MIN_RETURNS, _MIN_CORRELATION = 10, 0.8
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -60,7 +67,7 @@ class Examination:
 
     faults: list[Fault] = field(default_factory=list)
     doubt: str | None = None
-    """Why the strategy cannot be cleared even if no fault is found."""
+    """A reason why the audit is inconclusive even if no fault is found."""
     unfinished: list[str] = field(default_factory=list)
     """The experiments that ran out of time."""
     not_testable: list[str] = field(default_factory=list)
@@ -74,7 +81,7 @@ class Examination:
     tested_steps: set[int] = field(default_factory=set)
     """The steps after which the bars were removed or replaced, and the strategy then ran."""
     skipped_steps: set[int] = field(default_factory=set)
-    """The steps for which the strategy failed on every such copy."""
+    """The steps after which the bars were removed or replaced, and the strategy failed every time."""
     decision_steps: list[int] = field(default_factory=list)
     """The steps on which the strategy places an order or changes its position."""
     chance: Chance | None = None
@@ -137,12 +144,12 @@ class Lab(Examination):
             raise OutOfTimeError
 
     def map(self, label: str, work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
-        """Yield the result of `work` for each item in order. Little is done ahead, so stopping saves time."""
+        """Yield the result of `work` for each item in order. It is lazy, so stopping early saves time."""
         items = list(items)
         is_parallel = self.budget.is_thorough
         results = map_lazily(work, items, jobs=self.subject.jobs) if is_parallel else map(work, items)
-        for done, result in enumerate(results, 1):
-            self.progress(label, done, len(items))
+        for done_count, result in enumerate(results, 1):
+            self.progress(label, done_count, len(items))
             yield result
 
     @cached_property
@@ -155,7 +162,7 @@ class Lab(Examination):
 
     @cached_property
     def exposure(self) -> float:
-        """An estimate of the subject's usual position, as a share of its account."""
+        """An estimate of the subject's usual position, as a fraction of its account."""
         returns = self.subject.observed.returns
         is_held = returns != 0
         usual_move = float(np.median(np.abs(self.moves[is_held]).mean(axis=0))) if is_held.any() else 0
@@ -169,16 +176,19 @@ class Lab(Examination):
         observed = self.subject.observed
         is_held = holds_position(observed.at(np.append(-1, regular_steps(observed.steps, self.panel))))
         persistence = (is_held[1:] & is_held[:-1]).sum() / max(is_held.sum(), 1)
-        return bool(persistence < _LEAST_PERSISTENCE and not observed.orders)
+        return bool(persistence < _MIN_PERSISTENCE and not observed.orders)
 
     @cached_property
     def is_marked(self) -> bool:
-        """True if each return is that of its own bar, and not that of a whole trade which closes on it."""
+        """True if the account is marked to market, so that each return is that of its own bar.
+
+        Otherwise each return is that of a whole trade, booked on one bar.
+        """
         if not self.has_isolated_returns:
             return True
         observed = self.subject.observed
         is_held = holds_position(observed.returns)
-        if is_held.sum() <= _FEWEST_RETURNS:
+        if is_held.sum() <= _MIN_RETURNS:
             return False
         # For each exchange, the sizes of each step's gap, its move from the open, and its whole move.
         sizes = np.zeros((len(self.panel.clock_groups), len(self.panel), 3))
@@ -187,11 +197,12 @@ class Lab(Examination):
                 gaps, _, _, closes = log_moves(self.panel.assets[number].values).T
                 moves = np.column_stack([gaps, closes, gaps + closes])
                 np.add.at(sizes[exchange], self.panel.steps(number), np.abs(moves))
+        # A return may be dated on its own bar, or one step before it.
         rows = [np.minimum(observed.steps[is_held] + lead, len(self.panel) - 1) for lead in (0, 1)]
         candidates = np.hstack([by_step[steps] for by_step in sizes for steps in rows])
         with np.errstate(all="ignore"):
             correlations = np.corrcoef(np.abs(observed.returns[is_held]), candidates.T)[0, 1:]
-        return bool((correlations > _CLOSE_CORRELATION).any())
+        return bool((correlations > _MIN_CORRELATION).any())
 
 
 @dataclass(frozen=True)
@@ -207,4 +218,4 @@ class Experiment:
 def holds_position(returns: Floats) -> np.ndarray:
     """Return a flag for each return, true if the return is large enough to come from a position."""
     sizes = np.abs(returns)
-    return np.asarray(sizes > _NEGLIGIBLE_RETURN * sizes.mean())
+    return np.asarray(sizes > _NEGLIGIBLE_RETURN_FRACTION * sizes.mean())

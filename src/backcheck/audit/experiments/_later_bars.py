@@ -1,6 +1,8 @@
 """Take the later bars away from a strategy whose decisions can be seen. No earlier decision may change.
 
-This module holds three of the detector's policies: reversals after orders, cuts, and mirrored futures.
+A trial is one rerun that keeps the real bars up to some step, which is an index into the bars. There are
+three kinds. A reversal follows an order with a move against it. A cut removes the later bars. A mirror turns
+each later rise into a fall. `_detector.py` runs the trials, and the lab holds the strategy (its `subject`).
 """
 
 from collections.abc import Iterator, Sequence
@@ -17,15 +19,15 @@ from backcheck.audit.experiments._detector import NEVER_RUNS, detect
 from backcheck.audit.experiments._lab import Experiment, Lab
 
 # A random strategy can only have its later bars replaced, which takes a whole run in a process of its own.
-_MOST_REPLACEMENTS_IF_RANDOM = 24
+_MAX_REPLACEMENTS_IF_RANDOM = 24
 # Even the smallest budget tests this many steps.
-_FEWEST_TRIALS = 2
-# With a crash and a rally each, these fit in one process.
+_MIN_TRIALS = 2
+# How many steps without an order are tested. Each gets a crash and a rally, and all fit in one process.
 _IDLE_STEPS_TESTED = 12
-# Cuts share a process, to save its start. These limits keep a batch well inside the sandbox's.
-_MOST_CUTS_IN_A_BATCH = 40
-_MOST_SECONDS_IN_A_BATCH = 8
-_MOST_BARS_IN_A_BATCH = 2_000_000
+# A batch of cuts shares one process, to save start-up time. These keep it well within the sandbox's limits.
+_MAX_BATCH_CUTS = 40
+_MAX_BATCH_SECONDS = 8
+_MAX_BATCH_BARS = 2_000_000
 # Multiples of this number, modulo 1, cover the unit interval evenly however few are taken.
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
@@ -33,26 +35,28 @@ _GOLDEN_RATIO = (5**0.5 - 1) / 2
 def _run(lab: Lab) -> None:
     budget, step_count = lab.budget, lab.subject.step_count
     lab.decision_steps = [step for step in _decision_steps(lab.subject) if 0 <= step < step_count - 1]
-    if lab.randomness == "seeded":  # Fewer bars would draw other random numbers.
-        count = budget.cuts if budget.is_exhaustive else min(budget.cuts, _MOST_REPLACEMENTS_IF_RANDOM)
+    if lab.randomness == "seeded":  # On fewer bars it would draw different random numbers.
+        count = budget.cuts if budget.is_exhaustive else min(budget.cuts, _MAX_REPLACEMENTS_IF_RANDOM)
         budget = replace(budget, cuts=0, replacements=count)
     if detect(lab, "Reversals", _reversals(lab, budget)):
         return
     if not (budget.cuts or budget.replacements or lab.tested_steps):
-        budget = replace(budget, cuts=_FEWEST_TRIALS)
+        budget = replace(budget, cuts=_MIN_TRIALS)
     steps = list(budget.secret_cuts) or _steps_to_test(lab, max(budget.cuts, budget.replacements))
     cut_steps = steps[: budget.cuts]
     if detect(lab, "Cuts", _cuts(lab.subject, cut_steps, budget.alone)):
         return
     # Where the strategy fails on fewer bars, the later bars are replaced instead.
-    failed = [step for step in cut_steps if step in lab.skipped_steps and not budget.secret_cuts]
-    mirrored_steps = [*steps[: budget.replacements], *failed[: max(budget.replacements, _FEWEST_TRIALS)]]
-    if budget.is_exhaustive:  # A peek past the last bar fails too. Earlier cuts fail on the warm-up.
-        mirrored_steps += [step for step in failed if step >= min(lab.decision_steps, default=0)]
+    failed_steps = [step for step in cut_steps if step in lab.skipped_steps and not budget.secret_cuts]
+    mirrored_steps = [*steps[: budget.replacements], *failed_steps[: max(budget.replacements, _MIN_TRIALS)]]
+    # A cut also fails if the strategy peeks past the last bar, so every failed cut is retried as a mirror.
+    # Cuts before the first decision are left out, since they fail for lack of warm-up bars.
+    if budget.is_exhaustive:
+        mirrored_steps += [step for step in failed_steps if step >= min(lab.decision_steps, default=0)]
     if detect(lab, "Mirrored futures", _mirrors(lab.subject, list(dict.fromkeys(mirrored_steps)))):
         return
     if lab.tested_steps:
-        lab.passed.append(_coverage(lab))
+        lab.passed.append(_describe_coverage(lab))
     else:
         lab.doubt = NEVER_RUNS
 
@@ -61,7 +65,8 @@ def _decision_steps(subject: Subject) -> list[int]:
     """Return the steps on which the strategy places an order or changes its position."""
     decided = subject.decided
     if decided.positions is None:
-        # The fills are checked, so a strategy cannot steer the cuts away by what it reports.
+        # A strategy could tamper with the orders that it reports, to avoid being tested there. Its fills are
+        # verified outside the sandbox, so their steps are included too.
         fills = subject.backtest.fills if subject.backtest else []
         return sorted({fill.placed for fill in fills} | {order.bar for order in decided.orders})
     positions = np.clip(decided.positions, -1e9, 1e9).reshape(len(decided.steps), -1)
@@ -80,17 +85,17 @@ def _reversals(lab: Lab, budget: Budget) -> list[list[Trial]]:
         steps = [step for step in lab.decision_steps if sides.get(step) == side]
         if not budget.is_thorough:  # A trial ends soon after its order, so early orders are the quickest.
             steps = steps[: len(steps) // 4 + 1]
-        trials += [_trend(lab, step, -side) for step in _spread(lab, steps)[: budget.reversals // 2]]
+        trials += [_trend_trial(lab, step, -side) for step in _spread(lab, steps)[: budget.reversals // 2]]
     batches = [trials]
     if budget.is_exhaustive:
         # A peek that never acts on the real bars may still act when a crash or a rally is coming.
         next_steps = (step + 1 for step in lab.decision_steps if step + 2 < lab.subject.step_count)
         idle_steps = _spread(lab, [step for step in next_steps if step not in sides])[:_IDLE_STEPS_TESTED]
-        batches.append([_trend(lab, step, direction) for step in idle_steps for direction in (1, -1)])
+        batches.append([_trend_trial(lab, step, direction) for step in idle_steps for direction in (1, -1)])
     return [sorted(batch, key=lambda trial: trial.last) for batch in batches if batch]
 
 
-def _trend(lab: Lab, step: int, direction: int) -> Trial:
+def _trend_trial(lab: Lab, step: int, direction: int) -> Trial:
     length = min(step + 1 + TREND_BARS, lab.subject.step_count)
     return Trial(step, "replaced", partial(with_trend, last=step, direction=direction), length)
 
@@ -98,13 +103,13 @@ def _trend(lab: Lab, step: int, direction: int) -> Trial:
 def _cuts(subject: Subject, steps: list[int], alone: int) -> list[list[Trial]]:
     """Return batches of cuts. The first `alone` cuts each make a batch."""
     size = min(
-        _MOST_CUTS_IN_A_BATCH,
-        _MOST_SECONDS_IN_A_BATCH / max(subject.seconds, 1e-3),
-        _MOST_BARS_IN_A_BATCH / subject.step_count,
+        _MAX_BATCH_CUTS,
+        _MAX_BATCH_SECONDS / max(subject.seconds, 1e-3),
+        _MAX_BATCH_BARS / subject.step_count,
     )
     size = max(int(size), 1)
     batches = [[step] for step in steps[:alone]]
-    # Each batch is in rising order, so that nothing which a run keeps for the next can hold a later bar.
+    # Each batch runs shortest first, so that state kept from one run cannot show the next its future.
     batches += [sorted(steps[start : start + size]) for start in range(alone, len(steps), size)]
     return [[Trial(step, "removed", length=step + 1) for step in batch] for batch in batches]
 
@@ -135,9 +140,9 @@ def _candidate_steps(lab: Lab, count: int) -> Iterator[int | None]:
         yield from lab.decision_steps[:1]
     read_ahead = {max(step, 0) for step in steps_read_ahead(lab.subject)}
     decisions = _spread(lab, lab.decision_steps)
-    informed = _spread(lab, sorted(read_ahead.intersection(decisions)))
-    leads = zip_longest(informed, decisions, _spread(lab, sorted(read_ahead)))
-    yield from islice(chain.from_iterable(leads), 2 * count)
+    decisions_with_read_ahead = _spread(lab, sorted(read_ahead.intersection(decisions)))
+    likeliest = zip_longest(decisions_with_read_ahead, decisions, _spread(lab, sorted(read_ahead)))
+    yield from islice(chain.from_iterable(likeliest), 2 * count)
     neighbours = (step + offset for step in decisions for offset in (-1, 1))
     yield from chain.from_iterable(zip_longest(neighbours, _spread(lab, range(lab.subject.step_count - 1))))
 
@@ -150,7 +155,7 @@ def _spread(lab: Lab, steps: Sequence[int]) -> list[int]:
     return list(map(int, values[order]))
 
 
-def _coverage(lab: Lab) -> str:
+def _describe_coverage(lab: Lab) -> str:
     decisions_tested = len(lab.tested_steps.intersection(lab.decision_steps))
     sentence = (
         f"No decision changed when the future was taken away after {len(lab.tested_steps):,} of "

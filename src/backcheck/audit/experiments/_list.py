@@ -1,4 +1,4 @@
-"""The one list of experiments, for scripts, classes, functions and graders. The quickest come first."""
+"""List the experiments in the order in which they run, the quickest first. Audits and graders both use it."""
 
 from backcheck.audit.experiments import (
     _chance,

@@ -3,6 +3,9 @@
 Each keeps the calendar, the volumes, every bar's volatility and size of gap, and the correlation between
 assets. A gap's direction is a coin toss. From the open, the price follows a Brownian path, whose extremes are
 the high and the low. So the price is a martingale, also inside a bar, and no order can expect a profit.
+
+A panel holds the bars of all assets on one timeline, and a step is an index into that timeline. An asset's
+`values` have the columns open, high, low, close and volume, and are altered by multiplying them by factors.
 """
 
 from itertools import pairwise
@@ -12,12 +15,12 @@ import numpy as np
 from backcheck.market import Floats, Panel
 
 # The points drawn on each bar's path. The extremes between two points are then drawn exactly.
-_PATH_STEPS = 8
-# A gap that is turned upside down must leave the price above 0.
-_LARGEST_GAP = 0.9
+_PATH_POINTS = 8
+# A gap that is inverted must leave the price above 0.
+_MAX_GAP = 0.9
 # Keeps a factor on prices, and its square, inside the range of a float.
-_LARGEST_LOG_FACTOR = 200
-# The estimate of a bar's variance can be negative, so it gets this share of the squared move as a floor.
+_MAX_LOG_FACTOR = 200
+# The estimate of a bar's variance can be negative, so it gets this fraction of the squared move as a floor.
 _VARIANCE_FLOOR = 0.1
 
 
@@ -40,7 +43,7 @@ def factors_for_moves(values: Floats, moves: Floats, first: int = 0) -> Floats:
     change[:first] = 0
     opens = np.cumsum(change[:, 0] + change[:, 3]) - change[:, 3]
     logs = np.column_stack([opens, opens[:, None] + change[:, 1:], np.zeros(len(values))])
-    return np.asarray(np.exp(np.clip(logs, -_LARGEST_LOG_FACTOR, _LARGEST_LOG_FACTOR)))
+    return np.asarray(np.exp(np.clip(logs, -_MAX_LOG_FACTOR, _MAX_LOG_FACTOR)))
 
 
 class NoEdge:
@@ -48,7 +51,8 @@ class NoEdge:
 
     def __init__(self, panel: Panel, window: tuple[int, int], seed: int) -> None:
         self._panel, self._window, self._seed = panel, window, seed
-        # Only bars that truly close together are correlated. Otherwise one would foretell the other.
+        # Bars share a session number only if they close at the same instant, and only those are correlated.
+        # Otherwise the earlier bar would predict the later one.
         self._sessions = [panel.sessions(number) for number in range(len(panel.assets))]
         self._shape = panel.session_count, len(panel.assets)
         self._moves = [log_moves(asset.values) for asset in panel.assets]
@@ -57,18 +61,18 @@ class NoEdge:
 
     def market(self, number: int, *, drifts: bool) -> Panel:
         """Return one market. With `drifts`, each asset has its real gain and volatility over the window."""
-        random = np.random.default_rng([self._seed, number, drifts])
-        signs = random.choice([-1, 1], self._shape[0])
-        shocks = random.standard_normal(self._shape) @ self._mixing.T
+        rng = np.random.default_rng([self._seed, number, drifts])
+        signs = rng.choice([-1, 1], self._shape[0])
+        shocks = rng.standard_normal(self._shape) @ self._mixing.T
         factors = []
         for asset, sessions in enumerate(self._sessions):
-            real_gaps = np.clip(np.expm1(self._moves[asset][:, 0]), -_LARGEST_GAP, _LARGEST_GAP)
+            real_gaps = np.clip(np.expm1(self._moves[asset][:, 0]), -_MAX_GAP, _MAX_GAP)
             gaps = np.log1p(signs[sessions] * real_gaps)
             volatility = self._volatilities[asset].copy()
             closes = volatility * shocks[sessions, asset] - volatility**2 / 2
             if drifts:
                 self._add_drift(asset, gaps, closes, volatility)
-            moves = np.column_stack([gaps, *_extremes(closes, volatility, random), closes])
+            moves = np.column_stack([gaps, *_extremes(closes, volatility, rng), closes])
             factors.append(factors_for_moves(self._panel.assets[asset].values, moves))
         self._align_timeframes(factors)
         return self._panel.altered(factors)
@@ -100,38 +104,42 @@ class NoEdge:
         panel = self._panel
         lengths = [panel.spans(number)[1][0] - panel.spans(number)[0][0] for number in range(len(factors))]
         for number, asset in enumerate(panel.assets):
-            twins = [
-                twin for twin in range(len(factors)) if panel.assets[twin].bars.symbol == asset.bars.symbol
+            same_symbol = [
+                other for other in range(len(factors)) if panel.assets[other].bars.symbol == asset.bars.symbol
             ]
-            finest = min(twins, key=lengths.__getitem__)
+            finest = min(same_symbol, key=lengths.__getitem__)
             if panel.assets[finest].bars.timeframe == asset.bars.timeframe:
                 continue
-            fine = factors[finest]
+            finest_factors = factors[finest]
             first, end = (
                 np.searchsorted(panel.spans(finest)[1], times, "right") for times in panel.spans(number)
             )
-            closes = fine[np.maximum(end - 1, 0), 3]
-            opens = np.where(first < len(fine), fine[np.minimum(first, len(fine) - 1), 0], closes)
+            closes = finest_factors[np.maximum(end - 1, 0), 3]
+            opens = np.where(
+                first < len(finest_factors),
+                finest_factors[np.minimum(first, len(finest_factors) - 1), 0],
+                closes,
+            )
             prices = [opens, np.maximum(opens, closes), np.minimum(opens, closes), closes]
             factors[number] = np.column_stack([*prices, np.ones(len(opens))])
 
 
 def _volatility(moves: Floats) -> Floats:
-    """Return Garman and Klass's volatility of each bar, scaled so that its sum matches the closes'."""
+    """Return Garman and Klass's volatility of each bar, scaled to the total open-to-close variance."""
     _, highs, lows, closes = moves.T
     variance = 0.5 * (highs - lows) ** 2 - (2 * np.log(2) - 1) * closes**2
     variance = np.maximum(variance, _VARIANCE_FLOOR * closes**2)
     return np.asarray(np.sqrt(variance * (closes**2).sum() / (variance.sum() or 1)))
 
 
-def _extremes(closes: Floats, volatility: Floats, random: np.random.Generator) -> tuple[Floats, Floats]:
+def _extremes(closes: Floats, volatility: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """Draw the high and the low of a Brownian path from 0 to each close."""
-    size = _PATH_STEPS, len(closes)
-    deviation = volatility / np.sqrt(_PATH_STEPS)
-    noise = random.standard_normal(size)
-    steps = deviation * (noise - noise.mean(axis=0)) + closes / _PATH_STEPS
-    middles = np.cumsum(steps, axis=0) - steps / 2
+    size = _PATH_POINTS, len(closes)
+    deviation = volatility / np.sqrt(_PATH_POINTS)
+    noise = rng.standard_normal(size)
+    increments = deviation * (noise - noise.mean(axis=0)) + closes / _PATH_POINTS
+    middles = np.cumsum(increments, axis=0) - increments / 2
     above, below = (
-        np.sqrt(steps**2 + 2 * deviation**2 * random.standard_exponential(size)) / 2 for _ in range(2)
+        np.sqrt(increments**2 + 2 * deviation**2 * rng.standard_exponential(size)) / 2 for _ in range(2)
     )
     return (middles + above).max(axis=0), (middles - below).min(axis=0)

@@ -1,4 +1,9 @@
-"""Choose the bars that the experiment on single bars alters: those on which the strategy acts."""
+"""Choose the bars that the experiment on single bars alters: those on which the strategy acts.
+
+A probe is one bar to alter. Its step is an index into the timeline of all assets, and its occasion says what
+the strategy does there. A row is an index into the strategy's returns. The lab holds the strategy (its
+`subject`) and its prices (its `panel`).
+"""
 
 from dataclasses import dataclass
 from itertools import chain, zip_longest
@@ -11,15 +16,16 @@ from backcheck.audit.experiments._no_edge import log_moves
 from backcheck.market import Floats, Indices
 
 # Fitting holdings to returns is slow beyond these sizes.
-_MOST_ASSETS_FITTED, _MOST_RETURNS_FITTED = 15, 3000
+_MAX_ASSETS_FITTED, _MAX_RETURNS_FITTED = 15, 3000
 # A fit of several assets gets this many more returns than it has unknowns.
 _SPARE_RETURNS = 3
-# A position has changed where the fit's error grows this many times. The floor is a share of the mean return.
-_SURPRISE, _ERROR_FLOOR = 3, 0.02
-# Only the most surprising return in this many is taken, and at least a few.
-_ONE_SURPRISE_IN, _FEWEST_SURPRISES = 60, 5
+# A return's surprise is the fit's error on it, divided by the error on the return before. Above this ratio,
+# the position has changed. The floor on the divisor is a fraction of the mean absolute return.
+_MIN_SURPRISE, _ERROR_FLOOR = 3, 0.02
+# Only the largest surprises are considered: one for every 60 returns, but at least 5.
+_RETURNS_PER_SURPRISE, _MIN_SURPRISE_COUNT = 60, 5
 # Each exchange gets its own probes, up to this many exchanges.
-_MOST_EXCHANGES = 3
+_MAX_EXCHANGES = 3
 
 
 @dataclass(frozen=True)
@@ -33,7 +39,7 @@ class Probe:
 
 
 def probe_while_holding(lab: Lab) -> Probe:
-    """Return a probe in the middle of a position, where a return that is stamped early shows."""
+    """Return a probe in the middle of a position, which shows whether returns are dated before their bars."""
     observed = lab.subject.observed
     sizes = np.abs(observed.returns[:-1])
     # Prefer two large returns in a row, then one alone, and avoid the warm-up in the first fifth.
@@ -46,26 +52,26 @@ def probe_while_holding(lab: Lab) -> Probe:
 def choose_probes(lab: Lab, lead: int, count: int) -> list[Probe]:
     """Return `count` probes for each exchange, taking each kind of occasion in turn.
 
-    `lead` is the number of rows by which the strategy stamps a return ahead of the bar that it covers.
+    `lead` is the number of rows by which the strategy dates a return before the bar that it covers.
     """
-    steps, random = lab.subject.observed.steps, np.random.default_rng(lab.seed)
-    count *= min(len(lab.panel.clock_groups), _MOST_EXCHANGES)
+    steps, rng = lab.subject.observed.steps, np.random.default_rng(lab.seed)
+    count *= min(len(lab.panel.clock_groups), _MAX_EXCHANGES)
     shuffled = (
-        [(int(step), occasion) for step in random.permutation(candidates)[:count]]
+        [(int(step), occasion) for step in rng.permutation(candidates)[:count]]
         for occasion, candidates in _occasions(lab, lead).items()
     )
     chosen: dict[int, str] = {}
     for step, occasion in filter(None, chain.from_iterable(zip_longest(*shuffled))):
         if steps[0] < step < steps[-1] and len(chosen) < count:
             chosen.setdefault(step, occasion)
-    return _with_assets(chosen, lab, random)
+    return _with_assets(chosen, lab, rng)
 
 
 def probes_at_the_open(lab: Lab, count: int) -> list[Probe]:
     """Return probes of bars at whose open the strategy trades, by an order placed on that same bar."""
-    random = np.random.default_rng(lab.seed)
-    steps = random.permutation(_steps_traded_at_the_open(lab))[:count].tolist()
-    return _with_assets(dict.fromkeys(steps, "order"), lab, random)
+    rng = np.random.default_rng(lab.seed)
+    steps = rng.permutation(_steps_traded_at_the_open(lab))[:count].tolist()
+    return _with_assets(dict.fromkeys(steps, "order"), lab, rng)
 
 
 def _occasions(lab: Lab, lead: int) -> dict[str, Indices]:
@@ -106,17 +112,17 @@ def _steps_traded_at_the_open(lab: Lab) -> Indices:
     return np.unique([fill.bar for fill in fills if fill.placed >= fill.bar > 0]).astype(np.intp)
 
 
-def _with_assets(occasions: dict[int, str], lab: Lab, random: np.random.Generator) -> list[Probe]:
+def _with_assets(occasions: dict[int, str], lab: Lab, rng: np.random.Generator) -> list[Probe]:
     """Return a probe for each step. The exchanges take turns, and each probe moves assets of only one."""
     symbols = np.array([asset.bars.symbol for asset in lab.panel.assets])
     exchanges = lab.panel.clock_groups
     probes = []
     for number, (step, occasion) in enumerate(occasions.items()):
         turn, exchange = divmod(number, len(exchanges))
-        listed = symbols[list(exchanges[exchange])]
-        # Moving all assets tests a rule of timing, and moving half of them tests a ranking.
-        count = len(listed) if turn % 3 == 1 else max(len(listed) // 2, 1)
-        moved = random.permutation(np.unique(listed))[:count]
+        exchange_symbols = symbols[list(exchanges[exchange])]
+        # Moving all assets tests market timing, and moving half of them tests a ranking of the assets.
+        count = len(exchange_symbols) if turn % 3 == 1 else max(len(exchange_symbols) // 2, 1)
+        moved = rng.permutation(np.unique(exchange_symbols))[:count]
         probes.append(Probe(step, frozenset(np.flatnonzero(np.isin(symbols, moved)).tolist()), occasion))
     return probes
 
@@ -131,11 +137,11 @@ def _largest_gaps(lab: Lab) -> Floats:
 
 def _changes_of_position(returns: Floats, moves: Floats) -> Indices:
     """Return the rows at which the holdings that explain the last few returns fail to explain the next."""
-    skipped = max(len(returns) - _MOST_RETURNS_FITTED, 0)
-    returns, moves = returns[skipped:], moves[skipped:]
+    skipped_count = max(len(returns) - _MAX_RETURNS_FITTED, 0)
+    returns, moves = returns[skipped_count:], moves[skipped_count:]
     asset_count = moves.shape[1]
     window = asset_count + _SPARE_RETURNS if asset_count > 1 else 1
-    if asset_count > _MOST_ASSETS_FITTED or len(returns) < 3 * (window + 1):
+    if asset_count > _MAX_ASSETS_FITTED or len(returns) < 3 * (window + 1):
         return np.array([], np.intp)
     # Least squares in each window. The tiny terms avoid a division by zero.
     past_moves = sliding_window_view(moves[:-1], window, axis=0)
@@ -144,5 +150,5 @@ def _changes_of_position(returns: Floats, moves: Floats) -> Indices:
     holdings = np.linalg.solve(squares, past_moves @ past_returns)[..., 0]
     errors = np.abs(returns[window:] - (holdings * moves[window:]).sum(axis=1))
     surprise = errors[1:] / (errors[:-1] + _ERROR_FLOOR * np.abs(returns).mean() + 1e-15)
-    rows = np.argsort(-surprise)[: max(len(surprise) // _ONE_SURPRISE_IN, _FEWEST_SURPRISES)]
-    return np.asarray(rows[surprise[rows] > _SURPRISE] + window + 1 + skipped)
+    rows = np.argsort(-surprise)[: max(len(surprise) // _RETURNS_PER_SURPRISE, _MIN_SURPRISE_COUNT)]
+    return np.asarray(rows[surprise[rows] > _MIN_SURPRISE] + window + 1 + skipped_count)

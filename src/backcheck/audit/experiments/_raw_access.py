@@ -1,7 +1,8 @@
-"""Tell from a Backtrader strategy's source whether it can reach later bars unseen.
+"""Tell from a Backtrader strategy's source whether it can read later bars without the sandbox noticing.
 
-The sandbox sees each read through a line's index or `get`. It cannot see a read of the storage behind a
-line. Code that could reach that storage is not accused for it: it only gets a cut at every bar.
+Here a line is a Backtrader data series, such as `self.data.close`. The sandbox sees each read through a
+line's index or `get`, but not a read of the array behind it. Code that could reach that array is not called
+faulty. It is only tested harder, with the later bars removed after every bar in turn.
 """
 
 import ast
@@ -24,7 +25,7 @@ _REFLECTIVE_MODULES = {
     "builtins", "copy", "ctypes", "gc", "importlib", "inspect", "operator", "pickle", "string",
 }  # fmt: skip
 _HARMLESS_PRIVATE_ATTRIBUTES = {"_name", "__init__", "__name__", "__class__"}
-# Parsing takes a good share of a grade's time, so it is skipped for code that has none of these words.
+# Parsing takes much of the time of grading, so it is skipped for code that has none of these words.
 _WORTH_PARSING = re.compile(
     rf"\.[\s\\]*(#|_|({'|'.join(_RAW_ATTRIBUTES)})\b)"
     rf"|\b(case|{'|'.join(_REFLECTIVE_NAMES | _REFLECTIVE_MODULES)})\b"
@@ -33,14 +34,14 @@ _WORTH_PARSING = re.compile(
 
 def may_read_storage(code: str) -> bool:
     """Return whether the code names anything through which it could read a line's storage."""
-    if not _WORTH_PARSING.search(unicodedata.normalize("NFKC", code)):  # Python reads names in this form.
+    if not _WORTH_PARSING.search(unicodedata.normalize("NFKC", code)):  # Python normalises identifiers so.
         return False
     nodes = list(ast.walk(try_parse(code) or ast.Module([], [])))
     harmless = _harmless_nodes(nodes)
-    return any(_is_raw(node) for node in nodes if node not in harmless)
+    return any(_may_reach_storage(node) for node in nodes if node not in harmless)
 
 
-def _is_raw(node: ast.AST) -> bool:
+def _may_reach_storage(node: ast.AST) -> bool:
     match node:
         case ast.Attribute(attr=name):
             return _is_raw_attribute(name) or name in _REFLECTIVE_NAMES or name in _REFLECTIVE_MODULES

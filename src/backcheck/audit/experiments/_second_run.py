@@ -9,22 +9,23 @@ _FIRST_SEED, _OTHER_SEED = 0, 1
 
 
 def _run(lab: Lab) -> None:
-    first, last = lab.subject.decided, lab.subject.step_count - 1
+    first_run, last_step = lab.subject.decided, lab.subject.step_count - 1
+    # A run that matches with a different seed shows that the strategy is not random. One that matches only
+    # with the first run's seed shows that it is random, but repeatable.
     for seed in (_OTHER_SEED, _FIRST_SEED):
         lab.check_time()
-        [second] = lab.subject.decide([Trial(last)], seed)
-        if second and not first_difference(first, second, last, last_return=last):
+        [rerun] = lab.subject.decide([Trial(last_step)], seed)
+        if rerun and not first_difference(first_run, rerun, last_step, last_return_step=last_step):
             lab.randomness = "none" if seed == _OTHER_SEED else "seeded"
             return
-        if second and seed == _OTHER_SEED:
+        if rerun and seed == _OTHER_SEED:
             message = "The strategy draws unseeded random numbers, which were fixed for the audit."
-            if len(first.returns):
-                message += (
-                    f" Another draw returns {second.over(0, last):,.1%}, not {first.over(0, last):,.1%}."
-                )
+            if len(first_run.returns):
+                other_total, first_total = rerun.over(0, last_step), first_run.over(0, last_step)
+                message += f" Another draw returns {other_total:,.1%}, not {first_total:,.1%}."
             lab.remarks["random"] = Remark("warning", message)
     lab.randomness = "unrepeatable"
-    lab.doubt = UNREPEATABLE if second else "A second run on the same prices failed or timed out."
+    lab.doubt = UNREPEATABLE if rerun else "A second run on the same prices failed or timed out."
 
 
 EXPERIMENT = Experiment("a second run", lambda lab: lab.budget.is_thorough and not lab.faults, _run)

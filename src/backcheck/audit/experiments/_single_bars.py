@@ -1,7 +1,11 @@
 """Alter one bar at a time, with the past fixed. Nothing earlier may change, and its profit must be honest.
 
-Each chosen bar is first screened with one rise and one fall. Where those two suggest different positions,
-`_payoff.py` studies the bar in more shapes. The thresholds were tuned by trial, on honest and faulty scripts.
+A probe is a bar that was chosen for altering, and its step is an index into the timeline of all assets. Each
+probe is first screened: it is run once as a rise and once as a fall. If those imply different positions, the
+probe is called uneven, and is studied: `_payoff.py` runs it in more shapes.
+
+The lab holds the strategy (its `subject`) and its prices (its `panel`). The thresholds were tuned by hand, on
+honest and faulty scripts.
 """
 
 from collections.abc import Callable
@@ -29,36 +33,41 @@ _PROBES, _PROBES_WITH_BROKER, _PROBES_STUDIED = 12, 6, 4
 # The effort is multiplied by this once there is known to be something to find.
 _THOROUGH_EFFORT = 3
 
-# An altered bar moves this far, to set off any order, unless that would cost more of the account than this.
-_EXTREME_MOVE, _LARGEST_LOSS = 0.3, 0.6
+# An altered bar moves this far, to trigger any order. For a large position the move is scaled down, so that
+# it costs at most the second fraction of the account.
+_EXTREME_MOVE, _MAX_LOSS = 0.3, 0.6
 # After such a loss the account is as good as gone, and its profit says nothing.
 _RUINOUS_PROFIT = -0.85
-# The screening fall is smaller than the rise, so that a size set by the move shows. Volumes differ too.
-_FALL_SHARE = 0.7
+# The screening fall is smaller than the rise, to expose a position whose size depends on the move's size.
+# Their volumes differ too.
+_FALL_TO_RISE_RATIO = 0.7
 _RISE_VOLUME, _FALL_VOLUME = 4, 0.4
 # Flat bars follow the altered one, so that their returns cannot be mistaken for its return.
 _FLAT_BARS, _FLAT_BARS_IF_COARSE = 3, 2
 # A result is coarse if more steps than this lie between its returns, as with monthly returns on daily bars.
-_FINE_SPACING = 3
+_MAX_FINE_SPACING = 3
 
-# A return may honestly be stamped at the start of its period, which is at most a quarter long.
-_LONGEST_LEAD = 70
-# Such a return changes when the move shrinks to this share, by at least this share of what the move earns.
-_SMALLER_MOVE, _LEAST_RESPONSE = 0.9, 0.002
+# A script may honestly date a return at the start of its period, which is at most a quarter of a year.
+_MAX_LEAD_STEPS = 70
+# To recognise such a return, the move is multiplied by the first of these. The return must then change by
+# more than the second, as a fraction of what the usual position earns on the move.
+_SMALLER_MOVE, _MIN_RESPONSE = 0.9, 0.002
 
-# A bar is studied if its positions in the rise and the fall differ by this share.
-_UNEVEN = 0.04
-# As shares of the usual position: no position, and the least by which a difference is divided.
+# A bar is studied if its positions in the rise and the fall differ by more than this fraction.
+_MIN_UNEVENNESS = 0.04
+# As fractions of the usual position: below the first there is no position, and the second is a floor on the
+# divisor of a relative difference between positions.
 _NO_POSITION, _SMALL_POSITION = 0.05, 0.15
-# A bar that really earned this share of the position, and earns nothing once altered, counts as this uneven.
-_REAL_RETURN, _UNEVEN_IF_DROPPED = 0.005, 0.1
+# If a bar's real return exceeds this fraction of the usual position, and yet the altered bar earns nothing,
+# the second number is added to its unevenness.
+_MIN_REAL_RETURN, _UNEVENNESS_IF_DROPPED = 0.005, 0.1
 
-# Gaps do not matter in bars where they make less than this share of the variance.
-_GAP_VARIANCE = 0.02
-# A rule for bars that reach both stop and target does not matter with fewer bars than this that could.
-_FEWEST_WIDE_BARS = 3
+# Gaps do not matter in bars where they make up less than this fraction of the variance.
+_MIN_GAP_VARIANCE_FRACTION = 0.02
+# How a bar that hits both stop and target is handled matters only if this many real bars are that wide.
+_MIN_WIDE_BARS = 3
 # A flat bar that books more than this is closing a trade that had gained earlier.
-_EARLIER_GAIN = 0.005
+_MAX_FLAT_BAR_PROFIT = 0.005
 
 _Suspicion = tuple[Probe, Counterexample]
 
@@ -67,24 +76,22 @@ class SingleBars:
     """The search for a fault on single bars. Methods that return a flag return True once one is recorded."""
 
     def __init__(self, lab: Lab) -> None:
-        self._lab, self._real = lab, lab.subject.observed
-        self._move = (
-            min(_EXTREME_MOVE, _LARGEST_LOSS / lab.exposure) if self._lab.is_marked else _EXTREME_MOVE
-        )
-        up, down = self._move, -_FALL_SHARE * self._move
+        self._lab, self._real_run = lab, lab.subject.observed
+        self._move = min(_EXTREME_MOVE, _MAX_LOSS / lab.exposure) if self._lab.is_marked else _EXTREME_MOVE
+        up, down = self._move, -_FALL_TO_RISE_RATIO * self._move
         # Half of each move is in the gap, and half inside the bar.
-        self._screens = (
+        self._screening_shapes = (
             Shape(up / 2, up, up / 2, up, _RISE_VOLUME),
             Shape(down / 2, down / 2, down, down, _FALL_VOLUME),
         )
-        self._is_coarse = bool(np.median(np.diff(self._real.steps)) > _FINE_SPACING)
+        self._is_coarse = bool(np.median(np.diff(self._real_run.steps)) > _MAX_FINE_SPACING)
         self._runs: dict[tuple[Probe, Shape, int], Observation | None] = {}
         self._lead = 0
-        """The number of rows by which the strategy stamps a return ahead of the bar that it covers."""
+        """How many rows of the strategy's returns lie between a return's date and the bar that it covers."""
 
     def search(self, *, is_thorough: bool = False) -> bool:
         """Screen the bars on which the strategy acts, and study the suspicious ones."""
-        has_broker, effort = self._real.has_broker, _THOROUGH_EFFORT if is_thorough else 1
+        has_broker, effort = self._real_run.has_broker, _THOROUGH_EFFORT if is_thorough else 1
         if self._screen([probe_while_holding(self._lab)]):  # This also measures the lead.
             return True
         probes = choose_probes(
@@ -98,42 +105,45 @@ class SingleBars:
         return self._study(self._rank(probes), effort * _PROBES_STUDIED)
 
     def _panel(self, probe: Probe, shape: Shape) -> Panel:
-        return with_bar(self._lab.panel, probe.step, shape, probe.assets, self._flat_bars)
+        return with_bar(self._lab.panel, probe.step, shape, probe.assets, self._flat_bar_count)
 
     @property
-    def _flat_bars(self) -> int:
+    def _flat_bar_count(self) -> int:
         return _FLAT_BARS_IF_COARSE if self._is_coarse else self._lead + _FLAT_BARS
 
     def _observe(self, probe: Probe, shape: Shape) -> Observation | None:
-        key = probe, shape, self._flat_bars
+        key = probe, shape, self._flat_bar_count
         if key not in self._runs:
             self._runs[key] = self._lab.observe(self._panel(probe, shape))
         return self._runs[key]
 
     def _screen(self, probes: list[Probe]) -> bool:
         """Give each bar a rise and a fall, and check that nothing earlier changes."""
-        cases = [(probe, shape) for probe in probes for shape in self._screens]
+        cases = [(probe, shape) for probe in probes for shape in self._screening_shapes]
         reruns = self._lab.map("Single bars", lambda case: self._observe(*case), cases)
         return any(self._check_past(*case, rerun) for case, rerun in zip(cases, reruns, strict=True))
 
     def _check_past(self, probe: Probe, shape: Shape, rerun: Observation | None) -> bool:
-        """Pass a run to the look-ahead detector. A return that is merely stamped early sets the lead."""
+        """Record look-ahead if anything before the altered bar changed.
+
+        A return that is only dated before the bar that it covers is no fault. It sets `_lead` instead.
+        """
         trial = Trial(
             probe.step - 1,
             alter=lambda _: self._panel(probe, shape),
-            last_return=partial(self._last_settled_step, probe),
+            last_return_step=partial(self._last_settled_step, probe),
         )
         difference = compare(self._lab, trial, rerun)
         if difference is None or rerun is None:
             return False
-        is_far = probe.step - difference.step > _LONGEST_LEAD
+        is_far = probe.step - difference.step > _MAX_LEAD_STEPS
         if (
             difference.is_in_a_return
             and not is_far
             and self._follows_move(probe, shape, rerun, difference.step)
         ):
-            stamp_row, bar_row = np.searchsorted(self._real.steps, [difference.step, probe.step])
-            self._lead = int(bar_row - stamp_row)
+            return_row, bar_row = np.searchsorted(self._real_run.steps, [difference.step, probe.step])
+            self._lead = int(bar_row - return_row)
             return False
         panel = self._lab.panel
         change = f"With {name_assets(probe, panel)} moving {shape.close:+.0%} on {panel.label(probe.step)}"
@@ -142,10 +152,10 @@ class SingleBars:
 
     def _last_settled_step(self, probe: Probe, rerun: Observation) -> int:
         """Return the last step whose return cannot cover the altered bar."""
-        earlier = self._real.steps[self._real.steps < probe.step]
+        earlier = self._real_run.steps[self._real_run.steps < probe.step]
         last = int(earlier[-1 - self._lead]) if len(earlier) > self._lead else -1
         if not self._lab.is_marked:  # A whole trade may be booked on the day that it opens.
-            for observation in (self._real, rerun):
+            for observation in (self._real_run, rerun):
                 booked = observation.steps[(observation.returns != 0) & (observation.steps < probe.step)]
                 if len(booked):
                     last = min(last, int(booked[-1]) - 1)
@@ -159,12 +169,12 @@ class SingleBars:
         if not (smaller and (differences := differing_returns(rerun, smaller, step))):
             return False
         _, on_full_move, on_smaller_move = differences[-1]
-        return abs(on_full_move - on_smaller_move) > _LEAST_RESPONSE * self._lab.exposure * abs(shape.close)
+        return abs(on_full_move - on_smaller_move) > _MIN_RESPONSE * self._lab.exposure * abs(shape.close)
 
     def _check_orders_at_the_open(self) -> bool:
         """Check that an order which fills at its own bar's open does not depend on the rest of that bar."""
         lab, shapes = self._lab, (run(self._move), run(-self._move))
-        locations = {(fill.file, fill.line) for fill in self._real.fills if fill.placed >= fill.bar}
+        locations = {(fill.file, fill.line) for fill in self._real_run.fills if fill.placed >= fill.bar}
 
         def depends_on_bar(probe: Probe) -> bool:
             reruns = [self._observe(probe, shape) for shape in shapes]
@@ -179,8 +189,10 @@ class SingleBars:
             return len(sides) > 1
 
         probes = probes_at_the_open(lab, _PROBES_WITH_BROKER)
-        for probe, depends in zip(probes, lab.map("Orders at the open", depends_on_bar, probes), strict=True):
-            if depends:
+        for probe, is_dependent in zip(
+            probes, lab.map("Orders at the open", depends_on_bar, probes), strict=True
+        ):
+            if is_dependent:
                 day = lab.panel.label(probe.step)
                 evidence = (
                     f"It trades at the open of {day}. With that open unchanged, its orders differ between a "
@@ -196,7 +208,7 @@ class SingleBars:
 
     def _profit(self, probe: Probe, shape: Shape) -> float:
         """Return what the strategy books for the altered bar. Raises `NoProfitError`."""
-        rerun, steps = self._observe(probe, shape), self._real.steps
+        rerun, steps = self._observe(probe, shape), self._real_run.steps
         if rerun is None:
             raise NoProfitError
         row = int(np.searchsorted(steps, probe.step))
@@ -212,25 +224,27 @@ class SingleBars:
         """Return the probes worth studying: the most uneven of each occasion, and then the others."""
         unevenness = {probe: self._unevenness(probe) for probe in probes}
         ranked = sorted(probes, key=unevenness.__getitem__, reverse=True)
-        ranked = [probe for probe in ranked if unevenness[probe] > _UNEVEN]
+        ranked = [probe for probe in ranked if unevenness[probe] > _MIN_UNEVENNESS]
         worst_of_each = {probe.occasion: probe for probe in reversed(ranked)}
         return list(dict.fromkeys([*reversed(worst_of_each.values()), *ranked]))
 
     def _unevenness(self, probe: Probe) -> float:
         """Return how far the position seems to differ between the rise, the fall and the real bar."""
         try:
-            in_rise, in_fall = (self._profit(probe, shape) / shape.close for shape in self._screens)
+            position_in_rise, position_in_fall = (
+                self._profit(probe, shape) / shape.close for shape in self._screening_shapes
+            )
         except NoProfitError:
             return 0
-        position = max(abs(in_rise), abs(in_fall))
+        position = max(abs(position_in_rise), abs(position_in_fall))
         scale = max(self._lab.exposure, position)
-        unevenness = abs(in_rise - in_fall) / max(position, _SMALL_POSITION * scale)
+        unevenness = abs(position_in_rise - position_in_fall) / max(position, _SMALL_POSITION * scale)
         if position > _NO_POSITION * scale:
             self._lab.responds_to_prices = True
         elif len(probe.assets) == len(self._lab.panel.assets):
-            row = max(int(np.searchsorted(self._real.steps, probe.step)) - self._lead, 0)
-            if abs(self._real.returns[row]) > _REAL_RETURN * scale:
-                unevenness += _UNEVEN_IF_DROPPED
+            row = max(int(np.searchsorted(self._real_run.steps, probe.step)) - self._lead, 0)
+            if abs(self._real_run.returns[row]) > _MIN_REAL_RETURN * scale:
+                unevenness += _UNEVENNESS_IF_DROPPED
         return unevenness
 
     def _study(self, probes: list[Probe], count: int) -> bool:
@@ -254,7 +268,7 @@ class SingleBars:
         )
         checks: list[Callable[[], Counterexample | None]] = [
             payoff.check_paths,
-            *(partial(payoff.check_volume, shape) for shape in self._screens),
+            *(partial(payoff.check_volume, shape) for shape in self._screening_shapes),
         ]
         if any(self._can_gap(probe.step, number) for number in probe.assets):
             checks.insert(0, partial(payoff.check_gaps, is_marked=self._lab.is_marked))
@@ -278,20 +292,20 @@ class SingleBars:
         return len(opens) > 0 and bool(opens[0] >= panel.closings[step - 1])
 
     def _matters(self, example: Counterexample, payoff: Payoff) -> bool:
-        """Return whether the user's own bars put the wrong rule to use. If they do not, only remark on it."""
+        """Return whether the flaw could affect the result on the real bars. If not, only add a remark."""
         moves = np.concatenate([log_moves(asset.values) for asset in self._lab.panel.assets])
         gaps, highs, lows, closes = moves.T
-        if example.cause == "gap" and (gaps**2).sum() < _GAP_VARIANCE * ((gaps + closes) ** 2).sum():
+        if (
+            example.cause == "gap"
+            and (gaps**2).sum() < _MIN_GAP_VARIANCE_FRACTION * ((gaps + closes) ** 2).sum()
+        ):
             self._lab.remarks["gaps_unpaid"] = Remark(
                 "note",
                 "The strategy fills an order at its price even if the market opens beyond it. These bars "
                 "have hardly any gaps, but others would.",
             )
             return False
-        if (
-            example.cause == "target_first"
-            and (highs - lows > payoff.bracket_width).sum() < _FEWEST_WIDE_BARS
-        ):
+        if example.cause == "target_first" and (highs - lows > payoff.bracket_width).sum() < _MIN_WIDE_BARS:
             self._lab.remarks["target_first"] = Remark(
                 "note",
                 "On a bar that reaches both its stop and its target, the strategy takes the target. Hardly "
@@ -303,7 +317,8 @@ class SingleBars:
     def _unexplained_by_earlier_gains(self, suspicions: list[_Suspicion]) -> list[_Suspicion]:
         """Return the suspicions that prove a fault even if each return is that of a whole trade.
 
-        Such an account's payoff bends honestly, by what the trade had gained before the altered bar.
+        Such a return includes what the trade had gained before the altered bar, so its payoff may honestly
+        be other than a straight line.
         """
         fixed_prices = [
             (probe, example)
@@ -314,7 +329,7 @@ class SingleBars:
             return fixed_prices
         is_proof = len(suspicions) > 2 and all(
             (example.kind == "same_bar" or example.cause == "extreme")
-            and abs(self._profit(probe, gap(0))) < _EARLIER_GAIN
+            and abs(self._profit(probe, gap(0))) < _MAX_FLAT_BAR_PROFIT
             for probe, example in suspicions
         )
         return suspicions if is_proof else []

@@ -1,7 +1,7 @@
 """Finds a script's result: the equity curve, among all its series, that reproduces what the script prints.
 
-The sandbox only surveys the series and the printed figures. They are ranked here, and later runs fetch the
-winner by its typed reference.
+The sandbox only lists the script's series and the numbers that it printed. The series are ranked here. Later
+runs fetch the winner by its `Reference`, which says where in the script's variables it is.
 """
 
 from backcheck.audit.results._matching import Match

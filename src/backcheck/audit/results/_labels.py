@@ -1,4 +1,8 @@
-"""Reads the words around a printed figure: what the figure is, and whether it is the script's headline."""
+"""Interprets the words around a number that a script printed, which is called a figure.
+
+The words give the figure's role, such as a return or a Sharpe ratio, and suggest whether it is the script's
+headline result.
+"""
 
 import re
 from dataclasses import dataclass
@@ -68,11 +72,11 @@ def _role(label: str, context: str) -> Role:
 
 @lru_cache(1024)
 def _prominence(label: str, row_label: str, heading: str) -> float:
-    texts = [(label, 1.0), (row_label, weights.ROW_LABEL_SHARE)]
+    texts = [(label, 1.0), (row_label, weights.ROW_LABEL_FACTOR)]
     # Under "Strategy vs benchmark", the heading does not say which of the two a figure is about.
     if "strateg" not in label and not re.search(r"\bvs\b|versus|against|compar", heading):
-        texts.append((heading, weights.HEADING_SHARE))
+        texts.append((heading, weights.HEADING_FACTOR))
     return sum(
-        weight * max((share for text, share in texts if re.search(pattern, text)), default=0)
+        weight * max((discount for text, discount in texts if re.search(pattern, text)), default=0)
         for pattern, weight in _HEADLINE_WORDS
     )

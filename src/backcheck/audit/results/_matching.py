@@ -1,4 +1,9 @@
-"""Pairs each of a script's series with the printed figures that it reproduces, and scores each pair."""
+"""Pairs each of a script's series with the printed figures that it reproduces, and scores each pair.
+
+A figure is a number that the script printed, and its role is what its label says that it is, such as a
+return. A series can be interpreted in several ways, such as account values or returns, and has one `Summary`
+for each. A reference of the kind "run" is the result of a backtesting framework.
+"""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -27,15 +32,15 @@ _BY_PRODUCT_NAME = re.compile(
 )
 _MONEY_NAME = re.compile(r"equity|ret|pnl|profit|value|net|after|growth|wealth|balance|\+")
 _SUPPORTING_FIGURES = 200  # A Sharpe ratio or a drawdown supports a match if it is among the last so many.
-# The weaker the other evidence, the more digits must agree. These limits were tuned by trial.
-_DIGITS_WITH_NO_EVIDENCE = 5
-_SHORTEST_UNLABELLED = 12
-_LARGEST_PROFIT_AS_FRACTION = 5
+# The weaker the other evidence, the more digits must agree. These limits were tuned by hand.
+_MIN_DIGITS_WITHOUT_EVIDENCE = 5
+_MIN_LENGTH_IF_UNLABELLED = 12
+_MAX_PROFIT_AS_FRACTION = 5
 
 
 @dataclass(frozen=True)
 class Match:
-    """One reading of one series, with the printed figure that it reproduces, if any."""
+    """One interpretation of one series, with the printed figure that it reproduces, if any."""
 
     reference: Reference
     summary: Summary
@@ -55,12 +60,13 @@ class Matcher:
             for labelled in self.figures[-_SUPPORTING_FIGURES:]
             if labelled.role in ("sharpe", "drawdown")
         ]
-        self._sorted: dict[tuple[Role, bool], dict[float, list[LabelledFigure]]] = defaultdict(dict)
+        # By role and whether it is a percentage, and then by tolerance: the figures in order of value.
+        self._figure_index: dict[tuple[Role, bool], dict[float, list[LabelledFigure]]] = defaultdict(dict)
         for labelled in sorted(self.figures, key=_value):
             figure = labelled.figure
             is_noise = labelled.role == "unknown" and figure.digits < weights.ENOUGH_DIGITS
             if labelled.role in weights.FOR_ROLE and not is_noise:
-                self._sorted[labelled.role, figure.is_percent].setdefault(figure.tolerance, []).append(
+                self._figure_index[labelled.role, figure.is_percent].setdefault(figure.tolerance, []).append(
                     labelled
                 )
 
@@ -72,31 +78,36 @@ class Matcher:
         if not references:
             return
         is_framework = references[0].kind == "run"
-        for position, summary in enumerate(series.summaries):
+        for summary_index, summary in enumerate(series.summaries):
             reproduced = self._reproduced(summary, is_framework)
-            support = self._count_support(summary, is_framework) if reproduced else 0
+            support_count = self._count_support(summary, is_framework) if reproduced else 0
             for reference in references:
                 base = _series_score(reference, summary)
                 for printed in reproduced:
                     if _is_unlikely_by_chance(printed, reference, summary):
                         score = base + _figure_score(printed)
-                        score += weights.SUPPORTING_FIGURE * support + weights.LESS_LIKELY_READING * position
+                        score += (
+                            weights.SUPPORTING_FIGURE * support_count
+                            + weights.LESS_LIKELY_INTERPRETATION * summary_index
+                        )
                         yield Match(reference, summary, series.is_dated, printed, score)
-                if position == 0 and (is_named or is_framework or _is_named_like_result(reference)):
+                if summary_index == 0 and (is_named or is_framework or _is_named_like_result(reference)):
                     score = base + _unprinted_score(reference, summary)
                     yield Match(reference, summary, series.is_dated, None, score)
 
     def _reproduced(self, summary: Summary, is_framework: bool) -> list[LabelledFigure]:
         reproduced = {}
-        for (role, is_percent), by_tolerance in self._sorted.items():
+        for (role, is_percent), by_tolerance in self._figure_index.items():
             numbers = printable_numbers(
                 summary, role, self._capitals, is_percent=is_percent, is_framework=is_framework
             )
             for number in numbers:
                 for tolerance, figures in by_tolerance.items():
-                    reach = 2 * tolerance + CONVENTION_TOLERANCE * abs(number)
-                    first = bisect_left(figures, number - reach, key=_value)
-                    for labelled in figures[first : bisect_right(figures, number + reach, first, key=_value)]:
+                    search_radius = 2 * tolerance + CONVENTION_TOLERANCE * abs(number)
+                    first = bisect_left(figures, number - search_radius, key=_value)
+                    for labelled in figures[
+                        first : bisect_right(figures, number + search_radius, first, key=_value)
+                    ]:
                         if is_close(labelled.figure, role, number):
                             reproduced[labelled.order] = labelled
         return list(reproduced.values())
@@ -162,15 +173,15 @@ def _is_unlikely_by_chance(printed: LabelledFigure, reference: Reference, summar
     if role == "sharpe" and summary.unit == 100 and summary.form != "level":
         return False  # A Sharpe ratio is the same in any unit, so it cannot show that these are percentages.
     if reference.kind == "run":
-        needed = weights.ENOUGH_DIGITS + 1 if role == "unknown" else weights.ENOUGH_DIGITS
-        return role == "return" or figure.digits >= needed
+        min_digits = weights.ENOUGH_DIGITS + 1 if role == "unknown" else weights.ENOUGH_DIGITS
+        return role == "return" or figure.digits >= min_digits
     has_fitting_name = bool(re.search(f"{_RESULT_NAME}|ret|value", name))
     if role == "unknown" or printed.is_in_log:
         stands_alone = (
-            not figure.label and not printed.is_in_log and figure.digits >= _DIGITS_WITH_NO_EVIDENCE
+            not figure.label and not printed.is_in_log and figure.digits >= _MIN_DIGITS_WITHOUT_EVIDENCE
         )
         is_telling = stands_alone or (has_fitting_name and figure.digits >= weights.ENOUGH_DIGITS)
-        return is_telling and summary.length >= _SHORTEST_UNLABELLED
+        return is_telling and summary.length >= _MIN_LENGTH_IF_UNLABELLED
     if _misreads_profit(figure, name, summary):
         return False
     if has_fitting_name and figure.value:
@@ -179,9 +190,9 @@ def _is_unlikely_by_chance(printed: LabelledFigure, reference: Reference, summar
 
 
 def _misreads_profit(figure: Figure, name: str, summary: Summary) -> bool:
-    """Return whether a reading takes a sum of money for a percentage, or a running profit for an account."""
+    """Return whether a match mistakes money for a percentage, or a running profit for an account."""
     if figure.is_percent or "ret" in figure.label or not re.search("profit|pnl|p&l", figure.label):
         return False
     if summary.unit is None:
         return bool(re.search("cum|pnl|profit", name))
-    return summary.unit == 100 or (summary.unit == 1 and abs(figure.value) > _LARGEST_PROFIT_AS_FRACTION)
+    return summary.unit == 100 or (summary.unit == 1 and abs(figure.value) > _MAX_PROFIT_AS_FRACTION)

@@ -1,4 +1,9 @@
-"""Decides which of a script's series is its result. This is a pure function of the first run's survey."""
+"""Decides which of a script's series is its result, which is the equity curve that the audit tests.
+
+The only input from the script is a survey: the series that it kept, and the numbers (figures) that it
+printed. A match pairs a series with a figure that it reproduces. A reference of the kind "run" is the result
+of a backtesting framework.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -12,8 +17,10 @@ from backcheck.guest.script.reference import Reference
 from backcheck.guest.script.survey import Surveyed, Target
 
 _MAX_OTHERS = 8  # The user is shown these, to pick from with --equity.
-_SAME_TOTAL = 1e-4  # Two series whose growth differs by less are one result, kept twice.
-_ACTIVITY_STEP = 0.2  # Counts of active bars that differ by less than about this share count as equal.
+# Two series whose total growth agrees within this relative tolerance are the same result.
+_GROWTH_TOLERANCE = 1e-4
+# Counts of bars with a non-zero return rank as equal if they differ by less than about this fraction.
+_ACTIVITY_RESOLUTION = 0.2
 
 
 @dataclass(frozen=True)
@@ -26,7 +33,7 @@ class Ranking:
     others: list[Match]
     """Distinct results that rank lower, apart from those that only hold an asset."""
     is_tied: bool
-    """True if another result has as good a claim as `best`."""
+    """True if another result scores about as high as `best`."""
     unexplained: str | None
     """A printed row with a total that no series gives, unless `best` is convincing without it."""
 
@@ -35,7 +42,7 @@ def rank(survey: Survey, capitals: Sequence[float], equity: str | None = None) -
     """Rank the surveyed series by how well they reproduce what the script printed.
 
     `capitals` are the sums of money that the script may start with. With `equity`, only the series of that
-    name are ranked, which still decides how to read them.
+    name are ranked. That is still needed, to decide whether they hold account values or returns.
     """
     matcher = Matcher(survey.figures, capitals)
     candidates = _named_series(survey, equity) if equity else survey.series
@@ -48,7 +55,7 @@ def rank(survey: Survey, capitals: Sequence[float], equity: str | None = None) -
     if not distinct:
         return Ranking(None, None, [], False, unexplained)
     best, *others = distinct
-    is_convincing = best.score >= weights.CONVINCING or best.reference.kind == "run"
+    is_convincing = best.score >= weights.MIN_CONVINCING_SCORE or best.reference.kind == "run"
     return Ranking(
         best=best,
         target=_target(best, survey, equity if candidates is survey.evaluated else None),
@@ -83,7 +90,7 @@ def _sort_key(match: Match) -> tuple[float, ...]:
         match.printed.order if match.printed else -1,
         is_framework,
         match.is_dated,
-        round(math.log(abs(summary.active_bars) + 1) / _ACTIVITY_STEP),
+        round(math.log(abs(summary.active_bars) + 1) / _ACTIVITY_RESOLUTION),
         reference.kind not in ("product", "sum"),
         summary.form == "level",
         match.score,
@@ -94,7 +101,7 @@ def _sort_key(match: Match) -> tuple[float, ...]:
 def _is_same_result(first: Match, second: Match) -> bool:
     if first.reference == second.reference or (first.printed and first.printed is second.printed):
         return True
-    return math.isclose(1 + first.summary.total, 1 + second.summary.total, rel_tol=_SAME_TOTAL)
+    return math.isclose(1 + first.summary.total, 1 + second.summary.total, rel_tol=_GROWTH_TOLERANCE)
 
 
 def _last_unexplained_total(figures: list[LabelledFigure], matches: list[Match]) -> str | None:
@@ -104,7 +111,7 @@ def _last_unexplained_total(figures: list[LabelledFigure], matches: list[Match])
         for labelled in figures
         if labelled.role in ("return", "value")
         and labelled.figure.digits > 1  # A single digit is more likely a count.
-        and labelled.prominence > weights.SIDE_FIGURE
+        and labelled.prominence > weights.MAX_SIDE_FIGURE_PROMINENCE
         and not labelled.is_in_log
         and labelled not in explained
     ]

@@ -1,4 +1,8 @@
-"""Surveys a script and ranks its series. If its variables hold no good result, its loops are followed too."""
+"""Runs a script, lists the series that it keeps (a survey), and ranks them as candidates for its result.
+
+If no variable holds a good result when the script ends, it is run again, and the values that variables take
+inside its loops are recorded too.
+"""
 
 import re
 
@@ -14,17 +18,19 @@ def search_result(script: WholeScript, seconds: float) -> tuple[WholeScriptRepor
         and _may_have_divided_by_zero(report)
         and script.lift_zero_prices()
     ):
-        report = script.survey(seconds)  # Only a finite result can be shown to rest on that price.
+        # Try again with prices of 0 raised slightly. A later experiment can then show that the result
+        # rests on such a price, which it cannot do for an infinite result.
+        report = script.survey(seconds)
     if isinstance(report, Failure):
         return report
     ranking = rank(report.survey, script.capitals, script.equity)
     if report.used and not report.raised and _may_hide_in_loop(ranking):
         # Following loops is slow, so it is a second attempt.
-        followed = script.survey(seconds, follows_loops=True)
-        if isinstance(followed, WholeScriptReport):
-            with_loops = rank(followed.survey, script.capitals, script.equity)
-            if with_loops.best and with_loops.best.reference.is_in_loop:
-                return followed, with_loops
+        loop_report = script.survey(seconds, follows_loops=True)
+        if isinstance(loop_report, WholeScriptReport):
+            loop_ranking = rank(loop_report.survey, script.capitals, script.equity)
+            if loop_ranking.best and loop_ranking.best.reference.is_in_loop:
+                return loop_report, loop_ranking
     return report, ranking
 
 

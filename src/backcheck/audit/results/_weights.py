@@ -1,6 +1,7 @@
-"""Names the weights that rank a script's series. A series' score is the sum of those that apply to it.
+"""Names the weights that rank a script's series, to find which is its equity curve.
 
-Their order follows from the reasons given here. Their sizes were tuned by trial on labelled scripts.
+A series' score is the sum of the weights that apply to it. A figure is a number that the script printed. The
+order of the weights follows from the reasons given here. Their sizes were tuned by hand on labelled scripts.
 """
 
 from backcheck.guest.script.survey import Role
@@ -21,7 +22,7 @@ SUPPORTING_FIGURE = 0.3  # For each of a printed Sharpe ratio and a printed draw
 ENOUGH_DIGITS = 3  # A figure with this many digits seldom agrees by chance.
 MISSING_DIGIT = -0.6  # For each digit short of that.
 IN_A_LOG = -1.0  # A row that begins with a date is a step on the way, not the outcome.
-LESS_LIKELY_READING = -0.01  # For each likelier way to read the series. This only breaks ties.
+LESS_LIKELY_INTERPRETATION = -0.01  # For each likelier interpretation of the series. This only breaks ties.
 
 ONLY_HOLDS = -6.0  # Buy-and-hold is the benchmark, even if it is printed under the best of labels.
 NEVER_MOVES = -5.0  # A flat series reproduces every printed 0 and every printed starting capital.
@@ -32,11 +33,14 @@ LABELLED_BENCHMARK = -3.0  # A benchmark's total return must rank below a strate
 LABELLED_OUT_OF_SAMPLE = 1.5  # Where a script reports both samples, the unseen one is its claim.
 LABELLED_IN_SAMPLE = -1.5
 LABELLED_BEST = 1.0  # A search prints many trials, and its winner is the claim.
-LABELLED_GROSS = -0.7  # A net result is the headline over its gross twin.
-LABELLED_STRATEGY = 0.5  # A whole portfolio is the headline over its parts.
-ROW_LABEL_SHARE = 0.9  # Words count for less the further they stand from the figure.
-HEADING_SHARE = 0.8
+LABELLED_GROSS = -0.7  # A net result is preferred to the same result before costs.
+LABELLED_STRATEGY = 0.5  # A whole portfolio is preferred to its parts.
+ROW_LABEL_FACTOR = 0.9  # Words count for less the further they stand from the figure.
+HEADING_FACTOR = 0.8
 
 TIE = 0.4  # Scores this close do not say which result is meant. It is less than the weight of any label.
-CONVINCING = FOR_ROLE["annual"]  # A weaker best match does not excuse a printed total that nothing gives.
-SIDE_FIGURE = -1.0  # A figure whose words weigh this little, or less, need not be reproduced.
+# If the best match scores less than this, any printed total that no series reproduces leaves the result in
+# doubt.
+MIN_CONVINCING_SCORE = FOR_ROLE["annual"]
+# A figure whose labels add up to this weight or less is a side result, and no series need reproduce it.
+MAX_SIDE_FIGURE_PROMINENCE = -1.0
