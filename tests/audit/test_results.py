@@ -140,7 +140,7 @@ def test_a_reference_is_shown_in_words(reference, text):
 
 
 def test_a_survey_of_a_huge_search_is_bounded(monkeypatch):
-    monkeypatch.setattr("backcheck.guest.script._summaries._MAX_ROWS", 50)
+    monkeypatch.setattr("backcheck.guest.script._summaries._MAX_ENTRIES", 50)
     variables = Variables({"trials": [FAST * (1 + number / 100) for number in range(200)]}, [], set())
     records = Surveyor([], []).survey(variables.series())
     assert 50 <= sum(len(record.references) + len(record.summaries) for record in records) < 70

@@ -1,7 +1,8 @@
-"""The guest's one entry point: read a request from the host, call its handler and encode the reply.
+"""The entry point inside the sandbox: reads a request, calls its handler and encodes the reply.
 
-A request is a pickle of a module's name and the arguments for its `run`. Only the host writes requests.
-A reply is JSON, which the host validates, because untrusted code has run before the reply is written.
+A handler is a module with a `run` function. A request is a pickle of that module's name and the arguments for
+`run`. Unpickling is safe because only the host, the Backcheck process outside the sandbox, writes requests. A
+reply is JSON, which the host validates, because untrusted code has run before it is written.
 """
 
 import base64
@@ -14,7 +15,10 @@ import numpy as np
 
 
 def answer(request: bytes) -> bytes:
-    """Return the handler's reply to `request`. The worker has already imported the handler's module."""
+    """Return the handler's reply to `request`.
+
+    The worker process from which this run was forked has already imported the handler's module.
+    """
     module, arguments = pickle.loads(request)
     reply = sys.modules[module].run(*arguments)
     return json.dumps(reply, default=_encode).encode()

@@ -1,4 +1,8 @@
-"""The guest's handler for a `strategy(df)` function, which returns a signal for each bar."""
+"""Runs a `strategy(df)` function inside the sandbox. The function returns a signal for each bar.
+
+A market is one set of bars to call it on. On request, the run also takes notes: hashes of the values that
+each statement assigns, which help to find the line that looks ahead.
+"""
 
 import ast
 import re
@@ -12,19 +16,20 @@ from backcheck.guest.notes import NOTES, Notes, with_notes
 from backcheck.guest.request import MAX_MESSAGE, PackedBars, SignalRequest
 
 _SIGNAL_COLUMNS = ("signal", "signals", "position", "positions", "pos")
-# Column names for a strategy's returns, and then for its equity. Plain "returns" are usually the asset's.
-_RESULT_COLUMNS = (
+# Patterns for a column in which the function computed its own performance: first its returns, then its
+# equity. A column named just "returns" does not match, since it usually holds the asset's returns.
+_RESULT_COLUMN_PATTERNS = (
     r"(?!.*(cum|total)).*(strat|net|port|system|algo).*ret|ret.*_(strat|net)|(daily_?)?pnl$",
     r"(?!.*(hold|market|bench)).*(equity|cum.*strat|strat.*cum|portfolio_?value)|strategy$|nav$",
 )
 
 
 class SignalError(Exception):
-    """The code gives no number for each bar."""
+    """The code has no `strategy` function, or its result is not one number per bar."""
 
 
 def run(request: SignalRequest) -> list[dict[str, Any]]:
-    """Return a `SignalReport` for each market."""
+    """Return the fields of a `SignalReport` for each market. They are validated outside the sandbox."""
     if len(request.markets) > 1:
         discard_output()
     return [_call_strategy(request, bars) for bars in request.markets]
@@ -33,9 +38,11 @@ def run(request: SignalRequest) -> list[dict[str, Any]]:
 def _call_strategy(request: SignalRequest, bars: PackedBars) -> dict[str, Any]:
     frame = bars.frame().rename(columns=str.title).rename_axis("Date")
     times = frame.index
-    own_result = None
-    last_noted = times.to_numpy()[request.noted_bars - 1]
-    notes = Notes(last_noted, len(times) - request.noted_bars, 0, len(times))
+    own_result_column = None
+    last_noted_time = times.to_numpy()[request.noted_bars - 1]
+    notes = Notes(
+        last_noted_time, later_bars=len(times) - request.noted_bars, min_rows=0, max_rows=len(times)
+    )
     try:
         with time_limit(request.seconds, request.seed):
             code = with_notes(ast.parse(request.code)) if request.noted_bars else request.code
@@ -43,11 +50,15 @@ def _call_strategy(request: SignalRequest, bars: PackedBars) -> dict[str, Any]:
             if not callable(function):
                 raise SignalError("the code defines no function named strategy")
             returned = function(frame)
-            own_result = _result_column(returned)
+            own_result_column = _result_column(returned)
             signal = _as_signal(returned, times)
     except BaseException as error:  # noqa: BLE001 - whatever the strategy raises is its result.
-        return {"raised": describe_error(error), "own_result": own_result}
-    return {"signal": signal.astype("<f8").tobytes(), "notes": notes.report(), "own_result": own_result}
+        return {"raised": describe_error(error), "own_result": own_result_column}
+    return {
+        "signal": signal.astype("<f8").tobytes(),
+        "notes": notes.report(),
+        "own_result": own_result_column,
+    }
 
 
 def _result_column(returned: Any) -> str | None:
@@ -55,7 +66,7 @@ def _result_column(returned: Any) -> str | None:
     if not isinstance(returned, pd.DataFrame) or returned.shape[1] < 2:
         return None
     names = [name for name in returned.columns if isinstance(name, str) and len(name) < MAX_MESSAGE]
-    for pattern in _RESULT_COLUMNS:
+    for pattern in _RESULT_COLUMN_PATTERNS:
         for name in reversed(names):
             if re.match(pattern, name.lower()):
                 return name
@@ -65,10 +76,10 @@ def _result_column(returned: Any) -> str | None:
 def _as_signal(returned: Any, times: pd.Index) -> Any:
     """Return a number for each of `times` from what the function returned. A missing value means flat."""
     if isinstance(returned, pd.DataFrame):
-        named = [name for name in returned.columns if str(name).lower() in _SIGNAL_COLUMNS]
-        if not named and returned.shape[1] != 1:
+        signal_columns = [name for name in returned.columns if str(name).lower() in _SIGNAL_COLUMNS]
+        if not signal_columns and returned.shape[1] != 1:
             raise SignalError("it returned a table with no column named signal or position")
-        returned = returned[named[0]] if named else returned.iloc[:, 0]
+        returned = returned[signal_columns[0]] if signal_columns else returned.iloc[:, 0]
     if not isinstance(returned, pd.Series):
         if not isinstance(returned, list | tuple | np.ndarray | pd.Index | pd.api.extensions.ExtensionArray):
             raise SignalError(f"it returned {type(returned).__name__}, not a value for each bar")

@@ -1,4 +1,4 @@
-"""Loads untrusted code, limits its time, and describes the errors that it raises. Every handler uses this."""
+"""Loads untrusted code inside the sandbox, limits its time, and describes the errors that it raises."""
 
 import os
 import signal
@@ -12,14 +12,14 @@ from typing import Any
 from backcheck.guest.location import MAIN_FILE, error_location
 from backcheck.guest.request import MAX_MESSAGE, STRATEGY_FILE
 from backcheck.guest.seeding import fix_randomness
-from backcheck.sandbox._clock import own_seconds  # In a worker, the package itself exports nothing.
+from backcheck.sandbox._clock import own_seconds  # Inside the sandbox, `backcheck.sandbox` is left empty.
 
-_SHORTEST_WAIT = 0.02
+_MIN_ALARM_SECONDS = 0.02
 """The least time between two alarms, so that they do not come ever faster as the deadline nears."""
 
 
 class OutOfTime(BaseException):
-    """Ends a run just before the sandbox would, so that the report can name the line."""
+    """Ends a run just before the sandbox would kill it, so that the report can name the line it was on."""
 
 
 def compile_strategy(code: Any) -> CodeType:
@@ -40,17 +40,19 @@ def load_module(code: CodeType, **names: object) -> dict[str, Any]:
 def time_limit(seconds: float, seed: int) -> Iterator[None]:
     """Seed all randomness, and raise `OutOfTime` in the block after `seconds` of CPU time and sleep."""
     fix_randomness(seed)
-    if threadpoolctl := sys.modules.get("threadpoolctl"):  # scikit-learn uses it, and /proc is unreadable.
+    # scikit-learn uses threadpoolctl, which would try to read /proc. The sandbox forbids that.
+    if threadpoolctl := sys.modules.get("threadpoolctl"):
         vars(threadpoolctl)["_HAS_PROCFS"] = False
     deadline = own_seconds() + seconds
     is_running = True
 
-    def stop_if_due(number: int, frame: FrameType | None) -> None:
+    def stop_if_due(signal_number: int, frame: FrameType | None) -> None:
+        """Handle the alarm. It counts wall time, so on a busy machine it rings early and is set again."""
         if not is_running:
             return
-        if (left := deadline - own_seconds()) <= 0:
+        if (seconds_left := deadline - own_seconds()) <= 0:
             raise OutOfTime
-        signal.setitimer(signal.ITIMER_REAL, max(left, _SHORTEST_WAIT))
+        signal.setitimer(signal.ITIMER_REAL, max(seconds_left, _MIN_ALARM_SECONDS))
 
     signal.signal(signal.SIGALRM, stop_if_due)
     try:
@@ -74,9 +76,9 @@ def strategy_line(frame: FrameType | None) -> int | None:
 
 
 def describe_error(error: BaseException) -> dict[str, Any]:
-    """Return the fields of the host's `Raised` for `error`."""
+    """Describe `error` with the fields of `Raised`, the model that validates it outside the sandbox."""
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-    file, line = error_location(error) or (MAIN_FILE, _line_that_built(frames))
+    file, line = error_location(error) or (MAIN_FILE, _indicator_source_line(frames))
     message = ""
     with suppress(Exception):  # An exception's own __str__ can fail.
         message = str(error)[:MAX_MESSAGE].encode(errors="replace").decode()
@@ -94,10 +96,11 @@ def _is_numba_code(frame: FrameType) -> bool:
     return frame.f_code.co_name.endswith("_nb") or "/numba/" in frame.f_code.co_filename
 
 
-def _line_that_built(frames: list[FrameType]) -> int | None:
-    """Return the line of the strategy that built the indicator in which an error was raised.
+def _indicator_source_line(frames: list[FrameType]) -> int | None:
+    """Return the source line that created the Backtrader indicator in which an error was raised.
 
-    Indicators are computed after `__init__` has returned, so no frame of the strategy is on the stack.
+    Indicators are computed after the strategy's `__init__` has returned, so no frame of the strategy is on
+    the stack. `backtrader/run.py` therefore stores the line on each indicator as `_built_at_line`.
     """
     for frame in reversed(frames):
         with suppress(TypeError, KeyError):

@@ -1,4 +1,4 @@
-"""Defines a location in the audited code, and finds the location that a stack frame is running."""
+"""Defines a location (a file and a line) in the audited code, and finds that of a frame or an error."""
 
 import traceback
 from types import FrameType
@@ -7,18 +7,18 @@ from typing import NamedTuple
 from backcheck.guest.request import STRATEGY_FILE
 
 MAIN_FILE = ""
-"""Stands for the program itself, which has no file name if it was given as text."""
+"""Stands for the main file of the audited code, which has no name if the code was given as text."""
 
 
 class Location(NamedTuple):
     """A file and a line in it."""
 
     file: str
-    """`MAIN_FILE`, or the path of an imported module relative to the program's folder."""
+    """`MAIN_FILE`, or the path of an imported module relative to the main file's folder."""
     line: int
 
 
-# Maps the file name that Python gives compiled code to the file name that a location has.
+# Maps the `co_filename` of each audited file to its `Location.file`.
 _audited_files = {STRATEGY_FILE: MAIN_FILE}
 
 
@@ -44,7 +44,7 @@ def calling_location(frame: FrameType | None) -> Location | None:
 def error_location(error: BaseException) -> Location | None:
     """Return the innermost location in audited code at which `error` was raised."""
     if isinstance(error, SyntaxError) and error.filename in _audited_files and error.lineno:
-        return Location(_audited_files[error.filename], error.lineno)  # A module that never got a frame.
+        return Location(_audited_files[error.filename], error.lineno)  # It never ran, so it has no frame.
     for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
         if (file := audited_file(frame)) is not None:
             return Location(file, line) if line else None

@@ -1,7 +1,8 @@
-"""Hashes what each statement assigns for the early bars, so that the host can locate a fault.
+"""Instruments audited code to take notes, from which the line that looks ahead can be found.
 
-Two runs that share their early bars should give the same hashes. The first hash that differs shows
-where later bars came in.
+A note is a hash of a value that a statement assigned. Of a series, only the early bars are hashed: those up
+to a cut-off time. Two runs whose prices differ only after the cut-off should give the same notes, so the
+first note that differs shows where later bars leaked in. The outcome of each `if` is recorded too.
 """
 
 import ast
@@ -20,32 +21,35 @@ NOTES = "__backcheck_notes__"
 """The name by which instrumented code reaches its `Notes`."""
 
 # These limits keep the report small and the run quick.
-_VISITS_NOTED = 3
+_MAX_NOTED_VISITS = 3  # A statement is noted only the first few times that it runs.
 _MAX_NOTES = 20_000
 _MAX_BRANCHES = 400_000
 _MAX_COLUMNS = 200
-_MAX_PARTS = 12
+_MAX_ITEMS = 12
 _MAX_DEPTH = 2
-_SHORTEST_SERIES = 30  # A shorter sequence is taken for parameters or scores, not for a value per bar.
+_MIN_SERIES_LENGTH = 30  # A shorter sequence is taken for parameters or scores, not for a value per bar.
 
-_Where: TypeAlias = tuple[str, int]  # A location, as a constant in instrumented code.
+_Where: TypeAlias = tuple[str, int]  # A file and a line, as a plain tuple that can be written into code.
 
 
 class Notes:
     """Collects the notes of one run.
 
-    The early bars end at the time `last`, and `later` bars follow them. A sequence without dates is taken
-    to have a row for each bar if its length is from `fewest` to `most`.
+    The early bars end at `last_early_time`, and `later_bars` bars follow them. A sequence without dates is
+    taken to have a row for each bar if its length is from `min_rows` to `max_rows`, or one more.
     """
 
-    def __init__(self, last: np.datetime64, later: int, fewest: int, most: int) -> None:
-        self._series_lengths = range(max(fewest, later + 1, _SHORTEST_SERIES), most + 2)
-        self._last = pd.Timestamp(last)
-        self._later = later
+    def __init__(self, last_early_time: np.datetime64, later_bars: int, min_rows: int, max_rows: int) -> None:
+        self._series_lengths = range(max(min_rows, later_bars + 1, _MIN_SERIES_LENGTH), max_rows + 2)
+        self._last_early_time = pd.Timestamp(last_early_time)
+        self._later_bars = later_bars
+        # Each note is (location, variable, visit number, hash, whether the value has a row for each bar).
         self._notes: list[tuple[_Where, str, int, str, bool]] = []
         self._condition_numbers: dict[_Where, int] = {}
+        # The number of each condition as it was evaluated, negated where the condition was false.
         self._branches: list[int] = []
         self._visits: Counter[_Where] = Counter()
+        # The name and the hash of each value or column seen so far.
         self._noted_values: set[tuple[str, str]] = set()
 
     def report(self) -> dict[str, Any]:
@@ -56,7 +60,7 @@ class Notes:
     def is_due(self, where: _Where) -> bool:
         """Count a visit to a statement, and return whether this visit should be noted."""
         self._visits[where] += 1
-        return self._visits[where] <= _VISITS_NOTED and len(self._notes) < _MAX_NOTES
+        return self._visits[where] <= _MAX_NOTED_VISITS and len(self._notes) < _MAX_NOTES
 
     def note_variables(self, where: _Where, is_loop: bool, names: list[str], scope: dict[str, Any]) -> None:
         for name in names:
@@ -83,12 +87,12 @@ class Notes:
         return value
 
     def _add(self, where: _Where, name: str, value: Any, depth: int = 0) -> None:
-        """Note a value, or each column of a table, or each part of a container of series."""
-        parts = list(value.values()) if isinstance(value, dict) else value
-        if isinstance(parts, tuple | list) and any(map(_is_long_sequence, parts[:_MAX_PARTS])):
+        """Note a value, or each column of a table, or each item of a container of series."""
+        items = list(value.values()) if isinstance(value, dict) else value
+        if isinstance(items, tuple | list) and any(map(_is_long_sequence, items[:_MAX_ITEMS])):
             if depth < _MAX_DEPTH:
-                for number, part in enumerate(parts[:_MAX_PARTS]):
-                    self._add(where, f"{number}.{name}", part, depth + 1)
+                for number, item in enumerate(items[:_MAX_ITEMS]):
+                    self._add(where, f"{number}.{name}", item, depth + 1)
             return
         is_table = isinstance(value, pd.DataFrame)
         columns = value.iloc[:, :_MAX_COLUMNS].items() if is_table else [(name, value)]
@@ -97,7 +101,8 @@ class Notes:
                 early, is_dated = self._early_part(column)
                 label = str(label)[:100]
                 fingerprint = _fingerprint(early)
-                # A column that an earlier statement made is not this statement's doing.
+                # Skip a column that was already noted with the same values, since this statement did not make
+                # it.
                 if not (is_table and (label, fingerprint) in self._noted_values):
                     path = f"{name[:50]}.{label}" if is_table else label
                     self._notes.append((where, path, self._visits[where], fingerprint, is_dated))
@@ -106,11 +111,12 @@ class Notes:
     def _early_part(self, value: Any) -> tuple[Any, bool]:
         """Return the part of a value that concerns the early bars, and whether it has a row for each bar."""
         if isinstance(value, pd.Series) and isinstance(value.index, pd.DatetimeIndex):
-            early = value[value.index.tz_localize(None) <= self._last]
+            early = value[value.index.tz_localize(None) <= self._last_early_time]
             return early if early.index.is_unique else early.sort_values(), True
         is_sequence = isinstance(value, pd.Series | list) or (isinstance(value, np.ndarray) and value.ndim)
-        if is_sequence and len(value) in self._series_lengths:  # Missing rows are usually the first ones.
-            return np.asarray(value)[: len(value) - self._later], True
+        if is_sequence and len(value) in self._series_lengths:
+            # Count from the end, because any missing rows are usually the first ones, lost to a warm-up.
+            return np.asarray(value)[: len(value) - self._later_bars], True
         return value, False
 
 
@@ -121,7 +127,8 @@ def _fingerprint(value: Any) -> str:
     if isinstance(value, str) or (isinstance(value, list | tuple | pd.Index) and _holds_strings(value)):
         content = repr(value).encode(errors="replace")
     elif isinstance(value, int | float | list | tuple | np.generic | np.ndarray | pd.Series):
-        # Single precision hides the order in which a sum was taken. Adding 0 turns -0 into 0.
+        # Single precision hides rounding errors that depend on the order of a sum. NaN becomes an arbitrary
+        # fixed number, and adding 0 turns -0 into 0.
         numbers = np.nan_to_num(np.asarray(value, float), nan=-1.5e38)
         content = (np.clip(numbers, -3e38, 3e38).astype(np.float32) + 0).tobytes()
     else:
@@ -133,7 +140,7 @@ def _is_long_sequence(value: Any) -> bool:
     return (
         isinstance(value, pd.Series | pd.DataFrame | np.ndarray | list)
         and getattr(value, "ndim", 1) > 0
-        and len(value) > _SHORTEST_SERIES
+        and len(value) > _MIN_SERIES_LENGTH
     )
 
 
@@ -198,7 +205,7 @@ def _instrument(body: list[ast.stmt], file: str, skipped: set[ast.AST]) -> Itera
 
 
 def _pass_through(method: str, where: Any, value: ast.expr) -> ast.expr:
-    """Wrap an expression in a call of a method of `Notes`, which returns the value unchanged."""
+    """Wrap an expression in a call of a method of `Notes`, which records the value and passes it on."""
     function = ast.Attribute(ast.Name(NOTES, ast.Load()), method, ast.Load())
     return ast.copy_location(ast.Call(function, [ast.Constant(where), value], []), value)
 

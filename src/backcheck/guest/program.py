@@ -1,4 +1,4 @@
-"""The guest's handler for a whole program that a model wrote, such as a tool call or a verifier."""
+"""Runs a whole Python program that a model wrote, such as the code of a tool call, inside the sandbox."""
 
 import base64
 import linecache
@@ -12,20 +12,26 @@ from typing import Any
 
 import backtrader as bt
 import numpy as np
-import pandas  # noqa: F401 - most programs use it, and the warm worker imports it once.
+import pandas  # noqa: F401 - most programs use it, so it is imported once, before runs are forked.
 
 from backcheck.guest.request import MAX_MESSAGE
 
 _FILE = "main.py"
-_MOST_BYTES_KEPT = 24 * 2**20
-"""In Base64, this stays well within the sandbox's limit on a result."""
+_MAX_BYTES_KEPT = 24 * 2**20
+"""The limit on the files that are carried over to the next run. In Base64, they still fit in a reply."""
 _backtest_lengths: list[int] = []
+"""The number of bars in each Backtrader backtest that the program has run."""
 
 
 def run(
     code: str, files: dict[str, str], variables: dict[str, str], written: dict[str, str] | None
 ) -> dict[str, Any]:
-    """Return a `ProgramReport`. The arguments are those of `Engine.run_program`."""
+    """Run `code` as `__main__`, and return the fields of a `ProgramReport`.
+
+    `files` maps the name of each input file to its text, and `variables` are environment variables. `written`
+    holds, in Base64, the files that earlier runs wrote. They are restored first, and reported again with any
+    new ones. If it is None, no files are kept.
+    """
     for name, text in files.items():
         Path(name).write_text(text, encoding="utf-8")
     folder = Path.cwd()
@@ -60,17 +66,17 @@ def _print_traceback(error: BaseException) -> str:
 
 
 def _files_to_keep(folder: Path, inputs: Container[str]) -> dict[str, str]:
-    """Return the files in `folder` other than `inputs`, in Base64, from the smallest up to the limit."""
+    """Return the files in `folder` other than `inputs`, in Base64. If not all fit, keep the smallest."""
     paths = [path for path in folder.rglob("*") if path.is_file() and str(path).isprintable()]
     kept = {}
-    room = _MOST_BYTES_KEPT
+    bytes_left = _MAX_BYTES_KEPT
     for path in sorted(paths, key=lambda path: path.stat().st_size):
         name = str(path.relative_to(folder))
         if name in inputs:
             continue
-        room -= path.stat().st_size
-        if room < 0:
-            print(f"{name} is not kept: the limit on kept files is {_MOST_BYTES_KEPT >> 20} MB.", flush=True)
+        bytes_left -= path.stat().st_size
+        if bytes_left < 0:
+            print(f"{name} is not kept: the limit on kept files is {_MAX_BYTES_KEPT >> 20} MB.", flush=True)
         else:
             kept[name] = base64.b64encode(path.read_bytes()).decode()
     return kept

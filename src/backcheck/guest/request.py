@@ -1,6 +1,7 @@
-"""Defines the requests that the host sends to the guest, as plain data.
+"""Defines the requests that the host (the main process) sends to the guest (its code in the sandbox).
 
-Arrays travel as bytes, because the two sides may have different releases of NumPy.
+They are plain data. Arrays travel as bytes, because the two sides may have different releases of NumPy. A
+market is the set of bars for one run, and `seconds` is each run's time limit.
 """
 
 import re
@@ -16,13 +17,13 @@ if TYPE_CHECKING:
 STRATEGY_FILE = "<strategy>"
 """The file name under which the guest compiles the untrusted code."""
 MAX_MESSAGE = 600
-"""The most characters in any one text of a report."""
+"""The maximum length of any string in the guest's report."""
 COLUMNS = ("open", "high", "low", "close", "volume")
 
 NEEDS_UNPATCHED = "needs_unpatched"
-"""A reason to give a run up: the strategy used a part of Backtrader that the tuning leaves out."""
+"""A reason to abandon a run: the strategy used a feature that Backcheck's faster Backtrader leaves out."""
 TAMPERED = "tampered"
-"""A reason to give a run up: the strategy touched the broker's record of orders and fills."""
+"""A reason to abandon a run: the strategy touched the broker's record of orders and fills."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class PackedBars:
 
     symbol: str
     unit: str
+    """The name of a Backtrader timeframe in lower case, such as "days" or "minutes"."""
     compression: int
     """How many of `unit` a bar spans."""
     packed: bytes
@@ -58,15 +60,21 @@ class BacktestRequest:
 
     code: str
     markets: list[list[PackedBars]]
-    """The feeds of each market. The first feed has a bar whenever any feed has, and serves as the clock."""
+    """The bars of each asset in each market.
+
+    A market's first asset has a bar whenever any of its assets has one, so bars are numbered by that asset.
+    """
     seconds: float
     cash: float
     commission: float
     wants: Literal["fills", "decisions", "both"]
-    """What to report. "both" also reports where the strategy read later bars."""
+    """What to report: the fills, the orders and cancellations ("decisions"), or both.
+
+    "both" also reports the source lines at which the strategy read future bars.
+    """
     seed: int = 0
     last_bar: int | None = None
-    """The last bar that the strategy is called on."""
+    """The index of the last bar that the strategy is called on, or None to run to the end."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,7 +86,7 @@ class SignalRequest:
     seconds: float
     seed: int
     noted_bars: int
-    """If above 0, the report also has hashes of the values that the code assigned for these first bars."""
+    """If above 0, also report hashes of the values that the code assigns for this many leading bars."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,5 +104,8 @@ class WeightsRequest:
 
 
 def may_read_adj_close(code: str) -> bool:
-    """Return whether a function names Adj Close. Other functions may count on having five columns."""
+    """Return whether `code` mentions Adj Close.
+
+    Only such code is given that column, because other code may assume exactly five columns.
+    """
     return bool(re.search(r"(?i)adj[a-z]*[ _.]*close|['\"^]adj", code))

@@ -1,4 +1,8 @@
-"""The guest's handler for a `weights(bars)` function, which returns a weight for each date and symbol."""
+"""Runs a `weights(bars)` function inside the sandbox.
+
+`bars` maps each field, such as Close, to a DataFrame of dates by symbols. The function returns a portfolio
+weight for each date and symbol.
+"""
 
 import math
 import numbers
@@ -12,11 +16,11 @@ from backcheck.guest.request import WeightsRequest
 
 
 class WeightsError(Exception):
-    """The code gives no weight for each date and symbol."""
+    """The code has no `weights` function, or its result is not a table of dates by symbols."""
 
 
 def run(request: WeightsRequest) -> dict[str, Any]:
-    """Return a `WeightsReport`."""
+    """Return the fields of a `WeightsReport`, which is validated outside the sandbox."""
     dates = pd.DatetimeIndex(np.frombuffer(request.packed_dates, "<M8[us]").copy(), name="Date")
     symbols = pd.Index(request.symbols)
     shape = len(dates), len(symbols)
@@ -25,15 +29,15 @@ def run(request: WeightsRequest) -> dict[str, Any]:
         for field, packed in request.packed_tables.items()
     }
     try:
-        with time_limit(request.seconds, 0):
-            names = load_module(compile_strategy(request.code))
-            if not callable(function := names.get("weights")):
+        with time_limit(request.seconds, seed=0):
+            module_globals = load_module(compile_strategy(request.code))
+            if not callable(function := module_globals.get("weights")):
                 raise WeightsError("the code defines no function named weights")
             weights = _as_table(function(bars), dates, symbols)[request.first_row :]
-            claim = _as_number(names.get("CLAIMED_SHARPE"))
+            claimed_sharpe = _as_number(module_globals.get("CLAIMED_SHARPE"))
     except BaseException as error:  # noqa: BLE001 - whatever the code raises is its result.
         return {"raised": describe_error(error)}
-    return {"weights": weights.astype("<f8").tobytes(), "claim": claim}
+    return {"weights": weights.astype("<f8").tobytes(), "claim": claimed_sharpe}
 
 
 def _as_table(returned: Any, dates: pd.Index, symbols: pd.Index) -> Any:
@@ -52,7 +56,7 @@ def _as_table(returned: Any, dates: pd.Index, symbols: pd.Index) -> Any:
 
 
 def _axis_labels(axis: pd.Index, labels: pd.Index, noun: str) -> pd.Index:
-    """Return the labels for one axis of the result. An axis of plain numbers takes the bars' `labels`."""
+    """Return the labels for one axis of the result. A plain RangeIndex becomes the bars' `labels`."""
     if axis.equals(pd.RangeIndex(len(labels))):
         return labels
     if axis.equals(pd.RangeIndex(len(axis))) and len(axis):

@@ -1,4 +1,10 @@
-"""Runs one script once, inside the sandbox, and reports either a survey of its series or the chosen one."""
+"""Runs a user's backtest script once inside the sandbox, and reports what it computed.
+
+A script does not say which of its variables is its result. So a first run makes a survey: a summary of every
+numeric series that the script holds, and every figure (number) that it prints. The host, outside the sandbox,
+picks one series as the target. Later runs, on altered prices, report only that series. They may also take
+notes, which are hashes of the values that each statement assigns.
+"""
 
 import ast
 import builtins
@@ -36,7 +42,7 @@ from backcheck.guest.script.survey import Target
 from backcheck.guest.sources._files import Files
 from backcheck.guest.sources._yfinance import Yahoo
 
-_OUTPUT_ROWS = 40
+_MAX_OUTPUT_ROWS = 40
 _MAX_REMARKS = 20
 _VERSIONED_LIBRARIES = ("numpy", "pandas", "backtrader", "backtesting", "vectorbt", "sklearn", "talib")
 _COLUMNS = ["Open", "High", "Low", "Close", "Volume", "Adj Close"]
@@ -44,16 +50,18 @@ _COLUMNS = ["Open", "High", "Low", "Close", "Volume", "Adj Close"]
 
 def run(job: Job, variation: Variation) -> dict[str, Any]:
     """Run the script, and return the fields of the host's `WholeScriptReport`."""
-    return _Run(job, variation).report()
+    return _ScriptRun(job, variation).report()
 
 
-class _Run:
+class _ScriptRun:
+    """One run of a script. `job` is the same in all its runs, and `variation` is particular to this one."""
+
     def __init__(self, job: Job, variation: Variation) -> None:
         self._job = job
         self._variation = variation
         self._requests = Requests()
         self._printed = Printed()
-        self._runs = Runs()
+        self._framework_runs = Runs()
         self._module = ModuleType("strategy" if job.calls_strategy else "__main__")
         own_modules = {
             self._module.__name__,
@@ -61,19 +69,22 @@ class _Run:
         }
         self._variables = Variables(vars(self._module), [asset.times for asset in job.assets], own_modules)
         target = variation.target
-        self._follows_loops = target.reference.is_in_loop if target else variation.follows_loops
+        self._records_loops = target.reference.is_in_loop if target else variation.follows_loops
         self._loops = Loops(
             self._variables, cache(self._closes), target.reference.location if target else None
         )
         self._notes = None
         if variation.noted:
-            self._notes = Notes(np.datetime64(variation.noted[0], "us"), *variation.noted[1:])
+            last_early_time, later_bars, min_rows, max_rows = variation.noted
+            self._notes = Notes(np.datetime64(last_early_time, "us"), later_bars, min_rows, max_rows)
+        # The target series, if it was fetched as soon as its figure was printed.
         self._early_result: dict[str, Any] | None = None
 
     def report(self) -> dict[str, Any]:
         self._prepare()
         raised = self._execute()
         remarks = [remark[:400] for remark in self._requests.remarks][:_MAX_REMARKS]
+        # If the script asked for prices that the job lacks, the host adds them and runs it again.
         if self._requests.wanted:
             return {"wanted": self._requests.wanted, "remarks": remarks}
         with np.errstate(all="ignore"), warnings.catch_warnings():
@@ -96,7 +107,7 @@ class _Run:
             "survey": survey,
             "used": self._requests.used,
             "remarks": remarks,
-            "output": "\n".join(row[:200] for _, row in self._printed.rows()[-_OUTPUT_ROWS:]),
+            "output": "\n".join(row[:200] for _, row in self._printed.rows()[-_MAX_OUTPUT_ROWS:]),
             "versions": {"python": platform.python_version(), **versions},
         }
 
@@ -107,7 +118,7 @@ class _Run:
         files.install()
         Yahoo(job, self._variation, self._requests).install()
         stub_interactive_io(job.inputs, self._requests)
-        watch_frameworks(self._runs)
+        watch_frameworks(self._framework_runs)
         self._variables.watch_aggregation()
         self._instrument_modules(files.folder)
         if target and target.figure and target.is_printed_once and not self._notes:
@@ -140,7 +151,7 @@ class _Run:
     def _instrument(self, tree: ast.Module, file: str) -> ast.Module:
         if self._notes:
             tree = with_notes(tree, file)
-        if self._follows_loops:
+        if self._records_loops:
             tree = with_loop_hooks(tree, file)
         return with_kept_frames(tree)
 
@@ -174,7 +185,7 @@ class _Run:
         }
 
     def _stop_if_found(self, target: Target) -> None:
-        """End the run once its result is printed. The rest is usually charts."""
+        """End the run if the target series reproduces a figure just printed. The rest is usually charts."""
         with np.errstate(all="ignore"):
             self._early_result = self._fetcher(target).confirmed(self._find(target))
         if self._early_result:
@@ -192,23 +203,27 @@ class _Run:
         wanted = target.reference
         candidates = self._evaluate(target.expression) if target.expression else list(self._series(wanted))
         matches = [series for series in candidates if series.reference == wanted]
-        if target.expression:  # It may name the winner of a search, which is another run on other prices.
+        if target.expression:
+            # It may name the best backtest of a parameter search. On other prices, another one may be best.
             matches += [series for series in candidates if series.reference.is_sibling(wanted)]
         return matches[0] if matches else None
 
     def _series(self, wanted: Reference | None = None) -> Iterator[Series]:
-        """Yield every series or, much more quickly, a few that include the one that is `wanted`."""
+        """Yield every series. If one is `wanted`, save time by skipping most of the others."""
         if wanted is None or wanted.kind == "run":
-            yield from map(self._with_dates, self._runs.series(wanted and wanted.occurrence))
+            yield from map(self._with_dates, self._framework_runs.series(wanted and wanted.occurrence))
         yield from self._loops.series()
         yield from self._variables.series(wanted)
 
     def _evaluate(self, expression: str) -> list[Series]:
-        """Return the series in the value of the user's expression, in the first scope that gives any."""
+        """Return the series in the value of the user's `--equity` expression.
+
+        It is tried on the globals and then on the locals of each finished call, until it gives a series.
+        """
         for scope, variables in self._variables.scopes():
             with suppress(Exception):  # Most scopes lack the expression's names.
                 value = eval(expression, vars(self._module), variables)
-                series = list(map(self._with_dates, self._runs.series_of(value)))
+                series = list(map(self._with_dates, self._framework_runs.series_of(value)))
                 series = series or list(
                     self._variables.series_in(scope.extended(Part("name", expression)), value)
                 )
@@ -217,16 +232,16 @@ class _Run:
         return []
 
     def _with_dates(self, series: Series) -> Series:
-        """Give a framework's run on numbered rows the dates of the table that the rows came from."""
+        """Give dates to a framework's equity curve that has none, from a table of about the same length."""
         if series.has_date_index or series.times is not None:
             return series
         return replace(series, find_times=partial(self._variables.borrow_times, len(series.values)))
 
     def _closes(self) -> list[tuple[Times, Floats, bool]]:
-        """Return each asset's times with its plain closes, and with its adjusted ones."""
+        """Return (times, closes, is_adjusted) twice for each asset: for Close and for Adj Close."""
         closes = []
-        for number, asset in enumerate(self._job.assets):
-            values = asset.values(self._variation.multipliers(number))
+        for index, asset in enumerate(self._job.assets):
+            values = asset.values(self._variation.multipliers(index))
             closes.append((asset.times, values[:, _COLUMNS.index("Close")], False))
             closes.append((asset.times, values[:, _COLUMNS.index("Adj Close")], True))
         return closes

@@ -1,7 +1,8 @@
 """Runs Python under limits, in a fresh confined process each time. It knows nothing of trading.
 
-`_pool` is the host's side. `_worker` and the modules that it imports run in the worker processes, which
-confine and watch each run. Like the guest, they must work on Python 3.10 without the host's libraries.
+The host is the process that asks for a run, and `_pool` is its side. A worker is a long-lived process that
+forks, confines and watches one child for each run. `_worker` and the modules that it imports run there,
+possibly in a user's own Python, so they must work on Python 3.10 without Backcheck's dependencies.
 """
 
 from backcheck.sandbox._confinement import paths_open_to_agents

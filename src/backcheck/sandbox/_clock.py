@@ -1,47 +1,51 @@
-"""Measures a run's own time: CPU time plus sleep, but not time spent waiting for a core on a busy machine."""
+"""Measures a sandboxed run's own time: CPU time plus sleep, but not time spent waiting for a core.
+
+A time limit then means the same on a busy machine. The worker is the process that forks and watches the run.
+"""
 
 import mmap
 import struct
 import time
 from pathlib import Path
 
-_SECONDS = struct.Struct("d")
-_BLANK = bytes(mmap.PAGESIZE)
-# A run may not read /proc, so the worker writes the run's sleep into this shared page, and never reads it.
-_SLEPT = mmap.mmap(-1, mmap.PAGESIZE)
+_DOUBLE = struct.Struct("d")
+_BLANK_PAGE = bytes(mmap.PAGESIZE)
+# A run may not read /proc, so the worker tells it how long it has slept through this shared page. The run
+# could overwrite the page, so the worker never reads it back.
+_SLEEP_PAGE = mmap.mmap(-1, mmap.PAGESIZE)
 _THREAD_COUNT_FIELD = 17
 """The index of num_threads among the fields of /proc/PID/stat that follow the name."""
 
 
 def own_seconds() -> float:
     """Return the CPU time plus the sleep of the run that calls this."""
-    return time.process_time() + float(_SECONDS.unpack_from(_SLEPT)[0])
+    return time.process_time() + float(_DOUBLE.unpack_from(_SLEEP_PAGE)[0])
 
 
 class RunClock:
-    """Times one run from the worker. The kernel keeps no count of sleep, so sleep is sampled on each tick."""
+    """Times one run from the worker. The kernel does not count sleep, so it is estimated by polling."""
 
-    def __init__(self, tick: float) -> None:
-        _SLEPT[:] = _BLANK  # Clear the whole page, so that no run can leave a message for the next.
-        self._tick = tick
-        self._cpu = self._slept = 0.0
+    def __init__(self, poll_seconds: float) -> None:
+        _SLEEP_PAGE[:] = _BLANK_PAGE  # Clear the whole page, so that no run can leave a message for the next.
+        self._poll_seconds = poll_seconds
+        self._cpu_seconds = self._sleep_seconds = 0.0
         self._sampled_at = time.monotonic()
         self._was_asleep = False
 
     @property
     def seconds(self) -> float:
-        return self._cpu + self._slept
+        return self._cpu_seconds + self._sleep_seconds
 
-    def sample(self, child: int) -> None:
+    def sample(self, pid: int) -> None:
         now = time.monotonic()
-        cpu, is_asleep = _process_state(child)
+        cpu_seconds, is_asleep = _process_state(pid)
         if is_asleep:
             # If this sample is late, count the whole gap as sleep only if the run did nothing in it.
             gap = now - self._sampled_at
-            did_nothing = self._was_asleep and cpu == self._cpu
-            self._slept += gap if did_nothing else min(gap, 2 * self._tick)
-            _SECONDS.pack_into(_SLEPT, 0, self._slept)
-        self._cpu = cpu
+            did_nothing = self._was_asleep and cpu_seconds == self._cpu_seconds
+            self._sleep_seconds += gap if did_nothing else min(gap, 2 * self._poll_seconds)
+            _DOUBLE.pack_into(_SLEEP_PAGE, 0, self._sleep_seconds)
+        self._cpu_seconds = cpu_seconds
         self._sampled_at = now
         self._was_asleep = is_asleep
 
@@ -50,7 +54,7 @@ def _process_state(pid: int) -> tuple[float, bool]:
     """Return a process's CPU seconds, and whether it is asleep with no thread that wants a core."""
     try:
         fields = _stat_fields(Path(f"/proc/{pid}"))
-        cpu = time.clock_gettime(~pid << 3 | 2)  # The id that clock_getcpuclockid(3) gives on Linux.
+        cpu_seconds = time.clock_gettime(~pid << 3 | 2)  # The id that clock_getcpuclockid(3) gives on Linux.
     except OSError:  # Without /proc, count all wall time as sleep.
         return 0, True
     states = {fields[0]}
@@ -58,8 +62,8 @@ def _process_state(pid: int) -> tuple[float, bool]:
         try:
             states = {_stat_fields(thread)[0] for thread in Path(f"/proc/{pid}/task").iterdir()}
         except OSError:  # A thread has just ended, so it was running.
-            return cpu, False
-    return cpu, b"S" in states and b"R" not in states
+            return cpu_seconds, False
+    return cpu_seconds, b"S" in states and b"R" not in states
 
 
 def _stat_fields(folder: Path) -> list[bytes]:

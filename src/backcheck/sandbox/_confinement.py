@@ -1,6 +1,7 @@
-"""Confines sandboxed code on Linux. Landlock decides which files it can open, and seccomp all else.
+"""Confines sandboxed code on Linux. Landlock limits the files it can open, and seccomp its system calls.
 
-Neither needs root or user namespaces, which containers and some distributions withhold.
+Neither needs root or user namespaces, which containers and some distributions withhold. A worker is the
+process that forks each run, and its scratch folder is the only place where a run may write.
 """
 
 import ctypes
@@ -56,14 +57,14 @@ class Confinement:
         from backcheck.sandbox._syscalls import syscall_filter
 
         write = AccessFS.WRITE_FILE | AccessFS.TRUNCATE
-        arrange = AccessFS.MAKE_REG | AccessFS.MAKE_DIR | AccessFS.REMOVE_FILE | AccessFS.REMOVE_DIR
+        create_and_remove = AccessFS.MAKE_REG | AccessFS.MAKE_DIR | AccessFS.REMOVE_FILE | AccessFS.REMOVE_DIR
         self._file_rules = Ruleset()
         self._file_rules.allow_path(
-            scratch, AccessFS.READ_FILE | AccessFS.READ_DIR | write | arrange | AccessFS.REFER
+            scratch, AccessFS.READ_FILE | AccessFS.READ_DIR | write | create_and_remove | AccessFS.REFER
         )
         self._file_rules.allow_path(os.devnull, AccessFS.READ_FILE | write)
         hidden = _backcheck_folders()
-        for root in {path.resolve() for path in _installation() if path.exists()}:
+        for root in {path.resolve() for path in _installation_paths() if path.exists()}:
             if root.is_dir():
                 self._file_rules.allow_path(root, AccessFS.READ_DIR)
             for path in _subtrees_without(root, hidden):
@@ -72,7 +73,7 @@ class Confinement:
         self._libc = ctypes.CDLL(None)
 
     def enter(self, worker_pid: int) -> None:
-        """Confine this process for good, and have it killed when its worker ends."""
+        """Confine this process irreversibly, and have it killed when its worker ends."""
         self._libc.prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0)
         if os.getppid() != worker_pid:
             raise ProcessLookupError("the worker has gone")
@@ -82,16 +83,17 @@ class Confinement:
 
 
 def paths_open_to_agents(secrets: Iterable[Path]) -> list[Path] | None:
-    """Return the files and folders that an agent may use, or None if this system cannot confine it.
+    """Return the paths that an external coding agent may use, or None if this system cannot confine it.
 
-    They cover everything but the secrets, Backcheck's source, the sandbox's scratch folders and `/proc`.
+    They cover everything but `secrets`, Backcheck's source, the sandbox's scratch folders and `/proc`.
     """
     if confinement_obstacle():
         return None
     sources = _backcheck_folders()
     git_folders = [source.parents[1] / ".git" for source in sources if source.parent.name == "src"]
     temporary = Path(tempfile.gettempdir())
-    # The last path stands for the folders of workers that have yet to start.
+    # The last path does not exist. Hiding it makes the temporary folder's entries be allowed one by one, so
+    # scratch folders that are created later stay out of reach too.
     scratch = [*temporary.glob(f"{SCRATCH_PREFIX}*"), temporary / SCRATCH_PREFIX]
     hidden = {path.resolve() for path in (*secrets, *sources, *git_folders, *scratch, Path("/proc"))}
     return list(_subtrees_without(Path("/"), hidden))
@@ -102,7 +104,7 @@ def _site_folders() -> list[Path]:
     return [*on_path, *map(Path, site.getsitepackages([sys.prefix, sys.base_prefix]))]
 
 
-def _installation() -> list[Path]:
+def _installation_paths() -> list[Path]:
     """List Python, its packages and the libraries that they load, but not projects installed as editable."""
     python = [
         Path(sysconfig.get_path("stdlib")),
@@ -112,13 +114,16 @@ def _installation() -> list[Path]:
 
 
 def _backcheck_folders() -> set[Path]:
-    """Return every importable copy of Backcheck, whose code makes the tasks, markets and answers."""
+    """Return every importable copy of Backcheck. They are hidden because they could reveal tasks' answers."""
     copies = [Path(__file__).parents[1], *(folder / "backcheck" for folder in _site_folders())]
     return {copy.resolve() for copy in copies if copy.exists()}
 
 
 def _subtrees_without(root: Path, hidden: set[Path]) -> Iterator[Path]:
-    """Yield the largest subtrees of `root` that hold nothing hidden. Landlock can allow but not deny."""
+    """Yield the largest subtrees of `root` that contain no hidden path.
+
+    Landlock has only allow rules, so the way to hide a path is to allow everything around it.
+    """
     if not hidden.isdisjoint([root, *root.parents]):
         return
     hidden_below: dict[Path, set[Path]] = {}
@@ -128,7 +133,8 @@ def _subtrees_without(root: Path, hidden: set[Path]) -> Iterator[Path]:
     if not hidden_below:
         yield root
         return
-    # A folder that cannot be listed, such as /home on a shared machine, can still lead to the user's files.
+    # If a folder cannot be listed, such as /home on a shared machine, descend only into the entries that are
+    # known to exist: those on the way to a hidden path.
     entries = root.iterdir() if os.access(root, os.R_OK | os.X_OK) and root.is_dir() else hidden_below
     for entry in entries:
         if entry in hidden_below:

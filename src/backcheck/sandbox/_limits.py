@@ -1,11 +1,14 @@
-"""Defines what one run may use, and the reasons for which it can be stopped."""
+"""Defines the resources that one sandboxed run may use, and the reasons for which it can be stopped."""
 
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 MEGABYTE = 2**20
 MESSAGE_BYTES = 512
-"""Each message to a worker is padded to this size, so that one read never takes in part of the next."""
+"""The fixed size of a message to a worker, the process that forks the runs.
+
+Each message is padded to this size, so that one read never takes in part of the next message.
+"""
 
 Stop: TypeAlias = Literal["time", "memory", "disk", "output", "threads", "result_size", "crash", "exit"]
 """Why a run gave no result: a limit, a fatal signal (`crash`), or the code ending the process."""
@@ -21,12 +24,14 @@ class Limits:
     """In addition to the memory that the run inherits from its worker."""
     disk_bytes: int = 64 * MEGABYTE
     files: int = 256
+    """How many files and folders the run may keep in its scratch folder."""
     output_bytes: int = 16 * MEGABYTE
     result_bytes: int = 64 * MEGABYTE
     threads: int = 32
     wall_seconds: float | None = None
+    """Overrides the default of `max_wall_seconds`."""
 
     @property
     def max_wall_seconds(self) -> float:
-        """The wall time after which the machine is judged too busy, if the run is still within `seconds`."""
+        """The limit on wall time. A run that reaches it before using up `seconds` was starved of CPU."""
         return self.wall_seconds or 10 * self.seconds + 60

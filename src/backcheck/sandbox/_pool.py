@@ -1,4 +1,8 @@
-"""The host's side of the sandbox: starts worker processes, keeps them in a pool, and hands them runs."""
+"""Starts the sandbox's worker processes, keeps them in a pool, and hands them runs.
+
+This module runs in the host, Backcheck's main process. A worker imports libraries once, and then forks a
+confined child for each run.
+"""
 
 import json
 import logging
@@ -24,7 +28,7 @@ from backcheck.errors import InputError, SandboxError
 from backcheck.sandbox._confinement import confinement_obstacle
 from backcheck.sandbox._limits import MESSAGE_BYTES, Limits, Stop
 
-# Checked on import, because the modules that use the sandbox need Unix as soon as they load.
+# Checked on import, because modules that use the sandbox would otherwise fail obscurely as they load.
 if sys.platform == "win32":
     raise SandboxError("Backcheck does not run on Windows itself. Install it in WSL 2, and run it there.")
 
@@ -61,7 +65,7 @@ _ENVIRONMENT = {
     "PYTHONUTF8": "1",
     "PYTHONHASHSEED": "0",
     "MPLBACKEND": "Agg",
-    # Runs share the cores between them, and a forked child inherits no thread pool.
+    # One thread per run: parallel runs already fill the cores, and thread pools do not survive a fork.
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
     "MKL_NUM_THREADS": "1",
@@ -69,7 +73,7 @@ _ENVIRONMENT = {
     # These allocators reserve address space by the gigabyte, which the memory limit would count.
     "MALLOC_ARENA_MAX": "1",
     "ARROW_DEFAULT_MEMORY_POOL": "system",
-    # Memory that is handed back to the kernel must be faulted in again, which is slow in a virtual machine.
+    # Keep freed memory for reuse. Getting it back from the kernel takes page faults, which are slow in a VM.
     "MALLOC_TRIM_THRESHOLD_": str(64 * 2**20),
     "MALLOC_MMAP_THRESHOLD_": str(8 * 2**20),
 }
@@ -80,7 +84,9 @@ class Outcome:
     """How a run ended. `result` is set only if `stop` is None. Neither it nor `output` can be trusted."""
 
     result: bytes | None
+    """What the handler returned."""
     stop: Stop | None
+    """Why the run gave no result, such as a limit that it passed."""
     output: str
     """The end of what the code printed."""
     seconds: float
@@ -101,7 +107,7 @@ class Preload:
     """Modules to import first. The worker does not start without them."""
 
 
-_BARE = Preload()
+_NO_PRELOAD = Preload()
 
 
 @dataclass(frozen=True)
@@ -115,16 +121,16 @@ class _Setup:
 
 def resolve_python(path: str | os.PathLike[str]) -> str:
     """Return the interpreter that `path` names, as a program or an environment's folder, if it is usable."""
-    named = Path(path).expanduser()
-    python = shutil.which(named / "bin" / "python" if named.is_dir() else named)
+    given_path = Path(path).expanduser()
+    python = shutil.which(given_path / "bin" / "python" if given_path.is_dir() else given_path)
     if python is None:
         raise InputError(f"--python names {path}, which is no Python interpreter or environment.")
     # Do not resolve a link: its location is what ties the interpreter to its virtual environment.
     python = str(Path(python).absolute())
     try:
         command = [python, "-I", "-S", "-c", "import sys; print(*sys.version_info[:2])"]
-        answer = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, timeout=30)
-        major, minor = map(int, answer.stdout.split())
+        completed = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, timeout=30)
+        major, minor = map(int, completed.stdout.split())
     except (OSError, ValueError, subprocess.TimeoutExpired):
         raise InputError(f"--python names {path}, which does not run as Python 3.") from None
     if (major, minor) < _OLDEST_PYTHON:
@@ -158,8 +164,8 @@ class Sandbox(Closable):
     """Calls `handler`, a `"module:function"` from bytes to bytes, in a fresh confined process.
 
     Up to `jobs` runs go on at once. Each is a fork of a worker, which starts on demand and imports a
-    `Preload` once. A run can import no other module of Backcheck. `python` names another interpreter for
-    the workers, which need not have Backcheck installed. A sandbox is safe under threads.
+    `Preload` once. A run cannot import parts of Backcheck that its worker has not loaded. `python` names
+    another interpreter for the workers, which need not have Backcheck installed. A sandbox is thread-safe.
 
     Raises:
         SandboxError: if this system cannot confine code and neither `allow_unconfined` nor the
@@ -188,12 +194,12 @@ class Sandbox(Closable):
         self._closed = False
 
     def start(self, preload: Preload) -> None:
-        """Start all the workers of `preload` side by side, instead of one by one as runs need them."""
+        """Start all the workers for `preload` in parallel now, instead of one by one as runs need them."""
         with self._lock:
             while not self._closed and list(self._workers.values()).count(preload) < self._jobs:
                 self._idle[preload].append(self._new_worker(preload))
 
-    def run(self, request: bytes, limits: Limits, preload: Preload = _BARE) -> Outcome:
+    def run(self, request: bytes, limits: Limits, preload: Preload = _NO_PRELOAD) -> Outcome:
         """Run the handler on `request`. Raises `SandboxError` only if the sandbox or the machine fails."""
         with self._slots:
             worker = self._take_worker(preload)
@@ -243,8 +249,8 @@ class Sandbox(Closable):
 class _Worker:
     """The host's handle on a worker: a fresh interpreter that inherits no memory, variables or files.
 
-    Requests and results pass as open files that the worker hands to its child unread, so no
-    later child can find them in its memory.
+    Requests and results travel in temporary files. The worker passes these to its child without reading them,
+    so a later child, which inherits the worker's memory, cannot find an earlier run's data there.
     """
 
     def __init__(self, setup: _Setup, preload: Preload) -> None:
@@ -265,25 +271,26 @@ class _Worker:
         if "LD_LIBRARY_PATH" in os.environ:  # Some builds of Python cannot start without it.
             environment["LD_LIBRARY_PATH"] = os.environ["LD_LIBRARY_PATH"]
         self._control, worker_end = socket.socketpair()
-        self._errors = _memory_file()
+        self._stderr_file = _memory_file()
         with worker_end:
             self._process = subprocess.Popen(
                 [*python, "-c", _BOOTSTRAP, json.dumps(settings)],
                 stdin=worker_end.fileno(),
-                stdout=self._errors,
-                stderr=self._errors,
+                stdout=self._stderr_file,
+                stderr=self._stderr_file,
                 env=environment,
                 cwd="/",
                 start_new_session=True,
             )
         self._replies = self._control.makefile("rb")
-        self._limits: Limits | None = None
+        # The limits and the files of the child that the worker has forked ahead of the next run.
+        self._prepared_limits: Limits | None = None
         self._files: list[IO[bytes]] = []
 
     def run(self, request: bytes, limits: Limits) -> Outcome:
         try:
             self._control.settimeout(_START_SECONDS + limits.max_wall_seconds + _CLEAN_UP_SECONDS)
-            if limits != self._limits:
+            if limits != self._prepared_limits:
                 self._prepare(limits)
             request_file, result_file, output_file = self._files
             request_file.write(request)
@@ -295,7 +302,7 @@ class _Worker:
             result = None if reply["stop"] else os.pread(result_file.fileno(), size, 0)
             self._prepare(limits)
         except (OSError, ValueError):
-            reason = "" if self._errors.closed else _last_line(_tail(self._errors))
+            reason = "" if self._stderr_file.closed else _last_line(_tail(self._stderr_file))
             raise SandboxError(f"A sandbox worker stopped unexpectedly. {reason}".strip()) from None
         if reply["stop"] == "setup":
             raise SandboxError(f"The sandbox could not confine a run: {_last_line(output)}")
@@ -316,14 +323,14 @@ class _Worker:
             os.killpg(self._process.pid, signal.SIGKILL)
             self._process.wait()
         self._control.close()
-        for file in (self._replies, self._errors, *self._files):
+        for file in (self._replies, self._stderr_file, *self._files):
             file.close()
 
     def _prepare(self, limits: Limits) -> None:
-        """Have the worker fork a child for the next run, which most likely has the limits of the last run."""
+        """Have the worker fork the next run's child ahead of time. `run` redoes this if the limits change."""
         for file in self._files:
             file.close()
-        self._limits = limits
+        self._prepared_limits = limits
         self._files = [_memory_file(), _memory_file(), _memory_file()]  # Request, result and output.
         message = json.dumps(asdict(limits)).encode().ljust(MESSAGE_BYTES)
         socket.send_fds(self._control, [message], [file.fileno() for file in self._files])

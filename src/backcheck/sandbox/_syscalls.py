@@ -1,4 +1,4 @@
-"""Lists the system calls that a run may make. Any other call fails with "Operation not permitted".
+"""Lists the system calls that sandboxed code may make. Others fail with "Operation not permitted".
 
 Left out on purpose: sockets, new processes and programs, signals to any process, tracing, io_uring,
 shared memory, keyrings, changing limits, and changing a file's mode, owner, times or attributes.
@@ -31,37 +31,41 @@ _ALLOWED_BY_PURPOSE = {
 
 
 def syscall_filter() -> Filter:
-    calls = Filter(default=Action.ERRNO | errno.EPERM)
+    rules = Filter(default=Action.ERRNO | errno.EPERM)
     for name in " ".join(_ALLOWED_BY_PURPOSE.values()).split():
         with suppress(ValueError):  # ARM64 lacks the older calls.
-            calls.allow(name)
+            rules.allow(name)
 
-    # Before Linux 6.2, Landlock let a file be emptied by opening it for reading with O_TRUNC.
-    for name, flags_argument in (("open", 1), ("openat", 2)):
+    # Before Linux 6.2, Landlock let a file be emptied by opening it for reading with O_TRUNC. So allow
+    # O_TRUNC only together with a mode for writing, which Landlock does check.
+    for name, flags_position in (("open", 1), ("openat", 2)):
         with suppress(ValueError):
-            calls.allow(name, args=[_masked_equal(flags_argument, os.O_TRUNC, 0)])
+            rules.allow(name, args=[_masked_equal(flags_position, os.O_TRUNC, 0)])
             for mode in (os.O_WRONLY, os.O_RDWR):
-                calls.allow(name, args=[_masked_equal(flags_argument, os.O_ACCMODE, mode)])
+                rules.allow(name, args=[_masked_equal(flags_position, os.O_ACCMODE, mode)])
 
-    # Shared pages outlive their mapping, which would get round the limits on memory and disk.
-    calls.allow("mmap", args=[_masked_equal(3, mmap.MAP_SHARED, 0)])
+    # Allow only private mappings. Shared pages can outlive their mapping, and so evade the memory and disk
+    # limits.
+    rules.allow("mmap", args=[_masked_equal(3, mmap.MAP_SHARED, 0)])
 
-    # A filter cannot read clone3's flags; this error makes the C library fall back on clone.
-    calls.errno("clone3", errno.ENOSYS)
-    calls.allow("clone", args=[_masked_equal(0, _CLONE_THREAD, _CLONE_THREAD)])
+    # Allow new threads but not new processes. A filter cannot read clone3's flags, so that call reports "not
+    # implemented", which makes the C library fall back on clone.
+    rules.errno("clone3", errno.ENOSYS)
+    rules.allow("clone", args=[_masked_equal(0, _CLONE_THREAD, _CLONE_THREAD)])
 
-    # Only these commands: F_SETOWN, for one, would have the kernel signal another process.
+    # Allow only harmless commands. F_SETOWN, for example, could make the kernel signal another process.
     for command in (fcntl.F_DUPFD_CLOEXEC, fcntl.F_GETFD, fcntl.F_SETFD, fcntl.F_GETFL, fcntl.F_SETFL):
-        calls.allow("fcntl", args={1: command})
+        rules.allow("fcntl", args={1: command})
     for command in (termios.FIOCLEX, termios.FIONCLEX):
-        calls.allow("ioctl", args={1: command})
-    calls.errno("ioctl", errno.ENOTTY)
+        rules.allow("ioctl", args={1: command})
+    rules.errno("ioctl", errno.ENOTTY)
 
-    calls.allow("prlimit64", args={0: 0, 2: 0})  # A run may only read, and only its own limits.
-    calls.allow("sched_getaffinity", args={0: 0})
-    # Compile the filter and find libc now, in the worker. Finding libc starts a program, which is slow.
-    _ = calls.program, supported()
-    return calls
+    rules.allow("prlimit64", args={0: 0, 2: 0})  # A run may only read, and only its own limits.
+    rules.allow("sched_getaffinity", args={0: 0})
+    # These two compile the filter and find libc, and cache the results. Doing that once, before any fork,
+    # saves each run from it. Finding libc starts a program, which is slow.
+    _ = rules.program, supported()
+    return rules
 
 
 def _masked_equal(argument: int, mask: int, value: int) -> ArgCmp:

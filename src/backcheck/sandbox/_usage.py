@@ -1,4 +1,8 @@
-"""Measures a run against the limits on output, threads and disk, which the kernel enforces only for root."""
+"""Checks a sandboxed run against its limits on output, result size, threads and disk.
+
+The kernel could enforce these through cgroups or quotas, but setting those up needs root. So the worker, the
+process that forked the run, polls them instead.
+"""
 
 import os
 import resource
@@ -10,22 +14,26 @@ _ASSUMED_WORKER_BYTES = 2 * 2**30
 """A generous guess at a worker's address space, for a system with no /proc."""
 
 
-def exceeded_limit(child: int | None, limits: Limits, scratch: Path, result: int, output: int) -> Stop | None:
+def exceeded_limit(
+    pid: int | None, limits: Limits, scratch: Path, result_fd: int, output_fd: int
+) -> Stop | None:
     """Return the first limit that the run has passed, if any.
 
-    `child` is the run's process id, or None once it has ended. `result` and `output` are file descriptors.
+    `pid` is None once the run's process has ended. `scratch` is the folder in which the run may write.
     """
     # Read this before the sizes, so that bytes printed in between are not mistaken for disk use.
-    written = _process_figure(child, "io", b"wchar:")
-    output_bytes, result_bytes = os.fstat(output).st_size, os.fstat(result).st_size
+    written_bytes = _read_proc_number(pid, "io", b"wchar:")
+    output_bytes, result_bytes = os.fstat(output_fd).st_size, os.fstat(result_fd).st_size
     if output_bytes > limits.output_bytes:
         return "output"
     if result_bytes > limits.result_bytes:
         return "result_size"
-    if _process_figure(child, "status", b"Threads:") > limits.threads:
+    if _read_proc_number(pid, "status", b"Threads:") > limits.threads:
         return "threads"
     # Counting bytes written also covers files that were deleted but are still held open.
-    if written - output_bytes - result_bytes > limits.disk_bytes or _is_overfull(scratch, limits):
+    if written_bytes - output_bytes - result_bytes > limits.disk_bytes or _exceeds_disk_limits(
+        scratch, limits
+    ):
         return "disk"
     return None
 
@@ -38,7 +46,7 @@ def address_space() -> int:
         return _ASSUMED_WORKER_BYTES
 
 
-def _process_figure(pid: int | None, file: str, label: bytes) -> int:
+def _read_proc_number(pid: int | None, file: str, label: bytes) -> int:
     """Return the number after `label` in a file of /proc/PID, or 0 if it cannot be read."""
     if pid is None:
         return 0
@@ -49,7 +57,7 @@ def _process_figure(pid: int | None, file: str, label: bytes) -> int:
     return next((int(line.split()[1]) for line in lines if line.startswith(label)), 0)
 
 
-def _is_overfull(scratch: Path, limits: Limits) -> bool:
+def _exceeds_disk_limits(scratch: Path, limits: Limits) -> bool:
     files = size = 0
     folders = [str(scratch)]
     while folders:

@@ -1,8 +1,8 @@
 """The worker process, which forks one confined child for each run, watches it, and cleans up after it.
 
-To keep runs quick, the host waits for neither the fork nor the exit. The host sends the next run's limits
-and empty files ahead of time, and the child then waits for the signal to start. The worker replies before
-it tears that child down.
+The host is Backcheck's main process. To keep runs quick, it waits for neither the fork nor the child's exit.
+It sends the next run's limits and empty files ahead of time, and the child is forked and waits for a message
+to start. Afterwards, the worker replies before it tears the child down.
 """
 
 import gc
@@ -32,14 +32,14 @@ from backcheck.sandbox._huge_pages import use_huge_pages
 from backcheck.sandbox._limits import MESSAGE_BYTES, Limits
 from backcheck.sandbox._usage import address_space, exceeded_limit
 
-_TICK_SECONDS = 0.025
+_POLL_SECONDS = 0.025
 """How often a run is measured: seldom enough to cost little, and often enough to end it promptly."""
 _MAX_OPEN_FILES = 64
 _RESULT_FD = 3
 _CHANNEL_FD = 4
 _FILES_PER_RUN = 3
 """The request, the result and the printed output."""
-_OUT_OF_MEMORY = 86
+_OUT_OF_MEMORY_EXIT_CODE = 86
 """The exit code of a child that raised MemoryError. Any otherwise unused code would do."""
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 10_000
 """A backtest keeps nearly every object that it makes, so Python's default of 700 wastes time."""
@@ -48,7 +48,8 @@ _ALLOCATIONS_BETWEEN_COLLECTIONS = 10_000
 def serve(handler_name: str, required: list[str], modules: list[str], confined: bool) -> NoReturn:
     """Answer the requests that arrive on standard input, a socket, until the host closes it.
 
-    The arguments `required` and `modules` are those of a `Preload`.
+    `handler_name` is the `"module:function"` that each run calls. `required` and `modules` are imported
+    first, and an error in importing one of `modules` is ignored.
     """
     os.environ.pop("LD_LIBRARY_PATH", None)
     sys.argv[:] = ["sandbox"]
@@ -72,12 +73,12 @@ def serve(handler_name: str, required: list[str], modules: list[str], confined: 
 
 @dataclass(frozen=True)
 class _Child:
-    """A forked process that serves one run. `result` and `output` are file descriptors."""
+    """A forked process that serves one run, with the descriptors of its result and its printed output."""
 
     pid: int
     limits: Limits
-    result: int
-    output: int
+    result_fd: int
+    output_fd: int
     channel: socket.socket
     """The child writes a byte here once confined, waits for a byte to start, and writes another when done."""
 
@@ -93,10 +94,10 @@ class _Server:
         self._confinement = confinement
         self._control = socket.socket(fileno=0)
         # This pipe becomes readable when a child ends, so that `select` can wait for that.
-        self._child_ended, wake = os.pipe()
-        os.set_blocking(wake, False)
+        self._child_ended_fd, wakeup_fd = os.pipe()
+        os.set_blocking(wakeup_fd, False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
-        signal.set_wakeup_fd(wake)
+        signal.set_wakeup_fd(wakeup_fd)
         os.environ.update(HOME=str(scratch), TMPDIR=str(scratch))
         tempfile.tempdir = None
         os.chdir(scratch)
@@ -106,41 +107,42 @@ class _Server:
         gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
 
     def serve(self) -> None:
-        limits, files = self._next_message()
+        limits, fds = self._next_message()
         while True:
-            child = self._fork(Limits(**limits), *files)
+            child = self._fork(Limits(**limits), *fds)
             try:
-                # Untrusted code has not yet run, so it cannot fake a failed set-up.
+                # The child confirms that it is confined before any untrusted code runs, so this can be
+                # trusted.
                 is_ready = bool(child.channel.recv(1))
-                limits, files = self._next_message()
-                if files:  # The host wants other limits, so this child is of no use.
+                limits, fds = self._next_message()
+                if fds:  # The host wants other limits, so this child is of no use.
                     continue
                 started = time.monotonic()
-                clock = RunClock(_TICK_SECONDS)
+                clock = RunClock(_POLL_SECONDS)
                 stop = self._run(child, clock) if is_ready else "setup"
                 reply = {"stop": stop, "seconds": time.monotonic() - started, "own_seconds": clock.seconds}
                 self._control.sendall(json.dumps(reply).encode() + b"\n")
             finally:
                 _tear_down(child)
             _empty_folder(self._scratch)
-            limits, files = self._next_message()
+            limits, fds = self._next_message()
 
     def _next_message(self) -> tuple[Any, list[int]]:
-        """Return the next run's limits and files. A message with no files means "start the run"."""
-        message, files, _, _ = socket.recv_fds(self._control, MESSAGE_BYTES, _FILES_PER_RUN)
+        """Return the next run's limits and file descriptors. A message with none means "start the run"."""
+        message, fds, _, _ = socket.recv_fds(self._control, MESSAGE_BYTES, _FILES_PER_RUN)
         if not message:
             raise ConnectionAbortedError
-        return json.loads(message), files
+        return json.loads(message), fds
 
-    def _fork(self, limits: Limits, request: int, result: int, output: int) -> _Child:
+    def _fork(self, limits: Limits, request_fd: int, result_fd: int, output_fd: int) -> _Child:
         worker_end, child_end = socket.socketpair()
-        worker = os.getpid()
+        worker_pid = os.getpid()
         with child_end:
             if (pid := os.fork()) == 0:
                 worker_end.close()
-                self._run_as_child(worker, limits, request, result, output, child_end.fileno())
-        os.close(request)
-        return _Child(pid, limits, result, output, worker_end)
+                self._run_as_child(worker_pid, limits, request_fd, result_fd, output_fd, child_end.fileno())
+        os.close(request_fd)
+        return _Child(pid, limits, result_fd, output_fd, worker_end)
 
     def _run(self, child: _Child, clock: RunClock) -> str | None:
         """Start the waiting child, and return why it was stopped, or None if it gave a result."""
@@ -150,53 +152,62 @@ class _Server:
         _kill_group(child.pid)
         if isinstance(status, str):
             return status
-        if stop := exceeded_limit(None, child.limits, self._scratch, child.result, child.output):
+        if stop := exceeded_limit(None, child.limits, self._scratch, child.result_fd, child.output_fd):
             return stop
-        if status == 0 and os.fstat(child.result).st_size:
+        if status == 0 and os.fstat(child.result_fd).st_size:
             return None
-        # Only the kernel, short of memory, sends SIGKILL before a limit has been seen here.
-        if status in (_OUT_OF_MEMORY, -signal.SIGKILL):
+        # No limit was passed, so a SIGKILL must have come from the kernel's out-of-memory killer.
+        if status in (_OUT_OF_MEMORY_EXIT_CODE, -signal.SIGKILL):
             return "memory"
         if status == -signal.SIGXCPU:
             return "time"
         return "crash" if status < 0 else "exit"
 
     def _watch(self, child: _Child, clock: RunClock) -> str | int:
-        """Wait for the child's exit code, or for the first limit that it passes."""
+        """Wait for the child, and return its exit code, or else the name of the limit that it passed.
+
+        "starved" means that the wall time ran out first, because the machine is too busy.
+        """
         limits = child.limits
-        control, channel = self._control.fileno(), child.channel.fileno()
-        watched = [control, self._child_ended, channel]
+        control_fd, channel_fd = self._control.fileno(), child.channel.fileno()
+        watched = [control_fd, self._child_ended_fd, channel_fd]
         deadline = time.monotonic() + limits.max_wall_seconds
         while True:
-            readable, _, _ = select.select(watched, [], [], _TICK_SECONDS)
-            if control in readable:  # During a run, this can only mean that the host has gone.
+            readable, _, _ = select.select(watched, [], [], _POLL_SECONDS)
+            if control_fd in readable:  # During a run, this can only mean that the host has gone.
                 raise ConnectionAbortedError
-            if self._child_ended in readable:
-                os.read(self._child_ended, 4096)
+            if self._child_ended_fd in readable:
+                os.read(self._child_ended_fd, 4096)
             clock.sample(child.pid)
             if clock.seconds > limits.seconds:
                 return "time"
-            if channel in readable:
+            if channel_fd in readable:
                 with suppress(ConnectionError):
-                    if os.read(channel, 1):
+                    if os.read(channel_fd, 1):
                         return 0
-                watched.remove(channel)
-            ended, status = os.waitpid(child.pid, os.WNOHANG)
-            if ended:
+                watched.remove(channel_fd)
+            ended_pid, status = os.waitpid(child.pid, os.WNOHANG)
+            if ended_pid:
                 return os.waitstatus_to_exitcode(status)
             if time.monotonic() > deadline:
                 return "starved"
-            if stop := exceeded_limit(child.pid, limits, self._scratch, child.result, child.output):
+            if stop := exceeded_limit(child.pid, limits, self._scratch, child.result_fd, child.output_fd):
                 return stop
 
     def _run_as_child(
-        self, worker: int, limits: Limits, request: int, result: int, output: int, channel: int
+        self,
+        worker_pid: int,
+        limits: Limits,
+        request_fd: int,
+        result_fd: int,
+        output_fd: int,
+        channel_fd: int,
     ) -> NoReturn:
         """Confine this fork, wait for the signal to start, run the handler, and exit."""
-        code = 1
+        exit_code = 1
         try:
-            os.dup2(output, 1)
-            os.dup2(output, 2)
+            os.dup2(output_fd, 1)
+            os.dup2(output_fd, 2)
             os.setpgid(0, 0)
             signal.set_wakeup_fd(-1)
             for number in (signal.SIGCHLD, signal.SIGTERM):
@@ -204,34 +215,34 @@ class _Server:
             os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
             _set_resource_limits(limits)
             if self._confinement:
-                self._confinement.enter(worker)
-            os.write(channel, b"1")
-            if not os.read(channel, 1):
+                self._confinement.enter(worker_pid)
+            os.write(channel_fd, b"1")
+            if not os.read(channel_fd, 1):
                 raise ProcessLookupError("the worker has gone")
-            with open(request, "rb") as file:
+            with open(request_fd, "rb") as file:
                 payload = file.read()
-            os.dup2(result, _RESULT_FD)
-            os.dup2(channel, _CHANNEL_FD)
+            os.dup2(result_fd, _RESULT_FD)
+            os.dup2(channel_fd, _CHANNEL_FD)
             os.closerange(_CHANNEL_FD + 1, 1024)
-            answer = self._handler(payload)
+            result = self._handler(payload)
             with open(_RESULT_FD, "wb") as file:
-                file.write(answer)
-            code = 0
+                file.write(result)
+            exit_code = 0
         except MemoryError:
-            code = _OUT_OF_MEMORY
+            exit_code = _OUT_OF_MEMORY_EXIT_CODE
         except BaseException:  # noqa: BLE001 - a child must never return into the worker's loop.
             traceback.print_exc()
         finally:
             with suppress(BaseException):
                 sys.stdout.flush()
-                if code == 0:
+                if exit_code == 0:
                     os.write(_CHANNEL_FD, b"1")
-            os._exit(code)
+            os._exit(exit_code)
 
 
 def _set_resource_limits(limits: Limits) -> None:
     cpu_seconds = math.ceil(limits.seconds)
-    # One byte over the largest allowance, so that passing an allowance can be seen.
+    # One byte over the largest limit, so that a file can be seen to exceed its limit.
     file_bytes = max(limits.disk_bytes, limits.output_bytes, limits.result_bytes) + 1
     bounds = {
         resource.RLIMIT_CPU: (cpu_seconds, cpu_seconds + 1),
@@ -262,8 +273,8 @@ def _tear_down(child: _Child) -> None:
             os.kill(child.pid, signal.SIGKILL)
             os.waitpid(child.pid, 0)
     child.channel.close()
-    os.close(child.result)
-    os.close(child.output)
+    os.close(child.result_fd)
+    os.close(child.output_fd)
 
 
 def _empty_folder(scratch: Path) -> None:

@@ -1,1 +1,1 @@
-"""Runs a Backtrader strategy class, and records its orders and fills for the host to check."""
+"""Runs a Backtrader strategy class inside the sandbox, and records its orders and fills to be checked."""

@@ -1,4 +1,4 @@
-"""Builds the Cerebro for a backtest on one feed or on several that share an account."""
+"""Builds Backtrader's engine, a Cerebro, for a backtest on one or more assets that share an account."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -10,13 +10,14 @@ from backcheck.guest.request import PackedBars
 
 
 class Parts(NamedTuple):
-    """The constructors of a backtest's parts. `tuned/` offers a faster set that gives the same results."""
+    """The constructors of a backtest's components. `tuned/` has a faster set with the same results."""
 
     cerebro: Callable[[], Any]
     feed: Callable[..., Any]
     """Takes `PackedBars`, and Backtrader's `timeframe` and `compression`."""
     broker: Callable[..., Any]
     recording_broker: Callable[..., Any]
+    """Makes the broker for untrusted code, which also records each order and fill."""
 
 
 def _pandas_feed(bars: PackedBars, **settings: int) -> Any:
@@ -24,10 +25,11 @@ def _pandas_feed(bars: PackedBars, **settings: int) -> Any:
 
 
 UNPATCHED = Parts(bt.Cerebro, _pandas_feed, bt.brokers.BackBroker, RecordingBroker)
+"""Backtrader's own components, without Backcheck's speed-ups."""
 
 
 def build_cerebro(parts: Parts, market: Sequence[PackedBars], broker: Any, commission: float) -> Any:
-    """Return a Cerebro that lacks only its strategy. Feeds are named only if there are several."""
+    """Return a Cerebro with a data feed for each asset in `market`. The caller adds the strategy."""
     cerebro = parts.cerebro()
     cerebro.broker = broker
     broker.setcommission(commission=commission)

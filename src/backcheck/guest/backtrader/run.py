@@ -1,4 +1,7 @@
-"""The guest's handler for backtests of a strategy class, on unpatched Backtrader unless told otherwise."""
+"""Backtests a strategy class inside the sandbox, once on each market (a set of bars per asset).
+
+It uses unpatched Backtrader, unless `tuned/run.py` passes in its faster parts.
+"""
 
 import sys
 from functools import lru_cache
@@ -8,7 +11,7 @@ import backtrader as bt
 
 from backcheck.guest.backtrader import _watch
 from backcheck.guest.backtrader._cerebro import UNPATCHED, Parts, build_cerebro
-from backcheck.guest.backtrader._tripwires import tripped
+from backcheck.guest.backtrader._tripwires import tripped_reasons
 from backcheck.guest.loading import (
     compile_strategy,
     describe_error,
@@ -27,13 +30,17 @@ class NoStrategyError(Exception):
 
 
 def run(request: BacktestRequest, parts: Parts = UNPATCHED) -> list[dict[str, Any]]:
-    """Return a `Report` for each market. A tripped wire ends them all, since the host will use none."""
+    """Return the fields of a `Report` for each market.
+
+    If the strategy touches a guarded attribute (see `_tripwires`), the remaining markets are skipped, because
+    all the reports will then be discarded.
+    """
     if len(request.markets) > 1:
         discard_output()
     reports = []
     for market in request.markets:
         reports.append(_backtest(request, market, parts))
-        if tripped:
+        if tripped_reasons:
             break
     return reports
 
@@ -46,7 +53,7 @@ def _backtest(request: BacktestRequest, market: list[PackedBars], parts: Parts) 
     cerebro = build_cerebro(parts, market, broker, request.commission)
     if wants != "fills":
         _watch.install_watch()
-    _watch.reads.clear()
+    _watch.reads_ahead.clear()
 
     raised = strategy_class = None
     try:
@@ -54,13 +61,13 @@ def _backtest(request: BacktestRequest, market: list[PackedBars], parts: Parts) 
             strategy_class = _strategy_class(load_module(_compile_once(request.code)))
             cerebro.addstrategy(strategy_class)
             cerebro.run()
-            broker.collect_reads()
+            broker.collect_reads_ahead()
     except BaseException as error:  # noqa: BLE001 - whatever the strategy raises is its result.
         raised = describe_error(error)
 
-    if tripped:
-        return {"given_up": min(tripped)}
-    running = getattr(cerebro, "runningstrats", None)
+    if tripped_reasons:
+        return {"given_up": min(tripped_reasons)}
+    strategies = getattr(cerebro, "runningstrats", None)
     return {
         "raised": raised,
         "events": [] if raised or wants == "decisions" else broker.events,
@@ -68,7 +75,7 @@ def _backtest(request: BacktestRequest, market: list[PackedBars], parts: Parts) 
         "reads_ahead": broker.reads_ahead if wants == "both" else {},
         "bars_run": broker.bars_run,
         "bars_tuned": getattr(cerebro, "bars_tuned", 0),
-        "warm_up": max(int(running[0]._minperiod) - 1, 0) if running else 0,
+        "warm_up": max(int(strategies[0]._minperiod) - 1, 0) if strategies else 0,
         "orders": len(broker.placements),
         "first_order_line": next((placement.line for placement in broker.placements.values()), None),
         "unfilled": sum(not order.executed.exbits for order in broker.submissions),
@@ -86,11 +93,11 @@ def _line_of_next(strategy_class: Any) -> int | None:
     return code.co_firstlineno if code and code.co_filename == STRATEGY_FILE else None
 
 
-def _strategy_class(names: dict[str, Any]) -> Any:
+def _strategy_class(module_globals: dict[str, Any]) -> Any:
     """Return the class named TradingStrategy, or else the last strategy class that the code defines."""
     classes = {
         name: value
-        for name, value in names.items()
+        for name, value in module_globals.items()
         if isinstance(value, type) and issubclass(value, bt.Strategy)
     }
     if "TradingStrategy" in classes:
@@ -101,8 +108,11 @@ def _strategy_class(names: dict[str, Any]) -> Any:
     return defined[-1]
 
 
-def _note_where_lines_are_built() -> None:
-    """Have each indicator and line operation remember the line of the strategy that made it."""
+def _record_indicator_source_lines() -> None:
+    """Store on each indicator, and each expression such as `a > b`, the source line that created it.
+
+    `describe_error` uses it, because an indicator is computed after that line has finished running.
+    """
     for metaclass in (bt.lineiterator.MetaLineIterator, bt.linebuffer.MetaLineActions):
 
         def dopostinit(
@@ -115,4 +125,4 @@ def _note_where_lines_are_built() -> None:
         metaclass.dopostinit = dopostinit
 
 
-_note_where_lines_are_built()
+_record_indicator_source_lines()

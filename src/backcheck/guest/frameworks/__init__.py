@@ -1,6 +1,7 @@
 """Records the backtests that a script runs in a framework, without changing what they compute.
 
-Each framework has one module here. Its `watch` takes the library and the `Runs` to add to.
+Each framework has one module here, whose `watch(library, runs)` patches the imported library so that each
+finished backtest is added to `runs`.
 """
 
 import sys
@@ -14,7 +15,7 @@ _FRAMEWORKS = {"backtrader": _backtrader, "backtesting": _backtesting, "vectorbt
 
 
 def watch_frameworks(runs: Runs) -> None:
-    """Hook into each framework that the script imports, which the worker has loaded beforehand."""
+    """Hook into each framework that the script uses. These were imported before the script started."""
     for name, framework in _FRAMEWORKS.items():
         if name in sys.modules:
             framework.watch(sys.modules[name], runs)

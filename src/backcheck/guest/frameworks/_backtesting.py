@@ -1,4 +1,4 @@
-"""Records the equity, orders and fills of each run of backtesting.py."""
+"""Records the equity, orders and fills of each backtest that a script runs with backtesting.py."""
 
 from collections.abc import Iterator
 from contextlib import nullcontext
@@ -25,6 +25,7 @@ class _NoSharedMemory(nullcontext[Any]):
 
 
 def watch(library: Any, runs: Runs) -> None:
+    """Patch the library to add each backtest to `runs`, to skip charts, and to stay in one process."""
     core = library.backtesting
     core.Backtest.plot = Inert()
     core.SharedMemoryManager = library.lib.SharedMemoryManager = _NoSharedMemory
@@ -32,7 +33,7 @@ def watch(library: Any, runs: Runs) -> None:
     library.Pool = SerialPool
 
     @before(core._Broker, "next")
-    def record_payments(broker: Any) -> None:
+    def record_cash_flows(broker: Any) -> None:
         _cash_watch(broker).before_bar(len(broker._data) - 1, broker._cash)
 
     @after(core._Broker, "next")
@@ -59,7 +60,8 @@ def watch(library: Any, runs: Runs) -> None:
         kind = "market"
         if price == trade.tp:
             kind = "limit"
-        elif trade._sl_order is not None and trade.sl in (None, price):  # A triggered stop loses its price.
+        # The library clears a stop-loss's price once it has triggered, so `sl` may be None.
+        elif trade._sl_order is not None and trade.sl in (None, price):
             kind = "stop"
         _add_fill(broker, kind, -trade.size, price)
 
@@ -86,11 +88,13 @@ def _series(equity: Any, broker: Any, reference: Reference) -> Iterator[Series]:
 
 
 def _trading(broker: Any) -> Trading:
+    """Return the record of this broker's orders and fills, which is stored on the broker."""
     trading: Trading = vars(broker).setdefault("_backcheck", Trading())
     return trading
 
 
 def _cash_watch(broker: Any) -> CashWatch:
+    """Return the record of this broker's deposits and withdrawals, which is stored on the broker."""
     cash_watch: CashWatch = vars(broker).setdefault("_backcheck_cash", CashWatch())
     return cash_watch
 
@@ -103,6 +107,6 @@ def _add_fill(broker: Any, kind: str, size: float, price: float) -> None:
     bars = broker._data
     bar = len(bars) - 1
     prices = (bars.Open[-1], bars.High[-1], bars.Low[-1])
-    # Releases before 0.6 keep a rate here, and put the commission into the price.
+    # Before release 0.6, `_commission` is a rate and not a function, and the fill price includes it.
     fee = broker._commission(size, price) if callable(broker._commission) else 0
     _trading(broker).add_fill(bar, "", kind, size, price, placed=bar - 1, fee=fee, open_high_low=prices)

@@ -20,19 +20,23 @@ _SECONDS_PER_DAY = 86_400
 
 @dataclass
 class _Record:
+    """What has been recorded of one backtest."""
+
     trading: Trading = field(default_factory=Trading)
     cash_watch: CashWatch = field(default_factory=CashWatch)
-    days: list[float] = field(default_factory=list)
+    day_numbers: list[float] = field(default_factory=list)
     """The time of each bar, in Backtrader's days since the year 1."""
     values: list[float] = field(default_factory=list)
+    """The account's value on each bar."""
     placements: dict[int, tuple[int, Location | None]] = field(default_factory=dict)
     """The bar and the location at which each order was placed, by the order's `ref`."""
 
 
 def watch(bt: Any, runs: Runs) -> None:
+    """Patch Backtrader to add each backtest to `runs`, to skip charts, and to stay in one process."""
     broker_class = bt.brokers.BackBroker
     kinds = {bt.Order.Limit: "limit", bt.Order.Stop: "stop", bt.Order.StopTrail: "stop"}
-    records: dict[int, _Record] = {}
+    records: dict[int, _Record] = {}  # By the id of the broker.
     unpatched_run = bt.Cerebro.run
     bt.Cerebro.run = lambda self, **options: unpatched_run(self, **options | {"maxcpus": 1})
     bt.Cerebro.plot = Inert()
@@ -42,10 +46,10 @@ def watch(bt: Any, runs: Runs) -> None:
         records[id(broker)] = _Record()
 
     @before(bt.Cerebro, "_brokernotify")
-    def record_payments(cerebro: Any) -> None:
+    def record_cash_flows(cerebro: Any) -> None:
         broker = cerebro.broker
         if record := records.get(id(broker)):
-            record.cash_watch.before_bar(len(record.days), broker.cash, sum(broker._cash_addition))
+            record.cash_watch.before_bar(len(record.day_numbers), broker.cash, sum(broker._cash_addition))
 
     @after(bt.Cerebro, "_brokernotify")
     def record_bar(_: None, cerebro: Any) -> None:
@@ -53,19 +57,20 @@ def watch(bt: Any, runs: Runs) -> None:
             return
         record.cash_watch.cash = cerebro.broker.cash
         if day := max((feed.datetime[0] for feed in cerebro.datas if len(feed)), default=0):
-            record.days.append(float(day))
+            record.day_numbers.append(float(day))
             record.values.append(cerebro.broker.getvalue())
 
     @after(broker_class, "submit")
     def record_order(_: Any, broker: Any, order: Any, check: bool = True) -> None:
         if record := records.get(id(broker)):
-            # Under cheat-on-open, an order is placed on a bar that the broker has yet to work on.
-            is_early = not record.days or order.data.datetime[0] > record.days[-1]
-            bar = len(record.days) if is_early else len(record.days) - 1
+            # Under cheat-on-open, an order is placed on a bar that the broker has yet to process.
+            is_early = not record.day_numbers or order.data.datetime[0] > record.day_numbers[-1]
+            bar = len(record.day_numbers) if is_early else len(record.day_numbers) - 1
             location = script_location()
             record.placements[order.ref] = (bar, location)
             kind = kinds.get(order.exectype, "market")
-            price = 0 if kind == "market" else order.created.price + 0.0  # Adding 0 reads a line's value.
+            # A price or a size may be a Backtrader series. Adding 0 gives its current value.
+            price = 0 if kind == "market" else order.created.price + 0.0
             record.trading.add_order(bar, _symbol(order), kind, order.created.size + 0.0, price, location)
 
     @after(broker_class, "notify")
@@ -75,7 +80,7 @@ def watch(bt: Any, runs: Runs) -> None:
         if order.status == order.Margin:
             record.trading.rejections += 1
         if order.status in (order.Completed, order.Partial) and order.executed.exbits:
-            fill, feed, bar = order.executed.exbits[-1], order.data, len(record.days)
+            fill, feed, bar = order.executed.exbits[-1], order.data, len(record.day_numbers)
             placed, location = record.placements.get(order.ref, (bar, None))
             record.trading.add_fill(
                 bar,
@@ -97,8 +102,8 @@ def watch(bt: Any, runs: Runs) -> None:
 
 def _series(record: _Record, reference: Reference) -> Iterator[Series]:
     start = float(record.cash_watch.start or 0)
-    if record.days and start > 0:
-        values, find_times = np.array(record.values, float), partial(_times, record.days)
+    if record.day_numbers and start > 0:
+        values, find_times = np.array(record.values, float), partial(_times, record.day_numbers)
         yield Series(
             reference,
             values,
@@ -110,10 +115,10 @@ def _series(record: _Record, reference: Reference) -> Iterator[Series]:
         )
 
 
-def _times(days: list[float]) -> Times:
-    since_1970 = np.array(days) - _ORDINAL_OF_1970
+def _times(day_numbers: list[float]) -> Times:
+    since_1970 = np.array(day_numbers) - _ORDINAL_OF_1970
     seconds = np.floor(since_1970 * _SECONDS_PER_DAY + 1e-3)  # A float of days is off by microseconds.
-    # A daily bar from a file is stamped just before midnight, which must not round up to the next day.
+    # Backtrader times a daily bar from a file at 23:59:59.99999. Use the start of that day, not of the next.
     is_near_midnight = (seconds + 1) % _SECONDS_PER_DAY < 2
     if is_near_midnight.all() and (since_1970 % 1 > 0.5).all():
         seconds = np.floor(since_1970) * _SECONDS_PER_DAY

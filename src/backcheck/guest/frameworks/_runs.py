@@ -1,4 +1,7 @@
-"""Keeps the backtests that a script has run in a framework, with their orders and fills."""
+"""Keeps the runs (backtests) that a script has made in a framework such as Backtrader.
+
+Their orders and fills are reported to the host, the Backcheck process outside the sandbox.
+"""
 
 import sys
 from collections import deque
@@ -11,7 +14,7 @@ from backcheck.guest.location import MAIN_FILE, Location, calling_location
 from backcheck.guest.script._series import Series
 from backcheck.guest.script.reference import Framework, Reference
 
-_MAX_RUNS = 500  # Bounds memory in a search for parameters. The latest runs are kept.
+_MAX_RUNS = 500  # Bounds memory in a parameter search. The latest runs are kept.
 
 
 @dataclass
@@ -21,6 +24,7 @@ class Trading:
     orders: list[tuple[Any, ...]] = field(default_factory=list)
     fills: list[tuple[Any, ...]] = field(default_factory=list)
     rejections: int = 0
+    """How many orders the broker rejected for lack of cash."""
     has_broker: bool = True
     """True if the framework, and not the script, decides at what price an order fills."""
 
@@ -44,7 +48,7 @@ class Trading:
         open_high_low: tuple[float, float, float] = (0, 0, 0),
         location: Location | None = None,
     ) -> None:
-        """Add a row in the shape of the host's `Execution`."""
+        """Add a row in the shape of the host's `Execution`. `placed` is the bar of the fill's order."""
         file, line = location or (MAIN_FILE, None)
         prices = map(float, open_high_low)
         self.fills.append(
@@ -57,7 +61,7 @@ class Trading:
 
 @dataclass
 class CashWatch:
-    """Notices cash that the script adds or removes between the bars that its broker works on."""
+    """Detects deposits and withdrawals: changes that the script makes to the broker's cash between bars."""
 
     start: float | None = None
     """The cash before the first bar."""
@@ -77,6 +81,7 @@ class CashWatch:
 class _Run(NamedTuple):
     reference: Reference
     owner: object
+    """The script's handle on the run, such as its Cerebro or Portfolio."""
     series: Callable[[Reference], Iterator[Series]]
 
 
@@ -90,7 +95,11 @@ class Runs:
     def add(
         self, framework: Framework, series: Callable[[Reference], Iterator[Series]], owner: object
     ) -> None:
-        """Record a run. `series` builds its equity curves on demand, and the script knows it as `owner`."""
+        """Record a run.
+
+        `series` builds its equity curves on demand. `owner` is the object through which the script refers to
+        the run, such as its Cerebro or Portfolio.
+        """
         self._count += 1
         reference = Reference("run", location=script_location(), occurrence=self._count, framework=framework)
         self._runs.append(_Run(reference, owner, series))
@@ -102,7 +111,7 @@ class Runs:
                 yield from run.series(run.reference)
 
     def series_of(self, value: object) -> Iterator[Series]:
-        """Yield the equity curves of the runs that the script knows as `value`."""
+        """Yield the equity curves of the runs whose owner is `value`."""
         for run in list(self._runs):
             if run.owner is value:
                 yield from run.series(run.reference)

@@ -19,32 +19,33 @@ def watch(vbt: Any, runs: Runs) -> None:
 
 
 def _series(portfolio: Any, run: Reference) -> Iterator[Series]:
-    """Yield the value of each column, or of each group of columns that share their cash."""
+    """Yield the equity curve of each column, or of each group of columns that share their cash."""
     wrapper = portfolio.wrapper
     values = np.asarray(portfolio.value(), float).reshape(len(wrapper.index), -1)
-    groups, labels = wrapper.grouper.get_groups_and_columns()
-    starts = np.broadcast_to(np.asarray(portfolio.init_cash, float).reshape(-1), len(labels))
+    group_of_column, group_labels = wrapper.grouper.get_groups_and_columns()
+    initial_cash = np.broadcast_to(np.asarray(portfolio.init_cash, float).reshape(-1), len(group_labels))
     times = as_times(wrapper.index)
 
     def details(group: int) -> dict[str, Any]:
+        """Return the group's orders and fills. vectorbt records only orders that were filled."""
         trading = Trading(has_broker=False)
-        has_many_assets = (groups == group).sum() > 1
+        has_many_assets = (group_of_column == group).sum() > 1
         orders = portfolio.order_records
-        for order in orders[groups[orders["col"]] == group]:
+        for order in orders[group_of_column[orders["col"]] == group]:
             symbol = str(wrapper.columns[order["col"]])[:40] if has_many_assets else ""
-            size = -order["size"] if order["side"] else order["size"]
+            size = -order["size"] if order["side"] else order["size"]  # Side 1 is a sale.
             bar = int(order["idx"])
             trading.add_order(bar, symbol, "market", size, order["price"])
             trading.add_fill(bar, symbol, "market", size, order["price"], placed=bar, fee=order["fees"])
         return trading.report()
 
-    for group, label in enumerate(labels):
-        if 0 < starts[group] < np.inf:
-            reference = run.extended(Part("column", str(label)[:200])) if len(labels) > 1 else run
+    for group, label in enumerate(group_labels):
+        if 0 < initial_cash[group] < np.inf:
+            reference = run.extended(Part("column", str(label)[:200])) if len(group_labels) > 1 else run
             yield Series(
                 reference,
                 values[:, group],
                 lambda: times,
-                start=starts[group],
+                start=initial_cash[group],
                 details=partial(details, group),
             )

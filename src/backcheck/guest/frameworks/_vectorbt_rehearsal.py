@@ -1,4 +1,7 @@
-"""Runs a tiny backtest when a worker imports it, so that Numba compiles vectorbt once and not in each run."""
+"""Runs a tiny backtest on import, so that Numba compiles vectorbt's functions.
+
+The sandbox imports this in the process from which it forks each run, so no run has to compile them again.
+"""
 
 import importlib
 
@@ -6,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 
-def _rehearse() -> None:
+def _compile_vectorbt() -> None:
     vbt = importlib.import_module("vectorbt")
     close = pd.Series(10 + np.sin(np.arange(40.0)), pd.date_range("2020-01-01", periods=40))
     for prices in (close, pd.concat([close, close + 1], axis=1)):
@@ -14,4 +17,4 @@ def _rehearse() -> None:
         portfolio.total_return(), portfolio.sharpe_ratio(), portfolio.max_drawdown(), portfolio.value()
 
 
-_rehearse()
+_compile_vectorbt()

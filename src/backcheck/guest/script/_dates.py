@@ -1,4 +1,4 @@
-"""Reads the dates of a script's series and tables, whether they are stamps, periods or text."""
+"""Reads the dates of a script's series and tables, whether they are timestamps, periods or text."""
 
 import datetime
 import re
@@ -11,10 +11,10 @@ import pandas as pd
 
 Times: TypeAlias = npt.NDArray[np.datetime64]
 _WRITTEN_DATE = re.compile(r"\d{4}-\d\d|\d\d?[/.]\d\d?[/.]\d{4}")
-# If this many first stamps are all midnights, the series is daily. Text is slower to check, so fewer are.
-_STAMPS_CHECKED, _TEXTS_CHECKED = 50, 5
+# A series counts as daily if its first values are all at midnight. Text is slow to check, so fewer are used.
+_TIMESTAMPS_CHECKED, _TEXTS_CHECKED = 50, 5
 # A dated table with more rows than this is taken for bars, and not for a list of trades.
-_MOST_TRADES = 500
+_MAX_TRADE_ROWS = 500
 
 
 def is_date(value: Any) -> bool:
@@ -24,9 +24,9 @@ def is_date(value: Any) -> bool:
 
 
 def as_times(values: Any) -> Times | None:
-    """Return values as stamps without a zone, or None if they are not dates.
+    """Return values as timestamps without a time zone, or None if they are not dates.
 
-    A day keeps the date with which it is written. A time of day is converted to UTC if its zone is known.
+    Daily values keep their local date. Intraday values are converted to UTC if their time zone is known.
     """
     if isinstance(values, pd.MultiIndex):
         levels = (as_times(values.get_level_values(level)) for level in range(values.nlevels))
@@ -36,30 +36,30 @@ def as_times(values: Any) -> Times | None:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            stamps = _as_stamps(pd.Index(values))
+            timestamps = _as_timestamps(pd.Index(values))
     except (ValueError, TypeError):
         return None
-    if stamps.tz is not None:
-        is_daily = stamps[:_STAMPS_CHECKED].is_normalized
-        stamps = stamps.tz_localize(None) if is_daily else stamps.tz_convert(None)
-    return pd.Series(stamps).ffill().to_numpy().astype("M8[us]")
+    if timestamps.tz is not None:
+        is_daily = timestamps[:_TIMESTAMPS_CHECKED].is_normalized
+        timestamps = timestamps.tz_localize(None) if is_daily else timestamps.tz_convert(None)
+    return pd.Series(timestamps).ffill().to_numpy().astype("M8[us]")
 
 
 def times_of_table(table: pd.DataFrame) -> Times | None:
-    """Return a table's dates. Of several, such as trades' entries and exits, return the latest."""
-    if isinstance(table.index, pd.DatetimeIndex) and len(table) > _MOST_TRADES:
+    """Return a table's dates. If it has several date columns, such as entry and exit, use the latest."""
+    if isinstance(table.index, pd.DatetimeIndex) and len(table) > _MAX_TRADE_ROWS:
         return as_times(table.index)
     columns = (column for _, column in table.items() if column.dtype.kind not in "fiub")
     candidates = [times for values in (table.index, *columns) if (times := as_times(values)) is not None]
     return max(candidates, key=lambda times: times.astype(float).sum(), default=None)
 
 
-def _as_stamps(index: "pd.Index[Any]") -> pd.DatetimeIndex:
+def _as_timestamps(index: "pd.Index[Any]") -> pd.DatetimeIndex:
     """Convert an index of dates of any type. A period becomes its last day."""
     if isinstance(index, pd.PeriodIndex):
         return index.end_time.normalize()
     if isinstance(index, pd.DatetimeIndex):
         return index
-    # Offsets differ between summer and winter, so a day's offset is dropped and not applied.
+    # For daily values, drop the UTC offset. It varies with daylight saving, and could shift the date.
     is_daily = all("00:00:00" in str(value) for value in index[:_TEXTS_CHECKED])
     return pd.DatetimeIndex(pd.to_datetime(index.astype(str).str[:10] if is_daily else index, utc=True))

@@ -1,4 +1,8 @@
-"""Rebuilds the history of a script that keeps none, by recording how its numbers change in its loops."""
+"""Rebuilds an equity curve for a script that stores none, by recording how its variables change in loops.
+
+A history is the sequence of values that one variable had after each iteration. A pass is one execution of a
+whole loop. An account is a pair of histories that behave as cash and a number of shares.
+"""
 
 import ast
 import sys
@@ -23,17 +27,21 @@ from backcheck.guest.script.reference import Part, Path, Reference
 LOOPS = "__backcheck_loops__"
 """The name by which instrumented code reaches its `Loops`."""
 
-_FEWEST_ITERATIONS = 8  # A shorter loop is over tickers or parameters, not over bars.
-_MAX_PASSES = 300  # Bounds memory in a search for parameters.
-_LARGEST_STATE_DICT = 11  # A larger dict holds data, not the state of an account.
-_LONGEST_ROW = 100
-# Cash and shares change in opposite directions by about a share's price. Costs and slippage blur that.
-_MAX_SAME_DIRECTION_SHARE = 0.1
+_MIN_ITERATIONS = 8  # A shorter loop is over tickers or parameters, not over bars.
+_MAX_PASSES = 300  # Bounds memory in a parameter search.
+_MAX_STATE_DICT_SIZE = 11  # A larger dict holds data, not the state of an account.
+_MAX_ROW_LENGTH = 100
+# In a trade, cash and shares move in opposite directions, and the ratio of the moves is about the price.
+# These tolerances allow for costs and slippage.
+_MAX_SAME_DIRECTION_FRACTION = 0.1
 _MAX_PRICE_ERROR = 0.05
-_FINAL_SALE_RATIO = (0.5, 2)  # Cash after the loop, over the last account value, if all was sold.
+# If the cash after the loop is within these multiples of the last account value, the shares were sold.
+_FINAL_SALE_RATIO_RANGE = (0.5, 2)
 
 _FindTimes: TypeAlias = Callable[[], Times | None]
-_Key: TypeAlias = tuple[str, str, Any]  # A variable, a kind of `Part` and its text. Cheaper than a `Path`.
+# Names a number as (variable, "key" or "attribute" or "", that key or attribute). It is cheaper than a
+# `Path`.
+_Key: TypeAlias = tuple[str, str, Any]
 
 
 @dataclass
@@ -41,12 +49,14 @@ class _Pass:
     """One execution of a whole loop. Values are recorded at the start of each iteration, and at the end."""
 
     reference: Reference
-    clocks: list[Any] = field(default_factory=list)
+    bar_labels: list[Any] = field(default_factory=list)
     """The date or the row number of each iteration."""
     changes: dict[_Key, list[tuple[int, float]]] = field(default_factory=dict)
     """Each iteration at which a number, or the length of a list, had a new value, with that value."""
     lists: dict[_Key, list[Any]] = field(default_factory=dict)
+    """Each list that was in scope, since the loop may append its results to one."""
     frame: Any = None
+    """The stack frame that ran the loop, from which the variables' final values are read."""
 
 
 def with_loop_hooks(tree: ast.Module, file: str) -> ast.Module:
@@ -74,26 +84,26 @@ def _with_hooks(statement: ast.stmt, file: str) -> list[ast.stmt]:
 
 
 class Loops:
-    """Records a script's loops, or `only` the loop at one location.
+    """Records all of a script's loops, or just the one at `only_location`.
 
-    `closes` gives the times and the closes of each served asset, with whether those are adjusted.
+    `closes` gives the times and the closes of each of the script's assets, with whether those are adjusted.
     """
 
     def __init__(
         self,
         variables: Variables,
         closes: Callable[[], list[tuple[Times, Floats, bool]]],
-        only: Location | None,
+        only_location: Location | None,
     ) -> None:
         self._variables = variables
         self._closes = closes
-        self._only = only
+        self._only_location = only_location
         self._running: dict[tuple[str, int], _Pass] = {}
         self._ended: deque[_Pass] = deque(maxlen=_MAX_PASSES)
         self._pass_counts: Counter[tuple[str, int]] = Counter()
 
     def start(self, where: tuple[str, int]) -> None:
-        if self._only in (None, where):
+        if self._only_location in (None, where):
             function = sys._getframe(1).f_code.co_name.replace("<module>", "")
             self._running[where] = _Pass(Reference("history", function=function, location=Location(*where)))
 
@@ -101,11 +111,11 @@ class Loops:
         if current := self._running.get(where):
             scope = sys._getframe(1).f_locals
             self._record(current, scope)
-            current.clocks.append(_clock([scope.get(name) for name in loop_variables]))
+            current.bar_labels.append(_bar_label([scope.get(name) for name in loop_variables]))
 
     def end(self, where: tuple[str, int]) -> None:
         current = self._running.pop(where, None)
-        if current and len(current.clocks) >= _FEWEST_ITERATIONS:
+        if current and len(current.bar_labels) >= _MIN_ITERATIONS:
             current.frame = sys._getframe(1)
             self._record(current, current.frame.f_locals)
             self._pass_counts[where] += 1
@@ -124,7 +134,7 @@ class Loops:
                 yield (name, "", ""), value
             elif type(value) is pd.Series and len(value) == 1 and value.dtype.kind == "f":
                 yield (name, "", ""), value.iloc[0]
-            elif type(value) is dict and len(value) <= _LARGEST_STATE_DICT and name[0] != "_":
+            elif type(value) is dict and len(value) <= _MAX_STATE_DICT_SIZE and name[0] != "_":
                 for key, inner in value.items():
                     if isinstance(inner, float | int):
                         yield (name, "key", key), inner
@@ -134,7 +144,7 @@ class Loops:
                         yield (name, "attribute", attribute), inner
 
     def _record(self, current: _Pass, scope: Any) -> None:
-        iteration = len(current.clocks)
+        iteration = len(current.bar_labels)
         for key, value in self._numbers_and_lists(scope):
             if isinstance(value, list):
                 current.lists[key] = value
@@ -144,17 +154,19 @@ class Loops:
                 changes.append((iteration, value))
 
     def _histories(self, ended: _Pass) -> Iterator[Series]:
-        find_times = cache(partial(self._times, ended.clocks))
+        find_times = cache(partial(self._times, ended.bar_labels))
         final_values = dict(self._numbers_and_lists(ended.frame.f_locals))
         histories = {}
         for key, changes in ended.changes.items():
             iterations, values = np.array(changes, float).T
             if len(changes) < 2 or iterations[0] > 0:  # It is constant, or it did not exist before the loop.
                 continue
-            history = values[np.searchsorted(iterations, np.arange(1, len(ended.clocks) + 1), "right") - 1]
+            history = values[
+                np.searchsorted(iterations, np.arange(1, len(ended.bar_labels) + 1), "right") - 1
+            ]
             reference = ended.reference._replace(path=_path(key))
             if key in ended.lists:
-                yield from self._appended(
+                yield from self._series_in_list(
                     reference, ended.lists[key], np.append(values[0], history), find_times
                 )
                 continue
@@ -168,10 +180,13 @@ class Loops:
             yield Series(reference, _with_final_sale(values, final_values.get(cash)), find_times)
             yield Series(reference._replace(is_unsold=True), values, find_times)
 
-    def _appended(
+    def _series_in_list(
         self, reference: Reference, items: list[Any], lengths: Floats, find_times: _FindTimes
     ) -> Iterator[Series]:
-        """Yield the series in a list, with each item dated by the iteration that appended it."""
+        """Yield the series in a list, with each item dated by the iteration that appended it.
+
+        `lengths` has the list's length before the loop and after each iteration.
+        """
 
         def item_times() -> Times | None:
             iterations = np.searchsorted(lengths, np.arange(1, len(items) + 1)) - 1
@@ -185,12 +200,15 @@ class Loops:
     def _accounts(
         self, histories: dict[_Key, Floats], find_times: _FindTimes
     ) -> Iterator[tuple[_Key, _Key, bool, Floats]]:
-        """Find pairs of numbers that behave as cash and shares, and yield each with the account's values."""
-        steps = {key: np.diff(values, prepend=values[0]) for key, values in histories.items()}
-        for (cash, cash_steps), (shares, share_steps) in permutations(steps.items(), 2):
-            is_trade = share_steps != 0
-            paid_per_share = -cash_steps[is_trade] / share_steps[is_trade]
-            if not is_trade.any() or (paid_per_share <= 0).mean() > _MAX_SAME_DIRECTION_SHARE:
+        """Find pairs of variables that behave as cash and shares.
+
+        Yield (cash variable, shares variable, whether the closes are adjusted, the account's values).
+        """
+        changes = {key: np.diff(values, prepend=values[0]) for key, values in histories.items()}
+        for (cash, cash_changes), (shares, share_changes) in permutations(changes.items(), 2):
+            is_trade = share_changes != 0
+            paid_per_share = -cash_changes[is_trade] / share_changes[is_trade]
+            if not is_trade.any() or (paid_per_share <= 0).mean() > _MAX_SAME_DIRECTION_FRACTION:
                 continue
             if (loop_times := find_times()) is None:
                 return
@@ -199,11 +217,16 @@ class Loops:
                 if np.median(np.abs(paid_per_share / prices[is_trade] - 1)) < _MAX_PRICE_ERROR:
                     yield cash, shares, is_adjusted, histories[cash] + histories[shares] * prices
 
-    def _times(self, clocks: list[Any]) -> Times | None:
-        if not all(isinstance(clock, int | np.integer) for clock in clocks):
-            return self._variables.borrow_times(len(clocks)) if clocks[0] is None else as_times(clocks)
-        # An iteration that skips rows has seen them, so it ends on the row before the next one starts.
-        rows = np.maximum(np.append(np.array(clocks[1:]) - 1, clocks[-1]), 0)
+    def _times(self, bar_labels: list[Any]) -> Times | None:
+        if not all(isinstance(label, int | np.integer) for label in bar_labels):
+            return (
+                self._variables.borrow_times(len(bar_labels))
+                if bar_labels[0] is None
+                else as_times(bar_labels)
+            )
+        # A `while` loop may jump several rows at once, having used them. So date each iteration by the row
+        # before the one on which the next iteration starts.
+        rows = np.maximum(np.append(np.array(bar_labels[1:]) - 1, bar_labels[-1]), 0)
         times = self._variables.borrow_times(int(rows.max()) + 1, from_the_start=True)
         return None if times is None else times[np.minimum(rows, len(times) - 1)]
 
@@ -217,16 +240,16 @@ def _path(key: _Key) -> Path:
 
 def _with_final_sale(values: Floats, final_cash: Any) -> Floats:
     """Count a position that is closed after the loop as closed in the last iteration."""
-    low, high = _FINAL_SALE_RATIO
+    low, high = _FINAL_SALE_RATIO_RANGE
     is_sale = isinstance(final_cash, float) and low < final_cash / (values[-1] or 1) < high
     return np.append(values[:-1], final_cash) if is_sale else values
 
 
-def _clock(loop_values: list[Any]) -> Any:
+def _bar_label(loop_values: list[Any]) -> Any:
     """Return the date among the values of a loop's variables, or else the number of the row."""
     for value in loop_values:
         fields = [value]
-        if isinstance(value, tuple | list | dict | pd.Series) and len(value) < _LONGEST_ROW:
+        if isinstance(value, tuple | list | dict | pd.Series) and len(value) < _MAX_ROW_LENGTH:
             fields = [value.name] if isinstance(value, pd.Series) else []
             fields.extend(value.values() if isinstance(value, dict) else value)
         for date in filter(is_date, fields):

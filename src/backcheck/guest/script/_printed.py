@@ -1,4 +1,7 @@
-"""Captures what a script prints, and picks out the numbers with the words that label them."""
+"""Captures what a script prints, and picks out each figure: a number with the words that label it.
+
+A row is a line of output, and a location is the source line that printed it.
+"""
 
 import io
 import re
@@ -13,17 +16,18 @@ from backcheck.guest.script.survey import Figure
 Row: TypeAlias = tuple[Location | None, str]
 
 # A script that prints more than this is taken to print without end. A verbose search stays far below it.
-_ROWS_ALLOWED = 1_000_000
-_CHARACTERS_ALLOWED = 200_000_000
+_MAX_ROWS_PRINTED = 1_000_000
+_MAX_CHARACTERS_PRINTED = 200_000_000
 # These limits keep the report small. A log that is printed in a loop cannot crowd out the other rows.
-_MAX_ROWS = 3000
+_MAX_ROWS_KEPT = 3000
 _MAX_ROWS_PER_STATEMENT = 300
 _MAX_FIGURES = 20_000
-_LONGEST_ROW = 2000
-_LONGEST_TEXT = 200
-_LONGEST_LABEL = 100
-_LONGEST_YEAR = 4  # A heading may hold a whole number as long as a year.
+_MAX_ROW_LENGTH = 2000
+_MAX_TEXT_LENGTH = 200
+_MAX_LABEL_LENGTH = 100
+_YEAR_DIGITS = 4
 _DATE_OR_COLOUR = r"\d{4}-\d\d(?:-\d\d)?(?:[ T]\d\d:\d\d(?::\d\d)?(?:[+-]\d\d:\d\d)?)?|\x1b\[[\d;]*m"
+# `inner` is a minus sign that follows the currency symbol, as in "$-12.50".
 _NUMBER = re.compile(
     r"(?<![\w.&/])(?P<sign>[-+\u2212]?)[$€£¥₹]?(?P<inner>-?)(?P<whole>\d{1,3}(?:,\d{3})+(?!\d)|\d+)"
     r"(?:\.(?P<fraction>\d+))?(?:[eE](?P<power>[+-]?\d{1,2}))?(?!-?[A-Za-z]{2}|[\d/])(?P<percent> ?%)?"
@@ -40,6 +44,7 @@ class Printed(io.TextIOWrapper):
 
     def __init__(self) -> None:
         super().__init__(io.BytesIO(), encoding="utf-8")
+        # Each row is kept with its number in the whole output.
         self._rows: dict[Location | None, deque[tuple[int, str]]] = {}
         self._row_count = 0
         self._character_count = 0
@@ -52,14 +57,14 @@ class Printed(io.TextIOWrapper):
 
     def write(self, text: str) -> int:
         self._character_count += len(text)
-        if self._row_count >= _ROWS_ALLOWED or self._character_count > _CHARACTERS_ALLOWED:
-            raise TooMuchOutput(f"{_ROWS_ALLOWED:,} lines or {_CHARACTERS_ALLOWED:,} characters")
+        if self._row_count >= _MAX_ROWS_PRINTED or self._character_count > _MAX_CHARACTERS_PRINTED:
+            raise TooMuchOutput(f"{_MAX_ROWS_PRINTED:,} lines or {_MAX_CHARACTERS_PRINTED:,} characters")
         self._keep(text)
         return len(text)
 
     def _keep(self, text: str) -> None:
         *rows, rest = (self._unfinished_row + text).split("\n")
-        self._unfinished_row = rest[-_LONGEST_ROW:]
+        self._unfinished_row = rest[-_MAX_ROW_LENGTH:]
         if rows:
             location = calling_location(sys._getframe())
             kept = self._rows.setdefault(location, deque(maxlen=_MAX_ROWS_PER_STATEMENT))
@@ -82,8 +87,8 @@ class Printed(io.TextIOWrapper):
         """Return the last rows in the order of printing, each with the location that printed it."""
         numbered = [(number, location, row) for location, rows in self._rows.items() for number, row in rows]
         return [
-            (location, row[:_LONGEST_ROW].encode(errors="replace").decode())
-            for _, location, row in sorted(numbered)[-_MAX_ROWS:]
+            (location, row[:_MAX_ROW_LENGTH].encode(errors="replace").decode())
+            for _, location, row in sorted(numbered)[-_MAX_ROWS_KEPT:]
         ]
 
     def figures(self) -> list[Figure]:
@@ -94,10 +99,12 @@ def read_figures(rows: list[Row]) -> Iterator[Figure]:
     """Yield every number in some printed rows, apart from dates and progress bars."""
     heading = ""
     table_locations: set[Location | None] = set()  # Holds the location that is printing a table, if any.
-    positions: Counter[tuple[Location | None, str]] = Counter()
+    label_counts: Counter[tuple[Location | None, str]] = Counter()
     for location, text in rows:
-        has_pairs = bool(re.search("[:=]", text))
-        if has_pairs and table_locations - {location}:  # The table has ended, and its heading with it.
+        has_label_and_value = bool(re.search("[:=]", text))
+        if has_label_and_value and table_locations - {
+            location
+        }:  # The table has ended, and its heading with it.
             heading, table_locations = "", set()
         if _PROGRESS_BAR.search(text):
             continue
@@ -122,21 +129,23 @@ def read_figures(rows: list[Row]) -> Iterator[Figure]:
                 label=label,
                 row_label=row_label,
                 heading="" if is_table_row else _words(heading),
-                text=text.strip()[:_LONGEST_TEXT],
+                text=text.strip()[:_MAX_TEXT_LENGTH],
                 value=value,
                 tolerance=tolerance,
                 digits=len(str(round(abs(value) / tolerance / 2)).lstrip("0")),
                 is_percent=bool(number["percent"]),
-                position=positions[location, label],
+                position=label_counts[location, label],
             )
-            positions[location, label] += 1
+            label_counts[location, label] += 1
 
 
 def _is_measurement(number: re.Match[str]) -> bool:
-    return bool(number["fraction"] or number["percent"] or len(number[0]) > _LONGEST_YEAR)
+    """Return whether a number is data. A short integer, such as a year, may instead be part of a heading."""
+    return bool(number["fraction"] or number["percent"] or len(number[0]) > _YEAR_DIGITS)
 
 
 def _value_and_tolerance(number: re.Match[str]) -> tuple[float, float]:
+    """Return a printed number's value, and half a unit of its last digit."""
     power = 10.0 ** int(number["power"] or 0)
     value = float(f"{number['whole'].replace(',', '')[:30]}.{number['fraction'] or 0}") * power
     is_negative = number["inner"] or number["sign"] not in ("", "+")
@@ -147,7 +156,7 @@ def _value_and_tolerance(number: re.Match[str]) -> tuple[float, float]:
 def _words(text: str) -> str:
     """Return the words of some text in lower case, with camelCase split."""
     text = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", text.replace("np.float64", ""))
-    return " ".join(re.findall(r"(?:[^\W\d_]|[&/])+", text.lower()))[-_LONGEST_LABEL:]
+    return " ".join(re.findall(r"(?:[^\W\d_]|[&/])+", text.lower()))[-_MAX_LABEL_LENGTH:]
 
 
 def _column_title(heading: str, start: int, end: int) -> str:

@@ -1,4 +1,8 @@
-"""Holds a series that may be a script's result, and lists the ways to read it as an equity curve."""
+"""Holds a numeric series that may be a script's result, and lists its interpretations as an equity curve.
+
+The same numbers might be account values, cumulative returns or returns per period, and they might be
+fractions, percentages or money.
+"""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -14,19 +18,21 @@ from backcheck.guest.script.job import Floats
 from backcheck.guest.script.reference import Reference
 from backcheck.guest.script.survey import Form
 
-# These thresholds only prune readings that make no sense. They were tuned by trial on labelled scripts.
-_TOO_SHORT_TO_JUDGE = 12
-_SMOOTH_STEP = 0.7  # A running total's mean step, in standard deviations. Independent returns have about 1.1.
-_MOSTLY_FLAT = 0.2  # Returns keep coming back to 0, and a running total does not.
-_NEAR_START = (0.7, 1.4)  # An account's first value over its capital, after the first bar's move.
-_LARGEST_FIRST_RETURN = 0.3
-_LARGEST_LOG_GROWTH = 30
-_FEW_RETURNS = 40  # So few returns can look smooth by chance.
-_MANY_RETURNS = 200  # So many are returns per bar. Fewer may be per trade or per year, and much larger.
-_LARGEST_MEAN_BAR_RETURN = 0.3
-_LARGEST_MEAN_TRADE_RETURN = 2
-_SMALLEST_MONEY = 2
-_PROFIT_OVER_CAPITAL = (1e-5, 1000)
+# These thresholds only prune senseless interpretations. They were tuned by hand on labelled scripts.
+_MIN_LENGTH_TO_JUDGE = 12  # Any shorter series may be a running total.
+# A running total's mean absolute change, in standard deviations. For independent returns it is about 1.1.
+_MAX_SMOOTH_CHANGE = 0.7
+_MAX_ZERO_FRACTION = 0.2  # Returns keep coming back to 0, and a running total does not.
+_FIRST_VALUE_RANGE = (0.7, 1.4)  # An account's first value divided by its starting capital.
+_MAX_FIRST_RETURN = 0.3
+_MAX_LOG_GROWTH = 30
+_MIN_LENGTH_TO_RULE_OUT_RETURNS = 40  # Fewer returns can look like a running total by chance.
+# A longer series of returns has one per bar. A shorter one may have larger returns, per trade or per year.
+_MAX_TRADE_COUNT = 200
+_MAX_MEAN_BAR_RETURN = 0.3
+_MAX_MEAN_TRADE_RETURN = 2
+_MIN_MONEY_AMOUNT = 2  # A series that never exceeds this is not a profit in money.
+_PROFIT_TO_CAPITAL_RANGE = (1e-5, 1000)
 
 
 @dataclass(frozen=True)
@@ -40,7 +46,7 @@ class Series:
     start: float | None = None
     """The starting cash, if a framework kept this account."""
     details: Callable[[], dict[str, Any]] = field(default=dict)
-    """Returns the orders and fills of a framework's run, as fields of the host's `Result`."""
+    """Returns the orders and fills of a framework's backtest, as extra fields for the report."""
     payments: dict[int, float] = field(default_factory=dict)
     """The cash that was paid into a framework's account before each row. A withdrawal is negative."""
 
@@ -50,8 +56,12 @@ class Series:
 
 
 @dataclass(frozen=True)
-class Reading:
-    """A series read as an equity curve. `form` and `unit` are as in `Summary`."""
+class Interpretation:
+    """One way to turn a series into an equity curve.
+
+    `form` says whether the values are account levels, cumulative returns or returns per period. They are
+    first divided by `unit` (1, 100 or an amount of money), or by the first value if `unit` is None.
+    """
 
     series: Series
     form: Form
@@ -75,7 +85,7 @@ class Reading:
 
     @cached_property
     def curve(self) -> Floats:
-        """What 1 grows to."""
+        """The equity curve, for a starting capital of 1."""
         values = self.series.values[self.is_known] / self.start
         if self.form == "level":
             return values
@@ -86,48 +96,59 @@ class Reading:
         return np.exp(values) if self.form in ("log", "log_cumulative") else 1 + values
 
 
-def readings(series: Series, capitals: Sequence[float], share_price: float | None) -> Iterator[Reading]:
-    """Yield the readings that a series' values allow, the likeliest first.
+def interpretations(
+    series: Series, capitals: Sequence[float], share_price: float | None
+) -> Iterator[Interpretation]:
+    """Yield the interpretations that a series' values allow, the likeliest first.
 
-    `capitals` are the sums of money that the script may start with.
+    `capitals` are the amounts of money that the script may start with. `share_price` is a typical price of
+    its first asset.
     """
     values = series.values[np.isfinite(series.values)]
     if series.start and len(values):
-        yield Reading(series, "level", series.start)
+        yield Interpretation(series, "level", series.start)
         return
     if len(values) < 2 or not values.any():
         return
     name, first, largest = series.reference.name.lower(), values[0], np.abs(values).max()
     is_running_total = _looks_like_running_total(values)
     if first > 0 and (is_running_total or values.min() > 0):
-        units = [unit for unit in (1, 100, *capitals) if _NEAR_START[0] < first / unit < _NEAR_START[1]]
+        units = [
+            unit
+            for unit in (1, 100, *capitals)
+            if _FIRST_VALUE_RANGE[0] < first / unit < _FIRST_VALUE_RANGE[1]
+        ]
         units.sort(key=lambda unit: abs(first / unit - 1))
-        yield from (Reading(series, "level", unit) for unit in [*units, None])
+        yield from (Interpretation(series, "level", unit) for unit in [*units, None])
 
     scales = [100.0, 1.0] if largest > 1 and re.search("pct|perc|%", name) else [1.0, 100.0]
-    low, high = _PROFIT_OVER_CAPITAL
-    sums = [capital for capital in capitals if largest > _SMALLEST_MONEY and low < largest / capital < high]
+    low, high = _PROFIT_TO_CAPITAL_RANGE
+    money_units = [
+        capital for capital in capitals if largest > _MIN_MONEY_AMOUNT and low < largest / capital < high
+    ]
     if share_price and re.search("pnl|p&l|profit|cum", name):  # It may be the profit on one share.
-        sums.append(share_price)
+        money_units.append(share_price)
     if is_running_total:
-        for unit in [*scales, *sums]:
-            if abs(first / unit) < _LARGEST_FIRST_RETURN:
-                yield Reading(series, "cumulative", unit)
-        if abs(first) < _LARGEST_FIRST_RETURN and largest < _LARGEST_LOG_GROWTH:
-            yield Reading(series, "log_cumulative", 1.0)
-    if not is_running_total or len(values) < _FEW_RETURNS:
-        limit = _LARGEST_MEAN_BAR_RETURN if len(values) > _MANY_RETURNS else _LARGEST_MEAN_TRADE_RETURN
+        for unit in [*scales, *money_units]:
+            if abs(first / unit) < _MAX_FIRST_RETURN:
+                yield Interpretation(series, "cumulative", unit)
+        if abs(first) < _MAX_FIRST_RETURN and largest < _MAX_LOG_GROWTH:
+            yield Interpretation(series, "log_cumulative", 1.0)
+    if not is_running_total or len(values) < _MIN_LENGTH_TO_RULE_OUT_RETURNS:
+        limit = _MAX_MEAN_BAR_RETURN if len(values) > _MAX_TRADE_COUNT else _MAX_MEAN_TRADE_RETURN
         smallest_unit = np.abs(values).mean() / limit
         forms: list[Form] = ["log", "compounded"] if "log" in name else ["compounded", "log"]
         forms.append("summed")
-        yield from (Reading(series, form, unit) for unit in scales if unit > smallest_unit for form in forms)
-        yield from (Reading(series, "summed", unit) for unit in sums if unit > smallest_unit)
+        yield from (
+            Interpretation(series, form, unit) for unit in scales if unit > smallest_unit for form in forms
+        )
+        yield from (Interpretation(series, "summed", unit) for unit in money_units if unit > smallest_unit)
 
 
 def _looks_like_running_total(values: Floats) -> bool:
-    if len(values) < _TOO_SHORT_TO_JUDGE:
+    if len(values) < _MIN_LENGTH_TO_JUDGE:
         return True
     deviation = values.std()
-    is_smooth = not deviation or np.abs(np.diff(values)).mean() < _SMOOTH_STEP * deviation
+    is_smooth = not deviation or np.abs(np.diff(values)).mean() < _MAX_SMOOTH_CHANGE * deviation
     since_first_trade = values[(values != 0).argmax() :]
-    return bool(is_smooth and (since_first_trade == 0).mean() < _MOSTLY_FLAT)
+    return bool(is_smooth and (since_first_trade == 0).mean() < _MAX_ZERO_FRACTION)

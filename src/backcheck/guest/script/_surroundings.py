@@ -15,7 +15,8 @@ from typing import Any
 from backcheck.guest.script.job import Requests
 
 _MAX_EMPTY_ANSWERS = 100  # A script that asks more often is stuck in a loop.
-_SILENCED = {
+# The functions and methods of each module that are replaced with one that does nothing.
+_SKIPPED_FUNCTIONS = {
     "matplotlib": ["use"],
     "matplotlib.pyplot": ["show", "savefig", "pause", "draw"],
     "matplotlib.figure": ["Figure.savefig", "Figure.tight_layout", "Figure.show"],
@@ -74,7 +75,10 @@ class SerialPool:
 
 
 def stub_interactive_io(inputs: list[str], requests: Requests) -> None:
-    """Answer `input()` from `inputs`, skip charts and sleeps, and run process pools in this process."""
+    """Answer `input()` from `inputs`, skip charts and sleeps, and run process pools in this process.
+
+    `requests` collects remarks for the user, such as that an answer was missing.
+    """
     answers = itertools.chain(inputs, itertools.repeat("", _MAX_EMPTY_ANSWERS))
 
     def answer(prompt: object = "") -> str:
@@ -96,6 +100,6 @@ def stub_interactive_io(inputs: list[str], requests: Requests) -> None:
     vars(concurrent.futures).update(
         ProcessPoolExecutor=lambda *_, **__: concurrent.futures.ThreadPoolExecutor(1)
     )
-    for module, paths in _SILENCED.items():
+    for module, paths in _SKIPPED_FUNCTIONS.items():
         for owner, _, name in (path.rpartition(".") for path in paths if module in sys.modules):
             setattr(getattr(sys.modules[module], owner) if owner else sys.modules[module], name, skip)

@@ -1,4 +1,8 @@
-"""Collects the series that a script leaves in its variables and functions, or compounds in passing."""
+"""Collects the numeric series in a user's script, any of which may be its equity curve or its returns.
+
+They come from its globals, from the locals of finished calls, and from the Series on which it calls `prod`,
+`sum` or their cumulative versions. Each gets a `Reference`, which says where it was found.
+"""
 
 import ast
 import sys
@@ -28,20 +32,21 @@ _MAX_DEPTH = 4
 _MAX_WIDTH = 300
 _MAX_RECORD_FIELDS = 30
 _BARS_KEPT_PER_FUNCTION = 2_000_000
-_FEWEST_CALLS_KEPT = 8
-_MOST_CALLS_KEPT = 1000
+_MIN_CALLS_KEPT = 8
+_MAX_CALLS_KEPT = 1000
 _SCOPES_SEARCHED_FOR_DATES = 50
-# A series without dates borrows those of a table that is longer by at most an indicator's warm-up.
-_SHORTEST_DATED = 30
-_WARM_UP_SHARE = 0.35
-_WARM_UP_BARS = 60
+# A series without dates borrows them from a table. The table may be somewhat longer, because the series may
+# have lost its first rows to an indicator's warm-up.
+_MIN_LENGTH_TO_DATE = 30
+_MAX_WARM_UP_FRACTION = 0.35
+_EXTRA_WARM_UP_BARS = 60
 
 
 def with_kept_frames(tree: ast.Module) -> ast.Module:
     """Make each function hand over its frame, so that its variables outlive the call."""
     skipped = numba_functions(tree)
     for node in ast.walk(tree):
-        # A framework calls `next` on every bar, and its result is taken from the framework.
+        # Skip `next`: a framework calls it on every bar, and that backtest's result is recorded elsewhere.
         if isinstance(node, ast.FunctionDef) and node not in skipped and node.name != "next":
             position = 0 if ast.get_docstring(node) is None else 1
             node.body.insert(position, hook_statement(f"{KEEP_FRAME}()", node.lineno))
@@ -49,7 +54,11 @@ def with_kept_frames(tree: ast.Module) -> ast.Module:
 
 
 class Variables:
-    """Gives access to a script's data. `served_times` has the dates of each asset that it was served."""
+    """Gives access to a script's data.
+
+    `served_times` has the dates of each asset whose prices the script was given. `own_modules` names the
+    script and the modules that belong to it.
+    """
 
     def __init__(
         self, script_globals: dict[str, Any], served_times: list[Times], own_modules: set[str]
@@ -57,11 +66,13 @@ class Variables:
         self._globals = script_globals
         self._served_times = served_times
         self._own_modules = own_modules
-        bars = max(map(len, served_times), default=1)
-        kept = min(max(_BARS_KEPT_PER_FUNCTION // bars, _FEWEST_CALLS_KEPT), _MOST_CALLS_KEPT)
-        self._frames: dict[str, deque[FrameType]] = defaultdict(lambda: deque(maxlen=kept))
+        bar_count = max(map(len, served_times), default=1)
+        calls_kept = min(max(_BARS_KEPT_PER_FUNCTION // bar_count, _MIN_CALLS_KEPT), _MAX_CALLS_KEPT)
+        # The frames of the latest calls, by the function's name.
+        self._frames: dict[str, deque[FrameType]] = defaultdict(lambda: deque(maxlen=calls_kept))
+        # The latest Series that were compounded or summed, by the source location that did so.
         self._aggregated: dict[Location | None, deque[tuple[Literal["product", "sum"], Any]]] = defaultdict(
-            lambda: deque(maxlen=kept)
+            lambda: deque(maxlen=calls_kept)
         )
 
     def keep_frame(self) -> None:
@@ -69,7 +80,10 @@ class Variables:
         self._frames[frame.f_code.co_name].append(frame)
 
     def watch_aggregation(self) -> None:
-        """Keep what is compounded or summed: in `print((1 + returns).prod())`, no variable may hold it."""
+        """Keep each Series that is compounded or summed.
+
+        In `print((1 + df.ret * df.signal).prod())`, for example, no variable holds the strategy's returns.
+        """
 
         def watched(method: Callable[..., Any], kind: Literal["product", "sum"]) -> Callable[..., Any]:
             @wraps(method)
@@ -88,7 +102,10 @@ class Variables:
             )
 
     def scopes(self) -> Iterator[tuple[Reference, dict[str, Any]]]:
-        """Yield the global variables and then those of each call, latest first, with a pathless reference."""
+        """Yield the globals and then each function's locals, its latest call first.
+
+        Each comes with a reference that names the scope and has an empty path.
+        """
         yield Reference("variable"), self._globals
         for function, frames in list(self._frames.items()):
             for number, frame in reversed(list(enumerate(frames, 1))):
@@ -96,7 +113,7 @@ class Variables:
                 yield Reference("variable", function=function, occurrence=occurrence), dict(frame.f_locals)
 
     def series(self, wanted: Reference | None = None) -> Iterator[Series]:
-        """Yield every series or, much more quickly, a few that include the one that is `wanted`."""
+        """Yield every series. If one is `wanted`, save time by skipping most of the others."""
         visited: dict[int, object] = {}
         for scope, variables in self.scopes():
             if wanted is None or wanted._replace(path=()) == scope:
@@ -142,15 +159,17 @@ class Variables:
                 yield from self.series_in(reference.extended(part), inner, wanted, visited)
 
     def borrow_times(self, length: int, *, from_the_start: bool = False) -> Times | None:
-        """Return dates for a series that has none: the last `length` of the shortest calendar that fits.
+        """Return `length` dates for a series that has none, or None if no calendar is about that long.
 
-        With `from_the_start`, return that whole calendar.
+        A calendar is the dates of one of the script's tables or assets. The shortest that fits is used,
+        aligned at its end. With `from_the_start`, that whole calendar is returned.
         """
-        longest = (1 + _WARM_UP_SHARE) * length + _WARM_UP_BARS
+        longest = (1 + _MAX_WARM_UP_FRACTION) * length + _EXTRA_WARM_UP_BARS
         fitting = [times for times in self._calendars if length - 1 <= len(times) < longest]
-        if not fitting or length < _SHORTEST_DATED:
+        if not fitting or length < _MIN_LENGTH_TO_DATE:
             return None
         times = min(fitting, key=len)
+        # The first date is repeated for a series that has one extra value, such as the starting capital.
         return times if from_the_start else np.concatenate([times[:1], times])[-length:]
 
     def is_own_object(self, value: Any) -> bool:
@@ -224,7 +243,8 @@ def _as_pandas(value: Any) -> Any:
     last = value[-1]
     if isinstance(last, Real):
         return pd.Series(list(value), dtype=float)
-    if isinstance(last, pd.Series | np.ndarray) and last.size == 1:  # As yfinance's two-level columns give.
+    if isinstance(last, pd.Series | np.ndarray) and last.size == 1:
+        # With yfinance's two-level columns, each value is a Series of one number.
         return pd.Series([np.asarray(item, float).item() for item in value])
     if isinstance(last, dict | tuple | list) and len(last) < _MAX_RECORD_FIELDS:
         fields = last.values() if isinstance(last, dict) else last

@@ -1,4 +1,8 @@
-"""Defines the plain data that the host sends into the sandbox for one run of a whole script."""
+"""Defines the plain data that the host (the process outside the sandbox) sends in to run a user's script.
+
+The script cannot reach the network or the user's files, so the host serves its prices. When the script asks
+for a ticker or a file that the `Job` lacks, the run ends, and the host adds it and starts again.
+"""
 
 from dataclasses import dataclass, field
 from typing import TypeAlias
@@ -14,20 +18,20 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx", ".xlsm", ".xls")
 
 @dataclass(frozen=True)
 class Prices:
-    """One asset's bars. Arrays travel as bytes, since host and guest may have different releases of NumPy."""
+    """One asset's bars. Arrays travel as bytes, since the sandbox may have another release of NumPy."""
 
     packed_times: bytes
     packed_values: bytes
     zone: str
     is_intraday: bool
     are_instants: bool
-    """Whether the times are in UTC, and not on the clocks of `zone`."""
+    """True if the times are in UTC, and False if they are local times in the time zone `zone`."""
     actions: dict[str, bytes]
     """Each bar's dividends, splits and capital gains under yfinance's names, as far as they are known."""
     price_hint: int
     """The number of decimals to which yfinance rounds."""
     complete_until: str | None
-    """The local time after which Yahoo may have bars that its cached download lacks."""
+    """The local time up to which a cached Yahoo download is complete. Asking for later bars refreshes it."""
 
     @property
     def times(self) -> npt.NDArray[np.datetime64]:
@@ -44,10 +48,13 @@ class Cells:
     """The cells of a file that hold one asset's open, high, low, close, volume and Adj Close."""
 
     asset: int
+    """The asset's index in `Job.assets`."""
     columns: list[int | None]
+    """The file's column for each of the six fields, or None if it has none."""
     rows: list[int]
     """The lines or rows of the file, counted from 0."""
     bar_of_row: list[int]
+    """For each of `rows`, the index of the asset's bar that it holds."""
     corrections: bytes | None = None
     """Six floats for each bar, which replace the file's values wherever they are not NaN."""
 
@@ -82,13 +89,14 @@ class Job:
     with_adj_close: bool = False
     """True if that `df` has an Adj Close column."""
     capitals: list[float] = field(default_factory=list)
-    """The round sums of money in the code, any of which the account may start with."""
+    """The round amounts of money that appear in the code. Any of them may be the starting capital."""
     assets: list[Prices] = field(default_factory=list)
     tickers: dict[str, int | None] = field(default_factory=dict)
     """The index in `assets` of each ticker that was asked for, or None if it has no prices."""
     files: dict[str, File | None] = field(default_factory=dict)
     """Each file that was asked for, or None if it cannot be served."""
     folders: dict[str, list[str]] = field(default_factory=dict)
+    """The names of the files to show in each folder that the script has listed."""
 
 
 @dataclass(frozen=True)
@@ -96,16 +104,22 @@ class Variation:
     """What differs from one run of a script to the next."""
 
     seconds: float
+    """The time limit."""
     seed: int = 0
     packed_multipliers: tuple[bytes | None, ...] = ()
     """For each asset, what its prices are multiplied by, or None to leave them as they are."""
     target: Target | None = None
-    """The result to fetch. Without a target, the run surveys all its series."""
+    """The series to report as the result. Without one, the run surveys (summarises) all its series."""
     expression: str | None = None
     """The user's `--equity`, which a survey tries to evaluate."""
     follows_loops: bool = False
+    """True if a survey should also record how variables change inside loops, to rebuild an equity curve."""
     noted: tuple[int, int, int, int] | None = None
-    """The arguments of `Notes`, with the time in microseconds, if the run is to take notes."""
+    """If set, the run hashes what each statement assigns for the early bars (see `guest/notes.py`).
+
+    The members are the time of the last early bar in microseconds, the number of later bars, and the minimum
+    and maximum length of a series with a row for each bar.
+    """
 
     def multipliers(self, asset: int) -> Floats | None:
         packed = self.packed_multipliers[asset] if self.packed_multipliers else None
@@ -121,9 +135,13 @@ class Requests:
     """What the script has asked for in this run."""
 
     wanted: list[tuple[str, str]] = field(default_factory=list)
-    """The kind and the name of each thing that the job lacks. The host adds them and runs it again."""
+    """The kind (such as "ticker" or "file") and the name of each thing that the job lacks."""
     used: dict[str, tuple[int, int] | None] = field(default_factory=dict)
-    """Each ticker and file that was read, with the first and the last time if a window was asked for."""
+    """Each ticker and file that was read.
+
+    A file maps to None. A ticker maps to the times of the first and the last bar served, in microseconds, or
+    to the empty range (0, -1) if none was.
+    """
     remarks: dict[str, None] = field(default_factory=dict)
     """Sentences for the user about what the script was denied, as an ordered set."""
 

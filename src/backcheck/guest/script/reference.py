@@ -1,4 +1,4 @@
-"""Defines the reference by which a script's series is named in one run and found again in another."""
+"""Defines a reference: the address of a numeric series in a user's script, valid from one run to the next."""
 
 import re
 from typing import Literal, NamedTuple, TypeAlias
@@ -6,21 +6,24 @@ from typing import Literal, NamedTuple, TypeAlias
 from backcheck.guest.location import Location
 
 Framework: TypeAlias = Literal["pandas", "backtrader", "backtesting.py", "vectorbt"]
-_LONGEST_KEY = 200
+_MAX_KEY_LENGTH = 200
 
 
 class Part(NamedTuple):
     """One part of a path into a script's data. `frames['SPY'].equity` has a name, a key and an attribute."""
 
     kind: Literal["name", "key", "index", "attribute", "row_sum", "column"]
-    """A key is a string, and an index is any other subscript. A column belongs to a framework's run."""
+    """A key is a string subscript, and an index is any other subscript.
+
+    A row_sum is a table's sum across its columns. A column is one of the portfolios in a vectorbt backtest.
+    """
     text: str = ""
 
     @classmethod
     def subscript(cls, key: object) -> "Part":
         if isinstance(key, str):
-            return cls("key", key[:_LONGEST_KEY].encode(errors="replace").decode())
-        return cls("index", repr(key)[:_LONGEST_KEY])
+            return cls("key", key[:_MAX_KEY_LENGTH].encode(errors="replace").decode())
+        return cls("index", repr(key)[:_MAX_KEY_LENGTH])
 
     def __str__(self) -> str:
         formats = {
@@ -54,17 +57,21 @@ class Reference(NamedTuple):
     function: str = ""
     location: Location | None = None
     occurrence: int | None = None
-    """Which call, run or pass it is, counting from 1. None if no number is needed to tell it apart."""
+    """Which call, framework run or pass (one execution of a whole loop) it is, counting from 1.
+
+    None if no number is needed to tell it apart.
+    """
     framework: Framework = "pandas"
     shares: Path = ()
+    """For an account, the variable that holds the number of shares."""
     is_adjusted: bool = False
     """True if an account's shares are valued at adjusted closes."""
     is_unsold: bool = False
-    """True if an account leaves out a sale that follows its loop."""
+    """True if an account ignores a final sale after the loop, and values the shares at the last close."""
 
     @property
     def name(self) -> str:
-        """The part of the description that the script's author chose."""
+        """The variable names and keys in the reference, such as `df['equity']` or `cash + shares`."""
         return " + ".join("".join(map(str, path)) for path in (self.path, self.shares) if path)
 
     @property
@@ -75,7 +82,10 @@ class Reference(NamedTuple):
         return self._replace(path=(*self.path, part))
 
     def is_sibling(self, reference: "Reference") -> bool:
-        """Return whether two series differ only in keys and numbers, as the trials of one search do."""
+        """Return whether two references differ only in subscripts, digits, location and occurrence.
+
+        The backtests of one parameter search do, such as `results[10]` and `results[20]`.
+        """
         return self._without_keys() == reference._without_keys()
 
     def _without_keys(self) -> "Reference":

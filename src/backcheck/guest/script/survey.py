@@ -1,7 +1,8 @@
-"""Defines what a script's first run reports about its series and its printed figures, as plain data.
+"""Defines the survey: what a script's first run reports about its numeric series and its printed numbers.
 
-The host ranks these records and answers with a `Target`, which is all that later runs fetch. Both sides
-use `reproduces` to ask whether a series gives a printed figure.
+A printed number is called a figure. The host, outside the sandbox, looks for the series that is the script's
+result, mainly by asking which one `reproduces` a figure. It names its choice in a `Target`, and later runs
+report only that series.
 """
 
 import math
@@ -12,12 +13,21 @@ from backcheck.guest.location import Location
 from backcheck.guest.script.reference import Reference
 
 Form: TypeAlias = Literal["level", "cumulative", "log_cumulative", "compounded", "log", "summed"]
-"""How a series holds a result. The first three are running totals, and the others have a return per bar."""
+"""How a series encodes an equity curve.
+
+| form | each value is |
+| --- | --- |
+| level | the account's value |
+| cumulative, log_cumulative | the simple or the log return since the start |
+| compounded, log | one period's simple or log return |
+| summed | one period's return, to be added up without compounding |
+"""
 Role: TypeAlias = Literal["return", "value", "annual", "sharpe", "drawdown", "other", "unknown"]
 """What a printed figure's label says that it is."""
 
-LARGEST_TOTAL = 1e60  # A larger growth would overflow when it is annualised.
-CONVENTION_TOLERANCE = 0.002  # Scripts count years and standard deviations in slightly different ways.
+LARGEST_TOTAL = 1e60  # A larger total return would overflow when it is annualised.
+# A relative tolerance, because scripts count years and standard deviations in slightly different ways.
+CONVENTION_TOLERANCE = 0.002
 _BARS_PER_YEAR = (252, 365, 12)
 
 
@@ -44,16 +54,20 @@ class Figure(NamedTuple):
 
 
 class Summary(NamedTuple):
-    """The statistics of a series when it is read as an equity curve in one particular way."""
+    """The statistics of a series when it is interpreted as an equity curve with one `form` and `unit`."""
 
     form: Form
     unit: float | None
-    """The number that stands for the whole starting account. None means the series' first value."""
+    """What the values are divided by: 1 for fractions, 100 for percentages, or the capital for money.
+
+    None means the series' first value.
+    """
     start: float
+    """`unit`, or the series' first value if that is None."""
     total: float
-    """The growth of the series itself, as the script would print it."""
+    """The total return of the series as it stands, which is what the script would print."""
     earned: float
-    """The same without a framework's deposits and withdrawals."""
+    """The time-weighted total return, which excludes a broker's deposits and withdrawals."""
     length: int
     sharpe: float
     """The mean return per bar over its standard deviation, not annualised."""
@@ -61,16 +75,16 @@ class Summary(NamedTuple):
     active_bars: int
     """How many bars have a return other than 0."""
     only_holds: bool
-    """True if the returns are simply those of an asset that was served."""
+    """True if the series is just buy-and-hold: its returns are those of one of the script's assets."""
 
 
 class Surveyed(NamedTuple):
-    """One series of numbers, with every reference that holds it and each way to read it."""
+    """One series of numbers, with each place where the script keeps it and a summary per interpretation."""
 
     references: list[Reference]
     is_dated: bool
     summaries: list[Summary]
-    """The likeliest reading comes first."""
+    """The likeliest interpretation comes first."""
 
 
 class Target(NamedTuple):
@@ -95,7 +109,8 @@ def printable_numbers(
 ) -> list[float]:
     """Return each number that a script might print for a curve, under a label with that role.
 
-    `capitals` are the sums of money that the script may start with.
+    `capitals` are the amounts of money that the script may start with. `is_framework` is true if a
+    backtesting framework, such as Backtrader, produced the curve.
     """
     total, growth = summary.total, 1 + summary.total
     if role == "drawdown":
@@ -111,8 +126,8 @@ def printable_numbers(
         return [rate * scale for rate in rates for scale in (1, 100)]
     numbers = [100 * total, 100 * growth]
     if not is_percent:
-        sums = capitals if summary.start in (1, 100) else [summary.start]
-        numbers += [money * share for money in (1, *sums) for share in (growth, total)]
+        amounts = capitals if summary.start in (1, 100) else [summary.start]
+        numbers += [amount * factor for amount in (1, *amounts) for factor in (growth, total)]
         if is_framework and growth > 0:  # Backtrader's analyzer prints a log return.
             numbers.append(math.log(growth))
     return numbers

@@ -1,1 +1,1 @@
-"""This package serves prices to a script inside the sandbox, through files and through yfinance."""
+"""Serves prices to a user's script inside the sandbox, through files and a stand-in for yfinance."""

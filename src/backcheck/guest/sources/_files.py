@@ -1,6 +1,8 @@
-"""This module lets a script find its price files, and write to any path, as on the user's machine.
+"""Lets a script in the sandbox find its price files, and write to any path, as on the user's machine.
 
-Every path is redirected into the scratch folder. That is a convenience, and the sandbox is the guard.
+The script's paths are redirected into the scratch folder, the only place where it may write. This is for
+convenience and not for security, which the sandbox provides. A local path is the redirected one. The host,
+outside the sandbox, supplies the price files in the `Job`.
 """
 
 import builtins
@@ -28,6 +30,7 @@ _NATIVE_READERS = {
     "pyarrow.csv": ("read_csv",),
     "pyarrow.parquet": ("read_table",),
 }
+# Calls that pass through these modules are attributed to whoever called them.
 _PATH_MODULES = ("genericpath", "posixpath", "pathlib", "glob", "os", __name__)
 
 
@@ -44,6 +47,7 @@ class Files:
         self.folder = f"{self._scratch}/a/b/c/script"  # This is deep enough for "../../data".
         system_folders = {sys.prefix + "/lib", *sys.path, "/proc", "/sys", "/dev"}
         self._system_prefixes = tuple(f"{folder}/" for folder in system_folders)
+        # The local paths of the price files that have been written for the script, and not overwritten by it.
         self._served: set[str] = set()
 
     def install(self) -> None:
@@ -72,9 +76,8 @@ class Files:
             )
         for name in ("glob", "rglob", "iterdir"):
             _redirect(pathlib.Path, name, lambda path: pathlib.Path(self._path_to_list(path)))
-        if accessor := getattr(
-            pathlib, "_NormalAccessor", None
-        ):  # Python 3.10 keeps the original functions here.
+        # Python 3.10's pathlib keeps its own references to the original functions.
+        if accessor := getattr(pathlib, "_NormalAccessor", None):
             for name, function in {"open": io.open, "stat": os.stat, "mkdir": os.mkdir}.items():
                 setattr(accessor, name, staticmethod(function))  # type: ignore[arg-type]
         pd.io.common.check_parent_directory = lambda _: None  # type: ignore[attr-defined]
@@ -122,7 +125,7 @@ class Files:
         return local
 
     def _path_to_check(self, path: Any) -> Any:
-        """Return the path whose status to read. Any folder that the script checks for exists."""
+        """Return the path to pass to `stat`. A missing folder that the script checks for is created."""
         local = self._provide(path, "check")
         is_folder = local is path and not os.path.splitext(path)[1] and not _exists(path)
         return self._path_to_enter(path) if is_folder and _is_called_by_script() else local
@@ -135,29 +138,31 @@ class Files:
         local = self._local_path(path)
         if not local.startswith(self._scratch) or not _is_called_by_script():
             return local if _exists(local) else path
-        if (asked := self._user_path(local)) not in self._job.folders:
-            self._requests.want("folder", [asked])
-        for name in self._job.folders[asked]:
+        if (user_path := self._user_path(local)) not in self._job.folders:
+            self._requests.want("folder", [user_path])
+        for name in self._job.folders[user_path]:
             self._provide(os.path.join(local, name), "file")
         return self._path_to_enter(local)
 
     def _provide(self, path: Any, request_kind: str) -> Any:
-        """Write a price file if `path` names one, and return its local path. Return any other path as it is.
+        """Return the local path if a file is there or can be served, and otherwise `path` itself.
 
-        If the host has not yet been asked for the file, this ends the run with a request of `request_kind`.
+        A price file is written on first use. If the host has not yet been asked for the file, this ends the
+        run with a request of `request_kind`: "file" to read it, or "check" to see whether it exists.
         """
         local = self._local_path(path)
         if not local.startswith(self._scratch):
             return path
-        if local.startswith(f"{self._root}/etc/"):  # A library that saw the real file would fail to open it.
+        if local.startswith(f"{self._root}/etc/"):
+            # Make /etc look empty. Otherwise a library would see a file there, and then fail to open it.
             return local
         if not _exists(local) and local.lower().endswith(TABLE_SUFFIXES):
-            asked = self._user_path(local)
-            if (file := self._job.files.get(asked)) is not None:
+            user_path = self._user_path(local)
+            if (file := self._job.files.get(user_path)) is not None:
                 _write(local, render_file(file, self._variation))
                 self._served.add(local)
-            elif asked not in self._job.files:
-                self._requests.want(request_kind, [asked])
+            elif user_path not in self._job.files:
+                self._requests.want(request_kind, [user_path])
         return local if _exists(local) else path
 
 
@@ -174,7 +179,7 @@ def _redirect(owner: object, name: str, locate: Callable[[Any], Any]) -> None:
 
 
 def _is_called_by_script() -> bool:
-    """Return whether the audited code uses the path itself, and not a library that looks for its settings."""
+    """Return whether the current file operation comes from the script, and not from inside a library."""
     frame: Any = sys._getframe(1)
     while frame and str(frame.f_globals.get("__name__")).startswith(_PATH_MODULES):
         frame = frame.f_back

@@ -1,4 +1,8 @@
-"""This module writes a script's price file again with other prices, in the file's own layout."""
+"""Rewrites a script's price file with other prices, keeping the file's own layout.
+
+Two kinds of change are made. Corrections replace bad values in the file. The multipliers of a variation (the
+settings of one run) then scale the prices, so that the audit can see how the script responds.
+"""
 
 import csv
 import io
@@ -13,9 +17,9 @@ import pandas as pd
 
 from backcheck.guest.script.job import File, Floats, Variation
 
-_GROUPING_MARKS = ".,'\u2019\u00a0\u202f "
-_NUMBER = re.compile(rf"\d[\d{_GROUPING_MARKS}]*\d(?:[eE][+-]?\d+)?|\d")
-_VOLUME = 4  # The position of the volume among an asset's six values.
+_THOUSANDS_SEPARATORS = ".,'\u2019\u00a0\u202f "
+_NUMBER = re.compile(rf"\d[\d{_THOUSANDS_SEPARATORS}]*\d(?:[eE][+-]?\d+)?|\d")
+_VOLUME_INDEX = 4  # The position of the volume in (open, high, low, close, volume, Adj Close).
 
 
 class _Change(NamedTuple):
@@ -26,6 +30,7 @@ class _Change(NamedTuple):
     is_replacement: bool
     rows: list[int]
     numbers: Floats
+    """The multiplier or the replacement for each of `rows`."""
 
 
 def render_file(file: File, variation: Variation) -> bytes:
@@ -52,7 +57,7 @@ def _find_changes(file: File, variation: Variation) -> Iterator[_Change]:
                 if column is not None and (changed := differs[:, field]).any():
                     yield _Change(
                         column,
-                        field == _VOLUME,
+                        field == _VOLUME_INDEX,
                         is_replacement,
                         rows[changed].tolist(),
                         by_row[changed, field],
@@ -66,6 +71,7 @@ def _render_text(file: File, changes: list[_Change]) -> bytes:
     for change in changes:
         for row, number in zip(change.rows, change.numbers.tolist(), strict=True):
             changes_by_line[row].append((change, number))
+    # A quoted cell may hold a line break, so one record spans the lines from `start` to `end`.
     first = start = min(changes_by_line)
     reader = csv.reader(lines[first:], delimiter=file.separator, skipinitialspace=True)
     for values in reader:
@@ -84,7 +90,7 @@ def _render_text(file: File, changes: list[_Change]) -> bytes:
 
 
 def _cells_as_written(record: str, values: list[str], separator: str) -> list[str]:
-    """Return the text, quotes included, from which the csv module read each of a record's `values`."""
+    """Split a CSV record into its cells' raw text, quotes included. `values` are the cells as parsed."""
     pieces = record.split(separator)
     if len(pieces) == len(values):
         return pieces
@@ -92,25 +98,31 @@ def _cells_as_written(record: str, values: list[str], separator: str) -> list[st
     return [separator.join(islice(remaining, value.count(separator) + 1)) for value in values]
 
 
-def _change_cell(cell: str, change: _Change, number: float, point: str) -> str:
-    """Change the number in a cell, keeping the quotes, currency sign and grouping."""
-    if point == ".":
+def _change_cell(cell: str, change: _Change, number: float, decimal_point: str) -> str:
+    """Multiply or replace the number in a cell, keeping its quotes, currency sign and separators."""
+    if decimal_point == ".":
         try:
-            written = float(cell)
+            old_value = float(cell)
         except ValueError:
             pass
         else:
-            value = number if change.is_replacement else written * number
+            value = number if change.is_replacement else old_value * number
             return f"{value:.0f}" if change.is_volume and "." not in cell else f"{value:#.13g}"
-    if change.is_replacement:  # A replacement is above 0, and the value that it replaces may not be.
+    if change.is_replacement:  # A replacement is always positive, so drop the old value's minus sign.
         cell = cell.replace("-", "")
     if (match := _NUMBER.search(cell)) is None:
         return cell
-    grouping = next((mark for mark in match[0] if mark in _GROUPING_MARKS and mark != point), "")
-    written = float(match[0].replace(grouping, "").replace(point, "."))
-    value = number if change.is_replacement else written * number
-    digits = f"{value:_.0f}" if change.is_volume and point not in match[0] else f"{value:_.10f}"
-    return cell[: match.start()] + digits.replace(".", point).replace("_", grouping) + cell[match.end() :]
+    thousands_separator = next(
+        (mark for mark in match[0] if mark in _THOUSANDS_SEPARATORS and mark != decimal_point), ""
+    )
+    old_value = float(match[0].replace(thousands_separator, "").replace(decimal_point, "."))
+    value = number if change.is_replacement else old_value * number
+    digits = f"{value:_.0f}" if change.is_volume and decimal_point not in match[0] else f"{value:_.10f}"
+    return (
+        cell[: match.start()]
+        + digits.replace(".", decimal_point).replace("_", thousands_separator)
+        + cell[match.end() :]
+    )
 
 
 def _render_parquet(file: File, changes: list[_Change]) -> bytes:
@@ -121,8 +133,8 @@ def _render_parquet(file: File, changes: list[_Change]) -> bytes:
         values[rows] = numbers if is_replacement else values[rows] * numbers
         keeps_type = is_volume or original.dtype == "f4"
         table.isetitem(column, values.astype(original.to_numpy().dtype) if keeps_type else values)
-    table.to_parquet(written := io.BytesIO())
-    return written.getvalue()
+    table.to_parquet(buffer := io.BytesIO())
+    return buffer.getvalue()
 
 
 def _render_workbook(file: File, changes: list[_Change]) -> bytes:
@@ -137,5 +149,5 @@ def _render_workbook(file: File, changes: list[_Change]) -> bytes:
                 cell.value = _change_cell(cell.value, change, number, file.decimal_point)
             elif isinstance(cell.value, int | float):
                 cell.value = number if change.is_replacement else cell.value * number
-    book.save(written := io.BytesIO())
-    return written.getvalue()
+    book.save(buffer := io.BytesIO())
+    return buffer.getvalue()

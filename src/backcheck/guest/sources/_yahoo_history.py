@@ -1,6 +1,7 @@
-"""Answers one call of yfinance's `Ticker.history` from the bars that the host has served.
+"""Imitates yfinance's `Ticker.history` inside the sandbox, using bars that the host process has sent in.
 
-`tests/market/test_yfinance.py` holds the answers equal to the real library's.
+`tests/market/test_yfinance.py` checks that the results equal the real library's. A remark is a sentence for
+the user about something that the script asked for and did not get.
 """
 
 import datetime
@@ -14,14 +15,14 @@ import pandas as pd
 
 from backcheck.guest.script.job import Job, Prices, Requests, Variation
 
-_PRICES = ["Open", "High", "Low", "Close", "Adj Close"]
+_PRICE_COLUMNS = ["Open", "High", "Low", "Close", "Adj Close"]
 _PERIOD_UNITS = {"d": "days", "wk": "weeks", "mo": "months", "y": "years"}
-# Bars longer than a day are made from daily ones, by these rules of pandas.
-_LONGER_BARS = {"1wk": "W-MON", "1mo": "MS", "3mo": "3MS"}
-_SAME_INTERVALS = {"60m": "1h", "5d": "1wk"}
-_SUMMARIES = {"Open": "first", "High": "max", "Low": "min", "Close": "last", "Adj Close": "last"}
-# A window may start or end this far outside the bars, in a run of holidays, without a remark.
-_SLACK = pd.Timedelta(7, "D")
+# Bars longer than a day are resampled from daily ones.
+_RESAMPLE_RULES = {"1wk": "W-MON", "1mo": "MS", "3mo": "3MS"}
+_INTERVAL_ALIASES = {"60m": "1h", "5d": "1wk"}
+_AGGREGATIONS = {"Open": "first", "High": "max", "Low": "min", "Close": "last", "Adj Close": "last"}
+# The requested dates may reach this far beyond the bars without a remark, to allow for holidays.
+_WINDOW_TOLERANCE = pd.Timedelta(7, "D")
 _SECOND = pd.Timedelta(1, "s")
 _LATEST_RELEASE = "1.9.0"
 
@@ -36,23 +37,23 @@ def installed_version() -> str:
 
 def ticker_key(symbol: str, interval: str) -> str:
     """Return the name under which the host serves a symbol's bars, such as "SPY 1d"."""
-    return f"{symbol} {_SAME_INTERVALS.get(interval.lower(), interval.lower())}"
+    return f"{symbol} {_INTERVAL_ALIASES.get(interval.lower(), interval.lower())}"
 
 
 def empty_history() -> pd.DataFrame:
     """Return what yfinance gives when Yahoo has no bars."""
-    return pd.DataFrame(dict.fromkeys([*_PRICES, "Volume"], np.nan), pd.Index([], name="Date"))
+    return pd.DataFrame(dict.fromkeys([*_PRICE_COLUMNS, "Volume"], np.nan), pd.Index([], name="Date"))
 
 
 class History:
-    """Serves bars as the release of yfinance numbered `version` would, with one run's alterations."""
+    """Serves bars as the release of yfinance numbered `version` would, with one run's price changes."""
 
     def __init__(self, job: Job, variation: Variation, requests: Requests, version: str) -> None:
         self._job, self._variation, self._requests = job, variation, requests
         self.release = tuple(map(int, re.findall(r"\d+", version)[:3]))
 
     def request(self, keys: list[str]) -> None:
-        """Interrupt the script, to be run again, if the host has not yet been asked for some of `keys`."""
+        """End the run if any of `keys` is new, so that the host can fetch its bars and start again."""
         self._requests.want("ticker", [key for key in keys if key not in self._job.tickers])
 
     def remark(self, text: str) -> None:
@@ -78,26 +79,26 @@ class History:
         """Return a symbol's bars. The other arguments are those of `Ticker.history`."""
         key = ticker_key(symbol, interval)
         self.request([key])
-        self._requests.used.setdefault(key, (0, -1))
+        self._requests.used.setdefault(key, (0, -1))  # An empty range of times, until some bars are served.
         if (asset := self._job.tickers[key]) is None:
             return empty_history()
         prices = self._job.assets[asset]
         frame = self._in_window(self._all_bars(asset), key, prices, period, start, end)
         if frame.empty:
             return empty_history()
-        if rule := _LONGER_BARS.get(key.split()[-1]):
-            frame = _summarised(frame, rule)
+        if rule := _RESAMPLE_RULES.get(key.split()[-1]):
+            frame = _resampled(frame, rule)
         frame.index = _with_frequency(pd.DatetimeIndex(frame.index), key.split()[-1])
         if repair:
             frame["Repaired?"] = False
         if auto_adjust or back_adjust:
             adjusted = frame.pop("Adj Close")
-            for name in _PRICES[:3]:
+            for name in _PRICE_COLUMNS[:3]:
                 frame[name] *= adjusted / frame["Close"]
             if auto_adjust:
                 frame["Close"] = adjusted
         if rounding:
-            frame = frame.round(dict.fromkeys(_PRICES, prices.price_hint))
+            frame = frame.round(dict.fromkeys(_PRICE_COLUMNS, prices.price_hint))
         if not actions:
             return frame.drop(columns=["Dividends", "Stock Splits", "Capital Gains"], errors="ignore")
         self._remark_on_missing_actions(symbol, prices)
@@ -107,16 +108,17 @@ class History:
         prices = self._job.assets[asset]
         multipliers = self._variation.multipliers(asset)
         values = prices.values(multipliers)
-        columns: dict[str, Any] = dict(zip(_PRICES, values[:, [0, 1, 2, 3, 5]].T, strict=True))
+        columns: dict[str, Any] = dict(zip(_PRICE_COLUMNS, values[:, [0, 1, 2, 3, 5]].T, strict=True))
         columns["Volume"] = values[:, 4].round().astype(np.int64)
         columns |= {"Dividends": 0.0, "Stock Splits": 0.0}
-        # Only funds have this column, and a file with no splits does not tell whether it is a fund's.
+        # yfinance gives this column only for funds. Prices that came without corporate actions do not show
+        # whether they are a fund's, so add the column if the script mentions it.
         if "Stock Splits" not in prices.actions and "Capital Gains" in self._job.code:
             columns["Capital Gains"] = 0.0
         for name, packed in prices.actions.items():
             is_cash = name != "Stock Splits"
             columns[name] = np.frombuffer(packed) * (_cash_multipliers(multipliers) if is_cash else 1)
-        return pd.DataFrame(columns, _stamps(prices))
+        return pd.DataFrame(columns, _timestamp_index(prices))
 
     def _remark_on_missing_actions(self, symbol: str, prices: Prices) -> None:
         for name in ("Dividends", "Stock Splits"):
@@ -129,26 +131,30 @@ class History:
     def _in_window(
         self, frame: pd.DataFrame, key: str, prices: Prices, period: str | None, start: Any, end: Any
     ) -> pd.DataFrame:
-        """Return the bars that were asked for, and note which they are."""
+        """Return the bars that were asked for, and record their range of times as used."""
         times = pd.DatetimeIndex(frame.index)
-        first = _moment(start, times.tz) if start else None
-        last = _moment(end, times.tz) if end else None
+        first = _parse_time(start, times.tz) if start else None
+        last = _parse_time(end, times.tz) if end else None
         first, last = self._window(times, period and period.lower(), first, last)
-        limit = prices.complete_until
-        if limit is not None and (last is None or last.tz_localize(None) > pd.Timestamp(limit)):
+        complete_until = prices.complete_until
+        if complete_until is not None and (
+            last is None or last.tz_localize(None) > pd.Timestamp(complete_until)
+        ):
             self._requests.want("refresh", [key])
-        if (first and first < times[0] - _SLACK) or (last and last > times[-1] + _SLACK):
+        if (first and first < times[0] - _WINDOW_TOLERANCE) or (
+            last and last > times[-1] + _WINDOW_TOLERANCE
+        ):
             self.remark(
                 f"{key.split()[0]} has bars only from {times[0].date()} to {times[-1].date()}, and the "
                 "script asked for more."
             )
         frame = frame[(times >= (first or times[0])) & (times < (last or times[-1] + _SECOND))].copy()
         if len(frame):
-            ends = [int(frame.index[row].tz_localize(None).value) // 1000 for row in (0, -1)]
-            earlier = self._requests.used[key]
-            if earlier and earlier[0] <= earlier[1]:
-                ends += earlier
-            self._requests.used[key] = (min(ends), max(ends))
+            bounds = [int(frame.index[row].tz_localize(None).value) // 1000 for row in (0, -1)]
+            earlier_bounds = self._requests.used[key]
+            if earlier_bounds and earlier_bounds[0] <= earlier_bounds[1]:
+                bounds += earlier_bounds
+            self._requests.used[key] = (min(bounds), max(bounds))
         return frame
 
     def _window(
@@ -168,17 +174,17 @@ class History:
             is_past_end = last is not None and times[-1] >= last
             return _start_of_range(times, period or "1mo"), times[-1] if is_past_end else None
         if self.release == (0, 2, 64) and first and not (last or period):
-            return first, first + _length("1mo")
+            return first, first + _period_offset("1mo")
         if first and last and period and self.release > (0, 2, 64):
             raise ValueError("Setting period, start and end is nonsense. Set maximum 2 of them.")
         if first is None and last:
-            return last - _length(period or "1mo"), last
+            return last - _period_offset(period or "1mo"), last
         if first and last is None and period:
-            return first, first + _length(period)
+            return first, first + _period_offset(period)
         return first, last
 
 
-def _stamps(prices: Prices) -> pd.DatetimeIndex:
+def _timestamp_index(prices: Prices) -> pd.DatetimeIndex:
     times = pd.DatetimeIndex(prices.times, name="Datetime" if prices.is_intraday else "Date")
     if int(pd.__version__.split(".")[0]) < 3:
         times = times.as_unit("ns")
@@ -190,24 +196,28 @@ def _stamps(prices: Prices) -> pd.DatetimeIndex:
 
 
 def _cash_multipliers(multipliers: Any) -> Any:
-    """Return what a payment is multiplied by: as much as the close before it, or 0 if it is reinvested."""
+    """Return the multipliers for dividends and capital gains, given those for the prices.
+
+    A payment is scaled like the previous close, which keeps its yield. If Close and Adj Close have different
+    multipliers, the altered closes already include the payments, which then become 0.
+    """
     if multipliers is None:
         return 1
     are_reinvested = not np.array_equal(multipliers[:, 3], multipliers[:, 5])
     return 0 if are_reinvested else np.append(1, multipliers[:-1, 3])
 
 
-def _summarised(days: pd.DataFrame, rule: str) -> pd.DataFrame:
-    """Return weekly, monthly or quarterly bars. As Yahoo's do, quarters start in the first month."""
+def _resampled(days: pd.DataFrame, rule: str) -> pd.DataFrame:
+    """Return weekly, monthly or quarterly bars. As at Yahoo, quarters count from the first month."""
     periods = days.resample(rule, label="left", closed="left")
-    frame = periods.agg({name: _SUMMARIES.get(str(name), "sum") for name in days})
+    frame = periods.agg({name: _AGGREGATIONS.get(str(name), "sum") for name in days})
     splits = days["Stock Splits"].replace(0, 1).resample(rule, label="left", closed="left").prod()
     return frame.assign(**{"Stock Splits": splits.replace(1, 0)}).dropna()
 
 
 def _with_frequency(index: pd.DatetimeIndex, interval: str) -> pd.DatetimeIndex:
     """Return the index with the interval's frequency if no bar is missing, as yfinance does."""
-    frequencies = {"1d": "B", "1h": "60min", **_LONGER_BARS, "3mo": f"QS-{index[0]:%b}".upper()}
+    frequencies = {"1d": "B", "1h": "60min", **_RESAMPLE_RULES, "3mo": f"QS-{index[0]:%b}".upper()}
     frequency: Any = f"{interval}in" if interval.endswith("m") else frequencies.get(interval)
     # pandas is slow to check business days, so a missing day is ruled out first.
     if interval != "1d" or np.busday_count(index[0].date(), index[-1].date()) + 1 == len(index):
@@ -223,18 +233,18 @@ def _start_of_range(times: pd.DatetimeIndex, period: str) -> pd.Timestamp:
     if sessions := re.fullmatch(r"([1-9]\d*)d", period):  # Yahoo counts trading days.
         return times.normalize().unique()[-int(sessions[1]) :][0]
     try:
-        return times[-1] + _SECOND - _length(period)
+        return times[-1] + _SECOND - _period_offset(period)
     except ValueError:  # yfinance only logs an invalid period, and gives no bars.
         return times[-1] + _SECOND
 
 
-def _length(period: str) -> pd.DateOffset:
+def _period_offset(period: str) -> pd.DateOffset:
     if not (parts := re.fullmatch(r"(\d+)(d|wk|mo|y)", period)):
         raise ValueError(f"Period '{period}' is invalid")
     return pd.DateOffset(**{_PERIOD_UNITS[parts[2]]: int(parts[1])})  # type: ignore[arg-type]
 
 
-def _moment(value: Any, zone: Any) -> pd.Timestamp:
+def _parse_time(value: Any, zone: Any) -> pd.Timestamp:
     """Read a start or an end: seconds since 1970, a date written YYYY-MM-DD, or a date or time object."""
     if isinstance(value, int | np.integer):
         return pd.Timestamp(int(value), unit="s", tz=zone)
@@ -242,5 +252,9 @@ def _moment(value: Any, zone: Any) -> pd.Timestamp:
         value = datetime.datetime.strptime(value, "%Y-%m-%d")
     if not isinstance(value, datetime.date | np.datetime64):
         raise ValueError(f"Unable to parse input dt {value} of type {type(value)}")
-    moment = pd.Timestamp(value)
-    return moment.tz_convert(zone) if moment.tzinfo else moment.tz_localize(zone, nonexistent="shift_forward")
+    timestamp = pd.Timestamp(value)
+    return (
+        timestamp.tz_convert(zone)
+        if timestamp.tzinfo
+        else timestamp.tz_localize(zone, nonexistent="shift_forward")
+    )

@@ -1,7 +1,8 @@
 """Installs a stand-in for the yfinance package, which serves a script its prices without a network.
 
-The stand-in follows the shapes and defaults of the installed release. The real library is not used, because
-`--python` may lack it, it counts periods back from today, and it would parse JSON again in every run.
+The stand-in copies the table layouts and the defaults of the installed release. The real library is not used,
+because the user's own Python (`--python`) may lack it, it counts periods back from today, and it would parse
+JSON again in every run.
 """
 
 import importlib.machinery
@@ -31,7 +32,11 @@ _EXCEPTIONS = {
 
 
 class Yahoo:
-    """The stand-in for one run of a script."""
+    """The stand-in for one run of a script.
+
+    `job` has the prices, `variation` says how this run alters them, and `requests` records what the script
+    asks for.
+    """
 
     def __init__(self, job: Job, variation: Variation, requests: Requests, version: str = _VERSION) -> None:
         self._history = History(job, variation, requests, version)
@@ -61,13 +66,13 @@ class Yahoo:
             ),
             **{"download": self.download, "Ticker": ticker, "Tickers": tickers, "config": settings},
         }
-        corpus_facts = {
+        package_attributes = {
             "__version__": self._version,
             "__author__": "Ran Aroussi",
             "__all__": list(public),
             "__path__": [],
         }
-        package = self._module("yfinance", submodules | public | corpus_facts)
+        package = self._module("yfinance", submodules | public | package_attributes)
         return {module.__name__: module for module in (package, *submodules.values())}
 
     def download(
@@ -119,7 +124,7 @@ class Yahoo:
             except ValueError as error:  # yfinance only logs a symbol's error.
                 self._history.remark(f"yfinance gives no bars of {symbol}: {error}")
                 frames[symbol] = empty_history()
-        frames = self._on_one_index(frames, ignore_tz=ignore_tz)
+        frames = self._align_frames(frames, ignore_tz=ignore_tz)
         if len(symbols) == 1 and release < (0, 2, 46):
             return frames[symbols[0]]
         table = pd.concat(frames, axis=1, sort=True, names=["Ticker", "Price"])
@@ -129,27 +134,27 @@ class Yahoo:
             return table.droplevel("Ticker", axis=1).rename_axis(None, axis=1)
         return table
 
-    def _on_one_index(self, frames: dict[str, pd.DataFrame], *, ignore_tz: bool) -> dict[str, pd.DataFrame]:
-        """Put the frames in one zone, or none, and give each the times of all."""
+    def _align_frames(self, frames: dict[str, pd.DataFrame], *, ignore_tz: bool) -> dict[str, pd.DataFrame]:
+        """Convert the frames to one time zone, or to none, and reindex each on the union of their times."""
         release = self._history.release
-        filled = {symbol: frame for symbol, frame in frames.items() if len(frame)}
-        zones = sorted(str(pd.DatetimeIndex(frame.index).tz) for frame in filled.values())
+        non_empty = {symbol: frame for symbol, frame in frames.items() if len(frame)}
+        zones = sorted(str(pd.DatetimeIndex(frame.index).tz) for frame in non_empty.values())
         keeps_zone = release >= (1, 4) or (release < (0, 2, 46) and len(set(zones)) == 1)
         index = pd.DatetimeIndex([])
-        for place, (symbol, frame) in enumerate(filled.items()):
+        for position, (symbol, frame) in enumerate(non_empty.items()):
             if not ignore_tz:
-                filled[symbol] = frame.tz_convert(max(zones, key=zones.count) if keeps_zone else "UTC")
+                non_empty[symbol] = frame.tz_convert(max(zones, key=zones.count) if keeps_zone else "UTC")
             elif (0, 2, 46) <= release < (0, 2, 50):
-                filled[symbol] = frame.tz_localize(None).tz_localize("UTC")
+                non_empty[symbol] = frame.tz_localize(None).tz_localize("UTC")
             else:
-                filled[symbol] = frame.tz_localize(None)
-            times = pd.DatetimeIndex(filled[symbol].index)
-            index = index.union(times) if place else times
-        return {symbol: frame.reindex(index) for symbol, frame in (frames | filled).items()}
+                non_empty[symbol] = frame.tz_localize(None)
+            times = pd.DatetimeIndex(non_empty[symbol].index)
+            index = index.union(times) if position else times
+        return {symbol: frame.reindex(index) for symbol, frame in (frames | non_empty).items()}
 
     def _classes(self) -> tuple[type, type]:
         """Return the classes `Ticker` and `Tickers`, bound to this run."""
-        history, download, refuse = self._history, self.download, self._refuse
+        history, download, raise_not_served = self._history, self.download, self._raise_not_served
         default_period = "1mo" if history.release < (0, 2, 64) else None
 
         class Ticker:
@@ -160,7 +165,7 @@ class Yahoo:
                 return history.bars(self.ticker, period, *arguments, **options)
 
             def __getattr__(self, name: str) -> Any:
-                refuse("yfinance.Ticker", name)
+                raise_not_served("yfinance.Ticker", name)
 
         class Tickers:
             def __init__(self, tickers: Any, session: object = None) -> None:
@@ -194,11 +199,11 @@ class Yahoo:
     def _module(self, name: str, members: dict[str, Any]) -> ModuleType:
         module = ModuleType(name)
         module.__spec__ = importlib.machinery.ModuleSpec(name, None)
-        vars(module).update(members, __getattr__=partial(self._refuse, name))
+        vars(module).update(members, __getattr__=partial(self._raise_not_served, name))
         return module
 
-    def _refuse(self, owner: str, name: str) -> None:
-        """Raise for a member that is not served, and have the audit say so even if the script catches it."""
+    def _raise_not_served(self, owner: str, name: str) -> None:
+        """Raise for an attribute that the stand-in lacks, and tell the user even if the script catches it."""
         message = f"{owner}.{name} is not served: only download() and Ticker.history() are."
         if not name.startswith("_"):
             self._history.remark(message)

@@ -1,4 +1,4 @@
 """Faster replacements for parts of Backtrader, which give the same results to the last bit.
 
-The rest of the guest imports nothing from here, so deleting this package would change no result.
+Other code in the sandbox imports nothing from here. The package exists only for speed.
 """

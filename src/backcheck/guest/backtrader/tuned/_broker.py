@@ -6,14 +6,14 @@ from typing import Any
 import backtrader as bt
 
 from backcheck.guest.backtrader._broker import RecordingBroker
-from backcheck.guest.backtrader._tripwires import watch_vars
+from backcheck.guest.backtrader._tripwires import guard_vars
 from backcheck.guest.request import NEEDS_UNPATCHED
 
 _VALUE_READERS = ("get_value", "getvalue", "get_value_lever", "get_fundvalue", "get_leverage")
 
 
 class LazyPosition(bt.Position):  # type: ignore[misc]
-    """A position whose `datetime` may be set as a day number, and is converted only when it is read."""
+    """A position whose `datetime` may be set as Backtrader's float of days, and is converted when read."""
 
     @property
     def datetime(self) -> Any:
@@ -31,12 +31,17 @@ LazyPosition.__name__ = "Position"  # Error messages must name the class as Back
 
 
 class TunedBroker(bt.brokers.BackBroker):  # type: ignore[misc]
-    """Skips interest and the settlement of futures where there are none, and values the account on demand."""
+    """Skips interest and futures settlement if there are none, and values the account lazily."""
 
     is_simple = False
-    """True while every asset is a share under Backtrader's own commission scheme, with no interest."""
+    """True while every asset is a stock under Backtrader's own commission scheme, with no interest.
+
+    Only then are steps skipped. Any setter resets it, and the next bar checks again.
+    """
     is_value_stale = False
+    """True if the account's value has not been computed for the current bar."""
     last_bar: int | None = None
+    """The index of the last bar to run, or None to run to the end."""
 
     def init(self) -> None:
         super().init()
@@ -72,7 +77,8 @@ class TunedBroker(bt.brokers.BackBroker):  # type: ignore[misc]
         """Try each pending order once, as Backtrader's `next` does."""
         if self.p.checksubmit:
             self.check_submitted()
-        self.pending.append(None)  # Marks where the orders that stay pending start again.
+        # Orders that stay pending are queued again behind this marker, so each is tried only once.
+        self.pending.append(None)
         while (order := self.pending.popleft()) is not None:
             if order.expire():
                 self.notify(order)
@@ -92,31 +98,33 @@ class TunedBroker(bt.brokers.BackBroker):  # type: ignore[misc]
     def _get_value(self, datas: Any = None, lever: bool = False) -> Any:
         """Value the account. The sums are in Backtrader's order, so that they round in the same way."""
         schemes = self.comminfo
-        settings = schemes[None].p
-        is_plain = len(schemes) == settings.mult == settings.leverage == 1 and self.p.shortcash
+        params = schemes[None].p
+        is_plain = len(schemes) == params.mult == params.leverage == 1 and self.p.shortcash
         if datas or lever or self._cash_addition or not (self.is_simple and is_plain):
             return super()._get_value(datas=datas, lever=lever)
-        held = unlevered = unrealized = 0.0
+        market_value = unlevered_value = unrealized = 0.0
         for feed, position in self.positions.items():
             if size := position.size:
-                line = feed.close
-                close = line.array[line._idx]
+                closes = feed.close
+                close = closes.array[closes._idx]
                 value = size * close
                 gain = size * (close - position.price)
-                held += value
+                market_value += value
                 unrealized += gain
-                unlevered = unlevered + (value - gain) + gain if value > 0 else unlevered + value
-        self._value = total = self.cash + unlevered
+                unlevered_value = (
+                    unlevered_value + (value - gain) + gain if value > 0 else unlevered_value + value
+                )
+        self._value = total = self.cash + unlevered_value
         self._fundval = total / self._fundshares
         self._unrealized = unrealized
-        self._valuemkt = unlevered
-        self._valuemktlever = held
-        self._valuelever = self.cash + held
-        self._leverage = held / (unlevered or 1.0)
+        self._valuemkt = unlevered_value
+        self._valuemktlever = market_value
+        self._valuelever = self.cash + market_value
+        self._leverage = market_value / (unlevered_value or 1.0)
         return total
 
 
-def _refreshing_first(name: str, *, is_setter: bool) -> Callable[..., Any]:
+def _with_value_refresh(name: str, *, is_setter: bool) -> Callable[..., Any]:
     """Return Backtrader's method `name`, wrapped so that the account's value is up to date when it runs."""
     unpatched = getattr(bt.brokers.BackBroker, name)
 
@@ -132,10 +140,13 @@ def _refreshing_first(name: str, *, is_setter: bool) -> Callable[..., Any]:
 
 for _name in dir(bt.brokers.BackBroker):
     if _name in _VALUE_READERS or _name.startswith(("set", "add")):
-        setattr(TunedBroker, _name, _refreshing_first(_name, is_setter=_name not in _VALUE_READERS))
+        setattr(TunedBroker, _name, _with_value_refresh(_name, is_setter=_name not in _VALUE_READERS))
 
 
 class TunedRecordingBroker(RecordingBroker, TunedBroker):
-    """The broker for untrusted code. `vars(broker)` would show stale figures, so it trips a wire."""
+    """The tuned broker for untrusted code.
 
-    __dict__ = watch_vars(RecordingBroker, NEEDS_UNPATCHED)
+    `vars(broker)` would show stale values, so a strategy that calls it is run again on unpatched Backtrader.
+    """
+
+    __dict__ = guard_vars(RecordingBroker, NEEDS_UNPATCHED)

@@ -1,4 +1,4 @@
-"""A faster feed, which loads its bars from NumPy arrays and needs no pandas."""
+"""A faster Backtrader data feed, which loads its bars from NumPy arrays and needs no pandas."""
 
 import math
 from array import array
@@ -17,7 +17,7 @@ _MICROSECONDS_IN_A_DAY = 86_400_000_000
 
 
 class _NoFrame:
-    """Takes the place of the feed's DataFrame, and trips a wire if the strategy uses it."""
+    """Stands in for the feed's DataFrame. A strategy that uses it is run again on unpatched Backtrader."""
 
     columns = SimpleNamespace(values=list(COLUMNS))
 
@@ -32,9 +32,10 @@ class _NoFrame:
 
 
 class ArrayFeed(bt.feeds.PandasData):  # type: ignore[misc]
-    """Loads the same lines as `PandasData`, a whole column at a time.
+    """Loads the same lines (Backtrader's series) as `PandasData`, a whole column at a time.
 
-    The feed keeps no `tick_*` prices. The broker then reads the lines, which hold the same prices.
+    The feed leaves its `tick_*` attributes empty. The broker then falls back on the lines, which hold the
+    same prices.
     """
 
     _columns: dict[str, npt.NDArray[np.float64]]
@@ -56,7 +57,7 @@ class ArrayFeed(bt.feeds.PandasData):  # type: ignore[misc]
         for name in self.getlinealiases():
             values = self._columns.get(name, np.full(len(self._columns["close"]), np.nan))
             getattr(self.lines, name).array = array("d", values.tobytes())
-        self._rows = zip(strict=True)
+        self._rows = zip(strict=True)  # No rows are left for `_load`.
         self.home()
 
     def _tick_nullify(self) -> None:
@@ -86,23 +87,26 @@ def array_feed(bars: PackedBars, **settings: int) -> Any:
 
 
 def _day_numbers(times: npt.NDArray[np.datetime64]) -> npt.NDArray[np.float64]:
-    """Return `bt.date2num` of each time, to the last bit."""
+    """Return `bt.date2num` of each time, to the last bit: the day's ordinal plus the fraction of the day."""
     days, time_of_day = np.divmod(times.astype(np.int64), _MICROSECONDS_IN_A_DAY)
     numbers = (days + _ORDINAL_OF_1970).astype(np.float64)
     if not time_of_day.any():
         return numbers
-    # Days between the same powers of two round a time of day alike, so each is worked out once.
-    lowest = math.ldexp(0.5, math.frexp(numbers.min())[1])
-    if numbers.max() >= 2 * lowest:
+    # All floats between two consecutive powers of two have the same spacing. If all the days lie in one such
+    # range, a time of day rounds to the same fraction on each, so it need only be computed once.
+    power_of_two = math.ldexp(0.5, math.frexp(numbers.min())[1])
+    if numbers.max() >= 2 * power_of_two:
         return _add_time_of_day(numbers, time_of_day)
-    distinct, places = np.unique(time_of_day, return_inverse=True)
-    return numbers + (_add_time_of_day(np.full(len(distinct), lowest), distinct) - lowest)[places]
+    distinct, inverse = np.unique(time_of_day, return_inverse=True)
+    return (
+        numbers + (_add_time_of_day(np.full(len(distinct), power_of_two), distinct) - power_of_two)[inverse]
+    )
 
 
 def _add_time_of_day(
     days: npt.NDArray[np.float64], time_of_day: npt.NDArray[np.int64]
 ) -> npt.NDArray[np.float64]:
-    """Add hours, minutes, seconds and microseconds to each day, with the one rounding of `bt.date2num`."""
+    """Add hours, minutes, seconds and microseconds to each day, rounding once as `bt.date2num` does."""
     seconds, microseconds = np.divmod(time_of_day, 1_000_000)
     parts = (
         days,

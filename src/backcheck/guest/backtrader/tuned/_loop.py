@@ -1,11 +1,15 @@
-"""A faster bar loop for one feed. Any run or bar that it cannot do exactly goes to Backtrader's own loop."""
+"""A faster (tuned) bar loop for backtests on one data feed.
+
+It hands over to Backtrader's own loop whenever it could not give exactly the same results. A line is
+Backtrader's word for a series with one value per bar.
+"""
 
 from typing import Any
 
 import backtrader as bt
 from backtrader.linebuffer import LineBuffer
 
-# The tuned loop does not call these methods on every bar, so a strategy must not override them.
+# The tuned loop does not call these methods on every bar, so it is not used if a strategy overrides one.
 _SKIPPED_METHODS = (
     "_oncepost", "_notify", "_getminperstatus", "_next_analyzers", "_next_observers", "clear", "forward",
 )  # fmt: skip
@@ -25,7 +29,7 @@ class TunedCerebro(bt.Cerebro):  # type: ignore[misc]
         [strategy] = strategies
         strategy._once()
         strategy.reset()
-        if lines := _lines_in_step(strategy, self.datas[0]):
+        if lines := _lines_to_advance(strategy, self.datas[0]):
             self._run_bars(strategy, lines)
         if not self._event_stop:
             super()._runonce([_ResumedStrategy(strategy)])
@@ -38,24 +42,27 @@ class TunedCerebro(bt.Cerebro):  # type: ignore[misc]
             not (self.runwriters or len(strategy.analyzers) or strategy._slave_analyzers)
             and not strategy._lineiterators[strategy.ObsType]
             and strategy.broker is self._broker
-            and hasattr(self._broker, "is_simple")
+            and hasattr(self._broker, "is_simple")  # It is a `TunedBroker`.
             and len(strategy.datas) == 1
             and strategy.datas[0] is self.datas[0]
             and all(_is_inherited(strategy, name) for name in _SKIPPED_METHODS)
         )
 
     def _run_bars(self, strategy: Any, lines: list[Any]) -> None:
-        """Run all bars but the last. Backtrader's loop runs that bar, which brings its state up to date."""
+        """Run all bars but the last, or until the strategy does something that this loop cannot handle.
+
+        Backtrader's own loop runs the rest, which also updates the internal state that this loop skips.
+        """
         data = self.datas[0]
         broker = self._broker
-        settings = self.p
+        params = self.p
         close, times = data.lines.close, data.lines.datetime
         indicators = strategy._lineiterators[strategy.IndType]
         indicator_count = len(indicators)
         warm_up_bars = strategy._minperiods[0]
         strategy_lines = list(strategy.lines)
         strategy_times = strategy.lines.datetime
-        wants_every_bar = not (
+        needs_notify_every_bar = not (
             _is_inherited(strategy, "notify_cashvalue") and _is_inherited(strategy, "notify_fund")
         )
         feed_lines = lines[: data.lines.fullsize()]
@@ -66,10 +73,10 @@ class TunedCerebro(bt.Cerebro):  # type: ignore[misc]
 
         for bar in range(end):
             # The strategy may have moved the feed or added an indicator during the run.
-            is_disturbed = close.lencount != bar or len(indicators) != indicator_count
-            if is_disturbed or settings.cheat_on_open or settings.quicknotify or self._event_stop:
+            has_changed = close.lencount != bar or len(indicators) != indicator_count
+            if has_changed or params.cheat_on_open or params.quicknotify or self._event_stop:
                 break
-            if self._timerscheat:  # Such a timer must see the account's value at the previous close.
+            if self._timerscheat:  # A timer with `cheat=True` must see the value at the previous close.
                 broker.refresh_value()
             for line in feed_lines:
                 line._idx += 1
@@ -98,7 +105,7 @@ class TunedCerebro(bt.Cerebro):  # type: ignore[misc]
                 line.array.append(_NAN)
             strategy_times.array[-1] = times.array[bar]
             has_notifications = strategy._orderspending or strategy._tradespending
-            if has_notifications or wants_every_bar:
+            if has_notifications or needs_notify_every_bar:
                 strategy._notify()
             strategy._minperstatus = bars_to_wait = warm_up_bars - bar - 1
             if bars_to_wait < 0:
@@ -136,8 +143,11 @@ def _is_inherited(strategy: Any, method: str) -> bool:
     return method not in vars(strategy) and getattr(type(strategy), method) is getattr(bt.Strategy, method)
 
 
-def _lines_in_step(strategy: Any, data: Any) -> list[Any] | None:
-    """Return the feed's lines and then the indicators' lines, or None unless all advance by one each bar."""
+def _lines_to_advance(strategy: Any, data: Any) -> list[Any] | None:
+    """Return the feed's lines and then the indicators' lines.
+
+    Return None unless all of them are at their start and simply advance by one on each bar.
+    """
     lines = {id(line): line for line in data.lines}
     for indicator in strategy._lineiterators[strategy.IndType]:
         outputs = list(indicator.lines)

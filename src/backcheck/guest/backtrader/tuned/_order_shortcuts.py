@@ -12,8 +12,9 @@ from backtrader.order import OrderBase, OrderData
 
 
 def install_order_shortcuts() -> None:
-    # Only `buy` and `sell` see the quick constructors. Elsewhere, BuyOrder and SellOrder must stay classes.
-    names = vars(bbroker) | {
+    # Rebuild `buy` and `sell` with their own globals, in which BuyOrder and SellOrder are quick constructors.
+    # All other code must still see the real classes.
+    patched_globals = vars(bbroker) | {
         "BuyOrder": _quick_constructor(bt.BuyOrder),
         "SellOrder": _quick_constructor(bt.SellOrder),
     }
@@ -21,14 +22,15 @@ def install_order_shortcuts() -> None:
         setattr(
             bbroker.BackBroker,
             method.__name__,
-            FunctionType(method.__code__, names, None, method.__defaults__),
+            FunctionType(method.__code__, patched_globals, None, method.__defaults__),
         )
     for name in OrderBase.params._getkeys():
         setattr(OrderBase, name, _Parameter(name))
     OrderBase.clone = _clone_order
     OrderData.clone = _clone_execution
     bt.Trade.__copy__ = _shallow_copy
-    feed.date2num = lru_cache(maxsize=16)(bt.date2num)  # The orders of one bar share its session's end.
+    # Every order converts the end time of its session, which is the same for all orders of a bar.
+    feed.date2num = lru_cache(maxsize=16)(bt.date2num)
 
 
 class _Parameter:
@@ -37,17 +39,17 @@ class _Parameter:
     def __init__(self, name: str) -> None:
         self._name = name
 
-    def __get__(self, order: Any, kind: Any = None) -> Any:
+    def __get__(self, order: Any, owner: Any = None) -> Any:
         return self if order is None else getattr(order.params, self._name)
 
 
-def _quick_constructor(kind: Any) -> Callable[..., Any]:
-    """Return a constructor for `kind` that skips the metaclass's search for packages and nested settings."""
-    defaults = dict(kind.params._getitems())
+def _quick_constructor(order_class: Any) -> Callable[..., Any]:
+    """Return a constructor that sets the order's `params` directly, bypassing Backtrader's slow metaclass."""
+    defaults = dict(order_class.params._getitems())
 
     def make(**settings: Any) -> Any:
-        order: Any = object.__new__(kind)
-        order.params = order.p = object.__new__(kind.params)
+        order: Any = object.__new__(order_class)
+        order.params = order.p = object.__new__(order_class.params)
         order.params.__dict__.update(defaults, **settings)
         order.__init__()
         return order

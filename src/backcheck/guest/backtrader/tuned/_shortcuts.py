@@ -1,6 +1,7 @@
 """Replaces Backtrader's most often called methods with quicker ones that give the same results.
 
-The change affects the whole process, so it is made only in processes that Backcheck started.
+The change affects the whole process, so it is made only in processes that Backcheck started. A line is
+Backtrader's word for a series with one value per bar.
 """
 
 import operator
@@ -20,13 +21,13 @@ from backcheck.guest.backtrader.tuned._indicator_shortcuts import install_indica
 from backcheck.guest.backtrader.tuned._order_shortcuts import install_order_shortcuts
 
 _NAN = float("nan")
-_LAST_DAY = datetime.max.toordinal()
+_MAX_DAY_NUMBER = datetime.max.toordinal()
 _OPERATORS = ("lt", "le", "gt", "ge", "eq", "ne", "add", "sub", "mul", "truediv")
 
 
 @cache
 def install_shortcuts() -> None:
-    install_watch()  # The watched way to read a line is also quicker than Backtrader's.
+    install_watch()  # Its methods, which record reads of future bars, are also quicker than Backtrader's.
     LineBuffer.__setitem__ = _set_line_value
     LineBuffer.advance = _advance
     LineBuffer.forward = _forward
@@ -43,7 +44,7 @@ def install_shortcuts() -> None:
     for name in _OPERATORS:
         setattr(LineRoot, f"__{name}__", _operator(name))
     bt.Strategy.position = property(_position)
-    bt.Strategy.position.__set_name__(bt.Strategy, "position")  # For error messages too.
+    bt.Strategy.position.__set_name__(bt.Strategy, "position")  # Error messages show this name.
     install_order_shortcuts()
     install_indicator_shortcuts()
 
@@ -84,22 +85,21 @@ def _forward(self: Any, value: float = _NAN, size: int = 1) -> None:
 
 
 def _datetime(self: Any, ago: Any = 0, tz: Any = None, naive: bool = True) -> Any:
-    number = self.array[self._idx + ago]
-    if tz or self._tz is not None or not 1 <= number < _LAST_DAY:
-        return bt.num2date(number, tz=tz or self._tz, naive=naive)
-    return datetime.fromordinal(int(number)) + _time_of_day(number % 1)
+    day_number = self.array[self._idx + ago]
+    if tz or self._tz is not None or not 1 <= day_number < _MAX_DAY_NUMBER:
+        return bt.num2date(day_number, tz=tz or self._tz, naive=naive)
+    return datetime.fromordinal(int(day_number)) + _time_of_day(day_number % 1)
 
 
 @lru_cache(maxsize=2048)
-def _time_of_day(fraction: float) -> Any:
-    return bt.num2date(1 + fraction) - datetime.min
+def _time_of_day(fraction_of_day: float) -> Any:
+    return bt.num2date(1 + fraction_of_day) - datetime.min
 
 
 def _series_attribute(self: Any, name: str) -> Any:
     attribute = getattr(self.lines, name)
-    if isinstance(
-        attribute, LineBuffer
-    ):  # An object's lines never change, so cache this one for the next lookup.
+    # An object's lines never change, so cache this one for the next lookup.
+    if isinstance(attribute, LineBuffer):
         self.__dict__[name] = attribute
     return attribute
 
@@ -114,7 +114,7 @@ def _operator(name: str) -> Callable[[Any, Any], Any]:
     operation = getattr(operator, name)
 
     def apply(self: Any, operand: Any) -> Any:
-        if self._opstage == 1:  # In `__init__`, an operator builds a new line.
+        if self._opstage == 1:  # In a strategy's `__init__`, an operator builds a new line.
             return unpatched(self, operand)
         if isinstance(operand, LineRoot):
             operand = operand[0]

@@ -1,4 +1,4 @@
-"""Gathers the tuned parts of a backtest. Importing this module changes nothing in Backtrader."""
+"""Gathers the tuned (faster) Cerebro, feed and brokers. Importing this module does not patch Backtrader."""
 
 from functools import partial
 

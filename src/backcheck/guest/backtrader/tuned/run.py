@@ -1,4 +1,7 @@
-"""The guest's handler for tuned backtests. Importing this module patches Backtrader for the whole worker."""
+"""Runs backtests inside the sandbox on tuned Backtrader: patched for speed, with the same results.
+
+Importing this module patches Backtrader in the worker, the process from which each run is forked.
+"""
 
 import itertools
 from functools import partial
@@ -8,7 +11,7 @@ import backtrader as bt
 import numpy as np
 
 from backcheck.guest.backtrader import run as backtests
-from backcheck.guest.backtrader._tripwires import trip_unless_library, watch_use, watch_writes
+from backcheck.guest.backtrader._tripwires import guard_access, guard_writes, trip_unless_library
 from backcheck.guest.backtrader.tuned._broker import LazyPosition, TunedRecordingBroker
 from backcheck.guest.backtrader.tuned._feed import ArrayFeed
 from backcheck.guest.backtrader.tuned._shortcuts import install_shortcuts
@@ -17,10 +20,10 @@ from backcheck.guest.request import COLUMNS, NEEDS_UNPATCHED, BacktestRequest, P
 
 run = partial(backtests.run, parts=TUNED)
 
-_REHEARSALS = 9
-"""Python 3.11 specialises a function after it has been called 8 times."""
-_REHEARSAL_BARS = 48
-_REHEARSAL = """
+_WARM_UP_RUNS = 9
+"""Python 3.11 specialises (optimises) a function's bytecode after 8 calls."""
+_WARM_UP_BAR_COUNT = 48
+_WARM_UP_CODE = """
 import backtrader as bt
 
 class Rehearsal(bt.Strategy):
@@ -43,42 +46,58 @@ class Rehearsal(bt.Strategy):
 """
 
 
-def _rehearse() -> None:
+def _warm_up_interpreter() -> None:
     """Run a small backtest in the worker, so that each fork inherits code that Python has specialised.
 
-    A fork that specialised the code itself would copy every page of memory that it touched.
+    Specialising rewrites the bytecode in place. If a fork did that itself, it would have to copy each page of
+    memory that it wrote to.
     """
-    hours = np.arange(_REHEARSAL_BARS)
+    hours = np.arange(_WARM_UP_BAR_COUNT)
     prices = np.tile(10 + np.sin(hours), len(COLUMNS))
     packed = hours.astype("M8[h]").astype("<M8[us]").tobytes() + prices.astype("<f8").tobytes()
-    bars = PackedBars("", "minutes", 60, packed, _REHEARSAL_BARS)
+    bars = PackedBars("", "minutes", 60, packed, _WARM_UP_BAR_COUNT)
     request = BacktestRequest(
-        code=_REHEARSAL, markets=[[bars]], seconds=60, cash=100, commission=0, wants="both"
+        code=_WARM_UP_CODE, markets=[[bars]], seconds=60, cash=100, commission=0, wants="both"
     )
-    for _ in range(_REHEARSALS):
+    for _ in range(_WARM_UP_RUNS):
         run(request)
     # Orders and trades must be numbered from 1, as in a fresh process.
     bt.order.OrderBase.refbasis, bt.Trade.refbasis = itertools.count(1), itertools.count(1)
 
 
-def _lay_tripwires() -> None:
-    """Watch each attribute that a tuned run leaves stale, omits, or assumes to be constant between orders."""
-    ticks = [f"tick_{name}" for name in ("open", "high", "low", "close", "volume", "openinterest", "last")]
-    values = ["_value", "_valuemkt", "_valuelever", "_valuemktlever", "_leverage", "_unrealized", "_fundval"]
+def _install_tripwires() -> None:
+    """Guard the attributes on which a tuned run could differ from an unpatched one.
+
+    The tuned code leaves some attributes stale or unset, and assumes that others change only through orders.
+    If the strategy reads the former or writes to either, the run ends and is repeated on unpatched
+    Backtrader.
+    """
+    tick_attributes = [
+        f"tick_{name}" for name in ("open", "high", "low", "close", "volume", "openinterest", "last")
+    ]
+    value_attributes = [
+        "_value",
+        "_valuemkt",
+        "_valuelever",
+        "_valuemktlever",
+        "_leverage",
+        "_unrealized",
+        "_fundval",
+    ]
     for owner, names in {
-        ArrayFeed: ticks,
-        TunedRecordingBroker: [*values, "d_credit", "_cash_addition", "comminfo"],
+        ArrayFeed: tick_attributes,
+        TunedRecordingBroker: [*value_attributes, "d_credit", "_cash_addition", "comminfo"],
         bt.Strategy: ["stats", "observers"],
     }.items():
         for name in names:
-            watch_use(owner, name, NEEDS_UNPATCHED)
+            guard_access(owner, name, NEEDS_UNPATCHED)
     for owner, names in {
         TunedRecordingBroker: ["cash", "_fundshares"],
         LazyPosition: ["size", "price"],
         bt.CommInfoBase: ["_creditrate", "_stocklike", "_commtype"],
     }.items():
         for name in names:
-            watch_writes(owner, name, NEEDS_UNPATCHED)
+            guard_writes(owner, name, NEEDS_UNPATCHED)
     bt.Strategy.getobservers = _observers
     bt.CommInfoBase.params.__setattr__ = _set_parameter
 
@@ -94,5 +113,5 @@ def _set_parameter(parameters: object, name: str, value: object) -> None:
 
 
 install_shortcuts()
-_lay_tripwires()
-_rehearse()
+_install_tripwires()
+_warm_up_interpreter()
