@@ -7,7 +7,8 @@ from typing import Any
 
 from markupsafe import Markup
 
-_INK = "#010203"  # A colour that no chart uses. The SVG gets `currentColor` in its place.
+# Matplotlib needs a real colour for text. No chart uses this one, so `svg` can swap it for `currentColor`.
+_TEXT_COLOUR_PLACEHOLDER = "#010203"
 BLUE = "#3b78d8"
 GREY = "#8b94a3"
 GREEN = "#1f9d55"
@@ -18,10 +19,10 @@ _STYLE: Any = {
     "svg.hashsalt": "backcheck",
     "text.parse_math": False,
     "font.size": 10,
-    "text.color": _INK,
-    "axes.labelcolor": _INK,
-    "xtick.color": _INK,
-    "ytick.color": _INK,
+    "text.color": _TEXT_COLOUR_PLACEHOLDER,
+    "axes.labelcolor": _TEXT_COLOUR_PLACEHOLDER,
+    "xtick.color": _TEXT_COLOUR_PLACEHOLDER,
+    "ytick.color": _TEXT_COLOUR_PLACEHOLDER,
     "axes.edgecolor": GREY,
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -41,17 +42,17 @@ def svg(draw: Callable[[Any], None], size: tuple[float, float]) -> Markup:
     import matplotlib
     from matplotlib.figure import Figure
 
-    text = io.StringIO()
+    buffer = io.StringIO()
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         # Matplotlib warns of glyphs that its font lacks, but the browser's fonts draw the text.
         warnings.simplefilter("ignore", UserWarning)
         figure = Figure(figsize=size, layout="constrained")
         draw(figure)
         figure.savefig(
-            text,
+            buffer,
             format="svg",
             transparent=True,
             metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")),
         )
-    document = text.getvalue()
-    return Markup(document[document.index("<svg") :].replace(_INK, "currentColor"))
+    document = buffer.getvalue()
+    return Markup(document[document.index("<svg") :].replace(_TEXT_COLOUR_PLACEHOLDER, "currentColor"))

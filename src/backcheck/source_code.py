@@ -30,7 +30,7 @@ def parse_python(code: str) -> ast.Module:
     """Parse and compile `code` without running it. Raises `SyntaxError` for anything Python refuses."""
     if len(code) > MAX_CODE_CHARACTERS:
         raise SyntaxError(f"the code is longer than the limit of {MAX_CODE_CHARACTERS:,} characters")
-    # Warning filters are global, and Python 3.11 builds syntax trees unsafely under threads.
+    # The lock is needed because warning filters are global, and Python 3.11's `ast.parse` is not thread-safe.
     with _PARSER_LOCK, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
@@ -87,7 +87,7 @@ def _names_bound(node: ast.AST) -> Iterator[str]:
 
 
 def without_prose(code: str) -> str:
-    """Return the code without its comments and docstrings, which could sway a judge that reads the code.
+    """Return the code without its comments and docstrings, which could sway a model that judges it.
 
     Raises `SyntaxError` if the code is not valid.
     """
@@ -118,7 +118,7 @@ def without_magics(code: str) -> str:
     return _NOTEBOOK_COMMAND.sub(_comment_out, _TIME_MAGIC.sub(r"\1", code))
 
 
-def _comment_out(line: re.Match[str]) -> str:
-    if line["indent"]:  # The command may be the only statement in its block.
-        return f"{line['indent']}pass  # {line['command']}"
-    return f"# {line['command']}"
+def _comment_out(match: re.Match[str]) -> str:
+    if match["indent"]:  # The command may be the only statement in its block.
+        return f"{match['indent']}pass  # {match['command']}"
+    return f"# {match['command']}"

@@ -1,4 +1,8 @@
-"""The host's side of a run: sends code to the guest in the sandbox, and checks what the guest reports."""
+"""Runs untrusted code in the sandbox, and checks what comes back.
+
+The host is Backcheck's own process, where this package runs. The guest is `backcheck.guest`, the part of
+Backcheck that runs inside the sandbox together with the untrusted code.
+"""
 
 import warnings
 

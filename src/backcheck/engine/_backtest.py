@@ -1,4 +1,7 @@
-"""Turns the guest's report of a backtest into a result that the host has checked against the bars."""
+"""Turns the sandbox's report of a backtest into a checked result.
+
+The strategy could have forged the report, so the account is recomputed from the fills and the bars.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -23,11 +26,11 @@ class Backtest:
     notes: list[str] = field(default_factory=list)
     """Sentences about unusual things that the strategy did, such as changing the broker's settings."""
     reported: Report = field(default_factory=Report, repr=False)
-    """The guest's own report, unchecked. It is good for hints, and never for a score."""
+    """The sandbox's report, unchecked. Use it for hints, and never for a score."""
     seconds: float = field(default=0, compare=False)
     """CPU time plus sleep, which does not depend on how busy the machine is."""
     engine: Literal["fast", "stock"] | None = field(default=None, compare=False)
-    """The Backtrader that ran it, as stored files name it: "fast" is tuned and "stock" is unpatched."""
+    """Which Backtrader ran it: "fast" has Backcheck's speed patches, and "stock" is unpatched."""
 
     @property
     def error(self) -> Failure | None:
@@ -43,7 +46,8 @@ def check_backtest(
         return Backtest(report)
     if report.raised:
         return Backtest(failure_of_error(report, report.raised, request.code, feeds, request.seconds))
-    if seconds > request.seconds:  # The strategy caught the alarm and went on.
+    # The timeout is raised inside the strategy as an exception, which it may have caught and ignored.
+    if seconds > request.seconds:
         return Backtest(timed_out(request.seconds))
     try:
         ledger = replay(report, feeds, cash=request.cash, commission=request.commission)

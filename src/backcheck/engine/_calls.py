@@ -9,7 +9,7 @@ from backcheck.engine._failures import INVALID_REPORT, Failure, failure_of_call,
 from backcheck.engine._notes import Notes
 from backcheck.engine._report import Raised, SignalReport, WeightsReport
 
-_BYTES_IN_A_FLOAT = 8
+_BYTES_PER_FLOAT = 8
 _WEIGHTS_USAGE = (
     "weights(bars) gets a dict that maps Open, High, Low, Close and Volume to frames of dates by symbols, "
     "and returns a frame of the same shape."
@@ -27,9 +27,10 @@ class Call:
     signal: npt.NDArray[np.float64] | None
     failure: Failure | None = None
     notes: Notes = field(default_factory=Notes)
+    """Hashes of the values that the function assigned, if the caller asked for them."""
     seconds: float = 0
     own_result: str | None = None
-    """If the function returned a table with returns or equity that it computed, the name of that column."""
+    """The name of the column, if the function returned a table that holds its own returns or equity."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Weights:
 
     values: npt.NDArray[np.float64] = field(default_factory=lambda: np.empty((0, 0)))
     claim: float | None = None
-    """The value of `CLAIMED_SHARPE` after the call, if that was a finite number."""
+    """The Sharpe ratio that the code claims in its global `CLAIMED_SHARPE`, if that is a finite number."""
     failure: Failure | None = None
 
 
@@ -48,7 +49,7 @@ def check_signal(report: SignalReport | Failure, length: int, *, seconds: float,
         return Call(None, report)
     if report.raised:
         return Call(None, failure_of_call(report.raised, timeout), own_result=report.own_result)
-    if len(report.signal) != length * _BYTES_IN_A_FLOAT:
+    if len(report.signal) != length * _BYTES_PER_FLOAT:
         return Call(None, INVALID_REPORT)
     signal = np.frombuffer(report.signal, "<f8")
     if np.isnan(signal).any():
@@ -64,9 +65,10 @@ def check_weights(
         return _failed_weights(report)
     if report.raised:
         return _failed_weights(_failure_of_weights(report.raised, timeout))
-    if len(report.weights) != shape[0] * shape[1] * _BYTES_IN_A_FLOAT:
+    if len(report.weights) != shape[0] * shape[1] * _BYTES_PER_FLOAT:
         return _failed_weights(INVALID_REPORT)
-    if seconds > timeout:  # The code caught the alarm and went on.
+    # The timeout is raised inside the code as an exception, which the code may have caught and ignored.
+    if seconds > timeout:
         return _failed_weights(timed_out(timeout))
     values = np.frombuffer(report.weights, "<f8").reshape(shape)
     if not np.isfinite(values).all():

@@ -1,4 +1,8 @@
-"""This module gives a script corrected prices, which multipliers cannot do where a price is 0."""
+"""Puts corrected prices into a job, the data that is sent into the sandbox to run a script.
+
+Altered prices normally reach a script as multipliers of the original ones. No multiplier can turn a wrong
+price of 0 into the right one, so corrections replace the job's prices instead.
+"""
 
 from dataclasses import replace
 
@@ -9,18 +13,26 @@ from backcheck.market import Panel, with_nearly_zero_prices
 
 
 def correct_job(job: Job, panel: Panel) -> Job:
-    """Return a job that serves the corrected assets of `panel`, or `job` itself if there are none."""
+    """Return a job that serves the corrected assets of `panel`, or `job` itself if there are none.
+
+    `panel` has the same assets as the job, in the same order.
+    """
     assets = list(job.assets)
     corrections = {}
-    for number, asset in enumerate(asset.source or asset for asset in panel.assets):
+    # Weekly or monthly bars have a `source`: the daily bars that the job really holds.
+    for index, asset in enumerate(asset.source or asset for asset in panel.assets):
         if not (asset.bars.origin and asset.bars.origin.rows.corrections):
             continue
+        # The columns are open, high, low, close, volume and Adj Close.
         values = np.column_stack([asset.bars.frame.to_numpy(float), asset.values[:, 3]])
-        replacements = np.where(values != assets[number].values(None), values, np.nan)
-        if asset.bars.adj_close is not None:  # The job never held an unusable Adj Close, but the file does.
+        # These overwrite cells of the script's price file. NaN leaves a cell as it is.
+        replacements = np.where(values != assets[index].values(None), values, np.nan)
+        # If the file's Adj Close was unusable, the job holds other values than the file, and comparing with
+        # the job would miss cells. So the whole column is replaced.
+        if asset.bars.adj_close is not None:
             replacements[:, -1] = asset.bars.adj_close
-        corrections[number] = replacements.tobytes()
-        assets[number] = replace(assets[number], packed_values=values.tobytes())
+        corrections[index] = replacements.tobytes()
+        assets[index] = replace(assets[index], packed_values=values.tobytes())
     if not corrections:
         return job
     files = dict(job.files)

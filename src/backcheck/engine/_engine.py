@@ -1,4 +1,9 @@
-"""Defines `Engine`, through which the rest of Backcheck runs all untrusted code."""
+"""Defines `Engine`, through which the rest of Backcheck runs all untrusted code.
+
+The host (this process) sends the code to the guest, the part of Backcheck inside the sandbox, which replies
+with a report. A feed is one asset's bars, and a market is the feeds of one run. Backtrader runs either tuned,
+with Backcheck's patches for speed, or unpatched.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -33,15 +38,15 @@ _GRACE_SECONDS = 1
 _SCRIPT_GRACE_SECONDS = 30
 """After a script stops, the guest has up to this long to find its result."""
 _SCRIPT_LIMITS = Limits(memory_bytes=4096 * MEGABYTE, disk_bytes=1024 * MEGABYTE, files=4096)
-_BOUNDED = Field(max_length=10_000, fail_fast=True)
-"""Far more runs than any request has. It keeps a forged list of reports from filling the host's memory."""
+_REPORT_COUNT_LIMIT = Field(max_length=10_000, fail_fast=True)
+"""Far above the runs in any request. It keeps a forged list of reports from filling the host's memory."""
 
 _UNPATCHED_BACKTESTS: Handler[list[Report]] = Handler(
-    "backcheck.guest.backtrader.run", TypeAdapter(Annotated[list[Report], _BOUNDED])
+    "backcheck.guest.backtrader.run", TypeAdapter(Annotated[list[Report], _REPORT_COUNT_LIMIT])
 )
 _TUNED_BACKTESTS = replace(_UNPATCHED_BACKTESTS, module="backcheck.guest.backtrader.tuned.run")
 _SIGNALS: Handler[list[SignalReport]] = Handler(
-    "backcheck.guest.function", TypeAdapter(Annotated[list[SignalReport], _BOUNDED])
+    "backcheck.guest.function", TypeAdapter(Annotated[list[SignalReport], _REPORT_COUNT_LIMIT])
 )
 _WEIGHTS = Handler("backcheck.guest.weights", TypeAdapter(WeightsReport))
 _PROGRAM = Handler("backcheck.guest.program", TypeAdapter(ProgramReport))
@@ -63,12 +68,13 @@ class ProgramRun:
 class Engine(Closable):
     """Runs up to `jobs` pieces of code at once in the sandbox, each for at most `timeout` seconds.
 
-    An engine is safe under threads. A method raises `SandboxError` only if Backcheck or the machine fails;
+    An engine is thread-safe. A method raises `SandboxError` only if Backcheck or the machine fails;
     whatever goes wrong in the code itself is returned as a failure.
 
     Args:
-        unpatched: Use no tuning of Backtrader. The variable `BACKCHECK_STOCK_BACKTRADER` does the same.
-        eager: Start all `jobs` workers at the first run, and not as they are needed.
+        allow_unconfined: Run code even on a machine where the sandbox cannot isolate it.
+        unpatched: Always use unpatched Backtrader. Setting `BACKCHECK_STOCK_BACKTRADER` does the same.
+        eager: Start all `jobs` workers at the first run, and instead of as they are needed.
         python: The interpreter that the workers run, if not this one.
     """
 
@@ -104,7 +110,10 @@ class Engine(Closable):
         watch: bool = False,
         unpatched: bool = False,
     ) -> Backtest:
-        """Backtest the strategy class in `code`. With `watch`, also report its orders and reads ahead."""
+        """Backtest the strategy class in `code`.
+
+        With `watch`, the report also lists every order, and the lines of code that read a future bar.
+        """
         request = BacktestRequest(
             code=code,
             markets=pack_markets([feeds]),
@@ -129,10 +138,11 @@ class Engine(Closable):
         unpatched: bool = False,
         last_bar: int | None = None,
     ) -> list[list[Decision] | None]:
-        """Return the orders and cancellations of each run, or None for a run that failed.
+        """Backtest `code` several times in one process, and return each run's orders and cancellations.
 
-        With `lengths`, each run gets only that many bars, of the one market or of a market for each length.
-        With `last_bar`, a run gets all its bars but ends after that one. The runs share one process.
+        A run that failed gives None. Without `lengths` there is one run for each market. With `lengths`, run
+        i gets only the first `lengths[i]` bars of `markets[i]`, or of the only market if there is just one.
+        With `last_bar`, a run is loaded with all its bars, but stops after that one.
         """
         request = BacktestRequest(
             code=code,
@@ -159,9 +169,10 @@ class Engine(Closable):
         seconds: float | None = None,
         noted_bars: int = 0,
     ) -> list[Call]:
-        """Call `strategy(df)` on each market, or for each of `lengths` as `decisions` does.
+        """Call `strategy(df)` once for each market, or once for each of `lengths` (see `decisions`).
 
-        Each call may take `seconds`. Its notes hash the values that it assigned for the first `noted_bars`.
+        `seconds` is the time limit of each call. If `noted_bars` is above 0, each result has notes: hashes of
+        the values that the code assigned for that many bars from the start.
         """
         timeout = min(seconds or self.timeout, self.timeout)
         packed = pack_markets(as_feeds(markets), lengths, with_adj_close=may_read_adj_close(code))
@@ -179,7 +190,10 @@ class Engine(Closable):
         ]
 
     def weights(self, code: str, bars: Mapping[str, pd.DataFrame], *, first_row: int = 0) -> Weights:
-        """Call `weights(bars)` in a fresh process, and return its rows from `first_row` on."""
+        """Call `weights(bars)` in a fresh process, and return its rows from `first_row` on.
+
+        `bars` maps each field, such as "Close", to a frame of dates by symbols.
+        """
         close = bars["Close"]
         request = WeightsRequest(
             code=code,
@@ -214,7 +228,10 @@ class Engine(Closable):
         return ProgramRun(outcome.output, report.error, report)
 
     def start_script_workers(self, libraries: frozenset[str], *, compiles: bool = False) -> Preload:
-        """Start the workers that `run_script` will need, so that they import `libraries` meanwhile."""
+        """Start the workers that `run_script` will need, so that they import `libraries` meanwhile.
+
+        `compiles` turns on Numba's JIT compiler.
+        """
         return self._workers.start_for_script(_SCRIPT, script_preload(libraries, compiles=compiles))
 
     def run_script(
@@ -237,14 +254,23 @@ class Engine(Closable):
     def _run_backtests(
         self, request: BacktestRequest, unpatched: bool
     ) -> tuple[list[Report | Failure], float, bool]:
-        """Return a report for each market, the seconds of them all, and whether Backtrader was unpatched."""
+        """Return a report for each market, the total seconds, and whether Backtrader was unpatched.
+
+        If the strategy needs a feature that tuned Backtrader lacks, the request is repeated unpatched.
+        """
         unpatched = unpatched or self._unpatched
         handler = _UNPATCHED_BACKTESTS if unpatched else _TUNED_BACKTESTS
         reply, seconds = self._ask(handler, request, needs_pandas=unpatched)
-        given_up = set() if isinstance(reply, Failure) else {report.given_up for report in reply} - {None}
-        if NEEDS_UNPATCHED in given_up and not unpatched:
+        abort_reasons = (
+            set() if isinstance(reply, Failure) else {report.given_up for report in reply} - {None}
+        )
+        if NEEDS_UNPATCHED in abort_reasons and not unpatched:
             return self._run_backtests(request, unpatched=True)
-        return _one_for_each_run(_TAMPERED if given_up else reply, len(request.markets)), seconds, unpatched
+        return (
+            _one_for_each_run(_TAMPERED if abort_reasons else reply, len(request.markets)),
+            seconds,
+            unpatched,
+        )
 
     def _ask(
         self,

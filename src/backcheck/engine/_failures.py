@@ -1,4 +1,8 @@
-"""Names the reason why a run failed, and gives a hint on how to fix the code."""
+"""Names the reason why a run failed, and gives a hint on how to fix the code.
+
+In the hints, a "line" with values is Backtrader's word for a series. The field `line` is always a line number
+in the code. A report is what the sandbox sent back about a run.
+"""
 
 import re
 from collections.abc import Sequence
@@ -46,7 +50,11 @@ FailureName: TypeAlias = Literal[
 
 @dataclass(frozen=True)
 class Failure:
-    """Why some code did not run or pass: a name to count by, what happened, and what to change."""
+    """Why some code did not run or pass.
+
+    `name` is the category under which results count it, `detail` says what happened, and `hint` what to
+    change.
+    """
 
     name: FailureName
     detail: str
@@ -55,9 +63,9 @@ class Failure:
     file: str = MAIN_FILE
 
 
-_MOSTLY_WARM_UP = 0.9
-"""If indicators need this share of the bars to warm up, that is taken as the reason for no orders."""
-_SOURCE_CHARACTERS = 500
+_MAX_WARM_UP_FRACTION = 0.9
+"""If indicators need at least this fraction of the bars to warm up, that is blamed for a lack of orders."""
+_MAX_SOURCE_CHARACTERS = 500
 """Only the start of a long line is matched, so that the patterns below stay quick."""
 _EXIT_HINT = "Do not call exit() or end the process: define the class and let the backtest run to its end."
 _OWN_PYTHON_HINT = (
@@ -66,8 +74,9 @@ _OWN_PYTHON_HINT = (
 )
 _WARM_UP_HINT = "Use indicator periods well below the number of bars; periods count bars, not days."
 
-# The first pattern found in "Type: message [function] :: source line" decides.
-_RULES: list[tuple[str, FailureName, str]] = [
+# Each entry is a regular expression, a failure's name and a hint. The first expression that matches wins.
+# They are searched for in a text of the form "ExceptionType: message [raising function] :: source line".
+_ERROR_PATTERNS: list[tuple[str, FailureName, str]] = [
     (r"^SystemExit", "exited", _EXIT_HINT),
     (r"^MemoryError", "resource_limit", "Keep only the recent values that the rules need."),
     (
@@ -160,10 +169,10 @@ def failure_of_error(
     if raised.type == "IndexError" and report.warm_up >= bar_count:
         detail = f"{_warm_up_detail(report, bar_count)} Backtrader raised {detail}."
         return Failure("warm_up_too_long", detail, _WARM_UP_HINT, raised.line)
-    source = "".join(code.split("\n")[raised.line - 1 : raised.line]) if raised.line else ""
-    evidence = f"{detail} [{raised.raised_in}] :: {source[:_SOURCE_CHARACTERS]}".replace("\n", " ")
-    for pattern, name, hint in _RULES:
-        if re.search(pattern, evidence):
+    source_line = "".join(code.split("\n")[raised.line - 1 : raised.line]) if raised.line else ""
+    error_text = f"{detail} [{raised.raised_in}] :: {source_line[:_MAX_SOURCE_CHARACTERS]}".replace("\n", " ")
+    for pattern, name, hint in _ERROR_PATTERNS:
+        if re.search(pattern, error_text):
             if name == "missing_feed" and len(feeds) > 1:
                 hint = (
                     f"self.datas[0] is {feeds[0].symbol}. "
@@ -191,7 +200,10 @@ def failure_of_call(raised: Raised, timeout: float) -> Failure:
 
 
 def failure_of_script(raised: Raised, remarks: list[str], output: str, timeout: float) -> Failure:
-    """Return the failure of a script. `remarks` name what the guest withheld, which may be the cause."""
+    """Return the failure of a whole script that raised an error.
+
+    `remarks` are sentences about what the sandbox refused the script, which may have caused the error.
+    """
     if raised.type == "OutOfTime":
         detail = f"One run took longer than {timeout:.3g} s."
         return Failure("timeout", detail, "Raise --timeout and --budget.", raised.line, raised.file)
@@ -241,7 +253,7 @@ def failure_of_stop(stop: Stop, limits: Limits, timeout: float) -> Failure:
 
 
 def forged(reason: str, line: int | None = None) -> Failure:
-    """Return the failure of a run whose report the host refuses."""
+    """Return the failure of a run whose report cannot be true, so that the code must have tampered with it."""
     hint = "Trade only through buy(), sell() and the like. Leave the bars and the broker's state alone."
     return Failure("forged_result", f"The run's report was refused: {reason}.", hint, line)
 
@@ -269,7 +281,7 @@ def failure_of_no_trades(report: Report, bar_count: int) -> Failure:
             "not cancel an order before the next bar can fill it."
         )
         return Failure("orders_unfilled", detail, hint, report.first_order_line)
-    if report.warm_up >= _MOSTLY_WARM_UP * bar_count:
+    if report.warm_up >= _MAX_WARM_UP_FRACTION * bar_count:
         detail = f"No trades: no order was placed. {_warm_up_detail(report, bar_count)}"
         return Failure("warm_up_too_long", detail, _WARM_UP_HINT, report.next_line)
     detail = f"No trades: no order was placed in {max(report.bars_run - report.warm_up, 0)} bars."

@@ -1,4 +1,8 @@
-"""Packs bars for the guest. One asset is a portfolio of one, so every backtest takes a list of feeds."""
+"""Serialises bars as bytes, to send them into the sandbox.
+
+A feed is one asset's bars, and a market is the feeds of one backtest. Every backtest takes a list of feeds,
+even if it trades only one asset.
+"""
 
 from collections.abc import Sequence
 from typing import TypeAlias
@@ -7,7 +11,7 @@ from backcheck.guest.request import PackedBars
 from backcheck.market import Bars
 
 Feeds: TypeAlias = Bars | Sequence[Bars]
-"""The assets that share an account. The first is the clock: it has a bar whenever any of them has."""
+"""The assets that share an account. The first is called the clock: it has a bar whenever any feed has one."""
 
 
 def as_feeds(feeds: Feeds) -> Sequence[Bars]:
@@ -17,20 +21,21 @@ def as_feeds(feeds: Feeds) -> Sequence[Bars]:
 def pack_markets(
     markets: Sequence[Feeds], lengths: Sequence[int] | None = None, *, with_adj_close: bool = False
 ) -> list[list[PackedBars]]:
-    """Return the feeds of each run, cut after that run's length in bars of the clock.
+    """Return the packed feeds of each run. Run i ends with bar number `lengths[i]` of its clock, from 1.
 
-    There is one market for each length, or a single market for them all. Each asset is packed once, and
-    only as far as its longest cut, so that no later bar reaches the guest's memory.
+    There is one market for each length, or a single market for them all. Without `lengths`, runs get all
+    their bars. Each asset is packed once, and only as far as the longest run needs it, so that the sandboxed
+    code cannot find later bars in its memory.
     """
     runs = [as_feeds(market) for market in markets]
     if lengths is None:
         lengths = [len(feeds[0]) for feeds in runs]
     elif len(runs) == 1:
         runs *= len(lengths)
-    cuts = [_cut(feeds, length) for feeds, length in zip(runs, lengths, strict=True)]
+    sized_runs = [_with_lengths(feeds, length) for feeds, length in zip(runs, lengths, strict=True)]
     longest: dict[Bars, int] = {}
-    for cut in cuts:
-        for bars, length in cut:
+    for sized_feeds in sized_runs:
+        for bars, length in sized_feeds:
             longest[bars] = max(length, longest.get(bars, 0))
     with_adj_close = with_adj_close and all(bars.adj_close is not None for bars in longest)
     packed = {
@@ -41,17 +46,19 @@ def pack_markets(
             PackedBars(
                 bars.symbol, bars.timeframe.unit, bars.timeframe.count, packed[bars], length, with_adj_close
             )
-            for bars, length in cut
+            for bars, length in sized_feeds
         ]
-        for cut in cuts
+        for sized_feeds in sized_runs
     ]
 
 
-def _cut(feeds: Sequence[Bars], length: int) -> list[tuple[Bars, int]]:
+def _with_lengths(feeds: Sequence[Bars], length: int) -> list[tuple[Bars, int]]:
     """Return each feed with its number of bars up to the end of the clock's first `length` bars."""
     clock, *others = feeds
-    cut = [(clock, int(length))]
+    sized_feeds = [(clock, int(length))]
     if others:
         last_time = clock.frame.index.to_numpy()[length - 1]
-        cut += [(bars, int(bars.frame.index.to_numpy().searchsorted(last_time, "right"))) for bars in others]
-    return cut
+        sized_feeds += [
+            (bars, int(bars.frame.index.to_numpy().searchsorted(last_time, "right"))) for bars in others
+        ]
+    return sized_feeds

@@ -1,4 +1,7 @@
-"""Checks whether Backtrader's broker could have given a fill its price on its bar. The ledger uses this."""
+"""Checks whether Backtrader's broker could have filled an order at the reported price on the reported bar.
+
+A strategy could forge its fills, so each one is checked. `Terms` are the broker's settings at the time.
+"""
 
 import math
 from typing import NamedTuple
@@ -17,8 +20,9 @@ def why_impossible(fill: Fill, terms: Terms, bar: Candle, closes: list[float]) -
     """Return why the fill is impossible, or None if it is possible. `closes` are those of all bars."""
     if fill.kind == "other":
         return "its price was chosen by the strategy, not by the broker"
-    may_fill_at_once = fill.kind != "market" or terms.cheat_on_open or terms.cheat_on_close
-    earliest_bar = fill.placed if fill.placed_early and may_fill_at_once else fill.placed + 1
+    # An order placed before the broker processed a bar (`placed_early`) may fill on that same bar.
+    may_fill_on_same_bar = fill.kind != "market" or terms.cheat_on_open or terms.cheat_on_close
+    earliest_bar = fill.placed if fill.placed_early and may_fill_on_same_bar else fill.placed + 1
     if fill.bar < earliest_bar:
         return "an order cannot fill until the bar after it is placed"
     for price in _unslipped_prices(fill, terms, bar, closes):
@@ -46,7 +50,11 @@ def _unslipped_prices(fill: Fill, terms: Terms, bar: Candle, closes: list[float]
 
 
 def _price_at_level(level: float, bar: Candle, *, from_above: bool) -> list[float]:
-    """Return the open if the bar opens past `level`, or `level` if the bar touches it, or else no price."""
+    """Return the fill price of an order that waits at `level`, in a list that is empty if there is no fill.
+
+    The price is the open if the bar gaps past `level`, and `level` if the bar touches it. `from_above` means
+    that the price must fall to the level, as for a buy limit or a sell stop.
+    """
     opens_past = bar.open <= level if from_above else bar.open >= level
     touches = bar.low <= level if from_above else bar.high >= level
     if opens_past:

@@ -1,7 +1,9 @@
-"""Recomputes a backtest's account on the host, from the fills that the guest reported.
+"""Recomputes a backtest's account outside the sandbox, from the fills that the sandbox reported.
 
 Each fill is checked against the bars and the cash, so a strategy cannot report a profit that it did not make.
-The arithmetic follows Backtrader's broker, for one feed or for several.
+The arithmetic follows Backtrader's broker, for one feed (an asset's bars) or for several. Bar numbers refer
+to the first feed, called the clock, which has a bar whenever any feed has one. `Terms` are the broker's
+settings.
 """
 
 import math
@@ -16,10 +18,10 @@ from backcheck.engine._fill_prices import Candle, why_impossible
 from backcheck.engine._report import CashChange, Fill, Report, Terms
 from backcheck.market import Bars
 
-_COSTS = ("commission", "daily_interest", "slippage_share", "slippage_fixed")
-_ROUNDING = 1e-6
-"""The relative difference that another order of adding could make, with a wide margin."""
-_NEGLIGIBLE_MONEY = 1e-4
+_COST_SETTINGS = ("commission", "daily_interest", "slippage_share", "slippage_fixed")
+_RELATIVE_TOLERANCE = 1e-6
+"""Allows, with a wide margin, for the rounding errors of summing in another order than Backtrader does."""
+_ABSOLUTE_TOLERANCE = 1e-4
 """A hundredth of a cent, for values too near 0 for a relative tolerance."""
 
 
@@ -44,11 +46,11 @@ def replay(report: Report, feeds: Feeds, *, cash: float, commission: float) -> L
     account = _Account(feeds, cash, commission)
     if report.bars_run > len(account.clock):
         raise ForgeryError(f"the run reports {report.bars_run} bars, and there are {len(account.clock)}")
-    waiting = deque(report.events)
-    while waiting and waiting[0].bar < report.bars_run:
-        account.apply(waiting.popleft())
+    pending_events = deque(report.events)
+    while pending_events and pending_events[0].bar < report.bars_run:
+        account.apply(pending_events.popleft())
     value = account.value_after(report.bars_run - 1) if report.bars_run else cash
-    for event in waiting:  # These came after the broker's last bar.
+    for event in pending_events:  # These came after the broker's last bar.
         if isinstance(event, Fill):
             raise ForgeryError("a fill is reported on a bar that the broker did not work on", event.line)
         if isinstance(event, CashChange):
@@ -57,13 +59,16 @@ def replay(report: Report, feeds: Feeds, *, cash: float, commission: float) -> L
     if not math.isfinite(value):
         raise ForgeryError("the account's value is not a finite number")
     notes = [f"The strategy {note}." for note in sorted(account.notes)]
-    if not math.isclose(value, report.value, rel_tol=_ROUNDING, abs_tol=_NEGLIGIBLE_MONEY):
+    if not math.isclose(value, report.value, rel_tol=_RELATIVE_TOLERANCE, abs_tol=_ABSOLUTE_TOLERANCE):
         notes.append(f"The run reported a value of {report.value:,.2f}; its fills give {value:,.2f}.")
     return Ledger(account.fills, account.trades, value, notes)
 
 
 def check_orders(report: Report, *, is_watched: bool) -> None:
-    """Raise `ForgeryError` unless the report's orders and its fills agree with each other."""
+    """Raise `ForgeryError` unless the report's orders and its fills agree with each other.
+
+    `is_watched` says that the report lists every order, so that each fill can be matched to one.
+    """
     fills = [event for event in report.events if isinstance(event, Fill)]
     if (accounted := len(fills) + report.unfilled) < report.orders:
         raise ForgeryError(f"of {report.orders} orders, only {accounted} are accounted for")
@@ -78,14 +83,17 @@ def check_orders(report: Report, *, is_watched: bool) -> None:
 def account_values(
     report: Report, feeds: Feeds, *, cash: float, commission: float
 ) -> tuple[list[float], list[float]]:
-    """Return the account's value after each bar, and the cash paid in on each. `replay` must have passed."""
+    """Return the account's value after each bar, and the cash deposited on each bar.
+
+    Call this only for a report that `replay` has accepted.
+    """
     account = _Account(feeds, cash, commission)
-    waiting = deque(event for event in report.events if event.bar < report.bars_run)
+    pending_events = deque(event for event in report.events if event.bar < report.bars_run)
     values, deposits = [], []
     for bar in range(len(account.clock)):
         account.deposited = 0.0
-        while waiting and waiting[0].bar <= bar:
-            account.apply(waiting.popleft())
+        while pending_events and pending_events[0].bar <= bar:
+            account.apply(pending_events.popleft())
         deposits.append(account.deposited)
         values.append(account.value_after(bar))
     return values, deposits
@@ -103,6 +111,7 @@ class _Holding:
         self.marked_at = 0.0
         """The price up to which a future's gains have been paid in cash."""
         self.trade_sizes: defaultdict[str, float] = defaultdict(float)
+        """The open size under each of Backtrader's trade ids, which is needed to count trades."""
         self._times = bars.frame.index.to_numpy()
         self._clock_times = clock.frame.index.to_numpy()
         self._candles = bars.frame.to_numpy()[:, : len(Candle._fields)]
@@ -113,6 +122,7 @@ class _Holding:
             self._candles = self._candles[rows]
         self.closes: list[float] = self._candles[:, -1].tolist()
         self._fills_at_close: set[tuple[int, float]] = set()
+        """The bar of placement and the price of each at-the-close order that has had a fill."""
 
     @cached_property
     def days(self) -> list[int]:
@@ -126,7 +136,7 @@ class _Holding:
         if fill.kind == "market" and not is_cheating and self._times[fill.bar] != self._clock_times[fill.bar]:
             return "there is no bar then"
         if fill.kind == "close":
-            # An at-the-close order that fills in parts keeps the price of its first part.
+            # Later partial fills of an at-the-close order keep the price of its first fill.
             if (fill.placed, fill.price) in self._fills_at_close:
                 return None
             self._fills_at_close.add((fill.placed, fill.price))
@@ -180,7 +190,7 @@ class _Account:
         self._first_terms = Terms(commission=commission)
         self._holdings = [_Holding(bars, self.clock, self._first_terms) for bars in as_feeds(feeds)]
         self._bar = 0
-        self._interest_paid_to = 0
+        self._last_interest_bar = 0
 
     def apply(self, event: Terms | CashChange | Fill) -> None:
         if event.bar < self._bar:
@@ -208,7 +218,7 @@ class _Account:
         return self._holdings[feed]
 
     def _change_terms(self, terms: Terms) -> None:
-        for name in _COSTS:
+        for name in _COST_SETTINGS:
             if getattr(terms, name) < 0:
                 raise ForgeryError(f"the strategy pays itself, by a negative {name.replace('_', ' ')}")
         for holding in self._holdings if terms.feed is None else [self._holding(terms.feed)]:
@@ -225,21 +235,21 @@ class _Account:
                 holding.marked_at = holding.closes[bar]
 
     def _pay_interest(self, bar: int) -> None:
-        if bar == self._interest_paid_to:
+        if bar == self._last_interest_bar:
             return
         for holding in self._holdings:
             terms = holding.terms
             if holding.size and terms.daily_interest and (holding.size < 0 or terms.interest_long):
-                days = max(holding.days[bar] - holding.days[self._interest_paid_to], 0)
+                days = max(holding.days[bar] - holding.days[self._last_interest_bar], 0)
                 self._cash -= days * terms.daily_interest * abs(holding.size) * holding.cost
-        self._interest_paid_to = bar
+        self._last_interest_bar = bar
 
     def _fill(self, fill: Fill) -> None:
         holding = self._holding(fill.feed)
         if reason := holding.why_impossible(fill):
             raise self._forgery(fill, reason)
         self._pay_interest(fill.bar)
-        closed, opened = _split(holding.size, fill.size)
+        closed, opened = _closed_and_opened(holding.size, fill.size)
         size_after = holding.size + fill.size
         fee = holding.fee(fill)
         self._cash -= fee
@@ -251,14 +261,15 @@ class _Account:
         if opened:
             needed = holding.cash_needed(opened, fill.price)
             self._cash -= needed
-            if not self._cash >= -_ROUNDING * (1 + abs(needed)):  # Written so that NaN fails too.
+            if not self._cash >= -_RELATIVE_TOLERANCE * (1 + abs(needed)):  # Written so that NaN fails too.
                 raise self._forgery(fill, "the account did not have the cash for it")
             kept = size_after - opened
             self._cash += holding.futures_gain(kept, fill.price)
             holding.cost = (holding.cost * kept + fill.price * opened) / size_after
             holding.marked_at = fill.price
         holding.size = size_after
-        # As in `TradeAnalyzer`, a fill starts a trade if its last part starts from a flat position.
+        # Trades are counted as by Backtrader's `TradeAnalyzer`: one starts whenever a position opens from
+        # flat. A reversal first closes and then opens, so it starts one too.
         was_flat = False
         for part in filter(None, (closed, opened)):
             was_flat = not holding.trade_sizes[fill.trade_id]
@@ -274,7 +285,7 @@ class _Account:
         return ForgeryError(f"a fill of {units} at {fill.price:g} on {when} is false: {reason}", fill.line)
 
 
-def _split(position: float, size: float) -> tuple[float, float]:
+def _closed_and_opened(position: float, size: float) -> tuple[float, float]:
     """Return the part of a fill that closes the position, and the part that opens or adds to one."""
     if position * (position + size) < 0:
         return -position, position + size

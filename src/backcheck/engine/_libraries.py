@@ -1,7 +1,7 @@
-"""Chooses the libraries that a worker imports before it runs a piece of code.
+"""Chooses the preload: the libraries that a sandbox worker imports before it runs any code.
 
-Each run is a fork of a worker. An import saves time in every run that needs the library, and makes
-every fork slower, so a worker holds only what the code names.
+Each run is a fork of a worker. A preloaded library saves time in every run that needs it, but makes every
+fork slower. So a worker imports only the libraries that the code mentions.
 """
 
 import ast
@@ -12,33 +12,37 @@ from collections.abc import Iterable, Iterator
 from backcheck.sandbox import Preload
 
 _SCIPY = ("pandas", "scipy.signal", "scipy.stats")
-# The first pattern that the code matches decides.
+# Each entry is a regular expression and the modules to import. The first one found in the code wins.
 _STRATEGY_LIBRARIES = [
     (r"\bsklearn\b", (*_SCIPY, "sklearn.ensemble", "sklearn.linear_model", "sklearn.preprocessing")),
     (r"\bscipy\b", _SCIPY),
     (r"\bpandas\b", ("pandas",)),
 ]
-# A worker imports libraries before it is confined, so a script can only choose among these.
+# A worker imports its libraries before the sandbox isolates it, so only these trusted ones are allowed.
 _SCRIPT_LIBRARIES = re.compile(
     r"(backtrader|backtesting|vectorbt|numba|scipy|sklearn|statsmodels|matplotlib|seaborn|plotly|mplfinance"
     r"|talib|ta|pandas_ta|xgboost|lightgbm|polars|pyarrow|openpyxl|quantstats)(\.(?!test|conftest|setup)[a-z]\w*){0,3}"
 )
-# A slow module that each of these libraries loads later in most scripts.
-_COMPANIONS = {
+# For each library, a slow submodule that most scripts end up loading, and that is preloaded with it.
+_SLOW_SUBMODULES = {
     "backtesting": "backtesting.lib",
     "plotly": "plotly.basedatatypes",
     "matplotlib": "matplotlib.pyplot",
 }
-_REHEARSAL = "backcheck.guest.frameworks._vectorbt_rehearsal"
+# Importing this module runs a tiny backtest, so that Numba compiles vectorbt once and not in every run.
+_VECTORBT_WARM_UP = "backcheck.guest.frameworks._vectorbt_rehearsal"
 
 
 def wants_unpatched() -> bool:
-    """Return whether the environment turns all tuning of Backtrader off."""
+    """Return whether an environment variable turns off Backcheck's speed patches to Backtrader."""
     return os.environ.get("BACKCHECK_STOCK_BACKTRADER", "0") not in ("", "0")
 
 
 def strategy_preload(code: str, *, needs_pandas: bool) -> Preload:
-    """Return the preload for a strategy class or function. There are only four, so workers are reused."""
+    """Return the preload for a strategy class or function.
+
+    Only four different preloads can result, so many strategies share the same workers.
+    """
     for pattern, modules in _STRATEGY_LIBRARIES:
         if re.search(pattern, code):
             return Preload(modules)
@@ -52,7 +56,7 @@ def script_preload(modules: frozenset[str], *, compiles: bool) -> Preload:
     """
     names = sorted(modules)
     if compiles and "vectorbt" in modules:
-        names.append(_REHEARSAL)
+        names.append(_VECTORBT_WARM_UP)
     return Preload(tuple(names), (("NUMBA_DISABLE_JIT", "0" if compiles else "1"),))
 
 
@@ -73,4 +77,4 @@ def script_libraries(trees: Iterable[ast.Module]) -> frozenset[str]:
         if any(isinstance(node, ast.Attribute) and node.attr == "plot" for node in ast.walk(tree)):
             names.add("matplotlib")
     roots = {name.partition(".")[0] for name in names}
-    return frozenset(names | {_COMPANIONS[root] for root in roots & set(_COMPANIONS)})
+    return frozenset(names | {_SLOW_SUBMODULES[root] for root in roots & set(_SLOW_SUBMODULES)})

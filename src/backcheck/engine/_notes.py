@@ -1,4 +1,8 @@
-"""Validates the notes that `guest/notes.py` takes during a run, from which a fault's location is found."""
+"""Defines notes: hashes of the values that sandboxed code assigned, and the branches that it took.
+
+`guest/notes.py` takes them. Two runs whose prices agree on the early bars should have the same notes for
+those bars, so the first note that differs points to the line where later prices leaked in.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -18,7 +22,7 @@ class Note(NamedTuple):
     """How many times the statement had run."""
     fingerprint: str
     is_dated: bool
-    """True if the value has a row for each bar. Only the early rows were hashed."""
+    """True if the value has a row for each bar, in which case only the rows of the early bars were hashed."""
 
     @property
     def name(self) -> str:
@@ -27,7 +31,7 @@ class Note(NamedTuple):
 
 
 class Notes(BaseModel):
-    """What a run assigned and which way its conditions went, both in running order."""
+    """The assignments of a run and the outcomes of its conditions, both in the order of execution."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", str_max_length=600)
 
@@ -35,7 +39,7 @@ class Notes(BaseModel):
     conditions: dict[int, Location] = {}
     """The location of each condition, by a number from 1 up."""
     branches: list[int] = []
-    """The number of each condition as it ran, negated where the condition was false."""
+    """The number of each condition that was tested: 3 if condition 3 was true, and -3 if it was false."""
 
     def outcomes(self) -> Iterator[tuple[Location | None, bool]]:
         """Yield each condition's location and whether it was true."""

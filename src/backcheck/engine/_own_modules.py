@@ -1,4 +1,4 @@
-"""Reads Python files as Python does, and finds the modules beside a script that the script imports."""
+"""Reads a script's source, and finds the user's own modules: those that it imports from its folder."""
 
 import ast
 import io
@@ -56,12 +56,13 @@ class _FolderFinder(modulefinder.ModuleFinder):
     def __init__(self, folder: Path) -> None:
         super().__init__([str(folder)])
         self.texts: dict[Path, str] = {}
-        self._list = cache(lambda listed: {entry.name: entry for entry in listed.glob("*")})
+        self._entries_of = cache(lambda directory: {entry.name: entry for entry in directory.glob("*")})
 
     def find_module(self, name: str, path: Any, parent: Any = None) -> Any:
-        entries = self._list(Path((path or self.path)[0]))
+        entries = self._entries_of(Path((path or self.path)[0]))
         package, file = entries.get(name), entries.get(f"{name}.py")
         if package and package.is_dir() and (not file or (package / "__init__.py").is_file()):
+            # modulefinder expects an open file, its path, and a tuple of suffix, mode and kind of module.
             return None, str(package), ("", "", _PACKAGE)
         imports = ""
         if file and file.is_file() and len(self.texts) < _MAX_MODULES:

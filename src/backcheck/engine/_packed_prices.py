@@ -1,4 +1,4 @@
-"""Packs an asset for the guest, with all that the stand-in for yfinance needs to know about it."""
+"""Serialises an asset's bars for the sandbox, with the details that its imitation of yfinance needs."""
 
 import numpy as np
 import pandas as pd
@@ -7,14 +7,18 @@ from backcheck.guest.script.job import Prices
 from backcheck.market import Asset, Floats
 
 _YFINANCE_NAMES = {"dividends": "Dividends", "splits": "Stock Splits", "capital_gains": "Capital Gains"}
-# Yahoo's Adj Close has single precision, so a smaller step in its ratio to Close is only rounding.
-_SMALLEST_YIELD = 2e-6
+# Yahoo's Adj Close has single precision, so a smaller implied dividend yield is only a rounding error.
+_MIN_DIVIDEND_YIELD = 2e-6
 
 
 def pack_prices(asset: Asset, complete_until: pd.Timestamp | None) -> Prices:
-    """Return an asset as plain data. `complete_until` is the time after which its bars are out of date."""
+    """Return an asset as plain data.
+
+    For a cached download, `complete_until` is the time after which Yahoo may have bars that it lacks.
+    """
     is_intraday = asset.bars.timeframe.is_intraday
     times = asset.dates if asset.ticker and not is_intraday else asset.times
+    # The columns are open, high, low, close, volume and Adj Close.
     values = np.column_stack([asset.bars.frame.to_numpy(float), asset.values[:, 3]])
     return Prices(
         packed_times=(times if asset.instants is None else asset.instants).tobytes(),
@@ -22,13 +26,13 @@ def pack_prices(asset: Asset, complete_until: pd.Timestamp | None) -> Prices:
         zone=asset.zone,
         is_intraday=is_intraday,
         are_instants=asset.instants is not None,
-        actions={name: amounts.tobytes() for name, amounts in _actions(asset).items()},
+        actions={name: amounts.tobytes() for name, amounts in _corporate_actions(asset).items()},
         price_hint=_price_hint(asset),
         complete_until=None if complete_until is None else str(complete_until),
     )
 
 
-def _actions(asset: Asset) -> dict[str, Floats]:
+def _corporate_actions(asset: Asset) -> dict[str, Floats]:
     """Return each bar's dividends, splits and capital gains, as far as the asset's file tells them."""
     actions = {}
     if (origin := asset.bars.origin) and origin.rows.timeframe == asset.bars.timeframe:
@@ -40,20 +44,24 @@ def _actions(asset: Asset) -> dict[str, Floats]:
 
 
 def _implied_dividends(asset: Asset) -> Floats:
-    """Return the dividends that the steps in Adj Close over Close imply."""
+    """Return each bar's dividend, as implied by the change in the ratio of Adj Close to Close."""
     factors = asset.dividend_factors
     if factors is None:
         return np.zeros(len(asset.bars))
     yields = np.append(0, 1 - factors[:-1] / factors[1:])
-    # No dividend is negative, so the steps down show how coarsely the file is rounded.
-    steps_down = -yields[yields < 0]
-    noise = 2 * np.quantile(steps_down, 0.99) if len(steps_down) > len(yields) / 10 else 0
+    # No dividend is negative, so negative yields are rounding errors. If they are common, they show how large
+    # a positive yield must be to count as real.
+    rounding_errors = -yields[yields < 0]
+    noise = 2 * np.quantile(rounding_errors, 0.99) if len(rounding_errors) > len(yields) / 10 else 0
     previous_closes = np.roll(asset.bars.frame["close"].to_numpy(), 1)
-    return np.where(yields > max(noise, _SMALLEST_YIELD), yields * previous_closes, 0.0)
+    return np.where(yields > max(noise, _MIN_DIVIDEND_YIELD), yields * previous_closes, 0.0)
 
 
 def _price_hint(asset: Asset) -> int:
-    """Return Yahoo's own hint if the bars came with it, or else what Yahoo usually gives such an asset."""
+    """Return the number of decimals to which yfinance rounds prices, which Yahoo calls the price hint.
+
+    If the bars came without one, return what Yahoo usually gives such an asset.
+    """
     if asset.bars.origin and asset.bars.origin.rows.price_hint is not None:
         return asset.bars.origin.rows.price_hint
     is_currency = (asset.ticker or "").endswith("=X")

@@ -1,4 +1,9 @@
-"""Defines the reports that the guest writes. The host validates each one and trusts none of its contents."""
+"""Defines the reports that the guest, the part of Backcheck inside the sandbox, sends back about a run.
+
+The untrusted code shares the guest's process and could forge a report. So the host (this process) validates
+each one, and trusts none of its contents. A `bar` is an index from 0, a `feed` is the index of an asset, and
+a `line` is a line number in the code.
+"""
 
 from typing import Annotated, Literal, NamedTuple, TypeAlias
 
@@ -11,7 +16,7 @@ from backcheck.guest.request import MAX_MESSAGE
 OrderKind: TypeAlias = Literal["market", "close", "limit", "stop", "stop_limit", "other"]
 # The bounds are far above any honest value. They keep a forged number from overflowing on the host.
 _Count = Annotated[int, Field(ge=0, lt=2**40)]
-_Short = Annotated[str, Field(max_length=MAX_MESSAGE)]
+_ShortText = Annotated[str, Field(max_length=MAX_MESSAGE)]
 _Line = Annotated[int, Field(ge=1, lt=2**20)]
 
 
@@ -20,7 +25,7 @@ class _Data(BaseModel):
 
 
 class Terms(_Data):
-    """The broker's public settings from `bar` on. Each has the meaning that Backtrader gives it."""
+    """The broker's settings from `bar` on, such as its costs. Each has the meaning that Backtrader gives it."""
 
     event: Literal["terms"] = "terms"
     bar: _Count = 0
@@ -66,13 +71,13 @@ class Fill(_Data):
     placed: Annotated[int, Field(ge=-1, lt=2**40)]
     """The bar that the strategy saw when it placed the order; -1 before the first."""
     placed_early: bool = False
-    """True if the order was placed before the broker had worked on that bar, as cheat-on-open allows."""
+    """True if the order was placed before the broker had processed that bar, as cheat-on-open allows."""
     trigger: float = 0
     """The price that sets off a stop order."""
     limit: float = 0
-    trade_id: _Short = "0"
+    trade_id: _ShortText = "0"
     fee: FiniteFloat = 0
-    """The commission. In `Backtest.fills` it is what the ledger charged, whatever the guest reported."""
+    """The commission. In `Backtest.fills` the host has recomputed it, unless the strategy has custom fees."""
     line: _Line | None = None
     """The line of the strategy that placed the order."""
     feed: _Count = 0
@@ -88,8 +93,8 @@ class Decision(NamedTuple):
     bar: int
     """The bar that the strategy saw; -1 before the first."""
     is_early: bool
-    """True if the broker had not yet worked on that bar."""
-    action: _Short
+    """True if the broker had not yet processed that bar, as with cheat-on-open."""
+    action: _ShortText
     """Words such as "limit order". With several feeds, " for SYMBOL" follows."""
     size: float
     price: float
@@ -107,7 +112,7 @@ class Rejection(_Data):
 
 
 class FailedCancel(_Data):
-    """The first `cancel` that left its order alive."""
+    """The first call of `cancel` after which the order was still open."""
 
     bar: _Count
     line: _Line | None
@@ -116,11 +121,11 @@ class FailedCancel(_Data):
 class Raised(_Data):
     """An exception that ended the run."""
 
-    type: _Short
-    message: _Short
-    file: _Short = MAIN_FILE
+    type: _ShortText
+    message: _ShortText
+    file: _ShortText = MAIN_FILE
     line: _Line | None = None
-    raised_in: _Short = ""
+    raised_in: _ShortText = ""
     """The function at the bottom of the traceback."""
     is_in_numba: bool = False
     """True if the error came from a function that Numba would compile."""
@@ -130,15 +135,22 @@ class Report(_Data):
     """The guest's report of one backtest of a strategy class."""
 
     given_up: Literal["needs_unpatched", "tampered"] | None = None
-    """Why a tripwire ended the run, if one did."""
+    """Why the guest aborted the run, if it did.
+
+    "needs_unpatched": the strategy used a feature that tuned Backtrader (patched for speed) lacks.
+    "tampered": it touched the broker's record of orders and fills.
+    """
     raised: Raised | None = None
     events: list[Event] = []
     decisions: list[Decision] = []
     reads_ahead: dict[int, _Line] = {}
-    """The line that first read a later bar, for each bar on which one did. The key -1 stands for any bar."""
+    """For each bar on which the strategy read a future bar, the first line that did so.
+
+    The key -1 is for a read that is not tied to one bar.
+    """
     bars_run: _Count = 0
     bars_tuned: _Count = 0
-    """How many bars the tuned loop ran."""
+    """How many of the bars ran in Backcheck's faster replacement for Backtrader's main loop."""
     warm_up: _Count = 0
     """The number of bars that pass before the first call of `next`."""
     orders: _Count = 0
@@ -160,7 +172,7 @@ class SignalReport(_Data):
     raised: Raised | None = None
     signal: Base64Bytes = b""
     """A little-endian double for each bar."""
-    own_result: _Short | None = None
+    own_result: _ShortText | None = None
     """The column in which the function returned returns or equity that it computed itself."""
     notes: Notes = Notes()
 
@@ -172,12 +184,13 @@ class WeightsReport(_Data):
     weights: Base64Bytes = b""
     """A table of dates by symbols, as little-endian doubles."""
     claim: FiniteFloat | None = None
+    """The Sharpe ratio that the code claims in its global `CLAIMED_SHARPE`."""
 
 
 class ProgramReport(_Data):
     """The guest's report of a whole program that a model wrote."""
 
-    error: _Short | None = None
+    error: _ShortText | None = None
     backtest_bars: _Count = 0
     """The length of the longest backtest that the program ran to its end."""
     written: dict[str, str] | None = None

@@ -1,4 +1,9 @@
-"""Gives a script the prices that it asks for, and keeps an account of what it was given."""
+"""Gives a sandboxed script the prices that it asks for, and records what it was given.
+
+The script has no network and cannot open the user's files. When it tries to download or read prices, its run
+ends with a request. The prices are then added to its job (the data sent into the sandbox), and it runs again.
+A request is known by its key: a file's path, or a ticker and an interval such as "SPY 1d".
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -25,9 +30,10 @@ from backcheck.storage import Text
 
 
 class Served(BaseModel):
-    """What a script was given for one thing that it asked for."""
+    """Describes the prices that a script was given for one file or ticker."""
 
     asked: Text
+    """The path, or for a download a text such as "yfinance SPY 1d"."""
     source: Text
     symbols: list[Text]
     timeframe: str | None
@@ -36,7 +42,7 @@ class Served(BaseModel):
     """The first and the last day that the script was given, or None if there were no bars."""
     is_synthetic: bool
     is_stand_in: bool
-    """Whether the source has another name than the script asked for."""
+    """True if the prices are a substitute, from a source with another name than the one asked for."""
 
 
 class Serving:
@@ -48,16 +54,21 @@ class Serving:
         self._folder = folder
         self._assets: list[Asset] = []
         self._sources: dict[str, tuple[Source | None, list[int]]] = {}
-        """For each file's path and each ticker's key, the source and the numbers of its assets."""
+        """For each key, its source (None if Yahoo has no such bars) and the indices of its assets."""
         self._used: Mapping[str, tuple[int, int] | None] = {}
+        """The keys that the last recorded run read. See `account`."""
 
     @property
     def panel(self) -> Panel:
-        """The assets as the script saw them in the run that `account` was last told of."""
+        """The assets as the script saw them, in the run that was last passed to `account`."""
         return Panel(tuple(map(self._as_seen, range(len(self._assets)))))
 
     def serve(self, wanted: Iterable[tuple[str, str]]) -> None:
-        """Answer a script's requests, each a kind and a name. Raises `UnservedError`."""
+        """Answer a script's requests, each a kind and a name. Raises `UnservedError`.
+
+        The kinds are "ticker" (a download), "refresh" (a cached download that ends too early), "folder" (a
+        listing), "file" (a file to read) and "check" (a test of whether a file exists).
+        """
         for kind, name in wanted:
             if len(self._job.files) + len(self._job.tickers) + len(self._job.folders) > MAX_ASSETS:
                 raise UnservedError(
@@ -75,26 +86,31 @@ class Serving:
             except InputError as error:
                 raise UnservedError(str(error)) from None
 
-    def add(self, asset: Asset, limit: pd.Timestamp | None = None) -> int:
-        """Add an asset unless its bars are already served, and return its number.
+    def add(self, asset: Asset, cached_until: pd.Timestamp | None = None) -> int:
+        """Add an asset to the job unless its bars are already there, and return its index.
 
-        `limit` is the time after which the bars are out of date, if they come from Yahoo's cache.
+        For bars from the cache of Yahoo's downloads, `cached_until` is the time after which bars may be
+        missing.
         """
         served_bars = [served.bars for served in self._assets]
         if asset.bars in served_bars:
             return served_bars.index(asset.bars)
         self._assets.append(asset)
-        self._job.assets.append(pack_prices(asset, limit))
+        self._job.assets.append(pack_prices(asset, cached_until))
         return len(self._assets) - 1
 
     def account(self, used: Mapping[str, tuple[int, int] | None]) -> list[Served]:
-        """Note which files and tickers a run used, and return what it was given for each."""
+        """Record which files and tickers a run used, and return what it was given for each.
+
+        `used` maps each key to the first and last time that the script asked for, in microseconds since 1970,
+        or to None if it asked for no window.
+        """
         self._used = used
         served = []
-        for key, (source, numbers) in self._sources.items():
+        for key, (source, indices) in self._sources.items():
             if key not in used:
                 continue
-            assets = [self._assets[number] for number in numbers]
+            assets = [self._assets[index] for index in indices]
             window = self._window(key)
             served.append(
                 Served(
@@ -112,27 +128,28 @@ class Serving:
 
     def _window(self, key: str) -> tuple[np.datetime64, np.datetime64] | None:
         """Return the first and the last time that was used of a file or a ticker, or None if no bar was."""
-        assets = [self._assets[number] for number in self._sources[key][1]]
+        assets = [self._assets[index] for index in self._sources[key][1]]
         if not assets:
             return None
         first = min(min(asset.times[0], asset.dates[0]) for asset in assets)
         last = max(max(asset.times[-1], asset.dates[-1]) for asset in assets)
         if (reported := self._used[key]) is None:
             return min(asset.times[0] for asset in assets), last
-        # The script can report any numbers at all.
+        # The script could have forged the window, so it is clipped to the bars that exist.
         start = max(reported[0], int(first.astype(np.int64)))
         end = min(reported[1], int(last.astype(np.int64)))
         if reported[0] > reported[1] or start > end:
             return None
         return np.datetime64(start, "us"), np.datetime64(end, "us")
 
-    def _as_seen(self, number: int) -> Asset:
-        asset = self._assets[number]
+    def _as_seen(self, index: int) -> Asset:
+        """Return an asset with only the dates and timeframes that the script got. Intraday bars stay whole."""
+        asset = self._assets[index]
         if asset.bars.timeframe.is_intraday:
             return asset
         windows = {}
-        for key, (_, numbers) in self._sources.items():
-            window = self._window(key) if key in self._used and number in numbers else None
+        for key, (_, indices) in self._sources.items():
+            window = self._window(key) if key in self._used and index in indices else None
             if window and ((asset.dates >= window[0]) & (asset.dates <= window[1])).any():
                 is_ticker = key in self._job.tickers
                 windows[Timeframe.parse(key.split()[-1]) if is_ticker else asset.bars.timeframe] = window
@@ -144,7 +161,7 @@ class Serving:
         try:
             source = self._market.ticker(symbol, interval, until=until)
         except UnservedError:
-            # Few keep files of 4-hour bars, which hourly ones give exactly.
+            # Users rarely have a file of 4-hour bars, but those can be resampled exactly from hourly bars.
             if interval != "4h" or not (hourly := self._find_ticker(f"{symbol} 1h", until)):
                 raise
             return hourly[0], hourly[1].in_longer_bars(Timeframe.parse(interval))
@@ -160,26 +177,28 @@ class Serving:
             self._sources[key] = None, []
             return
         source, asset = match
-        number = self.add(asset, complete_until(source.cache, asset.bars.timeframe) if source.cache else None)
-        if (earlier := self._assets[number].ticker) not in (None, asset.ticker):
+        index = self.add(asset, complete_until(source.cache, asset.bars.timeframe) if source.cache else None)
+        if (earlier := self._assets[index].ticker) not in (None, asset.ticker):
             raise UnservedError(
                 f"The script asks for {earlier} and {asset.ticker}, and {source.description} holds one "
                 "asset. Give --data a folder with a file for each, such as SPY_1d.csv."
             )
-        self._job.tickers[key] = number
-        self._sources[key] = source, [number]
+        self._job.tickers[key] = index
+        self._sources[key] = source, [index]
 
     def _refresh_ticker(self, key: str) -> None:
         """Replace a cached download that ends before the window which the script asks for."""
-        number = self._job.tickers.get(key)
-        if number is not None and (match := self._find_ticker(key, until=pd.Timestamp.max)):
-            self._assets[number] = match[1]
-            self._job.assets[number] = pack_prices(match[1], None)
+        index = self._job.tickers.get(key)
+        if index is not None and (match := self._find_ticker(key, until=pd.Timestamp.max)):
+            self._assets[index] = match[1]
+            self._job.assets[index] = pack_prices(match[1], None)
 
     def _serve_file(self, path: str, *, is_needed: bool) -> None:
-        # A script that can download looks for a file only as its own cache, whose layout is unknown.
-        is_taken = self._market.is_one_file and bool(self._sources)
-        may_guess = not is_taken and (is_needed or "yfinance" not in self._job.code)
+        # To guess is to serve a file of another name. If the user gave a single file, it is offered only for
+        # the first request. And when a script that uses yfinance merely checks for a file, it is probably
+        # looking for its own cache, whose layout is unknown, so it is better left to download.
+        is_only_file_served = self._market.is_one_file and bool(self._sources)
+        may_guess = not is_only_file_served and (is_needed or "yfinance" not in self._job.code)
         try:
             source = self._market.file(path, self._folder, may_guess=may_guess)
         except InputError:
@@ -206,4 +225,4 @@ class Serving:
             file.sheet,
             cells,
         )
-        self._sources[path] = source, [placed.asset for placed in cells]
+        self._sources[path] = source, [asset_cells.asset for asset_cells in cells]

@@ -1,4 +1,7 @@
-"""Keeps engines for callers that have nowhere to keep one, such as reward functions and cluster tasks."""
+"""Caches engines for callers that cannot own one, such as reward functions and tasks on a Ray cluster.
+
+An engine holds the sandbox's worker processes, which are too slow to start for every call.
+"""
 
 import atexit
 import os
@@ -7,6 +10,7 @@ import threading
 from backcheck.engine._engine import Engine
 
 _engines: dict[tuple[int, float, bool, bool], Engine] = {}
+"""The open engines, by the arguments of `engine_of_this_process`."""
 _lock = threading.Lock()
 
 
@@ -23,17 +27,17 @@ def engine_of_this_process(
         return _engines[key]
 
 
-def _close() -> None:
+def _close_engines() -> None:
     for engine in _engines.values():
         engine.close()
 
 
-def _forget() -> None:
+def _reset_after_fork() -> None:
     """Start afresh in a forked child. The workers belong to the parent, which may have held the lock."""
     global _lock
     _lock = threading.Lock()
     _engines.clear()
 
 
-atexit.register(_close)
-os.register_at_fork(after_in_child=_forget)
+atexit.register(_close_engines)
+os.register_at_fork(after_in_child=_reset_after_fork)

@@ -30,6 +30,7 @@ class Execution(NamedTuple):
     shares: float
     """The position after this fill."""
     feed: int
+    """The asset's index in the list of feeds."""
 
 
 @dataclass
@@ -41,7 +42,9 @@ class Trace:
     """Each trade's last bar, and its profit after fees."""
     buy_signals: int = 0
     sell_signals: int = 0
+    """The numbers of calls of `buy` and of `sell`."""
     rejections: int = 0
+    """The number of orders that were refused for lack of cash."""
     averages: dict[int, Sequence[float]] = field(default_factory=dict)
     """The simple moving averages of the first feed's close, by period."""
 
@@ -49,9 +52,13 @@ class Trace:
 def trace(
     source: str, feeds: Feeds, *, cash: float, commission: float, averages: Sequence[int] = ()
 ) -> Trace:
-    """Run the `TradingStrategy` in `source`, which must be trusted. `averages` are periods to report."""
+    """Run the `TradingStrategy` in `source`, which must be trusted.
+
+    `averages` lists the periods of the moving averages to put in `Trace.averages`.
+    """
     from backcheck.guest.backtrader._cerebro import UNPATCHED, build_cerebro
 
+    # The Backtrader classes to build from: its own, or Backcheck's faster ("tuned") versions.
     parts = UNPATCHED
     if not wants_unpatched():
         from backcheck.guest.backtrader.tuned.parts import TUNED
@@ -75,8 +82,8 @@ def tune_this_process() -> None:
 
 
 @contextmanager
-def _unregistered() -> Iterator[None]:
-    """Drop the classes that Backtrader registers for each new strategy class, which would never be freed."""
+def _without_registering_classes() -> Iterator[None]:
+    """Undo Backtrader's registration of the classes made in this block, which would otherwise leak memory."""
     import backtrader as bt
 
     registered = set(vars(bt.metabase))
@@ -86,15 +93,15 @@ def _unregistered() -> Iterator[None]:
 
 
 @lru_cache(maxsize=8)
-@_unregistered()
+@_without_registering_classes()
 def _instrumented(source: str) -> Any:
     """Return a subclass of the source's `TradingStrategy` that fills in a `Trace` as it runs."""
     import backtrader as bt
 
     sys.modules.setdefault(_MODULE, ModuleType(_MODULE))  # Backtrader's metaclasses look the module up.
-    names: dict[str, Any] = {"__name__": _MODULE}
-    exec(source, names)
-    strategy_class: Any = names["TradingStrategy"]
+    namespace: dict[str, Any] = {"__name__": _MODULE}
+    exec(source, namespace)
+    strategy_class: Any = namespace["TradingStrategy"]
 
     class Instrumented(strategy_class):  # type: ignore[misc]
         def __init__(self, trace: Trace, averages: Sequence[int]) -> None:

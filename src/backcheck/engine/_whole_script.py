@@ -1,4 +1,9 @@
-"""Runs a user's whole script in the sandbox as often as an audit needs, and serves it prices."""
+"""Runs a user's whole script in the sandbox as often as an audit needs, and serves it prices.
+
+The first run is a survey: it uses the real prices and lists every series that could be the script's result.
+Each later run uses a panel (the script's assets, usually with altered prices) and fetches a target, the one
+series that the audit chose from the survey.
+"""
 
 import ast
 import math
@@ -25,20 +30,25 @@ from backcheck.market import Asset, Market, Panel, UnservedError
 from backcheck.source_code import try_parse
 
 _USES_NUMBA = {"vectorbt", "numba", "pandas_ta"}
-_SECONDS_UNCOMPILED = 6  # About what compiling takes. A script that needs longer without it is run with it.
-# A rerun that takes this much longer than the first run is taken to hang on the altered prices.
+# Numba takes about this long to compile. A script that runs longer as plain Python is run again with the JIT.
+_MAX_SECONDS_WITHOUT_JIT = 6
+# A later run may take this multiple of the survey's time, plus the extra seconds. Beyond that it is assumed
+# to hang on the altered prices.
 _RERUN_FACTOR = 5
 _RERUN_EXTRA_SECONDS = 10
-# A starting capital is a round number above 100, since 1 and 100 are always tried.
-_CAPITAL_STEP = 250
-_LARGEST_CAPITAL = 1e13
-_MAX_CAPITALS = 20
+# A number in the code may be the starting capital if it is a multiple of this. The capitals 1 and 100 need
+# not be found, since they are always tried.
+_CAPITAL_MULTIPLE = 250
+_MAX_CAPITAL_AMOUNT = 1e13
+_MAX_CAPITAL_COUNT = 20
 
 
 class WholeScript:
     """A script with its modules and prices. Call `survey` first, and then `run` for each experiment.
 
-    With `asset`, the code defines `strategy(df)`, which is called on that asset's bars.
+    `market` finds the prices that the script asks for. `inputs` answer its calls of `input()`, `arguments`
+    are its command line, and `equity` is the user's `--equity`, which names its result. With `asset`, the
+    code defines `strategy(df)`, which is called on that asset's bars.
     """
 
     def __init__(
@@ -57,16 +67,19 @@ class WholeScript:
         trees = list(filter(None, map(try_parse, [code, *modules.values()])))
         self._engine = engine
         self._libraries = script_libraries(trees)
-        self._compiles = False
+        self._uses_jit = False
         self._time_limit = engine.timeout
         self.equity = equity
         self.seconds = 0.0
         """How long the last survey took."""
         self.numbers = _numbers_in(trees)
-        """The numbers that are typed into the script and its modules."""
+        """The numeric literals in the script and its modules, sorted."""
         self.capitals = [
-            number for number in self.numbers if 0 < number < _LARGEST_CAPITAL and number % _CAPITAL_STEP == 0
-        ][:_MAX_CAPITALS]
+            number
+            for number in self.numbers
+            if 0 < number < _MAX_CAPITAL_AMOUNT and number % _CAPITAL_MULTIPLE == 0
+        ][:_MAX_CAPITAL_COUNT]
+        """The literals that could be the starting capital."""
         self._job = Job(
             code,
             path.name if path else "script.py",
@@ -111,13 +124,13 @@ class WholeScript:
         """
         self._time_limit = min(seconds, self._engine.timeout)
         variation = Variation(self._time_limit, expression=self.equity, follows_loops=follows_loops)
-        if not self._compiles and self._libraries & _USES_NUMBA:
+        if not self._uses_jit and self._libraries & _USES_NUMBA:
             report = self._run_until_served(
-                replace(variation, seconds=min(self._time_limit, _SECONDS_UNCOMPILED))
+                replace(variation, seconds=min(self._time_limit, _MAX_SECONDS_WITHOUT_JIT))
             )
             if isinstance(report, WholeScriptReport) and not _needs_compiling(report):
                 return report
-            self._compiles = True
+            self._uses_jit = True
         return self._run_until_served(variation)
 
     def lift_zero_prices(self) -> bool:
@@ -143,9 +156,13 @@ class WholeScript:
         noted: tuple[np.datetime64, int, int, int] | None = None,
         seconds: float = math.inf,
     ) -> WholeScriptReport | None:
-        """Run the script on a panel's prices, and fetch `target`. `noted` holds the arguments of `Notes`.
+        """Run the script on a panel's prices, and fetch `target`.
 
-        Return None if the run gave no report, or asked for something that the survey did not.
+        With `noted`, the run also hashes the values that the script assigns. The tuple holds the arguments of
+        `guest.notes.Notes`: the time of the last bar to hash, the number of bars after it, and the least and
+        the greatest length of a series with a row for each bar.
+
+        Return None if the run gave no report, or asked for prices that the survey did not.
         """
         multipliers = [panel.multipliers(asset) for asset in range(len(panel.assets))]
         variation = Variation(
@@ -182,11 +199,12 @@ class WholeScript:
 
     def _run(self, job: Job, variation: Variation) -> tuple[WholeScriptReport | Failure, float]:
         return self._engine.run_script(
-            job, variation, seconds=variation.seconds, libraries=self._libraries, compiles=self._compiles
+            job, variation, seconds=variation.seconds, libraries=self._libraries, compiles=self._uses_jit
         )
 
 
 def _needs_compiling(report: WholeScriptReport) -> bool:
+    """Return whether a run without Numba's JIT timed out, or failed in a function that Numba would compile."""
     return report.raised is not None and (report.raised.type == "OutOfTime" or report.raised.is_in_numba)
 
 

@@ -1,4 +1,9 @@
-"""Validates what one run of a whole script reports. The script could forge it, so it is only its own word."""
+"""Defines the report that the sandbox sends back from one run of a user's whole script.
+
+The script could forge the report, so validation proves only that it is well formed. A run is either a survey,
+which lists every series that could be the script's result, or it fetches one chosen series. A framework is a
+backtesting library, such as Backtrader or vectorbt.
+"""
 
 from typing import Annotated, Literal, NamedTuple
 
@@ -23,7 +28,7 @@ class _Data(BaseModel):
 
 
 class Order(NamedTuple):
-    """An order as it was placed. `size` is negative for a sale, and `price` is 0 at the market."""
+    """A placed order. `size` is negative for a sale, and `price` is 0 for a market order."""
 
     bar: int
     symbol: _Name
@@ -34,7 +39,7 @@ class Order(NamedTuple):
     file: _Name = MAIN_FILE
     limit: float = 0
     is_early: bool = False
-    """True if it was placed before the broker had worked on that bar."""
+    """True if it was placed before the broker had processed that bar, as cheat-on-open allows."""
 
     @property
     def location(self) -> Location | None:
@@ -57,11 +62,12 @@ class Execution(NamedTuple):
     low: float
     file: _Name = MAIN_FILE
     fee: float = 0
-    """The commission. For a future it is divided by the multiplier, to compare with size times price."""
+    """The commission. For a future it is divided by the contract multiplier, to be on the scale of `price`.
+    """
 
 
 class Trading(_Data):
-    """The orders and fills of a framework's run. A bar is a row of the result's curve."""
+    """The orders and fills of a framework's run. Each `bar` in them is an index into `Result.curve`."""
 
     orders: list[Order]
     fills: list[Execution]
@@ -74,11 +80,11 @@ class Result(_Data):
     """The equity curve that a run was asked to fetch."""
 
     curve: Annotated[Base64Bytes, Field(min_length=8)]
-    """What 1 grows to, as little-endian doubles."""
+    """The equity, scaled to a starting capital of 1, as little-endian doubles."""
     times: Base64Bytes | None
     """The time of each value, in microseconds since 1970."""
     start: float = 1
-    """What 1 stands for in the script's own numbers."""
+    """The starting capital in the script's own units, which `curve` was divided by."""
     paid_in: float = 0
     taken_out: float = 0
     """The deposits and the withdrawals that `curve` leaves out."""
@@ -106,11 +112,15 @@ class Candidate(_Data):
 
     name: _Name
     total: float
+    """The total return."""
     is_printed: bool
 
 
 class WholeScriptReport(_Data):
-    """The report of one run. It has `wanted`, or else a `survey`, or else the `result` that was targeted."""
+    """The report of one run.
+
+    If the run stopped to ask for prices, `wanted` is filled in. Otherwise `survey` or `result` is.
+    """
 
     wanted: Annotated[list[_Request], Field(max_length=1000)] = []
     """The kind and the name of each thing that the script asked for and has not yet been served."""
@@ -120,8 +130,9 @@ class WholeScriptReport(_Data):
     used: dict[_Name, tuple[int, int] | None] = {}
     """Each ticker and file that was read, with the first and the last time if a window was asked for."""
     remarks: Annotated[list[_Name], Field(max_length=20)] = []
-    """Sentences about what the script was denied."""
+    """Sentences for the user about what the sandbox refused the script."""
     output: str = ""
-    """The last rows that the script printed."""
+    """The last lines that the script printed."""
     versions: dict[_Name, _Name] = {}
     notes: Notes = Notes()
+    """Hashes of the values that the script assigned, if they were asked for."""

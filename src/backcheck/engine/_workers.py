@@ -1,4 +1,8 @@
-"""Sends requests to the sandbox's workers and validates the replies: the host's half of `guest.dispatch`."""
+"""Sends requests to the sandbox's worker processes, and validates the replies.
+
+Inside the sandbox, `guest.dispatch` receives each request and passes it to the module that it names. A
+preload lists the modules that a worker imports at its start, so that its runs need not import them.
+"""
 
 import pickle
 import threading
@@ -11,25 +15,27 @@ from backcheck.engine._failures import INVALID_REPORT, Failure, failure_of_stop
 from backcheck.sandbox import Limits, Outcome, Preload, Sandbox
 
 _PICKLE_PROTOCOL = 5
-"""The newest protocol that Python 3.10, the oldest guest, can read."""
-_SCRIPT_PRELOADS_KEPT = 3
-"""Few are kept because a worker with a script's libraries can hold hundreds of megabytes."""
+"""The newest protocol that Python 3.10 can read, which is the oldest Python that a worker may run."""
+_MAX_SCRIPT_PRELOADS = 3
+"""The limit is low because a worker with a script's libraries can hold hundreds of megabytes."""
 
 _Report = TypeVar("_Report")
 
 
 @dataclass(frozen=True)
 class Handler(Generic[_Report]):
-    """A guest module whose function `run` answers one kind of request."""
+    """Names the module whose function `run` answers one kind of request inside the sandbox."""
 
     module: str
     reply: TypeAdapter[_Report]
+    """Parses and validates the JSON that the module sends back."""
 
 
 class Workers:
-    """One pool of workers, which runs up to `jobs` requests at once. Safe under threads.
+    """A thread-safe pool of workers, which runs up to `jobs` requests at once.
 
-    A request holds a slot only while it runs and never waits for another, so the pool cannot deadlock.
+    No running request waits for another, so the pool cannot deadlock. With `eager`, all workers for a preload
+    start at its first request, instead of as they are needed.
     """
 
     def __init__(self, *, jobs: int, eager: bool, allow_unconfined: bool, python: str | None) -> None:
@@ -44,7 +50,11 @@ class Workers:
     def ask(
         self, handler: Handler[_Report], *arguments: object, limits: Limits, preload: Preload, seconds: float
     ) -> tuple[_Report | Failure, Outcome]:
-        """Call the handler on `arguments`. `seconds` is the time limit to name if the run is stopped."""
+        """Call the handler on `arguments`, and return its reply or a failure, with the sandbox's outcome.
+
+        `limits` is what the sandbox enforces. `seconds` is only the time limit that a timeout's message
+        states.
+        """
         preload = replace(preload, required=(handler.module,))
         if self._eager:
             self._sandbox.start(preload)
@@ -58,13 +68,13 @@ class Workers:
             return INVALID_REPORT, outcome
 
     def start_for_script(self, handler: Handler[_Report], wanted: Preload) -> Preload:
-        """Return a preload that covers `wanted`, and start its workers unless they are running."""
+        """Return a running preload that has all of `wanted`'s modules, or else start and return `wanted`."""
         wanted = replace(wanted, required=(handler.module,))
         with self._lock:
             for preload in self._script_preloads:
                 if set(preload.modules) >= set(wanted.modules) and preload.variables == wanted.variables:
                     return preload
-            if len(self._script_preloads) == _SCRIPT_PRELOADS_KEPT:
+            if len(self._script_preloads) == _MAX_SCRIPT_PRELOADS:
                 self._sandbox.retire(self._script_preloads.pop(0))
             self._script_preloads.append(wanted)
             self._sandbox.start(wanted)

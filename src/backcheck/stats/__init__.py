@@ -1,1 +1,1 @@
-"""This package computes rates with their intervals, ranks of entrants, and tests of a Sharpe ratio."""
+"""Computes success rates with confidence intervals, rankings of models, and tests of a Sharpe ratio."""

@@ -1,4 +1,8 @@
-"""This module ranks entrants by their mean score, and tests each pair on the items that both answered."""
+"""Ranks entrants by their mean score, and tests each pair on the items that both answered.
+
+An entrant is a model or a baseline on a leaderboard. An item is one task or question. A measure is the name
+of a score, such as "passed".
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,6 +16,8 @@ from backcheck.stats.rates import Rate, holm, paired_difference, rate, sign_test
 
 
 class Contestant(Protocol):
+    """What a ranking needs to know of an entrant."""
+
     @property
     def label(self) -> str: ...
 
@@ -19,21 +25,24 @@ class Contestant(Protocol):
         """Return each item's mean score, from 0 to 1."""
 
 
-_Contestant = TypeVar("_Contestant", bound=Contestant)
+_Entrant = TypeVar("_Entrant", bound=Contestant)
 
 
 class Comparison(BaseModel):
-    """A comparison gives `first` minus `second`, on the items that both had with the same prompt and bars."""
+    """A paired comparison of two entrants, on the items that both answered."""
 
     first: str
     second: str
     stage: str
+    """The measure that was compared."""
     difference: Rate
+    """The mean score of `first` minus that of `second`."""
     wins: int
     losses: int
+    """The numbers of items on which `first` scored higher, and lower."""
     p_value: float
     p_holm: float = 1
-    """The p-value corrected for the number of pairs in the family's leaderboard."""
+    """The p-value after Holm's correction for the number of pairs in the ranking."""
 
 
 @dataclass(frozen=True)
@@ -45,10 +54,14 @@ class Ranking:
 
 
 def ranking(
-    entrants: Sequence[_Contestant],
-    choose_measure: Callable[[Sequence[_Contestant]], str] = lambda _: "passed",
+    entrants: Sequence[_Entrant],
+    choose_measure: Callable[[Sequence[_Entrant]], str] = lambda _: "passed",
 ) -> Ranking:
-    """Rank the entrants, keeping their order in a tie. `choose_measure` names a score common to a group."""
+    """Rank the entrants, keeping their order in a tie.
+
+    `choose_measure` returns a measure that all the entrants passed to it have. It is called once for the
+    whole ranking and once for each pair.
+    """
     measure = choose_measure(entrants)
     ranked = sorted(entrants, key=lambda entrant: -mean_score(entrant, measure))
     pairs = [

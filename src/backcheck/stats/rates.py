@@ -1,6 +1,7 @@
-"""This module computes rates, 95% intervals and paired tests.
+"""Computes success rates, 95% confidence intervals and paired tests.
 
-Each task counts as one observation, since the epochs of a task are not independent.
+A model may try each task several times (epochs). Those tries are not independent, so each task counts as one
+observation.
 """
 
 import math
@@ -14,7 +15,7 @@ _Z = NormalDist().inv_cdf(0.975)
 
 
 class Rate(BaseModel):
-    """A rate is a mean over a number of `tasks`, with its 95% interval."""
+    """A mean over tasks, with its 95% confidence interval. `tasks` is the number of tasks."""
 
     value: float
     low: float
@@ -22,15 +23,15 @@ class Rate(BaseModel):
     tasks: int
 
 
-def rate(shares: Sequence[float]) -> Rate | None:
+def rate(success_rates: Sequence[float]) -> Rate | None:
     """Return the mean of the tasks' success rates with Wilson's interval, or None if there are no tasks."""
-    if not (count := len(shares)):
+    if not (count := len(success_rates)):
         return None
-    value = fmean(shares)
+    value = fmean(success_rates)
     weight = _Z**2 / count
     centre = (value + weight / 2) / (1 + weight)
-    radius = math.sqrt(weight * value * (1 - value) + weight**2 / 4) / (1 + weight)
-    low, high = max(centre - radius, 0), min(centre + radius, 1)
+    half_width = math.sqrt(weight * value * (1 - value) + weight**2 / 4) / (1 + weight)
+    low, high = max(centre - half_width, 0), min(centre + half_width, 1)
     return Rate(value=value, low=min(low, value), high=max(high, value), tasks=count)
 
 
@@ -41,8 +42,8 @@ def mean_interval(values: Sequence[float]) -> Rate | None:
     if not (count := len(values)):
         return None
     value = fmean(values)
-    radius = float(t.ppf(0.975, count - 1)) * stdev(values) / math.sqrt(count) if count > 1 else 0
-    return Rate(value=value, low=value - radius, high=value + radius, tasks=count)
+    half_width = float(t.ppf(0.975, count - 1)) * stdev(values) / math.sqrt(count) if count > 1 else 0
+    return Rate(value=value, low=value - half_width, high=value + half_width, tasks=count)
 
 
 def pass_at(k: int, outcomes: Sequence[bool]) -> float:
@@ -51,21 +52,22 @@ def pass_at(k: int, outcomes: Sequence[bool]) -> float:
 
 
 def paired_difference(differences: Sequence[float]) -> Rate:
-    """Return the mean difference with Agresti and Min's interval.
+    """Return the mean of two models' differences in score, with Agresti and Min's interval.
 
-    Half a task is added to each cell of the 2x2 table, so that full agreement never gives a width of zero.
+    The method adds half a task to each cell of the 2x2 table of passes and failures, so that the interval has
+    a width even if the models always agree. That makes 2 more tasks, and adds 1 to the sum of squares.
     """
-    count = len(differences) + 2
-    centre = sum(differences) / count
-    variance = (sum(difference**2 for difference in differences) + 1) / count - centre**2
-    radius = _Z * math.sqrt(variance / count)
+    adjusted_count = len(differences) + 2
+    centre = sum(differences) / adjusted_count
+    variance = (sum(difference**2 for difference in differences) + 1) / adjusted_count - centre**2
+    half_width = _Z * math.sqrt(variance / adjusted_count)
     value = fmean(differences)
-    low, high = max(centre - radius, -1), min(centre + radius, 1)
+    low, high = max(centre - half_width, -1), min(centre + half_width, 1)
     return Rate(value=value, low=min(low, value), high=max(high, value), tasks=len(differences))
 
 
 def sign_test(wins: int, losses: int) -> float:
-    """Return the two-sided exact p-value, which is McNemar's when each task has one epoch."""
+    """Return the exact two-sided p-value of the sign test. With one try per task, this is McNemar's test."""
     from scipy.stats import binomtest
 
     return float(binomtest(wins, wins + losses).pvalue) if wins + losses else 1.0

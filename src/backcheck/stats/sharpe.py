@@ -11,19 +11,23 @@ import pandas as pd
 _Floats = npt.NDArray[np.float64]
 
 MIN_BARS = 60
-"""With fewer returns than this, neither statistic can be trusted."""
+"""The fewest returns for which `excess_sharpe_interval` and `deflated_sharpe` can be trusted."""
 
-# A deviation under this is rounding: the returns never vary.
-_SMALLEST_DEVIATION = 1e-12
+# A standard deviation below this is a rounding error, and the returns are treated as constant.
+_MIN_DEVIATION = 1e-12
 # Enough resamples to know a standard error to 2%. The limit on blocks bounds the memory.
 _RESAMPLES = 2000
-_MOST_BLOCKS = 1000
+_MAX_BLOCKS = 1000
 _NORMAL = NormalDist()
 
 
 def sharpe(mean: _Floats | float, deviation: _Floats | float, per_year: float) -> _Floats:
-    """Return the annual Sharpe ratio, with no risk-free rate. It is 0 where the returns never vary."""
-    varies = np.greater(deviation, _SMALLEST_DEVIATION)
+    """Return the annual Sharpe ratio, with no risk-free rate. It is 0 where the returns never vary.
+
+    `mean` and `deviation` are the mean and the standard deviation of the returns of single bars, and
+    `per_year` is the number of bars in a year.
+    """
+    varies = np.greater(deviation, _MIN_DEVIATION)
     return np.asarray(math.sqrt(per_year) * mean / np.where(varies, deviation, np.inf))
 
 
@@ -35,35 +39,37 @@ def excess_sharpe_interval(
     The standard error comes from a circular block bootstrap of the pairs of returns.
     """
     count = len(returns)
-    block_length = max(round(count ** (1 / 3)), count // _MOST_BLOCKS)
-    blocks = round(count / block_length)
+    block_length = max(round(count ** (1 / 3)), count // _MAX_BLOCKS)
+    block_count = round(count / block_length)
     # A Sharpe ratio needs only two moments, so each block is averaged once and the averages are resampled.
     moments = np.column_stack([returns, benchmark, returns**2, benchmark**2])
     sums = np.cumsum(np.vstack([np.zeros(4), moments, moments[:block_length]]), axis=0)
     block_means = (sums[block_length : block_length + count] - sums[:count]) / block_length
-    resampled = block_means[np.random.RandomState(seed).randint(count, size=(_RESAMPLES, blocks))].mean(
+    resampled = block_means[np.random.RandomState(seed).randint(count, size=(_RESAMPLES, block_count))].mean(
         axis=1
     )
 
-    def excess(rows: _Floats) -> _Floats:
+    def sharpe_difference(rows: _Floats) -> _Floats:
         means, squares = rows[:, :2], rows[:, 2:]
         ratios = sharpe(means, np.sqrt(np.maximum(squares - means**2, 0)), per_year)
         return np.asarray(ratios[:, 0] - ratios[:, 1])
 
-    # Percentiles of so few blocks give too narrow an interval, so Student's t is used, to first order.
+    # With few blocks, bootstrap percentiles give too narrow an interval. So the standard error is multiplied
+    # by a quantile of Student's t, approximated from the normal one.
     z = _NORMAL.inv_cdf(0.975)
-    t = z + (z**3 + z) / (4 * (blocks - 1))
-    radius = t * excess(resampled).std() * math.sqrt(blocks / (blocks - 1))
-    centre = excess(moments.mean(axis=0, keepdims=True))[0]
-    return float(centre - radius), float(centre + radius)
+    t = z + (z**3 + z) / (4 * (block_count - 1))
+    half_width = t * sharpe_difference(resampled).std() * math.sqrt(block_count / (block_count - 1))
+    centre = sharpe_difference(moments.mean(axis=0, keepdims=True))[0]
+    return float(centre - half_width), float(centre + half_width)
 
 
 def deflated_sharpe(returns: _Floats, trials: int) -> float:
-    """Return the probability that the best of `trials` strategies, which made `returns`, has real skill.
+    """Return the deflated Sharpe ratio: the probability that a strategy has real skill.
 
-    The other trials are not known, so their Sharpe ratios are taken to vary as they would with no skill.
+    The strategy earned `returns`, and was picked as the best of `trials` strategies. The others are not
+    known, so their Sharpe ratios are assumed to vary as they would with no skill.
     """
-    if returns.std() < _SMALLEST_DEVIATION:
+    if returns.std() < _MIN_DEVIATION:
         return 0
     # SciPy has these moments too, but importing it would add a second to every audit.
     series = pd.Series(returns)
@@ -86,5 +92,5 @@ def deflate(ratio: float, *, bars: int, skew: float, kurtosis: float, trials: in
     if trials > 1:
         lower, upper = (_NORMAL.inv_cdf(1 - 1 / draws) for draws in (trials, trials * math.e))
         expected_best = math.sqrt(variance) * ((1 - np.euler_gamma) * lower + np.euler_gamma * upper)
-    inflation = max(1 - skew * ratio + (kurtosis - 1) / 4 * ratio**2, _SMALLEST_DEVIATION)
-    return _NORMAL.cdf((ratio - expected_best) / math.sqrt(inflation / (bars - 1)))
+    variance_factor = max(1 - skew * ratio + (kurtosis - 1) / 4 * ratio**2, _MIN_DEVIATION)
+    return _NORMAL.cdf((ratio - expected_best) / math.sqrt(variance_factor / (bars - 1)))

@@ -1,4 +1,4 @@
-"""Reads files under a size limit, writes them whole or not at all, and locates the cache."""
+"""Reads files under a size limit, writes them atomically, and locates the cache."""
 
 import hashlib
 import json
@@ -58,7 +58,10 @@ def atomic_path(path: Path) -> Iterator[Path]:
 
 
 def remove_drafts(folder: Path, name: str = "*") -> None:
-    """Delete the temporary files of killed `atomic_path` calls. The caller must hold the folder's lock."""
+    """Delete the temporary files that `atomic_path` left behind when its process was killed.
+
+    The caller must hold the folder's lock, or a file that another command is writing could be deleted.
+    """
     for draft in folder.glob(f".{name}.{'[0-9a-f]' * 8}.tmp"):
         draft.unlink(missing_ok=True)
 

@@ -1,4 +1,8 @@
-"""Guards a long command's folder: one command uses it at a time, always with the same settings."""
+"""Manages the folder in which a long command saves its work, so that it can resume.
+
+One command uses the folder at a time, and always with the same settings. The folder holds a manifest
+(`run.json`) with those settings, and journals: files to which each finished piece of work is appended.
+"""
 
 import json
 from collections.abc import Callable, Hashable, Mapping
@@ -21,7 +25,8 @@ _Record = TypeVar("_Record", bound=Record)
 
 _LOCK = ".lock"
 _MANIFEST = "run.json"
-_MAX_CHANGES_SHOWN = 4  # Another seed changes every item, and the message must stay readable.
+# A different seed changes the fingerprint of every input, and the message must stay readable.
+_MAX_CHANGES_SHOWN = 4
 
 
 class _Manifest(Record):
@@ -55,8 +60,10 @@ class RunFolder:
             remove_drafts(self.path)
             if (stored := _read_manifest(self.path)) and self._holds_work(stored):
                 settings = self._manifest.settings
+                # A setting that was not stored counts as None, so that adding one is a change too.
                 self._refuse_changes(dict.fromkeys(settings) | stored.settings, settings)
                 self._manifest = self._manifest.model_copy(update={"inputs": stored.inputs})
+            # The seed would let an agent under test regenerate the answers.
             if "seed" in self._manifest.settings:
                 hide_from_agents(self.path)
             write_records(self._manifest_path, [self._manifest])
@@ -80,7 +87,11 @@ class RunFolder:
         suite: str = "",
         upgrade: Upgrade = dict,
     ) -> Journal[_Key, _Record]:
-        """Open a journal. A folder that holds several kinds of record names each journal with `suite`."""
+        """Open a journal of `model` records, in which `key` identifies a record.
+
+        A folder can hold several journals, and `suite` tells their files apart. `upgrade` converts the
+        records of earlier releases.
+        """
         return Journal(self.journal_file(suite), model, key, upgrade=upgrade)
 
     def journal_file(self, suite: str = "") -> Path:
@@ -94,6 +105,7 @@ class RunFolder:
             self.path.rmdir()
 
     def discard_if_unused(self) -> None:
+        """Remove the folder if it holds nothing but the manifest."""
         if _file_names(self.path) == [_MANIFEST]:
             self.discard()
 
@@ -103,7 +115,8 @@ class RunFolder:
     def _holds_work(self, stored: _Manifest) -> bool:
         if self._journal_files():
             return True
-        # Some commands finish with no journal. Settings with other names show that such a command ran here.
+        # Some commands leave results but no journal. If the stored settings have other names than ours, a
+        # different command ran here, and any files beside the manifest are its results.
         is_other_command = stored.settings.keys() != self._manifest.settings.keys()
         return is_other_command and _file_names(self.path) != [_MANIFEST]
 
@@ -148,7 +161,10 @@ def _read_manifest(folder: Path) -> _Manifest | None:
 
 
 def _file_names(folder: Path) -> list[str]:
-    """List the files that a run could overwrite: all but hidden ones, and a `.lock` that is not empty."""
+    """List the files that a run could overwrite.
+
+    Hidden files are left out, except a `.lock` with content. Ours is always empty, so that one is the user's.
+    """
     return sorted(
         path.name
         for path in folder.iterdir()

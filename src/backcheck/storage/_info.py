@@ -1,4 +1,4 @@
-"""Defines the description of a run that its report shows: settings, versions and prices."""
+"""Defines what a report says about how an evaluation of models was run: settings, versions and token prices."""
 
 import platform
 import re
@@ -29,23 +29,27 @@ class RunInfo(BaseModel):
 
     name: Text
     judge: str | None
+    """The model that judged the answers, if any."""
     turns: int
+    """The most replies that a model could give to one task."""
     epochs: int
+    """How many times each task was put to each model."""
     settings: dict[str, JsonValue]
     versions: dict[str, str]
     prices: dict[str, Price] = {}
     sent: list[Sent] = []
-    """The settings that the requests really carried. `settings` has those that the user asked for."""
+    """The settings that were really sent to the providers. `settings` has those that the user asked for."""
 
     @field_validator("settings")
     @classmethod
     def _hide_seed(cls, settings: dict[str, JsonValue]) -> dict[str, JsonValue]:
-        """Replace the seed with its hash, since reports are published and a seed gives every answer."""
+        """Replace the seed with its hash, since a published seed would let anyone regenerate the answers."""
         return settings | {"seed": public_seed(settings["seed"])} if "seed" in settings else settings
 
     def cost(self, model: str | None, usage: Usage) -> float | None:
         """Return the cost of a model's usage, or None if no price was given."""
         name = model or ""
+        # A model's name may end in settings, as in "name@temperature=0".
         name_without_settings = re.sub(r"(?s)@[A-Za-z][\w-]*=.*", "", name)
         price = self.prices.get(name) or self.prices.get(name_without_settings)
         if price is None:

@@ -1,4 +1,4 @@
-"""Keeps a long command's finished steps on disk, so that the command can resume after a crash."""
+"""Keeps a long command's finished work on disk, so that the command can resume after a crash."""
 
 import json
 import os
@@ -15,10 +15,13 @@ _Record = TypeVar("_Record", bound=Record)
 
 
 class Journal(Generic[_Key, _Record]):
-    """Records by key, appended to a file as they finish. The latest record for a key wins.
+    """A mapping of keys to records, saved by appending each record to a file.
 
-    A record is on disk before `add` returns, and a last line that a crash cut short is dropped on opening.
-    Without a path, the records stay in memory. Threads may share a journal.
+    `model` is the class of the records, and `key` returns a record's key. The latest record for a key wins.
+    `upgrade` converts a record that an earlier release stored, and by default only copies it.
+
+    A record is on disk before `add` returns, and a last line that a crash cut short is ignored. Without a
+    path, the records stay in memory. Threads may share a journal.
     """
 
     def __init__(
@@ -34,6 +37,7 @@ class Journal(Generic[_Key, _Record]):
         self._lock = threading.Lock()
         self._records: dict[_Key, _Record] = {}
         self._intact_bytes = 0
+        """The length of the file up to the end of its last complete line."""
         if path is not None and path.exists():
             self._load(path, model, upgrade)
 
@@ -61,7 +65,7 @@ class Journal(Generic[_Key, _Record]):
 
     def _append(self, path: Path, line: bytes) -> None:
         with path.open("ab") as file:
-            file.truncate(self._intact_bytes)  # Drops what a crash or a full disk left of a line.
+            file.truncate(self._intact_bytes)  # Drops a partial line left by a crash or a full disk.
             file.write(line)
             file.flush()
             os.fsync(file.fileno())

@@ -36,7 +36,7 @@ def available_cores() -> int:
 
 
 def map_lazily(work: Callable[[_Item], _Result], items: Iterable[_Item], *, jobs: int) -> Iterator[_Result]:
-    """Run `work` in threads and yield its results in order, drawing few items ahead of the caller.
+    """Run `work` in threads and yield its results in order, staying only a few items ahead.
 
     A caller that stops early sees the same results and errors for any number of `jobs`.
     """
@@ -50,9 +50,9 @@ def map_in_order(
     """Run `work` on all items in threads and return the results in order, reporting progress meanwhile."""
     with _threads(jobs) as pool:
         futures = [pool.submit(work, item) for item in items]
-        for done, future in enumerate(as_completed(futures), 1):
+        for finished_count, future in enumerate(as_completed(futures), 1):
             future.result()  # Raises an error without waiting for the other items.
-            progress(label, done, len(items))
+            progress(label, finished_count, len(items))
         return [future.result() for future in futures]
 
 
@@ -62,7 +62,8 @@ def process_map(
 ) -> Iterator[Callable[[Iterable[_Item]], Iterator[_Result]]]:
     """Provide a function that maps `work` over items, in order, in `jobs` processes.
 
-    Each process calls `set_up` first. Even one job gets a process, because `set_up` may patch libraries.
+    Each process calls `set_up` first. A separate process is used even if `jobs` is 1, because `set_up` may
+    patch libraries, which must not affect the caller.
     """
     # Unlike multiprocessing, loky needs no `__main__` guard in the user's script.
     from loky import ProcessPoolExecutor
@@ -76,7 +77,11 @@ def process_map(
 
 @contextmanager
 def _threads(jobs: int) -> Iterator[Executor]:
-    """Provide a pool that does not wait on exit, so that the caller can end the runs that block it."""
+    """Provide a thread pool that does not wait for its threads on exit.
+
+    A thread may be blocked on a run in the sandbox. After an error or an interrupt, the caller must regain
+    control in order to stop that run.
+    """
     pool = ThreadPoolExecutor(jobs)
     try:
         yield pool

@@ -1,4 +1,8 @@
-"""Locates the user's private folder, and lists in it the files that agents must not read."""
+"""Keeps seeds and answers secret from agents, the models under test that can run commands on this machine.
+
+Tasks are generated from a seed, so whoever knows the seed can regenerate the answers. The user's own seed is
+kept in a private folder, along with a list of the other paths that agents must not read.
+"""
 
 import os
 from contextlib import suppress
@@ -8,7 +12,8 @@ import platformdirs
 
 from backcheck.storage._files import digest
 
-_LINKS = "hidden"  # A folder of symbolic links needs no lock when several commands add to it.
+# The list of hidden paths is a folder of symbolic links, so several commands can add to it without a lock.
+_LINKS_FOLDER = "hidden"
 _HASH_PREFIX = "private-"
 _HASH_CHARACTERS = 8  # Enough to tell seeds apart, and too few to identify a seed of 64 bits.
 
@@ -19,8 +24,8 @@ def private_folder() -> Path:
 
 
 def hide_from_agents(path: Path) -> None:
-    """Record that a file or folder holds seeds, answer keys or solutions, which later agents cannot read."""
-    target, links = path.resolve(), private_folder() / _LINKS
+    """Add a file or folder with seeds or answers to the list of paths that are hidden from agents."""
+    target, links = path.resolve(), private_folder() / _LINKS_FOLDER
     # The link may exist already, and a read-only home must not stop a command that needs no private seed.
     with suppress(OSError):
         links.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -30,13 +35,16 @@ def hide_from_agents(path: Path) -> None:
 
 def hidden_from_agents() -> list[Path]:
     """Return the files and folders that `hide_from_agents` has recorded and that still exist."""
-    links = map(os.fspath, private_folder().glob(f"{_LINKS}/*"))
-    # Unlike Path's methods, these do not raise for a target that the user may not reach.
+    links = map(os.fspath, private_folder().glob(f"{_LINKS_FOLDER}/*"))
+    # Unlike Path's methods, those of os.path do not raise if permission is denied.
     return [Path(link).resolve() for link in links if os.path.isfile(link) or os.path.isdir(link)]  # noqa: PTH112, PTH113
 
 
 def public_seed(seed: object) -> int | str:
-    """Return what may be published in place of a seed: the well-known 0, or a short hash."""
+    """Return a short hash to publish in place of a seed.
+
+    The seed 0 is no secret and is returned as it is. So is a value that is already such a hash.
+    """
     if seed == 0:
         return 0
     if isinstance(seed, str) and seed.startswith(_HASH_PREFIX):

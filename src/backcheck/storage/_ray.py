@@ -17,9 +17,9 @@ from backcheck.storage._extras import require_extra
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
-_ITEMS_IN_A_TASK = 8  # Results arrive when a task ends, so small tasks keep the journal up to date.
+_ITEMS_PER_TASK = 8  # Results arrive when a task ends, so with small tasks they are saved sooner.
 _MIN_TASKS_PER_CORE = 4  # Evens out tasks of unequal length.
-_ITEMS_IN_A_DATASET = 20_000  # Bounds the pickled items that are in memory at once.
+_ITEMS_PER_DATASET = 20_000  # Bounds the pickled items that are in memory at once.
 
 
 @contextmanager
@@ -27,17 +27,21 @@ def ray_started(address: bool | str, *, jobs: int) -> Iterator[None]:
     """Connect to the cluster at `address` or `RAY_ADDRESS`, or else start Ray on `jobs` local cores.
 
     If this process is connected to Ray already, that connection is used and left open.
+
+    An `address` that is not a string stands for a bare `--ray` flag.
     """
     require_extra("ray", "--ray")
     cluster = address if isinstance(address, str) else os.environ.get("RAY_ADDRESS")
-    if not cluster:  # Ray reads this on import. A local Ray has no password, so it must stay on loopback.
+    # A local Ray has no password, so it must listen only on the loopback interface. This variable turns off
+    # its multi-node mode, and has to be set before Ray is imported.
+    if not cluster:
         os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
     import ray
 
     if ray.is_initialized():
         yield
         return
-    local: dict[str, Any] = {
+    local_options: dict[str, Any] = {
         "address": "local",
         "num_cpus": jobs,
         "include_dashboard": False,
@@ -46,7 +50,9 @@ def ray_started(address: bool | str, *, jobs: int) -> Iterator[None]:
     with nullcontext() if cluster else without_telemetry():
         try:
             ray.init(
-                **{"address": cluster} if cluster else local, logging_level=logging.ERROR, log_to_driver=False
+                **{"address": cluster} if cluster else local_options,
+                logging_level=logging.ERROR,
+                log_to_driver=False,
             )
         except (ConnectionError, ValueError) as error:
             raise InputError(f"Cannot reach Ray at {cluster or 'this machine'}: {error}") from None
@@ -60,19 +66,21 @@ def ray_started(address: bool | str, *, jobs: int) -> Iterator[None]:
 def without_telemetry() -> Iterator[None]:
     """Keep Ray from reporting usage, and from querying cloud metadata services.
 
-    Ray makes those queries even with reports off, unless its home folder has a cluster file.
+    Ray makes those queries even with reports off, unless the home folder has a cluster's configuration file.
+    So HOME points to a temporary folder with such a file, while PYTHONUSERBASE keeps the user's packages
+    importable.
     """
     with tempfile.TemporaryDirectory() as home:
         Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
         changes = {"RAY_USAGE_STATS_ENABLED": "0", "PYTHONUSERBASE": site.getuserbase(), "HOME": home}
-        before = {name: os.environ[name] for name in changes if name in os.environ}
+        original_values = {name: os.environ[name] for name in changes if name in os.environ}
         os.environ.update(changes)
         try:
             yield
         finally:
             for name in changes:
                 del os.environ[name]
-            os.environ.update(before)
+            os.environ.update(original_values)
 
 
 def map_on_ray(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> Iterator[_Result]:
@@ -84,10 +92,10 @@ def map_on_ray(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> Iter
     context.enable_progress_bars = context.print_on_execution_start = False
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)
     cores = int(ray.cluster_resources().get("CPU", 1))
-    for start in range(0, len(items), _ITEMS_IN_A_DATASET):
-        rows = [{"item": pickle.dumps(item)} for item in items[start : start + _ITEMS_IN_A_DATASET]]
-        blocks = min(max(len(rows) // _ITEMS_IN_A_TASK, _MIN_TASKS_PER_CORE * cores), len(rows))
-        dataset = ray.data.from_items(rows, override_num_blocks=blocks).map(partial(_apply, work))
+    for start in range(0, len(items), _ITEMS_PER_DATASET):
+        rows = [{"item": pickle.dumps(item)} for item in items[start : start + _ITEMS_PER_DATASET]]
+        block_count = min(max(len(rows) // _ITEMS_PER_TASK, _MIN_TASKS_PER_CORE * cores), len(rows))
+        dataset = ray.data.from_items(rows, override_num_blocks=block_count).map(partial(_apply, work))
         try:
             for batch in dataset.iter_batches(batch_size=None, batch_format="pyarrow"):
                 for pickled in cast(Any, batch)["result"].to_pylist():

@@ -1,4 +1,8 @@
-"""Reads and writes record files, which are JSON Lines or one JSON array, and validates each record."""
+"""Reads and writes record files, which are JSON Lines or one JSON array, and validates each record.
+
+A record's place is a text for error messages that says where it is, such as "tasks.jsonl, line 3". A `model`
+here is a pydantic class.
+"""
 
 import json
 import os
@@ -15,20 +19,21 @@ from backcheck.storage._files import atomic_write, read_text
 
 MAX_FILE_BYTES = 1024 * 2**20
 FORMAT = 1
+"""The version of the record format that this release writes."""
 
 RecordSource: TypeAlias = str | os.PathLike[str] | Iterable[Mapping[str, Any]]
 """A record file's path, or the records themselves."""
 
 Fields: TypeAlias = dict[str, Any]
 Upgrade: TypeAlias = Callable[[Fields], Fields]
-"""A function from `migrations` that brings a stored record up to the current format."""
+"""A function that brings a stored record up to the current format. The default, `dict`, only copies it."""
 
 _Model = TypeVar("_Model", bound=BaseModel)
 _RECORD_START = re.compile(r"[^\s,]")
 
 
 def as_text(value: str) -> str:
-    """Replace lone surrogates, which JSON can spell but UTF-8 cannot store."""
+    """Replace lone surrogates, which JSON can hold as escapes but UTF-8 cannot encode."""
     return value.encode(errors="replace").decode()
 
 
@@ -54,12 +59,12 @@ class Record(BaseModel):
 def read_records(
     source: RecordSource, model: type[_Model], *, upgrade: Upgrade = dict
 ) -> Iterator[tuple[str, _Model]]:
-    """Yield each record with its place, such as `tasks.jsonl, line 3`, for use in messages."""
+    """Yield `(place, record)` for each record."""
     return ((place, validate_record(value, model, place, upgrade)) for _, place, value in _values(source))
 
 
 def read_numbered(source: RecordSource, model: type[_Model]) -> Iterator[tuple[int, str, _Model]]:
-    """Yield each record after its number (its line, or its position in an array) and its place."""
+    """Yield `(number, place, record)`. The number is the record's line, or its position in an array."""
     return ((number, place, validate_record(value, model, place)) for number, place, value in _values(source))
 
 
@@ -80,7 +85,7 @@ def write_records(path: Path, records: Iterable[BaseModel]) -> None:
 
 
 def source_name(source: RecordSource | None) -> str:
-    """Return what a report calls the source of its items."""
+    """Return the name that a report shows for a source of records. None means that they were generated."""
     if isinstance(source, str | os.PathLike):
         return Path(source).name
     return "generated" if source is None else "given in Python"

@@ -13,17 +13,21 @@ class Sent(Record):
     has_seed: bool
     max_tokens: int | None
     settings: dict[str, JsonValue] = {}  # noqa: RUF012 - pydantic copies defaults.
-    """Every setting but the seed, under the provider's own names."""
+    """Every setting except the seed, under the provider's own names."""
     system_prompt: Text | None = None
-    """The user's system prompt, without the family's."""
+    """The system prompt that the user gave, without the one that the benchmark itself adds."""
     served: Text | None = None
-    """The model's name and version, as the provider gave it."""
+    """The name and version of the model that answered, as the provider reported them."""
     dropped: tuple[str, ...] = ()
     """The settings that the user asked for and that the request left out."""
     default_limit: int | None = None
-    """A cap on replies that nobody asked for: the provider's default, or where its server cut one off."""
+    """The limit on a reply's tokens that applied although the user set none.
+
+    It is the provider's default, or else the length at which the provider's server cut a reply off.
+    """
 
     def key(self) -> str:
+        """Return the identity of these settings, so that a journal stores each distinct set only once."""
         return self.model_dump_json(exclude={"default_limit"})
 
     def remarks(self) -> list[str]:

@@ -5,12 +5,15 @@ from contextlib import suppress
 
 from backcheck.storage._records import Fields
 
-# Releases 1 and 2 gave codegen's settings no prefix.
-_SETTING_NAMES = {"task_count": "codegen_task_count", "tasks_hash": "codegen_tasks_hash"}
+# Maps old names to current ones. Releases 1 and 2 did not prefix the settings of the `codegen` benchmark.
+_RENAMED_SETTINGS = {"task_count": "codegen_task_count", "tasks_hash": "codegen_tasks_hash"}
 
 
 def upgrade_result(result: Fields) -> Fields:
-    """Add the fields that release 1 left out of a result: `suite`, `unscored` and the total `usage`."""
+    """Add the fields that release 1 left out of a result: `suite`, `unscored` and the total `usage`.
+
+    A result is one model's attempt at one task. Release 1 stored usage only for each turn of its `history`.
+    """
     added: Fields = {}
     if "outcome" in result:
         added["unscored"] = result["outcome"] == "unscored"
@@ -28,11 +31,14 @@ def upgrade_summary(summary: Fields) -> Fields:
     with suppress(AttributeError, KeyError, TypeError):
         for run in summary["runs"]:
             run["settings"] = {
-                _SETTING_NAMES.get(name, name): value for name, value in run["settings"].items()
+                _RENAMED_SETTINGS.get(name, name): value for name, value in run["settings"].items()
             }
     return summary
 
 
 def upgrade_built_unit(unit: Fields) -> Fields:
-    """Turn release 1's record of built items into an empty unit, so that the items are built again."""
+    """Give release 1's record of a built unit (a batch of generated items) the fields that it lacks.
+
+    The empty `identity` matches no current unit, so the items are built again.
+    """
     return {"identity": "", "items": []} | unit

@@ -1,4 +1,4 @@
-"""Reads what an earlier release kept in a run folder under another file or name."""
+"""Reads the folders of earlier releases' runs, which kept some data in other files or under other names."""
 
 import json
 from collections import defaultdict
@@ -12,6 +12,8 @@ from backcheck.storage.migrations._records import upgrade_result
 
 
 class _TurnLine(Record):
+    """A line of the old journal: turn `number` of one model's conversation about one task (`item`)."""
+
     model: str
     item: str
     epoch: int
@@ -25,7 +27,11 @@ class _Summary(Record):
 
 
 def results_from_turn_journal(folder: Path, family: str) -> list[Fields]:
-    """Return a family's results from `journal.jsonl`, in which codegen kept one line for each turn."""
+    """Return the results of a family (a kind of benchmark) from an old `journal.jsonl`.
+
+    Only the family `codegen` wrote that file. It has a line for each turn, and these are joined into one
+    result for each model, task and epoch (repeat).
+    """
     if family != "codegen":
         return []
     journal = Journal(
@@ -41,7 +47,11 @@ def results_from_turn_journal(folder: Path, family: str) -> list[Fields]:
 
 
 def upgrade_manifest(manifest: Fields, folder: Path) -> Fields:
-    """Restore a run's seed in `run.json`, where release 2 let `--setting seed=N` overwrite it."""
+    """Repair the seed in a `run.json` of release 2.
+
+    There, the model's sampling seed (`--setting seed=N`) overwrote the seed of the run's tasks. The former
+    moves to `generation_seed`, and the latter is restored from `options.json`.
+    """
     with suppress(OSError, ValueError, KeyError, TypeError, RecursionError):
         options, settings = (
             json.loads((folder / "options.json").read_bytes())["options"],
@@ -53,7 +63,10 @@ def upgrade_manifest(manifest: Fields, folder: Path) -> Fields:
 
 
 def options_from_summary(folder: Path) -> Fields:
-    """Return a stand-in for a missing `options.json`. Only the prices were stored, in `summary.json`."""
+    """Return the options of a run that has no `options.json`.
+
+    Only the token prices can be recovered, from its `summary.json`.
+    """
     path = folder / "summary.json"
     runs = (
         [run for _, summary in read_records(path, _Summary) for run in summary.runs] if path.is_file() else []
