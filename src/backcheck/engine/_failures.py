@@ -253,7 +253,7 @@ def failure_of_stop(stop: Stop, limits: Limits, timeout: float) -> Failure:
 
 
 def forged(reason: str, line: int | None = None) -> Failure:
-    """Return the failure of a run whose report cannot be true, so that the code must have tampered with it."""
+    """Return the failure of a run whose report cannot be true, and so must have been tampered with."""
     hint = "Trade only through buy(), sell() and the like. Leave the bars and the broker's state alone."
     return Failure("forged_result", f"The run's report was refused: {reason}.", hint, line)
 

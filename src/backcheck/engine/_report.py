@@ -25,7 +25,7 @@ class _Data(BaseModel):
 
 
 class Terms(_Data):
-    """The broker's settings from `bar` on, such as its costs. Each has the meaning that Backtrader gives it."""
+    """The broker's settings from `bar` on, such as its costs. Each means what it does in Backtrader."""
 
     event: Literal["terms"] = "terms"
     bar: _Count = 0
@@ -146,7 +146,7 @@ class Report(_Data):
     reads_ahead: dict[int, _Line] = {}
     """For each bar on which the strategy read a future bar, the first line that did so.
 
-    The key -1 is for a read that is not tied to one bar.
+    The key -1 is added if a value that was read could be kept and used on any bar.
     """
     bars_run: _Count = 0
     bars_tuned: _Count = 0

@@ -143,7 +143,7 @@ class Serving:
         return np.datetime64(start, "us"), np.datetime64(end, "us")
 
     def _as_seen(self, index: int) -> Asset:
-        """Return an asset with only the dates and timeframes that the script got. Intraday bars stay whole."""
+        """Return an asset in the timeframes that the script got. An intraday asset is returned as it is."""
         asset = self._assets[index]
         if asset.bars.timeframe.is_intraday:
             return asset

@@ -204,7 +204,7 @@ class WholeScript:
 
 
 def _needs_compiling(report: WholeScriptReport) -> bool:
-    """Return whether a run without Numba's JIT timed out, or failed in a function that Numba would compile."""
+    """Return whether a run without Numba's JIT timed out, or failed in a function meant for the JIT."""
     return report.raised is not None and (report.raised.type == "OutOfTime" or report.raised.is_in_numba)
 
 

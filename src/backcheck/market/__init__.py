@@ -1,4 +1,4 @@
-"""This package provides price bars from files, from Yahoo or from a seeded simulation."""
+"""Provides price bars from files, from Yahoo or from a seeded simulation."""
 
 from backcheck.market._anomalies import Anomaly, Basis, find_anomalies
 from backcheck.market._asset import Asset, Floats, Indices

@@ -1,6 +1,9 @@
-"""This module finds what looks wrong in a price file. `data check` and the audit both warn from here.
+"""Finds anomalies: things that look wrong in a price file. `data check` and audits report them.
 
-An anomaly may be real: a crash looks like a split, and a missed session like a gap.
+An anomaly need not be an error. A real crash looks like a split, and a trading halt like missing data.
+
+Two kinds of outlier are told apart: a stray is about 100 times off its neighbours, and a spike is a few times
+off. "Long bars" are weekly or monthly. "Plain" prices are those not adjusted by Adj Close.
 """
 
 from collections.abc import Iterator
@@ -20,30 +23,33 @@ _Numbers: TypeAlias = "pd.Series[float]"
 # These thresholds were tuned by trial, so that real files of liquid assets get no warning.
 _SPLIT_RATIOS = np.array([1.5, 2, 3, 4, 5, 6, 7, 8, 10, 15, 20, 25, 30, 40, 50])
 _SPLIT_TOLERANCE = 0.08  # The price also makes an ordinary move on the day of a split.
-_UNIT_CHANGE_RATIO = 60  # This lies between the largest split and a hundredfold.
-_STRAY_RATIO = 30  # A hundredfold slip still exceeds this when its neighbours have moved threefold.
+_UNIT_CHANGE_RATIO = 60  # Above the largest split, and below the 100 of pence to pounds.
+_STRAY_RATIO = 30  # A price 100 times off still exceeds this if the true price moved threefold.
 _JUMP_RATIO = 2  # Liquid assets almost never double or halve in one bar.
 _LONG_BAR_SPIKE_RATIO = 4  # A week or a month does sometimes double.
-_CLOSE_TO_CLOSE_RATIO = 1.8  # Without Opens, a real move can reach the smaller split ratios.
-_LONG_BAR_CLOSE_TO_CLOSE_RATIO = 2.7  # Over a week or a month, a real move can reach 2.
-_SIDE_BARS = 4  # The median of this many neighbours ignores a second bad bar.
+_MIN_JUMP_WITHOUT_OPENS = 1.8  # Without Opens, a real move can reach the smaller split ratios.
+_LONG_BAR_MIN_JUMP_WITHOUT_OPENS = 2.7  # Over a week or a month, a real move can reach 2.
+_NEIGHBOURS_PER_SIDE = 4  # The median of this many neighbours ignores a second bad bar.
 _LONE_MIN_GAP = 0.15  # Smaller gaps out and back do happen around news.
-_LONE_USUAL_MOVES = 12  # A volatile asset needs a gap of this many median moves as well.
+_LONE_MIN_MEDIAN_MOVES = 12  # A volatile asset needs a gap of this many median moves as well.
 _USUAL_MOVE_BARS = 41  # A month of days on either side.
 _USUAL_MOVE_MIN_BARS = 10  # A median of fewer moves means little.
 _MAX_DIVIDEND_RATIO = 1.15  # No ordinary dividend is this large.
-_MIN_FACTOR_CHANGE = 0.97  # Dividends only raise Adj Close over Close, apart from rounding.
+_MIN_ADJUSTMENT_RATIO = 0.97  # Adj Close / Close never falls from one bar to the next, apart from rounding.
 _RANGE_TOLERANCE = 1e-6  # Vendors round prices to single precision.
 _FROZEN_DAYS = 4  # A long weekend that was filled forward repeats fewer bars.
 _FROZEN_MINUTES, _FROZEN_INTRADAY_BARS = 60, 5  # A quiet market repeats a price for less than this.
 _FROZEN_CLOSE_MULTIPLE = 3  # A Close alone repeats by chance far more often than a whole bar.
-_FAKE_OPEN_SHARE = 0.9  # A real Open seldom equals the Close.
+_FAKE_OPEN_MIN_FRACTION = 0.9  # A real Open seldom equals the Close.
 _FAKE_OPEN_DAYS, _FAKE_OPEN_INTRADAY_BARS = 20, 100  # Short bars open at their Close more often.
 _FAKE_OPEN_MIN_BARS = 10  # Fewer bars could match by chance.
 _LONGEST_HOLIDAY = pd.Timedelta(days=6)  # Western exchanges never close for longer.
-_MIN_SWAPPED_DATES = 8  # Fewer weekend dates could all fall before the 13th by chance.
-_EARLIEST_FOREIGN_MIDNIGHT = pd.Timedelta(hours=10)  # The easternmost zone is UTC+14.
-_SHORTEST_MONTH = pd.Timedelta(days=27)  # A holiday can shorten February's step by a day.
+# Swapping day and month can only give dates up to the 12th. With fewer weekend dates than this, they could
+# all be that early by chance.
+_MIN_SWAPPED_DATES = 8
+# The easternmost zone is UTC+14, so a local midnight there is 10:00 UTC on the day before.
+_EARLIEST_FOREIGN_MIDNIGHT = pd.Timedelta(hours=10)
+_SHORTEST_MONTH = pd.Timedelta(days=27)  # February's 28 days, less one if a holiday moves a date.
 _FRIDAY, _SATURDAY, _SUNDAY = 4, 5, 6
 
 
@@ -54,12 +60,15 @@ class Anomaly:
     name: str
     description: str
     rows: pd.DataFrame
-    """Each row's `date`, and as `since` the date of the earliest bar involved, indexed by its place."""
+    """The affected rows, indexed by their place in the file, such as "line 7".
+
+    `date` is the row's date. `since` is the date of the earliest bar involved: for a jump, the bar before.
+    """
     basis: Basis | None
     """The only prices that are affected, or None if plain and adjusted prices both are."""
 
     def within(self, start: pd.Timestamp, end: pd.Timestamp) -> Self:
-        """Return the part from `start`, inclusive, to `end`, exclusive."""
+        """Return the anomaly with only its rows from `start`, inclusive, to `end`, exclusive."""
         return replace(self, rows=self.rows[(self.rows["since"] >= start) & (self.rows["date"] < end)])
 
     def __len__(self) -> int:
@@ -72,6 +81,8 @@ class Anomaly:
 
 
 class _Check(NamedTuple):
+    """The outcome of looking for one kind of anomaly. `is_marked` is true for each row that has it."""
+
     name: str
     description: str
     is_marked: Mask
@@ -145,25 +156,28 @@ def _mark_lone_bars(prices: pd.DataFrame) -> Mask:
     gap_above = np.minimum(low - high.shift(), low - high.shift(-1))
     gap_below = np.minimum(low.shift() - high, low.shift(-1) - high)
     usual_move = high.diff().abs().rolling(_USUAL_MOVE_BARS, _USUAL_MOVE_MIN_BARS, center=True).median()
-    threshold = np.maximum(_LONE_MIN_GAP, _LONE_USUAL_MOVES * usual_move)
+    threshold = np.maximum(_LONE_MIN_GAP, _LONE_MIN_MEDIAN_MOVES * usual_move)
     return pd.Series(np.maximum(gap_above, gap_below) > threshold, dtype=bool)
 
 
 def _mark_outliers(prices: pd.DataFrame, spike_ratio: float) -> tuple[Mask, Mask]:
     """Mark the rows with a price that is a hundredfold off, and the rest that are `spike_ratio` times off."""
     level = prices.median(axis=1)
-    multiple = prices.div(level.rolling(2 * _SIDE_BARS + 1, center=True, min_periods=1).median(), axis=0)
+    multiple = prices.div(
+        level.rolling(2 * _NEIGHBOURS_PER_SIDE + 1, center=True, min_periods=1).median(), axis=0
+    )
     is_stray = ((multiple > _STRAY_RATIO) | (multiple < 1 / _STRAY_RATIO)).any(axis=1)
-    # The first and last bars are their own missing side, so a whole bar that differs there is a jump.
-    sides = pd.concat(
+    # The two columns are the price levels before and after each bar. The first and the last bar lack one side
+    # and use their own level for it. So if all their prices differ, that counts as a jump and not as a spike.
+    neighbour_levels = pd.concat(
         [
-            side.shift().rolling(_SIDE_BARS, min_periods=1).median().fillna(level)
+            side.shift().rolling(_NEIGHBOURS_PER_SIDE, min_periods=1).median().fillna(level)
             for side in (level, level[::-1])
         ],
         axis=1,
     )
-    is_above = prices.max(axis=1) > spike_ratio * sides.max(axis=1)
-    is_below = prices.min(axis=1) < sides.min(axis=1) / spike_ratio
+    is_above = prices.max(axis=1) > spike_ratio * neighbour_levels.max(axis=1)
+    is_below = prices.min(axis=1) < neighbour_levels.min(axis=1) / spike_ratio
     return is_stray, (is_above | is_below) & ~is_stray
 
 
@@ -174,15 +188,15 @@ def _check_jumps(rows: Rows, plausible: pd.DataFrame) -> Iterator[_Check]:
     is_round = np.abs(jump.to_numpy()[:, None] / _SPLIT_RATIOS - 1).min(axis=1) < _SPLIT_TOLERANCE
     if "open" not in rows.table:
         jump = jump.where(
-            jump > (_LONG_BAR_CLOSE_TO_CLOSE_RATIO if _has_long_bars(rows) else _CLOSE_TO_CLOSE_RATIO)
+            jump > (_LONG_BAR_MIN_JUMP_WITHOUT_OPENS if _has_long_bars(rows) else _MIN_JUMP_WITHOUT_OPENS)
         )
     is_split = (jump > 1) & is_round
     is_new_unit = jump > _UNIT_CHANGE_RATIO
-    is_reported = pd.Series(False, close.index)
+    is_already_reported = pd.Series(False, close.index)
     if rows.has_adj_close:
         unusable, own_jump, split = _check_adj_close(rows, close)
         yield from (unusable, own_jump, split)
-        is_reported = split.is_marked
+        is_already_reported = split.is_marked
     for name, description, is_marked in (
         (
             "unit_change",
@@ -196,7 +210,7 @@ def _check_jumps(rows: Rows, plausible: pd.DataFrame) -> Iterator[_Check]:
             (jump > _JUMP_RATIO) & ~is_split & ~is_new_unit,
         ),
     ):
-        yield _Check(name, description, is_marked & ~is_reported, involves_previous_bar=True)
+        yield _Check(name, description, is_marked & ~is_already_reported, involves_previous_bar=True)
 
 
 def _check_adj_close(rows: Rows, close: _Numbers) -> Iterator[_Check]:
@@ -206,7 +220,7 @@ def _check_adj_close(rows: Rows, close: _Numbers) -> Iterator[_Check]:
     factor = adjusted.where(is_usable) / close
     factor_change = factor / factor.ffill().shift()
     has_diverged = fold_change(factor_change) > _MAX_DIVIDEND_RATIO
-    has_fallen = (factor_change < _MIN_FACTOR_CHANGE) & (adjusted > 1)  # Below 1, cents are too coarse.
+    has_fallen = (factor_change < _MIN_ADJUSTMENT_RATIO) & (adjusted > 1)  # Below 1, rounding can do it.
     move = close / close.where(factor.notna()).ffill().shift()
     plain_jump, adjusted_jump = fold_change(move), fold_change(move * factor_change)
     yield _Check(
@@ -236,13 +250,13 @@ def _check_staleness(rows: Rows) -> Iterator[_Check]:
     is_intraday = rows.timeframe.is_intraday
     prices = four_prices(table)
     has_range = prices["high"] > prices["low"]
-    repeats = (
+    min_repeats = (
         max(_FROZEN_INTRADAY_BARS, _FROZEN_MINUTES // rows.timeframe.count) if is_intraday else _FROZEN_DAYS
     )
     is_same = prices.eq(prices.shift())
-    is_frozen = _mark_long_runs(is_same["close"], _FROZEN_CLOSE_MULTIPLE * repeats)
+    is_frozen = _mark_long_runs(is_same["close"], _FROZEN_CLOSE_MULTIPLE * min_repeats)
     if "open" in table:
-        is_frozen |= _mark_long_runs(is_same.all(axis=1), repeats)
+        is_frozen |= _mark_long_runs(is_same.all(axis=1), min_repeats)
     if "volume" in table and not is_intraday:  # A whole day was copied.
         is_frozen |= is_same.all(axis=1) & has_range & (table["volume"] > 0) & table["volume"].diff().eq(0)
     yield _Check(
@@ -253,7 +267,7 @@ def _check_staleness(rows: Rows) -> Iterator[_Check]:
     if "open" in table and has_range.sum() >= _FAKE_OPEN_MIN_BARS:
         is_equal = (prices["open"] == prices["close"])[has_range]
         length = min(_FAKE_OPEN_INTRADAY_BARS if is_intraday else _FAKE_OPEN_DAYS, len(is_equal))
-        ends_stretch = is_equal.rolling(length).mean() >= _FAKE_OPEN_SHARE
+        ends_stretch = is_equal.rolling(length).mean() >= _FAKE_OPEN_MIN_FRACTION
         is_in_stretch = ends_stretch[::-1].rolling(length, min_periods=1).max()[::-1] > 0
         yield _Check(
             "open_is_close",
@@ -299,9 +313,9 @@ def mark_swapped_dates(rows: Rows) -> Mask:
 
 
 def mark_early_dates(rows: Rows) -> Mask:
-    """Mark the daily or weekly bars that are stamped on the evening before their day."""
+    """Mark the daily or weekly bars whose timestamp is on the day before, as local midnight can be in UTC."""
     time_of_day = rows.table["written"] - rows.table["written"].dt.normalize()
-    is_quarter_hour = time_of_day == time_of_day.dt.floor("15min")  # Every zone's offset is.
+    is_quarter_hour = time_of_day == time_of_day.dt.floor("15min")  # As is every UTC offset.
     is_late = (time_of_day >= _EARLIEST_FOREIGN_MIDNIGHT) & is_quarter_hour
     weekdays = np.bincount(rows.table["date"].dt.day_of_week[is_late], minlength=7)
     # Sundays alone prove nothing, since some exchanges open on them.
@@ -320,10 +334,10 @@ def mark_partial_bars(rows: Rows) -> Mask:
     elif timeframe.unit == "weeks":
         first_day = _SUNDAY if (dates.dt.day_of_week == _SUNDAY).mean() > 0.5 else 0
         weeks = dates - pd.to_timedelta((dates.dt.day_of_week - first_day) % 7, unit="D")
-        is_early = spacing < pd.Timedelta(days=7 * timeframe.count - 2)  # Holidays move a stamp by two days.
+        is_early = spacing < pd.Timedelta(days=7 * timeframe.count - 2)  # A holiday can take off two days.
         is_partial = weeks.eq(weeks.shift()) | (is_final & is_early)
     else:
-        # A session may end on a short bar, but then every session does.
+        # The last bar of a session may be short, but then that is so in every session, and not just once.
         is_short = spacing < pd.Timedelta(minutes=timeframe.count)
         is_partial = is_short & is_final & (is_short.sum() == 1)
     return pd.Series(is_partial & (spacing > pd.Timedelta(0)), dtype=bool)

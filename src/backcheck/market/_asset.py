@@ -1,4 +1,8 @@
-"""Defines `Asset`: one symbol's bars in a panel, with their dividends and what is known of their clock."""
+"""Defines `Asset`: one symbol's bars, with their dividends, exchange and time zone.
+
+A script is a user's backtest, which is served these bars when it asks for prices. In names, an "instant" is a
+time in UTC, and a "stamp" is the timestamp that labels a bar.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -25,7 +29,7 @@ Indices: TypeAlias = npt.NDArray[np.intp]
 
 
 def dividend_factors(table: pd.DataFrame) -> Floats | None:
-    """Return Adj Close over Close, or None if they never differ. A bad ratio takes its neighbour's."""
+    """Return Adj Close over Close, or None if they never differ. A bad ratio copies a neighbour."""
     ratios = adjustment(table)
     if ratios.isna().all() or (ratios == 1).all():
         return None
@@ -46,9 +50,12 @@ class Asset:
     source: "Asset | None" = None
     """The daily bars from which these weekly or monthly ones were made."""
     period_stamps: Mapping[Timeframe, Times] = field(default_factory=dict)
-    """For each longer timeframe that a script saw as well, the stamp of the bar that each day went into."""
+    """For each longer timeframe that a script also saw, each day's weekly or monthly timestamp.
+
+    That is the timestamp of the longer bar that contains the day, or NaT if the day was not served.
+    """
     last_served: np.datetime64 | None = None
-    """The last of these days that a script was given."""
+    """The date of the last bar that a script was given."""
 
     @classmethod
     def of(cls, bars: Bars) -> Self:
@@ -60,7 +67,7 @@ class Asset:
 
     @cached_property
     def times(self) -> Times:
-        """Each bar's stamp, without a zone."""
+        """Each bar's timestamp, without a zone."""
         return as_times(self.bars.frame.index)
 
     @cached_property
@@ -77,17 +84,21 @@ class Asset:
 
     @cached_property
     def zone(self) -> str:
-        """The zone in which yfinance would stamp these bars: New York's, if nothing tells it."""
+        """The time zone of yfinance's timestamps for these bars. The default is New York."""
         return (self.exchange or NEW_YORK).zone
 
     @cached_property
     def file_instants(self) -> Times | None:
-        """Each bar's stamp in UTC, if its file gives offsets."""
+        """Each bar's timestamp in UTC, if its file gives offsets."""
         return self.instants if self.bars.timeframe.is_intraday else _file_instants(self.bars)
 
     @cached_property
     def dates(self) -> Times:
-        """Each bar's date at its exchange. Tokyo's midnight, written in UTC, is stamped a day earlier."""
+        """Each bar's date at its exchange.
+
+        It can differ from the date of the timestamp: midnight in Tokyo, written in UTC, falls on the day
+        before.
+        """
         if self.exchange and self.file_instants is not None and not self.bars.timeframe.is_intraday:
             local = to_wall(self.file_instants, self.exchange.zone)
             if (local == dates_of(local)).all():
@@ -96,7 +107,7 @@ class Asset:
 
     @cached_property
     def bar_of_source(self) -> Indices:
-        """For each daily bar of `source`, the bar that it went into, or else the nearest."""
+        """For each daily bar of `source`, the index of the longer bar that contains it or is nearest."""
         return np.maximum(np.searchsorted(self.times, (self.source or self).dates, "right") - 1, 0)
 
     def as_served(self, windows: Mapping[Timeframe, tuple[np.datetime64, np.datetime64]]) -> Self:
@@ -124,7 +135,7 @@ class Asset:
         return replace(self, period_stamps=period_stamps, last_served=last_served)
 
     def in_longer_bars(self, timeframe: Timeframe) -> Self:
-        """Return intraday bars summed up into longer ones, which count from the usual start of the day."""
+        """Resample intraday bars into longer ones, aligned to the time at which most days start."""
         times = self.times if self.instants is None else to_wall(self.instants, self.zone)
         since_midnight = pd.Series(times - dates_of(times))
         usual_start = since_midnight.groupby(dates_of(times)).min().mode()[0]

@@ -18,7 +18,7 @@ MAX_BARS = 2_000_000  # About four years of one-minute bars round the clock, whi
 
 @dataclass(frozen=True, eq=False)
 class Origin:
-    """The file from which some bars were read. It is not part of their fingerprint."""
+    """The rows of the file from which some bars were read. `Bars.fingerprint` ignores them."""
 
     rows: Rows
     is_adjusted: bool = False
@@ -56,15 +56,18 @@ class Bars:
 
     @cached_property
     def adj_close(self) -> npt.NDArray[np.float64] | None:
-        """The file's Adj Close, cut and altered in step with the closes, or None if the file has none."""
+        """The file's Adj Close for these bars, or None if the file has none.
+
+        If the closes have been altered since they were read, Adj Close is scaled by the same factors.
+        """
         if not (self.origin and self.origin.rows.has_adj_close):
             return None
         close = self.frame["close"]
         if self.origin.is_adjusted:
             return close.to_numpy(float)
-        written = self.origin.rows.closes.reindex(self.frame.index)
-        scale = close / written["close"].where(written["close"] != 0)
-        return (written["adj_close"] * scale.fillna(1)).to_numpy(float)
+        in_file = self.origin.rows.closes.reindex(self.frame.index)
+        scale = close / in_file["close"].where(in_file["close"] != 0)
+        return (in_file["adj_close"] * scale.fillna(1)).to_numpy(float)
 
     def with_values(self, values: npt.NDArray[np.float64]) -> Self:
         """Return bars with other prices and volumes at the same times."""

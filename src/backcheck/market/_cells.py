@@ -1,6 +1,6 @@
-"""This module splits a text file, a workbook or a Parquet file into a header and rows of cells.
+"""Splits a text file, a workbook or a Parquet file into a header and rows of cells.
 
-Splitting is the first step of `read_price_file`. No number or date is interpreted here.
+This is the first step of `read_price_file`. No number or date is interpreted here.
 """
 
 import csv
@@ -32,14 +32,17 @@ from backcheck.market._columns import (
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 _MAX_FILE_BYTES = 256 * 2**20  # A file is held in memory whole.
-_MAX_TITLE_LINES = 100  # No vendor writes more lines than this above the header.
+_MAX_PREAMBLE_LINES = 100  # No vendor writes more lines than this above the header.
 _MAX_COLUMNS = 1000  # A table of closes for the S&P 500 fits.
 _MIN_COLUMNS = 5  # A file with no header needs a date and four prices.
-# Digits read alike in UTF-8 and Windows-1252. An East Asian code page could swallow the digit after a "£".
+# Digits are the same bytes in UTF-8 and Windows-1252, so confusing those two is harmless. East Asian
+# encodings are left out, since they could merge a "£" and the digit after it into one character.
 _ENCODINGS = ["utf_8", "utf_16_le", "utf_16_be", "cp1252"]
-_ENCODING_SAMPLE_BYTES = 2**16  # This reaches past any title and header.
+_ENCODING_SAMPLE_BYTES = 2**16  # Enough to get past any preamble and header, to the numbers.
 _SEPARATORS = ",;\t|"
-_NAMES_PRICES, _NAMES_ASSETS, _ASSUMED = range(3)  # The kinds of header, surest first.
+# The kinds of header, most certain first: titles such as Open and Close; symbols above a table of closes; or
+# no header at all, so that the usual order of columns is assumed.
+_PRICE_TITLES, _SYMBOL_TITLES, _ASSUMED_TITLES = range(3)
 
 
 @dataclass(frozen=True)
@@ -89,14 +92,14 @@ def split_cells(content: bytes, path: Path) -> Cells:
 def _split_text(content: bytes, path: Path) -> Cells:
     encoding = _find_encoding(content, path)
     text = content.decode(encoding).removeprefix("\ufeff")
-    _check_length(text.count("\n") - _MAX_TITLE_LINES, path)
+    _check_row_count(text.count("\n") - _MAX_PREAMBLE_LINES, path)
     lines = io.StringIO(text, newline=None).readlines()
     headers = {}
     for separator in _SEPARATORS:
-        # Each line is split alone, since a title may have an unbalanced quote.
+        # Each line is split alone, since a preamble may have an unbalanced quote.
         top_rows = [
             next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-            for line in lines[:_MAX_TITLE_LINES]
+            for line in lines[:_MAX_PREAMBLE_LINES]
         ]
         if header := _find_header(top_rows):
             headers[separator] = header
@@ -104,6 +107,7 @@ def _split_text(content: bytes, path: Path) -> Cells:
         raise InputError(
             f"{path} has no header row. {REQUIRED_COLUMNS}, separated by commas, semicolons or tabs."
         )
+    # Take the separator that gives the most certain kind of header, and then the earliest one.
     separator = min(headers, key=lambda separator: headers[separator][:2])
     rows = _records(lines, headers[separator].first_data_row, separator)
     return replace(_tabulate(rows, headers[separator], path, separator), encoding=encoding)
@@ -116,7 +120,7 @@ def _find_encoding(content: bytes, path: Path) -> str:
     valid = [name for name in _ENCODINGS if any(name in match.could_be_from_charset for match in matches)]
     if not valid:
         raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-    # An encoding of the wrong width shows no digits side by side. The earliest encoding wins a tie.
+    # Text decoded with the wrong width (8 or 16 bits) has no adjacent digits. A tie goes to the first.
     sample = content[:_ENCODING_SAMPLE_BYTES]
     return max(valid, key=lambda name: len(re.findall("[0-9]{2}", sample.decode(name, "ignore"))))
 
@@ -148,8 +152,8 @@ def _split_workbook(content: bytes, path: Path) -> Cells:
     headers = {name: header for name, rows in tables.items() if (header := _find_header(rows))}
     if not headers:
         raise InputError(f"{path} has no header row. {REQUIRED_COLUMNS}.")
-    surest_kind = min(header.kind for header in headers.values())
-    names = [name for name, header in headers.items() if header.kind == surest_kind]
+    best_kind = min(header.kind for header in headers.values())
+    names = [name for name, header in headers.items() if header.kind == best_kind]
     if len(names) > 1:
         raise InputError(
             f"{path} has prices on several sheets: {', '.join(names)}. Save each in a separate file."
@@ -168,7 +172,7 @@ def _cell_text(cell: object) -> str:
 def _split_parquet(content: bytes, path: Path) -> Cells:
     try:
         with pyarrow.parquet.ParquetFile(io.BytesIO(content)) as file:
-            _check_length(file.metadata.num_rows, path)
+            _check_row_count(file.metadata.num_rows, path)
             table: pd.DataFrame = file.read().to_pandas()
     except (pyarrow.ArrowException, OSError, ValueError) as error:
         raise InputError(f"Cannot read {path} as Parquet: {error}") from None
@@ -185,8 +189,10 @@ def _split_parquet(content: bytes, path: Path) -> Cells:
 
 def _find_header(rows: Sequence[list[str]]) -> _Header | None:
     """Find the header among a file's first rows, or assume the usual one where the prices start."""
-    top_rows = [(index, row) for index, row in enumerate(rows[:_MAX_TITLE_LINES]) if len(row) <= _MAX_COLUMNS]
-    for kind, fits in ((_NAMES_PRICES, is_header), (_NAMES_ASSETS, is_header_of_closes)):
+    top_rows = [
+        (index, row) for index, row in enumerate(rows[:_MAX_PREAMBLE_LINES]) if len(row) <= _MAX_COLUMNS
+    ]
+    for kind, fits in ((_PRICE_TITLES, is_header), (_SYMBOL_TITLES, is_header_of_closes)):
         for index, row in top_rows:
             if fits(row):
                 return _Header(kind, index + 1, row)
@@ -194,7 +200,7 @@ def _find_header(rows: Sequence[list[str]]) -> _Header | None:
         if len(row) >= _MIN_COLUMNS and re.match(r"\d{8}|\d{1,4}[./-]\d\d?[./-]\d", row[0]):
             times = ["date", "time"] if ":" in row[1] else ["date"]
             return _Header(
-                _ASSUMED, index, _resized([*times, "open", "high", "low", "close", "volume"], len(row))
+                _ASSUMED_TITLES, index, _resized([*times, "open", "high", "low", "close", "volume"], len(row))
             )
     return None
 
@@ -202,7 +208,7 @@ def _find_header(rows: Sequence[list[str]]) -> _Header | None:
 def _tabulate(
     rows: Iterable[tuple[str, list[str]]], header: _Header, path: Path, separator: str = ","
 ) -> Cells:
-    """Gather rows, each with its place, under their header. Empty rows and further headers are dropped."""
+    """Build the table from `(place, cells)` pairs. Empty rows and repeated headers are dropped."""
     width = len(header.titles)
     kept: dict[str, list[str]] = {}
     tickers: list[str] = []
@@ -221,9 +227,9 @@ def _tabulate(
             tickers = _resized(row, width)
         elif label not in ("date", "datetime"):
             kept[place] = _resized(row, width)
-    _check_length(len(kept), path)
+    _check_row_count(len(kept), path)
     table = pd.DataFrame(list(kept.values()), index=list(kept), columns=range(width), dtype=str)
-    return Cells(header.titles, table, tickers, header.kind == _ASSUMED, separator)
+    return Cells(header.titles, table, tickers, header.kind == _ASSUMED_TITLES, separator)
 
 
 def _resized(row: list[str], width: int) -> list[str]:
@@ -235,6 +241,6 @@ def _check_size(size: int, path: Path) -> None:
         raise InputError(f"{path} holds more than the limit of {_MAX_FILE_BYTES >> 20} MB.")
 
 
-def _check_length(rows: int, path: Path) -> None:
+def _check_row_count(rows: int, path: Path) -> None:
     if rows > MAX_BARS:
         raise InputError(f"{path} has more rows than the limit of {MAX_BARS:,}.")

@@ -1,4 +1,4 @@
-"""This module reports what a price file reads as and what looks wrong in it, for `data check`."""
+"""Summarises a price file and lists what looks wrong in it, for the command `backcheck data check`."""
 
 from datetime import timezone as fixed_zone
 from pathlib import Path

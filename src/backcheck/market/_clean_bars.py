@@ -1,4 +1,8 @@
-"""This module turns a price file into complete bars of one asset, for classes, functions and grading."""
+"""Turns a price file into clean bars of one asset: one bar for each time, with no missing values.
+
+Strategy classes, `strategy(df)` functions and benchmarks get these bars. A user's whole script does not,
+because it reads the file itself. A remark is a sentence that tells the user what was assumed or changed.
+"""
 
 import logging
 from dataclasses import replace
@@ -45,7 +49,9 @@ def clean_bars(file: PriceFile, *, adjusted: bool = False) -> Bars:
         date = str(table.loc[is_unusable, "date"].iloc[0]).removesuffix(" 00:00:00")
         remarks.append(f"Left out {is_unusable.sum()} of Yahoo's rows as unusable, from {date}.")
         table = table[~is_unusable]
-    corrected = correct_values(rows).loc[table.index]  # An impossible High or Low is judged where it is used.
+    # The test uses corrected values, so that one absurd High or Low does not reject the whole file. Such a
+    # value stays in the bars, and is reported later if it falls within the dates that are used.
+    corrected = correct_values(rows).loc[table.index]
     if (is_inverted := corrected["high"] < corrected["low"]).any():
         raise InputError(f"{path}, {is_inverted.idxmax()}: High is below Low. Are the columns swapped?")
     if adjusted:

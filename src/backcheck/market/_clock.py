@@ -1,8 +1,8 @@
-"""Puts the bars of several assets on one clock, whatever their exchanges and timeframes.
+"""Puts the bars of several assets (a panel) on one timeline, whatever their exchanges and timeframes.
 
-If no asset is intraday, a step of the clock is a trading date, since that is how a script lines up daily
-bars. Otherwise a step is an instant at which some bar closes. A calendar is built only when the assets
-differ in exchange or timeframe.
+The timeline is called the clock, and each point on it is a step. If no asset is intraday, a step is a trading
+date, since that is how a backtest lines up daily bars. Otherwise a step is a moment at which some bar closes.
+Exchange calendars are slow to build, so they are used only if the assets differ in exchange or timeframe.
 """
 
 from functools import cached_property
@@ -25,7 +25,7 @@ from backcheck.market._sessions import (
     trimmed_to_sessions,
 )
 
-# No exchange closes earlier on its date, in UTC, than Wellington does.
+# The earliest time in UTC at which any exchange closes on a given date, which is Wellington's.
 _EARLIEST_CLOSE = np.timedelta64(3, "h")
 
 
@@ -41,13 +41,17 @@ class Clock:
 
     @cached_property
     def exchanges(self) -> list[Exchange | None]:
-        """Each asset's exchange. All timeframes of a symbol share the one that any of them shows."""
+        """Each asset's exchange. If it is known for one timeframe of a symbol, the others share it."""
         known = {asset.bars.symbol: asset.exchange for asset in reversed(self._assets) if asset.exchange}
         return [known.get(asset.bars.symbol) for asset in self._assets]
 
     @cached_property
     def groups(self) -> list[tuple[int, ...]]:
-        """The assets of each exchange. An asset of unknown exchange joins a group with the same holidays."""
+        """The assets' numbers, grouped by exchange.
+
+        An asset whose exchange is unknown joins a group with the same symbol or holidays, or else starts its
+        own.
+        """
         if len(self._assets) == 1:
             return [(0,)]
         known: dict[Exchange, list[int]] = {}
@@ -65,7 +69,7 @@ class Clock:
 
     @cached_property
     def unknown_symbols(self) -> list[str]:
-        """The symbols whose hours are unknown, if there are other symbols that they could lead or lag."""
+        """The symbols whose trading hours are unknown. With only one symbol, the list is empty."""
         if len({asset.bars.symbol for asset in self._assets}) == 1:
             return []
         unknown = [
@@ -103,16 +107,19 @@ class Clock:
 
     @cached_property
     def sessions(self) -> list[Indices]:
-        """For each asset, its bars' session numbers. Two bars share one only if they truly close together."""
+        """For each asset, the session number of each bar, which orders the bars by their real closing time.
+
+        Daily bars of Tokyo and New York with the same date share a step, but not a session.
+        """
         if self.is_intraday or len(self.groups) == 1:
             return self.steps
         closes = {}
-        for place, group in enumerate(self.groups):
+        for group_index, group in enumerate(self.groups):
             for number in group:
                 if spans := self.instants[number]:
                     closes[number] = spans.closes
                 else:  # A microsecond keeps a group of unknown hours apart from the others.
-                    closes[number] = self.spans[number].closes + np.timedelta64(place + 1, "us")
+                    closes[number] = self.spans[number].closes + np.timedelta64(group_index + 1, "us")
         all_closes = np.unique(np.concatenate(list(closes.values())))
         return [np.searchsorted(all_closes, closes[number]) for number in range(len(self._assets))]
 
@@ -127,7 +134,7 @@ class Clock:
         return have_same_holidays(_trading_days(asset), _trading_days(self._assets[group[0]]))
 
     def _exchange(self, number: int) -> Exchange | None:
-        """Return an asset's exchange. Failing that, its holidays may match its group's or New York's."""
+        """Return an asset's exchange. If unknown, guess its group's or New York if the holidays fit."""
         if exchange := self.exchanges[number]:
             return exchange
         exchange = self.exchanges[self._group_of(number)[0]] or NEW_YORK
@@ -150,16 +157,19 @@ class Clock:
         return trimmed_to_sessions(dates, self.exchanges[number])
 
     def _is_stamped_at_end(self, asset: Asset) -> bool:
-        """Return whether bars carry their period's last day, judging by daily closes if there are any."""
+        """Return whether weekly or monthly bars are dated by their period's last day, and not its first.
+
+        If there are daily bars of the same symbol, the answer is the one that better matches their closes.
+        """
         if asset.source:
             return False
         for daily in self._assets:
             if daily.bars.symbol == asset.bars.symbol and daily.bars.timeframe.unit == "days":
-                at_end, at_start = (
-                    _closing_error(asset, daily, stamped_at_end=flag) for flag in (True, False)
+                error_if_end, error_if_start = (
+                    _return_mismatch(asset, daily, stamped_at_end=at_end) for at_end in (True, False)
                 )
-                if at_end != at_start:
-                    return at_end < at_start
+                if error_if_end != error_if_start:
+                    return error_if_end < error_if_start
         return is_stamped_at_end(asset.dates, asset.bars.timeframe)
 
     def _true_spans(self, number: int) -> Spans | None:
@@ -176,12 +186,12 @@ class Clock:
 
     @cached_property
     def _needs_no_calendar(self) -> bool:
-        """True if all assets have bars of one length, stamped in one way, on one exchange."""
+        """True if the assets have one timeframe, on one exchange, and all or none have UTC offsets."""
         kinds = {(asset.bars.timeframe, asset.instants is None) for asset in self._assets}
         return len(kinds) == 1 and len(self.groups) == 1
 
     def _span_among_intraday(self, number: int) -> Spans:
-        """Return an asset's spans in a panel whose steps are instants."""
+        """Return when an asset's bars open and close, in a panel that has some intraday asset."""
         asset = self._assets[number]
         if not self._needs_no_calendar and (spans := self.instants[number]):
             return spans
@@ -191,7 +201,8 @@ class Clock:
         first, last = self._trading_dates(number)
         if any(self._assets[member].bars.timeframe.is_intraday for member in self._group_of(number)):
             return Spans(first, last + DAY)
-        # The close could be at any hour. Taking the earliest accuses no script on a guess.
+        # The close could be at any hour. Assume the earliest, so that a guess never makes a backtest seem to
+        # use a close before it was known.
         return Spans(first, last + _EARLIEST_CLOSE)
 
 
@@ -199,8 +210,11 @@ def _trading_days(asset: Asset) -> Times:
     return np.unique((asset.source or asset).dates)
 
 
-def _closing_error(longer: Asset, daily: Asset, *, stamped_at_end: bool) -> float:
-    """Return how far the longer bars' returns are from the daily bars' over the implied periods."""
+def _return_mismatch(longer: Asset, daily: Asset, *, stamped_at_end: bool) -> float:
+    """Return the total gap between the log returns of weekly or monthly bars and those of the daily bars.
+
+    `stamped_at_end` says which days each longer bar is assumed to cover.
+    """
     last_dates = period_dates(longer.dates, longer.bars.timeframe, stamped_at_end=stamped_at_end).closes
     is_covered = (longer.dates > daily.dates[0]) & (longer.dates < daily.dates[-1])
     rows = np.searchsorted(daily.dates, last_dates[is_covered], "right") - 1

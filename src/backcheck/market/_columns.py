@@ -1,4 +1,7 @@
-"""This module recognises a price file's columns by the titles that vendors give them."""
+"""Recognises a price file's columns by the titles that vendors give them.
+
+A field is Backcheck's own name for what a column holds, such as "close" or "adj_close".
+"""
 
 import re
 import unicodedata
@@ -44,14 +47,14 @@ _OTHER_MEANING = re.compile(
 
 
 class Match(NamedTuple):
-    """A column that may hold some field. A lower rank is a surer match."""
+    """A column that may hold some field. The lower the rank, the more certain the match."""
 
     rank: int
     position: int
 
 
 def match_columns(header: Sequence[str]) -> dict[str, list[Match]]:
-    """Return the columns that could hold each field, surest first."""
+    """Return the columns that could hold each field, best match first."""
     matches: dict[str, list[Match]] = {}
     for position, title in enumerate(header):
         if matched := _match_title(title):
@@ -68,7 +71,7 @@ def is_header(row: Sequence[str]) -> bool:
 
 
 def is_header_of_closes(row: Sequence[str]) -> bool:
-    """Return whether a row is a date's title and then any names, as above a table of closes."""
+    """Return whether a row looks like "Date, SPY, QQQ", the header of a table with a Close for each asset."""
     if len(row) < 2:
         return False
     starts_with_date = row[0] == "" or bool(match_columns(row[:1]).keys() & TIME_COLUMNS)

@@ -1,6 +1,7 @@
-"""This module corrects the impossible prices in bars, and says what each correction changed.
+"""Corrects the impossible prices in bars, and says what each correction changed.
 
-An audit runs a strategy again on the corrected bars. Grading refuses bars that need a correction.
+An audit runs a strategy again on the corrected bars. A benchmark refuses to grade on bars that need a
+correction. A change of unit is a jump such as that from pence to pounds.
 """
 
 from dataclasses import dataclass, replace
@@ -21,8 +22,9 @@ from backcheck.market._impossible import (
 )
 from backcheck.market._rows import adjustment
 
-# No return can start at a price of 0, so an audit takes such a price as this share of the true one.
-_NEARLY_ZERO = 1e-4
+# A return cannot be computed from a price of 0. Such a price is replaced by this fraction of the estimated
+# true one, which keeps it as obviously wrong as it was.
+_TINY_PRICE_FRACTION = 1e-4
 
 
 class BadPrice(NamedTuple):
@@ -30,6 +32,7 @@ class BadPrice(NamedTuple):
 
     date: pd.Timestamp
     place: str
+    """Where it is in the file, such as "line 7"."""
     problem: str
 
     def __str__(self) -> str:
@@ -50,12 +53,12 @@ def correct_prices(bars: Bars) -> Correction:
         return Correction(bars, [])
     table = bars.origin.rows.table
     corrected = correct_adj_close(correct_values(bars.origin.rows))
-    written = table.filter([*PRICES, "adj_close"])
-    differs = written.ne(corrected[written.columns]) & written.notna()
+    in_file = table.filter([*PRICES, "adj_close"])
+    differs = in_file.ne(corrected[in_file.columns]) & in_file.notna()
     differs = differs[differs.any(axis=1) & table["date"].isin(bars.frame.index)]
     bad_prices = []
     for place, field in differs.idxmax(axis=1).items():
-        problem = f"{str(field).replace('_', ' ').title()} is {written[field][str(place)]:.10g}"
+        problem = f"{str(field).replace('_', ' ').title()} is {in_file[field][str(place)]:.10g}"
         bad_prices.append(BadPrice(table["date"][str(place)], str(place), problem))
     if bad_prices:
         bars = _with_table(bars, corrected, "Impossible prices were replaced by estimates.")
@@ -67,11 +70,13 @@ def correct_jumps(bars: Bars, *, with_splits: bool) -> Correction:
     if bars.origin is None:
         return Correction(bars, [])
     table = bars.origin.rows.table
-    units = find_unit_changes(table)
-    jumps = _within_bars(bars, table, units.where(units != 1, find_splits(table)) if with_splits else units)
+    unit_jumps = find_unit_changes(table)
+    jumps = _within_bars(
+        bars, table, unit_jumps.where(unit_jumps != 1, find_splits(table)) if with_splits else unit_jumps
+    )
     bad_prices = []
     for place, ratio in jumps[jumps != 1].items():
-        cause = "A change of unit" if units[str(place)] != 1 else "An unadjusted split"
+        cause = "A change of unit" if unit_jumps[str(place)] != 1 else "An unadjusted split"
         bad_prices.append(
             BadPrice(table["date"][str(place)], str(place), f"{cause} multiplies prices by {ratio:.3g}")
         )
@@ -82,14 +87,14 @@ def correct_jumps(bars: Bars, *, with_splits: bool) -> Correction:
 
 def find_bad_prices(bars: Bars) -> list[BadPrice]:
     """Return the impossible values and changes of unit among the four prices of the bars, oldest first."""
-    values = correct_prices(bars)
-    changed = bars.frame.index[bars.frame.ne(values.bars.frame).any(axis=1)]
-    jumps = correct_jumps(values.bars, with_splits=False)
-    return sorted([*(bad for bad in values.bad_prices if bad.date in changed), *jumps.bad_prices])
+    corrected = correct_prices(bars)
+    changed = bars.frame.index[bars.frame.ne(corrected.bars.frame).any(axis=1)]
+    jumps = correct_jumps(corrected.bars, with_splits=False)
+    return sorted([*(bad for bad in corrected.bad_prices if bad.date in changed), *jumps.bad_prices])
 
 
 def adjust_for_splits(bars: Bars) -> Bars:
-    """Return bars whose prices do not jump at any split that their file confirms."""
+    """Return bars adjusted for each split that their file confirms, by Adj Close or a column of splits."""
     if bars.origin is None:
         return bars
     table = bars.origin.rows.table
@@ -108,7 +113,7 @@ def with_positive_closes(bars: Bars) -> Bars:
     if close.min() > 0:
         return bars
     corrected = correct_prices(bars).bars.frame["close"]
-    close = close.mask((close <= 0) & (corrected > 0), _NEARLY_ZERO * corrected)
+    close = close.mask((close <= 0) & (corrected > 0), _TINY_PRICE_FRACTION * corrected)
     return replace(bars, frame=bars.frame.assign(close=close))
 
 
@@ -117,18 +122,18 @@ def with_nearly_zero_prices(bars: Bars) -> Bars:
     if bars.origin is None:
         return bars
     table = bars.origin.rows.table
-    written = table.filter([*PRICES, "adj_close"])
-    corrected = correct_adj_close(correct_values(bars.origin.rows))[written.columns]
-    is_zero = (written == 0) & (corrected > 0)
+    in_file = table.filter([*PRICES, "adj_close"])
+    corrected = correct_adj_close(correct_values(bars.origin.rows))[in_file.columns]
+    is_zero = (in_file == 0) & (corrected > 0)
     if not is_zero.to_numpy().any():
         return bars
     table = table.copy()
-    table[written.columns] = written.mask(is_zero, _NEARLY_ZERO * corrected)
+    table[in_file.columns] = in_file.mask(is_zero, _TINY_PRICE_FRACTION * corrected)
     return _with_table(bars, table, "Prices of 0 were replaced by tiny ones.")
 
 
 def _within_bars(bars: Bars, table: pd.DataFrame, jumps: "pd.Series[float]") -> "pd.Series[float]":
-    """Keep only the jumps that lie between two of the bars."""
+    """Keep the jumps that lie between two of the bars, and set the others to 1, which means no jump."""
     return jumps.where(table["date"].between(bars.frame.index[0], bars.frame.index[-1], "right"), 1)
 
 

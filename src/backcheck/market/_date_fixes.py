@@ -1,4 +1,4 @@
-"""This module corrects the dates of a file's rows, where the rows themselves show what was meant."""
+"""Corrects the dates of a price file's rows, where the rows themselves show what was meant."""
 
 from dataclasses import replace
 
@@ -14,7 +14,10 @@ def correct_dates(rows: Rows) -> Rows:
 
 
 def _unswap_dates(rows: Rows) -> Rows:
-    """Swap day and month back wherever both could be either, if every bar then falls on a weekday."""
+    """Undo a spreadsheet's swap of day and month, provided that every bar then falls on a weekday.
+
+    Only dates up to the 12th of a month can have been swapped.
+    """
     if not mark_swapped_dates(rows).any():
         return rows
     dates = rows.table["date"]
@@ -27,7 +30,10 @@ def _unswap_dates(rows: Rows) -> Rows:
 
 
 def _move_early_dates(rows: Rows) -> Rows:
-    """Move bars that are stamped in UTC, at the exchange's midnight, to the day that starts then."""
+    """Move bars to the next day if their timestamps are the exchange's midnight, written in UTC.
+
+    For example, Tokyo's bar of 5 March may be written as 15:00 UTC on 4 March.
+    """
     is_early = mark_early_dates(rows)
     if not is_early.any() or not rows.table["offset"].eq(pd.Timedelta(0)).all():
         return rows
@@ -38,7 +44,7 @@ def _move_early_dates(rows: Rows) -> Rows:
 
 
 def _merge_final_row(rows: Rows) -> Rows:
-    """Merge a last row that falls within the week or month before it into that bar."""
+    """Merge the last row into the weekly or monthly bar before it, if it falls within that bar's period."""
     if rows.timeframe.unit not in ("weeks", "months") or not mark_partial_bars(rows).iloc[-1]:
         return rows
     last_two = rows.table.iloc[-2:]

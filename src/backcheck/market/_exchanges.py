@@ -1,6 +1,6 @@
-"""Finds the exchange on which a series of bars trades, from its symbol, its stamps or `--timezone`.
+"""Finds the exchange on which a series of bars trades, from its symbol, its timestamps or `--timezone`.
 
-No calendar is built here, so finding an exchange is cheap. `_sessions` looks up its hours when needed.
+No calendar is built here, so finding an exchange is cheap. `_sessions.py` looks up the trading hours.
 """
 
 import re
@@ -21,7 +21,7 @@ class Exchange:
     calendars: tuple[str, ...] = ()
     """Names in exchange_calendars. There are several if the evidence fits several exchanges."""
     hours: tuple[int, int] = (0, 24)
-    """The open and the close, in hours after local midnight, of a market that has no calendar."""
+    """The open and the close of a market with no calendar, in hours after (or before) local midnight."""
 
 
 NEW_YORK = Exchange("America/New_York", ("XNYS",))
@@ -95,14 +95,14 @@ _BY_SYMBOL = {
     for calendar, zone, *symbols in map(str.split, _TABLE.strip().splitlines())
     for symbol in symbols
 } | dict.fromkeys([".CME", ".CBT", ".CMX", ".NYM", ".NYB"], US_FUTURES)
-_LISTED = [exchange for exchange in dict.fromkeys(_BY_SYMBOL.values()) if exchange.calendars]
+_WITH_CALENDARS = [exchange for exchange in dict.fromkeys(_BY_SYMBOL.values()) if exchange.calendars]
 
 _YAHOO_CRYPTO = re.compile(r".+-(USD[TC]?|EUR|GBP|JPY|CAD|AUD|CNY|INR|KRW|BTC|ETH)")
 _CRYPTO_PAIR = re.compile(r"(BTC|XBT|ETH)[/_-]?(USD|EUR)?|\w+[/_-]?(USDT|USDC|BUSD)")
 # Five letters count only in capitals, since `japan.csv` and `stock.csv` name no ticker.
 _US_TICKER = re.compile(r"([A-Za-z]{1,4}|[A-Z]{5})([.-][ABCabc])?([_ ].*)?")
-# This many stamps, spread over a file, are enough to tell its zone.
-_STAMPS_SAMPLED = 200
+# This many timestamps, spread over a file, are enough to tell its zone.
+_TIMESTAMP_SAMPLE_SIZE = 200
 
 
 def find_exchange(bars: Bars, ticker: str | None = None) -> Exchange | None:
@@ -113,7 +113,7 @@ def find_exchange(bars: Bars, ticker: str | None = None) -> Exchange | None:
     if exchange := _exchange_of_symbol((ticker or bars.symbol).upper()):
         return exchange
     rows = bars.origin.rows if bars.origin else None
-    if rows and (exchange := _exchange_of_stamps(bars, rows)):
+    if rows and (exchange := _exchange_of_timestamps(bars, rows)):
         return exchange
     if ticker and re.fullmatch(r"[A-Z0-9-]+", ticker):  # Yahoo gives only US listings no suffix.
         return NEW_YORK
@@ -133,13 +133,17 @@ def _exchange_of_symbol(symbol: str) -> Exchange | None:
     return _BY_SYMBOL.get(dot + suffix)
 
 
-def _exchange_of_stamps(bars: Bars, rows: Rows) -> Exchange | None:
-    """Return the exchange that a file's zone or UTC offsets show. Plain UTC shows only crypto."""
+def _exchange_of_timestamps(bars: Bars, rows: Rows) -> Exchange | None:
+    """Infer the exchange from a file's time zone or UTC offsets.
+
+    Times in UTC say little, since any vendor may use them. They point to crypto if there is trading on
+    Saturdays, and to an exchange if they are all its local midnight.
+    """
     if _trades_on_saturdays(bars) and _CRYPTO_PAIR.fullmatch(bars.symbol.upper()):
         return CRYPTO
     if rows.zone and rows.zone != "UTC":
         return _exchange_in_zone(bars, rows.zone)
-    sample = rows.table.iloc[:: len(rows.table) // _STAMPS_SAMPLED + 1]
+    sample = rows.table.iloc[:: len(rows.table) // _TIMESTAMP_SAMPLE_SIZE + 1]
     if sample["offset"].isna().any():
         return None
     written = pd.DatetimeIndex(sample["written"])
@@ -154,24 +158,29 @@ def _exchange_of_stamps(bars: Bars, rows: Rows) -> Exchange | None:
         local = instants.tz_localize("UTC").tz_convert(zone).tz_localize(None)
         return local.is_normalized if is_utc else bool((local == written).all())
 
-    return _merged(bars, [exchange for exchange in _LISTED if fits(exchange.zone)])
+    return _merged(bars, [exchange for exchange in _WITH_CALENDARS if fits(exchange.zone)])
 
 
 def _exchange_in_zone(bars: Bars, zone: str) -> Exchange | None:
     """Return the exchange in a zone, which may be named by an alias such as US/Eastern."""
     if _trades_on_saturdays(bars):
         return Exchange(zone)
-    named = [exchange for exchange in _LISTED if exchange.zone == zone]
+    same_zone = [exchange for exchange in _WITH_CALENDARS if exchange.zone == zone]
     weeks = pd.date_range("2024-01-01", "2024-12-31", freq="W", tz="UTC")
     local = weeks.tz_convert(zone).tz_localize(None)
-    alike = [
-        exchange for exchange in _LISTED if weeks.tz_convert(exchange.zone).tz_localize(None).equals(local)
+    same_offsets = [
+        exchange
+        for exchange in _WITH_CALENDARS
+        if weeks.tz_convert(exchange.zone).tz_localize(None).equals(local)
     ]
-    return None if zone == "UTC" else _merged(bars, named or alike)
+    return None if zone == "UTC" else _merged(bars, same_zone or same_offsets)
 
 
 def _merged(bars: Bars, candidates: list[Exchange]) -> Exchange | None:
-    """Merge exchanges that share a clock into one. Their holidays tell them apart later, if it matters."""
+    """Return one `Exchange` with the calendars of all the candidates, which have the same UTC offsets.
+
+    If the trading hours are needed later, the calendar whose holidays fit the bars is chosen then.
+    """
     if not candidates:
         return None
     if _trades_on_saturdays(bars):

@@ -1,7 +1,10 @@
-"""This module finds prices that no market could have printed, and estimates the true ones.
+"""Finds prices that no market could have printed, and estimates the true ones.
 
-A real crash, jump or negative price also moves the bars that follow it,
-whereas a wrong value stands alone or contradicts its own bar.
+A real crash, jump or negative price also moves the bars that follow it, whereas a wrong value stands alone or
+contradicts its own bar (a Close above the High, say).
+
+A bar's level is the median of its four prices. A stray is a price far from the levels both before and after
+it. `fold_change` gives the size of a ratio whatever its direction, so 0.25 and 4 both give 4.
 """
 
 import numpy as np
@@ -12,14 +15,15 @@ from backcheck.market._columns import PRICES
 from backcheck.market._rows import Rows, adjustment
 
 # These thresholds are judgements. Each leans towards calling a doubtful price real.
-_SIDE_BARS = 4  # The median of this many neighbours ignores a second wrong bar.
+_NEIGHBOURS_PER_SIDE = 4  # The median of this many neighbours ignores a second wrong bar.
 _USUAL_MOVE_BARS = 41  # A month of days on either side.
-_MIN_USUAL_MOVES = 5  # A series can really reach any value that is within this many median moves.
-_STRAY_RATIO = 8  # A slipped decimal point, less the move of an eventful day.
+_MIN_USUAL_MOVES = 5  # A price within this many median moves of its expected value is taken as real.
+_STRAY_RATIO = 8  # A misplaced decimal point gives 10. This leaves room for a large real move.
 _OUT_OF_RANGE_RATIO = 1.25  # A value that contradicts its own bar need not be as far from its neighbours.
 _RANGE_SLACK = 0.1  # A settlement price may lie this far outside the range that was traded.
-_MAX_LASTING_SHARE = 0.2  # Later bars keep less than this share of a wrong value's move, in logs.
-_CALM_RATIO = 1.2  # No bar is this calm straight after a real crash.
+# A price is a stray only if the later bars keep less than this fraction of its move, measured in logs.
+_MAX_LASTING_FRACTION = 0.2
+_MAX_CALM_RATIO = 1.2  # Straight after a real crash, prices move by more than this ratio.
 _UNITS = (100, 1000)  # Pence or cents, and thousands. A step of 10 may be a split or a real crash.
 _UNIT_TOLERANCE = 1.15  # The price also makes an ordinary move when its unit changes.
 _MAX_PAYOUT_RATIO = 1.4  # Just under a 3-for-2 split, and above nearly every special dividend.
@@ -33,16 +37,18 @@ def correct_values(rows: Rows) -> pd.DataFrame:
         return rows.table
     level = prices.mask(prices == 0).median(axis=1)
     # The two columns are the price level before each row and the level after it.
-    sides = pd.concat([_level_before(level), _level_before(level[::-1])], axis=1).reindex(level.index)
+    neighbour_levels = pd.concat([_level_before(level), _level_before(level[::-1])], axis=1).reindex(
+        level.index
+    )
     moves = level.diff().abs()
     usual_move = moves.rolling(_USUAL_MOVE_BARS, 1, center=True).median().ffill().bfill().fillna(0)
-    expected = sides.mean(axis=1)
+    expected = neighbour_levels.mean(axis=1)
     is_far = prices.sub(expected, axis=0).abs().gt(_MIN_USUAL_MOVES * usual_move, axis=0)
     contradicts = _mark_contradictions(prices, expected)
     is_wrong = is_far & (
         _mark_zeros(prices)
         | _mark_lone_negatives(rows, prices, contradicts)
-        | _mark_strays(prices, sides, contradicts)
+        | _mark_strays(prices, neighbour_levels, contradicts)
     )
     estimates = _estimate(prices, is_wrong, expected, usual_move)
     return rows.table.assign(**{field: estimates[field] for field in PRICES if field in rows.table})
@@ -57,8 +63,11 @@ def correct_adj_close(table: pd.DataFrame) -> pd.DataFrame:
     close = table["close"][factor.index]
     move = close / close.shift()
     change = factor / factor.shift()
-    is_false = (fold_change(change) > _MAX_PAYOUT_RATIO) & (fold_change(move * change) > fold_change(move))
-    false_scale = change.where(is_false, 1).cumprod()
+    # A jump in the ratio of Adj Close to Close is false if it makes Adj Close move more than Close does.
+    is_false_jump = (fold_change(change) > _MAX_PAYOUT_RATIO) & (
+        fold_change(move * change) > fold_change(move)
+    )
+    false_scale = change.where(is_false_jump, 1).cumprod()
     usual_scale = false_scale.quantile(0.5, interpolation="nearest")  # Most rows keep their values.
     factor = (factor * usual_scale / false_scale).reindex(table.index).ffill().bfill()
     estimate = factor * table["close"]
@@ -75,7 +84,7 @@ def find_unit_changes(table: pd.DataFrame) -> "pd.Series[float]":
     for ratio in (*_UNITS, *(1 / unit for unit in _UNITS)):
         jumps = jumps.mask(fold_change(gap / ratio) < _UNIT_TOLERANCE, ratio)
     next_gap = fold_change(gap / jumps).shift(-1).fillna(1)
-    is_calm = (prices.max(axis=1) < _CALM_RATIO * prices.min(axis=1)) & (next_gap < _CALM_RATIO)
+    is_calm = (prices.max(axis=1) < _MAX_CALM_RATIO * prices.min(axis=1)) & (next_gap < _MAX_CALM_RATIO)
     return jumps.where(is_calm, 1).reindex(table.index, fill_value=1)
 
 
@@ -121,7 +130,7 @@ def _is_calm(prices: pd.DataFrame) -> bool:
 
 def _level_before(level: "pd.Series[float]") -> "pd.Series[float]":
     """Return the median level of the rows before each row, skipping rows that have no level."""
-    return level.dropna().rolling(_SIDE_BARS, 1).median().reindex(level.index).ffill().shift()
+    return level.dropna().rolling(_NEIGHBOURS_PER_SIDE, 1).median().reindex(level.index).ffill().shift()
 
 
 def _mark_contradictions(prices: pd.DataFrame, expected: "pd.Series[float]") -> Mask:
@@ -143,27 +152,34 @@ def _mark_lone_negatives(rows: Rows, prices: pd.DataFrame, contradicts: Mask) ->
     """Mark each negative price that contradicts its bar, or that leaves no trace in the bars beside it."""
     lowest = prices.min(axis=1)
     # A placeholder such as -999 repeats exactly, and a real negative price does not.
-    has_trace = pd.concat(
+    has_negative_neighbour = pd.concat(
         [(lowest.shift(side) < 0) & (lowest.shift(side) != lowest) for side in (1, -1)], axis=1
     ).any(axis=1)
     positive = prices.mask(lowest <= 0, axis=0)
     lasting_move = fold_change(positive["open"].bfill() / positive["close"].ffill())
     # A week or a month is long enough for a real dip below 0 and a full recovery.
-    is_lone = ~has_trace & ~(lasting_move > _CALM_RATIO) & (rows.timeframe.unit in ("days", "minutes"))
+    is_lone = (
+        ~has_negative_neighbour
+        & ~(lasting_move > _MAX_CALM_RATIO)
+        & (rows.timeframe.unit in ("days", "minutes"))
+    )
     return prices.lt(0).where(contradicts | is_lone, False, axis=0)
 
 
-def _mark_strays(prices: pd.DataFrame, sides: pd.DataFrame, contradicts: Mask) -> pd.DataFrame:
+def _mark_strays(prices: pd.DataFrame, neighbour_levels: pd.DataFrame, contradicts: Mask) -> pd.DataFrame:
     """Mark each price that is many times off the levels on both sides, while those levels agree."""
     positive = prices.where(prices > 0)
-    sides = sides[(sides.fillna(1) > 0).all(axis=1)].reindex(sides.index)
-    upper, lower = sides.max(axis=1), sides.min(axis=1)
+    neighbour_levels = neighbour_levels[(neighbour_levels.fillna(1) > 0).all(axis=1)].reindex(
+        neighbour_levels.index
+    )
+    upper, lower = neighbour_levels.max(axis=1), neighbour_levels.min(axis=1)
     distance = pd.DataFrame(np.fmax(positive.div(upper, axis=0), positive.rdiv(lower, axis=0)))
     min_distance = pd.Series(np.where(contradicts, _OUT_OF_RANGE_RATIO, _STRAY_RATIO), prices.index)
-    comes_back = (distance**_MAX_LASTING_SHARE).gt(upper / lower, axis=0)
+    comes_back = (distance**_MAX_LASTING_FRACTION).gt(upper / lower, axis=0)
     is_stray = distance.gt(min_distance, axis=0) & comes_back
-    # The first and last bars have one side only, so a coherent bar there may be a real move.
-    may_be_real = sides.isna().any(axis=1) & ~contradicts & (is_stray["open"] | is_stray["close"])
+    # The first and last bars have neighbours on one side only, so a self-consistent bar there may be a real
+    # move.
+    may_be_real = neighbour_levels.isna().any(axis=1) & ~contradicts & (is_stray["open"] | is_stray["close"])
     return pd.DataFrame(is_stray.mask(may_be_real, False, axis=0))
 
 
@@ -171,15 +187,15 @@ def _estimate(
     prices: pd.DataFrame, is_wrong: pd.DataFrame, expected: "pd.Series[float]", usual_move: "pd.Series[float]"
 ) -> pd.DataFrame:
     """Estimate each wrong price: move its decimal point if that fits, or else take the previous Close."""
-    sound = prices.mask(is_wrong)
-    digits = prices.abs().where(prices != 0)
-    shifted = digits * 10 ** np.log10(digits.rdiv(expected.abs(), axis=0)).round()
+    valid_prices = prices.mask(is_wrong)
+    magnitudes = prices.abs().where(prices != 0)
+    shifted = magnitudes * 10 ** np.log10(magnitudes.rdiv(expected.abs(), axis=0)).round()
     fits = shifted.sub(expected, axis=0).abs().le(_MIN_USUAL_MOVES * usual_move, axis=0)
-    last_close = sound["close"].ffill().shift().fillna(expected)
-    estimates = sound.mask(is_wrong, shifted.where(fits).fillna(dict.fromkeys(PRICES, last_close)))
+    last_close = valid_prices["close"].ffill().shift().fillna(expected)
+    estimates = valid_prices.mask(is_wrong, shifted.where(fits).fillna(dict.fromkeys(PRICES, last_close)))
     for field in ("open", "close"):
         estimates[field] = estimates[field].mask(
-            is_wrong[field], estimates[field].clip(sound["low"], sound["high"])
+            is_wrong[field], estimates[field].clip(valid_prices["low"], valid_prices["high"])
         )
     estimates["high"] = estimates["high"].mask(is_wrong["high"], estimates.max(axis=1))
     estimates["low"] = estimates["low"].mask(is_wrong["low"], estimates.min(axis=1))

@@ -1,6 +1,7 @@
-"""This module works out which assets a price file holds, and which cells belong to each.
+"""Works out which assets a price file holds, and which cells belong to each.
 
-A file holds one asset, several side by side, several one under another, or a column of closes for each.
+A file holds one asset, several side by side, several one under another, or a column of closes for each. A
+field is what a column holds, such as "open" or "volume".
 """
 
 import re
@@ -17,7 +18,9 @@ from backcheck.market._rows import ACTIONS
 
 _TICKER_TITLES = ("symbol", "ticker")
 _ASSET_TITLES = (*_TICKER_TITLES, "asset", "name", "stock", "code", "instrument")
-_MAX_COLUMNS_AROUND_A_PRICE = 3  # In "Date, Price, Volume", Price is a close and not an asset's name.
+# In a header as short as "Date, Price, Volume", Price is a close. In a longer one, a title such as "Price" or
+# "C" may be the name of an asset.
+_MAX_SHORT_HEADER_COLUMNS = 3
 
 
 class AssetCells(NamedTuple):
@@ -40,8 +43,12 @@ def is_table_of_closes(header: list[str]) -> bool:
         return False
     if "close" not in matches:
         return True
-    has_several_closes = len(_surest(matches["close"])) > 1
-    return len(header) > _MAX_COLUMNS_AROUND_A_PRICE and not has_several_closes and not _names_fields(matches)
+    has_several_closes = len(_best_positions(matches["close"])) > 1
+    return (
+        len(header) > _MAX_SHORT_HEADER_COLUMNS
+        and not has_several_closes
+        and not _has_open_high_or_low(matches)
+    )
 
 
 def find_assets(cells: Cells, path: Path) -> list[AssetCells]:
@@ -54,29 +61,35 @@ def find_assets(cells: Cells, path: Path) -> list[AssetCells]:
             for position, title in enumerate(cells.header)
             if position != date_column
         ]
-    if (count := len(_surest(matches.get("close", [])))) > 1:
+    if (count := len(_best_positions(matches.get("close", [])))) > 1:
         return [_side_by_side(cells, number, count, date_column, path) for number in range(count)]
     return _stacked(cells, _choose_columns(cells, path), path)
 
 
-def _names_fields(matches: dict[str, list[Match]]) -> bool:
+def _has_open_high_or_low(matches: dict[str, list[Match]]) -> bool:
     """Return whether a header that has a close also has an Open, High or Low by its full name."""
     return any(matches[field][0].rank == 0 for field in PRICES[:3] if field in matches)
 
 
-def _surest(columns: list[Match]) -> list[int]:
+def _best_positions(columns: list[Match]) -> list[int]:
+    """Return the positions of the columns that tie for the best match. `columns` has the best first."""
     return [column.position for column in columns if column.rank == columns[0].rank]
 
 
 def _side_by_side(cells: Cells, number: int, count: int, date_column: int, path: Path) -> AssetCells:
-    """Return one of `count` assets, as yfinance saves several tickers or under titles such as SPY_Close."""
+    """Return asset `number` of the `count` assets whose columns stand side by side.
+
+    Either the titles repeat under a row of tickers, as yfinance saves them, or they are like SPY_Close.
+    """
     columns = {"date": date_column}
     for field, matches in match_columns(cells.header).items():
-        positions = _surest(matches) if field == "close" else sorted(match.position for match in matches)
+        positions = (
+            _best_positions(matches) if field == "close" else sorted(match.position for match in matches)
+        )
         if field not in TIME_COLUMNS and len(positions) == count:
             columns[field] = positions[number]
-    in_title = re.sub(r"(?i)[\W_]*close[\W_]*", "", cells.header[columns["close"]])
-    symbol = in_title or _ticker_above(cells, columns["close"]) or f"{path.stem} {number + 1}"
+    symbol_in_title = re.sub(r"(?i)[\W_]*close[\W_]*", "", cells.header[columns["close"]])
+    symbol = symbol_in_title or _ticker_above(cells, columns["close"]) or f"{path.stem} {number + 1}"
     return AssetCells(symbol, cells.rows, columns)
 
 
@@ -108,7 +121,7 @@ def _choose_columns(cells: Cells, path: Path) -> dict[str, int]:
         if field == "volume":  # MetaTrader 5 leaves its real volume at 0 beside its tick volume.
             filled = [match for match in matches if _has_nonzero_digit(cells.rows[match.position])]
             matches = filled or matches
-        titles = [cells.header[position].lower() for position in _surest(matches)]
+        titles = [cells.header[position].lower() for position in _best_positions(matches)]
         if len(titles) > 1 and field not in ACTIONS and (field != "volume" or titles[0] == titles[1]):
             raise InputError(f"{path} has more than one {field.title()} column. Keep one.")
         columns[field] = matches[0].position

@@ -1,6 +1,9 @@
-"""This module finds prices in what `--data` names: a file, a folder, Yahoo or the synthetic market.
+"""Finds prices in the source that `--data` names: a file, a folder, Yahoo or a simulation ("synthetic").
 
-Graders and audits ask for bars by symbol. A script's requests are answered with whole files.
+There are two kinds of caller. Benchmarks and audits of a strategy ask for clean bars by symbol. A user's
+script, which runs in a sandbox, asks for files and yfinance tickers, and is "served" whole price files.
+
+`UnscoredError` means that there are no usable bars, so a benchmark leaves the task out of its scores.
 """
 
 import os
@@ -65,10 +68,11 @@ class Source:
 
 
 class Market:
-    """Finds and caches prices. A single file stands for every symbol. Threads may share a market.
+    """Finds and caches prices. Threads may share a market.
 
-    With `data=None`, bars are synthetic and a script's tickers come from Yahoo. `symbol` names the asset
-    for a script that reads a missing file whose name gives none.
+    If `data` is a single file, it is used for every symbol. With `data=None`, bars are synthetic and a
+    script's tickers come from Yahoo. If a script reads a file that does not exist, it is served the prices of
+    `symbol`, or else of the symbol that the file's name suggests.
     """
 
     def __init__(
@@ -102,8 +106,11 @@ class Market:
         self._symbol = symbol
         self._lock = threading.Lock()
         self._files: dict[object, PriceFile] = {}
+        """Files that were read, by path, modification time and size, and synthetic files that were made."""
         self._clean_bars: dict[tuple[PriceFile, bool], Bars] = {}
+        """The bars of each file, by the file and by whether they are adjusted."""
         self._windows: dict[tuple[str, Timeframe | None, Window], tuple[Bars, list[BadPrice]]] = {}
+        """The bars that were handed out, and the impossible prices among them."""
 
     def __getstate__(self) -> dict[str, object]:
         """Keep the bars that were handed out, so that a copy on another machine needs no files."""
@@ -113,7 +120,7 @@ class Market:
         vars(self).update(state, _lock=threading.Lock())
 
     def bars(self, symbol: str | None, timeframe: Timeframe | None, usual: Window | None = None) -> Bars:
-        """Return the bars in the market's window or, if the market was given none, in the `usual` window.
+        """Return the bars in the market's window of dates. `usual` is the default if it has no window.
 
         Raises:
             UnscoredError: if there are no such bars, or one of their prices is impossible.
@@ -142,7 +149,10 @@ class Market:
         return with_positive_closes(self._load_history(symbol, timeframe, self.window))
 
     def adjusted_if_yahoo(self) -> Self:
-        """Return a market whose Yahoo prices are adjusted, as some papers' are. A user's files are not."""
+        """Return a market that adjusts prices by Adj Close if they come from Yahoo, as some papers do.
+
+        A market with any other source is returned as it is.
+        """
         if self._adjusted or self._data != "yahoo":
             return self
         adjusted = copy(self)
@@ -154,11 +164,11 @@ class Market:
         """Return the symbols that a folder has bars for, or None if the data is not a folder."""
         if self._folder is None:
             return None
-        if not any(named for _, named in self._index):
+        if not any(named_timeframe for _, named_timeframe in self._index):
             raise InputError(
                 f"{self.name} has no files named SYMBOL_INTERVAL.csv or .parquet, such as AAPL_1d.csv."
             )
-        return [symbol for symbol, named in self._index if named == (timeframe or DAILY)]
+        return [symbol for symbol, named_timeframe in self._index if named_timeframe == (timeframe or DAILY)]
 
     def ticker(self, symbol: str, interval: str, *, until: pd.Timestamp | None = None) -> Source | None:
         """Find the prices that a script asks yfinance for, or return None if Yahoo itself has none.
@@ -171,7 +181,8 @@ class Market:
             raise UnservedError(
                 f"The script asks for {interval!r:.20} bars, which is no timeframe."
             ) from None
-        # Longer bars are made from daily ones, so that the two agree in every experiment.
+        # Weekly and monthly bars are made from daily ones, so that the two still agree when an audit alters
+        # the prices.
         timeframe = timeframe if timeframe.is_intraday else DAILY
         if self._data == "synthetic":
             return self._serve_synthetic(symbol, timeframe, ".parquet")
@@ -194,12 +205,12 @@ class Market:
         With `may_guess`, a missing file is replaced by prices of the symbol that its name suggests.
         """
         name = PureWindowsPath(asked).name
-        places = _local_paths(asked, script_folder)
+        candidates = _local_paths(asked, script_folder)
         if self._path:
-            places.insert(0, self._path / name)
+            candidates.insert(0, self._path / name)
         if script_folder:
-            places.append(script_folder / name)
-        path = next(filter(os.path.isfile, places), None)  # Unlike Path.is_file, this never raises.
+            candidates.append(script_folder / name)
+        path = next(filter(os.path.isfile, candidates), None)  # Unlike Path.is_file, this never raises.
         if self._path and self.is_one_file and (self._path.name == name or (may_guess and not path)):
             return self._serve_as(self._path, name)
         if path:
@@ -330,7 +341,8 @@ class Market:
             if _servable([path]):
                 return Source(self._read(path), str(path), path)
         except InputError as error:
-            # Other errors may quote the file, and the script could have named any file.
+            # An error message may quote the file's content, and the script could have named a private file.
+            # So only messages that are known to be harmless are shown.
             is_safe_to_show = "--date-order" in str(error) or "the limit of" in str(error)
             reason = str(error) if is_safe_to_show else f"`backcheck data check {path}` says what is wrong."
         raise UnservedError(
@@ -376,7 +388,10 @@ def _servable(paths: list[Path]) -> list[Path]:
 
 
 def _local_paths(asked: str, script_folder: Path | None) -> list[Path]:
-    """Return where a script's path may lead on this machine. A script given as text may name no file."""
+    """Return the places on this machine that a path in a script may refer to.
+
+    A script that was given as text has no folder, and is not allowed to read files by path.
+    """
     if script_folder is None or "\0" in asked:
         return []
     path = Path(os.path.expanduser(asked.replace("\\", "/")))  # noqa: PTH111 - unlike pathlib's, it never raises.

@@ -1,4 +1,4 @@
-"""This module reads a symbol and a timeframe out of a price file's name."""
+"""Reads a symbol and a timeframe out of a price file's name."""
 
 import re
 from collections.abc import Iterable
@@ -8,7 +8,7 @@ from backcheck.market._timeframe import Timeframe
 
 
 def split_name(path: Path) -> tuple[str, Timeframe | None]:
-    """Return the symbol and timeframe of a name such as `AAPL_1d.csv`. Any other name is all symbol."""
+    """Return the symbol and timeframe of a name such as `AAPL_1d.csv`. Any other stem is the symbol."""
     symbol, _, ending = path.stem.rpartition("_")
     timeframe = _try_timeframe(ending)
     return (symbol, timeframe) if symbol and timeframe else (path.stem, None)
@@ -21,7 +21,7 @@ def guess_timeframe(name: str) -> Timeframe | None:
 
 
 def symbols_in_name(name: str, symbols: Iterable[str]) -> list[str]:
-    """Return those `symbols` that a free-form name spells, as `btc_usdt.csv` spells BTC-USD."""
+    """Return those `symbols` that a free-form name mentions, as `btc_usdt.csv` mentions BTC-USD."""
     words = _words(name)
     spellings = {"".join(words[start:end]) for end in range(len(words) + 1) for start in range(end)}
     spellings |= {spelling.removesuffix("T") for spelling in spellings if spelling.endswith("USDT")}

@@ -1,4 +1,4 @@
-"""This module reads a price file's numbers, however its locale writes them."""
+"""Parses a price file's numbers, whatever decimal mark and thousands separator they use."""
 
 import math
 from collections.abc import Sequence
@@ -14,13 +14,17 @@ _CURRENCY_AND_SPACING = "[\\s\u00a0\u202f$€£¥₹'\u2019]"
 
 
 def find_decimal_point(prices: pd.DataFrame, volumes: pd.DataFrame, separator: str, path: Path) -> str:
-    """Return "." or ",", as shown by some value whose mark cannot be a grouping of thousands."""
+    """Return the file's decimal mark, "." or ",".
+
+    "1,234" could have either, so this looks for a value that settles it, such as "1,23", "0,123" or
+    "1.234,5". `separator` is the one between the file's columns.
+    """
     price_texts = _text_columns(prices)
     texts = [*price_texts, *(_split_exponent(text)[0] for text in _text_columns(volumes))]
-    for point, grouping in ((".", ","), (",", ".")):
+    for point, thousands_mark in ((".", ","), (",", ".")):
         not_three_decimals = rf"[{point}](?:\d\d?|\d{{4,}})(?:[eE].*)?$"
         not_a_first_group = rf"(?:^-?0|\d{{4}})[{point}]\d+$"
-        after_a_group = rf"[{grouping}]\d{{3}}[{point}{grouping}]\d"
+        after_a_group = rf"[{thousands_mark}]\d{{3}}[{point}{thousands_mark}]\d"
         if _any_contains(texts, f"{not_three_decimals}|{not_a_first_group}|{after_a_group}"):
             return point
     if separator != "," and _any_contains(price_texts, ","):
@@ -34,8 +38,8 @@ def find_decimal_point(prices: pd.DataFrame, volumes: pd.DataFrame, separator: s
 def read_numbers(cells: pd.DataFrame, point: str, path: Path) -> pd.DataFrame:
     """Return cells as floats, with NaN for a blank. `point` is the file's decimal mark."""
     numbers = cells.copy()
-    grouping = "," if point == "." else "."
-    whole_part = rf"\d{{1,3}}(?:[{grouping}]\d{{2,3}})*[{grouping}]\d{{3}}|\d+"
+    thousands_mark = "," if point == "." else "."
+    whole_part = rf"\d{{1,3}}(?:[{thousands_mark}]\d{{2,3}})*[{thousands_mark}]\d{{3}}|\d+"
     number = rf"[+-]?(?:(?:{whole_part})(?:[{point}]\d*)?|[{point}]\d+)(?:[eE][+-]?\d+)?"
     for text in _text_columns(cells):
         field = str(text.name)
@@ -49,7 +53,7 @@ def read_numbers(cells: pd.DataFrame, point: str, path: Path) -> pd.DataFrame:
             raise InputError(
                 f"{path}, {place}: {title} is {cells.at[place, field]!r:.60}, which is not a number."
             )
-        numbers[field] = text.str.replace(grouping, "").str.replace(point, ".").mask(is_blank, "nan")
+        numbers[field] = text.str.replace(thousands_mark, "").str.replace(point, ".").mask(is_blank, "nan")
     numbers = numbers.astype(float)
     # Adj Close is optional, so a bad value there matters only where the column is used.
     is_infinite = numbers.drop(columns="adj_close", errors="ignore").abs().eq(math.inf).any(axis=1)

@@ -1,4 +1,9 @@
-"""Defines `Panel`: the bars of one or more assets on one clock, which experiments alter."""
+"""Defines `Panel`: the bars of one or more assets on one timeline.
+
+The timeline is called the clock, and each point on it is a step: a date or time at which some bar closes. An
+audit tests a backtest by running it on copies of a panel with altered prices. A "stamp" is the timestamp that
+labels a bar.
+"""
 
 import hashlib
 from collections.abc import Callable
@@ -16,13 +21,13 @@ from backcheck.market._stamps import StampReader
 
 @dataclass(frozen=True, eq=False)
 class Panel:
-    """Assets on one clock. Methods take an asset by its number, and a step by its place on the clock."""
+    """Assets on one clock. In the methods, `asset` is an index into `assets`, and `step` is an index too."""
 
     assets: tuple[Asset, ...]
     factors: tuple[Floats, ...] | None = None
-    """What each asset's values are multiplied by, in a panel that has been altered."""
+    """In an altered panel, the multipliers of each asset's open, high, low, close and volume on each bar."""
     reinvests: bool = False
-    """Whether the plain prices are replaced by prices adjusted for dividends."""
+    """Whether the prices are adjusted for dividends, as if those were reinvested."""
     _clocks: dict[tuple[Asset, ...], tuple[Clock, StampReader]] = field(default_factory=dict, repr=False)
     """A cache, which altered copies share."""
 
@@ -53,7 +58,7 @@ class Panel:
         return self.clock.steps[asset]
 
     def steps_of(self, stamps: Times) -> Indices:
-        """Return the step at which the bar of each of a result's stamps closes."""
+        """Return the step that each timestamp of a backtest's result, such as its equity curve, refers to."""
         return self._timing()[1].steps_of(stamps)
 
     @property
@@ -62,7 +67,10 @@ class Panel:
         return self.clock.groups
 
     def sessions(self, asset: int) -> Indices:
-        """Return an asset's session numbers. Two bars share a number only if they truly close together."""
+        """Return the session number of each of an asset's bars, which orders bars by real closing time.
+
+        Daily bars of Tokyo and New York with the same date share a step, but not a session.
+        """
         return self.clock.sessions[asset]
 
     @property
@@ -78,9 +86,10 @@ class Panel:
         return replace(self, factors=tuple(factors))
 
     def multipliers(self, asset: int) -> Floats | None:
-        """Return what turns the rows served to a script into this panel's, or None if they are the same.
+        """Return the multipliers that turn an asset's original prices into this panel's, or None if equal.
 
-        The columns are open, high, low, close, volume and Adj Close.
+        There is a row for each bar that a script is served, which is daily even if the asset is weekly or
+        monthly. The columns are open, high, low, close, volume and Adj Close.
         """
         multipliers = self._bar_multipliers(asset)
         if multipliers is None or self.assets[asset].source is None:
@@ -104,7 +113,7 @@ class Panel:
         return bars if multipliers is None else bars.with_values(bars.frame.to_numpy() * multipliers[:, :5])
 
     def closes(self, steps: Indices, *, with_dividends: bool = True) -> Floats:
-        """Return each asset's latest close at each step. Before it starts, its first close stands in."""
+        """Return each asset's last close at each step. Before an asset's first bar, use its first close."""
         columns = []
         for number, asset in enumerate(self.assets):
             closes = asset.values[:, 3] if with_dividends else asset.bars.frame["close"].to_numpy()
@@ -118,7 +127,7 @@ class Panel:
         return self._stamps(lambda number: self.assets[number].bars.timeframe.minutes)
 
     def stamps_at(self, steps: Indices) -> Times:
-        """Return the stamps of some steps, as far as possible from the one asset that has most of them."""
+        """Return a timestamp for each of `steps`, preferring the asset that has bars at the most of them."""
 
         def rank(number: int) -> tuple[int, float]:
             return -int(np.isin(steps, self.steps(number)).sum()), -self.assets[number].bars.timeframe.minutes

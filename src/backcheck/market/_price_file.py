@@ -1,6 +1,7 @@
-"""This module is the one reader of price files, for `--data`, `data check` and a script's own files.
+"""Reads price files. `--data`, `data check` and the files that a user's script opens all go through here.
 
-It keeps every anomaly, since a script meets them too. `clean_bars` then makes bars for everything else.
+Nothing that looks wrong in the prices is corrected, since a script that reads the file gets it too.
+`clean_bars` makes clean bars from the result for all other uses.
 """
 
 from contextlib import suppress
@@ -25,28 +26,32 @@ from backcheck.market._yahoo import yahoo_price_hint
 
 FIELDS = (*COLUMNS, "adj_close")
 MAX_ASSETS = 1000  # Each asset is altered and sent to the sandbox in every run of an audit.
-_MIN_SHARE_POSITIVE = 0.98  # Prices may hold a few wrong zeros, while returns and signals hold many.
-_MAX_SHARE_OUT_OF_RANGE = 0.05  # Real files have a few Opens or Closes outside the bar's range, not more.
-_MIN_ROWS_FOR_ORDER = 30  # Fewer rows can look swapped by chance.
-_SWAPPED_GAP_RATIO = 1.5  # A swap stretches the gap over two bars, which at least doubles it.
-_ADJ_CLOSE_DRIFT = 1e-4  # Adj Close over Close changes only by rounding on most days, unlike a volume.
+_MIN_POSITIVE_FRACTION = 0.98  # Prices may hold a few wrong zeros, while returns and signals hold many.
+_MAX_OUT_OF_RANGE_FRACTION = 0.05  # Real files have a few Opens or Closes outside the bar's range, not more.
+# In a file with no header, Open and Close may be swapped. Fewer rows than this can look so by chance.
+_MIN_ROWS_TO_DETECT_SWAP = 30
+# With Open and Close swapped, the apparent gap between two bars includes the moves of both, so it is far
+# wider than the true gap.
+_SWAPPED_GAP_RATIO = 1.5
+# If the supposed Volume divided by Close usually changes by less than this, the column is really Adj Close.
+_MAX_ADJ_CLOSE_DRIFT = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
 class Listing:
-    """One asset's rows in a price file, and where its numbers stand there."""
+    """One asset's rows in a price file, and the columns that hold its numbers."""
 
     symbol: str
     rows: Rows
     columns: list[int | None]
     """The position of each of `FIELDS`, or None for a field that the file lacks."""
     source: Origin | None = None
-    """The user's file, if this file is a converted copy. Findings name the rows of the user's file."""
+    """The user's own file, if this one is a converted copy. Reports must cite the rows of the user's file."""
 
     @cached_property
     def asset(self) -> Asset:
-        """Return the asset as a script meets it: a bar for each time with a Close, whatever else is wrong."""
-        table = self._closed_rows.drop_duplicates("instant")
+        """Return the asset as a script sees it: a bar for each time with a Close, whatever else is wrong."""
+        table = self._rows_with_close.drop_duplicates("instant")
         frame = table.reindex(columns=list(COLUMNS)).fillna(dict.fromkeys(PRICES, table["close"])).fillna(0.0)
         frame.index = pd.DatetimeIndex(table["date"], name="datetime")
         return Asset.of(Bars(self.symbol, self.rows.timeframe, frame, self.source or Origin(self.rows)))
@@ -54,15 +59,15 @@ class Listing:
     @property
     def row_numbers(self) -> Indices:
         """Return the file's line or row, counted from 0, of each row with a Close."""
-        return np.array([int(place.split()[1]) - 1 for place in self._closed_rows.index])
+        return np.array([int(place.split()[1]) - 1 for place in self._rows_with_close.index])
 
     @property
     def bar_of_row(self) -> Indices:
         """Return the asset's bar for each of `row_numbers`. Two rows for one time share a bar."""
-        return (~self._closed_rows.duplicated("instant")).cumsum().to_numpy() - 1
+        return (~self._rows_with_close.duplicated("instant")).cumsum().to_numpy() - 1
 
     @cached_property
-    def _closed_rows(self) -> pd.DataFrame:
+    def _rows_with_close(self) -> pd.DataFrame:
         return self.rows.table.dropna(subset="close")
 
 
@@ -114,7 +119,9 @@ def read_price_file(
             remarks.append(
                 f"Left out rows with no prices: {is_empty.sum():,} in all, from {is_empty.idxmax()}."
             )
-        rows = replace(_date_rows(table[~is_empty], path, timezone, date_order), price_hint=price_hint)
+        rows = replace(
+            _rows_with_parsed_dates(table[~is_empty], path, timezone, date_order), price_hint=price_hint
+        )
         if cells.is_header_assumed:
             _check_assumed_order(rows.table, path)
         listings.append(Listing(asset.symbol, rows, [asset.columns.get(field) for field in FIELDS]))
@@ -149,7 +156,7 @@ def _read_closes(asset: AssetCells, point: str, path: Path) -> pd.DataFrame:
     """Read one column of a table of closes. Only its values can show that it holds prices."""
     with suppress(InputError):
         table = read_numbers(asset.select(FIELDS), point, path)
-        if (table["close"].dropna() > 0).mean() > _MIN_SHARE_POSITIVE:
+        if (table["close"].dropna() > 0).mean() > _MIN_POSITIVE_FRACTION:
             return table
     raise InputError(f"{path} has no Close column, nor a price in every other column. {REQUIRED_COLUMNS}.")
 
@@ -161,11 +168,11 @@ def _check_assumed_order(table: pd.DataFrame, path: Path) -> None:
     # An Open is near the Close before it. If the Close is near the Open before it, the two are swapped.
     gap = (prices["open"] - prices["close"].shift()).abs().median()
     swapped_gap = (prices["close"] - prices["open"].shift()).abs().median()
-    is_swapped = len(table) >= _MIN_ROWS_FOR_ORDER and gap > _SWAPPED_GAP_RATIO * swapped_gap
+    is_swapped = len(table) >= _MIN_ROWS_TO_DETECT_SWAP and gap > _SWAPPED_GAP_RATIO * swapped_gap
     volume = table.get("volume", 0 * table["close"])
     drift = (volume / table["close"]).pct_change(fill_method=None).abs().median()
-    is_adj_close = drift < _ADJ_CLOSE_DRIFT and volume.diff().abs().median() > 0
-    if is_out_of_range.mean() > _MAX_SHARE_OUT_OF_RANGE or is_swapped or is_adj_close:
+    is_adj_close = drift < _MAX_ADJ_CLOSE_DRIFT and volume.diff().abs().median() > 0
+    if is_out_of_range.mean() > _MAX_OUT_OF_RANGE_FRACTION or is_swapped or is_adj_close:
         raise InputError(
             f"{path} has no header row, and its columns are not in the order Date, Open, High, Low, Close, "
             "Volume. Add a header."
@@ -175,13 +182,17 @@ def _check_assumed_order(table: pd.DataFrame, path: Path) -> None:
 def _join_times(times: pd.DataFrame) -> "pd.Series[str]":
     """Return one column of dates and times, out of a file's date, time and epoch columns."""
     if "date" in times and "time" in times:
-        days, clock = times["date"].astype(str), times["time"].astype(str)
-        if clock.str.fullmatch(r"\s*(?:\d\d?:\d\d.*|\d{1,6})?").all():
+        days, time_of_day = times["date"].astype(str), times["time"].astype(str)
+        if time_of_day.str.fullmatch(r"\s*(?:\d\d?:\d\d.*|\d{1,6})?").all():
             with_colons = (
-                clock.str.strip().str.zfill(6).str.replace(r"^(\d\d)(\d\d)(\d\d)$", r"\1:\2:\3", regex=True)
+                time_of_day.str.strip()
+                .str.zfill(6)
+                .str.replace(r"^(\d\d)(\d\d)(\d\d)$", r"\1:\2:\3", regex=True)
             )
             return (
-                days.str.removesuffix(" 00:00:00") + " " + clock.where(clock.str.contains(":"), with_colons)
+                days.str.removesuffix(" 00:00:00")
+                + " "
+                + time_of_day.where(time_of_day.str.contains(":"), with_colons)
             )
     if "date" in times and "epoch" in times and len(times):
         # An epoch that agrees with the date shows that the times are UTC.
@@ -193,7 +204,9 @@ def _join_times(times: pd.DataFrame) -> "pd.Series[str]":
     return next(times[field] for field in TIME_COLUMNS if field in times)
 
 
-def _date_rows(table: pd.DataFrame, path: Path, timezone: str | None, date_order: DateOrder | None) -> Rows:
+def _rows_with_parsed_dates(
+    table: pd.DataFrame, path: Path, timezone: str | None, date_order: DateOrder | None
+) -> Rows:
     """Read a table's `date` column, find the timeframe, and sort the rows."""
     try:
         times = read_times(table["date"], date_order)
@@ -202,12 +215,12 @@ def _date_rows(table: pd.DataFrame, path: Path, timezone: str | None, date_order
     except ValueError as error:
         place = f", {error.row}" if isinstance(error, UnreadableTimeError) and error.row else ""
         raise InputError(f"{path}{place}: {error}.") from None
-    # A day that is stamped at its own midnight is that day in every zone.
-    is_converted = timeframe.is_intraday or (timezone and (times.clock != times.clock.normalize()).any())
-    clock = exchange_clock(times, timezone) if is_converted else times.clock
+    # A daily bar with a timestamp of midnight is just a date, so converting its zone could only spoil it.
+    needs_conversion = timeframe.is_intraday or (timezone and (times.clock != times.clock.normalize()).any())
+    local_times = exchange_clock(times, timezone) if needs_conversion else times.clock
     if not timeframe.is_intraday:
-        instants = clock = clock.normalize()
+        instants = local_times = local_times.normalize()
     zone = getattr(table["date"].dtype, "tz", None)
     offsets = None if times.utc is None else times.clock - times.utc
-    table = table.assign(date=clock, instant=instants, written=times.clock, offset=offsets)
+    table = table.assign(date=local_times, instant=instants, written=times.clock, offset=offsets)
     return Rows(table.sort_values("instant", kind="stable"), timeframe, str(zone) if zone else None, timezone)

@@ -1,4 +1,4 @@
-"""This module holds one asset's rows of a price file, with each row's place in that file."""
+"""Defines `Rows`: one asset's rows of a price file, each labelled with its line or row in that file."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,11 +9,12 @@ import pandas as pd
 from backcheck.market._timeframe import Timeframe
 
 ACTIONS = ("dividends", "splits", "capital_gains")
+"""The columns of corporate actions."""
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """One asset's rows that have a price, oldest first. The reader leaves every anomaly in them."""
+    """One asset's rows that have a price, oldest first. Wrong-looking values are left as they are."""
 
     table: pd.DataFrame
     """The file's numbers, indexed by each row's place, such as `line 7`, and four columns of times.

@@ -1,7 +1,9 @@
-"""Gives each bar the instants at which it opens and closes, from its exchange's trading sessions.
+"""Works out when each bar opens and closes, from its exchange's trading sessions.
 
 The sessions come from exchange_calendars, which is imported only here and only on use, since building a
 calendar takes a few tenths of a second.
+
+In names, an "instant" is a time in UTC, a "wall" time is local, and a "stamp" is the timestamp of a bar.
 """
 
 from functools import lru_cache
@@ -18,9 +20,10 @@ Times: TypeAlias = npt.NDArray[np.datetime64]
 
 DAY = np.timedelta64(1, "D")
 # Two exchanges' holidays differ on 3% of days or more. Halts and missing rows account for fewer than this.
-_MOST_DAYS_THAT_DIFFER = 0.015
-# Stamps without a zone are taken as UTC only if that puts this much more of the bars inside the sessions.
-_CLEAR_MARGIN = 0.15
+_MAX_MISSING_DAY_FRACTION = 0.015
+# Timestamps without a zone are read as UTC, and not as local time, only if that raises the fraction of bars
+# inside trading hours by more than this.
+_MIN_GAIN_FOR_UTC = 0.15
 
 
 class Spans(NamedTuple):
@@ -39,7 +42,7 @@ def dates_of(times: Times) -> Times:
 
 
 def to_utc(wall_times: Times, zone: str) -> Times:
-    """Return the instants at which a zone's clocks show `wall_times`. A repeated hour is the first."""
+    """Convert local times to UTC. An hour that occurs twice, as summer time ends, is taken as the first."""
     index = pd.DatetimeIndex(wall_times)
     local = index.tz_localize(zone, ambiguous=np.ones(len(index), bool), nonexistent="shift_forward")
     return as_times(local.tz_convert(None))
@@ -50,17 +53,17 @@ def to_wall(instants: Times, zone: str) -> Times:
 
 
 def have_same_holidays(days: Times, other_days: Times) -> bool:
-    """Return whether two sorted lists of days agree where they overlap, but for a few gaps in one."""
+    """Return whether two sorted lists of days are equal where they overlap. One list may lack a few days."""
     if not (len(days) and len(other_days)):
         return False
     first, last = max(days[0], other_days[0]), min(days[-1], other_days[-1])
     left, right = (dates[(dates >= first) & (dates <= last)] for dates in (days, other_days))
     fewer, more = sorted([len(np.setdiff1d(left, right)), len(np.setdiff1d(right, left))])
-    return fewer == 0 and more <= _MOST_DAYS_THAT_DIFFER * len(left)
+    return fewer == 0 and more <= _MAX_MISSING_DAY_FRACTION * len(left)
 
 
 def is_stamped_at_end(stamps: Times, timeframe: Timeframe) -> bool:
-    """Return whether weekly or monthly bars seem to carry their period's last day, and not its first."""
+    """Return whether weekly or monthly bars seem to be dated by their period's last day, not its first."""
     index = pd.DatetimeIndex(stamps)
     is_late = index.day_of_week >= 3 if timeframe.unit == "weeks" else index.day > 20
     return bool(is_late.mean() > 0.5)
@@ -72,13 +75,14 @@ def period_dates(stamps: Times, timeframe: Timeframe, *, stamped_at_end: bool) -
         first_months = stamps.astype("M8[M]") - (timeframe.count - 1 if stamped_at_end else 0)
         return Spans(first_months.astype("M8[us]"), (first_months + timeframe.count).astype("M8[us]") - DAY)
     length = (7 * timeframe.count - 1) * DAY
-    # A holiday moves a stamp inwards, off the weekday that the other stamps have.
+    # A holiday can shift a timestamp by a day or two, say from Monday to Tuesday. Shift it back to the
+    # weekday that most timestamps have.
     weekdays = pd.DatetimeIndex(stamps).day_of_week.to_numpy()
-    usual = np.bincount(weekdays).argmax()
+    usual_weekday = np.bincount(weekdays).argmax()
     if stamped_at_end:
-        last_dates = stamps + ((usual - weekdays + 2) % 7 - 2) * DAY
+        last_dates = stamps + ((usual_weekday - weekdays + 2) % 7 - 2) * DAY
         return Spans(last_dates - length, last_dates)
-    first_dates = stamps - ((weekdays - usual + 2) % 7 - 2) * DAY
+    first_dates = stamps - ((weekdays - usual_weekday + 2) % 7 - 2) * DAY
     return Spans(first_dates, first_dates + length)
 
 
@@ -119,15 +123,17 @@ def session_hours(exchange: Exchange, days: Times) -> Spans:
 
 
 def intraday_instants(wall_times: Times, exchange: Exchange) -> Times:
-    """Convert stamps with no zone to UTC. They are local time, unless only UTC fits the sessions."""
+    """Convert naive timestamps to UTC. They are read as local time, unless UTC fits trading hours better."""
 
-    def share_in_session(instants: Times) -> float:
+    def fraction_in_session(instants: Times) -> float:
         hours = session_hours(exchange, dates_of(to_wall(instants, exchange.zone)))
         return float(((instants >= hours.opens) & (instants < hours.closes)).mean())
 
     instants = to_utc(wall_times, exchange.zone)
     return (
-        wall_times if share_in_session(wall_times) > share_in_session(instants) + _CLEAR_MARGIN else instants
+        wall_times
+        if fraction_in_session(wall_times) > fraction_in_session(instants) + _MIN_GAIN_FOR_UTC
+        else instants
     )
 
 

@@ -1,7 +1,8 @@
-"""Works out which bars a result's stamps name.
+"""Works out which bars the timestamps ("stamps") of a backtest's result refer to.
 
-A script may stamp a bar with its file's time, its exchange's time, UTC, its date alone, or the first day of
-its week or month. Each way is tried, and the one that names the most bars exactly is taken.
+A script may label a bar with its file's time, its exchange's time, UTC, its date alone, or the first day of
+its week or month. Each such labelling is tried, and the one that matches the most timestamps exactly wins.
+Bars are identified by their step: their position on the clock, the timeline that all the assets share.
 """
 
 from functools import cached_property
@@ -15,12 +16,13 @@ from backcheck.market._clock import Clock
 from backcheck.market._sessions import Times, as_times, dates_of, to_utc
 from backcheck.market._timeframe import Timeframe
 
-# A script may add a row for its starting capital, or a few like it, which name no bar.
-_STRAY_SHARE, _STRAY_STAMPS = 0.01, 1
+# A result may have a few rows that match no bar, such as one for the starting capital. The number tolerated
+# is this fraction of the rows, or this count if that is more.
+_MAX_UNMATCHED_FRACTION, _MAX_UNMATCHED_COUNT = 0.01, 1
 
 
-class _Naming(NamedTuple):
-    """One way to stamp bars: the stamps in order, and the step at which each one's bar closes."""
+class _Labelling(NamedTuple):
+    """One way to label bars: the sorted timestamps, and the step at which each one's bar closes."""
 
     stamps: Times
     steps: Indices
@@ -37,15 +39,19 @@ class StampReader:
         self._assets, self._clock = assets, clock
 
     def steps_of(self, stamps: Times) -> Indices:
-        """Return the step at which each stamp's bar closes. A stamp that names no bar gets the bar before."""
+        """Return the step of each timestamp's bar. A timestamp that matches no bar gets the bar before it."""
         are_dates = bool((stamps == dates_of(stamps)).all())
-        by_timeframe = self._namings_by_date if are_dates else self._namings
-        best = [max(namings, key=lambda naming: naming.count_matches(stamps)) for namings in by_timeframe]
-        matches = np.array([naming.count_matches(stamps) for naming in best])
-        # Weekly stamps also name daily bars, so the longest timeframe that fits is meant.
-        fits = matches >= matches.max() - max(_STRAY_SHARE * len(stamps), _STRAY_STAMPS)
-        naming = best[int(fits.argmax())] if matches.max() > len(stamps) / 2 else best[-1]
-        return naming.steps[np.maximum(np.searchsorted(naming.stamps, stamps, "right") - 1, 0)]
+        by_timeframe = self._labellings_by_date if are_dates else self._labellings_by_time
+        best = [
+            max(labellings, key=lambda labelling: labelling.count_matches(stamps))
+            for labellings in by_timeframe
+        ]
+        matches = np.array([labelling.count_matches(stamps) for labelling in best])
+        # Weekly timestamps match daily bars too, so take the longest timeframe that fits. If no timeframe
+        # matches more than half of the timestamps, take the shortest.
+        fits = matches >= matches.max() - max(_MAX_UNMATCHED_FRACTION * len(stamps), _MAX_UNMATCHED_COUNT)
+        labelling = best[int(fits.argmax())] if matches.max() > len(stamps) / 2 else best[-1]
+        return labelling.steps[np.maximum(np.searchsorted(labelling.stamps, stamps, "right") - 1, 0)]
 
     @cached_property
     def _timeframes(self) -> list[Timeframe]:
@@ -55,20 +61,20 @@ class StampReader:
         return sorted(timeframes, key=lambda timeframe: timeframe.minutes, reverse=True)
 
     @cached_property
-    def _namings_by_date(self) -> list[list[_Naming]]:
-        """For each timeframe, the ways to stamp its bars with dates. A date names its last intraday bar."""
-        namings = []
+    def _labellings_by_date(self) -> list[list[_Labelling]]:
+        """For each timeframe, its labellings by date alone. A date means that day's last intraday bar."""
+        labellings = []
         for timeframe in self._timeframes:
             stamps = self._local_stamps(timeframe)
             local = {number: dates_of(times) for number, times in stamps.items()}
             written = {number: dates_of(asset.times) for number, asset in self._assets_of(timeframe)}
-            namings.append([self._naming(local), self._naming(local | written)])
-        return namings
+            labellings.append([self._labelling(local), self._labelling(local | written)])
+        return labellings
 
     @cached_property
-    def _namings(self) -> list[list[_Naming]]:
-        """For each timeframe, the ways to stamp its bars with times of day."""
-        namings = []
+    def _labellings_by_time(self) -> list[list[_Labelling]]:
+        """For each timeframe, its labellings by date and time."""
+        labellings = []
         for timeframe in self._timeframes:
             assets = self._assets_of(timeframe)
             local = self._local_stamps(timeframe)
@@ -78,12 +84,12 @@ class StampReader:
             by_offset = {
                 number: asset.file_instants for number, asset in assets if asset.file_instants is not None
             }
-            spellings = [converted | by_offset, converted, written | by_offset, written, local]
+            variants = [converted | by_offset, converted, written | by_offset, written, local]
             if timeframe.is_intraday:  # The same time of day is another instant at each exchange.
                 for group in self._clock.groups:
-                    spellings.append({number: local[number] for number in group if number in local})
-            namings.append([self._naming(spelling) for spelling in spellings if spelling])
-        return namings
+                    variants.append({number: local[number] for number in group if number in local})
+            labellings.append([self._labelling(variant) for variant in variants if variant])
+        return labellings
 
     def _assets_of(self, timeframe: Timeframe) -> list[tuple[int, Asset]]:
         return [
@@ -100,14 +106,18 @@ class StampReader:
                 stamps[number] = asset.period_stamps[timeframe]
         return stamps
 
-    def _naming(self, stamps: dict[int, Times]) -> _Naming:
-        """Merge the stamps of several assets. A stamp that bars share gets the latest of their steps."""
+    def _labelling(self, stamps: dict[int, Times]) -> _Labelling:
+        """Merge timestamps, given by asset number, into one labelling.
+
+        If several bars have the same timestamp, it gets the latest of their steps.
+        """
         times = np.concatenate(list(stamps.values()))
         steps = np.concatenate([self._clock.steps[number] for number in stamps])
-        order = np.lexsort((steps, times))[: (~np.isnat(times)).sum()]  # Days that were not served sort last.
+        # Days that the script was not given have NaT. Those sort last, and are cut off.
+        order = np.lexsort((steps, times))[: (~np.isnat(times)).sum()]
         times, steps = times[order], np.maximum.accumulate(steps[order])
         is_last = np.append(times[1:] != times[:-1], True)
-        return _Naming(times[is_last], steps[is_last])
+        return _Labelling(times[is_last], steps[is_last])
 
 
 def _written_times(asset: Asset) -> Times:

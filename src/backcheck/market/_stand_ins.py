@@ -1,4 +1,4 @@
-"""This module writes a price file for a script that reads a file which the user does not have."""
+"""Writes stand-ins: price files made for a script that opens a file which the user does not have."""
 
 import re
 import tempfile

@@ -1,7 +1,7 @@
 """Simulates a seeded market that no model can have memorised.
 
-It has a real market's regimes, clustered volatility, fat tails, gaps and busy opens. The figures below were
-chosen to look like a large US share. Changing any of them changes every generated task's markets.
+It has a real market's regimes, clustered volatility, fat tails, gaps and busy opens. The parameters were
+chosen to resemble a large US stock. Changing any of them changes the prices of every generated task.
 """
 
 import hashlib
@@ -22,11 +22,11 @@ _Floats: TypeAlias = npt.NDArray[np.float64]
 
 _LAST_DAY = pd.Timestamp("2025-12-31")
 _OPEN_MINUTE, _CLOSE_MINUTE = 9 * 60 + 30, 16 * 60
-_STEPS_IN_A_BAR = 6  # The points on a bar's path, from which its high and low come.
+_STEPS_PER_BAR = 6  # The points on a bar's path, from which its high and low come.
 _TAIL_DEGREES = 5  # The degrees of freedom of Student's t, which set how fat the tails are.
 # Each regime's daily drift in units of daily volatility, volatility multiple, and mean length in days.
 _REGIMES = np.array([[0.16, 0.8, 70], [-0.14, 1.4, 40], [0.0, 0.9, 50], [-0.1, 2.2, 12]])
-_REGIME_ODDS = [0.42, 0.2, 0.3, 0.08]
+_REGIME_PROBABILITIES = [0.42, 0.2, 0.3, 0.08]
 
 
 class _Holidays(holiday.AbstractHolidayCalendar):
@@ -72,9 +72,9 @@ def synthetic_bars(
     times = (days.to_numpy()[:, None] + minutes.astype("m8[m]")).ravel()
     key = hashlib.sha256(f"{seed}/{symbol.upper()}/{timeframe}".encode()).digest()
     # NumPy promises that RandomState's streams never change, and makes no such promise for Generator.
-    random = np.random.RandomState(np.frombuffer(key, "<u4"))
+    rng = np.random.RandomState(np.frombuffer(key, "<u4"))
     values = (
-        _simulate(random, len(days), len(minutes), has_gaps=not is_continuous, decimals=decimals)
+        _simulate(rng, len(days), len(minutes), has_gaps=not is_continuous, decimals=decimals)
         if len(days)
         else None
     )
@@ -85,7 +85,7 @@ def synthetic_bars(
 
 
 def _default_span(timeframe: Timeframe) -> pd.Timedelta:
-    """Return about as much history as QuantCode-Bench gives a timeframe."""
+    """Return about as much history as the published benchmark QuantCode-Bench has for this timeframe."""
     if not timeframe.is_intraday:
         return _LAST_DAY - pd.Timestamp("2020-01-01")
     if timeframe.count >= 60:
@@ -102,58 +102,57 @@ def _trading_days(start: pd.Timestamp, end: pd.Timestamp, is_continuous: bool) -
 
 
 def _simulate(
-    random: np.random.RandomState, days: int, per_day: int, *, has_gaps: bool, decimals: int
+    rng: np.random.RandomState, days: int, per_day: int, *, has_gaps: bool, decimals: int
 ) -> _Floats:
     """Return the open, high, low, close and volume of `per_day` bars on each of `days` days."""
     count = days * per_day
-    usual_volatility = random.uniform(0.011, 0.02)
-    drift, multiple = _draw_regimes(random, days)
+    usual_volatility = rng.uniform(0.011, 0.02)
+    drift, volatility_multiple = _draw_regimes(rng, days)
     daily_volatility = (
-        usual_volatility * multiple * np.exp(_slow_noise(random, days, memory=0.96, spread=0.28))
+        usual_volatility * volatility_multiple * np.exp(_slow_noise(rng, days, memory=0.96, spread=0.28))
     )
     activity = np.tile(_session_shape(per_day), days)
     if per_day > 1:
-        activity *= np.exp(_slow_noise(random, count, memory=0.9, spread=0.25))
+        activity *= np.exp(_slow_noise(rng, count, memory=0.9, spread=0.25))
+    # The moves within a day's bars get 75% of the daily variance, which leaves room for overnight gaps.
     volatility = np.repeat(daily_volatility, per_day) * activity * math.sqrt(0.75 / per_day)
 
     # One scale for all of a bar's steps gives its return Student's t tails.
-    scale = volatility * np.sqrt((_TAIL_DEGREES - 2) / random.chisquare(_TAIL_DEGREES, count))
-    steps = random.standard_normal((count, _STEPS_IN_A_BAR)) * scale[:, None] / math.sqrt(_STEPS_IN_A_BAR)
-    steps += np.repeat(drift * daily_volatility, per_day)[:, None] / (per_day * _STEPS_IN_A_BAR)
+    scale = volatility * np.sqrt((_TAIL_DEGREES - 2) / rng.chisquare(_TAIL_DEGREES, count))
+    steps = rng.standard_normal((count, _STEPS_PER_BAR)) * scale[:, None] / math.sqrt(_STEPS_PER_BAR)
+    steps += np.repeat(drift * daily_volatility, per_day)[:, None] / (per_day * _STEPS_PER_BAR)
     path = steps.cumsum(axis=1)
-    gaps = random.standard_normal(count) * volatility * 0.03
+    gaps = rng.standard_normal(count) * volatility * 0.03
     if has_gaps:
-        gaps[::per_day] = random.standard_t(4, days) * daily_volatility * 0.33
+        gaps[::per_day] = rng.standard_t(4, days) * daily_volatility * 0.33
     moves = np.clip(gaps + path[:, -1], -0.3, 0.3)
 
-    close = math.log(random.uniform(40, 220)) + _mean_reverting_sum(moves, pull=0.002 / per_day)
-    opening = close - path[:, -1]
-    wicks = np.abs(random.standard_normal((2, count))) * scale * 0.25
-    high = opening + np.maximum(path.max(axis=1), 0) + wicks[0]
-    low = opening + np.minimum(path.min(axis=1), 0) - wicks[1]
-    prices = np.maximum(np.exp([opening, high, low, close]).round(decimals), 0.01)
+    log_close = math.log(rng.uniform(40, 220)) + _mean_reverting_sum(moves, pull=0.002 / per_day)
+    log_open = log_close - path[:, -1]
+    wicks = np.abs(rng.standard_normal((2, count))) * scale * 0.25
+    log_high = log_open + np.maximum(path.max(axis=1), 0) + wicks[0]
+    log_low = log_open + np.minimum(path.min(axis=1), 0) - wicks[1]
+    prices = np.maximum(np.exp([log_open, log_high, log_low, log_close]).round(decimals), 0.01)
 
     surprise = np.abs(moves) / (usual_volatility / math.sqrt(per_day))
-    volume_noise = _slow_noise(random, count, memory=0.8, spread=0.2) + 0.15 * random.standard_normal(count)
-    volume = (
-        random.uniform(2e6, 4e7) / per_day * activity * (0.6 + 0.5 * surprise) ** 0.8 * np.exp(volume_noise)
-    )
+    volume_noise = _slow_noise(rng, count, memory=0.8, spread=0.2) + 0.15 * rng.standard_normal(count)
+    volume = rng.uniform(2e6, 4e7) / per_day * activity * (0.6 + 0.5 * surprise) ** 0.8 * np.exp(volume_noise)
     return np.column_stack([*prices, np.ceil(volume)])
 
 
-def _draw_regimes(random: np.random.RandomState, days: int) -> tuple[_Floats, _Floats]:
+def _draw_regimes(rng: np.random.RandomState, days: int) -> tuple[_Floats, _Floats]:
     """Return each day's drift and its multiple of the usual volatility."""
-    kinds: list[int] = []
-    while len(kinds) < days:
-        kind = int(random.choice(len(_REGIMES), p=_REGIME_ODDS))
-        kinds += [kind] * int(random.geometric(1 / _REGIMES[kind, 2]))
-    return _REGIMES[kinds[:days], 0], _REGIMES[kinds[:days], 1]
+    regimes: list[int] = []
+    while len(regimes) < days:
+        regime = int(rng.choice(len(_REGIMES), p=_REGIME_PROBABILITIES))
+        regimes += [regime] * int(rng.geometric(1 / _REGIMES[regime, 2]))
+    return _REGIMES[regimes[:days], 0], _REGIMES[regimes[:days], 1]
 
 
-def _slow_noise(random: np.random.RandomState, count: int, *, memory: float, spread: float) -> _Floats:
-    """Return an AR(1) series whose standard deviation settles at `spread`."""
+def _slow_noise(rng: np.random.RandomState, count: int, *, memory: float, spread: float) -> _Floats:
+    """Return an AR(1) series with coefficient `memory`, whose standard deviation settles at `spread`."""
     return _mean_reverting_sum(
-        random.standard_normal(count) * spread * math.sqrt(1 - memory**2), pull=1 - memory
+        rng.standard_normal(count) * spread * math.sqrt(1 - memory**2), pull=1 - memory
     )
 
 
@@ -167,8 +166,8 @@ def _mean_reverting_sum(moves: _Floats, *, pull: float) -> _Floats:
     return np.array(levels)
 
 
-def _session_shape(per_day: int) -> _Floats:
+def _session_shape(bars_per_day: int) -> _Floats:
     """Return each bar's activity, with a mean square of 1: high at the open and the close, low at midday."""
-    elapsed = (np.arange(per_day) + 0.5) / per_day
+    elapsed = (np.arange(bars_per_day) + 0.5) / bars_per_day
     shape = 0.7 + 1.5 * np.exp(-elapsed / 0.1) + 0.6 * np.exp(-(1 - elapsed) / 0.08)
     return np.asarray(shape / math.sqrt((shape**2).mean()))

@@ -1,4 +1,4 @@
-"""Defines `Timeframe`, the length of one bar, and sums daily bars up into longer ones."""
+"""Defines `Timeframe`, the length of one bar, and resamples daily bars into longer ones."""
 
 import re
 from dataclasses import dataclass
@@ -10,12 +10,13 @@ import pandas as pd
 Unit: TypeAlias = Literal["minutes", "days", "weeks", "months"]
 
 _DAY_MINUTES = 24 * 60
-# The commonest gap between stamps is at least this long for daily, weekly and monthly bars. Each is a little
-# under the true length, to allow for a change of clocks, a holiday and February.
+# The least gap between timestamps, in minutes, for daily, weekly and monthly bars. Each is a little
+# under the true length, to allow for daylight saving time, a holiday and February respectively.
 _SHORTEST_DAY, _SHORTEST_WEEK, _SHORTEST_MONTH = 23 * 60, 6 * _DAY_MINUTES, 27 * _DAY_MINUTES
 _MEAN_MONTH = 30.4 * _DAY_MINUTES
+# How each column is aggregated when bars are resampled.
 SUMMARIES = {"open": "first", "high": "max", "low": "min", "close": "last", "volume": "sum"}
-# Each spelling has its unit, and how many of that unit it stands for.
+# Each entry is a regular expression, its unit, and how many of that unit it stands for.
 _SPELLINGS: list[tuple[str, Unit, int]] = [
     ("m|mins?|minutes?", "minutes", 1),
     ("h|hrs?|hours?|hourly", "minutes", 60),
@@ -80,11 +81,11 @@ class Timeframe:
 
     @property
     def span(self) -> pd.DateOffset:
-        """The offset from one bar's stamp to the next, if the market stays open."""
+        """The offset from one bar's timestamp to the next, if the market stays open."""
         return pd.DateOffset(**{str(self.unit): self.count})  # type: ignore[arg-type]
 
     def summarise(self, daily: pd.DataFrame) -> pd.DataFrame:
-        """Sum daily bars up into bars of this length, each stamped with its period's first day.
+        """Resample daily bars into bars of this length, each dated by its period's first day.
 
         Any further column keeps its last value.
         """

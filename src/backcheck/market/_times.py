@@ -1,4 +1,4 @@
-"""This module reads a price file's column of dates and times, and puts them on the exchange's clock."""
+"""Parses a price file's column of dates and times, and converts them to the exchange's local time."""
 
 import re
 import warnings
@@ -48,10 +48,12 @@ def read_times(column: "pd.Series[str]", order: DateOrder | None = None) -> Writ
         UnreadableTimeError: if a value is no date, or if either the day or the month could be first.
     """
     if pd.api.types.is_datetime64_any_dtype(column):
-        stamps = pd.DatetimeIndex(column)
-        if stamps.hasnans:
+        timestamps = pd.DatetimeIndex(column)
+        if timestamps.hasnans:
             raise UnreadableTimeError("the date is missing", column.isna().idxmax())
-        return WrittenTimes(stamps.tz_localize(None), stamps.tz_convert(None) if stamps.tz else None)
+        return WrittenTimes(
+            timestamps.tz_localize(None), timestamps.tz_convert(None) if timestamps.tz else None
+        )
     text = column.astype(str).fillna("").str.strip()
     if text.str.fullmatch(_EPOCH).all() and not text.str.fullmatch(_COMPACT_TIME).all():
         # Each value's length gives its unit, since some vendors change the unit midway.
@@ -65,17 +67,21 @@ def read_times(column: "pd.Series[str]", order: DateOrder | None = None) -> Writ
     parts = text.str.extract(_WITH_OFFSET)
     has_offset = parts["offset"].notna()
     if not has_offset.any():
-        return WrittenTimes(_read_clock(text, order))
+        return WrittenTimes(_read_naive_times(text, order))
     if not has_offset.all():
         row = str(has_offset.idxmin())
         raise UnreadableTimeError(f"{text[row]!r:.60} has no UTC offset, although other rows have one", row)
-    clock = _read_clock(parts["clock"], order)
+    clock = _read_naive_times(parts["clock"], order)
     minutes = parts["offset"].map({offset: _offset_minutes(offset) for offset in parts["offset"].unique()})
     return WrittenTimes(clock, clock - pd.to_timedelta(minutes.to_numpy(), unit="m"))
 
 
 def exchange_clock(times: WrittenTimes, timezone: str | None) -> pd.DatetimeIndex:
-    """Return times on the exchange's clock: as written, unless a zone is given or they fit the US session."""
+    """Return the times in the exchange's local time, without a zone.
+
+    Times with a UTC offset are converted to `timezone`. Without `timezone`, times in UTC that fit the US
+    session are converted to New York time. All others stay as they are written.
+    """
     if times.utc is None:
         return times.clock
     instants = times.utc.tz_localize("UTC")
@@ -96,8 +102,8 @@ def _offset_minutes(offset: str) -> int:
     return -minutes if offset.startswith("-") else minutes
 
 
-def _read_clock(text: "pd.Series[str]", order: DateOrder | None) -> pd.DatetimeIndex:
-    """Read times that have no offset. `order` counts only if the dates themselves leave it open."""
+def _read_naive_times(text: "pd.Series[str]", order: DateOrder | None) -> pd.DatetimeIndex:
+    """Parse times that have no UTC offset. `order` is used only if either day or month could be first."""
     if _YEAR_FIRST.match(text.iloc[0]) or not _YEAR_LAST.match(text.iloc[0]):
         return _require_dates(text, _parse(text))
     has_century = text.str.extract(_YEAR_LAST)[2].str.len().eq(4)
@@ -113,40 +119,40 @@ def _read_clock(text: "pd.Series[str]", order: DateOrder | None) -> pd.DatetimeI
     if not to_iso:
         raise UnreadableTimeError("some dates have the day first and others the month. Write them YYYY-MM-DD")
     templates = [to_iso[order]] if order and order in to_iso else to_iso.values()
-    readings = [
+    candidates = [
         _require_dates(text, _parse(text.str.replace(_YEAR_LAST.pattern, template, regex=True)))
         for template in templates
     ]
-    if not readings[0].equals(readings[-1]):
+    if not candidates[0].equals(candidates[-1]):
         raise UnreadableTimeError(
             f"dates such as {text.iloc[0]!r} are ambiguous: the day or the month could be first. "
             "Write them YYYY-MM-DD or, for a price file, pass --date-order dmy or --date-order mdy"
         )
-    return readings[0]
+    return candidates[0]
 
 
 def _parse(text: "pd.Series[str]") -> "pd.Series[pd.Timestamp]":
-    """Parse all values in the first one's spelling, which is fast, and then the rest one by one."""
+    """Parse all values in the first one's format, which is fast, and then the rest one by one."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
-            spelling = guess_datetime_format(text.iloc[0]) or "mixed"
-            stamps = pd.to_datetime(text, format=spelling, errors="coerce")
-            rest = text[stamps.isna()]
+            date_format = guess_datetime_format(text.iloc[0]) or "mixed"
+            timestamps = pd.to_datetime(text, format=date_format, errors="coerce")
+            rest = text[timestamps.isna()]
             # A value that leaves out the year or could have the day first must not be guessed at.
             rest = rest[rest.str.contains(r"^\d{4}\D|[A-Za-z]{3}.*\d{4}")]
             if len(rest):
-                stamps = stamps.fillna(pd.to_datetime(rest, format="mixed", errors="coerce"))
+                timestamps = timestamps.fillna(pd.to_datetime(rest, format="mixed", errors="coerce"))
         except (ValueError, TypeError, OverflowError):
             raise UnreadableTimeError("the dates are spelled in ways that cannot be mixed") from None
-    if not pd.api.types.is_datetime64_dtype(stamps):
+    if not pd.api.types.is_datetime64_dtype(timestamps):
         raise UnreadableTimeError(f"the time zone in {text.iloc[0]!r:.60} must be an offset, such as -05:00")
-    return stamps
+    return timestamps
 
 
-def _require_dates(text: "pd.Series[str]", stamps: "pd.Series[pd.Timestamp]") -> pd.DatetimeIndex:
-    """Return the `stamps` that were parsed from `text`, or raise an error for the first that failed."""
-    is_date = stamps.dt.year.between(_FIRST_YEAR, _LAST_YEAR)
+def _require_dates(text: "pd.Series[str]", timestamps: "pd.Series[pd.Timestamp]") -> pd.DatetimeIndex:
+    """Return the `timestamps` that were parsed from `text`, or raise an error for the first that failed."""
+    is_date = timestamps.dt.year.between(_FIRST_YEAR, _LAST_YEAR)
     if not is_date.all():
         raise UnreadableTimeError(f"{text[~is_date].iloc[0]!r:.60} is not a date", is_date.idxmin())
-    return pd.DatetimeIndex(stamps)
+    return pd.DatetimeIndex(timestamps)

@@ -1,4 +1,4 @@
-"""This module checks the options that choose bars: the window of dates, the timeframe and the zone."""
+"""Validates the options that choose bars: the window of dates, the timeframe and the time zone."""
 
 import zoneinfo
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ DateLike: TypeAlias = str | date
 
 @dataclass(frozen=True)
 class Window:
-    """The times from `start`, inclusive, to `end`, exclusive, on the exchange's clock. None is no limit."""
+    """The times from `start`, inclusive, to `end`, exclusive, in the exchange's time. None is no limit."""
 
     start: pd.Timestamp | None = None
     end: pd.Timestamp | None = None

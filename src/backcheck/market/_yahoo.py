@@ -21,15 +21,16 @@ _INTERVALS = ("1m", "2m", "5m", "15m", "30m", "1h", "90m", "4h", "1d", "1wk", "1
 _SYMBOL = re.compile(r"[A-Z0-9^][A-Z0-9^=.&-]{0,19}")
 _TIMEOUT_SECONDS = 10
 # The key in a Parquet file's metadata that marks it as downloaded here.
-_MARK = b"backcheck.yahoo"
-# Runs within a day share one download, so that their results compare.
+_METADATA_KEY = b"backcheck.yahoo"
+# Runs within a day share one download, so that their results are comparable.
 _FRESH_FOR = pd.Timedelta(days=1)
 # No exchange's holidays last this long, so a symbol with no bar for that time had stopped trading.
 _DELISTED_AFTER = pd.Timedelta(days=14)
 _SATURDAY = 5
-# Yahoo keeps 730 days of these bars, as of hourly ones, but yfinance's "max" asks for 99 years.
+# The period to ask for where "max" fails. Yahoo keeps only 730 days of 4-hour bars, but for those yfinance
+# turns "max" into 99 years.
 _PERIODS = {"4h": "729d"}
-_USE_A_FOLDER = (
+_OFFLINE_HINT = (
     "To work without Yahoo, give --data a folder of SYMBOL_INTERVAL.csv files, such as AAPL_1d.csv."
 )
 
@@ -58,32 +59,39 @@ def yahoo_file(
     path = (folder or cache_folder("yahoo")) / f"{symbol}_{timeframe}.parquet"
     if refresh or not path.exists():
         _fetch(symbol, timeframe, path)
-    elif until is not None and (limit := complete_until(path, timeframe)) is not None and until > limit:
+    elif (
+        until is not None
+        and (covered_until := complete_until(path, timeframe)) is not None
+        and until > covered_until
+    ):
         _renew(symbol, timeframe, path)
     return path
 
 
 def complete_until(path: Path, timeframe: Timeframe) -> pd.Timestamp | None:
-    """Return the latest end of a window that a cached file covers, on the exchange's clock.
+    """Return the time up to which a cached file has all of Yahoo's bars, in the exchange's local time.
 
     Returns None if the file is up to date. A file covers the time up to its download even if its bars stop
     earlier, as a delisted symbol's do.
     """
-    stamps = _stamps_in(path)
-    limit = stamps[-1].tz_localize(None) + timeframe.span
+    timestamps = _timestamps_in(path)
+    covered_until = timestamps[-1].tz_localize(None) + timeframe.span
     if fetched := _fetch_time(path):
         if pd.Timestamp.now("UTC") - fetched < _FRESH_FOR:
             return None
         # The bar that was forming at the time was left out.
-        limit = max(limit, fetched.tz_convert(stamps.tz).tz_localize(None) - timeframe.span)
-    if limit.day_of_week >= _SATURDAY and not (stamps.day_of_week >= _SATURDAY).any():
-        return limit.normalize() + pd.offsets.Week(weekday=0)
-    return limit
+        covered_until = max(
+            covered_until, fetched.tz_convert(timestamps.tz).tz_localize(None) - timeframe.span
+        )
+    # A file that is complete up to a weekend is complete up to Monday, unless the asset trades on weekends.
+    if covered_until.day_of_week >= _SATURDAY and not (timestamps.day_of_week >= _SATURDAY).any():
+        return covered_until.normalize() + pd.offsets.Week(weekday=0)
+    return covered_until
 
 
 def yahoo_price_hint(path: Path) -> int | None:
     """Return the decimal places that Yahoo suggests for a file's prices, if it was downloaded here."""
-    hint: int | None = _notes_in(path).get("price_hint")
+    hint: int | None = _metadata_in(path).get("price_hint")
     return hint
 
 
@@ -92,11 +100,11 @@ def _fetch(symbol: str, timeframe: Timeframe, path: Path) -> None:
     frame = _without_forming_bar(frame, timeframe)
     if len(frame) < 2 or frame["Close"].count() < 2:
         raise UnscoredError(f"Yahoo has no {timeframe} bars of {symbol}")
-    notes = json.dumps({"fetched": time.time(), "price_hint": price_hint}).encode()
+    metadata = json.dumps({"fetched": time.time(), "price_hint": price_hint}).encode()
     with atomic_path(path) as draft:
         table = pyarrow.Table.from_pandas(frame)
         pyarrow.parquet.write_table(
-            table.replace_schema_metadata(table.schema.metadata | {_MARK: notes}), draft
+            table.replace_schema_metadata(table.schema.metadata | {_METADATA_KEY: metadata}), draft
         )
         if path.exists():
             archive = path.parent / time.strftime("fetched-%Y%m%d-%H%M%S", time.gmtime(path.stat().st_mtime))
@@ -105,8 +113,11 @@ def _fetch(symbol: str, timeframe: Timeframe, path: Path) -> None:
 
 
 def _renew(symbol: str, timeframe: Timeframe, path: Path) -> None:
-    """Download a cached file again, or stop, so that no result rests on a window that was cut short."""
-    last_bar = _stamps_in(path)[-1]
+    """Download a cached file again, or raise `InputError`, so that no result uses too short a history.
+
+    The old file is accepted if the symbol had already been delisted when that file was downloaded.
+    """
+    last_bar = _timestamps_in(path)[-1]
     problem = f"The cached {timeframe} bars of {symbol} end on {last_bar.date()}, before the window does"
     remedy = f"To use the cached bars as they are, give --data {path.parent}"
     try:
@@ -116,32 +127,34 @@ def _renew(symbol: str, timeframe: Timeframe, path: Path) -> None:
         if not (fetched and fetched.tz_convert(last_bar.tz) > last_bar + timeframe.span + _DELISTED_AFTER):
             raise InputError(f"{problem}, and Yahoo no longer has the symbol. {remedy}") from None
     except InputError as error:
-        cause = str(error).removesuffix(_USE_A_FOLDER)
+        cause = str(error).removesuffix(_OFFLINE_HINT)
         raise InputError(f"{problem}, and they cannot be renewed. {cause}{remedy}") from None
 
 
-def _stamps_in(path: Path) -> pd.DatetimeIndex:
+def _timestamps_in(path: Path) -> pd.DatetimeIndex:
     try:
-        stamps = pd.DatetimeIndex(pd.read_parquet(path, columns=[]).index)
+        timestamps = pd.DatetimeIndex(pd.read_parquet(path, columns=[]).index)
     except (ValueError, TypeError, pyarrow.ArrowException):
-        stamps = pd.DatetimeIndex([])
-    if stamps.empty:
+        timestamps = pd.DatetimeIndex([])
+    if timestamps.empty:
         raise InputError(f"The cached file {path} is damaged. Delete it, and it will be downloaded again.")
-    return stamps if stamps.tz else stamps.tz_localize("UTC")
+    return timestamps if timestamps.tz else timestamps.tz_localize("UTC")
 
 
-def _notes_in(path: Path) -> dict[str, Any]:
-    """Return what `_fetch` noted in a file. Files of earlier releases have no notes."""
+def _metadata_in(path: Path) -> dict[str, Any]:
+    """Return the metadata that `_fetch` stored in a file. Files of earlier releases have none."""
     if path.suffix != ".parquet":
         return {}
-    notes: dict[str, Any] = json.loads((pyarrow.parquet.read_schema(path).metadata or {}).get(_MARK) or "{}")
-    return notes
+    metadata: dict[str, Any] = json.loads(
+        (pyarrow.parquet.read_schema(path).metadata or {}).get(_METADATA_KEY) or "{}"
+    )
+    return metadata
 
 
 def _fetch_time(path: Path) -> pd.Timestamp | None:
     """Return when a file was downloaded. Its modification time is not enough, since copying resets it."""
-    noted = _notes_in(path).get("fetched")
-    return pd.Timestamp(min(noted, path.stat().st_mtime), unit="s", tz="UTC") if noted else None
+    fetched = _metadata_in(path).get("fetched")
+    return pd.Timestamp(min(fetched, path.stat().st_mtime), unit="s", tz="UTC") if fetched else None
 
 
 def is_from_yahoo(path: Path) -> bool:
@@ -149,7 +162,7 @@ def is_from_yahoo(path: Path) -> bool:
     if path.suffix != ".parquet":
         return False
     is_cached = path.resolve().is_relative_to(cache_folder("yahoo").resolve())
-    return is_cached or _MARK in (pyarrow.parquet.read_schema(path).metadata or {})
+    return is_cached or _METADATA_KEY in (pyarrow.parquet.read_schema(path).metadata or {})
 
 
 class _NoBarsError(Exception):
@@ -157,7 +170,7 @@ class _NoBarsError(Exception):
 
 
 class _StrictClient:
-    """Wraps yfinance's HTTP client to raise on an error reply, which yfinance takes for a missing symbol."""
+    """Wraps yfinance's HTTP client to raise on errors, which yfinance would mistake for a missing symbol."""
 
     def __init__(self, client: Any, symbol: str) -> None:
         self._client, self._symbol = client, symbol
@@ -179,8 +192,8 @@ class _StrictClient:
             raise _NoBarsError
         details = [f"HTTP {status}"] if status >= HTTPStatus.BAD_REQUEST else []
         reason = ": ".join(filter(None, [*details, code, description]))
-        is_passing = status >= HTTPStatus.INTERNAL_SERVER_ERROR or status == HTTPStatus.TOO_MANY_REQUESTS
-        advice = f"Try again later. {_USE_A_FOLDER}" if is_passing else _USE_A_FOLDER
+        is_temporary = status >= HTTPStatus.INTERNAL_SERVER_ERROR or status == HTTPStatus.TOO_MANY_REQUESTS
+        advice = f"Try again later. {_OFFLINE_HINT}" if is_temporary else _OFFLINE_HINT
         raise InputError(
             f"Yahoo answered the request for {self._symbol} with an error ({reason:.300}). {advice}"
         )
@@ -216,7 +229,7 @@ def _download(symbol: str, timeframe: Timeframe) -> tuple[pd.DataFrame, int | No
         price_hint = ticker.get_history_metadata().get("priceHint")
     except YFRateLimitError:
         raise InputError(
-            f"Yahoo is limiting requests. Try again later; what was fetched is kept. {_USE_A_FOLDER}"
+            f"Yahoo is limiting requests. Try again later; what was fetched is kept. {_OFFLINE_HINT}"
         ) from None
     except (YFTickerMissingError, _NoBarsError):
         return pd.DataFrame(), None
@@ -226,7 +239,7 @@ def _download(symbol: str, timeframe: Timeframe) -> tuple[pd.DataFrame, int | No
         if getattr(getattr(error, "response", None), "status_code", None) == HTTPStatus.NOT_FOUND:
             return pd.DataFrame(), None
         raise InputError(
-            f"Cannot get {symbol} from Yahoo ({type(error).__name__}: {error!s:.200}). {_USE_A_FOLDER}"
+            f"Cannot get {symbol} from Yahoo ({type(error).__name__}: {error!s:.200}). {_OFFLINE_HINT}"
         ) from None
     finally:
         debug.hide_exceptions, logger.disabled = settings

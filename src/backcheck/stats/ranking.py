@@ -25,7 +25,7 @@ class Contestant(Protocol):
         """Return each item's mean score, from 0 to 1."""
 
 
-_Entrant = TypeVar("_Entrant", bound=Contestant)
+_Contestant = TypeVar("_Contestant", bound=Contestant)
 
 
 class Comparison(BaseModel):
@@ -54,8 +54,8 @@ class Ranking:
 
 
 def ranking(
-    entrants: Sequence[_Entrant],
-    choose_measure: Callable[[Sequence[_Entrant]], str] = lambda _: "passed",
+    entrants: Sequence[_Contestant],
+    choose_measure: Callable[[Sequence[_Contestant]], str] = lambda _: "passed",
 ) -> Ranking:
     """Rank the entrants, keeping their order in a tie.
 

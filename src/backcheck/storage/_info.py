@@ -1,4 +1,4 @@
-"""Defines what a report says about how an evaluation of models was run: settings, versions and token prices."""
+"""Defines what a report says about how models were evaluated: settings, versions and token prices."""
 
 import platform
 import re
