@@ -1,4 +1,8 @@
-"""Chooses the steps on which a script's result is scored, and the buy-and-hold that it is compared with."""
+"""Chooses the steps on which a script's result is scored, and the buy-and-hold that it is compared with.
+
+The result is the script's equity curve. A panel holds the bars of all assets on one timeline, and a step is
+an index into that timeline.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,11 +16,12 @@ from backcheck.audit._observation import Observation, regular_steps
 from backcheck.market import COLUMNS, Bars, Floats, Indices, Panel, Timeframe, Window
 from backcheck.stats.sharpe import sharpe
 
-# A stamp of a week or a month that falls on a day with no bar names a bar up to this much earlier.
-_DAYS_OFF = pd.Timedelta(days=4)
-# Returns follow the moves of the periods that they cover by at least this much more than those of others.
-_CLEARER_CORRELATION = 0.4
-_FEWEST_PERIODS = 6
+# A week or month may begin on a day with no bar. Its timestamp then maps to a bar up to this much earlier.
+_MAX_NON_TRADING_DAYS = pd.Timedelta(days=4)
+# Returns are taken to cover the period after their timestamp only if their sizes correlate with that period's
+# moves by this much more than with the moves of the period before.
+_MIN_CORRELATION_GAIN = 0.4
+_MIN_PERIODS = 6
 
 
 @dataclass(frozen=True)
@@ -26,7 +31,7 @@ class Scoring:
     steps: Indices
     """The step of each of the bars of `stretch`. The first comes before any return, and may be -1."""
     stretch: BarWindow
-    """The value of buy-and-hold on those steps, as bars, with the user's window."""
+    """Bars whose price is the value of buy-and-hold at each step, with the window that is scored."""
 
     @classmethod
     def of_result(cls, observed: Observation, panel: Panel, window: Window, *, with_dividends: bool) -> Self:
@@ -41,8 +46,8 @@ class Scoring:
             timeframe = Timeframe.of_times(index[1:])
         except ValueError:
             timeframe = panel.assets[0].bars.timeframe
-        covered = _covered_steps(observed.at(steps)[1:], panel, steps, timeframe)
-        value = _buy_and_hold(panel, covered, with_dividends=with_dividends)
+        covered_steps = _covered_steps(observed.at(steps)[1:], panel, steps, timeframe)
+        value = _buy_and_hold(panel, covered_steps, with_dividends=with_dividends)
         frame = pd.DataFrame(dict.fromkeys(COLUMNS, value), index)
         return cls(steps, BarWindow.of(Bars(", ".join(panel.symbols), timeframe, frame), window))
 
@@ -56,20 +61,24 @@ class Scoring:
 
 
 def _covered_steps(returns: Floats, panel: Panel, steps: Indices, timeframe: Timeframe) -> Indices:
-    """Return the steps between which the returns were earned. These are `steps`, as a rule.
+    """Return the steps between which the returns were earned. These are usually `steps` themselves.
 
-    A script that sums daily bars up itself may stamp each week or month with its first day. The size of each
-    return then follows the move of the period after its step.
+    A script that resamples daily bars may date each week or month by its first day. Each return then covers
+    the period after its step, and the steps at which those periods end are returned.
     """
     is_held = returns != 0
-    is_summed = timeframe.minutes > max(asset.bars.timeframe.minutes for asset in panel.assets)
-    if timeframe.unit not in ("weeks", "months") or not is_summed or is_held.sum() < _FEWEST_PERIODS:
+    is_resampled = timeframe.minutes > max(asset.bars.timeframe.minutes for asset in panel.assets)
+    if timeframe.unit not in ("weeks", "months") or not is_resampled or is_held.sum() < _MIN_PERIODS:
         return steps
-    periods = (pd.DatetimeIndex(panel.stamps[steps[1:]]) + _DAYS_OFF).to_period(timeframe.unit[0].upper())
-    ends = np.searchsorted(panel.closings, (periods + timeframe.count).start_time.to_numpy(), "right") - 1
+    periods = (pd.DatetimeIndex(panel.stamps[steps[1:]]) + _MAX_NON_TRADING_DAYS).to_period(
+        timeframe.unit[0].upper()
+    )
+    last_steps = (
+        np.searchsorted(panel.closings, (periods + timeframe.count).start_time.to_numpy(), "right") - 1
+    )
     if last_days := [asset.last_served for asset in panel.assets if asset.last_served is not None]:
-        ends = np.minimum(ends, panel.steps_of(np.array([max(last_days)])))
-    later = np.append(steps[1] if is_held[0] else ends[0], ends)
+        last_steps = np.minimum(last_steps, panel.steps_of(np.array([max(last_days)])))
+    period_end_steps = np.append(steps[1] if is_held[0] else last_steps[0], last_steps)
 
     def correlation(edges: Indices) -> float:
         closes = panel.closes(edges)
@@ -77,7 +86,11 @@ def _covered_steps(returns: Floats, panel: Panel, steps: Indices, timeframe: Tim
             moves = np.abs(closes[1:] / closes[:-1] - 1).mean(axis=1)
             return float(np.corrcoef(np.abs(returns[is_held]), moves[is_held])[0, 1])
 
-    return later if correlation(later) > correlation(steps) + _CLEARER_CORRELATION else steps
+    return (
+        period_end_steps
+        if correlation(period_end_steps) > correlation(steps) + _MIN_CORRELATION_GAIN
+        else steps
+    )
 
 
 def _buy_and_hold(panel: Panel, steps: Indices, *, with_dividends: bool) -> Floats:
@@ -86,7 +99,9 @@ def _buy_and_hold(panel: Panel, steps: Indices, *, with_dividends: bool) -> Floa
     by_coverage = sorted(
         range(len(panel.assets)), key=lambda number: np.isin(steps, panel.steps(number)).sum()
     )
-    numbers = {panel.assets[number].bars.symbol: number for number in by_coverage}
-    closes = panel.closes(steps, with_dividends=with_dividends)[:, [numbers[name] for name in panel.symbols]]
+    asset_by_symbol = {panel.assets[number].bars.symbol: number for number in by_coverage}
+    closes = panel.closes(steps, with_dividends=with_dividends)[
+        :, [asset_by_symbol[name] for name in panel.symbols]
+    ]
     closes = pd.DataFrame(np.where(closes > 0, closes, np.nan)).ffill().bfill().fillna(1).to_numpy()
     return closes[:, 0] if closes.shape[1] == 1 else (closes / closes[0]).mean(axis=1)

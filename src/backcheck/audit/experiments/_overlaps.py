@@ -1,6 +1,8 @@
 """Finds where one exchange's bars close while a position on another is fixed, and alters the prices there.
 
-The experiment on time zones runs a strategy on the panels that are made here.
+Such a place is an overlap, and the move that is given to the first exchange's bars is the news. A panel holds
+the bars of all assets on one timeline, and a step is an index into that timeline. The experiment on time
+zones runs a strategy on the panels that are made here.
 """
 
 from collections.abc import Iterator
@@ -13,23 +15,23 @@ import pandas as pd
 from backcheck.audit.experiments._no_edge import factors_for_moves, log_moves
 from backcheck.market import Floats, Indices, Panel
 
-# Prices that are held still keep this share of their moves, since scripts divide by moves and ranges.
-_STILL = 1e-3
+# Prices that are held still keep this fraction of their moves, since scripts divide by moves and ranges.
+_STILL_FACTOR = 1e-3
 # Half days end at least this much early. Changes to an exchange's regular hours are smaller.
 _EARLY_CLOSE = np.timedelta64(2, "h")
 
 
 @dataclass(frozen=True)
 class Overlap:
-    """A stretch between two prices of some assets, and bars of other exchanges that close after it starts."""
+    """An interval between two prices of some assets, and other exchanges' bars that close after it starts."""
 
     traded: tuple[int, ...]
     """The assets whose position is measured. They share an exchange and a timeframe."""
     step: int
     is_in_session: bool
-    """True if the stretch runs from the open of `step` to its close, and not from the previous close."""
+    """True if the interval runs from the open of `step` to its close, and not from the previous close."""
     fixed_at: np.datetime64 | None
-    """The start of the stretch in UTC, if the exchange is known."""
+    """The start of the interval in UTC, if the exchange is known."""
     news_bars: dict[int, int]
     """For each asset of another exchange, the bar that brings the news."""
     known_at: np.datetime64 | None
@@ -37,20 +39,20 @@ class Overlap:
     is_rebalance: bool
     """True if the news carries the same date as the close at which the position was taken."""
     may_be_signal: bool
-    """True if a bar of news may open after the stretch ends, so that the stretch can honestly predict it."""
+    """True if a bar of news may open after the interval ends, so that trading on the interval is honest."""
 
 
-def find_overlaps(panel: Panel, occasions: list[Indices], seed: int) -> list[Overlap]:
-    """Return each exchange's overlaps at one step drawn from each of `occasions`."""
-    random = np.random.default_rng(seed)
-    markets = [(traded, _ordinary_steps(panel, traded[0])) for traded in _markets(panel)]
+def find_overlaps(panel: Panel, step_choices: list[Indices], seed: int) -> list[Overlap]:
+    """Return each exchange's overlaps at one step drawn from each of `step_choices`."""
+    rng = np.random.default_rng(seed)
+    groups = [(traded, _ordinary_steps(panel, traded[0])) for traded in _asset_groups(panel)]
     overlaps: list[Overlap] = []
-    for turn, steps in enumerate(occasions):
-        for traded, ordinary in markets:
+    for turn, steps in enumerate(step_choices):
+        for traded, ordinary in groups:
             if len(candidates := _first_steps_from(panel, traded[0], steps, ordinary)):
                 # Moving all assets measures the net position, and moving one sees through a hedge.
-                moved = (int(random.choice(traded)),) if turn % 2 else traded
-                overlaps += _overlaps_at(panel, traded[0], moved, int(random.choice(candidates)))
+                moved = (int(rng.choice(traded)),) if turn % 2 else traded
+                overlaps += _overlaps_at(panel, traded[0], moved, int(rng.choice(candidates)))
     return overlaps
 
 
@@ -66,12 +68,12 @@ def with_news(panel: Panel, overlap: Overlap, news: float, move: float) -> Panel
             first = int(np.searchsorted(spans.closes, overlap.fixed_at, "right"))
             has_opened = first < len(moves) and _opens_by(spans.opens[first], overlap, number)
         real_gap = moves[first : first + 1, 0].copy()
-        moves[first:] *= _STILL
+        moves[first:] *= _STILL_FACTOR
         if has_opened:
             moves[first, 0] = real_gap[0]
         if (bar := overlap.news_bars.get(number)) is not None:
-            share_in_gap = 0 if has_opened and bar == first else 0.5
-            _add_move(moves[bar], np.log1p(news), share_in_gap)
+            gap_fraction = 0 if has_opened and bar == first else 0.5
+            _add_move(moves[bar], np.log1p(news), gap_fraction)
         if number in overlap.traded and first < len(moves):
             _add_move(moves[first], np.log1p(move), 0 if overlap.is_in_session else 1)
         factors.append(factors_for_moves(asset.values, moves, first))
@@ -83,14 +85,19 @@ def with_still_prices(panel: Panel, assets: tuple[int, ...]) -> Panel:
     [group] = [group for group in panel.clock_groups if assets[0] in group]
     return panel.altered(
         [
-            factors_for_moves(asset.values, log_moves(asset.values) * (_STILL if number in group else 1))
+            factors_for_moves(
+                asset.values, log_moves(asset.values) * (_STILL_FACTOR if number in group else 1)
+            )
             for number, asset in enumerate(panel.assets)
         ]
     )
 
 
-def with_later_closes(panel: Panel, share: float) -> Panel:
-    """Move each close that precedes another exchange's on its date `share` of the way to the next open."""
+def with_later_closes(panel: Panel, fraction: float) -> Panel:
+    """Move early closes a `fraction` of the way to the next open.
+
+    A close is early if another exchange closes later on the same date.
+    """
     known = {number: spans.closes for number, spans in enumerate(panel.clock.instants) if spans}
     latest = np.zeros(len(panel), "M8[us]")
     for number, closes in known.items():
@@ -101,35 +108,35 @@ def with_later_closes(panel: Panel, share: float) -> Panel:
         early = np.flatnonzero(
             (closes < latest[panel.steps(number)])[:-1] & (values[:-1, :4] > 0).all(axis=1)
         )
-        later = values[early, 3] + share * (values[early + 1, 0] - values[early, 3])
+        later = values[early, 3] + fraction * (values[early + 1, 0] - values[early, 3])
         factors[number][early, 1] = np.maximum(later / values[early, 1], 1)
         factors[number][early, 2] = np.minimum(later / values[early, 2], 1)
         factors[number][early, 3] = later / values[early, 3]
     return panel.altered(factors)
 
 
-def _markets(panel: Panel) -> Iterator[tuple[int, ...]]:
+def _asset_groups(panel: Panel) -> Iterator[tuple[int, ...]]:
     """Yield the assets of each exchange and timeframe, the longest history first.
 
-    A symbol counts only in its shortest timeframe, since a strategy can trade it at every price of that.
+    A symbol counts only in its shortest timeframe, since a strategy can trade it at each of those bars.
     """
     shortest: dict[str, float] = {}
     for asset in panel.assets:
         minutes = asset.bars.timeframe.minutes
         shortest[asset.bars.symbol] = min(shortest.get(asset.bars.symbol, minutes), minutes)
     for group in panel.clock_groups:
-        by_length: dict[float, list[int]] = {}
+        by_timeframe: dict[float, list[int]] = {}
         for number in sorted(group, key=lambda number: -len(panel.assets[number].bars)):
             bars = panel.assets[number].bars
             if bars.timeframe.minutes == shortest[bars.symbol]:
-                by_length.setdefault(bars.timeframe.minutes, []).append(number)
-        yield from map(tuple, by_length.values())
+                by_timeframe.setdefault(bars.timeframe.minutes, []).append(number)
+        yield from map(tuple, by_timeframe.values())
 
 
 def _ordinary_steps(panel: Panel, asset: int) -> Indices:
     """Return the steps of an asset's bars that follow neither a holiday nor an early close.
 
-    On those few days another exchange closes later than it usually does, which is too slight to accuse.
+    On those few days another exchange closes later than it usually does, which is too slight to call a fault.
     """
     steps = panel.steps(asset)
     weekdays = pd.DatetimeIndex(panel.assets[asset].dates[1:]).day_of_week
@@ -147,9 +154,9 @@ def _ordinary_steps(panel: Panel, asset: int) -> Indices:
 
 
 def _first_steps_from(panel: Panel, asset: int, steps: Indices, allowed: Indices) -> Indices:
-    """Return the asset's first step at or after each of `steps`, as far as those are `allowed`."""
-    own = panel.steps(asset)
-    return np.intersect1d(own[np.searchsorted(own, steps[steps <= own[-1]])], allowed)
+    """Return the asset's first step at or after each of `steps`, keeping only those in `allowed`."""
+    asset_steps = panel.steps(asset)
+    return np.intersect1d(asset_steps[np.searchsorted(asset_steps, steps[steps <= asset_steps[-1]])], allowed)
 
 
 def _overlaps_at(panel: Panel, reference: int, traded: tuple[int, ...], step: int) -> Iterator[Overlap]:
@@ -157,7 +164,7 @@ def _overlaps_at(panel: Panel, reference: int, traded: tuple[int, ...], step: in
     bar = panel.first_after(reference, step - 1)
     spans = panel.clock.instants[reference]
     others = [number for group in panel.clock_groups if reference not in group for number in group]
-    for is_earlier, is_in_session in product((True, False), (False, True)):
+    for is_earlier_date, is_in_session in product((True, False), (False, True)):
         fixed_at = ends_at = None
         if spans and is_in_session:
             fixed_at, ends_at = spans.opens[bar], spans.closes[bar]
@@ -170,17 +177,17 @@ def _overlaps_at(panel: Panel, reference: int, traded: tuple[int, ...], step: in
             other_spans = panel.clock.instants[number]
             if other_spans and fixed_at is not None:
                 first_later = int(np.searchsorted(other_spans.closes, fixed_at, "right"))
-                is_later = first_later < same_step if is_earlier else first_later <= same_step
-                if is_earlier:
+                closes_later = first_later < same_step if is_earlier_date else first_later <= same_step
+                if is_earlier_date:
                     news_bar = first_later
             else:  # On any exchange, a date's close comes after every close of the date before.
-                is_later = not (is_earlier or is_in_session or panel.clock.is_intraday)
-            if is_later and 0 < news_bar < len(panel.assets[number].bars):
+                closes_later = not (is_earlier_date or is_in_session or panel.clock.is_intraday)
+            if closes_later and 0 < news_bar < len(panel.assets[number].bars):
                 news_bars[number] = news_bar
                 known_at.append(other_spans.closes[news_bar] if other_spans else None)
                 may_be_signal |= not other_spans or ends_at is None or other_spans.opens[news_bar] >= ends_at
         if news_bars:
-            is_rebalance = is_earlier and not panel.clock.is_intraday
+            is_rebalance = is_earlier_date and not panel.clock.is_intraday
             yield Overlap(
                 traded, step, is_in_session, fixed_at, news_bars, known_at[0], is_rebalance, may_be_signal
             )
@@ -193,7 +200,7 @@ def _opens_by(opening: np.datetime64, overlap: Overlap, asset: int) -> bool:
     return bool(overlap.fixed_at is not None and opening <= overlap.fixed_at)
 
 
-def _add_move(moves: Floats, move: float, share_in_gap: float) -> None:
+def _add_move(moves: Floats, move: float, gap_fraction: float) -> None:
     """Add a move to a bar's gap, high, low and close, as `log_moves` gives them."""
-    in_session = move * (1 - share_in_gap)
-    moves += (move * share_in_gap, max(in_session, 0), min(in_session, 0), in_session)
+    in_session = move * (1 - gap_fraction)
+    moves += (move * gap_fraction, max(in_session, 0), min(in_session, 0), in_session)

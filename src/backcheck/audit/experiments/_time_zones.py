@@ -3,6 +3,10 @@
 Between two of its prices, such as Tokyo's close and its next open, an asset cannot be traded, so the position
 in it is already fixed. This experiment measures that position twice: once with a rise and once with a fall on
 other exchanges in the meantime. The other experiments alter one exchange at a time, and cannot see this.
+
+An overlap is such an interval together with the other exchanges' bars that close after it starts. The news is
+the move that is given to those bars. A step is an index into the timeline of all assets. The lab holds the
+strategy (its `subject`) and its prices (its `panel`).
 """
 
 from dataclasses import dataclass
@@ -26,22 +30,22 @@ from backcheck.market import Floats, Indices, Panel
 # A move this large sets off almost any rule. It is scaled down for a strategy that uses leverage.
 _LARGE_MOVE = 0.15
 # Each overlap takes four runs. This many give eight exchanges one date each.
-_MOST_OVERLAPS = 24
-# Two positions differ if they are this far apart, as a share of the larger and of the usual position.
+_MAX_OVERLAPS = 24
+# Two positions differ if they are this far apart, as fractions of the larger and of the usual one.
 # Costs and the drift of weights explain up to about half as much.
-_RELATIVE_CHANGE, _ABSOLUTE_CHANGE = 0.3, 0.12
-# With one exchange's prices held still, a strategy that holds other assets keeps this share of its
+_MIN_RELATIVE_CHANGE, _MIN_ABSOLUTE_CHANGE = 0.3, 0.12
+# With one exchange's prices held still, a strategy that holds other assets keeps this fraction of its
 # volatility. Costs alone leave much less.
-_OTHER_HOLDINGS = 0.3
-# A result rests on early closes if trading at the next open costs this much Sharpe ratio. A rotation that
-# trades every few weeks gains or loses much less by chance.
+_MIN_VOLATILITY_LEFT = 0.3
+# A result depends on trading at the earlier exchanges' closes if trading at their next opens lowers its
+# Sharpe ratio by this much. A rotation that trades every few weeks gains or loses much less by chance.
 _MATERIAL_SHARPE = 0.5
-# Early closes are moved this share of the way to the next open. That leaves nearly every decision as it was,
-# and the change in the returns, scaled up, is what the same trades would cost at the next open.
+# Early closes are moved this fraction of the way to the next open. That leaves nearly every decision as it
+# was, and the change in the returns, scaled up, is what the same trades would cost at the next open.
 _NUDGE = 1e-3
 # An effect counts as halved if it is within this of a half, which allows for compounding and costs.
 _HALF_TOLERANCE = 0.15
-_MOST_SYMBOLS_NAMED = 5
+_MAX_SYMBOLS_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -51,7 +55,7 @@ class _Dependence:
     overlap: Overlap
     news: float
     positions: tuple[float, float]
-    """The share of the account that is held after a fall, and after a rise."""
+    """The fraction of the account that is held after a fall, and after a rise."""
     panels: tuple[Panel, Panel]
 
 
@@ -63,7 +67,7 @@ def _run(lab: Lab) -> None:
     if not lab.is_marked:
         lab.not_testable.append("the timing between exchanges, since the result holds only closed trades")
         return
-    overlaps = find_overlaps(lab.panel, _steps_to_try(lab), lab.seed)[:_MOST_OVERLAPS]
+    overlaps = find_overlaps(lab.panel, _steps_to_try(lab), lab.seed)[:_MAX_OVERLAPS]
     excused: set[tuple[int, ...]] = set()
     for dependence in filter(None, lab.map("Time zones", lambda overlap: _measure(lab, overlap), overlaps)):
         overlap = dependence.overlap
@@ -82,7 +86,7 @@ def _run(lab: Lab) -> None:
 
 
 def _report_unknown_exchanges(lab: Lab, symbols: list[str]) -> None:
-    names = _listed(symbols)
+    names = _join_symbols(symbols)
     lab.not_testable.append(f"the timing between exchanges, since the exchange of {names} is unknown")
     lab.remarks["unknown_exchange"] = Remark(
         "warning",
@@ -92,42 +96,50 @@ def _report_unknown_exchanges(lab: Lab, symbols: list[str]) -> None:
 
 
 def _steps_to_try(lab: Lab) -> list[Indices]:
-    """Return the steps that start a month, those that start a week, and all steps, as far as it trades then.
+    """Return the steps with a position: those that start a month, those that start a week, and all.
 
     A strategy that rebalances monthly or weekly can only misuse the closes before those starts.
     """
     observed, panel = lab.subject.observed, lab.panel
-    # A coarse result has a row only for each rebalance, so the step after each of its rows counts too.
+    # A result may have a row only for each rebalance, so the step after each of its rows counts too.
     steps = np.union1d(observed.steps, observed.steps + 1)
     steps = steps[(steps > observed.steps[len(observed.steps) // 5]) & (steps <= observed.steps[-1])]
     rows = np.searchsorted(observed.steps, steps)
-    held = steps[holds_position(observed.returns)[rows]]
+    holding_steps = steps[holds_position(observed.returns)[rows]]
     days = panel.stamps.astype("M8[D]")
     weeks = (days + 3).astype("M8[W]")  # NumPy's weeks start on a Thursday.
     starts = [np.flatnonzero(periods[1:] != periods[:-1]) + 1 for periods in (days.astype("M8[M]"), weeks)]
-    return [*(np.intersect1d(held, first_steps) for first_steps in starts), held]
+    return [*(np.intersect1d(holding_steps, first_steps) for first_steps in starts), holding_steps]
 
 
 def _measure(lab: Lab, overlap: Overlap) -> _Dependence | None:
     """Return how the position depends on the news, or None if it does not or the strategy fails."""
     size = _LARGE_MOVE / max(lab.exposure, 1)
-    if (accounts := _accounts(lab, overlap, size, size)) is None:
+    if (accounts := _account_values(lab, overlap, size, size)) is None:
         return None
     still, moved = accounts
-    # The news may change the account itself. A fixed weight, or else a fixed sum, is the same position.
-    weights, sums = ((moved - still) / account / size for account in (still, still.mean()))
-    for after_fall, after_rise in (weights, sums):
+    # The news may itself change the account's value. So the position counts as unchanged if either its weight
+    # or its amount of money is the same after a fall and after a rise.
+    weights, amounts = ((moved - still) / account / size for account in (still, still.mean()))
+    for after_fall, after_rise in (weights, amounts):
         larger = max(abs(after_fall), abs(after_rise))
-        if abs(after_rise - after_fall) < max(_RELATIVE_CHANGE * larger, _ABSOLUTE_CHANGE * lab.exposure):
+        if abs(after_rise - after_fall) < max(
+            _MIN_RELATIVE_CHANGE * larger, _MIN_ABSOLUTE_CHANGE * lab.exposure
+        ):
             return None
-    if overlap.may_be_signal and not _is_held(lab, overlap, size, float(np.diff(moved - still)[0])):
+    if overlap.may_be_signal and not _holds_traded_assets(
+        lab, overlap, size, float(np.diff(moved - still)[0])
+    ):
         return None
     fall, rise = (with_news(lab.panel, overlap, news, size) for news in (-size, size))
     return _Dependence(overlap, size, (weights[0], weights[1]), (fall, rise))
 
 
-def _accounts(lab: Lab, overlap: Overlap, news: float, move: float) -> tuple[Floats, Floats] | None:
-    """Return the account after bad and after good news: with the traded assets still, and with them moved."""
+def _account_values(lab: Lab, overlap: Overlap, news: float, move: float) -> tuple[Floats, Floats] | None:
+    """Return the account's value with the traded assets still, and with them moved by `move`.
+
+    Each of the two arrays has the value after bad news and the value after good news.
+    """
     panels = [with_news(lab.panel, overlap, *sizes) for sizes in product((-news, news), (0, move))]
     runs = [run for run in lab.observe_all(panels) if run]
     if len(runs) < len(panels):
@@ -138,14 +150,16 @@ def _accounts(lab: Lab, overlap: Overlap, news: float, move: float) -> tuple[Flo
     return (still, moved) if still.min() > 0 else None
 
 
-def _is_held(lab: Lab, overlap: Overlap, size: float, effect: float) -> bool:
-    """Return whether the traded assets are the holding, and not an honest signal for a trade on the news.
+def _holds_traded_assets(lab: Lab, overlap: Overlap, size: float, effect: float) -> bool:
+    """Return whether the strategy holds the traded assets, and does not just use them as a signal.
 
-    Either way the two moves have a joint `effect` on the account. It halves when the holding's move does.
+    Using their move as a signal for a later trade on the other exchange is honest. In both cases the two
+    moves have a joint `effect` on the account. But the effect is proportional only to the move of the asset
+    that is held, so each move is halved in turn to see which halves the effect.
     """
 
     def halves(news: float, move: float) -> bool | None:
-        if (accounts := _accounts(lab, overlap, news, move)) is None:
+        if (accounts := _account_values(lab, overlap, news, move)) is None:
             return None
         still, moved = accounts
         return bool(abs(np.diff(moved - still)[0] / effect - 0.5) < _HALF_TOLERANCE)
@@ -162,7 +176,7 @@ def _excuse_rotation(lab: Lab, scoring: Scoring, overlap: Overlap) -> bool:
     real = lab.subject.observed
     panels = [with_still_prices(lab.panel, overlap.traded), with_later_closes(lab.panel, _NUDGE)]
     still, nudged = lab.observe_all(panels)
-    if still is None or nudged is None or still.returns.std() < _OTHER_HOLDINGS * real.returns.std():
+    if still is None or nudged is None or still.returns.std() < _MIN_VOLATILITY_LEFT * real.returns.std():
         return False
     returns, nudged_returns = (scoring.stretch.cut(run.at(scoring.steps)) for run in (real, nudged))
     shifts = (nudged_returns - returns) / _NUDGE
@@ -182,7 +196,7 @@ def _excuse_rotation(lab: Lab, scoring: Scoring, overlap: Overlap) -> bool:
 def _describe(lab: Lab, dependence: _Dependence) -> str:
     panel, overlap = lab.panel, dependence.overlap
     traded, others = (
-        _listed([panel.assets[number].bars.symbol for number in numbers])
+        _join_symbols([panel.assets[number].bars.symbol for number in numbers])
         for numbers in (overlap.traded, overlap.news_bars)
     )
     source, bar = next(iter(overlap.news_bars.items()))
@@ -200,10 +214,10 @@ def _at(instant: np.datetime64 | None) -> str:
     return "" if instant is None else f", at {str(instant)[:16].replace('T', ' ')} UTC"
 
 
-def _listed(symbols: list[str]) -> str:
+def _join_symbols(symbols: list[str]) -> str:
     symbols = list(dict.fromkeys(symbols))
-    names = ", ".join(symbols[:_MOST_SYMBOLS_NAMED])
-    more = len(symbols) - _MOST_SYMBOLS_NAMED
+    names = ", ".join(symbols[:_MAX_SYMBOLS_NAMED])
+    more = len(symbols) - _MAX_SYMBOLS_NAMED
     return f"{names} and {more:,} more" if more > 0 else names
 
 
