@@ -1,4 +1,4 @@
-"""Serves a Backcheck corpus as a taskset of the verifiers library.
+"""Serves a Backcheck training corpus as a taskset of `verifiers`, a library of RL environments.
 
 Run it with `vf-eval backcheck-verifiers --env.taskset.corpus DIR`.
 """
@@ -38,7 +38,8 @@ class BackcheckHarness(NullHarness):
         data: RowData,
         tool_interception_url: str | None = None,
     ) -> vf.ProgramResult:
-        # The note names the files, which are too costly to make for every row as a corpus loads.
+        # The note tells the model about its tools and files. It is added here, not in `load`, because making
+        # the files of every row would be slow.
         note = await asyncio.to_thread(lambda: Episode(data.row).note())
         data = data.model_copy(update={"prompt": f"{note}\n\n{data.prompt}"})
         return await super().launch(
@@ -52,9 +53,9 @@ class EpisodeState(vf.State):
 
 
 class Workspace(vf.Toolset[vf.SharedToolsetConfig, EpisodeState]):
-    """Serves the tools to all rollouts from one process, so that the sandbox's workers stay warm."""
+    """Serves the tools to all rollouts from one process, so that the sandbox's workers start only once."""
 
-    TOOL_PREFIX = None
+    TOOL_PREFIX = None  # Keep the tools' names as they are.
 
     @vf.tool
     async def python(self, code: str) -> str:

@@ -1,6 +1,7 @@
-"""This package defines what a family of benchmark items is. The rest of Backcheck knows no more of one.
+"""Defines the interface of a family, which is one kind of benchmark item, such as `codegen` or `quiz`.
 
-The subpackage `fills` holds the grader for the families whose answers are compared by their fills.
+The rest of Backcheck uses a family only through this interface. The subpackage `fills` grades the families
+whose answers are backtested and compared, fill by fill, with the right trades.
 """
 
 from backcheck.benchmark._answer_code import extract_answer_code

@@ -1,4 +1,8 @@
-"""A family asks for answers through these types, without knowing whether a model or an agent replies."""
+"""Defines the types through which a benchmark asks for answers, whoever gives them.
+
+An item is one task or question. The solver, or entrant, is the language model or command-line agent that
+answers it. A judge is a model that assesses an answer. Usage is a count of calls, tokens and seconds.
+"""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -20,14 +24,20 @@ class Workspace:
     """A workspace holds the public files and the practice feedback that a solver with tools may use."""
 
     files: Callable[[], Mapping[str, str]] = dict
+    """Returns the text of each file, by name."""
     practice: Callable[[str], str] | None = None
     """Returns feedback on a draft answer."""
     is_answer: Callable[[str], bool] = lambda reply: True
-    """Returns False if the reply's program should be run as a tool call, for a model without tools."""
+    """Returns whether a reply is a final answer.
+
+    If not, the program in it is run as a tool call. This serves models that cannot make real tool calls.
+    """
 
 
 @dataclass(frozen=True)
 class Item:
+    """One task or question: its opening messages, its workspace, and labels for Inspect AI's logs."""
+
     messages: Sequence[Message]
     workspace: Workspace = field(default_factory=Workspace)
     metadata: Mapping[str, object] = field(default_factory=dict)
@@ -35,6 +45,8 @@ class Item:
 
 @dataclass(frozen=True)
 class Prompt:
+    """One request to a solver: the conversation so far, the workspace, and a seed for sampling."""
+
     messages: Sequence[Message]
     workspace: Workspace = field(default_factory=Workspace)
     seed: int | None = None
@@ -44,20 +56,22 @@ class Prompt:
 class Reply:
     text: str
     cut_off: bool = False
+    """True if the token limit ended the reply."""
     usage: Usage = field(default_factory=Usage)
 
 
 @dataclass
 class Work:
-    """This record collects a conversation's usage and tool calls, so that they survive a failed call."""
+    """The usage and tool calls of one conversation, updated in place so that they survive a failed call."""
 
     usage: Usage = field(default_factory=Usage)
     steps: list[Step] = field(default_factory=list)
     sent: Sent | None = None
+    """The generation settings that the last request carried."""
 
 
 Ask: TypeAlias = Callable[[Prompt, Work], Awaitable[Reply]]
-"""Asks a solver, and raises `UnscoredError` if it gets no reply."""
+"""Asks a solver, and raises `UnscoredError` if it gets no reply. It adds what it spends to the `Work`."""
 Judge: TypeAlias = Callable[[str], Awaitable[Reply]]
 """Asks a judge, and raises `UnscoredError` if it gets no reply."""
 

@@ -1,4 +1,8 @@
-"""This module builds generated items on several cores, and keeps them in a journal so a build can resume."""
+"""Builds generated tasks and questions on several cores.
+
+Items are built in groups, called units. Each finished unit goes to a journal, an append-only file, so that an
+interrupted build resumes.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -13,11 +17,11 @@ from backcheck.options import JobOptions, TaskOptions
 from backcheck.storage import Journal, Record, digest, migrations, process_map
 
 # Starting a process costs about as much as building this many units.
-_UNITS_WORTH_A_PROCESS = 3
+_MIN_UNITS_PER_PROCESS = 3
 
 
 class _Unit(Record):
-    """A unit is the items that are built together. `identity` is a hash of the recipe and its number."""
+    """A group of items that are built together. `identity` is a hash of the recipe and the unit's number."""
 
     identity: str
     items: list[dict[str, Any]]
@@ -28,36 +32,39 @@ def build_once(
     recipe: object,
     count: int,
     options: JobOptions,
-    kept_in: Path | None,
+    journal_file: Path | None,
     *,
     unit: int = 1,
 ) -> list[dict[str, Any]]:
     """Return `count` items, where `build(n)` gives the nth group of `unit` items.
 
-    `recipe` is all that the items depend on. Items of the same recipe in the journal `kept_in` are reused.
+    `recipe` is any JSON-like value that holds all that the items depend on, such as the seed. Items that
+    `journal_file` holds for the same recipe are not built again.
     """
-    journal = Journal(kept_in, _Unit, lambda stored: stored.identity, upgrade=migrations.upgrade_built_unit)
+    journal = Journal(
+        journal_file, _Unit, lambda stored: stored.identity, upgrade=migrations.upgrade_built_unit
+    )
     identities = [digest([recipe, number]) for number in range(math.ceil(count / unit))]
     missing = [number for number, identity in enumerate(identities) if journal.get(identity) is None]
     if missing:
-        done = len(identities) - len(missing)
-        options.report_progress("building items", done * unit, count)
-        jobs = min(options.cores, max(len(missing) // _UNITS_WORTH_A_PROCESS, 1))
+        units_done = len(identities) - len(missing)
+        options.report_progress("building items", units_done * unit, count)
+        jobs = min(options.cores, max(len(missing) // _MIN_UNITS_PER_PROCESS, 1))
         with process_map(partial(_build_as_json, build), jobs=jobs, set_up=tune_this_process) as build_all:
             for number, items in zip(missing, build_all(missing), strict=True):
                 journal.add(_Unit(identity=identities[number], items=items))
-                done += 1
-                options.report_progress("building items", min(done * unit, count), count)
+                units_done += 1
+                options.report_progress("building items", min(units_done * unit, count), count)
     return [item for stored in map(journal.get, identities) if stored for item in stored.items][:count]
 
 
 def build_family_tasks(
-    family: TaskHooks[Any], options: TaskOptions, kept_in: Path | None = None
+    family: TaskHooks[Any], options: TaskOptions, journal_file: Path | None = None
 ) -> list[Task]:
-    """Return the first `options.count` tasks of a seed. Tasks in the journal `kept_in` are reused."""
+    """Return the first `options.count` tasks for `options.seed`, reusing those in `journal_file`."""
     recipe = [family.name, family.version, options.seed, options.level]
     build = partial(_build_task, family, options.seed, options.level)
-    records = build_once(build, recipe, options.count, options, kept_in)
+    records = build_once(build, recipe, options.count, options, journal_file)
     return list(map(family.task.model_validate, records))
 
 

@@ -1,4 +1,8 @@
-"""This module groups results by the entrant that gave them, and computes the figures of every family."""
+"""Groups a benchmark's results by entrant, which is the model, agent or baseline that gave them.
+
+An item is one task or question, and an epoch is one independent repeat of it. A result is unscored if an
+error outside the answer, such as a failed call, stopped its grading.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -15,18 +19,20 @@ from backcheck.storage import RunInfo, Usage
 _Result = TypeVar("_Result", bound=Result, covariant=True)
 _Item = TypeVar("_Item")
 
-# Enough to tell one item in a million from none.
-_MOST_DECIMALS = 4
+# With this many decimals, a rate of one in a million still differs from 0%.
+_MAX_DECIMALS = 4
 
 
 class Standing(BaseModel):
-    """A standing is one entrant's row in a family's report. Each family adds its own figures."""
+    """One entrant's row in the report on a benchmark family. Each family's subclass adds its own metrics."""
 
     label: str
     model: str
     run: str
     suite: str
+    """The family's name."""
     items: int
+    """The number of results, which counts an item once for each epoch."""
     unscored: int
     unscored_reasons: dict[str, int]
     usage: Usage
@@ -71,7 +77,7 @@ class Entrant(Generic[_Result]):
         return {item: fmean(epochs) for item, epochs in self.outcomes(measure).items()}
 
     def shares(self, measure: str) -> list[float]:
-        """Return the values of `item_means` as a list."""
+        """Return the values of `item_means`: for a true-or-false field, each item's fraction of successes."""
         return list(self.item_means(measure).values())
 
     def by(self, field: str) -> "dict[str, Entrant[_Result]]":
@@ -105,11 +111,14 @@ def grouped(items: Iterable[_Item], key: Callable[[_Item], str | None]) -> dict[
 
 
 def percent(rate: Rate | None) -> str:
-    """Format a rate and its interval, such as "62% (48-74)". Only all or none is shown as 100% or 0%."""
+    """Format a rate and its confidence interval, such as "62% (48-74)".
+
+    Decimals are added where a rate would otherwise be rounded to 0% or 100%.
+    """
     if rate is None:
         return "unscored"
     decimals = 0
-    while 0 < rate.value < 1 and round(100 * rate.value, decimals) in (0, 100) and decimals < _MOST_DECIMALS:
+    while 0 < rate.value < 1 and round(100 * rate.value, decimals) in (0, 100) and decimals < _MAX_DECIMALS:
         decimals += 1
-    value, low, high = (f"{100 * share:.{decimals}f}" for share in (rate.value, rate.low, rate.high))
+    value, low, high = (f"{100 * fraction:.{decimals}f}" for fraction in (rate.value, rate.low, rate.high))
     return f"{value}%" if rate.low == rate.high else f"{value}% ({low}-{high})"

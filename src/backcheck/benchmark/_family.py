@@ -1,4 +1,8 @@
-"""This module defines the interface of a family, which is all that `eval` and `report` know of it."""
+"""Defines the interface through which `eval` and `report` use a family.
+
+A family is one kind of benchmark item, such as `codegen` or `quiz`. A suite is a family's items in one run.
+An entrant is a model, agent or baseline under test, where a baseline is an answer that needs no model.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -21,13 +25,14 @@ _Result = TypeVar("_Result", bound=Result)
 
 @dataclass(frozen=True)
 class Grading:
-    """These settings say where and how answers are run."""
+    """The settings for grading: the sandboxed engine that runs answers, and the source of prices."""
 
     engine: Engine
     market: Market
     lookahead: bool = True
+    """If false, answers are not tested for look-ahead."""
     explains: bool = True
-    """If false, the runs that would only describe a failure are skipped."""
+    """If false, backtests that only explain why an answer failed are skipped, as in training."""
 
 
 @dataclass(frozen=True)
@@ -42,30 +47,33 @@ class Context:
     folder: Path | None = None
     """The run's folder, where generated items are kept so that they are built only once."""
     wants_few: bool = False
-    """True for a run of the embedded model, which is too slow for the usual number of items."""
+    """True if the run includes the default local model, which is too slow for the usual number of items."""
 
     def count(self, usual: int, *, few: int) -> int:
         """Return the number of items to ask: `--limit` if it was given, and otherwise one of the defaults."""
         return self.options.limit or (few if self.wants_few else usual)
 
     def items_file(self, name: str) -> Path | None:
+        """Return the file that caches the generated items called `name`, or None if there is no folder."""
         return self.folder / f"items-{name}.jsonl" if self.folder else None
 
 
 class Suite(ABC, Generic[_Result]):
-    """A suite holds a family's items in one run, and plays each of them."""
+    """A family's items in one run, with the logic to ask each of them and grade the answer."""
 
     items: Mapping[str, Item | str]
     """Maps each id to its item, or to the reason why that item cannot be scored."""
     inputs: Mapping[str, str]
-    """Fingerprints of what the answers depend on, under names that a user would understand."""
+    """Hashes of the items' inputs, by a readable name. A run resumes only if they are unchanged."""
     settings: Mapping[str, JsonValue]
+    """The settings that the report shows."""
     baselines: Sequence[str] = ()
     """The baselines that run when no model is named."""
     judges: Sequence[str] = ()
     deciding_judge: str | None = None
     """The judge whose verdict decides whether an answer passes."""
     reads_data: bool = False
+    """True if some item uses the prices of `--data`."""
     scores: Sequence[str] = ("passed",)
     """The fields of a result that Inspect's logs average."""
 
@@ -78,14 +86,20 @@ class Suite(ABC, Generic[_Result]):
 
     @abstractmethod
     async def play(self, attempt: Attempt[_Result]) -> None:
-        """Finish the attempt. Raises `UnscoredError` or `SandboxError` for an error outside the answer."""
+        """Ask the item and grade the answer, continuing from any work that `attempt.result` holds.
+
+        Raises `UnscoredError` or `SandboxError` for an error that the answer did not cause.
+        """
 
     def line(self, result: _Result) -> _Result:
         """Return the result as it is written to `results.jsonl`."""
         return result
 
     def left_out(self, result: _Result) -> str | None:
-        """Name any stored work in the result that this run's options would discard, such as a later turn."""
+        """Describe any stored work in `result` that this run's options would discard, or return None.
+
+        For example, return "turn 3" if the result has three turns and the run now allows two.
+        """
         return None
 
 
@@ -94,11 +108,13 @@ class Family(ABC, Generic[_Result]):
 
     name: str
     result: type[_Result]
+    """The class of the family's results."""
     baselines: Mapping[str, str] | Sequence[str] = ()
     """The names of the family's baselines, each of which begins with `baseline/`."""
     has_standing_baselines = False
     """If true, the baselines take part in every run, even when they are not named."""
     measures_judges = False
+    """If true, the models under test are judges, which assess other models' answers."""
     temperature = 0.1
     """The temperature to use if the user has set none."""
 

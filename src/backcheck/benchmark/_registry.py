@@ -1,4 +1,7 @@
-"""The registry finds a family by name: a built-in one, an installed one, or one that a program registers."""
+"""Finds a family, which is one kind of benchmark item, by its name.
+
+A family may be built in, installed through an entry point, or added by a call of `register`.
+"""
 
 from importlib import import_module
 from importlib.metadata import entry_points
@@ -14,7 +17,7 @@ _Kind = TypeVar("_Kind")
 _built_in = import_module("backcheck.families")
 DEFAULT_FAMILY: str = _built_in.DEFAULT
 
-# A family is given as "module:name" until its first use.
+# Maps each name to its family, or to the import path "module:attribute" until the family is first used.
 _families: dict[str, Family[Any] | str] = dict(_built_in.BUILT_IN)
 for _entry_point in entry_points(group="backcheck.families"):
     _families.setdefault(_entry_point.name, _entry_point.value)
@@ -29,11 +32,12 @@ def register(family: Family[Any]) -> None:
 
 
 def family_names(kind: type = Family) -> list[str]:
-    """Return the names of the families that are instances of `kind`, in the order of a report."""
+    """Return the names of the families that are instances of `kind`, in the order that reports use."""
     return [name for name in _families if kind is Family or is_family(kind, name)]
 
 
 def is_family(kind: type, name: str) -> bool:
+    """Return whether a family called `name` exists and is an instance of the class `kind`."""
     return name in _families and isinstance(_load(name), kind)
 
 

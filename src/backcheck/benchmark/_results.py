@@ -1,4 +1,4 @@
-"""This module holds the fields that every family stores about one entrant's attempt at one item."""
+"""Defines the fields that every benchmark family stores about one model's attempt at one item."""
 
 from typing import Literal, Self, TypeAlias
 
@@ -17,21 +17,24 @@ class Step(BaseModel):
 
 
 class Result(Record):
-    """A result is a line of `results.jsonl`. While unfinished, it is saved in the family's journal."""
+    """One line of `results.jsonl`. It is also saved while unfinished, so that a run can resume."""
 
     suite: str
+    """The family's name."""
     model: str
     item: int | str
     epoch: int
+    """The number of this independent repeat of the item, counted from 1."""
     mode: Mode = "no_tools"
     passed: bool | None = None
     unscored: bool = False
+    """True if an error outside the answer, such as a failed call, stopped the grading."""
     detail: Text = ""
     fingerprint: str | None = None
     """A hash of the item. Results from different runs are paired only if their hashes are equal."""
     usage: Usage = Usage()
     sent: Sent | None = None
-    """The settings that were sent with the last call."""
+    """The generation settings that were sent with the last call."""
     steps: list[Step] = []  # noqa: RUF012 - pydantic copies defaults.
 
     def key(self) -> tuple[str, Mode, str, int]:
@@ -39,11 +42,15 @@ class Result(Record):
 
     @property
     def entrant(self) -> str:
+        """Return the name under which reports list this result's model."""
         return f"{self.model} with tools" if self.mode == "tools" else self.model
 
     @property
     def unit(self) -> str:
-        """Return the unit of sampling. Results of one unit are not independent, and are averaged first."""
+        """Return the statistical sampling unit, which by default is the item.
+
+        Results with the same unit, such as an item's epochs, are not independent, and so are averaged first.
+        """
         return f"{self.item}/{self.fingerprint}"
 
     @property

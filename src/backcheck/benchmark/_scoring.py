@@ -1,6 +1,8 @@
-"""This module scores a corpus's rows inside a trainer's process.
+"""Scores completions of a training corpus's rows, inside the trainer's process.
 
-A trainer calls a plain function, so the engine is shared by the process and set by environment variables.
+A trainer calls a plain function, with no object to hold state. So the whole process shares one engine, the
+pool of sandbox workers, which environment variables configure. A row's `data_source`, such as
+`backcheck/codegen`, names the benchmark family that scores it.
 """
 
 import os
@@ -17,7 +19,7 @@ from backcheck.options import SandboxOptions
 from backcheck.storage import as_text, available_cores
 
 _SOURCE_PREFIX = "backcheck/"
-# Shorter than the command's limit, since a training step waits for its slowest answer.
+# In seconds. It is shorter than the default of `--timeout`, as a training step waits for its slowest answer.
 _DEFAULT_TIMEOUT = 10
 
 
@@ -62,13 +64,16 @@ def completion_text(completion: Any) -> str:
 
 
 def process_grading(*, explains: bool) -> Grading:
-    """Return the settings for grading with this process's shared engine."""
+    """Return the settings for grading with this process's shared engine.
+
+    `explains` also runs the backtests that only explain why an answer failed.
+    """
     jobs, timeout = _jobs_and_timeout()
     return Grading(engine_of_this_process(jobs, timeout, allow_unconfined=False), Market(), explains=explains)
 
 
 def workspace_engine() -> Engine:
-    """Return the shared engine for a workspace's programs, which get the usual time limit."""
+    """Return the shared engine for a model's tool calls, which get the default limit of `--timeout`."""
     return engine_of_this_process(_jobs_and_timeout()[0], SandboxOptions.timeout, allow_unconfined=False)
 
 

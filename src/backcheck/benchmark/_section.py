@@ -1,4 +1,7 @@
-"""A section is a family's part of a report: its figures, its tables and its templates."""
+"""Defines a section, the part of a report on one benchmark family: its metrics, tables and templates.
+
+An entrant is a model, agent or baseline under test, and its standing is its row of metrics.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,6 +15,7 @@ from backcheck.stats.ranking import Ranking
 @dataclass(frozen=True)
 class Table:
     heads: Sequence[str]
+    """The column headings."""
     rows: Sequence[Sequence[object]]
     note: str = ""
 
@@ -26,9 +30,9 @@ class Section:
     """The tables that are printed in the terminal."""
     ranking: Ranking
     template: Path
-    """The HTML template of the figures. The items are drawn by the `NAME_items.html` beside it."""
+    """The template `NAME.html` for the metrics. `NAME_items.html`, beside it, renders each item."""
     page: Callable[[], Mapping[str, object]] = dict
-    """Returns further values for both templates."""
+    """Returns further variables for both templates."""
 
     def leaderboard(self) -> list[dict[str, Any]]:
         """Return a row for each entrant, best first. Equal scores share a rank."""

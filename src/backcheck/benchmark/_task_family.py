@@ -1,4 +1,8 @@
-"""This module holds the base class of a family of generated tasks whose answers are graded by execution."""
+"""Defines the base class of a family of generated tasks whose answers are graded by running them.
+
+It implements evaluation (`suite`), reports (`section`) and training (`rows` and `score`) with the methods
+that a subclass writes.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
@@ -42,6 +46,7 @@ class TaskFamily(TaskHooks[_Task]):
         return task_section(self, entrants)
 
     def rows(self, settings: CorpusSettings, seed: int, split: Split, unit: int) -> Iterator[Row]:
+        """Yield the training rows of batch number `unit`, for the train or the test `split`."""
         for index in range(self.rows_in_a_unit * unit, self.rows_in_a_unit * (unit + 1)):
             yield self.row(self.built(seed, index, settings.level_of(index), split))
 
@@ -67,7 +72,7 @@ class TaskFamily(TaskHooks[_Task]):
         task = _parse_ground_truth(self, ground_truth)
         try:
             verdict = self.grade(task, completion, grading())
-        except SandboxError:  # A worker was lost, and the next run starts another.
+        except SandboxError:  # A sandbox worker died. Retry once, which starts a new one.
             verdict = self.grade(task, completion, grading())
         return Score.of(verdict)
 

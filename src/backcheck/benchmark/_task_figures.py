@@ -1,4 +1,9 @@
-"""This module turns the results of a task family into its section of a report."""
+"""Turns the results of a family of tasks into its section of a report.
+
+An entrant is a model, agent or baseline under test, and its standing is its row of metrics. An answer goes
+through stages, such as compiled, ran and passed, and a funnel is the pass rate at each. A generated task is
+graded by execution, while an open-ended one can be passed only by a judge model.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -29,7 +34,11 @@ def task_section(family: TaskHooks[Any], entrants: Sequence[_Entrant]) -> Sectio
     earlier_stages = [stage for stage in reversed(stages) if stage != "passed"]
 
     def choose_measure(group: Sequence[_Entrant], usual: str = family.measure) -> str:
-        """Return `usual`, or the stage before the judge's if some entrant had no way to pass any task."""
+        """Return the field to rank `group` by, which is normally `usual`.
+
+        If some entrant had only open-ended tasks and no judge, it could pass none. The last stage before
+        `passed` is then used instead.
+        """
         return usual if all(map(_could_pass, group)) else next(iter(earlier_stages), usual)
 
     comparable = [_without_unjudged_passes(entrant) for entrant in entrants]
@@ -81,6 +90,7 @@ def _standing(entrant: _Entrant, stages: dict[str, str], success_stage: str) -> 
     judge_usage = sum((turn.judge_usage for turn in turns), Usage())
     failures = Counter(result.failure for result in results if result.failure)
     cut_off = failures.pop("cut_off", 0)
+    # The QuantCode-Bench paper lets the judge alone decide, even if the answer looks ahead.
     by_judge_alone = [
         result if result.judged is None else result.model_copy(update={"passed": result.judged})
         for result in results
@@ -110,7 +120,7 @@ def _standing(entrant: _Entrant, stages: dict[str, str], success_stage: str) -> 
 
 
 def _breakdown(groups: dict[str, _Entrant], stages: dict[str, str]) -> dict[str, Funnel]:
-    """Return each group's funnel. Difficulties and levels go in their own order, and other labels by size."""
+    """Return each group's funnel. Difficulties and levels go in their own order, and others by group size."""
     labels = sorted(
         groups,
         key=lambda label: (_LABEL_ORDER.get(label, len(_LABEL_ORDER)), -len(groups[label].results), label),
@@ -119,7 +129,7 @@ def _breakdown(groups: dict[str, _Entrant], stages: dict[str, str]) -> dict[str,
 
 
 def _success_by_turn(results: Sequence[TaskResult], stage: str, turns: int) -> list[float]:
-    """Return the share of the tasks that had passed `stage` by each turn."""
+    """Return the fraction of the tasks that had passed `stage` by each turn."""
     known = (result for result in results if getattr(result, stage) is not None)
     tasks = list(grouped(known, lambda result: str(result.item)).values())
     if not tasks:

@@ -1,4 +1,4 @@
-"""This module reads a file of tasks, in which each record names its family in the field `kind`."""
+"""Reads a file of benchmark tasks, in which each record names its family in the field `kind`."""
 
 import logging
 import os
@@ -17,15 +17,16 @@ from backcheck.storage import RecordSource, read_records
 
 _log = logging.getLogger(__name__)
 
-_MOST_WARNINGS = 20
-# A field with one of these names is ignored if its value is not of this kind.
+_MAX_WARNINGS = 20
+# A user's file may use these field names for something else. Such a field is ignored, with a warning that
+# says what its value should be.
 _EXPECTED_VALUES = {
     "reference": "a solution's code",
     "level": "a number from 1 to 5",
     "kind": "a family's name",
 }
 # How alike two names must be for one to be suggested for the other, from 0 to 1.
-_SIMILAR_SPELLING = 0.8
+_MIN_NAME_SIMILARITY = 0.8
 
 
 class _TaskRecord(BaseModel):
@@ -42,7 +43,7 @@ class _TaskRecord(BaseModel):
 
 
 def load_tasks(source: RecordSource, *, warn: bool = True) -> dict[str, Task]:
-    """Return the tasks in order, by id as text. `source` may also name a set, such as `examples`."""
+    """Map each task's id, as a string, to the task. `source` may name a built-in set, like `examples`."""
     if isinstance(source, str):
         source = _family_for(DEFAULT_FAMILY).named_tasks(source)
     tasks: dict[str, Task] = {}
@@ -56,7 +57,7 @@ def load_tasks(source: RecordSource, *, warn: bool = True) -> dict[str, Task]:
         name = source if isinstance(source, str | os.PathLike) else "the list"
         raise InputError(f"There are no tasks in {name}.")
     if warn:
-        for field, affected in islice(tasks_by_ignored_field.items(), _MOST_WARNINGS):
+        for field, affected in islice(tasks_by_ignored_field.items(), _MAX_WARNINGS):
             _warn_of_ignored_field(field, affected)
     return tasks
 
@@ -71,7 +72,7 @@ def _warn_of_ignored_field(field: str, tasks: list[Task]) -> None:
     hint = ""
     if field in known_fields:
         hint = f" It must be {_EXPECTED_VALUES.get(field, 'spelled so')}."
-    elif similar := get_close_matches(field, known_fields, 1, cutoff=_SIMILAR_SPELLING):
+    elif similar := get_close_matches(field, known_fields, 1, cutoff=_MIN_NAME_SIMILARITY):
         hint = f" Did you mean {similar[0]}?"
     more = f" and {len(tasks) - 1:,} more" if len(tasks) > 1 else ""
     _log.warning("The field %.40r of task %.40s%s is ignored.%s", field, tasks[0].id, more, hint)

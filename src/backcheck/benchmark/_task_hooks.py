@@ -1,6 +1,7 @@
-"""This module lists what the author of a task family must write, and what else the family may override.
+"""Lists the methods that the author of a task family must write, and those that the author may override.
 
-`TaskFamily` builds evaluation, reports and training on top of these hooks.
+A family is one kind of benchmark task. A solver is the model or agent that answers a task, and a verdict is
+the outcome of grading its reply. `TaskFamily` builds evaluation, reports and training on these hooks.
 """
 
 from abc import abstractmethod
@@ -28,7 +29,7 @@ REFERENCE = "baseline/reference"
 
 
 class TaskHooks(Family[TaskResult], Trainable, Generic[_Task]):
-    """A family's methods are called from several threads at once."""
+    """The hooks of a task family. They must be thread-safe, as several threads call them at once."""
 
     result = TaskResult
     task: type[_Task]
@@ -41,14 +42,19 @@ class TaskHooks(Family[TaskResult], Trainable, Generic[_Task]):
     measure = "passed"
     """The field of a verdict, from 0 to 1, by which entrants are ranked and compared."""
     levels: Sequence[int] = range(1, 6)
-    """The levels that take turns when no level is asked for."""
+    """The levels of difficulty that tasks cycle through when no level is asked for."""
     title = ""
+    """The family's heading in the HTML report. By default it is the capitalised name."""
     generator = ""
     """The name of the task generator, which `tasks build` prints beside `version`."""
 
     @abstractmethod
     def generate(self, seed: int, index: int, level: int, split: Split | None) -> _Task:
-        """Return a task that depends only on the arguments, and gives away no task of the other `split`."""
+        """Return a task that depends only on the arguments.
+
+        `split` is "train" or "test" for a training corpus, and otherwise None. A task of one split must not
+        reveal the answer to a task of the other.
+        """
 
     @abstractmethod
     def grade(self, task: _Task, reply: str, grading: Grading) -> Verdict:
@@ -76,7 +82,10 @@ class TaskHooks(Family[TaskResult], Trainable, Generic[_Task]):
         return "This task has no practice feedback."
 
     def is_answer(self, reply: str) -> bool:
-        """Return False if the reply's program should be run as a tool call, for a model without tools."""
+        """Return whether a reply is a final answer.
+
+        If not, the program in it is run as a tool call. This serves models that cannot make real tool calls.
+        """
         return True
 
     def feedback(self, task: _Task, verdict: Verdict, grading: Grading) -> str:
@@ -85,7 +94,7 @@ class TaskHooks(Family[TaskResult], Trainable, Generic[_Task]):
         return "\n".join([*filter(None, lines), "Reply with the whole corrected answer."])
 
     def mutants(self, task: _Task, limit: int) -> Sequence[tuple[str, str]]:
-        """Return up to `limit` (kind of mistake, reply) pairs. Each reply is wrong in one clause."""
+        """Return up to `limit` wrong answers, as (kind of mistake, reply). Each breaks one of the rules."""
         return []
 
     def fingerprint(self, task: _Task, grading: Grading) -> str:
@@ -121,11 +130,14 @@ class TaskHooks(Family[TaskResult], Trainable, Generic[_Task]):
         return False
 
     def judging(self, task: _Task, verdict: Verdict) -> tuple[str, Callable[[str], Verdict]] | None:
-        """Return a judge's prompt and a function from its reply to the next verdict, if a judge is needed."""
+        """Return None if no judge model is needed, and otherwise a pair.
+
+        The pair is the judge's prompt, and a function that turns the judge's reply into the updated verdict.
+        """
         return None
 
     def built(self, seed: int, index: int, level: int | None, split: Split | None = None) -> _Task:
-        """Generate a task, and fill in its `kind` and `level`. If `level` is None, the levels take turns."""
+        """Generate a task, and fill in its `kind` and `level`. If `level` is None, it cycles with `index`."""
         level = level or self.levels[index % len(self.levels)]
         return self.generate(seed, index, level, split).model_copy(update={"kind": self.name, "level": level})
 

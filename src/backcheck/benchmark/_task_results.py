@@ -1,4 +1,8 @@
-"""These records hold what an evaluation keeps of each task, and each entrant's figures over all tasks."""
+"""Defines what an evaluation stores about each task, and each entrant's metrics over all tasks.
+
+An entrant is a model, agent or baseline under test. Its answer goes through stages of grading, such as
+compiled, ran and passed, and the outcome is a verdict. A judge is a model that assesses an answer.
+"""
 
 from typing import TypeAlias
 
@@ -48,17 +52,20 @@ class TaskResult(Verdict, Result):
 
 
 class TaskStanding(Standing):
+    """One entrant's metrics over all of a family's tasks."""
+
     judge: str | None
     success_stage: str
     """The last stage that was checked. `success_by_turn` and `pass_at_k` count passes of this stage."""
     generated_items: int
     stages: Funnel
     paper_passed: Rate | None
-    """The rate of `passed` if the judge's verdict also stands for answers that look ahead."""
+    """The pass rate as the QuantCode-Bench paper counts it: the judge may pass an answer that looks ahead."""
     mean_reward: float | None
     by: dict[str, dict[str, Funnel]]
     """Maps a field such as `level` to the funnel of each of its values."""
     success_by_turn: list[float]
+    """The fraction of tasks that had succeeded by the first turn, by the second, and so on."""
     pass_at_k: dict[int, float]
     failures: dict[str, int]
     """Counts the last replies by kind of failure, except those that `cut_off` counts."""

@@ -1,4 +1,8 @@
-"""This module plays a task family's items: it asks for a reply, grades it, and gives feedback for a retry."""
+"""Runs a family's tasks: it asks a model for a reply, grades it, and gives feedback for a retry.
+
+Each reply is a turn, and the outcome of grading it is a verdict. An open-ended task has no exact answer, so a
+judge model decides whether a reply passes.
+"""
 
 import logging
 import time
@@ -24,7 +28,7 @@ _log = logging.getLogger(__name__)
 _Task = TypeVar("_Task", bound=Task)
 
 _DEFAULT_COUNT = 60
-_COUNT_FOR_EMBEDDED_MODEL = 6
+_COUNT_FOR_EMBEDDED_MODEL = 6  # The default local model is slow.
 
 
 def tasks_for(
@@ -44,10 +48,10 @@ def _load_or_build(family: TaskHooks[Any], context: Context, limit: int | None) 
     options = context.options
     if options.tasks in (None, "generated"):
         count = limit or context.count(_DEFAULT_COUNT, few=_COUNT_FOR_EMBEDDED_MODEL)
-        wanted = TaskOptions(
+        task_options = TaskOptions(
             count=count, **{name: getattr(options, name) for name in ("seed", "level", "jobs", "progress")}
         )
-        return build_family_tasks(family, wanted, context.items_file(family.name))
+        return build_family_tasks(family, task_options, context.items_file(family.name))
     tasks = [
         task
         for task in load_tasks(options.tasks or "").values()
@@ -59,15 +63,18 @@ def _load_or_build(family: TaskHooks[Any], context: Context, limit: int | None) 
     return tasks[:limit]
 
 
-def _choose_judges(options: EvalOptions, *, has_open_tasks: bool) -> list[str]:
-    """Return the one judge that open-ended tasks take. Further judges may be meant for another family."""
+def _choose_judges(options: EvalOptions, *, has_open_ended_tasks: bool) -> list[str]:
+    """Return a list of the first named judge, or an empty list if no task is open-ended.
+
+    Several judges may be named only if the run has another family, which might use them.
+    """
     judges = as_names(options.judge)
     if len(as_names(options.suites)) < 2:
-        if has_open_tasks and len(judges) > 1:
+        if has_open_ended_tasks and len(judges) > 1:
             raise InputError(f"Coding tasks take one judge, and {len(judges)} were named.")
-        if judges and not has_open_tasks:
+        if judges and not has_open_ended_tasks:
             _log.warning("These tasks are graded by execution, so the judge is not called.")
-    return judges[:1] if has_open_tasks else []
+    return judges[:1] if has_open_ended_tasks else []
 
 
 class TaskSuite(Suite[TaskResult]):
@@ -79,14 +86,15 @@ class TaskSuite(Suite[TaskResult]):
         tasks, self.settings = tasks_for(family, context, options.limit)
         self._tasks = {str(task.id): task for task in tasks}
         self.reads_data = any(map(family.reads_data, tasks))
-        has_open_tasks = any(map(family.is_open_ended, tasks))
-        self.judges = _choose_judges(options, has_open_tasks=has_open_tasks)
+        has_open_ended_tasks = any(map(family.is_open_ended, tasks))
+        self.judges = _choose_judges(options, has_open_ended_tasks=has_open_ended_tasks)
         self.deciding_judge = next(iter(self.judges), None)
         self._judge = context.judge(self.judges[0]) if self.judges else None
-        self.baselines = list(family.baselines) if has_open_tasks else [REFERENCE, *family.baselines]
-        if has_open_tasks and REFERENCE in as_names(options.models):
+        self.baselines = list(family.baselines) if has_open_ended_tasks else [REFERENCE, *family.baselines]
+        if has_open_ended_tasks and REFERENCE in as_names(options.models):
             raise InputError(f"{REFERENCE} needs generated tasks, or a reference solution in each of yours.")
-        can_pass = self.judges or not has_open_tasks
+        can_pass = self.judges or not has_open_ended_tasks
+        # The dictionary lists the stages and the measure without repeats. Its values are not used.
         self.scores = [name for name in {**family.stages, family.measure: ""} if name != "passed" or can_pass]
         ungradable = family.check(tasks, grading)
         self._prompts = {
@@ -164,14 +172,15 @@ class TaskSuite(Suite[TaskResult]):
             verdict = verdict.cut_off() if turn.cut_off else verdict
             save_turn(verdict=verdict, grading_seconds=time.monotonic() - started)
         if self._judge and (judging := self._family.judging(task, verdict)):
-            prompt, with_reply = judging
+            prompt, verdict_from_reply = judging
             reply = await self._judge(prompt)
             save_turn(judge_usage=turn.judge_usage + reply.usage)
-            verdict = with_reply(reply.text)
+            verdict = verdict_from_reply(reply.text)
             save_turn(self.judges[0], verdict=verdict)
         return verdict
 
     def line(self, result: TaskResult) -> TaskResult:
+        """Return the result as `results.jsonl` has it, with its last verdict and its task's labels."""
         item = str(result.item)
         task = self._tasks[item]
         latest = result.history[-1].verdict if result.history else None

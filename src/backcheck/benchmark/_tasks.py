@@ -1,4 +1,4 @@
-"""This module defines tasks, and responses to them, as they appear in users' files."""
+"""Defines benchmark tasks, and models' responses to them, as they appear in users' files."""
 
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, TypeAlias
@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from backcheck.storage import Record, Text, as_text, digest
 
-_MAX_DESCRIPTION = 100_000
+_MAX_DESCRIPTION_CHARACTERS = 100_000
 
 
 def _parse_id(value: object) -> int | str:
@@ -33,12 +33,14 @@ class _UserRecord(Record):
         if not isinstance(record, Mapping):
             return record
         fields = {str(name).strip().lower(): value for name, value in record.items()}
-        if not isinstance(fields.get("format", 0), int):  # The user's own field, not our version.
+        # Our `format` is the file format's version number. Any other value is a field of the user's own.
+        if not isinstance(fields.get("format", 0), int):
             del fields["format"]
         return cls._clean_fields(fields)
 
     @classmethod
     def _clean_fields(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        """Return the fields to validate. A subclass may rename or drop some."""
         return fields
 
 
@@ -46,7 +48,7 @@ class Task(_UserRecord):
     """A task has an id and a description. Each family's subclass adds what its grading needs."""
 
     id: TaskId
-    description: Annotated[Text, Field(min_length=1, max_length=_MAX_DESCRIPTION)]
+    description: Annotated[Text, Field(min_length=1, max_length=_MAX_DESCRIPTION_CHARACTERS)]
     kind: str = ""
     """The name of the task's family."""
     level: Annotated[int, Field(ge=1, le=5)] | None = None
@@ -60,7 +62,7 @@ class Task(_UserRecord):
 
 
 class Response(_UserRecord):
-    """A `response` of null stands for a call that failed, and is left unscored."""
+    """A model's reply to a task. A `response` of null stands for a failed call, and is left unscored."""
 
     task_id: TaskId
     response: Text | None

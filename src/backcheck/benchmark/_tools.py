@@ -1,4 +1,7 @@
-"""This module runs a workspace's tools, with the same limits in evaluation and in training."""
+"""Runs a model's tool calls, with the same limits in evaluation and in training.
+
+The tools work on a task's workspace, which is its public files and its feedback on draft answers.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -19,10 +22,12 @@ TOOLS = {
     "practice": "Try a draft answer on the practice data, and get feedback.",
 }
 CODE_ARGUMENT = "The whole program."
+"""The description of `code`, which is each tool's only argument."""
 INSTALLED = ("backtrader", "pandas", "numpy", "scipy", "scikit-learn")
-_CALLS_IN_A_ROUND = 8
+"""The packages that the model is told that it can import."""
+_MAX_CALLS_PER_ROUND = 8
 # Only the end of a longer output is shown, to spare the model's context.
-_OUTPUT_SHOWN = 8000
+_MAX_OUTPUT_CHARACTERS = 8000
 
 
 @dataclass
@@ -30,15 +35,19 @@ class ToolState:
     """The state holds everything that lasts from one tool call to the next."""
 
     rounds_left: int = MAX_ROUNDS + 1
-    calls_left: int = MAX_ROUNDS * _CALLS_IN_A_ROUND
-    """A trainer that runs the conversation itself never starts a round, so it gets all rounds' calls."""
+    """The replies that the model has left. The last, in which it may call no tool, is for its answer."""
+    calls_left: int = MAX_ROUNDS * _MAX_CALLS_PER_ROUND
+    """The tool calls left in this round.
+
+    A trainer with its own loop never calls `start_round`, so the initial value is the total for all rounds.
+    """
     written: dict[str, str] = field(default_factory=dict)
     """The files that the model's programs have written, by name."""
 
 
 @dataclass
 class Tools:
-    """These are the tools of one conversation. Each call is recorded in `steps`."""
+    """The tools of one conversation. Each call is recorded in `steps`."""
 
     workspace: Workspace
     engine: Engine
@@ -63,7 +72,7 @@ class Tools:
     def start_round(self) -> bool:
         """Count one reply of the model's, and return whether that reply may call tools."""
         self.state.rounds_left = max(self.state.rounds_left - 1, 0)
-        self.state.calls_left = _CALLS_IN_A_ROUND if self.state.rounds_left else 0
+        self.state.calls_left = _MAX_CALLS_PER_ROUND if self.state.rounds_left else 0
         return self.state.rounds_left > 0
 
     def call(self, name: object, code: object) -> str:
@@ -102,5 +111,9 @@ class Tools:
         run = self.engine.run_program(code, self._files, written=self.state.written)
         if run.report.written is not None:
             self.state.written = run.report.written
-        output = run.output if len(run.output) <= _OUTPUT_SHOWN else f"[...]\n{run.output[-_OUTPUT_SHOWN:]}"
+        output = (
+            run.output
+            if len(run.output) <= _MAX_OUTPUT_CHARACTERS
+            else f"[...]\n{run.output[-_MAX_OUTPUT_CHARACTERS:]}"
+        )
         return f"{output}\n{run.error}" if run.error and run.error not in output else output

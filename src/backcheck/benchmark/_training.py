@@ -1,4 +1,8 @@
-"""This module defines what a family must provide for training: corpus rows, rewards and workspaces."""
+"""Defines what a benchmark family must provide for training: corpus rows, rewards and workspaces.
+
+A corpus is a data set of prompts, stored in Parquet files called shards. A workspace is the files and the
+feedback that a model with tools may use.
+"""
 
 import math
 from abc import ABC, abstractmethod
@@ -19,11 +23,13 @@ from backcheck.grammars.single import Split
 @dataclass(frozen=True, kw_only=True)
 class CorpusSettings:
     kind: str
+    """The family's name."""
     seed: int
     multiple_choice: bool
     bars: int | None
+    """The number of bars in a question's table of prices, or None for the default."""
     level: tuple[int, ...] | None = None
-    """The levels take turns, so a level that is listed twice gets twice the rows."""
+    """Rows cycle through these levels of difficulty, so a level that is listed twice gets twice the rows."""
 
     def record(self) -> dict[str, JsonValue]:
         return vars(self) | {"level": list(self.level) if self.level else None}
@@ -38,8 +44,10 @@ class Row(BaseModel):
     id: str
     """Two rows that ask the same thing have the same id."""
     prompt: list[tuple[str, str]]
+    """The messages, as (role, text)."""
     ground_truth: str
     reference: str
+    """A completion that passes."""
     level: int | None = None
     difficulty: str = ""
     template: str = ""
@@ -48,6 +56,7 @@ class Row(BaseModel):
     family: str = ""
     """The indicators or scores that the rules use, such as "ema+rsi". This is not a benchmark family."""
     held_out: bool = False
+    """True if the rules use something, such as an indicator, that is kept out of the train split."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,7 +69,9 @@ class Score:
     ran: bool | None = None
     traded: bool | None = None
     causal: bool | None = None
+    """False if the answer was found to look ahead."""
     timing: float | None = None
+    """How well the bars of the answer's trades match the right ones."""
 
     @classmethod
     def of(cls, verdict: Verdict) -> Self:
@@ -72,7 +83,7 @@ class Score:
     def numbers(self, weights: Mapping[str, float] | None = None) -> dict[str, float]:
         """Return `score` and every part. Trainers average these, so a part that was not checked is 0.
 
-        With `weights`, `score` is the weighted sum of those parts, and still 0 for an answer that peeks.
+        With `weights`, `score` is the weighted sum of those parts, but 0 for an answer that looks ahead.
         """
         parts = {name: float(value or 0) for name, value in vars(self).items()}
         weighted = sum(weight * parts[name] for name, weight in validate_weights(weights).items())
@@ -97,10 +108,11 @@ class Trainable(ABC):
 
     name: str
     version = 1
-    """Raise the version with any change to the items that a seed gives."""
+    """Increase the version with any change to the items that a seed gives."""
     corpus_facts = "Generated tasks, whose answers are graded by execution."
     """The description on a corpus's dataset card."""
     ability = "coding"
+    """The value of the column `ability`, which the verl training library expects."""
     rows_in_a_unit = 3
     """A unit is the rows that a worker builds at a time."""
     rows_in_a_shard = 500

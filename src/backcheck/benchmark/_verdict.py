@@ -1,4 +1,4 @@
-"""A verdict records what grading found out about one answer."""
+"""Defines a verdict, which records what grading found out about one answer."""
 
 from typing import Self
 
@@ -10,9 +10,9 @@ from backcheck.storage import Record, Text
 
 
 class Verdict(Record):
-    """A stage, such as `ran`, is false if it or an earlier stage failed, and None if it was not checked.
+    """The outcome of grading one answer, stage by stage. A family may add fields of its own.
 
-    A family may add fields of its own.
+    A stage, such as `ran`, is false if it or an earlier stage failed, and None if it was not checked.
     """
 
     model_config = ConfigDict(extra="allow")
@@ -24,13 +24,18 @@ class Verdict(Record):
     trades: int | None = None
     final_value: float | None = None
     causal: bool | None = None
+    """True if the look-ahead check found nothing, and false if it found look-ahead."""
     faithful: bool | None = None
+    """Whether the answer's fills equal the right ones, for a task that has right ones."""
     timing: float | None = None
+    """How well the bars and sides of the trades match the right ones, from 0 to 1."""
     sizing: float | None = None
+    """The fraction of the matching trades that have the right size too."""
     judged: bool | None = None
-    """The judge's own verdict, or None if no judge gave one."""
+    """Whether a judge model accepted the answer, or None if no judge was asked or none replied."""
     passed: bool | None = None
     failure: str | None = None
+    """The name of the reason why the answer did not pass, such as `syntax_error`."""
     detail: Text = ""
     line: int | None = None
     """The line of `code` that caused the failure, counted from 1."""
@@ -44,12 +49,13 @@ class Verdict(Record):
     bars: str | None = None
     """The fingerprint of the bars that the code was run on."""
     engine: str | None = None
-    """The value is "stock" if a run used unpatched Backtrader, "fast" if none did, or None if none ended."""
+    """It is "stock" if a backtest used unpatched Backtrader, "fast" if none did, or None if none finished."""
 
     @property
     def needs_judge(self) -> bool:
         """Return whether the answer trades, and nothing has yet checked it against the description."""
-        # An answer that failed for look-ahead is judged too, for the paper's figure.
+        # An answer that failed for look-ahead is judged too, as the QuantCode-Bench paper's pass rate
+        # depends on the judge alone.
         has_not_passed = self.passed is None or bool(self.failure)
         return bool(self.traded) and self.faithful is None and self.judged is None and has_not_passed
 

@@ -1,4 +1,4 @@
-"""Calls models and agents on a family's items. This is the only package that imports Inspect."""
+"""Calls language models and agents on benchmark items. This is the only package that imports Inspect AI."""
 
 # ruff: noqa: E402
 from backcheck.storage import require_extra

@@ -1,4 +1,8 @@
-"""Runs a command-line agent on one item, in a fresh folder and out of reach of seeds and answer keys."""
+"""Runs a command-line agent on one benchmark item, in a fresh folder and out of reach of the answers.
+
+The agent must not see answer keys, or the seeds from which they could be rebuilt. The program
+`_supervisor.py` starts it with limited access to files, and kills it if Backcheck exits.
+"""
 
 import json
 import os
@@ -32,8 +36,8 @@ _PLACEHOLDER = "{prompt}"
 _SUPERVISOR = Path(__file__).with_name("_supervisor.py")
 _UNSHARE = ("unshare", "--map-current-user", "--pid", "--mount-proc", "--kill-child")
 _MAX_OUTPUT_BYTES = 64 * 2**20  # Output goes to a file, which a runaway agent would fill the disk with.
-_REPLY_BYTES = 64 * 1024  # An agent's answer comes last, after any account of its work.
-_REASON_CHARACTERS = 300
+_MAX_REPLY_BYTES = 64 * 1024  # Only the end of the output is read, as an agent's answer comes last.
+_MAX_REASON_CHARACTERS = 300
 _POLL_SECONDS = 0.2
 
 
@@ -78,10 +82,11 @@ class Agent:
         return ask
 
     async def _run(self, prompt: str, files: Mapping[str, str]) -> str:
-        """Return the agent's standard output. Raise `UnscoredError` if it fails or passes a limit."""
+        """Return the agent's standard output. Raise `UnscoredError` if it fails or exceeds a limit."""
         with (
             tempfile.TemporaryDirectory(prefix="question-", ignore_cleanup_errors=True) as folder,
-            # In the agent's own folder, so that it may reopen them as /dev/stdout and /dev/stderr.
+            # These files are in the agent's folder, so that it has the right to open /dev/stdout and
+            # /dev/stderr, which lead to them.
             tempfile.TemporaryFile(dir=folder) as output,
             tempfile.TemporaryFile(dir=folder) as errors,
             ExitStack() as cleanup,
@@ -90,7 +95,7 @@ class Agent:
                 Path(folder, name).write_text(text, encoding="utf-8")
             process = await self._start(prompt, folder, output, errors, cleanup)
             if status := await self._wait(process, [output, errors]):
-                reason = " ".join((_tail(errors) or _tail(output)).split())[-_REASON_CHARACTERS:]
+                reason = " ".join((_tail(errors) or _tail(output)).split())[-_MAX_REASON_CHARACTERS:]
                 raise UnscoredError(
                     f"the agent ended with status {status} ({reason or 'it printed nothing'})"
                 )
@@ -104,6 +109,7 @@ class Agent:
         usable = await anyio.to_thread.run_sync(paths_open_to_agents, secret_paths(self._options))
         job = {
             "command": command,
+            # The paths that the agent may read and write, or None if it cannot be confined.
             "usable": None if usable is None else [folder, *map(str, usable)],
             # A file that the command names is the user's choice, even if it lies among the secrets.
             "readable": list(filter(_is_file, self._command)),
@@ -111,9 +117,10 @@ class Agent:
         job_file = cleanup.enter_context(tempfile.TemporaryFile("w+"))  # noqa: SIM115
         json.dump(job, job_file)
         job_file.seek(0)
-        lifeline, held_end = os.pipe()
+        # The supervisor kills the agent when this pipe closes, which also happens if Backcheck dies.
+        lifeline, lifeline_write_end = os.pipe()
         cleanup.callback(os.close, lifeline)
-        cleanup.callback(os.close, held_end)
+        cleanup.callback(os.close, lifeline_write_end)
         descriptors = [job_file.fileno(), lifeline]
         variables = variables_without_seeds(self._options.seed) | {"PWD": folder, "TMPDIR": folder}
         variables.pop("OLDPWD", None)
@@ -121,6 +128,7 @@ class Agent:
         try:
             return await anyio.open_process(
                 [*_namespace_command(), sys.executable, "-P", str(_SUPERVISOR), *map(str, descriptors)],
+                # The command is unchanged if it has no placeholder. The prompt then goes to standard input.
                 stdin=question if command == self._command else subprocess.DEVNULL,
                 stdout=output,
                 stderr=errors,
@@ -170,5 +178,5 @@ def _absolute_if_a_file(word: str) -> str:
 
 
 def _tail(file: IO[bytes]) -> str:
-    file.seek(max(os.fstat(file.fileno()).st_size - _REPLY_BYTES, 0))
+    file.seek(max(os.fstat(file.fileno()).st_size - _MAX_REPLY_BYTES, 0))
     return file.read().decode(errors="replace")

@@ -14,12 +14,15 @@ class TokenBudget:
     def __init__(self, limit: int | None = None) -> None:
         self.spent = 0
         self._limit = limit
-        self._reserved = 0
+        self._reserved = 0  # The estimated tokens of the calls that are under way.
         self._call_ended: anyio.Event | None = None
 
     @asynccontextmanager
     async def reserve(self, estimate: int) -> AsyncIterator[None]:
-        """Wait for room for a call of up to `estimate` tokens. Raise `UnscoredError` if none is left."""
+        """Reserve `estimate` tokens for one call, first waiting while calls under way might use up the rest.
+
+        Raises `UnscoredError`, which leaves the item ungraded, if the budget is spent.
+        """
         while self._limit is not None and self._reserved and self.spent + self._reserved >= self._limit:
             self._call_ended = self._call_ended or anyio.Event()
             await self._call_ended.wait()

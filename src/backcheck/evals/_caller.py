@@ -1,4 +1,7 @@
-"""Calls a model within the run's budget, so that a failed call is never taken for an answer."""
+"""Calls a language model within the run's token budget.
+
+A failed call raises `UnscoredError`, so that the item is left ungraded and is not counted as a wrong answer.
+"""
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
@@ -30,17 +33,17 @@ from backcheck.storage import Sent, Usage, as_text
 
 _log = logging.getLogger(__name__)
 
-_ERRORS_BEFORE_GIVING_UP = 10  # So many errors and no answer point to a wrong key, name or address.
+_ERRORS_BEFORE_GIVING_UP = 10  # This many, with no success, suggest a wrong API key, model name or URL.
 _ASSUMED_REPLY_LIMIT = 8192  # The tokens reserved for a reply whose limit is unknown.
 _CHARACTERS_PER_TOKEN = 4  # The usual figure for English.
 _MIN_CHARACTERS_PER_TOKEN = 2  # A cautious figure, since prompts may hold tables of numbers.
-_REASON_CHARACTERS = 300
+_MAX_REASON_CHARACTERS = 300
 
 
 class Caller:
     """Calls one model, and gives up on it if its first calls all end in errors.
 
-    `user_settings` are the generation settings that the user chose, which override a family's defaults.
+    `user_settings` are the generation settings that the user chose, which override a benchmark's defaults.
     `on_sent` receives the settings that each request really carried.
     """
 
@@ -82,9 +85,12 @@ class Caller:
         seed: int | None,
         temperature: float,
         tools: Sequence[Tool] = (),
-        may_call: bool = True,
+        may_call_tools: bool = True,
     ) -> tuple[ModelOutput, Usage, Sent | None]:
-        """Continue a conversation. Raise `UnscoredError` on a provider's error or a spent budget."""
+        """Continue a conversation, and return the output, its usage and the settings that were really sent.
+
+        Raises `UnscoredError` on a provider's error or a spent budget.
+        """
         defaults = {"seed": seed, "temperature": temperature}
         config = GenerateConfig.model_validate(
             {name: value for name, value in defaults.items() if name not in self._user_settings}
@@ -93,15 +99,15 @@ class Caller:
         characters = sum(len(message.text) for message in messages)
         estimate = characters // _MIN_CHARACTERS_PER_TOKEN + (self.reply_limit or _ASSUMED_REPLY_LIMIT)
         async with self._budget.reserve(estimate):
-            output = await self._request(messages, tools, may_call, config)
+            output = await self._request(messages, tools, may_call_tools, config)
             # A server that reports no usage must not slip past the budget.
-            guess = ModelUsage(
+            estimated_usage = ModelUsage(
                 input_tokens=characters // _CHARACTERS_PER_TOKEN,
                 output_tokens=len(output.completion) // _CHARACTERS_PER_TOKEN,
             )
             # Inspect times the request that succeeded, without the wait for a free connection.
             seconds = (output.metadata or {}).get(COMPUTE_SECONDS, output.time or 0)
-            usage = convert_usage(output.usage or guess, seconds)
+            usage = convert_usage(output.usage or estimated_usage, seconds)
             self._budget.spent += usage.tokens
         if sent := sent_settings(output, self.name, asked_limit=self.model.config.max_tokens):
             sent = sent.model_copy(update={"system_prompt": self._system_prompt})
@@ -109,7 +115,7 @@ class Caller:
         return output, usage, sent
 
     def _with_system_prompt(self, messages: list[ChatMessage]) -> list[ChatMessage]:
-        """Put the user's system prompt before the family's, in one message, as some providers require."""
+        """Put the user's system prompt before the benchmark's, in one message, as some providers require."""
         if not self._system_prompt:
             return messages
         prompts = [self._system_prompt, *(message.text for message in messages if message.role == "system")]
@@ -119,12 +125,12 @@ class Caller:
         ]
 
     async def _request(
-        self, messages: list[ChatMessage], tools: Sequence[Tool], may_call: bool, config: GenerateConfig
+        self, messages: list[ChatMessage], tools: Sequence[Tool], may_call_tools: bool, config: GenerateConfig
     ) -> ModelOutput:
         if not self._has_answered and len(self._errors) >= _ERRORS_BEFORE_GIVING_UP:
             raise UnscoredError(self._errors[0])
         try:
-            output = await self.model.generate(messages, tools, "auto" if may_call else "none", config)
+            output = await self.model.generate(messages, tools, "auto" if may_call_tools else "none", config)
         except CallTimeoutError as error:
             if not self._has_timed_out:
                 self._has_timed_out = True
@@ -135,13 +141,13 @@ class Caller:
         if reason := provider_error(output):
             if output.usage:
                 self._budget.spent += convert_usage(output.usage, seconds=0).tokens
-            # One refused prompt says nothing about the next.
+            # A refusal concerns only this prompt, so it is no sign that the model is unreachable.
             raise self._record_error(reason, counts_towards_giving_up=not provider_refusal(output))
         self._has_answered = True
         return output
 
     def _record_error(self, reason: str, *, counts_towards_giving_up: bool = True) -> UnscoredError:
-        reason = " ".join(without_key(reason, self.model).split())[:_REASON_CHARACTERS]
+        reason = " ".join(without_key(reason, self.model).split())[:_MAX_REASON_CHARACTERS]
         advice = "; --temperature none sends none" if "temperature" in reason.lower() else ""
         message = as_text(f"the call to {self.name} failed ({reason}){advice}")
         if counts_towards_giving_up:
@@ -153,14 +159,14 @@ def convert_usage(reported: ModelUsage, seconds: float) -> Usage:
     """Convert Inspect's count of one call's tokens, so that input and output add up to what is billed."""
     cached = reported.input_tokens_cache_read or 0
     input_tokens = reported.input_tokens + cached + (reported.input_tokens_cache_write or 0)
-    # Some servers count thinking only in the total.
-    unlisted = max(reported.total_tokens - input_tokens - reported.output_tokens, 0)
+    # Some servers count reasoning tokens only in the total.
+    unreported_reasoning = max(reported.total_tokens - input_tokens - reported.output_tokens, 0)
     return Usage(
         calls=1,
         input_tokens=input_tokens,
-        output_tokens=reported.output_tokens + unlisted,
+        output_tokens=reported.output_tokens + unreported_reasoning,
         cached_tokens=cached,
-        reasoning_tokens=max(reported.reasoning_tokens or 0, unlisted),
+        reasoning_tokens=max(reported.reasoning_tokens or 0, unreported_reasoning),
         seconds=seconds,
     )
 

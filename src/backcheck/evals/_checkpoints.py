@@ -1,4 +1,7 @@
-"""Fetches a checkpoint with the Llama layout for `local`, and converts it to CTranslate2's 8-bit format."""
+"""Downloads a model with the Llama architecture, and converts it to CTranslate2's 8-bit format.
+
+The model provider `local` then runs it on this machine's CPU.
+"""
 
 import json
 import logging
@@ -31,6 +34,7 @@ def fetch_and_convert(name: str) -> Path:
     source = Path(name) if Path(name, "config.json").is_file() else None
     repository = name if "/" in name else f"{_DEFAULT_OWNER}/{name}"
     files = sorted(source.glob("*.*")) if source else []
+    # A local folder is converted again if its files change. A download is known by its name alone.
     identity = [(str(path.resolve()), path.stat().st_mtime_ns) for path in files] or repository
     folder = cache_folder("models") / f"{Path(name).name}-{digest(identity)}"
     folder.parent.mkdir(parents=True, exist_ok=True)
@@ -80,10 +84,10 @@ def _read_json(path: Path) -> Any:
 
 def _check_layout(config: Any, name: str) -> None:
     """Raise `InputError` unless the conversion handles every option in the model's configuration."""
-    heads = config.get("num_attention_heads", 1)
+    head_count = config.get("num_attention_heads", 1)
     is_plain = not any(config.get(option) for option in ("attention_bias", "mlp_bias"))
     is_plain &= config.get("hidden_act", "silu") in ("silu", "swish")
-    is_plain &= config.get("head_dim") in (None, config.get("hidden_size", 0) // heads)
+    is_plain &= config.get("head_dim") in (None, config.get("hidden_size", 0) // head_count)
     if config.get("model_type") != "llama" or not is_plain:
         raise InputError(
             f"{name} does not have the plain Llama layout that `local` can run. Serve it with vLLM, Ollama "
@@ -97,14 +101,14 @@ def _check_layout(config: Any, name: str) -> None:
 
 
 def _has_plain_rope(config: Any) -> bool:
-    """Return whether rotary position embeddings (RoPE) are unscaled, under either name in Transformers."""
-    plain = {"rope_type": "default", "type": "default", "partial_rotary_factor": 1, "factor": 1}
+    """Return whether rotary position embeddings (RoPE) are unscaled, under either config key for them."""
+    unscaled_values = {"rope_type": "default", "type": "default", "partial_rotary_factor": 1, "factor": 1}
     settings = [
         ("partial_rotary_factor", config.get("partial_rotary_factor")),
         *(config.get("rope_scaling") or {}).items(),
         *(config.get("rope_parameters") or {}).items(),
     ]
-    return all(name == "rope_theta" or value in (None, plain.get(name)) for name, value in settings)
+    return all(name == "rope_theta" or value in (None, unscaled_values.get(name)) for name, value in settings)
 
 
 def _convert(source: Path, target: Path) -> None:
@@ -114,18 +118,18 @@ def _convert(source: Path, target: Path) -> None:
     weights: dict[str, Any] = {}
     for shard in sorted(source.glob("*.safetensors")):
         weights |= safetensors.numpy.load_file(shard)
-    spec = _specification(config, weights)
+    spec = _build_model_spec(config, weights)
 
     tokenizer = tokenizers.Tokenizer.from_file(str(source / "tokenizer.json"))
     vocabulary = [tokenizer.id_to_token(n) or f"<unused {n}>" for n in range(config["vocab_size"])]
-    special = {
+    special_tokens = {
         name: token["content"] if isinstance(token, dict) else token
         for name in ("bos_token", "eos_token")
         if (token := tokenizer_config.get(name))
     }
     spec.register_vocabulary(vocabulary)
-    spec.config.eos_token = spec.config.unk_token = special["eos_token"]
-    spec.config.bos_token = special.get("bos_token", special["eos_token"])
+    spec.config.eos_token = spec.config.unk_token = special_tokens["eos_token"]
+    spec.config.bos_token = special_tokens.get("bos_token", special_tokens["eos_token"])
     spec.config.layer_norm_epsilon = config["rms_norm_eps"]
     spec.validate()
     spec.optimize(quantization="int8")
@@ -135,14 +139,14 @@ def _convert(source: Path, target: Path) -> None:
     chat_format = {
         "template": tokenizer_config.get("chat_template")
         or (source / "chat_template.jinja").read_text(encoding="utf-8"),
-        "tokens": special,
-        "end_ids": [vocabulary.index(special["eos_token"])],
+        "tokens": special_tokens,
+        "end_ids": [vocabulary.index(special_tokens["eos_token"])],
         "context": config["max_position_embeddings"],
     }
     (target / "chat.json").write_text(json.dumps(chat_format), encoding="utf-8")
 
 
-def _specification(config: Any, weights: dict[str, Any]) -> Any:
+def _build_model_spec(config: Any, weights: dict[str, Any]) -> Any:
     """Return CTranslate2's description of the model, filled with the checkpoint's weights."""
 
     def weight(*names: str) -> Any:

@@ -1,4 +1,9 @@
-"""Drives a run: every entrant on every family, in one start of Inspect, resuming from the run's folder."""
+"""Runs every entrant on every benchmark family, in one call of Inspect AI, resuming from the run's folder.
+
+An entrant is a model, agent or baseline under test, and an `Entry` identifies one. A family is one kind of
+item, and its suite is its items in this run. The embedded model is the small local one that runs when no
+entrant is named. To play an item is to ask it and grade the answer.
+"""
 
 import logging
 from collections.abc import Sequence
@@ -78,7 +83,8 @@ class Driver:
     def prepare(self, folder: RunFolder, *, only: Sequence[str], wants_few: bool) -> None:
         """Build the items and read the stored results. Raise `InputError` if the two do not match.
 
-        The named models enter `only` those families, or all if it is empty. `wants_few` builds few items.
+        `only` names the families that this command's models are tested on, or is empty for all families.
+        `wants_few` reduces the default number of items, for the slow embedded model.
         """
         for family in self._families:
             suite = family.suite(replace(self.context, folder=folder.path, wants_few=wants_few))
@@ -86,10 +92,11 @@ class Driver:
                 family.result, Result.key, suite=family.name, upgrade=migrations.upgrade_result
             )
             entries = self._named_entries(family, suite) if family.name in only or not only else []
-            standing = family.baselines if family.has_standing_baselines else ()
-            entries = [entry for entry in entries if entry.model not in standing]
-            entries += [Entry(name, "no_tools") for name in standing]
+            permanent_baselines = family.baselines if family.has_standing_baselines else ()
+            entries = [entry for entry in entries if entry.model not in permanent_baselines]
+            entries += [Entry(name, "no_tools") for name in permanent_baselines]
             self._family_runs.append(FamilyRun(family, suite, self._options, entries, journal))
+        # This raises if an item's inputs differ from those that the stored results were made with.
         folder.require({name: value for suite in self.suites for name, value in suite.inputs.items()})
         self.models.store_sent_in(folder)
         for run in self._family_runs:
@@ -104,7 +111,7 @@ class Driver:
         if tasks:
             run_tasks(tasks, folder.path, max_samples=_SAMPLES_PER_CONNECTION * self._options.max_connections)
         return [
-            self._final_line(run.suite, result)
+            self._final_result(run.suite, result)
             for run in self._family_runs
             for entry in (*run.earlier_entries, *run.entries)
             for result in run.results(entry)
@@ -161,6 +168,7 @@ class Driver:
     def _task(self, run: FamilyRun, entry: Entry) -> inspect_ai.Task | None:
         """Return an Inspect task for an entrant's unfinished items, or None if there are none."""
         family, suite = run.family, run.suite
+        # An item that cannot be scored has a string, the reason, in place of an `Item`.
         results = [result for result in run.results(entry) if isinstance(suite.items[str(result.item)], Item)]
         unfinished = [(str(result.item), result.epoch) for result in results if not suite.is_finished(result)]
         if not unfinished or entry.model in self._unavailable_models:
@@ -178,19 +186,20 @@ class Driver:
             # Inspect runs every epoch of an item. The finished ones come from the journal, with no call.
             result = run.result(entry, str(state.sample_id), state.epoch)
             assert result
-            line = await play_item(
+            final_result = await play_item(
                 suite, result, self.solver(family, caller, entry.mode, state.messages), run.save
             )
             remaining.discard((str(state.sample_id), state.epoch))
             report_progress()
-            return line
+            return final_result
 
         report_progress()
         items = dict.fromkeys(item for item, _ in unfinished)
         epochs = max(epoch for _, epoch in unfinished)
+        # No user can swap the solver here, so the second `play`, which would grade its output, is a filler.
         return inspect_task(suite, items, play, play, name=family.name, model=caller.model, epochs=epochs)
 
-    def _final_line(self, suite: Suite[Any], result: Result) -> Result:
+    def _final_result(self, suite: Suite[Any], result: Result) -> Result:
         """Return a result as `results.jsonl` has it, with the reason if it was never played."""
         if isinstance(reason := suite.items[str(result.item)], str):
             result = result.left_unscored(reason)
@@ -198,5 +207,5 @@ class Driver:
             is_unavailable = result.model in self._unavailable_models
             reason = "could not be loaded" if is_unavailable else "was not named in this command"
             result = result.left_unscored(f"{result.model} {reason}")
-        line: Result = suite.line(result)
-        return line
+        final_result: Result = suite.line(result)
+        return final_result

@@ -1,4 +1,8 @@
-"""Reads from the raw request and response what Inspect's output hides: the settings sent, and the ending."""
+"""Reads from a provider's raw request and response two things that Inspect AI's output leaves out.
+
+These are the generation settings that were really sent, and the reply's finish reason, here called its
+ending.
+"""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -9,9 +13,9 @@ from backcheck.storage import Sent
 
 COMPUTE_SECONDS = "backcheck_seconds"
 """The metadata field in which an in-process provider says how long a reply took to compute."""
-_NOTES = "backcheck"
+_NOTES_KEY = "backcheck"
 
-# Providers' names are compared in lower case and without underscores, as `_normalise` gives them.
+# Maps each setting to the names that providers use for it, in lower case and without underscores.
 _SETTING_ALIASES = {
     "temperature": ("temperature",),
     "seed": ("seed", "randomseed"),
@@ -33,6 +37,7 @@ _NOT_SETTINGS = (
 )
 _IN_PROCESS_SETTINGS = ("temperature", "seed", "max_tokens")
 
+# These are providers' endings, in lower case and without underscores.
 _FINISHED = ("stop", "stopsequence", "end", "endturn", "eos", "eostoken", "complete", "completed", "normal")
 _CALLED_A_TOOL = ("toolcalls", "toolcall", "tooluse", "functioncall")
 _AT_TOKEN_LIMIT = ("length", "maxlength", *_SETTING_ALIASES["max_tokens"])
@@ -52,13 +57,14 @@ def annotate(output: ModelOutput, call: ModelCall | None, config: GenerateConfig
     notes = {
         "sent": sent,
         "settings": _settings_in(request),
+        # These settings were asked for, and Inspect did not send them to this provider.
         "dropped": [name for name in sent if sent[name] is None and getattr(config, name) is not None],
         "ending": _find_field(choice, ("finishreason", "stopreason"), str),
         # OpenRouter's finish reason may say only "error", and this field then has the model's own.
         "native_ending": _find_field(choice, ("nativefinishreason",), str),
         "is_error": bool(call and call.error),
     }
-    output.metadata = (output.metadata or {}) | {_NOTES: notes}
+    output.metadata = (output.metadata or {}) | {_NOTES_KEY: notes}
 
 
 def provider_refusal(output: ModelOutput) -> str | None:
@@ -67,7 +73,7 @@ def provider_refusal(output: ModelOutput) -> str | None:
         return None
     if output.stop_reason == "content_filter":
         cause = "the provider's content filter stopped it"
-    # A reply that ran into the end of the context has tokens, and is only cut off.
+    # `model_length` with output tokens is a reply that was cut off. With none, the prompt was too long.
     elif output.stop_reason == "model_length" and not (output.usage and output.usage.output_tokens):
         cause = "the prompt is over the model's context length"
     else:
@@ -114,6 +120,7 @@ def sent_settings(output: ModelOutput, model: str, *, asked_limit: int | None) -
         settings=notes["settings"],
         served=output.model or None,
         dropped=notes["dropped"],
+        # If the user set no limit, this is the one that applied: as sent, or as a cut-off reply reveals it.
         default_limit=None if asked_limit else sent["max_tokens"] or tokens_at_cut,
     )
 
@@ -127,7 +134,7 @@ def _settings_in(request: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _notes(output: ModelOutput) -> Any:
-    return (output.metadata or {}).get(_NOTES, {})
+    return (output.metadata or {}).get(_NOTES_KEY, {})
 
 
 def _ending_unknown_to_inspect(output: ModelOutput) -> str:

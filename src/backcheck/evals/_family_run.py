@@ -1,4 +1,8 @@
-"""Holds one family's share of a run: its items, its entrants and the journal of their results."""
+"""Holds one benchmark family's part of a run: its items, its entrants and their stored results.
+
+An entrant is a model, agent or baseline under test. An epoch is one independent repeat of an item. The
+journal is the append-only file that a run resumes from.
+"""
 
 from dataclasses import dataclass, field
 from itertools import islice, product
@@ -19,7 +23,10 @@ class Entry(NamedTuple):
 
 @dataclass
 class FamilyRun:
-    """One family in a run. A run can grow by entrants, items, epochs, turns or a judge, but never shrink."""
+    """One family in a run.
+
+    A later command may add entrants, items, epochs, turns or a judge, but may not drop stored results.
+    """
 
     family: Family[Any]
     suite: Suite[Any]
@@ -52,9 +59,11 @@ class FamilyRun:
     def results(self, entry: Entry) -> list[Result]:
         """Return an entrant's stored results, and a blank result for each item that it has yet to answer."""
         limit = None if entry.model.startswith("baseline/") else self.options.model_limit
-        due = set(islice(self.suite.items, limit)) if entry in self.entries else set()
+        items_to_answer = set(islice(self.suite.items, limit)) if entry in self.entries else set()
         results = (
-            self.result(entry, item, epoch) if item in due else self.journal.get((*entry, item, epoch))
+            self.result(entry, item, epoch)
+            if item in items_to_answer
+            else self.journal.get((*entry, item, epoch))
             for item, epoch in product(self.suite.items, range(1, self.options.epochs + 1))
         )
         return [result for result in results if result]
@@ -81,4 +90,5 @@ class FamilyRun:
 
 
 def _holds_work(result: Result) -> bool:
+    """Return whether a result is worth keeping: it was scored, or some call to a model succeeded."""
     return not result.unscored or result.usage != Usage()

@@ -1,4 +1,8 @@
-"""Wraps each request to a provider: it gets one try and a time limit, and no API key comes back in it."""
+"""Wraps each request that Inspect AI makes to a model's provider.
+
+The wrapper adds a time limit, turns off the SDK's own retries, and removes the API key from responses and
+errors.
+"""
 
 from typing import Any
 
@@ -10,7 +14,7 @@ from backcheck.errors import UnscoredError
 from backcheck.evals._exchange import annotate
 
 _DEFAULT_CALL_TIMEOUT = 600  # In seconds. It is the limit that OpenAI's SDK has by default.
-# These providers compute on this machine, so they are slow when it is busy, and no server can hang.
+# These providers get no default time limit. They have no server to hang, and are slow on a busy machine.
 _IN_PROCESS_PROVIDERS = ("local/", "hf/", "baseline/")
 _MIN_KEY_LENGTH = 8  # A shorter key is a placeholder, such as "none", and may occur in ordinary text.
 
@@ -21,7 +25,7 @@ class CallTimeoutError(UnscoredError):
 
 def guard_requests(model: Model, call_timeout: float | None = None) -> Model:
     """Wrap the model's requests in place, unless they are wrapped already, and return the model."""
-    if "generate" in vars(model.api):
+    if "generate" in vars(model.api):  # The wrapper is set on the instance, while the method is on the class.
         return model
     generate = model.api.generate
 
@@ -52,7 +56,7 @@ def guard_requests(model: Model, call_timeout: float | None = None) -> Model:
             if call and call.error and not output.empty:  # The output's text is the server's error.
                 output.message.content = output.completion = without_key(output.completion, model)
                 output.choices[0].stop_details = None
-        else:
+        else:  # Inspect's providers may return an exception in place of an output.
             _hide_key(output, model)
         return result
 
@@ -93,6 +97,7 @@ def _disable_sdk_retries_and_timeout(api: ModelAPI) -> None:
         session.set_config_variable("max_attempts", 1)
     if isinstance(getattr(client, "max_retries", None), int):
         client.max_retries = 0
-    # OpenAI's timeout would cut a longer --call-timeout short. Other SDKs need theirs to decide on streaming.
+    # Remove OpenAI's timeout, which would cut a longer --call-timeout short. Other SDKs keep their timeouts,
+    # because they use them to decide whether a request must be streamed.
     if type(client).__module__.startswith("openai") and getattr(client.timeout, "read", None):
         client.timeout = type(client.timeout)(None, connect=client.timeout.connect)

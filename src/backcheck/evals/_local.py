@@ -1,4 +1,7 @@
-"""Implements the provider `local`, which runs a small open model on this CPU, with no key and no torch."""
+"""Implements the Inspect AI model provider `local`, which runs a small open model on this machine's CPU.
+
+It uses CTranslate2, and so needs neither an API key nor torch.
+"""
 
 import json
 import threading
@@ -16,7 +19,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from backcheck.evals._exchange import COMPUTE_SECONDS
 from backcheck.storage import available_cores, require_extra
 
-_REPLY_TOKENS = 512  # Small models often repeat themselves without end, and a CPU is slow.
+_DEFAULT_MAX_TOKENS = 512  # Small models often repeat themselves without end, and a CPU is slow.
 _BATCH_SIZE = 12  # The default of --max-connections, so that the calls under way fit in one batch.
 _GATHER_SECONDS = 0.3  # The wait for further requests to join a batch.
 _POLL_SECONDS = 0.2
@@ -32,8 +35,9 @@ class _Request:
     seed: int | None
     reply: Future[list[int]] = field(default_factory=Future)
     is_abandoned: bool = False
+    """True once the caller has stopped waiting, so that generation can stop."""
     seconds: float = 0
-    """This request's share of its batch's time, without the wait for earlier batches."""
+    """This request's part of its batch's time, without the wait for earlier batches."""
 
 
 class LocalAPI(ModelAPI):
@@ -47,17 +51,17 @@ class LocalAPI(ModelAPI):
         from backcheck.evals._checkpoints import fetch_and_convert
 
         self._folder: Path = fetch_and_convert(model_name)
-        self._chat = json.loads((self._folder / "chat.json").read_text(encoding="utf-8"))
+        self._chat_format = json.loads((self._folder / "chat.json").read_text(encoding="utf-8"))
         # The template comes with the download, so it is run in Jinja's sandbox.
         templates = ImmutableSandboxedEnvironment(trim_blocks=True, lstrip_blocks=True)
-        self._template = templates.from_string(self._chat["template"])
+        self._template = templates.from_string(self._chat_format["template"])
         self._tokenizer = tokenizers.Tokenizer.from_file(str(self._folder / "tokenizer.json"))
         self._generator: Any = None
         self._waiting: list[_Request] = []
-        self._busy = threading.Lock()
+        self._batch_lock = threading.Lock()
 
     def max_tokens(self) -> int:
-        return _REPLY_TOKENS
+        return _DEFAULT_MAX_TOKENS
 
     def max_connections(self) -> int:
         return _BATCH_SIZE
@@ -69,9 +73,11 @@ class LocalAPI(ModelAPI):
         self, input: list[ChatMessage], tools: list[ToolInfo], tool_choice: ToolChoice, config: GenerateConfig
     ) -> ModelOutput:
         messages = [{"role": message.role, "content": message.text} for message in input]
-        text = self._template.render(messages=messages, add_generation_prompt=True, **self._chat["tokens"])
+        text = self._template.render(
+            messages=messages, add_generation_prompt=True, **self._chat_format["tokens"]
+        )
         prompt = self._tokenizer.encode(text, add_special_tokens=False).tokens
-        limit = min(config.max_tokens or _REPLY_TOKENS, self._chat["context"] - len(prompt))
+        limit = min(config.max_tokens or _DEFAULT_MAX_TOKENS, self._chat_format["context"] - len(prompt))
         if limit <= 0:
             return ModelOutput.from_content(self.model_name, "", stop_reason="model_length")
         request = _Request(prompt, limit, config.temperature or 0, config.seed)
@@ -93,7 +99,7 @@ class LocalAPI(ModelAPI):
     def _answer(self, request: _Request) -> list[int]:
         """Wait for a reply's tokens. Whichever waiting thread gets the lock runs the next batch for all."""
         while not request.reply.done():
-            if not self._busy.acquire(timeout=_POLL_SECONDS):
+            if not self._batch_lock.acquire(timeout=_POLL_SECONDS):
                 continue
             try:
                 if request.reply.done():
@@ -110,14 +116,14 @@ class LocalAPI(ModelAPI):
                     if not queued.reply.done():
                         queued.reply.set_exception(error)
             finally:
-                self._busy.release()
+                self._batch_lock.release()
         return request.reply.result()
 
     def _run_batch(self, batch: list[_Request]) -> None:
         import ctranslate2
 
         if self._generator is None:
-            if batch[0].seed is not None:  # CTranslate2 takes one seed, before its first draw.
+            if batch[0].seed is not None:  # CTranslate2 can be seeded only once, before it samples.
                 ctranslate2.set_random_seed(batch[0].seed)
             self._generator = ctranslate2.Generator(str(self._folder), intra_threads=available_cores())
         temperature = batch[0].temperature
@@ -125,10 +131,10 @@ class LocalAPI(ModelAPI):
             [request.prompt for request in batch],
             max_length=max(request.max_tokens + len(request.prompt) for request in batch),
             include_prompt_in_result=False,
-            end_token=self._chat["end_ids"],
+            end_token=self._chat_format["end_ids"],
             sampling_topk=0 if temperature else 1,
             sampling_temperature=temperature or 1,
-            callback=_TokenCallback(batch, set(self._chat["end_ids"])),
+            callback=_TokenCallback(batch, set(self._chat_format["end_ids"])),
         )
         for request, result in zip(batch, results, strict=True):
             if not request.reply.done():
@@ -141,7 +147,7 @@ class _TokenCallback:
     def __init__(self, batch: list[_Request], end_ids: set[int]) -> None:
         self._batch = batch
         self._end_ids = end_ids
-        self._last_step = time.monotonic()
+        self._last_token_time = time.monotonic()
         self._tokens: list[list[int]] = [[] for _ in batch]
 
     def __call__(self, step: Any) -> bool:
@@ -149,8 +155,8 @@ class _TokenCallback:
         now = time.monotonic()
         under_way = [request for request in self._batch if not request.reply.done()]
         for request in under_way:
-            request.seconds += (now - self._last_step) / len(under_way)
-        self._last_step = now
+            request.seconds += (now - self._last_token_time) / len(under_way)
+        self._last_token_time = now
         request, tokens = self._batch[step.batch_id], self._tokens[step.batch_id]
         if step.token_id not in self._end_ids:
             tokens.append(step.token_id)

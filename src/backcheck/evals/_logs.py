@@ -1,4 +1,4 @@
-"""Reads the logs of `inspect eval backcheck/FAMILY` as runs, so that they can be reported."""
+"""Reads a log of `inspect eval backcheck/FAMILY` as a Backcheck run, so that it can be reported."""
 
 import logging
 from pathlib import Path
@@ -15,7 +15,7 @@ _log = logging.getLogger(__name__)
 
 RUN_INFO_FIELD = "backcheck_run"
 """The field of a task's metadata that holds its `RunInfo`."""
-# One model at two values of these settings counts as two entrants.
+# These settings are added to a model's name, so that a report lists the model once for each value.
 _SETTINGS_IN_NAME = ("reasoning_effort", "reasoning_tokens", "effort")
 
 
@@ -32,24 +32,25 @@ def read_log(path: Path) -> tuple[RunInfo, list[Result]]:
         )
     try:
         info = RunInfo.model_validate((log.eval.metadata or {})[RUN_INFO_FIELD])
-        lines = [line for sample in log.samples or [] if (line := _sample_result(log, sample))]
+        results = [result for sample in log.samples or [] if (result := _sample_result(log, sample))]
     except ValidationError as error:
         raise InputError(f"{path}: {describe_invalid(error)}") from None
-    if not lines:
+    if not results:
         raise InputError(f"{path} holds no scored samples.")
     if log.status != "success" or any(sample.error for sample in log.samples or []):
         _log.warning(
-            "%s did not finish every sample. Only the %d finished ones are counted.", path, len(lines)
+            "%s did not finish every sample. Only the %d finished ones are counted.", path, len(results)
         )
     system_prompt = log.plan.config.system_message
     override = {"system_prompt": system_prompt} if system_prompt else {}
-    sent = {line.sent.key(): line.sent.model_copy(update=override) for line in lines if line.sent}
+    # These are the distinct sets of generation settings that the requests carried.
+    sent = {result.sent.key(): result.sent.model_copy(update=override) for result in results if result.sent}
     changes = {
         "name": path.stem,
         "epochs": log.eval.config.epochs or 1,
         "sent": list(sent.values()),
     }
-    return info.model_copy(update=changes), lines
+    return info.model_copy(update=changes), results
 
 
 def _sample_result(log: EvalLog, sample: EvalSample) -> Result | None:
@@ -57,14 +58,14 @@ def _sample_result(log: EvalLog, sample: EvalSample) -> Result | None:
         (score.metadata for score in (sample.scores or {}).values() if "suite" in (score.metadata or {})),
         None,
     )
-    if not record or not record["suite"]:
+    if not record or not record["suite"]:  # An empty suite marks an item that this model skips.
         return None
-    line: Result = family_named(record["suite"]).result.model_validate(record)
+    result: Result = family_named(record["suite"]).result.model_validate(record)
     # A user's own solver calls the model directly, so only Inspect has counted its tokens.
-    if not line.usage.seconds and (reported := sample.model_usage.get(log.eval.model)):
-        line = line.model_copy(update={"usage": convert_usage(reported, sample.working_time or 0)})
-    if line.mode == "agent" or line.model.startswith("baseline/"):
-        return line
+    if not result.usage.seconds and (reported := sample.model_usage.get(log.eval.model)):
+        result = result.model_copy(update={"usage": convert_usage(reported, sample.working_time or 0)})
+    if result.mode == "agent" or result.model.startswith("baseline/"):
+        return result
     config = log.plan.config
     suffix = "".join(f"@{name}={value}" for name in _SETTINGS_IN_NAME if (value := getattr(config, name)))
-    return line.model_copy(update={"model": line.model + suffix})
+    return result.model_copy(update={"model": result.model + suffix})

@@ -1,7 +1,8 @@
-"""Mines new quiz questions with models.
+"""Has language models write new quiz questions, which is called mining.
 
-Each attempt generates a question, verifies it, drops it if it is a duplicate, drops it if a model can answer
-it without tools, and confirms that a model with tools agrees with its key.
+In each attempt, the generator model writes a candidate question and a program that computes its answer. The
+candidate is dropped if that program fails, if it duplicates another, or if the solver model can answer it
+without tools, over several trials. Last, a model with tools must confirm the answer.
 """
 
 import time
@@ -33,7 +34,7 @@ _GENERATOR_TEMPERATURE = 0.8  # High, so that the questions vary.
 
 @dataclass(frozen=True, kw_only=True)
 class Mine:
-    """A mining run. Each finished step goes to the journal, so a later start resumes an attempt midway."""
+    """A mining run. Each finished step is saved in `journal`, so that an attempt can resume midway."""
 
     options: MiningOptions
     budget: TokenBudget
@@ -42,33 +43,37 @@ class Mine:
     tool_solver: Caller
     engine: Engine
     market: Market
+    """The source of prices."""
     markets: Markets
+    """The price histories, taken from `market`, that questions may be set on."""
     journal: Journal[int, Candidate]
     avoided: Mapping[str, str]
-    """The sentences of existing questions, by name, which new ones must not repeat."""
+    """The text of existing questions, by name, which new ones must not repeat."""
 
     def run(self, on_progress: Callable[[], None]) -> None:
         """Play each unfinished attempt, and call `on_progress` as each ends."""
         for candidate in self.journal.records():
             self.budget.spent += candidate.generator_usage.tokens + candidate.solver_usage.tokens
         finished = {candidate.attempt for candidate in self.journal.records() if candidate.is_finished}
-        waiting = [number for number in range(1, self.options.attempts + 1) if number not in finished]
-        numbers = iter(waiting)
+        unfinished = [number for number in range(1, self.options.attempts + 1) if number not in finished]
+        numbers = iter(unfinished)
         previous: _Attempt | None = None
 
         @solver(name="mine")
         def mine() -> Solver:
             async def solve(state: TaskState, generate: Generate) -> TaskState:
                 nonlocal previous  # Attempts start in order, whatever the order of Inspect's samples.
-                attempt = previous = _Attempt(self, next(numbers), previous.compared if previous else None)
+                attempt = previous = _Attempt(
+                    self, next(numbers), previous.duplicate_checked if previous else None
+                )
                 await attempt.play()
                 on_progress()
                 return state
 
             return solve
 
-        if waiting:
-            samples = [Sample("An attempt at a new question.") for _ in waiting]
+        if unfinished:
+            samples = [Sample("An attempt at a new question.") for _ in unfinished]
             task = Task(samples, solver=mine(), name="mine", model=self.generator.model)
             run_tasks([task], Path(self.options.output), max_samples=self.options.concurrency)
 
@@ -76,28 +81,28 @@ class Mine:
 class _Attempt:
     """One attempt at a new question.
 
-    Attempts look for duplicates in order, so that timing does not decide which of two is kept. Each waits for
-    `previous_compared`, and then sets its own `compared`.
+    Attempts check for duplicates in order of number, so that timing does not decide which of two is kept.
+    Each waits for the event `previous_checked`, does its check, and then sets its own `duplicate_checked`.
     """
 
-    def __init__(self, mine: Mine, number: int, previous_compared: anyio.Event | None) -> None:
+    def __init__(self, mine: Mine, number: int, previous_checked: anyio.Event | None) -> None:
         self._mine = mine
-        self._previous_compared = previous_compared
-        self.compared = anyio.Event()
+        self._previous_checked = previous_checked
+        self.duplicate_checked = anyio.Event()
         self._seed = f"mine/{mine.options.seed}/{number}"
         self._last_saved = time.monotonic()
         self._candidate = mine.journal.get(number) or Candidate(
             attempt=number, suggested_topic=mining.least_covered_topic(mine.journal.records())
         )
-        self._save(status=None, detail="")
+        self._save(status=None, detail="")  # A resumed attempt may have been left unscored.
 
     async def play(self) -> None:
         await self._run_steps(self._generate, self._verify)
-        if self._previous_compared:
-            await self._previous_compared.wait()
+        if self._previous_checked:
+            await self._previous_checked.wait()
         if not (self._candidate.status or self._candidate.is_new):
             self._check_for_duplicate()
-        self.compared.set()
+        self.duplicate_checked.set()
         await self._run_steps(self._try_without_tools, self._try_with_tools)
 
     async def _run_steps(self, *steps: Callable[[], Awaitable[None]]) -> None:
@@ -142,7 +147,7 @@ class _Attempt:
                 temperature=_GENERATOR_TEMPERATURE,
             )
             fields = mining.read_blocks(reply.text)
-            if reply.cut_off and "status" in fields:
+            if reply.cut_off and "status" in fields:  # A status here means that the reply was unusable.
                 fields["detail"] = f"The token limit cut the reply off. {fields['detail']}"
             self._save(reply=reply.text, generator_usage=reply.usage, **fields)
 
@@ -181,10 +186,10 @@ class _Attempt:
     async def _try_without_tools(self) -> None:
         mine = self._mine
         while (is_too_easy := mining.is_too_easy(self._candidate.trials, mine.options.trials)) is None:
-            turn = len(self._candidate.trials)
-            question = mining.make_question(self._candidate.variants, self._seed, turn)
+            trial_number = len(self._candidate.trials)
+            question = mining.make_question(self._candidate.variants, self._seed, trial_number)
             reply = await mine.solver.ask(
-                question.question, seed=seed_for(mine.options.seed, self._candidate.attempt, turn)
+                question.question, seed=seed_for(mine.options.seed, self._candidate.attempt, trial_number)
             )
             self._save(
                 trials=[*self._candidate.trials, _trial(question, reply.text)],
@@ -216,15 +221,15 @@ class _Attempt:
                 update={"solver_usage": work.usage, "steps": work.steps}
             )
         trial = _trial(question, reply.text)
-        doubt = ""
+        review_reason = ""
         if trial.given != trial.expected:
-            doubt = (
+            review_reason = (
                 f"With tools, the solver answered {trial.given or 'nothing readable'}; the key is "
                 f"{trial.expected}."
             )
         elif not work.steps:
-            doubt = "The solver was right but ran no code, so it may have guessed."
-        self._save(status="needs_review" if doubt else "kept", detail=doubt, tool_trial=trial)
+            review_reason = "The solver was right but ran no code, so it may have guessed."
+        self._save(status="needs_review" if review_reason else "kept", detail=review_reason, tool_trial=trial)
 
 
 def _trial(question: Question, reply: str) -> Trial:

@@ -1,4 +1,7 @@
-"""Opens a run's models and judges by name, and records the settings that their requests carried."""
+"""Opens a run's language models by name, and records the generation settings that their requests carried.
+
+A judge is a model that assesses answers. It has settings of its own, such as a temperature of 0.
+"""
 
 import re
 from collections.abc import Mapping
@@ -31,8 +34,8 @@ class Models:
         self._judge_settings = connection | {"temperature": 0}
         self._model_settings = connection | options.generation_settings()
         generate_config(self._model_settings)  # Refuses a mistyped setting before any work is done.
-        self._callers: dict[tuple[str, bool], Caller] = {}
-        self._sent = Journal(None, Sent, Sent.key)
+        self._callers: dict[tuple[str, bool], Caller] = {}  # The key is (name, as_judge).
+        self._sent = Journal(None, Sent, Sent.key)  # It is in memory until `store_sent_in` is called.
 
     def caller(self, name: str, *, as_judge: bool = False) -> Caller:
         """Open a model without calling it. Raise `InputError` for a wrong name or a missing API key."""
@@ -41,6 +44,7 @@ class Models:
                 raise InputError(f"There is no judge {name}. Choose from: {', '.join(_BASELINE_JUDGES)}.")
             model, settings_in_name = split_entrant(name)
             settings = (self._judge_settings if as_judge else self._model_settings) | settings_in_name
+            # The caller adds the system prompt itself, so Inspect must not add it too.
             config = generate_config(settings).model_copy(update={"system_message": None})
             self._add(_open_model(model, config, self._call_timeout), name, as_judge, settings)
         return self._callers[name, as_judge]
@@ -49,6 +53,7 @@ class Models:
         """Return a caller for a model that `inspect eval` opened, which keeps the temperature set there."""
         if as_judge:
             model.config = generate_config(self._judge_settings).merge(model.config)
+        # Listing the temperature as a user's setting stops the caller from sending a default.
         settings = {"temperature": None} | ({} if as_judge else self._model_settings)
         return self._add(guard_requests(model, self._call_timeout), str(model), as_judge, settings)
 
@@ -80,6 +85,7 @@ class Models:
         return caller
 
     def _record_sent(self, sent: Sent) -> None:
+        """Store settings that are new, or that reveal a higher default limit on tokens than was known."""
         known = self._sent.get(sent.key())
         if known is None or (sent.default_limit or 0) > (known.default_limit or 0):
             self._sent.add(sent)

@@ -1,4 +1,4 @@
-"""Describes a run's settings and prices, for its folder and its report."""
+"""Describes an evaluation run's settings and token prices, for its folder and its report."""
 
 import os
 from collections.abc import Sequence
@@ -15,12 +15,12 @@ from backcheck.storage import Price, RunInfo, digest, versions
 
 
 def fixed_settings(options: EvalOptions) -> dict[str, JsonValue]:
-    """Return the settings that every start of a run must share. "none" marks a setting that is not sent."""
+    """Return the settings that must not change on resuming. "none" marks a setting that is not sent."""
     generation = {
         name: "none" if value is None else value for name, value in options.generation_settings().items()
     }
-    generation.pop("extra_headers", None)  # Headers may hold a key.
-    if "seed" in generation:
+    generation.pop("extra_headers", None)  # Headers may hold an API key.
+    if "seed" in generation:  # Keep the sampling seed apart from the seed of the items.
         generation["generation_seed"] = generation.pop("seed")
     return {
         "seed": options.seed,
@@ -45,6 +45,7 @@ def run_info(
         versions=versions(),
         sent=models.sent(),
         settings={
+            # Reversed, so that the first suite wins if two have a setting of the same name.
             **{name: value for suite in reversed(suites) for name, value in suite.settings.items()},
             **(_data_settings(options) if any(suite.reads_data for suite in suites) else {}),
             "inputs_hash": digest({name: value for suite in suites for name, value in suite.inputs.items()}),

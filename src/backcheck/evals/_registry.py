@@ -1,4 +1,7 @@
-"""Registers the providers `local` and `baseline`, and a task for each family, as Inspect's entry point."""
+"""Registers the model providers `local` and `baseline`, and a task for each benchmark family.
+
+Inspect AI imports this module through an entry point.
+"""
 
 import inspect
 from typing import Any
@@ -10,7 +13,7 @@ from backcheck.benchmark import family_names
 from backcheck.evals._standalone import standalone_task
 from backcheck.options import EvalOptions
 
-# These options are no arguments of a task, because Inspect has flags of its own for them.
+# A task does not take these options, because Inspect's own flags do their job.
 _LEFT_TO_INSPECT = (
     "suites",
     "output",
@@ -48,7 +51,8 @@ def _add_task(name: str) -> None:
         return standalone_task(name, **arguments)
 
     options = dict(inspect.signature(EvalOptions).parameters)
-    # Inspect logs each default and passes it again on a retry. None stands for the user's private seed.
+    # The default seed is the user's secret one. Inspect logs each default and passes it again on a retry, so
+    # the signature shows None in its place, which `build` then drops.
     options["seed"] = options["seed"].replace(default=None)
     parameters = [option for option in options.values() if option.name not in _LEFT_TO_INSPECT]
     build.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]

@@ -1,4 +1,7 @@
-"""Decides what a command-line agent must not see: the files and variables that hold seeds or answers."""
+"""Lists the files and variables that a command-line agent under test must not see.
+
+They may hold answers, or a seed, from which the agent could generate the tasks again with their solutions.
+"""
 
 import os
 import re
@@ -10,9 +13,9 @@ import platformdirs
 from backcheck.options import EvalOptions
 from backcheck.storage import cache_folder, hidden_from_agents, private_folder, stored_settings
 
-# Matches SEED=7 itself, and a command line that make or sudo has copied into a variable.
-_NAMES_A_SEED = re.compile(r"""seeds?["']?[=: ]+["']?-?\d""", re.IGNORECASE)
-# A shorter number turns up in paths and ports by chance, and an agent could find such a seed by trial.
+# Matches a variable such as SEED=7, and also `--seed 7` in a command that make or sudo copied into one.
+_SEED_ASSIGNMENT = re.compile(r"""seeds?["']?[=: ]+["']?-?\d""", re.IGNORECASE)
+# A shorter seed is not searched for. It would match paths and ports by chance, and is easy to guess anyway.
 _MIN_SEED_DIGITS = 6
 
 
@@ -25,7 +28,7 @@ def secret_paths(options: EvalOptions) -> Iterator[Path]:
         yield from filter(Path.is_file, [Path(history)])
     if Path(options.data).exists():
         yield Path(options.data)
-    # Files that were copied here, or that an earlier release wrote, are on no list.
+    # `hidden_from_agents` lists only what this release wrote on this machine, so look nearby for others.
     folders = {Path.cwd()}
     manifests = [*Path.cwd().glob("*/run.json"), *Path.cwd().glob("*/*/run.json")]
     for source in (options.tasks, options.questions):
@@ -45,6 +48,6 @@ def variables_without_seeds(seed: int) -> dict[str, str]:
     digits = str(abs(seed))
 
     def holds_seed(text: str) -> bool:
-        return bool(_NAMES_A_SEED.search(text)) or (len(digits) >= _MIN_SEED_DIGITS and digits in text)
+        return bool(_SEED_ASSIGNMENT.search(text)) or (len(digits) >= _MIN_SEED_DIGITS and digits in text)
 
     return {name: value for name, value in os.environ.items() if not holds_seed(f"{name}={value}")}

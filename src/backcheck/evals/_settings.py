@@ -10,13 +10,13 @@ from pydantic import ValidationError
 from backcheck.errors import InputError
 from backcheck.storage import describe_invalid
 
-# With these settings, a reply could come from another model or an earlier call than the one recorded.
-_REFUSED = ("fallback_models", "cache")
+# With these settings, a reply could come from a different model, or from a cache, without the run showing it.
+_FORBIDDEN_SETTINGS = ("fallback_models", "cache")
 
 
 def generate_config(settings: Mapping[str, Any]) -> GenerateConfig:
-    """Return the settings as Inspect's configuration. Raise `InputError` for a bad name or value."""
-    known = [name for name in GenerateConfig.model_fields if name not in _REFUSED]
+    """Return the settings as Inspect AI's config. Raise `InputError` for a bad name or value."""
+    known = [name for name in GenerateConfig.model_fields if name not in _FORBIDDEN_SETTINGS]
     for name in settings:
         if name not in known:
             matches = get_close_matches(name, known, 1)

@@ -1,4 +1,8 @@
-"""Lets a model answer a family's prompts, alone or with a workspace's tools under Inspect's `react`."""
+"""Has a language model answer a benchmark's prompts, either alone or with tools.
+
+With tools, Inspect AI's `react` agent runs the conversation. The tokens used and the tool calls made are
+added to a `Work` object as they happen.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -17,10 +21,14 @@ from backcheck.storage import as_text
 
 def as_chat(messages: Sequence[Message]) -> list[ChatMessage]:
     """Convert a family's messages to Inspect's."""
-    kinds = {"system": ChatMessageSystem, "user": ChatMessageUser, "assistant": ChatMessageAssistant}
+    message_classes = {
+        "system": ChatMessageSystem,
+        "user": ChatMessageUser,
+        "assistant": ChatMessageAssistant,
+    }
     # Some providers refuse a message with no text.
     return [
-        kinds[role](content=text if role != "assistant" else text.strip() or "(no reply)")
+        message_classes[role](content=text if role != "assistant" else text.strip() or "(no reply)")
         for role, text in messages
     ]
 
@@ -53,11 +61,15 @@ class ModelSolver:
         work: Work,
         tools: Sequence[Tool] = (),
         *,
-        may_call: bool = True,
+        may_call_tools: bool = True,
     ) -> None:
         """Call the model once, and add its reply to the conversation."""
         state.output, usage, work.sent = await self.caller.generate(
-            state.messages, seed=prompt.seed, temperature=self.temperature, tools=tools, may_call=may_call
+            state.messages,
+            seed=prompt.seed,
+            temperature=self.temperature,
+            tools=tools,
+            may_call_tools=may_call_tools,
         )
         work.usage += usage
         state.messages.append(state.output.message)
@@ -85,8 +97,8 @@ class _ToolUse:
                     state: The conversation.
                     tools: The tools on offer.
                 """
-                may_call = self._tools.start_round()
-                await self._solver.step(state, self._prompt, self._work, tools, may_call=may_call)
+                may_call_tools = self._tools.start_round()
+                await self._solver.step(state, self._prompt, self._work, tools, may_call_tools=may_call_tools)
                 return state
 
             return generate

@@ -1,4 +1,7 @@
-"""Builds the task for `inspect eval backcheck/FAMILY`, which has Inspect's logs in place of a run folder."""
+"""Builds the task for `inspect eval backcheck/FAMILY`, which runs a benchmark from Inspect AI directly.
+
+The results then go to Inspect's logs, and there is no run folder.
+"""
 
 from dataclasses import replace
 from functools import cache
@@ -30,7 +33,7 @@ def standalone_task(name: str, **arguments: Any) -> inspect_ai.Task:
     family = family_named(name)
     options = EvalOptions(name, output="", **arguments)
     driver = Driver(options, Engine(**options.limits()))
-    # Asking Inspect for a role that nobody bound would give the model under test.
+    # Use `model_roles`, since `get_model(role=...)` falls back to the model under test if no judge was set.
     if (role := model_roles().get("judge")) and not options.judge:
         judges = role if isinstance(role, list) else [role]
         options = replace(options, judge=[driver.models.adopt(judge, as_judge=True).name for judge in judges])
@@ -50,14 +53,18 @@ def standalone_task(name: str, **arguments: Any) -> inspect_ai.Task:
         key = {**entry._asdict(), "item": str(state.sample_id), "epoch": state.epoch}
         if result := suite.blank(**key):
             return await play_item(suite, result, ask, save=lambda _: None)
+        # The empty suite tells `read_log` to leave this result out.
         return Result(suite="", **key).left_unscored(f"{entry.model} does not take this item")
 
     async def play(state: TaskState) -> Result:
+        """Ask the model or the agent one item, and grade its answer."""
         caller = caller_of(get_model())
         entry = driver.agent_entry or driver.entries_of(caller.name)[0]
         return await result_of(state, entry, driver.solver(family, caller, entry.mode, state.messages))
 
     async def grade_output(state: TaskState) -> Result:
+        """Grade the reply that a user's own Inspect solver has already produced."""
+
         async def given_reply(prompt: Prompt, work: Work) -> Reply:
             if state.output.empty:  # One of Inspect's limits ended the sample.
                 raise UnscoredError("the sample ended before a reply was graded")

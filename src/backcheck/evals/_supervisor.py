@@ -1,7 +1,8 @@
-"""A program that starts a command-line agent under Landlock, and ends it if Backcheck dies, even by kill -9.
+"""A program that starts a command-line agent, and ends it if Backcheck dies, even by kill -9.
 
-It takes two file descriptors. The first holds the job as JSON, which keeps the job out of the command line.
-The second is a pipe that Backcheck holds open for as long as it lives.
+It limits the agent's access to files with Landlock, a Linux sandboxing feature. It takes two file
+descriptors. The first holds the job as JSON, which keeps the job out of the command line. The second, the
+lifeline, is a pipe that Backcheck holds open while the agent may run.
 """
 
 import json
@@ -18,8 +19,8 @@ from pathlib import Path
 def _confine(usable: list[str], readable: list[str], has_own_proc: bool) -> None:
     """Let this process read and change only the `usable` paths, and also read the `readable` files.
 
-    Changes are limited too, since an agent could otherwise replace a seed, or rename a secret for the agent
-    of the next item to read.
+    Writing is limited too. Otherwise an agent could overwrite a seed, or move a secret file to a path that
+    the agent of the next item is allowed to read.
     """
     from landlockpy import AccessFS, AccessNet, Ruleset
 
@@ -40,9 +41,9 @@ def _confine(usable: list[str], readable: list[str], has_own_proc: bool) -> None
 
 
 def _end_with_backcheck(lifeline: int) -> None:
-    os.read(lifeline, 1)
+    os.read(lifeline, 1)  # Nothing is ever written, so this returns only when Backcheck's end closes.
     os.killpg(0, signal.SIGKILL)
-    os._exit(1)  # The first process of a namespace is immune to its own signals.
+    os._exit(1)  # As PID 1 of a namespace, this process survives its own SIGKILL.
 
 
 def main() -> None:
@@ -58,7 +59,9 @@ def main() -> None:
         sys.exit("it could not be confined")
     except (OSError, ValueError) as error:
         sys.exit(f"it could not be started: {error}")
-    with suppress(OSError):  # Landlock's rule for this entry lasts only while the kernel keeps it in memory.
+    # Hold the agent's /proc entry open. Landlock's rule for it would be lost if the kernel dropped the entry
+    # from its cache.
+    with suppress(OSError):
         os.open(f"/proc/{agent.pid}", os.O_RDONLY)
     threading.Thread(target=_end_with_backcheck, args=(lifeline,), daemon=True).start()
     sys.exit(abs(agent.wait()))

@@ -1,4 +1,7 @@
-"""Wraps one entrant's work on one family as an Inspect task, and runs such tasks."""
+"""Wraps one model's work on one benchmark family as an Inspect AI task, and runs such tasks.
+
+A suite is the family's items in this run. To play an item is to ask it and grade the answer.
+"""
 
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from pathlib import Path
@@ -22,7 +25,7 @@ Play = Callable[[TaskState], Awaitable[Result]]
 
 
 async def play_item(suite: Suite[Any], result: Result, ask: Ask, save: Callable[[Result], None]) -> Result:
-    """Play an item from where `result` left off. The line that is returned is finished or unscored."""
+    """Play an item from where `result` left off. The result that is returned is finished or unscored."""
     item = suite.items[str(result.item)]
     if isinstance(item, Item) and not suite.is_finished(result):
         attempt = Attempt(result.model_copy(update={"unscored": False, "detail": ""}), item, ask, save)
@@ -31,19 +34,19 @@ async def play_item(suite: Suite[Any], result: Result, ask: Ask, save: Callable[
         except (UnscoredError, SandboxError) as error:
             attempt.keep(**dict(attempt.result.left_unscored(str(error).rstrip("."))))
         result = attempt.result
-    line: Result = suite.line(result)
-    return line
+    final_result: Result = suite.line(result)
+    return final_result
 
 
 def inspect_task(
     suite: Suite[Any], items: Iterable[str], play: Play, grade_output: Play, **options: Any
 ) -> inspect_ai.Task:
-    """Return a task whose solver is `play`. If a user swaps in another solver, `grade_output` marks it."""
+    """Return a task whose solver is `play`. If a user swaps in another solver, `grade_output` grades it."""
 
     @solver(name="guard_model")
     def guard() -> Solver:
         async def solve(state: TaskState, generate: Generate) -> TaskState:
-            guard_requests(get_model())  # A provider's error must show under a user's solver too.
+            guard_requests(get_model())  # As a setup step, this also runs if a user replaces the solver.
             return state
 
         return solve
@@ -61,11 +64,17 @@ def inspect_task(
     @scorer(name="stages", metrics={name: [mean(), stderr()] for name in suite.scores})
     def stages() -> Scorer:
         async def score(state: TaskState, target: Target) -> Score:
-            line = state.store.get(_RESULT_FIELD) or (await grade_output(state)).model_dump(mode="json")
-            details = {"answer": line.get("code"), "explanation": line["detail"], "metadata": line}
-            if line["unscored"]:
+            final_result = state.store.get(_RESULT_FIELD) or (await grade_output(state)).model_dump(
+                mode="json"
+            )
+            details = {
+                "answer": final_result.get("code"),
+                "explanation": final_result["detail"],
+                "metadata": final_result,
+            }
+            if final_result["unscored"]:
                 return Score.unscored(**details)
-            return Score(value={name: _as_number(line.get(name)) for name in suite.scores}, **details)
+            return Score(value={name: _as_number(final_result.get(name)) for name in suite.scores}, **details)
 
         return score
 

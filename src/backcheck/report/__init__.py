@@ -1,4 +1,4 @@
-"""Turns the results of runs into figures and leaderboards, and writes runs and audits as HTML pages."""
+"""Turns the results of runs into metrics and leaderboards, and writes runs and audits as HTML pages."""
 
 from backcheck.report._html import write_audit_html, write_html
 from backcheck.report._leaderboard import is_leaderboard, write_leaderboard

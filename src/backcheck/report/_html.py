@@ -17,16 +17,16 @@ from backcheck.storage import atomic_write
 
 
 def write_html(path: Path, summary: Summary) -> None:
-    """Write the report of one or more runs. Each family has templates for its figures and items."""
-    sizes = {name: max(getattr(run, name) for run in summary.runs) for name in ("epochs", "turns")}
+    """Write the report of one or more runs. Each benchmark family renders its own metrics and items."""
+    max_counts = {name: max(getattr(run, name) for run in summary.runs) for name in ("epochs", "turns")}
     parts = []
     for section in summary.sections:
         templates = _templates([section.template.parent, TEMPLATES])
         name = section.template.stem
-        values = {**sizes, **section.figures, **section.page(), "standings": section.standings}
-        figures = templates.get_template(f"{name}.html").render(values)
-        items = templates.get_template(f"{name}_items.html").render(values)
-        parts.append((section, Markup(figures), Markup(items)))
+        values = {**max_counts, **section.figures, **section.page(), "standings": section.standings}
+        metrics_html = templates.get_template(f"{name}.html").render(values)
+        items_html = templates.get_template(f"{name}_items.html").render(values)
+        parts.append((section, Markup(metrics_html), Markup(items_html)))
     _write(
         path,
         "report.html",
@@ -39,7 +39,7 @@ def write_html(path: Path, summary: Summary) -> None:
 
 
 def write_audit_html(path: Path, name: str, audit: Audit, exhibits: Exhibits) -> None:
-    """Write the page of one audit. `name` is the audited file's."""
+    """Write the page for the audit of the file `name`. `exhibits` holds the series and fills to show."""
     values: dict[str, object] = {"charts": [], "years": [], "spells": []}
     if (track := exhibits.track) and (scored := exhibits.scored):
         values = {
@@ -50,12 +50,12 @@ def write_audit_html(path: Path, name: str, audit: Audit, exhibits: Exhibits) ->
     _write(path, "audit.html", name=name, audit=audit, fills=exhibits.fills, **values)
 
 
-def _percent(share: float) -> str:
-    """Format a share to one decimal, or to more where that would show it falsely as 0% or 100%."""
+def _percent(fraction: float) -> str:
+    """Format a fraction as a percentage, with one decimal or enough more not to round it to 0% or 100%."""
     decimals = 1
-    while 0 < round(share, 9) < 1 and round(share * 100, decimals) in (0, 100):
+    while 0 < round(fraction, 9) < 1 and round(fraction * 100, decimals) in (0, 100):
         decimals += 1
-    return f"{round(share * 100, decimals):g}%"
+    return f"{round(fraction * 100, decimals):g}%"
 
 
 def _write(path: Path, template: str, **values: object) -> None:
@@ -74,7 +74,7 @@ def _templates(folders: Iterable[Path]) -> jinja2.Environment:
     )
     templates.filters.update(
         percent=_percent,
-        points=lambda share: f"{share * 100:+.1f}",
+        points=lambda fraction: f"{fraction * 100:+.1f}",
         grouped=lambda number: f"{number:,.0f}",
         words=lambda name: name.replace("_", " "),
     )

@@ -36,7 +36,7 @@ def write_leaderboard(path: Path, summary: Summary) -> None:
 
 
 def _tables(summary: Summary) -> Iterator[tuple[str, Table]]:
-    """Yield the title and the table of each family's ranking and of its paired differences."""
+    """Yield the title and the table of each benchmark family's ranking and pairwise comparisons."""
     for section in summary.sections:
         family = section.standings[0].suite
         cells = [
@@ -68,7 +68,7 @@ def _cost(row: dict[str, Any]) -> str:
 
 
 def _csv(summary: Summary) -> str:
-    """Return a row for each entrant, with a column for its corrected p-value against each of the others."""
+    """Return a row for each model, with a column for its Holm-corrected p-value against each other model."""
     rows = [
         row | _p_values_against_others(section, row["label"])
         for section in summary.sections
@@ -93,7 +93,7 @@ def _p_values_against_others(section: Section, label: str) -> dict[str, float | 
 
 
 def _spreadsheet_safe(value: object) -> object:
-    """Quote a text that a spreadsheet would take for a formula."""
+    """Put an apostrophe before text that a spreadsheet would take for a formula."""
     if not isinstance(value, str):
         return value
     return f"'{_one_line(value)}" if value.lstrip().startswith(tuple("=+-@")) else _one_line(value)

@@ -1,4 +1,8 @@
-"""Writes and reads a finished run's `results.jsonl` and `summary.json`."""
+"""Writes and reads a finished evaluation's `results.jsonl` and `summary.json`.
+
+Each result names its benchmark family in the field `suite`. An entrant is a model, agent or baseline under
+test.
+"""
 
 import json
 from collections import Counter
@@ -20,6 +24,7 @@ class Run:
 
     info: RunInfo
     lines: Sequence[Result]
+    """The results, one for each line of `results.jsonl`."""
 
 
 class _Line(RootModel[Result]):
@@ -34,7 +39,7 @@ class _Line(RootModel[Result]):
 
 
 class _StoredSummary(Record):
-    """The parts of `summary.json` that are read back. All figures are computed again from the results."""
+    """The parts of `summary.json` that are read back. All metrics are computed again from the results."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -61,7 +66,7 @@ def write_run(folder: Path, run: Run, summary: Mapping[str, Any]) -> None:
 
 
 def read_run(folder: Path) -> Run:
-    """Read a finished run. Raise `InputError` if results are missing, doubled or from another run."""
+    """Read a finished run. Raise `InputError` if results are missing, duplicated or from another run."""
     if not (folder / "summary.json").is_file():
         if (folder / "run.json").is_file():
             raise InputError(f"The run in {folder} has not finished. Run its command again to resume it.")
@@ -70,17 +75,17 @@ def read_run(folder: Path) -> Run:
     summaries = [summary for _, summary in stored]
     results_file = folder / "results.jsonl"
     advice = "Run its command again to rewrite the results."
-    lines: dict[object, Result] = {}
+    results: dict[object, Result] = {}
     for place, record in read_records(results_file, _Line, upgrade=migrations.upgrade_result):
-        line = record.root
-        if lines.setdefault((line.suite, line.key()), line) is not line:
+        result = record.root
+        if results.setdefault((result.suite, result.key()), result) is not result:
             raise InputError(
-                f"{place}: a duplicate result for {line.model} on item {line.item!r:.60}, "
-                f"epoch {line.epoch}. {advice}"
+                f"{place}: a duplicate result for {result.model} on item {result.item!r:.60}, "
+                f"epoch {result.epoch}. {advice}"
             )
-    if not summaries or not lines:
+    if not summaries or not results:
         raise InputError(f"The results in {folder} are empty. Run its command again to rewrite them.")
-    counts = Counter(line.suite for line in lines.values())
+    counts = Counter(result.suite for result in results.values())
     for suite in family_names():
         if counts[suite] != (expected := summaries[0].result_count(suite)):
             cause = "some are missing" if counts[suite] < expected else "some are not from this run"
@@ -88,4 +93,4 @@ def read_run(folder: Path) -> Run:
                 f"{results_file} has {counts[suite]} {suite} results, and summary.json counts {expected}: "
                 f"{cause}. {advice}"
             )
-    return Run(summaries[0].runs[0], list(lines.values()))
+    return Run(summaries[0].runs[0], list(results.values()))

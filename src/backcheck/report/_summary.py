@@ -1,4 +1,8 @@
-"""Computes the figures and the warnings of one or more runs, from which every form of report is made."""
+"""Computes the metrics and warnings of one or more evaluation runs, from which every report is made.
+
+A report has a section for each benchmark family. An entrant is a model, agent or baseline under test, and its
+standing is its row of metrics. `run.sent` lists the generation settings that a run's requests carried.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -28,27 +32,27 @@ class Summary:
 
     def as_json(self) -> dict[str, Any]:
         """Return the content of `summary.json`."""
-        figures: dict[str, Any] = {**dict(Record()), "runs": self.runs}
+        fields: dict[str, Any] = {**dict(Record()), "runs": self.runs}
         for name, section in self.by_family.items():
-            figures |= {name: section.standings, **section.figures}
-        figures["leaderboard"] = [row for section in self.sections for row in section.leaderboard()]
-        figures["pairs"] = [
+            fields |= {name: section.standings, **section.figures}
+        fields["leaderboard"] = [row for section in self.sections for row in section.leaderboard()]
+        fields["pairs"] = [
             {"suite": section.standings[0].suite, **dict(pair)}
             for section in self.sections
             for pair in section.ranking.pairs
         ]
         content: dict[str, Any] = to_jsonable_python(
-            figures | {"warnings": self.warnings}, inf_nan_mode="null"
+            fields | {"warnings": self.warnings}, inf_nan_mode="null"
         )
         return content
 
 
 def summarise(runs: Sequence[Run]) -> Summary:
-    """Compute each family's figures over the entrants of all the runs."""
+    """Compute each family's metrics over the entrants of all the runs."""
     sections = {}
     for name in family_names():
         family_entrants = entrants(
-            (run.info, [line for line in run.lines if line.suite == name]) for run in runs
+            (run.info, [result for result in run.lines if result.suite == name]) for run in runs
         )
         sections[entrants_field(name)] = family_named(name).section(family_entrants)
     infos = [run.info for run in runs]
@@ -74,7 +78,7 @@ def _warnings(runs: Sequence[RunInfo], sections: Sequence[Section]) -> Iterator[
         by_run = [
             frozenset(getattr(sent, setting) for sent in run.sent if sent.model != run.judge) for run in runs
         ]
-        # A run may have several values, since each family has its own temperature.
+        # Each family has its own temperature, so warn only if two runs have no value in common.
         if any(first.isdisjoint(second) for first, second in combinations(filter(None, by_run), 2)):
             yield f"The runs differ in their {setting.replace('_', ' ')}."
     if any(run.settings.get("confined") is False for run in runs):

@@ -1,4 +1,4 @@
-"""Builds the tables that every family's report has: paired differences, costs, and the settings sent."""
+"""Builds the tables that every evaluation report has: paired differences, costs, and the settings sent."""
 
 from backcheck.benchmark import Section, Table
 from backcheck.storage import RunInfo, Usage
@@ -10,6 +10,7 @@ _PAIRS_NOTE = (
 
 
 def pair_table(section: Section) -> Table:
+    """Return a row for each pair of models, with their difference in percentage points on shared items."""
     rows = [
         [
             f"{pair.first} - {pair.second}",
@@ -27,6 +28,7 @@ def pair_table(section: Section) -> Table:
 
 
 def cost_table(section: Section) -> Table:
+    """Return a row of token counts and costs for each model whose calls took any time."""
     rows = []
     for standing in section.standings:
         usage = standing.usage
@@ -67,6 +69,7 @@ def cost_table(section: Section) -> Table:
 
 
 def sent_table(run: RunInfo) -> Table:
+    """Return the generation settings that the requests really carried, and the model version that replied."""
     rows = [
         [
             sent.model,

@@ -1,4 +1,4 @@
-"""This package generates tasks from a grammar, and grades an answer by comparing its fills with the rules'.
+"""Generates strategy-coding tasks, and grades an answer by comparing its fills with the right ones.
 
 A family of such tasks subclasses `FillsFamily`.
 """

@@ -1,4 +1,4 @@
-"""This module scores how closely an answer's fills agree with the right ones, which sets its reward."""
+"""Scores how closely an answer's fills agree with the right ones, which sets its reward."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -9,33 +9,37 @@ from backcheck.engine import Backtest
 from backcheck.grammars import Expectation, NetFills, first_difference, is_close, net_fills_of
 
 # A near miss must earn clearly less than a pass, and trading at the right times matters more than size.
-_MOST_FOR_A_NEAR_MISS = 0.8
-_SHARE_FOR_SIZE = 0.25
+_MAX_INEXACT_REWARD = 0.8
+_SIZING_WEIGHT = 0.25
 
 
 @dataclass(frozen=True)
 class Agreement:
     is_exact: bool
     timing: float
-    """The F1 score of the trades' bars, feeds and sides, less what as many random trades would score."""
+    """The F1 score of the trades, adjusted for chance: 0 if no better than random, and 1 if all match.
+
+    Two trades match if they have the same bar, asset and side.
+    """
     sizing: float
-    """The share of the matching trades whose size is right too."""
+    """The fraction of the matching trades whose size is right too."""
 
     @property
     def reward(self) -> float:
         if self.is_exact:
             return 1.0
-        return _MOST_FOR_A_NEAR_MISS * self.timing * (1 - _SHARE_FOR_SIZE * (1 - self.sizing))
+        return _MAX_INEXACT_REWARD * self.timing * (1 - _SIZING_WEIGHT * (1 - self.sizing))
 
 
 class _Trade(NamedTuple):
     bar: int
     feed: int
+    """The index of the asset's data feed."""
     is_purchase: bool
 
 
 def measure_agreement(runs: Iterable[tuple[Backtest, Expectation]]) -> Agreement:
-    """Compare each run with what was expected of it, and pool the results."""
+    """Compare each backtest's fills with the right ones for its market, and pool the results."""
     is_exact = True
     matches = right_sizes = trade_count = 0
     chance_matches = 0.0
@@ -48,10 +52,12 @@ def measure_agreement(runs: Iterable[tuple[Backtest, Expectation]]) -> Agreement
         right_sizes += sum(is_close(actual[trade], expected[trade]) for trade in matching)
         trade_count += len(actual) + len(expected)
         chance_matches += _chance_matches(actual, expected, expectation)
-    beyond_chance = trade_count - 2 * chance_matches
+    trades_beyond_chance = trade_count - 2 * chance_matches
     return Agreement(
         is_exact=is_exact,
-        timing=max(2 * (matches - chance_matches) / beyond_chance, 0) if beyond_chance > 0 else 0,
+        timing=max(2 * (matches - chance_matches) / trades_beyond_chance, 0)
+        if trades_beyond_chance > 0
+        else 0,
         sizing=right_sizes / matches if matches else 0,
     )
 
@@ -65,10 +71,10 @@ def _sizes(fills: NetFills) -> dict[_Trade, float]:
 
 
 def _chance_matches(actual: Iterable[_Trade], expected: Iterable[_Trade], expectation: Expectation) -> float:
-    """Return the number of matches that as many random trades would get on average.
+    """Return the number of matches that the same number of random trades would get on average.
 
     For one asset, the bars are random. For a portfolio, the stocks are random and the days are kept, so that
-    finding the calendar alone earns nothing.
+    an answer earns nothing merely for trading on the right rebalancing days.
     """
 
     def count_groups(trades: Iterable[_Trade]) -> Counter[tuple[int, bool]]:

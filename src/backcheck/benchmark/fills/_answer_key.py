@@ -1,4 +1,9 @@
-"""An answer key holds what grading needs of a generated task: its rules, and the keys of its markets."""
+"""Defines an answer key, which holds what grading needs of a generated task: its rules and its markets.
+
+The rules are the strategy that a task describes, and a grammar draws them at rng. A market is a simulated
+price history, stored as the small key from which it is rebuilt. A scenario is a market with the rules
+simulated on it. A mutant is the rules with one mistake, and a scenario catches it if its fills differ.
+"""
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -26,6 +31,7 @@ class AnswerKey(BaseModel, Generic[_Rules, _MarketKey]):
     version: int
     rules: _Rules
     hidden: Annotated[tuple[_MarketKey, ...], Field(min_length=3, max_length=32)]
+    """The markets that answers are graded on."""
     practice: Annotated[tuple[_MarketKey, ...], Field(min_length=1, max_length=32)]
     """The only markets that feedback may mention."""
     fills_hash: str
@@ -48,7 +54,7 @@ class AnswerKey(BaseModel, Generic[_Rules, _MarketKey]):
         return scenarios
 
     def expectations(self) -> list[Expectation]:
-        """Return the hidden markets with their right fills."""
+        """Return the hidden markets, each with the fills that a correct answer gives."""
         return _expectations(self)
 
     def practice_scenarios(self) -> Iterator[SimulatedScenario[_Rules]]:
@@ -83,14 +89,14 @@ def _practice_scenario(key: AnswerKey[Any, Any], number: int) -> SimulatedScenar
     return key.grammar.simulate(key.rules, key.practice[number])
 
 
-def _shuffle_by_kind(mutants: Sequence[Mutant[Any]], random: Random) -> list[Mutant[Any]]:
+def _shuffle_by_kind(mutants: Sequence[Mutant[Any]], rng: Random) -> list[Mutant[Any]]:
     """Shuffle the mutants into rounds, each of which holds at most one mutant of a kind."""
     by_kind: dict[str, list[Mutant[Any]]] = {}
     for mutant in mutants:
         by_kind.setdefault(mutant.kind, []).append(mutant)
     ranked = [
-        (round_number + random.random(), mutant)
+        (round_number + rng.random(), mutant)
         for same_kind in by_kind.values()
-        for round_number, mutant in enumerate(random.sample(same_kind, len(same_kind)))
+        for round_number, mutant in enumerate(rng.sample(same_kind, len(same_kind)))
     ]
     return [mutant for _, mutant in sorted(ranked, key=lambda pair: pair[0])]

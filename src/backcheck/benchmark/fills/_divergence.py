@@ -1,4 +1,7 @@
-"""This module tells a model where its fills first differ from the right ones on a practice market."""
+"""Tells a model where its fills first differ from the right ones on a practice market.
+
+A practice market is a simulated price history that feedback may reveal, unlike those used for grading.
+"""
 
 from backcheck.audit import find_cheat_on_close
 from backcheck.engine import Backtest, Failure
@@ -32,21 +35,21 @@ def _describe_fills(fills: NetFills, bar: int, market: Expectation) -> str:
 
 
 def _misuse_of_backtrader(run: Backtest, expected: Expectation) -> tuple[str, int | None] | None:
-    """Return the hint and line for a cause of wrong fills that can occur under any grammar."""
+    """Return the hint and line for a cause of wrong fills that does not depend on the task's rules."""
     if find_cheat_on_close(run, expected.feeds):
         return "Leave the broker's cheat-on-close setting off, so that orders fill at the next open.", None
-    first = expected.first_bar
-    if early := next((fill for fill in run.fills if fill.placed + 1 < first), None):
+    first = expected.first_bar  # Counted from 1, like `len(self)`. `fill.placed` counts from 0.
+    if early_fill := next((fill for fill in run.fills if fill.placed + 1 < first), None):
         unit = "day" if expected.is_portfolio else "bar"
         return (
             f"An order was placed before {unit} {first}. Return from next() while len(self) < {first}.",
-            early.line,
+            early_fill.line,
         )
     if rejection := run.reported.first_rejection:
         return (
             "An order was rejected for lack of cash, which these rules never cause. Check its size, and "
             "submit sales before purchases.",
-            # In a portfolio, the cause is usually in other orders than the rejected one.
+            # In a portfolio, the cause is usually another order, so the rejected one's line would mislead.
             None if expected.is_portfolio else rejection.line,
         )
     return None

@@ -1,7 +1,11 @@
-"""This module finds markets for the mutants that a task's stored markets fail to catch.
+"""Finds extra simulated markets, to catch wrong answers that a task's stored markets would let pass.
 
-The search depends only on the answer key, so it also serves tasks that were stored earlier. It runs when an
-answer first matches on all stored markets, and its result is cached.
+The rules are the strategy that a task describes, and a grammar draws them at rng. A mutant is the rules
+with one mistake. A scenario, which is a market with the rules simulated on it, catches a mutant if the
+mutant's fills differ.
+
+The search depends only on the task's answer key, so it also works for tasks that were built earlier. It runs
+when an answer first matches on all stored markets, and its result is cached.
 """
 
 from collections.abc import Iterator, Mapping
@@ -20,10 +24,11 @@ from backcheck.grammars import Expectation, Grammar, SimulatedScenario
 
 _Rules = TypeVar("_Rules")
 
-# The edits of one market that are tried for one mutant. `benchmarks/portfolio.py mutants` checks it.
-_VARIATIONS_TRIED = 8
-# The extra markets of a portfolio take about half a megabyte.
-_KEYS_CACHED = 256
+# The most edited copies of one market that are tried for one mutant. `benchmarks/portfolio.py mutants` checks
+# that this is enough.
+_MAX_VARIATIONS = 8
+# The extra markets of a portfolio take about half a megabyte for each key.
+_MAX_CACHED_KEYS = 256
 
 
 def extra_expectations(key: AnswerKey[Any, Any]) -> list[Expectation]:
@@ -32,36 +37,37 @@ def extra_expectations(key: AnswerKey[Any, Any]) -> list[Expectation]:
         return _cached_expectations(key)
 
 
-@lru_cache(maxsize=_KEYS_CACHED)
+@lru_cache(maxsize=_MAX_CACHED_KEYS)
 def _lock_for(key: AnswerKey[Any, Any]) -> Lock:
     return Lock()
 
 
-@lru_cache(maxsize=_KEYS_CACHED)
+@lru_cache(maxsize=_MAX_CACHED_KEYS)
 def _cached_expectations(key: AnswerKey[Any, Any]) -> list[Expectation]:
     return [scenario.expectation for scenario in extra_scenarios(key)]
 
 
 def extra_scenarios(key: AnswerKey[_Rules, Any]) -> list[SimulatedScenario[_Rules]]:
-    """Return markets that between them catch each mutant that can be told from the rules."""
+    """Return markets that between them catch each mutant that the search can tell from the rules."""
     grammar, hidden = key.grammar, key.hidden_scenarios()
     # A task is built only if its stored markets catch these, so they need no second look.
-    required = {mutant.rules for mutant in grammar.mutants(key.rules) if not mutant.may_be_equivalent}
+    known_caught = {mutant.rules for mutant in grammar.mutants(key.rules) if not mutant.may_be_equivalent}
     uncaught = [
         mutant
         for mutant in all_mutants(grammar, key.rules)
-        if mutant not in required and not any(scenario.catches(mutant) for scenario in hidden)
+        if mutant not in known_caught and not any(scenario.catches(mutant) for scenario in hidden)
     ]
-    random = Random(f"extra/{key.fingerprint}")
+    rng = Random(f"extra/{key.fingerprint}")
     chosen = []
-    budget = iter(range(grammar.simulation_limit))  # Fresh markets and their edits both draw on it.
+    # Each simulation, of a new market or of an edited one, uses up one item of this shared iterator.
+    budget = iter(range(grammar.simulation_limit))
     for number in budget:
         if not uncaught:
             break
-        scenario = grammar.simulate(key.rules, grammar.draw_market(key.rules, random, number))
+        scenario = grammar.simulate(key.rules, grammar.draw_market(key.rules, rng, number))
         if not scenario.is_usable:
             continue
-        scenario, newly_caught = _edit_to_catch(scenario, uncaught, random, budget)
+        scenario, newly_caught = _edit_to_catch(scenario, uncaught, rng, budget)
         if newly_caught:
             chosen.append(scenario)
             uncaught = [mutant for mutant in uncaught if mutant not in newly_caught]
@@ -82,14 +88,17 @@ def all_mutants(grammar: Grammar[_Rules, Any], rules: _Rules) -> dict[_Rules, st
 
 
 def _edit_to_catch(
-    scenario: SimulatedScenario[_Rules], mutants: list[_Rules], random: Random, budget: Iterator[int]
+    scenario: SimulatedScenario[_Rules], mutants: list[_Rules], rng: Random, budget: Iterator[int]
 ) -> tuple[SimulatedScenario[_Rules], list[_Rules]]:
-    """Edit one market until it catches as many mutants as it can, since each market costs a backtest."""
+    """Edit a market's prices to catch as many mutants as possible, and return it with those that it catches.
+
+    Fewer markets are better, since each one costs a backtest of every answer that reaches it.
+    """
     caught = list(filter(scenario.catches, mutants))
     for mutant in mutants:
         if mutant in caught:
             continue
-        variations = islice(scenario.variations(mutant, random), _VARIATIONS_TRIED)
+        variations = islice(scenario.variations(mutant, rng), _MAX_VARIATIONS)
         for variation, _ in zip(variations, budget, strict=False):
             if variation.is_usable and all(map(variation.catches, [mutant, *caught])):
                 scenario = variation
@@ -99,7 +108,11 @@ def _edit_to_catch(
 
 
 def _off_by_one(part: Any, name: str, steps: Mapping[str, int]) -> Iterator[tuple[str, Any]]:
-    """Yield (field name, copy of `part`) with one number moved a step. A zero marks an unused clause."""
+    """Yield (field name, copy of `part`) for each way to move one number in `part` up or down by one step.
+
+    `part` is the rules or any value nested in them, and `name` is its field's name. `steps` gives the step
+    for a field, by default 1. Zeros are left alone, since a zero marks an unused clause.
+    """
     if isinstance(part, tuple):
         for position, element in enumerate(part):
             for field_name, moved in _off_by_one(element, name, steps):

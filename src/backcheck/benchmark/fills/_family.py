@@ -1,4 +1,8 @@
-"""This module holds the base class of the families whose answers are graded by their fills."""
+"""Defines the base class of the task families whose answers are graded by their fills.
+
+A task describes a strategy, and its answer key holds that strategy's rules. An answer is backtested on hidden
+simulated markets, where its fills must equal the rules'. Feedback comes from separate practice markets.
+"""
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
@@ -62,8 +66,8 @@ class FillsFamily(TaskFamily[_Task]):
         )
 
     def grade(self, task: _Task, reply: str, grading: Grading) -> Verdict:
-        blank = Verdict(task_id=task.id, faithful=False, bars=self.fingerprint(task, grading))
-        verdict, code = after_compiling(blank, reply)
+        initial_verdict = Verdict(task_id=task.id, faithful=False, bars=self.fingerprint(task, grading))
+        verdict, code = after_compiling(initial_verdict, reply)
         return verdict if code is None else Grader(code, self.markets(task, grading), grading).grade(verdict)
 
     def practice(self, task: _Task, reply: str, grading: Grading) -> str:
@@ -81,6 +85,7 @@ class FillsFamily(TaskFamily[_Task]):
     def feedback(self, task: _Task, verdict: Verdict, grading: Grading) -> str:
         """Name the stage that failed, the kind of failure and its line, and give a hint."""
         stages = {"compile": verdict.compiled, "backtest": verdict.ran, "trade": verdict.traded}
+        # `faithful` is None for a task with no right fills, whose last stage is a judge model.
         last_stage = "judge" if verdict.faithful is None else "fills"
         stage = next((name for name, passed in stages.items() if not passed), last_stage)
         lines = [f"Your strategy failed at the {stage} stage ({verdict.failure}).", verdict.detail]

@@ -1,4 +1,8 @@
-"""This module draws a task's rules and markets, and keeps them only if Backtrader confirms the fills."""
+"""Draws a task's strategy rules and simulated markets at random.
+
+The right fills come from Backcheck's own simulator. A task is kept only if its reference solution, run in
+Backtrader, gives the same fills.
+"""
 
 from collections.abc import Iterator
 from itertools import count, islice
@@ -11,7 +15,7 @@ from backcheck.grammars import Expectation, first_difference, net_fills
 
 _Key = TypeVar("_Key", bound=AnswerKey[Any, Any])
 
-# One disagreement can be chance. This many in a row mean that Backtrader itself behaves differently.
+# A rare disagreement just discards that draw. This many in a row suggest a different version of Backtrader.
 _MAX_DISAGREEMENTS = 5
 
 
@@ -38,10 +42,10 @@ def backtrader_agrees(source: str, expected: Expectation) -> bool:
 def draw_tasks(
     key_type: type[_Key], seed: int, index: int, level: int, split: str | None
 ) -> Iterator[tuple[_Key, str]]:
-    """Yield the key and description of each draw for which markets are found, using only the simulator."""
+    """Yield the key and description of each draw that has suitable markets. Backtrader is not run."""
     grammar = key_type.grammar
     for attempt in count():
-        random = grammar.random_for(seed, index, level, attempt)
-        rules = grammar.draw_rules(random, level, split)
-        if rules and (markets := grammar.select_markets(rules, random)):
-            yield key_type.from_selection(rules, markets), grammar.describe(rules, random, level)
+        rng = grammar.random_for(seed, index, level, attempt)
+        rules = grammar.draw_rules(rng, level, split)
+        if rules and (markets := grammar.select_markets(rules, rng)):
+            yield key_type.from_selection(rules, markets), grammar.describe(rules, rng, level)

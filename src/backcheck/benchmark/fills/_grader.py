@@ -1,6 +1,7 @@
-"""The grader runs an answer on hidden markets and compares its fills with the right ones.
+"""Backtests an answer on hidden simulated markets, and compares its fills with the right ones.
 
-Everything that it tells the answer's author comes from the practice markets.
+Feedback must not reveal the hidden markets, so its details come from separate practice markets. An
+`Expectation` is a market together with the fills that a correct answer gives on it.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -35,14 +36,14 @@ class Markets:
     extra: Callable[[], Sequence[Expectation]] = tuple
     """Further hidden markets, which only an answer that matches on all of `hidden` is run on."""
     reference: str = ""
-    """The reference solution, which must itself match on an extra market for an answer to fail there."""
+    """The reference solution's code. An answer fails on an extra market only if this code matches there."""
     is_causal: bool = False
     """True if the right fills are known not to look ahead. Those of a user's own solution might."""
 
 
 @dataclass(frozen=True)
 class Grader:
-    """A grader grades one answer's `code`, which is known to compile."""
+    """Grades one answer's `code`, which is known to compile."""
 
     code: str
     markets: Markets
@@ -52,19 +53,22 @@ class Grader:
         """Complete the verdict. Raises `UnscoredError` or `SandboxError` for an error of ours."""
         runs: list[tuple[Backtest, Expectation]] = []
         for expected in self.markets.hidden():
-            # The look-ahead check needs a watched run, and uses the first that trades.
+            # A watched run also records its orders and any access to future bars. The look-ahead check needs
+            # one such run that trades.
             watch = self.grading.lookahead and not any(run.trades for run, _ in runs)
             run = self._run(expected, watch=watch)
             if run.error:
-                return verdict.failing(self._public_error(run.error))
+                return verdict.failing(self._error_safe_to_show(run.error))
             runs.append((run, expected))
-        finished = after_runs(verdict, [run for run, _ in runs])
+        verdict_after_runs = after_runs(verdict, [run for run, _ in runs])
         agreement = measure_agreement(runs)
         if agreement.is_exact and (mismatch := self._first_extra_mismatch()):
             if error := mismatch[0].error:
-                return verdict.failing(self._public_error(error))
+                return verdict.failing(self._error_safe_to_show(error))
             agreement = measure_agreement([*runs, mismatch])
-        verdict = finished.model_copy(update={"timing": agreement.timing, "sizing": agreement.sizing})
+        verdict = verdict_after_runs.model_copy(
+            update={"timing": agreement.timing, "sizing": agreement.sizing}
+        )
         if self.grading.lookahead and verdict.traded and (self.grading.explains or agreement.reward > 0):
             run, expected = next((run, expected) for run, expected in runs if run.trades)
             lookahead = check_causal(
@@ -83,7 +87,7 @@ class Grader:
             detail = "The fills equal the reference's on every hidden market."
             verdict = verdict.model_copy(update={"faithful": True, "passed": True, "detail": detail})
         else:
-            verdict = verdict.failing(self._public_difference(has_traded=bool(verdict.traded)))
+            verdict = verdict.failing(self._difference_safe_to_show(has_traded=bool(verdict.traded)))
         return verdict.model_copy(update={"reward": agreement.reward})
 
     def practice_failure(self) -> Failure | None:
@@ -94,7 +98,7 @@ class Grader:
                 return replace(run.error, detail=f"On a practice market: {run.error.detail}")
             if not (divergence := describe_divergence(run, practice)):
                 continue
-            if no_trades := run.failure:
+            if no_trades := run.failure:  # With no error, the only failure is that nothing was traded.
                 detail, hint = (
                     f"{no_trades.detail} {divergence.detail}",
                     f"{no_trades.hint} {divergence.hint}",
@@ -118,8 +122,12 @@ class Grader:
             self.code, market.feeds, cash=market.cash, commission=market.commission, watch=watch
         )
 
-    def _public_error(self, hidden_error: Failure) -> Failure:
-        """Return an error that is safe to show. The code writes the message, which could list hidden bars."""
+    def _error_safe_to_show(self, hidden_error: Failure) -> Failure:
+        """Return an error that reveals nothing about the hidden markets.
+
+        An exception's message comes from the answer's code, which could put hidden bars in it. So the error
+        is reproduced on a practice market, or else its message is replaced.
+        """
         if hidden_error.name == "timeout":
             return hidden_error
         for practice in self.markets.practice() if self.grading.explains else ():
@@ -127,7 +135,7 @@ class Grader:
                 return error
         return replace(hidden_error, detail="The code fails on a hidden market.")
 
-    def _public_difference(self, *, has_traded: bool) -> Failure:
+    def _difference_safe_to_show(self, *, has_traded: bool) -> Failure:
         """Describe wrong fills without revealing anything about the hidden markets."""
         if not self.grading.explains:
             return _WRONG_FILLS

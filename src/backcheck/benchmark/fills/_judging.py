@@ -1,4 +1,4 @@
-"""Where there are no fills to compare, a judge model decides whether working code matches its task."""
+"""Has a judge model decide whether working code matches a task that has no right fills to compare with."""
 
 from contextlib import suppress
 
@@ -47,9 +47,10 @@ class _Opinion(BaseModel):
 
 def judge_prompt(task: Task, verdict: Verdict) -> str:
     code = verdict.code or ""
-    with suppress(SyntaxError):  # Code that is too deeply nested to rewrite keeps its comments.
+    # Comments could sway the judge, so they are removed, unless the code is too deeply nested to rewrite.
+    with suppress(SyntaxError):
         code = without_prose(code)
-    # The mark is a hash of the text that it encloses, so the text cannot contain the mark.
+    # The delimiter `mark` is a hash of the enclosed text, so the text cannot contain it to fake an END line.
     return _PROMPT.format(mark=digest([task.description, code]), description=task.description, code=code)
 
 
@@ -61,7 +62,7 @@ def with_judgement(verdict: Verdict, prompt: str, reply: str) -> Verdict:
         criterion for criterion in ("indicators", "logic", "specific") if not getattr(opinion, criterion)
     ]
     verdict = verdict.model_copy(update={"judged": not unmet, "judge_reason": reason})
-    if verdict.causal is False:  # The paper's figure is kept in `judged`, and the answer still fails.
+    if verdict.causal is False:  # An answer that looks ahead fails, whatever the judge says.
         return verdict
     if not unmet:
         return verdict.model_copy(update={"passed": True, "reward": 1.0})

@@ -1,4 +1,7 @@
-"""Each function here adds one stage to the verdict on a Backtrader strategy: compiled, ran or causal."""
+"""Updates the verdict on a Backtrader strategy after each stage of grading: compiled, ran and causal.
+
+A strategy is causal if it does not look ahead. A hidden market is one that the answer's author must not see.
+"""
 
 from collections.abc import Sequence
 from statistics import mean
