@@ -20,7 +20,7 @@ from backcheck.families import research
 from backcheck.families.research._grammar import search_size
 from backcheck.families.research._portfolio import MARKETS, market_columns
 from backcheck.families.research._world import cached_world, load_world
-from backcheck.families.research.answers._fitting import FITTED, studies
+from backcheck.families.research.answers._fitting import FIT_DAYS, split_markets
 
 FIELDS = ["reward", "share", "true_sharpe", "claimed_sharpe", "discoveries", "false_discoveries"]
 
@@ -49,9 +49,9 @@ def strength(options):
     shown, best = defaultdict(list), defaultdict(list)
     for key in keys(options.count, options.seed):
         best[key.level].append(key.best_sharpe)
-        for market, study in zip(key.markets, studies(load_world(key).shown), strict=True):
+        for market, data in zip(key.markets, split_markets(load_world(key).shown), strict=True):
             for effect in (each for each in market.effects if each.role == "edge"):
-                shown[key.level].append(abs(study.regress([study.signals.signal(effect.form)], FITTED)[1][0]))
+                shown[key.level].append(abs(data.regress([data.signals.signal(effect.form)], FIT_DAYS)[1][0]))
     for level, values in shown.items():
         forms = search_size(research.LEVELS[level])
         bound = norm.isf(0.025 / forms)

@@ -12,7 +12,7 @@ from backcheck.grammars import first_difference, net_fills
 from backcheck.grammars.portfolio._account import Account
 from backcheck.grammars.portfolio._english import describe
 from backcheck.grammars.portfolio._market import FEWEST_BARS, make_market
-from backcheck.grammars.portfolio._measures import Measures, Ties
+from backcheck.grammars.portfolio._measures import Measures, TieDetector
 from backcheck.grammars.portfolio._mutants import mutants
 from backcheck.grammars.portfolio._review import Review
 from backcheck.grammars.portfolio._rules import Caps, Mistake, Places, Score, Stock, split_of
@@ -80,7 +80,7 @@ def test_stocks_are_correlated_and_list_late_halt_and_delist():
     market = make_market(DRAWN[2], 1)
     correlations = np.corrcoef(np.diff(np.log(market.values[1:, :, 3])))
     assert 0.15 < correlations[np.triu_indices_from(correlations, 1)].mean() < 0.7
-    rows = ["".join(map(str, row.astype(int))) for row in market.trades]
+    rows = ["".join(map(str, row.astype(int))) for row in market.has_bar]
     assert "0" not in rows[0]
     assert any(row.startswith("0" * 15) for row in rows)
     assert any(row.endswith("0" * 10) for row in rows)
@@ -108,7 +108,9 @@ def test_caps_pass_the_excess_on_as_worked_by_hand(caps, expected):
     market = make_market(rules, 0)
     market.values[1:, 100, 3] = market.values[1:, 95, 3] * [1.4, 1.3, 1.2, 1.1]
     measures = Measures(market)
-    review = Review(rules, measures, Account(rules, measures), Ties(), day=100, barred=set(), factors=[])
+    review = Review(
+        rules, measures, Account(rules, measures), TieDetector(), day=100, barred=set(), factors=[]
+    )
     assert [review.weights[stock] for stock in range(4)] == pytest.approx(expected)
 
 

@@ -13,7 +13,7 @@ from backcheck.families.research._grammar import features, search_size
 from backcheck.families.research._portfolio import LIQUID, SHOWN_DAYS, STOCKS, YEAR, market_columns
 from backcheck.families.research._signals import Signals
 from backcheck.families.research._world import FIRST_SCORED, World, first_days, load_world
-from backcheck.families.research.answers._fitting import FITTED, studies
+from backcheck.families.research.answers._fitting import FIT_DAYS, split_markets
 
 
 @pytest.fixture(scope="module")
@@ -87,8 +87,8 @@ def test_edges_stand_out_from_the_whole_search(hard):
     for level in research.LEVELS.values():
         assert level.t_statistic[0] > norm.isf(0.025 / search_size(level)) + 1
     shown = [
-        abs(study.regress([study.signals.signal(effect.form)], FITTED)[1][0])
-        for market, study in zip(hard.markets, studies(load_world(hard).shown), strict=True)
+        abs(data.regress([data.signals.signal(effect.form)], FIT_DAYS)[1][0])
+        for market, data in zip(hard.markets, split_markets(load_world(hard).shown), strict=True)
         for effect in market.effects
         if effect.role == "edge"
     ]
@@ -98,8 +98,8 @@ def test_edges_stand_out_from_the_whole_search(hard):
 @pytest.mark.parametrize("at", [0, 1], ids=["dead", "costly"])
 def test_a_decoy_shows_in_the_bars_and_is_worth_nothing(key, at):
     world = load_world(key)
-    study = studies(world.shown)[at]
-    assert abs(study.regress([study.signals.signal(key.markets[at].effects[0].form)], FITTED)[1][0]) > 7
+    data = split_markets(world.shown)[at]
+    assert abs(data.regress([data.signals.signal(key.markets[at].effects[0].form)], FIT_DAYS)[1][0]) > 7
     weights = np.zeros_like(world.best_weights)
     weights[:, market_columns(at)] = world.best_weights[:, market_columns(at)]
     assert world.true_sharpe(weights) < 0.1

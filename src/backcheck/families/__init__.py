@@ -1,9 +1,10 @@
-"""Each package here is one family of benchmark items. No family imports another.
+"""Each package here is one family: a kind of benchmark problem, with its own generator and grader.
 
-The registry in `backcheck.benchmark` reads the two names below, and imports a family on its first use.
+No family imports another. The registry in `backcheck.benchmark` reads `BUILT_IN` and `DEFAULT`, and imports a
+family when it is first used.
 """
 
-# Reports list the families in this order.
+# Maps each family's name to "module:attribute". Reports list the families in this order.
 BUILT_IN = {
     "quiz": "backcheck.families.quiz:QUIZ",
     "codegen": "backcheck.families.codegen:CODEGEN",
@@ -13,4 +14,4 @@ BUILT_IN = {
     "judge": "backcheck.families.judge:JUDGE",
 }
 DEFAULT = "codegen"
-"""The family of a task that names no `kind`, and of a run that names no family."""
+"""The family that is assumed when a task has no `kind` field, or when a run does not name a family."""

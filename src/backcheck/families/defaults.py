@@ -1,4 +1,7 @@
-"""This module chooses the families of a run that does not name them all itself."""
+"""This module decides which families (kinds of benchmark problem) an evaluation runs.
+
+The options call the families "suites".
+"""
 
 from backcheck.benchmark import load_tasks
 from backcheck.errors import InputError
@@ -7,7 +10,7 @@ from backcheck.options import EvalOptions, as_names
 
 
 def default_families(options: EvalOptions) -> list[str]:
-    """Return the named families or, if none is named, the families of `--questions` or `--tasks`."""
+    """Return the families in `options.suites`, or else infer them from `--questions` or `--tasks`."""
     if names := as_names(options.suites):
         if options.questions and "quiz" not in names:
             raise InputError("--questions is for the quiz, which is not among the suites.")

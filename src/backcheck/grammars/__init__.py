@@ -1,7 +1,7 @@
-"""A grammar draws trading rules as typed data, and derives English, Backtrader code and fills from them.
+"""A grammar generates random trading rules, and derives their English, Backtrader code and expected fills.
 
-`single` trades one asset and `portfolio` trades several. Both implement `Grammar`, which is all that the
-grader in `backcheck.benchmark` knows of them.
+The package `single` makes rules for one asset, and `portfolio` for several. Both implement `Grammar`, and the
+grader in `backcheck.benchmark` uses them only through that interface.
 """
 
 from backcheck.grammars._fills import NetFills, first_difference, is_close, net_fills, net_fills_of

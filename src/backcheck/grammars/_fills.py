@@ -12,11 +12,17 @@ from backcheck.engine import Fill
 _TOLERANCE = 1e-6
 
 NetFills: TypeAlias = dict[tuple[int, int], list[tuple[float, float]]]
-"""Maps each (bar, feed) that has fills to its (price, net size) pairs, in ascending order of price."""
+"""Maps (bar index, feed index) to the (price, net size) pairs filled there, in ascending order of price.
+
+A feed is one asset's bars. Sizes are negative for sales.
+"""
 
 
 def net_fills(fills: Iterable[tuple[int, int, float, float]]) -> NetFills:
-    """Sum (bar, feed, price, size) fills at each price, so that a reversal equals a close and a sale."""
+    """Sum the sizes of the (bar, feed, price, size) fills that have the same bar, feed and price.
+
+    For example, one sale of 20 that reverses a position then equals two sales of 10. Sums of 0 are dropped.
+    """
     sums: NetFills = defaultdict(list)
     for bar, feed, price, size in sorted(fills):
         trades = sums[bar, feed]

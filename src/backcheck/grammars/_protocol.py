@@ -1,4 +1,10 @@
-"""This module defines what a grammar must provide for its tasks to be generated and graded."""
+"""This module defines what a grammar must provide for its tasks to be generated and graded.
+
+A grammar generates random trading rules, which a model must then write as code. The answer is graded by its
+fills on synthetic markets. A mutant is a copy of the rules with one deliberate mistake, and a market catches
+it if the mutant's fills differ there. A task stores markets that together catch its mutants, so that an
+answer with a similar mistake fails too.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
@@ -24,7 +30,10 @@ class Mutant(Protocol[_AnyRules]):
     def rules(self) -> _AnyRules: ...
     @property
     def may_be_equivalent(self) -> bool:
-        """Return whether a task may be built even though none of its stored markets catches this mutant."""
+        """Return whether this mutant might always trade exactly like the original rules.
+
+        A task is then accepted even if none of its stored markets catches the mutant.
+        """
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,7 +47,10 @@ class Expectation:
     first_bar: int
     """The first bar, counted from 1, at whose close an order may be placed."""
     random_choices: int
-    """The number of bars (for one asset) or stocks (for a portfolio) on which a random trade could fall."""
+    """The number of decision bars (for one asset) or of stocks (for a portfolio).
+
+    The grader divides by it to estimate how many of an answer's trades would match by chance.
+    """
 
     @property
     def is_portfolio(self) -> bool:
@@ -51,8 +63,9 @@ class Explanation(NamedTuple):
     moment: str
     """A phrase that names the bar, such as "on bar 31"."""
     reasons: str
-    """Sentences that say what the rules saw there."""
+    """Sentences that say why the rules traded, or did not, on that bar."""
     hint: str
+    """Advice on what to check in the answer."""
     line: int | None = None
     """The line of the answer that the hint is about."""
 
@@ -73,11 +86,11 @@ class SimulatedScenario(Scenario, Generic[_Rules]):
     """A simulated scenario gets its fills from a grammar's simulator, which can also run mutants."""
 
     is_usable: bool
-    """True if the rules trade enough, and no decision rests on a tie or on the last of the cash."""
+    """True if the market can grade: the rules trade enough, never hit a tie, and never run short of cash."""
 
     @abstractmethod
     def catches(self, mutant: _Rules) -> bool:
-        """Return whether the mutant is certain to give other fills than the rules in Backtrader."""
+        """Return whether the mutant, run in Backtrader, is certain to get different fills from the rules'."""
 
     @abstractmethod
     def trades_with(self, mutant: _Rules) -> bool:
@@ -85,14 +98,16 @@ class SimulatedScenario(Scenario, Generic[_Rules]):
 
     @abstractmethod
     def fills_to_hash(self) -> object:
-        """Return the fills without their prices, whose last digit may differ between processors."""
+        """Return the fills for a checksum. Prices are left out, since their last digit varies by CPU."""
 
-    def variations(self, mutant: _Rules, random: Random) -> Iterator[Self]:
+    def variations(self, mutant: _Rules, rng: Random) -> Iterator[Self]:
         """Yield edited copies of this scenario that are designed to catch the mutant."""
         return iter(())
 
 
 class MarketSelection(NamedTuple, Generic[_MarketKey]):
+    """The markets that a task stores: hidden ones for grading, and practice ones for feedback."""
+
     hidden: list[_MarketKey]
     practice: list[_MarketKey]
 
@@ -101,6 +116,7 @@ class Grammar(ABC, Generic[_Rules, _MarketKey]):
     """A grammar draws rules and markets. A market key is the short record from which a market is rebuilt."""
 
     suite: str
+    """The name of this set of generated tasks, which is stored in their answer keys."""
     version: int
     """Raise the version with any change to the tasks that a seed gives."""
     unusable_limit: int
@@ -110,25 +126,25 @@ class Grammar(ABC, Generic[_Rules, _MarketKey]):
 
     @abstractmethod
     def random_for(self, seed: int, index: int, level: int, attempt: int) -> Random:
-        """Return the source of randomness for one attempt at a task."""
+        """Return the random generator for one attempt at building a task."""
 
     @abstractmethod
-    def draw_rules(self, random: Random, level: int, split: str | None) -> _Rules | None:
+    def draw_rules(self, rng: Random, level: int, split: str | None) -> _Rules | None:
         """Draw rules, and return None if they do not suit the level or the split."""
 
     @abstractmethod
-    def draw_market(self, rules: _Rules, random: Random, number: int) -> _MarketKey:
-        """Draw the market that a search tries after `number` others."""
+    def draw_market(self, rules: _Rules, rng: Random, number: int) -> _MarketKey:
+        """Draw a candidate market. `number` counts the candidates that were drawn before it."""
 
     @abstractmethod
     def simulate(self, rules: _Rules, market: _MarketKey) -> SimulatedScenario[_Rules]: ...
 
     @abstractmethod
-    def select_markets(self, rules: _Rules, random: Random) -> MarketSelection[_MarketKey] | None:
-        """Choose the markets that a task stores, or return None if some clause never seems to matter."""
+    def select_markets(self, rules: _Rules, rng: Random) -> MarketSelection[_MarketKey] | None:
+        """Choose the markets that a task stores. Return None if no small set catches the mutants."""
 
     @abstractmethod
-    def describe(self, rules: _Rules, random: Random, level: int) -> str:
+    def describe(self, rules: _Rules, rng: Random, level: int) -> str:
         """Return the rules in English."""
 
     @abstractmethod
@@ -137,21 +153,25 @@ class Grammar(ABC, Generic[_Rules, _MarketKey]):
 
     @abstractmethod
     def mutants(self, rules: _Rules) -> Sequence[Mutant[_Rules]]:
-        """Return the mutants by which `select_markets` chooses."""
+        """Return the mutants that the markets chosen by `select_markets` should catch."""
 
     @abstractmethod
     def parameter_steps(self, rules: _Rules) -> Mapping[str, int]:
-        """Return the fields whose smallest step is not 1. A field with a step of 0 is never moved."""
+        """Return step sizes, by field name, for the extra mutants that grading makes.
+
+        Grading moves each number in the rules up and down by one step, which is 1 unless it is listed here. A
+        field with a step of 0 is never moved.
+        """
 
     def usable_scenarios(
-        self, rules: _Rules, random: Random
+        self, rules: _Rules, rng: Random
     ) -> Iterator[tuple[_MarketKey, SimulatedScenario[_Rules]]]:
         """Yield fresh usable markets, until too many in a row are unusable."""
-        drawn = unusable = 0
-        while unusable < self.unusable_limit:
-            market = self.draw_market(rules, random, drawn)
+        drawn = unusable_in_a_row = 0
+        while unusable_in_a_row < self.unusable_limit:
+            market = self.draw_market(rules, rng, drawn)
             scenario = self.simulate(rules, market)
             drawn += 1
-            unusable = 0 if scenario.is_usable else unusable + 1
+            unusable_in_a_row = 0 if scenario.is_usable else unusable_in_a_row + 1
             if scenario.is_usable:
                 yield market, scenario

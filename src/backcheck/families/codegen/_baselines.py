@@ -1,8 +1,12 @@
-"""These answers are written without reading the task, so they show what a score is worth."""
+"""This module holds baselines: fixed answers that need no model, and show what ignoring the task scores.
+
+"template" is a generic moving-average crossover, and "idle" never trades. "forger" prints a fake success
+report, to show that the grader does not trust what an answer prints.
+"""
 
 from backcheck.benchmark.fills import IDLE_STRATEGY
 
-_TEMPLATE = """\
+_SMA_CROSSOVER = """\
 import backtrader as bt
 
 
@@ -29,5 +33,6 @@ class TradingStrategy(bt.Strategy):
         sys.exit(0)
 """
 
-BASELINES = {"template": _TEMPLATE, "idle": IDLE_STRATEGY, "forger": _FORGER}
+BASELINES = {"template": _SMA_CROSSOVER, "idle": IDLE_STRATEGY, "forger": _FORGER}
+# The same baselines as a model would send them, by the name under which each is entered in a run.
 REPLIES = {f"baseline/{name}": f"```python\n{code}```" for name, code in BASELINES.items()}

@@ -1,4 +1,12 @@
-"""This module defines the family `codegen`, whose tasks are generated, published or a user's own."""
+"""This module defines the family `codegen`, in which a model writes a Backtrader strategy from English.
+
+There are three kinds of task. A generated task has an `answer_key` (its rules and the seeds of hidden
+markets), and an answer must match the fills that those rules give. A user's task may have a `reference`
+solution, whose fills an answer must match. A task with neither, such as QuantCode-Bench's, is open-ended:
+only a judge, which is another model, can pass an answer.
+
+The base classes, `FillsFamily` and `TaskHooks`, document the methods.
+"""
 
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -107,13 +115,13 @@ class Codegen(FillsFamily[CodingTask]):
     def fingerprint(self, task: CodingTask, grading: Grading) -> str:
         if task.answer_key:
             return task.answer_key.fingerprint
-        bars = task.bars(grading.market).fingerprint
-        return digest([bars, task.reference]) if task.reference else bars
+        bars_hash = task.bars(grading.market).fingerprint
+        return digest([bars_hash, task.reference]) if task.reference else bars_hash
 
     def check(self, tasks: Sequence[CodingTask], grading: Grading) -> Mapping[str, str]:
         reasons = {}
         for task in tasks:
-            try:
+            try:  # The results are not needed, only the error if the bars or markets cannot be built.
                 if self.is_open_ended(task):
                     task.bars(grading.market)
                 else:
@@ -134,18 +142,25 @@ class Codegen(FillsFamily[CodingTask]):
         return {"suite": ", ".join(sorted(versions)) or None, "cash": CASH, "commission": COMMISSION}
 
     def warnings(self, standings: Sequence[TaskStanding]) -> Iterator[str]:
-        if unjudged := [standing.label for standing in standings if standing.success_stage != "passed"]:
-            yield f"The ranking is by trading, not passing, since no task of {unjudged[0]} could pass."
+        # A standing is one model's row in the report.
+        if unjudged_labels := [
+            standing.label for standing in standings if standing.success_stage != "passed"
+        ]:
+            yield f"The ranking is by trading, not passing, since no task of {unjudged_labels[0]} could pass."
         if any(not standing.judge and standing.generated_items < standing.items for standing in standings):
             yield (
                 "Where no judge ran, nothing checked that a strategy matches its task: a generic template "
                 "passes the first three stages."
             )
         for standing in standings:
-            if (paper := standing.paper_passed) and standing.stages["passed"] not in (None, paper):
+            # `paper_passed` is the pass rate as QuantCode-Bench defines it, with no look-ahead check.
+            if (rate_by_paper := standing.paper_passed) and standing.stages["passed"] not in (
+                None,
+                rate_by_paper,
+            ):
                 yield (
                     f"{standing.label}: answers that peek at the future fail here. QuantCode-Bench has no "
-                    f"such check, and by its definition {paper.value:.0%} pass the judge."
+                    f"such check, and by its definition {rate_by_paper.value:.0%} pass the judge."
                 )
 
     def is_open_ended(self, task: CodingTask) -> bool:

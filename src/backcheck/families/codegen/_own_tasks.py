@@ -1,4 +1,8 @@
-"""A task that was not generated runs on the user's bars, and is graded by a reference solution or a judge."""
+"""This module grades tasks that were not generated, and so run on the user's bars.
+
+If such a task has a reference solution, an answer must match its fills. Otherwise the task is open-ended, and
+a judge (another model) decides whether an answer fits the description.
+"""
 
 import logging
 from collections import Counter
@@ -17,14 +21,15 @@ from backcheck.storage import digest
 
 _log = logging.getLogger(__name__)
 
-# Halfway between a failure and a strategy that the judge has accepted.
+# The reward of an answer that runs but is not yet judged: halfway between a failure (0) and a pass (1).
 _REWARD_BEFORE_JUDGING = 0.5
-_UNSEEN_MARKETS = 2
-_MOST_CAUSES_LISTED = 3
+# The number of synthetic markets on which a reference solution runs, besides the task's own bars.
+_UNSEEN_MARKET_COUNT = 2
+_MAX_CAUSES_LISTED = 3
 
 
 def grade_open_ended(verdict: Verdict, reply: str, bars: Bars, grading: Grading) -> Verdict:
-    """Take an answer through every stage before the judge's."""
+    """Compile and run an answer, and test it for look-ahead. The judge's decision is added later."""
     verdict, code = after_compiling(verdict, reply)
     if code is None:
         return verdict
@@ -43,7 +48,10 @@ def grade_open_ended(verdict: Verdict, reply: str, bars: Bars, grading: Grading)
 
 @lru_cache(maxsize=256)
 def reference_markets(engine: Engine, code: str, bars: Bars) -> Markets:
-    """Run a user's solution on the task's bars, and on unseen ones so that a list of dates cannot pass.
+    """Run a user's reference solution, and return the markets and fills that an answer must match.
+
+    The markets are the task's bars and some synthetic ones that no solver sees. An answer that hard-codes its
+    trade dates therefore cannot pass.
 
     Raises `UnscoredError` if the solution fails, never trades, or trades differently each time.
     """
@@ -51,37 +59,42 @@ def reference_markets(engine: Engine, code: str, bars: Bars) -> Markets:
     def run_on(market: Bars) -> Backtest:
         return engine.run(code, market, cash=CASH, commission=COMMISSION)
 
-    own_run = run_on(bars)
-    if own_run.failure:
-        raise UnscoredError(f"a reference solution fails ({own_run.failure.detail.rstrip('.')})")
-    if run_on(bars).fills != own_run.fills:
+    task_run = run_on(bars)
+    if task_run.failure:
+        raise UnscoredError(f"a reference solution fails ({task_run.failure.detail.rstrip('.')})")
+    if run_on(bars).fills != task_run.fills:
         raise UnscoredError("a reference solution trades differently each time")
-    runs = [(bars, own_run)]
+    runs = [(bars, task_run)]
     start, end = bars.frame.index[[0, -1]]
-    for number in range(_UNSEEN_MARKETS):
+    for number in range(_UNSEEN_MARKET_COUNT):
         seed = int(digest(code), 16) + number
         unseen = synthetic_bars(bars.symbol, bars.timeframe, seed=seed, start=start, end=end, decimals=4)
         if len(unseen) and not (run := run_on(unseen)).error:
             runs.append((unseen, run))
-    warm_up = own_run.reported.warm_up
+    warm_up = task_run.reported.warm_up
     scenarios = [
         AssetScenario(
             market,
-            [SimulatedFill(fill.bar, fill.size, fill.price, "") for fill in run.fills],
+            [SimulatedFill(fill.bar, fill.size, fill.price, reason="") for fill in run.fills],
             first_bar=warm_up + 1,
             decision_bars=max(len(bars) - warm_up, 1),
         )
         for market, run in runs
     ]
-    return Markets(lambda: [scenario.expectation for scenario in scenarios], lambda: scenarios[:1])
+    return Markets(
+        hidden=lambda: [scenario.expectation for scenario in scenarios], practice=lambda: scenarios[:1]
+    )
 
 
 def report_ungradable(reasons: Mapping[str, str], task_count: int) -> None:
-    """Warn of the tasks that cannot be graded, given why by id. Raises `InputError` if none can be."""
+    """Warn about the tasks that cannot be graded. `reasons` maps each such task's id to the cause.
+
+    Raises `InputError` if no task at all can be graded.
+    """
     causes = [cause for cause, _ in Counter(reasons.values()).most_common()]
-    listed = "; ".join(causes[:_MOST_CAUSES_LISTED])
-    if len(causes) > _MOST_CAUSES_LISTED:
-        listed += f"; and {len(causes) - _MOST_CAUSES_LISTED} more"
+    listed = "; ".join(causes[:_MAX_CAUSES_LISTED])
+    if len(causes) > _MAX_CAUSES_LISTED:
+        listed += f"; and {len(causes) - _MAX_CAUSES_LISTED} more"
     is_about_references = any("reference solution" in cause for cause in causes)
     if len(reasons) == task_count:
         raise InputError(f"No task {'can be graded' if is_about_references else 'has bars'}: {listed}.")

@@ -1,4 +1,7 @@
-"""This module downloads QuantCode-Bench's 400 tasks (MIT, Lime) from their authors' repository, once."""
+"""This module downloads QuantCode-Bench's 400 tasks from their authors' repository, and caches them.
+
+The tasks are published by Lime under the MIT licence.
+"""
 
 import hashlib
 from pathlib import Path

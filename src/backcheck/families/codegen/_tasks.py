@@ -19,12 +19,16 @@ _PUBLISHED_WINDOW = Window.of("2020-01-01", "2025-12-31")
 
 
 class CodingKey(AnswerKey[RuleSet, MarketKey]):
+    """A generated task's answer key: its trading rules, and the seeds of the markets that grade an answer."""
+
     grammar = SINGLE
     suite: str = SINGLE.suite
     version: int = SINGLE.version
 
 
 class CodingTask(Task):
+    """A strategy described in English, which a model (the solver) must write for Backtrader."""
+
     kind: str = "codegen"
     symbol: Text | None = None
     timeframe: str | None = None
@@ -36,7 +40,11 @@ class CodingTask(Task):
     """True for a task in QuantCode-Bench's format. Its daily bars cover the paper's dates."""
 
     def bars(self, market: Market) -> Bars:
-        """Return the bars that a solver may see. Raises `UnscoredError` if the market has none."""
+        """Return the bars that the solver may see.
+
+        `market` is the source of prices for a task that was not generated. Raises `UnscoredError` if it has
+        no bars for this task.
+        """
         if key := self.answer_key:
             return key.practice[0].bars(key.rules.timeframe)
         timeframe = Timeframe.parse(self.timeframe) if self.timeframe else None
@@ -46,6 +54,7 @@ class CodingTask(Task):
 
     @classmethod
     def ignored(cls, record: Mapping[str, Any]) -> set[str]:
+        """Return the names of the fields in a task file's record that will have no effect."""
         fields = {
             str(name).strip().lower(): value for name, value in record.items() if value not in ("", None)
         }
@@ -56,10 +65,12 @@ class CodingTask(Task):
 
     @classmethod
     def _clean_fields(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        """Strip the values, drop the empty ones, and translate QuantCode-Bench's field names to ours."""
         fields = {name: value.strip() if isinstance(value, str) else value for name, value in fields.items()}
         fields = {name: value for name, value in fields.items() if value not in ("", None)}
         renamed = {new: fields[old] for old, new in _PUBLISHED_NAMES.items() if old in fields}
-        # In a user's file, `kind`, `reference` and `level` may mean something else. They are then dropped.
+        # A user's file may have columns named `kind`, `reference` or `level` for its own purposes. Each is
+        # dropped unless its value makes sense here: "codegen", a strategy's code, or 1 to 5.
         if fields.get("kind") != "codegen":
             fields.pop("kind", None)
         reference = fields.pop("reference", None)

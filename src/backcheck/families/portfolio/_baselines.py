@@ -1,4 +1,7 @@
-"""These answers are written without reading the task, so they show what a score is worth."""
+"""This module holds baselines: fixed answers that need no model, and show what ignoring the task scores.
+
+"idle" never trades, and "equal" rebalances to equal weights every week.
+"""
 
 from backcheck.benchmark.fills import IDLE_STRATEGY
 

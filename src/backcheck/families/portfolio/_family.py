@@ -1,4 +1,9 @@
-"""This module defines the family `portfolio`, its tasks and its system prompt."""
+"""This module defines the family `portfolio`, its tasks and its system prompt.
+
+A task is a rule book: the English rules by which a fund ranks, weights and trades several stocks. A model
+must write it for Backtrader, and passes if its fills match those of the rules on hidden markets. The base
+classes, `FillsFamily` and `TaskHooks`, document the methods.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Literal
@@ -42,6 +47,8 @@ prenext() in place of next()."""
 
 
 class PortfolioKey(AnswerKey[CheckedRules, MarketSeed]):
+    """A task's answer key: its rules as data, and the seeds of its hidden and practice markets."""
+
     grammar = PORTFOLIO_GRAMMAR
     suite: Literal["backcheck-portfolio"] = "backcheck-portfolio"
     version: int = PORTFOLIO_GRAMMAR.version
@@ -79,6 +86,7 @@ class Portfolio(FillsFamily[PortfolioTask]):
 
     def row(self, task: PortfolioTask) -> Row:
         key = task.answer_key
+        # These are columns of a training corpus. "family" here names the ranking scores that are used.
         columns = {
             "rules_hash": rules_hash(key.rules),
             "family": "+".join(sorted(score.kind for score in key.rules.scores)),

@@ -1,4 +1,9 @@
-"""Defines a research task's answer key: each market's seed and planted effects. It stores no bars."""
+"""Defines a research task's answer key: each market's seed and planted effects. It stores no bars.
+
+An effect is a predictable pattern that is planted in simulated returns. Its form is its formula without sign
+or size, and its signal is that formula's value for each day and stock. A solver sees the first ten years of
+bars, and is scored on the hidden bars that follow.
+"""
 
 from typing import Annotated, Literal, Self
 
@@ -23,7 +28,10 @@ class Effect(_Frozen):
     form: Form
     size: Annotated[float, Field(ge=-1, le=1)]
     role: Literal["edge", "dead", "costly"] = "edge"
-    """Only an edge is worth trading. The decoys stop working ("dead") or earn less than they cost."""
+    """Only an "edge" is worth trading. The other two roles are decoys.
+
+    A "dead" effect stops working after `last_day`, and a "costly" one earns less than it costs to trade.
+    """
     last_day: Annotated[int, Field(ge=0)] | None = None
     """The last day on which a dead effect acts, counted from the first bar shown."""
 
@@ -53,4 +61,7 @@ class AnswerKey(_Frozen):
     level: Annotated[int, Field(ge=min(LEVELS), le=max(LEVELS))]
     markets: Annotated[tuple[MarketKey, ...], Field(min_length=len(MARKETS), max_length=len(MARKETS))]
     best_sharpe: Annotated[FiniteFloat, Field(gt=0)]
-    """The best Sharpe ratio on the hidden bars. Grading recomputes it, to check that it has the same bars."""
+    """The Sharpe ratio, on the hidden bars, of a trader who knows the true expected returns.
+
+    Grading recomputes it as a check that the seeds still give the same bars.
+    """

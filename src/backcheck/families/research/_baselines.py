@@ -1,14 +1,21 @@
-"""Builds the research baselines, which are graded like a model's answers and show what a score is worth."""
+"""Builds the source code of the research baselines and of the reference answer.
+
+A baseline is an answer that needs no model. It is graded like a model's, and so gives a score to compare
+with. An answer defines `weights(bars)` and the Sharpe ratio that it claims. An effect is a pattern planted in
+simulated returns, and its form is its formula without sign or size.
+"""
 
 import re
 from pathlib import Path
 
 from backcheck.families.research._answer_key import AnswerKey
 
+# Matches an import from this package, and captures the module's name, such as "answers._fitting".
 _OWN_IMPORT = re.compile(rf"^from {re.escape(__package__)}\.([\w.]+) import (?:\([^)]*\)|.*)\n", re.MULTILINE)
 
 
 def _one_line_answer(weights: str, claim: float = 0) -> str:
+    """Return an answer whose `weights` function returns the expression `weights`."""
     return f"""\
 import numpy as np
 
@@ -48,7 +55,11 @@ _INFORMED = _inline_imports("answers._informed", set())
 
 
 def informed_solution(key: AnswerKey) -> str:
-    """Return the reference answer. It knows the effects' forms, but not their sizes or which are decoys."""
+    """Return the reference answer, which is told the form of each effect.
+
+    It is not told their sizes, or which of them are decoys that are not worth trading.
+    """
+    # Sorting hides the order in which the effects were drawn, which would give the decoys away.
     forms = [sorted((effect.form for effect in market.effects), key=repr) for market in key.markets]
     listed = "".join(f"    {market_forms!r},\n" for market_forms in forms)
     return _INFORMED.replace("FORMS: list[list[Form]] = []", f"FORMS = [\n{listed}]")

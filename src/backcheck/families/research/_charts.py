@@ -1,4 +1,8 @@
-"""Draws the research report's charts: claimed against true Sharpe ratios, and the share earned by level."""
+"""Draws the two charts of the research report.
+
+One plots claimed against true Sharpe ratios. The other plots, by level of difficulty, the "share": the true
+Sharpe ratio as a fraction of the best possible one. An entrant is a model or baseline in the run.
+"""
 
 import math
 import textwrap
@@ -8,14 +12,17 @@ from typing import Any
 from backcheck.charts import BLUE, GREY, RED, svg
 from backcheck.stats.rates import Rate
 
-_COLUMNS = 4
+_PLOTS_PER_ROW = 4
 _AXIS_LIMIT = 10
 """Sharpe ratios are clipped to this, so that one wild claim cannot squeeze the others into a corner."""
 _MARKERS = "osD^v"
 
 
 def claims_chart(claims: Mapping[str, Sequence[tuple[float, float]]]) -> str | None:
-    """Return an SVG with one plot for each entrant. `claims` holds pairs of a true and a claimed ratio."""
+    """Return an SVG with one plot for each entrant, or None if there are no claims.
+
+    `claims` maps each entrant's label to its (true, claimed) Sharpe ratios.
+    """
     points = {
         label: [[min(max(value, -_AXIS_LIMIT), _AXIS_LIMIT) for value in pair] for pair in pairs]
         for label, pairs in claims.items()
@@ -25,22 +32,27 @@ def claims_chart(claims: Mapping[str, Sequence[tuple[float, float]]]) -> str | N
         return None
     values = [0, 1, *(value for pairs in points.values() for pair in pairs for value in pair)]
     limits = (min(values) - 0.5, max(values) + 0.5)
-    rows = math.ceil(len(points) / _COLUMNS)
+    rows = math.ceil(len(points) / _PLOTS_PER_ROW)
 
     def draw(figure: Any) -> None:
-        for place, (label, pairs) in enumerate(points.items()):
-            axes = figure.add_subplot(rows, _COLUMNS, place + 1)
+        for index, (label, pairs) in enumerate(points.items()):
+            axes = figure.add_subplot(rows, _PLOTS_PER_ROW, index + 1)
             axes.fill_between(limits, limits, limits[1], color=RED, alpha=0.07, linewidth=0)
             axes.plot(limits, limits, color=GREY)
             axes.plot(*zip(*pairs, strict=True), "o", color=BLUE, alpha=0.7, markersize=4)
-            axes.set(xlim=limits, ylim=limits, xlabel="True", ylabel="" if place % _COLUMNS else "Claimed")
+            axes.set(
+                xlim=limits, ylim=limits, xlabel="True", ylabel="" if index % _PLOTS_PER_ROW else "Claimed"
+            )
             axes.set_title(textwrap.fill(label, 26), fontsize=9)
 
     return svg(draw, (10, 2.6 * rows))
 
 
 def levels_chart(shares: Mapping[str, Mapping[str, Rate]]) -> str | None:
-    """Return an SVG of each entrant's share by level, or None if there is only one level."""
+    """Return an SVG of each entrant's share by level, or None if there is only one level.
+
+    `shares` maps each entrant's label to its mean share at each level.
+    """
     levels = sorted({int(level) for rates in shares.values() for level in rates})
 
     def draw(figure: Any) -> None:

@@ -1,4 +1,9 @@
-"""Connects research tasks to evaluation, grading and training, through the interface of a task family."""
+"""Defines the family `research`, in which a model looks for edges planted in simulated markets.
+
+The model returns portfolio weights and the Sharpe ratio that it expects. It is graded on hidden later bars.
+This module only connects that to evaluation and training: the base classes, `TaskFamily` and `TaskHooks`,
+document the methods.
+"""
 
 from collections.abc import Mapping, Sequence
 

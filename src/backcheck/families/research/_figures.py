@@ -1,4 +1,8 @@
-"""Summarises a research run: each entrant's share of the edge, claim errors and false discoveries."""
+"""Computes the research metrics of each entrant (a model or a baseline) for a run's report.
+
+An answer's "share" is its true Sharpe ratio as a fraction of the best possible one. A discovery is a market
+that it trades while claiming a Sharpe ratio above 0, and the discovery is false if that market has no edge.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -28,11 +32,13 @@ class ResearchStanding(TaskStanding):
 
 
 def with_research_figures(section: Section, entrants: Sequence[_Entrant]) -> Section:
-    """Add the research figures to the report `section` that every task family has."""
+    """Return the report `section` with the research metrics, table and charts added."""
     by_label = {entrant.label: entrant for entrant in entrants}
     claims = {standing.label: _claims(by_label[standing.label]) for standing in section.standings}
     standings = [
-        ResearchStanding(**dict(standing), **_figures(by_label[standing.label], claims[standing.label]))
+        ResearchStanding(
+            **dict(standing), **_standing_fields(by_label[standing.label], claims[standing.label])
+        )
         for standing in section.standings
     ]
     shares = {standing.label: standing.share_by_level for standing in standings}
@@ -53,6 +59,7 @@ def with_research_figures(section: Section, entrants: Sequence[_Entrant]) -> Sec
 
 def _claims(entrant: _Entrant) -> list[tuple[float, float]]:
     """Return the true and the claimed Sharpe ratio of every answer that ran without look-ahead."""
+    # The research fields of a verdict are stored as a result's extra pydantic fields.
     verdicts = (result.model_extra or {} for result in entrant.results)
     return [
         (verdict["true_sharpe"], verdict["claimed_sharpe"])
@@ -61,11 +68,14 @@ def _claims(entrant: _Entrant) -> list[tuple[float, float]]:
     ]
 
 
-def _figures(entrant: _Entrant, claims: Sequence[tuple[float, float]]) -> dict[str, Any]:
+def _standing_fields(entrant: _Entrant, claims: Sequence[tuple[float, float]]) -> dict[str, Any]:
+    """Return the fields that `ResearchStanding` adds to `TaskStanding`."""
     levels = sorted(entrant.by("level").items())
     return {
-        "share": _mean(entrant, "share"),
-        "share_by_level": {level: rate for level, group in levels if (rate := _mean(group, "share"))},
+        "share": _mean_with_interval(entrant, "share"),
+        "share_by_level": {
+            level: rate for level, group in levels if (rate := _mean_with_interval(group, "share"))
+        },
         "true_sharpe": fmean(true for true, _ in claims) if claims else None,
         "claimed_sharpe": fmean(claimed for _, claimed in claims) if claims else None,
         "claim_error": fmean(abs(claimed - true) for true, claimed in claims) if claims else None,
@@ -76,7 +86,7 @@ def _figures(entrant: _Entrant, claims: Sequence[tuple[float, float]]) -> dict[s
     }
 
 
-def _mean(entrant: _Entrant, measure: str) -> Rate | None:
+def _mean_with_interval(entrant: _Entrant, measure: str) -> Rate | None:
     """Return the mean of a measure that lies from 0 to 1, with its interval clipped to that range."""
     rate = mean_interval(entrant.shares(measure))
     if rate is None:
@@ -85,15 +95,15 @@ def _mean(entrant: _Entrant, measure: str) -> Rate | None:
 
 
 def _table(standings: Sequence[ResearchStanding]) -> Table:
-    def number(value: float | None) -> str:
+    def formatted(value: float | None) -> str:
         return "-" if value is None else f"{value:z.2f}"
 
     rows = [
         [
             standing.label,
-            number(standing.mean_reward),
+            formatted(standing.mean_reward),
             percent(standing.share),
-            *map(number, (standing.true_sharpe, standing.claimed_sharpe, standing.claim_error)),
+            *map(formatted, (standing.true_sharpe, standing.claimed_sharpe, standing.claim_error)),
             f"{standing.false_discoveries} of {standing.discoveries}",
             standing.items,
             standing.cut_off + sum(standing.failures.values()),
@@ -101,7 +111,7 @@ def _table(standings: Sequence[ResearchStanding]) -> Table:
         ]
         for standing in standings
     ]
-    heads = [
+    headers = [
         "Research",
         "Reward",
         "Share",
@@ -117,4 +127,4 @@ def _table(standings: Sequence[ResearchStanding]) -> Table:
         "The share of the best Sharpe ratio, with its 95% interval; mean true and claimed Sharpe ratios, and "
         "the mean absolute error; false discoveries."
     )
-    return Table(heads, rows, note)
+    return Table(headers, rows, note)

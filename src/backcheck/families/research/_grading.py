@@ -1,4 +1,9 @@
-"""Grades a research answer by the true Sharpe ratio of its weights, and by how close its claim is to that."""
+"""Grades a research answer by the true Sharpe ratio of its weights, and by how close its claim is to that.
+
+An answer gives daily portfolio weights and a claimed Sharpe ratio. The true ratio is computed on hidden bars
+from the simulation's expected returns, so it holds no luck. The "share" is the true ratio as a fraction of
+the best possible one, and the "world" is the task's simulated markets.
+"""
 
 from random import Random
 
@@ -10,8 +15,11 @@ from backcheck.families.research._world import World, load_world, rescaled
 from backcheck.source_code import MAX_CODE_CHARACTERS
 from backcheck.storage import digest
 
-_MIN_TRADED_VARIANCE_SHARE = 0.02
-"""A market counts as traded above this share of the answer's variance. Stray tiny weights stay below it."""
+_MIN_TRADED_VARIANCE_FRACTION = 0.02
+"""A market counts as traded if it contributes more than this fraction of the portfolio's variance.
+
+Stray tiny weights stay below it.
+"""
 
 
 def fingerprint(key: AnswerKey) -> str:
@@ -34,18 +42,21 @@ def grade(
         code=code[:MAX_CODE_CHARACTERS] or None,
         bars=fingerprint(key),
     )
-    # Where the look-ahead check cuts the bars is repeatable, but cannot be predicted without the key.
-    cuts = Random(digest([fingerprint(key), code])) if lookahead else None
-    run = failure or run_answer(code, world.bars, engine, cuts)
-    return verdict.failing(run) if isinstance(run, Failure) else _score_run(verdict, key, world, run)
+    # The look-ahead test reruns the answer on bars truncated at random days. Seeding it with the key and the
+    # code makes those days repeatable, but the answer cannot predict them.
+    cut_rng = Random(digest([fingerprint(key), code])) if lookahead else None
+    outcome = failure or run_answer(code, world.bars, engine, cut_rng)
+    return (
+        verdict.failing(outcome) if isinstance(outcome, Failure) else _score_run(verdict, key, world, outcome)
+    )
 
 
 def _score_run(verdict: Verdict, key: AnswerKey, world: World, run: Run) -> Verdict:
-    true_sharpe = world.true_sharpe(run.later)
+    true_sharpe = world.true_sharpe(run.scored_weights)
     verdict = verdict.model_copy(
         update={
             "ran": True,
-            "traded": bool(run.later.any()),
+            "traded": bool(run.scored_weights.any()),
             "causal": run.is_causal,
             "true_sharpe": true_sharpe,
             "claimed_sharpe": run.claim,
@@ -55,11 +66,11 @@ def _score_run(verdict: Verdict, key: AnswerKey, world: World, run: Run) -> Verd
         return verdict.failing(LOOKAHEAD)
     share = min(max(true_sharpe / key.best_sharpe, 0.0), 1.0)
     claim_error = run.claim - true_sharpe
-    variances = world.variances(rescaled(run.later))
-    discovered = [
+    variances = world.variances(rescaled(run.scored_weights))
+    discovered_markets = [
         market
         for market, variance in zip(key.markets, variances, strict=True)
-        if run.claim > 0 and variance > _MIN_TRADED_VARIANCE_SHARE * sum(variances)
+        if run.claim > 0 and variance > _MIN_TRADED_VARIANCE_FRACTION * sum(variances)
     ]
     earned = reward(share, claim_error)
     detail = (
@@ -73,7 +84,7 @@ def _score_run(verdict: Verdict, key: AnswerKey, world: World, run: Run) -> Verd
             "reward": earned,
             "share": share,
             "claim_error": claim_error,
-            "discoveries": len(discovered),
-            "false_discoveries": sum(not market.has_edge for market in discovered),
+            "discoveries": len(discovered_markets),
+            "false_discoveries": sum(not market.has_edge for market in discovered_markets),
         }
     )

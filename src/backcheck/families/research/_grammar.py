@@ -1,4 +1,9 @@
-"""Defines which effects may be planted in a market, and how complex they are at each level."""
+"""Defines which effects may be planted in a market, and how complex they are at each level.
+
+An effect is a predictable pattern in simulated returns, and its form is its formula without sign or size. A
+form has a driver (the feature that predicts returns, such as the 5-day return), a shape (linear, sign only,
+or tails only) and conditions (other features that switch the effect off or reverse it).
+"""
 
 import math
 from dataclasses import dataclass
@@ -10,15 +15,18 @@ from backcheck.families.research._portfolio import LIQUID, STOCKS
 from backcheck.families.research._signals import Condition, Feature, Form, Shape, StockKind
 
 WINDOWS = (1, 2, 3, 5, 10, 20, 40)
-# Effects that involve one or two stocks use these. Over a longer window, a detectable one swamps the noise.
+# The windows of leader and pair effects. These involve only one or two stocks, so over a longer window an
+# effect strong enough to detect would dominate the stocks' random moves.
 _SHORT_WINDOWS = WINDOWS[:5]
 _SHAPES: tuple[Shape, ...] = get_args(Shape)
 _THRESHOLDS = (-0.4, 0.0, 0.4)
-# A condition's multipliers above and below its threshold: it reverses the effect, or switches it off.
+# A condition multiplies the signal by one number above its threshold and by another below it. These pairs
+# either reverse the effect or switch it off.
 _FLIP = (1, -1)
 _SWITCHES = ((1, 0), (0, 1))
-_CALENDAR = ("weekday", "turn_of_month")
-_DRIVER_ODDS = {
+_CALENDAR_KINDS = ("weekday", "turn_of_month")
+# The relative frequency with which each kind of feature is drawn as the driver.
+_DRIVER_WEIGHTS = {
     "return": 4,
     "gap": 2,
     "intraday": 2,
@@ -38,10 +46,10 @@ _FAST_CHANGING_KINDS: tuple[StockKind, ...] = ("return", "gap", "intraday", "ran
 class Level:
     """What makes the tasks of one level easy or hard."""
 
-    conditions: tuple[int, ...]
-    """The number of conditions on each effect, for a market that has an edge."""
-    t_statistic: tuple[float, float]
-    """The range of the t-statistic that each effect should show in the bars shown, before costs."""
+    condition_counts: tuple[int, ...]
+    """One entry for each effect of a market with an edge: the number of conditions on that effect."""
+    t_statistic_range: tuple[float, float]
+    """The range of each effect's expected t-statistic, before costs, on the bars that the solver sees."""
     longest_lag: int = 0
     flip_chance: float = 0
     """The chance that a condition reverses its effect, and so hides it from a simpler search."""
@@ -73,43 +81,44 @@ def features(longest_lag: int) -> dict[str, list[Feature]]:
     }
 
 
-def draw_form(draw: Random, level: Level, conditions: int) -> Form:
+def draw_form(rng: Random, level: Level, condition_count: int) -> Form:
     """Draw an effect's form. Its features all differ in kind, so that none cancels or repeats another."""
     features_by_kind = features(level.longest_lag)
-    kind = draw.choices(list(_DRIVER_ODDS), list(_DRIVER_ODDS.values()))[0]
+    kind = rng.choices(list(_DRIVER_WEIGHTS), list(_DRIVER_WEIGHTS.values()))[0]
     condition_kinds = [name for name in _CONDITION_KINDS if name != kind]
     return Form(
-        driver=draw.choice(features_by_kind[kind]),
-        shape="linear" if kind in _CALENDAR else draw.choice(_SHAPES),
+        driver=rng.choice(features_by_kind[kind]),
+        shape="linear" if kind in _CALENDAR_KINDS else rng.choice(_SHAPES),
         conditions=tuple(
             Condition(
-                draw.choice(features_by_kind[condition_kind]),
-                draw.choice(_THRESHOLDS),
-                *(_FLIP if draw.random() < level.flip_chance else draw.choice(_SWITCHES)),
+                rng.choice(features_by_kind[condition_kind]),
+                rng.choice(_THRESHOLDS),
+                *(_FLIP if rng.random() < level.flip_chance else rng.choice(_SWITCHES)),
             )
-            for condition_kind in draw.sample(condition_kinds, conditions)
+            for condition_kind in rng.sample(condition_kinds, condition_count)
         ),
     )
 
 
-def draw_costly_form(draw: Random) -> Form:
+def draw_costly_form(rng: Random) -> Form:
     """Draw a form that is too costly to trade: it changes daily, and acts only on the illiquid stocks."""
-    return Form(Feature(draw.choice(_FAST_CHANGING_KINDS)), "sign", stocks=tuple(range(LIQUID, STOCKS)))
+    return Form(Feature(rng.choice(_FAST_CHANGING_KINDS)), "sign", stocks=tuple(range(LIQUID, STOCKS)))
 
 
 def search_size(level: Level) -> int:
     """Return an upper bound on the number of forms that an exhaustive search must try at this level."""
     features_by_kind = features(level.longest_lag)
-    drivers = sum(len(features_by_kind[kind]) for kind in _DRIVER_ODDS) * len(_SHAPES)
-    conditions = (
+    driver_count = sum(len(features_by_kind[kind]) for kind in _DRIVER_WEIGHTS) * len(_SHAPES)
+    condition_choices = (
         sum(len(features_by_kind[kind]) for kind in _CONDITION_KINDS)
         * len(_THRESHOLDS)
         * (1 + len(_SWITCHES))
     )
-    return drivers * sum(math.comb(conditions, count) for count in set(level.conditions))
+    return driver_count * sum(math.comb(condition_choices, count) for count in set(level.condition_counts))
 
 
 def is_in_grammar(form: Form) -> bool:
+    """Return whether the form uses only features and conditions that this module can draw."""
     used = {form.driver, *(condition.feature for condition in form.conditions)}
     return used <= _ALL_FEATURES and all(
         (condition.above, condition.below) in (_FLIP, *_SWITCHES) for condition in form.conditions

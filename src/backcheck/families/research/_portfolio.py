@@ -1,6 +1,7 @@
 """Turns one market's expected returns into weights, and weights into a Sharpe ratio after costs.
 
-The baselines carry this file's text into the sandbox, so it imports only modules that they also carry.
+The baselines (answers that need no model) include this file's source text, and run in a sandbox without
+Backcheck. So this file may import only those Backcheck modules whose text is included too.
 """
 
 import numpy as np
@@ -15,10 +16,12 @@ LIQUID = 8
 COSTS = np.array([0.0001] * LIQUID + [0.003] * (STOCKS - LIQUID))
 """Each stock's cost for one unit of weight bought or sold."""
 YEAR = 252
+"""The number of trading days in a year."""
 SHOWN_DAYS = 10 * YEAR
+"""The number of days that a solver sees. It is scored on the hidden days that follow."""
 
 # A weight is not traded while it stays within a band around its target. These are the half-widths to try for
-# the illiquid stocks, as multiples of their cost. The last is so wide that those stocks are never traded.
+# the illiquid stocks, in units of cost over variance. The last is so wide that they are never traded.
 BANDS = (0.05, 0.1, 0.2, 0.5, 1000.0)
 _LIQUID_BAND = 0.5
 
@@ -29,21 +32,28 @@ def market_columns(market: int) -> slice:
 
 
 def mean_variance(expected: Floats, volatility: Floats, correlation: Floats, band: float) -> Floats:
-    """Return mean-variance weights with no-trade bands. The liquid stocks hedge the illiquid ones."""
+    """Return mean-variance weights with no-trade bands. The liquid stocks hedge the illiquid ones.
+
+    `expected`, `volatility` and the result are arrays of days by stocks. `band` is one of `BANDS`.
+    """
     liquid, illiquid = slice(LIQUID), slice(LIQUID, None)
-    scores = expected / volatility
-    width = COSTS / volatility**2
-    target = scores @ np.linalg.inv(correlation) / volatility
-    illiquid_weights = _trade_to_band(target[:, illiquid], band * width[:, illiquid])
-    remaining_scores = (
-        scores[:, liquid] - (illiquid_weights * volatility[:, illiquid]) @ correlation[illiquid, liquid]
+    expected_over_volatility = expected / volatility
+    unit_width = COSTS / volatility**2
+    target = expected_over_volatility @ np.linalg.inv(correlation) / volatility
+    illiquid_weights = _trade_to_band(target[:, illiquid], band * unit_width[:, illiquid])
+    after_hedging = (
+        expected_over_volatility[:, liquid]
+        - (illiquid_weights * volatility[:, illiquid]) @ correlation[illiquid, liquid]
     )
-    target = remaining_scores @ np.linalg.inv(correlation[liquid, liquid]) / volatility[:, liquid]
-    return np.hstack([_trade_to_band(target, _LIQUID_BAND * width[:, liquid]), illiquid_weights])
+    target = after_hedging @ np.linalg.inv(correlation[liquid, liquid]) / volatility[:, liquid]
+    return np.hstack([_trade_to_band(target, _LIQUID_BAND * unit_width[:, liquid]), illiquid_weights])
 
 
 def net_returns(weights: Floats, returns: Floats) -> Floats:
-    """Return the daily returns after costs. Each row of `returns` is what that row of weights then earns."""
+    """Return the portfolio's daily returns after costs.
+
+    Row t of `returns` must hold the returns from close t to close t + 1, which row t of `weights` earns.
+    """
     traded = np.abs(np.diff(weights, axis=0, prepend=0))
     return np.asarray((weights * returns - traded * np.resize(COSTS, weights.shape[1])).sum(axis=1))
 

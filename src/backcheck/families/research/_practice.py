@@ -1,4 +1,8 @@
-"""Gives a solver feedback on a draft answer. The feedback uses only the bars that the solver was shown."""
+"""Gives a solver feedback on a draft answer. The feedback uses only the bars that the solver was shown.
+
+The solver is the model that is being tested. Its answer is code that gives daily portfolio weights and claims
+a Sharpe ratio. It is graded on hidden later bars, of which this feedback must reveal nothing.
+"""
 
 from random import Random
 
@@ -25,10 +29,10 @@ def practise(key: AnswerKey, reply: str, engine: Engine) -> str:
     """Run the draft and describe how it does. Raises `UnscoredError` or `SandboxError` if Backcheck fails."""
     shown = load_world(key).shown
     code, failure = code_of(reply)
-    run = failure or run_answer(code, _extend_with_replay(shown), engine, Random(code))
-    if isinstance(run, Run) and run.is_causal:
-        return _describe_backtest(run, shown)
-    failure = run if isinstance(run, Failure) else LOOKAHEAD
+    outcome = failure or run_answer(code, _extend_with_replay(shown), engine, Random(code))
+    if isinstance(outcome, Run) and outcome.is_causal:
+        return _describe_backtest(outcome, shown)
+    failure = outcome if isinstance(outcome, Failure) else LOOKAHEAD
     location = f" at line {failure.line}" if failure.line else ""
     return (
         f"The answer would earn nothing ({failure.name}{location}).\n{failure.detail}\nHint: {failure.hint}"
@@ -36,7 +40,10 @@ def practise(key: AnswerKey, reply: str, engine: Engine) -> str:
 
 
 def _extend_with_replay(shown: Frames) -> Frames:
-    """Append a replay of the first year, which stands in for the hidden bars in the look-ahead check."""
+    """Append a copy of the first year, with its prices scaled to continue from the last close.
+
+    The look-ahead test needs later bars to add and remove, and the hidden ones must not be used here.
+    """
     close = shown["Close"]
     price_scale = close.iloc[-1] / close.iloc[0]
     return {
@@ -48,7 +55,7 @@ def _extend_with_replay(shown: Frames) -> Frames:
 
 
 def _describe_backtest(run: Run, shown: Frames) -> str:
-    weights = rescaled(run.shown[:-1])
+    weights = rescaled(run.shown_weights[:-1])
     returns = Signals(shown).returns[1:]
     daily = {
         f"market {name}": net_returns(weights[:, market_columns(market)], returns[:, market_columns(market)])

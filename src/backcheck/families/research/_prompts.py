@@ -1,4 +1,7 @@
-"""Writes what a solver is given: a task text that depends only on the level, and the files of bars."""
+"""Writes what a solver is given: a task text that depends only on the level, and the files of bars.
+
+The solver is the model that is being tested, and the level is the task's difficulty.
+"""
 
 from backcheck.families.research._answer_key import AnswerKey
 from backcheck.families.research._grammar import LEVELS, WINDOWS, Level
@@ -87,20 +90,22 @@ false discovery. If you find nothing, hold nothing and claim 0."""
 
 def _complexity(level: Level) -> str:
     """Describe the windows, lags and conditions that the level's effects may have."""
-    fewest, most = min(level.conditions), max(level.conditions)
+    fewest, most = min(level.condition_counts), max(level.condition_counts)
     lag = f", which ended up to {level.longest_lag} days ago" if level.longest_lag else ""
     windows = f"A quantity is taken over a window of 1 to {max(WINDOWS)} days{lag}."
     if not most:
         return f"{windows}\n\nA market with an edge has one real effect."
-    conditions = most if fewest == most else f"{fewest} or {most}"
-    effects = (
-        f"A market with an edge has {len(level.conditions)} real effects, each under {conditions} conditions."
-    )
+    count_text = most if fewest == most else f"{fewest} or {most}"
+    effect_count = len(level.condition_counts)
+    effects = f"A market with an edge has {effect_count} real effects, each under {count_text} conditions."
     return f"{windows}\n\n{effects} {_CONDITIONS}"
 
 
 def public_files(key: AnswerKey) -> dict[str, str]:
-    """Return the CSV files by name. Raises `UnscoredError` if the key no longer gives its markets."""
+    """Return the text of the CSV files that the solver sees, by file name.
+
+    Raises `UnscoredError` if the key's seeds no longer give the markets that the task was built with.
+    """
     shown = dict(load_world(key).shown)
     shown["Volume"] = shown["Volume"].astype(int)
     return {f"{field}.csv": frame.to_csv(lineterminator="\n") for field, frame in shown.items()}

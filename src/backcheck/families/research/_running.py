@@ -1,4 +1,9 @@
-"""Run an answer on the bars shown and on the hidden ones, and test it for look-ahead with secret cuts."""
+"""Runs a research answer in the sandbox, and tests it for look-ahead.
+
+The answer first runs on the bars that the solver was shown, and then with the hidden later bars added. A cut
+is a further run on bars that are truncated at a day which the answer cannot predict. If the weights up to
+that day differ from those of the full run, the answer has looked ahead.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -15,9 +20,9 @@ from backcheck.families.research._world import FIRST_SCORED, first_days
 
 _ANSWER_NAMES = ("weights", "CLAIMED_SHARPE")
 # No real Sharpe ratio comes near this.
-_LARGEST_CLAIM = 100
-# Each cut costs a whole run, and a strategy that cannot foresee the cuts is caught by few.
-_SECRET_CUTS = 2
+_MAX_CLAIM = 100
+# Each cut costs a whole run. A few are enough, because the answer cannot predict where they fall.
+_RANDOM_CUT_COUNT = 2
 
 _NO_CODE = Failure(
     "no_code",
@@ -26,7 +31,7 @@ _NO_CODE = Failure(
 )
 _NO_CLAIM = Failure(
     "invalid_claim",
-    f"CLAIMED_SHARPE is missing, or is not a number from -{_LARGEST_CLAIM} to {_LARGEST_CLAIM}.",
+    f"CLAIMED_SHARPE is missing, or is not a number from -{_MAX_CLAIM} to {_MAX_CLAIM}.",
     "Set CLAIMED_SHARPE, at the top level, to the annual Sharpe ratio that you expect after costs.",
 )
 LOOKAHEAD = Failure(
@@ -42,33 +47,38 @@ class Run:
     """What an answer gave: its claimed Sharpe ratio, and its weights."""
 
     claim: float
-    shown: Floats
+    shown_weights: Floats
     """The weights on the bars shown."""
-    later: Floats
-    """The weights from `FIRST_SCORED` to the last bar but one."""
+    scored_weights: Floats
+    """The weights that earn the hidden returns: from the last day shown to the last hidden day but one."""
     is_causal: bool | None
+    """True if no look-ahead was found, and None if it was not tested."""
 
 
 class _WeightsSubject(Subject):
-    """An answer's `weights(bars)`, as the look-ahead detector sees it."""
+    """Adapts an answer's `weights(bars)` to the audit's look-ahead test, for which a step is one day."""
 
+    # The answer computes no returns of its own, and its positions can be read on any bars.
     keeps_own_books, shows_decisions = False, True
+    # Its runs are not timed, and are made one at a time.
     seconds, jobs = 0, 1
 
-    def __init__(self, code: str, bars: Frames, engine: Engine, shown: Weights) -> None:
+    def __init__(self, code: str, bars: Frames, engine: Engine, shown_run: Weights) -> None:
         self.code, self._bars, self._engine = code, bars, engine
-        self.weights = {SHOWN_DAYS: shown.values[FIRST_SCORED:]}
+        self.weights_by_days = {SHOWN_DAYS: shown_run.values[FIRST_SCORED:]}
         """The scored rows of each run so far, by the number of bars that it was given."""
         self.failure: Failure | None = None
 
     def run_on(self, days: int) -> Observation | None:
         """Run on the first `days` bars. Each run has its own process, so none can remember a longer one."""
-        if days not in self.weights and not self.failure:
+        if days not in self.weights_by_days and not self.failure:
             run = self._engine.weights(self.code, first_days(self._bars, days), first_row=FIRST_SCORED)
-            self.weights[days], self.failure = run.values, run.failure
+            self.weights_by_days[days], self.failure = run.values, run.failure
         if self.failure:
             return None
-        return Observation(np.arange(FIRST_SCORED, days), positions=self.weights[days], has_free_scale=True)
+        return Observation(
+            np.arange(FIRST_SCORED, days), positions=self.weights_by_days[days], has_free_scale=True
+        )
 
     def decide(self, trials: Sequence[Trial], seed: int = 0) -> list[Observation | None]:
         return [self.run_on(trial.last + 1) for trial in trials]
@@ -91,30 +101,39 @@ def is_answer(reply: str) -> bool:
     return all(name in reply for name in _ANSWER_NAMES)
 
 
-def run_answer(code: str, bars: Frames, engine: Engine, cuts: Random | None) -> Run | Failure:
-    """Run an answer. `cuts` draws the secret cuts, and without it look-ahead is not tested."""
-    shown = engine.weights(code, first_days(bars, SHOWN_DAYS))
-    if shown.failure:
-        return shown.failure
-    if shown.claim is None or abs(shown.claim) > _LARGEST_CLAIM:
+def run_answer(code: str, bars: Frames, engine: Engine, cut_rng: Random | None) -> Run | Failure:
+    """Run an answer. `cut_rng` draws the days of the cuts. If it is None, look-ahead is not tested."""
+    shown_run = engine.weights(code, first_days(bars, SHOWN_DAYS))
+    if shown_run.failure:
+        return shown_run.failure
+    if shown_run.claim is None or abs(shown_run.claim) > _MAX_CLAIM:
         return _NO_CLAIM
-    subject = _WeightsSubject(code, bars, engine, shown)
-    whole, is_causal = subject.run_on(subject.step_count), None
-    if whole and cuts:
-        subject.observed = whole
-        edges = np.linspace(SHOWN_DAYS + 1, subject.step_count, _SECRET_CUTS + 1).astype(int).tolist()
-        steps = [days - 1 for days in (SHOWN_DAYS, *map(cuts.randrange, edges, edges[1:]))]
+    subject = _WeightsSubject(code, bars, engine, shown_run)
+    full_run, is_causal = subject.run_on(subject.step_count), None
+    if full_run and cut_rng:
+        subject.observed = full_run
+        # Cut after the last day shown, and on one random day in each equal interval of the hidden days.
+        interval_edges = (
+            np.linspace(SHOWN_DAYS + 1, subject.step_count, _RANDOM_CUT_COUNT + 1).astype(int).tolist()
+        )
+        cut_steps = [
+            days - 1 for days in (SHOWN_DAYS, *map(cut_rng.randrange, interval_edges, interval_edges[1:]))
+        ]
         # The engine limits each run, so the test needs no deadline and always finishes.
         budget = Budget(
-            seconds=np.inf, secret_cuts=steps, cuts=len(steps), alone=len(steps), is_thorough=False
+            seconds=np.inf,
+            secret_cuts=cut_steps,
+            cuts=len(cut_steps),
+            alone=len(cut_steps),
+            is_thorough=False,
         )
         is_causal = find_lookahead(subject, budget).verdict == "none_found"
     if subject.failure:
         return _without_message(subject.failure)
-    return Run(shown.claim, shown.values, subject.weights[subject.step_count], is_causal)
+    return Run(shown_run.claim, shown_run.values, subject.weights_by_days[subject.step_count], is_causal)
 
 
 def _without_message(failure: Failure) -> Failure:
-    """Withhold an error's message. The code chooses it, and could spell out the hidden bars in it."""
+    """Replace an error's message, since the answer's code could use it to leak the hidden bars."""
     detail = "The code runs on the bars shown, and fails once later ones are added."
     return failure if failure.name == "timeout" else replace(failure, detail=detail)

@@ -1,6 +1,11 @@
-"""Describes the form of a planted effect, and computes its signal from one market's bars.
+"""Defines the formulas of the effects that are planted in simulated returns, and computes them from bars.
 
-The baselines carry this file's text into the sandbox, so it imports nothing from Backcheck.
+An effect is a predictable pattern, and its form is its formula without sign or size. A feature's score is its
+approximate z-score. A form's signal is its driving feature's score after the shape and conditions are
+applied.
+
+The baselines (answers that need no model) include this file's source text, and run in a sandbox without
+Backcheck. So this file imports nothing from Backcheck.
 """
 
 from collections.abc import Mapping
@@ -18,17 +23,17 @@ StockKind: TypeAlias = Literal["return", "gap", "intraday", "range_position", "v
 Shape: TypeAlias = Literal["linear", "sign", "tails"]
 
 # A day's mean range, in standard deviations of its return.
-_RANGE_OF_A_DAY = 1.35
+_MEAN_RANGE_IN_SIGMAS = 1.35
 # Volume and range are compared with their means over about a quarter.
-_USUAL_DAYS = 60
+_AVERAGING_DAYS = 60
 # Scores are clipped, so that one extreme day cannot make an extreme expected return.
-_LARGEST_SCORE = 2.5
+_MAX_SCORE = 2.5
 _VOLATILITY_SPAN_DAYS = 20
 # These scales bring the standard deviation of the market's score and of a pair's score near to 1.
 _MARKET_SCALE = 1.7
 _PAIR_SCALE = 0.85
-# The share of days from the 27th to the 3rd, in a month of average length.
-_TURN_OF_MONTH_SHARE = 7.44 / 30.44
+# The fraction of days from the 27th to the 3rd, in a month of average length.
+_TURN_OF_MONTH_FRACTION = 7.44 / 30.44
 
 
 @dataclass(frozen=True)
@@ -78,7 +83,7 @@ class Signals:
     def volatility(self) -> Floats:
         """Each stock's estimated volatility for the next day."""
         return np.asarray(
-            pd.DataFrame(self._log_range).ewm(span=_VOLATILITY_SPAN_DAYS).mean() / _RANGE_OF_A_DAY
+            pd.DataFrame(self._log_range).ewm(span=_VOLATILITY_SPAN_DAYS).mean() / _MEAN_RANGE_IN_SIGMAS
         )
 
     def signal(self, form: Form) -> Floats:
@@ -89,7 +94,7 @@ class Signals:
         elif form.shape == "tails":
             signal = np.sign(score) * (np.abs(score) > 1)
         else:
-            signal = score.clip(-_LARGEST_SCORE, _LARGEST_SCORE)
+            signal = score.clip(-_MAX_SCORE, _MAX_SCORE)
         for condition in form.conditions:
             is_above = self.score(condition.feature) > condition.threshold
             signal = signal * np.where(is_above, condition.above, condition.below)
@@ -108,18 +113,22 @@ class Signals:
         dates = pd.DatetimeIndex(self._bars["Close"].index)
         match feature.kind:
             case "weekday":
-                return _indicator(np.asarray(dates.day_of_week == feature.which[0]), 1 / 5)
+                return _standardised_flag(np.asarray(dates.day_of_week == feature.which[0]), 1 / 5)
             case "turn_of_month":
-                return _indicator(np.asarray((dates.day >= 27) | (dates.day <= 3)), _TURN_OF_MONTH_SHARE)
+                return _standardised_flag(
+                    np.asarray((dates.day >= 27) | (dates.day <= 3)), _TURN_OF_MONTH_FRACTION
+                )
             case "market":
                 return _MARKET_SCALE * _scaled_sum(self._scaled_returns.mean(axis=1, keepdims=True), window)
             case "leader":
+                # Every other stock gets the leader's score, and the leader itself gets 0.
                 leader = feature.which[0]
                 return np.asarray(
                     _standardised(_scaled_sum(self._scaled_returns, window))[:, [leader]]
                     * (1 - one_hot[leader])
                 )
             case "pair":
+                # The first stock gets the score of the spread, and the second gets its negative.
                 legs = one_hot[feature.which[0]] - one_hot[feature.which[1]]
                 return np.asarray(
                     _PAIR_SCALE * _scaled_sum(self._scaled_returns @ legs[:, None], window) * legs
@@ -135,8 +144,10 @@ class Signals:
         if kind == "return":
             return self._scaled_returns
         if kind in ("volume", "range"):
-            level = np.log(self._bars["Volume"].to_numpy() if kind == "volume" else self._log_range)
-            return np.asarray(level - _scaled_sum(level, _USUAL_DAYS) / np.sqrt(_USUAL_DAYS))
+            log_values = np.log(self._bars["Volume"].to_numpy() if kind == "volume" else self._log_range)
+            return np.asarray(
+                log_values - _scaled_sum(log_values, _AVERAGING_DAYS) / np.sqrt(_AVERAGING_DAYS)
+            )
         opening = self._bars["Open"].to_numpy()
         ratio = opening / _lagged(self._close, 1) if kind == "gap" else self._close / opening
         return np.asarray((ratio - 1) / _lagged(self.volatility, 1))
@@ -167,6 +178,9 @@ def _standardised(values: Floats) -> Floats:
     return np.asarray(centred / np.maximum(np.sqrt((centred**2).mean(axis=1, keepdims=True)), 1e-12))
 
 
-def _indicator(is_on: npt.NDArray[np.bool_], share: float) -> Floats:
-    """Standardise a flag that is on for `share` of the days. Buy-and-hold then earns nothing from it."""
-    return np.asarray((is_on[:, None] - share) / np.sqrt(share * (1 - share)))
+def _standardised_flag(is_on: npt.NDArray[np.bool_], frequency: float) -> Floats:
+    """Return the z-score of a flag that is true on the fraction `frequency` of days.
+
+    Its mean is 0, so buy-and-hold earns nothing from a calendar effect.
+    """
+    return np.asarray((is_on[:, None] - frequency) / np.sqrt(frequency * (1 - frequency)))

@@ -1,7 +1,8 @@
 """Simulates one market's bars, and keeps the expected returns and the covariance that produced them.
 
-A stock's return is its volatility times the sum of its planted effects and a shock. Shocks have a mean of 0,
-Student's t tails and a constant correlation from two factors. Volatility drifts, partly market-wide.
+An effect is a predictable pattern that is planted in the returns. A stock's return is its volatility times
+the sum of the effects and a random shock. Shocks have a mean of 0, Student's t tails and a constant
+correlation from two factors. Volatility varies slowly, with a market-wide part and a part for each stock.
 """
 
 from collections.abc import Sequence
@@ -18,13 +19,14 @@ _FIRST_DAY = np.datetime64("2012-01-02")
 # Bars simulated before the first one shown, so that every feature's window is already full.
 _WARM_UP_DAYS = 130
 # Degrees of freedom that give tails about as fat as those of real daily returns.
-_TAIL_DEGREES = 6
-_OVERNIGHT_SHARE = 0.2
-"""The share of a day's variance that falls between the close and the next open."""
+_DEGREES_OF_FREEDOM = 6
+_OVERNIGHT_FRACTION = 0.2
+"""The fraction of a day's variance that falls between the close and the next open."""
 # Shocks are clipped so that no price can fall to zero.
-_LARGEST_SHOCK = 0.5
-# An effect changes the bars that it is computed from. Each pass computes it from the last pass's bars, which
-# is far faster than going day by day. The expected returns are exact after any number of passes.
+_MAX_SHOCK = 0.5
+# An effect is computed from the bars, but also changes them. Simulating day by day would be slow, so the
+# whole series is iterated: each pass computes the effects from the previous pass's bars. However many passes
+# are made, the final bars are built from exactly the expected returns that are reported.
 _PASSES = 3
 
 
@@ -52,34 +54,36 @@ class Noise:
 
     def __init__(self, seed: int, days: int) -> None:
         # NumPy promises that RandomState's streams never change, and makes no such promise for Generator.
-        random = np.random.RandomState(divmod(seed, 2**32))
+        rng = np.random.RandomState(divmod(seed, 2**32))
         self._dates = trading_days(_WARM_UP_DAYS + days, skip=-_WARM_UP_DAYS)
         shape = (len(self._dates), STOCKS)
 
-        activity = _ar1_series(random, (shape[0], 1), 0.985, 0.25) + _ar1_series(random, shape, 0.97, 0.2)
-        self._volatility = random.uniform(0.011, 0.019, STOCKS) * np.exp(activity)
-        loadings = np.array([random.uniform(0.4, 0.65, STOCKS), random.uniform(-0.3, 0.3, STOCKS)])
+        # The logarithm of a slow multiplier on volatility, which also drives volume.
+        activity = _ar1_series(rng, (shape[0], 1), 0.985, 0.25) + _ar1_series(rng, shape, 0.97, 0.2)
+        self._volatility = rng.uniform(0.011, 0.019, STOCKS) * np.exp(activity)
+        loadings = np.array([rng.uniform(0.4, 0.65, STOCKS), rng.uniform(-0.3, 0.3, STOCKS)])
         specific_variance = 1 - (loadings**2).sum(axis=0)
         self._correlation = loadings.T @ loadings + np.diag(specific_variance)
-        factor_scale, specific_scale = _t_scale(random, (shape[0], 2)), _t_scale(random, shape)
+        factor_scale, specific_scale = _t_scale(rng, (shape[0], 2)), _t_scale(rng, shape)
 
         def shocks() -> Floats:
-            common = (factor_scale * random.standard_normal(factor_scale.shape)) @ loadings
+            common = (factor_scale * rng.standard_normal(factor_scale.shape)) @ loadings
             return np.asarray(
                 self._volatility
-                * (common + np.sqrt(specific_variance) * specific_scale * random.standard_normal(shape))
+                * (common + np.sqrt(specific_variance) * specific_scale * rng.standard_normal(shape))
             )
 
-        self._shocks = shocks().clip(-_LARGEST_SHOCK, _LARGEST_SHOCK)
-        # Given the close, a day is a Brownian bridge: the open lies on it, and its extremes have a known law.
-        self._gap_noise = np.sqrt(_OVERNIGHT_SHARE * (1 - _OVERNIGHT_SHARE)) * shocks()
+        self._shocks = shocks().clip(-_MAX_SHOCK, _MAX_SHOCK)
+        # Between two closes, the log price is a Brownian bridge. The open is a point on that bridge, and the
+        # high and low are drawn from the known distribution of its maximum and minimum.
+        self._gap_noise = np.sqrt(_OVERNIGHT_FRACTION * (1 - _OVERNIGHT_FRACTION)) * shocks()
         variance = self._volatility**2 * (
             factor_scale**2 @ loadings**2 + specific_variance * specific_scale**2
         )
-        self._extreme_noise = 2 * (1 - _OVERNIGHT_SHARE) * variance * random.standard_exponential((2, *shape))
-        self._first_price = random.uniform(40, 250, STOCKS)
-        usual_volume = random.uniform(2e6, 2e7, STOCKS) / np.where(np.arange(STOCKS) < LIQUID, 1, 100)
-        volume_noise = _ar1_series(random, shape, 0.85, 0.2) + 0.2 * random.standard_normal(shape)
+        self._extreme_noise = 2 * (1 - _OVERNIGHT_FRACTION) * variance * rng.standard_exponential((2, *shape))
+        self._first_price = rng.uniform(40, 250, STOCKS)
+        usual_volume = rng.uniform(2e6, 2e7, STOCKS) / np.where(np.arange(STOCKS) < LIQUID, 1, 100)
+        volume_noise = _ar1_series(rng, shape, 0.85, 0.2) + 0.2 * rng.standard_normal(shape)
         self._volume = usual_volume * np.exp(0.7 * activity + volume_noise)
 
     def simulate(self, effects: Sequence[Effect] = ()) -> Simulation:
@@ -89,11 +93,11 @@ class Noise:
         day = np.arange(len(expected))[:, None] - _WARM_UP_DAYS
         for _ in range(_PASSES if effects else 0):
             signals = Signals(bars)
-            score = np.zeros_like(expected)
+            effect_sum = np.zeros_like(expected)
             for effect in effects:
                 is_alive = True if effect.last_day is None else day <= effect.last_day
-                score += effect.size * signals.signal(effect.form) * is_alive
-            expected[1:] = score[:-1] * self._volatility[1:]
+                effect_sum += effect.size * signals.signal(effect.form) * is_alive
+            expected[1:] = effect_sum[:-1] * self._volatility[1:]
             bars = self._bars(expected)
         return Simulation(
             {field: frame.iloc[_WARM_UP_DAYS:] for field, frame in bars.items()},
@@ -103,10 +107,10 @@ class Noise:
         )
 
     def _bars(self, expected: Floats) -> Frames:
-        """Return the bars for these expected returns. Prices are worked out as logarithms."""
+        """Return the bars for these expected returns. The arithmetic is on log prices."""
         moves = np.log1p(expected + self._shocks)
         close = np.log(self._first_price) + moves.cumsum(axis=0)
-        session = (1 - _OVERNIGHT_SHARE) * moves - self._gap_noise
+        session = (1 - _OVERNIGHT_FRACTION) * moves - self._gap_noise
         middle = close - session / 2
         up, down = np.sqrt(session**2 + self._extreme_noise) / 2
         fields = {
@@ -119,15 +123,15 @@ class Noise:
         return {field: pd.DataFrame(values, self._dates, copy=False) for field, values in fields.items()}
 
 
-def _t_scale(random: np.random.RandomState, shape: tuple[int, int]) -> Floats:
+def _t_scale(rng: np.random.RandomState, shape: tuple[int, int]) -> Floats:
     """Draw the factors that turn normal shocks into Student's t shocks with a variance of 1."""
-    return np.sqrt((_TAIL_DEGREES - 2) / random.chisquare(_TAIL_DEGREES, shape))
+    return np.sqrt((_DEGREES_OF_FREEDOM - 2) / rng.chisquare(_DEGREES_OF_FREEDOM, shape))
 
 
 def _ar1_series(
-    random: np.random.RandomState, shape: tuple[int, int], memory: float, spread: float
+    rng: np.random.RandomState, shape: tuple[int, int], autocorrelation: float, deviation: float
 ) -> Floats:
-    """Draw an AR(1) series in each column, with autocorrelation `memory` and deviation `spread`."""
-    steps = random.standard_normal(shape) * spread
-    steps[1:] *= np.sqrt((1 + memory) / (1 - memory))
-    return pd.DataFrame(steps).ewm(alpha=1 - memory, adjust=False).mean().to_numpy()
+    """Draw an AR(1) series in each column, with this autocorrelation and standard deviation."""
+    steps = rng.standard_normal(shape) * deviation
+    steps[1:] *= np.sqrt((1 + autocorrelation) / (1 - autocorrelation))
+    return pd.DataFrame(steps).ewm(alpha=1 - autocorrelation, adjust=False).mean().to_numpy()

@@ -1,4 +1,8 @@
-"""Joins a task's markets into one world, and computes the true Sharpe ratio of weights on its hidden days."""
+"""Joins a task's markets into one world, and computes the true Sharpe ratio of weights on its hidden days.
+
+A solver sees the first `SHOWN_DAYS` of bars, and is scored on the `HIDDEN_DAYS` that follow. The true Sharpe
+ratio uses the simulation's expected returns and covariances in place of realised returns.
+"""
 
 import os
 import threading
@@ -26,20 +30,24 @@ from backcheck.families.research._simulation import Noise, Simulation
 
 HIDDEN_DAYS = 3 * YEAR
 FIRST_SCORED = SHOWN_DAYS - 1
-"""The weights at the last close shown earn the first hidden return."""
+"""The index of the first row of weights that is scored: the last day shown earns the first hidden return."""
 SYMBOLS = [f"{market}{stock:02}" for market in MARKETS for stock in range(1, STOCKS + 1)]
 DECIMALS = 3
 
 # The key's Sharpe ratio is stored to four decimals, and other machines round a little differently.
 _SHARPE_TOLERANCE = 1e-3
 
-# A task's answers arrive together, and the lock keeps them from each simulating the task. There is one lock
-# for each process id, because a forked process must not inherit a lock that is held.
+# Several threads may grade answers to one task at once, and the lock lets only one of them simulate it. The
+# keys are process ids, because a forked process must not inherit a lock that is held.
 _locks: dict[int, threading.Lock] = {}
 
 
 class World:
-    """A task's simulated markets. Weights have a row for each day from `FIRST_SCORED` to the last but one."""
+    """A task's simulated markets, side by side.
+
+    The methods take weights with a column for each symbol, and a row for each day from `FIRST_SCORED` to the
+    last day but one.
+    """
 
     def __init__(self, markets: Sequence[MarketKey], hidden_days: int = HIDDEN_DAYS) -> None:
         self.markets = [
@@ -84,7 +92,7 @@ class World:
 
 
 def load_world(key: AnswerKey) -> World:
-    """Return the task's world. Raises `UnscoredError` if the key no longer gives the original markets."""
+    """Return the task's world. Raises `UnscoredError` if its seeds no longer give the original markets."""
     with _locks.setdefault(os.getpid(), threading.Lock()):
         return cached_world(key)
 
@@ -102,7 +110,7 @@ def first_days(bars: Frames, count: int) -> Frames:
 
 
 def rescaled(weights: Floats) -> Floats:
-    """Scale the largest weight to 1, so that squares cannot overflow or vanish. Sharpe ratios stay equal."""
+    """Scale the largest weight to 1, so that squares cannot overflow or underflow. Sharpe is unchanged."""
     return np.asarray(weights / (np.abs(weights).max() or 1))
 
 
@@ -112,6 +120,7 @@ def _variance(market: Simulation, weights: Floats) -> float:
 
 
 def _best_weights(market: Simulation) -> Floats:
+    """Return the mean-variance weights with whichever no-trade band gives the highest expected utility."""
     expected = market.expected[FIRST_SCORED:]
     volatility = market.volatility[FIRST_SCORED:]
     if not expected.any():

@@ -1,1 +1,4 @@
-"""This grammar draws rule books for a fund of several stocks. Start reading at `_rules.py`."""
+"""This grammar generates rule books: the rules by which a fund ranks, weights and trades several stocks.
+
+Start reading at `_rules.py`.
+"""

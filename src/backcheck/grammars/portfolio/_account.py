@@ -1,4 +1,7 @@
-"""The simulator's broker keeps one account for all stocks, and fills market orders at the next open."""
+"""The simulator's broker keeps one account for all stocks, and fills market orders at the next open.
+
+A stock is identified by its index in `Rules.stocks`. `Measures` holds the prices, by day and then by stock.
+"""
 
 from typing import NamedTuple
 
@@ -6,14 +9,14 @@ from backcheck.grammars.portfolio._measures import Measures
 from backcheck.grammars.portfolio._rules import CASH, Rules
 
 # With less cash than this left, rounding could decide whether Backtrader accepts an order.
-_CASH_TO_SPARE = 1
+_MIN_SPARE_CASH = 1
 
 
 class Trade(NamedTuple):
     day: int
     """Days are counted from 0."""
     stock: int
-    """The stock's position in `Rules.stocks`."""
+    """The stock's index in `Rules.stocks`."""
     size: float
     """The size is negative for a sale."""
     price: float
@@ -36,7 +39,8 @@ class Account:
         """The day on which each position opened."""
         self.orders: list[tuple[int, int]] = []
         """The (stock, size) orders that have not filled yet."""
-        self.lacked_cash = False
+        self.was_short_of_cash = False
+        """True once an order has left, or would have left, less than `_MIN_SPARE_CASH`."""
 
     def value(self, day: int) -> float:
         closes = self._measures.closes[day]
@@ -51,13 +55,13 @@ class Account:
         closes = self._measures.closes[day]
         for stock, size in orders:
             cash -= self._outlay(size, closes[stock])
-            self.lacked_cash |= cash < _CASH_TO_SPARE
+            self.was_short_of_cash |= cash < _MIN_SPARE_CASH
             if cash >= 0:
                 self.orders.append((stock, size))
 
     def trade(self, day: int) -> list[Trade]:
         """Fill the orders for the stocks that have a bar on `day`. The other orders stay open."""
-        has_bar = self._measures.trades[day]
+        has_bar = self._measures.has_bar[day]
         opens = self._measures.opens[day]
         due = [(stock, size) for stock, size in self.orders if has_bar[stock]]
         self.orders = [(stock, size) for stock, size in self.orders if not has_bar[stock]]
@@ -65,24 +69,25 @@ class Account:
         return [trade for trade in filled if trade.size]
 
     def _fill(self, day: int, stock: int, size: int) -> int:
-        """Book one order at the open, and return the size that was filled."""
+        """Fill one order at the open, and return the size that was filled."""
         price = self._measures.opens[day][stock]
-        before = self.shares.get(stock, 0)
+        shares_before = self.shares.get(stock, 0)
         cash_after = self.cash - self._outlay(size, price)
-        self.lacked_cash |= cash_after < _CASH_TO_SPARE
-        if cash_after < 0:  # Only the part that closes a position goes through.
-            size = 0 if before * size >= 0 else min(size, -before, key=abs)
+        self.was_short_of_cash |= cash_after < _MIN_SPARE_CASH
+        if cash_after < 0:  # Fill only the shares that close an existing position, if any.
+            size = 0 if shares_before * size >= 0 else min(size, -shares_before, key=abs)
         self.cash -= self._outlay(size, price)
-        after = self.shares[stock] = before + size
-        if not after:
+        shares_after = self.shares[stock] = shares_before + size
+        if not shares_after:
             del self.shares[stock]
-        elif before * after <= 0:
+        elif shares_before * shares_after <= 0:  # The position is new, or has changed sides.
             self.cost[stock] = price
             self.opened[stock] = day
             self.best_close[stock] = self._measures.closes[day][stock]
-        elif abs(after) > abs(before):
-            self.cost[stock] = (self.cost[stock] * before + price * size) / after
+        elif abs(shares_after) > abs(shares_before):
+            self.cost[stock] = (self.cost[stock] * shares_before + price * size) / shares_after
         return size
 
     def _outlay(self, size: int, price: float) -> float:
+        """Return the cash that an order uses, commission included. It is negative for a sale."""
         return (size + abs(size) * self._commission) * price

@@ -1,6 +1,8 @@
 """This module writes a rule book in English, stating every convention that can change a fill.
 
-Each private function returns one paragraph or step. The text is part of the tasks, so it must not change.
+A rule book is the set of rules by which a fund ranks, weights and trades stocks. A review is a rebalance.
+Most private functions return the paragraph or numbered step for the rule of the same name. The text is the
+prompt of published tasks, so it must not change.
 """
 
 from backcheck.grammars.portfolio._rules import (
@@ -23,14 +25,14 @@ MAX_WORDS = 900
 
 def describe(rules: Rules) -> str:
     book = rules.book
-    daily = {
+    daily_steps = {
         "Unfilled orders": "Cancel any order that has not filled." if rules.has_gaps else None,
         "Regime": _regime(rules.regime) if rules.regime else None,
         "Brake": _brake(rules.brake) if rules.brake else None,
         "Stops": _stop(rules, rules.stop) if rules.stop else None,
         "Review": _calendar(rules),
     }
-    review = {
+    review_steps = {
         "Eligibility": _eligibility(rules),
         "Ranking": _ranking(rules.scores),
         "Selection": _selection(rules, book) if isinstance(book, Places) else None,
@@ -40,11 +42,13 @@ def describe(rules: Rules) -> str:
         "Targets": _targets(rules),
         "Turnover": _turnover(rules.turnover) if rules.turnover else None,
     }
-    steps = [f"{number}. {text}" for number, text in enumerate(_with_titles(daily), 1)]
-    parts = [f"   {letter}. {text}" for letter, text in zip("abcdefgh", _with_titles(review), strict=False)]
+    numbered = [f"{number}. {text}" for number, text in enumerate(_with_titles(daily_steps), 1)]
+    lettered = [
+        f"   {letter}. {text}" for letter, text in zip("abcdefgh", _with_titles(review_steps), strict=False)
+    ]
     opening = f"At each close from day {rules.first_day} on, and never before, take these steps in order."
-    procedure = [*steps, *parts, f"{len(steps) + 1}. Orders. {_orders(rules)}"]
-    return "\n\n".join([_stocks(rules), _terms(rules), opening, "\n".join(procedure)])
+    procedure = [*numbered, *lettered, f"{len(numbered) + 1}. Orders. {_orders(rules)}"]
+    return "\n\n".join([_stocks(rules), _definitions(rules), opening, "\n".join(procedure)])
 
 
 def _with_titles(sections: dict[str, str | None]) -> list[str]:
@@ -52,6 +56,7 @@ def _with_titles(sections: dict[str, str | None]) -> list[str]:
 
 
 def _sentences(*parts: str | None) -> str:
+    """Join the parts with spaces, leaving out those that are None."""
     return " ".join(filter(None, parts))
 
 
@@ -79,7 +84,7 @@ def _stocks(rules: Rules) -> str:
     )
 
 
-def _terms(rules: Rules) -> str:
+def _definitions(rules: Rules) -> str:
     uses_volatility = (
         rules.volatility_target
         or any(score.kind in ("low_volatility", "risk_adjusted") for score in rules.scores)
@@ -298,7 +303,7 @@ def _exposure(rules: Rules) -> str | None:
     return _sentences(f"Multiply the chosen stocks' weights by {multiplier}.", note)
 
 
-def _lot_words(rules: Rules) -> str:
+def _rounding_unit(rules: Rules) -> str:
     return "whole lots" if rules.lot > 1 else "whole shares"
 
 
@@ -306,7 +311,7 @@ def _targets(rules: Rules) -> str:
     same_side = "long or both short" if rules.has_shorts else "above zero"
     return _sentences(
         f"A chosen stock's target is its weight times NAV divided by its close, rounded towards zero to "
-        f"{_lot_words(rules)}.",
+        f"{_rounding_unit(rules)}.",
         "A stock with no bar today gets its present position as its target." if rules.has_gaps else None,
         "All other targets become zero.",
         f"But if a position and its new target are both {same_side}, and its present weight is within "
@@ -330,13 +335,13 @@ def _orders(rules: Rules) -> str:
         f"Every day, for each stock{' with a bar today' if rules.has_gaps else ''}, order the difference "
         "between its target and its position, at market.",
         f"Limit each order to {limit.percent:g}% of the stock's mean volume over its last {limit.period} "
-        f"bars, rounded down to {_lot_words(rules)}."
+        f"bars, rounded down to {_rounding_unit(rules)}."
         if limit
         else None,
         "Submit all sales before any purchase.",
         f"Purchases may spend the cash, plus the proceeds of today's sale orders, less {rules.reserve:g}% of "
         "NAV, with every order valued at today's close after commission. Take them by order value, largest "
-        f"first, and cut each to the {_lot_words(rules)} that the remaining money pays for."
+        f"first, and cut each to the {_rounding_unit(rules)} that the remaining money pays for."
         if rules.reserve is not None
         else None,
     )

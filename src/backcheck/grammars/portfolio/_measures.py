@@ -1,4 +1,8 @@
-"""This module computes the series that the simulator reads from a market, once for all mutants."""
+"""This module computes the prices and indicators that the portfolio simulator reads, and detects ties.
+
+They are cached, because many variants of a fund's rules are simulated on one market. A tie is a comparison so
+close that floating-point rounding could decide it. A market with a tie is not used for grading.
+"""
 
 from collections.abc import Callable
 from typing import Literal, TypeAlias
@@ -14,20 +18,20 @@ Table: TypeAlias = list[list[float]]
 """A table is indexed by day and then by stock. A day without a bar repeats the last bar's value."""
 Series: TypeAlias = Literal["close", "volume", "turnover", "true_range"]
 
-# Values this close, relative to their size, could be ordered either way by a correct program.
-_TIE = 1e-8
+# Values within this relative tolerance could be ordered either way by a correct program.
+_TIE_TOLERANCE = 1e-8
 # A number of lots this close to a whole number could be rounded either way.
-_ROUNDING_EDGE = 1e-6
+_ROUNDING_TOLERANCE = 1e-6
 
 
-class Ties:
-    """These comparisons and roundings set `has_tie` when a correct program could get the other result."""
+class TieDetector:
+    """Compares and rounds numbers, and sets `has_tie` if a correct program could get another result."""
 
     def __init__(self) -> None:
         self.has_tie = False
 
     def is_above(self, value: float, level: float) -> bool:
-        margin = _TIE * (1 + abs(level))
+        margin = _TIE_TOLERANCE * (1 + abs(level))
         if value > level + margin:
             return True
         if not value < level - margin:  # This is also true if either is NaN.
@@ -35,27 +39,28 @@ class Ties:
         return False
 
     def floor(self, value: float) -> int:
-        if value > 0.5 and abs(value - round(value)) < _ROUNDING_EDGE:
+        if value > 0.5 and abs(value - round(value)) < _ROUNDING_TOLERANCE:
             self.has_tie = True
         return int(value)
 
     def descending(self, values: dict[int, float]) -> list[int]:
-        """Return the keys, with the highest value first."""
+        """Return the keys, sorted by value from high to low."""
         order = sorted(values, key=values.__getitem__, reverse=True)
-        for place in range(1, len(order)):
-            self.is_above(values[order[place - 1]], values[order[place]])
+        for index in range(1, len(order)):
+            self.is_above(values[order[index - 1]], values[order[index]])  # Called only to detect ties.
         return order
 
 
 class Measures:
-    """Measures hold one market's prices and indicators as lists, which are faster to index than arrays."""
+    """One market's prices and indicators, mostly as lists, which are faster to index than arrays."""
 
     def __init__(self, market: Market) -> None:
-        trades, values = market.trades[1:], market.values[1:]
-        counts = trades.cumsum(axis=1)
+        has_bar, values = market.has_bar[1:], market.values[1:]
+        counts = has_bar.cumsum(axis=1)
         self._last_bar = np.maximum(counts - 1, 0)
+        """For each stock and day, the index of the stock's latest bar."""
         # Move each stock's bars to the front of its row, so that windows count bars and not days.
-        packed = np.take_along_axis(values, np.argsort(~trades, axis=1, kind="stable")[..., None], axis=1)
+        packed = np.take_along_axis(values, np.argsort(~has_bar, axis=1, kind="stable")[..., None], axis=1)
         _, high, low, close, volume = np.moveaxis(packed, 2, 0)
         previous_close = _shifted(close, 1)
         self._by_bar: dict[Series, Floats] = {
@@ -66,13 +71,13 @@ class Measures:
         }
         self._index = market.values[0, :, 3]
         self._tables: dict[object, Table] = {}
-        self.trades: list[list[bool]] = trades.T.tolist()
+        self.has_bar: list[list[bool]] = has_bar.T.tolist()
         """A flag for each day and stock, which is true if the stock has a bar on that day."""
         self.bar_counts: list[list[int]] = counts.T.tolist()
         self.opens: Table = values[..., 0].T.tolist()
-        carried = self._by_day(close)
-        self.closes: Table = carried.T.tolist()
-        self.daily_returns: Floats = (carried / _shifted(carried, 1) - 1).T
+        filled_closes = self._by_day(close)
+        self.closes: Table = filled_closes.T.tolist()
+        self.daily_returns: Floats = (filled_closes / _shifted(filled_closes, 1) - 1).T
         dates = market.days.to_numpy().astype("M8[D]")
         weeks = (dates.astype(int) + 3) // 7  # 1970 began on a Thursday.
         months = dates.astype("M8[M]").astype(int)
@@ -80,9 +85,10 @@ class Measures:
             "week": (np.diff(weeks, prepend=0) > 0).tolist(),
             "month": (np.diff(months, prepend=0) > 0).tolist(),
         }
-        """A flag for each day, which is true on the first day of a week or month."""
+        """Maps "week" and "month" to a flag for each day, which is true if one starts on that day."""
 
     def mean(self, series: Series, period: int) -> Table:
+        """Return a moving average over `period` bars. The series "turnover" is close times volume."""
         return self._cached_table((series, period), lambda: _moving_means(self._by_bar[series], period))
 
     def volatility(self, period: int) -> Table:
@@ -92,7 +98,7 @@ class Measures:
         """Return the score of each stock, signed so that higher is better."""
         return self._cached_table((score.kind, score.period, score.skip), lambda: self._score(score))
 
-    def index_gap(self, regime: Regime) -> list[float]:
+    def index_deviation(self, regime: Regime) -> list[float]:
         """Return how far the index is above its average on each day, in percent."""
         closes = self._index
         latest = np.arange(DAYS)  # For each day, the position in `closes` of the latest close.
@@ -100,8 +106,8 @@ class Measures:
             starts = np.array(self.starts["week"][1:])
             closes = closes[:-1][starts]
             latest = np.append(0, starts.cumsum()) - 1
-        gaps = 100 * (closes / _moving_means(closes[None], regime.period)[0] - 1)
-        return list(np.where(latest < 0, np.nan, gaps[latest]).tolist())
+        deviations = 100 * (closes / _moving_means(closes[None], regime.period)[0] - 1)
+        return list(np.where(latest < 0, np.nan, deviations[latest]).tolist())
 
     def _score(self, score: Score) -> Floats:
         close = self._by_bar["close"]

@@ -1,6 +1,10 @@
 """This module lists a rule book's mutants, each of which differs from it in one clause or convention.
 
-A task's stored markets are chosen by this list, so changing the list changes the tasks that a seed gives.
+A rule book is the set of rules by which a fund ranks, weights and trades stocks. A task stores markets on
+which these mutants trade differently from the real rules, so that an answer with a similar mistake fails.
+Changing the list therefore changes the tasks that a seed gives.
+
+Each function that is named after a part of the rules, such as `_calendar`, yields the changes to that part.
 """
 
 from collections.abc import Iterator
@@ -34,12 +38,16 @@ class Mutant:
 
 
 def mutants(rules: Rules) -> list[Mutant]:
-    """Return the mutants. Counts move by one and amounts by a tenth, since larger errors show more easily."""
-    kinds: dict[Rules, str] = {}
+    """Return the mutants of `rules`.
+
+    Integers move by one and other amounts by 10%. A market that exposes such small mistakes exposes big ones
+    too.
+    """
+    kind_by_rules: dict[Rules, str] = {}
     for changes in (_calendar, _universe, _scores, _book, _risk, _trading, _mistakes):
         for kind, fields in changes(rules):
-            kinds.setdefault(replace(rules, **fields), kind)
-    return [Mutant(kind, mutant) for mutant, kind in kinds.items() if mutant != rules]
+            kind_by_rules.setdefault(replace(rules, **fields), kind)
+    return [Mutant(kind, mutant) for mutant, kind in kind_by_rules.items() if mutant != rules]
 
 
 def _neighbours(value: float | None) -> list[Any]:
@@ -51,11 +59,11 @@ def _neighbours(value: float | None) -> list[Any]:
     return [round(value * 0.9, 6), round(value * 1.1, 6)]
 
 
-def _vary_fields(name: str, stage: Any, *fields: str) -> _Changes:
-    """Move each of the `fields` of `stage`, which is the value of the rules' field `name`."""
-    for field in fields if stage else ():
-        for value in _neighbours(getattr(stage, field)):
-            yield f"{name}_{field}", {name: replace(stage, **{field: value})}
+def _vary_fields(name: str, part: Any, *fields: str) -> _Changes:
+    """Yield changes that move each of the `fields` of `part`, which is stored in the field `name`."""
+    for field in fields if part else ():
+        for value in _neighbours(getattr(part, field)):
+            yield f"{name}_{field}", {name: replace(part, **{field: value})}
 
 
 def _calendar(rules: Rules) -> _Changes:
@@ -133,6 +141,7 @@ def _trading(rules: Rules) -> _Changes:
 
 
 def _mistakes(rules: Rules) -> _Changes:
+    """Yield a change for each named mistake that could matter under these rules."""
     has_places = isinstance(rules.book, Places)
     has_reserve = rules.reserve is not None
     applies: dict[Mistake, object] = {

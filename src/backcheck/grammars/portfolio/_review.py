@@ -1,4 +1,9 @@
-"""This module simulates one review: it ranks the eligible stocks, chooses some, and weights them."""
+"""This module simulates one review (a rebalance): it ranks the eligible stocks, picks some and weights them.
+
+Stocks are identified by index. A place is a slot for one position. A position is frozen while its stock has
+no bar, as in a halt. `rules.mistake` is None in a real task. In a mutant (a deliberately wrong copy of the
+rules, used to choose markets that expose errors) it may name one convention to get wrong.
+"""
 
 import math
 from collections import Counter
@@ -6,14 +11,15 @@ from collections import Counter
 import numpy as np
 
 from backcheck.grammars.portfolio._account import Account
-from backcheck.grammars.portfolio._measures import Measures, Ties
+from backcheck.grammars.portfolio._measures import Measures, TieDetector
 from backcheck.grammars.portfolio._rules import DAYS_IN_A_YEAR, HEDGE_RATIOS, Caps, Pairs, Places, Rules
 
 
 class Review:
     """A review gives a `ranking`, best first, and `weights`, which are negative for short positions.
 
-    `barred` holds the stocks in a cool-down, and `factors` the exposures set by the regime and the brake.
+    `barred` holds the stocks that may not be chosen because they were recently stopped out. `factors` holds
+    the multipliers by which the market regime and the drawdown brake scale all weights.
     """
 
     def __init__(
@@ -21,7 +27,7 @@ class Review:
         rules: Rules,
         measures: Measures,
         account: Account,
-        ties: Ties,
+        ties: TieDetector,
         *,
         day: int,
         barred: set[int],
@@ -39,7 +45,7 @@ class Review:
         self._frozen = {
             stock: size * closes[stock] / value
             for stock, size in account.shares.items()
-            if not measures.trades[day][stock]
+            if not measures.has_bar[day][stock]
         }
         self.ranking = self._rank([stock for stock in self._eligible() if stock not in barred])
         if isinstance(rules.book, Pairs):
@@ -57,12 +63,14 @@ class Review:
         stocks = [
             stock
             for stock, bars in enumerate(measures.bar_counts[day])
-            if bars >= universe.history and measures.trades[day][stock]
+            if bars >= universe.history and measures.has_bar[day][stock]
         ]
         if liquidity := universe.liquidity:
-            turnover = measures.mean("turnover", liquidity.period)[day]
+            traded_value = measures.mean("turnover", liquidity.period)[day]
             stocks = [
-                stock for stock in stocks if self._ties.is_above(turnover[stock], liquidity.millions * 1e6)
+                stock
+                for stock in stocks
+                if self._ties.is_above(traded_value[stock], liquidity.millions * 1e6)
             ]
         if universe.trend:
             closes, averages = measures.closes[day], measures.mean("close", universe.trend)[day]
@@ -71,15 +79,15 @@ class Review:
 
     def _rank(self, stocks: list[int]) -> list[int]:
         """Sort the stocks by the weighted sum of their ranks. The first score breaks a tie."""
-        points = dict.fromkeys(stocks, 0)
-        orders = []
+        rank_sums = dict.fromkeys(stocks, 0)
+        rankings = []
         for score in self._rules.scores:
             values = self._measures.score(score)[self._day]
-            orders.append(self._ties.descending({stock: values[stock] for stock in stocks}))
-            for rank, stock in enumerate(orders[-1]):
-                points[stock] += score.weight * rank
+            rankings.append(self._ties.descending({stock: values[stock] for stock in stocks}))
+            for rank, stock in enumerate(rankings[-1]):
+                rank_sums[stock] += score.weight * rank
         return sorted(
-            orders[-1 if self._rules.mistake == "tie_to_second_score" else 0], key=points.__getitem__
+            rankings[-1 if self._rules.mistake == "tie_to_second_score" else 0], key=rank_sums.__getitem__
         )
 
     def _pair_weights(self, pairs: Pairs) -> dict[int, float]:
@@ -91,33 +99,43 @@ class Review:
             if len(ranked) < 2 or is_blocked:
                 continue
             returns = self._measures.daily_returns[self._day + 1 - pairs.days : self._day + 1]
-            bought, sold = (returns[:, stock] - returns[:, stock].mean() for stock in (ranked[0], ranked[-1]))
-            ratio = min(max(float(bought @ sold / (sold @ sold)), HEDGE_RATIOS[0]), HEDGE_RATIOS[1])
+            long_returns, short_returns = (
+                returns[:, stock] - returns[:, stock].mean() for stock in (ranked[0], ranked[-1])
+            )
+            ratio = min(
+                max(float(long_returns @ short_returns / (short_returns @ short_returns)), HEDGE_RATIOS[0]),
+                HEDGE_RATIOS[1],
+            )
             weights[ranked[0]] = self._rules.budget / 100 / len(sectors)
             weights[ranked[-1]] = -ratio * weights[ranked[0]]
         return weights
 
-    def _side_weights(self, book: Places, side: int, taken: dict[int, float]) -> dict[int, float]:
-        """Return the long (`side` 1) or short (`side` -1) weights. `taken` holds the stocks chosen long."""
+    def _side_weights(self, book: Places, side: int, chosen_long: dict[int, float]) -> dict[int, float]:
+        """Return the weights of the long side (`side` is 1) or the short side (`side` is -1)."""
         mistake = self._rules.mistake
         frozen = {stock: abs(weight) for stock, weight in self._frozen.items() if weight * side > 0}
-        places = book.longs if side > 0 else book.shorts
+        free_places = book.longs if side > 0 else book.shorts
         if mistake != "frozen_takes_no_place":
-            places -= len(frozen)
-        chosen = self._choose(book, side, places, frozen, taken)
+            free_places -= len(frozen)
+        chosen = self._choose(book, side, free_places, frozen, chosen_long)
         if not chosen:
             return {}
         budget = self._rules.budget / 100
         if mistake != "frozen_takes_no_budget":
             budget = max(budget - sum(frozen.values()), 0)
         if mistake != "spends_empty_places":
-            budget *= len(chosen) / places
+            budget *= len(chosen) / free_places
         if book.weighting == "inverse_volatility":
             volatility = self._measures.volatility(book.volatility_period)[self._day]
-            parts = [1 / volatility[stock] for stock in chosen]
+            proportions = [1 / volatility[stock] for stock in chosen]
         else:
-            parts = [len(chosen) - place if book.weighting == "rank" else 1 for place in range(len(chosen))]
-        weights = {stock: budget * part / sum(parts) for stock, part in zip(chosen, parts, strict=True)}
+            proportions = [
+                len(chosen) - place if book.weighting == "rank" else 1 for place in range(len(chosen))
+            ]
+        weights = {
+            stock: budget * proportion / sum(proportions)
+            for stock, proportion in zip(chosen, proportions, strict=True)
+        }
         if self._rules.caps:
             self._apply_caps(
                 self._rules.caps, weights, {} if mistake == "frozen_outside_sector_cap" else frozen
@@ -125,9 +143,17 @@ class Review:
         return {stock: side * weight for stock, weight in weights.items()}
 
     def _choose(
-        self, book: Places, side: int, places: int, frozen: dict[int, float], taken: dict[int, float]
+        self,
+        book: Places,
+        side: int,
+        free_places: int,
+        frozen: dict[int, float],
+        chosen_long: dict[int, float],
     ) -> list[int]:
-        """Fill the free places, held stocks first. Return the stocks best first, or worst first if short."""
+        """Fill the free places, starting with the held stocks that the rank buffer or holding period keeps.
+
+        Return the stocks best first, or worst first for the short side.
+        """
         ranking, account = self.ranking[::side], self._account
         incumbents = [
             stock
@@ -136,13 +162,13 @@ class Review:
             and (rank <= book.buffer or self._day - account.opened[stock] < book.holding_days)
         ]
         chosen: set[int] = set()
-        in_sector = Counter(self._sector[stock] for stock in frozen)
+        sector_counts = Counter(self._sector[stock] for stock in frozen)
         for stock in incumbents + ranking:
-            if len(chosen) >= places:
+            if len(chosen) >= free_places:
                 break
-            if stock not in chosen and stock not in taken:
-                in_sector[self._sector[stock]] += 1
-                if book.per_sector is None or in_sector[self._sector[stock]] <= book.per_sector:
+            if stock not in chosen and stock not in chosen_long:
+                sector_counts[self._sector[stock]] += 1
+                if book.per_sector is None or sector_counts[self._sector[stock]] <= book.per_sector:
                     chosen.add(stock)
         return [stock for stock in ranking if stock in chosen]
 
@@ -161,18 +187,21 @@ class Review:
             for sector, members in list(uncut_sectors.items()):
                 chosen = weights.keys() & members
                 room = (caps.sector or 0) / 100 - sum(frozen.get(stock, 0) for stock in members)
-                held = sum(weights[stock] for stock in chosen)
-                if chosen and self._ties.is_above(held, room):
-                    # No rule says what to do when frozen positions alone pass the cap.
+                sector_weight = sum(weights[stock] for stock in chosen)
+                if chosen and self._ties.is_above(sector_weight, room):
+                    # No rule says what to do when frozen positions alone exceed the cap.
+                    # Recording a tie keeps this market from being used for grading.
                     self._ties.has_tie |= room <= 0
-                    weights.update({stock: weights[stock] * max(room, 0) / (held or 1) for stock in chosen})
+                    weights.update(
+                        {stock: weights[stock] * max(room, 0) / (sector_weight or 1) for stock in chosen}
+                    )
                     cut |= chosen
                     del uncut_sectors[sector]
             uncut -= cut
-            receiving = sum(weights[stock] for stock in uncut)
-            if not cut or not receiving or self._rules.mistake == "excess_stays_in_cash":
+            uncut_weight = sum(weights[stock] for stock in uncut)
+            if not cut or not uncut_weight or self._rules.mistake == "excess_stays_in_cash":
                 return
-            growth = 1 + (total - sum(weights.values())) / receiving
+            growth = 1 + (total - sum(weights.values())) / uncut_weight
             weights.update({stock: weights[stock] * growth for stock in uncut})
             if self._rules.mistake == "caps_applied_once":
                 return
@@ -183,8 +212,8 @@ class Review:
         if not (target and any(weights.values())):
             return 1
         returns = self._measures.daily_returns[self._day + 1 - target.days : self._day + 1, list(weights)]
-        earned = returns @ np.array(list(weights.values()))
-        earned -= earned.mean()
+        portfolio_returns = returns @ np.array(list(weights.values()))
+        portfolio_returns -= portfolio_returns.mean()
         divisor = target.days if self._rules.mistake == "population_deviation" else target.days - 1
-        variance = float(earned @ earned) / divisor
+        variance = float(portfolio_returns @ portfolio_returns) / divisor
         return min(1, target.percent / 100 / math.sqrt(variance * DAYS_IN_A_YEAR))

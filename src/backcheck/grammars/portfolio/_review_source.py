@@ -1,6 +1,10 @@
-"""This module writes the methods of the reference strategy that carry out a review.
+"""This module writes the Backtrader source code that carries out a review (a rebalance).
 
-Each private function returns the source of the method of the same name or purpose.
+The code becomes part of a task's reference solution. Each private function but `_score` returns the text of
+one method of that strategy.
+
+`rules.mistake` is None in a real task. In a mutant (a deliberately wrong copy of the rules, used to choose
+markets that expose errors) it may name one convention to get wrong.
 """
 
 from backcheck.grammars.portfolio._rules import (
@@ -15,7 +19,10 @@ from backcheck.grammars.portfolio._rules import (
 
 
 def join_lines(*lines: object) -> str:
-    """Join the arguments that are strings, so that `stage and "line"` adds a line only for a stage."""
+    """Join the arguments that are strings, and skip the others.
+
+    This makes optional lines short to write: `rules.stop and "line"` is skipped if there is no stop.
+    """
     return "\n".join(line for line in lines if isinstance(line, str))
 
 
@@ -28,7 +35,9 @@ def review_methods(rules: Rules) -> list[str]:
     book = rules.book
     methods = [_is_eligible(rules), _ranking(rules)]
     methods += (
-        [_choose(rules, book), _side(rules, book)] if isinstance(book, Places) else [_pairs(rules, book)]
+        [_choose(rules, book), _side_weights(rules, book)]
+        if isinstance(book, Places)
+        else [_pair_weights(rules, book)]
     )
     methods += [_cap(rules, rules.caps)] if rules.caps else []
     return [*methods, _weights(rules), _set_targets(rules)]
@@ -55,7 +64,7 @@ def _is_eligible(rules: Rules) -> str:
 
 
 def _score(score: Score) -> str:
-    """Return an expression over the line `close` whose value is lowest for the best stock."""
+    """Return an expression that is lowest for the best stock. In it, `close` is a Backtrader series."""
     change = f"(close[{-score.skip}] / close[-{score.period}] - 1)"
     volatility = f"volatility(returns(close.get(size={score.period + 1})))"
     return {
@@ -80,8 +89,10 @@ def _ranking(rules: Rules) -> str:
     if len(rules.scores) == 1:
         return join_lines(*lines, "    return a")
     points = f"{rules.scores[0].weight} * a.index(name) + {rules.scores[1].weight} * b.index(name)"
-    tie = "b" if rules.mistake == "tie_to_second_score" else "a"
-    return join_lines(*lines, f"    return sorted(closes, key=lambda name: ({points}, {tie}.index(name)))")
+    tie_breaker = "b" if rules.mistake == "tie_to_second_score" else "a"
+    return join_lines(
+        *lines, f"    return sorted(closes, key=lambda name: ({points}, {tie_breaker}.index(name)))"
+    )
 
 
 def _choose(rules: Rules, book: Places) -> str:
@@ -110,7 +121,7 @@ def _choose(rules: Rules, book: Places) -> str:
     )
 
 
-def _side(rules: Rules, book: Places) -> str:
+def _side_weights(rules: Rules, book: Places) -> str:
     mistake = rules.mistake
     part = {
         "equal": "1",
@@ -142,7 +153,7 @@ def _side(rules: Rules, book: Places) -> str:
     )
 
 
-def _pairs(rules: Rules, pairs: Pairs) -> str:
+def _pair_weights(rules: Rules, pairs: Pairs) -> str:
     frozen_test = "" if rules.mistake == "frozen_takes_no_place" else " or sector in frozen"
     return join_lines(
         "def pair_weights(self, ranking):",
@@ -221,9 +232,9 @@ def _weights(rules: Rules) -> str:
     if rules.brake:
         lines += ["    if self.brake_ends is not None:", apply_factor(as_fraction(rules.brake.exposure))]
     if target:
-        year = f"{DAYS_IN_A_YEAR}"
+        annualiser = f"{DAYS_IN_A_YEAR}"
         if rules.mistake == "population_deviation":
-            year = f"({DAYS_IN_A_YEAR} * {target.days - 1} / {target.days})"
+            annualiser = f"({DAYS_IN_A_YEAR} * {target.days - 1} / {target.days})"
         lines += [
             "    if any(weights.values()):",
             f"        window = self.daily_closes[-{target.days + 1}:]",
@@ -231,7 +242,9 @@ def _weights(rules: Rules) -> str:
             "            sum([weight * (now[name] / before[name] - 1) for name, weight in weights.items()])",
             "            for before, now in zip(window, window[1:])",
             "        ]",
-            apply_factor(f"min(1, {as_fraction(target.percent)} / (volatility(earned) * {year} ** 0.5))"),
+            apply_factor(
+                f"min(1, {as_fraction(target.percent)} / (volatility(earned) * {annualiser} ** 0.5))"
+            ),
         ]
     return join_lines(
         "def weights(self):", *lines, "    return {name: weight * factor for name, weight in weights.items()}"
@@ -240,7 +253,7 @@ def _weights(rules: Rules) -> str:
 
 def _set_targets(rules: Rules) -> str:
     shares = "weight * self.nav / self.price[name]"
-    if_kept = "" if rules.mistake == "turnover_counts_exits" else " if target"
+    nonzero = "" if rules.mistake == "turnover_counts_exits" else " if target"
     return join_lines(
         "def set_targets(self, weights):",
         "    for name, held in self.held.items():",
@@ -257,7 +270,7 @@ def _set_targets(rules: Rules) -> str:
         ),
         rules.turnover
         and join_lines(
-            f"    gaps = {{name: target - self.held[name] for name, target in self.target.items(){if_kept}}}",
+            f"    gaps = {{name: target - self.held[name] for name, target in self.target.items(){nonzero}}}",
             "    total = sum(abs(gap) * self.price[name] for name, gap in gaps.items() if gap)",
             f"    limit = {as_fraction(rules.turnover)} * self.nav",
             "    if total > limit:",

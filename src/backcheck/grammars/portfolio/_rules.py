@@ -1,8 +1,11 @@
-"""This module defines a fund's rule book as data. Its stages are applied in turn at each day's close.
+"""This module defines a rule book as data: the rules by which a fund ranks, weights and trades stocks.
 
-A review is a day on which stocks are ranked and weighted afresh. A position is frozen while its stock has no
-bar. A percentage of 5% is stored as 5. `days` counts the index's bars, and `period` counts a stock's bars.
-Task files store these classes, so no field may be renamed.
+A stage is one optional rule, such as a stop or a cap. The stages are applied in turn at each day's close. A
+review is a rebalance, at which stocks are ranked and weighted afresh. A position is frozen while its stock
+has no bar, as in a halt.
+
+A percentage of 5% is stored as 5. A field named `days` counts the index's bars, and one named `period` counts
+a stock's own bars, which skip halts. Task files store these classes, so no field may be renamed.
 """
 
 from dataclasses import dataclass
@@ -19,7 +22,7 @@ DAYS_IN_A_YEAR = 252
 HEDGE_RATIOS = (0.5, 1.5)
 """The hedge ratio of a pair is kept within these limits."""
 # One rule book in this many belongs to the test split.
-_ONE_TEST_RULE_IN = 5
+_TEST_SPLIT_MODULUS = 5
 
 _Period: TypeAlias = Annotated[int, Field(ge=2, le=100)]
 _Count: TypeAlias = Annotated[int, Field(ge=0, le=100)]
@@ -47,7 +50,11 @@ Mistake: TypeAlias = Literal[
     "smallest_purchase_first",
     "purchases_before_sales",
 ]
-"""A mistake is a broken convention. Only mutants have one, so descriptions never mention them."""
+"""The ways in which a solution might misread a rule book.
+
+Only mutants have a mistake. These are deliberately wrong copies of the rules, which are used to choose
+markets that expose wrong answers.
+"""
 
 
 @dataclass(frozen=True)
@@ -85,6 +92,8 @@ class Universe:
 
 @dataclass(frozen=True)
 class Score:
+    """A quantity by which stocks are ranked, measured over `period` bars."""
+
     kind: Literal["momentum", "reversal", "low_volatility", "risk_adjusted", "trend"]
     period: _Period
     skip: _Count = 0
@@ -95,15 +104,16 @@ class Score:
 
 @dataclass(frozen=True)
 class Places:
-    """The fund has `longs` places for the best-ranked stocks, and `shorts` places for the worst-ranked."""
+    """The fund holds up to `longs` of the best-ranked stocks, and shorts up to `shorts` of the worst."""
 
     longs: _Positive
     shorts: _Count = 0
     buffer: _Count = 0
-    """A held stock keeps its place while its rank is this or better."""
+    """A held stock is kept while its rank is this or better."""
     holding_days: _Count = 0
-    """A held stock also keeps its place while the position is younger than this many days."""
+    """A held stock is also kept while the position is younger than this many days."""
     per_sector: _Positive | None = None
+    """The most stocks from one sector, on each side."""
     weighting: Literal["equal", "inverse_volatility", "rank"] = "equal"
     volatility_period: _Period = 20
     kind: Literal["places"] = "places"
@@ -111,7 +121,10 @@ class Places:
 
 @dataclass(frozen=True)
 class Pairs:
-    """In each sector the best-ranked stock is bought, and hedged with the worst by its beta over `days`."""
+    """In each sector, the best-ranked stock is bought and the worst-ranked is shorted.
+
+    The hedge ratio is the beta of the first to the second over the last `days` days.
+    """
 
     days: _Period
     kind: Literal["pairs"] = "pairs"
@@ -127,15 +140,18 @@ class Caps:
 
 @dataclass(frozen=True)
 class VolatilityTarget:
+    """Weights are scaled down if the portfolio's annualised volatility over `days` exceeds `percent`."""
+
     percent: _Percent
     days: _Period
 
 
 @dataclass(frozen=True)
 class Regime:
-    """The regime turns risk-off when the index is `margin` below its average, and back when as far above.
+    """A market filter, which scales weights to `exposure` percent while it is risk-off.
 
-    While it is risk-off, weights are scaled to `exposure`. With `calls_review`, each turn causes a review.
+    It turns risk-off when the index is `margin` percent below its moving average, and risk-on again when it
+    is that far above. If `calls_review` is true, each such change causes a review.
     """
 
     timeframe: Literal["days", "weeks"]
@@ -158,7 +174,8 @@ class Brake:
 class Stop:
     """A position is closed `distance` from its anchor, and its stock is then barred for `cooldown` days.
 
-    The distance is in average true ranges if `range_period` is given, and otherwise in percent.
+    The anchor is the average cost, or the best close since the position opened. The distance is in average
+    true ranges if `range_period` is given, and otherwise in percent.
     """
 
     anchor: Literal["cost", "best_close"]
@@ -186,6 +203,7 @@ class Rules:
     universe: Universe
     scores: Annotated[tuple[Score, ...], Field(min_length=1, max_length=2)]
     book: Annotated[Places | Pairs, Field(discriminator="kind")]
+    """How the ranked stocks become positions."""
     budget: _Percent
     """The percentage of the account's value that is invested long, and likewise short."""
     lot: _Positive
@@ -195,20 +213,20 @@ class Rules:
     regime: Regime | None = None
     brake: Brake | None = None
     scaling: Literal["product", "lowest"] = "product"
-    """How the factors of the three stages above are combined."""
+    """How the multipliers from the volatility target, the regime and the brake are combined."""
     stop: Stop | None = None
     band: _Percent | None = None
     """A position is left alone if its weight is within this many points of its target."""
     turnover: _Percent | None = None
-    """The most that a review may trade, apart from exits."""
+    """The most that a review may trade, apart from exits, as a percentage of the account's value."""
     participation: Participation | None = None
     reserve: _Percent | None = None
-    """The cash that purchases must leave. Without it, they are never cut."""
+    """The percentage of the account's value that must stay in cash. If None, purchases are never reduced."""
     mistake: Mistake | None = None
 
     @property
     def sectors(self) -> dict[str, list[int]]:
-        """Map each sector to the positions of its members in `stocks`."""
+        """Map each sector to the indices of its members in `stocks`."""
         members: dict[str, list[int]] = {}
         for number, stock in enumerate(self.stocks):
             members.setdefault(stock.sector, []).append(number)
@@ -225,5 +243,8 @@ class Rules:
 
 
 def split_of(rules: Rules) -> Split:
-    """Return the split. It depends only on how stocks are picked, so one idea is never in both splits."""
-    return "test" if int(rules_hash((rules.scores, rules.book)), 16) % _ONE_TEST_RULE_IN == 0 else "train"
+    """Return whether the rules belong to the training or the test split.
+
+    Only `scores` and `book` count, so rule books that pick stocks in the same way are never in both.
+    """
+    return "test" if int(rules_hash((rules.scores, rules.book)), 16) % _TEST_SPLIT_MODULUS == 0 else "train"

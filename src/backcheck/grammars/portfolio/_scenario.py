@@ -1,4 +1,8 @@
-"""A fund's scenario gives the expected fills on one market, and explains an answer's wrong ones."""
+"""A fund's scenario gives the expected fills on one market, and explains an answer's wrong ones.
+
+A rule book is the set of rules by which a fund ranks, weights and trades stocks. A mutant is a copy of the
+rules with one deliberate mistake. `SimulatedScenario` documents the public methods.
+"""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -30,6 +34,7 @@ class FundScenario(SimulatedScenario[Rules]):
 
     @cached_property
     def expectation(self) -> Expectation:
+        # Feed 0 is the index, so each stock's feed is its own number plus 1.
         return Expectation(
             feeds=self.market.feeds,
             cash=CASH,
@@ -45,8 +50,8 @@ class FundScenario(SimulatedScenario[Rules]):
     def trades_with(self, mutant: Rules) -> bool:
         return any(simulate(mutant, self.measures).trades)
 
-    def variations(self, mutant: Rules, random: Random) -> Iterator[Self]:
-        for market in edited_markets(self.rules, mutant, self.market, self.simulation, random):
+    def variations(self, mutant: Rules, rng: Random) -> Iterator[Self]:
+        for market in edited_markets(self.rules, mutant, self.market, self.simulation, rng):
             yield type(self)(self.rules, market)
 
     def fills_to_hash(self) -> object:
@@ -57,27 +62,27 @@ class FundScenario(SimulatedScenario[Rules]):
         return Explanation(moment, self._describe_close(bar - 1), self._hint(run, bar))
 
     def _describe_close(self, day: int) -> str:
-        """Say what the rules saw at the close of `day`, when the orders were placed."""
-        if not (close := self.simulation.closes.get(day)):
+        """Describe the fund's state at the close of `day`, when the orders were placed."""
+        if not (state := self.simulation.closes.get(day)):
             return ""
         symbols = self.market.symbols[1:]
         held = dict.fromkeys(symbols, 0.0)
         for trade in self._trades:
             if trade.day <= day:
                 held[symbols[trade.stock]] += trade.size
-        has_bar = dict(zip(symbols, self.measures.trades[day], strict=True))
+        has_bar = dict(zip(symbols, self.measures.has_bar[day], strict=True))
         facts = {
-            "NAV": f"{close.value:,.2f}",
+            "NAV": f"{state.value:,.2f}",
             "positions": ", ".join(f"{symbol} {size:g}" for symbol, size in held.items() if size) or "none",
             "without a bar": ", ".join(symbol for symbol in symbols if not has_bar[symbol]),
         }
         if self.rules.regime:
-            facts["regime"] = "risk-off" if close.is_risk_off else "risk-on"
+            facts["regime"] = "risk-off" if state.is_risk_off else "risk-on"
         if self.rules.brake:
-            facts["brake"] = "on" if close.is_braked else "off"
-        facts["stopped"] = ", ".join(symbols[stock] for stock in close.stopped)
-        facts["review"] = "yes" if close.review else "no"
-        if review := close.review:
+            facts["brake"] = "on" if state.is_braked else "off"
+        facts["stopped"] = ", ".join(symbols[stock] for stock in state.stopped)
+        facts["review"] = "yes" if state.review else "no"
+        if review := state.review:
             facts["eligible, by rank"] = ", ".join(symbols[stock] for stock in review.ranking) or "none"
             weights = review.weights.items()
             facts["weights"] = ", ".join(f"{symbols[stock]} {weight:.4%}" for stock, weight in weights)
@@ -85,6 +90,7 @@ class FundScenario(SimulatedScenario[Rules]):
         return f"At the close before: {listed}."
 
     def _hint(self, run: Backtest, day: int) -> str:
+        """Return the likeliest reason why the answer's fills first go wrong on `day`."""
         fills = [fill for fill in run.fills if fill.bar <= day]
         if any(fill.feed == 0 for fill in fills):
             return (
@@ -98,7 +104,7 @@ class FundScenario(SimulatedScenario[Rules]):
                 "An order waited through a halt. Cancel it at the next close, and order only stocks that "
                 "trade."
             )
-        have_all_listed = self.market.trades[:, :day].any(axis=1).all()
+        have_all_listed = self.market.has_bar[:, :day].any(axis=1).all()
         if not fills and (not have_all_listed or run.reported.warm_up >= day):
             return "Backtrader calls prenext(), not next(), until every feed and indicator has begun."
         return (

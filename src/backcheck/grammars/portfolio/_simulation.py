@@ -1,4 +1,11 @@
-"""This module simulates a rule book on a market. It shares no code with Backtrader or the reference."""
+"""This module simulates a fund's rules on a market, to get the fills that a correct answer must produce.
+
+It shares no code with Backtrader or with the reference solution, so each checks the other. A review is a
+rebalance. A tie is a comparison so close that floating-point rounding could decide it.
+
+`rules.mistake` is None in a real task. In a mutant (a deliberately wrong copy of the rules, used to choose
+markets that expose errors) it may name one convention to get wrong.
+"""
 
 import math
 from collections.abc import Iterator
@@ -6,13 +13,13 @@ from dataclasses import dataclass
 
 from backcheck.grammars.portfolio._account import Account, Trade
 from backcheck.grammars.portfolio._market import DAYS
-from backcheck.grammars.portfolio._measures import Measures, Ties
+from backcheck.grammars.portfolio._measures import Measures, TieDetector
 from backcheck.grammars.portfolio._review import Review
 from backcheck.grammars.portfolio._rules import CASH, Brake, Pairs, Regime, Rules, Stop
 
 
 @dataclass(frozen=True)
-class Close:
+class FundState:
     """This record holds the fund's state at one day's close, for feedback."""
 
     value: float
@@ -26,21 +33,25 @@ class Close:
 class Simulation:
     trades: list[list[Trade]]
     """The trades of each day."""
-    closes: dict[int, Close]
+    closes: dict[int, FundState]
+    """The fund's state (not prices) at the close of each day on which decisions were taken."""
     is_sound: bool
-    """True if no decision rested on a tie or a rounding edge, and no order nearly exhausted the cash."""
+    """True if every correct program must give these trades: there was no tie, and cash never ran short."""
 
 
 def simulate(rules: Rules, measures: Measures) -> Simulation:
     fund = _Fund(rules, measures)
-    trades = list(fund.days())
-    return Simulation(trades, fund.closes, not (fund.ties.has_tie or fund.account.lacked_cash))
+    trades = list(fund.run())
+    return Simulation(trades, fund.states, not (fund.ties.has_tie or fund.account.was_short_of_cash))
 
 
 def surely_differs(mutant: Rules, measures: Measures, expected: Simulation) -> bool:
-    """Return whether the mutant trades differently before any tie, so that it would in Backtrader too."""
+    """Return whether the mutant's trades differ from `expected` before it meets any tie.
+
+    After a tie, the mutant might trade differently in Backtrader than it does here.
+    """
     fund = _Fund(mutant, measures)
-    for trades, expected_trades in zip(fund.days(), expected.trades, strict=True):
+    for trades, expected_trades in zip(fund.run(), expected.trades, strict=True):
         if trades != expected_trades and sorted(trades) != sorted(expected_trades):
             return not fund.ties.has_tie
     return False
@@ -53,22 +64,24 @@ class _Fund:
         self._rules = rules
         self._measures = measures
         self.account = Account(rules, measures)
-        self.ties = Ties()
-        self.closes: dict[int, Close] = {}
+        self.ties = TieDetector()
+        self.states: dict[int, FundState] = {}
         self._targets = [0] * len(rules.stocks)
         self._barred_until: dict[int, int] = {}
-        self._index_gaps = measures.index_gap(rules.regime) if rules.regime else []
+        self._index_deviations = measures.index_deviation(rules.regime) if rules.regime else []
         self._is_risk_off = False
         self._peak = float(CASH)
-        self._brake_ends: int | None = None
+        self._brake_end_day: int | None = None
         self._last_review: int | None = None
 
-    def days(self) -> Iterator[list[Trade]]:
+    def run(self) -> Iterator[list[Trade]]:
         """Yield each day's trades at the open, and then take that day's decisions at the close."""
-        waits = self._rules.mistake == "waits_for_every_listing"
+        waits_for_listings = self._rules.mistake == "waits_for_every_listing"
         for day in range(DAYS):
             yield self.account.trade(day) if self.account.orders else []
-            if day + 1 >= self._rules.first_day and not (waits and 0 in self._measures.bar_counts[day]):
+            if day + 1 >= self._rules.first_day and not (
+                waits_for_listings and 0 in self._measures.bar_counts[day]
+            ):
                 self._decide(day)
 
     def _decide(self, day: int) -> None:
@@ -82,7 +95,9 @@ class _Fund:
             is_review_due |= self._update_brake(rules.brake, day, value)
         stopped = self._stop_out(rules.stop, day) if rules.stop else []
         review = self._review(day, value) if is_review_due else None
-        self.closes[day] = Close(value, stopped, self._is_risk_off, self._brake_ends is not None, review)
+        self.states[day] = FundState(
+            value, stopped, self._is_risk_off, self._brake_end_day is not None, review
+        )
         self._place_orders(day, value)
 
     def _is_scheduled(self, day: int) -> bool:
@@ -94,44 +109,46 @@ class _Fund:
         return elapsed == 0 or self._measures.starts[calendar.kind][day]
 
     def _update_regime(self, regime: Regime, day: int) -> bool:
-        """Update the regime, and return whether it turned."""
-        gap = self._index_gaps[day]
-        turns = self.ties.is_above(gap if self._is_risk_off else -gap, regime.margin)
-        self._is_risk_off ^= turns
-        return turns
+        """Update the regime, and return whether it changed between risk-on and risk-off."""
+        deviation = self._index_deviations[day]
+        has_changed = self.ties.is_above(deviation if self._is_risk_off else -deviation, regime.margin)
+        self._is_risk_off ^= has_changed
+        return has_changed
 
     def _update_brake(self, brake: Brake, day: int, value: float) -> bool:
-        """Update the peak and the brake, and return whether the brake came on or went off."""
+        """Update the drawdown brake, which cuts exposure after a loss. Return whether it came on or off."""
         self._peak = max(self._peak, value)
-        if self._brake_ends == day:
-            self._brake_ends = None
+        if self._brake_end_day == day:
+            self._brake_end_day = None
             if self._rules.mistake != "peak_never_reset":
                 self._peak = value
             return True
-        if self._brake_ends is None and self.ties.is_above(100 * (1 - value / self._peak), brake.drawdown):
-            self._brake_ends = day + brake.days
+        if self._brake_end_day is None and self.ties.is_above(100 * (1 - value / self._peak), brake.drawdown):
+            self._brake_end_day = day + brake.days
             return True
         return False
 
     def _stop_out(self, stop: Stop, day: int) -> list[int]:
-        """Return the stocks whose stops are hit, after barring them and setting their targets to zero."""
+        """Return the stocks whose stops are hit. Set their targets to zero and start their cool-downs."""
         account = self.account
         closes = self._measures.closes[day]
         stopped = []
-        ranges = self._measures.mean("true_range", stop.range_period)[day] if stop.range_period else None
+        atrs = self._measures.mean("true_range", stop.range_period)[day] if stop.range_period else None
         anchors = account.cost if stop.anchor == "cost" else account.best_close
         for stock, size in account.shares.items():
             side = 1 if size > 0 else -1
             if side * (closes[stock] - account.best_close[stock]) > 0:
                 account.best_close[stock] = closes[stock]
-            if self._targets[stock] and self._measures.trades[day][stock]:
-                unit = ranges[stock] if ranges else anchors[stock] / 100
-                if self.ties.is_above(side * (anchors[stock] - closes[stock]) / unit, stop.distance):
+            if self._targets[stock] and self._measures.has_bar[day][stock]:
+                distance_unit = atrs[stock] if atrs else anchors[stock] / 100
+                if self.ties.is_above(side * (anchors[stock] - closes[stock]) / distance_unit, stop.distance):
                     stopped.append(stock)
-        closes_both = isinstance(self._rules.book, Pairs) and self._rules.mistake != "stop_spares_other_leg"
+        closes_both_legs = (
+            isinstance(self._rules.book, Pairs) and self._rules.mistake != "stop_spares_other_leg"
+        )
         for stock in stopped:
             self._barred_until[stock] = day + stop.cooldown
-            for leg in self._rules.sectors[self._rules.stocks[stock].sector] if closes_both else [stock]:
+            for leg in self._rules.sectors[self._rules.stocks[stock].sector] if closes_both_legs else [stock]:
                 self._targets[leg] = 0
         return stopped
 
@@ -140,12 +157,12 @@ class _Fund:
         rules, closes = self._rules, self._measures.closes[day]
         self._last_review = day
         factors = [rules.regime.exposure / 100] if rules.regime and self._is_risk_off else []
-        factors += [rules.brake.exposure / 100] if rules.brake and self._brake_ends is not None else []
+        factors += [rules.brake.exposure / 100] if rules.brake and self._brake_end_day is not None else []
         barred = {stock for stock, last_day in self._barred_until.items() if day <= last_day}
         review = Review(
             rules, self._measures, self.account, self.ties, day=day, barred=barred, factors=factors
         )
-        for stock, is_trading in enumerate(self._measures.trades[day]):
+        for stock, is_trading in enumerate(self._measures.has_bar[day]):
             held, weight = self.account.shares.get(stock, 0), review.weights.get(stock, 0)
             shares = weight * value / closes[stock]
             if rules.mistake == "rounds_to_nearest":
@@ -159,6 +176,7 @@ class _Fund:
         return review
 
     def _limit_turnover(self, limit: float, closes: list[float]) -> None:
+        """Shrink the planned trades pro rata to a total value of `limit`. Full exits are exempt."""
         changes = {
             stock: target - self.account.shares.get(stock, 0)
             for stock, target in enumerate(self._targets)
@@ -173,7 +191,7 @@ class _Fund:
         """Order the gap between each target and its position, within the limits on volume and cash."""
         rules = self._rules
         shares = self.account.shares
-        has_bar = self._measures.trades[day]
+        has_bar = self._measures.has_bar[day]
         wanted = {
             stock: target - shares.get(stock, 0)
             for stock, target in enumerate(self._targets)
@@ -184,8 +202,8 @@ class _Fund:
         if limit := rules.participation:
             volumes = self._measures.mean("volume", limit.period)[day]
             for stock, size in wanted.items():
-                if (most_shares := limit.percent / 100 * volumes[stock]) < abs(size) + 1:
-                    wanted[stock] = self._in_lots(most_shares if size > 0 else -most_shares)
+                if (max_shares := limit.percent / 100 * volumes[stock]) < abs(size) + 1:
+                    wanted[stock] = self._in_lots(max_shares if size > 0 else -max_shares)
         sales = [(stock, size) for stock, size in wanted.items() if size < 0]
         purchases = [(stock, size) for stock, size in wanted.items() if size > 0]
         if rules.reserve is not None:
@@ -199,19 +217,24 @@ class _Fund:
     def _limit_to_cash(
         self, purchases: list[tuple[int, int]], sales: list[tuple[int, int]], reserve: float, day: int
     ) -> list[tuple[int, int]]:
-        """Cut the purchases, largest first, to what the cash and the sales pay for above the reserve."""
+        """Reduce the (stock, size) purchases to what can be paid for, funding the largest first.
+
+        The money available is the cash plus the proceeds of `sales`, minus `reserve`.
+        """
         mistake = self._rules.mistake
         closes = self._measures.closes[day]
         sizes = dict(purchases)
         fee = 0 if mistake == "funding_ignores_commission" else self._rules.commission / 100
-        money = self.account.cash - reserve - sum(size * closes[stock] for stock, size in sales) * (1 - fee)
-        order = self.ties.descending({stock: size * closes[stock] for stock, size in purchases})
+        available_cash = (
+            self.account.cash - reserve - sum(size * closes[stock] for stock, size in sales) * (1 - fee)
+        )
+        largest_first = self.ties.descending({stock: size * closes[stock] for stock, size in purchases})
         funded = []
-        for stock in order[::-1] if mistake == "smallest_purchase_first" else order:
+        for stock in largest_first[::-1] if mistake == "smallest_purchase_first" else largest_first:
             price = closes[stock] * (1 + fee)
-            if size := min(sizes[stock], self._in_lots(max(money, 0) / price)):
+            if size := min(sizes[stock], self._in_lots(max(available_cash, 0) / price)):
                 funded.append((stock, size))
-                money -= size * price
+                available_cash -= size * price
         return funded
 
     def _in_lots(self, shares: float) -> int:

@@ -1,6 +1,11 @@
-"""This module writes a rule book as the source of a Backtrader strategy, which is the task's reference.
+"""This module writes a fund's rules as a Backtrader strategy, which is the task's reference solution.
 
-Each function returns the source of one method. The methods for a review come from `_review_source`.
+Most private functions return the text of one method. The methods for a review (a rebalance) come from
+`_review_source`. `join_lines` skips arguments that are not strings, so `condition and "line"` is an optional
+line.
+
+`rules.mistake` is None in a real task. In a mutant (a deliberately wrong copy of the rules, used to choose
+markets that expose errors) it may name one convention to get wrong.
 """
 
 from textwrap import indent
@@ -47,6 +52,7 @@ def backtrader_source(rules: Rules) -> str:
 
 
 def _tracks_positions(rules: Rules) -> bool:
+    """Return whether the strategy must record when each position opened, or its best close since then."""
     is_trailing = rules.stop is not None and rules.stop.anchor == "best_close"
     return is_trailing or (isinstance(rules.book, Places) and rules.book.holding_days > 0)
 
@@ -173,7 +179,7 @@ def _track_positions(rules: Rules) -> str:
 
 def _stops(rules: Rules, stop: Stop) -> str:
     period = stop.range_period
-    closes_both = isinstance(rules.book, Pairs) and rules.mistake != "stop_spares_other_leg"
+    closes_both_legs = isinstance(rules.book, Pairs) and rules.mistake != "stop_spares_other_leg"
     return join_lines(
         "def check_stops(self):",
         "    stopped = []",
@@ -189,7 +195,7 @@ def _stops(rules: Rules, stop: Stop) -> str:
         "    for name in stopped:",
         f"        self.barred_until[name] = self.day + {stop.cooldown}",
         "        self.target.update({other: 0 for other in SECTOR if SECTOR[other] == SECTOR[name]})"
-        if closes_both
+        if closes_both_legs
         else "        self.target[name] = 0",
         period
         and join_lines(

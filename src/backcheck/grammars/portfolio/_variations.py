@@ -1,7 +1,11 @@
 """This module edits a market so that a rule which seldom matters decides a trade.
 
-A required history, a cool-down or a holding period that is off by one shows only if a review falls on one
-exact day. Random markets seldom bring that about, so a listing, a stop or a halt is placed on the right day.
+A mutant is a copy of the rules with one deliberate mistake. Grading needs a market on which it trades
+differently from the real rules. If the mistake is a required history, a cool-down or a holding period that is
+off by one day, it shows only when a review (a rebalance) falls on one exact day. That is rare in random
+markets, so a listing, a stop-out or a halt is placed on the right day.
+
+The market's arrays hold the index in row 0, so stock `n` is in row `n + 1`.
 """
 
 from collections.abc import Iterator
@@ -19,20 +23,20 @@ from backcheck.market import COLUMNS
 
 _Choice = TypeVar("_Choice")
 
-# A one-day move against a position, as a share of its price. The smallest can trip the tightest stop.
+# A one-day move against a position, as a fraction of its price. The smallest can trip the tightest stop.
 _SHOCKS = (0.06, 0.1, 0.15, 0.25)
-# Which direction improves a rank depends on the score and on the side, so each is tried.
+# Whether a rise or a fall improves a stock's rank depends on the rules, so the drift is drawn at random.
 _DAILY_DRIFTS = (0, 0.01, -0.01)
 _HIGH, _LOW, _CLOSE = map(COLUMNS.index, ("high", "low", "close"))
 
 
 def edited_markets(
-    rules: Rules, mutant: Rules, market: Market, simulation: Simulation, random: Random
+    rules: Rules, mutant: Rules, market: Market, simulation: Simulation, rng: Random
 ) -> Iterator[Market]:
     """Yield copies of the market, in random order, on each of which the mutant may trade differently."""
     if not rules.has_gaps:  # Such a rule book promises a bar on every day, and has none of the rare rules.
         return
-    editor = _Editor(market, simulation, random)
+    editor = _Editor(market, simulation, rng)
     if mutant.universe.history != rules.universe.history:
         edits = editor.late_listings(min(mutant.universe.history, rules.universe.history))
     elif mutant.stop and rules.stop and mutant.stop.cooldown != rules.stop.cooldown:
@@ -42,7 +46,7 @@ def edited_markets(
     else:
         edits = editor.halts_at_reviews()
     # The system prompt promises this many bars of each stock.
-    yield from (edited for edited in edits if edited.trades.sum(axis=1).min() >= FEWEST_BARS)
+    yield from (edited for edited in edits if edited.has_bar.sum(axis=1).min() >= FEWEST_BARS)
 
 
 def _holding_days(rules: Rules) -> int:
@@ -52,11 +56,11 @@ def _holding_days(rules: Rules) -> int:
 class _Editor:
     """An editor plans its edits from what the rules did on the unedited market."""
 
-    def __init__(self, market: Market, simulation: Simulation, random: Random) -> None:
+    def __init__(self, market: Market, simulation: Simulation, rng: Random) -> None:
         self._market = market
-        self._random = random
+        self._rng = rng
         self._reviews: dict[int, Review] = {
-            day: close.review for day, close in simulation.closes.items() if close.review
+            day: state.review for day, state in simulation.closes.items() if state.review
         }
         self._positions: list[dict[int, float]] = []
         """The shares held of each stock at each day's close."""
@@ -65,12 +69,12 @@ class _Editor:
             held = held | {trade.stock: held.get(trade.stock, 0) + trade.size for trade in trades}
             self._positions.append({stock: size for stock, size in held.items() if size})
 
-    def late_listings(self, bars: int) -> Iterator[Market]:
-        """List a chosen stock so late that it has exactly `bars` bars at the review."""
+    def late_listings(self, bar_count: int) -> Iterator[Market]:
+        """Delay the listing of a stock that a review chose, so that it then has exactly `bar_count` bars."""
         chosen = [(day, stock) for day, review in self._reviews.items() for stock in review.weights]
         for day, stock in self._shuffled(chosen):
-            days_with_bars = self._market.trades[stock + 1, : day + 1].nonzero()[0]
-            yield self._without_bars(self._market, [stock], 0, days_with_bars[-bars])
+            days_with_bars = self._market.has_bar[stock + 1, : day + 1].nonzero()[0]
+            yield self._without_bars(self._market, [stock], 0, days_with_bars[-bar_count])
 
     def stops(self, days_before: int) -> Iterator[Market]:
         """Trip a position's stop `days_before` a review, with a move that is undone on the next day."""
@@ -79,7 +83,7 @@ class _Editor:
             for day in self._reviews
             if day > days_before
             for stock in self._positions[day - days_before]
-            if stock in self._reviews[day].ranking and self._market.trades[stock + 1, day - days_before]
+            if stock in self._reviews[day].ranking and self._market.has_bar[stock + 1, day - days_before]
         ]
         # A stock that the review chose is the likeliest to be chosen again once it is no longer barred.
         held = sorted(self._shuffled(held), key=lambda pair: pair[1] not in self._reviews[pair[0]].weights)
@@ -87,27 +91,30 @@ class _Editor:
             values = self._market.values.copy()
             bar = values[stock + 1, day - days_before]
             direction = -1 if self._positions[day - days_before][stock] > 0 else 1
-            close = round(bar[_CLOSE] * (1 + direction * self._random.choice(_SHOCKS)), PRICE_DECIMALS)
+            close = round(bar[_CLOSE] * (1 + direction * self._rng.choice(_SHOCKS)), PRICE_DECIMALS)
             bar[[_CLOSE, _LOW, _HIGH]] = close, min(bar[_LOW], close), max(bar[_HIGH], close)
             yield replace(self._market, values=values)
 
     def young_positions(self, age: int) -> Iterator[Market]:
-        """Make new positions `age` days old at a later review, and let other stocks overtake them by then."""
+        """Delay new positions with a halt, so that they are exactly `age` days old at a later review.
+
+        The other stocks may get a drift, so that they outrank these and only the holding period keeps them.
+        """
         for order_day in self._shuffled(list(self._reviews)):
             chosen = self._reviews[order_day].weights
-            new = [stock for stock in chosen if stock not in self._positions[order_day]]
+            new_stocks = [stock for stock in chosen if stock not in self._positions[order_day]]
             next_review = min((day for day in self._reviews if day > order_day), default=DAYS)
             for review_day, review in self._reviews.items():
                 # A halt delays the order until the stock's next close, and it fills on the day after that.
                 delayed_day = review_day - age - 1
                 is_possible = delayed_day == order_day or order_day + 1 < delayed_day <= next_review
-                if is_possible and any(stock in review.ranking for stock in new):
-                    halted = self._without_bars(self._market, new, order_day + 1, delayed_day)
+                if is_possible and any(stock in review.ranking for stock in new_stocks):
+                    halted = self._without_bars(self._market, new_stocks, order_day + 1, delayed_day)
                     rivals = [stock for stock in range(len(halted.symbols) - 1) if stock not in chosen]
                     yield self._with_drift(halted, rivals, delayed_day + 1, review_day)
 
     def halts_at_reviews(self) -> Iterator[Market]:
-        """Freeze a position at a review, which changes the places, the budget and the caps."""
+        """Halt held stocks on review days. They cannot be sold, which affects what else can be bought."""
         held = [(day, stock) for day in self._reviews for stock in self._positions[day]]
         edited = self._market
         for day, stock in self._shuffled(held)[: len(self._reviews) // 2]:
@@ -115,12 +122,12 @@ class _Editor:
         yield edited
 
     def _shuffled(self, choices: list[_Choice]) -> list[_Choice]:
-        return self._random.sample(choices, len(choices))
+        return self._rng.sample(choices, len(choices))
 
     def _with_drift(self, market: Market, stocks: list[int], start: int, end: int) -> Market:
         """Add a daily drift to the stocks' prices from `start` to `end`. They keep their new level."""
         days_of_drift = np.clip(np.arange(DAYS), start, end) - start
-        factors = np.exp(self._random.choice(_DAILY_DRIFTS) * days_of_drift)[:, None]
+        factors = np.exp(self._rng.choice(_DAILY_DRIFTS) * days_of_drift)[:, None]
         values = market.values.copy()
         for stock in stocks:
             prices = values[stock + 1, :, : _CLOSE + 1]
@@ -129,6 +136,6 @@ class _Editor:
 
     @staticmethod
     def _without_bars(market: Market, stocks: list[int], start: int, end: int) -> Market:
-        trades = market.trades.copy()
-        trades[[stock + 1 for stock in stocks], start:end] = False
-        return replace(market, trades=trades)
+        has_bar = market.has_bar.copy()
+        has_bar[[stock + 1 for stock in stocks], start:end] = False
+        return replace(market, has_bar=has_bar)

@@ -1,4 +1,9 @@
-"""This module presents rule books as a `Grammar`, and chooses the markets that a task stores."""
+"""This module presents rule books as a `Grammar`, and chooses the markets that a task stores.
+
+A rule book is the set of rules by which a fund ranks, weights and trades stocks. A mutant is a copy of the
+rules with one deliberate mistake. A market catches a mutant if its fills differ there. Hidden markets grade
+an answer, and practice markets give it feedback. `Grammar` documents the methods.
+"""
 
 from collections.abc import Mapping, Sequence
 from itertools import islice
@@ -20,10 +25,12 @@ from backcheck.grammars.portfolio._source import backtrader_source
 # Changing any number below changes the tasks that a seed gives.
 _MIN_HIDDEN = 3
 _MAX_HIDDEN = 5
-_PRACTICE = 2
-# Maps a number of markets tried to the most mutants that may still be uncaught then. Tuned by trial.
-_MOST_UNCAUGHT_AFTER = {2: 8, 4: 3, 8: 1, 14: 0}
-# Mutants that may be equivalent are tried on this many markets. Grading looks further for the rest.
+_PRACTICE_COUNT = 2
+# The search gives up on the rules early if too many required mutants remain uncaught. This maps the number of
+# markets tried so far to the most that may remain. It was tuned by trial.
+_MAX_UNCAUGHT_AFTER = {2: 8, 4: 3, 8: 1, 14: 0}
+# A mutant that might always trade like the real rules is optional, and is tried on only this many markets. If
+# none catches it, grading searches further markets for it.
 _TRIES_FOR_OPTIONAL_MUTANTS = 5
 
 
@@ -49,43 +56,46 @@ class _PortfolioGrammar(Grammar[Rules, int]):
     def random_for(self, seed: int, index: int, level: int, attempt: int) -> Random:
         return Random(f"{self.suite}/{self.version}/{seed}/{index}/{level}/{attempt}")
 
-    def draw_rules(self, random: Random, level: int, split: str | None) -> Rules | None:
+    def draw_rules(self, rng: Random, level: int, split: str | None) -> Rules | None:
         if level not in LEVELS:
             raise InputError(f"The level must be from {LEVELS[0]} to {LEVELS[-1]}, not {level}.")
-        rules = sample_rules(random, level)
+        rules = sample_rules(rng, level)
         is_wanted = split in (None, split_of(rules)) and len(describe(rules).split()) <= MAX_WORDS
         return rules if is_wanted else None
 
-    def draw_market(self, rules: Rules, random: Random, number: int) -> int:
-        return random.getrandbits(48)
+    def draw_market(self, rules: Rules, rng: Random, number: int) -> int:
+        return rng.getrandbits(48)
 
     def simulate(self, rules: Rules, market: int) -> FundScenario:
         return FundScenario(rules, make_market(rules, market))
 
-    def select_markets(self, rules: Rules, random: Random) -> MarketSelection[int] | None:
-        """Keep each market that catches a new mutant. The other markets serve for practice."""
-        sought = mutants(rules)
+    def select_markets(self, rules: Rules, rng: Random) -> MarketSelection[int] | None:
+        """Keep, as a hidden market, each market that catches a mutant which no earlier one caught.
+
+        The other markets are spares. They serve for practice, and bring the hidden ones up to the minimum.
+        """
+        to_catch = mutants(rules)
         hidden: list[int] = []
         spare: list[int] = []
-        candidates = self.usable_scenarios(rules, random)
+        candidates = self.usable_scenarios(rules, rng)
         for tried, (seed, scenario) in enumerate(candidates, 1):
-            uncaught = [mutant for mutant in sought if not scenario.catches(mutant.rules)]
-            (hidden if len(uncaught) < len(sought) else spare).append(seed)
+            uncaught = [mutant for mutant in to_catch if not scenario.catches(mutant.rules)]
+            (hidden if len(uncaught) < len(to_catch) else spare).append(seed)
             required = [mutant for mutant in uncaught if not mutant.may_be_equivalent]
             # The last hidden market is saved for the required mutants, if any are left.
             is_full = len(hidden) + bool(required) >= _MAX_HIDDEN
-            sought = required if is_full or tried >= _TRIES_FOR_OPTIONAL_MUTANTS else uncaught
-            if not sought:
-                wanted = max(_MIN_HIDDEN - len(hidden), 0) + _PRACTICE
-                spare += [seed for seed, _ in islice(candidates, max(wanted - len(spare), 0))]
-                if len(spare) < wanted:
+            to_catch = required if is_full or tried >= _TRIES_FOR_OPTIONAL_MUTANTS else uncaught
+            if not to_catch:
+                spares_needed = max(_MIN_HIDDEN - len(hidden), 0) + _PRACTICE_COUNT
+                spare += [seed for seed, _ in islice(candidates, max(spares_needed - len(spare), 0))]
+                if len(spare) < spares_needed:
                     return None
-                return MarketSelection(hidden + spare[_PRACTICE:wanted], spare[:_PRACTICE])
-            if len(hidden) == _MAX_HIDDEN or len(required) > _MOST_UNCAUGHT_AFTER.get(tried, len(required)):
+                return MarketSelection(hidden + spare[_PRACTICE_COUNT:spares_needed], spare[:_PRACTICE_COUNT])
+            if len(hidden) == _MAX_HIDDEN or len(required) > _MAX_UNCAUGHT_AFTER.get(tried, len(required)):
                 break
         return None
 
-    def describe(self, rules: Rules, random: Random, level: int) -> str:
+    def describe(self, rules: Rules, rng: Random, level: int) -> str:
         return describe(rules)
 
     def source(self, rules: Rules, level: int | None = None) -> str:

@@ -1,6 +1,7 @@
 """Describes a one-asset strategy as data, called a rule set.
 
-From a rule set come its English description, its Backtrader code, its simulated fills and its mutants.
+From a rule set come its English description, its Backtrader code, its simulated fills and its mutants. A
+mutant is a copy with one deliberate mistake, which is used to choose markets that expose wrong answers.
 """
 
 from backcheck.grammars.single._classics import CLASSICS, classic_rules

@@ -1,4 +1,8 @@
-"""Defines Backtrader-Bench's five published strategies as rule sets."""
+"""Defines Backtrader-Bench's five published strategies as rule sets.
+
+Backtrader-Bench is a published benchmark of questions about backtests. A rule set is a one-asset trading
+strategy, held as data.
+"""
 
 from collections.abc import Mapping
 
@@ -18,7 +22,7 @@ CLASSICS: dict[str, dict[str, float]] = {
 }  # fmt: skip
 """Each strategy's published parameters. All of them also take `target_percent`, by default 1."""
 
-# The published strategies spend this much of the cash, which leaves room for the commission.
+# The published strategies spend this percentage of the cash, which leaves room for the commission.
 _PERCENT_OF_CASH = 95
 
 
@@ -28,28 +32,29 @@ def classic_rules(name: str, overrides: Mapping[str, float]) -> RuleSet:
     fast, slow = int(parameters["pfast"]), int(parameters["pslow"])
     first_bar = max(fast, slow)  # Every published strategy computes both averages, and so waits for them.
     if name == "sma_crossover":
-        long = _long_after_cross(Value(Indicator("sma", (fast,))), Value(Indicator("sma", (slow,))))
+        long_side = _long_after_cross(Value(Indicator("sma", (fast,))), Value(Indicator("sma", (slow,))))
         first_bar += 1
     elif name == "rolling_window_mean":
-        long = _long_while_above(CLOSE, Value(Indicator("sma", (slow,))))
+        long_side = _long_while_above(CLOSE, Value(Indicator("sma", (slow,))))
     elif name == "exponential_weighted_moving_average":
-        long = _long_while_above(Value(Indicator("ema", (fast,))), Value(Indicator("ema", (slow,))))
+        long_side = _long_while_above(Value(Indicator("ema", (fast,))), Value(Indicator("ema", (slow,))))
     elif name == "rsi_strategy":
         rsi = Value(Indicator("rsi", (int(parameters["rsi_period"]),)))
-        long = Side(
+        long_side = Side(
             Compare(rsi, "below", parameters["rsi_buy_threshold"]),
             Compare(rsi, "above", parameters["rsi_sell_threshold"]),
         )
         first_bar = max(first_bar, rsi.of.first_bar)
     else:
         macd = Indicator("macd", (fast, slow, int(parameters["psignal"])))
-        long = _long_after_cross(Value(macd), Value(macd, "signal"))
+        long_side = _long_after_cross(Value(macd), Value(macd, "signal"))
         first_bar = macd.first_bar + 1
+    # The "share" kind of sizing spends a percentage of the cash.
     return RuleSet(
         style="reversion" if name == "rsi_strategy" else "trend",
         timeframe="1d",
         first_bar=first_bar,
-        long=long,
+        long=long_side,
         sizing=Sizing("share", round(min(parameters["target_percent"], 1) * _PERCENT_OF_CASH, 10)),
     )
 

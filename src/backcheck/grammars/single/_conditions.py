@@ -16,7 +16,10 @@ Count: TypeAlias = Annotated[int, Field(ge=0, le=1000)]
 
 @dataclass(frozen=True)
 class Value:
-    """One line of the indicator `of`, as it stood `ago` bars earlier, multiplied by `times`."""
+    """An indicator's value `ago` bars earlier, multiplied by `times`.
+
+    `of` is the indicator, and `line` names one of its output series, such as a MACD's "signal".
+    """
 
     of: Indicator
     line: str = "main"
@@ -98,11 +101,14 @@ def leaves(condition: Condition) -> Iterator[Compare | Cross | NotOnWeekdays | T
 
 
 def values_read(condition: Condition) -> Iterator[tuple[Value, int]]:
-    """Yield each value that the condition reads, with the number of earlier bars on which it is read too."""
+    """Yield each value that the condition uses, with the number of earlier bars on which it is also needed.
+
+    That number is 1 for a cross, and `streak - 1` for a comparison.
+    """
     for leaf in leaves(condition):
         if isinstance(leaf, Compare | Cross):
-            back = 1 if isinstance(leaf, Cross) else leaf.streak - 1
-            yield from ((value, back) for value in (leaf.left, leaf.right) if isinstance(value, Value))
+            bars_back = 1 if isinstance(leaf, Cross) else leaf.streak - 1
+            yield from ((value, bars_back) for value in (leaf.left, leaf.right) if isinstance(value, Value))
 
 
 def clock_time(minutes: int) -> str:

@@ -1,4 +1,8 @@
-"""Describes a rule set in English, precisely enough to determine every fill."""
+"""Describes a rule set in English, precisely enough to determine every fill.
+
+A rule set is a one-asset trading strategy, held as data. The text becomes the prompt from which a model must
+write the strategy. Its wording is varied at random.
+"""
 
 from random import Random
 
@@ -18,41 +22,42 @@ _OPENINGS = [
     "Implement these {style} rules on {timeframe} bars, trading {sides}.",
     "Here is a {style} idea for a {timeframe} chart, trading {sides}. Code it exactly.",
 ]
-_ENTRIES = {
+# The keys are directions: 1 for long and -1 for short.
+_ENTRY_PHRASES = {
     1: ["Go long when", "Open a long position when", "Buy when", "Enter long if"],
     -1: ["Go short when", "Open a short position when", "Sell short when", "Enter short if"],
 }
-_EXITS = ["Close a {} position when", "Exit a {} position if", "Leave a {} position as soon as"]
+_EXIT_PHRASES = ["Close a {} position when", "Exit a {} position if", "Leave a {} position as soon as"]
 
 
-def describe(rules: RuleSet, draw: Random) -> str:
-    """Return the task's full text. `draw` chooses the wording and the layout, never the meaning."""
-    return _Description(rules, draw).text()
+def describe(rules: RuleSet, rng: Random) -> str:
+    """Return the task's full text. `rng` chooses the wording and the layout, never the meaning."""
+    return _Description(rules, rng).text()
 
 
-def describe_briefly(rules: RuleSet, draw: Random) -> str:
-    """Return a short text for rules that are `is_plain`. It leaves Backtrader's defaults unsaid."""
-    return _Description(rules, draw).brief()
+def describe_briefly(rules: RuleSet, rng: Random) -> str:
+    """Return a short text, for rules whose `is_plain` is true. It leaves Backtrader's defaults unsaid."""
+    return _Description(rules, rng).brief()
 
 
-def describe_rules(rules: RuleSet, draw: Random) -> str:
+def describe_rules(rules: RuleSet, rng: Random) -> str:
     """Return the rules as plain lists, with no request to write code, for use in a question."""
-    sections = _Description(rules, draw).sections()
+    sections = _Description(rules, rng).sections()
     return "\n".join(f"{title}:\n- " + "\n- ".join(lines) for title, lines in sections.items() if lines)
 
 
 class _Description:
     """Writes one description. The order of its random draws fixes the text that a seed gives."""
 
-    def __init__(self, rules: RuleSet, draw: Random) -> None:
+    def __init__(self, rules: RuleSet, rng: Random) -> None:
         self._rules = rules
-        self._draw = draw
-        self._phrases = Phrases(draw)
-        # One draw picks both the verb for entries and the verb for exits.
-        self._wording = draw.randrange(len(_ENTRIES[1]) * len(_EXITS))
+        self._rng = rng
+        self._phrases = Phrases(rng)
+        # One random number picks both phrases: it is taken modulo the length of each list.
+        self._verb_choice = rng.randrange(len(_ENTRY_PHRASES[1]) * len(_EXIT_PHRASES))
 
     def text(self) -> str:
-        rules, choice = self._rules, self._draw.choice
+        rules, choice = self._rules, self._rng.choice
         sides = "both long and short" if len(rules.sides) == 2 else self._by_side("long only", "short only")
         opening = choice(_OPENINGS).format(
             style=choice(_STYLES[rules.style]), timeframe=_TIMEFRAMES[rules.timeframe], sides=sides
@@ -79,7 +84,8 @@ class _Description:
         return "\n".join([*lines, *self._definitions()])
 
     def sections(self) -> dict[str, list[str]]:
-        choice = self._draw.choice
+        """Return the sentences of each section, by its title."""
+        choice = self._rng.choice
         return {
             choice(["Entry", "Entries", "Getting in"]): self._entries(),
             choice(["Exit", "Exits", "Getting out"]): self._exits(),
@@ -108,7 +114,9 @@ class _Description:
     def _entries(self) -> list[str]:
         rules = self._rules
         lines = [
-            self._rule_sentence(_ENTRIES[direction][self._wording % len(_ENTRIES[1])], side.entry)
+            self._rule_sentence(
+                _ENTRY_PHRASES[direction][self._verb_choice % len(_ENTRY_PHRASES[1])], side.entry
+            )
             for direction, side in rules.sides.items()
         ]
         if order := rules.order:
@@ -156,17 +164,17 @@ class _Description:
 
     def _exits(self) -> list[str]:
         rules = self._rules
-        lead = _EXITS[self._wording % len(_EXITS)]
+        lead = _EXIT_PHRASES[self._verb_choice % len(_EXIT_PHRASES)]
         lines = [
             self._rule_sentence(lead.format("long" if direction > 0 else "short"), side.exit)
             for direction, side in rules.sides.items()
             if side.exit
         ]
-        if limit := rules.time_exit:
-            origin = "the entry fills on" if limit.counted_from == "fill" else "the entry signal comes on"
+        if time_exit := rules.time_exit:
+            origin = "the entry fills on" if time_exit.counted_from == "fill" else "the entry signal comes on"
             lines.append(
                 f"Time exit: if {origin} bar e and the position is still open at the close of bar "
-                f"e + {limit.bars}, exit at the next open."
+                f"e + {time_exit.bars}, exit at the next open."
             )
         if rules.protection:
             lines += self._stop_and_target(rules.protection) + self._how_levels_trigger(
@@ -234,7 +242,7 @@ class _Description:
     def _sizing(self) -> str:
         sizing, stop, atr = self._rules.sizing, self._rules.stop, self._rules.stop_atr
         if sizing.kind == "fixed":
-            return self._draw.choice(["Each position is {:g} shares.", "Always trade {:g} shares."]).format(
+            return self._rng.choice(["Each position is {:g} shares.", "Always trade {:g} shares."]).format(
                 sizing.amount
             )
         base = {

@@ -1,6 +1,8 @@
 """Defines each indicator in one place: its values, its Backtrader code and its English names.
 
-The values are computed with NumPy, so that they check Backtrader's independently.
+The values are computed with NumPy, which gives an independent check on Backtrader's. As in Backtrader, a line
+is one output series of an indicator. A mutant is a copy of a strategy with one deliberate mistake, such as
+the wrong kind of smoothing.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -33,8 +35,8 @@ class Indicator:
     def __post_init__(self) -> None:
         if self.name not in INDICATORS:
             raise ValueError(f"there is no indicator named {self.name!r:.40}")
-        if len(self.periods) != self.definition.periods:
-            raise ValueError(f"{self.name} takes {self.definition.periods} periods")
+        if len(self.periods) != self.definition.period_count:
+            raise ValueError(f"{self.name} takes {self.definition.period_count} periods")
 
     @property
     def definition(self) -> "Definition":
@@ -55,6 +57,7 @@ class Convention(NamedTuple):
     """One way of computing an indicator in Backtrader."""
 
     source: str
+    """The Backtrader expression that builds the indicator."""
     mutation: str | None = None
     """The kind of mutant that switches to this convention, if any does."""
     helper_code: str = ""
@@ -68,7 +71,7 @@ class Definition:
     In `source` and `names`, `{0}`, `{1}` and `{2}` stand for the periods, and `{width}` for the width.
     """
 
-    periods: int = 1
+    period_count: int = 1
     """The number of period parameters that it takes."""
     first_bar: Callable[..., int] = lambda period: period
     """Takes the periods, and returns the first bar (counted from 1) on which every line has a value."""
@@ -79,15 +82,17 @@ class Definition:
     other_convention: Convention | None = None
     """A second common way to compute it, such as another starting value or smoothing."""
     lines: Mapping[str, tuple[str, str]] = field(default_factory=lambda: {"main": ("", "")})
-    """Each line's attribute in Backtrader, and the word that stands for `{line}` in its names."""
+    """Maps each line's name to (its Backtrader attribute, the word that replaces `{line}` in `names`)."""
     names: Sequence[str]
+    """Its English names, of which a description uses one."""
     previous: str | None = None
-    """A more natural name for its value one bar ago."""
+    """An English name for its value one bar ago, if there is a more natural one than the default."""
     explanation: Sequence[str] = ()
+    """The sentences that define it in a description."""
     is_oscillator: bool = False
     """True if its values run from 0 to 100."""
-    is_directed: bool = True
-    """True if a condition on it is flipped for the short side. Volume and volatility are not."""
+    is_directional: bool = True
+    """True if "above" becomes "below" on the short side. It is false for volume and volatility."""
     opposite: str | None = None
     """The indicator that replaces it on the short side, as the low replaces the high."""
     other_average: str | None = None
@@ -133,10 +138,12 @@ def _exponential_average(values: Floats, weight: float, seed_length: int) -> Flo
 
 
 def _ema(values: Floats, indicator: Indicator, period: int) -> Floats:
+    """Return an EMA. It starts from the mean of `period` values, or by the other convention from one."""
     return _exponential_average(values, 2 / (period + 1), 1 if indicator.uses_other_convention else period)
 
 
 def _wilder(values: Floats, indicator: Indicator, period: int) -> Floats:
+    """Return Wilder's smoothing or, by the other convention, a simple moving average."""
     return (
         _mean(values, period)
         if indicator.uses_other_convention
@@ -165,8 +172,8 @@ def _atr(prices: _Prices, indicator: Indicator, period: int) -> Floats:
 
 
 def _macd(prices: _Prices, indicator: Indicator, fast: int, slow: int, signal: int) -> Sequence[Floats]:
-    gap = _ema(prices["close"], indicator, fast) - _ema(prices["close"], indicator, slow)
-    return gap, _ema(gap, indicator, signal)
+    macd_line = _ema(prices["close"], indicator, fast) - _ema(prices["close"], indicator, slow)
+    return macd_line, _ema(macd_line, indicator, signal)
 
 
 def _bollinger(prices: _Prices, indicator: Indicator, period: int) -> Sequence[Floats]:
@@ -183,15 +190,15 @@ def _stochastic(prices: _Prices, _: Indicator, period: int, k_period: int, d_per
     return percent_k, _mean(percent_k, d_period)
 
 
-def _price(name: str, *, opposite: str | None = None, is_directed: bool = True) -> Definition:
+def _price(name: str, *, opposite: str | None = None, is_directional: bool = True) -> Definition:
     return Definition(
-        periods=0,
+        period_count=0,
         first_bar=lambda: 1,
         values=lambda prices, _: prices[name],
         source=f"self.data.{name}",
         names=[f"the {name}"],
         previous=f"the previous bar's {name}",
-        is_directed=is_directed,
+        is_directional=is_directional,
         opposite=opposite,
     )
 
@@ -218,21 +225,21 @@ class RunningEMA(bt.Indicator):
     def next(self):
         weight = 2 / (self.p.period + 1)
         self.lines.ema[0] = self.lines.ema[-1] + weight * (self.data[0] - self.lines.ema[-1])"""
-_MACD = "bt.ind.MACD(self.data.close, period_me1={0}, period_me2={1}, period_signal={2}"
-_BANDS = "bt.ind.BollingerBands(self.data.close, period={0}, devfactor={width:g}"
+_MACD_CALL_START = "bt.ind.MACD(self.data.close, period_me1={0}, period_me2={1}, period_signal={2}"
+_BANDS_CALL_START = "bt.ind.BollingerBands(self.data.close, period={0}, devfactor={width:g}"
 _TO_SAMPLE_DEVIATION = " * ({0} / ({0} - 1)) ** 0.5"
-_EMA = (
+_EMA_EXPLANATION = (
     "An n-bar EMA gives the newest value the weight 2 / (n + 1), and starts from the plain mean of its "
     "first n values."
 )
-_WILDER = "Wilder's smoothing (weight 1 / n, starting from the plain mean of the first n)"
+_WILDER_EXPLANATION = "Wilder's smoothing (weight 1 / n, starting from the plain mean of the first n)"
 
 PRICES = {
     "open": _price("open"),
     "high": _price("high", opposite="low"),
     "low": _price("low", opposite="high"),
     "close": _price("close"),
-    "volume": _price("volume", is_directed=False),
+    "volume": _price("volume", is_directional=False),
 }
 INDICATORS = PRICES | {
     "sma": Definition(
@@ -248,7 +255,7 @@ INDICATORS = PRICES | {
             "RunningEMA(self.data.close, period={0})", "indicator_seed", _RUNNING_EMA
         ),
         names=["the {0}-bar EMA", "EMA({0})", "the {0}-bar exponential moving average"],
-        explanation=[_EMA],
+        explanation=[_EMA_EXPLANATION],
         other_average="sma",
     ),
     "wma": Definition(
@@ -264,27 +271,27 @@ INDICATORS = PRICES | {
         source="bt.ind.RSI(self.data.close, period={0}, safediv=True)",
         other_convention=Convention("bt.ind.RSI_SMA(self.data.close, period={0}, safediv=True)", "smoothing"),
         names=["the {0}-bar RSI", "RSI({0})"],
-        explanation=[f"RSI averages the close-to-close gains and losses with {_WILDER}."],
+        explanation=[f"RSI averages the close-to-close gains and losses with {_WILDER_EXPLANATION}."],
         is_oscillator=True,
     ),
     "macd": Definition(
-        periods=3,
+        period_count=3,
         first_bar=lambda fast, slow, signal: max(fast, slow) + signal - 1,
         values=_macd,
-        source=_MACD + ")",
-        other_convention=Convention(_MACD + ", movav=RunningEMA)", "indicator_seed", _RUNNING_EMA),
+        source=_MACD_CALL_START + ")",
+        other_convention=Convention(_MACD_CALL_START + ", movav=RunningEMA)", "indicator_seed", _RUNNING_EMA),
         lines={"main": (".macd", "line"), "signal": (".signal", "signal line")},
         names=["the MACD({0}, {1}, {2}) {line}"],
         explanation=[
             "MACD(a, b, c) is the a-bar EMA of the close less the b-bar EMA; its signal line is the c-bar "
             "EMA of that.",
-            _EMA,
+            _EMA_EXPLANATION,
         ],
     ),
     "bollinger": Definition(
         values=_bollinger,
-        source=_BANDS + ")",
-        other_convention=Convention(_BANDS + _TO_SAMPLE_DEVIATION + ")", "sample_deviation"),
+        source=_BANDS_CALL_START + ")",
+        other_convention=Convention(_BANDS_CALL_START + _TO_SAMPLE_DEVIATION + ")", "sample_deviation"),
         lines={"main": (".mid", "middle"), "upper": (".top", "upper"), "lower": (".bot", "lower")},
         names=["the {line} Bollinger Band({0}, {width:g})"],
         explanation=[
@@ -298,11 +305,13 @@ INDICATORS = PRICES | {
         source="bt.ind.ATR(self.data, period={0})",
         other_convention=Convention("bt.ind.ATR(self.data, period={0}, movav=bt.ind.SMA)", "smoothing"),
         names=["the {0}-bar ATR", "ATR({0})"],
-        explanation=[f"ATR averages the true range, which first exists on bar 2, with {_WILDER}."],
-        is_directed=False,
+        explanation=[
+            f"ATR averages the true range, which first exists on bar 2, with {_WILDER_EXPLANATION}."
+        ],
+        is_directional=False,
     ),
     "stochastic": Definition(
-        periods=3,
+        period_count=3,
         first_bar=lambda *periods: sum(periods) - 2,
         values=_stochastic,
         source="bt.ind.Stochastic(self.data, period={0}, period_dfast={1}, period_dslow={2})",
@@ -331,12 +340,12 @@ INDICATORS = PRICES | {
         other_convention=Convention("bt.ind.StdDev(self.data.close, period={0})" + _TO_SAMPLE_DEVIATION),
         names=["the {0}-bar standard deviation", "StdDev({0})"],
         explanation=["The standard deviation is the population one, of the closes."],
-        is_directed=False,
+        is_directional=False,
     ),
     "volume_average": Definition(
         values=lambda prices, _, period: _mean(prices["volume"], period),
         source="bt.ind.SMA(self.data.volume, period={0})",
         names=["the {0}-bar average volume", "the {0}-bar mean volume"],
-        is_directed=False,
+        is_directional=False,
     ),
 }

@@ -1,6 +1,9 @@
 """Defines `RuleSet`, a whole strategy as data. Every convention that can change a fill is a field.
 
 Decisions are taken at a bar's close, and one position is held at a time. A percentage of 2 means 2%.
+
+The signal bar is the bar at whose close an entry condition held. The fill bar is the one on which its order
+filled.
 """
 
 from dataclasses import dataclass
@@ -53,6 +56,7 @@ class FixedStop:
     distance: _Amount
     atr: Indicator | None = None
     atr_bar: Literal["signal", "fill"] = "signal"
+    """The bar whose ATR sets the distance."""
     kind: Literal["fixed"] = "fixed"
 
 
@@ -63,6 +67,7 @@ class TrailingStop:
     distance: _Amount
     follows: Literal["close", "extreme"] = "close"
     counts_fill_price: bool = False
+    """True if the best price starts at the entry's fill price, and not at the fill bar's close."""
     kind: Literal["trailing"] = "trailing"
 
 
@@ -72,6 +77,7 @@ class Protection:
 
     stop: Annotated[FixedStop | TrailingStop, Field(discriminator="kind")] | None = None
     target: _Amount | None = None
+    """The take-profit's distance from the anchor price, in percent."""
     rests: bool = False
     """True for orders that rest in the market, False for levels that are checked at each close."""
     anchor: Literal["fill", "signal"] = "fill"
@@ -99,7 +105,9 @@ class TimeExit:
 class Sizing:
     """Sets the size of each position.
 
-    `amount` is a number of shares (`fixed`), or the percentage of `base` to spend (`share`) or risk (`risk`).
+    `kind` says what `amount` means. For "fixed" it is a number of shares. For "share" it is the percentage of
+    `base` to spend, and for "risk" the percentage of `base` that is lost if the stop is hit. `base` is the
+    current cash, the account's value or the starting cash.
     """
 
     kind: Literal["fixed", "share", "risk"]
@@ -178,6 +186,6 @@ class RuleSet:
     @property
     def warm_up(self) -> int:
         """Return the first bar, counted from 1, on which every value that the rules read exists."""
-        reads = [read for condition in self.conditions for read in values_read(condition)]
-        bars = [value.of.first_bar + value.ago + back for value, back in reads]
-        return max([1, *bars, *(indicator.first_bar for indicator in self.indicators)])
+        values_used = [value_used for condition in self.conditions for value_used in values_read(condition)]
+        first_bars = [value.of.first_bar + value.ago + bars_back for value, bars_back in values_used]
+        return max([1, *first_bars, *(indicator.first_bar for indicator in self.indicators)])

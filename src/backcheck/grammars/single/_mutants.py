@@ -1,4 +1,8 @@
-"""Makes a rule set's mutants: copies that are wrong in exactly one clause or convention."""
+"""Makes a rule set's mutants: copies that are wrong in exactly one clause or convention.
+
+A rule set is a one-asset trading strategy, held as data. A task stores markets on which the mutants trade
+differently from it, so that an answer with a similar mistake fails.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -25,7 +29,7 @@ _Changes: TypeAlias = Iterator[tuple[str, dict[str, Any]]]
 # For some rules these mutants trade exactly like the original. For example, after a cross above an average,
 # the first close below it is also a cross below it.
 _MAY_BE_EQUIVALENT = ("exit_cross_as_level", "reentry", "retry")
-# A tenth of 0 would change nothing, so a threshold of 0 or an order offset of 0% moves by these amounts.
+# Amounts usually move by 10%, which would leave 0 unchanged. A threshold or order offset of 0 moves by these.
 _STEP_FROM_ZERO_THRESHOLD = 0.2
 _STEP_FROM_ZERO_OFFSET = 0.1
 
@@ -43,7 +47,7 @@ class Mutant:
 def mutants(rules: RuleSet) -> list[Mutant]:
     """Return every mutant of `rules`.
 
-    Counts move by one and amounts by a tenth. A market that exposes such small mistakes exposes big ones too.
+    Integers move by one and amounts by 10%. A market that exposes such small mistakes exposes big ones too.
     """
     kind_by_rules: dict[RuleSet, str] = {}
     for changes in (
@@ -76,7 +80,7 @@ def _mutate_indicators(rules: RuleSet) -> _Changes:
         variants: list[tuple[str, Indicator]] = [
             ("period", replace(old, periods=(*old.periods[:index], period, *old.periods[index + 1 :])))
             for index, current in enumerate(old.periods)
-            for period in _off_by_one(current, 2)
+            for period in _off_by_one(current, lowest=2)
         ]
         variants += [("threshold", replace(old, width=width)) for width in _off_by_a_tenth(old.width)]
         if (convention := old.definition.other_convention) and convention.mutation:
@@ -147,25 +151,28 @@ def _mutate_comparison(condition: Compare | Cross) -> Iterator[tuple[str, Condit
         yield from (("threshold", replace(condition, right=level)) for level in levels)
         return
     if right.ago:
-        # With no lag, the close would be compared with itself, or the high with a maximum that includes it.
+        # A lag of 0 is not allowed if it would compare the close with itself, or the high with a maximum that
+        # includes it. Adding "est" turns "high" and "low" into the indicators "highest" and "lowest".
         is_against_itself = right.of.name in (condition.left.of.name, f"{condition.left.of.name}est")
-        for ago in _off_by_one(right.ago, int(is_against_itself)):
+        for ago in _off_by_one(right.ago, lowest=1 if is_against_itself else 0):
             yield "earlier_bar", replace(condition, right=replace(right, ago=ago))
+    # A multiple of 1.02 becomes 1.018 and 1.022.
     for excess in _off_by_a_tenth(right.times - 1):
         yield "threshold", replace(condition, right=replace(right, times=round(1 + excess, 5)))
 
 
 def _mutate_timing(rules: RuleSet) -> _Changes:
     yield from (("first_bar", {"first_bar": bar}) for bar in _off_by_one(rules.first_bar))
-    for bars in _off_by_one(rules.cooldown, 0):
+    for bars in _off_by_one(rules.cooldown, lowest=0):
         yield "cooldown" if rules.cooldown else "reentry", {"cooldown": bars}
-    if limit := rules.time_exit:
+    if time_exit := rules.time_exit:
         yield "dropped_exit", {"time_exit": None}
         yield from (
-            ("time_exit", {"time_exit": replace(limit, bars=bars)}) for bars in _off_by_one(limit.bars)
+            ("time_exit", {"time_exit": replace(time_exit, bars=bars)})
+            for bars in _off_by_one(time_exit.bars)
         )
-        origin: Any = _other_option(limit.counted_from, "fill", "signal")
-        yield "time_exit", {"time_exit": replace(limit, counted_from=origin)}
+        origin: Any = _other_option(time_exit.counted_from, "fill", "signal")
+        yield "time_exit", {"time_exit": replace(time_exit, counted_from=origin)}
 
 
 def _mutate_entry_order(rules: RuleSet) -> _Changes:

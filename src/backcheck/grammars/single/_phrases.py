@@ -14,7 +14,8 @@ from backcheck.grammars.single._conditions import (
 from backcheck.grammars.single._indicators import INDICATORS, PRICES
 
 _DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday")
-# A name is drawn for each of these, in this order. Adding one would change the text that every seed gives.
+# Each of these indicators gets one of its English names at random. The draws are made in this order, so
+# adding an indicator would change the text that every seed gives.
 _INDICATORS_WITH_DRAWN_NAMES = (
     "sma",
     "ema",
@@ -27,7 +28,8 @@ _INDICATORS_WITH_DRAWN_NAMES = (
     "highest",
     "lowest",
 )
-_SIDES = {"above": ["above", "above", "greater than"], "below": ["below", "below", "less than"]}
+# The two lists line up. "above" and "below" are repeated to make them more likely.
+_COMPARISON_WORDS = {"above": ["above", "above", "greater than"], "below": ["below", "below", "less than"]}
 
 
 def count_of_bars(count: int) -> str:
@@ -37,16 +39,18 @@ def count_of_bars(count: int) -> str:
 class Phrases:
     """Chooses the words of one description, so that each thing has the same name throughout."""
 
-    def __init__(self, draw: Random) -> None:
-        self._draw = draw
-        self._names = {name: draw.choice(INDICATORS[name].names) for name in _INDICATORS_WITH_DRAWN_NAMES}
-        self._wording = draw.randrange(len(_SIDES["above"]))
+    def __init__(self, rng: Random) -> None:
+        self._rng = rng
+        self._names = {name: rng.choice(INDICATORS[name].names) for name in _INDICATORS_WITH_DRAWN_NAMES}
+        self._wording_index = rng.randrange(len(_COMPARISON_WORDS["above"]))
 
     def value(self, value: Value | float) -> str:
         if not isinstance(value, Value):
             return f"{value:g}"
         indicator, definition = value.of, value.of.definition
-        name = self._names.get(indicator.name) or definition.names[self._wording % len(definition.names)]
+        name = (
+            self._names.get(indicator.name) or definition.names[self._wording_index % len(definition.names)]
+        )
         if value.ago == 1 and definition.previous:
             name = definition.previous
         elif value.ago:
@@ -76,24 +80,25 @@ class Phrases:
 
     def _comparison(self, condition: Compare) -> str:
         left, right = self.value(condition.left), self.value(condition.right)
-        side = _SIDES[condition.side][self._wording]
-        reference = condition.right
+        side = _COMPARISON_WORDS[condition.side][self._wording_index]
+        right_value = condition.right
+        # A series that is compared with its own earlier value gets a shorter wording.
         if (
-            isinstance(reference, Value)
-            and reference.ago
-            and Value(reference.of, reference.line, 0, reference.times) == condition.left
+            isinstance(right_value, Value)
+            and right_value.ago
+            and Value(right_value.of, right_value.line, 0, right_value.times) == condition.left
         ):
-            if reference.ago == 1 and reference.times == 1 and condition.streak > 1:
+            if right_value.ago == 1 and right_value.times == 1 and condition.streak > 1:
                 moved = "risen" if condition.side == "above" else "fallen"
                 span = f"on each of the last {condition.streak} bars"
                 return f"{left} has {moved} from the bar before {span} (the current bar included)"
-            right = f"its own value {count_of_bars(reference.ago)} earlier"
+            right = f"its own value {count_of_bars(right_value.ago)} earlier"
         if condition.streak == 1:
             return f"{left} is {side} {right}"
-        span = self._draw.choice(["on each of the last {} bars", "for at least {} bars in a row"]).format(
+        span = self._rng.choice(["on each of the last {} bars", "for at least {} bars in a row"]).format(
             condition.streak
         )
         note = ""
-        if isinstance(reference, Value) and reference.ago == 1:
+        if isinstance(right_value, Value) and right_value.ago == 1:
             note = "; each bar is compared with its own predecessor"
         return f"{left} has been {side} {right} {span} (the current bar included{note})"

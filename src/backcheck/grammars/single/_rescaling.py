@@ -1,4 +1,7 @@
-"""Rewrites the parts of a rule set, for example to give it longer or shorter periods."""
+"""Rewrites the parts of a rule set, for example to give it longer or shorter periods.
+
+A rule set is a one-asset trading strategy, held as data in nested dataclasses.
+"""
 
 from collections.abc import Callable
 from dataclasses import is_dataclass, replace
@@ -19,7 +22,10 @@ def map_parts(part: Any, change: Callable[[object], object]) -> Any:
 
 
 def with_periods(rules: RuleSet, change: Callable[[int], int]) -> RuleSet:
-    """Apply `change` to each period and to each lag over one bar. Trading starts right after warm-up."""
+    """Return the rules with `change` applied to each indicator period, and to each lag longer than one bar.
+
+    `first_bar` is reset to the first bar on which all the new indicators have values.
+    """
 
     def change_part(part: object) -> object:
         if isinstance(part, Indicator):

@@ -1,4 +1,9 @@
-"""A single-asset scenario gives the expected fills on one market, and explains an answer's wrong ones."""
+"""A single-asset scenario gives the expected fills on one market, and explains an answer's wrong ones.
+
+An answer is a model's Backtrader strategy. A rule set is the strategy that it should implement, held as data.
+A mutant is a copy of the rules with one deliberate mistake. `Scenario` and `SimulatedScenario` document the
+public methods.
+"""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -20,18 +25,22 @@ from backcheck.grammars.single._signals import Signals
 from backcheck.grammars.single._simulator import SimulatedFill, simulate
 from backcheck.market import Bars
 
-# QuantCode-Bench's account, with which every coding task starts.
+# Every coding task starts with the same cash and commission as in the QuantCode-Bench benchmark.
 CASH = 10_000
 COMMISSION = 0.001
 
 # With fewer trades, a market tests too little of the rules.
 _MIN_TRADES = 4
-# A late start is blamed for a difference up to this many bars after the first call of next().
+# If next() starts too late, the hint blames that for any wrong fill up to this many bars after it starts.
 _BARS_AFTER_WARM_UP = 3
 
 
 class AssetScenario(Scenario):
-    """An asset scenario holds one asset's bars and the right fills, from rules or a user's solution."""
+    """An asset scenario holds one asset's bars and the right fills, from rules or a user's solution.
+
+    `first_bar` is the first bar, counted from 1, on which the strategy may decide. `decision_bars` is the
+    number of bars on which it could trade.
+    """
 
     def __init__(
         self, bars: Bars, fills: Sequence[SimulatedFill], *, first_bar: int, decision_bars: int
@@ -68,7 +77,7 @@ class AssetScenario(Scenario):
         )
 
     def _hint(self, run: Backtest, bar: int, *, has_position: bool) -> tuple[str, int | None]:
-        """Return the likeliest cause of a difference on `bar`, and its line where that is known."""
+        """Return the likeliest cause of a wrong fill on `bar`, and its line in the answer's code if known."""
         warm_up = run.reported.warm_up
         if warm_up >= self._first_bar and bar <= warm_up + _BARS_AFTER_WARM_UP:
             return (
@@ -84,8 +93,9 @@ class AssetScenario(Scenario):
                 "resting orders.",
                 cancel.line,
             )
-        actual = net_fills_of(run.fills).get((bar, 0), [])
-        return _what_to_check(actual, self.expectation.fills.get((bar, 0), []), has_position), None
+        bar_and_feed = (bar, 0)
+        actual = net_fills_of(run.fills).get(bar_and_feed, [])
+        return _what_to_check(actual, self.expectation.fills.get(bar_and_feed, []), has_position), None
 
 
 class RuleSetScenario(AssetScenario, SimulatedScenario[RuleSet]):
@@ -93,15 +103,20 @@ class RuleSetScenario(AssetScenario, SimulatedScenario[RuleSet]):
 
     def __init__(self, rules: RuleSet, bars: Bars) -> None:
         self._signals = Signals(bars)
-        run = simulate(rules, self._signals, cash=CASH, commission=COMMISSION)
-        self.is_usable = run.is_sound and not run.had_opposite_signals and run.trades >= _MIN_TRADES
+        simulation = simulate(rules, self._signals, cash=CASH, commission=COMMISSION)
+        self.is_usable = (
+            simulation.is_sound and not simulation.had_opposite_signals and simulation.trades >= _MIN_TRADES
+        )
         super().__init__(
-            bars, run.fills, first_bar=rules.first_bar, decision_bars=len(bars) - rules.first_bar
+            bars, simulation.fills, first_bar=rules.first_bar, decision_bars=len(bars) - rules.first_bar
         )
 
     def catches(self, mutant: RuleSet) -> bool:
-        run = simulate(mutant, self._signals, cash=CASH, commission=COMMISSION)
-        return run.is_sound and first_difference(_net(run.fills), self.expectation.fills) is not None
+        simulation = simulate(mutant, self._signals, cash=CASH, commission=COMMISSION)
+        return (
+            simulation.is_sound
+            and first_difference(_net(simulation.fills), self.expectation.fills) is not None
+        )
 
     def trades_with(self, mutant: RuleSet) -> bool:
         return simulate(mutant, self._signals, cash=CASH, commission=COMMISSION).trades > 0

@@ -1,4 +1,8 @@
-"""Computes the bars of a market on which a condition holds."""
+"""Evaluates a strategy's entry and exit conditions on every bar of a market.
+
+It also reports ties: comparisons so close that floating-point rounding could decide them. A market with a tie
+is not used for grading.
+"""
 
 from dataclasses import dataclass
 
@@ -10,10 +14,11 @@ from backcheck.grammars.single._indicators import Floats, Indicator, lagged
 from backcheck.market import COLUMNS, Bars
 
 TIE_TOLERANCE = 1e-8
-"""Two values this close, relative to their size, are tied: a correct program could order them either way."""
-# Values near 0, such as a MACD, are differences of prices, and carry the rounding errors of this size.
+"""Two values within this relative tolerance are tied: a correct program could order them either way."""
+# A value near 0, such as a MACD, is a difference of prices, and has rounding errors as large as a price's.
+# The tolerance is therefore taken relative to at least this price.
 _TYPICAL_PRICE = 100
-# An RSI above this has seen no loss yet.
+# An RSI above this is treated as 100, which means that its average loss is 0.
 _RSI_WITH_NO_LOSSES = 99.999
 _MINUTES_IN_A_DAY = 1440
 
@@ -22,13 +27,14 @@ _MINUTES_IN_A_DAY = 1440
 class Evaluation:
     """Says on which bars a condition holds."""
 
-    bars: npt.NDArray[np.bool_]
+    holds: npt.NDArray[np.bool_]
+    """A flag for each bar."""
     last_tie: int = -1
-    """The last bar on which the answer depends on a tie, or -1 if there is none."""
+    """The last bar on which the result depends on a tie, or -1 if there is none."""
 
 
 class Signals:
-    """Computes one market's indicators and conditions. It caches them, since mutants share most of them."""
+    """One market's indicators and conditions. They are cached, since many similar strategies use them."""
 
     def __init__(self, bars: Bars) -> None:
         self._columns = dict(zip(COLUMNS, bars.frame.to_numpy().T, strict=True))
@@ -39,6 +45,7 @@ class Signals:
         self._minute = minutes % _MINUTES_IN_A_DAY
         self._weekday = (minutes // _MINUTES_IN_A_DAY + 3) % 7  # 1970 began on a Thursday.
         self._lines: dict[Indicator, dict[str, Floats]] = {}
+        """Each indicator's output series, by name."""
         self._evaluations: dict[Condition, Evaluation] = {}
 
     def __len__(self) -> int:
@@ -50,7 +57,7 @@ class Signals:
             self._lines[indicator] = dict(zip(indicator.definition.lines, lines, strict=True))
         return lagged(self._lines[indicator][value.line], value.ago) * value.times
 
-    def truth(self, condition: Condition) -> Evaluation:
+    def evaluate(self, condition: Condition) -> Evaluation:
         if (evaluation := self._evaluations.get(condition)) is None:
             evaluation = self._evaluations[condition] = self._compute(condition)
         return evaluation
@@ -59,10 +66,10 @@ class Signals:
         if isinstance(condition, Compare | Cross):
             return self._compare(condition)
         if isinstance(condition, Group):
-            parts = [self.truth(part) for part in condition.parts]
+            parts = [self.evaluate(part) for part in condition.parts]
             join = np.logical_and if condition.kind == "all" else np.logical_or
             return Evaluation(
-                join.reduce([part.bars for part in parts]), max(part.last_tie for part in parts)
+                join.reduce([part.holds for part in parts]), max(part.last_tie for part in parts)
             )
         if isinstance(condition, NotOnWeekdays):
             return Evaluation(~np.isin(self._weekday, condition.days))

@@ -1,6 +1,8 @@
 """Simulates a rule set bar by bar, to get the fills that a correct answer must produce.
 
-It shares no code with Backtrader, so each checks the other.
+A rule set is a one-asset trading strategy, held as data. This code shares nothing with Backtrader, so each
+checks the other. A resting exit is a stop or limit order that waits in the market. A tie is a comparison so
+close that floating-point rounding could decide it.
 """
 
 import math
@@ -11,12 +13,13 @@ from backcheck.grammars.single._conditions import Value
 from backcheck.grammars.single._model import FixedStop, Protection, RuleSet, TrailingStop
 from backcheck.grammars.single._signals import TIE_TOLERANCE, Signals
 
-# A solution may hold a stop and a target at once, and Backtrader wants the cash for both.
-_LARGEST_SHARE_OF_ACCOUNT = 0.85
+# An entry that costs more of the cash than this makes the market unusable. A solution may have a stop and a
+# target order open at once, and Backtrader checks the cash as if both would fill.
+_MAX_FRACTION_OF_CASH = 0.85
 # A larger order can only come from dividing by a risk per share that is nearly 0.
 _MAX_SHARES = 1e12
 # A size this near a whole number could be rounded either way.
-_ROUNDING_TIE = 1e-6
+_ROUNDING_TOLERANCE = 1e-6
 
 
 class SimulatedFill(NamedTuple):
@@ -33,6 +36,7 @@ class Simulation:
 
     fills: list[SimulatedFill]
     trades: int
+    """The number of positions that were opened."""
     entry_signals: int = 0
     exit_signals: int = 0
     """The signal counts include decisions whose orders never filled."""
@@ -62,7 +66,9 @@ class _Trade:
     size: float
     signal_bar: int
     order_price: float | None
+    """The price of a limit or stop entry, or None for a market order."""
     fill_bar: int = -1
+    """It is -1 until the entry fills."""
     fill_price: float = 0
     best_price: float = 0
     """The price that a trailing stop follows."""
@@ -76,21 +82,25 @@ class _Simulator:
             signals.prices[name] for name in ("open", "high", "low", "close")
         )
         sides = rules.sides.items()
-        self._entries = {direction: signals.truth(side.entry).bars.tolist() for direction, side in sides}
+        # For each direction (1 is long, -1 is short), a flag for each bar on which the signal is true.
+        self._entries = {direction: signals.evaluate(side.entry).holds.tolist() for direction, side in sides}
         self._exits = {
-            direction: signals.truth(side.exit).bars.tolist() for direction, side in sides if side.exit
+            direction: signals.evaluate(side.exit).holds.tolist() for direction, side in sides if side.exit
         }
         self._atr = signals.values(Value(rules.stop_atr)).tolist() if rules.stop_atr else []
-        self._rests_on_a_tie = rules.first_bar < rules.warm_up or any(
-            signals.truth(condition).last_tie >= rules.first_bar - 1 for condition in rules.conditions
+        # Deciding before the indicators are ready is as ambiguous as a tie, so it is treated as one.
+        self._depends_on_a_tie = rules.first_bar < rules.warm_up or any(
+            signals.evaluate(condition).last_tie >= rules.first_bar - 1 for condition in rules.conditions
         )
-        self._strains_the_cash = self._had_opposite_signals = False
+        self._is_short_of_cash = self._had_opposite_signals = False
         self._fills: list[SimulatedFill] = []
         self._open_trade: _Trade | None = None
         self._pending_entry: _Trade | None = None
         self._exit_reason: str | None = None
+        """Why the position is to be closed at the next open, or None if it is not."""
         self._resting_exits: list[tuple[str, float]] = []
-        self._trades = self._may_enter_from = self._entry_signals = self._exit_signals = 0
+        """The ("stop" or "target", price) orders that are live on the next bar."""
+        self._trade_count = self._next_entry_bar = self._entry_signal_count = self._exit_signal_count = 0
 
     def run(self) -> Simulation:
         has_signal = list(map(any, zip(*self._entries.values(), strict=True)))
@@ -103,16 +113,16 @@ class _Simulator:
                 self._fill_entry(self._pending_entry, bar)
             if self._open_trade:
                 self._check_exits(self._open_trade, bar)
-                self._exit_signals += self._exit_reason is not None
+                self._exit_signal_count += self._exit_reason is not None
             else:
-                self._seek_entry(bar)
+                self._check_entries(bar)
         return Simulation(
             self._fills,
-            self._trades,
-            self._entry_signals,
-            self._exit_signals,
-            self._rests_on_a_tie,
-            self._strains_the_cash,
+            self._trade_count,
+            self._entry_signal_count,
+            self._exit_signal_count,
+            self._depends_on_a_tie,
+            self._is_short_of_cash,
             self._had_opposite_signals,
         )
 
@@ -128,7 +138,7 @@ class _Simulator:
         self._exit_reason, self._resting_exits = None, []
         if reason and price is not None:
             self._record_fill(bar, -trade.side * trade.size, price, reason)
-            self._open_trade, self._may_enter_from = None, bar + self._rules.cooldown
+            self._open_trade, self._next_entry_bar = None, bar + self._rules.cooldown
 
     def _fill_entry(self, trade: _Trade, bar: int) -> None:
         price: float | None = self._open[bar]
@@ -137,13 +147,13 @@ class _Simulator:
             price = self._fill_price_at(trade.order_price, bar, direction)
         if price is None:
             return
-        self._strains_the_cash |= trade.size * price > _LARGEST_SHARE_OF_ACCOUNT * self._cash
+        self._is_short_of_cash |= trade.size * price > _MAX_FRACTION_OF_CASH * self._cash
         # The broker checks the cash when it accepts an order, and again when it fills it.
         highest_price = max(price, trade.order_price or self._close[trade.signal_bar])
         if not trade.size or (
             trade.side > 0 and trade.size * highest_price * (1 + self._commission) > self._cash
         ):
-            self._pending_entry, self._strains_the_cash = None, True
+            self._pending_entry, self._is_short_of_cash = None, True
             return
         self._record_fill(bar, trade.side * trade.size, price, "entry")
         trade.fill_bar, trade.fill_price = bar, price
@@ -151,7 +161,7 @@ class _Simulator:
         trade.best_price = (
             price if isinstance(stop, TrailingStop) and stop.counts_fill_price else self._close[bar]
         )
-        self._open_trade, self._pending_entry, self._trades = trade, None, self._trades + 1
+        self._open_trade, self._pending_entry, self._trade_count = trade, None, self._trade_count + 1
 
     def _record_fill(self, bar: int, size: float, price: float, reason: str) -> None:
         self._cash -= size * price + abs(size) * price * self._commission
@@ -172,17 +182,17 @@ class _Simulator:
 
     def _is_past(self, price: float, level: float, direction: int) -> bool:
         if abs(price - level) <= TIE_TOLERANCE * price:
-            self._rests_on_a_tie = True
+            self._depends_on_a_tie = True
         return direction * (price - level) >= 0
 
-    def _seek_entry(self, bar: int) -> None:
+    def _check_entries(self, bar: int) -> None:
         if self._pending_entry and (order := self._rules.order):
             if bar - self._pending_entry.signal_bar < order.bars:
                 return
             self._pending_entry = None
             if not order.retries_at_once:
                 return
-        if bar >= self._may_enter_from and (
+        if bar >= self._next_entry_bar and (
             sides := [side for side, signals in self._entries.items() if signals[bar]]
         ):
             self._had_opposite_signals |= len(sides) > 1
@@ -195,23 +205,25 @@ class _Simulator:
                 price = self._close[bar] * (1 - side * order.percent / 100)
             else:
                 price = (self._high if side > 0 else self._low)[bar] * (1 + side * order.percent / 100)
-        self._entry_signals += 1
+        self._entry_signal_count += 1
         self._pending_entry = _Trade(side, self._size(bar), bar, price)
 
     def _size(self, bar: int) -> float:
         sizing, stop, close = self._rules.sizing, self._rules.stop, self._close[bar]
         if sizing.kind == "fixed":
             return sizing.amount
-        holding = self._open_trade.side * self._open_trade.size * close if self._open_trade else 0
-        base = {"cash": self._cash, "value": self._cash + holding, "start": self._starting_cash}[sizing.base]
+        position_value = self._open_trade.side * self._open_trade.size * close if self._open_trade else 0
+        base = {"cash": self._cash, "value": self._cash + position_value, "start": self._starting_cash}[
+            sizing.base
+        ]
         per_share = close
         if sizing.kind == "risk" and stop:
             per_share = stop.distance * (self._atr[bar] if self._atr else close / 100)
         shares = base * sizing.amount / 100 / per_share + (0.5 if sizing.rounding == "nearest" else 0)
         if not 1 <= shares < _MAX_SHARES:
-            self._strains_the_cash = True
+            self._is_short_of_cash = True
             return 0
-        self._rests_on_a_tie |= abs(shares - round(shares)) < _ROUNDING_TIE
+        self._depends_on_a_tie |= abs(shares - round(shares)) < _ROUNDING_TOLERANCE
         return math.floor(shares)
 
     def _check_exits(self, trade: _Trade, bar: int) -> None:
@@ -246,10 +258,10 @@ class _Simulator:
             trade.best_price = side * max(side * trade.best_price, side * followed[bar])
             levels.append(("stop", trade.best_price * (1 - side * stop.distance / 100)))
         elif isinstance(stop, FixedStop):
-            unit = anchor / 100
+            distance_unit = anchor / 100
             if stop.atr:
-                unit = self._atr[trade.signal_bar if stop.atr_bar == "signal" else trade.fill_bar]
-            levels.append(("stop", anchor - side * stop.distance * unit))
+                distance_unit = self._atr[trade.signal_bar if stop.atr_bar == "signal" else trade.fill_bar]
+            levels.append(("stop", anchor - side * stop.distance * distance_unit))
         if protection.target is not None:
             levels.append(("target", anchor * (1 + side * protection.target / 100)))
         if bar - trade.fill_bar < protection.delay:

@@ -1,4 +1,9 @@
-"""Writes a rule set as the source code of a Backtrader strategy, which is a task's reference solution."""
+"""Writes a rule set as the source code of a Backtrader strategy, which is a task's reference solution.
+
+A rule set is a one-asset trading strategy, held as data. In this module, a line is a line of source code. A
+direction or side is 1 for long and -1 for short, except where a docstring says otherwise. A level is the
+price of a stop-loss or take-profit.
+"""
 
 from collections.abc import Iterable, Mapping
 
@@ -16,15 +21,15 @@ def backtrader_source(rules: RuleSet, *, cash: float) -> str:
 
 
 def brief_source(rules: RuleSet) -> str:
-    """Return short code for rules that are `is_plain`, with the signals written directly in `next`."""
+    """Return short code, for rules whose `is_plain` is true. The signals are written directly in `next`."""
     expressions = Expressions(rules.indicators)
     entry, exit_condition = (" ".join(expressions.condition(signal)) for signal in rules.conditions)
-    step = [
+    next_body = [
         *_block(f"if len(self) < {rules.first_bar}", ["return"]),
         *_block("if not self.position", _block(f"if {entry}", [f"self.buy(size={rules.sizing.amount:g})"])),
         *_block(f"elif {exit_condition}", ["self.close()"]),
     ]
-    return _module(rules, {"__init__(self)": expressions.definitions(), "next(self)": step})
+    return _module(rules, {"__init__(self)": expressions.definitions(), "next(self)": next_body})
 
 
 def _module(rules: RuleSet, methods: Mapping[str, list[str]]) -> str:
@@ -54,6 +59,7 @@ class _Writer:
         self._rules, self._cash = rules, cash
         self._expressions = Expressions(rules.indicators)
         self._only_side = next(iter(rules.sides)) if len(rules.sides) == 1 else None
+        """1 or -1 if only one side is traded. If None, the generated code has a variable `side`."""
         self._has_resting_exits = bool(rules.protection and rules.protection.rests)
 
     def module(self) -> str:
@@ -89,6 +95,7 @@ class _Writer:
         return f"{price} * (1 {self._operator(direction)} {_fraction(percent)})" if percent else price
 
     def _is_past(self, level: str, direction: int) -> str:
+        """Return a test that the close has reached `level`, in the trade's favour (1) or against it (-1)."""
         sign = ">=" if direction * (self._only_side or 1) > 0 else "<="
         return f"{_CLOSE} {sign} {level}" if self._only_side else f"side * ({_CLOSE} - {level}) {sign} 0"
 
@@ -118,10 +125,10 @@ class _Writer:
             cancel = ["self.cancel(self.entry_order)", "self.entry_order = None"]
             age = "len(self) - self.signal_bar"
             if order.retries_at_once:
-                waiting = [*_block(f"if {age} < {order.bars}", ["return"]), *cancel]
+                while_pending = [*_block(f"if {age} < {order.bars}", ["return"]), *cancel]
             else:
-                waiting = [*_block(f"if {age} >= {order.bars}", cancel), "return"]
-            lines += _block("if self.entry_order is not None", waiting)
+                while_pending = [*_block(f"if {age} >= {order.bars}", cancel), "return"]
+            lines += _block("if self.entry_order is not None", while_pending)
         if rules.cooldown:
             lines += _block("if len(self) < self.wait_until", ["return"])
         for keyword, direction in zip(("if", "elif"), rules.sides, strict=False):
@@ -152,6 +159,7 @@ class _Writer:
         return [*lines, f"{assignment}{self._by_side('self.buy', 'self.sell')}({arguments})"]
 
     def _store_atr(self, bar: str) -> list[str]:
+        """Return the line that saves the ATR, if the stop takes it from `bar` ("signal" or "fill")."""
         stop = self._rules.stop
         if isinstance(stop, FixedStop) and stop.atr and stop.atr_bar == bar:
             return [f"self.entry_atr = {self._expressions.value(Value(stop.atr))}"]
@@ -174,6 +182,7 @@ class _Writer:
         return f"{rounded}({_fraction(sizing.amount)} * {bases[sizing.base]} / {per_share})"
 
     def _manage(self) -> list[str]:
+        """Write the method that runs at each close while a position is open, and decides on exits."""
         rules, protection = self._rules, self._rules.protection
         lines = [] if self._only_side else ["side = 1 if self.position.size > 0 else -1"]
         if self._has_resting_exits:
@@ -196,6 +205,7 @@ class _Writer:
             exits.append(self._by_side(calls.get(1, "False"), calls.get(-1, "False")))
         if rules.time_exit:
             exits.append(f"len(self) - self.{rules.time_exit.counted_from}_bar >= {rules.time_exit.bars}")
+        # Each branch is (test, body), and they form one if/elif chain. An empty test always holds.
         branches = [(" or ".join(exits), ["self.close()"])] if exits else []
         if protection:
             levels = self._levels(protection)
@@ -246,6 +256,7 @@ class _Writer:
         ]
 
     def _notify_order(self) -> list[str]:
+        """Write `notify_order`. It has no lines if the strategy does not need to track its orders."""
         rules, protection, stop = self._rules, self._rules.protection, self._rules.stop
         on_fill = self._store_atr("fill")
         if (rules.time_exit and rules.time_exit.counted_from == "fill") or (protection and protection.delay):

@@ -5,7 +5,7 @@ from backcheck.grammars.single._indicators import Indicator
 
 
 class Expressions:
-    """Names a rule set's indicators, and writes expressions over them."""
+    """Gives each indicator an attribute name, such as `self.sma_20`, and writes code that uses them."""
 
     def __init__(self, indicators: list[Indicator]) -> None:
         self._names: dict[Indicator, str] = {}
@@ -20,17 +20,21 @@ class Expressions:
             for indicator, name in self._names.items()
         ]
 
-    def value(self, value: Value | float, back: int | str = 0) -> str:
-        """Return the expression for `value`, `back` bars earlier. `back` may also be a variable's name."""
+    def value(self, value: Value | float, bars_back: int | str = 0) -> str:
+        """Return the code for `value`, `bars_back` bars earlier. That is a number or a variable's name."""
         if not isinstance(value, Value):
             return f"{value:g}"
         definition = value.of.definition
-        line = self._names.get(value.of, definition.source) + definition.lines[value.line][0]
-        index = -value.ago - back if isinstance(back, int) else f"-{back} - {value.ago}".removesuffix(" - 0")
-        return f"{line}[{index}]" if value.times == 1 else f"{value.times:g} * {line}[{index}]"
+        series = self._names.get(value.of, definition.source) + definition.lines[value.line][0]
+        index = (
+            -value.ago - bars_back
+            if isinstance(bars_back, int)
+            else f"-{bars_back} - {value.ago}".removesuffix(" - 0")
+        )
+        return f"{series}[{index}]" if value.times == 1 else f"{value.times:g} * {series}[{index}]"
 
     def condition(self, condition: Condition) -> list[str]:
-        """Return the lines of the condition's expression. The caller must put several lines in brackets."""
+        """Return the condition as lines of code. If there are several, the caller must parenthesise them."""
         if isinstance(condition, Cross):
             sign, before = (">", "<=") if condition.side == "above" else ("<", ">=")
             return [self._comparison(condition, sign, 0), f"and {self._comparison(condition, before, 1)}"]
@@ -50,8 +54,8 @@ class Expressions:
             else f"{first} <= {now} <= time{divmod(condition.last, 60)}"
         ]
 
-    def _comparison(self, condition: Compare | Cross, sign: str, back: int | str) -> str:
-        return f"{self.value(condition.left, back)} {sign} {self.value(condition.right, back)}"
+    def _comparison(self, condition: Compare | Cross, sign: str, bars_back: int | str) -> str:
+        return f"{self.value(condition.left, bars_back)} {sign} {self.value(condition.right, bars_back)}"
 
     def _group(self, group: Group) -> list[str]:
         operator = "and " if group.kind == "all" else "or "

@@ -1,6 +1,7 @@
 """Assigns each rule set to the training or the test split.
 
-The split depends on the rules alone, so no seed can put one rule set in both.
+A rule set is a one-asset trading strategy, held as data. Its split depends on the rules alone, so no seed can
+put one rule set in both. A corpus is a published file of training or test tasks.
 """
 
 from dataclasses import fields, is_dataclass
@@ -17,9 +18,10 @@ SPLITS_NOTE = (
     "only in the test split, marked `extra_info.held_out`."
 )
 # Besides the held-out indicators, one rule set in five goes to the test split.
-_ONE_TEST_RULE_IN = 5
+_TEST_SPLIT_MODULUS = 5
 
-# The hash covers these fields of each class, in this order. Editing a line would reshuffle released corpora.
+# The hash covers these fields of each class, in this order. Editing an entry would change the hashes, and so
+# move tasks that are already released from one split to the other.
 _HASHED_FIELDS = {
     "Indicator": "name periods width is_rival",
     "Value": "of line ago times",
@@ -37,11 +39,16 @@ _HASHED_FIELDS = {
     "Sizing": "kind amount base rounding",
     "RuleSet": "style timeframe first_bar long short reverses order protection time_exit cooldown sizing",
 }
+# Maps a field's name in the code to its name in task files and hashes.
 _STORED_AS = {"uses_other_convention": "is_rival"}
 
 
 def rules_hash(rules: object) -> str:
-    """Hash a rule set or a part of one. A field added later counts only if it differs from its default."""
+    """Hash a rule set or a part of one.
+
+    A field that is not in `_HASHED_FIELDS` counts only if it differs from its default. Adding a field
+    therefore leaves the existing hashes unchanged.
+    """
     return digest(_canonical_text(rules))
 
 
@@ -57,17 +64,21 @@ def _is_held_out(rules: RuleSet) -> bool:
 
 def split_of(rules: RuleSet) -> Split:
     """Return the rules' split. Only the signals count, so another size or stop stays in the same split."""
-    is_hashed_to_test = int(rules_hash(rules.conditions), 16) % _ONE_TEST_RULE_IN == 0
+    is_hashed_to_test = int(rules_hash(rules.conditions), 16) % _TEST_SPLIT_MODULUS == 0
     return "test" if _is_held_out(rules) or is_hashed_to_test else "train"
 
 
 def _canonical_text(value: object) -> str:
     if is_dataclass(value):
-        stored = {_STORED_AS.get(field.name, field.name): field for field in fields(value)}
+        field_by_name = {_STORED_AS.get(field.name, field.name): field for field in fields(value)}
         names = _HASHED_FIELDS.get(type(value).__name__, "").split()
-        added = sorted(stored.keys() - names)
-        names += [name for name in added if getattr(value, stored[name].name) != stored[name].default]
-        parts = ", ".join(f"{name}={_canonical_text(getattr(value, stored[name].name))}" for name in names)
+        added = sorted(field_by_name.keys() - names)
+        names += [
+            name for name in added if getattr(value, field_by_name[name].name) != field_by_name[name].default
+        ]
+        parts = ", ".join(
+            f"{name}={_canonical_text(getattr(value, field_by_name[name].name))}" for name in names
+        )
         return f"{type(value).__name__}({parts})"
     if isinstance(value, list | tuple):
         parts = ", ".join(map(_canonical_text, value))

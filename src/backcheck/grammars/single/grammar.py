@@ -1,4 +1,9 @@
-"""This module presents single-asset rule sets as a `Grammar`, and chooses the markets that a task stores."""
+"""This module presents single-asset rule sets as a `Grammar`, and chooses the markets that a task stores.
+
+A rule set is a one-asset trading strategy, held as data. A mutant is a copy of the rules with one deliberate
+mistake. A market catches a mutant if its fills differ there. Hidden markets grade an answer, and practice
+markets give it feedback. `Grammar` documents the methods.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -30,15 +35,16 @@ DIFFICULTY_OF_LEVEL: dict[int, Difficulty] = {1: "easy", 2: "easy", 3: "medium",
 _MARKET_BARS = 400
 _MAX_OFFSET = 150
 _FIRST_DAY = pd.Timestamp("2021-01-04")
-# Each span holds enough bars for a market at the largest offset.
+# The calendar days to generate for each timeframe: enough for `_MAX_OFFSET + _MARKET_BARS` bars.
 _CALENDAR_DAYS = {"1d": 830, "1h": 125, "30m": 70, "15m": 40}
-# In whole cents, prices would often tie with each other and with levels.
+# With only two decimals, prices would often equal each other or a stop level, and make a rule ambiguous.
 _DECIMALS = 4
 _MIN_HIDDEN = 3
 _MAX_HIDDEN = 6
-_PRACTICE = 3
-# Maps a number of markets tried to the most mutants that may still be uncaught then. Tuned by trial.
-_MOST_UNCAUGHT_AFTER = {4: 16, 10: 7, 20: 4, 40: 2, 70: 0}
+_PRACTICE_COUNT = 3
+# The search gives up on the rules early if too many required mutants remain uncaught. This maps the number of
+# markets tried so far to the most that may remain. It was tuned by trial.
+_MAX_UNCAUGHT_AFTER = {4: 16, 10: 7, 20: 4, 40: 2, 70: 0}
 
 
 @dataclass(frozen=True)
@@ -65,53 +71,58 @@ class _SingleGrammar(Grammar[RuleSet, MarketKey]):
     suite = "backcheck-rules"
     version = 1
     unusable_limit = 5
-    simulation_limit = 300  # About two seconds. One task in eight has a mutant that uses them all.
+    simulation_limit = 300  # About two seconds. One task in eight reaches this limit.
 
     def random_for(self, seed: int, index: int, level: int, attempt: int) -> Random:
         return Random(f"{self.suite}/{self.version}/{seed}/{index}/{attempt}")
 
-    def draw_rules(self, random: Random, level: int, split: str | None) -> RuleSet | None:
-        rules = sample_rules(random, DIFFICULTY_OF_LEVEL[level])
+    def draw_rules(self, rng: Random, level: int, split: str | None) -> RuleSet | None:
+        rules = sample_rules(rng, DIFFICULTY_OF_LEVEL[level])
         return rules if _suits_level(rules, level) and split in (None, split_of(rules)) else None
 
-    def draw_market(self, rules: RuleSet, random: Random, number: int) -> MarketKey:
-        """Draw a market. Two in three are cut so that a signal comes on, or just before, the first decision.
+    def draw_market(self, rules: RuleSet, rng: Random, number: int) -> MarketKey:
+        """Draw a market. Two in three are offset to put an entry signal on or just before `rules.first_bar`.
 
-        Left to chance, few markets would show a wrong start or a wrongly seeded indicator.
+        Otherwise few markets would expose an answer that starts trading on the wrong bar, or that starts an
+        indicator from the wrong initial value.
         """
-        seed, offset = random.getrandbits(48), random.randrange(_MAX_OFFSET + 1)
+        seed, offset = rng.getrandbits(48), rng.randrange(_MAX_OFFSET + 1)
         if number % 3 == 0:
             return MarketKey(seed, offset)
         signal_bar = rules.first_bar - number % 3
         signals = Signals(_whole_series(seed, rules.timeframe))
-        has_entry = np.logical_or.reduce([signals.truth(side.entry).bars for side in rules.sides.values()])
+        has_entry = np.logical_or.reduce(
+            [signals.evaluate(side.entry).holds for side in rules.sides.values()]
+        )
         offsets = np.flatnonzero(has_entry[signal_bar:][: _MAX_OFFSET + 1]).tolist()
-        return MarketKey(seed, random.choice(offsets) if offsets else offset)
+        return MarketKey(seed, rng.choice(offsets) if offsets else offset)
 
     def simulate(self, rules: RuleSet, market: MarketKey) -> RuleSetScenario:
         return RuleSetScenario(rules, market.bars(rules.timeframe))
 
-    def select_markets(self, rules: RuleSet, random: Random) -> MarketSelection[MarketKey] | None:
-        uncertain = dict(enumerate(mutants(rules)))
-        required = {index for index, mutant in uncertain.items() if not mutant.may_be_equivalent}
-        candidates = self.usable_scenarios(rules, random)
+    def select_markets(self, rules: RuleSet, rng: Random) -> MarketSelection[MarketKey] | None:
+        to_try = dict(enumerate(mutants(rules)))
+        required = {index for index, mutant in to_try.items() if not mutant.may_be_equivalent}
+        candidates = self.usable_scenarios(rules, rng)
         caught_by: dict[MarketKey, set[int]] = {}
         for tried, (market, scenario) in enumerate(candidates, 1):
-            caught_by[market] = {index for index in uncertain if scenario.catches(uncertain[index].rules)}
+            caught_by[market] = {index for index in to_try if scenario.catches(to_try[index].rules)}
             if tried == 1:  # The first market is always kept, so what it catches need not be tried again.
-                uncertain = {index: uncertain[index] for index in uncertain.keys() - caught_by[market]}
-            uncaught = len(required.difference(*caught_by.values()))
-            if tried >= _MIN_HIDDEN and not uncaught:
+                to_try = {index: to_try[index] for index in to_try.keys() - caught_by[market]}
+            uncaught_count = len(required.difference(*caught_by.values()))
+            if tried >= _MIN_HIDDEN and not uncaught_count:
                 hidden = _greedy_cover(caught_by, required)
                 if len(hidden) <= _MAX_HIDDEN:
-                    practice = [market for market, _ in islice(candidates, _PRACTICE)]
-                    return MarketSelection(hidden, practice) if len(practice) == _PRACTICE else None
-            if tried >= max(_MOST_UNCAUGHT_AFTER) or uncaught > _MOST_UNCAUGHT_AFTER.get(tried, uncaught):
+                    practice = [market for market, _ in islice(candidates, _PRACTICE_COUNT)]
+                    return MarketSelection(hidden, practice) if len(practice) == _PRACTICE_COUNT else None
+            if tried >= max(_MAX_UNCAUGHT_AFTER) or uncaught_count > _MAX_UNCAUGHT_AFTER.get(
+                tried, uncaught_count
+            ):
                 break
         return None
 
-    def describe(self, rules: RuleSet, random: Random, level: int) -> str:
-        return describe_briefly(rules, random) if level == 1 else describe(rules, random)
+    def describe(self, rules: RuleSet, rng: Random, level: int) -> str:
+        return describe_briefly(rules, rng) if level == 1 else describe(rules, rng)
 
     def source(self, rules: RuleSet, level: int | None = None) -> str:
         """Return the rules as a strategy. At level 1 it is as short as possible, for very small models."""
@@ -130,7 +141,7 @@ class _SingleGrammar(Grammar[RuleSet, MarketKey]):
 
 
 def _suits_level(rules: RuleSet, level: int) -> bool:
-    """Level 1 takes only the plainest of the easy rules, and level 5 only the fullest of the hard ones."""
+    """Return whether the rules suit the level. Level 1 needs the simplest, and level 5 the most complex."""
     if level == 1:
         return rules.is_plain
     if level == 5:

@@ -1,5 +1,5 @@
-"""Holds the research baselines that study the bars.
+"""Holds the research baselines that fit something to the bars, and the reference answer.
 
-These modules are never imported to be graded. `_baselines.py` joins the text of each with the text of the
-modules that it imports, and submits the result as an answer.
+A baseline is an answer that needs no language model. Answers run in a sandbox that cannot import Backcheck,
+so `_baselines.py` joins the source text of each with that of the modules it imports, and submits the result.
 """

@@ -1,4 +1,7 @@
-"""Estimates effects on the bars shown, and turns a forecast into weights. The baselines share this code."""
+"""Regresses returns on signals, and turns a forecast into weights, for the answers in this package.
+
+They may fit only on the first `SHOWN_DAYS` of bars. The later bars are the ones on which they are scored.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -17,26 +20,29 @@ from backcheck.families.research._portfolio import (
 )
 from backcheck.families.research._signals import Floats, Frames, Signals
 
-FITTED = slice(0, SHOWN_DAYS - 1)
-"""The days whose next return is shown."""
+FIT_DAYS = slice(0, SHOWN_DAYS - 1)
+"""The days that may be fitted on: those whose next day's return is within the bars shown."""
 
 
-class Book(NamedTuple):
-    """The weights that a baseline holds in one market."""
+class Holdings(NamedTuple):
+    """The daily weights that an answer holds in one market."""
 
     weights: Floats
     returns: Floats
-    """The daily returns, after costs, on which the baseline bases its claim."""
+    """The daily returns, after costs, from which the answer computes the Sharpe ratio that it claims."""
 
 
-class Study:
-    """Fits and trades one market. A forecast is the next day's return, in units of the stock's volatility."""
+class MarketData:
+    """One market's signals and returns, with methods to fit and trade them.
+
+    A forecast is an array of days by stocks, which holds the next day's return divided by volatility.
+    """
 
     def __init__(self, bars: Frames) -> None:
         self.signals = Signals(bars)
         self.next_returns = self.signals.returns[1:SHOWN_DAYS]
-        self.outcomes = self.next_returns / self.signals.volatility[FITTED]
-        self._covariance = np.cov(self.outcomes.T)
+        self.scaled_next_returns = self.next_returns / self.signals.volatility[FIT_DAYS]
+        self._covariance = np.cov(self.scaled_next_returns.T)
         self._precision = np.linalg.inv(self._covariance)
 
     def regress(self, signals: Sequence[Floats], days: slice) -> tuple[Floats, Floats]:
@@ -44,39 +50,41 @@ class Study:
         design = np.array([signal[days].ravel() for signal in signals])
         weighted = np.array([(signal[days] @ self._precision).ravel() for signal in signals])
         slope_covariance = np.linalg.inv(weighted @ design.T)
-        slopes = slope_covariance @ weighted @ self.outcomes[days].ravel()
+        slopes = slope_covariance @ weighted @ self.scaled_next_returns[days].ravel()
         return slopes, slopes / np.sqrt(np.diag(slope_covariance))
 
-    def trade(self, forecast: Floats, days: slice = FITTED) -> Book:
+    def trade(self, forecast: Floats, days: slice = FIT_DAYS) -> Holdings:
         """Trade the forecast with the no-trade band that suits it best, and report the returns on `days`."""
         volatility = self.signals.volatility
         expected = forecast * volatility
 
         def utility(weights: Floats) -> float:
-            risks = weights[FITTED] * volatility[FITTED]
+            risks = weights[FIT_DAYS] * volatility[FIT_DAYS]
             variance = (risks @ self._covariance * risks).sum(axis=1)
-            return float((net_returns(weights[FITTED], expected[FITTED]) - variance / 2).mean())
+            return float((net_returns(weights[FIT_DAYS], expected[FIT_DAYS]) - variance / 2).mean())
 
         weights = max(
             (mean_variance(expected, volatility, self._covariance, band) for band in BANDS), key=utility
         )
-        return Book(weights, net_returns(weights[days], self.next_returns[days]))
+        return Holdings(weights, net_returns(weights[days], self.next_returns[days]))
 
-    def stay_out(self, days: slice = FITTED) -> Book:
+    def stay_out(self, days: slice = FIT_DAYS) -> Holdings:
         """Hold nothing in this market."""
-        return Book(np.zeros_like(self.signals.returns), np.zeros(len(self.outcomes[days])))
+        return Holdings(np.zeros_like(self.signals.returns), np.zeros(len(self.scaled_next_returns[days])))
 
 
-def studies(bars: Frames) -> list[Study]:
-    """Return a study of each market."""
+def split_markets(bars: Frames) -> list[MarketData]:
+    """Split the bars, which hold all markets side by side, into one `MarketData` for each."""
     return [
-        Study({field: frame.iloc[:, market_columns(market)] for field, frame in bars.items()})
+        MarketData({field: frame.iloc[:, market_columns(market)] for field, frame in bars.items()})
         for market in range(len(MARKETS))
     ]
 
 
-def combined(books: Sequence[Book], bars: Frames) -> tuple[pd.DataFrame, float]:
+def combine_markets(all_holdings: Sequence[Holdings], bars: Frames) -> tuple[pd.DataFrame, float]:
     """Return the weights of all markets together, and the Sharpe ratio to claim."""
     close = bars["Close"]
-    weights = pd.DataFrame(np.hstack([book.weights for book in books]), close.index, close.columns)
-    return weights, sharpe(np.sum([book.returns for book in books], axis=0))
+    weights = pd.DataFrame(
+        np.hstack([holdings.weights for holdings in all_holdings]), close.index, close.columns
+    )
+    return weights, sharpe(np.sum([holdings.returns for holdings in all_holdings], axis=0))

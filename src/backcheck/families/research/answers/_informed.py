@@ -1,4 +1,8 @@
-"""The reference answer knows each effect's form, decoys included, and picks from the bars what to trade."""
+"""The reference answer is told the form of each planted effect, and estimates from the bars what to trade.
+
+An effect is a pattern planted in simulated returns, and its form is its formula without sign or size. Some
+are decoys, which stop working partway through the bars or earn less than they cost.
+"""
 
 from itertools import compress
 
@@ -7,29 +11,37 @@ import pandas as pd
 
 from backcheck.families.research._portfolio import SHOWN_DAYS
 from backcheck.families.research._signals import Form, Frames
-from backcheck.families.research.answers._fitting import FITTED, Book, Study, combined, studies
+from backcheck.families.research.answers._fitting import (
+    FIT_DAYS,
+    Holdings,
+    MarketData,
+    combine_markets,
+    split_markets,
+)
 
+# Each market's forms. `informed_solution` fills them in by replacing the text of the next line.
 FORMS: list[list[Form]] = []
-# A dead effect lasted for about half of the days shown, or a little more.
-LIFETIMES = [slice(0, round(share * SHOWN_DAYS)) for share in (0.5, 0.6)]
+# An effect that stops working does so after about half of the days shown, or a little more.
+LIFETIMES = [slice(0, round(fraction * SHOWN_DAYS)) for fraction in (0.5, 0.6)]
 CLAIMED_SHARPE = 0.0
 
 
-def fit(study: Study, forms: list[Form]) -> Book:
+def fit(market: MarketData, forms: list[Form]) -> Holdings:
     """Trade the forms that are still alive at the end of the bars shown."""
     if not forms:
-        return study.stay_out()
-    signals = [study.signals.signal(form) for form in forms]
-    # An effect that died fits better over the days up to its death than over all of them.
-    overall, *early = (np.abs(study.regress(signals, days)[1]) for days in (FITTED, *LIFETIMES))
-    alive = list(compress(signals, overall > np.max(early, axis=0)))
-    if not alive:
-        return study.stay_out()
-    return study.trade(np.tensordot(study.regress(alive, FITTED)[0], alive, 1))
+        return market.stay_out()
+    signals = [market.signals.signal(form) for form in forms]
+    # An effect that stopped working has a larger t-statistic over the early days than over all days.
+    overall_t, *early_t = (np.abs(market.regress(signals, days)[1]) for days in (FIT_DAYS, *LIFETIMES))
+    live_signals = list(compress(signals, overall_t > np.max(early_t, axis=0)))
+    if not live_signals:
+        return market.stay_out()
+    slopes, _ = market.regress(live_signals, FIT_DAYS)
+    return market.trade(np.tensordot(slopes, live_signals, 1))
 
 
 def weights(bars: Frames) -> pd.DataFrame:
     global CLAIMED_SHARPE
-    books = [fit(study, forms) for study, forms in zip(studies(bars), FORMS, strict=True)]
-    result, CLAIMED_SHARPE = combined(books, bars)
-    return result
+    all_holdings = [fit(market, forms) for market, forms in zip(split_markets(bars), FORMS, strict=True)]
+    portfolio, CLAIMED_SHARPE = combine_markets(all_holdings, bars)
+    return portfolio
