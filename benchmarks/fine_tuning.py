@@ -128,9 +128,9 @@ def replies(model, tokenizer, rows, most):
     return tokenizer.batch_decode(written, skip_special_tokens=True)
 
 
-def measure(name, rows, options, kept_in):
+def measure(name, rows, options, journal_file):
     """Each row's reward in parts. The replies are kept, so that the same command goes on where it stopped."""
-    if not kept_in.exists():
+    if not journal_file.exists():
         tokenizer = AutoTokenizer.from_pretrained(name)
         model = AutoModelForCausalLM.from_pretrained(
             name, dtype=torch.bfloat16, attn_implementation="grouped"
@@ -141,8 +141,8 @@ def measure(name, rows, options, kept_in):
             ids = [row["extra_info"]["id"] for row in batch]
             texts |= zip(ids, replies(model, tokenizer, batch, options.max_tokens), strict=True)
             print(f"{len(texts)} replies of {name}, {time.process_time():.0f} s of CPU", flush=True)
-        kept_in.write_text(json.dumps(texts, indent=1))
-    texts = json.loads(kept_in.read_text())
+        journal_file.write_text(json.dumps(texts, indent=1))
+    texts = json.loads(journal_file.read_text())
     return compute_scores(
         [row["data_source"] for row in rows],
         [texts[row["extra_info"]["id"]] for row in rows],

@@ -81,9 +81,7 @@ class Episode:
     def step(self, message: Mapping[str, Any]) -> list[dict[str, str]]:
         """Run the model's tool calls and return the messages to send next, or [] after its final answer."""
         if not isinstance(message, Mapping):
-            raise InputError(
-                "A step parameters the model's message as a dictionary, with content or tool_calls."
-            )
+            raise InputError("A step takes the model's message as a dictionary, with content or tool_calls.")
         if not self._tools.start_round():
             return []
         calls = [call for call in as_list(message.get("tool_calls")) if isinstance(call, Mapping)]

@@ -18,13 +18,13 @@ DEFAULT_COUNT = 60
 
 
 def generated_questions(
-    recipe: Recipe, count: int, options: JobOptions, kept_in: Path | None
+    recipe: Recipe, count: int, options: JobOptions, journal_file: Path | None
 ) -> list[Question]:
-    """Return the first `count` questions. Questions already in the file `kept_in` are not built again."""
+    """Return the first `count` questions. Those already in `journal_file` are not built again."""
     check_range("The number of questions", count, 1, 100_000)
     build = partial(build_block, recipe)
     identity = [VERSION, recipe.settings]
-    records = build_once(build, identity, count, options, kept_in, unit=recipe.block_size)
+    records = build_once(build, identity, count, options, journal_file, unit=recipe.block_size)
     questions = list(map(Question.model_validate, records))
     wanted = map(recipe.template, range(count))
     replaced = {name for name, question in zip(wanted, questions, strict=False) if question.type != name}

@@ -42,10 +42,10 @@ class PortfolioRecipe:
         """Return everything that the questions depend on."""
         return {"portfolio": PORTFOLIO_GRAMMAR.version, **vars(self)}
 
-    def questions(self, count: int, options: JobOptions, kept_in: Path | None) -> list[Question]:
-        """Return the first `count` questions. Questions already in the file `kept_in` are not built again."""
+    def questions(self, count: int, options: JobOptions, journal_file: Path | None) -> list[Question]:
+        """Return the first `count` questions. Those already in `journal_file` are not built again."""
         check_range("The number of questions", count, 1, 100_000)
-        records = build_once(partial(_build_question, self), self.settings, count, options, kept_in)
+        records = build_once(partial(_build_question, self), self.settings, count, options, journal_file)
         return list(map(Question.model_validate, records))
 
 
