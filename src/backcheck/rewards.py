@@ -1,8 +1,8 @@
 """Provides the public reward functions for the reinforcement-learning libraries TRL and verl.
 
-They score completions of the rows that `backcheck corpus` writes, and are safe under threads and after a
-fork. Strategies run in long-lived, sandboxed worker processes. These start on first use as fresh
-interpreters, and so share nothing with a trainer that has loaded torch.
+The functions score a model's completions (replies) for the rows that `backcheck corpus` writes. They are
+thread-safe and fork-safe. Strategies run in long-lived, sandboxed worker processes. The workers start on
+first use as fresh interpreters, and so share nothing with a trainer that has loaded torch.
 
 Environment variables, read when the workers start:
     BACKCHECK_REWARD_JOBS: strategies run at once; by default, all cores.
@@ -62,7 +62,7 @@ def compute_score_parts(
     """Return the reward as `score`, together with its parts. verl trains on `score` and logs the rest.
 
     The parts are `reward`, `passed`, `parsed`, `ran`, `traded`, `causal` (no look-ahead was found) and
-    `timing` (how well the trades' bars match the right ones).
+    `timing` (how closely the strategy trades on the same bars as the reference solution).
 
     Args:
         weights: A weight for each part. `score` is the weighted sum, where `reward` has weight 1 by default.
@@ -91,8 +91,9 @@ def compute_scores(
 def reward(prompts: Sequence[Any], completions: Sequence[Any], **columns: Any) -> list[float | None]:
     """Return TRL's reward, from 0 to 1, for each completion, which may be a string or a list of messages.
 
-    The reward is None for another dataset's row and after an error of Backcheck's, and TRL leaves it out. The
-    mean of each part goes to TRL's log, as `backcheck/parsed` and so on.
+    The reward is None if the row is from another dataset, or if Backcheck itself had an error. TRL ignores
+    such a reward. The mean of each part (see `compute_score_parts`) is logged as `backcheck/parsed` and so
+    on.
 
     Raises:
         InputError: if the columns `data_source` and `reward_model` are missing.
@@ -104,8 +105,8 @@ def reward(prompts: Sequence[Any], completions: Sequence[Any], **columns: Any) -
 def shaped_reward(**weights: float) -> Callable[..., list[float | None]]:
     """Return a function like `reward` that adds weighted parts: `shaped_reward(parsed=0.05, ran=0.1)`.
 
-    Use it as the only reward function. With several, TRL counts one function's None as 0 whenever another
-    gives a number, so an error of Backcheck's would penalise the completion.
+    Use it as the only reward function. With several reward functions, TRL counts one function's None as 0
+    whenever another gives a number, so an error of Backcheck's would penalise the completion.
     """
     valid_weights = validate_weights(weights)
 

@@ -40,7 +40,8 @@ def explain_file_errors() -> Iterator[None]:
     """Turn an error of the file system into an `InputError` that names the file."""
     try:
         yield
-    except BrokenPipeError:  # The reader of our output, such as `head`, has exited. No file is at issue.
+    # The reader of our output, such as `head`, has exited. That is not an error in a file.
+    except BrokenPipeError:
         raise
     except OSError as error:
         raise InputError(f"Cannot use {error.filename or 'a file'}: {error.strerror or error}.") from error

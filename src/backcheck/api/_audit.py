@@ -33,11 +33,12 @@ def audit_file(options: AuditOptions) -> dict[str, Any]:
     The other arguments are those of `backcheck audit`.
 
     Returns:
-        What `backcheck audit --json` prints. A strategy that does not run is a finding, not an error.
+        What `backcheck audit --json` prints. If the strategy does not run, the report says so and nothing is
+        raised.
 
     Raises:
         InputError: for a file or argument that cannot be used.
-        SandboxError: if this system cannot confine code and `allow_unconfined` is not set.
+        SandboxError: if this system has no sandbox and `allow_unconfined` is not set.
     """
     html_path = None if options.html is None else output_file(options.html, options.file, options.data)
     title = f"audit of {_display_name(options.file)}"
@@ -58,7 +59,7 @@ def run_audit(
     path = None if file is None else Path(file)
     source = read_program(path) if path else as_text(text or "").replace("\r\n", "\n")
     name = _display_name(file)
-    # The exhibits are the series and fills that the HTML report draws.
+    # `exhibits` holds the data for the HTML report's charts, such as equity curves and fills.
     audit, exhibits = auditor.audit(source, name, options, path=path)
     audit = audit.model_copy(update={"versions": versions() | audit.versions})
     if html_path:

@@ -38,13 +38,13 @@ def audit_files(
         options: The arguments of `audit_file`, apart from `text` and `html`.
 
     Returns:
-        A row for each file: its path as `file`, and either its audit's fields or an `error`. If a file
-        found in a folder is not a backtest, its row gives the reason as `skipped`.
+        A row for each file: its path as `file`, and either its audit's fields or an `error`. If a file was
+        found in a folder and is not a backtest, its row has the key `skipped`, with the reason.
     """
     audit_options = AuditOptions(**options)
     report_progress = audit_options.report_progress
     audit_options = replace(audit_options, progress=None)  # Report progress by file, not within each audit.
-    named_by_path = dict(_find_files([files] if isinstance(files, str | os.PathLike) else files))
+    is_named_by_path = dict(_find_files([files] if isinstance(files, str | os.PathLike) else files))
     rows: list[dict[str, Any]] = []
     with ExitStack() as stack:
         folder = (
@@ -56,15 +56,15 @@ def audit_files(
         audit_one = partial(run_audit, auditor, audit_options)
         if folder:
             audit_one = partial(StoredAudits(folder, audit_options).reuse_or_run, audit_one)
-        for path, is_named in named_by_path.items():
-            report_progress("Files", len(rows), len(named_by_path))
+        for path, is_named in is_named_by_path.items():
+            report_progress("Files", len(rows), len(is_named_by_path))
             name = as_text(str(path))
             try:
                 rows.append({"file": name, **audit_one(path).model_dump(mode="json")})
             except InputError as error:
                 is_skipped = isinstance(error, NoBacktestError) and not is_named
                 rows.append({"file": name, "skipped" if is_skipped else "error": str(error)})
-        report_progress("Files", len(rows), len(named_by_path))
+        report_progress("Files", len(rows), len(is_named_by_path))
     if all("skipped" in row for row in rows):
         raise InputError("There is no backtest among the scripts and notebooks that were given.")
     return rows
@@ -74,12 +74,12 @@ def _find_files(paths: Sequence[PathLike]) -> Iterator[tuple[Path, bool]]:
     """Yield each file to audit, with True if the caller named it and False if it was found in a folder."""
     for path in map(Path, paths):
         if path.is_dir():
-            yield from ((program, False) for program in _programs_in(path))
+            yield from ((program, False) for program in _find_programs(path))
         else:
             yield path, True
 
 
-def _programs_in(root: Path) -> list[Path]:
+def _find_programs(root: Path) -> list[Path]:
     """Return the scripts and notebooks under `root`, outside hidden folders and virtual environments."""
     programs: list[Path] = []
     for parent, folders, names in os.walk(root):

@@ -31,7 +31,7 @@ _MAX_LEADERBOARD_BYTES = 64 * 2**20
 
 
 def compare(runs: _Paths, *, output: _Paths | None = None, force: bool = False) -> dict[str, Any]:
-    """Rank the models of finished runs, with paired differences.
+    """Rank the models of finished runs, and compare each pair on the items that both answered.
 
     Args:
         runs: Folders written by `evaluate`, logs of `inspect eval`, or folders of such logs.
@@ -48,7 +48,7 @@ def compare(runs: _Paths, *, output: _Paths | None = None, force: bool = False) 
 @explain_file_errors()
 def compare_runs(runs: _Paths, outputs: _Paths, *, force: bool) -> Summary:
     """Summarise the runs, write the summary to each output, and return it."""
-    sources = list(dict.fromkeys(source for path in _as_paths(runs) for source in _runs_in(path.resolve())))
+    sources = list(dict.fromkeys(source for path in _as_paths(runs) for source in _find_runs(path.resolve())))
     if not sources:
         raise InputError("Name at least one run's folder.")
     common_folder = Path(os.path.commonpath([source.parent for source in sources]))
@@ -56,8 +56,8 @@ def compare_runs(runs: _Paths, outputs: _Paths, *, force: bool) -> Summary:
     input_files = [*sources, *(file for folder in sources for file in folder.glob("*.json*"))]
     paths = [output_file(path, *input_files) for path in _as_paths(outputs)]
     for path in paths:
-        is_same_work = _is_earlier_leaderboard if is_leaderboard(path) else _is_earlier_page
-        refuse_to_overwrite(path, partial(is_same_work, summary), force=force)
+        is_earlier_output = _is_earlier_leaderboard if is_leaderboard(path) else _is_earlier_page
+        refuse_to_overwrite(path, partial(is_earlier_output, summary), force=force)
     for path in paths:
         if is_leaderboard(path):
             write_leaderboard(path, summary)
@@ -80,8 +80,8 @@ def _is_earlier_page(summary: Summary, path: Path) -> bool:
 def _is_earlier_leaderboard(summary: Summary, path: Path) -> bool:
     """Return whether the file looks like an earlier version of this summary's leaderboard.
 
-    It does if each of its words, such as a model's name, is in the new leaderboard too. Replacing it then
-    loses only old numbers.
+    The test is that every word in the file, such as a model's name, is also in the new leaderboard.
+    Replacing such a file loses only old numbers.
     """
     if path.stat().st_size > _MAX_LEADERBOARD_BYTES:
         return False
@@ -99,11 +99,11 @@ def _as_paths(paths: _Paths) -> list[Path]:
     return [Path(paths)] if isinstance(paths, str | os.PathLike) else list(map(Path, paths))
 
 
-def _runs_in(path: Path) -> list[Path]:
+def _find_runs(path: Path) -> list[Path]:
     """Return the Inspect logs in the folder `path`, or `path` itself if it is one run or one log."""
     if not path.is_dir() or any((path / name).exists() for name in ("run.json", "summary.json")):
         return [path]
-    # The name of a JSON log begins with its date.
+    # Inspect writes a log as NAME.eval, or as a JSON file whose name begins with the date.
     return sorted({*path.glob("*.eval"), *path.glob("????-??-??T*.json")}) or [path]
 
 

@@ -1,7 +1,8 @@
 """Implements `backcheck corpus`, which writes training data.
 
-A corpus is a folder of Parquet files, called shards, whose rows come from one family (kind) of benchmark
-item. Workers build the rows in small batches, called units.
+A corpus is a folder of Parquet files, called shards. Each row is a question or a task. All the rows come from
+one family, which is a kind of benchmark such as `quiz` or `codegen`. Workers build the rows in small batches,
+called units.
 """
 
 from collections.abc import Callable, Iterator
@@ -29,13 +30,15 @@ if TYPE_CHECKING:
 
 @with_options(CorpusOptions)
 def build_corpus(options: CorpusOptions) -> dict[str, Any]:
-    """Write verified questions or tasks as Parquet shards for training. The same call resumes.
+    """Write verified questions or tasks as Parquet shards for training. Repeat an interrupted call to resume
+    it.
 
     Args:
-        count: The number of rows in both splits together.
-        level: One level, or a list that is repeated: `[1, 1, 2]` gives two rows of level 1 to one of level 2.
+        count: The number of rows in the train and test splits together.
+        level: The difficulty, or a list to cycle through: `[1, 1, 2]` gives two rows of level 1 to one of
+        level 2.
         multiple_choice: Give questions four options. A guess then earns a quarter of the reward.
-        bars: The number of bars in a question, by default 40. They take up most of the prompt.
+        bars: The number of bars in a question, by default 40. The bars take up most of the prompt.
         ray: True to build on Ray, or a cluster's address. The rows are the same either way.
 
     Returns:
@@ -72,7 +75,7 @@ def build_corpus(options: CorpusOptions) -> dict[str, Any]:
 
 @contextmanager
 def _parallel_map(work: Callable[[Any], Any], ray: bool | str, jobs: int) -> Iterator["Builder"]:
-    """Yield a function that maps `work` over Ray, or over this machine's cores."""
+    """Yield a function that calls `work` on each of its inputs in parallel, on Ray or on local cores."""
     if ray:
         with ray_started(ray, jobs=jobs):
             yield partial(map_on_ray, work)

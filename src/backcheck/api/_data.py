@@ -53,7 +53,7 @@ def fetch_data(
     for symbol in as_names(symbols):
         try:
             paths.append(yahoo_file(symbol, interval, folder=folder, refresh=refresh))
-        except UnscoredError as error:  # The download failed. Fetch the other symbols all the same.
+        except UnscoredError as error:  # The download failed. Go on to the other symbols.
             errors.append(str(error))
     if errors:
         others = " The others were fetched." if paths else ""

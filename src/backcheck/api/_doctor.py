@@ -39,7 +39,7 @@ def diagnose() -> dict[str, Any]:
 
 
 def _test_confinement() -> dict[str, Any]:
-    """Test that a backtest runs in the sandbox, and is refused a file that this process can read."""
+    """Test that a backtest runs in the sandbox, and that code there cannot read a file outside it."""
     bars = Market(start="2024-01-01", end="2024-07-01").bars(None, None)
     try:
         with Engine() as engine:

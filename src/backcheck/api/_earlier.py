@@ -1,7 +1,8 @@
 """Stores an evaluation's options in its folder, so that adding a model needs only that model's name.
 
-A run is the evaluation in one folder, and several commands may add to it. Its entrants are the models, agents
-and baselines under test. The embedded model is the small local one that runs when no entrant is named.
+A run is the evaluation in one folder, and several commands may add to it. The run's entrants are the
+models, agents and baselines (answers that need no model) under test. If a command names no entrant,
+Backcheck tests a small local model, which is called the embedded model. An item is one task or question.
 """
 
 import os
@@ -18,7 +19,7 @@ from backcheck.storage import Price, Record, migrations, read_records, write_rec
 _FILE = "options.json"
 # `agent_cmd` and `allow_unconfined` are left out on purpose. The folder may come from somebody else, and must
 # not be able to run a command or turn the sandbox off.
-_REMEMBERED = (
+_STORED_OPTION_NAMES = (
     *("tasks", "questions", "level", "limit", "seed", "turns", "epochs", "judge", "tools", "tool_gain"),
     *("data", "start", "end", "adjusted", "timezone", "date_order", "timeout"),
     *("temperature", "max_tokens", "reasoning_effort", "system_prompt", "settings"),
@@ -42,37 +43,39 @@ class StoredOptions(Record):
     def is_extended_by(self, options: EvalOptions) -> bool:
         """Return whether the command with these `options` adds to this run, and so inherits stored options.
 
-        It does not if it names exactly the stored models. Nor does it if it names all of them and also sets a
-        remembered option, unless it brings a model or an agent to a run that `has_few` items.
+        The answer is False for a new run, and for a command that stands on its own:
+        - The command lists exactly the stored models.
+        - The command lists all the stored models, and also sets one of `_STORED_OPTION_NAMES`. As an
+          exception, such a command does add to a `has_few` run if it gives any model or agent.
         """
-        stored, named = set(self.models), set(as_names(options.models))
-        if not (stored or named or options.agent_cmd):
-            # With no models on either side, the run may be testing judges, so compare those instead.
-            stored, named = set(as_names(self.options.get("judge"))), set(as_names(options.judge))  # type: ignore[arg-type]
-        if not self.suites or (named and named == stored):
+        stored, requested = set(self.models), set(as_names(options.models))
+        if not (stored or requested or options.agent_cmd):
+            # With no models on either side, the run may be testing judges, so compare the judges' names.
+            stored, requested = set(as_names(self.options.get("judge"))), set(as_names(options.judge))  # type: ignore[arg-type]
+        if not self.suites or (requested and requested == stored):
             return False
-        joins_embedded_model = self.has_few and bool(named or options.agent_cmd)
-        has_own_options = bool(options.given & set(_REMEMBERED))
-        return joins_embedded_model or not (named >= stored and has_own_options)
+        joins_embedded_model = self.has_few and bool(requested or options.agent_cmd)
+        sets_stored_option = bool(options.given & set(_STORED_OPTION_NAMES))
+        return joins_embedded_model or not (requested >= stored and sets_stored_option)
 
     def fill_in(self, options: EvalOptions) -> EvalOptions:
         """Return the options, with each one that the command left out set to its stored value."""
-        remembered: dict[str, Any] = {
+        inherited: dict[str, Any] = {
             name: value
             for name, value in self.options.items()
-            if name in _REMEMBERED and name not in options.given
+            if name in _STORED_OPTION_NAMES and name not in options.given
         }
         has_named_entrants = options.models or options.agent_cmd or options.baselines
         return replace(
             options,
-            **remembered,
+            **inherited,
             models=(options.models or []) if has_named_entrants else self.models,
             suites=list(dict.fromkeys([*self.suites, *as_names(options.suites)])),
         )
 
 
 def read_stored_options(folder: Path) -> StoredOptions:
-    """Return what a run's folder remembers, which is nothing for a new folder."""
+    """Return the options stored in a run's folder. A new folder gives an empty `StoredOptions`."""
     if not (folder / "run.json").is_file():
         return StoredOptions()
     if not (folder / _FILE).is_file():
@@ -84,7 +87,7 @@ def store_options(
     folder: Path, options: EvalOptions, *, models: list[str], prices: dict[str, Price], has_few: bool
 ) -> None:
     """Write `options.json`, with absolute paths so that a later command can start in any folder."""
-    values = {name: getattr(options, name) for name in _REMEMBERED}
+    values = {name: getattr(options, name) for name in _STORED_OPTION_NAMES}
     if options.settings:  # Headers may hold an API key.
         values["settings"] = {
             name: value for name, value in options.settings.items() if name != "extra_headers"

@@ -1,7 +1,7 @@
 """Implements `backcheck eval`, which tests language models and writes the results and a report.
 
-A family, or suite, is one kind of benchmark item, such as `codegen` or `quiz`. The embedded model is a small
-local model, and a baseline is an answer that needs no model.
+A family, or suite, is one kind of benchmark item, such as `codegen` or `quiz`. The embedded model is the
+small local model that is tested by default. A baseline is an answer that needs no model.
 """
 
 import os
@@ -22,16 +22,16 @@ from backcheck.storage import RunFolder
 
 @with_options(EvalOptions)
 def evaluate(options: EvalOptions) -> dict[str, Any]:
-    """Evaluate models, and write the results and the report to the folder `output`. The same call resumes.
+    """Evaluate models, and write the results and the report to the folder `output`.
 
-    To add a model to a run, give only `models` and `output`.
+    Repeat an interrupted call to resume it. To add a model to a run, give only `models` and `output`.
 
     Args:
         suites: The families' names. By default they are those of `tasks`, or `"quiz"` if `questions`
             is given, or else `"codegen"`.
         models: The models' names in Inspect. By default, the embedded model and the baselines.
-        judge: The judge of open-ended tasks, one or two judges for concordance, or the judges under
-            test in the family `judge`.
+        judge: A model that assesses answers. Open-ended tasks take one judge, and the family `concordance`
+            takes one or two. In the family `judge`, these are the models under test.
         tasks: A task file, its records, `"generated"` (the default), `"examples"` or `"quantcode"`.
         questions: A question file or its records. By default, they are generated.
         settings: Generation settings by Inspect's names. A setting of None is not sent.
@@ -45,7 +45,7 @@ def evaluate(options: EvalOptions) -> dict[str, Any]:
 
     Raises:
         InputError: for a file, key or argument that cannot be used, before any model is called.
-        SandboxError: if this system cannot confine code and `allow_unconfined` is not set.
+        SandboxError: if this system has no sandbox and `allow_unconfined` is not set.
     """
     return run_evaluation(options).as_json()
 
@@ -59,9 +59,9 @@ def run_evaluation(options: EvalOptions) -> Summary:
     stored = read_stored_options(path)
     requested_suites = as_names(options.suites)
     extends_run = stored.is_extended_by(options)
-    requested = options
-    options = stored.fill_in(requested) if extends_run else with_stored_seed(requested, path)
-    if options.agent_cmd and options.seed == 0 and requested.seed != 0:
+    requested_options = options
+    options = stored.fill_in(requested_options) if extends_run else with_stored_seed(requested_options, path)
+    if options.agent_cmd and options.seed == 0 and requested_options.seed != 0:
         raise InputError(
             f"The run in {path} has the public seed 0, from which an agent can rebuild every answer. "
             "Choose a new folder, or pass --seed 0 to run the agent on these items anyway."
@@ -94,9 +94,10 @@ def run_evaluation(options: EvalOptions) -> Summary:
 
 
 def _models_with_results(stored: StoredOptions, entrants: list[str]) -> list[str]:
-    """Return the stored models that are among `entrants`, the names that have results.
+    """Return the stored models that already have results.
 
-    Such a name may have a suffix that the stored name lacks, as in `openai/gpt-5@reasoning_effort=high`.
+    `entrants` lists the names under which results are stored. Such a name may have a suffix that the stored
+    name lacks, as in `openai/gpt-5@reasoning_effort=high`.
     """
     names = {*entrants, *(entrant.partition("@reasoning_effort=")[0] for entrant in entrants)}
     return [model for model in stored.models if model in names]

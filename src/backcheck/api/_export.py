@@ -34,7 +34,8 @@ def export_tasks(options: ExportOptions) -> list[str]:
     if output.exists() and (not output.is_dir() or any(output.iterdir())):
         raise InputError(f"{options.output} is in use. Name a new or an empty folder.")
     output.mkdir(parents=True, exist_ok=True)
-    hide_from_agents(output)  # It will hold answer keys, which an agent under evaluation must not read.
+    # The folder will hold answer keys, which an agent under evaluation must not read.
+    hide_from_agents(output)
     grading = process_grading(explains=False)
     names = []
     with tempfile.TemporaryDirectory(prefix=".", dir=output) as staging_folder:

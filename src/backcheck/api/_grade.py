@@ -1,7 +1,9 @@
 """Implements `backcheck grade`, which grades language models' replies that already exist.
 
-A verdict is the outcome of grading one reply. It is unscored if an error outside the reply stopped the
-grading. Verdicts go to a journal, an append-only file, so that an interrupted command resumes.
+An answer is a pair of a task and a model's response. A verdict is the outcome of grading one answer. A
+verdict is "unscored" if grading was stopped by an error that the reply did not cause. Each verdict is saved
+in a journal, an append-only file, so that an interrupted command can resume. A task's family is its kind,
+such as `codegen`. A judge is a language model that assesses the answer's code.
 """
 
 from collections.abc import Callable
@@ -51,8 +53,8 @@ def grade(options: GradeOptions) -> list[Verdict]:
         judge: An Inspect model's name, or a function from a prompt to a reply, which several threads
             may call at once. A judge that fails leaves the answer unscored.
         output: Where to write the verdicts. With an output, the same call resumes after an interruption.
-        lookahead: False leaves `causal` unchecked: it skips the look-ahead check, which is quicker.
-        stock_backtrader: Run Backtrader unpatched. The verdicts are the same, and come more slowly.
+        lookahead: False skips the check for look-ahead, to save time. Each verdict's `causal` is then None.
+        stock_backtrader: Run Backtrader without Backcheck's speed patches. The verdicts are the same.
         ray: True to run the backtests on Ray, or a cluster's address.
         progress: Called with a label, the number done and the total.
 
@@ -60,23 +62,23 @@ def grade(options: GradeOptions) -> list[Verdict]:
 
     Raises:
         InputError: for a file or argument that cannot be used, before anything is graded.
-        SandboxError: if this system cannot confine code and `allow_unconfined` is not set.
+        SandboxError: if this system has no sandbox and `allow_unconfined` is not set.
     """
     jobs, progress, judge = options.cores, options.report_progress, options.judge
     path = None
     if options.output is not None:
         path = output_file(options.output, options.responses, options.tasks, options.data)
     answers = _read_answers(options.responses, load_tasks(options.tasks))
-    refuse_to_overwrite(path, partial(_holds_verdicts_on, answers), force=options.force)
+    refuse_to_overwrite(path, partial(_has_only_verdicts_on, answers), force=options.force)
     market = options.market().adjusted_if_yahoo()
     has_retryable_answers = False
     with ExitStack() as stack:
         engine = stack.enter_context(Engine(**options.limits(), unpatched=options.stock_backtrader))
         grading = Grading(engine, market, lookahead=options.lookahead)
-        ungradable: dict[str, str] = {}  # Maps a task's id to the reason, such as missing bars.
+        reason_by_ungradable_id: dict[str, str] = {}  # For example, bars may be missing.
         answered_tasks = {str(task.id): task for task, _ in answers}.values()
         for tasks in grouped(answered_tasks, attrgetter("kind")).values():
-            ungradable |= family_of(tasks[0]).check(tasks, grading)
+            reason_by_ungradable_id |= family_of(tasks[0]).check(tasks, grading)
         ask_judge = stack.enter_context(as_judge(judge, max_retries=options.max_retries))
         # The journal is kept while any answer is worth retrying, so that a second call redoes only those.
         journal_file = stack.enter_context(journal_beside(path, is_done=lambda: not has_retryable_answers))
@@ -88,12 +90,16 @@ def grade(options: GradeOptions) -> list[Verdict]:
         if ray := options.ray_address or options.ray:
             # These are the arguments of `engine_of_this_process`. The 1 is its number of jobs.
             engine_settings = (1, options.timeout, options.allow_unconfined, options.stock_backtrader)
-            remote = partial(_grade_on_ray, market, options.lookahead, engine_settings)
-            waiting = grader.not_yet_run(
-                [(task, response) for task, response in answers if str(task.id) not in ungradable]
+            grade_remotely = partial(_grade_on_ray, market, options.lookahead, engine_settings)
+            waiting = grader.ungraded_answers(
+                [
+                    (task, response)
+                    for task, response in answers
+                    if str(task.id) not in reason_by_ungradable_id
+                ]
             )
             with ray_started(ray, jobs=jobs):
-                for done, stored in enumerate(map_on_ray(remote, waiting), 1):
+                for done, stored in enumerate(map_on_ray(grade_remotely, waiting), 1):
                     if stored:
                         journal.add(stored)
                     progress("running on Ray", done, len(waiting))
@@ -106,7 +112,7 @@ def grade(options: GradeOptions) -> list[Verdict]:
             write_records(path, verdicts)
             hide_from_agents(path)  # Verdicts hold the answers' code.
         has_retryable_answers = any(
-            verdict.unscored and response.response is not None and str(task.id) not in ungradable
+            verdict.unscored and response.response is not None and str(task.id) not in reason_by_ungradable_id
             for verdict, (task, response) in zip(verdicts, answers, strict=True)
         )
     return verdicts
@@ -136,17 +142,17 @@ class _ResumableGrader:
             return verdict.left_unscored("the response is null")
         try:
             inputs = self._grading_inputs(task, reply)
-            verdict = self._stored_or_new(inputs, lambda: family_of(task).grade(task, reply, self.grading))
+            verdict = self._load_or_compute(inputs, lambda: family_of(task).grade(task, reply, self.grading))
             if (judge := self.judge) and (judging := family_of(task).judging(task, verdict)):
                 prompt, verdict_from_reply = judging
-                # A judge that is a function has no name to store its verdicts under.
+                # A Python function has no model name for the journal's key, so its verdicts are not stored.
                 judging_inputs = [*inputs, self.judge_name] if self.judge_name else None
-                verdict = self._stored_or_new(judging_inputs, lambda: verdict_from_reply(judge(prompt)))
+                verdict = self._load_or_compute(judging_inputs, lambda: verdict_from_reply(judge(prompt)))
         except (UnscoredError, SandboxError) as error:
             verdict = verdict.left_unscored(str(error).rstrip("."))
         return verdict.model_copy(update={"task_id": response.task_id})
 
-    def not_yet_run(self, answers: list[tuple[Task, Response]]) -> list[tuple[str, Task, str]]:
+    def ungraded_answers(self, answers: list[tuple[Task, Response]]) -> list[tuple[str, Task, str]]:
         """Return the journal key, task and reply of each answer that has no stored verdict."""
         replies = ((task, response.response) for task, response in answers if response.response is not None)
         keyed = {digest(self._grading_inputs(task, reply)): (task, reply) for task, reply in replies}
@@ -163,16 +169,16 @@ class _ResumableGrader:
             self.grading.lookahead,
         ]
 
-    def _stored_or_new(self, inputs: object, work: Callable[[], Verdict]) -> Verdict:
-        """Return the journal's verdict for `inputs`, or call `work` and store its verdict.
+    def _load_or_compute(self, inputs: object, compute_verdict: Callable[[], Verdict]) -> Verdict:
+        """Return the journal's verdict for `inputs`, or call `compute_verdict` and store its verdict.
 
         If `inputs` is None, the journal is not used.
         """
         if inputs is None:
-            return work()
+            return compute_verdict()
         key = digest(inputs)
         if (stored := self.journal.get(key)) is None:
-            stored = _StoredVerdict(key=key, verdict=work())
+            stored = _StoredVerdict(key=key, verdict=compute_verdict())
             self.journal.add(stored)
         return stored.verdict
 
@@ -192,7 +198,7 @@ def _grade_on_ray(
         return None
 
 
-def _holds_verdicts_on(answers: list[tuple[Task, Response]], path: Path) -> bool:
+def _has_only_verdicts_on(answers: list[tuple[Task, Response]], path: Path) -> bool:
     """Return whether every record in the file is a verdict on code from one of these answers."""
     responses = grouped([response for _, response in answers], lambda response: str(response.task_id))
 
@@ -208,15 +214,18 @@ def _holds_verdicts_on(answers: list[tuple[Task, Response]], path: Path) -> bool
 
 
 def _has_code(reply: str, code: str) -> bool:
-    """Return whether `code` came from `reply`, whose blocks may have been joined, unindented or unescaped."""
+    """Return whether `code` was extracted from `reply`.
+
+    A substring test is not enough, because extraction may join, unindent or unescape code blocks.
+    """
     return all(line.strip() in reply for line in code.splitlines()) or code == extract_code(reply)
 
 
 def _read_answers(responses: RecordSource, tasks: dict[str, Task]) -> list[tuple[Task, Response]]:
     answers = []
-    for place, response in read_records(responses, Response):
+    for location, response in read_records(responses, Response):
         if str(response.task_id) not in tasks:
-            raise InputError(f"{place}: there is no task with the id {response.task_id!r:.60}.")
+            raise InputError(f"{location}: there is no task with the id {response.task_id!r:.60}.")
         answers.append((tasks[str(response.task_id)], response))
     if not answers:
         raise InputError("There are no responses to grade.")

@@ -1,8 +1,8 @@
 """Implements `backcheck quiz mine` and `backcheck quiz review`, in which a model writes new questions.
 
-Each attempt at a question gives one candidate. The generator model writes it, and a solver model tries to
-answer it, first without tools and then with them. A candidate that the solver cannot confirm waits for
-review.
+Each attempt to write a question gives one candidate. The generator model writes the candidate. A solver
+model then tries to answer it, first without tools and then with them. If the solver does not reach the
+generator's answer with tools, the candidate waits for a person's review.
 """
 
 import os
@@ -27,7 +27,8 @@ from backcheck.options import (
 )
 from backcheck.storage import RunFolder
 
-# The output files are rewritten as mining goes on, but only so often that it takes this fraction of the time.
+# The output files are rewritten during mining. Writes are spaced out so that they take at most this fraction
+# of the running time.
 _MAX_WRITING_TIME_FRACTION = 0.05
 _ACCEPTED = {"status": "kept", "review": "accepted"}
 _REJECTED = {"status": "needs_review", "review": "rejected"}
@@ -35,11 +36,13 @@ _REJECTED = {"status": "needs_review", "review": "rejected"}
 
 @with_options(MiningOptions)
 def mine_questions(options: MiningOptions) -> dict[str, Any]:
-    """Have a model write questions, and keep those that need tools. The same call resumes, or adds attempts.
+    """Have a model write questions, and keep those that a solver model can answer only with tools.
+
+    Repeat a call to resume it, or with a higher `attempts` to write more questions.
 
     Args:
-        trials: Tries without tools. With 1, a single right answer discards a question, as in the
-            Backtrader-Bench paper.
+        trials: How many times the solver tries each question without tools. With 1, a single right answer
+            discards the question, as in the Backtrader-Bench paper.
         avoid: Other runs' folders, or question files, whose questions count as already asked.
 
     The other arguments are those of `backcheck quiz mine`.
@@ -53,7 +56,8 @@ def mine_questions(options: MiningOptions) -> dict[str, Any]:
         name: sentence for source in sources for name, sentence in mining.read_sentences(Path(source)).items()
     }
     market = options.market()
-    # The recipe says which markets the questions are set on.
+    # A recipe holds the settings for generating questions. Only its markets (price series) and its data
+    # setting are used here.
     recipe = make_recipe(
         QuestionOptions(seed=options.seed, symbols=options.symbols, bars=mining.BARS), market
     )
@@ -118,11 +122,11 @@ def review_questions(
     """Accept or reject mined questions by their attempts' numbers. An earlier decision can be changed.
 
     Args:
-        decide: A function that is called with each candidate that still waits, and returns True to accept,
+        decide: A function that is called with each candidate that awaits review. It returns True to accept,
             False to reject or None to skip. Decisions are saved at once.
 
     Returns:
-        The candidates that still wait, as in `candidates.jsonl`.
+        The candidates that still await review, as in `candidates.jsonl`.
     """
     if not (Path(folder) / "journal-mine.jsonl").is_file():
         raise InputError(f"{folder} is not a folder written by quiz mine.")

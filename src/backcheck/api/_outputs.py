@@ -1,7 +1,7 @@
-"""Keeps a command from writing over a file that the user would miss.
+"""Keeps a command from overwriting a file that the user may still need.
 
-An existing file is replaced only if it is an earlier output of the same work, or with `--force`. That is
-judged from the file's content, so it also holds for a file that was copied from another machine.
+Without `--force`, a command replaces a file only if the file is an earlier version of the same output. The
+test looks only at the file's content, so it also works for a file that was copied from another machine.
 """
 
 import glob
@@ -19,7 +19,7 @@ from backcheck.options import PathLike
 from backcheck.storage import Record, RunFolder, read_records, remove_drafts
 
 _PAGE_TITLE = re.compile(rb"\A<!doctype html>.*?<title>Backcheck: (.*?)</title>", re.DOTALL)
-# Backcheck's pages have their title near the top, before the style sheet.
+# How much of an HTML file is searched for the title. Backcheck puts the title near the top.
 _TITLE_BYTES = 2**16
 
 
@@ -44,11 +44,11 @@ def output_file(output: PathLike, *inputs: object) -> Path:
     return path
 
 
-def refuse_to_overwrite(path: Path | None, is_same_work: Callable[[Path], bool], *, force: bool) -> None:
-    """Raise `InputError` if `path` has content that `is_same_work` does not recognise, unless `force`."""
+def refuse_to_overwrite(path: Path | None, is_earlier_output: Callable[[Path], bool], *, force: bool) -> None:
+    """Raise `InputError` if `path` has content and is not an earlier output. `force` skips this check."""
     if force or path is None or not path.is_file() or not path.stat().st_size:
         return
-    if not is_same_work(path):
+    if not is_earlier_output(path):
         raise InputError(
             f"{path} already exists, and is not an earlier output of this same work. Name another file, or "
             "give --force to replace it."
@@ -56,7 +56,7 @@ def refuse_to_overwrite(path: Path | None, is_same_work: Callable[[Path], bool],
 
 
 def is_prefix_of_records(path: Path, records: Iterable[Record], *, is_sample: bool = False) -> bool:
-    """Return whether the file's records equal the first of `records`, so that replacing it loses nothing.
+    """Return whether the file's records are a prefix of `records`, so that replacing it loses nothing.
 
     With `is_sample`, `records` are only the start of the new output. The file may then be longer, and its
     further records are not compared.
@@ -64,7 +64,7 @@ def is_prefix_of_records(path: Path, records: Iterable[Record], *, is_sample: bo
     new_identities = (_Identity.model_validate(record.model_dump()) for record in records)
     try:
         old_identities = (identity for _, identity in read_records(path, _Identity))
-        # Once the new records run out, the default makes the comparison true for a sample, else false.
+        # If the new records run out, `next` returns its default: `old` always matches, and None never does.
         return all(old == next(new_identities, old if is_sample else None) for old in old_identities)
     except InputError:
         return False
@@ -84,7 +84,7 @@ def journal_beside(
     *,
     is_done: Callable[[], bool] = lambda: True,
 ) -> Iterator[Path | None]:
-    """Yield the path of a journal, in which progress on the file `output` is saved for resuming.
+    """Yield the path of a journal, a file that saves partial work on `output` so that a command can resume.
 
     The journal is deleted at the end if `is_done()`. Output to a pipe or to no file has no journal, so None
     is yielded.

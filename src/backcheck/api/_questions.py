@@ -34,9 +34,10 @@ def build_questions(options: QuestionOptions) -> list[dict[str, Any]]:
     """Build questions about backtests. Backtrader gives each answer, and an independent simulator checks it.
 
     Args:
-        count: By default 60 or, with `all_templates`, one of each template.
+        count: By default 60 or, with `all_templates`, one for each question template.
         output: Where to write the questions. With an output, the same call resumes an interrupted build.
-        parameters: Fixed values for the published strategies, such as `{"pfast": 10}`. Others are random.
+        parameters: Fixed values for the published strategies, such as `{"pfast": 10}`. The other parameters
+        are drawn at random.
 
     The other arguments are those of `backcheck quiz build`.
 
@@ -46,10 +47,11 @@ def build_questions(options: QuestionOptions) -> list[dict[str, Any]]:
     path = None if options.output is None else output_file(options.output, options.data)
     if path:
         options = with_stored_seed(options, partial_folder(path))
-    # A recipe holds all that the questions depend on. `build` takes a count, the options and a journal file.
+    # A recipe holds every setting that the questions depend on. `build(count, options, journal_file)` returns
+    # the questions, and saves its progress in the journal file.
     if options.portfolio:
-        fund_recipe = portfolio_recipe(options)
-        build, settings, default_count = fund_recipe.questions, fund_recipe.settings, DEFAULT_COUNT
+        portfolio = portfolio_recipe(options)
+        build, settings, default_count = portfolio.questions, portfolio.settings, DEFAULT_COUNT
     else:
         recipe = make_recipe(options)
         build, settings = partial(generated_questions, recipe), recipe.settings
@@ -72,8 +74,9 @@ def verify_questions(options: VerifyOptions) -> dict[str, Any]:
     """Check each question's answer key, by solving it again with the simulator or its verifier program.
 
     Returns:
-        `checked` is a count. `wrong`, `ambiguous` and `unchecked` list line numbers from 1, or positions in
-        a JSON array. `details` gives the reason for each line that is listed.
+        A dict in which `checked` is the number of questions checked. `wrong`, `ambiguous` and `unchecked`
+        list questions by line number, from 1, or by position in a JSON array. `details` gives the reason for
+        each listed question.
 
     Raises:
         InputError: if the file cannot be read, or none of its questions can be checked.
@@ -85,7 +88,7 @@ def verify_questions(options: VerifyOptions) -> dict[str, Any]:
         if any(question.verifier for question in question_by_line.values()):
             engine = stack.enter_context(Engine(**options.limits()))
 
-        def outcome(question: Question) -> tuple[str, str]:
+        def check_answer_key(question: Question) -> tuple[str, str]:
             """Return "right", "wrong", "ambiguous" or "unchecked" for the answer key, and the reason."""
             try:
                 check_result = check(question, market, engine)
@@ -94,7 +97,7 @@ def verify_questions(options: VerifyOptions) -> dict[str, Any]:
             return check_result.kind, check_result.detail
 
         outcomes = map_in_order(
-            outcome,
+            check_answer_key,
             list(question_by_line.values()),
             jobs=options.cores if engine else 1,
             progress=options.report_progress,

@@ -1,4 +1,4 @@
-"""Keeps finished audits in a folder, and reuses one only for the code, modules and prices that it ran on."""
+"""Stores finished audits in a folder, and reuses an audit if its options, code and prices are unchanged."""
 
 import hashlib
 from collections.abc import Callable, Iterable
@@ -36,7 +36,8 @@ class StoredAudits:
         """Return the stored audit of `program` or, if anything has changed, run and store a new one."""
         name = as_text(str(program))
         page = self._folder / f"{program.stem[:_MAX_STEM_CHARACTERS]}-{digest(name)[:6]}.html"
-        # Take the start time from the file system, whose timestamps are coarser than `time.time`.
+        # The start time is compared with files' timestamps below. Those are coarser than `time.time`, so take
+        # the start time from the file system too.
         self._folder.touch()
         started_ns = self._folder.stat().st_ctime_ns
         code_before = self._code_fingerprint(program)
@@ -49,8 +50,8 @@ class StoredAudits:
         audit = run_audit(program, page)
         price_files = self._price_files(audit)
         fingerprint = digest([code_before, self._price_fingerprint(price_files)])
-        # The price files are known only after the audit, so they could not be hashed before it. Their
-        # timestamps show instead whether one changed while the audit ran.
+        # The price files are known only after the audit, so they could not be hashed before it. Instead,
+        # their timestamps show whether any of them changed while the audit ran.
         is_unchanged = self._code_fingerprint(program) == code_before and all(
             path.stat().st_ctime_ns < started_ns for path in price_files
         )
@@ -63,7 +64,8 @@ class StoredAudits:
     def _code_fingerprint(self, program: Path) -> str:
         """Hash the settings, the code, and the names of the price files that the code could be given."""
         code_files = [program, *imported_paths(program)]
-        # A script's request for data is answered with the best-matching file, which a new file could change.
+        # When a script asks for prices, it gets the file that best matches its request. A newly added file
+        # might match better, so the list of file names is hashed too.
         available_price_files = [
             *_price_files_in(program.parent),
             *_price_files_in(Path(self._options.data or program.parent)),
@@ -86,7 +88,7 @@ class StoredAudits:
 
 
 def _is_repeatable(audit: Audit) -> bool:
-    """Return whether a second try would give the same audit. A crash or a timeout may not recur."""
+    """Return whether auditing again would give the same result. A crash or a timeout may not recur."""
     return audit.ran and audit.verdict != "inconclusive" and not audit.untested
 
 

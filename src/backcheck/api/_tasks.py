@@ -1,6 +1,6 @@
 """Implements `backcheck tasks build`, which generates tasks with their solutions and mutants.
 
-A mutant is a deliberately wrong solution, and its mutation names the mistake.
+A mutant is a deliberately wrong solution. Its `mutation` is the name of the mistake that was made.
 """
 
 import logging
@@ -45,30 +45,32 @@ def build_tasks(options: TaskOptions) -> list[dict[str, Any]]:
     if len(set(resolved_paths)) < len(resolved_paths):
         raise InputError("The tasks, the solutions and the mutants each need a file of their own.")
 
-    def checked_outputs(tasks: list[Task], *, is_sample: bool) -> dict[Path, list[Record]]:
+    def prepare_outputs(tasks: list[Task], *, is_sample: bool) -> dict[Path, list[Record]]:
         """Return the records for each output file. Raises `InputError` if a file must not be overwritten."""
-        contents = zip(paths, _records(family, tasks, options.mutants_per_task), strict=True)
+        contents = zip(paths, _output_records(family, tasks, options.mutants_per_task), strict=True)
         outputs = {path: list(records) for path, records in contents if path}
         for path, records in outputs.items():
-            is_same_work = partial(is_prefix_of_records, records=records, is_sample=is_sample)
-            refuse_to_overwrite(path, is_same_work, force=options.force)
+            is_earlier_output = partial(is_prefix_of_records, records=records, is_sample=is_sample)
+            refuse_to_overwrite(path, is_earlier_output, force=options.force)
         return outputs
 
     if any(path.is_file() for path in resolved_paths) and not options.force:
         # Build one task first, so that an unrelated file is refused before a long build.
-        checked_outputs(build_family_tasks(family, replace(options, count=1, progress=None)), is_sample=True)
+        prepare_outputs(build_family_tasks(family, replace(options, count=1, progress=None)), is_sample=True)
     with journal_beside(tasks_path) as journal_file:
         tasks = build_family_tasks(family, options, journal_file)
-        for path, records in checked_outputs(tasks, is_sample=False).items():
+        for path, records in prepare_outputs(tasks, is_sample=False).items():
             write_records(path, records)
             hide_from_agents(path)
-    has_no_mutants = type(family).mutants is TaskFamily.mutants  # The default method returns none.
+    has_no_mutants = type(family).mutants is TaskFamily.mutants  # The base class's method gives no mutants.
     if mutants_path and has_no_mutants:
         _log.warning("%s is empty, since %s tasks have no mutants.", mutants_path, family.name)
     return [task.model_dump(mode="json") for task in tasks]
 
 
-def _records(family: TaskFamily[Any], tasks: list[Task], mutants_per_task: int) -> list[Iterable[Record]]:
+def _output_records(
+    family: TaskFamily[Any], tasks: list[Task], mutants_per_task: int
+) -> list[Iterable[Record]]:
     """Return the tasks, their solutions and their mutants. The last two are lazy generators."""
     solutions = (Response(task_id=task.id, response=family.reference(task)) for task in tasks)
     mutants = (

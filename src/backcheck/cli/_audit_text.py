@@ -13,8 +13,8 @@ from typing import Any
 _INDENT = " " * 9
 # Longer lines are hard to read, however wide the terminal is.
 _MAX_WIDTH = 110
-# "no edge" is the strategy's mean Sharpe ratio on markets with nothing to predict, and "p" is the p-value of
-# its real Sharpe ratio against those.
+# "no edge" is the strategy's mean Sharpe ratio on simulated markets that have nothing to predict. "p" is the
+# p-value of the strategy's real Sharpe ratio, compared with the simulated Sharpe ratios.
 _HEADINGS = ("file", "verdict", "Sharpe", "no edge", "p", "return", "problem")
 _ALIGNMENTS = "<<>>>><"  # One format-spec alignment for each heading.
 
@@ -76,14 +76,14 @@ def _row(record: dict[str, Any]) -> tuple[str, ...]:
 def _problems(record: dict[str, Any]) -> Iterator[str]:
     """Yield the name and location of each fault, which is a defect that the audit found in the backtest.
 
-    If there is none, yield those of the findings whose level is "problem".
+    If there is no fault, use the report's findings (statements) whose level is "problem" instead.
     """
     findings = [finding for finding in record.get("findings", []) if finding["level"] == "problem"]
     for problem in record.get("faults") or findings:
         label = problem.get("kind") or problem["name"]
         if problem["line"]:
             label += f", line {problem['line']}"
-        if problem.get("file") in record["modules"]:  # It is in a module that the script imports.
+        if problem.get("file") in record["modules"]:  # The problem is in a module that the script imports.
             label += f" of {problem['file']}"
         yield label
 

@@ -29,7 +29,7 @@ def say(text: str) -> None:
 def print_built(name: str, records: list[dict[str, Any]], metadata: dict[str, Any] | None) -> None:
     """Print the records as JSON Lines or, if there is `metadata`, as part of a single JSON object.
 
-    That object is `metadata`, with the records, if there are any, under the key `name`.
+    The single object has the keys of `metadata`. Any records are added to it as a list under the key `name`.
     """
     if metadata:
         records = [metadata | {name: records} if records else metadata]
@@ -58,7 +58,7 @@ def show_warnings() -> Iterator[None]:
 
 @contextmanager
 def show_progress() -> Iterator[Callable[[str, int, int], None]]:
-    """Yield a progress callback, which draws progress bars on a terminal and prints lines in a log."""
+    """Yield a progress callback, which draws progress bars on a terminal and otherwise prints lines."""
     try:
         with _progress_bars() if sys.stderr.isatty() else _progress_lines() as show:
             yield show
@@ -90,12 +90,12 @@ def _progress_bars() -> Iterator[Callable[[str, int, int], None]]:
         progress.TimeElapsedColumn(),
     )
     with progress.Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as bars:
-        rows: dict[str, progress.TaskID] = {}
+        bar_by_label: dict[str, progress.TaskID] = {}
 
         def show(label: str, done: int, total: int) -> None:
-            if label not in rows:
-                rows[label] = bars.add_task(printable(label), total=total)
-            bars.update(rows[label], completed=done)
+            if label not in bar_by_label:
+                bar_by_label[label] = bars.add_task(printable(label), total=total)
+            bars.update(bar_by_label[label], completed=done)
 
         yield show
 

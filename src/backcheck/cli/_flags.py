@@ -19,8 +19,9 @@ JsonFlag = Annotated[bool, Option("--json", help="Print one JSON object.")]
 def with_flags(
     options_class: type[Options], *only: str
 ) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Decorate a command so that it has a flag for each field of `options_class`, or for `only` those named.
+    """Decorate a command so that it has a flag for each field of `options_class`.
 
+    If field names are given as `only`, just those fields get a flag.
     The command receives the flags that the user gave as keyword arguments, beside its own parameters.
     """
     # The help lists a class's own options before the ones that it inherits.
@@ -90,7 +91,10 @@ def _typer_parameter(field: Field[Any]) -> inspect.Parameter:
 
 
 def _typer_type(annotation: Any, flag: Flag) -> Any:
-    """Return the type that Typer should read for a field, since it cannot read a union of types."""
+    """Return the type that Typer should read for a field.
+
+    Typer cannot handle a union of types, so one member of the union is chosen.
+    """
     member_types = [annotation, *get_args(annotation)]
     if any(get_origin(member) in (Sequence, Mapping) for member in member_types):
         return list[str]

@@ -29,8 +29,8 @@ _GROUPS = {
     "tasks": "Generate tasks, and export them.",
     "data": "Check price files, and fetch them.",
 }
-# Each key is the example that a command's help shows. Its first word is the command's name, or its first two
-# words if the first is one of `_GROUPS`.
+# Each key is the example that a command's help shows. The example's first word is the command's name.
+# If that word is in `_GROUPS`, the name has two words, as in "quiz build".
 _COMMANDS: dict[str, Callable[..., None]] = {
     "eval quiz codegen --model openai/gpt-4o --tools -o runs/gpt": _commands.evaluate,
     "audit strategy.py --data SPY.csv --start 2023-01-01 --html audit.html": audit,
@@ -101,7 +101,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
 def _one_model_per_flag(arguments: Sequence[str]) -> list[str]:
     """Rewrite `eval --model a/x b/y` as `eval --model a/x --model b/y`, which Typer can parse.
 
-    Only words with a slash are taken as models, so a benchmark family such as `quiz` stays positional.
+    Only words with a slash are taken as models, so `quiz` in `eval --model a/x quiz` is left alone.
     """
     if not arguments or arguments[0] != "eval":
         return list(arguments)

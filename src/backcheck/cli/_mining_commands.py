@@ -1,7 +1,7 @@
 """Defines the commands `backcheck quiz mine` and `backcheck quiz review`.
 
-A candidate is one mined question. The generator model writes it, together with a verifier program that
-computes its answer, and the solver model tries to answer it.
+Mining is having a language model, the generator, write new questions. Each such question is a candidate, and
+comes with a verifier program that computes its answer. A second model, the solver, tries to answer it.
 """
 
 import json
@@ -90,13 +90,13 @@ def review(
                 return _DECISION_BY_ANSWER.get(answer)
         return None
 
-    is_asking = not (accept or reject or as_json)
+    is_interactive = not (accept or reject or as_json)
     waiting = api.review_questions(
-        folder, accept=accept or [], reject=reject or [], decide=ask if is_asking else None
+        folder, accept=accept or [], reject=reject or [], decide=ask if is_interactive else None
     )
     if as_json:
         print(json.dumps({"waiting": waiting}))
-    if is_asking:
+    if is_interactive:
         say("")  # This ends the last prompt's line.
     say(f"{len(waiting)} still wait for review.")
 

@@ -15,13 +15,13 @@ from backcheck.grammars.single import Split
 from backcheck.storage import Progress, RunFolder
 
 Builder: TypeAlias = Callable[[Sequence[tuple[Split, int]]], Iterator[Unit]]
-"""A function that builds the units with these splits and numbers, and yields them in any order."""
+"""A function that takes (split, unit number) pairs, builds those units, and yields them in any order."""
 
 
 def build_shards(
     folder: RunFolder, family: Trainable, counts: Mapping[Split, int], build: Builder, progress: Progress
 ) -> list[Shard]:
-    """Write `counts` rows for each split. Existing shards are kept, up to the first damaged one."""
+    """Write `counts[split]` rows for each split. Existing shards are kept, up to the first damaged one."""
     writer = _ShardWriter(folder, family, build, progress)
     shards = [shard for split, count in counts.items() for shard in writer.write_split(split, count)]
     writer.pending_units.retain(lambda _: False)  # Keep none: every row that is needed is in a shard.
@@ -41,8 +41,9 @@ class _ShardWriter:
         """The units that have been built but are not yet in a shard."""
         self._row_ids: set[int] = set()
         intact = (shard for shard in self._shards.records() if shard.is_intact(folder.path))
-        # New shards copy the columns of this one, which an older release may have written.
-        self._existing_shard = next((folder.path / shard.file for shard in intact), None)
+        # The path of a shard that is already written, or None. An older release may have written it with
+        # other columns, so new shards copy its schema.
+        self._schema_source = next((folder.path / shard.file for shard in intact), None)
 
     def write_split(self, split: Split, count: int) -> Iterator[Shard]:
         """Yield the shards that hold `count` rows of this split, writing those that are missing."""
@@ -79,7 +80,7 @@ class _ShardWriter:
             rows,
             first_index=first_index,
             next_unit=next_unit,
-            existing_shard=self._existing_shard,
+            existing_shard=self._schema_source,
         )
         self._shards.add(shard)
         self.pending_units.retain(lambda unit: unit.split != split or unit.number >= next_unit)
@@ -87,10 +88,10 @@ class _ShardWriter:
 
     def _units_in_order(self, split: Split, numbers: range) -> Iterator[Unit]:
         missing = [(split, number) for number in numbers if self.pending_units.get((split, number)) is None]
-        arriving = self._build(missing) if missing else iter(())
+        built_units = self._build(missing) if missing else iter(())
         for number in numbers:
             while (unit := self.pending_units.get((split, number))) is None:
-                self.pending_units.add(next(arriving))
+                self.pending_units.add(next(built_units))
             yield unit
 
     def _is_new(self, row: Row) -> bool:

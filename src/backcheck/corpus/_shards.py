@@ -1,6 +1,6 @@
 """Writes and reads a training corpus's Parquet files, called shards.
 
-They have the columns that verl, a reinforcement-learning library, expects.
+The shards have the columns that verl, a reinforcement-learning library, expects.
 """
 
 import hashlib

@@ -1,6 +1,6 @@
-"""Runs a corpus's rows as conversations with tools, for training. These names are public.
+"""Runs the rows of a training corpus as conversations with tools, for training. These names are public.
 
-The tools run in the workers that `backcheck.rewards` describes, under the same environment variables.
+The tools run code in sandboxed workers. `backcheck.rewards` lists the environment variables that set them up.
 """
 
 from backcheck.episodes._episode import Episode

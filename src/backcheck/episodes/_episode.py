@@ -21,11 +21,11 @@ from backcheck.errors import InputError
 
 
 class Episode:
-    """Gives a model one row of a corpus, with the tools and practice feedback of `eval --tools`.
+    """Gives a model one row of a corpus, with the same tools as `backcheck eval --tools`.
 
     Send the model `messages()` and `tools`. Pass each reply to `step`, until `step` returns no messages.
-    Then call `score`, the only method that uses the hidden markets, which are the price series kept for
-    grading. The `practice` tool gives feedback on other series.
+    Then call `score`. Only `score` uses the price series that are reserved for grading. The `practice` tool
+    gives the model feedback on separate price series.
 
     Args:
         row: A row of a corpus, with its `data_source`, `prompt` and `reward_model`.
@@ -39,14 +39,14 @@ class Episode:
             self._prompt = [
                 {"role": message["role"], "content": str(message["content"])} for message in row["prompt"]
             ]
-            self._user_index = [message["role"] for message in self._prompt].index("user")
+            self._user_message_index = [message["role"] for message in self._prompt].index("user")
         except (KeyError, TypeError, ValueError):
             raise InputError(
                 "An episode needs a corpus's row, with data_source, reward_model and a prompt of messages."
             ) from None
         workspace = family_of_source(self._data_source).row_workspace(
             self._ground_truth,
-            self._prompt[self._user_index]["content"],
+            self._prompt[self._user_message_index]["content"],
             partial(process_grading, explains=True),
         )
         self._tools = Tools(workspace, workspace_engine(), state=state or ToolState())
@@ -71,7 +71,9 @@ class Episode:
     def messages(self) -> list[dict[str, str]]:
         """Return the messages that open the conversation: the row's prompt, with `note()` added."""
         messages = [dict(message) for message in self._prompt]
-        messages[self._user_index]["content"] = f"{self.note()}\n\n{messages[self._user_index]['content']}"
+        messages[self._user_message_index]["content"] = (
+            f"{self.note()}\n\n{messages[self._user_message_index]['content']}"
+        )
         return messages
 
     def call(self, tool: str, code: str) -> str:

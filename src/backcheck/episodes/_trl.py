@@ -9,8 +9,8 @@ from backcheck.episodes._episode import Episode
 class TrlEnvironment:
     """Gives TRL an episode's tools, as in `GRPOTrainer(environment_factory=TrlEnvironment, ...)`.
 
-    TRL offers every public method except `reset` to the model as a tool. It never shows an environment the
-    model's reply, so `backcheck.rewards.reward` does the scoring.
+    TRL offers every public method except `reset` to the model as a tool. TRL never passes the model's reply
+    to this class, so `backcheck.rewards.reward` does the scoring.
     """
 
     def reset(self, **row: Any) -> str:

@@ -1,7 +1,8 @@
 """Writes a generated task as a folder that the Harbor evaluation harness can run.
 
-The solver, which is the agent under test, is root in its container and can read everything there. So its
-answer is graded in a second container, the verifier, which alone holds the answer key and Backcheck.
+The solver is the agent under test. It runs as root in its container, and can read everything there. The
+answer is therefore graded in a second container, the verifier. Only the verifier holds the answer key and
+Backcheck.
 """
 
 import io
@@ -137,7 +138,8 @@ def _folder_name(task: Task) -> str:
 def _toml(value: object) -> str:
     """Return `value` as TOML.
 
-    JSON is valid here, except that TOML rejects escaped surrogate pairs and a raw delete character.
+    For these values, JSON is valid TOML with two exceptions. TOML rejects escaped surrogate pairs, so
+    non-ASCII text is not escaped. TOML also rejects a raw DEL character, so that character is escaped.
     """
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
@@ -154,10 +156,10 @@ def _zip_of_backcheck() -> bytes:
     The entries have no real timestamps, so the same source always gives the same bytes.
     """
     root = Path(__file__).parents[1]
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w") as archive:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
         for path in sorted(root.rglob("*")):
             if path.is_file() and "__pycache__" not in path.parts:
                 entry = zipfile.ZipInfo(path.relative_to(root.parent).as_posix())
                 archive.writestr(entry, path.read_bytes(), zipfile.ZIP_DEFLATED)
-    return packed.getvalue()
+    return buffer.getvalue()

@@ -24,14 +24,14 @@ def _read_reply(answer_file: Path) -> str:
 def main(task_file: Path, answer_file: Path, reward_file: Path, part: str = "passed") -> None:
     """Write one `part` of the answer's score as the reward, and all the parts to `parts.json` beside it.
 
-    The parts are numbers such as `passed`, `ran` and `reward`. They go in a separate file because
-    Harbor computes pass@k only if the reward file has a single key, whose value is 0 or 1.
+    The parts are numbers such as `passed`, `ran` and `reward`. The parts get a separate file because Harbor
+    computes pass@k only if the reward file has a single key, whose value is 0 or 1.
     """
     [task] = load_tasks(task_file).values()
     verdict = family_of(task).grade(task, _read_reply(answer_file), process_grading(explains=True))
     print(verdict.detail)
     parts = Score.of(verdict).numbers()
-    del parts["score"]  # This weighted sum of the parts equals `reward` here.
+    del parts["score"]  # With the default weights, `score` only repeats `reward`.
     with atomic_write(reward_file.with_name("parts.json")) as file:
         json.dump(parts, file)
     with atomic_write(reward_file) as file:

@@ -20,7 +20,7 @@ from backcheck.options._shared import (
     SandboxOptions,
 )
 
-# A higher commission is almost surely a percentage given in place of a fraction, such as 0.5 for 0.5%.
+# A commission above this is almost surely a percentage given in place of a fraction, such as 0.5 for 0.5%.
 _MAX_COMMISSION = 0.1
 
 

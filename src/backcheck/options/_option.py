@@ -21,7 +21,10 @@ class Flag:
     metavar: str | None
     help: str
     spelled: str | None = None
-    """The flag's spelling, if it differs from the field's name. With no dash, it is a positional argument."""
+    """The flag's spelling, such as "-o --output", if it differs from the field's name.
+
+    A spelling with no leading dash declares a positional argument.
+    """
     within: tuple[float, float] | None = None
     """The lowest and the highest value allowed."""
     parse: Callable[[Any], Any] | None = None
@@ -29,7 +32,7 @@ class Flag:
 
 
 def option(default: Any, metavar: str | None, help: str, **flag_fields: Any) -> Any:
-    """Return a dataclass field that has a flag. A `default` that is a function is called when needed."""
+    """Return a dataclass field that has a flag. A callable `default` becomes the `default_factory`."""
     metadata = {"flag": Flag(metavar, help, **flag_fields)}
     if callable(default):
         return field(default_factory=default, metadata=metadata)
@@ -47,8 +50,8 @@ class Options:
         given: ClassVar[frozenset[str]]
         """The names of the options that the caller passed. The others have their defaults."""
     else:
-        # Only the call itself shows which keywords were passed. This is hidden from type checkers, so that
-        # they go on using the dataclass's own signature.
+        # `__post_init__` cannot tell a passed value from a default, so `__new__` records the keywords. It is
+        # hidden from type checkers, so that they go on using the dataclass's own signature.
         def __new__(cls, *arguments, **keywords):
             options = super().__new__(cls)
             object.__setattr__(options, "given", frozenset(keywords))

@@ -1,7 +1,8 @@
-"""Keeps the user's private seed, the default for everything that has an answer key.
+"""Keeps the user's private seed, the default random seed for generating tasks and questions.
 
-Anyone who knows a seed can build its solutions, so the default must not be a public number. It is drawn once
-for each user, so that one user's runs get the same items and can be compared.
+Anyone who knows a seed can regenerate the tasks and their solutions, so the default must not be a public
+number. The private seed is drawn once for each user, so that the user's runs get the same tasks and can be
+compared.
 """
 
 import os
@@ -47,9 +48,10 @@ def _create_seed_file(path: Path) -> None:
 
 
 def derived_seed(purpose: str) -> int:
-    """Return a hash of the private seed and `purpose`, to seed output that will record its seed.
+    """Return a hash of the private seed and `purpose`.
 
-    Publishing that output then does not reveal the private seed itself.
+    Use it for an output that shows its own seed. Publishing that output then does not reveal the private
+    seed.
     """
     from backcheck.storage import digest
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from backcheck.errors import InputError
 
-# Matches the @ in `model@top_p=0.9`. A model's own name may hold an @ too, but not one followed by NAME=.
+# Matches the @ in `model@top_p=0.9`. A model's own name may contain @ too, so NAME= must follow.
 _SETTING_SEPARATOR = re.compile(r"@(?=[A-Za-z][\w-]*=)")
 # Maps our name for a setting to Inspect AI's, where they differ.
 _INSPECT_NAMES = {"system_prompt": "system_message"}

@@ -140,9 +140,11 @@ class CallOptions(RetryOptions):
 
     def generation_settings(self) -> dict[str, Any]:
         """Return the tested models' generation settings, by Inspect AI's names. None means "do not send"."""
-        own_flags = {"temperature": self.temperature, "max_tokens": self.max_tokens}
+        dedicated_options = {"temperature": self.temperature, "max_tokens": self.max_tokens}
         chosen = {
-            name: None if value == "none" else value for name, value in own_flags.items() if value is not None
+            name: None if value == "none" else value
+            for name, value in dedicated_options.items()
+            if value is not None
         }
         return chosen | dict(self.settings or {})
 
