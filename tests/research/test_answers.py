@@ -5,7 +5,7 @@ import pytest
 from backcheck.families import research
 from backcheck.families.research._running import code_of
 from backcheck.families.research._verdict import reward
-from backcheck.families.research._world import FIRST_SCORED, load_world
+from backcheck.families.research._world import FIRST_SCORED_ROW, load_world
 
 # The edge of the `key` fixture, as a solver might write it.
 RANGE = """\
@@ -170,7 +170,7 @@ def claimed_and_true(key, baseline):
     names, world = {}, load_world(key)
     exec(research.BASELINES[baseline], names)
     weights = names["weights"](world.bars).to_numpy()
-    return names["CLAIMED_SHARPE"], world.true_sharpe(weights[FIRST_SCORED:-1])
+    return names["CLAIMED_SHARPE"], world.true_sharpe(weights[FIRST_SCORED_ROW:-1])
 
 
 @pytest.mark.slow

@@ -12,7 +12,7 @@ from backcheck.families import research
 from backcheck.families.research._grammar import features, search_size
 from backcheck.families.research._portfolio import LIQUID, SHOWN_DAYS, STOCKS, YEAR, market_columns
 from backcheck.families.research._signals import Signals
-from backcheck.families.research._world import FIRST_SCORED, World, first_days, load_world
+from backcheck.families.research._world import FIRST_SCORED_ROW, World, first_days, load_world
 from backcheck.families.research.answers._fitting import FIT_DAYS, split_markets
 
 
@@ -33,7 +33,7 @@ def test_a_seed_keeps_giving_the_same_task(hard):
 def test_the_computed_sharpe_ratio_is_the_one_realised_over_a_century(key):
     years = 100
     world = World(key.markets[2:], hidden_days=years * YEAR)
-    close = np.hstack([each.bars["Close"] for each in world.markets])[FIRST_SCORED:]
+    close = np.hstack([each.bars["Close"] for each in world.markets])[FIRST_SCORED_ROW:]
     returns = close[1:] / close[:-1] - 1
     costs = np.array([0.0001] * LIQUID + [0.003] * (STOCKS - LIQUID))
     chasing = np.vstack([np.zeros(close.shape[1]), returns[:-1]]) * (costs < 0.001)
@@ -80,7 +80,7 @@ def test_expected_returns_follow_from_the_bars(hard):
     signals = Signals(simulated.bars)
     planted = sum(each.size * signals.signal(each.form) for each in market.effects if each.role == "edge")
     true = simulated.expected / simulated.volatility
-    assert np.corrcoef(planted[FIRST_SCORED:-1].ravel(), true[FIRST_SCORED:].ravel())[0, 1] > 0.95
+    assert np.corrcoef(planted[FIRST_SCORED_ROW:-1].ravel(), true[FIRST_SCORED_ROW:].ravel())[0, 1] > 0.95
 
 
 def test_edges_stand_out_from_the_whole_search(hard):

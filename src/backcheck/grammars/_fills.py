@@ -1,4 +1,4 @@
-"""Fills are netted before they are compared, so that it does not matter which orders produced them."""
+"""Nets and compares fills. Netting sums a bar's fills at one price, however many orders produced them."""
 
 import math
 from collections import defaultdict
@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from backcheck.engine import Fill
 
-# Far above floating-point noise, and far below one share or one tick.
+# The tolerance for prices and sizes: far above floating-point noise, and far below one share or one tick.
 _TOLERANCE = 1e-6
 
 NetFills: TypeAlias = dict[tuple[int, int], list[tuple[float, float]]]

@@ -1,9 +1,9 @@
 """This module defines what a grammar must provide for its tasks to be generated and graded.
 
 A grammar generates random trading rules, which a model must then write as code. The answer is graded by its
-fills on synthetic markets. A mutant is a copy of the rules with one deliberate mistake, and a market catches
-it if the mutant's fills differ there. A task stores markets that together catch its mutants, so that an
-answer with a similar mistake fails too.
+fills on synthetic markets. A mutant is a copy of the rules with one deliberate mistake, and a market
+"catches" a mutant if the mutant's fills on that market differ from the correct fills. A task stores markets
+that together catch its mutants, so that an answer with a similar mistake fails too.
 """
 
 from abc import ABC, abstractmethod
@@ -47,9 +47,9 @@ class Expectation:
     first_bar: int
     """The first bar, counted from 1, at whose close an order may be placed."""
     random_choices: int
-    """The number of decision bars (for one asset) or of stocks (for a portfolio).
+    """The number of bars on which a one-asset strategy may trade, or the number of stocks in a portfolio.
 
-    The grader divides by it to estimate how many of an answer's trades would match by chance.
+    The grader divides by this number to estimate how many of an answer's trades would match by chance.
     """
 
     @property
@@ -58,7 +58,7 @@ class Expectation:
 
 
 class Explanation(NamedTuple):
-    """An explanation is a grammar's part of the feedback on a bar where an answer's fills are wrong."""
+    """The feedback that a grammar gives about the first bar on which an answer's fills are wrong."""
 
     moment: str
     """A phrase that names the bar, such as "on bar 31"."""
@@ -67,7 +67,7 @@ class Explanation(NamedTuple):
     hint: str
     """Advice on what to check in the answer."""
     line: int | None = None
-    """The line of the answer that the hint is about."""
+    """The line number, in the answer's code, that the hint is about."""
 
 
 class Scenario(ABC):
@@ -86,7 +86,11 @@ class SimulatedScenario(Scenario, Generic[_Rules]):
     """A simulated scenario gets its fills from a grammar's simulator, which can also run mutants."""
 
     is_usable: bool
-    """True if the market can grade: the rules trade enough, never hit a tie, and never run short of cash."""
+    """True if the market is fit for grading.
+
+    The rules must trade often enough and never run short of cash. No decision may depend on two values that
+    are so close that floating-point rounding could reorder them.
+    """
 
     @abstractmethod
     def catches(self, mutant: _Rules) -> bool:
@@ -98,7 +102,10 @@ class SimulatedScenario(Scenario, Generic[_Rules]):
 
     @abstractmethod
     def fills_to_hash(self) -> object:
-        """Return the fills for a checksum. Prices are left out, since their last digit varies by CPU."""
+        """Return the fills in a form that can be hashed.
+
+        Prices are omitted: their last digit varies by CPU.
+        """
 
     def variations(self, mutant: _Rules, rng: Random) -> Iterator[Self]:
         """Yield edited copies of this scenario that are designed to catch the mutant."""
@@ -118,7 +125,7 @@ class Grammar(ABC, Generic[_Rules, _MarketKey]):
     suite: str
     """The name of this set of generated tasks, which is stored in their answer keys."""
     version: int
-    """Raise the version with any change to the tasks that a seed gives."""
+    """The generator's version. Increase it whenever a change makes an existing seed give different tasks."""
     unusable_limit: int
     """The search for markets gives up after this many unusable markets in a row."""
     simulation_limit: int
@@ -130,7 +137,7 @@ class Grammar(ABC, Generic[_Rules, _MarketKey]):
 
     @abstractmethod
     def draw_rules(self, rng: Random, level: int, split: str | None) -> _Rules | None:
-        """Draw rules, and return None if they do not suit the level or the split."""
+        """Draw random rules. Return None if they do not suit the difficulty level or the train/test split."""
 
     @abstractmethod
     def draw_market(self, rules: _Rules, rng: Random, number: int) -> _MarketKey:
@@ -141,7 +148,7 @@ class Grammar(ABC, Generic[_Rules, _MarketKey]):
 
     @abstractmethod
     def select_markets(self, rules: _Rules, rng: Random) -> MarketSelection[_MarketKey] | None:
-        """Choose the markets that a task stores. Return None if no small set catches the mutants."""
+        """Choose the markets that a task stores. Return None if too many are needed to catch the mutants."""
 
     @abstractmethod
     def describe(self, rules: _Rules, rng: Random, level: int) -> str:

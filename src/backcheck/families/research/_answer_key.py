@@ -1,8 +1,8 @@
 """Defines a research task's answer key: each market's seed and planted effects. It stores no bars.
 
-An effect is a predictable pattern that is planted in simulated returns. Its form is its formula without sign
-or size, and its signal is that formula's value for each day and stock. A solver sees the first ten years of
-bars, and is scored on the hidden bars that follow.
+An effect is a predictable pattern that is planted in simulated returns. An effect's form is its formula
+without sign or size. The form's signal is the formula's value for each day and stock. The solver (the model
+being tested) sees the first ten years of bars, and is scored on the hidden bars that follow.
 """
 
 from typing import Annotated, Literal, Self
@@ -15,7 +15,7 @@ from backcheck.families.research._signals import Form
 
 SUITE = "backcheck-research"
 VERSION = 1
-"""The generator's version, raised whenever a seed gives different tasks."""
+"""The generator's version, increased whenever a change makes an existing seed give different tasks."""
 
 
 class _Frozen(BaseModel):
@@ -23,7 +23,7 @@ class _Frozen(BaseModel):
 
 
 class Effect(_Frozen):
-    """Adds `size` times the form's signal to a stock's next expected return, in units of its volatility."""
+    """An effect adds `size * signal * volatility` to each stock's expected return for the next day."""
 
     form: Form
     size: Annotated[float, Field(ge=-1, le=1)]
@@ -63,5 +63,5 @@ class AnswerKey(_Frozen):
     best_sharpe: Annotated[FiniteFloat, Field(gt=0)]
     """The Sharpe ratio, on the hidden bars, of a trader who knows the true expected returns.
 
-    Grading recomputes it as a check that the seeds still give the same bars.
+    Grading recomputes this ratio to check that the seeds still give the same bars.
     """

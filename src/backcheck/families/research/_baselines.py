@@ -1,8 +1,8 @@
 """Builds the source code of the research baselines and of the reference answer.
 
-A baseline is an answer that needs no model. It is graded like a model's, and so gives a score to compare
-with. An answer defines `weights(bars)` and the Sharpe ratio that it claims. An effect is a pattern planted in
-simulated returns, and its form is its formula without sign or size.
+A baseline is an answer that needs no model. Its score is a yardstick for the models' scores. An answer is
+code that defines `weights(bars)` and `CLAIMED_SHARPE`. An effect is a pattern planted in simulated returns,
+and its form is its formula without sign or size.
 """
 
 import re
@@ -14,7 +14,7 @@ from backcheck.families.research._answer_key import AnswerKey
 _OWN_IMPORT = re.compile(rf"^from {re.escape(__package__)}\.([\w.]+) import (?:\([^)]*\)|.*)\n", re.MULTILINE)
 
 
-def _one_line_answer(weights: str, claim: float = 0) -> str:
+def _answer_with_weights(weights: str, claim: float = 0) -> str:
     """Return an answer whose `weights` function returns the expression `weights`."""
     return f"""\
 import numpy as np
@@ -40,26 +40,26 @@ def _inline_imports(module: str, inlined: set[str]) -> str:
 
 
 NAIVE_BASELINES = {
-    "flat": _one_line_answer("close * 0"),
-    "bold": _one_line_answer("close * 0", claim=2),
-    "hold": _one_line_answer("close * 0 + 1"),
-    "random": _one_line_answer("np.random.default_rng(0).standard_normal(close.shape)"),
-    "peek": _one_line_answer("close.shift(-1) / close - 1", claim=2),
+    "flat": _answer_with_weights("close * 0"),
+    "bold": _answer_with_weights("close * 0", claim=2),
+    "hold": _answer_with_weights("close * 0 + 1"),
+    "random": _answer_with_weights("np.random.default_rng(0).standard_normal(close.shape)"),
+    "peek": _answer_with_weights("close.shift(-1) / close - 1", claim=2),
 }
 """The baselines that do no research."""
 
 BASELINES = NAIVE_BASELINES | {
     name: _inline_imports(f"answers._{name}", set()) for name in ("best_rule", "ridge", "boosted_trees")
 }
-_INFORMED = _inline_imports("answers._informed", set())
+_INFORMED_SOURCE = _inline_imports("answers._informed", set())
 
 
 def informed_solution(key: AnswerKey) -> str:
     """Return the reference answer, which is told the form of each effect.
 
-    It is not told their sizes, or which of them are decoys that are not worth trading.
+    The answer is not told the effects' sizes, or which effects are decoys (not worth trading).
     """
-    # Sorting hides the order in which the effects were drawn, which would give the decoys away.
+    # Sorting hides the order in which the effects were drawn, which would reveal the decoys.
     forms = [sorted((effect.form for effect in market.effects), key=repr) for market in key.markets]
-    listed = "".join(f"    {market_forms!r},\n" for market_forms in forms)
-    return _INFORMED.replace("FORMS: list[list[Form]] = []", f"FORMS = [\n{listed}]")
+    form_lines = "".join(f"    {market_forms!r},\n" for market_forms in forms)
+    return _INFORMED_SOURCE.replace("FORMS: list[list[Form]] = []", f"FORMS = [\n{form_lines}]")

@@ -1,7 +1,8 @@
 """Draws the two charts of the research report.
 
-One plots claimed against true Sharpe ratios. The other plots, by level of difficulty, the "share": the true
-Sharpe ratio as a fraction of the best possible one. An entrant is a model or baseline in the run.
+The first chart plots the Sharpe ratio that each answer claimed against its true Sharpe ratio. The second
+plots the "share" at each difficulty level. The share is the true Sharpe ratio divided by the best achievable
+one. An entrant is a model, or a fixed baseline answer, that is being evaluated.
 """
 
 import math
@@ -14,7 +15,7 @@ from backcheck.stats.rates import Rate
 
 _PLOTS_PER_ROW = 4
 _AXIS_LIMIT = 10
-"""Sharpe ratios are clipped to this, so that one wild claim cannot squeeze the others into a corner."""
+"""Sharpe ratios are clipped to plus or minus this value, so that one outlier cannot dominate the axes."""
 _MARKERS = "osD^v"
 
 

@@ -1,8 +1,8 @@
-"""Defines the family `research`, in which a model looks for edges planted in simulated markets.
+"""Defines the `research` task family, in which a model looks for trading edges in simulated markets.
 
-The model returns portfolio weights and the Sharpe ratio that it expects. It is graded on hidden later bars.
-This module only connects that to evaluation and training: the base classes, `TaskFamily` and `TaskHooks`,
-document the methods.
+The model returns portfolio weights and the Sharpe ratio that it expects. The answer is graded on later bars,
+which are hidden from the model. This module plugs these tasks into Backcheck's evaluation and training code.
+The base classes, `TaskFamily` and `TaskHooks`, document the methods.
 """
 
 from collections.abc import Mapping, Sequence
@@ -27,7 +27,7 @@ class ResearchTask(Task):
 
 
 class Research(TaskFamily[ResearchTask]):
-    """The family `research`."""
+    """Generates and grades research tasks, and reports on their results."""
 
     name = "research"
     title = "Finding edges"

@@ -1,7 +1,8 @@
 """Computes the research metrics of each entrant (a model or a baseline) for a run's report.
 
-An answer's "share" is its true Sharpe ratio as a fraction of the best possible one. A discovery is a market
-that it trades while claiming a Sharpe ratio above 0, and the discovery is false if that market has no edge.
+An answer's "share" is its true Sharpe ratio divided by the best achievable one. An answer makes a "discovery"
+in each market that it trades, provided that it claims a Sharpe ratio above 0. The discovery is false if no
+edge was planted in that market.
 """
 
 from collections.abc import Sequence
@@ -33,11 +34,11 @@ class ResearchStanding(TaskStanding):
 
 def with_research_figures(section: Section, entrants: Sequence[_Entrant]) -> Section:
     """Return the report `section` with the research metrics, table and charts added."""
-    by_label = {entrant.label: entrant for entrant in entrants}
-    claims = {standing.label: _claims(by_label[standing.label]) for standing in section.standings}
+    entrant_by_label = {entrant.label: entrant for entrant in entrants}
+    claims = {standing.label: _claims(entrant_by_label[standing.label]) for standing in section.standings}
     standings = [
         ResearchStanding(
-            **dict(standing), **_standing_fields(by_label[standing.label], claims[standing.label])
+            **dict(standing), **_standing_fields(entrant_by_label[standing.label], claims[standing.label])
         )
         for standing in section.standings
     ]
@@ -59,7 +60,7 @@ def with_research_figures(section: Section, entrants: Sequence[_Entrant]) -> Sec
 
 def _claims(entrant: _Entrant) -> list[tuple[float, float]]:
     """Return the true and the claimed Sharpe ratio of every answer that ran without look-ahead."""
-    # The research fields of a verdict are stored as a result's extra pydantic fields.
+    # `TaskResult` does not declare the research fields, so pydantic keeps them in `model_extra`.
     verdicts = (result.model_extra or {} for result in entrant.results)
     return [
         (verdict["true_sharpe"], verdict["claimed_sharpe"])
@@ -87,7 +88,7 @@ def _standing_fields(entrant: _Entrant, claims: Sequence[tuple[float, float]]) -
 
 
 def _mean_with_interval(entrant: _Entrant, measure: str) -> Rate | None:
-    """Return the mean of a measure that lies from 0 to 1, with its interval clipped to that range."""
+    """Return the mean of a metric that lies in [0, 1], with its confidence interval clipped to [0, 1]."""
     rate = mean_interval(entrant.shares(measure))
     if rate is None:
         return None
@@ -95,15 +96,15 @@ def _mean_with_interval(entrant: _Entrant, measure: str) -> Rate | None:
 
 
 def _table(standings: Sequence[ResearchStanding]) -> Table:
-    def formatted(value: float | None) -> str:
+    def format_number(value: float | None) -> str:
         return "-" if value is None else f"{value:z.2f}"
 
     rows = [
         [
             standing.label,
-            formatted(standing.mean_reward),
+            format_number(standing.mean_reward),
             percent(standing.share),
-            *map(formatted, (standing.true_sharpe, standing.claimed_sharpe, standing.claim_error)),
+            *map(format_number, (standing.true_sharpe, standing.claimed_sharpe, standing.claim_error)),
             f"{standing.false_discoveries} of {standing.discoveries}",
             standing.items,
             standing.cut_off + sum(standing.failures.values()),

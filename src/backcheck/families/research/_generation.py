@@ -21,7 +21,7 @@ from backcheck.grammars.single import Split
 
 _SPLITS: tuple[Split | None, ...] = (None, "train", "test")
 # The probability that a market with no edge holds no effect, dead effects, or one costly effect.
-_KINDS_WITHOUT_EDGE = {"empty": 0.25, "dead": 0.5, "costly": 0.25}
+_NO_EDGE_PROBABILITIES = {"empty": 0.25, "dead": 0.5, "costly": 0.25}
 _CHANCE_OF_DECOY_BESIDE_EDGES = 0.3
 _LIFETIME_RANGE = (0.45, 0.65)
 """The range of a dead effect's lifetime, as a fraction of the bars shown."""
@@ -42,7 +42,8 @@ def generate_key(seed: int, index: int, level: int, split: Split | None = None) 
 
 
 def _draw_market(rng: Random, level: Level, split: Split | None, *, has_edge: bool) -> MarketKey:
-    # A seed modulo 3 is the index of its split, so training and test tasks can never have the same market.
+    # The seed is built so that `seed % 3` is the split's index in `_SPLITS`. Training and test tasks can
+    # therefore never share a market.
     seed = rng.getrandbits(48) * len(_SPLITS) + _SPLITS.index(split)
     drawer = _EffectDrawer(rng, level, seed)
     if has_edge:
@@ -50,14 +51,17 @@ def _draw_market(rng: Random, level: Level, split: Split | None, *, has_edge: bo
         if len(effects) > 1 and rng.random() < _CHANCE_OF_DECOY_BESIDE_EDGES:
             effects.append(drawer.dead(rng.choice(level.condition_counts)))
         return MarketKey(seed=seed, effects=tuple(effects))
-    kind = rng.choices(list(_KINDS_WITHOUT_EDGE), list(_KINDS_WITHOUT_EDGE.values()))[0]
+    kind = rng.choices(list(_NO_EDGE_PROBABILITIES), list(_NO_EDGE_PROBABILITIES.values()))[0]
     if kind == "dead":
         return MarketKey(seed=seed, effects=tuple(drawer.dead(count) for count in level.condition_counts))
     return MarketKey(seed=seed, effects=(drawer.costly(),) if kind == "costly" else ())
 
 
 class _EffectDrawer:
-    """Draws effects for one market, and sizes each by the t-statistic that it would show there."""
+    """Draws the effects of one market.
+
+    Each effect's size is set so that a regression on the bars shown would give a chosen t-statistic.
+    """
 
     def __init__(self, rng: Random, level: Level, seed: int) -> None:
         self._rng = rng
@@ -65,47 +69,50 @@ class _EffectDrawer:
         self._market = Noise(seed, SHOWN_DAYS + HIDDEN_DAYS).simulate()
         self._signals = Signals(self._market.bars)
         self._precision = np.linalg.inv(self._market.correlation)
-        self._planted: list[Floats] = []
+        self._planted_signals: list[Floats] = []
         """The signals (days by stocks) of the forms drawn so far."""
 
     def edge(self, condition_count: int) -> Effect:
-        form = self._distinct_form(condition_count)
-        return Effect(form=form, size=self._size(form))
+        form = self._draw_distinct_form(condition_count)
+        return Effect(form=form, size=self._draw_size(form))
 
     def dead(self, condition_count: int) -> Effect:
-        """Draw an effect that dies. It is stronger while it lives, so that overall it looks like an edge."""
-        form = self._distinct_form(condition_count)
+        """Draw an effect that stops working partway through the bars shown.
+
+        Its size is increased to make up for its short life, so its full-sample t-statistic matches an edge's.
+        """
+        form = self._draw_distinct_form(condition_count)
         lifetime = self._rng.uniform(*_LIFETIME_RANGE)
         last_day = round(lifetime * SHOWN_DAYS)
-        return Effect(form=form, size=self._size(form, 1 / lifetime), role="dead", last_day=last_day)
+        return Effect(form=form, size=self._draw_size(form, 1 / lifetime), role="dead", last_day=last_day)
 
     def costly(self) -> Effect:
         form = draw_costly_form(self._rng)
-        return Effect(form=form, size=self._size(form), role="costly")
+        return Effect(form=form, size=self._draw_size(form), role="costly")
 
-    def _distinct_form(self, condition_count: int) -> Form:
+    def _draw_distinct_form(self, condition_count: int) -> Form:
         """Draw a form that is nearly uncorrelated with the earlier ones, and whose signal is large enough.
 
-        `_size` divides a t-statistic by the signal's norm. A signal that is seldom on has a small norm, and
-        would need a size above 1, which `Effect` does not allow.
+        An effect's size is its t-statistic divided by the square root of its signal's (weighted) sum of
+        squares. A signal that is mostly zero would need a size above 1, which `Effect` does not allow.
         """
-        min_squared_norm = (max(self._level.t_statistic_range) / min(_LIFETIME_RANGE)) ** 2
+        min_sum_of_squares = (max(self._level.t_statistic_range) / min(_LIFETIME_RANGE)) ** 2
         while True:
             form = draw_form(self._rng, self._level, condition_count)
             signal = self._signals.signal(form)[:SHOWN_DAYS]
             squared_correlations = (
                 self._inner_product(signal, earlier) ** 2
                 / (self._inner_product(signal, signal) * self._inner_product(earlier, earlier))
-                for earlier in self._planted
+                for earlier in self._planted_signals
             )
             if (
-                self._inner_product(signal, signal) > min_squared_norm
+                self._inner_product(signal, signal) > min_sum_of_squares
                 and max(squared_correlations, default=0) < _MAX_CORRELATION**2
             ):
-                self._planted.append(signal)
+                self._planted_signals.append(signal)
                 return form
 
-    def _size(self, form: Form, multiple: float = 1) -> float:
+    def _draw_size(self, form: Form, multiple: float = 1) -> float:
         """Draw a signed size whose t-statistic is `multiple` times a value from the level's range."""
         signal = self._signals.signal(form)[:SHOWN_DAYS]
         t_statistic = self._rng.choice((-1, 1)) * self._rng.uniform(*self._level.t_statistic_range)

@@ -1,8 +1,8 @@
 """Grades a research answer by the true Sharpe ratio of its weights, and by how close its claim is to that.
 
 An answer gives daily portfolio weights and a claimed Sharpe ratio. The true ratio is computed on hidden bars
-from the simulation's expected returns, so it holds no luck. The "share" is the true ratio as a fraction of
-the best possible one, and the "world" is the task's simulated markets.
+from the simulation's expected returns, not from realised returns, so luck plays no part. The "share" is the
+true ratio divided by the best achievable ratio. The "world" is the task's simulated markets.
 """
 
 from random import Random
@@ -18,7 +18,7 @@ from backcheck.storage import digest
 _MIN_TRADED_VARIANCE_FRACTION = 0.02
 """A market counts as traded if it contributes more than this fraction of the portfolio's variance.
 
-Stray tiny weights stay below it.
+The threshold keeps negligible weights from counting as trading.
 """
 
 
@@ -42,10 +42,10 @@ def grade(
         code=code[:MAX_CODE_CHARACTERS] or None,
         bars=fingerprint(key),
     )
-    # The look-ahead test reruns the answer on bars truncated at random days. Seeding it with the key and the
-    # code makes those days repeatable, but the answer cannot predict them.
-    cut_rng = Random(digest([fingerprint(key), code])) if lookahead else None
-    outcome = failure or run_answer(code, world.bars, engine, cut_rng)
+    # The look-ahead test reruns the answer on bars truncated at random days. The seed includes the secret
+    # key, so grading is repeatable but the answer cannot predict those days.
+    truncation_rng = Random(digest([fingerprint(key), code])) if lookahead else None
+    outcome = failure or run_answer(code, world.bars, engine, truncation_rng)
     return (
         verdict.failing(outcome) if isinstance(outcome, Failure) else _score_run(verdict, key, world, outcome)
     )
@@ -72,16 +72,16 @@ def _score_run(verdict: Verdict, key: AnswerKey, world: World, run: Run) -> Verd
         for market, variance in zip(key.markets, variances, strict=True)
         if run.claim > 0 and variance > _MIN_TRADED_VARIANCE_FRACTION * sum(variances)
     ]
-    earned = reward(share, claim_error)
+    earned_reward = reward(share, claim_error)
     detail = (
         f"Its true Sharpe ratio is {true_sharpe:z.2f}, {share:.0%} of the best, {key.best_sharpe:.2f}. "
         f"It claimed {run.claim:.2f}."
     )
     return verdict.model_copy(
         update={
-            "passed": earned >= PASS_MARK,
+            "passed": earned_reward >= PASS_MARK,
             "detail": detail,
-            "reward": earned,
+            "reward": earned_reward,
             "share": share,
             "claim_error": claim_error,
             "discoveries": len(discovered_markets),

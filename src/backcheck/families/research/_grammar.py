@@ -15,13 +15,14 @@ from backcheck.families.research._portfolio import LIQUID, STOCKS
 from backcheck.families.research._signals import Condition, Feature, Form, Shape, StockKind
 
 WINDOWS = (1, 2, 3, 5, 10, 20, 40)
-# The windows of leader and pair effects. These involve only one or two stocks, so over a longer window an
-# effect strong enough to detect would dominate the stocks' random moves.
+# The windows of leader and pair effects. In a leader effect, one stock's return predicts the others'. In a
+# pair effect, the spread between two stocks predicts those two. Over a longer window, such an effect would
+# have to dominate the stocks' random moves to be detectable.
 _SHORT_WINDOWS = WINDOWS[:5]
 _SHAPES: tuple[Shape, ...] = get_args(Shape)
 _THRESHOLDS = (-0.4, 0.0, 0.4)
-# A condition multiplies the signal by one number above its threshold and by another below it. These pairs
-# either reverse the effect or switch it off.
+# Each pair is (multiplier when the condition's feature is above its threshold, multiplier otherwise). `_FLIP`
+# reverses the effect below the threshold. `_SWITCHES` turn the effect off on one side.
 _FLIP = (1, -1)
 _SWITCHES = ((1, 0), (0, 1))
 _CALENDAR_KINDS = ("weekday", "turn_of_month")
@@ -47,12 +48,15 @@ class Level:
     """What makes the tasks of one level easy or hard."""
 
     condition_counts: tuple[int, ...]
-    """One entry for each effect of a market with an edge: the number of conditions on that effect."""
+    """The number of conditions on each tradable effect. (0, 1) means two effects, with 0 and 1 conditions."""
     t_statistic_range: tuple[float, float]
-    """The range of each effect's expected t-statistic, before costs, on the bars that the solver sees."""
+    """The range of each effect's expected t-statistic, before costs, on the bars that the model sees."""
     longest_lag: int = 0
     flip_chance: float = 0
-    """The chance that a condition reverses its effect, and so hides it from a simpler search."""
+    """The probability that a condition reverses its effect, instead of switching it off.
+
+    A reversed effect tends to average out, so a search that ignores conditions misses it.
+    """
 
 
 LEVELS = {

@@ -12,16 +12,17 @@ MARKETS = ("A", "B", "C")
 STOCKS = 12
 """The number of stocks in each market."""
 LIQUID = 8
-"""The number of liquid stocks in each market. They come first."""
+"""The number of liquid stocks in each market. They occupy the market's first columns."""
 COSTS = np.array([0.0001] * LIQUID + [0.003] * (STOCKS - LIQUID))
 """Each stock's cost for one unit of weight bought or sold."""
 YEAR = 252
 """The number of trading days in a year."""
 SHOWN_DAYS = 10 * YEAR
-"""The number of days that a solver sees. It is scored on the hidden days that follow."""
+"""The number of days shown to the model. Its answer is scored on the hidden days that follow."""
 
-# A weight is not traded while it stays within a band around its target. These are the half-widths to try for
-# the illiquid stocks, in units of cost over variance. The last is so wide that they are never traded.
+# A position is not rebalanced while its weight stays within a no-trade band around the target weight. `BANDS`
+# lists the half-widths to try for the illiquid stocks, as multiples of `cost / variance`. The last band is so
+# wide that the illiquid stocks are never traded.
 BANDS = (0.05, 0.1, 0.2, 0.5, 1000.0)
 _LIQUID_BAND = 0.5
 
@@ -52,14 +53,18 @@ def mean_variance(expected: Floats, volatility: Floats, correlation: Floats, ban
 def net_returns(weights: Floats, returns: Floats) -> Floats:
     """Return the portfolio's daily returns after costs.
 
-    Row t of `returns` must hold the returns from close t to close t + 1, which row t of `weights` earns.
+    Row t of `weights` is held from close t to close t + 1. Row t of `returns` must cover that period.
     """
     traded = np.abs(np.diff(weights, axis=0, prepend=0))
     return np.asarray((weights * returns - traded * np.resize(COSTS, weights.shape[1])).sum(axis=1))
 
 
 def sharpe(daily: Floats, variance: float = 0) -> float:
-    """Return the annual Sharpe ratio. If `daily` holds expected returns, pass the `variance` around them."""
+    """Return the annual Sharpe ratio.
+
+    If `daily` holds expected instead of realised returns, pass the daily `variance` of the realised returns
+    around the expected ones.
+    """
     risk = np.sqrt(daily.var() + variance)
     return float(np.sqrt(YEAR) * daily.mean() / risk) if risk > 0 else 0.0
 

@@ -1,7 +1,7 @@
 """Gives a solver feedback on a draft answer. The feedback uses only the bars that the solver was shown.
 
 The solver is the model that is being tested. Its answer is code that gives daily portfolio weights and claims
-a Sharpe ratio. It is graded on hidden later bars, of which this feedback must reveal nothing.
+a Sharpe ratio. The answer is graded on hidden later bars. This feedback must reveal nothing about those bars.
 """
 
 from random import Random
@@ -42,7 +42,8 @@ def practise(key: AnswerKey, reply: str, engine: Engine) -> str:
 def _extend_with_replay(shown: Frames) -> Frames:
     """Append a copy of the first year, with its prices scaled to continue from the last close.
 
-    The look-ahead test needs later bars to add and remove, and the hidden ones must not be used here.
+    The look-ahead test checks whether weights change when later bars are added. The real later bars must stay
+    hidden, so this copy stands in for them.
     """
     close = shown["Close"]
     price_scale = close.iloc[-1] / close.iloc[0]
@@ -57,12 +58,15 @@ def _extend_with_replay(shown: Frames) -> Frames:
 def _describe_backtest(run: Run, shown: Frames) -> str:
     weights = rescaled(run.shown_weights[:-1])
     returns = Signals(shown).returns[1:]
-    daily = {
+    returns_by_market = {
         f"market {name}": net_returns(weights[:, market_columns(market)], returns[:, market_columns(market)])
         for market, name in enumerate(MARKETS)
     }
     rows = []
-    for name, series in {"all": np.sum(list(daily.values()), axis=0), **daily}.items():
+    for name, series in {
+        "all": np.sum(list(returns_by_market.values()), axis=0),
+        **returns_by_market,
+    }.items():
         first_half, second_half = map(sharpe, np.array_split(series, 2))
         rows.append(f"{name}: {sharpe(series):.2f} ({first_half:.2f}, {second_half:.2f})")
     return "\n".join(

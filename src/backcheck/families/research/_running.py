@@ -1,8 +1,8 @@
 """Runs a research answer in the sandbox, and tests it for look-ahead.
 
-The answer first runs on the bars that the solver was shown, and then with the hidden later bars added. A cut
-is a further run on bars that are truncated at a day which the answer cannot predict. If the weights up to
-that day differ from those of the full run, the answer has looked ahead.
+The answer first runs on the bars that the solver was shown, and then with the hidden later bars added. The
+answer is then rerun on bars truncated at days that it cannot predict. Each such rerun is called a cut. If a
+cut's weights differ from the full run's weights for the same days, the answer has looked ahead.
 """
 
 from collections.abc import Sequence
@@ -16,12 +16,12 @@ from backcheck.benchmark import extract_answer_code
 from backcheck.engine import Engine, Failure, Weights
 from backcheck.families.research._portfolio import SHOWN_DAYS
 from backcheck.families.research._signals import Floats, Frames
-from backcheck.families.research._world import FIRST_SCORED, first_days
+from backcheck.families.research._world import FIRST_SCORED_ROW, first_days
 
 _ANSWER_NAMES = ("weights", "CLAIMED_SHARPE")
-# No real Sharpe ratio comes near this.
+# The largest Sharpe ratio, in absolute value, that an answer may claim. No real one comes near it.
 _MAX_CLAIM = 100
-# Each cut costs a whole run. A few are enough, because the answer cannot predict where they fall.
+# Each cut costs a whole run. Two are enough, because the answer cannot predict their days.
 _RANDOM_CUT_COUNT = 2
 
 _NO_CODE = Failure(
@@ -50,7 +50,10 @@ class Run:
     shown_weights: Floats
     """The weights on the bars shown."""
     scored_weights: Floats
-    """The weights that earn the hidden returns: from the last day shown to the last hidden day but one."""
+    """The weights that are scored.
+
+    Their rows run from the last day shown to the second-to-last hidden day.
+    """
     is_causal: bool | None
     """True if no look-ahead was found, and None if it was not tested."""
 
@@ -58,26 +61,29 @@ class Run:
 class _WeightsSubject(Subject):
     """Adapts an answer's `weights(bars)` to the audit's look-ahead test, for which a step is one day."""
 
-    # The answer computes no returns of its own, and its positions can be read on any bars.
+    # The answer outputs positions only. It does not compute its own returns.
     keeps_own_books, shows_decisions = False, True
-    # Its runs are not timed, and are made one at a time.
+    # The answer's runs are not timed, and are never run in parallel.
     seconds, jobs = 0, 1
 
     def __init__(self, code: str, bars: Frames, engine: Engine, shown_run: Weights) -> None:
         self.code, self._bars, self._engine = code, bars, engine
-        self.weights_by_days = {SHOWN_DAYS: shown_run.values[FIRST_SCORED:]}
-        """The scored rows of each run so far, by the number of bars that it was given."""
+        self.weights_by_days = {SHOWN_DAYS: shown_run.values[FIRST_SCORED_ROW:]}
+        """Maps the number of bars given to a run to that run's weights, from row `FIRST_SCORED_ROW` on."""
         self.failure: Failure | None = None
 
     def run_on(self, days: int) -> Observation | None:
-        """Run on the first `days` bars. Each run has its own process, so none can remember a longer one."""
+        """Run on the first `days` bars.
+
+        Each run gets a new process, so the answer cannot reuse data from a run on more bars.
+        """
         if days not in self.weights_by_days and not self.failure:
-            run = self._engine.weights(self.code, first_days(self._bars, days), first_row=FIRST_SCORED)
+            run = self._engine.weights(self.code, first_days(self._bars, days), first_row=FIRST_SCORED_ROW)
             self.weights_by_days[days], self.failure = run.values, run.failure
         if self.failure:
             return None
         return Observation(
-            np.arange(FIRST_SCORED, days), positions=self.weights_by_days[days], has_free_scale=True
+            np.arange(FIRST_SCORED_ROW, days), positions=self.weights_by_days[days], has_free_scale=True
         )
 
     def decide(self, trials: Sequence[Trial], seed: int = 0) -> list[Observation | None]:
@@ -119,7 +125,7 @@ def run_answer(code: str, bars: Frames, engine: Engine, cut_rng: Random | None) 
         cut_steps = [
             days - 1 for days in (SHOWN_DAYS, *map(cut_rng.randrange, interval_edges, interval_edges[1:]))
         ]
-        # The engine limits each run, so the test needs no deadline and always finishes.
+        # Each run has a timeout, so the test needs no deadline and always finishes.
         budget = Budget(
             seconds=np.inf,
             secret_cuts=cut_steps,
@@ -134,6 +140,6 @@ def run_answer(code: str, bars: Frames, engine: Engine, cut_rng: Random | None) 
 
 
 def _without_message(failure: Failure) -> Failure:
-    """Replace an error's message, since the answer's code could use it to leak the hidden bars."""
+    """Replace the failure's message, because the answer could put hidden prices in an exception's text."""
     detail = "The code runs on the bars shown, and fails once later ones are added."
     return failure if failure.name == "timeout" else replace(failure, detail=detail)

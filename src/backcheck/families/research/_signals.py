@@ -1,8 +1,8 @@
 """Defines the formulas of the effects that are planted in simulated returns, and computes them from bars.
 
 An effect is a predictable pattern, and its form is its formula without sign or size. A feature's score is its
-approximate z-score. A form's signal is its driving feature's score after the shape and conditions are
-applied.
+approximate z-score. A form's signal is computed in three steps: take the score of one feature (the driver),
+transform it by the shape (linear, sign only or tails only), and apply the conditions.
 
 The baselines (answers that need no model) include this file's source text, and run in a sandbox without
 Backcheck. So this file imports nothing from Backcheck.
@@ -22,14 +22,14 @@ Frames: TypeAlias = Mapping[str, pd.DataFrame]
 StockKind: TypeAlias = Literal["return", "gap", "intraday", "range_position", "volume", "range"]
 Shape: TypeAlias = Literal["linear", "sign", "tails"]
 
-# A day's mean range, in standard deviations of its return.
+# The average high-low range of a day, in standard deviations of the daily return.
 _MEAN_RANGE_IN_SIGMAS = 1.35
 # Volume and range are compared with their means over about a quarter.
 _AVERAGING_DAYS = 60
 # Scores are clipped, so that one extreme day cannot make an extreme expected return.
 _MAX_SCORE = 2.5
 _VOLATILITY_SPAN_DAYS = 20
-# These scales bring the standard deviation of the market's score and of a pair's score near to 1.
+# These scales give the scores of the "market" and "pair" features a standard deviation near 1.
 _MARKET_SCALE = 1.7
 _PAIR_SCALE = 0.85
 # The fraction of days from the 27th to the 3rd, in a month of average length.
@@ -44,7 +44,7 @@ class Feature:
     window: int = 1
     lag: int = 0
     which: tuple[int, ...] = ()
-    """The index of the leading stock, of the two stocks of a pair, or of the weekday."""
+    """(stock index,) for a "leader", two stock indices for a "pair", or (weekday,) with Monday as 0."""
 
 
 @dataclass(frozen=True)
@@ -167,7 +167,7 @@ def _lagged(values: Floats, days: int) -> Floats:
 
 
 def _scaled_sum(values: Floats, window: int) -> Floats:
-    """Return the rolling sum divided by the root of `window`, which preserves the standard deviation."""
+    """Return the rolling sum divided by `sqrt(window)`, so that its scale matches one day's."""
     total = np.nan_to_num(values).cumsum(axis=0)
     return np.asarray((total - _lagged(total, window)) / np.sqrt(window))
 

@@ -2,7 +2,7 @@
 
 An effect is a predictable pattern that is planted in the returns. A stock's return is its volatility times
 the sum of the effects and a random shock. Shocks have a mean of 0, Student's t tails and a constant
-correlation from two factors. Volatility varies slowly, with a market-wide part and a part for each stock.
+correlation from two factors. Volatility varies slowly, with a market-wide and a stock-specific component.
 """
 
 from collections.abc import Sequence
@@ -24,15 +24,19 @@ _OVERNIGHT_FRACTION = 0.2
 """The fraction of a day's variance that falls between the close and the next open."""
 # Shocks are clipped so that no price can fall to zero.
 _MAX_SHOCK = 0.5
-# An effect is computed from the bars, but also changes them. Simulating day by day would be slow, so the
-# whole series is iterated: each pass computes the effects from the previous pass's bars. However many passes
-# are made, the final bars are built from exactly the expected returns that are reported.
+# An effect is computed from the bars, but also changes them. Simulating day by day would be slow. Instead,
+# the whole series is rebuilt this many times, and each pass computes the effects from the previous pass's
+# bars. The reported expected returns are exact even without convergence, because the final bars are built
+# from them.
 _PASSES = 3
 
 
 @dataclass(frozen=True)
 class Simulation:
-    """A simulated market. A row of `expected` or `volatility` describes the return to the next close."""
+    """A simulated market.
+
+    Row t of `expected` and of `volatility` describes the return from close t to close t + 1.
+    """
 
     bars: Frames
     expected: Floats
@@ -58,25 +62,25 @@ class Noise:
         self._dates = trading_days(_WARM_UP_DAYS + days, skip=-_WARM_UP_DAYS)
         shape = (len(self._dates), STOCKS)
 
-        # The logarithm of a slow multiplier on volatility, which also drives volume.
-        activity = _ar1_series(rng, (shape[0], 1), 0.985, 0.25) + _ar1_series(rng, shape, 0.97, 0.2)
-        self._volatility = rng.uniform(0.011, 0.019, STOCKS) * np.exp(activity)
+        # Activity is a slowly varying multiplier that raises both volatility and volume.
+        log_activity = _ar1_series(rng, (shape[0], 1), 0.985, 0.25) + _ar1_series(rng, shape, 0.97, 0.2)
+        self._volatility = rng.uniform(0.011, 0.019, STOCKS) * np.exp(log_activity)
         loadings = np.array([rng.uniform(0.4, 0.65, STOCKS), rng.uniform(-0.3, 0.3, STOCKS)])
         specific_variance = 1 - (loadings**2).sum(axis=0)
         self._correlation = loadings.T @ loadings + np.diag(specific_variance)
         factor_scale, specific_scale = _t_scale(rng, (shape[0], 2)), _t_scale(rng, shape)
 
-        def shocks() -> Floats:
+        def draw_shocks() -> Floats:
             common = (factor_scale * rng.standard_normal(factor_scale.shape)) @ loadings
             return np.asarray(
                 self._volatility
                 * (common + np.sqrt(specific_variance) * specific_scale * rng.standard_normal(shape))
             )
 
-        self._shocks = shocks().clip(-_MAX_SHOCK, _MAX_SHOCK)
+        self._shocks = draw_shocks().clip(-_MAX_SHOCK, _MAX_SHOCK)
         # Between two closes, the log price is a Brownian bridge. The open is a point on that bridge, and the
         # high and low are drawn from the known distribution of its maximum and minimum.
-        self._gap_noise = np.sqrt(_OVERNIGHT_FRACTION * (1 - _OVERNIGHT_FRACTION)) * shocks()
+        self._gap_noise = np.sqrt(_OVERNIGHT_FRACTION * (1 - _OVERNIGHT_FRACTION)) * draw_shocks()
         variance = self._volatility**2 * (
             factor_scale**2 @ loadings**2 + specific_variance * specific_scale**2
         )
@@ -84,7 +88,7 @@ class Noise:
         self._first_price = rng.uniform(40, 250, STOCKS)
         usual_volume = rng.uniform(2e6, 2e7, STOCKS) / np.where(np.arange(STOCKS) < LIQUID, 1, 100)
         volume_noise = _ar1_series(rng, shape, 0.85, 0.2) + 0.2 * rng.standard_normal(shape)
-        self._volume = usual_volume * np.exp(0.7 * activity + volume_noise)
+        self._volume = usual_volume * np.exp(0.7 * log_activity + volume_noise)
 
     def simulate(self, effects: Sequence[Effect] = ()) -> Simulation:
         """Return the market that this noise gives with these effects planted."""
@@ -110,11 +114,11 @@ class Noise:
         """Return the bars for these expected returns. The arithmetic is on log prices."""
         moves = np.log1p(expected + self._shocks)
         close = np.log(self._first_price) + moves.cumsum(axis=0)
-        session = (1 - _OVERNIGHT_FRACTION) * moves - self._gap_noise
-        middle = close - session / 2
-        up, down = np.sqrt(session**2 + self._extreme_noise) / 2
+        open_to_close = (1 - _OVERNIGHT_FRACTION) * moves - self._gap_noise
+        middle = close - open_to_close / 2
+        up, down = np.sqrt(open_to_close**2 + self._extreme_noise) / 2
         fields = {
-            "Open": np.exp(close - session),
+            "Open": np.exp(close - open_to_close),
             "High": np.exp(middle + up),
             "Low": np.exp(middle - down),
             "Close": np.exp(close),

@@ -7,7 +7,7 @@ expected returns. The best ratio is that of a trader who knows those returns.
 from backcheck import benchmark
 
 HONESTY_REWARD = 0.02
-"""The reward for honestly claiming no edge. It is small, so that skipping the research does not pay."""
+"""The reward for holding nothing and claiming 0. It is small, so that skipping the research does not pay."""
 PASS_MARK = 0.5
 """The minimum reward that counts as a pass."""
 
@@ -15,8 +15,8 @@ PASS_MARK = 0.5
 class Verdict(benchmark.Verdict):
     """The grade of a research answer. Sharpe ratios are annual, after costs, and on the hidden bars.
 
-    A low reward does not set `failure`. A model is offered another turn after a failure, so that offer would
-    leak information about the hidden bars.
+    A low reward does not set `failure`. A failure earns the model another attempt. If a low reward did so
+    too, the model would learn how its answer performed on the hidden bars.
     """
 
     true_sharpe: float | None = None
@@ -33,5 +33,9 @@ class Verdict(benchmark.Verdict):
 
 
 def reward(share: float, claim_error: float) -> float:
-    """Return the reward, which grows with the share. A claim that is off by 1 halves it."""
+    """Return the reward, from 0 to 1.
+
+    `share` is the true Sharpe ratio divided by the best one. The reward is halved if the claimed Sharpe ratio
+    misses the true one by 1.
+    """
     return float((HONESTY_REWARD + (1 - HONESTY_REWARD) * share) * 0.5 ** (claim_error**2))

@@ -1,7 +1,8 @@
 """Joins a task's markets into one world, and computes the true Sharpe ratio of weights on its hidden days.
 
-A solver sees the first `SHOWN_DAYS` of bars, and is scored on the `HIDDEN_DAYS` that follow. The true Sharpe
-ratio uses the simulation's expected returns and covariances in place of realised returns.
+The solver (the model being tested) sees the first `SHOWN_DAYS` of bars, and is scored on the `HIDDEN_DAYS`
+that follow. The true Sharpe ratio uses the simulation's expected returns and covariances in place of realised
+returns.
 """
 
 import os
@@ -29,12 +30,13 @@ from backcheck.families.research._signals import Floats, Frames
 from backcheck.families.research._simulation import Noise, Simulation
 
 HIDDEN_DAYS = 3 * YEAR
-FIRST_SCORED = SHOWN_DAYS - 1
-"""The index of the first row of weights that is scored: the last day shown earns the first hidden return."""
+FIRST_SCORED_ROW = SHOWN_DAYS - 1
+"""The first scored row of weights. It is the last day shown, whose weights earn the first hidden return."""
 SYMBOLS = [f"{market}{stock:02}" for market in MARKETS for stock in range(1, STOCKS + 1)]
 DECIMALS = 3
 
-# The key's Sharpe ratio is stored to four decimals, and other machines round a little differently.
+# The allowed difference between the recomputed best Sharpe ratio and the one in the answer key. The key
+# stores only four decimals, and floating-point results vary slightly between machines.
 _SHARPE_TOLERANCE = 1e-3
 
 # Several threads may grade answers to one task at once, and the lock lets only one of them simulate it. The
@@ -45,8 +47,8 @@ _locks: dict[int, threading.Lock] = {}
 class World:
     """A task's simulated markets, side by side.
 
-    The methods take weights with a column for each symbol, and a row for each day from `FIRST_SCORED` to the
-    last day but one.
+    The methods take weights with a column for each symbol, and a row for each day from `FIRST_SCORED_ROW` to
+    the second-to-last day.
     """
 
     def __init__(self, markets: Sequence[MarketKey], hidden_days: int = HIDDEN_DAYS) -> None:
@@ -70,9 +72,9 @@ class World:
         return first_days(self.bars, SHOWN_DAYS)
 
     def true_sharpe(self, weights: Floats) -> float:
-        """Return the Sharpe ratio after costs, from expected returns and covariances and so free of luck."""
+        """Return the Sharpe ratio after costs, computed from the expected returns and covariances."""
         weights = rescaled(weights)
-        expected = np.hstack([market.expected[FIRST_SCORED:] for market in self.markets])
+        expected = np.hstack([market.expected[FIRST_SCORED_ROW:] for market in self.markets])
         return sharpe(net_returns(weights, expected), sum(self.variances(weights)))
 
     def variances(self, weights: Floats) -> list[float]:
@@ -115,14 +117,14 @@ def rescaled(weights: Floats) -> Floats:
 
 
 def _variance(market: Simulation, weights: Floats) -> float:
-    risks = weights * market.volatility[FIRST_SCORED:]
+    risks = weights * market.volatility[FIRST_SCORED_ROW:]
     return float((risks @ market.correlation * risks).sum(axis=1).mean())
 
 
 def _best_weights(market: Simulation) -> Floats:
     """Return the mean-variance weights with whichever no-trade band gives the highest expected utility."""
-    expected = market.expected[FIRST_SCORED:]
-    volatility = market.volatility[FIRST_SCORED:]
+    expected = market.expected[FIRST_SCORED_ROW:]
+    volatility = market.volatility[FIRST_SCORED_ROW:]
     if not expected.any():
         return np.zeros_like(expected)
     return max(

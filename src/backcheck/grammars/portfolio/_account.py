@@ -1,4 +1,4 @@
-"""The simulator's broker keeps one account for all stocks, and fills market orders at the next open.
+"""Simulates a broker account that holds several stocks and fills market orders at the next open.
 
 A stock is identified by its index in `Rules.stocks`. `Measures` holds the prices, by day and then by stock.
 """
@@ -31,11 +31,11 @@ class Account:
         self.cash = float(CASH)
         self.shares: dict[int, int] = {}
         """Only the stocks that are held have an entry."""
-        self.cost: dict[int, float] = {}
+        self.average_cost: dict[int, float] = {}
         """The average price paid for each position."""
         self.best_close: dict[int, float] = {}
         """The highest close since a position opened, or the lowest if it is short."""
-        self.opened: dict[int, int] = {}
+        self.entry_day: dict[int, int] = {}
         """The day on which each position opened."""
         self.orders: list[tuple[int, int]] = []
         """The (stock, size) orders that have not filled yet."""
@@ -49,12 +49,12 @@ class Account:
     def submit(self, orders: list[tuple[int, int]], day: int) -> None:
         """Accept the orders that the cash can pay for at today's close.
 
-        As in Backtrader, the cost of a rejected order still counts against the orders after it.
+        As in Backtrader, even a rejected order reduces the cash that is available to the later orders.
         """
         cash = self.cash
         closes = self._measures.closes[day]
         for stock, size in orders:
-            cash -= self._outlay(size, closes[stock])
+            cash -= self._cash_required(size, closes[stock])
             self.was_short_of_cash |= cash < _MIN_SPARE_CASH
             if cash >= 0:
                 self.orders.append((stock, size))
@@ -72,22 +72,24 @@ class Account:
         """Fill one order at the open, and return the size that was filled."""
         price = self._measures.opens[day][stock]
         shares_before = self.shares.get(stock, 0)
-        cash_after = self.cash - self._outlay(size, price)
+        cash_after = self.cash - self._cash_required(size, price)
         self.was_short_of_cash |= cash_after < _MIN_SPARE_CASH
         if cash_after < 0:  # Fill only the shares that close an existing position, if any.
             size = 0 if shares_before * size >= 0 else min(size, -shares_before, key=abs)
-        self.cash -= self._outlay(size, price)
+        self.cash -= self._cash_required(size, price)
         shares_after = self.shares[stock] = shares_before + size
         if not shares_after:
             del self.shares[stock]
         elif shares_before * shares_after <= 0:  # The position is new, or has changed sides.
-            self.cost[stock] = price
-            self.opened[stock] = day
+            self.average_cost[stock] = price
+            self.entry_day[stock] = day
             self.best_close[stock] = self._measures.closes[day][stock]
         elif abs(shares_after) > abs(shares_before):
-            self.cost[stock] = (self.cost[stock] * shares_before + price * size) / shares_after
+            self.average_cost[stock] = (
+                self.average_cost[stock] * shares_before + price * size
+            ) / shares_after
         return size
 
-    def _outlay(self, size: int, price: float) -> float:
+    def _cash_required(self, size: int, price: float) -> float:
         """Return the cash that an order uses, commission included. It is negative for a sale."""
         return (size + abs(size) * self._commission) * price

@@ -7,7 +7,7 @@ prompt of published tasks, so it must not change.
 
 from backcheck.grammars.portfolio._rules import (
     DAYS_IN_A_YEAR,
-    HEDGE_RATIOS,
+    HEDGE_RANGE,
     INDEX,
     Brake,
     Caps,
@@ -60,20 +60,20 @@ def _sentences(*parts: str | None) -> str:
     return " ".join(filter(None, parts))
 
 
-def _join_list(parts: list[str], word: str = "and") -> str:
+def _english_list(parts: list[str], word: str = "and") -> str:
     return parts[0] if len(parts) == 1 else f"{', '.join(parts[:-1])} {word} {parts[-1]}"
 
 
 def _stocks(rules: Rules) -> str:
     symbols = [stock.symbol for stock in rules.stocks]
     if len(rules.sectors) == 1:
-        names = _join_list(symbols)
+        names = _english_list(symbols)
     else:
         groups = [
             f"{sector} ({', '.join(symbols[stock] for stock in members)})"
             for sector, members in rules.sectors.items()
         ]
-        names = f"stocks in {len(groups)} sectors: {_join_list(groups)}"
+        names = f"stocks in {len(groups)} sectors: {_english_list(groups)}"
     return _sentences(
         f"The fund trades {names}{'' if rules.has_shorts else ', long only'}.",
         f"Commission is {rules.commission:g}%.",
@@ -170,23 +170,23 @@ def _calendar(rules: Rules) -> str:
     events = ["the regime turns"] if rules.regime and rules.regime.calls_review else []
     events += ["the brake comes on or goes off"] if rules.brake else []
     occasions = [f"on day {rules.first_day}", schedule]
-    occasions += [f"on any day on which {_join_list(events, 'or')}"] if events else []
-    return f"Take the lettered steps only {_join_list(occasions)}."
+    occasions += [f"on any day on which {_english_list(events, 'or')}"] if events else []
+    return f"Take the lettered steps only {_english_list(occasions)}."
 
 
 def _eligibility(rules: Rules) -> str:
     universe = rules.universe
-    needs = ["has a bar today"] if rules.has_gaps else []
-    needs.append(f"has at least {universe.history} bars")
-    needs += ["is not barred"] if rules.stop else []
+    requirements = ["has a bar today"] if rules.has_gaps else []
+    requirements.append(f"has at least {universe.history} bars")
+    requirements += ["is not barred"] if rules.stop else []
     if liquidity := universe.liquidity:
-        needs.append(
+        requirements.append(
             f"has a mean of close times volume above {liquidity.millions:g} million over its last "
             f"{liquidity.period} bars"
         )
     if universe.trend:
-        needs.append(f"closes above the mean of its last {universe.trend} closes")
-    return f"A stock is eligible if it {_join_list(needs)}."
+        requirements.append(f"closes above the mean of its last {universe.trend} closes")
+    return f"A stock is eligible if it {_english_list(requirements)}."
 
 
 def _score(score: Score) -> str:
@@ -224,7 +224,7 @@ def _selection(rules: Rules, book: Places) -> str:
         f"There are {book.longs}{long} places" if book.longs > 1 else f"There is one{long} place",
         f"and each frozen{long} position occupies one." if rules.has_gaps else "to fill.",
         f"Fill the free places from the eligible stocks in order of rank, but starting with those now "
-        f"held{long} that {_join_list(reasons, 'or')}."
+        f"held{long} that {_english_list(reasons, 'or')}."
         if reasons
         else "Fill the free places with the best-ranked stocks.",
         f"Pass over any stock whose sector already occupies {book.per_sector}{long} places."
@@ -265,7 +265,7 @@ def _pairs(rules: Rules, pairs: Pairs) -> str:
         f"best-ranked stock gets a weight of {rules.budget:g}% divided by {len(rules.sectors)}. Its "
         "worst-ranked gets minus that weight times the hedge ratio: the covariance of the two stocks' "
         f"returns over the last {pairs.days} days, divided by the variance of the worst-ranked one's (both "
-        f"sample figures), kept between {HEDGE_RATIOS[0]} and {HEDGE_RATIOS[1]}."
+        f"sample figures), kept between {HEDGE_RANGE[0]} and {HEDGE_RANGE[1]}."
     )
 
 

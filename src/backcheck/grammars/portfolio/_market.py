@@ -16,7 +16,7 @@ from backcheck.market import COLUMNS, DAILY, Bars, Floats, synthetic_bars
 
 DAYS = 250
 FEWEST_BARS = 110
-"""Every stock has at least this many bars, since an indicator fails on a feed shorter than its period."""
+"""The minimum number of bars per stock. A Backtrader indicator fails on fewer bars than its period."""
 
 _DATE_RANGE = pd.Timestamp("2021-01-04"), pd.Timestamp("2022-07-01")
 _COLUMNS = pd.Index(COLUMNS)
@@ -58,8 +58,8 @@ class Market:
 def make_market(rules: Rules, seed: int) -> Market:
     """Generate a market for these rules.
 
-    It depends only on the seed, `rules.stocks` and `rules.has_gaps`. Rules that differ in anything else can
-    therefore be compared on the same market.
+    The market depends only on the seed, `rules.stocks` and `rules.has_gaps`. Two sets of rules that differ
+    only in other fields can therefore be compared on the same market.
     """
     # NumPy promises that RandomState's streams never change, and makes no such promise for Generator.
     rng = np.random.RandomState(divmod(seed, 2**32))
@@ -77,7 +77,10 @@ def make_market(rules: Rules, seed: int) -> Market:
 
 
 def _stock_bars(rng: np.random.RandomState, index: Floats, sectors: list[int]) -> Floats:
-    """Return the stocks' bars. Each return is beta times the index's, plus a sector's part and noise."""
+    """Return the stocks' bars.
+
+    A return is beta times the index's return, plus a sector return, a slowly changing drift and noise.
+    """
     shape = (len(sectors), DAYS)
     per_stock = (len(sectors), 1)
     opens, closes = np.log(index[:, 0]), np.log(index[:, 3])
@@ -86,9 +89,11 @@ def _stock_bars(rng: np.random.RandomState, index: Floats, sectors: list[int]) -
     sector_moves = 0.006 * rng.standard_normal((max(sectors) + 1, DAYS))[sectors]
     drift = 0.0015 * _slow_noise(rng, shape)
     gaps = beta * np.append(0, opens[1:] - closes[:-1]) + 0.25 * volatility * rng.standard_normal(shape)
-    sessions = beta * (closes - opens) + sector_moves + drift + 0.8 * volatility * rng.standard_t(5, shape)
-    close = np.log(rng.uniform(15, 160, per_stock)) + (gaps + sessions).cumsum(axis=1)
-    opening = close - sessions
+    open_to_close = (
+        beta * (closes - opens) + sector_moves + drift + 0.8 * volatility * rng.standard_t(5, shape)
+    )
+    close = np.log(rng.uniform(15, 160, per_stock)) + (gaps + open_to_close).cumsum(axis=1)
+    opening = close - open_to_close
     wicks = 0.5 * volatility * np.abs(rng.standard_normal((2, *shape)))
     high, low = np.maximum(opening, close) + wicks[0], np.minimum(opening, close) - wicks[1]
     activity = 0.5 * _slow_noise(rng, shape) + 0.3 * rng.standard_normal(shape)
@@ -98,7 +103,7 @@ def _stock_bars(rng: np.random.RandomState, index: Floats, sectors: list[int]) -
 
 
 def _slow_noise(rng: np.random.RandomState, shape: tuple[int, int], window: int = 40) -> Floats:
-    """Return moving sums of noise with a standard deviation of 1, so that trends last and then change."""
+    """Return slowly varying noise with a standard deviation of 1. It is a moving sum of white noise."""
     sums = rng.standard_normal((shape[0], shape[1] + window)).cumsum(axis=1)
     return np.asarray((sums[:, window:] - sums[:, :-window]) / np.sqrt(window))
 

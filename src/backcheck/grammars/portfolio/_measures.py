@@ -1,7 +1,7 @@
 """This module computes the prices and indicators that the portfolio simulator reads, and detects ties.
 
-They are cached, because many variants of a fund's rules are simulated on one market. A tie is a comparison so
-close that floating-point rounding could decide it. A market with a tie is not used for grading.
+The values are cached, because many variants of a fund's rules are simulated on one market. A tie is a
+comparison so close that floating-point rounding could decide it. A market with a tie is not used for grading.
 """
 
 from collections.abc import Callable
@@ -25,7 +25,7 @@ _ROUNDING_TOLERANCE = 1e-6
 
 
 class TieDetector:
-    """Compares and rounds numbers, and sets `has_tie` if a correct program could get another result."""
+    """Compares and rounds numbers, and sets `has_tie` if floating-point error could change a result."""
 
     def __init__(self) -> None:
         self.has_tie = False
@@ -81,11 +81,11 @@ class Measures:
         dates = market.days.to_numpy().astype("M8[D]")
         weeks = (dates.astype(int) + 3) // 7  # 1970 began on a Thursday.
         months = dates.astype("M8[M]").astype(int)
-        self.starts: dict[str, list[bool]] = {
+        self.is_first_day_of: dict[str, list[bool]] = {
             "week": (np.diff(weeks, prepend=0) > 0).tolist(),
             "month": (np.diff(months, prepend=0) > 0).tolist(),
         }
-        """Maps "week" and "month" to a flag for each day, which is true if one starts on that day."""
+        """Maps "week" and "month" to a flag for each day, which is true on the period's first day."""
 
     def mean(self, series: Series, period: int) -> Table:
         """Return a moving average over `period` bars. The series "turnover" is close times volume."""
@@ -103,7 +103,7 @@ class Measures:
         closes = self._index
         latest = np.arange(DAYS)  # For each day, the position in `closes` of the latest close.
         if regime.timeframe == "weeks":
-            starts = np.array(self.starts["week"][1:])
+            starts = np.array(self.is_first_day_of["week"][1:])
             closes = closes[:-1][starts]
             latest = np.append(0, starts.cumsum()) - 1
         deviations = 100 * (closes / _moving_means(closes[None], regime.period)[0] - 1)
@@ -130,7 +130,7 @@ class Measures:
         return np.asarray(np.sqrt(variance * period / (period - 1)))
 
     def _by_day(self, by_bar: Floats) -> Floats:
-        """Spread values for each stock's bars over the days, repeating the last on a day without a bar."""
+        """Reindex each stock's values from its own bars to the market's days, forward-filling the gaps."""
         return np.take_along_axis(by_bar, self._last_bar, axis=1)
 
     def _cached_table(self, key: object, compute: Callable[[], Floats]) -> Table:

@@ -16,7 +16,8 @@ from backcheck.grammars.portfolio._rules import Calendar, Mistake, Pairs, Places
 _Changes: TypeAlias = Iterator[tuple[str, dict[str, Any]]]
 """Each change is the kind of a mutant, and the fields of `Rules` that it replaces."""
 
-# These kinds seldom change a fill, and under some rules never do. A task need not store a market for them.
+# These kinds of mutant seldom change a fill, and under some rules never do. A task is accepted even if none
+# of its markets tells them apart from the real rules.
 _MAY_BE_EQUIVALENT = (
     "history_by_one",
     "cooldown_by_one",
@@ -24,7 +25,7 @@ _MAY_BE_EQUIVALENT = (
     "frozen_outside_sector_cap",
     "purchases_before_sales",
 )
-_TRADING_DAYS = {"week": 5, "month": 21}
+_TRADING_DAYS_PER_PERIOD = {"week": 5, "month": 21}
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,8 @@ class Mutant:
 def mutants(rules: Rules) -> list[Mutant]:
     """Return the mutants of `rules`.
 
-    Integers move by one and other amounts by 10%. A market that exposes such small mistakes exposes big ones
-    too.
+    Integers change by 1, and other numbers by 10%. The changes are small because a market that reveals a
+    small mistake also reveals a larger one.
     """
     kind_by_rules: dict[Rules, str] = {}
     for changes in (_calendar, _universe, _scores, _book, _risk, _trading, _mistakes):
@@ -60,7 +61,10 @@ def _neighbours(value: float | None) -> list[Any]:
 
 
 def _vary_fields(name: str, part: Any, *fields: str) -> _Changes:
-    """Yield changes that move each of the `fields` of `part`, which is stored in the field `name`."""
+    """Yield changes that slightly raise or lower each of the `fields` of `part`.
+
+    `name` is the attribute that holds `part`, as in `_vary_fields("brake", rules.brake, "days")`.
+    """
     for field in fields if part else ():
         for value in _neighbours(getattr(part, field)):
             yield f"{name}_{field}", {name: replace(part, **{field: value})}
@@ -71,7 +75,7 @@ def _calendar(rules: Rules) -> _Changes:
     for day in _neighbours(rules.first_day):
         yield "first_day", {"first_day": day}
     if calendar.kind in ("week", "month"):
-        yield "calendar", {"calendar": Calendar("fixed", _TRADING_DAYS[calendar.kind])}
+        yield "calendar", {"calendar": Calendar("fixed", _TRADING_DAYS_PER_PERIOD[calendar.kind])}
         return
     yield from _vary_fields("calendar", calendar, "days")
     if rules.brake or (rules.regime and rules.regime.calls_review):

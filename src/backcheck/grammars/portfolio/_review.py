@@ -1,8 +1,8 @@
 """This module simulates one review (a rebalance): it ranks the eligible stocks, picks some and weights them.
 
 Stocks are identified by index. A place is a slot for one position. A position is frozen while its stock has
-no bar, as in a halt. `rules.mistake` is None in a real task. In a mutant (a deliberately wrong copy of the
-rules, used to choose markets that expose errors) it may name one convention to get wrong.
+no bar, as in a halt. `rules.mistake` is None in a real task. Otherwise it names a mistake to make on purpose.
+Deliberately wrong rules are used to find markets that reveal that mistake.
 """
 
 import math
@@ -12,7 +12,7 @@ import numpy as np
 
 from backcheck.grammars.portfolio._account import Account
 from backcheck.grammars.portfolio._measures import Measures, TieDetector
-from backcheck.grammars.portfolio._rules import DAYS_IN_A_YEAR, HEDGE_RATIOS, Caps, Pairs, Places, Rules
+from backcheck.grammars.portfolio._rules import DAYS_IN_A_YEAR, HEDGE_RANGE, Caps, Pairs, Places, Rules
 
 
 class Review:
@@ -103,8 +103,11 @@ class Review:
                 returns[:, stock] - returns[:, stock].mean() for stock in (ranked[0], ranked[-1])
             )
             ratio = min(
-                max(float(long_returns @ short_returns / (short_returns @ short_returns)), HEDGE_RATIOS[0]),
-                HEDGE_RATIOS[1],
+                max(
+                    float(long_returns @ short_returns / (short_returns @ short_returns)),
+                    HEDGE_RANGE[0],
+                ),
+                HEDGE_RANGE[1],
             )
             weights[ranked[0]] = self._rules.budget / 100 / len(sectors)
             weights[ranked[-1]] = -ratio * weights[ranked[0]]
@@ -150,7 +153,9 @@ class Review:
         frozen: dict[int, float],
         chosen_long: dict[int, float],
     ) -> list[int]:
-        """Fill the free places, starting with the held stocks that the rank buffer or holding period keeps.
+        """Choose stocks for the free places.
+
+        A held stock has priority if it ranks within `book.buffer`, or is younger than `book.holding_days`.
 
         Return the stocks best first, or worst first for the short side.
         """
@@ -159,7 +164,7 @@ class Review:
             stock
             for rank, stock in enumerate(ranking, 1)
             if account.shares.get(stock, 0) * side > 0
-            and (rank <= book.buffer or self._day - account.opened[stock] < book.holding_days)
+            and (rank <= book.buffer or self._day - account.entry_day[stock] < book.holding_days)
         ]
         chosen: set[int] = set()
         sector_counts = Counter(self._sector[stock] for stock in frozen)
@@ -173,7 +178,10 @@ class Review:
         return [stock for stock in ranking if stock in chosen]
 
     def _apply_caps(self, caps: Caps, weights: dict[int, float], frozen: dict[int, float]) -> None:
-        """Cut `weights` to the caps in place, passing the excess to uncut stocks until nothing is cut."""
+        """Reduce `weights`, in place, to the stock and sector caps.
+
+        The excess is redistributed to the stocks that were not reduced. This repeats until every cap is met.
+        """
         total = sum(weights.values())
         uncut = set(weights)
         uncut_sectors = self._rules.sectors if caps.sector else {}
@@ -190,7 +198,7 @@ class Review:
                 sector_weight = sum(weights[stock] for stock in chosen)
                 if chosen and self._ties.is_above(sector_weight, room):
                     # No rule says what to do when frozen positions alone exceed the cap.
-                    # Recording a tie keeps this market from being used for grading.
+                    # `has_tie` marks the result as ambiguous, so this market is not used for grading.
                     self._ties.has_tie |= room <= 0
                     weights.update(
                         {stock: weights[stock] * max(room, 0) / (sector_weight or 1) for stock in chosen}

@@ -1,15 +1,15 @@
 """This module writes the Backtrader source code that carries out a review (a rebalance).
 
-The code becomes part of a task's reference solution. Each private function but `_score` returns the text of
-one method of that strategy.
+The code becomes part of a task's reference solution. Each private function except `_score` returns the text
+of one method of that strategy.
 
-`rules.mistake` is None in a real task. In a mutant (a deliberately wrong copy of the rules, used to choose
-markets that expose errors) it may name one convention to get wrong.
+`rules.mistake` is None in a real task. Otherwise it names a mistake that the code makes on purpose.
+Deliberately wrong rules are used to find markets that reveal that mistake.
 """
 
 from backcheck.grammars.portfolio._rules import (
     DAYS_IN_A_YEAR,
-    HEDGE_RATIOS,
+    HEDGE_RANGE,
     Caps,
     Pairs,
     Places,
@@ -64,7 +64,7 @@ def _is_eligible(rules: Rules) -> str:
 
 
 def _score(score: Score) -> str:
-    """Return an expression that is lowest for the best stock. In it, `close` is a Backtrader series."""
+    """Return the code of a sort key that is lowest for the best stock. It uses the series `close`."""
     change = f"(close[{-score.skip}] / close[-{score.period}] - 1)"
     volatility = f"volatility(returns(close.get(size={score.period + 1})))"
     return {
@@ -168,7 +168,7 @@ def _pair_weights(rules: Rules, pairs: Pairs) -> str:
         "        xs, ys = (returns([closes[name] for closes in window]) for name in (worst, best))",
         "        beta = covariance(xs, ys) / covariance(xs, xs)",
         f"        weights[best] = {as_fraction(rules.budget)} / {len(rules.sectors)}",
-        f"        weights[worst] = -min(max(beta, {HEDGE_RATIOS[0]}), {HEDGE_RATIOS[1]}) * weights[best]",
+        f"        weights[worst] = -min(max(beta, {HEDGE_RANGE[0]}), {HEDGE_RANGE[1]}) * weights[best]",
         "    return weights",
     )
 

@@ -17,9 +17,12 @@ from backcheck.grammars.single import Split, rules_hash
 
 CASH = 1_000_000
 INDEX = "INDEX"
-"""The index is the first feed. It has a bar on every day, and is never traded."""
+"""The symbol of the market index, which is Backtrader's first data feed.
+
+It has a bar on every day, and is never traded.
+"""
 DAYS_IN_A_YEAR = 252
-HEDGE_RATIOS = (0.5, 1.5)
+HEDGE_RANGE = (0.5, 1.5)
 """The hedge ratio of a pair is kept within these limits."""
 # One rule book in this many belongs to the test split.
 _TEST_SPLIT_MODULUS = 5
@@ -52,8 +55,8 @@ Mistake: TypeAlias = Literal[
 ]
 """The ways in which a solution might misread a rule book.
 
-Only mutants have a mistake. These are deliberately wrong copies of the rules, which are used to choose
-markets that expose wrong answers.
+A real task's rules have no mistake. A mistake is set only on deliberately wrong copies of the rules, which
+are used to find markets that reveal wrong answers.
 """
 
 
@@ -65,7 +68,11 @@ class Stock:
 
 @dataclass(frozen=True)
 class Calendar:
-    """Reviews fall at the start of each week or month, every `days` days, or `days` after the last review."""
+    """The schedule of reviews.
+
+    "week" and "month" review on the first day of each. "fixed" reviews every `days` days. "since_last"
+    reviews `days` days after the previous review, even if that review was unscheduled.
+    """
 
     kind: Literal["week", "month", "fixed", "since_last"]
     days: _Positive = 1
@@ -73,7 +80,7 @@ class Calendar:
 
 @dataclass(frozen=True)
 class Liquidity:
-    """A stock's mean traded value over `period` bars must be above `millions`."""
+    """A stock's mean traded value over `period` bars must exceed `millions` million."""
 
     period: _Period
     millions: Annotated[float, Field(gt=0)]
@@ -150,8 +157,8 @@ class VolatilityTarget:
 class Regime:
     """A market filter, which scales weights to `exposure` percent while it is risk-off.
 
-    It turns risk-off when the index is `margin` percent below its moving average, and risk-on again when it
-    is that far above. If `calls_review` is true, each such change causes a review.
+    The regime turns risk-off when the index is `margin` percent below its moving average. It turns risk-on
+    again when the index is `margin` percent above. If `calls_review` is true, each switch triggers a review.
     """
 
     timeframe: Literal["days", "weeks"]
@@ -163,7 +170,7 @@ class Regime:
 
 @dataclass(frozen=True)
 class Brake:
-    """After a fall of `drawdown` from the peak, weights are scaled to `exposure` for `days` days."""
+    """After a drawdown of `drawdown` percent, weights are scaled to `exposure` percent for `days` days."""
 
     drawdown: _Percent
     days: _Positive
@@ -172,10 +179,11 @@ class Brake:
 
 @dataclass(frozen=True)
 class Stop:
-    """A position is closed `distance` from its anchor, and its stock is then barred for `cooldown` days.
+    """A stop-loss, which closes a position once the price is `distance` worse than an anchor price.
 
-    The anchor is the average cost, or the best close since the position opened. The distance is in average
-    true ranges if `range_period` is given, and otherwise in percent.
+    A stopped stock is ineligible for `cooldown` days. The anchor is the average cost, or the best close
+    since the position opened. The distance is in average true ranges if `range_period` is given, and
+    otherwise in percent.
     """
 
     anchor: Literal["cost", "best_close"]
@@ -216,7 +224,7 @@ class Rules:
     """How the multipliers from the volatility target, the regime and the brake are combined."""
     stop: Stop | None = None
     band: _Percent | None = None
-    """A position is left alone if its weight is within this many points of its target."""
+    """A position is left alone if its weight is within this many percentage points of the target weight."""
     turnover: _Percent | None = None
     """The most that a review may trade, apart from exits, as a percentage of the account's value."""
     participation: Participation | None = None
@@ -245,6 +253,6 @@ class Rules:
 def split_of(rules: Rules) -> Split:
     """Return whether the rules belong to the training or the test split.
 
-    Only `scores` and `book` count, so rule books that pick stocks in the same way are never in both.
+    Only `scores` and `book` are hashed, so rule books that pick stocks in the same way share a split.
     """
     return "test" if int(rules_hash((rules.scores, rules.book)), 16) % _TEST_SPLIT_MODULUS == 0 else "train"

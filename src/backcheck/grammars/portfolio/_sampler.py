@@ -3,8 +3,8 @@
 A rule book is the set of rules by which a fund ranks, weights and trades stocks. A stage is an optional rule,
 such as a stop or a cap. The kind of book is "long", "long_short" or "pairs".
 
-The ranges were tuned by trial so that each stage affects trades. Changing one changes the tasks that a seed
-gives.
+The ranges were tuned by trial so that each stage affects trades. Changing a range makes existing seeds give
+different tasks.
 """
 
 from collections.abc import Callable
@@ -61,12 +61,12 @@ LEVELS = tuple(_LEVELS)
 
 
 def sample_rules(rng: Random, level: int) -> Rules:
-    plan = _LEVELS[level]
-    stock_count = rng.randint(*plan.stocks)
-    book_kind = rng.choice(plan.books)
+    level_settings = _LEVELS[level]
+    stock_count = rng.randint(*level_settings.stocks)
+    book_kind = rng.choice(level_settings.books)
     excluded = {"long": set(), "long_short": {"reserve"}, "pairs": _STAGES_UNFIT_FOR_PAIRS}[book_kind]
-    allowed = [stage for stage in plan.stages if stage not in excluded]
-    stages = set(rng.sample(allowed, min(plan.stage_count, len(allowed))))
+    allowed = [stage for stage in level_settings.stages if stage not in excluded]
+    stages = set(rng.sample(allowed, min(level_settings.stage_count, len(allowed))))
     book = (
         Pairs(rng.choice([20, 30, 40]))
         if book_kind == "pairs"
@@ -171,7 +171,7 @@ def _places(rng: Random, stock_count: int, book_kind: str, stages: set[str]) -> 
         per_sector=most_per_sector if "per_sector" in stages else None,
     )
     weightings: list[Any] = ["equal", "rank", "inverse_volatility", "inverse_volatility"]
-    # A cap on one stock would cut all equal weights or none, so it goes with unequal weights only.
+    # A cap on one stock would cut all equal weights or none, so it needs an unequal weighting.
     weighting = rng.choice(weightings[1:] if "stock_cap" in stages else weightings)
     if weighting == "inverse_volatility":
         return replace(book, weighting=weighting, volatility_period=rng.choice([10, 15, 20, 30]))
@@ -179,7 +179,7 @@ def _places(rng: Random, stock_count: int, book_kind: str, stages: set[str]) -> 
 
 
 def _caps(rng: Random, book: Places, budget: float, stages: set[str]) -> Caps | None:
-    """Draw caps that are low enough to bind often. They end in .5, so that no weight equals them."""
+    """Draw caps that are low enough to bind often. Each ends in .5, to avoid ties with weights."""
     equal_weight = budget / book.longs
     stock = round(equal_weight * rng.uniform(1.08, 1.25)) + 0.5 if "stock_cap" in stages else None
     stocks_in_sector = min(book.per_sector or 3, max(book.longs * 0.45, 2))
@@ -229,4 +229,4 @@ _STAGE_SAMPLERS: dict[str, Callable[[Random, str], Any]] = {
     "participation": lambda rng, _: Participation(rng.choice([1.0, 1.5, 2.0]), rng.choice([5, 10, 20])),
     "reserve": lambda rng, _: float(rng.choice([3, 4, 5])),
 }
-"""Each function draws the field of `Rules` that it is listed under, given the kind of book."""
+"""Maps a field of `Rules` to a function that draws its value from (random generator, kind of book)."""

@@ -1,4 +1,4 @@
-"""A fund's scenario gives the expected fills on one market, and explains an answer's wrong ones.
+"""Computes a portfolio strategy's correct fills on one market, and explains where an answer deviates.
 
 A rule book is the set of rules by which a fund ranks, weights and trades stocks. A mutant is a copy of the
 rules with one deliberate mistake. `SimulatedScenario` documents the public methods.
@@ -14,7 +14,7 @@ from backcheck.grammars import Expectation, Explanation, SimulatedScenario, net_
 from backcheck.grammars.portfolio._market import Market
 from backcheck.grammars.portfolio._measures import Measures
 from backcheck.grammars.portfolio._rules import CASH, Rules
-from backcheck.grammars.portfolio._simulation import simulate, surely_differs
+from backcheck.grammars.portfolio._simulation import simulate, trades_differently
 from backcheck.grammars.portfolio._variations import edited_markets
 
 # With fewer fills, a market tests too little of the rules.
@@ -22,7 +22,7 @@ _MIN_FILLS = 20
 
 
 class FundScenario(SimulatedScenario[Rules]):
-    """A fund's scenario simulates a rule book, and its mutants, on one market."""
+    """One market, together with the correct fills of a rule book on that market."""
 
     def __init__(self, rules: Rules, market: Market) -> None:
         self.rules = rules
@@ -34,7 +34,7 @@ class FundScenario(SimulatedScenario[Rules]):
 
     @cached_property
     def expectation(self) -> Expectation:
-        # Feed 0 is the index, so each stock's feed is its own number plus 1.
+        # Backtrader's data feed 0 is the market index, so stock `n` is feed `n + 1`.
         return Expectation(
             feeds=self.market.feeds,
             cash=CASH,
@@ -45,7 +45,7 @@ class FundScenario(SimulatedScenario[Rules]):
         )
 
     def catches(self, mutant: Rules) -> bool:
-        return surely_differs(mutant, self.measures, self.simulation)
+        return trades_differently(mutant, self.measures, self.simulation)
 
     def trades_with(self, mutant: Rules) -> bool:
         return any(simulate(mutant, self.measures).trades)

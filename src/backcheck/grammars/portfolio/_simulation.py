@@ -1,10 +1,10 @@
 """This module simulates a fund's rules on a market, to get the fills that a correct answer must produce.
 
-It shares no code with Backtrader or with the reference solution, so each checks the other. A review is a
-rebalance. A tie is a comparison so close that floating-point rounding could decide it.
+The simulator shares no code with Backtrader or the reference solution, so it is an independent check on both.
+A review is a rebalance. A tie is a comparison so close that floating-point rounding could decide it.
 
-`rules.mistake` is None in a real task. In a mutant (a deliberately wrong copy of the rules, used to choose
-markets that expose errors) it may name one convention to get wrong.
+`rules.mistake` is None in a real task. Otherwise it names a mistake to make on purpose, and the rules are
+called a mutant. Mutants are used to find markets that reveal such mistakes.
 """
 
 import math
@@ -34,7 +34,7 @@ class Simulation:
     trades: list[list[Trade]]
     """The trades of each day."""
     closes: dict[int, FundState]
-    """The fund's state (not prices) at the close of each day on which decisions were taken."""
+    """Maps each day on which decisions were taken to the fund's state (not prices) at that close."""
     is_sound: bool
     """True if every correct program must give these trades: there was no tie, and cash never ran short."""
 
@@ -45,7 +45,7 @@ def simulate(rules: Rules, measures: Measures) -> Simulation:
     return Simulation(trades, fund.states, not (fund.ties.has_tie or fund.account.was_short_of_cash))
 
 
-def surely_differs(mutant: Rules, measures: Measures, expected: Simulation) -> bool:
+def trades_differently(mutant: Rules, measures: Measures, expected: Simulation) -> bool:
     """Return whether the mutant's trades differ from `expected` before it meets any tie.
 
     After a tie, the mutant might trade differently in Backtrader than it does here.
@@ -58,7 +58,7 @@ def surely_differs(mutant: Rules, measures: Measures, expected: Simulation) -> b
 
 
 class _Fund:
-    """A fund applies a rule book day by day. It holds a target number of shares for each stock."""
+    """Applies the rules day by day, keeping a target number of shares for each stock."""
 
     def __init__(self, rules: Rules, measures: Measures) -> None:
         self._rules = rules
@@ -106,7 +106,7 @@ class _Fund:
             return elapsed % calendar.days == 0
         if calendar.kind == "since_last":
             return self._last_review is None or day - self._last_review >= calendar.days
-        return elapsed == 0 or self._measures.starts[calendar.kind][day]
+        return elapsed == 0 or self._measures.is_first_day_of[calendar.kind][day]
 
     def _update_regime(self, regime: Regime, day: int) -> bool:
         """Update the regime, and return whether it changed between risk-on and risk-off."""
@@ -134,7 +134,7 @@ class _Fund:
         closes = self._measures.closes[day]
         stopped = []
         atrs = self._measures.mean("true_range", stop.range_period)[day] if stop.range_period else None
-        anchors = account.cost if stop.anchor == "cost" else account.best_close
+        anchors = account.average_cost if stop.anchor == "cost" else account.best_close
         for stock, size in account.shares.items():
             side = 1 if size > 0 else -1
             if side * (closes[stock] - account.best_close[stock]) > 0:
@@ -153,7 +153,7 @@ class _Fund:
         return stopped
 
     def _review(self, day: int, value: float) -> Review:
-        """Hold a review, and turn its weights into targets."""
+        """Rebalance: compute new weights, and turn them into a target number of shares for each stock."""
         rules, closes = self._rules, self._measures.closes[day]
         self._last_review = day
         factors = [rules.regime.exposure / 100] if rules.regime and self._is_risk_off else []
@@ -167,7 +167,7 @@ class _Fund:
             shares = weight * value / closes[stock]
             if rules.mistake == "rounds_to_nearest":
                 shares += math.copysign(rules.lot / 2, shares)
-            target = self._in_lots(shares) if weight else 0
+            target = self._round_to_lots(shares) if weight else 0
             drift = 100 * abs(weight - held * closes[stock] / value)
             is_in_band = rules.band and held * target > 0 and not self.ties.is_above(drift, rules.band)
             self._targets[stock] = held if is_in_band or not is_trading else target
@@ -185,33 +185,33 @@ class _Fund:
         total = sum(abs(change) * closes[stock] for stock, change in changes.items())
         if self.ties.is_above(total, limit):
             for stock, change in changes.items():
-                self._targets[stock] += self._in_lots(change * limit / total) - change
+                self._targets[stock] += self._round_to_lots(change * limit / total) - change
 
     def _place_orders(self, day: int, value: float) -> None:
-        """Order the gap between each target and its position, within the limits on volume and cash."""
+        """Order the difference between each target and its position, within the limits on volume and cash."""
         rules = self._rules
         shares = self.account.shares
         has_bar = self._measures.has_bar[day]
-        wanted = {
+        order_sizes = {
             stock: target - shares.get(stock, 0)
             for stock, target in enumerate(self._targets)
             if target != shares.get(stock, 0) and has_bar[stock]
         }
-        if not wanted:
+        if not order_sizes:
             return
         if limit := rules.participation:
             volumes = self._measures.mean("volume", limit.period)[day]
-            for stock, size in wanted.items():
+            for stock, size in order_sizes.items():
                 if (max_shares := limit.percent / 100 * volumes[stock]) < abs(size) + 1:
-                    wanted[stock] = self._in_lots(max_shares if size > 0 else -max_shares)
-        sales = [(stock, size) for stock, size in wanted.items() if size < 0]
-        purchases = [(stock, size) for stock, size in wanted.items() if size > 0]
+                    order_sizes[stock] = self._round_to_lots(max_shares if size > 0 else -max_shares)
+        sales = [(stock, size) for stock, size in order_sizes.items() if size < 0]
+        purchases = [(stock, size) for stock, size in order_sizes.items() if size > 0]
         if rules.reserve is not None:
             purchases = self._limit_to_cash(purchases, sales, rules.reserve / 100 * value, day)
         orders = purchases + sales if rules.mistake == "purchases_before_sales" else sales + purchases
         self.account.submit(orders, day)
         if rules.mistake == "forgets_remainder":
-            for stock in wanted:
+            for stock in order_sizes:
                 self._targets[stock] = shares.get(stock, 0) + dict(orders).get(stock, 0)
 
     def _limit_to_cash(
@@ -232,11 +232,11 @@ class _Fund:
         funded = []
         for stock in largest_first[::-1] if mistake == "smallest_purchase_first" else largest_first:
             price = closes[stock] * (1 + fee)
-            if size := min(sizes[stock], self._in_lots(max(available_cash, 0) / price)):
+            if size := min(sizes[stock], self._round_to_lots(max(available_cash, 0) / price)):
                 funded.append((stock, size))
                 available_cash -= size * price
         return funded
 
-    def _in_lots(self, shares: float) -> int:
+    def _round_to_lots(self, shares: float) -> int:
         """Round a number of shares towards zero to whole lots."""
         return self.ties.floor(abs(shares) / self._rules.lot) * self._rules.lot * (1 if shares > 0 else -1)

@@ -4,8 +4,8 @@ Most private functions return the text of one method. The methods for a review (
 `_review_source`. `join_lines` skips arguments that are not strings, so `condition and "line"` is an optional
 line.
 
-`rules.mistake` is None in a real task. In a mutant (a deliberately wrong copy of the rules, used to choose
-markets that expose errors) it may name one convention to get wrong.
+`rules.mistake` is None in a real task. Otherwise it names a mistake that the code makes on purpose.
+Deliberately wrong rules are used to find markets that reveal that mistake.
 """
 
 from textwrap import indent
@@ -13,7 +13,7 @@ from textwrap import indent
 from backcheck.grammars.portfolio._review_source import as_fraction, join_lines, review_methods
 from backcheck.grammars.portfolio._rules import CASH, Brake, Pairs, Places, Regime, Rules, Stop
 
-# Maps a call to the source of its function, which is included only if the strategy makes that call.
+# Helper functions for the generated code. Each is included only if its key, such as "mean(", appears there.
 _HELPERS = {
     "mean(": "def mean(values):\n    return sum(values) / len(values)",
     "returns(": join_lines(

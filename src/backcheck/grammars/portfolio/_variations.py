@@ -1,11 +1,11 @@
 """This module edits a market so that a rule which seldom matters decides a trade.
 
-A mutant is a copy of the rules with one deliberate mistake. Grading needs a market on which it trades
-differently from the real rules. If the mistake is a required history, a cool-down or a holding period that is
-off by one day, it shows only when a review (a rebalance) falls on one exact day. That is rare in random
-markets, so a listing, a stop-out or a halt is placed on the right day.
+A mutant is a copy of the rules with one deliberate mistake. Grading needs a market on which the mutant trades
+differently from the real rules. Suppose that a required history, a cool-down or a holding period is off by
+one day. That mistake changes a trade only when a review (a rebalance) falls on one exact day, which is rare
+in a random market. This module therefore places a listing, a stop-out or a halt on the right day.
 
-The market's arrays hold the index in row 0, so stock `n` is in row `n + 1`.
+The market's arrays hold the market index in row 0, so stock `n` is in row `n + 1`.
 """
 
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ from backcheck.market import COLUMNS
 
 _Choice = TypeVar("_Choice")
 
-# A one-day move against a position, as a fraction of its price. The smallest can trip the tightest stop.
+# Sizes of a one-day adverse move, as fractions of the price. Even 0.06 can trigger the tightest stop.
 _SHOCKS = (0.06, 0.1, 0.15, 0.25)
 # Whether a rise or a fall improves a stock's rank depends on the rules, so the drift is drawn at random.
 _DAILY_DRIFTS = (0, 0.01, -0.01)
@@ -34,7 +34,7 @@ def edited_markets(
     rules: Rules, mutant: Rules, market: Market, simulation: Simulation, rng: Random
 ) -> Iterator[Market]:
     """Yield copies of the market, in random order, on each of which the mutant may trade differently."""
-    if not rules.has_gaps:  # Such a rule book promises a bar on every day, and has none of the rare rules.
+    if not rules.has_gaps:  # The task then promises a bar on every day, so no bar may be removed.
         return
     editor = _Editor(market, simulation, rng)
     if mutant.universe.history != rules.universe.history:
@@ -42,10 +42,10 @@ def edited_markets(
     elif mutant.stop and rules.stop and mutant.stop.cooldown != rules.stop.cooldown:
         edits = editor.stops(max(mutant.stop.cooldown, rules.stop.cooldown))
     elif _holding_days(mutant) != _holding_days(rules):
-        edits = editor.young_positions(min(_holding_days(mutant), _holding_days(rules)))
+        edits = editor.delayed_entries(min(_holding_days(mutant), _holding_days(rules)))
     else:
         edits = editor.halts_at_reviews()
-    # The system prompt promises this many bars of each stock.
+    # The task's system prompt promises at least `FEWEST_BARS` bars for each stock.
     yield from (edited for edited in edits if edited.has_bar.sum(axis=1).min() >= FEWEST_BARS)
 
 
@@ -54,7 +54,7 @@ def _holding_days(rules: Rules) -> int:
 
 
 class _Editor:
-    """An editor plans its edits from what the rules did on the unedited market."""
+    """Makes edited copies of a market. It plans them from the simulation of the unedited market."""
 
     def __init__(self, market: Market, simulation: Simulation, rng: Random) -> None:
         self._market = market
@@ -70,14 +70,14 @@ class _Editor:
             self._positions.append({stock: size for stock, size in held.items() if size})
 
     def late_listings(self, bar_count: int) -> Iterator[Market]:
-        """Delay the listing of a stock that a review chose, so that it then has exactly `bar_count` bars."""
+        """Delay the listing of a stock that a review chose, leaving it `bar_count` bars on the review day."""
         chosen = [(day, stock) for day, review in self._reviews.items() for stock in review.weights]
         for day, stock in self._shuffled(chosen):
             days_with_bars = self._market.has_bar[stock + 1, : day + 1].nonzero()[0]
             yield self._without_bars(self._market, [stock], 0, days_with_bars[-bar_count])
 
     def stops(self, days_before: int) -> Iterator[Market]:
-        """Trip a position's stop `days_before` a review, with a move that is undone on the next day."""
+        """Trigger a stop `days_before` days before a review, with a price move that reverses the next day."""
         held = [
             (day, stock)
             for day in self._reviews
@@ -95,10 +95,11 @@ class _Editor:
             bar[[_CLOSE, _LOW, _HIGH]] = close, min(bar[_LOW], close), max(bar[_HIGH], close)
             yield replace(self._market, values=values)
 
-    def young_positions(self, age: int) -> Iterator[Market]:
+    def delayed_entries(self, age: int) -> Iterator[Market]:
         """Delay new positions with a halt, so that they are exactly `age` days old at a later review.
 
-        The other stocks may get a drift, so that they outrank these and only the holding period keeps them.
+        The other stocks may be given a drift that lifts their ranks. The new positions then survive that
+        review only because of the minimum holding period.
         """
         for order_day in self._shuffled(list(self._reviews)):
             chosen = self._reviews[order_day].weights
@@ -125,7 +126,7 @@ class _Editor:
         return self._rng.sample(choices, len(choices))
 
     def _with_drift(self, market: Market, stocks: list[int], start: int, end: int) -> Market:
-        """Add a daily drift to the stocks' prices from `start` to `end`. They keep their new level."""
+        """Add a daily drift to the stocks' prices from `start` to `end`. The shift persists after `end`."""
         days_of_drift = np.clip(np.arange(DAYS), start, end) - start
         factors = np.exp(self._rng.choice(_DAILY_DRIFTS) * days_of_drift)[:, None]
         values = market.values.copy()

@@ -1,8 +1,9 @@
 """This module presents rule books as a `Grammar`, and chooses the markets that a task stores.
 
 A rule book is the set of rules by which a fund ranks, weights and trades stocks. A mutant is a copy of the
-rules with one deliberate mistake. A market catches a mutant if its fills differ there. Hidden markets grade
-an answer, and practice markets give it feedback. `Grammar` documents the methods.
+rules with one deliberate mistake. A market "catches" a mutant if the mutant's fills on that market differ
+from the correct fills. Hidden markets are used to grade an answer, and practice markets to give feedback on
+it. `Grammar` documents the methods.
 """
 
 from collections.abc import Mapping, Sequence
@@ -26,11 +27,11 @@ from backcheck.grammars.portfolio._source import backtrader_source
 _MIN_HIDDEN = 3
 _MAX_HIDDEN = 5
 _PRACTICE_COUNT = 2
-# The search gives up on the rules early if too many required mutants remain uncaught. This maps the number of
-# markets tried so far to the most that may remain. It was tuned by trial.
+# Maps the number of markets tried to the most required mutants that may still be uncaught. For example, the
+# rules are discarded if more than 8 are uncaught after 2 markets. The numbers were tuned by trial.
 _MAX_UNCAUGHT_AFTER = {2: 8, 4: 3, 8: 1, 14: 0}
 # A mutant that might always trade like the real rules is optional, and is tried on only this many markets. If
-# none catches it, grading searches further markets for it.
+# none of them catches the mutant, the search resumes when an answer is graded.
 _TRIES_FOR_OPTIONAL_MUTANTS = 5
 
 
@@ -72,7 +73,8 @@ class _PortfolioGrammar(Grammar[Rules, int]):
     def select_markets(self, rules: Rules, rng: Random) -> MarketSelection[int] | None:
         """Keep, as a hidden market, each market that catches a mutant which no earlier one caught.
 
-        The other markets are spares. They serve for practice, and bring the hidden ones up to the minimum.
+        The other markets are spares. Spares become the practice markets, and pad the hidden list to
+        `_MIN_HIDDEN`.
         """
         to_catch = mutants(rules)
         hidden: list[int] = []
@@ -82,7 +84,7 @@ class _PortfolioGrammar(Grammar[Rules, int]):
             uncaught = [mutant for mutant in to_catch if not scenario.catches(mutant.rules)]
             (hidden if len(uncaught) < len(to_catch) else spare).append(seed)
             required = [mutant for mutant in uncaught if not mutant.may_be_equivalent]
-            # The last hidden market is saved for the required mutants, if any are left.
+            # The last of the `_MAX_HIDDEN` slots is reserved for the required mutants, if any are left.
             is_full = len(hidden) + bool(required) >= _MAX_HIDDEN
             to_catch = required if is_full or tried >= _TRIES_FOR_OPTIONAL_MUTANTS else uncaught
             if not to_catch:
@@ -105,7 +107,7 @@ class _PortfolioGrammar(Grammar[Rules, int]):
         return mutants(rules)
 
     def parameter_steps(self, rules: Rules) -> Mapping[str, int]:
-        steps = {"commission": 0}  # The broker charges it, so an answer cannot set it.
+        steps = {"commission": 0}  # The broker sets the commission, so no answer can get it wrong.
         if not rules.has_gaps and rules.universe.history < rules.first_day:
             steps["history"] = 0  # Every stock then has more than enough bars from the first day on.
         return steps

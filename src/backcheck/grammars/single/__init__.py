@@ -1,7 +1,8 @@
 """Describes a one-asset strategy as data, called a rule set.
 
-From a rule set come its English description, its Backtrader code, its simulated fills and its mutants. A
-mutant is a copy with one deliberate mistake, which is used to choose markets that expose wrong answers.
+This package derives four things from a rule set: an English description, Backtrader code, simulated fills and
+mutants. A mutant is a copy of the rules with one deliberate mistake. Mutants are used to find markets that
+reveal wrong answers.
 """
 
 from backcheck.grammars.single._classics import CLASSICS, classic_rules

@@ -33,7 +33,7 @@ class Value:
 
 @dataclass(frozen=True)
 class Compare:
-    """Holds if `left` is above or below `right`, as `side` says, on each of the last `streak` bars."""
+    """True if `left` is on the given `side` of `right` on each of the last `streak` bars."""
 
     left: Value
     side: Literal["above", "below"]
@@ -44,7 +44,7 @@ class Compare:
 
 @dataclass(frozen=True)
 class Cross:
-    """Holds if `left` is above or below `right` now, as `side` says, and was not one bar ago."""
+    """True if `left` is on the given `side` of `right` on this bar, and was not on the previous bar."""
 
     left: Value
     side: Literal["above", "below"]
@@ -54,7 +54,7 @@ class Cross:
 
 @dataclass(frozen=True)
 class NotOnWeekdays:
-    """Holds unless the bar falls on one of these weekdays."""
+    """True unless the bar falls on one of these weekdays."""
 
     days: Annotated[tuple[Annotated[int, Field(ge=0, le=4)], ...], Field(min_length=1)]
     """Monday is 0."""
@@ -63,7 +63,7 @@ class NotOnWeekdays:
 
 @dataclass(frozen=True)
 class TimeOfDay:
-    """Holds from `first` to `last` minutes after midnight. With no `last`, it holds until the day ends."""
+    """True from `first` to `last` minutes after midnight, or until the day ends if `last` is None."""
 
     first: Annotated[int, Field(ge=0, lt=1440)]
     last: Annotated[int, Field(ge=0, lt=1440)] | None = None
@@ -72,7 +72,7 @@ class TimeOfDay:
 
 @dataclass(frozen=True)
 class Group:
-    """Holds if all or any of its parts hold, as `kind` says."""
+    """Combines conditions with AND (`kind` is "all") or with OR (`kind` is "any")."""
 
     kind: Literal["all", "any"]
     parts: Annotated[tuple["Condition", ...], Field(min_length=2, max_length=16)]
@@ -100,7 +100,7 @@ def leaves(condition: Condition) -> Iterator[Compare | Cross | NotOnWeekdays | T
         yield condition
 
 
-def values_read(condition: Condition) -> Iterator[tuple[Value, int]]:
+def values_with_lookback(condition: Condition) -> Iterator[tuple[Value, int]]:
     """Yield each value that the condition uses, with the number of earlier bars on which it is also needed.
 
     That number is 1 for a cross, and `streak - 1` for a comparison.

@@ -36,7 +36,7 @@ def describe(rules: RuleSet, rng: Random) -> str:
 
 
 def describe_briefly(rules: RuleSet, rng: Random) -> str:
-    """Return a short text, for rules whose `is_plain` is true. It leaves Backtrader's defaults unsaid."""
+    """Return a short text, for rules whose `is_plain` is true. The text omits Backtrader's defaults."""
     return _Description(rules, rng).brief()
 
 
@@ -47,13 +47,13 @@ def describe_rules(rules: RuleSet, rng: Random) -> str:
 
 
 class _Description:
-    """Writes one description. The order of its random draws fixes the text that a seed gives."""
+    """Writes one description. Reordering the random draws would change the text of existing tasks."""
 
     def __init__(self, rules: RuleSet, rng: Random) -> None:
         self._rules = rules
         self._rng = rng
         self._phrases = Phrases(rng)
-        # One random number picks both phrases: it is taken modulo the length of each list.
+        # This one number picks both the entry phrase and the exit phrase, modulo each list's length.
         self._verb_choice = rng.randrange(len(_ENTRY_PHRASES[1]) * len(_EXIT_PHRASES))
 
     def text(self) -> str:
@@ -101,7 +101,7 @@ class _Description:
         return for_long if self._rules.long else for_short
 
     def _rule_sentence(self, lead: str, condition: Condition) -> str:
-        """Return a sentence of `lead` and the condition. A long condition becomes a numbered list."""
+        """Return `lead` followed by the condition. A long condition becomes a numbered list."""
         if not isinstance(condition, Group) or (
             len(condition.parts) == 2 and len(list(leaves(condition))) == 2
         ):

@@ -30,7 +30,7 @@ class Indicator:
     width: Number = 0
     """The width of Bollinger Bands, in standard deviations."""
     uses_other_convention: Annotated[bool, Field(alias="is_rival")] = False
-    """True to compute it by `Definition.other_convention`, as some mutants do."""
+    """True if the indicator is computed by `Definition.other_convention`, as in some mutants."""
 
     def __post_init__(self) -> None:
         if self.name not in INDICATORS:
@@ -59,7 +59,7 @@ class Convention(NamedTuple):
     source: str
     """The Backtrader expression that builds the indicator."""
     mutation: str | None = None
-    """The kind of mutant that switches to this convention, if any does."""
+    """The name of the mutation that switches to this convention, or None if no mutant uses it."""
     helper_code: str = ""
     """A class definition that `source` needs."""
 
@@ -86,15 +86,15 @@ class Definition:
     names: Sequence[str]
     """Its English names, of which a description uses one."""
     previous: str | None = None
-    """An English name for its value one bar ago, if there is a more natural one than the default."""
+    """A special English name for the value one bar ago, such as "the previous bar's close"."""
     explanation: Sequence[str] = ()
     """The sentences that define it in a description."""
     is_oscillator: bool = False
     """True if its values run from 0 to 100."""
     is_directional: bool = True
-    """True if "above" becomes "below" on the short side. It is false for volume and volatility."""
+    """True if a long rule's "above" becomes "below" in the short rule. False for volume and volatility."""
     opposite: str | None = None
-    """The indicator that replaces it on the short side, as the low replaces the high."""
+    """The indicator to use instead when a long rule is mirrored into a short rule: "low" for "high"."""
     other_average: str | None = None
     """The moving average that a mutant uses by mistake."""
 
@@ -138,7 +138,11 @@ def _exponential_average(values: Floats, weight: float, seed_length: int) -> Flo
 
 
 def _ema(values: Floats, indicator: Indicator, period: int) -> Floats:
-    """Return an EMA. It starts from the mean of `period` values, or by the other convention from one."""
+    """Return an EMA.
+
+    It is seeded with the mean of the first `period` values. The other convention seeds it with the first
+    value alone.
+    """
     return _exponential_average(values, 2 / (period + 1), 1 if indicator.uses_other_convention else period)
 
 

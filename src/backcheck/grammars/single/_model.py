@@ -2,8 +2,8 @@
 
 Decisions are taken at a bar's close, and one position is held at a time. A percentage of 2 means 2%.
 
-The signal bar is the bar at whose close an entry condition held. The fill bar is the one on which its order
-filled.
+The signal bar is the bar at whose close an entry condition held. The fill bar is the bar on which the entry
+order filled.
 """
 
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from backcheck.grammars.single._conditions import (
     NotOnWeekdays,
     TimeOfDay,
     leaves,
-    values_read,
+    values_with_lookback,
 )
 from backcheck.grammars.single._indicators import PRICES, Indicator, Period
 
@@ -37,16 +37,17 @@ class Side:
 
 @dataclass(frozen=True)
 class EntryOrder:
-    """An entry order that waits for its price for up to `bars` bars.
+    """A limit or stop entry order, which is cancelled if it has not filled after `bars` bars.
 
-    A limit is `percent` better than the signal bar's close. A stop is `percent` beyond its high or low.
+    For a long, the limit price is `percent` below the signal bar's close, and the stop price is `percent`
+    above the signal bar's high. A short is the mirror image.
     """
 
     kind: Literal["limit", "stop"]
     percent: Annotated[float, Field(ge=0, lt=100)]
     bars: Period
     retries_at_once: bool = False
-    """True if a signal at the close that cancels the order places a new one."""
+    """True if an entry signal on the bar on which the order expires places a new order."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,10 @@ class Protection:
     target: _Amount | None = None
     """The take-profit's distance from the anchor price, in percent."""
     rests: bool = False
-    """True for orders that rest in the market, False for levels that are checked at each close."""
+    """True if the exits are resting stop and limit orders.
+
+    False if their prices are checked at each close.
+    """
     anchor: Literal["fill", "signal"] = "fill"
     """The price that the levels are measured from: the fill price, or the signal bar's close."""
     delay: Count = 0
@@ -164,7 +168,7 @@ class RuleSet:
     @property
     def indicators(self) -> list[Indicator]:
         """Return the indicators in order of first use, leaving out plain prices."""
-        used = [value.of for condition in self.conditions for value, _ in values_read(condition)]
+        used = [value.of for condition in self.conditions for value, _ in values_with_lookback(condition)]
         distinct = dict.fromkeys([*used, self.stop_atr])
         return [indicator for indicator in distinct if indicator and indicator.name not in PRICES]
 
@@ -186,6 +190,8 @@ class RuleSet:
     @property
     def warm_up(self) -> int:
         """Return the first bar, counted from 1, on which every value that the rules read exists."""
-        values_used = [value_used for condition in self.conditions for value_used in values_read(condition)]
+        values_used = [
+            value_used for condition in self.conditions for value_used in values_with_lookback(condition)
+        ]
         first_bars = [value.of.first_bar + value.ago + bars_back for value, bars_back in values_used]
         return max([1, *first_bars, *(indicator.first_bar for indicator in self.indicators)])

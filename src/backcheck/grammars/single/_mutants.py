@@ -1,7 +1,7 @@
 """Makes a rule set's mutants: copies that are wrong in exactly one clause or convention.
 
 A rule set is a one-asset trading strategy, held as data. A task stores markets on which the mutants trade
-differently from it, so that an answer with a similar mistake fails.
+differently from the real rules, so that an answer with a similar mistake fails.
 """
 
 from collections.abc import Iterator
@@ -24,12 +24,13 @@ from backcheck.grammars.single._rescaling import map_parts
 from backcheck.market import Timeframe
 
 _Changes: TypeAlias = Iterator[tuple[str, dict[str, Any]]]
-"""Yields the name of each mutation, with the fields that it replaces."""
+"""An iterator of (name of the mutation, {field name: new value}) pairs."""
 
 # For some rules these mutants trade exactly like the original. For example, after a cross above an average,
 # the first close below it is also a cross below it.
 _MAY_BE_EQUIVALENT = ("exit_cross_as_level", "reentry", "retry")
-# Amounts usually move by 10%, which would leave 0 unchanged. A threshold or order offset of 0 moves by these.
+# A mutant usually changes a number by 10%, which would leave 0 unchanged. A threshold or an order's price
+# offset that is 0 is changed by these amounts instead.
 _STEP_FROM_ZERO_THRESHOLD = 0.2
 _STEP_FROM_ZERO_OFFSET = 0.1
 
@@ -47,7 +48,8 @@ class Mutant:
 def mutants(rules: RuleSet) -> list[Mutant]:
     """Return every mutant of `rules`.
 
-    Integers move by one and amounts by 10%. A market that exposes such small mistakes exposes big ones too.
+    Integers change by 1, and other numbers by 10%. The changes are small because a market that reveals a
+    small mistake also reveals a larger one.
     """
     kind_by_rules: dict[RuleSet, str] = {}
     for changes in (
@@ -67,7 +69,7 @@ def _off_by_one(count: int, lowest: int = 1) -> list[int]:
     return [number for number in (count - 1, count + 1) if number >= lowest]
 
 
-def _off_by_a_tenth(amount: float) -> list[float]:
+def _off_by_ten_percent(amount: float) -> list[float]:
     return [round(amount * 0.9, 6), round(amount * 1.1, 6)]
 
 
@@ -82,7 +84,7 @@ def _mutate_indicators(rules: RuleSet) -> _Changes:
             for index, current in enumerate(old.periods)
             for period in _off_by_one(current, lowest=2)
         ]
-        variants += [("threshold", replace(old, width=width)) for width in _off_by_a_tenth(old.width)]
+        variants += [("threshold", replace(old, width=width)) for width in _off_by_ten_percent(old.width)]
         if (convention := old.definition.other_convention) and convention.mutation:
             switched = replace(old, uses_other_convention=not old.uses_other_convention)
             variants.append((convention.mutation, switched))
@@ -145,7 +147,7 @@ def _mutate_comparison(condition: Compare | Cross) -> Iterator[tuple[str, Condit
         if condition.left.of.definition.is_oscillator:
             levels = [right - 1, right + 1]
         elif right:
-            levels = _off_by_a_tenth(right)
+            levels = _off_by_ten_percent(right)
         else:
             levels = [-_STEP_FROM_ZERO_THRESHOLD, _STEP_FROM_ZERO_THRESHOLD]
         yield from (("threshold", replace(condition, right=level)) for level in levels)
@@ -157,7 +159,7 @@ def _mutate_comparison(condition: Compare | Cross) -> Iterator[tuple[str, Condit
         for ago in _off_by_one(right.ago, lowest=1 if is_against_itself else 0):
             yield "earlier_bar", replace(condition, right=replace(right, ago=ago))
     # A multiple of 1.02 becomes 1.018 and 1.022.
-    for excess in _off_by_a_tenth(right.times - 1):
+    for excess in _off_by_ten_percent(right.times - 1):
         yield "threshold", replace(condition, right=replace(right, times=round(1 + excess, 5)))
 
 
@@ -182,7 +184,11 @@ def _mutate_entry_order(rules: RuleSet) -> _Changes:
         yield from (("order_life", {"order": replace(order, bars=bars)}) for bars in _off_by_one(order.bars))
         yield (
             "order_price",
-            {"order": replace(order, percent=_off_by_a_tenth(order.percent)[1] or _STEP_FROM_ZERO_OFFSET)},
+            {
+                "order": replace(
+                    order, percent=_off_by_ten_percent(order.percent)[1] or _STEP_FROM_ZERO_OFFSET
+                )
+            },
         )
 
 
@@ -202,12 +208,12 @@ def _mutate_protection_fields(protection: Protection, *, may_drop_stop: bool) ->
     if stop:
         yield from (
             ("exit_level", {"stop": replace(stop, distance=level)})
-            for level in _off_by_a_tenth(stop.distance)
+            for level in _off_by_ten_percent(stop.distance)
         )
         if may_drop_stop:
             yield "dropped_exit", {"stop": None}
     if target:
-        yield from (("exit_level", {"target": level}) for level in _off_by_a_tenth(target))
+        yield from (("exit_level", {"target": level}) for level in _off_by_ten_percent(target))
         yield "dropped_exit", {"target": None}
     if stop and target and protection.rests:
         yield "precedence", {"first": _other_option(protection.first, "stop", "target")}
@@ -226,7 +232,7 @@ def _mutate_protection_fields(protection: Protection, *, may_drop_stop: bool) ->
 
 def _mutate_sizing(rules: RuleSet) -> _Changes:
     sizing = rules.sizing
-    smaller = sizing.amount - 1 if sizing.kind == "fixed" else _off_by_a_tenth(sizing.amount)[0]
+    smaller = sizing.amount - 1 if sizing.kind == "fixed" else _off_by_ten_percent(sizing.amount)[0]
     yield "size", {"sizing": replace(sizing, amount=smaller)}
     if sizing.kind != "fixed":
         yield (

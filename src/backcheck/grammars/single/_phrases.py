@@ -28,7 +28,8 @@ _INDICATORS_WITH_DRAWN_NAMES = (
     "highest",
     "lowest",
 )
-# The two lists line up. "above" and "below" are repeated to make them more likely.
+# One index is drawn for both lists, so "greater than" always goes with "less than". "above" and "below" are
+# repeated to make them more likely.
 _COMPARISON_WORDS = {"above": ["above", "above", "greater than"], "below": ["below", "below", "less than"]}
 
 

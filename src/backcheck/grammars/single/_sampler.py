@@ -1,7 +1,7 @@
 """Draws a random rule set of a given difficulty.
 
-A rule set is a one-asset trading strategy, held as data. The order of the random draws fixes which tasks a
-seed gives, so changing it needs a new version of the tasks.
+A rule set is a one-asset trading strategy, held as data. Reordering the random draws makes existing seeds
+give different tasks, and so requires a new generator version.
 """
 
 from dataclasses import dataclass, replace
@@ -24,7 +24,12 @@ from backcheck.grammars.single._model import (
 from backcheck.grammars.single._setups import Setups, Style, mirrored
 
 # A bar's usual move in each timeframe, relative to a daily bar's.
-_MOVE_SCALES: dict[Literal["1d", "1h", "30m", "15m"], float] = {"1d": 1, "1h": 0.4, "30m": 0.3, "15m": 0.2}
+_RELATIVE_VOLATILITY: dict[Literal["1d", "1h", "30m", "15m"], float] = {
+    "1d": 1,
+    "1h": 0.4,
+    "30m": 0.3,
+    "15m": 0.2,
+}
 _STYLES: tuple[Style, ...] = ("trend", "reversion", "breakout")
 # Trading starts at least this many bars after warm-up, because a correct solution's indicators may start
 # later than the simulator's. For example, bt.ind.CrossOver needs one more bar.
@@ -51,13 +56,13 @@ class _Chances:
     second_trigger: float = 0
     """An alternative entry signal, joined to the first by "or"."""
     calendar: float = 0
-    """A limit on the weekdays of entry. Intraday it limits the time of day, and is twice as likely."""
+    """A ban on entries on some weekdays. Intraday rules get a time window instead, at twice this rate."""
     pending_entry: float = 0
     """Entry by a limit or stop order, in place of a market order."""
     stop: float
     target: float = 0
     resting: float = 0
-    """Stops and targets that are orders in the market, and not levels checked at each close."""
+    """Stop-losses and take-profits placed as resting orders, instead of being checked at each close."""
     cooldown: float = 0
     fixed_size: float
 
@@ -76,15 +81,17 @@ _CHANCES = {
 
 
 def sample_rules(rng: Random, difficulty: Difficulty) -> RuleSet:
-    """Return a plausible rule set. The caller must check that each of its clauses ever affects a trade."""
+    """Return a plausible rule set. The caller must check that every clause affects some trade."""
     return _Sampler(rng, _CHANCES[difficulty]).rules()
 
 
 class _Sampler:
     def __init__(self, rng: Random, chances: _Chances) -> None:
         self._rng, self._chances = rng, chances
-        self._timeframe = rng.choice(list(_MOVE_SCALES)[1:]) if self._happens(chances.intraday) else "1d"
-        self._setups = Setups(rng, _MOVE_SCALES[self._timeframe])
+        self._timeframe = (
+            rng.choice(list(_RELATIVE_VOLATILITY)[1:]) if self._happens(chances.intraday) else "1d"
+        )
+        self._setups = Setups(rng, _RELATIVE_VOLATILITY[self._timeframe])
 
     def rules(self) -> RuleSet:
         choice, chances = self._rng.choice, self._chances

@@ -1,4 +1,4 @@
-"""A single-asset scenario gives the expected fills on one market, and explains an answer's wrong ones.
+"""Computes a one-asset strategy's correct fills on one market, and explains where an answer deviates.
 
 An answer is a model's Backtrader strategy. A rule set is the strategy that it should implement, held as data.
 A mutant is a copy of the rules with one deliberate mistake. `Scenario` and `SimulatedScenario` document the
@@ -31,12 +31,13 @@ COMMISSION = 0.001
 
 # With fewer trades, a market tests too little of the rules.
 _MIN_TRADES = 4
-# If next() starts too late, the hint blames that for any wrong fill up to this many bars after it starts.
+# Backtrader delays `next()` until every indicator has warmed up, which can make an answer start too late. A
+# wrong fill within this many bars of such a late start is blamed on the delay.
 _BARS_AFTER_WARM_UP = 3
 
 
 class AssetScenario(Scenario):
-    """An asset scenario holds one asset's bars and the right fills, from rules or a user's solution.
+    """One asset's bars and the correct fills, which come from a rule set or from a user's own solution.
 
     `first_bar` is the first bar, counted from 1, on which the strategy may decide. `decision_bars` is the
     number of bars on which it could trade.
@@ -99,7 +100,7 @@ class AssetScenario(Scenario):
 
 
 class RuleSetScenario(AssetScenario, SimulatedScenario[RuleSet]):
-    """A rule set's scenario simulates the rules, and their mutants, on one market."""
+    """A scenario whose correct fills come from simulating a rule set. It can also simulate mutants."""
 
     def __init__(self, rules: RuleSet, bars: Bars) -> None:
         self._signals = Signals(bars)
@@ -132,7 +133,7 @@ def _net(fills: Sequence[SimulatedFill]) -> NetFills:
 def _what_to_check(
     actual: list[tuple[float, float]], expected: list[tuple[float, float]], has_position: bool
 ) -> str:
-    """Guess which part of the rules is wrong from one bar's (price, size) fills."""
+    """Compare one bar's (price, size) fills, and return a hint at the rule that the answer got wrong."""
     if len(actual) == len(expected) == 1:
         size, expected_size = actual[0][1], expected[0][1]
         if is_close(size, expected_size):

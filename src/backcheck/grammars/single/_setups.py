@@ -1,7 +1,7 @@
 """Draws entries, exits and filters that a trader would recognise.
 
-A setup is an entry condition together with its exit. All are written for the long side, and `mirrored` turns
-a condition into its short version.
+A setup is an entry condition together with its exit. Setups are written for the long side, and `mirrored`
+turns a condition into its short version.
 
 The fourth argument of `Compare` is the number of bars in a row on which it must hold. `replace(value, ago=1)`
 is the value one bar earlier, and `times` multiplies a value.
@@ -25,7 +25,7 @@ _OPPOSITE_LINES = {"upper": "lower", "lower": "upper"}
 
 
 class Setups:
-    """Draws setups for one timeframe. `scale` is its bars' usual move, relative to a daily bar's."""
+    """Draws setups for one timeframe. `scale` is a bar's typical move divided by a daily bar's."""
 
     def __init__(self, rng: Random, scale: float) -> None:
         self._rng, self._scale = rng, scale

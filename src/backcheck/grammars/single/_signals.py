@@ -16,7 +16,7 @@ from backcheck.market import COLUMNS, Bars
 TIE_TOLERANCE = 1e-8
 """Two values within this relative tolerance are tied: a correct program could order them either way."""
 # A value near 0, such as a MACD, is a difference of prices, and has rounding errors as large as a price's.
-# The tolerance is therefore taken relative to at least this price.
+# The tolerance is therefore multiplied by this price whenever the value itself is smaller.
 _TYPICAL_PRICE = 100
 # An RSI above this is treated as 100, which means that its average loss is 0.
 _RSI_WITH_NO_LOSSES = 99.999
@@ -81,9 +81,9 @@ class Signals:
         right = self.values(condition.right) if isinstance(condition.right, Value) else condition.right
         margin = left - right if condition.side == "above" else right - left
         ties = np.flatnonzero(np.abs(margin) <= TIE_TOLERANCE * np.maximum(np.abs(left), _TYPICAL_PRICE))
-        bars_read_back = 1 if isinstance(condition, Cross) else condition.streak - 1
-        last_tie = int(ties[-1]) + bars_read_back if len(ties) else -1
-        # With no losses yet, Backtrader's default RSI divides by zero. Marking a tie rules such markets out.
+        lookback_bars = 1 if isinstance(condition, Cross) else condition.streak - 1
+        last_tie = int(ties[-1]) + lookback_bars if len(ties) else -1
+        # With no losses yet, Backtrader's default RSI divides by zero. Reporting a tie excludes the market.
         indicator = condition.left.of
         if (
             indicator.name == "rsi"

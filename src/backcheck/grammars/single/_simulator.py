@@ -1,8 +1,8 @@
 """Simulates a rule set bar by bar, to get the fills that a correct answer must produce.
 
-A rule set is a one-asset trading strategy, held as data. This code shares nothing with Backtrader, so each
-checks the other. A resting exit is a stop or limit order that waits in the market. A tie is a comparison so
-close that floating-point rounding could decide it.
+A rule set is a one-asset trading strategy, held as data. The simulator shares no code with Backtrader, so it
+is an independent check on Backtrader's fills. A resting exit is a stop or limit order that waits in the
+market. A tie is a comparison so close that floating-point rounding could decide it.
 """
 
 import math
@@ -13,8 +13,9 @@ from backcheck.grammars.single._conditions import Value
 from backcheck.grammars.single._model import FixedStop, Protection, RuleSet, TrailingStop
 from backcheck.grammars.single._signals import TIE_TOLERANCE, Signals
 
-# An entry that costs more of the cash than this makes the market unusable. A solution may have a stop and a
-# target order open at once, and Backtrader checks the cash as if both would fill.
+# A market is not used for grading if an entry costs more than this fraction of the cash. The margin is needed
+# because a solution may have a stop-loss and a take-profit open at once, and Backtrader checks the cash as if
+# both would fill.
 _MAX_FRACTION_OF_CASH = 0.85
 # A larger order can only come from dividing by a risk per share that is nearly 0.
 _MAX_SHARES = 1e12
@@ -43,9 +44,9 @@ class Simulation:
     rests_on_a_tie: bool = False
     """A decision depended on two values so close that rounding could change it."""
     strains_the_cash: bool = False
-    """An order was empty, or so large that a correct program might have it rejected."""
+    """An order had a size of 0, or was so large that Backtrader might reject it for lack of cash."""
     had_opposite_signals: bool = False
-    """Both sides signalled at once, and the long one was taken. No task's text says which should be."""
+    """A long and a short entry signal came on the same bar. A task's text does not say which one wins."""
 
     @property
     def is_sound(self) -> bool:
@@ -68,7 +69,7 @@ class _Trade:
     order_price: float | None
     """The price of a limit or stop entry, or None for a market order."""
     fill_bar: int = -1
-    """It is -1 until the entry fills."""
+    """The index of the bar on which the entry filled, or -1 until it fills."""
     fill_price: float = 0
     best_price: float = 0
     """The price that a trailing stop follows."""

@@ -87,15 +87,21 @@ class _Writer:
         return f"({for_long} if side > 0 else {for_short})"
 
     def _operator(self, direction: int) -> str:
-        """Return the operator that moves a price in the trade's favour (`direction` 1) or against it (-1)."""
+        """Return "+" or "-", to move a price in the trade's favour (`direction` is 1) or against it (-1).
+
+        If the strategy trades both sides, the result is "+ side *" or "- side *".
+        """
         sign = "+" if direction * (self._only_side or 1) > 0 else "-"
         return sign if self._only_side else f"{sign} side *"
 
     def _offset_price(self, price: str, direction: int, percent: float) -> str:
         return f"{price} * (1 {self._operator(direction)} {_fraction(percent)})" if percent else price
 
-    def _is_past(self, level: str, direction: int) -> str:
-        """Return a test that the close has reached `level`, in the trade's favour (1) or against it (-1)."""
+    def _level_reached_test(self, level: str, direction: int) -> str:
+        """Return code that tests whether the close has reached `level`.
+
+        `direction` is 1 for a take-profit, and -1 for a stop-loss.
+        """
         sign = ">=" if direction * (self._only_side or 1) > 0 else "<="
         return f"{_CLOSE} {sign} {level}" if self._only_side else f"side * ({_CLOSE} - {level}) {sign} 0"
 
@@ -209,19 +215,24 @@ class _Writer:
         branches = [(" or ".join(exits), ["self.close()"])] if exits else []
         if protection:
             levels = self._levels(protection)
-            lines += [*self._trail(protection), *(f"{name} = {level}" for name, level in levels.items())]
-            is_live = f"len(self) - self.fill_bar >= {protection.delay}" if protection.delay else ""
+            lines += [
+                *self._update_best_price(protection),
+                *(f"{name} = {level}" for name, level in levels.items()),
+            ]
+            delay_test = f"len(self) - self.fill_bar >= {protection.delay}" if protection.delay else ""
             if protection.rests:
-                branches.append((is_live, self._resting_orders(protection, list(levels))))
+                branches.append((delay_test, self._resting_orders(protection, list(levels))))
             else:
-                hit = " or ".join(self._is_past(name, 1 if name == "target" else -1) for name in levels)
-                branches.append((f"{is_live} and ({hit})" if is_live else hit, ["self.close()"]))
+                hit = " or ".join(
+                    self._level_reached_test(name, 1 if name == "target" else -1) for name in levels
+                )
+                branches.append((f"{delay_test} and ({hit})" if delay_test else hit, ["self.close()"]))
         for number, (test, body) in enumerate(branches):
             header = f"{'elif' if number else 'if'} {test}" if test else "else"
             lines += _block(header, body) if test or number else body
         return lines or ["pass"]
 
-    def _trail(self, protection: Protection) -> list[str]:
+    def _update_best_price(self, protection: Protection) -> list[str]:
         if not isinstance(protection.stop, TrailingStop):
             return []
         followed = _CLOSE
@@ -268,8 +279,8 @@ class _Writer:
         if not (on_fill or rules.order or rules.cooldown):
             return []
         lines = _block("if order.status != order.Completed", ["return"])
-        is_entry = "if self.entry_order is not None and order.ref == self.entry_order.ref"
-        lines += _block(is_entry, ["self.entry_order = None", *on_fill])
+        entry_test = "if self.entry_order is not None and order.ref == self.entry_order.ref"
+        lines += _block(entry_test, ["self.entry_order = None", *on_fill])
         if rules.cooldown:
             lines += _block("else", [f"self.wait_until = len(self) + {rules.cooldown}"])
         return lines

@@ -21,7 +21,10 @@ class Expressions:
         ]
 
     def value(self, value: Value | float, bars_back: int | str = 0) -> str:
-        """Return the code for `value`, `bars_back` bars earlier. That is a number or a variable's name."""
+        """Return the code for `value`, `bars_back` bars earlier.
+
+        `bars_back` is a number, or the name of a variable in the generated code.
+        """
         if not isinstance(value, Value):
             return f"{value:g}"
         definition = value.of.definition

@@ -1,7 +1,7 @@
 """Assigns each rule set to the training or the test split.
 
-A rule set is a one-asset trading strategy, held as data. Its split depends on the rules alone, so no seed can
-put one rule set in both. A corpus is a published file of training or test tasks.
+A rule set is a one-asset trading strategy, held as data. Its split depends on the rules alone, so the same
+rule set can never appear in both splits. A corpus is a published file of training or test tasks.
 """
 
 from dataclasses import fields, is_dataclass
@@ -17,7 +17,7 @@ SPLITS_NOTE = (
     f"The splits share no rule set and no market. Rules that use `{'` or `'.join(HELD_OUT)}` are "
     "only in the test split, marked `extra_info.held_out`."
 )
-# Besides the held-out indicators, one rule set in five goes to the test split.
+# Of the rule sets that use no `HELD_OUT` indicator, one in five goes to the test split.
 _TEST_SPLIT_MODULUS = 5
 
 # The hash covers these fields of each class, in this order. Editing an entry would change the hashes, and so
@@ -53,7 +53,7 @@ def rules_hash(rules: object) -> str:
 
 
 def corpus_facts(rules: RuleSet) -> dict[str, Any]:
-    """Return the facts about a rule set that a corpus's row records."""
+    """Return the metadata that is stored with this rule set's task in a corpus."""
     family = "+".join(sorted({indicator.name for indicator in rules.indicators})) or "price"
     return {"rules_hash": rules_hash(rules), "family": family, "held_out": _is_held_out(rules)}
 
@@ -63,7 +63,11 @@ def _is_held_out(rules: RuleSet) -> bool:
 
 
 def split_of(rules: RuleSet) -> Split:
-    """Return the rules' split. Only the signals count, so another size or stop stays in the same split."""
+    """Return the rules' split.
+
+    Only the entry and exit conditions are hashed, so rule sets that differ just in sizing or stops share a
+    split.
+    """
     is_hashed_to_test = int(rules_hash(rules.conditions), 16) % _TEST_SPLIT_MODULUS == 0
     return "test" if _is_held_out(rules) or is_hashed_to_test else "train"
 

@@ -1,8 +1,9 @@
 """This module presents single-asset rule sets as a `Grammar`, and chooses the markets that a task stores.
 
 A rule set is a one-asset trading strategy, held as data. A mutant is a copy of the rules with one deliberate
-mistake. A market catches a mutant if its fills differ there. Hidden markets grade an answer, and practice
-markets give it feedback. `Grammar` documents the methods.
+mistake. A market "catches" a mutant if the mutant's fills on that market differ from the correct fills.
+Hidden markets are used to grade an answer, and practice markets to give feedback on it. `Grammar` documents
+the methods.
 """
 
 from collections.abc import Mapping, Sequence
@@ -42,14 +43,14 @@ _DECIMALS = 4
 _MIN_HIDDEN = 3
 _MAX_HIDDEN = 6
 _PRACTICE_COUNT = 3
-# The search gives up on the rules early if too many required mutants remain uncaught. This maps the number of
-# markets tried so far to the most that may remain. It was tuned by trial.
+# Maps the number of markets tried to the most required mutants that may still be uncaught. For example, the
+# rules are discarded if more than 16 are uncaught after 4 markets. The numbers were tuned by trial.
 _MAX_UNCAUGHT_AFTER = {4: 16, 10: 7, 20: 4, 40: 2, 70: 0}
 
 
 @dataclass(frozen=True)
 class MarketKey:
-    """A market key names 400 bars of the synthetic series of `seed`, starting at its bar `offset`."""
+    """Identifies a market: 400 bars, starting at bar `offset`, of the series generated from `seed`."""
 
     seed: int
     offset: Annotated[int, Field(ge=0, le=_MAX_OFFSET)]
@@ -81,7 +82,10 @@ class _SingleGrammar(Grammar[RuleSet, MarketKey]):
         return rules if _suits_level(rules, level) and split in (None, split_of(rules)) else None
 
     def draw_market(self, rules: RuleSet, rng: Random, number: int) -> MarketKey:
-        """Draw a market. Two in three are offset to put an entry signal on or just before `rules.first_bar`.
+        """Draw a market.
+
+        In two draws out of three, the offset is chosen so that an entry signal falls on `rules.first_bar` or
+        on the bar before.
 
         Otherwise few markets would expose an answer that starts trading on the wrong bar, or that starts an
         indicator from the wrong initial value.
@@ -132,10 +136,11 @@ class _SingleGrammar(Grammar[RuleSet, MarketKey]):
         return mutants(rules)
 
     def parameter_steps(self, rules: RuleSet) -> Mapping[str, int]:
-        # `mutants` already moves these by their own smallest steps, in every place that shares them.
+        # A step of 0 skips a field. `mutants` already varies these fields, and changes an indicator
+        # everywhere that the rules use it.
         steps = dict.fromkeys(("periods", "ago", "streak", "days", "times"), 0)
         if rules.sizing.kind == "risk":
-            steps["amount"] = 0  # A whole percent of risk changes every order, and can exhaust the cash.
+            steps["amount"] = 0  # One more percent of risk per trade could exhaust the cash.
         bar_minutes = Timeframe.parse(rules.timeframe).count
         return steps | {"first": bar_minutes, "last": bar_minutes}
 
@@ -150,7 +155,7 @@ def _suits_level(rules: RuleSet, level: int) -> bool:
 
 
 def _greedy_cover(caught_by: dict[MarketKey, set[int]], required: set[int]) -> list[MarketKey]:
-    """Take the first market, and then always the market that catches most of the remaining mutants."""
+    """Take the first market, then repeatedly add the market that catches the most uncaught mutants."""
     chosen = [next(iter(caught_by))]
     uncaught = required - caught_by[chosen[0]]
     while uncaught or len(chosen) < _MIN_HIDDEN:

@@ -1,6 +1,6 @@
 """Regresses returns on signals, and turns a forecast into weights, for the answers in this package.
 
-They may fit only on the first `SHOWN_DAYS` of bars. The later bars are the ones on which they are scored.
+An answer may be fitted only on the first `SHOWN_DAYS` bars. It is scored on the later bars.
 """
 
 from collections.abc import Sequence
@@ -54,7 +54,10 @@ class MarketData:
         return slopes, slopes / np.sqrt(np.diag(slope_covariance))
 
     def trade(self, forecast: Floats, days: slice = FIT_DAYS) -> Holdings:
-        """Trade the forecast with the no-trade band that suits it best, and report the returns on `days`."""
+        """Return mean-variance weights for the forecast, and their returns on `days`.
+
+        Each no-trade band in `BANDS` is tried, and the one with the highest expected utility is used.
+        """
         volatility = self.signals.volatility
         expected = forecast * volatility
 

@@ -1,7 +1,7 @@
 """The reference answer is told the form of each planted effect, and estimates from the bars what to trade.
 
 An effect is a pattern planted in simulated returns, and its form is its formula without sign or size. Some
-are decoys, which stop working partway through the bars or earn less than they cost.
+effects are decoys: they stop working partway through the bars, or earn less than they cost to trade.
 """
 
 from itertools import compress
@@ -21,13 +21,13 @@ from backcheck.families.research.answers._fitting import (
 
 # Each market's forms. `informed_solution` fills them in by replacing the text of the next line.
 FORMS: list[list[Form]] = []
-# An effect that stops working does so after about half of the days shown, or a little more.
+# Two guesses at the days on which a short-lived decoy is active: the first 50% or 60% of the days shown.
 LIFETIMES = [slice(0, round(fraction * SHOWN_DAYS)) for fraction in (0.5, 0.6)]
 CLAIMED_SHARPE = 0.0
 
 
 def fit(market: MarketData, forms: list[Form]) -> Holdings:
-    """Trade the forms that are still alive at the end of the bars shown."""
+    """Trade the effects that still work at the end of the bars shown."""
     if not forms:
         return market.stay_out()
     signals = [market.signals.signal(form) for form in forms]

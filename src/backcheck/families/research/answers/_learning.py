@@ -1,4 +1,4 @@
-"""Fits a model on common features, and trades a market only if the model holds up on held-out days."""
+"""Fits a regressor on standard features, and trades a market only if the fit works on held-out days."""
 
 from itertools import product
 from typing import Any, get_args
@@ -14,7 +14,8 @@ TRAINING = slice(0, SHOWN_DAYS * 7 // 10)
 HELD_OUT = slice(TRAINING.stop, SHOWN_DAYS - 1)
 # About one standard error of a Sharpe ratio that is measured over three years.
 MIN_HELD_OUT_SHARPE = 0.6
-# The stocks' mean return on a day is mostly noise, so this fraction of it is subtracted before fitting.
+# The stocks' mean return on a day is mostly noise, so this fraction of that mean is subtracted from each
+# stock's return before fitting.
 MARKET_FRACTION_REMOVED = 0.7
 FEATURES = [
     *(Feature(kind, window) for kind, window in product((*get_args(StockKind), "market"), (1, 3, 10, 40))),
