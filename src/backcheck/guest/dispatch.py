@@ -1,8 +1,9 @@
 """The entry point inside the sandbox: reads a request, calls its handler and encodes the reply.
 
-A handler is a module with a `run` function. A request is a pickle of that module's name and the arguments for
-`run`. Unpickling is safe because only the host, the Backcheck process outside the sandbox, writes requests. A
-reply is JSON, which the host validates, because untrusted code has run before it is written.
+A handler is a module with a `run` function. A request is a pickle of the handler's module name and the
+arguments for `run`. Unpickling is safe because only the host, the Backcheck process outside the sandbox,
+writes requests. A reply is JSON. The host validates each reply, because untrusted code may have tampered with
+it.
 """
 
 import base64

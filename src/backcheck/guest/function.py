@@ -1,7 +1,8 @@
 """Runs a `strategy(df)` function inside the sandbox. The function returns a signal for each bar.
 
-A market is one set of bars to call it on. On request, the run also takes notes: hashes of the values that
-each statement assigns, which help to find the line that looks ahead.
+A request holds one or more markets. A market is one table of price bars, and the function is called once for
+each. If the request asks for notes, the run also records a hash of each value that a statement assigns. The
+notes of two runs can be compared to find the line that uses future prices.
 """
 
 import ast
@@ -16,8 +17,9 @@ from backcheck.guest.notes import NOTES, Notes, with_notes
 from backcheck.guest.request import MAX_MESSAGE, PackedBars, SignalRequest
 
 _SIGNAL_COLUMNS = ("signal", "signals", "position", "positions", "pos")
-# Patterns for a column in which the function computed its own performance: first its returns, then its
-# equity. A column named just "returns" does not match, since it usually holds the asset's returns.
+# Patterns for the name of a column that holds the strategy's performance, as computed by the function itself.
+# The first pattern matches returns, and the second matches equity. A column named just "returns" does not
+# match, since it usually holds the asset's returns.
 _RESULT_COLUMN_PATTERNS = (
     r"(?!.*(cum|total)).*(strat|net|port|system|algo).*ret|ret.*_(strat|net)|(daily_?)?pnl$",
     r"(?!.*(hold|market|bench)).*(equity|cum.*strat|strat.*cum|portfolio_?value)|strategy$|nav$",
@@ -74,7 +76,7 @@ def _result_column(returned: Any) -> str | None:
 
 
 def _as_signal(returned: Any, times: pd.Index) -> Any:
-    """Return a number for each of `times` from what the function returned. A missing value means flat."""
+    """Convert the function's result to a number for each of `times`. A missing value becomes 0."""
     if isinstance(returned, pd.DataFrame):
         signal_columns = [name for name in returned.columns if str(name).lower() in _SIGNAL_COLUMNS]
         if not signal_columns and returned.shape[1] != 1:

@@ -12,14 +12,14 @@ from typing import Any
 from backcheck.guest.location import MAIN_FILE, error_location
 from backcheck.guest.request import MAX_MESSAGE, STRATEGY_FILE
 from backcheck.guest.seeding import fix_randomness
-from backcheck.sandbox._clock import own_seconds  # Inside the sandbox, `backcheck.sandbox` is left empty.
+from backcheck.sandbox._clock import own_seconds  # A worker's `backcheck.sandbox` exports nothing.
 
 _MIN_ALARM_SECONDS = 0.02
 """The least time between two alarms, so that they do not come ever faster as the deadline nears."""
 
 
 class OutOfTime(BaseException):
-    """Ends a run just before the sandbox would kill it, so that the report can name the line it was on."""
+    """Ends a run just before the sandbox would kill it, so that the report can name the line being run."""
 
 
 def compile_strategy(code: Any) -> CodeType:
@@ -29,7 +29,7 @@ def compile_strategy(code: Any) -> CodeType:
 
 
 def load_module(code: CodeType, **names: object) -> dict[str, Any]:
-    """Run the code as a module that starts with `names`, and return its globals. It is not `__main__`."""
+    """Run the code as a module named "strategy", with `names` predefined, and return its globals."""
     module = sys.modules["strategy"] = ModuleType("strategy")  # Backtrader's metaclasses need this.
     vars(module).update(names)
     exec(code, vars(module))
@@ -47,7 +47,10 @@ def time_limit(seconds: float, seed: int) -> Iterator[None]:
     is_running = True
 
     def stop_if_due(signal_number: int, frame: FrameType | None) -> None:
-        """Handle the alarm. It counts wall time, so on a busy machine it rings early and is set again."""
+        """Raise `OutOfTime` if the time is used up, or else set the alarm again.
+
+        The alarm counts wall time, so on a busy machine it rings before the run has used up its own time.
+        """
         if not is_running:
             return
         if (seconds_left := deadline - own_seconds()) <= 0:
@@ -64,7 +67,10 @@ def time_limit(seconds: float, seed: int) -> Iterator[None]:
 
 
 def discard_output() -> None:
-    """Discard what is printed from now on, so that several runs cannot add up to the limit on output."""
+    """Discard what is printed from now on.
+
+    Several backtests may share one process, and together they could exceed its limit on output.
+    """
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
 
 
@@ -76,7 +82,7 @@ def strategy_line(frame: FrameType | None) -> int | None:
 
 
 def describe_error(error: BaseException) -> dict[str, Any]:
-    """Describe `error` with the fields of `Raised`, the model that validates it outside the sandbox."""
+    """Describe `error` with the fields of `Raised`, the pydantic model that the host validates."""
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
     file, line = error_location(error) or (MAIN_FILE, _indicator_source_line(frames))
     message = ""

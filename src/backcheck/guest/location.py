@@ -1,4 +1,4 @@
-"""Defines a location (a file and a line) in the audited code, and finds that of a frame or an error."""
+"""Finds the file and line of the audited code to which a stack frame or an error belongs."""
 
 import traceback
 from types import FrameType
@@ -7,7 +7,7 @@ from typing import NamedTuple
 from backcheck.guest.request import STRATEGY_FILE
 
 MAIN_FILE = ""
-"""Stands for the main file of the audited code, which has no name if the code was given as text."""
+"""The `Location.file` of the audited code's main file. That file has no name if the code came as text."""
 
 
 class Location(NamedTuple):
@@ -23,7 +23,7 @@ _audited_files = {STRATEGY_FILE: MAIN_FILE}
 
 
 def register_module(path: str, file: str) -> None:
-    """Count the module at `path` in the sandbox as audited code, under the name `file`."""
+    """Treat the module at `path` in the sandbox as audited code, under the name `file`."""
     _audited_files[path] = file
 
 
@@ -33,7 +33,7 @@ def audited_file(frame: FrameType) -> str | None:
 
 
 def calling_location(frame: FrameType | None) -> Location | None:
-    """Return the innermost location in audited code, looking outwards from `frame`."""
+    """Return the innermost location in audited code, among `frame` and its callers."""
     while frame is not None:
         if (file := audited_file(frame)) is not None:
             return Location(file, frame.f_lineno) if frame.f_lineno else None
@@ -44,7 +44,8 @@ def calling_location(frame: FrameType | None) -> Location | None:
 def error_location(error: BaseException) -> Location | None:
     """Return the innermost location in audited code at which `error` was raised."""
     if isinstance(error, SyntaxError) and error.filename in _audited_files and error.lineno:
-        return Location(_audited_files[error.filename], error.lineno)  # It never ran, so it has no frame.
+        # Such code never ran, so it has no frame.
+        return Location(_audited_files[error.filename], error.lineno)
     for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
         if (file := audited_file(frame)) is not None:
             return Location(file, line) if line else None

@@ -1,8 +1,8 @@
-"""Instruments audited code to take notes, from which the line that looks ahead can be found.
+"""Instruments audited code to take notes, which help to find the line that uses future prices.
 
-A note is a hash of a value that a statement assigned. Of a series, only the early bars are hashed: those up
-to a cut-off time. Two runs whose prices differ only after the cut-off should give the same notes, so the
-first note that differs shows where later bars leaked in. The outcome of each `if` is recorded too.
+A note is a hash of a value that a statement assigned. A series is hashed only for its early bars, which are
+the bars up to a cut-off time. Two runs whose prices differ only after the cut-off should give the same notes,
+so the first note that differs shows where later bars leaked in. The outcome of each `if` is recorded too.
 """
 
 import ast
@@ -25,9 +25,9 @@ _MAX_NOTED_VISITS = 3  # A statement is noted only the first few times that it r
 _MAX_NOTES = 20_000
 _MAX_BRANCHES = 400_000
 _MAX_COLUMNS = 200
-_MAX_ITEMS = 12
-_MAX_DEPTH = 2
-_MIN_SERIES_LENGTH = 30  # A shorter sequence is taken for parameters or scores, not for a value per bar.
+_MAX_ITEMS = 12  # Items noted from one list, tuple or dict.
+_MAX_DEPTH = 2  # Levels of nested containers.
+_MIN_SERIES_LENGTH = 30  # A shorter sequence is assumed to hold parameters, not a value per bar.
 
 _Where: TypeAlias = tuple[str, int]  # A file and a line, as a plain tuple that can be written into code.
 
@@ -36,7 +36,7 @@ class Notes:
     """Collects the notes of one run.
 
     The early bars end at `last_early_time`, and `later_bars` bars follow them. A sequence without dates is
-    taken to have a row for each bar if its length is from `min_rows` to `max_rows`, or one more.
+    assumed to have a row for each bar if its length is from `min_rows` to `max_rows + 1`.
     """
 
     def __init__(self, last_early_time: np.datetime64, later_bars: int, min_rows: int, max_rows: int) -> None:
@@ -45,15 +45,16 @@ class Notes:
         self._later_bars = later_bars
         # Each note is (location, variable, visit number, hash, whether the value has a row for each bar).
         self._notes: list[tuple[_Where, str, int, str, bool]] = []
+        # A condition is an `if` test or an assigned comparison. Each gets an ID, counting from 1.
         self._condition_numbers: dict[_Where, int] = {}
-        # The number of each condition as it was evaluated, negated where the condition was false.
+        # The IDs of the conditions in the order evaluated. An ID is negated if the condition was false.
         self._branches: list[int] = []
         self._visits: Counter[_Where] = Counter()
         # The name and the hash of each value or column seen so far.
         self._noted_values: set[tuple[str, str]] = set()
 
     def report(self) -> dict[str, Any]:
-        """Return the notes in the shape of `engine/_notes.py`."""
+        """Return the notes as the dict that `engine/_notes.py` parses outside the sandbox."""
         conditions = {number: where for where, number in self._condition_numbers.items()}
         return {"values": self._notes, "conditions": conditions, "branches": self._branches}
 
@@ -68,7 +69,8 @@ class Notes:
             value = scope.get(variable)
             if attribute:
                 value = getattr(value, "__dict__", {}).get(attribute, value)
-            # After a loop over the bars, a number rightly holds the state of the last bar.
+            # Skip a scalar after a loop. It holds the state at the last bar, so it rightly depends on later
+            # bars.
             if not (is_loop and np.isscalar(value)):
                 self._add(where, name, value)
 
@@ -101,15 +103,15 @@ class Notes:
                 early, is_dated = self._early_part(column)
                 label = str(label)[:100]
                 fingerprint = _fingerprint(early)
-                # Skip a column that was already noted with the same values, since this statement did not make
-                # it.
+                # Skip a column that was already noted with the same values. An earlier statement made that
+                # column.
                 if not (is_table and (label, fingerprint) in self._noted_values):
                     path = f"{name[:50]}.{label}" if is_table else label
                     self._notes.append((where, path, self._visits[where], fingerprint, is_dated))
                 self._noted_values.add((label, fingerprint))
 
     def _early_part(self, value: Any) -> tuple[Any, bool]:
-        """Return the part of a value that concerns the early bars, and whether it has a row for each bar."""
+        """Return `(early_rows, True)` if the value has a row for each bar, or else `(value, False)`."""
         if isinstance(value, pd.Series) and isinstance(value.index, pd.DatetimeIndex):
             early = value[value.index.tz_localize(None) <= self._last_early_time]
             return early if early.index.is_unique else early.sort_values(), True
@@ -170,7 +172,7 @@ def numba_functions(tree: ast.Module) -> set[ast.AST]:
 
 
 def hook_statement(code: str, line: int) -> ast.stmt:
-    """Parse one statement that is to be inserted into audited code, and give it that line number."""
+    """Parse one statement that is to be inserted into audited code, and give it the line number `line`."""
     return ast.increment_lineno(ast.parse(code).body[0], line - 1)
 
 

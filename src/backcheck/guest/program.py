@@ -18,7 +18,7 @@ from backcheck.guest.request import MAX_MESSAGE
 
 _FILE = "main.py"
 _MAX_BYTES_KEPT = 24 * 2**20
-"""The limit on the files that are carried over to the next run. In Base64, they still fit in a reply."""
+"""The most bytes of files that are carried over to the next run. In Base64, this still fits in a reply."""
 _backtest_lengths: list[int] = []
 """The number of bars in each Backtrader backtest that the program has run."""
 
@@ -29,8 +29,8 @@ def run(
     """Run `code` as `__main__`, and return the fields of a `ProgramReport`.
 
     `files` maps the name of each input file to its text, and `variables` are environment variables. `written`
-    holds, in Base64, the files that earlier runs wrote. They are restored first, and reported again with any
-    new ones. If it is None, no files are kept.
+    holds, in Base64, the files that earlier runs wrote. Those files are restored before the program starts,
+    and are returned with any new files. If `written` is None, no files are carried over.
     """
     for name, text in files.items():
         Path(name).write_text(text, encoding="utf-8")
@@ -57,7 +57,7 @@ def run(
 
 
 def _print_traceback(error: BaseException) -> str:
-    """Print the traceback as Python would, without this handler's frame, and return its last line."""
+    """Print the traceback as Python would, without the frame of `run`, and return its last line."""
     sys.stdout.flush()
     frames = error.__traceback__.tb_next if error.__traceback__ else None
     traceback.print_exception(type(error), error, frames)

@@ -1,7 +1,8 @@
 """Defines the requests that the host (the main process) sends to the guest (its code in the sandbox).
 
-They are plain data. Arrays travel as bytes, because the two sides may have different releases of NumPy. A
-market is the set of bars for one run, and `seconds` is each run's time limit.
+Requests are plain data. Arrays travel as bytes, because the two sides may have different releases of NumPy. A
+market is the price bars for one backtest or one call of a function. In each request, `seconds` is the time
+limit for one such backtest or call.
 """
 
 import re
@@ -36,12 +37,12 @@ class PackedBars:
     compression: int
     """How many of `unit` a bar spans."""
     packed: bytes
-    """The times and then each column, as `Bars.packed_first` writes them."""
+    """The timestamps and then each price column, as 8-byte values, as `Bars.packed_first` writes them."""
     length: int
     has_adj_close: bool = False
 
     def unpack(self) -> tuple[npt.NDArray[np.datetime64], npt.NDArray[np.float64]]:
-        """Return the times, and the values with a row for each column."""
+        """Return the timestamps, and an array of values whose shape is (columns, bars)."""
         table = np.frombuffer(self.packed, "<f8").reshape(1 + len(COLUMNS) + self.has_adj_close, -1)
         table = table[:, : self.length].copy()
         return table[0].view("<M8[us]"), table[1:]
@@ -62,13 +63,14 @@ class BacktestRequest:
     markets: list[list[PackedBars]]
     """The bars of each asset in each market.
 
-    A market's first asset has a bar whenever any of its assets has one, so bars are numbered by that asset.
+    A market's first asset has a bar at every time at which any asset has one. A bar index therefore always
+    refers to the first asset's bars.
     """
     seconds: float
     cash: float
     commission: float
     wants: Literal["fills", "decisions", "both"]
-    """What to report: the fills, the orders and cancellations ("decisions"), or both.
+    """What to report. "decisions" are the orders and cancellations that the strategy made.
 
     "both" also reports the source lines at which the strategy read future bars.
     """

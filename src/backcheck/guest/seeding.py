@@ -13,7 +13,7 @@ _unpatched_seed = random.Random.seed
 def fix_randomness(seed: int) -> None:
     """Seed Python's and NumPy's global generators.
 
-    A generator that is later created without a seed, such as `np.random.default_rng()`, gets one that is
+    A generator that is later created without a seed, such as `np.random.default_rng()`, gets a seed that is
     derived from `seed`. The bytes of `os.urandom` are derived from it too.
     """
     seed_rng = random.Random(seed + 2**32)  # The offset keeps this stream apart from the global generator's.

@@ -41,7 +41,7 @@ def run(request: WeightsRequest) -> dict[str, Any]:
 
 
 def _as_table(returned: Any, dates: pd.Index, symbols: pd.Index) -> Any:
-    """Return the weights as an array of dates by symbols. A missing value, date or symbol means flat."""
+    """Return the weights as an array of dates by symbols. Anything missing gets a weight of 0."""
     if isinstance(returned, np.ndarray | list):
         returned = pd.DataFrame(returned)
     if not isinstance(returned, pd.DataFrame):
@@ -56,7 +56,7 @@ def _as_table(returned: Any, dates: pd.Index, symbols: pd.Index) -> Any:
 
 
 def _axis_labels(axis: pd.Index, labels: pd.Index, noun: str) -> pd.Index:
-    """Return the labels for one axis of the result. A plain RangeIndex becomes the bars' `labels`."""
+    """Return the labels for one axis of the result. A default RangeIndex is replaced by `labels`."""
     if axis.equals(pd.RangeIndex(len(labels))):
         return labels
     if axis.equals(pd.RangeIndex(len(axis))) and len(axis):

@@ -1,9 +1,12 @@
 """Runs a user's backtest script once inside the sandbox, and reports what it computed.
 
-A script does not say which of its variables is its result. So a first run makes a survey: a summary of every
-numeric series that the script holds, and every figure (number) that it prints. The host, outside the sandbox,
-picks one series as the target. Later runs, on altered prices, report only that series. They may also take
-notes, which are hashes of the values that each statement assigns.
+A script does not say which of its variables is its result. So the first run reports a survey. The survey
+summarises every numeric series that the script holds, and lists every figure (number) that the script prints.
+From the survey, the host (the process outside the sandbox) picks the series that is the backtest's result.
+That series is called the target.
+
+Later runs, on altered prices, report only the target. They may also take notes, which are hashes of the
+values that each statement assigns.
 """
 
 import ast
@@ -54,7 +57,11 @@ def run(job: Job, variation: Variation) -> dict[str, Any]:
 
 
 class _ScriptRun:
-    """One run of a script. `job` is the same in all its runs, and `variation` is particular to this one."""
+    """One run of a script.
+
+    `job` holds what all runs share, such as the code. `variation` holds what differs between runs, such as
+    the changes to prices.
+    """
 
     def __init__(self, job: Job, variation: Variation) -> None:
         self._job = job
@@ -77,14 +84,14 @@ class _ScriptRun:
         if variation.noted:
             last_early_time, later_bars, min_rows, max_rows = variation.noted
             self._notes = Notes(np.datetime64(last_early_time, "us"), later_bars, min_rows, max_rows)
-        # The target series, if it was fetched as soon as its figure was printed.
+        # The report of the target series, if `_stop_if_found` ended the run early.
         self._early_result: dict[str, Any] | None = None
 
     def report(self) -> dict[str, Any]:
         self._prepare()
         raised = self._execute()
         remarks = [remark[:400] for remark in self._requests.remarks][:_MAX_REMARKS]
-        # If the script asked for prices that the job lacks, the host adds them and runs it again.
+        # If the script asked for prices that the job lacks, the host adds them and reruns the script.
         if self._requests.wanted:
             return {"wanted": self._requests.wanted, "remarks": remarks}
         with np.errstate(all="ignore"), warnings.catch_warnings():
@@ -134,7 +141,7 @@ class _ScriptRun:
         warnings.showwarning = lambda *_, **__: None
 
     def _instrument_modules(self, folder: str) -> None:
-        """Make Python give the script's own modules the same hooks as the script, when it imports them."""
+        """Patch importing, so that the script's own modules are instrumented as the script is."""
         files = {f"{folder}/{file}": file for file in self._job.modules}
         compile_library = SourceFileLoader.source_to_code
 
@@ -185,7 +192,10 @@ class _ScriptRun:
         }
 
     def _stop_if_found(self, target: Target) -> None:
-        """End the run if the target series reproduces a figure just printed. The rest is usually charts."""
+        """End the run early if the target series reproduces a figure that was just printed.
+
+        This saves time, because the rest of a script usually only draws charts.
+        """
         with np.errstate(all="ignore"):
             self._early_result = self._fetcher(target).confirmed(self._find(target))
         if self._early_result:
@@ -204,12 +214,16 @@ class _ScriptRun:
         candidates = self._evaluate(target.expression) if target.expression else list(self._series(wanted))
         matches = [series for series in candidates if series.reference == wanted]
         if target.expression:
-            # It may name the best backtest of a parameter search. On other prices, another one may be best.
+            # The expression may select the best backtest of a parameter search. On altered prices, a
+            # different backtest may be best, so accept that backtest too.
             matches += [series for series in candidates if series.reference.is_sibling(wanted)]
         return matches[0] if matches else None
 
     def _series(self, wanted: Reference | None = None) -> Iterator[Series]:
-        """Yield every series. If one is `wanted`, save time by skipping most of the others."""
+        """Yield every series.
+
+        If `wanted` refers to a particular series, save time by skipping most of the others.
+        """
         if wanted is None or wanted.kind == "run":
             yield from map(self._with_dates, self._framework_runs.series(wanted and wanted.occurrence))
         yield from self._loops.series()
@@ -218,7 +232,8 @@ class _ScriptRun:
     def _evaluate(self, expression: str) -> list[Series]:
         """Return the series in the value of the user's `--equity` expression.
 
-        It is tried on the globals and then on the locals of each finished call, until it gives a series.
+        The expression is evaluated with the globals, and then with the locals of each finished function call,
+        until it gives a series.
         """
         for scope, variables in self._variables.scopes():
             with suppress(Exception):  # Most scopes lack the expression's names.
@@ -232,10 +247,10 @@ class _ScriptRun:
         return []
 
     def _with_dates(self, series: Series) -> Series:
-        """Give dates to a framework's equity curve that has none, from a table of about the same length."""
+        """Give an undated equity curve the dates of one of the script's tables of about the same length."""
         if series.has_date_index or series.times is not None:
             return series
-        return replace(series, find_times=partial(self._variables.borrow_times, len(series.values)))
+        return replace(series, find_times=partial(self._variables.infer_times, len(series.values)))
 
     def _closes(self) -> list[tuple[Times, Floats, bool]]:
         """Return (times, closes, is_adjusted) twice for each asset: for Close and for Adj Close."""

@@ -1,8 +1,9 @@
-"""Runs Python under limits, in a fresh confined process each time. It knows nothing of trading.
+"""Runs Python under limits, in a fresh confined process each time. Nothing here is about trading.
 
-The host is the process that asks for a run, and `_pool` is its side. A worker is a long-lived process that
-forks, confines and watches one child for each run. `_worker` and the modules that it imports run there,
-possibly in a user's own Python, so they must work on Python 3.10 without Backcheck's dependencies.
+The host is the process that asks for a run, and `_pool` holds the host's code. A worker is a long-lived
+process that forks, confines and watches one child for each run. `_worker` and the modules that it imports run
+in a worker. A worker may be a user's own Python, so those modules must work on Python 3.10 without
+Backcheck's dependencies.
 """
 
 from backcheck.sandbox._confinement import paths_open_to_agents

@@ -10,20 +10,21 @@ from pathlib import Path
 
 _DOUBLE = struct.Struct("d")
 _BLANK_PAGE = bytes(mmap.PAGESIZE)
-# A run may not read /proc, so the worker tells it how long it has slept through this shared page. The run
-# could overwrite the page, so the worker never reads it back.
+# A page of memory that the worker shares with the run. A run may not read /proc, so the worker writes here
+# how long the run has slept. The run could overwrite the page, so the worker never trusts what the page
+# holds.
 _SLEEP_PAGE = mmap.mmap(-1, mmap.PAGESIZE)
 _THREAD_COUNT_FIELD = 17
-"""The index of num_threads among the fields of /proc/PID/stat that follow the name."""
+"""The index of num_threads among the fields of /proc/PID/stat that follow the process's name."""
 
 
 def own_seconds() -> float:
-    """Return the CPU time plus the sleep of the run that calls this."""
+    """Return the CPU time plus the time asleep, in seconds, of the calling run."""
     return time.process_time() + float(_DOUBLE.unpack_from(_SLEEP_PAGE)[0])
 
 
 class RunClock:
-    """Times one run from the worker. The kernel does not count sleep, so it is estimated by polling."""
+    """The worker's timer for one run. The kernel does not count sleep, so polling estimates it."""
 
     def __init__(self, poll_seconds: float) -> None:
         _SLEEP_PAGE[:] = _BLANK_PAGE  # Clear the whole page, so that no run can leave a message for the next.
@@ -40,7 +41,8 @@ class RunClock:
         now = time.monotonic()
         cpu_seconds, is_asleep = _process_state(pid)
         if is_asleep:
-            # If this sample is late, count the whole gap as sleep only if the run did nothing in it.
+            # On a busy machine, `gap` can be much longer than the polling interval. Count all of it as sleep
+            # only if the run was already asleep and has used no CPU since.
             gap = now - self._sampled_at
             did_nothing = self._was_asleep and cpu_seconds == self._cpu_seconds
             self._sleep_seconds += gap if did_nothing else min(gap, 2 * self._poll_seconds)
@@ -51,7 +53,7 @@ class RunClock:
 
 
 def _process_state(pid: int) -> tuple[float, bool]:
-    """Return a process's CPU seconds, and whether it is asleep with no thread that wants a core."""
+    """Return a process's CPU seconds, and whether a thread is asleep while none is ready to run."""
     try:
         fields = _stat_fields(Path(f"/proc/{pid}"))
         cpu_seconds = time.clock_gettime(~pid << 3 | 2)  # The id that clock_getcpuclockid(3) gives on Linux.
@@ -61,7 +63,7 @@ def _process_state(pid: int) -> tuple[float, bool]:
     if int(fields[_THREAD_COUNT_FIELD]) > 1:
         try:
             states = {_stat_fields(thread)[0] for thread in Path(f"/proc/{pid}/task").iterdir()}
-        except OSError:  # A thread has just ended, so it was running.
+        except OSError:  # A thread has just ended, so the process was not asleep.
             return cpu_seconds, False
     return cpu_seconds, b"S" in states and b"R" not in states
 

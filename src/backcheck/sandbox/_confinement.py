@@ -1,7 +1,10 @@
 """Confines sandboxed code on Linux. Landlock limits the files it can open, and seccomp its system calls.
 
-Neither needs root or user namespaces, which containers and some distributions withhold. A worker is the
-process that forks each run, and its scratch folder is the only place where a run may write.
+Landlock and seccomp are features of the kernel. Neither needs root or user namespaces, which containers and
+some distributions do not allow.
+
+A worker is a long-lived process that forks one child for each run of sandboxed code. Each worker has a
+temporary folder, called its scratch folder. A run may write files only in that folder.
 """
 
 import ctypes
@@ -49,7 +52,7 @@ def confinement_obstacle() -> str | None:
 
 
 class Confinement:
-    """The sandbox's rules. A worker builds them once, and each child that it forks enters them."""
+    """The sandbox's rules. A worker builds them once, and each forked child applies them with `enter`."""
 
     def __init__(self, scratch: Path) -> None:
         from landlockpy import AccessFS, Ruleset
@@ -92,8 +95,8 @@ def paths_open_to_agents(secrets: Iterable[Path]) -> list[Path] | None:
     sources = _backcheck_folders()
     git_folders = [source.parents[1] / ".git" for source in sources if source.parent.name == "src"]
     temporary = Path(tempfile.gettempdir())
-    # The last path does not exist. Hiding it makes the temporary folder's entries be allowed one by one, so
-    # scratch folders that are created later stay out of reach too.
+    # Scratch folders that are created later must be hidden too. So also hide a made-up path in the temporary
+    # folder. The temporary folder is then never allowed as a whole, and only its present entries are allowed.
     scratch = [*temporary.glob(f"{SCRATCH_PREFIX}*"), temporary / SCRATCH_PREFIX]
     hidden = {path.resolve() for path in (*secrets, *sources, *git_folders, *scratch, Path("/proc"))}
     return list(_subtrees_without(Path("/"), hidden))
@@ -114,7 +117,7 @@ def _installation_paths() -> list[Path]:
 
 
 def _backcheck_folders() -> set[Path]:
-    """Return every importable copy of Backcheck. They are hidden because they could reveal tasks' answers."""
+    """Return every importable copy of Backcheck. Its source could reveal the answers to benchmark tasks."""
     copies = [Path(__file__).parents[1], *(folder / "backcheck" for folder in _site_folders())]
     return {copy.resolve() for copy in copies if copy.exists()}
 
@@ -133,11 +136,11 @@ def _subtrees_without(root: Path, hidden: set[Path]) -> Iterator[Path]:
     if not hidden_below:
         yield root
         return
-    # If a folder cannot be listed, such as /home on a shared machine, descend only into the entries that are
-    # known to exist: those on the way to a hidden path.
+    # If a folder cannot be listed, such as /home on a shared machine, only the entries that lead to a hidden
+    # path are known. Descend into those.
     entries = root.iterdir() if os.access(root, os.R_OK | os.X_OK) and root.is_dir() else hidden_below
     for entry in entries:
         if entry in hidden_below:
             yield from _subtrees_without(entry, hidden_below[entry])
-        elif not entry.is_symlink():  # A link opens only if its target is allowed.
+        elif not entry.is_symlink():  # Skip links, since allowing a link would allow its target.
             yield entry

@@ -13,7 +13,7 @@ _MADV_COLLAPSE = 25  # From Linux 6.1. The mmap module has no name for it.
 
 
 def use_huge_pages() -> None:
-    """Ask Linux to merge the pages that this process has filled. An older kernel refuses, harmlessly."""
+    """Ask Linux to merge this process's pages into huge ones. An older kernel refuses, harmlessly."""
     if not (maps := Path("/proc/self/maps")).exists():
         return
     libc = ctypes.CDLL(None)

@@ -11,7 +11,7 @@ Each message is padded to this size, so that one read never takes in part of the
 """
 
 Stop: TypeAlias = Literal["time", "memory", "disk", "output", "threads", "result_size", "crash", "exit"]
-"""Why a run gave no result: a limit, a fatal signal (`crash`), or the code ending the process."""
+"""Why a run gave no result: it exceeded a limit, got a fatal signal (`crash`), or exited (`exit`)."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,15 +21,15 @@ class Limits:
     seconds: float = 120
     """CPU time plus sleep. Time spent waiting for a core does not count."""
     memory_bytes: int = 2048 * MEGABYTE
-    """In addition to the memory that the run inherits from its worker."""
+    """The memory that the run may use on top of what it inherits from its worker."""
     disk_bytes: int = 64 * MEGABYTE
     files: int = 256
-    """How many files and folders the run may keep in its scratch folder."""
+    """How many files and folders the run may keep in its temporary folder."""
     output_bytes: int = 16 * MEGABYTE
     result_bytes: int = 64 * MEGABYTE
     threads: int = 32
     wall_seconds: float | None = None
-    """Overrides the default of `max_wall_seconds`."""
+    """The limit on wall time. If it is None, `max_wall_seconds` derives a limit from `seconds`."""
 
     @property
     def max_wall_seconds(self) -> float:

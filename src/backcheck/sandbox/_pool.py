@@ -39,8 +39,9 @@ _OUTPUT_BYTES_KEPT = 64 * 1024
 _START_SECONDS = 120
 _CLEAN_UP_SECONDS = 60
 _OLDEST_PYTHON = (3, 10)
-# A worker may be a user's own Python, so it loads Backcheck and the confinement libraries by their paths.
-# The packages that hold `_worker` are left empty, because their `__init__` files import the host's libraries.
+# The program that a worker starts with. A worker may be a user's own Python, so the program loads Backcheck
+# and the confinement libraries by their paths. It replaces `backcheck` and `backcheck.sandbox` with empty
+# packages, because their `__init__` files import libraries that only the host has.
 _BOOTSTRAP = """
 import sys
 sys.path[:] = filter(None, sys.path)
@@ -81,18 +82,21 @@ _ENVIRONMENT = {
 
 @dataclass(frozen=True)
 class Outcome:
-    """How a run ended. `result` is set only if `stop` is None. Neither it nor `output` can be trusted."""
+    """How a run ended.
+
+    `result` is set only if `stop` is None. Sandboxed code can forge both `result` and `output`.
+    """
 
     result: bytes | None
-    """What the handler returned."""
+    """What the sandbox's handler function returned."""
     stop: Stop | None
-    """Why the run gave no result, such as a limit that it passed."""
+    """Why the run gave no result, such as a limit that it exceeded."""
     output: str
     """The end of what the code printed."""
     seconds: float
     """Wall time."""
     own_seconds: float
-    """CPU time plus sleep, which is what the limit counts."""
+    """CPU time plus sleep, which is what the time limit counts."""
 
 
 @dataclass(frozen=True)
@@ -104,7 +108,7 @@ class Preload:
     variables: tuple[tuple[str, str], ...] = ()
     """The name and value of each extra environment variable."""
     required: tuple[str, ...] = ()
-    """Modules to import first. The worker does not start without them."""
+    """Modules to import first. The worker fails to start if any of them cannot be imported."""
 
 
 _NO_PRELOAD = Preload()
@@ -120,7 +124,10 @@ class _Setup:
 
 
 def resolve_python(path: str | os.PathLike[str]) -> str:
-    """Return the interpreter that `path` names, as a program or an environment's folder, if it is usable."""
+    """Return the path of a usable Python interpreter, or raise `InputError`.
+
+    `path` is the interpreter itself or the folder of a virtual environment.
+    """
     given_path = Path(path).expanduser()
     python = shutil.which(given_path / "bin" / "python" if given_path.is_dir() else given_path)
     if python is None:
@@ -148,7 +155,7 @@ def _warn_once(reason: str) -> None:
 
 
 class Closable(ABC):
-    """A holder of workers that closes itself at the end of a `with` block."""
+    """A base class for objects that own workers. It calls `close` at the end of a `with` block."""
 
     @abstractmethod
     def close(self) -> None: ...
@@ -161,11 +168,14 @@ class Closable(ABC):
 
 
 class Sandbox(Closable):
-    """Calls `handler`, a `"module:function"` from bytes to bytes, in a fresh confined process.
+    """Calls a handler function in a fresh confined process for each run.
 
-    Up to `jobs` runs go on at once. Each is a fork of a worker, which starts on demand and imports a
-    `Preload` once. A run cannot import parts of Backcheck that its worker has not loaded. `python` names
-    another interpreter for the workers, which need not have Backcheck installed. A sandbox is thread-safe.
+    `handler` names the function as `"module:function"`. The function takes bytes and returns bytes.
+
+    Up to `jobs` runs go on at once. Each run is a fork of a worker. A worker starts on demand and imports the
+    modules of a `Preload` once. A run cannot import parts of Backcheck that its worker has not loaded.
+    `python` is another interpreter for the workers, which need not have Backcheck installed. A sandbox is
+    thread-safe.
 
     Raises:
         SandboxError: if this system cannot confine code and neither `allow_unconfined` nor the
@@ -230,7 +240,8 @@ class Sandbox(Closable):
             if self._closed:
                 raise SandboxError("The sandbox is closed.")
             if idle := self._idle[preload]:
-                return idle.pop(0)  # The longest idle has had the most time to fork its next child.
+                # The worker that has been idle longest has had the most time to fork its next child.
+                return idle.pop(0)
             return self._new_worker(preload)
 
     def _new_worker(self, preload: Preload) -> "_Worker":
@@ -249,8 +260,9 @@ class Sandbox(Closable):
 class _Worker:
     """The host's handle on a worker: a fresh interpreter that inherits no memory, variables or files.
 
-    Requests and results travel in temporary files. The worker passes these to its child without reading them,
-    so a later child, which inherits the worker's memory, cannot find an earlier run's data there.
+    Requests and results travel in temporary files. The worker passes the files to its child without reading
+    them. Every child inherits the worker's memory, so data that the worker had read could leak into a later
+    run.
     """
 
     def __init__(self, setup: _Setup, preload: Preload) -> None:
@@ -283,7 +295,7 @@ class _Worker:
                 start_new_session=True,
             )
         self._replies = self._control.makefile("rb")
-        # The limits and the files of the child that the worker has forked ahead of the next run.
+        # The worker forks the next run's child ahead of time. These are that child's limits and files.
         self._prepared_limits: Limits | None = None
         self._files: list[IO[bytes]] = []
 

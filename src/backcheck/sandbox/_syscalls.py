@@ -60,14 +60,14 @@ def syscall_filter() -> Filter:
         rules.allow("ioctl", args={1: command})
     rules.errno("ioctl", errno.ENOTTY)
 
-    rules.allow("prlimit64", args={0: 0, 2: 0})  # A run may only read, and only its own limits.
+    rules.allow("prlimit64", args={0: 0, 2: 0})  # A run may read its own limits but not set them.
     rules.allow("sched_getaffinity", args={0: 0})
-    # These two compile the filter and find libc, and cache the results. Doing that once, before any fork,
-    # saves each run from it. Finding libc starts a program, which is slow.
+    # `rules.program` compiles the filter, and `supported()` finds libc by starting a slow program. Both cache
+    # their results, so using them here, before any fork, saves time in every run.
     _ = rules.program, supported()
     return rules
 
 
 def _masked_equal(argument: int, mask: int, value: int) -> ArgCmp:
-    """Return the condition that the call's argument at this position, under `mask`, equals `value`."""
+    """Return the seccomp condition `call_arguments[argument] & mask == value`."""
     return ArgCmp(argument, CmpOp.MASKED_EQ, value, mask=mask)

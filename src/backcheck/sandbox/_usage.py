@@ -1,7 +1,7 @@
 """Checks a sandboxed run against its limits on output, result size, threads and disk.
 
 The kernel could enforce these through cgroups or quotas, but setting those up needs root. So the worker, the
-process that forked the run, polls them instead.
+process that forked the run, polls the run's usage instead.
 """
 
 import os
@@ -17,11 +17,12 @@ _ASSUMED_WORKER_BYTES = 2 * 2**30
 def exceeded_limit(
     pid: int | None, limits: Limits, scratch: Path, result_fd: int, output_fd: int
 ) -> Stop | None:
-    """Return the first limit that the run has passed, if any.
+    """Return the first limit that the run has exceeded, if any.
 
     `pid` is None once the run's process has ended. `scratch` is the folder in which the run may write.
     """
-    # Read this before the sizes, so that bytes printed in between are not mistaken for disk use.
+    # Read the total of bytes written before the sizes of the two files, so that bytes printed in between are
+    # not mistaken for disk use.
     written_bytes = _read_proc_number(pid, "io", b"wchar:")
     output_bytes, result_bytes = os.fstat(output_fd).st_size, os.fstat(result_fd).st_size
     if output_bytes > limits.output_bytes:

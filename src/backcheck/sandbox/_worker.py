@@ -1,8 +1,9 @@
 """The worker process, which forks one confined child for each run, watches it, and cleans up after it.
 
-The host is Backcheck's main process. To keep runs quick, it waits for neither the fork nor the child's exit.
-It sends the next run's limits and empty files ahead of time, and the child is forked and waits for a message
-to start. Afterwards, the worker replies before it tears the child down.
+The host is Backcheck's main process. To keep runs quick, the host waits neither for a fork nor for a child's
+exit. The host sends the next run's limits and empty files ahead of time. The worker forks the child at once,
+and the child waits for a message to start. When the run ends, the worker replies to the host first and cleans
+up afterwards.
 """
 
 import gc
@@ -38,18 +39,21 @@ _MAX_OPEN_FILES = 64
 _RESULT_FD = 3
 _CHANNEL_FD = 4
 _FILES_PER_RUN = 3
-"""The request, the result and the printed output."""
+"""A run has one file each for its request, its result and its printed output."""
 _OUT_OF_MEMORY_EXIT_CODE = 86
 """The exit code of a child that raised MemoryError. Any otherwise unused code would do."""
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 10_000
-"""A backtest keeps nearly every object that it makes, so Python's default of 700 wastes time."""
+"""How often Python's garbage collector runs.
+
+A backtest keeps nearly every object that it makes, so the default of 700 wastes time.
+"""
 
 
 def serve(handler_name: str, required: list[str], modules: list[str], confined: bool) -> NoReturn:
     """Answer the requests that arrive on standard input, a socket, until the host closes it.
 
-    `handler_name` is the `"module:function"` that each run calls. `required` and `modules` are imported
-    first, and an error in importing one of `modules` is ignored.
+    `handler_name` is the `"module:function"` that each run calls. The modules in `required` and in `modules`
+    are imported first. An import error is fatal for `required`, and is ignored for `modules`.
     """
     os.environ.pop("LD_LIBRARY_PATH", None)
     sys.argv[:] = ["sandbox"]
@@ -80,7 +84,11 @@ class _Child:
     result_fd: int
     output_fd: int
     channel: socket.socket
-    """The child writes a byte here once confined, waits for a byte to start, and writes another when done."""
+    """The worker's socket to the child.
+
+    The child writes one byte once it is confined. It then waits for one byte, the signal to start. It writes
+    a last byte when its result is complete.
+    """
 
 
 class _Server:
@@ -111,11 +119,11 @@ class _Server:
         while True:
             child = self._fork(Limits(**limits), *fds)
             try:
-                # The child confirms that it is confined before any untrusted code runs, so this can be
-                # trusted.
+                # The child confirms that it is confined before any untrusted code runs, so the confirmation
+                # cannot be forged.
                 is_ready = bool(child.channel.recv(1))
                 limits, fds = self._next_message()
-                if fds:  # The host wants other limits, so this child is of no use.
+                if fds:  # The host sent new limits instead of starting the run, so fork a new child.
                     continue
                 started = time.monotonic()
                 clock = RunClock(_POLL_SECONDS)
@@ -128,7 +136,10 @@ class _Server:
             limits, fds = self._next_message()
 
     def _next_message(self) -> tuple[Any, list[int]]:
-        """Return the next run's limits and file descriptors. A message with none means "start the run"."""
+        """Return the next run's limits and file descriptors.
+
+        A message with no descriptors means "start the run".
+        """
         message, fds, _, _ = socket.recv_fds(self._control, MESSAGE_BYTES, _FILES_PER_RUN)
         if not message:
             raise ConnectionAbortedError
@@ -156,7 +167,7 @@ class _Server:
             return stop
         if status == 0 and os.fstat(child.result_fd).st_size:
             return None
-        # No limit was passed, so a SIGKILL must have come from the kernel's out-of-memory killer.
+        # No limit was exceeded, so a SIGKILL must have come from the kernel's out-of-memory killer.
         if status in (_OUT_OF_MEMORY_EXIT_CODE, -signal.SIGKILL):
             return "memory"
         if status == -signal.SIGXCPU:
@@ -164,7 +175,7 @@ class _Server:
         return "crash" if status < 0 else "exit"
 
     def _watch(self, child: _Child, clock: RunClock) -> str | int:
-        """Wait for the child, and return its exit code, or else the name of the limit that it passed.
+        """Wait for the child, and return its exit code, or else the name of the limit that it exceeded.
 
         "starved" means that the wall time ran out first, because the machine is too busy.
         """

@@ -36,19 +36,23 @@ class _Placement(NamedTuple):
 
 
 class RecordingBroker(bt.brokers.BackBroker):  # type: ignore[misc]
-    """Keeps the records that become the host's `Report`. Bars are counted on the first feed."""
+    """A broker that keeps the records for the host's `Report`.
+
+    A `bar` is an index into the first data feed.
+    """
 
     def __init__(self, *, records_decisions: bool, last_bar: int | None) -> None:
         # Fills, changes of cash and changes of settings, in order.
         self.events: list[dict[str, Any]] = []
-        # Each is (bar, is_early, description, size, price, limit price, source line).
+        # Each decision is (bar, is_early, description, size, price, limit price, source line).
         self.decisions: list[tuple[Any, ...]] = []
         self.bars_run = 0
         # How many orders were rejected for lack of cash.
         self.rejections = 0
-        self.submissions: list[Any] = []
+        self.submissions: list[Any] = []  # Every order that was submitted.
         self.first_rejection: dict[str, Any] | None = None
-        # The first attempt to cancel an order that was still only submitted, which Backtrader ignores.
+        # The first attempt to cancel an order that the broker had not yet accepted. Backtrader ignores such
+        # attempts.
         self.failed_cancel: dict[str, Any] | None = None
         self.placements: dict[int, _Placement] = {}  # By the order's `ref`.
         # For each bar on which the strategy read a future bar, the source line that first did so.
@@ -124,12 +128,12 @@ class RecordingBroker(bt.brokers.BackBroker):  # type: ignore[misc]
         super().notify(order)
 
     def _get_value(self, *arguments: Any, **options: Any) -> Any:
-        for amount in self._cash_addition:  # Backtrader holds added cash back until this call.
+        for amount in self._cash_addition:  # Backtrader adds queued deposits only in this call.
             self._record("add_cash", bar=self.bars_run, amount=_number(amount))
         return super()._get_value(*arguments, **options)
 
     def _execute(self, order: Any, ago: int | None = None, *arguments: Any, **options: Any) -> Any:
-        if ago is None:  # Backtrader only tests whether the cash would cover the order.
+        if ago is None:  # In such a call, Backtrader only tests whether the cash would cover the order.
             return super()._execute(order, ago, *arguments, **options)
         earlier_fills = len(order.executed.exbits)
         interest = self.d_credit.get(order.data, 0) if self.p.int2pnl else 0
@@ -185,7 +189,8 @@ class RecordingBroker(bt.brokers.BackBroker):  # type: ignore[misc]
             action = f"{action} for {order.data._name}"
         created = order.created
         bar = len(self._first_feed) - 1
-        # Backtrader gives an order with no price the bar's close, which the strategy did not choose.
+        # If an order has no price, Backtrader fills in the bar's close. Leave that price out, since the
+        # strategy did not choose it.
         is_priced = order.exectype not in (order.Market, order.Close)
         prices = (_number(created.price), _number(created.pricelimit)) if is_priced else (0.0, 0.0)
         self.decisions.append((bar, self.bars_run <= bar, action, _number(created.size), *prices, line))

@@ -14,10 +14,13 @@ class Parts(NamedTuple):
 
     cerebro: Callable[[], Any]
     feed: Callable[..., Any]
-    """Takes `PackedBars`, and Backtrader's `timeframe` and `compression`."""
+    """The constructor of a data feed.
+
+    It takes `PackedBars`, and Backtrader's `timeframe` and `compression`.
+    """
     broker: Callable[..., Any]
     recording_broker: Callable[..., Any]
-    """Makes the broker for untrusted code, which also records each order and fill."""
+    """The constructor of the broker for untrusted code. That broker also records each order and fill."""
 
 
 def _pandas_feed(bars: PackedBars, **settings: int) -> Any:

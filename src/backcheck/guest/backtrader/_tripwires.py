@@ -1,8 +1,8 @@
 """Guards attributes that libraries may use freely, but that end a run if the strategy itself touches them.
 
 Such a guard is called a tripwire, and its `reason` says what happens next. If the strategy needs a feature
-that Backcheck's faster Backtrader leaves out, the run is repeated on unpatched Backtrader. If it tampered
-with the broker's records, the run is refused.
+that Backcheck's faster Backtrader leaves out, the run is repeated on unpatched Backtrader. If the strategy
+tampered with the broker's records, the run is refused.
 """
 
 from sys import _getframe
@@ -10,7 +10,7 @@ from typing import Any
 
 _TRUSTED_PREFIXES = ("backtrader", "backcheck.")
 _trusted_globals: dict[int, object] = {}
-"""The globals of the library modules seen so far, by id. They are kept so that no id is reused."""
+"""The globals dict of each trusted module seen so far, by `id()`. Keeping a dict stops reuse of its id."""
 
 tripped_reasons: set[str] = set()
 """The reason of each wire that was tripped. It is recorded even if the strategy catches the exception."""
@@ -21,7 +21,10 @@ class Tripped(BaseException):
 
 
 def trip_unless_library(reason: str) -> None:
-    """Trip a wire unless the function that calls this was itself called by Backtrader or Backcheck."""
+    """Raise `Tripped` unless a guarded attribute is being used by Backtrader or Backcheck.
+
+    A guard calls this function, so the code to check is the guard's own caller.
+    """
     caller_globals = _getframe(2).f_globals
     if not caller_globals.get("__name__", "").startswith(_TRUSTED_PREFIXES):
         tripped_reasons.add(reason)
@@ -51,7 +54,7 @@ def guard_vars(owner: type, reason: str) -> property:
 
 
 def _vars_getter(owner: type) -> Any:
-    """Return a function that gets an instance's real `__dict__`, past any guard from `guard_vars`."""
+    """Return a function that gets an instance's real `__dict__`, bypassing any guard from `guard_vars`."""
     base = next(base for base in reversed(owner.__mro__) if "__dict__" in vars(base))
     return vars(base)["__dict__"].__get__
 

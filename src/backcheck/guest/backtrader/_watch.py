@@ -14,7 +14,7 @@ from backtrader.lineseries import LineSeries
 from backcheck.guest.loading import strategy_line
 from backcheck.guest.request import STRATEGY_FILE
 
-ANY_BAR = -1
+ANY_BAR = -1  # A special key of `reads_ahead`.
 # Bounds the size of the report.
 _MAX_READS = 5000
 # Looking back past the first bar gives a negative index, which wraps round to the end of the data. Wrapping
@@ -25,7 +25,7 @@ _MAX_ACCIDENTAL_WRAP = 30
 reads_ahead: dict[int, int] = {}
 """For each bar on which the strategy read a future bar, the source line that first did so.
 
-The key `ANY_BAR` is added if the value that was read could be used on any bar.
+The key `ANY_BAR` is added if the strategy could store the future value and use it on other bars too.
 """
 
 _unwatched_get, _unwatched_forward_line = LineBuffer.get, _LineForward.__init__
@@ -33,7 +33,7 @@ _unwatched_get, _unwatched_forward_line = LineBuffer.get, _LineForward.__init__
 
 @cache
 def install_watch() -> None:
-    """Replace Backtrader's ways of reading a line with ones that fill `reads_ahead`."""
+    """Replace Backtrader's ways of reading a line with versions that also fill `reads_ahead`."""
     LineBuffer.__getitem__ = _line_value
     LineSeries.__getitem__ = _series_value
     LineBuffer.get = _line_values
@@ -76,7 +76,7 @@ def _line_values(self: Any, ago: Any = 0, size: Any = 1) -> Any:
 
 
 def _forward_line(self: Any, a: Any, ago: Any) -> None:
-    """Replace the constructor behind `line(1)`, which shifts a whole series so that it shows future bars."""
+    """Record a use of `line(1)`, Backtrader's way to shift a whole series so that it shows future bars."""
     if ago > 0 and (source_line := strategy_line(sys._getframe())):
         reads_ahead.setdefault(ANY_BAR, source_line)
     _unwatched_forward_line(self, a, ago)

@@ -1,6 +1,6 @@
 """Backtests a strategy class inside the sandbox, once on each market (a set of bars per asset).
 
-It uses unpatched Backtrader, unless `tuned/run.py` passes in its faster parts.
+The backtests use unpatched Backtrader, unless `tuned/run.py` passes in faster components as `parts`.
 """
 
 import sys
@@ -111,7 +111,8 @@ def _strategy_class(module_globals: dict[str, Any]) -> Any:
 def _record_indicator_source_lines() -> None:
     """Store on each indicator, and each expression such as `a > b`, the source line that created it.
 
-    `describe_error` uses it, because an indicator is computed after that line has finished running.
+    An indicator is computed long after that line has run, so a traceback from the indicator does not show the
+    line. `describe_error` reports the stored line instead.
     """
     for metaclass in (bt.lineiterator.MetaLineIterator, bt.linebuffer.MetaLineActions):
 

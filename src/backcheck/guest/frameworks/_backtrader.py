@@ -29,7 +29,7 @@ class _Record:
     values: list[float] = field(default_factory=list)
     """The account's value on each bar."""
     placements: dict[int, tuple[int, Location | None]] = field(default_factory=dict)
-    """The bar and the location at which each order was placed, by the order's `ref`."""
+    """The bar index and the source location at which each order was placed, by the order's `ref`."""
 
 
 def watch(bt: Any, runs: Runs) -> None:
@@ -118,7 +118,8 @@ def _series(record: _Record, reference: Reference) -> Iterator[Series]:
 def _times(day_numbers: list[float]) -> Times:
     since_1970 = np.array(day_numbers) - _ORDINAL_OF_1970
     seconds = np.floor(since_1970 * _SECONDS_PER_DAY + 1e-3)  # A float of days is off by microseconds.
-    # Backtrader times a daily bar from a file at 23:59:59.99999. Use the start of that day, not of the next.
+    # Backtrader gives a daily bar from a file the time 23:59:59.99999. Round that down to the start of the
+    # same day.
     is_near_midnight = (seconds + 1) % _SECONDS_PER_DAY < 2
     if is_near_midnight.all() and (since_1970 % 1 > 0.5).all():
         seconds = np.floor(since_1970) * _SECONDS_PER_DAY

@@ -19,7 +19,7 @@ _MAX_RUNS = 500  # Bounds memory in a parameter search. The latest runs are kept
 
 @dataclass
 class Trading:
-    """The orders and fills of one run. A bar is a row of the run's equity curve."""
+    """The orders and fills of one run. A `bar` is the index of a row of the run's equity curve."""
 
     orders: list[tuple[Any, ...]] = field(default_factory=list)
     fills: list[tuple[Any, ...]] = field(default_factory=list)
@@ -31,7 +31,7 @@ class Trading:
     def add_order(
         self, bar: int, symbol: str, kind: str, size: float, price: float, location: Location | None = None
     ) -> None:
-        """Add a row in the shape of the host's `Order`."""
+        """Record an order, as a tuple of the fields of the host's `Order`."""
         file, line = location or (MAIN_FILE, None)
         self.orders.append((bar, symbol, kind, float(size), float(price), line, file))
 
@@ -48,7 +48,10 @@ class Trading:
         open_high_low: tuple[float, float, float] = (0, 0, 0),
         location: Location | None = None,
     ) -> None:
-        """Add a row in the shape of the host's `Execution`. `placed` is the bar of the fill's order."""
+        """Record a fill, as a tuple of the fields of the host's `Execution`.
+
+        `placed` is the index of the bar on which the order was placed.
+        """
         file, line = location or (MAIN_FILE, None)
         prices = map(float, open_high_low)
         self.fills.append(
@@ -68,10 +71,14 @@ class CashWatch:
     payments: dict[int, float] = field(default_factory=dict)
     """The net amount paid in before each row of the equity curve."""
     cash: float = 0
-    """The cash as the broker last left it."""
+    """The cash just after the broker processed the latest bar."""
 
     def before_bar(self, row: int, cash: float, queued: float = 0) -> None:
-        """Record the cash that the broker finds, and any that is `queued` to be added on this bar."""
+        """Record any deposit or withdrawal since the previous bar.
+
+        `cash` is the broker's balance before it processes this bar. `queued` is a deposit that the script has
+        made but that the broker has yet to add to the balance.
+        """
         if self.start is None:
             self.start = self.cash = cash
         if amount := cash - self.cash + queued:
@@ -123,9 +130,12 @@ def script_location() -> Location | None:
 
 
 def after(owner: Any, method: str) -> Callable[[Callable[..., None]], None]:
-    """Call the decorated function after each call of a method, with the result and the arguments."""
+    """Return a decorator that has its function called after each call of `owner.method`.
 
-    def attach(watcher: Callable[..., None]) -> None:
+    The function receives the method's result, followed by the method's arguments.
+    """
+
+    def attach_watcher(watcher: Callable[..., None]) -> None:
         unpatched = getattr(owner, method)
 
         @wraps(unpatched)
@@ -136,13 +146,16 @@ def after(owner: Any, method: str) -> Callable[[Callable[..., None]], None]:
 
         setattr(owner, method, call)
 
-    return attach
+    return attach_watcher
 
 
 def before(owner: Any, method: str) -> Callable[[Callable[..., None]], None]:
-    """Call the decorated function before each call of a method, with the same arguments."""
+    """Return a decorator that has its function called before each call of `owner.method`.
 
-    def attach(watcher: Callable[..., None]) -> None:
+    The function receives the method's arguments.
+    """
+
+    def attach_watcher(watcher: Callable[..., None]) -> None:
         unpatched = getattr(owner, method)
 
         @wraps(unpatched)
@@ -152,4 +165,4 @@ def before(owner: Any, method: str) -> Callable[[Callable[..., None]], None]:
 
         setattr(owner, method, call)
 
-    return attach
+    return attach_watcher

@@ -11,9 +11,10 @@ import pandas as pd
 
 Times: TypeAlias = npt.NDArray[np.datetime64]
 _WRITTEN_DATE = re.compile(r"\d{4}-\d\d|\d\d?[/.]\d\d?[/.]\d{4}")
-# A series counts as daily if its first values are all at midnight. Text is slow to check, so fewer are used.
+# A series counts as daily if its first values are all at midnight. These say how many values are checked.
+# Dates written as text are slow to check, so fewer of them are.
 _TIMESTAMPS_CHECKED, _TEXTS_CHECKED = 50, 5
-# A dated table with more rows than this is taken for bars, and not for a list of trades.
+# A dated table with more rows than this is assumed to hold bars, and not a list of trades.
 _MAX_TRADE_ROWS = 500
 
 

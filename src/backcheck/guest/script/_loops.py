@@ -1,7 +1,8 @@
 """Rebuilds an equity curve for a script that stores none, by recording how its variables change in loops.
 
 A history is the sequence of values that one variable had after each iteration. A pass is one execution of a
-whole loop. An account is a pair of histories that behave as cash and a number of shares.
+whole loop, from its first iteration to its last. An account is a pair of histories, of which one behaves like
+cash and the other like a number of shares. The account's value is `cash + shares * close`.
 """
 
 import ast
@@ -30,17 +31,18 @@ LOOPS = "__backcheck_loops__"
 _MIN_ITERATIONS = 8  # A shorter loop is over tickers or parameters, not over bars.
 _MAX_PASSES = 300  # Bounds memory in a parameter search.
 _MAX_STATE_DICT_SIZE = 11  # A larger dict holds data, not the state of an account.
-_MAX_ROW_LENGTH = 100
+_MAX_FIELDS_IN_ROW = 100  # A longer loop value is not one row of a table, so it is not searched for a date.
 # In a trade, cash and shares move in opposite directions, and the ratio of the moves is about the price.
 # These tolerances allow for costs and slippage.
 _MAX_SAME_DIRECTION_FRACTION = 0.1
 _MAX_PRICE_ERROR = 0.05
-# If the cash after the loop is within these multiples of the last account value, the shares were sold.
+# A script may sell its remaining shares after the loop. Its cash then ends near the account's last value in
+# the loop. A sale is assumed if the ratio of the final cash to that value is in this range.
 _FINAL_SALE_RATIO_RANGE = (0.5, 2)
 
 _FindTimes: TypeAlias = Callable[[], Times | None]
-# Names a number as (variable, "key" or "attribute" or "", that key or attribute). It is cheaper than a
-# `Path`.
+# Identifies a value in the script, more cheaply than a `Path` does. `cash` is ("cash", "", ""),
+# `state["cash"]` is ("state", "key", "cash"), and `self.cash` is ("self", "attribute", "cash").
 _Key: TypeAlias = tuple[str, str, Any]
 
 
@@ -52,9 +54,9 @@ class _Pass:
     bar_labels: list[Any] = field(default_factory=list)
     """The date or the row number of each iteration."""
     changes: dict[_Key, list[tuple[int, float]]] = field(default_factory=dict)
-    """Each iteration at which a number, or the length of a list, had a new value, with that value."""
+    """For each variable, an (iteration, new value) pair for each change. A list's value is its length."""
     lists: dict[_Key, list[Any]] = field(default_factory=dict)
-    """Each list that was in scope, since the loop may append its results to one."""
+    """Each list that was in scope, since the loop may append its results to a list."""
     frame: Any = None
     """The stack frame that ran the loop, from which the variables' final values are read."""
 
@@ -86,7 +88,8 @@ def _with_hooks(statement: ast.stmt, file: str) -> list[ast.stmt]:
 class Loops:
     """Records all of a script's loops, or just the one at `only_location`.
 
-    `closes` gives the times and the closes of each of the script's assets, with whether those are adjusted.
+    `closes` is a function that returns (times, closing prices, is_adjusted) tuples. Each of the script's
+    assets has one tuple for its Close and one for its Adj Close.
     """
 
     def __init__(
@@ -159,7 +162,8 @@ class Loops:
         histories = {}
         for key, changes in ended.changes.items():
             iterations, values = np.array(changes, float).T
-            if len(changes) < 2 or iterations[0] > 0:  # It is constant, or it did not exist before the loop.
+            # Skip a variable that is constant, or that did not exist before the loop.
+            if len(changes) < 2 or iterations[0] > 0:
                 continue
             history = values[
                 np.searchsorted(iterations, np.arange(1, len(ended.bar_labels) + 1), "right") - 1
@@ -204,8 +208,8 @@ class Loops:
 
         Yield (cash variable, shares variable, whether the closes are adjusted, the account's values).
         """
-        changes = {key: np.diff(values, prepend=values[0]) for key, values in histories.items()}
-        for (cash, cash_changes), (shares, share_changes) in permutations(changes.items(), 2):
+        differences = {key: np.diff(values, prepend=values[0]) for key, values in histories.items()}
+        for (cash, cash_changes), (shares, share_changes) in permutations(differences.items(), 2):
             is_trade = share_changes != 0
             paid_per_share = -cash_changes[is_trade] / share_changes[is_trade]
             if not is_trade.any() or (paid_per_share <= 0).mean() > _MAX_SAME_DIRECTION_FRACTION:
@@ -220,26 +224,26 @@ class Loops:
     def _times(self, bar_labels: list[Any]) -> Times | None:
         if not all(isinstance(label, int | np.integer) for label in bar_labels):
             return (
-                self._variables.borrow_times(len(bar_labels))
+                self._variables.infer_times(len(bar_labels))
                 if bar_labels[0] is None
                 else as_times(bar_labels)
             )
-        # A `while` loop may jump several rows at once, having used them. So date each iteration by the row
-        # before the one on which the next iteration starts.
+        # One iteration of a `while` loop may process several rows, for example rows 10 to 14. So date each
+        # iteration by its last row, which is the row before the next iteration's first.
         rows = np.maximum(np.append(np.array(bar_labels[1:]) - 1, bar_labels[-1]), 0)
-        times = self._variables.borrow_times(int(rows.max()) + 1, from_the_start=True)
+        times = self._variables.infer_times(int(rows.max()) + 1, from_the_start=True)
         return None if times is None else times[np.minimum(rows, len(times) - 1)]
 
 
 def _path(key: _Key) -> Path:
-    name, kind, text = key
+    name, kind, member = key
     if not kind:
         return (Part("name", name),)
-    return Part("name", name), Part.subscript(text) if kind == "key" else Part("attribute", text)
+    return Part("name", name), Part.subscript(member) if kind == "key" else Part("attribute", member)
 
 
 def _with_final_sale(values: Floats, final_cash: Any) -> Floats:
-    """Count a position that is closed after the loop as closed in the last iteration."""
+    """Replace the last value with `final_cash`, if the script seems to sell its shares after the loop."""
     low, high = _FINAL_SALE_RATIO_RANGE
     is_sale = isinstance(final_cash, float) and low < final_cash / (values[-1] or 1) < high
     return np.append(values[:-1], final_cash) if is_sale else values
@@ -249,7 +253,7 @@ def _bar_label(loop_values: list[Any]) -> Any:
     """Return the date among the values of a loop's variables, or else the number of the row."""
     for value in loop_values:
         fields = [value]
-        if isinstance(value, tuple | list | dict | pd.Series) and len(value) < _MAX_ROW_LENGTH:
+        if isinstance(value, tuple | list | dict | pd.Series) and len(value) < _MAX_FIELDS_IN_ROW:
             fields = [value.name] if isinstance(value, pd.Series) else []
             fields.extend(value.values() if isinstance(value, dict) else value)
         for date in filter(is_date, fields):

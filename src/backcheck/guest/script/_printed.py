@@ -15,10 +15,12 @@ from backcheck.guest.script.survey import Figure
 
 Row: TypeAlias = tuple[Location | None, str]
 
-# A script that prints more than this is taken to print without end. A verbose search stays far below it.
+# A script that prints more than this is assumed to be in an endless loop. Even a verbose parameter search
+# prints far less.
 _MAX_ROWS_PRINTED = 1_000_000
 _MAX_CHARACTERS_PRINTED = 200_000_000
-# These limits keep the report small. A log that is printed in a loop cannot crowd out the other rows.
+# These limits keep the report small. The limit per statement stops a log that is printed in a loop from
+# crowding out the other rows.
 _MAX_ROWS_KEPT = 3000
 _MAX_ROWS_PER_STATEMENT = 300
 _MAX_FIGURES = 20_000
@@ -27,7 +29,7 @@ _MAX_TEXT_LENGTH = 200
 _MAX_LABEL_LENGTH = 100
 _YEAR_DIGITS = 4
 _DATE_OR_COLOUR = r"\d{4}-\d\d(?:-\d\d)?(?:[ T]\d\d:\d\d(?::\d\d)?(?:[+-]\d\d:\d\d)?)?|\x1b\[[\d;]*m"
-# `inner` is a minus sign that follows the currency symbol, as in "$-12.50".
+# The group `inner` is a minus sign that follows the currency symbol, as in "$-12.50".
 _NUMBER = re.compile(
     r"(?<![\w.&/])(?P<sign>[-+\u2212]?)[$€£¥₹]?(?P<inner>-?)(?P<whole>\d{1,3}(?:,\d{3})+(?!\d)|\d+)"
     r"(?:\.(?P<fraction>\d+))?(?:[eE](?P<power>[+-]?\d{1,2}))?(?!-?[A-Za-z]{2}|[\d/])(?P<percent> ?%)?"
@@ -44,7 +46,7 @@ class Printed(io.TextIOWrapper):
 
     def __init__(self) -> None:
         super().__init__(io.BytesIO(), encoding="utf-8")
-        # Each row is kept with its number in the whole output.
+        # For each source location, its latest (position in the whole output, row) pairs.
         self._rows: dict[Location | None, deque[tuple[int, str]]] = {}
         self._row_count = 0
         self._character_count = 0
@@ -77,7 +79,7 @@ class Printed(io.TextIOWrapper):
         """Stay open, so that a script that wraps the stream again does not lose what it has printed."""
 
     def finish(self) -> None:
-        """Take in the last unfinished row, and whatever was written to the underlying buffer."""
+        """Keep the last unfinished row, and whatever was written to the underlying buffer."""
         self._watchers.clear()
         self._keep(self.buffer.getvalue().decode(errors="replace"))  # type: ignore[attr-defined]
         if self._unfinished_row:
@@ -102,9 +104,8 @@ def read_figures(rows: list[Row]) -> Iterator[Figure]:
     label_counts: Counter[tuple[Location | None, str]] = Counter()
     for location, text in rows:
         has_label_and_value = bool(re.search("[:=]", text))
-        if has_label_and_value and table_locations - {
-            location
-        }:  # The table has ended, and its heading with it.
+        # A "label: value" row from another statement ends the table, so forget the table's heading.
+        if has_label_and_value and table_locations - {location}:
             heading, table_locations = "", set()
         if _PROGRESS_BAR.search(text):
             continue

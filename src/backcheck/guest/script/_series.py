@@ -19,15 +19,17 @@ from backcheck.guest.script.reference import Reference
 from backcheck.guest.script.survey import Form
 
 # These thresholds only prune senseless interpretations. They were tuned by hand on labelled scripts.
-_MIN_LENGTH_TO_JUDGE = 12  # Any shorter series may be a running total.
-# A running total's mean absolute change, in standard deviations. For independent returns it is about 1.1.
+_MIN_LENGTH_TO_JUDGE = 12  # A shorter series is always treated as a possible running total.
+# A running total is smooth: its mean absolute change is below this many standard deviations of its values.
+# For independent returns, the same ratio is about 1.1.
 _MAX_SMOOTH_CHANGE = 0.7
 _MAX_ZERO_FRACTION = 0.2  # Returns keep coming back to 0, and a running total does not.
 _FIRST_VALUE_RANGE = (0.7, 1.4)  # An account's first value divided by its starting capital.
-_MAX_FIRST_RETURN = 0.3
-_MAX_LOG_GROWTH = 30
+_MAX_FIRST_RETURN = 0.3  # A cumulative return starts near 0.
+_MAX_LOG_GROWTH = 30  # The largest believable cumulative log return.
 _MIN_LENGTH_TO_RULE_OUT_RETURNS = 40  # Fewer returns can look like a running total by chance.
-# A longer series of returns has one per bar. A shorter one may have larger returns, per trade or per year.
+# A series with more values than this is assumed to have one return per bar. A shorter series may have one per
+# trade or per year, so its returns may be larger.
 _MAX_TRADE_COUNT = 200
 _MAX_MEAN_BAR_RETURN = 0.3
 _MAX_MEAN_TRADE_RETURN = 2
@@ -37,16 +39,16 @@ _PROFIT_TO_CAPITAL_RANGE = (1e-5, 1000)
 
 @dataclass(frozen=True)
 class Series:
-    """Numbers that the script kept. Their dates are slow to find, so they are found on demand."""
+    """A sequence of numbers in the script. Finding its dates is slow, so `times` does that on demand."""
 
     reference: Reference
     values: Floats
     find_times: Callable[[], Times | None]
     has_date_index: bool = False
     start: float | None = None
-    """The starting cash, if a framework kept this account."""
+    """The starting cash, if the series is the account of a framework such as Backtrader."""
     details: Callable[[], dict[str, Any]] = field(default=dict)
-    """Returns the orders and fills of a framework's backtest, as extra fields for the report."""
+    """A function that returns the orders and fills of a framework's backtest, as fields for the report."""
     payments: dict[int, float] = field(default_factory=dict)
     """The cash that was paid into a framework's account before each row. A withdrawal is negative."""
 
@@ -59,8 +61,8 @@ class Series:
 class Interpretation:
     """One way to turn a series into an equity curve.
 
-    `form` says whether the values are account levels, cumulative returns or returns per period. They are
-    first divided by `unit` (1, 100 or an amount of money), or by the first value if `unit` is None.
+    `form` says whether the values are account levels, cumulative returns or returns per period. The values
+    are first divided by `unit` (1, 100 or an amount of money), or by the first value if `unit` is None.
     """
 
     series: Series
@@ -102,7 +104,7 @@ def interpretations(
     """Yield the interpretations that a series' values allow, the likeliest first.
 
     `capitals` are the amounts of money that the script may start with. `share_price` is a typical price of
-    its first asset.
+    the script's first asset.
     """
     values = series.values[np.isfinite(series.values)]
     if series.start and len(values):

@@ -18,7 +18,8 @@ from backcheck.guest.script.survey import LARGEST_TOTAL, Figure, Summary, Survey
 _MAX_ENTRIES = 100_000  # Summaries and references together. This keeps a report under about 15 MB.
 _MAX_REFERENCES = 30  # Per series. A parameter search leaves a copy of the prices in every backtest.
 _DECIMALS = 7  # Returns that agree to this many decimals differ only by rounding.
-# A curve counts as buy-and-hold if it moves on nearly every bar, and nearly all its returns are an asset's.
+# A curve counts as buy-and-hold if it moves on nearly every bar, and nearly all its returns equal the returns
+# of one asset.
 _MIN_ACTIVE_FRACTION = 0.9
 _MIN_MATCHING_FRACTION = 0.97
 _SAMPLE_SIZE = 16
@@ -79,12 +80,16 @@ class Surveyor:
 def summarise(
     interpretation: Interpretation, only_holds: Callable[[Floats], bool] = lambda _: False
 ) -> Summary | None:
-    """Return the curve's statistics, or None if it overflows. `only_holds` tests returns for buy-and-hold."""
+    """Return the curve's statistics, or None if the curve overflows.
+
+    `only_holds` is a function that takes the curve's returns and says whether they are just buy-and-hold.
+    """
     curve = interpretation.curve
     if not abs(curve[-1]) < LARGEST_TOTAL:
         return None
     returns = np.nan_to_num(curve / np.append(1, curve[:-1]) - 1)
-    # An account's first value only sets the base. Scripts leave its zero return out of their Sharpe ratios.
+    # An account's first value only sets the base. The return on that bar is 0, and scripts leave it out of
+    # their Sharpe ratios.
     counted = returns[1:] if interpretation.form == "level" and not returns[0] else returns
     sharpe = float(counted.mean() / (counted.std() or math.inf))
     drawdown = float((1 - curve / np.maximum.accumulate(curve)).max())
@@ -111,7 +116,8 @@ def summarise(
 class Fetcher:
     """Finds the target in a later run, and returns it as the fields of a `Result`.
 
-    `figures` are the numbers that this run printed from the statement that printed the target's figure.
+    In the first run, some print statement printed a figure that the target reproduced. `figures` are the
+    numbers that the same statement printed in this run.
     """
 
     def __init__(self, target: Target, capitals: Sequence[float], figures: list[Figure]) -> None:
@@ -133,7 +139,8 @@ class Fetcher:
         """Return the series as a result, or a sibling if only that sibling reproduces the printed figure.
 
         Siblings are the backtests of one parameter search, such as `results[10]` and `results[20]`. On
-        altered prices, a different one may win and be printed.
+        altered prices, a different backtest may be the best, and the script then prints that backtest's
+        figure.
         """
         if result := self.confirmed(series):
             return result
@@ -167,7 +174,8 @@ class Fetcher:
     def _as_result(self, interpretation: Interpretation) -> dict[str, Any]:
         series, curve = interpretation.series, interpretation.curve
         times = None if series.times is None else series.times[interpretation.is_known].astype("<M8[us]")
-        # A broker's cash arrives before the bar. A script without one usually invests a deposit at the close.
+        # A deposit with a framework's broker arrives before the bar. A script that uses no framework usually
+        # invests a deposit at the bar's close.
         before_bar = interpretation.payments
         at_close = np.zeros(len(curve))
         if times is not None:

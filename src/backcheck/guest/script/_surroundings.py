@@ -1,4 +1,4 @@
-"""Stubs out the screen, the keyboard and extra processes, which the sandbox lacks and no result needs."""
+"""Stubs out the screen, the keyboard and extra processes, which a script in the sandbox cannot use."""
 
 import builtins
 import concurrent.futures
@@ -15,7 +15,7 @@ from typing import Any
 from backcheck.guest.script.job import Requests
 
 _MAX_EMPTY_ANSWERS = 100  # A script that asks more often is stuck in a loop.
-# The functions and methods of each module that are replaced with one that does nothing.
+# For each module, the functions and methods that are made to do nothing.
 _SKIPPED_FUNCTIONS = {
     "matplotlib": ["use"],
     "matplotlib.pyplot": ["show", "savefig", "pause", "draw"],

@@ -1,7 +1,8 @@
 """Collects the numeric series in a user's script, any of which may be its equity curve or its returns.
 
-They come from its globals, from the locals of finished calls, and from the Series on which it calls `prod`,
-`sum` or their cumulative versions. Each gets a `Reference`, which says where it was found.
+A series may be in a global variable, or in a local variable of a function call that has finished. It may also
+be a pandas Series on which the script called `prod`, `sum`, `cumprod` or `cumsum`. Each series gets a
+`Reference`, which says where it was found.
 """
 
 import ast
@@ -35,15 +36,15 @@ _BARS_KEPT_PER_FUNCTION = 2_000_000
 _MIN_CALLS_KEPT = 8
 _MAX_CALLS_KEPT = 1000
 _SCOPES_SEARCHED_FOR_DATES = 50
-# A series without dates borrows them from a table. The table may be somewhat longer, because the series may
-# have lost its first rows to an indicator's warm-up.
-_MIN_LENGTH_TO_DATE = 30
+# A series without dates is given the dates of one of the script's tables. The table may be somewhat longer,
+# because the series may have lost its first rows to an indicator's warm-up.
+_MIN_LENGTH_TO_INFER_DATES = 30
 _MAX_WARM_UP_FRACTION = 0.35
 _EXTRA_WARM_UP_BARS = 60
 
 
 def with_kept_frames(tree: ast.Module) -> ast.Module:
-    """Make each function hand over its frame, so that its variables outlive the call."""
+    """Make each function save its stack frame, so that its local variables outlive the call."""
     skipped = numba_functions(tree)
     for node in ast.walk(tree):
         # Skip `next`: a framework calls it on every bar, and that backtest's result is recorded elsewhere.
@@ -56,17 +57,17 @@ def with_kept_frames(tree: ast.Module) -> ast.Module:
 class Variables:
     """Gives access to a script's data.
 
-    `served_times` has the dates of each asset whose prices the script was given. `own_modules` names the
-    script and the modules that belong to it.
+    `asset_times` has the dates of each asset whose prices the script was given. `own_modules` holds the
+    module names of the script and of the user's files that it imports.
     """
 
     def __init__(
-        self, script_globals: dict[str, Any], served_times: list[Times], own_modules: set[str]
+        self, script_globals: dict[str, Any], asset_times: list[Times], own_modules: set[str]
     ) -> None:
         self._globals = script_globals
-        self._served_times = served_times
+        self._asset_times = asset_times
         self._own_modules = own_modules
-        bar_count = max(map(len, served_times), default=1)
+        bar_count = max(map(len, asset_times), default=1)
         calls_kept = min(max(_BARS_KEPT_PER_FUNCTION // bar_count, _MIN_CALLS_KEPT), _MAX_CALLS_KEPT)
         # The frames of the latest calls, by the function's name.
         self._frames: dict[str, deque[FrameType]] = defaultdict(lambda: deque(maxlen=calls_kept))
@@ -102,9 +103,9 @@ class Variables:
             )
 
     def scopes(self) -> Iterator[tuple[Reference, dict[str, Any]]]:
-        """Yield the globals and then each function's locals, its latest call first.
+        """Yield the globals and then each function's locals, starting with the function's latest call.
 
-        Each comes with a reference that names the scope and has an empty path.
+        Each dict of variables comes with a `Reference` that identifies the scope and has an empty path.
         """
         yield Reference("variable"), self._globals
         for function, frames in list(self._frames.items()):
@@ -113,7 +114,10 @@ class Variables:
                 yield Reference("variable", function=function, occurrence=occurrence), dict(frame.f_locals)
 
     def series(self, wanted: Reference | None = None) -> Iterator[Series]:
-        """Yield every series. If one is `wanted`, save time by skipping most of the others."""
+        """Yield every series.
+
+        If `wanted` refers to a particular series, save time by skipping most of the others.
+        """
         visited: dict[int, object] = {}
         for scope, variables in self.scopes():
             if wanted is None or wanted._replace(path=()) == scope:
@@ -135,7 +139,7 @@ class Variables:
         wanted: Path | None = None,
         visited: dict[int, object] | None = None,
     ) -> Iterator[Series]:
-        """Yield the series in one value and in its parts. If a path is `wanted`, follow only that."""
+        """Yield the series in one value and in its parts. If `wanted` is given, follow only that path."""
         visited = {} if visited is None else visited
         depth = len(reference.path) - 1
         if id(value) in visited or depth > _MAX_DEPTH or (wanted and wanted[: depth + 1] != reference.path):
@@ -158,15 +162,15 @@ class Variables:
             for part, inner in islice(self._parts(value), _MAX_WIDTH):
                 yield from self.series_in(reference.extended(part), inner, wanted, visited)
 
-    def borrow_times(self, length: int, *, from_the_start: bool = False) -> Times | None:
+    def infer_times(self, length: int, *, from_the_start: bool = False) -> Times | None:
         """Return `length` dates for a series that has none, or None if no calendar is about that long.
 
-        A calendar is the dates of one of the script's tables or assets. The shortest that fits is used,
-        aligned at its end. With `from_the_start`, that whole calendar is returned.
+        A calendar is the dates of one of the script's tables or assets. The shortest calendar that fits is
+        chosen, and its last `length` dates are returned. With `from_the_start`, all its dates are returned.
         """
         longest = (1 + _MAX_WARM_UP_FRACTION) * length + _EXTRA_WARM_UP_BARS
         fitting = [times for times in self._calendars if length - 1 <= len(times) < longest]
-        if not fitting or length < _MIN_LENGTH_TO_DATE:
+        if not fitting or length < _MIN_LENGTH_TO_INFER_DATES:
             return None
         times = min(fitting, key=len)
         # The first date is repeated for a series that has one extra value, such as the starting capital.
@@ -187,17 +191,17 @@ class Variables:
                 )
                 if is_new and (times := _own_times(value)) is not None:
                     by_length[len(times)] = times
-        return [*by_length.values(), *self._served_times]
+        return [*by_length.values(), *self._asset_times]
 
     def _times(self, data: Any) -> Times | None:
         times = _own_times(data)
-        return self.borrow_times(len(data)) if times is None else times
+        return self.infer_times(len(data)) if times is None else times
 
     def _series(self, reference: Reference, values: Any, data: Any) -> Series:
         return Series(reference, values, partial(self._times, data), isinstance(data.index, pd.DatetimeIndex))
 
     def _columns(self, reference: Reference, table: pd.DataFrame) -> Iterator[Series]:
-        """Yield each numeric column and, if all are numeric, their sum, as for a portfolio's positions."""
+        """Yield each numeric column and, if all are numeric, their sum, which may be a portfolio's value."""
         find_times = cache(partial(self._times, table))
         has_date_index = isinstance(table.index, pd.DatetimeIndex)
         columns = []
@@ -230,7 +234,10 @@ def _own_times(data: Any) -> Times | None:
 
 
 def _as_pandas(value: Any) -> Any:
-    """Convert an array, a list of numbers or records, or a dict keyed by date. Return anything else as is."""
+    """Convert an array, a list of numbers or records, or a dict keyed by date to a pandas object.
+
+    Return anything else unchanged.
+    """
     if isinstance(value, np.ndarray) and value.dtype.kind in "fiu" and value.ndim in (1, 2):
         return pd.Series(value.reshape(-1)) if value.size == len(value) else pd.DataFrame(value)
     if not isinstance(value, list | deque | dict) or len(value) < 2:

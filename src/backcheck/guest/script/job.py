@@ -1,7 +1,8 @@
 """Defines the plain data that the host (the process outside the sandbox) sends in to run a user's script.
 
-The script cannot reach the network or the user's files, so the host serves its prices. When the script asks
-for a ticker or a file that the `Job` lacks, the run ends, and the host adds it and starts again.
+The script cannot reach the network or the user's files, so the host supplies the script's prices. When the
+script asks for a ticker or a file that the `Job` lacks, the run ends, and the host adds the missing data to
+the `Job` and reruns the script.
 """
 
 from dataclasses import dataclass, field
@@ -31,7 +32,10 @@ class Prices:
     price_hint: int
     """The number of decimals to which yfinance rounds."""
     complete_until: str | None
-    """The local time up to which a cached Yahoo download is complete. Asking for later bars refreshes it."""
+    """The local time up to which a cached Yahoo download is complete.
+
+    If the script asks for later bars, the host refreshes the download.
+    """
 
     @property
     def times(self) -> npt.NDArray[np.datetime64]:
@@ -52,7 +56,7 @@ class Cells:
     columns: list[int | None]
     """The file's column for each of the six fields, or None if it has none."""
     rows: list[int]
-    """The lines or rows of the file, counted from 0."""
+    """The indices of the file's lines or rows that hold this asset's bars."""
     bar_of_row: list[int]
     """For each of `rows`, the index of the asset's bar that it holds."""
     corrections: bytes | None = None
@@ -87,14 +91,14 @@ class Job:
     """True if the code defines `strategy(df)`, which is then called on the first asset."""
     arguments: list[str] = field(default_factory=list)
     with_adj_close: bool = False
-    """True if that `df` has an Adj Close column."""
+    """True if the `df` that is passed to `strategy` has an Adj Close column."""
     capitals: list[float] = field(default_factory=list)
     """The round amounts of money that appear in the code. Any of them may be the starting capital."""
     assets: list[Prices] = field(default_factory=list)
     tickers: dict[str, int | None] = field(default_factory=dict)
     """The index in `assets` of each ticker that was asked for, or None if it has no prices."""
     files: dict[str, File | None] = field(default_factory=dict)
-    """Each file that was asked for, or None if it cannot be served."""
+    """Each file that was asked for, or None if the host cannot supply it."""
     folders: dict[str, list[str]] = field(default_factory=dict)
     """The names of the files to show in each folder that the script has listed."""
 
@@ -107,18 +111,18 @@ class Variation:
     """The time limit."""
     seed: int = 0
     packed_multipliers: tuple[bytes | None, ...] = ()
-    """For each asset, what its prices are multiplied by, or None to leave them as they are."""
+    """For each asset, a multiplier for each bar and column of `Prices.values`, or None for no change."""
     target: Target | None = None
-    """The series to report as the result. Without one, the run surveys (summarises) all its series."""
+    """The series to report as the result. If it is None, the run is a survey: it summarises every series."""
     expression: str | None = None
-    """The user's `--equity`, which a survey tries to evaluate."""
+    """The expression that the user gave as `--equity`, which a survey tries to evaluate."""
     follows_loops: bool = False
     """True if a survey should also record how variables change inside loops, to rebuild an equity curve."""
     noted: tuple[int, int, int, int] | None = None
     """If set, the run hashes what each statement assigns for the early bars (see `guest/notes.py`).
 
-    The members are the time of the last early bar in microseconds, the number of later bars, and the minimum
-    and maximum length of a series with a row for each bar.
+    The early bars are those up to a cut-off time. The tuple is (cut-off time in microseconds, number of later
+    bars, minimum rows, maximum rows). The last two bound the length of a series that has a row for each bar.
     """
 
     def multipliers(self, asset: int) -> Floats | None:
@@ -139,14 +143,17 @@ class Requests:
     used: dict[str, tuple[int, int] | None] = field(default_factory=dict)
     """Each ticker and file that was read.
 
-    A file maps to None. A ticker maps to the times of the first and the last bar served, in microseconds, or
-    to the empty range (0, -1) if none was.
+    A file maps to None. A ticker maps to the times of the first and the last bar that the script received, in
+    microseconds. If it received no bars, the ticker maps to the empty range (0, -1).
     """
     remarks: dict[str, None] = field(default_factory=dict)
-    """Sentences for the user about what the script was denied, as an ordered set."""
+    """Sentences for the user about what the script asked for and did not get. The dict is an ordered set."""
 
     def want(self, kind: str, names: list[str]) -> None:
-        """End the run if any names are given, so that the host can serve them."""
+        """Ask the host for the tickers or files in `names`, and end the run.
+
+        Do nothing if `names` is empty.
+        """
         self.wanted += [(kind, name) for name in names]
         if names:
             raise Interruption

@@ -10,7 +10,10 @@ _MAX_KEY_LENGTH = 200
 
 
 class Part(NamedTuple):
-    """One part of a path into a script's data. `frames['SPY'].equity` has a name, a key and an attribute."""
+    """One step of a path into a script's data.
+
+    For example, `frames['SPY'].equity` has a name, a key and an attribute.
+    """
 
     kind: Literal["name", "key", "index", "attribute", "row_sum", "column"]
     """A key is a string subscript, and an index is any other subscript.
@@ -41,7 +44,7 @@ Path: TypeAlias = tuple[Part, ...]
 
 
 class Reference(NamedTuple):
-    """Says where a series is kept. `str()` gives the name that users see, and that `--equity` takes.
+    """The place where a series is kept. `str()` gives the name that users see, and that `--equity` takes.
 
     | kind | the series |
     | --- | --- |
@@ -57,9 +60,9 @@ class Reference(NamedTuple):
     function: str = ""
     location: Location | None = None
     occurrence: int | None = None
-    """Which call, framework run or pass (one execution of a whole loop) it is, counting from 1.
+    """The number of the function call, framework backtest or execution of a whole loop, counting from 1.
 
-    None if no number is needed to tell it apart.
+    It is None if no number is needed to identify the series.
     """
     framework: Framework = "pandas"
     shares: Path = ()
@@ -67,7 +70,10 @@ class Reference(NamedTuple):
     is_adjusted: bool = False
     """True if an account's shares are valued at adjusted closes."""
     is_unsold: bool = False
-    """True if an account ignores a final sale after the loop, and values the shares at the last close."""
+    """True if an account's last value counts its shares at the last close.
+
+    If False, and the script sells the shares after the loop, the last value is the cash after that sale.
+    """
 
     @property
     def name(self) -> str:
@@ -84,7 +90,7 @@ class Reference(NamedTuple):
     def is_sibling(self, reference: "Reference") -> bool:
         """Return whether two references differ only in subscripts, digits, location and occurrence.
 
-        The backtests of one parameter search do, such as `results[10]` and `results[20]`.
+        That is true of the backtests of one parameter search, such as `results[10]` and `results[20]`.
         """
         return self._without_keys() == reference._without_keys()
 

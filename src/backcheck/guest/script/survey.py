@@ -1,8 +1,8 @@
 """Defines the survey: what a script's first run reports about its numeric series and its printed numbers.
 
 A printed number is called a figure. The host, outside the sandbox, looks for the series that is the script's
-result, mainly by asking which one `reproduces` a figure. It names its choice in a `Target`, and later runs
-report only that series.
+result, mainly by asking which series `reproduces` a figure. The host describes the chosen series in a
+`Target`, and later runs report only that series.
 """
 
 import math
@@ -23,7 +23,7 @@ Form: TypeAlias = Literal["level", "cumulative", "log_cumulative", "compounded",
 | summed | one period's return, to be added up without compounding |
 """
 Role: TypeAlias = Literal["return", "value", "annual", "sharpe", "drawdown", "other", "unknown"]
-"""What a printed figure's label says that it is."""
+"""The kind of metric that a printed figure is, judging by its label."""
 
 LARGEST_TOTAL = 1e60  # A larger total return would overflow when it is annualised.
 # A relative tolerance, because scripts count years and standard deviations in slightly different ways.
@@ -38,11 +38,11 @@ class Figure(NamedTuple):
     label: str
     """The words just before the number, or above it in a table."""
     row_label: str
-    """The words that begin its row."""
+    """The words that begin the printed line."""
     heading: str
-    """The last line of words above its row. A table's cell has none."""
+    """The nearest heading that was printed above the number. It is empty for a number in a table."""
     text: str
-    """The whole row."""
+    """The whole printed line."""
     value: float
     tolerance: float
     """Half a unit of the last printed digit."""
@@ -63,9 +63,9 @@ class Summary(NamedTuple):
     None means the series' first value.
     """
     start: float
-    """`unit`, or the series' first value if that is None."""
+    """The actual divisor: `unit`, or the series' first value if `unit` is None."""
     total: float
-    """The total return of the series as it stands, which is what the script would print."""
+    """The total return of the series, counting any deposits as gains, as the script would print it."""
     earned: float
     """The time-weighted total return, which excludes a broker's deposits and withdrawals."""
     length: int
@@ -79,7 +79,11 @@ class Summary(NamedTuple):
 
 
 class Surveyed(NamedTuple):
-    """One series of numbers, with each place where the script keeps it and a summary per interpretation."""
+    """One numeric series in the survey.
+
+    `references` are the places where the script keeps the series. Each of `summaries` interprets the series
+    as an equity curve in a different way.
+    """
 
     references: list[Reference]
     is_dated: bool
@@ -94,12 +98,12 @@ class Target(NamedTuple):
     form: Form
     unit: float | None
     expression: str | None = None
-    """The user's expression, if the result is found by evaluating that."""
+    """The user's `--equity` expression, if the result is found by evaluating it."""
     figure: Figure | None = None
     """The printed figure that the result reproduces."""
     role: Role = "unknown"
     is_printed_once: bool = False
-    """True if a run may end as soon as that figure is printed."""
+    """True if a run may end as soon as `figure` is printed."""
     deposits: tuple[tuple[int, float], ...] = ()
     """The time, in microseconds, and the amount of each deposit that the script makes into this account."""
 
@@ -107,7 +111,7 @@ class Target(NamedTuple):
 def printable_numbers(
     summary: Summary, role: Role, capitals: Sequence[float], *, is_percent: bool, is_framework: bool
 ) -> list[float]:
-    """Return each number that a script might print for a curve, under a label with that role.
+    """Return each number that a script might print for the curve's metric of the kind `role`.
 
     `capitals` are the amounts of money that the script may start with. `is_framework` is true if a
     backtesting framework, such as Backtrader, produced the curve.

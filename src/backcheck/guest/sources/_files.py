@@ -1,8 +1,11 @@
 """Lets a script in the sandbox find its price files, and write to any path, as on the user's machine.
 
-The script's paths are redirected into the scratch folder, the only place where it may write. This is for
-convenience and not for security, which the sandbox provides. A local path is the redirected one. The host,
-outside the sandbox, supplies the price files in the `Job`.
+The script's paths are redirected into the scratch folder, the only place where it may write. The redirection
+is only a convenience. Security comes from the sandbox.
+
+A user path is a path as it would be on the user's machine. A local path is the path in the sandbox to which a
+user path is redirected. The host, Backcheck's process outside the sandbox, supplies the price files in the
+`Job`.
 """
 
 import builtins
@@ -30,7 +33,7 @@ _NATIVE_READERS = {
     "pyarrow.csv": ("read_csv",),
     "pyarrow.parquet": ("read_table",),
 }
-# Calls that pass through these modules are attributed to whoever called them.
+# `_is_called_by_script` skips the stack frames of these modules, which only pass a file operation on.
 _PATH_MODULES = ("genericpath", "posixpath", "pathlib", "glob", "os", __name__)
 
 
@@ -47,7 +50,8 @@ class Files:
         self.folder = f"{self._scratch}/a/b/c/script"  # This is deep enough for "../../data".
         system_folders = {sys.prefix + "/lib", *sys.path, "/proc", "/sys", "/dev"}
         self._system_prefixes = tuple(f"{folder}/" for folder in system_folders)
-        # The local paths of the price files that have been written for the script, and not overwritten by it.
+        # The local paths of the price files that have been written here. A path is removed if the script
+        # overwrites the file.
         self._served: set[str] = set()
 
     def install(self) -> None:
@@ -145,7 +149,7 @@ class Files:
         return self._path_to_enter(local)
 
     def _provide(self, path: Any, request_kind: str) -> Any:
-        """Return the local path if a file is there or can be served, and otherwise `path` itself.
+        """Return the local path if that file exists or the job supplies it. Otherwise return `path` itself.
 
         A price file is written on first use. If the host has not yet been asked for the file, this ends the
         run with a request of `request_kind`: "file" to read it, or "check" to see whether it exists.
@@ -167,7 +171,7 @@ class Files:
 
 
 def _redirect(owner: object, name: str, locate: Callable[[Any], Any]) -> None:
-    """Replace a function of a module or class by one whose first argument, a path, goes through `locate`."""
+    """Patch the function `owner.name`, so that its first argument `path` becomes `locate(path)`."""
     function = getattr(owner, name)
 
     @wraps(function)

@@ -1,7 +1,8 @@
 """Rewrites a script's price file with other prices, keeping the file's own layout.
 
-Two kinds of change are made. Corrections replace bad values in the file. The multipliers of a variation (the
-settings of one run) then scale the prices, so that the audit can see how the script responds.
+Two kinds of change are made. Corrections replace bad values in the file. The prices are then scaled by the
+multipliers in the `Variation`, which holds the settings of one run. The audit varies the multipliers in order
+to see how the script responds.
 """
 
 import csv
@@ -65,7 +66,7 @@ def _find_changes(file: File, variation: Variation) -> Iterator[_Change]:
 
 
 def _render_text(file: File, changes: list[_Change]) -> bytes:
-    """Rewrite only the changed numbers, so that every quote, space and line ending stays."""
+    """Rewrite only the changed numbers, so that every quote, space and line ending is preserved."""
     lines = io.StringIO(file.content.decode(file.encoding), newline="").readlines()
     changes_by_line = defaultdict(list)
     for change in changes:

@@ -28,7 +28,7 @@ _LATEST_RELEASE = "1.9.0"
 
 
 def installed_version() -> str:
-    """Return the version of the yfinance that is installed, or else of the latest."""
+    """Return the version of the yfinance that is installed, or else the latest known version."""
     try:
         return importlib.metadata.version("yfinance")
     except importlib.metadata.PackageNotFoundError:
@@ -46,14 +46,14 @@ def empty_history() -> pd.DataFrame:
 
 
 class History:
-    """Serves bars as the release of yfinance numbered `version` would, with one run's price changes."""
+    """Returns bars as yfinance `version` would, with the prices altered as `variation` says."""
 
     def __init__(self, job: Job, variation: Variation, requests: Requests, version: str) -> None:
         self._job, self._variation, self._requests = job, variation, requests
         self.release = tuple(map(int, re.findall(r"\d+", version)[:3]))
 
     def request(self, keys: list[str]) -> None:
-        """End the run if any of `keys` is new, so that the host can fetch its bars and start again."""
+        """End the run if the job lacks any of `keys`, so that the host can fetch those bars and rerun it."""
         self._requests.want("ticker", [key for key in keys if key not in self._job.tickers])
 
     def remark(self, text: str) -> None:
@@ -111,8 +111,8 @@ class History:
         columns: dict[str, Any] = dict(zip(_PRICE_COLUMNS, values[:, [0, 1, 2, 3, 5]].T, strict=True))
         columns["Volume"] = values[:, 4].round().astype(np.int64)
         columns |= {"Dividends": 0.0, "Stock Splits": 0.0}
-        # yfinance gives this column only for funds. Prices that came without corporate actions do not show
-        # whether they are a fund's, so add the column if the script mentions it.
+        # yfinance gives this column only for funds. If the prices came without corporate actions, it is
+        # unknown whether the asset is a fund. Then add the column if the script mentions it.
         if "Stock Splits" not in prices.actions and "Capital Gains" in self._job.code:
             columns["Capital Gains"] = 0.0
         for name, packed in prices.actions.items():
@@ -164,13 +164,13 @@ class History:
         first: pd.Timestamp | None,
         last: pd.Timestamp | None,
     ) -> tuple[pd.Timestamp | None, pd.Timestamp | None]:
-        """Return the start and the end that a period and two dates mean. None leaves a side open."""
+        """Resolve yfinance's `period`, `start` and `end` into a start and an end. None means no bound."""
         if period == "max":
             return first, last
         if self.release < (0, 2, 64) and (first or period is None):
             return first, last
         if self.release < (0, 2, 64) or not (first or last):
-            # Old releases send Yahoo only the period, and then drop one last bar if it is past the end.
+            # Old releases send Yahoo only the period, and then drop only the last bar if it is past the end.
             is_past_end = last is not None and times[-1] >= last
             return _start_of_range(times, period or "1mo"), times[-1] if is_past_end else None
         if self.release == (0, 2, 64) and first and not (last or period):
@@ -198,8 +198,9 @@ def _timestamp_index(prices: Prices) -> pd.DatetimeIndex:
 def _cash_multipliers(multipliers: Any) -> Any:
     """Return the multipliers for dividends and capital gains, given those for the prices.
 
-    A payment is scaled like the previous close, which keeps its yield. If Close and Adj Close have different
-    multipliers, the altered closes already include the payments, which then become 0.
+    A payment gets the multiplier of the previous close, so that its yield is unchanged. If Close and Adj
+    Close have different multipliers, the altered closes already include the payments. The payments are then
+    multiplied by 0.
     """
     if multipliers is None:
         return 1
@@ -208,7 +209,7 @@ def _cash_multipliers(multipliers: Any) -> Any:
 
 
 def _resampled(days: pd.DataFrame, rule: str) -> pd.DataFrame:
-    """Return weekly, monthly or quarterly bars. As at Yahoo, quarters count from the first month."""
+    """Return weekly, monthly or quarterly bars. As at Yahoo, quarters start at the first bar's month."""
     periods = days.resample(rule, label="left", closed="left")
     frame = periods.agg({name: _AGGREGATIONS.get(str(name), "sum") for name in days})
     splits = days["Stock Splits"].replace(0, 1).resample(rule, label="left", closed="left").prod()
@@ -227,7 +228,10 @@ def _with_frequency(index: pd.DatetimeIndex, interval: str) -> pd.DatetimeIndex:
 
 
 def _start_of_range(times: pd.DatetimeIndex, period: str) -> pd.Timestamp:
-    """Return where a period starts. It counts back from the last bar, since a file does not reach today."""
+    """Return the time at which a period such as "1y" starts.
+
+    The period is counted back from the last bar, and not from today, since a price file may end earlier.
+    """
     if period == "ytd":
         return times[-1].normalize().replace(month=1, day=1)
     if sessions := re.fullmatch(r"([1-9]\d*)d", period):  # Yahoo counts trading days.

@@ -1,8 +1,8 @@
 """Installs a stand-in for the yfinance package, which serves a script its prices without a network.
 
 The stand-in copies the table layouts and the defaults of the installed release. The real library is not used,
-because the user's own Python (`--python`) may lack it, it counts periods back from today, and it would parse
-JSON again in every run.
+for three reasons. The user's own Python (`--python`) may lack it. It counts periods such as "1y" back from
+today. And it would parse JSON again in every run.
 """
 
 import importlib.machinery
@@ -203,7 +203,10 @@ class Yahoo:
         return module
 
     def _raise_not_served(self, owner: str, name: str) -> None:
-        """Raise for an attribute that the stand-in lacks, and tell the user even if the script catches it."""
+        """Raise `AttributeError` for an attribute that the stand-in lacks.
+
+        Also leave a remark, so that the user is told even if the script catches the error.
+        """
         message = f"{owner}.{name} is not served: only download() and Ticker.history() are."
         if not name.startswith("_"):
             self._history.remark(message)

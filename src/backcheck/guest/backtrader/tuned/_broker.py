@@ -9,7 +9,7 @@ from backcheck.guest.backtrader._broker import RecordingBroker
 from backcheck.guest.backtrader._tripwires import guard_vars
 from backcheck.guest.request import NEEDS_UNPATCHED
 
-_VALUE_READERS = ("get_value", "getvalue", "get_value_lever", "get_fundvalue", "get_leverage")
+_VALUE_GETTERS = ("get_value", "getvalue", "get_value_lever", "get_fundvalue", "get_leverage")
 
 
 class LazyPosition(bt.Position):  # type: ignore[misc]
@@ -31,12 +31,13 @@ LazyPosition.__name__ = "Position"  # Error messages must name the class as Back
 
 
 class TunedBroker(bt.brokers.BackBroker):  # type: ignore[misc]
-    """Skips interest and futures settlement if there are none, and values the account lazily."""
+    """A broker that skips interest and futures settlement if there are none. It values the account lazily."""
 
     is_simple = False
     """True while every asset is a stock under Backtrader's own commission scheme, with no interest.
 
-    Only then are steps skipped. Any setter resets it, and the next bar checks again.
+    The broker skips work only while this is True. Each of the broker's `set...` and `add...` methods makes it
+    False, and the next bar checks the conditions again.
     """
     is_value_stale = False
     """True if the account's value has not been computed for the current bar."""
@@ -96,7 +97,7 @@ class TunedBroker(bt.brokers.BackBroker):  # type: ignore[misc]
                 self._bracketize(order)
 
     def _get_value(self, datas: Any = None, lever: bool = False) -> Any:
-        """Value the account. The sums are in Backtrader's order, so that they round in the same way."""
+        """Value the account. Terms are added in the same sequence as in Backtrader, to round identically."""
         schemes = self.comminfo
         params = schemes[None].p
         is_plain = len(schemes) == params.mult == params.leverage == 1 and self.p.shortcash
@@ -139,8 +140,8 @@ def _with_value_refresh(name: str, *, is_setter: bool) -> Callable[..., Any]:
 
 
 for _name in dir(bt.brokers.BackBroker):
-    if _name in _VALUE_READERS or _name.startswith(("set", "add")):
-        setattr(TunedBroker, _name, _with_value_refresh(_name, is_setter=_name not in _VALUE_READERS))
+    if _name in _VALUE_GETTERS or _name.startswith(("set", "add")):
+        setattr(TunedBroker, _name, _with_value_refresh(_name, is_setter=_name not in _VALUE_GETTERS))
 
 
 class TunedRecordingBroker(RecordingBroker, TunedBroker):

@@ -27,7 +27,7 @@ def apply_operator(operation: Callable[[Any, Any], Any], left: Any, right: Any) 
     left, right = _operand(left), _operand(right)
     if operation not in _EXACT_OPERATIONS or left is None or right is None or not (left.ndim or right.ndim):
         return None
-    if operation is operator.truediv and not right.all():  # Python must raise ZeroDivisionError.
+    if operation is operator.truediv and not right.all():  # Leave it to Python to raise ZeroDivisionError.
         return None
     with np.errstate(all="ignore"):
         return np.asarray(operation(left, right), np.float64)
@@ -61,8 +61,8 @@ def window_sums(line: Any, period: int) -> Floats | None:
     """Return `math.fsum` of each window of `period` values.
 
     `math.fsum` rounds only once. To match it, each value is split into its high bits (coarse) and its low
-    bits (fine), each few enough that their cumulative sums are exact. The only rounding is then in adding a
-    window's coarse sum to its fine sum.
+    bits (fine). Each part has so few bits that its cumulative sums are exact. The only rounding is then in
+    adding a window's coarse sum to its fine sum.
     """
     values = _as_array(line)
     if values is None or not _MIN_MAGNITUDE < (largest := float(np.abs(values).max())) < _MAX_MAGNITUDE:

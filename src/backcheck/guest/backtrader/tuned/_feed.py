@@ -47,7 +47,7 @@ class ArrayFeed(bt.feeds.PandasData):  # type: ignore[misc]
         self._rows = zip(*self._columns.values(), strict=True)
 
     def _load(self) -> bool:
-        """Load the next bar. Some indicators, such as Heikin-Ashi, make Backtrader do without `preload`."""
+        """Load the next bar. Some indicators, such as Heikin-Ashi, make Backtrader skip `preload`."""
         row = next(self._rows, ())
         for name, value in zip(self._columns, row, strict=False):
             getattr(self.lines, name)[0] = value
@@ -93,7 +93,8 @@ def _day_numbers(times: npt.NDArray[np.datetime64]) -> npt.NDArray[np.float64]:
     if not time_of_day.any():
         return numbers
     # All floats between two consecutive powers of two have the same spacing. If all the days lie in one such
-    # range, a time of day rounds to the same fraction on each, so it need only be computed once.
+    # range, a time of day rounds to the same fraction on every day, so that fraction need only be computed
+    # once.
     power_of_two = math.ldexp(0.5, math.frexp(numbers.min())[1])
     if numbers.max() >= 2 * power_of_two:
         return _add_time_of_day(numbers, time_of_day)

@@ -1,8 +1,9 @@
 """Speeds up the loops in which Backtrader computes an indicator's line (its series of values).
 
 NumPy is used where its result is exactly Python's, and the built-in `map` elsewhere. `map` applies the same
-Python operation to the same floats in the same order, so the results are the same to the last bit. Inputs
-other than plain arrays of floats that cover the requested bars go to Backtrader's own loop.
+Python operation to the same floats in the same order, so the results are the same to the last bit. The
+shortcuts need plain arrays of floats that cover the requested bars. Any other input goes to Backtrader's own
+loop.
 """
 
 import math
@@ -22,7 +23,7 @@ from backcheck.guest.backtrader.tuned._exact_arrays import (
 )
 
 _ComputeValues = Callable[[Any, int, int], Iterable[float]]
-"""Computes a line's values from a start index to an end index."""
+"""A function of (line, start index, end index) that returns the line's values in that range."""
 
 
 class _UnsupportedInputError(Exception):
@@ -52,7 +53,7 @@ def _quick_loop(
 
     def once(self: Any, start: int, end: int) -> None:
         try:
-            _values_between(self, start, end)  # Raises unless the target is a plain array.
+            _values_between(self, start, end)  # This raises unless the line to be filled is a plain array.
             values = compute(self, start, end)
             packed = values.tobytes() if isinstance(values, array | np.ndarray) else list(values)
             self.array[start:end] = array("d", packed)
@@ -87,7 +88,10 @@ def _unary_operation(line: Any, start: int, end: int) -> Iterable[float]:
 def _binary_operation(
     left: _ComputeValues, right: _ComputeValues, line: Any, start: int, end: int
 ) -> Iterable[float]:
-    """Apply the line's operator. `left` and `right` read each side, as an array or a repeated constant."""
+    """Apply the line's operator.
+
+    `left` and `right` are functions that return the two operands, each as an array or as a repeated constant.
+    """
     sides: tuple[Any, Any] = left(line.a, start, end), right(line.b, start, end)
     operands = (
         side[0] if type(side) is list and isinstance(side[0], int | float) else side for side in sides
@@ -122,8 +126,8 @@ def _rolling_mean(line: Any, start: int, end: int) -> Iterable[float]:
 def _rolling(line: Any, function: Any, start: int, end: int) -> Iterable[float]:
     """Apply `function` to the window that ends on each bar."""
     period = line.p.period
-    # The windows here are lists, whereas Backtrader passes arrays. Only these functions are known to treat
-    # the two alike.
+    # The windows here are lists, whereas Backtrader passes arrays. Only these functions are known to give the
+    # same result for a list as for an array.
     if function not in (max, min, math.fsum) or type(period) is not int or period < 1:
         raise _UnsupportedInputError
     values = _values_between(line.data, start - period + 1, end)

@@ -1,6 +1,6 @@
 """A faster (tuned) bar loop for backtests on one data feed.
 
-It hands over to Backtrader's own loop whenever it could not give exactly the same results. A line is
+Backtrader's own loop takes over whenever this loop could not give exactly the same results. A line is
 Backtrader's word for a series with one value per bar.
 """
 
@@ -76,7 +76,8 @@ class TunedCerebro(bt.Cerebro):  # type: ignore[misc]
             has_changed = close.lencount != bar or len(indicators) != indicator_count
             if has_changed or params.cheat_on_open or params.quicknotify or self._event_stop:
                 break
-            if self._timerscheat:  # A timer with `cheat=True` must see the value at the previous close.
+            # A timer with `cheat=True` must see the account's value at the previous close.
+            if self._timerscheat:
                 broker.refresh_value()
             for line in feed_lines:
                 line._idx += 1
@@ -146,7 +147,7 @@ def _is_inherited(strategy: Any, method: str) -> bool:
 def _lines_to_advance(strategy: Any, data: Any) -> list[Any] | None:
     """Return the feed's lines and then the indicators' lines.
 
-    Return None unless all of them are at their start and simply advance by one on each bar.
+    Return None unless every line is still before its first bar, and advances by one position on each bar.
     """
     lines = {id(line): line for line in data.lines}
     for indicator in strategy._lineiterators[strategy.IndType]:

@@ -29,7 +29,8 @@ def install_order_shortcuts() -> None:
     OrderBase.clone = _clone_order
     OrderData.clone = _clone_execution
     bt.Trade.__copy__ = _shallow_copy
-    # Every order converts the end time of its session, which is the same for all orders of a bar.
+    # Every order converts the end time of its trading session to a number. That time is the same for all
+    # orders of a bar, so cache the conversion.
     feed.date2num = lru_cache(maxsize=16)(bt.date2num)
 
 

@@ -98,7 +98,7 @@ def _time_of_day(fraction_of_day: float) -> Any:
 
 def _series_attribute(self: Any, name: str) -> Any:
     attribute = getattr(self.lines, name)
-    # An object's lines never change, so cache this one for the next lookup.
+    # An object's lines never change, so cache this line for the next lookup.
     if isinstance(attribute, LineBuffer):
         self.__dict__[name] = attribute
     return attribute

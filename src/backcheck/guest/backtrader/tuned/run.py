@@ -68,9 +68,9 @@ def _warm_up_interpreter() -> None:
 def _install_tripwires() -> None:
     """Guard the attributes on which a tuned run could differ from an unpatched one.
 
-    The tuned code leaves some attributes stale or unset, and assumes that others change only through orders.
-    If the strategy reads the former or writes to either, the run ends and is repeated on unpatched
-    Backtrader.
+    The tuned code leaves some attributes stale or unset, so the strategy must not read or write them. The
+    tuned code also assumes that some other attributes change only through orders, so the strategy must not
+    write those. If the strategy breaks either rule, the run ends and is repeated on unpatched Backtrader.
     """
     tick_attributes = [
         f"tick_{name}" for name in ("open", "high", "low", "close", "volume", "openinterest", "last")
