@@ -56,7 +56,7 @@ def skeleton(code: str) -> str:
 
 
 def unbound_names(code: str) -> set[str]:
-    """Return the names that the code reads but never binds, including built-in names."""
+    """Parse `code` and return its `names_needed`. Return an empty set if the code is not valid Python."""
     tree = try_parse(code)
     return names_needed(tree) if tree else set()
 

@@ -1,9 +1,12 @@
 """Finds anomalies: things that look wrong in a price file. `data check` and audits report them.
 
-An anomaly need not be an error. A real crash looks like a split, and a trading halt like missing data.
+An anomaly need not be an error. A real crash looks like a split, and a trading halt looks like missing data.
 
-Two kinds of outlier are told apart: a stray is about 100 times off its neighbours, and a spike is a few times
-off. "Long bars" are weekly or monthly. "Plain" prices are those not adjusted by Adj Close.
+There are three kinds of outlier. A "stray" price is about 100 times too high or too low. A "spike" is a few
+times too high or too low. A "lone bar" lies wholly above or below both of its neighbours, by a wide gap.
+
+"Long bars" are weekly or monthly. "Plain" prices are those not adjusted by Adj Close. To "mark" rows is to
+return a boolean Series that is true for those rows.
 """
 
 from collections.abc import Iterator
@@ -23,25 +26,34 @@ _Numbers: TypeAlias = "pd.Series[float]"
 # These thresholds were tuned by trial, so that real files of liquid assets get no warning.
 _SPLIT_RATIOS = np.array([1.5, 2, 3, 4, 5, 6, 7, 8, 10, 15, 20, 25, 30, 40, 50])
 _SPLIT_TOLERANCE = 0.08  # The price also makes an ordinary move on the day of a split.
-_UNIT_CHANGE_RATIO = 60  # Above the largest split, and below the 100 of pence to pounds.
-_STRAY_RATIO = 30  # A price 100 times off still exceeds this if the true price moved threefold.
+_UNIT_CHANGE_RATIO = 60  # A larger jump is a change of unit. Splits reach 50, and pence to pounds is 100.
+# A stray differs from its neighbours by more than this. It is well below 100 to allow for real moves.
+_STRAY_RATIO = 30
 _JUMP_RATIO = 2  # Liquid assets almost never double or halve in one bar.
 _LONG_BAR_SPIKE_RATIO = 4  # A week or a month does sometimes double.
-_MIN_JUMP_WITHOUT_OPENS = 1.8  # Without Opens, a real move can reach the smaller split ratios.
-_LONG_BAR_MIN_JUMP_WITHOUT_OPENS = 2.7  # Over a week or a month, a real move can reach 2.
+# Without Opens, a jump is measured from Close to Close, and so includes a whole bar's real move. Smaller
+# jumps than this are then ignored, even if they match a split ratio.
+_MIN_JUMP_WITHOUT_OPENS = 1.8
+_LONG_BAR_MIN_JUMP_WITHOUT_OPENS = 2.7  # The same limit for long bars, over which a price can really double.
 _NEIGHBOURS_PER_SIDE = 4  # The median of this many neighbours ignores a second bad bar.
-_LONE_MIN_GAP = 0.15  # Smaller gaps out and back do happen around news.
-_LONE_MIN_MEDIAN_MOVES = 12  # A volatile asset needs a gap of this many median moves as well.
-_USUAL_MOVE_BARS = 41  # A month of days on either side.
+# The least gap, in log price, between a lone bar and its neighbours. News can cause smaller gaps.
+_LONE_MIN_GAP = 0.15
+# The gap must also exceed this many typical moves, which matters for volatile assets.
+_LONE_MIN_MEDIAN_MOVES = 12
+_USUAL_MOVE_BARS = 41  # The window for the typical (median) move: about a month on each side of a day.
 _USUAL_MOVE_MIN_BARS = 10  # A median of fewer moves means little.
 _MAX_DIVIDEND_RATIO = 1.15  # No ordinary dividend is this large.
 _MIN_ADJUSTMENT_RATIO = 0.97  # Adj Close / Close never falls from one bar to the next, apart from rounding.
 _RANGE_TOLERANCE = 1e-6  # Vendors round prices to single precision.
-_FROZEN_DAYS = 4  # A long weekend that was filled forward repeats fewer bars.
-_FROZEN_MINUTES, _FROZEN_INTRADAY_BARS = 60, 5  # A quiet market repeats a price for less than this.
-_FROZEN_CLOSE_MULTIPLE = 3  # A Close alone repeats by chance far more often than a whole bar.
-_FAKE_OPEN_MIN_FRACTION = 0.9  # A real Open seldom equals the Close.
-_FAKE_OPEN_DAYS, _FAKE_OPEN_INTRADAY_BARS = 20, 100  # Short bars open at their Close more often.
+_MIN_FROZEN_DAYS = 4  # Prices are frozen if this many days repeat. A forward-filled long weekend has fewer.
+# Intraday prices are frozen if they repeat for at least this many minutes and this many bars.
+_FROZEN_MINUTES, _FROZEN_INTRADAY_BARS = 60, 5
+# If only the Close repeats, the run must be this many times longer, since that often happens by chance.
+_FROZEN_CLOSE_MULTIPLE = 3
+# The Opens are taken to be fake if they equal the Close in this fraction of a rolling window.
+_FAKE_OPEN_MIN_FRACTION = 0.9
+# The length of that rolling window. It is longer for intraday bars, whose Open often equals their Close.
+_FAKE_OPEN_DAYS, _FAKE_OPEN_INTRADAY_BARS = 20, 100
 _FAKE_OPEN_MIN_BARS = 10  # Fewer bars could match by chance.
 _LONGEST_HOLIDAY = pd.Timedelta(days=6)  # Western exchanges never close for longer.
 # Swapping day and month can only give dates up to the 12th. With fewer weekend dates than this, they could
@@ -65,7 +77,7 @@ class Anomaly:
     `date` is the row's date. `since` is the date of the earliest bar involved: for a jump, the bar before.
     """
     basis: Basis | None
-    """The only prices that are affected, or None if plain and adjusted prices both are."""
+    """The kind of price that is affected, or None if both plain and adjusted prices are."""
 
     def within(self, start: pd.Timestamp, end: pd.Timestamp) -> Self:
         """Return the anomaly with only its rows from `start`, inclusive, to `end`, exclusive."""
@@ -151,7 +163,7 @@ def _check_values(rows: Rows) -> Iterator[_Check]:
 
 
 def _mark_lone_bars(prices: pd.DataFrame) -> Mask:
-    """Mark the bars that gap away and straight back. A real shock moves the next bar too."""
+    """Mark the bars that lie far above or below both neighbours. A real shock would move the next bar too."""
     high, low = np.log(prices.max(axis=1)), np.log(prices.min(axis=1))
     gap_above = np.minimum(low - high.shift(), low - high.shift(-1))
     gap_below = np.minimum(low.shift() - high, low.shift(-1) - high)
@@ -161,14 +173,18 @@ def _mark_lone_bars(prices: pd.DataFrame) -> Mask:
 
 
 def _mark_outliers(prices: pd.DataFrame, spike_ratio: float) -> tuple[Mask, Mask]:
-    """Mark the rows with a price that is a hundredfold off, and the rest that are `spike_ratio` times off."""
+    """Return masks of the rows with a stray price, and of the other rows with a spike.
+
+    A spike differs from the prices on both sides by a factor of more than `spike_ratio`.
+    """
     level = prices.median(axis=1)
-    multiple = prices.div(
+    ratio_to_neighbours = prices.div(
         level.rolling(2 * _NEIGHBOURS_PER_SIDE + 1, center=True, min_periods=1).median(), axis=0
     )
-    is_stray = ((multiple > _STRAY_RATIO) | (multiple < 1 / _STRAY_RATIO)).any(axis=1)
-    # The two columns are the price levels before and after each bar. The first and the last bar lack one side
-    # and use their own level for it. So if all their prices differ, that counts as a jump and not as a spike.
+    is_stray = ((ratio_to_neighbours > _STRAY_RATIO) | (ratio_to_neighbours < 1 / _STRAY_RATIO)).any(axis=1)
+    # The two columns are the price levels before and after each bar. The first and the last bar lack one
+    # side, and use their own level for that side. So if such a bar is wholly out of line, it is reported as a
+    # jump and not as a spike.
     neighbour_levels = pd.concat(
         [
             side.shift().rolling(_NEIGHBOURS_PER_SIDE, min_periods=1).median().fillna(level)
@@ -182,7 +198,7 @@ def _mark_outliers(prices: pd.DataFrame, spike_ratio: float) -> tuple[Mask, Mask
 
 
 def _check_jumps(rows: Rows, plausible: pd.DataFrame) -> Iterator[_Check]:
-    """Check the steps between bars. `plausible` has NaN for each price that is already marked."""
+    """Check for jumps from one bar to the next. `plausible` holds the prices, with NaN for outliers."""
     close = plausible["close"]
     jump = fold_change(plausible["open"].fillna(close) / close.ffill().shift())
     is_round = np.abs(jump.to_numpy()[:, None] / _SPLIT_RATIOS - 1).min(axis=1) < _SPLIT_TOLERANCE
@@ -194,8 +210,8 @@ def _check_jumps(rows: Rows, plausible: pd.DataFrame) -> Iterator[_Check]:
     is_new_unit = jump > _UNIT_CHANGE_RATIO
     is_already_reported = pd.Series(False, close.index)
     if rows.has_adj_close:
-        unusable, own_jump, split = _check_adj_close(rows, close)
-        yield from (unusable, own_jump, split)
+        unusable, adj_close_jump, split = _check_adj_close(rows, close)
+        yield from (unusable, adj_close_jump, split)
         is_already_reported = split.is_marked
     for name, description, is_marked in (
         (
@@ -219,8 +235,10 @@ def _check_adj_close(rows: Rows, close: _Numbers) -> Iterator[_Check]:
     is_usable = np.isfinite(adjusted) & (adjusted > 0)
     factor = adjusted.where(is_usable) / close
     factor_change = factor / factor.ffill().shift()
+    # The factor changes a little at each dividend. A large change means a split or a wrong value.
     has_diverged = fold_change(factor_change) > _MAX_DIVIDEND_RATIO
-    has_fallen = (factor_change < _MIN_ADJUSTMENT_RATIO) & (adjusted > 1)  # Below 1, rounding can do it.
+    # For prices below 1, rounding alone can make the factor fall.
+    has_fallen = (factor_change < _MIN_ADJUSTMENT_RATIO) & (adjusted > 1)
     move = close / close.where(factor.notna()).ffill().shift()
     plain_jump, adjusted_jump = fold_change(move), fold_change(move * factor_change)
     yield _Check(
@@ -251,7 +269,9 @@ def _check_staleness(rows: Rows) -> Iterator[_Check]:
     prices = four_prices(table)
     has_range = prices["high"] > prices["low"]
     min_repeats = (
-        max(_FROZEN_INTRADAY_BARS, _FROZEN_MINUTES // rows.timeframe.count) if is_intraday else _FROZEN_DAYS
+        max(_FROZEN_INTRADAY_BARS, _FROZEN_MINUTES // rows.timeframe.count)
+        if is_intraday
+        else _MIN_FROZEN_DAYS
     )
     is_same = prices.eq(prices.shift())
     is_frozen = _mark_long_runs(is_same["close"], _FROZEN_CLOSE_MULTIPLE * min_repeats)
@@ -267,6 +287,7 @@ def _check_staleness(rows: Rows) -> Iterator[_Check]:
     if "open" in table and has_range.sum() >= _FAKE_OPEN_MIN_BARS:
         is_equal = (prices["open"] == prices["close"])[has_range]
         length = min(_FAKE_OPEN_INTRADAY_BARS if is_intraday else _FAKE_OPEN_DAYS, len(is_equal))
+        # Find the last row of each window with too many equal prices, then mark every row in those windows.
         ends_stretch = is_equal.rolling(length).mean() >= _FAKE_OPEN_MIN_FRACTION
         is_in_stretch = ends_stretch[::-1].rolling(length, min_periods=1).max()[::-1] > 0
         yield _Check(
@@ -277,7 +298,7 @@ def _check_staleness(rows: Rows) -> Iterator[_Check]:
 
 
 def _mark_long_runs(mask: Mask, length: int) -> Mask:
-    """Keep only the marks that come at least `length` in a row."""
+    """Return `mask` with only its runs of at least `length` consecutive true values."""
     return mask & (mask.groupby((~mask).cumsum()).transform("sum") >= length)
 
 
@@ -313,9 +334,12 @@ def mark_swapped_dates(rows: Rows) -> Mask:
 
 
 def mark_early_dates(rows: Rows) -> Mask:
-    """Mark the daily or weekly bars whose timestamp is on the day before, as local midnight can be in UTC."""
+    """Mark the daily or weekly bars that are dated one day too early.
+
+    This happens when local midnight is written in UTC: Monday 00:00 in Tokyo becomes Sunday 15:00.
+    """
     time_of_day = rows.table["written"] - rows.table["written"].dt.normalize()
-    is_quarter_hour = time_of_day == time_of_day.dt.floor("15min")  # As is every UTC offset.
+    is_quarter_hour = time_of_day == time_of_day.dt.floor("15min")  # UTC offsets are multiples of 15 minutes.
     is_late = (time_of_day >= _EARLIEST_FOREIGN_MIDNIGHT) & is_quarter_hour
     weekdays = np.bincount(rows.table["date"].dt.day_of_week[is_late], minlength=7)
     # Sundays alone prove nothing, since some exchanges open on them.
@@ -337,7 +361,7 @@ def mark_partial_bars(rows: Rows) -> Mask:
         is_early = spacing < pd.Timedelta(days=7 * timeframe.count - 2)  # A holiday can take off two days.
         is_partial = weeks.eq(weeks.shift()) | (is_final & is_early)
     else:
-        # The last bar of a session may be short, but then that is so in every session, and not just once.
+        # A session may end with a short bar, but then every session does. So only a single short bar counts.
         is_short = spacing < pd.Timedelta(minutes=timeframe.count)
         is_partial = is_short & is_final & (is_short.sum() == 1)
     return pd.Series(is_partial & (spacing > pd.Timedelta(0)), dtype=bool)

@@ -1,7 +1,7 @@
 """Defines `Asset`: one symbol's bars, with their dividends, exchange and time zone.
 
-A script is a user's backtest, which is served these bars when it asks for prices. In names, an "instant" is a
-time in UTC, and a "stamp" is the timestamp that labels a bar.
+A script is a user's backtest. When it asks for prices, Backcheck hands it ("serves") some of these bars. In
+names, an "instant" is a time in UTC, and a "stamp" is the timestamp that labels a bar.
 """
 
 from collections.abc import Mapping
@@ -22,14 +22,17 @@ from backcheck.market._sessions import (
     dates_of,
     to_wall,
 )
-from backcheck.market._timeframe import SUMMARIES, Timeframe
+from backcheck.market._timeframe import AGGREGATIONS, Timeframe
 
 Floats: TypeAlias = npt.NDArray[np.float64]
 Indices: TypeAlias = npt.NDArray[np.intp]
 
 
 def dividend_factors(table: pd.DataFrame) -> Floats | None:
-    """Return Adj Close over Close, or None if they never differ. A bad ratio copies a neighbour."""
+    """Return Adj Close divided by Close, or None if the two never differ.
+
+    A ratio that is missing or not positive is filled in from a neighbouring row.
+    """
     ratios = adjustment(table)
     if ratios.isna().all() or (ratios == 1).all():
         return None
@@ -42,7 +45,7 @@ class Asset:
 
     bars: Bars
     instants: Times | None = None
-    """When intraday bars open in UTC, if their file gives offsets."""
+    """The opening time of each intraday bar in UTC. None unless the file gives UTC offsets."""
     dividend_factors: Floats | None = None
     """Adj Close over Close, if the two differ."""
     ticker: str | None = None
@@ -50,9 +53,10 @@ class Asset:
     source: "Asset | None" = None
     """The daily bars from which these weekly or monthly ones were made."""
     period_stamps: Mapping[Timeframe, Times] = field(default_factory=dict)
-    """For each longer timeframe that a script also saw, each day's weekly or monthly timestamp.
+    """The weekly or monthly timestamps, if a script asked for these bars in several timeframes.
 
-    That is the timestamp of the longer bar that contains the day, or NaT if the day was not served.
+    Each array has an entry for each daily bar: the timestamp of the week or month that contains the day. The
+    entry is NaT if the script's weekly or monthly bars did not cover that day.
     """
     last_served: np.datetime64 | None = None
     """The date of the last bar that a script was given."""
@@ -107,14 +111,18 @@ class Asset:
 
     @cached_property
     def bar_of_source(self) -> Indices:
-        """For each daily bar of `source`, the index of the longer bar that contains it or is nearest."""
+        """Maps each daily bar of `source` to the index of its weekly or monthly bar in this asset.
+
+        A day outside this asset's range maps to the first or the last bar.
+        """
         return np.maximum(np.searchsorted(self.times, (self.source or self).dates, "right") - 1, 0)
 
     def as_served(self, windows: Mapping[Timeframe, tuple[np.datetime64, np.datetime64]]) -> Self:
-        """Return the bars as a script saw them, given the first and last day that it got of each timeframe.
+        """Return the asset in the timeframes in which a script received it.
 
-        A script that saw only weekly bars, say, is tested on weekly bars, although they are made from daily
-        ones. The first and the last of them may be partial, as they were for the script.
+        `windows` maps each of those timeframes to the first and the last day that the script received. If the
+        script received only weekly bars, say, the daily bars are resampled to weeks. The first and the last
+        week may be incomplete, as they were for the script.
         """
         days = self.bars.frame.assign(factor=1.0 if self.dividend_factors is None else self.dividend_factors)
         days = days.set_axis(pd.DatetimeIndex(self.dates, name=days.index.name))
@@ -141,7 +149,7 @@ class Asset:
         usual_start = since_midnight.groupby(dates_of(times)).min().mode()[0]
         elapsed = ((since_midnight - usual_start) % pd.Timedelta(minutes=timeframe.count)).to_numpy()
         starts = pd.DatetimeIndex(self.times - elapsed, name=self.bars.frame.index.name)
-        frame = self.bars.frame.groupby(starts).agg(SUMMARIES)
+        frame = self.bars.frame.groupby(starts).agg(AGGREGATIONS)
         instants = None
         if self.instants is not None:
             instants = pd.Series(self.instants - elapsed).groupby(starts).first().to_numpy().astype("M8[us]")
@@ -149,6 +157,7 @@ class Asset:
 
 
 def _file_instants(bars: Bars) -> Times | None:
+    """Return each bar's time in UTC, or None if the file's rows do not give it for every bar."""
     if bars.origin is None or bars.origin.rows.table["offset"].isna().any():
         return None
     rows = bars.origin.rows.table.dropna(subset="close").drop_duplicates("instant")

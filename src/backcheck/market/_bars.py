@@ -47,7 +47,10 @@ class Bars:
         return times.tobytes() + self.frame.to_numpy("<f8").T.tobytes()
 
     def packed_first(self, count: int, *, with_adj_close: bool = False) -> bytes:
-        """Return the first `count` bars in the layout of `packed`, perhaps followed by Adj Close."""
+        """Return the first `count` bars in the layout of `packed`.
+
+        With `with_adj_close`, Adj Close is appended as a last column if the file has it.
+        """
         packed = self.packed
         column_size = 8 * len(self)
         if with_adj_close and self.adj_close is not None:

@@ -51,7 +51,7 @@ class Cells:
 
     header: list[str]
     rows: pd.DataFrame
-    """The cells by column number, indexed by each row's place, such as `line 7`. No row is empty."""
+    """The non-empty rows. Columns are numbered from 0, and the index holds labels such as `line 7`."""
     tickers: Sequence[str] = ()
     """The symbol above each column, where yfinance wrote a row of them."""
     is_header_assumed: bool = False
@@ -107,9 +107,10 @@ def _split_text(content: bytes, path: Path) -> Cells:
         raise InputError(
             f"{path} has no header row. {REQUIRED_COLUMNS}, separated by commas, semicolons or tabs."
         )
-    # Take the separator that gives the most certain kind of header, and then the earliest one.
+    # Take the separator that gives the most certain kind of header. In a tie, prefer the header nearest the
+    # top.
     separator = min(headers, key=lambda separator: headers[separator][:2])
-    rows = _records(lines, headers[separator].first_data_row, separator)
+    rows = _csv_records(lines, headers[separator].first_data_row, separator)
     return replace(_tabulate(rows, headers[separator], path, separator), encoding=encoding)
 
 
@@ -120,12 +121,13 @@ def _find_encoding(content: bytes, path: Path) -> str:
     valid = [name for name in _ENCODINGS if any(name in match.could_be_from_charset for match in matches)]
     if not valid:
         raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-    # Text decoded with the wrong width (8 or 16 bits) has no adjacent digits. A tie goes to the first.
+    # Decoding UTF-16 as 8-bit text, or the reverse, leaves no two digits side by side. So choose the encoding
+    # that gives the most pairs of digits. A tie goes to the earlier encoding.
     sample = content[:_ENCODING_SAMPLE_BYTES]
     return max(valid, key=lambda name: len(re.findall("[0-9]{2}", sample.decode(name, "ignore"))))
 
 
-def _records(lines: list[str], skipped: int, separator: str) -> Iterator[tuple[str, list[str]]]:
+def _csv_records(lines: list[str], skipped: int, separator: str) -> Iterator[tuple[str, list[str]]]:
     """Yield each CSV record after the `skipped` lines, with the line on which it starts."""
     reader = csv.reader(lines[skipped:], delimiter=separator, skipinitialspace=True)
     lines_read = 0
@@ -188,13 +190,13 @@ def _split_parquet(content: bytes, path: Path) -> Cells:
 
 
 def _find_header(rows: Sequence[list[str]]) -> _Header | None:
-    """Find the header among a file's first rows, or assume the usual one where the prices start."""
+    """Find the header among a file's first rows. If the rows start with data, assume the usual titles."""
     top_rows = [
         (index, row) for index, row in enumerate(rows[:_MAX_PREAMBLE_LINES]) if len(row) <= _MAX_COLUMNS
     ]
-    for kind, fits in ((_PRICE_TITLES, is_header), (_SYMBOL_TITLES, is_header_of_closes)):
+    for kind, is_header_row in ((_PRICE_TITLES, is_header), (_SYMBOL_TITLES, is_header_of_closes)):
         for index, row in top_rows:
-            if fits(row):
+            if is_header_row(row):
                 return _Header(kind, index + 1, row)
     for index, row in top_rows:  # MetaTrader and Binance write no header.
         if len(row) >= _MIN_COLUMNS and re.match(r"\d{8}|\d{1,4}[./-]\d\d?[./-]\d", row[0]):
@@ -208,7 +210,10 @@ def _find_header(rows: Sequence[list[str]]) -> _Header | None:
 def _tabulate(
     rows: Iterable[tuple[str, list[str]]], header: _Header, path: Path, separator: str = ","
 ) -> Cells:
-    """Build the table from `(place, cells)` pairs. Empty rows and repeated headers are dropped."""
+    """Build the table, dropping empty rows and repeated headers.
+
+    Each item of `rows` is a label such as "line 7" and that row's cells.
+    """
     width = len(header.titles)
     kept: dict[str, list[str]] = {}
     tickers: list[str] = []
@@ -233,6 +238,7 @@ def _tabulate(
 
 
 def _resized(row: list[str], width: int) -> list[str]:
+    """Return the row padded with empty cells, or truncated, to `width` cells."""
     return (row + [""] * width)[:width]
 
 

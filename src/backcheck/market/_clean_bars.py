@@ -1,7 +1,9 @@
-"""Turns a price file into clean bars of one asset: one bar for each time, with no missing values.
+"""Turns a price file into clean bars of one asset: one bar for each timestamp, with no missing values.
 
-Strategy classes, `strategy(df)` functions and benchmarks get these bars. A user's whole script does not,
-because it reads the file itself. A remark is a sentence that tells the user what was assumed or changed.
+Clean bars are used for benchmarks, and for audits of a strategy class or a `strategy(df)` function. They are
+not used for a standalone script, which reads the price file itself.
+
+A remark is a sentence that tells the user what was assumed or changed.
 """
 
 import logging
@@ -32,10 +34,10 @@ def read_bars(
 
 
 def clean_bars(file: PriceFile, *, adjusted: bool = False) -> Bars:
-    """Return one bar for each time in a file. With `adjusted`, prices are scaled by Adj Close over Close.
+    """Return one bar for each timestamp. With `adjusted`, prices are multiplied by Adj Close / Close.
 
-    A row that cannot be a bar raises `InputError`. A row from Yahoo is left out instead, since the user
-    cannot correct it.
+    An invalid row raises `InputError`. If the file was downloaded from Yahoo, the row is dropped instead,
+    since the user cannot correct it.
     """
     path = file.path
     rows, remarks = complete_rows(file)
@@ -49,18 +51,20 @@ def clean_bars(file: PriceFile, *, adjusted: bool = False) -> Bars:
         date = str(table.loc[is_unusable, "date"].iloc[0]).removesuffix(" 00:00:00")
         remarks.append(f"Left out {is_unusable.sum()} of Yahoo's rows as unusable, from {date}.")
         table = table[~is_unusable]
-    # The test uses corrected values, so that one absurd High or Low does not reject the whole file. Such a
-    # value stays in the bars, and is reported later if it falls within the dates that are used.
+    # Look for swapped High and Low columns in a corrected copy, so that one absurd value does not reject the
+    # whole file. The absurd value stays in the bars, and is reported later if its date is used.
     corrected = correct_values(rows).loc[table.index]
     if (is_inverted := corrected["high"] < corrected["low"]).any():
         raise InputError(f"{path}, {is_inverted.idxmax()}: High is below Low. Are the columns swapped?")
     if adjusted:
         table = _adjust(table, path)
-    if (is_copy := table.duplicated(["instant", *COLUMNS])).any():
-        remarks.append(f"Left out repeated rows: {is_copy.sum():,} in all, from {is_copy.idxmax()}.")
-        table = table[~is_copy]
-    if (is_repeat := table.duplicated("instant")).any():
-        place = is_repeat.idxmax()
+    if (is_duplicate := table.duplicated(["instant", *COLUMNS])).any():
+        remarks.append(
+            f"Left out repeated rows: {is_duplicate.sum():,} in all, from {is_duplicate.idxmax()}."
+        )
+        table = table[~is_duplicate]
+    if (is_conflict := table.duplicated("instant")).any():
+        place = is_conflict.idxmax()
         raise InputError(
             f"{path}, {place}: {table.at[place, 'date']!s} appears twice, with different values. "
             "A price file holds one instrument, with one row for each time."
@@ -101,7 +105,7 @@ def complete_rows(file: PriceFile) -> tuple[Rows, list[str]]:
 
 
 def _find_unusable(rows: Rows, *, adjusted: bool) -> "pd.Series[bool]":
-    """Mark the rows from Yahoo that cannot be bars."""
+    """Return a mask of the rows from Yahoo that are invalid, or that a later row replaces."""
     table = rows.table
     is_usable = (
         table[list(PRICES)].notna().all(axis=1) & (table["high"] >= table["low"]) & (table["close"] > 0)

@@ -30,7 +30,10 @@ _EARLIEST_CLOSE = np.timedelta64(3, "h")
 
 
 class Clock:
-    """The steps of a panel, and where each asset's bars fall on them. Assets are numbered from 0."""
+    """The steps of a panel, and the step at which each bar closes.
+
+    In the methods, `index` is an asset's position in `assets`. Lists have one entry for each asset.
+    """
 
     def __init__(self, assets: tuple[Asset, ...]) -> None:
         self._assets = assets
@@ -41,30 +44,30 @@ class Clock:
 
     @cached_property
     def exchanges(self) -> list[Exchange | None]:
-        """Each asset's exchange. If it is known for one timeframe of a symbol, the others share it."""
+        """Each asset's exchange. All timeframes of one symbol get the same exchange."""
         known = {asset.bars.symbol: asset.exchange for asset in reversed(self._assets) if asset.exchange}
         return [known.get(asset.bars.symbol) for asset in self._assets]
 
     @cached_property
     def groups(self) -> list[tuple[int, ...]]:
-        """The assets' numbers, grouped by exchange.
+        """The indices of the assets, grouped by exchange.
 
-        An asset whose exchange is unknown joins a group with the same symbol or holidays, or else starts its
-        own.
+        An asset whose exchange is unknown joins a group with the same symbol or the same holidays. If there
+        is no such group, the asset forms a new one.
         """
         if len(self._assets) == 1:
             return [(0,)]
         known: dict[Exchange, list[int]] = {}
-        for number, exchange in enumerate(self.exchanges):
+        for index, exchange in enumerate(self.exchanges):
             if exchange:
-                known.setdefault(exchange, []).append(number)
+                known.setdefault(exchange, []).append(index)
         groups = list(known.values())
-        for number in (number for number, exchange in enumerate(self.exchanges) if not exchange):
-            group = next((group for group in groups if self._belongs_in(number, group)), None)
+        for index in (index for index, exchange in enumerate(self.exchanges) if not exchange):
+            group = next((group for group in groups if self._belongs_in(index, group)), None)
             if group is None:
-                groups.append([number])
+                groups.append([index])
             else:
-                group.append(number)
+                group.append(index)
         return sorted(tuple(group) for group in groups)
 
     @cached_property
@@ -74,21 +77,24 @@ class Clock:
             return []
         unknown = [
             asset
-            for number, asset in enumerate(self._assets)
-            if asset.instants is None and not self._exchange(number)
+            for index, asset in enumerate(self._assets)
+            if asset.instants is None and not self._exchange(index)
         ]
         return list(dict.fromkeys(asset.bars.symbol for asset in unknown))
 
     @cached_property
     def instants(self) -> list[Spans | None]:
         """When each asset's bars truly open and close, in UTC. None if that is unknown."""
-        return [self._true_spans(number) for number in range(len(self._assets))]
+        return [self._utc_spans(index) for index in range(len(self._assets))]
 
     @cached_property
     def spans(self) -> list[Spans]:
-        """When each asset's bars open and close, on the same scale as `closings`."""
+        """When each asset's bars open and close on the clock.
+
+        Without intraday assets, these are whole dates: a daily bar lasts from midnight to midnight.
+        """
         if self.is_intraday:
-            return [self._span_among_intraday(number) for number in range(len(self._assets))]
+            return [self._spans_on_intraday_clock(index) for index in range(len(self._assets))]
         has_one_timeframe = len({asset.bars.timeframe for asset in self._assets}) == 1
         dates = map(
             self._calendar_dates if has_one_timeframe else self._trading_dates, range(len(self._assets))
@@ -97,7 +103,7 @@ class Clock:
 
     @cached_property
     def closings(self) -> Times:
-        """The end of each step."""
+        """For each step, the time at which its bars close."""
         return np.unique(np.concatenate([spans.closes for spans in self.spans]))
 
     @cached_property
@@ -107,59 +113,65 @@ class Clock:
 
     @cached_property
     def sessions(self) -> list[Indices]:
-        """For each asset, the session number of each bar, which orders the bars by their real closing time.
+        """For each asset, the rank of each bar among the real closing times of all assets.
 
-        Daily bars of Tokyo and New York with the same date share a step, but not a session.
+        This rank is called the session. It is finer than the step: daily bars of Tokyo and New York with the
+        same date share a step, but Tokyo closes first and so has the earlier session.
         """
         if self.is_intraday or len(self.groups) == 1:
             return self.steps
         closes = {}
         for group_index, group in enumerate(self.groups):
-            for number in group:
-                if spans := self.instants[number]:
-                    closes[number] = spans.closes
-                else:  # A microsecond keeps a group of unknown hours apart from the others.
-                    closes[number] = self.spans[number].closes + np.timedelta64(group_index + 1, "us")
+            for index in group:
+                if spans := self.instants[index]:
+                    closes[index] = spans.closes
+                else:  # The hours are unknown. A tiny offset gives each such group sessions of its own.
+                    closes[index] = self.spans[index].closes + np.timedelta64(group_index + 1, "us")
         all_closes = np.unique(np.concatenate(list(closes.values())))
-        return [np.searchsorted(all_closes, closes[number]) for number in range(len(self._assets))]
+        return [np.searchsorted(all_closes, closes[index]) for index in range(len(self._assets))]
 
-    def _group_of(self, number: int) -> tuple[int, ...]:
-        return next(group for group in self.groups if number in group)
+    def _group_of(self, index: int) -> tuple[int, ...]:
+        return next(group for group in self.groups if index in group)
 
-    def _belongs_in(self, number: int, group: list[int]) -> bool:
+    def _belongs_in(self, index: int, group: list[int]) -> bool:
         """Return whether an asset of unknown exchange shares a symbol or its holidays with a group."""
-        asset = self._assets[number]
+        asset = self._assets[index]
         if any(self._assets[member].bars.symbol == asset.bars.symbol for member in group):
             return True
         return have_same_holidays(_trading_days(asset), _trading_days(self._assets[group[0]]))
 
-    def _exchange(self, number: int) -> Exchange | None:
-        """Return an asset's exchange. If unknown, guess its group's or New York if the holidays fit."""
-        if exchange := self.exchanges[number]:
+    def _exchange(self, index: int) -> Exchange | None:
+        """Return an asset's exchange, guessing it if it is unknown.
+
+        The guess is the exchange of the asset's group, or else New York. If the asset's holidays do not match
+        the guess, return None.
+        """
+        if exchange := self.exchanges[index]:
             return exchange
-        exchange = self.exchanges[self._group_of(number)[0]] or NEW_YORK
-        days = _trading_days(self._assets[number])
+        exchange = self.exchanges[self._group_of(index)[0]] or NEW_YORK
+        days = _trading_days(self._assets[index])
         return exchange if have_same_holidays(days, session_dates(exchange, days)) else None
 
-    def _calendar_dates(self, number: int) -> Spans:
+    def _calendar_dates(self, index: int) -> Spans:
         """Return the first and the last date that each daily or longer bar covers, trading or not."""
-        asset = self._assets[number]
+        asset = self._assets[index]
         timeframe = asset.bars.timeframe
         if timeframe.unit == "days":
             return Spans(asset.dates, asset.dates)
         return period_dates(asset.dates, timeframe, stamped_at_end=self._is_stamped_at_end(asset))
 
-    def _trading_dates(self, number: int) -> Spans:
+    def _trading_dates(self, index: int) -> Spans:
         """Return the dates of the first and the last session in each daily or longer bar."""
-        dates = self._calendar_dates(number)
-        if self._assets[number].bars.timeframe.unit == "days":
+        dates = self._calendar_dates(index)
+        if self._assets[index].bars.timeframe.unit == "days":
             return dates
-        return trimmed_to_sessions(dates, self.exchanges[number])
+        return trimmed_to_sessions(dates, self.exchanges[index])
 
     def _is_stamped_at_end(self, asset: Asset) -> bool:
         """Return whether weekly or monthly bars are dated by their period's last day, and not its first.
 
-        If there are daily bars of the same symbol, the answer is the one that better matches their closes.
+        If there are daily bars of the same symbol, both possibilities are compared with the daily closes, and
+        the better match wins.
         """
         if asset.source:
             return False
@@ -172,8 +184,8 @@ class Clock:
                     return error_if_end < error_if_start
         return is_stamped_at_end(asset.dates, asset.bars.timeframe)
 
-    def _true_spans(self, number: int) -> Spans | None:
-        asset, exchange = self._assets[number], self._exchange(number)
+    def _utc_spans(self, index: int) -> Spans | None:
+        asset, exchange = self._assets[index], self._exchange(index)
         timeframe = asset.bars.timeframe
         if timeframe.is_intraday and asset.instants is not None:
             return intraday_spans(asset.instants, timeframe, exchange)
@@ -181,7 +193,7 @@ class Clock:
             return None
         if timeframe.is_intraday:
             return intraday_spans(intraday_instants(asset.times, exchange), timeframe, exchange)
-        first, last = self._trading_dates(number)
+        first, last = self._trading_dates(index)
         return Spans(session_hours(exchange, first).opens, session_hours(exchange, last).closes)
 
     @cached_property
@@ -190,19 +202,19 @@ class Clock:
         kinds = {(asset.bars.timeframe, asset.instants is None) for asset in self._assets}
         return len(kinds) == 1 and len(self.groups) == 1
 
-    def _span_among_intraday(self, number: int) -> Spans:
+    def _spans_on_intraday_clock(self, index: int) -> Spans:
         """Return when an asset's bars open and close, in a panel that has some intraday asset."""
-        asset = self._assets[number]
-        if not self._needs_no_calendar and (spans := self.instants[number]):
+        asset = self._assets[index]
+        if not self._needs_no_calendar and (spans := self.instants[index]):
             return spans
         if asset.bars.timeframe.is_intraday:
             opens = asset.times if asset.instants is None else asset.instants
             return intraday_spans(opens, asset.bars.timeframe, None)
-        first, last = self._trading_dates(number)
-        if any(self._assets[member].bars.timeframe.is_intraday for member in self._group_of(number)):
+        first, last = self._trading_dates(index)
+        if any(self._assets[member].bars.timeframe.is_intraday for member in self._group_of(index)):
             return Spans(first, last + DAY)
-        # The close could be at any hour. Assume the earliest, so that a guess never makes a backtest seem to
-        # use a close before it was known.
+        # The close could be at any hour, so assume the earliest. Too late a guess could wrongly accuse a
+        # backtest of using the close before it was known.
         return Spans(first, last + _EARLIEST_CLOSE)
 
 

@@ -14,7 +14,8 @@ PRICES = COLUMNS[:4]
 TIME_COLUMNS = ("date", "time", "epoch")
 REQUIRED_COLUMNS = "A price file needs the columns Date (or Datetime), Open, High, Low and Close"
 
-# The vendors' titles for each field, in lower case and without accents or spaces. An earlier title wins.
+# The titles that vendors use for each field, in lower case and without accents or spaces. A title's rank is
+# its position in the list. If a file has several titles for one field, the lowest rank wins.
 _TITLES = {
     "date": "date datetime timestamp datum fecha data datumzeit tradedate tradingdate opentime gmttime "
     "localtime timeopen day dt dtyyyymmdd дата 日期 日付",
@@ -38,9 +39,9 @@ _FIELD_AND_RANK = {
     title: (field, rank) for field, titles in _TITLES.items() for rank, title in enumerate(titles.split())
 }
 _PARTIAL_MATCH_RANK = 50  # A title that only contains a field's name loses to every exact title.
-_MAX_TITLE_WORDS = 3  # "AAPL Close Price" is a price, while a longer title is usually an indicator.
-_MAX_TITLE_LENGTH = 200  # The rest of an absurdly long cell is not worth matching.
-# A title with any of these words, such as "Open Interest" or "Prev Close", is not the bar's own value.
+_MAX_TITLE_WORDS = 3  # "AAPL Close Price" is accepted. A title with more words usually names an indicator.
+_MAX_TITLE_LENGTH = 200  # Longer titles are truncated before they are matched.
+# These words change a title's meaning: "Open Interest" is not the Open, nor "Prev Close" the Close.
 _OTHER_MEANING = re.compile(
     "adj|adjusted|time|date|interest|prev|previous|ma|avg|average|week|wk|taker|quote|change"
 )

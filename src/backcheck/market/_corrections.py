@@ -1,7 +1,10 @@
-"""Corrects the impossible prices in bars, and says what each correction changed.
+"""Corrects the impossible prices in bars, and lists what each correction changed.
 
-An audit runs a strategy again on the corrected bars. A benchmark refuses to grade on bars that need a
-correction. A change of unit is a jump such as that from pence to pounds.
+An impossible price must be a data error, such as a Close of 0 between two normal bars. An audit reruns a
+strategy on the corrected bars. A benchmark refuses to grade on bars that need a correction.
+
+A jump is a ratio by which all prices change from one bar on, without a real move. Its cause is a split, or a
+change of unit such as from pence to pounds.
 """
 
 from dataclasses import dataclass, replace
@@ -23,7 +26,7 @@ from backcheck.market._impossible import (
 from backcheck.market._rows import adjustment
 
 # A return cannot be computed from a price of 0. Such a price is replaced by this fraction of the estimated
-# true one, which keeps it as obviously wrong as it was.
+# true price. The replacement is tiny, so the price still looks clearly wrong.
 _TINY_PRICE_FRACTION = 1e-4
 
 
@@ -61,17 +64,20 @@ def correct_prices(bars: Bars) -> Correction:
         problem = f"{str(field).replace('_', ' ').title()} is {in_file[field][str(place)]:.10g}"
         bad_prices.append(BadPrice(table["date"][str(place)], str(place), problem))
     if bad_prices:
-        bars = _with_table(bars, corrected, "Impossible prices were replaced by estimates.")
+        bars = _with_corrected_rows(bars, corrected, "Impossible prices were replaced by estimates.")
     return Correction(bars, bad_prices)
 
 
 def correct_jumps(bars: Bars, *, with_splits: bool) -> Correction:
-    """Rescale earlier prices where the unit changes and, `with_splits`, at each confirmed split."""
+    """Remove each change of unit, by rescaling the prices before it.
+
+    If `with_splits` is true, also remove each split that the file's Adj Close or split column confirms.
+    """
     if bars.origin is None:
         return Correction(bars, [])
     table = bars.origin.rows.table
     unit_jumps = find_unit_changes(table)
-    jumps = _within_bars(
+    jumps = _jumps_within(
         bars, table, unit_jumps.where(unit_jumps != 1, find_splits(table)) if with_splits else unit_jumps
     )
     bad_prices = []
@@ -81,7 +87,9 @@ def correct_jumps(bars: Bars, *, with_splits: bool) -> Correction:
             BadPrice(table["date"][str(place)], str(place), f"{cause} multiplies prices by {ratio:.3g}")
         )
     if bad_prices:
-        bars = _with_table(bars, remove_jumps(table, jumps), "Prices were rescaled before each false jump.")
+        bars = _with_corrected_rows(
+            bars, remove_jumps(table, jumps), "Prices were rescaled before each false jump."
+        )
     return Correction(bars, bad_prices)
 
 
@@ -99,12 +107,12 @@ def adjust_for_splits(bars: Bars) -> Bars:
         return bars
     table = bars.origin.rows.table
     corrected = correct_values(bars.origin.rows)  # A stray Close would look like two splits.
-    jumps = _within_bars(bars, table, find_splits(corrected).where(find_unit_changes(corrected) == 1, 1))
+    jumps = _jumps_within(bars, table, find_splits(corrected).where(find_unit_changes(corrected) == 1, 1))
     if (jumps == 1).all():
         return bars
     dates = ", ".join(str(date.date()) for date in table.loc[jumps != 1, "date"])
     remark = f"Earlier prices were adjusted for each split or large payout that the file shows: {dates}."
-    return _with_table(bars, remove_jumps(table, jumps), remark)
+    return _with_corrected_rows(bars, remove_jumps(table, jumps), remark)
 
 
 def with_positive_closes(bars: Bars) -> Bars:
@@ -129,23 +137,23 @@ def with_nearly_zero_prices(bars: Bars) -> Bars:
         return bars
     table = table.copy()
     table[in_file.columns] = in_file.mask(is_zero, _TINY_PRICE_FRACTION * corrected)
-    return _with_table(bars, table, "Prices of 0 were replaced by tiny ones.")
+    return _with_corrected_rows(bars, table, "Prices of 0 were replaced by tiny ones.")
 
 
-def _within_bars(bars: Bars, table: pd.DataFrame, jumps: "pd.Series[float]") -> "pd.Series[float]":
-    """Keep the jumps that lie between two of the bars, and set the others to 1, which means no jump."""
+def _jumps_within(bars: Bars, table: pd.DataFrame, jumps: "pd.Series[float]") -> "pd.Series[float]":
+    """Keep the jumps within the date range of `bars`. Set the other ratios to 1, which means no jump."""
     return jumps.where(table["date"].between(bars.frame.index[0], bars.frame.index[-1], "right"), 1)
 
 
-def _with_table(bars: Bars, table: pd.DataFrame, remark: str) -> Bars:
-    """Return the same bars, with the prices of a corrected table of their file's rows."""
+def _with_corrected_rows(bars: Bars, table: pd.DataFrame, remark: str) -> Bars:
+    """Return `bars` with their prices taken from `table`, a corrected copy of their file's rows."""
     assert bars.origin is not None
     rows = replace(bars.origin.rows, table=table, corrections=(*bars.origin.rows.corrections, remark))
     prices = four_prices(table.drop_duplicates(["instant", "close"]))
     if bars.origin.is_adjusted:
         prices = prices.mul(adjustment(table)[prices.index], axis=0)
     prices = prices.set_axis(table["date"][prices.index]).dropna(subset="close")
-    # A time appears twice when the clocks go back. Such bars stay as they are.
+    # A local time appears twice when daylight saving time ends. Such bars are not corrected.
     frame = bars.frame.copy()
     values = prices[~prices.index.duplicated(keep=False)].reindex(frame.index).to_numpy()
     frame[list(PRICES)] = np.where(np.isnan(values), frame[list(PRICES)], values)

@@ -1,4 +1,7 @@
-"""Corrects the dates of a price file's rows, where the rows themselves show what was meant."""
+"""Corrects three common mistakes in a price file's dates.
+
+Day and month may be swapped, bars may be dated a day early, and the last row may be an unfinished bar.
+"""
 
 from dataclasses import replace
 

@@ -19,9 +19,9 @@ class Exchange:
 
     zone: str
     calendars: tuple[str, ...] = ()
-    """Names in exchange_calendars. There are several if the evidence fits several exchanges."""
+    """Calendar codes of the exchange_calendars package. There are several if the exchange is uncertain."""
     hours: tuple[int, int] = (0, 24)
-    """The open and the close of a market with no calendar, in hours after (or before) local midnight."""
+    """The opening and closing hour, used if there is no calendar. -6 means 18:00 on the day before."""
 
 
 NEW_YORK = Exchange("America/New_York", ("XNYS",))
@@ -31,8 +31,9 @@ CURRENCIES = Exchange("Europe/London")
 # A session opens the evening before. Its daily close is the settlement price, which is fixed by 16:00.
 US_FUTURES = Exchange("America/New_York", hours=(-6, 16))
 
-# Each row has a calendar, its zone, and Yahoo's suffixes and indices. Larger markets come first, so that
-# they win a tie. An exchange with no calendar of its own is listed under one that keeps the same hours.
+# Each row has a calendar code, its time zone, and Yahoo's ticker suffixes and index symbols for that
+# exchange. Larger markets come first, so that they are preferred when several fit. An exchange with no
+# calendar of its own is listed under an exchange with the same hours.
 _TABLE = """
 XNYS America/New_York               .US ^GSPC ^SPX ^SP500TR ^OEX ^DJI ^DJT ^DJU ^IXIC ^NDX ^NYA ^XAX ^RUT
 XNYS America/New_York               ^RUI ^RUA ^MID ^SP400 ^SP600 ^W5000 ^SOX ^XAU ^HUI ^IRX ^FVX ^TNX ^TYX
@@ -99,7 +100,8 @@ _WITH_CALENDARS = [exchange for exchange in dict.fromkeys(_BY_SYMBOL.values()) i
 
 _YAHOO_CRYPTO = re.compile(r".+-(USD[TC]?|EUR|GBP|JPY|CAD|AUD|CNY|INR|KRW|BTC|ETH)")
 _CRYPTO_PAIR = re.compile(r"(BTC|XBT|ETH)[/_-]?(USD|EUR)?|\w+[/_-]?(USDT|USDC|BUSD)")
-# Five letters count only in capitals, since `japan.csv` and `stock.csv` name no ticker.
+# Five letters match only in capitals, since the files `japan.csv` and `stock.csv` are not named after
+# tickers.
 _US_TICKER = re.compile(r"([A-Za-z]{1,4}|[A-Z]{5})([.-][ABCabc])?([_ ].*)?")
 # This many timestamps, spread over a file, are enough to tell its zone.
 _TIMESTAMP_SAMPLE_SIZE = 200
@@ -115,9 +117,9 @@ def find_exchange(bars: Bars, ticker: str | None = None) -> Exchange | None:
     rows = bars.origin.rows if bars.origin else None
     if rows and (exchange := _exchange_of_timestamps(bars, rows)):
         return exchange
-    if ticker and re.fullmatch(r"[A-Z0-9-]+", ticker):  # Yahoo gives only US listings no suffix.
+    if ticker and re.fullmatch(r"[A-Z0-9-]+", ticker):  # On Yahoo, only US tickers have no suffix.
         return NEW_YORK
-    if _US_TICKER.fullmatch(bars.symbol) and _keeps_us_holidays(bars):
+    if _US_TICKER.fullmatch(bars.symbol) and _observes_us_holidays(bars):
         return NEW_YORK
     return _exchange_in_zone(bars, rows.timezone) if rows and rows.timezone else None
 
@@ -136,8 +138,8 @@ def _exchange_of_symbol(symbol: str) -> Exchange | None:
 def _exchange_of_timestamps(bars: Bars, rows: Rows) -> Exchange | None:
     """Infer the exchange from a file's time zone or UTC offsets.
 
-    Times in UTC say little, since any vendor may use them. They point to crypto if there is trading on
-    Saturdays, and to an exchange if they are all its local midnight.
+    Any vendor may write times in UTC, so UTC identifies an exchange in only two cases. Trading on Saturdays
+    means crypto. Timestamps that all fall on midnight in some exchange's zone mean that exchange.
     """
     if _trades_on_saturdays(bars) and _CRYPTO_PAIR.fullmatch(bars.symbol.upper()):
         return CRYPTO
@@ -154,11 +156,13 @@ def _exchange_of_timestamps(bars: Bars, rows: Rows) -> Exchange | None:
     if is_utc and (rows.timeframe.is_intraday or written.is_normalized):
         return None
 
-    def fits(zone: str) -> bool:
+    def fits_timestamps(zone: str) -> bool:
         local = instants.tz_localize("UTC").tz_convert(zone).tz_localize(None)
         return local.is_normalized if is_utc else bool((local == written).all())
 
-    return _merged(bars, [exchange for exchange in _WITH_CALENDARS if fits(exchange.zone)])
+    return _merge_candidates(
+        bars, [exchange for exchange in _WITH_CALENDARS if fits_timestamps(exchange.zone)]
+    )
 
 
 def _exchange_in_zone(bars: Bars, zone: str) -> Exchange | None:
@@ -173,10 +177,10 @@ def _exchange_in_zone(bars: Bars, zone: str) -> Exchange | None:
         for exchange in _WITH_CALENDARS
         if weeks.tz_convert(exchange.zone).tz_localize(None).equals(local)
     ]
-    return None if zone == "UTC" else _merged(bars, same_zone or same_offsets)
+    return None if zone == "UTC" else _merge_candidates(bars, same_zone or same_offsets)
 
 
-def _merged(bars: Bars, candidates: list[Exchange]) -> Exchange | None:
+def _merge_candidates(bars: Bars, candidates: list[Exchange]) -> Exchange | None:
     """Return one `Exchange` with the calendars of all the candidates, which have the same UTC offsets.
 
     If the trading hours are needed later, the calendar whose holidays fit the bars is chosen then.
@@ -185,13 +189,16 @@ def _merged(bars: Bars, candidates: list[Exchange]) -> Exchange | None:
         return None
     if _trades_on_saturdays(bars):
         return Exchange(candidates[0].zone)
-    if NEW_YORK in candidates and _keeps_us_holidays(bars):
+    if NEW_YORK in candidates and _observes_us_holidays(bars):
         return NEW_YORK
     return Exchange(candidates[0].zone, tuple(name for exchange in candidates for name in exchange.calendars))
 
 
 def _traded_days(bars: Bars) -> pd.DatetimeIndex:
-    """Return the times of daily or intraday bars, apart from rows that only carry a close forward."""
+    """Return the times of the bars whose close differs from the previous close.
+
+    This skips forward-filled holidays. For weekly or monthly bars, the result is empty.
+    """
     if bars.timeframe.unit not in ("days", "minutes"):
         return pd.DatetimeIndex([])
     closes = bars.frame["close"].to_numpy()
@@ -204,7 +211,7 @@ def _trades_on_saturdays(bars: Bars) -> bool:
     return bool((days.day_of_week == 5).sum() > 0.1 * len(days))
 
 
-def _keeps_us_holidays(bars: Bars) -> bool:
+def _observes_us_holidays(bars: Bars) -> bool:
     """Return whether no bar falls on 4 July, when other exchanges trade and US ones are shut."""
     days = _traded_days(bars)
     return not ((days.month == 7) & (days.day == 4)).any() and not _trades_on_saturdays(bars)

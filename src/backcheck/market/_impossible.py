@@ -1,10 +1,11 @@
-"""Finds prices that no market could have printed, and estimates the true ones.
+"""Finds prices that must be data errors, and estimates the true prices.
 
-A real crash, jump or negative price also moves the bars that follow it, whereas a wrong value stands alone or
+A real crash, jump or negative price also moves the bars that follow it. A wrong value is isolated, or
 contradicts its own bar (a Close above the High, say).
 
 A bar's level is the median of its four prices. A stray is a price far from the levels both before and after
-it. `fold_change` gives the size of a ratio whatever its direction, so 0.25 and 4 both give 4.
+it. To "mark" values is to return a boolean mask of them. `fold_change` gives the size of a ratio whatever its
+direction, so 0.25 and 4 both give 4.
 """
 
 import numpy as np
@@ -14,20 +15,24 @@ from backcheck.market._anomalies import Mask, fold_change, four_prices
 from backcheck.market._columns import PRICES
 from backcheck.market._rows import Rows, adjustment
 
-# These thresholds are judgements. Each leans towards calling a doubtful price real.
+# These thresholds were set by judgement. In a doubtful case, they treat a price as real.
 _NEIGHBOURS_PER_SIDE = 4  # The median of this many neighbours ignores a second wrong bar.
-_USUAL_MOVE_BARS = 41  # A month of days on either side.
+_USUAL_MOVE_BARS = 41  # The window for the typical (median) move: about a month on each side of a day.
 _MIN_USUAL_MOVES = 5  # A price within this many median moves of its expected value is taken as real.
-_STRAY_RATIO = 8  # A misplaced decimal point gives 10. This leaves room for a large real move.
-_OUT_OF_RANGE_RATIO = 1.25  # A value that contradicts its own bar need not be as far from its neighbours.
-_RANGE_SLACK = 0.1  # A settlement price may lie this far outside the range that was traded.
-# A price is a stray only if the later bars keep less than this fraction of its move, measured in logs.
+_STRAY_RATIO = 8  # A stray is off by more than this factor. A misplaced decimal point gives about 10.
+_OUT_OF_RANGE_RATIO = 1.25  # The lower factor that is enough if the price also contradicts its own bar.
+_RANGE_SLACK = 0.1  # A price may lie outside its bar's range by this fraction, as settlement prices do.
+# Prices must return to their earlier level after a stray. The lasting change in log price must be less than
+# this fraction of the stray's own deviation.
 _MAX_LASTING_FRACTION = 0.2
 _MAX_CALM_RATIO = 1.2  # Straight after a real crash, prices move by more than this ratio.
-_UNITS = (100, 1000)  # Pence or cents, and thousands. A step of 10 may be a split or a real crash.
+# The factors of a change of unit, such as pence to pounds. A factor of 10 may be a split or a crash.
+_UNITS = (100, 1000)
 _UNIT_TOLERANCE = 1.15  # The price also makes an ordinary move when its unit changes.
-_MAX_PAYOUT_RATIO = 1.4  # Just under a 3-for-2 split, and above nearly every special dividend.
-_MIN_LISTED_SPLIT = 1.2  # A smaller split cannot be told from an ordinary move, even when it is listed.
+# Separates dividends from splits: a 3-for-2 split is 1.5, and nearly all dividends are less.
+_MAX_PAYOUT_RATIO = 1.4
+# A split in the file's split column is ignored below this ratio, since it looks like an ordinary move.
+_MIN_LISTED_SPLIT = 1.2
 
 
 def correct_values(rows: Rows) -> pd.DataFrame:
@@ -43,14 +48,15 @@ def correct_values(rows: Rows) -> pd.DataFrame:
     moves = level.diff().abs()
     usual_move = moves.rolling(_USUAL_MOVE_BARS, 1, center=True).median().ffill().bfill().fillna(0)
     expected = neighbour_levels.mean(axis=1)
-    is_far = prices.sub(expected, axis=0).abs().gt(_MIN_USUAL_MOVES * usual_move, axis=0)
-    contradicts = _mark_contradictions(prices, expected)
-    is_wrong = is_far & (
+    # `is_far_from_expected` has one value for each price, and `is_contradictory` one for each bar.
+    is_far_from_expected = prices.sub(expected, axis=0).abs().gt(_MIN_USUAL_MOVES * usual_move, axis=0)
+    is_contradictory = _mark_contradictions(prices, expected)
+    is_wrong = is_far_from_expected & (
         _mark_zeros(prices)
-        | _mark_lone_negatives(rows, prices, contradicts)
-        | _mark_strays(prices, neighbour_levels, contradicts)
+        | _mark_lone_negatives(rows, prices, is_contradictory)
+        | _mark_strays(prices, neighbour_levels, is_contradictory)
     )
-    estimates = _estimate(prices, is_wrong, expected, usual_move)
+    estimates = _estimate_prices(prices, is_wrong, expected, usual_move)
     return rows.table.assign(**{field: estimates[field] for field in PRICES if field in rows.table})
 
 
@@ -67,6 +73,7 @@ def correct_adj_close(table: pd.DataFrame) -> pd.DataFrame:
     is_false_jump = (fold_change(change) > _MAX_PAYOUT_RATIO) & (
         fold_change(move * change) > fold_change(move)
     )
+    # The product of the false jumps so far. It is divided out of the factor below.
     false_scale = change.where(is_false_jump, 1).cumprod()
     usual_scale = false_scale.quantile(0.5, interpolation="nearest")  # Most rows keep their values.
     factor = (factor * usual_scale / false_scale).reindex(table.index).ffill().bfill()
@@ -116,8 +123,8 @@ def remove_jumps(table: pd.DataFrame, jumps: "pd.Series[float]") -> pd.DataFrame
         move = table["adj_close"] / table["adj_close"].ffill().shift()
         jumps_by_field["adj_close"] = jumps.where(fold_change(move / jumps) < fold_change(move), 1)
     table = table.copy()
-    for field, own_jumps in jumps_by_field.items():
-        table[field] *= own_jumps.to_numpy().prod() / own_jumps.cumprod()
+    for field, field_jumps in jumps_by_field.items():
+        table[field] *= field_jumps.to_numpy().prod() / field_jumps.cumprod()
     return table
 
 
@@ -144,12 +151,13 @@ def _mark_contradictions(prices: pd.DataFrame, expected: "pd.Series[float]") -> 
 
 def _mark_zeros(prices: pd.DataFrame) -> pd.DataFrame:
     """Mark each price of 0, unless the asset has become worthless and stays so for several bars."""
+    # True for the rows in a final, unbroken run of zero Closes.
     stays_worthless = (prices["close"] == 0)[::-1].cummin()[::-1]
     return prices.eq(0).mask(stays_worthless & (stays_worthless.sum() > 1), False, axis=0)
 
 
-def _mark_lone_negatives(rows: Rows, prices: pd.DataFrame, contradicts: Mask) -> pd.DataFrame:
-    """Mark each negative price that contradicts its bar, or that leaves no trace in the bars beside it."""
+def _mark_lone_negatives(rows: Rows, prices: pd.DataFrame, is_contradictory: Mask) -> pd.DataFrame:
+    """Mark each negative price that contradicts its own bar, or whose neighbouring bars look normal."""
     lowest = prices.min(axis=1)
     # A placeholder such as -999 repeats exactly, and a real negative price does not.
     has_negative_neighbour = pd.concat(
@@ -163,36 +171,43 @@ def _mark_lone_negatives(rows: Rows, prices: pd.DataFrame, contradicts: Mask) ->
         & ~(lasting_move > _MAX_CALM_RATIO)
         & (rows.timeframe.unit in ("days", "minutes"))
     )
-    return prices.lt(0).where(contradicts | is_lone, False, axis=0)
+    return prices.lt(0).where(is_contradictory | is_lone, False, axis=0)
 
 
-def _mark_strays(prices: pd.DataFrame, neighbour_levels: pd.DataFrame, contradicts: Mask) -> pd.DataFrame:
+def _mark_strays(
+    prices: pd.DataFrame, neighbour_levels: pd.DataFrame, is_contradictory: Mask
+) -> pd.DataFrame:
     """Mark each price that is many times off the levels on both sides, while those levels agree."""
     positive = prices.where(prices > 0)
     neighbour_levels = neighbour_levels[(neighbour_levels.fillna(1) > 0).all(axis=1)].reindex(
         neighbour_levels.index
     )
     upper, lower = neighbour_levels.max(axis=1), neighbour_levels.min(axis=1)
+    # The factor by which each price lies above the higher neighbouring level, or below the lower level.
     distance = pd.DataFrame(np.fmax(positive.div(upper, axis=0), positive.rdiv(lower, axis=0)))
-    min_distance = pd.Series(np.where(contradicts, _OUT_OF_RANGE_RATIO, _STRAY_RATIO), prices.index)
+    min_distance = pd.Series(np.where(is_contradictory, _OUT_OF_RANGE_RATIO, _STRAY_RATIO), prices.index)
     comes_back = (distance**_MAX_LASTING_FRACTION).gt(upper / lower, axis=0)
     is_stray = distance.gt(min_distance, axis=0) & comes_back
     # The first and last bars have neighbours on one side only, so a self-consistent bar there may be a real
     # move.
-    may_be_real = neighbour_levels.isna().any(axis=1) & ~contradicts & (is_stray["open"] | is_stray["close"])
+    may_be_real = (
+        neighbour_levels.isna().any(axis=1) & ~is_contradictory & (is_stray["open"] | is_stray["close"])
+    )
     return pd.DataFrame(is_stray.mask(may_be_real, False, axis=0))
 
 
-def _estimate(
+def _estimate_prices(
     prices: pd.DataFrame, is_wrong: pd.DataFrame, expected: "pd.Series[float]", usual_move: "pd.Series[float]"
 ) -> pd.DataFrame:
     """Estimate each wrong price: move its decimal point if that fits, or else take the previous Close."""
     valid_prices = prices.mask(is_wrong)
     magnitudes = prices.abs().where(prices != 0)
     shifted = magnitudes * 10 ** np.log10(magnitudes.rdiv(expected.abs(), axis=0)).round()
-    fits = shifted.sub(expected, axis=0).abs().le(_MIN_USUAL_MOVES * usual_move, axis=0)
+    is_shift_plausible = shifted.sub(expected, axis=0).abs().le(_MIN_USUAL_MOVES * usual_move, axis=0)
     last_close = valid_prices["close"].ffill().shift().fillna(expected)
-    estimates = valid_prices.mask(is_wrong, shifted.where(fits).fillna(dict.fromkeys(PRICES, last_close)))
+    estimates = valid_prices.mask(
+        is_wrong, shifted.where(is_shift_plausible).fillna(dict.fromkeys(PRICES, last_close))
+    )
     for field in ("open", "close"):
         estimates[field] = estimates[field].mask(
             is_wrong[field], estimates[field].clip(valid_prices["low"], valid_prices["high"])

@@ -1,7 +1,8 @@
-"""Works out which assets a price file holds, and which cells belong to each.
+"""Works out which assets a price file holds, and which cells belong to each asset.
 
-A file holds one asset, several side by side, several one under another, or a column of closes for each. A
-field is what a column holds, such as "open" or "volume".
+There are four layouts: a single asset; several assets side by side, with a set of columns each; several
+assets stacked, with a column of symbols; and a "table of closes", with one column for each asset. A field is
+what a column holds, such as "open" or "volume".
 """
 
 import re
@@ -18,8 +19,8 @@ from backcheck.market._rows import ACTIONS
 
 _TICKER_TITLES = ("symbol", "ticker")
 _ASSET_TITLES = (*_TICKER_TITLES, "asset", "name", "stock", "code", "instrument")
-# In a header as short as "Date, Price, Volume", Price is a close. In a longer one, a title such as "Price" or
-# "C" may be the name of an asset.
+# In a header as short as "Date, Price, Volume", Price means the close. In a longer header, a title such as
+# "Price" or "C" may be the name of an asset.
 _MAX_SHORT_HEADER_COLUMNS = 3
 
 
@@ -37,7 +38,7 @@ class AssetCells(NamedTuple):
 
 
 def is_table_of_closes(header: list[str]) -> bool:
-    """Return whether the titles after the date name assets and not fields."""
+    """Return whether the header is like "Date, SPY, QQQ", with asset names in place of field names."""
     matches = match_columns(header)
     if all(field in matches for field in PRICES) or any("close" in title.lower() for title in header):
         return False
@@ -62,12 +63,12 @@ def find_assets(cells: Cells, path: Path) -> list[AssetCells]:
             if position != date_column
         ]
     if (count := len(_best_positions(matches.get("close", [])))) > 1:
-        return [_side_by_side(cells, number, count, date_column, path) for number in range(count)]
-    return _stacked(cells, _choose_columns(cells, path), path)
+        return [_side_by_side_asset(cells, number, count, date_column, path) for number in range(count)]
+    return _stacked_assets(cells, _choose_columns(cells, path), path)
 
 
 def _has_open_high_or_low(matches: dict[str, list[Match]]) -> bool:
-    """Return whether a header that has a close also has an Open, High or Low by its full name."""
+    """Return whether a header has Open, High or Low spelled out, and not as "O", "H" or "L"."""
     return any(matches[field][0].rank == 0 for field in PRICES[:3] if field in matches)
 
 
@@ -76,7 +77,7 @@ def _best_positions(columns: list[Match]) -> list[int]:
     return [column.position for column in columns if column.rank == columns[0].rank]
 
 
-def _side_by_side(cells: Cells, number: int, count: int, date_column: int, path: Path) -> AssetCells:
+def _side_by_side_asset(cells: Cells, number: int, count: int, date_column: int, path: Path) -> AssetCells:
     """Return asset `number` of the `count` assets whose columns stand side by side.
 
     Either the titles repeat under a row of tickers, as yfinance saves them, or they are like SPY_Close.
@@ -93,8 +94,8 @@ def _side_by_side(cells: Cells, number: int, count: int, date_column: int, path:
     return AssetCells(symbol, cells.rows, columns)
 
 
-def _stacked(cells: Cells, columns: dict[str, int], path: Path) -> list[AssetCells]:
-    """Return the file's one asset, or several if a column names them and their dates overlap."""
+def _stacked_assets(cells: Cells, columns: dict[str, int], path: Path) -> list[AssetCells]:
+    """Return the file's single asset, or several if a column of symbols shows that assets are stacked."""
     titles = [title.strip().lower() for title in cells.header]
     symbol, timeframe = split_name(path)
     ticker = _ticker_above(cells, columns["close"])
@@ -118,7 +119,7 @@ def _choose_columns(cells: Cells, path: Path) -> dict[str, int]:
     """Return the position of each field in a file that has one column for each."""
     columns = {}
     for field, matches in match_columns(cells.header).items():
-        if field == "volume":  # MetaTrader 5 leaves its real volume at 0 beside its tick volume.
+        if field == "volume":  # MetaTrader 5 writes two volume columns, and one may be all zeros.
             filled = [match for match in matches if _has_nonzero_digit(cells.rows[match.position])]
             matches = filled or matches
         titles = [cells.header[position].lower() for position in _best_positions(matches)]
@@ -126,7 +127,8 @@ def _choose_columns(cells: Cells, path: Path) -> dict[str, int]:
             raise InputError(f"{path} has more than one {field.title()} column. Keep one.")
         columns[field] = matches[0].position
     if not columns.keys() & TIME_COLUMNS:
-        # pandas leaves an index unnamed, and yfinance calls it Price.
+        # The first column may hold the dates: pandas saves an index with no title, and yfinance titles it
+        # "Price".
         if cells.header[0].strip().lower() not in ("", "price", "index") or 0 in columns.values():
             raise InputError(f"{path} has no Date column. {REQUIRED_COLUMNS}.")
         columns["date"] = 0

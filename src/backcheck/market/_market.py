@@ -1,8 +1,10 @@
 """Finds prices in the source that `--data` names: a file, a folder, Yahoo or a simulation ("synthetic").
 
 There are two kinds of caller. Benchmarks and audits of a strategy ask for clean bars by symbol. A user's
-script, which runs in a sandbox, asks for files and yfinance tickers, and is "served" whole price files.
+script runs in a sandbox, where it opens files or calls yfinance. To "serve" a script is to answer such a
+request with a whole price file.
 
+An impossible price is one that must be a data error, such as a Close of 0 between two normal bars.
 `UnscoredError` means that there are no usable bars, so a benchmark leaves the task out of its scores.
 """
 
@@ -41,11 +43,13 @@ from backcheck.market._window import DateLike, Window, check_date_order, check_t
 from backcheck.market._yahoo import yahoo_file
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", *WORKBOOKS)
-# A script is served only the formats that can be written again with other prices.
+# An audit rewrites a script's files with altered prices, so only formats that it can write are served.
 _SERVED_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx", ".xlsm")
-_WARM_UP = pd.DateOffset(years=5)  # Synthetic history before a window, more than any indicator needs.
+# How much synthetic history precedes a window, for indicators to warm up on.
+_WARM_UP = pd.DateOffset(years=5)
 _FIRST_SYNTHETIC_DAY = pd.Timestamp("2010-01-01")  # Most scripts download later dates than this.
-_MAX_LISTED_FILES = 500  # A script chooses the folder to list, and each file in it is read.
+# Listing a folder reads each file in it, and a script may list any folder. This bounds the time.
+_MAX_LISTED_FILES = 500
 
 
 class UnservedError(InputError):
@@ -106,21 +110,24 @@ class Market:
         self._symbol = symbol
         self._lock = threading.Lock()
         self._files: dict[object, PriceFile] = {}
-        """Files that were read, by path, modification time and size, and synthetic files that were made."""
+        """A cache.
+
+        The key is (path, modification time, size), or (symbol, timeframe, suffix) if synthetic.
+        """
         self._clean_bars: dict[tuple[PriceFile, bool], Bars] = {}
-        """The bars of each file, by the file and by whether they are adjusted."""
+        """A cache of clean bars. The key is (file, whether the prices are adjusted)."""
         self._windows: dict[tuple[str, Timeframe | None, Window], tuple[Bars, list[BadPrice]]] = {}
-        """The bars that were handed out, and the impossible prices among them."""
+        """A cache of bars with their impossible prices. The key is (symbol, timeframe, window)."""
 
     def __getstate__(self) -> dict[str, object]:
-        """Keep the bars that were handed out, so that a copy on another machine needs no files."""
+        """Pickle the cached windows but not the files. A copy on another machine can reuse those windows."""
         return vars(self) | {"_lock": None, "_files": {}, "_clean_bars": {}, "_index": self._index}
 
     def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state, _lock=threading.Lock())
 
     def bars(self, symbol: str | None, timeframe: Timeframe | None, usual: Window | None = None) -> Bars:
-        """Return the bars in the market's window of dates. `usual` is the default if it has no window.
+        """Return the bars between the market's `start` and `end`, or within `usual` if neither was given.
 
         Raises:
             UnscoredError: if there are no such bars, or one of their prices is impossible.
@@ -135,9 +142,10 @@ class Market:
         return _refuse_bad_prices(bars, [bad for bad in bad_prices if bad.date in bars.frame.index])
 
     def history(self, symbol: str | None, timeframe: Timeframe | None, scored: Window) -> Bars:
-        """Return all bars up to the end of `scored`, adjusted for splits. Earlier bars warm indicators up.
+        """Return all bars up to the end of the window `scored`, adjusted for splits.
 
-        An impossible price is corrected if it comes before `scored`, and otherwise raises `UnscoredError`.
+        `scored` is the period on which a strategy is scored. The bars before it let indicators warm up. An
+        impossible price is corrected if it comes before `scored`, and otherwise raises `UnscoredError`.
         """
         bars = self._load_history(symbol, timeframe, scored)
         start = scored.start or pd.Timestamp.min
@@ -145,13 +153,13 @@ class Market:
         return correct_jumps(correct_prices(bars).bars, with_splits=False).bars
 
     def audited_history(self, symbol: str | None, timeframe: Timeframe | None) -> Bars:
-        """Return the bars that `history` would, but with impossible prices left in for an audit to test."""
+        """Return the bars as `history` does, but keep impossible prices so that an audit can report them."""
         return with_positive_closes(self._load_history(symbol, timeframe, self.window))
 
     def adjusted_if_yahoo(self) -> Self:
-        """Return a market that adjusts prices by Adj Close if they come from Yahoo, as some papers do.
+        """Return a copy of a Yahoo market that adjusts prices by Adj Close, as some published studies do.
 
-        A market with any other source is returned as it is.
+        A market with any other source is returned unchanged.
         """
         if self._adjusted or self._data != "yahoo":
             return self
@@ -215,7 +223,7 @@ class Market:
             return self._serve_as(self._path, name)
         if path:
             return self._serve_own_file(path, asked)
-        if may_guess and _servable([Path(name)]) and (source := self._guess(name)):
+        if may_guess and _servable([Path(name)]) and (source := self._guess_source(name)):
             return source
         where = f"on this machine or in {self._path}" if self._path else "on this machine"
         raise UnservedError(
@@ -224,7 +232,10 @@ class Market:
         )
 
     def list_folder(self, asked: str, script_folder: Path | None) -> list[str]:
-        """Return the price files in a folder that a script lists or, if it has none, those of `--data`."""
+        """Return the names of the price files in a folder that a script lists.
+
+        If that folder has no price files, return the names of the files in `--data`.
+        """
         folder = next(filter(os.path.isdir, _local_paths(asked, script_folder)), None)
         paths = _servable(sorted(folder.iterdir())) if folder else []
         names = []
@@ -241,7 +252,7 @@ class Market:
 
     @cached_property
     def _index(self) -> dict[tuple[str, Timeframe | None], list[Path]]:
-        """Return a folder's price files, by the symbol and timeframe in their names."""
+        """The paths of the folder's price files, keyed by the symbol and timeframe in each file's name."""
         index: dict[tuple[str, Timeframe | None], list[Path]] = {}
         for path in sorted(self._folder.iterdir()) if self._folder else []:
             if path.suffix.lower() in SUFFIXES:
@@ -256,7 +267,7 @@ class Market:
         return self._index.get((symbol, timeframe)) or self._index.get((symbol, None), [])
 
     def _read(self, path: Path) -> PriceFile:
-        """Read a file, unless it has not changed since it was last read."""
+        """Return a parsed price file. The result is cached until the file changes."""
         status = path.stat()
         key = (path.resolve(), status.st_mtime_ns, status.st_size)
         if key not in self._files:
@@ -312,7 +323,7 @@ class Market:
             raise InputError(f"{paths[0]} and {paths[1]} both hold {symbol} {timeframe} bars. Keep one.")
         return paths[0]
 
-    def _guess(self, name: str) -> Source | None:
+    def _guess_source(self, name: str) -> Source | None:
         """Find prices by the symbol and timeframe in a name such as `spy_daily.csv`."""
         timeframe, suffix = guess_timeframe(name), Path(name).suffix.lower()
         if self._path is None:
@@ -335,7 +346,7 @@ class Market:
         return next((self._serve_as(path, name) for path in _servable(paths)), None)
 
     def _serve_own_file(self, path: Path, asked: str) -> Source:
-        """Serve a file that a script names itself, provided that it reads as prices."""
+        """Serve the file that a script asked for. Raise `UnservedError` if it is not a price file."""
         reason = "Save it as CSV, Parquet or .xlsx."
         try:
             if _servable([path]):
@@ -350,7 +361,7 @@ class Market:
         )
 
     def _serve_as(self, path: Path, name: str) -> Source:
-        """Serve one of the user's files to a script that opens `name`."""
+        """Serve the file at `path` in place of the file `name`, converting its format if needed."""
         if not _servable([path]):
             raise UnservedError(f"{path} cannot be served to a script. Save it as CSV, Parquet or .xlsx.")
         file = convert_file(self._read(path), Path(name).suffix.lower())
@@ -384,6 +395,7 @@ def _refuse_bad_prices(bars: Bars, bad_prices: list[BadPrice]) -> Bars:
 
 
 def _servable(paths: list[Path]) -> list[Path]:
+    """Return the paths whose format can be served to a script."""
     return [path for path in paths if path.suffix.lower() in _SERVED_SUFFIXES]
 
 

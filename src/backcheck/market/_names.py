@@ -8,7 +8,10 @@ from backcheck.market._timeframe import Timeframe
 
 
 def split_name(path: Path) -> tuple[str, Timeframe | None]:
-    """Return the symbol and timeframe of a name such as `AAPL_1d.csv`. Any other stem is the symbol."""
+    """Return the symbol and timeframe of a name such as `AAPL_1d.csv`.
+
+    If the name has another form, the whole stem is the symbol and the timeframe is None.
+    """
     symbol, _, ending = path.stem.rpartition("_")
     timeframe = _try_timeframe(ending)
     return (symbol, timeframe) if symbol and timeframe else (path.stem, None)

@@ -16,12 +16,14 @@ _CURRENCY_AND_SPACING = "[\\s\u00a0\u202f$€£¥₹'\u2019]"
 def find_decimal_point(prices: pd.DataFrame, volumes: pd.DataFrame, separator: str, path: Path) -> str:
     """Return the file's decimal mark, "." or ",".
 
-    "1,234" could have either, so this looks for a value that settles it, such as "1,23", "0,123" or
-    "1.234,5". `separator` is the one between the file's columns.
+    In "1,234" the comma could mark decimals or thousands. So this function looks for an unambiguous value,
+    such as "1,23", "0,123" or "1.234,5". `separator` is the file's column separator.
     """
     price_texts = _text_columns(prices)
     texts = [*price_texts, *(_split_exponent(text)[0] for text in _text_columns(volumes))]
     for point, thousands_mark in ((".", ","), (",", ".")):
+        # Each pattern shows that `point` cannot be a thousands separator. With `point` as ".", they match
+        # "1.23", "0.123" and "1,234.5" respectively.
         not_three_decimals = rf"[{point}](?:\d\d?|\d{{4,}})(?:[eE].*)?$"
         not_a_first_group = rf"(?:^-?0|\d{{4}})[{point}]\d+$"
         after_a_group = rf"[{thousands_mark}]\d{{3}}[{point}{thousands_mark}]\d"

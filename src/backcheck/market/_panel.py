@@ -21,15 +21,23 @@ from backcheck.market._stamps import StampReader
 
 @dataclass(frozen=True, eq=False)
 class Panel:
-    """Assets on one clock. In the methods, `asset` is an index into `assets`, and `step` is an index too."""
+    """The bars of several assets on one clock.
+
+    In the methods, the argument `asset` is an index into `assets`. A step is given as its position on the
+    clock, counted from 0.
+    """
 
     assets: tuple[Asset, ...]
     factors: tuple[Floats, ...] | None = None
-    """In an altered panel, the multipliers of each asset's open, high, low, close and volume on each bar."""
+    """How the prices were altered, or None if they were not.
+
+    Each asset has one array, with a row for each bar. A row holds five ratios of new value to original value,
+    for the open, high, low, close and volume.
+    """
     reinvests: bool = False
     """Whether the prices are adjusted for dividends, as if those were reinvested."""
     _clocks: dict[tuple[Asset, ...], tuple[Clock, StampReader]] = field(default_factory=dict, repr=False)
-    """A cache, which altered copies share."""
+    """A cache of the clock. Altering prices changes no timestamp, so altered copies share the cache."""
 
     @property
     def clock(self) -> Clock:
@@ -43,14 +51,14 @@ class Panel:
 
     @property
     def closings(self) -> Times:
-        """The end of each step."""
+        """For each step, the time at which its bars close. For daily bars, this is the next midnight."""
         return self.clock.closings
 
     def __len__(self) -> int:
         return len(self.closings)
 
     def spans(self, asset: int) -> Spans:
-        """Return when each of an asset's bars opens and closes, on the same scale as `closings`."""
+        """Return when each of an asset's bars opens and closes. The times are comparable with `closings`."""
         return self.clock.spans[asset]
 
     def steps(self, asset: int) -> Indices:
@@ -63,13 +71,14 @@ class Panel:
 
     @property
     def clock_groups(self) -> list[tuple[int, ...]]:
-        """The numbers of the assets of each exchange."""
+        """The assets grouped by exchange. Each group is a tuple of indices into `assets`."""
         return self.clock.groups
 
     def sessions(self, asset: int) -> Indices:
-        """Return the session number of each of an asset's bars, which orders bars by real closing time.
+        """Return the rank of each of an asset's bars among the real closing times of all assets.
 
-        Daily bars of Tokyo and New York with the same date share a step, but not a session.
+        This rank is called the session. It is finer than the step: daily bars of Tokyo and New York with the
+        same date share a step, but Tokyo closes first and so has the earlier session.
         """
         return self.clock.sessions[asset]
 
@@ -78,7 +87,7 @@ class Panel:
         return 1 + max(int(sessions.max()) for sessions in self.clock.sessions)
 
     def first_after(self, asset: int, step: int) -> int:
-        """Return the first of an asset's bars that closes later than `step`."""
+        """Return the index of an asset's first bar that closes later than `step`."""
         return int(np.searchsorted(self.steps(asset), step, "right"))
 
     def altered(self, factors: list[Floats]) -> Self:
@@ -86,10 +95,12 @@ class Panel:
         return replace(self, factors=tuple(factors))
 
     def multipliers(self, asset: int) -> Floats | None:
-        """Return the multipliers that turn an asset's original prices into this panel's, or None if equal.
+        """Return the ratios of this panel's values to those in an asset's price file.
 
-        There is a row for each bar that a script is served, which is daily even if the asset is weekly or
-        monthly. The columns are open, high, low, close, volume and Adj Close.
+        The ratios combine the alterations with any adjustment for dividends. With neither, return None.
+
+        The columns are open, high, low, close, volume and Adj Close. There is a row for each bar of the file.
+        So a weekly asset that was resampled from a daily file gets a row for each day.
         """
         multipliers = self._bar_multipliers(asset)
         if multipliers is None or self.assets[asset].source is None:
@@ -97,6 +108,7 @@ class Panel:
         return multipliers[self.assets[asset].bar_of_source]
 
     def _bar_multipliers(self, asset: int) -> Floats | None:
+        """Return the same ratios as `multipliers`, but with a row for each of the asset's own bars."""
         dividends = self.assets[asset].dividend_factors if self.reinvests else None
         if self.factors is None and dividends is None:
             return None
@@ -115,30 +127,37 @@ class Panel:
     def closes(self, steps: Indices, *, with_dividends: bool = True) -> Floats:
         """Return each asset's last close at each step. Before an asset's first bar, use its first close."""
         columns = []
-        for number, asset in enumerate(self.assets):
+        for index, asset in enumerate(self.assets):
             closes = asset.values[:, 3] if with_dividends else asset.bars.frame["close"].to_numpy()
-            closes = closes * (self.factors[number][:, 3] if self.factors else 1)
-            columns.append(closes[np.maximum(np.searchsorted(self.steps(number), steps, "right") - 1, 0)])
+            closes = closes * (self.factors[index][:, 3] if self.factors else 1)
+            columns.append(closes[np.maximum(np.searchsorted(self.steps(index), steps, "right") - 1, 0)])
         return np.column_stack(columns)
 
     @property
     def stamps(self) -> Times:
-        """For each step, the stamp of the shortest bar that closes then."""
-        return self._stamps(lambda number: self.assets[number].bars.timeframe.minutes)
+        """A timestamp for each step. If several bars close at a step, the shortest bar's is used."""
+        return self._stamps(lambda index: self.assets[index].bars.timeframe.minutes)
 
     def stamps_at(self, steps: Indices) -> Times:
-        """Return a timestamp for each of `steps`, preferring the asset that has bars at the most of them."""
+        """Return a timestamp for each of `steps`.
 
-        def rank(number: int) -> tuple[int, float]:
-            return -int(np.isin(steps, self.steps(number)).sum()), -self.assets[number].bars.timeframe.minutes
+        Assets may label the same step differently. The asset whose bars cover the largest number of `steps`
+        is preferred. In a tie, the asset with the longer timeframe is preferred.
+        """
 
-        return self._stamps(rank)[steps]
+        def sort_key(index: int) -> tuple[int, float]:
+            return -int(np.isin(steps, self.steps(index)).sum()), -self.assets[index].bars.timeframe.minutes
 
-    def _stamps(self, rank: Callable[[int], Any]) -> Times:
-        """Return each step's stamp, taken from the asset of lowest `rank` that has a bar then."""
+        return self._stamps(sort_key)[steps]
+
+    def _stamps(self, sort_key: Callable[[int], Any]) -> Times:
+        """Return a timestamp for each step, taken from an asset that has a bar at that step.
+
+        `sort_key` is called with an asset's index. The asset with the lowest key is preferred.
+        """
         stamps = self.closings.copy()
-        for number in sorted(range(len(self.assets)), key=rank)[::-1]:
-            stamps[self.steps(number)] = self.assets[number].times
+        for index in sorted(range(len(self.assets)), key=sort_key)[::-1]:
+            stamps[self.steps(index)] = self.assets[index].times
         return stamps
 
     def label(self, step: int) -> str:

@@ -1,7 +1,7 @@
-"""Reads price files. `--data`, `data check` and the files that a user's script opens all go through here.
+"""Reads price files, for `--data`, for `data check`, and for the files that a user's script opens.
 
-Nothing that looks wrong in the prices is corrected, since a script that reads the file gets it too.
-`clean_bars` makes clean bars from the result for all other uses.
+Wrong-looking prices are not corrected here, because a script that reads the file would see them too. Callers
+that need validated bars pass the result to `clean_bars`.
 """
 
 from contextlib import suppress
@@ -21,14 +21,17 @@ from backcheck.market._layout import AssetCells, find_assets, is_table_of_closes
 from backcheck.market._numbers import find_decimal_point, read_numbers
 from backcheck.market._rows import ACTIONS, Rows
 from backcheck.market._timeframe import Timeframe
-from backcheck.market._times import DateOrder, UnreadableTimeError, exchange_clock, read_times
+from backcheck.market._times import DateOrder, UnreadableTimeError, read_times, to_exchange_time
 from backcheck.market._yahoo import yahoo_price_hint
 
 FIELDS = (*COLUMNS, "adj_close")
 MAX_ASSETS = 1000  # Each asset is altered and sent to the sandbox in every run of an audit.
-_MIN_POSITIVE_FRACTION = 0.98  # Prices may hold a few wrong zeros, while returns and signals hold many.
-_MAX_OUT_OF_RANGE_FRACTION = 0.05  # Real files have a few Opens or Closes outside the bar's range, not more.
-# In a file with no header, Open and Close may be swapped. Fewer rows than this can look so by chance.
+# A column counts as prices only if more than this fraction is positive. Returns and signals have fewer.
+_MIN_POSITIVE_FRACTION = 0.98
+# In a file with no header, the assumed column order is rejected if a larger fraction of the rows have a price
+# outside the range from Low to High.
+_MAX_OUT_OF_RANGE_FRACTION = 0.05
+# In a file with no header, Open and Close may be swapped. With fewer rows, they could seem swapped by chance.
 _MIN_ROWS_TO_DETECT_SWAP = 30
 # With Open and Close swapped, the apparent gap between two bars includes the moves of both, so it is far
 # wider than the true gap.
@@ -44,13 +47,13 @@ class Listing:
     symbol: str
     rows: Rows
     columns: list[int | None]
-    """The position of each of `FIELDS`, or None for a field that the file lacks."""
+    """The column index of each of `FIELDS`, or None for a field that the file lacks."""
     source: Origin | None = None
-    """The user's own file, if this one is a converted copy. Reports must cite the rows of the user's file."""
+    """The rows of the user's original file, if this file was converted from it. Reports cite those rows."""
 
     @cached_property
     def asset(self) -> Asset:
-        """Return the asset as a script sees it: a bar for each time with a Close, whatever else is wrong."""
+        """The asset as a script sees it: one bar for each timestamp that has a Close, with no corrections."""
         table = self._rows_with_close.drop_duplicates("instant")
         frame = table.reindex(columns=list(COLUMNS)).fillna(dict.fromkeys(PRICES, table["close"])).fillna(0.0)
         frame.index = pd.DatetimeIndex(table["date"], name="datetime")
@@ -58,12 +61,12 @@ class Listing:
 
     @property
     def row_numbers(self) -> Indices:
-        """Return the file's line or row, counted from 0, of each row with a Close."""
+        """For each row that has a Close, its line or row number in the file, counted from 0."""
         return np.array([int(place.split()[1]) - 1 for place in self._rows_with_close.index])
 
     @property
     def bar_of_row(self) -> Indices:
-        """Return the asset's bar for each of `row_numbers`. Two rows for one time share a bar."""
+        """For each of `row_numbers`, the index of its bar in `asset`. Rows with equal times share a bar."""
         return (~self._rows_with_close.duplicated("instant")).cumsum().to_numpy() - 1
 
     @cached_property
@@ -110,7 +113,8 @@ def read_price_file(
     remarks: list[str] = []
     for asset in assets:
         table = _read_table(asset, cells, point, path)
-        if table["close"].count() < (2 if len(assets) > 1 else 1):  # One empty asset does not spoil a file.
+        # Skip an empty asset, and keep the others.
+        if table["close"].count() < (2 if len(assets) > 1 else 1):
             continue
         if cells.is_header_assumed:
             titles = ", ".join(filter(None, cells.header))
@@ -153,7 +157,10 @@ def _read_table(asset: AssetCells, cells: Cells, point: str, path: Path) -> pd.D
 
 
 def _read_closes(asset: AssetCells, point: str, path: Path) -> pd.DataFrame:
-    """Read one column of a table of closes. Only its values can show that it holds prices."""
+    """Read one column of a table like "Date, SPY, QQQ".
+
+    Raise `InputError` unless its values look like prices.
+    """
     with suppress(InputError):
         table = read_numbers(asset.select(FIELDS), point, path)
         if (table["close"].dropna() > 0).mean() > _MIN_POSITIVE_FRACTION:
@@ -195,7 +202,8 @@ def _join_times(times: pd.DataFrame) -> "pd.Series[str]":
                 + time_of_day.where(time_of_day.str.contains(":"), with_colons)
             )
     if "date" in times and "epoch" in times and len(times):
-        # An epoch that agrees with the date shows that the times are UTC.
+        # If the Unix time equals the written date, the dates are in UTC. Use the Unix times, which are read
+        # as UTC.
         seconds = pd.to_numeric(times["epoch"].astype(str).str[:10].iloc[:1], errors="coerce")
         if seconds.notna().all() and str(pd.to_datetime(seconds, unit="s").iloc[0]) == str(
             times["date"].iloc[0]
@@ -210,17 +218,20 @@ def _rows_with_parsed_dates(
     """Read a table's `date` column, find the timeframe, and sort the rows."""
     try:
         times = read_times(table["date"], date_order)
-        instants = times.clock if times.utc is None else times.utc
+        instants = times.written if times.utc is None else times.utc
         timeframe = Timeframe.of_times(instants.sort_values())
     except ValueError as error:
         place = f", {error.row}" if isinstance(error, UnreadableTimeError) and error.row else ""
         raise InputError(f"{path}{place}: {error}.") from None
-    # A daily bar with a timestamp of midnight is just a date, so converting its zone could only spoil it.
-    needs_conversion = timeframe.is_intraday or (timezone and (times.clock != times.clock.normalize()).any())
-    local_times = exchange_clock(times, timezone) if needs_conversion else times.clock
+    # A daily bar's timestamp of midnight is just a date. Converting it to another zone could change that
+    # date.
+    needs_conversion = timeframe.is_intraday or (
+        timezone and (times.written != times.written.normalize()).any()
+    )
+    local_times = to_exchange_time(times, timezone) if needs_conversion else times.written
     if not timeframe.is_intraday:
         instants = local_times = local_times.normalize()
     zone = getattr(table["date"].dtype, "tz", None)
-    offsets = None if times.utc is None else times.clock - times.utc
-    table = table.assign(date=local_times, instant=instants, written=times.clock, offset=offsets)
+    offsets = None if times.utc is None else times.written - times.utc
+    table = table.assign(date=local_times, instant=instants, written=times.written, offset=offsets)
     return Rows(table.sort_values("instant", kind="stable"), timeframe, str(zone) if zone else None, timezone)

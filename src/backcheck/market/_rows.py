@@ -17,10 +17,11 @@ class Rows:
     """One asset's rows that have a price, oldest first. Wrong-looking values are left as they are."""
 
     table: pd.DataFrame
-    """The file's numbers, indexed by each row's place, such as `line 7`, and four columns of times.
+    """The file's prices and volumes, indexed by labels such as `line 7`.
 
-    `written` is the time as the file has it, `offset` its UTC offset if any, `date` the time on the
-    exchange's clock, and `instant` the time by which the rows are sorted.
+    There are also four columns of times. `written` is the time as the file has it. `offset` is its UTC
+    offset, if any. `date` is the exchange's local time. `instant` is the sort key: UTC for intraday rows that
+    have an offset, and otherwise the same as `date`.
     """
     timeframe: Timeframe
     zone: str | None = None
@@ -38,12 +39,12 @@ class Rows:
 
     @cached_property
     def closes(self) -> pd.DataFrame:
-        """Return Close and Adj Close, by date."""
+        """The Close and Adj Close columns, indexed by date."""
         return self._by_date[["close", "adj_close"]]
 
     @cached_property
     def actions(self) -> pd.DataFrame:
-        """Return those columns of `ACTIONS` that the file has, by date. A date with no action has 0."""
+        """The columns of `ACTIONS` that the file has, indexed by date. A date with no action has 0."""
         return self._by_date.filter(ACTIONS)
 
     @property

@@ -19,7 +19,8 @@ from backcheck.market._timeframe import Timeframe
 Times: TypeAlias = npt.NDArray[np.datetime64]
 
 DAY = np.timedelta64(1, "D")
-# Two exchanges' holidays differ on 3% of days or more. Halts and missing rows account for fewer than this.
+# The fraction of days that may be missing because of halts or lost rows. It is safely below the 3% of days by
+# which the holidays of two exchanges differ.
 _MAX_MISSING_DAY_FRACTION = 0.015
 # Timestamps without a zone are read as UTC, and not as local time, only if that raises the fraction of bars
 # inside trading hours by more than this.
@@ -53,11 +54,15 @@ def to_wall(instants: Times, zone: str) -> Times:
 
 
 def have_same_holidays(days: Times, other_days: Times) -> bool:
-    """Return whether two sorted lists of days are equal where they overlap. One list may lack a few days."""
+    """Return whether two sorted arrays of trading days agree over the period that both cover.
+
+    One of the arrays may lack a few days, but not both.
+    """
     if not (len(days) and len(other_days)):
         return False
     first, last = max(days[0], other_days[0]), min(days[-1], other_days[-1])
     left, right = (dates[(dates >= first) & (dates <= last)] for dates in (days, other_days))
+    # Count the days that each array has and the other lacks.
     fewer, more = sorted([len(np.setdiff1d(left, right)), len(np.setdiff1d(right, left))])
     return fewer == 0 and more <= _MAX_MISSING_DAY_FRACTION * len(left)
 
@@ -87,7 +92,10 @@ def period_dates(stamps: Times, timeframe: Timeframe, *, stamped_at_end: bool) -
 
 
 def session_dates(exchange: Exchange | None, days: Times) -> Times:
-    """Return the dates on which an exchange trades, over the years of `days`. With no exchange, weekdays."""
+    """Return the dates on which an exchange trades, covering at least the range of `days`.
+
+    If the exchange is unknown, return the weekdays.
+    """
     dates = as_times(pd.date_range(days[0], days[-1]))
     if exchange and not exchange.calendars and exchange.zone == "UTC":
         return dates
@@ -147,7 +155,10 @@ def intraday_spans(opens: Times, timeframe: Timeframe, exchange: Exchange | None
 
 
 def _best_schedule(exchange: Exchange, days: Times) -> pd.DataFrame:
-    """Return the schedule of the exchange's calendar that has the holidays of `days`, or else the first."""
+    """Return the opening and closing times from one of the exchange's candidate calendars.
+
+    Choose the first calendar whose trading days match `days`. If none matches, choose the first calendar.
+    """
     first_year, last_year = (pd.Timestamp(day).year for day in (days.min(), days.max()))
     schedules = (_schedule(name, first_year, last_year) for name in exchange.calendars)
     matching = (

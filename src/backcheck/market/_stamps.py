@@ -1,8 +1,10 @@
-"""Works out which bars the timestamps ("stamps") of a backtest's result refer to.
+"""Works out which bars the timestamps ("stamps") in a backtest's result refer to.
 
-A script may label a bar with its file's time, its exchange's time, UTC, its date alone, or the first day of
-its week or month. Each such labelling is tried, and the one that matches the most timestamps exactly wins.
-Bars are identified by their step: their position on the clock, the timeline that all the assets share.
+A user's script may label a bar in several ways: with the time in the price file, the exchange's local time,
+UTC, the date alone, or the first day of the week or month. Each way is called a labelling. The labelling that
+matches the most timestamps exactly is used.
+
+A bar is identified by its step. That is its position on the clock, the timeline that all the assets share.
 """
 
 from functools import cached_property
@@ -22,7 +24,7 @@ _MAX_UNMATCHED_FRACTION, _MAX_UNMATCHED_COUNT = 0.01, 1
 
 
 class _Labelling(NamedTuple):
-    """One way to label bars: the sorted timestamps, and the step at which each one's bar closes."""
+    """One way to label bars. The bar with the timestamp `stamps[i]` closes at `steps[i]`. Both are sorted."""
 
     stamps: Times
     steps: Indices
@@ -33,7 +35,7 @@ class _Labelling(NamedTuple):
 
 
 class StampReader:
-    """Maps the stamps of results to the steps of one panel's clock."""
+    """Maps the timestamps in a backtest's result to steps on the clock."""
 
     def __init__(self, assets: tuple[Asset, ...], clock: Clock) -> None:
         self._assets, self._clock = assets, clock
@@ -42,15 +44,22 @@ class StampReader:
         """Return the step of each timestamp's bar. A timestamp that matches no bar gets the bar before it."""
         are_dates = bool((stamps == dates_of(stamps)).all())
         by_timeframe = self._labellings_by_date if are_dates else self._labellings_by_time
-        best = [
+        best_labellings = [
             max(labellings, key=lambda labelling: labelling.count_matches(stamps))
             for labellings in by_timeframe
         ]
-        matches = np.array([labelling.count_matches(stamps) for labelling in best])
-        # Weekly timestamps match daily bars too, so take the longest timeframe that fits. If no timeframe
-        # matches more than half of the timestamps, take the shortest.
-        fits = matches >= matches.max() - max(_MAX_UNMATCHED_FRACTION * len(stamps), _MAX_UNMATCHED_COUNT)
-        labelling = best[int(fits.argmax())] if matches.max() > len(stamps) / 2 else best[-1]
+        match_counts = np.array([labelling.count_matches(stamps) for labelling in best_labellings])
+        # Weekly timestamps match daily bars too, so take the longest timeframe that matches about as many as
+        # the best does. If no timeframe matches more than half of the timestamps, take the shortest
+        # timeframe.
+        is_near_best = match_counts >= match_counts.max() - max(
+            _MAX_UNMATCHED_FRACTION * len(stamps), _MAX_UNMATCHED_COUNT
+        )
+        labelling = (
+            best_labellings[int(is_near_best.argmax())]
+            if match_counts.max() > len(stamps) / 2
+            else best_labellings[-1]
+        )
         return labelling.steps[np.maximum(np.searchsorted(labelling.stamps, stamps, "right") - 1, 0)]
 
     @cached_property
@@ -66,8 +75,8 @@ class StampReader:
         labellings = []
         for timeframe in self._timeframes:
             stamps = self._local_stamps(timeframe)
-            local = {number: dates_of(times) for number, times in stamps.items()}
-            written = {number: dates_of(asset.times) for number, asset in self._assets_of(timeframe)}
+            local = {index: dates_of(times) for index, times in stamps.items()}
+            written = {index: dates_of(asset.times) for index, asset in self._assets_of(timeframe)}
             labellings.append([self._labelling(local), self._labelling(local | written)])
         return labellings
 
@@ -78,41 +87,42 @@ class StampReader:
         for timeframe in self._timeframes:
             assets = self._assets_of(timeframe)
             local = self._local_stamps(timeframe)
-            written = local | {number: _written_times(asset) for number, asset in assets}
+            written = local | {index: _written_times(asset) for index, asset in assets}
             # Backtrader converts even a daily bar's local midnight to UTC.
-            converted = {number: to_utc(times, self._assets[number].zone) for number, times in local.items()}
-            by_offset = {
-                number: asset.file_instants for number, asset in assets if asset.file_instants is not None
+            utc_from_zone = {index: to_utc(times, self._assets[index].zone) for index, times in local.items()}
+            utc_from_file = {
+                index: asset.file_instants for index, asset in assets if asset.file_instants is not None
             }
-            variants = [converted | by_offset, converted, written | by_offset, written, local]
-            if timeframe.is_intraday:  # The same time of day is another instant at each exchange.
+            variants = [utc_from_zone | utc_from_file, utc_from_zone, written | utc_from_file, written, local]
+            # The script may use one exchange's local time, so try each exchange alone.
+            if timeframe.is_intraday:
                 for group in self._clock.groups:
-                    variants.append({number: local[number] for number in group if number in local})
+                    variants.append({index: local[index] for index in group if index in local})
             labellings.append([self._labelling(variant) for variant in variants if variant])
         return labellings
 
     def _assets_of(self, timeframe: Timeframe) -> list[tuple[int, Asset]]:
         return [
-            (number, asset) for number, asset in enumerate(self._assets) if asset.bars.timeframe == timeframe
+            (index, asset) for index, asset in enumerate(self._assets) if asset.bars.timeframe == timeframe
         ]
 
     def _local_stamps(self, timeframe: Timeframe) -> dict[int, Times]:
         """Return, for each asset that was seen in `timeframe`, each bar's stamp at its exchange."""
         stamps = {}
-        for number, asset in enumerate(self._assets):
+        for index, asset in enumerate(self._assets):
             if asset.bars.timeframe == timeframe:
-                stamps[number] = asset.times if timeframe.is_intraday else asset.dates
+                stamps[index] = asset.times if timeframe.is_intraday else asset.dates
             elif timeframe in asset.period_stamps:
-                stamps[number] = asset.period_stamps[timeframe]
+                stamps[index] = asset.period_stamps[timeframe]
         return stamps
 
     def _labelling(self, stamps: dict[int, Times]) -> _Labelling:
-        """Merge timestamps, given by asset number, into one labelling.
+        """Merge the timestamps of several assets into one labelling. The keys of `stamps` are asset indices.
 
-        If several bars have the same timestamp, it gets the latest of their steps.
+        If several bars have the same timestamp, that timestamp maps to the latest of their steps.
         """
         times = np.concatenate(list(stamps.values()))
-        steps = np.concatenate([self._clock.steps[number] for number in stamps])
+        steps = np.concatenate([self._clock.steps[index] for index in stamps])
         # Days that the script was not given have NaT. Those sort last, and are cut off.
         order = np.lexsort((steps, times))[: (~np.isnat(times)).sum()]
         times, steps = times[order], np.maximum.accumulate(steps[order])
@@ -121,7 +131,7 @@ class StampReader:
 
 
 def _written_times(asset: Asset) -> Times:
-    """Return each bar's stamp as its file has it. A daily bar's may have a time of day, such as 16:00."""
+    """Return each bar's timestamp as written in its file. Even a daily bar may have a time, such as 16:00."""
     if asset.bars.origin is None or asset.source:
         return asset.times
     rows = asset.bars.origin.rows.table.drop_duplicates("date").set_index("date")

@@ -1,4 +1,4 @@
-"""Writes stand-ins: price files made for a script that opens a file which the user does not have."""
+"""Writes stand-in price files. A stand-in replaces a file that a user's script opens but that is missing."""
 
 import re
 import tempfile

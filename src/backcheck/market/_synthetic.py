@@ -1,7 +1,8 @@
-"""Simulates a seeded market that no model can have memorised.
+"""Simulates prices from a seed, so that no language model can have memorised them.
 
-It has a real market's regimes, clustered volatility, fat tails, gaps and busy opens. The parameters were
-chosen to resemble a large US stock. Changing any of them changes the prices of every generated task.
+The prices have bull and bear regimes, volatility clustering, fat tails, overnight gaps, and more activity
+near the open. The parameters were chosen to resemble a large US stock. Changing any parameter changes the
+prices in every generated benchmark task.
 """
 
 import hashlib
@@ -24,7 +25,8 @@ _LAST_DAY = pd.Timestamp("2025-12-31")
 _OPEN_MINUTE, _CLOSE_MINUTE = 9 * 60 + 30, 16 * 60
 _STEPS_PER_BAR = 6  # The points on a bar's path, from which its high and low come.
 _TAIL_DEGREES = 5  # The degrees of freedom of Student's t, which set how fat the tails are.
-# Each regime's daily drift in units of daily volatility, volatility multiple, and mean length in days.
+# One row for each regime. The columns are the daily drift (in units of daily volatility), the multiple of the
+# usual volatility, and the mean duration in days.
 _REGIMES = np.array([[0.16, 0.8, 70], [-0.14, 1.4, 40], [0.0, 0.9, 50], [-0.1, 2.2, 12]])
 _REGIME_PROBABILITIES = [0.42, 0.2, 0.3, 0.08]
 
@@ -102,41 +104,51 @@ def _trading_days(start: pd.Timestamp, end: pd.Timestamp, is_continuous: bool) -
 
 
 def _simulate(
-    rng: np.random.RandomState, days: int, per_day: int, *, has_gaps: bool, decimals: int
+    rng: np.random.RandomState, days: int, bars_per_day: int, *, has_gaps: bool, decimals: int
 ) -> _Floats:
-    """Return the open, high, low, close and volume of `per_day` bars on each of `days` days."""
-    count = days * per_day
+    """Return the open, high, low, close and volume of `bars_per_day` bars on each of `days` days."""
+    count = days * bars_per_day
     usual_volatility = rng.uniform(0.011, 0.02)
     drift, volatility_multiple = _draw_regimes(rng, days)
     daily_volatility = (
-        usual_volatility * volatility_multiple * np.exp(_slow_noise(rng, days, memory=0.96, spread=0.28))
+        usual_volatility
+        * volatility_multiple
+        * np.exp(_ar1_noise(rng, days, persistence=0.96, deviation=0.28))
     )
-    activity = np.tile(_session_shape(per_day), days)
-    if per_day > 1:
-        activity *= np.exp(_slow_noise(rng, count, memory=0.9, spread=0.25))
+    activity = np.tile(_session_shape(bars_per_day), days)
+    if bars_per_day > 1:
+        activity *= np.exp(_ar1_noise(rng, count, persistence=0.9, deviation=0.25))
     # The moves within a day's bars get 75% of the daily variance, which leaves room for overnight gaps.
-    volatility = np.repeat(daily_volatility, per_day) * activity * math.sqrt(0.75 / per_day)
+    volatility = np.repeat(daily_volatility, bars_per_day) * activity * math.sqrt(0.75 / bars_per_day)
 
-    # One scale for all of a bar's steps gives its return Student's t tails.
+    # All steps within a bar share one random scale. That gives the bar's return a Student's t distribution.
     scale = volatility * np.sqrt((_TAIL_DEGREES - 2) / rng.chisquare(_TAIL_DEGREES, count))
     steps = rng.standard_normal((count, _STEPS_PER_BAR)) * scale[:, None] / math.sqrt(_STEPS_PER_BAR)
-    steps += np.repeat(drift * daily_volatility, per_day)[:, None] / (per_day * _STEPS_PER_BAR)
+    steps += np.repeat(drift * daily_volatility, bars_per_day)[:, None] / (bars_per_day * _STEPS_PER_BAR)
     path = steps.cumsum(axis=1)
     gaps = rng.standard_normal(count) * volatility * 0.03
     if has_gaps:
-        gaps[::per_day] = rng.standard_t(4, days) * daily_volatility * 0.33
+        gaps[::bars_per_day] = rng.standard_t(4, days) * daily_volatility * 0.33
     moves = np.clip(gaps + path[:, -1], -0.3, 0.3)
 
-    log_close = math.log(rng.uniform(40, 220)) + _mean_reverting_sum(moves, pull=0.002 / per_day)
+    log_close = math.log(rng.uniform(40, 220)) + _mean_reverting_sum(
+        moves, reversion_rate=0.002 / bars_per_day
+    )
     log_open = log_close - path[:, -1]
     wicks = np.abs(rng.standard_normal((2, count))) * scale * 0.25
     log_high = log_open + np.maximum(path.max(axis=1), 0) + wicks[0]
     log_low = log_open + np.minimum(path.min(axis=1), 0) - wicks[1]
     prices = np.maximum(np.exp([log_open, log_high, log_low, log_close]).round(decimals), 0.01)
 
-    surprise = np.abs(moves) / (usual_volatility / math.sqrt(per_day))
-    volume_noise = _slow_noise(rng, count, memory=0.8, spread=0.2) + 0.15 * rng.standard_normal(count)
-    volume = rng.uniform(2e6, 4e7) / per_day * activity * (0.6 + 0.5 * surprise) ** 0.8 * np.exp(volume_noise)
+    relative_move = np.abs(moves) / (usual_volatility / math.sqrt(bars_per_day))
+    volume_noise = _ar1_noise(rng, count, persistence=0.8, deviation=0.2) + 0.15 * rng.standard_normal(count)
+    volume = (
+        rng.uniform(2e6, 4e7)
+        / bars_per_day
+        * activity
+        * (0.6 + 0.5 * relative_move) ** 0.8
+        * np.exp(volume_noise)
+    )
     return np.column_stack([*prices, np.ceil(volume)])
 
 
@@ -149,25 +161,28 @@ def _draw_regimes(rng: np.random.RandomState, days: int) -> tuple[_Floats, _Floa
     return _REGIMES[regimes[:days], 0], _REGIMES[regimes[:days], 1]
 
 
-def _slow_noise(rng: np.random.RandomState, count: int, *, memory: float, spread: float) -> _Floats:
-    """Return an AR(1) series with coefficient `memory`, whose standard deviation settles at `spread`."""
+def _ar1_noise(rng: np.random.RandomState, count: int, *, persistence: float, deviation: float) -> _Floats:
+    """Return an AR(1) series with coefficient `persistence` and long-run standard deviation `deviation`."""
     return _mean_reverting_sum(
-        rng.standard_normal(count) * spread * math.sqrt(1 - memory**2), pull=1 - memory
+        rng.standard_normal(count) * deviation * math.sqrt(1 - persistence**2), reversion_rate=1 - persistence
     )
 
 
-def _mean_reverting_sum(moves: _Floats, *, pull: float) -> _Floats:
+def _mean_reverting_sum(moves: _Floats, *, reversion_rate: float) -> _Floats:
     """Return the running sum of `moves`, pulled back towards zero so that a price stays in a usual range."""
     level = 0.0
     levels = []
     for move in moves.tolist():
-        level = level * (1 - pull) + move
+        level = level * (1 - reversion_rate) + move
         levels.append(level)
     return np.array(levels)
 
 
 def _session_shape(bars_per_day: int) -> _Floats:
-    """Return each bar's activity, with a mean square of 1: high at the open and the close, low at midday."""
+    """Return the relative volatility of each bar in a day, scaled to a mean square of 1.
+
+    It is high at the open and the close, and low at midday.
+    """
     elapsed = (np.arange(bars_per_day) + 0.5) / bars_per_day
     shape = 0.7 + 1.5 * np.exp(-elapsed / 0.1) + 0.6 * np.exp(-(1 - elapsed) / 0.08)
     return np.asarray(shape / math.sqrt((shape**2).mean()))

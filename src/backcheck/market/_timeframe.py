@@ -15,8 +15,8 @@ _DAY_MINUTES = 24 * 60
 _SHORTEST_DAY, _SHORTEST_WEEK, _SHORTEST_MONTH = 23 * 60, 6 * _DAY_MINUTES, 27 * _DAY_MINUTES
 _MEAN_MONTH = 30.4 * _DAY_MINUTES
 # How each column is aggregated when bars are resampled.
-SUMMARIES = {"open": "first", "high": "max", "low": "min", "close": "last", "volume": "sum"}
-# Each entry is a regular expression, its unit, and how many of that unit it stands for.
+AGGREGATIONS = {"open": "first", "high": "max", "low": "min", "close": "last", "volume": "sum"}
+# Each entry is (regular expression, unit, number of units). An hour, for example, is 60 minutes.
 _SPELLINGS: list[tuple[str, Unit, int]] = [
     ("m|mins?|minutes?", "minutes", 1),
     ("h|hrs?|hours?|hourly", "minutes", 60),
@@ -43,7 +43,10 @@ class Timeframe:
 
     @classmethod
     def of_times(cls, times: pd.DatetimeIndex) -> Self:
-        """Return the timeframe that the commonest gap between ascending times shows. Raises `ValueError`."""
+        """Infer the timeframe from the most common gap between sorted times.
+
+        Raise `ValueError` on failure.
+        """
         gaps = np.diff(times.to_numpy()) / np.timedelta64(1, "m")
         lengths, counts = np.unique(gaps[gaps > 0], return_counts=True)
         if not len(lengths):
@@ -91,7 +94,7 @@ class Timeframe:
         """
         rule = str(self.count) + {"days": "B", "weeks": "W-MON", "months": "MS"}[self.unit]
         periods = daily.resample(rule, label="left", closed="left")
-        return periods.agg({name: SUMMARIES.get(str(name), "last") for name in daily}).dropna()
+        return periods.agg({name: AGGREGATIONS.get(str(name), "last") for name in daily}).dropna()
 
     def __str__(self) -> str:
         if self.unit == "minutes":

@@ -35,17 +35,16 @@ class UnreadableTimeError(ValueError):
 
 @dataclass(frozen=True)
 class WrittenTimes:
-    """A column of times: `clock` as they are written, and `utc` too if the file gives offsets."""
+    """A column of times. `written` has them as in the file, and `utc` in UTC if the file gives offsets."""
 
-    clock: pd.DatetimeIndex
+    written: pd.DatetimeIndex
     utc: pd.DatetimeIndex | None = None
 
 
 def read_times(column: "pd.Series[str]", order: DateOrder | None = None) -> WrittenTimes:
-    """Read dates, times, epochs or a spreadsheet's day numbers.
+    """Parse dates, times, Unix times (epochs) or a spreadsheet's serial day numbers.
 
-    Raises:
-        UnreadableTimeError: if a value is no date, or if either the day or the month could be first.
+    Raise `UnreadableTimeError` if a value is not a date, or if the order of day and month is ambiguous.
     """
     if pd.api.types.is_datetime64_any_dtype(column):
         timestamps = pd.DatetimeIndex(column)
@@ -56,7 +55,8 @@ def read_times(column: "pd.Series[str]", order: DateOrder | None = None) -> Writ
         )
     text = column.astype(str).fillna("").str.strip()
     if text.str.fullmatch(_EPOCH).all() and not text.str.fullmatch(_COMPACT_TIME).all():
-        # Each value's length gives its unit, since some vendors change the unit midway.
+        # Truncate each value to whole seconds on its own, since some vendors switch from milliseconds to
+        # microseconds within a file.
         digits = text.str.replace(r"\..*", "", regex=True)
         seconds = pd.to_numeric(digits.str.replace(r"^(\d{9,10}?)(?:\d{3})*$", r"\1", regex=True))
         instants = _require_dates(text, pd.to_datetime(seconds, unit="s", errors="coerce").dt.as_unit("us"))
@@ -71,23 +71,23 @@ def read_times(column: "pd.Series[str]", order: DateOrder | None = None) -> Writ
     if not has_offset.all():
         row = str(has_offset.idxmin())
         raise UnreadableTimeError(f"{text[row]!r:.60} has no UTC offset, although other rows have one", row)
-    clock = _read_naive_times(parts["clock"], order)
+    written = _read_naive_times(parts["clock"], order)
     minutes = parts["offset"].map({offset: _offset_minutes(offset) for offset in parts["offset"].unique()})
-    return WrittenTimes(clock, clock - pd.to_timedelta(minutes.to_numpy(), unit="m"))
+    return WrittenTimes(written, written - pd.to_timedelta(minutes.to_numpy(), unit="m"))
 
 
-def exchange_clock(times: WrittenTimes, timezone: str | None) -> pd.DatetimeIndex:
+def to_exchange_time(times: WrittenTimes, timezone: str | None) -> pd.DatetimeIndex:
     """Return the times in the exchange's local time, without a zone.
 
     Times with a UTC offset are converted to `timezone`. Without `timezone`, times in UTC that fit the US
     session are converted to New York time. All others stay as they are written.
     """
     if times.utc is None:
-        return times.clock
+        return times.written
     instants = times.utc.tz_localize("UTC")
-    if timezone is None and times.utc.equals(times.clock) and _fits_us_session(instants):
+    if timezone is None and times.utc.equals(times.written) and _fits_us_session(instants):
         timezone = _NEW_YORK
-    return instants.tz_convert(timezone).tz_localize(None) if timezone else times.clock
+    return instants.tz_convert(timezone).tz_localize(None) if timezone else times.written
 
 
 def _fits_us_session(instants: pd.DatetimeIndex) -> bool:
@@ -111,6 +111,7 @@ def _read_naive_times(text: "pd.Series[str]", order: DateOrder | None) -> pd.Dat
         text = text.str.replace(r"^(\d\d?[./-]\d\d?[./-])(69|[7-9]\d)(?!\d)", r"\g<1>19\2", regex=True)
         text = text.str.replace(r"^(\d\d?[./-]\d\d?[./-])(\d\d)(?!\d)", r"\g<1>20\2", regex=True)
     numbers = text.str.extract(_YEAR_LAST).astype(float)
+    # For each order of day and month that the values allow, a regex template that gives YYYY-MM-DD.
     to_iso = {}
     if not numbers[0].max() > 12:
         to_iso["mdy"] = r"\3-\1-\2"
@@ -139,7 +140,7 @@ def _parse(text: "pd.Series[str]") -> "pd.Series[pd.Timestamp]":
             date_format = guess_datetime_format(text.iloc[0]) or "mixed"
             timestamps = pd.to_datetime(text, format=date_format, errors="coerce")
             rest = text[timestamps.isna()]
-            # A value that leaves out the year or could have the day first must not be guessed at.
+            # Retry only unambiguous values: those with the year first, or with a month's name and a year.
             rest = rest[rest.str.contains(r"^\d{4}\D|[A-Za-z]{3}.*\d{4}")]
             if len(rest):
                 timestamps = timestamps.fillna(pd.to_datetime(rest, format="mixed", errors="coerce"))

@@ -63,6 +63,6 @@ def _parse_time(name: str, value: DateLike | None) -> pd.Timestamp | None:
     if value is None:
         return None
     try:
-        return read_times(pd.Series([str(value)])).clock[0]
+        return read_times(pd.Series([str(value)])).written[0]
     except ValueError as error:
         raise InputError(f"The {name} cannot be used: {error}.") from None

@@ -27,8 +27,8 @@ _FRESH_FOR = pd.Timedelta(days=1)
 # No exchange's holidays last this long, so a symbol with no bar for that time had stopped trading.
 _DELISTED_AFTER = pd.Timedelta(days=14)
 _SATURDAY = 5
-# The period to ask for where "max" fails. Yahoo keeps only 730 days of 4-hour bars, but for those yfinance
-# turns "max" into 99 years.
+# The download period for intervals at which "max" fails. Yahoo keeps only 730 days of 4-hour bars, but
+# yfinance would ask for 99 years of them.
 _PERIODS = {"4h": "729d"}
 _OFFLINE_HINT = (
     "To work without Yahoo, give --data a folder of SYMBOL_INTERVAL.csv files, such as AAPL_1d.csv."
@@ -79,7 +79,7 @@ def complete_until(path: Path, timeframe: Timeframe) -> pd.Timestamp | None:
     if fetched := _fetch_time(path):
         if pd.Timestamp.now("UTC") - fetched < _FRESH_FOR:
             return None
-        # The bar that was forming at the time was left out.
+        # The bar that was still open at the time of the download was not saved, so subtract one bar.
         covered_until = max(
             covered_until, fetched.tz_convert(timestamps.tz).tz_localize(None) - timeframe.span
         )
@@ -97,14 +97,14 @@ def yahoo_price_hint(path: Path) -> int | None:
 
 def _fetch(symbol: str, timeframe: Timeframe, path: Path) -> None:
     frame, price_hint = _download(symbol, timeframe)
-    frame = _without_forming_bar(frame, timeframe)
+    frame = _without_unfinished_bar(frame, timeframe)
     if len(frame) < 2 or frame["Close"].count() < 2:
         raise UnscoredError(f"Yahoo has no {timeframe} bars of {symbol}")
     metadata = json.dumps({"fetched": time.time(), "price_hint": price_hint}).encode()
-    with atomic_path(path) as draft:
+    with atomic_path(path) as temporary_path:
         table = pyarrow.Table.from_pandas(frame)
         pyarrow.parquet.write_table(
-            table.replace_schema_metadata(table.schema.metadata | {_METADATA_KEY: metadata}), draft
+            table.replace_schema_metadata(table.schema.metadata | {_METADATA_KEY: metadata}), temporary_path
         )
         if path.exists():
             archive = path.parent / time.strftime("fetched-%Y%m%d-%H%M%S", time.gmtime(path.stat().st_mtime))
@@ -113,9 +113,10 @@ def _fetch(symbol: str, timeframe: Timeframe, path: Path) -> None:
 
 
 def _renew(symbol: str, timeframe: Timeframe, path: Path) -> None:
-    """Download a cached file again, or raise `InputError`, so that no result uses too short a history.
+    """Download a cached file again because it ends too early. Raise `InputError` if that fails.
 
-    The old file is accepted if the symbol had already been delisted when that file was downloaded.
+    The one exception is a symbol that was already delisted when the cached file was downloaded. That file is
+    complete, so it is kept.
     """
     last_bar = _timestamps_in(path)[-1]
     problem = f"The cached {timeframe} bars of {symbol} end on {last_bar.date()}, before the window does"
@@ -170,7 +171,10 @@ class _NoBarsError(Exception):
 
 
 class _StrictClient:
-    """Wraps yfinance's HTTP client to raise on errors, which yfinance would mistake for a missing symbol."""
+    """Wraps yfinance's HTTP client so that an HTTP error raises an exception.
+
+    Otherwise yfinance would report any such error as a missing symbol.
+    """
 
     def __init__(self, client: Any, symbol: str) -> None:
         self._client, self._symbol = client, symbol
@@ -217,7 +221,7 @@ def _download(symbol: str, timeframe: Timeframe) -> tuple[pd.DataFrame, int | No
 
     # By default yfinance logs a failure and returns an empty frame, as it does for an unknown symbol.
     debug, logger = yfinance.config.debug, logging.getLogger("yfinance")
-    settings = debug.hide_exceptions, logger.disabled
+    saved_settings = debug.hide_exceptions, logger.disabled
     debug.hide_exceptions, logger.disabled = False, True
     try:
         ticker = yfinance.Ticker(symbol)
@@ -242,16 +246,16 @@ def _download(symbol: str, timeframe: Timeframe) -> tuple[pd.DataFrame, int | No
             f"Cannot get {symbol} from Yahoo ({type(error).__name__}: {error!s:.200}). {_OFFLINE_HINT}"
         ) from None
     finally:
-        debug.hide_exceptions, logger.disabled = settings
+        debug.hide_exceptions, logger.disabled = saved_settings
     # Yahoo writes an overflow as the text "Infinity".
     numbers = pd.DataFrame(frame.apply(pd.to_numeric, errors="coerce"))
     return numbers.replace([np.inf, -np.inf], np.nan), price_hint
 
 
-def _without_forming_bar(frame: pd.DataFrame, timeframe: Timeframe) -> pd.DataFrame:
+def _without_unfinished_bar(frame: pd.DataFrame, timeframe: Timeframe) -> pd.DataFrame:
     """Drop the last bar if it has not closed yet. The times keep the exchange's zone."""
     if frame.empty:
         return frame
     times = pd.DatetimeIndex(frame.index)
-    is_forming = times[-1] + timeframe.span > pd.Timestamp.now(times.tz)
-    return frame.iloc[: len(frame) - is_forming].rename_axis("Date")
+    is_unfinished = times[-1] + timeframe.span > pd.Timestamp.now(times.tz)
+    return frame.iloc[: len(frame) - is_unfinished].rename_axis("Date")

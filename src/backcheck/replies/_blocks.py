@@ -1,9 +1,10 @@
-"""Splits a reply into prose and Python code.
+"""Splits a language model's reply into prose and Python code.
 
-Python's syntax decides where code begins and ends, so the code may be fenced, inside tags, or bare.
+The code may be in a fence, inside tags, or bare. A fence is a Markdown code delimiter, such as three
+backticks. A tag is markup such as `<code>`. Bare code has no fence, so Python's syntax is used to find where
+it begins and ends.
 
-A fence is a Markdown code delimiter, such as three backticks. Bare code has no fence, and a tag is markup
-such as `<code>`. `skeleton` returns code with its comments removed and its strings emptied.
+The imported function `skeleton` returns code with its comments removed and its strings emptied.
 """
 
 import ast
@@ -37,7 +38,7 @@ _FENCE_INFO = re.compile(r"[ \t]*(?P<info>(?P<language>[\w+.-]{0,40}).{0,200})")
 _PYTHON_LANGUAGE = re.compile(r"(?i)i?py(thon)?[\d.]*|\w+\.py|")
 _LANGUAGE_LINE = re.compile(r"\A(?i:python3?|py)[ \t]*\n+")
 # One line of code, which continues through any multi-line string.
-_LINE = re.compile(rf"(?:[^\n#'\"]+|{STRING_OR_COMMENT.pattern})*+", re.DOTALL)
+_CODE_LINE = re.compile(rf"(?:[^\n#'\"]+|{STRING_OR_COMMENT.pattern})*+", re.DOTALL)
 _TRAILING_TAGS = re.compile(r"(?:(?:<[^<>\n]{1,40}>|\[/\w+\]|\]\]>|`+)[ \t]*){1,8}$")
 _LOOKS_LIKE_CODE = re.compile(
     r"\s|$|[@#]|[)\]}](?!.*>$)|[rbfu]*['\"]|(?:class|def|import|from|return|async|assert|raise|del|pass)\b"
@@ -59,7 +60,8 @@ class Piece(NamedTuple):
 def is_program(text: str) -> bool:
     """Return whether the whole text is Python code.
 
-    Text that ends with a lone word such as "Done" is valid Python, but that word is prose, so it gives False.
+    A last line with a single word, such as "Done", is valid Python but is really prose. Such a text is not
+    counted as code.
     """
     tree = try_parse(text) if STATEMENT.search(text) else None
     if not tree or not tree.body:
@@ -110,8 +112,8 @@ def _read_fenced_block(text: str, prose_start: int, opening: re.Match[str]) -> t
     lead_in_start = max(opening.start() - _MAX_LEAD_IN_CHARACTERS, prose_start)
     lead_in = text[lead_in_start : opening.start()].rpartition("\n")[2]
     is_in_sentence = lead_in.strip() and (not language or " " in info.strip())
-    code_follows = STATEMENT.match(text, fence_line.end() + 1) and text[fence_line.end()] == "\n"
-    if not inline_code and (fence in info or (is_in_sentence and not code_follows)):
+    is_code_next = STATEMENT.match(text, fence_line.end() + 1) and text[fence_line.end()] == "\n"
+    if not inline_code and (fence in info or (is_in_sentence and not is_code_next)):
         return None
     if language.lower() in ("markdown", "md"):
         return fence_line.end(), ""  # The content of a Markdown block is read as more of the reply.
@@ -141,8 +143,8 @@ def _find_block_end(text: str, start: int, fence: str) -> tuple[int, int]:
 def _candidate_ends(text: str, start: int, fence: str) -> list[int]:
     """List the positions at which a block may end, in order.
 
-    These are each fence at the end of a comment, and then the first fence outside strings and comments, or
-    the end of the text if there is none.
+    The last position is normally the first fence outside strings and comments, or else the end of the text.
+    Before it come any fences that end a comment, since a model may close a block on a comment's line.
     """
     comment_ends: list[int] = []
     for token in re.compile(f"{fence}|{STRING_OR_COMMENT.pattern}", re.DOTALL).finditer(text, start):
@@ -171,7 +173,7 @@ def _read_bare_code(text: str, prose_start: int, start: int) -> tuple[int, int, 
     """Return the start, end and text of the unfenced code around the statement at `start`."""
     indent = re.compile(r"[ \t]*").match(text, start)[0]  # type: ignore[index]
     end = _find_bare_end(text, start, indent)
-    # Take in any constants and comments above the first statement.
+    # Extend the code upwards, over any assignments and comments before the first statement.
     while start > prose_start and text[start - 1] == "\n":
         line_above = max(text.rfind("\n", prose_start, start - 1) + 1, prose_start)
         if not re.match(rf"{indent}(\w+ *=|#)|\s*$", text[line_above : start - 1]):
@@ -184,7 +186,7 @@ def _read_bare_code(text: str, prose_start: int, start: int) -> tuple[int, int, 
     untagged = (code[:-_MAX_TAG_CHARACTERS] + untagged_tail).rstrip()
     if try_parse(untagged):
         return start, end, untagged
-    # Broken code must not swallow a fenced block that follows it.
+    # The code is invalid. End it at the next fence, so that it does not include a later fenced block.
     if (fence_start := text.find("```", start, end)) >= 0:
         return start, fence_start, text[start:fence_start].strip("\n")
     return start, end, code
@@ -197,7 +199,7 @@ def _find_bare_end(text: str, start: int, indent: str) -> int:
     """
     position = start
     open_brackets = 0
-    while position <= len(text) and (raw_line := _LINE.match(text, position)):
+    while position <= len(text) and (raw_line := _CODE_LINE.match(text, position)):
         line = skeleton(raw_line[0]).removeprefix(indent)
         is_code = (
             open_brackets > 0 or _LOOKS_LIKE_CODE.match(line) or _CLASS_CONTINUES.match(text, raw_line.end())

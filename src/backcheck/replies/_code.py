@@ -1,4 +1,8 @@
-"""Assembles the program in a reply from its code blocks, and extracts the prose around them."""
+"""Assembles the program in a language model's reply from its code blocks, and extracts the prose.
+
+A strategy is a Backtrader strategy class or a function named `strategy`. A reply may hold several drafts of
+it, along with helper code and usage examples.
+"""
 
 import ast
 import builtins
@@ -21,7 +25,8 @@ from backcheck.source_code import (
 
 # Comparing blocks takes quadratic time, so only the last blocks of a reply are read.
 _MAX_BLOCKS = 100
-# As a rule of thumb, a block much shorter than the longest is an example of use, and not the whole script.
+# A block can be the whole script only if its length exceeds this fraction of the longest block's. Shorter
+# blocks are usually usage examples.
 _MIN_FRACTION_OF_LONGEST = 0.6
 _PREDEFINED_NAMES = {*vars(builtins), "__file__"}
 _IMPORTS = (ast.Import, ast.ImportFrom)
@@ -33,16 +38,16 @@ _METHOD_START = re.compile(r"(?:(?:[#@].*)?\n)*def \w+\(self\b")
 def extract_code(reply: str, *, defines: Sequence[str] = ()) -> str | None:
     """Return the reply's final program, whether or not it is valid, or None if the reply has no code.
 
-    The answer is the last complete block that defines a strategy. Other blocks that define names which it
-    needs are put before it.
+    The main block is the last complete block that defines a strategy. If the main block uses names from other
+    blocks, those blocks are put before it.
 
-    If the task asks for a function and not a strategy, `defines` lists the names that the answer must define,
-    with the function's name first. The answer is then the last block that defines that function. Later blocks
-    that only redefine the answer's other names are appended, so that they override them.
+    Some tasks ask for a function and not a strategy. `defines` then lists the names that the program must
+    define, with the function's name first. The main block is the last block that defines that function. A
+    later block that only redefines the main block's names is a correction, and is appended.
     """
     answer = _answer_text(reply)
     if is_program(whole := textwrap.dedent(answer).strip("\n")):
-        return whole  # Any fences are inside its strings.
+        return whole  # The reply is all code. Any Markdown fences in it are inside string literals.
     blocks = _join_methods(_candidate_blocks(answer))
     if not blocks:
         return None
@@ -86,9 +91,9 @@ def extract_script(reply: str, is_backtest: Callable[[str], bool]) -> str:
 
 
 def align_lines(reply: str, blocks: Sequence[str]) -> str:
-    """Join the blocks with blank lines, so that each line has the same line number as in the reply.
+    """Join the blocks, padding with blank lines so that each line keeps its line number in the reply.
 
-    A block that is not in the reply word for word directly follows the block before it.
+    If a block's text cannot be found in the reply, the block gets no padding.
     """
     # A block from a Markdown list or quotation has had its indent and `>` marks removed. Strip both from the
     # reply and the block alike, so that the block can be found.
@@ -133,8 +138,8 @@ def _candidate_blocks(answer: str) -> list[Block]:
     """Return the blocks of code that could be part of the program."""
     code_pieces = [piece for piece in _pieces(answer) if piece.kind != "prose"][-_MAX_BLOCKS:]
     blocks = [(piece.kind == "fenced", Block(without_magics(piece.text))) for piece in code_pieces]
-    # If there is a fenced strategy, unfenced code is taken for a snippet quoted in the prose and is dropped,
-    # unless it is itself a valid strategy.
+    # If some fenced block has a strategy, unfenced code is probably a snippet quoted in the prose. Drop such
+    # code, unless it is itself a valid strategy.
     has_fenced_strategy = any(is_fenced and block.strategies for is_fenced, block in blocks)
     return [
         block
@@ -213,7 +218,7 @@ def _in_dependency_order(blocks: list[Block]) -> list[Block]:
 
 
 def _extract_definitions(block: Block, names: set[str], chosen: Block) -> Block:
-    """Return a block with only the imports of `block`, and its statements needed to define `names`.
+    """Return `block` reduced to its imports and the statements that are needed to define `names`.
 
     Assignments that use the chosen strategy, such as `result = run(TradingStrategy)`, are left out.
     """

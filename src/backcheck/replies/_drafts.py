@@ -1,6 +1,7 @@
-"""Chooses which of a reply's code blocks is the final strategy, as against a draft or an excerpt.
+"""Chooses which code block in a language model's reply is the final strategy, and not a draft or excerpt.
 
-Most checks read the text and not the syntax tree, because the final answer may be broken code.
+A strategy is a Backtrader strategy class or a function named `strategy`. Most checks use regular expressions
+and not the syntax tree, because the final answer may be invalid Python.
 """
 
 import ast
@@ -14,7 +15,8 @@ from backcheck.source_code import names_defined, names_needed, skeleton, try_par
 # The class name that the prompts ask for.
 _REQUESTED_CLASS = "TradingStrategy"
 _TRADING_METHODS = {"next", "next_open", "nextstart", "prenext", "notify_timer", "strategy"}
-# As a rule of thumb, fewer order calls suggest omitted code only if the block is also 20% shorter.
+# A revision with fewer order calls counts as abridged only if its length is also below this fraction of the
+# original's.
 _MAX_ABRIDGED_LENGTH_RATIO = 0.8
 
 _CLASS = re.compile(r"^[ \t]*class (\w+) *\(([^)]{0,200})", re.MULTILINE)
@@ -22,8 +24,8 @@ _FUNCTION = re.compile(
     r"^(?P<indent>[ \t]*)def (?P<name>\w+).*(?P<body>(?:\n(?:(?P=indent)[ \t].*|[ \t]*$))*)", re.MULTILINE
 )
 _ORDER_CALL = re.compile(r"\.(?:buy|sell|close|order_target)\w*\(")
-# A comment stands in for omitted code if it has an ellipsis, or if it refers to earlier code ("# same as
-# before") and no code follows it.
+# Matches a comment that replaces omitted code. Such a comment either has an ellipsis, or refers to earlier
+# code ("# same as before") and has no code after it.
 _OMISSION_COMMENT = re.compile(
     r"^[ \t]*#.*(?:\.\.\.|\u2026)"
     r"|^(?P<indent>[ \t]*+)(?:pass *)?#"
@@ -66,7 +68,7 @@ class Block:
 
     @cached_property
     def bases(self) -> dict[str, str]:
-        """The text of each class's base classes, by class name."""
+        """Maps each class's name to the source text of its base classes."""
         return dict(_CLASS.findall(self.skeleton))
 
     @cached_property
@@ -126,14 +128,14 @@ def _supersedes(later: Block, earlier: Block, blocks: list[Block]) -> bool:
     if extends_another_block and _REQUESTED_CLASS in later.strategies:
         return True
     all_strategies = {name for block in blocks for name in block.strategies}
-    # An earlier strategy that neither trades nor builds on another strategy is only a stub.
+    # The earlier strategy is only a stub if it neither trades nor uses another strategy.
     if not earlier.has_trading_logic and not earlier.needed & all_strategies:
         return True
     if not later.has_trading_logic or _is_abridged(later, earlier):
         return False
     if _REQUESTED_CLASS in earlier.strategies and _REQUESTED_CLASS not in later.strategies:
-        # The later class has another name. If it keeps about half of the lines or more, it is a renamed
-        # revision. Otherwise it is a different strategy, such as buy-and-hold shown for comparison.
+        # The later class has a different name. If it keeps about half of the earlier lines or more, it is a
+        # renamed revision. Otherwise it is a different strategy, such as buy-and-hold shown for comparison.
         earlier_lines = _distinct_lines(earlier)
         shared_lines = earlier_lines & _distinct_lines(later)
         return 2 * len(shared_lines) >= len(earlier_lines) - 1 and _REQUESTED_CLASS not in later.needed
@@ -149,6 +151,7 @@ def _is_abridged(block: Block, original: Block) -> bool:
 
     A comment such as "# rest unchanged" counts only if members or order calls are also missing.
     """
+    # A `...` means omitted code, except in an optional method that the original did not implement either.
     implemented = {name for name, body in original.bodies.items() if "..." not in body}
     must_have_bodies = {"__init__", *_TRADING_METHODS, *implemented}
     harmless_ellipses = sum(
@@ -158,8 +161,10 @@ def _is_abridged(block: Block, original: Block) -> bool:
     )
     if len(_ELLIPSIS_LINE.findall(block.skeleton)) > harmless_ellipses:
         return True
+    # A method of the original now has no body at all.
     if not block.tree and any(not body for name, body in block.bodies.items() if name in original.bodies):
         return True
+    # The block uses methods or attributes that only the original defines.
     missing_members = (block.members_used & original.members) - block.members
     has_empty_init = block.bodies.get("__init__", "pass") == "pass"
     if missing_members & set(original.bodies) or (missing_members and has_empty_init):

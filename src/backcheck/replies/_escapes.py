@@ -7,7 +7,7 @@ from backcheck.replies._blocks import STATEMENT
 from backcheck.replies._json import json_objects
 
 _QUOTATION = re.compile(r"(?:^ {0,8}>.*\n?){3,}", re.MULTILINE)
-# A brace at the start of a line is taken for JSON, since Python statements practically never start so.
+# Matches a JSON object at the start of a line. A Python statement almost never starts with a brace.
 _JSON = re.compile(r'^(?:```json\n)?\{(?:\s*"(?:\\.|[^"\\\n])*+"|[^"{}`])*+\}(?:\n```$)?', re.MULTILINE)
 _HTML_CODE = re.compile(r"<(?:code|pre)\b[^<>]*>[^<>]+(?=</)")
 
@@ -20,7 +20,7 @@ def unescape_code(text: str) -> str:
 
 
 def _unpack_json(json_text: re.Match[str]) -> str:
-    """Replace a JSON object with its strings, if any of them holds code."""
+    """Return a JSON object's string values as plain text if any holds code, or else the object unchanged."""
     fields = next(json_objects(json_text[0]), {})
     strings = [_JSON.sub(_unpack_json, value) for value in fields.values() if isinstance(value, str)]
     if not any(map(STATEMENT.search, strings)):

@@ -23,8 +23,9 @@ _Verdict = TypeVar("_Verdict", bound=BaseModel)
 def read_verdict(reply: str, prompt: str, verdict_type: type[_Verdict]) -> _Verdict:
     """Return the last JSON object in a judge's reply that fits the pydantic class `verdict_type`.
 
-    An object that also appears in the prompt is skipped: the author of the judged text may have planted it
-    there for the judge to quote. Raises `UnscoredError` if no other object fits.
+    An object that also appears in the prompt is skipped. The author of the judged text may have planted a
+    favourable verdict in that text, hoping that the judge would quote it. Raises `UnscoredError` if no other
+    object fits.
     """
     prompt_objects = list(json_objects(prompt))
     compact_prompt = _compact(prompt)

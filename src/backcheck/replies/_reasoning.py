@@ -20,9 +20,10 @@ _MARKER = re.compile(f"{_CLOSING.pattern}|{re.escape(_FINAL_CHANNEL)}", re.IGNOR
 
 
 def without_reasoning(reply: str) -> str:
-    """Return the text after a leading `<think>` block, or after Harmony's marker for the final answer.
+    """Return the part of a reply that follows the model's reasoning.
 
-    Return "" if the reasoning never ends, or if the reply is longer than the limit.
+    The reasoning ends at a tag such as `</think>`, or at `_FINAL_CHANNEL`. Return "" if the reasoning never
+    ends, or if the reply is longer than `MAX_REPLY_CHARACTERS`.
     """
     if len(reply) > MAX_REPLY_CHARACTERS:
         return ""
@@ -45,11 +46,12 @@ def without_reasoning(reply: str) -> str:
 
 
 def _mask_markers_in_code(reply: str) -> str:
-    """Overwrite with spaces each end-of-reasoning marker that is in a comment or a string of valid code."""
+    """Blank out each marker, such as `</think>`, that is inside a comment or a string of valid code."""
     if not _MARKER.search(reply):
         return reply
-    # Replace each marker with a tag that records its position, such as `</at120>`. That is a syntax error
-    # anywhere but in a comment or a string, so the tags in a block that still parses are inside those.
+    # Replace each marker with a tag that records its position, such as `</at120>`. Such a tag is a syntax
+    # error anywhere but in a comment or a string. So if a block still parses, all of its markers are in
+    # comments or strings.
     tagged = _MARKER.sub(lambda marker: f"</at{marker.start()}>", reply)
     if is_program(tagged):
         blocks = [tagged]

@@ -39,7 +39,7 @@ class Comparison(BaseModel):
     """The mean score of `first` minus that of `second`."""
     wins: int
     losses: int
-    """The numbers of items on which `first` scored higher, and lower."""
+    """`wins` counts the items on which `first` scored higher, and `losses` those on which it scored lower."""
     p_value: float
     p_holm: float = 1
     """The p-value after Holm's correction for the number of pairs in the ranking."""
@@ -59,7 +59,7 @@ def ranking(
 ) -> Ranking:
     """Rank the entrants, keeping their order in a tie.
 
-    `choose_measure` returns a measure that all the entrants passed to it have. It is called once for the
+    `choose_measure` takes some entrants and returns a measure that they all have. It is called once for the
     whole ranking and once for each pair.
     """
     measure = choose_measure(entrants)

@@ -47,15 +47,19 @@ def mean_interval(values: Sequence[float]) -> Rate | None:
 
 
 def pass_at(k: int, outcomes: Sequence[bool]) -> float:
-    """Return the chance that `k` of these tries, drawn without replacement, include a success."""
+    """Return pass@k: the chance that at least one of `k` attempts succeeds.
+
+    The `k` attempts are drawn from `outcomes` without replacement.
+    """
     return 1 - math.comb(len(outcomes) - sum(outcomes), k) / math.comb(len(outcomes), k)
 
 
 def paired_difference(differences: Sequence[float]) -> Rate:
-    """Return the mean of two models' differences in score, with Agresti and Min's interval.
+    """Return the mean difference between two models' scores, with Agresti and Min's confidence interval.
 
-    The method adds half a task to each cell of the 2x2 table of passes and failures, so that the interval has
-    a width even if the models always agree. That makes 2 more tasks, and adds 1 to the sum of squares.
+    The method adds 0.5 to each cell of the 2x2 table of passes and failures, so that the interval has a width
+    even if the models always agree. The four cells add 2 to the count. The two cells in which the models
+    disagree add 1 to the sum of squared differences.
     """
     adjusted_count = len(differences) + 2
     centre = sum(differences) / adjusted_count

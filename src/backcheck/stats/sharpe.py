@@ -15,8 +15,9 @@ MIN_BARS = 60
 
 # A standard deviation below this is a rounding error, and the returns are treated as constant.
 _MIN_DEVIATION = 1e-12
-# Enough resamples to know a standard error to 2%. The limit on blocks bounds the memory.
+# This many bootstrap resamples estimate a standard error to within about 2%.
 _RESAMPLES = 2000
+# The approximate limit on blocks in one resample, which bounds the memory used.
 _MAX_BLOCKS = 1000
 _NORMAL = NormalDist()
 
@@ -66,8 +67,9 @@ def excess_sharpe_interval(
 def deflated_sharpe(returns: _Floats, trials: int) -> float:
     """Return the deflated Sharpe ratio: the probability that a strategy has real skill.
 
-    The strategy earned `returns`, and was picked as the best of `trials` strategies. The others are not
-    known, so their Sharpe ratios are assumed to vary as they would with no skill.
+    The strategy earned `returns`, and was picked as the best of `trials` strategies. The other strategies'
+    returns are unknown. The variance of their Sharpe ratios is assumed to be that of strategies with no
+    skill.
     """
     if returns.std() < _MIN_DEVIATION:
         return 0
@@ -84,9 +86,10 @@ def deflated_sharpe(returns: _Floats, trials: int) -> float:
 
 
 def deflate(ratio: float, *, bars: int, skew: float, kurtosis: float, trials: int, variance: float) -> float:
-    """Return Bailey and López de Prado's probability that a Sharpe ratio is above the best that luck gives.
+    """Return the probability that a Sharpe ratio exceeds the best that luck gives in `trials` attempts.
 
-    `ratio` is for one bar, not annual, and `variance` is that of the ratio across the trials.
+    The formula is Bailey and López de Prado's. `ratio` is the Sharpe ratio per bar, not annualised.
+    `variance` is the variance of the Sharpe ratios of all the trials.
     """
     expected_best = 0.0
     if trials > 1:

@@ -25,22 +25,22 @@ _Record = TypeVar("_Record", bound=Record)
 
 _LOCK = ".lock"
 _MANIFEST = "run.json"
-# A different seed changes the fingerprint of every input, and the message must stay readable.
+# Limits the length of the error message. A new seed, for example, changes every input at once.
 _MAX_CHANGES_SHOWN = 4
 
 
 class _Manifest(Record):
     settings: dict[str, JsonValue]
     inputs: dict[str, str]
-    """A fingerprint of each input, by a name that a user would understand."""
+    """A hash of each input. The keys are names that are shown to the user if an input changes."""
 
 
 class RunFolder:
-    """The folder in which a long command keeps its work, locked while the `with` block runs.
+    """The folder in which a long command keeps its work. It is locked while the `with` block runs.
 
-    The folder must be new, empty or an earlier run's, so that none of the user's files is overwritten.
-    Once it holds work, `settings` must stay the same. Until then they may change, so a mistyped first try
-    costs nothing.
+    The folder must be new, empty or left by an earlier run, so that none of the user's files is overwritten.
+    Once the folder holds results, a command with different `settings` is refused. Before that, the settings
+    may change, so the user can correct a mistyped option and try again.
     """
 
     def __init__(self, path: Path, *, settings: Mapping[str, JsonValue]) -> None:
@@ -60,10 +60,10 @@ class RunFolder:
             remove_drafts(self.path)
             if (stored := _read_manifest(self.path)) and self._holds_work(stored):
                 settings = self._manifest.settings
-                # A setting that was not stored counts as None, so that adding one is a change too.
+                # Treat a setting that was not stored as None, so that adding a setting counts as a change.
                 self._refuse_changes(dict.fromkeys(settings) | stored.settings, settings)
                 self._manifest = self._manifest.model_copy(update={"inputs": stored.inputs})
-            # The seed would let an agent under test regenerate the answers.
+            # The manifest holds the seed. A model under test could read it and regenerate the answers.
             if "seed" in self._manifest.settings:
                 hide_from_agents(self.path)
             write_records(self._manifest_path, [self._manifest])
@@ -74,7 +74,11 @@ class RunFolder:
         self._cleanup.close()
 
     def require(self, inputs: Mapping[str, str]) -> None:
-        """Store the inputs' fingerprints. Raise `InputError` if a stored input has changed or is missing."""
+        """Check that the inputs are the same as in the earlier run, and store them.
+
+        `inputs` maps each input's name to a hash of its content. Raise `InputError` if a stored input has
+        changed or is missing.
+        """
         self._refuse_changes(self._manifest.inputs, inputs)
         self._manifest = self._manifest.model_copy(update={"inputs": dict(inputs)})
         write_records(self._manifest_path, [self._manifest])
@@ -89,7 +93,7 @@ class RunFolder:
     ) -> Journal[_Key, _Record]:
         """Open a journal of `model` records, in which `key` identifies a record.
 
-        A folder can hold several journals, and `suite` tells their files apart. `upgrade` converts the
+        A folder can hold several journals, and `suite` goes into each file's name. `upgrade` converts the
         records of earlier releases.
         """
         return Journal(self.journal_file(suite), model, key, upgrade=upgrade)
@@ -163,7 +167,8 @@ def _read_manifest(folder: Path) -> _Manifest | None:
 def _file_names(folder: Path) -> list[str]:
     """List the files that a run could overwrite.
 
-    Hidden files are left out, except a `.lock` with content. Ours is always empty, so that one is the user's.
+    Hidden files are left out, except a `.lock` file that is not empty. Backcheck's own lock file is always
+    empty, so such a file must belong to the user.
     """
     return sorted(
         path.name

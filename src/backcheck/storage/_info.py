@@ -25,15 +25,15 @@ class Price(BaseModel):
 
 
 class RunInfo(BaseModel):
-    """How a run was made. It is the entry in `runs` of `summary.json`."""
+    """The settings of one evaluation. It is written as an entry of the list `runs` in `summary.json`."""
 
     name: Text
     judge: str | None
     """The model that judged the answers, if any."""
     turns: int
-    """The most replies that a model could give to one task."""
+    """The maximum number of replies that a model was allowed for one task."""
     epochs: int
-    """How many times each task was put to each model."""
+    """How many independent attempts each model made at each task."""
     settings: dict[str, JsonValue]
     versions: dict[str, str]
     prices: dict[str, Price] = {}

@@ -17,7 +17,7 @@ _Record = TypeVar("_Record", bound=Record)
 class Journal(Generic[_Key, _Record]):
     """A mapping of keys to records, saved by appending each record to a file.
 
-    `model` is the class of the records, and `key` returns a record's key. The latest record for a key wins.
+    `model` is the records' pydantic class. `key` returns a record's key. The latest record for a key wins.
     `upgrade` converts a record that an earlier release stored, and by default only copies it.
 
     A record is on disk before `add` returns, and a last line that a crash cut short is ignored. Without a
@@ -56,7 +56,7 @@ class Journal(Generic[_Key, _Record]):
             self._records[self._key(record)] = record
 
     def retain(self, is_wanted: Callable[[_Record], bool]) -> None:
-        """Keep only the wanted records, in memory and in the file."""
+        """Delete each record for which `is_wanted` returns false, both in memory and in the file."""
         with self._lock:
             self._records = {key: record for key, record in self._records.items() if is_wanted(record)}
             if self._path is not None:

@@ -21,7 +21,7 @@ _QUEUED_PER_PROCESS = 64  # Enough that one slow item leaves no process idle.
 _ORPHAN_POLL_SECONDS = 0.2
 
 _work: Callable[[Any], Any]
-"""The function that a worker process runs. It can hold years of bars, so it is sent only once."""
+"""The function that a worker process runs. It may carry large price data, so it is pickled only once."""
 
 
 def no_progress(label: str, done: int, total: int) -> None:
@@ -36,9 +36,10 @@ def available_cores() -> int:
 
 
 def map_lazily(work: Callable[[_Item], _Result], items: Iterable[_Item], *, jobs: int) -> Iterator[_Result]:
-    """Run `work` in threads and yield its results in order, staying only a few items ahead.
+    """Run `work` in threads and yield its results in order, computing only a few items ahead.
 
-    A caller that stops early sees the same results and errors for any number of `jobs`.
+    An item's error is raised only when its result is reached. So the number of `jobs` does not affect what
+    the caller sees, even if the caller stops iterating early.
     """
     with _threads(jobs) as pool:
         yield from _map_buffered(pool, work, items, buffer_size=jobs + 1)

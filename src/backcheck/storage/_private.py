@@ -1,7 +1,7 @@
-"""Keeps seeds and answers secret from agents, the models under test that can run commands on this machine.
+"""Keeps seeds and answers secret from agents. An agent is a model under test that can run commands here.
 
-Tasks are generated from a seed, so whoever knows the seed can regenerate the answers. The user's own seed is
-kept in a private folder, along with a list of the other paths that agents must not read.
+Benchmark tasks are generated from a seed, so whoever knows the seed can regenerate the answers. The user's
+own seed is kept in a private folder. That folder also lists the other paths that agents must not read.
 """
 
 import os
@@ -15,7 +15,7 @@ from backcheck.storage._files import digest
 # The list of hidden paths is a folder of symbolic links, so several commands can add to it without a lock.
 _LINKS_FOLDER = "hidden"
 _HASH_PREFIX = "private-"
-_HASH_CHARACTERS = 8  # Enough to tell seeds apart, and too few to identify a seed of 64 bits.
+_HASH_CHARACTERS = 8  # 32 bits tell seeds apart, but cannot be reversed to a unique 64-bit seed.
 
 
 def private_folder() -> Path:
@@ -26,7 +26,8 @@ def private_folder() -> Path:
 def hide_from_agents(path: Path) -> None:
     """Add a file or folder with seeds or answers to the list of paths that are hidden from agents."""
     target, links = path.resolve(), private_folder() / _LINKS_FOLDER
-    # The link may exist already, and a read-only home must not stop a command that needs no private seed.
+    # Ignore errors. The link may exist already. Or the home folder may be read-only, which should not stop
+    # the command.
     with suppress(OSError):
         links.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         links.mkdir(exist_ok=True)

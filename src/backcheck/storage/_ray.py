@@ -17,18 +17,17 @@ from backcheck.storage._extras import require_extra
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
-_ITEMS_PER_TASK = 8  # Results arrive when a task ends, so with small tasks they are saved sooner.
-_MIN_TASKS_PER_CORE = 4  # Evens out tasks of unequal length.
+_ITEMS_PER_TASK = 8  # Results arrive only when a Ray task ends, so small tasks let them be saved sooner.
+_MIN_TASKS_PER_CORE = 4  # Several tasks for each core keep all cores busy when some tasks are slow.
 _ITEMS_PER_DATASET = 20_000  # Bounds the pickled items that are in memory at once.
 
 
 @contextmanager
 def ray_started(address: bool | str, *, jobs: int) -> Iterator[None]:
-    """Connect to the cluster at `address` or `RAY_ADDRESS`, or else start Ray on `jobs` local cores.
+    """Connect to the Ray cluster at `address` or `RAY_ADDRESS`, or else start Ray on `jobs` local cores.
 
-    If this process is connected to Ray already, that connection is used and left open.
-
-    An `address` that is not a string stands for a bare `--ray` flag.
+    `address` is a boolean if the option `--ray` was given with no value. If this process is already connected
+    to Ray, that connection is used and left open.
     """
     require_extra("ray", "--ray")
     cluster = address if isinstance(address, str) else os.environ.get("RAY_ADDRESS")
@@ -95,7 +94,9 @@ def map_on_ray(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> Iter
     for start in range(0, len(items), _ITEMS_PER_DATASET):
         rows = [{"item": pickle.dumps(item)} for item in items[start : start + _ITEMS_PER_DATASET]]
         block_count = min(max(len(rows) // _ITEMS_PER_TASK, _MIN_TASKS_PER_CORE * cores), len(rows))
-        dataset = ray.data.from_items(rows, override_num_blocks=block_count).map(partial(_apply, work))
+        dataset = ray.data.from_items(rows, override_num_blocks=block_count).map(
+            partial(_run_pickled_item, work)
+        )
         try:
             for batch in dataset.iter_batches(batch_size=None, batch_format="pyarrow"):
                 for pickled in cast(Any, batch)["result"].to_pylist():
@@ -108,7 +109,7 @@ def map_on_ray(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> Iter
             ) from error
 
 
-def _apply(work: Callable[[Any], Any], row: dict[str, Any]) -> dict[str, bytes]:
+def _run_pickled_item(work: Callable[[Any], Any], row: dict[str, Any]) -> dict[str, bytes]:
     try:
         result = work(pickle.loads(row["item"]))
     except BackcheckError as error:  # Its message is for the user, and Ray would bury it in a traceback.

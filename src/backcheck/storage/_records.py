@@ -38,7 +38,7 @@ def as_text(value: str) -> str:
 
 
 Text = Annotated[str, BeforeValidator(lambda value: as_text(value) if isinstance(value, str) else value)]
-"""A string from a user or a model, safe to store."""
+"""A string field whose lone surrogates are replaced, so that it can always be written as UTF-8."""
 
 
 class Record(BaseModel):
@@ -60,12 +60,16 @@ def read_records(
     source: RecordSource, model: type[_Model], *, upgrade: Upgrade = dict
 ) -> Iterator[tuple[str, _Model]]:
     """Yield `(place, record)` for each record."""
-    return ((place, validate_record(value, model, place, upgrade)) for _, place, value in _values(source))
+    return (
+        (place, validate_record(value, model, place, upgrade)) for _, place, value in _raw_records(source)
+    )
 
 
 def read_numbered(source: RecordSource, model: type[_Model]) -> Iterator[tuple[int, str, _Model]]:
     """Yield `(number, place, record)`. The number is the record's line, or its position in an array."""
-    return ((number, place, validate_record(value, model, place)) for number, place, value in _values(source))
+    return (
+        (number, place, validate_record(value, model, place)) for number, place, value in _raw_records(source)
+    )
 
 
 def validate_record(value: object, model: type[_Model], place: str, upgrade: Upgrade = dict) -> _Model:
@@ -103,7 +107,7 @@ def describe_invalid(error: ValidationError) -> str:
     return f"the field '{field}' is {first['input']!r:.60}: {reason[0].lower()}{reason[1:]}."
 
 
-def _values(source: RecordSource) -> Iterator[tuple[int, str, object]]:
+def _raw_records(source: RecordSource) -> Iterator[tuple[int, str, object]]:
     """Yield the number, the place and the unvalidated value of each record."""
     prefix = ""
     if isinstance(source, str | os.PathLike):
@@ -111,7 +115,7 @@ def _values(source: RecordSource) -> Iterator[tuple[int, str, object]]:
         text = read_text(Path(source), max_bytes=MAX_FILE_BYTES)
         if not re.match(r"\s*\[", text):
             return _json_lines(text, prefix)
-        with _explaining_bad_json(os.fspath(source)):
+        with _json_errors_as_input_errors(os.fspath(source)):
             source = json.loads(text)
     return ((number, f"{prefix}record {number}", value) for number, value in enumerate(source, 1))
 
@@ -124,13 +128,13 @@ def _json_lines(text: str, prefix: str) -> Iterator[tuple[int, str, object]]:
     while match := _RECORD_START.search(text, end):
         line += text.count("\n", start, match.start())
         start = match.start()
-        with _explaining_bad_json(place := f"{prefix}line {line}"):
+        with _json_errors_as_input_errors(place := f"{prefix}line {line}"):
             value, end = decoder.raw_decode(text, start)
         yield line, place, value
 
 
 @contextmanager
-def _explaining_bad_json(place: str) -> Iterator[None]:
+def _json_errors_as_input_errors(place: str) -> Iterator[None]:
     try:
         yield
     except (ValueError, RecursionError) as error:

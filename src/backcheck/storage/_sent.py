@@ -21,9 +21,10 @@ class Sent(Record):
     dropped: tuple[str, ...] = ()
     """The settings that the user asked for and that the request left out."""
     default_limit: int | None = None
-    """The limit on a reply's tokens that applied although the user set none.
+    """The token limit that applied to replies when the user set no limit.
 
-    It is the provider's default, or else the length at which the provider's server cut a reply off.
+    It is the provider's default if that is known. Otherwise it is the length of a reply that the provider
+    truncated.
     """
 
     def key(self) -> str:
