@@ -57,5 +57,5 @@ __all__ = [
     "tune_this_process",
 ]
 
-# From Python 3.12, compiling Backtrader warns of backslashes in its docstrings.
+# From Python 3.12, importing Backtrader can warn about backslashes in its docstrings.
 warnings.filterwarnings("ignore", "invalid escape sequence", SyntaxWarning, r".*/backtrader/")

@@ -20,7 +20,7 @@ class Backtest:
 
     failure: Failure | None
     trades: int | None = None
-    """None if the run did not finish, as is `final_value`."""
+    """The number of trades. This and `final_value` are None if the run did not finish."""
     final_value: float | None = None
     fills: list[Fill] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -28,20 +28,20 @@ class Backtest:
     reported: Report = field(default_factory=Report, repr=False)
     """The sandbox's report, unchecked. Use it for hints, and never for a score."""
     seconds: float = field(default=0, compare=False)
-    """CPU time plus sleep, which does not depend on how busy the machine is."""
+    """The run's CPU time plus the time that it slept. Unlike wall time, it ignores the machine's load."""
     engine: Literal["fast", "stock"] | None = field(default=None, compare=False)
     """Which Backtrader ran it: "fast" has Backcheck's speed patches, and "stock" is unpatched."""
 
     @property
     def error(self) -> Failure | None:
-        """The failure, if it kept the run from finishing."""
+        """The failure if the run did not finish. None for a finished run, even one with no trades."""
         return self.failure if self.trades is None else None
 
 
 def check_backtest(
     report: Report | Failure, request: BacktestRequest, feeds: Sequence[Bars], seconds: float
 ) -> Backtest:
-    """Recompute the account from the report's fills, or name the failure. The run took `seconds`."""
+    """Recompute the account from the report's fills, or return the failure. `seconds` is the run time."""
     if isinstance(report, Failure):
         return Backtest(report)
     if report.raised:

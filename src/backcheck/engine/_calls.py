@@ -30,7 +30,7 @@ class Call:
     """Hashes of the values that the function assigned, if the caller asked for them."""
     seconds: float = 0
     own_result: str | None = None
-    """The name of the column, if the function returned a table that holds its own returns or equity."""
+    """If the function returned a table with returns or equity that it computed, the name of that column."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Weights:
 
 
 def check_signal(report: SignalReport | Failure, length: int, *, seconds: float, timeout: float) -> Call:
-    """Return the signal if it has a number for each of `length` bars. The run took `seconds`."""
+    """Return the signal if it has one number for each of `length` bars. `seconds` is the run time."""
     if isinstance(report, Failure):
         return Call(None, report)
     if report.raised:
@@ -60,7 +60,7 @@ def check_signal(report: SignalReport | Failure, length: int, *, seconds: float,
 def check_weights(
     report: WeightsReport | Failure, shape: tuple[int, int], *, seconds: float, timeout: float
 ) -> Weights:
-    """Return the weights if they are finite and have this `shape`. The run took `seconds`."""
+    """Return the portfolio weights if they are finite and have this `shape`. `seconds` is the run time."""
     if isinstance(report, Failure):
         return _failed_weights(report)
     if report.raised:
@@ -87,7 +87,7 @@ def _failure_of_weights(raised: Raised, timeout: float) -> Failure:
 
 
 def _failed_weights(failure: Failure) -> Weights:
-    """Return the failure with a hint about `weights`, since the usual hints speak of Backtrader."""
+    """Wrap a failure in `Weights`, replacing its hint about Backtrader with a hint about `weights`."""
     if failure.name == "resource_limit":
         return Weights(failure=failure)
     hint = _WEIGHTS_HINTS.get(failure.name, f"{_WEIGHTS_USAGE} It has no files, network or other programs.")

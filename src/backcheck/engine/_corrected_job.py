@@ -1,7 +1,8 @@
 """Puts corrected prices into a job, the data that is sent into the sandbox to run a script.
 
-Altered prices normally reach a script as multipliers of the original ones. No multiplier can turn a wrong
-price of 0 into the right one, so corrections replace the job's prices instead.
+A corrected price is an estimate that replaces an impossible price in the user's file. Altered prices normally
+reach a script as multipliers of the original prices. But no multiplier can turn a wrong price of 0 into the
+right price, so corrections overwrite the job's prices instead. A panel holds the bars of all assets.
 """
 
 from dataclasses import replace
@@ -13,7 +14,7 @@ from backcheck.market import Panel, with_nearly_zero_prices
 
 
 def correct_job(job: Job, panel: Panel) -> Job:
-    """Return a job that serves the corrected assets of `panel`, or `job` itself if there are none.
+    """Return a copy of `job` with the corrected prices of `panel`, or `job` itself if none was corrected.
 
     `panel` has the same assets as the job, in the same order.
     """
@@ -27,8 +28,8 @@ def correct_job(job: Job, panel: Panel) -> Job:
         values = np.column_stack([asset.bars.frame.to_numpy(float), asset.values[:, 3]])
         # These overwrite cells of the script's price file. NaN leaves a cell as it is.
         replacements = np.where(values != assets[index].values(None), values, np.nan)
-        # If the file's Adj Close was unusable, the job holds other values than the file, and comparing with
-        # the job would miss cells. So the whole column is replaced.
+        # If the file's Adj Close was unusable, the job's values differ from the file's. The comparison above
+        # would then miss some cells. So the whole column is replaced.
         if asset.bars.adj_close is not None:
             replacements[:, -1] = asset.bars.adj_close
         corrections[index] = replacements.tobytes()
@@ -47,7 +48,7 @@ def correct_job(job: Job, panel: Panel) -> Job:
 
 
 def lift_zero_prices(job: Job, panel: Panel) -> bool:
-    """Make `job` serve a tiny price in place of each impossible 0, and return whether it had any."""
+    """Replace each impossible price of 0 in `job` with a tiny price. Return whether there was any."""
     assets = [asset.source or asset for asset in panel.assets]
     lifted = Panel(tuple(replace(asset, bars=with_nearly_zero_prices(asset.bars)) for asset in assets))
     if all(new.bars is old.bars for new, old in zip(lifted.assets, assets, strict=True)):

@@ -1,8 +1,8 @@
 """Defines `Engine`, through which the rest of Backcheck runs all untrusted code.
 
-The host (this process) sends the code to the guest, the part of Backcheck inside the sandbox, which replies
-with a report. A feed is one asset's bars, and a market is the feeds of one run. Backtrader runs either tuned,
-with Backcheck's patches for speed, or unpatched.
+The host (this process) sends the code to the guest, the part of Backcheck inside the sandbox. The guest
+replies with a report. A feed is one asset's bars, and a market is the list of feeds for one run. Backtrader
+runs either tuned (with Backcheck's patches for speed) or unpatched.
 """
 
 from collections.abc import Mapping, Sequence
@@ -39,7 +39,7 @@ _SCRIPT_GRACE_SECONDS = 30
 """After a script stops, the guest has up to this long to find its result."""
 _SCRIPT_LIMITS = Limits(memory_bytes=4096 * MEGABYTE, disk_bytes=1024 * MEGABYTE, files=4096)
 _REPORT_COUNT_LIMIT = Field(max_length=10_000, fail_fast=True)
-"""Far above the runs in any request. It keeps a forged list of reports from filling the host's memory."""
+"""This is far above the number of runs in any request. It stops a forged list from filling memory."""
 
 _UNPATCHED_BACKTESTS: Handler[list[Report]] = Handler(
     "backcheck.guest.backtrader.run", TypeAdapter(Annotated[list[Report], _REPORT_COUNT_LIMIT])
@@ -68,14 +68,13 @@ class ProgramRun:
 class Engine(Closable):
     """Runs up to `jobs` pieces of code at once in the sandbox, each for at most `timeout` seconds.
 
-    An engine is thread-safe. A method raises `SandboxError` only if Backcheck or the machine fails;
+        An engine is thread-safe. A method raises `SandboxError` only if Backcheck or the machine fails;
     whatever goes wrong in the code itself is returned as a failure.
 
-    Args:
-        allow_unconfined: Run code even on a machine where the sandbox cannot isolate it.
-        unpatched: Always use unpatched Backtrader. Setting `BACKCHECK_STOCK_BACKTRADER` does the same.
-        eager: Start all `jobs` workers at the first run, and instead of as they are needed.
-        python: The interpreter that the workers run, if not this one.
+    Args: allow_unconfined: Run code even on a machine where the sandbox cannot isolate it. unpatched: Always
+    use unpatched Backtrader. Setting `BACKCHECK_STOCK_BACKTRADER` does the same. eager: Start all `jobs`
+    workers at the first run, instead of as they are needed. python: The interpreter that the workers run, if
+    not this one.
     """
 
     def __init__(
@@ -95,7 +94,7 @@ class Engine(Closable):
         self.jobs = jobs
         self.timeout = timeout
         self._limits = Limits(seconds=timeout + _GRACE_SECONDS)
-        # The tuning holds for one release of Backtrader, and another Python may have another release.
+        # The speed patches fit one release of Backtrader, and another interpreter may have another release.
         self._unpatched = unpatched or wants_unpatched() or python is not None
         self._workers = Workers(jobs=jobs, eager=eager, allow_unconfined=allow_unconfined, python=python)
         self.confined = self._workers.confined
@@ -142,7 +141,7 @@ class Engine(Closable):
 
         A run that failed gives None. Without `lengths` there is one run for each market. With `lengths`, run
         i gets only the first `lengths[i]` bars of `markets[i]`, or of the only market if there is just one.
-        With `last_bar`, a run is loaded with all its bars, but stops after that one.
+        With `last_bar`, a run is loaded with all its bars, but stops after the bar with that index.
         """
         request = BacktestRequest(
             code=code,
@@ -171,8 +170,8 @@ class Engine(Closable):
     ) -> list[Call]:
         """Call `strategy(df)` once for each market, or once for each of `lengths` (see `decisions`).
 
-        `seconds` is the time limit of each call. If `noted_bars` is above 0, each result has notes: hashes of
-        the values that the code assigned for that many bars from the start.
+        `seconds` is the time limit of each call. If `noted_bars` is above 0, each result includes notes,
+        which are hashes of the values that the code assigned for the first `noted_bars` bars.
         """
         timeout = min(seconds or self.timeout, self.timeout)
         packed = pack_markets(as_feeds(markets), lengths, with_adj_close=may_read_adj_close(code))
@@ -215,9 +214,10 @@ class Engine(Closable):
         *,
         written: dict[str, str] | None = None,
     ) -> ProgramRun:
-        """Run a model's whole program in a fresh folder that holds `files`, with these environment variables.
+        """Run a program that a model wrote, in a new folder that holds `files`.
 
-        Pass an earlier report's `written` to keep the files that programs write from one run to the next.
+        `variables` are environment variables. `written` maps file names to Base64 contents. Pass an earlier
+        report's `written` to give this program the files that earlier programs wrote.
         """
         arguments = code, dict(files), dict(variables or {}), written
         report, outcome = self._workers.ask(
@@ -279,7 +279,7 @@ class Engine(Closable):
         *,
         needs_pandas: bool,
     ) -> tuple[_Report | Failure, float]:
-        """Run a strategy's code, and return the reply and the seconds of CPU time and sleep that it took."""
+        """Run a strategy's code, and return the reply and its seconds of CPU time plus time asleep."""
         preload = strategy_preload(request.code, needs_pandas=needs_pandas)
         reply, outcome = self._workers.ask(
             handler, request, limits=self._limits, preload=preload, seconds=self.timeout

@@ -1,7 +1,7 @@
-"""Names the reason why a run failed, and gives a hint on how to fix the code.
+"""Classify why a run failed, and give a hint on how to fix the code.
 
-In the hints, a "line" with values is Backtrader's word for a series. The field `line` is always a line number
-in the code. A report is what the sandbox sent back about a run.
+In the hints, "a line" is usually Backtrader's word for a data series. The field `line` is always a line
+number in the code. A report is what the sandbox sent back about a run.
 """
 
 import re
@@ -52,7 +52,7 @@ FailureName: TypeAlias = Literal[
 class Failure:
     """Why some code did not run or pass.
 
-    `name` is the category under which results count it, `detail` says what happened, and `hint` what to
+    `name` is the category that benchmark results count. `detail` says what happened, and `hint` says what to
     change.
     """
 
@@ -64,7 +64,7 @@ class Failure:
 
 
 _MAX_WARM_UP_FRACTION = 0.9
-"""If indicators need at least this fraction of the bars to warm up, that is blamed for a lack of orders."""
+"""If a run places no order, a warm-up of at least this fraction of the bars is taken to be the cause."""
 _MAX_SOURCE_CHARACTERS = 500
 """Only the start of a long line is matched, so that the patterns below stay quick."""
 _EXIT_HINT = "Do not call exit() or end the process: define the class and let the backtest run to its end."
@@ -74,8 +74,9 @@ _OWN_PYTHON_HINT = (
 )
 _WARM_UP_HINT = "Use indicator periods well below the number of bars; periods count bars, not days."
 
-# Each entry is a regular expression, a failure's name and a hint. The first expression that matches wins.
-# They are searched for in a text of the form "ExceptionType: message [raising function] :: source line".
+# Each entry is a regular expression, a failure's name and a hint. The first expression that matches wins. The
+# expressions are searched for in a text of the form "ExceptionType: message [raising function] :: source
+# line".
 _ERROR_PATTERNS: list[tuple[str, FailureName, str]] = [
     (r"^SystemExit", "exited", _EXIT_HINT),
     (r"^MemoryError", "resource_limit", "Keep only the recent values that the rules need."),
@@ -202,7 +203,7 @@ def failure_of_call(raised: Raised, timeout: float) -> Failure:
 def failure_of_script(raised: Raised, remarks: list[str], output: str, timeout: float) -> Failure:
     """Return the failure of a whole script that raised an error.
 
-    `remarks` are sentences about what the sandbox refused the script, which may have caused the error.
+    `remarks` are sentences about operations that the sandbox refused. A refusal may have caused the error.
     """
     if raised.type == "OutOfTime":
         detail = f"One run took longer than {timeout:.3g} s."

@@ -11,7 +11,7 @@ from backcheck.guest.request import PackedBars
 from backcheck.market import Bars
 
 Feeds: TypeAlias = Bars | Sequence[Bars]
-"""The assets that share an account. The first is called the clock: it has a bar whenever any feed has one."""
+"""The assets that share an account. The first feed, called the clock, has a bar whenever any feed does."""
 
 
 def as_feeds(feeds: Feeds) -> Sequence[Bars]:
@@ -21,11 +21,11 @@ def as_feeds(feeds: Feeds) -> Sequence[Bars]:
 def pack_markets(
     markets: Sequence[Feeds], lengths: Sequence[int] | None = None, *, with_adj_close: bool = False
 ) -> list[list[PackedBars]]:
-    """Return the packed feeds of each run. Run i ends with bar number `lengths[i]` of its clock, from 1.
+    """Return the serialised feeds of each run. Run i gets the first `lengths[i]` bars of its first feed.
 
-    There is one market for each length, or a single market for them all. Without `lengths`, runs get all
-    their bars. Each asset is packed once, and only as far as the longest run needs it, so that the sandboxed
-    code cannot find later bars in its memory.
+    The other feeds end at the same time. `markets` has one market for each length, or a single market for all
+    lengths. Without `lengths`, runs get all their bars. Each asset is serialised once, and only up to the
+    last bar that any run needs, so that the sandboxed code cannot find later bars in memory.
     """
     runs = [as_feeds(market) for market in markets]
     if lengths is None:
@@ -53,7 +53,7 @@ def pack_markets(
 
 
 def _with_lengths(feeds: Sequence[Bars], length: int) -> list[tuple[Bars, int]]:
-    """Return each feed with its number of bars up to the end of the clock's first `length` bars."""
+    """Pair each feed with the number of its bars that fall within the first feed's first `length` bars."""
     clock, *others = feeds
     sized_feeds = [(clock, int(length))]
     if others:

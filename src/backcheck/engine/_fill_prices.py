@@ -1,6 +1,7 @@
 """Checks whether Backtrader's broker could have filled an order at the reported price on the reported bar.
 
-A strategy could forge its fills, so each one is checked. `Terms` are the broker's settings at the time.
+A strategy could forge its fills, so each fill is checked. `Terms` are the broker's settings at the time of
+the fill. `fill.bar` and `fill.placed` are the indices of the bars on which the order was filled and placed.
 """
 
 import math
@@ -17,7 +18,7 @@ class Candle(NamedTuple):
 
 
 def why_impossible(fill: Fill, terms: Terms, bar: Candle, closes: list[float]) -> str | None:
-    """Return why the fill is impossible, or None if it is possible. `closes` are those of all bars."""
+    """Return why the fill is impossible, or None if it is possible. `closes` has every bar's close."""
     if fill.kind == "other":
         return "its price was chosen by the strategy, not by the broker"
     # An order placed before the broker processed a bar (`placed_early`) may fill on that same bar.
@@ -63,7 +64,7 @@ def _price_at_level(level: float, bar: Candle, *, from_above: bool) -> list[floa
 
 
 def _slipped_prices(price: float, fill: Fill, terms: Terms, bar: Candle) -> list[float]:
-    """Return the prices to which slippage can move `price`. The bar's range or the limit may cap it."""
+    """Return the possible prices after slippage: fully slipped, or capped by the bar's range or the limit."""
     slippage = price * terms.slippage_share or terms.slippage_fixed
     if not slippage:
         return []

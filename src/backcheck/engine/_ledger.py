@@ -1,9 +1,10 @@
 """Recomputes a backtest's account outside the sandbox, from the fills that the sandbox reported.
 
 Each fill is checked against the bars and the cash, so a strategy cannot report a profit that it did not make.
-The arithmetic follows Backtrader's broker, for one feed (an asset's bars) or for several. Bar numbers refer
-to the first feed, called the clock, which has a bar whenever any feed has one. `Terms` are the broker's
-settings.
+The arithmetic follows Backtrader's broker.
+
+A feed is one asset's bars. Bar indices refer to the first feed, called the clock, which has a bar whenever
+any feed does. An event is a fill, a change of cash, or a change of the broker's settings (`Terms`).
 """
 
 import math
@@ -20,7 +21,7 @@ from backcheck.market import Bars
 
 _COST_SETTINGS = ("commission", "daily_interest", "slippage_share", "slippage_fixed")
 _RELATIVE_TOLERANCE = 1e-6
-"""Allows, with a wide margin, for the rounding errors of summing in another order than Backtrader does."""
+"""This amply covers the rounding errors from adding numbers in a different order than Backtrader does."""
 _ABSOLUTE_TOLERANCE = 1e-4
 """A hundredth of a cent, for values too near 0 for a relative tolerance."""
 
@@ -50,7 +51,7 @@ def replay(report: Report, feeds: Feeds, *, cash: float, commission: float) -> L
     while pending_events and pending_events[0].bar < report.bars_run:
         account.apply(pending_events.popleft())
     value = account.value_after(report.bars_run - 1) if report.bars_run else cash
-    for event in pending_events:  # These came after the broker's last bar.
+    for event in pending_events:  # These events came after the last bar that the broker processed.
         if isinstance(event, Fill):
             raise ForgeryError("a fill is reported on a bar that the broker did not work on", event.line)
         if isinstance(event, CashChange):
@@ -67,7 +68,7 @@ def replay(report: Report, feeds: Feeds, *, cash: float, commission: float) -> L
 def check_orders(report: Report, *, is_watched: bool) -> None:
     """Raise `ForgeryError` unless the report's orders and its fills agree with each other.
 
-    `is_watched` says that the report lists every order, so that each fill can be matched to one.
+    `is_watched` is true if the report lists every order. Each fill must then match an order.
     """
     fills = [event for event in report.events if isinstance(event, Fill)]
     if (accounted := len(fills) + report.unfilled) < report.orders:
@@ -109,27 +110,27 @@ class _Holding:
         self.cost = 0.0
         """The position's average price."""
         self.marked_at = 0.0
-        """The price up to which a future's gains have been paid in cash."""
+        """For a futures position, the price at which its gains were last settled in cash."""
         self.trade_sizes: defaultdict[str, float] = defaultdict(float)
         """The open size under each of Backtrader's trade ids, which is needed to count trades."""
         self._times = bars.frame.index.to_numpy()
         self._clock_times = clock.frame.index.to_numpy()
         self._candles = bars.frame.to_numpy()[:, : len(Candle._fields)]
         if bars is not clock:
-            # Before a feed's first bar the row is -1, and Backtrader too then reads the last bar.
+            # Before a feed's first bar the row is -1, which reads the last bar. Backtrader does the same.
             rows = np.searchsorted(self._times, self._clock_times, "right") - 1
             self._times = self._times[rows]
             self._candles = self._candles[rows]
         self.closes: list[float] = self._candles[:, -1].tolist()
         self._fills_at_close: set[tuple[int, float]] = set()
-        """The bar of placement and the price of each at-the-close order that has had a fill."""
+        """For each at-the-close order with a fill so far, the bar on which it was placed and its price."""
 
     @cached_property
     def days(self) -> list[int]:
         return list(self._times.astype("M8[D]").astype(int).tolist())
 
     def why_impossible(self, fill: Fill) -> str | None:
-        """Return why the broker cannot have made this fill, or None if it can have."""
+        """Return why the broker cannot have made this fill, or None if the fill is possible."""
         if not fill.size:
             return "it is empty"
         is_cheating = self.terms.cheat_on_close or self.terms.cheat_on_open
@@ -159,7 +160,7 @@ class _Holding:
         return outlay / self.terms.leverage if outlay > 0 else outlay
 
     def futures_gain(self, size: float, price: float) -> float:
-        """Return the cash that `size` units of a future have gained since they were last marked."""
+        """Return the cash that `size` units of a future have gained since the last settlement."""
         return 0.0 if self.terms.stocklike else size * (price - self.marked_at) * self.terms.multiplier
 
     def fee(self, fill: Fill) -> float:
@@ -196,7 +197,7 @@ class _Account:
         if event.bar < self._bar:
             raise ForgeryError("the run's events are not in the order of the bars")
         if event.bar > self._bar:
-            self._close_bar(event.bar - 1)
+            self._settle_bar(event.bar - 1)
             self._bar = event.bar
         if isinstance(event, Fill):
             self._fill(event)
@@ -209,7 +210,7 @@ class _Account:
             self.deposited += deposit
 
     def value_after(self, bar: int) -> float:
-        self._close_bar(bar)
+        self._settle_bar(bar)
         return self._cash + sum(holding.value(bar) for holding in self._holdings if holding.size)
 
     def _holding(self, feed: int) -> _Holding:
@@ -227,7 +228,7 @@ class _Account:
             if name not in ("bar", "feed") and value != getattr(self._first_terms, name):
                 self.notes.add(f"changed the broker's {name} setting")
 
-    def _close_bar(self, bar: int) -> None:
+    def _settle_bar(self, bar: int) -> None:
         self._pay_interest(bar)
         for holding in self._holdings:
             if holding.size:
@@ -268,8 +269,8 @@ class _Account:
             holding.cost = (holding.cost * kept + fill.price * opened) / size_after
             holding.marked_at = fill.price
         holding.size = size_after
-        # Trades are counted as by Backtrader's `TradeAnalyzer`: one starts whenever a position opens from
-        # flat. A reversal first closes and then opens, so it starts one too.
+        # As in Backtrader's `TradeAnalyzer`, a trade starts whenever a position opens from flat. A reversal
+        # first closes and then opens, so it starts a trade too.
         was_flat = False
         for part in filter(None, (closed, opened)):
             was_flat = not holding.trade_sizes[fill.trade_id]
@@ -286,7 +287,7 @@ class _Account:
 
 
 def _closed_and_opened(position: float, size: float) -> tuple[float, float]:
-    """Return the part of a fill that closes the position, and the part that opens or adds to one."""
+    """Split a fill's `size` into the units that close the position, and the units that open or add to it."""
     if position * (position + size) < 0:
         return -position, position + size
     return (0.0, size) if position * size >= 0 else (size, 0.0)

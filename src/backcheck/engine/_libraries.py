@@ -1,7 +1,8 @@
 """Chooses the preload: the libraries that a sandbox worker imports before it runs any code.
 
-Each run is a fork of a worker. A preloaded library saves time in every run that needs it, but makes every
-fork slower. So a worker imports only the libraries that the code mentions.
+A worker is a long-lived process in the sandbox, and each run is a fork of a worker. A preloaded library saves
+time in every run that needs it, but makes every fork slower. So a worker imports only the libraries that the
+code mentions.
 """
 
 import ast
@@ -11,11 +12,12 @@ from collections.abc import Iterable, Iterator
 
 from backcheck.sandbox import Preload
 
-_SCIPY = ("pandas", "scipy.signal", "scipy.stats")
-# Each entry is a regular expression and the modules to import. The first one found in the code wins.
+_SCIPY_PRELOAD = ("pandas", "scipy.signal", "scipy.stats")
+# Each entry is a regular expression and the modules to import. The first expression that matches the code
+# wins.
 _STRATEGY_LIBRARIES = [
-    (r"\bsklearn\b", (*_SCIPY, "sklearn.ensemble", "sklearn.linear_model", "sklearn.preprocessing")),
-    (r"\bscipy\b", _SCIPY),
+    (r"\bsklearn\b", (*_SCIPY_PRELOAD, "sklearn.ensemble", "sklearn.linear_model", "sklearn.preprocessing")),
+    (r"\bscipy\b", _SCIPY_PRELOAD),
     (r"\bpandas\b", ("pandas",)),
 ]
 # A worker imports its libraries before the sandbox isolates it, so only these trusted ones are allowed.
@@ -61,7 +63,7 @@ def script_preload(modules: frozenset[str], *, compiles: bool) -> Preload:
 
 
 def _imported_names(tree: ast.Module) -> Iterator[str]:
-    """Yield every module that the code may import. A name in `from a import b` is yielded as `a.b` too."""
+    """Yield every module that the code may import. For `from a import b`, yield both `a` and `a.b`."""
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
@@ -70,7 +72,7 @@ def _imported_names(tree: ast.Module) -> Iterator[str]:
 
 
 def script_libraries(trees: Iterable[ast.Module]) -> frozenset[str]:
-    """Return the libraries of a script and its modules that are worth importing once, in the worker."""
+    """Return the libraries that a worker should preload, given the syntax trees of a script's files."""
     names = set()
     for tree in trees:
         names |= {name for name in _imported_names(tree) if _SCRIPT_LIBRARIES.fullmatch(name)}

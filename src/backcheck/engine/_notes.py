@@ -1,7 +1,8 @@
 """Defines notes: hashes of the values that sandboxed code assigned, and the branches that it took.
 
-`guest/notes.py` takes them. Two runs whose prices agree on the early bars should have the same notes for
-those bars, so the first note that differs points to the line where later prices leaked in.
+`guest/notes.py` records the notes inside the sandbox. If two runs have the same prices on the early bars,
+their notes for those bars should match. So the first note that differs points to the line where later prices
+leaked in.
 """
 
 from collections.abc import Iterator
@@ -37,9 +38,9 @@ class Notes(BaseModel):
 
     values: list[Note] = []
     conditions: dict[int, Location] = {}
-    """The location of each condition, by a number from 1 up."""
+    """Each condition's location, by the condition's number. The numbers start at 1."""
     branches: list[int] = []
-    """The number of each condition that was tested: 3 if condition 3 was true, and -3 if it was false."""
+    """One entry for each evaluation of a condition: 3 if condition 3 was true, and -3 if it was false."""
 
     def outcomes(self) -> Iterator[tuple[Location | None, bool]]:
         """Yield each condition's location and whether it was true."""

@@ -1,4 +1,4 @@
-"""Reads a script's source, and finds the user's own modules: those that it imports from its folder."""
+"""Read a script's source, and find the modules that the script imports from its own folder."""
 
 import ast
 import io
@@ -18,7 +18,7 @@ _SOURCE, _PACKAGE = 1, 5  # modulefinder's codes for kinds of module, which it d
 
 
 def read_source(path: Path) -> str:
-    """Return the text of a Python file, decoded by its coding line or byte-order mark."""
+    """Return the text of a Python file, decoded by its encoding declaration or byte-order mark."""
     try:
         if path.stat().st_size > MAX_SOURCE_BYTES:
             raise InputError(f"{path} is larger than the limit of {MAX_SOURCE_BYTES // 2**20} MB.")

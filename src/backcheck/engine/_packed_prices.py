@@ -1,4 +1,4 @@
-"""Serialises an asset's bars for the sandbox, with the details that its imitation of yfinance needs."""
+"""Serialise an asset's bars for the sandbox, with the details needed to imitate yfinance there."""
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ _MIN_DIVIDEND_YIELD = 2e-6
 def pack_prices(asset: Asset, complete_until: pd.Timestamp | None) -> Prices:
     """Return an asset as plain data.
 
-    For a cached download, `complete_until` is the time after which Yahoo may have bars that it lacks.
+    If the bars are a cached download from Yahoo, the cache may lack bars after `complete_until`.
     """
     is_intraday = asset.bars.timeframe.is_intraday
     times = asset.dates if asset.ticker and not is_intraday else asset.times
@@ -33,7 +33,7 @@ def pack_prices(asset: Asset, complete_until: pd.Timestamp | None) -> Prices:
 
 
 def _corporate_actions(asset: Asset) -> dict[str, Floats]:
-    """Return each bar's dividends, splits and capital gains, as far as the asset's file tells them."""
+    """Return each bar's dividends, splits and capital gains, where the asset's file gives them."""
     actions = {}
     if (origin := asset.bars.origin) and origin.rows.timeframe == asset.bars.timeframe:
         table = origin.rows.actions.reindex(asset.bars.frame.index).fillna(0)
@@ -49,8 +49,8 @@ def _implied_dividends(asset: Asset) -> Floats:
     if factors is None:
         return np.zeros(len(asset.bars))
     yields = np.append(0, 1 - factors[:-1] / factors[1:])
-    # No dividend is negative, so negative yields are rounding errors. If they are common, they show how large
-    # a positive yield must be to count as real.
+    # No dividend is negative, so negative yields are rounding errors. If those errors are common, their size
+    # sets the minimum for a positive yield to count as real.
     rounding_errors = -yields[yields < 0]
     noise = 2 * np.quantile(rounding_errors, 0.99) if len(rounding_errors) > len(yields) / 10 else 0
     previous_closes = np.roll(asset.bars.frame["close"].to_numpy(), 1)
@@ -60,7 +60,7 @@ def _implied_dividends(asset: Asset) -> Floats:
 def _price_hint(asset: Asset) -> int:
     """Return the number of decimals to which yfinance rounds prices, which Yahoo calls the price hint.
 
-    If the bars came without one, return what Yahoo usually gives such an asset.
+    If the bars have no price hint, return the number that Yahoo usually gives such an asset.
     """
     if asset.bars.origin and asset.bars.origin.rows.price_hint is not None:
         return asset.bars.origin.rows.price_hint

@@ -1,8 +1,8 @@
 """Defines the reports that the guest, the part of Backcheck inside the sandbox, sends back about a run.
 
 The untrusted code shares the guest's process and could forge a report. So the host (this process) validates
-each one, and trusts none of its contents. A `bar` is an index from 0, a `feed` is the index of an asset, and
-a `line` is a line number in the code.
+each report's format, and still does not trust its contents. A `bar` is an index from 0, a `feed` is the index
+of an asset, and a `line` is a line number in the code.
 """
 
 from typing import Annotated, Literal, NamedTuple, TypeAlias
@@ -25,7 +25,7 @@ class _Data(BaseModel):
 
 
 class Terms(_Data):
-    """The broker's settings from `bar` on, such as its costs. Each means what it does in Backtrader."""
+    """The broker's settings from `bar` on, such as its costs. The fields mirror Backtrader's settings."""
 
     event: Literal["terms"] = "terms"
     bar: _Count = 0
@@ -69,11 +69,11 @@ class Fill(_Data):
     price: FiniteFloat
     kind: OrderKind
     placed: Annotated[int, Field(ge=-1, lt=2**40)]
-    """The bar that the strategy saw when it placed the order; -1 before the first."""
+    """The bar on which the order was placed, or -1 if it was placed before the first bar."""
     placed_early: bool = False
     """True if the order was placed before the broker had processed that bar, as cheat-on-open allows."""
     trigger: float = 0
-    """The price that sets off a stop order."""
+    """The price that triggers a stop order."""
     limit: float = 0
     trade_id: _ShortText = "0"
     fee: FiniteFloat = 0
@@ -91,11 +91,11 @@ class Decision(NamedTuple):
     """An order or a cancellation."""
 
     bar: int
-    """The bar that the strategy saw; -1 before the first."""
+    """The bar on which the strategy acted, or -1 if it acted before the first bar."""
     is_early: bool
     """True if the broker had not yet processed that bar, as with cheat-on-open."""
     action: _ShortText
-    """Words such as "limit order". With several feeds, " for SYMBOL" follows."""
+    """A description, such as "limit order". With several feeds, it reads "limit order for SYMBOL"."""
     size: float
     price: float
     limit: float
@@ -146,7 +146,7 @@ class Report(_Data):
     reads_ahead: dict[int, _Line] = {}
     """For each bar on which the strategy read a future bar, the first line that did so.
 
-    The key -1 is added if a value that was read could be kept and used on any bar.
+    The key -1 is added if the strategy obtained future bars that it could keep and use on any bar.
     """
     bars_run: _Count = 0
     bars_tuned: _Count = 0
@@ -173,7 +173,7 @@ class SignalReport(_Data):
     signal: Base64Bytes = b""
     """A little-endian double for each bar."""
     own_result: _ShortText | None = None
-    """The column in which the function returned returns or equity that it computed itself."""
+    """If the function's table has returns or equity that it computed itself, the name of that column."""
     notes: Notes = Notes()
 
 

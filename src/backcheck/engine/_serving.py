@@ -1,8 +1,11 @@
 """Gives a sandboxed script the prices that it asks for, and records what it was given.
 
-The script has no network and cannot open the user's files. When it tries to download or read prices, its run
-ends with a request. The prices are then added to its job (the data sent into the sandbox), and it runs again.
-A request is known by its key: a file's path, or a ticker and an interval such as "SPY 1d".
+The script has no network and cannot open the user's files. When it tries to download or read prices, the run
+stops and reports a request for them. The prices are then added to the job (the data sent into the sandbox),
+and the script is run again. This is called serving the prices.
+
+Each request has a key. The key is a file's path, or a ticker and an interval such as "SPY 1d". A window is
+the range of dates that the script asks for.
 """
 
 from collections.abc import Iterable, Mapping
@@ -30,7 +33,7 @@ from backcheck.storage import Text
 
 
 class Served(BaseModel):
-    """Describes the prices that a script was given for one file or ticker."""
+    """A description of the prices that a script was given for one file or ticker."""
 
     asked: Text
     """The path, or for a download a text such as "yfinance SPY 1d"."""
@@ -42,7 +45,7 @@ class Served(BaseModel):
     """The first and the last day that the script was given, or None if there were no bars."""
     is_synthetic: bool
     is_stand_in: bool
-    """True if the prices are a substitute, from a source with another name than the one asked for."""
+    """True if the prices come from a file or ticker other than the one that the script asked for."""
 
 
 class Serving:
@@ -56,11 +59,11 @@ class Serving:
         self._sources: dict[str, tuple[Source | None, list[int]]] = {}
         """For each key, its source (None if Yahoo has no such bars) and the indices of its assets."""
         self._used: Mapping[str, tuple[int, int] | None] = {}
-        """The keys that the last recorded run read. See `account`."""
+        """The `used` argument of the latest call of `account`."""
 
     @property
     def panel(self) -> Panel:
-        """The assets as the script saw them, in the run that was last passed to `account`."""
+        """The assets as the script received them, in the run that was last passed to `account`."""
         return Panel(tuple(map(self._as_seen, range(len(self._assets)))))
 
     def serve(self, wanted: Iterable[tuple[str, str]]) -> None:
@@ -127,7 +130,7 @@ class Serving:
         return served
 
     def _window(self, key: str) -> tuple[np.datetime64, np.datetime64] | None:
-        """Return the first and the last time that was used of a file or a ticker, or None if no bar was."""
+        """Return the range of times that the script used of a file or ticker, or None if it used no bar."""
         assets = [self._assets[index] for index in self._sources[key][1]]
         if not assets:
             return None
@@ -194,9 +197,10 @@ class Serving:
             self._job.assets[index] = pack_prices(match[1], None)
 
     def _serve_file(self, path: str, *, is_needed: bool) -> None:
-        # To guess is to serve a file of another name. If the user gave a single file, it is offered only for
-        # the first request. And when a script that uses yfinance merely checks for a file, it is probably
-        # looking for its own cache, whose layout is unknown, so it is better left to download.
+        # With `may_guess`, a file of another name may be served in place of the one asked for. That is turned
+        # off in two cases. First, the user gave a single file, and something has already been served. Second,
+        # a script that uses yfinance only checks whether the file exists. That file is probably the script's
+        # own cache, whose layout is unknown, so the script is left to download the prices.
         is_only_file_served = self._market.is_one_file and bool(self._sources)
         may_guess = not is_only_file_served and (is_needed or "yfinance" not in self._job.code)
         try:

@@ -1,6 +1,6 @@
-"""Caches engines for callers that cannot own one, such as reward functions and tasks on a Ray cluster.
+"""Share one `Engine` within a process, for callers that cannot keep their own, such as reward functions.
 
-An engine holds the sandbox's worker processes, which are too slow to start for every call.
+An engine runs untrusted code in the sandbox's worker processes, which are too slow to start for every call.
 """
 
 import atexit
@@ -33,7 +33,7 @@ def _close_engines() -> None:
 
 
 def _reset_after_fork() -> None:
-    """Start afresh in a forked child. The workers belong to the parent, which may have held the lock."""
+    """Reset the cache in a forked child. The engines are the parent's, and the lock may have been held."""
     global _lock
     _lock = threading.Lock()
     _engines.clear()

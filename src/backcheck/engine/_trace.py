@@ -1,4 +1,4 @@
-"""Backtests a strategy that Backcheck wrote itself, in this process and so with no sandbox.
+"""Backtest a strategy that Backcheck wrote itself. Such code is trusted, so it runs without the sandbox.
 
 Backtrader is slow to import, so each function imports it only when it is called.
 """
@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from backcheck.engine._feeds import Feeds, pack_markets
 from backcheck.engine._libraries import wants_unpatched
 
-_MODULE = "backcheck_traced_strategy"
+_MODULE_NAME = "backcheck_traced_strategy"
 
 
 class Execution(NamedTuple):
@@ -42,7 +42,7 @@ class Trace:
     """Each trade's last bar, and its profit after fees."""
     buy_signals: int = 0
     sell_signals: int = 0
-    """The numbers of calls of `buy` and of `sell`."""
+    """The number of calls of `sell`. Likewise, `buy_signals` counts the calls of `buy`."""
     rejections: int = 0
     """The number of orders that were refused for lack of cash."""
     averages: dict[int, Sequence[float]] = field(default_factory=dict)
@@ -83,7 +83,7 @@ def tune_this_process() -> None:
 
 @contextmanager
 def _without_registering_classes() -> Iterator[None]:
-    """Undo Backtrader's registration of the classes made in this block, which would otherwise leak memory."""
+    """Unregister the classes that are defined in this block. Backtrader would keep them in memory forever."""
     import backtrader as bt
 
     registered = set(vars(bt.metabase))
@@ -98,8 +98,10 @@ def _instrumented(source: str) -> Any:
     """Return a subclass of the source's `TradingStrategy` that fills in a `Trace` as it runs."""
     import backtrader as bt
 
-    sys.modules.setdefault(_MODULE, ModuleType(_MODULE))  # Backtrader's metaclasses look the module up.
-    namespace: dict[str, Any] = {"__name__": _MODULE}
+    sys.modules.setdefault(
+        _MODULE_NAME, ModuleType(_MODULE_NAME)
+    )  # Backtrader's metaclasses look the module up.
+    namespace: dict[str, Any] = {"__name__": _MODULE_NAME}
     exec(source, namespace)
     strategy_class: Any = namespace["TradingStrategy"]
 

@@ -1,8 +1,8 @@
-"""Runs a user's whole script in the sandbox as often as an audit needs, and serves it prices.
+"""Runs a user's whole script in the sandbox as often as an audit needs, and gives it the prices it asks for.
 
-The first run is a survey: it uses the real prices and lists every series that could be the script's result.
-Each later run uses a panel (the script's assets, usually with altered prices) and fetches a target, the one
-series that the audit chose from the survey.
+The first run is called the survey. It uses the real prices, and lists every series that could be the script's
+result. The audit chooses one of those series, called the target. Each later run returns only the target. A
+later run takes its prices from a panel, which holds the bars of all the script's assets, usually altered.
 """
 
 import ast
@@ -29,15 +29,15 @@ from backcheck.guest.script.survey import Target
 from backcheck.market import Asset, Market, Panel, UnservedError
 from backcheck.source_code import try_parse
 
-_USES_NUMBA = {"vectorbt", "numba", "pandas_ta"}
+_NUMBA_LIBRARIES = {"vectorbt", "numba", "pandas_ta"}
 # Numba takes about this long to compile. A script that runs longer as plain Python is run again with the JIT.
 _MAX_SECONDS_WITHOUT_JIT = 6
 # A later run may take this multiple of the survey's time, plus the extra seconds. Beyond that it is assumed
 # to hang on the altered prices.
-_RERUN_FACTOR = 5
+_RERUN_TIME_MULTIPLE = 5
 _RERUN_EXTRA_SECONDS = 10
-# A number in the code may be the starting capital if it is a multiple of this. The capitals 1 and 100 need
-# not be found, since they are always tried.
+# A number in the code may be the starting capital if it is a multiple of this. A capital of 1 or 100 is
+# always considered, whether or not it is in the code.
 _CAPITAL_MULTIPLE = 250
 _MAX_CAPITAL_AMOUNT = 1e13
 _MAX_CAPITAL_COUNT = 20
@@ -46,9 +46,10 @@ _MAX_CAPITAL_COUNT = 20
 class WholeScript:
     """A script with its modules and prices. Call `survey` first, and then `run` for each experiment.
 
-    `market` finds the prices that the script asks for. `inputs` answer its calls of `input()`, `arguments`
-    are its command line, and `equity` is the user's `--equity`, which names its result. With `asset`, the
-    code defines `strategy(df)`, which is called on that asset's bars.
+    `market` finds the prices that the script asks for. `inputs` are the answers to the script's calls of
+    `input()`, and `arguments` are its command line. `equity` is the user's `--equity` option, which says
+    where the script's result is. If `asset` is given, the code only defines `strategy(df)`, which is called
+    on that asset's bars.
     """
 
     def __init__(
@@ -124,7 +125,7 @@ class WholeScript:
         """
         self._time_limit = min(seconds, self._engine.timeout)
         variation = Variation(self._time_limit, expression=self.equity, follows_loops=follows_loops)
-        if not self._uses_jit and self._libraries & _USES_NUMBA:
+        if not self._uses_jit and self._libraries & _NUMBA_LIBRARIES:
             report = self._run_until_served(
                 replace(variation, seconds=min(self._time_limit, _MAX_SECONDS_WITHOUT_JIT))
             )
@@ -134,7 +135,7 @@ class WholeScript:
         return self._run_until_served(variation)
 
     def lift_zero_prices(self) -> bool:
-        """Serve a tiny price in place of each impossible 0 from now on, and return whether there was any."""
+        """Replace each impossible price of 0 with a tiny one in later runs. Return whether there was any."""
         return lift_zero_prices(self._job, self.serving.panel)
 
     def failure(self, report: WholeScriptReport) -> Failure | None:
@@ -158,15 +159,18 @@ class WholeScript:
     ) -> WholeScriptReport | None:
         """Run the script on a panel's prices, and fetch `target`.
 
-        With `noted`, the run also hashes the values that the script assigns. The tuple holds the arguments of
-        `guest.notes.Notes`: the time of the last bar to hash, the number of bars after it, and the least and
-        the greatest length of a series with a row for each bar.
+        If `noted` is given, the run also hashes the values that the script assigns. The tuple holds the four
+        arguments of `guest.notes.Notes`. The first is the time of the last bar to hash, and the second the
+        number of bars after it. The last two are the minimum and maximum length at which a series counts as
+        having one row for each bar.
 
-        Return None if the run gave no report, or asked for prices that the survey did not.
+                Return None if the run gave no report, or asked for prices that the survey did not.
         """
         multipliers = [panel.multipliers(asset) for asset in range(len(panel.assets))]
         variation = Variation(
-            seconds=min(seconds, self._engine.timeout, _RERUN_EXTRA_SECONDS + _RERUN_FACTOR * self.seconds),
+            seconds=min(
+                seconds, self._engine.timeout, _RERUN_EXTRA_SECONDS + _RERUN_TIME_MULTIPLE * self.seconds
+            ),
             seed=seed,
             packed_multipliers=tuple(None if array is None else array.tobytes() for array in multipliers),
             target=target,
@@ -181,7 +185,7 @@ class WholeScript:
         return report.result if report else None
 
     def _run_until_served(self, variation: Variation) -> WholeScriptReport | Failure:
-        """Run the script again each time that it stops to ask for prices, after adding them to the job."""
+        """Run the script. Whenever it stops to ask for prices, add them to the job and run it again."""
         served: set[tuple[str, str]] = set()
         while True:
             report, self.seconds = self._run(self._job, variation)

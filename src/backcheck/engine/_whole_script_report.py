@@ -1,8 +1,8 @@
 """Defines the report that the sandbox sends back from one run of a user's whole script.
 
-The script could forge the report, so validation proves only that it is well formed. A run is either a survey,
-which lists every series that could be the script's result, or it fetches one chosen series. A framework is a
-backtesting library, such as Backtrader or vectorbt.
+The script could forge the report, so validation proves only that it is well formed. There are two kinds of
+run. A survey lists every series that could be the script's result. Any other run returns one chosen series. A
+framework is a backtesting library, such as Backtrader or vectorbt.
 """
 
 from typing import Annotated, Literal, NamedTuple
@@ -62,8 +62,7 @@ class Execution(NamedTuple):
     low: float
     file: _Name = MAIN_FILE
     fee: float = 0
-    """The commission. For a future it is divided by the contract multiplier, to be on the scale of `price`.
-    """
+    """The commission. For futures it is divided by the contract multiplier, to match `price`."""
 
 
 class Trading(_Data):
@@ -87,7 +86,7 @@ class Result(_Data):
     """The starting capital in the script's own units, which `curve` was divided by."""
     paid_in: float = 0
     taken_out: float = 0
-    """The deposits and the withdrawals that `curve` leaves out."""
+    """The withdrawals. Neither these nor the deposits (`paid_in`) count as returns in `curve`."""
     trading: Trading | None = None
 
     @property
@@ -104,7 +103,7 @@ class Survey(BaseModel):
     figures: list[Figure] = []
     series: list[Surveyed] = []
     evaluated: list[Surveyed] = []
-    """The series in the value of the user's `--equity`, if that is a Python expression."""
+    """If the user's `--equity` is a Python expression, the series that it evaluates to."""
 
 
 class Candidate(_Data):
@@ -128,9 +127,9 @@ class WholeScriptReport(_Data):
     survey: Survey = Survey()
     result: Result | None = None
     used: dict[_Name, tuple[int, int] | None] = {}
-    """Each ticker and file that was read, with the first and the last time if a window was asked for."""
+    """For each ticker and file that was read, the range of times that was asked for, if any."""
     remarks: Annotated[list[_Name], Field(max_length=20)] = []
-    """Sentences for the user about what the sandbox refused the script."""
+    """Sentences for the user about operations that the sandbox refused."""
     output: str = ""
     """The last lines that the script printed."""
     versions: dict[_Name, _Name] = {}

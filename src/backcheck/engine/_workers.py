@@ -1,7 +1,8 @@
 """Sends requests to the sandbox's worker processes, and validates the replies.
 
-Inside the sandbox, `guest.dispatch` receives each request and passes it to the module that it names. A
-preload lists the modules that a worker imports at its start, so that its runs need not import them.
+Inside the sandbox, `guest.dispatch` receives each request and calls the module that the request names. Each
+request runs in a fork of a worker. A preload lists the modules that a worker imports when it starts, so that
+its forks need not import them.
 """
 
 import pickle
@@ -15,16 +16,16 @@ from backcheck.engine._failures import INVALID_REPORT, Failure, failure_of_stop
 from backcheck.sandbox import Limits, Outcome, Preload, Sandbox
 
 _PICKLE_PROTOCOL = 5
-"""The newest protocol that Python 3.10 can read, which is the oldest Python that a worker may run."""
+"""A worker may run Python 3.10, and this is the newest protocol that 3.10 can read."""
 _MAX_SCRIPT_PRELOADS = 3
-"""The limit is low because a worker with a script's libraries can hold hundreds of megabytes."""
+"""How many scripts' preloads are kept running. Each worker can hold hundreds of megabytes."""
 
 _Report = TypeVar("_Report")
 
 
 @dataclass(frozen=True)
 class Handler(Generic[_Report]):
-    """Names the module whose function `run` answers one kind of request inside the sandbox."""
+    """The sandbox module whose function `run` answers one kind of request, and the format of its reply."""
 
     module: str
     reply: TypeAdapter[_Report]
@@ -52,8 +53,8 @@ class Workers:
     ) -> tuple[_Report | Failure, Outcome]:
         """Call the handler on `arguments`, and return its reply or a failure, with the sandbox's outcome.
 
-        `limits` is what the sandbox enforces. `seconds` is only the time limit that a timeout's message
-        states.
+        The sandbox enforces `limits`. `seconds` is not enforced: it only appears in the message about a
+        timeout.
         """
         preload = replace(preload, required=(handler.module,))
         if self._eager:
@@ -68,7 +69,7 @@ class Workers:
             return INVALID_REPORT, outcome
 
     def start_for_script(self, handler: Handler[_Report], wanted: Preload) -> Preload:
-        """Return a running preload that has all of `wanted`'s modules, or else start and return `wanted`."""
+        """Return the preload of running workers that cover `wanted`, or start workers for `wanted`."""
         wanted = replace(wanted, required=(handler.module,))
         with self._lock:
             for preload in self._script_preloads:

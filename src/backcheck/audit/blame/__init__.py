@@ -1,7 +1,8 @@
 """Finds the file and line of a fault that an experiment has shown, and proposes edits that may fix it.
 
-Nothing here runs code or decides whether there is a fault. It reads source text and the notes of two runs. A
-run's notes are hashes of the values that its statements assigned, and the outcomes of its conditions.
+Nothing here runs code or decides whether there is a fault. The inputs are the source text and the notes of
+two runs. A run's notes are hashes of the values that its statements assigned, and the outcomes of its
+conditions.
 """
 
 from backcheck.audit.blame._fixes import propose_fixes

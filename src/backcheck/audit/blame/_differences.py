@@ -1,4 +1,4 @@
-"""Compares the notes of two runs that should agree on their early bars.
+"""Compares the notes of two runs whose prices are the same on the early bars.
 
 A run's notes are hashes of the values that its statements assigned, and the outcomes of its conditions. A
 statement is relevant if it can affect the program's result.
@@ -17,10 +17,10 @@ class ChangedValue(NamedTuple):
 
 
 def changed_values(flow: Flow, first: Notes, second: Notes) -> list[ChangedValue]:
-    """Return the values that relevant statements assigned differently in the two runs, in running order."""
+    """Return the values that relevant statements assigned differently in the two runs, earliest first."""
     second_hashes = {(note.location, note.path, note.visit): note.fingerprint for note in second.values}
     names_read = {name.lstrip(".").lower() for statement in flow.relevant for name in statement.reads}
-    # Names that some irrelevant statement writes, and that no relevant one reads.
+    # These names are written by an irrelevant statement, and read by no relevant statement.
     irrelevant_names = {
         name.lstrip(".")
         for statement in flow.statements

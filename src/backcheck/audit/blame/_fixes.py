@@ -1,4 +1,4 @@
-"""Proposes mechanical edits that may fix a fault. An edit is shown only after it has passed an audit."""
+"""Propose mechanical edits that may fix a fault. The user sees an edit only if it passes a new audit."""
 
 import ast
 import re
@@ -24,7 +24,7 @@ _LOOKAHEAD_REWRITES = [
 
 
 def propose_fixes(sources: Sources, kind: str, location: Location | None) -> Iterator[Edit]:
-    """Yield edits for a fault of that kind. Each keeps every line at its number."""
+    """Yield edits for a fault of the given `kind`. No edit changes any line's number."""
     flow = Flow(Sources(sources.files))
     statement = flow.statement_at(location)
     if statement is None:
@@ -96,7 +96,7 @@ def _open_expression(flow: Flow, extreme: str) -> str | None:
     if match is None:
         return None
     word: str | None = "Open" if match[0].istitle() else "open"
-    if match.start() == 0:  # It is a variable, not a column.
+    if match.start() == 0:  # `extreme` is a variable such as `low`, so look for a variable for the open.
         spellings = (f"open{match[2]}", "open_", "opn", "op", "o", "O")
         word = next((name for name in spellings if flow.writers.get(name)), None)
     return None if word is None else extreme[: match.start()] + word + extreme[match.end() :]

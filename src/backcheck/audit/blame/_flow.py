@@ -1,6 +1,7 @@
 """Works out which statements can affect a program's result, from the names that they write and read.
 
-All files share one namespace here. That is rough, but it only narrows down where a fault can be.
+The analysis treats all files and functions as one namespace. That is rough, but good enough for narrowing
+down where a fault can be.
 """
 
 import ast
@@ -15,7 +16,7 @@ from backcheck.audit.blame._sources import Sources, as_names
 from backcheck.guest.location import MAIN_FILE, Location
 from backcheck.source_code import parse_python
 
-_HEAD_FIELDS = {ast.If: ("test",), ast.While: ("test",), ast.For: ("target", "iter"), ast.With: ("items",)}
+_HEADER_FIELDS = {ast.If: ("test",), ast.While: ("test",), ast.For: ("target", "iter"), ast.With: ("items",)}
 _INDEXERS = ("loc", "iloc", "at", "iat", "values")
 
 
@@ -61,7 +62,7 @@ class Flow:
         self.files = sources.files
         self._lines = {file: code_lines(code) for file, code in self.files.items()}
         self.statements: list[Statement] = []
-        # A module comes before the program that imports it, as a definition comes before its use.
+        # Imported modules come before the main file, so that definitions come before their uses.
         for file in sorted(self.files, key=lambda file: file == MAIN_FILE):
             with suppress(SyntaxError):  # The program may never have imported that module.
                 statements = _statements(parse_python(self.files[file]).body, _Context(file))
@@ -112,9 +113,10 @@ class Flow:
             yield from ((Location(file, hint.line), hint.pattern) for hint in static_hints(self.files[file]))
 
     def _treat_column_writes_as_table_writes(self) -> None:
-        """Count a write to a column as a write to its table, if the table is passed on whole.
+        """Count a write to a column as a write to its DataFrame, if the whole DataFrame is used somewhere.
 
-        A table of features is used that way: most of its columns are never read by name.
+        For example, a DataFrame of features is passed to `model.fit`, and most columns are never read by
+        name.
         """
         read_names = {name for statement in self.statements for name in statement.reads}
         column_writers: dict[str, list[Statement]] = defaultdict(list)
@@ -154,7 +156,7 @@ def _statements(body: list[ast.stmt], context: _Context) -> Iterator[Statement]:
             yield from _statements(node.body, _Context(context.file, class_name=node.name))
         else:
             inner = _inner_statements(node)
-            statement = _statement(node, _head(node) if inner else [node], context)
+            statement = _statement(node, _header_parts(node) if inner else [node], context)
             if statement:
                 yield statement
             yield from _statements(inner, context._replace(parent=statement or context.parent))
@@ -166,9 +168,9 @@ def _inner_statements(node: ast.stmt) -> list[ast.stmt]:
     return [statement for block in (*blocks, *(clause.body for clause in clauses)) for statement in block]
 
 
-def _head(node: ast.stmt) -> list[ast.AST]:
+def _header_parts(node: ast.stmt) -> list[ast.AST]:
     parts: list[ast.AST] = []
-    for field in _HEAD_FIELDS.get(type(node), ()):
+    for field in _HEADER_FIELDS.get(type(node), ()):
         value = getattr(node, field)
         parts += value if isinstance(value, list) else [value]
     return parts
@@ -181,13 +183,14 @@ def _statement(node: ast.stmt, parts: list[ast.AST], context: _Context) -> State
     reads = {name for part in parts for name in as_names(part)}
     if isinstance(node, ast.Assign):
         reads = (reads - writes) | as_names(node.value)
-    if context.file != MAIN_FILE and not context.function:  # Other files read it as `module.name`.
+    if context.file != MAIN_FILE and not context.function:  # Other files read a global as `module.name`.
         writes |= {f".{name.lstrip('.').lower()}" for name in writes}
     return Statement(context.file, node, parts, writes, reads - {"self"}, context.parent, context.function)
 
 
 def _written_names(node: ast.stmt, context: _Context) -> Iterator[str]:
-    # A framework calls a class's methods, so what they return or call affects whoever uses the class.
+    # A backtesting library calls a class's methods unseen. So a `return` or a call in any method counts as a
+    # write to the class's name.
     if isinstance(node, ast.Return | ast.Expr) and context.class_name:
         yield context.class_name
         if context.file != MAIN_FILE:

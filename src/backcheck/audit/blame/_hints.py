@@ -1,11 +1,11 @@
-"""Finds patterns in source text that often read the future. They guide the search, and decide no verdict."""
+"""Find source patterns that often mean look-ahead. A match guides the search, but never proves a fault."""
 
 import re
 
 from pydantic import BaseModel
 
-# Each is a regular expression and its description. Those that most often turn out to be the fault come first.
-# In the descriptions, a "line" is a Backtrader data series, such as `self.data.close`.
+# Each is a regular expression and its description. The patterns that most often turn out to be the fault come
+# first. In the descriptions, a "line" is a Backtrader data series, such as `self.data.close`.
 _PATTERNS = [
     (r"set_coc\(\s*(?:coc\s*=\s*)?(?!False)\w|\bcoc\s*=\s*True", "cheat-on-close"),
     (r"\.(?:shift|pct_change|diff)\(\s*(?:periods\s*=\s*)?-|\broll\(.*,\s*-", "a negative shift"),
@@ -22,7 +22,7 @@ _PATTERNS = [
     (r"cheat_on_open|set_coo\(|\bcheat\s*=\s*True", "cheat-on-open"),
     (r"\.advance\(|\._?idx\b|\.rewind\(", "moving a line's position"),
 ]
-_MAX_LINE_CHARACTERS = 1000  # Keeps the patterns quick on a line of pasted data.
+_MAX_LINE_CHARACTERS = 1000  # Longer lines, such as pasted data, are cut short to save time.
 
 
 class Hint(BaseModel):

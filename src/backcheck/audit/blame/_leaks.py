@@ -1,7 +1,11 @@
-"""Locates look-ahead, where later bars enter an early value, and hindsight, where they guide a choice.
+"""Find the source line of look-ahead or of hindsight.
 
-`first` and `second` are the notes of two runs whose prices differ only in later bars: hashes of the values
-that each statement assigned for the early bars. A statement is relevant if it can affect the result.
+Look-ahead (a leak) means that a value for an early bar is computed from later bars. Hindsight means that
+later bars guide a choice, such as that of the best parameters.
+
+`first` and `second` are the notes of two runs whose prices differ only in later bars. Notes are hashes of the
+values that each statement assigned for the early bars. A statement is relevant if it can affect the program's
+result.
 """
 
 import ast
@@ -13,7 +17,7 @@ from backcheck.engine import Notes
 from backcheck.guest.location import Location
 
 # The usual names of what a model is trained to predict.
-_LABEL = re.compile(r"(?i)target|label|\by(\b|_)|tomorrow|future|fwd|forward|next|direction|\bup\b")
+_TRAINING_LABEL = re.compile(r"(?i)target|label|\by(\b|_)|tomorrow|future|fwd|forward|next|direction|\bup\b")
 _SELECTION = re.compile(
     r"\b(idxm(ax|in)|argm(ax|in)|argsort|n(larg|small)est|sort_values|sorted|sort|optimi[sz]e|minimize|brute)\("
     r"|\bm(ax|in)\(.*key\s*=|\bif\b.*[<>].*best|\bif\b.*best.*[<>]|\.(index|columns)\[.*[<>]"
@@ -27,19 +31,22 @@ def find_leak(flow: Flow, first: Notes, second: Notes, *, only_series: bool = Fa
         change for change in changed_values(flow, first, second) if change.note.is_dated or not only_series
     ]
     changed_names = {change.note.name for change in changes}
-    fits = [statement for statement in flow.relevant if ".fit(" in flow.text(statement)]
-    # A model's training label is made of later bars by design, so prefer to blame any other changed value.
-    if fits:
-        changes = [change for change in changes if not _LABEL.search(change.note.path)] or changes
+    fit_statements = [statement for statement in flow.relevant if ".fit(" in flow.text(statement)]
+    # A model's training label is computed from later bars by design, so prefer to blame any other changed
+    # value.
+    if fit_statements:
+        changes = [change for change in changes if not _TRAINING_LABEL.search(change.note.path)] or changes
     if not changes:
         return None
     statement = changes[0].statement
     statement_index = flow.relevant.index(statement)
     if isinstance(statement.node, ast.For | ast.While):
         body = statement.locations(with_body=True)
-        from_loop_on = set(flow.relevant[statement_index:])
+        loop_and_later_statements = set(flow.relevant[statement_index:])
         # The changed names that the loop only reads, such as training labels that were made before it.
-        labels = changed_names - {change.note.name for change in changes if change.statement in from_loop_on}
+        labels = changed_names - {
+            change.note.name for change in changes if change.statement in loop_and_later_statements
+        }
         label_readers = (
             inner.location
             for inner in flow.relevant
@@ -51,9 +58,9 @@ def find_leak(flow: Flow, first: Notes, second: Notes, *, only_series: bool = Fa
             or first_changed_branch(flow, first, second)
             or statement.location
         )
-    if ".predict" in flow.text(statement) and fits:
-        earlier_fits = [fit for fit in fits if flow.relevant.index(fit) <= statement_index]
-        statement = earlier_fits[-1] if earlier_fits else fits[0]
+    if ".predict" in flow.text(statement) and fit_statements:
+        earlier_fits = [fit for fit in fit_statements if flow.relevant.index(fit) <= statement_index]
+        statement = earlier_fits[-1] if earlier_fits else fit_statements[0]
     return hinted_leak(flow, within=statement.locations()) or statement.location
 
 
@@ -69,11 +76,12 @@ def hinted_leak(flow: Flow, within: set[Location] | None = None) -> Location | N
 def find_selection(flow: Flow, first: Notes, second: Notes) -> Location | None:
     """Return a statement that picks the best of some scores, such as the best parameters by Sharpe ratio.
 
-    A score is a value that differed between the runs before any dated series did, training labels aside.
+    A score is a value that differs between the runs, and is assigned before any per-bar series differs.
+    Training labels do not count as such series.
     """
     score_statements = set()
     for note, statement in changed_values(flow, first, second):
-        if note.is_dated and not _LABEL.search(note.path):
+        if note.is_dated and not _TRAINING_LABEL.search(note.path):
             break
         score_statements.add(statement)
     noted_locations = {note.location for note in first.values}

@@ -1,7 +1,8 @@
-"""Chooses how to look for a fault's location, from what the experiment that showed the fault saw.
+"""Find a fault's source line, by a method that depends on what the experiment saw.
 
-An experiment shows a fault by two runs that should agree and do not. A step is an index into the bars. A
-run's notes are hashes of the values that its statements assigned, and the outcomes of its conditions.
+An experiment proves a fault with two runs that should agree but do not. A step is an index into the bars. A
+run's notes are hashes of the values that its statements assigned, and the outcomes of its conditions. A leak
+is a place where later bars enter an earlier value.
 """
 
 from collections.abc import Callable
@@ -37,15 +38,15 @@ class Clue:
     It is "time_zone" for a position that depends on another exchange's later prices.
     """
     is_far: bool = False
-    """True if the bars that made the difference came long after the step at which it shows."""
+    """True if the altered bars come long after the step at which the two runs first differ."""
     has_broker: bool = False
-    """True if a framework fills the orders, so that the strategy cannot choose its prices."""
+    """True if a backtesting library fills the orders, so that the strategy cannot choose its prices."""
     order_location: Location | None = None
     """Where the first order that differed was placed."""
 
 
 class Blame(NamedTuple):
-    """A fault's location and kind. Reading the code may show the kind to be other than the clue said."""
+    """A fault's location and kind. The kind may differ from the clue's, once the code has been read."""
 
     kind: CodeFaultKind
     location: Location | None
@@ -57,11 +58,11 @@ def locate_fault(sources: Sources, clue: Clue, take_notes: Callable[[int], tuple
     `take_notes(n)` repeats the two runs, with notes up to `n` steps before the step at which they differ.
     """
     flow = Flow(sources)
-    # The leak is between bars of the same date, and notes go by date, so they cannot show the line.
+    # A time-zone leak is between bars of the same date. Notes are cut off by date, so they cannot show it.
     if clue.cause == "time_zone":
         return Blame("lookahead", find_return_product(flow))
-    # A lagged signal that reads one bar ahead earns the same as an unlagged one that does not. Notes that end
-    # one step earlier tell the two apart.
+    # Two faults give the same returns: a lagged signal that reads one bar ahead, and a signal that is not
+    # lagged. Only the first changes the notes that end one step earlier.
     may_read_ahead = clue.cause in ("side", "size", "volume") and not clue.has_broker
     if may_read_ahead and (leak := find_leak(flow, *take_notes(1), only_series=True)):
         return Blame("lookahead", leak)
@@ -92,7 +93,8 @@ def locate_leak(sources: Sources, first: Notes, second: Notes) -> Location | Non
 def _flow_with_printed_result(sources: Sources) -> Flow:
     """Return a flow in which the statement that prints the result counts as part of the result.
 
-    A parameter search may leave every curve as it is, and only choose which of them to print.
+    This is for a parameter search in which later bars change no equity curve, but only which curve is
+    printed.
     """
     printed = {sources.printed_at} if sources.printed_at else set()
     return Flow(replace(sources, result_locations=sources.result_locations | printed))

@@ -1,4 +1,4 @@
-"""Holds the source files of an audited program, and an edit to one of them."""
+"""Define `Sources`, the source files of an audited program, and `Edit`, a change to one of those files."""
 
 import ast
 from collections.abc import Mapping
@@ -27,7 +27,7 @@ class Sources:
     def of_function(cls, code: str) -> Self:
         """Describe a single file whose result is what `strategy` returns.
 
-        If it has no such function, as with a strategy class, every statement counts towards the result.
+        If the file has no such function, as with a strategy class, every statement counts towards the result.
         """
         return cls({MAIN_FILE: code}, result_names=frozenset({"strategy"}))
 
@@ -35,14 +35,14 @@ class Sources:
     def of_script(cls, files: Mapping[str, str], target: Target, *, calls_strategy: bool = False) -> Self:
         """Describe a script whose result is `target`.
 
-        `calls_strategy` says that the file only defines a function `strategy`, which Backcheck calls.
+        `calls_strategy` is true if the file only defines a function `strategy`, which Backcheck calls.
         """
         reference = target.reference
         names = set()
         for part in (*reference.path, *reference.shares):
             if part.kind in ("key", "attribute"):
                 names.add(f".{part.text.lower()}")
-            elif part.kind == "name" and (tree := try_parse(part.text)):  # It may be the user's expression.
+            elif part.kind == "name" and (tree := try_parse(part.text)):  # A name may be a whole expression.
                 names |= as_names(tree)
         if calls_strategy and len(names) == 1:
             names.add("strategy")

@@ -1,8 +1,12 @@
-"""Locates a fault within one bar: a position that earns the bar that decided it, or an impossible fill.
+"""Find the source line of a fault within one bar.
+
+There are two such faults. One is an impossible fill price. The other is a position that is decided from a
+bar's close and yet earns that same bar's return.
 
 The fault was shown by two runs that differ in one bar. `first` and `second` are their notes: hashes of the
-values that each statement assigned. `branch` is the first condition that went different ways in them. `cause`
-is one of the values of `Cause`, which `experiments/_payoff.py` explains.
+values that each statement assigned. `branch` is the location of the first condition that was true in one run
+and false in the other. `cause` is a value of `Cause`, which `experiments/_payoff.py` explains. A move is an
+asset's return over one bar.
 """
 
 import ast
@@ -19,14 +23,14 @@ _LOOKS_LIKE_A_MOVE = re.compile(r"(?i)pct_change|\.diff\(|ret|chg|change|move|/[
 _ONE_BAR_MOVE = re.compile(r"pct_change\(1?\)|\.diff\(1?\)|/[^/]*\.shift\(1?\)")
 _LAGGED_OR_CONSTANT = re.compile(r"\.shift\((?!0)|^[A-Z_]+$")
 _PRODUCT_METHODS = ("mul", "multiply", "dot")
-# For each cause of a fault, what the statement that sets the price usually contains, the likeliest first.
+# For each cause, patterns that the statement which sets the price usually matches, the likeliest first.
 _PRICE_PATTERNS = {
     "extreme": [r"(?i)\b(low|high|lo|hi)s?\b"],
     "open": [r"(?i)\bopens?\b"],
     "gap": [r"\.clip\(|np\.m(ax|in)imum", r"(?i)(where|mask)\(.*stop", "(?i)stop"],
 }
 _LOADS_OR_SMOOTHS = re.compile(r"rolling|read_|download|\[\[")
-_NAMES_A_BAR = re.compile(r"(?i)^\.?(low|high|lo|hi|l|h|i|t|df|row|i?loc|data)s?$")
+_BAR_VARIABLE_NAME = re.compile(r"(?i)^\.?(low|high|lo|hi|l|h|i|t|df|row|i?loc|data)s?$")
 _HIGH_OR_LOW = re.compile(r"(?i)\b(low|high)\b")
 _VECTORISED_CHOICE = re.compile(r"\b(select|where|mask|case_when)\(")
 
@@ -34,7 +38,8 @@ _VECTORISED_CHOICE = re.compile(r"\b(select|where|mask|case_when)\(")
 def find_cheat(flow: Flow, branch: Location | None) -> Location | None:
     """Return where Backtrader's cheat-on-open or cheat-on-close is turned on, if it is.
 
-    If `branch` is an assignment, such as `go_long = close > open`, it uses the cheat and is returned instead.
+    If a cheat is on and `branch` is an assignment, such as `go_long = close > open`, return `branch`. That
+    assignment is where the cheat is used.
     """
     cheat = next((location for location, pattern in flow.hints() if pattern.startswith("cheat")), None)
     condition = flow.statement_at(branch)
@@ -44,7 +49,7 @@ def find_cheat(flow: Flow, branch: Location | None) -> Location | None:
 def find_same_bar(
     flow: Flow, first: Notes, second: Notes, branch: Location | None, cause: str
 ) -> Location | None:
-    """Return where a position earns the move of the bar that decided it."""
+    """Return where a position earns the return of the very bar from which it was decided."""
     changes = changed_values(flow, first, second)
     if cause == "volume" and not branch:
         statements = (change.statement for change in changes)
@@ -74,7 +79,7 @@ def find_return_product(flow: Flow) -> Location | None:
 def position_products(flow: Flow, changed_names: set[str]) -> list[tuple[Statement, ast.expr]]:
     """Return each statement that multiplies an unlagged position by a price move, with that position.
 
-    The last statement comes first. If `changed_names` has any names, the position must use one of them.
+    The last statement comes first. Unless `changed_names` is empty, the position must use one of those names.
     """
     products = []
     for statement in reversed(flow.relevant):
@@ -99,7 +104,7 @@ def find_price(flow: Flow, branch: Location | None, cause: str) -> Location | No
     condition = flow.statement_at(branch)
     in_branch = [statement for statement in flow.relevant if condition and statement.parent is condition]
     if condition and isinstance(condition.node, ast.If) and cause != "extreme":
-        level_names = {name for name in condition.reads if not _NAMES_A_BAR.search(name)}
+        level_names = {name for name in condition.reads if not _BAR_VARIABLE_NAME.search(name)}
         return next((statement.location for statement in in_branch if statement.reads & level_names), None)
     for pattern in _PRICE_PATTERNS.get(cause, _PRICE_PATTERNS["gap"]):
         setters = [
@@ -111,9 +116,9 @@ def find_price(flow: Flow, branch: Location | None, cause: str) -> Location | No
         ]
         if setters:
             return next((setter for setter in setters if setter in in_branch), setters[-1]).location
-    # Vectorised code has no branches. It chooses among prices by where the high and the low reach.
+    # Vectorised code has no `if`. Look for a call such as `np.where` that depends on the high or the low.
     for statement in flow.relevant:
-        texts = _assigned_texts_behind(flow, statement)
+        texts = _own_and_input_expressions(flow, statement)
         if _VECTORISED_CHOICE.search(flow.text(statement)) and any(map(_HIGH_OR_LOW.search, texts)):
             return statement.location
     return None
@@ -123,12 +128,12 @@ def sets_extreme_price(flow: Flow, statement: Statement) -> bool:
     """Return whether a statement makes a price out of a bar's high or low."""
     return any(
         _HIGH_OR_LOW.search(text) and not re.search(r"rolling|[<>]|\[\[", text)
-        for text in _assigned_texts_behind(flow, statement)
+        for text in _own_and_input_expressions(flow, statement)
     )
 
 
 def _find_price_argument(flow: Flow) -> Location | None:
-    """Return where a framework is told its fill price, or where that price is made of highs and lows."""
+    """Return the line of a `price=` argument, or the line that computes that price from a high or low."""
     for statement in flow.relevant:
         for node in statement.nodes():
             if isinstance(node, ast.keyword) and node.arg in ("price", "stop_exit_price"):
@@ -147,7 +152,7 @@ def _assigned_text(flow: Flow, statement: Statement) -> str:
     return flow.text(statement).partition("=")[2]
 
 
-def _assigned_texts_behind(flow: Flow, statement: Statement) -> Iterator[str]:
+def _own_and_input_expressions(flow: Flow, statement: Statement) -> Iterator[str]:
     """Yield the expression that a statement assigns, and those assigned to the variables that it reads."""
     inputs = (writer for name in statement.reads if name[0] != "." for writer in flow.writers.get(name, []))
     return (_assigned_text(flow, source) for source in (statement, *inputs))

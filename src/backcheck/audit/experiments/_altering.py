@@ -1,8 +1,11 @@
 """Build the altered panels that experiments run on. Most keep the real bars up to some step.
 
 A panel holds the bars of all assets on one timeline, and a step is an index into that timeline. An asset's
-`values` have the columns open, high, low, close and volume, and are altered by multiplying them by factors. A
-bar's moves are four log returns: its gap from the last close, and its high, low and close from its open.
+`values` have the columns open, high, low, close and volume. To alter them, each value is multiplied by its
+own factor.
+
+A bar's moves are four log returns. The first is the gap, from the previous close to the open. The others run
+from the open to the high, the low and the close.
 """
 
 from dataclasses import replace
@@ -14,30 +17,34 @@ import pandas as pd
 from backcheck.audit.experiments._no_edge import factors_for_moves, log_moves
 from backcheck.market import Asset, Bars, Floats, Panel
 
-# No two prices of a flat bar are quite equal, since scripts divide by ranges and by moves.
+# A flat bar is one in which the price stays put. It still gets a tiny range and a tiny return, because
+# scripts divide by both.
 _FLAT_WICK, _FLAT_MOVE = 2e-5, 5e-6
-# Factors on volume, far enough from 1 to trip a filter.
+# Multipliers of volume. They are far enough from 1 to trigger a strategy's volume filter.
 _HEAVY_VOLUME, _LIGHT_VOLUME, _MIRRORED_VOLUME = 3, 0.3, 1.5
 
-# A trend starts steeply, for a strategy that peeks one bar ahead, and goes on, for one that peeks further.
+# A trend starts with a few steep bars, to catch a strategy that peeks one bar ahead. Gentle bars follow, to
+# catch a strategy that peeks further.
 TREND_BARS, _STEEP_BARS = 30, 3
 _STEEP_MOVE, _GENTLE_MOVE = 0.06, 0.01
 _TREND_WICK = 0.001
 
-# The futures that `with_future` draws differ in all that a statistic of the whole sample could measure. Their
-# volatility is one of these multiples of the real one, and the wildest also get a jump each way.
+# `with_future` draws several continuations of the real prices. They differ in volatility, cycles and total
+# return, so that a statistic of the whole sample differs too. A continuation's volatility is one of these
+# multiples of the real volatility. The most volatile ones also get one jump up and one jump down.
 _VOLATILITIES = (2.5, 0.3, 1.0, 1.8)
 _JUMP, _MIN_BARS_FOR_JUMPS = 0.3, 21
-# A sine wave is added to their returns. Its amplitude is in standard deviations of a bar's return, and its
-# period is from 10**0.5 to 10**2.4 bars, which is about 3 to 250.
+# A sine wave is added to a continuation's returns. Its amplitude is in standard deviations of a bar's return,
+# and its period is from 10**0.5 to 10**2.4 bars, which is about 3 to 250.
 _MAX_CYCLE_AMPLITUDE, _LOG10_PERIOD_RANGE = 0.8, (0.5, 2.4)
-# Their total log return lies in this range, up or down. It is scaled down for a future with fewer bars.
+# The size of a continuation's total log return lies in this range. The return is scaled down if the
+# continuation has fewer than `_BARS_FOR_FULL_MOVE` bars.
 _TOTAL_MOVE_RANGE, _BARS_FOR_FULL_MOVE = (0.5, 1.5), 100
 _VOLUME_NOISE = 0.3
 
 
 class Shape(NamedTuple):
-    """A bar's prices as changes from the close before it, and a factor on its volume."""
+    """A bar's prices as returns from the previous close (0.1 is 10% above), and a volume multiplier."""
 
     open: float = 0
     high: float = 0
@@ -62,9 +69,10 @@ def spike(move: float) -> Shape:
 
 
 def with_bar(panel: Panel, step: int, shape: Shape, moved: frozenset[int], flat_steps: int) -> Panel:
-    """Give the bar of `step` that shape for the `moved` assets, and make it flat for the others.
+    """Return a panel in which the bar at `step` has the given `shape` for some assets.
 
-    The next `flat_steps` are flat for all assets. Later bars move as they really did.
+    `moved` holds the indices of those assets. The other assets get a flat bar. The next `flat_steps` bars are
+    flat for all assets, and later bars keep their real returns.
     """
     all_factors = []
     for number, asset in enumerate(panel.assets):
@@ -79,7 +87,9 @@ def with_bar(panel: Panel, step: int, shape: Shape, moved: frozenset[int], flat_
         prices[0] = np.add(1, asset_shape[:4])
         prices[:, 3] *= 1 + _FLAT_MOVE * (-1) ** np.arange(end - first)
         prices *= values[first - 1, 3]
-        if panel.spans(number)[0][first] < panel.closings[step - 1]:  # A longer bar has already opened.
+        if (
+            panel.spans(number)[0][first] < panel.closings[step - 1]
+        ):  # The bar opened earlier, so keep its open.
             prices[0, 0] = values[first, 0]
         prices[:, 1], prices[:, 2] = (
             prices.max(axis=1) * (1 + _FLAT_WICK),
@@ -107,7 +117,7 @@ def with_future(panel: Panel, step: int, scenario: int, seed: int) -> Panel:
             0, _VOLUME_NOISE, count
         )
         if count and first and panel.spans(number)[0][first] < panel.closings[step]:
-            factors[first, 0] = 1  # A longer bar has already opened.
+            factors[first, 0] = 1  # The bar opened earlier, so keep its open.
         all_factors.append(factors)
     return panel.altered(all_factors)
 
@@ -115,7 +125,7 @@ def with_future(panel: Panel, step: int, scenario: int, seed: int) -> Panel:
 def _draw_moves(
     real_moves: Floats, count: int, scenario: int, rng: np.random.Generator, *, is_first_asset: bool
 ) -> Floats:
-    """Return `count` of the real moves, shuffled, half of them inverted, and with a trend added."""
+    """Return `count` real moves, shuffled, with about half turned upside down and a trend added."""
     volatility = _VOLATILITIES[scenario % len(_VOLATILITIES)]
     shuffled = rng.permutation(real_moves[1:] if len(real_moves) > 1 else real_moves)
     moves = shuffled[np.arange(count) % len(shuffled)]
@@ -126,7 +136,8 @@ def _draw_moves(
     if volatility == max(_VOLATILITIES) and count >= _MIN_BARS_FOR_JUMPS:
         trend[rng.integers(5, count, 2)] += (_JUMP, -_JUMP)
     total_move = rng.uniform(*_TOTAL_MOVE_RANGE) * min(1, count / _BARS_FOR_FULL_MOVE)
-    # The first asset both rises and falls at each volatility. The others go their own way.
+    # Across the scenarios, the first asset gets a rise and a fall at each volatility. The other assets get a
+    # random direction.
     total_move *= (
         (-1) ** (scenario + scenario // len(_VOLATILITIES)) if is_first_asset else rng.choice([-1, 1])
     )
@@ -145,7 +156,7 @@ def with_tiny_moves(panel: Panel) -> Panel:
 def mirrored(panel: Panel, last: int, *, from_the_open: bool = False) -> Panel:
     """Keep the bars up to the close of the first asset's bar `last`, and turn every later rise into a fall.
 
-    Volumes change too. With `from_the_open`, only the open of the bar `last` is kept.
+    The later volumes change too. With `from_the_open`, the mirroring starts at the open of the bar `last`.
     """
     feeds = [asset.bars for asset in panel.assets]
     times = feeds[0].frame.index
@@ -154,8 +165,8 @@ def mirrored(panel: Panel, last: int, *, from_the_open: bool = False) -> Panel:
     for number, bars in enumerate(feeds):
         first = int(bars.frame.index.searchsorted(times[last], "left" if from_the_open else "right"))
         mirror = _mirrored_from(bars, first, from_the_open) if first < len(bars) else bars
-        # A strategy could also peek at whether an asset has a bar on the next step. So that is changed too,
-        # for half of the assets. The two halves take turns from step to step.
+        # A strategy could also peek at whether an asset is halted, that is, has no bar on the next step. So
+        # that bar is added or removed for every second asset. The parity of `last` decides which assets.
         if has_halts and number and (number + last) % 2:
             mirror = _with_halt_toggled(mirror, times[last + 1])
         altered.append(Asset(mirror))
@@ -180,7 +191,7 @@ def _with_halt_toggled(bars: Bars, time: pd.Timestamp) -> Bars:
 
 
 def with_trend(panel: Panel, last: int, direction: int) -> Panel:
-    """Keep a single asset's bars up to `last`, and follow them with a rally (1) or a crash (-1)."""
+    """Keep a single asset's bars up to `last`, then add a rally (`direction` 1) or a crash (-1)."""
     bars = panel.assets[0].bars
     end = min(last + 1 + TREND_BARS, len(bars))
     values = bars.frame.to_numpy(copy=True)

@@ -1,8 +1,8 @@
-"""A budget says how much the experiments may test. An audit tests a lot, and a grader as little as it can.
+"""A budget sets the experiments' time limit and number of reruns. Audits get more than graders do.
 
-The subject is the strategy under test. A trial is one rerun of it with the later bars removed or replaced,
-and a step is an index into its bars. The numbers of trials were tuned by hand, on labelled strategies with
-and without look-ahead.
+The subject is the strategy under test. A trial is one rerun of the subject with the later bars removed or
+replaced. A cut is a trial that removes them. A step is an index into the bars. The numbers of trials were
+tuned by hand, on strategies that are known to have or to lack look-ahead.
 """
 
 from collections.abc import Sequence
@@ -13,10 +13,12 @@ from backcheck.audit._subject import Subject
 from backcheck.audit.blame import static_hints
 from backcheck.audit.experiments._raw_access import may_read_storage
 
-# A trial at every bar takes time that is quadratic in the length, so all reruns are limited to this many
-# bars. That is enough for eleven years of daily bars. Unpatched Backtrader and portfolios are slower.
+# A trial at every bar takes quadratic time, so the total number of bars in all trials is limited. The first
+# limit is enough for eleven years of daily bars. The second is for slower runs: portfolios, and runs on
+# Backtrader without Backcheck's speed patches.
 _MAX_BARS_RERUN, _MAX_BARS_RERUN_IF_SLOW = 4_000_000, 400_000
-# Recorded for a strategy that got hold of later bars in a way that lets it read them on any step.
+# The sandbox reports this in place of a step if the strategy obtained later bars that it can then read unseen
+# on any step.
 _ANY_STEP = -1
 
 
@@ -28,18 +30,18 @@ class Budget:
     cuts: int = 0
     """The number of trials in which the later bars are removed."""
     alone: int = 0
-    """How many of the cuts get a process of their own, with no later bar in memory. The others share one."""
+    """How many cuts each run in a new process, with no later bar in memory. The rest run in batches."""
     replacements: int = 0
     """The number of trials in which the later bars are mirrored, so that each rise becomes a fall."""
     reversals: int = 0
     """The number of trials in which the market turns against an order as soon as it is placed."""
     is_exhaustive: bool = False
-    """True for a strategy that may peek on a few bars only.
+    """True if the strategy may peek on only a few bars, which a sample of bars could miss.
 
-    It is also given a crash and a rally after bars on which it placed no order.
+    Such a strategy is also tested with a crash and a rally after bars on which it placed no order.
     """
     secret_cuts: Sequence[int] = ()
-    """The steps to cut after, if the caller has drawn them where the strategy cannot foresee them."""
+    """The steps to cut after, if the caller chose them at random so that no strategy can predict them."""
     is_thorough: bool = True
     """True to test for randomness first and to use every core. A grader does neither."""
     measures_chance: bool = False
@@ -88,7 +90,7 @@ class Budget:
 
 
 def _may_peek_on_any_bar(subject: Subject) -> bool:
-    """Return whether a class was seen to fetch later bars, or has the means to do so unseen."""
+    """Return whether a Backtrader strategy was seen to fetch later bars, or could fetch them unseen."""
     return subject.backtest is not None and (
         _ANY_STEP in steps_read_ahead(subject) or may_read_storage(subject.code)
     )

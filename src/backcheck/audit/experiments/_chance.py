@@ -1,7 +1,8 @@
 """Run the whole strategy, its own parameter search included, on simulated markets with no edge.
 
-That measures how much of its result luck explains, and exposes accounting that shows a profit on any prices.
-The lab holds the strategy (its `subject`) and what has been found. A step is an index into the bars.
+Those runs measure how much of the strategy's result luck explains. They also expose accounting that shows a
+profit on any prices. The `Lab` holds the strategy (`lab.subject`) and the faults found so far. A step is an
+index into the bars.
 """
 
 from collections.abc import Iterator
@@ -19,18 +20,19 @@ from backcheck.audit.experiments._no_edge import NoEdge
 from backcheck.audit.experiments._single_bars import SingleBars
 from backcheck.market import Floats, Panel
 
-# With 40 markets the least p-value is 1/41, which is safely under 0.05.
+# With 40 markets the smallest possible p-value is 1/41, which is safely under 0.05.
 _MIN_MARKETS, _MAX_MARKETS = 12, 40
 # Once this many markets do as well as the real one, the p-value cannot fall under 0.05.
-_AS_GOOD_COUNT_TO_STOP = 4
-# Sharpe ratios this close are a tie. Buy-and-hold has nearly the same one on every market, and a lead in the
-# last digits is not skill.
+_MAX_MARKETS_AS_GOOD = 4
+# Sharpe ratios this close are a tie. Buy-and-hold has nearly the same ratio on every market, and a lead in
+# the last digits is not skill.
 _SHARPE_TOLERANCE = 0.01
 _DRIFTLESS_MARKETS = 20
-# The t-statistics of an unexplained profit that call for more markets, and that count as a fault.
+# Thresholds for the t-statistic of the profit that the strategy's holdings do not explain. Above the first,
+# markets with no drift are run too. Above the second on those markets, the profit is a fault.
 _SUSPICIOUS_T, _CONCLUSIVE_T = 3, 5
-# If a smaller fraction of a script's closed trades lose, it is probably leaving its losers open. That
-# explains a profit on any market, without a fault.
+# If less than this fraction of a script's closed trades lose, the script probably leaves its losing trades
+# open. Its closed trades then show a profit on any market, which is not a fault.
 _MIN_LOSING_FRACTION = 0.1
 # Bounds on a return and on exposure, so that no single value dominates the t-statistic.
 _RETURN_RANGE = -1, 10
@@ -53,7 +55,11 @@ class _ChanceTest:
         self._runs: list[_MarketRun] = []
 
     def measure(self) -> None:
-        """Record the p-value. Stopping once enough markets do as well keeps it valid (Besag and Clifford)."""
+        """Record the p-value of the real Sharpe ratio in `lab.chance`.
+
+        The test stops early once enough markets do as well as the real one. The p-value stays valid (Besag
+        and Clifford, 1991).
+        """
         lab = self._lab
         real_sharpe = self._scoring.sharpe(self._scored_returns(lab.subject.observed))
         sharpes: list[float] = []
@@ -64,7 +70,7 @@ class _ChanceTest:
                 self._runs.append(run)
                 sharpes.append(self._scoring.sharpe(run.returns))
                 as_good_count += sharpes[-1] >= real_sharpe - _SHARPE_TOLERANCE
-                if as_good_count >= _AS_GOOD_COUNT_TO_STOP and len(sharpes) >= _MIN_MARKETS:
+                if as_good_count >= _MAX_MARKETS_AS_GOOD and len(sharpes) >= _MIN_MARKETS:
                     break
         except OutOfTimeError:
             if len(sharpes) < _MIN_MARKETS:
@@ -79,14 +85,14 @@ class _ChanceTest:
         )
 
     def find_invented_profit(self) -> Fault | None:
-        """Return a fault if the strategy earns more than its holdings explain, even where nothing drifts."""
+        """Return a fault if the strategy earns more than its holdings explain, even with no drift."""
         lab = self._lab
         if self._t_statistic(self._runs, interest=0) < _SUSPICIOUS_T:
             return None
         if (calm_run := lab.observe(with_tiny_moves(lab.panel))) is None:
             return None
-        # With prices nearly still, what is earned is interest. The strategy may never trade there and so earn
-        # more interest than elsewhere, which errs in its favour.
+        # When prices barely move, any profit is interest. The strategy may stay in cash on such prices, and
+        # so earn more interest than usual. That overestimate can only make the test more lenient.
         interest = max(float(self._scored_returns(calm_run).mean()), 0)
         runs = list(self._run_markets("Markets with no drift", _DRIFTLESS_MARKETS, drifts=False))
         if len(runs) < _MIN_MARKETS or self._t_statistic(runs, interest) < _CONCLUSIVE_T:
@@ -123,7 +129,8 @@ class _ChanceTest:
     def _t_statistic(self, runs: list[_MarketRun], interest: float) -> float:
         """Return the t-statistic of the mean return in excess of what constant holdings would earn.
 
-        It is computed once with each bar as a sample and once with each market, and the lower is taken.
+        The statistic is computed twice: with each bar's return as one observation, and with each market's
+        mean return as one observation. The lower value is returned.
         """
         returns = np.clip([run.returns for run in runs], *_RETURN_RANGE)
         moves = np.array([run.moves for run in runs])
@@ -151,7 +158,7 @@ def _run(lab: Lab) -> None:
     if lab.faults or not lab.chance or not lab.subject.keeps_own_books:
         return
     if fault := test.find_invented_profit():
-        try:  # A single bar would show the cause and the line.
+        try:  # The experiment on single bars may find the cause and the source line.
             SingleBars(lab).search(is_thorough=True)
         except OutOfTimeError:
             lab.unfinished.append("single bars")

@@ -11,8 +11,11 @@ from backcheck.market import Bars
 
 
 def find_cheat_on_close(run: Backtest, feeds: Sequence[Bars]) -> Fill | None:
-    """Return the first market order that was filled at the close before it, and not at the next open."""
-    # The events are in running order. A `Terms` event gives the broker's settings from then on.
+    """Return the first market order that was filled at the close on which it was placed.
+
+    An honest fill would be at the next open.
+    """
+    # The events are in chronological order. A `Terms` event gives the broker's settings from then on.
     is_cheat_on = False
     for event in run.reported.events:
         if isinstance(event, Terms):

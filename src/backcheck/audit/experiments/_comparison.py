@@ -17,7 +17,8 @@ from backcheck.market import Floats
 # Two numbers that agree within these tolerances differ only by rounding.
 _RELATIVE_TOLERANCE = 1e-6
 _ABSOLUTE_RETURN_TOLERANCE = 1e-9
-# Relative to the largest weight. Models that give weights often round in single precision.
+# The tolerance for portfolio weights, as a fraction of the largest weight. It is looser because models often
+# compute weights in single precision.
 _WEIGHT_TOLERANCE = 1e-5
 
 
@@ -27,17 +28,17 @@ class Difference:
 
     step: int
     with_future: str
-    """What the run on the real bars has, such as "a position of 1"."""
+    """The order, position or return on the real bars, such as "a position of 1"."""
     without_future: str
-    """What the run on the altered bars has."""
+    """The order, position or return on the altered bars."""
     location: Location | None = None
     """Where the order was placed, if the difference is in an order."""
     is_in_a_return: bool = False
     is_far: bool = False
     """True if the altered bars come long after `step`.
 
-    A script may honestly date a period's return at the period's start, so a return can depend on bars shortly
-    after its timestamp. This difference is too far ahead of the altered bars for that.
+    A script may honestly date a period's return at the period's start. That return then depends on bars
+    shortly after its timestamp. If the altered bars come long after, such dating cannot explain the change.
     """
 
 
@@ -96,7 +97,7 @@ def _first_in_positions(real: Observation, altered: Observation, last: int) -> D
 
 
 def _weights_agree(first: Floats, second: Floats, largest: float) -> np.ndarray:
-    """Return a flag for each weight, true if the two tables agree on it up to one positive factor."""
+    """Return whether each portfolio weight matches, allowing one table to be a multiple of the other."""
     with np.errstate(all="ignore"):
         is_same = np.abs(first - second) <= _WEIGHT_TOLERANCE * largest
         if not is_same.all():

@@ -1,8 +1,9 @@
-"""Detect look-ahead: nothing up to a step may change when only later bars do.
+"""Detect look-ahead: when only later bars change, no earlier order, position or return may change.
 
-A step is an index into the bars. A trial is a rerun with the bars after some step removed or replaced, and
-the calling experiment chooses the trials. This module runs them, compares each with the first run on the real
-bars, makes sure that a difference is no accident, and records the fault in the lab.
+A step is an index into the bars. A trial is a rerun with the bars after some step (`trial.last`) removed or
+replaced. The calling experiment chooses the trials. This module runs each trial and compares it with the
+first run on the real bars. It checks that a difference can be reproduced, and then records a fault in the
+`Lab`, which holds the strategy and the audit's results.
 
 A leak is proven look-ahead. A doubt is a reason why the audit is inconclusive.
 """
@@ -50,7 +51,10 @@ def compare(lab: Lab, trial: Trial, rerun: Observation | None) -> Difference | N
 
 
 def record_leak(lab: Lab, trial: Trial, difference: Difference, change: str | None = None) -> None:
-    """Record the fault that a trial showed. `change` describes the trial, as in "With other prices after"."""
+    """Record the fault that a trial showed.
+
+    `change` is a phrase for the report that says how the prices were altered.
+    """
     day, last_day = lab.subject.label(difference.step), lab.subject.label(trial.last)
     default_change = {
         "removed": f"With the bars after {last_day} removed",
@@ -64,11 +68,11 @@ def record_leak(lab: Lab, trial: Trial, difference: Difference, change: str | No
         bar=day,
     )
     lab.leak = difference, trial.method
-    # The caller that sets `secret_cuts` reports no line, so the extra runs that find one are skipped.
+    # A caller that sets `secret_cuts` reports no source line, so skip the extra runs that locate the line.
     if lab.budget.secret_cuts:
         lab.record_fault(fault)
         return
-    # When both runs have as many bars, only the prices differ, and the line is easier to find.
+    # The faulty line is easier to locate if both runs have the same number of bars.
     if trial.method == "removed" and lab.budget.is_thorough and _run_alone(lab, _at_full_length(trial)):
         trial = _at_full_length(trial)
     runs = RunPair(difference.step, (lab.panel, trial.applied_to(lab.panel)), difference.is_far)
@@ -78,7 +82,7 @@ def record_leak(lab: Lab, trial: Trial, difference: Difference, change: str | No
 def _run_batch(lab: Lab, batch: Sequence[Trial]) -> list[Observation | None]:
     lab.check_time()
     reruns = lab.subject.decide(batch)
-    # If every trial failed and yet the last one succeeds alone, the batch ran out of its shared time limit.
+    # If every trial failed but the last succeeds alone, the batch ran out of time. So split the batch.
     if len(batch) > 2 and not any(reruns) and lab.subject.decide(batch[-1:])[0]:
         middle = len(batch) // 2
         return _run_batch(lab, batch[:middle]) + _run_batch(lab, batch[middle:])
@@ -86,14 +90,15 @@ def _run_batch(lab: Lab, batch: Sequence[Trial]) -> list[Observation | None]:
 
 
 def _stays_flat(rerun: Observation) -> bool:
-    """Return whether a function stayed flat throughout, as many do when they are given too few bars."""
+    """Return whether a signal function never took a position, as is common when it gets too few bars."""
     return rerun.positions is not None and not rerun.has_free_scale and not rerun.positions.any()
 
 
 def _confirm(lab: Lab, trial: Trial, difference: Difference, *, is_shared: bool) -> bool:
-    """Record a leak if later bars caused the difference, or a doubt if nothing repeats. Else return False.
+    """Check what caused a difference, and return whether a leak or a doubt was recorded.
 
-    `is_shared` says that the trial shared its process with other trials.
+    It is a leak if later bars caused it. It is a doubt if two runs on the real bars differ too. `is_shared`
+    is true if the trial shared its process with other trials.
     """
     # The difference needs no confirming if the strategy is known to be repeatable, and the trial had the full
     # number of bars and a process of its own.
@@ -104,8 +109,8 @@ def _confirm(lab: Lab, trial: Trial, difference: Difference, *, is_shared: bool)
         return True
     is_reproduced = _run_alone(lab, trial) == difference
     is_short = trial.length is not None
-    ignores_seed = is_reproduced and is_short and not _differs_on_real_bars(lab, trial.last, seed=1)
-    if ignores_seed and _run_alone(lab, trial, seed=1) == difference:
+    is_seed_independent = is_reproduced and is_short and not _differs_on_real_bars(lab, trial.last, seed=1)
+    if is_seed_independent and _run_alone(lab, trial, seed=1) == difference:
         record_leak(lab, trial, difference)
         return True
     if lab.randomness == "untested" and _differs_on_real_bars(lab, trial.last, seed=0):

@@ -1,7 +1,8 @@
-"""Put what a single altered bar showed into words that a person can check against the script.
+"""Write the evidence for a fault that was found by altering one bar, so that a person can check it.
 
-A probe is the bar that was altered: its step, which is an index into the timeline, and its assets. A
-counterexample is two shapes of that bar whose profits no honest strategy could both make.
+A probe identifies the altered bar by its step (an index into the timeline) and its assets. A shape is one
+version of that bar's prices and volume. A counterexample is a pair of shapes with the profit that the
+strategy reported on each. No honest strategy could make both profits.
 """
 
 import numpy as np
@@ -74,7 +75,7 @@ def describe(example: Counterexample, probe: Probe, lab: Lab) -> str:
 
 
 def _real_gap_text(example: Counterexample, probe: Probe, panel: Panel) -> str:
-    """Return a sentence about the real bar if it too opened beyond the order's price, or else ""."""
+    """Return a sentence if the real bar also opened beyond the order's price. Otherwise return ""."""
     if len(probe.assets) > 1 or not example.level:
         return ""
     [number] = probe.assets
@@ -94,7 +95,7 @@ def _real_fill_text(lab: Lab) -> str:
         verb, extreme, column = ("bought", "low", 2) if fill.size > 0 else ("sold", "high", 1)
         for number, asset in enumerate(lab.panel.assets):
             bar = min(lab.panel.first_after(number, fill.bar - 1), len(asset.values) - 1)
-            # The script may have traded on adjusted prices or on plain ones.
+            # The script may have traded on adjusted prices or on unadjusted prices.
             for prices in (asset.values[bar], asset.bars.frame.to_numpy()[bar]):
                 matches = np.isclose(prices[:4], fill.price, rtol=1e-6)
                 if matches[column] and matches.sum() == 1:

@@ -1,6 +1,7 @@
 """This experiment corrects each impossible price and runs the strategy again.
 
-A result that then changes materially rests on that price. A file with no impossible price costs no run.
+An impossible price is an evident error in the price file. If the result changes materially after the
+correction, it depended on that error. If the file has no such price, the strategy is not run again.
 
 There are two rounds: first single bad prices, and then jumps in the price level, such as unadjusted splits. A
 panel holds the bars of all assets on one timeline, and a step is an index into that timeline.
@@ -28,17 +29,17 @@ from backcheck.market import (
     correct_prices,
 )
 
-# The true price is only estimated, so a signal near it may flip and move the result a little. This much is
-# noise, in standard deviations of a bar's return.
-_NOISE_IN_BAR_RETURNS = 5
-# Beyond that noise, a change matters if it is a tenth of the result, or else five points of return.
+# The correct price is only an estimate, so a nearby signal may flip and change the result a little. A change
+# of up to this many standard deviations of a bar's return counts as noise.
+_MAX_NOISE_IN_DEVIATIONS = 5
+# A larger change matters if it exceeds a tenth of the total log return, or five percentage points.
 _MATERIAL_FRACTION, _MATERIAL_RETURN = 0.1, 0.05
 _ROUNDING_TOLERANCE = 1e-9
 # A floor on a bar's growth factor, so that a ruined account still has a logarithm.
 _MIN_GROWTH = 1e-12
 
 
-class _Suspect(NamedTuple):
+class _BadPriceAtStep(NamedTuple):
     """A bad price, and the step at which its bar closes."""
 
     step: int
@@ -66,7 +67,7 @@ def _run(lab: Lab) -> None:
 
 def _correct(
     panel: Panel, correct: Callable[[Bars], Correction], last_step: int
-) -> tuple[Panel, list[_Suspect]]:
+) -> tuple[Panel, list[_BadPriceAtStep]]:
     """Return the panel with corrected bars, and the bad prices up to `last_step`, oldest first."""
     assets, suspects = [], []
     for number, asset in enumerate(panel.assets):
@@ -75,7 +76,7 @@ def _correct(
         for price in correction.bad_prices:
             bar = int(np.argmax(daily.times == price.date.to_datetime64()))
             step = panel.steps(number)[asset.bar_of_source[bar] if asset.source else bar]
-            suspects.append(_Suspect(int(step), asset.bars.symbol, price))
+            suspects.append(_BadPriceAtStep(int(step), asset.bars.symbol, price))
         if correction.bad_prices:
             factors = None if daily.dividend_factors is None else Asset.of(correction.bars).dividend_factors
             daily = replace(daily, bars=correction.bars, dividend_factors=factors)
@@ -84,7 +85,7 @@ def _correct(
 
 
 def _check_correction(
-    lab: Lab, panel: Panel, suspects: list[_Suspect], steps: Indices, *, are_jumps: bool
+    lab: Lab, panel: Panel, suspects: list[_BadPriceAtStep], steps: Indices, *, are_jumps: bool
 ) -> bool:
     """Run the strategy on the corrected panel. Record a fault and return True if the result changes."""
     if (rerun := lab.observe(panel)) is None:
@@ -93,8 +94,8 @@ def _check_correction(
     original, corrected = _log_returns(lab.subject.observed, steps), _log_returns(rerun, steps)
     changes = original - corrected
     if are_jumps:
-        # Rescaling changes every earlier price level, so only a false return at the jump itself counts.
-        # A script may date that return one bar early or late.
+        # Correcting a jump rescales every earlier price, which may change other trades. So only the false
+        # return at the jump itself counts. A script may date that return one bar early or late.
         jump_indices = np.searchsorted(steps, [suspect.step for suspect in suspects])
         is_near = np.isin(np.arange(len(steps)), [jump_indices - 1, jump_indices, jump_indices + 1])
         changes = np.where(is_near & (np.abs(original) > np.abs(corrected)), changes, 0)
@@ -118,15 +119,15 @@ def _log_returns(observation: Observation, steps: Indices) -> Floats:
 
 
 def _material_threshold(corrected: Floats) -> float:
-    """Return how far, in logs, two equity curves must diverge for the difference to matter."""
-    noise = _NOISE_IN_BAR_RETURNS * float(corrected.std())
+    """Return how far, in log return, two equity curves must diverge for the difference to matter."""
+    noise = _MAX_NOISE_IN_DEVIATIONS * float(corrected.std())
     return max(
         noise, min(_MATERIAL_FRACTION * abs(float(corrected.sum())), _MATERIAL_RETURN), _ROUNDING_TOLERANCE
     )
 
 
 def _is_repeatable(lab: Lab, steps: Indices, threshold: float) -> bool:
-    """Return whether a second run on the real prices matches the first, so that chance is not the cause."""
+    """Return whether a second run on the real prices matches the first, which rules out randomness."""
     second = lab.observe(lab.panel)
     if second is None:
         return False
@@ -134,7 +135,7 @@ def _is_repeatable(lab: Lab, steps: Indices, threshold: float) -> bool:
     return bool(np.abs(np.cumsum(changes)).max() < threshold / 2)
 
 
-def _describe(suspect: _Suspect) -> str:
+def _describe(suspect: _BadPriceAtStep) -> str:
     return f"{suspect.symbol}: {suspect.price}."
 
 

@@ -1,4 +1,4 @@
-"""The lab is what every experiment works with: the subject, the time left, and what was found so far.
+"""Define the `Lab`, which gives each experiment the strategy, the time left and the results so far.
 
 The subject is the strategy under test, and an experiment reruns it on altered prices. A panel holds the bars
 of all assets on one timeline, and a step is an index into that timeline. A cut is a rerun with the bars after
@@ -25,15 +25,15 @@ from backcheck.audit.experiments._no_edge import log_moves
 from backcheck.market import Floats, Panel
 from backcheck.storage import Progress, map_lazily, no_progress
 
-# A return under this fraction of the mean absolute return is interest or rounding, and no sign of a position.
+# A return below this fraction of the mean absolute return comes from interest or rounding, not a position.
 _NEGLIGIBLE_RETURN_FRACTION = 1e-3
-# Keeps the estimate of exposure usable as a divisor.
+# The estimate of exposure is clipped to this range, because it is used as a divisor.
 _EXPOSURE_RANGE = 1e-6, 50
-# Persistence is the fraction of non-zero returns that directly follow another one. An account that is valued
-# on every bar is well above this threshold, and a list of closed trades well below.
+# Persistence is the fraction of non-zero returns that directly follow another non-zero return. It is well
+# above this threshold for an account that is valued on every bar, and well below for a list of closed trades.
 _MIN_PERSISTENCE = 0.6
-# Isolated returns may still be those of one-bar trades. They are taken to be if there are more than this
-# many, and their sizes correlate this well with the sizes of their bars' moves.
+# Isolated returns may come from trades that each last one bar. That is assumed if there are more than
+# `_MIN_RETURNS`, and their absolute values correlate well with the assets' absolute returns on those bars.
 _MIN_RETURNS, _MIN_CORRELATION = 10, 0.8
 
 _Item = TypeVar("_Item")
@@ -45,7 +45,7 @@ class OutOfTimeError(Exception):
 
 
 class Remark(NamedTuple):
-    """Something that an experiment noticed and that is no fault."""
+    """Something that an experiment noticed but that is not a fault."""
 
     level: Literal["note", "warning"]
     message: str
@@ -75,9 +75,9 @@ class Examination:
     passed: list[str] = field(default_factory=list)
     """A sentence from each experiment that found nothing, which says what it covered."""
     remarks: dict[str, Remark] = field(default_factory=dict)
-    """Each remark, by the name that its finding gets."""
+    """The remarks. Each key is the name of the finding that the remark becomes in the report."""
     leak: tuple[Difference, Method] | None = None
-    """The decision that later bars changed, and the method that showed it."""
+    """The first decision that depended on later bars, and how those bars were altered, such as "removed"."""
     tested_steps: set[int] = field(default_factory=set)
     """The steps after which the bars were removed or replaced, and the strategy then ran."""
     skipped_steps: set[int] = field(default_factory=set)
@@ -96,16 +96,16 @@ class Examination:
 
 @dataclass
 class Lab(Examination):
-    """An examination that is under way. Experiments run the subject through it, and record what they find."""
+    """The state of the experiments. They run the subject through this object, and record results in it."""
 
     subject: Subject
     budget: Budget
     scoring: Scoring | None = None
-    """The window in which the result is scored. A grader scores no result, and has none."""
+    """How the returns are scored, and over which dates. None in a grader, which scores no returns."""
     seed: int = 0
     progress: Progress = no_progress
     first_scored: int = 0
-    """Cuts from this step on are tried first."""
+    """The first step that is scored. Cuts at or after this step are tried first."""
 
     def __post_init__(self) -> None:
         self.deadline = time.monotonic() + self.budget.seconds
@@ -123,7 +123,7 @@ class Lab(Examination):
         return self.subject.panel
 
     def record_fault(self, fault: Fault, runs: RunPair | None = None) -> None:
-        """Record a fault. Given the runs that showed it, find its location first."""
+        """Record a fault. If the `runs` that showed it are given, use them to find its source line first."""
         self.faults.append(self.subject.locate(fault, runs, self.deadline) if runs else fault)
 
     def observe(self, panel: Panel, seed: int = 0) -> Observation | None:
@@ -154,7 +154,7 @@ class Lab(Examination):
 
     @cached_property
     def moves(self) -> Floats:
-        """The return of each asset over the period of each of the subject's returns."""
+        """The assets' returns, with a column for each asset and a row for each of the subject's returns."""
         steps = self.subject.observed.steps
         closes = self.panel.closes(np.append(max(steps[0] - 1, 0), steps))
         with np.errstate(all="ignore"):
@@ -172,7 +172,7 @@ class Lab(Examination):
 
     @cached_property
     def has_isolated_returns(self) -> bool:
-        """True if the subject shows no orders and its returns stand alone, as in a list of trades."""
+        """True if the subject shows no orders, and zeros separate many of its returns, as in a trade list."""
         observed = self.subject.observed
         is_held = holds_position(observed.at(np.append(-1, regular_steps(observed.steps, self.panel))))
         persistence = (is_held[1:] & is_held[:-1]).sum() / max(is_held.sum(), 1)
@@ -180,9 +180,9 @@ class Lab(Examination):
 
     @cached_property
     def is_marked(self) -> bool:
-        """True if the account is marked to market, so that each return is that of its own bar.
+        """True if the account is marked to market, so that each return covers one bar.
 
-        Otherwise each return is that of a whole trade, booked on one bar.
+        Otherwise each return covers a whole trade, and is recorded on a single bar.
         """
         if not self.has_isolated_returns:
             return True
@@ -190,7 +190,7 @@ class Lab(Examination):
         is_held = holds_position(observed.returns)
         if is_held.sum() <= _MIN_RETURNS:
             return False
-        # For each exchange, the sizes of each step's gap, its move from the open, and its whole move.
+        # For each exchange and step, sum the absolute gap, open-to-close move and close-to-close move.
         sizes = np.zeros((len(self.panel.clock_groups), len(self.panel), 3))
         for exchange, group in enumerate(self.panel.clock_groups):
             for number in group:
@@ -210,7 +210,7 @@ class Experiment:
     """One way of testing a subject. To add one, define it in a file and name it in `_list.py`."""
 
     name: str
-    """What the report calls it if it runs out of time."""
+    """The name that the report shows if the experiment runs out of time."""
     applies_to: Callable[[Lab], bool]
     run: Callable[[Lab], None]
 

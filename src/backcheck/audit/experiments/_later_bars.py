@@ -1,8 +1,10 @@
-"""Take the later bars away from a strategy whose decisions can be seen. No earlier decision may change.
+"""Remove or replace the later bars, and check that no earlier order or position changes.
 
 A trial is one rerun that keeps the real bars up to some step, which is an index into the bars. There are
-three kinds. A reversal follows an order with a move against it. A cut removes the later bars. A mirror turns
-each later rise into a fall. `_detector.py` runs the trials, and the lab holds the strategy (its `subject`).
+three kinds of trial. In a reversal, the price moves against an order just after it is placed. In a cut, the
+later bars are removed. In a mirror, each later rise becomes a fall and each fall a rise.
+
+`_detector.py` runs the trials. The `Lab` holds the strategy (`lab.subject`) and the results.
 """
 
 from collections.abc import Iterator, Sequence
@@ -18,24 +20,26 @@ from backcheck.audit.experiments._budget import Budget, acts_at_the_open, steps_
 from backcheck.audit.experiments._detector import NEVER_RUNS, detect
 from backcheck.audit.experiments._lab import Experiment, Lab
 
-# A random strategy can only have its later bars replaced, which takes a whole run in a process of its own.
+# A strategy that draws random numbers is tested with mirrors instead of cuts. Each mirror is a full run in
+# its own process, so their number is limited.
 _MAX_REPLACEMENTS_IF_RANDOM = 24
 # Even the smallest budget tests this many steps.
 _MIN_TRIALS = 2
-# How many steps without an order are tested. Each gets a crash and a rally, and all fit in one process.
+# The number of steps without an order that get a crash and a rally. These trials all fit in one process.
 _IDLE_STEPS_TESTED = 12
-# A batch of cuts shares one process, to save start-up time. These keep it well within the sandbox's limits.
+# A batch of cuts shares one process, to save start-up time. These limits keep a batch well within the
+# sandbox's limits.
 _MAX_BATCH_CUTS = 40
 _MAX_BATCH_SECONDS = 8
 _MAX_BATCH_BARS = 2_000_000
 # Multiples of this number, modulo 1, cover the unit interval evenly however few are taken.
-_GOLDEN_RATIO = (5**0.5 - 1) / 2
+_INVERSE_GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
 def _run(lab: Lab) -> None:
     budget, step_count = lab.budget, lab.subject.step_count
     lab.decision_steps = [step for step in _decision_steps(lab.subject) if 0 <= step < step_count - 1]
-    if lab.randomness == "seeded":  # On fewer bars it would draw different random numbers.
+    if lab.randomness == "seeded":  # On fewer bars the strategy would draw different random numbers.
         count = budget.cuts if budget.is_exhaustive else min(budget.cuts, _MAX_REPLACEMENTS_IF_RANDOM)
         budget = replace(budget, cuts=0, replacements=count)
     if detect(lab, "Reversals", _reversals(lab, budget)):
@@ -65,19 +69,22 @@ def _decision_steps(subject: Subject) -> list[int]:
     """Return the steps on which the strategy places an order or changes its position."""
     decided = subject.decided
     if decided.positions is None:
-        # A strategy could tamper with the orders that it reports, to avoid being tested there. Its fills are
-        # verified outside the sandbox, so their steps are included too.
+        # A strategy could hide orders from its report, so that their steps are not tested. Fills are verified
+        # outside the sandbox, so the steps on which the filled orders were placed are included too.
         fills = subject.backtest.fills if subject.backtest else []
         return sorted({fill.placed for fill in fills} | {order.bar for order in decided.orders})
     positions = np.clip(decided.positions, -1e9, 1e9).reshape(len(decided.steps), -1)
     has_turned = np.diff(np.sign(positions), axis=0, prepend=0).any(axis=1)
     has_changed = np.diff(positions, axis=0, prepend=0).any(axis=1)
-    # A change of side is the clearer decision, unless the strategy hardly ever changes side.
+    # Prefer the steps on which a position changes sign. If there are hardly any, take every change of size.
     return list(map(int, decided.steps[has_turned if has_turned.sum() > 2 else has_changed]))
 
 
 def _reversals(lab: Lab, budget: Budget) -> list[list[Trial]]:
-    """Follow purchases with a crash and sales with a rally. A strategy that peeks will not trade."""
+    """Return batches of trials that follow a purchase with a crash, or a sale with a rally.
+
+    A strategy that peeks will see that move coming, and drop its order.
+    """
     orders = [order for order in lab.subject.decided.orders if order.kind != "cancellation"]
     sides = {order.bar: 1 if order.size > 0 else -1 for order in reversed(orders)}
     trials = []
@@ -85,12 +92,16 @@ def _reversals(lab: Lab, budget: Budget) -> list[list[Trial]]:
         steps = [step for step in lab.decision_steps if sides.get(step) == side]
         if not budget.is_thorough:  # A trial ends soon after its order, so early orders are the quickest.
             steps = steps[: len(steps) // 4 + 1]
-        trials += [_trend_trial(lab, step, -side) for step in _spread(lab, steps)[: budget.reversals // 2]]
+        trials += [
+            _trend_trial(lab, step, -side) for step in _spread_evenly(lab, steps)[: budget.reversals // 2]
+        ]
     batches = [trials]
     if budget.is_exhaustive:
-        # A peek that never acts on the real bars may still act when a crash or a rally is coming.
+        # Code that peeks may never trade on the real bars, and yet trade when a crash or a rally is coming.
         next_steps = (step + 1 for step in lab.decision_steps if step + 2 < lab.subject.step_count)
-        idle_steps = _spread(lab, [step for step in next_steps if step not in sides])[:_IDLE_STEPS_TESTED]
+        idle_steps = _spread_evenly(lab, [step for step in next_steps if step not in sides])[
+            :_IDLE_STEPS_TESTED
+        ]
         batches.append([_trend_trial(lab, step, direction) for step in idle_steps for direction in (1, -1)])
     return [sorted(batch, key=lambda trial: trial.last) for batch in batches if batch]
 
@@ -109,7 +120,7 @@ def _cuts(subject: Subject, steps: list[int], alone: int) -> list[list[Trial]]:
     )
     size = max(int(size), 1)
     batches = [[step] for step in steps[:alone]]
-    # Each batch runs shortest first, so that state kept from one run cannot show the next its future.
+    # A batch runs its shortest cut first, so that state left by one run holds no future bars for the next.
     batches += [sorted(steps[start : start + size]) for start in range(alone, len(steps), size)]
     return [[Trial(step, "removed", length=step + 1) for step in batch] for batch in batches]
 
@@ -135,23 +146,29 @@ def _steps_to_test(lab: Lab, count: int) -> list[int]:
 
 
 def _candidate_steps(lab: Lab, count: int) -> Iterator[int | None]:
-    """Yield the steps on which the strategy read ahead or acted, then their neighbours and all the others."""
+    """Yield the steps in order of priority.
+
+    First come the steps on which the strategy acted or read a later bar. Then the steps next to a decision
+    alternate with evenly spread steps.
+    """
     if not lab.budget.is_thorough:  # The first decision is the quickest to test.
         yield from lab.decision_steps[:1]
     read_ahead = {max(step, 0) for step in steps_read_ahead(lab.subject)}
-    decisions = _spread(lab, lab.decision_steps)
-    decisions_with_read_ahead = _spread(lab, sorted(read_ahead.intersection(decisions)))
-    likeliest = zip_longest(decisions_with_read_ahead, decisions, _spread(lab, sorted(read_ahead)))
+    decisions = _spread_evenly(lab, lab.decision_steps)
+    decisions_with_read_ahead = _spread_evenly(lab, sorted(read_ahead.intersection(decisions)))
+    likeliest = zip_longest(decisions_with_read_ahead, decisions, _spread_evenly(lab, sorted(read_ahead)))
     yield from islice(chain.from_iterable(likeliest), 2 * count)
     neighbours = (step + offset for step in decisions for offset in (-1, 1))
-    yield from chain.from_iterable(zip_longest(neighbours, _spread(lab, range(lab.subject.step_count - 1))))
+    yield from chain.from_iterable(
+        zip_longest(neighbours, _spread_evenly(lab, range(lab.subject.step_count - 1)))
+    )
 
 
-def _spread(lab: Lab, steps: Sequence[int]) -> list[int]:
-    """Reorder steps so that any first few cover them evenly. Steps in the scored window come first."""
+def _spread_evenly(lab: Lab, steps: Sequence[int]) -> list[int]:
+    """Reorder `steps` so that every prefix of the list is evenly spread. Scored steps come first."""
     values = np.asarray(steps, int)
     is_unscored = values < lab.first_scored
-    order = np.argsort((np.arange(1, len(values) + 1) * _GOLDEN_RATIO) % 1 + is_unscored)
+    order = np.argsort((np.arange(1, len(values) + 1) * _INVERSE_GOLDEN_RATIO) % 1 + is_unscored)
     return list(map(int, values[order]))
 
 

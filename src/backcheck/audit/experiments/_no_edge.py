@@ -1,11 +1,13 @@
-"""Build markets with no edge from the user's own bars.
+"""Simulate markets in which no strategy has an edge, starting from the user's own bars.
 
-Each keeps the calendar, the volumes, every bar's volatility and size of gap, and the correlation between
-assets. A gap's direction is a coin toss. From the open, the price follows a Brownian path, whose extremes are
-the high and the low. So the price is a martingale, also inside a bar, and no order can expect a profit.
+Each market keeps the real calendar, volumes and correlation between assets. Each bar keeps its volatility and
+the size of its gap, which is the move from the previous close to the open. The gap's direction is a coin
+toss. From the open, the price follows a Brownian path, whose extremes are the high and the low. So, unless
+drift is added, the price is a martingale even inside a bar, and no order can expect a profit.
 
 A panel holds the bars of all assets on one timeline, and a step is an index into that timeline. An asset's
-`values` have the columns open, high, low, close and volume, and are altered by multiplying them by factors.
+`values` have the columns open, high, low, close and volume, which are altered by multiplying each value by
+its own factor.
 """
 
 from itertools import pairwise
@@ -14,20 +16,22 @@ import numpy as np
 
 from backcheck.market import Floats, Panel
 
-# The points drawn on each bar's path. The extremes between two points are then drawn exactly.
+# The number of points that are drawn on each bar's path. The high and low between two points are then drawn
+# from their exact distribution.
 _PATH_POINTS = 8
-# A gap that is inverted must leave the price above 0.
+# Gaps are clipped to this size, so that a gap up that is turned into a gap down leaves the price above 0.
 _MAX_GAP = 0.9
-# Keeps a factor on prices, and its square, inside the range of a float.
+# This limit keeps a price factor, and its square, inside the range of a float.
 _MAX_LOG_FACTOR = 200
-# The estimate of a bar's variance can be negative, so it gets this fraction of the squared move as a floor.
+# The estimate of a bar's variance can be negative, so it is raised to at least this fraction of the squared
+# open-to-close return.
 _VARIANCE_FLOOR = 0.1
 
 
 def log_moves(values: Floats) -> Floats:
     """Return four log returns for each bar: its gap, and its high, low and close relative to its open.
 
-    A move from or to a price that is not above 0 counts as none.
+    A move from or to a price that is not above 0 counts as zero.
     """
     with np.errstate(all="ignore"):
         prices = np.log(values[:, :4])
@@ -38,7 +42,7 @@ def log_moves(values: Floats) -> Floats:
 
 
 def factors_for_moves(values: Floats, moves: Floats, first: int = 0) -> Floats:
-    """Return the factors that give the bars `values` those `moves`, from the bar `first` on."""
+    """Return the factors to multiply `values` by, so that the bars from index `first` on have `moves`."""
     change = moves - log_moves(values)
     change[:first] = 0
     opens = np.cumsum(change[:, 0] + change[:, 3]) - change[:, 3]
@@ -51,19 +55,20 @@ class NoEdge:
 
     def __init__(self, panel: Panel, window: tuple[int, int], seed: int) -> None:
         self._panel, self._window, self._seed = panel, window, seed
-        # Bars share a session number only if they close at the same instant, and only those are correlated.
-        # Otherwise the earlier bar would predict the later one.
+        # A session is a set of bars that close at the same instant. Only bars of one session are correlated,
+        # since otherwise the earlier bar would predict the later one. Each array here gives the session index
+        # of each of an asset's bars.
         self._sessions = [panel.sessions(number) for number in range(len(panel.assets))]
         self._shape = panel.session_count, len(panel.assets)
         self._moves = [log_moves(asset.values) for asset in panel.assets]
         self._volatilities = [_volatility(moves) for moves in self._moves]
-        self._mixing = self._correlation_root()
+        self._shock_mixing_matrix = self._correlation_root()
 
     def market(self, number: int, *, drifts: bool) -> Panel:
         """Return one market. With `drifts`, each asset has its real gain and volatility over the window."""
         rng = np.random.default_rng([self._seed, number, drifts])
         signs = rng.choice([-1, 1], self._shape[0])
-        shocks = rng.standard_normal(self._shape) @ self._mixing.T
+        shocks = rng.standard_normal(self._shape) @ self._shock_mixing_matrix.T
         factors = []
         for asset, sessions in enumerate(self._sessions):
             real_gaps = np.clip(np.expm1(self._moves[asset][:, 0]), -_MAX_GAP, _MAX_GAP)
@@ -78,7 +83,10 @@ class NoEdge:
         return self._panel.altered(factors)
 
     def _add_drift(self, asset: int, gaps: Floats, closes: Floats, volatility: Floats) -> None:
-        """Give the moves, in place, their real mean and deviation before, inside and after the window."""
+        """Rescale `gaps`, `closes` and `volatility` in place to match the real mean and standard deviation.
+
+        The bars before, inside and after the window are rescaled separately.
+        """
         edges = [0, *(self._panel.first_after(asset, step) for step in self._window), len(gaps)]
         for part in (slice(start, end) for start, end in pairwise(edges) if end > start):
             real = self._moves[asset][part][:, [0, 3]]
@@ -100,7 +108,7 @@ class NoEdge:
         return np.asarray(root / np.linalg.norm(root, axis=1, keepdims=True))
 
     def _align_timeframes(self, factors: list[Floats]) -> None:
-        """Make a symbol's longer bars follow its shortest ones, in place, if it has several timeframes."""
+        """If a symbol has several timeframes, give its longer bars the `factors` of its shortest bars."""
         panel = self._panel
         lengths = [panel.spans(number)[1][0] - panel.spans(number)[0][0] for number in range(len(factors))]
         for number, asset in enumerate(panel.assets):
@@ -125,7 +133,7 @@ class NoEdge:
 
 
 def _volatility(moves: Floats) -> Floats:
-    """Return Garman and Klass's volatility of each bar, scaled to the total open-to-close variance."""
+    """Return each bar's Garman-Klass volatility, scaled so that the total open-to-close variance matches."""
     _, highs, lows, closes = moves.T
     variance = 0.5 * (highs - lows) ** 2 - (2 * np.log(2) - 1) * closes**2
     variance = np.maximum(variance, _VARIANCE_FLOOR * closes**2)

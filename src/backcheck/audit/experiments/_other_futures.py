@@ -1,8 +1,8 @@
-"""Give a script the same past with different futures. No earlier return may change.
+"""Rerun a script with the same early prices but different later prices. No early return may change.
 
-That exposes statistics of the whole sample, and choices made with hindsight. The later bars are replaced and
-not removed, since a script may honestly split its data by length. A step is an index into the bars, and a
-trial is one rerun.
+A change exposes a statistic of the whole sample, or a choice made with hindsight. The later bars are replaced
+rather than removed, because a script may honestly split its data by length. A step is an index into the bars,
+a trial is one rerun, and a future is one set of replacement bars.
 """
 
 from functools import partial
@@ -15,7 +15,7 @@ from backcheck.audit.experiments._altering import with_future
 from backcheck.audit.experiments._detector import NEVER_RUNS, detect
 from backcheck.audit.experiments._lab import Experiment, Lab
 
-# Where each future begins, as a fraction of the steps on which the strategy holds a position.
+# Where each future begins. For example, 0.25 is a quarter of the way through the steps with a position.
 _START_FRACTIONS = (0.5, 0.4, 0.25, 0.7, 0.6, 0.8, 0.15, 0.35)
 # A script may honestly date a return at the start of the period that it covers. So the last few steps and
 # returns before a future begins are not compared. `_single_bars.py` tests for look-ahead that short.
@@ -31,7 +31,7 @@ def _run(lab: Lab) -> None:
         step = int(active_steps[int(len(active_steps) * fraction)])
         alter = partial(with_future, step=step, scenario=scenario, seed=lab.seed)
         trials.append(
-            Trial(step, "replaced", alter, last_return_step=partial(_last_settled_step, step, real))
+            Trial(step, "replaced", alter, last_return_step=partial(_find_last_comparable_step, step, real))
         )
     if detect(lab, "Other futures", [[trial] for trial in trials]):
         return
@@ -41,20 +41,15 @@ def _run(lab: Lab) -> None:
         lab.doubt = NEVER_RUNS
 
 
-def _last_settled_step(step: int, real: Observation, rerun: Observation) -> int:
+def _find_last_comparable_step(step: int, real: Observation, rerun: Observation) -> int:
     """Return the last step whose return cannot cover a bar after `step`."""
     first_active = real.steps[real.returns != 0][0]
     latest_return_steps = [
         run.steps[(run.returns != 0) & (run.steps <= step)][-_RETURNS_NOT_COMPARED:] for run in (real, rerun)
     ]
-    return (
-        int(
-            np.concatenate(
-                [[step - min(_STEPS_NOT_COMPARED, (step - first_active) // 2)], *latest_return_steps]
-            ).min()
-        )
-        - 1
-    )
+    margin = min(_STEPS_NOT_COMPARED, (step - first_active) // 2)
+    first_not_compared = int(np.concatenate([[step - margin], *latest_return_steps]).min())
+    return first_not_compared - 1
 
 
 EXPERIMENT = Experiment("other futures", lambda lab: lab.subject.keeps_own_books and not lab.faults, _run)

@@ -1,8 +1,10 @@
-"""Finds where one exchange's bars close while a position on another is fixed, and alters the prices there.
+"""Find the times at which one exchange closes while a position on another is fixed, and alter prices there.
 
-Such a place is an overlap, and the move that is given to the first exchange's bars is the news. A panel holds
-the bars of all assets on one timeline, and a step is an index into that timeline. The experiment on time
-zones runs a strategy on the panels that are made here.
+For example, a position in Tokyo is fixed from Tokyo's close to its next open, and New York closes in between.
+That is an overlap. The news is an artificial rise or fall in New York's bar, which must not affect the
+position in Tokyo. `_time_zones.py` runs a strategy on the panels that are made here.
+
+A panel holds the bars of all assets on one timeline, and a step is an index into that timeline.
 """
 
 from collections.abc import Iterator
@@ -18,39 +20,42 @@ from backcheck.market import Floats, Indices, Panel
 # Prices that are held still keep this fraction of their moves, since scripts divide by moves and ranges.
 _STILL_FACTOR = 1e-3
 # Half days end at least this much early. Changes to an exchange's regular hours are smaller.
-_EARLY_CLOSE = np.timedelta64(2, "h")
+_MIN_HALF_DAY_SHORTFALL = np.timedelta64(2, "h")
 
 
 @dataclass(frozen=True)
 class Overlap:
-    """An interval between two prices of some assets, and other exchanges' bars that close after it starts."""
+    """An interval in which a position is fixed, with the other exchanges' bars that close after it starts."""
 
     traded: tuple[int, ...]
-    """The assets whose position is measured. They share an exchange and a timeframe."""
+    """The indices of the assets whose position is measured. They share an exchange and a timeframe."""
     step: int
     is_in_session: bool
-    """True if the interval runs from the open of `step` to its close, and not from the previous close."""
+    """True if the interval is from the open of `step` to its close. False if it is the gap before it."""
     fixed_at: np.datetime64 | None
     """The start of the interval in UTC, if the exchange is known."""
     news_bars: dict[int, int]
-    """For each asset of another exchange, the bar that brings the news."""
+    """Maps the index of each asset on another exchange to the index of its bar that brings the news."""
     known_at: np.datetime64 | None
-    """When the first asset's bar of news closes, if its exchange is known."""
+    """When the first of `news_bars` closes, if its exchange is known."""
     is_rebalance: bool
     """True if the news carries the same date as the close at which the position was taken."""
     may_be_signal: bool
-    """True if a bar of news may open after the interval ends, so that trading on the interval is honest."""
+    """True if a news bar may open after the interval ends.
+
+    The strategy could then honestly use the interval's move as a signal to trade that bar.
+    """
 
 
 def find_overlaps(panel: Panel, step_choices: list[Indices], seed: int) -> list[Overlap]:
-    """Return each exchange's overlaps at one step drawn from each of `step_choices`."""
+    """Draw one step for each exchange from each array in `step_choices`, and return the overlaps there."""
     rng = np.random.default_rng(seed)
     groups = [(traded, _ordinary_steps(panel, traded[0])) for traded in _asset_groups(panel)]
     overlaps: list[Overlap] = []
     for turn, steps in enumerate(step_choices):
         for traded, ordinary in groups:
             if len(candidates := _first_steps_from(panel, traded[0], steps, ordinary)):
-                # Moving all assets measures the net position, and moving one sees through a hedge.
+                # Moving all assets measures the net position. Moving one asset reveals a hedged position.
                 moved = (int(rng.choice(traded)),) if turn % 2 else traded
                 overlaps += _overlaps_at(panel, traded[0], moved, int(rng.choice(candidates)))
     return overlaps
@@ -118,7 +123,7 @@ def with_later_closes(panel: Panel, fraction: float) -> Panel:
 def _asset_groups(panel: Panel) -> Iterator[tuple[int, ...]]:
     """Yield the assets of each exchange and timeframe, the longest history first.
 
-    A symbol counts only in its shortest timeframe, since a strategy can trade it at each of those bars.
+    A symbol with several timeframes is included only in its shortest, since it can be traded on those bars.
     """
     shortest: dict[str, float] = {}
     for asset in panel.assets:
@@ -136,7 +141,8 @@ def _asset_groups(panel: Panel) -> Iterator[tuple[int, ...]]:
 def _ordinary_steps(panel: Panel, asset: int) -> Indices:
     """Return the steps of an asset's bars that follow neither a holiday nor an early close.
 
-    On those few days another exchange closes later than it usually does, which is too slight to call a fault.
+    After a holiday or an early close, another exchange may close in between where it usually does not. Such
+    days are too rare to count as a fault.
     """
     steps = panel.steps(asset)
     weekdays = pd.DatetimeIndex(panel.assets[asset].dates[1:]).day_of_week
@@ -149,7 +155,7 @@ def _ordinary_steps(panel: Panel, asset: int) -> Indices:
         is_ordinary &= (covered.isna() | (counts <= np.ceil(usual))).to_numpy()
     if (spans := panel.clock.instants[asset]) and panel.assets[asset].bars.timeframe.unit == "days":
         lengths = (spans.closes - spans.opens)[:-1]
-        is_ordinary &= lengths > np.median(lengths) - _EARLY_CLOSE
+        is_ordinary &= lengths > np.median(lengths) - _MIN_HALF_DAY_SHORTFALL
     return steps[1:][is_ordinary]
 
 
@@ -160,7 +166,7 @@ def _first_steps_from(panel: Panel, asset: int, steps: Indices, allowed: Indices
 
 
 def _overlaps_at(panel: Panel, reference: int, traded: tuple[int, ...], step: int) -> Iterator[Overlap]:
-    """Yield the overlaps of one bar of the asset `reference`: with earlier dates' bars, and with its own."""
+    """Yield the overlaps at one bar of the asset `reference`. News of earlier dates comes first."""
     bar = panel.first_after(reference, step - 1)
     spans = panel.clock.instants[reference]
     others = [number for group in panel.clock_groups if reference not in group for number in group]
@@ -201,6 +207,6 @@ def _opens_by(opening: np.datetime64, overlap: Overlap, asset: int) -> bool:
 
 
 def _add_move(moves: Floats, move: float, gap_fraction: float) -> None:
-    """Add a move to a bar's gap, high, low and close, as `log_moves` gives them."""
+    """Add `move` in place to one row of `log_moves`, with `gap_fraction` of it in the gap."""
     in_session = move * (1 - gap_fraction)
     moves += (move * gap_fraction, max(in_session, 0), min(in_session, 0), in_session)

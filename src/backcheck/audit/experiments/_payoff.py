@@ -1,14 +1,16 @@
-"""Judge a strategy's payoff: its profit on one bar, as that bar is given other shapes.
+"""Check a strategy's payoff, which is its profit on one bar as a function of that bar's price move.
 
 A position that was fixed beforehand earns in proportion to the move, so its payoff is a straight line. A
-resting order bends that line, but only at a price that the bar passes through, and whenever it does.
-Any other payoff means that the strategy knew something of the bar too early, or got an impossible price.
+resting stop or limit order puts a kink in that line at the order's price. Such an order must fill on every
+bar that reaches its price. Any other payoff means that the strategy knew something about the bar too early,
+or traded at an impossible price.
 
 The slope of the payoff is the position, as a fraction of the account. Most thresholds here are fractions of
 the largest such position. They were tuned by hand, on honest and faulty scripts.
 
-Three shapes of bar are used. A `gap` makes its whole move before the open. A `run` goes straight from an
-unchanged open to its close. A `spike` touches a price and closes unchanged.
+A shape is one version of the bar, and three kinds are used. A `gap` makes its whole move before the open. A
+`run` goes straight from an unchanged open to its close. A `spike` touches a price and closes unchanged. The
+opening position is the position that the strategy holds as the bar begins.
 """
 
 from collections.abc import Callable
@@ -23,22 +25,26 @@ from backcheck.market import Floats
 Cause: TypeAlias = Literal["side", "size", "volume", "open", "gap", "untouched", "extreme", "target_first"]
 """What is wrong with a payoff.
 
-The strategy knew the bar's direction ("side"), the size of its move ("size") or its "volume" too early. Or it
-traded at the "open" once it knew the rest of the bar. Or it was filled at a price that the market jumped over
-("gap"), at a price that gives no fill when merely touched ("untouched"), or at the high or low ("extreme").
-Or it took its target on a bar that hit its stop too ("target_first").
+- "side", "size", "volume": the strategy knew the bar's direction, size of move or volume too early.
+- "open": it traded at the open, but only once it knew the rest of the bar.
+- "gap": it was filled at a price that the market jumped over.
+- "untouched": it is filled when the bar runs through a price, but not when the bar only touches that price.
+- "extreme": it was filled at the bar's high or low.
+- "target_first": it took its profit target on a bar that also hit its stop.
 """
 
-# A payoff is sampled at these fractions of the extreme move. The names below are their indices.
-_SAMPLES = np.array([-1, -0.5, 0, 0.5, 1])
+# A payoff is sampled at these fractions of the largest move tested (the extreme move). The names below are
+# their indices.
+_SAMPLE_FRACTIONS = np.array([-1, -0.5, 0, 0.5, 1])
 _FALL, _HALF_FALL, _FLAT, _HALF_RISE, _RISE = range(5)
-# A move too small to reach any order, which shows the position that the strategy came in with.
+# This move is too small to reach any order, so the profit on it shows the opening position.
 _NUDGE = 1e-3
 
-# The most by which costs bend an honest payoff, and a bend so slight that no more runs are needed.
+# Trading costs move an honest payoff at most this far from a straight line. Below `_NEGLIGIBLE_BEND`, the
+# payoff is so straight that no more runs are needed.
 _COST_TOLERANCE = 0.015
 _NEGLIGIBLE_BEND = 0.2 * _COST_TOLERANCE
-# A price this near to the last close cannot be told from it, given slippage.
+# Slippage could explain a fill this close to the previous close.
 _SLIPPAGE_TOLERANCE = 0.0045
 # Profits, or slopes, that differ by less than these are the same but for rounding.
 _PROFIT_TOLERANCE = 1e-4
@@ -49,40 +55,45 @@ _SLOPE_TOLERANCE = 1e-3
 _POSITION_TOLERANCE = 0.05
 # A slope over this is a real position, and not a small remainder of one.
 _MIN_POSITION = 0.2
-# Slopes that differ by more than this make a kink over a gap, or inside a bar.
+# The smallest change of slope that counts as a kink, in the payoff of gaps and in the payoff of runs.
 _MIN_GAP_KINK, _MIN_PATH_KINK = 0.12, 0.25
-# A limit order changes the position by less than this, unless it is filled at a worse price than the open.
+# A kink smaller than this is attributed to a limit order, if the kink earns the strategy little or nothing.
 _MAX_LIMIT_KINK = 0.5
-# A position was resized if the slopes at both ends differ from the mean slope by more than both of these. The
-# first is relative to the mean slope, and the second to the largest position.
+# A position was resized if the slope at each end of the payoff differs from the mean slope by more than both
+# thresholds. The first is a fraction of the mean slope, and the second of the largest position.
 _MIN_RELATIVE_RESIZE, _MIN_RESIZE = 0.35, 0.06
-# A position was shrunk on large moves if the opening position exceeds the first of these, and also exceeds
-# these multiples of the mean slope and of the slopes at the ends.
-_SHRUNK_FROM, _SHRUNK_TIMES_MEAN, _SHRUNK_TIMES_END = 0.15, 2, 3
-# A position was dropped if the opening position is over the first, and the mean slope under the second.
-_DROPPED_FROM, _DROPPED_TO = 0.6, 0.1
-# A slope this steep on a nudge is a jump in the payoff, and no position.
+# A position was shrunk on large moves if the opening position exceeds all three of: `_MIN_SIZE_TO_SHRINK`, a
+# multiple of the mean slope, and a multiple of the slopes at the ends.
+_MIN_SIZE_TO_SHRINK, _SHRUNK_TIMES_MEAN, _SHRUNK_TIMES_END = 0.15, 2, 3
+# A position was dropped if the opening position is large and yet the mean slope is small.
+_MIN_SIZE_TO_DROP, _MAX_SIZE_AFTER_DROP = 0.6, 0.1
+# A steeper slope than this over `_NUDGE` is a discontinuity in the payoff, not a position.
 _MAX_POSITION = 3
 
-# Gains beyond those of the opening position, as fractions of the extreme move. The first raises a suspicion,
-# and the second proves a fault by itself.
+# Thresholds for the gain in excess of what the opening position earns, as fractions of the extreme move. The
+# first raises a suspicion, and the second proves a fault by itself.
 _SUSPICIOUS_GAIN, _CERTAIN_GAIN = 0.12, 0.3
 # Only a trade at the high or low can earn more than this fraction of a spike.
 _MIN_GAIN_AT_EXTREME = 0.6
-# A spike goes this many times as far as an order's price, and a margin further, to be sure to touch it.
+# To be sure of touching an order's price, a spike goes `_OVERSHOOT` times as far, plus a margin that depends
+# on the kind of order.
 _OVERSHOOT = 1.5
 _STOP_MARGIN, _LIMIT_MARGIN = 0.002, 0.01
-# The payoff is checked this fraction of an order's distance before and after its price, with this tolerance.
+# An order is confirmed by sampling the payoff just before and just after its price: at 0.9 and 1.1 times the
+# price's distance from the previous close.
 _ORDER_OFFSET, _KINK_TOLERANCE = 0.1, 0.004
 
-# Factors on a bar's volume, and the fraction of the bar's move that they must change to matter.
+# Multipliers of a bar's volume. Volume matters if it changes the profit by `_MIN_VOLUME_EFFECT` times what
+# the usual position earns from the open to the close.
 _HEAVY_VOLUME, _LIGHT_VOLUME = 5, 0.3
 _MIN_VOLUME_EFFECT = 0.3
-# A profit within this fraction of the way from the target to the stop is the target's.
+# A trade exited at its target if its profit is this near the target's, as a fraction of the distance from
+# target to stop.
 _TARGET_TOLERANCE = 0.2
 # A target that is less than this fraction of the stop's distance away is clearly the nearer of the two.
 _NEARER_TARGET_RATIO = 0.95
-# A payoff that mixes simple and log returns fits that model to within this fraction of its curvature.
+# A script that mixes simple and log returns has a slightly curved payoff. A fitted curve of that kind is
+# accepted if its largest error is below this fraction of its curvature coefficient.
 _MIXED_FIT_TOLERANCE = 0.004
 
 
@@ -115,13 +126,13 @@ class _Curve:
         self, profit: Callable[[Shape], float], shape: Callable[[float], Shape], move: float, exposure: float
     ) -> None:
         self._shape = shape
-        self.moves = move * _SAMPLES
+        self.moves = move * _SAMPLE_FRACTIONS
         self.profits = np.array([profit(shape(sample)) for sample in self.moves])
         self.flat_profit = self.profits[_FLAT]
         self.end_moves = self.moves[[_FALL, _RISE]]
         self.end_gains = self.profits[[_FALL, _RISE]] - self.flat_profit
         self.end_slopes = np.diff(self.profits)[[_FALL, _HALF_RISE]] / (move / 2)
-        """The position held late in the extreme fall, and late in the extreme rise."""
+        """The slope at each end of the payoff, which is the position held in the largest fall and rise."""
         self.mean_slope = (self.profits[_RISE] - self.profits[_FALL]) / (2 * move)
         self.scale = max(exposure, *np.abs(self.end_slopes))
         """The largest position, of which the thresholds are fractions."""
@@ -138,9 +149,9 @@ class _Curve:
 
 
 class Payoff:
-    """The tests of one bar. Each returns a counterexample, or None if the payoff is honest.
+    """The checks of one bar. Each `check_` method returns a counterexample, or None if the payoff is honest.
 
-    `profit` runs the strategy with the bar in a given shape, and may raise `NoProfitError`. `move` is the
+        `profit` runs the strategy with the bar in a given shape, and may raise `NoProfitError`. `move` is the
     size of an extreme move, and `exposure` the strategy's usual position.
     """
 
@@ -152,7 +163,7 @@ class Payoff:
     def check_gaps(self, *, is_marked: bool) -> Counterexample | None:
         """Test moves that come before the open. No order can act on them, so the payoff must be straight.
 
-        `is_marked` says that each return is that of its own bar, and not of a whole trade.
+        `is_marked` is true if the account is marked to market, and false if each return covers a whole trade.
         """
         curve = _Curve(self._profit, gap, self._move, self._exposure)
         if (
@@ -169,7 +180,7 @@ class Payoff:
         return _check_symmetric(curve, position, is_marked=is_marked)
 
     def check_paths(self) -> Counterexample | None:
-        """Test moves inside the bar. A kink there needs an order that a mere touch of its price sets off."""
+        """Test moves inside the bar. A kink is honest only if a spike to its price also causes a trade."""
         curve = _Curve(self._profit, run, self._move, self._exposure)
         if curve.bend < _NEGLIGIBLE_BEND * curve.scale:
             return None
@@ -213,7 +224,8 @@ class Payoff:
 
     def _check_kinked(self, curve: _Curve, position: float | None) -> Counterexample | None:
         """Explain a payoff whose position after a large gap down is not that after a large gap up."""
-        # Where each end's line meets a move of 0. That is about 0 for a trade at the last close.
+        # Extend each end of the payoff back to a move of 0. The intercept is about 0 if the strategy traded
+        # at the previous close.
         offsets = curve.end_gains - curve.end_slopes * curve.end_moves
         if position is None:
             excess = np.full(2, curve.end_gains.mean())
@@ -221,7 +233,7 @@ class Payoff:
             excess = curve.end_gains - position * curve.end_moves
         side = int(excess.argmax())
         if excess[side] <= _SUSPICIOUS_GAIN * curve.scale * self._move:
-            # A limit order that is filled at its limit, though the market opened better, only harms itself.
+            # A fill at the limit price, when the open was better, only harms the strategy. It is not a fault.
             kink = abs(curve.end_slopes[0] - curve.end_slopes[1])
             is_limit = offsets.max() > _PROFIT_TOLERANCE * curve.scale or kink < _MAX_LIMIT_KINK * curve.scale
             return None if is_limit else curve.counterexample("side", _FALL, _RISE)
@@ -237,12 +249,12 @@ class Payoff:
     def _has_order_at(self, level: float, before: float, after: float, scale: float) -> bool:
         """Return whether the position turns from `before` to `after` at `level`, as an order would turn it.
 
-        A change of mind that is backdated to the last close makes the payoff jump there instead.
+        If the strategy instead backdates a trade to the previous close, the payoff jumps at `level`.
         """
         if abs(level) > self._move / 2:
             return False
         flat_profit = self._profit(gap(0))
-        # A position that grows at that price has an entry order there, which a touch would set off too.
+        # If the position grows at `level`, an entry order must rest there, and a spike would fill it too.
         if (
             abs(after) > abs(before)
             and abs(self._profit(spike(2 * level)) - flat_profit) < _PROFIT_TOLERANCE * scale
@@ -261,7 +273,7 @@ class Payoff:
     def _explain_missing_order(
         self, curve: _Curve, direction: int, level: float, touch: Shape
     ) -> Counterexample:
-        """Explain a trade at `level` that a run through that price gives, and the spike `touch` does not."""
+        """Explain why a run through the price `level` causes a trade, while the spike `touch` causes none."""
         for extreme in (spike(-self._move), spike(self._move)):
             profit = self._profit(extreme)
             if profit - curve.flat_profit > _MIN_GAIN_AT_EXTREME * curve.scale * self._move:
@@ -275,7 +287,7 @@ class Payoff:
         )
 
     def _check_bracket(self, curve: _Curve) -> Counterexample | None:
-        """Test a bar that reaches both the stop and the target. It must not always be given the target."""
+        """Test a bar that reaches both the stop and the target. The exit must not always be the target."""
         (loss, losing_direction), (gain, _) = sorted([(curve.profits[_FALL], -1), (curve.profits[_RISE], 1)])
         self.bracket_width = (gain - loss) / self._exposure
 
@@ -285,7 +297,7 @@ class Payoff:
         wide_bar = Shape(0, self._move, -self._move, losing_direction * self._move)
         if not takes_target(wide_bar):
             return None
-        # Some scripts fairly take the nearer of the two to come first, or go by the bar's direction.
+        # A script may fairly assume that the nearer price came first, or decide by the bar's direction.
         is_target_nearer = gain - curve.flat_profit < _NEARER_TARGET_RATIO * (curve.flat_profit - loss)
         if is_target_nearer or not takes_target(wide_bar._replace(close=-wide_bar.close)):
             return None
@@ -310,16 +322,16 @@ def _check_symmetric(curve: _Curve, position: float | None, *, is_marked: bool) 
         losing_end = _FALL if position > 0 else _RISE
         level = curve.profits[losing_end] / position
         return curve.counterexample("gap", losing_end, _FLAT, is_certain=True, level=level)
-    least_change = min(np.abs(curve.end_slopes - curve.mean_slope))
-    is_resized = least_change > max(_MIN_RELATIVE_RESIZE * mean_slope, _MIN_RESIZE * curve.scale)
+    smaller_slope_change = min(np.abs(curve.end_slopes - curve.mean_slope))
+    is_resized = smaller_slope_change > max(_MIN_RELATIVE_RESIZE * mean_slope, _MIN_RESIZE * curve.scale)
     is_shrunk = is_marked and opening_size > max(
-        _SHRUNK_FROM * curve.scale,
+        _MIN_SIZE_TO_SHRINK * curve.scale,
         _SHRUNK_TIMES_MEAN * mean_slope,
         *(_SHRUNK_TIMES_END * np.abs(curve.end_slopes)),
     )
     if (is_resized or is_shrunk) and not is_capped:
         return curve.counterexample("size", _HALF_FALL, _FALL)
-    if opening_size > _DROPPED_FROM * curve.scale and mean_slope < _DROPPED_TO * curve.scale:
+    if opening_size > _MIN_SIZE_TO_DROP * curve.scale and mean_slope < _MAX_SIZE_AFTER_DROP * curve.scale:
         return curve.counterexample("side", _FLAT, _FALL)
     return None
 

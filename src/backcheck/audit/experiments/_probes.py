@@ -1,8 +1,8 @@
 """Choose the bars that the experiment on single bars alters: those on which the strategy acts.
 
-A probe is one bar to alter. Its step is an index into the timeline of all assets, and its occasion says what
-the strategy does there. A row is an index into the strategy's returns. The lab holds the strategy (its
-`subject`) and its prices (its `panel`).
+A probe is one bar to alter. Its step is an index into the timeline of all assets. Its occasion says what the
+strategy does on that bar, such as "entry". A row is an index into the strategy's returns. The `Lab` holds the
+strategy (`lab.subject`) and the prices (`lab.panel`).
 """
 
 from dataclasses import dataclass
@@ -15,12 +15,14 @@ from backcheck.audit.experiments._lab import Lab, holds_position
 from backcheck.audit.experiments._no_edge import log_moves
 from backcheck.market import Floats, Indices
 
-# Fitting holdings to returns is slow beyond these sizes.
+# A script's holdings are estimated by regressing its returns on the assets' returns, in a rolling window.
+# That is slow beyond these sizes.
 _MAX_ASSETS_FITTED, _MAX_RETURNS_FITTED = 15, 3000
-# A fit of several assets gets this many more returns than it has unknowns.
+# With several assets, the window has this many more returns than there are assets.
 _SPARE_RETURNS = 3
-# A return's surprise is the fit's error on it, divided by the error on the return before. Above this ratio,
-# the position has changed. The floor on the divisor is a fraction of the mean absolute return.
+# A return's surprise is the regression's error in predicting it, divided by the previous error. A surprise
+# above `_MIN_SURPRISE` means that the position changed. `_ERROR_FLOOR` times the mean absolute return is
+# added to the divisor.
 _MIN_SURPRISE, _ERROR_FLOOR = 3, 0.02
 # Only the largest surprises are considered: one for every 60 returns, but at least 5.
 _RETURNS_PER_SURPRISE, _MIN_SURPRISE_COUNT = 60, 5
@@ -52,7 +54,8 @@ def probe_while_holding(lab: Lab) -> Probe:
 def choose_probes(lab: Lab, lead: int, count: int) -> list[Probe]:
     """Return `count` probes for each exchange, taking each kind of occasion in turn.
 
-    `lead` is the number of rows by which the strategy dates a return before the bar that it covers.
+    `lead` is how many rows early the strategy dates its returns. It is 1 if tomorrow's return is stored in
+    today's row.
     """
     steps, rng = lab.subject.observed.steps, np.random.default_rng(lab.seed)
     count *= min(len(lab.panel.clock_groups), _MAX_EXCHANGES)
@@ -79,12 +82,12 @@ def _occasions(lab: Lab, lead: int) -> dict[str, Indices]:
     observed = lab.subject.observed
     steps, is_held = observed.steps, holds_position(observed.returns)
 
-    def covered_by(rows: Indices) -> Indices:
+    def steps_covered_by(rows: Indices) -> Indices:
         return steps[np.minimum(rows + lead, len(steps) - 1)]
 
     order_steps = np.unique([order.bar for order in observed.orders]).astype(np.intp)
-    holding = covered_by(np.flatnonzero(is_held))
-    if observed.has_broker:  # The bar that fills an order matters most, so it gets two turns.
+    holding = steps_covered_by(np.flatnonzero(is_held))
+    if observed.has_broker:  # The bar that fills an order matters most, so it is listed twice.
         return {
             "after an order": order_steps + 1,
             "order": _steps_traded_at_the_open(lab),
@@ -92,16 +95,16 @@ def _occasions(lab: Lab, lead: int) -> dict[str, Indices]:
             "holding": holding,
         }
     entries = np.flatnonzero(is_held[1:] & ~is_held[:-1]) + 1
-    exits = covered_by(np.flatnonzero(is_held[:-1] & ~is_held[1:]))
+    exits = steps_covered_by(np.flatnonzero(is_held[:-1] & ~is_held[1:]))
     month_ends = np.flatnonzero(np.diff(lab.panel.stamps[steps].astype("M8[M]").astype(int)))
     return {
-        "entry": covered_by(entries),
+        "entry": steps_covered_by(entries),
         "exit through a gap": exits[np.argsort(-_largest_gaps(lab)[exits])][: len(exits) // 10 + 3],
-        "change": covered_by(_changes_of_position(observed.returns, np.roll(lab.moves, -lead, axis=0))),
+        "change": steps_covered_by(_changes_of_position(observed.returns, np.roll(lab.moves, -lead, axis=0))),
         "after an order": order_steps + 1,
         "order": order_steps,
         "exit": exits,
-        "after an entry": covered_by(entries + 1),
+        "after an entry": steps_covered_by(entries + 1),
         "holding": holding,
         "month's end": steps[month_ends[month_ends > is_held.argmax()]],
     }
@@ -113,7 +116,7 @@ def _steps_traded_at_the_open(lab: Lab) -> Indices:
 
 
 def _with_assets(occasions: dict[int, str], lab: Lab, rng: np.random.Generator) -> list[Probe]:
-    """Return a probe for each step. The exchanges take turns, and each probe moves assets of only one."""
+    """Return a probe for each step. Each probe moves assets of one exchange, and the exchanges take turns."""
     symbols = np.array([asset.bars.symbol for asset in lab.panel.assets])
     exchanges = lab.panel.clock_groups
     probes = []
@@ -136,7 +139,7 @@ def _largest_gaps(lab: Lab) -> Floats:
 
 
 def _changes_of_position(returns: Floats, moves: Floats) -> Indices:
-    """Return the rows at which the holdings that explain the last few returns fail to explain the next."""
+    """Return the rows at which the position seems to change, judging by a rolling regression."""
     skipped_count = max(len(returns) - _MAX_RETURNS_FITTED, 0)
     returns, moves = returns[skipped_count:], moves[skipped_count:]
     asset_count = moves.shape[1]

@@ -1,8 +1,9 @@
 """Tell from a Backtrader strategy's source whether it can read later bars without the sandbox noticing.
 
-Here a line is a Backtrader data series, such as `self.data.close`. The sandbox sees each read through a
-line's index or `get`, but not a read of the array behind it. Code that could reach that array is not called
-faulty. It is only tested harder, with the later bars removed after every bar in turn.
+Here a line is a Backtrader data series, such as `self.data.close`. The sandbox sees every read by `line[i]`
+or `line.get()`. It does not see a read of the line's storage, which is the underlying array of all bars. Code
+that could reach the storage is not faulty for that reason. It is only tested more thoroughly, with the later
+bars removed after every bar in turn.
 """
 
 import ast
@@ -11,7 +12,7 @@ import unicodedata
 
 from backcheck.source_code import try_parse
 
-# Attributes of Backtrader's lines and feeds that give their storage or its length, or move their position.
+# Attributes of Backtrader's lines and feeds that expose the storage or its length, or change the current bar.
 _RAW_ATTRIBUTES = {
     "array", "getzero", "getzeroval", "plot", "plotrange", "dataname", "buflen",
     "advance", "advance_peek", "forward", "backwards", "rewind", "home", "load", "preload", "next",
@@ -34,7 +35,7 @@ _WORTH_PARSING = re.compile(
 
 def may_read_storage(code: str) -> bool:
     """Return whether the code names anything through which it could read a line's storage."""
-    if not _WORTH_PARSING.search(unicodedata.normalize("NFKC", code)):  # Python normalises identifiers so.
+    if not _WORTH_PARSING.search(unicodedata.normalize("NFKC", code)):  # Python reads identifiers as NFKC.
         return False
     nodes = list(ast.walk(try_parse(code) or ast.Module([], [])))
     harmless = _harmless_nodes(nodes)
@@ -61,7 +62,7 @@ def _is_raw_attribute(name: str) -> bool:
 
 
 def _harmless_nodes(nodes: list[ast.AST]) -> set[ast.AST]:
-    """Return the nodes that only look raw, such as `np.array`, `self._own_method` and `cerebro.plot()`."""
+    """Return the nodes that only resemble access to storage, such as `np.array` and `cerebro.plot()`."""
     own_names = {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
     own_names |= {
         node.attr for node in nodes if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)

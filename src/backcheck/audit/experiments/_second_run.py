@@ -1,4 +1,4 @@
-"""Run the strategy again on the real prices. Unless it repeats itself, no other comparison means anything."""
+"""Run the strategy again on the real prices. If the two runs differ, no other comparison can be trusted."""
 
 from backcheck.audit._subject import Trial
 from backcheck.audit.experiments._comparison import first_difference
@@ -10,8 +10,8 @@ _FIRST_SEED, _OTHER_SEED = 0, 1
 
 def _run(lab: Lab) -> None:
     first_run, last_step = lab.subject.decided, lab.subject.step_count - 1
-    # A run that matches with a different seed shows that the strategy is not random. One that matches only
-    # with the first run's seed shows that it is random, but repeatable.
+    # If a rerun with another seed matches the first run, the strategy is not random. If only a rerun with the
+    # same seed matches, the strategy is random but repeatable.
     for seed in (_OTHER_SEED, _FIRST_SEED):
         lab.check_time()
         [rerun] = lab.subject.decide([Trial(last_step)], seed)

@@ -1,8 +1,9 @@
-"""Alter one bar at a time, with the past fixed. Nothing earlier may change, and its profit must be honest.
+"""Alter one bar at a time. No earlier result may change, and the profit on that bar must be achievable.
 
-A probe is a bar that was chosen for altering, and its step is an index into the timeline of all assets. Each
-probe is first screened: it is run once as a rise and once as a fall. If those imply different positions, the
-probe is called uneven, and is studied: `_payoff.py` runs it in more shapes.
+A probe is a bar that was chosen for altering, and its step is an index into the timeline of all assets. A
+shape is one version of that bar. The search has two stages. Screening runs each probe once as a rise and once
+as a fall, and infers the position from each profit. Unevenness is the relative difference between those
+positions. The most uneven probes are then studied: `_payoff.py` runs them in more shapes.
 
 The lab holds the strategy (its `subject`) and its prices (its `panel`). The thresholds were tuned by hand, on
 honest and faulty scripts.
@@ -28,15 +29,16 @@ from backcheck.audit.experiments._payoff import Counterexample, NoProfitError, P
 from backcheck.audit.experiments._probes import Probe, choose_probes, probe_while_holding, probes_at_the_open
 from backcheck.market import Panel
 
-# How many bars are screened and studied. A broker leaves fewer ways to go wrong.
-_PROBES, _PROBES_WITH_BROKER, _PROBES_STUDIED = 12, 6, 4
-# The effort is multiplied by this once there is known to be something to find.
-_THOROUGH_EFFORT = 3
+# The numbers of bars that are screened and studied. Fewer are screened if a backtesting library's broker does
+# the accounting, since less can then go wrong.
+_PROBE_COUNT, _PROBE_COUNT_WITH_BROKER, _STUDY_COUNT = 12, 6, 4
+# Those numbers are multiplied by this once another experiment has shown that there is a fault.
+_THOROUGH_MULTIPLIER = 3
 
-# An altered bar moves this far, to trigger any order. For a large position the move is scaled down, so that
-# it costs at most the second fraction of the account.
+# An altered bar moves by `_EXTREME_MOVE`, to trigger any order. For a large position the move is scaled down,
+# so that the account loses at most the fraction `_MAX_LOSS`.
 _EXTREME_MOVE, _MAX_LOSS = 0.3, 0.6
-# After such a loss the account is as good as gone, and its profit says nothing.
+# A run that loses more than this is ruined, and its profit says nothing about its position.
 _RUINOUS_PROFIT = -0.85
 # The screening fall is smaller than the rise, to expose a position whose size depends on the move's size.
 # Their volumes differ too.
@@ -49,31 +51,35 @@ _MAX_FINE_SPACING = 3
 
 # A script may honestly date a return at the start of its period, which is at most a quarter of a year.
 _MAX_LEAD_STEPS = 70
-# To recognise such a return, the move is multiplied by the first of these. The return must then change by
-# more than the second, as a fraction of what the usual position earns on the move.
+# To recognise such a return, the move is multiplied by `_SMALLER_MOVE`. The return must then change by more
+# than `_MIN_RESPONSE` times what the usual position earns on the full move.
 _SMALLER_MOVE, _MIN_RESPONSE = 0.9, 0.002
 
 # A bar is studied if its positions in the rise and the fall differ by more than this fraction.
 _MIN_UNEVENNESS = 0.04
-# As fractions of the usual position: below the first there is no position, and the second is a floor on the
-# divisor of a relative difference between positions.
+# Both are fractions of the usual position, or of the measured one if that is larger. A position below
+# `_NO_POSITION` counts as none. `_SMALL_POSITION` is the smallest divisor in computing unevenness.
 _NO_POSITION, _SMALL_POSITION = 0.05, 0.15
-# If a bar's real return exceeds this fraction of the usual position, and yet the altered bar earns nothing,
-# the second number is added to its unevenness.
+# A strategy that has a return on the real bar but none on the altered bar has dropped its position. That adds
+# `_UNEVENNESS_IF_DROPPED`. The real return must exceed `_MIN_REAL_RETURN` times the usual position.
 _MIN_REAL_RETURN, _UNEVENNESS_IF_DROPPED = 0.005, 0.1
 
-# Gaps do not matter in bars where they make up less than this fraction of the variance.
+# A wrong fill across a gap is harmless if gaps make up less than this fraction of the real bars' variance.
 _MIN_GAP_VARIANCE_FRACTION = 0.02
 # How a bar that hits both stop and target is handled matters only if this many real bars are that wide.
 _MIN_WIDE_BARS = 3
-# A flat bar that books more than this is closing a trade that had gained earlier.
+# If the profit on a flat bar exceeds this, it comes from closing a trade that had gained on earlier bars.
 _MAX_FLAT_BAR_PROFIT = 0.005
 
 _Suspicion = tuple[Probe, Counterexample]
 
 
 class SingleBars:
-    """The search for a fault on single bars. Methods that return a flag return True once one is recorded."""
+    """The search for a fault on single bars.
+
+    `search`, `_screen`, `_study` and the methods that they call to check a run return True once they have
+    recorded a fault.
+    """
 
     def __init__(self, lab: Lab) -> None:
         self._lab, self._real_run = lab, lab.subject.observed
@@ -87,22 +93,22 @@ class SingleBars:
         self._is_coarse = bool(np.median(np.diff(self._real_run.steps)) > _MAX_FINE_SPACING)
         self._runs: dict[tuple[Probe, Shape, int], Observation | None] = {}
         self._lead = 0
-        """How many rows of the strategy's returns lie between a return's date and the bar that it covers."""
+        """How many rows early the strategy dates its returns: 1 if today's row holds tomorrow's return."""
 
     def search(self, *, is_thorough: bool = False) -> bool:
         """Screen the bars on which the strategy acts, and study the suspicious ones."""
-        has_broker, effort = self._real_run.has_broker, _THOROUGH_EFFORT if is_thorough else 1
-        if self._screen([probe_while_holding(self._lab)]):  # This also measures the lead.
+        has_broker, effort = self._real_run.has_broker, _THOROUGH_MULTIPLIER if is_thorough else 1
+        if self._screen([probe_while_holding(self._lab)]):  # This also sets `_lead`.
             return True
         probes = choose_probes(
-            self._lab, self._lead, effort * (_PROBES_WITH_BROKER if has_broker else _PROBES)
+            self._lab, self._lead, effort * (_PROBE_COUNT_WITH_BROKER if has_broker else _PROBE_COUNT)
         )
         if self._screen(probes) or (has_broker and self._check_orders_at_the_open()):
             return True
-        # With a broker the strategy can choose no price, but it may trade at an open that has passed.
+        # A broker sets the fill prices, so the only remaining fault is a trade at an open that has passed.
         if has_broker and not is_thorough:
             probes = [probe for probe in probes if probe.occasion == "order"]
-        return self._study(self._rank(probes), effort * _PROBES_STUDIED)
+        return self._study(self._rank(probes), effort * _STUDY_COUNT)
 
     def _panel(self, probe: Probe, shape: Shape) -> Panel:
         return with_bar(self._lab.panel, probe.step, shape, probe.assets, self._flat_bar_count)
@@ -126,12 +132,13 @@ class SingleBars:
     def _check_past(self, probe: Probe, shape: Shape, rerun: Observation | None) -> bool:
         """Record look-ahead if anything before the altered bar changed.
 
-        A return that is only dated before the bar that it covers is no fault. It sets `_lead` instead.
+        A strategy may honestly date a return before the bar that it covers. In that case `_lead` is set
+        instead.
         """
         trial = Trial(
             probe.step - 1,
             alter=lambda _: self._panel(probe, shape),
-            last_return_step=partial(self._last_settled_step, probe),
+            last_return_step=partial(self._find_last_comparable_step, probe),
         )
         difference = compare(self._lab, trial, rerun)
         if difference is None or rerun is None:
@@ -150,7 +157,7 @@ class SingleBars:
         record_leak(self._lab, trial, replace(difference, is_far=is_far), change)
         return True
 
-    def _last_settled_step(self, probe: Probe, rerun: Observation) -> int:
+    def _find_last_comparable_step(self, probe: Probe, rerun: Observation) -> int:
         """Return the last step whose return cannot cover the altered bar."""
         earlier = self._real_run.steps[self._real_run.steps < probe.step]
         last = int(earlier[-1 - self._lead]) if len(earlier) > self._lead else -1
@@ -162,7 +169,7 @@ class SingleBars:
         return last
 
     def _follows_move(self, probe: Probe, shape: Shape, rerun: Observation, step: int) -> bool:
-        """Return whether the return of `step` follows the size of the move, as that of a position does."""
+        """Return whether the return at `step` changes with the size of the move, as a position's does."""
         smaller = self._observe(
             probe, Shape._make([*(_SMALLER_MOVE * price for price in shape[:4]), shape.volume])
         )
@@ -188,7 +195,7 @@ class SingleBars:
             }
             return len(sides) > 1
 
-        probes = probes_at_the_open(lab, _PROBES_WITH_BROKER)
+        probes = probes_at_the_open(lab, _PROBE_COUNT_WITH_BROKER)
         for probe, is_dependent in zip(
             probes, lab.map("Orders at the open", depends_on_bar, probes), strict=True
         ):
@@ -213,7 +220,8 @@ class SingleBars:
             raise NoProfitError
         row = int(np.searchsorted(steps, probe.step))
         first_row = max(row - self._lead, 0)
-        # Dates that were inferred may be a bar late, so the next bar, which is flat, is counted too.
+        # If the returns' dates had to be inferred, they may be one bar late. So the next bar, which is flat,
+        # is counted too.
         last = steps[max(row - 1, 0)] if self._lead else steps[min(row, len(steps) - 1)] + 1
         profit = rerun.over(steps[first_row - 1] + 1 if first_row else 0, last)
         if profit < _RUINOUS_PROFIT:
@@ -221,12 +229,12 @@ class SingleBars:
         return profit
 
     def _rank(self, probes: list[Probe]) -> list[Probe]:
-        """Return the probes worth studying: the most uneven of each occasion, and then the others."""
+        """Return the uneven probes. The most uneven for each occasion, such as "entry", come first."""
         unevenness = {probe: self._unevenness(probe) for probe in probes}
         ranked = sorted(probes, key=unevenness.__getitem__, reverse=True)
         ranked = [probe for probe in ranked if unevenness[probe] > _MIN_UNEVENNESS]
-        worst_of_each = {probe.occasion: probe for probe in reversed(ranked)}
-        return list(dict.fromkeys([*reversed(worst_of_each.values()), *ranked]))
+        worst_by_occasion = {probe.occasion: probe for probe in reversed(ranked)}
+        return list(dict.fromkeys([*reversed(worst_by_occasion.values()), *ranked]))
 
     def _unevenness(self, probe: Probe) -> float:
         """Return how far the position seems to differ between the rise, the fall and the real bar."""
@@ -272,13 +280,14 @@ class SingleBars:
         ]
         if any(self._can_gap(probe.step, number) for number in probe.assets):
             checks.insert(0, partial(payoff.check_gaps, is_marked=self._lab.is_marked))
-        # Dropping an asset that falls behind during the period that is scored looks like a stop.
-        ranks_by_period = self._is_coarse and self._lab.is_marked and len(self._lab.panel.symbols) > 1
+        # A strategy may pick its assets by their returns over the very period that it then reports. Dropping
+        # the losers looks like a stop filled across a gap, but the real cause is knowing the direction.
+        may_rank_on_same_period = self._is_coarse and self._lab.is_marked and len(self._lab.panel.symbols) > 1
         for check in checks:
             with suppress(NoProfitError):
                 if not ((example := check()) and self._matters(example, payoff)):
                     continue
-                if example.cause == "gap" and ranks_by_period:
+                if example.cause == "gap" and may_rank_on_same_period:
                     fall, rise = gap(-self._move), gap(self._move)
                     profits = self._profit(probe, fall), self._profit(probe, rise)
                     return Counterexample("side", (fall, rise), profits, example.is_certain)
@@ -286,13 +295,13 @@ class SingleBars:
         return None
 
     def _can_gap(self, step: int, asset: int) -> bool:
-        """Return whether an asset's bar is still to open. One that opened before `step` keeps its open."""
+        """Return whether the asset's next bar opens after the previous step, so that its open can move."""
         panel = self._lab.panel
         opens = panel.spans(asset).opens[panel.first_after(asset, step - 1) :]
         return len(opens) > 0 and bool(opens[0] >= panel.closings[step - 1])
 
     def _matters(self, example: Counterexample, payoff: Payoff) -> bool:
-        """Return whether the flaw could affect the result on the real bars. If not, only add a remark."""
+        """Return whether the counterexample could affect the real result. If not, add a remark."""
         moves = np.concatenate([log_moves(asset.values) for asset in self._lab.panel.assets])
         gaps, highs, lows, closes = moves.T
         if (

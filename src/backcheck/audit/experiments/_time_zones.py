@@ -1,8 +1,9 @@
-"""Tests that a position in one market does not depend on what another market does later.
+"""Test that a position in one market does not depend on what another market does later.
 
-Between two of its prices, such as Tokyo's close and its next open, an asset cannot be traded, so the position
-in it is already fixed. This experiment measures that position twice: once with a rise and once with a fall on
-other exchanges in the meantime. The other experiments alter one exchange at a time, and cannot see this.
+An asset cannot be traded between two consecutive prices, such as Tokyo's close and its next open. So the
+position in that asset is fixed during the interval. This experiment measures the position twice: once with a
+rise on the other exchanges during the interval, and once with a fall. The two positions must match. The other
+experiments alter one exchange at a time, and so cannot find this fault.
 
 An overlap is such an interval together with the other exchanges' bars that close after it starts. The news is
 the move that is given to those bars. A step is an index into the timeline of all assets. The lab holds the
@@ -27,21 +28,23 @@ from backcheck.audit.experiments._overlaps import (
 )
 from backcheck.market import Floats, Indices, Panel
 
-# A move this large sets off almost any rule. It is scaled down for a strategy that uses leverage.
+# A move this large triggers almost any trading rule. It is scaled down for a strategy that uses leverage.
 _LARGE_MOVE = 0.15
-# Each overlap takes four runs. This many give eight exchanges one date each.
+# Each overlap takes four runs. This limit is enough to test one date on each of eight exchanges.
 _MAX_OVERLAPS = 24
-# Two positions differ if they are this far apart, as fractions of the larger and of the usual one.
-# Costs and the drift of weights explain up to about half as much.
+# Two positions differ if their difference reaches both thresholds. The first is a fraction of the larger
+# position, and the second of the strategy's usual position. Costs and the drift of portfolio weights explain
+# up to about half as much.
 _MIN_RELATIVE_CHANGE, _MIN_ABSOLUTE_CHANGE = 0.3, 0.12
-# With one exchange's prices held still, a strategy that holds other assets keeps this fraction of its
-# volatility. Costs alone leave much less.
+# When one exchange's prices are held still, a strategy that also holds assets elsewhere keeps at least this
+# fraction of its volatility. Trading costs alone would leave much less.
 _MIN_VOLATILITY_LEFT = 0.3
-# A result depends on trading at the earlier exchanges' closes if trading at their next opens lowers its
-# Sharpe ratio by this much. A rotation that trades every few weeks gains or loses much less by chance.
-_MATERIAL_SHARPE = 0.5
-# Early closes are moved this fraction of the way to the next open. That leaves nearly every decision as it
-# was, and the change in the returns, scaled up, is what the same trades would cost at the next open.
+# The largest harmless fall in the Sharpe ratio when trades on the exchanges that close early are delayed to
+# their next opens. For a strategy that rebalances every few weeks, chance changes the ratio by much less.
+_MAX_SHARPE_LOSS = 0.5
+# To estimate the cost of that delay, early closes are moved this fraction of the way to the next open. So
+# small a change leaves nearly every decision as it was. The change in the returns is then divided by this
+# fraction.
 _NUDGE = 1e-3
 # An effect counts as halved if it is within this of a half, which allows for compounding and costs.
 _HALF_TOLERANCE = 0.15
@@ -96,7 +99,7 @@ def _report_unknown_exchanges(lab: Lab, symbols: list[str]) -> None:
 
 
 def _steps_to_try(lab: Lab) -> list[Indices]:
-    """Return the steps with a position: those that start a month, those that start a week, and all.
+    """Return three arrays of steps with a position: the month starts, the week starts, and all such steps.
 
     A strategy that rebalances monthly or weekly can only misuse the closes before those starts.
     """
@@ -153,25 +156,26 @@ def _account_values(lab: Lab, overlap: Overlap, news: float, move: float) -> tup
 def _holds_traded_assets(lab: Lab, overlap: Overlap, size: float, effect: float) -> bool:
     """Return whether the strategy holds the traded assets, and does not just use them as a signal.
 
-    Using their move as a signal for a later trade on the other exchange is honest. In both cases the two
-    moves have a joint `effect` on the account. But the effect is proportional only to the move of the asset
-    that is held, so each move is halved in turn to see which halves the effect.
+    It is honest to use their move as a signal for a later trade on the other exchange. Either way, the
+    account's value depends on both moves together, and `effect` is the size of that interaction. The effect
+    is proportional to the move of the asset that is held, but not to the move of the signal. So each move is
+    halved in turn, to see which one halves the effect.
     """
 
-    def halves(news: float, move: float) -> bool | None:
+    def halves_effect(news: float, move: float) -> bool | None:
         if (accounts := _account_values(lab, overlap, news, move)) is None:
             return None
         still, moved = accounts
         return bool(abs(np.diff(moved - still)[0] / effect - 0.5) < _HALF_TOLERANCE)
 
-    return halves(size, size / 2) is True and halves(size / 2, size) is False
+    return halves_effect(size, size / 2) is True and halves_effect(size / 2, size) is False
 
 
 def _excuse_rotation(lab: Lab, scoring: Scoring, overlap: Overlap) -> bool:
     """Return whether trading every market at one date's closes is harmless here, and warn of it if so.
 
-    That convention is usual for a portfolio that spans exchanges. It is a fault if the later market serves
-    only as a signal, or if the result rests on it.
+    That convention is usual for a portfolio that spans exchanges. It is a fault only if the market that
+    closes later serves just as a signal, or if delaying the trades lowers the Sharpe ratio materially.
     """
     real = lab.subject.observed
     panels = [with_still_prices(lab.panel, overlap.traded), with_later_closes(lab.panel, _NUDGE)]
@@ -180,9 +184,9 @@ def _excuse_rotation(lab: Lab, scoring: Scoring, overlap: Overlap) -> bool:
         return False
     returns, nudged_returns = (scoring.stretch.cut(run.at(scoring.steps)) for run in (real, nudged))
     shifts = (nudged_returns - returns) / _NUDGE
-    # A shift of half the account comes from a decision that the nudge did change, and not from a price.
+    # A shift of 50% or more means that the nudge changed a decision, so that shift is ignored.
     delayed_returns = returns + np.where(np.abs(shifts) < 0.5, shifts, 0)
-    if scoring.sharpe(returns) - scoring.sharpe(delayed_returns) > _MATERIAL_SHARPE:
+    if scoring.sharpe(returns) - scoring.sharpe(delayed_returns) > _MAX_SHARPE_LOSS:
         return False
     lab.remarks["closes_differ"] = Remark(
         "warning",
@@ -204,13 +208,13 @@ def _describe(lab: Lab, dependence: _Dependence) -> str:
     after_fall, after_rise = (round(position, 2) + 0 for position in dependence.positions)
     return (
         f"On {panel.label(overlap.step)} the strategy holds {traded} from its {price}"
-        f"{_at(overlap.fixed_at)}. That position is {after_rise:+.0%} of the account after a rise of "
+        f"{_at_time(overlap.fixed_at)}. That position is {after_rise:+.0%} of the account after a rise of "
         f"{dependence.news:.0%} in {others} on {panel.assets[source].bars.label(bar)}, and {after_fall:+.0%} "
-        f"after a fall, although that bar closes later{_at(overlap.known_at)}."
+        f"after a fall, although that bar closes later{_at_time(overlap.known_at)}."
     )
 
 
-def _at(instant: np.datetime64 | None) -> str:
+def _at_time(instant: np.datetime64 | None) -> str:
     return "" if instant is None else f", at {str(instant)[:16].replace('T', ' ')} UTC"
 
 
