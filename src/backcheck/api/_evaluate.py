@@ -77,7 +77,7 @@ def run_evaluation(options: EvalOptions) -> Summary:
         has_few = driver.uses_embedded_model or (extends_run and stored.has_few)
         with RunFolder(path, settings=fixed_settings(options)) as folder:
             try:
-                driver.prepare(folder, only=requested_suites, wants_few=has_few)
+                driver.prepare(folder, family_names=requested_suites, use_few_items=has_few)
             except InputError:
                 folder.discard_if_unused()
                 raise

@@ -24,13 +24,13 @@ class Workspace:
     """A workspace holds the public files and the practice feedback that a solver with tools may use."""
 
     files: Callable[[], Mapping[str, str]] = dict
-    """Returns the text of each file, by name."""
+    """A function that returns the text of each file, by name."""
     practice: Callable[[str], str] | None = None
-    """Returns feedback on a draft answer."""
+    """A function that returns feedback on a draft answer."""
     is_answer: Callable[[str], bool] = lambda reply: True
-    """Returns whether a reply is a final answer.
+    """A function that tells whether a reply is a final answer.
 
-    If not, the program in it is run as a tool call. This serves models that cannot make real tool calls.
+    If the reply is not, the program in it is run as a tool call. This helps models that cannot call tools.
     """
 
 
@@ -62,7 +62,10 @@ class Reply:
 
 @dataclass
 class Work:
-    """The usage and tool calls of one conversation, updated in place so that they survive a failed call."""
+    """The usage and tool calls of one conversation.
+
+    They are updated in place, so that they are still recorded if a later call to the model fails.
+    """
 
     usage: Usage = field(default_factory=Usage)
     steps: list[Step] = field(default_factory=list)
@@ -71,9 +74,12 @@ class Work:
 
 
 Ask: TypeAlias = Callable[[Prompt, Work], Awaitable[Reply]]
-"""Asks a solver, and raises `UnscoredError` if it gets no reply. It adds what it spends to the `Work`."""
+"""A function that asks a solver, and adds the usage to the `Work`.
+
+It raises `UnscoredError` if the solver gives no reply.
+"""
 Judge: TypeAlias = Callable[[str], Awaitable[Reply]]
-"""Asks a judge, and raises `UnscoredError` if it gets no reply."""
+"""A function that asks a judge, and raises `UnscoredError` if it gets no reply."""
 
 
 @dataclass

@@ -36,10 +36,10 @@ def build_once(
     *,
     unit: int = 1,
 ) -> list[dict[str, Any]]:
-    """Return `count` items, where `build(n)` gives the nth group of `unit` items.
+    """Return `count` items, where `build(n)` gives the nth group of items and `unit` is a group's size.
 
-    `recipe` is any JSON-like value that holds all that the items depend on, such as the seed. Items that
-    `journal_file` holds for the same recipe are not built again.
+    `recipe` is any JSON-like value that holds every setting that the items depend on, such as the seed. Items
+    that `journal_file` holds for the same recipe are not built again.
     """
     journal = Journal(
         journal_file, _Unit, lambda stored: stored.identity, upgrade=migrations.upgrade_built_unit

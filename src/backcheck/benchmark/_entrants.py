@@ -88,7 +88,10 @@ class Entrant(Generic[_Result]):
 
 
 def entrants(runs: Iterable[tuple[RunInfo, Iterable[_Result]]]) -> list[Entrant[_Result]]:
-    """Group each run's results by entrant. An entrant that is in several runs is labelled with the run."""
+    """Group each run's results by entrant.
+
+    If an entrant is in several runs, each of its labels includes the run's name.
+    """
     groups = [
         (info, name, own_results)
         for info, results in runs

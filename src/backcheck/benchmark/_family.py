@@ -1,6 +1,7 @@
 """Defines the interface through which `eval` and `report` use a family.
 
-A family is one kind of benchmark item, such as `codegen` or `quiz`. A suite is a family's items in one run.
+An item is one task or question. A family is one kind of item, such as `codegen` or `quiz`. A `Suite` holds
+the items of one family that a run (one evaluation) asks.
 An entrant is a model, agent or baseline under test, where a baseline is an answer that needs no model.
 """
 
@@ -37,20 +38,20 @@ class Grading:
 
 @dataclass(frozen=True)
 class Context:
-    """A context holds what a run gives each of its families."""
+    """The options and shared resources that a run passes to each of its families."""
 
     options: EvalOptions
     engine: Engine
     market: Market
     judge: Callable[[str], Judge]
-    """Returns the judge that has the given model name."""
+    """A function from a model's name to a judge, which is a model that assesses answers."""
     folder: Path | None = None
     """The run's folder, where generated items are kept so that they are built only once."""
     wants_few: bool = False
     """True if the run includes the default local model, which is too slow for the usual number of items."""
 
     def count(self, usual: int, *, few: int) -> int:
-        """Return the number of items to ask: `--limit` if it was given, and otherwise one of the defaults."""
+        """Return the number of items to ask: `--limit` if it was given, or else `usual` or `few`."""
         return self.options.limit or (few if self.wants_few else usual)
 
     def items_file(self, name: str) -> Path | None:
@@ -64,7 +65,7 @@ class Suite(ABC, Generic[_Result]):
     items: Mapping[str, Item | str]
     """Maps each id to its item, or to the reason why that item cannot be scored."""
     inputs: Mapping[str, str]
-    """Hashes of the items' inputs, by a readable name. A run resumes only if they are unchanged."""
+    """Hashes of the items' inputs, by a readable name. A run resumes only if no hash has changed."""
     settings: Mapping[str, JsonValue]
     """The settings that the report shows."""
     baselines: Sequence[str] = ()
@@ -75,7 +76,7 @@ class Suite(ABC, Generic[_Result]):
     reads_data: bool = False
     """True if some item uses the prices of `--data`."""
     scores: Sequence[str] = ("passed",)
-    """The fields of a result that Inspect's logs average."""
+    """The names of the result's fields whose means are reported in Inspect AI's logs."""
 
     @abstractmethod
     def blank(self, **key: Any) -> _Result | None:

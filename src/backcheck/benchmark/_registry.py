@@ -24,7 +24,10 @@ for _entry_point in entry_points(group="backcheck.families"):
 
 
 def register(family: Family[Any]) -> None:
-    """Add a family for this process. A package can name its families in `backcheck.families` entry points."""
+    """Add a family for this process.
+
+    A package can instead declare its families under the entry-point group `backcheck.families`.
+    """
     if not (family.name.isidentifier() and family.name.islower()):
         raise InputError(f"A family's name must be one lower-case word, not {family.name!r:.40}.")
     if _families.setdefault(family.name, family) is not family:

@@ -31,7 +31,7 @@ class Result(Record):
     """True if an error outside the answer, such as a failed call, stopped the grading."""
     detail: Text = ""
     fingerprint: str | None = None
-    """A hash of the item. Results from different runs are paired only if their hashes are equal."""
+    """A hash of the item. Results from different runs are compared only if their hashes are equal."""
     usage: Usage = Usage()
     sent: Sent | None = None
     """The generation settings that were sent with the last call."""

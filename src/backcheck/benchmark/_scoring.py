@@ -1,7 +1,7 @@
 """Scores completions of a training corpus's rows, inside the trainer's process.
 
-A trainer calls a plain function, with no object to hold state. So the whole process shares one engine, the
-pool of sandbox workers, which environment variables configure. A row's `data_source`, such as
+A trainer calls a plain function, with no object to hold state. The whole process therefore shares one engine
+(a pool of sandbox workers), which is configured by environment variables. A row's `data_source`, such as
 `backcheck/codegen`, names the benchmark family that scores it.
 """
 
@@ -66,14 +66,14 @@ def completion_text(completion: Any) -> str:
 def process_grading(*, explains: bool) -> Grading:
     """Return the settings for grading with this process's shared engine.
 
-    `explains` also runs the backtests that only explain why an answer failed.
+    If `explains` is true, extra backtests are run to explain why an answer failed.
     """
     jobs, timeout = _jobs_and_timeout()
     return Grading(engine_of_this_process(jobs, timeout, allow_unconfined=False), Market(), explains=explains)
 
 
 def workspace_engine() -> Engine:
-    """Return the shared engine for a model's tool calls, which get the default limit of `--timeout`."""
+    """Return the shared engine for a model's tool calls. Its time limit is the default of `--timeout`."""
     return engine_of_this_process(_jobs_and_timeout()[0], SandboxOptions.timeout, allow_unconfined=False)
 
 

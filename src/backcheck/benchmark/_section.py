@@ -32,7 +32,7 @@ class Section:
     template: Path
     """The template `NAME.html` for the metrics. `NAME_items.html`, beside it, renders each item."""
     page: Callable[[], Mapping[str, object]] = dict
-    """Returns further variables for both templates."""
+    """A function that returns further variables for both templates."""
 
     def leaderboard(self) -> list[dict[str, Any]]:
         """Return a row for each entrant, best first. Equal scores share a rank."""

@@ -1,7 +1,7 @@
 """Defines the base class of a family of generated tasks whose answers are graded by running them.
 
-It implements evaluation (`suite`), reports (`section`) and training (`rows` and `score`) with the methods
-that a subclass writes.
+A subclass says how to generate and grade a task. From those methods, the base class implements evaluation
+(`suite`), reports (`section`) and training (`rows` and `score`).
 """
 
 from collections.abc import Callable, Iterator, Sequence

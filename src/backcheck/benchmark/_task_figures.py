@@ -1,8 +1,8 @@
 """Turns the results of a family of tasks into its section of a report.
 
 An entrant is a model, agent or baseline under test, and its standing is its row of metrics. An answer goes
-through stages, such as compiled, ran and passed, and a funnel is the pass rate at each. A generated task is
-graded by execution, while an open-ended one can be passed only by a judge model.
+through stages, such as compiled, ran and passed, and a funnel is the pass rate at each stage. A generated
+task is graded by running the answer. An answer to an open-ended task passes only if a judge model accepts it.
 """
 
 from collections import Counter
@@ -33,13 +33,15 @@ def task_section(family: TaskHooks[Any], entrants: Sequence[_Entrant]) -> Sectio
     stages = dict(family.stages)
     earlier_stages = [stage for stage in reversed(stages) if stage != "passed"]
 
-    def choose_measure(group: Sequence[_Entrant], usual: str = family.measure) -> str:
-        """Return the field to rank `group` by, which is normally `usual`.
+    def choose_measure(group: Sequence[_Entrant], default_measure: str = family.measure) -> str:
+        """Return the field to rank `group` by, which is normally `default_measure`.
 
-        If some entrant had only open-ended tasks and no judge, it could pass none. The last stage before
+        An entrant with only open-ended tasks and no judge cannot pass any task. The last stage before
         `passed` is then used instead.
         """
-        return usual if all(map(_could_pass, group)) else next(iter(earlier_stages), usual)
+        return (
+            default_measure if all(map(_could_pass, group)) else next(iter(earlier_stages), default_measure)
+        )
 
     comparable = [_without_unjudged_passes(entrant) for entrant in entrants]
     sort_by = [choose_measure(comparable), *earlier_stages]
@@ -70,7 +72,10 @@ def _could_pass(entrant: _Entrant) -> bool:
 
 
 def _without_unjudged_passes(entrant: _Entrant) -> _Entrant:
-    """Leave open-ended tasks out of `passed` if no judge ran, since they could then fail but never pass."""
+    """Leave open-ended tasks out of `passed` if no judge ran.
+
+    Without a judge, an answer to such a task can fail but can never pass.
+    """
     results = [
         result if entrant.info.judge or result.generated else result.model_copy(update={"passed": None})
         for result in entrant.results
@@ -120,7 +125,10 @@ def _standing(entrant: _Entrant, stages: dict[str, str], success_stage: str) -> 
 
 
 def _breakdown(groups: dict[str, _Entrant], stages: dict[str, str]) -> dict[str, Funnel]:
-    """Return each group's funnel. Difficulties and levels go in their own order, and others by group size."""
+    """Return each group's funnel.
+
+    Difficulties and levels are sorted from easy to hard, and other groups from large to small.
+    """
     labels = sorted(
         groups,
         key=lambda label: (_LABEL_ORDER.get(label, len(_LABEL_ORDER)), -len(groups[label].results), label),
@@ -168,7 +176,10 @@ def _table(name: str, standings: Sequence[TaskStanding], stages: dict[str, str])
 
 
 def _stage_cell(standing: TaskStanding, stage: str) -> str:
-    """Format a stage's rate, with its number of tasks if it covers fewer than the first stage does."""
+    """Format a stage's pass rate.
+
+    The number of tasks is added if this stage was checked on fewer tasks than the first stage was.
+    """
     if stage == "passed" and not (standing.judge or standing.generated_items):
         return "not run"
     stage_rate, first_rate = standing.stages[stage], next(iter(standing.stages.values()))

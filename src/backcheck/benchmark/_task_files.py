@@ -48,9 +48,9 @@ def load_tasks(source: RecordSource, *, warn: bool = True) -> dict[str, Task]:
         source = _family_for(DEFAULT_FAMILY).named_tasks(source)
     tasks: dict[str, Task] = {}
     tasks_by_ignored_field: dict[str, list[Task]] = defaultdict(list)
-    for place, record in read_records(source, _TaskRecord):
+    for location, record in read_records(source, _TaskRecord):
         if tasks.setdefault(str(record.task.id), record.task) is not record.task:
-            raise InputError(f"{place}: the id {record.task.id!r} is used by an earlier task too.")
+            raise InputError(f"{location}: the id {record.task.id!r} is used by an earlier task too.")
         for field in sorted(record.ignored_fields):
             tasks_by_ignored_field[field].append(record.task)
     if not tasks:
@@ -63,7 +63,10 @@ def load_tasks(source: RecordSource, *, warn: bool = True) -> dict[str, Task]:
 
 
 def _family_for(kind: str) -> TaskHooks[Any]:
-    """Return the family `kind`, or the default family, since a user's `kind` may mean something else."""
+    """Return the family named `kind`, or the default family if there is none.
+
+    A user's file may use the field `kind` for something other than a family's name.
+    """
     return family_as(TaskHooks, kind if is_family(TaskHooks, kind) else DEFAULT_FAMILY)  # type: ignore[type-abstract]
 
 

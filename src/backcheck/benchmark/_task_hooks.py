@@ -65,7 +65,7 @@ class TaskHooks(Family[TaskResult], Trainable, Generic[_Task]):
         """Return a reply that earns the highest reward, if one is known."""
 
     def completion(self, task: _Task) -> str:
-        """Return the reference in the form that the prompt asks for, for a model to learn from."""
+        """Return the reference solution as a training example, in the format that the prompt asks for."""
         reference = self.reference(task) or ""
         wants_a_block = "```python" in self.system_prompt + task.description
         return fenced(reference) if wants_a_block and reference and "```" not in reference else reference
@@ -84,7 +84,8 @@ class TaskHooks(Family[TaskResult], Trainable, Generic[_Task]):
     def is_answer(self, reply: str) -> bool:
         """Return whether a reply is a final answer.
 
-        If not, the program in it is run as a tool call. This serves models that cannot make real tool calls.
+        If it is not, the program in the reply is run as a tool call. This helps models that cannot call
+        tools.
         """
         return True
 
@@ -94,7 +95,7 @@ class TaskHooks(Family[TaskResult], Trainable, Generic[_Task]):
         return "\n".join([*filter(None, lines), "Reply with the whole corrected answer."])
 
     def mutants(self, task: _Task, limit: int) -> Sequence[tuple[str, str]]:
-        """Return up to `limit` wrong answers, as (kind of mistake, reply). Each breaks one of the rules."""
+        """Return up to `limit` wrong answers, as (kind of mistake, reply). Each has one mistake."""
         return []
 
     def fingerprint(self, task: _Task, grading: Grading) -> str:
@@ -102,7 +103,7 @@ class TaskHooks(Family[TaskResult], Trainable, Generic[_Task]):
         return digest(task.model_dump(mode="json"))
 
     def check(self, tasks: Sequence[_Task], grading: Grading) -> Mapping[str, str]:
-        """Return the ids of the tasks that cannot be graded, with the reasons. It runs before any grading."""
+        """Map the id of each task that cannot be graded to the reason. This is called before grading."""
         return {}
 
     def described(self, task: _Task, grading: Grading) -> dict[str, JsonValue]:
@@ -137,7 +138,10 @@ class TaskHooks(Family[TaskResult], Trainable, Generic[_Task]):
         return None
 
     def built(self, seed: int, index: int, level: int | None, split: Split | None = None) -> _Task:
-        """Generate a task, and fill in its `kind` and `level`. If `level` is None, it cycles with `index`."""
+        """Generate a task, and fill in its `kind` and `level`.
+
+        If `level` is None, `index` picks the level, cycling through `levels`.
+        """
         level = level or self.levels[index % len(self.levels)]
         return self.generate(seed, index, level, split).model_copy(update={"kind": self.name, "level": level})
 

@@ -63,16 +63,16 @@ class TaskStanding(Standing):
     """The pass rate as the QuantCode-Bench paper counts it: the judge may pass an answer that looks ahead."""
     mean_reward: float | None
     by: dict[str, dict[str, Funnel]]
-    """Maps a field such as `level` to the funnel of each of its values."""
+    """Pass rates by group. For example, `by["level"]["2"]["ran"]` is the rate of `ran` on level-2 tasks."""
     success_by_turn: list[float]
     """The fraction of tasks that had succeeded by the first turn, by the second, and so on."""
     pass_at_k: dict[int, float]
     failures: dict[str, int]
-    """Counts the last replies by kind of failure, except those that `cut_off` counts."""
+    """The number of final replies with each kind of failure. Replies counted in `cut_off` are left out."""
     cut_off: int
-    """The number of last replies that failed after the token limit ended them."""
+    """The number of final replies that were truncated by the token limit and failed."""
     replies_cut_off: int
-    """The number of replies, in any turn, that the token limit ended."""
+    """The number of replies, in any turn, that were truncated by the token limit."""
     judge_usage: Usage
     grading_seconds: float
     judge_cost: float | None

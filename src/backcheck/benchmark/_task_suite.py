@@ -66,7 +66,7 @@ def _load_or_build(family: TaskHooks[Any], context: Context, limit: int | None) 
 def _choose_judges(options: EvalOptions, *, has_open_ended_tasks: bool) -> list[str]:
     """Return a list of the first named judge, or an empty list if no task is open-ended.
 
-    Several judges may be named only if the run has another family, which might use them.
+    These tasks use one judge. Naming more is an error, unless the run has another family that might use them.
     """
     judges = as_names(options.judge)
     if len(as_names(options.suites)) < 2:
@@ -180,7 +180,7 @@ class TaskSuite(Suite[TaskResult]):
         return verdict
 
     def line(self, result: TaskResult) -> TaskResult:
-        """Return the result as `results.jsonl` has it, with its last verdict and its task's labels."""
+        """Return the result to write to `results.jsonl`, with its last verdict and its task's labels."""
         item = str(result.item)
         task = self._tasks[item]
         latest = result.history[-1].verdict if result.history else None

@@ -33,7 +33,7 @@ class _UserRecord(Record):
         if not isinstance(record, Mapping):
             return record
         fields = {str(name).strip().lower(): value for name, value in record.items()}
-        # Our `format` is the file format's version number. Any other value is a field of the user's own.
+        # Our `format` is the file format's version number. A non-integer is the user's own field.
         if not isinstance(fields.get("format", 0), int):
             del fields["format"]
         return cls._clean_fields(fields)

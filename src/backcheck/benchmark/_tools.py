@@ -35,7 +35,7 @@ class ToolState:
     """The state holds everything that lasts from one tool call to the next."""
 
     rounds_left: int = MAX_ROUNDS + 1
-    """The replies that the model has left. The last, in which it may call no tool, is for its answer."""
+    """The number of replies that the model has left. The last reply is the answer, and may call no tool."""
     calls_left: int = MAX_ROUNDS * _MAX_CALLS_PER_ROUND
     """The tool calls left in this round.
 
@@ -90,7 +90,7 @@ class Tools:
         return self.steps[-1].output
 
     def follow_up(self, reply: str, has_calls: bool) -> str | None:
-        """Return the text, possibly empty, to send after the tool outputs, or None if the reply is final."""
+        """Return the text to send after the tool outputs, which may be "". None means the reply is final."""
         messages = []
         if not self.state.rounds_left:
             return None

@@ -54,9 +54,12 @@ class Row(BaseModel):
     rules_hash: str = ""
     markets: list[str] = []
     family: str = ""
-    """The indicators or scores that the rules use, such as "ema+rsi". This is not a benchmark family."""
+    """The indicators or scores that the row's strategy uses, such as "ema+rsi".
+
+    This is not a benchmark family.
+    """
     held_out: bool = False
-    """True if the rules use something, such as an indicator, that is kept out of the train split."""
+    """True if the row's strategy uses an indicator or other feature that is kept out of the train split."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,7 +74,7 @@ class Score:
     causal: bool | None = None
     """False if the answer was found to look ahead."""
     timing: float | None = None
-    """How well the bars of the answer's trades match the right ones."""
+    """How closely the answer trades on the same bars as the reference solution."""
 
     @classmethod
     def of(cls, verdict: Verdict) -> Self:
@@ -114,7 +117,7 @@ class Trainable(ABC):
     ability = "coding"
     """The value of the column `ability`, which the verl training library expects."""
     rows_in_a_unit = 3
-    """A unit is the rows that a worker builds at a time."""
+    """The size of a unit, which is a batch of rows that a worker builds in one go."""
     rows_in_a_shard = 500
     runs_code = True
 

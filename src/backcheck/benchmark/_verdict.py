@@ -26,9 +26,9 @@ class Verdict(Record):
     causal: bool | None = None
     """True if the look-ahead check found nothing, and false if it found look-ahead."""
     faithful: bool | None = None
-    """Whether the answer's fills equal the right ones, for a task that has right ones."""
+    """Whether the answer's fills equal the expected fills. None if the task has no expected fills."""
     timing: float | None = None
-    """How well the bars and sides of the trades match the right ones, from 0 to 1."""
+    """How well the answer's trades match the expected trades in bar and side, from 0 to 1."""
     sizing: float | None = None
     """The fraction of the matching trades that have the right size too."""
     judged: bool | None = None
@@ -47,15 +47,15 @@ class Verdict(Record):
     notes: list[Text] = []  # noqa: RUF012 - pydantic copies defaults.
     code: Text | None = None
     bars: str | None = None
-    """The fingerprint of the bars that the code was run on."""
+    """A hash that identifies the bars that the code was run on."""
     engine: str | None = None
     """It is "stock" if a backtest used unpatched Backtrader, "fast" if none did, or None if none finished."""
 
     @property
     def needs_judge(self) -> bool:
         """Return whether the answer trades, and nothing has yet checked it against the description."""
-        # An answer that failed for look-ahead is judged too, as the QuantCode-Bench paper's pass rate
-        # depends on the judge alone.
+        # An answer that failed for look-ahead is judged too. The report needs that for the pass rate of the
+        # QuantCode-Bench paper, which depends on the judge alone.
         has_not_passed = self.passed is None or bool(self.failure)
         return bool(self.traded) and self.faithful is None and self.judged is None and has_not_passed
 
@@ -76,7 +76,7 @@ class Verdict(Record):
         return self.model_copy(update={"unscored": True, "reward": None, "detail": f"Unscored: {reason}."})
 
     def cut_off(self) -> Self:
-        """Return the verdict for a reply that the token limit ended. Any failure is blamed on the limit."""
+        """Return the verdict for a reply truncated by the token limit. Any failure is blamed on the limit."""
         if not self.failure:
             return self
         detail = f"The reply was cut off by the token limit. {self.detail}"

@@ -35,14 +35,17 @@ _PROMPT_FILE = "question.txt"
 _PLACEHOLDER = "{prompt}"
 _SUPERVISOR = Path(__file__).with_name("_supervisor.py")
 _UNSHARE = ("unshare", "--map-current-user", "--pid", "--mount-proc", "--kill-child")
-_MAX_OUTPUT_BYTES = 64 * 2**20  # Output goes to a file, which a runaway agent would fill the disk with.
+_MAX_OUTPUT_BYTES = 64 * 2**20  # Stops a runaway agent from filling the disk with its output.
 _MAX_REPLY_BYTES = 64 * 1024  # Only the end of the output is read, as an agent's answer comes last.
 _MAX_REASON_CHARACTERS = 300
 _POLL_SECONDS = 0.2
 
 
 class Agent:
-    """The command of `--agent-cmd`. The prompt replaces `{prompt}` in it, or else is its standard input."""
+    """The command of `--agent-cmd`.
+
+    The prompt replaces `{prompt}` in the command. With no such placeholder, it goes to standard input.
+    """
 
     def __init__(self, options: EvalOptions) -> None:
         try:
@@ -85,8 +88,8 @@ class Agent:
         """Return the agent's standard output. Raise `UnscoredError` if it fails or exceeds a limit."""
         with (
             tempfile.TemporaryDirectory(prefix="question-", ignore_cleanup_errors=True) as folder,
-            # These files are in the agent's folder, so that it has the right to open /dev/stdout and
-            # /dev/stderr, which lead to them.
+            # The agent's /dev/stdout and /dev/stderr link to these files. The files are put in the agent's
+            # folder so that the agent is allowed to open those links.
             tempfile.TemporaryFile(dir=folder) as output,
             tempfile.TemporaryFile(dir=folder) as errors,
             ExitStack() as cleanup,
@@ -106,12 +109,12 @@ class Agent:
     ) -> Process:
         """Start the supervisor, which starts the agent and ends it once `cleanup` closes."""
         command = [word.replace(_PLACEHOLDER, prompt) for word in self._command]
-        usable = await anyio.to_thread.run_sync(paths_open_to_agents, secret_paths(self._options))
+        writable_paths = await anyio.to_thread.run_sync(paths_open_to_agents, secret_paths(self._options))
         job = {
             "command": command,
             # The paths that the agent may read and write, or None if it cannot be confined.
-            "usable": None if usable is None else [folder, *map(str, usable)],
-            # A file that the command names is the user's choice, even if it lies among the secrets.
+            "usable": None if writable_paths is None else [folder, *map(str, writable_paths)],
+            # A file that the command names stays readable even inside a hidden folder.
             "readable": list(filter(_is_file, self._command)),
         }
         job_file = cleanup.enter_context(tempfile.TemporaryFile("w+"))  # noqa: SIM115
@@ -159,7 +162,7 @@ class Agent:
 
 @cache
 def _namespace_command() -> tuple[str, ...]:
-    """Return a prefix that gives a command a `/proc` of its own, or nothing if the system forbids that.
+    """Return the `unshare` prefix that gives a command its own `/proc`, or () if the system forbids it.
 
     Without the prefix, other processes are still hidden, but the agent's children cannot read `/proc/self`.
     """

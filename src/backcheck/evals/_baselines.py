@@ -1,7 +1,7 @@
 """Implements the Inspect AI model provider `baseline`, whose answers need no language model.
 
-Only the judges `baseline/accept` and `baseline/reject` reply through it. Each benchmark family writes the
-replies of its other baselines itself.
+A judge is a model that assesses an answer. This provider replies only for the judges `baseline/accept` and
+`baseline/reject`. For any other baseline, the benchmark's own code supplies the reply.
 """
 
 import json
@@ -9,7 +9,7 @@ import json
 from inspect_ai.model import ChatMessage, GenerateConfig, ModelAPI, ModelOutput, ModelUsage
 from inspect_ai.tool import ToolChoice, ToolInfo
 
-_ACCEPTS_BY_JUDGE = {"accept": True, "reject": False}
+_VERDICT_BY_JUDGE_NAME = {"accept": True, "reject": False}
 
 
 class BaselineAPI(ModelAPI):
@@ -21,10 +21,12 @@ class BaselineAPI(ModelAPI):
     async def generate(
         self, input: list[ChatMessage], tools: list[ToolInfo], tool_choice: ToolChoice, config: GenerateConfig
     ) -> ModelOutput:
-        criteria = dict.fromkeys(("indicators", "logic", "specific"), _ACCEPTS_BY_JUDGE.get(self.model_name))
+        criteria = dict.fromkeys(
+            ("indicators", "logic", "specific"), _VERDICT_BY_JUDGE_NAME.get(self.model_name)
+        )
         reply = json.dumps({"reason": f"This judge {self.model_name}s everything."} | criteria)
         output = ModelOutput.from_content(
-            self.model_name, reply if self.model_name in _ACCEPTS_BY_JUDGE else ""
+            self.model_name, reply if self.model_name in _VERDICT_BY_JUDGE_NAME else ""
         )
         output.usage = ModelUsage()
         return output

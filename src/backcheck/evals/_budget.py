@@ -9,7 +9,10 @@ from backcheck.errors import UnscoredError
 
 
 class TokenBudget:
-    """Starts no call once `spent` reaches `limit`. Near the limit, calls go one at a time."""
+    """Refuses new calls to a model once `spent` tokens reach `limit`.
+
+    Near the limit, calls go one at a time.
+    """
 
     def __init__(self, limit: int | None = None) -> None:
         self.spent = 0
@@ -19,8 +22,9 @@ class TokenBudget:
 
     @asynccontextmanager
     async def reserve(self, estimate: int) -> AsyncIterator[None]:
-        """Reserve `estimate` tokens for one call, first waiting while calls under way might use up the rest.
+        """Reserve `estimate` tokens for one call.
 
+        If the calls in progress might use up the remaining budget, first wait for one of them to end.
         Raises `UnscoredError`, which leaves the item ungraded, if the budget is spent.
         """
         while self._limit is not None and self._reserved and self.spent + self._reserved >= self._limit:

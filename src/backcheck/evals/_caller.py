@@ -33,7 +33,8 @@ from backcheck.storage import Sent, Usage, as_text
 
 _log = logging.getLogger(__name__)
 
-_ERRORS_BEFORE_GIVING_UP = 10  # This many, with no success, suggest a wrong API key, model name or URL.
+# This many errors, with no success, suggest a wrong API key, model name or URL.
+_ERRORS_BEFORE_GIVING_UP = 10
 _ASSUMED_REPLY_LIMIT = 8192  # The tokens reserved for a reply whose limit is unknown.
 _CHARACTERS_PER_TOKEN = 4  # The usual figure for English.
 _MIN_CHARACTERS_PER_TOKEN = 2  # A cautious figure, since prompts may hold tables of numbers.
@@ -100,7 +101,7 @@ class Caller:
         estimate = characters // _MIN_CHARACTERS_PER_TOKEN + (self.reply_limit or _ASSUMED_REPLY_LIMIT)
         async with self._budget.reserve(estimate):
             output = await self._request(messages, tools, may_call_tools, config)
-            # A server that reports no usage must not slip past the budget.
+            # If the server reports no token counts, this estimate is charged to the budget.
             estimated_usage = ModelUsage(
                 input_tokens=characters // _CHARACTERS_PER_TOKEN,
                 output_tokens=len(output.completion) // _CHARACTERS_PER_TOKEN,
@@ -115,7 +116,10 @@ class Caller:
         return output, usage, sent
 
     def _with_system_prompt(self, messages: list[ChatMessage]) -> list[ChatMessage]:
-        """Put the user's system prompt before the benchmark's, in one message, as some providers require."""
+        """Prepend the user's system prompt to the benchmark's.
+
+        They are merged, because some providers accept only one system message.
+        """
         if not self._system_prompt:
             return messages
         prompts = [self._system_prompt, *(message.text for message in messages if message.role == "system")]

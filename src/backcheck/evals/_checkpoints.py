@@ -34,7 +34,7 @@ def fetch_and_convert(name: str) -> Path:
     source = Path(name) if Path(name, "config.json").is_file() else None
     repository = name if "/" in name else f"{_DEFAULT_OWNER}/{name}"
     files = sorted(source.glob("*.*")) if source else []
-    # A local folder is converted again if its files change. A download is known by its name alone.
+    # A local folder is converted again if its files change. A downloaded model is cached by its name alone.
     identity = [(str(path.resolve()), path.stat().st_mtime_ns) for path in files] or repository
     folder = cache_folder("models") / f"{Path(name).name}-{digest(identity)}"
     folder.parent.mkdir(parents=True, exist_ok=True)
@@ -61,7 +61,7 @@ def _download(repository: str) -> Path:
 
     try:
         config = fetch("config.json")
-        _check_layout(_read_json(config), repository)
+        _check_architecture(_read_json(config), repository)
         if "chat_template" not in _read_json(fetch("tokenizer_config.json")):
             fetch("chat_template.jinja")
         fetch("tokenizer.json")
@@ -82,7 +82,7 @@ def _read_json(path: Path) -> Any:
     return json.loads(path.read_text(encoding="utf-8"))
 
 
-def _check_layout(config: Any, name: str) -> None:
+def _check_architecture(config: Any, name: str) -> None:
     """Raise `InputError` unless the conversion handles every option in the model's configuration."""
     head_count = config.get("num_attention_heads", 1)
     is_plain = not any(config.get(option) for option in ("attention_bias", "mlp_bias"))
@@ -114,7 +114,7 @@ def _has_plain_rope(config: Any) -> bool:
 def _convert(source: Path, target: Path) -> None:
     config = _read_json(source / "config.json")
     tokenizer_config = _read_json(source / "tokenizer_config.json")
-    _check_layout(config, str(source))
+    _check_architecture(config, str(source))
     weights: dict[str, Any] = {}
     for shard in sorted(source.glob("*.safetensors")):
         weights |= safetensors.numpy.load_file(shard)

@@ -1,8 +1,10 @@
 """Runs every entrant on every benchmark family, in one call of Inspect AI, resuming from the run's folder.
 
-An entrant is a model, agent or baseline under test, and an `Entry` identifies one. A family is one kind of
-item, and its suite is its items in this run. The embedded model is the small local one that runs when no
-entrant is named. To play an item is to ask it and grade the answer.
+An item is one task or question. A family is one kind of item, such as `codegen` or `quiz`. A `Suite` holds
+the items of one family that this run asks. To play an item is to ask it and grade the answer.
+
+An entrant is a model, an agent or a baseline (an answer that needs no model) under test. An `Entry`
+identifies an entrant. If the command names no entrant, the small local `EMBEDDED_MODEL` is tested.
 """
 
 import logging
@@ -40,13 +42,14 @@ from backcheck.storage import RunFolder, migrations
 _log = logging.getLogger(__name__)
 
 EMBEDDED_MODEL = "local/SmolLM2-360M-Instruct"
-_SAMPLES_PER_CONNECTION = 2  # One sample can wait on the model while another is graded.
+# Inspect calls an item in progress a sample. With two, one can wait on the model while the other is graded.
+_SAMPLES_PER_CONNECTION = 2
 
 
 class Driver:
     """Runs an evaluation: call `prepare`, then `run`.
 
-    The constructor opens the named models, so that a missing API key shows before items are built.
+    The constructor creates each named model's client, so that a missing API key is reported early.
     """
 
     def __init__(self, options: EvalOptions, engine: Engine) -> None:
@@ -80,33 +83,38 @@ class Driver:
         """The models that have stored results and that this command does not name."""
         return [entry.model for run in self._family_runs for entry in run.earlier_entries]
 
-    def prepare(self, folder: RunFolder, *, only: Sequence[str], wants_few: bool) -> None:
+    def prepare(self, folder: RunFolder, *, family_names: Sequence[str], use_few_items: bool) -> None:
         """Build the items and read the stored results. Raise `InputError` if the two do not match.
 
-        `only` names the families that this command's models are tested on, or is empty for all families.
-        `wants_few` reduces the default number of items, for the slow embedded model.
+        The models that this command names are tested on the families in `family_names`, or on all families if
+        it is empty. `use_few_items` lowers the default number of items, because `EMBEDDED_MODEL` is slow.
         """
         for family in self._families:
-            suite = family.suite(replace(self.context, folder=folder.path, wants_few=wants_few))
+            suite = family.suite(replace(self.context, folder=folder.path, wants_few=use_few_items))
             journal = folder.journal(
                 family.result, Result.key, suite=family.name, upgrade=migrations.upgrade_result
             )
-            entries = self._named_entries(family, suite) if family.name in only or not only else []
-            permanent_baselines = family.baselines if family.has_standing_baselines else ()
-            entries = [entry for entry in entries if entry.model not in permanent_baselines]
-            entries += [Entry(name, "no_tools") for name in permanent_baselines]
+            is_requested = family.name in family_names or not family_names
+            entries = self._named_entries(family, suite) if is_requested else []
+            # Some families include their baselines in every run, whether or not the command names them.
+            always_run_baselines = family.baselines if family.has_standing_baselines else ()
+            entries = [entry for entry in entries if entry.model not in always_run_baselines]
+            entries += [Entry(name, "no_tools") for name in always_run_baselines]
             self._family_runs.append(FamilyRun(family, suite, self._options, entries, journal))
         # This raises if an item's inputs differ from those that the stored results were made with.
         folder.require({name: value for suite in self.suites for name, value in suite.inputs.items()})
-        self.models.store_sent_in(folder)
+        self.models.persist_sent_settings(folder)
         for run in self._family_runs:
             run.resume(folder)
             self.models.budget.spent += run.tokens_spent()
 
     def run(self, folder: RunFolder) -> list[Result]:
-        """Play all that is unfinished, and return the lines of `results.jsonl`."""
+        """Play every unfinished item, and return all the results, as they go into `results.jsonl`."""
         tasks = [
-            task for run in self._family_runs for entry in run.entries if (task := self._task(run, entry))
+            task
+            for run in self._family_runs
+            for entry in run.entries
+            if (task := self._inspect_task_for(run, entry))
         ]
         if tasks:
             run_tasks(tasks, folder.path, max_samples=_SAMPLES_PER_CONNECTION * self._options.max_connections)
@@ -125,7 +133,7 @@ class Driver:
         return ModelSolver(caller, family.temperature, engine, transcript)
 
     def entries_of(self, model: str) -> list[Entry]:
-        """Return the ways in which a model enters: with tools, without them, or both."""
+        """Return a model's entries: one with tools, one without tools, or both."""
         if model.startswith("baseline/"):
             return [Entry(model, "no_tools")]
         if self._options.tool_gain:
@@ -144,10 +152,10 @@ class Driver:
                 )
 
     def _named_entries(self, family: Family[Any], suite: Suite[Any]) -> list[Entry]:
-        """Return the entrants that this command gives a family, and open their models."""
-        is_default = self.uses_embedded_model and not family.measures_judges
+        """Return the entrants that this command tests on `family`, and create their models' clients."""
+        uses_default_entrants = self.uses_embedded_model and not family.measures_judges
         names = family.models(self._options)
-        if is_default:
+        if uses_default_entrants:
             names = [EMBEDDED_MODEL, *suite.baselines]
         elif self._options.baselines:
             names = as_names([*names, *suite.baselines])
@@ -158,23 +166,24 @@ class Driver:
                 if name not in self._unavailable_models:
                     self.models.caller(name, as_judge=family.measures_judges)
             except InputError as error:
-                if not is_default:
+                if not uses_default_entrants:
                     raise
                 _log.warning("%s Only the baselines are evaluated.", error)
                 self._unavailable_models.add(name)
         entries = [entry for name in names for entry in self.entries_of(name)]
         return [*entries, self.agent_entry] if self.agent_entry else entries
 
-    def _task(self, run: FamilyRun, entry: Entry) -> inspect_ai.Task | None:
+    def _inspect_task_for(self, run: FamilyRun, entry: Entry) -> inspect_ai.Task | None:
         """Return an Inspect task for an entrant's unfinished items, or None if there are none."""
         family, suite = run.family, run.suite
-        # An item that cannot be scored has a string, the reason, in place of an `Item`.
+        # For an item that cannot be scored, `suite.items` holds the reason as a string. Skip those items.
         results = [result for result in run.results(entry) if isinstance(suite.items[str(result.item)], Item)]
         unfinished = [(str(result.item), result.epoch) for result in results if not suite.is_finished(result)]
         if not unfinished or entry.model in self._unavailable_models:
             return None
         remaining = set(unfinished)
-        # Inspect wants a model even where an agent answers.
+        # Inspect requires a model even when an agent answers. "baseline/reject" is a placeholder: it gives a
+        # fixed reply, and so needs no API key.
         model = "baseline/reject" if entry.mode == "agent" else entry.model
         caller = self.models.caller(model, as_judge=family.measures_judges)
 
@@ -183,7 +192,8 @@ class Driver:
             self._options.report_progress(label, len(results) - len(remaining), len(results))
 
         async def play(state: TaskState) -> Result:
-            # Inspect runs every epoch of an item. The finished ones come from the journal, with no call.
+            # Inspect runs every epoch (repeat) of an item, even a finished one. A finished epoch has a
+            # stored result, so no model is called for it.
             result = run.result(entry, str(state.sample_id), state.epoch)
             assert result
             final_result = await play_item(
@@ -196,16 +206,17 @@ class Driver:
         report_progress()
         items = dict.fromkeys(item for item, _ in unfinished)
         epochs = max(epoch for _, epoch in unfinished)
-        # No user can swap the solver here, so the second `play`, which would grade its output, is a filler.
+        # The fourth argument, `grade_output`, is called only if a user replaces the task's solver. That
+        # cannot happen here, so `play` is passed again as a placeholder.
         return inspect_task(suite, items, play, play, name=family.name, model=caller.model, epochs=epochs)
 
     def _final_result(self, suite: Suite[Any], result: Result) -> Result:
-        """Return a result as `results.jsonl` has it, with the reason if it was never played."""
+        """Return the result to write to `results.jsonl`. An item that was never played is marked unscored."""
         if isinstance(reason := suite.items[str(result.item)], str):
             result = result.left_unscored(reason)
         elif not (suite.is_finished(result) or result.detail.startswith("Unscored")):
             is_unavailable = result.model in self._unavailable_models
             reason = "could not be loaded" if is_unavailable else "was not named in this command"
             result = result.left_unscored(f"{result.model} {reason}")
-        final_result: Result = suite.line(result)
+        final_result: Result = suite.line(result)  # Adds the fields that `results.jsonl` needs.
         return final_result

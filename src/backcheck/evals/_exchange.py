@@ -1,7 +1,7 @@
-"""Reads from a provider's raw request and response two things that Inspect AI's output leaves out.
+"""Extracts details that Inspect AI's output omits from a model provider's raw request and response.
 
-These are the generation settings that were really sent, and the reply's finish reason, here called its
-ending.
+The details are the generation settings that were really sent, and the reply's finish reason. The code calls
+a finish reason, such as "stop" or "length", an ending.
 """
 
 from collections.abc import Iterator, Mapping
@@ -57,10 +57,10 @@ def annotate(output: ModelOutput, call: ModelCall | None, config: GenerateConfig
     notes = {
         "sent": sent,
         "settings": _settings_in(request),
-        # These settings were asked for, and Inspect did not send them to this provider.
+        # The settings that were requested but that Inspect did not send to this provider.
         "dropped": [name for name in sent if sent[name] is None and getattr(config, name) is not None],
         "ending": _find_field(choice, ("finishreason", "stopreason"), str),
-        # OpenRouter's finish reason may say only "error", and this field then has the model's own.
+        # OpenRouter's finish reason may say only "error", while this field has the original reason.
         "native_ending": _find_field(choice, ("nativefinishreason",), str),
         "is_error": bool(call and call.error),
     }
@@ -93,7 +93,7 @@ def provider_error(output: ModelOutput) -> str | None:
     endings = _normalise(f"{notes.get('ending')} {notes.get('native_ending')}")
     if any(ending in endings for ending in _BAD_TOOL_CALL):
         return None
-    # Errors have too many names to list, so the good endings are listed. Some servers give no ending at all.
+    # Any ending that is not known to be normal counts as an error. "" is normal: some servers give none.
     if _ending_unknown_to_inspect(output) not in ("", *_FINISHED, *_CALLED_A_TOOL, *_AT_TOKEN_LIMIT):
         return f"the provider ended the reply with the reason {notes['ending']!r:.60}"
     return None
@@ -120,7 +120,8 @@ def sent_settings(output: ModelOutput, model: str, *, asked_limit: int | None) -
         settings=notes["settings"],
         served=output.model or None,
         dropped=notes["dropped"],
-        # If the user set no limit, this is the one that applied: as sent, or as a cut-off reply reveals it.
+        # If the user set no token limit, record the default that applied. That is the limit in the request,
+        # or else the length of a reply that was cut off.
         default_limit=None if asked_limit else sent["max_tokens"] or tokens_at_cut,
     )
 

@@ -35,18 +35,21 @@ class FamilyRun:
     """The entrants that this command names."""
     journal: Journal[Any, Result]
     earlier_entries: list[Entry] = field(default_factory=list)
-    """The entrants that only an earlier command named. Their results are reported as they stand."""
+    """The entrants that only an earlier command named.
+
+    Their stored results are reported, but not extended.
+    """
 
     def resume(self, folder: RunFolder) -> None:
-        """Take over the stored results. Raise `InputError` if this command would drop any."""
+        """Load the stored results. Raise `InputError` if this command would drop any."""
         for fields in migrations.results_from_turn_journal(folder.path, self.family.name):
             result = validate_record(fields, self.family.result, str(folder.journal_file()))
             if self.journal.get(result.key()) is None:
                 self.journal.add(result)
-        for result in filter(_holds_work, self.journal.records()):
+        for result in filter(_is_worth_saving, self.journal.records()):
             if (entry := Entry(result.model, result.mode)) not in (*self.entries, *self.earlier_entries):
                 self.earlier_entries.append(entry)
-            if left_out := self._left_out(result):
+            if left_out := self._describe_dropped_work(result):
                 raise InputError(
                     f"{folder.path} holds a run with other settings: it has results for {left_out}, which "
                     "this command leaves out. Restore that to resume, or choose another output."
@@ -69,15 +72,16 @@ class FamilyRun:
         return [result for result in results if result]
 
     def result(self, entry: Entry, item: str, epoch: int) -> Result | None:
-        """Return the stored result or else a blank one, or None if the entrant does not take this item."""
+        """Return the stored result or else a blank one, or None if the entrant skips this item."""
         stored = self.journal.get((*entry, item, epoch))
         return stored or self.suite.blank(**entry._asdict(), item=item, epoch=epoch)
 
     def save(self, result: Result) -> None:
-        # If every call failed, nothing reaches the disk, and the run can start again with other settings.
-        self.journal.add(result, persist=_holds_work(result))
+        # A result whose calls all failed stays in memory only. A run that has only such results can then
+        # be restarted with other settings.
+        self.journal.add(result, persist=_is_worth_saving(result))
 
-    def _left_out(self, result: Result) -> str | None:
+    def _describe_dropped_work(self, result: Result) -> str | None:
         """Name a part of a stored result that this command does not ask for, if there is any."""
         if str(result.item) not in self.suite.items:
             return f"the item {result.item}"
@@ -89,6 +93,6 @@ class FamilyRun:
         return self.suite.left_out(result)
 
 
-def _holds_work(result: Result) -> bool:
+def _is_worth_saving(result: Result) -> bool:
     """Return whether a result is worth keeping: it was scored, or some call to a model succeeded."""
     return not result.unscored or result.usage != Usage()

@@ -14,18 +14,18 @@ from backcheck.errors import UnscoredError
 from backcheck.evals._exchange import annotate
 
 _DEFAULT_CALL_TIMEOUT = 600  # In seconds. It is the limit that OpenAI's SDK has by default.
-# These providers get no default time limit. They have no server to hang, and are slow on a busy machine.
+# These providers get no default time limit. They use no server, and are slow on a busy machine.
 _IN_PROCESS_PROVIDERS = ("local/", "hf/", "baseline/")
 _MIN_KEY_LENGTH = 8  # A shorter key is a placeholder, such as "none", and may occur in ordinary text.
 
 
 class CallTimeoutError(UnscoredError):
-    """A provider gave no answer in time. Inspect does not retry this error, which would multiply the wait."""
+    """A provider gave no answer in time. Inspect does not retry after this error."""
 
 
 def guard_requests(model: Model, call_timeout: float | None = None) -> Model:
     """Wrap the model's requests in place, unless they are wrapped already, and return the model."""
-    if "generate" in vars(model.api):  # The wrapper is set on the instance, while the method is on the class.
+    if "generate" in vars(model.api):  # Only our wrapper is an instance attribute.
         return model
     generate = model.api.generate
 
@@ -82,7 +82,10 @@ def _default_timeout(model: Model, config: GenerateConfig) -> float | None:
 
 
 def _hide_key(error: BaseException | None, model: Model) -> None:
-    """Blank the API key in an error and its causes. Servers quote a refused key, and Inspect logs errors."""
+    """Blank the API key in an error and its causes.
+
+    A server may echo a rejected key in its error message, and Inspect writes errors to its log.
+    """
     while error is not None:
         error.args = tuple(without_key(argument, model) for argument in error.args)
         vars(error).update(without_key(vars(error), model))

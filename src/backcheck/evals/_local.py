@@ -37,7 +37,7 @@ class _Request:
     is_abandoned: bool = False
     """True once the caller has stopped waiting, so that generation can stop."""
     seconds: float = 0
-    """This request's part of its batch's time, without the wait for earlier batches."""
+    """The computing time charged to this request. A batch's time is divided among its requests."""
 
 
 class LocalAPI(ModelAPI):
@@ -97,7 +97,10 @@ class LocalAPI(ModelAPI):
         return output
 
     def _answer(self, request: _Request) -> list[int]:
-        """Wait for a reply's tokens. Whichever waiting thread gets the lock runs the next batch for all."""
+        """Wait for a reply's tokens.
+
+        Each request waits in its own thread. The thread that gets the lock runs the next batch of requests.
+        """
         while not request.reply.done():
             if not self._batch_lock.acquire(timeout=_POLL_SECONDS):
                 continue
@@ -142,7 +145,7 @@ class LocalAPI(ModelAPI):
 
 
 class _TokenCallback:
-    """Receives each new token, and hands a reply over as soon as it ends, hits its limit or is abandoned."""
+    """Receives each new token, and delivers each reply as soon as it ends, hits its limit or is abandoned."""
 
     def __init__(self, batch: list[_Request], end_ids: set[int]) -> None:
         self._batch = batch

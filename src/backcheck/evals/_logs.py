@@ -58,10 +58,10 @@ def _sample_result(log: EvalLog, sample: EvalSample) -> Result | None:
         (score.metadata for score in (sample.scores or {}).values() if "suite" in (score.metadata or {})),
         None,
     )
-    if not record or not record["suite"]:  # An empty suite marks an item that this model skips.
+    if not record or not record["suite"]:  # An empty `suite` field marks an item that this model skips.
         return None
     result: Result = family_named(record["suite"]).result.model_validate(record)
-    # A user's own solver calls the model directly, so only Inspect has counted its tokens.
+    # If the user replaced the task's Inspect solver, Backcheck saw no calls. Use Inspect's token counts.
     if not result.usage.seconds and (reported := sample.model_usage.get(log.eval.model)):
         result = result.model_copy(update={"usage": convert_usage(reported, sample.working_time or 0)})
     if result.mode == "agent" or result.model.startswith("baseline/"):

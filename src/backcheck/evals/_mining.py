@@ -1,8 +1,9 @@
 """Has language models write new quiz questions, which is called mining.
 
 In each attempt, the generator model writes a candidate question and a program that computes its answer. The
-candidate is dropped if that program fails, if it duplicates another, or if the solver model can answer it
-without tools, over several trials. Last, a model with tools must confirm the answer.
+candidate is dropped if that program fails, if it duplicates another, or if it is too easy. It is too easy if
+a second model, the solver, answers it without tools in enough trials (tries). Last, a model with tools must
+reach the same answer as the program.
 """
 
 import time
@@ -51,7 +52,7 @@ class Mine:
     """The text of existing questions, by name, which new ones must not repeat."""
 
     def run(self, on_progress: Callable[[], None]) -> None:
-        """Play each unfinished attempt, and call `on_progress` as each ends."""
+        """Run each unfinished attempt, and call `on_progress` after each one."""
         for candidate in self.journal.records():
             self.budget.spent += candidate.generator_usage.tokens + candidate.solver_usage.tokens
         finished = {candidate.attempt for candidate in self.journal.records() if candidate.is_finished}
@@ -81,8 +82,9 @@ class Mine:
 class _Attempt:
     """One attempt at a new question.
 
-    Attempts check for duplicates in order of number, so that timing does not decide which of two is kept.
-    Each waits for the event `previous_checked`, does its check, and then sets its own `duplicate_checked`.
+    Attempts run concurrently, but they check for duplicates in order of number. Timing therefore does not
+    decide which of two duplicates is kept. Each attempt waits for the event `previous_checked`, does its
+    check, and then sets its own event `duplicate_checked`.
     """
 
     def __init__(self, mine: Mine, number: int, previous_checked: anyio.Event | None) -> None:
@@ -94,7 +96,7 @@ class _Attempt:
         self._candidate = mine.journal.get(number) or Candidate(
             attempt=number, suggested_topic=mining.least_covered_topic(mine.journal.records())
         )
-        self._save(status=None, detail="")  # A resumed attempt may have been left unscored.
+        self._save(status=None, detail="")  # Clear the "unscored" status of a resumed attempt.
 
     async def play(self) -> None:
         await self._run_steps(self._generate, self._verify)
@@ -192,7 +194,7 @@ class _Attempt:
                 question.question, seed=seed_for(mine.options.seed, self._candidate.attempt, trial_number)
             )
             self._save(
-                trials=[*self._candidate.trials, _trial(question, reply.text)],
+                trials=[*self._candidate.trials, _mark_trial(question, reply.text)],
                 solver_usage=self._candidate.solver_usage + reply.usage,
             )
         if is_too_easy:
@@ -220,7 +222,7 @@ class _Attempt:
             self._candidate = self._candidate.model_copy(
                 update={"solver_usage": work.usage, "steps": work.steps}
             )
-        trial = _trial(question, reply.text)
+        trial = _mark_trial(question, reply.text)
         review_reason = ""
         if trial.given != trial.expected:
             review_reason = (
@@ -232,5 +234,5 @@ class _Attempt:
         self._save(status="needs_review" if review_reason else "kept", detail=review_reason, tool_trial=trial)
 
 
-def _trial(question: Question, reply: str) -> Trial:
+def _mark_trial(question: Question, reply: str) -> Trial:
     return Trial(expected=question.letter, given=mark(question, reply).given, reply=reply)

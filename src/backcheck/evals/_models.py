@@ -35,7 +35,7 @@ class Models:
         self._model_settings = connection | options.generation_settings()
         generate_config(self._model_settings)  # Refuses a mistyped setting before any work is done.
         self._callers: dict[tuple[str, bool], Caller] = {}  # The key is (name, as_judge).
-        self._sent = Journal(None, Sent, Sent.key)  # It is in memory until `store_sent_in` is called.
+        self._sent = Journal(None, Sent, Sent.key)  # Kept in memory until `persist_sent_settings` is called.
 
     def caller(self, name: str, *, as_judge: bool = False) -> Caller:
         """Open a model without calling it. Raise `InputError` for a wrong name or a missing API key."""
@@ -44,24 +44,27 @@ class Models:
                 raise InputError(f"There is no judge {name}. Choose from: {', '.join(_BASELINE_JUDGES)}.")
             model, settings_in_name = split_entrant(name)
             settings = (self._judge_settings if as_judge else self._model_settings) | settings_in_name
-            # The caller adds the system prompt itself, so Inspect must not add it too.
+            # `Caller` adds the system prompt itself, so Inspect must not add it too.
             config = generate_config(settings).model_copy(update={"system_message": None})
             self._add(_open_model(model, config, self._call_timeout), name, as_judge, settings)
         return self._callers[name, as_judge]
 
     def adopt(self, model: Model, *, as_judge: bool = False) -> Caller:
-        """Return a caller for a model that `inspect eval` opened, which keeps the temperature set there."""
+        """Return a caller for a model that `inspect eval` opened. The model keeps its own temperature."""
         if as_judge:
             model.config = generate_config(self._judge_settings).merge(model.config)
-        # Listing the temperature as a user's setting stops the caller from sending a default.
+        # `Caller` sends its default temperature only if "temperature" is not among these settings.
         settings = {"temperature": None} | ({} if as_judge else self._model_settings)
         return self._add(guard_requests(model, self._call_timeout), str(model), as_judge, settings)
 
     def judge(self, name: str) -> Judge:
         return self.caller(name, as_judge=True).ask
 
-    def store_sent_in(self, folder: RunFolder) -> None:
-        """Keep the sent settings in the run's folder, so that a resume that makes no call can report them."""
+    def persist_sent_settings(self, folder: RunFolder) -> None:
+        """Save the generation settings of each request in the run's folder.
+
+        A resumed run can then report those settings even if it calls no model.
+        """
         self._sent = folder.journal(Sent, Sent.key, suite="sent")
 
     def sent(self) -> list[Sent]:
@@ -85,7 +88,7 @@ class Models:
         return caller
 
     def _record_sent(self, sent: Sent) -> None:
-        """Store settings that are new, or that reveal a higher default limit on tokens than was known."""
+        """Store a request's settings if they are new, or if they show a higher default token limit."""
         known = self._sent.get(sent.key())
         if known is None or (sent.default_limit or 0) > (known.default_limit or 0):
             self._sent.add(sent)

@@ -20,7 +20,7 @@ def fixed_settings(options: EvalOptions) -> dict[str, JsonValue]:
         name: "none" if value is None else value for name, value in options.generation_settings().items()
     }
     generation.pop("extra_headers", None)  # Headers may hold an API key.
-    if "seed" in generation:  # Keep the sampling seed apart from the seed of the items.
+    if "seed" in generation:  # The model's sampling seed must not overwrite the seed of the tasks.
         generation["generation_seed"] = generation.pop("seed")
     return {
         "seed": options.seed,
@@ -59,7 +59,7 @@ def run_info(
 
 
 def parse_prices(options: EvalOptions, earlier_models: Sequence[str] | None) -> dict[str, Price]:
-    """Return the prices in the options. Each must be for a named model or judge, or an earlier model.
+    """Return the token prices in `options`. Each must be for a model or judge that is in this run.
 
     Under `inspect eval` the models are not known yet: `earlier_models` is None, and any name is accepted.
     """

@@ -14,7 +14,7 @@ from backcheck.evals._standalone import standalone_task
 from backcheck.options import EvalOptions
 
 # A task does not take these options, because Inspect's own flags do their job.
-_LEFT_TO_INSPECT = (
+_OPTIONS_HANDLED_BY_INSPECT = (
     "suites",
     "output",
     "progress",
@@ -51,10 +51,10 @@ def _add_task(name: str) -> None:
         return standalone_task(name, **arguments)
 
     options = dict(inspect.signature(EvalOptions).parameters)
-    # The default seed is the user's secret one. Inspect logs each default and passes it again on a retry, so
-    # the signature shows None in its place, which `build` then drops.
+    # The default seed is the user's secret one, and Inspect writes every default to its log. The signature
+    # therefore shows None as the default. On a retry, Inspect passes that None to `build`, which drops it.
     options["seed"] = options["seed"].replace(default=None)
-    parameters = [option for option in options.values() if option.name not in _LEFT_TO_INSPECT]
+    parameters = [option for option in options.values() if option.name not in _OPTIONS_HANDLED_BY_INSPECT]
     build.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     task(name=name)(build)
 

@@ -1,6 +1,6 @@
 """Lists the files and variables that a command-line agent under test must not see.
 
-They may hold answers, or a seed, from which the agent could generate the tasks again with their solutions.
+These may hold answers or a random seed. With the seed, the agent could regenerate the tasks and solutions.
 """
 
 import os
@@ -13,7 +13,8 @@ import platformdirs
 from backcheck.options import EvalOptions
 from backcheck.storage import cache_folder, hidden_from_agents, private_folder, stored_settings
 
-# Matches a variable such as SEED=7, and also `--seed 7` in a command that make or sudo copied into one.
+# Matches a variable such as SEED=7, and also `--seed 7` in a command line that make or sudo stored in a
+# variable.
 _SEED_ASSIGNMENT = re.compile(r"""seeds?["']?[=: ]+["']?-?\d""", re.IGNORECASE)
 # A shorter seed is not searched for. It would match paths and ports by chance, and is easy to guess anyway.
 _MIN_SEED_DIGITS = 6
@@ -28,7 +29,7 @@ def secret_paths(options: EvalOptions) -> Iterator[Path]:
         yield from filter(Path.is_file, [Path(history)])
     if Path(options.data).exists():
         yield Path(options.data)
-    # `hidden_from_agents` lists only what this release wrote on this machine, so look nearby for others.
+    # `hidden_from_agents` lists only what this release wrote on this machine, so also search nearby folders.
     folders = {Path.cwd()}
     manifests = [*Path.cwd().glob("*/run.json"), *Path.cwd().glob("*/*/run.json")]
     for source in (options.tasks, options.questions):
@@ -44,7 +45,7 @@ def secret_paths(options: EvalOptions) -> Iterator[Path]:
 
 
 def variables_without_seeds(seed: int) -> dict[str, str]:
-    """Return this process's environment, less each variable that holds `seed` or names any seed."""
+    """Return this process's environment, without the variables that contain `seed` or set any seed."""
     digits = str(abs(seed))
 
     def holds_seed(text: str) -> bool:

@@ -47,32 +47,32 @@ def standalone_task(name: str, **arguments: Any) -> inspect_ai.Task:
             raise InputError(f"There is no {model} in {name}.")
         return driver.models.adopt(model)
 
-    async def result_of(state: TaskState, entry: Entry, ask: Ask) -> Result:
+    async def play_sample(state: TaskState, entry: Entry, ask: Ask) -> Result:
         if sample := sample_active():  # Inspect's log holds the task's arguments, and so its seed.
             hide_from_agents(Path(sample.log_location))
         key = {**entry._asdict(), "item": str(state.sample_id), "epoch": state.epoch}
         if result := suite.blank(**key):
             return await play_item(suite, result, ask, save=lambda _: None)
-        # The empty suite tells `read_log` to leave this result out.
+        # The empty `suite` field tells `read_log` to leave this result out.
         return Result(suite="", **key).left_unscored(f"{entry.model} does not take this item")
 
     async def play(state: TaskState) -> Result:
         """Ask the model or the agent one item, and grade its answer."""
         caller = caller_of(get_model())
         entry = driver.agent_entry or driver.entries_of(caller.name)[0]
-        return await result_of(state, entry, driver.solver(family, caller, entry.mode, state.messages))
+        return await play_sample(state, entry, driver.solver(family, caller, entry.mode, state.messages))
 
     async def grade_output(state: TaskState) -> Result:
         """Grade the reply that a user's own Inspect solver has already produced."""
 
-        async def given_reply(prompt: Prompt, work: Work) -> Reply:
+        async def return_existing_reply(prompt: Prompt, work: Work) -> Reply:
             if state.output.empty:  # One of Inspect's limits ended the sample.
                 raise UnscoredError("the sample ended before a reply was graded")
             if reason := provider_error(state.output):
                 raise UnscoredError(reason)
             return Reply(state.output.completion, is_cut_off(state.output))
 
-        return await result_of(state, Entry(caller_of(get_model()).name, "no_tools"), given_reply)
+        return await play_sample(state, Entry(caller_of(get_model()).name, "no_tools"), return_existing_reply)
 
     defaults = {"temperature": family.temperature, "max_retries": options.max_retries}
     config = generate_config(defaults | options.generation_settings() | {"system_message": None})

@@ -1,8 +1,9 @@
 """A program that starts a command-line agent, and ends it if Backcheck dies, even by kill -9.
 
-It limits the agent's access to files with Landlock, a Linux sandboxing feature. It takes two file
-descriptors. The first holds the job as JSON, which keeps the job out of the command line. The second, the
-lifeline, is a pipe that Backcheck holds open while the agent may run.
+The program limits the agent's access to files with Landlock, a Linux sandboxing feature. Its arguments are
+two file descriptors. The first holds the job (the agent's command and allowed paths) as JSON, so that the job
+does not show on the command line. The second, the lifeline, is a pipe that Backcheck holds open for as long
+as the agent may run.
 """
 
 import json
@@ -29,11 +30,12 @@ def _confine(usable: list[str], readable: list[str], has_own_proc: bool) -> None
     for name, right in AccessFS.__members__.items():
         if name.startswith(("MAKE_", "REMOVE_")):
             folder_rights |= right
-    # A shared /proc shows every process's command line, so only this process's own entry stays open.
+    # If /proc is shared with the host, it shows every process's command line. In that case, allow only the
+    # entries without a process id as their name, which include /proc/self.
     system_entries = [path for path in Path("/proc").glob("*") if not path.name.isdigit()]
     with Ruleset(handled_fs=folder_rights, handled_net=AccessNet.NONE) as rules:
         for path in map(Path, [*usable, *(["/proc"] if has_own_proc else system_entries)]):
-            with suppress(OSError):  # The path has gone, or is closed to this user anyway.
+            with suppress(OSError):  # The path no longer exists, or this user cannot open it.
                 rules.allow_path(path, folder_rights if path.is_dir() else file_rights)
         for file in readable:
             rules.allow_path(file, AccessFS.READ_FILE)

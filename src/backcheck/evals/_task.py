@@ -1,6 +1,7 @@
 """Wraps one model's work on one benchmark family as an Inspect AI task, and runs such tasks.
 
-A suite is the family's items in this run. To play an item is to ask it and grade the answer.
+An item is one task or question, and a family is one kind of item. A `Suite` holds the items of one family
+that this run asks. To play an item is to ask it and grade the answer. Inspect calls an item a sample.
 """
 
 from collections.abc import Awaitable, Callable, Iterable, Sequence
@@ -41,7 +42,10 @@ async def play_item(suite: Suite[Any], result: Result, ask: Ask, save: Callable[
 def inspect_task(
     suite: Suite[Any], items: Iterable[str], play: Play, grade_output: Play, **options: Any
 ) -> inspect_ai.Task:
-    """Return a task whose solver is `play`. If a user swaps in another solver, `grade_output` grades it."""
+    """Return a task whose solver is `play`.
+
+    If a user replaces that solver, `grade_output` grades the replacement's output.
+    """
 
     @solver(name="guard_model")
     def guard() -> Solver:
@@ -91,7 +95,7 @@ def _as_number(value: float | None) -> float:
 
 
 def run_tasks(tasks: Sequence[inspect_ai.Task], folder: Path, *, max_samples: int) -> None:
-    """Run the tasks side by side, each with up to `max_samples` under way, and log them in `folder`."""
+    """Run the tasks side by side, with up to `max_samples` samples at once in each. Logs go in `folder`."""
     logs = inspect_ai.eval(
         list(tasks),
         model=None,

@@ -24,7 +24,8 @@ def audit_charts(
     """Return the charts twice, for a wide page and for a narrow one.
 
     `track` is the strategy's returns and orders, and `window` is the range of bars that the audit scored.
-    `no_edge` holds the strategy's returns on markets in which no edge exists, drawn behind its real equity.
+    `no_edge` holds the strategy's returns on simulated markets that have nothing to predict. Their equity
+    curves are drawn behind the real one. `lookahead_bar` is the bar on which look-ahead was found, if any.
     """
     times = window.bars.frame.index.to_numpy()
     stride = max(len(window) // _MAX_POINTS, 1)

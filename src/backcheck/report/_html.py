@@ -51,7 +51,10 @@ def write_audit_html(path: Path, name: str, audit: Audit, exhibits: Exhibits) ->
 
 
 def _percent(fraction: float) -> str:
-    """Format a fraction as a percentage, with one decimal or enough more not to round it to 0% or 100%."""
+    """Format a fraction as a percentage with one decimal.
+
+    More decimals are used if the value would otherwise round to 0% or 100%.
+    """
     decimals = 1
     while 0 < round(fraction, 9) < 1 and round(fraction * 100, decimals) in (0, 100):
         decimals += 1

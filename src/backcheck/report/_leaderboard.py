@@ -1,4 +1,4 @@
-"""Writes the leaderboard as CSV, Markdown or LaTeX, escaping names so that none acts as markup."""
+"""Writes the leaderboard as CSV, Markdown or LaTeX, escaping special characters in names."""
 
 import csv
 import io

@@ -27,7 +27,7 @@ class Run:
     """The results, one for each line of `results.jsonl`."""
 
 
-class _Line(RootModel[Result]):
+class _ResultLine(RootModel[Result]):
     """A line of `results.jsonl`, validated as a result of the family that it names."""
 
     @field_validator("root", mode="before")
@@ -76,11 +76,11 @@ def read_run(folder: Path) -> Run:
     results_file = folder / "results.jsonl"
     advice = "Run its command again to rewrite the results."
     results: dict[object, Result] = {}
-    for place, record in read_records(results_file, _Line, upgrade=migrations.upgrade_result):
+    for location, record in read_records(results_file, _ResultLine, upgrade=migrations.upgrade_result):
         result = record.root
         if results.setdefault((result.suite, result.key()), result) is not result:
             raise InputError(
-                f"{place}: a duplicate result for {result.model} on item {result.item!r:.60}, "
+                f"{location}: a duplicate result for {result.model} on item {result.item!r:.60}, "
                 f"epoch {result.epoch}. {advice}"
             )
     if not summaries or not results:

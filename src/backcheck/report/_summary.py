@@ -22,7 +22,10 @@ class Summary:
 
     runs: list[RunInfo]
     by_family: Mapping[str, Section]
-    """Every family's section, even if empty, by the field of `summary.json` that lists its entrants."""
+    """The section of every family, including empty ones.
+
+    The key is the field of `summary.json` that lists the family's entrants, such as "models".
+    """
     warnings: list[str]
 
     @property

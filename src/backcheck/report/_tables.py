@@ -28,7 +28,7 @@ def pair_table(section: Section) -> Table:
 
 
 def cost_table(section: Section) -> Table:
-    """Return a row of token counts and costs for each model whose calls took any time."""
+    """Return a row of token counts and costs for each entrant that spent time on calls."""
     rows = []
     for standing in section.standings:
         usage = standing.usage

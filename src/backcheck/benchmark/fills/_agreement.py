@@ -1,4 +1,4 @@
-"""Scores how closely an answer's fills agree with the right ones, which sets its reward."""
+"""Scores how closely an answer's fills agree with the correct fills. The score sets the answer's reward."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -46,7 +46,7 @@ def measure_agreement(runs: Iterable[tuple[Backtest, Expectation]]) -> Agreement
     for run, expectation in runs:
         fills = net_fills_of(run.fills)
         is_exact &= first_difference(fills, expectation.fills) is None
-        actual, expected = _sizes(fills), _sizes(expectation.fills)
+        actual, expected = _size_by_trade(fills), _size_by_trade(expectation.fills)
         matching = actual.keys() & expected.keys()
         matches += len(matching)
         right_sizes += sum(is_close(actual[trade], expected[trade]) for trade in matching)
@@ -62,7 +62,7 @@ def measure_agreement(runs: Iterable[tuple[Backtest, Expectation]]) -> Agreement
     )
 
 
-def _sizes(fills: NetFills) -> dict[_Trade, float]:
+def _size_by_trade(fills: NetFills) -> dict[_Trade, float]:
     sizes: dict[_Trade, float] = defaultdict(float)
     for (bar, feed), trades in fills.items():
         for _, size in trades:
@@ -73,8 +73,8 @@ def _sizes(fills: NetFills) -> dict[_Trade, float]:
 def _chance_matches(actual: Iterable[_Trade], expected: Iterable[_Trade], expectation: Expectation) -> float:
     """Return the number of matches that the same number of random trades would get on average.
 
-    For one asset, the bars are random. For a portfolio, the stocks are random and the days are kept, so that
-    an answer earns nothing merely for trading on the right rebalancing days.
+    For a single asset, the random trades fall on random bars. For a portfolio, they keep their days and pick
+    random stocks. A portfolio answer thus earns nothing merely for trading on the correct rebalancing days.
     """
 
     def count_groups(trades: Iterable[_Trade]) -> Counter[tuple[int, bool]]:

@@ -1,8 +1,11 @@
 """Defines an answer key, which holds what grading needs of a generated task: its rules and its markets.
 
-The rules are the strategy that a task describes, and a grammar draws them at rng. A market is a simulated
-price history, stored as the small key from which it is rebuilt. A scenario is a market with the rules
-simulated on it. A mutant is the rules with one mistake, and a scenario catches it if its fills differ.
+A task asks a model to code a strategy, and `rules` is that strategy as data. A grammar is the random
+generator of such rules. A market is a simulated price history, stored as a small key from which it can be
+rebuilt. A scenario is a market together with the fills that the rules give on it.
+
+A mutant is a copy of the rules with one deliberate mistake. A scenario "catches" a mutant if the mutant's
+fills on that market differ from the correct fills.
 """
 
 from collections.abc import Iterator, Sequence
@@ -22,7 +25,10 @@ _MarketKey = TypeVar("_MarketKey")
 
 
 class AnswerKey(BaseModel, Generic[_Rules, _MarketKey]):
-    """A subclass sets `grammar`, and gives `suite` and `version` that grammar's values as defaults."""
+    """The rules and markets of one task.
+
+    A subclass sets `grammar`, and uses that grammar's values as the defaults of `suite` and `version`.
+    """
 
     model_config = ConfigDict(frozen=True)
     grammar: ClassVar[Grammar[Any, Any]]
@@ -61,9 +67,10 @@ class AnswerKey(BaseModel, Generic[_Rules, _MarketKey]):
         return (_practice_scenario(self, number) for number in range(len(self.practice)))
 
     def wrong_solutions(self, limit: int) -> list[tuple[str, str]]:
-        """Return the kind and source of up to `limit` mutants that trade and that a hidden market catches.
+        """Return the kind and source code of up to `limit` mutants.
 
-        No kind appears twice before every kind has appeared once.
+        Each mutant trades, and is caught by a hidden market. No kind of mistake is repeated until every kind
+        has appeared once.
         """
         scenarios = self.hidden_scenarios()
         caught = (

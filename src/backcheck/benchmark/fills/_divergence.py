@@ -49,7 +49,7 @@ def _misuse_of_backtrader(run: Backtest, expected: Expectation) -> tuple[str, in
         return (
             "An order was rejected for lack of cash, which these rules never cause. Check its size, and "
             "submit sales before purchases.",
-            # In a portfolio, the cause is usually another order, so the rejected one's line would mislead.
+            # In a portfolio, the cause is usually another order, so the rejected order's line is omitted.
             None if expected.is_portfolio else rejection.line,
         )
     return None

@@ -1,11 +1,12 @@
 """Finds extra simulated markets, to catch wrong answers that a task's stored markets would let pass.
 
-The rules are the strategy that a task describes, and a grammar draws them at rng. A mutant is the rules
-with one mistake. A scenario, which is a market with the rules simulated on it, catches a mutant if the
-mutant's fills differ.
+A task asks a model to code a strategy, and `rules` is that strategy as data. A grammar is the random
+generator of such rules. A mutant is a copy of the rules with one deliberate mistake. A scenario is a market
+together with the fills that the rules give on it. A scenario "catches" a mutant if the mutant's fills on that
+market differ from the correct fills.
 
-The search depends only on the task's answer key, so it also works for tasks that were built earlier. It runs
-when an answer first matches on all stored markets, and its result is cached.
+The search depends only on the task's answer key, so it also works for tasks that were built earlier. The
+search runs the first time that an answer has the correct fills on all stored markets. The result is cached.
 """
 
 from collections.abc import Iterator, Mapping
@@ -48,9 +49,9 @@ def _cached_expectations(key: AnswerKey[Any, Any]) -> list[Expectation]:
 
 
 def extra_scenarios(key: AnswerKey[_Rules, Any]) -> list[SimulatedScenario[_Rules]]:
-    """Return markets that between them catch each mutant that the search can tell from the rules."""
+    """Search for markets that catch the mutants which the task's stored markets miss."""
     grammar, hidden = key.grammar, key.hidden_scenarios()
-    # A task is built only if its stored markets catch these, so they need no second look.
+    # A task is built only if its stored markets catch these mutants, so they are not checked again.
     known_caught = {mutant.rules for mutant in grammar.mutants(key.rules) if not mutant.may_be_equivalent}
     uncaught = [
         mutant
@@ -75,13 +76,14 @@ def extra_scenarios(key: AnswerKey[_Rules, Any]) -> list[SimulatedScenario[_Rule
 
 
 def all_mutants(grammar: Grammar[_Rules, Any], rules: _Rules) -> dict[_Rules, str]:
-    """Map the grammar's mutants, and the rules with each number off by one, to their kinds.
+    """Map each mutant to its kind of mistake.
 
-    A change that leaves the Backtrader code as it is, such as to the period of an unused stage, is left out.
+    The mutants are the grammar's own, plus each copy of the rules with one number off by one. Such a copy is
+    left out if its Backtrader code is unchanged, as when the number is an unused period.
     """
     kinds = {mutant.rules: mutant.kind for mutant in grammar.mutants(rules)}
     source = grammar.source(rules)
-    for field, mutant in _off_by_one(rules, "", grammar.parameter_steps(rules)):
+    for field, mutant in _off_by_one_variants(rules, "", grammar.parameter_steps(rules)):
         if mutant not in kinds and _is_valid(mutant) and grammar.source(mutant) != source:
             kinds[mutant] = f"{field}_by_one"
     return kinds
@@ -90,9 +92,9 @@ def all_mutants(grammar: Grammar[_Rules, Any], rules: _Rules) -> dict[_Rules, st
 def _edit_to_catch(
     scenario: SimulatedScenario[_Rules], mutants: list[_Rules], rng: Random, budget: Iterator[int]
 ) -> tuple[SimulatedScenario[_Rules], list[_Rules]]:
-    """Edit a market's prices to catch as many mutants as possible, and return it with those that it catches.
+    """Edit a market's prices to catch more mutants. Return the market and the mutants that it catches.
 
-    Fewer markets are better, since each one costs a backtest of every answer that reaches it.
+    Editing keeps the number of markets low. Each extra market costs one more backtest for a correct answer.
     """
     caught = list(filter(scenario.catches, mutants))
     for mutant in mutants:
@@ -107,7 +109,7 @@ def _edit_to_catch(
     return scenario, caught
 
 
-def _off_by_one(part: Any, name: str, steps: Mapping[str, int]) -> Iterator[tuple[str, Any]]:
+def _off_by_one_variants(part: Any, name: str, steps: Mapping[str, int]) -> Iterator[tuple[str, Any]]:
     """Yield (field name, copy of `part`) for each way to move one number in `part` up or down by one step.
 
     `part` is the rules or any value nested in them, and `name` is its field's name. `steps` gives the step
@@ -115,11 +117,11 @@ def _off_by_one(part: Any, name: str, steps: Mapping[str, int]) -> Iterator[tupl
     """
     if isinstance(part, tuple):
         for position, element in enumerate(part):
-            for field_name, moved in _off_by_one(element, name, steps):
+            for field_name, moved in _off_by_one_variants(element, name, steps):
                 yield field_name, (*part[:position], moved, *part[position + 1 :])
     elif is_dataclass(part) and not isinstance(part, type):
         for field in fields(part):
-            for field_name, moved in _off_by_one(getattr(part, field.name), field.name, steps):
+            for field_name, moved in _off_by_one_variants(getattr(part, field.name), field.name, steps):
                 yield field_name, replace(part, **{field.name: moved})
     elif type(part) in (int, float) and part and (step := steps.get(name, 1)):
         yield name, part - step

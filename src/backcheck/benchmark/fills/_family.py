@@ -1,7 +1,8 @@
 """Defines the base class of the task families whose answers are graded by their fills.
 
 A task describes a strategy, and its answer key holds that strategy's rules. An answer is backtested on hidden
-simulated markets, where its fills must equal the rules'. Feedback comes from separate practice markets.
+simulated markets, where its fills must equal the fills that the rules give. Feedback comes from separate
+practice markets.
 """
 
 from abc import abstractmethod
@@ -79,11 +80,11 @@ class FillsFamily(TaskFamily[_Task]):
         return "It runs and trades." if self.is_open_ended(task) else "The practice fills are right."
 
     def practice_failure(self, task: _Task, code: str, grading: Grading) -> Failure | None:
-        """Return what goes wrong on the bars that a solver may see."""
+        """Return the code's first failure on the practice markets, or None if there is none."""
         return Grader(code, self.markets(task, grading), grading).practice_failure()
 
     def feedback(self, task: _Task, verdict: Verdict, grading: Grading) -> str:
-        """Name the stage that failed, the kind of failure and its line, and give a hint."""
+        """Return a message with the stage that failed, the kind of failure, its line and a hint."""
         stages = {"compile": verdict.compiled, "backtest": verdict.ran, "trade": verdict.traded}
         # `faithful` is None for a task with no right fills, whose last stage is a judge model.
         last_stage = "judge" if verdict.faithful is None else "fills"

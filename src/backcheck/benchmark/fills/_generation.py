@@ -15,7 +15,8 @@ from backcheck.grammars import Expectation, first_difference, net_fills
 
 _Key = TypeVar("_Key", bound=AnswerKey[Any, Any])
 
-# A rare disagreement just discards that draw. This many in a row suggest a different version of Backtrader.
+# If Backtrader and the simulator disagree on a task, another task is drawn. This many disagreements in a row
+# suggest that a different version of Backtrader is installed.
 _MAX_DISAGREEMENTS = 5
 
 

@@ -22,23 +22,26 @@ _WRONG_FILLS = Failure(
     "Check what matters only now and then: each period, count and level, the first bar, indicator seeds, "
     "gaps, halts, late listings, and which rule wins when two are due.",
 )
-_WRONG_ONLY_WHEN_HIDDEN = replace(
+_WRONG_ONLY_ON_HIDDEN_MARKET = replace(
     _WRONG_FILLS, detail="The fills are right on the practice markets, and differ on a hidden one."
 )
 
 
 @dataclass(frozen=True)
 class Markets:
-    """A task's markets are given as functions, so that each group is built only if it is needed."""
+    """A task's markets. Each group is a function, so that the group is built only if it is needed."""
 
     hidden: Callable[[], Sequence[Expectation]]
     practice: Callable[[], Iterable[Scenario]]
     extra: Callable[[], Sequence[Expectation]] = tuple
-    """Further hidden markets, which only an answer that matches on all of `hidden` is run on."""
+    """Further hidden markets. They are used only if the answer's fills are right on all of `hidden`."""
     reference: str = ""
-    """The reference solution's code. An answer fails on an extra market only if this code matches there."""
+    """The reference solution's code.
+
+    An extra market counts against an answer only if this code gives the expected fills on that market.
+    """
     is_causal: bool = False
-    """True if the right fills are known not to look ahead. Those of a user's own solution might."""
+    """True if the right fills are known not to look ahead. Fills from a user's solution might."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,7 @@ class Grader:
         runs: list[tuple[Backtest, Expectation]] = []
         for expected in self.markets.hidden():
             # A watched run also records its orders and any access to future bars. The look-ahead check needs
-            # one such run that trades.
+            # one watched run that has trades.
             watch = self.grading.lookahead and not any(run.trades for run, _ in runs)
             run = self._run(expected, watch=watch)
             if run.error:
@@ -91,7 +94,7 @@ class Grader:
         return verdict.model_copy(update={"reward": agreement.reward})
 
     def practice_failure(self) -> Failure | None:
-        """Return what first goes wrong on the practice markets."""
+        """Return the code's first failure on the practice markets, or None if there is none."""
         for practice in self.markets.practice():
             run = self._run(practice.expectation)
             if run.error:
@@ -112,7 +115,8 @@ class Grader:
             run = self._run(expected)
             if _matches(run, expected):
                 continue
-            # Unlike a stored market, an extra one has not yet been confirmed with Backtrader.
+            # An extra market's expected fills come from our simulator alone. Confirm them by running the
+            # reference solution in Backtrader before blaming the answer.
             if _matches(replace(self, code=self.markets.reference)._run(expected), expected):
                 return run, expected
         return None
@@ -139,7 +143,7 @@ class Grader:
         """Describe wrong fills without revealing anything about the hidden markets."""
         if not self.grading.explains:
             return _WRONG_FILLS
-        failure = self.practice_failure() or _WRONG_ONLY_WHEN_HIDDEN
+        failure = self.practice_failure() or _WRONG_ONLY_ON_HIDDEN_MARKET
         return replace(failure, name="wrong_fills") if has_traded else failure
 
 

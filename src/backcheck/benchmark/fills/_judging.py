@@ -50,12 +50,13 @@ def judge_prompt(task: Task, verdict: Verdict) -> str:
     # Comments could sway the judge, so they are removed, unless the code is too deeply nested to rewrite.
     with suppress(SyntaxError):
         code = without_prose(code)
-    # The delimiter `mark` is a hash of the enclosed text, so the text cannot contain it to fake an END line.
+    # The BEGIN and END lines carry `mark`, a hash of the text between them. A text cannot contain its own
+    # hash, so an answer cannot forge an END line.
     return _PROMPT.format(mark=digest([task.description, code]), description=task.description, code=code)
 
 
 def with_judgement(verdict: Verdict, prompt: str, reply: str) -> Verdict:
-    """Add the judge's opinion to the verdict. Raises `UnscoredError` if its `reply` to `prompt` has none."""
+    """Add the judge's opinion to the verdict. Raises `UnscoredError` if `reply` holds no opinion."""
     opinion = read_verdict(reply, prompt, _Opinion)
     reason = opinion.reason.strip()[:_MAX_REASON_CHARACTERS]
     unmet = [
