@@ -1,8 +1,9 @@
 """Take an audit from the first run to its record: run the experiments, try fixes, and gather the findings.
 
-The first run is the strategy's run on the real prices. The experiments rerun it on altered prices, and their
-outcome is an `Examination`. A fault is a defect in the backtest, and a finding is a statement in the report.
-A judge is a language model that reads what the author wrote.
+The first run is the strategy's run on the real prices. The experiments rerun the strategy on altered prices,
+and an `Examination` holds their outcome. A fault is a defect in the backtest. A finding is a statement in the
+report. The claim is what the author says that the strategy achieves. A judge is a language model that reads
+the author's text.
 """
 
 import difflib
@@ -49,10 +50,11 @@ class Exhibits:
 
     track: TrackRecord | None
     scored: BarWindow | None
+    """The bars over which the metrics are computed."""
     no_edge_returns: list[Floats]
     """The strategy's returns on each simulated market in which no strategy has an edge."""
     fills: list[tuple[str, Execution]] = field(default_factory=list)
-    """The first fills, each with its date."""
+    """The earliest fills, each paired with its date."""
 
 
 def conclude(
@@ -65,10 +67,11 @@ def conclude(
     judge: Judge | None,
     deadline: float,
 ) -> tuple[Audit, Exhibits]:
-    """Finish an audit, given the first run.
+    """Run the experiments, check the claim, and return the audit's record with the series to plot.
 
-    `file` is the program's name, and `prose` is what its author wrote about it. `notice` says how the run
-    differs from what the file itself does, if it does. `deadline` is a time on the `monotonic` clock.
+    `file` is the name of the audited file. `prose` is the author's description of the strategy. `notice`
+    warns the user if Backcheck ran something other than the file as written, such as only its strategy class.
+    `deadline` is a time on the `monotonic` clock.
     """
     examination = _examine(first_run, options, deadline)
     fix = _find_fix(first_run, examination, options, deadline)
@@ -80,8 +83,8 @@ def conclude(
     )
     fidelity = _judge_fidelity(judge, prose, first_run.code.text) if judge else None
 
-    findings_on_prices = list(price_findings(first_run))
-    findings = [*first_run.findings, *findings_on_prices, *_fault_findings(first_run, examination)]
+    anomaly_findings = list(price_findings(first_run))
+    findings = [*first_run.findings, *anomaly_findings, *_fault_findings(first_run, examination)]
     if metrics or not first_run.doubt:
         findings += claim_findings(claim, metrics, examination, judge_outcome=judge_outcome)
     if first_run.commission == 0 and claim.assertions and _NET_OF_COSTS.search(claim.text or ""):
@@ -96,7 +99,7 @@ def conclude(
 
     audit = Audit(
         summary=" ".join(
-            [summarise(first_run, examination, fix, findings), *price_caveats(findings_on_prices)]
+            [summarise(first_run, examination, fix, findings), *price_caveats(anomaly_findings)]
         ),
         notice=notice,
         verdict=examination.verdict,
@@ -152,6 +155,10 @@ def _seed(options: AuditOptions) -> int:
 def _examine(
     first_run: FirstRun, options: AuditOptions, deadline: float, *, measures_chance: bool = True
 ) -> Examination:
+    """Run the experiments, if the first run allows any.
+
+    With `measures_chance`, the strategy is also run on simulated markets, to see what luck alone earns.
+    """
     subject, scoring = first_run.subject, first_run.scoring
     if subject is None or scoring is None or not (first_run.has_traded or subject.shows_decisions):
         reason = "The strategy never holds a position." if first_run.ran else "The strategy does not run."
@@ -170,9 +177,10 @@ def _examine(
 
 
 def _fault_findings(first_run: FirstRun, examination: Examination) -> Iterator[Finding]:
-    """Yield the findings of the experiments, and the cautions that go with them."""
+    """Yield the findings of the experiments, and any warning of a ruined account or of ambiguous exits."""
     subject = first_run.subject
-    # A strategy that does not run, or never trades, already has a finding that says so.
+    # Only a `Lab` has run experiments. Without a lab or a doubt, the strategy failed or never traded, and an
+    # earlier finding already says so.
     if isinstance(examination, Lab) or first_run.doubt:
         yield from examination_findings(
             examination, shows_decisions=bool(subject and subject.shows_decisions)
@@ -196,7 +204,7 @@ def _with_module_line(finding: Finding, sources: Sources | None) -> Finding:
 def _find_fix(
     first_run: FirstRun, examination: Examination, options: AuditOptions, deadline: float
 ) -> Fix | None:
-    """Return the first proposed edit with which the strategy still trades and no fault is found."""
+    """Try edits of the code. Return the first edit after which the strategy trades and shows no fault."""
     sources, subject = first_run.sources, first_run.subject
     if not (sources and subject and examination.faults):
         return None
@@ -225,7 +233,7 @@ def _diff(sources: Sources, edit: Edit) -> str:
 def _check_claim(
     text: str | None, first_run: FirstRun, benchmark: Metrics | None, judge: Judge | None
 ) -> tuple[Claim, str]:
-    """Return the checked claim, and a sentence to show with any part that the judge could not parse."""
+    """Return the checked claim, and a sentence that explains why the judge left any part untested."""
     metrics, symbol, dates = first_run.metrics, ", ".join(first_run.symbols), None
     if first_run.scoring:
         scored = first_run.scoring.stretch

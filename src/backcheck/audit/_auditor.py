@@ -1,7 +1,8 @@
 """Start an audit, and choose the form in which a file runs: as a script, a class or a function.
 
-A script is a whole backtest, which loads its own prices. A definition is only a Backtrader strategy class or
-a function `strategy(df)`, which Backcheck runs on bars that the options choose.
+A script is a whole backtest, which loads its own prices. A definition is just a Backtrader strategy class or
+a function `strategy(df)`. Backcheck runs a definition on the bars that the user's options select. The first
+run is the run on the real prices, before any experiment alters them.
 """
 
 import os
@@ -27,12 +28,12 @@ from backcheck.replies import Judge
 from backcheck.sandbox import resolve_python
 
 _FORM_NAMES = {"class": "strategy class", "function": "function strategy(df)"}
-# One audit has too few runs to make up for the time that more worker processes take to start.
+# Worker processes are slow to start, and one audit has too few runs to benefit from more than this.
 _MAX_WORKERS = 4
 
 
 class Auditor:
-    """Audits one file at a time. The sandbox's workers and the prices are kept from one file to the next."""
+    """Audits one file at a time, reusing the sandbox's worker processes and the loaded prices."""
 
     def __init__(self, options: ServerOptions, judge: Judge | None = None) -> None:
         limits = replace(options, jobs=options.jobs or min(options.cores, _MAX_WORKERS)).limits()
@@ -69,7 +70,7 @@ class Auditor:
 
 @dataclass
 class _Prices:
-    """The prices that one set of options gives, read when they are first needed."""
+    """The prices that `options` select. They are loaded on first use."""
 
     options: AuditOptions
 
@@ -94,9 +95,10 @@ class _Prices:
 
 @dataclass
 class _FormChooser:
-    """Makes a program's first run in the form that suits it.
+    """Chooses whether to run a program as a script, a class or a function, and makes the first run.
 
-    Each method also returns a notice, which says how that run differs from what the file itself does.
+    The methods that run the program return the first run and a notice for the user. The notice says how the
+    run differs from the file as written, and is empty if there is no difference.
     """
 
     engine: Engine
@@ -107,7 +109,7 @@ class _FormChooser:
     prices: _Prices
 
     def run(self) -> tuple[FirstRun, str]:
-        """Run the program as a script if possible, unless the options ask for its class or function alone."""
+        """Try the program as a script, and fall back on its class or function. Options may force a form."""
         program, requested_form = self.program, self.options.form
         if not program.script.text and not program.definition.text:
             raise NoBacktestError(
@@ -120,7 +122,7 @@ class _FormChooser:
             return self._run_script()
         if not program.runs_itself:
             return self._run_definition(form)
-        if flags := self._flags_set("symbol", "cash", "commission"):
+        if flags := self._format_given_flags("symbol", "cash", "commission"):
             return self._run_definition(form, f"{flags} was given")
         try:
             first_run, notice = self._run_script()
@@ -164,7 +166,7 @@ class _FormChooser:
             notices.append(
                 "The script runs on its own dates, and only the part that --start and --end mark is scored."
             )
-        if flags := self._flags_set("cash", "commission", "timeframe", "adjusted", "cuts"):
+        if flags := self._format_given_flags("cash", "commission", "timeframe", "adjusted", "cuts"):
             notices.append(f"A script runs on its own terms, so {flags} was ignored.")
         notices += [
             f"{served.source} stands in for {served.asked}."
@@ -183,7 +185,7 @@ class _FormChooser:
         return first_run, f"{notice} {obstacle}"
 
     def _run_definition(self, form: DefinedForm, reason: str = "") -> tuple[FirstRun, str]:
-        """Run the class or function alone. `reason` is a clause that says why the rest is left out."""
+        """Run only the class or function. `reason` completes "Only its class was audited, since ..."."""
         code, options, scored = self.program.without_driver, self.options, self.prices.for_definitions
         notices = []
         if self.program.runs_itself:
@@ -194,6 +196,7 @@ class _FormChooser:
         try:
             first_run = run_defined(code, form, scored, self.engine, options)
         except OwnResultError as error:
+            # The function computes its own returns, so audit it like a script whose result is that column.
             column = str(error)
             script = WholeScript(
                 self.engine,
@@ -209,7 +212,7 @@ class _FormChooser:
                 notices.append("The function computes its own returns, so --commission was ignored.")
         return first_run, " ".join(notices)
 
-    def _flags_set(self, *names: str) -> str:
+    def _format_given_flags(self, *names: str) -> str:
         """Return the named options that the user gave, as in "--cash and --commission"."""
         values = {name: getattr(self.options, name) for name in names}
         return " and ".join(

@@ -1,4 +1,8 @@
-"""Warn of two things that are not faults in a backtest: a ruined account, and exits that are guessed."""
+"""Warn of two things that make a backtest's metrics unreliable: a ruined account, and ambiguous exits.
+
+An exit is ambiguous if one bar reaches both the stop-loss and the profit target, since the bar does not show
+which was reached first. A finding is a statement in the audit's report.
+"""
 
 from collections.abc import Iterator
 
@@ -12,12 +16,12 @@ from backcheck.engine import Order
 
 # An account with less than this fraction of its starting value is ruined.
 _RUIN_THRESHOLD = 0.01
-# Up to this fraction of exits may be ambiguous without a finding, since so few hardly move the result.
+# Ambiguous exits are reported only above this fraction of all exits. Fewer hardly change the result.
 _MAX_AMBIGUOUS_FRACTION = 0.05
 
 
 def ruin_findings(track: TrackRecord, scored: BarWindow) -> Iterator[Finding]:
-    """Yield a problem if the account is all but lost in the scored window."""
+    """Yield a finding if the account loses over 99% of its value in the scored window."""
     with np.errstate(all="ignore"):
         is_lost = np.cumprod(np.maximum(1 + scored.cut(track.returns), 0)) < _RUIN_THRESHOLD
     if is_lost.any():
@@ -29,12 +33,13 @@ def ruin_findings(track: TrackRecord, scored: BarWindow) -> Iterator[Finding]:
 
 
 def bracket_findings(observed: Observation) -> Iterator[Finding]:
-    """Yield a finding if many exits are on bars that hit both stop and target, in an unknown order."""
+    """Yield a finding if many exits are ambiguous. A bracket is a stop-loss paired with a profit target."""
     pending_orders = [order for order in observed.orders if order.kind in ("stop", "limit")]
-    pending_orders.sort(key=lambda order: -order.bar)
-    latest_order: dict[tuple[str, bool, str], Order] = {}  # By symbol, whether it buys, and kind.
-    # By symbol and whether it buys: when the order behind the latest fill was placed.
-    last_order_step: dict[tuple[str, bool], int] = {}
+    pending_orders.sort(key=lambda order: -order.bar)  # So that `pop` gives the earliest order.
+    # Maps (symbol, is_buy, kind) to the latest such order that was placed before the current fill.
+    latest_order: dict[tuple[str, bool, str], Order] = {}
+    # Maps (symbol, is_buy) to the bar on which the latest filled order was placed.
+    last_order_bar: dict[tuple[str, bool], int] = {}
     exit_count = 0
     ambiguous = []
     for fill in observed.fills:
@@ -42,11 +47,11 @@ def bracket_findings(observed: Observation) -> Iterator[Finding]:
             order = pending_orders.pop()
             latest_order[order.symbol, order.size > 0, order.kind] = order
         is_buy = fill.size > 0
-        last_order_step[fill.symbol, is_buy] = fill.placed
+        last_order_bar[fill.symbol, is_buy] = fill.placed
         # The other half of the bracket: the stop if the target was filled, and the target otherwise.
         other_exit = latest_order.get((fill.symbol, is_buy, "stop" if fill.kind == "limit" else "limit"))
-        entry_order_step = last_order_step.get((fill.symbol, not is_buy), np.inf)
-        if fill.kind != "market" and other_exit and other_exit.bar >= entry_order_step:
+        entry_order_bar = last_order_bar.get((fill.symbol, not is_buy), np.inf)
+        if fill.kind != "market" and other_exit and other_exit.bar >= entry_order_bar:
             exit_count += 1
             if fill.low <= other_exit.price <= fill.high:
                 ambiguous.append(fill)

@@ -1,6 +1,6 @@
 """Make the first run of a strategy class or function, which is its run on the real prices.
 
-Such a strategy is only defined in its file, so the options choose the bars, the cash and the costs.
+The file holds no backtest of its own, so the user's options choose the bars, the cash and the costs.
 """
 
 from dataclasses import replace
@@ -29,21 +29,24 @@ _MAX_SYMBOLS_LISTED = 20
 class OwnResultError(Exception):
     """The function computes its own returns, and must be scored on those.
 
-    The exception's message is the name of the column that holds them.
+    The exception's message is the name of the DataFrame column that holds those returns.
     """
 
 
 def run_defined(
     code: Code, form: DefinedForm, scored: BarWindow, engine: Engine, options: AuditOptions
 ) -> FirstRun:
-    """Run a class or a function on the bars of `scored`. Raises `OwnResultError`."""
+    """Run a class or a function on the bars of `scored`, and compute its metrics.
+
+    Raises `OwnResultError` if the function computes its own returns.
+    """
 
     def rerun_edited(edit: Edit) -> FirstRun:
         edited = Code(edit.text[code.first_line - 1 :], code.first_line)
         return run_defined(edited, form, scored, engine, options)
 
-    # The strategy gets the prices as they are. Dividends and buy-and-hold are computed from a copy in which
-    # impossible prices have been corrected.
+    # The strategy gets the prices as they are in the file. Dividends and buy-and-hold are computed from a
+    # copy in which obvious data errors have been corrected.
     bars, corrected = scored.bars, Asset.of(correct_prices(scored.bars).bars)
     asset = Asset(bars, dividend_factors=corrected.dividend_factors)
     total_return_window = replace(scored, bars=total_return_bars(corrected.bars, corrected.dividend_factors))
@@ -87,10 +90,11 @@ def _run_class(
     subject = ClassSubject(
         engine, code, asset.bars, run, cash=cash, commission=commission, dividends=asset.dividend_factors
     )
-    # The experiments rerun the strategy hundreds of times. They use our faster, patched Backtrader only if it
-    # gives the same fills and final value here. The engine called "stock" is the unpatched one.
-    tuned = engine.run(code, asset.bars, cash=cash, commission=commission, watch=True)
-    subject.is_unpatched = tuned.engine == "stock" or (tuned.fills, tuned.final_value) != (
+    # The experiments rerun the strategy hundreds of times, so they prefer our faster, patched Backtrader.
+    # They may use it only if it reproduces the fills and final value of the original Backtrader. An `engine`
+    # of "stock" means that the original was used after all.
+    patched_run = engine.run(code, asset.bars, cash=cash, commission=commission, watch=True)
+    subject.is_unpatched = patched_run.engine == "stock" or (patched_run.fills, patched_run.final_value) != (
         run.fills,
         run.final_value,
     )

@@ -4,6 +4,7 @@ import ast
 
 
 def replace_node(code: str, node: ast.expr | ast.stmt | ast.keyword, text: str) -> str:
+    """Return `code` with the source of `node` replaced by `text`."""
     lines = code.encode().split(b"\n")  # A node's columns count bytes.
     last_index = (node.end_lineno or node.lineno) - 1
     edited = (

@@ -1,7 +1,8 @@
-"""Run the list of experiments on a subject, for an audit or for a grader, and sum up what they found.
+"""Run the experiments on a strategy, and summarise what they found. Audits and benchmark graders use this.
 
-The subject is the strategy under test, and the lab holds it while the experiments rerun it on altered prices.
-A cut is one rerun in which the bars after some bar are removed or replaced.
+An experiment reruns the strategy on altered prices. A `Subject` wraps the strategy so that it can be rerun. A
+`Lab` holds the subject and collects the results. A cut at a bar is a rerun in which all later bars are
+removed or replaced. If a decision up to that bar changes, the strategy has a leak: it uses future prices.
 """
 
 from collections.abc import Sequence
@@ -19,12 +20,12 @@ from backcheck.audit.experiments._list import EXPERIMENTS
 from backcheck.engine import Backtest, Engine
 from backcheck.market import Bars
 
-# Keeps the record short.
+# A hint is a source line that looks like look-ahead. This limit keeps the stored record short.
 _MAX_HINTS = 20
 
 
 class Lookahead(BaseModel):
-    """The outcome of the search for information that a strategy uses before it is known."""
+    """The outcome of testing a strategy for look-ahead."""
 
     verdict: Literal["leak", "none_found", "inconclusive"]
     detail: str
@@ -37,16 +38,17 @@ class Lookahead(BaseModel):
     without_future: str | None = None
     """The same decision once the later bars were removed or replaced."""
     method: Method | None = None
+    """The kind of test that revealed the leak."""
     bars: int = 0
-    """The number of bars in all."""
+    """The total number of bars."""
     cuts: int = 0
     """The number of bars at which a cut was made and the strategy ran."""
     skipped: int = 0
     """The number of bars at which a cut was made and the strategy failed to run."""
     decisions: int = 0
-    """The number of bars on which the strategy acts."""
+    """The number of bars on which the strategy places an order or changes its position."""
     decisions_cut: int = 0
-    """How many of those bars were among the cuts."""
+    """The number of those bars at which a cut was made."""
     hints: list[Hint] = []
 
 
@@ -64,7 +66,7 @@ def examine(lab: Lab) -> Lab:
 
 
 def find_lookahead(subject: Subject, budget: Budget, *, first_scored: int = 0) -> Lookahead:
-    """Test a subject for look-ahead. Cuts from the bar `first_scored` on are tried first."""
+    """Test a subject for look-ahead. Cuts at or after the bar index `first_scored` are tried first."""
     return summarise_lookahead(examine(Lab(subject, budget, first_scored=first_scored)))
 
 
@@ -78,10 +80,11 @@ def check_causal(
     commission: float,
     is_suspect: bool = True,
 ) -> Lookahead:
-    """Test a graded strategy class for look-ahead. `run` is its run on `feeds`, made with `watch=True`.
+    """Test a model's strategy class for look-ahead.
 
-    Pass `is_suspect=False` if the fills exactly match those of a reference that has no look-ahead. Such an
-    answer is rerun only a few times.
+    `run` is the backtest of `code` on `feeds`, made with `watch=True` so that its orders were recorded. Pass
+    `is_suspect=False` if its fills exactly match those of a reference solution that has no look-ahead. The
+    class is then rerun only a few times.
     """
     subject = ClassSubject(engine, code, feeds, run, cash=cash, commission=commission)
     return find_lookahead(subject, Budget.for_grading(subject, is_suspect=is_suspect))
@@ -104,7 +107,7 @@ def summarise_lookahead(examination: Examination) -> Lookahead:
     if not lab.faults:
         return summary
     fault = lab.faults[0]
-    if fault.kind in ("fill", "prices"):
+    if fault.kind in ("fill", "prices"):  # These faults are not look-ahead.
         if not lab.tested_steps:
             summary.verdict, summary.detail = "inconclusive", "Another fault ended the search."
         return summary
@@ -114,7 +117,8 @@ def summarise_lookahead(examination: Examination) -> Lookahead:
         difference, summary.method = lab.leak
         summary.bar_index = difference.step
         summary.with_future, summary.without_future = difference.with_future, difference.without_future
-    if lab.scoring and fault.bar:  # A script may be scored on longer bars than its prices have.
+    # Find the bar by its date, because a script may, say, read daily prices and be scored on monthly bars.
+    if lab.scoring and fault.bar:
         times = lab.scoring.stretch.bars.frame.index.to_numpy()
         summary.bar_index = min(int(np.searchsorted(times, np.datetime64(fault.bar))), len(times) - 1)
     return summary

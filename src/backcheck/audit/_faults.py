@@ -8,6 +8,14 @@ from backcheck.guest.location import MAIN_FILE, Location
 from backcheck.storage import Text
 
 FaultKind: TypeAlias = Literal["lookahead", "same_bar", "fill", "hindsight", "prices"]
+"""The kinds of fault.
+
+- "lookahead": a decision depends on later bars.
+- "same_bar": a position is chosen from a bar's prices, and is then credited with that same bar's return.
+- "fill": a trade is made at a price that was not available.
+- "hindsight": assets or parameters are chosen by their performance over the reported period.
+- "prices": the result depends on an error in the price data.
+"""
 
 FAULT_WORDS: dict[FaultKind, str] = {
     "lookahead": "uses later bars",
@@ -16,7 +24,7 @@ FAULT_WORDS: dict[FaultKind, str] = {
     "hindsight": "picks what did best over the period that it reports",
     "prices": "rests on an impossible price",
 }
-"""What the strategy does wrong, as the end of a sentence that starts with "The strategy" or "Line 7"."""
+"""Each kind of fault, worded for the report. The words follow "The strategy" or "Line 7"."""
 
 
 class Fault(BaseModel):
@@ -28,13 +36,16 @@ class Fault(BaseModel):
     line: int | None = None
     evidence: Text
     bar: str | None = None
-    """The date or time at which the fault shows."""
+    """The date or time of the bar on which the fault was observed."""
 
     @property
     def location(self) -> Location | None:
         return Location(self.file or MAIN_FILE, self.line) if self.line else None
 
     def at(self, location: Location | None, kind: FaultKind | None = None) -> Self:
-        """Return a copy of the fault with that location and kind. None keeps the present value."""
+        """Return a copy of the fault at `location`. An argument of None keeps the present value.
+
+        `kind` may be given too, because finding the faulty line can show the fault to be of another kind.
+        """
         file, line = location or (self.file, self.line)
         return self.model_copy(update={"file": file or None, "line": line, "kind": kind or self.kind})

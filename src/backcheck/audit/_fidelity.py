@@ -1,6 +1,7 @@
 """Asks a judge, which is a language model, whether a strategy's code does what its description says.
 
-The FIDES paper calls this measure "say→do".
+Fidelity is that agreement between code and description. The FIDES paper, on trading strategies written by
+language models, calls it "say→do".
 """
 
 from contextlib import suppress
@@ -12,8 +13,9 @@ from backcheck.source_code import without_prose
 from backcheck.storage import Text, digest
 
 _CHECKS = ("direction", "indicators", "exits", "nothing_added")
-# The prompt asks for a sentence or two. The limit keeps a runaway reason out of the results.
+# The prompt asks for a reason of a sentence or two. A longer reason is truncated to this length.
 _MAX_REASON_CHARACTERS = 2000
+# {mark} is a hash of the description and the code, so neither text can forge the line that ends it.
 _PROMPT = """\
 Decide whether a trading strategy's code does what its description says.
 

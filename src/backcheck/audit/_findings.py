@@ -17,7 +17,8 @@ from backcheck.storage import Text
 
 Level: TypeAlias = Literal["ok", "note", "warning", "problem"]
 
-# A fully invested account drifts a little over 1 with prices and costs, without meaning to borrow.
+# Leverage is reported only above this. A fully invested account drifts a little over 1 through price moves
+# and costs, even if the strategy never means to borrow.
 _LEVERAGE_THRESHOLD = 1.1
 
 
@@ -25,7 +26,7 @@ class Finding(BaseModel):
     """One statement in an audit's report."""
 
     level: Level
-    """Only a problem makes the exit status 1."""
+    """The severity. Of the four levels, only "problem" makes the command exit with status 1."""
     topic: Literal[
         "runs", "orders", "lookahead", "claim", "prose", "result", "robustness", "luck", "fault", "prices"
     ]
@@ -36,7 +37,7 @@ class Finding(BaseModel):
     file: Text | None = None
     """The imported module that holds `line`, or None for the audited file itself."""
     module_line: Text | None = None
-    """The text of that line, if it is in a module."""
+    """The source text of `line`, if `file` is set."""
 
 
 def failure_finding(failure: Failure) -> Finding:
@@ -53,7 +54,11 @@ def failure_finding(failure: Failure) -> Finding:
 
 
 def trading_findings(metrics: Metrics, run: Backtest | None, leverage: float) -> Iterator[Finding]:
-    """Yield what the first run shows of the strategy's trading. `run` is the backtest of a class."""
+    """Yield findings on whether the strategy trades, has orders rejected, or borrows.
+
+    `run` is the backtest of a Backtrader class, and None for a function or a script. `leverage` is the
+    largest position as a multiple of the account.
+    """
     if metrics.exposure:
         noun = "trade" if metrics.trades == 1 else "trades"
         trades = "" if metrics.trades is None else f", makes {metrics.trades} {noun}"

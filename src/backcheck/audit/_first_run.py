@@ -1,4 +1,8 @@
-"""Holds the outcome of a strategy's first run, on the real prices, be it a script, a class or a function."""
+"""Defines `FirstRun`, the outcome of running a strategy on the real prices.
+
+The audit's experiments later rerun the strategy on altered prices. The strategy's form is a whole backtest
+script, a Backtrader class or a function.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -21,39 +25,43 @@ class FirstRun:
     form: Form
     code: Code
     rerun_edited: Callable[[Edit], "FirstRun"]
-    """Applies an edit to the code, and runs that copy on the real prices."""
+    """A function that applies an edit to the code, and runs the edited copy on the real prices."""
     sources: Sources | None = None
     """The program's files. It is set whenever `subject` is."""
     framework: str | None = None
     findings: list[Finding] = field(default_factory=list)
     subject: Subject | None = None
-    """The strategy in the form that experiments rerun. None if no experiment can be made."""
+    """A wrapper through which experiments rerun the strategy. None if no experiment can be run."""
     doubt: str | None = None
     """A reason why the audit is inconclusive even if the experiments find no fault."""
     scoring: Scoring | None = None
+    """The bars over which the metrics are computed."""
     track: TrackRecord | None = None
+    """What the strategy earned and held on each bar."""
     metrics: Metrics | None = None
     ran: bool = False
+    """True if the strategy ran far enough to give a result."""
     symbols: list[str] = field(default_factory=list)
     is_synthetic: bool = False
     prices: list[Bars] = field(default_factory=list)
     """The bars that the strategy was given."""
     needs_plain_prices: bool | None = None
-    """True if the result changes on dividend-adjusted prices. None if that was not tried."""
+    """True if the result changes when dividend-adjusted prices replace unadjusted ones. None if untested."""
     bars_hash: str | None = None
     cash: float | None = None
     commission: float | None = None
     rejections: int = 0
     """The number of orders that the broker rejected."""
     served: list[Served] = field(default_factory=list)
-    """Each request for prices that a script made, and what it was given."""
+    """Each download or file read of a script, with the prices that Backcheck supplied for it."""
     modules: list[str] = field(default_factory=list)
     """The local files that a script imports."""
     equity: str | None = None
-    """The name of the series that was taken as a script's result."""
+    """The name of the variable that was taken as a script's equity curve."""
     candidates: list[Candidate] = field(default_factory=list)
-    """The other series that could have been taken."""
+    """The script's other series that might be its equity curve."""
     versions: dict[str, str] = field(default_factory=dict)
+    """The library versions that a script's run reported, by library name."""
 
     @property
     def has_traded(self) -> bool:

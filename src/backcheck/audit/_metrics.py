@@ -17,7 +17,8 @@ from backcheck.stats.sharpe import sharpe
 _MAX_GROWTH = 1e300  # Growth is capped here, so that every metric is finite.
 # A Saturday's day number modulo 7. Day 0 is 1 January 1970, a Thursday.
 _SATURDAY = 2
-# A market trades every day if more than this fraction of its days are Saturdays. A seventh is expected.
+# A market is taken to trade seven days a week if more than this fraction of its trading days are Saturdays.
+# In such a market the fraction is about 1/7, and in others it is 0.
 _MIN_SATURDAY_FRACTION = 0.1
 
 
@@ -39,14 +40,14 @@ class Metrics(BaseModel):
     """The fraction of trades that made a profit after commission."""
 
     def named(self, name: str) -> float | None:
-        """Return a metric by its name in the JSON."""
+        """Return the metric whose JSON key is `name`. The key of `total_return` is "return"."""
         value: float | None = self.total_return if name == "return" else getattr(self, name)
         return value
 
 
 @dataclass(frozen=True)
 class BarWindow:
-    """The bars from `start` up to, not including, `end`."""
+    """A range of `bars`, from the index `start` up to, not including, the index `end`."""
 
     bars: Bars
     start: int
@@ -54,7 +55,7 @@ class BarWindow:
 
     @classmethod
     def of(cls, bars: Bars, window: Window) -> Self:
-        """Select the bars between a window's dates. The very first bar is left out, as it has no return."""
+        """Select the bars between a window's dates. Bar 0 is never selected, because it has no return."""
         times = bars.frame.index
         start = 0 if window.start is None else int(times.searchsorted(window.start))
         end = len(bars) if window.end is None else int(times.searchsorted(window.end))
@@ -64,7 +65,7 @@ class BarWindow:
         return max(self.end - self.start, 0)
 
     def cut(self, series: Floats) -> Floats:
-        """Return the part of `series`, which has a value for every bar, that lies in the window."""
+        """Slice a series that has one value per bar down to the window."""
         return series[self.start : self.end]
 
     @property
@@ -77,7 +78,7 @@ class BarWindow:
         return (365 if trades_every_day else 252) * float(np.median(bars_per_day))
 
     def metrics(self, returns: Floats) -> Metrics:
-        """Return the metrics of the window's part of `returns`, which has a value for every bar."""
+        """Return the metrics over the window. `returns` has one value per bar, inside the window or not."""
         return compute_metrics(self.cut(returns), self.bars_in_a_year)
 
     def strategy_metrics(self, track: TrackRecord) -> Metrics:
@@ -100,7 +101,7 @@ class BarWindow:
 
 
 def compute_metrics(returns: Floats, bars_per_year: float) -> Metrics:
-    """Return the metrics of a series of returns, of which `bars_per_year` make a year."""
+    """Return the metrics of a series of per-bar returns, annualised with `bars_per_year`."""
     curve = equity(returns)
     with np.errstate(over="ignore"):
         annual = min(float(curve[-1] ** (bars_per_year / len(returns))), _MAX_GROWTH) - 1
@@ -114,12 +115,12 @@ def compute_metrics(returns: Floats, bars_per_year: float) -> Metrics:
 
 
 def equity(returns: Floats) -> Floats:
-    """Return what 1 grows to. An account that falls to zero stays there."""
+    """Return the equity curve of an account that starts at 1. An account that falls to 0 stays there."""
     with np.errstate(divide="ignore"):
         growth = np.cumsum(np.log1p(np.maximum(returns, -1)))
     return np.asarray(np.exp(np.minimum(growth, math.log(_MAX_GROWTH))))
 
 
 def drawdown(curve: Floats) -> Floats:
-    """Return how far a curve that starts from 1 is below its peak, on each bar."""
+    """Return the drawdown on each bar, as a fraction of the peak so far. The curve starts from 1."""
     return 1 - curve / np.maximum(np.maximum.accumulate(curve), 1)

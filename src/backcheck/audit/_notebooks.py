@@ -1,4 +1,4 @@
-"""Joins a Jupyter notebook's code cells into one program. Each line of a cell becomes one line of it."""
+"""Joins a Jupyter notebook's code cells into one program, without adding or removing lines in a cell."""
 
 import ast
 import re
@@ -42,7 +42,7 @@ def read_notebook(text: str, name: str) -> tuple[str, str]:
 
 
 def _with_last_value_shown(cell: str) -> str:
-    """Make a cell print its last expression, as a notebook would. That value is often the result."""
+    """Wrap a cell's last expression in `display`, as a notebook would show it. It is often the result."""
     try:
         last_statement = parse_python(cell).body[-1]
     except (SyntaxError, IndexError):

@@ -1,6 +1,7 @@
-"""An observation is what an experiment sees of one run, whatever the kind of strategy or its framework.
+"""Defines `Observation`: the returns, positions, orders and fills of one run of a strategy.
 
-A panel holds the bars of all assets on one timeline. A step is an index into that timeline.
+The audit's experiments compare observations, which look the same for any backtesting framework. A panel holds
+the bars of all assets on one timeline. A step is an index into that timeline.
 """
 
 from dataclasses import dataclass, field
@@ -16,15 +17,17 @@ _LONG_WEEKEND = np.timedelta64(4, "D")
 _SHORTEST_WEEK = np.timedelta64(6, "D")
 # Fewer steps than this are too few to call evenly spaced.
 _MIN_REGULAR_STEPS = 6
-# Holidays and short months change a weekly or monthly spacing by less than this fraction.
+# A spacing is the time between two steps. A weekly or monthly spacing is normal if it is within this relative
+# tolerance of the median. That allows for holidays and short months.
 _PERIOD_TOLERANCE = 0.35
-# The fraction of spacings that must be normal, for weekly or longer data and for daily data.
-_MIN_REGULAR_PERIOD_FRACTION, _MIN_REGULAR_DAY_FRACTION = 0.9, 0.98
+# Steps are evenly spaced if more than this fraction of the spacings are normal.
+_MIN_REGULAR_PERIOD_FRACTION = 0.9  # For weekly or longer bars.
+_MIN_REGULAR_DAY_FRACTION = 0.98  # For daily bars, whose spacing is normal up to a long weekend.
 
 
 @dataclass(frozen=True, eq=False)
 class Observation:
-    """The returns, positions, orders and fills of a run, as far as it shows them.
+    """The returns, positions, orders and fills of a run. What the run does not reveal is left empty.
 
     The `bar` of each order and fill is a step of the panel.
     """
@@ -37,13 +40,13 @@ class Observation:
     has_broker: bool = False
     """True if a framework fills the orders from the bars, so that the strategy cannot choose a price."""
     positions: Floats | None = None
-    """A fraction of the account for each step, or a row of fractions if there are several assets."""
+    """The position on each step, as a fraction of the account. There is a column per asset if several."""
     has_free_scale: bool = False
-    """True if multiplying all positions by one positive number would change nothing that is scored."""
+    """True if only the relative sizes of positions matter: weights of (1, 2) score the same as (2, 4)."""
 
     @classmethod
     def of(cls, result: Result, panel: Panel) -> Self | None:
-        """Return the observation of a script's result, or None if that is undated or malformed."""
+        """Build an observation from a script's equity curve. Return None if the curve is undated or bad."""
         if result.times is None or len(result.curve) != len(result.times):
             return None
         # The curve is raw bytes, 8 for each float.
@@ -54,7 +57,8 @@ class Observation:
             return None
         row_steps = panel.steps_of(np.frombuffer(result.times, "<M8[us]"))
         previous = np.append(1, curve[:-1])
-        is_solvent = np.minimum.accumulate(previous) > 0  # An account that is lost stays lost.
+        is_solvent = np.minimum.accumulate(previous) > 0  # After the account reaches 0, all returns are 0.
+        # Several rows of the curve may fall on one step. Their returns are compounded.
         steps, step_indices = np.unique(row_steps, return_inverse=True)
         growth = np.ones(len(steps))
         np.multiply.at(
@@ -71,9 +75,9 @@ class Observation:
         return cls(steps, growth - 1, orders, fills, trading.has_broker)
 
     def at(self, steps: Indices) -> Floats:
-        """Return the compounded return from each of `steps` to the next, after a leading 0.
+        """Resample the returns to `steps`, by compounding the returns in between.
 
-        Item `i` covers the steps after `steps[i - 1]`, up to and including `steps[i]`.
+        Item 0 is 0. Item `i` covers the steps after `steps[i - 1]`, up to and including `steps[i]`.
         """
         growth = np.ones(len(steps) + 1)
         np.multiply.at(growth, np.searchsorted(steps, self.steps), 1 + self.returns)
@@ -85,10 +89,14 @@ class Observation:
 
 
 def regular_steps(steps: Indices, panel: Panel) -> Indices:
-    """Return a result's steps if they are evenly spaced. Otherwise add the steps of the bars between them."""
+    """Return evenly spaced steps on which to score an equity curve that has values on `steps`.
+
+    If `steps` are uneven, as when a script records its equity only on trades, the missing bars are added.
+    """
     if len(steps) >= _MIN_REGULAR_STEPS and _is_regular(np.diff(panel.closings[steps])):
         return steps
-    # Take the asset whose bars match most of the steps, and of several such the one with the fewest bars.
+    # Take the missing bars from the asset that has a bar on most of `steps`. A tie goes to the asset with the
+    # fewest bars.
     asset_steps = max(
         map(panel.steps, range(len(panel.assets))),
         key=lambda candidate: (np.isin(steps, candidate).sum(), -len(candidate)),

@@ -1,7 +1,8 @@
 """Write the report's findings on performance: the author's claim, the edge over buy-and-hold, and luck.
 
-These rest on the strategy's returns. So none has the level "ok" if the examination, which is the search for
-faults in the backtest, found a fault or was inconclusive.
+A finding is a statement in the report. The examination is the audit's search for faults, such as look-ahead.
+If it found a fault or was inconclusive, the returns cannot be trusted, and no finding on them gets the level
+"ok".
 """
 
 from collections.abc import Iterator
@@ -14,7 +15,7 @@ from backcheck.audit.claims import Claim, format_metric
 from backcheck.audit.experiments._lab import Chance, Examination
 
 SIGNIFICANCE_LEVEL = 0.05
-"""The usual level under which a p-value rules out luck."""
+"""A result with a p-value below this is taken not to be luck."""
 _CONFIDENCE_LEVEL = 1 - SIGNIFICANCE_LEVEL
 
 
@@ -23,11 +24,11 @@ def claim_findings(
 ) -> Iterator[Finding]:
     """Yield a finding for each part of the claim.
 
-    `judge_outcome` is a sentence on why the judge, a language model, left some sentences unparsed. It is
-    empty if no judge was asked.
+    Sentences that the claim parser cannot parse may be passed to a judge, which is a language model.
+    `judge_outcome` tells the user why some are still untested after that. It is empty if no judge was asked.
     """
 
-    def finding(level: Level, name: str, message: str) -> Finding:
+    def make_finding(level: Level, name: str, message: str) -> Finding:
         return Finding(level=level, topic="claim", name=name, message=message)
 
     for sentence in claim.unread:
@@ -38,15 +39,15 @@ def claim_findings(
             message = (
                 f'This was not read with certainty, so it is at least partly untested: "{sentence}" {advice}'
             )
-        yield finding("warning", "claim_unread", message)
-    # With every sentence parsed, a score of 0.5 means that no assertion could be tested.
+        yield make_finding("warning", "claim_unread", message)
+    # A claim scores 0.5 if a sentence was not parsed, or if it has no testable assertion.
     if claim.score == 0.5 and not claim.unread:
-        yield finding(
+        yield make_finding(
             "note", "claim_untestable", f"The claim asserts nothing that a backtest can test: {claim.text}"
         )
     for assertion, check in zip(claim.assertions, claim.checks, strict=True):
-        reader = ", as the judge reads it" if check.read_by == "judge" else ""
-        claimed = f"Claimed{reader}: {check.reading}."
+        attribution = ", as the judge reads it" if check.read_by == "judge" else ""
+        claimed = f"Claimed{attribution}: {check.reading}."
         reason = "the strategy never holds a position" if metrics else "the strategy does not run"
         if metrics and metrics.exposure and check.value is not None and check.target is not None:
             value, target = (
@@ -54,17 +55,20 @@ def claim_findings(
             )
             reason = f"{value} against {target}"
         if check.holds is None:
-            yield finding("note", "claim_untestable", f"{claimed} There is no such figure.")
+            yield make_finding("note", "claim_untestable", f"{claimed} There is no such figure.")
         elif not check.holds:
-            yield finding("problem", "claim_fails", f"{claimed} It fails: {reason}.")
+            yield make_finding("problem", "claim_fails", f"{claimed} It fails: {reason}.")
         elif caveat := _caveat(examination):
-            yield finding("warning", "claim_holds", f"{claimed} It holds, but only {caveat}: {reason}.")
+            yield make_finding("warning", "claim_holds", f"{claimed} It holds, but only {caveat}: {reason}.")
         else:
-            yield finding("ok", "claim_holds", f"{claimed} It holds: {reason}.")
+            yield make_finding("ok", "claim_holds", f"{claimed} It holds: {reason}.")
 
 
 def fidelity_finding(fidelity: Fidelity | str) -> Finding:
-    """Return whether the judge finds that the code matches the prose. A string says why it did not judge."""
+    """Return a finding on whether the code matches the author's description.
+
+    `fidelity` is the judge's verdict, or a string that says why there is no verdict.
+    """
     if isinstance(fidelity, str):
         message = f"The prose was not judged: {fidelity}."
         return Finding(level="warning", topic="prose", name="unjudged", message=message)
@@ -85,7 +89,7 @@ def edge_findings(
     if examination.faults:  # An edge that comes from a fault is not worth testing.
         return
     findings = [
-        *_stress_findings(robustness, has_edge=beats(metrics, benchmark), is_cleared=not caveat),
+        *_stress_findings(robustness, has_edge=beats(metrics, benchmark), is_verified=not caveat),
         *_luck_findings(robustness),
         *([_chance_finding(examination.chance)] if examination.chance else []),
     ]
@@ -123,19 +127,22 @@ def _benchmark_finding(metrics: Metrics, benchmark: Metrics, caveat: str) -> Fin
     )
 
 
-def _stress_findings(robustness: Robustness, *, has_edge: bool, is_cleared: bool) -> Iterator[Finding]:
+def _stress_findings(robustness: Robustness, *, has_edge: bool, is_verified: bool) -> Iterator[Finding]:
+    """Yield a finding on the stress tests: higher costs, delayed trades and other windows."""
     if not robustness.stresses:
         return
     parts = []
     for stress in robustness.stresses:
-        against = f" (against {stress.buy_and_hold.sharpe:.2f})" if stress in robustness.windows else ""
-        parts.append(f"{stress.name} {stress.metrics.sharpe:.2f}{against}")
+        benchmark_note = (
+            f" (against {stress.buy_and_hold.sharpe:.2f})" if stress in robustness.windows else ""
+        )
+        parts.append(f"{stress.name} {stress.metrics.sharpe:.2f}{benchmark_note}")
     sharpes = f"Sharpe: {'; '.join(parts)}."
     failed = [stress.name for stress in robustness.stresses if not stress.beats_buy_and_hold]
     if has_edge and failed:
         message = f"The edge does not survive {' or '.join(failed)}. {sharpes}"
         yield Finding(level="warning", topic="robustness", name="fragile", message=message)
-    elif has_edge and is_cleared:
+    elif has_edge and is_verified:
         message = f"The edge survives each test. {sharpes}"
         yield Finding(level="ok", topic="robustness", name="stress_tests", message=message)
     else:
@@ -143,11 +150,11 @@ def _stress_findings(robustness: Robustness, *, has_edge: bool, is_cleared: bool
 
 
 def _luck_findings(robustness: Robustness) -> Iterator[Finding]:
-    def finding(level: Level, name: str, message: str) -> Finding:
+    def make_finding(level: Level, name: str, message: str) -> Finding:
         return Finding(level=level, topic="luck", name=name, message=message)
 
     if robustness.excess_sharpe_interval is None:
-        yield finding("warning", "too_few_bars", "There are too few bars to tell skill from luck.")
+        yield make_finding("warning", "too_few_bars", "There are too few bars to tell skill from luck.")
         return
     low, high = robustness.excess_sharpe_interval
     excess = (
@@ -155,20 +162,20 @@ def _luck_findings(robustness: Robustness) -> Iterator[Finding]:
         f"(95% interval {low:+.2f} to {high:+.2f})"
     )
     if low > 0:
-        yield finding("ok", "beyond_luck", f"{excess}, a lead beyond sampling error.")
+        yield make_finding("ok", "beyond_luck", f"{excess}, a lead beyond sampling error.")
     elif high < 0:
-        yield finding("note", "worse", f"{excess}, a shortfall beyond sampling error.")
+        yield make_finding("note", "worse", f"{excess}, a shortfall beyond sampling error.")
     else:
         level: Level = "warning" if robustness.excess_sharpe > 0 else "note"
-        yield finding(level, "could_be_luck", f"{excess}, which is within sampling error.")
+        yield make_finding(level, "could_be_luck", f"{excess}, which is within sampling error.")
     if robustness.trials > 1 and robustness.deflated_sharpe is not None:
-        is_sure = robustness.deflated_sharpe >= _CONFIDENCE_LEVEL
+        is_significant = robustness.deflated_sharpe >= _CONFIDENCE_LEVEL
         message = (
             f"As the best of {robustness.trials:,} trials, its deflated Sharpe ratio is "
-            f"{robustness.deflated_sharpe:.2f}, {'above' if is_sure else 'short of'} the "
+            f"{robustness.deflated_sharpe:.2f}, {'above' if is_significant else 'short of'} the "
             f"{_CONFIDENCE_LEVEL} that would rule out a lucky pick."
         )
-        yield finding("ok" if is_sure else "warning", "deflated_sharpe", message)
+        yield make_finding("ok" if is_significant else "warning", "deflated_sharpe", message)
 
 
 def _chance_finding(chance: Chance) -> Finding:

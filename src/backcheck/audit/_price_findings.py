@@ -1,7 +1,8 @@
 """Turns anomalies, which are things that look wrong in a price file, into findings of an audit.
 
-These findings do not change the verdict. Only the experiment that corrects impossible prices and reruns the
-strategy can do that. Plain prices are those that are not adjusted for dividends.
+A finding is a statement in the audit's report. These findings never change the audit's verdict: a separate
+experiment tests whether the result depends on bad prices. Plain prices are not adjusted for dividends.
+Backcheck serves prices to a script by intercepting its downloads and file reads.
 """
 
 import re
@@ -19,7 +20,7 @@ _MAX_LISTED = 5  # More sentences than this would bury the other findings.
 
 
 def price_findings(first_run: FirstRun) -> Iterator[Finding]:
-    """Yield a warning for each kind of anomaly in the scored bars, and notes on other bars."""
+    """Yield a warning per kind of anomaly in the scored bars, and notes on warm-up and corrected bars."""
     start, end = _scored_times(first_run)
     sentences_by_anomaly: dict[str, list[str]] = {}
     warm_up_sentences: list[str] = []
@@ -35,11 +36,11 @@ def price_findings(first_run: FirstRun) -> Iterator[Finding]:
         for anomaly in find_anomalies(bars.origin.rows):
             if anomaly.basis and anomaly.basis not in bases:
                 continue
-            used = anomaly.within(first, min(last, end))
-            if scored := used.within(start, end):
-                sentences_by_anomaly.setdefault(anomaly.name, []).append(_describe(scored, bars))
-            elif used:
-                warm_up_sentences.append(_describe(used, bars))
+            in_used_bars = anomaly.within(first, min(last, end))
+            if in_scored_bars := in_used_bars.within(start, end):
+                sentences_by_anomaly.setdefault(anomaly.name, []).append(_describe(in_scored_bars, bars))
+            elif in_used_bars:
+                warm_up_sentences.append(_describe(in_used_bars, bars))
     for name, sentences in sentences_by_anomaly.items():
         message = f"The figures may rest on bad prices. {_join(sentences)}"
         yield Finding(level="warning", topic="prices", name=name, message=message)
@@ -63,24 +64,24 @@ def _is_request_for(served: Served, bars: Bars) -> bool:
 
 
 def _scored_times(first_run: FirstRun) -> tuple[pd.Timestamp, pd.Timestamp]:
-    """Return the time of the bar at whose close the first return starts, and the end of the last bar."""
+    """Return the start and end of the scored period. It starts one bar before the first scored return."""
     if not first_run.scoring:
         return _ALL_TIME
     stretch = first_run.scoring.stretch
     times = stretch.bars.frame.index
-    if first_run.form == "script":  # A script's result may have longer bars than its prices do.
+    if first_run.form == "script":  # A scored bar may span many price bars, as a month spans days.
         return times[stretch.start - 1], times[stretch.end - 1] + stretch.bars.timeframe.span
     return times[stretch.start - 1], times[stretch.end - 1] + pd.Timedelta(seconds=1)
 
 
 def _served_times(requests: list[Served]) -> tuple[pd.Timestamp, pd.Timestamp]:
-    """Return the start of the first day that a script was served, and the end of the last."""
+    """Return the start and end of the period of prices that a script was given, in whole days."""
     days = [pd.Timestamp(day) for served in requests for day in (served.start, served.end) if day]
     return (min(days), max(days) + pd.Timedelta(days=1)) if days else _ALL_TIME
 
 
 def _bases_used(first_run: FirstRun, bars: Bars, requests: list[Served]) -> set[Basis]:
-    """Return which prices the figures rest on: the plain ones, the adjusted ones, or both."""
+    """Return which prices the metrics may depend on: the plain prices, the adjusted prices, or both."""
     if (bars.origin and bars.origin.is_adjusted) or first_run.needs_plain_prices is False:
         return {"adjusted"}
     if first_run.form != "script":  # A class or a function trades plain prices, and is credited dividends.

@@ -1,7 +1,7 @@
 """Finds the program in a file, a notebook or a model's reply, and tells in which forms it can be audited.
 
-The form "script" is a whole backtest. The forms "function" and "class" are a strategy's definition alone,
-which Backcheck runs itself.
+A program of the form "script" is a whole backtest. A program of the form "function" or "class" only defines a
+strategy, and Backcheck supplies the prices and runs the backtest.
 """
 
 import ast
@@ -26,8 +26,9 @@ _DRIVER_CALL = re.compile(
     r"\b(Cerebro|Backtest|download|Tickers?|read_\w+|scan_\w+|DataReader|get_data_yahoo|loadtxt|genfromtxt"
     r"|\w+CSVData|YahooFinanceData|DictReader)\("
 )
-_KEEPS_AN_ACCOUNT = re.compile(r"(?i)prod\(|cumsum|\.run\(|portfolio|equity|cash|balance")
-_DEFINITIONS = (ast.FunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom)
+# Words that suggest that code tracks the value of an account.
+_ACCOUNTING_WORDS = re.compile(r"(?i)prod\(|cumsum|\.run\(|portfolio|equity|cash|balance")
+_DEFINITION_NODES = (ast.FunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom)
 
 MAX_PROGRAM_BYTES = MAX_SOURCE_BYTES
 _MAX_NOTEBOOK_BYTES = 50 * 2**20  # A notebook also stores its charts.
@@ -56,12 +57,13 @@ class Code:
 
     @classmethod
     def of_padded(cls, padded: str) -> Self:
+        """Build a `Code` from text whose leading blank lines stand for earlier lines of the user's file."""
         text = padded.lstrip("\n")
         return cls(text, len(padded) - len(text) + 1)
 
     @property
     def padded(self) -> str:
-        """The text after enough blank lines that its line numbers are those of the user's file."""
+        """The text, preceded by blank lines so that its line numbers match the user's file."""
         return "\n" * (self.first_line - 1) + self.text
 
     @cached_property
@@ -91,23 +93,24 @@ class Program:
 
     @classmethod
     def read(cls, text: str, name: str) -> Self:
-        """Split the text of a script, a notebook or a reply. `name` is that of its file."""
+        """Split a script, a notebook or a model's reply into code and prose. `name` is the file name."""
         if is_notebook(text, name):
             code, prose = read_notebook(text, name)
             return cls(Code(code), Code(code), prose)
         prose = extract_prose(text)
-        whole = Code(without_magics(text).rstrip("\n"))
+        whole_file = Code(without_magics(text).rstrip("\n"))
         definition = (
             Code.of_padded(align_lines(text, [code])) if (code := extract_code(text) or "") else Code("")
         )
-        if whole.text.startswith("{") and definition.text:  # JSON that holds code is valid Python too.
+        # A JSON reply with code in a string also parses as a Python dict, but is not a script.
+        if whole_file.text.startswith("{") and definition.text:
             return cls(definition, definition, prose)
-        if not whole.tree and (script := extract_script(text, _is_whole_backtest)).strip():
+        if not whole_file.tree and (script := extract_script(text, _is_whole_backtest)).strip():
             return cls(Code.of_padded(script), definition, prose)
-        if whole.tree and definition.text and not definition.tree:
-            definition = whole
-        is_python = name.endswith(".py") or (definition.text and whole.tree)
-        return cls(whole if is_python else definition, definition, prose)
+        if whole_file.tree and definition.text and not definition.tree:
+            definition = whole_file
+        is_python = name.endswith(".py") or (definition.text and whole_file.tree)
+        return cls(whole_file if is_python else definition, definition, prose)
 
     @cached_property
     def runs_itself(self) -> bool:
@@ -118,7 +121,7 @@ class Program:
 
     @cached_property
     def defined_form(self) -> DefinedForm | None:
-        """The kind of strategy that the program defines and Backcheck could run by itself, if any."""
+        """Whether the program defines a strategy "class" or "function". None if it defines neither."""
         code, tree = self.definition.text, self.definition.tree
         may_be_backtrader = "backtesting" not in code
         if tree is None:
@@ -143,7 +146,7 @@ class Program:
 
     @property
     def without_driver(self) -> Code:
-        """The definition, with blank lines in place of the statements that run its own backtest."""
+        """The definition, with the statements that load prices or run a backtest blanked out."""
         code = self.definition
         if code.tree is None:
             return code
@@ -155,11 +158,11 @@ class Program:
 
 
 def _is_whole_backtest(block: str) -> bool:
-    return bool(_DRIVER_CALL.search(block) and _KEEPS_AN_ACCOUNT.search(block) and "print" in block)
+    return bool(_DRIVER_CALL.search(block) and _ACCOUNTING_WORDS.search(block) and "print" in block)
 
 
 def _defines_strategy_function(node: ast.stmt) -> bool:
-    """Return whether a statement defines a `strategy` that can be called with just the bars."""
+    """Return whether a statement defines a function `strategy` with at most one required argument."""
     return (
         isinstance(node, ast.FunctionDef)
         and node.name == "strategy"
@@ -176,7 +179,7 @@ def _driver_statements(tree: ast.Module) -> list[ast.stmt]:
         driver_names |= callers
     statements = []
     for statement in tree.body:
-        if not isinstance(statement, _DEFINITIONS) and (
+        if not isinstance(statement, _DEFINITION_NODES) and (
             names_read[statement] & driver_names or _calls_driver(statement)
         ):
             statements.append(statement)
@@ -191,6 +194,7 @@ def _calls_driver(statement: ast.stmt) -> bool:
 
 
 def _names(statement: ast.stmt, context: type[ast.expr_context]) -> set[str]:
+    """Return the names that a statement reads (`ast.Load`) or assigns (`ast.Store`)."""
     return {
         node.id
         for node in ast.walk(statement)

@@ -1,4 +1,8 @@
-"""Define the record of an audit, which `--json` prints and an output folder stores."""
+"""Define the record of an audit, which `--json` prints and an output folder stores.
+
+A fault is a defect in the backtest, such as look-ahead. A finding is a statement in the report. A script is a
+whole backtest, as opposed to a strategy class or function that Backcheck runs.
+"""
 
 from typing import Literal
 
@@ -33,7 +37,7 @@ class Audit(Record):
 
     summary: Text
     notice: Text | None
-    """Set if what was audited is not quite what the file runs."""
+    """A warning that Backcheck ran something other than the file as written, such as only its class."""
     verdict: Literal["faulty", "none_found", "inconclusive"]
     faults: list[Fault]
     mend: Fix | None
@@ -41,29 +45,32 @@ class Audit(Record):
     chance: Chance | None
     """How the strategy does on simulated markets in which no strategy has an edge."""
     untested: list[str]
+    """The experiments that ran out of time, and anything else that could not be tested."""
     form: Form
     framework: str | None
     symbol: Text
     symbols: list[Text]
     is_synthetic: bool
     served: list[Served]
-    """Each request for prices that a script made, and what it was given."""
+    """Each download or file read of a script, with the prices that Backcheck supplied for it."""
     modules: list[Text]
-    """The files beside a script that it imports."""
+    """The local files that a script imports."""
     equity: Text | None
-    """The series that was taken as a script's result."""
+    """The name of the variable that was taken as a script's equity curve."""
     candidates: list[Candidate]
-    """The other series that could have been taken as a script's result."""
+    """The script's other series that might be its equity curve."""
     timeframe: str | None
     start: str | None
     end: str | None
-    """The last bar scored. `start` is the first."""
+    """The date or time of the last scored bar. `start` is that of the first."""
     bars: int
+    """The number of scored bars."""
     warm_up_bars: int
+    """The number of bars before the first scored bar."""
     bars_hash: str | None
     cash: float | None
     commission: float | None
-    """None for a script, whose costs are its own."""
+    """None for a script, which sets its own costs."""
     seed: int
     ran: bool
     traded: bool
@@ -77,13 +84,13 @@ class Audit(Record):
     robustness: Robustness | None
     findings: list[Finding]
     code: Text
-    """The code that ran. Line numbers are those of the user's file, in which it starts on `first_line`."""
+    """The code that ran. It starts on line `first_line` of the user's file, to which line numbers refer."""
     first_line: int
     versions: dict[str, str]
 
     @property
     def has_problem(self) -> bool:
-        """True if the command's exit status is 1."""
+        """True if the audit did not pass, so that the command exits with status 1."""
         return self.verdict != "none_found" or any(finding.level == "problem" for finding in self.findings)
 
     @property
@@ -102,7 +109,7 @@ class Audit(Record):
         return f"{source}{names}, {self.start} to {self.end} ({self.bars:,} {self.timeframe} bars, {costs})"
 
     def quote(self, finding: Finding) -> tuple[str, str]:
-        """Return a finding's location in words, and the code there."""
+        """Return a finding's location, such as "Line 7", and the source code on that line."""
         if finding.file:
             place, code = f"Line {finding.line} of {finding.file}", finding.module_line or ""
         else:

@@ -1,4 +1,7 @@
-"""Measure whether an edge survives costs, a delay and other windows, and whether it could be luck."""
+"""Test whether a strategy's lead over buy-and-hold (its edge) is fragile, and whether it could be luck.
+
+The stress tests add costs, delay each trade by one bar, and score other date ranges.
+"""
 
 from dataclasses import replace
 
@@ -10,36 +13,40 @@ from backcheck.market import Floats
 from backcheck.stats.sharpe import MIN_BARS, deflated_sharpe, excess_sharpe_interval
 
 EXTRA_COST = 0.001
-"""Ten basis points on all that is traded, a usual cost for a liquid market."""
+"""The cost that the stress test adds: 10 basis points of traded value, usual for a liquid market."""
 _ROUNDING_TOLERANCE = 1e-9
 
 
 class Stress(BaseModel):
-    """The metrics under one harder condition, or in one other window."""
+    """The outcome of one stress test."""
 
     name: str
     start: str
     end: str
-    """The last bar, which is included."""
+    """The date or time of the last bar, inclusive."""
     metrics: Metrics
     buy_and_hold: Metrics
     beats_buy_and_hold: bool
 
 
 class Robustness(BaseModel):
-    """All tests of an edge. A script sets its own costs and timing, so it has no `costs` or `delay`."""
+    """The outcome of all the tests. `costs` and `delay` are None for a script, whose trades are its own."""
 
     costs: Stress | None
     delay: Stress | None
     windows: list[Stress]
+    """The tests on other date ranges: each half of the scored window, and the window before it."""
     excess_sharpe: float
-    """The Sharpe ratio less buy-and-hold's."""
+    """The strategy's Sharpe ratio minus that of buy-and-hold."""
     excess_sharpe_interval: tuple[float, float] | None
-    """None on too few bars."""
+    """The 95% confidence interval of `excess_sharpe`. None if there are too few bars."""
     trials: int
     """How many strategies the user tried before choosing this one."""
     deflated_sharpe: float | None
-    """None on too few bars, or for a single trial."""
+    """The probability that the Sharpe ratio is not just the luckiest of `trials` tries.
+
+    None if there are too few bars, or if `trials` is 1.
+    """
 
     @property
     def stresses(self) -> list[Stress]:
@@ -47,7 +54,7 @@ class Robustness(BaseModel):
 
 
 def beats(metrics: Metrics, benchmark: Metrics) -> bool:
-    """Return whether both the Sharpe ratio and the return are higher, which is the FIDES paper's rule."""
+    """Return whether both the Sharpe ratio and the total return exceed the benchmark's."""
     return (
         metrics.sharpe > benchmark.sharpe + _ROUNDING_TOLERANCE
         and metrics.total_return > benchmark.total_return + _ROUNDING_TOLERANCE
@@ -57,7 +64,7 @@ def beats(metrics: Metrics, benchmark: Metrics) -> bool:
 def measure_robustness(track: TrackRecord, scored: BarWindow, *, trials: int, seed: int) -> Robustness:
     """Run all tests of an edge. `trials` is how many strategies the user tried before choosing this one."""
 
-    def stress(name: str, window: BarWindow, returns: Floats) -> Stress:
+    def run_stress(name: str, window: BarWindow, returns: Floats) -> Stress:
         metrics, benchmark = (
             window.strategy_metrics(replace(track, returns=returns)),
             window.buy_and_hold_metrics(),
@@ -73,9 +80,9 @@ def measure_robustness(track: TrackRecord, scored: BarWindow, *, trials: int, se
 
     costs = delay = interval = deflated = None
     if track.turnover is not None:
-        costs = stress(f"{EXTRA_COST * 10_000:g} bp more in costs", scored, track.after_costs(EXTRA_COST))
+        costs = run_stress(f"{EXTRA_COST * 10_000:g} bp more in costs", scored, track.after_costs(EXTRA_COST))
     if track.delayed_returns is not None:
-        delay = stress("a bar of delay", scored, track.delayed_returns)
+        delay = run_stress("a bar of delay", scored, track.delayed_returns)
     if len(scored) >= MIN_BARS:
         returns, benchmark_returns = scored.cut(track.returns), scored.cut(market_returns(scored.bars))
         interval = excess_sharpe_interval(returns, benchmark_returns, scored.bars_in_a_year, seed=seed)
@@ -90,7 +97,9 @@ def measure_robustness(track: TrackRecord, scored: BarWindow, *, trials: int, se
         costs=costs,
         delay=delay,
         windows=[
-            stress(name, window, track.returns) for name, window in windows.items() if len(window) >= MIN_BARS
+            run_stress(name, window, track.returns)
+            for name, window in windows.items()
+            if len(window) >= MIN_BARS
         ],
         excess_sharpe=scored.metrics(track.returns).sharpe - scored.buy_and_hold_metrics().sharpe,
         excess_sharpe_interval=interval,

@@ -1,7 +1,7 @@
-"""Chooses the steps on which a script's result is scored, and the buy-and-hold that it is compared with.
+"""Aligns a script's equity curve with the prices, and builds the buy-and-hold benchmark on the same dates.
 
-The result is the script's equity curve. A panel holds the bars of all assets on one timeline, and a step is
-an index into that timeline.
+The equity curve is also called the script's result. A panel holds the bars of all assets on one timeline, and
+a step is an index into that timeline.
 """
 
 from dataclasses import dataclass
@@ -16,22 +16,27 @@ from backcheck.audit._observation import Observation, regular_steps
 from backcheck.market import COLUMNS, Bars, Floats, Indices, Panel, Timeframe, Window
 from backcheck.stats.sharpe import sharpe
 
-# A week or month may begin on a day with no bar. Its timestamp then maps to a bar up to this much earlier.
+# A week or month may begin on a day with no bar, such as Sunday 1 March. That date maps to the bar before it,
+# in the previous period. Adding this much to the bar's date gets back into the right period.
 _MAX_NON_TRADING_DAYS = pd.Timedelta(days=4)
-# Returns are taken to cover the period after their timestamp only if their sizes correlate with that period's
-# moves by this much more than with the moves of the period before.
+# A monthly return dated 1 March may be for February or for March. It is taken to be for March only if that
+# raises the correlation between absolute returns and absolute price moves by more than this.
 _MIN_CORRELATION_GAIN = 0.4
+# That correlation needs at least this many non-zero returns.
 _MIN_PERIODS = 6
 
 
 @dataclass(frozen=True)
 class Scoring:
-    """The steps of a panel on which a result is scored."""
+    """The steps on which an equity curve is scored, and the buy-and-hold benchmark on those steps."""
 
     steps: Indices
-    """The step of each of the bars of `stretch`. The first comes before any return, and may be -1."""
+    """The step of each bar in `stretch.bars`.
+
+    The first step is the starting point, and has no return. It is -1 if it lies before the panel's first bar.
+    """
     stretch: BarWindow
-    """Bars whose price is the value of buy-and-hold at each step, with the window that is scored."""
+    """The window that is scored. The prices of its bars are the value of buy-and-hold."""
 
     @classmethod
     def of_result(cls, observed: Observation, panel: Panel, window: Window, *, with_dividends: bool) -> Self:
@@ -39,7 +44,7 @@ class Scoring:
         steps = regular_steps(observed.steps, panel)
         steps = np.append(steps[0] - 1, steps)
         times = panel.stamps_at(steps)
-        if steps[0] < 0 or times[0] >= times[1]:  # No bar comes before the first, so one is made up.
+        if steps[0] < 0 or times[0] >= times[1]:  # The starting point has no bar, so make up its time.
             times[0] = times[1] - (times[2:3] - times[1:2]).sum()
         index = pd.DatetimeIndex(np.maximum.accumulate(times))
         try:
@@ -63,12 +68,12 @@ class Scoring:
 def _covered_steps(returns: Floats, panel: Panel, steps: Indices, timeframe: Timeframe) -> Indices:
     """Return the steps between which the returns were earned. These are usually `steps` themselves.
 
-    A script that resamples daily bars may date each week or month by its first day. Each return then covers
-    the period after its step, and the steps at which those periods end are returned.
+    A script that resamples daily bars may date each week or month by its first day. Each return is then
+    earned after its date, so this function returns the steps on which the weeks or months end.
     """
-    is_held = returns != 0
+    has_return = returns != 0
     is_resampled = timeframe.minutes > max(asset.bars.timeframe.minutes for asset in panel.assets)
-    if timeframe.unit not in ("weeks", "months") or not is_resampled or is_held.sum() < _MIN_PERIODS:
+    if timeframe.unit not in ("weeks", "months") or not is_resampled or has_return.sum() < _MIN_PERIODS:
         return steps
     periods = (pd.DatetimeIndex(panel.stamps[steps[1:]]) + _MAX_NON_TRADING_DAYS).to_period(
         timeframe.unit[0].upper()
@@ -78,28 +83,29 @@ def _covered_steps(returns: Floats, panel: Panel, steps: Indices, timeframe: Tim
     )
     if last_days := [asset.last_served for asset in panel.assets if asset.last_served is not None]:
         last_steps = np.minimum(last_steps, panel.steps_of(np.array([max(last_days)])))
-    period_end_steps = np.append(steps[1] if is_held[0] else last_steps[0], last_steps)
+    period_end_steps = np.append(steps[1] if has_return[0] else last_steps[0], last_steps)
 
-    def correlation(edges: Indices) -> float:
-        closes = panel.closes(edges)
+    def correlate_with_moves(boundary_steps: Indices) -> float:
+        closes = panel.closes(boundary_steps)
         with np.errstate(all="ignore"):
             moves = np.abs(closes[1:] / closes[:-1] - 1).mean(axis=1)
-            return float(np.corrcoef(np.abs(returns[is_held]), moves[is_held])[0, 1])
+            return float(np.corrcoef(np.abs(returns[has_return]), moves[has_return])[0, 1])
 
     return (
         period_end_steps
-        if correlation(period_end_steps) > correlation(steps) + _MIN_CORRELATION_GAIN
+        if correlate_with_moves(period_end_steps) > correlate_with_moves(steps) + _MIN_CORRELATION_GAIN
         else steps
     )
 
 
 def _buy_and_hold(panel: Panel, steps: Indices, *, with_dividends: bool) -> Floats:
     """Return the value of holding the panel's symbols at each step. For one symbol, that is its price."""
-    # Of a symbol's timeframes, take the one that has a close on the most steps.
+    # A symbol may be loaded in several timeframes. Use the timeframe that has a bar on the most steps: it
+    # sorts last, and so overwrites the others in the dict.
     by_coverage = sorted(
-        range(len(panel.assets)), key=lambda number: np.isin(steps, panel.steps(number)).sum()
+        range(len(panel.assets)), key=lambda asset_index: np.isin(steps, panel.steps(asset_index)).sum()
     )
-    asset_by_symbol = {panel.assets[number].bars.symbol: number for number in by_coverage}
+    asset_by_symbol = {panel.assets[asset_index].bars.symbol: asset_index for asset_index in by_coverage}
     closes = panel.closes(steps, with_dividends=with_dividends)[
         :, [asset_by_symbol[name] for name in panel.symbols]
     ]

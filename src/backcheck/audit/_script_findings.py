@@ -1,7 +1,8 @@
-"""Writes the findings on a script's first run: which prices it got, and which series is its result.
+"""Writes the report's statements (findings) on which prices a script got, and which series is its result.
 
-A script cannot reach the network. Backcheck intercepts its downloads and file reads, and serves it prices. A
-stand-in is data that is served under another name than its own.
+The result is the script's equity curve. A script cannot reach the network, so Backcheck intercepts its
+downloads and file reads, and serves (supplies) the prices itself. A stand-in is data that is served in place
+of what was asked for, such as a file with a different name. Payments are deposits and withdrawals.
 """
 
 from collections.abc import Iterator, Sequence
@@ -22,7 +23,7 @@ _MAX_NAME_CHARACTERS = 300
 
 
 def served_findings(served: list[Served]) -> Iterator[Finding]:
-    """Yield one finding for all requests that got the prices asked for, and findings on the others."""
+    """Yield one finding that lists the requests served as asked, then findings on all other requests."""
     as_asked = [
         source for source in served if source.start and not (source.is_synthetic or source.is_stand_in)
     ]
@@ -39,8 +40,8 @@ def served_findings(served: list[Served]) -> Iterator[Finding]:
         yield Finding(level="note", topic="prices", name="synthetic", message=message)
     for source in served:
         if source not in as_asked and not source.is_synthetic:
-            warning = ", which has another name" if source.is_stand_in else ""
-            message = f"Served {_describe_source(source)}{warning}."
+            name_note = ", which has another name" if source.is_stand_in else ""
+            message = f"Served {_describe_source(source)}{name_note}."
             yield Finding(level="warning", topic="prices", name="stand_in", message=message)
 
 
@@ -50,7 +51,7 @@ def _describe_source(source: Served) -> str:
 
 
 def result_findings(result: Match, *, is_named: bool) -> Iterator[Finding]:
-    """Yield findings that say which series is the result, and why. `is_named` says that --equity chose it."""
+    """Yield findings on which series is the result, and why. `is_named` is true if --equity chose it."""
     summary = result.summary
     if is_named:
         reason = "as --equity says"
@@ -61,8 +62,8 @@ def result_findings(result: Match, *, is_named: bool) -> Iterator[Finding]:
     message = f"Its result is {result.reference}, {reason}."
     if summary.form in ("summed", "cumulative") and summary.start not in (1, 100):
         message += f" That series is a profit, and is measured against a capital of {summary.start:,.2f}."
-    is_sure = is_named or result.printed or result.reference.kind == "run"
-    yield Finding(level="ok" if is_sure else "warning", topic="result", name="equity", message=message)
+    is_confirmed = is_named or result.printed or result.reference.kind == "run"
+    yield Finding(level="ok" if is_confirmed else "warning", topic="result", name="equity", message=message)
     if summary.only_holds:
         message = "That series only holds the asset. If the script has another result, name it with --equity."
         yield Finding(level="warning", topic="result", name="only_holds", message=message)

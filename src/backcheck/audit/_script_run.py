@@ -1,8 +1,9 @@
-"""Makes the first run of a whole script: finds its result, scores it, and readies it for the experiments.
+"""Runs a whole backtest script on the real prices, finds its equity curve, and computes its metrics.
 
-The first run is on the real prices, and the experiments rerun the script on altered ones. The result is the
-script's equity curve, which has to be found among its variables. A `Target` says where it is. A doubt is a
-reason why the audit is inconclusive.
+This is the first run. The audit's experiments later rerun the script on altered prices, through a
+`ScriptSubject`. The script's result is its equity curve, which has to be found among its variables. A
+`Target` says which variable holds the result. A doubt is a reason why the audit is inconclusive. A panel
+holds the bars of all assets. Plain prices are not adjusted for dividends.
 """
 
 import re
@@ -42,14 +43,14 @@ from backcheck.options import AuditOptions
 _TRADING_DAYS_PER_YEAR = 252
 # Dividends that change the annual return by less than this are not worth a finding.
 _MIN_DIVIDEND_EFFECT = 0.005
-_RETURN_TOLERANCE = 1e-4  # Adjusted prices are rounded, so two totals this close count as equal.
-_SAYS_IT_NEVER_TRADED = re.compile(r"(?i)(return|profit)[^\n\d]*\b0\.0+\b|no trades|trades\W+0\b")
+_RETURN_TOLERANCE = 1e-4  # A relative tolerance for total returns. Adjusted prices have rounding errors.
+_NEVER_TRADED_MESSAGE = re.compile(r"(?i)(return|profit)[^\n\d]*\b0\.0+\b|no trades|trades\W+0\b")
 # Only the end of the output is searched for a statement that the script never traded.
 _OUTPUT_TAIL_CHARACTERS = 300
 
 
 class NoBacktestError(InputError):
-    """The script ran, and kept no account of any trading."""
+    """The file is not a backtest: it has no strategy, or it runs but keeps no equity curve or returns."""
 
 
 def run_script(code: Code, script: WholeScript, options: AuditOptions, form: Form = "script") -> FirstRun:
@@ -76,7 +77,7 @@ def run_script(code: Code, script: WholeScript, options: AuditOptions, form: For
         update = {"level": "warning", "name": "fails_late", "message": message}
         first_run.findings.append(findings.failure_finding(failure).model_copy(update=update))
     if target := _choose_result(first_run, report, ranking, options.equity):
-        _take_result(first_run, script, target, options, deadline)
+        _load_result(first_run, script, target, options, deadline)
     return first_run
 
 
@@ -87,6 +88,7 @@ def _rerun_edited(code: Code, script: WholeScript, options: AuditOptions, form: 
 
 
 def _record_inputs(first_run: FirstRun, script: WholeScript, report: WholeScriptReport) -> None:
+    """Record in `first_run` which prices, source files and libraries the script used."""
     first_run.served = served = script.serving.account(report.used)
     panel = script.serving.panel
     first_run.sources = Sources(script.files)
@@ -109,11 +111,14 @@ def _fails_after_result(failure: Failure, ranking: Ranking) -> bool:
 def _choose_result(
     first_run: FirstRun, report: WholeScriptReport, ranking: Ranking, equity: str | None
 ) -> Target | None:
-    """Record which series is the result, and return it. Return None if no series can be trusted to be."""
+    """Return where the script's result is, or None if it has no trustworthy result.
+
+    `equity` is the value of --equity. The reasons for the choice are recorded in `first_run`.
+    """
     best = ranking.best
     first_run.candidates = as_candidates(ranking.others)
     if not equity:
-        never_traded = _SAYS_IT_NEVER_TRADED.search(report.output[-_OUTPUT_TAIL_CHARACTERS:])
+        never_traded = _NEVER_TRADED_MESSAGE.search(report.output[-_OUTPUT_TAIL_CHARACTERS:])
         if never_traded and (ranking.unexplained or not best):
             message = f"It never holds a position, and prints {never_traded[0]!r}."
             first_run.findings.append(
@@ -133,8 +138,8 @@ def _choose_result(
     if ranking.is_tied and not equity:
         advice = equity_advice(first_run.candidates)
         first_run.doubt = f"It reports several results, and only {best.reference} was tested. {advice}"
-    elif rivals := [candidate for candidate in first_run.candidates if candidate.is_printed]:
-        message = f"It prints other results too, which were not tested. {equity_advice(rivals)}"
+    elif printed_candidates := [candidate for candidate in first_run.candidates if candidate.is_printed]:
+        message = f"It prints other results too, which were not tested. {equity_advice(printed_candidates)}"
         first_run.findings.append(
             Finding(level="note", topic="result", name="other_results", message=message)
         )
@@ -142,7 +147,7 @@ def _choose_result(
 
 
 def _is_only_a_price(match: Match) -> bool:
-    """Return whether a series just follows an asset, and the script does not print it as a return."""
+    """Return whether a series only tracks an asset's price, and is not printed as a return or a profit."""
     printed = match.printed.figure.text if match.printed else ""
     is_printed_as_result = re.search(r"(?i)return|profit|final", printed)
     return match.summary.only_holds and match.reference.kind != "run" and not is_printed_as_result
@@ -160,10 +165,10 @@ def _no_result_error(equity: str | None) -> InputError:
     )
 
 
-def _take_result(
+def _load_result(
     first_run: FirstRun, script: WholeScript, target: Target, options: AuditOptions, deadline: float
 ) -> None:
-    """Fetch the result's curve, and give the first run its metrics and a subject for the experiments."""
+    """Rerun the script to get its equity curve, then set `first_run.metrics` and `first_run.subject`."""
     panel = script.serving.panel
     first_run.framework = target.reference.framework
     first_run.equity = str(target.reference)
@@ -178,16 +183,16 @@ def _take_result(
         _score_without_dates(first_run, result.values, has_prices=bool(panel.assets))
         return
     reinvested = _run_with_dividends(first_run, script, target, observed)
-    # Look for deposits and withdrawals, which takes extra runs. If there is no time for those, there is none
-    # for the experiments either, so the audit is inconclusive anyway.
+    # Looking for deposits and withdrawals takes extra runs. Skipping it for lack of time is safe: the
+    # experiments will run out of time too, so the audit will be inconclusive.
     if result.trading is None and monotonic() + script.seconds < deadline:
         fetch = partial(script.fetch, target=target)
         if payments := find_payments(
             fetch, panel, script.numbers, uses_plain_prices=bool(first_run.needs_plain_prices)
         ):
             if payments.deposits and target.form == "level":
-                # Start again with the deposits left out. A deadline of 0 skips a second search for them.
-                _take_result(
+                # Start again, now subtracting the deposits. A deadline of 0 prevents a second search.
+                _load_result(
                     first_run, script, target._replace(deposits=payments.deposits), options, deadline=0
                 )
             else:
@@ -217,6 +222,7 @@ def _run_with_dividends(
 
 
 def _score_without_dates(first_run: FirstRun, curve: Floats, *, has_prices: bool) -> None:
+    """Set the metrics of an equity curve that cannot be matched to dates. The audit is then inconclusive."""
     with np.errstate(all="ignore"):
         returns = np.nan_to_num(curve / np.append(1, curve[:-1]) - 1, posinf=0, neginf=0)
     first_run.metrics = compute_metrics(returns, _TRADING_DAYS_PER_YEAR).model_copy(
@@ -235,7 +241,10 @@ def _score(
     window: Window,
     reinvested: Observation | None,
 ) -> None:
-    """Give the first run its metrics. Buy-and-hold gets dividends only if the script does."""
+    """Set `first_run.metrics`. Buy-and-hold includes dividends only if the script's result does.
+
+    `reinvested` is the script's run on dividend-adjusted prices, if such a run was made.
+    """
     panel, observed = subject.panel, subject.observed
     with_dividends = not first_run.needs_plain_prices
     scoring = first_run.scoring = Scoring.of_result(observed, panel, window, with_dividends=with_dividends)
@@ -250,7 +259,8 @@ def _score(
     first_run.track = script_track(observed, scoring.steps, dict(zip(symbols, closes, strict=True)))
     first_run.bars_hash = panel.fingerprint
     metrics = stretch.strategy_metrics(first_run.track)
-    if window == Window():  # The script's own total stands, even if its account fell below zero.
+    # With no --start or --end, report the script's own total return, which may be below -100%.
+    if window == Window():
         metrics = metrics.model_copy(update={"total_return": total_return})
     first_run.metrics = metrics
     first_run.findings += findings.trading_findings(metrics, None, 0)

@@ -1,8 +1,9 @@
-"""Presents a whole script to the experiments, and locates the faults that they find in it.
+"""Lets the audit's experiments rerun a whole script, and finds the source line behind a fault.
 
-An experiment reruns its subject on altered prices. A panel holds the bars of all assets on one timeline, and
-a step is an index into it. Notes are hashes of the values that each statement assigns. Comparing the notes of
-two runs shows the line at which the runs begin to differ.
+An experiment reruns a strategy, its subject, on altered prices. A fault is a defect that it finds, such as
+look-ahead. A panel holds the bars of all assets on one timeline, and a step is an index into that timeline.
+Notes are hashes of the values that each statement assigns. Comparing the notes of two runs shows the line at
+which the runs begin to differ.
 """
 
 from collections.abc import Sequence
@@ -18,13 +19,16 @@ from backcheck.guest.script.survey import Target
 from backcheck.market import Panel
 from backcheck.storage import map_lazily
 
-# A list without dates counts as having one row per bar if it is at least this fraction as long as the result.
-# It may be shorter because it skips a warm-up.
+# A list with no dates is assumed to have one row per bar if its length is at least this fraction of the
+# number of bars that the equity curve spans. The list may be shorter because it skips a warm-up period.
 _MIN_ROW_FRACTION = 0.9
 
 
 class ScriptSubject(Subject):
-    """A script whose result is `target`, and whose first run gave `observed`."""
+    """A script that experiments can rerun.
+
+    `target` says which variable holds the equity curve. `observed` is the run on the real prices.
+    """
 
     def __init__(self, script: WholeScript, target: Target, observed: Observation, sources: Sources) -> None:
         self._script = script
@@ -42,6 +46,7 @@ class ScriptSubject(Subject):
 
     def locate(self, fault: Fault, runs: RunPair, deadline: float) -> Fault:
         def take_notes(steps_earlier: int) -> tuple[Notes, Notes]:
+            """Repeat both runs, with notes up to `steps_earlier` steps before the step where they differ."""
             if runs.step is None or runs.step < steps_earlier:
                 return Notes(), Notes()
             step = runs.step - steps_earlier
@@ -57,12 +62,14 @@ class ScriptSubject(Subject):
         return fault.at(blame.location, blame.kind)
 
     def _notes(self, panel: Panel, step: int, seconds: float) -> Notes:
-        """Return hashes of the values assigned up to `step`, or none if that takes over `seconds`."""
+        """Run the script on `panel`, and return notes up to `step`. They are empty if `seconds` run out."""
         if seconds < self.seconds:
             return Notes()
         steps = self.observed.steps
-        first, cut, end = (panel.first_after(0, int(edge)) for edge in (steps[0], step, steps[-1]))
-        later_bar_count = max(end - cut, 0)
+        first, after_step, end = (
+            panel.first_after(0, int(boundary_step)) for boundary_step in (steps[0], step, steps[-1])
+        )
+        later_bar_count = max(end - after_step, 0)
         min_rows = int(_MIN_ROW_FRACTION * (end - first))
         max_rows = max(len(asset.times) for asset in panel.assets)
         noted = (panel.stamps[step], later_bar_count, min_rows, max_rows)

@@ -1,7 +1,9 @@
-"""A subject is the strategy under an experiment. This module says all that an experiment may ask of it.
+"""Defines `Subject`, the interface through which the audit's experiments rerun a strategy.
 
-An experiment reruns the strategy on an altered panel, which holds the bars of all assets on one timeline. A
-step is an index into that timeline. A cut is a rerun with the bars after some step removed.
+A panel holds the bars of all assets on one timeline, and a step is an index into that timeline. An experiment
+reruns the strategy on an altered panel, and compares the rerun with the first run, which used the real
+prices. A cut is a rerun with the bars after some step removed. A fault is a defect that an experiment finds,
+such as look-ahead.
 """
 
 from collections.abc import Callable, Sequence
@@ -14,25 +16,30 @@ from backcheck.engine import Backtest
 from backcheck.market import Asset, Panel
 
 Method: TypeAlias = Literal["removed", "replaced", "cheat_on_open", "cheat_on_close"]
-"""How a rerun showed look-ahead.
+"""A way to test for look-ahead at some step. A `Trial` states which to use, and a report which one worked.
 
-The later bars were "removed" or "replaced". With "cheat_on_open", the last bar was replaced too, apart from
-its open. "cheat_on_close" needs no rerun: an order was filled at the close on which it was decided.
+- "removed": the bars after the step are removed.
+- "replaced": the bars after the step are given other prices.
+- "cheat_on_open": like "replaced", but the step's own bar is replaced too, apart from its open.
+- "cheat_on_close": no rerun is needed, because an order was filled at the very close that triggered it.
 """
 
 
 @dataclass(frozen=True)
 class Trial:
-    """One rerun, in which the bars after the step `last` are removed or replaced."""
+    """The plan for one rerun, in which the bars after the step `last` are removed or replaced."""
 
     last: int
     method: Method = "replaced"
     alter: Callable[[Panel], Panel] | None = None
-    """Returns the panel with its later bars replaced. None leaves the prices as they are."""
+    """A function that returns a panel with its later bars replaced. None leaves the prices as they are."""
     length: int | None = None
     """The number of bars that the strategy is given. None gives it all of them."""
     last_return_step: Callable[[Observation], int] | None = None
-    """Given the rerun, the last step whose return must be unchanged. None stands for `last`."""
+    """A function that takes the rerun, and finds the last step whose return must match the first run.
+
+    If it is None, returns must match up to the step `last`.
+    """
 
     def applied_to(self, panel: Panel) -> Panel:
         """Return the bars that this trial gives the strategy in place of `panel`."""
@@ -45,19 +52,19 @@ class Trial:
 
 @dataclass(frozen=True)
 class RunPair:
-    """Two runs that ought to agree and do not. Repeating both shows which line is at fault."""
+    """Two runs that should agree but differ. `Subject.locate` repeats both to find the faulty line."""
 
     step: int | None
-    """The step at which the runs differ, or None if the fault shows on no single step."""
+    """The step at which the runs differ, or None if the difference belongs to no single step."""
     panels: tuple[Panel, Panel]
     is_far: bool = False
-    """True if the altered bars come long after `step`."""
+    """True if the altered bars are far from `step`: they come long after it."""
     cause: str = ""
-    """What was wrong, such as "gap", if that is known. `Clue.cause` lists the values."""
+    """A code for the mistake, or "" if it is unknown. `Clue.cause` in the `blame` package lists the codes."""
 
 
 class Subject:
-    """A strategy of any form that has run once on `panel`, and can be run again on other bars.
+    """A script, class or function that has run once on `panel`, and can be rerun on other bars.
 
     Each experiment reads the attributes below to decide whether it applies.
     """
@@ -65,18 +72,19 @@ class Subject:
     code: str
     panel: Panel
     seconds: float
-    """The CPU time and sleep of one run."""
+    """The duration of one run: its CPU time plus any time that it spent sleeping."""
     jobs: int
     """How many runs may go on at once."""
 
     keeps_own_books = True
-    """True if the strategy computes its own returns, which may then be dishonest."""
+    """True if the strategy computes its own returns, which may then be wrong."""
     shows_decisions = False
-    """True if its orders or positions can be seen on any bars, so that each decision can be tested."""
+    """True if every rerun reveals the strategy's orders or positions, and not only its returns."""
     can_be_cut = False
-    """True if removing later bars must leave its decisions unchanged.
+    """True if cuts are a valid test of this strategy, so that a changed decision proves look-ahead.
 
-    That is not so for a script, which may honestly split its data by length.
+    Cuts are not valid for a script. A script may, say, train on the first 70% of its rows, and then removing
+    later bars changes its decisions without any look-ahead.
     """
     backtest: Backtest | None = None
     """The first run, if Backcheck's own broker recorded it."""
@@ -85,7 +93,7 @@ class Subject:
     default_cut_count = 200
     """How many cuts an audit makes by default."""
     batch_size_hint = 1
-    """How many panels `observe` is best given at once."""
+    """The most efficient number of panels to pass to one call of `observe`."""
 
     observed: Observation
     """The first run."""
@@ -96,15 +104,18 @@ class Subject:
 
     @property
     def decided(self) -> Observation:
-        """The first run, with only what `decide` returns for a trial, so that the two can be compared."""
+        """The decisions of the first run, in the same format as `decide` returns for a rerun."""
         return self.observed
 
     def decide(self, trials: Sequence[Trial], seed: int = 0) -> list[Observation | None]:
-        """Run each trial. A subject that shows its decisions leaves out the returns, which is quicker."""
+        """Rerun the strategy for each trial, and return its decisions. A run that fails gives None.
+
+        If `shows_decisions` is true, these are only orders or positions. Otherwise they include the returns.
+        """
         return self.observe([trial.applied_to(self.panel) for trial in trials], seed)
 
     def locate(self, fault: Fault, runs: RunPair, deadline: float) -> Fault:
-        """Return the fault with its likeliest location."""
+        """Return the fault with the source line that most likely causes it."""
         return fault
 
     @property

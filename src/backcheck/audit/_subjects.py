@@ -1,8 +1,8 @@
-"""The two forms of strategy that Backcheck runs on bars of its own choice: a function, and a class.
+"""Wraps a strategy function or a Backtrader class as a `Subject`, which the audit's experiments can rerun.
 
-Each is wrapped as a subject, which experiments can rerun on altered bars. A trial is one such rerun, and a
-cut is a trial with the later bars removed. A feed is the bars of one asset, a panel holds all the feeds, and
-a step is an index into the bars.
+Backcheck supplies the bars for both. A trial is one rerun on altered bars, and a cut is a trial with the
+later bars removed. A feed is the bars of one asset, a panel holds all the feeds, and a step is an index into
+the bars. A fault is a defect that an experiment finds, such as look-ahead.
 """
 
 from collections.abc import Sequence
@@ -24,16 +24,16 @@ from backcheck.market import Asset, Bars, Floats, Panel
 MAX_POSITION = 1e6
 """A larger position cannot be meant as a fraction of the account, and would overflow the metrics."""
 
-# Runs on several panels share one process, up to these limits.
+# Several runs of a function are batched in one process. These are the limits of a batch.
 _MAX_BATCH_RUNS = 6
 _MAX_BATCH_BARS = 20_000
 _MAX_BATCH_SECONDS = 0.5
 
 
 class _DefinedSubject(Subject):
-    """A strategy whose decisions Backcheck sees, and whose returns Backcheck computes.
+    """The base of both subjects. Backcheck sees the strategy's decisions, and computes the returns itself.
 
-    `dividends` is Adj Close over Close for a single feed, if its returns are to include dividends.
+    `dividends` is Adj Close divided by Close on each bar of the only feed, or None to leave out dividends.
     """
 
     keeps_own_books = False
@@ -45,7 +45,8 @@ class _DefinedSubject(Subject):
         self._engine, self._main_feed, self._dividends = engine, feeds[0], dividends
         self.code, self.seconds, self.jobs = code, seconds, engine.jobs
         self.panel = Panel(tuple(Asset(bars, dividend_factors=dividends) for bars in feeds))
-        self.can_be_cut = len(feeds) == 1  # Backtrader's indicators fail on a feed that has barely begun.
+        # A cut could leave a second feed with too few bars, and Backtrader's indicators would then fail.
+        self.can_be_cut = len(feeds) == 1
 
     @property
     def step_count(self) -> int:
@@ -55,7 +56,10 @@ class _DefinedSubject(Subject):
         return self._main_feed.label(step)
 
     def _feeds_and_lengths(self, trials: Sequence[Trial]) -> tuple[list[list[Bars]], list[int]]:
-        """Return each trial's feeds and length. Trials that only cut the bars share one copy of them."""
+        """Return the feeds for each trial, and the number of bars that each trial runs on.
+
+        If no trial alters prices, only one list of feeds is returned, and all the trials share it.
+        """
         is_altered = any(trial.alter for trial in trials)
         panels = [trial.applied_to(self.panel) for trial in trials] if is_altered else [self.panel]
         lengths = [trial.length or self.step_count for trial in trials]
@@ -63,11 +67,11 @@ class _DefinedSubject(Subject):
 
 
 class FunctionSubject(_DefinedSubject):
-    """A function `strategy(df)`. Its first run gave `signal`, in `seconds`."""
+    """A function `strategy(df)`. Its run on the real bars returned `signal`, and took `seconds`."""
 
     default_cut_count = 800
     call_seconds: float | None = None
-    """A time limit for each cut, if that is less than the engine's."""
+    """A time limit for each call in `decide`. None uses the engine's limit."""
 
     def __init__(
         self,
@@ -116,8 +120,8 @@ class FunctionSubject(_DefinedSubject):
             self._engine.call(self.code, bars, [len(bars)], noted_bars=(runs.step or 0) + 1)[0].notes
             for bars in (panel.bars() for panel in runs.panels)
         )
-        hinted = (Location(MAIN_FILE, hint.line) for hint in static_hints(self.code))
-        return fault.at(locate_leak(Sources.of_function(self.code), *notes) or next(hinted, None))
+        hinted_locations = (Location(MAIN_FILE, hint.line) for hint in static_hints(self.code))
+        return fault.at(locate_leak(Sources.of_function(self.code), *notes) or next(hinted_locations, None))
 
     def _track(self, signal: Floats, bars: Bars) -> TrackRecord:
         positions = np.clip(signal, -MAX_POSITION, MAX_POSITION)
@@ -125,7 +129,7 @@ class FunctionSubject(_DefinedSubject):
 
 
 class ClassSubject(_DefinedSubject):
-    """A Backtrader strategy on one or more feeds. `run` is its first run, made with `watch=True`."""
+    """A Backtrader strategy. `run` is its backtest on the real bars, with orders recorded (`watch=True`)."""
 
     backtest: Backtest
 
@@ -155,7 +159,7 @@ class ClassSubject(_DefinedSubject):
             Execution(
                 fill.bar,
                 "",
-                _kind(fill.kind),
+                _basic_order_kind(fill.kind),
                 fill.size,
                 fill.price,
                 fill.line,
@@ -195,9 +199,11 @@ class ClassSubject(_DefinedSubject):
         return [None if decisions is None else _orders_observation(decisions) for decisions in reruns]
 
     def locate(self, fault: Fault, runs: RunPair, deadline: float) -> Fault:
-        """Blame the source line of the latest read of a later bar, or else one that looks like look-ahead.
+        """Return the fault with the source line that most likely causes it.
 
-        If there is neither, the fault keeps its location, which is where the order was placed.
+        The first choice is the line that last read a future bar before the runs differed. The second is a
+        line whose code looks like look-ahead. Failing both, the fault stays on the line that placed the
+        order.
         """
         lookahead_line_by_step = self.backtest.reported.reads_ahead
         lines = [
@@ -222,12 +228,14 @@ def _positions_observation(signal: Floats) -> Observation:
 
 
 def _orders_observation(decisions: Sequence[Decision]) -> Observation:
-    """Return decisions as orders. An action begins with its order type, and may end in " for SYMBOL"."""
+    """Convert decisions to orders. `decision.action` starts with the order type, and may end "for SYMBOL"."""
     orders = [
         Order(
             decision.bar,
             decision.action.partition(" for ")[2],
-            "cancellation" if decision.action.startswith("cancel") else _kind(decision.action.split(" ")[0]),
+            "cancellation"
+            if decision.action.startswith("cancel")
+            else _basic_order_kind(decision.action.split(" ")[0]),
             decision.size,
             decision.price,
             decision.line,
@@ -239,8 +247,8 @@ def _orders_observation(decisions: Sequence[Decision]) -> Observation:
     return Observation(orders=orders)
 
 
-def _kind(name: str) -> Literal["market", "limit", "stop"]:
-    """Return the plain kind of one of Backtrader's order types, such as "stoptraillimit"."""
+def _basic_order_kind(name: str) -> Literal["market", "limit", "stop"]:
+    """Reduce a Backtrader order type, such as "stoptraillimit", to one of three basic kinds."""
     if name.startswith("stop"):
         return "stop"
     return "limit" if name == "limit" else "market"

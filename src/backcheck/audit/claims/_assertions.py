@@ -1,6 +1,7 @@
 """Turns one parsed clause of a claim into assertions, such as "sharpe > 1".
 
-A figure is a number in the claim's text. A metric is a statistic of the backtest, such as its Sharpe ratio.
+A claim is what an author says that a strategy achieves. A figure is a number in the claim's text. A metric is
+a statistic of the backtest, such as its Sharpe ratio. The benchmark is buy-and-hold.
 """
 
 import re
@@ -15,7 +16,8 @@ from backcheck.audit.claims._clauses import Clause, Figure, find_figures
 
 _NEGATED = {">": "<=", ">=": "<", "<": ">=", "<=": ">"}
 _FLIPPED = {">": "<", ">=": "<=", "<": ">", "<=": ">="}
-# A figure within a few words after "profit" is the profit's size, as in "profitable at 10% a year".
+# A figure within this many characters after a word for profit is the size of the profit, as in "profitable at
+# 10% a year".
 _MAX_CHARACTERS_TO_PROFIT_FIGURE = 25
 _MARGIN_OVER_BENCHMARK = re.compile(r"\bby\b|% (?:less|lower|more|higher|smaller|of the)")
 
@@ -32,7 +34,7 @@ class Assertion(BaseModel):
 
 
 def clause_assertions(clause: Clause, *, sentence_names_benchmark: bool) -> Iterator[Assertion]:
-    """Yield what the clause's keywords assert. The caller decides whether that parse is certain."""
+    """Yield the assertions that the clause's keywords suggest. The caller checks that they are reliable."""
     if clause.is_restated:
         return
     text = clause.text
@@ -53,7 +55,7 @@ def clause_assertions(clause: Clause, *, sentence_names_benchmark: bool) -> Iter
 
 
 def _profit_assertion(text: str) -> Assertion | None:
-    """Read "is profitable" as a return above 0, and "does not lose money" as a return of at least 0."""
+    """Parse "is profitable" as a return above 0, and "does not lose money" as a return of at least 0."""
     if profit := re.search(words.PROFIT, text):
         is_negated = re.search(words.NEGATION, text[: profit.start()])
         if not is_negated and not find_figures(text[profit.end() :][:_MAX_CHARACTERS_TO_PROFIT_FIGURE]):
@@ -64,14 +66,17 @@ def _profit_assertion(text: str) -> Assertion | None:
 
 
 def _compares_overall(clause: Clause) -> bool:
-    """Return whether the comparison is complete without a metric. "Beats" is, and "is higher than" is not."""
+    """Return whether the comparison makes sense with no metric named.
+
+    "Beats the market" makes sense by itself. "Is higher than the market" needs a metric.
+    """
     if clause.direction in (">", ">="):
         return bool(re.search(r"exceed|surpass", clause.text))
     return clause.direction in ("better", "worse", "as_good")
 
 
 def _metric_assertions(clause: Clause, metric: str, sentence_names_benchmark: bool) -> list[Assertion]:
-    """Compare the metric with the clause's numbers if it has any, or else with 0 or with buy-and-hold."""
+    """Return assertions on one metric. Its target is a number in the clause, or else 0 or buy-and-hold."""
     text = clause.text
     bounds = _range_assertions(clause, metric) or _bound_assertions(clause, metric)
     if bounds and not (words.BENCHMARK in text and _MARGIN_OVER_BENCHMARK.search(text)):
@@ -87,12 +92,12 @@ def _metric_assertions(clause: Clause, metric: str, sentence_names_benchmark: bo
 
 
 def _range_assertions(clause: Clause, metric: str) -> list[Assertion]:
-    """Read a range such as "8 to 12%" as a lower and an upper bound."""
+    """Parse a range such as "8 to 12%" as a lower and an upper bound."""
     for first, second in pairwise(clause.figures):
         is_range = clause.text[first.end : second.start] == " to "
         if is_range and second.is_percent == (metric != "sharpe") and not clause.is_negated:
             ends = (first._replace(is_percent=second.is_percent), second)
-            low, high = sorted(_target(figure, metric) for figure in ends)
+            low, high = sorted(_in_metric_units(figure, metric) for figure in ends)
             return [
                 Assertion(metric=metric, op=">=", versus=low),
                 Assertion(metric=metric, op="<=", versus=high),
@@ -101,7 +106,7 @@ def _range_assertions(clause: Clause, metric: str) -> list[Assertion]:
 
 
 def _bound_assertions(clause: Clause, metric: str) -> list[Assertion]:
-    """Read a single bound, such as "above 1" or "about 12%"."""
+    """Parse a single bound, such as "above 1" or "about 12%"."""
     figures = [figure for figure in clause.figures if _suits_metric(figure, metric)]
     if not figures:
         return []
@@ -110,17 +115,21 @@ def _bound_assertions(clause: Clause, metric: str) -> list[Assertion]:
     figure = figures[min(metric_index, len(figures) - 1)]
     if clause.direction == "same":
         is_estimate = re.search(words.ROUGHLY, clause.text) and not clause.is_negated
-        return [Assertion(metric=metric, op="~", versus=_target(figure, metric))] if is_estimate else []
+        return (
+            [Assertion(metric=metric, op="~", versus=_in_metric_units(figure, metric))] if is_estimate else []
+        )
 
     op = _operator(clause, metric)
     is_negative_drawdown = metric == "max_drawdown" and figure.value < 0
-    if clause.direction is None and not clause.is_negated:  # A bare target is met by doing better.
+    # With no comparison, as in "a Sharpe of 1", the claim is taken to mean "that good or better".
+    if clause.direction is None and not clause.is_negated:
         op = "<=" if metric in words.LOWER_IS_BETTER else ">="
     elif op in (">", ">=") and is_negative_drawdown and re.search(r"\b(?:above|below)\b|[<>]", clause.text):
         op = _FLIPPED[op]  # A drawdown "above -20%" is smaller than 20%.
-    # An unfavourable bound, such as "drawdown above 10%", is a trading rule's trigger or a warning.
+    # An unfavourable bound, such as "drawdown above 10%", is not a promise. It usually describes when the
+    # strategy trades, or warns of a risk. It counts only as the second half of a range.
     if op and (_is_favourable(op, metric) or clause.is_second_bound):
-        return [Assertion(metric=metric, op=op, versus=_target(figure, metric))]
+        return [Assertion(metric=metric, op=op, versus=_in_metric_units(figure, metric))]
     return []
 
 
@@ -130,14 +139,14 @@ def _suits_metric(figure: Figure, metric: str) -> bool:
     return figure.is_percent or abs(figure.value) < 1
 
 
-def _target(figure: Figure, metric: str) -> float:
+def _in_metric_units(figure: Figure, metric: str) -> float:
     """Return the figure in the metric's units: a percentage as a fraction, and a drawdown unsigned."""
     value = round(figure.value / 100, 10) if figure.is_percent else figure.value
     return abs(value) if metric == "max_drawdown" else value
 
 
 def _operator(clause: Clause, metric: str) -> str | None:
-    """Return the inequality that the clause states. Denying an edge, as in "does not beat", states none."""
+    """Return the inequality that the clause states, or None. A denial such as "does not beat" gives None."""
     better, worse = "<>" if metric in words.LOWER_IS_BETTER else "><"
     direction = clause.direction or ""
     op = {"better": better, "worse": worse, "as_good": f"{better}="}.get(direction, direction)

@@ -1,7 +1,9 @@
-"""Decides whether a clause of a claim certainly means what its keywords suggest.
+"""Decides whether a clause in an author's claim about a strategy can safely be parsed by its keywords.
 
-Words can deny or narrow a claim in too many ways to list. This module therefore lists the harmless words, and
-treats a clause with any other word as uncertain. Only the subject of a clause may use unlisted words.
+Keywords are the words for metrics, comparisons and buy-and-hold. Other words can deny or restrict a claim, as
+in "beats the market in recessions", and there are too many such words to list. This module therefore lists
+the harmless words, and treats a clause with any other word as uncertain. Only the grammatical subject of a
+clause may have unlisted words.
 """
 
 import re
@@ -55,13 +57,13 @@ _ENDORSEMENT = re.compile(
     r"|it is (?:expected|likely|anticipated)"
     r"|(?:our|my|the) (?:hypothesis|thesis|claim|expectation|edge|idea) is)(?: that)?\b|\bso that\b"
 )
-# How the strategy gets its result, as in "uses a trend filter to".
-_METHOD = re.compile(
+# A phrase that says how the strategy works, such as "uses a trend filter to".
+_METHOD_PHRASE = re.compile(
     r"\b(?:exploit|use|capture|harvest|combine|leverage|ride|filter|buy|sell|follow|rotate|trade|time|employ"
     r"|scale|relie|applie)s (.{1,80}) to "
 )
 # The start of a phrase that may restrict a claim, such as "only in" or "as long as".
-_NARROWING = re.compile(
+_RESTRICTION_START = re.compile(
     rf" ?(?:{words.CONDITION}|(?:only|except|in|on|for|over|under|before|outside|excluding|ignoring|or so"
     r"|(?:as|so) long as|at least|mostly|mainly|which is|according to)\b)"
 )
@@ -79,7 +81,7 @@ _KEYWORD = re.compile(
 _CLAIM_RELEVANT_WORD = re.compile(
     "|".join([*words.METRICS.values(), words.BENCHMARK, words.NEGATION, r"trades|(?<!stop.)loss"])
 )
-# A subject such as "this dual momentum strategy". The slice leaves out "it" and "this".
+# A subject such as "this dual momentum strategy". `[2:]` skips the pronouns "it" and "this".
 _NAMED_STRATEGY = re.compile(
     rf"\b(?:this|the|our) ((?:[\w/-]+ ){{1,3}}?)(?:{'|'.join(_STRATEGY_NOUNS.split()[2:])})\b"
 )
@@ -133,10 +135,10 @@ def stands_alone(clause: str) -> bool:
 
 
 def predicate_start(clause: str) -> int:
-    """Return the position after the clause's subject, or 0 if the subject is part of the claim.
+    """Return the position at which to start parsing a clause, which is usually just after its subject.
 
-    It is part of the claim if it has, say, a metric, the benchmark or a negation. In "a 3% stop holds the
-    drawdown below 12%" it has none, and skipping it keeps 3% from being taken for a bound.
+    In "a 3% stop holds the drawdown below 12%", skipping the subject keeps 3% from being taken for a bound.
+    The position is 0 if the subject matters to the claim, because it has, say, a metric or a negation.
     """
     position = verb_start(clause) or 0
     return 0 if _CLAIM_RELEVANT_WORD.search(clause, 0, position) else position
@@ -150,7 +152,7 @@ def is_certain(clause: str) -> bool:
     unknown_words = _unknown_words(clause)
     if any(word.start() >= keyword_start for word in unknown_words):
         return False
-    # Unknown words belong to the subject only if a verb separates them from the first keyword.
+    # The unknown words are in the subject only if a verb comes between them and the first keyword.
     verb = _FINITE_VERB.search(clause, unknown_words[-1].end() if unknown_words else 0)
     if verb is None or verb.start() > keyword_start:
         return not unknown_words
@@ -162,12 +164,15 @@ def has_only_known_words(text: str) -> bool:
 
 
 def narrows(part: str) -> bool:
-    """Return whether this part limits its sentence. "In bear markets" does; "over the test" does not."""
-    return bool(_NARROWING.match(part)) and not has_only_known_words(part)
+    """Return whether a part of a sentence restricts the claim, as "in bear markets" does.
+
+    "Over the test period" is no restriction, because all its words are harmless.
+    """
+    return bool(_RESTRICTION_START.match(part)) and not has_only_known_words(part)
 
 
 def _simplify(clause: str) -> str:
-    """Remove or shorten the phrases that may use any words without changing the claim."""
+    """Remove or shorten phrases whose wording cannot change the claim, such as the strategy's name."""
 
     def shorten_subject(subject: re.Match[str]) -> str:
         is_only_a_name = not _OTHER_SUBJECT.search(subject[0]) and verb_start(subject[1]) is None
@@ -177,7 +182,7 @@ def _simplify(clause: str) -> str:
         return method[0] if _CLAIM_RELEVANT_WORD.search(method[1]) else "aims to "
 
     clause = _ENDORSEMENT.sub("", _PERIOD.sub(" ", clause))
-    return _METHOD.sub(shorten_method, _NAMED_STRATEGY.sub(shorten_subject, clause))
+    return _METHOD_PHRASE.sub(shorten_method, _NAMED_STRATEGY.sub(shorten_subject, clause))
 
 
 def _unknown_words(text: str) -> list[re.Match[str]]:

@@ -1,7 +1,8 @@
 """Tests the assertions in a claim against a backtest's metrics, and scores the claim.
 
 A claim is what an author says that a strategy achieves. The claim parser turns it into assertions, such as
-"sharpe > 1". A sentence that it cannot parse is called unread, and may go to a judge, a language model.
+"sharpe > 1". A sentence that the parser cannot parse is called unread. Unread sentences may be passed to a
+judge, which is a language model.
 """
 
 import math
@@ -19,13 +20,13 @@ from backcheck.audit.claims._reading import read_claim, split_sentences
 _OPERATORS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
 _OPERATOR_NAMES = {">": "above", ">=": "at least", "<": "below", "<=": "at most"}
 _METRIC_NAMES = {"sharpe": "Sharpe ratio", "max_drawdown": "maximum drawdown"}
-# "About X" means within a tenth of X. The floors keep a claim of "about 0" from demanding exactly 0.
+# "About X" means within 10% of X. The minimum tolerances keep "about 0" from demanding exactly 0.
 _RELATIVE_TOLERANCE = 0.1
 _MIN_SHARPE_TOLERANCE = 0.1
 _MIN_FRACTION_TOLERANCE = 0.01
 # Values that differ by less than this differ only through floating-point rounding.
 _ROUNDING_ERROR = 1e-9
-# Larger values come from look-ahead, and are easier to read with an exponent.
+# Metrics this large, which look-ahead can produce, are printed in scientific notation.
 _SCIENTIFIC_NOTATION_THRESHOLD = 1e6
 
 
@@ -35,7 +36,9 @@ class Check(BaseModel):
     reading: str
     """The assertion in words, such as "Sharpe ratio above 1.00"."""
     value: float | None
+    """The strategy's metric."""
     target: float | None
+    """The number that the metric is compared with."""
     holds: bool | None
     """True if the assertion holds, and None if the backtest gives no such metric."""
     read_by: Literal["rules", "judge"] = "rules"
@@ -43,22 +46,26 @@ class Check(BaseModel):
 
 
 class Claim(BaseModel):
-    """A claimed edge, the assertions read from it, and how they fared in the backtest."""
+    """A claim, the assertions parsed from it, and whether each holds in the backtest."""
 
     text: str | None
     assertions: list[Assertion]
     checks: list[Check]
     """The outcome of each assertion, in the same order."""
     unread: list[str] = []
-    """The sentences that could not be read with certainty, in whole or in part."""
+    """The sentences that could not be parsed with certainty, in whole or in part."""
     other_periods: list[str] = []
     """The unread sentences that speak of a period other than the backtest's window."""
     score: float | None
-    """0 if an assertion fails, 0.5 if none is testable or a part is unread, else 1. None without a claim."""
+    """The claim's score, or None if there is no claim.
+
+    The score is 0 if any assertion fails. Otherwise it is 0.5 if a sentence is unread or no assertion can be
+    tested, and 1 if the whole claim was tested and holds.
+    """
 
     @property
     def for_judge(self) -> list[str]:
-        """The unread sentences to give to a judge. Those about another period are untestable anyway."""
+        """The unread sentences to give to a judge. Sentences about another period are left out."""
         return [sentence for sentence in self.unread if sentence not in self.other_periods]
 
 
@@ -69,7 +76,7 @@ def check_claim(
     symbol: str | None = None,
     window: Dates | None = None,
 ) -> Claim:
-    """Read a claim, and test it against the metrics of the strategy and of buy-and-hold (`benchmark`).
+    """Parse a claim, and test it against the metrics of the strategy and of buy-and-hold (`benchmark`).
 
     A sentence that states a period is tested only if that period is the `window`. Every assertion fails for a
     strategy that did not run or never holds a position.
@@ -99,7 +106,7 @@ def check_claim(
 def with_judges_reading(
     claim: Claim, reply: str, prompt: str, metrics: Metrics | None, benchmark: Metrics | None
 ) -> Claim:
-    """Add the assertions that a judge read in the claim, and test them against the backtest.
+    """Return the claim with the assertions in the judge's `reply` added and tested.
 
     Raises `UnscoredError` if the judge's reply cannot be parsed.
     """

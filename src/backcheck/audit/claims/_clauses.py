@@ -1,6 +1,7 @@
 """Parses one clause of a claim: which metrics it names, and which way it compares them.
 
-A claim is what an author says that a strategy achieves. A figure is a number in its text.
+A claim is what an author says that a strategy achieves. A figure is a number in the claim's text. A bound is
+a figure that limits a metric, such as the 1 in "Sharpe above 1". The benchmark is buy-and-hold.
 """
 
 import re
@@ -12,9 +13,9 @@ from backcheck.audit.claims._certainty import predicate_start
 
 # A larger number with no percent sign is a year, a price or a look-back, and not a bound on a metric.
 _MAX_NON_PERCENT_FIGURE = 100
-# A short clause that only names metrics takes its comparison or its bound from a neighbouring clause. These
-# rules of thumb say how short it must be.
-_MAX_WORDS_TO_BORROW_VERB = 6
+# A short clause that only names metrics, such as "and drawdown", borrows its comparison or its bound from a
+# neighbouring clause. These are the most words that such a clause may have.
+_MAX_WORDS_TO_BORROW_COMPARISON = 6
 _MAX_WORDS_TO_BORROW_BOUND = 3
 
 _PER_YEAR = re.compile(r"\b(?:(?:a|per|each|every) (?:year|annum)|annually|annuali[sz]ed)\b")
@@ -22,7 +23,8 @@ _BENCHMARK_AS_SUBJECT = re.compile(
     rf" ?(?:(?:we|i) \w+ (?:that )?)?(?:(?:an?|the|simpl[ey]|plain|just|merely) )*{words.BENCHMARK}"
 )
 _PASSIVE = re.compile(r"(?:beaten|performed|paced|exceeded|surpassed|outdone) by (?!\d)")
-_NAMES_THE_MEASURE = re.compile(r" ?(?:on|in|at least|as measured|measured|especially|particularly)\b")
+# The start of a phrase that says which metric is meant, such as "on Sharpe" or "as measured by return".
+_METRIC_QUALIFIER = re.compile(r" ?(?:on|in|at least|as measured|measured|especially|particularly)\b")
 _ONLY_A_BOUND = re.compile(rf"[a-z ]{{0,20}}(?:{words.FIGURE}|{words.BENCHMARK}\S*)[ .]*")
 
 
@@ -37,25 +39,25 @@ class Figure(NamedTuple):
 
 @dataclass
 class Clause:
-    """A part of a normalised sentence that makes at most one comparison."""
+    """A part of a sentence that makes at most one comparison. Its text has been through `words.normalise`."""
 
     full_text: str
     text: str
-    """The full text without its subject, unless the subject is part of the claim, as a metric is."""
+    """`full_text` without its grammatical subject. A subject that matters, such as a metric, is kept."""
     metrics: list[str]
     direction: str | None
     """The kind of comparison, as a key of `words.DIRECTIONS`."""
     is_negated: bool
     is_reversed: bool
-    """True if the benchmark is compared with the strategy, as in "buy-and-hold beats it"."""
+    """True if the benchmark is on the left of the comparison, as in "buy-and-hold beats it"."""
     follows_doubt: bool = False
     """True if earlier words in the sentence could deny this clause, as "it does not seek to" would."""
     is_conditional: bool = False
     """True if a condition follows the clause, as in "if rates fall"."""
     is_restated: bool = False
-    """True if the next clause says the same thing more narrowly."""
+    """True if a neighbouring clause replaces this one, as "on Sharpe" does in "beats it, on Sharpe"."""
     is_second_bound: bool = False
-    """True if this clause gives a second bound on the metric of the clause before."""
+    """True for a clause such as "below 2" in "Sharpe above 1 and below 2"."""
 
     @property
     def figures(self) -> list[Figure]:
@@ -98,14 +100,14 @@ def _find_metrics(text: str) -> list[str]:
 
 
 def _find_direction(text: str) -> tuple[str | None, int]:
-    """Return the text's main comparison and its position, or None and the end of the text."""
+    """Return the kind of the text's main comparison and its position, or (None, len(text)) if it has none."""
     matches = {
         name: match for name, pattern in words.DIRECTIONS.items() if (match := re.search(pattern, text))
     }
     if not matches:
         return None, len(text)
     inclusive = [name for name in matches if name in ("as_good", ">=", "<=")]
-    # The word just before a number sets the bound: "below", in "reduce drawdowns to below 10%".
+    # Prefer the comparison just before a number. In "reduce drawdowns to below 10%", that is "below".
     before_number = [
         name
         for name, match in matches.items()
@@ -116,7 +118,7 @@ def _find_direction(text: str) -> tuple[str | None, int]:
 
 
 def complete_from_neighbours(clauses: list[Clause]) -> None:
-    """Fill in what each clause of a sentence leaves to its neighbours.
+    """Fill in the metric or the comparison that a clause omits, from the clauses beside it.
 
     In "lower volatility and drawdown", the second clause takes its comparison from the first. In "Sharpe
     above 1 and below 2", the second clause takes its metric from the first.
@@ -139,8 +141,10 @@ def complete_from_neighbours(clauses: list[Clause]) -> None:
 
 def _names_only_metrics(clause: Clause) -> bool:
     word_count = len(re.findall(r"\w+", clause.text.partition(words.BENCHMARK)[0]))
-    says_more = clause.direction or clause.figures or re.search(r"positive|profit|\bnot?\b", clause.text)
-    return bool(clause.metrics) and word_count <= _MAX_WORDS_TO_BORROW_VERB and not says_more
+    has_own_statement = (
+        clause.direction or clause.figures or re.search(r"positive|profit|\bnot?\b", clause.text)
+    )
+    return bool(clause.metrics) and word_count <= _MAX_WORDS_TO_BORROW_COMPARISON and not has_own_statement
 
 
 def _gives_only_a_bound(clause: Clause) -> bool:
@@ -149,7 +153,7 @@ def _gives_only_a_bound(clause: Clause) -> bool:
 
 
 def _borrow_comparison(clause: Clause, neighbours: list[Clause]) -> None:
-    """Give the clause the comparison of the first neighbour that compares without a number."""
+    """Copy the comparison from the first neighbouring clause that has a comparison but no number."""
     source = next(
         (neighbour for neighbour in neighbours if neighbour.direction and not neighbour.figures), None
     )
@@ -158,5 +162,5 @@ def _borrow_comparison(clause: Clause, neighbours: list[Clause]) -> None:
     clause.direction = source.direction
     clause.is_negated = source.is_negated
     clause.is_reversed = source.is_reversed
-    if not source.metrics and _NAMES_THE_MEASURE.match(clause.text):
+    if not source.metrics and _METRIC_QUALIFIER.match(clause.text):
         source.is_restated = True  # "Beats buy-and-hold, on Sharpe" claims only the higher Sharpe ratio.

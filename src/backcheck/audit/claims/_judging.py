@@ -1,4 +1,8 @@
-"""Asks a judge, which is a language model, to restate the sentences that the claim parser could not parse."""
+"""Asks a judge, which is a language model, to turn sentences into assertions such as "sharpe > 1".
+
+The sentences are an author's claims about a strategy. The judge gets only those that the rule-based claim
+parser could not parse.
+"""
 
 from typing import Annotated, Literal
 
@@ -47,8 +51,8 @@ class _JudgeReply(BaseModel):
 def claim_prompt(unread: list[str], symbol: str | None) -> str:
     """Return the prompt for the judge. `unread` holds the sentences to restate.
 
-    The lines around the sentences hold a hash of them. So a sentence cannot forge the closing line, and pass
-    what follows off as instructions.
+    The BEGIN and END lines contain a hash of the sentences. A sentence therefore cannot forge the END line to
+    make the text after it look like instructions.
     """
     asset = f", and buy-and-hold is of {symbol}" if symbol else ""
     return _PROMPT.format(mark=digest(unread), sentences="\n".join(unread), asset=asset)

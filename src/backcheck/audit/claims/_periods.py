@@ -1,4 +1,4 @@
-"""Checks whether a period that a claim states, such as "over 3 years", is the backtest's own window."""
+"""Checks whether a period in an author's claim, such as "over 3 years", is the period of the backtest."""
 
 import re
 from datetime import datetime
@@ -11,11 +11,11 @@ from backcheck.audit.claims._words import NUMBER_WORDS, normalise
 Dates: TypeAlias = tuple[datetime, datetime]
 """The times of the first and the last bar that a backtest scores."""
 
-# Holidays and weekly bars keep a window's first and last bars some days inside the period that it covers.
+# A backtest of "2022" may start on 3 January, or later with weekly bars. Dates match within this tolerance.
 _DATE_TOLERANCE = pd.Timedelta(days=14)
-# Lengths are stated in round figures, so "3 years" covers a window that is up to 8 weeks longer or shorter.
+# The relative tolerance on a stated length. "3 years" matches a backtest up to 8 weeks longer or shorter.
 _LENGTH_TOLERANCE = 0.05
-_DAYS_IN = {"decade": 3652.5, "year": 365.25, "quarter": 91.31, "month": 30.44, "week": 7}
+_DAYS_PER_UNIT = {"decade": 3652.5, "year": 365.25, "quarter": 91.31, "month": 30.44, "week": 7}
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _MONTH = rf"(?:{'|'.join(_MONTHS)})(?:t|ch|il|e|y|ust|r?uary|t?ember|o?ber)?"
@@ -28,7 +28,7 @@ _DATE_RANGE = re.compile(
 _SINGLE_DATE = re.compile(rf"\b(?P<preposition>since|from|until|through|in|for|over) (?P<date>{_DATE})")
 _LENGTH = re.compile(
     rf"(?<![\w.-])(?<!\d to )(?P<count>\d{{1,4}}(?:\.\d+)?|a|{'|'.join(NUMBER_WORDS)})[- ]"
-    rf"(?P<unit>{'|'.join(_DAYS_IN)})s?\b"
+    rf"(?P<unit>{'|'.join(_DAYS_PER_UNIT)})s?\b"
 )
 _YEARLY_RATE = re.compile(
     r"(?<!in )(?<!\bover )(?<!\bfor )\ba year\b|(?:\b(?:per|each|every) |/)(?:year|yr)\b"
@@ -43,22 +43,23 @@ _ANY_PERIOD = re.compile(
 
 
 def names_other_period(sentence: str, window: Dates | None) -> bool:
-    """Return whether the sentence speaks of any period that is not known to be the `window`."""
+    """Return whether the sentence mentions a period other than `window`. If that is None, any period does."""
     text = _YEARLY_RATE.sub("", normalise(sentence))
     if window:
-        # Periods that match the window are deleted. Any other date becomes the word "years", which
-        # `_ANY_PERIOD` finds below, and which the next two substitutions cannot match in part.
-        text = _DATE_RANGE.sub(lambda dates: "" if _is_range_of(dates, window) else "years", text)
-        text = _SINGLE_DATE.sub(lambda date: "" if _is_date_of(date, window) else "years", text)
-        text = _LENGTH.sub(lambda length: "" if _is_length_of(length, window) else length[0], text)
+        # Delete each period that matches the window, so that only other periods are left for `_ANY_PERIOD`. A
+        # date that does not match becomes the placeholder "years". Otherwise a later substitution could
+        # delete half of it, such as "from 2020" in "from 2020 to 2021".
+        text = _DATE_RANGE.sub(lambda dates: "" if _range_matches_window(dates, window) else "years", text)
+        text = _SINGLE_DATE.sub(lambda date: "" if _date_matches_window(date, window) else "years", text)
+        text = _LENGTH.sub(lambda length: "" if _length_matches_window(length, window) else length[0], text)
     return bool(_ANY_PERIOD.search(text))
 
 
-def _is_range_of(dates: re.Match[str], window: Dates) -> bool:
+def _range_matches_window(dates: re.Match[str], window: Dates) -> bool:
     return _window_starts_at(window, dates["first"]) and _window_ends_at(window, dates["last"])
 
 
-def _is_date_of(date: re.Match[str], window: Dates) -> bool:
+def _date_matches_window(date: re.Match[str], window: Dates) -> bool:
     if date["preposition"] in ("since", "from"):
         return _window_starts_at(window, date["date"])
     if date["preposition"] in ("until", "through"):
@@ -66,10 +67,12 @@ def _is_date_of(date: re.Match[str], window: Dates) -> bool:
     return _window_starts_at(window, date["date"]) and _window_ends_at(window, date["date"])
 
 
-def _is_length_of(length: re.Match[str], window: Dates) -> bool:
+def _length_matches_window(length: re.Match[str], window: Dates) -> bool:
     # "A decade" is one decade.
     count = length["count"].replace("a", "one")
-    days = float(NUMBER_WORDS.index(count) if count in NUMBER_WORDS else count) * _DAYS_IN[length["unit"]]
+    days = (
+        float(NUMBER_WORDS.index(count) if count in NUMBER_WORDS else count) * _DAYS_PER_UNIT[length["unit"]]
+    )
     first, last = window
     return abs((last - first).days - days) <= _LENGTH_TOLERANCE * days
 

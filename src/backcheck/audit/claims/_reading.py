@@ -1,7 +1,8 @@
-"""Parses a claimed edge in English into assertions that a backtest can test.
+"""Parses an author's claim about a strategy, written in English, into assertions such as "sharpe > 1".
 
 Each sentence is split into clauses. A clause gives assertions only if its meaning is certain. If an uncertain
-clause looks like a claim, its sentence is reported as unread. A figure is a number in the text.
+clause looks like a claim, its sentence is reported as unread, which means not fully parsed. A figure is a
+number in the text. An aside is a condition, a reason or a contrast, such as "because trends persist".
 """
 
 import re
@@ -19,7 +20,7 @@ from backcheck.audit.claims._certainty import (
 from backcheck.audit.claims._clauses import Clause, complete_from_neighbours, parse_clause
 
 MAX_CLAIM_CHARACTERS = 5000
-"""Far longer than a real claim. The limit bounds the time that the patterns take."""
+"""Longer text is truncated, to bound the time that the regular expressions take. Real claims are shorter."""
 
 _SENTENCE_END = re.compile(
     r"(?<=[.!?])(?<!\bvs\.)(?<!approx\.)(?<!\bm[ai][xn]\.)(?<!\b[a-z]\.[a-z]\.)\s+|\s*\n\s*(?=[-*\u2022] )",
@@ -40,7 +41,7 @@ class Reading(NamedTuple):
 
     assertions: list[Assertion]
     unread: list[str]
-    """The sentences that may claim something more than the assertions, or something different."""
+    """The sentences whose meaning the assertions may not fully capture."""
 
 
 def find_claim(prose: str) -> str | None:
@@ -58,10 +59,10 @@ def split_sentences(claim: str) -> list[str]:
 
 
 def read_claim(claim: str, symbol: str | None = None) -> Reading:
-    """Read the assertions in a claim about a strategy that trades `symbol`.
+    """Parse the assertions in a claim about a strategy that trades `symbol`.
 
-    Disclaimers, denials of an edge and reasons for an edge assert nothing. Any stated period is ignored here,
-    and `check_claim` compares it with the backtest's window.
+    Disclaimers, denials and explanations give no assertions. This function ignores any stated period, such as
+    "since 2020". `check_claim` compares such periods with the backtest's dates.
     """
     assertions: list[Assertion] = []
     unread = []
@@ -74,11 +75,11 @@ def read_claim(claim: str, symbol: str | None = None) -> Reading:
 
 
 def _read_sentence(sentence: str) -> tuple[list[Assertion], bool]:
-    """Return the certain assertions in a normalised sentence, and whether they are all that it claims."""
+    """Return the assertions that a normalised sentence certainly makes, and whether it was fully parsed."""
     clauses: list[Clause] = []
     is_fully_read = True
-    is_narrowed = False
-    follows_doubt = False
+    is_narrowed = False  # True if a phrase such as "in bear markets" restricts the sentence.
+    follows_doubt = False  # True if earlier words, such as "it does not aim to", may deny the next clause.
     for part in filter(str.strip, re.split(words.CONTRAST, sentence)):
         if re.search(words.DISCLAIMER, part):
             follows_doubt = True
@@ -95,7 +96,7 @@ def _read_sentence(sentence: str) -> tuple[list[Assertion], bool]:
             if stands_alone(text) or not follows_doubt:
                 follows_doubt = _casts_doubt(clause, sentence)
     if is_narrowed and verb_start(sentence) is None:
-        is_fully_read = False  # "In bull markets only." narrows the sentences around it.
+        is_fully_read = False  # A fragment such as "In bull markets only." restricts other sentences.
 
     complete_from_neighbours(clauses)
     assertions: list[Assertion] = []
@@ -109,7 +110,7 @@ def _read_sentence(sentence: str) -> tuple[list[Assertion], bool]:
 
 
 def _split_off_aside(part: str) -> tuple[str, re.Match[str] | None]:
-    """Return the text before any condition, reason or contrast, and the words that open that aside."""
+    """Return the text before the first aside, and the match of the aside's opening words, if any."""
     # In "buying when it dips should pay", the condition is part of the subject and is not an aside.
     subject = _GERUND_SUBJECT.match(part)
     aside = _ASIDE.search(part, subject.end() if subject else 0)
@@ -121,7 +122,7 @@ def _compares_a_metric(clause: Clause) -> bool:
 
 
 def _casts_doubt(clause: Clause, sentence: str) -> bool:
-    """Return whether the clause could deny those that follow it, as "Non-goals:" does."""
+    """Return whether the clause could deny the clauses after it, as the heading "Non-goals:" does."""
     text = clause.full_text
     if re.search(r"\b(?:not?|never|without)\b", text) and not clause.figures:
         return True
@@ -172,9 +173,10 @@ def _looks_like_claim(clause: Clause) -> bool:
 
 
 def _hides_a_claim(aside: str) -> bool:
-    """Return whether an aside, such as "because ...", holds a claim that dropping it would lose.
+    """Return whether an aside, which the parser skips, seems to contain a claim.
 
-    It does if the main clause resumes inside it, or if it sets a bound of its own on a metric.
+    The sentence may resume after the aside, as in "if trends persist it should beat the market". Or the aside
+    may set its own bound on a metric, as in "because its Sharpe is above 1".
     """
     if re.search(words.MODAL, aside):
         return any(_looks_like_claim(parse_clause(text)) for text in re.split(words.JOINER, aside))

@@ -1,4 +1,4 @@
-"""Holds the vocabulary of claimed edges, as regular expressions.
+"""Regular expressions for the words in which authors claim that a strategy performs well.
 
 The patterns apply to text that `normalise` has rewritten: lower case, with numbers in digits, and with every
 name for buy-and-hold replaced by the word BENCHMARK.
@@ -14,6 +14,7 @@ _THE_ASSET = (
 )
 _SP500_FUNDS = ("SPY", "VOO", "IVV")
 _SP500_INDEX = ("^GSPC", "^SPX", "SPX")
+# Three or four capital letters, apart from common abbreviations and words.
 _TICKER = re.compile(r"\b(?!CAGR|MDD|RSI|SMA|EMA|ETF|PNL|BUY|AND|HOLD|THE|NOT|MACD)([A-Z]{3,4})\b")
 NUMBER_WORDS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
 _LARGER_NUMBERS = {
@@ -25,7 +26,7 @@ _LARGER_NUMBERS = {
     "fifty": 50,
     "sixty": 60,
 }
-# Each is a regular expression and its replacement. They are applied in order.
+# The (pattern, replacement) pairs that `normalise` applies, in order.
 _REWRITES = [
     # Markup, contractions and abbreviations.
     (r"^[\W_]*claimed edge[\W_]*", ""),
@@ -75,12 +76,12 @@ _REWRITES = [
         rf"|trails?|exceeds?|that of|those of) )(?:the )?(?:broad(?:er)? |overall )?{_THE_ASSET}\b",
         rf"\1{BENCHMARK}",
     ),
-    # Comparisons and ranges. "With" and "and" would otherwise split the clause.
+    # Comparisons and ranges. Clauses are later split at "with" and "and", so these phrases must lose them.
     (r"\b(?:compared|comparison|in line|on a par|on par) with\b", lambda match: match[0][:-4] + "to"),
     (r"\bbetween (-?[\d.]+%?) and ", r"\1 to "),
     (r"(?<=[\d%]) ?- ?(?=\d)", " to "),
-    # Parts of a strategy whose names contain a metric, such as "volatility filter", become the neutral
-    # words "signal" and "device", so that they are not taken for that metric.
+    # A phrase such as "volatility filter" describes how the strategy works, and claims nothing about
+    # volatility. Such phrases become the placeholders "signal" and "device", which name no metric.
     (r"\b\d+[- ](?:day|week|month|bar|period) (?:\w+ )?(?:returns?|volatility|drawdown)", "signal"),
     (
         r"\b(?:volatility|drawdown|return)[- ](?:filter|target(?=ed|ing)|scal|adjust|based|regime"
@@ -126,7 +127,10 @@ METRICS = {
         r"|at least|over\b|\d)|\bprofits?\b(?! from)"
     ),
 }
-"""The words for each metric. Earlier patterns win. "other" holds the metrics that cannot be tested."""
+"""The pattern for each metric. If two patterns match the same words, the earlier pattern wins.
+
+"other" stands for all the metrics that Backcheck cannot test.
+"""
 LOWER_IS_BETTER = ("max_drawdown", "volatility")
 
 DIRECTIONS = {
@@ -168,9 +172,9 @@ DIRECTIONS = {
         r"|decreas\w+|limit(?:s|ing|ed)?|dampen\w*)\b|<"
     ),
 }
-"""The words for each kind of comparison."""
+"""The pattern for each kind of comparison. "better" means higher for a return, and lower for a drawdown."""
 
-# A number and its percent sign, unless the number counts something, as in "20 days".
+# A number, with its percent sign if it has one. A count, such as the 20 in "20 days", does not match.
 FIGURE = (
     r"(?<![\w./])(-?(?:\d{1,6}(?:\.\d+)?|\.\d+))(%?)(?![\w/]|\.\d|[- ](?:day|week|month|year|bar|period"
     r"|sigma|trade|time|bp|basis)s?\b(?<!% year))"
@@ -184,7 +188,7 @@ PROFIT = (
     r"|positive (?:\w+ )?expect\w+"
 )
 LOSS = r"\blos(?:e|es|ing) money|\bunprofitable"
-# Words that show that a clause is about results, though it names no metric.
+# Words that show that a clause is about performance, even if the clause names no metric.
 OTHER_RESULTS = r"(?<!stop.)\blos(?:e|es|ing|s|ses|ers)\b|\b(?:money|wealth|account)\b"
 # A claim about separate periods, such as "every year", which a result for the whole backtest cannot test.
 EACH_PERIOD = (
@@ -210,7 +214,7 @@ REASON = (
     r"\b(?:whose|because|since|thanks to|due to|owing to|through(?! \d{4})|via|using|driven by|as (?:it|the"
     r"|prices?)|(?:by|from|after) (?:\w+ly )?\w+ing)\b"
 )
-# Words that introduce what the author does not claim.
+# Words that introduce something that the author does not claim, as in "rather than beating the market".
 DISOWNING = r"\b(?:instead of|rather than|far from|as opposed to|in (?:place|lieu) of|unlike)\b"
 # A sentence is split into parts at each CONTRAST, and each part into clauses at each JOINER.
 CONTRAST = (

@@ -1,7 +1,7 @@
 """Finds a script's result: the equity curve, among all its series, that reproduces what the script prints.
 
-The sandbox only lists the script's series and the numbers that it printed. The series are ranked here. Later
-runs fetch the winner by its `Reference`, which says where in the script's variables it is.
+The sandbox only lists the script's series and the numbers that it printed. This package ranks the series.
+Later runs fetch the best series by its `Reference`, which says which variable holds it.
 """
 
 from backcheck.audit.results._matching import Match

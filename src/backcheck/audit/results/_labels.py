@@ -1,7 +1,8 @@
-"""Interprets the words around a number that a script printed, which is called a figure.
+"""Interprets the words around a figure, which is a number that a script printed.
 
-The words give the figure's role, such as a return or a Sharpe ratio, and suggest whether it is the script's
-headline result.
+The words give the figure's role, such as a return or a Sharpe ratio. They also suggest whether the figure is
+the script's main result. They come from three places: the label just before the figure, the label of its row,
+and the heading above it.
 """
 
 import re
@@ -16,7 +17,7 @@ BENCHMARK = re.compile(
     r"buy.{0,5}hold|b&h|(\b|_)bn?h(\b|_)|bench|market(?! (neutral|timing))"
     r"|passive|\bhold(ing)?\b|baseline|s&p"
 )
-# The first pattern that fits a label decides.
+# Each role with the pattern of its labels. The first pattern that matches a label gives the role.
 _ROLES: list[tuple[Role, str]] = [
     ("sharpe", r"sharpe"),
     ("drawdown", r"draw.?down|\b(max ?|m)dd\b|trough"),
@@ -30,8 +31,10 @@ _ROLES: list[tuple[Role, str]] = [
     ("return", r"ret|gain|profit|pnl|p&l|p/l|growth|cumul|perf|\broi\b|\bnet\b|result|rendim|rendit|收益"),
     ("value", r"final|\bend|value|balance|equity|capital|wealth|portfolio|cash|account|worth|\bnav\b"),
 ]
+# If a figure's own label gives no role, its row label and heading may give one of these roles.
 _ROLES_FROM_CONTEXT = [(role, pattern) for role, pattern in _ROLES if role in ("return", "value")]
-_HEADLINE_WORDS = [
+# Each pattern, with the weight that it adds to a figure's `headline_score`.
+_HEADLINE_WEIGHTS = [
     (BENCHMARK.pattern, weights.LABELLED_BENCHMARK),
     (r"out.?of.?sample|(\b|_)oos|(?<!back)test|walk|hold.?out|unseen", weights.LABELLED_OUT_OF_SAMPLE),
     (r"in.?sample|train", weights.LABELLED_IN_SAMPLE),
@@ -43,25 +46,25 @@ _HEADLINE_WORDS = [
 
 @dataclass(frozen=True, eq=False)
 class LabelledFigure:
-    """A printed figure with what its words say about it."""
+    """A printed figure, with the interpretation of the words around it."""
 
     figure: Figure
     order: int
     """How many figures were printed before it."""
     role: Role
-    prominence: float
-    """Positive if the words suggest the headline result, and negative if they suggest a side result."""
-    is_in_log: bool
-    """True if its row begins with a date, as the rows of a printed table of bars or trades do."""
+    headline_score: float
+    """Positive if the words suggest the main result. Negative if they suggest, say, a benchmark."""
+    is_in_dated_row: bool
+    """True if the figure's row begins with a date, as in a printed table of bars or trades."""
 
     @classmethod
     def of(cls, figure: Figure, order: int) -> Self:
         role = _role(figure.label, f"{figure.row_label} | {figure.heading}")
-        prominence = _prominence(figure.label, figure.row_label, figure.heading)
-        return cls(figure, order, role, prominence, bool(re.match(r"\d{4}-\d\d-\d\d", figure.text)))
+        headline_score = _headline_score(figure.label, figure.row_label, figure.heading)
+        return cls(figure, order, role, headline_score, bool(re.match(r"\d{4}-\d\d-\d\d", figure.text)))
 
 
-@lru_cache(1024)  # A log repeats the same words thousands of times.
+@lru_cache(1024)  # A printed table may repeat the same label thousands of times.
 def _role(label: str, context: str) -> Role:
     for text, roles in ((label, _ROLES), (context, _ROLES_FROM_CONTEXT)):
         for role, pattern in roles:
@@ -71,12 +74,12 @@ def _role(label: str, context: str) -> Role:
 
 
 @lru_cache(1024)
-def _prominence(label: str, row_label: str, heading: str) -> float:
+def _headline_score(label: str, row_label: str, heading: str) -> float:
     texts = [(label, 1.0), (row_label, weights.ROW_LABEL_FACTOR)]
     # Under "Strategy vs benchmark", the heading does not say which of the two a figure is about.
     if "strateg" not in label and not re.search(r"\bvs\b|versus|against|compar", heading):
         texts.append((heading, weights.HEADING_FACTOR))
     return sum(
         weight * max((discount for text, discount in texts if re.search(pattern, text)), default=0)
-        for pattern, weight in _HEADLINE_WORDS
+        for pattern, weight in _HEADLINE_WEIGHTS
     )

@@ -1,8 +1,9 @@
 """Pairs each of a script's series with the printed figures that it reproduces, and scores each pair.
 
-A figure is a number that the script printed, and its role is what its label says that it is, such as a
-return. A series can be interpreted in several ways, such as account values or returns, and has one `Summary`
-for each. A reference of the kind "run" is the result of a backtesting framework.
+A figure is a number that the script printed. Its role is the kind of number that its label suggests, such as
+a return. A series can be interpreted in several ways, such as account values or returns. A `Summary` holds
+the statistics of one interpretation. A `Reference` says where the script keeps a series. Its kind is "run" if
+the series comes from a backtesting framework, such as Backtrader.
 """
 
 import re
@@ -26,15 +27,21 @@ from backcheck.guest.script.survey import (
 )
 
 _RESULT_NAME = r"equity|cum|strat|portfolio|wealth|nav\b|balance|growth|curve|capital|total|pnl"
+# Names of prices, indicators and statistics. A script computes these on the way, and they are not its result.
 _BY_PRODUCT_NAME = re.compile(
     r"\b(open|high|low|close|volume|price|[sew]?ma|rsi|atr|macd|signal|draw ?down|dd|peak|running max"
     r"|(tx|transaction)?costs?|fees?|turnover|tp|sl|size|rate|ratio|cagr)\b"
 )
 _MONEY_NAME = re.compile(r"equity|ret|pnl|profit|value|net|after|growth|wealth|balance|\+")
-_SUPPORTING_FIGURES = 200  # A Sharpe ratio or a drawdown supports a match if it is among the last so many.
-# The weaker the other evidence, the more digits must agree. These limits were tuned by hand.
+# Only this many figures, counted from the end of the output, are searched for a Sharpe ratio or a drawdown
+# that supports a match.
+_MAX_SUPPORTING_FIGURES = 200
+# The limits below guard against matches by coincidence. They were tuned by hand.
+# A figure with no label needs this many digits, unless the series is named like a result.
 _MIN_DIGITS_WITHOUT_EVIDENCE = 5
+# A series needs this many values to match a figure that has an unknown role or is in a dated row.
 _MIN_LENGTH_IF_UNLABELLED = 12
+# A printed profit above this is taken to be money, and not a fraction of the capital.
 _MAX_PROFIT_AS_FRACTION = 5
 
 
@@ -50,28 +57,36 @@ class Match:
 
 
 class Matcher:
-    """Holds a script's printed figures, sorted so that those near a number are found quickly."""
+    """Matches series against a script's printed figures.
+
+    `capitals` are the sums of money that the script may have started with.
+    """
 
     def __init__(self, figures: Sequence[Figure], capitals: Sequence[float]) -> None:
         self.figures = [LabelledFigure.of(figure, order) for order, figure in enumerate(figures)]
         self._capitals = capitals
         self._supporting = [
             labelled
-            for labelled in self.figures[-_SUPPORTING_FIGURES:]
+            for labelled in self.figures[-_MAX_SUPPORTING_FIGURES:]
             if labelled.role in ("sharpe", "drawdown")
         ]
-        # By role and whether it is a percentage, and then by tolerance: the figures in order of value.
+        # `_figure_index[role, is_percent][tolerance]` is a list of figures, sorted by value for binary
+        # search.
         self._figure_index: dict[tuple[Role, bool], dict[float, list[LabelledFigure]]] = defaultdict(dict)
         for labelled in sorted(self.figures, key=_value):
             figure = labelled.figure
             is_noise = labelled.role == "unknown" and figure.digits < weights.ENOUGH_DIGITS
-            if labelled.role in weights.FOR_ROLE and not is_noise:
+            if labelled.role in weights.SCORE_BY_ROLE and not is_noise:
                 self._figure_index[labelled.role, figure.is_percent].setdefault(figure.tolerance, []).append(
                     labelled
                 )
 
     def matches(self, series: Surveyed, *, is_named: bool) -> Iterator[Match]:
-        """Yield each match of a series. One that the user named matches even if nothing confirms it."""
+        """Yield each match of a series.
+
+        `is_named` is true if the user chose the series with --equity. It then needs no printed figure to
+        match.
+        """
         references = [
             reference for reference in series.references if is_named or not _is_by_product(reference)
         ]
@@ -79,7 +94,7 @@ class Matcher:
             return
         is_framework = references[0].kind == "run"
         for summary_index, summary in enumerate(series.summaries):
-            reproduced = self._reproduced(summary, is_framework)
+            reproduced = self._reproduced_figures(summary, is_framework)
             support_count = self._count_support(summary, is_framework) if reproduced else 0
             for reference in references:
                 base = _series_score(reference, summary)
@@ -95,7 +110,8 @@ class Matcher:
                     score = base + _unprinted_score(reference, summary)
                     yield Match(reference, summary, series.is_dated, None, score)
 
-    def _reproduced(self, summary: Summary, is_framework: bool) -> list[LabelledFigure]:
+    def _reproduced_figures(self, summary: Summary, is_framework: bool) -> list[LabelledFigure]:
+        """Return the printed figures that agree with a statistic in `summary`."""
         reproduced = {}
         for (role, is_percent), by_tolerance in self._figure_index.items():
             numbers = printable_numbers(
@@ -113,6 +129,7 @@ class Matcher:
         return list(reproduced.values())
 
     def _count_support(self, summary: Summary, is_framework: bool) -> int:
+        """Return 0, 1 or 2: one each if `summary` reproduces a printed Sharpe ratio or a printed drawdown."""
         return len(
             {
                 labelled.role
@@ -129,9 +146,9 @@ def _value(labelled: LabelledFigure) -> float:
 
 
 def _figure_score(printed: LabelledFigure) -> float:
-    score = weights.FOR_ROLE[printed.role] + printed.prominence
+    score = weights.SCORE_BY_ROLE[printed.role] + printed.headline_score
     score += weights.MISSING_DIGIT * max(weights.ENOUGH_DIGITS - max(printed.figure.digits, 0), 0)
-    return score + weights.IN_A_LOG if printed.is_in_log else score
+    return score + weights.IN_DATED_ROW if printed.is_in_dated_row else score
 
 
 def _unprinted_score(reference: Reference, summary: Summary) -> float:
@@ -143,7 +160,7 @@ def _unprinted_score(reference: Reference, summary: Summary) -> float:
 
 def _series_score(reference: Reference, summary: Summary) -> float:
     penalties = [
-        (summary.only_holds, weights.ONLY_HOLDS),
+        (summary.only_holds, weights.IS_BUY_AND_HOLD),
         (not summary.active_bars, weights.NEVER_MOVES),
         (BENCHMARK.search(reference.name.lower()), weights.NAMED_AS_BENCHMARK),
     ]
@@ -156,7 +173,7 @@ def _is_named_like_result(reference: Reference) -> bool:
 
 
 def _is_by_product(reference: Reference) -> bool:
-    """Return whether a series is named as a price, an indicator or a statistic, which may be printed too."""
+    """Return whether a series is named like a price, an indicator or a statistic, and so is no result."""
     if reference.kind in ("run", "account"):
         return False
     named = [part.text for part in reference.path if part.kind != "row_sum" and not part.text.isdigit()]
@@ -168,20 +185,26 @@ def _is_by_product(reference: Reference) -> bool:
 
 
 def _is_unlikely_by_chance(printed: LabelledFigure, reference: Reference, summary: Summary) -> bool:
-    """Return whether a match is unlikely to be a coincidence. Among many series and figures, some agree."""
+    """Return whether a match is unlikely to be a coincidence.
+
+    A script has many series and prints many figures, so some pairs agree by chance.
+    """
     figure, role, name = printed.figure, printed.role, reference.name.lower()
     if role == "sharpe" and summary.unit == 100 and summary.form != "level":
-        return False  # A Sharpe ratio is the same in any unit, so it cannot show that these are percentages.
+        # A Sharpe ratio is the same in any unit, so it is no evidence that the series holds percentages.
+        return False
     if reference.kind == "run":
         min_digits = weights.ENOUGH_DIGITS + 1 if role == "unknown" else weights.ENOUGH_DIGITS
         return role == "return" or figure.digits >= min_digits
     has_fitting_name = bool(re.search(f"{_RESULT_NAME}|ret|value", name))
-    if role == "unknown" or printed.is_in_log:
-        stands_alone = (
-            not figure.label and not printed.is_in_log and figure.digits >= _MIN_DIGITS_WITHOUT_EVIDENCE
+    if role == "unknown" or printed.is_in_dated_row:
+        is_long_bare_number = (
+            not figure.label and not printed.is_in_dated_row and figure.digits >= _MIN_DIGITS_WITHOUT_EVIDENCE
         )
-        is_telling = stands_alone or (has_fitting_name and figure.digits >= weights.ENOUGH_DIGITS)
-        return is_telling and summary.length >= _MIN_LENGTH_IF_UNLABELLED
+        has_enough_digits = is_long_bare_number or (
+            has_fitting_name and figure.digits >= weights.ENOUGH_DIGITS
+        )
+        return has_enough_digits and summary.length >= _MIN_LENGTH_IF_UNLABELLED
     if _misreads_profit(figure, name, summary):
         return False
     if has_fitting_name and figure.value:

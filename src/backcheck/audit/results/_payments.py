@@ -1,7 +1,9 @@
-"""Detects deposits and withdrawals, together called payments, in a script that keeps its own account.
+"""Detects deposits and withdrawals, together called payments, in a script that computes its own equity curve.
 
-The script is run on prices that hardly move. Trading then earns nothing, so a jump in the account that is
-neither interest, a dividend nor a cost is a payment. Plain prices are those not adjusted for dividends.
+Payments must not be counted as profit or loss. To find them, the script is run on nearly flat prices, on
+which trading earns nothing. A jump in the account's value is then a payment, unless it is interest, a
+dividend or a cost. A second run, at another price level, confirms the payments. Plain prices are not adjusted
+for dividends.
 """
 
 from collections.abc import Callable, Sequence
@@ -16,43 +18,53 @@ from backcheck.market import Asset, Floats, Panel, Times
 
 _Mask = npt.NDArray[np.bool_]
 
-_TINY_MOVE = 1e-7  # Large enough that indicators do not divide by zero.
-_SECOND_PRICE_LEVEL = 1.37  # Any other level shows whether a payment depends on the price.
-_MIN_JUMP = 1e-5  # As a fraction of the account. Tiny moves earn far less.
-_AMOUNT_TOLERANCE = 1e-4  # Tiny moves blur equal payments by less than this fraction.
-_MIN_DIVIDEND = 1e-4  # As a fraction of the price. Adj Close is rounded, so its ratio always wobbles.
+# The relative move per bar of the flat prices. It is not 0, so that indicators do not divide by zero.
+_TINY_MOVE = 1e-7
+# The second run's prices are this multiple of the first run's. The exact value is arbitrary.
+_SECOND_PRICE_LEVEL = 1.37
+# The smallest jump, as a fraction of the account. Trading on flat prices earns far less.
+_MIN_JUMP = 1e-5
+# Two jumps are the same amount if they agree within this relative tolerance.
+_AMOUNT_TOLERANCE = 1e-4
+# The smallest dividend, as a fraction of the price. Smaller changes in Adj Close / Close come from rounding.
+_MIN_DIVIDEND = 1e-4
 
-_LARGE_JUMP = 0.03  # No cost or interest is this large on one bar.
-# A larger loss on one bar means that the script answers tiny moves with huge leverage. The test then gives
-# up.
+_LARGE_JUMP = 0.03  # As a fraction of the account. No cost or interest is this large on one bar.
+# Losing more than this fraction on one bar of flat prices implies huge leverage, as from volatility
+# targeting. Payments cannot be detected in such a script.
 _MAX_LOSS = 0.5
 _MAX_INTEREST_RATE = 0.12  # Per year.
-# Regular payments come on at most this fraction of bars. Interest comes on more.
+# Regular payments occur on at most this fraction of bars. More frequent gains are taken for interest.
 _MAX_PAYMENT_FREQUENCY = 0.3
 _MIN_REGULAR_COUNT = 3
 _MAX_FEE = 0.002  # Equal losses up to this fraction of the account may be a broker's fee.
 # Losses that come more often than about monthly are taken for trading costs.
 _MIN_WITHDRAWAL_SPACING = np.timedelta64(25, "D")
 
-_MIN_DEPOSIT = 10
-# The jump that a deposit makes, as a multiple of it. That bar's costs take from it, and interest adds to it.
+_MIN_DEPOSIT = 10  # In the script's currency.
+# A deposit raises the account by between these multiples of its amount. The jump is not exact, because the
+# same bar may have costs or interest.
 _DEPOSIT_RANGE = (0.8, 1.05)
-# Relative tolerances between a jump and a number in the code. The tight one allows for commission on the
-# deposit. The loose one, for regular deposits, allows for the costs of rebalancing the whole account.
+# Relative tolerances for matching a jump to a numeric literal in the script. The tight tolerance allows for
+# commission on the deposit. The loose tolerance applies to regular deposits, and allows for the cost of
+# rebalancing the whole account.
 _TIGHT_TOLERANCE = 0.002
 _LOOSE_TOLERANCE = 0.05
-_DEPOSIT_TOLERANCE = 0.01  # How much the typical deposit may differ between the two runs, through costs.
-_JUMP_TOLERANCE = 0.5  # How much a payment may differ between them, if it follows the price level.
-# Jumps are payments if this fraction of them recur in the second run. Costs hide some payments, and fewer
-# than half of a leveraged strategy's jumps recur.
+# The relative tolerance between the median deposits of the two runs, whose costs may differ.
+_DEPOSIT_TOLERANCE = 0.01
+# A jump recurs if the second run has a jump on the same bar, within this relative tolerance. The tolerance is
+# wide because a payment may depend on the price level.
+_JUMP_TOLERANCE = 0.5
+# Jumps are payments if at least this fraction of them recur. It is below 1 because costs hide some payments.
+# Of the jumps that come from leveraged trading, fewer than half recur.
 _MIN_RECURRING_FRACTION = 0.75
 
 
 class Payments(NamedTuple):
-    """The finding that a script pays money in or out."""
+    """The payments of a script that is known to make some."""
 
     deposits: tuple[tuple[int, float], ...] = ()
-    """The time, in microseconds, and the amount of each deposit. Empty if they could not be determined."""
+    """The time (microseconds since 1970) and amount of each deposit. Empty if the amounts are unknown."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +73,7 @@ class _Account:
 
     times: Times
     changes: Floats
-    """The change on each bar, in the script's money."""
+    """The change in the account's value on each bar, in the script's currency."""
     returns: Floats
     is_dividend_day: _Mask
 
@@ -82,11 +94,12 @@ def find_payments(
 ) -> Payments | None:
     """Return the script's payments, or None if it seems to make none.
 
-    `fetch` runs the script on a panel, and `numbers` are the numeric literals in its code.
+    `panel` holds the real bars of all assets. `fetch` runs the script on a panel, and returns its equity
+    curve. `numbers` are the numeric literals in the script, one of which may be the amount of a deposit.
     """
     dividend_days = _dividend_days(panel.assets if uses_plain_prices else ())
 
-    def flat_account(level: float, seed: int) -> _Account | None:
+    def run_on_flat_prices(level: float, seed: int) -> _Account | None:
         result = fetch(_flatten(panel, level, seed, plain=uses_plain_prices))
         if (
             result is None
@@ -99,16 +112,16 @@ def find_payments(
         return _Account.of(values, result.start, np.frombuffer(result.times, "<M8[us]"), dividend_days)
 
     with np.errstate(all="ignore"):
-        first = flat_account(1, seed=0)
+        first = run_on_flat_prices(1, seed=0)
         if first is None or first.returns.min() < -_MAX_LOSS:
             return None
-        return _classify_jumps(first, lambda: flat_account(_SECOND_PRICE_LEVEL, seed=1), numbers)
+        return _classify_jumps(first, lambda: run_on_flat_prices(_SECOND_PRICE_LEVEL, seed=1), numbers)
 
 
 def _classify_jumps(
     first: _Account, run_again: Callable[[], _Account | None], numbers: Sequence[float]
 ) -> Payments | None:
-    """Decide whether an account's jumps are payments. `run_again` gives it on other nearly flat prices."""
+    """Return the payments among an account's jumps, or None. `run_again` makes the second run."""
     amount, is_deposit = _deposits_matching_literal(first, numbers)
     is_suspect = _suspect_jumps(first)
     if not amount and not is_suspect.any():
@@ -122,16 +135,15 @@ def _classify_jumps(
             np.median(account.changes[mask]) / amount if mask.any() else 0
             for account, mask in ((first, is_deposit), (second, is_deposit_again))
         )
-        is_scheduled = np.array_equal(first.times[is_deposit], second.times[is_deposit_again])
+        has_same_dates = np.array_equal(first.times[is_deposit], second.times[is_deposit_again])
         if (
-            is_scheduled
+            has_same_dates
             and abs(first_ratio - second_ratio) < _DEPOSIT_TOLERANCE
             and not (is_suspect & ~is_deposit).any()
         ):
             return Payments(tuple((time, amount) for time in first.times[is_deposit].astype(int).tolist()))
-        if (
-            is_scheduled or abs(first_ratio - 1) < _TIGHT_TOLERANCE
-        ):  # The amount or the day depends on the prices.
+        # There are deposits, but their amounts or their dates depend on the prices.
+        if has_same_dates or abs(first_ratio - 1) < _TIGHT_TOLERANCE:
             return Payments()
     # What a leveraged strategy earns on tiny moves differs between the two runs. A payment does not.
     second_returns = dict(zip(second.times, second.returns, strict=True))
@@ -139,34 +151,37 @@ def _classify_jumps(
         second_returns.get(time, 0) / jump
         for time, jump in zip(first.times[is_suspect], first.returns[is_suspect], strict=True)
     ]
-    recurs = (
+    is_recurring = (
         bool(ratios) and (np.abs(np.array(ratios) - 1) < _JUMP_TOLERANCE).mean() >= _MIN_RECURRING_FRACTION
     )
-    return Payments() if recurs else None
+    return Payments() if is_recurring else None
 
 
 def _deposits_matching_literal(account: _Account, numbers: Sequence[float]) -> tuple[float, _Mask]:
-    """Return the one of `numbers` that best matches the account's gains, or 0, and the bars that gain it."""
+    """Find which of `numbers` best explains the account's gains as deposits.
+
+    Return that amount and a mask of the bars with a deposit. The amount is 0 if no number fits.
+    """
     changes = account.changes
     # The relative error, the amount, and the bars that gain that amount.
     best = (np.inf, 0.0, np.zeros(len(changes), bool))
     for amount in numbers:
-        is_hit = (changes >= _DEPOSIT_RANGE[0] * amount) & (changes <= _DEPOSIT_RANGE[1] * amount)
-        if amount < _MIN_DEPOSIT or not (is_hit & ~account.is_dividend_day).any():
+        is_match = (changes >= _DEPOSIT_RANGE[0] * amount) & (changes <= _DEPOSIT_RANGE[1] * amount)
+        if amount < _MIN_DEPOSIT or not (is_match & ~account.is_dividend_day).any():
             continue
-        error = float(np.median(np.abs(changes[is_hit] / amount - 1)))
+        error = float(np.median(np.abs(changes[is_match] / amount - 1)))
         tolerance = (
             _LOOSE_TOLERANCE
-            if _MIN_REGULAR_COUNT <= is_hit.sum() <= _MAX_PAYMENT_FREQUENCY * len(changes)
+            if _MIN_REGULAR_COUNT <= is_match.sum() <= _MAX_PAYMENT_FREQUENCY * len(changes)
             else _TIGHT_TOLERANCE
         )
-        other_gains = (changes > (1 - _DEPOSIT_RANGE[0]) * amount) & ~is_hit & ~account.is_dividend_day
+        other_gains = (changes > (1 - _DEPOSIT_RANGE[0]) * amount) & ~is_match & ~account.is_dividend_day
         if (
             error < min(tolerance, best[0])
             and not other_gains.any()
-            and not _is_proportional(account, is_hit)
+            and not _is_proportional(account, is_match)
         ):
-            best = (error, amount, is_hit)
+            best = (error, amount, is_match)
     return best[1:]
 
 
@@ -190,7 +205,7 @@ def _suspect_jumps(account: _Account) -> _Mask:
 
 
 def _is_proportional(account: _Account, is_gain: _Mask) -> bool:
-    """Return whether gains are steadier as a fraction of the account, like interest, than in money."""
+    """Return whether the gains look like interest: a steady fraction of the account, not a steady amount."""
     if is_gain.sum() < _MIN_REGULAR_COUNT:
         return False
     relative_variation, absolute_variation = (
@@ -209,7 +224,10 @@ def _is_duplicated(values: Floats) -> _Mask:
 
 
 def _flatten(panel: Panel, level: float, seed: int, *, plain: bool) -> Panel:
-    """Return a panel in which each asset's plain or adjusted prices stay near `level` times their median."""
+    """Return a panel with nearly flat prices, at `level` times each asset's median close.
+
+    `plain` flattens the plain prices. Otherwise the adjusted prices are flattened.
+    """
     rng = np.random.default_rng(seed)
     factors = []
     for asset in panel.assets:
@@ -227,6 +245,6 @@ def _dividend_days(assets: Sequence[Asset]) -> Times:
     days = [np.array([], "M8[D]")]
     for asset in assets:
         if asset.dividend_factors is not None:
-            pays = np.abs(np.diff(np.log(asset.dividend_factors))) > _MIN_DIVIDEND
-            days.append(asset.times[1:][pays].astype("M8[D]"))
+            has_dividend = np.abs(np.diff(np.log(asset.dividend_factors))) > _MIN_DIVIDEND
+            days.append(asset.times[1:][has_dividend].astype("M8[D]"))
     return np.concatenate(days)

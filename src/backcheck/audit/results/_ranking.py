@@ -1,8 +1,8 @@
 """Decides which of a script's series is its result, which is the equity curve that the audit tests.
 
-The only input from the script is a survey: the series that it kept, and the numbers (figures) that it
-printed. A match pairs a series with a figure that it reproduces. A reference of the kind "run" is the result
-of a backtesting framework.
+The input is a survey: a list of the series in the script's variables, and of the numbers (figures) that the
+script printed. A match pairs a series with a figure that the series reproduces. A `Reference` says where the
+script keeps a series. Its kind is "run" if the series comes from a backtesting framework.
 """
 
 import math
@@ -16,10 +16,11 @@ from backcheck.engine import Survey
 from backcheck.guest.script.reference import Reference
 from backcheck.guest.script.survey import Surveyed, Target
 
-_MAX_OTHERS = 8  # The user is shown these, to pick from with --equity.
+_MAX_OTHERS = 8  # The number of runners-up that the user is offered as choices for --equity.
 # Two series whose total growth agrees within this relative tolerance are the same result.
 _GROWTH_TOLERANCE = 1e-4
-# Counts of bars with a non-zero return rank as equal if they differ by less than about this fraction.
+# One tie-breaker is the number of bars with a non-zero return. It is rounded on a log scale with this step,
+# so that counts within about 20% of each other usually tie.
 _ACTIVITY_RESOLUTION = 0.2
 
 
@@ -29,20 +30,23 @@ class Ranking:
 
     best: Match | None
     target: Target | None
-    """How another run finds `best`."""
+    """The directions with which a later run of the script finds the series `best`."""
     others: list[Match]
-    """Distinct results that rank lower, apart from those that only hold an asset."""
+    """The runners-up, without duplicates and without series that are just buy-and-hold."""
     is_tied: bool
     """True if another result scores about as high as `best`."""
     unexplained: str | None
-    """A printed row with a total that no series gives, unless `best` is convincing without it."""
+    """A printed line with a total return or final value that no series reproduces.
+
+    None if there is no such line, or if `best` is convincing anyway.
+    """
 
 
 def rank(survey: Survey, capitals: Sequence[float], equity: str | None = None) -> Ranking:
     """Rank the surveyed series by how well they reproduce what the script printed.
 
-    `capitals` are the sums of money that the script may start with. With `equity`, only the series of that
-    name are ranked. That is still needed, to decide whether they hold account values or returns.
+    `capitals` are the sums of money that the script may start with. `equity` is the value of --equity. If it
+    is given, only the series of that name is ranked, to decide whether it holds account values or returns.
     """
     matcher = Matcher(survey.figures, capitals)
     candidates = _named_series(survey, equity) if equity else survey.series
@@ -60,17 +64,18 @@ def rank(survey: Survey, capitals: Sequence[float], equity: str | None = None) -
         best=best,
         target=_target(best, survey, equity if candidates is survey.evaluated else None),
         others=[match for match in others if not match.summary.only_holds],
-        is_tied=any(match.score > best.score - weights.TIE for match in others),
+        is_tied=any(match.score > best.score - weights.TIE_MARGIN for match in others),
         unexplained=None if is_convincing else unexplained,
     )
 
 
 def _named_series(survey: Survey, equity: str) -> list[Surveyed]:
-    """Return what `--equity` means: a name as the audit lists it, or else an expression, or else a column."""
+    """Return the series that --equity selects. It is tried as a full name, an expression, then a column."""
 
-    def select(is_meant: Callable[[Reference], bool]) -> list[Surveyed]:
+    def select(is_selected: Callable[[Reference], bool]) -> list[Surveyed]:
         narrowed = (
-            series._replace(references=list(filter(is_meant, series.references))) for series in survey.series
+            series._replace(references=list(filter(is_selected, series.references)))
+            for series in survey.series
         )
         return [series for series in narrowed if series.references]
 
@@ -82,11 +87,11 @@ def _named_series(survey: Survey, equity: str) -> list[Surveyed]:
 
 
 def _sort_key(match: Match) -> tuple[float, ...]:
-    """Order by score. Of equal scores the figure printed last wins, and then the most detailed series."""
+    """Order by score. A tie goes to the figure printed last, and then to the most detailed series."""
     reference, summary = match.reference, match.summary
     is_framework = reference.kind == "run"
     return (
-        round(match.score / weights.TIE),
+        round(match.score / weights.TIE_MARGIN),
         match.printed.order if match.printed else -1,
         is_framework,
         match.is_dated,
@@ -111,8 +116,8 @@ def _last_unexplained_total(figures: list[LabelledFigure], matches: list[Match])
         for labelled in figures
         if labelled.role in ("return", "value")
         and labelled.figure.digits > 1  # A single digit is more likely a count.
-        and labelled.prominence > weights.MAX_SIDE_FIGURE_PROMINENCE
-        and not labelled.is_in_log
+        and labelled.headline_score > weights.MAX_SECONDARY_HEADLINE_SCORE
+        and not labelled.is_in_dated_row
         and labelled not in explained
     ]
     return totals[-1].figure.text if totals else None
@@ -123,7 +128,7 @@ def _target(match: Match, survey: Survey, expression: str | None) -> Target:
     if match.printed is None:
         return target
     figure = match.printed.figure
-    count = sum(
+    print_count = sum(
         (printed.location, printed.label) == (figure.location, figure.label) for printed in survey.figures
     )
-    return target._replace(figure=figure, role=match.printed.role, is_printed_once=count == 1)
+    return target._replace(figure=figure, role=match.printed.role, is_printed_once=print_count == 1)

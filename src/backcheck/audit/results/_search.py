@@ -1,7 +1,7 @@
-"""Runs a script, lists the series that it keeps (a survey), and ranks them as candidates for its result.
+"""Runs a script, lists the series in its variables (a survey), and ranks them to find its equity curve.
 
-If no variable holds a good result when the script ends, it is run again, and the values that variables take
-inside its loops are recorded too.
+If no variable holds a likely equity curve when the script ends, the script is run again. The second run also
+records the values that variables take inside loops, such as a balance that is updated on each bar.
 """
 
 import re
@@ -11,21 +11,22 @@ from backcheck.engine import Failure, WholeScript, WholeScriptReport
 
 
 def search_result(script: WholeScript, seconds: float) -> tuple[WholeScriptReport, Ranking] | Failure:
-    """Return the report of the script's first run with its ranking, or why there is no report."""
+    """Return the report of the script's run and the ranking of its series, or the failure of the run."""
     report = script.survey(seconds)
     if (
         isinstance(report, WholeScriptReport)
         and _may_have_divided_by_zero(report)
         and script.lift_zero_prices()
     ):
-        # Try again with prices of 0 raised slightly. A later experiment can then show that the result
-        # rests on such a price, which it cannot do for an infinite result.
+        # `lift_zero_prices` has raised prices of 0 slightly, so try again for a finite result. The audit can
+        # then show that the result depends on those bad prices. It cannot show that for an infinite result.
         report = script.survey(seconds)
     if isinstance(report, Failure):
         return report
     ranking = rank(report.survey, script.capitals, script.equity)
-    if report.used and not report.raised and _may_hide_in_loop(ranking):
-        # Following loops is slow, so it is a second attempt.
+    if report.used and not report.raised and _result_may_be_in_loop(ranking):
+        # Recording values inside loops is slow, so it is done only when needed. `report.used` lists the
+        # prices that the script read.
         loop_report = script.survey(seconds, follows_loops=True)
         if isinstance(loop_report, WholeScriptReport):
             loop_ranking = rank(loop_report.survey, script.capitals, script.equity)
@@ -40,7 +41,7 @@ def _may_have_divided_by_zero(report: WholeScriptReport) -> bool:
     return bool(re.search(r"\b(inf|nan)\b", report.output))
 
 
-def _may_hide_in_loop(ranking: Ranking) -> bool:
+def _result_may_be_in_loop(ranking: Ranking) -> bool:
     best = ranking.best
     if best is None:
         return True
