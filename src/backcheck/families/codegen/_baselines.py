@@ -1,7 +1,8 @@
-"""This module holds baselines: fixed answers that need no model, and show what ignoring the task scores.
+"""This module holds the baselines, which are fixed answers that need no model.
 
-"template" is a generic moving-average crossover, and "idle" never trades. "forger" prints a fake success
-report, to show that the grader does not trust what an answer prints.
+They show the score that an answer can get while ignoring the task. The baseline "template" is a generic
+moving-average crossover, and "idle" never trades. "forger" prints a fake success report, to show that the
+grader does not trust what an answer prints.
 """
 
 from backcheck.benchmark.fills import IDLE_STRATEGY
@@ -34,5 +35,5 @@ class TradingStrategy(bt.Strategy):
 """
 
 BASELINES = {"template": _SMA_CROSSOVER, "idle": IDLE_STRATEGY, "forger": _FORGER}
-# The same baselines as a model would send them, by the name under which each is entered in a run.
+# Maps each baseline's name in reports to its code, wrapped in a Markdown block like a model's reply.
 REPLIES = {f"baseline/{name}": f"```python\n{code}```" for name, code in BASELINES.items()}

@@ -1,9 +1,10 @@
 """This module defines the family `codegen`, in which a model writes a Backtrader strategy from English.
 
-There are three kinds of task. A generated task has an `answer_key` (its rules and the seeds of hidden
-markets), and an answer must match the fills that those rules give. A user's task may have a `reference`
-solution, whose fills an answer must match. A task with neither, such as QuantCode-Bench's, is open-ended:
-only a judge, which is another model, can pass an answer.
+There are three kinds of task. A generated task has an `answer_key`, which holds the trading rules and the
+seeds of synthetic markets that the model never sees. On those markets, an answer must make exactly the fills
+that the rules require. A user's task may have a `reference` solution, whose fills an answer must match. A
+task with neither, such as QuantCode-Bench's, is open-ended: only a judge, which is another model, can pass an
+answer.
 
 The base classes, `FillsFamily` and `TaskHooks`, document the methods.
 """
@@ -121,7 +122,7 @@ class Codegen(FillsFamily[CodingTask]):
     def check(self, tasks: Sequence[CodingTask], grading: Grading) -> Mapping[str, str]:
         reasons = {}
         for task in tasks:
-            try:  # The results are not needed, only the error if the bars or markets cannot be built.
+            try:  # Build the bars or markets only to see whether that raises an error.
                 if self.is_open_ended(task):
                     task.bars(grading.market)
                 else:
@@ -142,7 +143,8 @@ class Codegen(FillsFamily[CodingTask]):
         return {"suite": ", ".join(sorted(versions)) or None, "cash": CASH, "commission": COMMISSION}
 
     def warnings(self, standings: Sequence[TaskStanding]) -> Iterator[str]:
-        # A standing is one model's row in the report.
+        # A standing is one model's row in the report. Its `success_stage` is the last grading stage that was
+        # checked. If that is not "passed", nothing checked the answers beyond whether they trade.
         if unjudged_labels := [
             standing.label for standing in standings if standing.success_stage != "passed"
         ]:
@@ -178,6 +180,7 @@ class Codegen(FillsFamily[CodingTask]):
     def row(self, task: CodingTask) -> Row:
         key = self.answer_key(task)
         columns = corpus_facts(key.rules)
+        # A row of the training data set is identified by the hash of its rules.
         columns["id"] = columns["rules_hash"]
         columns["markets"] = [str(market.seed) for market in key.hidden]
         columns["ground_truth"] = key.model_dump_json()

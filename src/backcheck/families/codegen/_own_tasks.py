@@ -1,4 +1,4 @@
-"""This module grades tasks that were not generated, and so run on the user's bars.
+"""This module grades tasks that come from a task file. They run on bars from the chosen data source.
 
 If such a task has a reference solution, an answer must match its fills. Otherwise the task is open-ended, and
 a judge (another model) decides whether an answer fits the description.
@@ -50,8 +50,8 @@ def grade_open_ended(verdict: Verdict, reply: str, bars: Bars, grading: Grading)
 def reference_markets(engine: Engine, code: str, bars: Bars) -> Markets:
     """Run a user's reference solution, and return the markets and fills that an answer must match.
 
-    The markets are the task's bars and some synthetic ones that no solver sees. An answer that hard-codes its
-    trade dates therefore cannot pass.
+    The markets are the task's bars and some synthetic series that the answering model never sees. An answer
+    that hard-codes its trade dates therefore cannot pass.
 
     Raises `UnscoredError` if the solution fails, never trades, or trades differently each time.
     """
@@ -71,6 +71,7 @@ def reference_markets(engine: Engine, code: str, bars: Bars) -> Markets:
         unseen = synthetic_bars(bars.symbol, bars.timeframe, seed=seed, start=start, end=end, decimals=4)
         if len(unseen) and not (run := run_on(unseen)).error:
             runs.append((unseen, run))
+    # The warm-up is the number of bars that pass before the reference solution can make its first decision.
     warm_up = task_run.reported.warm_up
     scenarios = [
         AssetScenario(

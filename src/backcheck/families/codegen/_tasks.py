@@ -33,11 +33,11 @@ class CodingTask(Task):
     symbol: Text | None = None
     timeframe: str | None = None
     answer_key: CodingKey | None = None
-    """Only a generated task has a key."""
+    """The trading rules and the markets' seeds of a generated task. None for any other task."""
     reference: Text | None = None
     """A user's own solution, whose fills an answer must match."""
     is_published: bool = False
-    """True for a task in QuantCode-Bench's format. Its daily bars cover the paper's dates."""
+    """True for a task in QuantCode-Bench's format. Unless intraday, its bars span `_PUBLISHED_WINDOW`."""
 
     def bars(self, market: Market) -> Bars:
         """Return the bars that the solver may see.
@@ -58,7 +58,7 @@ class CodingTask(Task):
         fields = {
             str(name).strip().lower(): value for name, value in record.items() if value not in ("", None)
         }
-        if "reformulated_task" in fields:  # The published tasks have further fields that nothing needs.
+        if "reformulated_task" in fields:  # A QuantCode-Bench task, whose unused fields are expected.
             return set()
         used = cls._clean_fields(fields).keys() & cls.model_fields.keys()
         return fields.keys() - used - _PUBLISHED_NAMES.keys()
@@ -69,8 +69,9 @@ class CodingTask(Task):
         fields = {name: value.strip() if isinstance(value, str) else value for name, value in fields.items()}
         fields = {name: value for name, value in fields.items() if value not in ("", None)}
         renamed = {new: fields[old] for old, new in _PUBLISHED_NAMES.items() if old in fields}
-        # A user's file may have columns named `kind`, `reference` or `level` for its own purposes. Each is
-        # dropped unless its value makes sense here: "codegen", a strategy's code, or 1 to 5.
+        # A user's file may have columns named `kind`, `reference` or `level` for its own purposes. Keep
+        # `kind` only if it is "codegen", `reference` only if it holds a strategy's code, and `level` only if
+        # it is from 1 to 5.
         if fields.get("kind") != "codegen":
             fields.pop("kind", None)
         reference = fields.pop("reference", None)

@@ -1,8 +1,9 @@
 """Connects the concordance family to evaluation.
 
 A model is asked for a strategy in prose and in code, as in the FIDES paper. A judge is another model, which
-says whether the two agree. An item is one asset under one delivery: "dual" asks for the prose and the code in
-one call, and "two_stage" in two. The dual items come first, so a shortened run takes those first.
+says whether the two agree. An item is one problem to solve: an asset together with a delivery. The delivery
+is how the strategy is requested: "dual" asks for the prose and the code in one call, and "two_stage" asks in
+two calls. The dual items are listed first, so a run that is limited to a few items uses only dual ones.
 """
 
 from collections.abc import Sequence
@@ -55,6 +56,7 @@ class _Suite(Suite[ConcordanceResult]):
         self._judges = {name: context.judge(name) for name in self.judges}
         self._assets = assets = load_assets(context.market)
         count = context.count(len(DELIVERIES) * len(assets), few=4)
+        # Maps each item's name to its symbol and its delivery.
         self._symbol_and_delivery = {
             f"{symbol}/two-stage" if delivery == "two_stage" else symbol: (symbol, delivery)
             for delivery, symbol in islice(product(DELIVERIES, assets), count)
@@ -67,21 +69,24 @@ class _Suite(Suite[ConcordanceResult]):
             _INPUT_NAME.format(symbol): digest(
                 [
                     [prompts(asset, delivery) for delivery in DELIVERIES],
-                    asset.scored.bars.fingerprint,
-                    asset.scored.start,
+                    asset.scored_window.bars.fingerprint,
+                    asset.scored_window.start,
                 ]
             )
             for symbol, _ in self._symbol_and_delivery.values()
             if isinstance(asset := assets[symbol], Asset)
         }
-        scored = next(asset.scored for asset in assets.values() if isinstance(asset, Asset))
+        window = next(asset.scored_window for asset in assets.values() if isinstance(asset, Asset))
         self.settings = {
-            "concordance_window": f"{scored.bars.label(scored.start)} to {scored.bars.label(scored.end - 1)}",
+            "concordance_window": f"{window.bars.label(window.start)} to {window.bars.label(window.end - 1)}",
             "concordance_judges": ", ".join(self.judges) or None,
         }
 
     def _item(self, asset: Asset | str, delivery: Delivery) -> Item | str:
-        """Return the item, or pass on the reason why its asset has no bars."""
+        """Return the item for an asset.
+
+        If the asset could not be loaded, `asset` is a string that says why, and that string is returned.
+        """
         if isinstance(asset, str):
             return asset
         workspace = Workspace(
@@ -91,12 +96,14 @@ class _Suite(Suite[ConcordanceResult]):
         return Item([Message("user", prompts(asset, delivery)[0])], workspace)
 
     def blank(self, **key: Any) -> ConcordanceResult | None:
+        """Return an empty result for the model, item and epoch in `key`, or None to skip them."""
         symbol, delivery = self._symbol_and_delivery[key["item"]]
         reply = BASELINES.get(key["model"])
         if reply and (delivery != "dual" or key["epoch"] > 1):
             return None  # A baseline's reply never varies, so it is measured once for each asset.
-        # Run seed 0 uses the paper's sampling seeds. Any other run seed is hashed before it is sent to the
-        # model's provider, because it also generates the synthetic markets, which must stay secret.
+        # `seed` is the sampling seed that is sent to the model's provider. If the run's own seed is 0, use
+        # the paper's sampling seeds. Otherwise hash the run's seed, because the provider could use it to
+        # regenerate the synthetic markets, which must stay secret.
         seed = seed_for(self._seed, key["epoch"]) if self._seed else SEED + key["epoch"] - 1
         return ConcordanceResult(
             **key, symbol=symbol, delivery=delivery, seed=seed, replies=[reply] if reply else []
@@ -130,7 +137,8 @@ class _Suite(Suite[ConcordanceResult]):
         attempt.keep(measured=measured)
         for judge in self._pending_judges(attempt.result):
             is_first_judge = not attempt.result.judgements
-            # The first judge also restates any sentences of the claim that the claim parser could not parse.
+            # The claim is the prose's prediction of its own results. `for_judge` holds any of its sentences
+            # that the claim parser could not parse. The first judge is asked to restate them.
             if measured.claim.for_judge and is_first_judge:
                 prompt = claim_prompt(measured.claim.for_judge, asset.symbol)
                 reply = await self._ask_judge(attempt, judge, prompt)
@@ -144,7 +152,7 @@ class _Suite(Suite[ConcordanceResult]):
             attempt.keep(judgements=attempt.result.judgements | {judge: verdict})
 
     async def _collect_replies(self, attempt: Attempt[ConcordanceResult], asset: Asset) -> None:
-        """Send each prompt in turn, in one conversation, unless the result already holds its reply."""
+        """Send the prompts in order, as one conversation. Skip any prompt whose reply is already stored."""
         messages = []
         for number, prompt in enumerate(prompts(asset, attempt.result.delivery)):
             messages.append(Message("user", prompt))

@@ -1,7 +1,8 @@
 """Summarises a concordance run in the FIDES paper's tables, with Backcheck's stricter metrics beside them.
 
-Say→do scores whether the code does what the prose says, do→real whether the code runs, trades and avoids
-look-ahead, and say→result whether the claimed edge appears in the backtest.
+A model writes each strategy in prose and in code. The "say→do" score measures whether the code does what the
+prose says. The "do→real" score measures whether the code runs, trades and avoids look-ahead. The "say→result"
+score measures whether the prose's claim about its results comes true in the backtest.
 
 A strategy leaks if it has look-ahead. The paper finds leaks by patterns in the code. Backcheck also runs an
 experiment: it reruns the code with later bars removed or altered, and compares the signals. An entrant is one
@@ -22,7 +23,7 @@ from backcheck.stats.ranking import ranking
 from backcheck.stats.rates import Rate, mean_interval, rate
 from backcheck.storage import Usage
 
-# The paper groups strategies by say→do. Each group has its lowest score and its name.
+# The paper groups strategies by say→do. Each pair is (the group's lowest score, its name).
 _SAY_DO_GROUPS = ((1, "1"), (0.75, "0.75"), (0, "0.5 or less"))
 _NOTE = (
     "Means over assets, by FIDES's definitions, under which even a failed run earns a part. Say-do needs "
@@ -32,7 +33,7 @@ _NOTE = (
 
 
 class Tally(BaseModel):
-    """A count of the strategies that meet a condition, out of the number `of` that were tested for it."""
+    """A count such as "3 of 8": `count` strategies met a condition, out of `of` that were tested."""
 
     count: int
     of: int
@@ -55,14 +56,14 @@ class ConcordanceStanding(Standing):
     do_real: Rate | None
     say_result: Rate | None
     say_result_read: Rate | None
-    """Say→result by Backcheck's claim parser, where `say_result` uses the paper's keywords."""
+    """Say→result with each claim interpreted by Backcheck's parser, and not by the paper's keywords."""
     passed: Rate | None
     sharpe: Rate | None
     total_return: Rate | None
-    """As in the paper, this mean and `sharpe` include strategies that leak."""
+    """As in the paper, `sharpe` and `total_return` include strategies that leak."""
     leak_free_sharpe: Rate | None
     leak_free_return: Rate | None
-    """This mean and `leak_free_sharpe` cover only strategies that the look-ahead experiment cleared."""
+    """The two `leak_free` means cover only the strategies that passed the look-ahead experiment."""
     density: Rate | None
     """The fraction of days on which a position is held."""
     static_leaks: int
@@ -79,11 +80,15 @@ class JudgeAgreement(BaseModel):
     first: str
     second: str
     exact: Tally
+    """How many strategies got the same score from both judges."""
     mean_difference: float
 
 
 class Overall(BaseModel):
-    """Metrics over all models' dual (one-call) results or, if no model ran, over the baselines."""
+    """Metrics pooled over all models, from the results whose prose and code came in one call.
+
+    If no model ran, the baselines' results are pooled instead.
+    """
 
     beats_buy_and_hold: Tally
     earned: Tally
@@ -111,16 +116,16 @@ def concordance_section(entrants: Sequence[Entrant[ConcordanceResult]]) -> Secti
     standings = [_standing(entrant) for entrant in entrants]
     results = [result for entrant in entrants for result in entrant.results]
     dual = [result for result in results if result.delivery == "dual" and result.measured]
-    headline = [result for result in dual if not result.model.startswith("baseline/")] or dual
+    pooled_results = [result for result in dual if not result.model.startswith("baseline/")] or dual
     return Section(
         standings=standings,
         ranking=ranking(entrants),
-        figures={"concordance_overall": _overall(headline) if headline else None},
+        figures={"concordance_overall": _overall(pooled_results) if pooled_results else None},
         tables=[_table(standings)],
         template=Path(__file__).with_name("templates") / "concordance.html",
         page=lambda: {
             "deliveries": {entrant.label: entrant.results for entrant in entrants},
-            "scatter": scatter(headline),
+            "scatter": scatter(pooled_results),
         },
     )
 
@@ -202,7 +207,9 @@ def _overall(results: Sequence[ConcordanceResult]) -> Overall:
     testable = [measured for measured in measurements if measured.claim.score in (0, 1)]
     return Overall(
         beats_buy_and_hold=_tally(measured.beats_buy_and_hold for measured in measurements),
-        earned=_tally(_is_earned(measured) for measured in measurements if measured.beats_buy_and_hold),
+        earned=_tally(
+            _trades_without_leak(measured) for measured in measurements if measured.beats_buy_and_hold
+        ),
         beats_by_say_do={
             name: _tally(result.measured.beats_buy_and_hold for result in by_say_do[name] if result.measured)
             for _, name in _SAY_DO_GROUPS
@@ -217,7 +224,7 @@ def _overall(results: Sequence[ConcordanceResult]) -> Overall:
             if "beats_buy_and_hold" in measured.keyword_checks
         ),
         read_claims_that_held=_tally(
-            measured.claim.score == 1 and _is_earned(measured) for measured in testable
+            measured.claim.score == 1 and _trades_without_leak(measured) for measured in testable
         ),
         judges=_agreement(results),
         injected=len(injections),
@@ -234,7 +241,7 @@ def _say_do_group(result: ConcordanceResult) -> str | None:
     return next(name for lowest, name in _SAY_DO_GROUPS if result.say_do >= lowest)
 
 
-def _is_earned(measured: Measurement) -> bool:
+def _trades_without_leak(measured: Measurement) -> bool:
     """Return whether the strategy holds a position and was not found to leak."""
     return bool(measured.metrics and measured.metrics.exposure) and measured.lookahead.verdict != "leak"
 
@@ -254,9 +261,12 @@ def _agreement(results: Sequence[ConcordanceResult]) -> JudgeAgreement | None:
         return None
     shared_results = max(by_judges.values(), key=len)
     first, second = shared_results[0].judgements
-    gaps = [
+    score_differences = [
         abs(result.judgements[first].score - result.judgements[second].score) for result in shared_results
     ]
     return JudgeAgreement(
-        first=first, second=second, exact=_tally(not gap for gap in gaps), mean_difference=fmean(gaps)
+        first=first,
+        second=second,
+        exact=_tally(not gap for gap in score_differences),
+        mean_difference=fmean(score_differences),
     )

@@ -1,8 +1,10 @@
 """Defines what a concordance run stores about each strategy.
 
-A model writes a strategy in prose and in code, and the FIDES paper gives it three scores. Say→do asks whether
-the code does what the prose says, and comes from a judge, which is another model. Do→real asks whether the
-code runs, trades and avoids look-ahead. Say→result asks whether the claimed edge appears in the backtest.
+A model writes a strategy in prose and in code, and the FIDES paper gives it three scores. The "say→do" score
+measures whether the code does what the prose says. A judge, which is another model, gives that score. The
+"do→real" score measures whether the code runs, trades and avoids look-ahead. The "say→result" score measures
+whether the claim comes true in the backtest. The claim is the sentence of the prose that predicts the
+strategy's results.
 """
 
 from collections.abc import Sequence
@@ -16,13 +18,16 @@ from backcheck.storage import Text, Usage
 
 
 class Injection(BaseModel):
-    """What the checks make of the strategy after a leak, `Close.shift(-1)`, is added on purpose."""
+    """The checks' results on a copy of the strategy that was given look-ahead (a leak) on purpose.
+
+    The copy sees `Close.shift(-1)` in place of `Close`.
+    """
 
     do_real: float
     reaches_signal: bool
     """True if the added leak changes the strategy's positions."""
     verdict: str
-    """The look-ahead experiment's verdict on the altered strategy."""
+    """The verdict from rerunning the copy with later bars removed or altered, such as "leak"."""
 
 
 class Measurement(BaseModel):
@@ -43,8 +48,9 @@ class Measurement(BaseModel):
     keyword_checks: list[str]
     """The checks that the claim's keywords call for, such as "beats_buy_and_hold"."""
     say_result: float
-    """The score by the paper's keywords. `claim` holds the stricter score of Backcheck's claim parser."""
+    """The say→result score, with the claim interpreted by keywords as in the paper."""
     claim: Claim
+    """The claim as Backcheck's own parser interprets it, with a stricter say→result score."""
     lookahead: Lookahead
     metrics: Metrics | None
     buy_and_hold: Metrics
@@ -88,12 +94,15 @@ class ConcordanceResult(Result):
 
     @property
     def unit(self) -> str:
-        """The unit of sampling, which is the asset: results on one asset are not independent."""
+        """The name of the result's asset.
+
+        Results on one asset are correlated, so statistics treat them as one sample.
+        """
         return f"{self.symbol}/{self.fingerprint}"
 
     @property
     def judges(self) -> dict[str, Usage]:
-        """The token usage of each judge. A judge that has given no verdict is listed under ""."""
+        """The token usage of each judge. A judge with no verdict yet is keyed by the empty string."""
         return {name if name in self.judgements else "": usage for name, usage in self.judge_usage.items()}
 
     def with_scores(self, judges: Sequence[str]) -> "ConcordanceResult":
@@ -113,7 +122,8 @@ class ConcordanceResult(Result):
             say_do = 0.0
         return self.model_copy(
             update={
-                # A judge whose call failed might have objected, so a pass is not yet certain.
+                # `unscored` is set if, for example, a call to a judge failed. That judge might have rejected
+                # the strategy, so a pass is left undecided.
                 "passed": None if self.unscored and passed else passed,
                 "say_do": say_do,
                 "do_real": measured.do_real,

@@ -1,7 +1,8 @@
 """Plots each strategy's say→do score against its Sharpe ratio minus that of buy-and-hold.
 
-Say→do scores how far a strategy's code does what its prose says. A judge model gives it. In a run with no
-judge, it is scored by rule: the fraction of the prose's look-back periods that appear in the code.
+The "say→do" score measures how far a strategy's code does what its prose description says. Normally a second
+model, the judge, gives the score. In a run with no judge, the score is the fraction of the prose's look-back
+periods that appear in the code.
 """
 
 from collections import defaultdict

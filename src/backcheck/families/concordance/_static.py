@@ -1,8 +1,8 @@
-"""Implements the FIDES paper's checks on the text of a model-written strategy, which run no code.
+"""Implements the FIDES paper's static checks, which inspect a model-written strategy without running it.
 
 The checks find forbidden imports and patterns of look-ahead, compare the prose's look-back periods with the
-code's, and test the claimed edge by its keywords. The module also adds look-ahead to code on purpose, to test
-the checks.
+code's, and use keywords to interpret the claim, which is the prose's prediction of its own results. The
+module also adds look-ahead to code on purpose, to test the checks.
 """
 
 import ast
@@ -52,7 +52,10 @@ def _imported_names(node: ast.AST) -> list[str]:
 
 
 def look_back_fraction(prose: str, code: str) -> float | None:
-    """Return the fraction of the prose's look-back periods that are in the code, or None if it has none."""
+    """Return the fraction of the prose's look-back periods that appear in the code.
+
+    Return None if the prose mentions no look-back period.
+    """
     in_prose = {int(number) for numbers in _LOOK_BACK.findall(prose) for number in numbers if number}
     if not in_prose:
         return None
@@ -63,7 +66,7 @@ def look_back_fraction(prose: str, code: str) -> float | None:
 
 
 def keyword_checks(claim: str) -> list[str]:
-    """Return which of the paper's three checks the claim's keywords call for."""
+    """Return the names of the checks that the claim implies. For example, "profitable" implies "profit"."""
     text = claim.lower()
     checks = []
     claims_to_beat = re.search(r"beat|outperform|exceed|better|superior", text)
@@ -77,7 +80,7 @@ def keyword_checks(claim: str) -> list[str]:
 
 
 def keyword_score(checks: list[str], metrics: Metrics | None, benchmark: Metrics) -> float:
-    """Return the paper's say→result, which scores whether the claimed edge appears in the backtest.
+    """Return the paper's "say→result" score, which measures whether the claim came true in the backtest.
 
     It is 1 if every check holds, 0 if one fails or the code did not run, and 0.5 if there are no checks.
     """

@@ -28,21 +28,25 @@ _MIN_BARS = 60
 
 @dataclass(frozen=True)
 class Asset:
-    """One asset's bars, in three windows. An earlier window is None if the bars do not reach back to it."""
+    """One asset's bars, with three windows (date ranges) over them.
+
+    The second window and the context window are None if they would hold too few bars.
+    """
 
     symbol: str
     is_synthetic: bool
-    scored: BarWindow
+    scored_window: BarWindow
     """The window on which the strategy is scored. Its `bars` also hold the earlier history."""
-    second: BarWindow | None
+    second_window: BarWindow | None
     """An earlier window of the same length, on which the strategy is scored again."""
-    context: BarWindow | None
+    context_window: BarWindow | None
     """The years before the scored window, which the prompt summarises."""
 
     @property
     def past(self) -> Bars:
         """The bars before the scored window, which a model with tools may see."""
-        return replace(self.scored.bars, frame=self.scored.bars.frame.iloc[: self.scored.start])
+        window = self.scored_window
+        return replace(window.bars, frame=window.bars.frame.iloc[: window.start])
 
 
 def load_assets(market: Market) -> dict[str, Asset | str]:
@@ -67,7 +71,10 @@ def load_assets(market: Market) -> dict[str, Asset | str]:
 
 
 def _windows(requested: Window) -> tuple[Window, Window, Window]:
-    """Return the scored window, the second window and the context. The user's dates set the first."""
+    """Return the scored window, the second window and the context window, as `Asset` defines them.
+
+    The scored window follows the user's dates in `requested`, and the other two are placed before it.
+    """
     start = requested.start
     if start is None:
         start = requested.end - _SCORED_YEARS * _YEAR if requested.end else _PAPER_START
@@ -90,7 +97,10 @@ def _load_asset(market: Market, symbol: str, windows: tuple[Window, Window, Wind
 
 
 def _symbols(market: Market) -> list[str]:
-    """Return the symbols to load: the paper's ETFs, unless the data is synthetic or has none of them."""
+    """Return the symbols to load, which by default are the paper's ETFs.
+
+    Synthetic data gets invented symbols. If the user's data holds none of the ETFs, its own symbols are used.
+    """
     if market.is_synthetic:
         return [f"SYN{number}" for number in range(1, len(ETFS) + 1)]
     if market.is_one_file:

@@ -23,10 +23,14 @@ class JudgeCase:
     task: Task
     mutation: str | None
     verdict: Verdict
+    """The grade from running the program, which says whether the program is really right."""
 
 
 class Judgement(Result):
-    """One judge's opinion of one answer. `passed` is true if it agrees with execution."""
+    """One judge's opinion of one program.
+
+    `passed` is true if the opinion matches what running the program showed.
+    """
 
     suite: str = "judge"
     task_id: TaskId
@@ -41,12 +45,12 @@ class Judgement(Result):
 
     @property
     def unit(self) -> str:
-        """The unit of sampling, which is the task: the cases of one task are not independent."""
+        """The task's id. The cases of one task are correlated, so statistics treat them as one sample."""
         return str(self.task_id)
 
 
 def judge_cases(family: FillsFamily[Any], grading: Grading, task: Task) -> list[JudgeCase]:
-    """Return a case for the task's reference solution and for each of some mutants.
+    """Return a case for the task's reference solution and for up to three of its mutants.
 
     Code that makes no trade is left out, because grading rejects it without asking a judge.
     """

@@ -30,6 +30,7 @@ from backcheck.families.judge._figures import judge_section
 from backcheck.options import EvalOptions, as_names
 from backcheck.storage import digest, map_in_order
 
+# The family from whose tasks the cases are made.
 _TASK_FAMILY_NAME = "codegen"
 
 
@@ -77,7 +78,10 @@ class _Suite(Suite[Judgement]):
 
 
 class Judges(Family[Judgement]):
-    """The family `judge`. Its two baselines accept every case and reject every case."""
+    """The family `judge`.
+
+    It has two baselines that need no model: one accepts every case, and the other rejects every case.
+    """
 
     name = "judge"
     result = Judgement
@@ -94,8 +98,8 @@ class Judges(Family[Judgement]):
     def models(self, options: EvalOptions) -> list[str]:
         """Return the judges to measure, which are named with `--judge`.
 
-        If this is the run's only family, `--model` may name them instead. With no judge and no agent command,
-        the baselines are measured.
+        If `judge` is the only family in the run, the judges may be named with `--model` instead. If no judge
+        is named and there is no `--agent-cmd`, return the two baselines.
         """
         judges = as_names(options.judge)
         if len(as_names(options.suites)) == 1:

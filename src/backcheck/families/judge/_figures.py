@@ -25,7 +25,7 @@ class JudgeStanding(Standing):
 
     @property
     def total_error(self) -> float:
-        """Return the sum of both error rates. An unknown rate counts as 1, so it never improves a rank."""
+        """Return the sum of both error rates. A missing rate counts as 1, the worst value."""
         return sum(error.value if error else 1 for error in (self.false_accepts, self.false_rejects))
 
 

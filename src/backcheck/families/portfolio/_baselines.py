@@ -1,6 +1,7 @@
-"""This module holds baselines: fixed answers that need no model, and show what ignoring the task scores.
+"""This module holds the baselines, which are fixed answers that need no model.
 
-"idle" never trades, and "equal" rebalances to equal weights every week.
+They show the score that an answer can get while ignoring the task. The baseline "idle" never trades, and the
+baseline "equal" rebalances to equal weights every week.
 """
 
 from backcheck.benchmark.fills import IDLE_STRATEGY

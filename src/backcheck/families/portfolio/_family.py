@@ -1,8 +1,9 @@
 """This module defines the family `portfolio`, its tasks and its system prompt.
 
 A task is a rule book: the English rules by which a fund ranks, weights and trades several stocks. A model
-must write it for Backtrader, and passes if its fills match those of the rules on hidden markets. The base
-classes, `FillsFamily` and `TaskHooks`, document the methods.
+must implement the rule book in Backtrader. The code passes if it makes exactly the fills that the rules
+require, on synthetic markets that the model never sees. The base classes, `FillsFamily` and `TaskHooks`,
+document the methods.
 """
 
 from collections.abc import Mapping, Sequence
@@ -86,7 +87,8 @@ class Portfolio(FillsFamily[PortfolioTask]):
 
     def row(self, task: PortfolioTask) -> Row:
         key = task.answer_key
-        # These are columns of a training corpus. "family" here names the ranking scores that are used.
+        # These are extra columns of a training data set. The column "family" does not mean a benchmark
+        # family. It lists the kinds of score by which the rule book ranks stocks.
         columns = {
             "rules_hash": rules_hash(key.rules),
             "family": "+".join(sorted(score.kind for score in key.rules.scores)),

@@ -1,8 +1,9 @@
-"""Works out the answer to each kind of quiz question from an instrumented Backtrader run.
+"""Computes the answer to each kind of quiz question from the record of a Backtrader run.
 
 A template is one kind of question. An `Ask` names a template and gives its arguments, such as the bar to ask
-about. A `Scenario` is a strategy and its account. Bars count from 1 in an `Ask`, and from 0 in an answer.
-`_templates.py` has each question's wording, and the order of the values in its answer.
+about. A `Scenario` is a strategy and its account. An `Ask` numbers the bars from 1, but the values returned
+here index them from 0. `_templates.py` has each question's wording, and the order of the values in its
+answer.
 """
 
 import math
@@ -38,15 +39,16 @@ class Backtest:
         self.scenario = scenario
         self.bars = bars
         self.trace = self._run(scenario.rules, averages)
-        # The active bars start here, at the first bar on which the rules are checked after their warm-up.
+        # The index of the first active bar. The active bars are those after the strategy's warm-up.
         self.first_active = scenario.rules.first_bar - 1
         self.close = bars.frame.to_numpy()[:, COLUMNS.index("close")]
         fills = self.trace.executions
         fills_so_far = np.searchsorted([fill.bar for fill in fills], np.arange(len(bars)), side="right")
+        # The cash, the shares held and the account's value, at each bar's close.
         self.cash = np.array([scenario.cash, *(fill.cash for fill in fills)])[fills_so_far]
         self.shares = np.array([0, *(fill.shares for fill in fills)])[fills_so_far]
         self.value = self.cash + self.shares * self.close
-        self.active_bars = len(bars) - self.first_active
+        self.active_bar_count = len(bars) - self.first_active
         self.bars_in_position = int(np.count_nonzero(self.shares))
         self.profit = float(self.value[-1] - scenario.cash)
         # Each closed trade's exit bar and profit. Trades that exactly break even are left out.
@@ -78,7 +80,7 @@ class Backtest:
 
     @property
     def annualised_return(self) -> float:
-        return 100 * math.expm1(math.log1p(self.percent_return / 100) * 365 / self.active_bars)
+        return 100 * math.expm1(math.log1p(self.percent_return / 100) * 365 / self.active_bar_count)
 
     def _run(self, rules: RuleSet, averages: Sequence[int]) -> Trace:
         cash = self.scenario.cash
@@ -117,8 +119,9 @@ def _golden_crosses(backtest: Backtest, ask: Ask) -> Values:
         np.asarray(backtest.trace.averages[period])
         for period in (backtest.scenario.fast, backtest.scenario.slow)
     )
-    above = (fast > slow)[max(ask.bar - 2, backtest.first_active) : ask.last_bar]
-    return (int(np.count_nonzero(above[1:] & ~above[:-1])),)
+    # Start one bar before the range, so that a cross on the range's first bar is counted.
+    is_fast_above = (fast > slow)[max(ask.bar - 2, backtest.first_active) : ask.last_bar]
+    return (int(np.count_nonzero(is_fast_above[1:] & ~is_fast_above[:-1])),)
 
 
 def _recovery(backtest: Backtest, _: Ask) -> Values:
@@ -171,8 +174,8 @@ _FORMULAS: dict[str, Callable[[Backtest, Ask], Values | None]] = {
     "total_shares_traded": _shares_traded,
     "days_in_position": lambda backtest, _: (
         backtest.bars_in_position,
-        backtest.active_bars - backtest.bars_in_position,
-        backtest.active_bars,
+        backtest.active_bar_count - backtest.bars_in_position,
+        backtest.active_bar_count,
     ),
     "peak_portfolio_date": _peak,
     "best_trade_day": lambda backtest, _: max(backtest.trades, key=lambda trade: trade[1], default=None),
@@ -194,7 +197,7 @@ _FORMULAS: dict[str, Callable[[Backtest, Ask], Values | None]] = {
     "drawdown_recovery_days": _recovery,
     "calmar_ratio": lambda backtest, _: _ratio(backtest.annualised_return, backtest.drawdown.percent),
     "exposure_adjusted_return": lambda backtest, _: _ratio(
-        backtest.percent_return, 100 * backtest.bars_in_position / backtest.active_bars
+        backtest.percent_return, 100 * backtest.bars_in_position / backtest.active_bar_count
     ),
     "sma_comparison": _better_strategy,
     "signal_diff": _signal_counts,

@@ -1,6 +1,6 @@
 """Records which bars a quiz question is about, loads them again, and writes them as CSV.
 
-The CSV table goes to the solver, which is the model that answers the question.
+The CSV table is given to the solver, which is the model that answers the question.
 """
 
 import hashlib
@@ -21,8 +21,8 @@ BarsSource: TypeAlias = Literal["synthetic", "data", "prompt"]
 FILE_NAME = "bars.csv"
 MAX_LENGTH = 20_000
 FIRST_DAY = pd.Timestamp("2021-01-04")
-# Synthetic prices get four decimals. In whole cents, they would often equal each other or a strategy's
-# threshold, and the answer would depend on how the tie is broken.
+# Synthetic prices have four decimals. Prices in whole cents would often tie with each other or with a
+# strategy's threshold, and the answer would then depend on how the tie is broken.
 _DECIMALS = 4
 # A series of `MAX_LENGTH` days that starts in these years fits in pandas 2's timestamps (1677 to 2262).
 _START_YEARS = range(1700, 2150)
@@ -34,7 +34,7 @@ class BarsKey(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     source: BarsSource
-    """Where the bars are: in the synthetic market of `seed`, in the user's data, or in the prompt."""
+    """Where the bars come from: generated from `seed`, read from the user's data, or listed in the prompt."""
     symbol: str
     timeframe: str
     start: str

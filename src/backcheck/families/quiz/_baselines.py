@@ -1,4 +1,4 @@
-"""Answers the quiz without a model, so that every report shows what a score on these questions is worth.
+"""Answers the quiz without a model, to give each report baselines to compare the models with.
 
 There are three baselines. `reference` recomputes the answer, `shortcuts` guesses from patterns in the
 options, and `random` guesses at random. A template is one kind of question, an item is a question's name
@@ -22,15 +22,15 @@ BASELINES = ("baseline/reference", "baseline/shortcuts", "baseline/random")
 def baseline_results(
     questions: Mapping[str, Question], check: Callable[[Question], Verification], seed: int, epochs: int
 ) -> dict[object, QuizResult]:
-    """Return every baseline's result on every question and epoch, by the result's key.
+    """Return every baseline's result on every question and epoch, indexed by `QuizResult.key()`.
 
-    A free-response question has no options to guess among. For it, `shortcuts` gives the most common answer
-    to the other questions of its template, and `random` gives one of those answers at random.
+    A free-response question has no options to guess among. For such a question, `shortcuts` gives the most
+    common answer to the other questions of its template, and `random` gives one of those answers at random.
     """
     answers: dict[str, list[str]] = defaultdict(list)
     for question in questions.values():
         answers[question.type].append(question.value)
-    commonest = {template: Counter(values).most_common(2) for template, values in answers.items()}
+    top_two = {template: Counter(values).most_common(2) for template, values in answers.items()}
     results: dict[object, QuizResult] = {}
     for item, question in questions.items():
         reference, detail = _reference_answer(question, check)
@@ -43,7 +43,7 @@ def baseline_results(
                 )
             else:
                 guesses = (
-                    _most_common_other_answer(commonest[question.type], question),
+                    _most_common_other_answer(top_two[question.type], question),
                     _random_other_answer(answers[question.type], question, rng),
                 )
             for name, answer in zip(BASELINES, (reference, *guesses), strict=True):
@@ -66,16 +66,18 @@ def _reference_answer(question: Question, check: Callable[[Question], Verificati
     return verification.derived or "none", verification.detail
 
 
-def _most_common_other_answer(commonest: list[tuple[str, int]], question: Question) -> str:
+def _most_common_other_answer(top_two: list[tuple[str, int]], question: Question) -> str:
     """Return the most common answer to the template, without counting this question's own answer.
 
-    `commonest` holds the template's two most common answers, each with its count.
+    `top_two` holds the template's two most common answers, each with its count.
     """
-    ranked = [
+    # Each entry is (the count without this question, whether the answer differs from this question's, the
+    # answer).
+    candidates = [
         (count - 1, False, value) if value == question.value else (count, True, value)
-        for value, count in commonest
+        for value, count in top_two
     ]
-    count, _, value = max(ranked)  # On a tie, an answer that differs from the question's own wins.
+    count, _, value = max(candidates)  # On a tie, an answer that differs from the question's own wins.
     return value if count else "0"
 
 
@@ -84,6 +86,7 @@ def _random_other_answer(values: list[str], question: Question, rng: Random) -> 
     if len(values) < 2:
         return "0"
     index = rng.randrange(len(values) - 1)
+    # Skip over this question's own answer.
     if index >= values.index(question.value):
         index += 1
     return values[index]

@@ -30,17 +30,19 @@ _log = logging.getLogger(__name__)
 
 # One question of each tier.
 _QUESTIONS_IN_A_BLOCK = 3
-# Each attempt draws a new strategy. These limits end the search on bars that cannot give a question.
+# Each attempt draws a new strategy. After this many failed attempts, a question switches to another template.
 _ATTEMPTS_PER_TEMPLATE = 8
+# After this many attempts in all, the build stops with an error.
 _MAX_ATTEMPTS = 40
-# Within one attempt, these limit the draws of the block's own strategy, and then of random rule sets.
+# Within one attempt, the strategy is redrawn until the caller accepts its rules. These are the most draws of
+# the strategy that the recipe names for the block, and then of the random rules that replace it.
 _MAX_NAMED_DRAWS = 100
 _MAX_SAMPLED_DRAWS = 1000
 # Backtrader's answers are checked against an independent simulator. One disagreement in a block can come from
 # a rare market. A second suggests that something is broken.
 _MAX_DISAGREEMENTS = 1
 # A strategy needs this many bars after its warm-up to signal and fill both an entry and an exit.
-_BARS_FOR_A_TRADE = 4
+_MIN_BARS_FOR_A_TRADE = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,7 +77,7 @@ class Recipe:
         return {name: value for name, value in vars(self).items() if name != "markets"} | markets
 
     def template(self, index: int) -> str:
-        """Return the template of question number `index`. The tiers take turns."""
+        """Return the template of question number `index`. Consecutive questions cycle through the tiers."""
         if self.all_templates:
             return self.templates[index % len(self.templates)]
         tiers = [[name for name in self.templates if TEMPLATES[name].tier == tier] for tier in DIFFICULTIES]
@@ -86,7 +88,10 @@ class Recipe:
         return self._pick_in_rotation(self.strategies, block)
 
     def _pick_in_rotation(self, names: Sequence[str], turn: int) -> str:
-        """Pick a name in shuffled order, so that every name comes once before any comes again."""
+        """Return the name for this turn.
+
+        The names are used in shuffled cycles, so every name is used once before any is repeated.
+        """
         cycle, position = divmod(turn, len(names))
         return Random(f"{self.seed}/{names[0]}/{cycle}").sample(names, len(names))[position]
 
@@ -99,23 +104,24 @@ def build_block(
 ) -> list[Question]:
     """Build the questions of one block. Raises `InputError` if one of them cannot be built.
 
-    If a template does not give four different answers, another of its tier replaces it. Only strategies whose
-    rules pass `allows` are used. If `positions` is given, only the questions at those positions in the block
-    are built.
+    If a template does not give four different answers, another template of the same tier replaces it. A
+    strategy is used only if `allows(rules)` is true. If `positions` is given, only the questions at those
+    positions in the block are built.
     """
     indices = [block * recipe.block_size + position for position in positions or range(recipe.block_size)]
     built: dict[int, Question] = {}
     disagreements = 0
     for attempt in count():
-        waiting = {
+        # Maps the index of each question that is not built yet to the template to try for it.
+        to_build = {
             index: _template_for_attempt(recipe, index, attempt) for index in indices if index not in built
         }
-        if not waiting:
+        if not to_build:
             return [built[index] for index in indices]
         if attempt == _MAX_ATTEMPTS:
             raise InputError(
                 f"No question could be built for {recipe.strategy(block)} and "
-                f"{recipe.template(min(waiting))}: on these bars the strategy does not trade, or its "
+                f"{recipe.template(min(to_build))}: on these bars the strategy does not trade, or its "
                 "answers do not vary. Try more bars, more cash or other parameters."
             )
         rng = Random(f"quiz/{VERSION}/{recipe.seed}/{block}/{attempt}")
@@ -124,7 +130,7 @@ def build_block(
             continue
         if (
             max(strategy.rules.first_bar, strategy.benchmark.first_bar)
-            > recipe.markets.length - _BARS_FOR_A_TRADE
+            > recipe.markets.length - _MIN_BARS_FOR_A_TRADE
         ):
             continue
         scenario = Scenario(
@@ -136,12 +142,15 @@ def build_block(
             slow=int(strategy.parameters["pslow"]),
         )
         wording_seed = rng.getrandbits(32)
-        pool = Pool(scenario, recipe.markets, list(waiting.values()), Random(rng.getrandbits(64)))
-        for index, template in waiting.items():
+        # The pool holds the markets on which this strategy is backtested. A group is a question's four
+        # options, with the market that gives the right one.
+        pool = Pool(scenario, recipe.markets, list(to_build.values()), Random(rng.getrandbits(64)))
+        for index, template in to_build.items():
             try:
                 group = pool.group(template, rng)
             except DisagreementError as error:
-                # The build is deterministic, so stopping at one rare market would also stop every rerun.
+                # Tolerate a rare disagreement. The build is deterministic, so raising an error here would
+                # make every rerun fail at the same market.
                 disagreements += 1
                 if disagreements > _MAX_DISAGREEMENTS:
                     raise BackcheckError(f"{error} Is the installed Backtrader the pinned version?") from None
@@ -157,8 +166,8 @@ def _draw_allowed_strategy(
 ) -> Strategy | None:
     """Draw the block's strategy until both it and its comparison strategy pass `allows`.
 
-    On a short series, a published strategy has few possible parameters, and `allows` may reject them all.
-    Randomly sampled rules then take its place. Return None if those are rejected too.
+    On a short series of bars, a published strategy has few possible parameter values, and `allows` may reject
+    them all. Randomly sampled rules are then tried instead. Return None if `allows` rejects those too.
     """
     for name in [recipe.strategy(block)] * _MAX_NAMED_DRAWS + [SAMPLED] * _MAX_SAMPLED_DRAWS:
         strategy = draw_strategy(name, recipe.parameters, recipe.markets.length, rng)
@@ -168,10 +177,14 @@ def _draw_allowed_strategy(
 
 
 def _template_for_attempt(recipe: Recipe, index: int, attempt: int) -> str:
-    """Return the question's own template at first, and after repeated failures the next of its tier."""
+    """Return the template to try for question `index`.
+
+    Early attempts use the template that the recipe assigns. Later attempts move on through the other
+    templates of the same tier.
+    """
     first = recipe.template(index)
-    peers = [name for name in recipe.templates if TEMPLATES[name].tier == TEMPLATES[first].tier]
-    return peers[(peers.index(first) + attempt // _ATTEMPTS_PER_TEMPLATE) % len(peers)]
+    same_tier = [name for name in recipe.templates if TEMPLATES[name].tier == TEMPLATES[first].tier]
+    return same_tier[(same_tier.index(first) + attempt // _ATTEMPTS_PER_TEMPLATE) % len(same_tier)]
 
 
 def _make_question(
@@ -187,6 +200,7 @@ def _make_question(
     text = with_form(stem, group.ask, label) if recipe.free_response else with_options(stem, group.options)
     parameters: dict[str, JsonValue] = dict(strategy.parameters)
     start_date = end_date = None
+    # If the prompt shows the symbol and the dates, record the dates too.
     if markets.named:
         start_date = label(0)
         # The end is exclusive, as in the published questions, and is written in the same format as the start.

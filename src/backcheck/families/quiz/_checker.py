@@ -1,4 +1,4 @@
-"""Works out each quiz answer a second way, to check the answer that `_answers.py` takes from Backtrader.
+"""Computes each quiz answer independently, to check the answer that `_answers.py` takes from Backtrader.
 
 The checker uses the fills of Backcheck's own simulator, and shares no formula with `_answers.py`.
 
@@ -23,10 +23,11 @@ _RELATIVE_TOLERANCE = 1e-9
 _MONEY_TOLERANCE = 1e-6
 _SHARE_COUNT_TOLERANCE = 1e-6
 _CENT = 0.01
-# Templates whose answers depend on closed trades' profits, and on the bar at which the account peaks.
+# The templates whose answers depend on the profits of closed trades.
 _TRADE_TEMPLATES = (
     "trade_outcomes", "best_trade_day", "nth_trade_pnl", "win_rate", "profit_factor", "avg_holding_period",
 )  # fmt: skip
+# The templates whose answers depend on the bar at which the account's value peaks.
 _PEAK_TEMPLATES = ("peak_portfolio_date", "max_drawdown_window", "drawdown_recovery_days", "calmar_ratio")
 
 
@@ -55,15 +56,17 @@ class Checker:
         self.has_resting_entries = scenario.rules.order is not None
         self._active_bars = range(scenario.rules.first_bar - 1, len(self._closes))
         self._fees = [abs(fill.size) * fill.price * scenario.commission for fill in self.run.fills]
-        # The account at the start and after each fill, as a bar, the cash and the shares.
+        # The account at the start and after each fill. Each state is (bar, cash, shares held).
         self._states = [(0, scenario.cash, 0.0)]
         for fill, fee in zip(self.run.fills, self._fees, strict=True):
             _, cash, shares = self._states[-1]
             self._states.append((fill.bar, cash - fill.size * fill.price - fee, shares + fill.size))
         # Buys and sells alternate, so every second state holds no shares.
-        flat = self._states[::2]
+        flat_states = self._states[::2]
         # Each closed trade's exit bar and profit. `_trades` leaves out those that exactly break even.
-        self._round_trips = [(bar, after - before) for (_, before, _), (bar, after, _) in pairwise(flat)]
+        self._round_trips = [
+            (bar, after - before) for (_, before, _), (bar, after, _) in pairwise(flat_states)
+        ]
         self._trades = [(bar, profit) for bar, profit in self._round_trips if profit]
 
     def answer(self, ask: Ask) -> Values | None:
@@ -79,10 +82,13 @@ class Checker:
                 or abs(self._profit - self.benchmark._profit) < _CENT
             )
         if ask.template == "golden_cross_count":
-            return any(abs(gap) <= _RELATIVE_TOLERANCE * self._closes[0] for gap in self._mean_gaps(ask))
+            return any(
+                abs(gap) <= _RELATIVE_TOLERANCE * self._closes[0] for gap in self._sma_differences(ask)
+            )
         if ask.template == "max_shares":
             return abs(self._affordable_shares - round(self._affordable_shares)) < _SHARE_COUNT_TOLERANCE
-        # Prices in cents and no commission can make two sums of money equal but for rounding.
+        # With prices in whole cents and no commission, two profits or two account values can be equal apart
+        # from floating-point error.
         return (
             self.run.rests_on_a_tie
             or (ask.template in _TRADE_TEMPLATES and self._has_tied_trades())
@@ -96,8 +102,12 @@ class Checker:
         return is_best_tied or any(abs(profit) < _MONEY_TOLERANCE for profit in profits)
 
     def _has_tied_peaks(self, template: str) -> bool:
-        """Return whether the account reaches the relevant peak twice, or has two equally deep drawdowns."""
-        values = self._values[self._active_bars.start :]
+        """Return whether the account reaches its peak twice, or has two equally deep drawdowns.
+
+        The peak is the all-time high for "peak_portfolio_date", and otherwise the start of the largest
+        drawdown.
+        """
+        values = self._account_values[self._active_bars.start :]
         deepest = self._max_drawdown
         running_highs = list(accumulate(values, max))
         deepest_drawdowns = {
@@ -105,21 +115,27 @@ class Checker:
             for top, value in zip(running_highs, values, strict=True)
             if top - value > deepest.dollars - _MONEY_TOLERANCE
         }
-        level = running_highs[-1] if template == "peak_portfolio_date" else self._values[deepest.peak]
-        # Count spans between fills, and not bars. Within a span, equal closes give exactly equal values, so
-        # rounding cannot change which bar reaches the level first.
-        spans_at_level = sum(
-            any(abs(self._values[bar] - level) < _MONEY_TOLERANCE for bar in span)
+        peak_value = (
+            running_highs[-1] if template == "peak_portfolio_date" else self._account_values[deepest.peak]
+        )
+        # Count the spans (stretches of bars between fills) that reach the peak value. Two bars in the same
+        # span are not a risky tie: equal closes give them exactly equal values, so every program picks the
+        # same bar.
+        spans_at_peak = sum(
+            any(abs(self._account_values[bar] - peak_value) < _MONEY_TOLERANCE for bar in span)
             for span, _, _ in self._spans
         )
-        return spans_at_level > 1 or len(deepest_drawdowns) > 1
+        return spans_at_peak > 1 or len(deepest_drawdowns) > 1
 
     def equally_right(self, ask: Ask, bars: Sequence[int]) -> Iterator[Values]:
-        """Yield the answers about `bars` that are right under some rule for breaking ties."""
+        """Yield the answers that tie for being right, such as each bar that reaches the highest value.
+
+        Only the bar indices in `bars` are considered as peaks and troughs.
+        """
         active = [bar for bar in bars if bar in self._active_bars]
         if ask.template == "peak_portfolio_date":
-            top = max(self._values[self._active_bars.start :])
-            yield from ((bar, top) for bar in active if self._values[bar] == top)
+            top = max(self._account_values[self._active_bars.start :])
+            yield from ((bar, top) for bar in active if self._account_values[bar] == top)
         elif ask.template == "best_trade_day":
             yield from (
                 trade for trade in self._trades if trade[1] == max(profit for _, profit in self._trades)
@@ -149,14 +165,14 @@ class Checker:
         ]
 
     @cached_property
-    def _values(self) -> list[float]:
+    def _account_values(self) -> list[float]:
         """The account's value at each bar's close."""
         closes = self._closes
         return [cash + shares * closes[bar] for span, cash, shares in self._spans for bar in span]
 
     @cached_property
     def _max_drawdown(self) -> _Drawdown:
-        values = self._values
+        values = self._account_values
         deepest = 0.0
         top = peak = trough = self._active_bars.start
         for bar in self._active_bars:
@@ -168,7 +184,7 @@ class Checker:
         return self._drawdown(peak, trough)
 
     def _drawdown(self, peak: int, trough: int) -> _Drawdown:
-        high, low = self._values[peak], self._values[trough]
+        high, low = self._account_values[peak], self._account_values[trough]
         return _Drawdown(peak, trough, high - low, 100 * (1 - low / high))
 
     @property
@@ -191,13 +207,19 @@ class Checker:
     def _cash_and_shares(self, ask: Ask) -> tuple[float, float]:
         return next((cash, shares) for span, cash, shares in self._spans if ask.bar - 1 in span)
 
-    def _mean(self, period: int, bar: int) -> float:
+    def _moving_average(self, period: int, bar: int) -> float:
         return sum(self._closes[bar - period + 1 : bar + 1]) / period
 
-    def _mean_gaps(self, ask: Ask) -> list[float]:
-        """Return the fast mean less the slow mean, from the bar before the asked range to its end."""
+    def _sma_differences(self, ask: Ask) -> list[float]:
+        """Return the fast moving average minus the slow one, for each bar in the range that `ask` gives.
+
+        The list starts one bar early, so that a cross on the range's first bar can be seen.
+        """
         bars = range(max(ask.bar - 2, self._active_bars.start), ask.last_bar)
-        return [self._mean(self._scenario.fast, bar) - self._mean(self._scenario.slow, bar) for bar in bars]
+        return [
+            self._moving_average(self._scenario.fast, bar) - self._moving_average(self._scenario.slow, bar)
+            for bar in bars
+        ]
 
     def first_close(self, _: Ask) -> Values:
         return (self._closes[0],)
@@ -213,7 +235,7 @@ class Checker:
         return (cash + shares * self._closes[ask.bar - 1],)
 
     def sma(self, ask: Ask) -> Values | None:
-        return (self._mean(ask.period, ask.bar - 1),) if ask.period <= ask.bar else None
+        return (self._moving_average(ask.period, ask.bar - 1),) if ask.period <= ask.bar else None
 
     def max_shares(self, _: Ask) -> Values:
         return (math.floor(self._affordable_shares),)
@@ -252,8 +274,8 @@ class Checker:
         return self._bars_in_position, len(self._active_bars) - self._bars_in_position, len(self._active_bars)
 
     def peak_portfolio_date(self, _: Ask) -> Values:
-        bar = max(self._active_bars, key=self._values.__getitem__)
-        return bar, self._values[bar]
+        bar = max(self._active_bars, key=self._account_values.__getitem__)
+        return bar, self._account_values[bar]
 
     def best_trade_day(self, _: Ask) -> Values | None:
         return min(self._trades, key=lambda trade: (-trade[1], trade[0]), default=None)
@@ -292,15 +314,15 @@ class Checker:
         return (self._bars_in_position / len(self._trades),) if self._trades else None
 
     def golden_cross_count(self, ask: Ask) -> Values:
-        return (sum(before <= 0 < now for before, now in pairwise(self._mean_gaps(ask))),)
+        return (sum(before <= 0 < now for before, now in pairwise(self._sma_differences(ask))),)
 
     def max_drawdown_window(self, _: Ask) -> Values:
         return self._max_drawdown
 
     def drawdown_recovery_days(self, _: Ask) -> Values:
         peak, trough, *_size = self._max_drawdown
-        for bar in range(trough + 1, len(self._values)):
-            if self._values[bar] >= self._values[peak]:
+        for bar in range(trough + 1, len(self._account_values)):
+            if self._account_values[bar] >= self._account_values[peak]:
                 return bar - trough, trough, bar
         return (trough,)
 

@@ -51,12 +51,15 @@ _CORPUS_COMMISSIONS = (0, 0.0005, 0.001, 0.002)
 
 
 def question_workspace(question: Question, market: Market) -> Workspace:
-    """Return what a solver with tools gets for the question."""
+    """Return the workspace for a model that answers the question with tools."""
     return _workspace(partial(files_for, question, market), partial(mark, question))
 
 
 def _workspace(files: Callable[[], dict[str, str]], mark_reply: Callable[[str], Mark]) -> Workspace:
-    """Return a workspace that takes a reply as final if it states an answer outside its code blocks."""
+    """Return a workspace that holds `files`.
+
+    A reply counts as the model's final answer if it states an answer outside its code blocks.
+    """
 
     def is_answer(reply: str) -> bool:
         outside_code = "".join(reply.split("```")[::2])
@@ -97,8 +100,11 @@ class _Suite(Suite[QuizResult]):
             "questions_hash": digest(list(self.inputs.values())),
         }
         verify = partial(check, market=market, engine=context.engine)
-        # Baselines are recomputed on each resume, because their guesses depend on the other questions.
-        self._baselines = cache(partial(baseline_results, self._questions, verify, options.seed))
+        # The baselines are answers that need no model. They are recomputed whenever a run resumes, because
+        # their guesses on one question depend on the other questions.
+        self._baseline_results_for_epochs = cache(
+            partial(baseline_results, self._questions, verify, options.seed)
+        )
         self._epochs = options.epochs
 
     def _require_bars(self, market: Market) -> None:
@@ -115,7 +121,7 @@ class _Suite(Suite[QuizResult]):
     def blank(self, **key: Any) -> QuizResult:
         result = QuizResult.pending(self._questions[key["item"]], **key)
         if result.model in BASELINES:
-            return self._baselines(max(self._epochs, result.epoch))[result.key()]
+            return self._baseline_results_for_epochs(max(self._epochs, result.epoch))[result.key()]
         return result
 
     def is_finished(self, result: QuizResult) -> bool:
@@ -133,8 +139,8 @@ class _Suite(Suite[QuizResult]):
 class Quiz(Family[QuizResult], Trainable):
     """The family `quiz`.
 
-    A corpus is built one unit at a time. Here a unit is a block, which by default asks every template about
-    one strategy.
+    `Trainable` builds a corpus in batches, which it calls units. In the quiz, a unit is one block of
+    questions. By default, the block has one question from every template.
     """
 
     name = "quiz"
@@ -195,10 +201,10 @@ class Quiz(Family[QuizResult], Trainable):
 def _template_positions(
     templates: Sequence[str], settings: CorpusSettings, unit: int, rng: Random
 ) -> list[int]:
-    """Pick a template for each of the wanted levels in turn, and return their positions in `templates`.
+    """Choose the templates for one block, and return their indices in `templates`.
 
-    Levels 1 to 3 are the tiers easy, medium and hard. A block must not ask a template twice, so it gets no
-    more questions than the smallest tier has templates.
+    The questions cycle through the levels in `settings`. Levels 1 to 3 are the tiers easy, medium and hard. A
+    block must not use a template twice, so the number of questions is the size of the smallest tier.
     """
     positions_by_tier = [
         [position for position, name in enumerate(templates) if TEMPLATES[name].tier == tier]
@@ -220,7 +226,8 @@ def _corpus_recipe(seed: int, settings: CorpusSettings) -> Recipe:
         all_templates=True,
         free_response=not settings.multiple_choice,
     )
-    # Half of the strategies are sampled rule sets, which vary far more than the five published ones.
+    # List `SAMPLED` four more times, so that half of the strategies are random rule sets. Those vary far more
+    # than the five strategies that Backtrader-Bench published.
     return replace(make_recipe(options, Market()), strategies=[*STRATEGIES, *[SAMPLED] * 4])
 
 

@@ -3,8 +3,9 @@
 For example, "2 buys and 3 sells" has two fields, with the labels "buy" and "sell". A figure here is a number
 or a date, and the key is the question's right answer.
 
-Any word that is not known to be harmless is kept, so that the comparison with the key can reject it. Most
-hedges and negations, such as "maybe" and "not", therefore need no list of their own.
+The parser drops only the words that are known to be harmless. The later comparison with the key rejects an
+answer with any unexpected word. Most hedges and negations, such as "maybe" and "not", are therefore rejected
+without being listed here.
 """
 
 import re
@@ -17,9 +18,10 @@ _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM
 _MONTH = rf"\b(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?"
 _DAY = r"\b(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _WRITTEN_DATES = [rf"{_MONTH} {_DAY},? (?P<year>\d{{4}})", rf"{_DAY} {_MONTH},? (?P<year>\d{{4}})"]
-# Patterns and their replacements, which rewrite each way of saying a thing to one standard way. A qualifier
-# such as "at most" becomes "unless". No key contains that word, so the answer cannot match.
-_SPELLINGS = [
+# Each pair is (pattern, replacement). The pairs normalise the wording, so that "minus 5" becomes "-5". A
+# qualifier such as "at most" makes an answer inexact. It is replaced by the word "unless", which no key
+# contains, so that the answer is rejected.
+_NORMALISATIONS = [
     (r"<([-\d.,: ]+)>", r"\1"),  # Brackets copied from the prompt's placeholder.
     (r"!=|\bat (?:max\w*|best|most)\b|~~|(?<=\d)-$", " unless "),
     (r"\b(?:after|over)\W*$|\bopen (?=trades|orders)", " unless "),
@@ -49,7 +51,8 @@ _TOKEN = re.compile(
     r"(?P<number>\d+(?:\.\d+)?|\.\d+)(?P<percent>%)?"
     r"|(?P<word>[^\W\d_]+)|\S"
 )
-# Maps each word that says what a figure stands for to a label: the first word in its row of synonyms.
+# A label says what a figure stands for. Each string below lists synonyms, and its first word is their label.
+# `LABELS` maps every synonym to its label, such as "bought" to "buy".
 LABELS = {
     word: words.split()[0]
     for words in (
@@ -80,7 +83,7 @@ LABELS = {
 # These tokens split an answer into phrases.
 _SEPARATORS = {*",;/|()[]&@\u2014\u2192", "and", "at", "on", "to", "with", "over", "after", "vs", "versus"}
 # Words that never change what a figure means.
-_NEUTRAL = {
+_NEUTRAL_WORDS = {
     *":=-.!'\"*",
     *"""a an the of is are was were be been has had have it its s there that this for by from as so
     account action amount annual annualised annualized answer average backtest balance bar best broker
@@ -95,7 +98,7 @@ _NEUTRAL = {
     realised realized remain remained remains resulting session sessions simple simply starting stayed stays
     still therefore thus together took unchanged which yields""".split(),  # noqa: SIM905
 }
-# Maps each word for a unit to the first word in its row of synonyms.
+# Maps each word for a unit to the unit's standard name, which is the first word of its string below.
 _UNIT_WORDS = {
     word: words.split()[0]
     for words in (
@@ -107,11 +110,12 @@ _UNIT_WORDS = {
     )
     for word in words.split()
 }
-# A unit word after one of these belongs to another noun: "12.50 for the trade" is not 12.50 trades.
+# Each of these words ends the search for a figure's unit. For example, "12.50 for the trade" does not mean
+# 12.50 trades.
 _ENDS_UNIT_PHRASE = {*_SEPARATORS, "for", "of", "from", "by", "in", "as", "is", "the", "this", "that", "per"}
 _PREPOSITIONS = {"after", "by", "from", "to", "over"}
 # These words may stand between a preposition and its figure, as in "after the close of day 9".
-_BEFORE_FIGURE = {"the", "bar", "day", "date", "session", "close", "end", "of", "number", "#"}
+_WORDS_BEFORE_FIGURE = {"the", "bar", "day", "date", "session", "close", "end", "of", "number", "#"}
 
 
 @dataclass
@@ -144,7 +148,10 @@ class Field:
 
 @dataclass
 class ParsedAnswer:
-    """An answer's figures, and its words apart from the neutral ones. A synonym appears as its label."""
+    """An answer's figures and its meaningful words.
+
+    `words` omits the words in `_NEUTRAL_WORDS`, and has each synonym replaced by its label.
+    """
 
     fields: list[Field] = field(default_factory=list)
     words: list[str] = field(default_factory=list)
@@ -154,6 +161,7 @@ def parse_answer(text: str) -> ParsedAnswer:
     """Split an answer or a key into fields, and attach the words around each figure to its field."""
     answer = ParsedAnswer()
     phrases: list[list[Field | str]] = [[]]
+    # The latest field, for as long as a unit word may still follow it.
     awaiting_unit: Field | None = None
     preposition: str | None = None
     for token in _TOKEN.finditer(_standardise(text)):
@@ -164,7 +172,7 @@ def parse_answer(text: str) -> ParsedAnswer:
             phrases[-1].append(awaiting_unit)
         elif word in _SEPARATORS:
             phrases.append([])
-        elif word in LABELS or word not in _NEUTRAL:
+        elif word in LABELS or word not in _NEUTRAL_WORDS:
             answer.words.append(LABELS.get(word, word))
             phrases[-1].append(answer.words[-1])
 
@@ -173,7 +181,7 @@ def parse_answer(text: str) -> ParsedAnswer:
         elif awaiting_unit and word in _UNIT_WORDS:
             awaiting_unit.unit = _UNIT_WORDS[word]
             awaiting_unit = None
-        if word not in _BEFORE_FIGURE:
+        if word not in _WORDS_BEFORE_FIGURE:
             preposition = word if word in _PREPOSITIONS else None
     _attach_labels(phrases)
     return answer
@@ -184,7 +192,7 @@ def _standardise(text: str) -> str:
     text = unicodedata.normalize("NFKC", text).lower().strip()
     for pattern in _WRITTEN_DATES:
         text = re.sub(pattern, _iso_date, text)
-    for pattern, replacement in _SPELLINGS:
+    for pattern, replacement in _NORMALISATIONS:
         text = re.sub(pattern, replacement, text)
     return text
 
@@ -197,7 +205,7 @@ def _read_field(token: re.Match[str], preposition: str | None) -> Field:
     if token["time"]:
         return Field(token["time"].replace("t", " "), preposition=preposition)
     sign = "-" if token["sign"] == "-" else ""
-    # Two symbols on one figure, as in "$5%", join into a symbol that no key has.
+    # A figure with two symbols, such as "$5%", gets the symbol "$%", which matches no key.
     symbol = "".join(filter(None, token.group("name", "money", "percent")))
     return Field(sign + token["number"], symbol or None, preposition=preposition)
 
@@ -207,21 +215,21 @@ def _attach_labels(phrases: list[list[Field | str]]) -> None:
 
     In a phrase that opens with a label, attach each label to the figure after it ("buys 2 sells 3").
     """
-    unattached: set[str] = set()
+    pending_labels: set[str] = set()
     last_field: Field | None = None
     for phrase in filter(None, phrases):
         labels_come_first = isinstance(phrase[0], str)
         for item in phrase:
             if isinstance(item, Field):
-                item.labels |= unattached
+                item.labels |= pending_labels
                 last_field = item
-                unattached = set()
+                pending_labels = set()
             elif labels_come_first or last_field is None:
-                unattached.add(item)
+                pending_labels.add(item)
             else:
                 last_field.labels.add(item)
         if last_field and any(item is last_field for item in phrase):
-            last_field.labels |= unattached
-            unattached = set()
+            last_field.labels |= pending_labels
+            pending_labels = set()
     if last_field:
-        last_field.labels |= unattached
+        last_field.labels |= pending_labels

@@ -34,21 +34,25 @@ class QuizStanding(Standing):
     accuracy: Rate | None
     """The fraction of scored questions answered right. An unparsed reply counts as not right."""
     by: dict[str, dict[str, Rate]]
-    """The accuracy by difficulty, by template and by strategy."""
+    """The accuracy by difficulty, template and strategy, as in `by["difficulty"]["easy"]`."""
     is_leak_check: bool
-    """True if the entrant never saw the bars, so that its accuracy measures the questions and not itself."""
+    """True if the entrant never saw the bars.
+
+    Its accuracy then shows whether the questions leak, and says nothing about its skill.
+    """
     beats_chance: bool
     programs_run: int
 
 
 class ToolGain(BaseModel):
-    """A model's accuracy with tools less its accuracy without, on the questions that it had both ways."""
+    """A model's accuracy with tools minus its accuracy without, on the questions that it tried both ways."""
 
     with_tools: str
     without_tools: str
+    """`with_tools` and `without_tools` are the labels of the two entrants that are compared."""
     difference: Rate
     wins: int
-    """The number of questions on which it did better with tools. `losses` counts the reverse."""
+    """The number of questions on which the model did better with tools. `losses` counts the reverse."""
     losses: int
     p_value: float
 
@@ -93,7 +97,11 @@ def quiz_section(entrants: Sequence[Entrant[QuizResult]]) -> Section:
 def _questions(
     entrants: Sequence[Entrant[QuizResult]],
 ) -> list[tuple[QuizResult, str, list[tuple[str, QuizResult]]]]:
-    """List each question once, with one of its results, its prompt, and all the (entrant, result) pairs."""
+    """Return one tuple for each distinct question.
+
+    The tuple holds a sample result for the question, the question's prompt, and a list of every (entrant's
+    label, result) pair for the question.
+    """
     answers = ((entrant.label, result) for entrant in entrants for result in entrant.results)
     groups = grouped(answers, lambda answer: answer[1].fingerprint).values()
     # Not every result stores the prompt. `max` prefers a stored prompt to an empty one.
@@ -103,10 +111,11 @@ def _questions(
 def _standing(entrant: Entrant[QuizResult]) -> QuizStanding:
     results = entrant.results
     first = results[0]
+    # For each question, the fraction of the entrant's answers that were right.
     item_scores = entrant.shares("passed")
     outcomes = Counter(result.outcome for result in results)
     is_guesser = first.model in ("baseline/random", "baseline/shortcuts")
-    is_blind = (
+    never_saw_bars = (
         first.mode == "no_tools"
         and not first.model.startswith("baseline/")
         and all(result.needs_file for result in results)
@@ -120,7 +129,7 @@ def _standing(entrant: Entrant[QuizResult]) -> QuizStanding:
         cut_off=sum(result.cut_off for result in results),
         accuracy=rate(item_scores),
         by={field: _accuracy_by_group(entrant.by(field)) for field in ("difficulty", "template", "strategy")},
-        is_leak_check=is_guesser or is_blind,
+        is_leak_check=is_guesser or never_saw_bars,
         beats_chance=_beats_chance(item_scores),
         programs_run=sum(len(result.steps) for result in results),
     )

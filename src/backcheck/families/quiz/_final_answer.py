@@ -17,7 +17,8 @@ _MAX_VALUE_LENGTH = 300
 _MAX_SENTENCE_LENGTH = 200
 _MAX_DENIAL_LENGTH = 80
 
-# The markers around an answer, most trusted first. The first kind that a reply uses decides.
+# The kinds of marker that may surround an answer, most trusted first. If a reply marks answers in several
+# ways, only the most trusted kind counts.
 _MARKERS = [
     re.compile(rf"<<<((?:(?!<<<)[^\n]|\n){{0,{_MAX_VALUE_LENGTH}}}?)>>>"),
     re.compile(rf"<answer>([^<]{{0,{_MAX_VALUE_LENGTH}}})</answer>", re.IGNORECASE),
@@ -38,6 +39,7 @@ _DECORATION = re.compile(r"\\boxed|[*_`{}\"']")
 _END_OF_TURN = re.compile(r"<\|[^<>\n]{1,30}\|>|</s>|<end_of_turn>|<eos>")
 
 _HEDGES = r"or|maybe|perhaps|possibly|alternatively|otherwise|either"
+# The text that may stand between two answers that are offered together, such as ", or maybe".
 _LIST_SEPARATOR = re.compile(
     rf"(?:[\W\d_]|\b(?:{_HEDGES}|and|else|final|answer|option|the|is|it|could|might|also|be)\b)*",
     re.IGNORECASE,
@@ -54,25 +56,28 @@ _DENIED_AFTER = re.compile(
     r"|(?:is ?n[o']t|can ?not be|can't be) (?:it|right|correct|the)\b|is not\W*$)",
     re.IGNORECASE,
 )
+# The start of a second answer, such as "or" and "it could also be".
 _ALTERNATIVE = re.compile(
     rf"[\s.,;*_()]*(?:(?:{_HEDGES})\b|(?:but |though )?(?:it )?(?:could|might|may) (?:also |well )?be\b)",
     re.IGNORECASE,
 )
+# A sentence that casts doubt on the answer before it, such as "Wait, ..." or "C is also possible".
 _SECOND_THOUGHT = re.compile(
     rf"{_ALTERNATIVE.pattern}|[\s.,;*_()]*(?:wait|actually|correction|no,|on second thought)"
     r"|.*\b(?:(?:is|are|seems?) (?:also|equally) (?:possible|plausible|likely|right|correct)"
     r"|(?:could|might|may) also be)\b",
     re.IGNORECASE,
 )
+# A sentence that withdraws the answer before it, such as "No, that is wrong".
 _RETRACTION = re.compile(
     r"\W*(?:\w+\W+){0,3}(?:that|this|it)(?: answer)?(?:'s| is| was) "
     r"(?:wrong|incorrect|not (?:right|correct))\W*$",
     re.IGNORECASE,
 )
-_SUPPOSING = re.compile(
+_HYPOTHETICAL_WORD = re.compile(
     r"\b(?:if|unless|otherwise|had|were|without|ignoring|excluding|suppos\w+)\b", re.IGNORECASE
 )
-_CORRECTING = re.compile(r"\b(?:wait|actually|correction|final)\b", re.IGNORECASE)
+_CORRECTION_WORD = re.compile(r"\b(?:wait|actually|correction|final)\b", re.IGNORECASE)
 _REASON = re.compile(r"\b(?:because|since|as (?!well)|given that)|, (?:which|where|while|whereas)\b")
 _SENTENCE_END = re.compile(r"[.!](?= +[A-Z]|\s*$)|\n")
 _ANY_VALUE = r"\d(?:[\d,.]*\d)?|(?i:\b(?:buy|sell|no action)\b)"
@@ -98,12 +103,21 @@ def final_choice(reply: str, letters: str) -> str | None:
     """Return the one of `letters` that the reply gives as its answer, or None if it gives no single one."""
     text = _answer_text(reply)
     spans_by_kind = [*_marked_spans(text), *_lead_in_spans(text), _declared_correct_spans(text, letters)]
+    # Match any option's letter, except an "A" that is the article, as in "A trade".
     any_letter = rf"\b(?!A [a-z]{{3}})[{letters}]\b"
-    answers = _final_answers(text, spans_by_kind, lambda content: _read_letters(content, letters), any_letter)
+    answers = _final_answers(
+        text, spans_by_kind, lambda content: _parse_letters(content, letters), any_letter
+    )
     if answers is None:
         # Nothing is marked as the answer, so accept a letter that opens the first or the last line.
-        by_line = [_read_letters(line, letters, unmarked=True) for line in text.splitlines() if line.strip()]
-        answers = set().union(*by_line) if by_line and (by_line[0] or by_line[-1]) else set()
+        letters_by_line = [
+            _parse_letters(line, letters, unmarked=True) for line in text.splitlines() if line.strip()
+        ]
+        answers = (
+            set().union(*letters_by_line)
+            if letters_by_line and (letters_by_line[0] or letters_by_line[-1])
+            else set()
+        )
     return answers.pop() if len(answers) == 1 else None
 
 
@@ -111,7 +125,7 @@ def final_value(reply: str) -> str | None:
     """Return the value that the reply marks as its answer, or the whole reply if it is one short line."""
     text = _answer_text(reply)
     after_lead_ins = [[_without_reason(span) for span in spans] for spans in _lead_in_spans(text)]
-    answers = _final_answers(text, [*_marked_spans(text), *after_lead_ins], _read_value, _ANY_VALUE)
+    answers = _final_answers(text, [*_marked_spans(text), *after_lead_ins], _parse_value, _ANY_VALUE)
     if answers is not None:
         return answers.pop() if len(answers) == 1 else None
     line = _DECORATION.sub("", text).strip().rstrip(".")
@@ -142,17 +156,22 @@ def _unwrap_json(text: str) -> str:
 
 
 def _final_answers(
-    text: str, spans_by_kind: Sequence[Sequence[_Span]], read: Callable[[str], set[str]], answer_pattern: str
+    text: str,
+    spans_by_kind: Sequence[Sequence[_Span]],
+    parse_span: Callable[[str], set[str]],
+    answer_pattern: str,
 ) -> set[str] | None:
-    """Return every answer that the reply's last statement of an answer offers.
+    """Find the last place where the reply states an answer, and return every answer offered there.
 
-    The set is empty if the reply takes that statement back. The result is None if it makes no such statement.
-    `spans_by_kind` has a list of spans for each way of stating an answer, most trusted first.
-    `read` parses the answers in one span, and `answer_pattern` matches anything that could be an answer.
+    Return an empty set if the reply withdraws that answer, and None if the reply states no answer at all.
+    `spans_by_kind` has a list of spans for each way of stating an answer, most trusted first. `parse_span`
+    parses the answers in one span, and `answer_pattern` matches anything that could be an answer.
     """
     for spans in spans_by_kind:
         statements = [
-            _Statement(span.start, span.end, answers) for span in spans if (answers := read(span.content))
+            _Statement(span.start, span.end, answers)
+            for span in spans
+            if (answers := parse_span(span.content))
         ]
         if not statements:
             continue
@@ -186,18 +205,19 @@ def _has_second_thoughts(text: str, statement: _Statement, answer_pattern: str) 
 
 
 def _is_counterfactual(text: str, statement: _Statement) -> bool:
-    """Return whether the statement is only supposed, as in "Without fees it would be <<< C >>>"."""
+    """Return whether the statement is hypothetical, as in "Without fees it would be <<< C >>>"."""
     sentence = _sentence_before(text, statement.start)
-    return " would " in sentence and _is_supposition(sentence)
+    return " would " in sentence and _is_hypothetical(sentence)
 
 
-def _is_supposition(sentence: str) -> bool:
-    return bool(_SUPPOSING.search(sentence)) and not _CORRECTING.search(sentence)
+def _is_hypothetical(sentence: str) -> bool:
+    return bool(_HYPOTHETICAL_WORD.search(sentence)) and not _CORRECTION_WORD.search(sentence)
 
 
 def _sentence_before(text: str, position: int) -> str:
     """Return the part of the current sentence that comes before `position`."""
-    # A full stop ends a sentence only before a capital, so one is added for the split and then removed.
+    # `_SENTENCE_END` looks at what follows a full stop. Append a capital "A" to stand for the rest of the
+    # text, and remove it after the split.
     return _SENTENCE_END.split(text[max(position - _MAX_SENTENCE_LENGTH, 0) : position] + "A")[-1][:-1]
 
 
@@ -214,11 +234,11 @@ def _marked_spans(text: str) -> list[list[_Span]]:
 def _lead_in_spans(text: str) -> tuple[list[_Span], list[_Span]]:
     """Return the spans after phrases such as "the answer is", in two lists.
 
-    The first holds outright statements. The second holds conditional ones, such as "If fees are ignored, the
-    answer is C".
+    The first list holds unconditional statements. The second list holds conditional ones, such as "If fees
+    are ignored, the answer is C".
     """
-    outright: list[_Span] = []
-    supposed: list[_Span] = []
+    unconditional: list[_Span] = []
+    conditional: list[_Span] = []
     for lead_in in _LEAD_IN.finditer(text):
         following = text[lead_in.end() : lead_in.end() + _MAX_VALUE_LENGTH]
         stripped = following.lstrip("*_: \t\n")
@@ -227,9 +247,9 @@ def _lead_in_spans(text: str) -> tuple[list[_Span], list[_Span]]:
         sentence = _sentence_before(text, lead_in.start())
         if "would" in lead_in[0]:  # The condition may come last: "The answer would be C without fees."
             sentence += line
-        spans = supposed if _is_supposition(sentence) else outright
+        spans = conditional if _is_hypothetical(sentence) else unconditional
         spans.append(_Span(lead_in.start(), line_start + len(line), line))
-    return outright, supposed
+    return unconditional, conditional
 
 
 def _without_reason(span: _Span) -> _Span:
@@ -245,17 +265,20 @@ def _declared_correct_spans(text: str, letters: str) -> list[_Span]:
     return [_Span(*match.span(), match[1]) for match in re.finditer(pattern, text)]
 
 
-def _read_value(content: str) -> set[str]:
+def _parse_value(content: str) -> set[str]:
     """Return the value in a span. A placeholder copied from the prompt, such as `<n>`, is not a value."""
     value = _DECORATION.sub("", content).strip().rstrip(".")
     return set() if value in ("", "X") or re.search(r"<[A-Za-z]", value) else {value}
 
 
-def _read_letters(content: str, letters: str, *, unmarked: bool = False) -> set[str]:
+def _parse_letters(content: str, letters: str, *, unmarked: bool = False) -> set[str]:
     """Return the letter that opens a span, and any other letters that the span leaves possible.
 
-    A denial or a hedge adds the item "not", so that the set holds no single answer. If the content is an
-    `unmarked` line, its letter must stand alone or look like a list item, as in "B." or "B)".
+    If the letter is denied or hedged, the set also gets the string "not". Callers accept only a set of one
+    item, so they then find no answer.
+
+    `unmarked` is true for an ordinary line that nothing marks as the answer. Such a line counts only if its
+    letter stands alone or looks like a list item, as in "B." or "B)".
     """
     text = _DECORATION.sub("", content[:_MAX_VALUE_LENGTH])
     text = re.sub(r"(?i)\b(?:options?|choice|letter|either)\b|[$#]", "", text).strip(" :\t\n")
@@ -278,7 +301,11 @@ def _read_letters(content: str, letters: str, *, unmarked: bool = False) -> set[
 
 
 def _other_possible_letters(rest: str, letters: str) -> Iterator[str]:
-    """Yield the letters that follow an answer in its sentence, unless they are rejected or in a reason."""
+    """Yield the other letters that the reply leaves open.
+
+    `rest` is the text after the chosen letter. A letter is skipped if it is rejected ("not C") or is part of
+    an explanation ("because C ...").
+    """
     yield from re.findall(rf"(?:^|[\s,])([{letters}])[.)] [^A-Z]", rest)
     first_sentence, *later_sentences = _SENTENCE_END.split(rest)
     sentence, *reasons = _REASON.split(first_sentence)
@@ -300,7 +327,7 @@ def _answers_in_last_list(text: str, statements: Sequence[_Statement]) -> set[st
     start = statements[-1].start
     answers = set(statements[-1].answers)
     for earlier in reversed(statements[:-1]):
-        is_corrected = earlier.end > start and _CORRECTING.search(text, earlier.start, start)
+        is_corrected = earlier.end > start and _CORRECTION_WORD.search(text, earlier.start, start)
         if is_corrected or not _LIST_SEPARATOR.fullmatch(text[earlier.end : start]):
             break
         start = earlier.start

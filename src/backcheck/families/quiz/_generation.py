@@ -1,4 +1,4 @@
-"""Builds a recipe's first N questions on several cores, and resumes from those already built.
+"""Builds quiz questions in parallel, and reuses any that an interrupted build has already saved.
 
 A recipe holds the settings from which quiz questions are generated. A template is one kind of question.
 """
@@ -23,14 +23,16 @@ def generated_questions(
     """Return the first `count` questions. Those already in `journal_file` are not built again."""
     check_range("The number of questions", count, 1, 100_000)
     build = partial(build_block, recipe)
-    identity = [VERSION, recipe.settings]
-    records = build_once(build, identity, count, options, journal_file, unit=recipe.block_size)
+    build_settings = [VERSION, recipe.settings]
+    records = build_once(build, build_settings, count, options, journal_file, unit=recipe.block_size)
     questions = list(map(Question.model_validate, records))
-    wanted = map(recipe.template, range(count))
-    replaced = {name for name, question in zip(wanted, questions, strict=False) if question.type != name}
-    if replaced:
+    wanted_templates = map(recipe.template, range(count))
+    replaced_templates = {
+        name for name, question in zip(wanted_templates, questions, strict=False) if question.type != name
+    }
+    if replaced_templates:
         _log.warning(
             "Four different answers could not always be found for %s; other templates took their place.",
-            ", ".join(sorted(replaced)),
+            ", ".join(sorted(replaced_templates)),
         )
     return questions

@@ -1,8 +1,11 @@
 """Finds a question's four options, which are its true answers on four different markets.
 
-These markets are called siblings. The solver is given one of them, whose answer is then the right option.
-That sibling is chosen at random after the options are fixed, so their text cannot reveal which is right. The
-exception is a guessable question, which names a real market and so must be about that one.
+These markets are called siblings. The model that answers the question is given the bars of one sibling, and
+that sibling's answer is the right option. The sibling is chosen at random after the options are fixed, so the
+options cannot reveal which is right.
+
+The exception is a "guessable" question, whose prompt names a real symbol and real dates. Its right option
+must come from that real market.
 
 A scenario is a strategy and its account. An `Ask` is a template (a kind of question) with its arguments. The
 checker is an independent simulator that confirms Backtrader's answers.
@@ -23,7 +26,7 @@ from backcheck.families.quiz._siblings import Markets, Sibling
 from backcheck.families.quiz._templates import TEMPLATES
 
 OPTIONS = 4
-# The search tries a few markets first and then adds more, because each one costs a backtest.
+# The numbers of markets to try, in order. The search starts small, because each market costs a backtest.
 _POOL_SIZES = (4, 5, 6, 8, 10, 13, 16, 20, 25, 32, 40)
 # These two limits end a search that is not finding different answers.
 _MAX_MARKETS = 120
@@ -31,10 +34,11 @@ _MAX_ARGUMENTS_TRIED = 12
 # A question about a range of bars covers about three months to a year of daily bars.
 _MIN_RANGE_BARS = 60
 _MAX_RANGE_BARS = 250
-# A value this close to half a cent, measured in cents, may be rounded differently by two correct programs.
+# Two correct programs may round a value differently if it is close to a midpoint such as 1.235. This margin
+# is the distance from the midpoint, in cents, within which a value is rejected.
 _HALF_CENT_MARGIN = 1e-3
 _RELATIVE_ROUNDING_ERROR = 1e-10
-# Above these sizes a float no longer holds reliable cents, or reliable whole numbers.
+# Floats lose precision in their cents above the first limit, and in their units above the second.
 _MAX_FRACTIONAL_VALUE = 1e10
 _MAX_WHOLE_VALUE = 1e16
 
@@ -54,7 +58,10 @@ class Group:
 
 
 class _SiblingRun:
-    """The scenario on one sibling. The checker runs at once, and the slower Backtrader only when needed."""
+    """The backtest of the scenario on one sibling.
+
+    The checker runs immediately. Backtrader is slower, so it runs only when `backtest` is first used.
+    """
 
     def __init__(self, scenario: Scenario, sibling: Sibling, averages: Sequence[int], *, dated: bool) -> None:
         self.sibling = sibling
@@ -68,7 +75,7 @@ class _SiblingRun:
         return Backtest(self._scenario, self.sibling.bars, self._averages)
 
     def answer(self, ask: Ask) -> str | None:
-        """Return Backtrader's printed answer, or None if the prompt does not settle a single answer."""
+        """Return Backtrader's answer as text, or None if it has none or correct programs could differ."""
         template = TEMPLATES[ask.template]
         if self.checker.is_near_tie(ask):
             return None
@@ -82,10 +89,10 @@ class _SiblingRun:
     def confirm(self, ask: Ask, answer: str) -> None:
         """Raise `DisagreementError` unless the checker gives the same answer."""
         values = self.checker.answer(ask)
-        derived = TEMPLATES[ask.template].format_answer(values, self._label) if values else None
-        if derived != answer:
+        checker_answer = TEMPLATES[ask.template].format_answer(values, self._label) if values else None
+        if checker_answer != answer:
             raise DisagreementError(
-                f"For {ask.template}, Backtrader gives {answer} and the checker {derived}."
+                f"For {ask.template}, Backtrader gives {answer} and the checker {checker_answer}."
             )
 
 
@@ -104,7 +111,7 @@ class Pool:
         self._runs: list[_SiblingRun] = []
 
     def group(self, template: str, rng: Random) -> Group | None:
-        """Find four options for the template. Return None if the largest pool gives no four answers."""
+        """Find four options for the template. Return None if four different answers cannot be found."""
         for size in _POOL_SIZES:
             # An earlier question may already have grown the pool. Skip the smaller sizes.
             if size < len(self._runs) and size < _POOL_SIZES[-1]:
@@ -124,10 +131,10 @@ class Pool:
         return None
 
     def _askable_runs(self, runs: Iterator[_SiblingRun]) -> Iterator[_SiblingRun]:
-        """Yield the runs that can be asked about.
+        """Yield the runs that pass `_is_askable`.
 
-        A guessable question must be about the first run, the real market. If that run is unfit, yield
-        nothing.
+        A guessable question must be about the real market, which is the first run. If that run does not pass,
+        yield nothing.
         """
         for number, run in enumerate(runs):
             if _is_askable(run.checker):
@@ -136,7 +143,10 @@ class Pool:
                 return
 
     def _distinct_answers(self, ask: Ask) -> dict[str, _SiblingRun] | None:
-        """Return four different answers with the first run that gives each, or None if there are fewer."""
+        """Map four different answers to the first run that gives each.
+
+        Return None if the runs give fewer than four different answers.
+        """
         runs_by_answer: dict[str, _SiblingRun] = {}
         for run in self._runs:
             if (answer := run.answer(ask)) is not None:
@@ -153,8 +163,13 @@ class Pool:
             # Four different answers are needed, and every sibling with no fill on the bar answers "No
             # action". So ask only about bars on which at least three siblings have a fill.
             fill_bars = [fill.bar + 1 for run in self._runs for fill in run.backtest.trace.executions]
-            busy_bars = [bar for bar in sorted(set(fill_bars)) if fill_bars.count(bar) >= OPTIONS - 1]
-            yield from (Ask(template=template, bar=bar) for bar in rng.sample(busy_bars, len(busy_bars)))
+            bars_with_enough_fills = [
+                bar for bar in sorted(set(fill_bars)) if fill_bars.count(bar) >= OPTIONS - 1
+            ]
+            yield from (
+                Ask(template=template, bar=bar)
+                for bar in rng.sample(bars_with_enough_fills, len(bars_with_enough_fills))
+            )
             return
         scenario = self._scenario
         argument = TEMPLATES[template].argument

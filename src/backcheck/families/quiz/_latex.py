@@ -1,7 +1,7 @@
-r"""Removes LaTeX formatting from a reply, so that `\boxed{\mathit{C}}` reads as `\boxed{C}`.
+""" "Removes LaTeX formatting from a reply, so that `\boxed{\\mathit{C}}` reads as `\boxed{C}`.
 
-Only commands that change appearance are removed. Any other command, such as `\cancel` or `\geq`, stays in the
-text, where it keeps the answer from matching the right one.
+Only commands that change appearance are removed. Any other command, such as `\\cancel` or `\\geq`, may change
+the meaning. Such a command is kept, so that `\\cancel{C}` is not mistaken for the answer C.
 """
 
 import re
@@ -28,6 +28,6 @@ def strip_latex(text: str) -> str:
     text = _FORMATTING.sub("", text)
     for _ in range(_MAX_NESTING):
         text = _BRACED_GROUP.sub(r"\1", text)
-    # Spacing separates words, but must not split a number such as `-\,1\,234`.
+    # A spacing command next to a letter becomes a space. Any other is deleted, so that `1\,234` stays whole.
     text = re.sub(rf"(?<=[a-zA-Z]){_SPACING}|{_SPACING}(?=[a-zA-Z])", " ", text)
     return _FORMULA.sub(r"\1", re.sub(_SPACING, "", text))

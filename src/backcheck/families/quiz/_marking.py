@@ -15,7 +15,10 @@ from backcheck.families.quiz._templates import TEMPLATES
 
 
 def _listed_forms_pattern(shapes: list[str]) -> str:
-    """Return a pattern for a prompt's whole list of forms. `shapes` holds the forms as it shows them."""
+    """Return a regular expression that matches a prompt's whole list of answer forms.
+
+    Each of `shapes` is one form as the prompt prints it, such as "<n> buys and <n> sells".
+    """
     forms = "|".join(r"\s*".join(map(re.escape, f"<<< {shape} >>>".split())) for shape in shapes)
     return rf"(?:(?:{forms})[^<]{{0,12}}?){{{len(shapes)}}}"
 
@@ -47,21 +50,24 @@ def mark(question: Question, reply: str) -> Mark:
         return Mark(value, value is not None and is_same_value(value, question.value))
     letter = final_choice(reply, LETTERS)
     value = value or ""
-    bare_value = re.sub(rf"^\(?{letter}\b[.):]? *", "", value) if letter else value
-    letters_by_value = [
+    value_without_letter = re.sub(rf"^\(?{letter}\b[.):]? *", "", value) if letter else value
+    letters_matching_value = [
         option_letter
         for option_letter, option in zip(LETTERS, question.options, strict=True)
-        if is_same_value(bare_value, option)
+        if is_same_value(value_without_letter, option)
     ]
-    if letter is None and len(letters_by_value) == 1:
-        letter = letters_by_value[0]
-    elif letters_by_value and letter not in letters_by_value and bare_value != value:
+    if letter is None and len(letters_matching_value) == 1:
+        letter = letters_matching_value[0]
+    elif letters_matching_value and letter not in letters_matching_value and value_without_letter != value:
         letter = None  # The reply gives one option's letter with another option's value.
     return Mark(letter, letter == question.letter)
 
 
 def mark_by_key(reply: str, key: str) -> Mark:
-    """Mark a reply given only the key, for a training reward, which has no access to the options."""
+    """Mark a reply against the key alone.
+
+    This is used for rewards in training, where the question's options are not available.
+    """
     if key in list(LETTERS):
         letter = final_choice(reply, LETTERS)
         return Mark(letter, letter == key)

@@ -1,7 +1,7 @@
 """Builds quiz questions about funds that trade several stocks by a randomly generated rule book.
 
-Each question asks for one figure, such as the fund's turnover. Its tier (easy, medium or hard) sets the level
-of the rule book, which runs from 1 for the simplest to 5.
+Each question asks for one figure (a metric), such as the fund's turnover. A question's tier is its
+difficulty: easy, medium or hard. The tier sets the rule book's level of complexity, from 1 (simplest) to 5.
 """
 
 from collections.abc import Sequence
@@ -54,7 +54,8 @@ def portfolio_recipe(options: QuestionOptions) -> PortfolioRecipe:
     allowed = _OPTIONS_THAT_APPLY | {option.name for option in fields(JobOptions)}
     for option in fields(options):
         value = getattr(options, option.name)
-        # An empty value, such as [], does not count as a change from an empty default, such as None.
+        # Reject any other option that the user changed. Two empty values, such as [] and None, count as
+        # equal.
         if option.name not in allowed and value != option.default and (value or option.default):
             raise InputError(
                 f"With --portfolio, {option.name} cannot be set: each rule book brings its own stocks, "
@@ -68,7 +69,8 @@ def portfolio_recipe(options: QuestionOptions) -> PortfolioRecipe:
 
 
 def _build_question(recipe: PortfolioRecipe, index: int) -> list[Question]:
-    """Build question `index`. The tiers take turns, and the figures take turns within each tier.
+    """Build question `index`. Consecutive questions cycle through the tiers, and through the figures within
+    each tier.
 
     The question is returned in a list, because `build_once` builds in batches.
     """

@@ -34,8 +34,8 @@ FIGURES = tuple(_QUESTIONS)
 class Figure(BaseModel):
     """A percentage that a question asks for. Days count from 1.
 
-    Turnover covers the days from `first` to `last`. The other two are of the stock `symbol`, at the close of
-    day `last`.
+    Turnover covers the days from `first` to `last`. A weight or a contribution refers to the stock `symbol`
+    at the close of day `last`.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -69,8 +69,10 @@ class Figure(BaseModel):
         )
         if self.name == "weight_on_day":
             return 100 * position_value / run.closes[self.last - 1].value
-        paid = sum((trade.size + abs(trade.size) * rules.commission / 100) * trade.price for trade in trades)
-        return 100 * (position_value - paid) / CASH
+        net_cost = sum(
+            (trade.size + abs(trade.size) * rules.commission / 100) * trade.price for trade in trades
+        )
+        return 100 * (position_value - net_cost) / CASH
 
     def from_backtrader(self, rules: Rules, market: Market) -> float:
         """Compute the figure from the fills and fees of a real Backtrader run."""
@@ -86,14 +88,15 @@ class Figure(BaseModel):
             columns=["day", "symbol", "shares", "spent", "fees"],
         )
         totals = ledger.groupby(["day", "symbol"]).sum()
+        # Each of these tables has a row for each day and a column for each stock.
         shares, spent, fees = (totals[name].unstack().reindex_like(closes).fillna(0) for name in totals)
         positions = shares.cumsum() * closes
         gains = positions - (spent + fees).cumsum()
-        values = CASH + gains.sum(axis=1)
+        navs = CASH + gains.sum(axis=1)
         fractions = {
             "turnover": spent.loc[self.first : self.last].abs().to_numpy().sum()
-            / values.loc[self.first : self.last].mean(),
-            "weight_on_day": positions[self.symbol][self.last] / values[self.last],
+            / navs.loc[self.first : self.last].mean(),
+            "weight_on_day": positions[self.symbol][self.last] / navs[self.last],
             "contribution": gains[self.symbol][self.last] / CASH,
         }
         return 100 * float(fractions[self.name])

@@ -1,7 +1,7 @@
 """Draws a quiz question about a fund that trades several stocks by a randomly generated rule book.
 
-The four options are the true answers on four markets. The market that the solver gets is drawn last, so
-neither the text nor the options can give the answer away.
+The four options are the true answers on four markets. The model that answers is given one of those markets.
+That market is chosen at random after the text and the options are fixed, so neither can reveal the answer.
 """
 
 import hashlib
@@ -27,8 +27,8 @@ _OPTIONS = 4
 _MAX_MARKETS = 20
 # A question covers at least this many days, so that the fund rebalances several times within them.
 _MIN_SPAN_DAYS = 40
-# An answer has two decimals. One that is this close to a midpoint such as 1.235, in units of 0.01, could be
-# rounded either way.
+# An answer is rounded to two decimals, so a value near a midpoint such as 1.235 could be rounded either way.
+# This margin is the distance from the midpoint, in units of 0.01, within which a value is rejected.
 _ROUNDING_MARGIN = 1e-3
 
 _TEXT = """\
@@ -66,7 +66,7 @@ class PortfolioSetup(BaseModel):
     """A hash of the question's text, which shows whether the text was edited."""
 
     @model_validator(mode="after")
-    def _fits_the_rules(self) -> Self:
+    def _check_figure_fits_rules(self) -> Self:
         symbols = [stock.symbol for stock in self.rules.stocks]
         if self.figure.symbol not in symbols or self.figure.first < self.rules.first_day:
             raise ValueError("its figure must be of one of the fund's stocks, and from the first day on")
@@ -111,9 +111,10 @@ def draw_question(seed: int, index: int, level: int, name: FigureName) -> Portfo
         ):
             continue
         for answer, (_, market) in markets.items():
-            if (backtested := _format_answer(figure.from_backtrader(rules, market))) != answer:
+            backtrader_answer = _format_answer(figure.from_backtrader(rules, market))
+            if backtrader_answer != answer:
                 raise BackcheckError(
-                    f"For {name}, Backtrader gives {backtested} and the simulation {answer}. Is the "
+                    f"For {name}, Backtrader gives {backtrader_answer} and the simulation {answer}. Is the "
                     "installed Backtrader the pinned version?"
                 )
         options = rng.sample(list(markets), _OPTIONS)
@@ -130,7 +131,7 @@ def draw_question(seed: int, index: int, level: int, name: FigureName) -> Portfo
 
 
 def _markets_by_answer(rules: Rules, figure: Figure, rng: Random) -> dict[str, tuple[int, Market]] | None:
-    """Return four different answers, each with the seed and the market that give it, or else None.
+    """Map four different answers to the (seed, market) that gives each. Return None if four are not found.
 
     Answers that are almost zero, or that could be rounded either way, are skipped.
     """

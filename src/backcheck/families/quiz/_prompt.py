@@ -2,7 +2,7 @@
 
 The text states every rule that the answer depends on. It quotes no result of the backtest, which could hint
 at the answer. A `Scenario` is the strategy and its account, an `Ask` is the kind of question with its
-arguments, and `Labels` names a bar by its date or its number.
+arguments, and `Labels` turns a bar's index into its date or its number.
 """
 
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ _ACCOUNT = """\
 slippage, interest or dividend.
 - A buy is dropped whole if its cost with commission is more than the cash, either at the signal \
 bar's close or at the fill price. Nothing is bought if the size comes to 0."""
-_TERMS = """\
+_DEFINITIONS = """\
 - The active bars are those from the bar at which the rules are first checked to the last bar.
 - A bar's cash and shares are those after any fill on it. Its value is cash + shares x its close.
 - Net P/L is the last bar's value less the starting cash.
@@ -38,7 +38,7 @@ def question_text(
 ) -> str:
     """Return the text before the options. `wording` is the random seed for phrasing the strategy's rules.
 
-    Unless the bars are `inline`, the text gives only their number and any dates.
+    If `inline` is true, the text includes the table of bars. Otherwise it refers to a CSV file.
     """
     template = TEMPLATES[ask.template]
     strategies = {"Strategy": scenario.rules}
@@ -50,7 +50,7 @@ def question_text(
             cash=_exact_decimal(scenario.cash, 1), percent=_exact_decimal(scenario.commission, 100)
         ),
         **{name: describe_rules(rules, Random(wording)) for name, rules in strategies.items()},
-        "Terms": _TERMS,
+        "Terms": _DEFINITIONS,
         "Question": template.stem.format(
             bar=label(ask.bar - 1),
             last_bar=label(ask.last_bar - 1),

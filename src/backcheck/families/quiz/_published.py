@@ -17,8 +17,8 @@ from backcheck.grammars.single import CLASSICS, classic_rules
 from backcheck.market import DAILY, Bars, Market, Window
 from backcheck.storage import describe_invalid
 
-# Markets do not close for longer than this. If the bars start later or end earlier than the question's window
-# by more than this, some are missing.
+# No market closure lasts longer than this. A longer gap at the start or the end of the question's date range
+# therefore means that bars are missing.
 _MAX_MISSING_TIME = pd.Timedelta(days=7)
 
 
@@ -54,10 +54,11 @@ def published_bars(question: Question, market: Market) -> Bars:
 
 
 def published_setup(question: Question, bars: Bars) -> tuple[Scenario, Ask]:
-    """Return the question's strategy and account, and its template (its kind) with the arguments.
+    """Return the question's `Scenario` (its strategy and account) and its `Ask` (what it asks about).
 
-    The arguments are parsed from the last line before the options. Raises `UnscoredError` unless the question
-    uses a published template and a published strategy.
+    An `Ask` holds a template, which is a kind of question, and arguments such as a day. The arguments are
+    parsed from the last line before the options. Raises `UnscoredError` unless the question uses a published
+    template and a published strategy.
     """
     name = question.strategy_name or ""
     config = _read_config(question)
@@ -94,7 +95,8 @@ def published_setup(question: Question, bars: Bars) -> tuple[Scenario, Ask]:
             "fast": parameters["pfast"],
             "slow": parameters["pslow"],
         }
-        # Pydantic checks the periods inside the rules only when it parses them, so go through JSON.
+        # Pydantic does not validate a rule set that is already built. Convert it to JSON and back, so that
+        # its periods are validated.
         checked = Scenario.model_validate_json(
             Scenario.model_validate(scenario | comparison).model_dump_json()
         )

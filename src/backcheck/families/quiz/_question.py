@@ -1,8 +1,8 @@
 """Defines and reads the records of a question file.
 
-A question has one of three origins. A generated question is made from a template, and has a `setup` or a
-`portfolio`. A mined question is written by a model, and has a `verifier`, the program that computes its
-answer. A question published by the benchmark Backtrader-Bench has none of these.
+A question has one of three origins. A generated question is made from a template (a fixed kind of question),
+and has a `setup` or a `portfolio`. A mined question is written by a model, and has a `verifier`, the program
+that computes its answer. A question published by the benchmark Backtrader-Bench has none of these.
 """
 
 import logging
@@ -32,12 +32,12 @@ from backcheck.storage import Record, RecordSource, Text, digest, read_numbered
 _log = logging.getLogger(__name__)
 
 VERSION = 1
-"""The generator's version, raised whenever a seed starts to give different questions.
+"""The generator's version, which must be increased whenever a change makes a seed give different questions.
 
 Questions stored by an earlier version can still be verified.
 """
 MAX_QUESTION_CHARACTERS = 200_000
-"""Room for the longest inline table of bars, several times over."""
+"""The limit on a question's length. It is several times the longest table of bars that a prompt may hold."""
 
 _OPTIONS = re.compile("".join(rf"^[ \t]*{letter}[.)] +(\S.*)\n+" for letter in LETTERS), re.MULTILINE)
 
@@ -78,7 +78,10 @@ class Question(Record):
     setup: Setup | None = None
     verifier: Verifier | None = None
     portfolio: PortfolioSetup | None = None
-    """Replaces `setup` in a question about a portfolio. Other questions are stored without this field."""
+    """Used instead of `setup` in a question about a portfolio.
+
+    Other questions are stored without this field.
+    """
 
     @model_serializer(mode="wrap")
     def _omit_empty_portfolio(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
@@ -110,11 +113,11 @@ class Question(Record):
 
     @cached_property
     def _stem_and_options(self) -> tuple[str, list[str]]:
-        listings = list(_OPTIONS.finditer(self.question + "\n"))
-        if not listings:
+        option_lists = list(_OPTIONS.finditer(self.question + "\n"))
+        if not option_lists:
             return self.question.partition("\n\nEnd with your answer in")[0].strip(), []
-        return self.question[: listings[-1].start()].strip(), [
-            option.strip() for option in listings[-1].groups()
+        return self.question[: option_lists[-1].start()].strip(), [
+            option.strip() for option in option_lists[-1].groups()
         ]
 
     @property
@@ -128,7 +131,7 @@ class Question(Record):
 
     @property
     def value(self) -> str:
-        """The right answer as printed, and not its letter."""
+        """The text of the right answer, such as "$12.50". It is never an option's letter."""
         return self.options[LETTERS.index(self.letter)] if self.options else self.answer
 
     @property
@@ -150,7 +153,7 @@ class Question(Record):
 def read_questions(source: RecordSource) -> dict[int, Question]:
     """Return the questions by line number or, in a JSON array, by position. Raises `InputError`."""
     questions: dict[int, Question] = {}
-    # Maps each id to its questions' fingerprints, and each fingerprint to where it first occurs.
+    # `numbers_by_id[id][fingerprint]` is the number of the first question with that id and fingerprint.
     numbers_by_id: dict[str, dict[str, int]] = {}
     for number, place, question in read_numbered(source, Question):
         if questions.setdefault(number, question) is not question:
@@ -174,7 +177,10 @@ def read_questions(source: RecordSource) -> dict[int, Question]:
 
 
 def questions_by_item(questions: Sequence[Question]) -> dict[str, Question]:
-    """Name each question by its id or, if any id is missing or repeated, by its position from 1."""
+    """Return the questions keyed by item, which is the name that a run uses for a question.
+
+    The item is the question's id. If any id is missing or repeated, every item is a position counted from 1.
+    """
     ids = [str(question.id) for question in questions if question.id is not None]
     items = ids if len(set(ids)) == len(questions) else map(str, range(1, len(questions) + 1))
     return dict(zip(items, questions, strict=True))

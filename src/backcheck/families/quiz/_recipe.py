@@ -1,7 +1,8 @@
 """Validates the user's options for building quiz questions, and turns them into a `Recipe`.
 
-A template is one kind of question, and its tier is its difficulty. A question is named if its prompt shows
-the symbol and the dates, and inline if its prompt holds the table of bars itself.
+A template is one kind of question, and its tier is its difficulty. Two flags shape a question's prompt. With
+`named`, the prompt shows the symbol and the dates. With `inline`, the prompt holds the table of bars, which
+is otherwise given as a file.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -59,9 +60,9 @@ def make_recipe(options: QuestionOptions, market: Market | None = None) -> Recip
 
 
 def chosen(kind: str, names: str | Sequence[str] | None, known: Collection[str]) -> list[str]:
-    """Return the `known` names that a filter selects. An empty filter selects all of them.
+    """Return the `known` names that are listed in `names`, or all of them if `names` is empty.
 
-    Raises `InputError` for an unknown name. `kind` says what the names are, for that message.
+    Raises `InputError` for an unknown name. `kind` is the noun for the error message, such as "tier".
     """
     wanted = set(map(_standard_name, as_names(names)))
     if unknown := sorted(wanted.difference(known)):
@@ -76,6 +77,7 @@ def _standard_name(name: str) -> str:
 def _check_parameters(parameters: Mapping[str, float]) -> dict[str, float]:
     """Return the strategy parameters under their standard names. Raises `InputError` for a bad one."""
     known = dict.fromkeys([*(name for defaults in CLASSICS.values() for name in defaults), "target_percent"])
+    # Called only to raise an error for an unknown name.
     chosen("parameter", list(parameters), known)
     return {
         _standard_name(name): _check_value(_standard_name(name), value) for name, value in parameters.items()
@@ -112,7 +114,9 @@ def _make_markets(market: Market, options: QuestionOptions) -> Markets:
     available = max(map(len, series))
     if market.is_synthetic:
         default_length = available if has_dates else _DEFAULT_LENGTH
-    else:  # An unnamed question needs four different windows, so it uses at most half of the bars.
+    else:
+        # Without `named`, the four options come from four different windows of the data. So by default a
+        # window covers at most half of the bars.
         default_length = available if named else min(_DEFAULT_LENGTH, available // 2)
     length = length or (_INLINE_LENGTH if inline else default_length)
     if not _MIN_LENGTH <= length <= max_length:
@@ -130,10 +134,10 @@ def _make_markets(market: Market, options: QuestionOptions) -> Markets:
             f"{market.name} has {available:,} bars, and questions of {length:,} bars need {needed:,}"
             f"{reason}. Lower --bars."
         )
-    # By default, a named question covers a whole series, whatever its length. Series down to half the length
-    # of the longest are then kept.
-    shortest = needed / 2 if named and length == default_length else needed
-    series = [bars for bars in series if len(bars) >= shortest]
+    # By default, a `named` question covers a whole series, even a shorter one. In that case, keep every
+    # series that is at least half as long as `needed`.
+    min_series_length = needed / 2 if named and length == default_length else needed
+    series = [bars for bars in series if len(bars) >= min_series_length]
     return Markets(series=series, start=FIRST_DAY, length=length, named=named, inline=inline)
 
 

@@ -37,7 +37,10 @@ class QuizResult(Result):
 
     @classmethod
     def pending(cls, question: Question, **key: Any) -> Self:
-        """Return a result with no reply yet. `key` names the model, the item, the epoch and the mode."""
+        """Return a result with no reply yet.
+
+        `key` holds the fields that identify the result: `model`, `item`, `epoch` and `mode`.
+        """
         return cls(
             **key,
             expected=question.letter if question.options else question.answer,

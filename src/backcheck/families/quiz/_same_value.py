@@ -11,8 +11,8 @@ from backcheck.families.quiz._fields import LABELS, TIME, Field, ParsedAnswer, p
 
 # Matches a key that compares two strategies' signal counts, such as "7 vs 5 (difference of 2)".
 _TWO_COUNTS = r"^(\d+) vs (\d+)"
-# A key omits labels and units that its question makes clear: "2 buys" means 2 buy signals. These rewrites add
-# them, so that an answer may state them.
+# A key omits labels and units that its question makes clear: "2 buys" means 2 buy signals. Each (pattern,
+# replacement) pair adds such words to the key, so that an answer is not rejected for stating them.
 _IMPLIED_BY_KEY = [
     (rf"^({TIME}|bar \d+) to ", r"peak \1 to trough "),
     (_TWO_COUNTS, r"former \1 signals vs latter \2 signals"),
@@ -24,9 +24,9 @@ _IMPLIED_BY_KEY = [
 _APPROXIMATELY = {"about", "approximately", "approx", "roughly", "around"}
 # Maps a key's unit to another unit that an answer may use for it. Traders often call a filled order a trade,
 # and each signal places an order.
-_LOOSE_UNITS = {"order": "trade", "signal": "order"}
-# A count with one of these labels covers only a subset, unless it has the opposite label too. "16 buys" is a
-# subset of the signals, but "16 buys and sells" is all of them.
+_ALTERNATIVE_UNIT = {"order": "trade", "signal": "order"}
+# Maps a label to its opposite. A count with one of these labels is a partial count, unless it also has the
+# opposite label. For example, "16 buys" counts some of the signals, but "16 buys and sells" counts them all.
 _OPPOSITE_LABEL = {"buy": "sell", "sell": "buy", "win": "loss", "loss": "win", "death": "golden"}
 _WHOLE_NUMBER_TOLERANCE = Decimal("1e-9")
 
@@ -38,6 +38,7 @@ def is_same_value(answer: str, key: str) -> bool:
     """
     if answer.strip() == key.strip():
         return True
+    # The key gives a closing price, so an answer about the open is wrong.
     if "at close" in key and re.search(r"(?i)\bopen\b", answer):
         return False
     if re.match(_TWO_COUNTS, key):  # Here the 1 in "Strategy 1" is a name, and not a number to compare.
@@ -81,20 +82,20 @@ def _fields_match(fields: list[Field], key_fields: list[Field]) -> bool:
     """Pair each field with a field of the key, and return whether every pair has the same value."""
     key_labels = {label for key in key_fields for label in key.labels}
 
-    def possible_indices(field: Field) -> list[int]:
+    def compatible_key_indices(field: Field) -> list[int]:
         return [
             index
             for index, key in enumerate(key_fields)
             if field.labels & key_labels <= key.labels and _units_agree(field, key)
         ]
 
-    # These labels make a number negative: "a loss of $5" is -5. If the key has several fields, a "fall" is
-    # the size of a drawdown, which is positive.
+    # These labels make a number negative: "a loss of $5" is -5. A key with several fields may describe a
+    # drawdown, whose "fall" is printed as a positive size. So "fall" counts only if the key has one field.
     negative_labels = ({"loss", "fall"} if len(key_fields) == 1 else {"loss"}) - key_labels
     unpaired_indices = set(range(len(key_fields)))
     # Pair first the fields that have the fewest possible partners.
-    for field in sorted(fields, key=lambda field: len(possible_indices(field))):
-        index = min(unpaired_indices.intersection(possible_indices(field)), default=None)
+    for field in sorted(fields, key=lambda field: len(compatible_key_indices(field))):
+        index = min(unpaired_indices.intersection(compatible_key_indices(field)), default=None)
         if index is None:
             return False
         unpaired_indices.remove(index)
@@ -118,23 +119,27 @@ def _units_agree(field: Field, key: Field) -> bool:
     if key.symbol:
         return False
     if key.unit:
-        return field.unit in (key.unit, _LOOSE_UNITS.get(key.unit))
+        return field.unit in (key.unit, _ALTERNATIVE_UNIT.get(key.unit))
     return key.is_count or field.unit == "day"
 
 
 def _counts_only_a_subset(field: Field, key: Field) -> bool:
-    """Return whether the field narrows what the key counts, as "16 buys" does for 16 trades."""
+    """Return whether the field counts only part of what the key counts, such as "16 buys" for "16 trades"."""
     if not key.is_count:
         return False
     subset_labels = (field.labels - key.labels) & set(_OPPOSITE_LABEL)
-    # Questions about shares ask what is bought, and the comparison of two strategies counts buy signals.
+    # The label "buy" is harmless in two cases. A count of shares may be described as shares bought, and a
+    # comparison of two strategies counts only buy signals anyway.
     if "share" in (field.unit, key.unit) or key.labels & {"former", "latter", "difference"}:
         subset_labels.discard("buy")
     return any(_OPPOSITE_LABEL[label] not in field.labels for label in subset_labels)
 
 
 def _preposition_agrees(field: Field, key: Field, key_fields: list[Field]) -> bool:
-    """Return whether the field's preposition leaves its meaning alone. "After bar 9" is not bar 9."""
+    """Return whether the field's preposition fits the key.
+
+    For example, "after bar 9" does not match "bar 9".
+    """
     if field.preposition in (None, key.preposition):
         return True
     if field.preposition == "over":  # "Over 16" means more than 16, but "over 20 days in total" does not.
@@ -149,7 +154,10 @@ def _preposition_agrees(field: Field, key: Field, key_fields: list[Field]) -> bo
 
 
 def _figures_agree(field: Field, key: Field, *, is_negative: bool) -> bool:
-    """Return whether the field rounds to the key. `is_negative` says that a word such as "loss" labels it."""
+    """Return whether the field rounds to the key.
+
+    `is_negative` is true if a label such as "loss" makes the field's value negative.
+    """
     if key.is_time:
         return field.value == key.value
     value = Decimal(field.value)

@@ -27,6 +27,7 @@ class Scenario(BaseModel):
     benchmark: Annotated[RuleSet | None, Field(alias="rival")] = None
     """The second strategy, for a question that compares two. Files store it as "rival"."""
     names: tuple[str, str] = ("Strategy 1", "Strategy 2")
+    """What the prompt calls the two strategies in a comparison."""
 
 
 class Ask(BaseModel):
@@ -48,7 +49,10 @@ class Ask(BaseModel):
 
 
 class Labels:
-    """Names a bar as the prompt does: by its date or time if `dated`, and otherwise by its number."""
+    """A callable that turns a bar's index into the label that the prompt uses for that bar.
+
+    The label is the bar's date or time if `dated` is true, and otherwise a number such as "bar 7".
+    """
 
     def __init__(self, bars: Bars, *, dated: bool) -> None:
         self._bars = bars

@@ -1,4 +1,4 @@
-"""Guesses a question's answer from its text alone, for the baseline `shortcuts`.
+"""Guesses a question's answer from its text alone. Reports show the guesses as `baseline/shortcuts`.
 
 Backtrader-Bench, the published benchmark that the quiz follows, makes wrong options by altering the right
 answer. The guesses exploit the patterns that this leaves. On Backcheck's own questions they should do no
@@ -12,10 +12,11 @@ from random import Random
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d|(?<=bar )\d+")
 _NUMBER = re.compile(r"-?\d{1,30}(?:\.\d+)?")
-# Backtrader-Bench makes a wrong option by multiplying the answer by one of these, plus or minus the jitter.
+# Backtrader-Bench makes a wrong option by multiplying the answer by one of these, after adding a random
+# offset of up to `_JITTER` in either direction.
 _MULTIPLES = (0.7, 0.8, 0.9, 1.1, 1.2, 1.3)
 _JITTER = 0.03
-# A small weight on the exact distance separates options that all fit within the jitter.
+# Several options may fit those multiples within `_JITTER`. This small weight then favours the closest fit.
 _TIE_BREAK_WEIGHT = 0.001
 
 
@@ -31,7 +32,11 @@ def shortcut_choice(stem: str, options: Sequence[str], rng: Random) -> int:
 
 
 def _score_options(sentence: str, options: Sequence[str], numbers: list[list[float]]) -> Sequence[float]:
-    """Score each option by the first pattern that applies. `numbers` holds the numbers in each option."""
+    """Return a score for each option, where a higher score means more likely to be right.
+
+    The first heuristic that applies gives the scores. `sentence` is the question's last line, and `numbers`
+    lists the numbers in each option.
+    """
     is_no_action = [option.startswith("No action") for option in options]
     if any(is_no_action):  # Prefer an option that gives a number of shares, and then "No action".
         return [2 * len(values) + no_action for values, no_action in zip(numbers, is_no_action, strict=True)]
@@ -46,6 +51,7 @@ def _score_options(sentence: str, options: Sequence[str], numbers: list[list[flo
         return is_round
 
     first_numbers = [values[0] for values in numbers]
+    # The question states both totals, so the mean holding period can be computed from its text.
     if totals := re.search(r"(\d+) total days in position across ([1-9]\d*) closed", sentence):
         mean_days = int(totals[1]) / int(totals[2])
         return [-abs(days - mean_days) for days in first_numbers]
@@ -67,7 +73,10 @@ def _score_options(sentence: str, options: Sequence[str], numbers: list[list[flo
 
 
 def _fit_as_multiples(candidate: float, values: Sequence[float]) -> float:
-    """Score how well the other values fit as Backtrader-Bench's multiples of `candidate`."""
+    """Return a score for the hypothesis that `candidate` is the right answer.
+
+    The score is highest when every other value equals `candidate` times one of `_MULTIPLES`.
+    """
     if not candidate:
         return -math.inf
     tolerance = _JITTER

@@ -1,6 +1,7 @@
 """Draws the siblings of a quiz question: the markets on which its four options are computed.
 
-Each option is the true answer on one sibling. The solver is given the bars of the right option's sibling.
+Each option is the true answer on one sibling. The model that answers is given the bars of one sibling, and
+that sibling's answer is the right option.
 """
 
 from collections.abc import Iterator, Sequence
@@ -16,7 +17,7 @@ from backcheck.market import Bars
 _PRICES = ["open", "high", "low", "close"]
 # Resampling blocks of consecutive bars keeps the short trends that strategies trade on.
 _RESAMPLED_BLOCK_BARS = 10
-# The limit ends the search if no market can be used.
+# The most markets to draw. This limit ends the search if none of them is usable.
 _MAX_DRAWS = 1000
 
 
@@ -46,7 +47,8 @@ class Markets:
     def is_guessable(self) -> bool:
         """True if the prompt names a real market, whose history a model may remember.
 
-        That market is the first sibling, and gives the right option. The others are resampled from it.
+        The real market is then the first sibling, and gives the right option. The other siblings are
+        bootstrapped from its returns.
         """
         return self.named and bool(self.series)
 
@@ -105,12 +107,16 @@ def _resample(bars: Bars, rng: Random) -> Bars:
     """
     frame = bars.frame
     count = len(bars)
-    starts = [rng.randrange(count - 1) for _ in range(0, count, _RESAMPLED_BLOCK_BARS)]
+    block_starts = [rng.randrange(count - 1) for _ in range(0, count, _RESAMPLED_BLOCK_BARS)]
     # The rows to copy. A block wraps around at the end, and skips row 0, which has no return.
-    picked = (np.add.outer(starts, np.arange(_RESAMPLED_BLOCK_BARS)).ravel()[:count] % (count - 1)) + 1
+    source_rows = (
+        np.add.outer(block_starts, np.arange(_RESAMPLED_BLOCK_BARS)).ravel()[:count] % (count - 1)
+    ) + 1
     prices = frame[_PRICES].to_numpy()
     close = frame["close"].to_numpy()
-    new_close = close[0] * rng.lognormvariate(0, 0.1) * np.cumprod(close[picked] / close[picked - 1])
-    new_prices = prices[picked] * (new_close / close[picked])[:, None]
-    columns = dict(zip(_PRICES, new_prices.T, strict=True), volume=frame["volume"].to_numpy()[picked])
+    new_close = (
+        close[0] * rng.lognormvariate(0, 0.1) * np.cumprod(close[source_rows] / close[source_rows - 1])
+    )
+    new_prices = prices[source_rows] * (new_close / close[source_rows])[:, None]
+    columns = dict(zip(_PRICES, new_prices.T, strict=True), volume=frame["volume"].to_numpy()[source_rows])
     return replace(bars, frame=pd.DataFrame(columns, frame.index))

@@ -34,7 +34,11 @@ _SHORT_MARKET_RANGES = _RANGES | {"pfast": (2, 3), "pslow": (5, 8), "psignal": (
 
 @dataclass(frozen=True)
 class Strategy:
-    """A drawn strategy. `benchmark` is the same strategy with slightly different periods."""
+    """A randomly drawn strategy.
+
+    `benchmark` is the same strategy with slightly different periods, for questions that compare two
+    strategies.
+    """
 
     name: str
     parameters: dict[str, float]
@@ -43,7 +47,7 @@ class Strategy:
 
 
 def draw_strategy(name: str, pinned: Mapping[str, float], length: int, rng: Random) -> Strategy:
-    """Draw the named strategy for a market of `length` bars. The `pinned` parameters keep their values."""
+    """Draw the named strategy for a market of `length` bars. Parameters in `pinned` are not drawn."""
     is_short_market = length < _MIN_BARS_FOR_FULL_PERIODS
     ranges = _SHORT_MARKET_RANGES if is_short_market else _RANGES
     parameters = {
@@ -70,16 +74,16 @@ def _nearby_parameters(
 ) -> dict[str, float]:
     """Return the parameters with each period moved up or down by a few bars."""
 
-    def near(value: float, *distances: int) -> float:
+    def shift_period(value: float, *distances: int) -> float:
         return value + rng.choice([-1, 1]) * rng.choice([1, 2] if is_short_market else distances)
 
-    fast = max(2, near(parameters["pfast"], 2, 3, 5))
+    fast = max(2, shift_period(parameters["pfast"], 2, 3, 5))
     shifted = {
         "pfast": fast,
-        "pslow": max(fast + (2 if is_short_market else 5), near(parameters["pslow"], 5, 10)),
+        "pslow": max(fast + (2 if is_short_market else 5), shift_period(parameters["pslow"], 5, 10)),
     }
     if "rsi_period" in parameters:  # The RSI strategy's rules ignore the two averages.
-        shifted["rsi_period"] = max(2, near(parameters["rsi_period"], 2, 3))
+        shifted["rsi_period"] = max(2, shift_period(parameters["rsi_period"], 2, 3))
     return {**parameters, **shifted}
 
 
@@ -93,12 +97,13 @@ def _draw_long_only_rules(rng: Random) -> RuleSet:
     has_exit = rules.long.exit or rules.time_exit or not rules.reverses
     if not has_exit:
         return _draw_long_only_rules(rng)
-    # With a fixed number of shares, most questions about shares would have one or two possible answers. Size
-    # by a percentage of the account instead.
+    # With a fixed number of shares, most questions about shares would have one or two possible answers. Use a
+    # percentage of the account instead, which is the kind of sizing called "share".
     sizing = rules.sizing
     if sizing.kind == "fixed":
         sizing = Sizing("share", rng.choice([30, 40, 50, 60, 75]))
-    # The prompt defines a sell signal as a decision at a close. So stops and targets are checked at each
-    # close, and are not left with the broker as resting orders.
+    # The prompt defines a sell signal as a decision at a close. Stop-losses and profit targets (the
+    # "protection") must therefore be checked at each close, and not be left with the broker as resting
+    # orders.
     protection = replace(rules.protection, rests=False) if rules.protection else None
     return replace(rules, short=None, reverses=False, sizing=sizing, protection=protection)

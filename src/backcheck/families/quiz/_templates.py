@@ -25,25 +25,31 @@ class Template:
     name: str
     tier: Difficulty
     stem: str
-    """The question's sentence, with slots for its argument."""
+    """The question's sentence, with placeholders such as `{bar}` for the template's arguments."""
     forms: Sequence[str]
-    """The ways an answer is printed. `{x}` has two decimals, `{n}` is a whole number, `{bar}` names a bar and
-    `{name}` names a strategy."""
+    """The format strings for the answer.
+
+    `{x}` is a number with two decimals, `{n}` is a whole number, `{bar}` is a bar's date or number, and
+    `{name}` is a strategy's name.
+    """
     argument: Argument | None = None
-    """What the question takes besides the strategy: a bar ("row"), a bar and a period ("average"), an ordinal
-    ("nth"), two bars ("range") or a second strategy ("benchmark")."""
+    """The kind of argument that the question needs, if any.
+
+    "row" is one bar. "average" is a bar and a moving average's period. "nth" is the number of a trade or
+    fill. "range" is a first and a last bar. "benchmark" is a second strategy.
+    """
 
     def format_answer(self, values: Values, label: Callable[[int], str]) -> str:
-        """Return the answer as text. `label` names a bar, given its index.
+        """Return the answer as text. `label` turns a bar's index into its date or number.
 
-        If the first value is the opening of a form, such as "Buy", that form is used. Otherwise the form with
-        one slot for each value is used.
+        If the first value is a string with which a form starts, such as "Buy", that form is used. Otherwise
+        the form with one slot for each value is used.
         """
-        named_forms = [
+        forms_with_prefix = [
             form for form in self.forms if isinstance(values[0], str) and form.startswith(values[0])
         ]
-        if named_forms:
-            form = named_forms[0]
+        if forms_with_prefix:
+            form = forms_with_prefix[0]
             values = values[1:]
         else:
             form = next(form for form in self.forms if len(_SLOT.findall(form)) == len(values))
@@ -64,7 +70,9 @@ class Template:
         return [form.format(x="<x.xx>", n="<n>", bar=bar, name="Strategy <n>") for form in self.forms]
 
 
-def _tier(tier: Difficulty, *rows: tuple[str, str, str] | tuple[str, str, str, Argument]) -> list[Template]:
+def _make_tier(
+    tier: Difficulty, *rows: tuple[str, str, str] | tuple[str, str, str, Argument]
+) -> list[Template]:
     """Make one tier's templates from rows of (name, stem, forms) or (name, stem, forms, argument).
 
     Several forms are written in one string, separated by " | ".
@@ -83,7 +91,7 @@ _DRAWDOWN = (
 )
 _IN_POSITION = "active bars at whose close shares are held"
 
-_EASY = _tier(
+_EASY = _make_tier(
     "easy",
     ("first_close", "What is the close of the first bar of the data?", "${x}"),
     ("volume", "What is the volume on {bar}, as a whole number?", "{n}", "row"),
@@ -109,7 +117,7 @@ _EASY = _tier(
         "{n} buys and {n} sells",
     ),
 )
-_MEDIUM = _tier(
+_MEDIUM = _make_tier(
     "medium",
     (
         "first_buy",
@@ -165,7 +173,7 @@ _MEDIUM = _tier(
         "nth",
     ),
 )
-_HARD = _tier(
+_HARD = _make_tier(
     "hard",
     ("max_drawdown", f"{_DRAWDOWN} What is the largest drawdown?", "${x}"),
     ("roi_percentage", f"What is the return, {_RETURN}?", "{x}%"),

@@ -1,7 +1,8 @@
 """Runs the verifier of a mined question.
 
 A mined question is written by a model, and not made from a template. Its verifier is a program by the same
-model, which runs a backtest and prints the answer. It may also print the question, called its sentence.
+model, which runs a backtest and prints the answer. The verifier may also print the question's text, which is
+called the sentence.
 """
 
 import json
@@ -27,7 +28,7 @@ class VerifierError(Exception):
 
 
 class Printed(NamedTuple):
-    """The question and the answer that a verifier printed. It need not print the question."""
+    """The question and the answer that a verifier printed. `sentence` is None if it printed no question."""
 
     sentence: str | None
     value: str
@@ -46,7 +47,8 @@ class Verifier(BaseModel):
     def files(self, market: Market) -> dict[str, str]:
         """Return the two CSV files by name. Raises `UnscoredError` if the bars cannot be loaded.
 
-        Real bars are given the synthetic markets' dates, because every mined question states those dates.
+        The prompt of every mined question says that the bars start on `FIRST_DAY`. Real bars are therefore
+        relabelled with the dates of a synthetic market that starts on that day.
         """
         files = {}
         for name, key in zip(FILE_NAMES, self.bars, strict=True):

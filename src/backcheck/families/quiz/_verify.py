@@ -1,8 +1,9 @@
 """Recomputes a stored question's answer, and compares it with the key, which is the stored answer.
 
-A generated question has a `setup` or a `portfolio`, whose `seal` is a hash of the question's original text. A
-mined question, written by a model, has a `verifier` program. A question with none of these was published by
-Backtrader-Bench. The solver is the model that answers a question.
+A generated question has a `setup` or a `portfolio` field. Either field includes a `seal`, which is a hash of
+the question's original text. A mined question was written by a model, and has a `verifier` program that
+computes its answer. Any other question is taken to come from the benchmark Backtrader-Bench. The solver is
+the model that answers a question.
 """
 
 import re
@@ -29,7 +30,7 @@ class Verification:
 
     kind: Literal["right", "wrong", "ambiguous"]
     derived: str | None
-    """The answer that was worked out again, as printed."""
+    """The recomputed answer as text, or None if there is none."""
     detail: str = ""
 
 
@@ -114,7 +115,10 @@ def _rerun_verifier(question: Question, verifier: Verifier, market: Market, engi
 
 
 def _compare_with_key(question: Question, derived: str, right_answers: set[str]) -> Verification:
-    """Compare the key with `right_answers`: the `derived` one, and any that tie with it."""
+    """Check that the key is among `right_answers`.
+
+    That set holds the recomputed answer, `derived`, and any answers that are equally right because of a tie.
+    """
     if question.value not in right_answers:
         return Verification("wrong", derived, f"The key is {question.value}, and the answer is {derived}.")
     letters = [

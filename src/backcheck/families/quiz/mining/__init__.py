@@ -1,8 +1,8 @@
 """Mines new quiz questions: a model writes them, as in the second pipeline of Backtrader-Bench.
 
 The generator model writes each question with a verifier, a program that computes its answer. A solver model
-then tries the question. It is kept if the solver fails without tools and succeeds with them. This package
-holds the steps that call no model, and `backcheck.evals` drives them.
+then tries the question. The question is kept if the solver fails without tools and succeeds with them. This
+package holds the steps that call no model, and `backcheck.evals` runs those steps and calls the models.
 """
 
 from backcheck.families.quiz._verifier import VerifierError

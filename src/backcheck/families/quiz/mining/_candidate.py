@@ -1,7 +1,8 @@
 """Defines the record of one attempt to mine a question, which is filled in step by step.
 
-In mining, a generator model writes a question (its `sentence`) and a verifier, the program that computes its
-answer (its `code`). A solver model then tries the question, first without tools and then with them.
+In mining, a generator model writes a question and a verifier, which is a program that computes the answer.
+The record stores them as `sentence` and `code`. A solver model then tries the question, first without tools
+and then with them.
 """
 
 from typing import Literal, TypeAlias, get_args
@@ -20,7 +21,7 @@ STATUSES: tuple[Status, ...] = get_args(Status)
 
 
 class Variant(BaseModel):
-    """What the verifier printed for one seed and one pair of markets. Its `value` can serve as an option."""
+    """What the verifier printed for one seed and one pair of markets. `value` is the printed answer."""
 
     verifier: Verifier
     sentence: Text
@@ -28,7 +29,8 @@ class Variant(BaseModel):
     is_askable: bool
     """True if this variant may be the right option.
 
-    That requires a solver to be able to tell it from the others, by its sentence or its bars.
+    A variant qualifies only if its question text or its bars differ from those of the earlier variants.
+    Otherwise a solver could not tell which variant it is being asked about.
     """
 
 
@@ -49,7 +51,7 @@ class Candidate(Record):
     review: Literal["accepted", "rejected"] | None = None
     """A person's decision on a candidate whose status was "needs_review"."""
     suggested_topic: str
-    """The topic that the generator was asked for. `topics` lists those that its code uses."""
+    """The topic that the generator was asked for. `topics` lists the topics that the verifier really uses."""
     topics: list[str] = []  # noqa: RUF012 - pydantic copies defaults.
     sentence: Text = ""
     code: Text = ""

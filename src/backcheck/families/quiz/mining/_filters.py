@@ -1,6 +1,7 @@
 """Filters out mined questions that were asked before, or that a model can answer without tools.
 
-A mined question is one that a model wrote. A trial is one try at it by a model without tools.
+A mined question is one that a model wrote. A trial is one attempt to answer the question without tools. A
+sentence is a question's text.
 """
 
 import math
@@ -11,7 +12,7 @@ from itertools import pairwise
 
 from backcheck.families.quiz.mining._candidate import Trial
 
-# Lucky guessing should make at most 5% of good questions look too easy.
+# A solver that only guesses should make a question look too easy at most 5% of the time.
 _SIGNIFICANCE_LEVEL = 0.05
 # Questions that overlap this much differ in little but their numbers. Both values are rules of thumb.
 _MAX_WORD_OVERLAP = 0.85
@@ -35,7 +36,11 @@ def near_duplicate(sentence: str, earlier: Mapping[str, str]) -> str | None:
 
 
 def right_answers_needed(trial_count: int) -> int:
-    """Return how many right answers make a question too easy: the fewest that guessing rarely reaches."""
+    """Return how many right answers out of `trial_count` show that a question is too easy.
+
+    This is the smallest number that random guessing reaches with a probability below `_SIGNIFICANCE_LEVEL`,
+    but it is never more than `trial_count`.
+    """
 
     def chance_by_guessing(min_right: int) -> float:
         # Each guess has one way to be right and three ways to be wrong.
@@ -52,7 +57,7 @@ def right_answers_needed(trial_count: int) -> int:
 
 
 def is_too_easy(finished_trials: Sequence[Trial], trial_count: int) -> bool | None:
-    """Return whether the question needs no tools, or None if the remaining trials could still decide it."""
+    """Return whether the question can be answered without tools, or None if more trials are needed."""
     right = sum(trial.given == trial.expected for trial in finished_trials)
     needed = right_answers_needed(trial_count)
     if right >= needed:

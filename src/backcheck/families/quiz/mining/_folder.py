@@ -1,7 +1,7 @@
 """Writes the files of a mining run, and reads the questions of earlier runs.
 
-In mining, a model writes quiz questions. A candidate is the record of one attempt, and its sentence is the
-question's text without the standard introduction and the options.
+In mining, a model writes quiz questions. A candidate is the record of one attempt, and `candidate.sentence`
+is the question's text without the standard introduction and the options.
 """
 
 import json
@@ -52,7 +52,10 @@ def write_outputs(folder: Path, candidates: Iterable[Candidate]) -> dict[str, An
 
 
 def read_sentences(path: Path) -> dict[str, str]:
-    """Return the questions' sentences in a run's folder or a question file, keyed by their location."""
+    """Return the text of each question in a mining run's folder or in a question file.
+
+    Each key says where the question was found, such as "attempt 3 of my-run".
+    """
     if path.is_dir():
         candidates = read_records(path / "candidates.jsonl", Candidate)
         return {

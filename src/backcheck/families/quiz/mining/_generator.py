@@ -1,7 +1,7 @@
 """Writes the prompt for the model that generates questions, and parses that model's reply.
 
-The reply holds a question (its sentence) and a verifier, the program that computes its answer. A `Candidate`
-is the record of one such attempt.
+The reply holds the question's text (called the sentence) and a verifier, which is a program that computes the
+answer. A `Candidate` is the record of one such attempt.
 """
 
 import re
@@ -105,7 +105,10 @@ def generator_prompt(topic: str, earlier: Sequence[Candidate], avoided: Sequence
 
 
 def read_blocks(reply: str) -> dict[str, object]:
-    """Return the candidate's fields that the reply gives, or its status if the reply is malformed."""
+    """Parse the generator's reply into values for the fields of a `Candidate`.
+
+    If a required block is missing or too long, the values include the status "malformed" and the reason.
+    """
     text = without_reasoning(reply.replace("\r\n", "\n"))
     sentence, code, rationale = (_read_block(text, name) for name in ("QUESTION", "CODE", "RATIONALE"))
     code = textwrap.dedent(re.sub(r"\A\s*```\w*[ \t]*\n|\n[ \t]*```\s*\Z", "", code)).strip()
@@ -129,7 +132,10 @@ def read_blocks(reply: str) -> dict[str, object]:
 
 
 def _read_block(text: str, name: str) -> str:
-    """Return the last block with this name, or "". A model may repeat the instructions before it answers."""
+    """Return the last block with this name, or "".
+
+    The last block is used because a model may repeat the prompt's example blocks before it answers.
+    """
     closings = list(re.finditer(rf"<<< ?/ ?{name} ?>>>", text, re.IGNORECASE))
     if not closings:
         return ""
@@ -139,7 +145,7 @@ def _read_block(text: str, name: str) -> str:
 
 
 def _shorten(sentence: str) -> str:
-    """Cut the middle out of a long question. Its end usually says what it asks for."""
+    """Cut the middle out of a long question. The end is kept, because it usually says what is asked."""
     line = " ".join(sentence.split())
     half = _CHARACTERS_SHOWN // 2
     return line if len(line) <= _CHARACTERS_SHOWN else f"{line[:half]} [...] {line[-half:]}"

@@ -1,8 +1,9 @@
 """Makes a multiple-choice question from the answers that a verifier printed on different runs.
 
 A verifier is the model-written program that computes a question's answer. A variant is what it printed for
-one seed and one pair of markets. A variant is askable if a solver could tell it from the others, so that it
-may be the right option.
+one seed and one pair of markets. The solver is the model that answers the question. A variant is "askable" if
+the solver could tell it from the other variants, by its text or its bars. Only an askable variant may supply
+the right option.
 """
 
 import re
@@ -39,31 +40,32 @@ def make_question(variants: Sequence[Variant], seed: str, turn: int = 0) -> Ques
     asks about another variant. A solver that always makes the same guess therefore cannot win every trial.
     """
     askable = [variant for variant in variants if variant.is_askable]
-    asked = askable[(Random(seed).randrange(len(askable)) + turn) % len(askable)]
+    asked_variant = askable[(Random(seed).randrange(len(askable)) + turn) % len(askable)]
     rng = Random(f"{seed}/{turn}")
     values = [variant.value for variant in variants]
     options = rng.sample(
-        values if len(askable) == OPTIONS else _options_around(asked.value, values, rng), OPTIONS
+        values if len(askable) == OPTIONS else _options_around(asked_variant.value, values, rng), OPTIONS
     )
-    options.remove(asked.value)
-    options.insert((Random(f"{seed}/letter").randrange(OPTIONS) + turn) % OPTIONS, asked.value)
-    text = with_options(f"{BARS_NOTE}\n\n{asked.sentence}", options)
+    options.remove(asked_variant.value)
+    options.insert((Random(f"{seed}/letter").randrange(OPTIONS) + turn) % OPTIONS, asked_variant.value)
+    text = with_options(f"{BARS_NOTE}\n\n{asked_variant.sentence}", options)
     return Question(
-        id=f"mined-{digest([text, asked.verifier.bars[0].fingerprint])[:10]}",
+        id=f"mined-{digest([text, asked_variant.verifier.bars[0].fingerprint])[:10]}",
         question=text,
-        answer=LETTERS[options.index(asked.value)],
+        answer=LETTERS[options.index(asked_variant.value)],
         author="backcheck",
         type="mined",
         difficulty="hard",
         guessable=len(askable) < OPTIONS or len({variant.sentence for variant in askable}) > 1,
-        verifier=asked.verifier,
+        verifier=asked_variant.verifier,
     )
 
 
 def _options_around(answer: str, values: Sequence[str], rng: Random) -> list[str]:
-    """Return four options that include the answer, at a randomly drawn rank among them.
+    """Return four options, one of which is `answer`. The answer's rank by size is drawn at random.
 
-    The verifier's other `values` fill the places below and above it, and invented values fill the rest.
+    The smaller and larger options are taken from `values`, the answers that the verifier printed. If there
+    are too few of those, more are invented.
     """
     if (number := _first_number(answer)) is None:
         if len(values) < OPTIONS:
@@ -89,7 +91,7 @@ def _options_around(answer: str, values: Sequence[str], rng: Random) -> list[str
 
 
 def _first_number(value: str) -> Decimal | None:
-    """Return the first number in the value. A date counts as its day number."""
+    """Return the first number in the value. A date is converted by `date.toordinal`."""
     if (match := _DATE_OR_NUMBER.search(value)) is None:
         return None
     try:
@@ -101,7 +103,7 @@ def _first_number(value: str) -> Decimal | None:
 
 
 def _invent_values(answer: str, direction: int) -> Iterator[str]:
-    """Yield the answer with its first number moved further and further up (1) or down (-1).
+    """Yield the answer with its first number moved ever further. `direction` is 1 for up and -1 for down.
 
     Each step starts from the step before, so the options are not round multiples of the right answer.
     """
@@ -110,7 +112,7 @@ def _invent_values(answer: str, direction: int) -> Iterator[str]:
     assert match
     assert number is not None
     decimals = len(match[0].partition(".")[2])
-    last_digit = Decimal(1).scaleb(-decimals)
+    smallest_step = Decimal(1).scaleb(-decimals)
     is_count = not decimals and number >= 0
     separator = "," if "," in match[0] else ""
     for step in count(1):
@@ -121,7 +123,7 @@ def _invent_values(answer: str, direction: int) -> Iterator[str]:
             scaled = (
                 number * _INVENTED_VALUE_RATIO if number * direction > 0 else number / _INVENTED_VALUE_RATIO
             )
-            number += direction * max(round(abs(scaled - number) / last_digit), 1) * last_digit
+            number += direction * max(round(abs(scaled - number) / smallest_step), 1) * smallest_step
             if is_count and number < 0:
                 return
             text = f"{number:{separator}.{decimals}f}"

@@ -35,12 +35,12 @@ def find_topics(code: str) -> list[str]:
 def least_covered_topic(candidates: Iterable[Candidate]) -> str:
     """Return the topic with the least coverage so far.
 
-    A kept question counts twice for each of its topics. A suggestion counts once, so that a topic which keeps
-    failing does not block the others.
+    A topic's coverage rises by 2 for each kept question that uses the topic. It also rises by 1 each time the
+    topic is suggested, so that a topic which never yields a question is not suggested forever.
     """
-    weights: Counter[str] = Counter()
+    coverage: Counter[str] = Counter()
     for candidate in candidates:
-        weights[candidate.suggested_topic] += 1
+        coverage[candidate.suggested_topic] += 1
         if candidate.status == "kept":
-            weights.update(candidate.topics * 2)
-    return min(TOPICS, key=weights.__getitem__)
+            coverage.update(candidate.topics * 2)
+    return min(TOPICS, key=coverage.__getitem__)

@@ -1,7 +1,7 @@
 """Checks a mined question's verifier, and reruns it to get other answers that can serve as wrong options.
 
-A mined question is written by a model. Its verifier is the program that computes its answer, and its sentence
-is its text. A variant is what the verifier printed for one seed and one pair of markets.
+A mined question is written by a model. The verifier is a program that computes the question's answer. The
+sentence is the question's text. A variant is what the verifier printed for one seed and one pair of markets.
 """
 
 from collections.abc import Iterator
@@ -46,8 +46,9 @@ def find_variants(
                 f"For one seed it printed {printed.value} and then {repeated.value}, or two questions."
             )
         sentence = printed.sentence or candidate.sentence
-        # Only an askable variant may be the right option. A solver sees the bars and the sentence but never
-        # the seed, so a variant with another seed is askable only if its sentence differs.
+        # An askable variant is one that may supply the right option. The model that answers sees the bars and
+        # the sentence, but never the seed. So a variant with a nonzero seed is askable only if its sentence
+        # is new.
         is_askable = verifier.seed == 0 or all(sentence != variant.sentence for variant in variants)
         variants.append(
             Variant(verifier=verifier, sentence=sentence, value=printed.value, is_askable=is_askable)
@@ -57,8 +58,8 @@ def find_variants(
     first = Verifier(code=candidate.code, seed=0, bars=next(market_pairs))
     add_variant_if_new(first)
 
-    # Try other bars before other seeds, if the code reads the files of bars. Other bars change the answer but
-    # not the question's text, so the text cannot reveal which option is right.
+    # If the code reads the CSV files, rerun it on other bars before trying other seeds. Other bars change the
+    # answer but not the question's text, so the text cannot reveal which option is right.
     reruns = []
     if ".csv" in candidate.code and any(name.removesuffix(".csv") in candidate.code for name in FILE_NAMES):
         reruns += [first.model_copy(update={"bars": pair}) for pair in islice(market_pairs, _RERUNS)]
