@@ -55,7 +55,7 @@ def skeleton(code: str) -> str:
     return STRING_OR_COMMENT.sub(lambda token: "" if token[0].startswith("#") else '""', code)
 
 
-def unbound_names(code: str) -> set[str]:
+def names_needed_by_code(code: str) -> set[str]:
     """Parse `code` and return its `names_needed`. Return an empty set if the code is not valid Python."""
     tree = try_parse(code)
     return names_needed(tree) if tree else set()

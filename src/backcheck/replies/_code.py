@@ -17,9 +17,9 @@ from backcheck.replies._reasoning import without_reasoning
 from backcheck.source_code import (
     names_defined,
     names_needed,
+    names_needed_by_code,
     parse_python,
     try_parse,
-    unbound_names,
     without_magics,
 )
 
@@ -85,7 +85,7 @@ def extract_script(reply: str, is_backtest: Callable[[str], bool]) -> str:
     ]
     for block in reversed(blocks):
         is_long = len(block) > _MIN_FRACTION_OF_LONGEST * max(map(len, blocks))
-        if is_long and unbound_names(block) <= _PREDEFINED_NAMES and is_backtest(block):
+        if is_long and names_needed_by_code(block) <= _PREDEFINED_NAMES and is_backtest(block):
             return align_lines(reply, [block])
     return align_lines(reply, blocks)
 
