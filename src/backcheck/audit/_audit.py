@@ -70,7 +70,7 @@ def conclude(
     """Run the experiments, check the claim, and return the audit's record with the series to plot.
 
     `file` is the name of the audited file. `prose` is the author's description of the strategy. `notice`
-    warns the user if Backcheck ran something other than the file as written, such as only its strategy class.
+    is a warning about what was audited, such as that only the strategy class in the file was run.
     `deadline` is a time on the `monotonic` clock.
     """
     examination = _examine(first_run, options, deadline)

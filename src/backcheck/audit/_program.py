@@ -121,7 +121,7 @@ class Program:
 
     @cached_property
     def defined_form(self) -> DefinedForm | None:
-        """Whether the program defines a strategy "class" or "function". None if it defines neither."""
+        """The form of the strategy that the program defines, or None if Backcheck cannot run one alone."""
         code, tree = self.definition.text, self.definition.tree
         may_be_backtrader = "backtesting" not in code
         if tree is None:

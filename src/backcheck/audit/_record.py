@@ -37,7 +37,7 @@ class Audit(Record):
 
     summary: Text
     notice: Text | None
-    """A warning that Backcheck ran something other than the file as written, such as only its class."""
+    """A warning about what was audited, such as that only the strategy class in the file was run."""
     verdict: Literal["faulty", "none_found", "inconclusive"]
     faults: list[Fault]
     mend: Fix | None

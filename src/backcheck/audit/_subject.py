@@ -16,7 +16,7 @@ from backcheck.engine import Backtest
 from backcheck.market import Asset, Panel
 
 Method: TypeAlias = Literal["removed", "replaced", "cheat_on_open", "cheat_on_close"]
-"""A way to test for look-ahead at some step. A `Trial` states which to use, and a report which one worked.
+"""A way to test for look-ahead at some step. The report names the method that revealed a leak.
 
 - "removed": the bars after the step are removed.
 - "replaced": the bars after the step are given other prices.
