@@ -257,15 +257,17 @@ def test_a_script_runs_in_an_environment_that_has_no_backcheck(tmp_path, prices,
 
 
 def test_a_folder_gets_a_table_one_status_and_resumes(command, prices, tmp_path):
-    (tmp_path / "helper.py").write_text("import math\n")
-    (tmp_path / "a.py").write_text(vectorised())
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib/helper.py").write_text("import math\n")
+    (tmp_path / "lib/signals.py").write_text("from .helper import math\n")
+    (tmp_path / "a.py").write_text("import lib.signals\n" + vectorised())
     (tmp_path / "b.py").write_text(vectorised(held="signal") + "# </pre><script>")
     arguments = ("audit", tmp_path, "--data", prices, "-o", tmp_path / "out")
     status, output, _ = command(*arguments)
     assert (status, "same_bar, line 4" in output, output.splitlines()[-1]) == (
         1,
         True,
-        "1 none_found, 1 faulty, 1 skipped",
+        "1 none_found, 1 faulty, 2 skipped",
     )
     [page] = (tmp_path / "out").glob("b-*.html")
     assert all(
@@ -274,7 +276,7 @@ def test_a_folder_gets_a_table_one_status_and_resumes(command, prices, tmp_path)
     )
     (tmp_path / "b.py").write_text(vectorised())
     assert command(*arguments)[0] == 0
-    assert len((tmp_path / "out/journal.jsonl").read_text().splitlines()) == 3
+    assert len((tmp_path / "out/journal.jsonl").read_text().splitlines()) == 5  # Only a.py was reused.
 
 
 def test_an_agent_can_audit_over_mcp(prices):

@@ -13,7 +13,7 @@ from backcheck.benchmark.fills._extra_markets import all_mutants, extra_scenario
 from backcheck.families.codegen import CODEGEN, CodingKey, CodingTask
 from backcheck.families.portfolio import PORTFOLIO, PortfolioKey, PortfolioTask
 from backcheck.grammars import MarketSelection
-from backcheck.grammars.portfolio._market import FEWEST_BARS
+from backcheck.grammars.portfolio._market import MIN_BARS
 from backcheck.grammars.portfolio._rules import Calendar, Places, Rules, Score, Stock, Stop, Universe
 from backcheck.grammars.portfolio.grammar import PORTFOLIO_GRAMMAR
 from backcheck.grammars.single import RuleSet
@@ -67,7 +67,7 @@ def test_the_extra_markets_keep_the_prompts_promises_and_backtrader_agrees_on_th
     assert 1 <= len(scenarios) <= 3
     for scenario in scenarios:
         expected = scenario.expectation
-        assert min(map(len, expected.feeds)) >= FEWEST_BARS
+        assert min(map(len, expected.feeds)) >= MIN_BARS
         for bars in expected.feeds:
             assert bars.frame.eval("low <= open <= high and low <= close <= high").all()
         run = engine.run(PORTFOLIO.reference(task), expected.feeds, cash=expected.cash, commission=0.001)

@@ -11,7 +11,7 @@ from backcheck.families.portfolio import PORTFOLIO
 from backcheck.grammars import first_difference, net_fills
 from backcheck.grammars.portfolio._account import Account
 from backcheck.grammars.portfolio._english import describe
-from backcheck.grammars.portfolio._market import FEWEST_BARS, make_market
+from backcheck.grammars.portfolio._market import MIN_BARS, make_market
 from backcheck.grammars.portfolio._measures import Measures, TieDetector
 from backcheck.grammars.portfolio._mutants import mutants
 from backcheck.grammars.portfolio._review import Review
@@ -85,7 +85,7 @@ def test_stocks_are_correlated_and_list_late_halt_and_delist():
     assert any(row.startswith("0" * 15) for row in rows)
     assert any(row.endswith("0" * 10) for row in rows)
     assert any("0" in row.strip("0") for row in rows)
-    assert min(map(len, market.feeds)) >= FEWEST_BARS
+    assert min(map(len, market.feeds)) >= MIN_BARS
     _, high, low, *_ = market.values.T
     assert ((low <= market.values.T[[0, 3]]) & (market.values.T[[0, 3]] <= high)).all()
 

@@ -6,8 +6,7 @@ from typing import Any
 from backcheck.api._arguments import with_options
 from backcheck.api._judges import as_judge
 from backcheck.api._outputs import output_file, page_title, refuse_to_overwrite
-from backcheck.audit import MAX_CLAIM_CHARACTERS, Audit, Auditor
-from backcheck.audit._program import MAX_PROGRAM_BYTES, read_program
+from backcheck.audit import MAX_CLAIM_CHARACTERS, MAX_PROGRAM_BYTES, Audit, Auditor, read_program
 from backcheck.errors import InputError
 from backcheck.options import (
     AuditOptions,

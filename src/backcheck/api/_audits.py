@@ -1,10 +1,10 @@
 """Implements `backcheck audit` for several files or a folder."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from backcheck.api._arguments import explain_file_errors
 from backcheck.api._audit import run_audit
 from backcheck.api._judges import as_judge
 from backcheck.api._stored_audits import StoredAudits
-from backcheck.audit import Auditor, NoBacktestError
+from backcheck.audit import Auditor, NoBacktestError, imported_paths
 from backcheck.errors import InputError
 from backcheck.options import (
     AuditOptions,
@@ -45,6 +45,7 @@ def audit_files(
     report_progress = audit_options.report_progress
     audit_options = replace(audit_options, progress=None)  # Report progress by file, not within each audit.
     is_named_by_path = dict(_find_files([files] if isinstance(files, str | os.PathLike) else files))
+    imported_modules = cache(partial(_modules_imported_by, is_named_by_path))
     rows: list[dict[str, Any]] = []
     with ExitStack() as stack:
         folder = (
@@ -60,7 +61,10 @@ def audit_files(
             report_progress("Files", len(rows), len(is_named_by_path))
             name = as_text(str(path))
             try:
-                rows.append({"file": name, **audit_one(path).model_dump(mode="json")})
+                audit = audit_one(path)
+                if not (audit.ran or is_named) and path.resolve() in imported_modules():
+                    raise NoBacktestError("It is a module that another file imports, and does not run alone.")
+                rows.append({"file": name, **audit.model_dump(mode="json")})
             except InputError as error:
                 is_skipped = isinstance(error, NoBacktestError) and not is_named
                 rows.append({"file": name, "skipped" if is_skipped else "error": str(error)})
@@ -68,6 +72,14 @@ def audit_files(
     if all("skipped" in row for row in rows):
         raise InputError("There is no backtest among the scripts and notebooks that were given.")
     return rows
+
+
+def _modules_imported_by(programs: Iterable[Path]) -> set[Path]:
+    modules: set[Path] = set()
+    for program in programs:
+        with suppress(InputError):  # That program's own row reports the error.
+            modules |= {module.resolve() for module in imported_paths(program)} - {program.resolve()}
+    return modules
 
 
 def _find_files(paths: Sequence[PathLike]) -> Iterator[tuple[Path, bool]]:

@@ -79,7 +79,7 @@ def mine_questions(options: MiningOptions) -> dict[str, Any]:
         "timeout_seconds": options.timeout,
     }
     with Engine(**options.limits()) as engine, RunFolder(Path(options.output), settings=settings) as folder:
-        journal = folder.journal(Candidate, Candidate.key, suite="mine")
+        journal = folder.journal(Candidate, Candidate.key, name="mine")
         next_write_time = 0.0
 
         def on_progress() -> None:
@@ -131,7 +131,7 @@ def review_questions(
     if not (Path(folder) / "journal-mine.jsonl").is_file():
         raise InputError(f"{folder} is not a folder written by quiz mine.")
     with RunFolder.reopen(Path(folder)) as run_folder:
-        journal = run_folder.journal(Candidate, Candidate.key, suite="mine")
+        journal = run_folder.journal(Candidate, Candidate.key, name="mine")
         reviewable = {
             candidate.attempt: candidate
             for candidate in journal.records()

@@ -6,8 +6,7 @@ from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
-from backcheck.audit import Audit
-from backcheck.audit._program import imported_paths
+from backcheck.audit import Audit, imported_paths
 from backcheck.market import SUFFIXES
 from backcheck.options import AuditOptions
 from backcheck.storage import Record, RunFolder, Text, as_text, cache_folder, digest, versions

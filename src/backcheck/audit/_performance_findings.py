@@ -134,9 +134,9 @@ def _stress_findings(robustness: Robustness, *, has_edge: bool, is_verified: boo
     parts = []
     for stress in robustness.stresses:
         benchmark_note = (
-            f" (against {stress.buy_and_hold.sharpe:.2f})" if stress in robustness.windows else ""
+            f" (against {stress.buy_and_hold.sharpe:z.2f})" if stress in robustness.windows else ""
         )
-        parts.append(f"{stress.name} {stress.metrics.sharpe:.2f}{benchmark_note}")
+        parts.append(f"{stress.name} {stress.metrics.sharpe:z.2f}{benchmark_note}")
     sharpes = f"Sharpe: {'; '.join(parts)}."
     failed = [stress.name for stress in robustness.stresses if not stress.beats_buy_and_hold]
     if has_edge and failed:
@@ -172,7 +172,7 @@ def _luck_findings(robustness: Robustness) -> Iterator[Finding]:
         is_significant = robustness.deflated_sharpe >= _CONFIDENCE_LEVEL
         message = (
             f"As the best of {robustness.trials:,} trials, its deflated Sharpe ratio is "
-            f"{robustness.deflated_sharpe:.2f}, {'above' if is_significant else 'short of'} the "
+            f"{robustness.deflated_sharpe:z.2f}, {'above' if is_significant else 'short of'} the "
             f"{_CONFIDENCE_LEVEL} that would rule out a lucky pick."
         )
         yield make_finding("ok" if is_significant else "warning", "deflated_sharpe", message)
@@ -182,7 +182,7 @@ def _chance_finding(chance: Chance) -> Finding:
     is_significant = chance.p_value < SIGNIFICANCE_LEVEL
     message = (
         f"On {chance.markets} markets with no edge, which rise or fall as the real one did, its Sharpe ratio "
-        f"is {chance.mean_sharpe:.2f} on average and at most {max(chance.sharpes):.2f}. The real one is "
-        f"{'more' if is_significant else 'no more'} than luck explains (p = {chance.p_value:.2f})."
+        f"is {chance.mean_sharpe:z.2f} on average and at most {max(chance.sharpes):.2f}. The real one is "
+        f"{'more' if is_significant else 'no more'} than luck explains (p = {chance.p_value:z.2f})."
     )
     return Finding(level="ok" if is_significant else "note", topic="luck", name="chance", message=message)

@@ -32,6 +32,7 @@ from backcheck.audit._script_subject import ScriptSubject
 from backcheck.audit._track import script_track
 from backcheck.audit.blame import Edit, Sources
 from backcheck.audit.claims import format_metric
+from backcheck.audit.experiments._impossible_prices import without_impossible_prices
 from backcheck.audit.results import Match, Ranking, find_payments, search_result
 from backcheck.engine import Failure, WholeScript, WholeScriptReport
 from backcheck.errors import InputError
@@ -187,8 +188,10 @@ def _load_result(
     # experiments will run out of time too, so the audit will be inconclusive.
     if result.trading is None and monotonic() + script.seconds < deadline:
         fetch = partial(script.fetch, target=target)
+        # A price of 0 cannot be flattened, and the jump that it leaves would look like a payment.
+        sound_panel = without_impossible_prices(panel)
         if payments := find_payments(
-            fetch, panel, script.numbers, uses_plain_prices=bool(first_run.needs_plain_prices)
+            fetch, sound_panel, script.numbers, uses_plain_prices=bool(first_run.needs_plain_prices)
         ):
             if payments.deposits and target.form == "level":
                 # Start again, now subtracting the deposits. A deadline of 0 prevents a second search.

@@ -26,14 +26,14 @@ def summarise(first_run: FirstRun, examination: Examination, fix: Fix | None, fi
         return next(iter(problems.values()), "There is no verdict.")
     sharpe = first_run.metrics.sharpe if first_run.metrics else 0
     verb = "reports" if first_run.equity else "earns"
-    opening = f"{verb.title()} Sharpe {sharpe:.2f}{' on synthetic bars' if first_run.is_synthetic else ''}"
+    opening = f"{verb.title()} Sharpe {sharpe:z.2f}{' on synthetic bars' if first_run.is_synthetic else ''}"
     chance = examination.chance
     if examination.faults:
         cause = _fault_clause(examination.faults[0])
-        fix_sentence = f" With the fix: {fix.metrics.sharpe:.2f}." if fix else ""
+        fix_sentence = f" With the fix: {fix.metrics.sharpe:z.2f}." if fix else ""
         benchmark_sharpe = first_run.scoring.stretch.buy_and_hold_metrics().sharpe if first_run.scoring else 0
         if chance and chance.mean_sharpe > max(benchmark_sharpe, 0) + _INFLATION_MARGIN:
-            no_edge_clause = f"It {verb} {chance.mean_sharpe:.2f} on markets with no edge"
+            no_edge_clause = f"It {verb} {chance.mean_sharpe:z.2f} on markets with no edge"
             return f"{opening}. {no_edge_clause}, because {cause}.{fix_sentence}"
         return f"{opening}, which cannot be trusted, because {cause}.{fix_sentence}"
     if examination.doubt:
@@ -44,8 +44,8 @@ def summarise(first_run: FirstRun, examination: Examination, fix: Fix | None, fi
     sentences = [f"{opening}, and no fault was found."]
     if chance:
         sentences.append(
-            f"It {verb} {chance.mean_sharpe:.2f} on markets with no edge, so {_luck_clause(sharpe, chance)} "
-            f"(p = {chance.p_value:.2f})."
+            f"It {verb} {chance.mean_sharpe:z.2f} on markets with no edge, so {_luck_clause(sharpe, chance)} "
+            f"(p = {chance.p_value:z.2f})."
         )
     if examination.not_testable:
         sentences.append(f"This could not be tested: {'; '.join(examination.not_testable)}.")

@@ -35,7 +35,7 @@ def format_audit(name: str, record: dict[str, Any]) -> Iterator[str]:
     if fix := audit.mend:  # A suggested edit that removes the faults.
         yield ""
         yield (
-            f"With this edit no fault is found, and it has Sharpe {fix.metrics.sharpe:.2f} and returns "
+            f"With this edit no fault is found, and it has Sharpe {fix.metrics.sharpe:z.2f} and returns "
             f"{format_metric('return', fix.metrics.total_return)}:"
         )
         yield fix.diff

@@ -36,8 +36,8 @@ class _ShardWriter:
         self._family = family
         self._build = build
         self._progress = progress
-        self._shards = folder.journal(Shard, Shard.key, suite="shards")
-        self.pending_units = folder.journal(Unit, Unit.key, suite="units")
+        self._shards = folder.journal(Shard, Shard.key, name="shards")
+        self.pending_units = folder.journal(Unit, Unit.key, name="units")
         """The units that have been built but are not yet in a shard."""
         self._row_ids: set[int] = set()
         intact = (shard for shard in self._shards.records() if shard.is_intact(folder.path))

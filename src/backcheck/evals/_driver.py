@@ -92,7 +92,7 @@ class Driver:
         for family in self._families:
             suite = family.suite(replace(self.context, folder=folder.path, wants_few=use_few_items))
             journal = folder.journal(
-                family.result, Result.key, suite=family.name, upgrade=migrations.upgrade_result
+                family.result, Result.key, name=family.name, upgrade=migrations.upgrade_result
             )
             is_requested = family.name in family_names or not family_names
             entries = self._named_entries(family, suite) if is_requested else []

@@ -65,7 +65,7 @@ class Models:
 
         A resumed run can then report those settings even if it calls no model.
         """
-        self._sent = folder.journal(Sent, Sent.key, suite="sent")
+        self._sent = folder.journal(Sent, Sent.key, name="sent")
 
     def sent(self) -> list[Sent]:
         """Return each distinct set of settings that a request has carried."""

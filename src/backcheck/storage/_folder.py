@@ -88,18 +88,18 @@ class RunFolder:
         model: type[_Record],
         key: Callable[[_Record], _Key],
         *,
-        suite: str = "",
+        name: str = "",
         upgrade: Upgrade = dict,
     ) -> Journal[_Key, _Record]:
         """Open a journal of `model` records, in which `key` identifies a record.
 
-        A folder can hold several journals, and `suite` goes into each file's name. `upgrade` converts the
+        A folder can hold several journals, and `name` goes into each file's name. `upgrade` converts the
         records of earlier releases.
         """
-        return Journal(self.journal_file(suite), model, key, upgrade=upgrade)
+        return Journal(self.journal_file(name), model, key, upgrade=upgrade)
 
-    def journal_file(self, suite: str = "") -> Path:
-        return self.path / (f"journal-{suite}.jsonl" if suite else "journal.jsonl")
+    def journal_file(self, name: str = "") -> Path:
+        return self.path / (f"journal-{name}.jsonl" if name else "journal.jsonl")
 
     def discard(self) -> None:
         """Remove the folder, once its work is safely written elsewhere."""

@@ -130,7 +130,7 @@ def format_metric(metric: str, value: float) -> str:
     """Format a Sharpe ratio as a plain number, and any other metric as a percentage."""
     if abs(value) >= _SCIENTIFIC_NOTATION_THRESHOLD:
         return f"{value:.1e}" if metric == "sharpe" else f"{value * 100:.1e}%"
-    return f"{value:.2f}" if metric == "sharpe" else f"{value:,.1%}"
+    return f"{value:z.2f}" if metric == "sharpe" else f"{value:,.1%}"
 
 
 def _score(checks: list[Check], unread: list[str]) -> float:

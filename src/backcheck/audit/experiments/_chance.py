@@ -51,7 +51,8 @@ class _ChanceTest:
     def __init__(self, lab: Lab, scoring: Scoring) -> None:
         self._lab, self._scoring = lab, scoring
         self._steps = scoring.steps[scoring.stretch.start - 1 : scoring.stretch.end]
-        self._markets = NoEdge(lab.corrected_panel, (int(self._steps[0]), int(self._steps[-1])), lab.seed)
+        panel = lab.panel if lab.corrected_panel is None else lab.corrected_panel
+        self._markets = NoEdge(panel, (int(self._steps[0]), int(self._steps[-1])), lab.seed)
         self._runs: list[_MarketRun] = []
 
     def measure(self) -> None:

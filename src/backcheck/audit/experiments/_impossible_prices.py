@@ -65,6 +65,12 @@ def _run(lab: Lab) -> None:
         _check_correction(lab, panel, jumps, steps, are_jumps=True)
 
 
+def without_impossible_prices(panel: Panel) -> Panel:
+    """Return the panel with an estimate in place of each impossible price."""
+    corrected, bad_prices = _correct(panel, correct_prices, len(panel))
+    return corrected if bad_prices else panel
+
+
 def _correct(
     panel: Panel, correct: Callable[[Bars], Correction], last_step: int
 ) -> tuple[Panel, list[_BadPriceAtStep]]:
@@ -140,11 +146,13 @@ def _describe(suspect: _BadPriceAtStep) -> str:
 
 
 def _describe_results(original: Floats, corrected: Floats) -> str:
-    """Return the clause that gives the return and the drawdown of both runs."""
+    """Return the clause that says how the return and the drawdown of the two runs differ."""
     returns = [f"{np.expm1(run.sum()):,.1%}" for run in (corrected, original)]
     curves = [np.cumsum(run) for run in (corrected, original)]
     drawdowns = [f"{-np.expm1((curve - np.maximum.accumulate(curve)).min()):.1%}" for curve in curves]
-    return f"the return is {' and not '.join(returns)}, and the drawdown {' and not '.join(drawdowns)}"
+    metrics = {"return": returns, "drawdown": drawdowns}
+    clauses = [f"the {name} is {new} and not {old}" for name, (new, old) in metrics.items() if new != old]
+    return ", and ".join(clauses) or "its equity curve takes another path"
 
 
 EXPERIMENT = Experiment("impossible prices", lambda lab: lab.scoring is not None, _run)

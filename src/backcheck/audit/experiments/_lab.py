@@ -114,8 +114,8 @@ class Lab(Examination):
         """What a second run showed. A "seeded" strategy repeats itself only with the same seed."""
         self.responds_to_prices = False
         """True once an altered bar has changed the return of that bar."""
-        self.corrected_panel = self.subject.panel
-        """The real prices, with an estimate in place of each impossible one."""
+        self.corrected_panel: Panel | None = None
+        """The real prices with an estimate in place of each impossible one, if there are any."""
         self._lock = threading.Lock()
 
     @property

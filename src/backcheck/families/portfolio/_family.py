@@ -14,7 +14,7 @@ from pydantic import JsonValue
 from backcheck.benchmark import Grading, Row, Task
 from backcheck.benchmark.fills import AnswerKey, FillsFamily
 from backcheck.families.portfolio._baselines import BASELINES
-from backcheck.grammars.portfolio._market import DAYS, FEWEST_BARS, make_market
+from backcheck.grammars.portfolio._market import DAYS, MIN_BARS, make_market
 from backcheck.grammars.portfolio._rules import CASH, INDEX
 from backcheck.grammars.portfolio._sampler import LEVELS
 from backcheck.grammars.portfolio.grammar import PORTFOLIO_GRAMMAR, CheckedRules, MarketSeed
@@ -41,7 +41,7 @@ market order at the stock's next open, and refuses one that the cash cannot pay 
 
 The feeds hold daily open, high, low, close and volume. self.datas[0] is {INDEX}, which has a bar on each of \
 {DAYS} days and is never traded. A feed for each stock follows, in the rule book's order and named by its \
-symbol, as in self.getdatabyname("ABC"). Each has at least {FEWEST_BARS} bars in all, but only for the days \
+symbol, as in self.getdatabyname("ABC"). Each has at least {MIN_BARS} bars in all, but only for the days \
 on which its stock trades: on other days it stays on its latest bar. Before its first bar its len() is 0, \
 and its lines must not be read. Until every feed has a bar and every indicator a value, Backtrader calls \
 prenext() in place of next()."""

@@ -77,8 +77,8 @@ class Checker:
         """Return whether the answer depends on two values so close that rounding could change their order."""
         if ask.template in ("sma_comparison", "signal_diff"):
             return (
-                self.run.rests_on_a_tie
-                or self.benchmark.run.rests_on_a_tie
+                self.run.depends_on_a_tie
+                or self.benchmark.run.depends_on_a_tie
                 or abs(self._profit - self.benchmark._profit) < _CENT
             )
         if ask.template == "golden_cross_count":
@@ -90,7 +90,7 @@ class Checker:
         # With prices in whole cents and no commission, two profits or two account values can be equal apart
         # from floating-point error.
         return (
-            self.run.rests_on_a_tie
+            self.run.depends_on_a_tie
             or (ask.template in _TRADE_TEMPLATES and self._has_tied_trades())
             or (ask.template in _PEAK_TEMPLATES and self._has_tied_peaks(ask.template))
         )

@@ -202,8 +202,8 @@ def _is_askable(checker: Checker) -> bool:
     run = checker.run
     return (
         len(run.fills) >= 2
-        and not run.rests_on_a_tie
-        and not (run.strains_the_cash and checker.has_resting_entries)
+        and not run.depends_on_a_tie
+        and not (run.is_short_of_cash and checker.has_resting_entries)
     )
 
 

@@ -91,7 +91,7 @@ def _draw_long_only_rules(rng: Random) -> RuleSet:
     """Draw long-only rules that need no dates, so that every template applies to them."""
     while True:
         rules = sample_rules(rng, rng.choice(DIFFICULTIES))
-        if rules.long and rules.timeframe == "1d" and not rules.reads_the_calendar:
+        if rules.long and rules.timeframe == "1d" and not rules.has_calendar_condition:
             break
     # A strategy that exits only by reversing into a short would have no exit once its short side is removed.
     has_exit = rules.long.exit or rules.time_exit or not rules.reverses

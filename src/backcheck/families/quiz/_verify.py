@@ -97,7 +97,7 @@ def check(question: Question, market: Market, engine: Engine | None = None) -> V
             template.format_answer(tied, label) for tied in checker.equally_right(ask, option_bars)
         }
     verification = _compare_with_key(question, derived, right_answers)
-    if verification.kind == "wrong" and checker.run.rests_on_a_tie and not question.setup:
+    if verification.kind == "wrong" and checker.run.depends_on_a_tie and not question.setup:
         return Verification(
             "ambiguous", derived, f"{verification.detail} One of the strategy's decisions rests on a tie."
         )

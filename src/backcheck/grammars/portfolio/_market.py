@@ -15,7 +15,7 @@ from backcheck.grammars.portfolio._rules import INDEX, Rules
 from backcheck.market import COLUMNS, DAILY, Bars, Floats, synthetic_bars
 
 DAYS = 250
-FEWEST_BARS = 110
+MIN_BARS = 110
 """The minimum number of bars per stock. A Backtrader indicator fails on fewer bars than its period."""
 
 _DATE_RANGE = pd.Timestamp("2021-01-04"), pd.Timestamp("2022-07-01")
@@ -119,5 +119,5 @@ def _remove_bars(rng: np.random.RandomState, has_bar: npt.NDArray[np.bool_]) -> 
         stock = rng.randint(count)
         start = rng.randint(20, DAYS)
         length = rng.randint(_LONGEST_HALT)
-        if has_bar[stock].sum() > FEWEST_BARS + _LONGEST_HALT:
+        if has_bar[stock].sum() > MIN_BARS + _LONGEST_HALT:
             has_bar[stock, start : start + length + 1] = False

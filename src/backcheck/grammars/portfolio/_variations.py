@@ -15,7 +15,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from backcheck.grammars.portfolio._market import DAYS, FEWEST_BARS, PRICE_DECIMALS, Market
+from backcheck.grammars.portfolio._market import DAYS, MIN_BARS, PRICE_DECIMALS, Market
 from backcheck.grammars.portfolio._review import Review
 from backcheck.grammars.portfolio._rules import Places, Rules
 from backcheck.grammars.portfolio._simulation import Simulation
@@ -45,8 +45,8 @@ def edited_markets(
         edits = editor.delayed_entries(min(_holding_days(mutant), _holding_days(rules)))
     else:
         edits = editor.halts_at_reviews()
-    # The task's system prompt promises at least `FEWEST_BARS` bars for each stock.
-    yield from (edited for edited in edits if edited.has_bar.sum(axis=1).min() >= FEWEST_BARS)
+    # The task's system prompt promises at least `MIN_BARS` bars for each stock.
+    yield from (edited for edited in edits if edited.has_bar.sum(axis=1).min() >= MIN_BARS)
 
 
 def _holding_days(rules: Rules) -> int:

@@ -180,7 +180,7 @@ class RuleSet:
         return has_two_signals and not any(extras) and self.timeframe == "1d" and self.sizing.kind == "fixed"
 
     @property
-    def reads_the_calendar(self) -> bool:
+    def has_calendar_condition(self) -> bool:
         return any(
             isinstance(leaf, NotOnWeekdays | TimeOfDay)
             for condition in self.conditions

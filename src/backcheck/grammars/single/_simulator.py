@@ -41,9 +41,9 @@ class Simulation:
     entry_signals: int = 0
     exit_signals: int = 0
     """The signal counts include decisions whose orders never filled."""
-    rests_on_a_tie: bool = False
+    depends_on_a_tie: bool = False
     """A decision depended on two values so close that rounding could change it."""
-    strains_the_cash: bool = False
+    is_short_of_cash: bool = False
     """An order had a size of 0, or was so large that Backtrader might reject it for lack of cash."""
     had_opposite_signals: bool = False
     """A long and a short entry signal came on the same bar. A task's text does not say which one wins."""
@@ -51,7 +51,7 @@ class Simulation:
     @property
     def is_sound(self) -> bool:
         """Return whether every correct program must give these same fills."""
-        return not (self.rests_on_a_tie or self.strains_the_cash)
+        return not (self.depends_on_a_tie or self.is_short_of_cash)
 
 
 def simulate(rules: RuleSet, signals: Signals, *, cash: float, commission: float) -> Simulation:
