@@ -38,7 +38,8 @@ def test_a_pages_commands_run_in_order_at_a_small_size(page, command, provider, 
     for name in ("SPY.csv", "prices/AAPL_1d.csv", "prices/SPY_1d.csv"):
         Market(start="2022-06-01", end="2024-01-01").bars("SPY", None).frame.to_csv(name)
     Path("replies.jsonl").write_text('{"task_id": "rsi-dip", "response": "No."}')
-    Path("tasks.jsonl").write_text('{"id": "rsi-dip", "description": "Buy dips.", "symbol": "AAPL"}')
+    if "-o tasks.jsonl" not in page.read_text():
+        Path("tasks.jsonl").write_text('{"id": "rsi-dip", "description": "Buy dips.", "symbol": "AAPL"}')
     for words in commands_in(page):
         words = [
             MODEL if word.startswith("openai/") else SMALL.get(before, word)
