@@ -25,7 +25,8 @@ def claim_findings(
     """Yield a finding for each part of the claim.
 
     Sentences that the claim parser cannot parse may be passed to a judge, which is a language model.
-    `judge_outcome` tells the user why some are still untested after that. It is empty if no judge was asked.
+    A sentence that the judge does not parse either gets a warning. `judge_outcome` is the text that ends that
+    warning, and says what came of asking the judge. It is empty if no judge was asked.
     """
 
     def make_finding(level: Level, name: str, message: str) -> Finding:
@@ -40,7 +41,8 @@ def claim_findings(
                 f'This was not read with certainty, so it is at least partly untested: "{sentence}" {advice}'
             )
         yield make_finding("warning", "claim_unread", message)
-    # A claim scores 0.5 if a sentence was not parsed, or if it has no testable assertion.
+    # `claim.score` is 0 if an assertion fails, and 1 if the whole claim was tested and holds. Otherwise it is
+    # 0.5: either a sentence was not parsed, or no assertion can be tested.
     if claim.score == 0.5 and not claim.unread:
         yield make_finding(
             "note", "claim_untestable", f"The claim asserts nothing that a backtest can test: {claim.text}"
@@ -48,8 +50,11 @@ def claim_findings(
     for assertion, check in zip(claim.assertions, claim.checks, strict=True):
         attribution = ", as the judge reads it" if check.read_by == "judge" else ""
         claimed = f"Claimed{attribution}: {check.reading}."
-        reason = "the strategy never holds a position" if metrics else "the strategy does not run"
-        if metrics and metrics.exposure and check.value is not None and check.target is not None:
+        if not metrics:
+            reason = "the strategy does not run"
+        elif not metrics.exposure or check.value is None or check.target is None:
+            reason = "the strategy never holds a position"
+        else:
             value, target = (
                 format_metric(assertion.metric, figure) for figure in (check.value, check.target)
             )
@@ -181,8 +186,9 @@ def _luck_findings(robustness: Robustness) -> Iterator[Finding]:
 def _chance_finding(chance: Chance) -> Finding:
     is_significant = chance.p_value < SIGNIFICANCE_LEVEL
     message = (
-        f"On {chance.markets} markets with no edge, which rise or fall as the real one did, its Sharpe ratio "
-        f"is {chance.mean_sharpe:z.2f} on average and at most {max(chance.sharpes):.2f}. The real one is "
+        f"On {chance.markets} markets with no edge, which rise or fall as the real market did, its Sharpe "
+        f"ratio is {chance.mean_sharpe:z.2f} on average and at most {max(chance.sharpes):.2f}. "
+        "Its Sharpe ratio on the real market is "
         f"{'more' if is_significant else 'no more'} than luck explains (p = {chance.p_value:z.2f})."
     )
     return Finding(level="ok" if is_significant else "note", topic="luck", name="chance", message=message)

@@ -21,6 +21,7 @@ def build(as_json: JsonFlag = False, **options: Any) -> None:
     with show_progress() as progress:
         questions = api.build_questions(**options, progress=progress)
     is_guessable = any(question["guessable"] for question in questions)
+    # Without --seed, the user's private seed is used. It is not printed, since it would reveal the answers.
     metadata = {"count": len(questions), "seed": options.get("seed", "private"), "guessable": is_guessable}
     print_built("questions", [] if "output" in options else questions, metadata if as_json else None)
     say(f"Built and verified {len(questions)} questions.")
@@ -30,7 +31,7 @@ def build(as_json: JsonFlag = False, **options: Any) -> None:
 
 @with_flags(VerifyOptions)
 def verify(as_json: JsonFlag = False, **options: Any) -> None:
-    """Solve each question again, and list wrong keys and questions with several right options."""
+    """Solve each question again, and list those with a wrong answer key or more than one correct choice."""
     from backcheck import api
 
     with show_progress() as progress:

@@ -12,7 +12,9 @@ from typing import Any
 from backcheck.guest.location import MAIN_FILE, error_location
 from backcheck.guest.request import MAX_MESSAGE, STRATEGY_FILE
 from backcheck.guest.seeding import fix_randomness
-from backcheck.sandbox._clock import own_seconds  # A worker's `backcheck.sandbox` exports nothing.
+
+# Inside the sandbox, `backcheck/sandbox/__init__.py` is not run, so this must come from the private module.
+from backcheck.sandbox._clock import own_seconds
 
 _MIN_ALARM_SECONDS = 0.02
 """The least time between two alarms, so that they do not come ever faster as the deadline nears."""
@@ -38,7 +40,10 @@ def load_module(code: CodeType, **names: object) -> dict[str, Any]:
 
 @contextmanager
 def time_limit(seconds: float, seed: int) -> Iterator[None]:
-    """Seed all randomness, and raise `OutOfTime` in the block after `seconds` of CPU time and sleep."""
+    """Seed all randomness, and raise `OutOfTime` in the block once it has used up `seconds`.
+
+    Time spent computing or sleeping counts towards the limit. Time spent waiting for a free core does not.
+    """
     fix_randomness(seed)
     # scikit-learn uses threadpoolctl, which would try to read /proc. The sandbox forbids that.
     if threadpoolctl := sys.modules.get("threadpoolctl"):

@@ -18,7 +18,7 @@ MAX_BARS = 2_000_000  # About four years of one-minute bars round the clock, whi
 
 @dataclass(frozen=True, eq=False)
 class Origin:
-    """The rows of the file from which some bars were read. `Bars.fingerprint` ignores them."""
+    """The rows of the price file that a `Bars` object was read from. `Bars.fingerprint` ignores them."""
 
     rows: Rows
     is_adjusted: bool = False

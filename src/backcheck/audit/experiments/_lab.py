@@ -32,8 +32,9 @@ _EXPOSURE_RANGE = 1e-6, 50
 # Persistence is the fraction of non-zero returns that directly follow another non-zero return. It is well
 # above this threshold for an account that is valued on every bar, and well below for a list of closed trades.
 _MIN_PERSISTENCE = 0.6
-# Isolated returns may come from trades that each last one bar. That is assumed if there are more than
-# `_MIN_RETURNS`, and their absolute values correlate well with the assets' absolute returns on those bars.
+# Returns are called isolated if their persistence is below `_MIN_PERSISTENCE`. An account that is valued on
+# every bar has isolated returns too, if each trade lasts one bar. That is assumed if there are more than
+# `_MIN_RETURNS` non-zero returns, and their sizes correlate well with the sizes of those bars' price moves.
 _MIN_RETURNS, _MIN_CORRELATION = 10, 0.8
 
 _Item = TypeVar("_Item")
@@ -77,11 +78,15 @@ class Examination:
     remarks: dict[str, Remark] = field(default_factory=dict)
     """The remarks. Each key is the name of the finding that the remark becomes in the report."""
     leak: tuple[Difference, Method] | None = None
-    """The first decision that depended on later bars, and how those bars were altered, such as "removed"."""
+    """The evidence of look-ahead, if any was found.
+
+    The `Difference` is the first decision that changed in a rerun. The `Method` says how the bars were
+    altered for that rerun, such as "removed".
+    """
     tested_steps: set[int] = field(default_factory=set)
-    """The steps after which the bars were removed or replaced, and the strategy then ran."""
+    """Each step for which a rerun, with the later bars removed or replaced, gave a usable result."""
     skipped_steps: set[int] = field(default_factory=set)
-    """The steps after which the bars were removed or replaced, and the strategy failed every time."""
+    """Each step for which such reruns were tried but none was usable, as when the strategy crashed."""
     decision_steps: list[int] = field(default_factory=list)
     """The steps on which the strategy places an order or changes its position."""
     chance: Chance | None = None
@@ -101,7 +106,10 @@ class Lab(Examination):
     subject: Subject
     budget: Budget
     scoring: Scoring | None = None
-    """How the returns are scored, and over which dates. None in a grader, which scores no returns."""
+    """How the returns are scored, and over which dates.
+
+    It is None when a model's answer to a benchmark is checked for look-ahead, which needs no scores.
+    """
     seed: int = 0
     progress: Progress = no_progress
     first_scored: int = 0
@@ -113,9 +121,9 @@ class Lab(Examination):
         self.randomness: Literal["untested", "none", "seeded", "unrepeatable"] = "untested"
         """What a second run showed. A "seeded" strategy repeats itself only with the same seed."""
         self.responds_to_prices = False
-        """True once an altered bar has changed the return of that bar."""
+        """True once altering a bar's prices has changed the strategy's return on that bar."""
         self.corrected_panel: Panel | None = None
-        """The real prices with an estimate in place of each impossible one, if there are any."""
+        """A copy of the panel with estimates in place of impossible prices, or None if there is no copy."""
         self._lock = threading.Lock()
 
     @property
@@ -190,18 +198,20 @@ class Lab(Examination):
         is_held = holds_position(observed.returns)
         if is_held.sum() <= _MIN_RETURNS:
             return False
-        # For each exchange and step, sum the absolute gap, open-to-close move and close-to-close move.
+        # Measure three absolute log moves: close to next open (the gap), open to close, and close to close.
+        # Each is summed over an exchange's assets, so `sizes` is indexed by exchange, step and kind of move.
         sizes = np.zeros((len(self.panel.clock_groups), len(self.panel), 3))
         for exchange, group in enumerate(self.panel.clock_groups):
             for number in group:
-                gaps, _, _, closes = log_moves(self.panel.assets[number].values).T
-                moves = np.column_stack([gaps, closes, gaps + closes])
+                gaps, _, _, open_to_close = log_moves(self.panel.assets[number].values).T
+                moves = np.column_stack([gaps, open_to_close, gaps + open_to_close])
                 np.add.at(sizes[exchange], self.panel.steps(number), np.abs(moves))
         # A return may be dated on its own bar, or one step before it.
-        rows = [np.minimum(observed.steps[is_held] + lead, len(self.panel) - 1) for lead in (0, 1)]
-        candidates = np.hstack([by_step[steps] for by_step in sizes for steps in rows])
+        alignments = [np.minimum(observed.steps[is_held] + lead, len(self.panel) - 1) for lead in (0, 1)]
+        # This has a row for each non-zero return, and a column for each exchange, alignment and kind of move.
+        move_sizes = np.hstack([exchange_sizes[steps] for exchange_sizes in sizes for steps in alignments])
         with np.errstate(all="ignore"):
-            correlations = np.corrcoef(np.abs(observed.returns[is_held]), candidates.T)[0, 1:]
+            correlations = np.corrcoef(np.abs(observed.returns[is_held]), move_sizes.T)[0, 1:]
         return bool((correlations > _MIN_CORRELATION).any())
 
 

@@ -1,9 +1,10 @@
 """Computes the answer to each kind of quiz question from the record of a Backtrader run.
 
 A template is one kind of question. An `Ask` names a template and gives its arguments, such as the bar to ask
-about. A `Scenario` is a strategy and its account. An `Ask` numbers the bars from 1, but the values returned
-here index them from 0. `_templates.py` has each question's wording, and the order of the values in its
-answer.
+about. A `Scenario` is a long-only strategy and its account. An answer is a tuple of values. `_templates.py`
+has each question's wording, and the order of the values in its answer.
+
+In an `Ask`, the first bar is bar 1. Where a value in an answer identifies a bar, the first bar is 0.
 """
 
 import math
@@ -44,7 +45,8 @@ class Backtest:
         self.close = bars.frame.to_numpy()[:, COLUMNS.index("close")]
         fills = self.trace.executions
         fills_so_far = np.searchsorted([fill.bar for fill in fills], np.arange(len(bars)), side="right")
-        # The cash, the shares held and the account's value, at each bar's close.
+        # The cash, the shares held and the account's value, at each bar's close. `fill.cash` and
+        # `fill.shares` are the balances after a fill. The quantity traded is `fill.size`.
         self.cash = np.array([scenario.cash, *(fill.cash for fill in fills)])[fills_so_far]
         self.shares = np.array([0, *(fill.shares for fill in fills)])[fills_so_far]
         self.value = self.cash + self.shares * self.close
@@ -62,7 +64,7 @@ class Backtest:
 
     @cached_property
     def benchmark(self) -> "Backtest":
-        """The backtest of the second strategy of a comparison."""
+        """The backtest of the other strategy, for a question that compares two strategies."""
         return Backtest(self.scenario.model_copy(update={"rules": self.scenario.benchmark}), self.bars, ())
 
     @cached_property
@@ -94,6 +96,7 @@ class Backtest:
 
 
 def _first_buy(backtest: Backtest, _: Ask) -> Values | None:
+    """Return the first fill's size, its bar's close and its bar. A long-only strategy starts with a buy."""
     return next(((fill.size, backtest.close[fill.bar], fill.bar) for fill in backtest.trace.executions), None)
 
 
@@ -129,7 +132,7 @@ def _recovery(backtest: Backtest, _: Ask) -> Values:
 
     If the account never regains its peak, return only the trough's bar.
     """
-    peak, trough, *_size = backtest.drawdown
+    peak, trough = backtest.drawdown.peak, backtest.drawdown.trough
     recovered = np.flatnonzero(backtest.value[trough + 1 :] >= backtest.value[peak])
     return (recovered[0] + 1, trough, trough + recovered[0] + 1) if len(recovered) else (trough,)
 
@@ -162,6 +165,7 @@ _FORMULAS: dict[str, Callable[[Backtest, Ask], Values | None]] = {
         backtest.scenario.cash // (backtest.close[0] * (1 + backtest.scenario.commission)),
     ),
     "position_on_date": lambda backtest, ask: (backtest.shares[ask.bar - 1],),
+    # Despite its name, "crossovers" counts all buy and sell signals, whatever rule gives them.
     "crossovers": lambda backtest, _: (backtest.trace.buy_signals + backtest.trace.sell_signals,),
     "buy_sell_signals": lambda backtest, _: (backtest.trace.buy_signals, backtest.trace.sell_signals),
     "first_buy": _first_buy,
@@ -199,6 +203,7 @@ _FORMULAS: dict[str, Callable[[Backtest, Ask], Values | None]] = {
     "exposure_adjusted_return": lambda backtest, _: _ratio(
         backtest.percent_return, 100 * backtest.bars_in_position / backtest.active_bar_count
     ),
+    # Despite its name, "sma_comparison" compares any two strategies, with or without moving averages.
     "sma_comparison": _better_strategy,
     "signal_diff": _signal_counts,
 }

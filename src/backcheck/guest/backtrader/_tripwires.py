@@ -1,8 +1,9 @@
 """Guards attributes that libraries may use freely, but that end a run if the strategy itself touches them.
 
-Such a guard is called a tripwire, and its `reason` says what happens next. If the strategy needs a feature
-that Backcheck's faster Backtrader leaves out, the run is repeated on unpatched Backtrader. If the strategy
-tampered with the broker's records, the run is refused.
+Such a guard is called a tripwire. Each has a `reason`, a string that is reported when the wire ends a run.
+One reason is that the strategy needs a feature that Backcheck's faster Backtrader leaves out. The run is then
+repeated on unpatched Backtrader. Another is that the strategy tampered with the broker's records. The run is
+then refused.
 """
 
 from sys import _getframe
@@ -43,7 +44,10 @@ def guard_access(owner: type, name: str, reason: str) -> None:
 
 
 def guard_vars(owner: type, reason: str) -> property:
-    """Return a `__dict__` for a subclass of `owner`, which trips a wire if the strategy reads it."""
+    """Return a property that a subclass of `owner` can assign to `__dict__` in its class body.
+
+    The property trips a wire if the strategy reads `instance.__dict__` or calls `vars(instance)`.
+    """
     get_vars = _vars_getter(owner)
 
     def read(instance: Any) -> Any:

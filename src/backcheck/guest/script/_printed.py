@@ -29,6 +29,8 @@ _MAX_TEXT_LENGTH = 200
 _MAX_LABEL_LENGTH = 100
 _YEAR_DIGITS = 4
 _DATE_OR_COLOUR = r"\d{4}-\d\d(?:-\d\d)?(?:[ T]\d\d:\d\d(?::\d\d)?(?:[+-]\d\d:\d\d)?)?|\x1b\[[\d;]*m"
+# The lookbehind skips a number that directly follows a word character, ".", "&" or "/", as in "SMA20". The
+# lookahead skips one that runs into a word or a slash, as in "20day", "20-day" and "60/40".
 # The group `inner` is a minus sign that follows the currency symbol, as in "$-12.50".
 _NUMBER = re.compile(
     r"(?<![\w.&/])(?P<sign>[-+\u2212]?)[$€£¥₹]?(?P<inner>-?)(?P<whole>\d{1,3}(?:,\d{3})+(?!\d)|\d+)"
@@ -76,7 +78,11 @@ class Printed(io.TextIOWrapper):
                 self._watchers[location]()
 
     def close(self) -> None:
-        """Stay open, so that a script that wraps the stream again does not lose what it has printed."""
+        """Do nothing, so that the underlying buffer stays open.
+
+        A script may set `sys.stdout = io.TextIOWrapper(sys.stdout.buffer)`. Closing this object would then
+        close the buffer that the script prints to.
+        """
 
     def finish(self) -> None:
         """Keep the last unfinished row, and whatever was written to the underlying buffer."""
@@ -100,7 +106,10 @@ class Printed(io.TextIOWrapper):
 def read_figures(rows: list[Row]) -> Iterator[Figure]:
     """Yield every number in some printed rows, apart from dates and progress bars."""
     heading = ""
-    table_locations: set[Location | None] = set()  # Holds the location that is printing a table, if any.
+    # The location that printed the current table's latest row, or empty outside a table. It is a set of at
+    # most one item, because None already means an unknown location.
+    table_locations: set[Location | None] = set()
+    # How many figures so far have had each location and label. This gives a figure's `position` among them.
     label_counts: Counter[tuple[Location | None, str]] = Counter()
     for location, text in rows:
         has_label_and_value = bool(re.search("[:=]", text))
@@ -111,7 +120,7 @@ def read_figures(rows: list[Row]) -> Iterator[Figure]:
             continue
         row = re.sub(_DATE_OR_COLOUR, lambda match: " " * len(match[0]), text)
         numbers = list(_NUMBER.finditer(row))
-        is_heading = not any(map(_is_measurement, numbers)) and bool(_words(row))
+        is_heading = not any(map(_is_surely_data, numbers)) and bool(_words(row))
         if is_heading:
             heading, table_locations = row, set()
         is_table_row = len(numbers) > 1 and not re.search("[:=]", row) and not is_heading
@@ -125,6 +134,9 @@ def read_figures(rows: list[Row]) -> Iterator[Figure]:
             if is_table_row and (not label or number is numbers[0]):
                 label = f"{label} {_column_title(heading, number.start(), number.end())}".strip()
             value, tolerance = _value_and_tolerance(number)
+            # The last printed digit is worth twice the tolerance. Counting in that unit turns 0.0120 into
+            # 120, whose length is the number of significant digits.
+            significand = round(abs(value) / tolerance / 2)
             yield Figure(
                 location=location,
                 label=label,
@@ -133,15 +145,18 @@ def read_figures(rows: list[Row]) -> Iterator[Figure]:
                 text=text.strip()[:_MAX_TEXT_LENGTH],
                 value=value,
                 tolerance=tolerance,
-                digits=len(str(round(abs(value) / tolerance / 2)).lstrip("0")),
+                digits=len(str(significand).lstrip("0")),
                 is_percent=bool(number["percent"]),
                 position=label_counts[location, label],
             )
             label_counts[location, label] += 1
 
 
-def _is_measurement(number: re.Match[str]) -> bool:
-    """Return whether a number is data. A short integer, such as a year, may instead be part of a heading."""
+def _is_surely_data(number: re.Match[str]) -> bool:
+    """Return whether a number has decimals or a percent sign, or is longer than a year's four digits.
+
+    Any other number may be part of a heading, as in "Results for 2020".
+    """
     return bool(number["fraction"] or number["percent"] or len(number[0]) > _YEAR_DIGITS)
 
 

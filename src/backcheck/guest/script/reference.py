@@ -16,9 +16,10 @@ class Part(NamedTuple):
     """
 
     kind: Literal["name", "key", "index", "attribute", "row_sum", "column"]
-    """A key is a string subscript, and an index is any other subscript.
+    """A "key" is a string subscript, and an "index" is any other subscript.
 
-    A row_sum is a table's sum across its columns. A column is one of the portfolios in a vectorbt backtest.
+    A "row_sum" is the total of each row of a table. A "column" selects one portfolio from a vectorbt backtest
+    of several, because that is vectorbt's word for it. A DataFrame's `df['equity']` is a "key".
     """
     text: str = ""
 
@@ -51,8 +52,8 @@ class Reference(NamedTuple):
     | variable | what `path` holds when the script ends, or when a call of `function` ends |
     | run | the account of a backtest that a framework ran |
     | product, sum | what pandas was asked to compound or to add up at `location` |
-    | history | the values that `path` took, or the items that it gained, in the loop at `location` |
-    | account | the cash in `path` plus `shares` at each close, in the loop at `location` |
+    | history | the successive values of `path`, or the items added to it, in the loop at `location` |
+    | account | cash (`path`) + share count (`shares`) * the bar's close, in the loop at `location` |
     """
 
     kind: Literal["variable", "run", "product", "sum", "history", "account"]
@@ -60,8 +61,10 @@ class Reference(NamedTuple):
     function: str = ""
     location: Location | None = None
     occurrence: int | None = None
-    """The number of the function call, framework backtest or execution of a whole loop, counting from 1.
+    """Which repetition produced the series: 1 for the first, 2 for the second, and so on.
 
+    What repeats is a function call, a framework's backtest, or a whole loop from start to end. `str()` shows
+    the second as "call 2" for a variable, "run 2" for a backtest, and "pass 2" for the other kinds.
     It is None if no number is needed to identify the series.
     """
     framework: Framework = "pandas"
@@ -70,9 +73,10 @@ class Reference(NamedTuple):
     is_adjusted: bool = False
     """True if an account's shares are valued at adjusted closes."""
     is_unsold: bool = False
-    """True if an account's last value counts its shares at the last close.
+    """True if an account ignores any sale of its shares that the script makes after the loop.
 
-    If False, and the script sells the shares after the loop, the last value is the cash after that sale.
+    The last value is then the cash plus the shares' worth at the last close. If False, and there is such a
+    sale, the last value is the cash after that sale.
     """
 
     @property
@@ -92,9 +96,10 @@ class Reference(NamedTuple):
 
         That is true of the backtests of one parameter search, such as `results[10]` and `results[20]`.
         """
-        return self._without_keys() == reference._without_keys()
+        return self._sibling_pattern() == reference._sibling_pattern()
 
-    def _without_keys(self) -> "Reference":
+    def _sibling_pattern(self) -> "Reference":
+        """Return a copy with no location or occurrence, and with no subscripts or digits in its path."""
         named = (part for part in self.path if part.kind not in ("key", "index", "column"))
         path = tuple(Part(part.kind, re.sub(r"\d", "", part.text)) for part in named)
         return self._replace(path=path, location=None, occurrence=None)
