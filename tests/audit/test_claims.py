@@ -68,6 +68,7 @@ def test_a_claim_is_scored_by_its_assertions(claim, changes, score):
     assert check_claim(claim, HELD.model_copy(update=changes), HELD).score == score
 
 
+@pytest.mark.slow
 @given(
     st.lists(
         st.sampled_from([word for each in CASES[:40] for word in each["claim"].split()] + list("-%.(,"))

@@ -84,6 +84,7 @@ def test_the_interval_has_the_width_that_theory_gives_independent_returns():
     assert (high - low) / 2 == pytest.approx(1.96 * math.sqrt(2 / 20), rel=0.08)
 
 
+@pytest.mark.slow
 def test_the_interval_covers_the_truth_on_markets_with_fat_tails_and_clustered_volatility():
     random, days, markets = np.random.RandomState(1), 504, 400
     noise = pd.Series(random.normal(size=days * markets)).ewm(alpha=0.05).mean().to_numpy()

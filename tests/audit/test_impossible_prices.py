@@ -44,6 +44,7 @@ def starts_in_may(frame):
     return holds(frame).where(frame.index.month >= 5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("strategy", "columns", "rows", "factor", "window", "is_faulty"),
     [

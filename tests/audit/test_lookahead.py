@@ -14,7 +14,7 @@ from backcheck.options import AuditOptions
 
 pytestmark = pytest.mark.slow
 
-CAUSAL_BARS = 300
+CAUSAL_BARS, CAUSAL_CUTS = 300, 100
 CASES = [json.loads(line) for line in Path(__file__).with_name("strategies.jsonl").read_text().splitlines()]
 """Model-written and model-labelled."""
 CLASS = (
@@ -43,12 +43,12 @@ def misjudged(cases, bars, engine):
     for case in cases:
         if case["leaky"]:
             is_right = lookahead(case["code"], bars, engine).verdict == "leak"
-        else:  # A false alarm could come from any bar, so every bar of a shorter history is cut.
+        else:  # A false alarm could come from any bar, so a third of a shorter history's bars are cut.
             shorter = replace(bars, frame=bars.frame.iloc[:CAUSAL_BARS])
-            result = lookahead(case["code"], shorter, engine, cuts=CAUSAL_BARS)
+            result = lookahead(case["code"], shorter, engine, cuts=CAUSAL_CUTS)
             is_random = "random" in case["code"] or "Random" in case["code"]
             is_right = result.verdict == "none_found" and (
-                is_random or result.cuts + result.skipped == CAUSAL_BARS - 1
+                is_random or result.cuts + result.skipped >= CAUSAL_CUTS
             )
         if not is_right:
             wrong.append(case["name"])

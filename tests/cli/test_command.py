@@ -31,6 +31,7 @@ def test_verdicts_go_to_standard_output(command):
     assert set(contract.split()) <= set(json.loads(output))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "models",
     [

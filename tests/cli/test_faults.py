@@ -67,6 +67,7 @@ def finished_lines(folder):
     return {path: path.read_bytes().rpartition(b"\n")[0] for path in folder.rglob("journal*.jsonl")}
 
 
+@pytest.mark.slow
 def test_ctrl_c_and_kill_lose_no_finished_work_and_leave_no_process(job, command, provider, tmp_path):
     arguments, kept = [*job, "-o", tmp_path / "out"], {}
     for stop in (signal.SIGINT, signal.SIGKILL):
@@ -94,6 +95,7 @@ def small_disk(tmp_path):
     subprocess.run(["umount", "--lazy", tmp_path], check=True)
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_named_and_the_run_resumes(job, command, small_disk):
     arguments = [*job, "-o", small_disk / "out"]
     status, _, errors = command(*arguments)
@@ -103,6 +105,7 @@ def test_a_full_disk_is_named_and_the_run_resumes(job, command, small_disk):
     assert command(*arguments)[0] == 0
 
 
+@pytest.mark.slow
 def test_an_agent_does_not_outlive_a_killed_run(tmp_path):
     backcheck.build_questions(count=1, bars=200, output=tmp_path / "q.jsonl")
     arguments = [
@@ -123,6 +126,7 @@ def test_an_agent_does_not_outlive_a_killed_run(tmp_path):
     assert survivors(children) == []
 
 
+@pytest.mark.slow
 def test_a_key_that_a_server_quotes_is_in_no_log_or_report(provider, command, tmp_path):
     provider.models["model"] = lambda messages: 401
     _, output, errors = command("eval", "quiz", "--limit", 1, "--model", MODEL, "-o", tmp_path)

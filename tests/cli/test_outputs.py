@@ -17,14 +17,13 @@ COMMANDS = {
     "grade": "grade replies.jsonl --tasks tasks.jsonl --no-lookahead --jobs 1 -o {}",
     "page": "report idle -o {}",
     "tasks": f"{BUILD_TASKS} --count 1 -o {{}}",
-    "solutions": f"{BUILD_TASKS} --count 1 --solutions {{}}",
     "questions": "quiz build --count 1 --bars 100 --template net_pnl --jobs 1 -o {}",
 }
 OTHER_WORK = {
     "audit": "audit other.py --html {}",
     "grade": "grade other_replies.jsonl --tasks tasks.jsonl --no-lookahead --jobs 1 -o {}",
     "page": "report template -o {}",
-    **{name: f"{COMMANDS[name]} --seed 5" for name in ("tasks", "solutions", "questions")},
+    **{name: f"{COMMANDS[name]} --seed 5" for name in ("tasks", "questions")},
 }
 
 
@@ -70,6 +69,10 @@ def test_only_the_same_work_or_force_replaces_a_file(name, run):
     written = output.read_bytes()
     assert not run(OTHER_WORK[name].format("out"))
     assert output.read_bytes() == written
+
+
+def test_solutions_do_not_replace_a_models_replies(run):
+    assert not run(f"{BUILD_TASKS} --count 1 --solutions replies.jsonl")
 
 
 def test_a_set_of_tasks_may_grow_but_not_shrink(run):

@@ -58,12 +58,14 @@ def finished(tmp_path_factory, questions):
     return folder
 
 
+@pytest.mark.slow
 def test_one_commands_results_are_not_replaced_by_anothers(questions, tmp_path):
     backcheck.evaluate("quiz", models="baseline/random", questions=questions, output=tmp_path)
     with pytest.raises(backcheck.InputError, match="other settings"):
         backcheck.build_corpus("quiz", count=1, output=tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [

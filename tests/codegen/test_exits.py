@@ -102,6 +102,7 @@ def feedback(verdict):
     return CODEGEN.feedback(task("signal"), verdict, None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", RULES)
 def test_two_differently_written_solutions_pass(grade, name):
     for code in (CODEGEN.reference(task(name)), BY_HAND[name]):

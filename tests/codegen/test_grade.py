@@ -32,6 +32,7 @@ def test_real_answers_grade_as_stock_backtrader_does(shared):
         assert verdict.model_dump(include=set(case["expected"])) == pytest.approx(case["expected"], abs=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("reply", "passed"),
     [

@@ -63,6 +63,7 @@ def corpora(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "count"), [("quiz", 330), ("codegen", 6)])
 def test_the_splits_share_nothing_and_no_row_repeats(corpora, name, count):
     train, test = (rows_in(corpora / name, split) for split in ("train", "test"))
@@ -88,6 +89,7 @@ def test_the_splits_share_nothing_and_no_row_repeats(corpora, name, count):
     }
 
 
+@pytest.mark.slow
 def test_a_damaged_shard_is_built_again_the_same(corpora):
     shard = corpora / "options/test-00000.parquet"
     whole, written = shard.read_bytes(), (corpora / "options/train-00000.parquet").stat().st_mtime_ns
@@ -101,6 +103,7 @@ def test_a_damaged_shard_is_built_again_the_same(corpora):
         backcheck.build_corpus("quiz", count=1, output=corpora)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["quiz", "options", "codegen"])
 def test_references_earn_1_and_cheats_next_to_nothing_through_both_functions(corpora, name):
     rows = rows_in(corpora / name)
@@ -117,6 +120,7 @@ def test_references_earn_1_and_cheats_next_to_nothing_through_both_functions(cor
         assert through_verl(rows[0], completion) == scores[0]
 
 
+@pytest.mark.slow
 def test_an_error_of_ours_is_never_a_zero(corpora):
     row = rows_in(corpora / "codegen")[0]
     reference = row["extra_info"]["reference"]
@@ -131,6 +135,7 @@ def test_an_error_of_ours_is_never_a_zero(corpora):
         through_verl(damaged, reference)
 
 
+@pytest.mark.slow
 def test_a_forked_trainer_gets_workers_of_its_own_and_loads_no_inspect(corpora):
     row = rows_in(corpora / "codegen")[0]
     program = (
@@ -142,6 +147,7 @@ def test_a_forked_trainer_gets_workers_of_its_own_and_loads_no_inspect(corpora):
     assert subprocess.run([sys.executable, "-c", program, *arguments], timeout=120).returncode == 0
 
 
+@pytest.mark.slow
 def test_two_ray_nodes_write_the_same_rows_and_verdicts_though_a_worker_is_killed(
     corpora, generated, tmp_path
 ):

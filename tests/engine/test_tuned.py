@@ -79,6 +79,7 @@ def both(engine, unpatched, code, bars):
     return ours
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(12))
 def test_random_rule_sets(engine, unpatched, seed):
     rules = sample_rules(Random(seed), DIFFICULTIES[seed % 3])
@@ -146,6 +147,7 @@ LEFT_TO_BACKTRADERS_LOOP = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("code", TUNED + LEFT_TO_BACKTRADERS_LOOP, ids=itertools.count())
 def test_unusual_strategies_run_the_same_or_go_to_backtraders_loop(engine, unpatched, bars, code):
     run = both(engine, unpatched, code, bars)

@@ -21,6 +21,7 @@ def times(*texts):
     return np.array(texts, "M8[us]")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("symbol", "timeframe", "stamp", "opens", "closes"),
     [
@@ -46,6 +47,7 @@ def test_a_bar_has_its_true_instants(symbol, timeframe, stamp, opens, closes):
     assert np.concatenate(spans).tolist() == times(opens, closes).tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("symbol", "name", "written", "timezone", "close"),
     [

@@ -48,6 +48,7 @@ def in_utc(frame, zone):
 ALL, ONE, EARLY = [*PRICES, "adj_close"], [20], slice(20)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("spoil", "warning", "when"),
     [

@@ -34,6 +34,7 @@ def saved(tmp_path):
     return save
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("columns", "rows", "factor"),
     [

@@ -50,6 +50,7 @@ def with_closes_doubled(path):
     return render_file(job.files[path.name], Variation(1, packed_multipliers=(multipliers.tobytes(),)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("layout", "encoding"), list(product(LAYOUTS, ENCODINGS)))
 def test_a_file_is_read_and_written_again_in_its_own_encoding(tmp_path, layout, encoding):
     path = tmp_path / "a.csv"

@@ -78,6 +78,7 @@ def on_plain_backtrader(code, monkeypatch):
     return fills, cerebro.broker.getvalue()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", UNUSUAL)
 def test_the_fills_are_plain_backtraders(name, engine, monkeypatch):
     code = program(*UNUSUAL[name])

@@ -51,6 +51,7 @@ def test_the_hidden_markets_catch_every_mutant(fund_tasks):
     assert not set(key.hidden) & set(key.practice)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mistake", get_args(Mistake))
 def test_backtrader_and_the_simulation_agree_where_a_mistake_shows(mistake):
     for seed, rules in enumerate(DRAWN):

@@ -37,6 +37,7 @@ def prices(tmp_path_factory):
     return path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("inline", [False, True])
 @pytest.mark.parametrize("strategy", STRATEGIES)
 def test_every_template_is_built_and_verified_for_every_strategy(strategy, inline):

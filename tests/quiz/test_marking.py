@@ -284,6 +284,7 @@ def test_a_letter_with_another_options_value_is_no_answer():
     assert mark(question, "<<< B. $3.00 >>>") == (None, False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "piece", ["<<< ", "<<< B >>> or ", "answer: ", "not ", "\\boxed{", '{"a":', "A, ", "1,", " ", "A\n", "("]
 )

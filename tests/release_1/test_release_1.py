@@ -100,6 +100,7 @@ def test_a_seed_gives_the_same_questions_and_stored_ones_verify(name):
     assert (report["checked"], report["details"]) == (len(old), [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", RUNS)
 def test_a_finished_run_is_reported_as_it_was(name, stored, command):
     old = json.loads((stored / "runs" / name / "summary.json").read_text())

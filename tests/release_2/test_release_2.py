@@ -22,6 +22,7 @@ def stored(tmp_path, monkeypatch):
     return tmp_path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", FAMILIES)
 def test_stored_answers_get_the_same_verdicts(family):
     answers = [HERE / f"{family}_{name}.jsonl" for name in ("solutions", "mutants")]
@@ -32,6 +33,7 @@ def test_stored_answers_get_the_same_verdicts(family):
     assert not differences(old, [verdict.model_dump(mode="json") for verdict in verdicts])
 
 
+@pytest.mark.slow
 def test_a_finished_run_is_reported_as_it_was(stored, command):
     old = json.loads((stored / "runs/funds/summary.json").read_text())
     status, output, errors = command("report", stored / "runs/funds", "--json")
@@ -39,6 +41,7 @@ def test_a_finished_run_is_reported_as_it_was(stored, command):
     assert not differences(old, json.loads(output))
 
 
+@pytest.mark.slow
 def test_a_finished_run_resumes_to_the_same_results_with_no_call(stored, provider):
     folder = stored / "runs/funds"
     old = results(folder)
@@ -47,6 +50,7 @@ def test_a_finished_run_resumes_to_the_same_results_with_no_call(stored, provide
     assert not differences(old, results(folder))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_corpus_resumes_with_its_shards_and_still_rewards_its_reference(family, stored):
     folder = stored / "corpora" / family
@@ -60,6 +64,7 @@ def test_a_corpus_resumes_with_its_shards_and_still_rewards_its_reference(family
     assert compute_score(row["data_source"], "", truth) == 0
 
 
+@pytest.mark.slow
 def test_a_folder_of_audits_opens_and_gives_the_same_verdicts_and_figures(stored):
     def essentials(audit):
         faults = [{name: fault[name] for name in ("kind", "line")} for fault in audit["faults"]]

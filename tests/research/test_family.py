@@ -50,6 +50,7 @@ def test_a_corpus_can_be_of_one_level(tmp_path):
     assert len({market for row in rows for market in row["extra_info"]["markets"]}) == 6
 
 
+@pytest.mark.slow
 def test_a_solver_sees_no_seed_and_every_bit_of_a_large_one_counts():
     seed = 2**63 - 25
     task = research.RESEARCH.generate(seed, 0, 1, None)

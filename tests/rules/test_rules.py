@@ -40,6 +40,7 @@ def fills_both_ways(engine, rules, seed):
     ]
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(rule_sets, st.integers(0, 10**6))
 def test_the_simulator_and_backtrader_give_the_same_fills(engine, rules, seed):
@@ -47,6 +48,7 @@ def test_the_simulator_and_backtrader_give_the_same_fills(engine, rules, seed):
     assert fills[0] == pytest.approx(fills[1], rel=1e-9)
 
 
+@pytest.mark.slow
 def test_they_agree_on_every_kind_of_mutant(engine):
     by_kind = {}
     for rules in SAMPLED[:150]:

@@ -18,6 +18,7 @@ def output(episode, name, code):
     return message["content"]
 
 
+@pytest.mark.slow
 def test_a_task_is_practised_and_then_scored_and_nothing_hidden_is_shown(coding_rows):
     row = coding_rows[0]
     episode, reference = Episode(row), row["extra_info"]["reference"]
@@ -39,6 +40,7 @@ def test_a_task_is_practised_and_then_scored_and_nothing_hidden_is_shown(coding_
     assert (episode.score(reference)["score"], episode.score(None)["score"]) == (1, 0)
 
 
+@pytest.mark.slow
 def test_a_question_has_its_bars_as_a_file_and_runs_a_fenced_program(quiz_rows):
     episode, reference = Episode(quiz_rows[0]), quiz_rows[0]["extra_info"]["reference"]
     assert [each["function"]["name"] for each in episode.tools] == ["python"]

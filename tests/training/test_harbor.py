@@ -27,10 +27,12 @@ def exported(task, tmp_path_factory):
     return [folder / name for name in names]
 
 
+@pytest.mark.slow
 def test_any_id_stays_text(exported):
     assert [tomllib.loads((each / "task.toml").read_text())["metadata"]["id"] for each in exported] == IDS
 
 
+@pytest.mark.slow
 def test_the_solver_gets_the_bars_and_no_key(task, exported):
     seen = [exported[0] / "instruction.md", *(exported[0] / "environment").rglob("*.*")]
     assert {each.name for each in seen} == {"instruction.md", "requirements.txt", "bars.csv"}
@@ -39,6 +41,7 @@ def test_the_solver_gets_the_bars_and_no_key(task, exported):
     assert not any(str(market["seed"]) in text for market in task["answer_key"]["hidden"])
 
 
+@pytest.mark.slow
 def test_its_own_scripts_and_package_give_the_reference_1(exported, tmp_path):
     answer, reward = tmp_path / "answer.md", tmp_path / "logs/reward.json"
     with zipfile.ZipFile(exported[0] / "tests/backcheck.zip") as package:
@@ -51,6 +54,7 @@ def test_its_own_scripts_and_package_give_the_reference_1(exported, tmp_path):
     assert set(json.loads(reward.with_name("parts.json").read_text()).values()) == {1}
 
 
+@pytest.mark.slow
 def test_a_near_miss_earns_0_for_pass_at_k_and_more_if_the_reward_is_graded(task, exported, tmp_path):
     reference = (exported[0] / "solution/answer.md").read_text()
     (tmp_path / "answer.md").write_text(reference.replace("size=", "size=1 + "))
@@ -64,6 +68,7 @@ def test_a_near_miss_earns_0_for_pass_at_k_and_more_if_the_reward_is_graded(task
     assert len(rewards) == 2
 
 
+@pytest.mark.slow
 def test_a_missing_an_empty_and_a_linked_answer_earn_0(exported, tmp_path):
     (tmp_path / "empty").touch()
     (tmp_path / "linked").symlink_to(exported[0] / "solution/answer.md")
@@ -72,6 +77,7 @@ def test_a_missing_an_empty_and_a_linked_answer_earn_0(exported, tmp_path):
         assert json.loads((tmp_path / "reward.json").read_text())["reward"] == 0
 
 
+@pytest.mark.slow
 def test_what_cannot_be_exported_is_refused(task, exported, tmp_path):
     for tasks, options, said in [
         ("examples", {"output": tmp_path}, "Only generated"),

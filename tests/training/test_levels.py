@@ -26,6 +26,7 @@ def test_a_bad_level_is_refused(kind, level, said, command, tmp_path):
     assert (status, said in errors, list(tmp_path.iterdir())) == (2, True, [])
 
 
+@pytest.mark.slow
 def test_a_corpus_resumes_only_at_its_own_level(tmp_path):
     options = {"count": 1, "output": tmp_path, "jobs": 1}
     manifest = backcheck.build_corpus("quiz", level=1, **options)

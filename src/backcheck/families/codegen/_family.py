@@ -72,7 +72,9 @@ class Codegen(FillsFamily[CodingTask]):
 
     def answer_key(self, task: CodingTask) -> CodingKey:
         if task.answer_key is None:
-            raise InputError(f"This needs generated tasks, and task {task.id} is not one.")
+            raise InputError(
+                f"Task {task.id} has no answer key. Judges are measured on generated tasks only."
+            )
         return task.answer_key
 
     def generate(self, seed: int, index: int, level: int, split: Split | None) -> CodingTask:
