@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from samples import TRADES
 
 import backcheck
 from backcheck.errors import InputError, UnscoredError
@@ -136,6 +137,13 @@ def test_an_impossible_adj_close_is_corrected(frame, saved, factor):
     path = saved(frame)
     assert correct_prices(read_bars(path)).bars.adj_close == pytest.approx(true.to_numpy())
     assert len(Market(path).bars("X", DAILY)) == len(frame)
+
+
+def test_an_answer_on_an_impossible_price_is_unscored_with_the_row(frame, saved):
+    frame.loc[DAY, "open"] = 0
+    tasks = [{"id": 1, "description": "Buy."}]
+    [verdict] = backcheck.grade([{"task_id": 1, "response": TRADES}], tasks=tasks, data=saved(frame))
+    assert (verdict.unscored, verdict.reward, "(line 51)" in verdict.detail) == (True, None, True)
 
 
 def test_bars_for_grading_are_refused_only_if_they_hold_the_bad_row(frame, saved):

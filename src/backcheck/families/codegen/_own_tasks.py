@@ -90,14 +90,16 @@ def reference_markets(engine: Engine, code: str, bars: Bars) -> Markets:
 def report_ungradable(reasons: Mapping[str, str], task_count: int) -> None:
     """Warn about the tasks that cannot be graded. `reasons` maps each such task's id to the cause.
 
-    Raises `InputError` if no task at all can be graded.
+    Raises `InputError` if no task at all can be graded, which suggests a wrong option. An impossible price is
+    a matter of one row, so it only leaves its tasks unscored.
     """
     causes = [cause for cause, _ in Counter(reasons.values()).most_common()]
     listed = "; ".join(causes[:_MAX_CAUSES_LISTED])
     if len(causes) > _MAX_CAUSES_LISTED:
         listed += f"; and {len(causes) - _MAX_CAUSES_LISTED} more"
     is_about_references = any("reference solution" in cause for cause in causes)
-    if len(reasons) == task_count:
+    has_impossible_price = any("impossible price" in cause for cause in causes)
+    if len(reasons) == task_count and not has_impossible_price:
         raise InputError(f"No task {'can be graded' if is_about_references else 'has bars'}: {listed}.")
-    problem = "cannot be graded" if is_about_references else "have no bars"
+    problem = "cannot be graded" if is_about_references or has_impossible_price else "have no bars"
     _log.warning("%d of %d tasks %s and are unscored: %s.", len(reasons), task_count, problem, listed)
