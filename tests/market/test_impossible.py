@@ -5,10 +5,9 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from samples import TRADES
 
 import backcheck
-from backcheck.errors import InputError, UnscoredError
+from backcheck.errors import UnscoredError
 from backcheck.market import DAILY, Market, Window, correct_jumps, correct_prices, read_bars
 
 PRICES = ["open", "high", "low", "close"]
@@ -139,13 +138,6 @@ def test_an_impossible_adj_close_is_corrected(frame, saved, factor):
     assert len(Market(path).bars("X", DAILY)) == len(frame)
 
 
-def test_an_answer_on_an_impossible_price_is_unscored_with_the_row(frame, saved):
-    frame.loc[DAY, "open"] = 0
-    tasks = [{"id": 1, "description": "Buy."}]
-    [verdict] = backcheck.grade([{"task_id": 1, "response": TRADES}], tasks=tasks, data=saved(frame))
-    assert (verdict.unscored, verdict.reward, "(line 51)" in verdict.detail) == (True, None, True)
-
-
 def test_bars_for_grading_are_refused_only_if_they_hold_the_bad_row(frame, saved):
     frame.loc[DAY, "open"] = 0
     path, start = saved(frame), frame.index[0]
@@ -169,8 +161,9 @@ def test_grading_does_not_pay_for_a_zero_open(frame, saved, tmp_path):
     frame.loc[DAY, "open"] = 0
     (tmp_path / "tasks.jsonl").write_text(json.dumps({"id": "1", "description": "Buy on every bar."}))
     (tmp_path / "answers.jsonl").write_text(json.dumps({"task_id": "1", "response": BUYS}))
-    with pytest.raises(InputError, match=r"Open is 0 on 2024-03-13 \(line 51\)"):
-        backcheck.grade(tmp_path / "answers.jsonl", tasks=tmp_path / "tasks.jsonl", data=saved(frame))
+    [verdict] = backcheck.grade(tmp_path / "answers.jsonl", tasks=tmp_path / "tasks.jsonl", data=saved(frame))
+    assert (verdict.unscored, verdict.reward) == (True, None)
+    assert "Open is 0 on 2024-03-13 (line 51)" in verdict.detail
 
 
 @pytest.mark.parametrize("evidence", ["adj_close", "Stock Splits"])
