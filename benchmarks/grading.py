@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -22,7 +23,7 @@ from backcheck.engine import Engine
 from backcheck.families.codegen import CASH, CODEGEN, COMMISSION
 from backcheck.market import Market
 from backcheck.replies import extract_code
-from backcheck.storage import map_unordered
+from backcheck.storage import map_in_order, no_progress
 
 TRIES = 3
 FRESH_PYTHON = f"""
@@ -128,7 +129,8 @@ def main():
         cases = strategies(parser.parse_args().folder, engine)
 
         def batch(jobs):
-            return timed(list, map_unordered(lambda case: sandboxed(engine, *case), cases, jobs=jobs))[0]
+            run_all = partial(map_in_order, jobs=jobs, progress=no_progress, label="")
+            return timed(run_all, lambda case: sandboxed(engine, *case), cases)[0]
 
         cold = batch(2)
         for code, bars in cases:

@@ -1,8 +1,10 @@
+import ast
 import json
 import re
 import shlex
 import shutil
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import get_args
 
 import pytest
@@ -59,6 +61,14 @@ def test_a_pages_commands_run_in_order_at_a_small_size(page, command, provider, 
             assert {(audit["ran"], audit["traded"]) for audit in audits} == {(True, True)}, output
         else:
             assert status == 0, errors
+
+
+@pytest.mark.parametrize("script", sorted(ROOT.glob("benchmarks/*.py")), ids=lambda script: script.name)
+def test_a_benchmark_imports_only_names_that_exist(script):
+    for node in ast.walk(ast.parse(script.read_text())):
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("backcheck"):
+            for alias in node.names:
+                assert resolve_name(f"{node.module}.{alias.name}") is not None
 
 
 @pytest.mark.parametrize("example", _COMMANDS)
