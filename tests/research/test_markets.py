@@ -85,7 +85,7 @@ def test_expected_returns_follow_from_the_bars(hard):
 
 def test_edges_stand_out_from_the_whole_search(hard):
     for level in research.LEVELS.values():
-        assert level.t_statistic[0] > norm.isf(0.025 / search_size(level)) + 1
+        assert level.t_statistic_range[0] > norm.isf(0.025 / search_size(level)) + 1
     shown = [
         abs(data.regress([data.signals.signal(effect.form)], FIT_DAYS)[1][0])
         for market, data in zip(hard.markets, split_markets(load_world(hard).shown), strict=True)
