@@ -27,7 +27,12 @@ def commands_in(page):
     return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("backcheck ")]
 
 
-PAGES = [page for page in (ROOT / "README.md", *sorted(DOCS.glob("*.md"))) if commands_in(page)]
+# The measurements' commands repeat those of the other pages.
+PAGES = [
+    page
+    for page in (ROOT / "README.md", *sorted(DOCS.glob("*.md")))
+    if commands_in(page) and page.name != "measurements.md"
+]
 
 
 @pytest.mark.slow

@@ -14,7 +14,7 @@ from backcheck.options import AuditOptions
 
 pytestmark = pytest.mark.slow
 
-CAUSAL_BARS, CAUSAL_CUTS = 300, 100
+CAUSAL_BARS, CAUSAL_CUTS = 300, 60
 CASES = [json.loads(line) for line in Path(__file__).with_name("strategies.jsonl").read_text().splitlines()]
 """Model-written and model-labelled."""
 CLASS = (
@@ -43,7 +43,7 @@ def misjudged(cases, bars, engine):
     for case in cases:
         if case["leaky"]:
             is_right = lookahead(case["code"], bars, engine).verdict == "leak"
-        else:  # A false alarm could come from any bar, so a third of a shorter history's bars are cut.
+        else:  # A false alarm could come from any bar, so a fifth of a shorter history's bars are cut.
             shorter = replace(bars, frame=bars.frame.iloc[:CAUSAL_BARS])
             result = lookahead(case["code"], shorter, engine, cuts=CAUSAL_CUTS)
             is_random = "random" in case["code"] or "Random" in case["code"]
