@@ -73,8 +73,8 @@ def conclude(
     is a warning about what was audited, such as that only the strategy class in the file was run.
     `deadline` is a time on the `monotonic` clock.
     """
-    examination = _examine(first_run, options, deadline)
-    fix = _find_fix(first_run, examination, options, deadline)
+    examination = _examine(first_run, options, deadline, measures_chance=not options.verdict_only)
+    fix = None if options.verdict_only else _find_fix(first_run, examination, options, deadline)
     subject, track, metrics = first_run.subject, first_run.track, first_run.metrics
     scored = first_run.scoring.stretch if first_run.scoring else None
     benchmark = scored.buy_and_hold_metrics() if scored else None

@@ -19,11 +19,11 @@ from backcheck.options import (
 @with_flags(AuditOptions)
 def audit(
     files: Annotated[
-        list[Path],
+        list[Path] | None,
         Argument(
             metavar="FILE...", help="Scripts, notebooks, strategies or models' replies, or a folder of them."
         ),
-    ],
+    ] = None,
     output: Annotated[
         Path | None,
         Option(
@@ -36,16 +36,21 @@ def audit(
     """Find out how much of a backtest's result is real."""
     from backcheck import api
 
-    html = options.get("html")
-    is_single_file = len(files) == 1 and not files[0].is_dir() and not output
+    files, html, module = files or [], options.get("html"), options.get("module")
+    if bool(files) == bool(module):
+        raise InputError("Name the files to audit, or else a package with -m.")
+    if module and output:
+        raise InputError("-o keeps the audits of files. With -m, use --html or --json.")
+    is_single_file = bool(module) or (len(files) == 1 and not files[0].is_dir() and not output)
     if html and not is_single_file:
         raise InputError(
             "--html writes one file's page. With -o DIR alone, every file's page is written there."
         )
     if is_single_file:
         with progress_if_slow() as progress:
-            rows = [api.audit_file(files[0], progress=progress, **options)]
-        print(json.dumps(rows[0]) if as_json else printable("\n".join(format_audit(files[0].name, rows[0]))))
+            rows = [api.audit_file(None if module else files[0], progress=progress, **options)]
+        name = module or files[0].name
+        print(json.dumps(rows[0]) if as_json else printable("\n".join(format_audit(name, rows[0]))))
     else:
         with show_progress() as progress:
             rows = api.audit_files(files, output=output, progress=progress, **options)

@@ -10,7 +10,7 @@ from datetime import date
 from typing import Literal
 
 from backcheck.errors import InputError
-from backcheck.options._option import PathLike, check_range, option
+from backcheck.options._option import PathLike, as_names, check_range, option
 from backcheck.options._shared import (
     DATA_HELP,
     SEED_HELP,
@@ -34,6 +34,9 @@ class ServerOptions(SandboxOptions):
     python: PathLike | None = option(
         None, "PATH", "The Python that has the script's libraries.  [default: this one]"
     )
+    allow_host: Sequence[str] = option(
+        (), "HOST[:PORT]", "A server to which a script's GET requests may go, beside the price services."
+    )
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,15 @@ class AuditOptions(ServerOptions, MarketOptions, ForceOptions):
     _: KW_ONLY
     text: str | None = None
     """The source code to audit, in place of `file`."""
+    module: str | None = option(
+        None, "PACKAGE", "Audit what `python -m PACKAGE` runs, in place of a file.", spelled="-m --module"
+    )
+    root: PathLike | None = option(
+        None,
+        "DIR",
+        "The project's folder, whose files a script may read.  [default: the current folder, if the script "
+        "is inside it; or else the script's folder]",
+    )
     form: Literal["script", "class", "function"] | None = option(
         None, None, "What to audit in the file.  [default: the script, if it runs its own backtest]"
     )
@@ -68,12 +80,20 @@ class AuditOptions(ServerOptions, MarketOptions, ForceOptions):
     cuts: int | None = option(
         None, "N", "Bars at which to cut the future off.  [default: 800; 200 for a class]", within=(1, 10**7)
     )
+    benchmark: str | None = option(
+        None, "SYMBOL", "The asset to compare with.  [default: the assets that the strategy trades]"
+    )
+    verdict_only: bool = option(
+        False, None, "Stop at the verdict on faults, without measuring luck or restating the result."
+    )
     html: PathLike | None = option(None, "F", "Write a page with charts.")
+    sarif: PathLike | None = option(None, "F", "Write the problems as SARIF, for code scanning.")
     seed: int = option(0, "S", SEED_HELP)
     """Other commands default to a secret seed. An audit has no answers to hide, and should be repeatable."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        object.__setattr__(self, "allow_host", tuple(as_names(self.allow_host)))
         check_range("commission, a fraction,", self.commission, 0, _MAX_COMMISSION)
         if self.form not in (None, "script", "class", "function"):
             raise InputError(f"form must be script, class or function, not {self.form!r}.")
