@@ -14,13 +14,17 @@ from backcheck.audit._scoring import Scoring
 from backcheck.audit._subject import Subject
 from backcheck.audit._track import TrackRecord
 from backcheck.audit.blame import Edit, Sources
+from backcheck.audit.results import Printed
 from backcheck.engine import Candidate, Served
 from backcheck.market import Bars
 
 
 @dataclass(kw_only=True)
 class FirstRun:
-    """What the unaltered run showed. The rest of an audit starts from it."""
+    """What the unaltered run showed of one result. The rest of an audit starts from it.
+
+    A script may report several results. The headline's `FirstRun` then holds the rest in `others`.
+    """
 
     form: Form
     code: Code
@@ -62,6 +66,19 @@ class FirstRun:
     """The script's other series that might be its equity curve."""
     versions: dict[str, str] = field(default_factory=dict)
     """The library versions that a script's run reported, by library name."""
+    name: str = "strategy"
+    """What the user knows the result by, such as its printed label or its entry in a chart's legend."""
+    printed: Printed = field(default_factory=Printed)
+    """The result's figures as the program itself shows them, right or wrong."""
+    traded: tuple[int, ...] = (0,)
+    """The assets that the result trades, as indices into the assets of `subject.panel`."""
+    untested: list[str] = field(default_factory=list)
+    """What the audit cannot test, such as a result beyond the limit or the timing of a signal's file."""
+    others: list["FirstRun"] = field(default_factory=list)
+    """The script's further results, each with its own subject, scoring and metrics.
+
+    Only the headline has any. It also holds the findings that concern the whole script.
+    """
 
     @property
     def has_traded(self) -> bool:

@@ -172,7 +172,8 @@ def _load_result(
     """Rerun the script to get its equity curve, then set `first_run.metrics` and `first_run.subject`."""
     panel = script.serving.panel
     first_run.framework = target.reference.framework
-    first_run.equity = str(target.reference)
+    first_run.name = first_run.equity = str(target.reference)
+    first_run.traded = tuple(range(len(panel.assets)))
     result = script.fetch(panel, target)
     if result is None:
         first_run.doubt = f"A second run on the same prices did not give {target.reference} again."

@@ -6,7 +6,8 @@ Later runs fetch the best series by its `Reference`, which says which variable h
 
 from backcheck.audit.results._matching import Match
 from backcheck.audit.results._payments import find_payments
+from backcheck.audit.results._printed import Printed, PrintedFigure
 from backcheck.audit.results._ranking import Ranking, rank
 from backcheck.audit.results._search import search_result
 
-__all__ = ["Match", "Ranking", "find_payments", "rank", "search_result"]
+__all__ = ["Match", "Printed", "PrintedFigure", "Ranking", "find_payments", "rank", "search_result"]
