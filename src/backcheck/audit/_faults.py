@@ -1,13 +1,17 @@
 """A fault is a defect that an audit finds in a backtest. This module defines its record and its kinds."""
 
+from dataclasses import dataclass
 from typing import Literal, Self, TypeAlias
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, InstanceOf
+from pydantic.json_schema import SkipJsonSchema
 
+from backcheck.audit._observation import Observation
 from backcheck.guest.location import MAIN_FILE, Location
+from backcheck.market import Panel
 from backcheck.storage import Text
 
-FaultKind: TypeAlias = Literal["lookahead", "same_bar", "fill", "hindsight", "prices"]
+FaultKind: TypeAlias = Literal["lookahead", "same_bar", "fill", "hindsight", "prices", "accounting"]
 """The kinds of fault.
 
 - "lookahead": a decision depends on later bars.
@@ -15,6 +19,7 @@ FaultKind: TypeAlias = Literal["lookahead", "same_bar", "fill", "hindsight", "pr
 - "fill": a trade is made at a price that was not available.
 - "hindsight": assets or parameters are chosen by their performance over the reported period.
 - "prices": the result depends on an error in the price data.
+- "accounting": the reported result is not what the positions earn, or a printed figure is not that result's.
 """
 
 FAULT_WORDS: dict[FaultKind, str] = {
@@ -23,8 +28,35 @@ FAULT_WORDS: dict[FaultKind, str] = {
     "fill": "trades at a price that nobody could get",
     "hindsight": "picks what did best over the period that it reports",
     "prices": "rests on an impossible price",
+    "accounting": "books what its positions do not earn",
 }
 """Each kind of fault, worded for the report. The words follow "The strategy" or "Line 7"."""
+
+
+RestatingMethod: TypeAlias = Literal[
+    "fix", "ledger", "corrected_prices", "full_universe", "replay", "lagged_positions"
+]
+"""A way to take a fault out of a result.
+
+- "fix": an edited copy of the program is run, and the experiments no longer find the fault in it.
+- "ledger": the program's positions go through Backcheck's own ledger.
+- "corrected_prices": the program is run with estimates in place of impossible prices.
+- "full_universe": the assets that the program dropped with hindsight are put back.
+- "replay": the program is run as if it were live, without the prices that it could not have known.
+- "lagged_positions": each position is taken a bar later.
+"""
+
+
+@dataclass(frozen=True, eq=False)
+class Remedy:
+    """The result without a fault, as the experiment that found the fault has already computed it."""
+
+    method: RestatingMethod
+    observed: Observation
+    """The true return on each step of the subject's panel."""
+    is_estimate: bool = False
+    panel: Panel | None = None
+    """The prices on which the unedited program gives those returns, if the fault lies in its prices."""
 
 
 class Fault(BaseModel):
@@ -32,11 +64,18 @@ class Fault(BaseModel):
 
     kind: FaultKind
     file: Text | None = None
-    """The file that holds `line`, relative to the audited file's folder."""
+    """The file that holds `line`, relative to the project's root."""
     line: int | None = None
+    cell: int | None = None
+    """The notebook cell that holds `line`, counted from 1."""
+    is_confirmed: bool = False
+    """True if an experiment confirmed `line`. Otherwise the line is only the likeliest one."""
     evidence: Text
     bar: str | None = None
     """The date or time of the bar on which the fault was observed."""
+    cause: SkipJsonSchema[str] = Field("", exclude=True)
+    """The experiment's code for the mistake, such as "gap", or "". It guides the search for a fix."""
+    remedy: SkipJsonSchema[InstanceOf[Remedy] | None] = Field(None, exclude=True)
 
     @property
     def location(self) -> Location | None:

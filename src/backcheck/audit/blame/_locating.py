@@ -7,8 +7,9 @@ is a place where later bars enter an earlier value.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple, TypeAlias
+from typing import NamedTuple
 
+from backcheck.audit._faults import FaultKind
 from backcheck.audit.blame._differences import first_changed_branch
 from backcheck.audit.blame._flow import Flow
 from backcheck.audit.blame._leaks import find_leak, find_selection, hinted_leak
@@ -23,14 +24,12 @@ from backcheck.audit.blame._trades import (
 from backcheck.engine import Notes
 from backcheck.guest.location import Location
 
-CodeFaultKind: TypeAlias = Literal["lookahead", "same_bar", "fill", "hindsight"]
-
 
 @dataclass(frozen=True)
 class Clue:
     """What an experiment saw when two runs differed."""
 
-    kind: CodeFaultKind
+    kind: FaultKind
     cause: str = ""
     """What was wrong, or "" if that is not known.
 
@@ -48,7 +47,7 @@ class Clue:
 class Blame(NamedTuple):
     """A fault's location and kind. The kind may differ from the clue's, once the code has been read."""
 
-    kind: CodeFaultKind
+    kind: FaultKind
     location: Location | None
 
 
