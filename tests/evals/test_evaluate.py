@@ -164,6 +164,16 @@ def test_a_run_is_not_resumed_under_other_settings(evaluate, tmp_path, options):
 
 
 @pytest.mark.slow
+def test_the_command_that_added_a_runs_only_model_can_be_repeated(provider, tmp_path):
+    provider.models["model"] = lambda _: TRADES
+    backcheck.evaluate(models="baseline/idle", tasks=tasks(), limit=1, output=tmp_path / "run")
+    for _ in range(2):
+        summary = backcheck.evaluate(models=MODEL, output=tmp_path / "run")
+        assert [standing["items"] for standing in summary["models"]] == [1, 1]
+    assert len(provider.calls("model")) == 1
+
+
+@pytest.mark.slow
 def test_judging_oneself_is_never_silent(provider, evaluate, caplog, tmp_path):
     provider.models["model"] = lambda messages: TRADES if len(messages) > 1 else opinion()
     evaluate(judge=MODEL, limit=1)

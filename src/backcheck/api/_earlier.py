@@ -44,7 +44,7 @@ class StoredOptions(Record):
         """Return whether the command with these `options` adds to this run, and so inherits stored options.
 
         The answer is False for a new run, and for a command that stands on its own:
-        - The command lists exactly the stored models.
+        - The command lists exactly the stored models, and also names a family or sets a stored option.
         - The command lists all the stored models, and also sets one of `_STORED_OPTION_NAMES`. As an
           exception, such a command does add to a `has_few` run if it gives any model or agent.
         """
@@ -52,10 +52,11 @@ class StoredOptions(Record):
         if not (stored or requested or options.agent_cmd):
             # With no models on either side, the run may be testing judges, so compare the judges' names.
             stored, requested = set(as_names(self.options.get("judge"))), set(as_names(options.judge))  # type: ignore[arg-type]
-        if not self.suites or (requested and requested == stored):
+        sets_stored_option = bool(options.given & set(_STORED_OPTION_NAMES))
+        is_whole_command = bool(options.suites) or sets_stored_option
+        if not self.suites or (requested and requested == stored and is_whole_command):
             return False
         joins_embedded_model = self.has_few and bool(requested or options.agent_cmd)
-        sets_stored_option = bool(options.given & set(_STORED_OPTION_NAMES))
         return joins_embedded_model or not (requested >= stored and sets_stored_option)
 
     def fill_in(self, options: EvalOptions) -> EvalOptions:
