@@ -1,14 +1,14 @@
 """Builds a command's flags from the fields of its options class."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import MISSING, Field, fields
 from functools import wraps
-from typing import Annotated, Any, Literal, get_args, get_origin
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from backcheck.options import Flag, Options
+from backcheck.options import Flag, Options, plain_type
 
 PROBLEM_FOUND_STATUS = 1
 """The exit status of a check that ran and found a problem."""
@@ -85,22 +85,6 @@ def _typer_parameter(field: Field[Any]) -> inspect.Parameter:
     return inspect.Parameter(
         field.name,
         inspect.Parameter.KEYWORD_ONLY,
-        annotation=Annotated[_typer_type(field.type, flag) | None, declaration],
+        annotation=Annotated[plain_type(field) | None, declaration],
         default=inspect.Parameter.empty if is_required else None,
-    )
-
-
-def _typer_type(annotation: Any, flag: Flag) -> Any:
-    """Return the type that Typer should read for a field.
-
-    Typer cannot handle a union of types, so one member of the union is chosen.
-    """
-    member_types = [annotation, *get_args(annotation)]
-    if any(get_origin(member) in (Sequence, Mapping) for member in member_types):
-        return list[str]
-    if flag.parse:
-        return str
-    return next(
-        (member for member in member_types if member in (bool, int, float) or get_origin(member) is Literal),
-        str,
     )

@@ -10,7 +10,7 @@ from backcheck.options._building import (
     VerifyOptions,
 )
 from backcheck.options._evaluating import EvalOptions, GradeOptions
-from backcheck.options._option import Flag, Options, PathLike, as_names, check_range
+from backcheck.options._option import Flag, Options, PathLike, as_names, check_range, plain_type
 from backcheck.options._settings import split_entrant
 from backcheck.options._shared import CallOptions, FileOptions, JobOptions, SandboxOptions, SeedOptions
 
@@ -35,5 +35,6 @@ __all__ = [
     "VerifyOptions",
     "as_names",
     "check_range",
+    "plain_type",
     "split_entrant",
 ]

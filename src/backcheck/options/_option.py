@@ -1,10 +1,10 @@
 """Declares an option once, as a dataclass field with its default, its limits and its command-line flag."""
 
 import os
-from collections.abc import Callable, Sequence
-from dataclasses import MISSING, dataclass, field, fields
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import MISSING, Field, dataclass, field, fields
 from numbers import Real
-from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias, get_args, get_origin
 
 from backcheck.errors import InputError
 
@@ -68,6 +68,22 @@ class Options:
         """Report progress to the caller's callback, if there is one."""
         if self.progress:
             self.progress(label, done, total)
+
+
+def plain_type(option_field: Field[Any]) -> Any:
+    """Return the one type in which a command line or a tool's call gives an option.
+
+    A field's own type may be a union that has Python objects too, such as paths or functions.
+    """
+    member_types = [option_field.type, *get_args(option_field.type)]
+    if any(get_origin(member) in (Sequence, Mapping) for member in member_types):
+        return list[str]
+    if option_field.metadata["flag"].parse:
+        return str
+    return next(
+        (member for member in member_types if member in (bool, int, float) or get_origin(member) is Literal),
+        str,
+    )
 
 
 def check_range(name: str, value: float | None, low: float, high: float) -> None:
