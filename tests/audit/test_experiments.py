@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from backcheck.audit import Budget, Observation, Subject, find_lookahead
-from backcheck.audit._examination import examine
+from backcheck.audit._examination import find_faults
 from backcheck.audit._scoring import Scoring
 from backcheck.audit.experiments._comparison import first_difference
 from backcheck.audit.experiments._lab import Lab
@@ -56,7 +56,7 @@ def earned(positions, df):
 
 def examined(subject, **budget):
     scoring = Scoring.of_result(subject.observed, subject.panel, Window(), with_dividends=False)
-    return examine(Lab(subject, Budget(**budget), scoring))
+    return find_faults(Lab(subject, Budget(**budget), scoring))
 
 
 @pytest.mark.parametrize(
@@ -79,8 +79,7 @@ def test_faults_in_a_strategys_own_books_are_told_apart(bars, rule, kinds):
 @pytest.mark.slow
 def test_a_profit_that_no_price_explains_is_found_on_markets_with_no_edge(bars):
     subject = Books(lambda df: earned(trend(df).shift(1), df) + 0.1 * (df.high / df.low - 1).shift(5), bars)
-    assert examined(subject).verdict == "none_found"
-    [fault] = examined(subject, measures_chance=True).faults
+    [fault] = examined(subject).faults
     assert "no trade can expect a profit" in fault.evidence
 
 
@@ -117,11 +116,11 @@ def test_secret_cuts_are_the_only_ones_made(bars):
 def test_a_search_that_stops_halfway_is_not_a_clearance(bars):
     def rule(df, _):
         if len(df) < len(bars):
-            lab.deadline = 0
+            lab.work.limit = 0
         return trend(df)
 
     lab = Lab(Positions(rule, bars), Budget(cuts=100, alone=100, is_thorough=False))
-    examine(lab)
+    find_faults(lab)
     assert (lab.verdict, lab.unfinished, len(lab.tested_steps)) == ("inconclusive", ["cuts"], 1)
 
 

@@ -35,7 +35,7 @@ def lookahead(code, bars, engine, cuts=None):
     first_run = run_defined(
         program.definition, program.defined_form, BarWindow.of(bars, Window()), engine, options
     )
-    return find_lookahead(first_run.subject, Budget.for_audit(first_run.subject, cuts=cuts, seconds=600))
+    return find_lookahead(first_run.subject, Budget.for_audit(first_run.subject, cuts=cuts))
 
 
 def misjudged(cases, bars, engine):

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import worlds
 
-from backcheck.audit._examination import examine
+from backcheck.audit._examination import find_faults
 from backcheck.audit._observation import Observation
 from backcheck.audit._scoring import Scoring
 from backcheck.audit._subject import Subject
@@ -46,12 +46,12 @@ class Rule(Subject):
         return Observation(panel.steps_of(returns.index.to_numpy("M8[us]")), returns.to_numpy())
 
 
-def examined(assets, rule, *, in_full=False, measures_chance=False):
+def examined(assets, rule, *, in_full=False):
     """Run the experiment on time zones or, `in_full`, all the experiments."""
     subject = Rule([asset(each) if isinstance(each, str) else each for each in assets], rule)
     scoring = Scoring.of_result(subject.observed, subject.panel, Window(), with_dividends=True)
-    lab = Lab(subject, Budget(seconds=1e6, measures_chance=measures_chance), scoring)
-    (examine if in_full else _time_zones.EXPERIMENT.run)(lab)
+    lab = Lab(subject, Budget(), scoring)
+    (find_faults if in_full else _time_zones.EXPERIMENT.run)(lab)
     return lab
 
 
@@ -158,9 +158,7 @@ def test_a_trade_on_a_later_price_is_a_fault(name):
 @pytest.mark.parametrize("name", HONEST)
 def test_a_trade_on_an_earlier_price_is_cleared(name):
     # Markets with no edge must not correlate two sessions of one date.
-    lab = examined(
-        *HONEST[name], in_full="Sydney" in name or "hours" in name, measures_chance="Sydney" in name
-    )
+    lab = examined(*HONEST[name], in_full="Sydney" in name or "hours" in name)
     assert (lab.faults, lab.verdict, lab.remarks, lab.not_testable) == ([], "none_found", {}, [])
 
 

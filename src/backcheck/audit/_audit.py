@@ -9,13 +9,12 @@ the author's text.
 import difflib
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import islice
-from time import monotonic
 
 from backcheck.audit._cautions import bracket_findings, ruin_findings
 from backcheck.audit._defined_run import OwnResultError
-from backcheck.audit._examination import examine, summarise_lookahead
+from backcheck.audit._examination import find_faults, measure_chance, open_lab, open_work, summarise_lookahead
 from backcheck.audit._fidelity import Fidelity, fidelity_prompt, read_fidelity
 from backcheck.audit._findings import Finding, examination_findings
 from backcheck.audit._first_run import FirstRun
@@ -26,9 +25,9 @@ from backcheck.audit._record import Audit, Fix
 from backcheck.audit._robustness import measure_robustness
 from backcheck.audit._summary import summarise
 from backcheck.audit._track import TrackRecord
+from backcheck.audit._work import Work
 from backcheck.audit.blame import Edit, Sources, propose_fixes
 from backcheck.audit.claims import Claim, check_claim, claim_prompt, find_claim, with_judges_reading
-from backcheck.audit.experiments._budget import Budget
 from backcheck.audit.experiments._lab import Examination, Lab
 from backcheck.engine import Execution
 from backcheck.errors import InputError, UnscoredError
@@ -65,16 +64,19 @@ def conclude(
     notice: str | None,
     prose: str,
     judge: Judge | None,
-    deadline: float,
+    deadline: float = 0,
 ) -> tuple[Audit, Exhibits]:
     """Run the experiments, check the claim, and return the audit's record with the series to plot.
 
     `file` is the name of the audited file. `prose` is the author's description of the strategy. `notice`
     is a warning about what was audited, such as that only the strategy class in the file was run.
-    `deadline` is a time on the `monotonic` clock.
     """
-    examination = _examine(first_run, options, deadline, measures_chance=not options.verdict_only)
-    fix = None if options.verdict_only else _find_fix(first_run, examination, options, deadline)
+    work = open_work(first_run, options)
+    examination = _examine(first_run, options, work)
+    fix = None
+    if isinstance(examination, Lab) and not options.verdict_only:
+        measure_chance(examination)
+        fix = _find_fix(first_run, examination, options, work)
     subject, track, metrics = first_run.subject, first_run.track, first_run.metrics
     scored = first_run.scoring.stretch if first_run.scoring else None
     benchmark = scored.buy_and_hold_metrics() if scored else None
@@ -152,28 +154,12 @@ def _seed(options: AuditOptions) -> int:
     return options.seed % 2**32  # NumPy takes no larger seed.
 
 
-def _examine(
-    first_run: FirstRun, options: AuditOptions, deadline: float, *, measures_chance: bool = True
-) -> Examination:
-    """Run the experiments, if the first run allows any.
-
-    With `measures_chance`, the strategy is also run on simulated markets, to see what luck alone earns.
-    """
-    subject, scoring = first_run.subject, first_run.scoring
-    if subject is None or scoring is None or not (first_run.has_traded or subject.shows_decisions):
-        reason = "The strategy never holds a position." if first_run.ran else "The strategy does not run."
-        return Examination(doubt=first_run.doubt or reason)
-    budget = Budget.for_audit(subject, cuts=options.cuts, seconds=deadline - monotonic())
-    lab = Lab(
-        subject,
-        replace(budget, measures_chance=measures_chance and first_run.has_traded),
-        scoring,
-        seed=_seed(options),
-        progress=options.report_progress,
-        first_scored=scoring.stretch.start,
-        doubt=first_run.doubt,
-    )
-    return examine(lab)
+def _examine(first_run: FirstRun, options: AuditOptions, work: Work) -> Examination:
+    """Search for faults, if the first run allows any experiment."""
+    if lab := open_lab(first_run, options, work):
+        return find_faults(lab)
+    reason = "The strategy never holds a position." if first_run.ran else "The strategy does not run."
+    return Examination(doubt=first_run.doubt or reason)
 
 
 def _fault_findings(first_run: FirstRun, examination: Examination) -> Iterator[Finding]:
@@ -201,24 +187,23 @@ def _with_module_line(finding: Finding, sources: Sources | None) -> Finding:
     return finding.model_copy(update={"module_line": "".join(lines[finding.line - 1 : finding.line])})
 
 
-def _find_fix(
-    first_run: FirstRun, examination: Examination, options: AuditOptions, deadline: float
-) -> Fix | None:
+def _find_fix(first_run: FirstRun, examination: Examination, options: AuditOptions, work: Work) -> Fix | None:
     """Try edits of the code. Return the first edit after which the strategy trades and shows no fault."""
     sources, subject = first_run.sources, first_run.subject
     if not (sources and subject and examination.faults):
         return None
     fault = examination.faults[0]
     for edit in islice(propose_fixes(sources, fault.kind, fault.location), _MAX_FIXES_TRIED):
-        if monotonic() + 2 * subject.seconds > deadline:
+        if not work.affords(2):
             break
+        work.spend(2)
         try:
             edited_run = first_run.rerun_edited(edit)
         except (InputError, OwnResultError):
             continue
         if not (edited_run.metrics and edited_run.has_traded):
             continue
-        if _examine(edited_run, options, deadline, measures_chance=False).verdict == "none_found":
+        if _examine(edited_run, options, work).verdict == "none_found":
             return Fix(diff=_diff(sources, edit), metrics=edited_run.metrics)
     return None
 

@@ -11,14 +11,18 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel
 
+from backcheck.audit._first_run import FirstRun
 from backcheck.audit._subject import Method, Subject
 from backcheck.audit._subjects import ClassSubject
+from backcheck.audit._work import OverBudgetError, Work
 from backcheck.audit.blame import Hint, static_hints
 from backcheck.audit.experiments._budget import Budget
-from backcheck.audit.experiments._lab import Examination, Lab, OutOfTimeError
+from backcheck.audit.experiments._chance import CHANCE
+from backcheck.audit.experiments._lab import Examination, Experiment, Lab
 from backcheck.audit.experiments._list import EXPERIMENTS
 from backcheck.engine import Backtest, Engine
 from backcheck.market import Bars
+from backcheck.options import AuditOptions
 
 # A hint is a source line that looks like look-ahead. This limit keeps the stored record short.
 _MAX_HINTS = 20
@@ -52,22 +56,58 @@ class Lookahead(BaseModel):
     hints: list[Hint] = []
 
 
-def examine(lab: Lab) -> Lab:
-    """Run each experiment that applies to the lab's subject, and return the lab with what they found."""
+def open_work(first_run: FirstRun, options: AuditOptions) -> Work:
+    """Return the budget of a whole audit, with the first run already charged."""
+    work = Work(options.budget, first_run.subject.seconds if first_run.subject else 0)
+    work.runs = 1
+    return work
+
+
+def open_lab(first_run: FirstRun, options: AuditOptions, work: Work) -> Lab | None:
+    """Return the lab for one result, or None if its first run allows no experiment."""
+    subject, scoring = first_run.subject, first_run.scoring
+    if subject is None or scoring is None or not (first_run.has_traded or subject.shows_decisions):
+        return None
+    return Lab(
+        subject,
+        Budget.for_audit(subject, cuts=options.cuts),
+        scoring,
+        seed=options.seed % 2**32,  # NumPy takes no larger seed.
+        progress=options.report_progress,
+        first_scored=scoring.stretch.start,
+        work=work,
+        doubt=first_run.doubt,
+    )
+
+
+def find_faults(lab: Lab) -> Lab:
+    """Run each experiment that applies to the lab's subject, and return the lab. Its verdict is final."""
     for experiment in EXPERIMENTS:
-        if lab.randomness != "unrepeatable" and experiment.applies_to(lab):
-            try:
-                experiment.run(lab)
-            except OutOfTimeError:
-                lab.unfinished.append(experiment.name)
+        _run_experiment(lab, experiment)
     if lab.unfinished and not lab.doubt:
         lab.doubt = "The time ran out before the experiments were finished."
     return lab
 
 
+def measure_chance(lab: Lab) -> None:
+    """Set `lab.chance` from runs on markets with no edge. The verdict stays as it is."""
+    _run_experiment(lab, CHANCE)
+
+
+def _run_experiment(lab: Lab, experiment: Experiment) -> None:
+    if lab.randomness == "unrepeatable" or experiment.name in lab.unfinished:
+        return
+    if experiment.applies_to(lab):
+        try:
+            experiment.run(lab)
+        except OverBudgetError:
+            lab.unfinished.append(experiment.name)
+
+
 def find_lookahead(subject: Subject, budget: Budget, *, first_scored: int = 0) -> Lookahead:
     """Test a subject for look-ahead. Cuts at or after the bar index `first_scored` are tried first."""
-    return summarise_lookahead(examine(Lab(subject, budget, first_scored=first_scored)))
+    lab = Lab(subject, budget, first_scored=first_scored, work=Work(budget.seconds, subject.seconds))
+    return summarise_lookahead(find_faults(lab))
 
 
 def check_causal(

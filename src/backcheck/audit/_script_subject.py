@@ -7,11 +7,11 @@ which the runs begin to differ.
 """
 
 from collections.abc import Sequence
-from time import monotonic
 
 from backcheck.audit._faults import Fault
 from backcheck.audit._observation import Observation
 from backcheck.audit._subject import RunPair, Subject
+from backcheck.audit._work import Work
 from backcheck.audit.blame import Clue, Sources, locate_fault
 from backcheck.engine import Notes, WholeScript
 from backcheck.guest.location import MAIN_FILE
@@ -44,15 +44,14 @@ class ScriptSubject(Subject):
         results = (self._script.fetch(panel, self._target, seed) for panel in panels)
         return [Observation.of(result, self.panel) if result else None for result in results]
 
-    def locate(self, fault: Fault, runs: RunPair, deadline: float) -> Fault:
+    def locate(self, fault: Fault, runs: RunPair, work: Work) -> Fault:
         def take_notes(steps_earlier: int) -> tuple[Notes, Notes]:
             """Repeat both runs, with notes up to `steps_earlier` steps before the step where they differ."""
-            if runs.step is None or runs.step < steps_earlier:
+            if runs.step is None or runs.step < steps_earlier or not work.affords(2):
                 return Notes(), Notes()
+            work.spend(2)
             step = runs.step - steps_earlier
-            first, second = map_lazily(
-                lambda panel: self._notes(panel, step, deadline - monotonic()), runs.panels, jobs=2
-            )
+            first, second = map_lazily(lambda panel: self._notes(panel, step), runs.panels, jobs=2)
             return first, second
 
         if fault.kind == "prices":  # This fault lies in the data, so it has no line.
@@ -61,10 +60,8 @@ class ScriptSubject(Subject):
         blame = locate_fault(self._sources, clue, take_notes)
         return fault.at(blame.location, blame.kind)
 
-    def _notes(self, panel: Panel, step: int, seconds: float) -> Notes:
-        """Run the script on `panel`, and return notes up to `step`. They are empty if `seconds` run out."""
-        if seconds < self.seconds:
-            return Notes()
+    def _notes(self, panel: Panel, step: int) -> Notes:
+        """Run the script on `panel`, and return notes up to `step`. They are empty if the run fails."""
         steps = self.observed.steps
         first, after_step, end = (
             panel.first_after(0, int(boundary_step)) for boundary_step in (steps[0], step, steps[-1])
@@ -73,7 +70,7 @@ class ScriptSubject(Subject):
         min_rows = int(_MIN_ROW_FRACTION * (end - first))
         max_rows = max(len(asset.times) for asset in panel.assets)
         noted = (panel.stamps[step], later_bar_count, min_rows, max_rows)
-        report = self._script.run(panel, self._target, noted=noted, seconds=seconds)
+        report = self._script.run(panel, self._target, noted=noted)
         if report is None or (report.raised and report.raised.type == "OutOfTime"):
             return Notes()
         return report.notes

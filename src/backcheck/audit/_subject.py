@@ -12,6 +12,7 @@ from typing import Literal, TypeAlias
 
 from backcheck.audit._faults import Fault
 from backcheck.audit._observation import Observation
+from backcheck.audit._work import Work
 from backcheck.engine import Backtest
 from backcheck.market import Asset, Panel
 
@@ -114,7 +115,7 @@ class Subject:
         """
         return self.observe([trial.applied_to(self.panel) for trial in trials], seed)
 
-    def locate(self, fault: Fault, runs: RunPair, deadline: float) -> Fault:
+    def locate(self, fault: Fault, runs: RunPair, work: Work) -> Fault:
         """Return the fault with the source line that most likely causes it."""
         return fault
 

@@ -16,6 +16,7 @@ from backcheck.audit._faults import Fault
 from backcheck.audit._observation import Observation
 from backcheck.audit._subject import RunPair, Subject, Trial
 from backcheck.audit._track import TrackRecord, backtest_track, signal_track
+from backcheck.audit._work import Work
 from backcheck.audit.blame import Sources, locate_leak, static_hints
 from backcheck.engine import Backtest, Decision, Engine, Execution, Feeds, Order, as_feeds
 from backcheck.guest.location import MAIN_FILE, Location
@@ -115,7 +116,7 @@ class FunctionSubject(_DefinedSubject):
         calls = self._engine.call(self.code, bars, lengths, seed=seed, seconds=self.call_seconds)
         return [None if call.signal is None else _positions_observation(call.signal) for call in calls]
 
-    def locate(self, fault: Fault, runs: RunPair, deadline: float) -> Fault:
+    def locate(self, fault: Fault, runs: RunPair, work: Work) -> Fault:
         notes = (
             self._engine.call(self.code, bars, [len(bars)], noted_bars=(runs.step or 0) + 1)[0].notes
             for bars in (panel.bars() for panel in runs.panels)
@@ -198,7 +199,7 @@ class ClassSubject(_DefinedSubject):
         )
         return [None if decisions is None else _orders_observation(decisions) for decisions in reruns]
 
-    def locate(self, fault: Fault, runs: RunPair, deadline: float) -> Fault:
+    def locate(self, fault: Fault, runs: RunPair, work: Work) -> Fault:
         """Return the fault with the source line that most likely causes it.
 
         The first choice is the line that last read a future bar before the runs differed. The second is a

@@ -3,6 +3,7 @@
 Each `option(default, metavar, help)` is both a keyword argument and a command-line flag.
 """
 
+import math
 import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -98,6 +99,11 @@ class AuditOptions(ServerOptions, MarketOptions, ForceOptions):
         if self.form not in (None, "script", "class", "function"):
             raise InputError(f"form must be script, class or function, not {self.form!r}.")
         self.words()  # Raises now if `args` cannot be split.
+
+    @property
+    def first_run_seconds(self) -> float:
+        """The longest that the first run may take, apart from the limit of --timeout."""
+        return self.budget or math.inf
 
     def words(self) -> tuple[str, ...]:
         """Return `args` split into arguments, as a shell would split it."""

@@ -27,6 +27,7 @@ class Budget:
     """The time for all experiments, and the number of trials of each kind that `_later_bars.py` makes."""
 
     seconds: float = 120
+    """The seconds of runs that `find_lookahead` may spend. An audit has one `Work` for all its steps."""
     cuts: int = 0
     """The number of trials in which the later bars are removed."""
     alone: int = 0
@@ -44,19 +45,15 @@ class Budget:
     """The steps to cut after, if the caller chose them at random so that no strategy can predict them."""
     is_thorough: bool = True
     """True to test for randomness first and to use every core. A grader does neither."""
-    measures_chance: bool = False
-    """True to run the strategy on markets with no edge."""
 
     @classmethod
-    def for_audit(cls, subject: Subject, *, cuts: int | None, seconds: float) -> Self:
+    def for_audit(cls, subject: Subject, *, cuts: int | None) -> Self:
         """Return an audit's budget. `cuts` is the number that the user asked for, if any."""
         budget = cls(
-            seconds=seconds,
             cuts=cuts or subject.default_cut_count,
             alone=4,
             replacements=16 if acts_at_the_open(subject) else 4,
             reversals=12,
-            measures_chance=True,
         )
         return budget._exhaustive(subject) if not cuts and _may_peek_on_any_bar(subject) else budget
 

@@ -14,8 +14,9 @@ from backcheck.audit._faults import Fault
 from backcheck.audit._observation import Observation
 from backcheck.audit._scoring import Scoring
 from backcheck.audit._subject import RunPair
+from backcheck.audit._work import OverBudgetError
 from backcheck.audit.experiments._altering import with_tiny_moves
-from backcheck.audit.experiments._lab import Chance, Experiment, Lab, OutOfTimeError
+from backcheck.audit.experiments._lab import Chance, Experiment, Lab
 from backcheck.audit.experiments._no_edge import NoEdge
 from backcheck.audit.experiments._single_bars import SingleBars
 from backcheck.market import Floats, Panel
@@ -73,7 +74,7 @@ class _ChanceTest:
                 as_good_count += sharpes[-1] >= real_sharpe - _SHARPE_TOLERANCE
                 if as_good_count >= _MAX_MARKETS_AS_GOOD and len(sharpes) >= _MIN_MARKETS:
                     break
-        except OutOfTimeError:
+        except OverBudgetError:
             if len(sharpes) < _MIN_MARKETS:
                 raise
         if len(sharpes) < _MIN_MARKETS // 2:
@@ -149,7 +150,7 @@ class _ChanceTest:
 
 def _applies_to(lab: Lab) -> bool:
     has_bad_prices = any(fault.kind == "prices" for fault in lab.faults)
-    return lab.scoring is not None and lab.budget.measures_chance and not has_bad_prices
+    return lab.scoring is not None and bool(lab.subject.observed.returns.any()) and not has_bad_prices
 
 
 def _run(lab: Lab) -> None:
@@ -161,7 +162,7 @@ def _run(lab: Lab) -> None:
     if fault := test.find_invented_profit():
         try:  # The experiment on single bars may find the cause and the source line.
             SingleBars(lab).search(is_thorough=True)
-        except OutOfTimeError:
+        except OverBudgetError:
             lab.unfinished.append("single bars")
         if not lab.faults:
             lab.record_fault(fault, RunPair(None, (lab.panel, lab.panel)))
@@ -169,4 +170,9 @@ def _run(lab: Lab) -> None:
         lab.doubt = "The result is the same whatever prices the script is served."
 
 
-EXPERIMENT = Experiment("markets with no edge", _applies_to, _run)
+INVENTED_PROFIT = Experiment(
+    "markets with no edge",
+    lambda lab: lab.subject.keeps_own_books and not lab.faults and _applies_to(lab),
+    _run,
+)
+CHANCE = Experiment("markets with no edge", lambda lab: not lab.chance and _applies_to(lab), _run)

@@ -80,10 +80,9 @@ def record_leak(lab: Lab, trial: Trial, difference: Difference, change: str | No
 
 
 def _run_batch(lab: Lab, batch: Sequence[Trial]) -> list[Observation | None]:
-    lab.check_time()
-    reruns = lab.subject.decide(batch)
+    reruns = lab.decide(batch)
     # If every trial failed but the last succeeds alone, the batch ran out of time. So split the batch.
-    if len(batch) > 2 and not any(reruns) and lab.subject.decide(batch[-1:])[0]:
+    if len(batch) > 2 and not any(reruns) and lab.decide(batch[-1:])[0]:
         middle = len(batch) // 2
         return _run_batch(lab, batch[:middle]) + _run_batch(lab, batch[middle:])
     return reruns

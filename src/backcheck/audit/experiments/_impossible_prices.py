@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from backcheck.audit._faults import Fault
+from backcheck.audit._faults import Fault, Remedy
 from backcheck.audit._observation import Observation
 from backcheck.audit.experiments._lab import Experiment, Lab
 from backcheck.market import (
@@ -115,7 +115,10 @@ def _check_correction(
     evidence = f"{_describe(suspect)} On corrected prices {_describe_results(original, corrected)}."
     if len(suspects) > 1:
         evidence += f" In all, {len(suspects):,} bars were corrected."
-    lab.record_fault(Fault(kind="prices", evidence=evidence, bar=lab.subject.label(suspect.step)))
+    remedy = Remedy("corrected_prices", rerun, panel=panel)
+    lab.record_fault(
+        Fault(kind="prices", evidence=evidence, bar=lab.subject.label(suspect.step), remedy=remedy)
+    )
     return True
 
 

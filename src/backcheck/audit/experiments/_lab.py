@@ -1,12 +1,12 @@
-"""Define the `Lab`, which gives each experiment the strategy, the time left and the results so far.
+"""Define the `Lab`, which gives each experiment the strategy, the budget and the results so far.
 
 The subject is the strategy under test, and an experiment reruns it on altered prices. A panel holds the bars
 of all assets on one timeline, and a step is an index into that timeline. A cut is a rerun with the bars after
 some step removed.
 """
 
+import math
 import threading
-import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -18,7 +18,8 @@ from pydantic import BaseModel
 from backcheck.audit._faults import Fault
 from backcheck.audit._observation import Observation, regular_steps
 from backcheck.audit._scoring import Scoring
-from backcheck.audit._subject import Method, RunPair, Subject
+from backcheck.audit._subject import Method, RunPair, Subject, Trial
+from backcheck.audit._work import OverBudgetError, Work
 from backcheck.audit.experiments._budget import Budget
 from backcheck.audit.experiments._comparison import Difference
 from backcheck.audit.experiments._no_edge import log_moves
@@ -39,10 +40,6 @@ _MIN_RETURNS, _MIN_CORRELATION = 10, 0.8
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
-
-
-class OutOfTimeError(Exception):
-    """There is no time for another run."""
 
 
 class Remark(NamedTuple):
@@ -70,7 +67,7 @@ class Examination:
     doubt: str | None = None
     """A reason why the audit is inconclusive even if no fault is found."""
     unfinished: list[str] = field(default_factory=list)
-    """The experiments that ran out of time."""
+    """The experiments that the budget did not cover."""
     not_testable: list[str] = field(default_factory=list)
     """What could not be tested in any amount of time. It does not make the audit inconclusive."""
     passed: list[str] = field(default_factory=list)
@@ -114,9 +111,10 @@ class Lab(Examination):
     progress: Progress = no_progress
     first_scored: int = 0
     """The first step that is scored. Cuts at or after this step are tried first."""
+    work: Work = field(default_factory=lambda: Work(math.inf, run_seconds=1))
+    """The budget of runs, which the labs of one audit share. By default it has no limit."""
 
     def __post_init__(self) -> None:
-        self.deadline = time.monotonic() + self.budget.seconds
         self.runs = self.failed_runs = 0
         self.randomness: Literal["untested", "none", "seeded", "unrepeatable"] = "untested"
         """What a second run showed. A "seeded" strategy repeats itself only with the same seed."""
@@ -124,6 +122,10 @@ class Lab(Examination):
         """True once altering a bar's prices has changed the strategy's return on that bar."""
         self.corrected_panel: Panel | None = None
         """A copy of the panel with estimates in place of impossible prices, or None if there is no copy."""
+        self.lead = 0
+        """How many rows early the strategy dates its returns: 1 if today's row holds tomorrow's return."""
+        self.proof: RunPair | None = None
+        """The two runs that showed the latest fault."""
         self._lock = threading.Lock()
 
     @property
@@ -132,14 +134,16 @@ class Lab(Examination):
 
     def record_fault(self, fault: Fault, runs: RunPair | None = None) -> None:
         """Record a fault. If the `runs` that showed it are given, use them to find its source line first."""
-        self.faults.append(self.subject.locate(fault, runs, self.deadline) if runs else fault)
+        if runs:
+            self.proof, fault = runs, fault.model_copy(update={"cause": runs.cause})
+        self.faults.append(self.subject.locate(fault, runs, self.work) if runs else fault)
 
     def observe(self, panel: Panel, seed: int = 0) -> Observation | None:
-        """Run the subject on a panel, and return None if it fails. Raises `OutOfTimeError`."""
+        """Run the subject on a panel, and return None if it fails. Raises `OverBudgetError`."""
         return self.observe_all([panel], seed)[0]
 
     def observe_all(self, panels: Sequence[Panel], seed: int = 0) -> list[Observation | None]:
-        self.check_time()
+        self.work.spend(len(panels))
         observations = self.subject.observe(panels, seed)
         with self._lock:
             self.runs += len(observations)
@@ -147,9 +151,14 @@ class Lab(Examination):
         return observations
 
     def check_time(self) -> None:
-        """Raise `OutOfTimeError` if one more run would pass the deadline."""
-        if time.monotonic() + self.subject.seconds > self.deadline:
-            raise OutOfTimeError
+        """Charge one run."""
+        self.work.spend()
+
+    def decide(self, trials: Sequence[Trial], seed: int = 0) -> list[Observation | None]:
+        """Rerun the subject for each trial, and return its decisions. Raises `OverBudgetError`."""
+        step_count = self.subject.step_count
+        self.work.spend(sum(trial.length or step_count for trial in trials) / step_count)
+        return self.subject.decide(trials, seed)
 
     def map(self, label: str, work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
         """Yield the result of `work` for each item in order. It is lazy, so stopping early saves time."""
@@ -220,7 +229,7 @@ class Experiment:
     """One way of testing a subject. To add one, define it in a file and name it in `_list.py`."""
 
     name: str
-    """The name that the report shows if the experiment runs out of time."""
+    """The name that the report shows if the budget does not cover the experiment."""
     applies_to: Callable[[Lab], bool]
     run: Callable[[Lab], None]
 
@@ -229,3 +238,6 @@ def holds_position(returns: Floats) -> np.ndarray:
     """Return a flag for each return, true if the return is large enough to come from a position."""
     sizes = np.abs(returns)
     return np.asarray(sizes > _NEGLIGIBLE_RETURN_FRACTION * sizes.mean())
+
+
+OutOfTimeError = OverBudgetError

@@ -19,5 +19,5 @@ EXPERIMENTS = [
     _other_futures.EXPERIMENT,
     _single_bars.EXPERIMENT,
     _time_zones.EXPERIMENT,
-    _chance.EXPERIMENT,
+    _chance.INVENTED_PROFIT,
 ]

@@ -13,8 +13,7 @@ def _run(lab: Lab) -> None:
     # If a rerun with another seed matches the first run, the strategy is not random. If only a rerun with the
     # same seed matches, the strategy is random but repeatable.
     for seed in (_OTHER_SEED, _FIRST_SEED):
-        lab.check_time()
-        [rerun] = lab.subject.decide([Trial(last_step)], seed)
+        [rerun] = lab.decide([Trial(last_step)], seed)
         if rerun and not first_difference(first_run, rerun, last_step, last_return_step=last_step):
             lab.randomness = "none" if seed == _OTHER_SEED else "seeded"
             return

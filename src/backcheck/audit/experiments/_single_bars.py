@@ -92,16 +92,14 @@ class SingleBars:
         )
         self._is_coarse = bool(np.median(np.diff(self._real_run.steps)) > _MAX_FINE_SPACING)
         self._runs: dict[tuple[Probe, Shape, int], Observation | None] = {}
-        self._lead = 0
-        """How many rows early the strategy dates its returns: 1 if today's row holds tomorrow's return."""
 
     def search(self, *, is_thorough: bool = False) -> bool:
         """Screen the bars on which the strategy acts, and study the suspicious ones."""
         has_broker, effort = self._real_run.has_broker, _THOROUGH_MULTIPLIER if is_thorough else 1
-        if self._screen([probe_while_holding(self._lab)]):  # This also sets `_lead`.
+        if self._screen([probe_while_holding(self._lab)]):  # This also sets `lab.lead`.
             return True
         probes = choose_probes(
-            self._lab, self._lead, effort * (_PROBE_COUNT_WITH_BROKER if has_broker else _PROBE_COUNT)
+            self._lab, self._lab.lead, effort * (_PROBE_COUNT_WITH_BROKER if has_broker else _PROBE_COUNT)
         )
         if self._screen(probes) or (has_broker and self._check_orders_at_the_open()):
             return True
@@ -115,7 +113,7 @@ class SingleBars:
 
     @property
     def _flat_bar_count(self) -> int:
-        return _FLAT_BARS_IF_COARSE if self._is_coarse else self._lead + _FLAT_BARS
+        return _FLAT_BARS_IF_COARSE if self._is_coarse else self._lab.lead + _FLAT_BARS
 
     def _observe(self, probe: Probe, shape: Shape) -> Observation | None:
         key = probe, shape, self._flat_bar_count
@@ -132,7 +130,7 @@ class SingleBars:
     def _check_past(self, probe: Probe, shape: Shape, rerun: Observation | None) -> bool:
         """Record look-ahead if anything before the altered bar changed.
 
-        A strategy may honestly date a return before the bar that it covers. In that case `_lead` is set
+        A strategy may honestly date a return before the bar that it covers. In that case `lab.lead` is set
         instead.
         """
         trial = Trial(
@@ -150,7 +148,7 @@ class SingleBars:
             and self._follows_move(probe, shape, rerun, difference.step)
         ):
             return_row, bar_row = np.searchsorted(self._real_run.steps, [difference.step, probe.step])
-            self._lead = int(bar_row - return_row)
+            self._lab.lead = int(bar_row - return_row)
             return False
         panel = self._lab.panel
         change = f"With {name_assets(probe, panel)} moving {shape.close:+.0%} on {panel.label(probe.step)}"
@@ -160,7 +158,7 @@ class SingleBars:
     def _find_last_comparable_step(self, probe: Probe, rerun: Observation) -> int:
         """Return the last step whose return cannot cover the altered bar."""
         earlier = self._real_run.steps[self._real_run.steps < probe.step]
-        last = int(earlier[-1 - self._lead]) if len(earlier) > self._lead else -1
+        last = int(earlier[-1 - self._lab.lead]) if len(earlier) > self._lab.lead else -1
         if not self._lab.is_marked:  # A whole trade may be booked on the day that it opens.
             for observation in (self._real_run, rerun):
                 booked = observation.steps[(observation.returns != 0) & (observation.steps < probe.step)]
@@ -219,10 +217,10 @@ class SingleBars:
         if rerun is None:
             raise NoProfitError
         row = int(np.searchsorted(steps, probe.step))
-        first_row = max(row - self._lead, 0)
+        first_row = max(row - self._lab.lead, 0)
         # If the returns' dates had to be inferred, they may be one bar late. So the next bar, which is flat,
         # is counted too.
-        last = steps[max(row - 1, 0)] if self._lead else steps[min(row, len(steps) - 1)] + 1
+        last = steps[max(row - 1, 0)] if self._lab.lead else steps[min(row, len(steps) - 1)] + 1
         profit = rerun.over(steps[first_row - 1] + 1 if first_row else 0, last)
         if profit < _RUINOUS_PROFIT:
             raise NoProfitError
@@ -250,7 +248,7 @@ class SingleBars:
         if position > _NO_POSITION * scale:
             self._lab.responds_to_prices = True
         elif len(probe.assets) == len(self._lab.panel.assets):
-            row = max(int(np.searchsorted(self._real_run.steps, probe.step)) - self._lead, 0)
+            row = max(int(np.searchsorted(self._real_run.steps, probe.step)) - self._lab.lead, 0)
             if abs(self._real_run.returns[row]) > _MIN_REAL_RETURN * scale:
                 unevenness += _UNEVENNESS_IF_DROPPED
         return unevenness
