@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import backcheck
+from backcheck.engine._project import Project
 from backcheck.engine._serving import Serving
 from backcheck.guest.script.job import Job, Variation
 from backcheck.guest.sources._layouts import render_file
@@ -45,7 +46,7 @@ def write(layout, spell_price):
 
 def with_closes_doubled(path):
     job = Job("", "script.py", {}, [])
-    Serving(job, Market(path), None).serve([("file", path.name)])
+    Serving(job, Market(path), Project()).serve([("file", path.name)])
     multipliers = np.tile([1.0, 1, 1, 2, 1, 2], (2, 1))
     return render_file(job.files[path.name], Variation(1, packed_multipliers=(multipliers.tobytes(),)))
 

@@ -30,7 +30,7 @@ from backcheck.guest.request import (
 )
 from backcheck.market import Bars
 from backcheck.options import SandboxOptions
-from backcheck.sandbox import MEGABYTE, Closable, Limits, Preload
+from backcheck.sandbox import MEGABYTE, Answerer, Closable, Limits, Preload
 
 _MAX_TIMEOUT = 86_400
 _GRACE_SECONDS = 1
@@ -68,13 +68,14 @@ class ProgramRun:
 class Engine(Closable):
     """Runs up to `jobs` pieces of code at once in the sandbox, each for at most `timeout` seconds.
 
-        An engine is thread-safe. A method raises `SandboxError` only if Backcheck or the machine fails;
-    whatever goes wrong in the code itself is returned as a failure.
+    An engine is thread-safe. A method raises `SandboxError` only if Backcheck or the machine fails; whatever
+    goes wrong in the code itself is returned as a failure.
 
-    Args: allow_unconfined: Run code even on a machine where the sandbox cannot isolate it. unpatched: Always
-    use unpatched Backtrader. Setting `BACKCHECK_STOCK_BACKTRADER` does the same. eager: Start all `jobs`
-    workers at the first run, instead of as they are needed. python: The interpreter that the workers run, if
-    not this one.
+    Args:
+        allow_unconfined: Run code even on a machine where the sandbox cannot isolate it.
+        unpatched: Always use unpatched Backtrader. Setting `BACKCHECK_STOCK_BACKTRADER` does the same.
+        eager: Start all `jobs` workers at the first run, instead of as they are needed.
+        python: The interpreter that the workers run, if not this one.
     """
 
     def __init__(
@@ -98,6 +99,11 @@ class Engine(Closable):
         self._unpatched = unpatched or wants_unpatched() or python is not None
         self._workers = Workers(jobs=jobs, eager=eager, allow_unconfined=allow_unconfined, python=python)
         self.confined = self._workers.confined
+
+    @property
+    def cpu_seconds(self) -> float:
+        """The CPU time of all runs so far."""
+        return self._workers.cpu_seconds
 
     def run(
         self,
@@ -235,18 +241,23 @@ class Engine(Closable):
         return self._workers.start_for_script(_SCRIPT, script_preload(libraries, compiles=compiles))
 
     def run_script(
-        self, *arguments: object, seconds: float, libraries: frozenset[str], compiles: bool
+        self,
+        *arguments: object,
+        seconds: float,
+        libraries: frozenset[str],
+        compiles: bool,
+        answerer: Answerer,
     ) -> tuple[WholeScriptReport | Failure, float]:
-        """Run a user's script for at most `seconds`, and return its report and the wall time that it took.
+        """Run a user's script for at most `seconds`, and return its report and the CPU seconds that it used.
 
         `arguments` are those of `guest.whole_script.run`.
         """
         limits = replace(_SCRIPT_LIMITS, seconds=seconds + min(seconds, _SCRIPT_GRACE_SECONDS))
         preload = self.start_script_workers(libraries, compiles=compiles)
         report, outcome = self._workers.ask(
-            _SCRIPT, *arguments, limits=limits, preload=preload, seconds=seconds
+            _SCRIPT, *arguments, limits=limits, preload=preload, seconds=seconds, answerer=answerer
         )
-        return report, outcome.seconds
+        return report, outcome.cpu_seconds
 
     def close(self) -> None:
         self._workers.close()

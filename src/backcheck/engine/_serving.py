@@ -10,15 +10,16 @@ the range of dates that the script asks for.
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
 from backcheck.engine._packed_prices import pack_prices
+from backcheck.engine._project import Project
 from backcheck.errors import InputError
-from backcheck.guest.script.job import Cells, File, Job
+from backcheck.guest.script.job import Job
+from backcheck.guest.sources.prices import Cells, File
 from backcheck.market import (
     MAX_ASSETS,
     Asset,
@@ -51,10 +52,10 @@ class Served(BaseModel):
 class Serving:
     """Adds prices to `job` as a script asks for them. `folder` is the script's folder, if it has one."""
 
-    def __init__(self, job: Job, market: Market, folder: Path | None) -> None:
+    def __init__(self, job: Job, market: Market, project: Project) -> None:
         self._job = job
         self._market = market
-        self._folder = folder
+        self._folder = project.folder
         self._assets: list[Asset] = []
         self._sources: dict[str, tuple[Source | None, list[int]]] = {}
         """For each key, its source (None if Yahoo has no such bars) and the indices of its assets."""
@@ -65,6 +66,23 @@ class Serving:
     def panel(self) -> Panel:
         """The assets as the script received them, in the run that was last passed to `account`."""
         return Panel(tuple(map(self._as_seen, range(len(self._assets)))))
+
+    def answer(self, kind: str, name: str, payload: bytes) -> object:
+        """Serve one request, and return what it added to the job."""
+        job = self._job
+        before = list(job.assets)
+        self.serve([(kind, name)])
+        assets = {
+            index: prices
+            for index, prices in enumerate(job.assets)
+            if index >= len(before) or prices is not before[index]
+        }
+        tables = (job.tickers, job.files, job.folders)
+        return assets, *({name: table[name]} if name in table else {} for table in tables)
+
+    def altered(self, panel: Panel | None, kind: str, name: str) -> object:
+        """Return what a run on `panel` alone is given. A survey has no panel."""
+        raise UnservedError(f"The script asks for {kind!r:.40}, which is not served.")
 
     def serve(self, wanted: Iterable[tuple[str, str]]) -> None:
         """Answer a script's requests, each a kind and a name. Raises `UnservedError`.

@@ -10,23 +10,26 @@ import math
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 
+from backcheck.engine._answers import Answers, UnrecordedError
 from backcheck.engine._corrected_job import correct_job, lift_zero_prices
 from backcheck.engine._engine import Engine
 from backcheck.engine._failures import Failure, failure_of_script
 from backcheck.engine._libraries import script_libraries
 from backcheck.engine._own_modules import own_modules
+from backcheck.engine._project import Project
 from backcheck.engine._serving import Serving
 from backcheck.engine._whole_script_report import Result, WholeScriptReport
 from backcheck.guest.location import MAIN_FILE
 from backcheck.guest.request import may_read_adj_close
 from backcheck.guest.script.job import Job, Variation
 from backcheck.guest.script.survey import Target
-from backcheck.market import Asset, Market, Panel, UnservedError
+from backcheck.market import Asset, Market, Panel
 from backcheck.source_code import try_parse
 
 _NUMBA_LIBRARIES = {"vectorbt", "numba", "pandas_ta"}
@@ -72,7 +75,7 @@ class WholeScript:
         self._time_limit = engine.timeout
         self.equity = equity
         self.seconds = 0.0
-        """How long the last survey took."""
+        """The CPU seconds of the last survey."""
         self.numbers = _numbers_in(trees)
         """The numeric literals in the script and its modules, sorted."""
         self.capitals = [
@@ -91,7 +94,8 @@ class WholeScript:
             capitals=self.capitals,
         )
         engine.start_script_workers(self._libraries)
-        self.serving = Serving(self._job, market, path and path.absolute().parent)
+        self.serving = Serving(self._job, market, Project.of(path))
+        self._answers = Answers(self.serving)
         if asset:
             self._job.with_adj_close = may_read_adj_close(code) and asset.bars.adj_close is not None
             self.serving.add(Asset.of(asset.bars) if self._job.with_adj_close else asset)
@@ -126,13 +130,13 @@ class WholeScript:
         self._time_limit = min(seconds, self._engine.timeout)
         variation = Variation(self._time_limit, expression=self.equity, follows_loops=follows_loops)
         if not self._uses_jit and self._libraries & _NUMBA_LIBRARIES:
-            report = self._run_until_served(
+            report = self._run_survey(
                 replace(variation, seconds=min(self._time_limit, _MAX_SECONDS_WITHOUT_JIT))
             )
             if isinstance(report, WholeScriptReport) and not _needs_compiling(report):
                 return report
             self._uses_jit = True
-        return self._run_until_served(variation)
+        return self._run_survey(variation)
 
     def lift_zero_prices(self) -> bool:
         """Replace each impossible price of 0 with a tiny one in later runs. Return whether there was any."""
@@ -176,35 +180,36 @@ class WholeScript:
             target=target,
             noted=noted and (int(noted[0].astype("M8[us]").astype(int)), *noted[1:]),
         )
-        report, _ = self._run(correct_job(self._job, panel), variation)
-        return report if isinstance(report, WholeScriptReport) and not report.wanted else None
+        try:
+            report, _ = self._run(correct_job(self._job, panel), variation, panel)
+        except UnrecordedError:
+            return None
+        return report if isinstance(report, WholeScriptReport) else None
 
     def fetch(self, panel: Panel, target: Target, seed: int = 0) -> Result | None:
         """Run the script on a panel's prices, and return just its result, or None if it gives none."""
         report = self.run(panel, target, seed=seed)
         return report.result if report else None
 
-    def _run_until_served(self, variation: Variation) -> WholeScriptReport | Failure:
-        """Run the script. Whenever it stops to ask for prices, add them to the job and run it again."""
-        served: set[tuple[str, str]] = set()
-        while True:
-            report, self.seconds = self._run(self._job, variation)
-            if isinstance(report, Failure) or not report.wanted:
-                return report
-            if served.issuperset(report.wanted):
-                raise UnservedError(f"It asks again and again for {report.wanted[0][1]:.200}.")
-            try:
-                self.serving.serve(
-                    dict.fromkeys(request for request in report.wanted if request not in served)
-                )
-            except UnservedError as error:
-                raise UnservedError(" ".join([str(error), *report.remarks])) from None
-            served.update(report.wanted)
+    def _run_survey(self, variation: Variation) -> WholeScriptReport | Failure:
+        report, self.seconds = self._run(self._job, variation, None)
+        return report
 
-    def _run(self, job: Job, variation: Variation) -> tuple[WholeScriptReport | Failure, float]:
-        return self._engine.run_script(
-            job, variation, seconds=variation.seconds, libraries=self._libraries, compiles=self._uses_jit
+    def _run(
+        self, job: Job, variation: Variation, panel: Panel | None
+    ) -> tuple[WholeScriptReport | Failure, float]:
+        """Run the script once, and return its report and its CPU seconds. A survey has no `panel`."""
+        report, cpu_seconds = self._engine.run_script(
+            job,
+            variation,
+            seconds=variation.seconds,
+            libraries=self._libraries,
+            compiles=self._uses_jit,
+            answerer=partial(self._answers.reply, panel=panel),
         )
+        if isinstance(report, WholeScriptReport):
+            report = report.model_copy(update={"cpu_seconds": cpu_seconds})
+        return report, cpu_seconds
 
 
 def _needs_compiling(report: WholeScriptReport) -> bool:

@@ -20,7 +20,6 @@ _LONGEST_NAME = 4096
 _Name = Annotated[str, Field(max_length=_LONGEST_NAME)]
 _Line = Annotated[int, Field(ge=0, lt=2**20)]
 _Kind = Literal["market", "limit", "stop"]
-_Request = tuple[Literal["ticker", "refresh", "file", "check", "folder"], _Name]
 
 
 class _Data(BaseModel):
@@ -116,13 +115,10 @@ class Candidate(_Data):
 
 
 class WholeScriptReport(_Data):
-    """The report of one run.
+    """The report of one run, in which either `survey` or `result` is filled in."""
 
-    If the run stopped to ask for prices, `wanted` is filled in. Otherwise `survey` or `result` is.
-    """
-
-    wanted: Annotated[list[_Request], Field(max_length=1000)] = []
-    """The kind and the name of each thing that the script asked for and has not yet been served."""
+    cpu_seconds: float = 0
+    """The CPU time of the run. The host sets it."""
     raised: Raised | None = None
     survey: Survey = Survey()
     result: Result | None = None

@@ -13,9 +13,9 @@ from typing import Generic, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from backcheck.engine._failures import INVALID_REPORT, Failure, failure_of_stop
-from backcheck.sandbox import Limits, Outcome, Preload, Sandbox
+from backcheck.sandbox import Answerer, Limits, Outcome, Preload, Sandbox
 
-_PICKLE_PROTOCOL = 5
+PICKLE_PROTOCOL = 5
 """A worker may run Python 3.10, and this is the newest protocol that 3.10 can read."""
 _MAX_SCRIPT_PRELOADS = 3
 """How many scripts' preloads are kept running. Each worker can hold hundreds of megabytes."""
@@ -44,12 +44,19 @@ class Workers:
             "backcheck.guest.dispatch:answer", jobs=jobs, allow_unconfined=allow_unconfined, python=python
         )
         self.confined = self._sandbox.confined
+        self.cpu_seconds = 0.0
         self._eager = eager
         self._script_preloads: list[Preload] = []
         self._lock = threading.Lock()
 
     def ask(
-        self, handler: Handler[_Report], *arguments: object, limits: Limits, preload: Preload, seconds: float
+        self,
+        handler: Handler[_Report],
+        *arguments: object,
+        limits: Limits,
+        preload: Preload,
+        seconds: float,
+        answerer: Answerer | None = None,
     ) -> tuple[_Report | Failure, Outcome]:
         """Call the handler on `arguments`, and return its reply or a failure, with the sandbox's outcome.
 
@@ -59,8 +66,10 @@ class Workers:
         preload = replace(preload, required=(handler.module,))
         if self._eager:
             self._sandbox.start(preload)
-        request = pickle.dumps((handler.module, arguments), _PICKLE_PROTOCOL)
-        outcome = self._sandbox.run(request, limits, preload)
+        request = pickle.dumps((handler.module, arguments), PICKLE_PROTOCOL)
+        outcome = self._sandbox.run(request, limits, preload, answerer)
+        with self._lock:
+            self.cpu_seconds += outcome.cpu_seconds
         if outcome.stop:
             return failure_of_stop(outcome.stop, limits, seconds), outcome
         try:

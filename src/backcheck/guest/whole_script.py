@@ -11,8 +11,6 @@ values that each statement assigns.
 
 import ast
 import builtins
-import linecache
-import os
 import platform
 import sys
 import warnings
@@ -20,30 +18,23 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
-from importlib.machinery import SourceFileLoader
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from backcheck.guest.frameworks import Runs, watch_frameworks
-from backcheck.guest.loading import compile_strategy, describe_error, time_limit
-from backcheck.guest.location import MAIN_FILE, register_module
 from backcheck.guest.notes import NOTES, Notes, with_notes
-from backcheck.guest.request import STRATEGY_FILE
 from backcheck.guest.script._dates import Times
+from backcheck.guest.script._launch import Launch
 from backcheck.guest.script._loops import LOOPS, Loops, with_loop_hooks
 from backcheck.guest.script._printed import Printed
 from backcheck.guest.script._series import Series
 from backcheck.guest.script._summaries import Fetcher, Surveyor
-from backcheck.guest.script._surroundings import stub_interactive_io
 from backcheck.guest.script._variables import KEEP_FRAME, Variables, with_kept_frames
 from backcheck.guest.script.job import Floats, Interruption, Job, Requests, Variation
 from backcheck.guest.script.reference import Part, Reference
 from backcheck.guest.script.survey import Target
-from backcheck.guest.sources._files import Files
-from backcheck.guest.sources._yfinance import Yahoo
 
 _MAX_OUTPUT_ROWS = 40
 _MAX_REMARKS = 20
@@ -66,15 +57,12 @@ class _ScriptRun:
     def __init__(self, job: Job, variation: Variation) -> None:
         self._job = job
         self._variation = variation
-        self._requests = Requests()
+        self._requests = Requests(job)
         self._printed = Printed()
         self._framework_runs = Runs()
-        self._module = ModuleType("strategy" if job.calls_strategy else "__main__")
-        own_modules = {
-            self._module.__name__,
-            *(path.removesuffix(".py").split("/")[0] for path in job.modules),
-        }
-        self._variables = Variables(vars(self._module), [asset.times for asset in job.assets], own_modules)
+        self._launch = Launch(job, variation, self._requests, self._instrument)
+        self._module = self._launch.module
+        self._variables = Variables(vars(self._module), job.assets, self._launch.own_packages)
         target = variation.target
         self._records_loops = target.reference.is_in_loop if target else variation.follows_loops
         self._loops = Loops(
@@ -91,9 +79,6 @@ class _ScriptRun:
         self._prepare()
         raised = self._execute()
         remarks = [remark[:400] for remark in self._requests.remarks][:_MAX_REMARKS]
-        # If the script asked for prices that the job lacks, the host adds them and reruns the script.
-        if self._requests.wanted:
-            return {"wanted": self._requests.wanted, "remarks": remarks}
         with np.errstate(all="ignore"), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             if target := self._variation.target:
@@ -119,41 +104,17 @@ class _ScriptRun:
         }
 
     def _prepare(self) -> None:
-        """Set up the files, libraries, streams and hooks that the script will meet."""
-        job, target = self._job, self._variation.target
-        files = Files(job, self._variation, self._requests)
-        files.install()
-        Yahoo(job, self._variation, self._requests).install()
-        stub_interactive_io(job.inputs, self._requests)
+        """Set up the streams and hooks through which the script is watched."""
+        target = self._variation.target
         watch_frameworks(self._framework_runs)
         self._variables.watch_aggregation()
-        self._instrument_modules(files.folder)
         if target and target.figure and target.is_printed_once and not self._notes:
             self._printed.watch(target.figure.location, partial(self._stop_if_found, target))
         vars(builtins).update(
             {KEEP_FRAME: self._variables.keep_frame, LOOPS: self._loops, NOTES: self._notes}
         )
-        self._module.__file__ = f"{files.folder}/{job.name}"
-        sys.modules[self._module.__name__] = self._module
-        sys.argv[:] = [job.name, *job.arguments]
-        linecache.cache[STRATEGY_FILE] = (len(job.code), None, job.code.splitlines(True), STRATEGY_FILE)
         sys.stdout = sys.stderr = self._printed
         warnings.showwarning = lambda *_, **__: None
-
-    def _instrument_modules(self, folder: str) -> None:
-        """Patch importing, so that the script's own modules are instrumented as the script is."""
-        files = {f"{folder}/{file}": file for file in self._job.modules}
-        compile_library = SourceFileLoader.source_to_code
-
-        def compile_module(loader: Any, data: Any, path: Any, *arguments: Any, **options: Any) -> Any:
-            file = files.get(os.path.abspath(path))  # noqa: PTH100 - Path.resolve would call the patched `stat`.
-            if file is None:
-                return compile_library(loader, data, path, *arguments, **options)
-            register_module(path, file)
-            tree = self._instrument(ast.parse(self._job.modules[file], path), file)
-            return compile(tree, path, "exec", dont_inherit=True)
-
-        SourceFileLoader.source_to_code = compile_module  # type: ignore[method-assign, assignment]
 
     def _instrument(self, tree: ast.Module, file: str) -> ast.Module:
         if self._notes:
@@ -164,23 +125,12 @@ class _ScriptRun:
 
     def _execute(self) -> dict[str, Any] | None:
         """Run the script, and return a description of the error that ended it, if any."""
-        script_globals = vars(self._module)
-        tree = self._instrument(ast.parse(self._job.code), MAIN_FILE)
         try:
-            with time_limit(self._variation.seconds, self._variation.seed):
-                exec(compile_strategy(tree), script_globals)
-                if self._job.calls_strategy:
-                    script_globals["returned"] = script_globals["strategy"](self._first_asset())
-        except Interruption:
-            pass
-        except BaseException as error:  # noqa: BLE001 - whatever the script raises is its result.
-            if not (isinstance(error, SystemExit) and not error.code):
-                return describe_error(error)
+            return self._launch.run(self._first_asset)
         finally:
             with suppress(Exception):  # The script may have wrapped the stream in one of its own.
                 sys.stdout.flush()
             self._printed.finish()
-        return None
 
     def _survey(self) -> dict[str, Any]:
         surveyor = Surveyor(self._job.capitals, [closes for _, closes, _ in self._closes()])

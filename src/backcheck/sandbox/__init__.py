@@ -8,10 +8,11 @@ Backcheck's dependencies.
 
 from backcheck.sandbox._confinement import paths_open_to_agents
 from backcheck.sandbox._limits import MEGABYTE, Limits, Stop
-from backcheck.sandbox._pool import Closable, Outcome, Preload, Sandbox, resolve_python
+from backcheck.sandbox._pool import Answerer, Closable, Outcome, Preload, Sandbox, resolve_python
 
 __all__ = [
     "MEGABYTE",
+    "Answerer",
     "Closable",
     "Limits",
     "Outcome",

@@ -28,6 +28,8 @@ class Limits:
     output_bytes: int = 16 * MEGABYTE
     result_bytes: int = 64 * MEGABYTE
     threads: int = 32
+    may_ask: bool = False
+    """Whether the run may put questions to the host. Waiting for an answer does not count as sleep."""
     wall_seconds: float | None = None
     """The limit on wall time. If it is None, `max_wall_seconds` derives a limit from `seconds`."""
 

@@ -7,6 +7,7 @@ confined child for each run.
 import json
 import logging
 import os
+import select
 import shutil
 import signal
 import site
@@ -17,14 +18,16 @@ import tempfile
 import threading
 from abc import ABC, abstractmethod
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import IO, Self
+from typing import IO, Self, TypeAlias
 
 from backcheck.errors import InputError, SandboxError
+from backcheck.sandbox._channel import read_message, write_message
 from backcheck.sandbox._confinement import confinement_obstacle
 from backcheck.sandbox._limits import MESSAGE_BYTES, Limits, Stop
 
@@ -79,6 +82,9 @@ _ENVIRONMENT = {
     "MALLOC_MMAP_THRESHOLD_": str(8 * 2**20),
 }
 
+Answerer: TypeAlias = Callable[[bytes], bytes]
+"""Returns the host's answer to a question that a run sends with `ask_host`."""
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -97,6 +103,7 @@ class Outcome:
     """Wall time."""
     own_seconds: float
     """CPU time plus sleep, which is what the time limit counts."""
+    cpu_seconds: float
 
 
 @dataclass(frozen=True)
@@ -209,18 +216,25 @@ class Sandbox(Closable):
             while not self._closed and list(self._workers.values()).count(preload) < self._jobs:
                 self._idle[preload].append(self._new_worker(preload))
 
-    def run(self, request: bytes, limits: Limits, preload: Preload = _NO_PRELOAD) -> Outcome:
-        """Run the handler on `request`. Raises `SandboxError` only if the sandbox or the machine fails."""
+    def run(
+        self, request: bytes, limits: Limits, preload: Preload = _NO_PRELOAD, answerer: Answerer | None = None
+    ) -> Outcome:
+        """Run the handler on `request`. Raises `SandboxError` only if the sandbox or the machine fails.
+
+        An exception from `answerer` ends the run, and is then raised here.
+        """
         with self._slots:
             worker = self._take_worker(preload)
             try:
-                outcome = worker.run(request, limits)
+                outcome = worker.run(request, replace(limits, may_ask=answerer is not None), answerer)
             except BaseException:
                 self._end_workers([worker])
                 raise
             with self._lock:
                 self._idle[preload].append(worker)
-            return outcome
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
 
     def retire(self, preload: Preload) -> None:
         """End the idle workers of `preload`, to free their memory."""
@@ -299,15 +313,17 @@ class _Worker:
         self._prepared_limits: Limits | None = None
         self._files: list[IO[bytes]] = []
 
-    def run(self, request: bytes, limits: Limits) -> Outcome:
+    def run(self, request: bytes, limits: Limits, answerer: Answerer | None) -> Outcome | Exception:
+        """Return the run's outcome, or else the exception that `answerer` raised."""
         try:
             self._control.settimeout(_START_SECONDS + limits.max_wall_seconds + _CLEAN_UP_SECONDS)
             if limits != self._prepared_limits:
                 self._prepare(limits)
-            request_file, result_file, output_file = self._files
+            request_file, result_file, output_file, *pipes = self._files
             request_file.write(request)
             request_file.seek(0)
             self._control.sendall(b"null".ljust(MESSAGE_BYTES))  # The signal to start.
+            refusal = self._answer_questions(answerer, limits, *pipes) if answerer else None
             reply = json.loads(self._replies.readline())
             output = _tail(output_file)
             size = min(os.fstat(result_file.fileno()).st_size, limits.result_bytes)
@@ -316,6 +332,8 @@ class _Worker:
         except (OSError, ValueError):
             reason = "" if self._stderr_file.closed else _last_line(_tail(self._stderr_file))
             raise SandboxError(f"A sandbox worker stopped unexpectedly. {reason}".strip()) from None
+        if refusal:
+            return refusal
         if reply["stop"] == "setup":
             raise SandboxError(f"The sandbox could not confine a run: {_last_line(output)}")
         if reply["stop"] == "starved":
@@ -323,7 +341,27 @@ class _Worker:
                 f"The machine is too busy: a run got {reply['own_seconds']:.1f} s of CPU time in "
                 f"{reply['seconds']:.0f} s. Try again with fewer --jobs or less else running."
             )
-        return Outcome(result, reply["stop"], output, reply["seconds"], reply["own_seconds"])
+        return Outcome(
+            result, reply["stop"], output, reply["seconds"], reply["own_seconds"], reply["cpu_seconds"]
+        )
+
+    def _answer_questions(
+        self, answerer: Answerer, limits: Limits, questions: IO[bytes], answers: IO[bytes]
+    ) -> Exception | None:
+        """Answer the run until it ends, or until `answerer` raises an exception, which is returned."""
+        poll = select.poll()
+        poll.register(self._control, select.POLLIN)
+        poll.register(questions, select.POLLIN)
+        # Closing the pipes ends a run that waits for an answer. Once the run has ended, neither pipe blocks.
+        with questions, answers, suppress(EOFError, BrokenPipeError):
+            while dict(poll.poll()).keys() == {questions.fileno()}:
+                question = read_message(questions.fileno(), limits.result_bytes)
+                try:
+                    answer = answerer(question)
+                except Exception as error:  # noqa: BLE001 - it is raised once the worker is idle again.
+                    return error
+                write_message(answers.fileno(), answer)
+        return None
 
     def close(self) -> None:
         """End the worker. Closing its socket tells it to kill its child, clean up and exit."""
@@ -345,7 +383,20 @@ class _Worker:
         self._prepared_limits = limits
         self._files = [_memory_file(), _memory_file(), _memory_file()]  # Request, result and output.
         message = json.dumps(asdict(limits)).encode().ljust(MESSAGE_BYTES)
-        socket.send_fds(self._control, [message], [file.fileno() for file in self._files])
+        fds = [file.fileno() for file in self._files]
+        if not limits.may_ask:
+            socket.send_fds(self._control, [message], fds)
+            return
+        (questions, runs_questions), (runs_answers, answers) = _pipe(), _pipe()
+        self._files += [questions, answers]
+        with runs_questions, runs_answers:
+            socket.send_fds(self._control, [message], [*fds, runs_questions.fileno(), runs_answers.fileno()])
+
+
+def _pipe() -> tuple[IO[bytes], IO[bytes]]:
+    """Return the reading and the writing end of a new pipe."""
+    read_fd, write_fd = os.pipe()
+    return os.fdopen(read_fd, "rb", 0), os.fdopen(write_fd, "wb", 0)
 
 
 def _memory_file() -> IO[bytes]:

@@ -6,6 +6,7 @@ and the child waits for a message to start. When the run ends, the worker replie
 up afterwards.
 """
 
+import fcntl
 import gc
 import importlib
 import json
@@ -27,6 +28,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
 
+from backcheck.sandbox._channel import ANSWER_FD, QUESTION_FD
 from backcheck.sandbox._clock import RunClock
 from backcheck.sandbox._confinement import SCRATCH_PREFIX, Confinement
 from backcheck.sandbox._huge_pages import use_huge_pages
@@ -38,8 +40,8 @@ _POLL_SECONDS = 0.025
 _MAX_OPEN_FILES = 64
 _RESULT_FD = 3
 _CHANNEL_FD = 4
-_FILES_PER_RUN = 3
-"""A run has one file each for its request, its result and its printed output."""
+_FILES_PER_RUN = 5
+"""A run has one file each for its request, its result and its printed output, and two pipes to the host."""
 _OUT_OF_MEMORY_EXIT_CODE = 86
 """The exit code of a child that raised MemoryError. Any otherwise unused code would do."""
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 10_000
@@ -126,9 +128,14 @@ class _Server:
                 if fds:  # The host sent new limits instead of starting the run, so fork a new child.
                     continue
                 started = time.monotonic()
-                clock = RunClock(_POLL_SECONDS)
+                clock = RunClock(_POLL_SECONDS, may_ask=child.limits.may_ask)
                 stop = self._run(child, clock) if is_ready else "setup"
-                reply = {"stop": stop, "seconds": time.monotonic() - started, "own_seconds": clock.seconds}
+                reply = {
+                    "stop": stop,
+                    "seconds": time.monotonic() - started,
+                    "own_seconds": clock.seconds,
+                    "cpu_seconds": clock.cpu_seconds,
+                }
                 self._control.sendall(json.dumps(reply).encode() + b"\n")
             finally:
                 _tear_down(child)
@@ -145,14 +152,17 @@ class _Server:
             raise ConnectionAbortedError
         return json.loads(message), fds
 
-    def _fork(self, limits: Limits, request_fd: int, result_fd: int, output_fd: int) -> _Child:
+    def _fork(self, limits: Limits, request_fd: int, result_fd: int, output_fd: int, *pipes: int) -> _Child:
         worker_end, child_end = socket.socketpair()
         worker_pid = os.getpid()
         with child_end:
             if (pid := os.fork()) == 0:
                 worker_end.close()
-                self._run_as_child(worker_pid, limits, request_fd, result_fd, output_fd, child_end.fileno())
-        os.close(request_fd)
+                self._run_as_child(
+                    worker_pid, limits, request_fd, result_fd, output_fd, child_end.fileno(), pipes
+                )
+        for fd in (request_fd, *pipes):
+            os.close(fd)
         return _Child(pid, limits, result_fd, output_fd, worker_end)
 
     def _run(self, child: _Child, clock: RunClock) -> str | None:
@@ -213,6 +223,7 @@ class _Server:
         result_fd: int,
         output_fd: int,
         channel_fd: int,
+        pipes: tuple[int, ...],
     ) -> NoReturn:
         """Confine this fork, wait for the signal to start, run the handler, and exit."""
         exit_code = 1
@@ -232,9 +243,7 @@ class _Server:
                 raise ProcessLookupError("the worker has gone")
             with open(request_fd, "rb") as file:
                 payload = file.read()
-            os.dup2(result_fd, _RESULT_FD)
-            os.dup2(channel_fd, _CHANNEL_FD)
-            os.closerange(_CHANNEL_FD + 1, 1024)
+            _keep_only(result_fd, channel_fd, *pipes)
             result = self._handler(payload)
             with open(_RESULT_FD, "wb") as file:
                 file.write(result)
@@ -249,6 +258,14 @@ class _Server:
                 if exit_code == 0:
                     os.write(_CHANNEL_FD, b"1")
             os._exit(exit_code)
+
+
+def _keep_only(*fds: int) -> None:
+    """Move a run's result file, its socket to the worker and its pipes to fixed numbers. Close all others."""
+    copies = [fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, ANSWER_FD + 1) for fd in fds]
+    for copy, number in zip(copies, (_RESULT_FD, _CHANNEL_FD, QUESTION_FD, ANSWER_FD), strict=False):
+        os.dup2(copy, number)
+    os.closerange(_RESULT_FD + len(fds), 1024)
 
 
 def _set_resource_limits(limits: Limits) -> None:

@@ -24,6 +24,7 @@ from backcheck.guest.notes import hook_statement, numba_functions
 from backcheck.guest.script._dates import Times, as_times, is_date, times_of_table
 from backcheck.guest.script._series import Series
 from backcheck.guest.script.reference import Part, Path, Reference
+from backcheck.guest.sources.prices import Prices
 
 KEEP_FRAME = "__backcheck_keep_frame__"
 """The name by which instrumented code reaches `Variables.keep_frame`."""
@@ -57,24 +58,24 @@ def with_kept_frames(tree: ast.Module) -> ast.Module:
 class Variables:
     """Gives access to a script's data.
 
-    `asset_times` has the dates of each asset whose prices the script was given. `own_modules` holds the
+    `assets` grows as the script is given prices. `own_modules` holds the
     module names of the script and of the user's files that it imports.
     """
 
-    def __init__(
-        self, script_globals: dict[str, Any], asset_times: list[Times], own_modules: set[str]
-    ) -> None:
+    def __init__(self, script_globals: dict[str, Any], assets: list[Prices], own_modules: set[str]) -> None:
         self._globals = script_globals
-        self._asset_times = asset_times
+        self._assets = assets
         self._own_modules = own_modules
-        bar_count = max(map(len, asset_times), default=1)
-        calls_kept = min(max(_BARS_KEPT_PER_FUNCTION // bar_count, _MIN_CALLS_KEPT), _MAX_CALLS_KEPT)
         # The frames of the latest calls, by the function's name.
-        self._frames: dict[str, deque[FrameType]] = defaultdict(lambda: deque(maxlen=calls_kept))
+        self._frames: dict[str, deque[FrameType]] = defaultdict(lambda: deque(maxlen=self._calls_kept()))
         # The latest Series that were compounded or summed, by the source location that did so.
         self._aggregated: dict[Location | None, deque[tuple[Literal["product", "sum"], Any]]] = defaultdict(
-            lambda: deque(maxlen=calls_kept)
+            lambda: deque(maxlen=self._calls_kept())
         )
+
+    def _calls_kept(self) -> int:
+        bar_count = max((len(asset.times) for asset in self._assets), default=1)
+        return min(max(_BARS_KEPT_PER_FUNCTION // bar_count, _MIN_CALLS_KEPT), _MAX_CALLS_KEPT)
 
     def keep_frame(self) -> None:
         frame = sys._getframe(1)
@@ -191,7 +192,7 @@ class Variables:
                 )
                 if is_new and (times := _own_times(value)) is not None:
                     by_length[len(times)] = times
-        return [*by_length.values(), *self._asset_times]
+        return [*by_length.values(), *(asset.times for asset in self._assets)]
 
     def _times(self, data: Any) -> Times | None:
         times = _own_times(data)

@@ -1,80 +1,24 @@
 """Defines the plain data that the host (the process outside the sandbox) sends in to run a user's script.
 
-The script cannot reach the network or the user's files, so the host supplies the script's prices. When the
-script asks for a ticker or a file that the `Job` lacks, the run ends, and the host adds the missing data to
-the `Job` and reruns the script.
+The script cannot reach the network or the user's files. It asks the host for them during the run, through
+`Requests`.
 """
 
+import json
+import pickle
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
 
 from backcheck.guest.script.survey import Target
+from backcheck.guest.sources.prices import File, Prices
+from backcheck.sandbox._channel import ask_host
 
 Floats: TypeAlias = npt.NDArray[np.float64]
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx", ".xlsm", ".xls")
-
-
-@dataclass(frozen=True)
-class Prices:
-    """One asset's bars. Arrays travel as bytes, since the sandbox may have another release of NumPy."""
-
-    packed_times: bytes
-    packed_values: bytes
-    zone: str
-    is_intraday: bool
-    are_instants: bool
-    """True if the times are in UTC, and False if they are local times in the time zone `zone`."""
-    actions: dict[str, bytes]
-    """Each bar's dividends, splits and capital gains under yfinance's names, as far as they are known."""
-    price_hint: int
-    """The number of decimals to which yfinance rounds."""
-    complete_until: str | None
-    """The local time up to which a cached Yahoo download is complete.
-
-    If the script asks for later bars, the host refreshes the download.
-    """
-
-    @property
-    def times(self) -> npt.NDArray[np.datetime64]:
-        return np.frombuffer(self.packed_times, "M8[us]")
-
-    def values(self, multipliers: Floats | None) -> Floats:
-        """Return each bar's open, high, low, close, volume and Adj Close."""
-        values = np.frombuffer(self.packed_values).reshape(-1, 6)
-        return values.copy() if multipliers is None else values * multipliers
-
-
-@dataclass(frozen=True)
-class Cells:
-    """The cells of a file that hold one asset's open, high, low, close, volume and Adj Close."""
-
-    asset: int
-    """The asset's index in `Job.assets`."""
-    columns: list[int | None]
-    """The file's column for each of the six fields, or None if it has none."""
-    rows: list[int]
-    """The indices of the file's lines or rows that hold this asset's bars."""
-    bar_of_row: list[int]
-    """For each of `rows`, the index of the asset's bar that it holds."""
-    corrections: bytes | None = None
-    """Six floats for each bar, which replace the file's values wherever they are not NaN."""
-
-
-@dataclass(frozen=True)
-class File:
-    """A price file that the script reads, with what is needed to write it again with other prices."""
-
-    suffix: str
-    content: bytes
-    separator: str
-    decimal_point: str
-    encoding: str
-    sheet: str | None
-    """The sheet that holds the prices, if the file is a workbook."""
-    cells: list[Cells]
 
 
 @dataclass
@@ -138,8 +82,9 @@ class Interruption(BaseException):
 class Requests:
     """What the script has asked for in this run."""
 
-    wanted: list[tuple[str, str]] = field(default_factory=list)
-    """The kind (such as "ticker" or "file") and the name of each thing that the job lacks."""
+    job: Job
+    send: Callable[[bytes], bytes] = ask_host
+    """Takes a question to the host, and returns the pickled answer."""
     used: dict[str, tuple[int, int] | None] = field(default_factory=dict)
     """Each ticker and file that was read.
 
@@ -149,11 +94,20 @@ class Requests:
     remarks: dict[str, None] = field(default_factory=dict)
     """Sentences for the user about what the script asked for and did not get. The dict is an ordered set."""
 
-    def want(self, kind: str, names: list[str]) -> None:
-        """Ask the host for the tickers or files in `names`, and end the run.
+    def ask(self, kind: str, name: str, payload: bytes = b"") -> Any:
+        """Return the host's answer, which is the same in every run. `kind` says what `name` names."""
+        return pickle.loads(self.send(json.dumps([False, kind, name]).encode() + b"\n" + payload))
 
-        Do nothing if `names` is empty.
-        """
-        self.wanted += [(kind, name) for name in names]
-        if names:
-            raise Interruption
+    def ask_altered(self, kind: str, name: str) -> Any:
+        """Return the host's answer for this run alone, such as the multipliers of an asset's prices."""
+        return pickle.loads(self.send(json.dumps([True, kind, name]).encode()))
+
+    def want(self, kind: str, names: list[str]) -> None:
+        """Ask the host for the tickers or files in `names`, and add them to the job."""
+        for name in names:
+            assets, tickers, files, folders = self.ask(kind, name)
+            for index, prices in assets.items():
+                self.job.assets[index : index + 1] = [prices]
+            self.job.tickers |= tickers
+            self.job.files |= files
+            self.job.folders |= folders

@@ -162,11 +162,11 @@ class Files:
             return local
         if not _exists(local) and local.lower().endswith(TABLE_SUFFIXES):
             user_path = self._user_path(local)
-            if (file := self._job.files.get(user_path)) is not None:
+            if user_path not in self._job.files:
+                self._requests.want(request_kind, [user_path])
+            if (file := self._job.files[user_path]) is not None:
                 _write(local, render_file(file, self._variation))
                 self._served.add(local)
-            elif user_path not in self._job.files:
-                self._requests.want(request_kind, [user_path])
         return local if _exists(local) else path
 
 

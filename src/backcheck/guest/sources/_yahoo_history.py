@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from backcheck.guest.script.job import Job, Prices, Requests, Variation
+from backcheck.guest.script.job import Job, Requests, Variation
+from backcheck.guest.sources.prices import Prices
 
 _PRICE_COLUMNS = ["Open", "High", "Low", "Close", "Adj Close"]
 _PERIOD_UNITS = {"d": "days", "wk": "weeks", "mo": "months", "y": "years"}
@@ -53,7 +54,7 @@ class History:
         self.release = tuple(map(int, re.findall(r"\d+", version)[:3]))
 
     def request(self, keys: list[str]) -> None:
-        """End the run if the job lacks any of `keys`, so that the host can fetch those bars and rerun it."""
+        """Ask the host for those of `keys` that the job lacks."""
         self._requests.want("ticker", [key for key in keys if key not in self._job.tickers])
 
     def remark(self, text: str) -> None:
@@ -84,6 +85,9 @@ class History:
             return empty_history()
         prices = self._job.assets[asset]
         frame = self._in_window(self._all_bars(asset), key, prices, period, start, end)
+        if self._job.assets[asset] is not prices:  # The host has refreshed the download.
+            prices = self._job.assets[asset]
+            frame = self._in_window(self._all_bars(asset), key, prices, period, start, end)
         if frame.empty:
             return empty_history()
         if rule := _RESAMPLE_RULES.get(key.split()[-1]):

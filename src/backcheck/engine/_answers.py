@@ -1,0 +1,61 @@
+"""Answers the questions that a script asks during its runs, and records the answers for later runs.
+
+A survey, which runs on the real prices, may ask for anything. A later run gets the recorded answers, so that
+nothing is fetched or read twice and every run has the same inputs.
+"""
+
+import pickle
+import threading
+from typing import Annotated
+
+from pydantic import Field, TypeAdapter, ValidationError
+
+from backcheck.engine._serving import Serving
+from backcheck.engine._workers import PICKLE_PROTOCOL
+from backcheck.market import Panel, UnservedError
+
+_MAX_NAME_LENGTH = 16_384
+"""This is above the longest path, and the longest URL that web servers accept."""
+_MAX_RECORDED_ANSWERS = 100_000
+_HEADER = TypeAdapter(tuple[bool, str, Annotated[str, Field(max_length=_MAX_NAME_LENGTH)]])
+
+
+class UnrecordedError(Exception):
+    """A later run asked for an input that no survey had asked for."""
+
+
+class Answers:
+    """The host's end of the channel to one script. Several runs may ask at once."""
+
+    def __init__(self, serving: Serving) -> None:
+        self._serving = serving
+        self._recorded: dict[bytes, bytes] = {}
+        self._lock = threading.Lock()
+
+    def reply(self, question: bytes, panel: Panel | None) -> bytes:
+        """Return the pickled answer to a question of a run on `panel`, which is None for a survey.
+
+        Raises:
+            UnservedError: if a survey asks for something that cannot be served.
+            UnrecordedError: if any other run asks for a new input.
+        """
+        if question in self._recorded:
+            return self._recorded[question]
+        header, _, payload = question.partition(b"\n")
+        try:
+            is_altered, kind, name = _HEADER.validate_json(header)
+        except ValidationError:
+            raise UnservedError("The script asks for a name that is too long, or is not text.") from None
+        if is_altered:
+            return pickle.dumps(self._serving.altered(panel, kind, name), PICKLE_PROTOCOL)
+        if panel is not None:
+            raise UnrecordedError
+        with self._lock:
+            if len(self._recorded) >= _MAX_RECORDED_ANSWERS:
+                raise UnservedError(
+                    f"The script asks for more than the limit of {_MAX_RECORDED_ANSWERS:,} files and pages."
+                )
+            if question not in self._recorded:
+                answer = self._serving.answer(kind, name, payload)
+                self._recorded[question] = pickle.dumps(answer, PICKLE_PROTOCOL)
+            return self._recorded[question]
