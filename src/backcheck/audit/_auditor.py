@@ -9,7 +9,6 @@ import os
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from time import monotonic
 from typing import Self
 
 from backcheck.audit._audit import Exhibits, conclude
@@ -46,7 +45,6 @@ class Auditor:
         self, text: str, name: str, options: AuditOptions, *, path: Path | None = None
     ) -> tuple[Audit, Exhibits]:
         """Audit a program, a notebook or a model's reply. Raises `InputError` if there is no backtest."""
-        deadline = monotonic() + options.budget
         program = Program.read(text, name)
         if self._prices is None or self._prices.options is not options:
             self._prices = _Prices(options)
@@ -58,7 +56,6 @@ class Auditor:
             notice=notice or None,
             prose=program.prose,
             judge=self._judge,
-            deadline=deadline,
         )
 
     def __enter__(self) -> Self:

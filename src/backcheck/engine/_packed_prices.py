@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from backcheck.guest.sources.prices import Prices
+from backcheck.guest.prices import Prices
 from backcheck.market import Asset, Floats
 
 _YFINANCE_NAMES = {"dividends": "Dividends", "splits": "Stock Splits", "capital_gains": "Capital Gains"}

@@ -18,8 +18,8 @@ from pydantic import BaseModel
 from backcheck.engine._packed_prices import pack_prices
 from backcheck.engine._project import Project
 from backcheck.errors import InputError
+from backcheck.guest.prices import Cells, File
 from backcheck.guest.script.job import Job
-from backcheck.guest.sources.prices import Cells, File
 from backcheck.market import (
     MAX_ASSETS,
     Asset,

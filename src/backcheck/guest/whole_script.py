@@ -24,9 +24,9 @@ import numpy as np
 import pandas as pd
 
 from backcheck.guest.frameworks import Runs, watch_frameworks
+from backcheck.guest.launch import Launch
 from backcheck.guest.notes import NOTES, Notes, with_notes
 from backcheck.guest.script._dates import Times
-from backcheck.guest.script._launch import Launch
 from backcheck.guest.script._loops import LOOPS, Loops, with_loop_hooks
 from backcheck.guest.script._printed import Printed
 from backcheck.guest.script._series import Series

@@ -21,10 +21,10 @@ import pandas as pd
 
 from backcheck.guest.location import Location, audited_file, calling_location
 from backcheck.guest.notes import hook_statement, numba_functions
+from backcheck.guest.prices import Prices
 from backcheck.guest.script._dates import Times, as_times, is_date, times_of_table
 from backcheck.guest.script._series import Series
 from backcheck.guest.script.reference import Part, Path, Reference
-from backcheck.guest.sources.prices import Prices
 
 KEEP_FRAME = "__backcheck_keep_frame__"
 """The name by which instrumented code reaches `Variables.keep_frame`."""

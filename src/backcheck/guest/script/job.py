@@ -13,8 +13,8 @@ from typing import Any, TypeAlias
 import numpy as np
 import numpy.typing as npt
 
+from backcheck.guest.prices import File, Prices
 from backcheck.guest.script.survey import Target
-from backcheck.guest.sources.prices import File, Prices
 from backcheck.sandbox._channel import ask_host
 
 Floats: TypeAlias = npt.NDArray[np.float64]

@@ -16,8 +16,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from backcheck.guest.prices import File
 from backcheck.guest.script.job import Floats, Variation
-from backcheck.guest.sources.prices import File
 
 _THOUSANDS_SEPARATORS = ".,'\u2019\u00a0\u202f "
 _NUMBER = re.compile(rf"\d[\d{_THOUSANDS_SEPARATORS}]*\d(?:[eE][+-]?\d+)?|\d")

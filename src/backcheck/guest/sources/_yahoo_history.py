@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from backcheck.guest.prices import Prices
 from backcheck.guest.script.job import Job, Requests, Variation
-from backcheck.guest.sources.prices import Prices
 
 _PRICE_COLUMNS = ["Open", "High", "Low", "Close", "Adj Close"]
 _PERIOD_UNITS = {"d": "days", "wk": "weeks", "mo": "months", "y": "years"}
