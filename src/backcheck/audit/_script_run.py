@@ -9,7 +9,6 @@ holds the bars of all assets. Plain prices are not adjusted for dividends.
 import re
 from dataclasses import replace
 from functools import partial
-from time import monotonic
 
 import numpy as np
 
@@ -59,8 +58,7 @@ def run_script(code: Code, script: WholeScript, options: AuditOptions, form: For
     first_run = FirstRun(
         form=form, code=code, rerun_edited=partial(_rerun_edited, code, script, options, form)
     )
-    deadline = monotonic() + options.budget
-    outcome = search_result(script, options.budget)
+    outcome = search_result(script, options.first_run_seconds)
     if isinstance(outcome, Failure):
         first_run.findings.append(findings.failure_finding(outcome))
         return first_run
@@ -78,7 +76,7 @@ def run_script(code: Code, script: WholeScript, options: AuditOptions, form: For
         update = {"level": "warning", "name": "fails_late", "message": message}
         first_run.findings.append(findings.failure_finding(failure).model_copy(update=update))
     if target := _choose_result(first_run, report, ranking, options.equity):
-        _load_result(first_run, script, target, options, deadline)
+        _load_result(first_run, script, target, options)
     return first_run
 
 
@@ -166,9 +164,7 @@ def _no_result_error(equity: str | None) -> InputError:
     )
 
 
-def _load_result(
-    first_run: FirstRun, script: WholeScript, target: Target, options: AuditOptions, deadline: float
-) -> None:
+def _load_result(first_run: FirstRun, script: WholeScript, target: Target, options: AuditOptions) -> None:
     """Rerun the script to get its equity curve, then set `first_run.metrics` and `first_run.subject`."""
     panel = script.serving.panel
     first_run.framework = target.reference.framework
@@ -185,9 +181,7 @@ def _load_result(
         _score_without_dates(first_run, result.values, has_prices=bool(panel.assets))
         return
     reinvested = _run_with_dividends(first_run, script, target, observed)
-    # Looking for deposits and withdrawals takes extra runs. Skipping it for lack of time is safe: the
-    # experiments will run out of time too, so the audit will be inconclusive.
-    if result.trading is None and monotonic() + script.seconds < deadline:
+    if result.trading is None and not target.deposits:
         fetch = partial(script.fetch, target=target)
         # A price of 0 cannot be flattened, and the jump that it leaves would look like a payment.
         sound_panel = without_impossible_prices(panel)
@@ -195,10 +189,8 @@ def _load_result(
             fetch, sound_panel, script.numbers, uses_plain_prices=bool(first_run.needs_plain_prices)
         ):
             if payments.deposits and target.form == "level":
-                # Start again, now subtracting the deposits. A deadline of 0 prevents a second search.
-                _load_result(
-                    first_run, script, target._replace(deposits=payments.deposits), options, deadline=0
-                )
+                # Start again, now subtracting the deposits.
+                _load_result(first_run, script, target._replace(deposits=payments.deposits), options)
             else:
                 first_run.doubt = UNKNOWN_PAYMENTS
             return
