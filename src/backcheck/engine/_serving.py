@@ -9,20 +9,22 @@ the range of dates that the script asks for.
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
+from backcheck.engine._corrected_job import correct_job
 from backcheck.engine._packed_prices import pack_prices
 from backcheck.engine._project import Project
+from backcheck.engine._tickers import find_ticker
 from backcheck.errors import InputError
-from backcheck.guest.prices import Cells, File
+from backcheck.guest.prices import Cells, File, Prices
 from backcheck.guest.script.job import Job
 from backcheck.market import (
     MAX_ASSETS,
     Asset,
+    Floats,
     Market,
     Panel,
     Source,
@@ -59,6 +61,8 @@ class Serving:
         self._assets: list[Asset] = []
         self._sources: dict[str, tuple[Source | None, list[int]]] = {}
         """For each key, its source (None if Yahoo has no such bars) and the indices of its assets."""
+        self._services: dict[str, str] = {}
+        """For each ticker that was asked of a price service and not of yfinance, the service's name."""
         self._used: Mapping[str, tuple[int, int] | None] = {}
         """The `used` argument of the latest call of `account`."""
 
@@ -75,7 +79,7 @@ class Serving:
         assets = {
             index: prices
             for index, prices in enumerate(job.assets)
-            if index >= len(before) or prices is not before[index]
+            if index >= len(before) or prices is not before[index] or index == job.tickers.get(name)
         }
         tables = (job.tickers, job.files, job.folders)
         return assets, *({name: table[name]} if name in table else {} for table in tables)
@@ -97,7 +101,8 @@ class Serving:
                 )
             try:
                 if kind == "ticker":
-                    self._serve_ticker(name)
+                    if name not in self._job.tickers:
+                        self._serve_ticker(name)
                 elif kind == "refresh":
                     self._refresh_ticker(name)
                 elif kind == "folder":
@@ -106,6 +111,21 @@ class Serving:
                     self._serve_file(name, is_needed=kind == "file")
             except InputError as error:
                 raise UnservedError(str(error)) from None
+
+    def ticker(self, key: str, service: str) -> int | None:
+        """Serve a ticker that was asked of a price service, and return its asset's index, if it has one."""
+        if key not in self._job.tickers:
+            self._services[key] = service
+            self.serve([("ticker", key)])
+            if (index := self._job.tickers[key]) is not None and self._job.assets[index].complete_until:
+                self.serve([("refresh", key)])
+        return self._job.tickers[key]
+
+    def prices(self, panel: Panel | None, index: int) -> tuple[Prices, Floats | None]:
+        """Return an asset's prices and their multipliers, as a run on `panel` is to see them."""
+        if panel is None:
+            return self._job.assets[index], None
+        return correct_job(self._job, panel).assets[index], panel.multipliers(index)
 
     def add(self, asset: Asset, cached_until: pd.Timestamp | None = None) -> int:
         """Add an asset to the job unless its bars are already there, and return its index.
@@ -135,7 +155,7 @@ class Serving:
             window = self._window(key)
             served.append(
                 Served(
-                    asked=f"yfinance {key}" if key in self._job.tickers else key,
+                    asked=f"{self._services.get(key, 'yfinance')} {key}" if key in self._job.tickers else key,
                     source=source.description if source else "Yahoo",
                     symbols=[asset.bars.symbol for asset in assets],
                     timeframe=str(assets[0].bars.timeframe) if assets else None,
@@ -176,24 +196,8 @@ class Serving:
                 windows[Timeframe.parse(key.split()[-1]) if is_ticker else asset.bars.timeframe] = window
         return asset.as_served(windows) if windows else asset
 
-    def _find_ticker(self, key: str, until: pd.Timestamp | None = None) -> tuple[Source, Asset] | None:
-        """Return the source and the asset for a key such as "SPY 1d", or None if Yahoo has no such bars."""
-        symbol, _, interval = key.rpartition(" ")
-        try:
-            source = self._market.ticker(symbol, interval, until=until)
-        except UnservedError:
-            # Users rarely have a file of 4-hour bars, but those can be resampled exactly from hourly bars.
-            if interval != "4h" or not (hourly := self._find_ticker(f"{symbol} 1h", until)):
-                raise
-            return hourly[0], hourly[1].in_longer_bars(Timeframe.parse(interval))
-        if source is None:
-            return None
-        assets = [listing.asset for listing in source.file.listings]
-        asset = next((asset for asset in assets if asset.bars.symbol.upper() == symbol), assets[0])
-        return source, replace(asset, ticker=symbol)
-
     def _serve_ticker(self, key: str) -> None:
-        if (match := self._find_ticker(key)) is None:
+        if (match := find_ticker(self._market, key)) is None:
             self._job.tickers[key] = None
             self._sources[key] = None, []
             return
@@ -210,7 +214,7 @@ class Serving:
     def _refresh_ticker(self, key: str) -> None:
         """Replace a cached download that ends before the window which the script asks for."""
         index = self._job.tickers.get(key)
-        if index is not None and (match := self._find_ticker(key, until=pd.Timestamp.max)):
+        if index is not None and (match := find_ticker(self._market, key, until=pd.Timestamp.max)):
             self._assets[index] = match[1]
             self._job.assets[index] = pack_prices(match[1], None)
 

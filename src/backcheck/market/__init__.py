@@ -17,12 +17,13 @@ from backcheck.market._panel import Panel
 from backcheck.market._price_file import MAX_ASSETS
 from backcheck.market._sessions import Times
 from backcheck.market._synthetic import synthetic_bars
-from backcheck.market._timeframe import DAILY, Timeframe
+from backcheck.market._timeframe import AGGREGATIONS, DAILY, Timeframe
 from backcheck.market._times import DateOrder
 from backcheck.market._window import DateLike, Window, check_date_order, check_timezone, parse_timeframe
 from backcheck.market._yahoo import complete_until, yahoo_file
 
 __all__ = [
+    "AGGREGATIONS",
     "COLUMNS",
     "DAILY",
     "MAX_ASSETS",

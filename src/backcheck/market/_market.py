@@ -94,6 +94,8 @@ class Market:
         self.name = os.fspath(data or "synthetic")
         self.window = Window.of(start, end)
         self.is_synthetic = data in (None, "synthetic")
+        self.is_given = data is not None
+        """Whether the user named a source of prices."""
         self._data = data
         self._path = None if data in (None, "synthetic", "yahoo") else Path(self.name)
         if self._path and not self._path.exists():
@@ -101,6 +103,7 @@ class Market:
                 f"There is no file or folder named {data}. The data must be a price file, a folder of "
                 "SYMBOL_INTERVAL.csv or .parquet files, 'yahoo' or 'synthetic'."
             )
+        self.has_files = self._path is not None
         self.is_one_file = self._path is not None and not self._path.is_dir()
         self._folder = None if self.is_one_file else self._path
         self._adjusted = adjusted
@@ -178,8 +181,15 @@ class Market:
             )
         return [symbol for symbol, named_timeframe in self._index if named_timeframe == (timeframe or DAILY)]
 
+    @property
+    def named_symbols(self) -> list[str]:
+        """The symbols in the names of the user's files, of any timeframe."""
+        if self._path and self.is_one_file:
+            return [split_name(self._path)[0].upper()]
+        return list(dict.fromkeys(symbol for symbol, _ in self._index))
+
     def ticker(self, symbol: str, interval: str, *, until: pd.Timestamp | None = None) -> Source | None:
-        """Find the prices that a script asks yfinance for, or return None if Yahoo itself has none.
+        """Find the prices that a script downloads, or return None if Yahoo itself has none.
 
         A cached download that ends before `until` is refreshed.
         """
@@ -203,8 +213,8 @@ class Market:
             if file.listings[0].rows.timeframe == timeframe and (has_symbol or len(file.listings) == 1):
                 return Source(file, str(path), path, is_stand_in=not has_symbol)
         raise UnservedError(
-            f"The script asks yfinance for {timeframe} bars of {symbol!r:.40}, and {self._path} has none. "
-            f"Give --data a folder with {symbol:.40}_{timeframe}.csv, or leave it out to fetch from Yahoo."
+            f"The script asks for {timeframe} bars of {symbol!r:.40}, and {self._path} has none. "
+            f"Give --data a folder with {symbol:.40}_{timeframe}.csv, or leave it out to download them."
         )
 
     def file(self, asked: str, script_folder: Path | None, *, may_guess: bool = True) -> Source:
