@@ -3,6 +3,7 @@
 import datetime
 import json
 import re
+import sys
 import time
 from functools import cache
 from types import SimpleNamespace
@@ -258,3 +259,31 @@ def test_a_plain_file_gives_small_dividends_and_four_hour_bars_and_admits_to_no_
         return yf.download("ACME", period="5d", interval="4h").round(3)
 
     assert_same(four_hours, Market(tmp_path))
+
+
+@pytest.mark.parametrize("name", ["dividends", "splits"])
+def test_corporate_actions_are_the_real_librarys(market, name):
+    real = getattr(yfinance.Ticker("ACME"), name)
+    ours = served(lambda yf: getattr(yf.Ticker("ACME"), name), market)[0]
+    assert ours.name == real.name
+    assert dict(zip(ours.index.date, ours, strict=True)) == dict(zip(real.index.date, real, strict=True))
+
+
+def test_facts_that_prices_do_not_tell_are_missing_and_remarked_on(market):
+    def facts(yf):
+        ticker = yf.Ticker("ACME")
+        return ticker.fast_info.last_price, ticker.info["shortName"], ticker.info.get("trailingPE", 15)
+
+    answers, remarks = served(facts, market)
+    assert answers == (bars("ACME", False)["close"].iloc[-1], "ACME", 15)
+    assert "info has no 'trailingPE'" in remarks[0]
+
+
+def test_pdr_override_reroutes_pandas_datareader_with_the_defaults_of_its_time(market, monkeypatch):
+    data = SimpleNamespace(DataReader=lambda name, data_source: f"{name} from {data_source}")
+    monkeypatch.setitem(sys.modules, "pandas_datareader.data", data)
+    served(lambda yf: yf.pdr_override(), market)
+    frame = data.get_data_yahoo("ACME", "2023-03-01", "2023-03-04")
+    assert (list(frame), len(frame)) == (["Open", "High", "Low", "Close", "Adj Close", "Volume"], 3)
+    assert data.DataReader("ACME", "2023-03-01", "2023-03-04").equals(frame)
+    assert data.DataReader("GDP", "fred") == "GDP from fred"

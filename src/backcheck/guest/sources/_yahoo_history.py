@@ -8,13 +8,14 @@ import datetime
 import importlib.metadata
 import re
 from contextlib import suppress
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
 
 from backcheck.guest.prices import Prices
 from backcheck.guest.script.job import Job, Requests, Variation
+from backcheck.guest.tickers import NO_BARS, cash_multipliers, record_window
 
 _PRICE_COLUMNS = ["Open", "High", "Low", "Close", "Adj Close"]
 _PERIOD_UNITS = {"d": "days", "wk": "weeks", "mo": "months", "y": "years"}
@@ -26,14 +27,16 @@ _AGGREGATIONS = {"Open": "first", "High": "max", "Low": "min", "Close": "last", 
 _WINDOW_TOLERANCE = pd.Timedelta(7, "D")
 _SECOND = pd.Timedelta(1, "s")
 _LATEST_RELEASE = "1.9.0"
+CLASSIC_RELEASE = (0, 2, 40)
+"""The last release that has `pdr_override`. Its `download` gives flat columns, with Adj Close among them."""
 
 
 def installed_version() -> str:
-    """Return the version of the yfinance that is installed, or else the latest known version."""
+    """Return the version of the yfinance that is installed, or else one that suits the age of pandas."""
     try:
         return importlib.metadata.version("yfinance")
     except importlib.metadata.PackageNotFoundError:
-        return _LATEST_RELEASE
+        return ".".join(map(str, CLASSIC_RELEASE)) if pd.__version__.startswith("1.") else _LATEST_RELEASE
 
 
 def ticker_key(symbol: str, interval: str) -> str:
@@ -53,12 +56,26 @@ class History:
         self._job, self._variation, self._requests = job, variation, requests
         self.release = tuple(map(int, re.findall(r"\d+", version)[:3]))
 
+    @property
+    def default_period(self) -> str | None:
+        return "1mo" if self.release < (0, 2, 64) else None
+
     def request(self, keys: list[str]) -> None:
         """Ask the host for those of `keys` that the job lacks."""
         self._requests.want("ticker", [key for key in keys if key not in self._job.tickers])
 
     def remark(self, text: str) -> None:
         self._requests.remarks[text] = None
+
+    def refuse(self, owner: str, name: str) -> NoReturn:
+        """Raise `AttributeError` for a part of yfinance that is not served.
+
+        Also leave a remark, so that the user is told even if the script catches the error.
+        """
+        message = f"{owner}.{name} is not served: only prices, dividends and splits are."
+        if not name.startswith("_"):
+            self.remark(message)
+        raise AttributeError(message)
 
     def bars(
         self,
@@ -80,7 +97,7 @@ class History:
         """Return a symbol's bars. The other arguments are those of `Ticker.history`."""
         key = ticker_key(symbol, interval)
         self.request([key])
-        self._requests.used.setdefault(key, (0, -1))  # An empty range of times, until some bars are served.
+        record_window(self._requests, key, NO_BARS)
         if (asset := self._job.tickers[key]) is None:
             return empty_history()
         prices = self._job.assets[asset]
@@ -121,8 +138,16 @@ class History:
             columns["Capital Gains"] = 0.0
         for name, packed in prices.actions.items():
             is_cash = name != "Stock Splits"
-            columns[name] = np.frombuffer(packed) * (_cash_multipliers(multipliers) if is_cash else 1)
+            columns[name] = np.frombuffer(packed) * (cash_multipliers(multipliers) if is_cash else 1)
         return pd.DataFrame(columns, _timestamp_index(prices))
+
+    def remark_if_missing(self, symbol: str, action: str) -> None:
+        """Tell the user if a symbol's daily bars lack a corporate action, such as "Dividends"."""
+        self.request([key := ticker_key(symbol, "1d")])
+        if (asset := self._job.tickers[key]) is not None and action not in self._job.assets[asset].actions:
+            self.remark(
+                f"The script asks for the {action} of {symbol}, which its prices lack. It was served none."
+            )
 
     def _remark_on_missing_actions(self, symbol: str, prices: Prices) -> None:
         for name in ("Dividends", "Stock Splits"):
@@ -154,11 +179,8 @@ class History:
             )
         frame = frame[(times >= (first or times[0])) & (times < (last or times[-1] + _SECOND))].copy()
         if len(frame):
-            bounds = [int(frame.index[row].tz_localize(None).value) // 1000 for row in (0, -1)]
-            earlier_bounds = self._requests.used[key]
-            if earlier_bounds and earlier_bounds[0] <= earlier_bounds[1]:
-                bounds += earlier_bounds
-            self._requests.used[key] = (min(bounds), max(bounds))
+            earliest, latest = (int(frame.index[row].tz_localize(None).value) // 1000 for row in (0, -1))
+            record_window(self._requests, key, (earliest, latest))
         return frame
 
     def _window(
@@ -197,19 +219,6 @@ def _timestamp_index(prices: Prices) -> pd.DatetimeIndex:
     if prices.are_instants:
         return times.tz_localize("UTC").tz_convert(prices.zone)
     return times.tz_localize(prices.zone, ambiguous=np.ones(len(times), bool), nonexistent="shift_forward")
-
-
-def _cash_multipliers(multipliers: Any) -> Any:
-    """Return the multipliers for dividends and capital gains, given those for the prices.
-
-    A payment gets the multiplier of the previous close, so that its yield is unchanged. If Close and Adj
-    Close have different multipliers, the altered closes already include the payments. The payments are then
-    multiplied by 0.
-    """
-    if multipliers is None:
-        return 1
-    are_reinvested = not np.array_equal(multipliers[:, 3], multipliers[:, 5])
-    return 0 if are_reinvested else np.append(1, multipliers[:-1, 3])
 
 
 def _resampled(days: pd.DataFrame, rule: str) -> pd.DataFrame:

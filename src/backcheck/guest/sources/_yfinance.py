@@ -1,8 +1,8 @@
 """Installs a stand-in for the yfinance package, which serves a script its prices without a network.
 
-The stand-in copies the table layouts and the defaults of the installed release. The real library is not used,
-for three reasons. The user's own Python (`--python`) may lack it. It counts periods such as "1y" back from
-today. And it would parse JSON again in every run.
+The stand-in copies the table layouts and the defaults of the installed release. The real library is not run,
+for three reasons. It takes eight times as long over each download, in every one of an audit's runs. The
+user's own Python (`--python`) may lack it. And it counts periods such as "1y" back from today.
 """
 
 import importlib.machinery
@@ -13,8 +13,16 @@ from typing import Any
 
 import pandas as pd
 
+from backcheck.guest.importing import after_import
 from backcheck.guest.script.job import Job, Requests, Variation
-from backcheck.guest.sources._yahoo_history import History, empty_history, installed_version, ticker_key
+from backcheck.guest.sources._yahoo_history import (
+    CLASSIC_RELEASE,
+    History,
+    empty_history,
+    installed_version,
+    ticker_key,
+)
+from backcheck.guest.sources._yahoo_ticker import ticker_class
 
 _VERSION = installed_version()
 # Each of yfinance's exceptions, with its base class. Scripts import them in order to catch them.
@@ -50,6 +58,8 @@ class Yahoo:
         ticker, tickers = self._classes()
         settings = SimpleNamespace(debug=SimpleNamespace(), network=SimpleNamespace())
         contents: dict[str, dict[str, Any]] = {
+            "base": {"TickerBase": ticker},
+            "config": {"YfConfig": settings},
             "cache": {"set_tz_cache_location": _ignore},
             "exceptions": _exception_classes(),
             "multi": {"download": self.download},
@@ -61,10 +71,9 @@ class Yahoo:
         }
         submodules = {name: self._module(f"yfinance.{name}", members) for name, members in contents.items()}
         public = {
-            **dict.fromkeys(
-                ["pdr_override", "set_tz_cache_location", "set_config", "enable_debug_mode"], _ignore
-            ),
+            **dict.fromkeys(["set_tz_cache_location", "set_config", "enable_debug_mode"], _ignore),
             **{"download": self.download, "Ticker": ticker, "Tickers": tickers, "config": settings},
+            "pdr_override": self._override_datareader,
         }
         package_attributes = {
             "__version__": self._version,
@@ -134,6 +143,26 @@ class Yahoo:
             return table.droplevel("Ticker", axis=1).rename_axis(None, axis=1)
         return table
 
+    def _override_datareader(self) -> None:
+        """Make pandas-datareader download through yfinance, as `pdr_override` does.
+
+        A script that calls this was written for a release that has it, so it gets that release's defaults.
+        """
+        self._history.release = min(self._history.release, CLASSIC_RELEASE)
+
+        def override(data: Any) -> None:
+            read = data.DataReader
+
+            def read_or_download(name: Any, *arguments: Any, **options: Any) -> Any:
+                source = options.get("data_source", arguments[0] if arguments else None)
+                names_source = isinstance(source, str) and not source[:1].isdigit()
+                return (read if names_source else self.download)(name, *arguments, **options)
+
+            data.get_data_yahoo = data.get_data_yahoo_actions = self.download
+            data.DataReader = read_or_download
+
+        after_import("pandas_datareader.data", override)
+
     def _align_frames(self, frames: dict[str, pd.DataFrame], *, ignore_tz: bool) -> dict[str, pd.DataFrame]:
         """Convert the frames to one time zone, or to none, and reindex each on the union of their times."""
         release = self._history.release
@@ -154,23 +183,13 @@ class Yahoo:
 
     def _classes(self) -> tuple[type, type]:
         """Return the classes `Ticker` and `Tickers`, bound to this run."""
-        history, download, raise_not_served = self._history, self.download, self._raise_not_served
-        default_period = "1mo" if history.release < (0, 2, 64) else None
-
-        class Ticker:
-            def __init__(self, ticker: str, session: object = None, **_: object) -> None:
-                self.ticker = ticker.upper()
-
-            def history(self, period: str | None = default_period, *arguments: Any, **options: Any) -> Any:
-                return history.bars(self.ticker, period, *arguments, **options)
-
-            def __getattr__(self, name: str) -> Any:
-                raise_not_served("yfinance.Ticker", name)
+        download, default_period = self.download, self._history.default_period
+        ticker = ticker_class(self._history)
 
         class Tickers:
             def __init__(self, tickers: Any, session: object = None) -> None:
                 self.symbols = _symbols(tickers)
-                self.tickers = {symbol: Ticker(symbol) for symbol in self.symbols}
+                self.tickers = {symbol: ticker(symbol) for symbol in self.symbols}
 
             def history(
                 self,
@@ -194,23 +213,13 @@ class Yahoo:
 
             download = history
 
-        return Ticker, Tickers
+        return ticker, Tickers
 
     def _module(self, name: str, members: dict[str, Any]) -> ModuleType:
         module = ModuleType(name)
         module.__spec__ = importlib.machinery.ModuleSpec(name, None)
-        vars(module).update(members, __getattr__=partial(self._raise_not_served, name))
+        vars(module).update(members, __getattr__=partial(self._history.refuse, name))
         return module
-
-    def _raise_not_served(self, owner: str, name: str) -> None:
-        """Raise `AttributeError` for an attribute that the stand-in lacks.
-
-        Also leave a remark, so that the user is told even if the script catches the error.
-        """
-        message = f"{owner}.{name} is not served: only download() and Ticker.history() are."
-        if not name.startswith("_"):
-            self._history.remark(message)
-        raise AttributeError(message)
 
 
 def _ignore(*_: object, **__: object) -> None:
