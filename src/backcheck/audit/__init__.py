@@ -7,7 +7,8 @@ The claim is what the author says that the strategy achieves.
 which run the same experiments.
 """
 
-from backcheck.audit._audit import Exhibits
+from backcheck.audit._exhibits import Exhibits
+from backcheck.audit._faults import FAULT_WORDS
 from backcheck.audit._auditor import Auditor
 from backcheck.audit._examination import Lookahead, check_causal, find_lookahead
 from backcheck.audit._fidelity import Fidelity, fidelity_prompt, read_fidelity
@@ -35,6 +36,7 @@ from backcheck.audit.experiments._cheat_on_close import find_cheat_on_close
 
 __all__ = [
     "EXTRA_COST",
+    "FAULT_WORDS",
     "MAX_CLAIM_CHARACTERS",
     "MAX_PROGRAM_BYTES",
     "Audit",

@@ -1,59 +1,40 @@
-"""Take an audit from the first run to its record: run the experiments, try fixes, and gather the findings.
+"""Take an audit from the first run to its record: audit each result, check the claim, and gather the findings.
 
-The first run is the strategy's run on the real prices. The experiments rerun the strategy on altered prices,
-and an `Examination` holds their outcome. A fault is a defect in the backtest. A finding is a statement in the
-report. The claim is what the author says that the strategy achieves. A judge is a language model that reads
-the author's text.
+The first run is the strategy's run on the real prices. A result is an equity curve that it reports, and the
+headline is the main one. A fault is a defect in the backtest. A finding is a statement in the report. The
+claim is what the author says that the strategy achieves. A judge is a language model that reads the author's
+text.
 """
 
-import difflib
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from itertools import islice
+from collections.abc import Iterator, Sequence
+from typing import get_args
 
+from backcheck.audit._audited_result import AuditedResult
 from backcheck.audit._cautions import bracket_findings, ruin_findings
-from backcheck.audit._defined_run import OwnResultError
-from backcheck.audit._examination import find_faults, measure_chance, open_lab, open_work, summarise_lookahead
+from backcheck.audit._examination import open_work, summarise_lookahead
+from backcheck.audit._exhibits import Exhibits
+from backcheck.audit._faults import Fault
 from backcheck.audit._fidelity import Fidelity, fidelity_prompt, read_fidelity
-from backcheck.audit._findings import Finding, examination_findings
+from backcheck.audit._findings import Finding, Level, examination_findings, fault_finding
 from backcheck.audit._first_run import FirstRun
-from backcheck.audit._metrics import BarWindow, Metrics
+from backcheck.audit._metrics import Metrics
 from backcheck.audit._performance_findings import claim_findings, edge_findings, fidelity_finding
 from backcheck.audit._price_findings import price_caveats, price_findings
-from backcheck.audit._record import Audit, Fix
-from backcheck.audit._robustness import measure_robustness
-from backcheck.audit._summary import summarise
-from backcheck.audit._track import TrackRecord
-from backcheck.audit._work import Work
-from backcheck.audit.blame import Edit, Sources, propose_fixes
+from backcheck.audit._record import Audit, ResultAudit, Verdict
+from backcheck.audit._summary import summarise, verdict_sentence
+from backcheck.audit._trading_findings import trading_limits
+from backcheck.audit.blame import Sources
 from backcheck.audit.claims import Claim, check_claim, claim_prompt, find_claim, with_judges_reading
-from backcheck.audit.experiments._lab import Examination, Lab
-from backcheck.engine import Execution
-from backcheck.errors import InputError, UnscoredError
-from backcheck.market import Floats
+from backcheck.audit.experiments._lab import Lab
+from backcheck.errors import UnscoredError
 from backcheck.options import AuditOptions
 from backcheck.replies import Judge
 from backcheck.storage import as_text
 
-# Each fix that is tried costs a whole set of experiments.
-_MAX_FIXES_TRIED = 3
-# More fills would only make the HTML report long.
-_MAX_FILLS_SHOWN = 200
 _NET_OF_COSTS = re.compile(r"(?i)\b(after|net of|including)( \w+){0,2} (costs?|fees|commissions?|slippage)")
-
-
-@dataclass(frozen=True)
-class Exhibits:
-    """The series that an audit's HTML report plots. They are not stored in the `Audit` record."""
-
-    track: TrackRecord | None
-    scored: BarWindow | None
-    """The bars over which the metrics are computed."""
-    no_edge_returns: list[Floats]
-    """The strategy's returns on each simulated market in which no strategy has an edge."""
-    fills: list[tuple[str, Execution]] = field(default_factory=list)
-    """The earliest fills, each paired with its date."""
+# The report lists problems first, then warnings. The routine findings keep their own order.
+_PLACE_OF_LEVEL: dict[Level, int] = {"problem": 0, "warning": 1, "ok": 2, "note": 2}
 
 
 def conclude(
@@ -64,54 +45,49 @@ def conclude(
     notice: str | None,
     prose: str,
     judge: Judge | None,
-    deadline: float = 0,
 ) -> tuple[Audit, Exhibits]:
-    """Run the experiments, check the claim, and return the audit's record with the series to plot.
+    """Audit each result, check the claim, and return the audit's record with the series to plot.
 
-    `file` is the name of the audited file. `prose` is the author's description of the strategy. `notice`
-    is a warning about what was audited, such as that only the strategy class in the file was run.
+    `file` is the audited file's path in its project. `prose` is the author's description of the strategy.
+    `notice` is a warning about what was audited, such as that only the strategy class in the file was run.
     """
-    work = open_work(first_run, options)
-    examination = _examine(first_run, options, work)
-    fix = None
-    if isinstance(examination, Lab) and not options.verdict_only:
-        measure_chance(examination)
-        fix = _find_fix(first_run, examination, options, work)
-    subject, track, metrics = first_run.subject, first_run.track, first_run.metrics
-    scored = first_run.scoring.stretch if first_run.scoring else None
-    benchmark = scored.buy_and_hold_metrics() if scored else None
+    results = _audit_results(first_run, options)
+    headline = results[0]
+    examination, scored = headline.examination, headline.scored
     claim, judge_outcome = _check_claim(
-        as_text(options.claim or "") or find_claim(prose), first_run, benchmark, judge
+        as_text(options.claim or "") or find_claim(prose), first_run, headline.buy_and_hold, judge
     )
     fidelity = _judge_fidelity(judge, prose, first_run.code.text) if judge else None
 
     anomaly_findings = list(price_findings(first_run))
-    findings = [*first_run.findings, *anomaly_findings, *_fault_findings(first_run, examination)]
-    if metrics or not first_run.doubt:
-        findings += claim_findings(claim, metrics, examination, judge_outcome=judge_outcome)
+    findings = [*first_run.findings, *anomaly_findings, *_result_findings(headline)]
+    if first_run.metrics or not first_run.doubt:
+        findings += claim_findings(claim, first_run.metrics, examination, judge_outcome=judge_outcome)
     if first_run.commission == 0 and claim.assertions and _NET_OF_COSTS.search(claim.text or ""):
         message = "The claim speaks of costs, and none were charged. Give --commission."
         findings.append(Finding(level="warning", topic="claim", name="claim_without_costs", message=message))
     if fidelity:
         findings.append(fidelity_finding(fidelity))
-    robustness = None
-    if track and scored and metrics and benchmark and first_run.has_traded:
-        robustness = measure_robustness(track, scored, trials=options.trials, seed=_seed(options))
-        findings += edge_findings(metrics, benchmark, robustness, examination)
+    if first_run.metrics and headline.buy_and_hold and headline.robustness:
+        findings += edge_findings(first_run.metrics, headline.buy_and_hold, headline.robustness, examination)
+    summary = " ".join([summarise(results, findings), *price_caveats(anomaly_findings)])
+    if len(results) > 1:
+        findings = [_naming(finding, headline) if finding.is_verdict else finding for finding in findings]
+        findings += _findings_of_other_results(results)
+    findings.sort(key=lambda finding: _PLACE_OF_LEVEL[finding.level])
 
     audit = Audit(
-        summary=" ".join(
-            [summarise(first_run, examination, fix, findings), *price_caveats(anomaly_findings)]
-        ),
+        summary=summary,
         notice=notice,
-        verdict=examination.verdict,
-        faults=[
-            fault.model_copy(update={"file": fault.file or file}) if fault.line else fault
-            for fault in examination.faults
-        ],
-        mend=fix,
+        verdict=min((result.examination.verdict for result in results), key=get_args(Verdict).index),
+        faults=[_in_file(fault, file) for fault in _distinct_faults(results)],
+        results=[_result_record(result, file) for result in results if result.first_run.metrics],
+        printed=first_run.printed,
+        restated=headline.restated,
+        trading=headline.books.trading if headline.books else None,
+        mend=next(filter(None, (result.restatement and result.restatement.fix for result in results)), None),
         chance=examination.chance,
-        untested=[*examination.unfinished, *examination.not_testable],
+        untested=list(dict.fromkeys(phrase for result in results for phrase in result.untested)),
         form=first_run.form,
         framework=first_run.framework,
         symbol=", ".join(first_run.symbols),
@@ -129,54 +105,109 @@ def conclude(
         bars_hash=first_run.bars_hash,
         cash=first_run.cash,
         commission=first_run.commission,
-        seed=_seed(options),
+        seed=options.numpy_seed,
         ran=first_run.ran,
         traded=first_run.has_traded,
         rejected_orders=first_run.rejections,
-        metrics=metrics,
-        buy_and_hold=benchmark,
+        metrics=first_run.metrics,
+        buy_and_hold=headline.buy_and_hold,
         lookahead=summarise_lookahead(examination),
         claim=claim,
         prose=fidelity if isinstance(fidelity, Fidelity) else None,
-        robustness=robustness,
+        robustness=headline.robustness,
         findings=[_with_module_line(finding, first_run.sources) for finding in findings],
         code=first_run.code.text,
         first_line=first_run.code.first_line,
         versions=first_run.versions,
     )
-    fills = []
-    if subject:
-        fills = [(subject.label(fill.bar), fill) for fill in subject.observed.fills[:_MAX_FILLS_SHOWN]]
-    return audit, Exhibits(track, scored, examination.no_edge_returns, fills)
+    return audit, Exhibits.of(headline)
 
 
-def _seed(options: AuditOptions) -> int:
-    return options.seed % 2**32  # NumPy takes no larger seed.
+def _audit_results(first_run: FirstRun, options: AuditOptions) -> list[AuditedResult]:
+    """Audit each result, the headline first. The verdict is announced before the slower steps begin."""
+    work = open_work(first_run, options)
+    results = [AuditedResult.examine(run, options, work) for run in (first_run, *first_run.others)]
+    if options.on_verdict and not options.verdict_only and first_run.has_traded:
+        options.on_verdict(verdict_sentence(results))
+    for result in results:
+        # A result without a fault is its own restatement, which costs no run.
+        if not (options.verdict_only and result.faults):
+            result.restate()
+    # Luck is no explanation of a result whose true figure is known to be another.
+    headline = results[0]
+    if not (options.verdict_only or (headline.faults and headline.restated)):
+        headline.measure_chance()
+    return results
 
 
-def _examine(first_run: FirstRun, options: AuditOptions, work: Work) -> Examination:
-    """Search for faults, if the first run allows any experiment."""
-    if lab := open_lab(first_run, options, work):
-        return find_faults(lab)
-    reason = "The strategy never holds a position." if first_run.ran else "The strategy does not run."
-    return Examination(doubt=first_run.doubt or reason)
+def _distinct_faults(results: Sequence[AuditedResult]) -> list[Fault]:
+    """Return every fault. One mistake that spoils several results is listed once."""
+    faults: list[Fault] = []
+    for result in results:
+        known = {(fault.kind, fault.location) for fault in faults}
+        faults += [fault for fault in result.faults if (fault.kind, fault.location) not in known]
+    return faults
 
 
-def _fault_findings(first_run: FirstRun, examination: Examination) -> Iterator[Finding]:
-    """Yield the findings of the experiments, and any warning of a ruined account or of ambiguous exits."""
+def _in_file(fault: Fault, file: str | None) -> Fault:
+    """Return the fault with its file named, also where that is the audited file itself."""
+    return fault.model_copy(update={"file": fault.file or file}) if fault.line else fault
+
+
+def _result_record(result: AuditedResult, file: str | None) -> ResultAudit:
+    first_run = result.first_run
+    return ResultAudit(
+        name=first_run.name,
+        verdict=result.examination.verdict,
+        metrics=first_run.metrics,
+        faults=[_in_file(fault, file) for fault in result.faults],
+        printed=first_run.printed,
+        restated=result.restated,
+        trading=result.books.trading if result.books else None,
+        buy_and_hold=result.buy_and_hold,
+        symbols=first_run.symbols,
+        equity=first_run.equity,
+        untested=result.untested,
+    )
+
+
+def _result_findings(result: AuditedResult) -> Iterator[Finding]:
+    """Yield the findings of the experiments and the books, and any warning of ruin or of ambiguous exits."""
+    first_run, examination = result.first_run, result.examination
     subject = first_run.subject
+    shows_decisions = bool(subject and subject.shows_decisions)
+    for fault in result.faults:
+        yield fault_finding(fault, shows_decisions=shows_decisions)
     # Only a `Lab` has run experiments. Without a lab or a doubt, the strategy failed or never traded, and an
     # earlier finding already says so.
     if isinstance(examination, Lab) or first_run.doubt:
-        yield from examination_findings(
-            examination, shows_decisions=bool(subject and subject.shows_decisions)
-        )
-    if examination.faults and first_run.doubt:
+        yield from examination_findings(examination, result.untested, shows_decisions=shows_decisions)
+    if result.faults and first_run.doubt:
         yield Finding(level="note", topic="result", name="other_results", message=first_run.doubt)
-    if first_run.track and first_run.scoring:
-        yield from ruin_findings(first_run.track, first_run.scoring.stretch)
+    if first_run.track and result.scored:
+        yield from ruin_findings(first_run.track, result.scored)
     if subject:
         yield from bracket_findings(subject.observed)
+    if result.books and first_run.metrics and not result.faults:
+        yield from trading_limits(result.books.trading, first_run.metrics.sharpe)
+
+
+def _findings_of_other_results(results: Sequence[AuditedResult]) -> Iterator[Finding]:
+    """Yield the faults and doubts of the results after the headline. `results[]` has their other figures."""
+    known = {(fault.kind, fault.location) for fault in results[0].faults}
+    for result in results[1:]:
+        for fault in result.faults:
+            if (fault.kind, fault.location) not in known:
+                known.add((fault.kind, fault.location))
+                yield _naming(fault_finding(fault, shows_decisions=False), result)
+        if result.examination.verdict == "inconclusive":
+            message = f"The audit was inconclusive. {result.examination.doubt}"
+            finding = Finding(level="problem", topic="lookahead", name="inconclusive", message=message)
+            yield _naming(finding, result)
+
+
+def _naming(finding: Finding, result: AuditedResult) -> Finding:
+    return finding.model_copy(update={"message": f'"{result.first_run.name}": {finding.message}'})
 
 
 def _with_module_line(finding: Finding, sources: Sources | None) -> Finding:
@@ -185,34 +216,6 @@ def _with_module_line(finding: Finding, sources: Sources | None) -> Finding:
         return finding
     lines = sources.files.get(finding.file, "").split("\n")
     return finding.model_copy(update={"module_line": "".join(lines[finding.line - 1 : finding.line])})
-
-
-def _find_fix(first_run: FirstRun, examination: Examination, options: AuditOptions, work: Work) -> Fix | None:
-    """Try edits of the code. Return the first edit after which the strategy trades and shows no fault."""
-    sources, subject = first_run.sources, first_run.subject
-    if not (sources and subject and examination.faults):
-        return None
-    fault = examination.faults[0]
-    for edit in islice(propose_fixes(sources, fault.kind, fault.location), _MAX_FIXES_TRIED):
-        if not work.affords(2):
-            break
-        work.spend(2)
-        try:
-            edited_run = first_run.rerun_edited(edit)
-        except (InputError, OwnResultError):
-            continue
-        if not (edited_run.metrics and edited_run.has_traded):
-            continue
-        if _examine(edited_run, options, work).verdict == "none_found":
-            return Fix(diff=_diff(sources, edit), metrics=edited_run.metrics)
-    return None
-
-
-def _diff(sources: Sources, edit: Edit) -> str:
-    """Return the edit as a unified diff. The two header lines are kept only for an imported module."""
-    before, after = sources.files[edit.file].split("\n"), edit.text.split("\n")
-    lines = difflib.unified_diff(before, after, edit.file, edit.file, n=0, lineterm="")
-    return "\n".join(islice(lines, 0 if edit.file else 2, None))
 
 
 def _check_claim(

@@ -28,7 +28,7 @@ class Finding(BaseModel):
     level: Level
     """The severity. Of the four levels, only "problem" makes the command exit with status 1."""
     topic: Literal[
-        "runs", "orders", "lookahead", "claim", "prose", "result", "robustness", "luck", "fault", "prices"
+        "runs", "orders", "lookahead", "claim", "prose", "result", "robustness", "luck", "fault", "prices", "trading", "parameters",
     ]
     name: str
     """An identifier for the kind of finding, such as "orders_rejected"."""
@@ -38,6 +38,19 @@ class Finding(BaseModel):
     """The imported module that holds `line`, or None for the audited file itself."""
     module_line: Text | None = None
     """The source text of `line`, if `file` is set."""
+    cell: int | None = None
+    """The notebook cell that holds `line`."""
+    is_line_a_guess: bool = False
+    """True if `line` is only the likeliest cause of a fault, which no experiment confirmed."""
+
+    @property
+    def is_fault(self) -> bool:
+        return self.topic == "fault" or self.name == "leak"
+
+    @property
+    def is_verdict(self) -> bool:
+        """True if the finding states a fault, or that none was found, or that the audit was inconclusive."""
+        return self.topic in ("fault", "lookahead")
 
 
 def failure_finding(failure: Failure) -> Finding:
@@ -84,13 +97,13 @@ def trading_findings(metrics: Metrics, run: Backtest | None, leverage: float) ->
         yield Finding(level="note", topic="orders", name="leveraged", message=message)
 
 
-def examination_findings(examination: Examination, *, shows_decisions: bool) -> Iterator[Finding]:
-    """Yield the verdict of the experiments, what they left untested, and their remarks.
+def examination_findings(
+    examination: Examination, untested: list[str], *, shows_decisions: bool
+) -> Iterator[Finding]:
+    """Yield the verdict of experiments that found no fault, what was left `untested`, and any remarks.
 
     `shows_decisions` is true if the strategy's orders or positions are visible, and not only its returns.
     """
-    for fault in examination.faults:
-        yield _fault_finding(fault, shows_decisions)
     if examination.verdict == "none_found":
         message = " ".join(["No fault was found.", *examination.passed])
         yield Finding(level="ok", topic="lookahead", name="none_found", message=message)
@@ -101,16 +114,17 @@ def examination_findings(examination: Examination, *, shows_decisions: bool) -> 
         advice = "Raise --budget, or lower --cuts." if shows_decisions else "Raise --budget."
         message = f"These experiments ran out of time: {', '.join(examination.unfinished)}. {advice}"
         yield Finding(level="warning", topic="runs", name="out_of_budget", message=message)
-    if examination.not_testable:
-        message = f"This could not be tested: {'; '.join(examination.not_testable)}."
+    if not_testable := [phrase for phrase in untested if phrase not in examination.unfinished]:
+        message = f"This could not be tested: {'; '.join(not_testable)}."
         yield Finding(level="note", topic="runs", name="not_testable", message=message)
     for name, remark in examination.remarks.items():
         yield Finding(level=remark.level, topic="orders", name=name, message=remark.message)
 
 
-def _fault_finding(fault: Fault, shows_decisions: bool) -> Finding:
+def fault_finding(fault: Fault, *, shows_decisions: bool) -> Finding:
+    """Return the finding that states a fault."""
     is_leak = fault.kind == "lookahead" or (shows_decisions and fault.kind == "same_bar")
-    predicate = "peeks at the future, so its figures mean nothing" if is_leak else FAULT_WORDS[fault.kind]
+    predicate = "peeks at the future" if is_leak else FAULT_WORDS[fault.kind]
     return Finding(
         level="problem",
         topic="lookahead" if is_leak else "fault",
@@ -118,4 +132,6 @@ def _fault_finding(fault: Fault, shows_decisions: bool) -> Finding:
         message=f"The strategy {predicate}. {fault.evidence}",
         line=fault.line,
         file=fault.file,
+        cell=fault.cell,
+        is_line_a_guess=bool(fault.line) and not fault.is_confirmed,
     )

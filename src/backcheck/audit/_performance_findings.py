@@ -16,7 +16,7 @@ from backcheck.audit.experiments._lab import Chance, Examination
 
 SIGNIFICANCE_LEVEL = 0.05
 """A result with a p-value below this is taken not to be luck."""
-_CONFIDENCE_LEVEL = 1 - SIGNIFICANCE_LEVEL
+CONFIDENCE_LEVEL = 1 - SIGNIFICANCE_LEVEL
 
 
 def claim_findings(
@@ -96,7 +96,7 @@ def edge_findings(
     findings = [
         *_stress_findings(robustness, has_edge=beats(metrics, benchmark), is_verified=not caveat),
         *_luck_findings(robustness),
-        *([_chance_finding(examination.chance)] if examination.chance else []),
+        *([_chance_finding(examination.chance, robustness.trials)] if examination.chance else []),
     ]
     for finding in findings:
         if caveat and finding.level == "ok":
@@ -148,7 +148,8 @@ def _stress_findings(robustness: Robustness, *, has_edge: bool, is_verified: boo
         message = f"The edge does not survive {' or '.join(failed)}. {sharpes}"
         yield Finding(level="warning", topic="robustness", name="fragile", message=message)
     elif has_edge and is_verified:
-        message = f"The edge survives each test. {sharpes}"
+        untested = "" if robustness.costs else " Costs and delay were not tested."
+        message = f"It beats buy-and-hold in each of these tests. {sharpes}{untested}"
         yield Finding(level="ok", topic="robustness", name="stress_tests", message=message)
     else:
         yield Finding(level="note", topic="robustness", name="stress_tests", message=sharpes)
@@ -174,21 +175,22 @@ def _luck_findings(robustness: Robustness) -> Iterator[Finding]:
         level: Level = "warning" if robustness.excess_sharpe > 0 else "note"
         yield make_finding(level, "could_be_luck", f"{excess}, which is within sampling error.")
     if robustness.trials > 1 and robustness.deflated_sharpe is not None:
-        is_significant = robustness.deflated_sharpe >= _CONFIDENCE_LEVEL
+        is_significant = robustness.deflated_sharpe >= CONFIDENCE_LEVEL
         message = (
             f"As the best of {robustness.trials:,} trials, its deflated Sharpe ratio is "
             f"{robustness.deflated_sharpe:z.2f}, {'above' if is_significant else 'short of'} the "
-            f"{_CONFIDENCE_LEVEL} that would rule out a lucky pick."
+            f"{CONFIDENCE_LEVEL} that would rule out a lucky pick."
         )
         yield make_finding("ok" if is_significant else "warning", "deflated_sharpe", message)
 
 
-def _chance_finding(chance: Chance) -> Finding:
+def _chance_finding(chance: Chance, trials: int) -> Finding:
     is_significant = chance.p_value < SIGNIFICANCE_LEVEL
     message = (
         f"On {chance.markets} markets with no edge, which rise or fall as the real market did, its Sharpe "
         f"ratio is {chance.mean_sharpe:z.2f} on average and at most {max(chance.sharpes):.2f}. "
         "Its Sharpe ratio on the real market is "
-        f"{'more' if is_significant else 'no more'} than luck explains (p = {chance.p_value:z.2f})."
+        f"{'more' if is_significant else 'no more'} than luck explains in a single trial "
+        f"(p = {chance.p_value:z.2f})."
     )
-    return Finding(level="ok" if is_significant else "note", topic="luck", name="chance", message=message)
+    return Finding(level="ok" if is_significant and trials == 1 else "note", topic="luck", name="chance", message=message)

@@ -4,7 +4,7 @@ A fault is a defect in the backtest, such as look-ahead. A finding is a statemen
 whole backtest, as opposed to a strategy class or function that Backcheck runs.
 """
 
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from pydantic import BaseModel
 
@@ -15,7 +15,10 @@ from backcheck.audit._findings import Finding
 from backcheck.audit._metrics import Metrics
 from backcheck.audit._program import Form
 from backcheck.audit._robustness import Robustness
+from backcheck.audit.books import Trading
 from backcheck.audit.claims import Claim
+from backcheck.audit.restatement import Fix, Restated
+from backcheck.audit.results import Printed
 from backcheck.audit.experiments._lab import Chance
 from backcheck.engine import Candidate, Served
 from backcheck.storage import Record, Text
@@ -25,11 +28,25 @@ _MAX_SYMBOLS_NAMED = 8
 _MAX_QUOTE_CHARACTERS = 200
 
 
-class Fix(BaseModel):
-    """An edit after which no fault was found, with the metrics of the edited copy."""
+Verdict: TypeAlias = Literal["faulty", "inconclusive", "none_found"]
+"""The verdicts, the worst first."""
 
-    diff: Text
-    metrics: Metrics
+
+class ResultAudit(BaseModel):
+    """The audit of one result, which is an equity curve that the program reports."""
+
+    name: Text
+    verdict: Verdict
+    metrics: Metrics | None
+    faults: list[Fault]
+    printed: Printed
+    restated: Restated | None
+    trading: Trading | None
+    buy_and_hold: Metrics | None
+    symbols: list[Text]
+    equity: Text | None
+    """The variable that holds the result, as --equity would name it."""
+    untested: list[Text]
 
 
 class Audit(Record):
@@ -38,13 +55,21 @@ class Audit(Record):
     summary: Text
     notice: Text | None
     """A warning about what was audited, such as that only the strategy class in the file was run."""
-    verdict: Literal["faulty", "none_found", "inconclusive"]
+    verdict: Verdict
+    """The worst verdict of any result. The figures below are those of the headline, the first result."""
     faults: list[Fault]
+    results: list[ResultAudit]
+    printed: Printed
+    """The figures as the program itself shows them."""
+    restated: Restated | None
+    """The result with every fault taken out. It is None if that is not known."""
+    trading: Trading | None
+    """The exposure, turnover and costs. It is None if the positions could not be recovered."""
     mend: Fix | None
-    """An edit that removes the fault, if one was found."""
+    """The edits that remove the faults, if such were found."""
     chance: Chance | None
     """How the strategy does on simulated markets in which no strategy has an edge."""
-    untested: list[str]
+    untested: list[Text]
     """The experiments that ran out of time, and anything else that could not be tested."""
     form: Form
     framework: str | None
@@ -115,4 +140,8 @@ class Audit(Record):
         else:
             lines = dict(enumerate(self.code.split("\n"), self.first_line))
             place, code = f"Line {finding.line}", lines.get(finding.line or 0, "")
+        if finding.cell:
+            place += f", in cell {finding.cell}"
+        if finding.is_line_a_guess:
+            place = f"Probably l{place[1:]}"
         return place, code.strip()[:_MAX_QUOTE_CHARACTERS]
