@@ -61,7 +61,7 @@ def _audit_tool(auditor: Auditor, default_data: PathLike | None) -> Callable[...
         symbol: str | None = None,
         form: Form | None = None,
         equity: str | None = None,
-        budget: float = AuditOptions.budget,
+        budget: float | None = None,
     ) -> dict[str, Any]:
         """Run a backtest in a sandbox, and test by experiment how much of its result is real.
 

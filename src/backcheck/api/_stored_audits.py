@@ -6,6 +6,8 @@ from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
+from pydantic import JsonValue, ValidationError
+
 from backcheck.audit import Audit, imported_paths
 from backcheck.market import SUFFIXES
 from backcheck.options import AuditOptions
@@ -19,7 +21,8 @@ class _StoredAudit(Record):
     file: Text
     fingerprint: str
     """A hash of the options and of every file that the audit depends on; empty if it cannot be reused."""
-    audit: Audit
+    audit: dict[str, JsonValue]
+    """The audit's fields. Those of another release are kept as they are, and its audit is made again."""
 
 
 class StoredAudits:
@@ -41,10 +44,10 @@ class StoredAudits:
         started_ns = self._folder.stat().st_ctime_ns
         code_before = self._code_fingerprint(program)
         stored = self._journal.get(name)
-        if stored and page.is_file():
-            price_files = self._price_files(stored.audit)
+        if stored and page.is_file() and (earlier := _of_this_release(stored.audit)):
+            price_files = self._price_files(earlier)
             if stored.fingerprint == digest([code_before, self._price_fingerprint(price_files)]):
-                return stored.audit
+                return earlier
 
         audit = run_audit(program, page)
         price_files = self._price_files(audit)
@@ -56,7 +59,9 @@ class StoredAudits:
         )
         is_reusable = is_unchanged and _is_repeatable(audit) and not callable(self._options.judge)
         self._journal.add(
-            _StoredAudit(file=name, fingerprint=fingerprint if is_reusable else "", audit=audit)
+            _StoredAudit(
+                file=name, fingerprint=fingerprint if is_reusable else "", audit=audit.model_dump(mode="json")
+            )
         )
         return audit
 
@@ -86,9 +91,17 @@ class StoredAudits:
         return digest([_hash_files(price_files), date.today().isoformat() if is_from_yahoo else None])
 
 
+def _of_this_release(fields: dict[str, JsonValue]) -> Audit | None:
+    try:
+        return Audit.model_validate(fields)
+    except ValidationError:
+        return None
+
+
 def _is_repeatable(audit: Audit) -> bool:
     """Return whether auditing again would give the same result. A crash or a timeout may not recur."""
-    return audit.ran and audit.verdict != "inconclusive" and not audit.untested
+    is_finished = not any(finding.name == "out_of_budget" for finding in audit.findings)
+    return audit.ran and is_finished and all(result.verdict != "inconclusive" for result in audit.results)
 
 
 def _price_files_in(folder: Path) -> list[Path]:

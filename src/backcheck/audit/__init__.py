@@ -7,10 +7,10 @@ The claim is what the author says that the strategy achieves.
 which run the same experiments.
 """
 
-from backcheck.audit._exhibits import Exhibits
-from backcheck.audit._faults import FAULT_WORDS
 from backcheck.audit._auditor import Auditor
 from backcheck.audit._examination import Lookahead, check_causal, find_lookahead
+from backcheck.audit._exhibits import Exhibits
+from backcheck.audit._faults import FAULT_WORDS
 from backcheck.audit._fidelity import Fidelity, fidelity_prompt, read_fidelity
 from backcheck.audit._metrics import BarWindow, Metrics, drawdown, equity
 from backcheck.audit._observation import Observation

@@ -1,4 +1,4 @@
-"""Take an audit from the first run to its record: audit each result, check the claim, and gather the findings.
+"""Take an audit from the first run to its record: audit each result, check the claim, gather the findings.
 
 The first run is the strategy's run on the real prices. A result is an equity curve that it reports, and the
 headline is the main one. A fault is a defect in the backtest. A finding is a statement in the report. The
@@ -13,7 +13,7 @@ from typing import get_args
 from backcheck.audit._audited_result import AuditedResult
 from backcheck.audit._cautions import bracket_findings, ruin_findings
 from backcheck.audit._examination import open_work, summarise_lookahead
-from backcheck.audit._exhibits import Exhibits
+from backcheck.audit._exhibits import Exhibits as Exhibits
 from backcheck.audit._faults import Fault
 from backcheck.audit._fidelity import Fidelity, fidelity_prompt, read_fidelity
 from backcheck.audit._findings import Finding, Level, examination_findings, fault_finding
@@ -133,10 +133,8 @@ def _audit_results(first_run: FirstRun, options: AuditOptions) -> list[AuditedRe
         # A result without a fault is its own restatement, which costs no run.
         if not (options.verdict_only and result.faults):
             result.restate()
-    # Luck is no explanation of a result whose true figure is known to be another.
-    headline = results[0]
-    if not (options.verdict_only or (headline.faults and headline.restated)):
-        headline.measure_chance()
+    if not options.verdict_only:
+        results[0].measure_chance()
     return results
 
 

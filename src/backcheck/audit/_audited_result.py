@@ -84,5 +84,7 @@ class AuditedResult:
         if not (track and self.scored and self.first_run.has_traded):
             return None
         if self.books and track.turnover is None:
-            track = replace(track, turnover=self.books.traded, delayed_returns=self.books.delayed_returns)
-        return measure_robustness(track, self.scored, trials=self.options.trials, seed=self.options.numpy_seed)
+            track = replace(track, turnover=self.books.traded)
+        return measure_robustness(
+            track, self.scored, trials=self.options.trials, seed=self.options.numpy_seed
+        )

@@ -28,7 +28,18 @@ class Finding(BaseModel):
     level: Level
     """The severity. Of the four levels, only "problem" makes the command exit with status 1."""
     topic: Literal[
-        "runs", "orders", "lookahead", "claim", "prose", "result", "robustness", "luck", "fault", "prices", "trading", "parameters",
+        "runs",
+        "orders",
+        "lookahead",
+        "claim",
+        "prose",
+        "result",
+        "robustness",
+        "luck",
+        "fault",
+        "prices",
+        "trading",
+        "parameters",
     ]
     name: str
     """An identifier for the kind of finding, such as "orders_rejected"."""

@@ -193,4 +193,6 @@ def _chance_finding(chance: Chance, trials: int) -> Finding:
         f"{'more' if is_significant else 'no more'} than luck explains in a single trial "
         f"(p = {chance.p_value:z.2f})."
     )
-    return Finding(level="ok" if is_significant and trials == 1 else "note", topic="luck", name="chance", message=message)
+    return Finding(
+        level="ok" if is_significant and trials == 1 else "note", topic="luck", name="chance", message=message
+    )

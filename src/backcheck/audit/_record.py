@@ -17,9 +17,9 @@ from backcheck.audit._program import Form
 from backcheck.audit._robustness import Robustness
 from backcheck.audit.books import Trading
 from backcheck.audit.claims import Claim
+from backcheck.audit.experiments._lab import Chance
 from backcheck.audit.restatement import Fix, Restated
 from backcheck.audit.results import Printed
-from backcheck.audit.experiments._lab import Chance
 from backcheck.engine import Candidate, Served
 from backcheck.storage import Record, Text
 

@@ -31,7 +31,11 @@ def trading_limits(trading: Trading, sharpe: float) -> Iterator[Finding]:
         message = f"It holds up to {trading.max_exposure:,.1f} times its account."
         yield Finding(level="warning", topic="trading", name="leveraged", message=message)
     delayed = trading.delayed_sharpe
-    if delayed is not None and sharpe >= _MIN_SHARPE_FOR_DELAY and delayed < sharpe * (1 - _MAX_LOSS_TO_DELAY):
+    if (
+        delayed is not None
+        and sharpe >= _MIN_SHARPE_FOR_DELAY
+        and delayed < sharpe * (1 - _MAX_LOSS_TO_DELAY)
+    ):
         message = f"With each trade a bar later, its Sharpe ratio is {delayed:z.2f}."
         yield Finding(level="warning", topic="trading", name="needs_speed", message=message)
 
@@ -44,7 +48,9 @@ def _cost_finding(cost_bps: float, break_even_bps: float, turnover: float) -> Fi
         message = f"{charge}, {trades}, and makes no profit even before costs."
         return Finding(level="note", topic="trading", name="costs", message=message)
     message = f"{charge}, {trades}, and breaks even at a cost of {_basis_points(break_even_bps)}."
-    is_thin = break_even_bps < (_PLAUSIBLE_COST_BPS if is_free else max(_MIN_COST_MARGIN * cost_bps, _LOW_COST_BPS))
+    is_thin = break_even_bps < (
+        _PLAUSIBLE_COST_BPS if is_free else max(_MIN_COST_MARGIN * cost_bps, _LOW_COST_BPS)
+    )
     is_limit = is_thin and break_even_bps > cost_bps  # A loss after its own costs is plain to see.
     return Finding(level="warning" if is_limit else "note", topic="trading", name="costs", message=message)
 

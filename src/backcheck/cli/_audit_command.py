@@ -48,7 +48,9 @@ def audit(
         )
     if is_single_file:
         with progress_if_slow() as progress:
-            rows = [api.audit_file(None if module else files[0], progress=progress, **options)]
+            rows = [
+                api.audit_file(None if module else files[0], progress=progress, on_verdict=say, **options)
+            ]
         name = module or files[0].name
         print(json.dumps(rows[0]) if as_json else printable("\n".join(format_audit(name, rows[0]))))
     else:

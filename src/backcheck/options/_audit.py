@@ -46,6 +46,8 @@ class AuditOptions(ServerOptions, MarketOptions, ForceOptions):
     _: KW_ONLY
     text: str | None = None
     """The source code to audit, in place of `file`."""
+    on_verdict: Callable[[str], None] | None = None
+    """A callback that gets a sentence with the verdict on faults, before luck and the restatement."""
     module: str | None = option(
         None, "PACKAGE", "Audit what `python -m PACKAGE` runs, in place of a file.", spelled="-m --module"
     )
@@ -63,7 +65,12 @@ class AuditOptions(ServerOptions, MarketOptions, ForceOptions):
         (), "TEXT", "The answer to a script's next input().", spelled="--input", parse=list
     )
     args: str = option("", "TEXT", "A script's own command line, in quotes.")
-    budget: float = option(300.0, "SECONDS", "The time allowed for one file's audit.", within=(1, 10**6))
+    budget: float | None = option(
+        None,
+        "SECONDS",
+        "The seconds of runs allowed for one file's audit.  [default: 300, or 200 runs if that is more]",
+        within=(1, 10**6),
+    )
     symbol: str | None = option(None, "NAME", "The asset, if the data has several.")
     timeframe: str | None = option(None, "T", TIMEFRAME_HELP)
     start: str | date | None = option(None, "DATE", "The first date scored. Earlier bars warm up.")
@@ -104,6 +111,10 @@ class AuditOptions(ServerOptions, MarketOptions, ForceOptions):
     def first_run_seconds(self) -> float:
         """The longest that the first run may take, apart from the limit of --timeout."""
         return self.budget or math.inf
+
+    @property
+    def numpy_seed(self) -> int:
+        return self.seed % 2**32  # NumPy takes no larger seed.
 
     def words(self) -> tuple[str, ...]:
         """Return `args` split into arguments, as a shell would split it."""
