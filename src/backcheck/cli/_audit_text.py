@@ -7,7 +7,7 @@ import shutil
 import sys
 import textwrap
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 _INDENT = " " * 9
@@ -15,8 +15,10 @@ _INDENT = " " * 9
 _MAX_WIDTH = 110
 # "no edge" is the strategy's mean Sharpe ratio on simulated markets that have nothing to predict. "p" is the
 # p-value of the strategy's real Sharpe ratio, compared with the simulated Sharpe ratios.
-_HEADINGS = ("file", "verdict", "Sharpe", "no edge", "p", "return", "problem")
-_ALIGNMENTS = "<<>>>><"  # One format-spec alignment for each heading.
+_HEADINGS = ("file", "verdict", "Sharpe", "restated", "no edge", "p", "return", "problem")
+_ALIGNMENTS = "<<>>>>><"  # One format-spec alignment for each heading.
+_RESULT_HEADINGS = ("result", "verdict", "Sharpe", "return", "restated Sharpe", "restated return")
+_RESULT_ALIGNMENTS = "<<>>>>"
 
 
 def format_audit(name: str, record: dict[str, Any]) -> Iterator[str]:
@@ -26,12 +28,22 @@ def format_audit(name: str, record: dict[str, Any]) -> Iterator[str]:
     audit = Audit.model_validate(record)
     yield from filter(None, [audit.notice, audit.summary])
     yield ""
+    if len(audit.results) > 1:
+        yield from _aligned([_RESULT_HEADINGS, *map(_result_row, record["results"])], _RESULT_ALIGNMENTS)
+        yield ""
     yield f"{name} on {audit.setting}" if audit.setting else name
     for finding in audit.findings:
         tag = finding.level.upper() if finding.level == "problem" else finding.level
         yield from _wrap(finding.message, tag.ljust(len(_INDENT)), _INDENT)
         if finding.line:
             yield _INDENT + ": ".join(audit.quote(finding))
+    if audit.restated and audit.restated.steps:
+        yield ""
+        yield "Restated, one fault at a time:"
+        for step in audit.restated.steps:
+            about = "about " if step.is_estimate else ""
+            figures = f"{about}Sharpe {step.sharpe:z.2f}, return {format_metric('return', step.total_return)}"
+            yield from _wrap(f"{step.kind}: {figures}. {step.detail}", "  ", "    ")
     if fix := audit.mend:  # A suggested edit that removes the faults.
         yield ""
         yield (
@@ -44,12 +56,7 @@ def format_audit(name: str, record: dict[str, Any]) -> Iterator[str]:
 def format_audit_table(records: list[dict[str, Any]]) -> Iterator[str]:
     """Yield a table with a row for each audited file, then the notes on them and a count of the verdicts."""
     table = [_HEADINGS, *map(_row, records)]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    for row in table:
-        cells = (
-            f"{cell:{align}{width}}" for cell, align, width in zip(row, _ALIGNMENTS, widths, strict=True)
-        )
-        yield "  ".join(cells).rstrip()
+    yield from _aligned(table, _ALIGNMENTS)
     yield ""
     for record in records:
         if note := _note(record):
@@ -58,17 +65,37 @@ def format_audit_table(records: list[dict[str, Any]]) -> Iterator[str]:
     yield ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items())
 
 
-def _row(record: dict[str, Any]) -> tuple[str, ...]:
+def _aligned(table: Sequence[Sequence[str]], alignments: str) -> Iterator[str]:
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    for row in table:
+        cells = (f"{cell:{align}{width}}" for cell, align, width in zip(row, alignments, widths, strict=True))
+        yield "  ".join(cells).rstrip()
+
+
+def _result_row(result: dict[str, Any]) -> tuple[str, ...]:
+    return (
+        result["name"],
+        result["verdict"],
+        *(_figure(result[field], name) for field in ("metrics", "restated") for name in ("sharpe", "return")),
+    )
+
+
+def _figure(figures: dict[str, Any] | None, name: str) -> str:
     from backcheck.audit import format_metric
 
+    return format_metric(name, figures[name]) if figures else ""
+
+
+def _row(record: dict[str, Any]) -> tuple[str, ...]:
     metrics, chance = record.get("metrics"), record.get("chance")
     return (
         record["file"],
         record.get("verdict") or ("error" if "error" in record else "skipped"),
-        f"{metrics['sharpe']:.2f}" if metrics else "",
+        _figure(metrics, "sharpe"),
+        _figure(record.get("restated"), "sharpe"),
         f"{chance['mean_sharpe']:.2f}" if chance else "",
         f"{chance['p_value']:.2f}" if chance else "",
-        format_metric("return", metrics["return"]) if metrics else "",
+        _figure(metrics, "return"),
         "; ".join(_problems(record)),
     )
 

@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from typing import Any
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
@@ -88,6 +89,8 @@ def _progress_bars() -> Iterator[Callable[[str, int, int], None]]:
         progress.BarColumn(),
         progress.MofNCompleteColumn(),
         progress.TimeElapsedColumn(),
+        progress.TextColumn("left:"),
+        progress.TimeRemainingColumn(),
     )
     with progress.Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as bars:
         bar_by_label: dict[str, progress.TaskID] = {}
@@ -95,7 +98,7 @@ def _progress_bars() -> Iterator[Callable[[str, int, int], None]]:
         def show(label: str, done: int, total: int) -> None:
             if label not in bar_by_label:
                 bar_by_label[label] = bars.add_task(printable(label), total=total)
-            bars.update(bar_by_label[label], completed=done)
+            bars.update(bar_by_label[label], completed=done, total=total)
 
         yield show
 
@@ -103,15 +106,21 @@ def _progress_bars() -> Iterator[Callable[[str, int, int], None]]:
 @contextmanager
 def _progress_lines() -> Iterator[Callable[[str, int, int], None]]:
     last_shown_at: dict[str, float] = {}
+    first_report: dict[str, tuple[float, int]] = {}
 
     def show(label: str, done: int, total: int) -> None:
         now = time.monotonic()
+        started, done_at_start = first_report.setdefault(label, (now, done))
         if (
             label not in last_shown_at
             or done == total
             or now - last_shown_at[label] >= _SECONDS_BETWEEN_LINES
         ):
             last_shown_at[label] = now
-            say(f"{label}: {done}/{total}")
+            time_left = ""
+            if done_at_start < done < total:
+                seconds = round((now - started) / (done - done_at_start) * (total - done))
+                time_left = f", about {timedelta(seconds=seconds)} left"
+            say(f"{label}: {done}/{total}{time_left}")
 
     yield show

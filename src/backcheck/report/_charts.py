@@ -1,14 +1,12 @@
 """Draws the charts on an audit's page: equity, drawdown, and the price with the trades."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from markupsafe import Markup
 
-from backcheck.audit import BarWindow, TrackRecord, drawdown, equity, market_returns
+from backcheck.audit import BarWindow, Exhibits, TrackRecord, drawdown, equity, market_returns
 from backcheck.charts import AMBER, BLUE, GREEN, GREY, RED, svg
-from backcheck.market import Floats
 
 # These limits keep the page small, as each point is written into its SVG.
 _MAX_POINTS = 4000
@@ -19,13 +17,13 @@ _WIDTHS = (10, 4.8)  # In inches, for a desktop and for a phone.
 
 
 def audit_charts(
-    track: TrackRecord, window: BarWindow, no_edge: Sequence[Floats], lookahead_bar: int | None
+    track: TrackRecord, window: BarWindow, exhibits: Exhibits, lookahead_bar: int | None
 ) -> list[Markup]:
     """Return the charts twice, for a wide page and for a narrow one.
 
     `track` is the strategy's returns and orders, and `window` is the range of bars that the audit scored.
-    `no_edge` holds the strategy's returns on simulated markets that have nothing to predict. Their equity
-    curves are drawn behind the real one. `lookahead_bar` is the bar on which look-ahead was found, if any.
+    The restated curve, and the curves on markets with no edge, come from `exhibits`.
+    `lookahead_bar` is the bar on which look-ahead was found, if any.
     """
     times = window.bars.frame.index.to_numpy()
     stride = max(len(window) // _MAX_POINTS, 1)
@@ -35,7 +33,7 @@ def audit_charts(
     curves = [equity(window.cut(returns)) for returns in (market_returns(window.bars), track.returns)]
 
     def draw_equity(equity_axes: Any, drawdown_axes: Any) -> None:
-        no_edge_curves = np.array([equity(returns) for returns in no_edge])
+        no_edge_curves = np.array([equity(returns) for returns in exhibits.no_edge_returns])
         no_edge_sample = slice(None, None, max(len(window) // _MAX_NO_EDGE_POINTS, 1))
         for number, curve in enumerate(no_edge_curves):
             label = f"with no edge ({len(no_edge_curves)})" if number == 0 else None
@@ -56,6 +54,10 @@ def audit_charts(
                 linewidth=1.7 if name == "strategy" else 1.2,
             )
             drawdown_axes.plot(plotted_times, -drawdown(curve)[::stride], color=colour)
+        if exhibits.restated_returns is not None:
+            restated = equity(exhibits.restated_returns)
+            equity_axes.plot(plotted_times, restated[::stride], color=GREEN, label="restated", linewidth=1.7)
+            drawdown_axes.plot(plotted_times, -drawdown(restated)[::stride], color=GREEN)
         if max(np.max(curves), no_edge_curves.max(initial=0)) > _LOG_SCALE_THRESHOLD:
             equity_axes.set_yscale("log")
             equity_axes.set_ylim(bottom=max(equity_axes.get_ylim()[0], 1e-3))

@@ -13,6 +13,8 @@ from backcheck.report._charts import audit_charts
 from backcheck.report._periods import holding_periods, yearly_returns
 from backcheck.report._summary import Summary
 from backcheck.report._tables import cost_table, pair_table, sent_table
+from backcheck.report._trading_charts import trading_charts
+from backcheck.report._waterfall import waterfall
 from backcheck.storage import atomic_write
 
 
@@ -43,11 +45,21 @@ def write_audit_html(path: Path, name: str, audit: Audit, exhibits: Exhibits) ->
     values: dict[str, object] = {"charts": [], "years": [], "spells": []}
     if (track := exhibits.track) and (scored := exhibits.scored):
         values = {
-            "charts": audit_charts(track, scored, exhibits.no_edge_returns, audit.lookahead.bar_index),
+            "charts": audit_charts(track, scored, exhibits, audit.lookahead.bar_index),
             "years": yearly_returns(track, scored),
             "spells": holding_periods(track, scored),
         }
-    _write(path, "audit.html", name=name, audit=audit, fills=exhibits.fills, **values)
+    _write(
+        path,
+        "audit.html",
+        name=name,
+        audit=audit,
+        waterfall=waterfall(audit),
+        small_charts=trading_charts(exhibits.books) if exhibits.books else [],
+        fills=exhibits.fills,
+        modules=exhibits.modules,
+        **values,
+    )
 
 
 def _percent(fraction: float) -> str:
