@@ -90,4 +90,4 @@ def test_mapping_draws_no_more_items_than_it_is_working_on():
     items = iter(range(100))
     results = map_lazily(lambda item: item * 2, items, jobs=3)
     assert next(results) == 0
-    assert next(items) == 4
+    assert next(items) == 3

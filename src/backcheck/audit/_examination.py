@@ -6,6 +6,7 @@ removed or replaced. If a decision up to that bar changes, the strategy has a le
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -23,9 +24,11 @@ from backcheck.audit.experiments._list import EXPERIMENTS
 from backcheck.engine import Backtest, Engine
 from backcheck.market import Bars
 from backcheck.options import AuditOptions
+from backcheck.storage import Progress
 
 # A hint is a source line that looks like look-ahead. This limit keeps the stored record short.
 _MAX_HINTS = 20
+_SEARCH_LABEL = "Looking for faults"
 
 
 class Lookahead(BaseModel):
@@ -82,11 +85,30 @@ def open_lab(first_run: FirstRun, options: AuditOptions, work: Work) -> Lab | No
 
 def find_faults(lab: Lab) -> Lab:
     """Run each experiment that applies to the lab's subject, and return the lab. Its verdict is final."""
+    progress, planned = lab.progress, [experiment for experiment in EXPERIMENTS if experiment.applies_to(lab)]
     for experiment in EXPERIMENTS:
+        planned = [later for later in planned if later is not experiment]
+        expected = lab.runs + experiment.usual_runs
+        lab.progress = partial(
+            _report_runs, progress, lab, expected, sum(later.usual_runs for later in planned)
+        )
         _run_experiment(lab, experiment)
+    lab.progress = progress
+    progress(_SEARCH_LABEL, lab.runs, lab.runs)
     if lab.unfinished and not lab.doubt:
         lab.doubt = "The time ran out before the experiments were finished."
     return lab
+
+
+def _report_runs(
+    progress: Progress, lab: Lab, expected: int, later_runs: int, _label: str, done: int, total: int
+) -> None:
+    """Report one experiment's progress as that of the whole search, in runs, so that the time left is known.
+
+    `expected` is the usual count of runs at the end of this experiment, and `later_runs` what the rest add.
+    """
+    at_end = lab.runs * total // done if lab.subject.shows_decisions else lab.runs + total - done
+    progress(_SEARCH_LABEL, lab.runs, max(expected, at_end) + later_runs)
 
 
 def measure_chance(lab: Lab) -> None:

@@ -6,7 +6,7 @@ prices. A cut is a rerun with the bars after some step removed. A fault is a def
 such as look-ahead.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
@@ -41,6 +41,8 @@ class Trial:
 
     If it is None, returns must match up to the step `last`.
     """
+    change: str = ""
+    """A phrase for the report that says what was altered, if the method does not say enough."""
 
     def applied_to(self, panel: Panel) -> Panel:
         """Return the bars that this trial gives the strategy in place of `panel`."""
@@ -95,6 +97,8 @@ class Subject:
     """How many cuts an audit makes by default."""
     batch_size_hint = 1
     """The most efficient number of panels to pass to one call of `observe`."""
+    shared_panels: dict[Hashable, Panel] | None = None
+    """The altered panels whose runs serve all the results of a script, by name. None if it has one result."""
 
     observed: Observation
     """The first run."""

@@ -36,13 +36,13 @@ def available_cores() -> int:
 
 
 def map_lazily(work: Callable[[_Item], _Result], items: Iterable[_Item], *, jobs: int) -> Iterator[_Result]:
-    """Run `work` in threads and yield its results in order, computing only a few items ahead.
+    """Run `work` in threads and yield its results in order, with at most `jobs` items under way.
 
     An item's error is raised only when its result is reached. So the number of `jobs` does not affect what
     the caller sees, even if the caller stops iterating early.
     """
     with _threads(jobs) as pool:
-        yield from _map_buffered(pool, work, items, buffer_size=jobs + 1)
+        yield from _map_buffered(pool, work, items, buffer_size=jobs)
 
 
 def map_in_order(

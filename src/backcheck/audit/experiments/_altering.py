@@ -8,13 +8,14 @@ A bar's moves are four log returns. The first is the gap, from the previous clos
 from the open to the high, the low and the close.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from backcheck.audit.experiments._no_edge import factors_for_moves, log_moves
+from backcheck.audit.experiments._no_edge import LazyFactors, factors_for_moves, log_moves
 from backcheck.market import Asset, Bars, Floats, Panel
 
 # A flat bar is one in which the price stays put. It still gets a tiny range and a tiny return, because
@@ -53,6 +54,14 @@ class Shape(NamedTuple):
     volume: float = 1
 
 
+class AlteredBar(NamedTuple):
+    """A step whose bar gets `shape` for the assets with the indices `moved`, and is flat for the others."""
+
+    step: int
+    shape: Shape
+    moved: frozenset[int]
+
+
 def gap(move: float) -> Shape:
     """Return a bar whose whole move comes before the open, when no order can act on it."""
     return Shape(move, move, move, move)
@@ -68,58 +77,65 @@ def spike(move: float) -> Shape:
     return Shape(0, max(move, 0), min(move, 0), 0)
 
 
-def with_bar(panel: Panel, step: int, shape: Shape, moved: frozenset[int], flat_steps: int) -> Panel:
-    """Return a panel in which the bar at `step` has the given `shape` for some assets.
+def with_bars(panel: Panel, bars: Sequence[AlteredBar], flat_steps: int) -> Panel:
+    """Return a panel with the given bars, which are in the order of their steps.
 
-    `moved` holds the indices of those assets. The other assets get a flat bar. The next `flat_steps` bars are
-    flat for all assets, and later bars keep their real returns.
+    Each is followed by `flat_steps` flat bars for all assets. The bars after those keep their real returns.
     """
-    all_factors = []
-    for number, asset in enumerate(panel.assets):
-        values, first = asset.values, panel.first_after(number, step - 1)
-        factors = np.ones_like(values)
-        all_factors.append(factors)
-        if not 0 < first < len(values) or values[first - 1, 3] <= 0:
-            continue
-        end = max(panel.first_after(number, min(step + flat_steps, len(panel) - 1)), first + 1)
-        asset_shape = shape if number in moved else Shape()
-        prices = np.tile(1.0 + asset_shape.close, (end - first, 4))
-        prices[0] = np.add(1, asset_shape[:4])
-        prices[:, 3] *= 1 + _FLAT_MOVE * (-1) ** np.arange(end - first)
-        prices *= values[first - 1, 3]
-        if (
-            panel.spans(number)[0][first] < panel.closings[step - 1]
-        ):  # The bar opened earlier, so keep its open.
-            prices[0, 0] = values[first, 0]
-        prices[:, 1], prices[:, 2] = (
-            prices.max(axis=1) * (1 + _FLAT_WICK),
-            prices.min(axis=1) * (1 - _FLAT_WICK),
-        )
-        real_values = values[first:end, :4]
-        factors[first:end, :4] = np.divide(
-            prices, real_values, out=np.ones_like(real_values), where=real_values > 0
-        )
-        factors[end:, :4] = factors[end - 1, 3]
-        factors[first, 4] = asset_shape.volume
-    return panel.altered(all_factors)
+
+    def compute_factors(number: int) -> Floats:
+        values = panel.assets[number].values
+        factors = np.ones(values.shape, order="F")
+        level, done = 1.0, 0
+        for step, shape, moved in bars:
+            first = panel.first_after(number, step - 1)
+            if not (0 < first < len(values) and first >= done and values[first - 1, 3] > 0):
+                continue
+            end = max(panel.first_after(number, min(step + flat_steps, len(panel) - 1)), first + 1)
+            asset_shape = shape if number in moved else Shape()
+            has_opened = panel.spans(number).opens[first] < panel.closings[step - 1]
+            factors[done:first, :4] = level
+            factors[first:end, :4] = level * _shaped(
+                values[first - 1 : end], asset_shape, keeps_open=has_opened
+            )
+            factors[first, 4] = asset_shape.volume
+            level, done = factors[end - 1, 3], end
+        factors[done:, :4] = level
+        return factors
+
+    return panel.altered(LazyFactors(panel, compute_factors))
+
+
+def _shaped(values: Floats, shape: Shape, *, keeps_open: bool) -> Floats:
+    """Return price factors for all rows but the first. They give one row `shape`, and flatten the rest."""
+    real_prices = values[1:, :4]
+    prices = np.full(real_prices.shape, 1.0 + shape.close)
+    prices[0] = np.add(1, shape[:4])
+    prices[::2, 3] *= 1 + _FLAT_MOVE
+    prices[1::2, 3] *= 1 - _FLAT_MOVE
+    prices *= values[0, 3]
+    if keeps_open:
+        prices[0, 0] = real_prices[0, 0]
+    prices[:, 1], prices[:, 2] = prices.max(axis=1) * (1 + _FLAT_WICK), prices.min(axis=1) * (1 - _FLAT_WICK)
+    return np.asarray(np.divide(prices, real_prices, out=np.ones_like(prices), where=real_prices > 0))
 
 
 def with_future(panel: Panel, step: int, scenario: int, seed: int) -> Panel:
     """Replace all bars after `step`. The number `scenario` picks a wild or calm, rising or falling market."""
-    rng = np.random.default_rng([seed, scenario])
-    all_factors = []
-    for number, asset in enumerate(panel.assets):
-        first, moves = panel.first_after(number, step), log_moves(asset.values)
+
+    def draw_factors(number: int) -> Floats:
+        rng, values = np.random.default_rng([seed, scenario, number]), panel.assets[number].values
+        first, moves = panel.first_after(number, step), log_moves(values)
         if count := len(moves) - first:
             moves[first:] = _draw_moves(moves, count, scenario, rng, is_first_asset=number == 0)
-        factors = factors_for_moves(asset.values, moves, first)
-        factors[first:, 4] = (_HEAVY_VOLUME, _LIGHT_VOLUME)[scenario % 2] * rng.lognormal(
-            0, _VOLUME_NOISE, count
-        )
-        if count and first and panel.spans(number)[0][first] < panel.closings[step]:
+        factors = factors_for_moves(values, moves, first)
+        volume = (_HEAVY_VOLUME, _LIGHT_VOLUME)[scenario % 2]
+        factors[first:, 4] = volume * rng.lognormal(0, _VOLUME_NOISE, count)
+        if count and first and panel.spans(number).opens[first] < panel.closings[step]:
             factors[first, 0] = 1  # The bar opened earlier, so keep its open.
-        all_factors.append(factors)
-    return panel.altered(all_factors)
+        return factors
+
+    return panel.altered(LazyFactors(panel, draw_factors))
 
 
 def _draw_moves(
@@ -127,10 +143,9 @@ def _draw_moves(
 ) -> Floats:
     """Return `count` real moves, shuffled, with about half turned upside down and a trend added."""
     volatility = _VOLATILITIES[scenario % len(_VOLATILITIES)]
-    shuffled = rng.permutation(real_moves[1:] if len(real_moves) > 1 else real_moves)
-    moves = shuffled[np.arange(count) % len(shuffled)]
-    moves = np.where(rng.random((count, 1)) < 0.5, moves, -moves[:, [0, 2, 1, 3]]) * volatility
-    gaps, highs, lows, closes = moves.T
+    sample = real_moves[1:] if len(real_moves) > 1 else real_moves
+    moves = sample.T.take(np.resize(rng.permutation(len(sample)), count), axis=1) * volatility
+    gaps, highs, lows, closes = np.where(rng.random(count) < 0.5, moves, -moves[[0, 2, 1, 3]])
     amplitude = (gaps + closes).std() * rng.uniform(0, _MAX_CYCLE_AMPLITUDE)
     trend = amplitude * np.sin(np.arange(count) * 2 * np.pi / 10 ** rng.uniform(*_LOG10_PERIOD_RANGE))
     if volatility == max(_VOLATILITIES) and count >= _MIN_BARS_FOR_JUMPS:
@@ -143,14 +158,17 @@ def _draw_moves(
     )
     trend += (total_move - (gaps + closes + trend).sum()) / count
     closes = closes + trend
-    return np.column_stack([gaps, np.maximum(highs, closes), np.minimum(lows, closes), closes])
+    return np.array([gaps, np.maximum(highs, closes), np.minimum(lows, closes), closes]).T
 
 
 def with_tiny_moves(panel: Panel) -> Panel:
     """Shrink every move to a thousandth, so that whatever is still earned is interest or deposits."""
-    return panel.altered(
-        [factors_for_moves(asset.values, log_moves(asset.values) / 1000) for asset in panel.assets]
-    )
+
+    def compute_factors(number: int) -> Floats:
+        values = panel.assets[number].values
+        return factors_for_moves(values, log_moves(values) / 1000)
+
+    return panel.altered(LazyFactors(panel, compute_factors))
 
 
 def mirrored(panel: Panel, last: int, *, from_the_open: bool = False) -> Panel:

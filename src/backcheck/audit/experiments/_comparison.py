@@ -12,7 +12,7 @@ import numpy as np
 from backcheck.audit._observation import Observation
 from backcheck.engine import Order
 from backcheck.guest.location import Location
-from backcheck.market import Floats
+from backcheck.market import Floats, Indices
 
 # Two numbers that agree within these tolerances differ only by rounding.
 _RELATIVE_TOLERANCE = 1e-6
@@ -57,23 +57,33 @@ def first_difference(
     return min(filter(None, differences), key=lambda difference: difference.step, default=None)
 
 
-def differing_returns(real: Observation, altered: Observation, last: int) -> list[tuple[int, float, float]]:
-    """Return each step up to `last` whose return differs, with the real and the altered return."""
-    if not len(real.returns):
-        return []
-    steps = np.union1d(real.steps, altered.steps)
-    steps = np.append(-1, steps[steps <= last])
-    real_returns, altered_returns = real.at(steps), altered.at(steps)
-    rows = np.flatnonzero(
-        ~np.isclose(real_returns, altered_returns, _RELATIVE_TOLERANCE, _ABSOLUTE_RETURN_TOLERANCE)
-    )
-    return [(int(steps[row]), real_returns[row], altered_returns[row]) for row in rows]
+def returns_side_by_side(
+    real: Observation, altered: Observation, first: int, last: int
+) -> tuple[Indices, Floats, Floats]:
+    """Return the steps from `first` to `last` on which either run has a return, and both runs' returns."""
+    rows = [slice(*np.searchsorted(run.steps, [first, last + 1])) for run in (real, altered)]
+    real_steps, altered_steps = real.steps[rows[0]], altered.steps[rows[1]]
+    if np.array_equal(real_steps, altered_steps):
+        return real_steps, real.returns[rows[0]], altered.returns[rows[1]]
+    steps = np.union1d(real_steps, altered_steps)
+    boundaries = np.append(first - 1, steps)
+    return steps, real.at(boundaries)[1:], altered.at(boundaries)[1:]
+
+
+def differing_returns(real: Observation, altered: Observation, last: int) -> tuple[Indices, Floats, Floats]:
+    """Return the steps up to `last` whose return differs, with the real and the altered returns there."""
+    steps, first, second = returns_side_by_side(real, altered, 0, last)
+    differs = ~np.isclose(first, second, _RELATIVE_TOLERANCE, _ABSOLUTE_RETURN_TOLERANCE)
+    return steps[differs], first[differs], second[differs]
 
 
 def _first_in_returns(real: Observation, altered: Observation, last: int) -> Difference | None:
-    if not (differences := differing_returns(real, altered, last)):
+    if not len(real.returns):
         return None
-    step, first, second = differences[0]
+    steps, real_returns, altered_returns = differing_returns(real, altered, last)
+    if not len(steps):
+        return None
+    step, first, second = int(steps[0]), real_returns[0], altered_returns[0]
     # Enough decimals for the two percentages to look different. Adding 0 turns -0.0 into 0.0.
     decimals = min(max(2, math.ceil(-math.log10(abs(first - second) * 100)) + 1), 8)
     with_future, without_future = (f"a return of {value + 0:+.{decimals}%}" for value in (first, second))

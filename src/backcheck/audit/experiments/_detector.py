@@ -50,11 +50,8 @@ def compare(lab: Lab, trial: Trial, rerun: Observation | None) -> Difference | N
     return None
 
 
-def record_leak(lab: Lab, trial: Trial, difference: Difference, change: str | None = None) -> None:
-    """Record the fault that a trial showed.
-
-    `change` is a phrase for the report that says how the prices were altered.
-    """
+def record_leak(lab: Lab, trial: Trial, difference: Difference) -> None:
+    """Record the fault that a trial showed."""
     day, last_day = lab.subject.label(difference.step), lab.subject.label(trial.last)
     default_change = {
         "removed": f"With the bars after {last_day} removed",
@@ -64,7 +61,7 @@ def record_leak(lab: Lab, trial: Trial, difference: Difference, change: str | No
     fault = Fault(
         kind="same_bar" if trial.method == "cheat_on_open" else "lookahead",
         evidence=f"On {day} it has {difference.with_future}. "
-        f"{change or default_change}, it has {difference.without_future}.",
+        f"{trial.change or default_change}, it has {difference.without_future}.",
         bar=day,
     )
     lab.leak = difference, trial.method

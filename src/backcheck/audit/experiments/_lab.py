@@ -7,7 +7,7 @@ some step removed.
 
 import math
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple, TypeVar
@@ -22,8 +22,8 @@ from backcheck.audit._subject import Method, RunPair, Subject, Trial
 from backcheck.audit._work import OverBudgetError, Work
 from backcheck.audit.experiments._budget import Budget
 from backcheck.audit.experiments._comparison import Difference
-from backcheck.audit.experiments._no_edge import log_moves
-from backcheck.market import Floats, Panel
+from backcheck.audit.experiments._no_edge import NoEdge, log_moves
+from backcheck.market import Floats, Indices, Panel
 from backcheck.storage import Progress, map_lazily, no_progress
 
 # A return below this fraction of the mean absolute return comes from interest or rounding, not a position.
@@ -111,6 +111,8 @@ class Lab(Examination):
     progress: Progress = no_progress
     first_scored: int = 0
     """The first step that is scored. Cuts at or after this step are tried first."""
+    traded: Sequence[int] = ()
+    """The indices of the assets that the strategy trades. If it is empty, any may be traded."""
     work: Work = field(default_factory=lambda: Work(math.inf, run_seconds=1))
     """The budget of runs, which the labs of one audit share. By default it has no limit."""
 
@@ -132,6 +134,32 @@ class Lab(Examination):
     def panel(self) -> Panel:
         return self.subject.panel
 
+    @property
+    def traded_assets(self) -> list[int]:
+        return list(self.traded or range(len(self.panel.assets)))
+
+    @cached_property
+    def scored_steps(self) -> Indices:
+        """The step before the first scored return, and then the step of each scored return."""
+        assert self.scoring
+        return self.scoring.steps[self.scoring.stretch.start - 1 : self.scoring.stretch.end]
+
+    def scored_returns(self, observation: Observation) -> Floats:
+        return observation.at(self.scored_steps)[1:]
+
+    @cached_property
+    def no_edge(self) -> NoEdge:
+        """The simulated markets in which no strategy has an edge."""
+        panel = self.panel if self.corrected_panel is None else self.corrected_panel
+        return NoEdge(panel, (int(self.scored_steps[0]), int(self.scored_steps[-1])), self.seed)
+
+    def share(self, name: Hashable, build: Callable[[], Panel]) -> Panel:
+        """Return the altered panel that `name` stands for. A script runs on it once, for all its results."""
+        panels = self.subject.shared_panels
+        if panels is None:
+            return build()
+        return panels[name] if name in panels else panels.setdefault(name, build())
+
     def record_fault(self, fault: Fault, runs: RunPair | None = None) -> None:
         """Record a fault. If the `runs` that showed it are given, use them to find its source line first."""
         if runs:
@@ -144,7 +172,9 @@ class Lab(Examination):
 
     def observe_all(self, panels: Sequence[Panel], seed: int = 0) -> list[Observation | None]:
         self.work.spend(len(panels))
-        observations = self.subject.observe(panels, seed)
+        return self._count(self.subject.observe(panels, seed))
+
+    def _count(self, observations: list[Observation | None]) -> list[Observation | None]:
         with self._lock:
             self.runs += len(observations)
             self.failed_runs += observations.count(None)
@@ -158,7 +188,7 @@ class Lab(Examination):
         """Rerun the subject for each trial, and return its decisions. Raises `OverBudgetError`."""
         step_count = self.subject.step_count
         self.work.spend(sum(trial.length or step_count for trial in trials) / step_count)
-        return self.subject.decide(trials, seed)
+        return self._count(self.subject.decide(trials, seed))
 
     def map(self, label: str, work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
         """Yield the result of `work` for each item in order. It is lazy, so stopping early saves time."""
@@ -182,7 +212,8 @@ class Lab(Examination):
         """An estimate of the subject's usual position, as a fraction of its account."""
         returns = self.subject.observed.returns
         is_held = returns != 0
-        usual_move = float(np.median(np.abs(self.moves[is_held]).mean(axis=0))) if is_held.any() else 0
+        moves = np.abs(self.moves[np.ix_(is_held, self.traded_assets)])
+        usual_move = float(np.median(moves.mean(axis=0))) if is_held.any() else 0
         if not usual_move:
             return 1
         return float(np.clip(np.abs(returns[is_held]).mean() / usual_move, *_EXPOSURE_RANGE))
@@ -211,7 +242,7 @@ class Lab(Examination):
         # Each is summed over an exchange's assets, so `sizes` is indexed by exchange, step and kind of move.
         sizes = np.zeros((len(self.panel.clock_groups), len(self.panel), 3))
         for exchange, group in enumerate(self.panel.clock_groups):
-            for number in group:
+            for number in set(group).intersection(self.traded_assets):
                 gaps, _, _, open_to_close = log_moves(self.panel.assets[number].values).T
                 moves = np.column_stack([gaps, open_to_close, gaps + open_to_close])
                 np.add.at(sizes[exchange], self.panel.steps(number), np.abs(moves))
@@ -232,6 +263,8 @@ class Experiment:
     """The name that the report shows if the budget does not cover the experiment."""
     applies_to: Callable[[Lab], bool]
     run: Callable[[Lab], None]
+    usual_runs: int = 0
+    """About how many runs it takes on an honest strategy. The progress bar gives the time left by it."""
 
 
 def holds_position(returns: Floats) -> np.ndarray:

@@ -1,10 +1,11 @@
 """List the experiments in the order in which they run, the quickest first. Audits and graders both use it."""
 
 from backcheck.audit.experiments import (
-    _chance,
     _cheat_on_close,
     _impossible_prices,
+    _invented_profit,
     _later_bars,
+    _later_series,
     _other_futures,
     _second_run,
     _single_bars,
@@ -18,6 +19,7 @@ EXPERIMENTS = [
     _later_bars.EXPERIMENT,
     _other_futures.EXPERIMENT,
     _single_bars.EXPERIMENT,
+    _later_series.EXPERIMENT,
     _time_zones.EXPERIMENT,
-    _chance.INVENTED_PROFIT,
+    _invented_profit.EXPERIMENT,
 ]

@@ -10,7 +10,9 @@ A panel holds the bars of all assets on one timeline, and a step is an index int
 its own factor.
 """
 
+from collections.abc import Callable, Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -28,26 +30,43 @@ _MAX_LOG_FACTOR = 200
 _VARIANCE_FLOOR = 0.1
 
 
+class LazyFactors(Sequence[Floats]):
+    """Each asset's factors, computed when they are asked for, so that a large panel takes little memory."""
+
+    def __init__(self, panel: Panel, compute: Callable[[int], Floats]) -> None:
+        self._assets, self._compute = range(len(panel.assets)), compute
+
+    def __len__(self) -> int:
+        return len(self._assets)
+
+    def __getitem__(self, asset: Any) -> Any:
+        return self._compute(self._assets[asset])
+
+
 def log_moves(values: Floats) -> Floats:
     """Return four log returns for each bar: its gap, and its high, low and close relative to its open.
 
     A move from or to a price that is not above 0 counts as zero.
     """
+    # Column-major arrays make the arithmetic on whole columns several times quicker.
     with np.errstate(all="ignore"):
-        prices = np.log(values[:, :4])
-        prices = np.where(np.isfinite(prices), prices, prices[:, 3:])
+        prices = np.log(values[:, :4], order="F")
+        is_sound = np.isfinite(prices).all()
+        if not is_sound:
+            prices = np.where(np.isfinite(prices), prices, prices[:, 3:])
         moves = prices - prices[:, :1]
-        moves[:, 0] = prices[:, 0] - np.append(prices[0, 0], prices[:-1, 3])
-    return np.where(np.isfinite(moves), moves, 0)
+        moves[1:, 0] = prices[1:, 0] - prices[:-1, 3]
+    return moves if is_sound else np.where(np.isfinite(moves), moves, 0)
 
 
 def factors_for_moves(values: Floats, moves: Floats, first: int = 0) -> Floats:
     """Return the factors to multiply `values` by, so that the bars from index `first` on have `moves`."""
-    change = moves - log_moves(values)
-    change[:first] = 0
-    opens = np.cumsum(change[:, 0] + change[:, 3]) - change[:, 3]
-    logs = np.column_stack([opens, opens[:, None] + change[:, 1:], np.zeros(len(values))])
-    return np.asarray(np.exp(np.clip(logs, -_MAX_LOG_FACTOR, _MAX_LOG_FACTOR)))
+    logs = np.zeros(values.shape, order="F")
+    change = np.subtract(moves, log_moves(values), out=logs[:, :4])[first:]
+    logs[:first] = 0
+    change[:, 0] = np.cumsum(change[:, 0] + change[:, 3]) - change[:, 3]
+    change[:, 1:] += change[:, :1]
+    return np.asarray(np.exp(np.clip(logs, -_MAX_LOG_FACTOR, _MAX_LOG_FACTOR, out=logs), out=logs))
 
 
 class NoEdge:
@@ -60,76 +79,52 @@ class NoEdge:
         # of each of an asset's bars.
         self._sessions = [panel.sessions(number) for number in range(len(panel.assets))]
         self._shape = panel.session_count, len(panel.assets)
-        self._moves = [log_moves(asset.values) for asset in panel.assets]
-        self._volatilities = [_volatility(moves) for moves in self._moves]
         self._shock_mixing_matrix = self._correlation_root()
 
     def market(self, number: int, *, drifts: bool) -> Panel:
         """Return one market. With `drifts`, each asset has its real gain and volatility over the window."""
-        rng = np.random.default_rng([self._seed, number, drifts])
-        signs = rng.choice([-1, 1], self._shape[0])
-        shocks = rng.standard_normal(self._shape) @ self._shock_mixing_matrix.T
-        factors = []
-        for asset, sessions in enumerate(self._sessions):
-            real_gaps = np.clip(np.expm1(self._moves[asset][:, 0]), -_MAX_GAP, _MAX_GAP)
-            gaps = np.log1p(signs[sessions] * real_gaps)
-            volatility = self._volatilities[asset].copy()
+        seed = [self._seed, number, drifts]
+        rng = np.random.default_rng(seed)
+        signs = rng.choice(np.array([-1, 1], np.int8), self._shape[0])
+        shocks = rng.standard_normal(self._shape, np.float32) @ self._shock_mixing_matrix.T
+
+        def draw_factors(asset: int) -> Floats:
+            values, sessions = self._panel.assets[asset].values, self._sessions[asset]
+            real = log_moves(values)
+            gaps = np.log1p(signs[sessions] * np.clip(np.expm1(real[:, 0]), -_MAX_GAP, _MAX_GAP))
+            volatility = _volatility(real)
             closes = volatility * shocks[sessions, asset] - volatility**2 / 2
             if drifts:
-                self._add_drift(asset, gaps, closes, volatility)
-            moves = np.column_stack([gaps, *_extremes(closes, volatility, rng), closes])
-            factors.append(factors_for_moves(self._panel.assets[asset].values, moves))
-        self._align_timeframes(factors)
-        return self._panel.altered(factors)
+                self._add_drift(asset, real, gaps, closes, volatility)
+            extremes = _extremes(closes, volatility, np.random.default_rng([*seed, asset + 1]))
+            return factors_for_moves(values, np.array([gaps, *extremes, closes]).T)
 
-    def _add_drift(self, asset: int, gaps: Floats, closes: Floats, volatility: Floats) -> None:
-        """Rescale `gaps`, `closes` and `volatility` in place to match the real mean and standard deviation.
+        return self._panel.altered(LazyFactors(self._panel, draw_factors))
+
+    def _add_drift(self, asset: int, real: Floats, gaps: Floats, closes: Floats, volatility: Floats) -> None:
+        """Rescale `gaps`, `closes` and `volatility` in place to the mean and deviation of the `real` moves.
 
         The bars before, inside and after the window are rescaled separately.
         """
         edges = [0, *(self._panel.first_after(asset, step) for step in self._window), len(gaps)]
         for part in (slice(start, end) for start, end in pairwise(edges) if end > start):
-            real = self._moves[asset][part][:, [0, 3]]
-            drawn = np.column_stack([gaps[part], closes[part]])
-            scale = real.sum(axis=1).std() / (drawn.sum(axis=1).std() or 1)
-            gaps[part], closes[part] = (scale * (drawn - drawn.mean(axis=0)) + real.mean(axis=0)).T
+            real_gaps, real_closes = real[part, 0], real[part, 3]
+            scale = (real_gaps + real_closes).std() / ((gaps[part] + closes[part]).std() or 1)
+            for drawn, target in ((gaps[part], real_gaps), (closes[part], real_closes)):
+                drawn[:] = scale * (drawn - drawn.mean()) + target.mean()
             volatility[part] *= scale
 
-    def _correlation_root(self) -> Floats:
+    def _correlation_root(self) -> np.ndarray:
         """Return the matrix that gives independent shocks the real correlation between the assets."""
         closes, volatilities = np.zeros((2, *self._shape))
         for asset, sessions in enumerate(self._sessions):
-            closes[sessions, asset] = self._moves[asset][:, 3]
-            volatilities[sessions, asset] = self._volatilities[asset]
+            moves = log_moves(self._panel.assets[asset].values)
+            closes[sessions, asset], volatilities[sessions, asset] = moves[:, 3], _volatility(moves)
         correlation = np.clip(closes.T @ closes / np.maximum(volatilities.T @ volatilities, 1e-300), -1, 1)
         np.fill_diagonal(correlation, 1)
         eigenvalues, eigenvectors = np.linalg.eigh(correlation)
         root = eigenvectors * np.sqrt(np.maximum(eigenvalues, 0))
-        return np.asarray(root / np.linalg.norm(root, axis=1, keepdims=True))
-
-    def _align_timeframes(self, factors: list[Floats]) -> None:
-        """If a symbol has several timeframes, give its longer bars the `factors` of its shortest bars."""
-        panel = self._panel
-        lengths = [panel.spans(number)[1][0] - panel.spans(number)[0][0] for number in range(len(factors))]
-        for number, asset in enumerate(panel.assets):
-            same_symbol = [
-                other for other in range(len(factors)) if panel.assets[other].bars.symbol == asset.bars.symbol
-            ]
-            finest = min(same_symbol, key=lengths.__getitem__)
-            if panel.assets[finest].bars.timeframe == asset.bars.timeframe:
-                continue
-            finest_factors = factors[finest]
-            first, end = (
-                np.searchsorted(panel.spans(finest)[1], times, "right") for times in panel.spans(number)
-            )
-            closes = finest_factors[np.maximum(end - 1, 0), 3]
-            opens = np.where(
-                first < len(finest_factors),
-                finest_factors[np.minimum(first, len(finest_factors) - 1), 0],
-                closes,
-            )
-            prices = [opens, np.maximum(opens, closes), np.minimum(opens, closes), closes]
-            factors[number] = np.column_stack([*prices, np.ones(len(opens))])
+        return np.asarray(root / np.linalg.norm(root, axis=1, keepdims=True), np.float32)
 
 
 def _volatility(moves: Floats) -> Floats:
@@ -142,12 +137,19 @@ def _volatility(moves: Floats) -> Floats:
 
 def _extremes(closes: Floats, volatility: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """Draw the high and the low of a Brownian path from 0 to each close."""
-    size = _PATH_POINTS, len(closes)
-    deviation = volatility / np.sqrt(_PATH_POINTS)
-    noise = rng.standard_normal(size)
-    increments = deviation * (noise - noise.mean(axis=0)) + closes / _PATH_POINTS
-    middles = np.cumsum(increments, axis=0) - increments / 2
-    above, below = (
-        np.sqrt(increments**2 + 2 * deviation**2 * rng.standard_exponential(size)) / 2 for _ in range(2)
-    )
-    return (middles + above).max(axis=0), (middles - below).min(axis=0)
+    # The path is walked one point at a time, in single precision, since these draws are most of a market's
+    # cost.
+    step = (volatility / np.sqrt(_PATH_POINTS)).astype(np.float32)
+    ends, twice_variance = closes.astype(np.float32), 2 * step**2
+    level, highs, lows = np.zeros((3, len(closes)), np.float32)
+    for points_left in range(_PATH_POINTS, 0, -1):
+        increment = (ends - level) / points_left
+        if points_left > 1:
+            increment += step * (1 - 1 / points_left) ** 0.5 * rng.standard_normal(len(closes), np.float32)
+        exponentials = rng.standard_exponential((2, len(closes)), np.float32)
+        above, below = np.sqrt(increment**2 + twice_variance * exponentials) / 2
+        middle = level + increment / 2
+        np.maximum(highs, middle + above, out=highs)
+        np.minimum(lows, middle - below, out=lows)
+        level += increment
+    return np.maximum(highs, closes), np.minimum(lows, closes)

@@ -85,7 +85,7 @@ _ORDER_OFFSET, _KINK_TOLERANCE = 0.1, 0.004
 
 # Multipliers of a bar's volume. Volume matters if it changes the profit by `_MIN_VOLUME_EFFECT` times what
 # the usual position earns from the open to the close.
-_HEAVY_VOLUME, _LIGHT_VOLUME = 5, 0.3
+HEAVY_VOLUME, LIGHT_VOLUME = 5, 0.3
 _MIN_VOLUME_EFFECT = 0.3
 # A trade exited at its target if its profit is this near the target's, as a fraction of the distance from
 # target to stop.
@@ -119,6 +119,15 @@ class Counterexample:
         return "same_bar" if self.cause in ("side", "size", "volume", "open") else "fill"
 
 
+def curve_shapes(shape: Callable[[float], Shape], move: float) -> list[Shape]:
+    """Return the bars with which a check of gaps or of paths begins."""
+    return [shape(sample) for sample in move * _SAMPLE_FRACTIONS]
+
+
+def volume_shapes(shape: Shape) -> tuple[Shape, Shape]:
+    return shape._replace(volume=HEAVY_VOLUME), shape._replace(volume=LIGHT_VOLUME)
+
+
 class _Curve:
     """The payoff at five moves, from the extreme fall to the extreme rise."""
 
@@ -127,7 +136,7 @@ class _Curve:
     ) -> None:
         self._shape = shape
         self.moves = move * _SAMPLE_FRACTIONS
-        self.profits = np.array([profit(shape(sample)) for sample in self.moves])
+        self.profits = np.array([profit(sample) for sample in curve_shapes(shape, move)])
         self.flat_profit = self.profits[_FLAT]
         self.end_moves = self.moves[[_FALL, _RISE]]
         self.end_gains = self.profits[[_FALL, _RISE]] - self.flat_profit
@@ -151,7 +160,7 @@ class _Curve:
 class Payoff:
     """The checks of one bar. Each `check_` method returns a counterexample, or None if the payoff is honest.
 
-        `profit` runs the strategy with the bar in a given shape, and may raise `NoProfitError`. `move` is the
+    `profit` runs the strategy with the bar in a given shape, and may raise `NoProfitError`. `move` is the
     size of an extreme move, and `exposure` the strategy's usual position.
     """
 
@@ -212,7 +221,7 @@ class Payoff:
 
     def check_volume(self, shape: Shape) -> Counterexample | None:
         """Test a bar on heavy and on light volume. Its volume is not known until it closes."""
-        shapes = shape._replace(volume=_HEAVY_VOLUME), shape._replace(volume=_LIGHT_VOLUME)
+        shapes = volume_shapes(shape)
         heavy, light = map(self._profit, shapes)
         allowance = (_MIN_VOLUME_EFFECT * abs(shape.close - shape.open) + _COST_TOLERANCE) * self._exposure
         return Counterexample("volume", shapes, (heavy, light)) if abs(heavy - light) > allowance else None

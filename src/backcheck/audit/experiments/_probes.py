@@ -5,8 +5,9 @@ strategy does on that bar, such as "entry". A row is an index into the strategy'
 strategy (`lab.subject`) and the prices (`lab.panel`).
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import chain, zip_longest
+from functools import partial
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -28,6 +29,10 @@ _MIN_SURPRISE, _ERROR_FLOOR = 3, 0.02
 _RETURNS_PER_SURPRISE, _MIN_SURPRISE_COUNT = 60, 5
 # Each exchange gets its own probes, up to this many exchanges.
 _MAX_EXCHANGES = 3
+MIN_PROBE_SPACING = 260
+"""Probes can share a run if they are this many steps apart. Few indicators look back over a year of days."""
+# Each probe is the best spaced of this many random steps of its occasion.
+_DRAWS_PER_PROBE = 6
 
 
 @dataclass(frozen=True)
@@ -59,15 +64,21 @@ def choose_probes(lab: Lab, lead: int, count: int) -> list[Probe]:
     """
     steps, rng = lab.subject.observed.steps, np.random.default_rng(lab.seed)
     count *= min(len(lab.panel.clock_groups), _MAX_EXCHANGES)
-    shuffled = (
-        [(int(step), occasion) for step in rng.permutation(candidates)[:count]]
+    shuffled = {
+        occasion: rng.permutation(candidates[(candidates > steps[0]) & (candidates < steps[-1])])
         for occasion, candidates in _occasions(lab, lead).items()
-    )
+    }
     chosen: dict[int, str] = {}
-    for step, occasion in filter(None, chain.from_iterable(zip_longest(*shuffled))):
-        if steps[0] < step < steps[-1] and len(chosen) < count:
-            chosen.setdefault(step, occasion)
+    for occasion, candidates in list(shuffled.items()) * count:
+        unused = [step for step in candidates[: count + _DRAWS_PER_PROBE].tolist() if step not in chosen]
+        if unused and len(chosen) < count:
+            chosen[min(unused[:_DRAWS_PER_PROBE], key=partial(_count_neighbours, chosen))] = occasion
     return _with_assets(chosen, lab, rng)
+
+
+def _count_neighbours(chosen: Iterable[int], step: int) -> int:
+    """Return how many of the chosen steps are too near to share a run with `step`."""
+    return sum(abs(step - chosen_step) < MIN_PROBE_SPACING for chosen_step in chosen)
 
 
 def probes_at_the_open(lab: Lab, count: int) -> list[Probe]:
@@ -96,11 +107,12 @@ def _occasions(lab: Lab, lead: int) -> dict[str, Indices]:
         }
     entries = np.flatnonzero(is_held[1:] & ~is_held[:-1]) + 1
     exits = steps_covered_by(np.flatnonzero(is_held[:-1] & ~is_held[1:]))
+    moves = np.roll(lab.moves[:, lab.traded_assets], -lead, axis=0)
     month_ends = np.flatnonzero(np.diff(lab.panel.stamps[steps].astype("M8[M]").astype(int)))
     return {
         "entry": steps_covered_by(entries),
         "exit through a gap": exits[np.argsort(-_largest_gaps(lab)[exits])][: len(exits) // 10 + 3],
-        "change": steps_covered_by(_changes_of_position(observed.returns, np.roll(lab.moves, -lead, axis=0))),
+        "change": steps_covered_by(_changes_of_position(observed.returns, moves)),
         "after an order": order_steps + 1,
         "order": order_steps,
         "exit": exits,
@@ -125,16 +137,18 @@ def _with_assets(occasions: dict[int, str], lab: Lab, rng: np.random.Generator) 
         exchange_symbols = symbols[list(exchanges[exchange])]
         # Moving all assets tests market timing, and moving half of them tests a ranking of the assets.
         count = len(exchange_symbols) if turn % 3 == 1 else max(len(exchange_symbols) // 2, 1)
-        moved = rng.permutation(np.unique(exchange_symbols))[:count]
+        moved = rng.permutation(np.unique(exchange_symbols))
+        # A probe that moves none of the traded assets earns nothing, so one of those comes first.
+        moved = np.roll(moved, -int(np.isin(moved, symbols[lab.traded_assets]).argmax()))[:count]
         probes.append(Probe(step, frozenset(np.flatnonzero(np.isin(symbols, moved)).tolist()), occasion))
     return probes
 
 
 def _largest_gaps(lab: Lab) -> Floats:
-    """Return, for each step, the largest gap of any asset."""
+    """Return, for each step, the largest gap of any traded asset."""
     gaps = np.zeros(len(lab.panel))
-    for number, asset in enumerate(lab.panel.assets):
-        np.maximum.at(gaps, lab.panel.steps(number), np.abs(log_moves(asset.values)[:, 0]))
+    for number in lab.traded_assets:
+        np.maximum.at(gaps, lab.panel.steps(number), np.abs(log_moves(lab.panel.assets[number].values)[:, 0]))
     return gaps
 
 

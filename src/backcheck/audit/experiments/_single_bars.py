@@ -3,31 +3,42 @@
 A probe is a bar that was chosen for altering, and its step is an index into the timeline of all assets. A
 shape is one version of that bar. The search has two stages. Screening runs each probe once as a rise and once
 as a fall, and infers the position from each profit. Unevenness is the relative difference between those
-positions. The most uneven probes are then studied: `_payoff.py` runs them in more shapes.
+positions. The most uneven probes are then studied: `_payoff.py` runs them in more shapes. Far-apart
+probes share a run, as `_bar_runs.py` explains, but a fault is recorded only from runs with one altered bar.
 
 The lab holds the strategy (its `subject`) and its prices (its `panel`). The thresholds were tuned by hand, on
 honest and faulty scripts.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
 from backcheck.audit._faults import Fault
 from backcheck.audit._observation import Observation
 from backcheck.audit._subject import RunPair, Trial
-from backcheck.audit.experiments._altering import Shape, gap, run, with_bar
+from backcheck.audit.experiments._altering import Shape, gap, run
+from backcheck.audit.experiments._bar_runs import BarRuns, Case
 from backcheck.audit.experiments._comparison import differing_returns
 from backcheck.audit.experiments._detector import compare, record_leak
 from backcheck.audit.experiments._evidence import describe, name_assets
 from backcheck.audit.experiments._lab import Experiment, Lab, Remark
 from backcheck.audit.experiments._no_edge import log_moves
-from backcheck.audit.experiments._payoff import Counterexample, NoProfitError, Payoff
+from backcheck.audit.experiments._payoff import (
+    HEAVY_VOLUME,
+    LIGHT_VOLUME,
+    Counterexample,
+    NoProfitError,
+    Payoff,
+    curve_shapes,
+    volume_shapes,
+)
 from backcheck.audit.experiments._probes import Probe, choose_probes, probe_while_holding, probes_at_the_open
-from backcheck.market import Panel
 
 # The numbers of bars that are screened and studied. Fewer are screened if a backtesting library's broker does
 # the accounting, since less can then go wrong.
@@ -38,16 +49,9 @@ _THOROUGH_MULTIPLIER = 3
 # An altered bar moves by `_EXTREME_MOVE`, to trigger any order. For a large position the move is scaled down,
 # so that the account loses at most the fraction `_MAX_LOSS`.
 _EXTREME_MOVE, _MAX_LOSS = 0.3, 0.6
-# A run that loses more than this is ruined, and its profit says nothing about its position.
-_RUINOUS_PROFIT = -0.85
 # The screening fall is smaller than the rise, to expose a position whose size depends on the move's size.
 # Their volumes differ too.
 _FALL_TO_RISE_RATIO = 0.7
-_RISE_VOLUME, _FALL_VOLUME = 4, 0.4
-# Flat bars follow the altered one, so that their returns cannot be mistaken for its return.
-_FLAT_BARS, _FLAT_BARS_IF_COARSE = 3, 2
-# A result is coarse if more steps than this lie between its returns, as with monthly returns on daily bars.
-_MAX_FINE_SPACING = 3
 
 # A script may honestly date a return at the start of its period, which is at most a quarter of a year.
 _MAX_LEAD_STEPS = 70
@@ -74,6 +78,14 @@ _MAX_FLAT_BAR_PROFIT = 0.005
 _Suspicion = tuple[Probe, Counterexample]
 
 
+class _Check(NamedTuple):
+    """One of `Payoff`'s checks, with the shapes that it always needs and the probes to which it applies."""
+
+    run: Callable[[Payoff], Counterexample | None]
+    shapes: Sequence[Shape]
+    applies_to: Callable[[Probe], bool] = lambda _: True
+
+
 class SingleBars:
     """The search for a fault on single bars.
 
@@ -87,16 +99,16 @@ class SingleBars:
         up, down = self._move, -_FALL_TO_RISE_RATIO * self._move
         # Half of each move is in the gap, and half inside the bar.
         self._screening_shapes = (
-            Shape(up / 2, up, up / 2, up, _RISE_VOLUME),
-            Shape(down / 2, down / 2, down, down, _FALL_VOLUME),
+            Shape(up / 2, up, up / 2, up, HEAVY_VOLUME),
+            Shape(down / 2, down / 2, down, down, LIGHT_VOLUME),
         )
-        self._is_coarse = bool(np.median(np.diff(self._real_run.steps)) > _MAX_FINE_SPACING)
-        self._runs: dict[tuple[Probe, Shape, int], Observation | None] = {}
+        self._runs = BarRuns(lab)
 
     def search(self, *, is_thorough: bool = False) -> bool:
         """Screen the bars on which the strategy acts, and study the suspicious ones."""
         has_broker, effort = self._real_run.has_broker, _THOROUGH_MULTIPLIER if is_thorough else 1
-        if self._screen([probe_while_holding(self._lab)]):  # This also sets `lab.lead`.
+        holding = probe_while_holding(self._lab), self._screening_shapes[0]
+        if self._check_past([holding], self._runs.run_alone(*holding)):  # This also sets `lab.lead`.
             return True
         probes = choose_probes(
             self._lab, self._lab.lead, effort * (_PROBE_COUNT_WITH_BROKER if has_broker else _PROBE_COUNT)
@@ -106,39 +118,33 @@ class SingleBars:
         # A broker sets the fill prices, so the only remaining fault is a trade at an open that has passed.
         if has_broker and not is_thorough:
             probes = [probe for probe in probes if probe.occasion == "order"]
-        return self._study(self._rank(probes), effort * _STUDY_COUNT)
+        # A rescaled profit may be uneven only by its error, so such a probe is screened again.
+        doubtful = [
+            probe for probe in self._rank(probes) if self._runs.forget_packed(probe, keeps_exact=True)
+        ]
+        return self._screen(doubtful, is_exact=True) or self._study(self._rank(probes), effort * _STUDY_COUNT)
 
-    def _panel(self, probe: Probe, shape: Shape) -> Panel:
-        return with_bar(self._lab.panel, probe.step, shape, probe.assets, self._flat_bar_count)
-
-    @property
-    def _flat_bar_count(self) -> int:
-        return _FLAT_BARS_IF_COARSE if self._is_coarse else self._lab.lead + _FLAT_BARS
-
-    def _observe(self, probe: Probe, shape: Shape) -> Observation | None:
-        key = probe, shape, self._flat_bar_count
-        if key not in self._runs:
-            self._runs[key] = self._lab.observe(self._panel(probe, shape))
-        return self._runs[key]
-
-    def _screen(self, probes: list[Probe]) -> bool:
+    def _screen(self, probes: list[Probe], *, is_exact: bool = False) -> bool:
         """Give each bar a rise and a fall, and check that nothing earlier changes."""
-        cases = [(probe, shape) for probe in probes for shape in self._screening_shapes]
-        reruns = self._lab.map("Single bars", lambda case: self._observe(*case), cases)
-        return any(self._check_past(*case, rerun) for case, rerun in zip(cases, reruns, strict=True))
+        cases = product(probes, self._screening_shapes)
+        return self._runs.run_in_packs(cases, is_exact=is_exact, finds_leak=self._check_past)
 
-    def _check_past(self, probe: Probe, shape: Shape, rerun: Observation | None) -> bool:
-        """Record look-ahead if anything before the altered bar changed.
+    def _check_past(self, pack: Sequence[Case], rerun: Observation | None) -> bool:
+        """Record look-ahead if anything changed before the first of the altered bars.
 
         A strategy may honestly date a return before the bar that it covers. In that case `lab.lead` is set
         instead.
         """
+        (probe, shape), panel = pack[0], self._lab.panel
         trial = Trial(
             probe.step - 1,
-            alter=lambda _: self._panel(probe, shape),
-            last_return_step=partial(self._find_last_comparable_step, probe),
+            alter=lambda _: self._runs.panel(pack[0]),
+            last_return_step=partial(self._runs.last_comparable_step, probe),
+            change=f"With {name_assets(probe, panel)} moving {shape.close:+.0%} on {panel.label(probe.step)}",
         )
         difference = compare(self._lab, trial, rerun)
+        if len(pack) > 1 and (difference or rerun is None):
+            return any(self._check_past([case], self._runs.run_alone(*case)) for case in pack)
         if difference is None or rerun is None:
             return False
         is_far = probe.step - difference.step > _MAX_LEAD_STEPS
@@ -150,31 +156,19 @@ class SingleBars:
             return_row, bar_row = np.searchsorted(self._real_run.steps, [difference.step, probe.step])
             self._lab.lead = int(bar_row - return_row)
             return False
-        panel = self._lab.panel
-        change = f"With {name_assets(probe, panel)} moving {shape.close:+.0%} on {panel.label(probe.step)}"
-        record_leak(self._lab, trial, replace(difference, is_far=is_far), change)
+        record_leak(self._lab, trial, replace(difference, is_far=is_far))
         return True
-
-    def _find_last_comparable_step(self, probe: Probe, rerun: Observation) -> int:
-        """Return the last step whose return cannot cover the altered bar."""
-        earlier = self._real_run.steps[self._real_run.steps < probe.step]
-        last = int(earlier[-1 - self._lab.lead]) if len(earlier) > self._lab.lead else -1
-        if not self._lab.is_marked:  # A whole trade may be booked on the day that it opens.
-            for observation in (self._real_run, rerun):
-                booked = observation.steps[(observation.returns != 0) & (observation.steps < probe.step)]
-                if len(booked):
-                    last = min(last, int(booked[-1]) - 1)
-        return last
 
     def _follows_move(self, probe: Probe, shape: Shape, rerun: Observation, step: int) -> bool:
         """Return whether the return at `step` changes with the size of the move, as a position's does."""
-        smaller = self._observe(
+        smaller = self._runs.run_alone(
             probe, Shape._make([*(_SMALLER_MOVE * price for price in shape[:4]), shape.volume])
         )
-        if not (smaller and (differences := differing_returns(rerun, smaller, step))):
+        if smaller is None:
             return False
-        _, on_full_move, on_smaller_move = differences[-1]
-        return abs(on_full_move - on_smaller_move) > _MIN_RESPONSE * self._lab.exposure * abs(shape.close)
+        steps, on_full_move, on_smaller_move = differing_returns(rerun, smaller, step)
+        threshold = _MIN_RESPONSE * self._lab.exposure * abs(shape.close)
+        return len(steps) > 0 and abs(on_full_move[-1] - on_smaller_move[-1]) > threshold
 
     def _check_orders_at_the_open(self) -> bool:
         """Check that an order which fills at its own bar's open does not depend on the rest of that bar."""
@@ -182,7 +176,7 @@ class SingleBars:
         locations = {(fill.file, fill.line) for fill in self._real_run.fills if fill.placed >= fill.bar}
 
         def depends_on_bar(probe: Probe) -> bool:
-            reruns = [self._observe(probe, shape) for shape in shapes]
+            reruns = [self._runs.run_alone(probe, shape) for shape in shapes]
             sides = {
                 frozenset(
                     (order.symbol, order.size > 0)
@@ -208,23 +202,8 @@ class SingleBars:
         return False
 
     def _record(self, fault: Fault, probe: Probe, shapes: tuple[Shape, Shape], cause: str) -> None:
-        panels = self._panel(probe, shapes[0]), self._panel(probe, shapes[1])
+        panels = self._runs.panel((probe, shapes[0])), self._runs.panel((probe, shapes[1]))
         self._lab.record_fault(fault, RunPair(probe.step, panels, cause=cause))
-
-    def _profit(self, probe: Probe, shape: Shape) -> float:
-        """Return what the strategy books for the altered bar. Raises `NoProfitError`."""
-        rerun, steps = self._observe(probe, shape), self._real_run.steps
-        if rerun is None:
-            raise NoProfitError
-        row = int(np.searchsorted(steps, probe.step))
-        first_row = max(row - self._lab.lead, 0)
-        # If the returns' dates had to be inferred, they may be one bar late. So the next bar, which is flat,
-        # is counted too.
-        last = steps[max(row - 1, 0)] if self._lab.lead else steps[min(row, len(steps) - 1)] + 1
-        profit = rerun.over(steps[first_row - 1] + 1 if first_row else 0, last)
-        if profit < _RUINOUS_PROFIT:
-            raise NoProfitError
-        return profit
 
     def _rank(self, probes: list[Probe]) -> list[Probe]:
         """Return the uneven probes. The most uneven for each occasion, such as "entry", come first."""
@@ -238,7 +217,7 @@ class SingleBars:
         """Return how far the position seems to differ between the rise, the fall and the real bar."""
         try:
             position_in_rise, position_in_fall = (
-                self._profit(probe, shape) / shape.close for shape in self._screening_shapes
+                self._runs.profit(probe, shape) / shape.close for shape in self._screening_shapes
             )
         except NoProfitError:
             return 0
@@ -257,46 +236,57 @@ class SingleBars:
         """Study `count` bars, and as many again if those leave a suspicion but no proof."""
         suspicions: list[_Suspicion] = []
         for batch in (probes[:count], probes[count : 2 * count]):
-            for probe, example in zip(
-                batch, self._lab.map("Suspect bars", self._check_payoff, batch), strict=True
-            ):
-                if example:
-                    suspicions.append((probe, example))
-                    if self._lab.is_marked and (example.is_certain or len(suspicions) > 1):
-                        return self._record_strongest(suspicions)
+            for check in self._checks():
+                suspects = {probe for probe, _ in suspicions}
+                studied = [probe for probe in batch if probe not in suspects and check.applies_to(probe)]
+                self._runs.run_in_packs(product(studied, check.shapes), is_exact=True)
+                examples = self._lab.map("Suspect bars", partial(self._check_payoff, check), studied)
+                for probe, example in zip(studied, examples, strict=True):
+                    if example:
+                        suspicions.append((probe, example))
+                        if self._lab.is_marked and (example.is_certain or len(suspicions) > 1):
+                            return self._record_strongest(suspicions)
             if not suspicions:
                 return False
         return self._record_strongest(self._unexplained_by_earlier_gains(suspicions))
 
-    def _check_payoff(self, probe: Probe) -> Counterexample | None:
-        payoff = Payoff(
-            partial(self._profit, probe), self._move, self._lab.exposure if self._lab.is_marked else 1
-        )
-        checks: list[Callable[[], Counterexample | None]] = [
-            payoff.check_paths,
-            *(partial(payoff.check_volume, shape) for shape in self._screening_shapes),
+    def _checks(self) -> list[_Check]:
+        """Return the checks of a suspect bar, in the order of how often each finds a fault."""
+        check_gaps = partial(Payoff.check_gaps, is_marked=self._lab.is_marked)
+        return [
+            _Check(check_gaps, curve_shapes(gap, self._move), self._can_gap),
+            _Check(Payoff.check_paths, curve_shapes(run, self._move)),
+            *(
+                _Check(partial(Payoff.check_volume, shape=shape), volume_shapes(shape))
+                for shape in self._screening_shapes
+            ),
         ]
-        if any(self._can_gap(probe.step, number) for number in probe.assets):
-            checks.insert(0, partial(payoff.check_gaps, is_marked=self._lab.is_marked))
+
+    def _check_payoff(self, check: _Check, probe: Probe) -> Counterexample | None:
+        lab, profit = self._lab, partial(self._runs.profit, probe)
+        payoff = Payoff(profit, self._move, lab.exposure if lab.is_marked else 1)
         # A strategy may pick its assets by their returns over the very period that it then reports. Dropping
         # the losers looks like a stop filled across a gap, but the real cause is knowing the direction.
-        may_rank_on_same_period = self._is_coarse and self._lab.is_marked and len(self._lab.panel.symbols) > 1
-        for check in checks:
-            with suppress(NoProfitError):
-                if not ((example := check()) and self._matters(example, payoff)):
-                    continue
-                if example.cause == "gap" and may_rank_on_same_period:
-                    fall, rise = gap(-self._move), gap(self._move)
-                    profits = self._profit(probe, fall), self._profit(probe, rise)
-                    return Counterexample("side", (fall, rise), profits, example.is_certain)
-                return example
+        may_rank_on_same_period = self._runs.is_coarse and lab.is_marked and len(lab.panel.symbols) > 1
+        with suppress(NoProfitError):
+            if not ((example := check.run(payoff)) and self._matters(example, payoff)):
+                return None
+            # An earlier altered bar may have moved a stop without changing any return, so that is ruled out.
+            if self._runs.forget_packed(probe):
+                return self._check_payoff(check, probe)
+            if example.cause == "gap" and may_rank_on_same_period:
+                fall, rise = gap(-self._move), gap(self._move)
+                return Counterexample("side", (fall, rise), (profit(fall), profit(rise)), example.is_certain)
+            return example
         return None
 
-    def _can_gap(self, step: int, asset: int) -> bool:
-        """Return whether the asset's next bar opens after the previous step, so that its open can move."""
+    def _can_gap(self, probe: Probe) -> bool:
+        """Return whether a moved asset's bar opens after the previous step, so that its open can move."""
         panel = self._lab.panel
-        opens = panel.spans(asset).opens[panel.first_after(asset, step - 1) :]
-        return len(opens) > 0 and bool(opens[0] >= panel.closings[step - 1])
+        later_opens = (
+            panel.spans(asset).opens[panel.first_after(asset, probe.step - 1) :] for asset in probe.assets
+        )
+        return any(len(opens) > 0 and opens[0] >= panel.closings[probe.step - 1] for opens in later_opens)
 
     def _matters(self, example: Counterexample, payoff: Payoff) -> bool:
         """Return whether the counterexample could affect the real result. If not, add a remark."""
@@ -336,7 +326,7 @@ class SingleBars:
             return fixed_prices
         is_proof = len(suspicions) > 2 and all(
             (example.kind == "same_bar" or example.cause == "extreme")
-            and abs(self._profit(probe, gap(0))) < _MAX_FLAT_BAR_PROFIT
+            and abs(self._runs.profit(probe, gap(0))) < _MAX_FLAT_BAR_PROFIT
             for probe, example in suspicions
         )
         return suspicions if is_proof else []
@@ -359,7 +349,11 @@ def _run(lab: Lab) -> None:
     if failures > runs / 2:
         lab.doubt = f"The strategy fails or times out on {failures} of {runs} altered copies of its prices."
     else:
-        lab.passed.append(f"In {runs} runs with one bar altered, none paid more than a real position would.")
+        lab.passed.append(
+            f"In {runs} runs with single bars altered, none paid more than a real position would."
+        )
 
 
-EXPERIMENT = Experiment("single bars", lambda lab: lab.subject.keeps_own_books and not lab.faults, _run)
+EXPERIMENT = Experiment(
+    "single bars", lambda lab: lab.subject.keeps_own_books and not lab.faults, _run, usual_runs=8
+)
