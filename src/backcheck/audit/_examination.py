@@ -78,6 +78,7 @@ def open_lab(first_run: FirstRun, options: AuditOptions, work: Work) -> Lab | No
         seed=options.seed % 2**32,  # NumPy takes no larger seed.
         progress=options.report_progress,
         first_scored=scoring.stretch.start,
+        traded=first_run.traded,
         work=work,
         doubt=first_run.doubt,
     )

@@ -61,6 +61,8 @@ _SMALLER_MOVE, _MIN_RESPONSE = 0.9, 0.002
 
 # A bar is studied if its positions in the rise and the fall differ by more than this fraction.
 _MIN_UNEVENNESS = 0.04
+# A cost of half a percent on the bar makes an honest position look about this uneven.
+_MAX_COST_UNEVENNESS = 0.3
 # Both are fractions of the usual position, or of the measured one if that is larger. A position below
 # `_NO_POSITION` counts as none. `_SMALL_POSITION` is the smallest divisor in computing unevenness.
 _NO_POSITION, _SMALL_POSITION = 0.05, 0.15
@@ -122,7 +124,9 @@ class SingleBars:
         doubtful = [
             probe for probe in self._rank(probes) if self._runs.forget_packed(probe, keeps_exact=True)
         ]
-        return self._screen(doubtful, is_exact=True) or self._study(self._rank(probes), effort * _STUDY_COUNT)
+        if self._screen(doubtful, is_exact=True):
+            return True
+        return self._study(self._unexplained_by_costs(self._rank(probes)), effort * _STUDY_COUNT)
 
     def _screen(self, probes: list[Probe], *, is_exact: bool = False) -> bool:
         """Give each bar a rise and a fall, and check that nothing earlier changes."""
@@ -213,11 +217,29 @@ class SingleBars:
         worst_by_occasion = {probe.occasion: probe for probe in reversed(ranked)}
         return list(dict.fromkeys([*reversed(worst_by_occasion.values()), *ranked]))
 
-    def _unevenness(self, probe: Probe) -> float:
-        """Return how far the position seems to differ between the rise, the fall and the real bar."""
+    def _unexplained_by_costs(self, probes: list[Probe]) -> list[Probe]:
+        """Return the probes that are still uneven without the costs and interest that a flat bar shows."""
+        doubtful = [
+            probe
+            for probe in probes
+            if self._lab.is_marked and self._unevenness(probe) < _MAX_COST_UNEVENNESS
+        ]
+        self._runs.run_in_packs(product(doubtful, [Shape()]), is_exact=False)
+        explained = [probe for probe in doubtful if self._unevenness(probe, is_net=True) <= _MIN_UNEVENNESS]
+        for probe in doubtful:
+            self._runs.forget_packed(probe, keeps_exact=True)
+        return [probe for probe in probes if probe not in explained]
+
+    def _unevenness(self, probe: Probe, *, is_net: bool = False) -> float:
+        """Return how far the position seems to differ between the rise, the fall and the real bar.
+
+        With `is_net`, the profit on a flat bar is taken out first.
+        """
         try:
+            flat_profit = self._runs.profit(probe, Shape()) if is_net else 0
             position_in_rise, position_in_fall = (
-                self._runs.profit(probe, shape) / shape.close for shape in self._screening_shapes
+                (self._runs.profit(probe, shape) - flat_profit) / shape.close
+                for shape in self._screening_shapes
             )
         except NoProfitError:
             return 0
