@@ -14,6 +14,6 @@ from backcheck.guest.sources._yfinance import Yahoo
 def served(call, market, version=yfinance.__version__, code=""):
     """Call the stand-in as the harness does. Return the remarks too."""
     job = Job(code=code, name="script.py", modules={}, inputs=[])
-    requests = Requests(job, partial(Answers(Serving(job, market, Project())).reply, panel=None))
+    requests = Requests(job, partial(Answers(Serving(job, market, Project()), Project()).reply, panel=None))
     stand_in = Yahoo(job, Variation(seconds=1), requests, version).modules()["yfinance"]
     return call(stand_in), list(requests.remarks)

@@ -15,7 +15,7 @@ from scripts import BARS, TOTAL, finding, vectorised
 import backcheck
 from backcheck.audit._program import Code, Program
 from backcheck.audit._script_run import run_script
-from backcheck.engine import WholeScript
+from backcheck.engine import Project, WholeScript
 from backcheck.market import Market
 from backcheck.options import AuditOptions
 
@@ -39,9 +39,9 @@ def total(frame):
 def first_run(auditor, prices):
     """Find and score a script's result, without the experiments."""
 
-    def run(code, equity=None, data=prices, **options):
+    def run(code, equity=None, data=prices, path=None, **options):
         script = WholeScript(
-            auditor.engine, code, Market(str(data)), equity=equity, **{"path": None} | options
+            auditor.engine, code, Market(str(data)), equity=equity, project=Project.of(path), **options
         )
         return run_script(Code(code), script, AuditOptions(equity=equity))
 

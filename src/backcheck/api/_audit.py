@@ -7,12 +7,14 @@ from backcheck.api._arguments import with_options
 from backcheck.api._judges import as_judge
 from backcheck.api._outputs import output_file, page_title, refuse_to_overwrite
 from backcheck.audit import MAX_CLAIM_CHARACTERS, MAX_PROGRAM_BYTES, Audit, Auditor, read_program
+from backcheck.engine import find_entry
 from backcheck.errors import InputError
 from backcheck.options import (
     AuditOptions,
     PathLike,
     check_range,
 )
+from backcheck.replies import Judge
 from backcheck.storage import as_text, versions
 
 
@@ -40,26 +42,34 @@ def audit_file(options: AuditOptions) -> dict[str, Any]:
         SandboxError: if this system has no sandbox and `allow_unconfined` is not set.
     """
     html_path = None if options.html is None else output_file(options.html, options.file, options.data)
-    title = f"audit of {_display_name(options.file)}"
+    title = f"audit of {options.module or _display_name(options.file)}"
     refuse_to_overwrite(html_path, lambda path: page_title(path) == title, force=options.force)
-    with as_judge(options.judge) as judge, Auditor(options, judge) as auditor:
-        return run_audit(auditor, options, options.file, html_path).model_dump(mode="json")
+    with as_judge(options.judge) as judge, Auditor(options) as auditor:
+        return run_audit(auditor, options, options.file, html_path, judge).model_dump(mode="json")
 
 
 def run_audit(
-    auditor: Auditor, options: AuditOptions, file: PathLike | None, html_path: Path | None = None
+    auditor: Auditor,
+    options: AuditOptions,
+    file: PathLike | None,
+    html_path: Path | None = None,
+    judge: Judge | None = None,
 ) -> Audit:
-    """Audit `file`, or else `options.text`, and write an HTML report to `html_path` if that is given."""
+    """Audit `file`, `options.module` or `options.text`, and write an HTML report to `html_path`, if any."""
     text = options.text
     check_range("The claim's length", len(options.claim or ""), 0, MAX_CLAIM_CHARACTERS)
-    if (file is None) == (text is None):
-        raise InputError("Give either the strategy's file or its text.")
+    if [file, text, options.module].count(None) != 2:
+        raise InputError("Give either the strategy's file or its text, or else its module.")
+    if text is not None and options.root is not None:
+        raise InputError("Text has no project, so it takes no root. Give the strategy's file.")
     check_range("The text's length", len(text or ""), 0, MAX_PROGRAM_BYTES)
     path = None if file is None else Path(file)
+    if options.module is not None:
+        path = find_entry(options.module, options.root)
     source = read_program(path) if path else as_text(text or "").replace("\r\n", "\n")
-    name = _display_name(file)
+    name = options.module or _display_name(file)
     # `exhibits` holds the data for the HTML report's charts, such as equity curves and fills.
-    audit, exhibits = auditor.audit(source, name, options, path=path)
+    audit, exhibits = auditor.audit(source, name, options, path=path, judge=judge)
     audit = audit.model_copy(update={"versions": versions() | audit.versions})
     if html_path:
         from backcheck.report import write_audit_html

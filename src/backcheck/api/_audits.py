@@ -51,10 +51,10 @@ def audit_files(
         folder = (
             stack.enter_context(RunFolder(Path(output), settings={"command": "audit"})) if output else None
         )
-        auditor = stack.enter_context(
-            Auditor(audit_options, stack.enter_context(as_judge(audit_options.judge)))
+        judge = stack.enter_context(as_judge(audit_options.judge))
+        audit_one = partial(
+            run_audit, stack.enter_context(Auditor(audit_options)), audit_options, judge=judge
         )
-        audit_one = partial(run_audit, auditor, audit_options)
         if folder:
             audit_one = partial(StoredAudits(folder, audit_options).reuse_or_run, audit_one)
         for path, is_named in is_named_by_path.items():

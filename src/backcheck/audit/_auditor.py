@@ -6,6 +6,7 @@ run is the run on the real prices, before any experiment alters them.
 """
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -19,7 +20,7 @@ from backcheck.audit._metrics import BarWindow
 from backcheck.audit._program import DefinedForm, Program
 from backcheck.audit._record import Audit
 from backcheck.audit._script_run import NoBacktestError, run_script
-from backcheck.engine import Engine, WholeScript
+from backcheck.engine import Engine, Project, WholeScript
 from backcheck.errors import InputError
 from backcheck.market import Asset, Market, UnservedError
 from backcheck.options import AuditOptions, ServerOptions
@@ -34,28 +35,35 @@ _MAX_WORKERS = 4
 class Auditor:
     """Audits one file at a time, reusing the sandbox's worker processes and the loaded prices."""
 
-    def __init__(self, options: ServerOptions, judge: Judge | None = None) -> None:
+    def __init__(self, options: ServerOptions) -> None:
         limits = replace(options, jobs=options.jobs or min(options.cores, _MAX_WORKERS)).limits()
         python = resolve_python(options.python) if options.python else None
         self.engine = Engine(**limits, eager=True, python=python)
-        self._judge = judge
         self._prices: _Prices | None = None
 
     def audit(
-        self, text: str, name: str, options: AuditOptions, *, path: Path | None = None
+        self,
+        text: str,
+        name: str,
+        options: AuditOptions,
+        *,
+        path: Path | None = None,
+        judge: Judge | None = None,
     ) -> tuple[Audit, Exhibits]:
         """Audit a program, a notebook or a model's reply. Raises `InputError` if there is no backtest."""
         program = Program.read(text, name)
         if self._prices is None or self._prices.options is not options:
             self._prices = _Prices(options)
-        first_run, notice = _FormChooser(self.engine, program, name, path, options, self._prices).run()
+        project = program.project(path, options.root, options.module)
+        first_run, notice = _FormChooser(self.engine, program, name, project, options, self._prices).run()
+        first_run.project = project
         return conclude(
             first_run,
             options,
-            file=name if path else None,
+            file=project.entry_name,
             notice=notice or None,
             prose=program.prose,
-            judge=self._judge,
+            judge=judge,
         )
 
     def __enter__(self) -> Self:
@@ -101,7 +109,7 @@ class _FormChooser:
     engine: Engine
     program: Program
     name: str
-    path: Path | None
+    project: Project
     options: AuditOptions
     prices: _Prices
 
@@ -117,9 +125,15 @@ class _FormChooser:
             return self._run_definition(requested_form, f"--form is {requested_form}")
         if requested_form or not (form := program.defined_form):
             return self._run_script()
+        flags = self._format_given_flags("symbol", "cash", "commission")
         if not program.runs_itself:
+            if program.calls_anything and not flags:
+                with suppress(UnservedError, NoBacktestError):
+                    first_run, notice = self._run_script()
+                    if first_run.served:
+                        return first_run, notice
             return self._run_definition(form)
-        if flags := self._format_given_flags("symbol", "cash", "commission"):
+        if flags:
             return self._run_definition(form, f"{flags} was given")
         try:
             first_run, notice = self._run_script()
@@ -145,7 +159,7 @@ class _FormChooser:
             self.engine,
             code.padded,
             self.prices.for_scripts,
-            path=self.path,
+            project=self.project,
             inputs=(options.inputs,) if isinstance(options.inputs, str) else tuple(options.inputs),
             arguments=options.words(),
             equity=options.equity,
@@ -199,7 +213,7 @@ class _FormChooser:
                 self.engine,
                 code.padded,
                 self.prices.for_scripts,
-                path=self.path,
+                project=self.project,
                 equity=options.equity or f"returned[{column!r}]",
                 asset=Asset(scored.bars),
             )

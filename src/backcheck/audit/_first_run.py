@@ -15,7 +15,7 @@ from backcheck.audit._subject import Subject
 from backcheck.audit._track import TrackRecord
 from backcheck.audit.blame import Edit, Sources
 from backcheck.audit.results import Printed
-from backcheck.engine import Candidate, Served
+from backcheck.engine import Candidate, Project, Served
 from backcheck.market import Bars
 
 
@@ -30,6 +30,8 @@ class FirstRun:
     code: Code
     rerun_edited: Callable[[Edit], "FirstRun"]
     """A function that applies an edit to the code, and runs the edited copy on the real prices."""
+    project: Project = field(default_factory=Project)
+    """The program's root and entry, and the paths that it touched. Only the headline has it set."""
     sources: Sources | None = None
     """The program's files. It is set whenever `subject` is."""
     framework: str | None = None

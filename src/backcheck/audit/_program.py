@@ -6,14 +6,17 @@ strategy, and Backcheck supplies the prices and runs the backtest.
 
 import ast
 import re
-from dataclasses import dataclass
+from bisect import bisect_right
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, Self, TypeAlias
 
-from backcheck.audit._notebooks import is_notebook, read_notebook
-from backcheck.engine import Failure
-from backcheck.engine._own_modules import MAX_SOURCE_BYTES, own_modules, read_source
+from backcheck.engine import Failure, Project
+from backcheck.engine._notebooks import MAX_NOTEBOOK_BYTES, is_notebook, read_notebook
+from backcheck.engine._own_modules import own_modules
+from backcheck.engine._project import MAX_SOURCE_BYTES, read_source
+from backcheck.options import PathLike
 from backcheck.replies import align_lines, extract_code, extract_prose, extract_script
 from backcheck.source_code import parse_python, try_parse, without_magics
 from backcheck.storage import read_text
@@ -31,7 +34,6 @@ _ACCOUNTING_WORDS = re.compile(r"(?i)prod\(|cumsum|\.run\(|portfolio|equity|cash
 _DEFINITION_NODES = (ast.FunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom)
 
 MAX_PROGRAM_BYTES = MAX_SOURCE_BYTES
-_MAX_NOTEBOOK_BYTES = 50 * 2**20  # A notebook also stores its charts.
 
 
 def read_program(path: Path) -> str:
@@ -39,13 +41,14 @@ def read_program(path: Path) -> str:
     suffix = path.suffix.lower()
     if suffix in (".py", ".pyw", "") and path.is_file():
         return read_source(path)
-    return read_text(path, max_bytes=_MAX_NOTEBOOK_BYTES if suffix == ".ipynb" else MAX_PROGRAM_BYTES)
+    return read_text(path, max_bytes=MAX_NOTEBOOK_BYTES if suffix == ".ipynb" else MAX_PROGRAM_BYTES)
 
 
-def imported_paths(path: Path) -> list[Path]:
+def imported_paths(path: Path, root: PathLike | None = None) -> list[Path]:
     """Return the local modules that the program in a file would import now, without running it."""
-    script = Program.read(read_program(path), path.name).script
-    return [path.parent / module for module in sorted(own_modules(script.text, path))]
+    program = Program.read(read_program(path), path.name)
+    project = program.project(path, root)
+    return [Path(project.root or "", module) for module in sorted(own_modules(program.script.text, project))]
 
 
 @dataclass(frozen=True)
@@ -54,12 +57,18 @@ class Code:
 
     text: str
     first_line: int = 1
+    cell_starts: tuple[int, ...] = ()
+    """For each cell of a notebook, of any kind, the line at which its code begins or would begin."""
 
     @classmethod
     def of_padded(cls, padded: str) -> Self:
         """Build a `Code` from text whose leading blank lines stand for earlier lines of the user's file."""
         text = padded.lstrip("\n")
         return cls(text, len(padded) - len(text) + 1)
+
+    def cell_of(self, line: int) -> int | None:
+        """Return the number of the notebook's cell that holds a line, counting all its cells from 1."""
+        return bisect_right(self.cell_starts, line) or None
 
     @property
     def padded(self) -> str:
@@ -95,8 +104,9 @@ class Program:
     def read(cls, text: str, name: str) -> Self:
         """Split a script, a notebook or a model's reply into code and prose. `name` is the file name."""
         if is_notebook(text, name):
-            code, prose = read_notebook(text, name)
-            return cls(Code(code), Code(code), prose)
+            notebook = read_notebook(text, name)
+            whole_file = Code(notebook.code, cell_starts=notebook.cell_starts)
+            return cls(whole_file, whole_file, notebook.prose)
         prose = extract_prose(text)
         whole_file = Code(without_magics(text).rstrip("\n"))
         definition = (
@@ -111,6 +121,25 @@ class Program:
             definition = whole_file
         is_python = name.endswith(".py") or (definition.text and whole_file.tree)
         return cls(whole_file if is_python else definition, definition, prose)
+
+    def project(self, path: Path | None, root: PathLike | None, module: str | None = None) -> Project:
+        """Return the project of the program, whose file is `path`. The others are `--root` and `-m`."""
+        project = Project.of(path, root, module)
+        statements = self.script.tree.body if self.script.tree else []
+        if any(isinstance(statement, ast.ImportFrom) and statement.level for statement in statements):
+            return project.as_module()
+        return project
+
+    @cached_property
+    def calls_anything(self) -> bool:
+        """True if the program may run a backtest through calls that `runs_itself` does not know."""
+        statements = self.script.tree.body if self.script.tree else []
+        return any(
+            isinstance(node, ast.Call)
+            for statement in statements
+            if isinstance(statement, ast.Expr | ast.If | ast.For | ast.With | ast.Try)
+            for node in ast.walk(statement)
+        )
 
     @cached_property
     def runs_itself(self) -> bool:
@@ -154,7 +183,7 @@ class Program:
         for statement in _driver_statements(code.tree):
             end = statement.end_lineno or statement.lineno
             lines[statement.lineno - 1 : end] = [""] * (end - statement.lineno + 1)
-        return Code("\n".join(lines), code.first_line)
+        return replace(code, text="\n".join(lines))
 
 
 def _is_whole_backtest(block: str) -> bool:

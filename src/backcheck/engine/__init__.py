@@ -13,6 +13,7 @@ from backcheck.engine._failures import Failure, FailureName
 from backcheck.engine._feeds import Feeds, as_feeds
 from backcheck.engine._ledger import account_values
 from backcheck.engine._notes import Notes
+from backcheck.engine._project import Project, find_entry
 from backcheck.engine._report import Decision, Fill, Terms
 from backcheck.engine._serving import Served
 from backcheck.engine._shared import engine_of_this_process
@@ -41,6 +42,7 @@ __all__ = [
     "Fill",
     "Notes",
     "Order",
+    "Project",
     "Result",
     "Served",
     "Survey",
@@ -52,6 +54,7 @@ __all__ = [
     "account_values",
     "as_feeds",
     "engine_of_this_process",
+    "find_entry",
     "may_read_adj_close",
     "trace",
     "tune_this_process",

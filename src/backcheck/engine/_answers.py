@@ -10,14 +10,20 @@ from typing import Annotated
 
 from pydantic import Field, TypeAdapter, ValidationError
 
+from backcheck.engine._project import Project
 from backcheck.engine._serving import Serving
 from backcheck.engine._workers import PICKLE_PROTOCOL
+from backcheck.errors import InputError
+from backcheck.guest.prices import File
 from backcheck.market import Panel, UnservedError
 
 _MAX_NAME_LENGTH = 16_384
 """This is above the longest path, and the longest URL that web servers accept."""
 _MAX_RECORDED_ANSWERS = 100_000
 _HEADER = TypeAdapter(tuple[bool, str, Annotated[str, Field(max_length=_MAX_NAME_LENGTH)]])
+_LOOKUPS_IN_PROJECT = ("entry", "names", "module")
+"""These kinds of question add no input, so any run may ask them."""
+_LOOKUPS_OF_PRICES = ("check", "folder")
 
 
 class UnrecordedError(Exception):
@@ -27,7 +33,12 @@ class UnrecordedError(Exception):
 class Answers:
     """The host's end of the channel to one script. Several runs may ask at once."""
 
-    def __init__(self, serving: Serving) -> None:
+    def __init__(self, serving: Serving, project: Project) -> None:
+        self.modules: dict[str, str] = {}
+        """The text of each module that a run has imported, by its path from the root."""
+        self.refusals: dict[str, str] = {}
+        """For each price file that the script opened and could not be given, the reason."""
+        self._project = project
         self._serving = serving
         self._recorded: dict[bytes, bytes] = {}
         self._lock = threading.Lock()
@@ -48,7 +59,10 @@ class Answers:
             raise UnservedError("The script asks for a name that is too long, or is not text.") from None
         if is_altered:
             return pickle.dumps(self._serving.altered(panel, kind, name), PICKLE_PROTOCOL)
-        if panel is not None:
+        if panel is not None and kind in _LOOKUPS_OF_PRICES:
+            # On other prices, a script may give its output files other names.
+            return pickle.dumps(_nothing(kind, name), PICKLE_PROTOCOL)
+        if panel is not None and kind not in _LOOKUPS_IN_PROJECT:
             raise UnrecordedError
         with self._lock:
             if len(self._recorded) >= _MAX_RECORDED_ANSWERS:
@@ -56,6 +70,32 @@ class Answers:
                     f"The script asks for more than the limit of {_MAX_RECORDED_ANSWERS:,} files and pages."
                 )
             if question not in self._recorded:
-                answer = self._serving.answer(kind, name, payload)
+                answer = self._answer(kind, name, payload)
                 self._recorded[question] = pickle.dumps(answer, PICKLE_PROTOCOL)
             return self._recorded[question]
+
+    def _answer(self, kind: str, name: str, payload: bytes) -> object:
+        if kind == "entry":
+            return self._project.describe(name)
+        if kind == "names":
+            return self._project.names(name)
+        if kind == "module":
+            source = self._project.source(name)
+            self.modules.update([source] if source else [])
+            return source
+        if kind in ("file", *_LOOKUPS_OF_PRICES) and self._project.hides(name):
+            return _nothing(kind, name)
+        try:
+            return self._serving.answer(kind, name, payload)
+        except InputError as error:
+            if kind != "file":
+                raise
+            if path := self._project.readable(name):
+                return {}, {}, {name: File(path.suffix, path.read_bytes(), ",", ".", "utf-8", None, [])}, {}
+            # The script finds no such file. It may be ready for that, as when it looks for its cache.
+            self.refusals[name] = str(error)
+            return _nothing(kind, name)
+
+
+def _nothing(kind: str, name: str) -> object:
+    return ({}, {}, {}, {name: []}) if kind == "folder" else ({}, {}, {name: None}, {})

@@ -23,7 +23,8 @@ _STRATEGY_LIBRARIES = [
 # A worker imports its libraries before the sandbox isolates it, so only these trusted ones are allowed.
 _SCRIPT_LIBRARIES = re.compile(
     r"(backtrader|backtesting|vectorbt|numba|scipy|sklearn|statsmodels|matplotlib|seaborn|plotly|mplfinance"
-    r"|talib|ta|pandas_ta|xgboost|lightgbm|polars|pyarrow|openpyxl|quantstats)(\.(?!test|conftest|setup)[a-z]\w*){0,3}"
+    r"|talib|ta|pandas_ta|xgboost|lightgbm|polars|pyarrow|openpyxl|quantstats|bt|ffn"
+    r"|requests|urllib3|httpx|aiohttp|ccxt|pandas_datareader|binance|pyupbit|yaml)(\.(?!test|conftest|setup)[a-z]\w*){0,3}"
 )
 # For each library, a slow submodule that most scripts end up loading, and that is preloaded with it.
 _SLOW_SUBMODULES = {

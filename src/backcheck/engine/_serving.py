@@ -57,7 +57,7 @@ class Serving:
     def __init__(self, job: Job, market: Market, project: Project) -> None:
         self._job = job
         self._market = market
-        self._folder = project.folder
+        self._folder = project.entry_folder
         self._assets: list[Asset] = []
         self._sources: dict[str, tuple[Source | None, list[int]]] = {}
         """For each key, its source (None if Yahoo has no such bars) and the indices of its assets."""

@@ -7,11 +7,11 @@ later run takes its prices from a panel, which holds the bars of all the script'
 
 import ast
 import math
+import os
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -29,7 +29,7 @@ from backcheck.guest.location import MAIN_FILE
 from backcheck.guest.request import may_read_adj_close
 from backcheck.guest.script.job import Job, Variation
 from backcheck.guest.script.survey import Target
-from backcheck.market import Asset, Market, Panel
+from backcheck.market import Asset, Market, Panel, UnservedError
 from backcheck.source_code import try_parse
 
 _NUMBA_LIBRARIES = {"vectorbt", "numba", "pandas_ta"}
@@ -61,41 +61,34 @@ class WholeScript:
         code: str,
         market: Market,
         *,
-        path: Path | None,
+        project: Project,
         inputs: Sequence[str] = (),
         arguments: Sequence[str] = (),
         equity: str | None = None,
         asset: Asset | None = None,
     ) -> None:
-        modules = own_modules(code, path)
-        trees = list(filter(None, map(try_parse, [code, *modules.values()])))
+        self.project = project
         self._engine = engine
-        self._libraries = script_libraries(trees)
         self._uses_jit = False
         self._time_limit = engine.timeout
         self.equity = equity
         self.seconds = 0.0
         """The CPU seconds of the last survey."""
-        self.numbers = _numbers_in(trees)
-        """The numeric literals in the script and its modules, sorted."""
-        self.capitals = [
-            number
-            for number in self.numbers
-            if 0 < number < _MAX_CAPITAL_AMOUNT and number % _CAPITAL_MULTIPLE == 0
-        ][:_MAX_CAPITAL_COUNT]
-        """The literals that could be the starting capital."""
         self._job = Job(
             code,
-            path.name if path else "script.py",
-            modules,
+            os.path.relpath(project.entry, project.folder) if project.entry else "script.py",
+            {},
             list(inputs),
             calls_strategy=asset is not None,
             arguments=list(arguments),
-            capitals=self.capitals,
+            folder=str(project.folder or Job.folder),
+            import_path=list(map(str, project.import_path)),
+            module=project.module,
         )
-        engine.start_script_workers(self._libraries)
-        self.serving = Serving(self._job, market, Project.of(path))
-        self._answers = Answers(self.serving)
+        self._modules = own_modules(code, project)
+        self._read_code()
+        self.serving = Serving(self._job, market, project)
+        self._answers = Answers(self.serving, project)
         if asset:
             self._job.with_adj_close = may_read_adj_close(code) and asset.bars.adj_close is not None
             self.serving.add(Asset.of(asset.bars) if self._job.with_adj_close else asset)
@@ -103,11 +96,11 @@ class WholeScript:
     @property
     def files(self) -> dict[str, str]:
         """The text of the script, under `MAIN_FILE`, and of each of its modules."""
-        return {MAIN_FILE: self._job.code, **self._job.modules}
+        return {MAIN_FILE: self._job.code, **self._modules, **self._job.modules}
 
     @property
     def modules(self) -> list[str]:
-        return sorted(self._job.modules)
+        return sorted(self._modules)
 
     @property
     def jobs(self) -> int:
@@ -191,9 +184,35 @@ class WholeScript:
         report = self.run(panel, target, seed=seed)
         return report.result if report else None
 
+    def _read_code(self) -> None:
+        """Note the numbers and libraries in the script's files, and start workers for those libraries."""
+        trees = list(filter(None, map(try_parse, self.files.values())))
+        self.numbers = _numbers_in(trees)
+        """The numeric literals in the script and its modules, sorted."""
+        self.capitals = self._job.capitals = [
+            number
+            for number in self.numbers
+            if 0 < number < _MAX_CAPITAL_AMOUNT and number % _CAPITAL_MULTIPLE == 0
+        ][:_MAX_CAPITAL_COUNT]
+        """The literals that could be the starting capital."""
+        self._libraries = script_libraries(trees)
+        self._engine.start_script_workers(self._libraries)
+
     def _run_survey(self, variation: Variation) -> WholeScriptReport | Failure:
         report, self.seconds = self._run(self._job, variation, None)
-        return report
+        if not self._answers.modules.keys() <= self._modules.keys():
+            # The run imported modules that the import statements did not reveal.
+            known = self._libraries, self.capitals
+            self._modules = self._modules | self._answers.modules
+            self._read_code()
+            if (self._libraries, self.capitals) != known:
+                return self._run_survey(variation)
+        refusals = list(self._answers.refusals.values())
+        if isinstance(report, Failure) or not refusals:
+            return report
+        if report.raised or not report.used:
+            raise UnservedError(" ".join([refusals[0], *report.remarks]))
+        return report.model_copy(update={"remarks": [*report.remarks, refusals[0]]})
 
     def _run(
         self, job: Job, variation: Variation, panel: Panel | None

@@ -1,43 +1,42 @@
 """Starts a user's program inside the sandbox, in surroundings like those of the user's own machine."""
 
 import ast
+import builtins
+import importlib
 import linecache
-import os
 import sys
 from collections.abc import Callable
-from importlib.machinery import SourceFileLoader
+from functools import partial
+from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
 from backcheck.guest.loading import compile_strategy, describe_error, time_limit
-from backcheck.guest.location import MAIN_FILE, register_module
+from backcheck.guest.location import MAIN_FILE
+from backcheck.guest.modules import Instrument, forget_shadowed_modules, install_project_imports
 from backcheck.guest.request import STRATEGY_FILE
+from backcheck.guest.script._magics import Shell
+from backcheck.guest.script._pools import run_pools_serially
+from backcheck.guest.script._steady_clock import stop_clock
 from backcheck.guest.script._surroundings import stub_interactive_io
 from backcheck.guest.script.job import Interruption, Job, Requests, Variation
-from backcheck.guest.sources._files import Files
+from backcheck.guest.sources._files import install_files
+from backcheck.guest.sources._tree import Tree
 from backcheck.guest.sources._yfinance import Yahoo
 
 
 class Launch:
     """Runs a program once. `instrument` adds hooks to the syntax tree of each of its files."""
 
-    def __init__(
-        self,
-        job: Job,
-        variation: Variation,
-        requests: Requests,
-        instrument: Callable[[ast.Module, str], ast.Module],
-    ) -> None:
+    def __init__(self, job: Job, variation: Variation, requests: Requests, instrument: Instrument) -> None:
         self._job = job
         self._variation = variation
         self._requests = requests
         self._instrument = instrument
+        self._tree = Tree(job, variation, requests)
         self.module = ModuleType("strategy" if job.calls_strategy else "__main__")
-        self.own_packages = {
-            self.module.__name__,
-            *(path.removesuffix(".py").split("/")[0] for path in job.modules),
-        }
-        """The top-level names of the program's own modules."""
+        self.own_packages = {self.module.__name__}
+        """The top-level names of the program's own modules. The set grows as they are imported."""
 
     def run(self, bars: Callable[[], object]) -> dict[str, Any] | None:
         """Run the program, and return a description of the error that ended it, if any.
@@ -46,43 +45,45 @@ class Launch:
         """
         self._prepare()
         script_globals = vars(self.module)
-        tree = self._instrument(ast.parse(self._job.code), MAIN_FILE)
+        code = compile_strategy(self._instrument(ast.parse(self._job.code), MAIN_FILE))
         try:
             with time_limit(self._variation.seconds, self._variation.seed):
-                exec(compile_strategy(tree), script_globals)
+                if self.module.__package__:
+                    importlib.import_module(self.module.__package__)
+                exec(code, script_globals)
                 if self._job.calls_strategy:
                     script_globals["returned"] = script_globals["strategy"](bars())
         except Interruption:
             pass
         except BaseException as error:  # noqa: BLE001 - whatever the script raises is its result.
-            if not (isinstance(error, SystemExit) and not error.code):
-                return describe_error(error)
+            if not isinstance(error, SystemExit) or _is_failure(error.code):
+                raised = describe_error(error)
+                return raised | {"message": self._tree.with_user_paths(raised["message"])}
         return None
 
     def _prepare(self) -> None:
         """Set up the files, libraries and command line that the program will meet."""
-        job = self._job
-        files = Files(job, self._variation, self._requests)
-        files.install()
+        job, tree = self._job, self._tree
+        install_files(tree)
+        install_project_imports(tree, self._instrument, self.own_packages)
         Yahoo(job, self._variation, self._requests).install()
         stub_interactive_io(job.inputs, self._requests)
-        self._instrument_modules(files.folder)
-        self.module.__file__ = f"{files.folder}/{job.name}"
+        vars(builtins).update(get_ipython=partial(Shell, vars(self.module)))
+        run_pools_serially()
+        stop_clock(job.now)
+        import_path = list(map(tree.local, job.import_path))
+        sys.path[:] = [*import_path[:1], *sys.path, *import_path[1:]]
+        if import_path:
+            forget_shadowed_modules(tree, import_path[0], tree.local(job.name))
+        self.module.__file__ = tree.local(job.name)
+        if job.module:
+            self.module.__spec__ = ModuleSpec(job.module, None, origin=self.module.__file__)
+            self.module.__package__ = job.module.rpartition(".")[0]
         sys.modules[self.module.__name__] = self.module
         sys.argv[:] = [job.name, *job.arguments]
         linecache.cache[STRATEGY_FILE] = (len(job.code), None, job.code.splitlines(True), STRATEGY_FILE)
 
-    def _instrument_modules(self, folder: str) -> None:
-        """Patch importing, so that the script's own modules are instrumented as the script is."""
-        files = {f"{folder}/{file}": file for file in self._job.modules}
-        compile_library = SourceFileLoader.source_to_code
 
-        def compile_module(loader: Any, data: Any, path: Any, *arguments: Any, **options: Any) -> Any:
-            file = files.get(os.path.abspath(path))  # noqa: PTH100 - Path.resolve would call the patched `stat`.
-            if file is None:
-                return compile_library(loader, data, path, *arguments, **options)
-            register_module(path, file)
-            tree = self._instrument(ast.parse(self._job.modules[file], path), file)
-            return compile(tree, path, "exec", dont_inherit=True)
-
-        SourceFileLoader.source_to_code = compile_module  # type: ignore[method-assign, assignment]
+def _is_failure(exit_code: object) -> bool:
+    """Return whether the argument of `sys.exit` is an error. In `sys.exit(main())`, it may be a result."""
+    return isinstance(exit_code, int | str) and bool(exit_code)

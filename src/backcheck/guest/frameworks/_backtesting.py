@@ -8,8 +8,9 @@ from typing import Any
 
 from backcheck.guest.frameworks._runs import CashWatch, Runs, Trading, after, before, script_location
 from backcheck.guest.script._dates import as_times
+from backcheck.guest.script._pools import SerialPool
 from backcheck.guest.script._series import Series
-from backcheck.guest.script._surroundings import Inert, SerialPool
+from backcheck.guest.script._surroundings import Inert
 from backcheck.guest.script.reference import Reference
 
 

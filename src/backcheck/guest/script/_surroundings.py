@@ -1,30 +1,50 @@
-"""Stubs out the screen, the keyboard and extra processes, which a script in the sandbox cannot use."""
+"""Stubs out the screen, the keyboard and other programs, which a script in the sandbox cannot use."""
 
 import builtins
-import concurrent.futures
+import getpass
+import io
 import itertools
-import multiprocessing.dummy
-import multiprocessing.pool
+import os
+import re
+import subprocess
 import sys
-import time
 import webbrowser
-from collections.abc import Callable, Iterable
-from types import SimpleNamespace
+from collections.abc import Callable
+from functools import partial
+from importlib.machinery import ModuleSpec
+from types import ModuleType
 from typing import Any
 
+from backcheck.guest.importing import after_import
+from backcheck.guest.location import audited_file
 from backcheck.guest.script.job import Requests
 
 _MAX_EMPTY_ANSWERS = 100  # A script that asks more often is stuck in a loop.
 # For each module, the functions and methods that are made to do nothing.
 _SKIPPED_FUNCTIONS = {
     "matplotlib": ["use"],
-    "matplotlib.pyplot": ["show", "savefig", "pause", "draw"],
+    "matplotlib.pyplot": ["show", "savefig", "pause", "draw", "waitforbuttonpress"],
     "matplotlib.figure": ["Figure.savefig", "Figure.tight_layout", "Figure.show"],
     "plotly.basedatatypes": ["BaseFigure.show", "BaseFigure.write_image", "BaseFigure.write_html"],
+    "plotly.offline": ["plot", "iplot", "init_notebook_mode"],
+    "bokeh.io.showing": ["_show_with_state"],
     # Numba keeps its cache beside the source file, and a script in the sandbox has no such file.
     "numba.core.caching": ["Cache.save_overload"],
     "numba.core.dispatcher": ["Dispatcher.enable_caching"],
 }
+# These modules only show things, and many environments lack them. Everything in them does nothing.
+_SCREEN_MODULES = (
+    *("tkinter", "tkinter.ttk", "tkinter.messagebox", "tkinter.font", "tkinter.scrolledtext"),
+    *(
+        "matplotlib.backends.backend_tkagg",
+        "IPython",
+        "IPython.display",
+        "IPython.core",
+        "IPython.core.display",
+    ),
+)
+# A command that installs a package, clears the terminal or opens a window does not change a backtest.
+_HARMLESS_COMMAND = re.compile(r"\b(pip3?|conda) install\b|^(clear|cls|open|xdg-open|start|pause)\b")
 
 
 class Inert:
@@ -33,73 +53,124 @@ class Inert:
     def __call__(self, *_: object, **__: object) -> "Inert":
         return self
 
-    __getattr__ = __getitem__ = __call__
+    __getattr__ = __getitem__ = __setitem__ = __call__
 
     def __iter__(self) -> Any:
         return iter([self])
 
 
-class SerialPool:
-    """Stands in for `multiprocessing.Pool`, and does the work in this process."""
+class _Widget(Inert):
+    """Stands in for a class of `_SCREEN_MODULES`, from which a program may derive its own."""
 
-    def __init__(
-        self, processes: object = None, initializer: Any = None, initargs: Any = (), **_: object
-    ) -> None:
-        if initializer:
-            initializer(*initargs)
+    def __init__(self, *_: object, **__: object) -> None:
+        pass
 
-    def __enter__(self) -> "SerialPool":
-        return self
 
-    def close(self, *_: object) -> None:
-        """Do nothing, since no process was started."""
+class _Keyboard(io.TextIOBase):
+    """Stands in for standard input."""
 
-    __exit__ = join = terminate = close
+    def __init__(self, answer: Callable[[], str]) -> None:
+        self._answer = answer
 
-    def map(
-        self, function: Callable[[Any], Any], items: Iterable[Any], chunksize: object = None
-    ) -> list[Any]:
-        return list(map(function, items))
+    def readline(self, size: int = -1, /) -> str:  # type: ignore[override]
+        return self._answer() + "\n"
 
-    def imap(self, function: Callable[[Any], Any], items: Iterable[Any], chunksize: object = None) -> Any:
-        return map(function, items)
-
-    imap_unordered = imap
-
-    def starmap(self, function: Callable[..., Any], items: Iterable[Any], chunksize: object = None) -> Any:
-        return list(itertools.starmap(function, items))
-
-    def apply_async(self, function: Callable[..., Any], args: Any = (), kwds: Any = None) -> Any:
-        result = function(*args, **kwds or {})
-        return SimpleNamespace(get=lambda timeout=None: result, wait=self.close, ready=lambda: True)
+    def read(self, size: int | None = -1, /) -> str:
+        return self.readline()
 
 
 def stub_interactive_io(inputs: list[str], requests: Requests) -> None:
-    """Answer `input()` from `inputs`, skip charts and sleeps, and run process pools in this process.
+    """Answer `input()` from `inputs`, and skip windows, charts and harmless commands.
 
     `requests` collects remarks for the user, such as that an answer was missing.
     """
     answers = itertools.chain(inputs, itertools.repeat("", _MAX_EMPTY_ANSWERS))
 
-    def answer(prompt: object = "") -> str:
+    def answer(prompt: object = "", stream: object = None) -> str:
         if (text := next(answers, None)) is None:
             raise EOFError("input() was called again and again. Give its answers with --input.")
         if not text:
             requests.remarks["input() was given an empty line; --input gives it an answer."] = None
         return text
 
-    def skip(*_: object, **__: object) -> None:
-        """Skip a call that would only cost time."""
-
-    vars(builtins).update(input=answer, display=print, get_ipython=Inert())
-    vars(time).update(sleep=skip)
-    vars(webbrowser).update(open=skip)
-    vars(multiprocessing).update(Pool=SerialPool)
-    vars(multiprocessing.dummy).update(Pool=SerialPool)
-    vars(multiprocessing.pool).update(Pool=SerialPool, ThreadPool=SerialPool)
-    vars(concurrent.futures).update(
-        ProcessPoolExecutor=lambda *_, **__: concurrent.futures.ThreadPoolExecutor(1)
-    )
+    sys.stdin = _Keyboard(answer)
+    vars(builtins).update(input=answer, display=_display)
+    vars(getpass).update(getpass=answer)
+    vars(webbrowser).update(open=_skip, open_new=_skip, open_new_tab=_skip, get=Inert())
+    os.environ["TQDM_DISABLE"] = "1"
+    after_import("tqdm.std", lambda std: setattr(std.tqdm, "monitor_interval", 0))  # The monitor is a thread.
+    after_import("tqdm", _use_plain_progress_bars)
+    _stub_commands(requests)
+    _stub_screen_modules()
     for module, paths in _SKIPPED_FUNCTIONS.items():
-        for owner, _, name in (path.rpartition(".") for path in paths if module in sys.modules):
-            setattr(getattr(sys.modules[module], owner) if owner else sys.modules[module], name, skip)
+        after_import(module, partial(_skip_functions, paths))
+    after_import("matplotlib.pyplot", _keep_backend)
+
+
+def _skip(*_: object, **__: object) -> None:
+    """Skip a call that would only cost time."""
+
+
+def _display(*values: object, **_: object) -> None:
+    """Print values as a notebook would show them. A pandas Styler is printed as its table."""
+    for value in values:
+        print(vars(value)["data"] if type(value).__name__ == "Styler" else value)
+
+
+def _skip_functions(paths: list[str], module: ModuleType) -> None:
+    for owner, _, name in (path.rpartition(".") for path in paths):
+        setattr(getattr(module, owner) if owner else module, name, _skip)
+
+
+def _keep_backend(pyplot: Any) -> None:
+    switch_backend = pyplot.switch_backend
+    pyplot.switch_backend = lambda _: switch_backend("Agg")
+
+
+def _use_plain_progress_bars(tqdm: Any) -> None:
+    """Replace the progress bars for notebooks, which fail without Jupyter's widgets."""
+    notebook = sys.modules["tqdm.notebook"] = tqdm.notebook = ModuleType("tqdm.notebook")
+    vars(notebook).update(tqdm=tqdm.tqdm, tqdm_notebook=tqdm.tqdm, trange=tqdm.trange, tnrange=tqdm.trange)
+
+
+def _stub_screen_modules() -> None:
+    def member(name: str) -> object:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return type(name, (_Widget,), {})
+
+    for name in _SCREEN_MODULES:
+        if name in sys.modules:
+            continue
+        module = sys.modules[name] = ModuleType(name)
+        vars(module).update(__getattr__=member, __path__=[], __spec__=ModuleSpec(name, None))
+        if name.startswith("IPython"):
+            # Libraries use these to learn whether they run in a notebook.
+            vars(module).update(get_ipython=_skip, version_info=(9, 0, 0), display=_display)
+
+
+def _stub_commands(requests: Requests) -> None:
+    """Let harmless commands succeed without running. The sandbox refuses all others."""
+
+    def is_harmless(command: Any) -> bool:
+        text = " ".join(map(str, command)) if isinstance(command, list | tuple) else str(command)
+        if not (harmless := _HARMLESS_COMMAND.search(text)) and audited_file(sys._getframe(2)) is not None:
+            requests.remarks[f"The command {text!r:.80} was not run: the sandbox has no other programs."] = (
+                None
+            )
+        return bool(harmless)
+
+    def unless_harmless(run: Callable[..., Any], outcome: object) -> Callable[..., Any]:
+        return lambda args, *rest, **options: outcome if is_harmless(args) else run(args, *rest, **options)
+
+    def exit_process(status: int, exit_at_once: Callable[[int], None] = os._exit) -> None:
+        if audited_file(sys._getframe(1)) is not None:
+            raise SystemExit(status)  # The run has yet to report.
+        exit_at_once(status)
+
+    vars(os).update(system=unless_harmless(os.system, 0), _exit=exit_process)
+    vars(subprocess).update(
+        run=unless_harmless(subprocess.run, subprocess.CompletedProcess([], 0, "", "")),
+        call=unless_harmless(subprocess.call, 0),
+        check_call=unless_harmless(subprocess.check_call, 0),
+    )

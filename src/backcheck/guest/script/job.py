@@ -6,9 +6,10 @@ The script cannot reach the network or the user's files. It asks the host for th
 
 import json
 import pickle
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
@@ -21,19 +22,36 @@ Floats: TypeAlias = npt.NDArray[np.float64]
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx", ".xlsm", ".xls")
 
 
+class Entry(NamedTuple):
+    """What a program may learn about a file or folder without opening it."""
+
+    is_folder: bool
+    size: int
+    modified: float
+
+
 @dataclass
 class Job:
     """What stays the same in every run of one script."""
 
     code: str
     name: str
+    """The main file's path from the working folder."""
     modules: dict[str, str]
-    """The text of each of the script's own modules, by relative path."""
+    """The text of each module that the audit has edited, by its path from the project's root."""
     inputs: list[str]
     """The answers to the script's calls of `input()`."""
     calls_strategy: bool = False
     """True if the code defines `strategy(df)`, which is then called on the first asset."""
     arguments: list[str] = field(default_factory=list)
+    folder: str = "/a/b/c/script"
+    """The working folder. Text with no file gets this one, which is deep enough for "../../data"."""
+    import_path: list[str] = field(default_factory=list)
+    """The folder to search for modules before the installed libraries, and then those to search after."""
+    module: str | None = None
+    """The main file's full name, if it runs as `python -m` would run it."""
+    now: float = field(default_factory=time.time)
+    """The time at which every run seems to start."""
     with_adj_close: bool = False
     """True if the `df` that is passed to `strategy` has an Adj Close column."""
     capitals: list[float] = field(default_factory=list)

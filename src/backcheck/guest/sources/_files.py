@@ -1,210 +1,262 @@
-"""Lets a script in the sandbox find its price files, and write to any path, as on the user's machine.
-
-The script's paths are redirected into the scratch folder, the only place where it may write. The redirection
-is only a convenience. Security comes from the sandbox.
-
-A user path is a path as it would be on the user's machine. A local path is the path in the sandbox to which a
-user path is redirected. The host, Backcheck's process outside the sandbox, supplies the price files in the
-`Job`.
-"""
+"""Patches the functions that take paths, so that a program in the sandbox meets the files of a `Tree`."""
 
 import builtins
+import fcntl
+import glob
+import inspect
 import io
+import mmap
 import os
 import pathlib
-import sys
-from collections.abc import Callable
+import re
+import shutil
+import tokenize
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
+from urllib.parse import quote, unquote
 
-import pandas as pd
+from backcheck.guest.importing import after_import
+from backcheck.guest.sources._tree import Tree
 
-from backcheck.guest.location import audited_file
-from backcheck.guest.script.job import TABLE_SUFFIXES, Job, Requests, Variation
-from backcheck.guest.sources._layouts import render_file
-
-# ruff: noqa: PTH100, PTH118, PTH120, PTH122 - pathlib calls the functions that are replaced here.
-_real_open, _real_stat, _real_mkdir = open, os.stat, os.mkdir
-# These readers open a file in native code, without Python's `open`.
+# ruff: noqa: PTH110, PTH112, PTH113, PTH116, PTH118, PTH207
+# pathlib calls the functions that are replaced here.
+_real_open, _real_os_open = open, os.open
+# These functions and methods open a file in native code, without Python's `open`. Each maps to the position
+# of the path among its arguments.
 _NATIVE_READERS = {
-    "pandas": ("read_parquet",),
-    "polars": ("read_csv", "scan_csv", "read_parquet", "scan_parquet"),
-    "pyarrow.csv": ("read_csv",),
-    "pyarrow.parquet": ("read_table",),
+    "numpy": {"fromfile": 0},
+    "pandas": dict.fromkeys(["read_parquet", "read_feather", "read_hdf"], 0),
+    "polars": {
+        f"{verb}_{kind}": 0
+        for verb in ("read", "scan")
+        for kind in ("csv", "parquet", "ipc", "json", "ndjson", "excel")
+    },
+    "pyarrow": {"memory_map": 0, "input_stream": 0},
+    "pyarrow.csv": {"read_csv": 0, "open_csv": 0},
+    "pyarrow.json": {"read_json": 0},
+    "pyarrow.feather": {"read_table": 0, "read_feather": 0},
+    "pyarrow.parquet": dict.fromkeys(["read_table", "read_pandas", "read_schema", "read_metadata"], 0)
+    | {"ParquetFile.__init__": 1, "ParquetDataset.__init__": 1},
+    "pyarrow.dataset": {"dataset": 0},
+    "h5py": {"File.__init__": 1},
+    "tables": {"open_file": 0},
+    "xgboost": {"Booster.load_model": 1},
 }
-# `_is_called_by_script` skips the stack frames of these modules, which only pass a file operation on.
-_PATH_MODULES = ("genericpath", "posixpath", "pathlib", "glob", "os", __name__)
+_NATIVE_WRITERS = {
+    "pandas": dict.fromkeys(["DataFrame.to_parquet", "DataFrame.to_feather", "DataFrame.to_hdf"], 1),
+    "polars": {f"DataFrame.write_{kind}": 1 for kind in ("csv", "parquet", "ipc", "json", "ndjson")},
+    "pyarrow.csv": {"write_csv": 1},
+    "pyarrow.feather": {"write_feather": 1},
+    "pyarrow.parquet": {"write_table": 1},
+    "xgboost": {"Booster.save_model": 1},
+}
+_URL = re.compile(r"\w\w+://")
+# The two bytes of an SQLite file's header that are 2 if it uses a write-ahead log, and 1 otherwise.
+_SQLITE_JOURNAL_BYTES = slice(18, 20)
 
 
-class Files:
-    """Redirects a script's paths into the scratch folder, and writes each price file there on first use."""
+def install_files(tree: Tree) -> None:
+    """Enter the working folder, and replace the functions that take paths."""
+    os.chdir(tree.to_enter(tree.folder))
+    os.environ.update(HOME=tree.home, PWD=tree.folder)
+    builtins.open = io.open = vars(tokenize)["_builtin_open"] = partial(_open, tree)
+    io.open_code = lambda path: _open(tree, path, "rb")
+    for module, name in (("bz2", "_builtin_open"), ("tarfile", "bltn_open")):
+        after_import(module, partial(_set_attributes, {name: builtins.open}))
+    _patch_os(tree)
+    _patch_early_copies()
+    # The sandbox forbids locks and shared memory. A run has its files to itself, so it needs neither.
+    vars(fcntl).update(flock=_skip, lockf=_skip)
+    vars(mmap).update(mmap=_PrivateMap)
+    after_import("pandas.io.common", partial(_set_attributes, {"check_parent_directory": _skip}))
+    after_import("sqlite3.dbapi2", partial(_patch_sqlite, tree))
+    after_import("sqlite3", lambda sqlite3: setattr(sqlite3, "connect", sqlite3.dbapi2.connect))
+    for table, locate in ((_NATIVE_READERS, partial(_fetch_all, tree)), (_NATIVE_WRITERS, tree.to_write)):
+        for module, positions in table.items():
+            after_import(module, partial(_redirect_all, positions, locate))
 
-    def __init__(self, job: Job, variation: Variation, requests: Requests) -> None:
-        self._job = job
-        self._variation = variation
-        self._requests = requests
-        self._scratch = str(pathlib.Path.cwd())
-        self._home = f"{self._scratch}/home"
-        self._root = f"{self._scratch}/root"
-        self.folder = f"{self._scratch}/a/b/c/script"  # This is deep enough for "../../data".
-        system_folders = {sys.prefix + "/lib", *sys.path, "/proc", "/sys", "/dev"}
-        self._system_prefixes = tuple(f"{folder}/" for folder in system_folders)
-        # The local paths of the price files that have been written here. A path is removed if the script
-        # overwrites the file.
-        self._served: set[str] = set()
 
-    def install(self) -> None:
-        """Write the script's own modules, enter its folder, and replace the functions that take paths."""
-        for path, code in self._job.modules.items():
-            _write(f"{self.folder}/{path}", code.encode())
-        _make_folder(self.folder)
-        os.chdir(self.folder)
-        os.environ["HOME"] = self._home
-        sys.path.insert(0, self.folder)
-        builtins.open = io.open = self._open
-        for names, locate in (
-            (("stat", "lstat", "access"), self._path_to_check),
-            (("listdir", "scandir"), self._path_to_list),
-            (("chdir",), self._path_to_enter),
-            (("remove", "unlink", "rmdir"), self._local_path),
-        ):
+def _open(tree: Tree, file: Any, mode: str = "r", *arguments: Any, **options: Any) -> Any:
+    if _is_path(file) and not options.get("opener"):
+        file = tree.to_read(file) if mode.strip("bt") == "r" else tree.to_write(file, mode)
+    return _real_open(file, mode, *arguments, **options)
+
+
+def _patch_os(tree: Tree) -> None:
+    def open_descriptor(path: Any, flags: int, mode: int = 0o777) -> int:
+        if flags & os.O_ACCMODE == os.O_RDONLY:
+            return _real_os_open(tree.to_read(path), flags, mode)
+        return _real_os_open(tree.to_write(path, "w" if flags & os.O_TRUNC else "a+"), flags, mode)
+
+    def may_access(path: Any, mode: int) -> bool:
+        return os.path.exists(path)
+
+    change_folder = os.chdir
+    replacements: dict[str, Callable[..., Any]] = {
+        **dict.fromkeys(["stat", "lstat"], tree.stat),
+        **dict.fromkeys(["remove", "unlink"], tree.remove),
+        **dict.fromkeys(["rename", "replace"], tree.move),
+        **dict.fromkeys(["chmod", "chown", "utime"], _skip),  # The sandbox forbids these.
+        "open": open_descriptor,
+        "access": may_access,
+        "listdir": tree.names,
+        "scandir": lambda path: _Listing(_DirEntry(path, name) for name in tree.names(path)),
+        "chdir": lambda path: change_folder(tree.to_enter(path)),
+        "mkdir": lambda path, mode=0: _skip(tree.to_enter(path)),
+        "rmdir": tree.remove_folder,
+    }
+    for name, replacement in replacements.items():
+        setattr(os, name, _for_paths(getattr(os, name), replacement))
+
+
+def _for_paths(original: Callable[..., Any], replacement: Callable[..., Any]) -> Callable[..., Any]:
+    """Return a function that calls `replacement` for a path, and `original` for a file descriptor."""
+
+    @wraps(original)
+    def call(path: Any = ".", *arguments: Any, **options: Any) -> Any:
+        if _is_path(path) and options.get("dir_fd") is None:
+            return replacement(path, *arguments)
+        return original(path, *arguments, **options)
+
+    return call
+
+
+def _patch_early_copies() -> None:
+    """Patch the standard modules that took their own references to the functions of `os` on import."""
+    holders = [getattr(pathlib, "_NormalAccessor", None), getattr(glob, "_StringGlobber", None)]
+    for holder in filter(None, holders):  # Python 3.10 has the first, and 3.13 the second.
+        for name in vars(holder).keys() & vars(os).keys() - {"__doc__"}:
+            setattr(holder, name, staticmethod(io.open if name == "open" else getattr(os, name)))
+    # `rmtree` must go by paths, and not by descriptors of folders.
+    vars(shutil).update(_use_fd_functions=False, _rmtree_impl=vars(shutil)["_rmtree_unsafe"])
+    vars(shutil).update(copystat=_skip, copymode=_skip)
+
+
+class _DirEntry:
+    """Stands in for `os.DirEntry`, since a listed file is not in the sandbox until it is opened."""
+
+    def __init__(self, folder: Any, name: str) -> None:
+        self.name = name
+        self.path = os.path.join(os.fsdecode(folder), name)
+
+    def __fspath__(self) -> str:
+        return self.path
+
+    def stat(self, *, follow_symlinks: bool = True) -> os.stat_result:
+        return os.stat(self.path)
+
+    def is_dir(self, *, follow_symlinks: bool = True) -> bool:
+        return os.path.isdir(self.path)
+
+    def is_file(self, *, follow_symlinks: bool = True) -> bool:
+        return os.path.isfile(self.path)
+
+    def is_symlink(self) -> bool:
+        return False
+
+    is_junction = is_symlink
+
+
+class _Listing:
+    """Stands in for the iterator that `os.scandir` returns."""
+
+    def __init__(self, entries: Iterable[_DirEntry]) -> None:
+        self._entries = iter(entries)
+
+    def __next__(self) -> _DirEntry:
+        return next(self._entries)
+
+    def __iter__(self) -> "_Listing":
+        return self
+
+    def close(self, *_: object) -> None:
+        """Do nothing, since no folder is held open."""
+
+    __enter__ = __iter__
+    __exit__ = close
+
+
+class _PrivateMap(mmap.mmap):
+    """Maps a file that is only read as a private copy, as `numpy.load(mmap_mode="r")` then can."""
+
+    def __new__(cls, *arguments: Any, **options: Any) -> "_PrivateMap":
+        if options.get("access") == mmap.ACCESS_READ:
+            options["access"] = mmap.ACCESS_COPY
+        return super().__new__(cls, *arguments, **options)
+
+
+def _patch_sqlite(tree: Tree, dbapi: Any) -> None:
+    connect = dbapi.connect
+
+    @wraps(connect)
+    def connect_to_copy(database: Any, *arguments: Any, **options: Any) -> Any:
+        path = os.fsdecode(database)
+        if path.startswith("file:"):
+            path = unquote(path.removeprefix("file:").partition("?")[0]).removeprefix("//")
+        if path in ("", ":memory:") or "mode=memory" in os.fsdecode(database):
+            return connect(database, *arguments, **options)
+        local = tree.to_write(path, "a+")
+        # SQLite must do without locks, and so without a write-ahead log.
+        with suppress(FileNotFoundError), _real_open(local, "r+b") as file:
+            if file.read(_SQLITE_JOURNAL_BYTES.stop)[_SQLITE_JOURNAL_BYTES] == b"\2\2":
+                os.pwrite(file.fileno(), b"\1\1", _SQLITE_JOURNAL_BYTES.start)
+        return connect(f"file:{quote(local)}?vfs=unix-none", *arguments, **options | {"uri": True})
+
+    dbapi.connect = connect_to_copy
+
+
+def _fetch_all(tree: Tree, path: Any) -> str:
+    """Fetch a file, all the files under a folder, or all that match a pattern. Return the local path."""
+    if glob.has_magic(os.fsdecode(path)) and (matches := glob.glob(os.fsdecode(path), recursive=True)):
+        for match in matches:
+            tree.to_read(match)
+    elif os.path.isdir(tree.to_read(path)):
+        for folder, _, names in os.walk(path):
             for name in names:
-                _redirect(os, name, locate)
-        os.mkdir = lambda path, *_, **__: _make_folder(self._local_path(path))
-        for name in ("rename", "replace"):
-            setattr(
-                os,
-                name,
-                lambda old, new, _move=os.rename: _move(self._local_path(old), self._path_to_write(new)),
-            )
-        for name in ("glob", "rglob", "iterdir"):
-            _redirect(pathlib.Path, name, lambda path: pathlib.Path(self._path_to_list(path)))
-        # Python 3.10's pathlib keeps its own references to the original functions.
-        if accessor := getattr(pathlib, "_NormalAccessor", None):
-            for name, function in {"open": io.open, "stat": os.stat, "mkdir": os.mkdir}.items():
-                setattr(accessor, name, staticmethod(function))  # type: ignore[arg-type]
-        pd.io.common.check_parent_directory = lambda _: None  # type: ignore[attr-defined]
-        for module in _NATIVE_READERS.keys() & sys.modules.keys():
-            for name in _NATIVE_READERS[module]:
-                _redirect(sys.modules[module], name, self._path_to_read)
-
-    def _open(self, file: Any, mode: str = "r", *arguments: Any, **options: Any) -> Any:
-        if isinstance(file, str | os.PathLike):
-            file = self._path_to_read(file) if mode.strip("bt+") == "r" else self._path_to_write(file)
-        return _real_open(file, mode, *arguments, **options)
-
-    def _local_path(self, path: Any) -> str:
-        """Return the path in the sandbox that stands for a path on the user's machine."""
-        absolute = os.path.abspath(os.fsdecode(path))
-        is_local = f"{absolute}/".startswith((f"{self._scratch}/", *self._system_prefixes))
-        return absolute if is_local else self._root + absolute
-
-    def _user_path(self, local: str) -> str:
-        """Return the path on the user's machine for which a path in the sandbox stands."""
-        if local.startswith(self._root):
-            return local.removeprefix(self._root)
-        if local.startswith(self._home):
-            return "~" + local.removeprefix(self._home)
-        return os.path.relpath(local, self.folder)
-
-    def _path_to_write(self, path: Any) -> str:
-        local = self._local_path(path)
-        self._served.discard(local)
-        with suppress(OSError):
-            _make_folder(os.path.dirname(local))
-        return local
-
-    def _path_to_read(self, path: Any) -> Any:
-        local = self._provide(path, "file")
-        if local in self._served:
-            self._requests.used[self._user_path(local)] = None
-        elif (
-            local is path
-            and _is_called_by_script()
-            and not self._local_path(path).startswith(self._system_prefixes)
-        ):
-            remark = f"The script was not given {os.fsdecode(path)}: only price files are served."
-            self._requests.remarks[remark] = None
-        return local
-
-    def _path_to_check(self, path: Any) -> Any:
-        """Return the path to pass to `stat`. A missing folder that the script checks for is created."""
-        local = self._provide(path, "check")
-        is_folder = local is path and not os.path.splitext(path)[1] and not _exists(path)
-        return self._path_to_enter(path) if is_folder and _is_called_by_script() else local
-
-    def _path_to_enter(self, path: Any) -> str:
-        _make_folder(local := self._local_path(path))
-        return local
-
-    def _path_to_list(self, path: Any) -> Any:
-        local = self._local_path(path)
-        if not local.startswith(self._scratch) or not _is_called_by_script():
-            return local if _exists(local) else path
-        if (user_path := self._user_path(local)) not in self._job.folders:
-            self._requests.want("folder", [user_path])
-        for name in self._job.folders[user_path]:
-            self._provide(os.path.join(local, name), "file")
-        return self._path_to_enter(local)
-
-    def _provide(self, path: Any, request_kind: str) -> Any:
-        """Return the local path if that file exists or the job supplies it. Otherwise return `path` itself.
-
-        A price file is written on first use. If the host has not yet been asked for the file, this ends the
-        run with a request of `request_kind`: "file" to read it, or "check" to see whether it exists.
-        """
-        local = self._local_path(path)
-        if not local.startswith(self._scratch):
-            return path
-        if local.startswith(f"{self._root}/etc/"):
-            # Make /etc look empty. Otherwise a library would see a file there, and then fail to open it.
-            return local
-        if not _exists(local) and local.lower().endswith(TABLE_SUFFIXES):
-            user_path = self._user_path(local)
-            if user_path not in self._job.files:
-                self._requests.want(request_kind, [user_path])
-            if (file := self._job.files[user_path]) is not None:
-                _write(local, render_file(file, self._variation))
-                self._served.add(local)
-        return local if _exists(local) else path
+                tree.to_read(f"{folder}/{name}")
+    return tree.local(path)
 
 
-def _redirect(owner: object, name: str, locate: Callable[[Any], Any]) -> None:
-    """Patch the function `owner.name`, so that its first argument `path` becomes `locate(path)`."""
-    function = getattr(owner, name)
+def _redirect_all(positions: dict[str, int], locate: Callable[[Any], str], module: Any) -> None:
+    for dotted_name, position in positions.items():
+        class_name, _, name = dotted_name.rpartition(".")
+        owner = getattr(module, class_name, None) if class_name else module
+        if function := getattr(owner, name, None):  # No release of a library has all of these.
+            setattr(owner, name, _redirected(function, position, locate))
+
+
+def _redirected(function: Callable[..., Any], position: int, locate: Callable[[Any], str]) -> Any:
+    """Return `function` with `locate` applied to its argument at `position`: a path, or a list of paths."""
+
+    def located(source: Any) -> Any:
+        if isinstance(source, list | tuple):
+            return list(map(located, source))
+        is_file = isinstance(source, str | os.PathLike) and not _URL.match(os.fsdecode(source))
+        return locate(source) if is_file else source
 
     @wraps(function)
-    def redirected(path: Any = ".", *arguments: Any, **options: Any) -> Any:
-        is_path = isinstance(path, str | os.PathLike) and options.get("dir_fd") is None
-        return function(locate(path) if is_path else path, *arguments, **options)
+    def call(*arguments: Any, **options: Any) -> Any:
+        if len(arguments) > position:
+            return function(
+                *arguments[:position], located(arguments[position]), *arguments[position + 1 :], **options
+            )
+        with suppress(ValueError, IndexError, KeyError):
+            name = list(inspect.signature(function).parameters)[position]
+            options[name] = located(options[name])
+        return function(*arguments, **options)
 
-    setattr(owner, name, redirected)
-
-
-def _is_called_by_script() -> bool:
-    """Return whether the current file operation comes from the script, and not from inside a library."""
-    frame: Any = sys._getframe(1)
-    while frame and str(frame.f_globals.get("__name__")).startswith(_PATH_MODULES):
-        frame = frame.f_back
-    return bool(frame) and audited_file(frame) is not None
+    return call
 
 
-def _exists(path: Any) -> bool:
-    try:
-        _real_stat(path)
-    except (OSError, ValueError):
-        return False
-    return True
+def _is_path(value: object) -> bool:
+    return isinstance(value, str | bytes | os.PathLike)
 
 
-def _make_folder(path: str) -> None:
-    if not _exists(path):
-        _make_folder(os.path.dirname(path))
-        _real_mkdir(path)
+def _set_attributes(values: dict[str, object], module: object) -> None:
+    vars(module).update(values)
 
 
-def _write(path: str, content: bytes) -> None:
-    _make_folder(os.path.dirname(path))
-    with _real_open(path, "wb") as file:
-        file.write(content)
+def _skip(*_: object, **__: object) -> None:
+    """Stand in for a call that has no use in the sandbox."""
