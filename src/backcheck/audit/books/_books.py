@@ -1,6 +1,7 @@
 """Defines `Books`, which says what a result's positions held, earned and paid on each bar."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from pydantic import BaseModel
 
@@ -30,17 +31,33 @@ class Books:
     """The ledger of one result. Each series has a value for each bar of `scored.bars`, as a track has."""
 
     scored: BarWindow
-    trading: Trading
     returns: Floats
     """What the positions truly earn after the program's costs. Without a fault, these are its own returns."""
     gross_returns: Floats
     """What the positions earn before any cost."""
+    delayed_returns: Floats | None
+    """The returns with each trade made a bar later, at the program's own costs."""
     traded: Floats
     """The value traded, as a fraction of the account."""
     exposure: Floats
     """The sum of the absolute positions, as a fraction of the account."""
     net_exposure: Floats
     """The long positions less the short ones, as a fraction of the account."""
+
+    @cached_property
+    def trading(self) -> Trading:
+        cut, delayed = self.scored.cut, self.delayed_returns
+        traded = float(cut(self.traded).sum())
+        trading = Trading(
+            max_exposure=float(cut(self.exposure).max()),
+            turnover=traded / len(self.scored) * self.scored.bars_in_a_year,
+            delayed_sharpe=None if delayed is None else self.scored.metrics(delayed).sharpe,
+        )
+        if traded:
+            costs = float(cut(self.gross_returns - self.returns).sum())
+            trading.cost_bps = round(costs / traded / BASIS_POINT, 3) + 0
+            trading.break_even_bps = max(float(cut(self.gross_returns).sum()), 0) / traded / BASIS_POINT
+        return trading
 
     def sharpe_at(self, cost_bps: float) -> float:
         """Return the Sharpe ratio if each trade cost `cost_bps` in place of the program's own costs."""

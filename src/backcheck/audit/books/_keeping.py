@@ -1,8 +1,31 @@
-"""Keeps the books of one result, and records what they show."""
+"""Keeps the books of one result: recovers its positions, reconciles them, and records the faults found.
 
+The positions come from the cheapest source that explains the result's returns. A class or a function shows
+them. A framework records its fills. For any other program they are measured by differentiation.
+"""
+
+import numpy as np
+
+from backcheck.audit._faults import Fault, Remedy
 from backcheck.audit._first_run import FirstRun
+from backcheck.audit._metrics import equity
+from backcheck.audit._observation import Observation
+from backcheck.audit._work import OverBudgetError
 from backcheck.audit.books._books import Books
+from backcheck.audit.books._differentiation import SPARE_RUNS, differentiate
+from backcheck.audit.books._figures import find_wrong_figures
+from backcheck.audit.books._fills import ledger_of_fills
+from backcheck.audit.books._grid import PriceGrid, distinct_assets
+from backcheck.audit.books._ledger import Ledger
+from backcheck.audit.books._lines import line_of_figure, line_of_mistake, takes_logs
+from backcheck.audit.books._mistakes import Mistake, Setting, find_mistakes
+from backcheck.audit.books._reconciliation import Reconciliation, reconcile
+from backcheck.audit.books._responses import measure_responses
+from backcheck.audit.claims import format_metric
 from backcheck.audit.experiments._lab import Lab
+
+_MAX_DIFFERENTIATED_ASSETS = 12  # Each asset costs a run.
+_YEAR = np.timedelta64(8766, "h")
 
 
 def keep_books(lab: Lab, first_run: FirstRun) -> Books | None:
@@ -11,6 +34,82 @@ def keep_books(lab: Lab, first_run: FirstRun) -> Books | None:
     Call it once, after the search for other faults. Each accounting fault is added to `lab.faults`, and
     whatever could not be checked to `lab.not_testable`.
     """
-    if first_run.has_traded:
-        lab.not_testable.append("its bookkeeping, since its positions could not be recovered")
-    return None
+    if not (first_run.has_traded and first_run.scoring and first_run.sources):
+        return None
+    if not lab.subject.keeps_own_books:
+        return _books_of_track(first_run)
+    observed, sources = lab.subject.observed, first_run.sources
+    ledger = ledger_of_fills(lab.panel, observed)
+    if ledger is None and (reconciled := _recover_positions(lab, first_run)):
+        ledger = Ledger.of(reconciled, observed.steps)
+        for mistake in find_mistakes(reconciled, ledger, _setting(lab, first_run)):
+            lab.faults.append(_fault(mistake, ledger).at(line_of_mistake(sources, mistake.cause)))
+            ledger = mistake.ledger
+    books = ledger.books(first_run.scoring) if ledger else None
+    for metric, figure, description in find_wrong_figures(first_run, books):
+        remedy = Remedy(
+            "ledger", ledger.observed if ledger else Observation(observed.steps, observed.returns)
+        )
+        fault = Fault(kind="accounting", evidence=description, cause=metric, remedy=remedy)
+        lab.faults.append(fault.at(line_of_figure(sources, metric, figure.location)))
+    return books
+
+
+def _books_of_track(first_run: FirstRun) -> Books | None:
+    """Return the books of a class or a function, whose returns Backcheck's own ledger has computed."""
+    track, scoring = first_run.track, first_run.scoring
+    if track is None or track.turnover is None or scoring is None:
+        return None
+    return Books(
+        scoring.stretch,
+        returns=track.returns,
+        gross_returns=track.after_costs(-(first_run.commission or 0)),
+        delayed_returns=track.delayed_returns,
+        traded=track.turnover,
+        exposure=np.abs(track.exposure),
+        net_exposure=track.exposure,
+    )
+
+
+def _recover_positions(lab: Lab, first_run: FirstRun) -> Reconciliation | None:
+    """Return the result reconciled with its positions. If they are not found, record that as untested."""
+    observed = lab.subject.observed
+    grid = PriceGrid(lab.panel, distinct_assets(lab.panel, first_run.traded, observed.steps))
+    reconciled = None
+    reason = "its positions could not be recovered"
+    try:
+        if lab.randomness != "unrepeatable" and 0 < len(grid.assets) <= _MAX_DIFFERENTIATED_ASSETS:
+            responses = measure_responses(lab, grid, len(grid.assets) + SPARE_RUNS)
+            legs = differentiate(grid, observed, responses) if responses else None
+            reconciled = reconcile(grid, legs, observed.returns) if legs else None
+    except OverBudgetError:
+        reason = "the budget did not cover the runs that recover its positions"
+    if reconciled is None:
+        lab.not_testable.append(f"its bookkeeping and its costs, since {reason}")
+    return reconciled
+
+
+def _setting(lab: Lab, first_run: FirstRun) -> Setting:
+    assert first_run.sources
+    steps, printed = lab.subject.observed.steps, first_run.printed
+    return Setting(
+        steps,
+        years=float((lab.panel.closings[steps[-1]] - lab.panel.closings[steps[0]]) / _YEAR),
+        takes_logs=takes_logs(first_run.sources),
+        compounds_itself=printed.total_return is not None or printed.final_value is not None,
+        has_other_inputs=bool(lab.panel.series),
+    )
+
+
+def _fault(mistake: Mistake, ledger: Ledger) -> Fault:
+    """Return the fault for a mistake. `ledger` is the account before the mistake is taken out."""
+    booked, earned = (
+        format_metric("return", float(equity(account.returns)[-1] - 1))
+        for account in (ledger, mistake.ledger)
+    )
+    return Fault(
+        kind="accounting",
+        evidence=f"{mistake.description} It books {booked} in all, and its positions earn {earned}.",
+        cause=mistake.cause,
+        remedy=Remedy("ledger", mistake.ledger.observed, is_estimate=mistake.is_estimate),
+    )

@@ -1,0 +1,234 @@
+"""Reconciles a result's returns with what its positions earn, and splits the difference into its parts.
+
+A row is one of the result's returns, and a leg is a holding whose profit is booked in one row. The residual
+is a row's return less the profit of its legs. A robust regression splits it into carry (interest and
+borrowing costs), dividends and the costs of trades. It is repeated for each formula by which the program may
+have turned prices into returns, and the formula that leaves least unexplained is the program's.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from backcheck.audit.books._grid import PriceGrid
+from backcheck.audit.books._legs import BOOKINGS, Legs, Trades, find_trades
+from backcheck.market import Floats
+
+# A row is explained if its remainder is below this fraction of a usual return.
+_MAX_REMAINDER = 0.1
+_MIN_EXPLAINED_FRACTION = 0.7  # The other rows may hold a fill inside the bar, as at a stop.
+# The remainder is as small as it can get at this fraction of a usual return. Adjusted prices are rounded.
+_EXACT_REMAINDER = 3e-4
+# A less usual formula is believed only if it leaves at most this fraction of what the right one leaves.
+_MAX_REMAINDER_RATIO = 0.3
+# It must also fit this closely. A short that is rebalanced within a row resembles a reciprocal, but less
+# well.
+_MAX_RIVAL_REMAINDER = 0.004
+_MIN_COST_STANDARD_ERRORS = 2.5  # Smaller costs cannot be told from the errors in the weights.
+_MAX_FITTED_ROWS = 10_000
+_REWEIGHTINGS = 12
+# The columns of the regression. The four kinds of trade come last.
+_CARRY, _DIVIDENDS, _TRADES = slice(0, 3), 3, slice(4, 8)
+# Where every position is opened and closed in each row, carry cannot be told from costs. The stronger penalty
+# on carry then makes it a cost.
+_PENALTIES = np.array([1e-6] * 3 + [1e-10] * 5)
+
+
+class Formula(NamedTuple):
+    """A way of turning a position and a price move into the growth of the account."""
+
+    move: Literal["simple", "log", "reciprocal", "reciprocal_if_short"]
+    """What the position is multiplied by. The reciprocal form is the price's change over its later value."""
+    is_exponentiated: bool
+    """True if the account grows by the exponential of that product, and not by 1 plus the product."""
+
+    def terms(self, moves: Floats, is_short: np.ndarray) -> tuple[Floats, Floats]:
+        """Return what a weight of 1 is booked as, and the slope of that in the log price at the end."""
+        if self.move == "simple":
+            return moves, 1 + moves
+        if self.move == "log":
+            return np.log1p(moves), np.ones_like(moves)
+        is_reciprocal = is_short | (self.move == "reciprocal")
+        divisors = np.where(is_reciprocal, 1 + moves, 1)
+        return moves / divisors, (1 + moves) / divisors**2
+
+
+RIGHT_FORMULA = Formula("simple", is_exponentiated=False)
+_OTHER_FORMULAS = (
+    Formula("log", is_exponentiated=True),
+    Formula("log", is_exponentiated=False),
+    Formula("simple", is_exponentiated=True),
+    Formula("reciprocal_if_short", is_exponentiated=False),
+    Formula("reciprocal", is_exponentiated=False),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Reconciliation:
+    """A result's returns, split into parts. `weights` and `moves` are by leg, and the rest by row."""
+
+    grid: PriceGrid
+    legs: Legs
+    returns: Floats
+    formula: Formula
+    with_dividends: bool
+    """True if the program's prices have the dividends in them."""
+    weights: Floats
+    moves: Floats
+    trades: Trades
+    factors: Floats
+    """The regression's columns."""
+    rates: Floats
+    """The regression's coefficients: what the program books for each unit of each factor."""
+    remainder: Floats
+    """What neither the positions nor the factors explain."""
+
+    @cached_property
+    def profits(self) -> Floats:
+        """What the positions truly earn from the moves of the program's prices."""
+        return self.legs.by_row((self.weights * self.moves).sum(axis=1))
+
+    @cached_property
+    def usual_return(self) -> float:
+        is_held = self.legs.by_row(np.abs(self.weights).sum(axis=1)) > 0
+        return float(np.abs(self.returns[is_held]).mean()) if is_held.any() else 0
+
+    @cached_property
+    def is_explained(self) -> np.ndarray:
+        is_small = np.abs(self.remainder) <= _MAX_REMAINDER * self.usual_return
+        return np.asarray(self.legs.is_measured & is_small)
+
+    @property
+    def misfit(self) -> float:
+        """The mean remainder, as a fraction of a usual return. No single row counts for much."""
+        is_counted = self.legs.is_measured & (self.returns != 0)
+        if not (self.usual_return and is_counted.any()):
+            return np.inf
+        return float(
+            np.minimum(np.abs(self.remainder[is_counted]) / self.usual_return, _MAX_REMAINDER).mean()
+        )
+
+    @property
+    def carry(self) -> Floats:
+        return self.factors[:, _CARRY] @ self.rates[_CARRY]
+
+    @property
+    def dividends(self) -> Floats:
+        """The dividends that the positions are due."""
+        return self.factors[:, _DIVIDENDS]
+
+    @property
+    def added_dividends(self) -> float:
+        """How many times the program adds the dividends to the moves of its prices."""
+        return float(self.rates[_DIVIDENDS])
+
+    @property
+    def traded(self) -> Floats:
+        """The weight traded, by kind of trade, in the rows where the program books its costs."""
+        return self.factors[:, _TRADES]
+
+    @property
+    def cost_rates(self) -> Floats:
+        """The cost of each kind of trade, as a fraction of its value. A rebate is negative."""
+        return -self.rates[_TRADES]
+
+    @cached_property
+    def costs(self) -> Floats:
+        """What the program charges for its trades. On a row that is not explained, this is its usual rate."""
+        is_seen = self.is_explained & self.traded.any(axis=1)
+        costs = self.traded @ self.cost_rates - np.where(is_seen, self.remainder, 0)
+        noise = np.sqrt((self.remainder[is_seen] ** 2).sum())
+        return costs if abs(costs.sum()) > _MIN_COST_STANDARD_ERRORS * noise else np.zeros(len(costs))
+
+
+def reconcile(grid: PriceGrid, legs: Legs, returns: Floats) -> Reconciliation | None:
+    """Return the best account of a result's returns, or None if its legs leave too many unexplained."""
+    bases = (True, False) if grid.has_dividends else (True,)
+    best = min((_reconcile(grid, legs, returns, RIGHT_FORMULA, basis) for basis in bases), key=_misfit)
+    if best.misfit > _EXACT_REMAINDER:
+        rivals = (
+            _reconcile(grid, legs, returns, formula, basis) for formula in _OTHER_FORMULAS for basis in bases
+        )
+        rival = min(rivals, key=_misfit)
+        if rival.misfit < min(_MAX_REMAINDER_RATIO * best.misfit, _MAX_RIVAL_REMAINDER):
+            best = rival
+    is_active = np.abs(returns) > _MAX_REMAINDER * best.usual_return
+    if not (best.usual_return and is_active.any()):
+        return None
+    return best if best.is_explained[is_active].mean() >= _MIN_EXPLAINED_FRACTION else None
+
+
+def _misfit(reconciliation: Reconciliation) -> float:
+    """Return the misfit, with all exact fits equal, so that the most usual of them is chosen."""
+    return max(reconciliation.misfit, _EXACT_REMAINDER / 10)
+
+
+def _reconcile(
+    grid: PriceGrid, legs: Legs, returns: Floats, formula: Formula, with_dividends: bool
+) -> Reconciliation:
+    moves = grid.moves(legs.starts, legs.ends, with_dividends=with_dividends)
+    growth = np.maximum(1 + returns, 1e-6)
+    terms, slopes = formula.terms(moves, legs.sizes < 0)
+    weights = legs.sizes
+    if legs.are_slopes:
+        weights = weights / slopes / (growth[legs.rows, None] if formula.is_exponentiated else 1)
+    if np.isnan(weights).any():  # A position that could not be measured is taken to be held on.
+        weights = pd.DataFrame(weights).ffill().fillna(0).to_numpy() * (
+            legs.starts[:, None] < grid.last_points
+        )
+    booked = np.log(growth) if formula.is_exponentiated else returns
+    residuals = booked - legs.by_row((weights * terms).sum(axis=1))
+
+    yields = grid.moves(legs.starts, legs.ends, with_dividends=True) - grid.moves(
+        legs.starts, legs.ends, with_dividends=False
+    )
+    # Below this, a yield is only the rounding of adjusted prices.
+    dividends = legs.by_row((weights * np.where(np.abs(yields) > 1e-4, yields, 0)).sum(axis=1))
+    leg_counts = np.maximum(np.bincount(legs.rows, minlength=legs.row_count), 1)
+    long, short = (legs.by_row(np.maximum(side * weights, 0).sum(axis=1)) / leg_counts for side in (1, -1))
+    trades = find_trades(legs, weights, moves, returns)
+    fits = []
+    for booking in BOOKINGS:
+        factors = np.column_stack([np.ones(len(returns)), long, short, dividends, trades.by_row(booking)])
+        rates = _least_absolute(factors[legs.is_measured], residuals[legs.is_measured])
+        remainder = residuals - factors @ rates
+        fits.append(
+            Reconciliation(
+                grid,
+                legs,
+                returns,
+                formula,
+                with_dividends,
+                weights,
+                moves,
+                trades,
+                factors,
+                rates,
+                remainder,
+            )
+        )
+        if fits[-1].misfit <= _EXACT_REMAINDER / 10:
+            break
+    return min(fits, key=_misfit)
+
+
+def _least_absolute(factors: Floats, values: Floats) -> Floats:
+    """Return the coefficients that minimise the absolute errors, by reweighted least squares."""
+    if len(values) > _MAX_FITTED_ROWS:  # Keep the rare rows, with a dividend or a trade, before the others.
+        shuffled = np.random.default_rng(0).permutation(len(values))
+        is_rare = factors[shuffled, _DIVIDENDS:].any(axis=1)
+        kept = np.concatenate([shuffled[flags][: _MAX_FITTED_ROWS // 2] for flags in (is_rare, ~is_rare)])
+        factors, values = factors[kept], values[kept]
+    emphasis = np.ones(len(values))
+    for _ in range(_REWEIGHTINGS):
+        products = factors.T @ (factors * emphasis[:, None])
+        products += np.diag(_PENALTIES * np.diag(products) + 1e-12)
+        rates = np.linalg.solve(products, factors.T @ (values * emphasis))
+        errors = np.abs(values - factors @ rates)
+        # Without a floor, the rows that fit exactly would let the penalties outweigh all the others.
+        floor = 0.01 * errors.mean() + 1e-9
+        emphasis = floor / np.maximum(errors, floor)
+    return np.asarray(rates, float)
