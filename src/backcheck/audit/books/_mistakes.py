@@ -173,6 +173,10 @@ def _rebates(reconciled: Reconciliation, ledger: Ledger, setting: Setting) -> Mi
         return None
     rebates = -(traded[:, is_rebated] @ rates[is_rebated])
     rate = float(rebates.sum() / traded[:, is_rebated].sum())
+    is_mirrored = np.isclose(rates, rate, rtol=0.1).any()
+    rebated_kinds = np.flatnonzero(is_rebated).tolist()
+    if not is_mirrored and any(_could_be_limit_orders(reconciled, kind, rate) for kind in rebated_kinds):
+        return None
     if rate > _MAX_REBATE:
         description = (
             f"Its account jumps by {rate:.0%} of the value traded on {rows.sum():,} bars with a trade, which "
@@ -182,10 +186,6 @@ def _rebates(reconciled: Reconciliation, ledger: Ledger, setting: Setting) -> Mi
         return Mistake(
             "rebate", description, _corrected(ledger, setting, gains, are_costs=True), is_estimate=True
         )
-    is_mirrored = np.isclose(rates, rate, rtol=0.1).any()
-    rebated_kinds = np.flatnonzero(is_rebated).tolist()
-    if not is_mirrored and any(_could_be_limit_orders(reconciled, kind, rate) for kind in rebated_kinds):
-        return None
     kinds = sorted({"purchases" if IS_PURCHASE[kind] else "sales" for kind in rebated_kinds})
     description = (
         f"A cost has the wrong sign: it is paid {rate / BASIS_POINT:.3g} basis points on its "
