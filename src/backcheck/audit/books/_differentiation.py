@@ -125,7 +125,7 @@ class _Solver:
         if len(self.active_rows) * len(near_offsets) * 2 * reach > _MAX_SEARCHED_LEGS:
             return None
         likeliest = tuple(sorted(near_offsets, key=_NEAR_OFFSETS.index))
-        matches = {row: self._search(row, likeliest, reach, sizing) for row in self.active_rows}
+        matches = {row: self._search(row, likeliest, reach, sizing) for row in self.active_rows.tolist()}
         rows = np.array([row for row, match in matches.items() if match])
         offsets = np.sort([matches[row] or () for row in rows], axis=1)
         starts, ends = on_clock(self._grid.steps, self._closes(rows)[:, None] + offsets).T
@@ -178,8 +178,12 @@ class _Solver:
         may_split = (fit.misfits > _EXACT_MISFIT) & (starts % 2 == 1) & (ends % 2 == 1) & (middles < ends)
         may_split &= self._responses.run_count > 2 * asset_count
         split = self._fit(rows[may_split], [starts[may_split], middles[may_split], ends[may_split]], sizing)
-        # Two legs always fit a little better, so they must fit far better.
-        is_better = split.misfits < np.minimum(fit.misfits[may_split] / 30, _MAX_MISFIT)
+        # Two legs leave only one run to check the fit, so they must fit as well as rows usually do.
+        best_misfits = fit.misfits.copy()
+        best_misfits[may_split] = split.misfits
+        fitting = best_misfits[(best_misfits > 0) & (best_misfits < _MAX_MISFIT)]
+        usual_misfit = max(np.quantile(fitting, 0.9) if len(fitting) else 0, _EXACT_MISFIT / 3)
+        is_better = split.misfits < np.minimum(fit.misfits[may_split] / 10, 3 * usual_misfit)
         is_split = may_split.copy()
         is_split[may_split] = is_better
         slopes, misfits, errors = (values[is_better] for values in split)

@@ -27,7 +27,8 @@ _MAX_REMAINDER_RATIO = 0.3
 # It must also fit this closely. A short that is rebalanced within a row resembles a reciprocal, but less
 # well.
 _MAX_RIVAL_REMAINDER = 0.004
-_MIN_COST_STANDARD_ERRORS = 2.5  # Smaller costs cannot be told from the errors in the weights.
+_MIN_COST_STANDARD_ERRORS = 4  # Smaller costs cannot be told from the errors in the weights.
+_MIN_EXPOSURE_VARIATION = 0.1
 _MAX_FITTED_ROWS = 10_000
 _REWEIGHTINGS = 12
 # The columns of the regression. The four kinds of trade come last.
@@ -140,7 +141,7 @@ class Reconciliation:
         """What the program charges for its trades. On a row that is not explained, this is its usual rate."""
         is_seen = self.is_explained & self.traded.any(axis=1)
         costs = self.traded @ self.cost_rates - np.where(is_seen, self.remainder, 0)
-        noise = np.sqrt((self.remainder[is_seen] ** 2).sum())
+        noise = self.misfit * self.usual_return * np.sqrt(is_seen.sum())
         return costs if abs(costs.sum()) > _MIN_COST_STANDARD_ERRORS * noise else np.zeros(len(costs))
 
 
@@ -190,9 +191,13 @@ def _reconcile(
     leg_counts = np.maximum(np.bincount(legs.rows, minlength=legs.row_count), 1)
     long, short = (legs.by_row(np.maximum(side * weights, 0).sum(axis=1)) / leg_counts for side in (1, -1))
     trades = find_trades(legs, weights, moves, returns)
+    # With a steady exposure, interest on the account cannot be told from interest on the positions.
+    account = np.full(
+        len(returns), float((long + short).std() > _MIN_EXPOSURE_VARIATION * (long + short).mean())
+    )
     fits = []
     for booking in BOOKINGS:
-        factors = np.column_stack([np.ones(len(returns)), long, short, dividends, trades.by_row(booking)])
+        factors = np.column_stack([account, long, short, dividends, trades.by_row(booking)])
         rates = _least_absolute(factors[legs.is_measured], residuals[legs.is_measured])
         remainder = residuals - factors @ rates
         fits.append(
