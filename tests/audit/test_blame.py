@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from backcheck import InputError
+from backcheck.audit._faults import Fault
 from backcheck.audit._program import imported_paths, read_program
 from backcheck.audit.blame import Clue, Sources, locate_fault, propose_fixes
 from backcheck.engine import Notes
@@ -36,16 +37,19 @@ def blame(files, clue, closes=(CLOSE, OTHER_FUTURE)):
     )
 
 
+def place(files, clue, closes=(CLOSE, OTHER_FUTURE)):
+    return blame(files, clue, closes)[:2]
+
+
 def fixes(files, kind, location):
-    return [
-        (edit.file, edit.text.split("\n")[location.line - 1].strip())
-        for edit in propose_fixes(Sources(files), kind, location)
-    ]
+    fault = Fault(kind=kind, evidence="").at(location)
+    edits = (proposal.edit for proposal in propose_fixes(Sources(files), fault))
+    return [(edit.file, edit.text.split("\n")[location.line - 1].strip()) for edit in edits]
 
 
 def test_a_leak_is_blamed_where_it_enters_and_not_on_a_report():
     code = "peak = close.max()\nscaled = close / close.mean()\nsignal = (scaled > 1) * 1.0\n" + EARN
-    assert blame({MAIN_FILE: code}, Clue("lookahead")) == ("lookahead", (MAIN_FILE, 2))
+    assert place({MAIN_FILE: code}, Clue("lookahead")) == ("lookahead", (MAIN_FILE, 2))
 
 
 def test_a_leak_in_a_module_is_blamed_and_fixed_there():
@@ -53,7 +57,7 @@ def test_a_leak_in_a_module_is_blamed_and_fixed_there():
         MAIN_FILE: "window = 9\nsignal = (close > trend(close, window)) * 1.0\n" + EARN,
         "lib/smooth.py": "def trend(c, n):\n    line = c.rolling(n, center=True).mean()\n    return line\n",
     }
-    kind, location = blame(files, Clue("lookahead"))
+    kind, location = place(files, Clue("lookahead"))
     assert (kind, location) == ("lookahead", ("lib/smooth.py", 2))
     assert fixes(files, kind, location)[0] == (
         "lib/smooth.py",
@@ -67,7 +71,7 @@ def test_picking_the_best_over_the_whole_period_is_hindsight():
         "best = max(scores, key=scores.get)\n"
         "signal = (close.diff(best) > 0) * 1.0\n" + EARN
     )
-    assert blame({MAIN_FILE: code}, Clue("lookahead", is_far=True)) == ("hindsight", (MAIN_FILE, 2))
+    assert place({MAIN_FILE: code}, Clue("lookahead", is_far=True)) == ("hindsight", (MAIN_FILE, 2))
 
 
 UP_AND_DOWN = tuple(CLOSE.where(DAYS[CUT] != DAYS, CLOSE.iloc[CUT - 1] * factor) for factor in (1.1, 0.9))
@@ -78,16 +82,17 @@ def test_earning_the_deciding_bar_is_blamed_on_the_product_in_its_own_file():
         MAIN_FILE: "signal = (close.diff() > 0) * 1.0\nreturns = earn(signal, close)\n",
         "books.py": "def earn(signal, close):\n    fee = 0\n    return signal * close.pct_change() - fee\n",
     }
-    kind, location = blame(files, Clue("same_bar", "side"), UP_AND_DOWN)
+    kind, location = place(files, Clue("same_bar", "side"), UP_AND_DOWN)
     assert (kind, location) == ("same_bar", ("books.py", 3))
-    assert fixes(files, kind, location) == [
-        ("books.py", "return signal.shift(1, fill_value=0) * close.pct_change() - fee")
-    ]
+    assert fixes(files, kind, location)[0] == (
+        "books.py",
+        "return signal.shift(1, fill_value=0) * close.pct_change() - fee",
+    )
 
 
 def test_a_signal_that_reads_one_bar_ahead_is_lookahead_although_it_pays_like_same_bar():
     code = "signal = (close.shift(-1) > close) * 1.0\n" + EARN
-    assert blame({MAIN_FILE: code}, Clue("same_bar", "side"), UP_AND_DOWN) == ("lookahead", (MAIN_FILE, 1))
+    assert place({MAIN_FILE: code}, Clue("same_bar", "side"), UP_AND_DOWN) == ("lookahead", (MAIN_FILE, 1))
 
 
 def test_a_stop_that_ignores_gaps_is_blamed_on_its_price():
@@ -97,9 +102,45 @@ for o, low in zip(close[60:], close[60:]):
         count = 1
         returns.append(stop / 100 - 1)
 """
-    kind, location = blame({MAIN_FILE: code}, Clue("fill", "gap"), UP_AND_DOWN)
+    kind, location = place({MAIN_FILE: code}, Clue("fill", "gap"), UP_AND_DOWN)
     assert (kind, location) == ("fill", (MAIN_FILE, 5))
     assert fixes({MAIN_FILE: code}, kind, location) == [(MAIN_FILE, "returns.append(min(stop, o) / 100 - 1)")]
+
+
+def test_a_line_is_confirmed_only_if_the_runs_begin_to_differ_there_alone():
+    centred = "line = close.rolling(9, center=True).mean()\n"
+    one_leak = centred + "signal = (close > line) * 1.0\n" + EARN
+    two_leaks = centred + "soon = close.shift(-2)\nsignal = (soon > line) * 1.0\n" + EARN
+    assert blame({MAIN_FILE: one_leak}, Clue("lookahead")) == ("lookahead", (MAIN_FILE, 1), True)
+    assert blame({MAIN_FILE: two_leaks}, Clue("lookahead")) == ("lookahead", (MAIN_FILE, 1), False)
+
+
+def test_a_selection_of_features_is_blamed_and_not_the_honest_fit_after_it():
+    code = """from sklearn.feature_selection import SelectKBest, f_regression
+from sklearn.linear_model import Ridge
+X, y = pd.concat({k: close.diff(k) for k in range(1, 9)}, axis=1).fillna(0), close.diff().shift(-1).fillna(0)
+selector = SelectKBest(f_regression, k=2).fit(X, y)
+X = X.loc[:, selector.get_support()]
+model = Ridge().fit(X[:40], y[:40])
+signal = pd.Series(model.predict(X), X.index)
+"""
+    assert place({MAIN_FILE: code + EARN}, Clue("lookahead")) == ("lookahead", (MAIN_FILE, 4))
+
+
+def test_the_next_bars_return_that_a_position_earns_is_not_blamed_for_a_leak():
+    code = """next_return = close.pct_change().shift(-1)
+signal = (close > close.rolling(9, center=True).mean()) * close.shift(-1)
+returns = signal * next_return
+"""
+    assert place({MAIN_FILE: code}, Clue("lookahead")) == ("lookahead", (MAIN_FILE, 2))
+
+
+def test_a_leak_in_a_long_table_is_not_blamed_on_the_line_that_builds_it():
+    code = """long = pd.concat([close.rename_axis("date").reset_index(name="p").assign(name=n) for n in "ab"])
+long["line"] = long.groupby("name")["p"].transform("mean")
+returns = long["p"] > long["line"]
+"""
+    assert blame({MAIN_FILE: code}, Clue("lookahead")) == ("lookahead", (MAIN_FILE, 2), True)
 
 
 def test_without_notes_the_order_is_blamed():

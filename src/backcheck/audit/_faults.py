@@ -28,13 +28,13 @@ FAULT_WORDS: dict[FaultKind, str] = {
     "fill": "trades at a price that nobody could get",
     "hindsight": "picks what did best over the period that it reports",
     "prices": "rests on an impossible price",
-    "accounting": "books what its positions do not earn",
+    "accounting": "has an error of bookkeeping",
 }
 """Each kind of fault, worded for the report. The words follow "The strategy" or "Line 7"."""
 
 
 RestatingMethod: TypeAlias = Literal[
-    "fix", "ledger", "corrected_prices", "full_universe", "replay", "lagged_positions"
+    "fix", "ledger", "corrected_prices", "full_universe", "replay", "walk_forward"
 ]
 """A way to take a fault out of a result.
 
@@ -43,7 +43,7 @@ RestatingMethod: TypeAlias = Literal[
 - "corrected_prices": the program is run with estimates in place of impossible prices.
 - "full_universe": the assets that the program dropped with hindsight are put back.
 - "replay": the program is run as if it were live, without the prices that it could not have known.
-- "lagged_positions": each position is taken a bar later.
+- "walk_forward": a choice, such as that of the best parameters, is made again and again on the past alone.
 """
 
 
@@ -81,10 +81,23 @@ class Fault(BaseModel):
     def location(self) -> Location | None:
         return Location(self.file or MAIN_FILE, self.line) if self.line else None
 
-    def at(self, location: Location | None, kind: FaultKind | None = None) -> Self:
+    def at(
+        self, location: Location | None, kind: FaultKind | None = None, *, is_confirmed: bool = False
+    ) -> Self:
         """Return a copy of the fault at `location`. An argument of None keeps the present value.
 
         `kind` may be given too, because finding the faulty line can show the fault to be of another kind.
         """
         file, line = location or (self.file, self.line)
-        return self.model_copy(update={"file": file or None, "line": line, "kind": kind or self.kind})
+        return self.model_copy(
+            update={
+                "file": file or None,
+                "line": line,
+                "kind": kind or self.kind,
+                "is_confirmed": is_confirmed,
+            }
+        )
+
+    def for_record(self) -> Self:
+        """Return a copy without the fields that a stored audit leaves out."""
+        return self.model_copy(update={"cause": "", "remedy": None})

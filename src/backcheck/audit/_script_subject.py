@@ -7,12 +7,13 @@ which the runs begin to differ.
 """
 
 from collections.abc import Sequence
+from typing import Self
 
 from backcheck.audit._faults import Fault
 from backcheck.audit._observation import Observation
 from backcheck.audit._subject import RunPair, Subject
 from backcheck.audit._work import Work
-from backcheck.audit.blame import Clue, Sources, locate_fault
+from backcheck.audit.blame import Clue, Edit, Sources, locate_fault
 from backcheck.engine import Notes, WholeScript
 from backcheck.guest.location import MAIN_FILE
 from backcheck.guest.script.survey import Target
@@ -51,17 +52,19 @@ class ScriptSubject(Subject):
                 return Notes(), Notes()
             work.spend(2)
             step = runs.step - steps_earlier
-            first, second = map_lazily(lambda panel: self._notes(panel, step), runs.panels, jobs=2)
+            first, second = map_lazily(lambda panel: self.take_notes(panel, step), runs.panels, jobs=2)
             return first, second
 
         if fault.kind == "prices":  # This fault lies in the data, so it has no line.
             return fault
         clue = Clue(fault.kind, runs.cause, runs.is_far, self.observed.has_broker, fault.location)
         blame = locate_fault(self._sources, clue, take_notes)
-        return fault.at(blame.location, blame.kind)
+        return fault.at(blame.location, blame.kind, is_confirmed=blame.is_confirmed)
 
-    def _notes(self, panel: Panel, step: int) -> Notes:
-        """Run the script on `panel`, and return notes up to `step`. They are empty if the run fails."""
+    def with_edit(self, edit: Edit) -> Self:
+        return type(self)(self._script.with_edit(*edit), self._target, self.observed, self._sources)
+
+    def take_notes(self, panel: Panel, step: int) -> Notes:
         steps = self.observed.steps
         first, after_step, end = (
             panel.first_after(0, int(boundary_step)) for boundary_step in (steps[0], step, steps[-1])

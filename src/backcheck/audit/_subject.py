@@ -8,12 +8,13 @@ such as look-ahead.
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, TypeAlias
+from typing import Literal, Self, TypeAlias
 
 from backcheck.audit._faults import Fault
 from backcheck.audit._observation import Observation
 from backcheck.audit._work import Work
-from backcheck.engine import Backtest
+from backcheck.audit.blame import Edit
+from backcheck.engine import Backtest, Notes
 from backcheck.market import Asset, Panel
 
 Method: TypeAlias = Literal["removed", "replaced", "cheat_on_open", "cheat_on_close"]
@@ -122,6 +123,14 @@ class Subject:
     def locate(self, fault: Fault, runs: RunPair, work: Work) -> Fault:
         """Return the fault with the source line that most likely causes it."""
         return fault
+
+    def take_notes(self, panel: Panel, step: int) -> Notes:
+        """Run a script on `panel`, and return notes up to `step`. They are empty if the run fails."""
+        return Notes()
+
+    def with_edit(self, edit: Edit) -> Self:
+        """Return a script with new text for one file. Its result is fetched from the same place."""
+        raise NotImplementedError
 
     @property
     def step_count(self) -> int:

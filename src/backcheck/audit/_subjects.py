@@ -212,7 +212,9 @@ class ClassSubject(_DefinedSubject):
             for step in sorted(lookahead_line_by_step, reverse=True)
             if step <= (runs.step or 0)
         ]
-        lines += [hint.line for hint in static_hints(self.code) if not hint.pattern.startswith("cheat")]
+        if lines:
+            return fault.at(Location(MAIN_FILE, lines[0]), is_confirmed=True)
+        lines = [hint.line for hint in static_hints(self.code) if not hint.pattern.startswith("cheat")]
         return fault.at(Location(MAIN_FILE, lines[0])) if lines else fault
 
     def _track(self, run: Backtest, bars: Bars) -> TrackRecord:

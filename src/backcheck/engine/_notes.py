@@ -6,11 +6,14 @@ leaked in.
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, StringConstraints
 
 from backcheck.guest.location import Location
+
+# A recording is written into a script's source, so it must be plain hexadecimal. The limit fits a forest.
+_Recording = Annotated[str, StringConstraints(pattern="^[0-9a-f]*$", max_length=20_000_000)]
 
 
 class Note(NamedTuple):
@@ -41,6 +44,8 @@ class Notes(BaseModel):
     """Each condition's location, by the condition's number. The numbers start at 1."""
     branches: list[int] = []
     """One entry for each evaluation of a condition: 3 if condition 3 was true, and -3 if it was false."""
+    recordings: dict[str, _Recording] = {}
+    """The choices that the run recorded for `guest/pins.py`, by site. Only the sandbox may decode them."""
 
     def outcomes(self) -> Iterator[tuple[Location | None, bool]]:
         """Yield each condition's location and whether it was true."""

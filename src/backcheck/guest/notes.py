@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 
 from backcheck.guest.location import MAIN_FILE
+from backcheck.guest.pins import recordings
 
 NOTES = "__backcheck_notes__"
 """The name by which instrumented code reaches its `Notes`."""
@@ -52,11 +53,18 @@ class Notes:
         self._visits: Counter[_Where] = Counter()
         # The name and the hash of each value or column seen so far.
         self._noted_values: set[tuple[str, str]] = set()
+        # Which rows are early in the latest table of each length that has its dates in a column.
+        self._early_rows_by_length: dict[int, pd.Series] = {}
 
     def report(self) -> dict[str, Any]:
         """Return the notes as the dict that `engine/_notes.py` parses outside the sandbox."""
         conditions = {number: where for where, number in self._condition_numbers.items()}
-        return {"values": self._notes, "conditions": conditions, "branches": self._branches}
+        return {
+            "values": self._notes,
+            "conditions": conditions,
+            "branches": self._branches,
+            "recordings": recordings(),
+        }
 
     def is_due(self, where: _Where) -> bool:
         """Count a visit to a statement, and return whether this visit should be noted."""
@@ -90,6 +98,12 @@ class Notes:
 
     def _add(self, where: _Where, name: str, value: Any, depth: int = 0) -> None:
         """Note a value, or each column of a table, or each item of a container of series."""
+        value = _as_pandas(value)
+        if hasattr(value, "fit") and not isinstance(value, type):
+            # A later fit of a walk-forward test rightly learns from later bars, so only the first is noted.
+            if self._visits[where] > 1:
+                return
+            value = _fitted_numbers(value)
         items = list(value.values()) if isinstance(value, dict) else value
         if isinstance(items, tuple | list) and any(map(_is_long_sequence, items[:_MAX_ITEMS])):
             if depth < _MAX_DEPTH:
@@ -97,6 +111,8 @@ class Notes:
                     self._add(where, f"{number}.{name}", item, depth + 1)
             return
         is_table = isinstance(value, pd.DataFrame)
+        if is_table:
+            self._remember_dates(value)
         columns = value.iloc[:, :_MAX_COLUMNS].items() if is_table else [(name, value)]
         for label, column in columns:
             with suppress(TypeError, ValueError):
@@ -110,16 +126,45 @@ class Notes:
                     self._notes.append((where, path, self._visits[where], fingerprint, is_dated))
                 self._noted_values.add((label, fingerprint))
 
+    def _remember_dates(self, table: pd.DataFrame) -> None:
+        """Record which rows are early if a column holds the dates, as in a long table of many assets."""
+        dates = table.select_dtypes(["datetime", "datetimetz"])
+        if dates.shape[1] and not isinstance(table.index, pd.DatetimeIndex):
+            is_early = dates.iloc[:, 0].dt.tz_localize(None) <= self._last_early_time
+            self._early_rows_by_length[len(table)] = is_early
+
     def _early_part(self, value: Any) -> tuple[Any, bool]:
         """Return `(early_rows, True)` if the value has a row for each bar, or else `(value, False)`."""
-        if isinstance(value, pd.Series) and isinstance(value.index, pd.DatetimeIndex):
-            early = value[value.index.tz_localize(None) <= self._last_early_time]
-            return early if early.index.is_unique else early.sort_values(), True
+        if isinstance(value, pd.Series):
+            for level in map(value.index.get_level_values, range(value.index.nlevels)):
+                if isinstance(level, pd.DatetimeIndex):
+                    early = value[level.tz_localize(None) <= self._last_early_time]
+                    return early if early.index.is_unique else early.sort_values(), True
+            is_early = self._early_rows_by_length.get(len(value))
+            if is_early is not None and is_early.index.equals(value.index):
+                return value[is_early.to_numpy()], True
         is_sequence = isinstance(value, pd.Series | list) or (isinstance(value, np.ndarray) and value.ndim)
         if is_sequence and len(value) in self._series_lengths:
             # Count from the end, because any missing rows are usually the first ones, lost to a warm-up.
             return np.asarray(value)[: len(value) - self._later_bars], True
         return value, False
+
+
+def _as_pandas(value: Any) -> Any:
+    """Convert a polars table or series, and return anything else as it is."""
+    if type(value).__module__.partition(".")[0] != "polars" or not hasattr(value, "to_numpy"):
+        return value
+    if hasattr(value, "columns"):
+        return pd.DataFrame({name: value[name].to_numpy() for name in value.columns[:_MAX_COLUMNS]})
+    return pd.Series(value.to_numpy())
+
+
+def _fitted_numbers(model: Any) -> tuple[str, ...]:
+    """Hash the arrays that a model has learnt, which scikit-learn names with a trailing underscore."""
+    learnt = (array for name, array in getattr(model, "__dict__", {}).items() if name.endswith("_"))
+    return tuple(
+        _fingerprint(array) for array in learnt if isinstance(array, np.ndarray) and array.dtype == float
+    )
 
 
 def _fingerprint(value: Any) -> str:

@@ -5,19 +5,27 @@ two runs. A run's notes are hashes of the values that its statements assigned, a
 conditions.
 """
 
-from backcheck.audit.blame._fixes import propose_fixes
+from backcheck.audit.blame._fixes import Proposal, propose_fixes
+from backcheck.audit.blame._flow import Flow, Statement
 from backcheck.audit.blame._hints import Hint, static_hints
 from backcheck.audit.blame._locating import Blame, Clue, locate_fault, locate_leak
+from backcheck.audit.blame._pins import Pin, pin_edits, propose_pins
 from backcheck.audit.blame._sources import Edit, Sources
 
 __all__ = [
     "Blame",
     "Clue",
     "Edit",
+    "Flow",
     "Hint",
+    "Pin",
+    "Proposal",
     "Sources",
+    "Statement",
     "locate_fault",
     "locate_leak",
+    "pin_edits",
     "propose_fixes",
+    "propose_pins",
     "static_hints",
 ]

@@ -103,6 +103,11 @@ class Flow:
         """Return the relevant statement that covers a location, if there is one."""
         return self._by_location.get(location) if location else None
 
+    def statement_covering(self, location: Location | None) -> Statement | None:
+        """Return the statement that covers a location, even if it does not seem to be relevant."""
+        covering = (statement for statement in self.statements if location in statement.locations())
+        return self.statement_at(location) or next(covering, None)
+
     def text(self, statement: Statement) -> str:
         """Return a statement's source without comments."""
         return "\n".join(self._lines[statement.file][statement.node.lineno - 1 : statement.last_line])

@@ -10,9 +10,11 @@ result.
 
 import ast
 import re
+from typing import NamedTuple
 
-from backcheck.audit.blame._differences import changed_values, first_changed_branch
-from backcheck.audit.blame._flow import Flow
+from backcheck.audit.blame._differences import ChangedValue, changed_values, first_changed_branch
+from backcheck.audit.blame._flow import Flow, Statement
+from backcheck.audit.blame._trades import earned_names
 from backcheck.engine import Notes
 from backcheck.guest.location import Location
 
@@ -22,23 +24,38 @@ _SELECTION = re.compile(
     r"\b(idxm(ax|in)|argm(ax|in)|argsort|n(larg|small)est|sort_values|sorted|sort|optimi[sz]e|minimize|brute)\("
     r"|\bm(ax|in)\(.*key\s*=|\bif\b.*[<>].*best|\bif\b.*best.*[<>]|\.(index|columns)\[.*[<>]"
 )
+_NEGATIVE_SHIFT = re.compile(r"\.shift\(\s*(periods\s*=\s*)?-")
+_LOAD = re.compile(r"\b(download|history|read_\w+|DataReader|get_data_yahoo)\(")
+_COMPUTATION = re.compile(r"resample|rolling|shift|bfill|backfill|interpolate|reindex|mean\(|dropna\(axis")
 _CALLED_ON_EVERY_BAR = ("next", "notify_timer")
 
 
-def find_leak(flow: Flow, first: Notes, second: Notes, *, only_series: bool = False) -> Location | None:
+class Leak(NamedTuple):
+    location: Location
+    is_confirmed: bool = False
+    """True if the two runs began to differ at this very statement, and nowhere else by themselves."""
+
+
+def find_leak(flow: Flow, first: Notes, second: Notes, *, only_series: bool = False) -> Leak | None:
     """Return the first relevant statement whose value for the early bars depends on later bars."""
-    changes = [
+    all_changes = [
         change for change in changed_values(flow, first, second) if change.note.is_dated or not only_series
     ]
+    # Prices that are dated by the start of their week or month differ as they are loaded, which is no fault.
+    changes = [change for change in all_changes if not _only_loads(flow, change.statement)]
     changed_names = {change.note.name for change in changes}
-    fit_statements = [statement for statement in flow.relevant if ".fit(" in flow.text(statement)]
-    # A model's training label is computed from later bars by design, so prefer to blame any other changed
-    # value.
+    forward = {
+        statement
+        for statement in {change.statement for change in changes}
+        if is_forward_by_design(flow, statement)
+    }
+    suspects = [change for change in changes if change.statement not in forward]
+    fit_statements = _fit_statements(flow)
     if fit_statements:
-        changes = [change for change in changes if not _TRAINING_LABEL.search(change.note.path)] or changes
-    if not changes:
+        suspects = [change for change in suspects if not _TRAINING_LABEL.search(change.note.path)] or suspects
+    if not (changes := suspects or changes):
         return None
-    statement = changes[0].statement
+    note, statement = changes[0]
     statement_index = flow.relevant.index(statement)
     if isinstance(statement.node, ast.For | ast.While):
         body = statement.locations(with_body=True)
@@ -49,10 +66,10 @@ def find_leak(flow: Flow, first: Notes, second: Notes, *, only_series: bool = Fa
         }
         label_readers = (
             inner.location
-            for inner in flow.relevant
+            for inner in (*fit_statements, *flow.relevant)
             if inner.location in body and labels & {name.lstrip(".").lower() for name in inner.reads}
         )
-        return (
+        return Leak(
             hinted_leak(flow, within=body)
             or next(label_readers, None)
             or first_changed_branch(flow, first, second)
@@ -60,8 +77,37 @@ def find_leak(flow: Flow, first: Notes, second: Notes, *, only_series: bool = Fa
         )
     if ".predict" in flow.text(statement) and fit_statements:
         earlier_fits = [fit for fit in fit_statements if flow.relevant.index(fit) <= statement_index]
-        statement = earlier_fits[-1] if earlier_fits else fit_statements[0]
-    return hinted_leak(flow, within=statement.locations()) or statement.location
+        return Leak((earlier_fits[-1] if earlier_fits else fit_statements[0]).location)
+    # An undated value may rightly depend on later bars, so only a series proves a leak.
+    is_confirmed = (
+        note.is_dated and statement not in forward and _is_only_origin(flow, statement, all_changes)
+    )
+    return Leak(hinted_leak(flow, within=statement.locations()) or statement.location, is_confirmed)
+
+
+def is_forward_by_design(flow: Flow, statement: Statement) -> bool:
+    """Return whether a statement makes a model's training label, or the next bar's return that is earned."""
+    if not _NEGATIVE_SHIFT.search(flow.text(statement)):
+        return False
+    is_label = bool(_fit_statements(flow)) and any(map(_TRAINING_LABEL.search, statement.writes))
+    return is_label or bool(statement.writes & earned_names(flow))
+
+
+def _fit_statements(flow: Flow) -> list[Statement]:
+    return [statement for statement in flow.relevant if ".fit(" in flow.text(statement)]
+
+
+def _only_loads(flow: Flow, statement: Statement) -> bool:
+    text = flow.text(statement)
+    return bool(_LOAD.search(text)) and not _COMPUTATION.search(text)
+
+
+def _is_only_origin(flow: Flow, origin: Statement, changes: list[ChangedValue]) -> bool:
+    """Return whether the first change is at `origin`, and every other changed series follows from it."""
+    later_statements = {change.statement for change in changes if change.note.is_dated}
+    return changes[0].statement is origin and all(
+        origin in flow.with_dependencies([statement]) for statement in later_statements
+    )
 
 
 def hinted_leak(flow: Flow, within: set[Location] | None = None) -> Location | None:

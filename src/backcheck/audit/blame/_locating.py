@@ -49,6 +49,8 @@ class Blame(NamedTuple):
 
     kind: FaultKind
     location: Location | None
+    is_confirmed: bool = False
+    """True if the runs were seen to begin to differ at `location`."""
 
 
 def locate_fault(sources: Sources, clue: Clue, take_notes: Callable[[int], tuple[Notes, Notes]]) -> Blame:
@@ -64,14 +66,15 @@ def locate_fault(sources: Sources, clue: Clue, take_notes: Callable[[int], tuple
     # lagged. Only the first changes the notes that end one step earlier.
     may_read_ahead = clue.cause in ("side", "size", "volume") and not clue.has_broker
     if may_read_ahead and (leak := find_leak(flow, *take_notes(1), only_series=True)):
-        return Blame("lookahead", leak)
+        return Blame("lookahead", *leak)
     first, second = take_notes(0)
     branch = first_changed_branch(flow, first, second)
     if clue.kind == "lookahead":
         if clue.is_far and (selection := find_selection(_flow_with_printed_result(sources), first, second)):
             return Blame("hindsight", selection)
-        leak = find_leak(flow, first, second) or hinted_leak(flow)
-        return Blame("lookahead", leak or branch or clue.order_location)
+        if leak := find_leak(flow, first, second):
+            return Blame("lookahead", *leak)
+        return Blame("lookahead", hinted_leak(flow) or branch or clue.order_location)
 
     location = find_cheat(flow, branch) if clue.has_broker else None
     if location is None and (clue.kind == "fill" or clue.cause == "open"):
@@ -86,7 +89,8 @@ def locate_fault(sources: Sources, clue: Clue, take_notes: Callable[[int], tuple
 
 def locate_leak(sources: Sources, first: Notes, second: Notes) -> Location | None:
     """Return where later bars enter the result, given the notes of two runs that share their early bars."""
-    return find_leak(Flow(sources), first, second)
+    leak = find_leak(Flow(sources), first, second)
+    return leak.location if leak else None
 
 
 def _flow_with_printed_result(sources: Sources) -> Flow:

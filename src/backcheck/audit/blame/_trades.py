@@ -19,9 +19,15 @@ from backcheck.audit.blame._sources import as_names
 from backcheck.engine import Notes
 from backcheck.guest.location import Location
 
-_LOOKS_LIKE_A_MOVE = re.compile(r"(?i)pct_change|\.diff\(|ret|chg|change|move|/[^/]*\.shift\(")
-_ONE_BAR_MOVE = re.compile(r"pct_change\(1?\)|\.diff\(1?\)|/[^/]*\.shift\(1?\)")
-_LAGGED_OR_CONSTANT = re.compile(r"\.shift\((?!0)|^[A-Z_]+$")
+_LOOKS_LIKE_A_MOVE = re.compile(
+    r"(?i)pct_change|\.diff\(|ret|chg|change|move|/[^/]*\.shift\(|close[^/]*/[^/]*open"
+)
+_ONE_BAR_MOVE = re.compile(
+    r"(?i)pct_change\(1?\)|\.diff\(1?\)|/[^/]*\.shift\(1?\)|\.shift\(-1\) /|close[^/]*/[^/]*open"
+)
+# An expression with one of these makes a signal of a move, and is no move itself.
+_DECIDES = re.compile(r"[<>]|\.(rolling|ewm|rank)\(|\bsign\(")
+_LAGGED = re.compile(r"\.shift\((?!0)")
 _PRODUCT_METHODS = ("mul", "multiply", "dot")
 # For each cause, patterns that the statement which sets the price usually matches, the likeliest first.
 _PRICE_PATTERNS = {
@@ -30,6 +36,7 @@ _PRICE_PATTERNS = {
     "gap": [r"\.clip\(|np\.m(ax|in)imum", r"(?i)(where|mask)\(.*stop", "(?i)stop"],
 }
 _LOADS_OR_SMOOTHS = re.compile(r"rolling|read_|download|\[\[")
+_ONLY_NAMES_COLUMNS = re.compile(r"(?i)read_|download|\[\[|columns\s*=|high.*low")
 _BAR_VARIABLE_NAME = re.compile(r"(?i)^\.?(low|high|lo|hi|l|h|i|t|df|row|i?loc|data)s?$")
 _HIGH_OR_LOW = re.compile(r"(?i)\b(low|high)\b")
 _VECTORISED_CHOICE = re.compile(r"\b(select|where|mask|case_when)\(")
@@ -51,20 +58,36 @@ def find_same_bar(
 ) -> Location | None:
     """Return where a position earns the return of the very bar from which it was decided."""
     changes = changed_values(flow, first, second)
-    if cause == "volume" and not branch:
-        statements = (change.statement for change in changes)
-        return next(
-            (statement.location for statement in statements if "vol" in flow.text(statement).lower()), None
-        )
-    for statement, _ in position_products(flow, {change.note.name for change in changes}):
+    changed_statements = [change.statement for change in changes] or flow.relevant
+    if cause == "volume" and not branch and (volume := _find_volume(flow, changed_statements)):
+        return volume
+    for statement, position in position_products(flow, {change.note.name for change in changes}):
         is_conditional = statement.parent and isinstance(statement.parent.node, ast.If)
         if branch is None or not is_conditional:
-            return statement.location
+            return Location(statement.file, position.lineno)
     return (
         branch
         or find_price(flow, None, "open")
         or next((statement.location for statement, _ in position_products(flow, set())), None)
     )
+
+
+def _find_volume(flow: Flow, statements: list[Statement]) -> Location | None:
+    """Return the first line of these statements that computes something from a volume."""
+    for statement in statements:
+        for number, line in enumerate(flow.text(statement).split("\n"), statement.node.lineno):
+            if "vol" in line.lower() and not _ONLY_NAMES_COLUMNS.search(line):
+                return Location(statement.file, number)
+    return None
+
+
+def earned_names(flow: Flow) -> set[str]:
+    """Return the variables and columns that hold a price move by which a position is multiplied."""
+    products = (factors for statement in flow.relevant for factors in map(_factors, statement.nodes()))
+    moves = (
+        factor for factors in products if len(factors) > 1 for factor in factors if _is_move(flow, factor)
+    )
+    return {name for move in moves for name in as_names(move)}
 
 
 def find_return_product(flow: Flow) -> Location | None:
@@ -76,7 +99,9 @@ def find_return_product(flow: Flow) -> Location | None:
     return None
 
 
-def position_products(flow: Flow, changed_names: set[str]) -> list[tuple[Statement, ast.expr]]:
+def position_products(
+    flow: Flow, changed_names: set[str], *, includes_lagged: bool = False
+) -> list[tuple[Statement, ast.expr]]:
     """Return each statement that multiplies an unlagged position by a price move, with that position.
 
     The last statement comes first. Unless `changed_names` is empty, the position must use one of those names.
@@ -90,7 +115,13 @@ def position_products(flow: Flow, changed_names: set[str]) -> list[tuple[Stateme
             for factor in non_moves:
                 names = {name.lstrip(".") for name in as_names(factor) - {"self", "np"}}
                 is_changed = not changed_names or names & changed_names
-                if names and is_changed and not _LAGGED_OR_CONSTANT.search(ast.unparse(factor)):
+                text = ast.unparse(factor)
+                if (
+                    names
+                    and is_changed
+                    and not text.isupper()
+                    and (includes_lagged or not _LAGGED.search(text))
+                ):
                     products.append((statement, factor))
     return products
 
@@ -176,12 +207,17 @@ def _factors(node: ast.AST) -> list[ast.expr]:
 
 def _is_move(flow: Flow, factor: ast.expr) -> bool:
     """Return whether an expression looks like an asset's return over one bar."""
+    if _DECIDES.search(ast.unparse(factor)):
+        return False
     if _LOOKS_LIKE_A_MOVE.search(ast.unparse(factor)):
         return True
     names = as_names(factor)
     columns = {name for name in names if name.startswith(".") and flow.writers.get(name)}
     writers = (writer.node for name in columns or names for writer in flow.writers.get(name, []))
-    values = (ast.unparse(writer.value) for writer in writers if isinstance(writer, ast.Assign))
-    return any(
-        _ONE_BAR_MOVE.search(value) and not re.search(r"[<>]|rolling|ewm|sign", value) for value in values
+    values = [ast.unparse(writer.value) for writer in writers if isinstance(writer, ast.Assign)]
+    keywords = (
+        node for statement in flow.relevant for node in statement.nodes() if isinstance(node, ast.keyword)
     )
+    # polars defines a column by a keyword, as in `with_columns(move=...)`.
+    values += [ast.unparse(keyword.value) for keyword in keywords if f".{keyword.arg}" in names]
+    return any(_ONE_BAR_MOVE.search(value) and not _DECIDES.search(value) for value in values)
