@@ -7,6 +7,7 @@ import pandas as pd
 
 from backcheck.audit._first_run import FirstRun
 from backcheck.audit._observation import Observation
+from backcheck.audit._position_table import PositionTable
 from backcheck.audit._program import Code
 from backcheck.audit._scoring import Scoring
 from backcheck.audit._subject import Subject
@@ -50,6 +51,18 @@ class Program(Subject):
     def observe(self, panels, seed=0):
         return [self._run(panel)[0] for panel in panels]
 
+    def position_tables(self):
+        dated = (value for value in self.variables.values() if isinstance(value, pd.Series | pd.DataFrame))
+        frames = [pd.DataFrame(value).astype(float) for value in dated]
+        return [
+            PositionTable(self._steps(frame), list(map(str, frame.columns)), frame.to_numpy())
+            for frame in frames
+            if frame.abs().max().max() < 50
+        ]
+
+    def _steps(self, dated):
+        return self.panel.steps_of(dated.index.to_numpy().astype("M8[us]"))
+
     def _run(self, panel):
         frames = {asset.bars.symbol: panel.bars(number).frame for number, asset in enumerate(panel.assets)}
         closes = pd.DataFrame({symbol: frame["close"] for symbol, frame in frames.items()})
@@ -65,8 +78,7 @@ class Program(Subject):
         exec(self.code, names)
         equity = (names["equity"] if "equity" in names else (1 + names["returns"]).cumprod()).dropna()
         returns = (equity / equity.shift(1, fill_value=1) - 1).to_numpy(float)
-        steps = panel.steps_of(equity.index.to_numpy().astype("M8[us]"))
-        return Observation(steps, returns), {name: names[name] for name in names.keys() - given}
+        return Observation(self._steps(equity), returns), {name: names[name] for name in names.keys() - given}
 
 
 class Kept(NamedTuple):

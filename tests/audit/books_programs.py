@@ -4,6 +4,7 @@ from textwrap import dedent
 
 _SIDES = "p = trend.shift(1).fillna(0)\n"
 _LONG = "p = (trend > 0).astype(float).shift(1).fillna(0)\n"
+_TARGET = "p = (trend * 0.03 / m.rolling(20).std()).clip(-2, 2).fillna(0)\n"
 _TOP_TWO = "w = (closes.pct_change(20).rank(axis=1) <= 2).astype(float).shift(1).fillna(0) / 2\n"
 
 
@@ -106,6 +107,25 @@ HONEST = {
         3,
         2,
     ),
+    "volatility target": (_TARGET + "returns = p.shift(1) * m - p.shift(1).diff().abs() * 0.0005", 5, 1),
+    "volatility target, summed": (_TARGET + "equity = 1 + (0.5 * p.shift(1) * m).cumsum()", 0, 1),
+    "inverse volatility": (
+        "w = 1 / moves.rolling(30).std()\nw = w.div(w.sum(axis=1), axis=0).shift(1)\n"
+        "returns = (w * moves).sum(axis=1) - w.diff().abs().sum(axis=1) * 0.001",
+        10,
+        3,
+    ),
+    "mean of many picks": (
+        "picks = (closes.pct_change(20) > 0).shift(1, fill_value=False)\n"
+        "returns = moves[picks].mean(axis=1).fillna(0)",
+        0,
+        30,
+    ),
+    "mean of many timed assets": (
+        "s = np.sign(closes.diff(9))\nreturns = (s.shift(1) * moves).mean(axis=1)",
+        0,
+        20,
+    ),
     "drifting mix": (
         "month = closes.index.to_period('M')\n"
         "grown = (1 + moves.fillna(0)).groupby(month).cumprod().mean(axis=1)\n"
@@ -159,6 +179,20 @@ FAULTY = {
         3,
         _LONG + "returns = p * m",
         1,
+    ),
+    "volatility target in log returns": (
+        _TARGET + "r = p.shift(1).abs() * np.log(c).diff()\nequity = (1 + r).cumprod()\nheld = p.abs()",
+        "log_as_simple",
+        3,
+        _TARGET + "returns = p.shift(1).abs() * m",
+        1,
+    ),
+    "costs added to many assets": (
+        _TOP_TWO + "returns = (w * moves).sum(axis=1) + w.diff().abs().sum(axis=1) * 0.001",
+        "rebate",
+        2,
+        _TOP_TWO + "returns = (w * moves).sum(axis=1) - w.diff().abs().sum(axis=1) * 0.001",
+        25,
     ),
     "signed cost": (
         _SIDES + "cost = p.diff() * 0.001\nreturns = p * m - cost",

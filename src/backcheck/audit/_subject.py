@@ -12,6 +12,7 @@ from typing import Literal, Self, TypeAlias
 
 from backcheck.audit._faults import Fault
 from backcheck.audit._observation import Observation
+from backcheck.audit._position_table import PositionTable
 from backcheck.audit._work import Work
 from backcheck.audit.blame import Edit
 from backcheck.engine import Backtest, Notes
@@ -119,6 +120,10 @@ class Subject:
         If `shows_decisions` is true, these are only orders or positions. Otherwise they include the returns.
         """
         return self.observe([trial.applied_to(self.panel) for trial in trials], seed)
+
+    def position_tables(self) -> list[PositionTable]:
+        """Rerun the strategy on the real prices, and return each variable that may hold its positions."""
+        return []
 
     def locate(self, fault: Fault, runs: RunPair, work: Work) -> Fault:
         """Return the fault with the source line that most likely causes it."""

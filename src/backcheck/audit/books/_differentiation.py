@@ -16,7 +16,7 @@ from backcheck.audit._observation import Observation
 from backcheck.audit.books._grid import PriceGrid
 from backcheck.audit.books._legs import Legs
 from backcheck.audit.books._responses import SIZINGS, Responses, Sizing
-from backcheck.audit.books._timing import Timing, close_positions, on_clock, usual_timings
+from backcheck.audit.books._timing import Timing, close_positions, evenly_spaced, on_clock, usual_timings
 from backcheck.market import Floats, Indices
 
 SPARE_RUNS = 2
@@ -73,7 +73,7 @@ class _Solver:
 
     def usual_legs(self) -> Legs | None:
         """Return the legs under the usual timing that fits best."""
-        sample = _spread(self.active_rows, _TIMING_SAMPLE_ROWS)
+        sample = evenly_spaced(self.active_rows, _TIMING_SAMPLE_ROWS)
         for timings in usual_timings(self._grid, self._steps):
             scores: dict[tuple[Timing, Sizing], float] = {}
             for timing in timings:
@@ -92,7 +92,7 @@ class _Solver:
         """Return legs that may span many bars, by a search for the two points that fit each row exactly."""
         gaps = np.diff(np.searchsorted(self._grid.steps, self._steps[self.active_rows]), prepend=0)
         reach = 2 * int(np.clip(gaps.max(), *_SEARCH_REACH_BARS))
-        sample = _spread(self.active_rows, _SEARCH_SAMPLE_ROWS)
+        sample = evenly_spaced(self.active_rows, _SEARCH_SAMPLE_ROWS)
         for sizing in SIZINGS:
             matches: list[_Match] = []
             for tried, row in enumerate(sample.tolist(), 1):
@@ -220,8 +220,3 @@ class _Solver:
 
     def _next_opens(self, points: Indices) -> Indices:
         return self._grid.later(points - points % 2)
-
-
-def _spread(rows: Indices, count: int) -> Indices:
-    """Return at most `count` of `rows`, evenly spaced."""
-    return np.unique(rows[((np.arange(count) + 0.5) * len(rows) / count).astype(int)])

@@ -1,7 +1,7 @@
 """Keeps the books of one result: recovers its positions, reconciles them, and records the faults found.
 
 The positions come from the cheapest source that explains the result's returns. A class or a function shows
-them. A framework records its fills. For any other program they are measured by differentiation.
+them. A framework records its fills. For any other program, see `_recovery.py`.
 """
 
 import numpy as np
@@ -10,21 +10,16 @@ from backcheck.audit._faults import Fault, Remedy
 from backcheck.audit._first_run import FirstRun
 from backcheck.audit._metrics import equity
 from backcheck.audit._observation import Observation
-from backcheck.audit._work import OverBudgetError
 from backcheck.audit.books._books import Books
-from backcheck.audit.books._differentiation import SPARE_RUNS, differentiate
 from backcheck.audit.books._figures import find_wrong_figures
 from backcheck.audit.books._fills import ledger_of_fills
-from backcheck.audit.books._grid import PriceGrid, distinct_assets
 from backcheck.audit.books._ledger import Ledger
 from backcheck.audit.books._lines import line_of_figure, line_of_mistake, takes_logs
 from backcheck.audit.books._mistakes import Mistake, Setting, find_mistakes
-from backcheck.audit.books._reconciliation import Reconciliation, reconcile
-from backcheck.audit.books._responses import measure_responses
+from backcheck.audit.books._recovery import recover_positions
 from backcheck.audit.claims import format_metric
 from backcheck.audit.experiments._lab import Lab
 
-_MAX_DIFFERENTIATED_ASSETS = 12  # Each asset costs a run.
 _YEAR = np.timedelta64(8766, "h")
 
 
@@ -40,7 +35,7 @@ def keep_books(lab: Lab, first_run: FirstRun) -> Books | None:
         return _books_of_track(first_run)
     observed, sources = lab.subject.observed, first_run.sources
     ledger = ledger_of_fills(lab.panel, observed)
-    if ledger is None and (reconciled := _recover_positions(lab, first_run)):
+    if ledger is None and (reconciled := recover_positions(lab, first_run.traded)):
         ledger = Ledger.of(reconciled, observed.steps)
         for mistake in find_mistakes(reconciled, ledger, _setting(lab, first_run)):
             lab.faults.append(_fault(mistake, ledger).at(line_of_mistake(sources, mistake.cause)))
@@ -69,24 +64,6 @@ def _books_of_track(first_run: FirstRun) -> Books | None:
         exposure=np.abs(track.exposure),
         net_exposure=track.exposure,
     )
-
-
-def _recover_positions(lab: Lab, first_run: FirstRun) -> Reconciliation | None:
-    """Return the result reconciled with its positions. If they are not found, record that as untested."""
-    observed = lab.subject.observed
-    grid = PriceGrid(lab.panel, distinct_assets(lab.panel, first_run.traded, observed.steps))
-    reconciled = None
-    reason = "its positions could not be recovered"
-    try:
-        if lab.randomness != "unrepeatable" and 0 < len(grid.assets) <= _MAX_DIFFERENTIATED_ASSETS:
-            responses = measure_responses(lab, grid, len(grid.assets) + SPARE_RUNS)
-            legs = differentiate(grid, observed, responses) if responses else None
-            reconciled = reconcile(grid, legs, observed.returns) if legs else None
-    except OverBudgetError:
-        reason = "the budget did not cover the runs that recover its positions"
-    if reconciled is None:
-        lab.not_testable.append(f"its bookkeeping and its costs, since {reason}")
-    return reconciled
 
 
 def _setting(lab: Lab, first_run: FirstRun) -> Setting:

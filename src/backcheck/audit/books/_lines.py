@@ -6,8 +6,7 @@ for the statement that could make it.
 
 import re
 
-from backcheck.audit.blame import Sources
-from backcheck.audit.blame._flow import Flow, Statement
+from backcheck.audit.blame import Flow, Sources, Statement
 from backcheck.audit.books._mistakes import Cause
 from backcheck.audit.results._printed import Metric
 from backcheck.guest.location import Location
@@ -29,6 +28,7 @@ _PATTERNS: dict[Cause, tuple[str, ...]] = {
         rf"^(?!.*abs).*diff\(.*(\*|{_COST})",
         rf"\+=?[^-=]*{_COST}|-=.*1\s*-\s*\w*{_COST}",
         rf"[-+*].*{_COST}|{_COST}.*\*",
+        r"\+.*diff\(",
         r"(shares|qty|units|position)\w*\s*\+?=.*/",
     ),
     "interest": (r"[+*].*(\brf\b|rate|interest|yield|carry)|(\brf\b|rate|interest|yield|carry).*[+*]",),

@@ -1,6 +1,6 @@
 """Measures how a result's returns respond to tiny changes of the prices.
 
-Each run multiplies every price of the traded assets by its own factor, which is too close to 1 to change a
+Each run multiplies every price by its own factor, which is too close to 1 to change a
 decision. That change is called a nudge. The change in a return, over the nudge, shows which prices the return
 was computed from, and how much was held. A row is one of the result's returns.
 """
@@ -12,6 +12,7 @@ import numpy as np
 
 from backcheck.audit.books._grid import PriceGrid
 from backcheck.audit.experiments._lab import Lab
+from backcheck.audit.experiments._no_edge import LazyFactors
 from backcheck.market import Floats, Panel
 
 Sizing: TypeAlias = Literal["account", "stake", "shares"]
@@ -43,38 +44,44 @@ class Responses:
         return self.of_returns if sizing == "account" else self.of_profits
 
 
-def measure_responses(lab: Lab, grid: PriceGrid, run_count: int) -> Responses | None:
-    """Run the subject on nudged prices. Return None if a run fails. Raises `OverBudgetError`."""
-    observed = lab.subject.observed
+class Prober:
+    """Runs a subject on nudged prices, and keeps the runs, so that asking for more repeats none."""
 
-    def run(number: int) -> tuple[Floats, Floats] | None:
-        panel = _nudged(grid, np.random.default_rng([lab.seed, number]))
+    def __init__(self, lab: Lab, grid: PriceGrid) -> None:
+        self._lab, self._grid = lab, grid
+        self._runs: list[tuple[Floats, Floats] | None] = []
+
+    def responses(self, run_count: int) -> Responses | None:
+        """Return the responses in that many runs, or None if one fails. Raises `OverBudgetError`."""
+        self._runs += self._lab.map("Recovering positions", self._run, range(len(self._runs), run_count))
+        runs = list(filter(None, self._runs))
+        if len(runs) < run_count:
+            return None
+        nudges, of_returns = (np.stack(arrays, axis=-1) for arrays in zip(*runs, strict=True))
+        returns = self._lab.subject.observed.returns[:, None]
+        of_growth = np.divide(of_returns, 1 + returns, out=np.zeros_like(of_returns), where=returns > -1)
+        of_account = np.cumsum(of_growth, axis=0) - of_growth
+        return Responses(nudges, of_returns, of_returns + returns * of_account)
+
+    def _run(self, number: int) -> tuple[Floats, Floats] | None:
+        """Return the nudge at each point and the response of each row, in one run."""
+        lab, observed = self._lab, self._lab.subject.observed
+        panel = lab.share(("nudged", number), lambda: _nudged(lab.panel, [lab.seed, number]))
         if (rerun := lab.observe(panel)) is None or panel.factors is None:
             return None
         returns = np.zeros(len(panel))
         returns[rerun.steps] = rerun.returns
-        nudges = grid.lay_out(panel.factors[asset] for asset in grid.assets) - 1
+        nudges = self._grid.lay_out(panel.factors[asset] for asset in self._grid.assets) - 1
         return nudges / _NUDGE, (returns[observed.steps] - observed.returns) / _NUDGE
 
-    runs = list(filter(None, lab.map("Recovering positions", run, range(run_count))))
-    if len(runs) < run_count:
-        return None
-    nudges, of_returns = (np.stack(arrays, axis=-1) for arrays in zip(*runs, strict=True))
-    returns = observed.returns[:, None]
-    of_growth = np.divide(of_returns, 1 + returns, out=np.zeros_like(of_returns), where=returns > -1)
-    of_account = np.cumsum(of_growth, axis=0) - of_growth
-    return Responses(nudges, of_returns, of_returns + returns * of_account)
 
-
-def _nudged(grid: PriceGrid, rng: np.random.Generator) -> Panel:
-    panel = grid.panel
-    factors = [np.broadcast_to(1.0, asset.values.shape) for asset in panel.assets]
-    for asset in grid.assets:
-        leader = panel.leaders.get(asset, asset)
-        prices = panel.assets[leader].bars.frame.to_numpy(float)[:, :4]
+def _nudged(panel: Panel, seed: list[int]) -> Panel:
+    def factors(asset: int) -> Floats:
+        prices = panel.assets[asset].bars.frame.to_numpy(float)[:, :4]
         # Equal prices get equal nudges, so that a tie stays a tie. Prices only fall, so that a sum of money
         # that buys an exact number of shares still buys that many.
         distinct, indices = np.unique(prices, return_inverse=True)
-        nudges = -_NUDGE * rng.random(len(distinct))[indices.reshape(prices.shape)]
-        factors[leader] = np.column_stack([1 + nudges, np.ones(len(prices))])
-    return panel.altered(factors)
+        nudges = -_NUDGE * np.random.default_rng([*seed, asset]).random(len(distinct))
+        return np.column_stack([1 + nudges[indices.reshape(prices.shape)], np.ones(len(prices))])
+
+    return panel.altered(LazyFactors(panel, factors))

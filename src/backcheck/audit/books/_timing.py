@@ -55,3 +55,8 @@ def usual_timings(grid: PriceGrid, row_steps: Indices) -> list[list[Timing]]:
         [Timing(along, start + 2 * early, end + 2 * early) for start, end in offsets for along in clocks]
         for early in (0, 1, 2, -1)
     ]
+
+
+def evenly_spaced(rows: Indices, count: int) -> Indices:
+    """Return at most `count` of `rows`, evenly spaced."""
+    return np.unique(rows[((np.arange(count) + 0.5) * len(rows) / count).astype(int)])
