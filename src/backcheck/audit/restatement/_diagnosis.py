@@ -17,6 +17,7 @@ import numpy as np
 from backcheck.audit._defined_run import OwnResultError
 from backcheck.audit._faults import Fault
 from backcheck.audit._first_run import FirstRun
+from backcheck.audit._metrics import Metrics
 from backcheck.audit._track import market_returns
 from backcheck.audit._work import OverBudgetError
 from backcheck.audit.blame import Edit, Pin, propose_fixes, propose_pins
@@ -141,6 +142,13 @@ class Diagnosis:
                 return None
             run, split = pinned_run, choice.split
         lab = self.examine(run)
+        # An edit can upset a figure that the script prints, so those are judged on the unedited program.
+        lab.faults = [
+            fault
+            for fault in lab.faults
+            if fault.cause not in Metrics.model_fields
+            or any(fault.cause == known.cause for known in self.faults)
+        ]
         if lab.unfinished and not lab.faults:
             raise OverBudgetError
         return _Copy(run, lab, split) if isinstance(lab, Lab) else None
