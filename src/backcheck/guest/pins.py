@@ -50,10 +50,16 @@ def _impose(site: str, recording: str, own_choice: Any) -> Any:
     choices = _load(recording)
     choice = pickle.loads(choices[min(_visits[site], len(choices) - 1)])
     _visits[site] += 1
-    is_array = isinstance(choice, pd.Series | pd.DataFrame | np.ndarray) and choice.ndim > 0
-    if is_array and len(choice) != len(own_choice) and len(own_choice) > _MAX_CHOICE_ROWS:
+    if _has_row_for_each_bar(choice, own_choice):
         raise ValueError("A value with a row for each bar cannot be pinned.")
     return choice
+
+
+def _has_row_for_each_bar(on_early_bars: Any, on_all_bars: Any) -> bool:
+    if isinstance(getattr(on_all_bars, "index", None), pd.DatetimeIndex):
+        return True
+    is_array = isinstance(on_all_bars, list) or getattr(on_all_bars, "ndim", 0) > 0
+    return is_array and len(on_all_bars) > _MAX_CHOICE_ROWS and len(on_all_bars) != len(on_early_bars)
 
 
 @cache

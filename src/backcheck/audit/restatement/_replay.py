@@ -189,7 +189,8 @@ class _Replayer:
             stand_ins = _STAND_IN_MOVE * rng.uniform(0.3, 1, real.shape) * rng.choice([-1, 1], real.shape)
             stand_ins[:, 1:3] = _STAND_IN_WICK, -_STAND_IN_WICK
             stand_ins[:, 0] += nudged[rows] * gap_nudge * gaps
-            stand_ins[:, 3] += nudged[rows] * bar_nudge * (totals - gaps)
+            moves_from_open = np.expm1(real[:, 3]) if self.keeps_open else totals - gaps
+            stand_ins[:, 3] += nudged[rows] * bar_nudge * moves_from_open
             if self.keeps_open:
                 is_first = is_flat & ~np.append(False, is_flat[:-1])
                 stand_ins[is_first, 0] = real[is_first, 0]
