@@ -1,5 +1,8 @@
 """Implements `backcheck audit` for one file."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +30,9 @@ def audit_file(options: AuditOptions) -> dict[str, Any]:
         text: The file's content as a string, in place of `file`.
         judge: A language model that compares the code with its prose: a model's name in Inspect AI, or a
             function from a prompt to a reply.
+        module: A package or module to run as `python -m` would, in place of `file`.
+        on_verdict: Called with a sentence on the verdict as soon as that is known.
+        sarif: Where to write the problems as SARIF.
         html: Where to write the audit as an HTML page.
         inputs: The answers to the script's calls of `input()`.
         args: The script's command line, as a shell would split it.
@@ -41,11 +47,47 @@ def audit_file(options: AuditOptions) -> dict[str, Any]:
         InputError: for a file or argument that cannot be used.
         SandboxError: if this system has no sandbox and `allow_unconfined` is not set.
     """
+    with Auditor(options) as auditor:
+        return audit_and_write(auditor, options).model_dump(mode="json")
+
+
+def audit_and_write(auditor: Auditor, options: AuditOptions) -> Audit:
+    """Audit the one program that `options` give, and write the page and the SARIF file that they ask for."""
     html_path = None if options.html is None else output_file(options.html, options.file, options.data)
     title = f"audit of {options.module or _display_name(options.file)}"
     refuse_to_overwrite(html_path, lambda path: page_title(path) == title, force=options.force)
-    with as_judge(options.judge) as judge, Auditor(options) as auditor:
-        return run_audit(auditor, options, options.file, html_path, judge).model_dump(mode="json")
+    with as_judge(options.judge) as judge, sarif_output(options, options.file) as outcomes:
+        try:
+            audit = run_audit(auditor, options, options.file, html_path, judge)
+        except InputError as error:
+            outcomes.append((Path(options.file) if options.file else None, str(error)))
+            raise
+        outcomes.append((None, audit))
+    return audit
+
+
+@contextmanager
+def sarif_output(options: AuditOptions, *programs: object) -> Iterator[list[tuple[Path | None, Audit | str]]]:
+    """Yield a list for each file's audit or error, and write it as SARIF if the options ask for that.
+
+    The file is written after an error too, so that an earlier file's clean result is never left standing.
+    """
+    outcomes: list[tuple[Path | None, Audit | str]] = []
+    if options.sarif is None:
+        yield outcomes
+        return
+    from backcheck.report import is_our_sarif, write_sarif
+
+    path = output_file(options.sarif, options.data, *programs)
+    if options.html is not None and path.resolve() == Path(options.html).resolve():
+        raise InputError(f"--html and --sarif both name {path}.")
+    refuse_to_overwrite(path, is_our_sarif, force=options.force)
+    try:
+        yield outcomes
+    finally:
+        if outcomes:
+            audits = [outcome for _, outcome in outcomes if isinstance(outcome, Audit)]
+            write_sarif(output_file(path, *chain.from_iterable(map(_inputs_of, audits))), outcomes)
 
 
 def run_audit(
@@ -74,9 +116,14 @@ def run_audit(
     if html_path:
         from backcheck.report import write_audit_html
 
-        price_files = [served.source for served in audit.served]  # The report must not overwrite these.
-        write_audit_html(output_file(html_path, *price_files), name, audit, exhibits)
+        write_audit_html(output_file(html_path, *_inputs_of(audit)), name, audit, exhibits)
     return audit
+
+
+def _inputs_of(audit: Audit) -> list[PathLike]:
+    """Return the files that an audited program read, which no output may replace."""
+    project_files = [Path(audit.root or "", path) for path in audit.project_paths]
+    return [*project_files, *(served.source for served in audit.served)]
 
 
 def _display_name(file: PathLike | None) -> str:

@@ -1,7 +1,7 @@
-"""Stores finished audits in a folder, and reuses an audit if its options, code and prices are unchanged."""
+"""Stores finished audits in a folder, and reuses an audit if its options, code and inputs are unchanged."""
 
 import hashlib
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
@@ -26,48 +26,60 @@ class _StoredAudit(Record):
 
 
 class StoredAudits:
-    """The audits in an output folder, each with its HTML report."""
+    """The audits in an output folder, each with its HTML report. Call `reusable` before `store`."""
 
     def __init__(self, folder: RunFolder, options: AuditOptions) -> None:
         self._folder = folder.path
         self._options = options
         self._journal = folder.journal(_StoredAudit, lambda stored: stored.file)
-        self._settings = [versions(), repr(replace(options, jobs=None, allow_unconfined=False, force=False))]
+        deciding_options = replace(
+            options, jobs=None, allow_unconfined=False, force=False, sarif=None, ray=False, ray_address=None
+        )
+        # The current folder decides a project's root.
+        self._settings = [versions(), repr(deciding_options), as_text(str(Path.cwd()))]
+        self._starts: dict[Path, tuple[int, str]] = {}
+        """For each program, when it was looked up, in nanoseconds, and the hash of its code then."""
 
-    def reuse_or_run(self, run_audit: Callable[[Path, Path], Audit], program: Path) -> Audit:
-        """Return the stored audit of `program` or, if anything has changed, run and store a new one."""
+    def page_of(self, program: Path) -> Path:
         name = as_text(str(program))
-        page = self._folder / f"{program.stem[:_MAX_STEM_CHARACTERS]}-{digest(name)[:6]}.html"
-        # The start time is compared with files' timestamps below. Those are coarser than `time.time`, so take
+        return self._folder / f"{program.stem[:_MAX_STEM_CHARACTERS]}-{digest(name)[:6]}.html"
+
+    def reusable(self, program: Path) -> Audit | None:
+        """Return the stored audit of `program`, or None if there is none or if anything has changed."""
+        # `store` compares the start time with files' timestamps. Those are coarser than `time.time`, so take
         # the start time from the file system too.
         self._folder.touch()
-        started_ns = self._folder.stat().st_ctime_ns
-        code_before = self._code_fingerprint(program)
-        stored = self._journal.get(name)
-        if stored and page.is_file() and (earlier := _of_this_release(stored.audit)):
-            price_files = self._price_files(earlier)
-            if stored.fingerprint == digest([code_before, self._price_fingerprint(price_files)]):
-                return earlier
+        self._starts[program] = self._folder.stat().st_ctime_ns, self._code_fingerprint(program)
+        stored = self._journal.get(as_text(str(program)))
+        if stored and self.page_of(program).is_file() and (audit := _of_this_release(stored.audit)):
+            fingerprint = digest([self._starts[program][1], self._input_fingerprint(self._inputs(audit))])
+            if stored.fingerprint == fingerprint:
+                return audit
+        return None
 
-        audit = run_audit(program, page)
-        price_files = self._price_files(audit)
-        fingerprint = digest([code_before, self._price_fingerprint(price_files)])
-        # The price files are known only after the audit, so they could not be hashed before it. Instead,
-        # their timestamps show whether any of them changed while the audit ran.
+    def store(self, program: Path, audit: Audit) -> None:
+        """Keep a new audit, and mark it as reusable if auditing again would give the same."""
+        started_ns, code_before = self._starts[program]
+        inputs = self._inputs(audit)
+        fingerprint = digest([code_before, self._input_fingerprint(inputs)])
+        # The inputs are known only after the audit, so they could not be hashed before it. Instead, their
+        # timestamps show whether any of them changed while the audit ran.
         is_unchanged = self._code_fingerprint(program) == code_before and all(
-            path.stat().st_ctime_ns < started_ns for path in price_files
+            path.stat().st_ctime_ns < started_ns for path in inputs if path.is_file()
         )
-        is_reusable = is_unchanged and _is_repeatable(audit) and not callable(self._options.judge)
+        # A server may answer otherwise at any time, and so may a judge that is a function.
+        uses_server = self._options.allow_host or any("://" in served.source for served in audit.served)
+        if not (is_unchanged and _is_repeatable(audit)) or uses_server or callable(self._options.judge):
+            fingerprint = ""
         self._journal.add(
             _StoredAudit(
-                file=name, fingerprint=fingerprint if is_reusable else "", audit=audit.model_dump(mode="json")
+                file=as_text(str(program)), fingerprint=fingerprint, audit=audit.model_dump(mode="json")
             )
         )
-        return audit
 
     def _code_fingerprint(self, program: Path) -> str:
         """Hash the settings, the code, and the names of the price files that the code could be given."""
-        code_files = [program, *imported_paths(program)]
+        code_files = [program, *imported_paths(program, self._options.root)]
         # When a script asks for prices, it gets the file that best matches its request. A newly added file
         # might match better, so the list of file names is hashed too.
         available_price_files = [
@@ -76,19 +88,24 @@ class StoredAudits:
         ]
         return digest([self._settings, _hash_files(code_files), list(map(str, available_price_files))])
 
-    def _price_files(self, audit: Audit) -> list[Path]:
-        """Return the files that the audit's prices came from, or may have come from."""
+    def _inputs(self, audit: Audit) -> list[Path]:
+        """Return the paths that the program used, and the files that its prices may have come from."""
         data = Path(self._options.data or "synthetic")
         sources = [served.source for served in audit.served]
         paths = list(map(Path, sources)) or [data, *_price_files_in(data)]
         if self._options.data == "yahoo" or "Yahoo" in sources:
             paths += _price_files_in(cache_folder("yahoo"))
-        return [path for path in paths if path.is_file()]
+        return [*paths, *(Path(audit.root or "", path) for path in audit.project_paths)]
 
-    def _price_fingerprint(self, price_files: list[Path]) -> str:
+    def _input_fingerprint(self, inputs: list[Path]) -> str:
         # Yahoo has more bars every day, so an audit on its data is reused only on the same day.
-        is_from_yahoo = any(path.is_relative_to(cache_folder("yahoo")) for path in price_files)
-        return digest([_hash_files(price_files), date.today().isoformat() if is_from_yahoo else None])
+        is_from_yahoo = any(path.is_relative_to(cache_folder("yahoo")) for path in inputs)
+        listings = {
+            as_text(str(folder)): sorted(as_text(path.name) for path in folder.glob("[!.]*"))
+            for folder in inputs
+            if folder.is_dir()
+        }
+        return digest([_hash_files(inputs), listings, date.today().isoformat() if is_from_yahoo else None])
 
 
 def _of_this_release(fields: dict[str, JsonValue]) -> Audit | None:
@@ -101,7 +118,8 @@ def _of_this_release(fields: dict[str, JsonValue]) -> Audit | None:
 def _is_repeatable(audit: Audit) -> bool:
     """Return whether auditing again would give the same result. A crash or a timeout may not recur."""
     is_finished = not any(finding.name == "out_of_budget" for finding in audit.findings)
-    return audit.ran and is_finished and all(result.verdict != "inconclusive" for result in audit.results)
+    verdicts = {audit.verdict, *(result.verdict for result in audit.results)}
+    return audit.ran and is_finished and "inconclusive" not in verdicts
 
 
 def _price_files_in(folder: Path) -> list[Path]:

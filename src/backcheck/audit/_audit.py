@@ -6,6 +6,7 @@ claim is what the author says that the strategy achieves. A judge is a language 
 text.
 """
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from typing import get_args
@@ -52,7 +53,7 @@ def conclude(
     `notice` is a warning about what was audited, such as that only the strategy class in the file was run.
     """
     results = _audit_results(first_run, options)
-    headline = results[0]
+    headline, project = results[0], first_run.project
     examination, scored = headline.examination, headline.scored
     claim, judge_outcome = _check_claim(
         as_text(options.claim or "") or find_claim(prose), first_run, headline.buy_and_hold, judge
@@ -93,6 +94,9 @@ def conclude(
         symbol=", ".join(first_run.symbols),
         symbols=first_run.symbols,
         is_synthetic=first_run.is_synthetic,
+        root=project.root and as_text(str(project.root)),
+        entry=file,
+        project_paths=sorted(as_text(os.path.relpath(path, project.root)) for path in project.touched),
         served=first_run.served,
         modules=first_run.modules,
         equity=first_run.equity,

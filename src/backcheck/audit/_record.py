@@ -76,6 +76,12 @@ class Audit(Record):
     symbol: Text
     symbols: list[Text]
     is_synthetic: bool
+    root: Text | None
+    """The project's folder, to which every file of the record is relative. Text with no file has none."""
+    entry: Text | None
+    """The file that was run."""
+    project_paths: list[Text]
+    """Every path in the project that the program read, listed or looked for."""
     served: list[Served]
     """Each download or file read of a script, with the prices that Backcheck supplied for it."""
     modules: list[Text]

@@ -18,6 +18,7 @@ from backcheck.options._shared import (
     TIMEFRAME_HELP,
     ForceOptions,
     MarketOptions,
+    RayOptions,
     SandboxOptions,
 )
 
@@ -41,7 +42,7 @@ class ServerOptions(SandboxOptions):
 
 
 @dataclass(frozen=True)
-class AuditOptions(ServerOptions, MarketOptions, ForceOptions):
+class AuditOptions(ServerOptions, MarketOptions, ForceOptions, RayOptions):
     file: PathLike | None = None
     _: KW_ONLY
     text: str | None = None

@@ -3,6 +3,7 @@
 from backcheck.report._html import write_audit_html, write_html
 from backcheck.report._leaderboard import is_leaderboard, write_leaderboard
 from backcheck.report._run import Run, read_run, write_run
+from backcheck.report._sarif import is_our_sarif, write_sarif
 from backcheck.report._summary import Summary, summarise
 from backcheck.report._tables import pair_table
 
@@ -10,6 +11,7 @@ __all__ = [
     "Run",
     "Summary",
     "is_leaderboard",
+    "is_our_sarif",
     "pair_table",
     "read_run",
     "summarise",
@@ -17,4 +19,5 @@ __all__ = [
     "write_html",
     "write_leaderboard",
     "write_run",
+    "write_sarif",
 ]

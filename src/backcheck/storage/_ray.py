@@ -82,7 +82,9 @@ def without_telemetry() -> Iterator[None]:
             os.environ.update(original_values)
 
 
-def map_on_ray(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> Iterator[_Result]:
+def map_on_ray(
+    work: Callable[[_Item], _Result], items: Sequence[_Item], *, items_per_task: int = _ITEMS_PER_TASK
+) -> Iterator[_Result]:
     """Yield results as they finish. Every node needs the same Backcheck installed."""
     import ray
     import ray.data
@@ -93,7 +95,7 @@ def map_on_ray(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> Iter
     cores = int(ray.cluster_resources().get("CPU", 1))
     for start in range(0, len(items), _ITEMS_PER_DATASET):
         rows = [{"item": pickle.dumps(item)} for item in items[start : start + _ITEMS_PER_DATASET]]
-        block_count = min(max(len(rows) // _ITEMS_PER_TASK, _MIN_TASKS_PER_CORE * cores), len(rows))
+        block_count = min(max(len(rows) // items_per_task, _MIN_TASKS_PER_CORE * cores), len(rows))
         dataset = ray.data.from_items(rows, override_num_blocks=block_count).map(
             partial(_run_pickled_item, work)
         )
