@@ -98,7 +98,9 @@ def test_the_mcp_tool_takes_options_sends_progress_and_stops_when_cancelled(proj
         async with Client(server) as client:
             [tool] = (await client.list_tools()).tools
             with pytest.raises(TimeoutError):
-                await asyncio.wait_for(client.call_tool("audit", {"code": "while True: pass\nequity = 1"}), 3)
+                await asyncio.wait_for(
+                    client.call_tool("audit", {"code": "while True: pass", "form": "script"}), 3
+                )
             # The audits take turns, so this one could not end if the endless one still ran.
             arguments = {"file": "honest.py", "args": "30", "trials": 50, "verdict_only": True}
             audit = await asyncio.wait_for(
