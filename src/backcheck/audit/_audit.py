@@ -28,6 +28,7 @@ from backcheck.audit._trading_findings import trading_limits
 from backcheck.audit.blame import Sources
 from backcheck.audit.claims import Claim, check_claim, claim_prompt, find_claim, with_judges_reading
 from backcheck.audit.experiments._lab import Lab
+from backcheck.audit.restatement import Restated
 from backcheck.errors import UnscoredError
 from backcheck.options import AuditOptions
 from backcheck.replies import Judge
@@ -84,7 +85,7 @@ def conclude(
         faults=[_in_file(fault, file) for fault in _distinct_faults(results)],
         results=[_result_record(result, file) for result in results if result.first_run.metrics],
         printed=first_run.printed,
-        restated=headline.restated,
+        restated=_restated_in_file(headline.restated, file),
         trading=headline.books.trading if headline.books else None,
         mend=next(filter(None, (result.restatement and result.restatement.fix for result in results)), None),
         chance=examination.chance,
@@ -153,7 +154,16 @@ def _distinct_faults(results: Sequence[AuditedResult]) -> list[Fault]:
 
 def _in_file(fault: Fault, file: str | None) -> Fault:
     """Return the fault with its file named, also where that is the audited file itself."""
-    return fault.model_copy(update={"file": fault.file or file}) if fault.line else fault
+    return fault.for_record().model_copy(update={"file": fault.file or file} if fault.line else {})
+
+
+def _restated_in_file(restated: Restated | None, file: str | None) -> Restated | None:
+    if restated is None:
+        return None
+    steps = [
+        step.model_copy(update={"file": step.file or file} if step.line else {}) for step in restated.steps
+    ]
+    return restated.model_copy(update={"steps": steps})
 
 
 def _result_record(result: AuditedResult, file: str | None) -> ResultAudit:
@@ -164,7 +174,7 @@ def _result_record(result: AuditedResult, file: str | None) -> ResultAudit:
         metrics=first_run.metrics,
         faults=[_in_file(fault, file) for fault in result.faults],
         printed=first_run.printed,
-        restated=result.restated,
+        restated=_restated_in_file(result.restated, file),
         trading=result.books.trading if result.books else None,
         buy_and_hold=result.buy_and_hold,
         symbols=first_run.symbols,

@@ -56,7 +56,13 @@ class AuditedResult:
 
     @property
     def faults(self) -> list[Fault]:
-        return self.restatement.faults if self.restatement else self.examination.faults
+        """Every fault that is known, each with its cell if it is in a notebook."""
+        faults = self.restatement.faults if self.restatement else self.examination.faults
+        cell_of = self.first_run.code.cell_of
+        return [
+            fault.model_copy(update={"cell": cell_of(fault.line)}) if fault.line and not fault.file else fault
+            for fault in faults
+        ]
 
     @property
     def restated(self) -> Restated | None:
@@ -84,7 +90,7 @@ class AuditedResult:
         if not (track and self.scored and self.first_run.has_traded):
             return None
         if self.books and track.turnover is None:
-            track = replace(track, turnover=self.books.traded)
+            track = replace(track, turnover=self.books.traded, delayed_returns=self.books.delayed_returns)
         return measure_robustness(
             track, self.scored, trials=self.options.trials, seed=self.options.numpy_seed
         )

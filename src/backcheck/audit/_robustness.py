@@ -30,7 +30,7 @@ class Stress(BaseModel):
 
 
 class Robustness(BaseModel):
-    """The outcome of all the tests. `costs` and `delay` are None for a script, whose trades are its own."""
+    """The outcome of all the tests. `costs` and `delay` are None if the positions are not known."""
 
     costs: Stress | None
     delay: Stress | None

@@ -36,6 +36,7 @@ class ServerOptions(SandboxOptions):
     python: PathLike | None = option(
         None, "PATH", "The Python that has the script's libraries.  [default: this one]"
     )
+    timeout: float = option(600.0, "S", "Seconds of CPU time allowed for one run of a backtest.")
     allow_host: Sequence[str] = option(
         (), "HOST[:PORT]", "A server to which a script's GET requests may go, beside the price services."
     )
