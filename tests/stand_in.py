@@ -7,7 +7,7 @@ import yfinance
 from backcheck.engine._answers import Answers
 from backcheck.engine._project import Project
 from backcheck.engine._serving import Serving
-from backcheck.guest.script.job import Job, Requests, Variation
+from backcheck.guest.script.job import Job, Requests
 from backcheck.guest.sources._yfinance import Yahoo
 
 
@@ -15,5 +15,5 @@ def served(call, market, version=yfinance.__version__, code=""):
     """Call the stand-in as the harness does. Return the remarks too."""
     job = Job(code=code, name="script.py", modules={}, inputs=[])
     requests = Requests(job, partial(Answers(Serving(job, market, Project()), Project()).reply, panel=None))
-    stand_in = Yahoo(job, Variation(seconds=1), requests, version).modules()["yfinance"]
+    stand_in = Yahoo(job, requests, version).modules()["yfinance"]
     return call(stand_in), list(requests.remarks)

@@ -6,14 +6,10 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
+from door import Door
 
 import backcheck
-from backcheck.engine._project import Project
-from backcheck.engine._serving import Serving
-from backcheck.guest.script.job import Job, Variation
-from backcheck.guest.sources._layouts import render_file
-from backcheck.market import Market, read_bars
-from backcheck.market._price_file import read_price_file
+from backcheck.market import read_bars
 
 ENCODINGS = ["utf_8", "utf_8_sig", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 BARS = [[1010.5, 1012.5, 1009.5, 1011.5, 1500], [1011.5, 1013.5, 1010.5, 1012.5, 2000]]
@@ -45,10 +41,8 @@ def write(layout, spell_price):
 
 
 def with_closes_doubled(path):
-    job = Job("", "script.py", {}, [])
-    Serving(job, Market(path), Project()).serve([("file", path.name)])
-    multipliers = np.tile([1.0, 1, 1, 2, 1, 2], (2, 1))
-    return render_file(job.files[path.name], Variation(1, packed_multipliers=(multipliers.tobytes(),)))
+    door = Door({path.name: path.read_bytes()})
+    return door.content(path.name, door.panel.altered([np.tile([1.0, 1, 1, 2, 1], (2, 1))]))
 
 
 @pytest.mark.slow
@@ -59,10 +53,7 @@ def test_a_file_is_read_and_written_again_in_its_own_encoding(tmp_path, layout, 
     frame = read_bars(path).frame
     assert frame.to_numpy().tolist() == BARS
     assert list(frame.index) == [pd.Timestamp("2024-03-13"), pd.Timestamp("2024-03-14")]
-    decimals = 9 if layout[2] == "_." else 10
-    expected = write(
-        layout, lambda price, column: f"{2 * price:,.{decimals}f}" if column == 3 else f"{price:,.2f}"
-    )
+    expected = write(layout, lambda price, column: f"{2 * price:,}" if column == 3 else f"{price:,.2f}")
     assert with_closes_doubled(path) == expected.encode(encoding)
 
 
@@ -82,9 +73,9 @@ def test_the_reader_keeps_the_ticker_the_dividends_and_the_splits(tmp_path):
         "Ticker,Date,Open,High,Low,Close,Dividends,Split Ratio\n"
         "7203.T,2024-03-13,10,12,9,11,0.25,1\n7203.T,2024-03-14,11,13,10,12,,5\n"
     )
-    [listing] = read_price_file(tmp_path / "a.csv").listings
-    assert listing.symbol == "7203.T"
-    assert listing.rows.actions.to_dict("list") == {"dividends": [0.25, 0], "splits": [0, 5]}
+    [asset] = Door({"a.csv": (tmp_path / "a.csv").read_bytes()}).panel.assets
+    assert asset.bars.symbol == "7203.T"
+    assert asset.bars.origin.rows.actions.to_dict("list") == {"dividends": [0.25, 0], "splits": [0, 5]}
 
 
 @pytest.mark.parametrize(

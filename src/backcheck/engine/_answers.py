@@ -14,7 +14,6 @@ from backcheck.engine._project import Project
 from backcheck.engine._serving import Serving
 from backcheck.engine._workers import PICKLE_PROTOCOL
 from backcheck.errors import InputError
-from backcheck.guest.prices import File
 from backcheck.market import Panel, UnservedError
 
 _MAX_NAME_LENGTH = 16_384
@@ -61,7 +60,7 @@ class Answers:
             return pickle.dumps(self._serving.altered(panel, kind, name), PICKLE_PROTOCOL)
         if panel is not None and kind in _LOOKUPS_OF_PRICES:
             # On other prices, a script may give its output files other names.
-            return pickle.dumps(_nothing(kind, name), PICKLE_PROTOCOL)
+            return pickle.dumps(_nothing(kind), PICKLE_PROTOCOL)
         if panel is not None and kind not in _LOOKUPS_IN_PROJECT:
             raise UnrecordedError
         with self._lock:
@@ -84,18 +83,16 @@ class Answers:
             self.modules.update([source] if source else [])
             return source
         if kind in ("file", *_LOOKUPS_OF_PRICES) and self._project.hides(name):
-            return _nothing(kind, name)
+            return _nothing(kind)
         try:
             return self._serving.answer(kind, name, payload)
         except InputError as error:
             if kind != "file":
                 raise
-            if path := self._project.readable(name):
-                return {}, {}, {name: File(path.suffix, path.read_bytes(), ",", ".", "utf-8", None, [])}, {}
             # The script finds no such file. It may be ready for that, as when it looks for its cache.
             self.refusals[name] = str(error)
-            return _nothing(kind, name)
+            return _nothing(kind)
 
 
-def _nothing(kind: str, name: str) -> object:
-    return ({}, {}, {}, {name: []}) if kind == "folder" else ({}, {}, {name: None}, {})
+def _nothing(kind: str) -> object:
+    return [] if kind == "folder" else None

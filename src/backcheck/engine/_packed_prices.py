@@ -23,10 +23,12 @@ def pack_prices(asset: Asset, complete_until: pd.Timestamp | None) -> Prices:
     return Prices(
         packed_times=(times if asset.instants is None else asset.instants).tobytes(),
         packed_values=values.tobytes(),
-        zone=asset.zone,
+        zone=asset.zone if asset.ticker else "",
         is_intraday=is_intraday,
         are_instants=asset.instants is not None,
-        actions={name: amounts.tobytes() for name, amounts in _corporate_actions(asset).items()},
+        actions={name: amounts.tobytes() for name, amounts in _corporate_actions(asset).items()}
+        if asset.ticker
+        else {},
         price_hint=_price_hint(asset),
         complete_until=None if complete_until is None else str(complete_until),
     )

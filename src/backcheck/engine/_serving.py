@@ -1,38 +1,48 @@
-"""Gives a sandboxed script the prices that it asks for, and records what it was given.
+"""Gives a sandboxed script the inputs that it asks for, and records what it was given.
 
-The script has no network and cannot open the user's files. When it tries to download or read prices, the run
-stops and reports a request for them. The prices are then added to the job (the data sent into the sandbox),
-and the script is run again. This is called serving the prices.
+The script has no network and cannot open the user's files, so it asks the host during its run. To answer is
+called serving. Every file and HTTP reply goes through `Serving.admit`, which finds the dated tables in it, so
+that later runs can be given the same input with other numbers.
 
-Each request has a key. The key is a file's path, or a ticker and an interval such as "SPY 1d". A window is
-the range of dates that the script asks for.
+Each input has a key. The key is a file's path, a URL, or a ticker and an interval such as "SPY 1d". A window
+is the range of dates that the script asks for.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import PureWindowsPath
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from backcheck.engine._corrected_job import correct_job
 from backcheck.engine._packed_prices import pack_prices
 from backcheck.engine._project import Project
 from backcheck.engine._tickers import find_ticker
 from backcheck.errors import InputError
-from backcheck.guest.prices import Cells, File, Prices
+from backcheck.guest.prices import Prices
 from backcheck.guest.script.job import Job
+from backcheck.guest.tables import Input
 from backcheck.market import (
     MAX_ASSETS,
+    SUFFIXES,
     Asset,
     Floats,
     Market,
     Panel,
+    Register,
     Source,
+    Supply,
     Timeframe,
     UnservedError,
     complete_until,
+    with_nearly_zero_prices,
 )
 from backcheck.storage import Text
+
+_Window = tuple[np.datetime64, np.datetime64]
 
 
 class Served(BaseModel):
@@ -51,204 +61,335 @@ class Served(BaseModel):
     """True if the prices come from a file or ticker other than the one that the script asked for."""
 
 
+class _Origin(NamedTuple):
+    """Where an input came from."""
+
+    description: str
+    is_synthetic: bool = False
+    is_stand_in: bool = False
+
+
 class Serving:
-    """Adds prices to `job` as a script asks for them. `folder` is the script's folder, if it has one."""
+    """The inputs of one script. `answer` serves them once, and `altered` gives each run its own copy."""
 
     def __init__(self, job: Job, market: Market, project: Project) -> None:
         self._job = job
-        self._market = market
-        self._folder = project.entry_folder
-        self._assets: list[Asset] = []
-        self._sources: dict[str, tuple[Source | None, list[int]]] = {}
-        """For each key, its source (None if Yahoo has no such bars) and the indices of its assets."""
+        self._project = project
+        self._data = market.source
+        self._supply = Supply(market.source)
+        self._register = Register(market.source.timezone, market.source.date_order)
+        self._origins: dict[str, _Origin] = {}
+        self._tickers: dict[str, int | None] = {}
+        """The index of each ticker's asset, or None if Yahoo has no such bars."""
         self._services: dict[str, str] = {}
         """For each ticker that was asked of a price service and not of yfinance, the service's name."""
+        self._added: list[int] = []
+        """The indices of the assets that came in no file."""
+        self._cached_until: dict[int, pd.Timestamp | None] = {}
+        """For an asset from the cache of Yahoo's downloads, the time after which bars may be missing."""
+        self._checked: dict[str, Source | None] = {}
+        """The stand-in, if any, for each path whose existence the script has tested."""
+        self._lifted: dict[int, Asset] = {}
+        """The assets in which tiny prices have replaced prices of 0."""
+        self._packed: dict[Asset, Prices] = {}
+        self._frames: dict[str, bytes] = {}
+        """The pickled DataFrame that each call of a reader gave. The host never opens these."""
         self._used: Mapping[str, tuple[int, int] | None] = {}
         """The `used` argument of the latest call of `account`."""
+        self._panel: Panel | None = None
 
     @property
     def panel(self) -> Panel:
         """The assets as the script received them, in the run that was last passed to `account`."""
-        return Panel(tuple(map(self._as_seen, range(len(self._assets)))))
+        if self._panel is None:
+            assets = self._register.settle()
+            windows: list[dict[Timeframe, _Window]] = [{} for _ in assets]
+            for key in (key for key in self._origins if key in self._used):
+                for index, window in self._windows(key).items():
+                    timeframe = assets[index].bars.timeframe
+                    windows[index][
+                        Timeframe.parse(key.split()[-1]) if key in self._tickers else timeframe
+                    ] = window
+            self._panel = Panel(tuple(map(_as_seen, assets, windows)), series=tuple(self._register.series))
+        return self._panel
+
+    def untested(self, code: str) -> list[str]:
+        """Name the series that are no prices and that `code` may use, and the unaltered inputs."""
+        return self._register.untested(self._used.keys(), code)
+
+    def problems(self, keys: Collection[str]) -> list[str]:
+        """Return a sentence for each of the inputs `keys` that seems to be dated but cannot be altered.
+
+        Raises `UnservedError` if that leaves the script with no prices at all.
+        """
+        problems = self._register.problems(keys)
+        if problems and not self._register.settle():
+            raise UnservedError(problems[0])
+        return problems
+
+    def admit(
+        self,
+        key: str,
+        content: bytes,
+        *,
+        source: str,
+        name: str | None = None,
+        symbol: str | None = None,
+        series: str | None = None,
+        is_stand_in: bool = False,
+        is_synthetic: bool = False,
+    ) -> Input:
+        """Take in anything that enters the script, and return the handle by which the guest asks for it.
+
+        `source` tells the user where it came from. `name` is its file's name, if that is not `key`. `symbol`
+        is that of its asset, if known. `series` is a name that all the pages of one download share.
+        """
+        if key not in self._register:
+            self._register.admit(key, content, name or key.partition("?")[0], symbol, series)
+            self._origins[key] = _Origin(source, is_synthetic, is_stand_in)
+            self._panel = None
+        return Input(key, len(content))
+
+    def admit_from_data(self, key: str, file_name: str) -> Input | None:
+        """Serve the file in `--data` that has this name or the symbol in it, or return None."""
+        if self._data.data is None:
+            return None
+        try:
+            return self._admit_source(key, self._supply.file(file_name, None, may_guess=self._may_guess))
+        except UnservedError:
+            return None
+
+    def add(self, asset: Asset) -> int:
+        """Add an asset that came in no file, unless its bars are already there, and return its index."""
+        for index in self._added:
+            if self._register.asset(index).bars is asset.bars:
+                return index
+        if len(self._added) >= MAX_ASSETS:
+            raise UnservedError(f"The script asks for more than the limit of {MAX_ASSETS:,} symbols.")
+        self._added.append(self._register.add(asset))
+        self._panel = None
+        return self._added[-1]
 
     def answer(self, kind: str, name: str, payload: bytes) -> object:
-        """Serve one request, and return what it added to the job."""
-        job = self._job
-        before = list(job.assets)
-        self.serve([(kind, name)])
-        assets = {
-            index: prices
-            for index, prices in enumerate(job.assets)
-            if index >= len(before) or prices is not before[index] or index == job.tickers.get(name)
-        }
-        tables = (job.tickers, job.files, job.folders)
-        return assets, *({name: table[name]} if name in table else {} for table in tables)
+        """Answer a question of a survey. Every later run gets the same answer. Raises `UnservedError`."""
+        try:
+            match kind:
+                case "ticker":
+                    return self._serve_ticker(name)
+                case "refresh":
+                    self._refresh_ticker(name)
+                case "folder":
+                    return self._supply.list_folder(name, self._project.entry_folder)
+                case "check":
+                    return self._check_file(name)
+                case "file":
+                    return self._serve_file(name)
+                case "sample":
+                    return self._serve_sample(name, payload)
+                case "pickled_tables" if name in self._register:
+                    self._register.decode_pickle(name, payload)
+                case "frame":
+                    self._frames[name] = payload
+                case _:
+                    raise InputError(f"The script asks for {kind!r:.40}, which is not served.")
+        except InputError as error:
+            raise UnservedError(str(error)) from None
+        return None
 
     def altered(self, panel: Panel | None, kind: str, name: str) -> object:
         """Return what a run on `panel` alone is given. A survey has no panel."""
+        key = name.partition("\0")[0]
+        index = int(name) if name.isdecimal() and len(name) < 10 else None
+        served = partial(self._served_asset, panel)
+        match kind:
+            case "content" if key in self._register:
+                return self._register.content(key, panel, served)
+            case "frame" if key in self._register:
+                if frame := self._frames.get(name):
+                    return frame, self._register.edits(key, panel, served)
+                is_wanted = panel is None and name not in self._frames and self._register.is_dated(key)
+                return self._register.samples(key) if is_wanted else None
+            case "asset_count":
+                return len(self._register.settle() if panel is None else panel.assets)
+            case "most_bars":
+                return self._register.most_rows
+            case "prices" if index is not None and served(index):
+                prices, multipliers = self.prices(panel, index)
+                return prices, None if multipliers is None else multipliers.tobytes()
         raise UnservedError(f"The script asks for {kind!r:.40}, which is not served.")
-
-    def serve(self, wanted: Iterable[tuple[str, str]]) -> None:
-        """Answer a script's requests, each a kind and a name. Raises `UnservedError`.
-
-        The kinds are "ticker" (a download), "refresh" (a cached download that ends too early), "folder" (a
-        listing), "file" (a file to read) and "check" (a test of whether a file exists).
-        """
-        for kind, name in wanted:
-            if len(self._job.files) + len(self._job.tickers) + len(self._job.folders) > MAX_ASSETS:
-                raise UnservedError(
-                    f"The script asks for more than the limit of {MAX_ASSETS:,} files and symbols."
-                )
-            try:
-                if kind == "ticker":
-                    if name not in self._job.tickers:
-                        self._serve_ticker(name)
-                elif kind == "refresh":
-                    self._refresh_ticker(name)
-                elif kind == "folder":
-                    self._job.folders[name] = self._market.list_folder(name, self._folder)
-                else:
-                    self._serve_file(name, is_needed=kind == "file")
-            except InputError as error:
-                raise UnservedError(str(error)) from None
 
     def ticker(self, key: str, service: str) -> int | None:
         """Serve a ticker that was asked of a price service, and return its asset's index, if it has one."""
-        if key not in self._job.tickers:
+        if key not in self._tickers:
             self._services[key] = service
-            self.serve([("ticker", key)])
-            if (index := self._job.tickers[key]) is not None and self._job.assets[index].complete_until:
-                self.serve([("refresh", key)])
-        return self._job.tickers[key]
+            self.answer("ticker", key, b"")
+            if (index := self._tickers[key]) is not None and self._cached_until[index]:
+                self.answer("refresh", key, b"")
+        return self._tickers[key]
 
     def prices(self, panel: Panel | None, index: int) -> tuple[Prices, Floats | None]:
         """Return an asset's prices and their multipliers, as a run on `panel` is to see them."""
-        if panel is None:
-            return self._job.assets[index], None
-        return correct_job(self._job, panel).assets[index], panel.multipliers(index)
+        asset = self._served_asset(panel, index) or self._register.asset(index)
+        prices = self._packed.get(asset) or pack_prices(asset, self._cached_until.get(index))
+        if index in self._added:  # Hundreds of files would take much memory, and are seldom asked for twice.
+            self._packed[asset] = prices
+        if panel is None or index >= len(panel.assets):
+            return prices, None
+        return replace(prices, bar_count=panel.bar_count(index)), panel.multipliers(index)
 
-    def add(self, asset: Asset, cached_until: pd.Timestamp | None = None) -> int:
-        """Add an asset to the job unless its bars are already there, and return its index.
-
-        For bars from the cache of Yahoo's downloads, `cached_until` is the time after which bars may be
-        missing.
-        """
-        served_bars = [served.bars for served in self._assets]
-        if asset.bars in served_bars:
-            return served_bars.index(asset.bars)
-        self._assets.append(asset)
-        self._job.assets.append(pack_prices(asset, cached_until))
-        return len(self._assets) - 1
+    def lift_zero_prices(self) -> bool:
+        """Replace each impossible price of 0 with a tiny one in later runs. Return whether there was any."""
+        for index, asset in enumerate(self._register.settle()):
+            if (bars := with_nearly_zero_prices(asset.bars)) is not asset.bars:
+                self._lifted[index] = replace(asset, bars=bars)
+        return bool(self._lifted)
 
     def account(self, used: Mapping[str, tuple[int, int] | None]) -> list[Served]:
-        """Record which files and tickers a run used, and return what it was given for each.
+        """Record which inputs a run used, and describe those that held prices.
 
         `used` maps each key to the first and last time that the script asked for, in microseconds since 1970,
         or to None if it asked for no window.
         """
-        self._used = used
+        if used != self._used:
+            self._used, self._panel = used, None
+        all_assets = self._register.settle()
         served = []
-        for key, (source, indices) in self._sources.items():
-            if key not in used:
+        for key, origin in self._origins.items():
+            if key not in used or not (key in self._tickers or self._indices(key)):
                 continue
-            assets = [self._assets[index] for index in indices]
-            window = self._window(key)
+            assets = [all_assets[index] for index in self._indices(key)]
+            days = [str(time)[:10] for window in self._windows(key).values() for time in window]
             served.append(
                 Served(
-                    asked=f"{self._services.get(key, 'yfinance')} {key}" if key in self._job.tickers else key,
-                    source=source.description if source else "Yahoo",
+                    asked=f"{self._services.get(key, 'yfinance')} {key}" if key in self._tickers else key,
+                    source=origin.description,
                     symbols=[asset.bars.symbol for asset in assets],
                     timeframe=str(assets[0].bars.timeframe) if assets else None,
-                    start=str(window[0])[:10] if window else None,
-                    end=str(window[1])[:10] if window else None,
-                    is_synthetic=bool(source and source.is_synthetic),
-                    is_stand_in=bool(source and source.is_stand_in),
+                    start=min(days, default=None),
+                    end=max(days, default=None),
+                    is_synthetic=origin.is_synthetic,
+                    is_stand_in=origin.is_stand_in,
                 )
             )
         return served
 
-    def _window(self, key: str) -> tuple[np.datetime64, np.datetime64] | None:
-        """Return the range of times that the script used of a file or ticker, or None if it used no bar."""
-        assets = [self._assets[index] for index in self._sources[key][1]]
-        if not assets:
-            return None
-        first = min(min(asset.times[0], asset.dates[0]) for asset in assets)
-        last = max(max(asset.times[-1], asset.dates[-1]) for asset in assets)
-        if (reported := self._used[key]) is None:
-            return min(asset.times[0] for asset in assets), last
-        # The script could have forged the window, so it is clipped to the bars that exist.
-        start = max(reported[0], int(first.astype(np.int64)))
-        end = min(reported[1], int(last.astype(np.int64)))
-        if reported[0] > reported[1] or start > end:
-            return None
-        return np.datetime64(start, "us"), np.datetime64(end, "us")
+    def _served_asset(self, panel: Panel | None, index: int) -> Asset | None:
+        """Return an asset with any corrected prices that a run on `panel` gets, or None if there is none."""
+        if panel is not None and index < len(panel.assets):
+            # Weekly or monthly bars have a `source`: the daily bars that the script is really given.
+            asset = panel.assets[index].source or panel.assets[index]
+            if asset.bars.origin and asset.bars.origin.rows.corrections:
+                return asset
+        return self._lifted.get(index) or (
+            self._register.asset(index) if index < self._register.asset_count else None
+        )
 
-    def _as_seen(self, index: int) -> Asset:
-        """Return an asset in the timeframes that the script got. An intraday asset is returned as it is."""
-        asset = self._assets[index]
-        if asset.bars.timeframe.is_intraday:
-            return asset
+    def _indices(self, key: str) -> list[int]:
+        """Return the indices of the assets that an input holds."""
+        if key not in self._tickers:
+            return self._register.asset_indices(key)
+        index = self._tickers[key]
+        return [] if index is None else [index]
+
+    def _windows(self, key: str) -> dict[int, _Window]:
+        """Return the range of times that the script used of each asset in an input, if it used any bar."""
         windows = {}
-        for key, (_, indices) in self._sources.items():
-            window = self._window(key) if key in self._used and index in indices else None
-            if window and ((asset.dates >= window[0]) & (asset.dates <= window[1])).any():
-                is_ticker = key in self._job.tickers
-                windows[Timeframe.parse(key.split()[-1]) if is_ticker else asset.bars.timeframe] = window
-        return asset.as_served(windows) if windows else asset
+        for index in self._indices(key):
+            asset = self._register.asset(index)
+            if (reported := self._used[key]) is None:
+                windows[index] = asset.times[0], max(asset.times[-1], asset.dates[-1])
+                continue
+            # The script could have forged the window, so it is clipped to the bars that exist.
+            start = max(reported[0], int(min(asset.times[0], asset.dates[0]).astype(np.int64)))
+            end = min(reported[1], int(max(asset.times[-1], asset.dates[-1]).astype(np.int64)))
+            if start <= end:
+                windows[index] = np.datetime64(start, "us"), np.datetime64(end, "us")
+        return windows
 
-    def _serve_ticker(self, key: str) -> None:
-        if (match := find_ticker(self._market, key)) is None:
-            self._job.tickers[key] = None
-            self._sources[key] = None, []
-            return
+    def _serve_ticker(self, key: str) -> int | None:
+        if key in self._tickers:
+            return self._tickers[key]
+        if (match := find_ticker(self._supply, key)) is None:
+            self._tickers[key], self._origins[key] = None, _Origin("Yahoo")
+            return None
         source, asset = match
-        index = self.add(asset, complete_until(source.cache, asset.bars.timeframe) if source.cache else None)
-        if (earlier := self._assets[index].ticker) not in (None, asset.ticker):
+        index = self.add(asset)
+        if (earlier := self._register.asset(index).ticker) not in (None, asset.ticker):
             raise UnservedError(
                 f"The script asks for {earlier} and {asset.ticker}, and {source.description} holds one "
                 "asset. Give --data a folder with a file for each, such as SPY_1d.csv."
             )
-        self._job.tickers[key] = index
-        self._sources[key] = source, [index]
+        self._cached_until.setdefault(
+            index, complete_until(source.cache, asset.bars.timeframe) if source.cache else None
+        )
+        self._tickers[key] = index
+        self._origins[key] = _Origin(source.description, source.is_synthetic, source.is_stand_in)
+        return index
 
     def _refresh_ticker(self, key: str) -> None:
         """Replace a cached download that ends before the window which the script asks for."""
-        index = self._job.tickers.get(key)
-        if index is not None and (match := find_ticker(self._market, key, until=pd.Timestamp.max)):
-            self._assets[index] = match[1]
-            self._job.assets[index] = pack_prices(match[1], None)
+        index = self._tickers.get(key)
+        if index is not None and (match := find_ticker(self._supply, key, until=pd.Timestamp.max)):
+            self._register.replace(index, match[1])
+            self._cached_until[index], self._panel = None, None
 
-    def _serve_file(self, path: str, *, is_needed: bool) -> None:
-        # With `may_guess`, a file of another name may be served in place of the one asked for. That is turned
-        # off in two cases. First, the user gave a single file, and something has already been served. Second,
-        # a script that uses yfinance only checks whether the file exists. That file is probably the script's
-        # own cache, whose layout is unknown, so the script is left to download the prices.
-        is_only_file_served = self._market.is_one_file and bool(self._sources)
-        may_guess = not is_only_file_served and (is_needed or "yfinance" not in self._job.code)
+    @property
+    def _may_guess(self) -> bool:
+        """False if the user gave a single file, and the script has had prices already."""
+        return not (self._data.file and (self._tickers or self._register.has_prices))
+
+    def _check_file(self, path: str) -> Input | None:
+        """Describe the price file from elsewhere that a script tests for, without taking it in yet."""
+        # A script that uses yfinance probably looks for its own cache, whose layout is unknown. So it gets no
+        # stand-in, and is left to download the prices.
+        may_guess = self._may_guess and "yfinance" not in self._job.code
         try:
-            source = self._market.file(path, self._folder, may_guess=may_guess)
-        except InputError:
-            if is_needed:
-                raise
-            self._job.files[path] = None
-            return
-        file = source.file
-        cells = [
-            Cells(
-                self.add(listing.asset),
-                listing.columns,
-                listing.row_numbers.tolist(),
-                listing.bar_of_row.tolist(),
+            source = self._checked[path] = self._supply.file(
+                path, self._project.entry_folder, may_guess=may_guess
             )
-            for listing in file.listings
-        ]
-        self._job.files[path] = File(
-            file.path.suffix.lower(),
-            file.content,
-            file.separator,
-            file.decimal_point,
-            file.encoding,
-            file.sheet,
-            cells,
+        except InputError:
+            self._checked[path] = None
+            return None
+        return Input(path, len(source.content))
+
+    def _serve_file(self, path: str) -> Input | None:
+        if path in self._checked:
+            source = self._checked[path]
+            return self._admit_source(path, source) if source else None
+        # `--data` comes first, so that a script can be tried on other prices than its own.
+        is_replaced = path.lower().endswith(SUFFIXES) and self._supply.named_in_data(path)
+        if not is_replaced and (own := self._project.readable(path)):
+            return self.admit(path, own.read_bytes(), source=str(own))
+        return self._admit_source(
+            path, self._supply.file(path, self._project.entry_folder, may_guess=self._may_guess)
         )
-        self._sources[path] = source, [asset_cells.asset for asset_cells in cells]
+
+    def _admit_source(self, key: str, source: Source) -> Input:
+        if source.path and not self._data.path and self._project.is_hidden(source.path):
+            raise UnservedError(f"The script reads {key}, which is a hidden file.")
+        return self.admit(
+            key,
+            source.content,
+            source=source.description,
+            name=source.name if source.is_stand_in or source.is_synthetic else PureWindowsPath(key).name,
+            is_stand_in=source.is_stand_in,
+            is_synthetic=source.is_synthetic,
+        )
+
+    def _serve_sample(self, name: str, content: bytes) -> Input | None:
+        """Take in a file that came with a library, if it holds prices."""
+        trial = Register()
+        trial.admit(name, content, name)
+        return self.admit(name, content, source="the library's own sample") if trial.has_prices else None
+
+
+def _as_seen(asset: Asset, windows: dict[Timeframe, _Window]) -> Asset:
+    """Return an asset in the timeframes that the script got. An intraday asset is returned as it is."""
+    if asset.bars.timeframe.is_intraday:
+        return asset
+    windows = {
+        timeframe: (first, last)
+        for timeframe, (first, last) in windows.items()
+        if ((asset.dates >= first) & (asset.dates <= last)).any()
+    }
+    return asset.as_served(windows) if windows else asset

@@ -9,35 +9,35 @@ from dataclasses import replace
 
 import pandas as pd
 
-from backcheck.market import AGGREGATIONS, DAILY, Asset, Market, Source, Timeframe, UnservedError
+from backcheck.market import AGGREGATIONS, DAILY, Asset, Source, Supply, Timeframe, UnservedError
 
 # The lengths in minutes of the bars that people keep in files, longest first.
 _USUAL_MINUTES = (240, 60, 30, 15, 5, 1)
 _WHOLE_DAY = Timeframe(24 * 60, "minutes")
 
 
-def find_ticker(market: Market, key: str, until: pd.Timestamp | None = None) -> tuple[Source, Asset] | None:
+def find_ticker(supply: Supply, key: str, until: pd.Timestamp | None = None) -> tuple[Source, Asset] | None:
     """Return the source and the asset for a key, or None if Yahoo has no such bars.
 
     A cached download that ends before `until` is refreshed. Raises `UnservedError`.
     """
     symbol, _, interval = key.rpartition(" ")
     try:
-        source = market.ticker(symbol, interval, until=until)
+        source = supply.ticker(symbol, interval, until=until)
     except UnservedError:
-        if market.has_files and (resampled := _from_shorter_bars(market, symbol, interval)):
+        if supply.has_files and (resampled := _from_shorter_bars(supply, symbol, interval)):
             return resampled
         raise
-    return (source, _asset_in(source, symbol)) if source else None
+    return (source, _asset_in(supply, source, symbol)) if source else None
 
 
-def _asset_in(source: Source, symbol: str) -> Asset:
-    assets = [listing.asset for listing in source.file.listings]
+def _asset_in(supply: Supply, source: Source, symbol: str) -> Asset:
+    assets = supply.assets(source)
     asset = next((asset for asset in assets if asset.bars.symbol.upper() == symbol), assets[0])
     return replace(asset, ticker=symbol)
 
 
-def _from_shorter_bars(market: Market, symbol: str, interval: str) -> tuple[Source, Asset] | None:
+def _from_shorter_bars(supply: Supply, symbol: str, interval: str) -> tuple[Source, Asset] | None:
     try:
         timeframe = Timeframe.parse(interval)
     except ValueError:
@@ -47,8 +47,8 @@ def _from_shorter_bars(market: Market, symbol: str, interval: str) -> tuple[Sour
         if minutes >= length.count or length.count % minutes:
             continue
         with suppress(UnservedError):
-            if source := market.ticker(symbol, f"{minutes}m"):
-                asset = _asset_in(source, symbol)
+            if source := supply.ticker(symbol, f"{minutes}m"):
+                asset = _asset_in(supply, source, symbol)
                 if timeframe.is_intraday:
                     return source, asset.in_longer_bars(timeframe)
                 # Only a market that never closes has daily bars that are just the sum of its shorter ones.

@@ -17,7 +17,6 @@ from typing import Self
 import numpy as np
 
 from backcheck.engine._answers import Answers, UnrecordedError
-from backcheck.engine._corrected_job import correct_job, lift_zero_prices
 from backcheck.engine._engine import Engine
 from backcheck.engine._failures import Failure, failure_of_script
 from backcheck.engine._libraries import script_libraries
@@ -103,6 +102,11 @@ class WholeScript:
         return sorted(self._modules)
 
     @property
+    def untested(self) -> list[str]:
+        """A phrase for each input whose timing cannot be tested, or that could not be altered."""
+        return self.serving.untested("\n".join(self.files.values()))
+
+    @property
     def jobs(self) -> int:
         return self._engine.jobs
 
@@ -133,7 +137,7 @@ class WholeScript:
 
     def lift_zero_prices(self) -> bool:
         """Replace each impossible price of 0 with a tiny one in later runs. Return whether there was any."""
-        return lift_zero_prices(self._job, self.serving.panel)
+        return self.serving.lift_zero_prices()
 
     def failure(self, report: WholeScriptReport) -> Failure | None:
         """Explain the error that ended a survey, if there was one."""
@@ -163,18 +167,16 @@ class WholeScript:
 
                 Return None if the run gave no report, or asked for prices that the survey did not.
         """
-        multipliers = [panel.multipliers(asset) for asset in range(len(panel.assets))]
         variation = Variation(
             seconds=min(
                 seconds, self._engine.timeout, _RERUN_EXTRA_SECONDS + _RERUN_TIME_MULTIPLE * self.seconds
             ),
             seed=seed,
-            packed_multipliers=tuple(None if array is None else array.tobytes() for array in multipliers),
             target=target,
             noted=noted and (int(noted[0].astype("M8[us]").astype(int)), *noted[1:]),
         )
         try:
-            report, _ = self._run(correct_job(self._job, panel), variation, panel)
+            report, _ = self._run(self._job, variation, panel)
         except UnrecordedError:
             return None
         return report if isinstance(report, WholeScriptReport) else None
@@ -208,11 +210,12 @@ class WholeScript:
             if (self._libraries, self.capitals) != known:
                 return self._run_survey(variation)
         refusals = list(self._answers.refusals.values())
-        if isinstance(report, Failure) or not refusals:
+        if isinstance(report, Failure):
             return report
-        if report.raised or not report.used:
+        if refusals and (report.raised or not report.used):
             raise UnservedError(" ".join([refusals[0], *report.remarks]))
-        return report.model_copy(update={"remarks": [*report.remarks, refusals[0]]})
+        problems = [] if report.raised else self.serving.problems(report.used)
+        return report.model_copy(update={"remarks": [*report.remarks, *refusals[:1], *problems[:1]]})
 
     def _run(
         self, job: Job, variation: Variation, panel: Panel | None

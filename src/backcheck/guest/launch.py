@@ -21,6 +21,7 @@ from backcheck.guest.script._steady_clock import stop_clock
 from backcheck.guest.script._surroundings import stub_interactive_io
 from backcheck.guest.script.job import Interruption, Job, Requests, Variation
 from backcheck.guest.sources._files import install_files
+from backcheck.guest.sources._frames import patch_readers
 from backcheck.guest.sources._tree import Tree
 from backcheck.guest.sources._yfinance import Yahoo
 
@@ -33,7 +34,7 @@ class Launch:
         self._variation = variation
         self._requests = requests
         self._instrument = instrument
-        self._tree = Tree(job, variation, requests)
+        self._tree = Tree(job, requests)
         self.module = ModuleType("strategy" if job.calls_strategy else "__main__")
         self.own_packages = {self.module.__name__}
         """The top-level names of the program's own modules. The set grows as they are imported."""
@@ -65,8 +66,9 @@ class Launch:
         """Set up the files, libraries and command line that the program will meet."""
         job, tree = self._job, self._tree
         install_files(tree)
+        patch_readers(self._requests, tree.input_at)
         install_project_imports(tree, self._instrument, self.own_packages)
-        Yahoo(job, self._variation, self._requests).install()
+        Yahoo(job, self._requests).install()
         stub_interactive_io(job.inputs, self._requests)
         vars(builtins).update(get_ipython=partial(Shell, vars(self.module)))
         run_pools_serially()

@@ -1,6 +1,8 @@
-"""Defines the plain data in which the host sends prices and price files into the sandbox."""
+"""Defines the plain data in which the host sends prices into the sandbox."""
 
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
@@ -25,6 +27,8 @@ class Prices:
 
     If the script asks for later bars, the host refreshes the download.
     """
+    bar_count: int | None = None
+    """How many of the bars the script may see, if an experiment withholds the later ones."""
 
     @property
     def times(self) -> npt.NDArray[np.datetime64]:
@@ -36,31 +40,43 @@ class Prices:
         return values.copy() if multipliers is None else values * multipliers
 
 
-@dataclass(frozen=True)
-class Cells:
-    """The cells of a file that hold one asset's open, high, low, close, volume and Adj Close."""
+class Assets(Sequence[Prices]):
+    """The assets that have entered a run so far, in the order of the host's panel.
 
-    asset: int
-    """The asset's index in `Job.assets`."""
-    columns: list[int | None]
-    """The file's column for each of the six fields, or None if it has none."""
-    rows: list[int]
-    """The indices of the file's lines or rows that hold this asset's bars."""
-    bar_of_row: list[int]
-    """For each of `rows`, the index of the asset's bar that it holds."""
-    corrections: bytes | None = None
-    """Six floats for each bar, which replace the file's values wherever they are not NaN."""
+    Each is asked of the host only when it is first needed, since a program may have hundreds.
+    """
 
+    def __init__(self, ask_altered: Callable[[str, str], Any]) -> None:
+        self._ask = ask_altered
+        self._answers: dict[tuple[str, str], Any] = {}
+        self._has_inputs = False
 
-@dataclass(frozen=True)
-class File:
-    """A price file that the script reads, with what is needed to write it again with other prices."""
+    def refresh(self) -> None:
+        """Forget what the host has said, since a further input may have added or lengthened an asset."""
+        self._answers.clear()
+        self._has_inputs = True
 
-    suffix: str
-    content: bytes
-    separator: str
-    decimal_point: str
-    encoding: str
-    sheet: str | None
-    """The sheet that holds the prices, if the file is a workbook."""
-    cells: list[Cells]
+    def __len__(self) -> int:
+        return int(self._answer("asset_count"))
+
+    def __iter__(self) -> Iterator[Prices]:
+        return (self[index] for index in range(len(self)))
+
+    def __getitem__(self, index: int) -> Prices:  # type: ignore[override]
+        prices: Prices = self._answer("prices", str(index))[0]
+        return prices
+
+    @property
+    def most_bars(self) -> int:
+        """The number of bars of the longest asset, or 1 before any input."""
+        return int(self._answer("most_bars")) if self._has_inputs else 1
+
+    def multipliers(self, index: int) -> npt.NDArray[np.float64] | None:
+        """Return this run's multiplier for each bar and column of `Prices.values`, or None for no change."""
+        packed = self._answer("prices", str(index))[1]
+        return None if packed is None else np.frombuffer(packed).reshape(-1, 6)
+
+    def _answer(self, kind: str, name: str = "") -> Any:
+        if (kind, name) not in self._answers:
+            self._answers[kind, name] = self._ask(kind, name)
+        return self._answers[kind, name]

@@ -62,7 +62,7 @@ class _ScriptRun:
         self._framework_runs = Runs()
         self._launch = Launch(job, variation, self._requests, self._instrument)
         self._module = self._launch.module
-        self._variables = Variables(vars(self._module), job.assets, self._launch.own_packages)
+        self._variables = Variables(vars(self._module), self._requests.assets, self._launch.own_packages)
         target = variation.target
         self._records_loops = target.reference.is_in_loop if target else variation.follows_loops
         self._loops = Loops(
@@ -205,14 +205,14 @@ class _ScriptRun:
     def _closes(self) -> list[tuple[Times, Floats, bool]]:
         """Return (times, closes, is_adjusted) twice for each asset: for Close and for Adj Close."""
         closes = []
-        for index, asset in enumerate(self._job.assets):
-            values = asset.values(self._variation.multipliers(index))
+        for index, asset in enumerate(self._requests.assets):
+            values = asset.values(self._requests.assets.multipliers(index))
             closes.append((asset.times, values[:, _COLUMNS.index("Close")], False))
             closes.append((asset.times, values[:, _COLUMNS.index("Adj Close")], True))
         return closes
 
     def _first_asset(self) -> pd.DataFrame:
-        prices = self._job.assets[0]
+        prices = self._requests.assets[0]
         columns = _COLUMNS if self._job.with_adj_close else _COLUMNS[:-1]
-        values = prices.values(self._variation.multipliers(0))[:, : len(columns)]
+        values = prices.values(self._requests.assets.multipliers(0))[:, : len(columns)]
         return pd.DataFrame(values, pd.DatetimeIndex(prices.times, name="Date"), columns)

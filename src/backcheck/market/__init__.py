@@ -12,15 +12,17 @@ from backcheck.market._corrections import (
     correct_prices,
     with_nearly_zero_prices,
 )
-from backcheck.market._market import SUFFIXES, Market, Source, UnservedError
+from backcheck.market._data_source import SUFFIXES
+from backcheck.market._market import Market
 from backcheck.market._panel import Panel
-from backcheck.market._price_file import MAX_ASSETS
 from backcheck.market._sessions import Times
+from backcheck.market._supply import Source, Supply, UnservedError
 from backcheck.market._synthetic import synthetic_bars
 from backcheck.market._timeframe import AGGREGATIONS, DAILY, Timeframe
 from backcheck.market._times import DateOrder
 from backcheck.market._window import DateLike, Window, check_date_order, check_timezone, parse_timeframe
 from backcheck.market._yahoo import complete_until, yahoo_file
+from backcheck.market.inputs import MAX_ASSETS, Register
 
 __all__ = [
     "AGGREGATIONS",
@@ -40,7 +42,9 @@ __all__ = [
     "Indices",
     "Market",
     "Panel",
+    "Register",
     "Source",
+    "Supply",
     "Timeframe",
     "Times",
     "UnservedError",

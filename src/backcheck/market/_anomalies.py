@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 from backcheck.market._columns import PRICES
-from backcheck.market._rows import Rows
+from backcheck.market._rows import Rows, place_of
 
 Basis: TypeAlias = Literal["plain", "adjusted"]
 Mask: TypeAlias = "pd.Series[bool]"
@@ -72,7 +72,7 @@ class Anomaly:
     name: str
     description: str
     rows: pd.DataFrame
-    """The affected rows, indexed by their place in the file, such as "line 7".
+    """The affected rows, indexed by their place in the file.
 
     `date` is the row's date. `since` is the date of the earliest bar involved: for a jump, the bar before.
     """
@@ -89,7 +89,7 @@ class Anomaly:
     def __str__(self) -> str:
         date = str(self.rows["date"].iloc[0]).removesuffix(" 00:00:00")
         more = f", and {len(self) - 1:,} more" if len(self) > 1 else ""
-        return f"{self.description}: {date} ({self.rows.index[0]}){more}."
+        return f"{self.description}: {date} ({place_of(self.rows, self.rows.index[0])}){more}."
 
 
 class _Check(NamedTuple):

@@ -13,9 +13,9 @@ import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
-from backcheck.market._bars import Bars
+from backcheck.market._bars import COLUMNS, Bars, Origin
 from backcheck.market._exchanges import NEW_YORK, Exchange, find_exchange
-from backcheck.market._rows import adjustment
+from backcheck.market._rows import Rows
 from backcheck.market._sessions import (
     Times,
     as_times,
@@ -26,17 +26,20 @@ from backcheck.market._timeframe import AGGREGATIONS, Timeframe
 
 Floats: TypeAlias = npt.NDArray[np.float64]
 Indices: TypeAlias = npt.NDArray[np.intp]
+_COLUMN_INDEX = pd.Index(COLUMNS)
 
 
-def dividend_factors(table: pd.DataFrame) -> Floats | None:
+def _dividend_factors(adj_close: Floats, close: Floats) -> Floats | None:
     """Return Adj Close divided by Close, or None if the two never differ.
 
     A ratio that is missing or not positive is filled in from a neighbouring row.
     """
-    ratios = adjustment(table)
-    if ratios.isna().all() or (ratios == 1).all():
+    with np.errstate(all="ignore"):
+        ratios = adj_close / close
+    usable = np.flatnonzero(np.isfinite(ratios) & (ratios > 0))
+    if not len(usable) or (ratios == 1).all():
         return None
-    return np.asarray(ratios.ffill().bfill(), np.float64)
+    return ratios[usable[np.maximum(np.searchsorted(usable, np.arange(len(ratios)), "right") - 1, 0)]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,8 +69,31 @@ class Asset:
         """Return the asset with the dividends and the UTC offsets that the bars' file gives."""
         factors = None
         if bars.adj_close is not None:
-            factors = dividend_factors(bars.frame.assign(adj_close=bars.adj_close))
+            factors = _dividend_factors(bars.adj_close, bars.frame["close"].to_numpy())
         return cls(bars, _file_instants(bars) if bars.timeframe.is_intraday else None, factors)
+
+    @classmethod
+    def of_rows(cls, symbol: str, rows: Rows) -> Self:
+        """Return the asset as a script sees it: a bar for each time that has a Close, with no corrections."""
+        table, positions = rows.table, rows.bar_rows
+        closes = table["close"].to_numpy()[positions]
+        values = np.empty((len(COLUMNS), len(closes)))
+        for column, name in zip(values, COLUMNS, strict=True):
+            column[:] = table[name].to_numpy()[positions] if name in table else np.nan
+            np.copyto(column, 0.0 if name == "volume" else closes, where=np.isnan(column))
+        index = pd.DatetimeIndex(table["date"].to_numpy()[positions], name="datetime")
+        return cls.of(
+            Bars(
+                symbol, rows.timeframe, pd.DataFrame(values.T, index, _COLUMN_INDEX, copy=False), Origin(rows)
+            )
+        )
+
+    def with_price_hint(self, price_hint: int | None) -> Self:
+        """Return the asset with the number of decimals to which Yahoo rounds its prices, if that is known."""
+        if price_hint is None or self.bars.origin is None:
+            return self
+        origin = Origin(replace(self.bars.origin.rows, price_hint=price_hint))
+        return replace(self, bars=replace(self.bars, origin=origin))
 
     @cached_property
     def times(self) -> Times:
@@ -77,7 +103,7 @@ class Asset:
     @cached_property
     def values(self) -> Floats:
         """Each bar's open, high, low, close and volume, with dividends reinvested."""
-        values = self.bars.frame.to_numpy(float, copy=True)
+        values = self.bars.frame.to_numpy(float, copy=self.dividend_factors is not None)
         if self.dividend_factors is not None:
             values[:, :4] *= self.dividend_factors[:, None]
         return values
@@ -124,12 +150,14 @@ class Asset:
         script received only weekly bars, say, the daily bars are resampled to weeks. The first and the last
         week may be incomplete, as they were for the script.
         """
-        days = self.bars.frame.assign(factor=1.0 if self.dividend_factors is None else self.dividend_factors)
-        days = days.set_axis(pd.DatetimeIndex(self.dates, name=days.index.name))
         period_stamps = {}
         for timeframe, (first, last) in windows.items():
             if timeframe == self.bars.timeframe:
                 continue
+            days = self.bars.frame.assign(
+                factor=1.0 if self.dividend_factors is None else self.dividend_factors
+            )
+            days = days.set_axis(pd.DatetimeIndex(self.dates, name=days.index.name))
             is_served = (self.dates >= first) & (self.dates <= last)
             periods = timeframe.summarise(days[is_served])
             if len(windows) == 1:

@@ -68,6 +68,9 @@ class Bars:
         close = self.frame["close"]
         if self.origin.is_adjusted:
             return close.to_numpy(float)
+        in_file = self.origin.rows.table
+        if np.array_equal(in_file["close"], close) and np.array_equal(in_file["date"], self.frame.index):
+            return in_file["adj_close"].to_numpy(float)
         in_file = self.origin.rows.closes.reindex(self.frame.index)
         scale = close / in_file["close"].where(in_file["close"] != 0)
         return (in_file["adj_close"] * scale.fillna(1)).to_numpy(float)

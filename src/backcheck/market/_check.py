@@ -33,6 +33,6 @@ def check_file(path: Path, *, timezone: str | None, date_order: DateOrder | None
 def _written_time(rows: Rows, index: int) -> str:
     """Return a row's time as the file gives it, in ISO form."""
     written, offset = rows.table["written"].iloc[index], rows.table["offset"].iloc[index]
-    if offset is not None and abs(offset) < pd.Timedelta(days=1):
+    if pd.notna(offset) and abs(offset) < pd.Timedelta(days=1):
         return str(written.tz_localize(fixed_zone(offset)).isoformat())
     return str(written.isoformat() if rows.timeframe.is_intraday else written.date())

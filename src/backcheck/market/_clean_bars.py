@@ -14,12 +14,12 @@ import pandas as pd
 
 from backcheck.errors import InputError
 from backcheck.market._bars import COLUMNS, Bars, Origin
-from backcheck.market._columns import PRICES, REQUIRED_COLUMNS, match_columns
+from backcheck.market._columns import PRICES
 from backcheck.market._date_fixes import correct_dates
 from backcheck.market._impossible import correct_values
 from backcheck.market._names import split_name
 from backcheck.market._price_file import PriceFile, read_price_file
-from backcheck.market._rows import Rows, adjustment
+from backcheck.market._rows import Rows, adjustment, place_of
 from backcheck.market._times import DateOrder
 from backcheck.market._yahoo import is_from_yahoo
 
@@ -55,19 +55,22 @@ def clean_bars(file: PriceFile, *, adjusted: bool = False) -> Bars:
     # whole file. The absurd value stays in the bars, and is reported later if its date is used.
     corrected = correct_values(rows).loc[table.index]
     if (is_inverted := corrected["high"] < corrected["low"]).any():
-        raise InputError(f"{path}, {is_inverted.idxmax()}: High is below Low. Are the columns swapped?")
+        raise InputError(
+            f"{path}, {place_of(table, is_inverted.idxmax())}: High is below Low. Are the columns swapped?"
+        )
     if adjusted:
         table = _adjust(table, path)
     if (is_duplicate := table.duplicated(["instant", *COLUMNS])).any():
         remarks.append(
-            f"Left out repeated rows: {is_duplicate.sum():,} in all, from {is_duplicate.idxmax()}."
+            f"Left out repeated rows: {is_duplicate.sum():,} in all, "
+            f"from {place_of(table, is_duplicate.idxmax())}."
         )
         table = table[~is_duplicate]
     if (is_conflict := table.duplicated("instant")).any():
         place = is_conflict.idxmax()
         raise InputError(
-            f"{path}, {place}: {table.at[place, 'date']!s} appears twice, with different values. "
-            "A price file holds one instrument, with one row for each time."
+            f"{path}, {place_of(table, place)}: {table.at[place, 'date']!s} appears twice, with different "
+            "values. A price file holds one instrument, with one row for each time."
         )
     for remark in remarks:
         _log.warning("%s: %s", path, remark)
@@ -76,26 +79,14 @@ def clean_bars(file: PriceFile, *, adjusted: bool = False) -> Bars:
 
 
 def complete_rows(file: PriceFile) -> tuple[Rows, list[str]]:
-    """Return the rows of a file's one asset, and remarks on how they were read.
-
-    Raises:
-        InputError: if the file holds several assets, or lacks one of the four prices.
-    """
-    fields = match_columns(file.header)
-    if missing := [field.title() for field in PRICES if field not in fields]:
-        raise InputError(f"{file.path} has no {' or '.join(missing)} column. {REQUIRED_COLUMNS}.")
-    rows, remarks = file.listings[0].rows, list(file.remarks)
+    """Return a file's rows, and remarks on how they were read. Raises `InputError` if a price is missing."""
+    rows, remarks = file.rows, list(file.remarks)
     table = rows.table
-    if len(file.listings) > 1 or not set(PRICES).issubset(table):
-        raise InputError(
-            f"{file.path} has more than one Close column, or more than one symbol. Give each asset a file."
-        )
     is_blank = table[list(PRICES)].isna()
     if is_blank.to_numpy().any() and not is_from_yahoo(file.path):
         place = is_blank.any(axis=1).idxmax()
-        raise InputError(
-            f"{file.path}, {place}: {str(is_blank.idxmax(axis=1)[str(place)]).title()} is missing."
-        )
+        field = str(is_blank[is_blank.any(axis=1)].iloc[0].idxmax())
+        raise InputError(f"{file.path}, {place_of(table, place)}: {field.title()} is missing.")
     if rows.timeframe.is_intraday and not rows.timezone and (table["date"] != table["written"]).any():
         remarks.append("The times are UTC and fit the US session, so they are read as New York time.")
     if "volume" not in table or table["volume"].isna().all():
@@ -122,7 +113,7 @@ def _adjust(table: pd.DataFrame, path: Path) -> pd.DataFrame:
     if factor.hasnans:
         place = factor.isna().idxmax()
         raise InputError(
-            f"{path}, {place}: Adj Close is {table.at[place, 'adj_close']!s} and Close is "
+            f"{path}, {place_of(table, place)}: Adj Close is {table.at[place, 'adj_close']!s} and Close is "
             f"{table.at[place, 'close']!s}. Adjusting needs both to be numbers above 0. Correct the row, or "
             "leave out --adjusted."
         )

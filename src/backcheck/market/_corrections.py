@@ -23,7 +23,7 @@ from backcheck.market._impossible import (
     find_unit_changes,
     remove_jumps,
 )
-from backcheck.market._rows import adjustment
+from backcheck.market._rows import adjustment, place_of
 
 # A return cannot be computed from a price of 0. Such a price is replaced by this fraction of the estimated
 # true price. The replacement is tiny, so the price still looks clearly wrong.
@@ -60,9 +60,9 @@ def correct_prices(bars: Bars) -> Correction:
     differs = in_file.ne(corrected[in_file.columns]) & in_file.notna()
     differs = differs[differs.any(axis=1) & table["date"].isin(bars.frame.index)]
     bad_prices = []
-    for place, field in differs.idxmax(axis=1).items():
-        problem = f"{str(field).replace('_', ' ').title()} is {in_file[field][str(place)]:.10g}"
-        bad_prices.append(BadPrice(table["date"][str(place)], str(place), problem))
+    for place, field in zip(differs.index, differs.idxmax(axis=1), strict=True):
+        problem = f"{str(field).replace('_', ' ').title()} is {in_file[field][place]:.10g}"
+        bad_prices.append(BadPrice(table["date"][place], place_of(table, place), problem))
     if bad_prices:
         bars = _with_corrected_rows(bars, corrected, "Impossible prices were replaced by estimates.")
     return Correction(bars, bad_prices)
@@ -81,10 +81,13 @@ def correct_jumps(bars: Bars, *, with_splits: bool) -> Correction:
         bars, table, unit_jumps.where(unit_jumps != 1, find_splits(table)) if with_splits else unit_jumps
     )
     bad_prices = []
-    for place, ratio in jumps[jumps != 1].items():
-        cause = "A change of unit" if unit_jumps[str(place)] != 1 else "An unadjusted split"
+    for place in jumps.index[jumps != 1]:
+        ratio = jumps[place]
+        cause = "A change of unit" if unit_jumps[place] != 1 else "An unadjusted split"
         bad_prices.append(
-            BadPrice(table["date"][str(place)], str(place), f"{cause} multiplies prices by {ratio:.3g}")
+            BadPrice(
+                table["date"][place], place_of(table, place), f"{cause} multiplies prices by {ratio:.3g}"
+            )
         )
     if bad_prices:
         bars = _with_corrected_rows(

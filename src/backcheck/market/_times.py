@@ -3,22 +3,33 @@
 import re
 import warnings
 from dataclasses import dataclass
-from datetime import time
 from typing import Literal, TypeAlias
 
+import numpy as np
 import pandas as pd
+import pyarrow
+import pyarrow.compute
 from pandas.tseries.api import guess_datetime_format
 
 DateOrder: TypeAlias = Literal["dmy", "mdy"]
+TIME_COLUMNS = ("date", "time", "epoch")
+# The start of a cell that may be a date: in digits, with a month's name, without separators, or an epoch.
+DATE_LIKE = re.compile(
+    r"\s*(?:\d{4}([-/.])\d\d?\1\d|\d{4}-\d\d\s*$|\d{4} ?[年년]|\d\d?([-/.])\d\d?\2\d\d"
+    r"|(?:[A-Za-z]+,? )?(?:\d\d?[-/ ]?[A-Za-z]{3,9}[-/ ,]*\d\d|[A-Za-z]{3,9}\.? \d\d?,? \d{4})"
+    r"|(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:[0-3]\d(?:\d{4}|\d{6}|[ T].*)?)?(?:\.0)?\s*$"
+    r"|(?:[3-9]|1\d|2[01])\d{8}(?:\d{3}){0,3}(?:\.0*)?\s*$)"
+)
 
 _WITH_OFFSET = (
-    r"(?i)^(?P<clock>.*\d:\d\d(?:\.\d+)?(?: ?[ap]m)?) ?(?:(?:UTC|GMT)(?=[+-]))?(?P<offset>Z|UTC|GMT"
+    r"(?i)^(?P<clock>.*\d:\d\d(?:\.\d+)?(?: ?[ap]m)?) ?(?:UTC|GMT)??(?P<offset>Z|UTC|GMT"
     r"|[+-]\d\d(?::?\d\d)?)$"
 )
 _YEAR_FIRST = re.compile(r"\d{4}(\D|\d{4}(\D|$))")
 _YEAR_LAST = re.compile(r"^(\d\d?)[./-](\d\d?)[./-](\d{4}|\d\d)(?!\d)")
 _EPOCH = r"(?:\d{9,10}|\d{12,13}|\d{16}|\d{19})(?:\.0*)?"
 _COMPACT_TIME = r"(?:19|20)\d\d[01]\d[0-3]\d[0-2]\d[0-5]\d"  # Such as 202401020930, which is no epoch.
+_COMPACT_DATE = r"(?:19|20)\d\d[01]\d(?:[0-3]\d)?(?:\.0)?"
 _SPREADSHEET_DAY = r"[1-7]\d{4}(?:[.,]\d+)?"
 _SPREADSHEET_DAY_ZERO = pd.Timestamp("1899-12-30")
 _FIRST_YEAR, _LAST_YEAR = 1700, 2200  # pandas 2 holds no time much beyond these years.
@@ -39,6 +50,16 @@ class WrittenTimes:
 
     written: pd.DatetimeIndex
     utc: pd.DatetimeIndex | None = None
+    zone: str | None = None
+    """The time zone that the file itself names, as Parquet can."""
+
+    def take(self, rows: np.ndarray | slice) -> "WrittenTimes":
+        return WrittenTimes(self.written[rows], None if self.utc is None else self.utc[rows], self.zone)
+
+    @property
+    def instants(self) -> np.ndarray:
+        """The times in UTC if that is known, and otherwise as they are written."""
+        return (self.written if self.utc is None else self.utc).to_numpy().astype("M8[us]", copy=False)
 
 
 def read_times(column: "pd.Series[str]", order: DateOrder | None = None) -> WrittenTimes:
@@ -50,30 +71,80 @@ def read_times(column: "pd.Series[str]", order: DateOrder | None = None) -> Writ
         timestamps = pd.DatetimeIndex(column)
         if timestamps.hasnans:
             raise UnreadableTimeError("the date is missing", column.isna().idxmax())
-        return WrittenTimes(
-            timestamps.tz_localize(None), timestamps.tz_convert(None) if timestamps.tz else None
-        )
+        if timestamps.tz is None:
+            return WrittenTimes(timestamps)
+        return WrittenTimes(timestamps.tz_localize(None), timestamps.tz_convert(None), str(timestamps.tz))
+    if times := _read_iso(column):
+        return times
     text = column.astype(str).fillna("").str.strip()
+    if text.str.fullmatch(_COMPACT_DATE).all():  # A missing day is the first of the month.
+        text = text.str.removesuffix(".0").str.replace(r"^(\d{6})$", r"\g<1>01", regex=True)
+    text = text.str.replace(r"^(\d{4}) ?[年년] ?(\d+) ?[月월] ?(\d+) ?[日일]", r"\1-\2-\3", regex=True)
     if text.str.fullmatch(_EPOCH).all() and not text.str.fullmatch(_COMPACT_TIME).all():
         # Truncate each value to whole seconds on its own, since some vendors switch from milliseconds to
         # microseconds within a file.
-        digits = text.str.replace(r"\..*", "", regex=True)
-        seconds = pd.to_numeric(digits.str.replace(r"^(\d{9,10}?)(?:\d{3})*$", r"\1", regex=True))
+        seconds = text.str.replace(r"\..*", "", regex=True).astype("int64")
+        for _ in range(3):
+            seconds = seconds.where(seconds < 10**10, seconds // 1000)
         instants = _require_dates(text, pd.to_datetime(seconds, unit="s", errors="coerce").dt.as_unit("us"))
         return WrittenTimes(instants, instants)
     if text.str.fullmatch(_SPREADSHEET_DAY).all():
         days = pd.to_timedelta(pd.to_numeric(text.str.replace(",", ".")), unit="D").dt.round("s")
         return WrittenTimes(pd.DatetimeIndex(_SPREADSHEET_DAY_ZERO + days).as_unit("us"))
-    parts = text.str.extract(_WITH_OFFSET)
-    has_offset = parts["offset"].notna()
+    has_offset = text.str.fullmatch(_WITH_OFFSET)
     if not has_offset.any():
         return WrittenTimes(_read_naive_times(text, order))
+    parts = text.str.extract(_WITH_OFFSET)
     if not has_offset.all():
-        row = str(has_offset.idxmin())
-        raise UnreadableTimeError(f"{text[row]!r:.60} has no UTC offset, although other rows have one", row)
+        row = has_offset.idxmin()
+        raise UnreadableTimeError(
+            f"{text[~has_offset].iloc[0]!r:.60} has no UTC offset, although other rows have one", row
+        )
     written = _read_naive_times(parts["clock"], order)
     minutes = parts["offset"].map({offset: _offset_minutes(offset) for offset in parts["offset"].unique()})
     return WrittenTimes(written, written - pd.to_timedelta(minutes.to_numpy(), unit="m"))
+
+
+def join_times(times: pd.DataFrame) -> "pd.Series[str]":
+    """Return one column of dates and times, out of a file's date, time and epoch columns."""
+    if "date" in times and "time" in times:
+        days, time_of_day = times["date"].astype(str), times["time"].astype(str)
+        if time_of_day.str.fullmatch(r"\s*(?:\d\d?:\d\d.*|\d{1,6})?").all():
+            with_colons = (
+                time_of_day.str.strip()
+                .str.zfill(6)
+                .str.replace(r"^(\d\d)(\d\d)(\d\d)$", r"\1:\2:\3", regex=True)
+            )
+            return (
+                days.str.removesuffix(" 00:00:00")
+                + " "
+                + time_of_day.where(time_of_day.str.contains(":"), with_colons)
+            )
+    if "date" in times and "epoch" in times and len(times):
+        # If the Unix time equals the written date, the dates are in UTC. Use the Unix times, which are read
+        # as UTC.
+        seconds = pd.to_numeric(times["epoch"].astype(str).str[:10].iloc[:1], errors="coerce")
+        if seconds.notna().all() and str(pd.to_datetime(seconds, unit="s").iloc[0]) == str(
+            times["date"].iloc[0]
+        ):
+            return times["epoch"]
+    return next(times[field] for field in TIME_COLUMNS if field in times)
+
+
+def _read_iso(column: "pd.Series[str]") -> WrittenTimes | None:
+    """Read dates that are all in ISO form, as most are, many times faster than the general way does."""
+    try:
+        text = pyarrow.array(column)
+        if text.null_count or not re.match(r"(?:1[7-9]|2[01])\d\d-", str(column.iloc[0])):
+            return None
+        if offset := re.search(r":\d\d(?:\.\d+)?(Z|[+-]\d\d:\d\d)$", str(column.iloc[0])):
+            utc = pd.DatetimeIndex(text.cast(pyarrow.timestamp("us", "UTC")).to_numpy(zero_copy_only=False))
+            text = pyarrow.compute.utf8_slice_codeunits(text, 0, -len(offset[1]))
+        written = pd.DatetimeIndex(text.cast(pyarrow.timestamp("us")).to_numpy(zero_copy_only=False))
+    except pyarrow.ArrowException:
+        return None
+    is_in_range = written.min().year >= _FIRST_YEAR and written.max().year <= _LAST_YEAR
+    return WrittenTimes(written, utc if offset else None) if is_in_range else None
 
 
 def to_exchange_time(times: WrittenTimes, timezone: str | None) -> pd.DatetimeIndex:
@@ -91,9 +162,9 @@ def to_exchange_time(times: WrittenTimes, timezone: str | None) -> pd.DatetimeIn
 
 
 def _fits_us_session(instants: pd.DatetimeIndex) -> bool:
-    local = instants.tz_convert(_NEW_YORK)
-    is_on_weekdays = local.day_of_week.max() < 5
-    return bool(is_on_weekdays and local.time.min() == time(9, 30) and local.time.max() <= time(16))
+    local = instants.tz_convert(_NEW_YORK).tz_localize(None)
+    hours = (local - local.normalize()) / pd.Timedelta(hours=1)
+    return bool(local.day_of_week.max() < 5 and hours.min() == 9.5 and hours.max() <= 16)
 
 
 def _offset_minutes(offset: str) -> int:

@@ -21,7 +21,7 @@ import pandas as pd
 
 from backcheck.guest.location import Location, audited_file, calling_location
 from backcheck.guest.notes import hook_statement, numba_functions
-from backcheck.guest.prices import Prices
+from backcheck.guest.prices import Assets
 from backcheck.guest.script._dates import Times, as_times, is_date, times_of_table
 from backcheck.guest.script._series import Series
 from backcheck.guest.script.reference import Part, Path, Reference
@@ -62,7 +62,7 @@ class Variables:
     module names of the script and of the user's files that it imports.
     """
 
-    def __init__(self, script_globals: dict[str, Any], assets: list[Prices], own_modules: set[str]) -> None:
+    def __init__(self, script_globals: dict[str, Any], assets: Assets, own_modules: set[str]) -> None:
         self._globals = script_globals
         self._assets = assets
         self._own_modules = own_modules
@@ -74,7 +74,7 @@ class Variables:
         )
 
     def _calls_kept(self) -> int:
-        bar_count = max((len(asset.times) for asset in self._assets), default=1)
+        bar_count = self._assets.most_bars
         return min(max(_BARS_KEPT_PER_FUNCTION // bar_count, _MIN_CALLS_KEPT), _MAX_CALLS_KEPT)
 
     def keep_frame(self) -> None:

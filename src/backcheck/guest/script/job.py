@@ -9,17 +9,21 @@ import pickle
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
 
-from backcheck.guest.prices import File, Prices
+from backcheck.guest.prices import Assets
 from backcheck.guest.script.survey import Target
 from backcheck.sandbox._channel import ask_host
 
 Floats: TypeAlias = npt.NDArray[np.float64]
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx", ".xlsm", ".xls")
+TABLE_SUFFIXES = (
+    *(".csv", ".tsv", ".txt", ".parquet", ".xlsx", ".xlsm", ".xls", ".feather", ".pkl", ".pickle"),
+    *(".db", ".sqlite", ".sqlite3", ".csv.gz", ".csv.zip"),
+)
 
 
 class Entry(NamedTuple):
@@ -56,13 +60,6 @@ class Job:
     """True if the `df` that is passed to `strategy` has an Adj Close column."""
     capitals: list[float] = field(default_factory=list)
     """The round amounts of money that appear in the code. Any of them may be the starting capital."""
-    assets: list[Prices] = field(default_factory=list)
-    tickers: dict[str, int | None] = field(default_factory=dict)
-    """The index in `assets` of each ticker that was asked for, or None if it has no prices."""
-    files: dict[str, File | None] = field(default_factory=dict)
-    """Each file that was asked for, or None if the host cannot supply it."""
-    folders: dict[str, list[str]] = field(default_factory=dict)
-    """The names of the files to show in each folder that the script has listed."""
 
 
 @dataclass(frozen=True)
@@ -72,8 +69,6 @@ class Variation:
     seconds: float
     """The time limit."""
     seed: int = 0
-    packed_multipliers: tuple[bytes | None, ...] = ()
-    """For each asset, a multiplier for each bar and column of `Prices.values`, or None for no change."""
     target: Target | None = None
     """The series to report as the result. If it is None, the run is a survey: it summarises every series."""
     expression: str | None = None
@@ -86,10 +81,6 @@ class Variation:
     The early bars are those up to a cut-off time. The tuple is (cut-off time in microseconds, number of later
     bars, minimum rows, maximum rows). The last two bound the length of a series that has a row for each bar.
     """
-
-    def multipliers(self, asset: int) -> Floats | None:
-        packed = self.packed_multipliers[asset] if self.packed_multipliers else None
-        return None if packed is None else np.frombuffer(packed).reshape(-1, 6)
 
 
 class Interruption(BaseException):
@@ -111,6 +102,8 @@ class Requests:
     """
     remarks: dict[str, None] = field(default_factory=dict)
     """Sentences for the user about what the script asked for and did not get. The dict is an ordered set."""
+    tickers: dict[str, int | None] = field(default_factory=dict)
+    """The answer to each call of `ticker` so far."""
 
     def ask(self, kind: str, name: str, payload: bytes = b"") -> Any:
         """Return the host's answer, which is the same in every run. `kind` says what `name` names."""
@@ -120,12 +113,19 @@ class Requests:
         """Return the host's answer for this run alone, such as the multipliers of an asset's prices."""
         return pickle.loads(self.send(json.dumps([True, kind, name]).encode()))
 
-    def want(self, kind: str, names: list[str]) -> None:
-        """Ask the host for the tickers or files in `names`, and add them to the job."""
-        for name in names:
-            assets, tickers, files, folders = self.ask(kind, name)
-            for index, prices in assets.items():
-                self.job.assets[index : index + 1] = [prices]
-            self.job.tickers |= tickers
-            self.job.files |= files
-            self.job.folders |= folders
+    @cached_property
+    def assets(self) -> Assets:
+        return Assets(self.ask_altered)
+
+    def use(self, key: str) -> None:
+        """Record that the script has read a file or an HTTP reply."""
+        if key not in self.used:
+            self.used[key] = None
+            self.assets.refresh()
+
+    def ticker(self, key: str) -> int | None:
+        """Return the index among `assets` of a ticker such as "SPY 1d", or None if it has no prices."""
+        if key not in self.tickers:
+            self.tickers[key] = self.ask("ticker", key)
+            self.assets.refresh()
+        return self.tickers[key]

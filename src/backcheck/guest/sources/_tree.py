@@ -23,8 +23,10 @@ from types import FrameType
 from typing import Any
 
 from backcheck.guest.location import audited_file
-from backcheck.guest.script.job import TABLE_SUFFIXES, Entry, Job, Requests, Variation
-from backcheck.guest.sources._layouts import render_file
+from backcheck.guest.script.job import TABLE_SUFFIXES, Entry, Job, Requests
+from backcheck.guest.sources._inputs import render_file
+from backcheck.guest.sources._samples import sample_content
+from backcheck.guest.tables import Input
 
 # ruff: noqa: PTH100, PTH102, PTH104, PTH106, PTH108, PTH109, PTH116, PTH117, PTH119, PTH120, PTH208
 # pathlib calls the patched functions, which call this module.
@@ -33,16 +35,13 @@ _SYSTEM_FOLDERS = ("/proc", "/sys", "/dev", "/lib", "/lib64", "/usr/lib", "/usr/
 # The stack frames of these packages only pass a file operation on.
 _PATH_PACKAGES = {"genericpath", "posixpath", "pathlib", "glob", "os", "backcheck"}
 _WINDOWS_DRIVE = re.compile(r"^[A-Za-z]:(?=/|$)")
-_STAND_IN_BYTES = 100_000
-"""The size that is reported for a price file from elsewhere. Programs only test that it is not empty."""
 
 
 class Tree:
     """The files of one run. Methods take a path as the program gives it, and most return a local path."""
 
-    def __init__(self, job: Job, variation: Variation, requests: Requests) -> None:
+    def __init__(self, job: Job, requests: Requests) -> None:
         self._job = job
-        self._variation = variation
         self._requests = requests
         self._ask = cache(requests.ask)
         self._scratch = os.getcwd()
@@ -133,7 +132,7 @@ class Tree:
         module = self._ask("module", self.user_path(local))
         return module and (module[0], self._job.modules.get(*module))
 
-    def input_at(self, path: Any) -> Any:
+    def input_at(self, path: Any) -> Input | None:
         """Return the host's description of a file that the program reads, without writing the file.
 
         Return None if there is no such file, or if the program has changed it.
@@ -143,6 +142,8 @@ class Tree:
 
     def to_read(self, path: Any) -> str:
         local = self.local(path)
+        if not self.is_mirrored(local) and (sample := sample_content(local, self._requests)) is not None:
+            _write(local := self._mirror + local, sample)
         if local in self._appended:
             self._appended.remove(local)
             with _real_open(local, "rb") as file:
@@ -212,11 +213,11 @@ class Tree:
         if entry := self._project_entry(local):
             return entry
         may_be_prices = self.is_mirrored(local) and local.lower().endswith(TABLE_SUFFIXES)
-        if may_be_prices and local not in self._changed and self._served(local, "check") is not None:
-            return Entry(is_folder=False, size=_STAND_IN_BYTES, modified=self._job.now)
+        if may_be_prices and local not in self._changed and (served := self._served(local, "check")):
+            return Entry(is_folder=False, size=served.size, modified=self._job.now)
         return None
 
-    def _input(self, local: str) -> Any:
+    def _input(self, local: str) -> Input | None:
         if not self.is_mirrored(local):
             return None
         entry = self._ask("entry", self.user_path(local))
@@ -229,18 +230,16 @@ class Tree:
             return module[1].encode()
         if (file := self._input(local)) is None:
             return None
-        self._requests.used[self.user_path(local)] = None
-        return render_file(file, self._variation)
+        return render_file(file, self._requests)
 
-    def _served(self, local: str, kind: str) -> Any:
-        self._requests.want(kind, [user_path := self.user_path(local)])
-        return self._job.files[user_path]
+    def _served(self, local: str, kind: str) -> Input | None:
+        served: Input | None = self._ask(kind, self.user_path(local))
+        return served
 
     def _stand_in_names(self, local: str) -> list[str]:
         """Return the price files that the host shows in a folder that is outside the project or has none."""
-        if (user_path := self.user_path(local)) not in self._job.folders:
-            self._requests.want("folder", [user_path])
-        return self._job.folders[user_path]
+        names: list[str] = self._ask("folder", self.user_path(local))
+        return names
 
     def _lacks_prices(self, local: str, own_names: list[str] | None) -> bool:
         """Return whether a folder may be meant to hold price files that the user keeps elsewhere."""

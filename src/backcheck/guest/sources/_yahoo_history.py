@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from backcheck.guest.prices import Prices
-from backcheck.guest.script.job import Job, Requests, Variation
+from backcheck.guest.script.job import Job, Requests
 from backcheck.guest.tickers import NO_BARS, cash_multipliers, record_window
 
 _PRICE_COLUMNS = ["Open", "High", "Low", "Close", "Adj Close"]
@@ -50,19 +50,15 @@ def empty_history() -> pd.DataFrame:
 
 
 class History:
-    """Returns bars as yfinance `version` would, with the prices altered as `variation` says."""
+    """Returns bars as yfinance `version` would, with this run's prices."""
 
-    def __init__(self, job: Job, variation: Variation, requests: Requests, version: str) -> None:
-        self._job, self._variation, self._requests = job, variation, requests
+    def __init__(self, job: Job, requests: Requests, version: str) -> None:
+        self._job, self._requests = job, requests
         self.release = tuple(map(int, re.findall(r"\d+", version)[:3]))
 
     @property
     def default_period(self) -> str | None:
         return "1mo" if self.release < (0, 2, 64) else None
-
-    def request(self, keys: list[str]) -> None:
-        """Ask the host for those of `keys` that the job lacks."""
-        self._requests.want("ticker", [key for key in keys if key not in self._job.tickers])
 
     def remark(self, text: str) -> None:
         self._requests.remarks[text] = None
@@ -96,15 +92,18 @@ class History:
     ) -> pd.DataFrame:
         """Return a symbol's bars. The other arguments are those of `Ticker.history`."""
         key = ticker_key(symbol, interval)
-        self.request([key])
         record_window(self._requests, key, NO_BARS)
-        if (asset := self._job.tickers[key]) is None:
+        if (asset := self._requests.ticker(key)) is None:
             return empty_history()
-        prices = self._job.assets[asset]
+        prices = self._requests.assets[asset]
         frame = self._in_window(self._all_bars(asset), key, prices, period, start, end)
-        if self._job.assets[asset] is not prices:  # The host has refreshed the download.
-            prices = self._job.assets[asset]
+        if (
+            self._requests.assets[asset].complete_until != prices.complete_until
+        ):  # The host has refreshed the download.
+            prices = self._requests.assets[asset]
             frame = self._in_window(self._all_bars(asset), key, prices, period, start, end)
+        if prices.bar_count is not None:
+            frame = frame[frame.index.isin(_timestamp_index(prices)[: prices.bar_count])]
         if frame.empty:
             return empty_history()
         if rule := _RESAMPLE_RULES.get(key.split()[-1]):
@@ -126,8 +125,8 @@ class History:
         return frame
 
     def _all_bars(self, asset: int) -> pd.DataFrame:
-        prices = self._job.assets[asset]
-        multipliers = self._variation.multipliers(asset)
+        prices = self._requests.assets[asset]
+        multipliers = self._requests.assets.multipliers(asset)
         values = prices.values(multipliers)
         columns: dict[str, Any] = dict(zip(_PRICE_COLUMNS, values[:, [0, 1, 2, 3, 5]].T, strict=True))
         columns["Volume"] = values[:, 4].round().astype(np.int64)
@@ -143,8 +142,10 @@ class History:
 
     def remark_if_missing(self, symbol: str, action: str) -> None:
         """Tell the user if a symbol's daily bars lack a corporate action, such as "Dividends"."""
-        self.request([key := ticker_key(symbol, "1d")])
-        if (asset := self._job.tickers[key]) is not None and action not in self._job.assets[asset].actions:
+        key = ticker_key(symbol, "1d")
+        if (asset := self._requests.ticker(key)) is not None and action not in self._requests.assets[
+            asset
+        ].actions:
             self.remark(
                 f"The script asks for the {action} of {symbol}, which its prices lack. It was served none."
             )
@@ -169,7 +170,8 @@ class History:
         if complete_until is not None and (
             last is None or last.tz_localize(None) > pd.Timestamp(complete_until)
         ):
-            self._requests.want("refresh", [key])
+            self._requests.ask("refresh", key)
+            self._requests.assets.refresh()
         if (first and first < times[0] - _WINDOW_TOLERANCE) or (
             last and last > times[-1] + _WINDOW_TOLERANCE
         ):

@@ -14,13 +14,12 @@ from typing import Any
 import pandas as pd
 
 from backcheck.guest.importing import after_import
-from backcheck.guest.script.job import Job, Requests, Variation
+from backcheck.guest.script.job import Job, Requests
 from backcheck.guest.sources._yahoo_history import (
     CLASSIC_RELEASE,
     History,
     empty_history,
     installed_version,
-    ticker_key,
 )
 from backcheck.guest.sources._yahoo_ticker import ticker_class
 
@@ -42,12 +41,11 @@ _EXCEPTIONS = {
 class Yahoo:
     """The stand-in for one run of a script.
 
-    `job` has the prices, `variation` says how this run alters them, and `requests` records what the script
-    asks for.
+    `requests` gets this run's prices from the host, and records what the script asks for.
     """
 
-    def __init__(self, job: Job, variation: Variation, requests: Requests, version: str = _VERSION) -> None:
-        self._history = History(job, variation, requests, version)
+    def __init__(self, job: Job, requests: Requests, version: str = _VERSION) -> None:
+        self._history = History(job, requests, version)
         self._version = version
 
     def install(self) -> None:
@@ -109,7 +107,6 @@ class Yahoo:
         """Return the bars of one or more symbols side by side, as `yfinance.download` does."""
         release = self._history.release
         symbols = list(dict.fromkeys(_symbols(tickers)))
-        self._history.request([ticker_key(symbol, interval) for symbol in symbols])
         if auto_adjust is None:
             auto_adjust = release >= (0, 2, 51)
         if ignore_tz is None:

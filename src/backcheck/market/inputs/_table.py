@@ -1,0 +1,226 @@
+"""Reads a table of cells as a dated table: finds its dates, its stacked assets, and its other series."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from backcheck.errors import InputError
+from backcheck.market._asset import Floats, Indices
+from backcheck.market._cells import Cells
+from backcheck.market._columns import match_columns
+from backcheck.market._times import DATE_LIKE, TIME_COLUMNS, DateOrder, WrittenTimes, join_times, read_times
+from backcheck.market.inputs._layout import AssetColumns, Layout, find_layout
+from backcheck.market.inputs._statistics import MIN_ROWS, SAMPLE_ROWS
+from backcheck.market.inputs._values import decimal_point, read_column, sample_cells
+
+_SYMBOL_TITLE = re.compile(
+    r"(?i)symbol|ticker|asset|name|stock|code|instrument|permno|secid|pair|coin|\btic\b|id\b"
+)
+_TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:\d\d)?")
+# Where times repeat less than this, the rows are one asset's with a few duplicates.
+_MIN_REPEATED_FRACTION = 0.1
+_MIN_SORTED_FRACTION = 0.9  # Untitled numbers are dates only if they mostly rise or mostly fall.
+
+
+@dataclass(eq=False)
+class Part:
+    """The rows and columns of a table that hold one asset."""
+
+    table: "Table"
+    symbol: str
+    columns: AssetColumns
+    rows: Indices
+    """The positions of its rows among the table's dated rows, in the table's order."""
+
+
+@dataclass(eq=False)
+class Table:
+    """The dated rows of a table."""
+
+    titles: list[str]
+    row_count: int
+    """The number of all its rows, dated or not."""
+    positions: Indices
+    """The position of each dated row among all rows. The other arrays have an item for each dated row."""
+    places: pd.Index
+    times: WrittenTimes
+    numbers: dict[int, Floats]
+    decimal_point: str
+    parts: list[Part] = field(default_factory=list)
+    series: list[int] = field(default_factory=list)
+    """The columns of numbers that are no prices."""
+    words: list[int] = field(default_factory=list)
+    """The columns of text or flags that vary over time, and so may be signals. They are not altered."""
+    is_stacked: bool = False
+
+
+def read_table(
+    cells: Cells, path: Path, name: str, date_order: DateOrder | None, layouts: dict[tuple[str, ...], Layout]
+) -> Table | None:
+    """Return a table with its assets, or None if it has no dates. Raises `InputError` for unreadable dates.
+
+    `name` is the symbol of an asset that the table does not name. `layouts` has the layout of earlier tables
+    by their titles. It serves a table that is too short to judge, such as the last page of a download.
+    """
+    columns = {position: column for position, (_, column) in enumerate(cells.rows.items())}
+    time_columns = _find_time_columns(cells.header, columns) if len(cells.rows) else {}
+    if not time_columns:
+        return None
+    positions, times = _read_dates(
+        pd.DataFrame({name: columns[position] for name, position in time_columns.items()}), path, date_order
+    )
+    point = decimal_point(cells, path)
+    columns = {
+        position: column if len(positions) == len(column) else column.iloc[positions]
+        for position, column in columns.items()
+        if position not in time_columns.values()
+    }
+    instants = times.instants
+    numbers = {
+        position: values
+        for position, column in columns.items()
+        if (values := read_column(column, point)) is not None
+    }
+    symbol_column, groups = _find_stacked(cells.header, columns, numbers, instants)
+    numbers = {
+        position: values
+        for position, values in numbers.items()
+        if position != symbol_column and not _is_label(values, instants)
+    }
+    longest = max(groups.values(), key=len)
+    rows = longest[np.argsort(instants[longest], kind="stable")]
+    key = (*cells.header, *cells.tickers, *map(str, numbers))
+    if len(rows) >= MIN_ROWS or key not in layouts:
+        sample = {position: values[rows[-SAMPLE_ROWS:]] for position, values in numbers.items()}
+        layouts[key] = find_layout(cells.header, list(cells.tickers), sample, f"{path.stem} {cells.name}")
+    layout = layouts[key]
+    titles = [
+        f"{ticker} {title}".strip()
+        for ticker, title in zip(cells.tickers or [""] * len(cells.header), cells.header, strict=True)
+    ]
+    table = Table(
+        titles,
+        len(cells.rows),
+        positions,
+        cells.rows.index[positions],
+        times,
+        numbers,
+        point,
+        is_stacked=len(groups) > 1,
+    )
+    for symbol, group_rows in groups.items():
+        for asset in layout.assets:
+            own_name = " ".join(
+                filter(None, [symbol, asset.symbol if len(layout.assets) > 1 or not symbol else ""])
+            )
+            if np.isfinite(numbers[asset.fields["close"]][group_rows]).any():
+                table.parts.append(Part(table, own_name or name, asset, group_rows))
+    table.series = [
+        position
+        for position in layout.series
+        if np.nanmin(numbers[position], initial=np.inf) < np.nanmax(numbers[position], initial=-np.inf)
+    ]
+    table.words = [
+        position
+        for position, column in columns.items()
+        if position != symbol_column and column.dtype.kind != "M" and _holds_words(column.iloc[rows])
+    ]
+    return table
+
+
+def _find_time_columns(header: list[str], columns: dict[int, "pd.Series[Any]"]) -> dict[str, int]:
+    """Return the positions of the date and of any time of day or epoch, by title or else by content."""
+    matches = match_columns(header)
+    titled = {name: matches[name][0].position for name in TIME_COLUMNS if name in matches}
+    first = next(iter(titled.values()), None)
+    if first is not None and _holds_dates(columns[first], is_titled=True):
+        return titled
+    position = next(
+        (position for position, column in columns.items() if _holds_dates(column, is_titled=False)), None
+    )
+    if position is None:
+        return {}
+    following = sample_cells(columns[position + 1]) if position + 1 in columns else []
+    has_time = following and all(map(_TIME_OF_DAY.fullmatch, following))
+    return {"date": position, "time": position + 1} if has_time else {"date": position}
+
+
+def _holds_dates(column: "pd.Series[Any]", *, is_titled: bool) -> bool:
+    if column.dtype.kind == "M":
+        return True
+    cells = sample_cells(column)
+    if is_titled and cells and all(re.fullmatch(r"[1-7]\d{4}([.,]\d+)?", cell) for cell in cells):
+        return True  # These are a spreadsheet's day numbers.
+    if 2 * sum(bool(DATE_LIKE.match(cell)) for cell in cells) <= len(cells):
+        return False
+    if is_titled or len(cells) < 3 or not all(cell.removesuffix(".0").isdigit() for cell in cells):
+        return True
+    rising = np.mean(np.diff(np.array(cells, float)) >= 0)
+    return bool(max(rising, 1 - rising) >= _MIN_SORTED_FRACTION)
+
+
+def _read_dates(
+    time_cells: pd.DataFrame, path: Path, order: DateOrder | None
+) -> tuple[Indices, WrittenTimes]:
+    """Return the positions of the rows that have a date, and their times. A footer, say, has none."""
+    with suppress(ValueError):
+        return np.arange(len(time_cells)), read_times(join_times(time_cells), order)
+    dates = time_cells.iloc[:, 0]
+    positions = np.flatnonzero([bool(DATE_LIKE.match(str(cell))) for cell in dates.tolist()])
+    try:
+        if not len(positions):
+            raise ValueError("its dates are in no known form")
+        return positions, read_times(join_times(time_cells.iloc[positions]), order)
+    except ValueError as error:
+        raise InputError(f"{path}: {error}.") from None
+
+
+def _find_stacked(
+    header: list[str], columns: dict[int, "pd.Series[Any]"], numbers: dict[int, Floats], instants: np.ndarray
+) -> tuple[int | None, dict[str, Indices]]:
+    """Return the column of symbols, if any, and the rows of each symbol. With none, the symbol is ""."""
+    all_rows = np.arange(len(instants))
+    titled = [position for position in columns if _SYMBOL_TITLE.search(header[position])]
+    time_codes, distinct_times = pd.factorize(instants)
+    if len(distinct_times) > (1 - _MIN_REPEATED_FRACTION) * len(instants):
+        # A symbol that only changes over time, as after a renaming, is still one asset.
+        for position in (
+            position for position in titled if re.fullmatch(r"(?i)\W*(symbol|ticker)\W*", header[position])
+        ):
+            if len(symbols := set(sample_cells(columns[position]))) == 1:
+                return position, {symbols.pop(): all_rows}
+        return None, {"": all_rows}
+    for position in dict.fromkeys(
+        [*titled, *(position for position in columns if position not in numbers), *list(columns)[:1]]
+    ):
+        codes, names = pd.factorize(columns[position].astype(str), use_na_sentinel=False)
+        pair_count = len(pd.unique(codes * len(distinct_times) + time_codes))
+        may_name_assets = len(names) <= len(instants) / 2 or position in titled
+        if may_name_assets and pair_count > (1 - _MIN_REPEATED_FRACTION) * len(instants):
+            order = np.argsort(codes, kind="stable")
+            groups = np.split(order, np.cumsum(np.bincount(codes))[:-1])
+            return position, {
+                str(name).strip().removesuffix(".0"): rows for name, rows in zip(names, groups, strict=True)
+            }
+    return None, {"": all_rows}
+
+
+def _is_label(values: Floats, instants: np.ndarray) -> bool:
+    """Return whether a column only counts the rows or restates their times, as a bar's closing time does."""
+    if len(values) > MIN_ROWS and (np.abs(np.diff(values)) == 1).all():
+        return True
+    seconds = instants[[0, -1]].astype("M8[s]").astype(float)
+    month = 32 * 86400
+    return any((np.abs(values[[0, -1]] / unit - seconds) < month).all() for unit in (1, 1e3, 1e6, 1e9))
+
+
+def _holds_words(column: "pd.Series[Any]") -> bool:
+    if column.dtype.kind in "iuf":
+        return False
+    cells = sample_cells(column)
+    return not any(re.match(r"\W*\d", cell) for cell in cells) and column.astype(str).nunique() > 1
