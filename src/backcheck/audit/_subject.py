@@ -96,7 +96,7 @@ class Subject:
     is_unpatched = False
     """True if its reruns need the original Backtrader, and not our faster, patched one."""
     default_cut_count = 200
-    """How many cuts an audit makes by default."""
+    """The most cuts that an audit makes by default."""
     batch_size_hint = 1
     """The most efficient number of panels to pass to one call of `observe`."""
     shared_panels: dict[Hashable, Panel] | None = None

@@ -112,8 +112,9 @@ class FunctionSubject(_DefinedSubject):
         ]
 
     def decide(self, trials: Sequence[Trial], seed: int = 0) -> list[Observation | None]:
-        [[bars]], lengths = self._feeds_and_lengths(trials)
-        calls = self._engine.call(self.code, bars, lengths, seed=seed, seconds=self.call_seconds)
+        feeds, lengths = self._feeds_and_lengths(trials)
+        markets = [bars for [bars] in feeds]
+        calls = self._engine.call(self.code, markets, lengths, seed=seed, seconds=self.call_seconds)
         return [None if call.signal is None else _positions_observation(call.signal) for call in calls]
 
     def locate(self, fault: Fault, runs: RunPair, work: Work) -> Fault:

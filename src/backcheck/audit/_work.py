@@ -4,6 +4,7 @@ Each rerun is charged at the cost of the program's first run, however long it re
 so a busy machine gets the same reruns, and the same verdict, as an idle one.
 """
 
+import math
 import threading
 
 # With no --budget, an audit may spend this many seconds or this many runs, whichever is more. The runs are
@@ -28,9 +29,13 @@ class Work:
         """The number of runs that were charged. A run on half of the bars counts as half a run."""
         self._lock = threading.Lock()
 
+    @property
+    def runs_left(self) -> float:
+        return self.limit / self.run_seconds - self.runs if self.run_seconds else math.inf
+
     def affords(self, runs: float) -> bool:
         """Return whether the budget covers that many more runs."""
-        return (self.runs + runs) * self.run_seconds <= self.limit
+        return runs <= self.runs_left
 
     def spend(self, runs: float = 1) -> None:
         """Charge runs that are about to start. Raise `OverBudgetError` if the budget does not cover them."""

@@ -30,6 +30,8 @@ class Budget:
     """The seconds of runs that `find_lookahead` may spend. An audit has one `Work` for all its steps."""
     cuts: int = 0
     """The number of trials in which the later bars are removed."""
+    fits_decisions: bool = False
+    """True if `cuts` is only a limit, and a strategy that acts on few steps gets fewer."""
     alone: int = 0
     """How many cuts each run in a new process, with no later bar in memory. The rest run in batches."""
     replacements: int = 0
@@ -51,6 +53,7 @@ class Budget:
         """Return an audit's budget. `cuts` is the number that the user asked for, if any."""
         budget = cls(
             cuts=cuts or subject.default_cut_count,
+            fits_decisions=not cuts,
             alone=4,
             replacements=16 if acts_at_the_open(subject) else 4,
             reversals=12,
@@ -82,7 +85,7 @@ class Budget:
         if not subject.can_be_cut:
             return replace(self, replacements=max(self.replacements, count))
         return replace(
-            self, cuts=max(self.cuts, count, subject.default_cut_count), alone=4, is_exhaustive=True
+            self, cuts=max(self.cuts, count, subject.default_cut_count), fits_decisions=False, alone=4, is_exhaustive=True
         )
 
 

@@ -10,7 +10,7 @@ later bars are removed. In a mirror, each later rise becomes a fall and each fal
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain, islice, zip_longest
+from itertools import chain, islice, product, zip_longest
 
 import numpy as np
 
@@ -25,6 +25,9 @@ from backcheck.audit.experiments._lab import Experiment, Lab
 _MAX_REPLACEMENTS_IF_RANDOM = 24
 # Even the smallest budget tests this many steps.
 _MIN_TRIALS = 2
+# An audit cuts after each decision and after this many other steps. A slow strategy gets fewer cuts, as its
+# budget allows, but it is not cleared on fewer than `_MIN_CUTS`.
+_CUTS_WITHOUT_DECISION, _MIN_CUTS = 100, 60
 # The number of steps without an order that get a crash and a rally. These trials all fit in one process.
 _IDLE_STEPS_TESTED = 12
 # A batch of cuts shares one process, to save start-up time. These limits keep a batch well within the
@@ -44,6 +47,8 @@ def _run(lab: Lab) -> None:
         budget = replace(budget, cuts=0, replacements=count)
     if detect(lab, "Reversals", _reversals(lab, budget)):
         return
+    if budget.fits_decisions:
+        budget = replace(budget, cuts=min(budget.cuts, _count_useful_cuts(lab)))
     if not (budget.cuts or budget.replacements or lab.tested_steps):
         budget = replace(budget, cuts=_MIN_TRIALS)
     steps = list(budget.secret_cuts) or _steps_to_test(lab, max(budget.cuts, budget.replacements))
@@ -59,10 +64,19 @@ def _run(lab: Lab) -> None:
         mirrored_steps += [step for step in failed_steps if step >= min(lab.decision_steps, default=0)]
     if detect(lab, "Mirrored futures", _mirrors(lab.subject, list(dict.fromkeys(mirrored_steps)))):
         return
+    if detect(lab, "Reversals", _reversals_of_positions(lab, budget.reversals)):
+        return
     if lab.tested_steps:
         lab.passed.append(_describe_coverage(lab))
     else:
         lab.doubt = NEVER_RUNS
+
+
+def _count_useful_cuts(lab: Lab) -> int:
+    """Return a number of cuts that covers each decision and some other steps, and that the budget affords."""
+    # A cut costs about half a run, so this leaves half of what remains for the rest of the audit.
+    affordable = max(lab.work.runs_left, _MIN_CUTS)
+    return int(min(len(lab.decision_steps) + _CUTS_WITHOUT_DECISION, affordable))
 
 
 def _decision_steps(subject: Subject) -> list[int]:
@@ -106,19 +120,50 @@ def _reversals(lab: Lab, budget: Budget) -> list[list[Trial]]:
     return [sorted(batch, key=lambda trial: trial.last) for batch in batches if batch]
 
 
+def _reversals_of_positions(lab: Lab, count: int) -> list[list[Trial]]:
+    """Return a batch of trials with a crash or a rally after a function's entries, and after other steps.
+
+    A function that peeks only to avoid a rare loss, or to catch a rare gain, changes few real positions. Cuts
+    can miss those steps, but here the rare move comes in every trial. All bars are kept, since a function may
+    honestly stay flat on too few.
+    """
+    positions = lab.subject.decided.positions
+    if positions is None or not count:
+        return []
+    sides = np.sign(positions[:-1])
+    held, entries = np.flatnonzero(sides), [step for step in lab.decision_steps if sides[step]]
+    idle = [step for step in np.flatnonzero(sides == 0).tolist() if step > min(entries, default=0)]
+    moves = [
+        (step, -int(sides[step]))
+        for steps in (entries, held.tolist())
+        for step in _spread_evenly(lab, steps)[:count]
+    ]
+    moves += product(_spread_evenly(lab, idle)[: count // 2], (1, -1))
+    trials = [
+        Trial(step, "replaced", partial(with_trend, last=step, direction=direction))
+        for step, direction in sorted(set(moves))
+    ]
+    size = _batch_size(lab.subject)
+    return [trials[start : start + size] for start in range(0, len(trials), size)]
+
+
 def _trend_trial(lab: Lab, step: int, direction: int) -> Trial:
     length = min(step + 1 + TREND_BARS, lab.subject.step_count)
     return Trial(step, "replaced", partial(with_trend, last=step, direction=direction), length)
 
 
-def _cuts(subject: Subject, steps: list[int], alone: int) -> list[list[Trial]]:
-    """Return batches of cuts. The first `alone` cuts each make a batch."""
+def _batch_size(subject: Subject) -> int:
     size = min(
         _MAX_BATCH_CUTS,
         _MAX_BATCH_SECONDS / max(subject.seconds, 1e-3),
         _MAX_BATCH_BARS / subject.step_count,
     )
-    size = max(int(size), 1)
+    return max(int(size), 1)
+
+
+def _cuts(subject: Subject, steps: list[int], alone: int) -> list[list[Trial]]:
+    """Return batches of cuts. The first `alone` cuts each make a batch."""
+    size = _batch_size(subject)
     batches = [[step] for step in steps[:alone]]
     # A batch runs its shortest cut first, so that state left by one run holds no future bars for the next.
     batches += [sorted(steps[start : start + size]) for start in range(alone, len(steps), size)]
