@@ -85,7 +85,11 @@ class Budget:
         if not subject.can_be_cut:
             return replace(self, replacements=max(self.replacements, count))
         return replace(
-            self, cuts=max(self.cuts, count, subject.default_cut_count), fits_decisions=False, alone=4, is_exhaustive=True
+            self,
+            cuts=max(self.cuts, count, subject.default_cut_count),
+            fits_decisions=False,
+            alone=4,
+            is_exhaustive=True,
         )
 
 

@@ -19,7 +19,7 @@ from backcheck.audit._faults import Fault
 from backcheck.audit._observation import Observation, regular_steps
 from backcheck.audit._scoring import Scoring
 from backcheck.audit._subject import Method, RunPair, Subject, Trial
-from backcheck.audit._work import OverBudgetError, Work
+from backcheck.audit._work import Work
 from backcheck.audit.experiments._budget import Budget
 from backcheck.audit.experiments._comparison import Difference
 from backcheck.audit.experiments._no_edge import NoEdge, log_moves
@@ -180,10 +180,6 @@ class Lab(Examination):
             self.failed_runs += observations.count(None)
         return observations
 
-    def check_time(self) -> None:
-        """Charge one run."""
-        self.work.spend()
-
     def decide(self, trials: Sequence[Trial], seed: int = 0) -> list[Observation | None]:
         """Rerun the subject for each trial, and return its decisions. Raises `OverBudgetError`."""
         step_count = self.subject.step_count
@@ -271,6 +267,3 @@ def holds_position(returns: Floats) -> np.ndarray:
     """Return a flag for each return, true if the return is large enough to come from a position."""
     sizes = np.abs(returns)
     return np.asarray(sizes > _NEGLIGIBLE_RETURN_FRACTION * sizes.mean())
-
-
-OutOfTimeError = OverBudgetError

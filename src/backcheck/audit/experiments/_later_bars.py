@@ -202,7 +202,7 @@ def _candidate_steps(lab: Lab, count: int) -> Iterator[int | None]:
     decisions = _spread_evenly(lab, lab.decision_steps)
     decisions_with_read_ahead = _spread_evenly(lab, sorted(read_ahead.intersection(decisions)))
     likeliest = zip_longest(decisions_with_read_ahead, decisions, _spread_evenly(lab, sorted(read_ahead)))
-    yield from islice(chain.from_iterable(likeliest), 2 * count)
+    yield from islice(chain.from_iterable(likeliest), None if lab.budget.fits_decisions else 2 * count)
     neighbours = (step + offset for step in decisions for offset in (-1, 1))
     yield from chain.from_iterable(
         zip_longest(neighbours, _spread_evenly(lab, range(lab.subject.step_count - 1)))
