@@ -1,4 +1,4 @@
-"""Measure the CPU time and the peak memory of a whole audit, as ratios to a plain run, on inputs of six sizes.
+"""Measure the CPU time and peak memory of a whole audit, as ratios to a plain run, at six sizes of input.
 
 Usage: python benchmarks/scale.py [SIZE ...], where a size is "25000" for that many bars of one asset, or
 "100x" for that many assets with ten years of daily bars each. Every process of the audit is counted. Memory
@@ -14,12 +14,11 @@ import sys
 import tempfile
 import time
 from contextlib import suppress
+from multiprocessing import Process
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-import numpy as np
-import pandas as pd
 import psutil
 
 SIZES = ["2500", "25000", "250000", "10x", "100x", "500x"]
@@ -53,6 +52,11 @@ class Cost(NamedTuple):
 
 def write_project(folder, size):
     """Write a random walk for each asset, and an honest script that trades them."""
+    # This runs in its own process. If the measuring process loaded pandas, it would take a share of its
+    # pages.
+    import numpy as np
+    import pandas as pd
+
     asset_count, bar_count = (int(size[:-1]), DAILY_BARS) if size.endswith("x") else (1, int(size))
     is_daily = bar_count <= DAILY_BARS
     dates = pd.date_range("2015-01-05", periods=bar_count, freq="B" if is_daily else "5min", name="Date")
@@ -100,15 +104,19 @@ def main(sizes):
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)  # Orphaned workers become children of this process.
     for size in sizes:
         with tempfile.TemporaryDirectory() as name:
-            write_project(Path(name), size)
+            writer = Process(target=write_project, args=(Path(name), size))
+            writer.start()
+            writer.join()
             plain_runs = [measure(["main.py"], name) for _ in range(PLAIN_RUNS)]
             audit = measure(["-m", "backcheck", "audit", "main.py", "--json"], name)
         seconds = median(run.cpu_seconds for run in plain_runs)
         megabytes = max(run.megabytes for run in plain_runs)
         print(
             f"{size}: {json.loads(audit.output)['verdict']}, "
-            f"{audit.cpu_seconds / seconds:.1f} plain runs of CPU ({audit.cpu_seconds:.1f} s, {seconds:.2f} s), "
-            f"{audit.megabytes / megabytes:.1f} times the memory ({audit.megabytes:.0f} MB, {megabytes:.0f} MB)",
+            f"{audit.cpu_seconds / seconds:.1f} plain runs of CPU "
+            f"({audit.cpu_seconds:.1f} s against {seconds:.2f} s), "
+            f"{audit.megabytes / megabytes:.1f} times the memory "
+            f"({audit.megabytes:.0f} MB against {megabytes:.0f} MB)",
             flush=True,
         )
 
