@@ -152,6 +152,8 @@ returns = long["w"] * long["ret"]
     ("body", "line"),
     [
         ("price = np.where(df.Low <= stop, stop, close)", 3),
+        ("low_px, open_px = df.Low, df.Open\nprice = np.where(low_px <= stop, stop, close)", 4),
+        ("dayLow = df['Low'].to_numpy()\nprice = np.where(dayLow <= stop, stop, close)", 4),
         ("hit = df['Low'] <= stop\nprice = np.where(hit, stop, close)", 4),
         (
             "lows, price = df.Low.values, x.copy()\nfor i in range(len(x)):\n"

@@ -152,7 +152,7 @@ def _change_between(statement: Statement, shift: ast.Call, series: ast.expr) -> 
 
 def _no_later_rows(flow: Flow, statement: Statement) -> Iterator[Splice]:
     """Move a loop's reads back, so that `close[i + 1] > close[i]` becomes `close[i] > close[i - 1]`."""
-    variables = syntax.loop_variables(statement)
+    variables = syntax.loop_counters(statement)
 
     def offset(row: ast.expr | None) -> str | None:
         """Return the source of `k` in a row `i + k`."""
@@ -174,7 +174,7 @@ def _no_later_rows(flow: Flow, statement: Statement) -> Iterator[Splice]:
         elif isinstance(row, ast.BinOp) and offset(row):
             yield from replaced(row, ast.unparse(row).partition(" + ")[0])
         elif isinstance(row, ast.Name) and row.id in variables and ast.dump(node.value) in ahead:
-            yield from wrapped(row, "", f" - ({ahead[ast.dump(node.value)]})")
+            yield from wrapped(row, "max(", f" - ({ahead[ast.dump(node.value)]}), 0)")
 
 
 def _no_later_lines(flow: Flow, statement: Statement) -> Iterator[Splice]:

@@ -5,13 +5,14 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from backcheck.audit._editing import Splice, replaced, with_call, wrapped
+from backcheck.audit._editing import Splice, with_call, wrapped
 from backcheck.audit.blame._flow import Flow, Statement
+from backcheck.audit.blame._sources import as_names
 from backcheck.audit.blame._syntax import (
     argument,
     calls,
     library_name,
-    loop_variables,
+    loop_counters,
     method_calls,
     row_index,
     uses_polars,
@@ -60,10 +61,13 @@ def delays(
 
 
 def earlier_rows(statement: Statement, expression: ast.AST, bars: str = "1") -> list[Splice]:
-    """Return the splices that turn reads like `signal[i]`, in a loop over `i`, into `signal[i - 1]`."""
-    variables = loop_variables(statement)
-    rows = [row for row in map(row_index, ast.walk(expression)) if isinstance(row, ast.Name)]
-    return [splice for row in rows if row.id in variables for splice in replaced(row, f"{row.id} - {bars}")]
+    """Return the splices that move each read like `signal[i]`, in a loop over `i`, back by some bars."""
+    counters = loop_counters(statement)
+    splices = []
+    for row in map(row_index, ast.walk(expression)):
+        if isinstance(row, ast.Name | ast.BinOp) and as_names(row) & counters:
+            splices += wrapped(row, "max(", f" - {bars}, 0)")  # Row -1 would be the last bar of all.
+    return splices
 
 
 def _asset_key(flow: Flow) -> str | None:

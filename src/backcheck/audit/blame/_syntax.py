@@ -1,6 +1,7 @@
 """Recognises the idioms of pandas, NumPy and polars that fixes and pins look for in a syntax tree."""
 
 import ast
+import re
 from collections.abc import Iterable, Iterator
 
 from backcheck.audit.blame._flow import Flow, Statement
@@ -14,6 +15,7 @@ NUMPY_STATISTICS = {
 }
 """NumPy's functions of that kind, each with its name less any `nan`."""
 _WINDOWS = frozenset({"rolling", "ewm", "expanding", "resample", "groupby"})
+_COUNTS = re.compile(r"range\(|enumerate\(|iterrows\(|\.index\b")
 _NUMPY_NAMES = frozenset({"np", "numpy"})
 
 
@@ -86,17 +88,20 @@ def assigned_value(statement: Statement) -> ast.expr | None:
     )
 
 
-def loop_variables(statement: Statement) -> set[str]:
-    """Return the variables of the loops and comprehensions round a statement, and inside it."""
-    targets = [node.target for node in statement.nodes() if isinstance(node, ast.comprehension)]
+def loop_counters(statement: Statement) -> set[str]:
+    """Return the variables that count the rounds of the loops round a statement, and inside it."""
+    loops: list[ast.AST] = list(statement.nodes())
     enclosing: Statement | None = statement
     while enclosing:
-        if isinstance(enclosing.node, ast.For):
-            targets.append(enclosing.node.target)
-        elif isinstance(enclosing.node, ast.While):
-            targets.append(enclosing.node.test)
+        loops.append(enclosing.node)
         enclosing = enclosing.parent
-    return {node.id for target in targets for node in ast.walk(target) if isinstance(node, ast.Name)}
+    counters = []
+    for loop in loops:
+        if isinstance(loop, ast.While) and isinstance(loop.test, ast.Compare):
+            counters.append(loop.test.left)
+        elif isinstance(loop, ast.For | ast.comprehension) and _COUNTS.search(ast.unparse(loop.iter)):
+            counters.append(loop.target.elts[0] if isinstance(loop.target, ast.Tuple) else loop.target)
+    return {counter.id for counter in counters if isinstance(counter, ast.Name)}
 
 
 def row_index(node: ast.AST) -> ast.expr | None:

@@ -15,7 +15,10 @@ from backcheck.audit.blame._rewrites import Rewrite, delays, earlier_rows
 from backcheck.audit.blame._trades import position_products
 
 _CHEAT_KEYWORDS = ("coc", "coo", "cheat", "cheat_on_open")
-_EXTREME = re.compile(r"(?i)\b(low|high|lo|hi|l|h)(s?)\b")
+_EXTREME = re.compile(
+    r"(?i:\b(lo|hi|l|h)|(?<![a-z])(low|high))(?P<plural>s?)(?![a-z])|(?<=[a-z])(Low|High)\b"
+)
+_EXTREME_NAME = re.compile(f".*({_EXTREME.pattern}).*")
 # For each price of a bar, the names that a variable may have besides the plain word.
 _SHORT_NAMES = {"open": ("open_", "opn", "op", "o", "O"), "close": ("cl", "c", "C")}
 _VOLUME = re.compile(r"(?i)volume|volumes")
@@ -107,7 +110,7 @@ def _closes_for_extremes(flow: Flow, statement: Statement) -> Iterator[Splice]:
     compared = {
         inner for node in statement.nodes() if isinstance(node, ast.Compare) for inner in ast.walk(node)
     }
-    for extreme in _columns(statement, _EXTREME):
+    for extreme in _columns(statement, _EXTREME_NAME):
         if extreme not in compared and (close := _price_like(flow, extreme, "close")):
             yield from replaced(extreme, close)
 
@@ -170,14 +173,23 @@ def _price_like(flow: Flow, extreme: ast.expr, price: str) -> str | None:
     source = ast.unparse(extreme)
     if (match := _EXTREME.search(source)) is None:
         return None
-    word: str | None = price.title() if match[0].istitle() else price
-    if match.start() == 0:  # `extreme` is a variable such as `low`, so look for a variable for the price.
-        word = next(
-            (name for name in (price + match[2], *_SHORT_NAMES[price]) if flow.writers.get(name)), None
-        )
-        if word is None:  # There is none, so read the price as that variable was read.
-            values = [syntax.assigned_value(writer) for writer in flow.writers.get(match[0], [])]
-            is_column = len(values) == 1 and isinstance(values[0], ast.Subscript | ast.Attribute | ast.Call)
-            if is_column and values[0] and not _EXTREME.match(ast.unparse(values[0])):
-                word = _price_like(flow, values[0], price)
-    return None if word is None else source[: match.start()] + word + source[match.end() :]
+    head, tail = source[: match.start()], source[match.end() :]
+    spelling = price.title() if match[0].istitle() else price
+    if not (head + match[0]).isidentifier():  # The price is a column, and so has its usual name.
+        return head + spelling + tail
+    known_names = {name for statement in flow.statements for name in statement.reads | statement.writes}
+    for word in (spelling + (match["plural"] or ""), *_SHORT_NAMES[price]):
+        if _variable(head + word + tail) in known_names:
+            return head + word + tail
+    # No variable holds the price, so read it in the way in which the variable for the low or high was read.
+    variable = _variable(source)
+    values = [syntax.assigned_value(writer) for writer in flow.writers.get(variable, [])]
+    if len(values) == 1 and values[0] and not _EXTREME.search(_variable(ast.unparse(values[0]))):
+        column = _price_like(flow, values[0], price)
+        return column and column + source[len(variable) :]
+    return None
+
+
+def _variable(source: str) -> str:
+    """Return the variable that an expression begins with, such as `lows` in `lows[i]`."""
+    return re.split(r"\W", source, maxsplit=1)[0]

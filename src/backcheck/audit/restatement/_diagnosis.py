@@ -160,6 +160,8 @@ class Diagnosis:
             return bool(lab.faults) or lab.doubt in (None, self.last.lab.doubt)
         if is_guess and any(_kinds_match(fault, later) for later in in_code):
             return False
+        if any(later.kind == "lookahead" and later.location == fault.location for later in in_code):
+            return False  # The edit itself may have brought that leak.
         taken_out = [fault, *(fixed.fault for fixed in self.fixes), *(pinned.fault for pinned in self.pins)]
         return not any(_may_be_same(earlier, later) for earlier in taken_out for later in in_code)
 

@@ -10,6 +10,7 @@ rows in one run.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -21,8 +22,8 @@ from backcheck.audit._observation import Observation
 from backcheck.audit._subject import Trial
 from backcheck.audit._track import signal_track
 from backcheck.audit.experiments._lab import Lab
-from backcheck.audit.experiments._no_edge import factors_for_moves, log_moves
-from backcheck.market import Floats, Panel
+from backcheck.audit.experiments._no_edge import LazyFactors, factors_for_moves, log_moves
+from backcheck.market import Floats, Indices, Panel
 
 # A hidden bar keeps a random move of about this size, because scripts divide by moves and test their signs.
 _STAND_IN_MOVE = 2e-5
@@ -63,7 +64,8 @@ def replay(run: FirstRun, lab: Lab, fault: Fault, panel: Panel) -> Replay | None
     """
     subject = lab.subject
     shows_positions = subject.can_be_cut and subject.decided.positions is not None
-    if shows_positions and panel is lab.panel and lab.work.affords(subject.step_count):
+    # A call on the bars up to some bar costs half a run, on average.
+    if shows_positions and panel is lab.panel and lab.work.affords(_SPARE_BUDGET * subject.step_count / 2):
         return _replay_function(run, lab)
     if not lab.is_marked:  # The return of a closed trade cannot be split among its bars.
         return None
@@ -96,7 +98,7 @@ class _Round(NamedTuple):
 class _Replayer:
     lab: Lab
     panel: Panel
-    steps: npt.NDArray[np.intp]
+    steps: Indices
     """The last step of each row. Row 0 is the starting point, and has no return."""
     hides_row_before: bool
     """True if the strategy takes a price of the row before too early, as across time zones."""
@@ -166,42 +168,54 @@ class _Replayer:
     def _responses(self, flat: Floats, nudged: Floats) -> Floats:
         """Return what each row's position earns on the real move, or NaN if the nudge changed a decision."""
         responses = np.roll(nudged - flat, self.lead) / _NUDGE
+        return np.where(np.abs(responses) <= self._largest_responses, responses, np.nan)
+
+    @cached_property
+    def _largest_responses(self) -> Floats:
+        """The most that any position could earn or lose on each row."""
         largest_moves = np.zeros(len(self.steps) + 1)
         for number, asset in enumerate(self.panel.assets):
             sizes = np.abs(log_moves(asset.values)[:, [0, 3]]).sum(axis=1)
-            by_row = np.bincount(
-                np.searchsorted(self.steps, self.panel.steps(number)), sizes, len(largest_moves)
+            largest_moves = np.maximum(
+                largest_moves, np.bincount(self._rows(number), sizes, len(largest_moves))
             )
-            largest_moves = np.maximum(largest_moves, by_row)
-        limit = np.minimum(_MAX_LEVERAGE * largest_moves[:-1], 1)
-        return np.where(np.abs(responses) <= limit + _NUDGE, responses, np.nan)
+        return np.minimum(_MAX_LEVERAGE * largest_moves[:-1], 1) + _NUDGE
+
+    def _rows(self, asset: int) -> Indices:
+        """Return the row of each of an asset's bars. The bars after all rows get one more."""
+        return np.searchsorted(self.steps, self.panel.steps(asset))
 
     def _run(self, hidden: _Flags, *, gap_nudge: float = 0, bar_nudge: float = 0) -> Floats | None:
         """Return the strategy's return on each row, with some rows hidden and nudged."""
-        nudged = np.append(hidden, hidden[-1] and hidden[-2])  # The last flag is for the bars after all rows.
+        nudged = np.append(hidden, hidden[-1] and hidden[-2])  # A hidden future takes in the later bars too.
         flat = nudged | np.append(nudged[1:], False) if self.hides_row_before else nudged
-        rng = np.random.default_rng(self.lab.seed)
-        all_factors = []
-        for number, asset in enumerate(self.panel.assets):
-            rows = np.searchsorted(self.steps, self.panel.steps(number))
-            real, is_flat = log_moves(asset.values), flat[rows]
-            gaps, totals = np.expm1(real[:, 0]), np.expm1(real[:, 0] + real[:, 3])
-            stand_ins = _STAND_IN_MOVE * rng.uniform(0.3, 1, real.shape) * rng.choice([-1, 1], real.shape)
-            stand_ins[:, 1:3] = _STAND_IN_WICK, -_STAND_IN_WICK
-            stand_ins[:, 0] += nudged[rows] * gap_nudge * gaps
-            moves_from_open = np.expm1(real[:, 3]) if self.keeps_open else totals - gaps
-            stand_ins[:, 3] += nudged[rows] * bar_nudge * moves_from_open
-            if self.keeps_open:
-                is_first = is_flat & ~np.append(False, is_flat[:-1])
-                stand_ins[is_first, 0] = real[is_first, 0]
-            factors = factors_for_moves(asset.values, np.where(is_flat[:, None], stand_ins, real))
-            # A hidden bar has the volume of the last bar that is shown.
-            volumes = asset.values[:, 4]
-            last_shown = np.maximum.accumulate(np.where(is_flat, 0, np.arange(len(rows))))
-            np.divide(volumes[last_shown], volumes, out=factors[:, 4], where=volumes > 0)
-            all_factors.append(factors)
+
+        def factors(asset: int) -> Floats:
+            rows = self._rows(asset)
+            return self._factors(asset, flat[rows], gap_nudge * nudged[rows], bar_nudge * nudged[rows])
+
+        panel = self.panel.altered(LazyFactors(self.panel, factors))
         last_shown_step = int(self.steps[int(flat.argmax()) - 1])
-        observed = self.lab.observe(
-            self.panel.altered(all_factors).with_later_series(last_shown_step, self.lab.seed)
-        )
+        observed = self.lab.observe(panel.with_later_series(last_shown_step, self.lab.seed))
         return observed.at(self.steps) if observed else None
+
+    def _factors(self, asset: int, is_flat: _Flags, gap_nudges: Floats, bar_nudges: Floats) -> Floats:
+        """Return the factors that flatten some of an asset's bars, and add fractions of their real moves."""
+        values = self.panel.assets[asset].values
+        real = log_moves(values)
+        rng = np.random.default_rng([self.lab.seed, asset])
+        stand_ins = _STAND_IN_MOVE * rng.uniform(0.3, 1, real.shape) * rng.choice([-1, 1], real.shape)
+        stand_ins[:, 1:3] = _STAND_IN_WICK, -_STAND_IN_WICK
+        gaps, moves_from_open = np.expm1(real[:, 0]), np.expm1(real[:, 3])
+        stand_ins[:, 0] += gap_nudges * gaps
+        if self.keeps_open:
+            is_first = is_flat & ~np.append(False, is_flat[:-1])
+            stand_ins[is_first, 0] = real[is_first, 0]
+        else:  # The two nudges must add up to the return from close to close.
+            moves_from_open *= 1 + gaps
+        stand_ins[:, 3] += bar_nudges * moves_from_open
+        factors = factors_for_moves(values, np.where(is_flat[:, None], stand_ins, real))
+        # A hidden bar has the volume of the last bar that is shown.
+        last_shown = np.maximum.accumulate(np.where(is_flat, 0, np.arange(len(values))))
+        np.divide(values[last_shown, 4], values[:, 4], out=factors[:, 4], where=values[:, 4] > 0)
+        return factors
