@@ -87,7 +87,8 @@ def _correct(
             factors = None if daily.dividend_factors is None else Asset.of(correction.bars).dividend_factors
             daily = replace(daily, bars=correction.bars, dividend_factors=factors)
         assets.append(replace(asset, source=daily) if asset.source else daily)
-    return Panel(tuple(assets)), sorted(suspect for suspect in suspects if suspect.step <= last_step)
+    scored_suspects = sorted(suspect for suspect in suspects if suspect.step <= last_step)
+    return replace(panel, assets=tuple(assets)) if suspects else panel, scored_suspects
 
 
 def _check_correction(
