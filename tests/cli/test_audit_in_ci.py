@@ -88,6 +88,7 @@ def test_a_folder_is_audited_on_ray(project):
 
 
 def test_the_mcp_tool_takes_options_sends_progress_and_stops_when_cancelled(project):
+    (project / "endless.py").write_text("while True: pass")
     messages = []
 
     async def on_progress(progress, total, message):
@@ -98,9 +99,7 @@ def test_the_mcp_tool_takes_options_sends_progress_and_stops_when_cancelled(proj
         async with Client(server) as client:
             [tool] = (await client.list_tools()).tools
             with pytest.raises(TimeoutError):
-                await asyncio.wait_for(
-                    client.call_tool("audit", {"code": "while True: pass", "form": "script"}), 3
-                )
+                await asyncio.wait_for(client.call_tool("audit", {"file": "endless.py"}), 3)
             # The audits take turns, so this one could not end if the endless one still ran.
             arguments = {"file": "honest.py", "args": "30", "trials": 50, "verdict_only": True}
             audit = await asyncio.wait_for(
