@@ -17,6 +17,7 @@ from backcheck.audit.books import Books, keep_books
 from backcheck.audit.experiments._budget import Budget
 from backcheck.audit.experiments._lab import Lab
 from backcheck.audit.results import Printed, PrintedFigure
+from backcheck.guest.location import Location
 from backcheck.market import Asset, Bars, Panel, Timeframe, Window
 
 
@@ -98,22 +99,24 @@ class Kept(NamedTuple):
         return np.prod(1 + self.lab.subject.observed.returns) - 1
 
 
-def keep(code, panel, label="", **printed):
+def keep(code, panel, label="", work=None, **printed):
     """Keep the books of `code`. `printed` gives an expression for each figure that it prints."""
     subject = Program(code, panel)
+    printing = "".join(f"\nprint({text})" for text in printed.values())
+    printed_at = Location("", len((code + printing).split("\n")))
     observed = subject.observed
     scoring = Scoring.of_result(observed, panel, Window(), with_dividends=True)
     track = script_track(observed, scoring.steps, {})
     values = {metric: eval(text, {"np": np, **subject.variables}) for metric, text in printed.items()}
     figures = {
-        metric: PrintedFigure(value, 0.00005, "%", label, None)
+        metric: PrintedFigure(value, 0.00005, "%", label, printed_at)
         for metric, value in {"return": observed.over(0, len(panel)), **values}.items()
     }
     first_run = FirstRun(
         form="script",
         code=Code(code, 1),
         rerun_edited=None,
-        sources=Sources({"": code}, result_names=frozenset({"equity", "returns"})),
+        sources=Sources({"": code + printing}, result_names=frozenset({"equity", "returns"})),
         subject=subject,
         scoring=scoring,
         track=track,
@@ -122,4 +125,5 @@ def keep(code, panel, label="", **printed):
         traded=tuple(range(len(panel.assets))),
     )
     lab = Lab(subject, Budget.for_audit(subject, cuts=None), scoring)
+    lab.work = work or lab.work
     return Kept(keep_books(lab, first_run), lab)

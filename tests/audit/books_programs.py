@@ -96,7 +96,7 @@ HONEST = {
             elif shares and T[i] < 0:
                 cash, shares = shares * C[i], 0
         """),
-        None,
+        0,
         1,
     ),
     "list of trades": (trade_list("O[exit] / O[entry] - 1 - 0.002", hold="i % 9 + 2"), 10, 1),

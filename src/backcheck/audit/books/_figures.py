@@ -1,4 +1,9 @@
-"""Checks a program's printed Sharpe ratio, yearly return and drawdown against its own returns."""
+"""Checks a program's printed Sharpe ratio, yearly return and drawdown against its own returns.
+
+A figure is wrong if no usual convention reproduces it. There are so many conventions that almost any number
+is near one. So the code behind the figure is read too: if it plainly takes the returns bar by bar, then any
+other sample, such as months or trades, excuses the figure only by giving it almost exactly.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -11,15 +16,30 @@ from backcheck.audit._first_run import FirstRun
 from backcheck.audit._metrics import BarWindow, Metrics
 from backcheck.audit._track import market_returns
 from backcheck.audit.books._books import Books
-from backcheck.audit.books._conventions import Conventions
+from backcheck.audit.books._conventions import Sample, active_samples, bar_samples, grouped_samples
+from backcheck.audit.books._lines import code_behind_figure
 from backcheck.audit.claims import format_metric
 from backcheck.audit.results._printed import Metric, PrintedFigure
 from backcheck.market import Floats
 
-# A figure matches a convention within this fraction of it, plus the margin for its metric and its own
-# rounding.
-_RELATIVE_MARGIN = 0.06
-_MARGINS: dict[Metric, float] = {"sharpe": 0.03, "annual_return": 0.003, "max_drawdown": 0.005}
+
+class _Tolerance(NamedTuple):
+    """How near a convention must come to a figure, besides the figure's own rounding."""
+
+    relative: float
+    margins: dict[Metric, float]
+    risk_free_rates: tuple[float, float]
+
+
+_LOOSE = _Tolerance(0.06, {"sharpe": 0.03, "annual_return": 0.003, "max_drawdown": 0.005}, (-0.01, 0.08))
+_TIGHT = _Tolerance(0.003, dict.fromkeys(_LOOSE.margins, 0), (0, 0))
+# Code with one of these picks or groups the returns, or leaves the figure to a library.
+_OTHER_SAMPLE = re.compile(
+    r"(?i)trade|append|groupby|resample|asfreq|to_period|!=|\[[^]\n]*[<>=][^]\n]*\]|analy|stats|\b(qs|ep|pf|ffn)\."
+    r"|\.(sharpe|cagr|max_dr|annual|calc_)\w*\("
+)
+# Code with one of these takes a part of the period. Leaving out the first or the last row does not count.
+_SLICE = re.compile(r"\[(?!1:\]|:-1\]|:,)[^][\n]*:[^][\n]*\]|\.(tail|head|last|rolling|truncate)\((?!\))")
 _NAMES: dict[Metric, str] = {
     "sharpe": "Sharpe ratio",
     "annual_return": "yearly return",
@@ -31,6 +51,8 @@ _OTHER_STATISTIC = re.compile(
     r"|probabilistic|smart|expected|ex ante|target|limit|threshold|excess|active|real|duration|days"
     r"|bootstrap\w*|simulated|monte|lower|upper|intraday|daily drawdown)\b"
 )
+# A number of years that is typed into the code, as in `** (1 / 10)`. It is right for the author's own prices.
+_TYPED_YEARS = re.compile(r"(?i)(?:\*\*\s{0,3}\(1\.?0?\s{0,3}/|years?\s{0,3}=)\s{0,3}(\d\d?(?:\.\d+)?)\b")
 _MIN_ACTIVE_BARS = 5  # Fewer returns give figures that depend on every detail.
 
 
@@ -42,42 +64,98 @@ class WrongFigure(NamedTuple):
 
 def find_wrong_figures(first_run: FirstRun, books: Books | None) -> Iterator[WrongFigure]:
     """Yield each printed figure that no usual convention gives, for this result or for what it may be of."""
-    if not (first_run.scoring and first_run.track):
+    if not (first_run.scoring and first_run.track and first_run.sources):
         return
-    returns, scored = first_run.track.returns, first_run.scoring.stretch
+    returns, bars = first_run.track.returns, first_run.scoring.stretch.bars
     # Very large returns, or the loss of the whole account, leave no figure with a usual meaning.
     if np.count_nonzero(returns) < _MIN_ACTIVE_BARS or np.abs(returns).max() >= 1:
         return
-    for metric in _MARGINS:
+    for metric in _NAMES:
         figure = first_run.printed.figures.get(metric)
         if figure is None or _OTHER_STATISTIC.search(figure.label):
             continue
-        if metric == "max_drawdown" and _may_be_of_finer_curve(first_run, figure):
+        if metric == "max_drawdown" and _may_be_deeper(first_run, figure):
             continue
-        if not any(_matches(metric, figure, series) for series in _possible_subjects(first_run, books)):
-            whole = BarWindow(scored.bars, 1, len(scored.bars))
-            yield WrongFigure(
-                metric, figure, _describe(metric, figure, whole.metrics(returns), whole.bars_in_a_year)
+        code = code_behind_figure(first_run.sources, figure.location)
+        is_plain = bool(code) and not (first_run.subject and first_run.subject.observed.fills)
+        is_plain = is_plain and not _OTHER_SAMPLE.search(code)
+        typed_years = [float(number) for number in _TYPED_YEARS.findall(code)]
+        check = _Check(metric, figure, _scales(metric, figure, first_run.cash), typed_years)
+        with np.errstate(all="ignore"):
+            is_right = _SLICE.search(code) or check.is_reproduced(first_run, books, is_plain=is_plain)
+        if not is_right:
+            whole = BarWindow(bars, 1, len(bars))
+            description = _describe(metric, figure, whole.metrics(returns), whole.bars_in_a_year)
+            yield WrongFigure(metric, figure, description)
+
+
+class _Check(NamedTuple):
+    """The comparison of one figure with the conventions."""
+
+    metric: Metric
+    figure: PrintedFigure
+    scales: list[float]
+    typed_years: list[float]
+
+    def is_reproduced(self, first_run: FirstRun, books: Books | None, *, is_plain: bool) -> bool:
+        """Return whether a convention gives the figure, for the result or for a series that it may be of."""
+        rare = _TIGHT if is_plain else _LOOSE
+        for series, sides, is_own in _possible_series(first_run, books):
+            # A list of trades has no rows for its idle bars, so its own returns are the active ones.
+            is_list = is_own and first_run.subject and len(first_run.subject.observed.steps) < len(series) / 2
+            samples = bar_samples(series)
+            if (
+                self._matches(samples, _LOOSE if is_own else rare)
+                or self._matches(active_samples(series), _LOOSE if is_list else rare)
+                or self._matches(grouped_samples(series, sides), rare)
+            ):
+                return True
+            if self.metric == "sharpe":
+                ratios = (ratio for sample in samples for ratio in sample.whole_period_sharpes())
+                if self._is_within(((ratio, ratio) for ratio in ratios), rare):
+                    return True
+        return False
+
+    def _matches(self, samples: Iterable[Sample], tolerance: _Tolerance) -> bool:
+        return any(self._is_within(self._ranges(sample, tolerance), tolerance) for sample in samples)
+
+    def _ranges(self, sample: Sample, tolerance: _Tolerance) -> Iterable[tuple[float, float]]:
+        if self.metric == "sharpe":
+            return sample.sharpe_ranges(*tolerance.risk_free_rates)
+        is_yearly = self.metric == "annual_return"
+        values = sample.yearly_returns(self.typed_years) if is_yearly else sample.drawdowns()
+        return ((value, value) for value in values)
+
+    def _is_within(self, ranges: Iterable[tuple[float, float]], tolerance: _Tolerance) -> bool:
+        lows, highs = np.array(list(ranges)).reshape(-1, 2).T
+        for scale in self.scales:
+            value = self.figure.value * scale
+            margin = (
+                self.figure.tolerance * scale
+                + tolerance.margins[self.metric]
+                + tolerance.relative * abs(value)
             )
+            if ((lows - margin <= value) & (value <= highs + margin)).any():
+                return True
+        return False
 
 
-def _possible_subjects(first_run: FirstRun, books: Books | None) -> Iterator[Conventions]:
-    """Yield the result, and then each series whose figure may have been taken for the result's."""
+def _possible_series(first_run: FirstRun, books: Books | None) -> Iterator[tuple[pd.Series, Floats, bool]]:
+    """Yield each series of returns that a figure may be of, the side held, and whether it is the result."""
     for run in (first_run, *first_run.others):
         if not (run.scoring and run.track):
             continue
         bars, returns = run.scoring.stretch.bars, run.track.returns
-        sides = (returns != 0).astype(float)
-        alternatives: list[tuple[Floats, Floats]] = [(returns, sides)]
+        alternatives = [(returns, returns != 0, run is first_run)]
         if books and run is first_run:
-            sides = np.sign(books.net_exposure)
-            alternatives += [(returns, sides), (returns + books.gross_returns - books.returns, sides)]
-        alternatives.append((market_returns(bars), np.ones(len(returns))))
-        for values, signs in alternatives:
-            yield Conventions(pd.Series(values, bars.frame.index).iloc[1:], signs[1:])
+            before_costs = returns + books.gross_returns - books.returns
+            alternatives += [(values, books.net_exposure, False) for values in (returns, before_costs)]
+        alternatives.append((market_returns(bars), np.ones(len(returns)), False))
+        for values, positions, is_own in alternatives:
+            yield pd.Series(values, bars.frame.index).iloc[1:], np.sign(positions[1:].astype(float)), is_own
 
 
-def _may_be_of_finer_curve(first_run: FirstRun, figure: PrintedFigure) -> bool:
+def _may_be_deeper(first_run: FirstRun, figure: PrintedFigure) -> bool:
     """Return whether a drawdown may be deeper than the result's because it is in money or on shorter bars."""
     if not (first_run.subject and first_run.metrics):
         return False
@@ -87,24 +165,11 @@ def _may_be_of_finer_curve(first_run: FirstRun, figure: PrintedFigure) -> bool:
     return is_money or (skips_bars and first_run.metrics.max_drawdown <= figure.value <= 1)
 
 
-def _matches(metric: Metric, figure: PrintedFigure, conventions: Conventions) -> bool:
-    ranges: Iterable[tuple[float, float]]
-    if metric == "sharpe":
-        ranges, scales = conventions.sharpe_ranges(), [1.0]
-    else:
-        values = conventions.yearly_returns() if metric == "annual_return" else conventions.drawdowns()
-        ranges = ((value, value) for value in values)
-        # Without a percent sign, the figure may be in either unit.
-        scales = [1.0] if "%" in figure.text else [1.0, 100.0, 0.01]
-    with np.errstate(all="ignore"):
-        for low, high in ranges:
-            for scale in scales:
-                margin = (
-                    figure.tolerance * scale + _MARGINS[metric] + _RELATIVE_MARGIN * abs(figure.value * scale)
-                )
-                if low - margin <= figure.value * scale <= high + margin:
-                    return True
-    return False
+def _scales(metric: Metric, figure: PrintedFigure, cash: float | None) -> list[float]:
+    """Return what a figure may have to be multiplied by. With no percent sign, its unit is unknown."""
+    if metric == "sharpe" or "%" in figure.text:
+        return [1]
+    return [1, 100, 0.01, 1 / (cash or 1), 100 / (cash or 1)]
 
 
 def _describe(metric: Metric, figure: PrintedFigure, metrics: Metrics, bars_in_a_year: float) -> str:
@@ -114,9 +179,9 @@ def _describe(metric: Metric, figure: PrintedFigure, metrics: Metrics, bars_in_a
         f"{format_metric(metric, true_value)}. No usual convention reproduces the printed figure."
     )
     ratio = figure.value / true_value if true_value else 0
-    if metric != "sharpe" and np.isclose([ratio, ratio], [100, 0.01], rtol=_RELATIVE_MARGIN, atol=0).any():
+    if metric != "sharpe" and np.isclose([ratio, ratio], [100, 0.01], rtol=_LOOSE.relative, atol=0).any():
         return f"{description} It probably confuses a percentage with a fraction."
-    if metric == "sharpe" and np.isclose(ratio, np.sqrt(bars_in_a_year), rtol=_RELATIVE_MARGIN):
+    if metric == "sharpe" and np.isclose(ratio, np.sqrt(bars_in_a_year), rtol=_LOOSE.relative):
         return f"{description} It probably multiplies by the bars in a year, and not by their square root."
     if metric == "sharpe" and ratio > 1:
         return (

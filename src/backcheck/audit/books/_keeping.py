@@ -73,6 +73,7 @@ def _setting(lab: Lab, first_run: FirstRun) -> Setting:
         steps,
         years=float((lab.panel.closings[steps[-1]] - lab.panel.closings[steps[0]]) / _YEAR),
         takes_logs=takes_logs(first_run.sources),
+        adds_interest=line_of_mistake(first_run.sources, "interest") is not None,
         compounds_itself=printed.total_return is not None or printed.final_value is not None,
         has_other_inputs=bool(lab.panel.series),
     )

@@ -4,6 +4,7 @@ No experiment confirms the line. The ledger shows what the mistake is, and only 
 for the statement that could make it.
 """
 
+import ast
 import re
 
 from backcheck.audit.blame import Flow, Sources, Statement
@@ -69,6 +70,25 @@ def line_of_figure(sources: Sources, metric: Metric, printed_at: Location | None
         names = sorted({name for statement in statements for name in statement.reads})
         statements = [writer for name in names for writer in flow.writers[name]]
     return printed_at
+
+
+def code_behind_figure(sources: Sources, printed_at: Location | None) -> str:
+    """Return the statements that lead from a result to a printed figure, without their text for people."""
+    flow = Flow(sources)
+    printing = [statement for statement in flow.statements if printed_at in statement.locations()]
+    behind = (flow.with_dependencies(printing) - set(flow.relevant)).union(printing)
+    return "\n".join(
+        ast.unparse(node)
+        for statement in flow.statements
+        if statement in behind
+        for part in statement.parts
+        for node in _expressions(part)
+    )
+
+
+def _expressions(node: ast.AST) -> list[ast.AST]:
+    """Return a node or, if it has f-strings, the expressions in them."""
+    return [inner.value for inner in ast.walk(node) if isinstance(inner, ast.FormattedValue)] or [node]
 
 
 def takes_logs(sources: Sources) -> bool:

@@ -87,6 +87,8 @@ class Setting:
     years: float
     takes_logs: bool
     """True if the program's code takes logarithms."""
+    adds_interest: bool
+    """True if the code seems to add interest. A steady gain may otherwise be an option's premium."""
     compounds_itself: bool
     """False if the program only shows returns, and it was Backcheck that chose how to compound them."""
     has_other_inputs: bool
@@ -212,7 +214,11 @@ def _impossible_interest(reconciled: Reconciliation, ledger: Ledger, setting: Se
     carry = reconciled.carry
     yearly = float(carry.sum()) / setting.years
     is_steady = np.median(np.abs(reconciled.remainder)) < 0.1 * np.abs(carry).mean()
-    if setting.has_other_inputs or not is_steady or yearly < _MAX_INTEREST * max(ledger.exposure.max(), 1):
+    if (
+        setting.has_other_inputs
+        or not (setting.adds_interest and is_steady)
+        or yearly < _MAX_INTEREST * max(ledger.exposure.max(), 1)
+    ):
         return None
     description = (
         f"It adds {yearly:.0%} a year that its positions do not earn, and that is too much to be interest. "

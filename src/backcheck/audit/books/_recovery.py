@@ -6,6 +6,8 @@ assets there are: one to fetch the variables, and one to confirm the choice.
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from backcheck.audit._work import OverBudgetError
 from backcheck.audit.books._differentiation import SPARE_RUNS, differentiate
 from backcheck.audit.books._grid import PriceGrid, distinct_assets
@@ -19,6 +21,7 @@ _FEW_ASSETS = 2  # Up to this many, differentiation is tried first.
 _MAX_ASSETS_OF_SLOW_PROGRAM, _MAX_ASSETS, _MAX_SECONDS = 5, 12, 10
 # Positions that leave less than this fraction of a usual return unexplained need no second opinion.
 _CLOSE_MISFIT = 0.002
+_UNMEASURED_PENALTY = 0.1  # So 2% of unmeasured positions call for a second opinion too.
 
 
 def recover_positions(lab: Lab, traded: Sequence[int]) -> Reconciliation | None:
@@ -33,13 +36,18 @@ def recover_positions(lab: Lab, traded: Sequence[int]) -> Reconciliation | None:
     try:
         for method in methods if grid.assets and lab.randomness != "unrepeatable" else ():
             reconciliations += filter(None, [method(lab, grid, prober)])
-            if reconciliations and reconciliations[-1].misfit < _CLOSE_MISFIT:
+            if reconciliations and _doubt(reconciliations[-1]) < _CLOSE_MISFIT:
                 break
     except OverBudgetError:
         reason = "the budget did not cover the runs that recover its positions"
     if not reconciliations:
         lab.not_testable.append(f"its bookkeeping and its costs, since {reason}")
-    return min(reconciliations, key=lambda reconciliation: reconciliation.misfit, default=None)
+    return min(reconciliations, key=_doubt, default=None)
+
+
+def _doubt(reconciliation: Reconciliation) -> float:
+    """Return the misfit, plus a penalty for positions that went unmeasured, as on a bar with no move."""
+    return reconciliation.misfit + _UNMEASURED_PENALTY * float(np.isnan(reconciliation.legs.sizes).mean())
 
 
 def _by_differentiation(lab: Lab, grid: PriceGrid, prober: Prober) -> Reconciliation | None:
