@@ -16,6 +16,7 @@ from backcheck.audit._track import TrackRecord
 from backcheck.audit.blame import Edit, Sources
 from backcheck.audit.results import Printed
 from backcheck.engine import Candidate, Project, Served
+from backcheck.guest.script.survey import Form as EquityForm
 from backcheck.market import Bars
 
 
@@ -64,6 +65,8 @@ class FirstRun:
     """The local files that a script imports."""
     equity: str | None = None
     """The name of the variable that was taken as a script's equity curve."""
+    equity_form: EquityForm | None = None
+    """How that variable was read: as the account's values, or as returns that Backcheck compounds or adds."""
     candidates: list[Candidate] = field(default_factory=list)
     """The script's other series that might be its equity curve."""
     versions: dict[str, str] = field(default_factory=dict)

@@ -4,6 +4,7 @@ The equity curve is also called the script's result. A panel holds the bars of a
 a step is an index into that timeline.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -39,8 +40,16 @@ class Scoring:
     """The window that is scored. The prices of its bars are the value of buy-and-hold."""
 
     @classmethod
-    def of_result(cls, observed: Observation, panel: Panel, window: Window, *, with_dividends: bool) -> Self:
-        """Return the scoring of a script's result. Buy-and-hold starts with an equal sum in each symbol."""
+    def of_result(
+        cls,
+        observed: Observation,
+        panel: Panel,
+        window: Window,
+        traded: Sequence[int],
+        *,
+        with_dividends: bool,
+    ) -> Self:
+        """Return the scoring of a script's result. Buy-and-hold puts an equal sum in each `traded` asset."""
         steps = regular_steps(observed.steps, panel)
         steps = np.append(steps[0] - 1, steps)
         times = panel.stamps_at(steps)
@@ -52,9 +61,10 @@ class Scoring:
         except ValueError:
             timeframe = panel.assets[0].bars.timeframe
         covered_steps = _covered_steps(observed.at(steps)[1:], panel, steps, timeframe)
-        value = _buy_and_hold(panel, covered_steps, with_dividends=with_dividends)
+        value = _buy_and_hold(panel, traded, covered_steps, with_dividends=with_dividends)
         frame = pd.DataFrame(dict.fromkeys(COLUMNS, value), index)
-        return cls(steps, BarWindow.of(Bars(", ".join(panel.symbols), timeframe, frame), window))
+        symbols = dict.fromkeys(panel.assets[asset].bars.symbol for asset in traded)
+        return cls(steps, BarWindow.of(Bars(", ".join(symbols), timeframe, frame), window))
 
     @cached_property
     def _bars_in_a_year(self) -> float:
@@ -98,16 +108,12 @@ def _covered_steps(returns: Floats, panel: Panel, steps: Indices, timeframe: Tim
     )
 
 
-def _buy_and_hold(panel: Panel, steps: Indices, *, with_dividends: bool) -> Floats:
-    """Return the value of holding the panel's symbols at each step. For one symbol, that is its price."""
+def _buy_and_hold(panel: Panel, traded: Sequence[int], steps: Indices, *, with_dividends: bool) -> Floats:
+    """Return the value of holding the traded symbols at each step. For one symbol, that is its price."""
     # A symbol may be loaded in several timeframes. Use the timeframe that has a bar on the most steps: it
     # sorts last, and so overwrites the others in the dict.
-    by_coverage = sorted(
-        range(len(panel.assets)), key=lambda asset_index: np.isin(steps, panel.steps(asset_index)).sum()
-    )
+    by_coverage = sorted(traded, key=lambda asset_index: np.isin(steps, panel.steps(asset_index)).sum())
     asset_by_symbol = {panel.assets[asset_index].bars.symbol: asset_index for asset_index in by_coverage}
-    closes = panel.closes(steps, with_dividends=with_dividends)[
-        :, [asset_by_symbol[name] for name in panel.symbols]
-    ]
+    closes = panel.closes(steps, with_dividends=with_dividends)[:, list(asset_by_symbol.values())]
     closes = pd.DataFrame(np.where(closes > 0, closes, np.nan)).ffill().bfill().fillna(1).to_numpy()
     return closes[:, 0] if closes.shape[1] == 1 else (closes / closes[0]).mean(axis=1)

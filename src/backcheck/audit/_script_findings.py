@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from backcheck.audit._findings import Finding
 from backcheck.audit.claims import format_metric
-from backcheck.audit.results import Match
+from backcheck.audit.results import Evidence, Match
 from backcheck.engine import Candidate, Result, Served
 
 UNKNOWN_PAYMENTS = (
@@ -50,21 +50,23 @@ def _describe_source(source: Served) -> str:
     return f"{source.asked} from {source.source}, {period}"
 
 
-def result_findings(result: Match, *, is_named: bool) -> Iterator[Finding]:
+def result_findings(result: Match, *, is_named: bool, only_holds: bool) -> Iterator[Finding]:
     """Yield findings on which series is the result, and why. `is_named` is true if --equity chose it."""
     summary = result.summary
     if is_named:
         reason = "as --equity says"
     elif result.printed:
         reason = f"which gives what it prints: {result.printed.figure.text!r}"
+    elif result.evidence >= Evidence.LISTED:
+        reason = "which it shows"
     else:
         reason = "though nothing that it prints confirms that"
     message = f"Its result is {result.reference}, {reason}."
-    if summary.form in ("summed", "cumulative") and summary.start not in (1, 100):
+    if summary.is_profit_in_money:
         message += f" That series is a profit, and is measured against a capital of {summary.start:,.2f}."
-    is_confirmed = is_named or result.printed or result.reference.kind == "run"
+    is_confirmed = is_named or result.evidence >= Evidence.FAINT or result.is_framework
     yield Finding(level="ok" if is_confirmed else "warning", topic="result", name="equity", message=message)
-    if summary.only_holds:
+    if only_holds:
         message = "That series only holds the asset. If the script has another result, name it with --equity."
         yield Finding(level="warning", topic="result", name="only_holds", message=message)
 

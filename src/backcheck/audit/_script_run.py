@@ -1,24 +1,19 @@
-"""Runs a whole backtest script on the real prices, finds its equity curve, and computes its metrics.
+"""Runs a whole backtest script on the real prices, finds its results, and computes their metrics.
 
 This is the first run. The audit's experiments later rerun the script on altered prices, through a
-`ScriptSubject`. The script's result is its equity curve, which has to be found among its variables. A
-`Target` says which variable holds the result. A doubt is a reason why the audit is inconclusive. A panel
-holds the bars of all assets. Plain prices are not adjusted for dividends.
+`ScriptSubject`. A result is an equity curve that the script reports, and has to be found among its variables.
+A doubt is a reason why the audit is inconclusive. A panel holds the bars of all assets.
 """
 
 import re
-from dataclasses import replace
-from functools import partial
-
-import numpy as np
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
 
 from backcheck.audit import _findings as findings
 from backcheck.audit._findings import Finding
 from backcheck.audit._first_run import FirstRun
-from backcheck.audit._metrics import compute_metrics
-from backcheck.audit._observation import Observation
 from backcheck.audit._program import Code, Form
-from backcheck.audit._scoring import Scoring
 from backcheck.audit._script_findings import (
     UNKNOWN_PAYMENTS,
     as_candidates,
@@ -27,26 +22,36 @@ from backcheck.audit._script_findings import (
     result_findings,
     served_findings,
 )
+from backcheck.audit._script_scoring import score_result, score_without_dates
 from backcheck.audit._script_subject import ScriptSubject
-from backcheck.audit._track import script_track
+from backcheck.audit._untested_results import doubt_of_selection, untested_results
 from backcheck.audit.blame import Edit, Sources
-from backcheck.audit.claims import format_metric
 from backcheck.audit.experiments._impossible_prices import without_impossible_prices
-from backcheck.audit.results import Match, Ranking, find_payments, search_result
+from backcheck.audit.results import (
+    Attributor,
+    Curve,
+    Evidence,
+    Match,
+    Reruns,
+    Selection,
+    Shortlist,
+    find_payments,
+    name_results,
+    select,
+    select_named,
+    survey_script,
+    traded_assets,
+)
 from backcheck.engine import Failure, WholeScript, WholeScriptReport
 from backcheck.errors import InputError
 from backcheck.guest.location import MAIN_FILE
 from backcheck.guest.script.survey import Target
-from backcheck.market import Floats, Window
 from backcheck.options import AuditOptions
 
-_TRADING_DAYS_PER_YEAR = 252
-# Dividends that change the annual return by less than this are not worth a finding.
-_MIN_DIVIDEND_EFFECT = 0.005
-_RETURN_TOLERANCE = 1e-4  # A relative tolerance for total returns. Adjusted prices have rounding errors.
 _NEVER_TRADED_MESSAGE = re.compile(r"(?i)(return|profit)[^\n\d]*\b0\.0+\b|no trades|trades\W+0\b")
 # Only the end of the output is searched for a statement that the script never traded.
 _OUTPUT_TAIL_CHARACTERS = 300
+_MAX_CANDIDATES = 8  # The number of series that the user is offered as choices for --equity.
 
 
 class NoBacktestError(InputError):
@@ -54,36 +59,217 @@ class NoBacktestError(InputError):
 
 
 def run_script(code: Code, script: WholeScript, options: AuditOptions, form: Form = "script") -> FirstRun:
-    """Run a script on the real prices. Raises `UnservedError`, `NoBacktestError` or another `InputError`."""
-    first_run = FirstRun(
-        form=form, code=code, rerun_edited=partial(_rerun_edited, code, script, options, form)
-    )
-    outcome = search_result(script, options.first_run_seconds)
-    if isinstance(outcome, Failure):
-        first_run.findings.append(findings.failure_finding(outcome))
-        return first_run
-    report, ranking = outcome
-    _record_inputs(first_run, script, report)
-    failure = script.failure(report)
-    if failure and not _fails_after_result(failure, ranking):
-        first_run.findings.insert(0, findings.failure_finding(failure))
-        return first_run
-    first_run.ran = True
-    for remark in report.remarks:
-        first_run.findings.append(Finding(level="warning", topic="runs", name="withheld", message=remark))
-    if failure:
-        message = f"After printing its result, the script fails. {failure.detail}"
-        update = {"level": "warning", "name": "fails_late", "message": message}
-        first_run.findings.append(findings.failure_finding(failure).model_copy(update=update))
-    if target := _choose_result(first_run, report, ranking, options.equity):
-        _load_result(first_run, script, target, options)
-    return first_run
+    """Run a script on the real prices, and return its headline result, with the rest in `others`.
+
+    Raises `UnservedError`, `NoBacktestError` or another `InputError`.
+    """
+    return _ScriptRunner(code, script, options, form).run()
 
 
-def _rerun_edited(code: Code, script: WholeScript, options: AuditOptions, form: Form, edit: Edit) -> FirstRun:
-    if edit.file == MAIN_FILE:
-        code = Code(edit.text[code.first_line - 1 :], code.first_line)
-    return run_script(code, script.with_edit(*edit), options, form)
+@dataclass
+class _ScriptRunner:
+    """Makes the first run of one script, or of an edited copy."""
+
+    code: Code
+    script: WholeScript
+    options: AuditOptions
+    form: Form
+
+    def __post_init__(self) -> None:
+        self._find_sound_panel = cache(lambda: without_impossible_prices(self.script.serving.panel))
+
+    def run(self) -> FirstRun:
+        whole, report, shortlist = self._survey()
+        if report is None or shortlist is None:
+            return whole
+        selection = (select_named if self.options.equity else select)(shortlist, self._start_reruns)
+        if failure := self.script.failure(report):
+            if not _fails_after_result(selection, shortlist):
+                return _failed(whole, failure)
+            message = f"After showing its result, the script fails. {failure.detail}"
+            update = {"level": "warning", "name": "fails_late", "message": message}
+            whole.findings.append(findings.failure_finding(failure).model_copy(update=update))
+        whole.ran = True
+        whole.findings += [
+            Finding(level="warning", topic="runs", name="withheld", message=remark)
+            for remark in report.remarks
+        ]
+        if not self._has_result(whole, report, shortlist, selection):
+            return whole
+        headline, *others = self._load_results(whole, shortlist, selection)
+        headline.others = others
+        headline.findings = [*whole.findings, *headline.findings]
+        if not self.options.equity:
+            headline.untested += untested_results(selection, shortlist)
+            headline.doubt = headline.doubt or doubt_of_selection(selection, shortlist)
+        return headline
+
+    def _survey(self) -> tuple[FirstRun, WholeScriptReport | None, Shortlist | None]:
+        """Return what all results share, with the run's report and its shortlist unless it was stopped."""
+        script = self.script
+        whole = FirstRun(form=self.form, code=self.code, rerun_edited=lambda edit: self._edited(edit).run())
+        outcome = survey_script(script, self.options.first_run_seconds)
+        if isinstance(outcome, Failure):
+            return _failed(whole, outcome), None, None
+        report, shortlist = outcome
+        _record_inputs(whole, script, report)
+        failure = script.failure(report)
+        is_stated = any(match.evidence >= Evidence.PLOTTED for match in shortlist.matches)
+        if failure and (failure.name in ("timeout", "resource_limit") or not is_stated):
+            return _failed(whole, failure), None, None
+        return whole, report, shortlist
+
+    def _start_reruns(self, targets: Sequence[Target]) -> Reruns:
+        return Reruns(self.script.fetch, targets, self.script.serving.panel, self._find_sound_panel)
+
+    def _has_result(
+        self, whole: FirstRun, report: WholeScriptReport, shortlist: Shortlist, selection: Selection
+    ) -> bool:
+        """Return whether the script has a result that can be trusted. If not, record why in `whole`."""
+        results = [curve.match for curve in selection.results]
+        rivals = [*shortlist.reported, *shortlist.unreported]
+        rivals = [match for match in rivals if not match.summary.only_holds and match not in results]
+        whole.candidates = as_candidates(rivals[:_MAX_CANDIDATES])
+        unexplained = [] if self.options.equity else shortlist.unexplained()
+        is_convincing = bool(results) and not selection.holds_only
+        is_convincing = is_convincing and (results[0].evidence >= Evidence.FAINT or results[0].is_framework)
+        if results and (is_convincing or not unexplained):
+            return True
+        if never_traded := _NEVER_TRADED_MESSAGE.search(report.output[-_OUTPUT_TAIL_CHARACTERS:]):
+            message = f"It never holds a position, and prints {never_traded[0]!r}."
+            whole.findings.append(
+                Finding(level="problem", topic="runs", name="never_in_position", message=message)
+            )
+            return False
+        whole.candidates = as_candidates([*results, *rivals][:_MAX_CANDIDATES])
+        advice = equity_advice(whole.candidates)
+        stated = [(match, why) for match, why in selection.rejected if match.evidence == Evidence.STATED]
+        if unexplained:
+            text = unexplained[-1].figure.text
+            whole.doubt = f"It prints {text!r}, and no series that it keeps gives that figure. {advice}"
+        elif selection.lost:
+            whole.doubt = f"A second run on the same prices did not give {selection.lost[0].reference} again."
+        elif stated and (printed := stated[0][0].printed) and printed.role in ("return", "value"):
+            match, reason = stated[0]
+            whole.doubt = (
+                f"It prints {printed.figure.text!r}. That comes from {match.reference}, which is no equity "
+                f"curve, because it {reason}. {advice}"
+            )
+        else:
+            raise _no_result_error(self.options.equity)
+        return False
+
+    def _load_results(self, whole: FirstRun, shortlist: Shortlist, selection: Selection) -> list[FirstRun]:
+        """Return a scored `FirstRun` for each result, in the selection's order."""
+        settled = [self._without_deposits(curve) for curve in selection.results]
+        curves = [curve or listed for curve, listed in zip(settled, selection.results, strict=True)]
+        matches = [curve.match for curve in curves]
+        attributor = Attributor(shortlist, matches, self.script.capitals)
+        runs = []
+        for index, curve in enumerate(curves):
+            first_run = self._result_of(whole, curve, attributor)
+            first_run.rerun_edited = partial(self._rerun_edited, first_run, curves, index)
+            first_run.findings += result_findings(
+                curve.match, is_named=bool(self.options.equity), only_holds=selection.holds_only
+            )
+            if settled[index] is None:
+                first_run.doubt = UNKNOWN_PAYMENTS
+            else:
+                first_run.traded = traded_assets(selection.results[index])
+                first_run.needs_plain_prices = curve.reruns.uses_plain_prices(curve)
+                self._score(first_run, curves, index)
+            runs.append(first_run)
+        assets = self.script.serving.panel.assets
+        symbols = [
+            ", ".join(dict.fromkeys(assets[asset].bars.symbol for asset in run.traded)) for run in runs
+        ]
+        for first_run, name in zip(runs, name_results(matches, symbols), strict=True):
+            first_run.name = name
+        return runs
+
+    def _result_of(self, whole: FirstRun, curve: Curve, attributor: Attributor) -> FirstRun:
+        reference, trading = curve.target.reference, curve.result.trading
+        return replace(
+            whole,
+            findings=[],
+            untested=list(whole.untested),
+            traded=tuple(range(len(curve.reruns.panel.assets))),
+            framework=reference.framework,
+            equity=str(reference),
+            equity_form=curve.target.form,
+            cash=curve.result.start,
+            rejections=trading.rejections if trading else 0,
+            printed=attributor.printed(curve.match),
+        )
+
+    def _without_deposits(self, curve: Curve) -> Curve | None:
+        """Return a curve whose returns leave out any payments, or None if those cannot be told exactly."""
+        if curve.result.trading or curve.observed is None:
+            return curve
+        payments = find_payments(
+            partial(curve.reruns.on_flat_prices, curve),
+            curve.reruns.panel,
+            self.script.numbers,
+            uses_plain_prices=bool(curve.reruns.uses_plain_prices(curve)),
+        )
+        if payments is None:
+            return curve
+        if not (payments.deposits and curve.target.form == "level"):
+            return None
+        target = curve.target._replace(deposits=payments.deposits)
+        return self._start_reruns([target]).curve(curve.match, target)
+
+    def _score(
+        self, first_run: FirstRun, curves: list[Curve], index: int, *, is_edited: bool = False
+    ) -> None:
+        """Set `first_run.metrics` and `first_run.subject` for one of a script's curves."""
+        curve = curves[index]
+        if curve.observed is None:
+            score_without_dates(first_run, curve.result.values, has_prices=bool(curve.reruns.panel.assets))
+            return
+        first_run.findings += payment_findings(curve.result)
+        first_run.sources = Sources.of_script(
+            self.script.files, curve.target, calls_strategy=self.form == "function"
+        )
+        targets = [own.target for own in curves]
+        first_run.subject = ScriptSubject(self.script, targets, index, curve.observed, first_run.sources)
+        reinvested = None if is_edited else curve.reruns.with_dividends(curve)
+        score_result(
+            first_run, first_run.subject, float(curve.result.values[-1] - 1), self.options, reinvested
+        )
+
+    def _edited(self, edit: Edit) -> "_ScriptRunner":
+        code = self.code
+        if edit.file == MAIN_FILE:
+            code = Code(edit.text[code.first_line - 1 :], code.first_line)
+        return replace(self, code=code, script=self.script.with_edit(*edit))
+
+    def _rerun_edited(self, original: FirstRun, curves: list[Curve], index: int, edit: Edit) -> FirstRun:
+        """Return the same result of an edited copy. What is known of the original is not checked again."""
+        runner = self._edited(edit)
+        whole, report, shortlist = runner._survey()
+        if report is None or shortlist is None:
+            return whole
+        counterparts = [shortlist.counterpart(curve.target) for curve in curves]
+        if (match := counterparts[index]) is None:
+            whole.doubt = f"The edited script no longer gives {original.equity}."
+            return whole
+        target = shortlist.target(match)._replace(deposits=curves[index].target.deposits)
+        if (curve := runner._start_reruns([target]).curve(match, target)) is None:
+            whole.doubt = f"A second run on the same prices did not give {target.reference} again."
+            return whole
+        results: list[Match] = [own for own in counterparts if own]
+        first_run = runner._result_of(whole, curve, Attributor(shortlist, results, self.script.capitals))
+        first_run.ran, first_run.name, first_run.traded = True, original.name, original.traded
+        first_run.needs_plain_prices = original.needs_plain_prices
+        first_run.rerun_edited = partial(runner._rerun_edited, original, curves, index)
+        runner._score(first_run, [curve], 0, is_edited=True)
+        return first_run
+
+
+def _failed(whole: FirstRun, failure: Failure) -> FirstRun:
+    whole.findings.insert(0, findings.failure_finding(failure))
+    return whole
 
 
 def _record_inputs(first_run: FirstRun, script: WholeScript, report: WholeScriptReport) -> None:
@@ -98,58 +284,18 @@ def _record_inputs(first_run: FirstRun, script: WholeScript, report: WholeScript
     first_run.symbols = list(symbols) or panel.symbols
     first_run.is_synthetic = any(source.is_synthetic for source in served)
     first_run.findings += served_findings(served)
+    first_run.untested += script.untested
 
 
-def _fails_after_result(failure: Failure, ranking: Ranking) -> bool:
-    """Return whether the script had printed its result before it failed, as when only a chart fails."""
-    best = ranking.best
-    has_result = best and best.printed and not best.summary.only_holds and not ranking.unexplained
-    return bool(has_result) and failure.name not in ("timeout", "resource_limit")
-
-
-def _choose_result(
-    first_run: FirstRun, report: WholeScriptReport, ranking: Ranking, equity: str | None
-) -> Target | None:
-    """Return where the script's result is, or None if it has no trustworthy result.
-
-    `equity` is the value of --equity. The reasons for the choice are recorded in `first_run`.
-    """
-    best = ranking.best
-    first_run.candidates = as_candidates(ranking.others)
-    if not equity:
-        never_traded = _NEVER_TRADED_MESSAGE.search(report.output[-_OUTPUT_TAIL_CHARACTERS:])
-        if never_traded and (ranking.unexplained or not best):
-            message = f"It never holds a position, and prints {never_traded[0]!r}."
-            first_run.findings.append(
-                Finding(level="problem", topic="runs", name="never_in_position", message=message)
-            )
-            return None
-        if ranking.unexplained:
-            first_run.candidates = as_candidates([best, *ranking.others] if best else [])
-            first_run.doubt = (
-                f"It prints {ranking.unexplained!r}, and no series that it keeps gives that figure. "
-                f"{equity_advice(first_run.candidates)}"
-            )
-            return None
-    if best is None or best.summary.length < 2 or (not equity and _is_only_a_price(best)):
-        raise _no_result_error(equity)
-    first_run.findings += result_findings(best, is_named=bool(equity))
-    if ranking.is_tied and not equity:
-        advice = equity_advice(first_run.candidates)
-        first_run.doubt = f"It reports several results, and only {best.reference} was tested. {advice}"
-    elif printed_candidates := [candidate for candidate in first_run.candidates if candidate.is_printed]:
-        message = f"It prints other results too, which were not tested. {equity_advice(printed_candidates)}"
-        first_run.findings.append(
-            Finding(level="note", topic="result", name="other_results", message=message)
-        )
-    return ranking.target
-
-
-def _is_only_a_price(match: Match) -> bool:
-    """Return whether a series only tracks an asset's price, and is not printed as a return or a profit."""
-    printed = match.printed.figure.text if match.printed else ""
-    is_printed_as_result = re.search(r"(?i)return|profit|final", printed)
-    return match.summary.only_holds and match.reference.kind != "run" and not is_printed_as_result
+def _fails_after_result(selection: Selection, shortlist: Shortlist) -> bool:
+    """Return whether the script had shown its result before it failed, as when only a chart fails."""
+    if not selection.results or selection.holds_only:
+        return False
+    headline = selection.results[0].match
+    if headline.evidence == Evidence.STATED:
+        return True
+    is_plotted = headline.evidence == Evidence.PLOTTED and not headline.is_framework
+    return is_plotted and not shortlist.unexplained()
 
 
 def _no_result_error(equity: str | None) -> InputError:
@@ -162,117 +308,3 @@ def _no_result_error(equity: str | None) -> InputError:
         "It runs, but it is no backtest: it keeps no equity curve, no returns of a strategy and no account. "
         "If it does, name that variable with --equity."
     )
-
-
-def _load_result(first_run: FirstRun, script: WholeScript, target: Target, options: AuditOptions) -> None:
-    """Rerun the script to get its equity curve, then set `first_run.metrics` and `first_run.subject`."""
-    panel = script.serving.panel
-    first_run.framework = target.reference.framework
-    first_run.name = first_run.equity = str(target.reference)
-    first_run.traded = tuple(range(len(panel.assets)))
-    result = script.fetch(panel, target)
-    if result is None:
-        first_run.doubt = f"A second run on the same prices did not give {target.reference} again."
-        return
-    first_run.cash = result.start
-    first_run.rejections = result.trading.rejections if result.trading else 0
-    observed = Observation.of(result, panel) if panel.assets else None
-    if observed is None or len(observed.steps) < 2:
-        _score_without_dates(first_run, result.values, has_prices=bool(panel.assets))
-        return
-    reinvested = _run_with_dividends(first_run, script, target, observed)
-    if result.trading is None and not target.deposits:
-        fetch = partial(script.fetch, target=target)
-        # A price of 0 cannot be flattened, and the jump that it leaves would look like a payment.
-        sound_panel = without_impossible_prices(panel)
-        if payments := find_payments(
-            fetch, sound_panel, script.numbers, uses_plain_prices=bool(first_run.needs_plain_prices)
-        ):
-            if payments.deposits and target.form == "level":
-                # Start again, now subtracting the deposits.
-                _load_result(first_run, script, target._replace(deposits=payments.deposits), options)
-            else:
-                first_run.doubt = UNKNOWN_PAYMENTS
-            return
-    first_run.findings += payment_findings(result)
-    first_run.sources = Sources.of_script(script.files, target, calls_strategy=first_run.form == "function")
-    subject = first_run.subject = ScriptSubject(script, target, observed, first_run.sources)
-    _score(
-        first_run, subject, float(result.values[-1] - 1), Window.of(options.start, options.end), reinvested
-    )
-
-
-def _run_with_dividends(
-    first_run: FirstRun, script: WholeScript, target: Target, observed: Observation
-) -> Observation | None:
-    """Run the script with adjusted prices in place of plain ones, and record whether its result changes."""
-    panel = script.serving.panel
-    if not observed.returns.any() or all(asset.dividend_factors is None for asset in panel.assets):
-        return None
-    result = script.fetch(replace(panel, reinvests=True), target)
-    reinvested = Observation.of(result, panel) if result else None
-    if reinvested:
-        totals = (reinvested.over(0, len(panel)), observed.over(0, len(panel)))
-        first_run.needs_plain_prices = not np.isclose(*totals, rtol=_RETURN_TOLERANCE)
-    return reinvested
-
-
-def _score_without_dates(first_run: FirstRun, curve: Floats, *, has_prices: bool) -> None:
-    """Set the metrics of an equity curve that cannot be matched to dates. The audit is then inconclusive."""
-    with np.errstate(all="ignore"):
-        returns = np.nan_to_num(curve / np.append(1, curve[:-1]) - 1, posinf=0, neginf=0)
-    first_run.metrics = compute_metrics(returns, _TRADING_DAYS_PER_YEAR).model_copy(
-        update={"total_return": curve[-1] - 1, "exposure": float((returns != 0).mean())}
-    )
-    reason = "Its result has no dates."
-    if not has_prices:
-        reason = "It reads no prices by yfinance or from a file, so its prices are made up or out of reach."
-    first_run.doubt = f"{reason} Its Sharpe ratio counts each value as one day."
-
-
-def _score(
-    first_run: FirstRun,
-    subject: ScriptSubject,
-    total_return: float,
-    window: Window,
-    reinvested: Observation | None,
-) -> None:
-    """Set `first_run.metrics`. Buy-and-hold includes dividends only if the script's result does.
-
-    `reinvested` is the script's run on dividend-adjusted prices, if such a run was made.
-    """
-    panel, observed = subject.panel, subject.observed
-    with_dividends = not first_run.needs_plain_prices
-    scoring = first_run.scoring = Scoring.of_result(observed, panel, window, with_dividends=with_dividends)
-    stretch = scoring.stretch
-    if len(stretch) < 2:
-        raise InputError(
-            f"Too few bars to score {window}: its result runs from {stretch.bars.label(1)} to "
-            f"{stretch.bars.label(-1)}."
-        )
-    closes = panel.closes(scoring.steps, with_dividends=with_dividends).T
-    symbols = [asset.bars.symbol for asset in panel.assets]
-    first_run.track = script_track(observed, scoring.steps, dict(zip(symbols, closes, strict=True)))
-    first_run.bars_hash = panel.fingerprint
-    metrics = stretch.strategy_metrics(first_run.track)
-    # With no --start or --end, report the script's own total return, which may be below -100%.
-    if window == Window():
-        metrics = metrics.model_copy(update={"total_return": total_return})
-    first_run.metrics = metrics
-    first_run.findings += findings.trading_findings(metrics, None, 0)
-    if first_run.rejections:
-        message = f"{first_run.rejections:,} of its orders were silently rejected for lack of cash."
-        first_run.findings.append(
-            Finding(level="warning", topic="orders", name="orders_rejected", message=message)
-        )
-    if reinvested and not with_dividends:
-        adjusted = stretch.metrics(reinvested.at(scoring.steps))
-        if abs(adjusted.annual_return - metrics.annual_return) > _MIN_DIVIDEND_EFFECT:
-            message = (
-                "It uses prices that leave out dividends. On adjusted prices it returns "
-                f"{format_metric('return', adjusted.total_return)} "
-                f"and not {format_metric('return', metrics.total_return)}."
-            )
-            first_run.findings.append(
-                Finding(level="note", topic="prices", name="dividends", message=message)
-            )

@@ -28,12 +28,21 @@ _MIN_ROW_FRACTION = 0.9
 class ScriptSubject(Subject):
     """A script that experiments can rerun.
 
-    `target` says which variable holds the equity curve. `observed` is the run on the real prices.
+    `targets` say where the script keeps its results, and `index` says which of those this subject is.
+    `observed` is the run on the real prices.
     """
 
-    def __init__(self, script: WholeScript, target: Target, observed: Observation, sources: Sources) -> None:
+    def __init__(
+        self,
+        script: WholeScript,
+        targets: Sequence[Target],
+        index: int,
+        observed: Observation,
+        sources: Sources,
+    ) -> None:
         self._script = script
-        self._target = target
+        self._targets = targets
+        self._index = index
         self._sources = sources
         self.observed = observed
         self.code = sources.files[MAIN_FILE]
@@ -42,7 +51,7 @@ class ScriptSubject(Subject):
         self.jobs = script.jobs
 
     def observe(self, panels: Sequence[Panel], seed: int = 0) -> list[Observation | None]:
-        results = (self._script.fetch(panel, self._target, seed) for panel in panels)
+        results = (self._script.fetch(panel, self._targets, seed)[self._index] for panel in panels)
         return [Observation.of(result, self.panel) if result else None for result in results]
 
     def locate(self, fault: Fault, runs: RunPair, work: Work) -> Fault:
@@ -62,7 +71,9 @@ class ScriptSubject(Subject):
         return fault.at(blame.location, blame.kind, is_confirmed=blame.is_confirmed)
 
     def with_edit(self, edit: Edit) -> Self:
-        return type(self)(self._script.with_edit(*edit), self._target, self.observed, self._sources)
+        return type(self)(
+            self._script.with_edit(*edit), self._targets, self._index, self.observed, self._sources
+        )
 
     def take_notes(self, panel: Panel, step: int) -> Notes:
         steps = self.observed.steps
@@ -73,7 +84,7 @@ class ScriptSubject(Subject):
         min_rows = int(_MIN_ROW_FRACTION * (end - first))
         max_rows = max(len(asset.times) for asset in panel.assets)
         noted = (panel.stamps[step], later_bar_count, min_rows, max_rows)
-        report = self._script.run(panel, self._target, noted=noted)
+        report = self._script.run(panel, self._targets, noted=noted)
         if report is None or (report.raised and report.raised.type == "OutOfTime"):
             return Notes()
         return report.notes

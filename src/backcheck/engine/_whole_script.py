@@ -1,7 +1,7 @@
 """Runs a user's whole script in the sandbox as often as an audit needs, and gives it the prices it asks for.
 
 The first run is called the survey. It uses the real prices, and lists every series that could be the script's
-result. The audit chooses one of those series, called the target. Each later run returns only the target. A
+result. The audit chooses some of those series, called the targets. Each later run returns only those. A
 later run takes its prices from a panel, which holds the bars of all the script's assets, usually altered.
 """
 
@@ -152,13 +152,13 @@ class WholeScript:
     def run(
         self,
         panel: Panel,
-        target: Target,
+        targets: Sequence[Target],
         *,
         seed: int = 0,
         noted: tuple[np.datetime64, int, int, int] | None = None,
         seconds: float = math.inf,
     ) -> WholeScriptReport | None:
-        """Run the script on a panel's prices, and fetch `target`.
+        """Run the script on a panel's prices, and fetch `targets`.
 
         If `noted` is given, the run also hashes the values that the script assigns. The tuple holds the four
         arguments of `guest.notes.Notes`. The first is the time of the last bar to hash, and the second the
@@ -172,7 +172,7 @@ class WholeScript:
                 seconds, self._engine.timeout, _RERUN_EXTRA_SECONDS + _RERUN_TIME_MULTIPLE * self.seconds
             ),
             seed=seed,
-            target=target,
+            targets=tuple(targets),
             noted=noted and (int(noted[0].astype("M8[us]").astype(int)), *noted[1:]),
         )
         try:
@@ -181,10 +181,10 @@ class WholeScript:
             return None
         return report if isinstance(report, WholeScriptReport) else None
 
-    def fetch(self, panel: Panel, target: Target, seed: int = 0) -> Result | None:
-        """Run the script on a panel's prices, and return just its result, or None if it gives none."""
-        report = self.run(panel, target, seed=seed)
-        return report.result if report else None
+    def fetch(self, panel: Panel, targets: Sequence[Target], seed: int = 0) -> list[Result | None]:
+        """Run the script once on a panel's prices, and return each target's curve, or None if it has none."""
+        report = self.run(panel, targets, seed=seed)
+        return report.results if report and len(report.results) == len(targets) else [None] * len(targets)
 
     def _read_code(self) -> None:
         """Note the numbers and libraries in the script's files, and start workers for those libraries."""

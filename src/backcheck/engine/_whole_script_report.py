@@ -1,7 +1,7 @@
 """Defines the report that the sandbox sends back from one run of a user's whole script.
 
 The script could forge the report, so validation proves only that it is well formed. There are two kinds of
-run. A survey lists every series that could be the script's result. Any other run returns one chosen series. A
+run. A survey lists every series that could be the script's result. Any other run returns the chosen series. A
 framework is a backtesting library, such as Backtrader or vectorbt.
 """
 
@@ -103,6 +103,8 @@ class Survey(BaseModel):
     series: list[Surveyed] = []
     evaluated: list[Surveyed] = []
     """If the user's `--equity` is a Python expression, the series that it evaluates to."""
+    has_long_loop: bool = False
+    """True if the script has a loop that may run over bars, and so may keep a balance and no curve."""
 
 
 class Candidate(_Data):
@@ -115,13 +117,14 @@ class Candidate(_Data):
 
 
 class WholeScriptReport(_Data):
-    """The report of one run, in which either `survey` or `result` is filled in."""
+    """The report of one run, in which either `survey` or `results` is filled in."""
 
     cpu_seconds: float = 0
     """The CPU time of the run. The host sets it."""
     raised: Raised | None = None
     survey: Survey = Survey()
-    result: Result | None = None
+    results: list[Result | None] = []
+    """The curve of each series that the run was asked for, or None if it was not found."""
     used: dict[_Name, tuple[int, int] | None] = {}
     """For each ticker and file that was read, the range of times that was asked for, if any."""
     remarks: Annotated[list[_Name], Field(max_length=20)] = []

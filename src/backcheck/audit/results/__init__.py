@@ -1,13 +1,36 @@
-"""Finds a script's result: the equity curve, among all its series, that reproduces what the script prints.
+"""Finds a script's results: the equity curves, among all its series, that the script reports.
 
-The sandbox only lists the script's series and the numbers that it printed. This package ranks the series.
-Later runs fetch the best series by its `Reference`, which says which variable holds it.
+The sandbox only lists the script's series and the numbers that it printed. This package shortlists the series
+that are printed, plotted or written, and checks how each responds to altered prices. Later runs fetch the
+results by their `Reference`, which says where the script keeps each one.
 """
 
-from backcheck.audit.results._matching import Match
+from backcheck.audit.results._attribution import Attributor, name_results
+from backcheck.audit.results._holdings import traded_assets
+from backcheck.audit.results._matching import Evidence, Match
 from backcheck.audit.results._payments import find_payments
-from backcheck.audit.results._printed import Printed, PrintedFigure
-from backcheck.audit.results._ranking import Ranking, rank
-from backcheck.audit.results._search import search_result
+from backcheck.audit.results._printed import Metric, Printed, PrintedFigure
+from backcheck.audit.results._reruns import Curve, Reruns
+from backcheck.audit.results._search import survey_script
+from backcheck.audit.results._selection import MAX_RESULTS, Selection, select, select_named
+from backcheck.audit.results._shortlist import Shortlist
 
-__all__ = ["Match", "Printed", "PrintedFigure", "Ranking", "find_payments", "rank", "search_result"]
+__all__ = [
+    "MAX_RESULTS",
+    "Attributor",
+    "Curve",
+    "Evidence",
+    "Match",
+    "Metric",
+    "Printed",
+    "PrintedFigure",
+    "Reruns",
+    "Selection",
+    "Shortlist",
+    "find_payments",
+    "name_results",
+    "select",
+    "select_named",
+    "survey_script",
+    "traded_assets",
+]

@@ -3,6 +3,8 @@
 The words give the figure's role, such as a return or a Sharpe ratio. They also suggest whether the figure is
 the script's main result. They come from three places: the label just before the figure, the label of its row,
 and the heading above it.
+
+Words are only hints. They are mostly English, and a figure whose words say nothing is matched by its value.
 """
 
 import re
@@ -17,11 +19,26 @@ BENCHMARK = re.compile(
     r"buy.{0,5}hold|b&h|(\b|_)bn?h(\b|_)|bench|market(?! (neutral|timing))"
     r"|passive|\bhold(ing)?\b|baseline|s&p"
 )
+_OUT_OF_SAMPLE = re.compile(r"out.?of.?sample|(\b|_)oos|(?<!back)test|walk|hold.?out|unseen")
+# Words and numbers that tie a figure to a part of the backtest's period.
+_PART_OF_PERIOD = re.compile(
+    r"(?i)\b(19|20)\d\d\b|in.?sample|train|\b(half|fold|last|ytd|mtd|since|recent|regime|crisis|bull|bear)\b"
+)
+# A row of a table of bars or trades. A line of a log begins with a date too, and then has the time of day.
+_DATED_ROW = re.compile(r"[\d│| ]*\d{4}-\d\d-\d\d(?![ T]\d\d:\d\d:\d\d[,.]\d{3}\b|.*\bINFO\b)")
 # Each role with the pattern of its labels. The first pattern that matches a label gives the role.
 _ROLES: list[tuple[Role, str]] = [
-    ("sharpe", r"sharpe"),
-    ("drawdown", r"draw.?down|\b(max ?|m)dd\b|trough"),
+    (
+        "other",
+        r"sortino|calmar|(rolling|probabilistic|deflated|smart|prob) sharpe|\b(avg|average|current) draw",
+    ),
+    ("other", r"draw.?down (\w+ )?(duration|days|length|period)|(longest|recovery) (\w+ )?(draw|dd)"),
+    ("sharpe", r"sharpe|샤프|夏普|シャープ|шарп"),
+    ("drawdown", r"draw.?down|\b(max ?|m)dd\b|trough|回撤|낙폭|ドローダウン|просадк"),
     ("annual", r"cagr|annual\w* (\w+ )?(ret|gro)|\bann\b.*ret|ret.*\b(ann|p a\b|per (year|annum))"),
+    # These come before "other", so that a strategy may be called "mean reversion" or "moving average".
+    ("return", r"(?<!avg )(?<!average )(?<!mean )(total|cumulative) returns?$"),
+    ("value", r"final (portfolio |account )?(value|balance|equity|capital)$"),
     (
         "other",
         r"volat|\bvol\b|sortino|calmar|\bwin|\bhit\b|\bavg\b|average|\bmean\b|median|\bstd\b|exposure|alpha|beta"
@@ -36,7 +53,7 @@ _ROLES_FROM_CONTEXT = [(role, pattern) for role, pattern in _ROLES if role in ("
 # Each pattern, with the weight that it adds to a figure's `headline_score`.
 _HEADLINE_WEIGHTS = [
     (BENCHMARK.pattern, weights.LABELLED_BENCHMARK),
-    (r"out.?of.?sample|(\b|_)oos|(?<!back)test|walk|hold.?out|unseen", weights.LABELLED_OUT_OF_SAMPLE),
+    (_OUT_OF_SAMPLE.pattern, weights.LABELLED_OUT_OF_SAMPLE),
     (r"in.?sample|train", weights.LABELLED_IN_SAMPLE),
     (r"\bbest|optim|chosen|selected|winner", weights.LABELLED_BEST),
     (r"gross|before|without|\bno (cost|fee)", weights.LABELLED_GROSS),
@@ -61,7 +78,29 @@ class LabelledFigure:
     def of(cls, figure: Figure, order: int) -> Self:
         role = _role(figure.label, f"{figure.row_label} | {figure.heading}")
         headline_score = _headline_score(figure.label, figure.row_label, figure.heading)
-        return cls(figure, order, role, headline_score, bool(re.match(r"\d{4}-\d\d-\d\d", figure.text)))
+        return cls(figure, order, role, headline_score, bool(_DATED_ROW.match(figure.text)))
+
+    @property
+    def is_benchmark(self) -> bool:
+        return bool(BENCHMARK.search(self._own_words))
+
+    @property
+    def is_net(self) -> bool:
+        return bool(re.search(r"\bnet\b|after", self._own_words))
+
+    @property
+    def is_out_of_sample(self) -> bool:
+        return bool(_OUT_OF_SAMPLE.search(f"{self._own_words} {self.figure.heading}"))
+
+    @property
+    def is_of_part(self) -> bool:
+        """True if the figure's line says that it is about a part of the period, such as one year."""
+        return bool(_PART_OF_PERIOD.search(" ".join(self.figure.captions[:3])))
+
+    @property
+    def _own_words(self) -> str:
+        """The figure's label, with its row's label unless that belongs to a figure before it."""
+        return self.figure.label if self.figure.heading else f"{self.figure.label} {self.figure.row_label}"
 
 
 @lru_cache(1024)  # A printed table may repeat the same label thousands of times.

@@ -1,19 +1,23 @@
-"""Pairs each of a script's series with the printed figures that it reproduces, and scores each pair.
+"""Pairs each of a script's series with the printed figures that it reproduces, and says how it is reported.
 
 A figure is a number that the script printed. Its role is the kind of number that its label suggests, such as
 a return. A series can be interpreted in several ways, such as account values or returns. A `Summary` holds
-the statistics of one interpretation. A `Reference` says where the script keeps a series. Its kind is "run" if
-the series comes from a backtesting framework, such as Backtrader.
+the statistics of one interpretation. A `Reference` says where the script keeps a series.
+
+A script has many series and prints many figures, so some pairs agree by chance. A match is therefore weighed
+by how many of the script's series come near the figure, and by how many digits the figure has.
 """
 
-import re
-from bisect import bisect_left, bisect_right
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
 
 from backcheck.audit.results import _weights as weights
-from backcheck.audit.results._labels import BENCHMARK, LabelledFigure
+from backcheck.audit.results._labels import LabelledFigure
 from backcheck.guest.script.reference import Reference
 from backcheck.guest.script.survey import (
     CONVENTION_TOLERANCE,
@@ -21,39 +25,97 @@ from backcheck.guest.script.survey import (
     Role,
     Summary,
     Surveyed,
-    is_close,
     printable_numbers,
     reproduces,
 )
 
-_RESULT_NAME = r"equity|cum|strat|portfolio|wealth|nav\b|balance|growth|curve|capital|total|pnl"
-# Names of prices, indicators and statistics. A script computes these on the way, and they are not its result.
-_BY_PRODUCT_NAME = re.compile(
-    r"\b(open|high|low|close|volume|price|[sew]?ma|rsi|atr|macd|signal|draw ?down|dd|peak|running max"
-    r"|(tx|transaction)?costs?|fees?|turnover|tp|sl|size|rate|ratio|cagr)\b"
-)
-_MONEY_NAME = re.compile(r"equity|ret|pnl|profit|value|net|after|growth|wealth|balance|\+")
-# Only this many figures, counted from the end of the output, are searched for a Sharpe ratio or a drawdown
-# that supports a match.
+# The most matches by chance that may be expected of a figure, for a match with it to count. A label that
+# names a total makes it likely that some series gives the figure. A label of another statistic does not.
+# A statement that prints many figures, such as a log of trades, has to share this among them.
+_MAX_CHANCE: dict[Role, float] = {
+    "return": 1,
+    "value": 1,
+    "annual": 0.05,
+    "sharpe": 0.05,
+    "unknown": 0.03,
+    "other": 0.003,
+}
+# The chance is estimated from the numbers that lie within this fraction of the figure.
+_NEIGHBOURHOOD = 0.25
+# If most figures in one column of a table are matched, the column holds totals, and this chance is allowed.
+_MAX_CHANCE_IN_COLUMN, _MIN_COLUMN_LENGTH, _MIN_MATCHED_FRACTION = 0.3, 3, 0.8
+# Only this many figures, from the end of the output, are searched for a Sharpe ratio or a drawdown.
 _MAX_SUPPORTING_FIGURES = 200
-# The limits below guard against matches by coincidence. They were tuned by hand.
-# A figure with no label needs this many digits, unless the series is named like a result.
-_MIN_DIGITS_WITHOUT_EVIDENCE = 5
-# A series needs this many values to match a figure that has an unknown role or is in a dated row.
-_MIN_LENGTH_IF_UNLABELLED = 12
-# A printed profit above this is taken to be money, and not a fraction of the capital.
-_MAX_PROFIT_AS_FRACTION = 5
+# More figures than these, in a line or in a column that is mostly unmatched, are a list of trades.
+_MAX_UNLABELLED_IN_ROW, _MAX_RESULTS_IN_COLUMN = 4, 8
+_MIN_LENGTH_IF_UNLABELLED = 5  # A shorter list holds parameters or statistics.
 
 
-@dataclass(frozen=True)
+class Evidence(IntEnum):
+    """How plainly the script reports a series. Each kind is weaker than the next."""
+
+    RETURNS = 0
+    """It only keeps numbers that may be returns."""
+    CURVE = 1
+    """It keeps a running total, or compounds the series, and shows it nowhere."""
+    FAINT = 2
+    """The series gives a printed figure, but with so few digits that this may be chance."""
+    LISTED = 3
+    """The series is a column of a file or of a printed table of bars, or only its Sharpe ratio is printed."""
+    PLOTTED = 4
+    """It is plotted, given to a tear sheet, or is the only backtest that a framework runs on some line."""
+    STATED = 5
+    """Its total return, final value or annual return is printed."""
+
+
+@dataclass(frozen=True, eq=False)
 class Match:
-    """One interpretation of one series, with the printed figure that it reproduces, if any."""
+    """One interpretation of one series, with the printed figures that it reproduces."""
 
-    reference: Reference
+    series: Surveyed
     summary: Summary
-    is_dated: bool
-    printed: LabelledFigure | None
-    score: float
+    figures: tuple[LabelledFigure, ...]
+    """The likeliest headline comes first."""
+    evidence: Evidence
+    support: int = 0
+    """1 if it also reproduces a printed Sharpe ratio or a printed drawdown, and 2 if both."""
+
+    @property
+    def printed(self) -> LabelledFigure | None:
+        return self.figures[0] if self.figures else None
+
+    @property
+    def score(self) -> float:
+        return figure_score(self.figures[0]) if self.figures else 0
+
+    @property
+    def is_framework(self) -> bool:
+        return self.series.references[0].kind == "run"
+
+    @property
+    def reference(self) -> Reference:
+        """The place from which later runs fetch the series."""
+        return min(self.series.references, key=self._inconvenience)
+
+    def _inconvenience(self, reference: Reference) -> tuple[bool, ...]:
+        """Prefer what is shown if nothing is printed, and otherwise a variable that exists only once."""
+        is_variable = reference.kind == "variable"
+        return (
+            reference.is_shown == bool(self.figures),
+            reference.kind == "earlier",
+            reference.occurrence is not None,
+            not is_variable,
+            bool(reference.function),
+            len(reference.path) > 2,
+        )
+
+
+class _Hit(NamedTuple):
+    """A figure that some interpretation reproduces."""
+
+    figure: LabelledFigure
+    chance: float
+    """How many of the script's numbers would be expected to match the figure by chance."""
 
 
 class Matcher:
@@ -70,152 +132,149 @@ class Matcher:
             for labelled in self.figures[-_MAX_SUPPORTING_FIGURES:]
             if labelled.role in ("sharpe", "drawdown")
         ]
-        # `_figure_index[role, is_percent][tolerance]` is a list of figures, sorted by value for binary
-        # search.
-        self._figure_index: dict[tuple[Role, bool], dict[float, list[LabelledFigure]]] = defaultdict(dict)
-        for labelled in sorted(self.figures, key=_value):
-            figure = labelled.figure
-            is_noise = labelled.role == "unknown" and figure.digits < weights.ENOUGH_DIGITS
-            if labelled.role in weights.SCORE_BY_ROLE and not is_noise:
-                self._figure_index[labelled.role, figure.is_percent].setdefault(figure.tolerance, []).append(
-                    labelled
-                )
+        # A column is the statement that printed a figure, and the figure's place from the end of its line.
+        self._columns: dict[LabelledFigure, object] = {}
+        places: Counter[int] = Counter()
+        self._unlabelled_by_row = Counter(figure.row for figure in figures if not figure.label)
+        for labelled in reversed(self.figures):
+            self._columns[labelled] = (labelled.figure.location, places[labelled.figure.row])
+            places[labelled.figure.row] += 1
+        self._column_lengths = Counter(self._columns.values())
 
-    def matches(self, series: Surveyed, *, is_named: bool) -> Iterator[Match]:
-        """Yield each match of a series.
+    def column(self, labelled: LabelledFigure) -> object:
+        """Return a key that a figure shares with those that one statement prints above and below it."""
+        return self._columns[labelled]
 
-        `is_named` is true if the user chose the series with --equity. It then needs no printed figure to
-        match.
-        """
-        references = [
-            reference for reference in series.references if is_named or not _is_by_product(reference)
+    def matches(self, all_series: Sequence[Surveyed]) -> list[Match]:
+        """Return a match for each series' likeliest interpretation, and for any that gives a figure."""
+        readings = [
+            (series, summary) for series in all_series for summary in series.summaries if summary.active_bars
         ]
-        if not references:
-            return
-        is_framework = references[0].kind == "run"
-        for summary_index, summary in enumerate(series.summaries):
-            reproduced = self._reproduced_figures(summary, is_framework)
-            support_count = self._count_support(summary, is_framework) if reproduced else 0
-            for reference in references:
-                base = _series_score(reference, summary)
-                for printed in reproduced:
-                    if _is_unlikely_by_chance(printed, reference, summary):
-                        score = base + _figure_score(printed)
-                        score += (
-                            weights.SUPPORTING_FIGURE * support_count
-                            + weights.LESS_LIKELY_INTERPRETATION * summary_index
-                        )
-                        yield Match(reference, summary, series.is_dated, printed, score)
-                if summary_index == 0 and (is_named or is_framework or _is_named_like_result(reference)):
-                    score = base + _unprinted_score(reference, summary)
-                    yield Match(reference, summary, series.is_dated, None, score)
+        hits = self._hits(readings)
+        full_columns = self._full_columns({hit.figure for own in hits.values() for hit in own})
+        runs_by_line = Counter(
+            series.references[0].location for series in all_series if series.references[0].kind == "run"
+        )
+        matches = []
+        for index, (series, summary) in enumerate(readings):
+            first = series.references[0]
+            evidence = _evidence_without_figures(series, summary, runs_by_line[first.location])
+            figures = []
+            for hit in hits.get(index, ()):
+                limit = self._max_chance(hit.figure, full_columns)
+                if (strength := _evidence_of_hit(hit, limit, series, summary)) is not None:
+                    figures.append((strength, hit.figure))
+            strongest = max([evidence, *(strength for strength, _ in figures)])
+            # A faint match says nothing of a series that is plotted, and would mislead later runs.
+            kept = [figure for strength, figure in figures if strength == strongest]
+            if kept or summary is series.summaries[0]:
+                kept.sort(key=lambda labelled: (figure_score(labelled), labelled.order), reverse=True)
+                support = self._count_support(summary, first.kind == "run") if kept else 0
+                matches.append(Match(series, summary, tuple(kept), strongest, support))
+        return matches
 
-    def _reproduced_figures(self, summary: Summary, is_framework: bool) -> list[LabelledFigure]:
-        """Return the printed figures that agree with a statistic in `summary`."""
-        reproduced = {}
-        for (role, is_percent), by_tolerance in self._figure_index.items():
+    def _max_chance(self, labelled: LabelledFigure, full_columns: set[object]) -> float:
+        column, figure = self._columns[labelled], labelled.figure
+        if column in full_columns and labelled.role != "other":
+            return max(_MAX_CHANCE[labelled.role], _MAX_CHANCE_IN_COLUMN)
+        list_length = self._unlabelled_by_row[figure.row]
+        if list_length > _MAX_UNLABELLED_IN_ROW:
+            return _MAX_CHANCE["other"] / list_length
+        length = self._column_lengths[column]
+        return _MAX_CHANCE[labelled.role] / (length**2 if length > _MAX_RESULTS_IN_COLUMN else length)
+
+    def _hits(self, readings: list[tuple[Surveyed, Summary]]) -> dict[int, list[_Hit]]:
+        """Return the figures that each of `readings` reproduces, by its index."""
+        by_kind: dict[tuple[Role, bool], list[LabelledFigure]] = defaultdict(list)
+        for labelled in self.figures:
+            if labelled.role in _MAX_CHANCE and labelled.figure.value:
+                role: Role = labelled.role if labelled.role in ("annual", "sharpe") else "return"
+                by_kind[role, labelled.figure.is_percent].append(labelled)
+        hits: dict[int, list[_Hit]] = defaultdict(list)
+        for (role, is_percent), figures in by_kind.items():
+            pairs = sorted(self._numbers(readings, role, is_percent))
+            numbers = np.array([number for number, _ in pairs])
+            distinct = np.unique(numbers.astype(np.float32))
+            relative = 1e-9 if role == "return" else CONVENTION_TOLERANCE
+            for labelled in figures:
+                value = labelled.figure.value
+                radius = labelled.figure.tolerance * 1.001 + relative * abs(value)
+                first, end = np.searchsorted(numbers, [value - radius, value + radius])
+                if first < end:
+                    reach = _NEIGHBOURHOOD * abs(value)
+                    neighbours = np.diff(np.searchsorted(distinct, [value - reach, value + reach]))[0]
+                    hit = _Hit(labelled, float(max(neighbours, 1) * radius / reach))
+                    for index in {index for _, index in pairs[first:end]}:
+                        hits[index].append(hit)
+        return hits
+
+    def _numbers(
+        self, readings: list[tuple[Surveyed, Summary]], role: Role, is_percent: bool
+    ) -> Iterator[tuple[float, int]]:
+        """Yield each number that the script might print for a reading, with that reading's index."""
+        for index, (series, summary) in enumerate(readings):
+            is_framework = series.references[0].kind == "run"
             numbers = printable_numbers(
                 summary, role, self._capitals, is_percent=is_percent, is_framework=is_framework
             )
-            for number in numbers:
-                for tolerance, figures in by_tolerance.items():
-                    search_radius = 2 * tolerance + CONVENTION_TOLERANCE * abs(number)
-                    first = bisect_left(figures, number - search_radius, key=_value)
-                    for labelled in figures[
-                        first : bisect_right(figures, number + search_radius, first, key=_value)
-                    ]:
-                        if is_close(labelled.figure, role, number):
-                            reproduced[labelled.order] = labelled
-        return list(reproduced.values())
+            yield from (
+                (number, index) for number in numbers if abs(number) < np.finfo(np.float32).max.item()
+            )
+
+    def _full_columns(self, matched: set[LabelledFigure]) -> set[object]:
+        counts = Counter(self._columns[labelled] for labelled in matched)
+        return {
+            column
+            for column, count in counts.items()
+            if count >= max(_MIN_COLUMN_LENGTH, _MIN_MATCHED_FRACTION * self._column_lengths[column])
+        }
 
     def _count_support(self, summary: Summary, is_framework: bool) -> int:
-        """Return 0, 1 or 2: one each if `summary` reproduces a printed Sharpe ratio or a printed drawdown."""
         return len(
             {
                 labelled.role
                 for labelled in self._supporting
-                if reproduces(
-                    summary, labelled.figure, labelled.role, self._capitals, is_framework=is_framework
-                )
+                if reproduces(summary, labelled.figure, labelled.role, (), is_framework=is_framework)
             }
         )
 
 
-def _value(labelled: LabelledFigure) -> float:
-    return labelled.figure.value
-
-
-def _figure_score(printed: LabelledFigure) -> float:
+def figure_score(printed: LabelledFigure) -> float:
     score = weights.SCORE_BY_ROLE[printed.role] + printed.headline_score
-    score += weights.MISSING_DIGIT * max(weights.ENOUGH_DIGITS - max(printed.figure.digits, 0), 0)
-    return score + weights.IN_DATED_ROW if printed.is_in_dated_row else score
+    return score + weights.MISSING_DIGIT * max(weights.ENOUGH_DIGITS - max(printed.figure.digits, 0), 0)
 
 
-def _unprinted_score(reference: Reference, summary: Summary) -> float:
-    if reference.kind == "run":
-        return weights.UNPRINTED_FRAMEWORK_RUN
-    is_curve = "cumulative" in summary.form or (summary.form == "level" and summary.unit is not None)
-    return weights.UNPRINTED_CURVE if is_curve else 0
+def _evidence_without_figures(series: Surveyed, summary: Summary, runs_on_its_line: int) -> Evidence:
+    kinds = {reference.kind for reference in series.references}
+    if "run" in kinds:
+        return Evidence.PLOTTED if runs_on_its_line == 1 else Evidence.CURVE
+    if "tear_sheet" in kinds:
+        return Evidence.PLOTTED
+    if not summary.is_running_total:
+        # Many features of a model look like returns, so a column or a chart of them proves nothing.
+        return Evidence.CURVE if "product" in kinds else Evidence.RETURNS
+    if "plot" in kinds:
+        return Evidence.PLOTTED
+    return Evidence.LISTED if "file" in kinds else Evidence.CURVE
 
 
-def _series_score(reference: Reference, summary: Summary) -> float:
-    penalties = [
-        (summary.only_holds, weights.IS_BUY_AND_HOLD),
-        (not summary.active_bars, weights.NEVER_MOVES),
-        (BENCHMARK.search(reference.name.lower()), weights.NAMED_AS_BENCHMARK),
-    ]
-    return sum(weight for applies, weight in penalties if applies)
-
-
-def _is_named_like_result(reference: Reference) -> bool:
-    name = f"{reference.name} {reference.function}".lower()
-    return bool(re.search(_RESULT_NAME, name)) and not BENCHMARK.search(name)
-
-
-def _is_by_product(reference: Reference) -> bool:
-    """Return whether a series is named like a price, an indicator or a statistic, and so is no result."""
-    if reference.kind in ("run", "account"):
-        return False
-    named = [part.text for part in reference.path if part.kind != "row_sum" and not part.text.isdigit()]
-    last = named[-1] if named else ""
-    words = " ".join(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", last).lower()))
-    return bool(_BY_PRODUCT_NAME.search(words)) and (
-        "draw" in words or not _MONEY_NAME.search(f"{words} {last}")
-    )
-
-
-def _is_unlikely_by_chance(printed: LabelledFigure, reference: Reference, summary: Summary) -> bool:
-    """Return whether a match is unlikely to be a coincidence.
-
-    A script has many series and prints many figures, so some pairs agree by chance.
-    """
-    figure, role, name = printed.figure, printed.role, reference.name.lower()
-    if role == "sharpe" and summary.unit == 100 and summary.form != "level":
-        # A Sharpe ratio is the same in any unit, so it is no evidence that the series holds percentages.
-        return False
-    if reference.kind == "run":
-        min_digits = weights.ENOUGH_DIGITS + 1 if role == "unknown" else weights.ENOUGH_DIGITS
-        return role == "return" or figure.digits >= min_digits
-    has_fitting_name = bool(re.search(f"{_RESULT_NAME}|ret|value", name))
-    if role == "unknown" or printed.is_in_dated_row:
-        is_long_bare_number = (
-            not figure.label and not printed.is_in_dated_row and figure.digits >= _MIN_DIGITS_WITHOUT_EVIDENCE
-        )
-        has_enough_digits = is_long_bare_number or (
-            has_fitting_name and figure.digits >= weights.ENOUGH_DIGITS
-        )
-        return has_enough_digits and summary.length >= _MIN_LENGTH_IF_UNLABELLED
-    if _misreads_profit(figure, name, summary):
-        return False
-    if has_fitting_name and figure.value:
-        return figure.digits >= 1
-    return figure.digits >= (weights.ENOUGH_DIGITS - 1 if role == "return" else weights.ENOUGH_DIGITS)
-
-
-def _misreads_profit(figure: Figure, name: str, summary: Summary) -> bool:
-    """Return whether a match mistakes money for a percentage, or a running profit for an account."""
-    if figure.is_percent or "ret" in figure.label or not re.search("profit|pnl|p&l", figure.label):
-        return False
-    if summary.unit is None:
-        return bool(re.search("cum|pnl|profit", name))
-    return summary.unit == 100 or (summary.unit == 1 and abs(figure.value) > _MAX_PROFIT_AS_FRACTION)
+def _evidence_of_hit(hit: _Hit, max_chance: float, series: Surveyed, summary: Summary) -> Evidence | None:
+    """Return how plainly a figure reports a series, or None if their agreement means nothing."""
+    role, figure = hit.figure.role, hit.figure.figure
+    is_labelled = role in ("return", "value", "annual", "sharpe")
+    if not is_labelled and (summary.length < _MIN_LENGTH_IF_UNLABELLED or figure.digits < 2):
+        return None
+    if not summary.is_anchored and (role in ("annual", "sharpe") or not series.is_dated):
+        return None  # It is a price or a column of statistics, and these figures are matched loosely.
+    if role == "sharpe" and summary is not series.summaries[0]:
+        return None  # A Sharpe ratio is the same in any unit, so it is no evidence for an unlikely one.
+    if hit.figure.is_in_dated_row and not is_labelled:
+        is_last_value = summary.is_running_total and hit.chance <= _MAX_CHANCE["other"]
+        return Evidence.LISTED if is_last_value else None
+    if hit.chance > max_chance or figure.digits < 2:
+        is_count = figure.tolerance >= 0.5 and not figure.is_percent
+        is_in_list = max_chance < _MAX_CHANCE["other"]
+        is_likely_curve = summary is series.summaries[0] and summary.is_running_total and summary.is_anchored
+        is_noise = role == "other" or is_count or is_in_list or not (is_labelled or is_likely_curve)
+        return None if is_noise else Evidence.FAINT
+    return Evidence.LISTED if role == "sharpe" else Evidence.STATED

@@ -18,10 +18,6 @@ from backcheck.market import Asset, Floats, Panel, Times
 
 _Mask = npt.NDArray[np.bool_]
 
-# The relative move per bar of the flat prices. It is not 0, so that indicators do not divide by zero.
-_TINY_MOVE = 1e-7
-# The second run's prices are this multiple of the first run's. The exact value is arbitrary.
-_SECOND_PRICE_LEVEL = 1.37
 # The smallest jump, as a fraction of the account. Trading on flat prices earns far less.
 _MIN_JUMP = 1e-5
 # Two jumps are the same amount if they agree within this relative tolerance.
@@ -86,7 +82,7 @@ class _Account:
 
 
 def find_payments(
-    fetch: Callable[[Panel], Result | None],
+    fetch_flat: Callable[[int], Result | None],
     panel: Panel,
     numbers: Sequence[float],
     *,
@@ -94,13 +90,14 @@ def find_payments(
 ) -> Payments | None:
     """Return the script's payments, or None if it seems to make none.
 
-    `panel` holds the real bars of all assets. `fetch` runs the script on a panel, and returns its equity
-    curve. `numbers` are the numeric literals in the script, one of which may be the amount of a deposit.
+    `panel` holds the real bars of all assets. `fetch_flat` returns the script's equity curve in the first
+    (0) or the second (1) run on flat prices.
+    `numbers` are the numeric literals in the script, one of which may be the amount of a deposit.
     """
     dividend_days = _dividend_days(panel.assets if uses_plain_prices else ())
 
-    def run_on_flat_prices(level: float, seed: int) -> _Account | None:
-        result = fetch(_flatten(panel, level, seed, plain=uses_plain_prices))
+    def run_on_flat_prices(number: int) -> _Account | None:
+        result = fetch_flat(number)
         if (
             result is None
             or not result.times
@@ -112,10 +109,10 @@ def find_payments(
         return _Account.of(values, result.start, np.frombuffer(result.times, "<M8[us]"), dividend_days)
 
     with np.errstate(all="ignore"):
-        first = run_on_flat_prices(1, seed=0)
+        first = run_on_flat_prices(0)
         if first is None or first.returns.min() < -_MAX_LOSS:
             return None
-        return _classify_jumps(first, lambda: run_on_flat_prices(_SECOND_PRICE_LEVEL, seed=1), numbers)
+        return _classify_jumps(first, lambda: run_on_flat_prices(1), numbers)
 
 
 def _classify_jumps(
@@ -221,23 +218,6 @@ def _is_duplicated(values: Floats) -> _Mask:
     has_equal = np.zeros(len(values), bool)
     has_equal[order] = np.append(equals_next, False) | np.append(False, equals_next)
     return has_equal
-
-
-def _flatten(panel: Panel, level: float, seed: int, *, plain: bool) -> Panel:
-    """Return a panel with nearly flat prices, at `level` times each asset's median close.
-
-    `plain` flattens the plain prices. Otherwise the adjusted prices are flattened.
-    """
-    rng = np.random.default_rng(seed)
-    factors = []
-    for asset in panel.assets:
-        prices = (asset.bars.frame.to_numpy(float) if plain else asset.values)[:, :4]
-        closes = 1 + _TINY_MOVE * rng.standard_normal(len(prices)).cumsum()
-        opens = np.append(1, closes[:-1])
-        highs, lows = np.maximum(opens, closes) + _TINY_MOVE, np.minimum(opens, closes) - _TINY_MOVE
-        flat = level * np.median(prices[:, 3]) * np.column_stack([opens, highs, lows, closes])
-        factors.append(np.column_stack([np.where(prices > 0, flat / prices, 1), np.ones(len(prices))]))
-    return panel.altered(factors)
 
 
 def _dividend_days(assets: Sequence[Asset]) -> Times:

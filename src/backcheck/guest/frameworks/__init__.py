@@ -4,18 +4,32 @@ Each framework has one module here, with a function `watch(library, runs)`. That
 library so that each finished backtest is added to `runs`.
 """
 
-import sys
+from functools import partial
+from typing import Any
 
-from backcheck.guest.frameworks import _backtesting, _backtrader, _vectorbt
+from backcheck.guest.frameworks import _backtesting, _backtrader, _bt, _vectorbt
 from backcheck.guest.frameworks._runs import Runs
+from backcheck.guest.importing import after_import
 
 __all__ = ["Runs", "watch_frameworks"]
 
-_FRAMEWORKS = {"backtrader": _backtrader, "backtesting": _backtesting, "vectorbt": _vectorbt}
+# For each library, the module that watches it and one of its submodules.
+_FRAMEWORKS = {
+    "backtrader": (_backtrader, "cerebro"),
+    "backtesting": (_backtesting, "_stats"),
+    "vectorbt": (_vectorbt, "portfolio"),
+    "bt": (_bt, "algos"),
+}
 
 
 def watch_frameworks(runs: Runs) -> None:
-    """Hook into each framework that the script uses. The sandbox imports them before the script starts."""
-    for name, framework in _FRAMEWORKS.items():
-        if name in sys.modules:
-            framework.watch(sys.modules[name], runs)
+    """Hook into each framework that the script uses, as soon as it is imported."""
+
+    def watch(name: str, library: Any) -> None:
+        framework, submodule = _FRAMEWORKS[name]
+        # A project may have a module of its own with a framework's name, and that lacks the submodule.
+        if hasattr(library, submodule):
+            framework.watch(library, runs)
+
+    for name in _FRAMEWORKS:
+        after_import(name, partial(watch, name))

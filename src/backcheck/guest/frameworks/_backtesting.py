@@ -1,5 +1,6 @@
 """Records the equity, orders and fills of each backtest that a script runs with backtesting.py."""
 
+import importlib
 from collections.abc import Iterator
 from contextlib import nullcontext
 from functools import partial
@@ -27,6 +28,7 @@ class _NoSharedMemory(nullcontext[Any]):
 
 def watch(library: Any, runs: Runs) -> None:
     """Patch the library to add each backtest to `runs`, to skip charts, and to stay in one process."""
+    importlib.import_module("backtesting.lib")
     core = library.backtesting
     core.Backtest.plot = Inert()
     core.SharedMemoryManager = library.lib.SharedMemoryManager = _NoSharedMemory
@@ -70,13 +72,13 @@ def watch(library: Any, runs: Runs) -> None:
     def record_run(stats: Any, *_: Any, **__: Any) -> None:
         runs.add(
             "backtesting.py",
-            partial(_series, stats["_equity_curve"]["Equity"], stats["_strategy"]._broker),
+            partial(_series, stats["_equity_curve"]["Equity"], stats["_strategy"]),
             stats,
         )
 
 
-def _series(equity: Any, broker: Any, reference: Reference) -> Iterator[Series]:
-    values = equity.to_numpy(float)
+def _series(equity: Any, strategy: Any, reference: Reference) -> Iterator[Series]:
+    values, broker = equity.to_numpy(float), strategy._broker
     find_times = partial(as_times, equity.index)
     yield Series(
         reference,
@@ -85,6 +87,7 @@ def _series(equity: Any, broker: Any, reference: Reference) -> Iterator[Series]:
         start=values[0],
         details=_trading(broker).report,
         payments=_cash_watch(broker).payments,
+        label=str(strategy)[:100],
     )
 
 

@@ -97,10 +97,11 @@ def watch(bt: Any, runs: Runs) -> None:
     @after(bt.Cerebro, "runstrategies")
     def record_run(_: Any, cerebro: Any, *__: Any, **___: Any) -> None:
         record = records.pop(id(cerebro.broker), _Record())
-        runs.add("backtrader", partial(_series, record), cerebro)
+        label = ", ".join(type(strategy).__name__ for strategy in cerebro.runningstrats)
+        runs.add("backtrader", partial(_series, record, label[:100]), cerebro)
 
 
-def _series(record: _Record, reference: Reference) -> Iterator[Series]:
+def _series(record: _Record, label: str, reference: Reference) -> Iterator[Series]:
     start = float(record.cash_watch.start or 0)
     if record.day_numbers and start > 0:
         values, find_times = np.array(record.values, float), partial(_times, record.day_numbers)
@@ -112,6 +113,7 @@ def _series(record: _Record, reference: Reference) -> Iterator[Series]:
             start=start,
             details=record.trading.report,
             payments=record.cash_watch.payments,
+            label=label,
         )
 
 

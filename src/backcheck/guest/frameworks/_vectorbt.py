@@ -48,4 +48,5 @@ def _series(portfolio: Any, run: Reference) -> Iterator[Series]:
                 lambda: times,
                 start=initial_cash[group],
                 details=partial(details, group),
+                label=reference.path[-1].text if reference.path else "",
             )

@@ -19,9 +19,10 @@ import pandas as pd
 
 from backcheck.guest.location import Location
 from backcheck.guest.notes import hook_statement, numba_functions
+from backcheck.guest.script._containers import attributes
 from backcheck.guest.script._dates import Times, as_times, is_date
+from backcheck.guest.script._searching import Searcher
 from backcheck.guest.script._series import Series
-from backcheck.guest.script._variables import Variables
 from backcheck.guest.script.job import Floats
 from backcheck.guest.script.reference import Part, Path, Reference
 
@@ -86,7 +87,7 @@ def _with_hooks(statement: ast.stmt, file: str) -> list[ast.stmt]:
 
 
 class Loops:
-    """Records all of a script's loops, or just the one at `only_location`.
+    """Records all of a script's loops, or just those at `only_locations`.
 
     `closes` is a function that returns (times, closing prices, is_adjusted) tuples. Each of the script's
     assets has one tuple for its Close and one for its Adj Close.
@@ -94,19 +95,19 @@ class Loops:
 
     def __init__(
         self,
-        variables: Variables,
+        searcher: Searcher,
         closes: Callable[[], list[tuple[Times, Floats, bool]]],
-        only_location: Location | None,
+        only_locations: set[Location | None] | None,
     ) -> None:
-        self._variables = variables
+        self._searcher = searcher
         self._closes = closes
-        self._only_location = only_location
+        self._only_locations = only_locations
         self._running: dict[tuple[str, int], _Pass] = {}
         self._ended: deque[_Pass] = deque(maxlen=_MAX_PASSES)
         self._pass_counts: Counter[tuple[str, int]] = Counter()
 
     def start(self, where: tuple[str, int]) -> None:
-        if self._only_location in (None, where):
+        if self._only_locations is None or where in self._only_locations:
             function = sys._getframe(1).f_code.co_name.replace("<module>", "")
             self._running[where] = _Pass(Reference("history", function=function, location=Location(*where)))
 
@@ -126,10 +127,12 @@ class Loops:
                 current.reference = current.reference._replace(occurrence=self._pass_counts[where])
             self._ended.append(current)
 
-    def series(self) -> Iterator[Series]:
-        """Yield the histories of every loop that has ended, the latest first."""
+    def series(self, wanted: Reference | None = None) -> Iterator[Series]:
+        """Yield the histories of each loop that has ended, the latest first, or just of the `wanted` pass."""
         for ended in reversed(list(self._ended)):
-            yield from self._histories(ended)
+            place = ended.reference.location, ended.reference.occurrence
+            if wanted is None or place == (wanted.location, wanted.occurrence):
+                yield from self._histories(ended)
 
     def _numbers_and_lists(self, scope: Any) -> Iterator[tuple[_Key, Any]]:
         for name, value in scope.items():
@@ -141,8 +144,8 @@ class Loops:
                 for key, inner in value.items():
                     if isinstance(inner, float | int):
                         yield (name, "key", key), inner
-            elif self._variables.is_own_object(value):
-                for attribute, inner in vars(value).items():
+            elif self._searcher.is_own_object(value):
+                for attribute, inner in attributes(value).items():
                     if isinstance(inner, float | int | list):
                         yield (name, "attribute", attribute), inner
 
@@ -197,7 +200,7 @@ class Loops:
             times = find_times()
             return None if times is None else times[np.clip(iterations, 0, len(lengths) - 2)]
 
-        for series in self._variables.series_in(reference, items):
+        for series in self._searcher.series_in(reference, items):
             if len(series.values) == len(items):
                 yield Series(series.reference, series.values, item_times)
 
@@ -208,6 +211,7 @@ class Loops:
 
         Yield (cash variable, shares variable, whether the closes are adjusted, the account's values).
         """
+        read_closes = cache(self._closes)
         differences = {key: np.diff(values, prepend=values[0]) for key, values in histories.items()}
         for (cash, cash_changes), (shares, share_changes) in permutations(differences.items(), 2):
             is_trade = share_changes != 0
@@ -216,7 +220,7 @@ class Loops:
                 continue
             if (loop_times := find_times()) is None:
                 return
-            for times, closes, is_adjusted in self._closes():
+            for times, closes, is_adjusted in read_closes():
                 prices = closes[np.maximum(np.searchsorted(times, loop_times, "right") - 1, 0)]
                 if np.median(np.abs(paid_per_share / prices[is_trade] - 1)) < _MAX_PRICE_ERROR:
                     yield cash, shares, is_adjusted, histories[cash] + histories[shares] * prices
@@ -224,14 +228,12 @@ class Loops:
     def _times(self, bar_labels: list[Any]) -> Times | None:
         if not all(isinstance(label, int | np.integer) for label in bar_labels):
             return (
-                self._variables.infer_times(len(bar_labels))
-                if bar_labels[0] is None
-                else as_times(bar_labels)
+                self._searcher.infer_times(len(bar_labels)) if bar_labels[0] is None else as_times(bar_labels)
             )
         # One iteration of a `while` loop may process several rows, for example rows 10 to 14. So date each
         # iteration by its last row, which is the row before the next iteration's first.
         rows = np.maximum(np.append(np.array(bar_labels[1:]) - 1, bar_labels[-1]), 0)
-        times = self._variables.infer_times(int(rows.max()) + 1, from_the_start=True)
+        times = self._searcher.infer_times(int(rows.max()) + 1, from_the_start=True)
         return None if times is None else times[np.minimum(rows, len(times) - 1)]
 
 

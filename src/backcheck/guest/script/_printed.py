@@ -8,6 +8,7 @@ import re
 import sys
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
+from types import FrameType
 from typing import TypeAlias
 
 from backcheck.guest.location import Location, calling_location
@@ -29,14 +30,21 @@ _MAX_TEXT_LENGTH = 200
 _MAX_LABEL_LENGTH = 100
 _YEAR_DIGITS = 4
 _DATE_OR_COLOUR = r"\d{4}-\d\d(?:-\d\d)?(?:[ T]\d\d:\d\d(?::\d\d)?(?:[+-]\d\d:\d\d)?)?|\x1b\[[\d;]*m"
-# The lookbehind skips a number that directly follows a word character, ".", "&" or "/", as in "SMA20". The
-# lookahead skips one that runs into a word or a slash, as in "20day", "20-day" and "60/40".
-# The group `inner` is a minus sign that follows the currency symbol, as in "$-12.50".
+# The lookbehind skips a number that directly follows a Latin letter, ".", "&" or "/", as in "SMA20". The
+# lookahead skips a whole number that runs into a word or a slash, as in "20day", "20-day" and "60/40".
+# The group `inner` is a minus sign that follows the currency symbol, as in "$-12.50". Turkish puts the
+# percent sign in that symbol's place.
 _NUMBER = re.compile(
-    r"(?<![\w.&/])(?P<sign>[-+\u2212]?)[$€£¥₹]?(?P<inner>-?)(?P<whole>\d{1,3}(?:,\d{3})+(?!\d)|\d+)"
-    r"(?:\.(?P<fraction>\d+))?(?:[eE](?P<power>[+-]?\d{1,2}))?(?!-?[A-Za-z]{2}|[\d/])(?P<percent> ?%)?"
+    r"(?<![A-Za-z\d_.&/])(?P<sign>[-+\u2212]?)(?P<symbol>[$€£¥₹₩₺%]?)(?P<inner>[-+]?)"
+    r"(?P<whole>\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.(?P<fraction>\d+))?(?:[eE](?P<power>[+-]?\d{1,2}))?"
+    r"(?(fraction)(?!\d)|(?!-?[A-Za-z]{2}|[\d/]))(?P<percent> ?%(?![-+]?\d))?"
 )
+# A number in brackets before a colon is part of a label, as in "Sharpe (rf = 2%): 0.81".
+_REMARK_IN_LABEL = re.compile(r"\((?!-?\d+\.\d+\))[^():]{1,40}\)(?= *[:=] *[-+$%]{0,2}\d)")
 _PROGRESS_BAR = re.compile(r"\d%\||it/s")
+# Polars prints the type of each column under its title.
+_COLUMN_TYPES = re.compile(r"│( +(str|[fiu]\d+|date\S*|bool) +[┆│])+")
+_DECORATION = " \t:=-*#|│┆,;'\"{}[]()>$"
 
 
 class TooMuchOutput(BaseException):
@@ -44,20 +52,19 @@ class TooMuchOutput(BaseException):
 
 
 class Printed(io.TextIOWrapper):
-    """Stands in for standard output, and keeps the last rows that each statement printed."""
+    """Stands in for standard output, and keeps the last rows that each statement printed.
 
-    def __init__(self) -> None:
+    `after_row` is called with the printing frame whenever a whole row has been printed.
+    """
+
+    def __init__(self, after_row: Callable[[FrameType], None]) -> None:
         super().__init__(io.BytesIO(), encoding="utf-8")
         # For each source location, its latest (position in the whole output, row) pairs.
         self._rows: dict[Location | None, deque[tuple[int, str]]] = {}
         self._row_count = 0
         self._character_count = 0
         self._unfinished_row = ""
-        self._watchers: dict[Location | None, Callable[[], None]] = {}
-
-    def watch(self, location: Location | None, watcher: Callable[[], None]) -> None:
-        """Call `watcher` whenever the statement at `location` has printed a whole row."""
-        self._watchers[location] = watcher
+        self._after_row = after_row
 
     def write(self, text: str) -> int:
         self._character_count += len(text)
@@ -74,8 +81,7 @@ class Printed(io.TextIOWrapper):
             kept = self._rows.setdefault(location, deque(maxlen=_MAX_ROWS_PER_STATEMENT))
             kept.extend(enumerate(rows, self._row_count))
             self._row_count += len(rows)
-            if location in self._watchers:
-                self._watchers[location]()
+            self._after_row(sys._getframe())
 
     def close(self) -> None:
         """Do nothing, so that the underlying buffer stays open.
@@ -86,7 +92,7 @@ class Printed(io.TextIOWrapper):
 
     def finish(self) -> None:
         """Keep the last unfinished row, and whatever was written to the underlying buffer."""
-        self._watchers.clear()
+        self._after_row = lambda _: None
         self._keep(self.buffer.getvalue().decode(errors="replace"))  # type: ignore[attr-defined]
         if self._unfinished_row:
             self._keep("\n")
@@ -105,34 +111,46 @@ class Printed(io.TextIOWrapper):
 
 def read_figures(rows: list[Row]) -> Iterator[Figure]:
     """Yield every number in some printed rows, apart from dates and progress bars."""
-    heading = ""
+    heading, heading_number = "", 0
     # The location that printed the current table's latest row, or empty outside a table. It is a set of at
     # most one item, because None already means an unknown location.
     table_locations: set[Location | None] = set()
     # How many figures so far have had each location and label. This gives a figure's `position` among them.
     label_counts: Counter[tuple[Location | None, str]] = Counter()
-    for location, text in rows:
+    for row_number, (location, text) in enumerate(rows):
         has_label_and_value = bool(re.search("[:=]", text))
         # A "label: value" row from another statement ends the table, so forget the table's heading.
         if has_label_and_value and table_locations - {location}:
             heading, table_locations = "", set()
-        if _PROGRESS_BAR.search(text):
+        if _PROGRESS_BAR.search(text) or _COLUMN_TYPES.fullmatch(text):
             continue
         row = re.sub(_DATE_OR_COLOUR, lambda match: " " * len(match[0]), text)
-        numbers = list(_NUMBER.finditer(row))
+        remarks = [range(*remark.span()) for remark in _REMARK_IN_LABEL.finditer(row)]
+        numbers = [
+            number for number in _NUMBER.finditer(row) if not any(number.start() in span for span in remarks)
+        ]
         is_heading = not any(map(_is_surely_data, numbers)) and bool(_words(row))
-        if is_heading:
-            heading, table_locations = row, set()
+        # Pandas prints the name of a table's index on a line of its own, below the titles of the columns.
+        is_index_name = heading.startswith(" " * len(row.rstrip())) and heading_number == row_number - 1
+        if is_heading and not is_index_name:
+            heading, heading_number, table_locations = row, row_number, set()
         is_table_row = len(numbers) > 1 and not re.search("[:=]", row) and not is_heading
         if is_table_row:
             table_locations = {location}
         row_label = _words(row[: numbers[0].start()]) if numbers else ""
-        label_start = 0
+        first_data = next(filter(_is_surely_data, numbers), None)
+        line_start = row[: first_data.start()] if first_data else ""
+        label_start = caption_start = 0
         for number in numbers:
             label = _words(row[label_start : number.start()])
             label_start = number.end()
+            title = ""
             if is_table_row and (not label or number is numbers[0]):
-                label = f"{label} {_column_title(heading, number.start(), number.end())}".strip()
+                title = _column_title(heading, number.start(), number.end())
+                label = f"{label} {_words(title)}".strip()
+            captions = (line_start, row[caption_start : number.start()], title, heading)
+            if _is_surely_data(number):
+                caption_start = number.end()
             value, tolerance = _value_and_tolerance(number)
             # The last printed digit is worth twice the tolerance. Counting in that unit turns 0.0120 into
             # 120, whose length is the number of significant digits.
@@ -146,8 +164,10 @@ def read_figures(rows: list[Row]) -> Iterator[Figure]:
                 value=value,
                 tolerance=tolerance,
                 digits=len(str(significand).lstrip("0")),
-                is_percent=bool(number["percent"]),
+                is_percent=bool(number["percent"]) or number["symbol"] == "%",
                 position=label_counts[location, label],
+                row=row_number,
+                captions=tuple(map(_caption, captions)),
             )
             label_counts[location, label] += 1
 
@@ -164,7 +184,7 @@ def _value_and_tolerance(number: re.Match[str]) -> tuple[float, float]:
     """Return a printed number's value, and half a unit of its last digit."""
     power = 10.0 ** int(number["power"] or 0)
     value = float(f"{number['whole'].replace(',', '')[:30]}.{number['fraction'] or 0}") * power
-    is_negative = number["inner"] or number["sign"] not in ("", "+")
+    is_negative = number["inner"] == "-" or number["sign"] not in ("", "+")
     decimals = min(len(number["fraction"] or ""), 20)
     return -value if is_negative else value, max(0.5 * 10.0**-decimals * power, 1e-12)
 
@@ -175,7 +195,14 @@ def _words(text: str) -> str:
     return " ".join(re.findall(r"(?:[^\W\d_]|[&/])+", text.lower()))[-_MAX_LABEL_LENGTH:]
 
 
+def _caption(text: str) -> str:
+    """Return some printed text without the padding and the punctuation around it."""
+    caption = " ".join(text.replace("np.float64", "").split()).strip(_DECORATION)[-_MAX_LABEL_LENGTH:]
+    return f"{caption})" if caption.count("(") > caption.count(")") else caption
+
+
 def _column_title(heading: str, start: int, end: int) -> str:
-    """Return the words of a table's heading that stand above the characters from `start` to `end`."""
+    """Return the part of a table's heading that stands above the characters from `start` to `end`."""
+    heading = re.sub("[|│┆]", " ", heading)
     titles = re.finditer(r"\S+(?: \S+)*" if "  " in heading.strip() else r"\S+", heading)
-    return _words(" ".join(title[0] for title in titles if title.start() < end and title.end() > start))
+    return " ".join(title[0] for title in titles if title.start() < end and title.end() > start)

@@ -1,99 +1,126 @@
-"""Summarises every numeric series in a script's first run, and fetches the chosen series in later runs.
+"""Summarises the numeric series of a script's first run, so that the host can choose among them.
 
-The chosen series is the target, and a figure is a number that the script printed. An interpretation is one
-way to turn a series into an equity curve, for example by compounding it as returns.
+A figure is a number that the script printed. An interpretation is one way to turn a series into an equity
+curve, for example by compounding it as returns.
 """
 
-import base64
 import math
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from backcheck.guest.script._series import Interpretation, Series, interpretations
+from backcheck.guest.script._interpreting import Interpreter
+from backcheck.guest.script._moves import Moves
+from backcheck.guest.script._series import Interpretation, Series
 from backcheck.guest.script.job import Floats
-from backcheck.guest.script.survey import LARGEST_TOTAL, Figure, Summary, Surveyed, Target, reproduces
+from backcheck.guest.script.survey import LARGEST_TOTAL, Figure, Summary, Surveyed, printable_numbers
 
 _MAX_ENTRIES = 100_000  # Summaries and references together. This keeps a report under about 15 MB.
 _MAX_REFERENCES = 30  # Per series. A parameter search leaves a copy of the prices in every backtest.
-_DECIMALS = 7  # Returns that agree to this many decimals differ only by rounding.
-# A curve counts as buy-and-hold if it moves on nearly every bar, and nearly all its returns equal the returns
-# of one asset.
-_MIN_ACTIVE_FRACTION = 0.9
-_MIN_MATCHING_FRACTION = 0.97
-_SAMPLE_SIZE = 16
+_NO_RETURN = 5e-8  # A smaller return comes only from rounding.
+# A series that changes this often is no list of trades, whose fixed wins and losses may cancel out exactly.
+_MIN_CHANGES_TO_COME_BACK = 30
+_MIN_RUN_FRACTION = 0.6  # The fraction of its changes that directly follow another.
+_LEAP = 10  # As a multiple of the median change.
 
 
 class Surveyor:
     """Summarises series.
 
     `capitals` are the amounts that the script may start with. `closes` has each asset's Close and Adj Close.
+    With `keeps_all`, even a series that is plainly no account is summarised, since the user may name it.
     """
 
-    def __init__(self, capitals: Sequence[float], closes: list[Floats]) -> None:
+    def __init__(
+        self,
+        capitals: Sequence[float],
+        closes: list[Floats],
+        figures: Sequence[Figure],
+        *,
+        keeps_all: bool = False,
+    ) -> None:
         self._capitals = capitals
-        self._share_price = float(np.median(closes[0])) if closes else None
-        self._asset_returns = [np.round(prices[1:] / prices[:-1] - 1, _DECIMALS) for prices in closes]
-        self._sorted_asset_returns = np.sort(np.concatenate([[np.inf], *self._asset_returns]))
+        self._moves = Moves(closes)
+        self._keeps_all = keeps_all
+        self._printed_by_tolerance: dict[float, list[float]] = defaultdict(list)
+        for figure in sorted(figures, key=lambda figure: figure.value):
+            if figure.digits > 1 or figure.is_percent:
+                self._printed_by_tolerance[figure.tolerance * 1.001].append(figure.value)
 
     def survey(self, all_series: Iterable[Series]) -> list[Surveyed]:
         """Return a record for each distinct series that can be read as an equity curve."""
+        # Series with equal values share their summaries, but only those that agree on dates share a record.
+        summaries: dict[tuple[int, float | None], list[Summary]] = {}
         records: dict[object, Surveyed] = {}
         entries = 0
         for series in all_series:
             if entries > _MAX_ENTRIES:
                 break
-            if not (candidates := list(interpretations(series, self._capitals, self._share_price))):
+            values_key = (hash(series.values.tobytes()), series.start)
+            if values_key not in summaries:
+                summaries[values_key] = self._summaries(series)
+                entries += len(summaries[values_key])
+            if not summaries[values_key]:
                 continue
             is_dated = series.has_date_index or series.times is not None
-            key = (
-                hash(series.values.tobytes()),
-                is_dated,
-                *((candidate.form, candidate.unit) for candidate in candidates),
-            )
-            if key not in records:
-                summaries = (summarise(candidate, self._is_buy_and_hold) for candidate in candidates)
-                records[key] = Surveyed([], is_dated, [summary for summary in summaries if summary])
-                entries += len(candidates)
-            if len(records[key].references) < _MAX_REFERENCES:
-                records[key].references.append(series.reference)
+            record = records.get((values_key, is_dated)) or Surveyed([], is_dated, summaries[values_key])
+            records[values_key, is_dated] = record._replace(label=record.label or series.label)
+            if len(record.references) < _MAX_REFERENCES:
+                record.references.append(series.reference)
                 entries += 1
         return list(records.values())
 
-    def _is_buy_and_hold(self, returns: Floats) -> bool:
-        if np.count_nonzero(returns) <= _MIN_ACTIVE_FRACTION * len(returns):
+    def _summaries(self, series: Series) -> list[Summary]:
+        """Summarise the likeliest interpretation, and any other whose total was printed.
+
+        A summary is dear, and a script with many assets has thousands of series.
+        """
+        interpreter = Interpreter(series, self._capitals, self._moves)
+        candidates = interpreter.by_likelihood(interpreter.interpretations())
+        kept = [
+            candidate
+            for candidate in candidates
+            if self._is_printed(candidate)
+            or (candidate is candidates[0] and (self._keeps_all or interpreter.is_anchored(candidate)))
+        ]
+        return [
+            summary._replace(is_anchored=interpreter.is_anchored(candidate))
+            for candidate in kept
+            if (summary := summarise(candidate, self._moves))
+        ]
+
+    def _is_printed(self, interpretation: Interpretation) -> bool:
+        form, unit, total = interpretation.form, interpretation.unit, interpretation.total
+        if not abs(total) < LARGEST_TOTAL:
             return False
-        # A small sample rules out nearly every series, at a fraction of the cost.
-        sample = returns[:: len(returns) // _SAMPLE_SIZE + 1]
-        nearest = self._sorted_asset_returns.take(
-            np.searchsorted(self._sorted_asset_returns, sample), mode="clip"
-        )
-        if (nearest == sample).mean() < 0.5:
-            return False
-        return any(
-            np.isin(returns, asset_returns).mean() > _MIN_MATCHING_FRACTION
-            for asset_returns in self._asset_returns
-        )
+        outline = Summary.of_total(form, unit, interpretation.start, total)
+        numbers = printable_numbers(outline, "return", self._capitals, is_percent=False, is_framework=False)
+        for tolerance, printed in self._printed_by_tolerance.items():
+            for number in numbers:
+                radius = tolerance + 1e-9 * abs(number)
+                nearest = bisect_left(printed, number - radius)
+                if nearest < len(printed) and printed[nearest] <= number + radius:
+                    return True
+        return False
 
 
-def summarise(
-    interpretation: Interpretation, only_holds: Callable[[Floats], bool] = lambda _: False
-) -> Summary | None:
-    """Return the curve's statistics, or None if the curve overflows.
-
-    `only_holds` is a function that takes the curve's returns and says whether they are just buy-and-hold.
-    """
+def summarise(interpretation: Interpretation, moves: Moves | None = None) -> Summary | None:
+    """Return the curve's statistics, or None if the curve overflows."""
     curve = interpretation.curve
     if not abs(curve[-1]) < LARGEST_TOTAL:
         return None
-    returns = np.nan_to_num(curve / np.append(1, curve[:-1]) - 1)
+    returns = curve / np.append(1, curve[:-1]) - 1
+    returns[~np.isfinite(returns)] = 0
     # An account's first value only sets the base. The return on that bar is 0, and scripts leave it out of
     # their Sharpe ratios.
     counted = returns[1:] if interpretation.form == "level" and not returns[0] else returns
+    if interpretation.form == "log":
+        counted = interpretation.series.known
     sharpe = float(counted.mean() / (counted.std() or math.inf))
     drawdown = float((1 - curve / np.maximum.accumulate(curve)).max())
-    rounded = np.round(returns[1:], _DECIMALS)
+    is_active = np.abs(returns[1:]) > _NO_RETURN
     weighted = (
         time_weighted(curve, interpretation.payments / interpretation.start)
         if interpretation.series.payments
@@ -108,90 +135,25 @@ def summarise(
         length=len(curve),
         sharpe=sharpe if math.isfinite(sharpe) else 0,
         drawdown=drawdown if math.isfinite(drawdown) else 0,
-        active_bars=int(np.count_nonzero(rounded)),
-        only_holds=only_holds(rounded),
+        active_bars=int(is_active.sum()),
+        only_holds=bool(moves and moves.are_held(returns[1:])),
+        comes_back=_comes_back(curve, is_active),
     )
 
 
-class Fetcher:
-    """Finds the target in a later run, and returns it as the fields of a `Result`.
-
-    In the first run, some print statement printed a figure that the target reproduced. `figures` are the
-    numbers that the same statement printed in this run.
-    """
-
-    def __init__(self, target: Target, capitals: Sequence[float], figures: list[Figure]) -> None:
-        self._target = target
-        self._capitals = capitals
-        label = target.figure and target.figure.label
-        self._figures = [figure for figure in figures if figure.label == label] or figures
-
-    def confirmed(self, series: Series | None) -> dict[str, Any] | None:
-        """Return the series as a result if it reproduces a printed figure, or else None."""
-        interpretation = self._interpret(series)
-        return (
-            self._as_result(interpretation)
-            if interpretation and self._reproduces(interpretation, self._figures)
-            else None
-        )
-
-    def best(self, series: Series | None, all_series: Iterable[Series]) -> dict[str, Any] | None:
-        """Return the series as a result, or a sibling if only that sibling reproduces the printed figure.
-
-        Siblings are the backtests of one parameter search, such as `results[10]` and `results[20]`. On
-        altered prices, a different backtest may be the best, and the script then prints that backtest's
-        figure.
-        """
-        if result := self.confirmed(series):
-            return result
-        if self._figures and self._target.figure:
-            figure = self._figures[min(self._target.figure.position, len(self._figures) - 1)]
-            for sibling in all_series:
-                interpretation = (
-                    self._interpret(sibling) if sibling.reference.is_sibling(self._target.reference) else None
-                )
-                if (
-                    interpretation
-                    and self._reproduces(interpretation, [figure])
-                    and sibling.times is not None
-                ):
-                    return self._as_result(interpretation)
-        interpretation = self._interpret(series)
-        return self._as_result(interpretation) if interpretation else None
-
-    def _interpret(self, series: Series | None) -> Interpretation | None:
-        if series is None or not np.isfinite(series.values).any():
-            return None
-        return Interpretation(series, self._target.form, series.start or self._target.unit)
-
-    def _reproduces(self, interpretation: Interpretation, figures: list[Figure]) -> bool:
-        summary, is_framework = summarise(interpretation), bool(interpretation.series.start)
-        return summary is not None and any(
-            reproduces(summary, figure, self._target.role, self._capitals, is_framework=is_framework)
-            for figure in figures
-        )
-
-    def _as_result(self, interpretation: Interpretation) -> dict[str, Any]:
-        series, curve = interpretation.series, interpretation.curve
-        times = None if series.times is None else series.times[interpretation.is_known].astype("<M8[us]")
-        # A deposit with a framework's broker arrives before the bar. A script that uses no framework usually
-        # invests a deposit at the bar's close.
-        before_bar = interpretation.payments
-        at_close = np.zeros(len(curve))
-        if times is not None:
-            for time, amount in self._target.deposits:
-                at_close[np.flatnonzero(times.astype(int) == time)[:1]] = amount
-        if before_bar.any() or at_close.any():
-            curve = time_weighted(curve, before_bar / interpretation.start, at_close / interpretation.start)
-        payments = before_bar + at_close
-        return {
-            "curve": _encode(curve.astype("<f8")),
-            "times": None if times is None else _encode(times),
-            "start": interpretation.start,
-            "paid_in": payments[payments > 0].sum(),
-            "taken_out": abs(payments[payments < 0].sum()),
-            **series.details(),
-        }
+def _comes_back(curve: Floats, is_active: np.ndarray) -> bool:
+    """Return whether a curve that moves in runs of bars returns exactly to 1 again and again."""
+    change_count = int(is_active.sum())
+    in_runs = (is_active[1:] & is_active[:-1]).sum() > _MIN_RUN_FRACTION * change_count
+    if change_count < _MIN_CHANGES_TO_COME_BACK or not in_runs:
+        return False
+    # An account that is rounded to cents may pass through its start. A drawdown never gets above it, and the
+    # value of a holding leaps back to it.
+    is_back = is_active & (curve[1:] == 1)
+    changes = np.abs(np.diff(curve))
+    return bool(
+        is_back.any() and (curve.max() == 1 or changes[is_back].min() > _LEAP * np.median(changes[is_active]))
+    )
 
 
 def time_weighted(account: Floats, before_bar: Floats, at_close: Floats | float = 0) -> Floats:
@@ -203,7 +165,3 @@ def time_weighted(account: Floats, before_bar: Floats, at_close: Floats | float 
     invested = np.append(1, account[:-1]) + before_bar
     growth = np.divide(account - at_close, invested, out=np.ones(len(account)), where=invested > 0)
     return np.cumprod(growth, dtype=float)
-
-
-def _encode(array: Any) -> str:
-    return base64.b64encode(array.tobytes()).decode()

@@ -69,8 +69,8 @@ class Variation:
     seconds: float
     """The time limit."""
     seed: int = 0
-    target: Target | None = None
-    """The series to report as the result. If it is None, the run is a survey: it summarises every series."""
+    targets: tuple[Target, ...] = ()
+    """The series to report as results. With none, the run is a survey: it summarises every series."""
     expression: str | None = None
     """The expression that the user gave as `--equity`, which a survey tries to evaluate."""
     follows_loops: bool = False

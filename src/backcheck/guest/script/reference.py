@@ -5,7 +5,11 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from backcheck.guest.location import Location
 
-Framework: TypeAlias = Literal["pandas", "backtrader", "backtesting.py", "vectorbt"]
+Framework: TypeAlias = Literal["pandas", "backtrader", "backtesting.py", "vectorbt", "bt"]
+Kind: TypeAlias = Literal[
+    "variable", "earlier", "run", "product", "sum", "plot", "file", "tear_sheet", "history", "account"
+]
+_VERBS = {"product": "compounds", "sum": "sums", "plot": "plots", "file": "writes", "tear_sheet": "analyses"}
 _MAX_KEY_LENGTH = 200
 
 
@@ -15,11 +19,12 @@ class Part(NamedTuple):
     For example, `frames['SPY'].equity` has a name, a key and an attribute.
     """
 
-    kind: Literal["name", "key", "index", "attribute", "row_sum", "column"]
+    kind: Literal["name", "key", "index", "attribute", "row_sum", "column", "group"]
     """A "key" is a string subscript, and an "index" is any other subscript.
 
     A "row_sum" is the total of each row of a table. A "column" selects one portfolio from a vectorbt backtest
-    of several, because that is vectorbt's word for it. A DataFrame's `df['equity']` is a "key".
+    of several, because that is vectorbt's word for it. A DataFrame's `df['equity']` is a "key". A "group"
+    selects the rows of one ticker or strategy from a long table.
     """
     text: str = ""
 
@@ -37,6 +42,7 @@ class Part(NamedTuple):
             "attribute": ".{}",
             "row_sum": ".sum(axis=1)",
             "column": ", column {}",
+            "group": "[rows of {}]",
         }
         return formats[self.kind].format(self.text)
 
@@ -50,13 +56,15 @@ class Reference(NamedTuple):
     | kind | the series |
     | --- | --- |
     | variable | what `path` holds when the script ends, or when a call of `function` ends |
+    | earlier | what `path` held when the statement at `location` ran, before the script overwrote it |
     | run | the account of a backtest that a framework ran |
     | product, sum | what pandas was asked to compound or to add up at `location` |
+    | plot, file, tear_sheet | what the statement at `location` plotted, wrote, or gave to a library |
     | history | the successive values of `path`, or the items added to it, in the loop at `location` |
     | account | cash (`path`) + share count (`shares`) * the bar's close, in the loop at `location` |
     """
 
-    kind: Literal["variable", "run", "product", "sum", "history", "account"]
+    kind: Kind
     path: Path = ()
     function: str = ""
     location: Location | None = None
@@ -88,6 +96,16 @@ class Reference(NamedTuple):
     def is_in_loop(self) -> bool:
         return self.kind in ("history", "account")
 
+    @property
+    def is_shown(self) -> bool:
+        return self.kind in ("plot", "file", "tear_sheet")
+
+    def is_same(self, reference: "Reference") -> bool:
+        """Return whether two references are equal, when a sole occurrence counts as the first."""
+        return self._replace(occurrence=self.occurrence or 1) == reference._replace(
+            occurrence=reference.occurrence or 1
+        )
+
     def extended(self, part: Part) -> "Reference":
         return self._replace(path=(*self.path, part))
 
@@ -100,7 +118,7 @@ class Reference(NamedTuple):
 
     def _sibling_pattern(self) -> "Reference":
         """Return a copy with no location or occurrence, and with no subscripts or digits in its path."""
-        named = (part for part in self.path if part.kind not in ("key", "index", "column"))
+        named = (part for part in self.path if part.kind not in ("key", "index", "column", "group"))
         path = tuple(Part(part.kind, re.sub(r"\d", "", part.text)) for part in named)
         return self._replace(path=path, location=None, occurrence=None)
 
@@ -112,13 +130,15 @@ class Reference(NamedTuple):
         scope = f" in {self.function}()" if self.function else ""
         if self.kind == "variable":
             text = self.name + scope
+        elif self.kind == "earlier":
+            text = f"{self.name}{scope}, as it is on {place}"
         elif self.kind == "history":
             text = f"{self.name}{scope}, over the loop on {place}"
         elif self.kind == "account":
             price = "adjusted close" if self.is_adjusted else "close"
             text = f"{self.name} * {price}{scope}, over the loop on {place}"
         else:
-            text = f"what {place} {'compounds' if self.kind == 'product' else 'sums'}"
+            text = f"what {place} {_VERBS[self.kind]}{self.name}"
         if self.occurrence:
             text += f", {'call' if self.kind == 'variable' else 'pass'} {self.occurrence}"
         return f"{text}, unsold" if self.is_unsold else text

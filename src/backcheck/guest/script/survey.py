@@ -1,8 +1,8 @@
 """Defines the survey: what a script's first run reports about its numeric series and its printed numbers.
 
 A printed number is called a figure. The host, outside the sandbox, looks for the series that is the script's
-result, mainly by asking which series `reproduces` a figure. The host describes the chosen series in a
-`Target`, and later runs report only that series.
+result, mainly by asking which series `reproduces` a figure. The host describes each chosen series in a
+`Target`, and later runs report only those series.
 """
 
 import math
@@ -29,6 +29,8 @@ LARGEST_TOTAL = 1e60  # A larger total return would overflow when it is annualis
 # A relative tolerance, because scripts count years and standard deviations in slightly different ways.
 CONVENTION_TOLERANCE = 0.002
 _BARS_PER_YEAR = (252, 365, 12)
+USUAL_CAPITALS = (1e3, 1e4, 1e5, 1e6)
+"""Amounts that a script may start with although its code does not have them, as when it reads a config."""
 
 
 class Figure(NamedTuple):
@@ -51,6 +53,10 @@ class Figure(NamedTuple):
     is_percent: bool
     position: int = 0
     """How many figures with the same location and label came before."""
+    row: int = 0
+    """The number of its line in the output."""
+    captions: tuple[str, ...] = ()
+    """The start of its line, its label, its column's title and its heading, all as they were printed."""
 
 
 class Summary(NamedTuple):
@@ -76,6 +82,25 @@ class Summary(NamedTuple):
     """How many bars have a return other than 0."""
     only_holds: bool
     """True if the series is just buy-and-hold: its returns are those of one of the script's assets."""
+    is_anchored: bool = True
+    """True if the series starts as an account does: at a round amount, or a profit of 0, or one bar away."""
+    comes_back: bool = False
+    """True if it moves on many bars and yet returns exactly to its start, as a drawdown or a holding does."""
+
+    @property
+    def is_running_total(self) -> bool:
+        """True if the script has itself added up or compounded the returns."""
+        return self.form in ("level", "cumulative", "log_cumulative")
+
+    @property
+    def is_profit_in_money(self) -> bool:
+        """True if the series is a profit in money, so that its capital is only a guess."""
+        return self.form in ("cumulative", "summed") and self.start not in (1, 100)
+
+    @classmethod
+    def of_total(cls, form: Form, unit: float | None, start: float, total: float) -> "Summary":
+        """Return a summary that has only what a printed total is compared with."""
+        return cls(form, unit, start, total, total, 0, 0, 0, 0, only_holds=False)
 
 
 class Surveyed(NamedTuple):
@@ -89,10 +114,12 @@ class Surveyed(NamedTuple):
     is_dated: bool
     summaries: list[Summary]
     """The likeliest interpretation comes first."""
+    label: str = ""
+    """The series' entry in a chart's legend, its column's title, or its framework's name for it."""
 
 
 class Target(NamedTuple):
-    """The chosen result, and how to find it in another run."""
+    """A chosen series, and how to find it in another run."""
 
     reference: Reference
     form: Form
@@ -104,6 +131,8 @@ class Target(NamedTuple):
     role: Role = "unknown"
     is_printed_once: bool = False
     """True if a run may end as soon as `figure` is printed."""
+    is_ranked: bool = False
+    """True if the result is whichever trial of a search is printed in the place of `figure`."""
     deposits: tuple[tuple[int, float], ...] = ()
     """The time, in microseconds, and the amount of each deposit that the script makes into this account."""
 
@@ -129,11 +158,12 @@ def printable_numbers(
         ]
         return [rate * scale for rate in rates for scale in (1, 100)]
     numbers = [100 * total, 100 * growth]
+    # Backtrader's analyzer gives a log return, and a script that keeps log returns may print their sum.
+    if growth > 0 and (is_framework or summary.form in ("log", "log_cumulative")):
+        numbers += [math.log(growth), 100 * math.log(growth)]
     if not is_percent:
-        amounts = capitals if summary.start in (1, 100) else [summary.start]
+        amounts = {*capitals, *USUAL_CAPITALS} if summary.start in (1, 100) else [summary.start]
         numbers += [amount * factor for amount in (1, *amounts) for factor in (growth, total)]
-        if is_framework and growth > 0:  # Backtrader's analyzer prints a log return.
-            numbers.append(math.log(growth))
     return numbers
 
 

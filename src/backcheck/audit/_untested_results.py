@@ -1,0 +1,82 @@
+"""Names what a script reports and the audit does not test, so that no green verdict seems to cover it.
+
+A result is an equity curve that the script reports. A figure is a number that the script printed. A doubt is
+a reason why the audit is inconclusive.
+"""
+
+import re
+
+from backcheck.audit.results import MAX_RESULTS, Evidence, Match, Selection, Shortlist
+from backcheck.guest.script.survey import Figure
+
+_MAX_NAMED = 40
+_MAX_NAME_LENGTH = 60
+
+
+def untested_results(selection: Selection, shortlist: Shortlist) -> list[str]:
+    """Return a phrase for each kind of reported backtest that got no verdict."""
+    phrases = []
+    if selection.beyond_limit:
+        phrases.append(f"the results beyond the limit of {MAX_RESULTS} ({_names(selection.beyond_limit)})")
+    if selection.earlier:
+        phrases.append(
+            f"the backtests of an earlier period, taken for training ({_names(selection.earlier)})"
+        )
+    if lost := [match for match in selection.lost if match.evidence == Evidence.STATED]:
+        phrases.append(f"the series that a second run did not give again ({_names(lost)})")
+    if figures := _lost_totals(selection, shortlist):
+        lines = "; ".join(repr(figure.text[:_MAX_NAME_LENGTH]) for figure in figures[:_MAX_NAMED])
+        phrases.append(f"the printed totals that none of its series gives ({lines})")
+    return phrases
+
+
+def doubt_of_selection(selection: Selection, shortlist: Shortlist) -> str | None:
+    """Return a doubt if the script seems to report a strategy that was not tested.
+
+    The same code on a further ticker is no other strategy.
+    """
+    for match in selection.beyond_limit:
+        captions = match.printed.figure.captions if match.printed else ()
+        if not shortlist.symbols_in(" ".join([*captions, match.series.label, match.reference.name])):
+            return (
+                f"It reports more than {MAX_RESULTS} results, and {_names([match])} is one that was not "
+                "tested. --equity picks a single result."
+            )
+    for figure in _lost_totals(selection, shortlist):
+        words = " ".join(figure.captions)
+        if not (shortlist.symbols_in(words) or re.search(r"\d", words)):
+            return (
+                f"It also prints {figure.text!r}, and no series that it keeps gives that figure. Keep that "
+                "result's equity for each bar in a variable, or pick one result with --equity."
+            )
+    return None
+
+
+def _lost_totals(selection: Selection, shortlist: Shortlist) -> list[Figure]:
+    """Return the figures that are printed as a result's total is, and that no series gives."""
+    totals = [curve.match.printed for curve in selection.results if curve.match.printed]
+    columns = {shortlist.matcher.column(total) for total in totals}
+    return [
+        labelled.figure
+        for labelled in shortlist.unexplained()
+        if labelled.figure.label
+        and not labelled.is_of_part
+        and any(
+            labelled.figure.label.split()[-2:] == total.figure.label.split()[-2:]
+            and labelled.figure.is_percent == total.figure.is_percent
+            # A running balance is printed many times by one statement.
+            and (shortlist.matcher.column(labelled) not in columns or labelled.role == "return")
+            for total in totals
+        )
+    ]
+
+
+def _names(matches: list[Match]) -> str:
+    names = [_name(match)[:_MAX_NAME_LENGTH] for match in matches[:_MAX_NAMED]]
+    if len(matches) > _MAX_NAMED:
+        names.append(f"and {len(matches) - _MAX_NAMED} more")
+    return "; ".join(names)
+
+
+def _name(match: Match) -> str:
+    return match.printed.figure.text if match.printed else match.series.label or str(match.reference)

@@ -1,0 +1,185 @@
+"""Tells an equity curve from a price, an indicator or a counter, by how it responds to altered prices.
+
+An equity curve starts at the same amount whatever the prices are. It earns nothing when prices are flat. When
+one bar's prices are nudged, its return on that bar changes, and its other returns do not.
+
+A series that the script prints as a return or a final value needs less proof than one that is merely plotted.
+A faulty backtest may itself behave oddly, as when it earns each move five times, and must still be audited.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from backcheck.audit.results._matching import Evidence
+from backcheck.audit.results._reruns import Curve, changes_by_step, nudge
+from backcheck.engine import Result
+from backcheck.market import Floats, Indices, Panel
+
+# An account's first value may hold one bar's return. A larger relative change on flat prices marks a price.
+_MAX_START_CHANGE = 1e-3
+# On flat prices, the rises of an account add up to less than this fraction of its real rises. Interest is
+# allowed for.
+_MAX_FLAT_RISE = 0.3
+# Cash falls on a purchase and rises on a sale, so its successive changes have a correlation near -1.
+_MAX_SWING_CORRELATION, _MIN_SWINGS = -0.75, 4
+_NO_RETURN = 1e-9
+# A curve is valued on every bar if more than this fraction of its returns directly follow another.
+_MIN_PERSISTENCE = 0.6
+# A nudge, as a fraction of an asset's median move. It changes few decisions, and survives most rounding.
+_NUDGE = 0.05
+_NUDGE_SPACING = (6, 10)  # In bars. It is irregular, so that no indicator's window fits it.
+# A script may date a return up to two bars before the move that earns it, or one bar after.
+_LAGS = (0, -1, -2, 1)
+# An echo is a response on a bar that was not nudged, of about the size of the response on one that was.
+_ECHO_RANGE = (0.4, 1.6)
+_MAX_ECHOES_PER_RESPONSE = 0.4
+_MIN_RESPONSE = 1e-3  # As a fraction of the nudge times the curve's usual exposure.
+_CHANCE_ECHOES = 2  # A nudge may change a decision, and so a return.
+_MIN_RESPONDING_FRACTION = 0.05  # A short trade seldom has a nudge inside it.
+_STRETCH_COUNT = 12
+_UNMOVED = "does not move with the prices"
+_ECHOES = "responds to earlier bars as an indicator does"
+# An indicator that swings about a level covers less than this fraction of what a random walk's steps add to.
+_MIN_RANGE = 0.55
+
+
+def why_no_account(curve: Curve) -> str | None:
+    """Return why a series is not the equity of an account that trades the prices, or None if it may be."""
+    if curve.match.is_framework or not curve.reruns.panel.assets:
+        return None
+    values = curve.result.values
+    if _swings_back(values):
+        return "swings up and down as cash does"
+    flat = curve.reruns.on_flat_prices(curve)
+    if flat and np.array_equal(flat.values, values):
+        return "does not respond to the prices"
+    if flat and _starts_with_price(curve, flat):
+        return "is a price"
+    rises_when_flat = flat and _rises(flat.values) > _MAX_FLAT_RISE * _rises(values)
+    if _is_stated_as_total(curve):
+        # Deposits make an account rise on flat prices, and so does a target for its volatility.
+        return _why_not_moved_by_prices(curve) if rises_when_flat else None
+    if rises_when_flat:
+        return "moves even when the prices are flat"
+    if _oscillates(values):
+        return "swings about a level as an indicator does"
+    return _why_not_moved_by_prices(curve)
+
+
+def _is_stated_as_total(curve: Curve) -> bool:
+    """Return whether the script prints the series' total, and not merely a last value with no known label."""
+    match = curve.match
+    if match.evidence < Evidence.STATED or match.printed is None:
+        return False
+    if match.printed.role in ("return", "value", "annual"):
+        return True
+    if match.summary.form == "summed":  # Scripts add up costs, turnover and much else.
+        return False
+    # The last value of a series that starts at 0 may be that of any indicator.
+    return "cumulative" not in match.summary.form and match.summary.is_anchored
+
+
+def _starts_with_price(curve: Curve, flat: Result) -> bool:
+    """Return whether the first value of a level depends on the level of prices."""
+    if curve.match.summary.form != "level":
+        return False
+    real = curve.result
+    first, flat_first = real.values[0] * real.start, flat.values[0] * flat.start
+    is_at_capital = curve.match.summary.unit and abs(flat.values[0] - 1) < _MAX_START_CHANGE
+    first_cost = 0.01 if curve.match.summary.is_anchored else _MAX_START_CHANGE
+    return not is_at_capital and abs(flat_first - first) > first_cost * abs(first)
+
+
+def _rises(values: Floats) -> float:
+    return float(np.maximum(np.diff(values), 0).sum())
+
+
+def _swings_back(values: Floats) -> bool:
+    changes = np.diff(values)
+    changes = changes[np.abs(changes) > _NO_RETURN]
+    if len(changes) < _MIN_SWINGS:
+        return False
+    correlation = changes[1:] @ changes[:-1] / (np.linalg.norm(changes[1:]) * np.linalg.norm(changes[:-1]))
+    return bool(correlation < _MAX_SWING_CORRELATION and (changes[1:] * changes[:-1] < 0).all())
+
+
+def _oscillates(values: Floats) -> bool:
+    return bool(np.ptp(values) < _MIN_RANGE * np.linalg.norm(np.diff(values)))
+
+
+def is_marked(curve: Curve) -> bool:
+    """Return whether a curve is valued on every bar, and not only on each trade or at each month's end."""
+    if curve.observed is None:
+        return False
+    active_steps = curve.observed.steps[np.abs(curve.observed.returns) > _NO_RETURN]
+    return bool((np.diff(active_steps) == 1).sum() > _MIN_PERSISTENCE * len(active_steps))
+
+
+def _why_not_moved_by_prices(curve: Curve) -> str | None:
+    """Nudge the prices on scattered bars, and return how the curve fails to follow them, if it does."""
+    reruns, real = curve.reruns, curve.observed
+    if real is None:
+        return None if curve.match.evidence == Evidence.STATED else "has no dates"
+    panel = reruns.panel
+    steps = np.cumsum(np.random.default_rng(0).integers(*_NUDGE_SPACING, len(panel) // _NUDGE_SPACING[0]))
+    # Calm stretches alternate with nudged ones, so that a curve with few values has some in each.
+    is_calm = np.arange(len(panel)) * _STRETCH_COUNT // len(panel) % 2 == 1
+    steps = steps[steps < len(panel) - max(_LAGS)]
+    steps = steps[~is_calm[steps]]
+    altered = reruns.observe(reruns.run("nudged", partial(_nudged, panel, steps), curve.target))
+    is_active = np.zeros(len(panel), bool)
+    is_active[real.steps] = np.abs(real.returns) > _NO_RETURN
+    if altered is None or not is_active.any():
+        return None
+    changes = changes_by_step(real, altered, len(panel))
+    changes[changes < _MIN_RESPONSE * _NUDGE * np.abs(real.returns).sum() / is_active.sum()] = 0
+    if is_marked(curve):
+        return _why_not_moved_bar_by_bar(changes, is_active, steps)
+    # Trades that end at a fixed target or stop do not respond, but a printed total vouches for them.
+    if curve.match.evidence == Evidence.STATED and curve.match.summary.form != "summed":
+        return None
+    nudged, calm = changes[is_active & ~is_calm], changes[is_active & is_calm]
+    if np.count_nonzero(nudged) <= _MIN_RESPONDING_FRACTION * len(nudged):
+        return _UNMOVED
+    is_echo = len(calm) and np.median(calm) > _ECHO_RANGE[0] * np.median(nudged[nudged > 0])
+    return _ECHOES if is_echo else None
+
+
+def _why_not_moved_bar_by_bar(changes: Floats, is_active: np.ndarray, nudged_steps: Indices) -> str | None:
+    lagged = (nudged_steps + lag for lag in _LAGS)
+    steps = max(lagged, key=lambda steps: _typical(changes[steps], is_active[steps]))
+    responses = changes[steps][is_active[steps]]
+    if np.count_nonzero(responses) < len(responses) / 2:
+        return _UNMOVED
+    if not len(responses):  # It held nothing on any nudged bar.
+        return None
+    ratios = np.delete(changes, steps) / np.median(responses[responses > 0])
+    echo_count = int(((ratios > _ECHO_RANGE[0]) & (ratios < _ECHO_RANGE[1])).sum())
+    has_echoes = echo_count > _MAX_ECHOES_PER_RESPONSE * len(responses) + _CHANCE_ECHOES
+    return _ECHOES if has_echoes and not _earns_from_opens(changes, steps) else None
+
+
+def _earns_from_opens(changes: Floats, steps: Indices) -> bool:
+    """Return whether each nudge is split evenly between two bars, as in returns from open to open."""
+    steps = steps[(changes[steps] > 0) & (steps > 1) & (steps < len(changes) - 2)]
+    before, after, second_before, second_after = (
+        np.median(changes[steps + lag] / changes[steps]) for lag in (-1, 1, -2, 2)
+    )
+    return bool(
+        np.isclose(max(before, after), 1, 0.05) and max(min(before, after), second_before, second_after) < 0.1
+    )
+
+
+def _typical(changes: Floats, is_active: np.ndarray) -> float:
+    return float(np.median(changes[is_active])) if is_active.any() else 0
+
+
+def _nudged(panel: Panel, steps: Indices) -> Panel:
+    """Nudge all assets, each by another amount, so that a hedged position responds too."""
+    moves = [
+        np.median(np.abs(np.diff(asset.values[:, 3])) / np.maximum(asset.values[1:, 3], _NO_RETURN))
+        for asset in panel.assets
+    ]
+    sizes = _NUDGE * np.maximum(moves, _MAX_START_CHANGE / 10) * np.linspace(1, 2, len(moves))
+    return nudge(panel, [steps] * len(moves), sizes)
