@@ -163,6 +163,7 @@ class _FormChooser:
             inputs=(options.inputs,) if isinstance(options.inputs, str) else tuple(options.inputs),
             arguments=options.words(),
             equity=options.equity,
+            allowed_hosts=options.allow_host,
         )
         try:
             first_run = run_script(code, script, options)

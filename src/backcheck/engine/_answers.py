@@ -13,6 +13,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 from backcheck.engine._project import Project
 from backcheck.engine._serving import Serving
 from backcheck.engine._workers import PICKLE_PROTOCOL
+from backcheck.engine.http import UnrecordedError, Web
 from backcheck.errors import InputError
 from backcheck.market import Panel, UnservedError
 
@@ -25,20 +26,17 @@ _LOOKUPS_IN_PROJECT = ("entry", "names", "module")
 _LOOKUPS_OF_PRICES = ("check", "folder")
 
 
-class UnrecordedError(Exception):
-    """A later run asked for an input that no survey had asked for."""
-
-
 class Answers:
     """The host's end of the channel to one script. Several runs may ask at once."""
 
-    def __init__(self, serving: Serving, project: Project) -> None:
+    def __init__(self, serving: Serving, project: Project, web: Web) -> None:
         self.modules: dict[str, str] = {}
         """The text of each module that a run has imported, by its path from the root."""
         self.refusals: dict[str, str] = {}
         """For each price file that the script opened and could not be given, the reason."""
         self._project = project
         self._serving = serving
+        self._web = web
         self._recorded: dict[bytes, bytes] = {}
         self._lock = threading.Lock()
 
@@ -56,6 +54,8 @@ class Answers:
             is_altered, kind, name = _HEADER.validate_json(header)
         except ValidationError:
             raise UnservedError("The script asks for a name that is too long, or is not text.") from None
+        if kind == "http":
+            return pickle.dumps(self._web.answer(name, panel), PICKLE_PROTOCOL)
         if is_altered:
             return pickle.dumps(self._serving.altered(panel, kind, name), PICKLE_PROTOCOL)
         if panel is not None and kind in _LOOKUPS_OF_PRICES:

@@ -220,10 +220,9 @@ def failure_of_script(raised: Raised, remarks: list[str], output: str, timeout: 
         ]
     if raised.type in ("ModuleNotFoundError", "ImportError"):
         return Failure("import_error", detail, _OWN_PYTHON_HINT, raised.line, raised.file)
-    if re.search(r"Operation not permitted|Permission denied|name resolution|Max retries|urlopen", detail):
+    if re.search(r"Operation not permitted|Permission denied|name resolution", detail):
         hint = (
-            "The sandbox has no network and no other programs. It serves prices by yfinance and by price "
-            "files."
+            "The sandbox has no sockets and no other programs. It serves files, and GET requests over HTTP."
         )
         return Failure("forbidden_operation", detail, " ".join([hint, *remarks]), raised.line, raised.file)
     return Failure("runtime_error", detail, " ".join(remarks), raised.line, raised.file)

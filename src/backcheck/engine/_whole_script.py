@@ -9,6 +9,7 @@ import ast
 import math
 import os
 from collections.abc import Sequence
+from contextlib import closing
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -16,7 +17,7 @@ from typing import Self
 
 import numpy as np
 
-from backcheck.engine._answers import Answers, UnrecordedError
+from backcheck.engine._answers import Answers
 from backcheck.engine._engine import Engine
 from backcheck.engine._failures import Failure, failure_of_script
 from backcheck.engine._libraries import script_libraries
@@ -24,6 +25,7 @@ from backcheck.engine._own_modules import own_modules
 from backcheck.engine._project import Project
 from backcheck.engine._serving import Serving
 from backcheck.engine._whole_script_report import Result, WholeScriptReport
+from backcheck.engine.http import UnrecordedError, Web, hide_secrets
 from backcheck.guest.location import MAIN_FILE
 from backcheck.guest.request import may_read_adj_close
 from backcheck.guest.script.job import Job, Variation
@@ -51,7 +53,7 @@ class WholeScript:
     `market` finds the prices that the script asks for. `inputs` are the answers to the script's calls of
     `input()`, and `arguments` are its command line. `equity` is the user's `--equity` option, which says
     where the script's result is. If `asset` is given, the code only defines `strategy(df)`, which is called
-    on that asset's bars.
+    on that asset's bars. `allowed_hosts` are the values of `--allow-host`.
     """
 
     def __init__(
@@ -64,6 +66,7 @@ class WholeScript:
         inputs: Sequence[str] = (),
         arguments: Sequence[str] = (),
         equity: str | None = None,
+        allowed_hosts: Sequence[str] = (),
         asset: Asset | None = None,
     ) -> None:
         self.project = project
@@ -87,7 +90,8 @@ class WholeScript:
         self._modules = own_modules(code, project)
         self._read_code()
         self.serving = Serving(self._job, market, project)
-        self._answers = Answers(self.serving, project)
+        self._web = Web(self.serving, market, "\n".join([*self.files.values(), *arguments]), allowed_hosts)
+        self._answers = Answers(self.serving, project, self._web)
         if asset:
             self._job.with_adj_close = may_read_adj_close(code) and asset.bars.adj_close is not None
             self.serving.add(Asset.of(asset.bars) if self._job.with_adj_close else asset)
@@ -126,14 +130,15 @@ class WholeScript:
         """
         self._time_limit = min(seconds, self._engine.timeout)
         variation = Variation(self._time_limit, expression=self.equity, follows_loops=follows_loops)
-        if not self._uses_jit and self._libraries & _NUMBA_LIBRARIES:
-            report = self._run_survey(
-                replace(variation, seconds=min(self._time_limit, _MAX_SECONDS_WITHOUT_JIT))
-            )
-            if isinstance(report, WholeScriptReport) and not _needs_compiling(report):
-                return report
-            self._uses_jit = True
-        return self._run_survey(variation)
+        with closing(self._web):  # Only the first survey may send requests.
+            if not self._uses_jit and self._libraries & _NUMBA_LIBRARIES:
+                report = self._run_survey(
+                    replace(variation, seconds=min(self._time_limit, _MAX_SECONDS_WITHOUT_JIT))
+                )
+                if isinstance(report, WholeScriptReport) and not _needs_compiling(report):
+                    return report
+                self._uses_jit = True
+            return self._run_survey(variation)
 
     def lift_zero_prices(self) -> bool:
         """Replace each impossible price of 0 with a tiny one in later runs. Return whether there was any."""
@@ -147,7 +152,8 @@ class WholeScript:
             detail = f"It passed the limit on output: {report.raised.message}."
             hint = "Print less, and check that its loops end."
             return Failure("resource_limit", detail, hint, report.raised.line, report.raised.file)
-        return failure_of_script(report.raised, report.remarks, report.output, self._time_limit)
+        failure = failure_of_script(report.raised, report.remarks, report.output, self._time_limit)
+        return replace(failure, detail=hide_secrets(failure.detail))
 
     def run(
         self,
@@ -214,6 +220,9 @@ class WholeScript:
             return report
         if refusals and (report.raised or not report.used):
             raise UnservedError(" ".join([refusals[0], *report.remarks]))
+        # A script that has printed a result may fail on a refused order, and can still be audited.
+        if self._web.refusals and (not report.used or (report.raised and not report.survey.figures)):
+            raise UnservedError(" ".join(self._web.refusals))
         problems = [] if report.raised else self.serving.problems(report.used)
         return report.model_copy(update={"remarks": [*report.remarks, *refusals[:1], *problems[:1]]})
 

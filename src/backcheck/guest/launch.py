@@ -23,6 +23,7 @@ from backcheck.guest.script.job import Interruption, Job, Requests, Variation
 from backcheck.guest.sources._files import install_files
 from backcheck.guest.sources._frames import patch_readers
 from backcheck.guest.sources._tree import Tree
+from backcheck.guest.sources._web import Web
 from backcheck.guest.sources._yfinance import Yahoo
 
 
@@ -69,6 +70,7 @@ class Launch:
         patch_readers(self._requests, tree.input_at)
         install_project_imports(tree, self._instrument, self.own_packages)
         Yahoo(job, self._requests).install()
+        Web(self._requests).install()
         stub_interactive_io(job.inputs, self._requests)
         vars(builtins).update(get_ipython=partial(Shell, vars(self.module)))
         run_pools_serially()

@@ -213,11 +213,12 @@ class History:
 
 
 def _timestamp_index(prices: Prices) -> pd.DatetimeIndex:
-    times = pd.DatetimeIndex(prices.times, name="Datetime" if prices.is_intraday else "Date")
+    unit = "us" if prices.is_intraday else "s"
     if int(pd.__version__.split(".")[0]) < 3:
-        times = times.as_unit("ns")
-    elif not prices.is_intraday:
-        times = times.as_unit("s")
+        unit = "ns"
+    times = pd.DatetimeIndex(
+        prices.times.astype(f"M8[{unit}]"), name="Datetime" if prices.is_intraday else "Date"
+    )
     if prices.are_instants:
         return times.tz_localize("UTC").tz_convert(prices.zone)
     return times.tz_localize(prices.zone, ambiguous=np.ones(len(times), bool), nonexistent="shift_forward")
