@@ -11,7 +11,6 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
-import pandas as pd
 
 _THOUSANDS_SEPARATORS = ".,'\u2019\u00a0\u202f "
 NUMBER = re.compile(rf"-?(?:\d[\d{_THOUSANDS_SEPARATORS}]*\d|[.,]?\d+)(?:[eE][+-]?\d+)?")
@@ -30,8 +29,11 @@ class Input:
 class Edits:
     """The changes that one run makes to one table. Rows and columns are counted from 0."""
 
-    packed_cells: dict[int, tuple[bytes, bytes]] = field(default_factory=dict)
-    """For each column that changes, its changed rows and their new values. NaN empties a cell."""
+    packed_cells: dict[int, tuple[bytes | int, bytes]] = field(default_factory=dict)
+    """For each column that changes, its changed rows and their new values. NaN empties a cell.
+
+    Adjacent rows are given by the number of the first.
+    """
     packed_dropped: bytes = b""
     decimal_point: str = "."
     """The mark that the table uses in numbers that it holds as text."""
@@ -43,8 +45,15 @@ class Edits:
 
     def cells(self) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
         """Yield each column that changes, with its changed rows and their new values."""
-        for column, (rows, values) in self.packed_cells.items():
-            yield column, np.frombuffer(rows, np.int32), np.frombuffer(values)
+        for column, (rows, packed) in self.packed_cells.items():
+            values = np.frombuffer(packed)
+            yield (
+                column,
+                np.arange(rows, rows + len(values))
+                if isinstance(rows, int)
+                else np.frombuffer(rows, np.int32),
+                values,
+            )
 
     def __bool__(self) -> bool:
         return bool(self.packed_cells or self.packed_dropped)
@@ -73,31 +82,16 @@ class TableSample:
 
 def edited_column(column: np.ndarray, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Return a copy of a column with new values in some rows. It keeps its type, if that can hold them."""
-    keeps_type = column.dtype.kind == "f" or bool((values == np.rint(values)).all())
+    keeps_type = column.dtype.kind == "f" or _fit(values, column.dtype)
     edited = column.astype(column.dtype if keeps_type else float)
     edited[rows] = values
     return edited
 
 
-def edited_frame(frame: pd.DataFrame, edits: Edits, positions: dict[int, int]) -> pd.DataFrame:
-    """Put new values into a DataFrame, and return it. `positions` maps the table's columns to its own."""
-    for column, rows, values in edits.cells():
-        if (position := positions.get(column)) is None:
-            continue
-        old = frame.iloc[:, position]
-        if old.dtype.kind in "iuf":
-            numbers = (
-                old.to_numpy() if isinstance(old.dtype, np.dtype) else old.to_numpy(float, na_value=np.nan)
-            )
-            frame.isetitem(position, edited_column(numbers, rows, values))
-        else:
-            cells = old.to_numpy(object, copy=True)
-            cells[rows] = [
-                in_type_of(cell, value, edits.decimal_point)
-                for cell, value in zip(cells[rows], values.tolist(), strict=True)
-            ]
-            frame.isetitem(position, cells)
-    return frame
+def _fit(values: np.ndarray, integer_type: np.dtype) -> bool:
+    """Return whether values are whole numbers that an integer type can hold."""
+    limits = np.iinfo(integer_type)
+    return bool(((values == np.rint(values)) & (values >= limits.min) & (values < limits.max)).all())
 
 
 def in_type_of(old: object, value: float, decimal_point: str = ".") -> float | str | None:

@@ -18,6 +18,7 @@ import pandas as pd
 
 from backcheck.market._columns import PRICES
 from backcheck.market._rows import Rows, place_of
+from backcheck.market._screening import has_moving_prices, has_regular_times, has_sound_values
 
 Basis: TypeAlias = Literal["plain", "adjusted"]
 Mask: TypeAlias = "pd.Series[bool]"
@@ -104,12 +105,16 @@ class _Check(NamedTuple):
 
 def find_anomalies(rows: Rows) -> list[Anomaly]:
     """Return each kind of anomaly that the rows have."""
-    dates = rows.table["date"]
     with np.errstate(all="ignore"):
-        checks = [*_check_values(rows), *_check_staleness(rows), *_check_times(rows)]
+        checks = [
+            *(() if has_sound_values(rows) else _check_values(rows)),
+            *(() if has_moving_prices(rows) else _check_staleness(rows)),
+            *(() if has_regular_times(rows) else _check_times(rows)),
+        ]
     anomalies = []
     for check in checks:
         if check.is_marked.any():
+            dates = rows.table["date"]
             since = dates.shift() if check.involves_previous_bar else dates
             marked = pd.DataFrame({"date": dates, "since": since})[check.is_marked]
             anomalies.append(Anomaly(check.name, check.description, marked, check.basis))

@@ -69,19 +69,19 @@ class Asset:
         """Return the asset with the dividends and the UTC offsets that the bars' file gives."""
         factors = None
         if bars.adj_close is not None:
-            factors = _dividend_factors(bars.adj_close, bars.frame["close"].to_numpy())
+            factors = _dividend_factors(bars.adj_close, bars.frame.to_numpy()[:, 3])
         return cls(bars, _file_instants(bars) if bars.timeframe.is_intraday else None, factors)
 
     @classmethod
     def of_rows(cls, symbol: str, rows: Rows) -> Self:
         """Return the asset as a script sees it: a bar for each time that has a Close, with no corrections."""
-        table, positions = rows.table, rows.bar_rows
-        closes = table["close"].to_numpy()[positions]
+        table, positions = rows.arrays, rows.bar_rows
+        closes = table["close"][positions]
         values = np.empty((len(COLUMNS), len(closes)))
         for column, name in zip(values, COLUMNS, strict=True):
-            column[:] = table[name].to_numpy()[positions] if name in table else np.nan
+            column[:] = table[name][positions] if name in table else np.nan
             np.copyto(column, 0.0 if name == "volume" else closes, where=np.isnan(column))
-        index = pd.DatetimeIndex(table["date"].to_numpy()[positions], name="datetime")
+        index = pd.DatetimeIndex(table["date"][positions], name="datetime")
         return cls.of(
             Bars(
                 symbol, rows.timeframe, pd.DataFrame(values.T, index, _COLUMN_INDEX, copy=False), Origin(rows)
@@ -129,7 +129,7 @@ class Asset:
         It can differ from the date of the timestamp: midnight in Tokyo, written in UTC, falls on the day
         before.
         """
-        if self.exchange and self.file_instants is not None and not self.bars.timeframe.is_intraday:
+        if not self.bars.timeframe.is_intraday and self.file_instants is not None and self.exchange:
             local = to_wall(self.file_instants, self.exchange.zone)
             if (local == dates_of(local)).all():
                 return local
@@ -186,8 +186,11 @@ class Asset:
 
 def _file_instants(bars: Bars) -> Times | None:
     """Return each bar's time in UTC, or None if the file's rows do not give it for every bar."""
-    if bars.origin is None or bars.origin.rows.table["offset"].isna().any():
+    if bars.origin is None or pd.isna(bars.origin.rows.arrays["offset"]).any():
         return None
+    columns = bars.origin.rows.arrays
+    if bars.timeframe == bars.origin.rows.timeframe and np.array_equal(columns["date"], bars.frame.index):
+        return np.asarray(columns["written"] - columns["offset"], "M8[us]")
     rows = bars.origin.rows.table.dropna(subset="close").drop_duplicates("instant")
     rows = rows[rows["date"].isin(bars.frame.index)]
     if len(rows) != len(bars) or bars.timeframe != bars.origin.rows.timeframe:

@@ -43,6 +43,9 @@ class Bars:
     @cached_property
     def packed(self) -> bytes:
         """The bars as little-endian bytes: the times as 64-bit microseconds, then each column as floats."""
+        return self._pack()
+
+    def _pack(self) -> bytes:
         times = self.frame.index.to_numpy().astype("<M8[us]")
         return times.tobytes() + self.frame.to_numpy("<f8").T.tobytes()
 
@@ -65,12 +68,13 @@ class Bars:
         """
         if not (self.origin and self.origin.rows.has_adj_close):
             return None
-        close = self.frame["close"]
+        close, columns = self.frame["close"], self.origin.rows.arrays
         if self.origin.is_adjusted:
             return close.to_numpy(float)
-        in_file = self.origin.rows.table
-        if np.array_equal(in_file["close"], close) and np.array_equal(in_file["date"], self.frame.index):
-            return in_file["adj_close"].to_numpy(float)
+        if np.array_equal(columns["close"], close.to_numpy()) and np.array_equal(
+            columns["date"], self.frame.index
+        ):
+            return np.asarray(columns["adj_close"], float)
         in_file = self.origin.rows.closes.reindex(self.frame.index)
         scale = close / in_file["close"].where(in_file["close"] != 0)
         return (in_file["adj_close"] * scale.fillna(1)).to_numpy(float)
@@ -86,7 +90,8 @@ class Bars:
     @cached_property
     def fingerprint(self) -> str:
         """A hash that is the same for the same bars, whatever file they came from."""
-        return hashlib.sha256(str(self.timeframe).encode() + self.packed).hexdigest()[:16]
+        # `packed` would stay in memory, for each of perhaps hundreds of assets.
+        return hashlib.sha256(str(self.timeframe).encode() + self._pack()).hexdigest()[:16]
 
     def between(self, start: pd.Timestamp | None, end: pd.Timestamp | None) -> Self:
         """Return the bars from `start`, inclusive, to `end`, exclusive."""

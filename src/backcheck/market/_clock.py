@@ -8,6 +8,7 @@ Exchange calendars are slow to build, so they are used only if the assets differ
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from backcheck.market._asset import Asset, Indices
 from backcheck.market._exchanges import NEW_YORK, Exchange
@@ -104,7 +105,7 @@ class Clock:
     @cached_property
     def closings(self) -> Times:
         """For each step, the time at which its bars close."""
-        return np.unique(np.concatenate([spans.closes for spans in self.spans]))
+        return np.sort(pd.unique(np.concatenate([spans.closes for spans in self.spans])))
 
     @cached_property
     def steps(self) -> list[Indices]:
@@ -136,9 +137,9 @@ class Clock:
     def _belongs_in(self, index: int, group: list[int]) -> bool:
         """Return whether an asset of unknown exchange shares a symbol or its holidays with a group."""
         asset = self._assets[index]
-        if any(self._assets[member].bars.symbol == asset.bars.symbol for member in group):
-            return True
-        return have_same_holidays(_trading_days(asset), _trading_days(self._assets[group[0]]))
+        return have_same_holidays(_trading_days(asset), _trading_days(self._assets[group[0]])) or any(
+            self._assets[member].bars.symbol == asset.bars.symbol for member in group
+        )
 
     def _exchange(self, index: int) -> Exchange | None:
         """Return an asset's exchange, guessing it if it is unknown.
@@ -219,7 +220,8 @@ class Clock:
 
 
 def _trading_days(asset: Asset) -> Times:
-    return np.unique((asset.source or asset).dates)
+    dates = (asset.source or asset).dates
+    return np.compress(np.append(True, dates[1:] > np.maximum.accumulate(dates)[:-1]), dates)
 
 
 def _return_mismatch(longer: Asset, daily: Asset, *, stamped_at_end: bool) -> float:

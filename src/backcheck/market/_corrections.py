@@ -23,7 +23,8 @@ from backcheck.market._impossible import (
     find_unit_changes,
     remove_jumps,
 )
-from backcheck.market._rows import adjustment, place_of
+from backcheck.market._rows import Rows, adjustment, place_of
+from backcheck.market._screening import has_sound_values
 
 # A return cannot be computed from a price of 0. Such a price is replaced by this fraction of the estimated
 # true price. The replacement is tiny, so the price still looks clearly wrong.
@@ -52,7 +53,7 @@ class Correction:
 
 def correct_prices(bars: Bars) -> Correction:
     """Replace each impossible value in the bars, Adj Close included, by an estimate."""
-    if bars.origin is None:
+    if bars.origin is None or has_sound_values(bars.origin.rows):
         return Correction(bars, [])
     table = bars.origin.rows.table
     corrected = correct_adj_close(correct_values(bars.origin.rows))
@@ -73,7 +74,7 @@ def correct_jumps(bars: Bars, *, with_splits: bool) -> Correction:
 
     If `with_splits` is true, also remove each split that the file's Adj Close or split column confirms.
     """
-    if bars.origin is None:
+    if bars.origin is None or _has_no_jumps(bars.origin.rows):
         return Correction(bars, [])
     table = bars.origin.rows.table
     unit_jumps = find_unit_changes(table)
@@ -106,7 +107,7 @@ def find_bad_prices(bars: Bars) -> list[BadPrice]:
 
 def adjust_for_splits(bars: Bars) -> Bars:
     """Return bars adjusted for each split that their file confirms, by Adj Close or a column of splits."""
-    if bars.origin is None:
+    if bars.origin is None or _has_no_jumps(bars.origin.rows):
         return bars
     table = bars.origin.rows.table
     corrected = correct_values(bars.origin.rows)  # A stray Close would look like two splits.
@@ -130,7 +131,7 @@ def with_positive_closes(bars: Bars) -> Bars:
 
 def with_nearly_zero_prices(bars: Bars) -> Bars:
     """Return bars in which each impossible price of 0 is a tiny price, so that a script can divide by it."""
-    if bars.origin is None:
+    if bars.origin is None or has_sound_values(bars.origin.rows):
         return bars
     table = bars.origin.rows.table
     in_file = table.filter([*PRICES, "adj_close"])
@@ -141,6 +142,12 @@ def with_nearly_zero_prices(bars: Bars) -> Bars:
     table = table.copy()
     table[in_file.columns] = in_file.mask(is_zero, _TINY_PRICE_FRACTION * corrected)
     return _with_corrected_rows(bars, table, "Prices of 0 were replaced by tiny ones.")
+
+
+def _has_no_jumps(rows: Rows) -> bool:
+    """Return whether the rows surely have no change of unit and no unadjusted split."""
+    splits = rows.arrays.get("splits")
+    return has_sound_values(rows) and (splits is None or not splits.any())
 
 
 def _jumps_within(bars: Bars, table: pd.DataFrame, jumps: "pd.Series[float]") -> "pd.Series[float]":

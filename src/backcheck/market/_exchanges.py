@@ -141,13 +141,13 @@ def _exchange_of_timestamps(bars: Bars, rows: Rows) -> Exchange | None:
     Any vendor may write times in UTC, so UTC identifies an exchange in only two cases. Trading on Saturdays
     means crypto. Timestamps that all fall on midnight in some exchange's zone mean that exchange.
     """
-    if _trades_on_saturdays(bars) and _CRYPTO_PAIR.fullmatch(bars.symbol.upper()):
+    if _CRYPTO_PAIR.fullmatch(bars.symbol.upper()) and _trades_on_saturdays(bars):
         return CRYPTO
     if rows.zone and rows.zone != "UTC":
         return _exchange_in_zone(bars, rows.zone)
-    sample = rows.table.iloc[:: len(rows.table) // _TIMESTAMP_SAMPLE_SIZE + 1]
-    if sample["offset"].isna().any():
+    if pd.isna(rows.arrays["offset"]).any():
         return None
+    sample = rows.table.iloc[:: len(rows.table) // _TIMESTAMP_SAMPLE_SIZE + 1]
     written = pd.DatetimeIndex(sample["written"])
     instants = pd.DatetimeIndex(written - pd.TimedeltaIndex(sample["offset"]))
     is_utc = bool((instants == written).all())
@@ -201,8 +201,7 @@ def _traded_days(bars: Bars) -> pd.DatetimeIndex:
     """
     if bars.timeframe.unit not in ("days", "minutes"):
         return pd.DatetimeIndex([])
-    closes = bars.frame["close"].to_numpy()
-    return pd.DatetimeIndex(bars.frame.index[1:][np.diff(closes) != 0])
+    return pd.DatetimeIndex(bars.frame.index.to_numpy()[1:][np.diff(bars.frame.to_numpy()[:, 3]) != 0])
 
 
 def _trades_on_saturdays(bars: Bars) -> bool:

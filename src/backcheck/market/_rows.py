@@ -37,14 +37,19 @@ class Rows:
     """A sentence for each correction that was made after the file was read."""
 
     @cached_property
+    def arrays(self) -> dict[str, np.ndarray]:
+        """The columns of `table`. With hundreds of assets, taking them out each time would be slow."""
+        return {str(name): column.to_numpy() for name, column in self.table.items()}
+
+    @cached_property
     def has_adj_close(self) -> bool:
-        return "adj_close" in self.table and bool(self.table["adj_close"].notna().any())
+        return "adj_close" in self.arrays and not np.isnan(self.arrays["adj_close"]).all()
 
     @cached_property
     def bar_rows(self) -> np.ndarray:
         """The position in `table` of each bar, which is the first row with a Close at its time."""
-        rows = np.flatnonzero(~np.isnan(self.table["close"].to_numpy()))
-        instants = self.table["instant"].to_numpy()[rows]
+        rows = np.flatnonzero(~np.isnan(self.arrays["close"]))
+        instants = self.arrays["instant"][rows]
         return np.compress(np.append(True, instants[1:] != instants[:-1])[: len(rows)], rows)
 
     @cached_property

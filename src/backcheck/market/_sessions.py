@@ -35,11 +35,12 @@ class Spans(NamedTuple):
 
 
 def as_times(index: "pd.Index[pd.Timestamp]") -> Times:
-    return index.to_numpy().astype("M8[us]")
+    return index.to_numpy().astype("M8[us]", copy=False)
 
 
 def dates_of(times: Times) -> Times:
-    return times.astype("M8[D]").astype("M8[us]")
+    dates = times.astype("M8[D]").astype("M8[us]")
+    return times if times.dtype == dates.dtype and (dates == times).all() else dates  # This saves memory.
 
 
 def to_utc(wall_times: Times, zone: str) -> Times:
@@ -62,6 +63,8 @@ def have_same_holidays(days: Times, other_days: Times) -> bool:
         return False
     first, last = max(days[0], other_days[0]), min(days[-1], other_days[-1])
     left, right = (dates[(dates >= first) & (dates <= last)] for dates in (days, other_days))
+    if np.array_equal(left, right):
+        return True
     # Count the days that each array has and the other lacks.
     fewer, more = sorted([len(np.setdiff1d(left, right)), len(np.setdiff1d(right, left))])
     return fewer == 0 and more <= _MAX_MISSING_DAY_FRACTION * len(left)

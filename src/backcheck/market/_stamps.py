@@ -39,9 +39,17 @@ class StampReader:
 
     def __init__(self, assets: tuple[Asset, ...], clock: Clock) -> None:
         self._assets, self._clock = assets, clock
+        self._latest: tuple[Times, Indices] | None = None
+        """The latest timestamps and their steps. Nearly every run of a script gives the same timestamps."""
 
     def steps_of(self, stamps: Times) -> Indices:
         """Return the step of each timestamp's bar. A timestamp that matches no bar gets the bar before it."""
+        latest = self._latest
+        if latest is None or not np.array_equal(latest[0], stamps):
+            latest = self._latest = stamps.copy(), self._find_steps(stamps)
+        return latest[1].copy()
+
+    def _find_steps(self, stamps: Times) -> Indices:
         are_dates = bool((stamps == dates_of(stamps)).all())
         by_timeframe = self._labellings_by_date if are_dates else self._labellings_by_time
         best_labellings = [
@@ -121,8 +129,13 @@ class StampReader:
 
         If several bars have the same timestamp, that timestamp maps to the latest of their steps.
         """
-        times = np.concatenate(list(stamps.values()))
-        steps = np.concatenate([self._clock.steps[index] for index in stamps])
+        # Most assets of a large panel have the same bars, so only one of each kind needs sorting.
+        distinct = {
+            hash((times.tobytes(), self._clock.steps[index].tobytes())): index
+            for index, times in stamps.items()
+        }
+        times = np.concatenate([stamps[index] for index in distinct.values()])
+        steps = np.concatenate([self._clock.steps[index] for index in distinct.values()])
         # Days that the script was not given have NaT. Those sort last, and are cut off.
         order = np.lexsort((steps, times))[: (~np.isnat(times)).sum()]
         times, steps = times[order], np.maximum.accumulate(steps[order])
@@ -134,6 +147,9 @@ def _written_times(asset: Asset) -> Times:
     """Return each bar's timestamp as written in its file. Even a daily bar may have a time, such as 16:00."""
     if asset.bars.origin is None or asset.source:
         return asset.times
+    columns = asset.bars.origin.rows.arrays
+    if np.array_equal(columns["date"], asset.times):
+        return np.asarray(columns["written"], "M8[us]")
     rows = asset.bars.origin.rows.table.drop_duplicates("date").set_index("date")
     written = as_times(pd.DatetimeIndex(rows["written"].reindex(asset.bars.frame.index)))
     return np.where(np.isnat(written), asset.times, written)

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from backcheck.guest.script.job import Requests
-from backcheck.guest.tables import Edits, Input, TableSample, edited_frame
+from backcheck.guest.tables import Edits, Input, TableSample, edited_column
 
 _READERS = ("read_csv", "read_table", "read_excel")
 # With only these options, nothing in a DataFrame depends on a number but that number's own cell.
@@ -76,18 +76,23 @@ def _is_plain(option: Any) -> bool:
 
 def _pack(frame: Any, samples: list[TableSample | None]) -> bytes:
     """Pickle a DataFrame with the table that it holds and the places of its columns, or return nothing."""
-    if isinstance(frame, pd.DataFrame):
-        matches = [
-            (number, positions)
-            for number, sample in enumerate(samples)
-            if sample and (positions := _find_columns(frame, sample))
-        ]
-        if len(matches) == 1 and len(packed := pickle.dumps((frame, *matches[0]))) < _MAX_PICKLE_BYTES:
-            return packed
-    return b""
+    if not isinstance(frame, pd.DataFrame):
+        return b""
+    # Bare arrays are several times quicker to unpickle and to edit than a DataFrame.
+    arrays = [
+        column.to_numpy() if column.dtype.kind in "fib" or column.dtype == object else column.array
+        for _, column in frame.items()
+    ]
+    matches = [
+        (number, positions)
+        for number, sample in enumerate(samples)
+        if sample and (positions := _find_columns(frame, arrays, sample))
+    ]
+    packed = pickle.dumps((frame.index, frame.columns, arrays, *matches[0])) if len(matches) == 1 else b""
+    return packed if len(packed) < _MAX_PICKLE_BYTES else b""
 
 
-def _find_columns(frame: pd.DataFrame, sample: TableSample) -> dict[int, int] | None:
+def _find_columns(frame: pd.DataFrame, arrays: list[Any], sample: TableSample) -> dict[int, int] | None:
     """Map each column of a table that may change to its position in a DataFrame, unless that is in doubt."""
     index_kinds = {frame.index.get_level_values(level).dtype.kind for level in range(frame.index.nlevels)}
     if len(frame) != sample.row_count or "f" in index_kinds:
@@ -95,9 +100,7 @@ def _find_columns(frame: pd.DataFrame, sample: TableSample) -> dict[int, int] | 
     titles = [str(title).strip() for title in frame.columns]
     # A reader keeps the columns in their order, so each is looked for after the one before it.
     numbers = {
-        position: column.to_numpy()[sample.rows]
-        for position, (_, column) in enumerate(frame.items())
-        if column.dtype in (np.float64, np.int64)
+        position: array[sample.rows] for position, array in enumerate(arrays) if array.dtype.kind in "fi"
     }
     has_file_titles = set(titles) <= {title.strip() for title in sample.titles}
     positions: dict[int, int] = {}
@@ -122,10 +125,14 @@ def _find_columns(frame: pd.DataFrame, sample: TableSample) -> dict[int, int] | 
 
 
 def _edit(packed: bytes, edits: list[Edits]) -> pd.DataFrame:
-    frame, table, positions = pickle.loads(packed)
-    frame = edited_frame(frame, edits[table], positions)
+    index, titles, arrays, table, positions = pickle.loads(packed)
+    for column, rows, values in edits[table].cells():
+        if column in positions:
+            arrays[positions[column]] = edited_column(arrays[positions[column]], rows, values)
     if len(dropped := edits[table].dropped):
-        is_numbered = isinstance(frame.index, pd.RangeIndex)
-        frame = frame.take(np.delete(np.arange(len(frame)), dropped))
-        return frame.reset_index(drop=True) if is_numbered else frame
+        kept = np.delete(np.arange(len(index)), dropped)
+        index = pd.RangeIndex(len(kept)) if isinstance(index, pd.RangeIndex) else index[kept]
+        arrays = [array[kept] for array in arrays]
+    # The public constructor would take as long as all the rest, and would guess again at the types of text.
+    frame: pd.DataFrame = pd.DataFrame._from_arrays(arrays, titles, index, verify_integrity=False)  # type: ignore[operator]
     return frame

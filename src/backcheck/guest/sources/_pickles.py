@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from backcheck.guest.tables import Edits, edited_frame
+from backcheck.guest.tables import Edits, edited_column, in_type_of
 
 _COMPRESSIONS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh": bz2, b"\xfd7zXZ": lzma}
 _MAX_DEPTH = 5
@@ -50,16 +50,30 @@ def edit_pickle(content: bytes, edits: dict[str, Edits]) -> bytes:
     root, dump = _load(content)
     for number, place in enumerate(list(_find(root, "", _MAX_DEPTH))):
         if table_edits := edits.get(str(number)):
-            # The description has the levels of the index first.
-            levels = place.frame.index.nlevels
-            positions = {column: column - levels for column in table_edits.packed_cells if column >= levels}
-            frame = edited_frame(place.frame, table_edits, positions)
-            place.put(
-                frame.iloc[np.delete(np.arange(len(frame)), table_edits.dropped)]
-                if len(table_edits.dropped)
-                else frame
-            )
+            place.put(_edited_frame(place.frame, table_edits))
     return dump(root[0])
+
+
+def _edited_frame(frame: pd.DataFrame, edits: Edits) -> pd.DataFrame:
+    """Put new values into a DataFrame, and return it without its dropped rows."""
+    for column, rows, values in edits.cells():
+        # The description has the levels of the index first.
+        if (position := column - frame.index.nlevels) < 0:
+            continue
+        old = frame.iloc[:, position]
+        if old.dtype.kind in "iuf":
+            numbers = (
+                old.to_numpy() if isinstance(old.dtype, np.dtype) else old.to_numpy(float, na_value=np.nan)
+            )
+            frame.isetitem(position, edited_column(numbers, rows, values))
+        else:
+            cells = old.to_numpy(object, copy=True)
+            cells[rows] = [
+                in_type_of(cell, value, edits.decimal_point)
+                for cell, value in zip(cells[rows], values.tolist(), strict=True)
+            ]
+            frame.isetitem(position, cells)
+    return frame.iloc[np.delete(np.arange(len(frame)), edits.dropped)] if len(edits.dropped) else frame
 
 
 def _load(content: bytes) -> tuple[list[Any], Callable[[Any], bytes]]:

@@ -38,11 +38,15 @@ class TableEditor:
             file_values(served) if any(link.kind == "change" for link in part.columns.links) else multipliers
         )
         for link in part.columns.links:
-            column = self._column(link.column)
+            values = self._columns.get(link.column, self._table.numbers[link.column])[rows]
             with np.errstate(all="ignore"):
-                altered = link.altered(column[rows], bars, multipliers, prices)
-            is_count = link.field == VOLUME and not (column[rows] % 1 > 0).any()
-            column[rows] = np.rint(altered) if is_count else altered
+                altered = link.altered(values, bars, multipliers, prices)
+            if link.field == VOLUME and not (np.rint(values) - values > 0).any():
+                altered = np.rint(altered)
+            if self._table.is_stacked:
+                self._column(link.column)[rows] = altered
+            else:
+                self._columns[link.column] = altered
 
     def end(self, part: Part, bars: Indices, bar_count: int | None) -> None:
         """Withhold a part's rows from its bar `bar_count` on."""
@@ -59,13 +63,19 @@ class TableEditor:
     def edits(self) -> Edits:
         """Return all the changes, with rows counted among all the table's rows."""
         self._apply_ends()
-        positions, cells = self._table.positions.astype(np.int32), {}
+        table = self._table
+        cells: dict[int, tuple[bytes | int, bytes]] = {}
+        positions, is_kept = table.positions.astype(np.int32), ~self._is_dropped
         for column, values in self._columns.items():
-            original = self._table.numbers[column]
-            rows = np.flatnonzero((values != original) & ~np.isnan(original) & ~self._is_dropped)
-            if len(rows):
+            original = table.numbers[column]
+            rows = np.flatnonzero((values != original) & ~np.isnan(original) & is_kept)
+            if not len(rows):
+                continue
+            if positions[rows[-1]] - positions[rows[0]] == len(rows) - 1:
+                cells[column] = int(positions[rows[0]]), rounded(values[rows[0] : rows[-1] + 1]).tobytes()
+            else:
                 cells[column] = positions[rows].tobytes(), rounded(values[rows]).tobytes()
-        return Edits(cells, positions[self._is_dropped].tobytes(), self._table.decimal_point)
+        return Edits(cells, positions[self._is_dropped].tobytes(), table.decimal_point)
 
     def _column(self, column: int) -> Floats:
         if column not in self._columns:

@@ -35,7 +35,7 @@ class WorkbookDocument:
         """Return the edits with their rows counted from the top of each sheet."""
         by_sheet = {}
         for (name, numbers), sheet_edits in zip(self._row_numbers.items(), edits, strict=True):
-            cells = {
+            cells: dict[int, tuple[bytes | int, bytes]] = {
                 column: (numbers[rows].tobytes(), values.tobytes())
                 for column, rows, values in sheet_edits.cells()
             }

@@ -60,8 +60,11 @@ class TextDocument:
         table = read_plain(self._content, start, separator, width, range(width))
         columns = [column.combine_chunks() for column in table.columns]
         for column, rows, values in edits.cells():
-            text = pyarrow.array(values, from_pandas=True).cast("string")
-            is_whole = values == np.rint(values)
+            is_whole = (values == np.rint(values)) & (np.abs(values) < 2**53)
+            stays_whole = self._kinds[column] == "i" and is_whole.all()
+            text = pyarrow.array(values.astype(int) if stays_whole else values, from_pandas=True).cast(
+                "string"
+            )
             # A reader takes a column's type from its first rows, so it must look the same throughout.
             if self._kinds[column] == "f" and is_whole.any():
                 text = _with_decimal_point(text)
@@ -70,7 +73,7 @@ class TextDocument:
             columns[column] = compute.replace_with_mask(
                 columns[column], pyarrow.array(is_changed), text.fill_null("")
             )
-            if self._kinds[column] == "i" and not is_whole.all():
+            if self._kinds[column] == "i" and not stays_whole:
                 columns[column] = _with_decimal_point(columns[column])
         ending = re.compile(rb"\r\n?|\n|$").search(self._content, start)
         columns[-1] = compute.binary_join_element_wise(

@@ -20,11 +20,8 @@ _MAX_INVALID_FRACTION = 0.1  # A column of numbers may have a few remarks, such 
 # An altered number keeps this many digits. A reader then gets exactly the same float from its text, even
 # pandas, whose own parser is exact only up to 15 digits.
 _DIGITS = 15
-_BINARY_EXPONENTS = np.arange(-1074, 1025)
-# For each binary exponent, the power of ten that makes a whole number of `_DIGITS` digits. Floats hold the
-# powers of ten exactly up to the 22nd.
-_SCALES = 10.0 ** np.clip(_DIGITS - np.ceil(_BINARY_EXPONENTS * np.log10(2)), 0, 22)
-_SMALLEST_ROUNDED = 1e-7
+# For each value of a float's exponent bits, the power of ten that makes a whole number of `_DIGITS` digits.
+_SCALES = 10.0 ** np.clip(_DIGITS - np.ceil((np.arange(2048) - 1022) * np.log10(2)), 0, 300)
 
 
 def sample_cells(column: "pd.Series[Any]") -> list[str]:
@@ -58,8 +55,8 @@ def read_column(column: "pd.Series[Any]", point: str) -> Floats | None:
 
 def rounded(values: Floats) -> Floats:
     """Return values that survive being written as text and read again."""
-    scales = _SCALES[np.frexp(values)[1] - _BINARY_EXPONENTS[0]]
-    return np.where(np.abs(values) < _SMALLEST_ROUNDED, values, np.rint(values * scales) / scales)
+    scales = _SCALES.take(values.view(np.int64) >> 52 & 0x7FF)
+    return np.asarray(np.rint(values * scales) / scales)
 
 
 def _may_hold_numbers(column: "pd.Series[Any]") -> bool:
