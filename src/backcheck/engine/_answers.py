@@ -40,8 +40,10 @@ class Answers:
         self._recorded: dict[bytes, bytes] = {}
         self._lock = threading.Lock()
 
-    def reply(self, question: bytes, panel: Panel | None) -> bytes:
+    def reply(self, question: bytes, panel: Panel | None, *, is_shared: bool = False) -> bytes:
         """Return the pickled answer to a question of a run on `panel`, which is None for a survey.
+
+        `is_shared` is true for the work that several runs share, which must see no run's prices.
 
         Raises:
             UnservedError: if a survey asks for something that cannot be served.
@@ -56,6 +58,8 @@ class Answers:
             raise UnservedError("The script asks for a name that is too long, or is not text.") from None
         if kind == "http":
             return pickle.dumps(self._web.answer(name, panel), PICKLE_PROTOCOL)
+        if is_altered and is_shared:
+            raise UnrecordedError
         if is_altered:
             return pickle.dumps(self._serving.altered(panel, kind, name), PICKLE_PROTOCOL)
         if panel is not None and kind in _LOOKUPS_OF_PRICES:

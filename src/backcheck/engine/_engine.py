@@ -247,6 +247,7 @@ class Engine(Closable):
         libraries: frozenset[str],
         compiles: bool,
         answerer: Answerer,
+        template_answerer: Answerer | None,
     ) -> tuple[WholeScriptReport | Failure, float]:
         """Run a user's script for at most `seconds`, and return its report and the CPU seconds that it used.
 
@@ -255,7 +256,13 @@ class Engine(Closable):
         limits = replace(_SCRIPT_LIMITS, seconds=seconds + min(seconds, _SCRIPT_GRACE_SECONDS))
         preload = self.start_script_workers(libraries, compiles=compiles)
         report, outcome = self._workers.ask(
-            _SCRIPT, *arguments, limits=limits, preload=preload, seconds=seconds, answerer=answerer
+            _SCRIPT,
+            *arguments,
+            limits=limits,
+            preload=preload,
+            seconds=seconds,
+            answerer=answerer,
+            template_answerer=template_answerer,
         )
         return report, outcome.cpu_seconds
 

@@ -118,9 +118,9 @@ class WholeScript:
         """Return a copy that has new text for one file, and is served the same prices."""
         edited = copy(self)
         if file == MAIN_FILE:
-            edited._job = replace(self._job, code=text)
+            edited._job = replace(self._job, code=text, late_imports=None)
         else:
-            edited._job = replace(self._job, modules=self._job.modules | {file: text})
+            edited._job = replace(self._job, modules=self._job.modules | {file: text}, late_imports=None)
         return edited
 
     def survey(self, seconds: float, *, follows_loops: bool = False) -> WholeScriptReport | Failure:
@@ -230,16 +230,22 @@ class WholeScript:
         self, job: Job, variation: Variation, panel: Panel | None
     ) -> tuple[WholeScriptReport | Failure, float]:
         """Run the script once, and return its report and its CPU seconds. A survey has no `panel`."""
+        reply = partial(self._answers.reply, panel=panel)
+        # The first rerun shows what the others import. A run with notes is made only once or twice.
+        is_repeated = panel is not None and job.late_imports is not None and not variation.noted
         report, cpu_seconds = self._engine.run_script(
             job,
             variation,
             seconds=variation.seconds,
             libraries=self._libraries,
             compiles=self._uses_jit,
-            answerer=partial(self._answers.reply, panel=panel),
+            answerer=reply,
+            template_answerer=partial(reply, is_shared=True) if is_repeated else None,
         )
         if isinstance(report, WholeScriptReport):
             report = report.model_copy(update={"cpu_seconds": cpu_seconds})
+            if panel is not None and job.late_imports is None:
+                job.late_imports = report.late_imports
         return report, cpu_seconds
 
 

@@ -132,5 +132,7 @@ class WholeScriptReport(_Data):
     output: str = ""
     """The last lines that the script printed."""
     versions: dict[_Name, _Name] = {}
+    late_imports: Annotated[list[_Name], Field(max_length=50_000)] = []
+    """The libraries' modules that a run imported, beyond those of its worker."""
     notes: Notes = Notes()
     """Hashes of the values that the script assigned, if they were asked for."""

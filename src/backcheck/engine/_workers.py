@@ -57,6 +57,7 @@ class Workers:
         preload: Preload,
         seconds: float,
         answerer: Answerer | None = None,
+        template_answerer: Answerer | None = None,
     ) -> tuple[_Report | Failure, Outcome]:
         """Call the handler on `arguments`, and return its reply or a failure, with the sandbox's outcome.
 
@@ -67,7 +68,7 @@ class Workers:
         if self._eager:
             self._sandbox.start(preload)
         request = pickle.dumps((handler.module, arguments), PICKLE_PROTOCOL)
-        outcome = self._sandbox.run(request, limits, preload, answerer)
+        outcome = self._sandbox.run(request, limits, preload, answerer, template_answerer)
         with self._lock:
             self.cpu_seconds += outcome.cpu_seconds
         if outcome.stop:

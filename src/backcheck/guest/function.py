@@ -7,6 +7,8 @@ notes of two runs can be compared to find the line that uses future prices.
 
 import ast
 import re
+from functools import cache
+from types import CodeType
 from typing import Any
 
 import numpy as np
@@ -14,8 +16,9 @@ import pandas as pd
 
 from backcheck.guest.loading import compile_strategy, describe_error, discard_output, load_module, time_limit
 from backcheck.guest.notes import NOTES, Notes, with_notes
-from backcheck.guest.request import MAX_MESSAGE, PackedBars, SignalRequest
+from backcheck.guest.request import COLUMNS, MAX_MESSAGE, PackedBars, SignalRequest
 
+_COLUMN_TITLES = pd.Index([*map(str.title, COLUMNS), "Adj Close"])
 _SIGNAL_COLUMNS = ("signal", "signals", "position", "positions", "pos")
 # Patterns for the name of a column that holds the strategy's performance, as computed by the function itself.
 # The first pattern matches returns, and the second matches equity. A column named just "returns" does not
@@ -38,17 +41,18 @@ def run(request: SignalRequest) -> list[dict[str, Any]]:
 
 
 def _call_strategy(request: SignalRequest, bars: PackedBars) -> dict[str, Any]:
-    frame = bars.frame().rename(columns=str.title).rename_axis("Date")
-    times = frame.index
+    stamps, values = bars.unpack()
+    times = pd.DatetimeIndex(stamps, name="Date")
+    frame = pd.DataFrame(values.T, times, _COLUMN_TITLES[: len(values)].copy(deep=True), copy=False)
     own_result_column = None
-    last_noted_time = times.to_numpy()[request.noted_bars - 1]
+    last_noted_time = stamps[request.noted_bars - 1]
     notes = Notes(
         last_noted_time, later_bars=len(times) - request.noted_bars, min_rows=0, max_rows=len(times)
     )
     try:
         with time_limit(request.seconds, request.seed):
-            code = with_notes(ast.parse(request.code)) if request.noted_bars else request.code
-            function = load_module(compile_strategy(code), **{NOTES: notes}).get("strategy")
+            code = _compiled(request.code, takes_notes=bool(request.noted_bars))
+            function = load_module(code, **{NOTES: notes}).get("strategy")
             if not callable(function):
                 raise SignalError("the code defines no function named strategy")
             returned = function(frame)
@@ -61,6 +65,11 @@ def _call_strategy(request: SignalRequest, bars: PackedBars) -> dict[str, Any]:
         "notes": notes.report(),
         "own_result": own_result_column,
     }
+
+
+@cache
+def _compiled(code: str, *, takes_notes: bool) -> CodeType:
+    return compile_strategy(with_notes(ast.parse(code)) if takes_notes else code)
 
 
 def _result_column(returned: Any) -> str | None:
@@ -87,12 +96,15 @@ def _as_signal(returned: Any, times: pd.Index) -> Any:
             raise SignalError(f"it returned {type(returned).__name__}, not a value for each bar")
         returned = pd.Series(np.asarray(returned).reshape(-1))
     if isinstance(returned.index, pd.DatetimeIndex):
-        returned = returned.tz_localize(None)
+        returned = returned.tz_localize(None) if returned.index.tz else returned
         if not returned.index.equals(times):
             returned = returned[~returned.index.duplicated("last")].reindex(times)
     elif len(returned) != len(times):
         raise SignalError(f"it returned {len(returned)} values with no dates, for {len(times)} bars")
-    numbers = pd.to_numeric(returned, errors="coerce").to_numpy(float, na_value=np.nan)
+    if isinstance(returned.dtype, np.dtype) and returned.dtype.kind in "biuf":
+        numbers = returned.to_numpy(float)
+    else:
+        numbers = pd.to_numeric(returned, errors="coerce").to_numpy(float, na_value=np.nan)
     if np.isnan(numbers).all() and returned.notna().any():
         raise SignalError(
             f"it returned values that are not numbers, such as {returned.dropna().iloc[0]!r:.40}"

@@ -1,20 +1,24 @@
 """Starts a user's program inside the sandbox, in surroundings like those of the user's own machine."""
 
-import ast
 import builtins
 import importlib
-import linecache
 import sys
 from collections.abc import Callable
 from functools import partial
 from importlib.machinery import ModuleSpec
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from backcheck.guest.loading import compile_strategy, describe_error, time_limit
+from backcheck.guest.late_imports import libraries_imported_since
+from backcheck.guest.loading import describe_error, time_limit
 from backcheck.guest.location import MAIN_FILE
-from backcheck.guest.modules import Instrument, forget_shadowed_modules, install_project_imports
-from backcheck.guest.request import STRATEGY_FILE
+from backcheck.guest.modules import (
+    Instrument,
+    compile_audited,
+    forget_shadowed_modules,
+    install_project_imports,
+)
 from backcheck.guest.script._magics import Shell
 from backcheck.guest.script._pools import run_pools_serially
 from backcheck.guest.script._steady_clock import stop_clock
@@ -36,6 +40,8 @@ class Launch:
         self._requests = requests
         self._instrument = instrument
         self._tree = Tree(job, requests)
+        self._preloaded = set(sys.modules)
+        self._main_path = self._tree.local(f"{self._tree.folder}/{job.name}")
         self.module = ModuleType("strategy" if job.calls_strategy else "__main__")
         self.own_packages = {self.module.__name__}
         """The top-level names of the program's own modules. The set grows as they are imported."""
@@ -47,7 +53,7 @@ class Launch:
         """
         self._prepare()
         script_globals = vars(self.module)
-        code = compile_strategy(self._instrument(ast.parse(self._job.code), MAIN_FILE))
+        code = compile_audited(self._job.code, self._main_path, MAIN_FILE, self._instrument)
         try:
             with time_limit(self._variation.seconds, self._variation.seed):
                 if self.module.__package__:
@@ -63,14 +69,18 @@ class Launch:
                 return raised | {"message": self._tree.with_user_paths(raised["message"])}
         return None
 
+    def late_imports(self) -> list[str]:
+        """Return the libraries' modules that the program has imported, beyond those of its worker."""
+        return libraries_imported_since(self._preloaded, self.own_packages)
+
     def _prepare(self) -> None:
         """Set up the files, libraries and command line that the program will meet."""
         job, tree = self._job, self._tree
         install_files(tree)
         patch_readers(self._requests, tree.input_at)
-        install_project_imports(tree, self._instrument, self.own_packages)
         Yahoo(job, self._requests).install()
         Web(self._requests).install()
+        install_project_imports(tree, self._instrument, self.own_packages, (self._main_path, job.code))
         stub_interactive_io(job.inputs, self._requests)
         vars(builtins).update(get_ipython=partial(Shell, vars(self.module)))
         run_pools_serially()
@@ -78,14 +88,15 @@ class Launch:
         import_path = list(map(tree.local, job.import_path))
         sys.path[:] = [*import_path[:1], *sys.path, *import_path[1:]]
         if import_path:
-            forget_shadowed_modules(tree, import_path[0], tree.local(job.name))
-        self.module.__file__ = tree.local(job.name)
+            forget_shadowed_modules(tree, import_path[0], self._main_path)
+        else:
+            Path(self._main_path).write_text(job.code)  # Some libraries look for the file of their caller.
+        self.module.__file__ = self._main_path
         if job.module:
             self.module.__spec__ = ModuleSpec(job.module, None, origin=self.module.__file__)
             self.module.__package__ = job.module.rpartition(".")[0]
         sys.modules[self.module.__name__] = self.module
         sys.argv[:] = [job.name, *job.arguments]
-        linecache.cache[STRATEGY_FILE] = (len(job.code), None, job.code.splitlines(True), STRATEGY_FILE)
 
 
 def _is_failure(exit_code: object) -> bool:

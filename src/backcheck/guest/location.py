@@ -14,7 +14,7 @@ class Location(NamedTuple):
     """A file and a line in it."""
 
     file: str
-    """`MAIN_FILE`, or the path of an imported module relative to the main file's folder."""
+    """`MAIN_FILE`, or the path of an imported module from the project's root."""
     line: int
 
 

@@ -9,7 +9,7 @@ from importlib.util import spec_from_file_location
 from types import CodeType, ModuleType
 from typing import TypeAlias
 
-from backcheck.guest.location import register_module
+from backcheck.guest.location import MAIN_FILE, register_module
 from backcheck.guest.sources._tree import Tree
 
 Instrument: TypeAlias = Callable[[ast.Module, str], ast.Module]
@@ -18,20 +18,31 @@ _NEVER_SHADOWED = {*sys.builtin_module_names, "__main__", "backcheck", "abc", "i
 """Python imports these before a program starts."""
 
 
-def install_project_imports(tree: Tree, instrument: Instrument, own_packages: set[str]) -> None:
-    """Let Python import from the project's folders. Add the top-level names to `own_packages`."""
+def compile_audited(text: str, local: str, file: str, instrument: Instrument) -> CodeType:
+    """Compile a file of the program, whose frames then count as audited code under the name `file`."""
+    register_module(local, file)
+    linecache.cache[local] = (len(text), None, text.splitlines(True), local)
+    return compile(instrument(ast.parse(text, local), file), local, "exec", dont_inherit=True)
+
+
+def install_project_imports(
+    tree: Tree, instrument: Instrument, own_packages: set[str], main: tuple[str, str]
+) -> None:
+    """Let Python import from the project's folders. Add the top-level names to `own_packages`.
+
+    `main` is the local path and the code of the main file, which another module may import.
+    """
     library_code = SourceFileLoader.get_code
 
     def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
         local = tree.local(loader.path)
-        if (module := tree.module(local)) is None:
+        module = (MAIN_FILE, main[1]) if local == main[0] else tree.module(local)
+        if module is None:
             loader.path = tree.to_read(local)
             return library_code(loader, name)
         file, text = module
-        register_module(local, file)
         own_packages.add(name.partition(".")[0])
-        linecache.cache[local] = (len(text), None, text.splitlines(True), local)
-        return compile(instrument(ast.parse(text, local), file), local, "exec", dont_inherit=True)
+        return compile_audited(text, local, file, instrument)
 
     def find_in(folder: str) -> _ProjectFinder:
         if not tree.is_mirrored(local := tree.local(folder)):

@@ -95,6 +95,7 @@ class _ScriptRun:
                 return {
                     "raised": raised,
                     "results": self._results(),
+                    "late_imports": self._launch.late_imports(),
                     "notes": self._notes.report() if self._notes else {},
                 }
             survey = self._survey()

@@ -26,6 +26,11 @@ def own_seconds() -> float:
     return time.process_time() + float(_DOUBLE.unpack_from(_SLEEP_PAGE)[0])
 
 
+def clear_shared_page() -> None:
+    """Clear the whole page, so that no run can leave a message for the next."""
+    _SLEEP_PAGE[:] = _BLANK_PAGE
+
+
 @contextmanager
 def waiting_for_host() -> Iterator[None]:
     """Tell the worker that the calling run's sleep in this block is not its own."""
@@ -44,7 +49,7 @@ class RunClock:
     """
 
     def __init__(self, poll_seconds: float, *, may_ask: bool) -> None:
-        _SLEEP_PAGE[:] = _BLANK_PAGE  # Clear the whole page, so that no run can leave a message for the next.
+        clear_shared_page()
         self._poll_seconds = poll_seconds
         self._may_ask = may_ask
         self.cpu_seconds = self._sleep_seconds = 0.0

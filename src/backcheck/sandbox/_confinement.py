@@ -12,6 +12,7 @@ import os
 import platform
 import signal
 import site
+import socket
 import sys
 import sysconfig
 import tempfile
@@ -19,8 +20,9 @@ import zoneinfo
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from backcheck.sandbox._limits import PR_SET_PDEATHSIG
+
 SCRATCH_PREFIX = "backcheck-"
-_PR_SET_PDEATHSIG = 1
 _SYSTEM_FILES = (
     "/lib",
     "/lib64",
@@ -75,14 +77,25 @@ class Confinement:
         self._syscall_filter = syscall_filter()
         self._libc = ctypes.CDLL(None)
 
-    def enter(self, worker_pid: int) -> None:
-        """Confine this process irreversibly, and have it killed when its worker ends."""
-        self._libc.prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0)
+    def enter(self, worker_pid: int, template_channel: socket.socket | None = None) -> None:
+        """Confine this process irreversibly, and have it killed when its worker ends.
+
+        A template may fork whenever the worker allows it. The descriptor through which the worker does so is
+        sent over `template_channel`.
+        """
+        self._libc.prctl(PR_SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0)
         if os.getppid() != worker_pid:
             raise ProcessLookupError("the worker has gone")
         self._file_rules.restrict()
         self._file_rules.close()
-        self._syscall_filter.load()
+        if template_channel is None:
+            self._syscall_filter.load()
+            return
+        from backcheck.sandbox._syscalls import fork_filter, syscall_filter
+
+        with fork_filter().load() as listener:  # type: ignore[union-attr]
+            socket.send_fds(template_channel, [b"1"], [listener.fileno()])
+        syscall_filter(may_fork=True).load()
 
 
 def paths_open_to_agents(secrets: Iterable[Path]) -> list[Path] | None:

@@ -10,6 +10,13 @@ MESSAGE_BYTES = 512
 Each message is padded to this size, so that one read never takes in part of the next message.
 """
 
+MAX_OPEN_FILES = 64
+PR_SET_PDEATHSIG = 1
+FORK_FLAGS = 0x8000 | 17
+"""The flags with which a template calls clone(2): CLONE_PARENT and SIGCHLD. The copy shares no memory."""
+
+Start: TypeAlias = Literal["afresh", "as_template", "from_template"]
+"""How a process starts: as an ordinary run, as the template for later runs, or as a copy of the template."""
 Stop: TypeAlias = Literal["time", "memory", "disk", "output", "threads", "result_size", "crash", "exit"]
 """Why a run gave no result: it exceeded a limit, got a fatal signal (`crash`), or exited (`exit`)."""
 

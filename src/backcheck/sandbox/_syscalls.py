@@ -8,10 +8,13 @@ import errno
 import fcntl
 import mmap
 import os
+import signal
 import termios
 from contextlib import suppress
 
-from seccompy import Action, ArgCmp, CmpOp, Filter, supported
+from seccompy import Action, ArgCmp, CmpOp, Filter, FilterFlag, supported
+
+from backcheck.sandbox._limits import FORK_FLAGS, PR_SET_PDEATHSIG
 
 _CLONE_THREAD = 0x10000
 
@@ -24,13 +27,22 @@ _ALLOWED_BY_PURPOSE = {
     "memory": "brk munmap mremap mprotect madvise",
     "threads and waiting": "futex set_robust_list set_tid_address rseq sched_yield nanosleep "
     "clock_nanosleep poll ppoll select pselect6 pause restart_syscall exit exit_group",
+    "event loops, as in polars": "epoll_create1 epoll_ctl epoll_wait epoll_pwait eventfd2",
     "its own signals": "rt_sigaction rt_sigprocmask rt_sigreturn sigaltstack alarm setitimer getitimer",
     "facts about itself": "getpid gettid getppid getuid geteuid getgid getegid getrlimit getrusage times "
     "uname sysinfo getcpu getrandom clock_gettime clock_getres gettimeofday time",
 }
 
 
-def syscall_filter() -> Filter:
+def fork_filter() -> Filter:
+    """Return a filter that holds each fork of a template until the worker allows it."""
+    rules = Filter(default=Action.ALLOW, flags=FilterFlag.NEW_LISTENER)
+    rules.notify("clone", args={0: FORK_FLAGS})
+    return rules
+
+
+def syscall_filter(*, may_fork: bool = False) -> Filter:
+    """Return the allow-list. `may_fork` is safe only on top of `fork_filter`."""
     rules = Filter(default=Action.ERRNO | errno.EPERM)
     for name in " ".join(_ALLOWED_BY_PURPOSE.values()).split():
         with suppress(ValueError):  # ARM64 lacks the older calls.
@@ -52,6 +64,9 @@ def syscall_filter() -> Filter:
     # implemented", which makes the C library fall back on clone.
     rules.errno("clone3", errno.ENOSYS)
     rules.allow("clone", args=[_masked_equal(0, _CLONE_THREAD, _CLONE_THREAD)])
+    if may_fork:
+        rules.allow("clone", args={0: FORK_FLAGS})
+        rules.allow("prctl", args={0: PR_SET_PDEATHSIG, 1: int(signal.SIGKILL)})
 
     # Allow only harmless commands. F_SETOWN, for example, could make the kernel signal another process.
     for command in (fcntl.F_DUPFD_CLOEXEC, fcntl.F_GETFD, fcntl.F_SETFD, fcntl.F_GETFL, fcntl.F_SETFL):

@@ -16,6 +16,12 @@ from backcheck.guest.location import audited_file
 
 _TICK_SECONDS = 0.001
 """A tick keeps elapsed times above 0, and ends a loop that waits for the clock."""
+_MAX_SLEEP_SECONDS = 2 * 86_400
+"""This allows a minute's pause after each of thousands of downloads."""
+
+
+class EndlessWait(BaseException):
+    """Ends a program that would wait for new prices for ever."""
 
 
 def stop_clock(start: float) -> None:
@@ -25,6 +31,8 @@ def stop_clock(start: float) -> None:
     def sleep(seconds: float) -> None:
         nonlocal slept
         slept += seconds
+        if slept > _MAX_SLEEP_SECONDS:
+            raise EndlessWait("it sleeps for more than two days in all, as a loop for live trading does")
 
     def read_clock() -> float:
         """Return the time for the caller of one of the patched functions."""

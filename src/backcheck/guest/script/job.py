@@ -9,15 +9,17 @@ import pickle
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
 
+from backcheck.guest.late_imports import import_ahead
 from backcheck.guest.prices import Assets
 from backcheck.guest.script.survey import Target
 from backcheck.sandbox._channel import ask_host
+from backcheck.sandbox._fork_point import fork_point
 
 Floats: TypeAlias = npt.NDArray[np.float64]
 TABLE_SUFFIXES = (
@@ -56,6 +58,8 @@ class Job:
     """The main file's full name, if it runs as `python -m` would run it."""
     now: float = field(default_factory=time.time)
     """The time at which every run seems to start."""
+    late_imports: list[str] | None = None
+    """The libraries' modules that a rerun imports beyond its worker's, or None before the first rerun."""
     with_adj_close: bool = False
     """True if the `df` that is passed to `strategy` has an Adj Close column."""
     capitals: list[float] = field(default_factory=list)
@@ -110,7 +114,11 @@ class Requests:
         return pickle.loads(self.send(json.dumps([False, kind, name]).encode() + b"\n" + payload))
 
     def ask_altered(self, kind: str, name: str) -> Any:
-        """Return the host's answer for this run alone, such as the multipliers of an asset's prices."""
+        """Return the host's answer for this run alone, such as the multipliers of an asset's prices.
+
+        Runs are alike until their first such question, so the work before it is done once for all of them.
+        """
+        fork_point(partial(import_ahead, self.job.late_imports or []))
         return pickle.loads(self.send(json.dumps([True, kind, name]).encode()))
 
     @cached_property

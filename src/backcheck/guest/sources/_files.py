@@ -28,11 +28,6 @@ _real_open, _real_os_open = open, os.open
 _NATIVE_READERS = {
     "numpy": {"fromfile": 0},
     "pandas": dict.fromkeys(["read_parquet", "read_feather", "read_hdf"], 0),
-    "polars": {
-        f"{verb}_{kind}": 0
-        for verb in ("read", "scan")
-        for kind in ("csv", "parquet", "ipc", "json", "ndjson", "excel")
-    },
     "pyarrow": {"memory_map": 0, "input_stream": 0},
     "pyarrow.csv": {"read_csv": 0, "open_csv": 0},
     "pyarrow.json": {"read_json": 0},
@@ -52,6 +47,11 @@ _NATIVE_WRITERS = {
     "pyarrow.parquet": {"write_table": 1},
     "xgboost": {"Booster.save_model": 1},
 }
+_POLARS_READERS = [
+    f"{verb}_{kind}"
+    for verb in ("read", "scan")
+    for kind in ("csv", "parquet", "ipc", "json", "ndjson", "excel")
+]
 _URL = re.compile(r"\w\w+://")
 # The two bytes of an SQLite file's header that are 2 if it uses a write-ahead log, and 1 otherwise.
 _SQLITE_JOURNAL_BYTES = slice(18, 20)
@@ -73,6 +73,7 @@ def install_files(tree: Tree) -> None:
     after_import("pandas.io.common", partial(_set_attributes, {"check_parent_directory": _skip}))
     after_import("sqlite3.dbapi2", partial(_patch_sqlite, tree))
     after_import("sqlite3", lambda sqlite3: setattr(sqlite3, "connect", sqlite3.dbapi2.connect))
+    after_import("polars", _patch_polars)
     for table, locate in ((_NATIVE_READERS, partial(_fetch_all, tree)), (_NATIVE_WRITERS, tree.to_write)):
         for module, positions in table.items():
             after_import(module, partial(_redirect_all, positions, locate))
@@ -207,15 +208,38 @@ def _patch_sqlite(tree: Tree, dbapi: Any) -> None:
     dbapi.connect = connect_to_copy
 
 
+def _patch_polars(polars: Any) -> None:
+    """Give polars the content of each file, since it would map the file in a way that the sandbox forbids."""
+
+    def from_memory(read: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(read)
+        def call(source: Any, *arguments: Any, **options: Any) -> Any:
+            sources = source if isinstance(source, list | tuple) else [source]
+            if not all(map(_is_file_name, sources)):
+                return read(source, *arguments, **options)
+            paths = [pathlib.Path(path) for pattern in sources for path in _files_at(pattern)]
+            tables = [read(io.BytesIO(path.read_bytes()), *arguments, **options) for path in paths]
+            return tables[0] if len(tables) == 1 else polars.concat(tables)
+
+        return call
+
+    for name in vars(polars).keys() & _POLARS_READERS:
+        setattr(polars, name, from_memory(getattr(polars, name)))
+
+
+def _files_at(path: Any) -> list[str]:
+    """Return the files that match a pattern or lie under a folder, or else just the path."""
+    path = os.fsdecode(path)
+    if os.path.isdir(path):
+        return [f"{folder}/{name}" for folder, _, names in os.walk(path) for name in names]
+    matches = glob.glob(path, recursive=True) if glob.has_magic(path) else []
+    return matches or [path]
+
+
 def _fetch_all(tree: Tree, path: Any) -> str:
-    """Fetch a file, all the files under a folder, or all that match a pattern. Return the local path."""
-    if glob.has_magic(os.fsdecode(path)) and (matches := glob.glob(os.fsdecode(path), recursive=True)):
-        for match in matches:
-            tree.to_read(match)
-    elif os.path.isdir(tree.to_read(path)):
-        for folder, _, names in os.walk(path):
-            for name in names:
-                tree.to_read(f"{folder}/{name}")
+    """Fetch all the files that a path stands for, and return its local path."""
+    for file in _files_at(path):
+        tree.to_read(file)
     return tree.local(path)
 
 
@@ -233,8 +257,7 @@ def _redirected(function: Callable[..., Any], position: int, locate: Callable[[A
     def located(source: Any) -> Any:
         if isinstance(source, list | tuple):
             return list(map(located, source))
-        is_file = isinstance(source, str | os.PathLike) and not _URL.match(os.fsdecode(source))
-        return locate(source) if is_file else source
+        return locate(source) if _is_file_name(source) else source
 
     @wraps(function)
     def call(*arguments: Any, **options: Any) -> Any:
@@ -248,6 +271,10 @@ def _redirected(function: Callable[..., Any], position: int, locate: Callable[[A
         return function(*arguments, **options)
 
     return call
+
+
+def _is_file_name(value: object) -> bool:
+    return isinstance(value, str | os.PathLike) and not _URL.match(os.fsdecode(value))
 
 
 def _is_path(value: object) -> bool:

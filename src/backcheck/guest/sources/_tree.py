@@ -243,11 +243,11 @@ class Tree:
 
     def _lacks_prices(self, local: str, own_names: list[str] | None) -> bool:
         """Return whether a folder may be meant to hold price files that the user keeps elsewhere."""
-        if own_names is None:
+        if own_names is None and local != self.folder:
             return not (exists(local) and listdir(local)) and local not in self._changed
         if f"{self.folder}/".startswith(f"{local}/"):
-            return not any(name.lower().endswith(TABLE_SUFFIXES) for name in own_names)
-        return all(name.lower().endswith(".md") for name in own_names)
+            return not any(name.lower().endswith(TABLE_SUFFIXES) for name in own_names or ())
+        return all(name.lower().endswith(".md") for name in own_names or ())
 
     def _is_stand_in_folder(self, local: str) -> bool:
         """Return whether the program tests for a folder of prices that the host can fill from elsewhere."""

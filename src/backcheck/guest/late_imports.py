@@ -1,0 +1,33 @@
+"""Imports, before a script's runs are forked, the libraries that each of those runs would import later."""
+
+import importlib
+import random
+import sys
+from collections.abc import Collection
+from contextlib import suppress
+
+import numpy as np
+
+
+def libraries_imported_since(earlier: Collection[str], own_packages: Collection[str]) -> list[str]:
+    """Return the modules that are loaded now, are not in `earlier`, and are not the program's own."""
+    return [
+        name
+        for name, module in list(sys.modules.items())
+        if name not in earlier
+        and name.partition(".")[0] not in own_packages
+        and getattr(module, "__spec__", None)
+    ]
+
+
+def import_ahead(names: list[str]) -> None:
+    """Import modules without changing the random numbers that the script will draw."""
+    states = random.getstate(), np.random.get_state()
+    for name in names:
+        package = sys.modules.get(name.partition(".")[0])
+        # The parts of a package that is still being imported must load in the package's own order.
+        if not getattr(getattr(package, "__spec__", None), "_initializing", False):
+            with suppress(Exception):  # The script meets the same error when it imports the module.
+                importlib.import_module(name)
+    random.setstate(states[0])
+    np.random.set_state(states[1])
