@@ -4,6 +4,7 @@ A survey, which runs on the real prices, may ask for anything. A later run gets 
 nothing is fetched or read twice and every run has the same inputs.
 """
 
+import hashlib
 import pickle
 import threading
 from typing import Annotated
@@ -49,8 +50,9 @@ class Answers:
             UnservedError: if a survey asks for something that cannot be served.
             UnrecordedError: if any other run asks for a new input.
         """
-        if question in self._recorded:
-            return self._recorded[question]
+        key = hashlib.sha256(question).digest()  # A question may hold a whole table.
+        if key in self._recorded:
+            return self._recorded[key]
         header, _, payload = question.partition(b"\n")
         try:
             is_altered, kind, name = _HEADER.validate_json(header)
@@ -72,10 +74,10 @@ class Answers:
                 raise UnservedError(
                     f"The script asks for more than the limit of {_MAX_RECORDED_ANSWERS:,} files and pages."
                 )
-            if question not in self._recorded:
+            if key not in self._recorded:
                 answer = self._answer(kind, name, payload)
-                self._recorded[question] = pickle.dumps(answer, PICKLE_PROTOCOL)
-            return self._recorded[question]
+                self._recorded[key] = pickle.dumps(answer, PICKLE_PROTOCOL)
+            return self._recorded[key]
 
     def _answer(self, kind: str, name: str, payload: bytes) -> object:
         if kind == "entry":

@@ -2,11 +2,15 @@
 
 import importlib
 import random
+import re
 import sys
 from collections.abc import Collection
 from contextlib import suppress
 
 import numpy as np
+
+_SAMPLE_MODULE = re.compile(r"\.(test|datasets?|samples?)\b")
+"""A module such as `backtesting.test` reads prices on import, so the script must import it itself."""
 
 
 def libraries_imported_since(earlier: Collection[str], own_packages: Collection[str]) -> list[str]:
@@ -16,6 +20,7 @@ def libraries_imported_since(earlier: Collection[str], own_packages: Collection[
         for name, module in list(sys.modules.items())
         if name not in earlier
         and name.partition(".")[0] not in own_packages
+        and not _SAMPLE_MODULE.search(name)
         and getattr(module, "__spec__", None)
     ]
 
