@@ -231,8 +231,9 @@ class WholeScript:
     ) -> tuple[WholeScriptReport | Failure, float]:
         """Run the script once, and return its report and its CPU seconds. A survey has no `panel`."""
         reply = partial(self._answers.reply, panel=panel)
-        # The first rerun shows what the others import. A run with notes is made only once or twice.
-        is_repeated = panel is not None and job.late_imports is not None and not variation.noted
+        # The first rerun shows what the others import. Notes and other seeds are for single runs.
+        is_single = variation.noted or variation.seed
+        is_repeated = panel is not None and job.late_imports is not None and not is_single
         report, cpu_seconds = self._engine.run_script(
             job,
             variation,
