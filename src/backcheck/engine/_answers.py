@@ -58,10 +58,10 @@ class Answers:
             is_altered, kind, name = _HEADER.validate_json(header)
         except ValidationError:
             raise UnservedError("The script asks for a name that is too long, or is not text.") from None
-        if kind == "http":
-            return pickle.dumps(self._web.answer(name, panel), PICKLE_PROTOCOL)
         if is_altered and is_shared:
             raise UnrecordedError
+        if is_altered and kind == "http":
+            return pickle.dumps(self._web.answer(name, panel), PICKLE_PROTOCOL)
         if is_altered:
             return pickle.dumps(self._serving.altered(panel, kind, name), PICKLE_PROTOCOL)
         if panel is not None and kind in _LOOKUPS_OF_PRICES:
