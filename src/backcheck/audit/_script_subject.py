@@ -32,6 +32,8 @@ class ScriptSubject(Subject):
     `observed` is the run on the real prices.
     """
 
+    sources: Sources
+
     def __init__(
         self,
         script: WholeScript,
@@ -43,7 +45,7 @@ class ScriptSubject(Subject):
         self._script = script
         self._targets = targets
         self._index = index
-        self._sources = sources
+        self.sources = sources
         self.observed = observed
         self.code = sources.files[MAIN_FILE]
         self.panel = script.serving.panel
@@ -67,12 +69,12 @@ class ScriptSubject(Subject):
         if fault.kind == "prices":  # This fault lies in the data, so it has no line.
             return fault
         clue = Clue(fault.kind, runs.cause, runs.is_far, self.observed.has_broker, fault.location)
-        blame = locate_fault(self._sources, clue, take_notes)
+        blame = locate_fault(self.sources, clue, take_notes)
         return fault.at(blame.location, blame.kind, is_confirmed=blame.is_confirmed)
 
     def with_edit(self, edit: Edit) -> Self:
         return type(self)(
-            self._script.with_edit(*edit), self._targets, self._index, self.observed, self._sources
+            self._script.with_edit(*edit), self._targets, self._index, self.observed, self.sources
         )
 
     def take_notes(self, panel: Panel, step: int) -> Notes:

@@ -14,7 +14,7 @@ from backcheck.audit._faults import Fault
 from backcheck.audit._observation import Observation
 from backcheck.audit._position_table import PositionTable
 from backcheck.audit._work import Work
-from backcheck.audit.blame import Edit
+from backcheck.audit.blame import Edit, Sources
 from backcheck.engine import Backtest, Notes
 from backcheck.market import Asset, Panel
 
@@ -81,6 +81,8 @@ class Subject:
     jobs: int
     """How many runs may go on at once."""
 
+    sources: Sources | None = None
+    """The files of a script, which `with_edit` can change."""
     keeps_own_books = True
     """True if the strategy computes its own returns, which may then be wrong."""
     shows_decisions = False

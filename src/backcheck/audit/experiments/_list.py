@@ -9,6 +9,7 @@ from backcheck.audit.experiments import (
     _other_futures,
     _second_run,
     _single_bars,
+    _survivorship,
     _time_zones,
 )
 
@@ -22,4 +23,5 @@ EXPERIMENTS = [
     _later_series.EXPERIMENT,
     _time_zones.EXPERIMENT,
     _invented_profit.EXPERIMENT,
+    _survivorship.EXPERIMENT,
 ]
