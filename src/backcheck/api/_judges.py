@@ -7,8 +7,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from anyio.from_thread import start_blocking_portal
-
 from backcheck.errors import UnscoredError
 from backcheck.options import CallOptions
 from backcheck.replies import Judge
@@ -18,6 +16,8 @@ from backcheck.replies import Judge
 def as_judge(judge: str | Callable[[str], str] | None, *, max_retries: int = 4) -> Iterator[Judge | None]:
     """Yield a judge that any thread may call, and that raises `UnscoredError` when it gets no reply."""
     if isinstance(judge, str):
+        from anyio.from_thread import start_blocking_portal
+
         from backcheck.evals import Models
 
         caller = Models(CallOptions(max_retries=max_retries)).caller(judge, as_judge=True)

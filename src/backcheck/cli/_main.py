@@ -1,5 +1,6 @@
 """Registers every command, and turns errors into a message and an exit status."""
 
+import gc
 import signal
 import sys
 from collections.abc import Callable, Sequence
@@ -14,6 +15,8 @@ from backcheck.cli._console import say, show_warnings
 from backcheck.errors import BackcheckError
 
 _ERROR_STATUS = 2
+# Imports make many objects and free few. At Python's default of 700, collecting takes a fifth of the start.
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
 _FLAGS_WITH_SEVERAL_MODELS = ("--model", "--judge")
 
 app = typer.Typer(
@@ -89,6 +92,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     if arguments is None:  # Run as a program: treat SIGTERM as Ctrl-C, so that cleanup still happens.
         signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
         signal.signal(signal.SIGINT, signal.default_int_handler)
+        gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     try:
         with show_warnings():
             app(_one_model_per_flag(sys.argv[1:] if arguments is None else arguments), prog_name="backcheck")
