@@ -24,6 +24,7 @@ DERIVED = {
     "return": lambda bars: bars["Close"].pct_change(),
     "log_return": lambda bars: np.log(bars["Close"]).diff(),
     "percent": lambda bars: 100 * bars["Close"].pct_change(),
+    "growth": lambda bars: bars["Close"] / bars["Close"].shift(),
     "change": lambda bars: bars["Close"].diff(),
     "next_week": lambda bars: bars["Close"].pct_change(5).shift(-5),
     "day_session": lambda bars: bars["Close"] / bars["Open"] - 1,
@@ -156,3 +157,18 @@ def test_daily_bars_follow_the_hourly_bars_of_their_asset():
     panel = door.walked()
     expected = altered(door, "hours", panel).resample("D").agg(rules).dropna()
     np.testing.assert_allclose(altered(door, "days", panel).loc["2022-12":], expected)
+
+
+def test_a_table_for_each_field_makes_bars():
+    bars = pd.concat({symbol: bars_of(symbol) for symbol in ("AAA", "BBB")}, axis=1).swaplevel(axis=1)
+    door = door_of(opens=bars["Open"], high=bars["High"], low=bars["Low"], daily_close=bars["Close"])
+    first, _ = door.panel.assets
+    assert first.values[:, :4].tolist() == BARS.to_numpy()[:, :4].tolist()
+    panel = door.panel.altered([np.tile([2.0, 3, 1, 1, 1], (len(BARS), 1))] * 2)
+    np.testing.assert_allclose(altered(door, "opens", panel), 2 * bars["Open"])
+
+
+@pytest.mark.parametrize("date_format", ["%d/%m/%Y", "%m/%d/%y"])
+def test_the_first_days_of_months_show_their_own_order(date_format):
+    door = Door({"a.csv": BARS.to_csv().encode(), "b.csv": MONTHLY.to_csv(date_format=date_format).encode()})
+    assert door.panel.series[0].times.tolist() == MONTHLY.index.tolist()

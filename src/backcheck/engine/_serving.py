@@ -42,6 +42,7 @@ from backcheck.market import (
 )
 from backcheck.storage import Text
 
+_MAX_RECORDED_BYTES = 2**20  # A larger input is not kept a second time among the recorded answers.
 _Window = tuple[np.datetime64, np.datetime64]
 
 
@@ -148,7 +149,8 @@ class Serving:
             self._register.admit(key, content, name or key.partition("?")[0], symbol, series)
             self._origins[key] = _Origin(source, is_synthetic, is_stand_in)
             self._panel = None
-        return Input(key, len(content))
+        is_constant = len(content) < _MAX_RECORDED_BYTES and not self._register.may_change(key)
+        return Input(key, len(content), content if is_constant else None)
 
     def admit_from_data(self, key: str, file_name: str) -> Input | None:
         """Serve the file in `--data` that has this name or the symbol in it, or return None."""
@@ -207,7 +209,7 @@ class Serving:
             case "frame" if key in self._register:
                 if frame := self._frames.get(name):
                     return frame, self._register.edits(key, panel, served)
-                is_wanted = panel is None and name not in self._frames and self._register.is_dated(key)
+                is_wanted = panel is None and name not in self._frames and self._register.may_change(key)
                 return self._register.samples(key) if is_wanted else None
             case "asset_count":
                 return len(self._register.settle() if panel is None else panel.assets)

@@ -19,10 +19,12 @@ _UNITS = {"k": 1e3, "m": 1e6, "b": 1e9}
 
 @dataclass(frozen=True)
 class Input:
-    """Something that entered the program. Its bytes differ between runs, and are asked for by `key`."""
+    """A file or an HTTP reply. If its bytes differ between runs, they are asked for by `key`."""
 
     key: str
     size: int
+    content: bytes | None = None
+    """The bytes, if every run gets the same. Runs can then share their work up to a later input."""
 
 
 @dataclass(frozen=True)

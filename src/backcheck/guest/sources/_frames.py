@@ -54,6 +54,8 @@ def _with_fast_path(
         is_path = is_simple and isinstance(arguments[0], str | os.PathLike) and "://" not in str(arguments[0])
         if not is_path or (entered := input_at(os.path.expanduser(arguments[0]))) is None:  # noqa: PTH111
             return reader(*arguments, **options)
+        if entered.content is not None:
+            return reader(*arguments, **options)
         name = f"{entered.key}\0{reader.__name__}{sorted(options.items())}"[:8000]
         answer = requests.ask_altered("frame", name)
         if isinstance(answer, tuple):

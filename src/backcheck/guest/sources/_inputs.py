@@ -12,6 +12,9 @@ from backcheck.guest.tables import Edits, Input, Unwritten, in_type_of
 
 def render_file(entered: Input, requests: Requests) -> bytes:
     """Return an input's bytes for this run, and record that the program has used it."""
+    if entered.content is not None:
+        requests.used[entered.key] = None
+        return entered.content
     requests.use(entered.key)
     content: bytes | Unwritten = requests.ask_altered("content", entered.key)
     if isinstance(content, bytes):

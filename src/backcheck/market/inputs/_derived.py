@@ -28,6 +28,7 @@ _MAX_INDICATOR_DISTANCE = 0.25  # An average or a band stays within this log dis
 _MIN_INDICATOR_CORRELATION = 0.7
 _MIN_VOLUME_CORRELATION = 0.7
 _ACTIVITY_TITLE = re.compile(r"(?i)volume|turnover|trades|amount|transactions|\bcount\b")
+_AVERAGE_TITLE = re.compile(r"(?i)avg|average|mean|rel|ratio|(?<![a-z])[se]?ma(?![a-z])")
 
 
 @dataclass(frozen=True)
@@ -35,9 +36,9 @@ class Link:
     """How one column of a table follows an asset's bars."""
 
     column: int
-    kind: Literal["level", "indicator", "return", "log_return", "change"]
+    kind: Literal["level", "indicator", "return", "log_return", "growth", "change"]
     """A level is proportional to a field. An indicator only keeps to the price's level. The others are the
-    move from the base to the field."""
+    move from the base to the field. Growth is 1 plus the return."""
     field: int
     lead: int = 0
     """By how many bars the field's bar follows the row's own."""
@@ -64,6 +65,8 @@ class Link:
             price, base = at(prices, self.field, self.lead), at(prices, self.base_field, self.base_lead)
             return np.asarray(values + price * (factors - 1) - base * (base_factors - 1))
         ratios = factors / base_factors
+        if self.kind == "growth":
+            return values * ratios
         if self.kind == "log_return":
             return values + self.scale * np.log(ratios)
         return np.asarray(values + (self.scale + values) * (ratios - 1))
@@ -75,7 +78,7 @@ def find_link(column: int, title: str, values: Floats, bars: dict[int, Floats]) 
         link := _as_move(column, values, bars) or _as_price(column, values, bars)
     ):
         return link
-    if VOLUME in bars and not (values < 0).any():
+    if VOLUME in bars and not (values < 0).any() and not _AVERAGE_TITLE.search(title):
         changes = [np.diff(np.log(activity)) for activity in (values, bars[VOLUME])]
         if _ACTIVITY_TITLE.search(title) or correlation(*changes) > _MIN_VOLUME_CORRELATION:
             return Link(column, "level", VOLUME)
@@ -121,9 +124,10 @@ def _as_price(column: int, values: Floats, bars: dict[int, Floats]) -> Link | No
 
 def _as_move(column: int, values: Floats, bars: dict[int, Floats]) -> Link | None:
     """Return the link of a column that is a return or a change of price, past or future."""
-    is_moving = np.isfinite(values) & (values != 0)
     if not (values < 0).any():
-        return None
+        link = _as_move(column, values - 1, bars) if (values < 1).any() and (values > 1).any() else None
+        return replace(link, kind="growth") if link and (link.kind, link.scale) == ("return", 1) else None
+    is_moving = np.isfinite(values) & (values != 0)
     size = median(np.abs(values[is_moving]))
     best, least_error = None, _MAX_FORMULA_ERROR * size
     for link in _possible_moves(column, bars):

@@ -4,7 +4,7 @@ import numpy as np
 
 from backcheck.guest.tables import Edits
 from backcheck.market._asset import Asset, Floats, Indices
-from backcheck.market.inputs._derived import ADJ_CLOSE, FIELDS, VOLUME
+from backcheck.market.inputs._derived import ADJ_CLOSE, VOLUME
 from backcheck.market.inputs._table import Part, Table
 from backcheck.market.inputs._values import rounded
 
@@ -85,11 +85,11 @@ class TableEditor:
     def _correct(self, part: Part, bars: Indices, asset: Asset, served: Asset) -> None:
         """Put in the estimates that replace impossible prices. No multiplier could mend a price of 0."""
         original, corrected = file_values(asset)[bars], file_values(served)[bars]
-        for name, column in part.columns.fields.items():
-            if name in FIELDS:
-                field = FIELDS.index(name)
-                is_changed = (corrected[:, field] != original[:, field]) & ~np.isnan(corrected[:, field])
-                self._column(column)[part.rows[is_changed]] = corrected[is_changed, field]
+        own_columns = part.columns.fields.values()
+        for link in (link for link in part.columns.links if link.column in own_columns and not link.lead):
+            values = corrected[:, link.field]
+            is_changed = (values != original[:, link.field]) & ~np.isnan(values)
+            self._column(link.column)[part.rows[is_changed]] = values[is_changed]
 
     def _apply_ends(self) -> None:
         """Drop the rows in which every asset has ended, and empty an ended asset's cells in the others."""

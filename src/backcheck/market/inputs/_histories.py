@@ -4,7 +4,7 @@ Parts that were altered apart would not meet, and a strategy would seem to fores
 """
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +14,7 @@ from backcheck.market._asset import Asset, Floats, Indices
 from backcheck.market._rows import date_rows
 from backcheck.market._sessions import Times
 from backcheck.market._times import WrittenTimes
+from backcheck.market.inputs._derived import FIELDS
 from backcheck.market.inputs._statistics import median, typical_move
 from backcheck.market.inputs._table import Part
 
@@ -43,6 +44,7 @@ class Piece:
         if part.columns.evidence == "prices":  # A table of closes may have zeros before an asset is listed.
             is_priced &= np.maximum.accumulate(closes > 0) & np.maximum.accumulate(closes[::-1] > 0)[::-1]
         self.rows: Indices = rows[is_priced]
+        self.fields = part.columns.fields
         times = self.times
         self.first, self.last = times[0], times[-1]
         gaps = np.diff(times).astype(float)
@@ -58,7 +60,7 @@ class Piece:
         return self.part.columns.evidence in ("named_returns", "returns")
 
     def numbers(self, name: str) -> Floats:
-        column = self.part.columns.fields.get(name)
+        column = self.fields.get(name)
         if column is None:
             return np.full(len(self.rows), np.nan)
         values = self.part.table.numbers[column]
@@ -79,6 +81,10 @@ class History:
     _bars_of_rows: dict[Part, Indices] = field(default_factory=dict)
 
     def add(self, piece: Piece) -> None:
+        if self._lacks_field_of(piece):
+            columns = piece.part.columns
+            piece.fields = {columns.named_field: columns.fields["close"]}
+            columns.links[0] = replace(columns.links[0], field=FIELDS.index(columns.named_field))
         self.pieces.append(piece)
         self._bars_of_rows.clear()
         vars(self).pop("asset", None)
@@ -89,6 +95,8 @@ class History:
         has_one_name = piece.family == first.family
         if piece.series != first.series:
             return False
+        if has_one_name and self._lacks_field_of(piece):
+            return True
         if not has_one_name and first.first <= piece.last and piece.first <= first.last:
             return False
         if piece.part.table is first.part.table or piece.is_returns != first.is_returns:
@@ -111,21 +119,30 @@ class History:
             _continues(held, piece) or _continues(piece, held) for held in self.pieces
         )
 
+    def _lacks_field_of(self, piece: Piece) -> bool:
+        """Return whether a piece comes from a table of opens, highs or lows that goes with these closes."""
+        name, first = piece.part.columns.named_field, self.pieces[0]
+        is_lacking = all(
+            name not in held.fields and name != held.part.columns.named_field for held in self.pieces
+        )
+        return is_lacking and first.part.columns.evidence == "prices" and first.spacing == piece.spacing
+
     @cached_property
     def asset(self) -> Asset:
         """The asset that the pieces make up. Raises `ValueError` if their times give no timeframe."""
         first = self.pieces[0]
-        names = list(dict.fromkeys(name for piece in self.pieces for name in piece.part.columns.fields))
+        names = list(dict.fromkeys(name for piece in self.pieces for name in piece.fields))
         if len(self.pieces) == 1:
             numbers = {name: first.numbers(name) for name in names}
             places, times = first.part.table.places[first.rows], first.part.table.times.take(first.rows)
         else:
-            # Where pieces overlap, the one with the most fields is kept.
-            pieces = sorted(self.pieces, key=lambda piece: -len(piece.part.columns.fields))
-            _, kept = np.unique(np.concatenate([piece.times for piece in pieces]), return_index=True)
-            numbers = {
-                name: np.concatenate([piece.numbers(name) for piece in pieces])[kept] for name in names
-            }
+            pieces = self.pieces
+            all_times = np.concatenate([piece.times for piece in pieces])
+            _, kept, row_of_time = np.unique(all_times, return_index=True, return_inverse=True)
+            numbers = {name: np.full(len(kept), np.nan) for name in names}
+            for name, joined in numbers.items():
+                values = np.concatenate([piece.numbers(name) for piece in pieces])
+                joined[row_of_time[~np.isnan(values)]] = values[~np.isnan(values)]
             places, times = pd.RangeIndex(1, len(kept) + 1, name="row"), _joined_times(pieces).take(kept)
         if first.is_returns:
             link = first.part.columns.links[0]

@@ -29,7 +29,7 @@ _RETURN_WORD = re.compile(
 )
 _NO_PRICE_WORD = re.compile(
     r"(?i)signal|predict|forecast|sentiment|weight|position|yield|inflation|unemploy|volume|market.?cap|"
-    r"(?<![a-z])(preds?|prob\w*|scores?|rates?|cpi\w*|gdp\w*|pmi|dgs|dtb|fedfunds|unrate|rsi|atr|adx|macd|obv|"
+    r"(?<![a-z])(preds?|prob\w*|scores?|rates?|cpi\w*|gdp\w*|pmi|dgs|dtb|fedfunds|unrate|rf|rsi|mfi|atr|adx|macd|obv|"
     r"[se]?ma(?=[_\d])|shares|eps|pe|funding|interest)(?![a-z])"
 )
 _MAX_ASSETS_TO_DERIVE_FROM = 12  # Trying each column against each asset of a wider table would be slow.
@@ -46,6 +46,8 @@ class AssetColumns:
     """Why it counts as an asset. Only "bars" is certain: they have a close by title or by their ordering.
     "prices" is a lone column that moves like one. For returns, the field "close" is their column."""
     links: list[Link] = field(default_factory=list)
+    named_field: str = "close"
+    """What the name of its table says that a lone column holds. A project may keep a table for each field."""
 
     def __post_init__(self) -> None:
         for name, column in self.fields.items():
@@ -208,6 +210,9 @@ def _lone_prices(titles: list[str], columns: dict[int, Floats], name: str) -> li
                 [replace(asset, links=list(asset.links)) for asset in assets[:_MAX_ASSETS_TO_DERIVE_FROM]],
             ):
                 assets.append(AssetColumns(titles[position], {"close": position}, "prices"))
+    named = [word for word in PRICES if re.search(rf"(?i)(?<![a-z]){word}s?(?![a-z])", name)]
+    for asset in assets if len(named) == 1 else ():
+        asset.named_field = named[0]
     return sorted(assets, key=lambda asset: asset.fields["close"])
 
 

@@ -20,7 +20,12 @@ from backcheck.market.inputs._histories import History, Piece
 from backcheck.market.inputs._layout import Layout
 from backcheck.market.inputs._sandboxed import PickleDocument
 from backcheck.market.inputs._table import Part, Table, read_table
-from backcheck.market.inputs._untested import describe_columns, describe_unaltered, holds_dates
+from backcheck.market.inputs._untested import (
+    describe_columns,
+    describe_unaltered,
+    has_table_suffix,
+    holds_dates,
+)
 
 MAX_ASSETS = 1000  # Each asset is altered in every run of an audit.
 _WEEK_MICROSECONDS = 6 * 86400e6  # A holiday can take a day off a week.
@@ -79,12 +84,15 @@ class Register:
             entry.document = open_document(content, entry.path)
             self._read(entry, entry.document)
         except InputError as error:
-            entry.problem = (
-                str(error) if "the limit of" in str(error) or holds_dates(content, entry.path) else None
-            )
-        if not (
-            any(entry.tables) or entry.problem or isinstance(entry.document, PickleDocument)
-        ) and holds_dates(content, entry.path):
+            if (
+                "the limit of" in str(error)
+                or has_table_suffix(entry.path)
+                or holds_dates(content, entry.path)
+            ):
+                entry.problem = str(error)
+        if entry.problem or any(entry.tables) or isinstance(entry.document, PickleDocument):
+            return
+        if holds_dates(content, entry.path) or (not entry.tables and has_table_suffix(entry.path)):
             entry.problem = "Its format or layout is not known."
 
     def decode_pickle(self, key: str, description: bytes) -> None:
@@ -163,8 +171,10 @@ class Register:
         ]
         return max([*lengths, *(len(piece.rows) for piece in self._waiting)], default=1)
 
-    def is_dated(self, key: str) -> bool:
-        return any(self._entries[key].tables)
+    def may_change(self, key: str) -> bool:
+        """Return whether some run may get an input with other bytes."""
+        entry = self._entries[key]
+        return any(entry.tables) or isinstance(entry.document, PickleDocument)
 
     def problems(self, keys: Collection[str]) -> list[str]:
         """Return a sentence for each of the inputs `keys` that seems to be dated but cannot be altered."""
@@ -229,7 +239,9 @@ class Register:
         """Add pieces to the histories that they belong to, and give each new history an index."""
         placed = set(pieces)
         self._waiting = [piece for piece in self._waiting if piece not in placed]
-        for piece in sorted(pieces, key=lambda piece: piece.first):
+        for piece in sorted(
+            pieces, key=lambda piece: (piece.part.columns.named_field != "close", piece.first)
+        ):
             history = next((history for history in self._histories if history.accepts(piece)), None)
             if history:
                 history.add(piece)

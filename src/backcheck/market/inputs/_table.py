@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,8 @@ _SYMBOL_TITLE = re.compile(
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:\d\d)?")
 # Where times repeat less than this, the rows are one asset's with a few duplicates.
 _MIN_REPEATED_FRACTION = 0.1
+_MONTHS_IN_A_YEAR = 12
+_MIN_GAP_RATIO = 3  # Read in the wrong order, quarterly dates have a gap of four quarters.
 _MIN_SORTED_FRACTION = 0.9  # Untitled numbers are dates only if they mostly rise or mostly fall.
 
 
@@ -177,7 +179,23 @@ def _read_dates(
             raise ValueError("its dates are in no known form")
         return positions, read_times(join_times(time_cells.iloc[positions]), order)
     except ValueError as error:
+        if times := _in_regular_order(time_cells.iloc[positions]):
+            return positions, times
         raise InputError(f"{path}: {error}.") from None
+
+
+def _in_regular_order(time_cells: pd.DataFrame) -> WrittenTimes | None:
+    """Read dates such as 1/2/2020 in the order of day and month that leaves no long gap, if just one does.
+
+    In the wrong order, the first days of the months all fall in January.
+    """
+    try:
+        readings = [read_times(join_times(time_cells), order) for order in get_args(DateOrder)]
+    except (ValueError, IndexError):
+        return None
+    gaps = [np.diff(np.unique(times.instants)).max(initial=np.timedelta64(0)) for times in readings]
+    is_clear = len(time_cells) > _MONTHS_IN_A_YEAR and max(gaps) > _MIN_GAP_RATIO * min(gaps)
+    return readings[gaps.index(min(gaps))] if is_clear else None
 
 
 def _find_stacked(

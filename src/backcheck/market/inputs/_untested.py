@@ -23,34 +23,20 @@ _DATE = re.compile(
 _MIN_DATES = 20  # A file of settings has a few dates, and a series has more.
 _SAMPLE_BYTES = 2**18
 # Formats that hold tables, but whose dates cannot be seen in their bytes.
-_OPAQUE_SUFFIXES = (
-    ".h5",
-    ".hdf",
-    ".hdf5",
-    ".npy",
-    ".npz",
-    ".duckdb",
-    ".db",
-    ".mat",
-    ".dta",
-    ".orc",
-    ".nc",
-    ".bin",
-    ".zip",
-    ".gz",
-    ".parquet",
-    ".feather",
-    ".xlsx",
-    ".xls",
+_OPAQUE_SUFFIX = re.compile(
+    r"(?i)\.(h5|hdf5?|np[yz]|duckdb|db|mat|dta|orc|nc|zip|gz|parquet|feather|xls[xmb]?)"
 )
 _CODE_SUFFIXES = (".py", ".ipynb", ".md", ".log")
 
 
+def has_table_suffix(path: Path) -> bool:
+    return bool(_OPAQUE_SUFFIX.fullmatch(path.suffix))
+
+
 def holds_dates(content: bytes, path: Path) -> bool:
     """Return whether an input in which no table was found seems to hold a dated series all the same."""
-    suffix = path.suffix.lower()
     dates = {match[0] for match in islice(_DATE.finditer(content, 0, _SAMPLE_BYTES), 1000)}
-    return suffix in _OPAQUE_SUFFIXES or (len(dates) >= _MIN_DATES and suffix not in _CODE_SUFFIXES)
+    return len(dates) >= _MIN_DATES and path.suffix.lower() not in _CODE_SUFFIXES
 
 
 def describe_columns(doubts: Sequence[tuple[Path, Table, list[int]]], code: str) -> Iterator[str]:
