@@ -1,4 +1,4 @@
-"""Ranking and payments, on series and printed text that live in the test's own process."""
+"""Matching, attribution and payments, on series and printed text that live in the test's own process."""
 
 import base64
 
@@ -7,12 +7,15 @@ import pandas as pd
 import pytest
 
 from backcheck.audit._track import signal_track
-from backcheck.audit.results import find_payments, rank
+from backcheck.audit.results import Attributor, Evidence, Shortlist, find_payments
+from backcheck.audit.results._reruns import flatten
 from backcheck.engine import Result, Survey
 from backcheck.guest.location import Location
+from backcheck.guest.prices import Assets
+from backcheck.guest.script._fetching import Fetcher
 from backcheck.guest.script._printed import read_figures
 from backcheck.guest.script._series import Series
-from backcheck.guest.script._summaries import Fetcher, Surveyor, time_weighted
+from backcheck.guest.script._summaries import Surveyor, time_weighted
 from backcheck.guest.script._variables import Variables
 from backcheck.guest.script.reference import Part, Reference
 from backcheck.market import Asset, Market, Panel
@@ -35,30 +38,67 @@ FAST, SLOW = returns_of(10), returns_of(50)
 
 
 def figures_in(text):
-    return list(read_figures([(Location("", line), row) for line, row in enumerate(text.split("\n"), 1)]))
+    """Read some output. Each line is printed by its own statement, unless the text is a table."""
+    is_table = ":" not in text
+    rows = [(Location("", 1 if is_table else line), row) for line, row in enumerate(text.split("\n"), 1)]
+    return list(read_figures(rows))
 
 
-def ranked(text, equity=None, **variables):
-    """Rank a script that ends with those variables and has printed that text."""
-    series = Surveyor(CAPITALS, [CLOSE.to_numpy()]).survey(Variables(variables, [], set()).series())
-    return rank(Survey(figures=figures_in(text), series=series), CAPITALS, equity)
+def variables_of(values):
+    return Variables(values, Assets(lambda *_: 0), set())
 
 
+def listed(text, equity=None, **variables):
+    """Shortlist the series of a script that ends with those variables and has printed that text."""
+    figures = figures_in(text)
+    surveyor = Surveyor(CAPITALS, [CLOSE.to_numpy()], figures, keeps_all=bool(equity))
+    survey = Survey(figures=figures, series=surveyor.survey(variables_of(variables).series()))
+    return Shortlist(survey, CAPITALS, ["AAA"], equity)
+
+
+def names(matches):
+    return [str(match.reference) for match in matches]
+
+
+def sharpe(returns):
+    return returns.mean() / returns.std() * 252**0.5
+
+
+@pytest.mark.parametrize("label", ["Total return", "Toplam getiri", "총 수익률", "r"])
 @pytest.mark.parametrize(
     ("series", "form", "unit"),
     [
         (FAST, "compounded", 1),
         (100 * FAST, "compounded", 100),
         (np.log1p(FAST), "log", 1),
+        (np.log1p(FAST).cumsum(), "log_cumulative", 1),
         (10_000 * (1 + FAST).cumprod(), "level", 10_000),
         (10_000 * ((1 + FAST).cumprod() - 1), "cumulative", 10_000),
     ],
 )
-def test_a_series_is_read_in_the_way_that_gives_the_printed_total(series, form, unit):
-    ranking = ranked(f"Total return: {total(FAST):.3%}", decoy=SLOW, x=series)
-    assert (str(ranking.best.reference), ranking.target.form, ranking.target.unit) == ("x", form, unit)
-    assert ranking.best.summary.total == pytest.approx(total(FAST))
-    assert (ranking.is_tied, ranking.unexplained, ranking.target.is_printed_once) == (False, None, True)
+def test_a_series_is_read_in_the_way_that_gives_the_printed_total(series, form, unit, label):
+    shortlist = listed(f"{label}: {total(FAST):.3%}", decoy=SLOW, x=series)
+    [match] = shortlist.reported
+    target = shortlist.target(match)
+    assert (str(target.reference), target.form, target.unit) == ("x", form, unit)
+    assert match.summary.total == pytest.approx(total(FAST))
+    assert (match.evidence, shortlist.unexplained(), target.is_printed_once) == (Evidence.STATED, [], True)
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("Getiri: %12.5", [(12.5, True)]),
+        ("Getiri: -%12.5", [(-12.5, True)]),
+        ("收益率12.5%", [(12.5, True)]),
+        ("잔고 1,234,567원", [(1_234_567, False)]),
+        ("Son bakiye 10500.25TL", [(10500.25, False)]),
+        ("Sharpe (rf = 2%): 0.81", [(0.81, False)]),
+        ("SMA20 20day 60/40 1.5% 2.5%", [(1.5, True), (2.5, True)]),
+    ],
+)
+def test_numbers_are_read_in_any_language(text, values):
+    assert [(figure.value, figure.is_percent) for figure in figures_in(text)] == values
 
 
 @pytest.mark.parametrize(
@@ -71,53 +111,111 @@ def test_a_series_is_read_in_the_way_that_gives_the_printed_total(series, form, 
     ],
 )
 def test_the_words_at_a_figure_outweigh_being_printed_last(headline, side):
-    ranking = ranked(f"{headline}: {total(FAST):.3%}\n{side}: {total(SLOW):.3%}", a=FAST, b=SLOW)
-    assert (str(ranking.best.reference), ranking.is_tied) == ("a", False)
-    assert [str(match.reference) for match in ranking.others] == ["b"]
+    shortlist = listed(f"{headline}: {total(FAST):.3%}\n{side}: {total(SLOW):.3%}", a=FAST, b=SLOW)
+    assert names(shortlist.reported) == ["a", "b"]
 
 
-def test_two_results_that_are_printed_alike_are_tied():
-    ranking = ranked(f"Return: {total(FAST):.3%}\nReturn: {total(SLOW):.3%}", a=FAST, b=SLOW)
-    assert (str(ranking.best.reference), ranking.is_tied) == ("b", True)
-
-
-def test_a_series_that_only_holds_the_asset_loses_whatever_its_label():
-    ranking = ranked(f"Return: {total(FAST):.3%}\nStrategy return: {total(MOVES):.3%}", a=FAST, equity_=MOVES)
-    assert (str(ranking.best.reference), ranking.others) == ("a", [])
+def test_a_series_that_only_holds_the_asset_is_known_whatever_its_label():
+    nearly_always = MOVES.mask(np.arange(len(MOVES)) % 100 == 50, 0)
+    text = f"Return: {total(nearly_always):.3%}\nStrategy return: {total(MOVES[90:]):.3%}"
+    shortlist = listed(text, a=nearly_always, equity_=MOVES[90:])
+    assert {str(match.reference): match.summary.only_holds for match in shortlist.reported} == {
+        "a": False,
+        "equity_": True,
+    }
 
 
 def test_a_total_that_no_series_gives_is_unexplained():
-    ranking = ranked("Total return: 123.45%", wealth=(1 + FAST).cumprod())
-    assert (ranking.unexplained, ranking.best.printed) == ("Total return: 123.45%", None)
+    shortlist = listed("Total return: 123.45%", wealth=(1 + FAST).cumprod())
+    assert [labelled.figure.text for labelled in shortlist.unexplained()] == ["Total return: 123.45%"]
+    assert (shortlist.reported, names(shortlist.unreported)) == ([], ["wealth"])
 
 
-def test_a_printed_indicator_is_no_result():
-    average = CLOSE.rolling(20).mean()
-    assert ranked(f"Final value: {average.iloc[-1]:.4f}", df=pd.DataFrame({"SMA_20": average})).best is None
+def test_a_printed_indicator_or_counter_is_no_result():
+    average = 3 * CLOSE.rolling(20).mean()
+    text = f"SMA: {average.iloc[-1]:.4f}\nFinal value: {len(CLOSE)}"
+    assert listed(text, a=average, count=list(range(1, len(CLOSE) + 1))).reported == []
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_log_of_trades_matches_no_trial_by_chance(seed):
+    trials = {days: (1 + returns_of(days)).cumprod() for days in range(5, 60)}
+    gains = np.random.default_rng(seed).normal(0, 0.2, 80)
+    log = [(Location("", 1), f"Profit: {gain:.1%}") for gain in gains]
+    figures = list(read_figures([*log, (Location("", 2), f"Total return: {total(FAST):.3%}")]))
+    series = Surveyor(CAPITALS, [CLOSE.to_numpy()], figures).survey(variables_of({"t": trials}).series())
+    assert names(Shortlist(Survey(figures=figures, series=series), CAPITALS).reported) == ["t[10]"]
 
 
 @pytest.mark.parametrize("equity", ["books['slow']['x']", "x"])
 def test_equity_takes_a_listed_name_or_a_column(equity):
     books = {"fast": pd.DataFrame({"y": FAST}), "slow": pd.DataFrame({"x": SLOW})}
-    ranking = ranked(f"Total return: {total(FAST):.3%}", equity, books=books)
-    assert ranking.target.reference.path == (Part("name", "books"), Part("key", "slow"), Part("key", "x"))
+    [match] = listed(f"Total return: {total(FAST):.3%}", equity, books=books).matches
+    assert match.reference.path == (Part("name", "books"), Part("key", "slow"), Part("key", "x"))
 
 
 def test_a_name_that_reads_like_a_description_is_still_found_again():
-    variables = Variables({"books": {"a in f(), call 2": FAST, "b": SLOW}}, [], set())
-    target = ranked(f"Return: {total(FAST):.3%}", books={"a in f(), call 2": FAST}).target
-    [series] = variables.series(target.reference)
+    variables = variables_of({"books": {"a in f(), call 2": FAST, "b": SLOW}})
+    [match] = listed(f"Return: {total(FAST):.3%}", books={"a in f(), call 2": FAST}).reported
+    [series] = variables.series(match.reference)
     assert np.array_equal(series.values, FAST)
 
 
 def test_another_run_follows_a_search_to_its_new_winner():
     trials = {10: FAST, 50: SLOW}
-    target = ranked(f"Best return: {total(FAST):.3%}", trials=trials).target
-    variables = Variables({"trials": trials}, [], set())
+    shortlist = listed(f"Best return: {total(FAST):.3%}", trials=trials)
+    target = shortlist.target(shortlist.reported[0])
+    variables = variables_of({"trials": trials})
     fetcher = Fetcher(target, CAPITALS, figures_in(f"Best return: {total(SLOW):.3%}"))
     [old_winner] = variables.series(target.reference)
     assert fetcher.confirmed(old_winner) is None
     assert Result(**fetcher.best(old_winner, variables.series())).values[-1] == pytest.approx(1 + total(SLOW))
+
+
+def printed_of(text, **variables):
+    """Return the figures that are attributed to each series that does not merely hold the asset."""
+    shortlist = listed(text, **variables)
+    results = [match for match in shortlist.reported if not match.summary.only_holds]
+    attributor = Attributor(shortlist, results, CAPITALS)
+    return {
+        str(match.reference): attributor.printed(match).model_dump(exclude_none=True) for match in results
+    }
+
+
+def test_a_wrong_figure_is_attributed_and_a_benchmarks_or_a_years_is_not():
+    text = (
+        f"Return: {total(FAST):.2%}\nSharpe: 41.50\nSortino: 2.22\nSharpe 2020: 3.33\nCAGR: 77.7%\n"
+        f"Max drawdown: -99.0%\nFinal value: {10_000 * (1 + total(FAST)):.2f}\n"
+        f"AAA Sharpe: 9.99\nOther Sharpe: {sharpe(MOVES):.2f}\nBuy and hold max drawdown: 55.5%"
+    )
+    assert printed_of(text, a=FAST, b=CLOSE / CLOSE.iloc[0]) == {
+        "a": {
+            "return": round(total(FAST), 4),
+            "sharpe": 41.5,
+            "annual_return": 0.777,
+            "max_drawdown": 0.99,
+            "final_value": round(10_000 * (1 + total(FAST)), 2),
+        }
+    }
+
+
+@pytest.mark.parametrize("layout", ["rows", "columns", "blocks"])
+def test_wrong_figures_are_shared_out_by_their_place(layout):
+    table = pd.DataFrame(
+        {"Total return": [total(FAST), total(MOVES), total(SLOW)], "Sharpe": [11.1, 22.2, 33.3]},
+        pd.Index(["Quick", "Plain", "Calm"], name="Idea"),
+    ).round(4)
+    blocks = [f"{name}\nTotal return: {row.iloc[0]}\nSharpe: {row.iloc[1]}" for name, row in table.iterrows()]
+    text = {"rows": table.to_string(), "columns": table.T.to_string(), "blocks": "\n".join(blocks)}[layout]
+    printed = printed_of(text, a=FAST, b=SLOW, c=MOVES)
+    assert {name: figures["sharpe"] for name, figures in printed.items()} == {"a": 11.1, "b": 33.3}
+
+
+def test_a_wrong_figure_that_may_be_either_results_is_neithers():
+    printed = printed_of(
+        f"A return: {total(FAST):.2%}\nB return: {total(SLOW):.2%}\nSharpe: 7.77", a=FAST, b=SLOW
+    )
+    assert ["sharpe" in figures for figures in printed.values()] == [False, False]
 
 
 @pytest.mark.parametrize(
@@ -141,8 +239,8 @@ def test_a_reference_is_shown_in_words(reference, text):
 
 def test_a_survey_of_a_huge_search_is_bounded(monkeypatch):
     monkeypatch.setattr("backcheck.guest.script._summaries._MAX_ENTRIES", 50)
-    variables = Variables({"trials": [FAST * (1 + number / 100) for number in range(200)]}, [], set())
-    records = Surveyor([], []).survey(variables.series())
+    variables = variables_of({"trials": [FAST * (1 + number / 100) for number in range(200)]})
+    records = Surveyor([], [], []).survey(variables.series())
     assert 50 <= sum(len(record.references) + len(record.summaries) for record in records) < 70
 
 
@@ -155,15 +253,17 @@ def test_a_return_that_is_weighted_by_time_ignores_payments():
 
 def test_a_listed_framework_run_does_not_count_its_deposits():
     run = Series(Reference("run"), np.array([110.0, 210, 231]), lambda: None, start=100, payments={1: 100})
-    [summary] = Surveyor([], []).survey([run])[0].summaries
+    [summary] = Surveyor([], [], []).survey([run])[0].summaries
     assert (summary.total, summary.earned) == pytest.approx((1.31, 0.21))
 
 
 def payments_of(change, numbers=(20, 40, 100, 500, 10_000)):
     """Test an account that follows a moving average, pays 0.1% a trade, and gains `change` on each bar."""
 
-    def fetch(panel):
-        close = panel.bars().frame["close"]
+    panel = Panel((Asset(BARS),))
+
+    def fetch(number):
+        close = flatten(panel, number, plain=False).bars().frame["close"]
         held = (close > close.rolling(20).mean()).shift(1, fill_value=False) * 1.0
         returns = (held * close.pct_change() - 0.001 * held.diff().abs()).fillna(0)
         is_new_month = np.diff(close.index.month, prepend=close.index.month[0]) != 0
@@ -177,7 +277,7 @@ def payments_of(change, numbers=(20, 40, 100, 500, 10_000)):
             start=10_000, **{name: base64.b64encode(array.tobytes()) for name, array in arrays.items()}
         )
 
-    return find_payments(fetch, Panel((Asset(BARS),)), numbers, uses_plain_prices=False)
+    return find_payments(fetch, panel, numbers, uses_plain_prices=False)
 
 
 def test_monthly_deposits_are_told_exactly():

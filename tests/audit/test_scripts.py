@@ -168,7 +168,7 @@ def test_the_result_is_the_strategys_and_equity_overrides_it(first_run, total):
             vectorised().replace(TOTAL, "equity = (1 + returns).cumprod()\nprint('Total return: 123.45%')"),
             "--equity picks one of: equity",
         ),
-        (vectorised() + "returns = -returns\n" + TOTAL + "other = -returns", "several results"),
+        (vectorised() + "print('Second total return: 123.45%')", "It also prints"),
         (
             vectorised().replace(
                 BARS.split("\n")[1],

@@ -28,6 +28,7 @@ from backcheck.audit._untested_results import doubt_of_selection, untested_resul
 from backcheck.audit.blame import Edit, Sources
 from backcheck.audit.experiments._impossible_prices import without_impossible_prices
 from backcheck.audit.results import (
+    UNCHECKED,
     Attributor,
     Curve,
     Evidence,
@@ -149,6 +150,8 @@ class _ScriptRunner:
             whole.doubt = f"It prints {text!r}, and no series that it keeps gives that figure. {advice}"
         elif selection.lost:
             whole.doubt = f"A second run on the same prices did not give {selection.lost[0].reference} again."
+        elif unchecked := [match for match, reason in selection.rejected if reason == UNCHECKED]:
+            whole.doubt = f"Its result may be {unchecked[0].reference}, but that {UNCHECKED}. {advice}"
         elif stated and (printed := stated[0][0].printed) and printed.role in ("return", "value"):
             match, reason = stated[0]
             whole.doubt = (

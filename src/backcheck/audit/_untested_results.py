@@ -9,8 +9,9 @@ import re
 from backcheck.audit.results import MAX_RESULTS, Evidence, Match, Selection, Shortlist
 from backcheck.guest.script.survey import Figure
 
-_MAX_NAMED = 40
-_MAX_NAME_LENGTH = 60
+_MAX_NAMED, _MAX_QUOTED = 12, 3
+_MAX_ROWS_PER_RESULT = 4  # A statement that prints more totals than this is a log of bars or trades.
+_MAX_NAME_LENGTH = 50
 
 
 def untested_results(selection: Selection, shortlist: Shortlist) -> list[str]:
@@ -25,7 +26,7 @@ def untested_results(selection: Selection, shortlist: Shortlist) -> list[str]:
     if lost := [match for match in selection.lost if match.evidence == Evidence.STATED]:
         phrases.append(f"the series that a second run did not give again ({_names(lost)})")
     if figures := _lost_totals(selection, shortlist):
-        lines = "; ".join(repr(figure.text[:_MAX_NAME_LENGTH]) for figure in figures[:_MAX_NAMED])
+        lines = "; ".join(repr(figure.text[:_MAX_NAME_LENGTH]) for figure in figures[:_MAX_QUOTED])
         phrases.append(f"the printed totals that none of its series gives ({lines})")
     return phrases
 
@@ -55,17 +56,16 @@ def doubt_of_selection(selection: Selection, shortlist: Shortlist) -> str | None
 def _lost_totals(selection: Selection, shortlist: Shortlist) -> list[Figure]:
     """Return the figures that are printed as a result's total is, and that no series gives."""
     totals = [curve.match.printed for curve in selection.results if curve.match.printed]
-    columns = {shortlist.matcher.column(total) for total in totals}
+    longest_column = _MAX_ROWS_PER_RESULT * (len(totals) + len(selection.benchmarks))
     return [
         labelled.figure
         for labelled in shortlist.unexplained()
         if labelled.figure.label
         and not labelled.is_of_part
+        and shortlist.matcher.column_length(labelled) <= longest_column
         and any(
             labelled.figure.label.split()[-2:] == total.figure.label.split()[-2:]
             and labelled.figure.is_percent == total.figure.is_percent
-            # A running balance is printed many times by one statement.
-            and (shortlist.matcher.column(labelled) not in columns or labelled.role == "return")
             for total in totals
         )
     ]
@@ -79,4 +79,6 @@ def _names(matches: list[Match]) -> str:
 
 
 def _name(match: Match) -> str:
-    return match.printed.figure.text if match.printed else match.series.label or str(match.reference)
+    if match.printed:
+        return " ".join(match.printed.figure.text.split())
+    return match.series.label or str(match.reference)

@@ -30,7 +30,7 @@ from backcheck.guest.location import audited_file
 from backcheck.guest.notes import NOTES, Notes, with_notes
 from backcheck.guest.script._dates import Times
 from backcheck.guest.script._fetching import Fetcher
-from backcheck.guest.script._loops import LOOPS, Loops, with_loop_hooks
+from backcheck.guest.script._loops import LOOPS, Loops
 from backcheck.guest.script._printed import Printed
 from backcheck.guest.script._series import Series
 from backcheck.guest.script._shown import SHOWN, Shown, with_tear_sheet_hooks
@@ -69,9 +69,9 @@ class _ScriptRun:
         self._variables = Variables(vars(self._module), self._requests.assets, self._launch.own_packages)
         self._shown = Shown(self._variables, self._after_showing)
         references = [target.reference for target in variation.targets]
-        loop_locations = {reference.location for reference in references if reference.is_in_loop}
-        self._records_loops = bool(loop_locations) or variation.follows_loops
-        self._loops = Loops(self._variables.searcher, self._closes, loop_locations or None)
+        in_loops = [reference for reference in references if reference.is_in_loop]
+        self._records_loops = bool(in_loops) or variation.follows_loops
+        self._loops = Loops(self._variables.searcher, self._closes, in_loops)
         # The statements at which variables are kept before they are overwritten. None stands for all.
         self._snapshot_locations = None
         if references:
@@ -128,7 +128,7 @@ class _ScriptRun:
         if self._notes:
             tree = with_notes(tree, file)
         if self._records_loops:
-            tree = with_loop_hooks(tree, file)
+            tree = self._loops.instrument(tree, file)
         return with_variable_hooks(with_tear_sheet_hooks(tree), file, self._snapshot_locations)
 
     def _execute(self) -> dict[str, Any] | None:

@@ -19,6 +19,8 @@ _METRICS: dict[Role, Metric] = {"sharpe": "sharpe", "annual": "annual_return", "
 _MIN_DIGITS_IF_UNLABELLED = 3
 # Only the end of a long output is searched for statistics.
 _MAX_FIGURES = 2000
+_MAX_COLUMN_LENGTH = 25  # A longer column is a log, in which some number matches by chance.
+_MAX_PLACED_FIGURES = 200  # Placing takes time that grows with the square of their number.
 _MAX_NAME_LENGTH = 80
 _TRADING_DAYS = 252
 
@@ -62,7 +64,6 @@ class Attributor:
                 for labelled in match.figures:
                     if labelled.role not in _METRICS:
                         self._owners.setdefault(labelled, owner)
-        # A benchmark's total may come from prices alone, so that no series gives it.
         self._totals = sorted(self._owners, key=lambda labelled: labelled.order)
 
     def printed(self, match: Match) -> Printed:
@@ -97,6 +98,8 @@ class Attributor:
             if labelled.role == role and (labelled.figure.tolerance < 0.5 or labelled.figure.is_percent)
         ]
         right = [labelled for labelled in labelled_figures if _gives(match, labelled, role)]
+        if len(labelled_figures) > _MAX_PLACED_FIGURES:
+            return next(reversed(right), None)
         placed = [
             labelled for labelled in labelled_figures if self._place(labelled, labelled_figures) is match
         ]
@@ -111,13 +114,14 @@ class Attributor:
             for labelled in self._figures
             if labelled.role == "unknown"
             and labelled not in self._owners
+            and self._shortlist.matcher.column_length(labelled) <= _MAX_COLUMN_LENGTH
             and labelled.figure.digits >= _MIN_DIGITS_IF_UNLABELLED
             and _gives(match, labelled, role)
         ]
         return next(reversed(right or unlabelled), None) if right or not labelled_figures else None
 
     def _is_anothers(self, labelled: LabelledFigure, match: Match, role: Role) -> bool:
-        """Return whether a figure that the result does not give is about something else."""
+        """Return whether a figure's words or its value tie it to something other than the result."""
         printed = match.printed
         if labelled.is_benchmark and not (printed and printed.is_benchmark):
             return True
@@ -131,7 +135,10 @@ class Attributor:
         return any(
             _gives(rival, labelled, role)
             for rival in self._shortlist.matches[:_MAX_FIGURES]
-            if rival.summary.only_holds or rival.evidence > Evidence.RETURNS
+            if not has_same_total(rival, match)
+            and (
+                rival.summary.only_holds or (rival.evidence > Evidence.RETURNS and rival.summary.is_anchored)
+            )
         )
 
     def _place(self, labelled: LabelledFigure, peers: list[LabelledFigure]) -> Match | None:
@@ -152,8 +159,11 @@ class Attributor:
         for group in (same_statement, peers):
             if len(group) == len(in_order) > 1:
                 return in_order[group.index(labelled)]
-        unclaimed = [peer for peer in peers if not (peer.is_benchmark or peer.is_of_part)]
-        return self._results[0] if len(self._results) == 1 and unclaimed == [labelled] else None
+        if len(self._results) > 1 or len(peers) > _MAX_COLUMN_LENGTH:
+            return None
+        [result] = self._results
+        unclaimed = [peer for peer in peers if not self._is_anothers(peer, result, peer.role)]
+        return result if unclaimed == [labelled] else None
 
 
 def _gives(match: Match, labelled: LabelledFigure, role: Role) -> bool:

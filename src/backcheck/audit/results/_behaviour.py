@@ -23,6 +23,8 @@ _MAX_START_CHANGE = 1e-3
 _MAX_FLAT_RISE = 0.3
 # Cash falls on a purchase and rises on a sale, so its successive changes have a correlation near -1.
 _MAX_SWING_CORRELATION, _MIN_SWINGS = -0.75, 4
+# A trade's price may include slippage, or be that of a stop which the market gapped through.
+_PRICE_MARGIN, _MIN_FRACTION_WITHIN_BARS = 1.005, 0.8
 _NO_RETURN = 1e-9
 # A curve is valued on every bar if more than this fraction of its returns directly follow another.
 _MIN_PERSISTENCE = 0.6
@@ -38,6 +40,7 @@ _MIN_RESPONSE = 1e-3  # As a fraction of the nudge times the curve's usual expos
 _CHANCE_ECHOES = 2  # A nudge may change a decision, and so a return.
 _MIN_RESPONDING_FRACTION = 0.05  # A short trade seldom has a nudge inside it.
 _STRETCH_COUNT = 12
+UNCHECKED = "could not be fetched again once the prices were altered"
 _UNMOVED = "does not move with the prices"
 _ECHOES = "responds to earlier bars as an indicator does"
 # An indicator that swings about a level covers less than this fraction of what a random walk's steps add to.
@@ -51,6 +54,8 @@ def why_no_account(curve: Curve) -> str | None:
     values = curve.result.values
     if _swings_back(values):
         return "swings up and down as cash does"
+    if _lies_within_bars(curve):
+        return "is a price"
     flat = curve.reruns.on_flat_prices(curve)
     if flat and np.array_equal(flat.values, values):
         return "does not respond to the prices"
@@ -78,6 +83,23 @@ def _is_stated_as_total(curve: Curve) -> bool:
         return False
     # The last value of a series that starts at 0 may be that of any indicator.
     return "cumulative" not in match.summary.form and match.summary.is_anchored
+
+
+def _lies_within_bars(curve: Curve) -> bool:
+    """Return whether nearly every value of a level is a price at which one asset traded on its bar."""
+    panel, observed = curve.reruns.panel, curve.observed
+    if observed is None or curve.match.summary.form != "level":
+        return False
+    values = curve.levels * curve.result.start
+    for index, asset in enumerate(panel.assets):
+        bars = np.maximum(np.searchsorted(panel.steps(index), observed.steps, "right") - 1, 0)
+        for prices in (asset.values, asset.bars.frame.to_numpy()):
+            is_within = (values <= prices[bars, 1] * _PRICE_MARGIN) & (
+                values >= prices[bars, 2] / _PRICE_MARGIN
+            )
+            if is_within.mean() > _MIN_FRACTION_WITHIN_BARS:
+                return True
+    return False
 
 
 def _starts_with_price(curve: Curve, flat: Result) -> bool:
@@ -131,7 +153,7 @@ def _why_not_moved_by_prices(curve: Curve) -> str | None:
     is_active = np.zeros(len(panel), bool)
     is_active[real.steps] = np.abs(real.returns) > _NO_RETURN
     if altered is None or not is_active.any():
-        return None
+        return None if curve.match.evidence == Evidence.STATED else UNCHECKED
     changes = changes_by_step(real, altered, len(panel))
     changes[changes < _MIN_RESPONSE * _NUDGE * np.abs(real.returns).sum() / is_active.sum()] = 0
     if is_marked(curve):

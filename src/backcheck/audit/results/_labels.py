@@ -77,6 +77,10 @@ class LabelledFigure:
     @classmethod
     def of(cls, figure: Figure, order: int) -> Self:
         role = _role(figure.label, f"{figure.row_label} | {figure.heading}")
+        # A table with a column for each strategy has the name of the statistic at the start of the row.
+        has_title = any(figure.captions[2:3])
+        if has_title and (_role(figure.label, "") == "unknown" or figure.label == "portfolio"):
+            role = _role(figure.row_label, "")
         headline_score = _headline_score(figure.label, figure.row_label, figure.heading)
         return cls(figure, order, role, headline_score, bool(_DATED_ROW.match(figure.text)))
 

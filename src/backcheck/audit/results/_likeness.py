@@ -5,7 +5,6 @@ A step is an index into the timeline of all the script's prices.
 
 import numpy as np
 
-from backcheck.audit._observation import Observation
 from backcheck.audit.results._matching import Evidence
 from backcheck.audit.results._reruns import Curve
 from backcheck.audit.results._shortlist import has_same_total
@@ -31,7 +30,7 @@ def is_same_result(first: Curve, second: Curve) -> bool:
     """Return whether one curve is the other in another unit, at other times, or over a part of its period."""
     if has_same_total(first.match, second.match):
         return True
-    if not (levels := _common_levels(first.observed, second.observed)):
+    if not (levels := _common_levels(first, second)):
         return False
     if min(span(first), span(second)) < _MAX_PART_FRACTION * max(span(first), span(second)):
         # A backtest that is run again on a part of the period needs its own warm-up.
@@ -50,7 +49,7 @@ def is_same_result(first: Curve, second: Curve) -> bool:
 
 def is_net_of(net: Curve, gross: Curve) -> bool:
     """Return whether a curve is another one less its costs."""
-    levels = _common_levels(net.observed, gross.observed)
+    levels = _common_levels(net, gross)
     if not levels or min(span(net), span(gross)) < _MAX_PART_FRACTION * max(span(net), span(gross)):
         return False
     net_returns, gross_returns = (_increments(level)[0] for level in levels)
@@ -74,16 +73,18 @@ def ends_before(first: Curve, second: Curve) -> bool:
     return bool(first.observed.steps[-1] <= second.observed.steps[second.observed.returns != 0][0])
 
 
-def _common_levels(first: Observation | None, second: Observation | None) -> list[Floats]:
+def _common_levels(first: Curve, second: Curve) -> list[Floats]:
     """Return both curves on the steps of the coarser one, where they overlap. It may be nothing."""
-    if not (first and second):
+    if not (first.observed and second.observed):
         return []
-    start, end = max(first.steps[0], second.steps[0]), min(first.steps[-1], second.steps[-1])
-    steps = min((own.steps[(own.steps >= start) & (own.steps <= end)] for own in (first, second)), key=len)
-    if len(steps) <= _MIN_PERIODS:
+    own_steps = (first.observed.steps, second.observed.steps)
+    start, end = max(steps[0] for steps in own_steps), min(steps[-1] for steps in own_steps)
+    common = min((steps[(steps >= start) & (steps <= end)] for steps in own_steps), key=len)
+    if len(common) <= _MIN_PERIODS:
         return []
     return [
-        np.cumprod(1 + own.returns)[np.searchsorted(own.steps, steps, "right") - 1] for own in (first, second)
+        curve.levels[np.searchsorted(steps, common, "right") - 1]
+        for curve, steps in zip((first, second), own_steps, strict=True)
     ]
 
 

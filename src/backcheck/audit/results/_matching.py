@@ -8,6 +8,7 @@ A script has many series and prints many figures, so some pairs agree by chance.
 by how many of the script's series come near the figure, and by how many digits the figure has.
 """
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -145,8 +146,11 @@ class Matcher:
         """Return a key that a figure shares with those that one statement prints above and below it."""
         return self._columns[labelled]
 
+    def column_length(self, labelled: LabelledFigure) -> int:
+        return self._column_lengths[self._columns[labelled]]
+
     def matches(self, all_series: Sequence[Surveyed]) -> list[Match]:
-        """Return a match for each series' likeliest interpretation, and for any that gives a figure."""
+        """Return a match for each series, in the interpretation that explains the most of what is printed."""
         readings = [
             (series, summary) for series in all_series for summary in series.summaries if summary.active_bars
         ]
@@ -155,7 +159,7 @@ class Matcher:
         runs_by_line = Counter(
             series.references[0].location for series in all_series if series.references[0].kind == "run"
         )
-        matches = []
+        matches: dict[int, Match] = {}  # By the identity of the series.
         for index, (series, summary) in enumerate(readings):
             first = series.references[0]
             evidence = _evidence_without_figures(series, summary, runs_by_line[first.location])
@@ -167,11 +171,12 @@ class Matcher:
             strongest = max([evidence, *(strength for strength, _ in figures)])
             # A faint match says nothing of a series that is plotted, and would mislead later runs.
             kept = [figure for strength, figure in figures if strength == strongest]
-            if kept or summary is series.summaries[0]:
+            likelier = matches.get(id(series))
+            if not likelier or (strongest, len(kept)) > (likelier.evidence, len(likelier.figures)):
                 kept.sort(key=lambda labelled: (figure_score(labelled), labelled.order), reverse=True)
                 support = self._count_support(summary, first.kind == "run") if kept else 0
-                matches.append(Match(series, summary, tuple(kept), strongest, support))
-        return matches
+                matches[id(series)] = Match(series, summary, tuple(kept), strongest, support)
+        return list(matches.values())
 
     def _max_chance(self, labelled: LabelledFigure, full_columns: set[object]) -> float:
         column, figure = self._columns[labelled], labelled.figure
@@ -266,11 +271,16 @@ def _evidence_of_hit(hit: _Hit, max_chance: float, series: Surveyed, summary: Su
         return None
     if not summary.is_anchored and (role in ("annual", "sharpe") or not series.is_dated):
         return None  # It is a price or a column of statistics, and these figures are matched loosely.
+    is_last_value = math.isclose(
+        figure.value, summary.start * (1 + summary.total), abs_tol=2 * figure.tolerance
+    )
+    if not summary.is_anchored and is_last_value and role != "value":
+        return None  # A script prints the last value of many a price and indicator.
     if role == "sharpe" and summary is not series.summaries[0]:
         return None  # A Sharpe ratio is the same in any unit, so it is no evidence for an unlikely one.
     if hit.figure.is_in_dated_row and not is_labelled:
-        is_last_value = summary.is_running_total and hit.chance <= _MAX_CHANCE["other"]
-        return Evidence.LISTED if is_last_value else None
+        is_listed = summary.is_running_total and hit.chance <= _MAX_CHANCE["other"]
+        return Evidence.LISTED if is_listed else None
     if hit.chance > max_chance or figure.digits < 2:
         is_count = figure.tolerance >= 0.5 and not figure.is_percent
         is_in_list = max_chance < _MAX_CHANCE["other"]

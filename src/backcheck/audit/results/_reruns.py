@@ -37,6 +37,14 @@ class Curve:
     """None if the curve has no dates."""
     reruns: "Reruns"
 
+    @cached_property
+    def levels(self) -> Floats:
+        """The curve's value on each of `observed.steps`. Unlike the returns, it goes on after a ruin."""
+        row_steps = self.reruns.panel.steps_of(np.frombuffer(self.result.times or b"", "<M8[us]"))
+        order = np.argsort(row_steps, kind="stable")
+        is_last_of_step = np.append(np.diff(row_steps[order]) != 0, True)
+        return np.asarray(self.result.values[order[is_last_of_step]])
+
 
 class Reruns:
     """The runs of a script that fetch `targets`.

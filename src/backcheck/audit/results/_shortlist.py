@@ -199,23 +199,25 @@ def _may_be_account(match: Match) -> bool:
         return True
     if summary.is_running_total and not match.series.is_dated and summary.length < _MIN_UNDATED_LENGTH:
         return False
+    if match.reference.kind == "history" and summary.form != "level" and match.evidence < Evidence.FAINT:
+        return (
+            False  # A loop has many numbers, and one that is never shown is an account only if it is a level.
+        )
     return not summary.comes_back and (summary.is_anchored or match.evidence == Evidence.STATED)
 
 
 def _without_copies(matches: list[Match]) -> list[Match]:
-    """Keep one interpretation of each series, and only a few series for each figure or total."""
+    """Keep only a few series for each figure or total."""
     kept = []
-    seen: set[int] = set()
     uses: Counter[object] = Counter()
     for match in matches:
         total = f"{1 + match.summary.total:.6g}"
         shape = (total, match.series.is_dated, _activity(match), match.is_framework)
         is_crowded = bool(match.figures) and all(uses[figure] >= _MAX_RIVALS for figure in match.figures)
         is_copy = uses[shape] >= 1 and not any(reference.is_shown for reference in match.series.references)
-        if id(match.series) not in seen and not is_crowded and not is_copy and uses[total] < _MAX_RIVALS:
+        if not is_crowded and not is_copy and uses[total] < _MAX_RIVALS:
             kept.append(match)
             uses.update([total, shape, *match.figures])
-        seen.add(id(match.series))
     return kept
 
 

@@ -106,7 +106,7 @@ class Interpreter:
         if not is_running_total or len(values) < _MIN_LENGTH_TO_RULE_OUT_RETURNS:
             limit = _MAX_MEAN_BAR_RETURN if len(values) > _MAX_TRADE_COUNT else _MAX_MEAN_TRADE_RETURN
             smallest_unit = np.abs(values).mean() / limit
-            forms: list[Form] = ["compounded", "log", "summed"]
+            forms: list[Form] = ["compounded", "summed", "log"]
             yield from ((form, unit) for unit in (1.0, 100.0) if unit > smallest_unit for form in forms)
             yield from (
                 ("summed", unit) for unit in self._money_units(values.cumsum()) if unit > smallest_unit
@@ -116,12 +116,12 @@ class Interpreter:
         """Return the capitals against which a running profit in money may be measured.
 
         A script may name no capital. The last amount is therefore the price of one share, or of 10, 100 and
-        so on: the first that is larger than the deepest loss.
+        so on: the first that is twice the deepest loss or more.
         """
         low, high = _PROFIT_TO_CAPITAL_RANGE
         units = [capital for capital in self._capitals if low < self._largest / capital < high]
         if price := self._moves.share_price:
-            loss_in_shares = max(-profit.min() / price, 0.5)
+            loss_in_shares = max(-2 * profit.min() / price, 0.5)
             if math.isfinite(loss_in_shares):
                 units.append(price * 10.0 ** math.ceil(math.log10(loss_in_shares)))
         return units

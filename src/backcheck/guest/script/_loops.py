@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cache, partial
 from itertools import permutations
+from types import FrameType
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,32 +20,31 @@ import pandas as pd
 
 from backcheck.guest.location import Location
 from backcheck.guest.notes import hook_statement, numba_functions
-from backcheck.guest.script._containers import attributes
 from backcheck.guest.script._dates import Times, as_times, is_date
 from backcheck.guest.script._searching import Searcher
 from backcheck.guest.script._series import Series
+from backcheck.guest.script._state import Key, StateReader, is_in_dict, path_of
 from backcheck.guest.script.job import Floats
-from backcheck.guest.script.reference import Part, Path, Reference
+from backcheck.guest.script.reference import Reference
 
 LOOPS = "__backcheck_loops__"
 """The name by which instrumented code reaches its `Loops`."""
 
 _MIN_ITERATIONS = 8  # A shorter loop is over tickers or parameters, not over bars.
 _MAX_PASSES = 300  # Bounds memory in a parameter search.
-_MAX_STATE_DICT_SIZE = 11  # A larger dict holds data, not the state of an account.
+_MAX_HISTORIES = 300  # Per pass. A dict that is keyed by date or by order gives new keys without end.
 _MAX_FIELDS_IN_ROW = 100  # A longer loop value is not one row of a table, so it is not searched for a date.
 # In a trade, cash and shares move in opposite directions, and the ratio of the moves is about the price.
 # These tolerances allow for costs and slippage.
 _MAX_SAME_DIRECTION_FRACTION = 0.1
 _MAX_PRICE_ERROR = 0.05
+# A position may count lots, or be a flag for a fixed number of shares. That needs more trades to be believed.
+_MIN_TRADES_IN_LOTS = 4
 # A script may sell its remaining shares after the loop. Its cash then ends near the account's last value in
 # the loop. A sale is assumed if the ratio of the final cash to that value is in this range.
 _FINAL_SALE_RATIO_RANGE = (0.5, 2)
 
 _FindTimes: TypeAlias = Callable[[], Times | None]
-# Identifies a value in the script, more cheaply than a `Path` does. `cash` is ("cash", "", ""),
-# `state["cash"]` is ("state", "key", "cash"), and `self.cash` is ("self", "attribute", "cash").
-_Key: TypeAlias = tuple[str, str, Any]
 
 
 @dataclass
@@ -54,15 +54,15 @@ class _Pass:
     reference: Reference
     bar_labels: list[Any] = field(default_factory=list)
     """The date or the row number of each iteration."""
-    changes: dict[_Key, list[tuple[int, float]]] = field(default_factory=dict)
+    changes: dict[Key, list[tuple[int, float]]] = field(default_factory=dict)
     """For each variable, an (iteration, new value) pair for each change. A list's value is its length."""
-    lists: dict[_Key, list[Any]] = field(default_factory=dict)
+    lists: dict[Key, list[Any]] = field(default_factory=dict)
     """Each list that was in scope, since the loop may append its results to a list."""
     frame: Any = None
     """The stack frame that ran the loop, from which the variables' final values are read."""
 
 
-def with_loop_hooks(tree: ast.Module, file: str) -> ast.Module:
+def _with_loop_hooks(tree: ast.Module, file: str) -> ast.Module:
     """Make each loop report its start, each iteration and its end."""
     skipped = {node for function in numba_functions(tree) for node in ast.walk(function)}
     for node in list(ast.walk(tree)):
@@ -87,7 +87,7 @@ def _with_hooks(statement: ast.stmt, file: str) -> list[ast.stmt]:
 
 
 class Loops:
-    """Records all of a script's loops, or just those at `only_locations`.
+    """Records all of a script's loops, or just what is needed for the references in `wanted`.
 
     `closes` is a function that returns (times, closing prices, is_adjusted) tuples. Each of the script's
     assets has one tuple for its Close and one for its Adj Close.
@@ -97,31 +97,38 @@ class Loops:
         self,
         searcher: Searcher,
         closes: Callable[[], list[tuple[Times, Floats, bool]]],
-        only_locations: set[Location | None] | None,
+        wanted: list[Reference],
     ) -> None:
         self._searcher = searcher
         self._closes = closes
-        self._only_locations = only_locations
+        self._only_locations = {reference.location for reference in wanted}
+        names = {path[0].text for reference in wanted for path in (reference.path, reference.shares) if path}
+        self._state = StateReader(searcher, names or None)
         self._running: dict[tuple[str, int], _Pass] = {}
         self._ended: deque[_Pass] = deque(maxlen=_MAX_PASSES)
         self._pass_counts: Counter[tuple[str, int]] = Counter()
 
+    def instrument(self, tree: ast.Module, file: str) -> ast.Module:
+        self._state.find_valuations(tree)
+        return _with_loop_hooks(tree, file)
+
     def start(self, where: tuple[str, int]) -> None:
-        if self._only_locations is None or where in self._only_locations:
+        if not self._only_locations or where in self._only_locations:
             function = sys._getframe(1).f_code.co_name.replace("<module>", "")
             self._running[where] = _Pass(Reference("history", function=function, location=Location(*where)))
 
     def iterate(self, where: tuple[str, int], loop_variables: list[str]) -> None:
         if current := self._running.get(where):
-            scope = sys._getframe(1).f_locals
-            self._record(current, scope)
+            frame = sys._getframe(1)
+            self._record(current, frame)
+            scope = frame.f_locals
             current.bar_labels.append(_bar_label([scope.get(name) for name in loop_variables]))
 
     def end(self, where: tuple[str, int]) -> None:
         current = self._running.pop(where, None)
         if current and len(current.bar_labels) >= _MIN_ITERATIONS:
             current.frame = sys._getframe(1)
-            self._record(current, current.frame.f_locals)
+            self._record(current, current.frame)
             self._pass_counts[where] += 1
             if self._pass_counts[where] > 1:
                 current.reference = current.reference._replace(occurrence=self._pass_counts[where])
@@ -134,55 +141,45 @@ class Loops:
             if wanted is None or place == (wanted.location, wanted.occurrence):
                 yield from self._histories(ended)
 
-    def _numbers_and_lists(self, scope: Any) -> Iterator[tuple[_Key, Any]]:
-        for name, value in scope.items():
-            if isinstance(value, float | int | np.number | list):
-                yield (name, "", ""), value
-            elif type(value) is pd.Series and len(value) == 1 and value.dtype.kind == "f":
-                yield (name, "", ""), value.iloc[0]
-            elif type(value) is dict and len(value) <= _MAX_STATE_DICT_SIZE and name[0] != "_":
-                for key, inner in value.items():
-                    if isinstance(inner, float | int):
-                        yield (name, "key", key), inner
-            elif self._searcher.is_own_object(value):
-                for attribute, inner in attributes(value).items():
-                    if isinstance(inner, float | int | list):
-                        yield (name, "attribute", attribute), inner
-
-    def _record(self, current: _Pass, scope: Any) -> None:
+    def _record(self, current: _Pass, frame: FrameType) -> None:
         iteration = len(current.bar_labels)
-        for key, value in self._numbers_and_lists(scope):
+        state = dict(self._state.read(frame))
+        # A position that has been removed from its dict is a position of 0.
+        state.update((key, 0) for key in current.changes.keys() - state.keys() if is_in_dict(key))
+        for key, value in state.items():
             if isinstance(value, list):
                 current.lists[key] = value
                 value = len(value)
-            changes = current.changes.setdefault(key, [])
+            if key not in current.changes:
+                if len(current.changes) >= _MAX_HISTORIES:
+                    continue
+                current.changes[key] = [(0, 0 if is_in_dict(key) else np.nan)] if iteration else []
+            changes = current.changes[key]
             if not changes or changes[-1][1] != value:
                 changes.append((iteration, value))
 
     def _histories(self, ended: _Pass) -> Iterator[Series]:
         find_times = cache(partial(self._times, ended.bar_labels))
-        final_values = dict(self._numbers_and_lists(ended.frame.f_locals))
+        final_values = dict(self._state.read(ended.frame))
         histories = {}
         for key, changes in ended.changes.items():
             iterations, values = np.array(changes, float).T
-            # Skip a variable that is constant, or that did not exist before the loop.
-            if len(changes) < 2 or iterations[0] > 0:
+            if len(changes) < 2:
                 continue
             history = values[
                 np.searchsorted(iterations, np.arange(1, len(ended.bar_labels) + 1), "right") - 1
             ]
-            reference = ended.reference._replace(path=_path(key))
+            reference = ended.reference._replace(path=path_of(key))
             if key in ended.lists:
-                yield from self._series_in_list(
-                    reference, ended.lists[key], np.append(values[0], history), find_times
-                )
+                lengths = np.nan_to_num(np.append(values[0], history))
+                yield from self._series_in_list(reference, ended.lists[key], lengths, find_times)
                 continue
-            histories[key] = history
-            if history.min() > 0:
-                yield Series(reference, _with_final_sale(history, final_values.get(key)), find_times)
+            if not np.isnan(values[0]):
+                histories[key] = history
+            yield Series(reference, _with_final_sale(history, final_values.get(key)), find_times)
         for cash, shares, is_adjusted, values in self._accounts(histories, find_times):
             reference = ended.reference._replace(
-                kind="account", path=_path(cash), shares=_path(shares), is_adjusted=is_adjusted
+                kind="account", path=path_of(cash), shares=path_of(shares), is_adjusted=is_adjusted
             )
             yield Series(reference, _with_final_sale(values, final_values.get(cash)), find_times)
             yield Series(reference._replace(is_unsold=True), values, find_times)
@@ -205,8 +202,8 @@ class Loops:
                 yield Series(series.reference, series.values, item_times)
 
     def _accounts(
-        self, histories: dict[_Key, Floats], find_times: _FindTimes
-    ) -> Iterator[tuple[_Key, _Key, bool, Floats]]:
+        self, histories: dict[Key, Floats], find_times: _FindTimes
+    ) -> Iterator[tuple[Key, Key, bool, Floats]]:
         """Find pairs of variables that behave as cash and shares.
 
         Yield (cash variable, shares variable, whether the closes are adjusted, the account's values).
@@ -222,8 +219,8 @@ class Loops:
                 return
             for times, closes, is_adjusted in read_closes():
                 prices = closes[np.maximum(np.searchsorted(times, loop_times, "right") - 1, 0)]
-                if np.median(np.abs(paid_per_share / prices[is_trade] - 1)) < _MAX_PRICE_ERROR:
-                    yield cash, shares, is_adjusted, histories[cash] + histories[shares] * prices
+                if lot := _lot_size(paid_per_share / prices[is_trade]):
+                    yield cash, shares, is_adjusted, histories[cash] + lot * histories[shares] * prices
 
     def _times(self, bar_labels: list[Any]) -> Times | None:
         if not all(isinstance(label, int | np.integer) for label in bar_labels):
@@ -237,17 +234,20 @@ class Loops:
         return None if times is None else times[np.minimum(rows, len(times) - 1)]
 
 
-def _path(key: _Key) -> Path:
-    name, kind, member = key
-    if not kind:
-        return (Part("name", name),)
-    return Part("name", name), Part.subscript(member) if kind == "key" else Part("attribute", member)
+def _lot_size(shares_paid_for: Floats) -> float | None:
+    """Return how many shares one unit of a position is, or None if its trades do not agree on a number."""
+    if np.median(np.abs(shares_paid_for - 1)) < _MAX_PRICE_ERROR:
+        return 1
+    lot = float(f"{np.median(shares_paid_for):.2g}")
+    if len(shares_paid_for) < _MIN_TRADES_IN_LOTS or lot < 2 or lot % 1:
+        return None
+    return lot if np.abs(shares_paid_for / lot - 1).max() < _MAX_PRICE_ERROR else None
 
 
 def _with_final_sale(values: Floats, final_cash: Any) -> Floats:
     """Replace the last value with `final_cash`, if the script seems to sell its shares after the loop."""
     low, high = _FINAL_SALE_RATIO_RANGE
-    is_sale = isinstance(final_cash, float) and low < final_cash / (values[-1] or 1) < high
+    is_sale = isinstance(final_cash, float) and values[-1] > 0 and low < final_cash / values[-1] < high
     return np.append(values[:-1], final_cash) if is_sale else values
 
 

@@ -7,6 +7,7 @@ displayed in a notebook is treated as printed, because it holds figures and not 
 import ast
 import builtins
 import json
+import re
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -37,6 +38,7 @@ _DRAWING_LIBRARIES = ("matplotlib", "seaborn", "backcheck")
 _MAX_PRINTED_ROWS = 60  # Pandas itself prints a table of this many rows in full.
 _MAX_PRINTED_JSON = 20_000  # In characters.
 _MAX_LABEL_LENGTH = 100
+_MARKER_FORMAT = re.compile(r"[bgrcmykw]?[\^v<>*+xXD][bgrcmykw]?")
 
 
 class _Showing(NamedTuple):
@@ -105,7 +107,11 @@ class Shown:
         showings = dict(self._showings)
         for statement, figure in self._plotly_figures:
             for trace in figure.data:
-                if "scatter" in trace.type and getattr(trace, "y", None) is not None:
+                if (
+                    "scatter" in trace.type
+                    and getattr(trace, "y", None) is not None
+                    and trace.mode != "markers"
+                ):
                     showing = _Showing(np.asarray(trace.y), partial(str, trace.name or ""), trace.x)
                     showings.setdefault(statement, Repeats()).add(showing, self._variables.calls_kept)
         for statement, repeats in showings.items():
@@ -148,6 +154,8 @@ class Shown:
         _watch(module.Axes, "plot", self._plotted_by_matplotlib, _DRAWING_LIBRARIES)
 
     def _plotted_by_matplotlib(self, axes: Any, *arguments: Any, **options: Any) -> None:
+        if _draws_only_markers(arguments, options):
+            return
         if (table := options.get("data")) is not None:
             arguments = tuple(table[name] for name in arguments if name in table)
         values = [argument for argument in arguments if not isinstance(argument, str)]
@@ -191,6 +199,14 @@ def display(*values: Any, **_: Any) -> None:
 def _print_json(value: Any, *_: Any, **__: Any) -> None:
     if len(text := json.dumps(value, indent=1, default=str, ensure_ascii=False)) <= _MAX_PRINTED_JSON:
         builtins.print(text)
+
+
+def _draws_only_markers(arguments: tuple[Any, ...], options: dict[str, Any]) -> bool:
+    """Return whether a plot has no line, as one that marks the purchases on another curve."""
+    style = options.get("linestyle", options.get("ls"))
+    has_marker_format = any(isinstance(text, str) and _MARKER_FORMAT.fullmatch(text) for text in arguments)
+    is_hidden = style in ("", " ", "None", "none") or options.get("linewidth", options.get("lw")) == 0
+    return is_hidden or (has_marker_format and style is None)
 
 
 def _legend_entry(axes: Any, line_number: int, label: object) -> object:
