@@ -17,6 +17,7 @@ from typing import Any
 
 from backcheck.guest.importing import after_import
 from backcheck.guest.location import audited_file
+from backcheck.guest.script._shown import display
 from backcheck.guest.script.job import Requests
 
 _MAX_EMPTY_ANSWERS = 100  # A script that asks more often is stuck in a loop.
@@ -94,7 +95,7 @@ def stub_interactive_io(inputs: list[str], requests: Requests) -> None:
         return text
 
     sys.stdin = _Keyboard(answer)
-    vars(builtins).update(input=answer, display=_display)
+    vars(builtins).update(input=answer, display=display)
     vars(getpass).update(getpass=answer)
     vars(webbrowser).update(open=_skip, open_new=_skip, open_new_tab=_skip, get=Inert())
     os.environ["TQDM_DISABLE"] = "1"
@@ -109,12 +110,6 @@ def stub_interactive_io(inputs: list[str], requests: Requests) -> None:
 
 def _skip(*_: object, **__: object) -> None:
     """Skip a call that would only cost time."""
-
-
-def _display(*values: object, **_: object) -> None:
-    """Print values as a notebook would show them. A pandas Styler is printed as its table."""
-    for value in values:
-        print(vars(value)["data"] if type(value).__name__ == "Styler" else value)
 
 
 def _skip_functions(paths: list[str], module: ModuleType) -> None:
@@ -146,7 +141,7 @@ def _stub_screen_modules() -> None:
         vars(module).update(__getattr__=member, __path__=[], __spec__=ModuleSpec(name, None))
         if name.startswith("IPython"):
             # Libraries use these to learn whether they run in a notebook.
-            vars(module).update(get_ipython=_skip, version_info=(9, 0, 0), display=_display)
+            vars(module).update(get_ipython=_skip, version_info=(9, 0, 0), display=display)
 
 
 def _stub_commands(requests: Requests) -> None:
