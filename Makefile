@@ -8,7 +8,9 @@ DEMO_BASELINES := $(addprefix baseline/,reference idle equal flat bold hold peek
 
 .PHONY: install demo test quick lint pins
 
+# An editable install compiles nothing, and some machines never cache bytecode, which doubles each start.
 install: .venv/installed
+	@$(BIN)/python -m compileall -q src
 
 .venv/installed: pyproject.toml requirements.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Backcheck needs Python 3.11 or later: try make PYTHON=python3.11")'
