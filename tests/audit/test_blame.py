@@ -143,6 +143,20 @@ returns = long["p"] > long["line"]
     assert blame({MAIN_FILE: code}, Clue("lookahead")) == ("lookahead", (MAIN_FILE, 2), True)
 
 
+def test_a_result_inside_a_method_depends_on_what_its_callers_computed():
+    code = """from dataclasses import dataclass
+@dataclass
+class Outcome:
+    daily: object
+    def report(self):
+        returns = self.daily.cumsum()
+line = close.rolling(9, center=True).mean()
+outcome = Outcome((close > line).shift(1) * close.pct_change())
+outcome.report()
+"""
+    assert place({MAIN_FILE: code}, Clue("lookahead")) == ("lookahead", (MAIN_FILE, 7))
+
+
 def test_without_notes_the_order_is_blamed():
     order = Location("strategy.py", 7)
     sources = Sources({MAIN_FILE: "x = 1\n", "broken.py": "def ("})

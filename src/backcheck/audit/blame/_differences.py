@@ -16,9 +16,18 @@ class ChangedValue(NamedTuple):
     statement: Statement
 
 
+def changed_notes(first: Notes, second: Notes) -> list[Note]:
+    """Return the first run's notes whose values differ in the second run, earliest first."""
+    second_hashes = {(note.location, note.path, note.visit): note.fingerprint for note in second.values}
+    return [
+        note
+        for note in first.values
+        if second_hashes.get((note.location, note.path, note.visit)) not in (None, note.fingerprint)
+    ]
+
+
 def changed_values(flow: Flow, first: Notes, second: Notes) -> list[ChangedValue]:
     """Return the values that relevant statements assigned differently in the two runs, earliest first."""
-    second_hashes = {(note.location, note.path, note.visit): note.fingerprint for note in second.values}
     names_read = {name.lstrip(".").lower() for statement in flow.relevant for name in statement.reads}
     # These names are written by an irrelevant statement, and read by no relevant statement.
     irrelevant_names = {
@@ -29,10 +38,8 @@ def changed_values(flow: Flow, first: Notes, second: Notes) -> list[ChangedValue
     } - names_read
     return [
         ChangedValue(note, statement)
-        for note in first.values
-        if second_hashes.get((note.location, note.path, note.visit)) not in (None, note.fingerprint)
-        and note.name not in irrelevant_names
-        and (statement := flow.statement_at(note.location))
+        for note in changed_notes(first, second)
+        if note.name not in irrelevant_names and (statement := flow.statement_at(note.location))
     ]
 
 

@@ -78,7 +78,7 @@ class Flow:
             for statement in self.statements
             if sources.result_locations & statement.locations() or sources.result_names & statement.writes
         ]
-        relevant = self.with_dependencies(roots or self.statements)
+        relevant = self.with_dependencies(self._with_callers(roots) or self.statements)
         self.relevant = [statement for statement in self.statements if statement in relevant]
         self._by_location = {
             location: statement for statement in reversed(self.relevant) for location in statement.locations()
@@ -98,6 +98,16 @@ class Flow:
                 pending += [statement.parent] if statement.parent else []
                 followed_names |= statement.reads
         return reached
+
+    def _with_callers(self, roots: list[Statement]) -> list[Statement]:
+        """Add the statements that call the roots' functions, since those supply the arguments."""
+        statements, followed_functions = list(roots), {""}
+        for statement in statements:  # The list grows as callers are found.
+            if (function := statement.function) not in followed_functions:
+                followed_functions.add(function)
+                names = {function, f".{function.lower()}"}
+                statements += [caller for caller in self.statements if caller.reads & names]
+        return statements
 
     def statement_at(self, location: Location | None) -> Statement | None:
         """Return the relevant statement that covers a location, if there is one."""

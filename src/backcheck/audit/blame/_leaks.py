@@ -12,7 +12,11 @@ import ast
 import re
 from typing import NamedTuple
 
-from backcheck.audit.blame._differences import ChangedValue, changed_values, first_changed_branch
+from backcheck.audit.blame._differences import (
+    ChangedValue,
+    changed_values,
+    first_changed_branch,
+)
 from backcheck.audit.blame._flow import Flow, Statement
 from backcheck.audit.blame._trades import earned_names
 from backcheck.engine import Notes
@@ -78,10 +82,10 @@ def find_leak(flow: Flow, first: Notes, second: Notes, *, only_series: bool = Fa
     if ".predict" in flow.text(statement) and fit_statements:
         earlier_fits = [fit for fit in fit_statements if flow.relevant.index(fit) <= statement_index]
         return Leak((earlier_fits[-1] if earlier_fits else fit_statements[0]).location)
-    # An undated value may rightly depend on later bars, so only a series proves a leak.
-    is_confirmed = (
-        note.is_dated and statement not in forward and _is_only_origin(flow, statement, all_changes)
-    )
+    # An undated value may rightly depend on later bars, so only a series proves a leak. The flow may have
+    # missed a dependency, so no other series may differ earlier, even one that seems irrelevant.
+    is_first = note == next((changed for changed in changed_notes(first, second) if changed.is_dated), None)
+    is_confirmed = is_first and statement not in forward and _is_only_origin(flow, statement, all_changes)
     return Leak(hinted_leak(flow, within=statement.locations()) or statement.location, is_confirmed)
 
 
