@@ -225,6 +225,15 @@ def test_a_choice_that_is_recorded_on_early_bars_is_imposed_on_all_bars(body, li
 
 
 @pytest.mark.usefixtures("fresh_pins")
+def test_a_decision_on_each_bar_cannot_be_pinned():
+    sources = Sources({MAIN_FILE: f"{HEAD}for price in x:\n    if price > 100:\n        last = price"})
+    [pin] = propose_pins(sources, Location(MAIN_FILE, 3))
+    value_of(pin_edits(sources, [pin], {})[0].text, bars(0)[:50], "x")
+    with pytest.raises(ValueError, match="as the bars go by"):
+        value_of(pin_edits(sources, [pin], pins.recordings())[0].text, bars(0), "x")
+
+
+@pytest.mark.usefixtures("fresh_pins")
 def test_a_pinned_scaler_is_fitted_on_early_bars_and_a_series_cannot_be_pinned():
     code = f"{HEAD}from sklearn.preprocessing import MinMaxScaler\nz = MinMaxScaler().fit_transform(df)"
     sources, df = Sources({MAIN_FILE: code}), bars(0)

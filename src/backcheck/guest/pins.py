@@ -33,10 +33,10 @@ def pin(site: str, recording: str, function: Any = None) -> Callable[..., Any]:
 
     `site` names the call in the script. With no `function`, the stand-in pins the value that it is given.
     """
-    settle = partial(_impose, site, recording) if recording else partial(_record, site)
+    name = "min_or_max" if function in (min, max) else getattr(function, "__name__", "")
+    settle = partial(_impose, site, recording, name == "fit") if recording else partial(_record, site)
     if function is None:
         return settle
-    name = "min_or_max" if function in (min, max) else getattr(function, "__name__", "")
     return partial(_STAND_INS.get(name, _call), settle, function)
 
 
@@ -45,9 +45,14 @@ def _record(site: str, choice: Any) -> Any:
     return choice
 
 
-def _impose(site: str, recording: str, own_choice: Any) -> Any:
-    """Return the recorded choice for this visit. The last one also serves any further visits."""
+def _impose(site: str, recording: str, may_repeat: bool, own_choice: Any) -> Any:
+    """Return the recorded choice for this visit.
+
+    With `may_repeat`, the last one serves any further visits, as when a model is no longer refitted.
+    """
     choices = _load(recording)
+    if _visits[site] >= len(choices) and not may_repeat:
+        raise ValueError("A decision that is made again as the bars go by cannot be pinned.")
     choice = pickle.loads(choices[min(_visits[site], len(choices) - 1)])
     _visits[site] += 1
     if _has_row_for_each_bar(choice, own_choice):

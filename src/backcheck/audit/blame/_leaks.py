@@ -127,10 +127,13 @@ def find_selection(flow: Flow, first: Notes, second: Notes) -> Location | None:
     """Return a statement that picks the best of some scores, such as the best parameters by Sharpe ratio.
 
     A score is a value that differs between the runs, and is assigned before any per-bar series differs.
-    Training labels do not count as such series.
+    Training labels do not count as such series. If no value differs at all, the scores are inside objects
+    that notes cannot hash, such as a library's backtests, and any selection outside a strategy class counts.
     """
     score_statements = set()
-    for note, statement in changed_values(flow, first, second):
+    changes = changed_values(flow, first, second)
+    has_hidden_scores = not changes and hinted_leak(flow) is None
+    for note, statement in changes:
         if note.is_dated and not _TRAINING_LABEL.search(note.path):
             break
         score_statements.add(statement)
@@ -139,8 +142,8 @@ def find_selection(flow: Flow, first: Notes, second: Notes) -> Location | None:
         text = flow.text(statement)
         if _SELECTION.search(text) and statement.function not in _CALLED_ON_EVERY_BAR:
             may_come_first = statement in score_statements or statement.location not in noted_locations
-            if ".optimize(" in text or (
-                may_come_first and score_statements & flow.with_dependencies([statement])
-            ):
+            if ".optimize(" in text or (has_hidden_scores and "self." not in text):
+                return statement.location
+            if may_come_first and score_statements & flow.with_dependencies([statement]):
                 return statement.location
     return None
