@@ -26,7 +26,7 @@ FAULT_WORDS: dict[FaultKind, str] = {
     "lookahead": "uses later bars",
     "same_bar": "earns the bar that it decides on",
     "fill": "trades at a price that nobody could get",
-    "hindsight": "picks what did best over the period that it reports",
+    "hindsight": "chooses its assets or settings with hindsight",
     "prices": "rests on an impossible price",
     "accounting": "has an error of bookkeeping",
 }

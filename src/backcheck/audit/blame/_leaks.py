@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from backcheck.audit.blame._differences import (
     ChangedValue,
+    changed_notes,
     changed_values,
     first_changed_branch,
 )

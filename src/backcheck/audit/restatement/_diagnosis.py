@@ -112,7 +112,12 @@ class Diagnosis:
     def _pin(self, fault: Fault) -> bool:
         """Try to impose an early choice on the faulty statement, and keep the pin if the fault goes."""
         run = self.fixed_run
-        if fault.kind not in _LEAK_KINDS or run.form != "script" or run.sources is None:
+        if (
+            not is_replayable(fault)
+            or fault.kind not in _LEAK_KINDS
+            or run.form != "script"
+            or run.sources is None
+        ):
             return False
         for pin in propose_pins(run.sources, fault.location):
             copy = self._examine(run, [*(pinned.pin for pinned in self.pins), pin])
@@ -172,6 +177,12 @@ class Diagnosis:
         self.faults += [
             later for later in copy.lab.faults if not any(_may_be_same(known, later) for known in self.faults)
         ]
+
+
+def is_replayable(fault: Fault) -> bool:
+    """Return whether a fault goes away once the program cannot see the later prices."""
+    # Assets that are dropped because their bars end stay dropped whatever their prices are.
+    return fault.kind in ("lookahead", "same_bar", "fill", "hindsight") and fault.cause != "survivorship"
 
 
 def _kinds_match(first: Fault, second: Fault) -> bool:

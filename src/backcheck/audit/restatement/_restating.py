@@ -17,7 +17,7 @@ from backcheck.audit._metrics import Metrics
 from backcheck.audit._observation import Observation
 from backcheck.audit._work import OverBudgetError
 from backcheck.audit.experiments._lab import Examination, Lab
-from backcheck.audit.restatement._diagnosis import Diagnosis, Examine
+from backcheck.audit.restatement._diagnosis import Diagnosis, Examine, is_replayable
 from backcheck.audit.restatement._record import Fix, Restated, Restatement, Step
 from backcheck.audit.restatement._replay import replay
 from backcheck.audit.restatement._walk_forward import past_choices, walk_forward
@@ -28,7 +28,6 @@ _REMEDY_DETAILS: dict[RestatingMethod, str] = {
     "corrected_prices": "It was run again with the impossible prices corrected.",
     "full_universe": "The assets that it dropped were put back for as long as they have bars.",
 }
-_REPLAYED_KINDS = ("lookahead", "same_bar", "fill", "hindsight")
 
 
 def restate(first_run: FirstRun, examination: Examination, examine: Examine) -> Restatement:
@@ -129,7 +128,7 @@ class _Waterfall:
         if (fault := self._diagnosis.fault_in_code) is None:
             return None
         for unremedied in lab.faults:
-            if unremedied.remedy is None and unremedied.kind not in _REPLAYED_KINDS:
+            if unremedied.remedy is None and not is_replayable(unremedied):
                 return unremedied
         panels = (known.remedy.panel for known in lab.faults if known.remedy and known.remedy.panel)
         if (replayed := replay(run, lab, fault, next(panels, lab.panel))) is None:
