@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -179,3 +180,22 @@ def test_the_docs_list_exactly_the_hosts_that_may_be_asked():
     for service in services.SERVICES:
         [row] = [row for row in rows if row.startswith(f"| {service.name} |")]
         assert row.split("|")[2].replace("`", "").strip().split(", ") == list(service.hosts)
+
+
+@pytest.mark.parametrize("url", [*COINS, *STOCKS, "https://stooq.com/q/d/l/?s=acme"])
+def test_what_a_real_service_would_send_is_read_as_bars_and_altered(script, url):
+    """Without --data, a body of each layout comes from the service itself, and is then an input."""
+    whole_url = re.sub(r"&(start\w*|since|period1)=[^&]+", "", url.replace("period1=", "&period1="))
+    whole_url = re.sub(r"(limit|count|outputsize)=\d+", r"\1=200", whole_url)
+    days = HOURS.resample("D").agg(SUMS) if url in COINS else STOCK[OHLC]
+    serving = Serving(Job("", "script.py", {}, []), Market(None), Project())
+    serving.admit("page", script.ask(whole_url).response.body, source="server", name="server/bars")
+    serving.account({"page": None})
+    [asset] = serving.panel.assets
+    assert asset.values[:, :4].tolist() == days.to_numpy().tolist()
+    assert asset.dates.tolist() == days.index.tz_localize(None).tolist()
+    assert not serving.panel.series or url in COINS
+    if read := (COINS | STOCKS).get(url):
+        doubled = serving.panel.altered([np.full((len(days), 5), 2.0)])
+        bars = np.array(read(json.loads(serving.altered(doubled, "content", "page"))), float)
+        assert bars[-3:] == pytest.approx(2 * days.to_numpy()[-3:])
