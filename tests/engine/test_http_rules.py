@@ -10,10 +10,11 @@ from hypothesis import strategies as st
 from web_server import WebServer
 
 from backcheck.engine.http import _fetching, hide_secrets, services
+from backcheck.engine.http._errors import RefusedError
 from backcheck.engine.http._fetching import Fetcher
 from backcheck.engine.http._gate import Gate
 from backcheck.engine.http._identity import identity_of, series_of
-from backcheck.engine.http._request import RefusedError, Request, parse_url
+from backcheck.engine.http._request import Request, parse_url
 from backcheck.errors import InputError
 from backcheck.market import UnservedError
 

@@ -12,8 +12,9 @@ from http import HTTPStatus
 
 import httpx
 
+from backcheck.engine.http._errors import RefusedError
 from backcheck.engine.http._gate import Gate
-from backcheck.engine.http._request import RefusedError, Request, parse_url, server_of
+from backcheck.engine.http._request import Request, parse_url, server_of
 from backcheck.guest.http import Response
 from backcheck.market import UnservedError
 

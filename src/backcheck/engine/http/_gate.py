@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from backcheck.engine.http import services
-from backcheck.engine.http._request import RefusedError, Request, parse_url, server_of
+from backcheck.engine.http._errors import RefusedError
+from backcheck.engine.http._request import Request, parse_url, server_of
 from backcheck.errors import InputError
 
 # Web frameworks read these as "treat this GET as another method".

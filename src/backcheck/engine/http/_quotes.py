@@ -10,6 +10,7 @@ import pandas as pd
 
 from backcheck.engine._serving import Serving
 from backcheck.engine._tickers import find_ticker
+from backcheck.engine.http._errors import UnrecordedError
 from backcheck.engine.http.services import DOLLARS, Bar, Pair, pairs_in_text, try_pair
 from backcheck.guest.prices import Prices
 from backcheck.guest.tickers import NO_BARS, cash_multipliers
@@ -22,10 +23,6 @@ _MAJOR_COINS = ("BTC", "ETH", "BNB", "SOL", "XRP", "ADA", "DOGE", "LTC")
 # No exchange closes for a week, so a request that reaches further past the bars asks for more than there is.
 _TOLERANCE_SECONDS = 7 * 86_400
 _PERIODS = {"weeks": "W-SUN", "months": "M"}
-
-
-class UnrecordedError(Exception):
-    """A later run asked for an input that the first run had not asked for."""
 
 
 @dataclass(frozen=True)

@@ -9,18 +9,11 @@ from dataclasses import dataclass
 
 import httpx
 
+from backcheck.engine.http._errors import RefusedError
+from backcheck.engine.http._secrets import hide_in_path
+
 _DEFAULT_PORTS = (None, 80, 443)
 _MAX_SHOWN_CHARACTERS = 150
-_SECRET_PARAMETER = re.compile(
-    r"([?&][\w-]*(?:key|token|secret|signature|password|auth|crumb)[\w-]*=)[^&]+", re.I
-)
-# API keys are long runs of letters and digits. No symbol or date is that long.
-_SECRET_IN_PATH = re.compile(r"(?<=/)(?=[A-Za-z:_-]*\d)[\w:-]*[A-Za-z\d]{20}[\w:-]*")
-_URL_IN_TEXT = re.compile(r"(?:https?://|(?<=url: )/)[^\s'\"]+")
-
-
-class RefusedError(Exception):
-    """A request is not answered. The message tells the user why, and the script sees a failed connection."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +32,7 @@ class Request:
     @property
     def shown(self) -> str:
         """The server and the path. The query is left out, since it often holds an API key."""
-        path = _SECRET_IN_PATH.sub("...", self.url.raw_path.decode().partition("?")[0])
+        path = hide_in_path(self.url.raw_path.decode().partition("?")[0])
         return (self.server + path)[:_MAX_SHOWN_CHARACTERS]
 
 
@@ -65,13 +58,3 @@ def server_of(url: httpx.URL) -> str:
     if ":" in host:
         host = f"[{host}]"
     return host if url.port in _DEFAULT_PORTS else f"{host}:{url.port}"
-
-
-def hide_secrets(text: str) -> str:
-    """Return `text` without the credentials in any URL that it quotes, as a library's error message does."""
-
-    def hide(url: re.Match[str]) -> str:
-        hidden = _SECRET_PARAMETER.sub(r"\1...", url[0])
-        return _SECRET_IN_PATH.sub("...", re.sub(r"//[^/@]*@", "//", hidden))
-
-    return _URL_IN_TEXT.sub(hide, text)

@@ -9,7 +9,8 @@ from typing import NamedTuple, Protocol, TypeAlias
 
 import pandas as pd
 
-from backcheck.engine.http._request import RefusedError, Request
+from backcheck.engine.http._errors import RefusedError
+from backcheck.engine.http._request import Request
 from backcheck.guest.http import Response
 from backcheck.market import Timeframe
 
