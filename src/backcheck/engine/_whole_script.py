@@ -23,6 +23,7 @@ from backcheck.engine._failures import Failure, failure_of_script
 from backcheck.engine._libraries import script_libraries
 from backcheck.engine._own_modules import own_modules
 from backcheck.engine._project import Project
+from backcheck.engine._report import Raised
 from backcheck.engine._serving import Serving
 from backcheck.engine._whole_script_report import Result, WholeScriptReport
 from backcheck.engine.http import UnrecordedError, Web, hide_secrets
@@ -72,6 +73,7 @@ class WholeScript:
         self.project = project
         self._engine = engine
         self._uses_jit = False
+        self._survey_error: Raised | None = None
         self._time_limit = engine.timeout
         self.equity = equity
         self.seconds = 0.0
@@ -171,7 +173,7 @@ class WholeScript:
         number of bars after it. The last two are the minimum and maximum length at which a series counts as
         having one row for each bar.
 
-                Return None if the run gave no report, or asked for prices that the survey did not.
+        Return None if the run gave no report, or asked for prices that the survey did not.
         """
         variation = Variation(
             seconds=min(
@@ -218,6 +220,7 @@ class WholeScript:
         refusals = list(self._answers.refusals.values())
         if isinstance(report, Failure):
             return report
+        self._survey_error = report.raised
         if refusals and (report.raised or not report.used):
             raise UnservedError(" ".join([refusals[0], *report.remarks]))
         # A script that has printed a result may fail on a refused order, and can still be audited.
@@ -246,6 +249,9 @@ class WholeScript:
         if isinstance(report, WholeScriptReport):
             report = report.model_copy(update={"cpu_seconds": cpu_seconds})
             if panel is not None and job.late_imports is None:
+                if job.skips_drawing and report.raised not in (None, self._survey_error):
+                    job.skips_drawing = False
+                    return self._run(job, variation, panel)
                 job.late_imports = report.late_imports
         return report, cpu_seconds
 

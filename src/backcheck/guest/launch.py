@@ -1,5 +1,6 @@
 """Starts a user's program inside the sandbox, in surroundings like those of the user's own machine."""
 
+import ast
 import builtins
 import importlib
 import sys
@@ -19,6 +20,7 @@ from backcheck.guest.modules import (
     forget_shadowed_modules,
     install_project_imports,
 )
+from backcheck.guest.script._drawing import UNLESS_DRAWING, unless_drawing, without_drawing
 from backcheck.guest.script._magics import Shell
 from backcheck.guest.script._pools import run_pools_serially
 from backcheck.guest.script._steady_clock import stop_clock
@@ -38,7 +40,7 @@ class Launch:
         self._job = job
         self._variation = variation
         self._requests = requests
-        self._instrument = instrument
+        self._add_hooks = instrument
         self._tree = Tree(job, requests)
         self._preloaded = set(sys.modules)
         self._main_path = self._tree.local(f"{self._tree.folder}/{job.name}")
@@ -73,6 +75,10 @@ class Launch:
         """Return the libraries' modules that the program has imported, beyond those of its worker."""
         return libraries_imported_since(self._preloaded, self.own_packages)
 
+    def _instrument(self, tree: ast.Module, file: str) -> ast.Module:
+        tree, targets = self._add_hooks(tree, file), self._variation.targets
+        return without_drawing(tree, file, targets) if targets and self._job.skips_drawing else tree
+
     def _prepare(self) -> None:
         """Set up the files, libraries and command line that the program will meet."""
         job, tree = self._job, self._tree
@@ -82,7 +88,9 @@ class Launch:
         Web(self._requests).install()
         install_project_imports(tree, self._instrument, self.own_packages, (self._main_path, job.code))
         stub_interactive_io(job.inputs, self._requests)
-        vars(builtins).update(get_ipython=partial(Shell, vars(self.module)))
+        vars(builtins).update(
+            {"get_ipython": partial(Shell, vars(self.module)), UNLESS_DRAWING: unless_drawing}
+        )
         run_pools_serially()
         stop_clock(job.now)
         import_path = list(map(tree.local, job.import_path))

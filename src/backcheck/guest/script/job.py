@@ -58,6 +58,8 @@ class Job:
     """The main file's full name, if it runs as `python -m` would run it."""
     now: float = field(default_factory=time.time)
     """The time at which every run seems to start."""
+    skips_drawing: bool = True
+    """Whether reruns skip charts and tear sheets. It is False if the script turns out to need them."""
     late_imports: list[str] | None = None
     """The libraries' modules that a rerun imports beyond its worker's, or None before the first rerun."""
     with_adj_close: bool = False
