@@ -61,7 +61,8 @@ class Lookahead(BaseModel):
 
 def open_work(first_run: FirstRun, options: AuditOptions) -> Work:
     """Return the budget of a whole audit, with the first run already charged."""
-    work = Work(options.budget, first_run.subject.seconds if first_run.subject else 0)
+    subjects = [run.subject for run in (first_run, *first_run.others) if run.subject]
+    work = Work(options.budget, subjects[0].seconds if subjects else 0, len(subjects))
     work.runs = 1
     return work
 

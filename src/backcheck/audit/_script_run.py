@@ -24,6 +24,7 @@ from backcheck.audit._script_findings import (
 )
 from backcheck.audit._script_scoring import score_result, score_without_dates
 from backcheck.audit._script_subject import ScriptSubject
+from backcheck.audit._shared_runs import SharedRuns
 from backcheck.audit._untested_results import doubt_of_selection, untested_results
 from backcheck.audit.blame import Edit, Sources
 from backcheck.audit.experiments._impossible_prices import without_impossible_prices
@@ -168,6 +169,7 @@ class _ScriptRunner:
         curves = [curve or listed for curve, listed in zip(settled, selection.results, strict=True)]
         matches = [curve.match for curve in curves]
         attributor = Attributor(shortlist, matches, self.script.capitals)
+        reruns = SharedRuns(self.script, [curve.target for curve in curves])
         runs = []
         for index, curve in enumerate(curves):
             first_run = self._result_of(whole, curve, attributor)
@@ -180,7 +182,7 @@ class _ScriptRunner:
             else:
                 first_run.traded = traded_assets(selection.results[index])
                 first_run.needs_plain_prices = curve.reruns.uses_plain_prices(curve)
-                self._score(first_run, curves, index)
+                self._score(first_run, curve, reruns, index)
             runs.append(first_run)
         assets = self.script.serving.panel.assets
         symbols = [
@@ -223,10 +225,9 @@ class _ScriptRunner:
         return self._start_reruns([target]).curve(curve.match, target)
 
     def _score(
-        self, first_run: FirstRun, curves: list[Curve], index: int, *, is_edited: bool = False
+        self, first_run: FirstRun, curve: Curve, reruns: SharedRuns, index: int, *, is_edited: bool = False
     ) -> None:
         """Set `first_run.metrics` and `first_run.subject` for one of a script's curves."""
-        curve = curves[index]
         if curve.observed is None:
             score_without_dates(first_run, curve.result.values, has_prices=bool(curve.reruns.panel.assets))
             return
@@ -234,8 +235,7 @@ class _ScriptRunner:
         first_run.sources = Sources.of_script(
             self.script.files, curve.target, calls_strategy=self.form == "function"
         )
-        targets = [own.target for own in curves]
-        first_run.subject = ScriptSubject(self.script, targets, index, curve.observed, first_run.sources)
+        first_run.subject = ScriptSubject(reruns, index, curve.observed, first_run.sources)
         reinvested = None if is_edited else curve.reruns.with_dividends(curve)
         score_result(
             first_run, first_run.subject, float(curve.result.values[-1] - 1), self.options, reinvested
@@ -266,7 +266,7 @@ class _ScriptRunner:
         first_run.ran, first_run.name, first_run.traded = True, original.name, original.traded
         first_run.needs_plain_prices = original.needs_plain_prices
         first_run.rerun_edited = partial(runner._rerun_edited, original, curves, index)
-        runner._score(first_run, [curve], 0, is_edited=True)
+        runner._score(first_run, curve, SharedRuns(runner.script, [curve.target]), 0, is_edited=True)
         return first_run
 
 

@@ -11,12 +11,12 @@ from typing import Self
 
 from backcheck.audit._faults import Fault
 from backcheck.audit._observation import Observation
+from backcheck.audit._shared_runs import SharedRuns
 from backcheck.audit._subject import RunPair, Subject
 from backcheck.audit._work import Work
 from backcheck.audit.blame import Clue, Edit, Sources, locate_fault
-from backcheck.engine import Notes, WholeScript
+from backcheck.engine import Notes
 from backcheck.guest.location import MAIN_FILE
-from backcheck.guest.script.survey import Target
 from backcheck.market import Panel
 from backcheck.storage import map_lazily
 
@@ -28,32 +28,24 @@ _MIN_ROW_FRACTION = 0.9
 class ScriptSubject(Subject):
     """A script that experiments can rerun.
 
-    `targets` say where the script keeps its results, and `index` says which of those this subject is.
-    `observed` is the run on the real prices.
+    `index` says which of the script's results this subject is. `observed` is the run on the real prices.
     """
 
     sources: Sources
 
-    def __init__(
-        self,
-        script: WholeScript,
-        targets: Sequence[Target],
-        index: int,
-        observed: Observation,
-        sources: Sources,
-    ) -> None:
-        self._script = script
-        self._targets = targets
+    def __init__(self, runs: SharedRuns, index: int, observed: Observation, sources: Sources) -> None:
+        self._runs, self._script, self._targets = runs, runs.script, runs.targets
+        self.shared_panels = runs.panels
         self._index = index
         self.sources = sources
         self.observed = observed
         self.code = sources.files[MAIN_FILE]
-        self.panel = script.serving.panel
-        self.seconds = script.seconds
-        self.jobs = script.jobs
+        self.panel = runs.script.serving.panel
+        self.seconds = runs.script.seconds
+        self.jobs = runs.script.jobs
 
     def observe(self, panels: Sequence[Panel], seed: int = 0) -> list[Observation | None]:
-        results = (self._script.fetch(panel, self._targets, seed)[self._index] for panel in panels)
+        results = (self._runs.fetch(panel, seed, self._index) for panel in panels)
         return [Observation.of(result, self.panel) if result else None for result in results]
 
     def locate(self, fault: Fault, runs: RunPair, work: Work) -> Fault:
@@ -73,9 +65,8 @@ class ScriptSubject(Subject):
         return fault.at(blame.location, blame.kind, is_confirmed=blame.is_confirmed)
 
     def with_edit(self, edit: Edit) -> Self:
-        return type(self)(
-            self._script.with_edit(*edit), self._targets, self._index, self.observed, self.sources
-        )
+        runs = SharedRuns(self._script.with_edit(*edit), [self._targets[self._index]])
+        return type(self)(runs, 0, self.observed, self.sources)
 
     def take_notes(self, panel: Panel, step: int) -> Notes:
         steps = self.observed.steps

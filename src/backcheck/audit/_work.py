@@ -7,8 +7,9 @@ so a busy machine gets the same reruns, and the same verdict, as an idle one.
 import math
 import threading
 
-# With no --budget, an audit may spend this many seconds or this many runs, whichever is more. The runs are
-# several times what the search for faults needs, so a slow script never lacks a verdict for want of budget.
+# With no --budget, an audit may spend this many seconds or this many runs for each result, whichever is more.
+# The runs are several times what the search for faults needs, so a slow script never lacks a verdict for want
+# of budget.
 _DEFAULT_SECONDS, _DEFAULT_RUNS = 300, 200
 
 
@@ -22,9 +23,10 @@ class Work:
     `limit` is the user's --budget, or None for a default that grows with `run_seconds`, the cost of one run.
     """
 
-    def __init__(self, limit: float | None, run_seconds: float) -> None:
+    def __init__(self, limit: float | None, run_seconds: float, result_count: int = 1) -> None:
         self.run_seconds = run_seconds
-        self.limit = max(_DEFAULT_SECONDS, _DEFAULT_RUNS * run_seconds) if limit is None else limit
+        default = max(_DEFAULT_SECONDS, _DEFAULT_RUNS * result_count * run_seconds)
+        self.limit = default if limit is None else limit
         self.runs = 0.0
         """The number of runs that were charged. A run on half of the bars counts as half a run."""
         self._lock = threading.Lock()

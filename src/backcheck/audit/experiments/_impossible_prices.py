@@ -7,9 +7,8 @@ There are two rounds: first single bad prices, and then jumps in the price level
 panel holds the bars of all assets on one timeline, and a step is an index into that timeline.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -20,8 +19,6 @@ from backcheck.audit.experiments._lab import Experiment, Lab
 from backcheck.market import (
     Asset,
     BadPrice,
-    Bars,
-    Correction,
     Floats,
     Indices,
     Panel,
@@ -53,32 +50,31 @@ def _run(lab: Lab) -> None:
     steps = lab.scoring.steps[max(stretch.start - 1, 0) : stretch.end]
     if stretch.end == len(lab.scoring.steps):  # A script's curve ends early if a bad price makes it infinite.
         steps = np.append(steps, np.arange(steps[-1] + 1, lab.subject.step_count))
-    panel, bad_prices = _correct(lab.panel, correct_prices, steps[-1])
+    panel, bad_prices = _correct(lab.panel, are_jumps=False)
+    bad_prices = [price for price in bad_prices if price.step <= steps[-1]]
     # Later experiments can use the corrected panel, unless it has bars that were resampled from daily ones
     # (`source`). Only the daily bars were corrected.
     if bad_prices and not any(asset.source for asset in panel.assets):
         lab.corrected_panel = panel
     if bad_prices and _check_correction(lab, panel, bad_prices, steps, are_jumps=False):
         return
-    panel, jumps = _correct(panel, partial(correct_jumps, with_splits=True), steps[-1])
-    if jumps := [jump for jump in jumps if jump.step > steps[0]]:
+    panel, jumps = _correct(panel, are_jumps=True)
+    if jumps := [jump for jump in jumps if steps[0] < jump.step <= steps[-1]]:
         _check_correction(lab, panel, jumps, steps, are_jumps=True)
 
 
 def without_impossible_prices(panel: Panel) -> Panel:
     """Return the panel with an estimate in place of each impossible price."""
-    corrected, bad_prices = _correct(panel, correct_prices, len(panel))
-    return corrected if bad_prices else panel
+    return _correct(panel, are_jumps=False)[0]
 
 
-def _correct(
-    panel: Panel, correct: Callable[[Bars], Correction], last_step: int
-) -> tuple[Panel, list[_BadPriceAtStep]]:
-    """Return the panel with corrected bars, and the bad prices up to `last_step`, oldest first."""
+@lru_cache(maxsize=2)  # Each result of a script, and each fix that is tried, needs the same two rounds.
+def _correct(panel: Panel, *, are_jumps: bool) -> tuple[Panel, list[_BadPriceAtStep]]:
+    """Return the panel with corrected bars, and the bad prices, oldest first."""
     assets, suspects = [], []
     for number, asset in enumerate(panel.assets):
         daily = asset.source or asset  # Weekly bars for a script are made from daily ones.
-        correction = correct(daily.bars)
+        correction = correct_jumps(daily.bars, with_splits=True) if are_jumps else correct_prices(daily.bars)
         for price in correction.bad_prices:
             bar = int(np.argmax(daily.times == price.date.to_datetime64()))
             step = panel.steps(number)[asset.bar_of_source[bar] if asset.source else bar]
@@ -87,8 +83,7 @@ def _correct(
             factors = None if daily.dividend_factors is None else Asset.of(correction.bars).dividend_factors
             daily = replace(daily, bars=correction.bars, dividend_factors=factors)
         assets.append(replace(asset, source=daily) if asset.source else daily)
-    scored_suspects = sorted(suspect for suspect in suspects if suspect.step <= last_step)
-    return replace(panel, assets=tuple(assets)) if suspects else panel, scored_suspects
+    return replace(panel, assets=tuple(assets)) if suspects else panel, sorted(suspects)
 
 
 def _check_correction(
