@@ -172,3 +172,22 @@ def test_a_table_for_each_field_makes_bars():
 def test_the_first_days_of_months_show_their_own_order(date_format):
     door = Door({"a.csv": BARS.to_csv().encode(), "b.csv": MONTHLY.to_csv(date_format=date_format).encode()})
     assert door.panel.series[0].times.tolist() == MONTHLY.index.tolist()
+
+
+def test_a_wide_table_whose_tickers_spell_bars_or_indicators_is_all_assets():
+    tickers = ["O", "H", "LOW", "C", "V", "RF", "ATR"]
+    closes = pd.DataFrame({ticker: bars_of(ticker)["Close"] for ticker in tickers})
+    assert door_of(a=closes).panel.symbols == tickers
+
+
+@pytest.mark.parametrize("title", ["Predicted_Close", "estimate"])
+def test_a_forecast_of_the_price_is_no_asset_and_is_named(title):
+    door = door_of(a=BARS.assign(**{title: BARS["Close"].shift(-1) * (1 + NOISE / 200)}))
+    assert len(door.panel.assets) == 1
+    assert door.untested(f"df['{title}']") == [f"the timing of {title} in a.csv"]
+
+
+def test_a_doubtful_column_is_an_asset_only_if_there_is_no_other():
+    rate = BARS["Close"].rename("rate")
+    assert door_of(b=rate).panel.symbols == ["rate"]
+    assert door_of(b=rate, BBB=bars_of("BBB")).panel.symbols == ["BBB"]

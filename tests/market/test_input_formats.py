@@ -113,6 +113,9 @@ ONE_ASSET = {
     "index.json": BARS.to_json(orient="index", date_format="iso"),
     "split.json": BARS.to_json(orient="split", date_format="iso"),
     "klines": json.dumps([[*row, row[0] + 86_399_999, "0"] for row in ROWS]),
+    "klines_with_turnover": json.dumps(
+        [[*row, row[0] + 86_399_999, float(row[4]) * float(row[5]), float(row[5]) / 2] for row in ROWS]
+    ),
     "nested_klines": json.dumps({"error": [], "result": {"AAA": ROWS[::-1], "last": SECONDS[-1]}}),
     "chart": json.dumps(
         {

@@ -67,7 +67,7 @@ def parse_numbers(column: "pd.Series[Any]", point: str, *, with_units: bool) -> 
     if pd.api.types.is_numeric_dtype(column):
         return column.to_numpy(float, na_value=np.nan), np.zeros(len(column), bool)
     if point == ".":
-        with suppress(pyarrow.ArrowException):  # Plain numbers need none of the slow patterns below.
+        with suppress(pyarrow.ArrowException, OverflowError):  # Plain numbers need no slow patterns.
             return pyarrow.array(column).cast("float64").to_numpy(zero_copy_only=False), np.zeros(
                 len(column), bool
             )

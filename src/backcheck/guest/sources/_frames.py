@@ -136,5 +136,5 @@ def _edit(packed: bytes, edits: list[Edits]) -> pd.DataFrame:
         index = pd.RangeIndex(len(kept)) if isinstance(index, pd.RangeIndex) else index[kept]
         arrays = [array[kept] for array in arrays]
     # The public constructor would take as long as all the rest, and would guess again at the types of text.
-    frame: pd.DataFrame = pd.DataFrame._from_arrays(arrays, titles, index, verify_integrity=False)  # type: ignore[operator]
+    frame: pd.DataFrame = pd.DataFrame._from_arrays(arrays, titles, index, verify_integrity=False)  # type: ignore[attr-defined]
     return frame

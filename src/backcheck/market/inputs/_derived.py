@@ -12,7 +12,7 @@ from typing import Literal
 import numpy as np
 
 from backcheck.market._asset import Floats, Indices
-from backcheck.market.inputs._statistics import MIN_ROWS, correlation, median, typical_move
+from backcheck.market.inputs._statistics import MIN_ROWS, correlation, median, moves_like_prices, typical_move
 
 FIELDS = ("open", "high", "low", "close", "volume", "adj_close")
 """The fields of a bar, in the order of a panel's multipliers."""
@@ -22,11 +22,13 @@ _HORIZONS = (1, 2, 3, 5, 10, 20, 21, 60, 63)  # The usual spans of a return, in 
 # A formula explains a column if the typical error is under this fraction of the typical value. Files often
 # round a return to two decimals of a percent.
 _MAX_FORMULA_ERROR = 0.05
-# A quote, such as a bid or a VWAP, typically differs from a bar's price by less than this many of its moves.
-_MAX_QUOTE_DISTANCE = 0.8
+# The move of a quote, such as a bid, differs from the close's by less than this fraction of a typical move.
+_MAX_QUOTE_DISTANCE = 0.1
 _MAX_INDICATOR_DISTANCE = 0.25  # An average or a band stays within this log distance of the price.
 _MIN_INDICATOR_CORRELATION = 0.7
+_MIN_INSIDE_FRACTION = 0.9  # A price at which the bar traded lies between its low and its high.
 _MIN_VOLUME_CORRELATION = 0.7
+QUOTE_WORD = re.compile(r"(?i)(?<![a-z])(bid|ask|offer|mid|vwap|settle|nav)(?![a-z])|^(bid|ask)")
 _ACTIVITY_TITLE = re.compile(r"(?i)volume|turnover|trades|amount|transactions|\bcount\b")
 _AVERAGE_TITLE = re.compile(r"(?i)avg|average|mean|rel|ratio|(?<![a-z])[se]?ma(?![a-z])")
 
@@ -75,7 +77,7 @@ class Link:
 def find_link(column: int, title: str, values: Floats, bars: dict[int, Floats]) -> Link | None:
     """Return how a column follows an asset's bars, or None if it does not. Both are oldest first."""
     if len(values) >= MIN_ROWS / 3 and (
-        link := _as_move(column, values, bars) or _as_price(column, values, bars)
+        link := _as_move(column, values, bars) or _as_price(column, title, values, bars)
     ):
         return link
     if VOLUME in bars and not (values < 0).any() and not _AVERAGE_TITLE.search(title):
@@ -85,7 +87,7 @@ def find_link(column: int, title: str, values: Floats, bars: dict[int, Floats]) 
     return None
 
 
-def _as_price(column: int, values: Floats, bars: dict[int, Floats]) -> Link | None:
+def _as_price(column: int, title: str, values: Floats, bars: dict[int, Floats]) -> Link | None:
     """Return the link of a column that is one of the bar's prices, a quote near them, or an indicator."""
     close = bars[CLOSE]
     log_ratios = np.log(values / close)
@@ -103,18 +105,19 @@ def _as_price(column: int, values: Floats, bars: dict[int, Floats]) -> Link | No
     if distance < _MAX_FORMULA_ERROR * move:
         return Link(column, "level", field, lead, is_adjusted=is_adjusted)
     level_distance = median(np.abs(log_ratios - adjustment * is_adjusted))
-    if level_distance < _MAX_QUOTE_DISTANCE * move or (
-        level_distance < _MAX_INDICATOR_DISTANCE and distance < _MAX_QUOTE_DISTANCE * move / 4
-    ):
-        return Link(column, "level", CLOSE, is_adjusted=is_adjusted)
-    is_smooth = (
-        correlation(*(np.diff(np.log(values))[side] for side in (slice(1, None), slice(-1))))
-        > _MIN_INDICATOR_CORRELATION / 2
+    is_inside = (
+        HIGH in bars
+        and LOW in bars
+        and ((values >= bars[LOW]) & (values <= bars[HIGH])).mean() > _MIN_INSIDE_FRACTION
     )
+    is_near = level_distance < _MAX_INDICATOR_DISTANCE
+    if is_inside or (is_near and (QUOTE_WORD.search(title) or distance < _MAX_QUOTE_DISTANCE * move)):
+        return Link(column, "level", CLOSE, is_adjusted=is_adjusted)
+    # Another asset may have a similar price, but it moves unpredictably and does not cling to this one.
     if (
-        level_distance < _MAX_INDICATOR_DISTANCE
-        and is_smooth
+        is_near
         and correlation(values, close) > _MIN_INDICATOR_CORRELATION
+        and (not moves_like_prices(values) or level_distance < 2 * move)
     ):
         # It follows the bar before. If it moved with its own bar, comparing it with the close would give the
         # same signal on any prices, and a fault in using that signal could not show.

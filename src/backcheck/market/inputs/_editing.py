@@ -29,7 +29,7 @@ class TableEditor:
         if (
             served.bars is not asset.bars
             and len(served.bars) == len(asset.bars)
-            and part.columns.evidence in ("bars", "prices")
+            and part.columns.evidence in ("bars", "prices", "positive")
         ):
             self._correct(part, bars, asset, served)
         if multipliers is None:

@@ -41,7 +41,7 @@ class Piece:
         rows = part.rows[np.argsort(part.table.times.instants[part.rows], kind="stable")]
         closes = part.table.numbers[part.columns.fields["close"]][rows]
         is_priced = np.isfinite(closes)
-        if part.columns.evidence == "prices":  # A table of closes may have zeros before an asset is listed.
+        if part.columns.evidence in ("prices", "positive"):  # Zeros may stand for the time before a listing.
             is_priced &= np.maximum.accumulate(closes > 0) & np.maximum.accumulate(closes[::-1] > 0)[::-1]
         self.rows: Indices = rows[is_priced]
         self.fields = part.columns.fields

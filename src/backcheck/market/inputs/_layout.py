@@ -5,34 +5,51 @@ asset's bars, as derived from those bars, or as a series that is no price.
 """
 
 import re
-from dataclasses import dataclass, field, replace
-from typing import Literal
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import zip_longest
+from typing import Literal, TypeAlias
 
 import numpy as np
 
 from backcheck.market._asset import Floats
 from backcheck.market._columns import PRICES, best_positions, match_columns
 from backcheck.market._rows import ACTIONS
-from backcheck.market.inputs._derived import CLOSE, FIELDS, Link, find_link
+from backcheck.market.inputs._derived import CLOSE, FIELDS, QUOTE_WORD, Link, find_link
 from backcheck.market.inputs._statistics import (
     find_bar_fields,
+    is_near,
     may_be_prices,
     moves_like_prices,
     return_scale,
+    typical_move,
 )
 
 _FIELD_WORDS = re.compile(r"(?i)adj(usted)?(?=[\W_]*close)|close|open|high|low|volume|price")
 _QUOTE_TITLE = re.compile(r"(?i)\W*(bid|ask|offer|mid|vwap|adj|adjusted|b|a)")
-_QUOTE_WORD = re.compile(r"(?i)(?<![a-z])(bid|ask|offer|mid|vwap|settle|nav)(?![a-z])")
 _RETURN_WORD = re.compile(
     r"(?i)return|(?<![a-z])(rets?|retx|pct|rendite\w*|rendement\w*|retorno\w*|getiri)(?![a-z])|收益"
 )
+_PREDICTION_WORD = re.compile(r"(?i)signal|predict|forecast|yhat|(?<![a-z])(preds?|prob\w*|scores?)(?![a-z])")
 _NO_PRICE_WORD = re.compile(
-    r"(?i)signal|predict|forecast|sentiment|weight|position|yield|inflation|unemploy|volume|market.?cap|"
-    r"(?<![a-z])(preds?|prob\w*|scores?|rates?|cpi\w*|gdp\w*|pmi|dgs|dtb|fedfunds|unrate|rf|rsi|mfi|atr|adx|macd|obv|"
+    rf"{_PREDICTION_WORD.pattern}|sentiment|weight|position|yield|inflation|unemploy|volume|market.?cap|"
+    r"(?<![a-z])(rates?|cpi\w*|gdp\w*|pmi|dgs|dtb|fedfunds|unrate|rf|rsi|mfi|atr|adx|macd|obv|"
     r"[se]?ma(?=[_\d])|shares|eps|pe|funding|interest)(?![a-z])"
 )
+_TICKER = re.compile("[A-Z]{1,4}")
+_MIN_WIDE_ASSETS = 4  # Among this many prices, a title such as RF or ATR is a ticker too.
 _MAX_ASSETS_TO_DERIVE_FROM = 12  # Trying each column against each asset of a wider table would be slow.
+
+Evidence: TypeAlias = Literal["bars", "prices", "named_returns", "returns", "positive"]
+"""Why some columns may be an asset, from the surest reason to the weakest.
+
+| evidence | the columns |
+| --- | --- |
+| bars | have a close, by its title or by their ordering |
+| prices | are one column that moves like a price |
+| named_returns, returns | are one column that looks like returns, and is or is not named so |
+| positive | are one column of positive numbers that change often |
+"""
 
 
 @dataclass
@@ -42,9 +59,8 @@ class AssetColumns:
     symbol: str
     """The name that the titles give it, or "" if they give none."""
     fields: dict[str, int]
-    evidence: Literal["bars", "prices", "named_returns", "returns"] = "bars"
-    """Why it counts as an asset. Only "bars" is certain: they have a close by title or by their ordering.
-    "prices" is a lone column that moves like one. For returns, the field "close" is their column."""
+    """The column of each field. For returns, "close" is their column."""
+    evidence: Evidence = "bars"
     links: list[Link] = field(default_factory=list)
     named_field: str = "close"
     """What the name of its table says that a lone column holds. A project may keep a table for each field."""
@@ -69,36 +85,48 @@ class Layout:
 
 def find_layout(titles: list[str], tickers: list[str], columns: dict[int, Floats], name: str) -> Layout:
     """Return the layout of a table named `name`. `columns` has a sample of its numbers, oldest first."""
+    names = full_titles(titles, tickers)
     with np.errstate(all="ignore"):
-        groups = _side_by_side(titles, tickers, list(columns))
-        assets = [
-            AssetColumns(symbol, fields)
-            for symbol, positions in groups.items()
-            if (fields := _bar_fields(titles, {position: columns[position] for position in positions}))
-        ]
-        taken = {column for asset in assets for column in asset.fields.values()}
-        rest = [position for position in columns if position not in taken]
-        names = [
-            f"{ticker} {title}".strip()
-            for ticker, title in zip(tickers or [""] * len(titles), titles, strict=True)
-        ]
-        has_bars = bool(assets)
-        if not has_bars:
-            assets = _lone_prices(names, {position: columns[position] for position in rest}, name)
-        series = []
-        for position in (
-            position for position in rest if all(position != asset.fields["close"] for asset in assets)
-        ):
-            values, title = columns[position], names[position]
-            if _derive(position, title, columns, assets):
+        bars = _find_bars(titles, tickers, columns)
+        layout = Layout(list(bars) or _lone_prices(names, columns, name), [])
+        has_prices = bool(layout.assets)
+        taken = {column for asset in layout.assets for column in asset.fields.values()}
+        for position, values in columns.items():
+            title = names[position]
+            if position in taken:
                 continue
-            if has_bars and title and not _NO_PRICE_WORD.search(title) and moves_like_prices(values):
-                assets.append(AssetColumns(title, {"close": position}, "prices"))
-            elif not has_bars and (returns := _as_returns(position, title, values, name)):
-                assets.append(returns)
+            if derived := _derive(position, title, columns, layout.assets):
+                derived[0].links.append(derived[1])
+            elif bars and title and not _NO_PRICE_WORD.search(title) and moves_like_prices(values):
+                layout.assets.append(AssetColumns(title, {"close": position}, "prices"))
+            elif not bars and (returns := _as_returns(position, title, values, name)):
+                layout.assets.append(returns)
+            elif not has_prices and may_be_prices(values):
+                layout.assets.append(AssetColumns(title, {"close": position}, "positive"))
             else:
-                series.append(position)
-        return Layout(assets, series)
+                layout.series.append(position)
+    return layout
+
+
+def full_titles(titles: Sequence[str], tickers: Sequence[str]) -> list[str]:
+    """Return each column's title, after its ticker if the header has two levels."""
+    return [f"{ticker} {title}".strip() for ticker, title in zip_longest(tickers, titles, fillvalue="")]
+
+
+def _find_bars(titles: list[str], tickers: list[str], columns: dict[int, Floats]) -> list[AssetColumns]:
+    assets = [
+        AssetColumns(symbol, fields)
+        for symbol, positions in _side_by_side(titles, tickers, list(columns)).items()
+        if (fields := _bar_fields(titles, {position: columns[position] for position in positions}))
+    ]
+    if len(assets) > 1 and not tickers and any(not asset.symbol or len(asset.fields) > 1 for asset in assets):
+        # Beside whole bars, a lone column such as Next_Close is more often derived from them than an asset.
+        return [asset for asset in assets if not asset.symbol or len(asset.fields) > 1]
+    return [
+        asset
+        for asset in assets
+        if len(asset.fields) > 1 or not _PREDICTION_WORD.search(titles[asset.fields["close"]])
+    ]
 
 
 def _side_by_side(titles: list[str], tickers: list[str], positions: list[int]) -> dict[str, list[int]]:
@@ -142,20 +170,19 @@ def _bar_fields(titles: list[str], columns: dict[int, Floats]) -> dict[str, int]
             fields[name] = positions[best_positions(filled or matches)[0]]
     if "close" not in fields and "adj_close" in fields:
         fields["close"] = fields.pop("adj_close")
-    # One letter may be a ticker, as C, V and O are.
-    if len(fields.keys() & PRICES) < 3:
-        fields = {
-            name: position
-            for name, position in fields.items()
-            if len(titles[position].strip()) > 1 or len(positions) < 3
-        }
+    if "close" in fields and _TICKER.fullmatch(titles[fields["close"]].upper()) and len(positions) > 2:
+        # C, O, LOW and LAST may be tickers, so the numbers must confirm them.
+        prices = (columns[fields[name]] for name in PRICES if name in fields)
+        is_confirmed = all(is_near(values, columns[fields["close"]]) for values in prices)
+        if not is_confirmed or (len(titles[fields["close"]]) == 1 and len(fields.keys() & PRICES) < 3):
+            fields = {}
     if not fields.keys() >= set(PRICES):
         fields = _with_ordered_fields(fields, columns)
     if "close" not in fields:
         quotes = [
             position
             for position in positions
-            if _QUOTE_WORD.search(titles[position]) and may_be_prices(columns[position])
+            if QUOTE_WORD.search(titles[position]) and may_be_prices(columns[position])
         ]
         return (
             fields | {"close": quotes[0]} if quotes and len(positions) <= _MAX_ASSETS_TO_DERIVE_FROM else {}
@@ -181,54 +208,63 @@ def _with_ordered_fields(titled: dict[str, int], columns: dict[int, Floats]) -> 
         for position in columns
         if position > max(prices.values()) and position not in fields.values()
     )
-    volume = next((position for position in later if _may_be_volume(columns[position])), None)
+    volume = next(
+        (position for position in later if _may_be_volume(columns[position], columns[prices["close"]])), None
+    )
     return prices | ({} if volume is None else {"volume": volume}) | fields
 
 
-def _may_be_volume(values: Floats) -> bool:
-    return bool(not (values < 0).any() and (values > 0).any() and not moves_like_prices(values))
+def _may_be_volume(values: Floats, closes: Floats) -> bool:
+    """Return whether a column is positive, and is no further price such as a VWAP or an adjusted close."""
+    is_price = is_near(values, closes) or typical_move(values / closes) < typical_move(closes)
+    return bool(not (values < 0).any() and (values > 0).any() and not is_price)
 
 
 def _lone_prices(titles: list[str], columns: dict[int, Floats], name: str) -> list[AssetColumns]:
     """Return an asset for each column of closes in a table that has no bars."""
     if _NO_PRICE_WORD.search(name):
         return []
+    possible = [position for position, values in columns.items() if may_be_prices(values)]
+    likely = {position for position in possible if moves_like_prices(columns[position])}
+    has_tickers = len(likely) >= _MIN_WIDE_ASSETS
     possible = [
         position
-        for position, values in columns.items()
-        if not _NO_PRICE_WORD.search(titles[position]) and may_be_prices(values)
+        for position in possible
+        if not _NO_PRICE_WORD.search(titles[position])
+        or (has_tickers and position in likely and _TICKER.fullmatch(titles[position]))
     ]
-    likely = [position for position in possible if moves_like_prices(columns[position])]
-    assets = [AssetColumns(titles[position], {"close": position}, "prices") for position in likely]
-    if len(likely) >= max(len(possible) / 2, 1):
+    candidates = {
+        position: AssetColumns(titles[position], {"close": position}, "prices") for position in possible
+    }
+    assets = [asset for position, asset in candidates.items() if position in likely]
+    if assets and 2 * len(assets) >= len(possible):
         # Among prices, a column that moves smoothly is a money market fund, unless it is their average.
-        for position in sorted(set(possible) - set(likely)):
-            if not _derive(
-                position,
-                titles[position],
-                columns,
-                [replace(asset, links=list(asset.links)) for asset in assets[:_MAX_ASSETS_TO_DERIVE_FROM]],
-            ):
-                assets.append(AssetColumns(titles[position], {"close": position}, "prices"))
+        assets = [
+            asset
+            for position, asset in candidates.items()
+            if position in likely or not _derive(position, titles[position], columns, assets)
+        ]
     named = [word for word in PRICES if re.search(rf"(?i)(?<![a-z]){word}s?(?![a-z])", name)]
     for asset in assets if len(named) == 1 else ():
         asset.named_field = named[0]
-    return sorted(assets, key=lambda asset: asset.fields["close"])
+    return assets
 
 
-def _derive(position: int, title: str, columns: dict[int, Floats], assets: list[AssetColumns]) -> bool:
-    """Link a column to the asset from whose bars it was computed. Return whether there is one."""
+def _derive(
+    position: int, title: str, columns: dict[int, Floats], assets: list[AssetColumns]
+) -> tuple[AssetColumns, Link] | None:
+    """Return the asset from whose bars a column was computed, and how. Return None if there is none."""
     priced = [asset for asset in assets if asset.evidence in ("bars", "prices")]
     words = set(re.split(r"[ _.:]", title))
     named = [asset for asset in priced if asset.symbol in words]
-    for asset in named or priced[:_MAX_ASSETS_TO_DERIVE_FROM]:
+    for asset in named or (priced if len(priced) <= _MAX_ASSETS_TO_DERIVE_FROM else []):
         bars = {
             FIELDS.index(name): columns[column] for name, column in asset.fields.items() if name in FIELDS
         }
-        if link := find_link(position, title, columns[position], bars):
-            asset.links.append(link)
-            return True
-    return False
+        link = find_link(position, title, columns[position], bars)
+        if link and not (link.kind == "indicator" and _PREDICTION_WORD.search(title)):
+            return asset, link
+    return None
 
 
 def _as_returns(position: int, title: str, values: Floats, name: str) -> AssetColumns | None:
@@ -243,9 +279,7 @@ def _as_returns(position: int, title: str, values: Floats, name: str) -> AssetCo
         scale=scale,
     )
     symbol = _RETURN_WORD.sub("", title).strip(" _.-")
-    evidence: Literal["named_returns", "returns"] = (
-        "named_returns" if _RETURN_WORD.search(description) else "returns"
-    )
+    evidence: Evidence = "named_returns" if _RETURN_WORD.search(description) else "returns"
     return AssetColumns(
         "" if symbol in ("s", "log", "daily") else symbol, {"close": position}, evidence, [link]
     )

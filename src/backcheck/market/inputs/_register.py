@@ -122,11 +122,13 @@ class Register:
         """Decide which of the doubtful columns are assets, given all that has entered, and return the assets.
 
         A lone monthly column beside daily prices is taken for a macro index. Unnamed returns beside prices
-        are taken for a model's predictions.
+        are taken for a model's predictions. The weakest candidates count only if there is nothing else.
         """
         self._place([piece for piece in self._waiting if piece.part.columns.evidence == "bars"])
         has_short_bars = any(
-            piece.spacing < _WEEK_MICROSECONDS for piece in self._waiting if not piece.is_returns
+            piece.spacing < _WEEK_MICROSECONDS
+            for piece in self._waiting
+            if piece.part.columns.evidence == "prices"
         ) or any(
             self.asset(index).bars.timeframe.unit in ("minutes", "days") for index in range(len(self._assets))
         )
@@ -141,8 +143,9 @@ class Register:
                 )
             ]
         )
-        if not self._assets:
-            self._place(list(self._waiting))
+        for evidence in ("returns", "positive"):
+            if not self._assets:
+                self._place([piece for piece in self._waiting if piece.part.columns.evidence == evidence])
         for piece in self._waiting:
             columns = [link.column for link in piece.part.columns.links]
             self._add_series(piece.part.table, columns)
@@ -290,6 +293,7 @@ class Register:
             and (len(guessed) == 1 or len(guessed) < len(parts))
         ):
             columns += [part.columns.fields["close"] for part in guessed]
+        columns += [part.columns.fields["close"] for part in parts if part.columns.evidence == "positive"]
         columns += [link.column for part in parts for link in part.columns.links if link.kind == "indicator"]
         return sorted(set(columns))
 

@@ -42,7 +42,7 @@ class SqliteDocument:
     def read(self) -> list[Cells]:
         listing = "SELECT name, wr FROM pragma_table_list WHERE type = 'table' AND name NOT GLOB 'sqlite_*'"
         with self._connect() as database:
-            return [self._read_table(database, *table) for table in database.execute(listing).fetchall()]
+            return [self._read_table(database, *table) for table in sorted(database.execute(listing))]
 
     def write(self, edits: Sequence[Edits]) -> bytes:
         with self._connect() as database:

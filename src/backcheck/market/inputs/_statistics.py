@@ -23,7 +23,8 @@ _MAX_FRACTION_DEVIATION = 0.3  # Returns that vary more than this are taken to b
 _MIN_ORDERED_FRACTION = 0.95  # Vendors' bars are not all consistent.
 # A bar's range is a few times its move. Two assets of which one is always dearer are much further apart.
 _MAX_RANGE_IN_MOVES = 12
-_MAX_CANDIDATE_FIELDS = 12
+_MAX_RANGE_AUTOCORRELATION = 0.9  # Volatility clusters, but less than this.
+_MAX_CANDIDATE_FIELDS = 12  # Every pair of them is tried as the high and the low.
 
 
 def median(values: Floats) -> float:
@@ -94,6 +95,13 @@ def return_scale(values: Floats) -> float | None:
     return scale if is_plausible and low < (known < 0).mean() < high else None
 
 
+def is_near(first: Floats, second: Floats) -> bool:
+    """Return whether two columns are as close together as the prices of one bar."""
+    distance = median(np.abs(np.log(first / second)))
+    # One row has no move to compare with, and its prices are surely within a factor of e.
+    return not distance > np.fmin(_MAX_RANGE_IN_MOVES * np.fmin(typical_move(first), typical_move(second)), 1)
+
+
 def find_bar_fields(columns: dict[int, Floats]) -> dict[str, int]:
     """Return the positions of the open, high, low and close, or nothing if the columns are not such bars."""
     candidates = [position for position, values in columns.items() if (values > 0).mean() > 0.5][
@@ -107,20 +115,13 @@ def find_bar_fields(columns: dict[int, Floats]) -> dict[str, int]:
 
     best: list[int] = []
     for high, low in permutations(prices, 2):
-        if is_below(low, high) and median(
-            np.log(prices[high] / prices[low])
-        ) < _MAX_RANGE_IN_MOVES * typical_move(prices[high]):
+        if is_below(low, high) and is_near(prices[high], prices[low]):
             inside = [
                 position
                 for position in prices
                 if position not in (high, low) and is_below(low, position) and is_below(position, high)
             ]
-            # Bands around a price hold its bars too, but they move smoothly.
-            if (
-                inside
-                and len(inside) + 2 > len(best)
-                and (len(prices[high]) < MIN_ROWS or _is_unpredictable(log_moves(prices[high])))
-            ):
+            if inside and len(inside) + 2 > len(best) and _is_range(prices[high], prices[low]):
                 best = [high, low, *inside]
     if not best:
         return {}
@@ -133,6 +134,12 @@ def find_bar_fields(columns: dict[int, Floats]) -> dict[str, int]:
         key=lambda pair: np.nan_to_num(median(np.abs(np.log(prices[pair[0]][1:] / prices[pair[1]][:-1])))),
     )
     return {"open": open_, "high": high, "low": low, "close": close}
+
+
+def _is_range(highs: Floats, lows: Floats) -> bool:
+    """Return whether the gap between two columns changes quickly, unlike that of bands or of two assets."""
+    widths = np.log(highs / lows)
+    return len(widths) < MIN_ROWS or correlation(widths[1:], widths[:-1]) < _MAX_RANGE_AUTOCORRELATION
 
 
 def _is_unpredictable(moves: Floats) -> bool:

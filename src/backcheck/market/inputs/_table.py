@@ -14,7 +14,7 @@ from backcheck.market._asset import Floats, Indices
 from backcheck.market._cells import Cells
 from backcheck.market._columns import match_columns
 from backcheck.market._times import DATE_LIKE, TIME_COLUMNS, DateOrder, WrittenTimes, join_times, read_times
-from backcheck.market.inputs._layout import AssetColumns, Layout, find_layout
+from backcheck.market.inputs._layout import AssetColumns, Layout, find_layout, full_titles
 from backcheck.market.inputs._statistics import MIN_ROWS, SAMPLE_ROWS
 from backcheck.market.inputs._values import decimal_point, read_column, sample_cells
 
@@ -66,8 +66,7 @@ def read_table(
 ) -> Table | None:
     """Return a table with its assets, or None if it has no dates. Raises `InputError` for unreadable dates.
 
-    `name` is the symbol of an asset that the table does not name. `layouts` has the layout of earlier tables
-    by their titles. It serves a table that is too short to judge, such as the last page of a download.
+    `name` is the symbol of an asset that the table does not name. `layouts` is a cache for `_layout_of`.
     """
     columns = {position: column for position, (_, column) in enumerate(cells.rows.items())}
     time_columns = _find_time_columns(cells.header, columns) if len(cells.rows) else {}
@@ -96,17 +95,10 @@ def read_table(
     }
     longest = max(groups.values(), key=len)
     rows = longest[np.argsort(instants[longest], kind="stable")]
-    key = (*cells.header, *cells.tickers, *map(str, numbers))
-    if len(rows) >= MIN_ROWS or key not in layouts:
-        sample = {position: values[rows[-SAMPLE_ROWS:]] for position, values in numbers.items()}
-        layouts[key] = find_layout(cells.header, list(cells.tickers), sample, f"{path.stem} {cells.name}")
-    layout = layouts[key]
-    titles = [
-        f"{ticker} {title}".strip()
-        for ticker, title in zip(cells.tickers or [""] * len(cells.header), cells.header, strict=True)
-    ]
+    sample = {position: values[rows[-SAMPLE_ROWS:]] for position, values in numbers.items()}
+    layout = _layout_of(cells, sample, f"{path.stem} {cells.name}", layouts)
     table = Table(
-        titles,
+        full_titles(cells.header, cells.tickers),
         len(cells.rows),
         positions,
         cells.rows.index[positions],
@@ -133,6 +125,24 @@ def read_table(
         if position != symbol_column and column.dtype.kind != "M" and _holds_words(column.iloc[rows])
     ]
     return table
+
+
+def _layout_of(
+    cells: Cells, sample: dict[int, Floats], name: str, layouts: dict[tuple[str, ...], Layout]
+) -> Layout:
+    """Return a table's layout, or that of an earlier table of bars with the same titles.
+
+    That saves time over hundreds of files, and serves a last page that is too short to judge.
+    """
+    filled = [str(position) for position, values in sample.items() if (values > 0).any()]
+    key = (*cells.header, *cells.tickers, *map(str, sample), "filled", *filled)
+    is_short = all(len(values) < MIN_ROWS for values in sample.values())
+    if key in layouts and (is_short or any(cells.header)):
+        return layouts[key]
+    layout = find_layout(cells.header, list(cells.tickers), sample, name)
+    if not is_short and layout.assets and all(asset.evidence == "bars" for asset in layout.assets):
+        layouts[key] = layout
+    return layout
 
 
 def _find_time_columns(header: list[str], columns: dict[int, "pd.Series[Any]"]) -> dict[str, int]:
