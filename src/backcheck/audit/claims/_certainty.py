@@ -105,7 +105,8 @@ _COMPARING_VERB = (
     r"(?:beat|out-?[a-z]{2,}?|under-?perform|exceed|surpass|top|lag|trail|win|reduce|lower|cut|limit|improve)"
 )
 # A known verb in a form that can be the main verb of a clause, and not after "to" or an article.
-_FINITE_VERB = re.compile(
+# This is slow to compile, so that waits until there is a claim to read.
+_FINITE_VERB = (
     r"(?<![\w-])(?<!\bto )(?<!\bthe )(?<!\bits )(?<!\ba )(?<!\ban )(?<!\bany )(?<!\bof )(?<!\bour )(?:"
     + "|".join(
         [*_AUXILIARIES.split(), *_HARMLESS_VERBS.split(), *map(_third_person, _VERBS), "cap", "kept", "held"]
@@ -120,7 +121,7 @@ _FINITE_VERB = re.compile(
 
 def verb_start(text: str) -> int | None:
     """Return the position of the main verb, or None if the text has no known verb."""
-    verb = re.search(words.MODAL, text) or _FINITE_VERB.search(text)
+    verb = re.search(words.MODAL, text) or re.search(_FINITE_VERB, text)
     return verb.start() if verb else None
 
 
@@ -153,7 +154,7 @@ def is_certain(clause: str) -> bool:
     if any(word.start() >= keyword_start for word in unknown_words):
         return False
     # The unknown words are in the subject only if a verb comes between them and the first keyword.
-    verb = _FINITE_VERB.search(clause, unknown_words[-1].end() if unknown_words else 0)
+    verb = re.compile(_FINITE_VERB).search(clause, unknown_words[-1].end() if unknown_words else 0)
     if verb is None or verb.start() > keyword_start:
         return not unknown_words
     return not _OTHER_SUBJECT.search(clause, 0, verb.start())
