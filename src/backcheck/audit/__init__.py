@@ -33,6 +33,7 @@ from backcheck.audit.claims import (
 )
 from backcheck.audit.experiments._budget import Budget
 from backcheck.audit.experiments._cheat_on_close import find_cheat_on_close
+from backcheck.audit.parameters import Parameter
 
 __all__ = [
     "EXTRA_COST",
@@ -53,6 +54,7 @@ __all__ = [
     "Metrics",
     "NoBacktestError",
     "Observation",
+    "Parameter",
     "Subject",
     "TrackRecord",
     "Trial",

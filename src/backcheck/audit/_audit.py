@@ -28,6 +28,7 @@ from backcheck.audit._trading_findings import trading_limits
 from backcheck.audit.blame import Sources
 from backcheck.audit.claims import Claim, check_claim, claim_prompt, find_claim, with_judges_reading
 from backcheck.audit.experiments._lab import Lab
+from backcheck.audit.parameters import parameter_findings
 from backcheck.audit.restatement import Restated
 from backcheck.errors import UnscoredError
 from backcheck.options import AuditOptions
@@ -89,6 +90,10 @@ def conclude(
         trading=headline.books.trading if headline.books else None,
         mend=next(filter(None, (result.restatement and result.restatement.fix for result in results)), None),
         chance=examination.chance,
+        parameters=[
+            parameter.model_copy(update={"file": parameter.file or file})
+            for parameter in headline.neighbourhoods.parameters
+        ],
         untested=list(dict.fromkeys(phrase for result in results for phrase in result.untested)),
         form=first_run.form,
         framework=first_run.framework,
@@ -140,6 +145,7 @@ def _audit_results(first_run: FirstRun, options: AuditOptions) -> list[AuditedRe
             result.restate()
     if not options.verdict_only:
         results[0].measure_chance()
+        results[0].move_parameters()
     return results
 
 
@@ -202,6 +208,7 @@ def _result_findings(result: AuditedResult) -> Iterator[Finding]:
         yield from bracket_findings(subject.observed)
     if result.books and first_run.metrics and not result.faults:
         yield from trading_limits(result.books.trading, first_run.metrics.sharpe)
+    yield from parameter_findings(result.neighbourhoods, trials=result.options.trials)
 
 
 def _findings_of_other_results(results: Sequence[AuditedResult]) -> Iterator[Finding]:

@@ -4,7 +4,7 @@ A result is an equity curve that the program reports, and a script may report se
 Backcheck's own ledger of the positions behind a result.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -16,6 +16,7 @@ from backcheck.audit._robustness import Robustness, measure_robustness
 from backcheck.audit._work import Work
 from backcheck.audit.books import Books, keep_books
 from backcheck.audit.experiments._lab import Examination, Lab
+from backcheck.audit.parameters import Neighbourhoods, move_parameters
 from backcheck.audit.restatement import Restated, Restatement, restate
 from backcheck.options import AuditOptions
 
@@ -30,6 +31,7 @@ class AuditedResult:
     work: Work
     books: Books | None = None
     restatement: Restatement | None = None
+    neighbourhoods: Neighbourhoods = field(default_factory=Neighbourhoods)
 
     @classmethod
     def examine(cls, first_run: FirstRun, options: AuditOptions, work: Work) -> Self:
@@ -53,6 +55,12 @@ class AuditedResult:
         """Run the program on markets with no edge, to see what luck alone earns."""
         if isinstance(self.examination, Lab):
             measure_chance(self.examination)
+
+    def move_parameters(self) -> None:
+        """Run a cleared program with other values of its typed-in parameters."""
+        lab = self.examination
+        if isinstance(lab, Lab) and lab.verdict == "none_found" and self.first_run.has_traded:
+            self.neighbourhoods = move_parameters(self.first_run, lab)
 
     @property
     def faults(self) -> list[Fault]:

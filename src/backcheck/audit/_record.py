@@ -6,7 +6,7 @@ whole backtest, as opposed to a strategy class or function that Backcheck runs.
 
 from typing import Literal, TypeAlias
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from backcheck.audit._examination import Lookahead
 from backcheck.audit._faults import Fault
@@ -18,6 +18,7 @@ from backcheck.audit._robustness import Robustness
 from backcheck.audit.books import Trading
 from backcheck.audit.claims import Claim
 from backcheck.audit.experiments._lab import Chance
+from backcheck.audit.parameters import Parameter
 from backcheck.audit.restatement import Fix, Restated
 from backcheck.audit.results import Printed
 from backcheck.engine import Candidate, Served
@@ -69,6 +70,8 @@ class Audit(Record):
     """The edits that remove the faults, if such were found."""
     chance: Chance | None
     """How the strategy does on simulated markets in which no strategy has an edge."""
+    parameters: list[Parameter] = Field(default_factory=list)
+    """The typed-in parameters of a cleared headline, each with the Sharpe ratios of its neighbours."""
     untested: list[Text]
     """The experiments that ran out of time, and anything else that could not be tested."""
     form: Form

@@ -10,6 +10,7 @@ from backcheck.audit import Audit, Exhibits
 from backcheck.audit.claims import format_metric
 from backcheck.benchmark import TEMPLATES
 from backcheck.report._charts import audit_charts
+from backcheck.report._parameter_charts import parameter_charts
 from backcheck.report._periods import holding_periods, yearly_returns
 from backcheck.report._summary import Summary
 from backcheck.report._tables import cost_table, pair_table, sent_table
@@ -49,13 +50,14 @@ def write_audit_html(path: Path, name: str, audit: Audit, exhibits: Exhibits) ->
             "years": yearly_returns(track, scored),
             "spells": holding_periods(track, scored),
         }
+    book_charts = trading_charts(exhibits.books) if exhibits.books else []
     _write(
         path,
         "audit.html",
         name=name,
         audit=audit,
         waterfall=waterfall(audit),
-        small_charts=trading_charts(exhibits.books) if exhibits.books else [],
+        small_charts=[*book_charts, *parameter_charts(audit.parameters)],
         fills=exhibits.fills,
         modules=exhibits.modules,
         **values,

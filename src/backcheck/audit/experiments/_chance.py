@@ -24,8 +24,6 @@ class _Plan(NamedTuple):
 
 
 _FULL_PLAN, _SHORT_PLAN = _Plan(12, 40, 4), _Plan(6, 20, 2)
-# The short plan is for a strategy that takes longer than this to run, or that reads more bars than this.
-_MAX_SECONDS_FOR_FULL_PLAN, _MAX_BARS_FOR_FULL_PLAN = 1, 20_000
 # Sharpe ratios this close are a tie. Buy-and-hold has nearly the same ratio on every market, and a lead in
 # the last digits is not skill.
 _SHARPE_TOLERANCE = 0.01
@@ -38,7 +36,7 @@ def _run(lab: Lab) -> None:
     Clifford, 1991).
     """
     assert lab.scoring
-    plan, batch_size = _choose_plan(lab), lab.subject.batch_size_hint
+    plan, batch_size = _SHORT_PLAN if lab.is_dear else _FULL_PLAN, lab.subject.batch_size_hint
     count = plan.min_markets if lab.faults else plan.max_markets
 
     def run_batch(start: int) -> list[Floats]:
@@ -69,12 +67,6 @@ def _run(lab: Lab) -> None:
     lab.chance = Chance(
         markets=len(sharpes), mean_sharpe=float(np.mean(sharpes)), p_value=p_value, sharpes=sharpes
     )
-
-
-def _choose_plan(lab: Lab) -> _Plan:
-    bar_count = sum(len(asset.bars) for asset in lab.panel.assets)
-    is_dear = lab.subject.seconds > _MAX_SECONDS_FOR_FULL_PLAN or bar_count > _MAX_BARS_FOR_FULL_PLAN
-    return _SHORT_PLAN if is_dear else _FULL_PLAN
 
 
 def _applies_to(lab: Lab) -> bool:

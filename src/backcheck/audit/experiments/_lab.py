@@ -37,6 +37,8 @@ _MIN_PERSISTENCE = 0.6
 # every bar has isolated returns too, if each trade lasts one bar. That is assumed if there are more than
 # `_MIN_RETURNS` non-zero returns, and their sizes correlate well with the sizes of those bars' price moves.
 _MIN_RETURNS, _MIN_CORRELATION = 10, 0.8
+# A run is dear if it takes more CPU seconds than this, or reads more bars than this.
+_MAX_CHEAP_SECONDS, _MAX_CHEAP_BARS = 1, 20_000
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -133,6 +135,12 @@ class Lab(Examination):
     @property
     def panel(self) -> Panel:
         return self.subject.panel
+
+    @property
+    def is_dear(self) -> bool:
+        """True if the steps that follow the verdict should make few runs."""
+        bar_count = sum(len(asset.bars) for asset in self.panel.assets)
+        return self.subject.seconds > _MAX_CHEAP_SECONDS or bar_count > _MAX_CHEAP_BARS
 
     @property
     def traded_assets(self) -> list[int]:

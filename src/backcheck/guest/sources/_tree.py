@@ -228,6 +228,8 @@ class Tree:
         """Return the bytes of a file of the user's, with this run's prices."""
         if local.endswith(".py") and (module := self.module(local)):
             return module[1].encode()
+        if edited_settings := self._job.modules.get(local.removeprefix(self._mirror)):
+            return edited_settings.encode()
         if (file := self._input(local)) is None:
             return None
         return render_file(file, self._requests)
