@@ -285,3 +285,11 @@ def test_a_notebook_runs_in_its_folder_with_its_magics(run, root):
     assert run(text, "books/main.ipynb") == "(1, 2, 3, '4', '5')"
     code = Program.read(text, "main.ipynb").script
     assert [code.cell_of(line) for line in (1, 4, 5, 6, 7, 12)] == [1, 1, 3, 3, 4, 5]
+
+
+@pytest.mark.slow
+def test_a_strategy_function_imports_its_projects_modules(audit, root, prices):
+    write(root, {"lib/rules.py": "def tomorrow(close):\n    return close.shift(-1) > close"})
+    code = "from lib.rules import tomorrow\ndef strategy(df):\n    return tomorrow(df.Close)"
+    outcome = audit(code, path=root / "strategy.py", data=str(prices / "AAA_1d.csv"), verdict_only=True)
+    assert [(fault.kind, fault.line) for fault in outcome.faults] == [("lookahead", 3)]

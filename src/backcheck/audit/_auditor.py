@@ -206,7 +206,7 @@ class _FormChooser:
                 "cash, sizer, costs and settings were ignored."
             )
         try:
-            first_run = run_defined(code, form, scored, self.engine, options)
+            first_run = run_defined(code, form, scored, self.engine.within(self.project, code.text), options)
         except OwnResultError as error:
             # The function computes its own returns, so audit it like a script whose result is that column.
             column = str(error)

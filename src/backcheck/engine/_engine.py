@@ -5,9 +5,12 @@ replies with a report. A feed is one asset's bars, and a market is the list of f
 runs either tuned (with Backcheck's patches for speed) or unpatched.
 """
 
+import os
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
-from typing import Annotated, TypeVar
+from pathlib import Path
+from typing import Annotated, Self, TypeVar
 
 import pandas as pd
 from pydantic import Field, TypeAdapter
@@ -17,6 +20,8 @@ from backcheck.engine._calls import Call, Weights, check_signal, check_weights
 from backcheck.engine._failures import INVALID_REPORT, Failure, forged
 from backcheck.engine._feeds import Feeds, as_feeds, pack_markets
 from backcheck.engine._libraries import script_preload, strategy_preload, wants_unpatched
+from backcheck.engine._own_modules import own_modules
+from backcheck.engine._project import Project
 from backcheck.engine._report import Decision, ProgramReport, Report, SignalReport, WeightsReport
 from backcheck.engine._whole_script_report import WholeScriptReport
 from backcheck.engine._workers import Handler, Workers
@@ -24,6 +29,7 @@ from backcheck.errors import InputError
 from backcheck.guest.request import (
     NEEDS_UNPATCHED,
     BacktestRequest,
+    Helpers,
     SignalRequest,
     WeightsRequest,
     may_read_adj_close,
@@ -98,12 +104,23 @@ class Engine(Closable):
         # The speed patches fit one release of Backtrader, and another interpreter may have another release.
         self._unpatched = unpatched or wants_unpatched() or python is not None
         self._workers = Workers(jobs=jobs, eager=eager, allow_unconfined=allow_unconfined, python=python)
+        self._helpers = Helpers()
         self.confined = self._workers.confined
 
     @property
     def cpu_seconds(self) -> float:
         """The CPU time of all runs so far."""
         return self._workers.cpu_seconds
+
+    def within(self, project: Project, code: str) -> Self:
+        """Return a view of this engine in which a class or function can import its project's modules."""
+        view = copy(self)
+        root = project.root or Path()
+        folders = (
+            os.path.relpath(folder, root) for folder in project.import_path if folder.is_relative_to(root)
+        )
+        view._helpers = Helpers(own_modules(code, project), tuple(folders))
+        return view
 
     def run(
         self,
@@ -298,7 +315,10 @@ class Engine(Closable):
         needs_pandas: bool,
     ) -> tuple[_Report | Failure, float]:
         """Run a strategy's code, and return the reply and its seconds of CPU time plus time asleep."""
-        preload = strategy_preload(request.code, needs_pandas=needs_pandas)
+        if self._helpers.texts and not isinstance(request, WeightsRequest):
+            request = replace(request, helpers=self._helpers)
+        code = "\n".join([request.code, *self._helpers.texts.values()])
+        preload = strategy_preload(code, needs_pandas=needs_pandas)
         reply, outcome = self._workers.ask(
             handler, request, limits=self._limits, preload=preload, seconds=self.timeout
         )

@@ -52,7 +52,7 @@ def _call_strategy(request: SignalRequest, bars: PackedBars) -> dict[str, Any]:
     try:
         with time_limit(request.seconds, request.seed):
             code = _compiled(request.code, takes_notes=bool(request.noted_bars))
-            function = load_module(code, **{NOTES: notes}).get("strategy")
+            function = load_module(code, request.helpers, **{NOTES: notes}).get("strategy")
             if not callable(function):
                 raise SignalError("the code defines no function named strategy")
             returned = function(frame)

@@ -1,21 +1,24 @@
 """Loads untrusted code inside the sandbox, limits its time, and describes the errors that it raises."""
 
 import os
+import re
 import signal
 import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from types import CodeType, FrameType, ModuleType
 from typing import Any
 
 from backcheck.guest.location import MAIN_FILE, error_location
-from backcheck.guest.request import MAX_MESSAGE, STRATEGY_FILE
+from backcheck.guest.request import MAX_MESSAGE, STRATEGY_FILE, Helpers
 from backcheck.guest.seeding import fix_randomness
 
 # Inside the sandbox, `backcheck/sandbox/__init__.py` is not run, so this must come from the private module.
 from backcheck.sandbox._clock import own_seconds
 
+_CODING_LINE = re.compile(r"^[ \t]*#.*coding[:=].*", re.MULTILINE)
 _MIN_ALARM_SECONDS = 0.02
 """The least time between two alarms, so that they do not come ever faster as the deadline nears."""
 
@@ -30,12 +33,28 @@ def compile_strategy(code: Any) -> CodeType:
     return result
 
 
-def load_module(code: CodeType, **names: object) -> dict[str, Any]:
+def load_module(code: CodeType, helpers: Helpers | None = None, **names: object) -> dict[str, Any]:
     """Run the code as a module named "strategy", with `names` predefined, and return its globals."""
+    if helpers and helpers.texts:
+        _provide(helpers)
     module = sys.modules["strategy"] = ModuleType("strategy")  # Backtrader's metaclasses need this.
     vars(module).update(names)
     exec(code, vars(module))
     return vars(module)
+
+
+def _provide(helpers: Helpers) -> None:
+    """Make the helper modules importable, and forget those that an earlier backtest loaded."""
+    root = Path(os.environ["TMPDIR"], "project")
+    if not root.exists():
+        for file, text in helpers.texts.items():
+            (root / file).parent.mkdir(parents=True, exist_ok=True)
+            # The text is decoded already, so its coding line no longer holds.
+            (root / file).write_text(_CODING_LINE.sub("#", text, count=1))
+        sys.path[:0] = [str(root / folder) for folder in helpers.import_path]
+    for name, module in list(sys.modules.items()):
+        if str(vars(module).get("__file__") if isinstance(module, ModuleType) else "").startswith(f"{root}/"):
+            del sys.modules[name]
 
 
 @contextmanager

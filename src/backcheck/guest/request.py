@@ -6,7 +6,7 @@ limit for one such backtest or call.
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -25,6 +25,16 @@ NEEDS_UNPATCHED = "needs_unpatched"
 """A reason to abandon a run: the strategy used a feature that Backcheck's faster Backtrader leaves out."""
 TAMPERED = "tampered"
 """A reason to abandon a run: the strategy touched the broker's record of orders and fills."""
+
+
+@dataclass(frozen=True)
+class Helpers:
+    """The modules of its project that a strategy class or function imports."""
+
+    texts: dict[str, str] = field(default_factory=dict)
+    """Each module's text, by its path from the project's root."""
+    import_path: tuple[str, ...] = ()
+    """The folders from which they are imported, also as paths from the root."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +84,7 @@ class BacktestRequest:
 
     "both" also reports the source lines at which the strategy read future bars.
     """
+    helpers: Helpers = field(default_factory=Helpers)
     seed: int = 0
     last_bar: int | None = None
     """The index of the last bar that the strategy is called on, or None to run to the end."""
@@ -89,6 +100,7 @@ class SignalRequest:
     seed: int
     noted_bars: int
     """If above 0, also report hashes of the values that the code assigns for this many leading bars."""
+    helpers: Helpers = field(default_factory=Helpers)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -58,7 +58,7 @@ def _backtest(request: BacktestRequest, market: list[PackedBars], parts: Parts) 
     raised = strategy_class = None
     try:
         with time_limit(request.seconds, request.seed):
-            strategy_class = _strategy_class(load_module(_compile_once(request.code)))
+            strategy_class = _strategy_class(load_module(_compile_once(request.code), request.helpers))
             cerebro.addstrategy(strategy_class)
             cerebro.run()
             broker.collect_reads_ahead()
