@@ -157,6 +157,17 @@ outcome.report()
     assert place({MAIN_FILE: code}, Clue("lookahead")) == ("lookahead", (MAIN_FILE, 7))
 
 
+def test_a_label_is_known_by_its_use_whatever_its_name():
+    code = """from sklearn.linear_model import Ridge
+table = pd.DataFrame({"a": close.diff().fillna(0)})
+table["yarin"] = close.diff().shift(-1).fillna(0)
+cevap = table["yarin"].values
+model = Ridge().fit(table[["a"]], cevap)
+signal = pd.Series(model.predict(table[["a"]]), close.index)
+"""
+    assert place({MAIN_FILE: code + EARN}, Clue("lookahead")) == ("lookahead", (MAIN_FILE, 5))
+
+
 def test_without_notes_the_order_is_blamed():
     order = Location("strategy.py", 7)
     sources = Sources({MAIN_FILE: "x = 1\n", "broken.py": "def ("})

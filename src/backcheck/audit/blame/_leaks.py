@@ -19,12 +19,11 @@ from backcheck.audit.blame._differences import (
     first_changed_branch,
 )
 from backcheck.audit.blame._flow import Flow, Statement
+from backcheck.audit.blame._labels import Labels
 from backcheck.audit.blame._trades import earned_names
 from backcheck.engine import Notes
 from backcheck.guest.location import Location
 
-# The usual names of what a model is trained to predict.
-_TRAINING_LABEL = re.compile(r"(?i)target|label|\by(\b|_)|tomorrow|future|fwd|forward|next|direction|\bup\b")
 _SELECTION = re.compile(
     r"\b(idxm(ax|in)|argm(ax|in)|argsort|n(larg|small)est|sort_values|sorted|sort|optimi[sz]e|minimize|brute)\("
     r"|\bm(ax|in)\(.*key\s*=|\bif\b.*[<>].*best|\bif\b.*best.*[<>]|\.(index|columns)\[.*[<>]"
@@ -55,9 +54,9 @@ def find_leak(flow: Flow, first: Notes, second: Notes, *, only_series: bool = Fa
         if is_forward_by_design(flow, statement)
     }
     suspects = [change for change in changes if change.statement not in forward]
-    fit_statements = _fit_statements(flow)
-    if fit_statements:
-        suspects = [change for change in suspects if not _TRAINING_LABEL.search(change.note.path)] or suspects
+    training_labels = Labels(flow)
+    if fit_statements := training_labels.fits:
+        suspects = [change for change in suspects if change.note.path not in training_labels] or suspects
     if not (changes := suspects or changes):
         return None
     note, statement = changes[0]
@@ -94,12 +93,9 @@ def is_forward_by_design(flow: Flow, statement: Statement) -> bool:
     """Return whether a statement makes a model's training label, or the next bar's return that is earned."""
     if not _NEGATIVE_SHIFT.search(flow.text(statement)):
         return False
-    is_label = bool(_fit_statements(flow)) and any(map(_TRAINING_LABEL.search, statement.writes))
+    labels = Labels(flow)
+    is_label = bool(labels.fits) and any(name in labels for name in statement.writes)
     return is_label or bool(statement.writes & earned_names(flow))
-
-
-def _fit_statements(flow: Flow) -> list[Statement]:
-    return [statement for statement in flow.relevant if ".fit(" in flow.text(statement)]
 
 
 def _only_loads(flow: Flow, statement: Statement) -> bool:
@@ -131,11 +127,11 @@ def find_selection(flow: Flow, first: Notes, second: Notes) -> Location | None:
     Training labels do not count as such series. If no value differs at all, the scores are inside objects
     that notes cannot hash, such as a library's backtests, and any selection outside a strategy class counts.
     """
-    score_statements = set()
+    score_statements, labels = set(), Labels(flow)
     changes = changed_values(flow, first, second)
     has_hidden_scores = not changes and hinted_leak(flow) is None
     for note, statement in changes:
-        if note.is_dated and not _TRAINING_LABEL.search(note.path):
+        if note.is_dated and note.path not in labels:
             break
         score_statements.add(statement)
     noted_locations = {note.location for note in first.values}
