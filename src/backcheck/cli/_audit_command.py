@@ -15,6 +15,8 @@ from backcheck.options import (
     ServerOptions,
 )
 
+_SPARE_WORKERS = 2
+
 
 @with_flags(AuditOptions)
 def audit(
@@ -35,6 +37,7 @@ def audit(
 ) -> None:
     """Find out how much of a backtest's result is real."""
     from backcheck import api
+    from backcheck.sandbox import spare_interpreters
 
     files, html, module = files or [], options.get("html"), options.get("module")
     if bool(files) == bool(module):
@@ -47,7 +50,11 @@ def audit(
             "--html writes one file's page. With -o DIR alone, every file's page is written there."
         )
     if is_single_file:
-        with progress_if_slow() as progress:
+        # The first workers import pandas while this process does.
+        spare_count = (
+            0 if options.get("python") else min(options.get("jobs") or _SPARE_WORKERS, _SPARE_WORKERS)
+        )
+        with spare_interpreters(spare_count, ["pandas"]), progress_if_slow() as progress:
             rows = [
                 api.audit_file(None if module else files[0], progress=progress, on_verdict=say, **options)
             ]

@@ -12,15 +12,15 @@ from collections.abc import Iterable, Iterator
 
 from backcheck.sandbox import Preload
 
-_PANDAS = "backcheck.guest.rehearsal"
-"""Importing this module imports pandas, and warms it up."""
-_SCIPY_PRELOAD = (_PANDAS, "scipy.signal", "scipy.stats")
+_PANDAS = ("pandas", "backcheck.guest.rehearsal")
+"""Importing the second module warms pandas up."""
+_SCIPY_PRELOAD = (*_PANDAS, "scipy.signal", "scipy.stats")
 # Each entry is a regular expression and the modules to import. The first expression that matches the code
 # wins.
 _STRATEGY_LIBRARIES = [
     (r"\bsklearn\b", (*_SCIPY_PRELOAD, "sklearn.ensemble", "sklearn.linear_model", "sklearn.preprocessing")),
     (r"\bscipy\b", _SCIPY_PRELOAD),
-    (r"\bpandas\b", (_PANDAS,)),
+    (r"\bpandas\b", _PANDAS),
 ]
 # A worker imports its libraries before the sandbox isolates it, so only these trusted ones are allowed.
 _SCRIPT_LIBRARIES = re.compile(
@@ -51,7 +51,7 @@ def strategy_preload(code: str, *, needs_pandas: bool) -> Preload:
     for pattern, modules in _STRATEGY_LIBRARIES:
         if re.search(pattern, code):
             return Preload(modules)
-    return Preload((_PANDAS,) if needs_pandas else ())
+    return Preload(_PANDAS if needs_pandas else ())
 
 
 def script_preload(modules: frozenset[str], *, compiles: bool) -> Preload:
@@ -59,7 +59,7 @@ def script_preload(modules: frozenset[str], *, compiles: bool) -> Preload:
 
     Without `compiles`, Numba's functions run as plain Python, which is usually quicker than compiling them.
     """
-    names = [_PANDAS, *sorted(modules)]
+    names = [*_PANDAS, *sorted(modules)]
     if compiles and "vectorbt" in modules:
         names.append(_VECTORBT_WARM_UP)
     return Preload(tuple(names), (("NUMBA_DISABLE_JIT", "0" if compiles else "1"),))

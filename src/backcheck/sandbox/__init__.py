@@ -7,6 +7,7 @@ without Backcheck's dependencies.
 """
 
 from backcheck.sandbox._confinement import paths_open_to_agents
+from backcheck.sandbox._interpreters import spare_interpreters
 from backcheck.sandbox._limits import MEGABYTE, Limits, Stop
 from backcheck.sandbox._pool import Closable, Sandbox, resolve_python
 from backcheck.sandbox._worker_handle import Answerer, Outcome, Preload
@@ -22,4 +23,5 @@ __all__ = [
     "Stop",
     "paths_open_to_agents",
     "resolve_python",
+    "spare_interpreters",
 ]

@@ -7,8 +7,6 @@ import signal
 import site
 import socket
 import subprocess
-import sys
-import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -18,52 +16,13 @@ from typing import IO, Any, NamedTuple, TypeAlias
 
 from backcheck.errors import SandboxError
 from backcheck.sandbox._channel import read_message, write_message
+from backcheck.sandbox._interpreters import memory_file, take_interpreter
 from backcheck.sandbox._limits import MESSAGE_BYTES, Limits, Start, Stop
 
 _OUTPUT_BYTES_KEPT = 64 * 1024
 # Generous allowances for a worker on a busy machine. They only keep the host from waiting for ever.
 _START_SECONDS = 120
 _CLEAN_UP_SECONDS = 60
-# The program that a worker starts with. A worker may be a user's own Python, so the program loads Backcheck
-# and the confinement libraries by their paths. It replaces `backcheck` and `backcheck.sandbox` with empty
-# packages, because their `__init__` files import libraries that only the host has.
-_BOOTSTRAP = """
-import sys
-sys.path[:] = filter(None, sys.path)
-import importlib.util, json, site, types
-setup = json.loads(sys.argv[1])
-for folder in setup["user_sites"]:
-    site.addsitedir(folder)
-sys.path[:0] = [path for path in setup["paths"] if path not in sys.path]
-for name, folder in setup["empty_packages"].items():
-    sys.modules[name] = types.ModuleType(name)
-    sys.modules[name].__path__ = [folder]
-for name, file in setup["libraries"].items():
-    spec = importlib.util.spec_from_file_location(name, file)
-    sys.modules[name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(sys.modules[name])
-from backcheck.sandbox._worker import serve
-serve(setup["handler"], setup["required"], setup["modules"], setup["confined"])
-"""
-_ENVIRONMENT = {
-    "LANG": "C.UTF-8",
-    "TZ": "UTC",
-    "PYTHONUTF8": "1",
-    "PYTHONHASHSEED": "0",
-    "MPLBACKEND": "Agg",
-    # One thread per run: parallel runs already fill the cores, and thread pools do not survive a fork.
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    "MKL_NUM_THREADS": "1",
-    "POLARS_MAX_THREADS": "1",
-    "JOBLIB_MULTIPROCESSING": "0",
-    # These allocators reserve address space by the gigabyte, which the memory limit would count.
-    "MALLOC_ARENA_MAX": "1",
-    "ARROW_DEFAULT_MEMORY_POOL": "system",
-    # Keep freed memory for reuse. Getting it back from the kernel takes page faults, which are slow in a VM.
-    "MALLOC_TRIM_THRESHOLD_": str(64 * 2**20),
-    "MALLOC_MMAP_THRESHOLD_": str(8 * 2**20),
-}
 
 Answerer: TypeAlias = Callable[[bytes], bytes]
 """Returns the host's answer to a question that a run sends with `ask_host`."""
@@ -125,7 +84,7 @@ class _Reply(NamedTuple):
 
 
 class Worker:
-    """The host's handle on a worker: a fresh interpreter that inherits no memory, variables or files.
+    """The host's handle on a worker.
 
     Requests and results travel in temporary files. The worker passes the files to its child without reading
     them. Every child inherits the worker's memory, so data that the worker had read could leak into a later
@@ -139,28 +98,18 @@ class Worker:
             "handler": setup.handler,
             "required": preload.required,
             "modules": preload.modules,
+            "variables": preload.variables,
             "confined": setup.confined,
             "empty_packages": {"backcheck": str(root), "backcheck.sandbox": str(root / "sandbox")},
             "paths": [] if setup.python else [str(root.parent)],
             "libraries": {spec.name: spec.origin for spec in libraries if spec},
             "user_sites": [site.getusersitepackages()] if site.ENABLE_USER_SITE and not setup.python else [],
         }
-        python = [setup.python] if setup.python else [sys.executable, "-s"]
-        environment = {**_ENVIRONMENT, **dict(preload.variables), "TMPDIR": tempfile.gettempdir()}
-        if "LD_LIBRARY_PATH" in os.environ:  # Some builds of Python cannot start without it.
-            environment["LD_LIBRARY_PATH"] = os.environ["LD_LIBRARY_PATH"]
-        self._control, worker_end = socket.socketpair()
-        self._stderr_file = _memory_file()
-        with worker_end:
-            self._process = subprocess.Popen(
-                [*python, "-c", _BOOTSTRAP, json.dumps(settings)],
-                stdin=worker_end.fileno(),
-                stdout=self._stderr_file,
-                stderr=self._stderr_file,
-                env=environment,
-                cwd="/",
-                start_new_session=True,
-            )
+        interpreter = take_interpreter(setup.python, preload.modules)
+        self._process, self._control = interpreter.process, interpreter.control
+        self._stderr_file = interpreter.stderr_file
+        with suppress(ConnectionError):  # The first run reports why the interpreter has ended.
+            write_message(self._control.fileno(), json.dumps(settings).encode())
         self._replies = self._control.makefile("rb")
         # The worker forks the next run's child ahead of time. These are that child's limits and files.
         self._prepared: tuple[Limits, Start] | None = None
@@ -256,7 +205,7 @@ class Worker:
         for file in self._files:
             file.close()
         self._prepared = limits, start
-        self._files = [_memory_file(), _memory_file(), _memory_file()]  # Request, result and output.
+        self._files = [memory_file(), memory_file(), memory_file()]  # Request, result and output.
         message = json.dumps(asdict(limits) | {"start": start}).encode().ljust(MESSAGE_BYTES)
         fds = [file.fileno() for file in self._files]
         if not limits.may_ask:
@@ -272,13 +221,6 @@ def _pipe() -> tuple[IO[bytes], IO[bytes]]:
     """Return the reading and the writing end of a new pipe."""
     read_fd, write_fd = os.pipe()
     return os.fdopen(read_fd, "rb", 0), os.fdopen(write_fd, "wb", 0)
-
-
-def _memory_file() -> IO[bytes]:
-    """Return a temporary file, in memory if possible, so that a full disk is not blamed on the code."""
-    if hasattr(os, "memfd_create"):
-        return os.fdopen(os.memfd_create("backcheck"), "w+b")
-    return tempfile.TemporaryFile()
 
 
 def _tail(file: IO[bytes]) -> str:
