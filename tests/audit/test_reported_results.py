@@ -134,7 +134,8 @@ for year, part in r.groupby(r.index.year):
     print(f"{{year}} return: {{total(part):.2%}}")
 print(f"Run again on the last part: {{total(rule(c[400:], 20)):.2%}}")
 print(f"Sum of returns: {{r.sum():.2%}}, of gains: {{r[r > 0].sum():.2%}}")
-for shown in (e - 5000, np.log(e / 5000), e.resample("ME").last(), e[held(c, 20).diff() > 0], e[-100:]):
+for shown in (e - 5000, e - 5000 * c / c.iloc[0],
+              np.log(e / 5000), e.resample("ME").last(), e[held(c, 20).diff() > 0], e[-100:]):
     plt.plot(shown)
 """)
     assert totals(run) == {"Return": total(rule(20))}

@@ -94,8 +94,8 @@ class Attributor:
         labelled_figures = [
             labelled
             for labelled in self._figures
-            # A whole number with no percent sign is a setting or a count.
-            if labelled.role == role and (labelled.figure.tolerance < 0.5 or labelled.figure.is_percent)
+            # A whole number is mostly a setting, a count, or part of a title such as "99% drawdown".
+            if labelled.role == role and (labelled.figure.tolerance < 0.5 or _is_last_percentage(labelled))
         ]
         right = [labelled for labelled in labelled_figures if _gives(match, labelled, role)]
         if len(labelled_figures) > _MAX_PLACED_FIGURES:
@@ -168,6 +168,10 @@ class Attributor:
 
 def _gives(match: Match, labelled: LabelledFigure, role: Role) -> bool:
     return reproduces(match.summary, labelled.figure, role, (), is_framework=match.is_framework)
+
+
+def _is_last_percentage(labelled: LabelledFigure) -> bool:
+    return labelled.figure.is_percent and labelled.figure.text.endswith("%")
 
 
 def _is_near(labelled: LabelledFigure, number: float) -> bool:

@@ -58,6 +58,24 @@ def held_assets(curve: Curve) -> tuple[int, ...] | None:
     return None
 
 
+def is_excess_of(curve: Curve, account: Curve) -> bool:
+    """Return whether a curve is an account less a benchmark."""
+    own, others = curve.observed, account.observed
+    if not (own and others) or len(own.steps) < _MIN_BLOCK_BARS or not np.isin(own.steps, others.steps).all():
+        return False
+    levels = account.levels[np.searchsorted(others.steps, own.steps)]
+    # The difference may be one of returns, of growth or of money.
+    units = {1.0, account.result.start / curve.result.start}
+    returns = np.nan_to_num(levels[1:] / levels[:-1] - 1)
+    for before, after in _period_prices(own, curve.reruns.panel, slice(1, len(own.steps))):
+        moves, gains = _moves(before, after), np.nan_to_num((after - before) / before[0])
+        pairs = [(unit * np.diff(levels) - np.diff(curve.levels), gains) for unit in units]
+        pairs.append((returns - own.returns[1:], moves))
+        if any(_constant_holdings(earned, earnings) for earned, earnings in pairs if earned.any()):
+            return True
+    return False
+
+
 def traded_assets(curve: Curve) -> tuple[int, ...]:
     """Return the assets whose moves the curve earns. In case of doubt, return all the assets."""
     observed, panel = curve.observed, curve.reruns.panel

@@ -62,7 +62,7 @@ class Evidence(IntEnum):
     FAINT = 2
     """The series gives a printed figure, but with so few digits that this may be chance."""
     LISTED = 3
-    """The series is a column of a file or of a printed table of bars, or only its Sharpe ratio is printed."""
+    """The series is in a file, a log or a printed table of bars, or only its Sharpe ratio is printed."""
     PLOTTED = 4
     """It is plotted, given to a tear sheet, or is the only backtest that a framework runs on some line."""
     STATED = 5
@@ -141,6 +141,7 @@ class Matcher:
             self._columns[labelled] = (labelled.figure.location, places[labelled.figure.row])
             places[labelled.figure.row] += 1
         self._column_lengths = Counter(self._columns.values())
+        self._repeats = Counter(map(_wording, figures))
 
     def column(self, labelled: LabelledFigure) -> object:
         """Return a key that a figure shares with those that one statement prints above and below it."""
@@ -167,7 +168,9 @@ class Matcher:
             for hit in hits.get(index, ()):
                 limit = self._max_chance(hit.figure, full_columns)
                 if (strength := _evidence_of_hit(hit, limit, series, summary)) is not None:
-                    figures.append((strength, hit.figure))
+                    # A log of bars or trades shows the last value of many a series.
+                    is_in_log = self._is_in_log(hit.figure, full_columns)
+                    figures.append((min(strength, Evidence.LISTED) if is_in_log else strength, hit.figure))
             strongest = max([evidence, *(strength for strength, _ in figures)])
             # A faint match says nothing of a series that is plotted, and would mislead later runs.
             kept = [figure for strength, figure in figures if strength == strongest]
@@ -185,8 +188,13 @@ class Matcher:
         list_length = self._unlabelled_by_row[figure.row]
         if list_length > _MAX_UNLABELLED_IN_ROW:
             return _MAX_CHANCE["other"] / list_length
-        length = self._column_lengths[column]
-        return _MAX_CHANCE[labelled.role] / (length**2 if length > _MAX_RESULTS_IN_COLUMN else length)
+        length = self._repeats[_wording(figure)] if figure.label else self._column_lengths[column]
+        return _MAX_CHANCE[labelled.role] / (length**2 if self._is_in_log(labelled, full_columns) else length)
+
+    def _is_in_log(self, labelled: LabelledFigure, full_columns: set[object]) -> bool:
+        """Return whether a figure is one of many like it, most of which no series gives."""
+        is_one_of_many = self._repeats[_wording(labelled.figure)] > _MAX_RESULTS_IN_COLUMN
+        return is_one_of_many and self._columns[labelled] not in full_columns
 
     def _hits(self, readings: list[tuple[Surveyed, Summary]]) -> dict[int, list[_Hit]]:
         """Return the figures that each of `readings` reproduces, by its index."""
@@ -244,6 +252,10 @@ class Matcher:
         )
 
 
+def _wording(figure: Figure) -> object:
+    return figure.location, figure.row_label, figure.label
+
+
 def figure_score(printed: LabelledFigure) -> float:
     score = weights.SCORE_BY_ROLE[printed.role] + printed.headline_score
     return score + weights.MISSING_DIGIT * max(weights.ENOUGH_DIGITS - max(printed.figure.digits, 0), 0)
@@ -272,7 +284,9 @@ def _evidence_of_hit(hit: _Hit, max_chance: float, series: Surveyed, summary: Su
     if not summary.is_anchored and (role in ("annual", "sharpe") or not series.is_dated):
         return None  # It is a price or a column of statistics, and these figures are matched loosely.
     is_last_value = math.isclose(
-        figure.value, summary.start * (1 + summary.total), abs_tol=2 * figure.tolerance
+        figure.value,
+        summary.start * (summary.total + (summary.form == "level")),
+        abs_tol=2 * figure.tolerance,
     )
     if not summary.is_anchored and is_last_value and role != "value":
         return None  # A script prints the last value of many a price and indicator.

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from backcheck.audit.results._behaviour import is_marked, why_no_account
-from backcheck.audit.results._holdings import held_assets
+from backcheck.audit.results._holdings import held_assets, is_excess_of
 from backcheck.audit.results._labels import LabelledFigure
 from backcheck.audit.results._likeness import ends_before, is_net_of, is_same_result, span
 from backcheck.audit.results._matching import Evidence, Match
@@ -216,7 +216,14 @@ def _distinct(accounts: list[Curve]) -> list[Curve]:
             kept.append(curve)
     # A sum of the winning trades, of costs or of dividends is a part of a result.
     whole = [curve for curve in kept if not (curve.match.summary.form == "summed" and _is_one_sided(curve))]
-    return [curve for curve in accounts if curve in (whole or kept)]
+    excesses = [
+        curve
+        for curve in kept
+        if curve.match.summary.form != "level"
+        and curve.match.evidence < Evidence.STATED
+        and any(is_excess_of(curve, account) for account in kept if account is not curve)
+    ]
+    return [curve for curve in accounts if curve in (whole or kept) and curve not in excesses]
 
 
 def _with_headline_first(results: list[Curve]) -> list[Curve]:

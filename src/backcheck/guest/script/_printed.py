@@ -111,7 +111,8 @@ class Printed(io.TextIOWrapper):
 
 def read_figures(rows: list[Row]) -> Iterator[Figure]:
     """Yield every number in some printed rows, apart from dates and progress bars."""
-    heading, heading_number = "", 0
+    heading = ""
+    heading_location = None
     # The location that printed the current table's latest row, or empty outside a table. It is a set of at
     # most one item, because None already means an unknown location.
     table_locations: set[Location | None] = set()
@@ -130,10 +131,10 @@ def read_figures(rows: list[Row]) -> Iterator[Figure]:
             number for number in _NUMBER.finditer(row) if not any(number.start() in span for span in remarks)
         ]
         is_heading = not any(map(_is_surely_data, numbers)) and bool(_words(row))
-        # Pandas prints the name of a table's index on a line of its own, below the titles of the columns.
-        is_index_name = heading.startswith(" " * len(row.rstrip())) and heading_number == row_number - 1
-        if is_heading and not is_index_name:
-            heading, heading_number, table_locations = row, row_number, set()
+        # A table's titles are indented. Its rows may lack numbers, as do its index's name and its dates.
+        is_below_titles = heading.startswith("   ") and location == heading_location and row[:1].isalpha()
+        if is_heading and not is_below_titles:
+            heading, heading_location, table_locations = row, location, set()
         is_table_row = len(numbers) > 1 and not re.search("[:=]", row) and not is_heading
         if is_table_row:
             table_locations = {location}
