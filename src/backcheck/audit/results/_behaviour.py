@@ -54,6 +54,8 @@ def why_no_account(curve: Curve) -> str | None:
     values = curve.result.values
     if _swings_back(values):
         return "swings up and down as cash does"
+    if curve.observed is None and curve.match.reference.kind == "history" and (np.diff(values) >= 0).all():
+        return "only rises, as the best so far does"
     if _lies_within_bars(curve):
         return "is a price"
     flat = curve.reruns.on_flat_prices(curve)
@@ -86,11 +88,13 @@ def _is_stated_as_total(curve: Curve) -> bool:
 
 
 def _lies_within_bars(curve: Curve) -> bool:
-    """Return whether nearly every value of a level is a price at which one asset traded on its bar."""
+    """Return whether nearly every value of a series is a price at which one asset traded on its bar."""
     panel, observed = curve.reruns.panel, curve.observed
-    if observed is None or curve.match.summary.form != "level":
+    form = curve.match.summary.form
+    if observed is None or form not in ("level", "cumulative"):
         return False
-    values = curve.levels * curve.result.start
+    # A price may have been read as a profit on top of the script's capital.
+    values = (curve.levels - (form == "cumulative")) * curve.result.start
     for index, asset in enumerate(panel.assets):
         bars = np.maximum(np.searchsorted(panel.steps(index), observed.steps, "right") - 1, 0)
         for prices in (asset.values, asset.bars.frame.to_numpy()):

@@ -126,9 +126,14 @@ class _Selector:
         return [curve for curve in curves.values() if curve]
 
     def _states_a_portfolio(self) -> bool:
-        """Return whether the script prints the total of a basket as its own, and no unexplained total."""
+        """Return whether the script prints or plots a basket as its own, and prints no unexplained total."""
         return not self._shortlist.unexplained() and any(
-            len(assets) > 1 and curve.match.printed and not curve.match.printed.is_benchmark
+            len(assets) > 1
+            and (
+                not curve.match.printed.is_benchmark
+                if curve.match.printed
+                else curve.match.evidence == Evidence.PLOTTED
+            )
             for curve, assets in self._holdings.items()
         )
 

@@ -163,7 +163,10 @@ class Shortlist:
         """Yield a key for each time that a series is shown. The trials of one search have equal keys."""
         for labelled in match.figures:
             text = f"{labelled.figure.text} {labelled.figure.captions[2:]}"
-            yield (labelled.figure.location, _letters(text), self.symbols_in(text)), labelled
+            yield (
+                (labelled.figure.location, _letters(text), self.symbols_in(text), match.series.last_time),
+                labelled,
+            )
         label = match.series.label
         for reference in match.series.references:
             if reference.is_shown and re.search(r"\d", label):

@@ -66,6 +66,8 @@ class Surveyor:
                 continue
             is_dated = series.has_date_index or series.times is not None
             record = records.get((values_key, is_dated)) or Surveyed([], is_dated, summaries[values_key])
+            if series.reference.kind == "run" and series.times is not None:
+                record = record._replace(last_time=str(series.times[-1]))
             records[values_key, is_dated] = record._replace(label=record.label or series.label)
             if len(record.references) < _MAX_REFERENCES:
                 record.references.append(series.reference)

@@ -116,6 +116,8 @@ class Surveyed(NamedTuple):
     """The likeliest interpretation comes first."""
     label: str = ""
     """The series' entry in a chart's legend, its column's title, or its framework's name for it."""
+    last_time: str = ""
+    """When a framework's backtest ends. The trials of one search end at the same time."""
 
 
 class Target(NamedTuple):
