@@ -101,6 +101,8 @@ class _Selector:
             # A file or a table beside a result is mostly its log of trades or its weights.
             if match.evidence == Evidence.LISTED and accounts and not is_marked(curve):
                 continue
+            if any(_is_detail_of(curve, account) for account in accounts):
+                continue
             holdings = held_assets(curve)
             # A benchmark needs no further runs, unless it turns out to be all that the script has.
             if holdings is None and (reason := why_no_account(curve)):
@@ -188,6 +190,19 @@ class _Selector:
             return results
         self._selection.earlier = [curve.match for curve in earlier]
         return [curve for curve in results if curve not in earlier]
+
+
+def _is_detail_of(curve: Curve, account: Curve) -> bool:
+    """Return whether a series comes from a report on an account, such as its cash or its monthly returns."""
+    own, total = curve.match.printed, account.match.printed
+    if own is None or total is None or curve.match.is_framework or account.observed is None:
+        return False
+    if total.role not in ("return", "value") or total.is_in_dated_row:
+        return False
+    is_cell_of_table = (
+        own.role == "unknown" and curve.observed is None and curve.match.summary.form != "level"
+    )
+    return is_cell_of_table or (own.is_in_dated_row and account.match.is_framework)
 
 
 def _repeats(curve: Curve, account: Curve) -> bool:
