@@ -11,7 +11,8 @@ from scripts import BARS, TOTAL
 
 from backcheck import InputError
 from backcheck.api._audit import run_audit
-from backcheck.audit._program import Program
+from backcheck.audit._program import Code, Program
+from backcheck.audit._script_run import run_script
 from backcheck.engine import Project, WholeScript, find_entry
 from backcheck.market import Market
 from backcheck.options import AuditOptions
@@ -115,7 +116,7 @@ def test_a_module_is_found_as_python_finds_it(root):
 
 
 @pytest.mark.slow
-def test_it_reads_its_files_and_sees_only_its_own_writes(run, root):
+def test_it_reads_its_files_and_sees_only_its_own_writes(run, root, prices):
     write(root, {"conf/a.json": '{"n": 3}', "conf/b.ini": "[s]\nn = 4", "log.txt": "old\n", "old/x/y": "y"})
     write(root, {".env": "KEY=1", ".git/HEAD": "", "../secret.json": "{}", "main.py": ""})
     (root / "link").symlink_to(".env")
@@ -161,10 +162,10 @@ os.chdir(".cache")
 assert pd.read_parquet("x.parquet").x[0] == 1
 with tempfile.TemporaryDirectory() as folder, tempfile.NamedTemporaryFile(dir=folder) as file:
     file.write(b"1")
-"""
+{BARS}"""
     write(root, {"main.py": code})
     before = contents(root.parent)
-    run(code)
+    run(code, data=str(prices))
     assert contents(root.parent) == before
 
 
@@ -293,3 +294,14 @@ def test_a_strategy_function_imports_its_projects_modules(audit, root, prices):
     code = "from lib.rules import tomorrow\ndef strategy(df):\n    return tomorrow(df.Close)"
     outcome = audit(code, path=root / "strategy.py", data=str(prices / "AAA_1d.csv"), verdict_only=True)
     assert [(fault.kind, fault.line) for fault in outcome.faults] == [("lookahead", 3)]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("use", "skips"), [("", True), ("plt.gca().lines[0]", False)])
+def test_reruns_skip_a_chart_unless_the_script_needs_it(script_at, root, prices, use, skips):
+    rule = "returns = (df.Close.diff() > 0).shift(1, fill_value=False) * df.Close.pct_change()"
+    code = f"{BARS}import matplotlib.pyplot as plt\nplt.plot(df.Volume)\n{use}\n{rule}\n{TOTAL}"
+    write(root, {"main.py": code})
+    script = script_at(root / "main.py", data=str(prices))
+    assert run_script(Code(code), script, AuditOptions()).subject
+    assert script._job.skips_drawing == skips

@@ -43,6 +43,7 @@ _ENVIRONMENT = {
     "PYTHONUTF8": "1",
     "PYTHONHASHSEED": "0",
     "MPLBACKEND": "Agg",
+    "TQDM_DISABLE": "1",
     # One thread per run: parallel runs already fill the cores, and thread pools do not survive a fork.
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",

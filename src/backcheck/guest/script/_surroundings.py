@@ -98,7 +98,6 @@ def stub_interactive_io(inputs: list[str], requests: Requests) -> None:
     vars(builtins).update(input=answer, display=display)
     vars(getpass).update(getpass=answer)
     vars(webbrowser).update(open=_skip, open_new=_skip, open_new_tab=_skip, get=Inert())
-    os.environ["TQDM_DISABLE"] = "1"
     after_import("tqdm.std", lambda std: setattr(std.tqdm, "monitor_interval", 0))  # The monitor is a thread.
     after_import("tqdm", _use_plain_progress_bars)
     _stub_commands(requests)
