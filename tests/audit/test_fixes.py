@@ -122,6 +122,12 @@ ABOVE = "go = close > close.rolling(5).mean(); move = close.pct_change().fillna(
         ("returns = go * move", 3),
         ("returns = (close > close.rolling(5).mean()) * close.pct_change().fillna(0)", 3),
         ("returns = move.mul(go)", 3),
+        ("size = 1\nreturns = size * go * move", 4),
+        (
+            "returns = [0]\nfor i in range(1, len(x)):\n    if go.iloc[i]:\n        held = 1\n    else:\n"
+            "        held = 0\n    returns.append(held * move.iloc[i])",
+            9,
+        ),
         ("held, ret = go.to_numpy(), move.to_numpy()\nreturns = held * ret", 4),
         ("returns = [0]\nfor i in range(1, len(x)):\n    returns.append(go.iloc[i] * move.iloc[i])", 5),
         (

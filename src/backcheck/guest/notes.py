@@ -99,7 +99,7 @@ class Notes:
     def _add(self, where: _Where, name: str, value: Any, depth: int = 0) -> None:
         """Note a value, or each column of a table, or each item of a container of series."""
         value = _as_pandas(value)
-        if hasattr(value, "fit") and not isinstance(value, type):
+        if hasattr(type(value), "fit"):
             # A later fit of a walk-forward test rightly learns from later bars, so only the first is noted.
             if self._visits[where] > 1:
                 return
@@ -128,8 +128,11 @@ class Notes:
 
     def _remember_dates(self, table: pd.DataFrame) -> None:
         """Record which rows are early if a column holds the dates, as in a long table of many assets."""
+        # A short table is a list of trades, whose rows rightly tell of bars after their dates.
+        if len(table) < self._series_lengths.start or isinstance(table.index, pd.DatetimeIndex):
+            return
         dates = table.select_dtypes(["datetime", "datetimetz"])
-        if dates.shape[1] and not isinstance(table.index, pd.DatetimeIndex):
+        if dates.shape[1]:
             is_early = dates.iloc[:, 0].dt.tz_localize(None) <= self._last_early_time
             self._early_rows_by_length[len(table)] = is_early
 

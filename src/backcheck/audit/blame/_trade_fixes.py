@@ -33,6 +33,7 @@ def fix_same_bar(flow: Flow, blamed: Statement, cause: str) -> Iterator[Rewrite]
     products = position_products(flow, set())
     for statement, position in products:
         if statement is blamed:
+            yield Rewrite(blamed, list(_earlier_decisions(flow, blamed, position)))
             yield from (Rewrite(blamed, splices) for splices in delays(flow, blamed, position, fill="0"))
     is_comparison = isinstance(syntax.assigned_value(blamed), ast.Compare | ast.BoolOp)
     if isinstance(blamed.node, ast.If) or is_comparison:
@@ -98,6 +99,25 @@ def _columns(statement: Statement, name: re.Pattern[str]) -> Iterator[ast.expr]:
         is_read = not isinstance(getattr(node, "ctx", None), ast.Store)
         if isinstance(node, ast.expr) and is_read and isinstance(label, str) and name.fullmatch(label):
             yield node
+
+
+def _earlier_decisions(flow: Flow, product: Statement, position: ast.expr) -> Iterator[Splice]:
+    """Make a loop set a position, which it keeps in a plain variable, from the bar before."""
+    if not (isinstance(position, ast.Name) and (counters := syntax.loop_counters(product))):
+        return
+    deciders = set()
+    for writer in flow.writers.get(position.id, []):
+        enclosing: Statement | None = writer
+        while (
+            enclosing
+            and enclosing.file == product.file
+            and not isinstance(enclosing.node, ast.For | ast.While)
+        ):
+            deciders.add(enclosing)
+            enclosing = enclosing.parent
+    for decider in deciders:
+        if syntax.loop_counters(decider) & counters:
+            yield from earlier_rows(decider, decider.parts[0])
 
 
 def _earlier_volumes(statement: Statement) -> Iterator[Splice]:

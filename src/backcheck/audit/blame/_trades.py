@@ -119,11 +119,17 @@ def position_products(
                 if (
                     names
                     and is_changed
-                    and not text.isupper()
+                    and not _is_constant(flow, text)
                     and (includes_lagged or not _LAGGED.search(text))
                 ):
                     products.append((statement, factor))
     return products
+
+
+def _is_constant(flow: Flow, name: str) -> bool:
+    """Return whether a name is written like a constant, or is set once to a literal."""
+    values = [getattr(writer.node, "value", None) for writer in flow.writers.get(name, [])]
+    return name.isupper() or (len(values) == 1 and isinstance(values[0], ast.Constant))
 
 
 def find_price(flow: Flow, branch: Location | None, cause: str) -> Location | None:
