@@ -23,7 +23,7 @@ class Exhibits:
     """The bars over which the metrics are computed."""
     books: Books | None
     restated_returns: Floats | None
-    """The return on each scored bar with every fault taken out, if that differs and is known."""
+    """The return on each bar of `scored.bars` with every fault taken out, if that differs and is known."""
     no_edge_returns: list[Floats]
     """The strategy's returns on each simulated market in which no strategy has an edge."""
     fills: list[tuple[str, Execution]]

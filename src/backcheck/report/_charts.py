@@ -55,7 +55,7 @@ def audit_charts(
             )
             drawdown_axes.plot(plotted_times, -drawdown(curve)[::stride], color=colour)
         if exhibits.restated_returns is not None:
-            restated = equity(exhibits.restated_returns)
+            restated = equity(window.cut(exhibits.restated_returns))
             equity_axes.plot(plotted_times, restated[::stride], color=GREEN, label="restated", linewidth=1.7)
             drawdown_axes.plot(plotted_times, -drawdown(restated)[::stride], color=GREEN)
         if max(np.max(curves), no_edge_curves.max(initial=0)) > _LOG_SCALE_THRESHOLD:
