@@ -59,10 +59,10 @@ def test_the_figures_of_trading_follow_their_definitions(seed):
     assert kept.lab.work.runs <= assets + 3
 
 
-def test_many_assets_cost_two_runs():
+def test_many_assets_cost_one_run():
     kept = keep(HONEST["mean of many timed assets"][0], market(0, assets=100, bars=200))
     assert kept.books.trading.max_exposure == pytest.approx(1)
-    assert kept.lab.work.runs == 2
+    assert kept.lab.work.runs == 1
 
 
 @pytest.mark.parametrize(

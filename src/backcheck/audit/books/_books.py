@@ -43,6 +43,8 @@ class Books:
     """The sum of the absolute positions, as a fraction of the account."""
     net_exposure: Floats
     """The long positions less the short ones, as a fraction of the account."""
+    shows_costs: bool = True
+    """False if the program's costs could not be measured. `gross_returns` then still bear them."""
 
     @cached_property
     def trading(self) -> Trading:
@@ -53,7 +55,7 @@ class Books:
             turnover=traded / len(self.scored) * self.scored.bars_in_a_year,
             delayed_sharpe=None if delayed is None else self.scored.metrics(delayed).sharpe,
         )
-        if traded:
+        if traded and self.shows_costs:
             costs = float(cut(self.gross_returns - self.returns).sum())
             trading.cost_bps = round(costs / traded / BASIS_POINT, 3) + 0
             trading.break_even_bps = max(float(cut(self.gross_returns).sum()), 0) / traded / BASIS_POINT

@@ -64,12 +64,18 @@ def differentiate(grid: PriceGrid, observed: Observation, responses: Responses) 
 
 class _Solver:
     def __init__(self, grid: PriceGrid, observed: Observation, responses: Responses) -> None:
-        self._grid, self._steps, self._responses = grid, observed.steps, responses
+        self._grid, self._responses = grid, responses
         sizes = np.linalg.norm(responses.of_returns, axis=1)
         is_responsive = (sizes > 1e-6) & (sizes < _MAX_SLOPE)
         self._usual_size = float(np.quantile(sizes[is_responsive], 0.75)) if is_responsive.any() else 1
         # Interest and costs respond too, but far less than a position does.
         self.active_rows = np.flatnonzero(sizes > 0.01 * self._usual_size)
+        # A return that is copied to the following rows, as by a forward fill, belongs to its first row's
+        # date.
+        changes = responses.of_returns
+        is_copy = np.append(False, np.isclose(changes[1:], changes[:-1], atol=0).all(axis=1))
+        is_copy &= is_responsive
+        self._steps = observed.steps[np.maximum.accumulate(np.where(is_copy, 0, np.arange(len(sizes))))]
 
     def usual_legs(self) -> Legs | None:
         """Return the legs under the usual timing that fits best."""

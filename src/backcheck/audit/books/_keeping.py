@@ -35,8 +35,10 @@ def keep_books(lab: Lab, first_run: FirstRun) -> Books | None:
         return _books_of_track(first_run)
     observed, sources = lab.subject.observed, first_run.sources
     ledger = ledger_of_fills(lab.panel, observed)
-    if ledger is None and (reconciled := recover_positions(lab, first_run.traded)):
+    reconciled = None if ledger else recover_positions(lab, first_run.traded)
+    if reconciled:
         ledger = Ledger.of(reconciled, observed.steps)
+    if ledger:
         for mistake in find_mistakes(reconciled, ledger, _setting(lab, first_run)):
             lab.faults.append(_fault(mistake, ledger).at(line_of_mistake(sources, mistake.cause)))
             ledger = mistake.ledger

@@ -15,6 +15,8 @@ from backcheck.audit.books._books import Books
 from backcheck.audit.books._reconciliation import Reconciliation
 from backcheck.market import Floats, Indices
 
+_MIN_EXPLAINED_VOLUME = 0.25  # If every exit is at a stop, the entries still make up half of the volume.
+
 
 @dataclass(frozen=True, eq=False)
 class Ledger:
@@ -27,6 +29,8 @@ class Ledger:
     """How much more the step would have earned with each trade made a bar later."""
     exposure: Floats
     net_exposure: Floats
+    shows_costs: bool = True
+    """False if most trades are made inside a bar, where a cost cannot be told from the price of the fill."""
 
     @classmethod
     def of(cls, reconciled: Reconciliation, row_steps: Indices) -> Self:
@@ -49,12 +53,15 @@ class Ledger:
         held = legs.covering(np.column_stack([sizes, weights.sum(axis=1)]), grid.last_point + 1)
         overnight, by_day = held[0::2], held[1::2]
         larger = np.where(overnight[:, :1] > by_day[:, :1], overnight, by_day)
+        traded = reconciled.traded.sum(axis=1)
         return cls(
             by_step(reconciled.returns),
             by_step(reconciled.costs),
-            by_step(reconciled.traded.sum(axis=1)),
+            by_step(traded),
             by_step(gain_if_delayed),
-            *larger.T,
+            exposure=larger[:, 0],
+            net_exposure=larger[:, 1],
+            shows_costs=bool(traded[reconciled.is_explained].sum() >= _MIN_EXPLAINED_VOLUME * traded.sum()),
         )
 
     @property
@@ -87,4 +94,5 @@ class Ledger:
             traded=summed(self.traded),
             exposure=exposure,
             net_exposure=self.net_exposure[np.maximum(steps, 0)],
+            shows_costs=self.shows_costs,
         )

@@ -30,8 +30,10 @@ _PATTERNS: dict[Cause, tuple[str, ...]] = {
         rf"\+=?[^-=]*{_COST}|-=.*1\s*-\s*\w*{_COST}",
         rf"[-+*].*{_COST}|{_COST}.*\*",
         r"\+.*diff\(",
+        rf"{_COST}\w*\s*=\s*-",
         r"(shares|qty|units|position)\w*\s*\+?=.*/",
     ),
+    "cost_unit": (rf"{_COST}\w*\s*=\s*[\d.]", _COST),
     "interest": (r"[+*].*(\brf\b|rate|interest|yield|carry)|(\brf\b|rate|interest|yield|carry).*[+*]",),
     "lumps": (r"[+*]=.*(entry|pnl|profit|trade)", r"/\s*\w*entry|-\s*\w*entry"),
     "overlap": (

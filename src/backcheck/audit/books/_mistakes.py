@@ -18,7 +18,15 @@ from backcheck.audit.books._reconciliation import RIGHT_FORMULA, Formula, Reconc
 from backcheck.market import Floats, Indices
 
 Cause: TypeAlias = Literal[
-    "reciprocal", "log_as_simple", "simple_as_log", "dividends", "rebate", "interest", "lumps", "overlap"
+    "reciprocal",
+    "log_as_simple",
+    "simple_as_log",
+    "dividends",
+    "rebate",
+    "cost_unit",
+    "interest",
+    "lumps",
+    "overlap",
 ]
 
 # A difference is measured as the log of the ratio of two final values.
@@ -31,11 +39,16 @@ _MIN_DIVIDEND_COUNT = 1.7  # Twice, less a withholding tax on one of them.
 _MIN_DIVIDEND_ROWS = 2
 _MIN_REBATE = 0.95 * BASIS_POINT  # A night's interest on a position stays below this.
 _MAX_REBATE = 0.03  # A larger gain on a trade is no cost with the wrong sign.
+_MIN_REBATED_VOLUME = 0.25  # Of a kind of trade. A day's sales may be offset by its purchases.
+_MIN_STANDARD_ERRORS = 8
 _MIN_REBATE_ROWS, _MIN_REBATED_FRACTION = 3, 0.8
 # A limit order gains on its trade too, but only if the price reaches it. A few may seem not to, by a
 # dividend.
 _MIN_REACHED_FRACTION = 0.98
 _MIN_LASTING_LIMIT = 20 * BASIS_POINT
+_MAX_MAKER_REBATE = 2.6 * BASIS_POINT  # Some exchanges do pay up to 2.5 for a limit order.
+_MIN_PERCENTAGE_RATE = 0.045  # No market costs 5%, and 0.05% is a usual rate.
+_MIN_RATE_TRADES = 6
 _MAX_INTEREST = 0.3  # A year's interest or carry, for each unit of exposure.
 # A lump is a return beyond the bar's whole range by this much, which leaves room for costs and dividends.
 _LUMP_MARGIN, _MIN_LUMPS = 0.03, 3
@@ -95,8 +108,8 @@ class Setting:
     """True if the program reads series that are no prices, which may be rates or payments."""
 
 
-def find_mistakes(reconciled: Reconciliation, ledger: Ledger, setting: Setting) -> Iterator[Mistake]:
-    """Yield each mistake that changes the result by enough to matter."""
+def find_mistakes(reconciled: Reconciliation | None, ledger: Ledger, setting: Setting) -> Iterator[Mistake]:
+    """Yield each mistake that matters. `reconciled` is None if a framework has kept the account."""
     searches: list[Callable[[Reconciliation, Ledger, Setting], Mistake | None]] = [
         _wrong_formula,
         _extra_dividends,
@@ -105,6 +118,11 @@ def find_mistakes(reconciled: Reconciliation, ledger: Ledger, setting: Setting) 
         _lumps,
         _overlapping_legs,
     ]
+    if mistake := _senseless_cost_rate(ledger, is_framework=reconciled is None):
+        ledger = mistake.ledger
+        yield mistake
+    if reconciled is None:
+        return
     for search in searches:
         mistake = search(reconciled, ledger, setting)
         if mistake and _difference(ledger, mistake.ledger) >= _MIN_DIFFERENCE:
@@ -123,6 +141,28 @@ def _corrected(ledger: Ledger, setting: Setting, row_gains: Floats, *, are_costs
     gains = np.zeros(len(ledger.returns))
     gains[setting.row_steps] = row_gains
     return ledger.corrected(gains, are_costs=are_costs)
+
+
+def _senseless_cost_rate(ledger: Ledger, *, is_framework: bool) -> Mistake | None:
+    """Return the mistake of a rate of cost that is a percentage or, in a framework's account, negative."""
+    has_trade = ledger.traded > 0.1 * ledger.traded.max()
+    if has_trade.sum() < _MIN_RATE_TRADES:
+        return None
+    rates = ledger.costs[has_trade] / ledger.traded[has_trade]
+    rate = float(np.median(rates))
+    if np.isclose(rates, rate, rtol=0.15).mean() < _MIN_REBATED_FRACTION:
+        return None
+    if rate >= _MIN_PERCENTAGE_RATE:
+        description = (
+            f"It charges {rate:.0%} of the value of each trade, so it takes a percentage for a fraction."
+        )
+        return Mistake("cost_unit", description, ledger.corrected(0.99 * ledger.costs, are_costs=True), True)
+    if is_framework and rate < -_MAX_MAKER_REBATE:
+        description = (
+            f"A cost has the wrong sign: it is paid {-rate / BASIS_POINT:.3g} basis points on each trade."
+        )
+        return Mistake("rebate", description, ledger.corrected(2 * ledger.costs, are_costs=True))
+    return None
 
 
 def _wrong_formula(reconciled: Reconciliation, ledger: Ledger, setting: Setting) -> Mistake | None:
@@ -169,7 +209,14 @@ def _rebates(reconciled: Reconciliation, ledger: Ledger, setting: Setting) -> Mi
     is_rebated = rates < -_MIN_REBATE
     expected = -(traded @ rates)
     rows = reconciled.legs.is_measured & (expected > _MIN_REBATE * traded.sum(axis=1))
-    if not is_rebated.any() or rows.sum() < _MIN_REBATE_ROWS:
+    # A reversal is two kinds of trade at once, so the rate of one kind alone may be an accident of the fit.
+    is_rebated &= traded[rows].sum(axis=0) > _MIN_REBATED_VOLUME * traded.sum(axis=0)
+    noise = _MIN_STANDARD_ERRORS * reconciled.misfit * reconciled.usual_return
+    if (
+        not is_rebated.any()
+        or rows.sum() < _MIN_REBATE_ROWS
+        or expected[rows].mean() < noise / rows.sum() ** 0.5
+    ):
         return None
     if (reconciled.remainder > -0.75 * expected)[rows].mean() < _MIN_REBATED_FRACTION:
         return None
@@ -184,7 +231,9 @@ def _rebates(reconciled: Reconciliation, ledger: Ledger, setting: Setting) -> Mi
             f"Its account jumps by {rate:.0%} of the value traded on {rows.sum():,} bars with a trade, which "
             "no move of a price explains. It probably does not take what it pays out of its cash."
         )
-        gains = -np.where(rows, expected + reconciled.remainder, 0)
+        gains = -np.where(
+            np.abs(expected) > _MAX_REBATE * traded.sum(axis=1), expected + reconciled.remainder, 0
+        )
         return Mistake(
             "rebate", description, _corrected(ledger, setting, gains, are_costs=True), is_estimate=True
         )

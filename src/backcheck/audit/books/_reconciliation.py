@@ -95,17 +95,24 @@ class Reconciliation:
     @cached_property
     def usual_return(self) -> float:
         is_held = self.legs.by_row(np.abs(self.weights).sum(axis=1)) > 0
-        return float(np.abs(self.returns[is_held]).mean()) if is_held.any() else 0
+        sizes = np.abs(self.returns[is_held & (self.returns != 0)])
+        return float(np.quantile(sizes, 0.6)) if len(sizes) else 0  # About the mean, but blind to jumps.
 
     @cached_property
     def is_explained(self) -> np.ndarray:
         is_small = np.abs(self.remainder) <= _MAX_REMAINDER * self.usual_return
         return np.asarray(self.legs.is_measured & is_small)
 
-    @property
+    @cached_property
+    def is_active(self) -> np.ndarray:
+        """Whether each row has a return or a profit that is too large to be only interest."""
+        sizes = np.maximum(np.abs(self.returns), np.abs(self.profits))
+        return np.asarray(sizes > _MAX_REMAINDER * self.usual_return)
+
+    @cached_property
     def misfit(self) -> float:
         """The mean remainder, as a fraction of a usual return. No single row counts for much."""
-        is_counted = self.legs.is_measured & (self.returns != 0)
+        is_counted = self.legs.is_measured & ((self.returns != 0) | self.is_active)
         if not (self.usual_return and is_counted.any()):
             return np.inf
         return float(
@@ -156,15 +163,15 @@ def reconcile(grid: PriceGrid, legs: Legs, returns: Floats) -> Reconciliation | 
         rival = min(rivals, key=_misfit)
         if rival.misfit < min(_MAX_REMAINDER_RATIO * best.misfit, _MAX_RIVAL_REMAINDER):
             best = rival
-    is_active = np.abs(returns) > _MAX_REMAINDER * best.usual_return
-    if not (best.usual_return and is_active.any()):
+    if not (best.usual_return and best.is_active.any()):
         return None
-    return best if best.is_explained[is_active].mean() >= _MIN_EXPLAINED_FRACTION else None
+    return best if best.is_explained[best.is_active].mean() >= _MIN_EXPLAINED_FRACTION else None
 
 
 def _misfit(reconciliation: Reconciliation) -> float:
     """Return the misfit, with all exact fits equal, so that the most usual of them is chosen."""
-    return max(reconciliation.misfit, _EXACT_REMAINDER / 10)
+    # Adjusted prices less their dividends are the plain prices, which is the simpler account.
+    return max(reconciliation.misfit, _EXACT_REMAINDER / 10) * (1 + (reconciliation.added_dividends < -0.5))
 
 
 def _reconcile(

@@ -1,7 +1,8 @@
 """Recovers the positions of a program that computes its own returns, in as few runs as it can.
 
-Differentiation needs a run for each asset, and two more. Reading a variable needs two runs however many
-assets there are: one to fetch the variables, and one to confirm the choice.
+Shares that are kept for a while follow from the equity curve, with no run. Reading a variable takes one run,
+however many assets there are. Differentiation takes a run for each asset and two more. Each method is tried
+only if those before it do not explain the returns closely.
 """
 
 from collections.abc import Sequence
@@ -12,30 +13,27 @@ from backcheck.audit._work import OverBudgetError
 from backcheck.audit.books._differentiation import SPARE_RUNS, differentiate
 from backcheck.audit.books._grid import PriceGrid, distinct_assets
 from backcheck.audit.books._reconciliation import Reconciliation, reconcile
-from backcheck.audit.books._responses import Prober
-from backcheck.audit.books._variables import legs_of_variable, predict_responses
+from backcheck.audit.books._responses import measure_responses
+from backcheck.audit.books._shares import legs_of_steady_shares
+from backcheck.audit.books._variables import legs_of_variable
 from backcheck.audit.experiments._lab import Lab
 
-_FEW_ASSETS = 2  # Up to this many, differentiation is tried first.
-# With no variable to read, differentiation is the last resort. These limit what it may cost.
+# These limit what differentiation may cost.
 _MAX_ASSETS_OF_SLOW_PROGRAM, _MAX_ASSETS, _MAX_SECONDS = 5, 12, 10
 # Positions that leave less than this fraction of a usual return unexplained need no second opinion.
 _CLOSE_MISFIT = 0.002
-_UNMEASURED_PENALTY = 0.1  # So 2% of unmeasured positions call for a second opinion too.
+_UNMEASURED_PENALTY = 0.05  # So 4% of unmeasured positions call for a second opinion too.
 
 
 def recover_positions(lab: Lab, traded: Sequence[int]) -> Reconciliation | None:
     """Return the result reconciled with its positions. If they are not found, record that as untested."""
     grid = PriceGrid(lab.panel, distinct_assets(lab.panel, traded, lab.subject.observed.steps))
-    prober = Prober(lab, grid)
-    methods = [_by_differentiation, _by_variable]
-    if len(grid.assets) > _FEW_ASSETS:
-        methods.reverse()
+    is_measurable = grid.assets and lab.randomness != "unrepeatable"
     reason = "its positions could not be recovered"
     reconciliations: list[Reconciliation] = []
     try:
-        for method in methods if grid.assets and lab.randomness != "unrepeatable" else ():
-            reconciliations += filter(None, [method(lab, grid, prober)])
+        for method in (_by_steady_shares, _by_variable, _by_differentiation) if is_measurable else ():
+            reconciliations += filter(None, [method(lab, grid)])
             if reconciliations and _doubt(reconciliations[-1]) < _CLOSE_MISFIT:
                 break
     except OverBudgetError:
@@ -47,24 +45,30 @@ def recover_positions(lab: Lab, traded: Sequence[int]) -> Reconciliation | None:
 
 def _doubt(reconciliation: Reconciliation) -> float:
     """Return the misfit, plus a penalty for positions that went unmeasured, as on a bar with no move."""
-    return reconciliation.misfit + _UNMEASURED_PENALTY * float(np.isnan(reconciliation.legs.sizes).mean())
+    unknown = (
+        np.isnan(reconciliation.legs.sizes).mean()
+        + (~reconciliation.is_explained[reconciliation.is_active]).mean()
+    )
+    return reconciliation.misfit + _UNMEASURED_PENALTY * float(unknown)
 
 
-def _by_differentiation(lab: Lab, grid: PriceGrid, prober: Prober) -> Reconciliation | None:
+def _by_steady_shares(lab: Lab, grid: PriceGrid) -> Reconciliation | None:
+    legs = legs_of_steady_shares(grid, lab.subject.observed)
+    return reconcile(grid, legs, lab.subject.observed.returns) if legs else None
+
+
+def _by_differentiation(lab: Lab, grid: PriceGrid) -> Reconciliation | None:
     observed, run_count = lab.subject.observed, len(grid.assets) + SPARE_RUNS
     is_quick = run_count * lab.subject.seconds <= _MAX_SECONDS
     if len(grid.assets) > (_MAX_ASSETS if is_quick else _MAX_ASSETS_OF_SLOW_PROGRAM):
         return None
-    responses = prober.responses(run_count)
+    responses = measure_responses(lab, grid, run_count)
     legs = differentiate(grid, observed, responses) if responses else None
     return reconcile(grid, legs, observed.returns) if legs else None
 
 
-def _by_variable(lab: Lab, grid: PriceGrid, prober: Prober) -> Reconciliation | None:
+def _by_variable(lab: Lab, grid: PriceGrid) -> Reconciliation | None:
     observed = lab.subject.observed
     lab.work.spend()
     legs = legs_of_variable(grid, observed, lab.subject.position_tables())
-    responses = prober.responses(1) if legs else None
-    if not (legs and responses and predict_responses(legs, responses)):
-        return None
-    return reconcile(grid, legs, observed.returns)
+    return reconcile(grid, legs, observed.returns) if legs else None

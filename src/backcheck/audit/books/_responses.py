@@ -20,7 +20,7 @@ Sizing: TypeAlias = Literal["account", "stake", "shares"]
 SIZINGS: tuple[Sizing, ...] = ("account", "stake", "shares")
 
 # A nudge of this size almost never flips a signal or a whole number of shares. A file's prices are rewritten
-# with 13 digits or more, which leaves 5 digits for the response.
+# with 15 digits, which leaves 6 for the response.
 _NUDGE = 1e-8
 
 
@@ -44,35 +44,28 @@ class Responses:
         return self.of_returns if sizing == "account" else self.of_profits
 
 
-class Prober:
-    """Runs a subject on nudged prices, and keeps the runs, so that asking for more repeats none."""
+def measure_responses(lab: Lab, grid: PriceGrid, run_count: int) -> Responses | None:
+    """Run the subject on nudged prices. Return None if a run fails. Raises `OverBudgetError`."""
+    observed = lab.subject.observed
 
-    def __init__(self, lab: Lab, grid: PriceGrid) -> None:
-        self._lab, self._grid = lab, grid
-        self._runs: list[tuple[Floats, Floats] | None] = []
-
-    def responses(self, run_count: int) -> Responses | None:
-        """Return the responses in that many runs, or None if one fails. Raises `OverBudgetError`."""
-        self._runs += self._lab.map("Recovering positions", self._run, range(len(self._runs), run_count))
-        runs = list(filter(None, self._runs))
-        if len(runs) < run_count:
-            return None
-        nudges, of_returns = (np.stack(arrays, axis=-1) for arrays in zip(*runs, strict=True))
-        returns = self._lab.subject.observed.returns[:, None]
-        of_growth = np.divide(of_returns, 1 + returns, out=np.zeros_like(of_returns), where=returns > -1)
-        of_account = np.cumsum(of_growth, axis=0) - of_growth
-        return Responses(nudges, of_returns, of_returns + returns * of_account)
-
-    def _run(self, number: int) -> tuple[Floats, Floats] | None:
-        """Return the nudge at each point and the response of each row, in one run."""
-        lab, observed = self._lab, self._lab.subject.observed
+    def run(number: int) -> tuple[Floats, Floats] | None:
+        """Return the nudge at each point and the response of each row."""
         panel = lab.share(("nudged", number), lambda: _nudged(lab.panel, [lab.seed, number]))
         if (rerun := lab.observe(panel)) is None or panel.factors is None:
             return None
         returns = np.zeros(len(panel))
         returns[rerun.steps] = rerun.returns
-        nudges = self._grid.lay_out(panel.factors[asset] for asset in self._grid.assets) - 1
+        nudges = grid.lay_out(panel.factors[asset] for asset in grid.assets) - 1
         return nudges / _NUDGE, (returns[observed.steps] - observed.returns) / _NUDGE
+
+    runs = list(filter(None, lab.map("Recovering positions", run, range(run_count))))
+    if len(runs) < run_count:
+        return None
+    nudges, of_returns = (np.stack(arrays, axis=-1) for arrays in zip(*runs, strict=True))
+    returns = observed.returns[:, None]
+    of_growth = np.divide(of_returns, 1 + returns, out=np.zeros_like(of_returns), where=returns > -1)
+    of_account = np.cumsum(of_growth, axis=0) - of_growth
+    return Responses(nudges, of_returns, of_returns + returns * of_account)
 
 
 def _nudged(panel: Panel, seed: list[int]) -> Panel:

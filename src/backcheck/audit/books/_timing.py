@@ -10,6 +10,8 @@ import numpy as np
 from backcheck.audit.books._grid import PriceGrid
 from backcheck.market import Indices
 
+_HOLDING_PERIODS = (2, 3, 4, 5, 6, 10, 12, 20, 21)
+
 
 class Timing(NamedTuple):
     """The start and the end of each row's leg, in points from the close of the row's own bar.
@@ -41,9 +43,10 @@ def on_clock(clock: Indices, positions: Indices) -> Indices:
 
 
 def usual_timings(grid: PriceGrid, row_steps: Indices) -> list[list[Timing]]:
-    """Return the timings of a return that covers one row or part of one, the commonest first.
+    """Return the usual timings in groups, the commonest first.
 
-    They are grouped by how many rows early the return is dated.
+    A return that covers one row or part of one is grouped by how many rows early it is dated. The last group
+    has returns over several rows, which overlap.
     """
     has_row_for_each_bar = np.array_equal(
         grid.steps[(grid.steps >= row_steps[0]) & (grid.steps <= row_steps[-1])], row_steps
@@ -51,10 +54,12 @@ def usual_timings(grid: PriceGrid, row_steps: Indices) -> list[list[Timing]]:
     # From close to close, from open to open, from the open to the close, and overnight.
     offsets = [(-2, 0), (-3, -1), (-1, 0), (-2, -1)]
     clocks: list[Literal["bars", "rows"]] = ["bars"] if has_row_for_each_bar else ["rows", "bars"]
-    return [
+    single_rows = [
         [Timing(along, start + 2 * early, end + 2 * early) for start, end in offsets for along in clocks]
         for early in (0, 1, 2, -1)
     ]
+    past_and_coming = [span for rows in _HOLDING_PERIODS for span in ((-2 * rows, 0), (0, 2 * rows))]
+    return [*single_rows, [Timing(clocks[0], *span) for span in past_and_coming]]
 
 
 def evenly_spaced(rows: Indices, count: int) -> Indices:

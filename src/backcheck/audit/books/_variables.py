@@ -1,9 +1,7 @@
 """Recovers a result's positions from a variable of the program that explains its returns.
 
-This serves where differentiation does not: with many assets, or with weights that respond to the tiny changes
-of the prices themselves, as under a volatility target. A variable is accepted only if it gives the returns,
-and also predicts how they respond to those changes. A row is one of the result's returns, and a leg is a
-holding from one open or close to a later one.
+Each variable is tried with every usual way of dating returns and of shifting positions. A row is one of the
+result's returns, and a leg is a holding from one open or close to a later one.
 """
 
 import re
@@ -16,20 +14,14 @@ from backcheck.audit._observation import Observation
 from backcheck.audit._position_table import PositionTable
 from backcheck.audit.books._grid import PriceGrid
 from backcheck.audit.books._legs import Legs
-from backcheck.audit.books._responses import Responses
 from backcheck.audit.books._timing import Timing, evenly_spaced, usual_timings
 from backcheck.market import Floats, Indices
 
-_SAMPLE_ROWS = 60
-# Returns over the past or the coming bars, for the usual holding periods. They overlap if each bar has one.
-_HOLDING_PERIODS = [
-    Timing("bars", *offsets) for bars in (2, 3, 5, 10, 20, 21) for offsets in ((-2 * bars, 0), (0, 2 * bars))
-]
+_SAMPLE_ROWS = 40
 # A variable is tried if it leaves less than this fraction of the returns unexplained. Costs are part of that.
 _MAX_MISFIT = 0.3
 _SCALE_TOLERANCE = 0.01  # A scale this near a round number is taken to be that number.
-# Weights that respond to the prices add about 20% of noise to the responses, and wrong weights add over 100%.
-_MAX_RESPONSE_MISFIT = 0.5
+_MIN_ACTIVE_ROWS = 20  # Some variable could explain fewer returns by chance.
 
 
 class _Candidate(NamedTuple):
@@ -59,9 +51,13 @@ def legs_of_variable(grid: PriceGrid, observed: Observation, tables: Sequence[Po
     """Return the legs by the variable that best explains the returns, or None if none comes near."""
     candidates = [candidate for table in tables for candidate in _candidates(grid, table)]
     sizes = np.abs(observed.returns)
-    sample = evenly_spaced(np.flatnonzero(sizes >= np.median(sizes[sizes > 0])), _SAMPLE_ROWS)
+    if not candidates or np.count_nonzero(sizes) < _MIN_ACTIVE_ROWS:
+        return None
+    # The large returns measure a variable's scale, and the others show whether it is 0 where it should be.
+    large_rows = np.flatnonzero(sizes >= np.median(sizes[sizes > 0]))
+    sample = np.union1d(*(evenly_spaced(rows, _SAMPLE_ROWS) for rows in (large_rows, np.arange(len(sizes)))))
     growth = np.cumprod(np.append(1, np.maximum(1 + observed.returns[:-1], 1e-9)))
-    for timings in (*usual_timings(grid, observed.steps), _HOLDING_PERIODS):
+    for timings in usual_timings(grid, observed.steps):
         # A program that adds up its returns holds its weights of the starting capital, and not of the
         # account.
         readings = [
@@ -87,16 +83,6 @@ def legs_of_variable(grid: PriceGrid, observed: Observation, tables: Sequence[Po
                 is_fixed_stake=is_fixed_stake,
             )
     return None
-
-
-def predict_responses(legs: Legs, responses: Responses) -> bool:
-    """Return whether weights that were read from a variable give the measured responses to the prices."""
-    nudges = responses.nudges[legs.ends] - responses.nudges[legs.starts]
-    predicted = np.einsum("ra,rak->rk", legs.sizes, nudges)
-    measured = responses.under("stake" if legs.is_fixed_stake else "account")[legs.rows]
-    is_held = legs.sizes.any(axis=1)
-    errors, sizes = (np.linalg.norm(values[is_held], axis=1) for values in (measured - predicted, predicted))
-    return bool(is_held.any() and np.median(errors) < _MAX_RESPONSE_MISFIT * np.median(sizes))
 
 
 def _candidates(grid: PriceGrid, table: PositionTable) -> Iterator[_Candidate]:
@@ -141,15 +127,17 @@ def _readings(
     """Yield each reading of the candidates that roughly gives the returns of the sampled rows."""
     starts, ends = (points[sample] for points in timing.points(grid, row_steps))
     returns = returns[sample]
+    is_large = np.abs(returns) >= np.quantile(np.abs(returns), 0.6)
     for with_dividends in (True, False) if grid.has_dividends else (True,):
         moves = grid.moves(starts, ends, with_dividends=with_dividends)
         for lookup, steps in enumerate(_lookup_steps(row_steps[sample], starts, ends)):
             for candidate in candidates:
                 profits = (candidate.at(steps) * moves).sum(axis=1)
-                if np.count_nonzero(profits) < len(profits) / 2:
+                is_measurable = is_large & (profits != 0)
+                if is_measurable.sum() < is_large.sum() / 2:
                     continue
                 scale = _rounded(
-                    float(np.median(returns[profits != 0] / profits[profits != 0])), len(grid.assets)
+                    float(np.median(returns[is_measurable] / profits[is_measurable])), len(grid.assets)
                 )
                 misfit = float(np.abs(returns - scale * profits).mean() / np.abs(returns).mean())
                 if misfit < _MAX_MISFIT:
