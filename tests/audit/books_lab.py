@@ -105,7 +105,9 @@ def keep(code, panel, label="", work=None, **printed):
     printing = "".join(f"\nprint({text})" for text in printed.values())
     printed_at = Location("", len((code + printing).split("\n")))
     observed = subject.observed
-    scoring = Scoring.of_result(observed, panel, Window(), with_dividends=True)
+    scoring = Scoring.of_result(
+        observed, panel, Window(), tuple(range(len(panel.assets))), with_dividends=True
+    )
     track = script_track(observed, scoring.steps, {})
     values = {metric: eval(text, {"np": np, **subject.variables}) for metric, text in printed.items()}
     figures = {
@@ -121,6 +123,7 @@ def keep(code, panel, label="", work=None, **printed):
         scoring=scoring,
         track=track,
         metrics=scoring.stretch.strategy_metrics(track),
+        equity_form="level",
         printed=Printed.of(figures),
         traded=tuple(range(len(panel.assets))),
     )

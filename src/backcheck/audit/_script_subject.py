@@ -11,6 +11,7 @@ from typing import Self
 
 from backcheck.audit._faults import Fault
 from backcheck.audit._observation import Observation
+from backcheck.audit._position_table import PositionTable
 from backcheck.audit._shared_runs import SharedRuns
 from backcheck.audit._subject import RunPair, Subject
 from backcheck.audit._work import Work
@@ -47,6 +48,11 @@ class ScriptSubject(Subject):
     def observe(self, panels: Sequence[Panel], seed: int = 0) -> list[Observation | None]:
         results = (self._runs.fetch(panel, seed, self._index) for panel in panels)
         return [Observation.of(result, self.panel) if result else None for result in results]
+
+    def position_tables(self) -> list[PositionTable]:
+        report = self._script.run(self.panel, self._targets, lists_positions=True)
+        tables = (PositionTable.of(packed, self.panel) for packed in (report.positions if report else ()))
+        return [table for table in tables if table]
 
     def locate(self, fault: Fault, runs: RunPair, work: Work) -> Fault:
         def take_notes(steps_earlier: int) -> tuple[Notes, Notes]:

@@ -164,6 +164,7 @@ class WholeScript:
         *,
         seed: int = 0,
         noted: tuple[np.datetime64, int, int, int] | None = None,
+        lists_positions: bool = False,
         seconds: float = math.inf,
     ) -> WholeScriptReport | None:
         """Run the script on a panel's prices, and fetch `targets`.
@@ -181,6 +182,7 @@ class WholeScript:
             ),
             seed=seed,
             targets=tuple(targets),
+            lists_positions=lists_positions,
             noted=noted and (int(noted[0].astype("M8[us]").astype(int)), *noted[1:]),
         )
         try:

@@ -94,6 +94,16 @@ class Result(_Data):
         return np.asarray(np.nan_to_num(np.frombuffer(self.curve, "<f8", len(self.curve) // 8)))
 
 
+class PackedTable(_Data):
+    """A variable that may hold the script's positions."""
+
+    times: Base64Bytes
+    """The time of each row, in microseconds since 1970."""
+    columns: list[_Name]
+    values: Base64Bytes
+    """The rows, as little-endian single-precision numbers."""
+
+
 class Survey(BaseModel):
     """Every series that may be the result, and every number that the script printed."""
 
@@ -134,5 +144,7 @@ class WholeScriptReport(_Data):
     versions: dict[_Name, _Name] = {}
     late_imports: Annotated[list[_Name], Field(max_length=50_000)] = []
     """The libraries' modules that a run imported, beyond those of its worker."""
+    positions: Annotated[list[PackedTable], Field(max_length=100)] = []
+    """The variables that may hold the positions, if they were asked for."""
     notes: Notes = Notes()
     """Hashes of the values that the script assigned, if they were asked for."""

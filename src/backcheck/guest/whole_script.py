@@ -31,6 +31,7 @@ from backcheck.guest.notes import NOTES, Notes, with_notes
 from backcheck.guest.script._dates import Times
 from backcheck.guest.script._fetching import Fetcher
 from backcheck.guest.script._loops import LOOPS, Loops
+from backcheck.guest.script._position_tables import position_tables
 from backcheck.guest.script._printed import Printed
 from backcheck.guest.script._series import Series
 from backcheck.guest.script._shown import SHOWN, Shown, with_tear_sheet_hooks
@@ -97,6 +98,7 @@ class _ScriptRun:
                     "results": self._results(),
                     "late_imports": self._launch.late_imports(),
                     "notes": self._notes.report() if self._notes else {},
+                    "positions": self._position_tables() if self._variation.lists_positions else [],
                 }
             survey = self._survey()
         versions = {
@@ -150,6 +152,9 @@ class _ScriptRun:
             "series": surveyor.survey(self._series()),
             "evaluated": surveyor.survey(self._evaluate(expression)) if expression else [],
         }
+
+    def _position_tables(self) -> list[dict[str, Any]]:
+        return position_tables((read() for _, read in self._variables.scopes()), self._variables.searcher)
 
     def _results(self) -> list[dict[str, Any] | None]:
         figures = self._printed.figures()

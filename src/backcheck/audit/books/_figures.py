@@ -19,7 +19,7 @@ from backcheck.audit.books._books import Books
 from backcheck.audit.books._conventions import Sample, active_samples, bar_samples, grouped_samples
 from backcheck.audit.books._lines import code_behind_figure
 from backcheck.audit.claims import format_metric
-from backcheck.audit.results._printed import Metric, PrintedFigure
+from backcheck.audit.results import Metric, PrintedFigure
 from backcheck.market import Floats
 
 

@@ -71,12 +71,13 @@ def _books_of_track(first_run: FirstRun) -> Books | None:
 def _setting(lab: Lab, first_run: FirstRun) -> Setting:
     assert first_run.sources
     steps, printed = lab.subject.observed.steps, first_run.printed
+    is_total_printed = printed.total_return is not None or printed.final_value is not None
     return Setting(
         steps,
         years=float((lab.panel.closings[steps[-1]] - lab.panel.closings[steps[0]]) / _YEAR),
         takes_logs=takes_logs(first_run.sources),
         adds_interest=line_of_mistake(first_run.sources, "interest") is not None,
-        compounds_itself=printed.total_return is not None or printed.final_value is not None,
+        compounds_itself=first_run.equity_form in ("level", "cumulative") or is_total_printed,
         has_other_inputs=bool(lab.panel.series),
     )
 

@@ -9,7 +9,7 @@ import re
 
 from backcheck.audit.blame import Flow, Sources, Statement
 from backcheck.audit.books._mistakes import Cause
-from backcheck.audit.results._printed import Metric
+from backcheck.audit.results import Metric
 from backcheck.guest.location import Location
 
 _COST = r"(cost|fee|commis|slip|spread|\btc\b|bps)"

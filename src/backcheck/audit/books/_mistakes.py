@@ -171,7 +171,8 @@ def _wrong_formula(reconciled: Reconciliation, ledger: Ledger, setting: Setting)
         return None
     cause, description = _FORMULA_WORDS[formula]
     is_sum_of_logs = cause == "log_as_simple" and legs.is_fixed_stake
-    if is_sum_of_logs or (cause != "reciprocal" and not setting.compounds_itself):
+    is_of_compounding = formula.is_exponentiated or formula.move == "log"
+    if is_sum_of_logs or (is_of_compounding and not setting.compounds_itself):
         return None
     earned = reconciled.profits + reconciled.factors @ reconciled.rates + reconciled.remainder
     corrected = _corrected(ledger, setting, np.where(legs.is_measured, earned - reconciled.returns, 0))

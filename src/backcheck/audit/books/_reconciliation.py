@@ -19,6 +19,7 @@ from backcheck.market import Floats
 
 # A row is explained if its remainder is below this fraction of a usual return.
 _MAX_REMAINDER = 0.1
+_COST_ALLOWANCE = 4  # So a row's cost may also be 40% off its usual rate.
 _MIN_EXPLAINED_FRACTION = 0.7  # The other rows may hold a fill inside the bar, as at a stop.
 # The remainder is as small as it can get at this fraction of a usual return. Adjusted prices are rounded.
 _EXACT_REMAINDER = 3e-4
@@ -100,8 +101,13 @@ class Reconciliation:
 
     @cached_property
     def is_explained(self) -> np.ndarray:
-        is_small = np.abs(self.remainder) <= _MAX_REMAINDER * self.usual_return
-        return np.asarray(self.legs.is_measured & is_small)
+        return np.asarray(self.legs.is_measured & (self._relative_remainder <= _MAX_REMAINDER))
+
+    @cached_property
+    def _relative_remainder(self) -> Floats:
+        """The remainder over a usual return. A row with a large cost has more room, as a fee may be flat."""
+        scales = self.usual_return + _COST_ALLOWANCE * np.abs(self.traded @ self.cost_rates)
+        return np.asarray(np.abs(self.remainder) / np.maximum(scales, 1e-300))
 
     @cached_property
     def is_active(self) -> np.ndarray:
@@ -115,9 +121,7 @@ class Reconciliation:
         is_counted = self.legs.is_measured & ((self.returns != 0) | self.is_active)
         if not (self.usual_return and is_counted.any()):
             return np.inf
-        return float(
-            np.minimum(np.abs(self.remainder[is_counted]) / self.usual_return, _MAX_REMAINDER).mean()
-        )
+        return float(np.minimum(self._relative_remainder[is_counted], _MAX_REMAINDER).mean())
 
     @property
     def carry(self) -> Floats:

@@ -20,9 +20,10 @@ from backcheck.audit.experiments._lab import Lab
 
 # These limit what differentiation may cost.
 _MAX_ASSETS_OF_SLOW_PROGRAM, _MAX_ASSETS, _MAX_SECONDS = 5, 12, 10
-# Positions that leave less than this fraction of a usual return unexplained need no second opinion.
-_CLOSE_MISFIT = 0.002
-_UNMEASURED_PENALTY = 0.05  # So 4% of unmeasured positions call for a second opinion too.
+# Positions need no second opinion if they leave less than this fraction of a usual return unexplained, and
+# fewer than this fraction of them are unknown.
+_CLOSE_MISFIT, _CLOSE_UNKNOWN_FRACTION = 0.002, 0.03
+_UNKNOWN_PENALTY = 0.2
 
 
 def recover_positions(lab: Lab, traded: Sequence[int]) -> Reconciliation | None:
@@ -34,7 +35,7 @@ def recover_positions(lab: Lab, traded: Sequence[int]) -> Reconciliation | None:
     try:
         for method in (_by_steady_shares, _by_variable, _by_differentiation) if is_measurable else ():
             reconciliations += filter(None, [method(lab, grid)])
-            if reconciliations and _doubt(reconciliations[-1]) < _CLOSE_MISFIT:
+            if reconciliations and _is_close(reconciliations[-1]):
                 break
     except OverBudgetError:
         reason = "the budget did not cover the runs that recover its positions"
@@ -43,13 +44,21 @@ def recover_positions(lab: Lab, traded: Sequence[int]) -> Reconciliation | None:
     return min(reconciliations, key=_doubt, default=None)
 
 
-def _doubt(reconciliation: Reconciliation) -> float:
-    """Return the misfit, plus a penalty for positions that went unmeasured, as on a bar with no move."""
-    unknown = (
-        np.isnan(reconciliation.legs.sizes).mean()
-        + (~reconciliation.is_explained[reconciliation.is_active]).mean()
+def _is_close(reconciliation: Reconciliation) -> bool:
+    return (
+        reconciliation.misfit < _CLOSE_MISFIT and _unknown_fraction(reconciliation) < _CLOSE_UNKNOWN_FRACTION
     )
-    return reconciliation.misfit + _UNMEASURED_PENALTY * float(unknown)
+
+
+def _doubt(reconciliation: Reconciliation) -> float:
+    """Return a score for choosing among reconciliations. A missed trade matters more than a little noise."""
+    return reconciliation.misfit + _UNKNOWN_PENALTY * _unknown_fraction(reconciliation)
+
+
+def _unknown_fraction(reconciliation: Reconciliation) -> float:
+    """Return the fraction of positions that are unexplained or unmeasured, as on a bar with no move."""
+    is_unexplained = ~reconciliation.is_explained[reconciliation.is_active]
+    return float(np.isnan(reconciliation.legs.sizes).mean() + is_unexplained.mean())
 
 
 def _by_steady_shares(lab: Lab, grid: PriceGrid) -> Reconciliation | None:

@@ -23,6 +23,7 @@ _TOLERANCES = (1e-7, 3e-4)
 _MIN_COVERED_FRACTION = 0.6
 # One asset's shares in a single row are its profit over its move, if that is this fraction of a usual move.
 _MIN_TELLING_MOVE = 0.3
+_MAX_BRIEF_SIZE = 2  # As a multiple of the largest steady position. A larger profit is no position's.
 _BRIEF_ERROR = 0.05  # The relative error of shares that are found so.
 _MAX_BRIEF_FRACTION = 0.05  # With several assets, the trades in such rows stay unknown.
 # The rows with a trade are understood if most of them pay the same rate, to this precision.
@@ -113,6 +114,8 @@ def _legs(grid: PriceGrid, account: _Account, shares: Floats) -> Legs | None:
         is_telling = is_brief & (np.abs(changes) > _MIN_TELLING_MOVE * np.median(moves) * prices[ends, 0])
         shares[is_telling, 0] = account.profits[is_telling] / changes[is_telling]
         shares[is_brief & (account.profits == 0)] = 0
+        sizes = np.abs(shares[:, 0] * prices[starts, 0] / account.values)
+        shares[is_brief & (sizes > _MAX_BRIEF_SIZE * sizes[is_measured].max())] = np.nan
     elif is_brief[account.profits != 0].mean() > _MAX_BRIEF_FRACTION:
         return None
 

@@ -81,6 +81,8 @@ class Variation:
     """The expression that the user gave as `--equity`, which a survey tries to evaluate."""
     follows_loops: bool = False
     """True if a survey should also record how variables change inside loops, to rebuild an equity curve."""
+    lists_positions: bool = False
+    """True if a run with targets should also report each variable that may hold the positions."""
     noted: tuple[int, int, int, int] | None = None
     """If set, the run hashes what each statement assigns for the early bars (see `guest/notes.py`).
 
