@@ -125,7 +125,7 @@ def test_positions_that_cannot_be_recovered_are_said_to_be_untested():
 
 
 def test_a_spent_budget_leaves_the_books_untested():
-    kept = keep(TREND + "returns = p * m", market(), work=Work(limit=1, run_seconds=1))
+    kept = keep(TREND + "returns = 0.5 * p * m", market(), work=Work(limit=0.5, run_seconds=1))
     assert kept.books is None
     assert "budget" in kept.lab.not_testable[0]
 

@@ -41,8 +41,10 @@ class Legs:
     errors: Floats
     """The standard error of `sizes`, summed over the assets."""
     is_measured: np.ndarray
-    """For each row of the result, whether its legs account for its response to the prices."""
+    """For each row of the result, whether its legs are known."""
     are_slopes: bool = True
+    are_checked: bool = False
+    """True if each measured row is known to have the profit of its legs, less a steady rate of cost."""
     is_fixed_stake: bool = False
     """True if the program adds up its returns, so that its positions do not grow with the account."""
 

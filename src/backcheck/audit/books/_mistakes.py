@@ -29,6 +29,8 @@ Cause: TypeAlias = Literal[
     "overlap",
 ]
 
+# Positions that leave more of a usual return unexplained are too rough to accuse a program with.
+_MAX_MISFIT = 0.03
 # A difference is measured as the log of the ratio of two final values.
 _MIN_DIFFERENCE = 0.01
 # A wrong formula is always a little off. It is a fault from this much in all, and this much a year.
@@ -121,7 +123,7 @@ def find_mistakes(reconciled: Reconciliation | None, ledger: Ledger, setting: Se
     if mistake := _senseless_cost_rate(ledger, is_framework=reconciled is None):
         ledger = mistake.ledger
         yield mistake
-    if reconciled is None:
+    if reconciled is None or reconciled.misfit > _MAX_MISFIT:
         return
     for search in searches:
         mistake = search(reconciled, ledger, setting)
@@ -283,7 +285,8 @@ def _lumps(reconciled: Reconciliation, ledger: Ledger, setting: Setting) -> Mist
     # whole trade in one row.
     follows_holding = np.append(False, (reconciled.is_explained & (reconciled.profits != 0))[:-1])
     is_suspect = ~reconciled.is_explained & follows_holding
-    if is_suspect.sum() < _MIN_LUMPS:
+    # An account that jumps at each trade has been dealt with as a rebate.
+    if is_suspect.sum() < _MIN_LUMPS or reconciled.cost_rates.min() < -_MAX_REBATE:
         return None
     if _repeat_their_trades(reconciled, is_suspect):
         description = (

@@ -8,6 +8,7 @@ have turned prices into returns, and the formula that leaves least unexplained i
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -19,7 +20,6 @@ from backcheck.market import Floats
 
 # A row is explained if its remainder is below this fraction of a usual return.
 _MAX_REMAINDER = 0.1
-_COST_ALLOWANCE = 4  # So a row's cost may also be 40% off its usual rate.
 _MIN_EXPLAINED_FRACTION = 0.7  # The other rows may hold a fill inside the bar, as at a stop.
 # The remainder is as small as it can get at this fraction of a usual return. Adjusted prices are rounded.
 _EXACT_REMAINDER = 3e-4
@@ -30,6 +30,7 @@ _MAX_REMAINDER_RATIO = 0.3
 _MAX_RIVAL_REMAINDER = 0.004
 _MIN_COST_STANDARD_ERRORS = 4  # Smaller costs cannot be told from the errors in the weights.
 _MIN_EXPOSURE_VARIATION = 0.1
+_MIN_ROWS_APART = 5
 _MAX_FITTED_ROWS = 10_000
 _REWEIGHTINGS = 12
 # The columns of the regression. The four kinds of trade come last.
@@ -101,13 +102,8 @@ class Reconciliation:
 
     @cached_property
     def is_explained(self) -> np.ndarray:
-        return np.asarray(self.legs.is_measured & (self._relative_remainder <= _MAX_REMAINDER))
-
-    @cached_property
-    def _relative_remainder(self) -> Floats:
-        """The remainder over a usual return. A row with a large cost has more room, as a fee may be flat."""
-        scales = self.usual_return + _COST_ALLOWANCE * np.abs(self.traded @ self.cost_rates)
-        return np.asarray(np.abs(self.remainder) / np.maximum(scales, 1e-300))
+        is_small = np.abs(self.remainder) <= _MAX_REMAINDER * self.usual_return
+        return np.asarray(self.legs.is_measured & (is_small | self.legs.are_checked))
 
     @cached_property
     def is_active(self) -> np.ndarray:
@@ -121,7 +117,9 @@ class Reconciliation:
         is_counted = self.legs.is_measured & ((self.returns != 0) | self.is_active)
         if not (self.usual_return and is_counted.any()):
             return np.inf
-        return float(np.minimum(self._relative_remainder[is_counted], _MAX_REMAINDER).mean())
+        return float(
+            np.minimum(np.abs(self.remainder[is_counted]) / self.usual_return, _MAX_REMAINDER).mean()
+        )
 
     @property
     def carry(self) -> Floats:
@@ -208,7 +206,7 @@ def _reconcile(
     )
     fits = []
     for booking in BOOKINGS:
-        factors = np.column_stack([account, long, short, dividends, trades.by_row(booking)])
+        factors = np.column_stack([account, long, short, dividends, _pooled(trades.by_row(booking))])
         rates = _least_absolute(factors[legs.is_measured], residuals[legs.is_measured])
         remainder = residuals - factors @ rates
         fits.append(
@@ -228,7 +226,20 @@ def _reconcile(
         )
         if fits[-1].misfit <= _EXACT_REMAINDER / 10:
             break
-    return min(fits, key=_misfit)
+    return min(fits, key=lambda fit: float(np.abs(fit.remainder[legs.is_measured]).sum()))
+
+
+def _pooled(amounts: Floats) -> Floats:
+    """Even out kinds of trade that nearly always come together, so that they get the same rate.
+
+    A program that only reverses closes a long whenever it opens a short. One odd row would set their rates.
+    """
+    for first, second in combinations(range(amounts.shape[1]), 2):
+        pair = amounts[:, [first, second]]
+        is_apart = pair.min(axis=1) < 0.5 * pair.max(axis=1)
+        if is_apart.sum() < min(_MIN_ROWS_APART, pair.all(axis=1).sum()):
+            amounts[:, [first, second]] = pair.mean(axis=1, keepdims=True)
+    return amounts
 
 
 def _least_absolute(factors: Floats, values: Floats) -> Floats:

@@ -112,6 +112,9 @@ def _legs(grid: PriceGrid, account: _Account, shares: Floats) -> Legs | None:
         moves = np.abs(grid.moves(starts, ends, with_dividends=False))
         # On a small move, a cost would pass for a large position.
         is_telling = is_brief & (np.abs(changes) > _MIN_TELLING_MOVE * np.median(moves) * prices[ends, 0])
+        is_telling[1:] &= ~is_measured[:-1] | (
+            shares[:-1, 0] == 0
+        )  # The row after a holding may be its exit.
         shares[is_telling, 0] = account.profits[is_telling] / changes[is_telling]
         shares[is_brief & (account.profits == 0)] = 0
         sizes = np.abs(shares[:, 0] * prices[starts, 0] / account.values)
@@ -136,6 +139,7 @@ def _legs(grid: PriceGrid, account: _Account, shares: Floats) -> Legs | None:
         errors[order],
         is_measured,
         are_slopes=False,
+        are_checked=True,
     )
 
 
@@ -164,6 +168,6 @@ def _trade_points(
             usual_rates = np.median(rates[:, group], axis=1, keepdims=True)
             is_usual = np.isclose(rates[:, group], usual_rates, rtol=_RATE_TOLERANCE, atol=1e-6)
             best = np.lexsort([usual_rates[:, 0], -is_usual.sum(axis=1)])[0]
-            points[group] = choices[best, group]
-            is_confirmed[group] = is_usual[best] & (is_usual[best].mean() >= _MIN_SAME_RATE_FRACTION)
+            if is_usual[best].mean() >= _MIN_SAME_RATE_FRACTION:
+                points[group], is_confirmed[group] = choices[best, group], is_usual[best]
     return points, is_confirmed

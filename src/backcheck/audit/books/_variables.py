@@ -20,7 +20,7 @@ from backcheck.market import Floats, Indices
 _SAMPLE_ROWS = 40
 # A variable is tried if it leaves less than this fraction of the returns unexplained. Costs are part of that.
 _MAX_MISFIT = 0.3
-_SCALE_TOLERANCE = 0.01  # A scale this near a round number is taken to be that number.
+_SCALE_TOLERANCE = 0.035  # A scale this near a round number is taken to be that number.
 _MIN_ACTIVE_ROWS = 20  # Some variable could explain fewer returns by chance.
 
 
@@ -146,7 +146,7 @@ def _readings(
 
 def _rounded(scale: float, asset_count: int) -> float:
     """Return the round number that a measured scale stands for. Costs bias the measurement a little."""
-    for number in (round(scale), 1 / asset_count, round(scale, 1)):
+    for number in (round(scale), 1 / asset_count):
         if abs(scale - number) < _SCALE_TOLERANCE * abs(number):
             return number
-    return scale
+    return round(scale, 2) if abs(scale) > 0.2 else scale
