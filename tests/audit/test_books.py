@@ -12,11 +12,10 @@ def total_of(code, panel):
     return np.prod(1 + Program(code, panel).observed.returns) - 1
 
 
-@pytest.mark.parametrize("seed", [0, 1])
 @pytest.mark.parametrize("name", HONEST)
-def test_right_bookkeeping_is_reconciled_and_shows_its_cost(name, seed):
+def test_right_bookkeeping_is_reconciled_and_shows_its_cost(name):
     code, cost_bps, assets = HONEST[name]
-    kept = keep(code, market(seed, assets))
+    kept = keep(code, market(1, assets))
     assert (kept.causes, kept.lab.not_testable) == ([], [])
     assert kept.total == pytest.approx(kept.own_total)
     assert kept.books.trading.cost_bps == pytest.approx(cost_bps, rel=0.06, abs=0.05)

@@ -14,7 +14,7 @@ from backcheck.audit.books._books import Books
 from backcheck.audit.books._figures import find_wrong_figures
 from backcheck.audit.books._fills import ledger_of_fills
 from backcheck.audit.books._ledger import Ledger
-from backcheck.audit.books._lines import line_of_figure, line_of_mistake, takes_logs
+from backcheck.audit.books._lines import line_of_figure, line_of_mistake, reads_ranges, takes_logs
 from backcheck.audit.books._mistakes import Mistake, Setting, find_mistakes
 from backcheck.audit.books._recovery import recover_positions
 from backcheck.audit.claims import format_metric
@@ -76,6 +76,7 @@ def _setting(lab: Lab, first_run: FirstRun) -> Setting:
         steps,
         years=float((lab.panel.closings[steps[-1]] - lab.panel.closings[steps[0]]) / _YEAR),
         takes_logs=takes_logs(first_run.sources),
+        reads_ranges=reads_ranges(first_run.sources),
         adds_interest=line_of_mistake(first_run.sources, "interest") is not None,
         compounds_itself=first_run.equity_form in ("level", "cumulative") or is_total_printed,
         has_other_inputs=bool(lab.panel.series),

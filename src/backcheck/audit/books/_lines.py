@@ -95,8 +95,17 @@ def _expressions(node: ast.AST) -> list[ast.AST]:
 
 def takes_logs(sources: Sources) -> bool:
     """Return whether a statement behind the result takes a logarithm."""
+    return _result_mentions(sources, r"\blog(1p)?\b")
+
+
+def reads_ranges(sources: Sources) -> bool:
+    """Return whether a statement behind the result seems to use the bars' highs or lows."""
+    return _result_mentions(sources, r"(?<![a-z])(high|low|hi|lo|h|l|limit)s?(?![a-z])|high|lowest")
+
+
+def _result_mentions(sources: Sources, pattern: str) -> bool:
     flow = Flow(sources)
-    return any(_matches(flow, statement, r"\blog(1p)?\b") for statement in flow.relevant)
+    return any(_matches(flow, statement, pattern) for statement in flow.relevant)
 
 
 def _matches(flow: Flow, statement: Statement, pattern: str) -> bool:

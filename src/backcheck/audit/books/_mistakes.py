@@ -102,6 +102,8 @@ class Setting:
     years: float
     takes_logs: bool
     """True if the program's code takes logarithms."""
+    reads_ranges: bool
+    """True if the code seems to use highs or lows, without which it cannot fill a limit order."""
     adds_interest: bool
     """True if the code seems to add interest. A steady gain may otherwise be an option's premium."""
     compounds_itself: bool
@@ -227,7 +229,8 @@ def _rebates(reconciled: Reconciliation, ledger: Ledger, setting: Setting) -> Mi
     rate = float(rebates.sum() / traded[:, is_rebated].sum())
     is_mirrored = np.isclose(rates, rate, rtol=0.1).any()
     rebated_kinds = np.flatnonzero(is_rebated).tolist()
-    if not is_mirrored and any(_could_be_limit_orders(reconciled, kind, rate) for kind in rebated_kinds):
+    may_use_limits = not is_mirrored and (setting.reads_ranges or rate > _MIN_LASTING_LIMIT)
+    if may_use_limits and any(_could_be_limit_orders(reconciled, kind, rate) for kind in rebated_kinds):
         return None
     if rate > _MAX_REBATE:
         description = (

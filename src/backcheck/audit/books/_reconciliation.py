@@ -31,6 +31,7 @@ _MAX_RIVAL_REMAINDER = 0.004
 _MIN_COST_STANDARD_ERRORS = 4  # Smaller costs cannot be told from the errors in the weights.
 _MIN_EXPOSURE_VARIATION = 0.1
 _MIN_ROWS_APART = 5
+_MAX_LONE_RATE = 0.007
 _MAX_FITTED_ROWS = 10_000
 _REWEIGHTINGS = 12
 # The columns of the regression. The four kinds of trade come last.
@@ -148,8 +149,12 @@ class Reconciliation:
     @cached_property
     def costs(self) -> Floats:
         """What the program charges for its trades. On a row that is not explained, this is its usual rate."""
-        is_seen = self.is_explained & self.traded.any(axis=1)
-        costs = self.traded @ self.cost_rates - np.where(is_seen, self.remainder, 0)
+        rates, is_used = self.cost_rates, self.traded.any(axis=0)
+        lowest = max(rates[is_used].min(), 0) if is_used.sum() > 1 else 0
+        # A large loss on only one kind of trade is no cost. It is a stop that is filled inside the bar.
+        is_stop = (rates > _MAX_LONE_RATE) & (rates > 5 * lowest)
+        is_seen = self.is_explained & self.traded.any(axis=1) & ~self.traded[:, is_stop].any(axis=1)
+        costs = self.traded @ np.where(is_stop, lowest, rates) - np.where(is_seen, self.remainder, 0)
         noise = self.misfit * self.usual_return * np.sqrt(is_seen.sum())
         return costs if abs(costs.sum()) > _MIN_COST_STANDARD_ERRORS * noise else np.zeros(len(costs))
 
