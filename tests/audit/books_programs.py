@@ -77,6 +77,16 @@ HONEST = {
     "overlapping fifths": ("returns = (trend > 0).shift(5, fill_value=False) * c.pct_change(5) / 5", 0, 1),
     "whole shares at the open": (loop(_AT_OPEN.format(size="int(cash * 0.9 / O[i])", cost=0.001)), 10, 1),
     "half of the account": (loop(_AT_OPEN.format(size="cash * 0.5 / O[i]", cost=0.001)), 10, 1),
+    "sized by the range, long and short": (
+        loop("""
+            if i > 20 and T[i] != np.sign(shares):
+                wanted = T[i] * 0.01 * (cash + shares * C[i]) / (H[i - 14 : i] - L[i - 14 : i]).mean()
+                cash -= (wanted - shares) * C[i] + abs(wanted - shares) * C[i] * 0.001
+                shares = wanted
+        """),
+        10,
+        1,
+    ),
     "stop loss": (
         loop("""
             if shares and L[i] <= entry * 0.95:
@@ -292,6 +302,21 @@ FAULTY = {
         """),
         "rebate",
         6,
+        None,
+        1,
+    ),
+    "cost in percent": (
+        _LONG + "fee = 0.1\nreturns = p * m - p.diff().abs() * fee",
+        "cost_unit",
+        2,
+        _LONG + "returns = p * m - p.diff().abs() * 0.001",
+        1,
+    ),
+    "each week copied to its days": (
+        "w = c.resample('W-FRI').last().pct_change()\n"
+        "returns = w.where(w.shift(1) > 0, 0).reindex(c.index, method='ffill')",
+        "overlap",
+        None,
         None,
         1,
     ),

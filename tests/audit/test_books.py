@@ -178,7 +178,6 @@ def test_a_figure_by_any_usual_convention_is_accepted(metric, formula):
         ("sharpe", "r.mean() / r.std() * (252 * 24) ** 0.5", "bars in a year"),
         ("sharpe", "(r.mean() - 0.02) / r.std() * 252**0.5", "No usual convention"),
         ("annual_return", "e.iloc[-1] - 1", "No usual convention"),
-        ("annual_return", "(e.iloc[-1] ** (252 / len(e)) - 1) * 100", "percentage with a fraction"),
         ("max_drawdown", "1 - e.min() / e.max()", "No usual convention"),
     ],
 )
@@ -196,6 +195,29 @@ def test_weekly_returns_have_fifty_two_bars_in_a_year(count, causes):
     code = "w = c.resample('W-FRI').last().pct_change()\nreturns = np.sign(w).shift(1) * w + 0.002"
     formula = f"returns.mean() / returns.std() * {count}**0.5"
     assert keep(code, market(1, volatility=0.015), sharpe=formula).causes == causes
+
+
+def test_a_fraction_with_a_percent_sign_is_only_a_warning():
+    kept = keep(DRIFT, market(0, volatility=0.015), max_drawdown="(1 - e / e.cummax()).max() / 100")
+    assert kept.causes == []
+    assert "percentage with a fraction" in kept.lab.remarks["misprinted_max_drawdown"].message
+
+
+@pytest.mark.parametrize(
+    ("gain", "causes", "cost_bps"),
+    [
+        ("c / entry - 1 - fee", [], 5),
+        ("c / entry - 1 + fee", ["rebate"], 5),
+        ("c / (entry * (1 + fee)) - 1", [], None),
+    ],
+)
+def test_a_breakout_that_is_bought_inside_the_bar(gain, causes, cost_bps):
+    code = f"fee, entry = 0.001, o + 0.5 * (c - l).shift(1)\nreturns = ({gain}).where(h > entry, 0)"
+    kept = keep(code, market())
+    trading = kept.books.trading
+    assert (kept.causes, trading.cost_bps) == (causes, pytest.approx(cost_bps, abs=0.05))
+    assert (trading.max_exposure, trading.delayed_sharpe) == (1, None)
+    assert trading.turnover == pytest.approx(2 * 252 * (kept.books.returns != 0).mean(), rel=0.01)
 
 
 def test_a_figure_of_a_part_of_the_period_is_not_judged():

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from backcheck.audit._first_run import FirstRun
-from backcheck.audit._metrics import BarWindow, Metrics
+from backcheck.audit._metrics import BarWindow
 from backcheck.audit._track import market_returns
 from backcheck.audit.books._books import Books
 from backcheck.audit.books._conventions import Sample, active_samples, bar_samples, grouped_samples
@@ -53,6 +53,7 @@ _OTHER_STATISTIC = re.compile(
 )
 # A number of years that is typed into the code, as in `** (1 / 10)`. It is right for the author's own prices.
 _TYPED_YEARS = re.compile(r"(?i)(?:\*\*\s{0,3}\(1\.?0?\s{0,3}/|years?\s{0,3}=)\s{0,3}(\d\d?(?:\.\d+)?)\b")
+_MISPRINT = "It confuses a percentage with a fraction."
 _MIN_ACTIVE_BARS = 5  # Fewer returns give figures that depend on every detail.
 
 
@@ -60,6 +61,8 @@ class WrongFigure(NamedTuple):
     metric: Metric
     figure: PrintedFigure
     description: str
+    is_misprint: bool = False
+    """True if the figure is right but for its unit, as when a fraction is printed with a percent sign."""
 
 
 def find_wrong_figures(first_run: FirstRun, books: Books | None) -> Iterator[WrongFigure]:
@@ -82,11 +85,18 @@ def find_wrong_figures(first_run: FirstRun, books: Books | None) -> Iterator[Wro
         typed_years = [float(number) for number in _TYPED_YEARS.findall(code)]
         check = _Check(metric, figure, _scales(metric, figure, first_run.cash), typed_years)
         with np.errstate(all="ignore"):
-            is_right = _SLICE.search(code) or check.is_reproduced(first_run, books, is_plain=is_plain)
-        if not is_right:
-            whole = BarWindow(bars, 1, len(bars))
-            description = _describe(metric, figure, whole.metrics(returns), whole.bars_in_a_year)
-            yield WrongFigure(metric, figure, description)
+            if _SLICE.search(code) or check.is_reproduced(first_run, books, is_plain=is_plain):
+                continue
+            in_other_unit = check._replace(scales=[100, 0.01])
+            is_misprint = metric != "sharpe" and in_other_unit.is_reproduced(first_run, books, is_plain=True)
+        whole = BarWindow(bars, 1, len(bars))
+        true_value = whole.metrics(returns).named(metric) or 0
+        reason = _MISPRINT if is_misprint else _reason(metric, figure.value, true_value, whole.bars_in_a_year)
+        description = (
+            f"It prints a {_NAMES[metric]} of {format_metric(metric, figure.value)}, and its own returns "
+            f"give {format_metric(metric, true_value)}. {reason}"
+        )
+        yield WrongFigure(metric, figure, description, is_misprint)
 
 
 class _Check(NamedTuple):
@@ -172,20 +182,13 @@ def _scales(metric: Metric, figure: PrintedFigure, cash: float | None) -> list[f
     return [1, 100, 0.01, 1 / (cash or 1), 100 / (cash or 1)]
 
 
-def _describe(metric: Metric, figure: PrintedFigure, metrics: Metrics, bars_in_a_year: float) -> str:
-    true_value = metrics.named(metric) or 0
-    description = (
-        f"It prints a {_NAMES[metric]} of {format_metric(metric, figure.value)}, and its own returns give "
-        f"{format_metric(metric, true_value)}. No usual convention reproduces the printed figure."
-    )
-    ratio = figure.value / true_value if true_value else 0
-    if metric != "sharpe" and np.isclose([ratio, ratio], [100, 0.01], rtol=_LOOSE.relative, atol=0).any():
-        return f"{description} It probably confuses a percentage with a fraction."
-    if metric == "sharpe" and np.isclose(ratio, np.sqrt(bars_in_a_year), rtol=_LOOSE.relative):
-        return f"{description} It probably multiplies by the bars in a year, and not by their square root."
-    if metric == "sharpe" and ratio > 1:
-        return (
-            f"{description} It would take {bars_in_a_year * ratio**2:,.0f} bars in a year, and there are "
-            f"about {bars_in_a_year:,.0f}."
-        )
-    return description
+def _reason(metric: Metric, printed: float, true_value: float, bars_in_a_year: float) -> str:
+    """Return the sentences that say why a figure is wrong, with its likely mistake if the ratio shows one."""
+    reason = "No usual convention reproduces the printed figure."
+    ratio = printed / true_value if true_value else 0
+    if metric != "sharpe" or ratio <= 1:
+        return reason
+    if np.isclose(ratio, np.sqrt(bars_in_a_year), rtol=_LOOSE.relative):
+        return f"{reason} It probably multiplies by the bars in a year, and not by their square root."
+    needed = bars_in_a_year * ratio**2
+    return f"{reason} It would take {needed:,.0f} bars in a year, and there are about {bars_in_a_year:,.0f}."

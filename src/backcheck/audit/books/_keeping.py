@@ -14,11 +14,12 @@ from backcheck.audit.books._books import Books
 from backcheck.audit.books._figures import find_wrong_figures
 from backcheck.audit.books._fills import ledger_of_fills
 from backcheck.audit.books._ledger import Ledger
-from backcheck.audit.books._lines import line_of_figure, line_of_mistake, reads_ranges, takes_logs
+from backcheck.audit.books._lines import adds_cost, line_of_figure, line_of_mistake, reads_ranges, takes_logs
 from backcheck.audit.books._mistakes import Mistake, Setting, find_mistakes
+from backcheck.audit.books._reconciliation import Reconciliation
 from backcheck.audit.books._recovery import recover_positions
 from backcheck.audit.claims import format_metric
-from backcheck.audit.experiments._lab import Lab
+from backcheck.audit.experiments._lab import Lab, Remark
 
 _YEAR = np.timedelta64(8766, "h")
 
@@ -34,16 +35,18 @@ def keep_books(lab: Lab, first_run: FirstRun) -> Books | None:
     if not lab.subject.keeps_own_books:
         return _books_of_track(first_run)
     observed, sources = lab.subject.observed, first_run.sources
-    ledger = ledger_of_fills(lab.panel, observed)
-    reconciled = None if ledger else recover_positions(lab, first_run.traded)
-    if reconciled:
-        ledger = Ledger.of(reconciled, observed.steps)
+    positions = ledger_of_fills(lab.panel, observed) or recover_positions(lab, first_run.traded)
+    reconciled = positions if isinstance(positions, Reconciliation) else None
+    ledger = Ledger.of(positions, observed.steps) if isinstance(positions, Reconciliation) else positions
     if ledger:
         for mistake in find_mistakes(reconciled, ledger, _setting(lab, first_run)):
             lab.faults.append(_fault(mistake, ledger).at(line_of_mistake(sources, mistake.cause)))
             ledger = mistake.ledger
     books = ledger.books(first_run.scoring) if ledger else None
-    for metric, figure, description in find_wrong_figures(first_run, books):
+    for metric, figure, description, is_misprint in find_wrong_figures(first_run, books):
+        if is_misprint:
+            lab.remarks[f"misprinted_{metric}"] = Remark("warning", description)
+            continue
         remedy = Remedy(
             "ledger", ledger.observed if ledger else Observation(observed.steps, observed.returns)
         )
@@ -77,6 +80,7 @@ def _setting(lab: Lab, first_run: FirstRun) -> Setting:
         years=float((lab.panel.closings[steps[-1]] - lab.panel.closings[steps[0]]) / _YEAR),
         takes_logs=takes_logs(first_run.sources),
         reads_ranges=reads_ranges(first_run.sources),
+        adds_cost=adds_cost(first_run.sources),
         adds_interest=line_of_mistake(first_run.sources, "interest") is not None,
         compounds_itself=first_run.equity_form in ("level", "cumulative") or is_total_printed,
         has_other_inputs=bool(lab.panel.series),

@@ -25,8 +25,8 @@ class Ledger:
     returns: Floats
     costs: Floats
     traded: Floats
-    gain_if_delayed: Floats
-    """How much more the step would have earned with each trade made a bar later."""
+    gain_if_delayed: Floats | None
+    """How much more the step would have earned with each trade made a bar later, if that is known."""
     exposure: Floats
     net_exposure: Floats
     shows_costs: bool = True
@@ -90,7 +90,7 @@ class Ledger:
             scoring.stretch,
             returns=returns,
             gross_returns=returns + costs,
-            delayed_returns=returns + summed(self.gain_if_delayed),
+            delayed_returns=None if self.gain_if_delayed is None else returns + summed(self.gain_if_delayed),
             traded=summed(self.traded),
             exposure=exposure,
             net_exposure=self.net_exposure[np.maximum(steps, 0)],

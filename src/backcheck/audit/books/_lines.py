@@ -98,6 +98,11 @@ def takes_logs(sources: Sources) -> bool:
     return _result_mentions(sources, r"\blog(1p)?\b")
 
 
+def adds_cost(sources: Sources) -> bool:
+    """Return whether a statement behind the result seems to add a cost, or to make one negative."""
+    return _result_mentions(sources, rf"(?<!\(1)(?<!\(1 )\+\s*\w*{_COST}|{_COST}\w*\s*=\s*-")
+
+
 def reads_ranges(sources: Sources) -> bool:
     """Return whether a statement behind the result seems to use the bars' highs or lows."""
     return _result_mentions(sources, r"(?<![a-z])(high|low|hi|lo|h|l|limit)s?(?![a-z])|high|lowest")

@@ -48,7 +48,6 @@ _MIN_REBATE_ROWS, _MIN_REBATED_FRACTION = 3, 0.8
 # dividend.
 _MIN_REACHED_FRACTION = 0.98
 _MIN_LASTING_LIMIT = 20 * BASIS_POINT
-_MAX_MAKER_REBATE = 2.6 * BASIS_POINT  # Some exchanges do pay up to 2.5 for a limit order.
 _MIN_PERCENTAGE_RATE = 0.045  # No market costs 5%, and 0.05% is a usual rate.
 _MIN_RATE_TRADES = 6
 _MAX_INTEREST = 0.3  # A year's interest or carry, for each unit of exposure.
@@ -104,6 +103,8 @@ class Setting:
     """True if the program's code takes logarithms."""
     reads_ranges: bool
     """True if the code seems to use highs or lows, without which it cannot fill a limit order."""
+    adds_cost: bool
+    """True if the code seems to add a cost to a return, or to make a cost negative."""
     adds_interest: bool
     """True if the code seems to add interest. A steady gain may otherwise be an option's premium."""
     compounds_itself: bool
@@ -113,7 +114,7 @@ class Setting:
 
 
 def find_mistakes(reconciled: Reconciliation | None, ledger: Ledger, setting: Setting) -> Iterator[Mistake]:
-    """Yield each mistake that matters. `reconciled` is None if a framework has kept the account."""
+    """Yield each mistake that matters. `reconciled` is None if only the ledger is known."""
     searches: list[Callable[[Reconciliation, Ledger, Setting], Mistake | None]] = [
         _wrong_formula,
         _extra_dividends,
@@ -122,7 +123,7 @@ def find_mistakes(reconciled: Reconciliation | None, ledger: Ledger, setting: Se
         _lumps,
         _overlapping_legs,
     ]
-    if mistake := _senseless_cost_rate(ledger, is_framework=reconciled is None):
+    if mistake := _senseless_cost_rate(ledger, may_be_added=reconciled is None and setting.adds_cost):
         ledger = mistake.ledger
         yield mistake
     if reconciled is None or reconciled.misfit > _MAX_MISFIT:
@@ -147,8 +148,8 @@ def _corrected(ledger: Ledger, setting: Setting, row_gains: Floats, *, are_costs
     return ledger.corrected(gains, are_costs=are_costs)
 
 
-def _senseless_cost_rate(ledger: Ledger, *, is_framework: bool) -> Mistake | None:
-    """Return the mistake of a rate of cost that is a percentage or, in a framework's account, negative."""
+def _senseless_cost_rate(ledger: Ledger, *, may_be_added: bool) -> Mistake | None:
+    """Return the mistake of a rate of cost that is a percentage or, if it `may_be_added`, negative."""
     has_trade = ledger.traded > 0.1 * ledger.traded.max()
     if has_trade.sum() < _MIN_RATE_TRADES:
         return None
@@ -161,7 +162,7 @@ def _senseless_cost_rate(ledger: Ledger, *, is_framework: bool) -> Mistake | Non
             f"It charges {rate:.0%} of the value of each trade, so it takes a percentage for a fraction."
         )
         return Mistake("cost_unit", description, ledger.corrected(0.99 * ledger.costs, are_costs=True), True)
-    if is_framework and rate < -_MAX_MAKER_REBATE:
+    if may_be_added and rate < -_MIN_REBATE:
         description = (
             f"A cost has the wrong sign: it is paid {-rate / BASIS_POINT:.3g} basis points on each trade."
         )

@@ -10,8 +10,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from backcheck.audit._work import OverBudgetError
+from backcheck.audit.books._day_trades import DAY_TRADE_RUNS, ledger_of_day_trades
 from backcheck.audit.books._differentiation import SPARE_RUNS, differentiate
 from backcheck.audit.books._grid import PriceGrid, distinct_assets
+from backcheck.audit.books._ledger import Ledger
 from backcheck.audit.books._reconciliation import Reconciliation, reconcile
 from backcheck.audit.books._responses import measure_responses
 from backcheck.audit.books._shares import legs_of_steady_shares
@@ -24,19 +26,25 @@ _MAX_ASSETS_OF_SLOW_PROGRAM, _MAX_ASSETS, _MAX_SECONDS = 5, 12, 10
 # fewer than this fraction of them are unknown.
 _CLOSE_MISFIT, _CLOSE_UNKNOWN_FRACTION = 0.002, 0.03
 _UNKNOWN_PENALTY = 0.2
+_MIN_SAME_SIGN_FRACTION = 0.5  # A breakout is bought above the open, so it may lose on a rising bar.
 
 
-def recover_positions(lab: Lab, traded: Sequence[int]) -> Reconciliation | None:
-    """Return the result reconciled with its positions. If they are not found, record that as untested."""
+def recover_positions(lab: Lab, traded: Sequence[int]) -> Reconciliation | Ledger | None:
+    """Return the result reconciled with its positions. If they are not found, record that as untested.
+
+    Day trades that start inside a bar cannot be reconciled, and give only a ledger.
+    """
     grid = PriceGrid(lab.panel, distinct_assets(lab.panel, traded, lab.subject.observed.steps))
-    is_measurable = grid.assets and lab.randomness != "unrepeatable"
     reason = "its positions could not be recovered"
     reconciliations: list[Reconciliation] = []
     try:
-        for method in (_by_steady_shares, _by_variable, _by_differentiation) if is_measurable else ():
-            reconciliations += filter(None, [method(lab, grid)])
-            if reconciliations and _is_close(reconciliations[-1]):
-                break
+        if grid.assets and lab.randomness != "unrepeatable":
+            for method in (_by_steady_shares, _by_variable, _by_differentiation):
+                reconciliations += filter(None, [method(lab, grid)])
+                if reconciliations and _is_close(reconciliations[-1]):
+                    break
+            if not reconciliations and (ledger := _as_day_trades(lab, grid)):
+                return ledger
     except OverBudgetError:
         reason = "the budget did not cover the runs that recover its positions"
     if not reconciliations:
@@ -81,3 +89,14 @@ def _by_variable(lab: Lab, grid: PriceGrid) -> Reconciliation | None:
     lab.work.spend()
     legs = legs_of_variable(grid, observed, lab.subject.position_tables())
     return reconcile(grid, legs, observed.returns) if legs else None
+
+
+def _as_day_trades(lab: Lab, grid: PriceGrid) -> Ledger | None:
+    # Only a result whose returns go with their own bars' moves from the open is worth the runs.
+    observed = lab.subject.observed
+    steps, returns = observed.steps[observed.returns != 0], observed.returns[observed.returns != 0]
+    moves = grid.moves(2 * steps, 2 * steps + 1, with_dividends=False)[:, 0]
+    if len(grid.assets) > 1 or (np.sign(moves) == np.sign(returns)).mean() < _MIN_SAME_SIGN_FRACTION:
+        return None
+    responses = measure_responses(lab, grid, DAY_TRADE_RUNS, only_closes=True)
+    return ledger_of_day_trades(observed, responses, len(lab.panel)) if responses else None

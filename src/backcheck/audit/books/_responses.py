@@ -10,7 +10,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from backcheck.audit.books._grid import PriceGrid
+from backcheck.audit.books._grid import CLOSE, PriceGrid
 from backcheck.audit.experiments._lab import Lab
 from backcheck.audit.experiments._no_edge import LazyFactors
 from backcheck.market import Floats, Panel
@@ -44,13 +44,17 @@ class Responses:
         return self.of_returns if sizing == "account" else self.of_profits
 
 
-def measure_responses(lab: Lab, grid: PriceGrid, run_count: int) -> Responses | None:
+def measure_responses(
+    lab: Lab, grid: PriceGrid, run_count: int, *, only_closes: bool = False
+) -> Responses | None:
     """Run the subject on nudged prices. Return None if a run fails. Raises `OverBudgetError`."""
     observed = lab.subject.observed
 
     def run(number: int) -> tuple[Floats, Floats] | None:
         """Return the nudge at each point and the response of each row."""
-        panel = lab.share(("nudged", number), lambda: _nudged(lab.panel, [lab.seed, number]))
+        panel = lab.share(
+            ("nudged", number, only_closes), lambda: _nudged(lab.panel, [lab.seed, number], only_closes)
+        )
         if (rerun := lab.observe(panel)) is None or panel.factors is None:
             return None
         returns = np.zeros(len(panel))
@@ -68,13 +72,14 @@ def measure_responses(lab: Lab, grid: PriceGrid, run_count: int) -> Responses | 
     return Responses(nudges, of_returns, of_returns + returns * of_account)
 
 
-def _nudged(panel: Panel, seed: list[int]) -> Panel:
+def _nudged(panel: Panel, seed: list[int], only_closes: bool) -> Panel:
     def factors(asset: int) -> Floats:
         prices = panel.assets[asset].bars.frame.to_numpy(float)[:, :4]
         # Equal prices get equal nudges, so that a tie stays a tie. Prices only fall, so that a sum of money
         # that buys an exact number of shares still buys that many.
         distinct, indices = np.unique(prices, return_inverse=True)
         nudges = -_NUDGE * np.random.default_rng([*seed, asset]).random(len(distinct))
-        return np.column_stack([1 + nudges[indices.reshape(prices.shape)], np.ones(len(prices))])
+        is_nudged = (np.arange(4) == CLOSE) | (not only_closes)
+        return np.column_stack([1 + nudges[indices.reshape(prices.shape)] * is_nudged, np.ones(len(prices))])
 
     return panel.altered(LazyFactors(panel, factors))
