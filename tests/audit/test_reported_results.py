@@ -9,6 +9,7 @@ from backcheck.audit._script_run import NoBacktestError, run_script
 from backcheck.audit.blame import Edit
 from backcheck.audit.results import MAX_RESULTS
 from backcheck.engine import Project, WholeScript
+from backcheck.errors import InputError
 from backcheck.guest.location import MAIN_FILE
 from backcheck.market import Market
 from backcheck.options import AuditOptions
@@ -273,3 +274,50 @@ def test_an_edited_copy_gives_the_same_result(first_run, rule):
     [first] = first_run(body).others
     edited = first.rerun_edited(Edit(MAIN_FILE, PRELUDE + body.replace("10", "15")))
     assert (edited.name, edited.metrics.total_return) == ("One", total(rule(15)))
+
+
+def test_strategies_that_are_compared_by_sharpe_ratio_alone(first_run, rule):
+    run = first_run("""for name, n in (("one", 10), ("two", 40), ("three", 90)):
+    r = rule(c, n)
+    print(f"{name}: Sharpe {r.mean() / r.std() * 252 ** 0.5:.2f}")
+""")
+    expected = {"one": rule(10), "two": rule(40), "three": rule(90)}
+    assert totals(run) == {f"{name}: Sharpe": total(returns) for name, returns in expected.items()}
+
+
+def test_a_single_timed_trade_is_no_benchmark(first_run, rule, closes):
+    run = first_run("""print(f"a {total(rule(c, 20)):.2%}")
+print(f"b {total(m * (np.arange(len(m)) >= 500)):.2%}")
+""")
+    assert totals(run) == {"a": total(rule(20)), "b": total(closes.AAA.pct_change()[500:])}
+
+
+def test_a_capital_that_is_only_printed(first_run, rule):
+    run = first_run("""k = float(round(c.iloc[0] * 7, 2))
+print(f"Initial investment: {k}")
+print(f"Final value: {k * (1 + total(rule(c, 20))):.2f}")
+""")
+    assert totals(run) == {"Final value": total(rule(20))}
+
+
+def test_a_basket_and_a_monthly_rotation_trade_their_own_assets(first_run):
+    pair = 'p = pd.DataFrame({t: load(t).Close for t in ("BBB", "CCC")})\n'
+    assert first_run(pair + "(p / p.iloc[0]).mean(axis=1).plot()").traded == (1, 2)
+    rotation = first_run(f"""{pair}q = p.resample("ME").last().pct_change()
+print(f"{{total(q.BBB.where(q.index.month % 3 == 0, q.CCC)):.2%}}")
+""")
+    assert rotation.traded == (1, 2)
+
+
+@pytest.mark.parametrize(
+    ("code", "options"),
+    [
+        (PRELUDE + "print(f'{total(rule(c, 20)):.2%}')", {}),
+        ("def strategy(df):\n    return (df.close > df.close.shift(5)) * 1.0\n", {"symbol": "AAA"}),
+    ],
+)
+def test_benchmark_names_the_asset_to_compare_with(audit, closes, code, options):
+    record = audit(code, benchmark="CCC", verdict_only=True, cuts=3 if options else None, **options)
+    assert record.buy_and_hold.total_return == total(closes.CCC.pct_change())
+    with pytest.raises(InputError, match="--benchmark names ZZZ"):
+        audit(code, benchmark="ZZZ", **options)

@@ -176,7 +176,7 @@ def printed_of(text, **variables):
     """Return the figures that are attributed to each series that does not merely hold the asset."""
     shortlist = listed(text, **variables)
     results = [match for match in shortlist.reported if not match.summary.only_holds]
-    attributor = Attributor(shortlist, results, CAPITALS)
+    attributor = Attributor(shortlist, results)
     return {
         str(match.reference): attributor.printed(match).model_dump(exclude_none=True) for match in results
     }

@@ -20,7 +20,7 @@ from backcheck.audit._robustness import EXTRA_COST, beats
 from backcheck.audit._script_run import NoBacktestError
 from backcheck.audit._subject import Subject, Trial
 from backcheck.audit._subjects import ClassSubject, FunctionSubject
-from backcheck.audit._track import TrackRecord, market_returns, signal_track
+from backcheck.audit._track import TrackRecord, signal_track
 from backcheck.audit.claims import (
     MAX_CLAIM_CHARACTERS,
     Claim,
@@ -70,7 +70,6 @@ __all__ = [
     "find_lookahead",
     "format_metric",
     "imported_paths",
-    "market_returns",
     "read_claim",
     "read_fidelity",
     "read_program",

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Self
 
 from backcheck.audit._audit import Exhibits, conclude
+from backcheck.audit._benchmark import compare_with
 from backcheck.audit._defined_run import OwnResultError, run_defined, scored_bars
 from backcheck.audit._findings import failure_finding
 from backcheck.audit._first_run import FirstRun
@@ -57,6 +58,8 @@ class Auditor:
         project = program.project(path, options.root, options.module)
         first_run, notice = _FormChooser(self.engine, program, name, project, options, self._prices).run()
         first_run.project = project
+        if options.benchmark:
+            compare_with(first_run, options.benchmark, self._prices.for_scripts)
         return conclude(
             first_run,
             options,

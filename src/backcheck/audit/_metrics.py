@@ -52,6 +52,8 @@ class BarWindow:
     bars: Bars
     start: int
     end: int
+    benchmark: Bars | None = None
+    """The asset that --benchmark names, with a bar for each of `bars`. None compares with `bars`."""
 
     @classmethod
     def of(cls, bars: Bars, window: Window) -> Self:
@@ -96,8 +98,13 @@ class BarWindow:
             }
         )
 
+    @property
+    def buy_and_hold_returns(self) -> Floats:
+        """The benchmark's return on each bar, inside the window or not."""
+        return market_returns(self.bars if self.benchmark is None else self.benchmark)
+
     def buy_and_hold_metrics(self) -> Metrics:
-        return self.metrics(market_returns(self.bars))
+        return self.metrics(self.buy_and_hold_returns)
 
 
 def compute_metrics(returns: Floats, bars_per_year: float) -> Metrics:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pydantic import BaseModel
 
 from backcheck.audit._metrics import BarWindow, Metrics
-from backcheck.audit._track import TrackRecord, market_returns
+from backcheck.audit._track import TrackRecord
 from backcheck.market import Floats
 from backcheck.stats.sharpe import MIN_BARS, deflated_sharpe, excess_sharpe_interval
 
@@ -84,7 +84,7 @@ def measure_robustness(track: TrackRecord, scored: BarWindow, *, trials: int, se
     if track.delayed_returns is not None:
         delay = run_stress("a bar of delay", scored, track.delayed_returns)
     if len(scored) >= MIN_BARS:
-        returns, benchmark_returns = scored.cut(track.returns), scored.cut(market_returns(scored.bars))
+        returns, benchmark_returns = scored.cut(track.returns), scored.cut(scored.buy_and_hold_returns)
         interval = excess_sharpe_interval(returns, benchmark_returns, scored.bars_in_a_year, seed=seed)
         deflated = deflated_sharpe(returns, trials)
     middle = scored.start + len(scored) // 2

@@ -168,7 +168,7 @@ class _ScriptRunner:
         settled = [self._without_deposits(curve) for curve in selection.results]
         curves = [curve or listed for curve, listed in zip(settled, selection.results, strict=True)]
         matches = [curve.match for curve in curves]
-        attributor = Attributor(shortlist, matches, self.script.capitals)
+        attributor = Attributor(shortlist, matches)
         reruns = SharedRuns(self.script, [curve.target for curve in curves])
         runs = []
         for index, curve in enumerate(curves):
@@ -262,7 +262,7 @@ class _ScriptRunner:
             whole.doubt = f"A second run on the same prices did not give {target.reference} again."
             return whole
         results: list[Match] = [own for own in counterparts if own]
-        first_run = runner._result_of(whole, curve, Attributor(shortlist, results, self.script.capitals))
+        first_run = runner._result_of(whole, curve, Attributor(shortlist, results))
         first_run.ran, first_run.name, first_run.traded = True, original.name, original.traded
         first_run.needs_plain_prices = original.needs_plain_prices
         first_run.rerun_edited = partial(runner._rerun_edited, original, curves, index)

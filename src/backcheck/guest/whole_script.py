@@ -39,7 +39,7 @@ from backcheck.guest.script._summaries import Surveyor
 from backcheck.guest.script._variables import VARIABLES, Variables, with_variable_hooks
 from backcheck.guest.script.job import Floats, Interruption, Job, Requests, Variation
 from backcheck.guest.script.reference import Part, Reference
-from backcheck.guest.script.survey import Figure, Target
+from backcheck.guest.script.survey import Figure, Target, with_printed_capitals
 
 _MAX_OUTPUT_ROWS = 40
 _MAX_REMARKS = 20
@@ -145,7 +145,9 @@ class _ScriptRun:
     def _survey(self) -> dict[str, Any]:
         figures, expression = self._printed.figures(), self._variation.expression
         closes = [closes for _, closes, _ in self._closes()]
-        surveyor = Surveyor(self._job.capitals, closes, figures, keeps_all=bool(expression))
+        surveyor = Surveyor(
+            with_printed_capitals(self._job.capitals, figures), closes, figures, keeps_all=bool(expression)
+        )
         return {
             "figures": figures,
             "has_long_loop": self._variables.has_long_loop,
@@ -179,9 +181,7 @@ class _ScriptRun:
             if target.is_printed_once and target.figure and target.figure.location == where
         ]:
             figures = self._printed.figures()
-            self._keep_early(
-                targets, lambda target: self._fetcher(target, figures).confirmed(self._find(target))
-            )
+            self._keep_early(targets, lambda target: self._fetcher(target, figures).final(self._find(target)))
 
     def _after_showing(self, statement: Reference) -> None:
         """Keep any result that has just been plotted, written or analysed, and that no figure confirms."""
@@ -213,7 +213,7 @@ class _ScriptRun:
             raise Interruption
 
     def _fetcher(self, target: Target, figures: list[Figure]) -> Fetcher:
-        return Fetcher(target, self._job.capitals, figures)
+        return Fetcher(target, with_printed_capitals(self._job.capitals, figures), figures)
 
     def _find(self, target: Target) -> Series | None:
         wanted = target.reference

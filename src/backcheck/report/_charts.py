@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 
-from backcheck.audit import BarWindow, Exhibits, TrackRecord, drawdown, equity, market_returns
+from backcheck.audit import BarWindow, Exhibits, TrackRecord, drawdown, equity
 from backcheck.charts import AMBER, BLUE, GREEN, GREY, RED, svg
 
 # These limits keep the page small, as each point is written into its SVG.
@@ -30,7 +30,7 @@ def audit_charts(
     plotted_times = times[window.start : window.end : stride]
     # An order is (bar, price, is_buy).
     orders = [order for order in track.orders if window.start <= order[0] < window.end]
-    curves = [equity(window.cut(returns)) for returns in (market_returns(window.bars), track.returns)]
+    curves = [equity(window.cut(returns)) for returns in (window.buy_and_hold_returns, track.returns)]
 
     def draw_equity(equity_axes: Any, drawdown_axes: Any) -> None:
         no_edge_curves = np.array([equity(returns) for returns in exhibits.no_edge_returns])

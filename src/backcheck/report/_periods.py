@@ -5,7 +5,7 @@
 
 import numpy as np
 
-from backcheck.audit import BarWindow, TrackRecord, equity, market_returns
+from backcheck.audit import BarWindow, TrackRecord, equity
 
 _MAX_PERIODS = 200  # Keeps the page small. The template audit.html repeats this number.
 
@@ -16,7 +16,7 @@ def yearly_returns(track: TrackRecord, window: BarWindow) -> list[tuple[int, flo
         window.bars.frame.index.to_numpy()[window.start : window.end].astype("M8[Y]").astype(int) + 1970
     )
     strategy = window.cut(track.returns)
-    benchmark = window.cut(market_returns(window.bars))
+    benchmark = window.cut(window.buy_and_hold_returns)
     return [
         (year, equity(strategy[bar_years == year])[-1] - 1, equity(benchmark[bar_years == year])[-1] - 1)
         for year in np.unique(bar_years)

@@ -5,6 +5,7 @@ annual return or a drawdown may be wrong, so it is also placed by its line, its 
 owner of a figure is a result, or else a benchmark, a trial or a part of a result that the script also prints.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -12,7 +13,7 @@ from backcheck.audit.results._labels import LabelledFigure
 from backcheck.audit.results._matching import Evidence, Match
 from backcheck.audit.results._printed import Metric, Printed, PrintedFigure
 from backcheck.audit.results._shortlist import Shortlist, has_same_total
-from backcheck.guest.script.survey import Role, Summary, reproduces
+from backcheck.guest.script.survey import USUAL_CAPITALS, Role, Summary, reproduces
 
 _METRICS: dict[Role, Metric] = {"sharpe": "sharpe", "annual": "annual_return", "drawdown": "max_drawdown"}
 # A figure with no known label is taken for a statistic only if it has this many digits.
@@ -31,6 +32,7 @@ def name_results(matches: Sequence[Match], symbols: Sequence[str]) -> list[str]:
         (*(match.printed.figure.captions if match.printed else ()), "", "", "", "") for match in matches
     ]
     line_starts, labels, titles, headings = ([own[place] for own in captions] for place in range(4))
+    line_starts = [re.sub(r"^\d{1,2} (?=\D)", "", text) for text in line_starts]  # A table's row number.
     legends = [match.series.label for match in matches]
     references = [str(match.reference) for match in matches]
     if len(matches) == 1:
@@ -49,10 +51,9 @@ def name_results(matches: Sequence[Match], symbols: Sequence[str]) -> list[str]:
 class Attributor:
     """Shares out a script's printed figures among its `results`."""
 
-    def __init__(self, shortlist: Shortlist, results: Sequence[Match], capitals: Sequence[float]) -> None:
+    def __init__(self, shortlist: Shortlist, results: Sequence[Match]) -> None:
         self._results = results
         self._shortlist = shortlist
-        self._capitals = capitals
         self._figures = [
             labelled for labelled in shortlist.matcher.figures[-_MAX_FIGURES:] if not labelled.is_in_dated_row
         ]
@@ -79,7 +80,7 @@ class Attributor:
         own = [labelled for labelled in self._totals if self._owners[labelled] is match]
         for labelled in sorted(own, key=lambda labelled: labelled is match.printed):
             figure, growth = labelled.figure, 1 + summary.total
-            amounts = [summary.start, *self._capitals, 1, 100, 1e3, 1e4, 1e5, 1e6]
+            amounts = [summary.start, *self._shortlist.capitals, 1, 100, *USUAL_CAPITALS]
             if _is_near(labelled, 100 * summary.total) or (
                 figure.is_percent and not _is_near(labelled, 100 * growth)
             ):

@@ -67,7 +67,13 @@ def why_no_account(curve: Curve) -> str | None:
     if _is_stated_as_total(curve):
         # Deposits make an account rise on flat prices, and so does a target for its volatility.
         return _why_not_moved_by_prices(curve) if rises_when_flat else None
-    if rises_when_flat:
+    summary = curve.match.summary
+    may_target_volatility = (
+        _is_marked(curve)
+        and values.min() > 0
+        and (summary.unit == 1 or (summary.form == "level" and summary.unit))
+    )
+    if rises_when_flat and not may_target_volatility:
         return "moves even when the prices are flat"
     if _oscillates(values):
         return "swings about a level as an indicator does"
@@ -134,7 +140,7 @@ def _oscillates(values: Floats) -> bool:
     return bool(np.ptp(values) < _MIN_RANGE * np.linalg.norm(np.diff(values)))
 
 
-def is_marked(curve: Curve) -> bool:
+def _is_marked(curve: Curve) -> bool:
     """Return whether a curve is valued on every bar, and not only on each trade or at each month's end."""
     if curve.observed is None:
         return False
@@ -160,7 +166,7 @@ def _why_not_moved_by_prices(curve: Curve) -> str | None:
         return None if curve.match.evidence == Evidence.STATED else UNCHECKED
     changes = changes_by_step(real, altered, len(panel))
     changes[changes < _MIN_RESPONSE * _NUDGE * np.abs(real.returns).sum() / is_active.sum()] = 0
-    if is_marked(curve):
+    if _is_marked(curve):
         return _why_not_moved_bar_by_bar(changes, is_active, steps)
     # Trades that end at a fixed target or stop do not respond, but a printed total vouches for them.
     if curve.match.evidence == Evidence.STATED and curve.match.summary.form != "summed":

@@ -176,16 +176,17 @@ def _responding_assets(curve: Curve, observed: Observation) -> set[int]:
     )
     turn = assets[np.arange(len(panel) + _EDGE_BARS) // block % len(assets)]
 
+    # Nudges that rise and fall within a week or a month would cancel out.
+    cycle = 2 if block == _MIN_BLOCK_BARS else 2 * block + 1
+
     def responses(name: object, steps_by_asset: list[Indices]) -> Floats | None:
-        build = partial(nudge, panel, steps_by_asset, np.full(len(panel.assets), _NUDGE))
+        build = partial(nudge, panel, steps_by_asset, np.full(len(panel.assets), 2 * _NUDGE / cycle), cycle)
         altered = reruns.observe(reruns.run(name, build, curve.target))
         return changes_by_step(observed, altered, len(panel))[ends] / _NUDGE if altered else None
 
-    # The steps are scattered, so that the nudges within a week or a month do not always cancel out.
-    is_nudged = np.random.default_rng(0).random(len(turn)) < 0.5
     sizes = responses(
         ("in turn", block),
-        [np.flatnonzero(is_nudged & (turn == asset)) for asset in range(len(panel.assets))],
+        [np.flatnonzero(turn == asset) for asset in range(len(panel.assets))],
     )
     if sizes is None or not sizes.any():
         return set()
@@ -199,8 +200,9 @@ def _responding_assets(curve: Curve, observed: Observation) -> set[int]:
     if not responding or all(turn_counts[asset] >= ample_count for asset in silent):
         return responding
     # An asset that is seldom held may have had no turn while it was. So nudge all the silent ones throughout.
-    everywhere = np.flatnonzero(is_nudged)
+    everywhere = np.arange(len(turn))
     sizes = responses(
-        silent, [everywhere[: len(everywhere) * (asset in silent)] for asset in range(len(panel.assets))]
+        (silent, block),
+        [everywhere[: len(everywhere) * (asset in silent)] for asset in range(len(panel.assets))],
     )
     return responding if sizes is not None and (sizes > threshold).sum() <= _MAX_DEPARTING_BARS else set()

@@ -292,7 +292,7 @@ def _evidence_of_hit(hit: _Hit, max_chance: float, series: Surveyed, summary: Su
         return None  # A script prints the last value of many a price and indicator.
     if role == "sharpe" and summary is not series.summaries[0]:
         return None  # A Sharpe ratio is the same in any unit, so it is no evidence for an unlikely one.
-    if hit.figure.is_in_dated_row and not is_labelled:
+    if hit.figure.is_in_dated_row and (not is_labelled or any(figure.captions[2:3])):
         is_listed = summary.is_running_total and hit.chance <= _MAX_CHANCE["other"]
         return Evidence.LISTED if is_listed else None
     if hit.chance > max_chance or figure.digits < 2:

@@ -127,14 +127,15 @@ def flatten(panel: Panel, number: int, *, plain: bool) -> Panel:
     return panel.altered(factors)
 
 
-def nudge(panel: Panel, steps_by_asset: Sequence[Indices], sizes: Floats) -> Panel:
-    """Return a panel in which each asset moves by its size more, and then less, on its steps in turn.
+def nudge(panel: Panel, steps_by_asset: Sequence[Indices], sizes: Floats, cycle: int = 2) -> Panel:
+    """Return a panel in which each asset rises by its size on each of its steps.
 
-    Half of a nudge falls before the bar's open and half after it, so that any holding feels it.
+    After `cycle` steps it falls back to its real price. Half of a nudge falls before the bar's open and
+    half after it, so that any holding feels it.
     """
     factors = []
     for asset, (steps, size) in enumerate(zip(steps_by_asset, sizes, strict=True)):
-        closes = 1 + size * (np.searchsorted(steps, panel.steps(asset), "right") % 2)
+        closes = 1 + size * (np.searchsorted(steps, panel.steps(asset), "right") % cycle)
         opens = (np.append(1, closes[:-1]) + closes) / 2
         highs, lows = np.maximum(opens, closes), np.minimum(opens, closes)
         factors.append(np.column_stack([opens, highs, lows, closes, np.ones(len(closes))]))
@@ -142,8 +143,14 @@ def nudge(panel: Panel, steps_by_asset: Sequence[Indices], sizes: Floats) -> Pan
 
 
 def changes_by_step(real: Observation, altered: Observation, step_count: int) -> Floats:
-    """Return how much each step's return differs between two runs."""
-    changes = np.zeros(step_count)
-    changes[altered.steps] += altered.returns
-    changes[real.steps] -= real.returns
-    return np.abs(changes)
+    """Return how much each step's return differs between two runs.
+
+    An account with a fixed stake makes the same gain in money after one trade has differed, though no longer
+    the same return. So the change in the gain counts instead, if that is smaller.
+    """
+    returns = np.zeros((2, step_count))
+    returns[0, real.steps], returns[1, altered.steps] = real.returns, altered.returns
+    with np.errstate(all="ignore"):
+        before = np.cumprod(1 + returns, axis=1) / (1 + returns)
+        gain_changes = np.abs(returns[1] * before[1] / before[0] - returns[0])
+    return np.asarray(np.fmin(np.abs(returns[1] - returns[0]), gain_changes))

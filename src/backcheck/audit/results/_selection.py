@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from backcheck.audit.results._behaviour import is_marked, why_no_account
+from backcheck.audit.results._behaviour import why_no_account
 from backcheck.audit.results._holdings import held_assets, is_excess_of
 from backcheck.audit.results._labels import LabelledFigure
 from backcheck.audit.results._likeness import ends_before, is_net_of, is_same_result, span
@@ -26,6 +26,8 @@ MAX_RESULTS = 20
 # These bound what one run sends back. A value takes about 21 bytes, and a report may have 64 MB.
 _MAX_FETCHED_SERIES, _MAX_FETCHED_VALUES = 60, 2_500_000
 _MAX_UNREPORTED = 12
+# How long a benchmark may be in cash, as fractions of its period. It may wait for an indicator's warm-up.
+_MAX_IDLE_START, _MAX_IDLE_END, _START_MARGIN = 1 / 3, 0.1, 0.02
 
 
 @dataclass
@@ -92,18 +94,20 @@ class _Selector:
         """Return the distinct accounts among some series, apart from those that only hold their assets."""
         claimed: set[LabelledFigure] = set()
         accounts: list[Curve] = []
-        for curve in self._fetch(matches):
+        curves = self._fetch(matches)
+        for curve in curves:
             match = curve.match
             is_shown = any(reference.is_shown for reference in match.series.references)
             is_claimed = bool(match.figures) and claimed.issuperset(match.figures) and not is_shown
             if is_claimed or any(_repeats(curve, account) for account in (*accounts, *self._holdings)):
                 continue
             # A file or a table beside a result is mostly its log of trades or its weights.
-            if match.evidence == Evidence.LISTED and accounts and not is_marked(curve):
+            is_by_sharpe = match.printed and match.printed.role == "sharpe"
+            if match.evidence == Evidence.LISTED and accounts and not (is_by_sharpe or _has_every_bar(curve)):
                 continue
             if any(_is_detail_of(curve, account) for account in accounts):
                 continue
-            holdings = held_assets(curve)
+            holdings = None if _is_timed(curve, curves) else held_assets(curve)
             # A benchmark needs no further runs, unless it turns out to be all that the script has.
             if holdings is None and (reason := why_no_account(curve)):
                 self._selection.rejected.append((match, reason))
@@ -271,6 +275,35 @@ def _one_of_each_value(
             counts[key] += 1
             own.add(labelled)
     return own
+
+
+def _is_timed(curve: Curve, rivals: list[Curve]) -> bool:
+    """Return whether a curve is in cash for so long that even a single holding is a trade.
+
+    A benchmark is not sold early, and waits at most until another curve begins.
+    """
+    first, last = _active_range(curve)
+    if curve.observed is None or not curve.observed.returns.any():
+        return False
+    start, end = curve.observed.steps[0], curve.observed.steps[-1]
+    if end - last > _MAX_IDLE_END * (end - start):
+        return True
+    margin = _START_MARGIN * (end - start)
+    begins_with_rival = any(
+        _active_range(rival)[0] >= first - margin and not has_same_total(rival.match, curve.match)
+        for rival in rivals
+    )
+    return bool(first - start > _MAX_IDLE_START * (end - start) and not begins_with_rival)
+
+
+def _active_range(curve: Curve) -> tuple[int, int]:
+    """Return the first and the last step on which a curve moves."""
+    steps = curve.observed.steps[curve.observed.returns != 0] if curve.observed else ()
+    return (int(steps[0]), int(steps[-1])) if len(steps) else (0, 0)
+
+
+def _has_every_bar(curve: Curve) -> bool:
+    return bool(curve.observed and np.median(np.diff(curve.observed.steps)) == 1)
 
 
 def _is_one_sided(curve: Curve) -> bool:

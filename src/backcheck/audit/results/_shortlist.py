@@ -15,7 +15,7 @@ from backcheck.audit.results._labels import LabelledFigure
 from backcheck.audit.results._matching import Evidence, Match, Matcher
 from backcheck.engine import Survey
 from backcheck.guest.script.reference import Reference
-from backcheck.guest.script.survey import Figure, Surveyed, Target
+from backcheck.guest.script.survey import Figure, Surveyed, Target, reproduces, with_printed_capitals
 
 # Two series whose total growth agrees within this relative tolerance have the same total. It allows for an
 # account that is rounded to cents.
@@ -26,6 +26,7 @@ _MAX_RIVALS = 3
 # so that counts within about 20% of each other usually tie.
 _ACTIVITY_RESOLUTION = 0.2
 _MIN_UNDATED_LENGTH = 12  # A shorter list with no dates is a column in a table of results.
+_MAX_COMPARED = 20  # More Sharpe ratios than this come from a search.
 _MIN_TRIALS = 3
 _MIN_SORTED_TRIALS = 4  # Fewer figures are often in order by chance.
 
@@ -45,14 +46,14 @@ class Shortlist:
         equity: str | None = None,
     ) -> None:
         self._survey = survey
-        self._capitals = capitals
+        self.capitals = with_printed_capitals(capitals, survey.figures)
         self._symbols = {symbol.upper() for symbol in symbols}
-        self.matcher = Matcher(survey.figures, capitals)
+        self.matcher = Matcher(survey.figures, self.capitals)
         series = _named_series(survey, equity) if equity else survey.series
         self._expression = equity if series is survey.evaluated else None
         self._label_counts = Counter((figure.location, figure.label) for figure in survey.figures)
         self._ranked: set[Match] = set()
-        self.matches = sorted(self.matcher.matches(series), key=_sort_key, reverse=True)
+        self.matches = sorted(self._with_compared(self.matcher.matches(series)), key=_sort_key, reverse=True)
         """Every match, the likeliest result first."""
         self.trial_count = 0
         """How many trials of a search the script shows beside the one that it chose."""
@@ -116,7 +117,7 @@ class Shortlist:
             for labelled in self.matcher.figures
             if labelled.role in ("return", "value")
             and labelled.figure.digits > 1  # A single digit is more likely a count.
-            and labelled.figure.value not in self._capitals
+            and labelled.figure.value not in self.capitals
             and labelled.headline_score > weights.MAX_SECONDARY_HEADLINE_SCORE
             and not labelled.is_in_dated_row
             and labelled not in explained
@@ -124,6 +125,37 @@ class Shortlist:
 
     def symbols_in(self, text: str) -> frozenset[str]:
         return frozenset(self._symbols.intersection(re.findall(r"[\w^][\w.=-]*\w|\w", text.upper())))
+
+    def _with_compared(self, matches: list[Match]) -> list[Match]:
+        """Believe faint matches of Sharpe ratios, if the script prints more of those than it has totals.
+
+        It then compares strategies by their Sharpe ratios alone, which have too few digits to be sure of.
+        """
+        stated = [match for match in matches if match.evidence >= Evidence.PLOTTED]
+        known = [*stated, *(match for match in matches if match.summary.only_holds)]
+        ratios = [labelled for labelled in self.matcher.figures if labelled.role == "sharpe"]
+        total_count = len({round(match.summary.total, 4) for match in stated if not match.summary.only_holds})
+        if not total_count < len(ratios) <= _MAX_COMPARED or len(ratios) == 1:
+            return matches
+        unowned = {
+            labelled
+            for labelled in ratios
+            if not (labelled.is_benchmark or labelled.is_of_part)
+            and not any(
+                reproduces(match.summary, labelled.figure, "sharpe", (), is_framework=False)
+                for match in known
+            )
+        }
+        # The ratios may be those of the known results, by a convention such as a risk-free rate.
+        if len(unowned) <= total_count and not any(match.support for match in stated):
+            return matches
+        return [
+            replace(match, evidence=Evidence.LISTED, figures=own)
+            if match.evidence == Evidence.FAINT
+            and (own := tuple(filter(unowned.__contains__, match.figures)))
+            else match
+            for match in matches
+        ]
 
     def _without_trials(self, matches: list[Match]) -> list[Match]:
         """Drop the trials of a search whose winner the script singles out.

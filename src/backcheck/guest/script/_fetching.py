@@ -34,6 +34,15 @@ class Fetcher:
             return self._as_result(interpretation)
         return None
 
+    def final(self, series: Series | None) -> dict[str, Any] | None:
+        """Return the series as a result if the script, which is still running, has printed its figure.
+
+        Until the figure's own label appears, a variable in a loop holds another ticker's curve.
+        """
+        first = self._target.figure
+        has_own_label = first and any(figure.label == first.label for figure in self._figures)
+        return self.confirmed(series) if has_own_label else None
+
     def best(self, series: Series | None, all_series: Iterable[Series]) -> dict[str, Any] | None:
         """Return the series as a result, or a sibling if only that sibling reproduces the printed figure.
 

@@ -130,9 +130,10 @@ class Interpreter:
         values = self._values
         if len(values) < _MIN_LENGTH_TO_JUDGE:
             return True
-        deviation = values.std()
-        is_smooth = not deviation or np.abs(self._changes).mean() < _MAX_SMOOTH_CHANGE * deviation
-        since_first_trade = values[(values != 0).argmax() :]
+        first_trade = min(int((values != 0).argmax()), len(values) - 2)
+        since_first_trade, changes = values[first_trade:], self._changes[first_trade:]
+        deviation = since_first_trade.std()
+        is_smooth = not deviation or np.abs(changes).mean() < _MAX_SMOOTH_CHANGE * deviation
         return bool(is_smooth and (since_first_trade == 0).mean() < _MAX_ZERO_FRACTION)
 
     def _gives_moves(self, interpretation: Interpretation) -> bool:

@@ -15,6 +15,7 @@ _SAME_RETURN = 1e-10
 _HOLDING_TOLERANCE = 1e-6
 # The typical price and risk are those of the first few assets, because hundreds would be slow.
 _SAMPLED_ASSETS = 20
+_MIN_HELD_FRACTION = 0.9
 # Prices in whole cents repeat their moves, so this many places are tried for a curve's largest return.
 _MAX_PLACES_TRIED = 20
 
@@ -43,9 +44,12 @@ class Moves:
         return int((np.abs(nearest - sizes) <= _SAME_RETURN).sum())
 
     def are_held(self, returns: Floats) -> bool:
-        """Return whether `returns` are the moves of one asset over an unbroken run of bars."""
-        returns = np.trim_zeros(returns)
-        if len(returns) < 2:
+        """Return whether `returns` are the moves of one asset over an unbroken run of bars.
+
+        A curve that is in cash for long before or after that run may be a timed trade.
+        """
+        length, returns = len(returns), np.trim_zeros(returns)
+        if len(returns) < max(2, _MIN_HELD_FRACTION * length):
             return False
         largest = int(np.abs(returns).argmax())
         if not self.count_equal(returns[largest : largest + 1]):

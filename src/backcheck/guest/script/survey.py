@@ -6,6 +6,7 @@ result, mainly by asking which series `reproduces` a figure. The host describes 
 """
 
 import math
+import re
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -29,6 +30,8 @@ LARGEST_TOTAL = 1e60  # A larger total return would overflow when it is annualis
 # A relative tolerance, because scripts count years and standard deviations in slightly different ways.
 CONVENTION_TOLERANCE = 0.002
 _BARS_PER_YEAR = (252, 365, 12)
+_CAPITAL_LABEL = re.compile(r"(initial|start|beginning)\w* .*(cap|cash|bal|val|inv|equ|amo|mon)|investment$")
+_MAX_PRINTED_CAPITALS = 3
 USUAL_CAPITALS = (1e3, 1e4, 1e5, 1e6)
 """Amounts that a script may start with although its code does not have them, as when it reads a config."""
 
@@ -137,6 +140,16 @@ class Target(NamedTuple):
     """True if the result is whichever trial of a search is printed in the place of `figure`."""
     deposits: tuple[tuple[int, float], ...] = ()
     """The time, in microseconds, and the amount of each deposit that the script makes into this account."""
+
+
+def with_printed_capitals(capitals: Sequence[float], figures: Sequence[Figure]) -> list[float]:
+    """Add the amounts that a script says it starts with. They may come from an option or from a price."""
+    printed = [
+        figure.value
+        for figure in figures
+        if figure.value > 1 and not figure.is_percent and _CAPITAL_LABEL.search(figure.label)
+    ]
+    return list(dict.fromkeys([*capitals, *printed[:_MAX_PRINTED_CAPITALS]]))
 
 
 def printable_numbers(
