@@ -18,6 +18,7 @@ from typing import Self
 import numpy as np
 
 from backcheck.engine._answers import Answers
+from backcheck.engine._clock_shift import ClockShifts
 from backcheck.engine._engine import Engine
 from backcheck.engine._failures import Failure, failure_of_script
 from backcheck.engine._libraries import script_libraries
@@ -72,6 +73,7 @@ class WholeScript:
     ) -> None:
         self.project = project
         self._engine = engine
+        self._clock_shifts = ClockShifts()
         self._uses_jit = False
         self._survey_error: Raised | None = None
         self._time_limit = engine.timeout
@@ -176,6 +178,8 @@ class WholeScript:
 
         Return None if the run gave no report, or asked for prices that the survey did not.
         """
+        if noted:
+            noted = (noted[0] + self._clock_shifts.of(targets[0]), *noted[1:])
         variation = Variation(
             seconds=min(
                 seconds, self._engine.timeout, _RERUN_EXTRA_SECONDS + _RERUN_TIME_MULTIPLE * self.seconds
@@ -194,7 +198,9 @@ class WholeScript:
     def fetch(self, panel: Panel, targets: Sequence[Target], seed: int = 0) -> list[Result | None]:
         """Run the script once on a panel's prices, and return each target's curve, or None if it has none."""
         report = self.run(panel, targets, seed=seed)
-        return report.results if report and len(report.results) == len(targets) else [None] * len(targets)
+        if report is None or len(report.results) != len(targets):
+            return [None] * len(targets)
+        return list(map(partial(self._clock_shifts.undo, panel=panel), targets, report.results))
 
     def _read_code(self) -> None:
         """Note the numbers and libraries in the script's files, and start workers for those libraries."""

@@ -1,0 +1,72 @@
+"""Finds out whether a script dates its intraday results on another clock than its prices.
+
+pyupbit gives Korean times with no zone, and scripts often add some hours to an exchange's UTC. In a market
+that never closes, such a time still names a bar, but the wrong one. An honest result would then seem to
+depend on later bars, or a real look-ahead would be hidden. The sizes of the returns show which bars they were
+earned on.
+"""
+
+import numpy as np
+
+from backcheck.engine._whole_script_report import Result
+from backcheck.guest.script.survey import Target
+from backcheck.market import Floats, Panel, Times
+
+_NO_SHIFT = np.timedelta64(0, "us")
+# The offsets of the world's time zones from UTC, in half hours. Of those that lead to the same bars, the
+# largest leads to their very starts, so it comes first.
+_SHIFTS = np.arange(28, -25, -1) * np.timedelta64(30, "m")
+# A position of constant size gives a correlation of 1 on the right bars. Clustered volatility gives up to
+# about 0.4 on any others.
+_MIN_CORRELATION, _MAX_CHANCE_CORRELATION = 0.7, 0.5
+_MIN_RETURNS, _MAX_RETURNS = 30, 2000
+
+
+class ClockShifts:
+    """The shift of each of a script's results. It is found in the result's first run, on the real prices."""
+
+    def __init__(self) -> None:
+        self._shifts: dict[Target, np.timedelta64] = {}
+
+    def of(self, target: Target) -> np.timedelta64:
+        return self._shifts.get(target, _NO_SHIFT)
+
+    def undo(self, target: Target, result: Result | None, panel: Panel) -> Result | None:
+        """Return the result of a run on `panel`, with its times on the clock of its prices."""
+        if result is None or result.times is None or len(result.times) != len(result.values) * 8:
+            return result
+        times = np.frombuffer(result.times, "<M8[us]")
+        if target not in self._shifts:
+            self._shifts[target] = _find_shift(times, result.values, panel)
+        return result.model_copy(update={"times": (times - self._shifts[target]).tobytes()})
+
+
+def _find_shift(times: Times, curve: Floats, panel: Panel) -> np.timedelta64:
+    """Return how far an equity curve's times are ahead of the times of its bars."""
+    assets = [index for index, asset in enumerate(panel.assets) if asset.bars.timeframe.is_intraday]
+    rows = 1 + np.flatnonzero((curve[1:] != curve[:-1]) & (curve[:-1] > 0))[-_MAX_RETURNS:]
+    if not assets or len(rows) < _MIN_RETURNS:
+        return _NO_SHIFT
+    sizes = np.abs(curve[rows] / curve[rows - 1] - 1)
+    moves = np.zeros(len(panel))
+    with np.errstate(all="ignore"):
+        for index in assets:
+            closes = panel.assets[index].values[:, 3]
+            np.add.at(moves, panel.steps(index)[1:], np.nan_to_num(np.abs(np.diff(np.log(closes))), posinf=0))
+
+        def correlation(shift: np.timedelta64) -> float:
+            return float(np.nan_to_num(np.corrcoef(sizes, moves[panel.steps_of(times[rows] - shift)])[0, 1]))
+
+        if correlation(_NO_SHIFT) > _MAX_CHANCE_CORRELATION:
+            return _NO_SHIFT
+        shift: np.timedelta64 = max(_SHIFTS, key=correlation)
+        if correlation(shift) < _MIN_CORRELATION:
+            return _NO_SHIFT
+    # Returns from open to open, or those of the next bar, put that estimate a bar off. The last row is exact
+    # if the result runs to the last bar.
+    bar = np.timedelta64(min(panel.assets[index].bars.timeframe.count for index in assets), "m")
+    at_end: np.timedelta64 = times.max() - max(panel.assets[index].times[-1] for index in assets)
+    if at_end in _SHIFTS and abs(at_end - shift) <= bar:
+        # A result that is dated one bar early needs no shift, since the experiments allow for that.
+        return _NO_SHIFT if at_end == -bar else at_end
+    return shift if abs(shift) > bar else _NO_SHIFT
