@@ -21,6 +21,7 @@ _MIN_LENGTH_TO_JUDGE = 12  # A shorter series is always treated as a possible ru
 # For independent returns, the same ratio is about 1.1.
 _MAX_SMOOTH_CHANGE = 0.7
 _MAX_ZERO_FRACTION = 0.2  # Returns keep coming back to 0, and a running total does not.
+_MAX_MEDIAN_RETURN = 0.02  # Most bars earn far less, so growth factors centre on 1.
 _FIRST_VALUE_RANGE = (0.7, 1.4)  # An account's first value divided by its starting capital.
 _MAX_FIRST_RETURN = 0.3  # A cumulative return starts near 0.
 _MAX_LOG_GROWTH = 30  # The largest believable cumulative log return.
@@ -58,7 +59,7 @@ class Interpreter:
         series, values = self._series, self._values
         if series.start and len(values):
             return [Interpretation(series, "level", series.start)]
-        if len(values) < 2 or self._is_signal_or_counter():
+        if len(values) < 2 or self._is_signal_or_counter() or self._are_growth_factors():
             return []
         return [Interpretation(series, form, unit) for form, unit in dict.fromkeys(self._forms_and_units())]
 
@@ -87,6 +88,16 @@ class Interpreter:
             return False
         is_counter = (self._changes >= 0).all() and self._values[0] < _MIN_CAPITAL
         return bool(self._largest <= 1 or is_counter)
+
+    def _are_growth_factors(self) -> bool:
+        """Return whether each value is 1 plus one bar's return. The account is then their running product."""
+        values = self._values
+        if abs(np.median(values) - 1) > _MAX_MEDIAN_RETURN or values.min() <= 0:
+            return False
+        # A factor is exactly 1 again on each bar with no trade, and an account keeps what it has earned.
+        if (values[(values != 1).argmax() :] == 1).mean() > _MAX_ZERO_FRACTION:
+            return True
+        return len(values) >= _MIN_LENGTH_TO_RULE_OUT_RETURNS and not self._looks_like_running_total()
 
     def _forms_and_units(self) -> Iterator[tuple[Form, float | None]]:
         values, first = self._values, self._values[0]
