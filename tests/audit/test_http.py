@@ -7,12 +7,15 @@ import pandas as pd
 import pytest
 from web_server import WebServer
 
+from backcheck.audit._program import Code
+from backcheck.audit._script_run import run_script
 from backcheck.engine import WholeScript
 from backcheck.engine._project import Project
 from backcheck.engine.http import services
 from backcheck.engine.http._fetching import Fetcher
 from backcheck.errors import InputError
 from backcheck.market import Market
+from backcheck.options import AuditOptions
 
 pytestmark = pytest.mark.slow
 
@@ -180,3 +183,16 @@ for name in ("binance", "bybit", "coinbaseexchange", "kraken", "okx"):
     print(exchange.fetch_ohlcv("BTC/USDT", "1d", limit=5)[-1][4])
 """
     assert output(auditor, code, tmp_path) == [str(frame.Close.iloc[-1])] * 5
+
+
+def test_hours_that_a_service_gives_in_korean_time_are_scored_on_their_own_bars(auditor):
+    code = """
+import pandas as pd, requests
+rows = requests.get("https://api.upbit.com/v1/candles/minutes/60?market=KRW-BTC&count=200").json()[::-1]
+close = pd.Series({pd.Timestamp(row["candle_date_time_kst"]): row["trade_price"] for row in rows})
+""" + RULE.format(lag=1)
+    script = WholeScript(auditor.engine, code, Market("synthetic"), project=Project())
+    subject = run_script(Code(code), script, AuditOptions()).subject
+    assert (
+        subject.observed.steps.tolist() == list(range(len(subject.panel)))[-199:]
+    )  # The first has no return.
