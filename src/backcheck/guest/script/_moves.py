@@ -52,9 +52,8 @@ class Moves:
         if len(returns) < max(2, _MIN_HELD_FRACTION * length):
             return False
         largest = int(np.abs(returns).argmax())
-        if not self.count_equal(returns[largest : largest + 1]):
-            return False
-        places = np.flatnonzero(np.abs(self._all - returns[largest]) <= _SAME_RETURN)[:_MAX_PLACES_TRIED]
+        first, end = np.searchsorted(self._sizes, abs(returns[largest]) + np.array([-1, 1]) * _SAME_RETURN)
+        places = self._order[first:end][:_MAX_PLACES_TRIED]
         runs = (self._all[max(start, 0) : start + len(returns)] for start in places - largest)
         return any(
             len(run) == len(returns) and np.abs(run - returns).max() < _HOLDING_TOLERANCE for run in runs
@@ -65,5 +64,9 @@ class Moves:
         return np.concatenate([[np.inf], *(prices[1:] / prices[:-1] - 1 for prices in self._closes)])
 
     @cached_property
+    def _order(self) -> np.ndarray:
+        return np.argsort(np.abs(self._all))
+
+    @cached_property
     def _sizes(self) -> Floats:
-        return np.sort(np.abs(self._all))
+        return np.asarray(np.abs(self._all[self._order]))

@@ -17,6 +17,7 @@ import pandas as pd
 from backcheck.guest.script._containers import as_pandas, attributes
 from backcheck.guest.script._dates import Times, as_times, times_of_table
 from backcheck.guest.script._series import Series
+from backcheck.guest.script.job import Floats
 from backcheck.guest.script.reference import Part, Path, Reference
 
 # These limits bound the time and the memory that a search through nested data takes.
@@ -105,17 +106,19 @@ class Searcher:
         """Yield each numeric column and, if all are numeric, their sum, which may be a portfolio's value."""
         find_times = cache(partial(self._times, table))
         columns = []
+        # Taking a table's numbers at once is far quicker than taking a Series for each column.
+        is_numeric = not wanted and all(kind == np.float64 for kind in table.dtypes)
+        numbers = table.iloc[:, :_MAX_WIDTH].to_numpy().T if is_numeric else None
         for position, label in enumerate(table.columns[:_MAX_WIDTH]):
             if isinstance(label, tuple) and not any(label[1:]):
                 label = label[0]
             column_reference = reference.extended(Part.subscript(label))
             if wanted and wanted not in (column_reference.path, reference.extended(Part("row_sum")).path):
                 continue
-            column = table.iloc[:, position]
-            if column.dtype.kind in "fiu" or column.dtype == object:
-                with suppress(TypeError, ValueError):
-                    columns.append(column.to_numpy(float, na_value=np.nan))
-                    yield Series(column_reference, columns[-1], find_times, _has_date_index(table))
+            values = _as_floats(table.iloc[:, position]) if numbers is None else numbers[position]
+            if values is not None:
+                columns.append(values)
+                yield Series(column_reference, values, find_times, _has_date_index(table))
         if len(columns) == table.shape[1] > 1:
             sums = np.where(np.isnan(columns).all(axis=0), np.nan, np.nansum(columns, axis=0))
             yield Series(reference.extended(Part("row_sum")), sums, find_times, _has_date_index(table))
@@ -135,6 +138,13 @@ def own_times(data: Any) -> Times | None:
     if isinstance(data, pd.DataFrame):
         return times_of_table(data)
     return as_times(data.index if isinstance(data, pd.Series) else data)
+
+
+def _as_floats(column: Any) -> Floats | None:
+    if column.dtype.kind in "fiu" or column.dtype == object:
+        with suppress(TypeError, ValueError):
+            return np.asarray(column.to_numpy(float, na_value=np.nan))
+    return None
 
 
 def _has_date_index(data: Any) -> bool:
