@@ -321,3 +321,16 @@ def test_benchmark_names_the_asset_to_compare_with(audit, closes, code, options)
     assert record.buy_and_hold.total_return == total(closes.CCC.pct_change())
     with pytest.raises(InputError, match="--benchmark names ZZZ"):
         audit(code, benchmark="ZZZ", **options)
+
+
+@pytest.mark.parametrize("bars", [30, 100])
+def test_a_few_breakout_trades_are_an_account_and_their_factors_and_drawdown_are_not(first_run, bars):
+    run = first_run(f"""df = load("AAA").tail({bars})
+entry = df.Open + 0.8 * (df.High - df.Low).shift(1)
+df["factor"] = np.where(df.High > entry, df.Close / entry, 1)
+df["account"] = df.factor.cumprod()
+df["fall"] = (1 - df.account / df.account.cummax()) * 100
+print(df.factor, df.account, df.fall, sep="\\n")
+""")
+    assert "account" in run.equity
+    assert not run.others

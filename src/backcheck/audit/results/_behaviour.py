@@ -39,6 +39,7 @@ _MAX_ECHOES_PER_RESPONSE = 0.4
 _MIN_RESPONSE = 1e-3  # As a fraction of the nudge times the curve's usual exposure.
 _CHANCE_ECHOES = 2  # A nudge may change a decision, and so a return.
 _MIN_RESPONDING_FRACTION = 0.05  # A short trade seldom has a nudge inside it.
+_MIN_RETURNS_FOR_SCATTERED_NUDGES = 48  # One bar in 16 is nudged, so three nudges are expected among these.
 _STRETCH_COUNT = 12
 UNCHECKED = "could not be fetched again once the prices were altered"
 _UNMOVED = "does not move with the prices"
@@ -159,9 +160,14 @@ def _why_not_moved_by_prices(curve: Curve) -> str | None:
     is_calm = np.arange(len(panel)) * _STRETCH_COUNT // len(panel) % 2 == 1
     steps = steps[steps < len(panel) - max(_LAGS)]
     steps = steps[~is_calm[steps]]
-    altered = reruns.observe(reruns.run("nudged", partial(_nudged, panel, steps), curve.target))
     is_active = np.zeros(len(panel), bool)
     is_active[real.steps] = np.abs(real.returns) > _NO_RETURN
+    if 0 < is_active.sum() < _MIN_RETURNS_FOR_SCATTERED_NUDGES:
+        # Scattered nudges may miss all of a few short trades, so every second trade's last bar is nudged.
+        steps = np.flatnonzero(is_active)[::2]
+        is_calm = ~np.isin(np.arange(len(panel)), steps)
+    name = ("nudged", steps.tobytes())
+    altered = reruns.observe(reruns.run(name, partial(_nudged, panel, steps), curve.target))
     if altered is None or not is_active.any():
         return None if curve.match.evidence == Evidence.STATED else UNCHECKED
     changes = changes_by_step(real, altered, len(panel))
@@ -174,7 +180,7 @@ def _why_not_moved_by_prices(curve: Curve) -> str | None:
     nudged, calm = changes[is_active & ~is_calm], changes[is_active & is_calm]
     if np.count_nonzero(nudged) <= _MIN_RESPONDING_FRACTION * len(nudged):
         return _UNMOVED
-    is_echo = len(calm) and np.median(calm) > _ECHO_RANGE[0] * np.median(nudged[nudged > 0])
+    is_echo = len(calm) > _CHANCE_ECHOES and np.median(calm) > _ECHO_RANGE[0] * np.median(nudged[nudged > 0])
     return _ECHOES if is_echo else None
 
 

@@ -107,3 +107,19 @@ def _are_proportional(first: Floats, second: Floats, *, may_be_scaled: bool) -> 
         return False
     is_unequal = np.abs(first - scale * second) > _TOLERANCE * np.abs(first[is_active]).mean()
     return not is_unequal[:-_MAX_UNEQUAL_BARS].any()
+
+
+def is_drawdown_of_any(curve: Curve, accounts: list[Curve]) -> bool:
+    """Return whether a curve is the fall of some account from its peak, in any unit and with either sign."""
+    falls = curve.result.values - 1
+    if "cumulative" not in curve.match.summary.form or falls.min() * falls.max() < 0 or not falls.any():
+        return False
+    for account in accounts:
+        values = account.result.values
+        if account is curve or len(values) != len(falls):
+            continue
+        peaks = np.maximum.accumulate(values)
+        for drawdown in (peaks - values, 1 - values / peaks):
+            if drawdown.any() and np.allclose(np.abs(falls) / np.abs(falls).max(), drawdown / drawdown.max()):
+                return True
+    return False

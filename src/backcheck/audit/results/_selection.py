@@ -14,7 +14,7 @@ import numpy as np
 from backcheck.audit.results._behaviour import why_no_account
 from backcheck.audit.results._holdings import held_assets, is_excess_of
 from backcheck.audit.results._labels import LabelledFigure
-from backcheck.audit.results._likeness import ends_before, is_net_of, is_same_result, span
+from backcheck.audit.results._likeness import ends_before, is_drawdown_of_any, is_net_of, is_same_result, span
 from backcheck.audit.results._matching import Evidence, Match
 from backcheck.audit.results._reruns import Curve, Reruns
 from backcheck.audit.results._shortlist import Shortlist, has_same_total
@@ -96,6 +96,8 @@ class _Selector:
         accounts: list[Curve] = []
         curves = self._fetch(matches)
         for curve in curves:
+            if is_drawdown_of_any(curve, curves):
+                continue
             match = curve.match
             is_shown = any(reference.is_shown for reference in match.series.references)
             is_claimed = bool(match.figures) and claimed.issuperset(match.figures) and not is_shown
