@@ -84,7 +84,7 @@ class _ScriptRunner:
         whole, report, shortlist = self._survey()
         if report is None or shortlist is None:
             return whole
-        selection = (select_named if self.options.equity else select)(shortlist, self._start_reruns)
+        selection = (select_named if self.script.equity else select)(shortlist, self._start_reruns)
         if failure := self.script.failure(report):
             if not _fails_after_result(selection, shortlist):
                 return _failed(whole, failure)
@@ -101,7 +101,7 @@ class _ScriptRunner:
         headline, *others = self._load_results(whole, shortlist, selection)
         headline.others = others
         headline.findings = [*whole.findings, *headline.findings]
-        if not self.options.equity:
+        if not self.script.equity:
             headline.untested += untested_results(selection, shortlist)
             headline.doubt = headline.doubt or doubt_of_selection(selection, shortlist)
         return headline
@@ -132,7 +132,7 @@ class _ScriptRunner:
         rivals = [*shortlist.reported, *shortlist.unreported]
         rivals = [match for match in rivals if not match.summary.only_holds and match not in results]
         whole.candidates = as_candidates(rivals[:_MAX_CANDIDATES])
-        unexplained = [] if self.options.equity else shortlist.unexplained()
+        unexplained = [] if self.script.equity else shortlist.unexplained()
         is_convincing = bool(results) and not selection.holds_only
         is_convincing = is_convincing and (results[0].evidence >= Evidence.FAINT or results[0].is_framework)
         if results and (is_convincing or not unexplained):

@@ -6,7 +6,7 @@ a reason why the audit is inconclusive.
 
 import re
 
-from backcheck.audit.results import MAX_RESULTS, Evidence, Match, Selection, Shortlist
+from backcheck.audit.results import MAX_RESULTS, UNCHECKED, Evidence, Match, Selection, Shortlist
 from backcheck.guest.script.survey import Figure
 
 _MAX_NAMED, _MAX_QUOTED = 12, 3
@@ -25,6 +25,8 @@ def untested_results(selection: Selection, shortlist: Shortlist) -> list[str]:
         )
     if lost := [match for match in selection.lost if match.evidence == Evidence.STATED]:
         phrases.append(f"the series that a second run did not give again ({_names(lost)})")
+    if refused := [match for match, reason in selection.rejected if _may_be_result(match, reason)]:
+        phrases.append(f"the series that it shows and that do not behave as an account ({_names(refused)})")
     if figures := _lost_totals(selection, shortlist):
         lines = "; ".join(repr(figure.text[:_MAX_NAME_LENGTH]) for figure in figures[:_MAX_QUOTED])
         phrases.append(f"the printed totals that none of its series gives ({lines})")
@@ -51,6 +53,21 @@ def doubt_of_selection(selection: Selection, shortlist: Shortlist) -> str | None
                 "result's equity for each bar in a variable, or pick one result with --equity."
             )
     return None
+
+
+def _may_be_result(match: Match, reason: str) -> bool:
+    """Return whether a series that was refused may yet be a backtest that goes badly wrong."""
+    is_printed_as_return = match.printed is not None and match.printed.role in ("return", "annual")
+    is_compounded = match.summary.form == "compounded" or (match.summary.form, match.summary.unit) == (
+        "level",
+        1,
+    )
+    is_shown = match.evidence >= Evidence.PLOTTED
+    return (
+        is_shown
+        and (reason == UNCHECKED or is_printed_as_return or is_compounded)
+        and match.summary.is_anchored
+    )
 
 
 def _lost_totals(selection: Selection, shortlist: Shortlist) -> list[Figure]:
