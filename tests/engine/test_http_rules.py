@@ -63,6 +63,12 @@ def test_only_the_allowed_port_of_a_host_is_asked(server, elsewhere):
     assert not elsewhere.requests
 
 
+def test_a_host_with_no_port_stands_for_the_ports_of_http_and_https():
+    urls = ["http://a.example", "https://A.example.", "https://a.example:8443", "https://b.a.example"]
+    for allowed, verdicts in {"a.example": [1, 1, 0, 0], "a.example:443": [0, 1, 0, 0]}.items():
+        assert [Gate([allowed], has_data=False).is_allowed(request(url)) for url in urls] == verdicts
+
+
 @pytest.mark.parametrize(
     "fields",
     [

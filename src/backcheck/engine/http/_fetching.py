@@ -96,9 +96,7 @@ class Fetcher:
         is_local = bool(_THIS_MACHINE.fullmatch(request.url.host))
         if not is_local:
             time.sleep(max(0, self._last_sent_at + pause - time.monotonic()))
-        if is_local not in self._clients:
-            self._clients[is_local] = httpx.Client(trust_env=not is_local)
-        client = self._clients[is_local]
+        client = self._client(is_local)
         self._last_sent_at = time.monotonic()
         # httpx limits only the wait for the next byte. Closing the client also ends a reply that trickles in.
         timer = threading.Timer(MAX_SECONDS_EACH, client.close)
@@ -116,6 +114,17 @@ class Fetcher:
         finally:
             timer.cancel()
             self._seconds += time.monotonic() - self._last_sent_at
+
+    def _client(self, is_local: bool) -> httpx.Client:
+        if is_local not in self._clients:
+            try:
+                self._clients[is_local] = httpx.Client(trust_env=not is_local)
+            except (ImportError, OSError, ValueError, httpx.InvalidURL) as error:
+                raise UnservedError(
+                    "The script's requests cannot be sent with the proxy or the certificates that your "
+                    f"environment names ({type(error).__name__}). Check HTTPS_PROXY and SSL_CERT_FILE."
+                ) from None
+        return self._clients[is_local]
 
     def _receive(self, client: httpx.Client, request: Request) -> tuple[httpx.Response, bytes]:
         # A request that the client did not build gets none of the client's cookies.

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from backcheck.engine.http import services
 from backcheck.engine.http._errors import RefusedError
-from backcheck.engine.http._request import Request, parse_url, server_of
+from backcheck.engine.http._request import DEFAULT_PORTS, Request, host_of, parse_url
 from backcheck.errors import InputError
 
 # Web frameworks read these as "treat this GET as another method".
@@ -25,7 +25,7 @@ class Gate:
     """The rules for one audit. With `has_data`, the user gave `--data`, so no price service is asked."""
 
     def __init__(self, allowed_hosts: Sequence[str], *, has_data: bool) -> None:
-        self._allowed_servers = set(map(_parse_allowed_host, allowed_hosts))
+        self._allowed_servers = {server for text in allowed_hosts for server in _parse_allowed_host(text)}
         self._has_data = has_data
 
     def is_answered_locally(self, service: services.Service) -> bool:
@@ -34,7 +34,8 @@ class Gate:
 
     def is_allowed(self, request: Request) -> bool:
         """Return whether `--allow-host` names a request's server."""
-        return request.server in self._allowed_servers
+        url = request.url
+        return (host_of(url), url.port or DEFAULT_PORTS[url.scheme]) in self._allowed_servers
 
     def admit(self, request: Request) -> Request:
         """Return the request as it may be sent, or raise `RefusedError`."""
@@ -90,7 +91,8 @@ def _normal_name(header: str) -> str:
     return re.sub(r"[_.]", "-", header.lower())
 
 
-def _parse_allowed_host(text: str) -> str:
+def _parse_allowed_host(text: str) -> list[tuple[str, int]]:
+    """Return each host and port that one value of `--allow-host` allows."""
     problem = f"--allow-host takes HOST or HOST:PORT, such as prices.example.com:8080, not {text!r:.100}."
     try:
         url = parse_url(f"http://{text}")
@@ -98,4 +100,5 @@ def _parse_allowed_host(text: str) -> str:
         raise InputError(problem) from None
     if re.search(r"[/?#]", text):
         raise InputError(problem)
-    return server_of(url)
+    port = re.search(r":([0-9]+)$", text)
+    return [(host_of(url), int(number)) for number in (port.groups() if port else DEFAULT_PORTS.values())]

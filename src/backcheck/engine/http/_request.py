@@ -12,7 +12,7 @@ import httpx
 from backcheck.engine.http._errors import RefusedError
 from backcheck.engine.http._secrets import hide_in_path
 
-_DEFAULT_PORTS = (None, 80, 443)
+DEFAULT_PORTS = {"http": 80, "https": 443}
 _MAX_SHOWN_CHARACTERS = 150
 
 
@@ -52,9 +52,12 @@ def parse_url(text: str, base: httpx.URL | None = None) -> httpx.URL:
     return url.copy_with(fragment=None)
 
 
+def host_of(url: httpx.URL) -> str:
+    """Return a URL's host in ASCII and in lower case, without the dot that may end it."""
+    return url.raw_host.decode().removesuffix(".")
+
+
 def server_of(url: httpx.URL) -> str:
     """Return a URL's host, with its port unless that is 80 or 443. `--allow-host` takes this form."""
-    host = url.raw_host.decode().removesuffix(".")
-    if ":" in host:
-        host = f"[{host}]"
-    return host if url.port in _DEFAULT_PORTS else f"{host}:{url.port}"
+    host = f"[{host_of(url)}]" if ":" in host_of(url) else host_of(url)
+    return host if url.port in (None, *DEFAULT_PORTS.values()) else f"{host}:{url.port}"

@@ -5,6 +5,7 @@ files. Any other request that the gate admits is sent once, in the first run. It
 any file, which later runs get with altered numbers.
 """
 
+import mimetypes
 import re
 from collections import Counter
 from collections.abc import Hashable, Sequence
@@ -75,7 +76,10 @@ class Responder:
                 raise UnrecordedError
             asked = request.shown if request else "one address"
             problem = f"The script asks for {asked} more than the limit of {_MAX_REPEATS:,} times."
-            raise UnservedError(" ".join([problem, *answer.remarks]))
+            causes = answer.remarks or [
+                "It may be waiting for bars that are later than the last one there is."
+            ]
+            raise UnservedError(" ".join([problem, *causes]))
         return answer
 
     def _answer(self, request: Request, panel: Panel | None) -> Answer:
@@ -133,7 +137,8 @@ class Responder:
         may_guess = file_name.lower().endswith(SUFFIXES) and not self._gate.is_allowed(request)
         is_candidate = may_guess or self._supply.named_in_data(file_name)
         if is_candidate and (table := self._serving.admit_from_data(key, file_name)):
-            return Answer(Response(HTTPStatus.OK.value, (("Content-Type", "text/csv"),), b""), table=table)
+            content_type = mimetypes.guess_type(file_name)[0] or "application/octet-stream"
+            return Answer(Response(HTTPStatus.OK.value, (("Content-Type", content_type),), b""), table=table)
         if service := services.service_at(request.server):
             raise UnservedError(
                 f"The script asks {service.name} for a series that --data lacks. Save it there as "
