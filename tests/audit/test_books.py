@@ -197,6 +197,18 @@ def test_weekly_returns_have_fifty_two_bars_in_a_year(count, causes):
     assert keep(code, market(1, volatility=0.015), sharpe=formula).causes == causes
 
 
+@pytest.mark.parametrize(("count", "causes"), [("365 * 24", []), ("252 * 6.5", []), ("252", ["sharpe"])])
+def test_hourly_returns_are_not_annualised_as_days(count, causes):
+    formula = f"r.mean() / r.std() * ({count}) ** 0.5"
+    assert keep(DRIFT, market(0, volatility=0.015, frequency="h"), sharpe=formula).causes == causes
+
+
+def test_fixed_weights_need_no_run():
+    kept = keep("returns = moves @ np.linspace(-0.02, 0.06, 40)", market(0, assets=40, bars=200))
+    assert kept.books.trading.max_exposure == pytest.approx(np.abs(np.linspace(-0.02, 0.06, 40)).sum())
+    assert kept.lab.work.runs == 0
+
+
 def test_a_fraction_with_a_percent_sign_is_only_a_warning():
     kept = keep(DRIFT, market(0, volatility=0.015), max_drawdown="(1 - e / e.cummax()).max() / 100")
     assert kept.causes == []

@@ -14,7 +14,7 @@ import pandas as pd
 
 from backcheck.market import Floats
 
-_DAYS_IN_A_YEAR = (250, 252, 260, 365)
+_DAYS_IN_A_YEAR = (252, 250, 260, 365)
 # Stock exchanges open for about this many hours a day. Currencies and coins trade for all 24.
 _HOURS_IN_A_DAY = (4, 6.5, 7, 8, 8.5, 23, 24)
 _YEAR, _DAY = pd.Timedelta(days=365.25), pd.Timedelta(days=1)
@@ -53,6 +53,11 @@ class Sample:
                         (growth, (1 + growth) * np.sqrt(variance)),
                     ):
                         yield (gain - highest_rate) / risk, (gain - lowest_rate) / risk
+
+    def plain_sharpes(self) -> list[float]:
+        """Return the mean over the deviation, annualised by the commonest count."""
+        gain = self.returns.mean() * np.sqrt(self.usual_counts[0])
+        return [gain / self.returns.std(ddof=ddof) for ddof in (0, 1)]
 
     def whole_period_sharpes(self) -> list[float]:
         """Return the ratios that take the whole period as the unit of time, for the risk or only the gain."""
@@ -156,6 +161,5 @@ def _usual_counts(index: pd.DatetimeIndex) -> tuple[float, ...]:
     if spacing >= _DAY:
         return _DAYS_IN_A_YEAR
     bars_in_a_day = [pd.Timedelta(hours=hours) / spacing for hours in _HOURS_IN_A_DAY]
-    # Many programs annualise intraday returns as if they were daily ones.
-    bars_in_a_day += [1, len(index) / index.normalize().nunique()]
+    bars_in_a_day.append(len(index) / index.normalize().nunique())
     return tuple(days * bars for days in (252, 365) for bars in bars_in_a_day)

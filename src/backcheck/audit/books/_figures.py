@@ -16,8 +16,8 @@ from backcheck.audit._first_run import FirstRun
 from backcheck.audit._metrics import BarWindow
 from backcheck.audit._track import market_returns
 from backcheck.audit.books._books import Books
+from backcheck.audit.books._code import CodeReader
 from backcheck.audit.books._conventions import Sample, active_samples, bar_samples, grouped_samples
-from backcheck.audit.books._lines import code_behind_figure
 from backcheck.audit.claims import format_metric
 from backcheck.audit.results import Metric, PrintedFigure
 from backcheck.market import Floats
@@ -28,11 +28,15 @@ class _Tolerance(NamedTuple):
 
     relative: float
     margins: dict[Metric, float]
-    risk_free_rates: tuple[float, float]
 
 
-_LOOSE = _Tolerance(0.06, {"sharpe": 0.03, "annual_return": 0.003, "max_drawdown": 0.005}, (-0.01, 0.08))
-_TIGHT = _Tolerance(0.003, dict.fromkeys(_LOOSE.margins, 0), (0, 0))
+_LOOSE = _Tolerance(0.06, {"sharpe": 0.03, "annual_return": 0.003, "max_drawdown": 0.005})
+_TIGHT = _Tolerance(0.003, dict.fromkeys(_LOOSE.margins, 0))
+_RISK_FREE_RATES = (-0.01, 0.08)
+# A figure this near the true one is never a fault. It may be of the same account on shorter or longer bars.
+_NEAR = _Tolerance(0.2, {"sharpe": 0.08, "annual_return": 0.003, "max_drawdown": 0.005})
+_RISK_FREE_NAME = re.compile(r"(?i)(?<![a-z])(rfr?|r_f)(?![a-z])|risk.?(free|less)|excess|hurdle|bill")
+_SUBTRACTION = re.compile(r"[\w)\]] -=? (?!1\b)|\.sub")
 # Code with one of these picks or groups the returns, or leaves the figure to a library.
 _OTHER_SAMPLE = re.compile(
     r"(?i)trade|append|groupby|resample|asfreq|to_period|!=|\[[^]\n]*[<>=][^]\n]*\]|analy|stats|\b(qs|ep|pf|ffn)\."
@@ -65,32 +69,42 @@ class WrongFigure(NamedTuple):
     """True if the figure is right but for its unit, as when a fraction is printed with a percent sign."""
 
 
-def find_wrong_figures(first_run: FirstRun, books: Books | None) -> Iterator[WrongFigure]:
+def find_wrong_figures(first_run: FirstRun, books: Books | None, reader: CodeReader) -> Iterator[WrongFigure]:
     """Yield each printed figure that no usual convention gives, for this result or for what it may be of."""
-    if not (first_run.scoring and first_run.track and first_run.sources):
+    # Programs and frameworks compute their figures on an account with its deposits in it, and we do not.
+    has_payments = any(finding.name == "payments" for finding in first_run.findings)
+    if has_payments or not (first_run.scoring and first_run.track):
         return
     returns, bars = first_run.track.returns, first_run.scoring.stretch.bars
     # Very large returns, or the loss of the whole account, leave no figure with a usual meaning.
     if np.count_nonzero(returns) < _MIN_ACTIVE_BARS or np.abs(returns).max() >= 1:
         return
+    whole = BarWindow(bars, 1, len(bars))
+    names_rate = bool(
+        first_run.sources and any(map(_RISK_FREE_NAME.search, first_run.sources.files.values()))
+    )
     for metric in _NAMES:
         figure = first_run.printed.figures.get(metric)
         if figure is None or _OTHER_STATISTIC.search(figure.label):
             continue
         if metric == "max_drawdown" and _may_be_deeper(first_run, figure):
             continue
-        code = code_behind_figure(first_run.sources, figure.location)
+        code = reader.behind_figure(figure.location)
         is_plain = bool(code) and not (first_run.subject and first_run.subject.observed.fills)
         is_plain = is_plain and not _OTHER_SAMPLE.search(code)
         typed_years = [float(number) for number in _TYPED_YEARS.findall(code)]
-        check = _Check(metric, figure, _scales(metric, figure, first_run.cash), typed_years)
+        # Only code that visibly computes the ratio, and subtracts nothing, surely has no risk-free rate.
+        may_have_rate = not is_plain or "std" not in code or _SUBTRACTION.search(code) or names_rate
+        rates = _RISK_FREE_RATES if may_have_rate else (0, 0)
+        check = _Check(metric, figure, _scales(metric, figure, first_run.cash), typed_years, rates)
+        true_value = whole.metrics(returns).named(metric) or 0
+        if check.is_within([(true_value, true_value)], _NEAR):
+            continue
         with np.errstate(all="ignore"):
             if _SLICE.search(code) or check.is_reproduced(first_run, books, is_plain=is_plain):
                 continue
             in_other_unit = check._replace(scales=[100, 0.01])
             is_misprint = metric != "sharpe" and in_other_unit.is_reproduced(first_run, books, is_plain=True)
-        whole = BarWindow(bars, 1, len(bars))
-        true_value = whole.metrics(returns).named(metric) or 0
         reason = _MISPRINT if is_misprint else _reason(metric, figure.value, true_value, whole.bars_in_a_year)
         description = (
             f"It prints a {_NAMES[metric]} of {format_metric(metric, figure.value)}, and its own returns "
@@ -106,6 +120,7 @@ class _Check(NamedTuple):
     figure: PrintedFigure
     scales: list[float]
     typed_years: list[float]
+    risk_free_rates: tuple[float, float]
 
     def is_reproduced(self, first_run: FirstRun, books: Books | None, *, is_plain: bool) -> bool:
         """Return whether a convention gives the figure, for the result or for a series that it may be of."""
@@ -116,27 +131,29 @@ class _Check(NamedTuple):
             samples = bar_samples(series)
             if (
                 self._matches(samples, _LOOSE if is_own else rare)
-                or self._matches(active_samples(series), _LOOSE if is_list else rare)
-                or self._matches(grouped_samples(series, sides), rare)
+                or ((is_list or not is_plain) and self._matches(active_samples(series), _LOOSE))
+                or (not is_plain and self._matches(grouped_samples(series, sides), _LOOSE))
             ):
                 return True
-            if self.metric == "sharpe":
+            if self.metric == "sharpe" and is_own:
                 ratios = (ratio for sample in samples for ratio in sample.whole_period_sharpes())
-                if self._is_within(((ratio, ratio) for ratio in ratios), rare):
+                if self.is_within(((ratio, ratio) for ratio in ratios), rare):
                     return True
         return False
 
     def _matches(self, samples: Iterable[Sample], tolerance: _Tolerance) -> bool:
-        return any(self._is_within(self._ranges(sample, tolerance), tolerance) for sample in samples)
+        return any(self.is_within(self._ranges(sample, tolerance), tolerance) for sample in samples)
 
     def _ranges(self, sample: Sample, tolerance: _Tolerance) -> Iterable[tuple[float, float]]:
+        if self.metric == "sharpe" and tolerance is _TIGHT:
+            return ((ratio, ratio) for ratio in sample.plain_sharpes())
         if self.metric == "sharpe":
-            return sample.sharpe_ranges(*tolerance.risk_free_rates)
+            return sample.sharpe_ranges(*self.risk_free_rates)
         is_yearly = self.metric == "annual_return"
         values = sample.yearly_returns(self.typed_years) if is_yearly else sample.drawdowns()
         return ((value, value) for value in values)
 
-    def _is_within(self, ranges: Iterable[tuple[float, float]], tolerance: _Tolerance) -> bool:
+    def is_within(self, ranges: Iterable[tuple[float, float]], tolerance: _Tolerance) -> bool:
         lows, highs = np.array(list(ranges)).reshape(-1, 2).T
         for scale in self.scales:
             value = self.figure.value * scale
@@ -186,7 +203,7 @@ def _reason(metric: Metric, printed: float, true_value: float, bars_in_a_year: f
     """Return the sentences that say why a figure is wrong, with its likely mistake if the ratio shows one."""
     reason = "No usual convention reproduces the printed figure."
     ratio = printed / true_value if true_value else 0
-    if metric != "sharpe" or ratio <= 1:
+    if metric != "sharpe" or ratio <= 0:
         return reason
     if np.isclose(ratio, np.sqrt(bars_in_a_year), rtol=_LOOSE.relative):
         return f"{reason} It probably multiplies by the bars in a year, and not by their square root."

@@ -9,12 +9,11 @@ import numpy as np
 from backcheck.audit._faults import Fault, Remedy
 from backcheck.audit._first_run import FirstRun
 from backcheck.audit._metrics import equity
-from backcheck.audit._observation import Observation
 from backcheck.audit.books._books import Books
+from backcheck.audit.books._code import CodeReader
 from backcheck.audit.books._figures import find_wrong_figures
 from backcheck.audit.books._fills import ledger_of_fills
 from backcheck.audit.books._ledger import Ledger
-from backcheck.audit.books._lines import adds_cost, line_of_figure, line_of_mistake, reads_ranges, takes_logs
 from backcheck.audit.books._mistakes import Mistake, Setting, find_mistakes
 from backcheck.audit.books._reconciliation import Reconciliation
 from backcheck.audit.books._recovery import recover_positions
@@ -34,24 +33,22 @@ def keep_books(lab: Lab, first_run: FirstRun) -> Books | None:
         return None
     if not lab.subject.keeps_own_books:
         return _books_of_track(first_run)
-    observed, sources = lab.subject.observed, first_run.sources
+    observed, code = lab.subject.observed, CodeReader(first_run.sources)
     positions = ledger_of_fills(lab.panel, observed) or recover_positions(lab, first_run.traded)
     reconciled = positions if isinstance(positions, Reconciliation) else None
     ledger = Ledger.of(positions, observed.steps) if isinstance(positions, Reconciliation) else positions
     if ledger:
-        for mistake in find_mistakes(reconciled, ledger, _setting(lab, first_run)):
-            lab.faults.append(_fault(mistake, ledger).at(line_of_mistake(sources, mistake.cause)))
+        for mistake in find_mistakes(reconciled, ledger, _setting(lab, first_run, code)):
+            lab.faults.append(_fault(mistake, ledger).at(code.line_of_mistake(mistake.cause)))
             ledger = mistake.ledger
     books = ledger.books(first_run.scoring) if ledger else None
-    for metric, figure, description, is_misprint in find_wrong_figures(first_run, books):
+    for metric, figure, description, is_misprint in find_wrong_figures(first_run, books, code):
         if is_misprint:
             lab.remarks[f"misprinted_{metric}"] = Remark("warning", description)
             continue
-        remedy = Remedy(
-            "ledger", ledger.observed if ledger else Observation(observed.steps, observed.returns)
-        )
+        remedy = Remedy("ledger", ledger.observed if ledger else observed)
         fault = Fault(kind="accounting", evidence=description, cause=metric, remedy=remedy)
-        lab.faults.append(fault.at(line_of_figure(sources, metric, figure.location)))
+        lab.faults.append(fault.at(code.line_of_figure(metric, figure.location)))
     return books
 
 
@@ -71,17 +68,14 @@ def _books_of_track(first_run: FirstRun) -> Books | None:
     )
 
 
-def _setting(lab: Lab, first_run: FirstRun) -> Setting:
-    assert first_run.sources
+def _setting(lab: Lab, first_run: FirstRun, code: CodeReader) -> Setting:
     steps, printed = lab.subject.observed.steps, first_run.printed
     is_total_printed = printed.total_return is not None or printed.final_value is not None
     return Setting(
         steps,
         years=float((lab.panel.closings[steps[-1]] - lab.panel.closings[steps[0]]) / _YEAR),
-        takes_logs=takes_logs(first_run.sources),
-        reads_ranges=reads_ranges(first_run.sources),
-        adds_cost=adds_cost(first_run.sources),
-        adds_interest=line_of_mistake(first_run.sources, "interest") is not None,
+        code=code,
+        has_fill_fault=any(fault.kind == "fill" for fault in lab.faults),
         compounds_itself=first_run.equity_form in ("level", "cumulative") or is_total_printed,
         has_other_inputs=bool(lab.panel.series),
     )

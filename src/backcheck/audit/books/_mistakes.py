@@ -7,27 +7,16 @@ holding whose profit is booked in one row.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
 from backcheck.audit.books._books import BASIS_POINT
+from backcheck.audit.books._code import Cause, CodeReader
 from backcheck.audit.books._ledger import Ledger
 from backcheck.audit.books._legs import IS_PURCHASE
 from backcheck.audit.books._reconciliation import RIGHT_FORMULA, Formula, Reconciliation
 from backcheck.market import Floats, Indices
-
-Cause: TypeAlias = Literal[
-    "reciprocal",
-    "log_as_simple",
-    "simple_as_log",
-    "dividends",
-    "rebate",
-    "cost_unit",
-    "interest",
-    "lumps",
-    "overlap",
-]
 
 # Positions that leave more of a usual return unexplained are too rough to accuse a program with.
 _MAX_MISFIT = 0.03
@@ -99,14 +88,9 @@ class Setting:
 
     row_steps: Indices
     years: float
-    takes_logs: bool
-    """True if the program's code takes logarithms."""
-    reads_ranges: bool
-    """True if the code seems to use highs or lows, without which it cannot fill a limit order."""
-    adds_cost: bool
-    """True if the code seems to add a cost to a return, or to make a cost negative."""
-    adds_interest: bool
-    """True if the code seems to add interest. A steady gain may otherwise be an option's premium."""
+    code: CodeReader
+    has_fill_fault: bool
+    """True if the experiments have found that it trades at prices that nobody could get."""
     compounds_itself: bool
     """False if the program only shows returns, and it was Backcheck that chose how to compound them."""
     has_other_inputs: bool
@@ -123,7 +107,7 @@ def find_mistakes(reconciled: Reconciliation | None, ledger: Ledger, setting: Se
         _lumps,
         _overlapping_legs,
     ]
-    if mistake := _senseless_cost_rate(ledger, may_be_added=reconciled is None and setting.adds_cost):
+    if mistake := _senseless_cost_rate(ledger, may_be_added=reconciled is None and setting.code.adds_cost):
         ledger = mistake.ledger
         yield mistake
     if reconciled is None or reconciled.misfit > _MAX_MISFIT:
@@ -181,7 +165,7 @@ def _wrong_formula(reconciled: Reconciliation, ledger: Ledger, setting: Setting)
         return None
     earned = reconciled.profits + reconciled.factors @ reconciled.rates + reconciled.remainder
     corrected = _corrected(ledger, setting, np.where(legs.is_measured, earned - reconciled.returns, 0))
-    is_textbook = formula.move == "log" and formula.is_exponentiated and setting.takes_logs
+    is_textbook = formula.move == "log" and formula.is_exponentiated and setting.code.takes_logs
     yearly_limit = _MIN_YEARLY_DIFFERENCE_OF_LOGS if is_textbook else _MIN_YEARLY_DIFFERENCE
     if _difference(ledger, corrected) < max(_MIN_FORMULA_DIFFERENCE, yearly_limit * setting.years):
         return None
@@ -230,7 +214,9 @@ def _rebates(reconciled: Reconciliation, ledger: Ledger, setting: Setting) -> Mi
     rate = float(rebates.sum() / traded[:, is_rebated].sum())
     is_mirrored = np.isclose(rates, rate, rtol=0.1).any()
     rebated_kinds = np.flatnonzero(is_rebated).tolist()
-    may_use_limits = not is_mirrored and (setting.reads_ranges or rate > _MIN_LASTING_LIMIT)
+    if setting.has_fill_fault and not setting.code.names_cost:  # The gain comes from those prices.
+        return None
+    may_use_limits = not is_mirrored and (setting.code.reads_ranges or rate > _MIN_LASTING_LIMIT)
     if may_use_limits and any(_could_be_limit_orders(reconciled, kind, rate) for kind in rebated_kinds):
         return None
     if rate > _MAX_REBATE:
@@ -269,10 +255,12 @@ def _could_be_limit_orders(reconciled: Reconciliation, kind: int, rate: float) -
 def _impossible_interest(reconciled: Reconciliation, ledger: Ledger, setting: Setting) -> Mistake | None:
     carry = reconciled.carry
     yearly = float(carry.sum()) / setting.years
+    # Unless the code adds interest, a steady gain may be an option's premium.
+    adds_interest = setting.code.line_of_mistake("interest") is not None
     is_steady = np.median(np.abs(reconciled.remainder)) < 0.1 * np.abs(carry).mean()
     if (
         setting.has_other_inputs
-        or not (setting.adds_interest and is_steady)
+        or not (adds_interest and is_steady)
         or yearly < _MAX_INTEREST * max(ledger.exposure.max(), 1)
     ):
         return None
@@ -292,12 +280,13 @@ def _lumps(reconciled: Reconciliation, ledger: Ledger, setting: Setting) -> Mist
     # An account that jumps at each trade has been dealt with as a rebate.
     if is_suspect.sum() < _MIN_LUMPS or reconciled.cost_rates.min() < -_MAX_REBATE:
         return None
+    has_other_cause = setting.has_other_inputs or setting.has_fill_fault
     if _repeat_their_trades(reconciled, is_suspect):
         description = (
             f"On {is_suspect.sum():,} exits it books the trade's whole profit, although it has already "
             "earned that profit bar by bar."
         )
-    elif not setting.has_other_inputs and len(rows := _beyond_range(reconciled, is_suspect)) >= _MIN_LUMPS:
+    elif not has_other_cause and len(rows := _beyond_range(reconciled, is_suspect)) >= _MIN_LUMPS:
         step = int(setting.row_steps[rows[reconciled.returns[rows].argmax()]])
         description = (
             f"On {len(rows):,} bars it books more than its position could make from the bar's whole range, "

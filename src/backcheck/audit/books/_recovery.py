@@ -1,8 +1,8 @@
 """Recovers the positions of a program that computes its own returns, in as few runs as it can.
 
-Shares that are kept for a while follow from the equity curve, with no run. Reading a variable takes one run,
-however many assets there are. Differentiation takes a run for each asset and two more. Each method is tried
-only if those before it do not explain the returns closely.
+Fixed weights, and shares that are kept for a while, follow from the equity curve, with no run. Reading a
+variable takes one run, however many assets there are. Differentiation takes a run for each asset and two
+more. Each method is tried only if those before it do not explain the returns closely.
 """
 
 from collections.abc import Sequence
@@ -12,6 +12,7 @@ import numpy as np
 from backcheck.audit._work import OverBudgetError
 from backcheck.audit.books._day_trades import DAY_TRADE_RUNS, ledger_of_day_trades
 from backcheck.audit.books._differentiation import SPARE_RUNS, differentiate
+from backcheck.audit.books._fixed_weights import legs_of_fixed_weights
 from backcheck.audit.books._grid import PriceGrid, distinct_assets
 from backcheck.audit.books._ledger import Ledger
 from backcheck.audit.books._reconciliation import Reconciliation, reconcile
@@ -39,7 +40,7 @@ def recover_positions(lab: Lab, traded: Sequence[int]) -> Reconciliation | Ledge
     reconciliations: list[Reconciliation] = []
     try:
         if grid.assets and lab.randomness != "unrepeatable":
-            for method in (_by_steady_shares, _by_variable, _by_differentiation):
+            for method in (_by_fixed_weights, _by_steady_shares, _by_variable, _by_differentiation):
                 reconciliations += filter(None, [method(lab, grid)])
                 if reconciliations and _is_close(reconciliations[-1]):
                     break
@@ -67,6 +68,11 @@ def _unknown_fraction(reconciliation: Reconciliation) -> float:
     """Return the fraction of positions that are unexplained or unmeasured, as on a bar with no move."""
     is_unexplained = ~reconciliation.is_explained[reconciliation.is_active]
     return float(np.isnan(reconciliation.legs.sizes).mean() + is_unexplained.mean())
+
+
+def _by_fixed_weights(lab: Lab, grid: PriceGrid) -> Reconciliation | None:
+    legs = legs_of_fixed_weights(grid, lab.subject.observed)
+    return reconcile(grid, legs, lab.subject.observed.returns) if legs else None
 
 
 def _by_steady_shares(lab: Lab, grid: PriceGrid) -> Reconciliation | None:
