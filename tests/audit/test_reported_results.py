@@ -334,3 +334,18 @@ print(df.factor, df.account, df.fall, sep="\\n")
 """)
     assert "account" in run.equity
     assert not run.others
+
+
+def test_a_plotted_list_with_a_value_for_each_trade_gets_the_dates_of_its_loop(first_run, closes):
+    run = first_run(f"""{PLOTS}w = [1000.0]
+for i in range(10, len(c), 10):
+    if i % 20 == 0: w.append(w[-1] * c.iloc[i] / c.iloc[i - 4])
+plt.plot(w, label="W")
+""")
+    prices = closes.AAA.to_numpy()
+    assert totals(run) == {"W": total(prices[20::20] / prices[16::20][: len(prices[20::20])] - 1)}
+
+
+def test_an_account_that_never_trades_is_told_so(first_run):
+    run = first_run("e = 2500 * (1 + 0 * m).cumprod()\nprint('Son', e.iloc[-1])")
+    assert (run.metrics, run.findings[-1].name) == (None, "never_in_position")

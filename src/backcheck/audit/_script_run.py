@@ -30,6 +30,7 @@ from backcheck.audit.blame import Edit, Sources
 from backcheck.audit.experiments._impossible_prices import without_impossible_prices
 from backcheck.audit.results import (
     UNCHECKED,
+    UNDATED,
     Attributor,
     Curve,
     Evidence,
@@ -137,8 +138,10 @@ class _ScriptRunner:
         is_convincing = is_convincing and (results[0].evidence >= Evidence.FAINT or results[0].is_framework)
         if results and (is_convincing or not unexplained):
             return True
-        if never_traded := _NEVER_TRADED_MESSAGE.search(report.output[-_OUTPUT_TAIL_CHARACTERS:]):
-            message = f"It never holds a position, and prints {never_traded[0]!r}."
+        never_traded = _NEVER_TRADED_MESSAGE.search(report.output[-_OUTPUT_TAIL_CHARACTERS:])
+        if never_traded or (shortlist.has_idle_account() and not unexplained):
+            sign = f"prints {never_traded[0]!r}" if never_traded else "its account never changes"
+            message = f"It never holds a position, and {sign}."
             whole.findings.append(
                 Finding(level="problem", topic="runs", name="never_in_position", message=message)
             )
@@ -151,8 +154,9 @@ class _ScriptRunner:
             whole.doubt = f"It prints {text!r}, and no series that it keeps gives that figure. {advice}"
         elif selection.lost:
             whole.doubt = f"A second run on the same prices did not give {selection.lost[0].reference} again."
-        elif unchecked := [match for match, reason in selection.rejected if reason == UNCHECKED]:
-            whole.doubt = f"Its result may be {unchecked[0].reference}, but that {UNCHECKED}. {advice}"
+        elif unchecked := [(match, why) for match, why in selection.rejected if why in (UNCHECKED, UNDATED)]:
+            match, reason = unchecked[0]
+            whole.doubt = f"Its result may be {match.reference}, but that {reason}. {advice}"
         elif stated and (printed := stated[0][0].printed) and printed.role in ("return", "value"):
             match, reason = stated[0]
             whole.doubt = (

@@ -6,7 +6,7 @@ results by their `Reference`, which says where the script keeps each one.
 """
 
 from backcheck.audit.results._attribution import Attributor, name_results
-from backcheck.audit.results._behaviour import UNCHECKED
+from backcheck.audit.results._behaviour import UNCHECKED, UNDATED
 from backcheck.audit.results._holdings import traded_assets
 from backcheck.audit.results._matching import Evidence, Match
 from backcheck.audit.results._payments import find_payments
@@ -19,6 +19,7 @@ from backcheck.audit.results._shortlist import Shortlist
 __all__ = [
     "MAX_RESULTS",
     "UNCHECKED",
+    "UNDATED",
     "Attributor",
     "Curve",
     "Evidence",

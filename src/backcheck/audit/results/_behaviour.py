@@ -40,8 +40,10 @@ _MIN_RESPONSE = 1e-3  # As a fraction of the nudge times the curve's usual expos
 _CHANCE_ECHOES = 2  # A nudge may change a decision, and so a return.
 _MIN_RESPONDING_FRACTION = 0.05  # A short trade seldom has a nudge inside it.
 _MIN_RETURNS_FOR_SCATTERED_NUDGES = 48  # One bar in 16 is nudged, so three nudges are expected among these.
+_SHORT_TRADE_DENSITY = 0.2  # The fraction of bars that are nudged if there are few trades.
 _STRETCH_COUNT = 12
 UNCHECKED = "could not be fetched again once the prices were altered"
+UNDATED = "has no dates"
 _UNMOVED = "does not move with the prices"
 _ECHOES = "responds to earlier bars as an indicator does"
 # An indicator that swings about a level covers less than this fraction of what a random walk's steps add to.
@@ -153,7 +155,7 @@ def _why_not_moved_by_prices(curve: Curve) -> str | None:
     """Nudge the prices on scattered bars, and return how the curve fails to follow them, if it does."""
     reruns, real = curve.reruns, curve.observed
     if real is None:
-        return None if curve.match.evidence == Evidence.STATED else "has no dates"
+        return None if curve.match.evidence == Evidence.STATED else UNDATED
     panel = reruns.panel
     steps = np.cumsum(np.random.default_rng(0).integers(*_NUDGE_SPACING, len(panel) // _NUDGE_SPACING[0]))
     # Calm stretches alternate with nudged ones, so that a curve with few values has some in each.
@@ -163,9 +165,12 @@ def _why_not_moved_by_prices(curve: Curve) -> str | None:
     is_active = np.zeros(len(panel), bool)
     is_active[real.steps] = np.abs(real.returns) > _NO_RETURN
     if 0 < is_active.sum() < _MIN_RETURNS_FOR_SCATTERED_NUDGES:
-        # Scattered nudges may miss all of a few short trades, so every second trade's last bar is nudged.
-        steps = np.flatnonzero(is_active)[::2]
-        is_calm = ~np.isin(np.arange(len(panel)), steps)
+        # Scattered nudges may miss all of a few short trades, so every second trade is nudged: on its last
+        # bar, and on some before it, since a loop may date a trade a little late.
+        ends = np.flatnonzero(is_active)
+        is_calm = np.searchsorted(ends, np.arange(len(panel))) % 2 == 1
+        is_nudged = is_active | (np.random.default_rng(0).random(len(panel)) < _SHORT_TRADE_DENSITY)
+        steps = np.flatnonzero(is_nudged & ~is_calm)
     name = ("nudged", steps.tobytes())
     altered = reruns.observe(reruns.run(name, partial(_nudged, panel, steps), curve.target))
     if altered is None or not is_active.any():
@@ -178,6 +183,8 @@ def _why_not_moved_by_prices(curve: Curve) -> str | None:
     if curve.match.evidence == Evidence.STATED and curve.match.summary.form != "summed":
         return None
     nudged, calm = changes[is_active & ~is_calm], changes[is_active & is_calm]
+    if np.count_nonzero(calm) > np.count_nonzero(nudged):  # Its returns may be dated a period early.
+        nudged, calm = calm, nudged
     if np.count_nonzero(nudged) <= _MIN_RESPONDING_FRACTION * len(nudged):
         return _UNMOVED
     is_echo = len(calm) > _CHANCE_ECHOES and np.median(calm) > _ECHO_RANGE[0] * np.median(nudged[nudged > 0])

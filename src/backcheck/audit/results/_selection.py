@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from backcheck.audit.results._behaviour import why_no_account
-from backcheck.audit.results._holdings import held_assets, is_excess_of
+from backcheck.audit.results._holdings import held_assets, is_excess_of, traded_assets
 from backcheck.audit.results._labels import LabelledFigure
 from backcheck.audit.results._likeness import ends_before, is_drawdown_of_any, is_net_of, is_same_result, span
 from backcheck.audit.results._matching import Evidence, Match
@@ -189,8 +189,15 @@ class _Selector:
         return accounts
 
     def _without_earlier_periods(self, results: list[Curve]) -> list[Curve]:
-        """Drop the backtests on a training period, which end before another result begins."""
-        earlier = [curve for curve in results if any(ends_before(curve, later) for later in results)]
+        """Drop the backtests on a training period, which end before another on the same assets begins."""
+        earlier = [
+            curve
+            for curve in results
+            if any(
+                ends_before(curve, later) and traded_assets(curve) == traded_assets(later)
+                for later in results
+            )
+        ]
         is_year_by_year = any(ends_before(first, second) for first in earlier for second in earlier)
         if is_year_by_year:
             return results

@@ -53,7 +53,9 @@ class Shortlist:
         self._expression = equity if series is survey.evaluated else None
         self._label_counts = Counter((figure.location, figure.label) for figure in survey.figures)
         self._ranked: set[Match] = set()
-        self.matches = sorted(self._with_compared(self.matcher.matches(series)), key=_sort_key, reverse=True)
+        self.matches = sorted(
+            self._with_compared(_with_dated_twins(self.matcher.matches(series))), key=_sort_key, reverse=True
+        )
         """Every match, the likeliest result first."""
         self.trial_count = 0
         """How many trials of a search the script shows beside the one that it chose."""
@@ -122,6 +124,19 @@ class Shortlist:
             and not labelled.is_in_dated_row
             and labelled not in explained
         ]
+
+    def has_idle_account(self) -> bool:
+        """Return whether the script keeps an account that never changes."""
+        return any(
+            series.is_dated
+            and not summary.active_bars
+            and (
+                series.references[0].kind == "run"
+                or (summary.form == "level" and summary.unit in self.capitals)
+            )
+            for series in self._survey.series
+            for summary in series.summaries
+        )
 
     def symbols_in(self, text: str) -> frozenset[str]:
         return frozenset(self._symbols.intersection(re.findall(r"[\w^][\w.=-]*\w|\w", text.upper())))
@@ -209,6 +224,27 @@ class Shortlist:
 
 def has_same_total(first: Match, second: Match) -> bool:
     return math.isclose(1 + first.summary.total, 1 + second.summary.total, rel_tol=_GROWTH_TOLERANCE)
+
+
+def _with_dated_twins(matches: list[Match]) -> list[Match]:
+    """Count a dated series as shown if the script shows the same numbers without their dates."""
+    shown = {
+        (match.summary.total, match.summary.length): match
+        for match in matches
+        if not (match.series.is_dated or match.figures) and match.evidence >= Evidence.LISTED
+    }
+    promoted = []
+    for match in matches:
+        twin = shown.get((match.summary.total, match.summary.length))
+        if twin and twin.evidence > match.evidence:
+            match = replace(
+                match,
+                series=match.series._replace(label=twin.series.label),
+                evidence=twin.evidence,
+                figures=(),
+            )
+        promoted.append(match)
+    return promoted
 
 
 def _letters(text: str) -> str:
