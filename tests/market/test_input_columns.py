@@ -191,3 +191,18 @@ def test_a_doubtful_column_is_an_asset_only_if_there_is_no_other():
     rate = BARS["Close"].rename("rate")
     assert door_of(b=rate).panel.symbols == ["rate"]
     assert door_of(b=rate, BBB=bars_of("BBB")).panel.symbols == ["BBB"]
+
+
+def test_numbers_may_name_the_assets_of_a_long_table():
+    long = (
+        CLOSES.set_axis([7, 8, 9, 10], axis=1).rename_axis(columns="k").stack().rename("close").reset_index()
+    )
+    assert door_of(a=long.rename_axis("id")).panel.symbols == ["7", "8", "9", "10"]
+
+
+def test_a_list_of_holdings_and_a_table_of_splits_are_never_altered():
+    holdings = pd.DataFrame(
+        {"ticker": list("ABCDEFGH"), "bought": BARS.index[:8], "price": range(11, 90, 10)}
+    )
+    door = door_of(a=BARS, holdings=holdings, splits=(2 + (NOISE > 0)).rename("Stock Splits")[::40])
+    assert (len(door.panel.assets), door.panel.series) == (1, ())

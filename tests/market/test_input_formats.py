@@ -231,6 +231,8 @@ def test_what_is_no_dated_table_passes_unchanged(content):
     [
         ("sideways.csv", BARS.T.to_csv().encode()),
         ("a.xml", FLAT.to_xml(parser="etree").encode()),
+        ("dict.pkl", pickle.dumps(BARS["Close"].to_dict())),
+        ("records.pkl", pickle.dumps(BARS.to_records())),
         ("a.h5", b"\x89HDF\0\0\0\0"),
         ("cut.csv.gz", gzip.compress(CSV)[:99]),
     ],

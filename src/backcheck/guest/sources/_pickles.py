@@ -5,11 +5,13 @@ Unpickling can run any code, so it happens only here in the sandbox. The host ge
 
 import base64
 import bz2
+import datetime
 import gzip
 import io
 import json
 import lzma
 import pickle
+import re
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -19,7 +21,9 @@ import pandas as pd
 from backcheck.guest.tables import Edits, edited_column, in_type_of
 
 _COMPRESSIONS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh": bz2, b"\xfd7zXZ": lzma}
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _MAX_DEPTH = 5
+_MIN_DATES = 20  # Settings have a few dates, and a series has more.
 _MAX_DESCRIPTION_BYTES = 60 * 2**20  # The channel to the host takes a little more than this.
 
 
@@ -35,20 +39,20 @@ def describe_pickle(content: bytes) -> bytes:
     """Return a pickle's tables as JSON. Return nothing if it may have some that cannot be taken out."""
     try:
         root, _ = _load(content)
+        places = list(_find(root, "", _MAX_DEPTH))
         frames = [
-            {"name": place.name[:200], "columns": _describe(place.frame)}
-            for place in _find(root, "", _MAX_DEPTH)
+            {"name": place.name[:200], "columns": _describe(place.frame)} for place in filter(None, places)
         ]
     except Exception:  # noqa: BLE001 - a pickle may raise anything. The program will meet the same error.
         return b""
-    description = json.dumps(frames).encode()
+    description = json.dumps({"frames": frames, "has_other_dates": None in places}).encode()
     return description if len(description) < _MAX_DESCRIPTION_BYTES else b""
 
 
 def edit_pickle(content: bytes, edits: dict[str, Edits]) -> bytes:
     """Return the pickle with edits made to its tables, which are named by their order in its description."""
     root, dump = _load(content)
-    for number, place in enumerate(list(_find(root, "", _MAX_DEPTH))):
+    for number, place in enumerate(list(filter(None, _find(root, "", _MAX_DEPTH)))):
         if table_edits := edits.get(str(number)):
             place.put(_edited_frame(place.frame, table_edits))
     return dump(root[0])
@@ -95,8 +99,11 @@ def _load(content: bytes) -> tuple[list[Any], Callable[[Any], bytes]]:
     return [loaded], dump
 
 
-def _find(holder: Any, name: str, depth: int) -> Iterator[_Place]:
-    """Yield each table in a list or a dict. A tuple or an object that holds tables is searched too."""
+def _find(holder: Any, name: str, depth: int) -> Iterator[_Place | None]:
+    """Yield each table in a list or a dict. A tuple or an object that holds tables is searched too.
+
+    Yield None for anything else that holds dates.
+    """
     for key in list(holder) if isinstance(holder, dict) else range(len(holder)):
         value, own_name = holder[key], str(key) if isinstance(holder, dict) else name
 
@@ -105,14 +112,30 @@ def _find(holder: Any, name: str, depth: int) -> Iterator[_Place]:
 
         if place := _as_table(value, own_name, put):
             yield place
+        elif _holds_dates(value):
+            yield None
         elif depth and type(value) is tuple:
             items = list(value)
             for place in _find(items, own_name, depth - 1):
-                yield place._replace(put=_then(place.put, lambda items=items, put=put: put(tuple(items))))
+                yield place and place._replace(
+                    put=_then(place.put, lambda items=items, put=put: put(tuple(items)))
+                )
         elif depth and isinstance(value, dict | list):
             yield from _find(value, own_name, depth - 1)
         elif depth and not callable(value) and isinstance(getattr(value, "__dict__", None), dict):
             yield from _find(vars(value), own_name, depth - 1)
+
+
+def _holds_dates(value: Any) -> bool:
+    if isinstance(value, np.ndarray | pd.Index):
+        return "M8" in str(getattr(value.dtype, "descr", "M8" if value.dtype.kind == "M" else ""))
+    if isinstance(value, dict | list):
+        first = next(iter(value), None)
+        is_date = isinstance(first, datetime.date | np.datetime64) or (
+            isinstance(first, str) and _ISO_DATE.match(first)
+        )
+        return len(value) >= _MIN_DATES and bool(is_date)
+    return type(value).__module__.startswith(("polars", "pyarrow", "xarray"))
 
 
 def _then(

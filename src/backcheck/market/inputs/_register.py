@@ -100,7 +100,8 @@ class Register:
         entry = self._entries[key]
         if isinstance(entry.document, PickleDocument) and not entry.document.is_decoded:
             try:
-                entry.document.decode(description, entry.path)
+                if not entry.document.decode(description, entry.path):
+                    entry.problem = "It holds dates outside any DataFrame or Series."
                 self._read(entry, entry.document)
             except InputError as error:
                 entry.problem = str(error)

@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 
 import numpy as np
 import pandas as pd
-from pydantic import Base64Bytes, BaseModel, Field, TypeAdapter, ValidationError
+from pydantic import Base64Bytes, BaseModel, Field, ValidationError
 
 from backcheck.errors import InputError
 from backcheck.guest.tables import Edits, Unwritten
@@ -63,6 +63,11 @@ class _Frame(BaseModel):
     columns: Annotated[list[_Column], Field(min_length=1)]
 
 
+class _Description(BaseModel):
+    frames: list[_Frame]
+    has_other_dates: bool
+
+
 class PickleDocument:
     """A pickle. It has no tables until `decode` is given the guest's description of them."""
 
@@ -71,14 +76,18 @@ class PickleDocument:
         self.is_decoded = False
         self._tables: list[Cells] = []
 
-    def decode(self, description: bytes, path: Path) -> None:
-        """Take in the guest's description of the tables. Raises `InputError` if it is invalid."""
+    def decode(self, description: bytes, path: Path) -> bool:
+        """Take in the guest's description of the tables, and return whether they hold all the dates.
+
+        Raises `InputError` if the description is invalid.
+        """
         self.is_decoded = True
         try:
-            frames = TypeAdapter(list[_Frame]).validate_json(description)
-            self._tables = [_as_cells(frame, path) for frame in frames]
+            described = _Description.model_validate_json(description)
+            self._tables = [_as_cells(frame, path) for frame in described.frames]
         except (ValidationError, ValueError, LookupError, OSError):
             raise InputError(f"{path} is a pickle whose tables could not be taken apart.") from None
+        return not described.has_other_dates
 
     def read(self) -> list[Cells]:
         tables, self._tables = self._tables, []

@@ -1,6 +1,7 @@
 """Reads a table of cells as a dated table: finds its dates, its stacked assets, and its other series."""
 
 import re
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,17 +14,18 @@ from backcheck.errors import InputError
 from backcheck.market._asset import Floats, Indices
 from backcheck.market._cells import Cells
 from backcheck.market._columns import match_columns
+from backcheck.market._rows import ACTIONS
 from backcheck.market._times import DATE_LIKE, TIME_COLUMNS, DateOrder, WrittenTimes, join_times, read_times
 from backcheck.market.inputs._layout import AssetColumns, Layout, find_layout, full_titles
 from backcheck.market.inputs._statistics import MIN_ROWS, SAMPLE_ROWS
 from backcheck.market.inputs._values import decimal_point, read_column, sample_cells
 
-_SYMBOL_TITLE = re.compile(
-    r"(?i)symbol|ticker|asset|name|stock|code|instrument|permno|secid|pair|coin|\btic\b|id\b"
-)
+_SYMBOL_TITLE = re.compile(r"(?i)symbol|ticker|asset|name|stock|code|instrument|permno|pair|coin|\btic\b")
+_TICKER_TITLE = re.compile(r"(?i)\W*(symbol|ticker)\W*")
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:\d\d)?")
 # Where times repeat less than this, the rows are one asset's with a few duplicates.
 _MIN_REPEATED_FRACTION = 0.1
+_MIN_SERIES_ROWS = 6  # Fewer dated rows with no bars are settings, such as the periods of a study.
 _MONTHS_IN_A_YEAR = 12
 _MIN_GAP_RATIO = 3  # Read in the wrong order, quarterly dates have a gap of four quarters.
 _MIN_SORTED_FRACTION = 0.9  # Untitled numbers are dates only if they mostly rise or mostly fall.
@@ -53,18 +55,19 @@ class Table:
     times: WrittenTimes
     numbers: dict[int, Floats]
     decimal_point: str
+    is_stacked: bool
+    """True if a column of symbols says whose each row is."""
     parts: list[Part] = field(default_factory=list)
     series: list[int] = field(default_factory=list)
     """The columns of numbers that are no prices."""
     words: list[int] = field(default_factory=list)
     """The columns of text or flags that vary over time, and so may be signals. They are not altered."""
-    is_stacked: bool = False
 
 
 def read_table(
     cells: Cells, path: Path, name: str, date_order: DateOrder | None, layouts: dict[tuple[str, ...], Layout]
 ) -> Table | None:
-    """Return a table with its assets, or None if it has no dates. Raises `InputError` for unreadable dates.
+    """Return a table with its assets, or None if it is no time series. Raises `InputError` for bad dates.
 
     `name` is the symbol of an asset that the table does not name. `layouts` is a cache for `_layout_of`.
     """
@@ -72,59 +75,77 @@ def read_table(
     time_columns = _find_time_columns(cells.header, columns) if len(cells.rows) else {}
     if not time_columns:
         return None
-    positions, times = _read_dates(
-        pd.DataFrame({name: columns[position] for name, position in time_columns.items()}), path, date_order
-    )
-    point = decimal_point(cells, path)
-    columns = {
-        position: column if len(positions) == len(column) else column.iloc[positions]
-        for position, column in columns.items()
-        if position not in time_columns.values()
-    }
-    instants = times.instants
+    time_cells = pd.DataFrame({kind: columns.pop(position) for kind, position in time_columns.items()})
+    positions, times = _read_dates(time_cells, path, date_order)
+    if len(positions) < len(cells.rows):
+        columns = {position: column.iloc[positions] for position, column in columns.items()}
+    point, instants = decimal_point(cells, path), times.instants
     numbers = {
         position: values
         for position, column in columns.items()
-        if (values := read_column(column, point)) is not None
+        if (values := read_column(column, point)) is not None and not _is_label(values, instants)
     }
+    if _lists_symbols(cells.header, columns, numbers, instants):
+        return None
     symbol_column, groups = _find_stacked(cells.header, columns, numbers, instants)
-    numbers = {
-        position: values
-        for position, values in numbers.items()
-        if position != symbol_column and not _is_label(values, instants)
-    }
+    if symbol_column is not None:
+        del columns[symbol_column]
+        numbers.pop(symbol_column, None)
     longest = max(groups.values(), key=len)
     rows = longest[np.argsort(instants[longest], kind="stable")]
     sample = {position: values[rows[-SAMPLE_ROWS:]] for position, values in numbers.items()}
     layout = _layout_of(cells, sample, f"{path.stem} {cells.name}", layouts)
+    if len(positions) < _MIN_SERIES_ROWS and all(asset.evidence != "bars" for asset in layout.assets):
+        return None
+    titles = full_titles(cells.header, cells.tickers)
     table = Table(
-        full_titles(cells.header, cells.tickers),
+        titles,
         len(cells.rows),
         positions,
         cells.rows.index[positions],
         times,
         numbers,
         point,
-        is_stacked=len(groups) > 1,
+        len(groups) > 1,
     )
-    for symbol, group_rows in groups.items():
-        for asset in layout.assets:
-            own_name = " ".join(
-                filter(None, [symbol, asset.symbol if len(layout.assets) > 1 or not symbol else ""])
-            )
-            if np.isfinite(numbers[asset.fields["close"]][group_rows]).any():
-                table.parts.append(Part(table, own_name or name, asset, group_rows))
+    table.parts = list(_find_parts(table, layout, groups, name))
+    # Dividends and splits are facts about prices. Adjusting for them rightly changes earlier prices.
+    actions = {match.position for action in ACTIONS for match in match_columns(cells.header).get(action, [])}
     table.series = [
         position
         for position in layout.series
-        if np.nanmin(numbers[position], initial=np.inf) < np.nanmax(numbers[position], initial=-np.inf)
+        if position not in actions and _varies(numbers[position], groups.values())
     ]
-    table.words = [
-        position
-        for position, column in columns.items()
-        if position != symbol_column and column.dtype.kind != "M" and _holds_words(column.iloc[rows])
-    ]
+    table.words = [position for position, column in columns.items() if _holds_words(column, rows)]
     return table
+
+
+def _find_parts(table: Table, layout: Layout, groups: dict[str, Indices], name: str) -> Iterator[Part]:
+    for symbol, rows in groups.items():
+        for asset in layout.assets:
+            own_name = asset.symbol if len(layout.assets) > 1 or not symbol else ""
+            if np.isfinite(table.numbers[asset.fields["close"]][rows]).any():
+                yield Part(table, f"{symbol} {own_name}".strip() or name, asset, rows)
+
+
+def _varies(values: Floats, groups: Iterable[Indices]) -> bool:
+    """Return whether a column changes over time for some asset, unlike the number of a sector, say."""
+    return any(
+        np.nanmin(values[rows], initial=np.inf) < np.nanmax(values[rows], initial=-np.inf) for rows in groups
+    )
+
+
+def _lists_symbols(
+    header: list[str], columns: dict[int, "pd.Series[Any]"], numbers: dict[int, Floats], instants: np.ndarray
+) -> bool:
+    """Return whether each row is another asset with a date of its own, as in a list of holdings."""
+    return bool(instants.min() < instants.max()) and any(
+        position not in numbers
+        and column.dtype.kind not in "iuf"
+        and _SYMBOL_TITLE.search(header[position])
+        and column.astype(str).is_unique
+        for position, column in columns.items()
+    )
 
 
 def _layout_of(
@@ -212,30 +233,35 @@ def _find_stacked(
     header: list[str], columns: dict[int, "pd.Series[Any]"], numbers: dict[int, Floats], instants: np.ndarray
 ) -> tuple[int | None, dict[str, Indices]]:
     """Return the column of symbols, if any, and the rows of each symbol. With none, the symbol is ""."""
-    all_rows = np.arange(len(instants))
     titled = [position for position in columns if _SYMBOL_TITLE.search(header[position])]
     time_codes, distinct_times = pd.factorize(instants)
-    if len(distinct_times) > (1 - _MIN_REPEATED_FRACTION) * len(instants):
-        # A symbol that only changes over time, as after a renaming, is still one asset.
-        for position in (
-            position for position in titled if re.fullmatch(r"(?i)\W*(symbol|ticker)\W*", header[position])
-        ):
-            if len(symbols := set(sample_cells(columns[position]))) == 1:
-                return position, {symbols.pop(): all_rows}
-        return None, {"": all_rows}
-    for position in dict.fromkeys(
-        [*titled, *(position for position in columns if position not in numbers), *list(columns)[:1]]
-    ):
+    min_distinct = (1 - _MIN_REPEATED_FRACTION) * len(instants)
+    if len(distinct_times) > min_distinct:
+        for position in (position for position in titled if _TICKER_TITLE.fullmatch(header[position])):
+            codes, names = pd.factorize(columns[position].astype(str), use_na_sentinel=False)
+            # A symbol that only changes over time, as after a renaming, is still one asset.
+            if len(names) == 1 or np.count_nonzero(np.diff(codes[np.argsort(instants)])) > 2 * len(names):
+                return position, _rows_by_name(codes, names)
+        return None, {"": np.arange(len(instants))}
+    labels = [
+        position
+        for position, column in columns.items()
+        if position not in numbers or column.dtype.kind in "iu"
+    ]
+    for position in dict.fromkeys([*titled, *labels]):
         codes, names = pd.factorize(columns[position].astype(str), use_na_sentinel=False)
-        pair_count = len(pd.unique(codes * len(distinct_times) + time_codes))
-        may_name_assets = len(names) <= len(instants) / 2 or position in titled
-        if may_name_assets and pair_count > (1 - _MIN_REPEATED_FRACTION) * len(instants):
-            order = np.argsort(codes, kind="stable")
-            groups = np.split(order, np.cumsum(np.bincount(codes))[:-1])
-            return position, {
-                str(name).strip().removesuffix(".0"): rows for name, rows in zip(names, groups, strict=True)
-            }
-    return None, {"": all_rows}
+        # An untitled column of numbers names assets only if it has about as many values as a time has rows.
+        is_text = position in titled or position not in numbers
+        most_names = len(instants) / 2 if is_text else 2 * np.bincount(time_codes).max()
+        may_name_assets = len(names) <= most_names or (position in titled and len(distinct_times) == 1)
+        if may_name_assets and len(pd.unique(codes * len(distinct_times) + time_codes)) > min_distinct:
+            return position, _rows_by_name(codes, names)
+    return None, {"": np.arange(len(instants))}
+
+
+def _rows_by_name(codes: Indices, names: Iterable[object]) -> dict[str, Indices]:
+    groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    return {str(name).strip().removesuffix(".0"): rows for name, rows in zip(names, groups, strict=True)}
 
 
 def _is_label(values: Floats, instants: np.ndarray) -> bool:
@@ -247,8 +273,8 @@ def _is_label(values: Floats, instants: np.ndarray) -> bool:
     return any((np.abs(values[[0, -1]] / unit - seconds) < month).all() for unit in (1, 1e3, 1e6, 1e9))
 
 
-def _holds_words(column: "pd.Series[Any]") -> bool:
-    if column.dtype.kind in "iuf":
+def _holds_words(column: "pd.Series[Any]", rows: Indices) -> bool:
+    """Return whether a column holds text or flags that vary among `rows`."""
+    if column.dtype.kind in "iufM" or any(re.match(r"\W*\d", cell) for cell in sample_cells(column)):
         return False
-    cells = sample_cells(column)
-    return not any(re.match(r"\W*\d", cell) for cell in cells) and column.astype(str).nunique() > 1
+    return column.iloc[rows].astype(str).nunique() > 1
