@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from backcheck.market._columns import is_header, match_columns
-from backcheck.market._times import DATE_LIKE, TIME_COLUMNS
+from backcheck.market._times import DATE_LIKE, SPREADSHEET_DAY
 
 MAX_PREAMBLE_LINES = 100  # No vendor writes more lines than this above the header.
 _MAX_COLUMNS = 10_000  # Six fields for each of the most assets that an audit takes fit.
@@ -22,12 +23,10 @@ class Header(NamedTuple):
     is_assumed: bool = False
 
     @property
-    def rank(self) -> tuple[bool, bool, int, int]:
+    def rank(self) -> tuple[bool, int, int]:
         """A key that sorts first the header that is most surely right, of those that separators give."""
         is_titled = not self.is_assumed and is_header(self.titles)
-        # A decimal comma splits the rows of a file too, but not its header.
-        has_separator_inside = any(re.search("[;\t|]", title) for title in self.titles)
-        return not is_titled, has_separator_inside, self.first_data_row if is_titled else 0, -len(self.titles)
+        return not is_titled, self.first_data_row if is_titled else 0, -len(self.titles)
 
 
 def find_price_header(rows: Sequence[list[str]]) -> Header | None:
@@ -47,22 +46,33 @@ def find_price_header(rows: Sequence[list[str]]) -> Header | None:
 
 def find_dated_header(rows: Sequence[list[str]]) -> Header | None:
     """Find the first row that holds a date, and take the rows above it for titles, in any language."""
-    last = next(
-        (row for row in reversed(rows) if 1 < len(row) <= _MAX_COLUMNS and _date_column(row) is not None),
-        None,
-    )
+    rows = [row if len(row) <= _MAX_COLUMNS else [] for row in rows]
+    # A spreadsheet's day numbers look like any others, so only a title shows them to be dates.
+    for index, (row, below) in enumerate(pairwise(rows)):
+        numbered = [
+            title for title, cell in zip(row[:2], below, strict=False) if re.fullmatch(SPREADSHEET_DAY, cell)
+        ]
+        if len(row) > 1 and "date" in match_columns(numbered):
+            return Header(index + 1, row)
+    last = next((row for row in reversed(rows) if len(row) > 1 and _date_column(row) is not None), None)
     if last is None:
-        # A spreadsheet's day numbers look like any others, so only a title shows them to be dates.
-        header = find_price_header(rows)
-        return header if header and match_columns(header.titles).keys() & TIME_COLUMNS else None
+        return None
     column = _date_column(last) or 0
-    if last[0].endswith((":", "=")) or "=" in last[:2]:  # These are settings, such as "start: 2020-01-01".
+    # These are settings such as "start: 2020-01-01", or a row that was split at its decimal commas.
+    if last[0].endswith((":", "=")) or "=" in last[:2] or re.search("[;\t|]", last[column]):
         return None
     dated = (
         index for index, row in enumerate(rows) if len(row) > max(column, 1) and DATE_LIKE.match(row[column])
     )
-    # Notes above the header may hold dates too, but do not fill the row.
     first = next(index for index in dated if rows[index] is last or _starts_table(rows, index, column, last))
+    levels = _rows_of_titles(rows, first, column)
+    if not levels:
+        return Header(first, [""] * len(rows[first]), is_assumed=True)
+    return Header(first, *_titles_and_tickers(levels))
+
+
+def _rows_of_titles(rows: Sequence[list[str]], first: int, column: int) -> list[list[str]]:
+    """Return the rows above the row `first` that are as wide as it is and have no date, from the top."""
     width = len(rows[first])
     levels: list[list[str]] = []
     for row in (row for row in reversed(rows[:first]) if "".join(row).strip()):
@@ -71,24 +81,26 @@ def find_dated_header(rows: Sequence[list[str]]) -> Header | None:
         if (
             len(levels) == _MAX_LEVELS
             or len(row) < _filled_width(rows[first])
-            or DATE_LIKE.match(row[min(column, len(row) - 1)])
+            or DATE_LIKE.match(row[column])
         ):
             break
         levels.insert(0, resized(row, max(width, len(row))))
-    if not levels:
-        return Header(first, [""] * width, is_assumed=True)
-    if is_header(levels[-1]) and levels[-1][0].strip().lower() not in ("", "price"):
-        return Header(first, levels[-1])
-    titled = [
-        level for level in levels if "".join(level[1:]).strip() and len(level) == len(levels[-1])
-    ] or levels
+    return levels
+
+
+def _titles_and_tickers(levels: list[list[str]]) -> tuple[list[str], list[str]]:
+    """Return the titles in the rows of a header, and the tickers if it has a row of them."""
+    lowest = levels[-1]
+    if is_header(lowest) and lowest[0].strip().lower() not in ("", "price"):
+        return lowest, []
+    titled = [level for level in levels if "".join(level[1:]).strip() and len(level) == len(lowest)] or levels
     # A sheet has a merged cell where a level's title repeats.
-    titles, tickers = split_levels(list(zip(*map(_filled_forward, titled[-2:-1]), titled[-1], strict=True)))
-    if len(titled) > 1 and not (tickers and is_header([*titles[1:], "date"])):
+    titles, tickers = split_levels(list(zip(*map(_filled_forward, titled[-2:-1]), titled[-1], strict=False)))
+    if len(titled) > 1 and not is_header([*titles[1:], "date"]):
         titles, tickers = list(titled[-1]), []
-    if len(levels) > 1 and levels[-1][0].strip().lower() not in ("price", "ticker"):
-        titles[0] = levels[-1][0]
-    return Header(first, titles, tickers)
+    if len(levels) > 1 and lowest[0].strip().lower() not in ("price", "ticker"):
+        titles[0] = lowest[0]
+    return titles, tickers
 
 
 def split_levels(columns: Sequence[Sequence[str]]) -> tuple[list[str], list[str]]:
@@ -116,7 +128,10 @@ def _date_column(row: list[str]) -> int | None:
 
 
 def _starts_table(rows: Sequence[list[str]], index: int, column: int, last: list[str]) -> bool:
-    """Return whether a dated row is the table's first: it is as wide as the last, and no titles follow it."""
+    """Return whether a dated row is the table's first: it is as wide as the last, and no titles follow it.
+
+    Notes above the header may hold dates too.
+    """
     below = (row for row in rows[index + 1 :] if len(row) > column and not DATE_LIKE.match(row[column]))
     has_titles_above = any(map(is_header, rows[:index]))
     return has_titles_above or (len(rows[index]) >= _filled_width(last) and not any(map(is_header, below)))

@@ -30,7 +30,7 @@ _YEAR_LAST = re.compile(r"^(\d\d?)[./-](\d\d?)[./-](\d{4}|\d\d)(?!\d)")
 _EPOCH = r"(?:\d{9,10}|\d{12,13}|\d{16}|\d{19})(?:\.0*)?"
 _COMPACT_TIME = r"(?:19|20)\d\d[01]\d[0-3]\d[0-2]\d[0-5]\d"  # Such as 202401020930, which is no epoch.
 _COMPACT_DATE = r"(?:19|20)\d\d[01]\d(?:[0-3]\d)?(?:\.0)?"
-_SPREADSHEET_DAY = r"[1-7]\d{4}(?:[.,]\d+)?"
+SPREADSHEET_DAY = r"[1-7]\d{4}(?:[.,]\d+)?"
 _SPREADSHEET_DAY_ZERO = pd.Timestamp("1899-12-30")
 _FIRST_YEAR, _LAST_YEAR = 1700, 2200  # pandas 2 holds no time much beyond these years.
 _NEW_YORK = "America/New_York"
@@ -88,7 +88,7 @@ def read_times(column: "pd.Series[str]", order: DateOrder | None = None) -> Writ
             seconds = seconds.where(seconds < 10**10, seconds // 1000)
         instants = _require_dates(text, pd.to_datetime(seconds, unit="s", errors="coerce").dt.as_unit("us"))
         return WrittenTimes(instants, instants)
-    if text.str.fullmatch(_SPREADSHEET_DAY).all():
+    if text.str.fullmatch(SPREADSHEET_DAY).all():
         days = pd.to_timedelta(pd.to_numeric(text.str.replace(",", ".")), unit="D").dt.round("s")
         return WrittenTimes(pd.DatetimeIndex(_SPREADSHEET_DAY_ZERO + days).as_unit("us"))
     has_offset = text.str.fullmatch(_WITH_OFFSET)

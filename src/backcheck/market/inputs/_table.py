@@ -15,7 +15,15 @@ from backcheck.market._asset import Floats, Indices
 from backcheck.market._cells import Cells
 from backcheck.market._columns import match_columns
 from backcheck.market._rows import ACTIONS
-from backcheck.market._times import DATE_LIKE, TIME_COLUMNS, DateOrder, WrittenTimes, join_times, read_times
+from backcheck.market._times import (
+    DATE_LIKE,
+    SPREADSHEET_DAY,
+    TIME_COLUMNS,
+    DateOrder,
+    WrittenTimes,
+    join_times,
+    read_times,
+)
 from backcheck.market.inputs._layout import AssetColumns, Layout, find_layout, full_titles
 from backcheck.market.inputs._statistics import MIN_ROWS, SAMPLE_ROWS
 from backcheck.market.inputs._values import decimal_point, read_column, sample_cells
@@ -187,8 +195,8 @@ def _holds_dates(column: "pd.Series[Any]", *, is_titled: bool) -> bool:
     if column.dtype.kind == "M":
         return True
     cells = sample_cells(column)
-    if is_titled and cells and all(re.fullmatch(r"[1-7]\d{4}([.,]\d+)?", cell) for cell in cells):
-        return True  # These are a spreadsheet's day numbers.
+    if is_titled and cells and all(re.fullmatch(SPREADSHEET_DAY, cell) for cell in cells):
+        return True
     if 2 * sum(bool(DATE_LIKE.match(cell)) for cell in cells) <= len(cells):
         return False
     if is_titled or len(cells) < 3 or not all(cell.removesuffix(".0").isdigit() for cell in cells):
@@ -224,7 +232,7 @@ def _in_regular_order(time_cells: pd.DataFrame) -> WrittenTimes | None:
         readings = [read_times(join_times(time_cells), order) for order in get_args(DateOrder)]
     except (ValueError, IndexError):
         return None
-    gaps = [np.diff(np.unique(times.instants)).max(initial=np.timedelta64(0)) for times in readings]
+    gaps = [np.diff(np.unique(times.instants).astype(float)).max(initial=0) for times in readings]
     is_clear = len(time_cells) > _MONTHS_IN_A_YEAR and max(gaps) > _MIN_GAP_RATIO * min(gaps)
     return readings[gaps.index(min(gaps))] if is_clear else None
 
