@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from audit.books_lab import Program, keep, market
-from audit.books_programs import FAULTY, HONEST
+from audit.books_programs import FAULTY, HONEST, loop
 
 from backcheck.audit._work import Work
 
@@ -113,6 +113,16 @@ def test_a_short_as_minus_the_log_return_is_a_fault_only_if_far_off(volatility, 
 )
 def test_other_faults_and_other_payoffs_are_not_called_bookkeeping(code):
     assert keep(code, market(2)).causes == []
+
+
+def test_a_quick_profit_target_is_not_an_overlap():
+    code = loop("""
+        if shares and H[i] >= entry * 1.01:
+            cash, shares = shares * entry * 1.01, 0
+        elif not shares and T[i - 1] > 0:
+            cash, shares, entry = 0, cash / O[i], O[i]
+    """)
+    assert [keep(code, market(seed, bars=70, volatility=0.04)).causes for seed in range(10, 14)] == [[]] * 4
 
 
 def test_positions_that_cannot_be_recovered_are_said_to_be_untested():

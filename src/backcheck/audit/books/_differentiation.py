@@ -36,6 +36,7 @@ _SEARCH_SAMPLE_ROWS = 8
 _MAX_SEARCHED_ASSETS = 4
 _MAX_SEARCHED_LEGS = 4_000_000
 _SEARCH_REACH_BARS = 130, 3000
+_MIN_NET_FRACTION = 0.7  # Of the legs' sizes, once those that are held at the same time are netted.
 _NEAR_OFFSETS = (0, -1, 1, -2, 2, -3, 3)  # One end of a leg lies this many points from its row's close.
 
 
@@ -135,7 +136,14 @@ class _Solver:
         rows = np.array([row for row, match in matches.items() if match])
         offsets = np.sort([matches[row] or () for row in rows], axis=1)
         starts, ends = on_clock(self._grid.steps, self._closes(rows)[:, None] + offsets).T
-        return self._legs(rows, starts, ends, self._fit(rows, [starts, ends], sizing), sizing)
+        legs = self._legs(rows, starts, ends, self._fit(rows, [starts, ends], sizing), sizing)
+        if legs is None:
+            return None
+        # An exit at a price that is set from the entry's undoes the earlier legs, and is no holding of its
+        # own.
+        sizes, point_count = np.nan_to_num(legs.sizes), self._grid.last_point + 1
+        net, gross = (np.abs(legs.covering(values, point_count)).sum() for values in (sizes, np.abs(sizes)))
+        return legs if net >= _MIN_NET_FRACTION * gross else None
 
     def _legs(self, rows: Indices, starts: Indices, ends: Indices, fit: _Fit, sizing: Sizing) -> Legs | None:
         is_measured = np.ones(len(self._steps), bool)

@@ -1,8 +1,9 @@
 """Checks a program's printed Sharpe ratio, yearly return and drawdown against its own returns.
 
 A figure is wrong if no usual convention reproduces it. There are so many conventions that almost any number
-is near one. So the code behind the figure is read too: if it plainly takes the returns bar by bar, then any
-other sample, such as months or trades, excuses the figure only by giving it almost exactly.
+is near one. So the code behind the figure is read too: if it plainly takes the returns bar by bar, then no
+other sample, such as months or trades, excuses the figure. Another series, such as the benchmark, must then
+give it almost exactly.
 """
 
 import re

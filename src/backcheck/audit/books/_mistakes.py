@@ -29,10 +29,12 @@ _MIN_YEARLY_DIFFERENCE_OF_LOGS = 0.06
 _MIN_DIVIDEND_COUNT = 1.7  # Twice, less a withholding tax on one of them.
 _MIN_DIVIDEND_ROWS = 2
 _MIN_REBATE = 0.95 * BASIS_POINT  # A night's interest on a position stays below this.
+# A gain between these two may be a profit target. A jump is a large part of the trade's own value.
+_MAX_USUAL_COST, _MIN_JUMP = 0.004, 0.5
 _MAX_REBATE = 0.03  # A larger gain on a trade is no cost with the wrong sign.
 _MIN_REBATED_VOLUME = 0.25  # Of a kind of trade. A day's sales may be offset by its purchases.
 _MIN_STANDARD_ERRORS = 8
-_MIN_REBATE_ROWS, _MIN_REBATED_FRACTION = 3, 0.8
+_MIN_REBATE_ROWS, _MIN_REBATED_FRACTION = 5, 0.8
 # A limit order gains on its trade too, but only if the price reaches it. A few may seem not to, by a
 # dividend.
 _MIN_REACHED_FRACTION = 0.98
@@ -219,7 +221,12 @@ def _rebates(reconciled: Reconciliation, ledger: Ledger, setting: Setting) -> Mi
     may_use_limits = not is_mirrored and (setting.code.reads_ranges or rate > _MIN_LASTING_LIMIT)
     if may_use_limits and any(_could_be_limit_orders(reconciled, kind, rate) for kind in rebated_kinds):
         return None
-    if rate > _MAX_REBATE:
+    is_cost_sized = rate <= _MAX_USUAL_COST or (
+        rate <= _MAX_REBATE and (is_mirrored or setting.code.adds_cost)
+    )
+    if not is_cost_sized and rate < _MIN_JUMP:
+        return None
+    if rate >= _MIN_JUMP:
         description = (
             f"Its account jumps by {rate:.0%} of the value traded on {rows.sum():,} bars with a trade, which "
             "no move of a price explains. It probably does not take what it pays out of its cash."
@@ -332,16 +339,16 @@ def _overlapping_legs(reconciled: Reconciliation, ledger: Ledger, setting: Setti
     stakes = np.abs(weights).sum(axis=1)
     if legs.is_fixed_stake:
         stakes = stakes * np.cumprod(np.append(1, 1 + reconciled.returns))[legs.rows]
-    exposure = legs.covering(stakes, point_count)
-    if min(mean_count, exposure[exposure > 0].mean()) < _MIN_OVERLAP:
+    scaled = weights * (stakes / np.maximum(np.abs(weights).sum(axis=1), 1e-300))[:, None]
+    exposure, netted = legs.covering(stakes, point_count), legs.covering(scaled, point_count)
+    if min(mean_count, np.abs(netted).sum(axis=1)[exposure > 0].mean()) < _MIN_OVERLAP:
         return None
 
     # Share the account equally among the legs that run at once, and value it on every bar.
     parts = np.maximum(legs.covering(np.ones((len(legs.rows), 1)), point_count), 1)
     points = np.arange(point_count)
     moves = grid.moves(np.maximum(points - 1, 0), points, with_dividends=reconciled.with_dividends)
-    scaled = weights * (stakes / np.maximum(np.abs(weights).sum(axis=1), 1e-300))[:, None]
-    held = legs.covering(scaled, point_count) / parts
+    held = netted / parts
 
     def returns_of(positions: Floats) -> Floats:
         gaps, days = (positions[0::2] * moves[0::2]), (positions[1::2] * moves[1::2])
