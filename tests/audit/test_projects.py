@@ -240,6 +240,13 @@ import argparse, datetime, multiprocessing, os, subprocess, sys, time, tkinter a
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, as_completed
 import joblib, pandas as pd
 from IPython.display import clear_output, display
+from IPython.core.interactiveshell import InteractiveShell
+from google.colab import drive
+from tkinter import *
+import getpass, shutil
+drive.mount("/content/drive")
+InteractiveShell.ast_node_interactivity = Label(text=getpass.getuser())
+assert shutil.disk_usage(".").free
 from tqdm.notebook import tqdm
 class App(tk.Tk):
     def __init__(self):

@@ -11,6 +11,7 @@ import sys
 import webbrowser
 from collections.abc import Callable
 from functools import partial
+from importlib.abc import Loader
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
@@ -33,17 +34,12 @@ _SKIPPED_FUNCTIONS = {
     "numba.core.caching": ["Cache.save_overload"],
     "numba.core.dispatcher": ["Dispatcher.enable_caching"],
 }
-# These modules only show things, and many environments lack them. Everything in them does nothing.
-_SCREEN_MODULES = (
-    *("tkinter", "tkinter.ttk", "tkinter.messagebox", "tkinter.font", "tkinter.scrolledtext"),
-    *(
-        "matplotlib.backends.backend_tkagg",
-        "IPython",
-        "IPython.display",
-        "IPython.core",
-        "IPython.core.display",
-    ),
-)
+# Everything in these modules does nothing. The first need a screen.
+_WINDOW_MODULES = re.compile(r"tkinter\b.*|matplotlib\.backends\.backend_tkagg")
+# These belong to the author's notebook or system. They are replaced only if they are not installed.
+_DESK_MODULES = re.compile(r"(IPython|ipywidgets|winsound|google\.colab)\b.*|google")
+_IMPORT_MACHINERY = ("importlib", "_frozen_importlib", "backcheck")
+_TKINTER_NAMES = "Tk Toplevel Frame Label Button Entry Text Canvas StringVar IntVar END BOTH LEFT RIGHT TOP"
 # A command that installs a package, clears the terminal or opens a window does not change a backtest.
 _HARMLESS_COMMAND = re.compile(r"\b(pip3?|conda) install\b|^(clear|cls|open|xdg-open|start|pause)\b")
 
@@ -59,12 +55,41 @@ class Inert:
     def __iter__(self) -> Any:
         return iter([self])
 
+    def __mro_entries__(self, bases: object) -> tuple[type, ...]:
+        return (_Widget,)
+
 
 class _Widget(Inert):
-    """Stands in for a class of `_SCREEN_MODULES`, from which a program may derive its own."""
+    """The base of a class that a program derives from a stand-in, as in `class App(tkinter.Tk)`."""
 
     def __init__(self, *_: object, **__: object) -> None:
         pass
+
+
+class _InertModules(Loader):
+    """Finds and makes stand-ins for the modules whose names match `pattern`, if the program imports them."""
+
+    def __init__(self, pattern: re.Pattern[str]) -> None:
+        self._pattern = pattern
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        if not self._pattern.fullmatch(name):
+            return None
+        importer: Any = sys._getframe(1)
+        while importer.f_back and str(importer.f_globals.get("__name__")).startswith(_IMPORT_MACHINERY):
+            importer = importer.f_back
+        return ModuleSpec(name, self, is_package=True) if audited_file(importer) is not None else None
+
+    def exec_module(self, module: ModuleType) -> None:
+        def member(name: str) -> Inert:
+            if name.startswith("__"):
+                raise AttributeError(name)
+            return Inert()
+
+        # Libraries use `get_ipython` and `version_info` to learn whether they run in a notebook.
+        vars(module).update(__getattr__=member, get_ipython=_skip, version_info=(9, 0, 0), display=display)
+        if module.__name__ == "tkinter":
+            vars(module).update(__all__=_TKINTER_NAMES.split())
 
 
 class _Keyboard(io.TextIOBase):
@@ -96,12 +121,13 @@ def stub_interactive_io(inputs: list[str], requests: Requests) -> None:
 
     sys.stdin = _Keyboard(answer)
     vars(builtins).update(input=answer, display=display)
-    vars(getpass).update(getpass=answer)
+    vars(getpass).update(getpass=answer, getuser=lambda: "user")
     vars(webbrowser).update(open=_skip, open_new=_skip, open_new_tab=_skip, get=Inert())
     after_import("tqdm.std", lambda std: setattr(std.tqdm, "monitor_interval", 0))  # The monitor is a thread.
     after_import("tqdm", _use_plain_progress_bars)
     _stub_commands(requests)
-    _stub_screen_modules()
+    sys.meta_path[:] = [_InertModules(_WINDOW_MODULES), *sys.meta_path, _InertModules(_DESK_MODULES)]
+    after_import("IPython.display", lambda module: setattr(module, "display", display))
     for module, paths in _SKIPPED_FUNCTIONS.items():
         after_import(module, partial(_skip_functions, paths))
     after_import("matplotlib.pyplot", _keep_backend)
@@ -127,22 +153,6 @@ def _use_plain_progress_bars(tqdm: Any) -> None:
     vars(notebook).update(tqdm=tqdm.tqdm, tqdm_notebook=tqdm.tqdm, trange=tqdm.trange, tnrange=tqdm.trange)
 
 
-def _stub_screen_modules() -> None:
-    def member(name: str) -> object:
-        if name.startswith("__"):
-            raise AttributeError(name)
-        return type(name, (_Widget,), {})
-
-    for name in _SCREEN_MODULES:
-        if name in sys.modules:
-            continue
-        module = sys.modules[name] = ModuleType(name)
-        vars(module).update(__getattr__=member, __path__=[], __spec__=ModuleSpec(name, None))
-        if name.startswith("IPython"):
-            # Libraries use these to learn whether they run in a notebook.
-            vars(module).update(get_ipython=_skip, version_info=(9, 0, 0), display=display)
-
-
 def _stub_commands(requests: Requests) -> None:
     """Let harmless commands succeed without running. The sandbox refuses all others."""
 
@@ -162,7 +172,7 @@ def _stub_commands(requests: Requests) -> None:
             raise SystemExit(status)  # The run has yet to report.
         exit_at_once(status)
 
-    vars(os).update(system=unless_harmless(os.system, 0), _exit=exit_process)
+    vars(os).update(getlogin=getpass.getuser, system=unless_harmless(os.system, 0), _exit=exit_process)
     vars(subprocess).update(
         run=unless_harmless(subprocess.run, subprocess.CompletedProcess([], 0, "", "")),
         call=unless_harmless(subprocess.call, 0),

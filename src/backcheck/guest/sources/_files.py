@@ -52,6 +52,8 @@ _POLARS_READERS = [
     for verb in ("read", "scan")
     for kind in ("csv", "parquet", "ipc", "json", "ndjson", "excel")
 ]
+_DISK_STATUS = (4096, 4096, *[2**18] * 6, 0, 255)
+"""The sandbox forbids asking about a disk. This describes an empty one of 1 GB."""
 _URL = re.compile(r"\w\w+://")
 # The two bytes of an SQLite file's header that are 2 if it uses a write-ahead log, and 1 otherwise.
 _SQLITE_JOURNAL_BYTES = slice(18, 20)
@@ -107,6 +109,7 @@ def _patch_os(tree: Tree) -> None:
         "chdir": lambda path: change_folder(tree.to_enter(path)),
         "mkdir": lambda path, mode=0: _skip(tree.to_enter(path)),
         "rmdir": tree.remove_folder,
+        "statvfs": lambda _: os.statvfs_result(_DISK_STATUS),
     }
     for name, replacement in replacements.items():
         setattr(os, name, _for_paths(getattr(os, name), replacement))
