@@ -158,3 +158,15 @@ returns = ((best_ahead > prices).shift(1, fill_value=False) * prices.pct_change(
     report = audit(code)
     assert (report.verdict, report.restated) == ("faulty", None)
     assert any(phrase.startswith("the restated result") for phrase in report.untested)
+
+
+@pytest.mark.slow
+def test_a_bad_price_does_not_hide_a_leak(audit, prices, tmp_path, close):
+    table = pd.read_csv(prices / "AAA_1d.csv")
+    table.loc[300, ["Open", "High", "Low", "Close"]] /= 100
+    table.to_csv(tmp_path / "AAA_1d.csv", index=False)
+    code = "def strategy(df):\n    return (df.Close < df.Close.rolling(9, center=True).mean()) * 1.0\n"
+    report = audit(code, data=str(tmp_path / "AAA_1d.csv"), cuts=20)
+    right = (close < close.rolling(9).mean()).shift(1, fill_value=False) * close.pct_change()
+    assert [step.method for step in report.restated.steps] == ["fix", "corrected_prices"]
+    assert report.restated.total_return == pytest.approx((1 + right).prod() - 1, abs=0.05)

@@ -170,7 +170,7 @@ def summarise_lookahead(examination: Examination) -> Lookahead:
     summary.hints = static_hints(lab.subject.code)[:_MAX_HINTS]
     if not lab.faults:
         return summary
-    fault = lab.faults[0]
+    fault = next((fault for fault in lab.faults if fault.kind != "prices"), lab.faults[0])
     if fault.kind in ("fill", "prices"):  # These faults are not look-ahead.
         if not lab.tested_steps:
             summary.verdict, summary.detail = "inconclusive", "Another fault ended the search."

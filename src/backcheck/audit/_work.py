@@ -10,7 +10,7 @@ import threading
 # With no --budget, an audit may spend this many seconds or this many runs for each result, whichever is more.
 # The runs are several times what the search for faults needs, so a slow script never lacks a verdict for want
 # of budget.
-_DEFAULT_SECONDS, _DEFAULT_RUNS = 300, 200
+_DEFAULT_SECONDS, _DEFAULT_RUNS = 300, 500
 
 
 class OverBudgetError(Exception):

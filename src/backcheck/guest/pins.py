@@ -85,6 +85,8 @@ def _order(settle: _Settle, function: Any, items: list[Any], key: Any = None, **
 
 def _min_or_max(settle: _Settle, function: Any, candidates: Any, /, key: Any = None, **_: Any) -> Any:
     items = list(candidates)
+    if key is None and np.isscalar(items[0]):  # This is a statistic, such as the highest price.
+        return settle(function(items))
     return items[_order(settle, function, items, key)]
 
 

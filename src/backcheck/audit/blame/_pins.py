@@ -15,21 +15,11 @@ from backcheck.audit.blame._sources import Edit, Sources
 from backcheck.guest import pins
 from backcheck.guest.location import Location
 
-_CHOOSERS = frozenset(
-    {
-        "sorted",
-        "sort",
-        "sort_values",
-        "nlargest",
-        "nsmallest",
-        "idxmax",
-        "idxmin",
-        "argmax",
-        "argmin",
-        "argsort",
-    }
-    | {"optimize", "minimize", "brute", "differential_evolution", "fit", "fit_transform", "polyfit"}
+_SELECTORS = frozenset(
+    {"sorted", "sort", "sort_values", "nlargest", "nsmallest", "argsort"}
+    | {"idxmax", "idxmin", "argmax", "argmin", "optimize", "minimize", "brute", "differential_evolution"}
 )
+_FITS = frozenset({"fit", "fit_transform", "polyfit"})
 
 
 class Pin(NamedTuple):
@@ -38,13 +28,16 @@ class Pin(NamedTuple):
     location: Location
     is_whole_value: bool
     """True to pin the statement's value or condition, and False to pin the calls in it that choose."""
+    picks_by_score: bool = False
+    """True if a pinned call picks among candidates by a `key`, so that the fault is hindsight."""
 
 
 def propose_pins(sources: Sources, location: Location | None) -> Iterator[Pin]:
     """Yield the ways in which the statement at `location` can be pinned, the narrowest first."""
     if location and (statement := Flow(sources).statement_covering(location)):
         if _choosing_calls(statement):
-            yield Pin(location, is_whole_value=False)
+            keywords = (keyword.arg for call in _selections(statement) for keyword in call.keywords)
+            yield Pin(location, is_whole_value=False, picks_by_score="key" in keywords)
         if _whole_value(statement):
             yield Pin(location, is_whole_value=True)
 
@@ -68,17 +61,20 @@ def pin_edits(sources: Sources, pinned: Sequence[Pin], recordings: Mapping[str, 
 
 
 def _choosing_calls(statement: Statement) -> list[ast.Call]:
-    """Return the calls that choose, the outermost first, or else those that take a statistic."""
-    built_in = [
+    """Return the calls that select or fit, the outermost first, or else those that take a statistic."""
+    statistics = [call for call, _ in syntax.whole_sample_methods(statement)]
+    statistics += syntax.whole_sample_functions(statement)
+    chosen = set([*_selections(statement), *syntax.calls(statement, _FITS)] or statistics)
+    return [node for node in statement.nodes() if isinstance(node, ast.Call) and node in chosen]
+
+
+def _selections(statement: Statement) -> list[ast.Call]:
+    extremes = [
         call
         for call in syntax.calls(statement, {"max", "min"})
         if isinstance(call.func, ast.Name) and len(call.args) == 1
     ]
-    statistics = [call for call, _ in syntax.whole_sample_methods(statement)] + syntax.whole_sample_functions(
-        statement
-    )
-    chosen = set([*built_in, *syntax.calls(statement, _CHOOSERS)] or statistics)
-    return [node for node in statement.nodes() if isinstance(node, ast.Call) and node in chosen]
+    return extremes + syntax.calls(statement, _SELECTORS)
 
 
 def _whole_value(statement: Statement) -> ast.expr | None:

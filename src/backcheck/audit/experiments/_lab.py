@@ -92,6 +92,11 @@ class Examination:
     no_edge_returns: list[Floats] = field(default_factory=list)
 
     @property
+    def has_fault_in_code(self) -> bool:
+        """True if a fault was found that would disturb further experiments. A bad price does not."""
+        return any(fault.kind != "prices" for fault in self.faults)
+
+    @property
     def verdict(self) -> Literal["faulty", "none_found", "inconclusive"]:
         if self.faults:
             return "faulty"

@@ -229,4 +229,4 @@ def _describe_coverage(lab: Lab) -> str:
     return sentence
 
 
-EXPERIMENT = Experiment("cuts", lambda lab: lab.subject.shows_decisions and not lab.faults, _run)
+EXPERIMENT = Experiment("cuts", lambda lab: lab.subject.shows_decisions and not lab.has_fault_in_code, _run)

@@ -60,7 +60,7 @@ def _steps_to_try(lab: Lab) -> list[int]:
 
 EXPERIMENT = Experiment(
     "later series",
-    lambda lab: lab.subject.keeps_own_books and bool(lab.panel.series) and not lab.faults,
+    lambda lab: lab.subject.keeps_own_books and bool(lab.panel.series) and not lab.has_fault_in_code,
     _run,
     usual_runs=_TRIAL_COUNT,
 )

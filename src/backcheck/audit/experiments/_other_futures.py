@@ -78,7 +78,7 @@ def _find_last_comparable_step(step: int, real: Observation, rerun: Observation)
 
 EXPERIMENT = Experiment(
     "other futures",
-    lambda lab: lab.subject.keeps_own_books and not lab.faults,
+    lambda lab: lab.subject.keeps_own_books and not lab.has_fault_in_code,
     _run,
     usual_runs=len(_START_FRACTIONS),
 )

@@ -27,4 +27,6 @@ def _run(lab: Lab) -> None:
     lab.doubt = UNREPEATABLE if rerun else "A second run on the same prices failed or timed out."
 
 
-EXPERIMENT = Experiment("a second run", lambda lab: lab.budget.is_thorough and not lab.faults, _run)
+EXPERIMENT = Experiment(
+    "a second run", lambda lab: lab.budget.is_thorough and not lab.has_fault_in_code, _run
+)

@@ -377,5 +377,5 @@ def _run(lab: Lab) -> None:
 
 
 EXPERIMENT = Experiment(
-    "single bars", lambda lab: lab.subject.keeps_own_books and not lab.faults, _run, usual_runs=8
+    "single bars", lambda lab: lab.subject.keeps_own_books and not lab.has_fault_in_code, _run, usual_runs=8
 )

@@ -227,6 +227,6 @@ def _join_symbols(symbols: list[str]) -> str:
 
 EXPERIMENT = Experiment(
     "time zones",
-    lambda lab: lab.subject.keeps_own_books and not lab.faults and len(lab.panel.symbols) > 1,
+    lambda lab: lab.subject.keeps_own_books and not lab.has_fault_in_code and len(lab.panel.symbols) > 1,
     _run,
 )

@@ -122,7 +122,9 @@ class Diagnosis:
         for pin in propose_pins(run.sources, fault.location):
             copy = self._examine(run, [*(pinned.pin for pinned in self.pins), pin])
             if copy and self._is_rid_of(fault, copy.lab, is_guess=False):
-                confirmed = fault.at(pin.location, is_confirmed=True)
+                confirmed = fault.at(
+                    pin.location, "hindsight" if pin.picks_by_score else None, is_confirmed=True
+                )
                 self.pins.append(Pinned(confirmed, pin))
                 self._move_on(copy, fault, confirmed)
                 return True
