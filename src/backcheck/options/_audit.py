@@ -70,7 +70,7 @@ class AuditOptions(ServerOptions, MarketOptions, ForceOptions, RayOptions):
     budget: float | None = option(
         None,
         "SECONDS",
-        "The seconds of runs allowed for one file's audit.  [default: 300, or 200 runs if that is more]",
+        "The seconds of runs allowed for one file's audit.  [default: 300, or 500 runs if that is more]",
         within=(1, 10**6),
     )
     symbol: str | None = option(None, "NAME", "The asset, if the data has several.")
