@@ -10,11 +10,12 @@ The lab holds the strategy (its `subject`) and its prices (its `panel`). The thr
 honest and faulty scripts.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import product
+from itertools import islice, product
 from typing import NamedTuple
 
 import numpy as np
@@ -63,6 +64,10 @@ _SMALLER_MOVE, _MIN_RESPONSE = 0.9, 0.002
 _MIN_UNEVENNESS = 0.04
 # A cost of half a percent on the bar makes an honest position look about this uneven.
 _MAX_COST_UNEVENNESS = 0.3
+# A script that earns less than this fraction of what its position should has left it during the bar.
+_MAX_PARTIAL_POSITION = 0.9
+# A smaller fraction than this is no profit target, but interest, or a position that is held only overnight.
+_MIN_TARGET_GAIN = 0.005
 # Both are fractions of the usual position, or of the measured one if that is larger. A position below
 # `_NO_POSITION` counts as none. `_SMALL_POSITION` is the smallest divisor in computing unevenness.
 _NO_POSITION, _SMALL_POSITION = 0.05, 0.15
@@ -126,7 +131,11 @@ class SingleBars:
         ]
         if self._screen(doubtful, is_exact=True):
             return True
-        return self._study(self._unexplained_by_costs(self._rank(probes)), effort * _STUDY_COUNT)
+        suspects = self._unexplained_by_costs(self._rank(probes))
+        if self._study(suspects, effort * _STUDY_COUNT):
+            return True
+        even = [probe for probe in probes if probe not in suspects]
+        return not has_broker and self._study(self._find_bracketed(even), _STUDY_COUNT)
 
     def _screen(self, probes: list[Probe], *, is_exact: bool = False) -> bool:
         """Give each bar a rise and a fall, and check that nothing earlier changes."""
@@ -230,6 +239,26 @@ class SingleBars:
             self._runs.forget_packed(probe, keeps_exact=True)
         return [probe for probe in probes if probe not in explained]
 
+    def _find_bracketed(self, probes: list[Probe]) -> list[Probe]:
+        """Return the probes on which a position lies between a stop and a target, if there are such orders.
+
+        A script that fills both orders fairly leaves at the open in the rise and in the fall, so it looks
+        even. But it earns only part of each move, and still less of a move that begins after the open.
+        """
+        lab, rise = self._lab, self._screening_shapes[0]
+        positions = {}
+        with suppress(NoProfitError):
+            for probe in probes:
+                position = self._runs.profit(probe, rise) / rise.close
+                is_partial = _NO_POSITION < abs(position) / lab.exposure < _MAX_PARTIAL_POSITION
+                if is_partial and probe.assets.issuperset(lab.traded_assets):
+                    positions[probe] = position
+            for probe, position in islice(positions.items(), 1):
+                gain = self._runs.profit(probe, run(math.copysign(self._move, position)))
+                if _MIN_TARGET_GAIN < gain / abs(position * self._move) < _MAX_PARTIAL_POSITION:
+                    return list(positions)
+        return []
+
     def _unevenness(self, probe: Probe, *, is_net: bool = False) -> float:
         """Return how far the position seems to differ between the rise, the fall and the real bar.
 
@@ -237,12 +266,14 @@ class SingleBars:
         """
         try:
             flat_profit = self._runs.profit(probe, Shape()) if is_net else 0
-            position_in_rise, position_in_fall = (
-                (self._runs.profit(probe, shape) - flat_profit) / shape.close
-                for shape in self._screening_shapes
+            profits = (
+                np.array([self._runs.profit(probe, shape) for shape in self._screening_shapes]) - flat_profit
             )
         except NoProfitError:
             return 0
+        # The position is held either from the previous close or from the open.
+        opens, closes = np.array([(shape.open, shape.close) for shape in self._screening_shapes]).T
+        position_in_rise, position_in_fall = min(profits / closes, profits * (1 + opens) / closes, key=np.ptp)
         position = max(abs(position_in_rise), abs(position_in_fall))
         scale = max(self._lab.exposure, position)
         unevenness = abs(position_in_rise - position_in_fall) / max(position, _SMALL_POSITION * scale)
