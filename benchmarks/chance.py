@@ -84,7 +84,7 @@ class Rule(Subject):
 
 def p_value(rule, panel, seed):
     subject = Rule(rule, panel)
-    scoring = Scoring.of_result(subject.observed, panel, Window(), with_dividends=True)
+    scoring = Scoring.of_result(subject.observed, panel, Window(), [0], with_dividends=True)
     lab = Lab(subject, Budget(), scoring, seed)
     _chance.CHANCE.run(lab)
     return lab.chance.p_value

@@ -55,7 +55,9 @@ def earned(positions, df):
 
 
 def examined(subject, **budget):
-    scoring = Scoring.of_result(subject.observed, subject.panel, Window(), with_dividends=False)
+    scoring = Scoring.of_result(
+        subject.observed, subject.panel, Window(), range(len(subject.panel.assets)), with_dividends=False
+    )
     return find_faults(Lab(subject, Budget(**budget), scoring))
 
 

@@ -49,7 +49,9 @@ class Rule(Subject):
 def examined(assets, rule, *, in_full=False):
     """Run the experiment on time zones or, `in_full`, all the experiments."""
     subject = Rule([asset(each) if isinstance(each, str) else each for each in assets], rule)
-    scoring = Scoring.of_result(subject.observed, subject.panel, Window(), with_dividends=True)
+    scoring = Scoring.of_result(
+        subject.observed, subject.panel, Window(), range(len(subject.panel.assets)), with_dividends=True
+    )
     lab = Lab(subject, Budget(), scoring)
     (find_faults if in_full else _time_zones.EXPERIMENT.run)(lab)
     return lab
@@ -221,7 +223,9 @@ def test_buy_and_hold_covers_the_periods_that_a_script_stamps_with_their_first_d
         [daily.as_served({DAILY: (daily.times[0], last_day)})],
         lambda us: 0.5 * us.close[:last_day].resample(**rule).last().pct_change(),
     )
-    scoring = Scoring.of_result(subject.observed, subject.panel, Window(), with_dividends=True)
+    scoring = Scoring.of_result(
+        subject.observed, subject.panel, Window(), range(len(subject.panel.assets)), with_dividends=True
+    )
     closes = daily.bars.frame.close
     assert scoring.stretch.buy_and_hold_metrics().total_return == pytest.approx(
         closes[last_day] / closes[first_day] - 1

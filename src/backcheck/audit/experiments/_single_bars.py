@@ -68,6 +68,8 @@ _MAX_COST_UNEVENNESS = 0.3
 _MAX_PARTIAL_POSITION = 0.9
 # A smaller fraction than this is no profit target, but interest, or a position that is held only overnight.
 _MIN_TARGET_GAIN = 0.005
+# A position that is opened at the open looks twice as uneven as this, when it is measured from the close.
+_MAX_OVERNIGHT_UNEVENNESS = 0.1
 # Both are fractions of the usual position, or of the measured one if that is larger. A position below
 # `_NO_POSITION` counts as none. `_SMALL_POSITION` is the smallest divisor in computing unevenness.
 _NO_POSITION, _SMALL_POSITION = 0.05, 0.15
@@ -245,13 +247,15 @@ class SingleBars:
         A script that fills both orders fairly leaves at the open in the rise and in the fall, so it looks
         even. But it earns only part of each move, and still less of a move that begins after the open.
         """
-        lab, rise = self._lab, self._screening_shapes[0]
-        positions = {}
+        lab, positions = self._lab, {}
         with suppress(NoProfitError):
             for probe in probes:
-                position = self._runs.profit(probe, rise) / rise.close
+                position, in_fall = (
+                    self._runs.profit(probe, shape) / shape.close for shape in self._screening_shapes
+                )
                 is_partial = _NO_POSITION < abs(position) / lab.exposure < _MAX_PARTIAL_POSITION
-                if is_partial and probe.assets.issuperset(lab.traded_assets):
+                is_held_overnight = math.isclose(position, in_fall, rel_tol=_MAX_OVERNIGHT_UNEVENNESS)
+                if is_partial and is_held_overnight and probe.assets.issuperset(lab.traded_assets):
                     positions[probe] = position
             for probe, position in islice(positions.items(), 1):
                 gain = self._runs.profit(probe, run(math.copysign(self._move, position)))
