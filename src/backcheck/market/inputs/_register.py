@@ -29,6 +29,8 @@ from backcheck.market.inputs._untested import (
 
 MAX_ASSETS = 1000  # Each asset is altered in every run of an audit.
 _WEEK_MICROSECONDS = 6 * 86400e6  # A holiday can take a day off a week.
+# Among this many assets, one may by chance be listed as another ends, so only like names are joined.
+_MIN_UNIVERSE_SIZE = 10
 _SAMPLED_ROWS = 24
 _MAX_SETTINGS_BYTES = 2**16
 
@@ -246,7 +248,11 @@ class Register:
         for piece in sorted(
             pieces, key=lambda piece: (piece.part.columns.named_field != "close", piece.first)
         ):
-            history = next((history for history in self._histories if history.accepts(piece)), None)
+            is_universe = len(self._histories) >= _MIN_UNIVERSE_SIZE
+            candidates = (
+                held for held in self._histories if not is_universe or held.pieces[0].family == piece.family
+            )
+            history = next((history for history in candidates if history.accepts(piece)), None)
             if history:
                 history.add(piece)
             else:
