@@ -60,23 +60,25 @@ def edit_pickle(content: bytes, edits: dict[str, Edits]) -> bytes:
 
 def _edited_frame(frame: pd.DataFrame, edits: Edits) -> pd.DataFrame:
     """Put new values into a DataFrame, and return it without its dropped rows."""
+    titles, frame.columns = frame.columns, pd.RangeIndex(frame.shape[1])  # Titles may repeat.
     for column, rows, values in edits.cells():
         # The description has the levels of the index first.
         if (position := column - frame.index.nlevels) < 0:
             continue
-        old = frame.iloc[:, position]
+        old = frame[position]
         if old.dtype.kind in "iuf":
             numbers = (
                 old.to_numpy() if isinstance(old.dtype, np.dtype) else old.to_numpy(float, na_value=np.nan)
             )
-            frame.isetitem(position, edited_column(numbers, rows, values))
+            frame[position] = edited_column(numbers, rows, values)
         else:
             cells = old.to_numpy(object, copy=True)
             cells[rows] = [
                 in_type_of(cell, value, edits.decimal_point)
                 for cell, value in zip(cells[rows], values.tolist(), strict=True)
             ]
-            frame.isetitem(position, cells)
+            frame[position] = cells
+    frame.columns = titles
     return frame.iloc[np.delete(np.arange(len(frame)), edits.dropped)] if len(edits.dropped) else frame
 
 
