@@ -13,6 +13,7 @@ from backcheck import InputError
 from backcheck.api._audit import run_audit
 from backcheck.audit._program import Code, Program
 from backcheck.audit._script_run import run_script
+from backcheck.audit.results import survey_script
 from backcheck.engine import Project, WholeScript, find_entry
 from backcheck.market import Market
 from backcheck.options import AuditOptions
@@ -312,3 +313,20 @@ def test_reruns_skip_a_chart_unless_the_script_needs_it(script_at, root, prices,
     script = script_at(root / "main.py", data=str(prices))
     assert run_script(Code(code), script, AuditOptions()).subject
     assert script._job.skips_drawing == skips
+
+
+@pytest.mark.slow
+def test_a_forked_rerun_draws_what_a_fresh_one_draws(script_at, root, prices):
+    code = f"""{BARS}first = np.random.default_rng().random(len(df))
+__import__('scipy.stats')
+held = first + np.random.default_rng().random(len(df)) + np.random.rand(len(df)) > 1.5
+returns = held * df.Close.pct_change()
+{TOTAL}"""
+    write(root, {"main.py": code})
+    script = script_at(root / "main.py", data=str(prices))
+    report, shortlist = survey_script(script, 30)
+    script.serving.account(report.used)
+    targets = [shortlist.target(shortlist.matches[0])]
+    fresh, forked = (script.fetch(script.serving.panel, targets) for _ in range(2))
+    assert fresh[0] is not None
+    assert fresh == forked

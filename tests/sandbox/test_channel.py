@@ -10,7 +10,7 @@ HEAD = """
 import os, signal, threading
 from backcheck.sandbox import _fork_point
 from backcheck.sandbox._channel import ask_host
-def fork_point(): _fork_point.fork_point(lambda: None)
+def fork_point(): _fork_point.fork_point(lambda: True)
 """
 
 

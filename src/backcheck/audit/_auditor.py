@@ -12,9 +12,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from backcheck.audit._audit import Exhibits, conclude
+from backcheck.audit._audit import conclude
 from backcheck.audit._benchmark import compare_with
 from backcheck.audit._defined_run import OwnResultError, run_defined, scored_bars
+from backcheck.audit._exhibits import Exhibits
 from backcheck.audit._findings import failure_finding
 from backcheck.audit._first_run import FirstRun
 from backcheck.audit._metrics import BarWindow

@@ -43,7 +43,7 @@ _GRACE_SECONDS = 1
 """The guest stops the code at the timeout, and then has this long to report the line that was running."""
 _SCRIPT_GRACE_SECONDS = 30
 """After a script stops, the guest has up to this long to find its result."""
-_SCRIPT_LIMITS = Limits(memory_bytes=4096 * MEGABYTE, disk_bytes=1024 * MEGABYTE, files=4096)
+_SCRIPT_LIMITS = Limits(memory_bytes=4096 * MEGABYTE, disk_bytes=1024 * MEGABYTE, files=4096, open_files=1000)
 _REPORT_COUNT_LIMIT = Field(max_length=10_000, fail_fast=True)
 """This is far above the number of runs in any request. It stops a forged list from filling memory."""
 

@@ -1,6 +1,7 @@
 """Imports, before a script's runs are forked, the libraries that each of those runs would import later."""
 
 import importlib
+import pickle
 import random
 import re
 import sys
@@ -25,14 +26,17 @@ def libraries_imported_since(earlier: Collection[str], own_packages: Collection[
     ]
 
 
-def import_ahead(names: list[str]) -> None:
-    """Import modules without changing the random numbers that the script will draw."""
-    states = random.getstate(), np.random.get_state()
+def import_ahead(names: list[str]) -> bool:
+    """Import modules, and return whether that left the script's next random numbers as they were."""
+    state = _random_state()
     for name in names:
         package = sys.modules.get(name.partition(".")[0])
         # The parts of a package that is still being imported must load in the package's own order.
         if not getattr(getattr(package, "__spec__", None), "_initializing", False):
             with suppress(Exception):  # The script meets the same error when it imports the module.
                 importlib.import_module(name)
-    random.setstate(states[0])
-    np.random.set_state(states[1])
+    return _random_state() == state
+
+
+def _random_state() -> bytes:
+    return pickle.dumps((random.getstate(), np.random.get_state()))

@@ -71,7 +71,7 @@ def _keep_only(*fds: int) -> None:
     copies = [fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, ANSWER_FD + 1) for fd in fds]
     for copy, number in zip(copies, (RESULT_FD, CHANNEL_FD, QUESTION_FD, ANSWER_FD), strict=False):
         os.dup2(copy, number)
-    os.closerange(RESULT_FD + len(fds), 1024)
+    os.closerange(RESULT_FD + len(fds), MAX_OPEN_FILES)
 
 
 def _set_resource_limits(limits: Limits) -> None:
@@ -81,7 +81,7 @@ def _set_resource_limits(limits: Limits) -> None:
     bounds = {
         resource.RLIMIT_CPU: (cpu_seconds, cpu_seconds + 1),
         resource.RLIMIT_FSIZE: (file_bytes, file_bytes),
-        resource.RLIMIT_NOFILE: (MAX_OPEN_FILES, MAX_OPEN_FILES),
+        resource.RLIMIT_NOFILE: (limits.open_files, limits.open_files),
         resource.RLIMIT_CORE: (0, 0),
     }
     if sys.platform == "linux":  # macOS does not enforce this one.

@@ -47,17 +47,19 @@ def become_template(scratch: Path) -> None:
     _scratch = str(scratch)
 
 
-def fork_point(prepare: Callable[[], None]) -> None:
+def fork_point(prepare: Callable[[], bool]) -> None:
     """Mark the point from which runs differ. A template calls `prepare`, and returns only in its copies.
 
-    In any other run this does nothing. A template that cannot be copied ends, and its runs start afresh.
+    In any other run this does nothing. A template ends if `prepare` returns False or if it cannot be copied,
+    and its runs then start afresh.
     """
     global _scratch
-    if _scratch:
-        prepare()
+    is_prepared = bool(_scratch) and prepare()
     if not (scratch := _scratch):  # `prepare` itself may have reached the fork point.
         return
     _scratch = None
+    if not is_prepared:
+        posix._exit(1)
     try:
         files, open_files, folder = _saved_files(scratch), _open_files(), posix.getcwd()
     except (_UnfitError, OSError):

@@ -10,7 +10,8 @@ MESSAGE_BYTES = 512
 Each message is padded to this size, so that one read never takes in part of the next message.
 """
 
-MAX_OPEN_FILES = 64
+MAX_OPEN_FILES = 1024
+"""No run may have more, since `select` cannot watch a higher descriptor."""
 PR_SET_PDEATHSIG = 1
 FORK_FLAGS = 0x8000 | 17
 """The flags with which a template calls clone(2): CLONE_PARENT and SIGCHLD. The copy shares no memory."""
@@ -32,6 +33,7 @@ class Limits:
     disk_bytes: int = 64 * MEGABYTE
     files: int = 256
     """How many files and folders the run may keep in its temporary folder."""
+    open_files: int = 64
     output_bytes: int = 16 * MEGABYTE
     result_bytes: int = 64 * MEGABYTE
     threads: int = 32
