@@ -15,7 +15,8 @@ _MARGIN = 0.15
 
 def parameter_charts(parameters: list[Parameter]) -> list[Markup]:
     """Return the charts. They share one scale, which includes 0, so that small differences look small."""
-    sharpes = [0, *(point.sharpe for parameter in parameters for point in (parameter, *parameter.neighbours))]
+    sharpes = [0, *(parameter.sharpe for parameter in parameters)]
+    sharpes += [neighbour.sharpe for parameter in parameters for neighbour in parameter.neighbours]
     margin = _MARGIN * (max(sharpes) - min(sharpes))
     limits = min(sharpes) - margin, max(sharpes) + margin
     return [svg(partial(_draw, parameter, limits), SMALL_CHART) for parameter in parameters]

@@ -37,6 +37,8 @@ _MIN_BARS_KEPT, _MIN_LONG_BARS_KEPT = 300, 40
 _MAX_HOLIDAY_STEPS = 5
 # Among this many assets, one run that ends half of them is sure to end some that the strategy holds.
 _MANY_ASSETS = 8
+# A copy without the filter that trades for less than this fraction of the period has lost rows to `dropna()`.
+_MIN_SPAN_KEPT = 0.97
 # These limits bound the runs that place and restate a fault.
 _MAX_EDITS, _MAX_CUTS = 8, 8
 _MAX_SYMBOLS_NAMED = 3
@@ -176,9 +178,9 @@ def _find_filter(lab: Lab, fault: Fault, ending: _Ending, ended: Observation) ->
 
 
 def _without_filter(lab: Lab, unfiltered: Subject | None) -> Remedy | None:
-    """Return the result of the copy without the filter, unless a delisting cuts that result short."""
+    """Return the result of the copy without the filter, unless the added assets cut that result short."""
     observed = unfiltered and _observe(lab, unfiltered, lab.panel)
-    if not observed or _last_active(observed) < _last_active(lab.subject.observed) - _MAX_HOLIDAY_STEPS:
+    if not observed or _active_span(observed) < _MIN_SPAN_KEPT * _active_span(lab.subject.observed):
         return None
     return Remedy("full_universe", observed)
 
@@ -206,8 +208,10 @@ def _observe(lab: Lab, subject: Subject, panel: Panel) -> Observation | None:
     return subject.observe([panel])[0]
 
 
-def _last_active(observed: Observation) -> int:
-    return int(observed.steps[observed.returns != 0].max(initial=-1))
+def _active_span(observed: Observation) -> int:
+    """Return the number of steps from the first return that is not 0 to the last."""
+    active_steps = observed.steps[observed.returns != 0]
+    return int(np.ptp(active_steps)) if len(active_steps) else 0
 
 
 def _name(panel: Panel, assets: Sequence[int]) -> str:

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from itertools import compress
 
 from backcheck.audit._editing import Splice, apply_splices, replaced
 from backcheck.audit.blame import Edit, Sources, called_name
@@ -191,7 +192,7 @@ def _given_name(reach: Reach, node: ast.AST) -> str:
         case ast.Tuple(elts=values):
             match reach.parents[parent]:
                 case ast.Assign(targets=[ast.Tuple(elts=targets)]) if len(targets) == len(values):
-                    return _target_name(targets[values.index(node)])
+                    return _target_name(next(compress(targets, (value is node for value in values))))
     return ""
 
 
