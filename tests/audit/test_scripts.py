@@ -112,12 +112,14 @@ def test_altered_prices_reach_any_reader_in_the_files_own_layout(audit, frame, t
     assert audit(code, path=tmp_path / "s.py", data=None).verdict == "faulty"
 
 
-def test_naming_a_file_that_holds_no_prices_does_not_serve_it(audit, tmp_path):
+def test_naming_a_file_outside_the_root_that_holds_no_prices_does_not_serve_it(audit, tmp_path):
+    (tmp_path / "project").mkdir()
+    path = tmp_path / "project" / "s.py"
     for name in ("secret.csv", "secret.json"):
         (tmp_path / name).write_text("user,password\nme,hunter2\n")
     with pytest.raises(backcheck.InputError, match="only price files") as refusal:
-        audit(f"raise SystemExit(open({str(tmp_path / 'secret.csv')!r}).read())", path=tmp_path / "s.py")
-    found = audit(f"raise SystemExit(open({str(tmp_path / 'secret.json')!r}).read())", path=tmp_path / "s.py")
+        audit(f"raise SystemExit(open({str(tmp_path / 'secret.csv')!r}).read())", path=path)
+    found = audit(f"raise SystemExit(open({str(tmp_path / 'secret.json')!r}).read())", path=path)
     assert not found.ran
     assert "hunter2" not in f"{refusal.value}{found.model_dump_json()}"
 
