@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from audit.books_lab import Program, keep, market
-from audit.books_programs import FAULTY, HONEST, loop
+from audit.books_programs import FAULTY, HONEST, loop, trade_list
 
 from backcheck.audit._work import Work
 
@@ -123,6 +123,12 @@ def test_a_quick_profit_target_is_not_an_overlap():
             cash, shares, entry = 0, cash / O[i], O[i]
     """)
     assert [keep(code, market(seed, bars=70, volatility=0.04)).causes for seed in range(10, 14)] == [[]] * 4
+
+
+@pytest.mark.parametrize("stop", [0.03, 0.004])
+def test_trades_that_end_at_a_fixed_stop_are_not_rebated(stop):
+    code = trade_list(f"max(C[exit] / O[entry] - 1, -{stop})")
+    assert [keep(code, market(seed, bars=400, volatility=0.02)).causes for seed in (12, 14)] == [[], []]
 
 
 def test_positions_that_cannot_be_recovered_are_said_to_be_untested():

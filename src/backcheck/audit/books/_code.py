@@ -26,7 +26,7 @@ Cause: TypeAlias = Literal[
 ]
 """A code for each kind of mistake."""
 
-_INTEREST = r"(?<![a-z])(rf|rate|interest|yield|carry)(?![a-z])"
+_INTEREST = r"((?<![a-z])(rf|interest|yield|carry|risk_free|cash_rate)|(?<![a-z_])rate)(?![a-z])"
 _COST = r"(cost|fee|commis|slip|spread|\btc\b|bps)"
 _COMPOUNDING = r"cumprod|\.prod\(|\*=\s*\(?\s*1\s*\+|\*\s*\(\s*1\s*\+"
 # For each cause, the patterns of a statement that makes it, the most telling first.
@@ -80,6 +80,10 @@ class CodeReader:
     def adds_cost(self) -> bool:
         """True if the code seems to add a cost to a return, or to make a cost negative."""
         return bool(self._behind_result(rf"(?<!\(1)(?<!\(1 )\+\s*\w*{_COST}|{_COST}\w*\s*=\s*-"))
+
+    @property
+    def adds_interest(self) -> bool:
+        return self.line_of_mistake("interest") is not None
 
     @property
     def names_cost(self) -> bool:

@@ -84,7 +84,7 @@ class _Solver:
         for timings in usual_timings(self._grid, self._steps):
             scores: dict[tuple[Timing, Sizing], float] = {}
             for timing in timings:
-                starts, ends = (points[sample] for points in timing.points(self._grid, self._steps))
+                starts, ends = timing.points(self._grid, self._steps, sample)
                 for sizing in SIZINGS:
                     fit, is_split, _ = self._fit_or_split(sample, starts, ends, sizing)
                     if (fit.misfits < _MAX_MISFIT).mean() >= _MIN_FITTED_FRACTION:

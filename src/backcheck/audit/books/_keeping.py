@@ -34,7 +34,9 @@ def keep_books(lab: Lab, first_run: FirstRun) -> Books | None:
     if not lab.subject.keeps_own_books:
         return _books_of_track(first_run)
     observed, code = lab.subject.observed, CodeReader(first_run.sources)
-    positions = ledger_of_fills(lab.panel, observed) or recover_positions(lab, first_run.traded)
+    positions = ledger_of_fills(lab.panel, observed) or recover_positions(
+        lab, first_run.traded, adds_interest=code.adds_interest
+    )
     reconciled = positions if isinstance(positions, Reconciliation) else None
     ledger = Ledger.of(positions, observed.steps) if isinstance(positions, Reconciliation) else positions
     if ledger:

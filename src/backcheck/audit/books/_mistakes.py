@@ -199,7 +199,8 @@ def _rebates(reconciled: Reconciliation, ledger: Ledger, setting: Setting) -> Mi
     """Return the mistake of a program that gains by the mere act of trading."""
     rates, traded = reconciled.cost_rates, reconciled.traded
     is_rebated = rates < -_MIN_REBATE
-    expected = -(traded @ rates)
+    # What is charged on every row, and given back on those with a trade, is no rebate.
+    expected = min(reconciled.rates[0], 0) - traded @ rates
     rows = reconciled.legs.is_measured & (expected > _MIN_REBATE * traded.sum(axis=1))
     # A reversal is two kinds of trade at once, so the rate of one kind alone may be an accident of the fit.
     is_rebated &= traded[rows].sum(axis=0) > _MIN_REBATED_VOLUME * traded.sum(axis=0)
@@ -263,11 +264,10 @@ def _impossible_interest(reconciled: Reconciliation, ledger: Ledger, setting: Se
     carry = reconciled.carry
     yearly = float(carry.sum()) / setting.years
     # Unless the code adds interest, a steady gain may be an option's premium.
-    adds_interest = setting.code.line_of_mistake("interest") is not None
     is_steady = np.median(np.abs(reconciled.remainder)) < 0.1 * np.abs(carry).mean()
     if (
         setting.has_other_inputs
-        or not (adds_interest and is_steady)
+        or not (setting.code.adds_interest and is_steady)
         or yearly < _MAX_INTEREST * max(ledger.exposure.max(), 1)
     ):
         return None

@@ -16,6 +16,7 @@ import pandas as pd
 
 from backcheck.audit.books._grid import PriceGrid
 from backcheck.audit.books._legs import BOOKINGS, Legs, Trades, find_trades
+from backcheck.audit.books._timing import evenly_spaced
 from backcheck.market import Floats
 
 # A row is explained if its remainder is below this fraction of a usual return.
@@ -30,9 +31,12 @@ _MAX_REMAINDER_RATIO = 0.3
 _MAX_RIVAL_REMAINDER = 0.004
 _MIN_COST_STANDARD_ERRORS = 4  # Smaller costs cannot be told from the errors in the weights.
 _MIN_EXPOSURE_VARIATION = 0.1
+# Interest in one row is below this fraction of a usual return, or else below this return.
+_MAX_IDLE_FRACTION, _MAX_IDLE_RETURN = 0.25, 0.001
 _MIN_ROWS_APART = 5
 _MAX_LONE_RATE = 0.007
-_MAX_FITTED_ROWS = 10_000
+_MIN_SQUARES = 0.04  # With smaller moves in all, no formula is far enough off to matter.
+_MAX_FITTED_ROWS = 6000
 _REWEIGHTINGS = 12
 # The columns of the regression. The four kinds of trade come last.
 _CARRY, _DIVIDENDS, _TRADES = slice(0, 3), 3, slice(4, 8)
@@ -127,6 +131,11 @@ class Reconciliation:
         return self.factors[:, _CARRY] @ self.rates[_CARRY]
 
     @property
+    def has_fixed_payoffs(self) -> bool:
+        """True if rows with no position book too much for interest, as when trades end at a fixed stop."""
+        return bool(abs(self.rates[0]) > max(_MAX_IDLE_FRACTION * self.usual_return, _MAX_IDLE_RETURN))
+
+    @property
     def dividends(self) -> Floats:
         """The dividends that the positions are due."""
         return self.factors[:, _DIVIDENDS]
@@ -163,7 +172,9 @@ def reconcile(grid: PriceGrid, legs: Legs, returns: Floats) -> Reconciliation | 
     """Return the best account of a result's returns, or None if its legs leave too many unexplained."""
     bases = (True, False) if grid.has_dividends else (True,)
     best = min((_reconcile(grid, legs, returns, RIGHT_FORMULA, basis) for basis in bases), key=_misfit)
-    if best.misfit > _EXACT_REMAINDER:
+    # The formulas differ by about the square of a move.
+    squares = (np.abs(best.weights) * best.moves**2).sum() + (best.profits**2).sum()
+    if best.misfit > _EXACT_REMAINDER and squares > _MIN_SQUARES:
         rivals = (
             _reconcile(grid, legs, returns, formula, basis) for formula in _OTHER_FORMULAS for basis in bases
         )
@@ -250,9 +261,9 @@ def _pooled(amounts: Floats) -> Floats:
 def _least_absolute(factors: Floats, values: Floats) -> Floats:
     """Return the coefficients that minimise the absolute errors, by reweighted least squares."""
     if len(values) > _MAX_FITTED_ROWS:  # Keep the rare rows, with a dividend or a trade, before the others.
-        shuffled = np.random.default_rng(0).permutation(len(values))
-        is_rare = factors[shuffled, _DIVIDENDS:].any(axis=1)
-        kept = np.concatenate([shuffled[flags][: _MAX_FITTED_ROWS // 2] for flags in (is_rare, ~is_rare)])
+        is_rare = factors[:, _DIVIDENDS:].any(axis=1)
+        groups = (np.flatnonzero(flags) for flags in (is_rare, ~is_rare) if flags.any())
+        kept = np.concatenate([evenly_spaced(rows, _MAX_FITTED_ROWS // 2) for rows in groups])
         factors, values = factors[kept], values[kept]
     emphasis = np.ones(len(values))
     for _ in range(_REWEIGHTINGS):

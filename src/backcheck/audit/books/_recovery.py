@@ -30,10 +30,13 @@ _UNKNOWN_PENALTY = 0.2
 _MIN_SAME_SIGN_FRACTION = 0.5  # A breakout is bought above the open, so it may lose on a rising bar.
 
 
-def recover_positions(lab: Lab, traded: Sequence[int]) -> Reconciliation | Ledger | None:
+def recover_positions(
+    lab: Lab, traded: Sequence[int], *, adds_interest: bool
+) -> Reconciliation | Ledger | None:
     """Return the result reconciled with its positions. If they are not found, record that as untested.
 
-    Day trades that start inside a bar cannot be reconciled, and give only a ledger.
+    Day trades that start inside a bar cannot be reconciled, and give only a ledger. `adds_interest` says
+    whether the code seems to add interest, which may explain large returns on bars with no position.
     """
     grid = PriceGrid(lab.panel, distinct_assets(lab.panel, traded, lab.subject.observed.steps))
     reason = "its positions could not be recovered"
@@ -41,9 +44,11 @@ def recover_positions(lab: Lab, traded: Sequence[int]) -> Reconciliation | Ledge
     try:
         if grid.assets and lab.randomness != "unrepeatable":
             for method in (_by_fixed_weights, _by_steady_shares, _by_variable, _by_differentiation):
-                reconciliations += filter(None, [method(lab, grid)])
-                if reconciliations and _is_close(reconciliations[-1]):
-                    break
+                reconciled = method(lab, grid)
+                if reconciled and (adds_interest or not reconciled.has_fixed_payoffs):
+                    reconciliations.append(reconciled)
+                    if _is_close(reconciled):
+                        break
             if not reconciliations and (ledger := _as_day_trades(lab, grid)):
                 return ledger
     except OverBudgetError:

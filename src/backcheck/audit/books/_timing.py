@@ -23,11 +23,13 @@ class Timing(NamedTuple):
     start: int
     end: int
 
-    def points(self, grid: PriceGrid, row_steps: Indices) -> tuple[Indices, Indices]:
-        """Return the point at which each row's leg starts, and the point at which it ends."""
+    def points(
+        self, grid: PriceGrid, row_steps: Indices, rows: Indices | None = None
+    ) -> tuple[Indices, Indices]:
+        """Return the points at which each row's leg starts and ends, for all rows or only for `rows`."""
         # The first row starts on the bar before it.
         clock = grid.steps if self.along == "bars" else np.append(max(row_steps[0] - 1, 0), row_steps)
-        closes = close_positions(clock, row_steps)
+        closes = close_positions(clock, row_steps if rows is None else row_steps[rows])
         return on_clock(clock, closes + self.start), on_clock(clock, closes + self.end)
 
 

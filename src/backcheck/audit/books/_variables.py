@@ -125,7 +125,7 @@ def _readings(
     candidates: Sequence[_Candidate],
 ) -> Iterator[_Reading]:
     """Yield each reading of the candidates that roughly gives the returns of the sampled rows."""
-    starts, ends = (points[sample] for points in timing.points(grid, row_steps))
+    starts, ends = timing.points(grid, row_steps, sample)
     returns = returns[sample]
     is_large = np.abs(returns) >= np.quantile(np.abs(returns), 0.6)
     for with_dividends in (True, False) if grid.has_dividends else (True,):
