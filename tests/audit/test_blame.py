@@ -168,6 +168,21 @@ signal = pd.Series(model.predict(table[["a"]]), close.index)
     assert place({MAIN_FILE: code + EARN}, Clue("lookahead")) == ("lookahead", (MAIN_FILE, 5))
 
 
+def test_labels_that_reach_into_the_test_period_are_blamed_on_the_fit_and_purged():
+    code = """from sklearn.linear_model import Ridge
+X, pieces = close.diff().fillna(0).to_frame(), []
+y = close.diff(9).shift(-9).fillna(0)
+for start in range(16, 120, 11):
+    model = Ridge().fit(X[:start], y[:start])
+    pieces.append(pd.Series(model.predict(X[start : start + 11]), X.index[start : start + 11]))
+signal = pd.concat(pieces)
+"""
+    files = {MAIN_FILE: code + EARN}
+    kind, location = place(files, Clue("lookahead"))
+    assert (kind, location) == ("lookahead", (MAIN_FILE, 5))
+    assert fixes(files, kind, location)[0][1] == "model = Ridge().fit(X[:start][:-9], y[:start][:-9])"
+
+
 def test_without_notes_the_order_is_blamed():
     order = Location("strategy.py", 7)
     sources = Sources({MAIN_FILE: "x = 1\n", "broken.py": "def ("})

@@ -30,7 +30,9 @@ _SELECTION = re.compile(
 )
 _NEGATIVE_SHIFT = re.compile(r"\.shift\(\s*(periods\s*=\s*)?-")
 _LOAD = re.compile(r"\b(download|history|read_\w+|DataReader|get_data_yahoo)\(")
-_COMPUTATION = re.compile(r"resample|rolling|shift|bfill|backfill|interpolate|reindex|mean\(|dropna\(axis")
+_COMPUTATION = re.compile(
+    r"resample|rolling|shift|bfill|backfill|interpolate|reindex|(mean|std|median|quantile|percentile|rank)\(|dropna\(axis"
+)
 _CALLED_ON_EVERY_BAR = ("next", "notify_timer")
 
 
@@ -79,7 +81,7 @@ def find_leak(flow: Flow, first: Notes, second: Notes, *, only_series: bool = Fa
             or first_changed_branch(flow, first, second)
             or statement.location
         )
-    if ".predict" in flow.text(statement) and fit_statements:
+    if fit_statements and _only_passes_on_predictions(flow, statement):
         earlier_fits = [fit for fit in fit_statements if flow.relevant.index(fit) <= statement_index]
         return Leak((earlier_fits[-1] if earlier_fits else fit_statements[0]).location)
     # An undated value may rightly depend on later bars, so only a series proves a leak. The flow may have
@@ -96,6 +98,14 @@ def is_forward_by_design(flow: Flow, statement: Statement) -> bool:
     labels = Labels(flow)
     is_label = bool(labels.fits) and any(name in labels for name in statement.writes)
     return is_label or bool(statement.writes & earned_names(flow))
+
+
+def _only_passes_on_predictions(flow: Flow, statement: Statement) -> bool:
+    """Return whether a statement makes a model's predictions, or gathers them with no leak of its own."""
+    if ".predict" in flow.text(statement):
+        return True
+    has_model = any(".predict" in flow.text(source) for source in flow.with_dependencies([statement]))
+    return has_model and not _COMPUTATION.search(flow.text(statement))
 
 
 def _only_loads(flow: Flow, statement: Statement) -> bool:

@@ -148,6 +148,9 @@ class Diagnosis:
             if not (choice and (pinned_run := self._rerun(run, choice.edits))):
                 return None
             run, split = pinned_run, choice.split
+            # A pin that also holds the rows to be traded leaves nothing to earn after the split.
+            if not (run.subject and run.subject.observed.over(split + 1, run.subject.step_count)):
+                return None
         lab = self.examine(run)
         # An edit can upset a figure that the script prints, so those are judged on the unedited program.
         lab.faults = [
