@@ -219,9 +219,15 @@ def test_a_file_with_relative_imports_runs_in_its_package(run, root):
 def test_a_price_file_outside_the_root_is_served_unless_it_is_hidden(run, root, prices):
     bars = (prices / "AAA_1d.csv").read_bytes()
     write(root.parent, {"data/AAA.csv": bars, "data/notes.csv": "a,b\n1,2", ".own/X.csv": bars})
+    days = [row.split(",")[:2] for row in bars.decode().splitlines()[1:]]
+    write(
+        root.parent,
+        {"data/bank.csv": "Date,Payee,Balance\n" + "".join(f"{day},shop,{sum}\n" for day, sum in days)},
+    )
     code = f"""
 import os, pandas as pd
 assert os.listdir("../data") == ["AAA.csv"] and not os.path.exists("../data/notes.csv")
+assert not os.path.exists("../data/bank.csv")
 assert pd.read_csv("../data/AAA.csv").equals(pd.read_csv({str(root.parent / "data/AAA.csv")!r}))
 assert not os.path.exists("../.own/X.csv")
 try:

@@ -68,6 +68,10 @@ class Project:
             return self
         packages = takewhile(lambda folder: (folder / "__init__.py").is_file(), self.entry.parents[1:])
         names = [self.entry.stem, self.entry.parent.name, *(package.name for package in packages)]
+        if dotted := next((name for name in names if "." in name), None):
+            raise InputError(
+                f"{self.entry.name} has a relative import, and {dotted} is no name for a package."
+            )
         return replace(self, module=".".join(reversed(names)))
 
     @property
@@ -155,7 +159,8 @@ class Project:
 
     def hides(self, asked: str) -> bool:
         """Return whether a path that a program names is hidden, on this machine or on its author's."""
-        return "\0" in asked or self.is_hidden((self.folder or Path("/")) / _posix_path(asked))
+        starts = {self.folder or Path("/"), self.entry_folder or Path("/")}
+        return "\0" in asked or any(self.is_hidden(start / _posix_path(asked)) for start in starts)
 
     def is_hidden(self, path: Path) -> bool:
         """Return whether a path is hidden, either as it is written or once its links are followed.

@@ -42,6 +42,7 @@ from backcheck.market import (
 )
 from backcheck.storage import Text
 
+_MAX_ADMITTED_BYTES, _MAX_FRAME_BYTES = 2**31, 2**30  # The host holds all of these in memory.
 _MAX_RECORDED_BYTES = 2**20  # A larger input is not kept a second time among the recorded answers.
 _Window = tuple[np.datetime64, np.datetime64]
 
@@ -93,6 +94,7 @@ class Serving:
         self._lifted: dict[int, Asset] = {}
         """The assets in which tiny prices have replaced prices of 0."""
         self._packed: dict[Asset, Prices] = {}
+        self._admitted_bytes = self._frame_bytes = 0
         self._frames: dict[str, bytes] = {}
         """The pickled DataFrame that each call of a reader gave. The host never opens these."""
         self._used: Mapping[str, tuple[int, int] | None] = {}
@@ -146,6 +148,11 @@ class Serving:
         is that of its asset, if known. `series` is a name that all the pages of one download share.
         """
         if key not in self._register:
+            self._admitted_bytes += len(content)
+            if self._admitted_bytes > _MAX_ADMITTED_BYTES:
+                raise UnservedError(
+                    f"The script reads more than the limit of {_MAX_ADMITTED_BYTES >> 30} GB."
+                )
             self._register.admit(key, content, name or key.partition("?")[0], symbol, series)
             self._origins[key] = _Origin(source, is_synthetic, is_stand_in)
             self._panel = None
@@ -191,7 +198,9 @@ class Serving:
                 case "pickled_tables" if name in self._register:
                     self._register.decode_pickle(name, payload)
                 case "frame":
-                    self._frames[name] = payload
+                    # An empty frame is not asked for again, and later runs parse that file themselves.
+                    self._frames[name] = payload if self._frame_bytes < _MAX_FRAME_BYTES else b""
+                    self._frame_bytes += len(payload)
                 case _:
                     raise InputError(f"The script asks for {kind!r:.40}, which is not served.")
         except InputError as error:
@@ -361,13 +370,20 @@ class Serving:
         # `--data` comes first, so that a script can be tried on other prices than its own.
         is_replaced = path.lower().endswith(SUFFIXES) and self._supply.named_in_data(path)
         if not is_replaced and (own := self._project.readable(path)):
-            return self.admit(path, own.read_bytes(), source=str(own))
+            try:
+                return self.admit(path, own.read_bytes(), source=str(own))
+            except OSError as error:
+                raise InputError(f"Cannot read {own}: {error.strerror}.") from None
         return self._admit_source(
             path, self._supply.file(path, self._project.entry_folder, may_guess=self._may_guess)
         )
 
     def _admit_source(self, key: str, source: Source) -> Input:
-        if source.path and not self._data.path and self._project.is_hidden(source.path):
+        if (
+            source.path
+            and self._data.path not in (source.path, source.path.parent)
+            and self._project.is_hidden(source.path)
+        ):
             raise UnservedError(f"The script reads {key}, which is a hidden file.")
         return self.admit(
             key,

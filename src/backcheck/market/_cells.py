@@ -29,6 +29,7 @@ from backcheck.market._times import TIME_COLUMNS
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 MAX_FILE_BYTES = 256 * 2**20  # A file is held in memory whole.
+_MAX_CELLS = 100_000_000  # A small packed file can unpack to a table that fills the memory.
 
 # Digits are the same bytes in UTF-8 and Windows-1252, so confusing those two is harmless. East Asian
 # encodings are left out, since they could merge a "£" and the digit after it into one character.
@@ -214,6 +215,8 @@ def split_workbook(content: bytes, path: Path, find_header: HeaderFinder) -> lis
         raise InputError(f"Cannot read {path} as a workbook: {error}.") from None
     tables = []
     for name, sheet in sheets.items():
+        if sheet.end:
+            check_cell_count((sheet.end[0] + 1) * (sheet.end[1] + 1), path)
         rows = [list(map(_cell_text, row)) for row in sheet.to_python(skip_empty_area=False)]
         if header := find_header(rows[:MAX_PREAMBLE_LINES]):
             numbered = islice(enumerate(rows, 1), header.first_data_row, None)
@@ -229,6 +232,7 @@ def read_parquet(content: bytes, path: Path) -> pyarrow.Table:
     try:
         with pyarrow.parquet.ParquetFile(io.BytesIO(content)) as file:
             check_row_count(file.metadata.num_rows, path)
+            check_cell_count(file.metadata.num_rows * file.metadata.num_columns, path)
             return file.read(use_threads=False)
     except (pyarrow.ArrowException, OSError, ValueError) as error:
         raise InputError(f"Cannot read {path} as Parquet: {error}") from None
@@ -284,6 +288,11 @@ def _tabulate(
 def check_size(size: int, path: Path) -> None:
     if size > MAX_FILE_BYTES:
         raise InputError(f"{path} holds more than the limit of {MAX_FILE_BYTES >> 20} MB.")
+
+
+def check_cell_count(cells: int, path: Path) -> None:
+    if cells > _MAX_CELLS:
+        raise InputError(f"{path} has more cells than the limit of {_MAX_CELLS:,}.")
 
 
 def check_row_count(rows: int, path: Path) -> None:

@@ -151,14 +151,28 @@ class Supply:
 
     def _has_prices(self, path: Path) -> bool:
         try:
-            return bool(self.assets(self._read(path)))
+            return bool(self._price_file(path))
         except InputError:
             return False
+
+    def _price_file(self, path: Path) -> Source:
+        """Read a file that is plainly prices and nothing else, or raise `InputError`.
+
+        Inside a project, any wandering number may be a price. Outside it, that could be a bank balance.
+        """
+        if path.suffix.lower() not in SUFFIXES:
+            raise InputError(f"{path} is no table of prices.")
+        source = self._read(path)
+        frames = [asset.bars.frame for asset in self.assets(source)]
+        if not any((frame["high"] > frame["low"]).any() for frame in frames):
+            # With no highs and lows, only a column's title can show that it holds closes.
+            read_price_file(path, timezone=self._data.timezone, date_order=self._data.date_order)
+        return source
 
     def _outside_project(self, path: Path, asked: str) -> Source:
         """Serve a file that a script names outside its root. Raise `UnservedError` if it has no prices."""
         try:
-            self.assets(source := self._read(path))
+            return self._price_file(path)
         except InputError as error:
             # An error message may quote the file's content, and the script could have named a private file.
             # So only messages that are known to be harmless are shown.
@@ -168,7 +182,6 @@ class Supply:
                 f"The script reads {asked}, and only price files are served from outside its root. Give "
                 f"--root a folder that holds the file. {reason}"
             ) from None
-        return source
 
     def _guess(self, name: str) -> Source | None:
         """Find prices by the symbol and timeframe in a name such as `spy_daily.csv`."""
@@ -234,7 +247,7 @@ def _file_format(suffix: str) -> str:
 
 
 def _price_paths(folder: Path) -> list[Path]:
-    paths = sorted(folder.iterdir())
+    paths = sorted(folder.glob("*"))  # Unlike iterdir, this finds nothing in an unreadable folder.
     return [path for path in paths if path.suffix.lower() in SUFFIXES and not path.name.startswith(".")]
 
 

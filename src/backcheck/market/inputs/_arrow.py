@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 import pyarrow
 import pyarrow.feather
+import pyarrow.ipc
 import pyarrow.parquet
 
 from backcheck.errors import InputError
 from backcheck.guest.tables import Edits, edited_column, in_type_of
-from backcheck.market._cells import Cells, check_row_count, read_parquet, split_arrow
+from backcheck.market._cells import Cells, check_cell_count, check_row_count, read_parquet, split_arrow
 
 
 class ArrowDocument:
@@ -46,9 +47,11 @@ class ArrowDocument:
     def _table(self) -> pyarrow.Table:
         if self._is_parquet:
             return read_parquet(self._content, self._path)
-        table = pyarrow.feather.read_table(pyarrow.BufferReader(self._content), use_threads=False)
-        check_row_count(len(table), self._path)
-        return table
+        first_column = pyarrow.feather.read_table(pyarrow.BufferReader(self._content), [0], use_threads=False)
+        check_row_count(len(first_column), self._path)
+        columns = pyarrow.ipc.open_file(self._content).schema.names
+        check_cell_count(len(first_column) * len(columns), self._path)
+        return pyarrow.feather.read_table(pyarrow.BufferReader(self._content), use_threads=False)
 
 
 def _edited(column: pyarrow.ChunkedArray, rows: np.ndarray, values: np.ndarray, point: str) -> pyarrow.Array:
