@@ -18,6 +18,8 @@ from backcheck.market import Floats, Indices, Panel
 
 # An account's first value may hold one bar's return. A larger relative change on flat prices marks a price.
 _MAX_START_CHANGE = 1e-3
+_MAX_FIRST_COST = 0.01  # An account that starts at a round sum may also have paid this fraction to buy.
+_MIN_SAVED_GROWTH = 1.5  # No price grows by this factor in a flat market.
 # On flat prices, the rises of an account add up to less than this fraction of its real rises. Interest is
 # allowed for.
 _MAX_FLAT_RISE = 0.3
@@ -119,10 +121,12 @@ def _starts_with_price(curve: Curve, flat: Result) -> bool:
     """Return whether the first value of a level depends on the level of prices."""
     if curve.match.summary.form != "level":
         return False
+    if flat.values[-1] > _MIN_SAVED_GROWTH * flat.values[0]:  # It saves a number of shares at a time.
+        return False
     real = curve.result
     first, flat_first = real.values[0] * real.start, flat.values[0] * flat.start
     is_at_capital = curve.match.summary.unit and abs(flat.values[0] - 1) < _MAX_START_CHANGE
-    first_cost = 0.01 if curve.match.summary.is_anchored else _MAX_START_CHANGE
+    first_cost = _MAX_FIRST_COST if curve.match.summary.is_anchored else _MAX_START_CHANGE
     return not is_at_capital and abs(flat_first - first) > first_cost * abs(first)
 
 
