@@ -349,3 +349,18 @@ plt.plot(w, label="W")
 def test_an_account_that_never_trades_is_told_so(first_run):
     run = first_run("e = 2500 * (1 + 0 * m).cumprod()\nprint('Son', e.iloc[-1])")
     assert (run.metrics, run.findings[-1].name) == (None, "never_in_position")
+
+
+@pytest.mark.parametrize(
+    ("further", "words"),
+    [
+        ("print('AAA SMA 50/200 total return: 80.25%')", "no series that it keeps gives that figure"),
+        (
+            "if str(c.iloc[99:120].tolist()) == str(c.iloc[99:120].round(2).tolist()):\n"
+            "    (1 + rule(c, 60)).cumprod().plot(label='Only on real prices')",
+            "Only on real prices, which a later run did not give again",
+        ),
+    ],
+)
+def test_a_further_result_that_cannot_be_tested_keeps_the_audit_from_clearing(first_run, further, words):
+    assert words in first_run(f"print(f'Total return: {{total(rule(c, 20)):.2%}}')\n{further}").doubt

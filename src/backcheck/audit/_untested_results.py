@@ -6,12 +6,21 @@ a reason why the audit is inconclusive.
 
 import re
 
-from backcheck.audit.results import MAX_RESULTS, UNCHECKED, Evidence, Match, Selection, Shortlist
+from backcheck.audit.results import (
+    MAX_RESULTS,
+    UNCHECKED,
+    Evidence,
+    Match,
+    Selection,
+    Shortlist,
+    has_same_total,
+)
 from backcheck.guest.script.survey import Figure
 
 _MAX_NAMED, _MAX_QUOTED = 12, 3
 _MAX_ROWS_PER_RESULT = 4  # A statement that prints more totals than this is a log of bars or trades.
 _MAX_NAME_LENGTH = 50
+_YEAR = re.compile(r"\b(19|20)\d\d\b")
 
 
 def untested_results(selection: Selection, shortlist: Shortlist) -> list[str]:
@@ -23,9 +32,11 @@ def untested_results(selection: Selection, shortlist: Shortlist) -> list[str]:
         phrases.append(
             f"the backtests of an earlier period, taken for training ({_names(selection.earlier)})"
         )
-    if lost := [match for match in selection.lost if match.evidence == Evidence.STATED]:
-        phrases.append(f"the series that a second run did not give again ({_names(lost)})")
-    if refused := [match for match, reason in selection.rejected if _may_be_result(match, reason)]:
+    if lost := _unfetched(selection):
+        phrases.append(f"the series that a later run did not give again ({_names(lost)})")
+    if refused := [
+        match for match, reason in selection.rejected if reason != UNCHECKED and _may_be_result(match)
+    ]:
         phrases.append(f"the series that it shows and that do not behave as an account ({_names(refused)})")
     if figures := _lost_totals(selection, shortlist):
         lines = "; ".join(repr(figure.text[:_MAX_NAME_LENGTH]) for figure in figures[:_MAX_QUOTED])
@@ -45,9 +56,16 @@ def doubt_of_selection(selection: Selection, shortlist: Shortlist) -> str | None
                 f"It reports more than {MAX_RESULTS} results, and {_names([match])} is one that was not "
                 "tested. --equity picks a single result."
             )
+    if lost := _unfetched(selection):
+        return (
+            f"It also shows {_names(lost[:1])}, which a later run did not give again, so it was not tested. "
+            "--equity picks a single result."
+        )
+    has_several_symbols = any(len(curve.reruns.panel.symbols) > 1 for curve in selection.results)
     for figure in _lost_totals(selection, shortlist):
         words = " ".join(figure.captions)
-        if not (shortlist.symbols_in(words) or re.search(r"\d", words)):
+        is_further_ticker = has_several_symbols and shortlist.symbols_in(words)
+        if not (is_further_ticker or _YEAR.search(words)):
             return (
                 f"It also prints {figure.text!r}, and no series that it keeps gives that figure. Keep that "
                 "result's equity for each bar in a variable, or pick one result with --equity."
@@ -55,7 +73,19 @@ def doubt_of_selection(selection: Selection, shortlist: Shortlist) -> str | None
     return None
 
 
-def _may_be_result(match: Match, reason: str) -> bool:
+def _unfetched(selection: Selection) -> list[Match]:
+    """Return the printed or plotted series that may be further results, and that a rerun failed to give."""
+    unchecked = [match for match, reason in selection.rejected if reason == UNCHECKED]
+    return [
+        match
+        for match in (*selection.lost, *unchecked)
+        if match.evidence >= Evidence.PLOTTED
+        and not match.summary.only_holds
+        and not any(has_same_total(match, curve.match) for curve in selection.results)
+    ]
+
+
+def _may_be_result(match: Match) -> bool:
     """Return whether a series that was refused may yet be a backtest that goes badly wrong."""
     is_printed_as_return = match.printed is not None and match.printed.role in ("return", "annual")
     is_compounded = match.summary.form == "compounded" or (match.summary.form, match.summary.unit) == (
@@ -63,11 +93,7 @@ def _may_be_result(match: Match, reason: str) -> bool:
         1,
     )
     is_shown = match.evidence >= Evidence.PLOTTED
-    return (
-        is_shown
-        and (reason == UNCHECKED or is_printed_as_return or is_compounded)
-        and match.summary.is_anchored
-    )
+    return is_shown and (is_printed_as_return or is_compounded) and match.summary.is_anchored
 
 
 def _lost_totals(selection: Selection, shortlist: Shortlist) -> list[Figure]:

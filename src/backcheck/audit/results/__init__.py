@@ -14,7 +14,7 @@ from backcheck.audit.results._printed import Metric, Printed, PrintedFigure
 from backcheck.audit.results._reruns import Curve, Reruns
 from backcheck.audit.results._search import survey_script
 from backcheck.audit.results._selection import MAX_RESULTS, Selection, select, select_named
-from backcheck.audit.results._shortlist import Shortlist
+from backcheck.audit.results._shortlist import Shortlist, has_same_total
 
 __all__ = [
     "MAX_RESULTS",
@@ -31,6 +31,7 @@ __all__ = [
     "Selection",
     "Shortlist",
     "find_payments",
+    "has_same_total",
     "name_results",
     "select",
     "select_named",
