@@ -14,7 +14,7 @@ from typing import get_args
 from backcheck.audit._audited_result import AuditedResult
 from backcheck.audit._cautions import bracket_findings, ruin_findings
 from backcheck.audit._examination import open_work, summarise_lookahead
-from backcheck.audit._exhibits import Exhibits as Exhibits
+from backcheck.audit._exhibits import Exhibits
 from backcheck.audit._faults import Fault
 from backcheck.audit._fidelity import Fidelity, fidelity_prompt, read_fidelity
 from backcheck.audit._findings import Finding, Level, examination_findings, fault_finding
