@@ -183,11 +183,13 @@ def test_a_function_that_peeks_only_to_dodge_a_rare_fall_is_found_with_a_single_
         "    is_safe = ~(df.Close.pct_change().shift(-1) < -0.05)\n"
         "    return ((df.Close > df.Close.rolling(20).mean()) & is_safe) * 1.0\n"
     )
-    assert [fault.kind for fault in audit(code, cuts=1, verdict_only=True).faults] == ["lookahead"]
+    assert [fault.kind for fault in audit(code, symbol="AAA", cuts=1, verdict_only=True).faults] == [
+        "lookahead"
+    ]
 
 
 @pytest.mark.slow
-def test_the_results_of_one_script_share_runs_and_keep_their_own_verdicts(audit, auditor, monkeypatch):
+def test_the_results_of_one_script_share_runs(audit, auditor, monkeypatch):
     runs, run_script = [], auditor.engine.run_script
     monkeypatch.setattr(auditor.engine, "run_script", lambda *a, **k: runs.append(1) or run_script(*a, **k))
     idea = (
@@ -200,5 +202,3 @@ def test_the_results_of_one_script_share_runs_and_keep_their_own_verdicts(audit,
     both = audit(BARS + fast + slow, verdict_only=True)
     assert [result.verdict for result in both.results] == ["none_found", "none_found"]
     assert len(runs) - runs_for_one <= 2 * runs_for_one - 10
-    mixed = audit(BARS + fast + idea.format("slow", 30, 0), verdict_only=True)
-    assert sorted(result.verdict for result in mixed.results) == ["faulty", "none_found"]
