@@ -7,13 +7,14 @@ import pandas as pd
 import pytest
 from scripts import BARS, TOTAL, vectorised
 
-from backcheck.audit._faults import Fault
+from backcheck.audit._faults import Fault, Remedy
 from backcheck.audit._observation import Observation
 from backcheck.audit._scoring import Scoring
 from backcheck.audit._subject import Subject
 from backcheck.audit._work import Work
 from backcheck.audit.experiments._budget import Budget
 from backcheck.audit.experiments._lab import Lab
+from backcheck.audit.restatement import restate
 from backcheck.audit.restatement._replay import replay
 from backcheck.market import Asset, Market, Panel, Window
 
@@ -170,3 +171,12 @@ def test_a_bad_price_does_not_hide_a_leak(audit, prices, tmp_path, close):
     right = (close < close.rolling(9).mean()).shift(1, fill_value=False) * close.pct_change()
     assert [step.method for step in report.restated.steps] == ["fix", "corrected_prices"]
     assert report.restated.total_return == pytest.approx((1 + right).prod() - 1, abs=0.05)
+
+
+def test_a_remedy_gives_no_figure_while_the_search_is_unfinished():
+    rule = Rule(honest, "2020-05-01")
+    fault = Fault(kind="prices", evidence="", remedy=Remedy("corrected_prices", rule.observed))
+    lab = Lab(rule, Budget(), faults=[fault], unfinished=["cuts"])
+    restatement = restate(SimpleNamespace(metrics=None, sources=None), lab, examine=None)
+    assert restatement.restated is None
+    assert restatement.untested == ["the restated result, since further faults could not be ruled out"]

@@ -159,7 +159,7 @@ class Diagnosis:
             if fault.cause not in Metrics.model_fields
             or any(fault.cause == known.cause for known in self.faults)
         ]
-        if lab.unfinished and not lab.faults:
+        if lab.unfinished and all(fault.remedy for fault in lab.faults):
             raise OverBudgetError
         return _Copy(run, lab, split) if isinstance(lab, Lab) else None
 
@@ -167,7 +167,7 @@ class Diagnosis:
         """Return whether an edited copy lacks the fault, and has at most faults with other causes."""
         in_code = [later for later in lab.faults if later.remedy is None]
         if not in_code:
-            return bool(lab.faults) or lab.doubt in (None, self.last.lab.doubt)
+            return lab.doubt in (None, self.last.lab.doubt)
         if is_guess and any(_kinds_match(fault, later) for later in in_code):
             return False
         if any(later.kind == "lookahead" and later.location == fault.location for later in in_code):

@@ -45,6 +45,12 @@ def restate(first_run: FirstRun, examination: Examination, examine: Examine) -> 
     restatement = Restatement(
         [fault.for_record() for fault in diagnosis.faults], fix=_fix(first_run, diagnosis)
     )
+    lab = diagnosis.last.lab
+    # A remedy takes out only its own fault, so the search for the others must have been completed.
+    if diagnosis.fault_in_code is None and (lab.unfinished or lab.doubt):
+        return replace(
+            restatement, untested=["the restated result, since further faults could not be ruled out"]
+        )
     waterfall = _Waterfall(first_run, diagnosis)
     try:
         stubborn = waterfall.take_out_faults()
