@@ -39,7 +39,7 @@ class Rule(Subject):
 def replayed(earn, *, runs, kind="same_bar", end="2020-05-01"):
     """Return the bars, and the replay within a budget of `runs`."""
     rule = Rule(earn, end)
-    scoring = Scoring.of_result(rule.observed, rule.panel, Window(), with_dividends=True)
+    scoring = Scoring.of_result(rule.observed, rule.panel, Window(), traded=(0,), with_dividends=True)
     lab = Lab(rule, Budget(is_thorough=False), scoring, work=Work(runs, run_seconds=1))
     outcome = replay(SimpleNamespace(), lab, Fault(kind=kind, evidence=""), rule.panel)
     return rule.panel.bars().frame, outcome
