@@ -61,6 +61,8 @@ def test_a_whole_reply_is_read_judged_and_scored_on_its_window_alone(command, pr
         JUDGE,
         "--trials",
         50,
+        "--cuts",
+        200,
         "--json",
         "--html",
         tmp_path / "audit.html",
@@ -182,7 +184,7 @@ def test_an_experiment_that_is_added_in_one_file_runs_for_every_form(audit, monk
 @pytest.mark.parametrize("form", FORMS)
 def test_an_audit_that_runs_out_of_time_is_inconclusive_and_approves_nothing(audit, monkeypatch, form):
     def use_up_the_time(lab):
-        lab.deadline = 0
+        lab.work.limit = 0
 
     slow = Experiment("slow", lambda lab: True, use_up_the_time)
     monkeypatch.setattr("backcheck.audit._examination.EXPERIMENTS", [slow, *EXPERIMENTS])

@@ -76,8 +76,7 @@ def run_defined(
     first_run.ran, first_run.subject, first_run.track = True, subject, subject.track
     first_run.metrics = total_return_window.strategy_metrics(subject.track)
     first_run.rejections = subject.backtest.reported.rejections if subject.backtest else 0
-    leverage = float(np.abs(scored.cut(subject.track.exposure)).max())
-    first_run.findings += findings.trading_findings(first_run.metrics, subject.backtest, leverage)
+    first_run.findings += findings.trading_findings(first_run.metrics, subject.backtest)
     return first_run
 
 

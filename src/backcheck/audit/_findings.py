@@ -17,10 +17,6 @@ from backcheck.storage import Text
 
 Level: TypeAlias = Literal["ok", "note", "warning", "problem"]
 
-# Leverage is reported only above this. A fully invested account drifts a little over 1 through price moves
-# and costs, even if the strategy never means to borrow.
-_LEVERAGE_THRESHOLD = 1.1
-
 
 class Finding(BaseModel):
     """One statement in an audit's report."""
@@ -77,11 +73,10 @@ def failure_finding(failure: Failure) -> Finding:
     )
 
 
-def trading_findings(metrics: Metrics, run: Backtest | None, leverage: float) -> Iterator[Finding]:
-    """Yield findings on whether the strategy trades, has orders rejected, or borrows.
+def trading_findings(metrics: Metrics, run: Backtest | None) -> Iterator[Finding]:
+    """Yield findings on whether the strategy trades, and has orders rejected.
 
-    `run` is the backtest of a Backtrader class, and None for a function or a script. `leverage` is the
-    largest position as a multiple of the account.
+    `run` is the backtest of a Backtrader class, and None for a function or a script.
     """
     if metrics.exposure:
         noun = "trade" if metrics.trades == 1 else "trades"
@@ -103,9 +98,6 @@ def trading_findings(metrics: Metrics, run: Backtest | None, leverage: float) ->
         )
     for note in run.notes if run else ():
         yield Finding(level="warning", topic="orders", name="broker_changed", message=note)
-    if leverage > _LEVERAGE_THRESHOLD:
-        message = f"The position reaches {leverage:.3g} times the account, and borrowing is not charged for."
-        yield Finding(level="note", topic="orders", name="leveraged", message=message)
 
 
 def examination_findings(

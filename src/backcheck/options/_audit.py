@@ -88,7 +88,10 @@ class AuditOptions(ServerOptions, MarketOptions, ForceOptions, RayOptions):
     )
     trials: int = option(1, "N", "How many strategies were tried to find this one.", within=(1, 10**12))
     cuts: int | None = option(
-        None, "N", "Bars at which to cut the future off.  [default: 800; 200 for a class]", within=(1, 10**7)
+        None,
+        "N",
+        "Bars at which to cut the future off.  [default: its decisions and 100 more]",
+        within=(1, 10**7),
     )
     benchmark: str | None = option(
         None, "SYMBOL", "The asset to compare with.  [default: the assets that the strategy trades]"
