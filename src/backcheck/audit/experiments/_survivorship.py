@@ -223,7 +223,7 @@ def _name(panel: Panel, assets: Sequence[int]) -> str:
 def _applies_to(lab: Lab) -> bool:
     subject = lab.subject
     is_sound = all(fault.remedy for fault in lab.faults)  # A fault in the code would disturb the comparison.
-    has_universe = len(lab.panel.symbols) > 1 and bool(subject.sources)
+    has_universe = bool(subject.sources) and len(lab.panel.symbols) > 1
     return has_universe and is_sound and bool(subject.observed.returns.any())
 
 

@@ -69,7 +69,9 @@ def why_no_account(curve: Curve) -> str | None:
     if flat and _starts_with_price(curve, flat):
         return "is a price"
     rises_when_flat = flat and _rises(flat.values) > _MAX_FLAT_RISE * _rises(values)
-    if _is_stated_as_total(curve):
+    is_labelled = curve.match.printed and curve.match.printed.role in ("return", "value", "annual")
+    # A ratio that starts at 1 and is printed at the end looks like an account's growth, but goes nowhere.
+    if _is_stated_as_total(curve) and (is_labelled or not _oscillates(values)):
         # Deposits make an account rise on flat prices, and so does a target for its volatility.
         return _why_not_moved_by_prices(curve) if rises_when_flat else None
     summary = curve.match.summary
