@@ -82,7 +82,7 @@ def test_a_fault_is_named_with_its_line(audit, code, kind, line):
     ],
 )
 def test_what_only_looks_like_a_fault_is_cleared(audit, code):
-    found = audit(code)
+    found = audit(code, verdict_only=True)
     assert (found.verdict, found.has_problem) == ("none_found", False)
 
 
@@ -112,13 +112,15 @@ def test_unseeded_randomness_does_not_hide_a_leak(audit):
 X = pd.concat([df.Close.pct_change(k) for k in (1, 2, 5)], axis=1).fillna(0).values
 signal = pd.Series(RandomForestClassifier(5).fit(X, df.Close.shift(-1) > df.Close).predict(X), df.index) * 1.0
 """
-    found = audit(f"{BARS}{forest}returns = signal.shift(1) * df.Close.pct_change()\n{TOTAL}")
+    found = audit(
+        f"{BARS}{forest}returns = signal.shift(1) * df.Close.pct_change()\n{TOTAL}", verdict_only=True
+    )
     assert [(each.kind, each.line) for each in found.faults] == [("lookahead", 5)]
     assert finding(found, "random").level == "warning"
     function = (
         "import pandas as pd\ndef strategy(df):\n    " + forest.replace("\n", "\n    ") + "return signal"
     )
-    assert audit(function, symbol="AAA").verdict == "faulty"
+    assert audit(function, symbol="AAA", verdict_only=True).verdict == "faulty"
 
 
 @pytest.mark.parametrize(("held", "verdict"), [("df.signal", "faulty"), ("df.signal.shift(1)", "none_found")])

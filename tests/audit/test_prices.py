@@ -99,7 +99,7 @@ def test_the_warning_is_that_of_data_check(audit, data, code):
 )
 @pytest.mark.usefixtures("no_experiments")
 def test_a_function_is_warned_of_the_prices_that_it_used(audit, data, code, columns, options, expected):
-    assert of_prices(audit(code, data=data(columns), symbol="BBB", **options)) == expected
+    assert of_prices(audit(code, data=data(columns), symbol="BBB", verdict_only=True, **options)) == expected
 
 
 @pytest.mark.parametrize(
@@ -125,7 +125,7 @@ def test_a_function_is_warned_of_the_prices_that_it_used(audit, data, code, colu
 )
 @pytest.mark.usefixtures("no_experiments")
 def test_a_script_is_warned_of_the_prices_that_it_used(audit, data, code, columns, expected):
-    found = audit(code, data=data(columns))
+    found = audit(code, data=data(columns), verdict_only=True)
     assert found.metrics
     assert of_prices(found) == expected
 

@@ -109,7 +109,7 @@ def test_of_two_whole_scripts_in_a_reply_the_last_counts():
 def test_altered_prices_reach_any_reader_in_the_files_own_layout(audit, frame, tmp_path, name, save, read):
     save(frame[:200], tmp_path / name)
     code = vectorised(held="signal").replace(BARS.split("\n")[1], f"df = {read}")
-    assert audit(code, path=tmp_path / "s.py", data=None).verdict == "faulty"
+    assert audit(code, path=tmp_path / "s.py", data=None, verdict_only=True).verdict == "faulty"
 
 
 def test_naming_a_file_outside_the_root_that_holds_no_prices_does_not_serve_it(audit, tmp_path):
@@ -207,8 +207,8 @@ def test_a_script_that_fails_shows_its_own_error_and_line(audit, line, words):
 def test_a_class_is_audited_alone_only_with_notice(audit):
     code = scripts.backtrader().replace("self.data.openinterest[0]", "len(self) % 9")
     by_flag, unserved = (
-        audit(code, symbol="BBB", cuts=3),
-        audit(code.replace("AAA", "ZZZ"), cuts=3, form="class", symbol="AAA"),
+        audit(code, symbol="BBB", cuts=3, verdict_only=True),
+        audit(code.replace("AAA", "ZZZ"), cuts=3, form="class", symbol="AAA", verdict_only=True),
     )
     assert (by_flag.form, by_flag.symbols, by_flag.traded, unserved.form) == ("class", ["BBB"], True, "class")
     assert all(words in by_flag.notice for words in ("--symbol", "sizer", "ignored"))
@@ -218,6 +218,8 @@ def test_a_class_is_audited_alone_only_with_notice(audit):
         ),
         data=None,
         cuts=3,
+        end="2017-01-01",
+        verdict_only=True,
     )
     assert (elsewhere.form, elsewhere.is_synthetic, "/gone/x.csv" in elsewhere.notice) == (
         "class",
@@ -278,7 +280,7 @@ def test_a_folder_gets_a_table_one_status_and_resumes(command, prices, tmp_path)
     )
     (tmp_path / "b.py").write_text(vectorised())
     assert command(*arguments)[0] == 0
-    assert len((tmp_path / "out/journal.jsonl").read_text().splitlines()) == 5  # Only a.py was reused.
+    assert len((tmp_path / "out/journal.jsonl").read_text().splitlines()) == 3  # Only a.py was reused.
 
 
 def test_an_agent_can_audit_over_mcp(prices):

@@ -125,9 +125,10 @@ def test_an_error_of_ours_is_never_a_zero(corpora):
     row = rows_in(corpora / "codegen")[0]
     reference = row["extra_info"]["reference"]
     assert through_verl(row, reference) == 1
-    [engine] = _shared._engines.values()
-    worker = next(iter(engine._workers._sandbox._workers))._process
-    worker.kill()
+    workers = [worker for engine in _shared._engines.values() for worker in engine._workers._sandbox._workers]
+    assert workers
+    for worker in workers:
+        worker._process.kill()
     assert through_verl(row, reference) == 1
     damaged = row | {"reward_model": {"ground_truth": "{}"}}
     assert through_trl([damaged, row | {"data_source": "gsm8k"}, row], [reference] * 3) == [None, None, 1]

@@ -217,7 +217,15 @@ class WholeScript:
         self._engine.start_script_workers(self._libraries)
 
     def _run_survey(self, variation: Variation) -> WholeScriptReport | Failure:
-        report, self.seconds = self._run(self._job, variation, None)
+        try:
+            report, self.seconds = self._run(self._job, variation, None)
+        except UnservedError as error:
+            # The refusal ends the run, so the script's own remarks never arrive.
+            if self._job.inputs or not any("input(" in text for text in self.files.values()):
+                raise
+            raise UnservedError(
+                f"{error} If the script prompts for that, --input gives it an answer."
+            ) from None
         if not self._answers.modules.keys() <= self._modules.keys():
             # The run imported modules that the import statements did not reveal.
             known = self._libraries, self.capitals

@@ -25,6 +25,7 @@ _PART_OF_PERIOD = re.compile(
     r"(?i)\b(19|20)\d\d\b|in.?sample|train|\b(half|fold|last|ytd|mtd|since|recent|regime|crisis|bull|bear)\b"
 )
 # A row of a table of bars or trades. A line of a log begins with a date too, and then has the time of day.
+_PORTFOLIO_TITLE = "portfolio"  # As a column's title, it names the strategy and not its value.
 _DATED_ROW = re.compile(r"[\d│| ]*\d{4}-\d\d-\d\d(?![ T]\d\d:\d\d:\d\d[,.]\d{3}\b|.*\bINFO\b)")
 # Each role with the pattern of its labels. The first pattern that matches a label gives the role.
 _ROLES: list[tuple[Role, str]] = [
@@ -79,7 +80,7 @@ class LabelledFigure:
         role = _role(figure.label, f"{figure.row_label} | {figure.heading}")
         # A table with a column for each strategy has the name of the statistic at the start of the row.
         has_title = any(figure.captions[2:3])
-        if has_title and (_role(figure.label, "") == "unknown" or figure.label == "portfolio"):
+        if has_title and (_role(figure.label, "") == "unknown" or figure.label == _PORTFOLIO_TITLE):
             role = _role(figure.row_label, "")
         headline_score = _headline_score(figure.label, figure.row_label, figure.heading)
         return cls(figure, order, role, headline_score, bool(_DATED_ROW.match(figure.text)))

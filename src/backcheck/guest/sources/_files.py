@@ -67,6 +67,7 @@ def install_files(tree: Tree) -> None:
     io.open_code = lambda path: _open(tree, path, "rb")
     for module, name in (("bz2", "_builtin_open"), ("tarfile", "bltn_open")):
         after_import(module, partial(_set_attributes, {name: builtins.open}))
+    after_import("numpy.lib._datasource", _patch_loadtxt)
     _patch_os(tree)
     _patch_early_copies()
     # The sandbox forbids locks and shared memory. A run has its files to itself, so it needs neither.
@@ -209,6 +210,11 @@ def _patch_sqlite(tree: Tree, dbapi: Any) -> None:
         return connect(f"file:{quote(local)}?vfs=unix-none", *arguments, **options | {"uri": True})
 
     dbapi.connect = connect_to_copy
+
+
+def _patch_loadtxt(datasource: Any) -> None:
+    """Patch the reference to `open` that NumPy keeps for `loadtxt` and `genfromtxt`."""
+    datasource._file_openers._file_openers[None] = builtins.open
 
 
 def _patch_polars(polars: Any) -> None:
