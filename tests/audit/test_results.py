@@ -147,6 +147,20 @@ def test_a_log_of_trades_matches_no_trial_by_chance(seed):
     assert names(Shortlist(Survey(figures=figures, series=series), CAPITALS).reported) == ["t[10]"]
 
 
+@pytest.mark.parametrize(
+    ("text", "figures"),
+    [
+        ("Rentabilidade: 17,94 %", [("rentabilidade", 17.94)]),
+        ("Saldo: R$ 11.794,10", [("saldo r", 11794.1)]),
+        ("Final value: 11,794", [("final value", 11794)]),
+        ("Windows: 5,20,60", [("windows", 5), ("", 20), ("", 60)]),
+        ("2026-01-02 09:30:00,883 INFO NAV: 1.25", [("info nav", 1.25)]),
+    ],
+)
+def test_a_comma_is_a_decimal_point_only_where_it_cannot_be_anything_else(text, figures):
+    assert [(figure.label, figure.value) for figure in figures_in(text)] == figures
+
+
 @pytest.mark.parametrize("equity", ["books['slow']['x']", "x"])
 def test_equity_takes_a_listed_name_or_a_column(equity):
     books = {"fast": pd.DataFrame({"y": FAST}), "slow": pd.DataFrame({"x": SLOW})}

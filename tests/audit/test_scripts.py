@@ -228,6 +228,13 @@ def test_a_class_is_audited_alone_only_with_notice(audit):
     )
 
 
+def test_buy_and_hold_starts_on_the_first_bar_that_the_script_asked_for(audit, frame):
+    code = vectorised().replace("2020-01-01", "2021-03-01").replace("pct_change()", "pct_change().fillna(0)")
+    closes = frame.Close["2021-03-01":]
+    held = audit(code.replace("shift(1)", "shift(1).fillna(0)"), verdict_only=True).buy_and_hold
+    assert held.total_return == pytest.approx(closes.iloc[-1] / closes.iloc[0] - 1)
+
+
 def test_a_budget_bounds_a_slow_script_and_says_what_went_untested(audit):
     found = audit(
         "import time\nend = time.monotonic() + 1.5\nwhile time.monotonic() < end: pass\n" + vectorised(),

@@ -61,6 +61,11 @@ class Scoring:
         except ValueError:
             timeframe = panel.assets[0].bars.timeframe
         covered_steps = _covered_steps(observed.at(steps)[1:], panel, steps, timeframe)
+        # The file may begin before the dates that the script asked for. Nobody could buy on those bars.
+        first_days = [panel.assets[asset].first_served for asset in traded]
+        if first_days and None not in first_days and not observed.returns[0]:
+            first_served_step = panel.steps_of(np.sort(np.array(first_days))[:1])[0]
+            covered_steps = np.maximum(covered_steps, min(first_served_step, covered_steps[1]))
         value = _buy_and_hold(panel, traded, covered_steps, with_dividends=with_dividends)
         frame = pd.DataFrame(dict.fromkeys(COLUMNS, value), index)
         symbols = dict.fromkeys(panel.assets[asset].bars.symbol for asset in traded)

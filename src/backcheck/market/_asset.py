@@ -61,8 +61,9 @@ class Asset:
     Each array has an entry for each daily bar: the timestamp of the week or month that contains the day. The
     entry is NaT if the script's weekly or monthly bars did not cover that day.
     """
+    first_served: np.datetime64 | None = None
     last_served: np.datetime64 | None = None
-    """The date of the last bar that a script was given."""
+    """The dates of the first and the last bar that a script was given."""
 
     @classmethod
     def of(cls, bars: Bars) -> Self:
@@ -168,7 +169,8 @@ class Asset:
             rows = np.searchsorted(starts, self.dates, "right") - 1
             period_stamps[timeframe] = np.where(is_served, starts[rows], np.datetime64("NaT"))
         last_served = max(last for _, last in windows.values())
-        return replace(self, period_stamps=period_stamps, last_served=last_served)
+        first_served = min(first for first, _ in windows.values())
+        return replace(self, period_stamps=period_stamps, first_served=first_served, last_served=last_served)
 
     def in_longer_bars(self, timeframe: Timeframe) -> Self:
         """Resample intraday bars into longer ones, aligned to the time at which most days start."""

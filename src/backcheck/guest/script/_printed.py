@@ -29,7 +29,15 @@ _MAX_ROW_LENGTH = 2000
 _MAX_TEXT_LENGTH = 200
 _MAX_LABEL_LENGTH = 100
 _YEAR_DIGITS = 4
-_DATE_OR_COLOUR = r"\d{4}-\d\d(?:-\d\d)?(?:[ T]\d\d:\d\d(?::\d\d)?(?:[+-]\d\d:\d\d)?)?|\x1b\[[\d;]*m"
+_DATE_OR_COLOUR = (
+    r"\d{4}-\d\d(?:-\d\d)?(?:[ T]\d\d:\d\d(?::\d\d(?:,\d{3}(?= )|\.\d+)?)?(?:[+-]\d\d:\d\d)?)?|\x1b\[[\d;]*m"
+)
+# A labelled number with a decimal comma, as in "Retorno: 1.234,56 %". Three digits after a lone comma are
+# taken for thousands.
+_DECIMAL_COMMA = re.compile(
+    r"([:=] *(?:R\$|[-+%$€£₺ ]){0,4})(\d{1,3}(?:\.\d{3})+,\d+|\d+,(?!\d{3}(?!\d))\d+)(?![.,]?\d)"
+)
+_SWAP_SEPARATORS = str.maketrans(",.", ".,")
 # The lookbehind skips a number that directly follows a Latin letter, ".", "&" or "/", as in "SMA20". The
 # lookahead skips a whole number that runs into a word or a slash, as in "20day", "20-day" and "60/40".
 # The group `inner` is a minus sign that follows the currency symbol, as in "$-12.50". Turkish puts the
@@ -128,6 +136,7 @@ def read_figures(rows: list[Row]) -> Iterator[Figure]:
         if _PROGRESS_BAR.search(text) or _COLUMN_TYPES.fullmatch(text) or _SIZE_OF_TABLE.search(text):
             continue
         row = re.sub(_DATE_OR_COLOUR, lambda match: " " * len(match[0]), text)
+        row = _DECIMAL_COMMA.sub(lambda match: match[1] + match[2].translate(_SWAP_SEPARATORS), row)
         remarks = [range(*remark.span()) for remark in _REMARK_IN_LABEL.finditer(row)]
         numbers = [
             number for number in _NUMBER.finditer(row) if not any(number.start() in span for span in remarks)
