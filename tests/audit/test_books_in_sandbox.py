@@ -4,6 +4,7 @@ import pytest
 from audit.books_lab import market
 
 from backcheck.audit._position_table import PositionTable
+from backcheck.audit.books._conventions import Sample
 from backcheck.engine import PackedTable
 
 pytestmark = pytest.mark.slow
@@ -89,3 +90,36 @@ def test_a_function_pays_the_commission_that_it_is_given(audit):
 def test_a_forged_table_of_positions_is_ignored(times, values):
     packed = PackedTable.model_construct(times=times, columns=["A"], values=values)
     assert PositionTable.of(packed, market(bars=10)) is None
+
+
+def test_a_sharpe_ratio_of_excess_returns_is_the_results_own_and_no_fault(audit):
+    code = """
+held = (closes["AAA"] > closes["AAA"].rolling(20).mean()).shift(1, fill_value=False)
+returns = held * closes["AAA"].pct_change().fillna(0)
+excess = returns - 0.04 / 252
+print(f"Total return: {(1 + returns).prod() - 1:.2%}")
+print(f"Sharpe: {excess.mean() / excess.std() * 252**0.5:.3f}")
+"""
+    record = audit(START + code, verdict_only=True)
+    assert record.verdict == "none_found"
+    expected = record.metrics.sharpe - 0.04 / record.metrics.volatility
+    assert record.printed.sharpe == pytest.approx(expected, abs=0.01)
+
+
+def test_a_drawdown_that_ignores_the_order_of_peak_and_trough_is_a_fault(audit):
+    code = """
+close = pd.read_csv("AAA_1d.csv", index_col=0, parse_dates=True)["Close"]
+held = (close > close.rolling(20).mean()).shift(1, fill_value=False)
+equity = (1 + held * close.pct_change().fillna(0) + 0.25 / 252).cumprod()
+print(f"Total return: {equity.iloc[-1] - 1:.2%}")
+print(f"Max drawdown: {equity.min() / equity.max() - 1:.2%}")
+"""
+    faults = audit(START + code, verdict_only=True).faults
+    assert [(fault.kind, fault.line) for fault in faults] == [("accounting", 10)]
+
+
+def test_the_total_over_the_years_is_a_yearly_return_but_no_cagr():
+    tenfold_in_five_years = Sample(np.full(60, 10 ** (1 / 60) - 1), (12,), 5)
+    for is_compound in (False, True):
+        yearly = list(tenfold_in_five_years.yearly_returns([], is_compound=is_compound))
+        assert np.isclose(yearly, 9 / 5).any() != is_compound

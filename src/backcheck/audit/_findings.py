@@ -73,7 +73,7 @@ def failure_finding(failure: Failure) -> Finding:
     )
 
 
-def trading_findings(metrics: Metrics, run: Backtest | None) -> Iterator[Finding]:
+def trading_findings(metrics: Metrics, run: Backtest | None, *, is_script: bool = False) -> Iterator[Finding]:
     """Yield findings on whether the strategy trades, and has orders rejected.
 
     `run` is the backtest of a Backtrader class, and None for a function or a script.
@@ -81,7 +81,9 @@ def trading_findings(metrics: Metrics, run: Backtest | None) -> Iterator[Finding
     if metrics.exposure:
         noun = "trade" if metrics.trades == 1 else "trades"
         trades = "" if metrics.trades is None else f", makes {metrics.trades} {noun}"
-        message = f"The strategy runs{trades} and holds a position on {metrics.exposure:.0%} of bars."
+        # A script's curve may change only when a trade closes, or on every bar through interest.
+        activity = "books a return" if is_script else "holds a position"
+        message = f"The strategy runs{trades} and {activity} on {metrics.exposure:.0%} of bars."
         yield Finding(level="ok", topic="runs", name="trades", message=message)
     else:
         reason = f" {run.failure.detail} {run.failure.hint}" if run and run.failure else ""

@@ -68,7 +68,7 @@ def score_result(
     if window == Window():
         metrics = metrics.model_copy(update={"total_return": total_return})
     first_run.metrics = metrics
-    first_run.findings += findings.trading_findings(metrics, None)
+    first_run.findings += findings.trading_findings(metrics, None, is_script=True)
     if first_run.rejections:
         message = f"{first_run.rejections:,} of its orders were silently rejected for lack of cash."
         first_run.findings.append(

@@ -64,13 +64,18 @@ class Sample:
         gains = self.returns.sum() / np.sqrt(len(self.returns)), self._gains.sum()
         return [gain / self.returns.std(ddof=ddof) for gain in gains for ddof in (0, 1)]
 
-    def yearly_returns(self, typed_years: Sequence[float]) -> Iterator[float]:
-        """Yield the yearly return by each formula. `typed_years` are spans that the program assumes."""
+    def yearly_returns(self, typed_years: Sequence[float], *, is_compound: bool) -> Iterator[float]:
+        """Yield the yearly return by each formula. `typed_years` are spans that the program assumes.
+
+        A figure that is called compound cannot be the total return divided by the years.
+        """
         spans = [len(self.returns) / count for count in self._counts]
         # People also count whole years, or divide calendar days by the trading days in a year.
         spans += [np.floor(self.years), np.ceil(self.years), self.years * 365 / 252]
         spans += [years for years in typed_years if years > self.years]
-        totals = self._logs.sum(), self.returns.sum(), self._gains.sum()
+        totals = [self._logs.sum(), self.returns.sum()]
+        if not is_compound:
+            totals.append(self._gains.sum())
         compounded_mean = len(self.returns) * np.log1p(max(self.returns.mean(), -0.99))
         for years in filter(None, spans):
             yield from (total / years for total in totals)

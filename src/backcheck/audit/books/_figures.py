@@ -33,6 +33,9 @@ class _Tolerance(NamedTuple):
 
 _LOOSE = _Tolerance(0.06, {"sharpe": 0.03, "annual_return": 0.003, "max_drawdown": 0.005})
 _TIGHT = _Tolerance(0.003, dict.fromkeys(_LOOSE.margins, 0))
+# No count of days enters a drawdown, so the right convention gives it almost exactly.
+_DRAWDOWN_TOLERANCE = 0.005
+_COMPOUND = re.compile(r"cagr|compound|geometric")
 _RISK_FREE_RATES = (-0.01, 0.08)
 # A figure this near the true one is never a fault. It may be of the same account on shorter or longer bars.
 _NEAR = _Tolerance(0.2, {"sharpe": 0.08, "annual_return": 0.003, "max_drawdown": 0.005})
@@ -143,6 +146,8 @@ class _Check(NamedTuple):
         return False
 
     def _matches(self, samples: Iterable[Sample], tolerance: _Tolerance) -> bool:
+        if self.metric == "max_drawdown":
+            tolerance = tolerance._replace(relative=min(tolerance.relative, _DRAWDOWN_TOLERANCE))
         return any(self.is_within(self._ranges(sample, tolerance), tolerance) for sample in samples)
 
     def _ranges(self, sample: Sample, tolerance: _Tolerance) -> Iterable[tuple[float, float]]:
@@ -151,7 +156,12 @@ class _Check(NamedTuple):
         if self.metric == "sharpe":
             return sample.sharpe_ranges(*self.risk_free_rates)
         is_yearly = self.metric == "annual_return"
-        values = sample.yearly_returns(self.typed_years) if is_yearly else sample.drawdowns()
+        is_compound = bool(_COMPOUND.search(self.figure.label))
+        values = (
+            sample.yearly_returns(self.typed_years, is_compound=is_compound)
+            if is_yearly
+            else sample.drawdowns()
+        )
         return ((value, value) for value in values)
 
     def is_within(self, ranges: Iterable[tuple[float, float]], tolerance: _Tolerance) -> bool:

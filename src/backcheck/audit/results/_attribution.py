@@ -136,7 +136,7 @@ class Attributor:
         return any(
             _gives(rival, labelled, role)
             for rival in self._shortlist.matches[:_MAX_FIGURES]
-            if not has_same_total(rival, match)
+            if not (has_same_total(rival, match) or _may_be_excess_returns(rival, match))
             and (
                 rival.summary.only_holds or (rival.evidence > Evidence.RETURNS and rival.summary.is_anchored)
             )
@@ -169,6 +169,17 @@ class Attributor:
 
 def _gives(match: Match, labelled: LabelledFigure, role: Role) -> bool:
     return reproduces(match.summary, labelled.figure, role, (), is_framework=match.is_framework)
+
+
+def _may_be_excess_returns(rival: Match, match: Match) -> bool:
+    """Return whether a series may be a result's returns less a risk-free rate, kept for its Sharpe ratio."""
+    excess, own = rival.summary, match.summary
+    is_for_sharpe = rival.printed is not None and rival.printed.role == "sharpe"
+    # One of the two earns or pays the rate on every bar.
+    has_every_bar = (
+        abs(excess.length - own.length) <= 1 and max(excess.active_bars, own.active_bars) >= own.length - 1
+    )
+    return is_for_sharpe and has_every_bar and not excess.only_holds and excess.sharpe < own.sharpe
 
 
 def _is_last_percentage(labelled: LabelledFigure) -> bool:
