@@ -416,3 +416,8 @@ class S(bt.Strategy):
 """
     metrics = audit(code, symbol="AAA", cuts=3).metrics
     assert (metrics.win_rate, -0.01 < metrics.total_return < 0) == (0, True)
+
+
+def test_an_indented_cell_runs_as_it_does_in_jupyter():
+    program = Program.read(notebook("\n a = 1\n if a:\n     b = 2", "c = 3"), "indented.ipynb")
+    assert program.script.text == "\na = 1\nif a:\n    b = 2\nc = 3"

@@ -51,7 +51,7 @@ from backcheck.guest.location import MAIN_FILE
 from backcheck.guest.script.survey import Target
 from backcheck.options import AuditOptions
 
-_NEVER_TRADED_MESSAGE = re.compile(r"(?i)(return|profit)[^\n\d]*\b0\.0+\b|no trades|trades\W+0\b")
+_NEVER_TRADED_MESSAGE = re.compile(r"(?i)(return|(?<!take.)profit)[^\n\d]*\b0\.0+\b|no trades|trades\W+0\b")
 # Only the end of the output is searched for a statement that the script never traded.
 _OUTPUT_TAIL_CHARACTERS = 300
 _MAX_CANDIDATES = 8  # The number of series that the user is offered as choices for --equity.

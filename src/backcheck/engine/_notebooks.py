@@ -16,6 +16,7 @@ _OUTPUT_CALL = re.compile(r"\b(print|display|plt|plot|show|get_ipython)\b")
 
 # These magics change what later cells compute, so the sandbox carries them out. All others are skipped.
 _LINE_MAGIC = re.compile(r"^([ \t]*)%(run|cd|env) +(.+)$", re.MULTILINE)
+_FIRST_INDENT = re.compile(r"(?:[ \t]*\n)*+([ \t]+)")
 _WRITE_FILE_MAGIC = re.compile(r"\s*%%writefile +(\S+) *\n")
 
 
@@ -62,6 +63,9 @@ def _as_python(cell: str) -> str:
     if magic := _WRITE_FILE_MAGIC.match(cell):
         call = f"get_ipython().run_cell_magic('writefile', {magic[1]!r}, {cell[magic.end() :]!r})"
         return call + "\n" * cell.count("\n")
+    # Jupyter takes the first line's indentation off every line of the cell.
+    if indent := _FIRST_INDENT.match(cell):
+        cell = re.sub(f"(?m)^{indent[1]}", "", cell)
     cell = _LINE_MAGIC.sub(lambda magic: f"{magic[1]}get_ipython().run_line_magic{magic.group(2, 3)!r}", cell)
     return _with_last_value_shown(without_magics(cell))
 

@@ -4,6 +4,7 @@ The value may be a table, a list, a dict or one of the script's own objects, nes
 """
 
 import dataclasses
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache, partial
@@ -24,6 +25,9 @@ from backcheck.guest.script.reference import Part, Path, Reference
 _MAX_DEPTH = 5
 _MAX_WIDTH = 300
 _MAX_GROUPS = 30
+_BACKTEST_CLASS = re.compile("Backtest|Portfolio|Simulat")
+# These frameworks' runs are recorded as they are made, so their objects need no search.
+_WATCHED = ("backtrader", "backtesting", "vectorbt", "bt")
 # A series without dates is given the dates of one of the script's tables. The table may be somewhat longer,
 # because the series may have lost its first rows to an indicator's warm-up.
 _MIN_LENGTH_TO_INFER_DATES = 30
@@ -92,9 +96,10 @@ class Searcher:
         return times if from_the_start else np.concatenate([times[:1], times])[-length:]
 
     def is_own_object(self, value: Any) -> bool:
-        """Return whether a value is an instance of a class that the script or one of its modules defines."""
+        """Return whether a value is of the script's own class, or holds a backtest of an unknown library."""
         package = str(type(value).__module__).partition(".")[0]
-        if package not in self._own_modules:
+        is_unwatched_backtest = _BACKTEST_CLASS.search(type(value).__name__) and package not in _WATCHED
+        if package not in self._own_modules and not is_unwatched_backtest:
             return type(value) is SimpleNamespace
         return hasattr(value, "__dict__") or dataclasses.is_dataclass(value)
 
