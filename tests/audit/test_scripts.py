@@ -421,3 +421,8 @@ class S(bt.Strategy):
 def test_an_indented_cell_runs_as_it_does_in_jupyter():
     program = Program.read(notebook("\n a = 1\n if a:\n     b = 2", "c = 3"), "indented.ipynb")
     assert program.script.text == "\na = 1\nif a:\n    b = 2\nc = 3"
+
+
+def test_a_script_that_the_sandbox_stops_before_further_results_is_not_cleared(audit):
+    found = audit(vectorised() + "import socket\nsocket.socketpair()\n" + TOTAL, verdict_only=True)
+    assert (found.verdict, "stopped it before its end" in found.summary) == ("inconclusive", True)

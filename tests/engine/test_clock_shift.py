@@ -6,7 +6,7 @@ import pytest
 
 from backcheck.engine._clock_shift import ClockShifts
 from backcheck.engine._whole_script_report import Result
-from backcheck.market import Asset, Market, Panel, Timeframe
+from backcheck.market import Asset, Bars, Market, Panel, Timeframe
 
 BARS = Market(start="2024-01-01", end="2024-02-01").bars("BTC-USD", Timeframe.parse("1h"))
 PANEL = Panel((Asset(BARS),))
@@ -43,3 +43,10 @@ def test_a_result_that_ends_early_is_placed_by_its_returns_alone():
 
 def test_returns_that_no_bars_explain_are_left_alone():
     assert hours_undone(pd.Series(np.random.default_rng(0).normal(0, 0.01, len(CLOSE)), CLOSE.index), 9) == 0
+
+
+def test_a_part_of_a_file_with_no_zone_and_no_close_keeps_its_own_times():
+    times = pd.date_range("2021-01-04", "2021-02-01", freq="h")
+    frame = pd.DataFrame(100.0, times, ["open", "high", "low", "close", "volume"])
+    panel = Panel((Asset(Bars("X", Timeframe.parse("1h"), frame)),))
+    assert panel.steps_of(times[200:300].to_numpy("M8[us]")).tolist() == list(range(200, 300))

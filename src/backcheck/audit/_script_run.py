@@ -45,7 +45,7 @@ from backcheck.audit.results import (
     survey_script,
     traded_assets,
 )
-from backcheck.engine import Failure, WholeScript, WholeScriptReport
+from backcheck.engine import Failure, Raised, WholeScript, WholeScriptReport
 from backcheck.errors import InputError
 from backcheck.guest.location import MAIN_FILE
 from backcheck.guest.script.survey import Target
@@ -54,6 +54,10 @@ from backcheck.options import AuditOptions
 _NEVER_TRADED_MESSAGE = re.compile(r"(?i)(return|(?<!take.)profit)[^\n\d]*\b0\.0+\b|no trades|trades\W+0\b")
 # Only the end of the output is searched for a statement that the script never traded.
 _OUTPUT_TAIL_CHARACTERS = 300
+_SHOWING = re.compile(r"^[^#]*\b(print|display)\(")
+_STOPPED_BY_SANDBOX = (
+    "The sandbox stopped it before its end, so it may have further results. --equity picks a single result."
+)
 _MAX_CANDIDATES = 8  # The number of series that the user is offered as choices for --equity.
 
 
@@ -92,6 +96,7 @@ class _ScriptRunner:
             message = f"After showing its result, the script fails. {failure.detail}"
             update = {"level": "warning", "name": "fails_late", "message": message}
             whole.findings.append(findings.failure_finding(failure).model_copy(update=update))
+            whole.untested.append("whatever it would have shown after it fails")
         whole.ran = True
         whole.findings += [
             Finding(level="warning", topic="runs", name="withheld", message=remark)
@@ -105,6 +110,8 @@ class _ScriptRunner:
         if not self.script.equity:
             headline.untested += untested_results(selection, shortlist)
             headline.doubt = headline.doubt or doubt_of_selection(selection, shortlist)
+            if report.raised and report.raised.type == "PermissionError" and self._shows_more(report.raised):
+                headline.doubt = headline.doubt or _STOPPED_BY_SANDBOX
         return headline
 
     def _survey(self) -> tuple[FirstRun, WholeScriptReport | None, Shortlist | None]:
@@ -121,6 +128,11 @@ class _ScriptRunner:
         if failure and (failure.name in ("timeout", "resource_limit") or not is_stated):
             return _failed(whole, failure), None, None
         return whole, report, shortlist
+
+    def _shows_more(self, raised: Raised) -> bool:
+        """Return whether the script may show further figures after the line on which it failed."""
+        first_line = 0 if raised.file else raised.line or 0
+        return any(map(_SHOWING.search, self.code.padded.split("\n")[first_line:]))
 
     def _start_reruns(self, targets: Sequence[Target]) -> Reruns:
         return Reruns(self.script.fetch, targets, self.script.serving.panel, self._find_sound_panel)

@@ -55,7 +55,8 @@ def _find_shift(times: Times, curve: Floats, panel: Panel) -> np.timedelta64:
             np.add.at(moves, panel.steps(index)[1:], np.nan_to_num(np.abs(np.diff(np.log(closes))), posinf=0))
 
         def correlation(shift: np.timedelta64) -> float:
-            return float(np.nan_to_num(np.corrcoef(sizes, moves[panel.steps_of(times[rows] - shift)])[0, 1]))
+            steps = panel.steps_of(times - shift)[rows]  # A part of the times could be read in another zone.
+            return float(np.nan_to_num(np.corrcoef(sizes, moves[steps])[0, 1]))
 
         if correlation(_NO_SHIFT) > _MAX_CHANCE_CORRELATION:
             return _NO_SHIFT

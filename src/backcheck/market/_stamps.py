@@ -102,6 +102,10 @@ class StampReader:
                 index: asset.file_instants for index, asset in assets if asset.file_instants is not None
             }
             variants = [utc_from_zone | utc_from_file, utc_from_zone, written | utc_from_file, written, local]
+            # In a market that never closes, several labellings match, and the first wins. A script that was
+            # given times with no zone has them as they were written.
+            if not any(asset.ticker or asset.file_instants is not None for _, asset in assets):
+                variants.insert(0, written)
             # The script may use one exchange's local time, so try each exchange alone.
             if timeframe.is_intraday:
                 for group in self._clock.groups:

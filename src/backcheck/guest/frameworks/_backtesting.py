@@ -9,7 +9,7 @@ from typing import Any
 
 from backcheck.guest.frameworks._runs import CashWatch, Runs, Trading, after, before, script_location
 from backcheck.guest.script._dates import as_times
-from backcheck.guest.script._pools import SerialPool
+from backcheck.guest.script._pools import SerialExecutor, SerialPool, in_given_order
 from backcheck.guest.script._series import Series
 from backcheck.guest.script._surroundings import Inert
 from backcheck.guest.script.reference import Reference
@@ -34,6 +34,8 @@ def watch(library: Any, runs: Runs) -> None:
     core.SharedMemoryManager = library.lib.SharedMemoryManager = _NoSharedMemory
     core._tqdm = lambda items, **_: items
     library.Pool = SerialPool
+    # Older releases took their own references to these, before the script's pools were made serial.
+    core.ProcessPoolExecutor, core.as_completed = SerialExecutor, in_given_order
 
     @before(core._Broker, "next")
     def record_cash_flows(broker: Any) -> None:

@@ -19,7 +19,7 @@ from types import SimpleNamespace
 from typing import Any
 
 
-class _SerialExecutor(Executor):
+class SerialExecutor(Executor):
     def __init__(
         self,
         max_workers: Any = None,
@@ -47,7 +47,7 @@ class SerialPool:
     def __init__(
         self, processes: object = None, initializer: Any = None, initargs: Any = (), *_: object, **__: object
     ) -> None:
-        self._executor = _SerialExecutor(initializer=initializer, initargs=initargs)
+        self._executor = SerialExecutor(initializer=initializer, initargs=initargs)
 
     def __enter__(self) -> "SerialPool":
         return self
@@ -127,10 +127,10 @@ def run_pools_serially() -> None:
     vars(multiprocessing.dummy).update(Pool=SerialPool)
     vars(multiprocessing.pool).update(Pool=SerialPool, ThreadPool=SerialPool)
     vars(concurrent.futures).update(
-        ProcessPoolExecutor=_SerialExecutor, ThreadPoolExecutor=_SerialExecutor, as_completed=_in_given_order
+        ProcessPoolExecutor=SerialExecutor, ThreadPoolExecutor=SerialExecutor, as_completed=in_given_order
     )
 
 
-def _in_given_order(fs: Iterable[Future[Any]], timeout: object = None) -> Iterator[Future[Any]]:
+def in_given_order(fs: Iterable[Future[Any]], timeout: object = None) -> Iterator[Future[Any]]:
     """Stand in for `as_completed`, which yields finished futures in the order of their addresses."""
     return iter(list(fs))
