@@ -287,7 +287,7 @@ class SingleBars:
             row = max(int(np.searchsorted(self._real_run.steps, probe.step)) - self._lab.lead, 0)
             if abs(self._real_run.returns[row]) > _MIN_REAL_RETURN * scale:
                 unevenness += _UNEVENNESS_IF_DROPPED
-        return unevenness
+        return float(unevenness)
 
     def _study(self, probes: list[Probe], count: int) -> bool:
         """Study `count` bars, and as many again if those leave a suspicion but no proof."""

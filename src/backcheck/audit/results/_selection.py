@@ -307,7 +307,7 @@ def _is_timed(curve: Curve, rivals: list[Curve]) -> bool:
 
 def _active_range(curve: Curve) -> tuple[int, int]:
     """Return the first and the last step on which a curve moves."""
-    steps = curve.observed.steps[curve.observed.returns != 0] if curve.observed else ()
+    steps = curve.observed.steps[curve.observed.returns != 0] if curve.observed else np.empty(0)
     return (int(steps[0]), int(steps[-1])) if len(steps) else (0, 0)
 
 
