@@ -11,7 +11,8 @@ from backcheck.benchmark import Grading
 from backcheck.families.codegen import CODEGEN, CodingKey, CodingTask
 from backcheck.grammars.single import RuleSet
 from backcheck.grammars.single._conditions import Compare, Cross, Indicator, Value
-from backcheck.grammars.single._model import FixedStop, Protection, Side, Sizing, TimeExit, TrailingStop
+from backcheck.grammars.single._exits import FixedStop, Protection, TrailingStop
+from backcheck.grammars.single._model import Side, Sizing, TimeExit
 from backcheck.grammars.single.grammar import SINGLE
 from backcheck.market import Market
 

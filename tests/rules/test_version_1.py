@@ -2,9 +2,9 @@ import json
 from pathlib import Path
 
 import pytest
+from rules.version_1 import facts
 
 from backcheck.families.codegen._tasks import CodingKey
-from rules.version_1 import facts
 
 STORED = [json.loads(line) for line in Path(__file__).with_name("version_1.jsonl").read_text().splitlines()]
 

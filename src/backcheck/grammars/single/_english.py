@@ -7,7 +7,8 @@ write the strategy. Its wording is varied at random.
 from random import Random
 
 from backcheck.grammars.single._conditions import Condition, Cross, Group, leaves
-from backcheck.grammars.single._model import FixedStop, Protection, RuleSet, TrailingStop
+from backcheck.grammars.single._exits import FixedStop, Protection, TrailingStop
+from backcheck.grammars.single._model import RuleSet
 from backcheck.grammars.single._phrases import Phrases, count_of_bars
 
 _STYLES = {

@@ -5,6 +5,8 @@ entry filled. The anchor is the entry price that distances are measured from: se
 Docstrings describe a long position, and a short is its mirror image. A percentage of 2 means 2%.
 """
 
+# ruff: noqa: RUF009 - `added` returns a dataclass field.
+
 from dataclasses import dataclass
 from typing import Annotated, Literal, TypeAlias
 
@@ -73,7 +75,7 @@ class FixedStop:
     in_points: bool = added(False)
 
     @property
-    def gap(self) -> Distance:
+    def offset(self) -> Distance:
         return _distance(self.distance, self.atr, self.in_points)
 
 
@@ -94,7 +96,7 @@ class TrailingStop:
     in_points: bool = added(False)
 
     @property
-    def gap(self) -> Distance:
+    def offset(self) -> Distance:
         return _distance(self.distance, self.atr, self.in_points)
 
 
@@ -107,7 +109,7 @@ class LevelStop:
     kind: Literal["level"] = "level"
 
     @property
-    def gap(self) -> Distance | None:
+    def offset(self) -> Distance | None:
         return self.buffer
 
 
@@ -169,7 +171,7 @@ class Protection:
             raise ValueError("a break-even stop, a second stop and a partial exit need an initial stop")
         if self.uses_risk and not isinstance(self.stop, FixedStop | LevelStop):
             raise ValueError("a multiple of the risk needs an initial stop that does not trail")
-        if any(stop.gap and stop.gap.unit == "risk" for stop in self.stops):
+        if any(stop.offset and stop.offset.unit == "risk" for stop in self.stops):
             raise ValueError("a stop cannot be measured in multiples of its own risk")
 
     @property

@@ -3,28 +3,32 @@
 Decisions are taken at a bar's close, and one position is held at a time. A percentage of 2 means 2%.
 
 The signal bar is the bar at whose close an entry condition held. The fill bar is the bar on which the entry
-order filled.
+order filled. The stops and targets are defined in `_exits`.
 """
+
+# ruff: noqa: RUF009 - `added` returns a dataclass field.
 
 from dataclasses import dataclass
 from typing import Annotated, Literal, TypeAlias, get_args
 
 from pydantic import Field
 
+from backcheck.grammars.single._added_fields import added
 from backcheck.grammars.single._conditions import (
     Condition,
     Count,
     NotOnWeekdays,
     TimeOfDay,
+    Value,
     leaves,
     values_with_lookback,
 )
+from backcheck.grammars.single._exits import Amount, Distance, FixedStop, Level, LevelStop, Protection, Stop
 from backcheck.grammars.single._indicators import PRICES, Indicator, Period
 
 Difficulty: TypeAlias = Literal["easy", "medium", "hard"]
 DIFFICULTIES: tuple[Difficulty, ...] = get_args(Difficulty)
-
-_Amount: TypeAlias = Annotated[float, Field(gt=0, le=1e6)]
+BarSize: TypeAlias = Literal["1d", "1h", "30m", "15m", "5m", "1m"]
 
 
 @dataclass(frozen=True)
@@ -48,53 +52,8 @@ class EntryOrder:
     bars: Period
     retries_at_once: bool = False
     """True if an entry signal on the bar on which the order expires places a new order."""
-
-
-@dataclass(frozen=True)
-class FixedStop:
-    """A stop-loss at `distance` from the entry, in percent or, if `atr` is given, in multiples of the ATR."""
-
-    distance: _Amount
-    atr: Indicator | None = None
-    atr_bar: Literal["signal", "fill"] = "signal"
-    """The bar whose ATR sets the distance."""
-    kind: Literal["fixed"] = "fixed"
-
-
-@dataclass(frozen=True)
-class TrailingStop:
-    """A stop that trails `distance` percent behind the best close, high or low since the entry filled."""
-
-    distance: _Amount
-    follows: Literal["close", "extreme"] = "close"
-    counts_fill_price: bool = False
-    """True if the best price starts at the entry's fill price, and not at the fill bar's close."""
-    kind: Literal["trailing"] = "trailing"
-
-
-@dataclass(frozen=True)
-class Protection:
-    """A position's stop-loss and take-profit, and how they are triggered."""
-
-    stop: Annotated[FixedStop | TrailingStop, Field(discriminator="kind")] | None = None
-    target: _Amount | None = None
-    """The take-profit's distance from the anchor price, in percent."""
-    rests: bool = False
-    """True if the exits are resting stop and limit orders.
-
-    False if their prices are checked at each close.
-    """
-    anchor: Literal["fill", "signal"] = "fill"
-    """The price that the levels are measured from: the fill price, or the signal bar's close."""
-    delay: Count = 0
-    """The number of bars after the fill before the levels take effect."""
-    first: Literal["stop", "target"] = "stop"
-    """The order that fills when one bar reaches both levels."""
-
-    @property
-    def is_anchored(self) -> bool:
-        """Return whether any level is measured from the anchor price."""
-        return self.target is not None or isinstance(self.stop, FixedStop)
+    level: Level | None = added(None)
+    """A price, read on the signal bar, that `percent` is measured from in place of the close or the high."""
 
 
 @dataclass(frozen=True)
@@ -111,13 +70,61 @@ class Sizing:
 
     `kind` says what `amount` means. For "fixed" it is a number of shares. For "share" it is the percentage of
     `base` to spend, and for "risk" the percentage of `base` that is lost if the stop is hit. `base` is the
-    current cash, the account's value or the starting cash.
+    current cash, the account's value or the starting cash. If `base` is "dollars", `amount` is that many
+    dollars instead. "volatility" is like "risk", with one ATR as the risk per share.
+
+    Everything is as of the signal bar's close. The risk per share runs from that close to the initial stop.
     """
 
-    kind: Literal["fixed", "share", "risk"]
-    amount: _Amount
-    base: Literal["cash", "value", "start"] = "cash"
+    kind: Literal["fixed", "share", "risk", "volatility"]
+    amount: Amount
+    base: Literal["cash", "value", "start", "dollars"] = "cash"
     rounding: Literal["down", "nearest"] = "down"
+    atr: Indicator | None = added(None)
+    """The ATR that the kind "volatility" divides by."""
+    cap: Amount | None = added(None)
+    """The most that a position may cost at the signal bar's close, in percent of the account's value.
+
+    The smaller of the two sizes is rounded.
+    """
+
+    def __post_init__(self) -> None:
+        if (self.kind == "volatility") != (self.atr is not None):
+            raise ValueError("sizing names an ATR if, and only if, it is by volatility")
+
+
+@dataclass(frozen=True)
+class Adding:
+    """Adds as many shares as the first entry had, by a market order, at most `times` times in one position.
+
+    It is decided at a close at which no exit is due, from the fill bar's on. With "signal", the entry
+    condition must hold. With "gain" or "loss", the close must be at least `step` above or below the latest
+    fill price. The anchor of the stop and the target becomes the position's average price. Everything else
+    still counts from the first entry.
+    """
+
+    when: Literal["signal", "gain", "loss"]
+    times: Period
+    step: Distance | None = None
+
+    def __post_init__(self) -> None:
+        if (self.when == "signal") != (self.step is None) or (self.step and self.step.unit == "risk"):
+            raise ValueError("adding needs either a signal, or a step in percent, dollars or ATRs")
+
+
+@dataclass(frozen=True)
+class TradingLimit:
+    """Ignores entry signals while a limit is reached. An open position is left to its own exits.
+
+    - "entries": `amount` entry orders have been placed on this calendar day.
+    - "losses": `amount` positions have been closed on this day at a loss, before commission.
+    - "daily_loss": the account's value is `amount` percent or more below its value at the previous day's last
+      close, or below the starting cash on the first day.
+    - "drawdown": the account's value is `amount` percent or more below its highest value at any close.
+    """
+
+    kind: Literal["entries", "losses", "daily_loss", "drawdown"]
+    amount: Amount
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,9 +132,9 @@ class RuleSet:
     """A complete strategy on one asset."""
 
     style: Literal["trend", "reversion", "breakout"]
-    timeframe: Literal["1d", "1h", "30m", "15m"]
+    timeframe: BarSize
     first_bar: Period
-    """The first bar, counted from 1, at whose close a decision is taken."""
+    """The first bar, counted from 1, at whose close a decision is taken, if `states_first_bar`."""
     long: Side | None
     short: Side | None = None
     reverses: bool = False
@@ -139,6 +146,20 @@ class RuleSet:
     cooldown: Count = 0
     """The number of bars after an exit fills before an entry signal counts again."""
     sizing: Sizing
+    states_first_bar: bool = added(True)
+    """False if the text names no first bar. Trading then starts as soon as every value exists.
+
+    Such a task's markets have no entry signal until after the warm-up, so no fill depends on exactly when a
+    program starts.
+    """
+    flat_at: Annotated[int, Field(ge=0, lt=1440)] | None = added(None)
+    """The time, in minutes after midnight, from which the strategy stays out for the rest of the day.
+
+    At the close of a bar stamped at or after it, the position is closed by a market order, a waiting entry
+    order is cancelled, and entry signals are ignored. It is always before the day's last bar.
+    """
+    adding: Adding | None = added(None)
+    limit: TradingLimit | None = added(None)
 
     def __post_init__(self) -> None:
         if not self.sides:
@@ -147,6 +168,13 @@ class RuleSet:
             raise ValueError("reversing needs both sides and market orders")
         if self.sizing.kind == "risk" and not self.stop:
             raise ValueError("sizing by risk needs a stop")
+        if self.limit and (self.reverses or self.adding or self.order):
+            raise ValueError("a trading limit needs single market entries that do not reverse")
+        protection = self.protection or Protection()
+        if self.adding and (
+            self.order or protection.rests or protection.partial or protection.anchor != "fill"
+        ):
+            raise ValueError("adding needs market orders, and whole exits that are checked at the close")
 
     @property
     def sides(self) -> dict[int, Side]:
@@ -154,7 +182,7 @@ class RuleSet:
         return {direction: side for direction, side in ((1, self.long), (-1, self.short)) if side}
 
     @property
-    def stop(self) -> FixedStop | TrailingStop | None:
+    def stop(self) -> Stop | None:
         return self.protection.stop if self.protection else None
 
     @property
@@ -166,16 +194,43 @@ class RuleSet:
         return [signal for side in self.sides.values() for signal in (side.entry, side.exit) if signal]
 
     @property
+    def levels(self) -> list[Level]:
+        candidates = [
+            self.order.level if self.order else None,
+            self.stop.level if isinstance(self.stop, LevelStop) else None,
+            self.protection.target if self.protection else None,
+        ]
+        return [level for level in candidates if isinstance(level, Level)]
+
+    @property
+    def order_values(self) -> list[Value]:
+        """Return the values that set the prices and sizes of orders: the levels and the ATRs."""
+        distances = [self.adding.step] if self.adding else []
+        if self.protection:
+            distances += [*(stop.offset for stop in self.protection.stops), *self.protection.gains]
+        atrs = [*(distance.atr for distance in distances if distance), self.sizing.atr]
+        levels = [level.of(direction) for level in self.levels for direction in self.sides]
+        return [*levels, *(Value(atr) for atr in atrs if atr)]
+
+    @property
     def indicators(self) -> list[Indicator]:
         """Return the indicators in order of first use, leaving out plain prices."""
         used = [value.of for condition in self.conditions for value, _ in values_with_lookback(condition)]
-        distinct = dict.fromkeys([*used, self.stop_atr])
-        return [indicator for indicator in distinct if indicator and indicator.name not in PRICES]
+        distinct = dict.fromkeys([*used, *(value.of for value in self.order_values)])
+        return [indicator for indicator in distinct if indicator.name not in PRICES]
 
     @property
     def is_plain(self) -> bool:
         """Return whether the rules just buy a fixed size on one daily signal and sell on another."""
-        extras = (self.short, self.order, self.protection, self.time_exit, self.cooldown)
+        extras = (
+            self.short,
+            self.order,
+            self.protection,
+            self.time_exit,
+            self.cooldown,
+            self.adding,
+            self.limit,
+        )
         has_two_signals = [len(list(leaves(condition))) for condition in self.conditions] == [1, 1]
         return has_two_signals and not any(extras) and self.timeframe == "1d" and self.sizing.kind == "fixed"
 
@@ -193,5 +248,11 @@ class RuleSet:
         values_used = [
             value_used for condition in self.conditions for value_used in values_with_lookback(condition)
         ]
+        values_used += [(value, 0) for value in self.order_values]
         first_bars = [value.of.first_bar + value.ago + bars_back for value, bars_back in values_used]
-        return max([1, *first_bars, *(indicator.first_bar for indicator in self.indicators)])
+        return max([1, *first_bars])
+
+    @property
+    def start(self) -> int:
+        """Return the first bar, counted from 1, at whose close a decision is taken."""
+        return self.first_bar if self.states_first_bar else self.warm_up

@@ -18,8 +18,9 @@ from backcheck.grammars.single._conditions import (
     Value,
     grouped,
 )
+from backcheck.grammars.single._exits import FixedStop, Protection, TrailingStop
 from backcheck.grammars.single._indicators import Indicator
-from backcheck.grammars.single._model import FixedStop, Protection, RuleSet, TrailingStop
+from backcheck.grammars.single._model import RuleSet
 from backcheck.grammars.single._rescaling import map_parts
 from backcheck.market import Timeframe
 

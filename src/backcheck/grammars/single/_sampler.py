@@ -9,17 +9,15 @@ from random import Random
 from typing import Literal
 
 from backcheck.grammars.single._conditions import Condition, NotOnWeekdays, TimeOfDay, grouped
+from backcheck.grammars.single._exits import FixedStop, Protection, TrailingStop
 from backcheck.grammars.single._indicators import Indicator
 from backcheck.grammars.single._model import (
     Difficulty,
     EntryOrder,
-    FixedStop,
-    Protection,
     RuleSet,
     Side,
     Sizing,
     TimeExit,
-    TrailingStop,
 )
 from backcheck.grammars.single._setups import Setups, Style, mirrored
 

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from backcheck.grammars.single._conditions import Value
-from backcheck.grammars.single._model import FixedStop, Protection, RuleSet, TrailingStop
+from backcheck.grammars.single._exits import FixedStop, Protection, TrailingStop
+from backcheck.grammars.single._model import RuleSet
 from backcheck.grammars.single._signals import TIE_TOLERANCE, Signals
 
 # A market is not used for grading if an entry costs more than this fraction of the cash. The margin is needed

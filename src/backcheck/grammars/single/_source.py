@@ -8,7 +8,8 @@ price of a stop-loss or take-profit.
 from collections.abc import Iterable, Mapping
 
 from backcheck.grammars.single._conditions import Condition, TimeOfDay, Value, leaves
-from backcheck.grammars.single._model import FixedStop, Protection, RuleSet, TrailingStop
+from backcheck.grammars.single._exits import FixedStop, Protection, TrailingStop
+from backcheck.grammars.single._model import RuleSet
 from backcheck.grammars.single._source_signals import Expressions
 
 _CLOSE = "self.data.close[0]"
