@@ -37,6 +37,8 @@ class StoredOptions(Record):
     options: dict[str, JsonValue] = {}  # noqa: RUF012
     prices: dict[str, Price] = {}  # noqa: RUF012
     """Token prices, by model name."""
+    labels: dict[str, str] = {}  # noqa: RUF012
+    """The entrants' short names. A later command may add to them or change them."""
     has_few: bool = False
     """True if the run has a reduced number of items, because the embedded model is slow."""
 
@@ -101,6 +103,7 @@ def store_options(
         models=models,
         options=to_jsonable_python(values, fallback=str),
         prices=prices,
+        labels=dict(options.labels or {}),
         has_few=has_few,
     )
     write_records(folder / _FILE, [stored])

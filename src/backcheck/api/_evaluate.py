@@ -36,6 +36,7 @@ def evaluate(options: EvalOptions) -> dict[str, Any]:
         questions: A question file or its records. By default, they are generated.
         settings: Generation settings by Inspect's names. A setting of None is not sent.
         prices: For each model or judge, the price of a million input tokens and of a million output tokens.
+        labels: For each model, a short name for the report to show.
         progress: Called with a label, the number of items done and the total.
 
     The other arguments are those of `backcheck eval`.
@@ -69,7 +70,8 @@ def run_evaluation(options: EvalOptions) -> Summary:
     for name in ("tasks", "questions"):  # The records may come from an iterator, and are read more than once.
         if not isinstance(records := getattr(options, name), str | os.PathLike | None):
             options = replace(options, **{name: list(records)})  # type: ignore[arg-type]
-    options = replace(options, suites=default_families(options))
+    labels = stored.labels | dict(options.labels or {})
+    options = replace(options, suites=default_families(options), labels=labels)
     prices = stored.prices | parse_prices(options, stored.models)
     with Engine(**options.limits()) as engine:
         driver = Driver(options, engine)

@@ -71,8 +71,9 @@ class Driver:
                     self.models.caller(name, as_judge=as_judge)
 
     @property
-    def suites(self) -> list[Suite[Any]]:
-        return [run.suite for run in self._family_runs]
+    def suites(self) -> dict[str, Suite[Any]]:
+        """The items of each family, by the family's name."""
+        return {run.family.name: run.suite for run in self._family_runs}
 
     @property
     def agent_entry(self) -> Entry | None:
@@ -102,7 +103,7 @@ class Driver:
             entries += [Entry(name, "no_tools") for name in always_run_baselines]
             self._family_runs.append(FamilyRun(family, suite, self._options, entries, journal))
         # This raises if an item's inputs differ from those that the stored results were made with.
-        folder.require({name: value for suite in self.suites for name, value in suite.inputs.items()})
+        folder.require({name: value for run in self._family_runs for name, value in run.suite.inputs.items()})
         self.models.persist_sent_settings(folder)
         for run in self._family_runs:
             run.resume(folder)

@@ -1,7 +1,7 @@
 """Describes an evaluation run's settings and token prices, for its folder and its report."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -32,10 +32,11 @@ def fixed_settings(options: EvalOptions) -> dict[str, JsonValue]:
 
 
 def run_info(
-    context: Context, suites: Sequence[Suite[Any]], models: Models, prices: dict[str, Price]
+    context: Context, suites_by_family: Mapping[str, Suite[Any]], models: Models, prices: dict[str, Price]
 ) -> RunInfo:
     """Return what a report says about how the run was made."""
     options = context.options
+    suites = list(suites_by_family.values())
     return RunInfo(
         name=Path(options.output).resolve().name,
         judge=next((suite.deciding_judge for suite in suites if suite.deciding_judge), None),
@@ -44,6 +45,8 @@ def run_info(
         prices=prices,
         versions=versions(),
         sent=models.sent(),
+        item_counts={family: len(suite.items) for family, suite in suites_by_family.items()},
+        labels=dict(options.labels or {}),
         settings={
             # Reversed, so that the first suite wins if two have a setting of the same name.
             **{name: value for suite in reversed(suites) for name, value in suite.settings.items()},

@@ -33,7 +33,7 @@ def secret_paths(options: EvalOptions) -> Iterator[Path]:
     folders = {Path.cwd()}
     manifests = [*Path.cwd().glob("*/run.json"), *Path.cwd().glob("*/*/run.json")]
     for source in (options.tasks, options.questions):
-        if isinstance(source, str | os.PathLike) and (path := Path(source).resolve()).is_file():
+        if isinstance(source, str | os.PathLike) and (path := Path(source).resolve()).exists():
             yield path
             folders.add(path.parent)
     if options.output:

@@ -76,7 +76,7 @@ def standalone_task(name: str, **arguments: Any) -> inspect_ai.Task:
 
     defaults = {"temperature": family.temperature, "max_retries": options.max_retries}
     config = generate_config(defaults | options.generation_settings() | {"system_message": None})
-    info = run_info(context, [suite], driver.models, parse_prices(options, None))
+    info = run_info(context, {name: suite}, driver.models, parse_prices(options, None))
     return inspect_task(
         suite,
         suite.items,

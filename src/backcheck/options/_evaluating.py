@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 from backcheck.errors import InputError
 from backcheck.options._option import REQUIRED, Names, PathLike, as_names, option
-from backcheck.options._settings import parse_models, parse_prompt
+from backcheck.options._settings import parse_labels, parse_models, parse_prompt
 from backcheck.options._shared import (
     SEED_HELP,
     TIMEOUT_RANGE,
@@ -61,7 +61,10 @@ class EvalOptions(SandboxOptions, CallOptions, MarketOptions):
         None, "M...", "Judges of open-ended tasks or of concordance, or the judges to measure."
     )
     tasks: Records | None = option(
-        None, "F", "A task file, 'generated', 'examples' or 'quantcode'.  [default: generated]"
+        None,
+        "F",
+        "A task file, a corpus (its test rows), 'generated', 'examples' or 'quantcode'.  "
+        "[default: generated]",
     )
     questions: Records | None = option(
         None, "F", "A question file, ours or Backtrader-Bench's.  [default: generated]"
@@ -97,6 +100,9 @@ class EvalOptions(SandboxOptions, CallOptions, MarketOptions):
         spelled="--price",
         parse=_parse_prices,
     )
+    labels: Mapping[str, str] | None = option(
+        None, "M=LABEL", "A short name for a model in the report.", spelled="--label", parse=parse_labels
+    )
 
     def generation_settings(self) -> dict[str, Any]:
         efforts = as_names(self.reasoning_effort)
@@ -127,7 +133,9 @@ class GradeOptions(SandboxOptions, RayOptions, RetryOptions, MarketOptions, Forc
         REQUIRED, "RESPONSES", "JSON Lines with task_id and response.", spelled="responses"
     )
     _: KW_ONLY
-    tasks: Records = option(REQUIRED, "F", "A task file, 'examples' or 'quantcode'.")
+    tasks: Records = option(
+        REQUIRED, "F", "A task file, a corpus (its test rows), 'examples' or 'quantcode'."
+    )
     output: PathLike | None = output_option(None, "F", "The verdicts' file.  [default: standard output]")
     judge: str | Callable[[str], str] | None = option(None, "M", "The model that judges working code.")
     lookahead: bool = option(

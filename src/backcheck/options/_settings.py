@@ -11,6 +11,8 @@ from backcheck.errors import InputError
 
 # Matches the @ in `model@top_p=0.9`. A model's own name may contain @ too, so NAME= must follow.
 _SETTING_SEPARATOR = re.compile(r"@(?=[A-Za-z][\w-]*=)")
+# The label begins after the first = that does not belong to a setting in the model's name.
+_LABELLED_MODEL = re.compile(r"((?:@[A-Za-z][\w-]*=|[^=])++)=(.+)")
 # Maps our name for a setting to Inspect AI's, where they differ.
 _INSPECT_NAMES = {"system_prompt": "system_message"}
 
@@ -39,6 +41,17 @@ def parse_models(texts: Iterable[str]) -> list[str]:
     return [
         name.strip() for text in texts for name in re.split(r",(?=\s*[\w.-]+/)" if "=" in text else ",", text)
     ]
+
+
+def parse_labels(texts: Iterable[str]) -> dict[str, str]:
+    """Parse MODEL=LABEL texts. The model's name may carry settings, as in `openai/gpt-5@top_p=0.9`."""
+    labels = {}
+    for text in texts:
+        match = _LABELLED_MODEL.fullmatch(text)
+        if not match or not match[2].strip():
+            raise InputError(f"--label {text!r:.80} must be MODEL=LABEL, such as openai/gpt-4o=GPT-4o.")
+        labels[match[1].strip()] = match[2].strip()
+    return labels
 
 
 def parse_temperature(text: str) -> float | str:

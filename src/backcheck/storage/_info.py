@@ -39,6 +39,14 @@ class RunInfo(BaseModel):
     prices: dict[str, Price] = {}
     sent: list[Sent] = []
     """The settings that were really sent to the providers. `settings` has those that the user asked for."""
+    edition: Text | None = None
+    """The name of the frozen set of items that the run asked, if any."""
+    edition_hash: Text | None = None
+    """The hash of all the edition's items, whichever of its families the run asked."""
+    item_counts: dict[str, int] = {}
+    """The number of items in each family. With `--model-limit`, a model is asked fewer."""
+    labels: dict[str, Text] = {}
+    """Short names for a report to show, by the name of a model or an entrant."""
 
     @field_validator("settings")
     @classmethod
