@@ -69,6 +69,7 @@ class Work:
 
     usage: Usage = field(default_factory=Usage)
     steps: list[Step] = field(default_factory=list)
+    tool_calls: int = 0
     sent: Sent | None = None
     """The generation settings that the last request carried."""
 
@@ -97,8 +98,13 @@ class Attempt(Generic[_Result]):
         try:
             reply = await self._ask(Prompt(messages, self.item.workspace, seed), work)
         finally:
-            spent = {"usage": self.result.usage + work.usage, "steps": [*self.result.steps, *work.steps]}
-            self.result = self.result.model_copy(update=spent | {"sent": work.sent or self.result.sent})
+            totals = {
+                "usage": self.result.usage + work.usage,
+                "steps": [*self.result.steps, *work.steps],
+                "tool_calls": self.result.tool_calls + work.tool_calls,
+                "sent": work.sent or self.result.sent,
+            }
+            self.result = self.result.model_copy(update=totals)
         return Reply(reply.text, reply.cut_off, work.usage)
 
     def keep(self, **changes: object) -> None:

@@ -36,6 +36,9 @@ class Result(Record):
     sent: Sent | None = None
     """The generation settings that were sent with the last call."""
     steps: list[Step] = []  # noqa: RUF012 - pydantic copies defaults.
+    """The programs that were run for the model, whether it sent them as tool calls or in its text."""
+    tool_calls: int = 0
+    """The calls that the model made through its provider's interface for tools, valid or not."""
 
     def key(self) -> tuple[str, Mode, str, int]:
         return self.model, self.mode, str(self.item), self.epoch

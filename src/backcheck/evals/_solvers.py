@@ -72,6 +72,7 @@ class ModelSolver:
             may_call_tools=may_call_tools,
         )
         work.usage += usage
+        work.tool_calls += len(state.output.message.tool_calls or [])
         state.messages.append(state.output.message)
 
 
