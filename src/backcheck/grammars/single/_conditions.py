@@ -3,32 +3,18 @@
 Task files store these classes, so fields may be added but never renamed or removed.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Annotated, Literal, TypeAlias
 
 from pydantic import Field
 
-from backcheck.grammars.single._indicators import Indicator, Number, Period
+from backcheck.grammars.single._indicators import Count, Indicator, Number, Period, Value, series, with_inputs
 
-Count: TypeAlias = Annotated[int, Field(ge=0, le=1000)]
+__all__ = ["Count", "Value"]
 
-
-@dataclass(frozen=True)
-class Value:
-    """An indicator's value `ago` bars earlier, multiplied by `times`.
-
-    `of` is the indicator, and `line` names one of its output series, such as a MACD's "signal".
-    """
-
-    of: Indicator
-    line: str = "main"
-    ago: Count = 0
-    times: Number = 1
-
-    def __post_init__(self) -> None:
-        if self.line not in self.of.definition.lines:
-            raise ValueError(f"{self.of.name} has no {self.line} line")
+BARS_TODAY = series("session", line="bars")
+"""The number of bars that the session has had, with the current one."""
 
 
 @dataclass(frozen=True)
@@ -78,8 +64,81 @@ class Group:
     parts: Annotated[tuple["Condition", ...], Field(min_length=2, max_length=16)]
 
 
+@dataclass(frozen=True)
+class Vote:
+    """True if `at_least` of the conditions hold, or more."""
+
+    at_least: Period
+    parts: Annotated[tuple["Condition", ...], Field(min_length=2, max_length=16)]
+    kind: Literal["vote"] = "vote"
+
+
+@dataclass(frozen=True)
+class Recently:
+    """True if `condition` held on `at_least` of the `bars` bars that end `ago` bars before the current one.
+
+    "A, and then B within five bars" is B together with `Recently(A, bars=5, ago=1)`. An occurrence of A is
+    never used up, and counts whether or not a position was open.
+    """
+
+    condition: "Condition"
+    bars: Period
+    ago: Count = 0
+    at_least: Period = 1
+    kind: Literal["recently"] = "recently"
+
+
+@dataclass(frozen=True)
+class EarlierToday:
+    """True if `condition` held on an earlier bar of the same session. The current bar does not count."""
+
+    condition: "Condition"
+    kind: Literal["earlier_today"] = "earlier_today"
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """A condition that traders know by name, such as a bullish engulfing candle. `_patterns` makes them."""
+
+    name: str
+    meaning: "Condition"
+    subject: Indicator | None = None
+    """The indicator whose parameters the pattern's words give, such as the swings of a divergence."""
+    kind: Literal["pattern"] = "pattern"
+
+
+@dataclass(frozen=True)
+class DateIn:
+    """True if the bar's weekday (Monday is 0), day of the month, or month is from `start` to `end`.
+
+    Both are included. If `start` is the larger, the range wraps round, as from November to April.
+    """
+
+    unit: Literal["weekday", "day", "month"]
+    start: Annotated[int, Field(ge=0, le=31)]
+    end: Annotated[int, Field(ge=0, le=31)]
+    kind: Literal["date"] = "date"
+
+
+@dataclass(frozen=True)
+class FirstBarOf:
+    """True if the bar falls in another day, calendar week or month than the bar before it."""
+
+    period: Literal["1d", "1wk", "1mo"]
+    kind: Literal["first_bar_of"] = "first_bar_of"
+
+
+@dataclass(frozen=True)
+class EveryNthBar:
+    """True if the bar's number, counted from 1 at the start of the data, is a multiple of `bars`."""
+
+    bars: Period
+    kind: Literal["every"] = "every"
+
+
+Calendar: TypeAlias = NotOnWeekdays | TimeOfDay | DateIn | FirstBarOf | EveryNthBar
 Condition: TypeAlias = Annotated[
-    Compare | Cross | NotOnWeekdays | TimeOfDay | Group, Field(discriminator="kind")
+    Compare | Cross | Group | Vote | Recently | EarlierToday | Pattern | Calendar, Field(discriminator="kind")
 ]
 
 
@@ -91,24 +150,60 @@ def grouped(kind: Literal["all", "any"], *parts: Condition) -> Condition:
     return flat[0] if len(flat) == 1 else Group(kind, tuple(flat))
 
 
-def leaves(condition: Condition) -> Iterator[Compare | Cross | NotOnWeekdays | TimeOfDay]:
-    """Yield the simple conditions inside `condition`, however deeply they are grouped."""
-    if isinstance(condition, Group):
-        for part in condition.parts:
-            yield from leaves(part)
-    else:
+def parts_of(condition: Condition) -> tuple[Condition, ...]:
+    """Return the conditions directly inside `condition`."""
+    if isinstance(condition, Group | Vote):
+        return condition.parts
+    if isinstance(condition, Recently | EarlierToday):
+        return (condition.condition,)
+    return (condition.meaning,) if isinstance(condition, Pattern) else ()
+
+
+def leaves(condition: Condition) -> Iterator[Compare | Cross | Calendar]:
+    """Yield the simple conditions inside `condition`, however deeply they are nested."""
+    if isinstance(condition, Compare | Cross | Calendar):
         yield condition
+    for part in parts_of(condition):
+        yield from leaves(part)
+
+
+def operands(condition: Condition) -> list[Value]:
+    """Return the values that a comparison or a cross compares. Other conditions have none."""
+    if not isinstance(condition, Compare | Cross):
+        return []
+    return [value for value in (condition.left, condition.right) if isinstance(value, Value)]
+
+
+def lookback(condition: Condition) -> int:
+    """Return the number of earlier bars on which the condition reads its own operands or parts."""
+    if isinstance(condition, Compare):
+        return condition.streak - 1
+    if isinstance(condition, Recently):
+        return condition.ago + condition.bars - 1
+    return 1 if isinstance(condition, Cross | FirstBarOf) else 0
 
 
 def values_with_lookback(condition: Condition) -> Iterator[tuple[Value, int]]:
-    """Yield each value that the condition uses, with the number of earlier bars on which it is also needed.
+    """Yield each value that the condition uses, with the number of earlier bars on which it is read."""
+    bars_back = lookback(condition)
+    yield from ((value, bars_back) for value in operands(condition))
+    if isinstance(condition, EarlierToday):
+        yield BARS_TODAY, 0
+    if isinstance(condition, FirstBarOf):  # The bar before must exist, for its date to be read.
+        yield series("close"), bars_back
+    for part in parts_of(condition):
+        yield from ((value, bars + bars_back) for value, bars in values_with_lookback(part))
 
-    That number is 1 for a cross, and `streak - 1` for a comparison.
-    """
-    for leaf in leaves(condition):
-        if isinstance(leaf, Compare | Cross):
-            bars_back = 1 if isinstance(leaf, Cross) else leaf.streak - 1
-            yield from ((value, bars_back) for value in (leaf.left, leaf.right) if isinstance(value, Value))
+
+def named_indicators(conditions: Iterable[Condition]) -> list[Indicator]:
+    """Return the indicators that a description names. A pattern's own words cover those inside it."""
+    named: list[Indicator] = []
+    for condition in conditions:
+        if not isinstance(condition, Pattern):
+            named += [*(value.of for value in operands(condition)), *named_indicators(parts_of(condition))]
+        elif condition.subject:
+            named += [value.of for value in condition.subject.inputs]
+    return with_inputs(named)
 
 
 def clock_time(minutes: int) -> str:

@@ -292,5 +292,5 @@ class _Description:
             lines.append(
                 "To cross above (below) is to be above (below) on this bar and not on the bar before."
             )
-        explained = (line for indicator in rules.indicators for line in indicator.definition.explanation)
+        explained = (item.worded(line) for item in rules.indicators for line in item.explanation[:1])
         return [*lines, *dict.fromkeys(explained)]

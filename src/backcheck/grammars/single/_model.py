@@ -24,7 +24,7 @@ from backcheck.grammars.single._conditions import (
     values_with_lookback,
 )
 from backcheck.grammars.single._exits import Amount, Distance, FixedStop, Level, LevelStop, Protection, Stop
-from backcheck.grammars.single._indicators import PRICES, Indicator, Period
+from backcheck.grammars.single._indicators import Indicator, Period, with_inputs
 
 Difficulty: TypeAlias = Literal["easy", "medium", "hard"]
 DIFFICULTIES: tuple[Difficulty, ...] = get_args(Difficulty)
@@ -216,8 +216,7 @@ class RuleSet:
     def indicators(self) -> list[Indicator]:
         """Return the indicators in order of first use, leaving out plain prices."""
         used = [value.of for condition in self.conditions for value, _ in values_with_lookback(condition)]
-        distinct = dict.fromkeys([*used, *(value.of for value in self.order_values)])
-        return [indicator for indicator in distinct if indicator.name not in PRICES]
+        return with_inputs([*used, *(value.of for value in self.order_values)])
 
     @property
     def is_plain(self) -> bool:

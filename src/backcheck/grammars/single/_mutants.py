@@ -8,20 +8,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
-from backcheck.grammars.single._conditions import (
-    Compare,
-    Condition,
-    Cross,
-    Group,
-    NotOnWeekdays,
-    TimeOfDay,
-    Value,
-    grouped,
-)
 from backcheck.grammars.single._exits import FixedStop, Protection, TrailingStop
-from backcheck.grammars.single._indicators import Indicator
 from backcheck.grammars.single._model import RuleSet
-from backcheck.grammars.single._rescaling import map_parts
+from backcheck.grammars.single._signal_mutants import condition_mutants, indicator_mutants
 from backcheck.market import Timeframe
 
 _Changes: TypeAlias = Iterator[tuple[str, dict[str, Any]]]
@@ -79,34 +68,18 @@ def _other_option(value: str, *options: str) -> str:
 
 
 def _mutate_indicators(rules: RuleSet) -> _Changes:
-    for old in rules.indicators:
-        variants: list[tuple[str, Indicator]] = [
-            ("period", replace(old, periods=(*old.periods[:index], period, *old.periods[index + 1 :])))
-            for index, current in enumerate(old.periods)
-            for period in _off_by_one(current, lowest=2)
-        ]
-        variants += [("threshold", replace(old, width=width)) for width in _off_by_ten_percent(old.width)]
-        if (convention := old.definition.other_convention) and convention.mutation:
-            switched = replace(old, uses_other_convention=not old.uses_other_convention)
-            variants.append((convention.mutation, switched))
-        if old.definition.other_average:
-            variants.append(("average_type", replace(old, name=old.definition.other_average)))
-        yield from ((kind, vars(_replace_indicator(rules, old, new))) for kind, new in variants)
-
-
-def _replace_indicator(rules: RuleSet, old: Indicator, new: Indicator) -> Any:
-    return map_parts(rules, lambda part: new if part == old else part)
+    yield from ((kind, vars(mutant)) for kind, mutant in indicator_mutants(rules))
 
 
 def _mutate_signals(rules: RuleSet) -> _Changes:
     bar_minutes = Timeframe.parse(rules.timeframe).count
     for direction, side in rules.sides.items():
         name = "long" if direction > 0 else "short"
-        for kind, entry in _mutate_condition(side.entry, bar_minutes):
+        for kind, entry in condition_mutants(side.entry, bar_minutes):
             yield kind, {name: replace(side, entry=entry)}
         if side.exit:
             yield "dropped_exit", {name: replace(side, exit=None)}
-            for kind, exit_condition in _mutate_condition(side.exit, bar_minutes):
+            for kind, exit_condition in condition_mutants(side.exit, bar_minutes):
                 yield (
                     f"exit_{kind}" if kind == "cross_as_level" else kind,
                     {name: replace(side, exit=exit_condition)},
@@ -117,51 +90,6 @@ def _mutate_signals(rules: RuleSet) -> _Changes:
         yield "wrong_side", {"long": rules.short, "short": rules.long}
     if rules.reverses:
         yield "no_reversal", {"reverses": False}
-
-
-def _mutate_condition(condition: Condition, bar_minutes: int) -> Iterator[tuple[str, Condition]]:
-    if isinstance(condition, Group):
-        yield "and_or", grouped("any" if condition.kind == "all" else "all", *condition.parts)
-        for index, part in enumerate(condition.parts):
-            before, after = condition.parts[:index], condition.parts[index + 1 :]
-            yield "dropped_condition", grouped(condition.kind, *before, *after)
-            for kind, changed in _mutate_condition(part, bar_minutes):
-                yield kind, grouped(condition.kind, *before, changed, *after)
-    elif isinstance(condition, NotOnWeekdays):
-        yield "calendar", NotOnWeekdays(tuple(sorted((day + 1) % 5 for day in condition.days)))
-    elif isinstance(condition, TimeOfDay):
-        yield "calendar", replace(condition, first=condition.first + bar_minutes)
-        if condition.last is not None:
-            yield "calendar", replace(condition, last=condition.last - bar_minutes)
-    else:
-        yield from _mutate_comparison(condition)
-
-
-def _mutate_comparison(condition: Compare | Cross) -> Iterator[tuple[str, Condition]]:
-    yield "direction", replace(condition, side="below" if condition.side == "above" else "above")
-    if isinstance(condition, Cross):
-        yield "cross_as_level", Compare(condition.left, condition.side, condition.right)
-    elif condition.streak > 1:
-        yield from (("streak", replace(condition, streak=streak)) for streak in _off_by_one(condition.streak))
-    right = condition.right
-    if not isinstance(right, Value):
-        if condition.left.of.definition.is_oscillator:
-            levels = [right - 1, right + 1]
-        elif right:
-            levels = _off_by_ten_percent(right)
-        else:
-            levels = [-_STEP_FROM_ZERO_THRESHOLD, _STEP_FROM_ZERO_THRESHOLD]
-        yield from (("threshold", replace(condition, right=level)) for level in levels)
-        return
-    if right.ago:
-        # A lag of 0 is not allowed if it would compare the close with itself, or the high with a maximum that
-        # includes it. Adding "est" turns "high" and "low" into the indicators "highest" and "lowest".
-        is_against_itself = right.of.name in (condition.left.of.name, f"{condition.left.of.name}est")
-        for ago in _off_by_one(right.ago, lowest=1 if is_against_itself else 0):
-            yield "earlier_bar", replace(condition, right=replace(right, ago=ago))
-    # A multiple of 1.02 becomes 1.018 and 1.022.
-    for excess in _off_by_ten_percent(right.times - 1):
-        yield "threshold", replace(condition, right=replace(right, times=round(1 + excess, 5)))
 
 
 def _mutate_timing(rules: RuleSet) -> _Changes:

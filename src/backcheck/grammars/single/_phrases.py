@@ -11,7 +11,7 @@ from backcheck.grammars.single._conditions import (
     Value,
     clock_time,
 )
-from backcheck.grammars.single._indicators import INDICATORS, PRICES
+from backcheck.grammars.single.indicators import INDICATORS, PRICES
 
 _DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday")
 # Each of these indicators gets one of its English names at random. The draws are made in this order, so
@@ -58,7 +58,7 @@ class Phrases:
             name += (
                 f" {'of' if indicator.name in PRICES else 'as it stood'} {count_of_bars(value.ago)} earlier"
             )
-        text = name.format(*indicator.periods, width=indicator.width, line=definition.lines[value.line][1])
+        text = indicator.worded(name, value.line)
         return text if value.times == 1 else f"{value.times:g} times {text}"
 
     def condition(self, condition: Condition) -> str:

@@ -7,8 +7,7 @@ from collections.abc import Callable
 from dataclasses import is_dataclass, replace
 from typing import Any
 
-from backcheck.grammars.single._conditions import Value
-from backcheck.grammars.single._indicators import Indicator
+from backcheck.grammars.single._indicators import Indicator, Value
 from backcheck.grammars.single._model import RuleSet
 
 
@@ -28,7 +27,7 @@ def with_periods(rules: RuleSet, change: Callable[[int], int]) -> RuleSet:
     """
 
     def change_part(part: object) -> object:
-        if isinstance(part, Indicator):
+        if isinstance(part, Indicator) and not part.definition.counts_minutes:
             return replace(part, periods=tuple(map(change, part.periods)))
         return replace(part, ago=change(part.ago)) if isinstance(part, Value) and part.ago > 1 else part
 

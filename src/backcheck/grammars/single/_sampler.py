@@ -11,6 +11,7 @@ from typing import Literal
 from backcheck.grammars.single._conditions import Condition, NotOnWeekdays, TimeOfDay, grouped
 from backcheck.grammars.single._exits import FixedStop, Protection, TrailingStop
 from backcheck.grammars.single._indicators import Indicator
+from backcheck.grammars.single._mirroring import mirrored
 from backcheck.grammars.single._model import (
     Difficulty,
     EntryOrder,
@@ -19,7 +20,7 @@ from backcheck.grammars.single._model import (
     Sizing,
     TimeExit,
 )
-from backcheck.grammars.single._setups import Setups, Style, mirrored
+from backcheck.grammars.single._setups import Setups, Style
 
 # A bar's usual move in each timeframe, relative to a daily bar's.
 _RELATIVE_VOLATILITY: dict[Literal["1d", "1h", "30m", "15m"], float] = {

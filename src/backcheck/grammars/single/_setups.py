@@ -12,7 +12,7 @@ from dataclasses import replace
 from random import Random
 from typing import Literal, TypeAlias
 
-from backcheck.grammars.single._conditions import Compare, Condition, Cross, Group, Value, grouped
+from backcheck.grammars.single._conditions import Compare, Condition, Cross, Value, grouped
 from backcheck.grammars.single._indicators import Indicator
 
 Style: TypeAlias = Literal["trend", "reversion", "breakout"]
@@ -21,7 +21,6 @@ Setup: TypeAlias = tuple[Condition, Condition]
 
 CLOSE, OPEN, HIGH, LOW = (Value(Indicator(name)) for name in ("close", "open", "high", "low"))
 _AVERAGES = ("sma", "ema", "wma")
-_OPPOSITE_LINES = {"upper": "lower", "lower": "upper"}
 
 
 class Setups:
@@ -205,24 +204,3 @@ class Setups:
         return Compare(
             self._rng.choice([HIGH, CLOSE]), "above", replace(HIGH, ago=1), self._rng.choice([2, 3])
         ), self._exit_on_weakness()
-
-
-def mirrored(condition: Condition) -> Condition:
-    """Return the short side's version of a long condition."""
-    if isinstance(condition, Group):
-        return replace(condition, parts=tuple(map(mirrored, condition.parts)))
-    if not isinstance(condition, Compare | Cross) or not condition.left.of.definition.is_directional:
-        return condition
-    right = condition.right
-    if isinstance(right, Value):
-        right = _mirrored_value(right)
-    else:  # An oscillator's level of 30 becomes 70, and any other level changes its sign.
-        right = (100 if condition.left.of.definition.is_oscillator else 0) - right
-    side: Literal["above", "below"] = "below" if condition.side == "above" else "above"
-    return replace(condition, left=_mirrored_value(condition.left), side=side, right=right)
-
-
-def _mirrored_value(value: Value) -> Value:
-    indicator = replace(value.of, name=value.of.definition.opposite or value.of.name)
-    # A multiple of 1.02 becomes 0.98.
-    return Value(indicator, _OPPOSITE_LINES.get(value.line, value.line), value.ago, round(2 - value.times, 4))

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping
 from backcheck.grammars.single._conditions import Condition, TimeOfDay, Value, leaves
 from backcheck.grammars.single._exits import FixedStop, Protection, TrailingStop
 from backcheck.grammars.single._model import RuleSet
-from backcheck.grammars.single._source_signals import Expressions
+from backcheck.grammars.single._source_signals import Expressions, helper_code
 
 _CLOSE = "self.data.close[0]"
 _SIDE_NAMES = {1: "long", -1: "short"}
@@ -40,7 +40,7 @@ def _module(rules: RuleSet, methods: Mapping[str, list[str]]) -> str:
     parts = [
         "from datetime import time\n\nimport backtrader as bt" if uses_time else "import backtrader as bt"
     ]
-    parts += dict.fromkeys(filter(None, (indicator.convention.helper_code for indicator in rules.indicators)))
+    parts += helper_code(rules.indicators)
     parts.append("\n".join(_block("class TradingStrategy(bt.Strategy)", body[1:])))
     return "\n\n\n".join(parts) + "\n"
 
