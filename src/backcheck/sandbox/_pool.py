@@ -143,7 +143,11 @@ class Sandbox(Closable):
                     template_answerer if self.confined else None,
                 )
             except BaseException:
+                # Whatever ended this worker, such as a lack of memory, may have ended the idle ones too. A
+                # caller that tries again must get a new one.
                 self._end_workers([worker])
+                for idle_preload in list(self._idle):
+                    self.retire(idle_preload)
                 raise
             with self._lock:
                 self._idle[preload].append(worker)
