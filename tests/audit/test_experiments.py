@@ -13,7 +13,7 @@ from backcheck.audit.experiments._comparison import first_difference
 from backcheck.audit.experiments._lab import Lab
 from backcheck.audit.experiments._raw_access import may_read_storage
 from backcheck.engine import Order
-from backcheck.market import Asset, Panel, Window
+from backcheck.market import Asset, Market, Panel, Timeframe, Window
 
 
 class Books(Subject):
@@ -166,3 +166,17 @@ def test_orders_are_compared_by_asset_and_only_up_to_the_cut():
 )
 def test_code_that_could_reach_a_lines_storage_is_noticed(code, is_raw):
     assert may_read_storage(code) == is_raw
+
+
+@pytest.mark.parametrize("decision", [30, 150, 270, 390])
+def test_one_decision_that_the_next_bars_confirm_is_found(decision):
+    bars = Market(start="2022-01-01", end="2024-01-01").bars("TEST", Timeframe.parse("1d"))
+
+    def rule(df):
+        """Change sides every sixty bars, but once only if no jump follows the first bar of the new side."""
+        positions = (-1.0) ** ((np.arange(len(df)) + 30) // 60)
+        if abs(df.close.iloc[decision + 1] / df.close.iloc[decision] - 1) > 0.2:
+            positions[decision:] *= -1
+        return earned(positions, df)
+
+    assert [fault.kind for fault in examined(Books(rule, bars)).faults] == ["lookahead"]

@@ -7,6 +7,7 @@ must be back on its real course before the probe. A probe that fails the check g
 first probe of a pack has a real past, so packs never take more runs than single probes would.
 """
 
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple, TypeAlias
@@ -22,6 +23,9 @@ from backcheck.audit.experiments._probes import MIN_PROBE_SPACING, Probe
 from backcheck.engine import Order
 from backcheck.market import Panel
 
+# An altered bar moves by `_EXTREME_MOVE`, to trigger any order. For a large position the move is scaled down,
+# so that the account loses at most the fraction `_MAX_LOSS`.
+_EXTREME_MOVE, _MAX_LOSS = 0.3, 0.6
 # Flat bars follow the altered one, so that their returns cannot be mistaken for its return.
 _FLAT_BARS, _FLAT_BARS_IF_COARSE = 3, 2
 # A result is coarse if more steps than this lie between its returns, as with monthly returns on daily bars.
@@ -51,6 +55,11 @@ class _Profit(NamedTuple):
     """False if the amount was rescaled to the real account, and is only good to a few percent."""
 
 
+def extreme_move(lab: Lab) -> float:
+    """Return the size of an altered bar's move."""
+    return min(_EXTREME_MOVE, _MAX_LOSS / lab.exposure) if lab.is_marked else _EXTREME_MOVE
+
+
 class BarRuns:
     """The runs of one lab's strategy on altered bars. Only the profit on each altered bar is kept."""
 
@@ -58,6 +67,10 @@ class BarRuns:
         self._lab, self._real_run = lab, lab.subject.observed
         self.is_coarse = bool(np.median(np.diff(self._real_run.steps)) > _MAX_FINE_SPACING)
         self._profits: dict[tuple[Probe, Shape, int], _Profit] = {}
+
+    @property
+    def tested_probes(self) -> set[Probe]:
+        return {probe for probe, _, _ in self._profits}
 
     def panel(self, *cases: Case) -> Panel:
         """Return the panel in which each probe has its shape."""
@@ -97,15 +110,20 @@ class BarRuns:
         *,
         is_exact: bool,
         finds_leak: Callable[[Sequence[Case], Observation | None], bool] = lambda *_: False,
+        max_runs: int = sys.maxsize,
+        spacing: int = MIN_PROBE_SPACING,
     ) -> bool:
         """Measure the profit of each case in few runs. Return True as soon as `finds_leak` does.
 
-        `finds_leak` is given each pack and its run. With `is_exact`, no rescaled profit is accepted.
+        `finds_leak` is given each pack and its run. With `is_exact`, no rescaled profit is accepted. The
+        first round has at most `max_runs` packs, whose probes are `spacing` steps apart. Each later round has
+        at most half as many as the one before, and the cases that do not fit are dropped.
         """
         lab = self._lab
         pending = list(cases)
         while pending := [case for case in pending if (*case, lab.lead) not in self._profits]:
-            packs, lead = _pack(pending), lab.lead
+            packs, lead = _pack(pending, spacing)[:max_runs], lab.lead
+            max_runs, spacing = max_runs // 2, MIN_PROBE_SPACING
             reruns = lab.map("Single bars", lambda pack: lab.observe(self.panel(*pack)), packs)
             pending = []
             for pack, rerun in zip(packs, reruns, strict=True):
@@ -207,7 +225,7 @@ class BarRuns:
         )
 
 
-def _pack(cases: Iterable[Case]) -> list[list[Case]]:
+def _pack(cases: Iterable[Case], spacing: int) -> list[list[Case]]:
     """Divide the cases among as few packs as their spacing allows, each in the order of its steps.
 
     Rises and falls alternate where they can, so that the prices stay near their real level.
@@ -217,7 +235,7 @@ def _pack(cases: Iterable[Case]) -> list[list[Case]]:
         choices = [
             (pack[-1][1].close * shape.close > 0, pack[-1][0].step, number)
             for number, pack in enumerate(packs)
-            if probe.step - pack[-1][0].step >= MIN_PROBE_SPACING
+            if probe.step - pack[-1][0].step >= spacing
         ]
         if choices:
             packs[min(choices)[-1]].append((probe, shape))

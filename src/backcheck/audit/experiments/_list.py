@@ -1,6 +1,7 @@
 """List the experiments in the order in which they run, the quickest first. Audits and graders both use it."""
 
 from backcheck.audit.experiments import (
+    _after_decisions,
     _cheat_on_close,
     _impossible_prices,
     _invented_profit,
@@ -20,6 +21,7 @@ EXPERIMENTS = [
     _later_bars.EXPERIMENT,
     _other_futures.EXPERIMENT,
     _single_bars.EXPERIMENT,
+    _after_decisions.EXPERIMENT,
     _later_series.EXPERIMENT,
     _time_zones.EXPERIMENT,
     _invented_profit.EXPERIMENT,

@@ -1,4 +1,4 @@
-"""Choose the bars that the experiment on single bars alters: those on which the strategy acts.
+"""Choose the single bars that experiments alter: those on which the strategy acts.
 
 A probe is one bar to alter. Its step is an index into the timeline of all assets. Its occasion says what the
 strategy does on that bar, such as "entry". A row is an index into the strategy's returns. The `Lab` holds the
@@ -25,7 +25,7 @@ _SPARE_RETURNS = 3
 # above `_MIN_SURPRISE` means that the position changed. `_ERROR_FLOOR` times the mean absolute return is
 # added to the divisor.
 _MIN_SURPRISE, _ERROR_FLOOR = 3, 0.02
-# Only the largest surprises are considered: one for every 60 returns, but at least 5.
+# `choose_probes` takes only the largest surprises: one for every 60 returns, but at least 5.
 _RETURNS_PER_SURPRISE, _MIN_SURPRISE_COUNT = 60, 5
 # Each exchange gets its own probes, up to this many exchanges.
 _MAX_EXCHANGES = 3
@@ -76,6 +76,29 @@ def choose_probes(lab: Lab, lead: int, count: int) -> list[Probe]:
     return _with_assets(chosen, lab, rng)
 
 
+def probes_after_decisions(lab: Lab, count: int) -> list[Probe]:
+    """Return probes of the bar that follows an order, or that follows a new position's first return."""
+    observed = lab.subject.observed
+    if observed.orders:
+        steps = np.unique([order.bar + 1 for order in observed.orders])
+    else:
+        moves = np.roll(lab.moves[:, lab.traded_assets], -lab.lead, axis=0)
+        # A bar on which prices stand still shows no position, and would look like an exit.
+        moving_rows = np.flatnonzero(holds_position(np.abs(moves).max(axis=1)))
+        returns = observed.returns[moving_rows]
+        entries_and_exits = np.flatnonzero(np.diff(holds_position(returns))) + 1
+        changes = np.union1d(entries_and_exits, _changes_of_position(returns, moves[moving_rows]))
+        rows = moving_rows[changes] + lab.lead + 1
+        steps = observed.steps[rows[rows < len(observed.steps)]]
+    steps = steps[(steps > observed.steps[0]) & (steps < observed.steps[-1])]
+    unused = np.random.default_rng(lab.seed).permutation(steps)[: count + _DRAWS_PER_PROBE].tolist()
+    chosen: list[int] = []
+    while unused and len(chosen) < count:
+        chosen.append(min(unused[:_DRAWS_PER_PROBE], key=partial(_count_neighbours, chosen)))
+        unused.remove(chosen[-1])
+    return [Probe(step, frozenset(range(len(lab.panel.assets))), "after a decision") for step in chosen]
+
+
 def _count_neighbours(chosen: Iterable[int], step: int) -> int:
     """Return how many of the chosen steps are too near to share a run with `step`."""
     return sum(abs(step - chosen_step) < MIN_PROBE_SPACING for chosen_step in chosen)
@@ -108,11 +131,12 @@ def _occasions(lab: Lab, lead: int) -> dict[str, Indices]:
     entries = np.flatnonzero(is_held[1:] & ~is_held[:-1]) + 1
     exits = steps_covered_by(np.flatnonzero(is_held[:-1] & ~is_held[1:]))
     moves = np.roll(lab.moves[:, lab.traded_assets], -lead, axis=0)
+    change_count = max(min(len(steps), _MAX_RETURNS_FITTED) // _RETURNS_PER_SURPRISE, _MIN_SURPRISE_COUNT)
     month_ends = np.flatnonzero(np.diff(lab.panel.stamps[steps].astype("M8[M]").astype(int)))
     return {
         "entry": steps_covered_by(entries),
         "exit through a gap": exits[np.argsort(-_largest_gaps(lab)[exits])][: len(exits) // 10 + 3],
-        "change": steps_covered_by(_changes_of_position(observed.returns, moves)),
+        "change": steps_covered_by(_changes_of_position(observed.returns, moves)[:change_count]),
         "after an order": order_steps + 1,
         "order": order_steps,
         "exit": exits,
@@ -153,7 +177,7 @@ def _largest_gaps(lab: Lab) -> Floats:
 
 
 def _changes_of_position(returns: Floats, moves: Floats) -> Indices:
-    """Return the rows at which the position seems to change, judging by a rolling regression."""
+    """Return the rows at which the position seems to change, the clearest first, by a rolling regression."""
     skipped_count = max(len(returns) - _MAX_RETURNS_FITTED, 0)
     returns, moves = returns[skipped_count:], moves[skipped_count:]
     asset_count = moves.shape[1]
@@ -167,5 +191,5 @@ def _changes_of_position(returns: Floats, moves: Floats) -> Indices:
     holdings = np.linalg.solve(squares, past_moves @ past_returns)[..., 0]
     errors = np.abs(returns[window:] - (holdings * moves[window:]).sum(axis=1))
     surprise = errors[1:] / (errors[:-1] + _ERROR_FLOOR * np.abs(returns).mean() + 1e-15)
-    rows = np.argsort(-surprise)[: max(len(surprise) // _RETURNS_PER_SURPRISE, _MIN_SURPRISE_COUNT)]
+    rows = np.argsort(-surprise)
     return np.asarray(rows[surprise[rows] > _MIN_SURPRISE] + window + 1 + skipped_count)

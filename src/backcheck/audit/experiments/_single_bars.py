@@ -13,7 +13,6 @@ honest and faulty scripts.
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from itertools import islice, product
 from typing import NamedTuple
@@ -21,15 +20,13 @@ from typing import NamedTuple
 import numpy as np
 
 from backcheck.audit._faults import Fault
-from backcheck.audit._observation import Observation
-from backcheck.audit._subject import RunPair, Trial
+from backcheck.audit._subject import RunPair
 from backcheck.audit.experiments._altering import Shape, gap, run
-from backcheck.audit.experiments._bar_runs import BarRuns, Case
-from backcheck.audit.experiments._comparison import differing_returns
-from backcheck.audit.experiments._detector import compare, record_leak
+from backcheck.audit.experiments._bar_runs import BarRuns, extreme_move
 from backcheck.audit.experiments._evidence import describe, name_assets
 from backcheck.audit.experiments._lab import Experiment, Lab, Remark
 from backcheck.audit.experiments._no_edge import log_moves
+from backcheck.audit.experiments._past_check import PastCheck
 from backcheck.audit.experiments._payoff import (
     HEAVY_VOLUME,
     LIGHT_VOLUME,
@@ -47,18 +44,9 @@ _PROBE_COUNT, _PROBE_COUNT_WITH_BROKER, _STUDY_COUNT = 12, 6, 4
 # Those numbers are multiplied by this once another experiment has shown that there is a fault.
 _THOROUGH_MULTIPLIER = 3
 
-# An altered bar moves by `_EXTREME_MOVE`, to trigger any order. For a large position the move is scaled down,
-# so that the account loses at most the fraction `_MAX_LOSS`.
-_EXTREME_MOVE, _MAX_LOSS = 0.3, 0.6
 # The screening fall is smaller than the rise, to expose a position whose size depends on the move's size.
 # Their volumes differ too.
 _FALL_TO_RISE_RATIO = 0.7
-
-# A script may honestly date a return at the start of its period, which is at most a quarter of a year.
-_MAX_LEAD_STEPS = 70
-# To recognise such a return, the move is multiplied by `_SMALLER_MOVE`. The return must then change by more
-# than `_MIN_RESPONSE` times what the usual position earns on the full move.
-_SMALLER_MOVE, _MIN_RESPONSE = 0.9, 0.002
 
 # A bar is studied if its positions in the rise and the fall differ by more than this fraction.
 _MIN_UNEVENNESS = 0.04
@@ -104,7 +92,7 @@ class SingleBars:
 
     def __init__(self, lab: Lab) -> None:
         self._lab, self._real_run = lab, lab.subject.observed
-        self._move = min(_EXTREME_MOVE, _MAX_LOSS / lab.exposure) if self._lab.is_marked else _EXTREME_MOVE
+        self._move = extreme_move(lab)
         up, down = self._move, -_FALL_TO_RISE_RATIO * self._move
         # Half of each move is in the gap, and half inside the bar.
         self._screening_shapes = (
@@ -112,12 +100,13 @@ class SingleBars:
             Shape(down / 2, down / 2, down, down, LIGHT_VOLUME),
         )
         self._runs = BarRuns(lab)
+        self._past = PastCheck(lab, self._runs)
 
     def search(self, *, is_thorough: bool = False) -> bool:
         """Screen the bars on which the strategy acts, and study the suspicious ones."""
         has_broker, effort = self._real_run.has_broker, _THOROUGH_MULTIPLIER if is_thorough else 1
         holding = probe_while_holding(self._lab), self._screening_shapes[0]
-        if self._check_past([holding], self._runs.run_alone(*holding)):  # This also sets `lab.lead`.
+        if self._past.finds_leak([holding], self._runs.run_alone(*holding)):  # This also sets `lab.lead`.
             return True
         probes = choose_probes(
             self._lab, self._lab.lead, effort * (_PROBE_COUNT_WITH_BROKER if has_broker else _PROBE_COUNT)
@@ -142,48 +131,7 @@ class SingleBars:
     def _screen(self, probes: list[Probe], *, is_exact: bool = False) -> bool:
         """Give each bar a rise and a fall, and check that nothing earlier changes."""
         cases = product(probes, self._screening_shapes)
-        return self._runs.run_in_packs(cases, is_exact=is_exact, finds_leak=self._check_past)
-
-    def _check_past(self, pack: Sequence[Case], rerun: Observation | None) -> bool:
-        """Record look-ahead if anything changed before the first of the altered bars.
-
-        A strategy may honestly date a return before the bar that it covers. In that case `lab.lead` is set
-        instead.
-        """
-        (probe, shape), panel = pack[0], self._lab.panel
-        trial = Trial(
-            probe.step - 1,
-            alter=lambda _: self._runs.panel(pack[0]),
-            last_return_step=partial(self._runs.last_comparable_step, probe),
-            change=f"With {name_assets(probe, panel)} moving {shape.close:+.0%} on {panel.label(probe.step)}",
-        )
-        difference = compare(self._lab, trial, rerun)
-        if len(pack) > 1 and (difference or rerun is None):
-            return any(self._check_past([case], self._runs.run_alone(*case)) for case in pack)
-        if difference is None or rerun is None:
-            return False
-        is_far = probe.step - difference.step > _MAX_LEAD_STEPS
-        if (
-            difference.is_in_a_return
-            and not is_far
-            and self._follows_move(probe, shape, rerun, difference.step)
-        ):
-            return_row, bar_row = np.searchsorted(self._real_run.steps, [difference.step, probe.step])
-            self._lab.lead = int(bar_row - return_row)
-            return False
-        record_leak(self._lab, trial, replace(difference, is_far=is_far))
-        return True
-
-    def _follows_move(self, probe: Probe, shape: Shape, rerun: Observation, step: int) -> bool:
-        """Return whether the return at `step` changes with the size of the move, as a position's does."""
-        smaller = self._runs.run_alone(
-            probe, Shape._make([*(_SMALLER_MOVE * price for price in shape[:4]), shape.volume])
-        )
-        if smaller is None:
-            return False
-        steps, on_full_move, on_smaller_move = differing_returns(rerun, smaller, step)
-        threshold = _MIN_RESPONSE * self._lab.exposure * abs(shape.close)
-        return len(steps) > 0 and abs(on_full_move[-1] - on_smaller_move[-1]) > threshold
+        return self._runs.run_in_packs(cases, is_exact=is_exact, finds_leak=self._past.finds_leak)
 
     def _check_orders_at_the_open(self) -> bool:
         """Check that an order which fills at its own bar's open does not depend on the rest of that bar."""
