@@ -135,7 +135,7 @@ def mutants(options):
     key_type = family_named(options.kind).key_type
     grammar, totals, search_seconds = key_type.grammar, Counter(), []
     for index in range(options.count):
-        key, _ = next(draw_tasks(key_type, options.seed, index, options.level or 1 + index % 5, None))
+        key = next(draw_tasks(key_type, options.seed, index, options.level or 1 + index % 5, "test")).key
         started = time.process_time()
         extra = extra_scenarios(key)
         search_seconds.append(time.process_time() - started)

@@ -47,7 +47,7 @@ def compute_score(
     Raises:
         BackcheckError: for an error that the completion did not cause. verl has no way to skip a score.
     """
-    return score_completion(data_source, ground_truth, solution_str).numbers(weights)["score"]
+    return compute_score_parts(data_source, solution_str, ground_truth, weights=weights)["score"]
 
 
 def compute_score_parts(
@@ -67,6 +67,7 @@ def compute_score_parts(
     Args:
         weights: A weight for each part. `score` is the weighted sum, where `reward` has weight 1 by default.
     """
+    _refuse_single_turn(data_source, ground_truth)
     return score_completion(data_source, ground_truth, solution_str).numbers(weights)
 
 
@@ -84,7 +85,7 @@ def compute_scores(
     if not len(sources) == len(solutions) == len(truths):
         raise InputError("The data_sources, solution_strs and ground_truths must have the same length.")
     return _map_rows(
-        sources, lambda row: score_completion(sources[row], truths[row], solutions[row]).numbers(weights)
+        sources, lambda row: compute_score_parts(sources[row], solutions[row], truths[row], weights=weights)
     )
 
 
@@ -96,7 +97,8 @@ def reward(prompts: Sequence[Any], completions: Sequence[Any], **columns: Any) -
     on.
 
     Raises:
-        InputError: if the columns `data_source` and `reward_model` are missing.
+        InputError: if the columns `data_source` and `reward_model` are missing, or if a row that needs tools
+            was not played as an episode.
         SandboxError: if this system cannot confine code.
     """
     return _rewards(completions, columns, None)
@@ -127,17 +129,16 @@ def _rewards(
             "The reward needs the columns data_source and reward_model, with a value for each completion. "
             "In TRL, leave remove_unused_columns off."
         )
+    truths = [model.get("ground_truth") if isinstance(model, Mapping) else None for model in reward_models]
+    if columns.get("environments") is None:  # TRL passes them when it plays episodes.
+        for source, truth in zip(sources, truths, strict=True):
+            _refuse_single_turn(source, truth)
 
     def parts(index: int) -> dict[str, float] | None:
         if not is_our_source(sources[index]):
             return None
         try:
-            truth = (
-                reward_models[index].get("ground_truth")
-                if isinstance(reward_models[index], Mapping)
-                else None
-            )
-            return score_completion(sources[index], truth, replies[index]).numbers(weights)
+            return score_completion(sources[index], truths[index], replies[index]).numbers(weights)
         except (InputError, SandboxError, UnscoredError) as error:
             _log.warning("A completion is unscored: %s", error)
             return None
@@ -147,6 +148,16 @@ def _rewards(
         for name in known_scores[0].keys() - {"score"}:
             log(f"backcheck/{name}", fmean(score[name] for score in known_scores))
     return [score["score"] if score else None for score in scores]
+
+
+def _refuse_single_turn(data_source: object, ground_truth: object) -> None:
+    """Raise `InputError` for a row that is offered only as an episode."""
+    if is_our_source(data_source) and family_of_source(data_source).needs_episode(str(ground_truth)):
+        raise InputError(
+            f"The rows of {data_source} are episodes: their data is in files that only a model with tools "
+            "can read. Play and score them with backcheck.episodes.Episode, or give TRL "
+            "environment_factory=TrlEnvironment."
+        )
 
 
 def _map_rows(sources: Sequence[Any], work: Callable[[int], _Score]) -> list[_Score]:

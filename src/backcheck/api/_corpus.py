@@ -5,27 +5,34 @@ one family, which is a kind of benchmark such as `quiz` or `codegen`. Workers bu
 called units.
 """
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pydantic import JsonValue
+
 from backcheck.api._arguments import with_options
 from backcheck.api._seeds import with_stored_seed
 from backcheck.benchmark import CorpusSettings, Trainable, family_as
 from backcheck.engine import tune_this_process
+from backcheck.errors import InputError
 from backcheck.options import CorpusOptions
 from backcheck.storage import (
     RunFolder,
     map_on_ray,
     process_map,
     ray_started,
+    stored_settings,
     versions,
 )
 
 if TYPE_CHECKING:
     from backcheck.corpus import Builder
+
+_log = logging.getLogger(__name__)
 
 
 @with_options(CorpusOptions)
@@ -61,8 +68,16 @@ def build_corpus(options: CorpusOptions) -> dict[str, Any]:
     test_rows = round(count * test_fraction)
     if test_fraction > 0 and count > 1:
         test_rows = max(test_rows, 1)
+    run_settings = settings.record() | {"count": count, "test_share": test_fraction}
+    stored = stored_settings(path)
+    # Version 1 is stored as no version, as it was by the releases that had no other.
+    stored_version = stored.get("version") or 1
+    if stored.get("kind") == options.kind and stored_version != family.corpus_version:
+        return _earlier_corpus(path, run_settings | {"version": stored.get("version")}, stored_version)
+    if family.corpus_version > 1:
+        run_settings["version"] = family.corpus_version
     with (
-        RunFolder(path, settings=settings.record() | {"count": count, "test_share": test_fraction}) as folder,
+        RunFolder(path, settings=run_settings) as folder,
         _parallel_map(
             partial(build_unit, family, settings), options.ray_address or options.ray, options.cores
         ) as build,
@@ -71,6 +86,26 @@ def build_corpus(options: CorpusOptions) -> dict[str, Any]:
             folder, family, {"train": count - test_rows, "test": test_rows}, build, options.report_progress
         )
         return write_card(path, family, settings, shards, versions())
+
+
+def _earlier_corpus(path: Path, settings: dict[str, JsonValue], version: object) -> dict[str, Any]:
+    """Return the manifest of a corpus that another version of the generator built, and change no row."""
+    from backcheck.corpus import finished_manifest
+
+    with RunFolder(path, settings=settings) as folder:
+        manifest = finished_manifest(folder)
+    if manifest is None:
+        raise InputError(
+            f"{path} holds an unfinished or damaged corpus of version {version}, whose generator this "
+            "release does not have. Its whole shards can still be read and scored. Choose another output."
+        )
+    _log.warning(
+        "%s holds a finished corpus of version %s, which is left as it is. For the current version, with its "
+        "stricter split, choose another output.",
+        path,
+        version,
+    )
+    return manifest
 
 
 @contextmanager

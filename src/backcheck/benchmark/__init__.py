@@ -17,7 +17,8 @@ from backcheck.benchmark._attempts import (
     Workspace,
     seed_for,
 )
-from backcheck.benchmark._building import build_family_tasks, build_once
+from backcheck.benchmark._building import build_family_tasks, build_once, refuse_lost_items
+from backcheck.benchmark._corpus_files import SOURCE_PREFIX, StoredRow, corpus_path, read_split, rows_to_ask
 from backcheck.benchmark._entrants import Entrant, Standing, entrants, grouped, percent
 from backcheck.benchmark._family import Context, Family, Grading, Suite
 from backcheck.benchmark._registry import (
@@ -53,6 +54,7 @@ __all__ = [
     "INSTALLED",
     "MAX_ROUNDS",
     "REFERENCE",
+    "SOURCE_PREFIX",
     "TEMPLATES",
     "TOOLS",
     "Ask",
@@ -75,6 +77,7 @@ __all__ = [
     "Section",
     "Standing",
     "Step",
+    "StoredRow",
     "Suite",
     "Table",
     "Task",
@@ -93,6 +96,7 @@ __all__ = [
     "build_family_tasks",
     "build_once",
     "completion_text",
+    "corpus_path",
     "entrants",
     "extract_answer_code",
     "family_as",
@@ -105,7 +109,10 @@ __all__ = [
     "load_tasks",
     "percent",
     "process_grading",
+    "read_split",
+    "refuse_lost_items",
     "register",
+    "rows_to_ask",
     "score_completion",
     "seed_for",
     "tasks_for",

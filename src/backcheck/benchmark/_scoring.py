@@ -9,6 +9,7 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from backcheck.benchmark._corpus_files import SOURCE_PREFIX
 from backcheck.benchmark._family import Grading
 from backcheck.benchmark._registry import family_as, family_names
 from backcheck.benchmark._training import Score, Trainable
@@ -18,7 +19,6 @@ from backcheck.market import Market
 from backcheck.options import SandboxOptions
 from backcheck.storage import as_text, available_cores
 
-_SOURCE_PREFIX = "backcheck/"
 # In seconds. It is shorter than the default of `--timeout`, as a training step waits for its slowest answer.
 _DEFAULT_TIMEOUT = 10
 
@@ -30,7 +30,7 @@ def is_our_source(data_source: object) -> bool:
 def family_of_source(data_source: object) -> Trainable:
     if not is_our_source(data_source):
         raise InputError(f"The data_source must be {' or '.join(_data_sources())}, not {data_source!r:.60}.")
-    return family_as(Trainable, str(data_source).removeprefix(_SOURCE_PREFIX))  # type: ignore[type-abstract]
+    return family_as(Trainable, str(data_source).removeprefix(SOURCE_PREFIX))  # type: ignore[type-abstract]
 
 
 def score_completion(data_source: object, ground_truth: object, completion: object) -> Score:
@@ -78,7 +78,7 @@ def workspace_engine() -> Engine:
 
 
 def _data_sources() -> list[str]:
-    return [_SOURCE_PREFIX + name for name in family_names(Trainable)]
+    return [SOURCE_PREFIX + name for name in family_names(Trainable)]
 
 
 def _jobs_and_timeout() -> tuple[int, float]:

@@ -16,7 +16,7 @@ from backcheck.benchmark._family import Context, Grading, Suite
 from backcheck.benchmark._registry import family_as
 from backcheck.benchmark._section import Section
 from backcheck.benchmark._task_figures import task_section
-from backcheck.benchmark._task_hooks import REFERENCE, TaskHooks
+from backcheck.benchmark._task_hooks import TaskHooks
 from backcheck.benchmark._task_results import TaskResult
 from backcheck.benchmark._task_suite import TaskSuite
 from backcheck.benchmark._tasks import Task
@@ -37,7 +37,7 @@ class TaskFamily(TaskHooks[_Task]):
 
     def models(self, options: EvalOptions) -> list[str]:
         accepted = super().models(options)
-        return [name for name in options.entrants() if name == REFERENCE or name in accepted]
+        return [name for name in options.entrants() if name in self.computed_baselines or name in accepted]
 
     def suite(self, context: Context) -> Suite[TaskResult]:
         return TaskSuite(self, context)
@@ -53,17 +53,15 @@ class TaskFamily(TaskHooks[_Task]):
     def row(self, task: _Task) -> Row:
         """Return the task as a row of a corpus."""
         return Row(
-            id=digest(task.model_dump(mode="json", exclude={"id"})),
-            prompt=list(self.messages(task.description)),
-            ground_truth=task.model_dump_json(),
-            reference=self.completion(task),
+            id=digest(task.model_dump(mode="json", exclude={"id", "system_prompt"})),
+            prompt=list(self.messages(task, task.description)),
+            ground_truth=task.model_dump_json(exclude={"system_prompt"}),
+            reference=self.completion(task) if self.teaches_reference else None,
             level=task.level,
             difficulty=task.difficulty or f"level {task.level}",
+            voice=task.voice,
+            held_out=task.voice in self.held_out_voices,
         )
-
-    def task_from_ground_truth(self, ground_truth: str) -> _Task:
-        """Rebuild a task from a row's `ground_truth`."""
-        return self.task.model_validate_json(ground_truth)
 
     def row_workspace(self, ground_truth: str, prompt: str, grading: Callable[[], Grading]) -> Workspace:
         return self.workspace(_parse_ground_truth(self, ground_truth), grading())

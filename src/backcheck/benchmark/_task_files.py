@@ -1,19 +1,21 @@
-"""Reads a file of benchmark tasks, in which each record names its family in the field `kind`."""
+"""Reads benchmark tasks from a corpus, or from a file whose records name their family in the field `kind`."""
 
 import logging
 import os
 from collections import defaultdict
+from collections.abc import Iterator
 from difflib import get_close_matches
 from itertools import islice
 from typing import Any
 
-from pydantic import BaseModel, model_validator
+from pydantic import BaseModel, ValidationError, model_validator
 
-from backcheck.benchmark._registry import DEFAULT_FAMILY, family_as, is_family
+from backcheck.benchmark._corpus_files import StoredRow, corpus_path, rows_to_ask
+from backcheck.benchmark._registry import DEFAULT_FAMILY, family_as, family_named, is_family
 from backcheck.benchmark._task_hooks import TaskHooks
 from backcheck.benchmark._tasks import Task
 from backcheck.errors import InputError
-from backcheck.storage import RecordSource, read_records
+from backcheck.storage import RecordSource, describe_invalid, read_records
 
 _log = logging.getLogger(__name__)
 
@@ -43,12 +45,20 @@ class _TaskRecord(BaseModel):
 
 
 def load_tasks(source: RecordSource, *, warn: bool = True) -> dict[str, Task]:
-    """Map each task's id, as a string, to the task. `source` may name a built-in set, like `examples`."""
+    """Map each task's id, as a string, to the task.
+
+    `source` may also name a built-in set, like `examples`, or a corpus, whose test rows are then the tasks.
+    """
     if isinstance(source, str):
         source = _family_for(DEFAULT_FAMILY).named_tasks(source)
     tasks: dict[str, Task] = {}
     tasks_by_ignored_field: dict[str, list[Task]] = defaultdict(list)
-    for location, record in read_records(source, _TaskRecord):
+    records: Iterator[tuple[str, _TaskRecord]]
+    if corpus := corpus_path(source):
+        records = ((place, _record_of_row(row, place)) for place, row in rows_to_ask(corpus, warn=warn))
+    else:
+        records = read_records(source, _TaskRecord)
+    for location, record in records:
         if tasks.setdefault(str(record.task.id), record.task) is not record.task:
             raise InputError(f"{location}: the id {record.task.id!r} is used by an earlier task too.")
         for field in sorted(record.ignored_fields):
@@ -60,6 +70,29 @@ def load_tasks(source: RecordSource, *, warn: bool = True) -> dict[str, Task]:
         for field, affected in islice(tasks_by_ignored_field.items(), _MAX_WARNINGS):
             _warn_of_ignored_field(field, affected)
     return tasks
+
+
+def _record_of_row(row: StoredRow, place: str) -> _TaskRecord:
+    """Return a row's task, with exactly the row's prompt. Its id is the row's `extra_info.id`."""
+    family_named(row.kind)  # Raises if the family is not installed.
+    if not is_family(TaskHooks, row.kind):
+        raise InputError(
+            f"{place} is a {row.kind} row, and not a task. Evaluate it with `backcheck eval {row.kind}`, "
+            "or score replies to it with `backcheck.rewards`."
+        )
+    try:
+        task = _family_for(row.kind).task_from_ground_truth(row.ground_truth)
+    except ValidationError as error:
+        raise InputError(f"{place}: in the ground truth, {describe_invalid(error)}") from None
+    fields = row.model_dump(include={"id", "level", "voice"}) | {
+        "kind": row.kind,
+        "description": row.text,
+        "system_prompt": row.system_prompt,
+        "source": "generated",
+        # A row whose task has no difficulty repeats its level there.
+        "difficulty": None if row.difficulty == f"level {row.level}" else row.difficulty,
+    }
+    return _TaskRecord.model_construct(task=task.model_copy(update=fields), ignored_fields=set())
 
 
 def _family_for(kind: str) -> TaskHooks[Any]:

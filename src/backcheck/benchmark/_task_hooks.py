@@ -13,6 +13,7 @@ from typing import Generic, TypeVar
 from pydantic import JsonValue
 
 from backcheck.benchmark._attempts import Message, Workspace
+from backcheck.benchmark._copying import COPY, Example
 from backcheck.benchmark._family import Family, Grading
 from backcheck.benchmark._task_results import TaskResult, TaskStanding
 from backcheck.benchmark._tasks import Task
@@ -35,6 +36,7 @@ class TaskHooks(Family[TaskResult], Trainable, Generic[_Task]):
     task: type[_Task]
     """The subclass of `Task` that holds what grading needs. A solver sees only what `prompt` returns."""
     system_prompt = ""
+    """The system prompt of every task, unless `system_prompt_for` is overridden."""
     baselines: Mapping[str, str] = {}
     """Fixed replies, under names that begin with `baseline/`. `baseline/reference` is always available."""
     stages: Mapping[str, str] = {"passed": "Passes"}
@@ -47,13 +49,19 @@ class TaskHooks(Family[TaskResult], Trainable, Generic[_Task]):
     """The family's heading in the HTML report. By default it is the capitalised name."""
     generator = ""
     """The name of the task generator, which `tasks build` prints beside `version`."""
+    teaches_reference = True
+    """False if a model must not imitate the reference, as when it is told the answer. Corpora omit it."""
+    example_count = 20
+    """The number of training rows generated at each level for `baseline/copy`, if there is no corpus."""
+    synonyms: Mapping[str, str] = {}
+    """Names in capitals that `baseline/copy` may swap for one another, each with its wordings' pattern."""
 
     @abstractmethod
-    def generate(self, seed: int, index: int, level: int, split: Split | None) -> _Task:
+    def generate(self, seed: int, index: int, level: int, split: Split) -> _Task:
         """Return a task that depends only on the arguments.
 
-        `split` is "train" or "test" for a training corpus, and otherwise None. A task of one split must not
-        reveal the answer to a task of the other.
+        `split` is "train" for a corpus's training rows, and "test" for every other task. A task of one split
+        must not reveal the answer to a task of the other, even with other numbers.
         """
 
     @abstractmethod
@@ -67,8 +75,21 @@ class TaskHooks(Family[TaskResult], Trainable, Generic[_Task]):
     def completion(self, task: _Task) -> str:
         """Return the reference solution as a training example, in the format that the prompt asks for."""
         reference = self.reference(task) or ""
-        wants_a_block = "```python" in self.system_prompt + task.description
+        wants_a_block = "```python" in self.system_text(task) + task.description
         return fenced(reference) if wants_a_block and reference and "```" not in reference else reference
+
+    def example(self, seed: int, index: int, level: int) -> Example:
+        """Return the text and completion of a training task. Override this if there is a cheaper way."""
+        task = self.built(seed, index, level, "train")
+        return Example(task.description, self.completion(task))
+
+    def task_from_ground_truth(self, ground_truth: str) -> _Task:
+        """Rebuild a task from the `ground_truth` of a corpus's row."""
+        return self.task.model_validate_json(ground_truth)
+
+    def system_prompt_for(self, task: _Task) -> str:
+        """Return the system prompt for a task that has stored none."""
+        return self.system_prompt
 
     def prompt(self, task: _Task, grading: Grading) -> str:
         return task.description
@@ -137,17 +158,28 @@ class TaskHooks(Family[TaskResult], Trainable, Generic[_Task]):
         """
         return None
 
-    def built(self, seed: int, index: int, level: int | None, split: Split | None = None) -> _Task:
-        """Generate a task, and fill in its `kind` and `level`.
+    @property
+    def computed_baselines(self) -> list[str]:
+        """Return the names of the baselines whose reply depends on the task."""
+        return [REFERENCE, COPY] if self.teaches_reference else [REFERENCE]
+
+    def built(self, seed: int, index: int, level: int | None, split: Split = "test") -> _Task:
+        """Generate a task, and fill in its `kind`, `level` and `system_prompt`.
 
         If `level` is None, `index` picks the level, cycling through `levels`.
         """
         level = level or self.levels[index % len(self.levels)]
-        return self.generate(seed, index, level, split).model_copy(update={"kind": self.name, "level": level})
+        task = self.generate(seed, index, level, split).model_copy(update={"kind": self.name, "level": level})
+        return task.model_copy(update={"system_prompt": self.system_text(task) or None})
 
-    def messages(self, prompt: str) -> list[Message]:
-        system = [Message("system", self.system_prompt)] if self.system_prompt else []
+    def messages(self, task: _Task, prompt: str) -> list[Message]:
+        """Return the messages that put `prompt` to a solver, after the task's system prompt."""
+        system = [Message("system", text)] if (text := self.system_text(task)) else []
         return [*system, Message("user", prompt)]
+
+    def system_text(self, task: _Task) -> str:
+        """Return the system prompt that a solver gets: the task's stored one, or else the family's."""
+        return self.system_prompt_for(task) if task.system_prompt is None else task.system_prompt
 
     def workspace(self, task: _Task, grading: Grading) -> Workspace:
         return Workspace(

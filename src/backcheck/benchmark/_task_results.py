@@ -41,6 +41,9 @@ class TaskResult(Verdict, Result):
     difficulty: Text | None = None
     source: Text | None = None
     timeframe: str | None = None
+    voice: Text | None = None
+    held_out_voice: bool | None = None
+    """True if the task's voice occurs only in the test split."""
     judge: str | None = None
     """The judge's name, once it has given a verdict."""
     prompt: Text = ""

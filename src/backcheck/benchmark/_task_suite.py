@@ -12,7 +12,10 @@ import anyio
 from pydantic import JsonValue
 
 from backcheck.benchmark._attempts import Attempt, Item, Message, Reply, seed_for
-from backcheck.benchmark._building import build_family_tasks
+from backcheck.benchmark._building import build_family_tasks, refuse_lost_items
+from backcheck.benchmark._copy_source import CopyBaseline
+from backcheck.benchmark._copying import COPY
+from backcheck.benchmark._corpus_files import corpus_path
 from backcheck.benchmark._family import Context, Grading, Suite
 from backcheck.benchmark._task_files import load_tasks
 from backcheck.benchmark._task_hooks import REFERENCE, TaskHooks
@@ -51,7 +54,8 @@ def _load_or_build(family: TaskHooks[Any], context: Context, limit: int | None) 
         task_options = TaskOptions(
             count=count, **{name: getattr(options, name) for name in ("seed", "level", "jobs", "progress")}
         )
-        return build_family_tasks(family, task_options, context.items_file(family.name))
+        refuse_lost_items(context, family.name, option="--tasks")
+        return build_family_tasks(family, task_options, context.items_file(family.name), is_run=True)
     tasks = [
         task
         for task in load_tasks(options.tasks or "").values()
@@ -91,6 +95,11 @@ class TaskSuite(Suite[TaskResult]):
         self.deciding_judge = next(iter(self.judges), None)
         self._judge = context.judge(self.judges[0]) if self.judges else None
         self.baselines = list(family.baselines) if has_open_ended_tasks else [REFERENCE, *family.baselines]
+        corpus = corpus_path(options.tasks)
+        self._copy = CopyBaseline(family, corpus)
+        if family.teaches_reference and not (self.reads_data or has_open_ended_tasks):
+            self.baselines.append(COPY)
+            self.settings = {**self.settings, f"{family.name}_copy_source": self._copy.source}
         if has_open_ended_tasks and REFERENCE in as_names(options.models):
             raise InputError(f"{REFERENCE} needs generated tasks, or a reference solution in each of yours.")
         can_pass = self.judges or not has_open_ended_tasks
@@ -98,12 +107,15 @@ class TaskSuite(Suite[TaskResult]):
         self.scores = [name for name in {**family.stages, family.measure: ""} if name != "passed" or can_pass]
         ungradable = family.check(tasks, grading)
         self._prompts = {
-            item: family.prompt(task, grading) for item, task in self._tasks.items() if item not in ungradable
+            item: task.description if corpus else family.prompt(task, grading)
+            for item, task in self._tasks.items()
+            if item not in ungradable
         }
         self.items = {item: ungradable.get(item) or self._item(task) for item, task in self._tasks.items()}
         self._fingerprints = {
-            item: digest([family.system_prompt, prompt, family.fingerprint(self._tasks[item], grading)])
-            for item, prompt in self._prompts.items()
+            item: digest([family.system_text(task), self._prompts[item], family.fingerprint(task, grading)])
+            for item, task in self._tasks.items()
+            if item in self._prompts
         }
         self.inputs = {
             f"task {item} (its text and bars)": value for item, value in self._fingerprints.items()
@@ -112,9 +124,9 @@ class TaskSuite(Suite[TaskResult]):
     def _item(self, task: Task) -> Item:
         family, grading = self._family, self._grading
         return Item(
-            family.messages(self._prompts[str(task.id)]),
+            family.messages(task, self._prompts[str(task.id)]),
             family.workspace(task, grading),
-            task.model_dump(include={"symbol", "timeframe", "level", "difficulty", "source"}),
+            task.model_dump(include={"symbol", "timeframe", "level", "difficulty", "source", "voice"}),
         )
 
     def blank(self, **key: Any) -> TaskResult:
@@ -149,11 +161,16 @@ class TaskSuite(Suite[TaskResult]):
     async def _reply(self, task: Task, attempt: Attempt[TaskResult], messages: list[Message]) -> Reply:
         result = attempt.result
         if result.model.startswith("baseline/"):
-            text = self._family.baselines.get(result.model) or self._family.reference(task)
+            text = await anyio.to_thread.run_sync(self._baseline_reply, result.model, task)
             attempt.result = result.model_copy(update={"usage": result.usage + Usage(calls=1)})
             return Reply(text or "", usage=Usage(calls=1))
         seed = seed_for(self._options.seed, str(task.id), result.epoch, len(result.history) + 1)
         return await attempt.ask(messages, seed=seed)
+
+    def _baseline_reply(self, name: str, task: Task) -> str | None:
+        if name in self._family.baselines:
+            return self._family.baselines[name]
+        return self._copy.answer(task) if name == COPY else self._family.reference(task)
 
     async def _grade_turn(self, task: Task, attempt: Attempt[TaskResult], number: int) -> Verdict:
         """Grade turn `number` and ask the judge, skipping what a resumed run has already done."""
@@ -189,7 +206,9 @@ class TaskSuite(Suite[TaskResult]):
         verdict = dict(latest) if latest and not (latest.failure and has_turns_left) else {}
         if result.unscored:
             verdict |= {"unscored": True, "reward": None, "detail": result.detail}
-        labels = task.model_dump(include={"level", "difficulty", "source", "timeframe"})
+        labels = task.model_dump(include={"level", "difficulty", "source", "timeframe", "voice"})
+        if task.voice:
+            labels["held_out_voice"] = task.voice in self._family.held_out_voices
         return result.model_copy(
             update={
                 **verdict,

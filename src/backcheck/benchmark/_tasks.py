@@ -24,6 +24,11 @@ TaskId: TypeAlias = Annotated[int | str, BeforeValidator(_parse_id)]
 """An id keeps the type that the file gave it. Ids are matched as text, so 7 and "7" are one task."""
 
 
+def _is_none(value: object) -> bool:
+    """Return whether to leave a field out of a task's JSON, so that older tasks keep their hashes."""
+    return value is None
+
+
 class _UserRecord(Record):
     """A record that a user may have typed, so the case of its field names does not matter."""
 
@@ -54,6 +59,10 @@ class Task(_UserRecord):
     level: Annotated[int, Field(ge=1, le=5)] | None = None
     difficulty: Text | None = None
     source: Text | None = None
+    voice: Annotated[Text | None, Field(exclude_if=_is_none)] = None
+    """The manner in which a generated description is written, such as "forum"."""
+    system_prompt: Annotated[Text | None, Field(exclude_if=_is_none)] = None
+    """The system prompt that the task was built with. A task without one gets its family's."""
 
     @classmethod
     def ignored(cls, record: Mapping[str, Any]) -> set[str]:

@@ -6,7 +6,7 @@ feedback that a model with tools may use.
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from numbers import Real
 from typing import Self
@@ -46,8 +46,8 @@ class Row(BaseModel):
     prompt: list[tuple[str, str]]
     """The messages, as (role, text)."""
     ground_truth: str
-    reference: str
-    """A completion that passes."""
+    reference: str | None = None
+    """A completion that passes and is fit to be imitated, if there is one."""
     level: int | None = None
     difficulty: str = ""
     template: str = ""
@@ -58,8 +58,9 @@ class Row(BaseModel):
 
     This is not a benchmark family.
     """
+    voice: str | None = None
     held_out: bool = False
-    """True if the row's strategy uses an indicator or other feature that is kept out of the train split."""
+    """True if the row's voice occurs only in the test split."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -120,6 +121,17 @@ class Trainable(ABC):
     """The size of a unit, which is a batch of rows that a worker builds in one go."""
     rows_in_a_shard = 500
     runs_code = True
+    held_out_voices: Sequence[str] = ()
+    """The voices that occur only in the test split."""
+
+    @property
+    def corpus_version(self) -> int:
+        """Return the version of the rows that a seed gives. A corpus never mixes two versions."""
+        return self.version
+
+    def needs_episode(self, ground_truth: str) -> bool:
+        """Return whether the row can be answered only with tools, and so has no reward in a single turn."""
+        return False
 
     @abstractmethod
     def rows(self, settings: CorpusSettings, seed: int, split: Split, unit: int) -> Iterator[Row]:

@@ -18,12 +18,13 @@ def tasks(as_json: JsonFlag = False, **options: Any) -> None:
         records = api.build_tasks(**options, progress=progress)
     built_tasks = list(load_tasks(records).values())
     family = family_of(built_tasks[0])
+    system_prompts = set(map(family.system_text, built_tasks))
     metadata = {
         "suite": family.generator or family.name,
         "version": family.version,
         "seed": options.get("seed", "private"),
         "count": len(built_tasks),
-        "system_prompt": family.system_prompt,
+        "system_prompt": system_prompts.pop() if len(system_prompts) == 1 else None,
         "hash": tasks_hash(built_tasks),
     }
     print_built("tasks", [] if "output" in options else records, metadata if as_json else None)

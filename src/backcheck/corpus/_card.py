@@ -11,8 +11,7 @@ from typing import Any
 
 from backcheck.benchmark import CorpusSettings, Trainable
 from backcheck.corpus._shards import Shard
-from backcheck.grammars.single import HELD_OUT
-from backcheck.storage import Record, atomic_write, digest
+from backcheck.storage import Record, RunFolder, atomic_write, digest
 
 _CARD = """\
 ---
@@ -34,10 +33,23 @@ Built by Backcheck {version} from seed {seed}: {counts}{levels}. `manifest.json`
 
 - Every market is simulated and every text is written by a program. It says nothing of real markets.
 - `reward_model` and `extra_info` hold the answer, so show a model only `prompt`. `extra_info.reference` is a
-  completion that passes, in the form that the prompt asks for.
-- Score completions with `backcheck.rewards`: `reward` for TRL, `compute_score` for verl.
+  completion that passes, in the form that the prompt asks for. It is null where none is fit to be imitated.
+- `backcheck.rewards` scores a single turn: `reward` for TRL, `compute_score` for verl.
 - `backcheck.episodes` makes a row a conversation with tools. Only there does a model get a task's files.
+- `backcheck eval --tasks FOLDER` evaluates a model on the test rows.
 """
+
+
+def finished_manifest(folder: RunFolder) -> dict[str, Any] | None:
+    """Return the corpus's manifest, or None if the build was cut short or a shard is damaged."""
+    path = folder.path / "manifest.json"
+    shards = folder.journal(Shard, Shard.key, name="shards").records()
+    if not (path.is_file() and all(shard.is_intact(folder.path) for shard in shards)):
+        return None
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except ValueError:
+        return None
 
 
 def write_card(
@@ -54,11 +66,10 @@ def write_card(
     manifest = {
         **Record().model_dump(),  # The version of the file format.
         **settings.record(),
-        "generator_version": family.version,
+        "generator_version": family.corpus_version,
         "count": counts.total(),
         "splits": dict(counts),
-        # These indicators appear only in the test split.
-        "held_out_indicators": list(HELD_OUT),
+        "held_out_voices": list(family.held_out_voices),
         "shards": [shard.model_dump(include={"file", "split", "rows", "sha256"}) for shard in shards],
         "versions": dict(versions),
     }

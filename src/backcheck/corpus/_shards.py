@@ -4,15 +4,13 @@ The shards have the columns that verl, a reinforcement-learning library, expects
 """
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, get_args
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from backcheck.benchmark import Row, Trainable
-from backcheck.errors import InputError
+from backcheck.benchmark import SOURCE_PREFIX, Row, Trainable
 from backcheck.grammars.single import Split
 from backcheck.storage import Record, atomic_path
 
@@ -27,6 +25,7 @@ _EXTRA_INFO = {
     "markets": pa.list_(_TEXT),
     "reference": _TEXT,
     "level": pa.int64(),
+    "voice": _TEXT,
 }
 
 
@@ -88,7 +87,7 @@ def write_shard(
     """
     records = [
         {
-            "data_source": f"backcheck/{family.name}",
+            "data_source": SOURCE_PREFIX + family.name,
             "prompt": [{"role": role, "content": content} for role, content in row.prompt],
             "ability": family.ability,
             "reward_model": {"style": "rule", "ground_truth": row.ground_truth},
@@ -108,14 +107,6 @@ def write_shard(
             compression="zstd",
         )
     return Shard(file=path.name, split=split, rows=len(rows), sha256=_sha256(path), next_unit=next_unit)
-
-
-def read_split(folder: Path, split: str) -> Iterator[dict[str, Any]]:
-    """Yield the rows of one split, in order. Raises `InputError` if the folder has no such split."""
-    if split not in get_args(Split) or not (paths := sorted(folder.glob(f"{split}-*.parquet"))):
-        raise InputError(f"{folder} holds no {split!r:.20} split of a corpus. `backcheck corpus` writes one.")
-    for path in paths:
-        yield from pq.read_table(path).to_pylist()
 
 
 def _sha256(path: Path) -> str:

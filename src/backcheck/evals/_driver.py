@@ -17,7 +17,6 @@ from inspect_ai.model import ChatMessage
 from inspect_ai.solver import TaskState
 
 from backcheck.benchmark import (
-    REFERENCE,
     Ask,
     Context,
     Family,
@@ -145,7 +144,8 @@ class Driver:
         accepted = {name for family in self._families for name in family.models(self._options)}
         for name in self._options.entrants():
             if name.startswith("baseline/") and name not in accepted:
-                known = [REFERENCE for family in self._families if isinstance(family, TaskFamily)]
+                task_families = [family for family in self._families if isinstance(family, TaskFamily)]
+                known = [baseline for family in task_families for baseline in family.computed_baselines]
                 known += [baseline for family in self._families for baseline in family.baselines]
                 raise InputError(
                     f"There is no {name} in {' or '.join(as_names(self._options.suites))}. "

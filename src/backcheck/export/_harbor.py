@@ -99,7 +99,7 @@ def _files(task: Task, name: str, grading: Grading, reward_part: str) -> Mapping
         raise InputError(
             f"Task {task.id!r:.40} has a file named {bad_names[0]!r:.60}, which is not a plain file name."
         )
-    prompt_texts = [text for _, text in family.messages(family.prompt(task, grading))]
+    prompt_texts = [text for _, text in family.messages(task, family.prompt(task, grading))]
     metadata_fields = {
         "id": str(task.id),
         "family": family.name,

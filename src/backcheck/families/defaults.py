@@ -3,7 +3,7 @@
 The options call the families "suites".
 """
 
-from backcheck.benchmark import load_tasks
+from backcheck.benchmark import corpus_path, load_tasks, rows_to_ask
 from backcheck.errors import InputError
 from backcheck.families import DEFAULT
 from backcheck.options import EvalOptions, as_names
@@ -19,4 +19,6 @@ def default_families(options: EvalOptions) -> list[str]:
         return ["quiz"]
     if options.tasks in (None, "generated"):
         return [DEFAULT]
+    if corpus := corpus_path(options.tasks):
+        return list(dict.fromkeys(row.kind for _, row in rows_to_ask(corpus, warn=False)))
     return list(dict.fromkeys(task.kind for task in load_tasks(options.tasks or "", warn=False).values()))

@@ -126,6 +126,8 @@ class Grammar(ABC, Generic[_Rules, _MarketKey]):
     """The name of this set of generated tasks, which is stored in their answer keys."""
     version: int
     """The generator's version. Increase it whenever a change makes an existing seed give different tasks."""
+    held_out_voices: Sequence[str] = ()
+    """The voices that only the test split has."""
     unusable_limit: int
     """The search for markets gives up after this many unusable markets in a row."""
     simulation_limit: int
@@ -136,7 +138,7 @@ class Grammar(ABC, Generic[_Rules, _MarketKey]):
         """Return the random generator for one attempt at building a task."""
 
     @abstractmethod
-    def draw_rules(self, rng: Random, level: int, split: str | None) -> _Rules | None:
+    def draw_rules(self, rng: Random, level: int, split: str) -> _Rules | None:
         """Draw random rules. Return None if they do not suit the difficulty level or the train/test split."""
 
     @abstractmethod
@@ -151,8 +153,12 @@ class Grammar(ABC, Generic[_Rules, _MarketKey]):
         """Choose the markets that a task stores. Return None if too many are needed to catch the mutants."""
 
     @abstractmethod
-    def describe(self, rules: _Rules, rng: Random, level: int) -> str:
-        """Return the rules in English."""
+    def describe(self, rules: _Rules, rng: Random, level: int, split: str) -> tuple[str, str | None]:
+        """Return the rules in English, and the name of the text's voice if the grammar has voices."""
+
+    def house_rules(self, level: int) -> str:
+        """Return the conventions that the texts of this level leave unsaid."""
+        return ""
 
     @abstractmethod
     def source(self, rules: _Rules, level: int | None = None) -> str:

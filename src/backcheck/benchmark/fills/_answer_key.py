@@ -27,14 +27,15 @@ _MarketKey = TypeVar("_MarketKey")
 class AnswerKey(BaseModel, Generic[_Rules, _MarketKey]):
     """The rules and markets of one task.
 
-    A subclass sets `grammar`, and uses that grammar's values as the defaults of `suite` and `version`.
+    A subclass sets `grammar`, and uses that grammar's `suite` as its default.
     """
 
     model_config = ConfigDict(frozen=True)
     grammar: ClassVar[Grammar[Any, Any]]
 
     suite: str
-    version: int
+    version: int = 1
+    """The default never changes, since the hash of a task file leaves out the fields at their defaults."""
     rules: _Rules
     hidden: Annotated[tuple[_MarketKey, ...], Field(min_length=3, max_length=32)]
     """The markets that answers are graded on."""
@@ -46,7 +47,8 @@ class AnswerKey(BaseModel, Generic[_Rules, _MarketKey]):
     @classmethod
     def from_selection(cls, rules: _Rules, markets: MarketSelection[_MarketKey]) -> Self:
         fills_hash = _hash_fills([cls.grammar.simulate(rules, market) for market in markets.hidden])
-        return cls.model_validate({"rules": rules, **markets._asdict(), "fills_hash": fills_hash})
+        fields = {"version": cls.grammar.version, "rules": rules, "fills_hash": fills_hash}
+        return cls.model_validate(fields | markets._asdict())
 
     @property
     def fingerprint(self) -> str:

@@ -10,17 +10,19 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
+from backcheck.benchmark._copying import Example
 from backcheck.benchmark._family import Grading
 from backcheck.benchmark._task_family import TaskFamily
 from backcheck.benchmark._tasks import Task
 from backcheck.benchmark._verdict import Verdict
 from backcheck.benchmark.fills._answer_key import AnswerKey
 from backcheck.benchmark.fills._extra_markets import extra_expectations
-from backcheck.benchmark.fills._generation import generate_key
+from backcheck.benchmark.fills._generation import draw_rules, generate_task
 from backcheck.benchmark.fills._grader import Grader, Markets
 from backcheck.benchmark.fills._stages import after_compiling
 from backcheck.engine import Failure
 from backcheck.grammars.single import Split
+from backcheck.replies import fenced
 from backcheck.storage import digest
 
 _Task = TypeVar("_Task", bound=Task)
@@ -40,6 +42,7 @@ class FillsFamily(TaskFamily[_Task]):
     """A subclass sets `key_type`, and its tasks hold such a key in their field `answer_key`."""
 
     key_type: type[AnswerKey[Any, Any]]
+    example_count = 500  # An example needs no markets, so these take a second or two.
     stages: Mapping[str, str] = {
         "compiled": "Compiles",
         "ran": "Runs",
@@ -51,10 +54,23 @@ class FillsFamily(TaskFamily[_Task]):
     def answer_key(self, task: _Task) -> AnswerKey[Any, Any]:
         """Return the task's key. Raises `InputError` if the task was not generated."""
 
-    def generate(self, seed: int, index: int, level: int, split: Split | None) -> _Task:
-        key, description = generate_key(self.key_type, seed, index, level, split)
-        fields = {"id": f"{index:04}-{digest(description)[:6]}", "description": description}
+    def generate(self, seed: int, index: int, level: int, split: Split) -> _Task:
+        key, description, voice = generate_task(self.key_type, seed, index, level, split)
+        fields = {"id": f"{index:04}-{digest(description)[:6]}", "description": description, "voice": voice}
         return self.task.model_validate(fields | {"source": "generated", "answer_key": key})
+
+    def example(self, seed: int, index: int, level: int) -> Example:
+        grammar = self.key_type.grammar
+        rules, rng = next(draw_rules(grammar, seed, index, level, "train"))
+        description, _ = grammar.describe(rules, rng, level, "train")
+        return Example(description, fenced(grammar.source(rules, level)))
+
+    def house_rules(self, task: _Task) -> str:
+        """Return the conventions that the task's text leaves unsaid. Only a text in a voice has any."""
+        return self.key_type.grammar.house_rules(task.level or self.levels[0]) if task.voice else ""
+
+    def system_prompt_for(self, task: _Task) -> str:
+        return "\n\n".join(filter(None, [self.system_prompt, self.house_rules(task)]))
 
     def markets(self, task: _Task, grading: Grading) -> Markets:
         key = self.answer_key(task)

@@ -45,14 +45,16 @@ class _Opinion(BaseModel):
     reason: Text = ""
 
 
-def judge_prompt(task: Task, verdict: Verdict) -> str:
+def judge_prompt(task: Task, verdict: Verdict, house_rules: str = "") -> str:
+    """Return what the judge is asked. It gets the house rules that the solver got, after the task's text."""
+    description = "\n\n".join(filter(None, [task.description, house_rules]))
     code = verdict.code or ""
     # Comments could sway the judge, so they are removed, unless the code is too deeply nested to rewrite.
     with suppress(SyntaxError):
         code = without_prose(code)
     # The BEGIN and END lines carry `mark`, a hash of the text between them. A text cannot contain its own
     # hash, so an answer cannot forge an END line.
-    return _PROMPT.format(mark=digest([task.description, code]), description=task.description, code=code)
+    return _PROMPT.format(mark=digest([description, code]), description=description, code=code)
 
 
 def with_judgement(verdict: Verdict, prompt: str, reply: str) -> Verdict:

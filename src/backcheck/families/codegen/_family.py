@@ -24,7 +24,7 @@ from backcheck.families.codegen._baselines import REPLIES
 from backcheck.families.codegen._own_tasks import grade_open_ended, reference_markets, report_ungradable
 from backcheck.families.codegen._published import published_tasks
 from backcheck.families.codegen._tasks import CodingKey, CodingTask
-from backcheck.grammars.single import SPLITS_NOTE, Split, corpus_facts
+from backcheck.grammars.single import AVERAGES, SPLITS_NOTE, Split, corpus_facts
 from backcheck.grammars.single.grammar import CASH, COMMISSION, DIFFICULTY_OF_LEVEL, SINGLE
 from backcheck.storage import digest
 
@@ -60,9 +60,12 @@ class Codegen(FillsFamily[CodingTask]):
     levels = (2, 3, 4)
     system_prompt = _SYSTEM_PROMPT
     baselines = REPLIES
+    synonyms = AVERAGES
+    held_out_voices = SINGLE.held_out_voices
     corpus_facts = (
         "Strategies described in English, to be written for Backtrader. An answer is graded by its fills on "
-        f"hidden markets. The ground truth holds the rules and those markets' seeds. {SPLITS_NOTE}"
+        f"hidden markets. The ground truth holds the rules and those markets' seeds. {SPLITS_NOTE} "
+        "Some voices occur only in the test split, where `extra_info.held_out` marks them."
     )
 
     def named_tasks(self, name: str) -> Path | str:
@@ -77,7 +80,7 @@ class Codegen(FillsFamily[CodingTask]):
             )
         return task.answer_key
 
-    def generate(self, seed: int, index: int, level: int, split: Split | None) -> CodingTask:
+    def generate(self, seed: int, index: int, level: int, split: Split) -> CodingTask:
         task = super().generate(seed, index, level, split)
         timeframe = self.answer_key(task).rules.timeframe
         return task.model_copy(update={"timeframe": timeframe, "difficulty": DIFFICULTY_OF_LEVEL[level]})
@@ -190,7 +193,9 @@ class Codegen(FillsFamily[CodingTask]):
 
     def task_from_ground_truth(self, ground_truth: str) -> CodingTask:
         key = CodingKey.model_validate_json(ground_truth)
-        return CodingTask(id="row", description="A corpus's row.", answer_key=key)
+        return CodingTask(
+            id="row", description="A corpus's row.", answer_key=key, timeframe=key.rules.timeframe
+        )
 
 
 CODEGEN = Codegen()

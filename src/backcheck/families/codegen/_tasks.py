@@ -23,7 +23,6 @@ class CodingKey(AnswerKey[RuleSet, MarketKey]):
 
     grammar = SINGLE
     suite: str = SINGLE.suite
-    version: int = SINGLE.version
 
 
 class CodingTask(Task):
@@ -74,6 +73,9 @@ class CodingTask(Task):
         # it is from 1 to 5.
         if fields.get("kind") != "codegen":
             fields.pop("kind", None)
+        if "answer_key" not in fields:  # Only a generated task brings its own system prompt and voice.
+            fields.pop("system_prompt", None)
+            fields.pop("voice", None)
         reference = fields.pop("reference", None)
         if isinstance(reference, str) and "Strategy" in (code := extract_code(reference) or ""):
             fields["reference"] = code

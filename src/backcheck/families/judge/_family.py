@@ -51,7 +51,10 @@ class _Suite(Suite[Judgement]):
             label="labelling answers by execution",
         )
         self._cases = {case.id: case for case in islice(chain(*cases_by_task), options.limit)}
-        self._prompts = {item: judge_prompt(case.task, case.verdict) for item, case in self._cases.items()}
+        self._prompts = {
+            item: judge_prompt(case.task, case.verdict, family.house_rules(case.task))
+            for item, case in self._cases.items()
+        }
         self.items = {item: Item([Message("user", prompt)]) for item, prompt in self._prompts.items()}
         self.inputs = {f"the judges' case {item}": digest(prompt) for item, prompt in self._prompts.items()}
 

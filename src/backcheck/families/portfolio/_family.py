@@ -52,7 +52,6 @@ class PortfolioKey(AnswerKey[CheckedRules, MarketSeed]):
 
     grammar = PORTFOLIO_GRAMMAR
     suite: Literal["backcheck-portfolio"] = "backcheck-portfolio"
-    version: int = PORTFOLIO_GRAMMAR.version
 
 
 class PortfolioTask(Task):
@@ -72,7 +71,8 @@ class Portfolio(FillsFamily[PortfolioTask]):
     corpus_facts = (
         "Funds' rule books over 3 to 20 stocks, to be written for Backtrader. An answer is graded by its "
         "fills on hidden markets. The ground truth holds the rules and those markets' seeds. A rule book's "
-        "split depends only on how it scores and picks stocks, so no such idea is in both."
+        "split depends only on its kinds of score, weighting and calendar, so no test program is a training "
+        "program with other numbers or stocks."
     )
 
     def answer_key(self, task: PortfolioTask) -> PortfolioKey:

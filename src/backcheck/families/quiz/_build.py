@@ -8,7 +8,7 @@ easy, medium or hard. A question's four options are its true answers on four dif
 """
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
 from random import Random
@@ -21,9 +21,9 @@ from backcheck.families.quiz._prompt import LETTERS, question_text, with_form, w
 from backcheck.families.quiz._question import VERSION, Question, Setup
 from backcheck.families.quiz._setup import Labels, Scenario
 from backcheck.families.quiz._siblings import Markets
-from backcheck.families.quiz._strategies import SAMPLED, Strategy, draw_strategy
+from backcheck.families.quiz._strategies import Strategy, draw_strategy
 from backcheck.families.quiz._templates import TEMPLATES
-from backcheck.grammars.single import DIFFICULTIES, RuleSet
+from backcheck.grammars.single import DIFFICULTIES, Split
 from backcheck.storage import digest
 
 _log = logging.getLogger(__name__)
@@ -34,10 +34,6 @@ _QUESTIONS_IN_A_BLOCK = 3
 _ATTEMPTS_PER_TEMPLATE = 8
 # After this many attempts in all, the build stops with an error.
 _MAX_ATTEMPTS = 40
-# Within one attempt, the strategy is redrawn until the caller accepts its rules. These are the most draws of
-# the strategy that the recipe names for the block, and then of the random rules that replace it.
-_MAX_NAMED_DRAWS = 100
-_MAX_SAMPLED_DRAWS = 1000
 # Backtrader's answers are checked against an independent simulator. One disagreement in a block can come from
 # a rare market. A second suggests that something is broken.
 _MAX_DISAGREEMENTS = 1
@@ -99,13 +95,13 @@ class Recipe:
 def build_block(
     recipe: Recipe,
     block: int,
-    allows: Callable[[RuleSet], bool] = lambda _: True,
+    split: Split = "test",
     positions: Sequence[int] | None = None,
 ) -> list[Question]:
     """Build the questions of one block. Raises `InputError` if one of them cannot be built.
 
     If a template does not give four different answers, another template of the same tier replaces it. A
-    strategy is used only if `allows(rules)` is true. If `positions` is given, only the questions at those
+    sampled strategy is drawn from `split`. If `positions` is given, only the questions at those
     positions in the block are built.
     """
     indices = [block * recipe.block_size + position for position in positions or range(recipe.block_size)]
@@ -125,9 +121,7 @@ def build_block(
                 "answers do not vary. Try more bars, more cash or other parameters."
             )
         rng = Random(f"quiz/{VERSION}/{recipe.seed}/{block}/{attempt}")
-        strategy = _draw_allowed_strategy(recipe, block, allows, rng)
-        if strategy is None:
-            continue
+        strategy = draw_strategy(recipe.strategy(block), recipe.parameters, recipe.markets.length, split, rng)
         if (
             max(strategy.rules.first_bar, strategy.benchmark.first_bar)
             > recipe.markets.length - _MIN_BARS_FOR_A_TRADE
@@ -159,21 +153,6 @@ def build_block(
             if group:
                 built[index] = _make_question(recipe, index, strategy, scenario, group, wording_seed)
     raise AssertionError
-
-
-def _draw_allowed_strategy(
-    recipe: Recipe, block: int, allows: Callable[[RuleSet], bool], rng: Random
-) -> Strategy | None:
-    """Draw the block's strategy until both it and its comparison strategy pass `allows`.
-
-    On a short series of bars, a published strategy has few possible parameter values, and `allows` may reject
-    them all. Randomly sampled rules are then tried instead. Return None if `allows` rejects those too.
-    """
-    for name in [recipe.strategy(block)] * _MAX_NAMED_DRAWS + [SAMPLED] * _MAX_SAMPLED_DRAWS:
-        strategy = draw_strategy(name, recipe.parameters, recipe.markets.length, rng)
-        if allows(strategy.rules) and allows(strategy.benchmark):
-            return strategy
-    return None
 
 
 def _template_for_attempt(recipe: Recipe, index: int, attempt: int) -> str:

@@ -25,6 +25,8 @@ from backcheck.benchmark import (
     Suite,
     Trainable,
     Workspace,
+    corpus_path,
+    refuse_lost_items,
     seed_for,
 )
 from backcheck.errors import InputError, UnscoredError
@@ -40,9 +42,9 @@ from backcheck.families.quiz._results import QuizResult
 from backcheck.families.quiz._strategies import SAMPLED, STRATEGIES
 from backcheck.families.quiz._templates import TEMPLATES
 from backcheck.families.quiz._verify import check, files_for
-from backcheck.grammars.single import DIFFICULTIES, SPLITS_NOTE, Split, corpus_facts, split_of
+from backcheck.grammars.single import DIFFICULTIES, SPLITS_NOTE, Split, corpus_facts
 from backcheck.market import Market
-from backcheck.options import QuestionOptions
+from backcheck.options import QuestionOptions, as_names
 from backcheck.storage import digest, source_name
 
 # A corpus varies the account, so that a model cannot memorise one starting cash and commission.
@@ -74,12 +76,17 @@ class _Suite(Suite[QuizResult]):
     def __init__(self, context: Context) -> None:
         options = context.options
         market = context.market
-        if options.questions is None:
+        source = options.questions
+        # Beside other families, a corpus under `--tasks` is theirs.
+        if source is None and len(as_names(options.suites)) == 1:
+            source = corpus_path(options.tasks)
+        if source is None:
+            refuse_lost_items(context, "quiz", option="--questions")
             recipe = make_recipe(QuestionOptions(seed=options.seed), market)
             count = context.count(DEFAULT_COUNT, few=6)
-            questions = generated_questions(recipe, count, options, context.items_file("quiz"))
+            questions = generated_questions(recipe, count, options, context.items_file("quiz"), is_run=True)
         else:
-            questions = list(read_questions(options.questions).values())
+            questions = list(read_questions(source).values())
         self._seed = options.seed
         self._questions = questions_by_item(questions[: options.limit])
         if options.tools or options.tool_gain or options.agent_cmd:
@@ -95,7 +102,7 @@ class _Suite(Suite[QuizResult]):
         self.inputs = {f"question {item}": question.fingerprint for item, question in self._questions.items()}
         self.reads_data = not market.is_synthetic
         self.settings = {
-            "questions": source_name(options.questions),
+            "questions": source_name(source),
             "question_count": len(self.items),
             "questions_hash": digest(list(self.inputs.values())),
         }
@@ -165,24 +172,24 @@ class Quiz(Family[QuizResult], Trainable):
         guess = " With four options, a guess earns 0.25." if settings.multiple_choice else ""
         return (
             "Questions about backtests, each with its bars in the prompt. Backtrader gave each answer, and "
-            f"an independent simulator confirmed it. The ground truth is the answer.{guess} {SPLITS_NOTE}"
+            f"an independent simulator confirmed it. The ground truth is the answer.{guess} {SPLITS_NOTE} "
+            "No row has a reference, since an answer with no working would teach a model to guess."
         )
 
     def rows(self, settings: CorpusSettings, seed: int, split: Split, unit: int) -> Iterator[Row]:
         rng = Random(f"{seed}/{unit}")
         recipe = replace(
-            _corpus_recipe(seed, settings),
+            _corpus_recipe(seed, settings, split),
             cash=rng.choice(_CORPUS_CASH),
             commission=rng.choice(_CORPUS_COMMISSIONS),
         )
         positions = _template_positions(recipe.templates, settings, unit, rng) if settings.level else None
-        for question in build_block(recipe, unit, lambda rules: split_of(rules) == split, positions):
+        for question in build_block(recipe, unit, split, positions):
             assert question.setup
             yield Row(
                 id=digest(question.stem),
                 prompt=[("user", question.question)],
                 ground_truth=question.answer,
-                reference=f"<<< {question.answer} >>>",
                 level=DIFFICULTIES.index(TEMPLATES[question.type].tier) + 1,
                 difficulty=question.difficulty or "",
                 template=question.type,
@@ -217,7 +224,7 @@ def _template_positions(
 
 
 @cache
-def _corpus_recipe(seed: int, settings: CorpusSettings) -> Recipe:
+def _corpus_recipe(seed: int, settings: CorpusSettings, split: Split) -> Recipe:
     """Return the recipe for a corpus, whose questions hold their bars in the prompt."""
     options = QuestionOptions(
         seed=seed,
@@ -226,9 +233,10 @@ def _corpus_recipe(seed: int, settings: CorpusSettings) -> Recipe:
         all_templates=True,
         free_response=not settings.multiple_choice,
     )
-    # List `SAMPLED` four more times, so that half of the strategies are random rule sets. Those vary far more
-    # than the five strategies that Backtrader-Bench published.
-    return replace(make_recipe(options, Market()), strategies=[*STRATEGIES, *[SAMPLED] * 4])
+    # The five strategies that Backtrader-Bench published are in the test split. Listing `SAMPLED` four more
+    # times makes half of that split random rule sets, which vary far more.
+    strategies = [*STRATEGIES, *[SAMPLED] * 4] if split == "test" else [SAMPLED]
+    return replace(make_recipe(options, Market()), strategies=strategies)
 
 
 QUIZ = Quiz()

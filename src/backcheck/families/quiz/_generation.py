@@ -18,13 +18,19 @@ DEFAULT_COUNT = 60
 
 
 def generated_questions(
-    recipe: Recipe, count: int, options: JobOptions, journal_file: Path | None
+    recipe: Recipe, count: int, options: JobOptions, journal_file: Path | None, *, is_run: bool = False
 ) -> list[Question]:
-    """Return the first `count` questions. Those already in `journal_file` are not built again."""
+    """Return the first `count` questions. Those already in `journal_file` are not built again.
+
+    With `is_run`, the journal is an evaluation's, which keeps its questions even from an older generator.
+    """
     check_range("The number of questions", count, 1, 100_000)
     build = partial(build_block, recipe)
     build_settings = [VERSION, recipe.settings]
-    records = build_once(build, build_settings, count, options, journal_file, unit=recipe.block_size)
+    earlier = [[version, recipe.settings] for version in range(1, VERSION)] if is_run else []
+    records = build_once(
+        build, build_settings, count, options, journal_file, unit=recipe.block_size, earlier_recipes=earlier
+    )
     questions = list(map(Question.model_validate, records))
     wanted_templates = map(recipe.template, range(count))
     replaced_templates = {

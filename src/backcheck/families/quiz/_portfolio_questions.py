@@ -14,10 +14,9 @@ from pydantic import BaseModel, ConfigDict, model_validator
 
 from backcheck.errors import BackcheckError, UnscoredError
 from backcheck.families.quiz._portfolio_figures import Figure, FigureName
-from backcheck.grammars.portfolio._english import MAX_WORDS, describe
+from backcheck.grammars.portfolio._english import describe
 from backcheck.grammars.portfolio._market import DAYS, Market, make_market
 from backcheck.grammars.portfolio._rules import CASH, INDEX, Rules
-from backcheck.grammars.portfolio._sampler import sample_rules
 from backcheck.grammars.portfolio._scenario import FundScenario
 from backcheck.grammars.portfolio.grammar import PORTFOLIO_GRAMMAR, CheckedRules, MarketSeed
 from backcheck.storage import digest
@@ -102,13 +101,12 @@ def draw_question(seed: int, index: int, level: int, name: FigureName) -> Portfo
     grammar_id = f"{PORTFOLIO_GRAMMAR.suite}/{PORTFOLIO_GRAMMAR.version}"
     for attempt in count():
         rng = Random(f"{grammar_id}/quiz/{seed}/{index}/{level}/{attempt}")
-        rules = sample_rules(rng, level)
+        if (rules := PORTFOLIO_GRAMMAR.draw_rules(rng, level, "test")) is None:
+            continue
         first = rng.randint(rules.first_day + 1, DAYS - _MIN_SPAN_DAYS)
         last = rng.randint(first + _MIN_SPAN_DAYS - 1, DAYS)
         figure = Figure(name=name, symbol=rng.choice(rules.stocks).symbol, first=first, last=last)
-        if len(describe(rules).split()) > MAX_WORDS or not (
-            markets := _markets_by_answer(rules, figure, rng)
-        ):
+        if not (markets := _markets_by_answer(rules, figure, rng)):
             continue
         for answer, (_, market) in markets.items():
             backtrader_answer = _format_answer(figure.from_backtrader(rules, market))

@@ -21,8 +21,9 @@ from pydantic import (
     model_validator,
 )
 
+from backcheck.benchmark import StoredRow, corpus_path, rows_to_ask
 from backcheck.errors import InputError
-from backcheck.families.quiz._bars import BarsKey
+from backcheck.families.quiz._bars import BarsKey, extract_table
 from backcheck.families.quiz._portfolio_questions import PortfolioSetup
 from backcheck.families.quiz._prompt import LETTERS
 from backcheck.families.quiz._setup import Ask, Scenario
@@ -31,7 +32,7 @@ from backcheck.storage import Record, RecordSource, Text, digest, read_numbered
 
 _log = logging.getLogger(__name__)
 
-VERSION = 1
+VERSION = 2
 """The generator's version, which must be increased whenever a change makes a seed give different questions.
 
 Questions stored by an earlier version can still be verified.
@@ -136,7 +137,10 @@ class Question(Record):
 
     @property
     def has_inline_bars(self) -> bool:
-        return self.setup is not None and self.setup.bars.source == "prompt"
+        """True if the prompt holds the table of bars, as that of a corpus's row does."""
+        if self.setup:
+            return self.setup.bars.source == "prompt"
+        return self.author == "backcheck" and not self.verifier and bool(extract_table(self.question))
 
     @property
     def fingerprint(self) -> str:
@@ -151,7 +155,12 @@ class Question(Record):
 
 
 def read_questions(source: RecordSource) -> dict[int, Question]:
-    """Return the questions by line number or, in a JSON array, by position. Raises `InputError`."""
+    """Return the questions by line number or, in a JSON array, by position. Raises `InputError`.
+
+    `source` may also be a corpus, whose test rows are then the questions.
+    """
+    if corpus := corpus_path(source):
+        source = [_fields_of_row(row, place) for place, row in rows_to_ask(corpus)]
     questions: dict[int, Question] = {}
     # `numbers_by_id[id][fingerprint]` is the number of the first question with that id and fingerprint.
     numbers_by_id: dict[str, dict[str, int]] = {}
@@ -174,6 +183,20 @@ def read_questions(source: RecordSource) -> dict[int, Question]:
             len(numbers_by_id[reused_ids[0]]),
         )
     return questions
+
+
+def _fields_of_row(row: StoredRow, place: str) -> dict[str, Any]:
+    if row.kind != "quiz":
+        raise InputError(f"{place} is a {row.kind} row, and not a question. Try `backcheck eval {row.kind}`.")
+    return {
+        "id": row.id,
+        "question": row.text,
+        "answer": row.ground_truth,
+        "author": "backcheck",
+        "type": row.template or "unknown",
+        "difficulty": row.difficulty,
+        "guessable": False,
+    }
 
 
 def questions_by_item(questions: Sequence[Question]) -> dict[str, Question]:

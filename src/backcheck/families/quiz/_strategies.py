@@ -13,8 +13,10 @@ from backcheck.grammars.single import (
     DIFFICULTIES,
     RuleSet,
     Sizing,
+    Split,
     classic_rules,
     sample_rules,
+    split_of,
     with_periods,
 )
 
@@ -46,15 +48,18 @@ class Strategy:
     benchmark: RuleSet
 
 
-def draw_strategy(name: str, pinned: Mapping[str, float], length: int, rng: Random) -> Strategy:
-    """Draw the named strategy for a market of `length` bars. Parameters in `pinned` are not drawn."""
+def draw_strategy(name: str, pinned: Mapping[str, float], length: int, split: Split, rng: Random) -> Strategy:
+    """Draw the named strategy for a market of `length` bars. Parameters in `pinned` are not drawn.
+
+    Sampled rules come from `split`. The published strategies are all in the test split.
+    """
     is_short_market = length < _MIN_BARS_FOR_FULL_PERIODS
     ranges = _SHORT_MARKET_RANGES if is_short_market else _RANGES
     parameters = {
         key: pinned.get(key, rng.randint(*ranges[key])) for key in CLASSICS.get(name, ("pfast", "pslow"))
     }
     if name == SAMPLED:
-        rules = _draw_long_only_rules(rng)
+        rules = _draw_long_only_rules(rng, split)
         if is_short_market:
             rules = with_periods(rules, lambda period: max(period // 4, 2))
         benchmark = with_periods(rules, lambda period: period + max(period // 3, 1))
@@ -87,16 +92,21 @@ def _nearby_parameters(
     return {**parameters, **shifted}
 
 
-def _draw_long_only_rules(rng: Random) -> RuleSet:
-    """Draw long-only rules that need no dates, so that every template applies to them."""
+def _draw_long_only_rules(rng: Random, split: Split) -> RuleSet:
+    """Draw long-only rules of this split that need no dates, so that every template applies to them."""
     while True:
-        rules = sample_rules(rng, rng.choice(DIFFICULTIES))
-        if rules.long and rules.timeframe == "1d" and not rules.has_calendar_condition:
-            break
-    # A strategy that exits only by reversing into a short would have no exit once its short side is removed.
-    has_exit = rules.long.exit or rules.time_exit or not rules.reverses
-    if not has_exit:
-        return _draw_long_only_rules(rng)
+        drawn = sample_rules(rng, rng.choice(DIFFICULTIES))
+        if not drawn.long or drawn.timeframe != "1d" or drawn.has_calendar_condition:
+            continue
+        # A strategy that exits only by reversing into a short would have no exit without its short side.
+        if drawn.reverses and not (drawn.long.exit or drawn.time_exit):
+            continue
+        if split_of(rules := _fit_for_questions(drawn, rng)) == split:
+            return rules
+
+
+def _fit_for_questions(rules: RuleSet, rng: Random) -> RuleSet:
+    """Return the long side of the rules, with sizes that vary and with no resting exit."""
     # With a fixed number of shares, most questions about shares would have one or two possible answers. Use a
     # percentage of the account instead, which is the kind of sizing called "share".
     sizing = rules.sizing

@@ -12,7 +12,7 @@ from typing import Literal
 
 from backcheck.engine import Engine
 from backcheck.errors import UnscoredError
-from backcheck.families.quiz._bars import FILE_NAME, table
+from backcheck.families.quiz._bars import FILE_NAME, extract_table, table
 from backcheck.families.quiz._checker import Checker
 from backcheck.families.quiz._prompt import LETTERS
 from backcheck.families.quiz._published import published_bars, published_setup
@@ -41,6 +41,8 @@ def load_bars(question: Question, market: Market) -> Bars:
     """Return the bars that the question is about. Raises `UnscoredError` if they cannot be loaded."""
     if question.setup:
         return question.setup.bars.load(market, question.question)
+    if question.has_inline_bars:
+        raise UnscoredError("a corpus's row does not keep its strategy as data")
     return published_bars(question, market)
 
 
@@ -50,6 +52,8 @@ def files_for(question: Question, market: Market) -> dict[str, str]:
         return question.verifier.files(market)
     if question.portfolio:
         return {FILE_NAME: question.portfolio.market().table}
+    if question.has_inline_bars and not question.setup:
+        return {FILE_NAME: extract_table(question.question)}
     return {FILE_NAME: table(load_bars(question, market), dated=_is_dated(question))}
 
 

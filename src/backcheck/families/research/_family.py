@@ -5,6 +5,7 @@ which are hidden from the model. This module plugs these tasks into Backcheck's 
 The base classes, `TaskFamily` and `TaskHooks`, document the methods.
 """
 
+import json
 from collections.abc import Mapping, Sequence
 
 from pydantic import JsonValue
@@ -20,6 +21,9 @@ from backcheck.families.research._prompts import public_files, task_text
 from backcheck.families.research._running import is_answer
 from backcheck.grammars.single import Split
 from backcheck.replies import fenced
+
+# A row's ground truth begins with this field. The rows of version 1 lack it, and keep their one-turn reward.
+_EPISODE_MARK = {"needs_episode": True}
 
 
 class ResearchTask(Task):
@@ -38,18 +42,18 @@ class Research(TaskFamily[ResearchTask]):
     corpus_facts = (
         "Simulated markets with planted edges and decoys. An answer is graded by its true Sharpe ratio on "
         "hidden bars, and by how near its claim is to that. The ground truth holds the markets' seeds and "
-        "effects, and the splits share no market.\n\nA row holds no bars, and all rows of a level have the "
-        "same prompt. In a single turn, a row therefore asks for a program that does the research itself, "
-        "inside `weights`, and each row tries that program on other markets. To train a model that looks at "
-        "the bars, use episodes. Do not fine-tune on the references: each is told its effects' forms, which "
-        "the prompt does not give, so it would teach a model to claim what it has not found."
+        "effects, and the splits share no market.\n\nEvery row is an episode, to be played with "
+        "`backcheck.episodes`: its bars are files in the model's workspace, and its prompt only says what to "
+        "do with them. The reward functions refuse it in a single turn. No row has a reference, since ours "
+        "is told the effects' forms, and would teach a model to claim what it has not found."
     )
+    teaches_reference = False
     baselines: Mapping[str, str] = {
         f"baseline/{name.replace('_', '-')}": fenced(code) for name, code in BASELINES.items()
     }
     stages: Mapping[str, str] = {"compiled": "Compiles", "ran": "Runs", "passed": "Passes"}
 
-    def generate(self, seed: int, index: int, level: int, split: Split | None) -> ResearchTask:
+    def generate(self, seed: int, index: int, level: int, split: Split) -> ResearchTask:
         key = generate_key(seed, index, level, split)
         return ResearchTask(
             id=f"{index:04}-{fingerprint(key)[:6]}",
@@ -83,10 +87,17 @@ class Research(TaskFamily[ResearchTask]):
     def section(self, entrants: Sequence[Entrant[TaskResult]]) -> Section:
         return with_research_figures(super().section(entrants), entrants)
 
+    @property
+    def corpus_version(self) -> int:
+        return VERSION + 1  # The rows became episodes while the tasks stayed the same.
+
+    def needs_episode(self, ground_truth: str) -> bool:
+        return json.dumps(_EPISODE_MARK).strip("{}") in ground_truth
+
     def row(self, task: ResearchTask) -> Row:
         key = task.answer_key
         fields = {
-            "ground_truth": key.model_dump_json(),
+            "ground_truth": json.dumps(_EPISODE_MARK | key.model_dump(mode="json")),
             "markets": [str(market.seed) for market in key.markets],
         }
         return super().row(task).model_copy(update=fields)

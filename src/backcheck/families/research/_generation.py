@@ -19,7 +19,12 @@ from backcheck.families.research._simulation import Noise
 from backcheck.families.research._world import HIDDEN_DAYS, World
 from backcheck.grammars.single import Split
 
-_SPLITS: tuple[Split | None, ...] = (None, "train", "test")
+# A market's seed, divided by `_SEED_MODULUS`, leaves its split's remainder, so the splits share no market.
+# The remainder 2 is taken by the test rows of earlier corpora.
+_SEED_MODULUS = 3
+_REMAINDER_OF_SPLIT = {"test": 0, "train": 1}
+# Each split's name in the seed of the random generator. Changing one changes the tasks that a seed gives.
+_LABEL_OF_SPLIT = {"test": "None", "train": "train"}
 # The probability that a market with no edge holds no effect, dead effects, or one costly effect.
 _NO_EDGE_PROBABILITIES = {"empty": 0.25, "dead": 0.5, "costly": 0.25}
 _CHANCE_OF_DECOY_BESIDE_EDGES = 0.3
@@ -29,11 +34,11 @@ _LIFETIME_RANGE = (0.45, 0.65)
 _MAX_CORRELATION = 0.1
 
 
-def generate_key(seed: int, index: int, level: int, split: Split | None = None) -> AnswerKey:
+def generate_key(seed: int, index: int, level: int, split: Split = "test") -> AnswerKey:
     """Draw a task's answer key. At least one of its markets has an edge, and at least one has none."""
     if level not in LEVELS:
         raise InputError(f"The level must be from {min(LEVELS)} to {max(LEVELS)}, not {level}.")
-    rng = Random(f"{SUITE}/{VERSION}/{seed}/{index}/{level}/{split}")
+    rng = Random(f"{SUITE}/{VERSION}/{seed}/{index}/{level}/{_LABEL_OF_SPLIT[split]}")
     markets_with_edge = rng.sample(MARKETS, rng.randrange(1, len(MARKETS)))
     markets = tuple(
         _draw_market(rng, LEVELS[level], split, has_edge=name in markets_with_edge) for name in MARKETS
@@ -41,10 +46,8 @@ def generate_key(seed: int, index: int, level: int, split: Split | None = None) 
     return AnswerKey(level=level, markets=markets, best_sharpe=round(World(markets).best_sharpe, 4))
 
 
-def _draw_market(rng: Random, level: Level, split: Split | None, *, has_edge: bool) -> MarketKey:
-    # The seed is built so that `seed % 3` is the split's index in `_SPLITS`. Training and test tasks can
-    # therefore never share a market.
-    seed = rng.getrandbits(48) * len(_SPLITS) + _SPLITS.index(split)
+def _draw_market(rng: Random, level: Level, split: Split, *, has_edge: bool) -> MarketKey:
+    seed = rng.getrandbits(48) * _SEED_MODULUS + _REMAINDER_OF_SPLIT[split]
     drawer = _EffectDrawer(rng, level, seed)
     if has_edge:
         effects = [drawer.edge(count) for count in level.condition_counts]

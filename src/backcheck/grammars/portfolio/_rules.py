@@ -13,7 +13,7 @@ from typing import Annotated, Literal, TypeAlias
 
 from pydantic import Field
 
-from backcheck.grammars.single import Split, rules_hash
+from backcheck.grammars.single import Split, split_by_structure, structure_of
 
 CASH = 1_000_000
 INDEX = "INDEX"
@@ -24,8 +24,6 @@ It has a bar on every day, and is never traded.
 DAYS_IN_A_YEAR = 252
 HEDGE_RANGE = (0.5, 1.5)
 """The hedge ratio of a pair is kept within these limits."""
-# One rule book in this many belongs to the test split.
-_TEST_SPLIT_MODULUS = 5
 
 _Period: TypeAlias = Annotated[int, Field(ge=2, le=100)]
 _Count: TypeAlias = Annotated[int, Field(ge=0, le=100)]
@@ -253,6 +251,7 @@ class Rules:
 def split_of(rules: Rules) -> Split:
     """Return whether the rules belong to the training or the test split.
 
-    Only `scores` and `book` are hashed, so rule books that pick stocks in the same way share a split.
+    The split goes by the kinds of score, book, weighting and calendar, and by no number or symbol. So no test
+    program is a training program with other numbers or stocks.
     """
-    return "test" if int(rules_hash((rules.scores, rules.book)), 16) % _TEST_SPLIT_MODULUS == 0 else "train"
+    return split_by_structure(structure_of([rules.scores, rules.book, rules.calendar]))

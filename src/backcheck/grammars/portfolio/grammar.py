@@ -50,18 +50,18 @@ MarketSeed: TypeAlias = Annotated[int, Field(ge=0, lt=2**48)]
 
 class _PortfolioGrammar(Grammar[Rules, int]):
     suite = "backcheck-portfolio"
-    version = 1
+    version = 2
     unusable_limit = 6
     simulation_limit = 1000  # About 15 seconds, but nearly every search ends within the first few dozen.
 
     def random_for(self, seed: int, index: int, level: int, attempt: int) -> Random:
         return Random(f"{self.suite}/{self.version}/{seed}/{index}/{level}/{attempt}")
 
-    def draw_rules(self, rng: Random, level: int, split: str | None) -> Rules | None:
+    def draw_rules(self, rng: Random, level: int, split: str) -> Rules | None:
         if level not in LEVELS:
             raise InputError(f"The level must be from {LEVELS[0]} to {LEVELS[-1]}, not {level}.")
         rules = sample_rules(rng, level)
-        is_wanted = split in (None, split_of(rules)) and len(describe(rules).split()) <= MAX_WORDS
+        is_wanted = split_of(rules) == split and len(describe(rules).split()) <= MAX_WORDS
         return rules if is_wanted else None
 
     def draw_market(self, rules: Rules, rng: Random, number: int) -> int:
@@ -97,8 +97,8 @@ class _PortfolioGrammar(Grammar[Rules, int]):
                 break
         return None
 
-    def describe(self, rules: Rules, rng: Random, level: int) -> str:
-        return describe(rules)
+    def describe(self, rules: Rules, rng: Random, level: int, split: str) -> tuple[str, None]:
+        return describe(rules), None
 
     def source(self, rules: Rules, level: int | None = None) -> str:
         return backtrader_source(rules)

@@ -14,12 +14,21 @@ from backcheck.grammars.single._sampler import sample_rules
 from backcheck.grammars.single._signals import Signals
 from backcheck.grammars.single._simulator import SimulatedFill, Simulation, simulate
 from backcheck.grammars.single._source import backtrader_source, brief_source
-from backcheck.grammars.single._splits import HELD_OUT, SPLITS_NOTE, Split, corpus_facts, rules_hash, split_of
+from backcheck.grammars.single._splits import (
+    AVERAGES,
+    SPLITS_NOTE,
+    Split,
+    corpus_facts,
+    rules_hash,
+    split_by_structure,
+    split_of,
+    structure_of,
+)
 
 __all__ = [
+    "AVERAGES",
     "CLASSICS",
     "DIFFICULTIES",
-    "HELD_OUT",
     "SPLITS_NOTE",
     "Difficulty",
     "Mutant",
@@ -40,6 +49,8 @@ __all__ = [
     "rules_hash",
     "sample_rules",
     "simulate",
+    "split_by_structure",
     "split_of",
+    "structure_of",
     "with_periods",
 ]

@@ -1,27 +1,38 @@
-"""Assigns each rule set to the training or the test split.
+"""Assigns each rule set to the training or the test split, by its structure.
 
-A rule set is a one-asset trading strategy, held as data. Its split depends on the rules alone, so the same
-rule set can never appear in both splits. A corpus is a published file of training or test tasks.
+A rule set is a one-asset trading strategy, held as data. Its structure is what remains of its entry and exit
+conditions when every number is masked, and the moving averages count as one, as do a bar's four prices. So no
+test program is a training program with other numbers, with an EMA for an SMA, or with the low for the close.
 """
 
+import re
 from dataclasses import fields, is_dataclass
+from functools import cache
 from typing import Any, Literal, TypeAlias
 
+from backcheck.grammars.single._classics import CLASSICS, classic_rules
 from backcheck.grammars.single._model import RuleSet
 from backcheck.storage import digest
 
 Split: TypeAlias = Literal["train", "test"]
-HELD_OUT = ("stochastic", "wma")
-"""Rules that use one of these indicators are never trained on."""
 SPLITS_NOTE = (
-    f"The splits share no rule set and no market. Rules that use `{'` or `'.join(HELD_OUT)}` are "
-    "only in the test split, marked `extra_info.held_out`."
+    "The splits share no market and no structure: no test strategy is a training strategy with other numbers "
+    "or another kind of moving average."
 )
-# Of the rule sets that use no `HELD_OUT` indicator, one in five goes to the test split.
-_TEST_SPLIT_MODULUS = 5
+AVERAGES = {
+    "SMA": "sma|simple (?:moving )?average|simple ma",
+    "EMA": "ema|exponential(?:ly weighted)? (?:moving )?average|exponential ma",
+    "WMA": "wma|(?:linearly )?weighted (?:moving )?average|weighted ma",
+}
+"""Maps Backtrader's name for each average that can stand in for the others to a pattern of its wordings."""
+_ALIKE_NAMES = dict.fromkeys(map(str.lower, AVERAGES), "average") | dict.fromkeys(
+    ("open", "high", "low", "close"), "price"
+)
+# One structure in this many is in the test split.
+_TEST_SPLIT_MODULUS = 4
 
-# The hash covers these fields of each class, in this order. Editing an entry would change the hashes, and so
-# move tasks that are already released from one split to the other.
+# The hash covers these fields of each class, in this order. Editing an entry would change the ids of the rows
+# in released corpora.
 _HASHED_FIELDS = {
     "Indicator": "name periods width is_rival",
     "Value": "of line ago times",
@@ -55,21 +66,47 @@ def rules_hash(rules: object) -> str:
 def corpus_facts(rules: RuleSet) -> dict[str, Any]:
     """Return the metadata that is stored with this rule set's task in a corpus."""
     family = "+".join(sorted({indicator.name for indicator in rules.indicators})) or "price"
-    return {"rules_hash": rules_hash(rules), "family": family, "held_out": _is_held_out(rules)}
-
-
-def _is_held_out(rules: RuleSet) -> bool:
-    return any(indicator.name in HELD_OUT for indicator in rules.indicators)
+    return {"rules_hash": rules_hash(rules), "family": family}
 
 
 def split_of(rules: RuleSet) -> Split:
-    """Return the rules' split.
+    """Return the rules' split. Rule sets that differ only in their numbers, sizing or stops share one.
 
-    Only the entry and exit conditions are hashed, so rule sets that differ just in sizing or stops share a
-    split.
+    The structures of Backtrader-Bench's five strategies are in the test split, as the quiz asks about them.
     """
-    is_hashed_to_test = int(rules_hash(rules.conditions), 16) % _TEST_SPLIT_MODULUS == 0
-    return "test" if _is_held_out(rules) or is_hashed_to_test else "train"
+    structure = structure_of(rules.conditions)
+    return "test" if structure in _published_structures() else split_by_structure(structure)
+
+
+def split_by_structure(structure: str) -> Split:
+    """Return the split of a text that `structure_of` gave."""
+    return "test" if int(digest(structure), 16) % _TEST_SPLIT_MODULUS == 0 else "train"
+
+
+def structure_of(part: object) -> str:
+    """Return a part of some rules as text, without its numbers and flags, and with alike names made one.
+
+    The order of a tuple is ignored, so "A and B" is "B and A". A field at its default is left out, so adding
+    a field to a class moves no structure to the other split.
+    """
+    if is_dataclass(part):
+        field_texts = [
+            f"{field.name}={text}"
+            for field in fields(part)
+            if (text := structure_of(getattr(part, field.name))) not in ("", structure_of(field.default))
+        ]
+        return f"{type(part).__name__}({', '.join(sorted(field_texts))})"
+    if isinstance(part, tuple | list):
+        texts = list(filter(None, map(structure_of, part)))
+        return ", ".join(sorted(texts) if isinstance(part, tuple) else texts)
+    if isinstance(part, str):
+        return _ALIKE_NAMES.get(part) or re.sub(r"\d+", "#", part)
+    return ""
+
+
+@cache
+def _published_structures() -> frozenset[str]:
+    return frozenset(structure_of(classic_rules(name, {}).conditions) for name in CLASSICS)
 
 
 def _canonical_text(value: object) -> str:

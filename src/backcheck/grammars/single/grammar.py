@@ -18,7 +18,6 @@ import pandas as pd
 from pydantic import Field
 
 from backcheck.grammars import Grammar, MarketSelection, Mutant
-from backcheck.grammars.single._english import describe, describe_briefly
 from backcheck.grammars.single._model import Difficulty, RuleSet
 from backcheck.grammars.single._mutants import mutants
 from backcheck.grammars.single._sampler import sample_rules
@@ -26,6 +25,7 @@ from backcheck.grammars.single._scenario import CASH, COMMISSION, AssetScenario,
 from backcheck.grammars.single._signals import Signals
 from backcheck.grammars.single._source import backtrader_source, brief_source
 from backcheck.grammars.single._splits import split_of
+from backcheck.grammars.single.voices import HELD_OUT_VOICES, describe, house_rules
 from backcheck.market import Bars, Timeframe, synthetic_bars
 
 __all__ = ["CASH", "COMMISSION", "DIFFICULTY_OF_LEVEL", "SINGLE", "AssetScenario", "MarketKey"]
@@ -70,16 +70,17 @@ def _whole_series(seed: int, timeframe: str) -> Bars:
 
 class _SingleGrammar(Grammar[RuleSet, MarketKey]):
     suite = "backcheck-rules"
-    version = 1
+    version = 2
+    held_out_voices = HELD_OUT_VOICES
     unusable_limit = 5
     simulation_limit = 300  # About two seconds. One task in eight reaches this limit.
 
     def random_for(self, seed: int, index: int, level: int, attempt: int) -> Random:
         return Random(f"{self.suite}/{self.version}/{seed}/{index}/{attempt}")
 
-    def draw_rules(self, rng: Random, level: int, split: str | None) -> RuleSet | None:
+    def draw_rules(self, rng: Random, level: int, split: str) -> RuleSet | None:
         rules = sample_rules(rng, DIFFICULTY_OF_LEVEL[level])
-        return rules if _suits_level(rules, level) and split in (None, split_of(rules)) else None
+        return rules if _suits_level(rules, level) and split_of(rules) == split else None
 
     def draw_market(self, rules: RuleSet, rng: Random, number: int) -> MarketKey:
         """Draw a market.
@@ -125,8 +126,11 @@ class _SingleGrammar(Grammar[RuleSet, MarketKey]):
                 break
         return None
 
-    def describe(self, rules: RuleSet, rng: Random, level: int) -> str:
-        return describe_briefly(rules, rng) if level == 1 else describe(rules, rng)
+    def describe(self, rules: RuleSet, rng: Random, level: int, split: str) -> tuple[str, str]:
+        return describe(rules, rng, level, split)
+
+    def house_rules(self, level: int) -> str:
+        return house_rules(level)
 
     def source(self, rules: RuleSet, level: int | None = None) -> str:
         """Return the rules as a strategy. At level 1 it is as short as possible, for very small models."""

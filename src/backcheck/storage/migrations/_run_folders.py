@@ -46,6 +46,15 @@ def results_from_turn_journal(folder: Path, family: str) -> list[Fields]:
     return [upgrade_result(result) for result in results.values()]
 
 
+def has_results_without_items(folder: Path, family: str) -> bool:
+    """Return whether release 1 left results for a family's items. It kept no items, only their seed."""
+    journals = (
+        ("journal.jsonl", "journal-judge.jsonl") if family == "codegen" else (f"journal-{family}.jsonl",)
+    )
+    has_results = any((folder / name).exists() for name in journals)
+    return has_results and not (folder / "options.json").exists()  # Later releases write this file.
+
+
 def upgrade_manifest(manifest: Fields, folder: Path) -> Fields:
     """Repair the seed in a `run.json` of release 2.
 
