@@ -1,8 +1,9 @@
 """Draws charts as inline SVG, in the page's own text colour, so that they suit light and dark themes."""
 
 import io
+import textwrap
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from markupsafe import Markup
@@ -14,6 +15,10 @@ GREY = "#8b94a3"
 GREEN = "#1f9d55"
 RED = "#e0443a"
 AMBER = "#d9952b"
+MARKERS = "osD^vP<"
+"""Seven markers and Matplotlib's ten colours give seventy series a look of their own."""
+# A longer label would squeeze the plot beside the legend.
+_LEGEND_CHARACTERS = 44
 _STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "backcheck",
@@ -35,6 +40,12 @@ _STYLE: Any = {
     "lines.linewidth": 1.2,
     "date.converter": "concise",
 }
+
+
+def add_legend(figure: Any, lines: Sequence[Any]) -> None:
+    """Name the `lines` beside the plot. By default, Matplotlib would skip a label that opens with "_"."""
+    labels = [textwrap.fill(line.get_label(), _LEGEND_CHARACTERS) for line in lines]
+    figure.legend(lines, labels, loc="outside right upper", fontsize="small")
 
 
 def svg(draw: Callable[[Any], None], size: tuple[float, float]) -> Markup:

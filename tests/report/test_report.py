@@ -1,5 +1,6 @@
 import json
 import random
+import re
 from html.parser import HTMLParser
 
 import pytest
@@ -10,7 +11,7 @@ from samples import TRADES, tasks
 from scipy.stats import binomtest
 
 import backcheck
-from backcheck.report._html import _percent
+from backcheck.benchmark.cells import percent
 from backcheck.stats.rates import paired_difference, rate
 
 
@@ -28,7 +29,7 @@ def test_the_paired_interval_covers_the_truth_about_as_often_as_it_says():
 
 def test_the_page_rounds_no_share_to_all_or_nothing():
     shares = (0, 1 / 9000, 0.5, 369 / 370, 8999 / 9000, 1)
-    assert list(map(_percent, shares)) == ["0%", "0.01%", "50%", "99.7%", "99.99%", "100%"]
+    assert list(map(percent, shares)) == ["0%", "0.01%", "50%", "99.7%", "99.99%", "100%"]
 
 
 @pytest.mark.slow
@@ -62,5 +63,8 @@ def test_text_from_tasks_and_models_stays_text_and_the_page_loads_nothing(provid
     parser.handle_data = texts.append
     parser.feed((tmp_path / "report.html").read_text())
     assert "script" not in tags
-    assert not {"src", "href"} & attributes
+    assert "src" not in attributes
+    assert all(
+        link.startswith("#") for link in re.findall(r'href="(.*?)"', (tmp_path / "report.html").read_text())
+    )
     assert "".join(texts).count(markup) >= 6

@@ -5,9 +5,7 @@ A run is one evaluation of language models: a folder that `backcheck eval` wrote
 
 import logging
 import os
-import re
-import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,57 +13,108 @@ from typing import Any, TypeAlias
 
 from backcheck.api._arguments import explain_file_errors
 from backcheck.api._outputs import output_file, page_title, refuse_to_overwrite
+from backcheck.benchmark import is_named_by
 from backcheck.errors import InputError
 from backcheck.options import PathLike
-from backcheck.report import Run, Summary, is_leaderboard, read_run, summarise, write_html, write_leaderboard
+from backcheck.report import (
+    Run,
+    Summary,
+    export,
+    is_earlier_export,
+    is_export,
+    read_run,
+    summarise,
+    table_exports,
+    write_html,
+)
+from backcheck.storage import atomic_write
 
 _log = logging.getLogger(__name__)
 
 _Paths: TypeAlias = PathLike | Sequence[PathLike]
 
-_WORD = re.compile(r"\b[^\W\d][\w.-]*")
-# "Note:" lines change when a run is resumed, so they are ignored when two leaderboards are compared.
-_NOTE = re.compile(r"^(% )?Note: .*", re.MULTILINE)
-# No leaderboard is this large, so a larger file need not be read.
-_MAX_LEADERBOARD_BYTES = 64 * 2**20
 
-
-def compare(runs: _Paths, *, output: _Paths | None = None, force: bool = False) -> dict[str, Any]:
+def compare(
+    runs: _Paths,
+    *,
+    output: _Paths | None = None,
+    tables: PathLike | None = None,
+    labels: Mapping[str, str] | None = None,
+    force: bool = False,
+) -> dict[str, Any]:
     """Rank the models of finished runs, and compare each pair on the items that both answered.
 
     Args:
         runs: Folders written by `evaluate`, logs of `inspect eval`, or folders of such logs.
-        output: Files to write. A name ending in `.csv`, `.md` or `.tex` gets the leaderboard in that format,
-            and any other name gets the HTML page.
+        output: Files to write. A name ending in `.csv`, `.md` or `.tex` gets the tables in that format, and
+            any other name gets the HTML page.
+        tables: A folder that gets each table in a file of its own, in each of the three formats.
+        labels: Short labels, by the name of a model, a judge or an entrant. They replace the runs' own.
         force: Replace an output file that holds something other than an earlier report on these runs.
 
     Returns:
         The metrics, shaped as in a run's `summary.json`.
     """
-    return compare_runs(runs, output or [], force=force).as_json()
+    return compare_runs(runs, output or [], tables=tables, labels=labels or {}, force=force).as_json()
 
 
 @explain_file_errors()
-def compare_runs(runs: _Paths, outputs: _Paths, *, force: bool) -> Summary:
-    """Summarise the runs, write the summary to each output, and return it."""
+def compare_runs(
+    runs: _Paths, outputs: _Paths, *, tables: PathLike | None, labels: Mapping[str, str], force: bool
+) -> Summary:
+    """Summarise the runs, write the summary to each output and its tables to a folder, and return it."""
     sources = list(dict.fromkeys(source for path in _as_paths(runs) for source in _find_runs(path.resolve())))
     if not sources:
         raise InputError("Name at least one run's folder.")
     common_folder = Path(os.path.commonpath([source.parent for source in sources]))
-    summary = summarise([_read_run(source, str(source.relative_to(common_folder))) for source in sources])
+    stored_runs = [_read_run(source, str(source.relative_to(common_folder))) for source in sources]
+    summary = summarise(_with_labels(stored_runs, labels))
+    exports = {path: export(summary, path.suffix) for path in _as_paths(outputs) if is_export(path)}
+    if tables is not None:
+        if Path(tables).is_file():
+            raise InputError(f"The tables need a folder, and {tables} is a file.")
+        exports |= {Path(tables, name): text for name, text in table_exports(summary).items()}
+    pages = [path for path in _as_paths(outputs) if not is_export(path)]
     input_files = [*sources, *(file for folder in sources for file in folder.glob("*.json*"))]
-    paths = [output_file(path, *input_files) for path in _as_paths(outputs)]
-    for path in paths:
-        is_earlier_output = _is_earlier_leaderboard if is_leaderboard(path) else _is_earlier_page
-        refuse_to_overwrite(path, partial(is_earlier_output, summary), force=force)
-    for path in paths:
-        if is_leaderboard(path):
-            write_leaderboard(path, summary)
-            continue
+    for path in (*exports, *pages):
+        is_earlier_output = is_earlier_export if is_export(path) else _is_earlier_page
+        refuse_to_overwrite(output_file(path, *input_files), partial(is_earlier_output, summary), force=force)
+    for path, text in exports.items():
+        with atomic_write(path) as file:
+            file.write(text)
+    for path in pages:
         if path.suffix.lower() not in ("", ".html", ".htm"):
             _log.warning("%s is written as HTML. For a table, end its name in .csv, .md or .tex.", path)
         write_html(path, summary)
     return summary
+
+
+def _with_labels(runs: Sequence[Run], labels: Mapping[str, str]) -> list[Run]:
+    """Return the runs with these labels over their own. Raise `InputError` for a label that names nobody."""
+    names_by_run = [_names_in(run) for run in runs]
+    for name, label in labels.items():
+        if not label.strip():
+            raise InputError(f"The label of {name} is empty.")
+        if not any(_has_name(names, name) for names in names_by_run):
+            models = dict.fromkeys(result.model for run in runs for result in run.lines)
+            raise InputError(f"There is a label for {name}, but the runs have only: {', '.join(models)}.")
+    labelled = []
+    for run, names in zip(runs, names_by_run, strict=True):
+        own_labels = run.info.labels | {
+            name: label for name, label in labels.items() if _has_name(names, name)
+        }
+        labelled.append(replace(run, info=run.info.model_copy(update={"labels": own_labels})))
+    return labelled
+
+
+def _names_in(run: Run) -> set[str]:
+    """Return the names of a run's judges, and the full names of its entrants, which end in the run's name."""
+    entrants = {f"{result.entrant} ({run.info.name})" for result in run.lines}
+    return entrants | {judge for result in run.lines for judge in result.judges if judge}
+
+
+def _has_name(names: set[str], beginning: str) -> bool:
+    return any(is_named_by(name, beginning) for name in names)
 
 
 def _is_earlier_page(summary: Summary, path: Path) -> bool:
@@ -75,24 +124,6 @@ def _is_earlier_page(summary: Summary, path: Path) -> bool:
         return False
     new_names = ", ".join(run.name for run in summary.runs).split(", ")
     return {Path(name).name for name in title.split(", ")} <= {Path(name).name for name in new_names}
-
-
-def _is_earlier_leaderboard(summary: Summary, path: Path) -> bool:
-    """Return whether the file looks like an earlier version of this summary's leaderboard.
-
-    The test is that every word in the file, such as a model's name, is also in the new leaderboard.
-    Replacing such a file loses only old numbers.
-    """
-    if path.stat().st_size > _MAX_LEADERBOARD_BYTES:
-        return False
-    with tempfile.TemporaryDirectory() as folder:
-        write_leaderboard(draft := Path(folder, path.name), summary)
-        old_words = _words_in(path)
-        return bool(old_words) and old_words <= _words_in(draft)
-
-
-def _words_in(path: Path) -> set[str]:
-    return set(_WORD.findall(_NOTE.sub("", path.read_text(encoding="utf-8", errors="replace"))))
 
 
 def _as_paths(paths: _Paths) -> list[Path]:

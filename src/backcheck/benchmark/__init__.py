@@ -19,7 +19,15 @@ from backcheck.benchmark._attempts import (
 )
 from backcheck.benchmark._building import build_family_tasks, build_once, refuse_lost_items
 from backcheck.benchmark._corpus_files import SOURCE_PREFIX, StoredRow, corpus_path, read_split, rows_to_ask
-from backcheck.benchmark._entrants import Entrant, Standing, entrants, grouped, percent
+from backcheck.benchmark._entrants import (
+    MAX_UNSCORED_SHARE,
+    Entrant,
+    Standing,
+    entrants,
+    grouped,
+    is_named_by,
+    short_label,
+)
 from backcheck.benchmark._family import Context, Family, Grading, Suite
 from backcheck.benchmark._registry import (
     family_as,
@@ -37,9 +45,9 @@ from backcheck.benchmark._scoring import (
     score_completion,
     workspace_engine,
 )
-from backcheck.benchmark._section import Section, Table
+from backcheck.benchmark._section import Chart, Section
+from backcheck.benchmark._table import Cell, Heading, Line, Table, one_line
 from backcheck.benchmark._task_family import TaskFamily, family_of
-from backcheck.benchmark._task_figures import TEMPLATES
 from backcheck.benchmark._task_files import load_tasks
 from backcheck.benchmark._task_hooks import REFERENCE
 from backcheck.benchmark._task_results import TaskResult, TaskStanding, Turn
@@ -53,19 +61,23 @@ __all__ = [
     "CODE_ARGUMENT",
     "INSTALLED",
     "MAX_ROUNDS",
+    "MAX_UNSCORED_SHARE",
     "REFERENCE",
     "SOURCE_PREFIX",
-    "TEMPLATES",
     "TOOLS",
     "Ask",
     "Attempt",
+    "Cell",
+    "Chart",
     "Context",
     "CorpusSettings",
     "Entrant",
     "Family",
     "Grading",
+    "Heading",
     "Item",
     "Judge",
+    "Line",
     "Message",
     "Mode",
     "Prompt",
@@ -105,9 +117,10 @@ __all__ = [
     "family_of",
     "family_of_source",
     "grouped",
+    "is_named_by",
     "is_our_source",
     "load_tasks",
-    "percent",
+    "one_line",
     "process_grading",
     "read_split",
     "refuse_lost_items",
@@ -115,6 +128,7 @@ __all__ = [
     "rows_to_ask",
     "score_completion",
     "seed_for",
+    "short_label",
     "tasks_for",
     "tasks_hash",
     "validate_weights",

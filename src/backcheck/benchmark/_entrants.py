@@ -5,22 +5,24 @@ error outside the answer, such as a failed call, stopped its grading.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from statistics import fmean
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 from pydantic import BaseModel
 
 from backcheck.benchmark._results import Result
-from backcheck.stats.rates import Rate
 from backcheck.storage import RunInfo, Usage
 
 _Result = TypeVar("_Result", bound=Result, covariant=True)
 _Item = TypeVar("_Item")
 
-# With this many decimals, a rate of one in a million still differs from 0%.
-_MAX_DECIMALS = 4
+MAX_UNSCORED_SHARE = 0.05
+"""An entrant with a larger share of unscored results gets no rank.
+
+Errors such as timeouts fall on the hardest items, so the mean of the rest flatters the entrant.
+"""
 
 
 class Standing(BaseModel):
@@ -33,6 +35,9 @@ class Standing(BaseModel):
     """The family's name."""
     items: int
     """The number of results, which counts an item once for each epoch."""
+    items_asked: int
+    items_offered: int
+    """`items_asked` counts the entrant's distinct items, and `items_offered` those of the whole set."""
     unscored: int
     unscored_reasons: dict[str, int]
     usage: Usage
@@ -46,24 +51,71 @@ class Entrant(Generic[_Result]):
     label: str
     info: RunInfo
     results: Sequence[_Result]
+    items_offered: int = 0
+    """The size of the set that the entrant's items come from. With `--model-limit`, it is asked fewer."""
+
+    @property
+    def model(self) -> str:
+        return self.results[0].model
+
+    @property
+    def is_baseline(self) -> bool:
+        return self.model.startswith("baseline/")
+
+    @property
+    def items_asked(self) -> int:
+        return len({result.item for result in self.results})
+
+    @property
+    def unscored(self) -> int:
+        return sum(result.unscored for result in self.results)
+
+    @property
+    def has_many_unscored(self) -> bool:
+        return self.unscored > MAX_UNSCORED_SHARE * len(self.results)
+
+    @property
+    def is_partial(self) -> bool:
+        return self.items_asked < self.items_offered
+
+    @property
+    def can_be_ranked(self) -> bool:
+        return not (self.has_many_unscored or self.is_partial)
+
+    @property
+    def left_tools_unused(self) -> bool:
+        """Return whether the entrant had tools and never called one."""
+        return self.results[0].mode == "tools" and not any(
+            result.tool_calls or result.steps for result in self.results
+        )
+
+    def is_comparable_with(self, rival: Self) -> bool:
+        """Return False for one model with and without tools, if it never called one.
+
+        The difference between those two would be read as a gain from tools.
+        """
+        modes = {self.results[0].mode, rival.results[0].mode}
+        measures_tools = self.model == rival.model and modes == {"tools", "no_tools"}
+        return not (measures_tools and (self.left_tools_unused or rival.left_tools_unused))
 
     def standing(self) -> dict[str, Any]:
         """Return the fields of a `Standing`."""
-        first = self.results[0]
         usage = sum((result.usage for result in self.results), Usage())
         reasons = Counter(
             result.detail.removeprefix("Unscored: ") for result in self.results if result.unscored
         )
         return {
             "label": self.label,
-            "model": first.model,
+            "model": self.model,
             "run": self.info.name,
-            "suite": first.suite,
+            "suite": self.results[0].suite,
             "items": len(self.results),
-            "unscored": reasons.total(),
+            "items_asked": self.items_asked,
+            "items_offered": max(self.items_offered, self.items_asked),
+            "unscored": self.unscored,
             "unscored_reasons": dict(reasons.most_common()),
             "usage": usage,
-            "cost": self.info.cost(first.model, usage),
+            "cost": self.info.cost(self.model, usage),
         }
 
     def outcomes(self, measure: str) -> dict[str, list[Any]]:
@@ -80,6 +132,24 @@ class Entrant(Generic[_Result]):
         """Return the values of `item_means`: for a true-or-false field, each item's fraction of successes."""
         return list(self.item_means(measure).values())
 
+    def bounds(self, measure: str) -> tuple[float, float] | None:
+        """Return the mean of `measure` if each value that an error left unknown were 0, and if each were 1.
+
+        Return None if so few values are unknown that the mean of the known ones can stand.
+        """
+        is_lost = [result.unscored and getattr(result, measure, None) is None for result in self.results]
+        if sum(is_lost) <= MAX_UNSCORED_SHARE * len(self.results):
+            return None
+
+        def mean_with(assumed: float) -> float:
+            results = [
+                result.model_copy(update={measure: assumed}) if lost else result
+                for result, lost in zip(self.results, is_lost, strict=True)
+            ]
+            return fmean(replace(self, results=results).shares(measure))
+
+        return mean_with(0), mean_with(1)
+
     def by(self, field: str) -> "dict[str, Entrant[_Result]]":
         """Split the results by the value of `field`, leaving out the results where it is None."""
         known = (result for result in self.results if getattr(result, field) is not None)
@@ -88,7 +158,7 @@ class Entrant(Generic[_Result]):
 
 
 def entrants(runs: Iterable[tuple[RunInfo, Iterable[_Result]]]) -> list[Entrant[_Result]]:
-    """Group each run's results by entrant.
+    """Group each run's results of one family by entrant, and give each entrant a label of its own.
 
     If an entrant is in several runs, each of its labels includes the run's name.
     """
@@ -98,10 +168,33 @@ def entrants(runs: Iterable[tuple[RunInfo, Iterable[_Result]]]) -> list[Entrant[
         for name, own_results in grouped(results, lambda result: result.entrant).items()
     ]
     appearances = Counter(name for _, name, _ in groups)
+    names = [name if appearances[name] == 1 else f"{name} ({info.name})" for info, name, _ in groups]
+    labels = [short_label(name, info.labels) for name, (info, _, _) in zip(names, groups, strict=True)]
+    item_sets = [{(result.item, result.fingerprint) for result in results} for _, _, results in groups]
     return [
-        Entrant(name if appearances[name] == 1 else f"{name} ({info.name})", info, results)
-        for info, name, results in groups
+        Entrant(
+            label if labels.count(label) == 1 else f"{label} ({name})",
+            info,
+            results,
+            # Runs of earlier releases have no `item_counts`, and another run may hold more of the same set.
+            items_offered=max(
+                info.item_counts.get(results[0].suite, 0),
+                *(len(rival_items) for rival_items in item_sets if rival_items >= items),
+            ),
+        )
+        for (info, _, results), name, label, items in zip(groups, names, labels, item_sets, strict=True)
     ]
+
+
+def is_named_by(name: str, beginning: str) -> bool:
+    """Return whether `beginning` is an entrant's whole name, or its name without settings, tools or run."""
+    return name == beginning or name.startswith((f"{beginning} ", f"{beginning}@"))
+
+
+def short_label(name: str, labels: Mapping[str, str]) -> str:
+    """Return a name with the user's label in place of its beginning, as in "GPT-5 with tools"."""
+    beginning = max((labelled for labelled in labels if is_named_by(name, labelled)), key=len, default=None)
+    return name if beginning is None else labels[beginning] + name.removeprefix(beginning)
 
 
 def grouped(items: Iterable[_Item], key: Callable[[_Item], str | None]) -> dict[str, list[_Item]]:
@@ -111,17 +204,3 @@ def grouped(items: Iterable[_Item], key: Callable[[_Item], str | None]) -> dict[
         if (name := key(item)) is not None:
             groups[name].append(item)
     return groups
-
-
-def percent(rate: Rate | None) -> str:
-    """Format a rate and its confidence interval, such as "62% (48-74)".
-
-    Decimals are added where a rate would otherwise be rounded to 0% or 100%.
-    """
-    if rate is None:
-        return "unscored"
-    decimals = 0
-    while 0 < rate.value < 1 and round(100 * rate.value, decimals) in (0, 100) and decimals < _MAX_DECIMALS:
-        decimals += 1
-    value, low, high = (f"{100 * fraction:.{decimals}f}" for fraction in (rate.value, rate.low, rate.high))
-    return f"{value}%" if rate.low == rate.high else f"{value}% ({low}-{high})"

@@ -1,4 +1,4 @@
-"""Defines a section, the part of a report on one benchmark family: its metrics, tables and templates.
+"""Defines a section, the part of a report on one benchmark family: its metrics, tables and charts.
 
 An entrant is a model, agent or baseline under test, and its standing is its row of metrics.
 """
@@ -6,47 +6,93 @@ An entrant is a model, agent or baseline under test, and its standing is its row
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from backcheck.benchmark._entrants import Standing
-from backcheck.stats.ranking import Ranking
+from backcheck.benchmark._entrants import Entrant, Standing
+from backcheck.benchmark._table import Line, Table
+from backcheck.stats.ranking import Comparison, Ranking
+from backcheck.storage import RunInfo
 
 
-@dataclass(frozen=True)
-class Table:
-    heads: Sequence[str]
-    """The column headings."""
-    rows: Sequence[Sequence[object]]
-    note: str = ""
+class Chart(NamedTuple):
+    title: str
+    caption: str
+    svg: str | None
+    """The drawing, or None if there is nothing to draw."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Section:
+    title: str
+    entrants: Sequence[Entrant[Any]]
     standings: Sequence[Standing]
     figures: Mapping[str, object] = field(default_factory=dict)
     """Further fields of `summary.json`."""
     warnings: Sequence[str] = ()
+    rankings: Sequence[Ranking]
+    """One ranking, or one for each score of a family that keeps several apart and so gives no rank."""
+    headlines: Sequence[Line]
+    """Each entrant's cells in the overview of all families."""
+    leaderboard_fields: Mapping[str, Mapping[str, float | None]] = field(default_factory=dict)
+    """Further fields of each entrant's row in the leaderboard, by label."""
     tables: Sequence[Table]
-    """The tables that are printed in the terminal."""
-    ranking: Ranking
-    template: Path
-    """The template `NAME.html` for the metrics. `NAME_items.html`, beside it, renders each item."""
+    """The family's own tables. The first is its main one, to which the report adds the ranks."""
+    charts: Callable[[], Sequence[Chart]] = tuple
+    items_template: Path
+    """The template that shows each item on the page. It gets `entrants`, and the variables of `page`."""
     page: Callable[[], Mapping[str, object]] = dict
-    """A function that returns further variables for both templates."""
+
+    @property
+    def family(self) -> str:
+        return self.standings[0].suite
+
+    @property
+    def runs(self) -> list[RunInfo]:
+        return list({id(entrant.info): entrant.info for entrant in self.entrants}.values())
+
+    @property
+    def ranking(self) -> Ranking | None:
+        """Return the ranking that orders the entrants, or None if the family has no single score."""
+        return self.rankings[0] if len(self.rankings) == 1 else None
+
+    @property
+    def pairs(self) -> list[Comparison]:
+        return [pair for ranking in self.rankings for pair in ranking.pairs]
+
+    @property
+    def labels(self) -> list[str]:
+        """Return the entrants' labels in the order in which they are shown."""
+        return list(self.ranking.scores) if self.ranking else [entrant.label for entrant in self.entrants]
 
     def leaderboard(self) -> list[dict[str, Any]]:
-        """Return a row for each entrant, best first. Equal scores share a rank."""
+        """Return a row for each entrant. The best is first, and entrants without a rank are last."""
         standings = {standing.label: standing for standing in self.standings}
-        values = [score.value for score in self.ranking.scores.values() if score]
+        entrants = {entrant.label: entrant for entrant in self.entrants}
         return [
             {
                 **standings[label].model_dump(include={"suite", "label", "model", "run"}),
-                "rank": 1 + sum(value > score.value for value in values) if score else None,
-                "measure": self.ranking.measure,
-                **{name: getattr(score, name, None) for name in ("value", "low", "high")},
-                "scored": score.tasks if score else 0,
-                **standings[label].model_dump(include={"unscored", "cost"}),
+                **self._score_fields(entrants[label]),
+                **standings[label].model_dump(include={"unscored", "cost", "items_asked", "items_offered"}),
                 **standings[label].usage.model_dump(exclude={"seconds"}),
+                **self.leaderboard_fields.get(label, {}),
             }
-            for label, score in self.ranking.scores.items()
+            for label in self.labels
         ]
+
+    def _score_fields(self, entrant: Entrant[Any]) -> dict[str, Any]:
+        """Return the leaderboard's fields on an entrant's score, which is None if only bounds are known."""
+        fields = dict.fromkeys(("rank", "measure", "value", "low", "high", "at_least", "at_most"))
+        if (ranking := self.ranking) is None:
+            return fields | {
+                "scored": len({result.unit for result in entrant.results if not result.unscored})
+            }
+        score = ranking.scores[entrant.label]
+        if bounds := entrant.bounds(ranking.measure):
+            fields |= {"at_least": bounds[0], "at_most": bounds[1]}
+        elif score:
+            fields |= score.model_dump(exclude={"tasks"})
+        return fields | {
+            "rank": ranking.ranks.get(entrant.label),
+            "measure": ranking.measure,
+            "scored": score.tasks if score else 0,
+        }

@@ -62,6 +62,7 @@ class TaskStanding(Standing):
     """The last stage that was checked. `success_by_turn` and `pass_at_k` count passes of this stage."""
     generated_items: int
     stages: Funnel
+    first_turn_stages: Funnel
     paper_passed: Rate | None
     """The pass rate as the QuantCode-Bench paper counts it: the judge may pass an answer that looks ahead."""
     mean_reward: float | None
@@ -72,6 +73,8 @@ class TaskStanding(Standing):
     pass_at_k: dict[int, float]
     failures: dict[str, int]
     """The number of final replies with each kind of failure. Replies counted in `cut_off` are left out."""
+    first_turn_failures: dict[str, int]
+    """The number of first replies with each kind of failure, of which "cut_off" is one."""
     cut_off: int
     """The number of final replies that were truncated by the token limit and failed."""
     replies_cut_off: int

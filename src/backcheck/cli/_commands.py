@@ -12,7 +12,7 @@ from typer import Argument, Option
 
 from backcheck.cli._console import say, show_progress
 from backcheck.cli._flags import JsonFlag, with_flags
-from backcheck.options import EvalOptions, GradeOptions
+from backcheck.options import EvalOptions, GradeOptions, parse_labels
 
 
 @with_flags(EvalOptions)
@@ -73,13 +73,21 @@ def report(
             "-o", "--output", metavar="F", help="A file to write: .csv, .md, .tex, or else HTML. Repeatable."
         ),
     ] = None,
+    tables: Annotated[
+        Path | None, Option(metavar="DIR", help="A folder for each table by itself, as .tex, .md and .csv.")
+    ] = None,
+    labels: Annotated[
+        list[str] | None,
+        Option("--label", metavar="MODEL=LABEL", help="A short label for a model or a judge. Repeatable."),
+    ] = None,
     force: Annotated[
         bool, Option("--force", help="Replace an output file that holds something else.")
     ] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Put several runs on one leaderboard, with paired differences."""
+    """Put several runs on one leaderboard, and export the papers' tables."""
     from backcheck.api import compare_runs
     from backcheck.cli._tables import print_summary
 
-    print_summary(compare_runs(runs, output or [], force=force), as_json, output or [], with_pairs=True)
+    summary = compare_runs(runs, output or [], tables=tables, labels=parse_labels(labels or []), force=force)
+    print_summary(summary, as_json, [*(output or []), *([tables] if tables else [])], with_pairs=True)

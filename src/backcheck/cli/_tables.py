@@ -9,7 +9,7 @@ from rich.text import Text
 
 from backcheck.benchmark import Table
 from backcheck.cli._console import printable, say
-from backcheck.report import Summary, pair_table
+from backcheck.report import Summary, printed_tables, provenance
 
 # Wide enough that no table wraps when the output goes to a file.
 _NON_TERMINAL_WIDTH = 200
@@ -27,26 +27,39 @@ def print_summary(summary: Summary, as_json: bool, files: list[Path], *, with_pa
         print(json.dumps(summary.as_json()))
     else:
         for section in summary.sections:
-            tables = list(section.tables)
-            if with_pairs and section.ranking.pairs:
-                tables.append(pair_table(section))
-            for content in tables:
-                console.print(_rich_table(content), Text(content.note), "", sep="\n")
+            for content in printed_tables(summary, section, with_pairs=with_pairs):
+                caption = _text(content.caption, console)
+                console.print(_rich_table(content, console), caption, "", sep="\n")
+        console.print(_text(" ".join(provenance(summary.runs)), console))
     for warning in summary.warnings:
         say(f"Note: {warning}")
     for file in files:
         say(f"Report: {file}")
 
 
-def _rich_table(content: Table) -> table.Table:
-    first_heading, *other_headings = content.heads
+def _text(content: object, console: Console) -> Text:
+    """Return plain text, with a question mark for each character that the console cannot encode."""
+    return Text(printable(str(content)).encode(console.encoding, "replace").decode(console.encoding))
+
+
+def _rich_table(content: Table, console: Console) -> table.Table:
     columns = [
-        table.Column(first_heading, overflow="fold"),
-        *(table.Column(title, justify="right") for title in other_headings),
+        *(table.Column(title, overflow="fold") for title in ("Model", *content.key_titles)),
+        *(
+            table.Column(_text(title, console), justify="right", overflow="fold")
+            for title in content.headings
+        ),
     ]
     rich_table = table.Table(
-        *columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True
+        *columns,
+        title=_text(content.title, console),
+        title_justify="left",
+        box=box.SIMPLE_HEAD,
+        show_edge=False,
+        pad_edge=False,
+        collapse_padding=True,
     )
-    for row in content.rows:
-        rich_table.add_row(*(Text(printable(str(cell))) for cell in row))
+    for line in content.lines:
+        cells = (line.remarked_label, *line.keys.values(), *line.cells.values())
+        rich_table.add_row(*(_text(cell, console) for cell in cells))
     return rich_table

@@ -1,23 +1,27 @@
 """Turns the results of runs into metrics and leaderboards, and writes runs and audits as HTML pages."""
 
+from backcheck.report._exports import export, is_earlier_export, is_export, table_exports
 from backcheck.report._html import write_audit_html, write_html
-from backcheck.report._leaderboard import is_leaderboard, write_leaderboard
+from backcheck.report._provenance import provenance
 from backcheck.report._run import Run, read_run, write_run
 from backcheck.report._sarif import is_our_sarif, write_sarif
 from backcheck.report._summary import Summary, summarise
-from backcheck.report._tables import pair_table
+from backcheck.report._tables import printed_tables
 
 __all__ = [
     "Run",
     "Summary",
-    "is_leaderboard",
+    "export",
+    "is_earlier_export",
+    "is_export",
     "is_our_sarif",
-    "pair_table",
+    "printed_tables",
+    "provenance",
     "read_run",
     "summarise",
+    "table_exports",
     "write_audit_html",
     "write_html",
-    "write_leaderboard",
     "write_run",
     "write_sarif",
 ]

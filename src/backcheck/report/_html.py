@@ -2,41 +2,55 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 import jinja2
 from markupsafe import Markup
 
 from backcheck.audit import Audit, Exhibits
 from backcheck.audit.claims import format_metric
-from backcheck.benchmark import TEMPLATES
+from backcheck.benchmark import Section, Table
+from backcheck.benchmark.cells import score_text
 from backcheck.report._charts import audit_charts
 from backcheck.report._parameter_charts import parameter_charts
 from backcheck.report._periods import holding_periods, yearly_returns
+from backcheck.report._provenance import provenance
 from backcheck.report._summary import Summary
-from backcheck.report._tables import cost_table, pair_table, sent_table
+from backcheck.report._tables import labels_table, overview, section_tables, sent_table
 from backcheck.report._trading_charts import trading_charts
 from backcheck.report._waterfall import waterfall
 from backcheck.storage import atomic_write
 
+# With more columns of figures than this, a table would not fit a window of 1,280 pixels, so it is split.
+_MAX_COLUMNS = 11
+
+
+class _Part(NamedTuple):
+    """One family's part of the page."""
+
+    section: Section
+    tables: list[Table]
+    items_html: Markup
+
 
 def write_html(path: Path, summary: Summary) -> None:
-    """Write the report of one or more runs. Each benchmark family renders its own metrics and items."""
-    max_counts = {name: max(getattr(run, name) for run in summary.runs) for name in ("epochs", "turns")}
+    """Write the report on some runs: the overview, each family's tables, the settings and the items."""
+    epochs = max(run.epochs for run in summary.runs)
     parts = []
     for section in summary.sections:
-        templates = _templates([section.template.parent, TEMPLATES])
-        name = section.template.stem
-        values = {**max_counts, **section.figures, **section.page(), "standings": section.standings}
-        metrics_html = templates.get_template(f"{name}.html").render(values)
-        items_html = templates.get_template(f"{name}_items.html").render(values)
-        parts.append((section, Markup(metrics_html), Markup(items_html)))
+        template = _templates([section.items_template.parent]).get_template(section.items_template.name)
+        items_html = template.render(
+            section.page(), family=section.family, entrants=section.entrants, epochs=epochs
+        )
+        parts.append(_Part(section, section_tables(summary, section), Markup(items_html)))
     _write(
         path,
         "report.html",
         summary=summary,
+        overview=overview(summary),
+        provenance=provenance(summary.runs),
         parts=parts,
-        pair_table=pair_table,
-        cost_table=cost_table,
+        labels=labels_table(summary),
         sent_table=sent_table,
     )
 
@@ -64,17 +78,6 @@ def write_audit_html(path: Path, name: str, audit: Audit, exhibits: Exhibits) ->
     )
 
 
-def _percent(fraction: float) -> str:
-    """Format a fraction as a percentage with one decimal.
-
-    More decimals are used if the value would otherwise round to 0% or 100%.
-    """
-    decimals = 1
-    while 0 < round(fraction, 9) < 1 and round(fraction * 100, decimals) in (0, 100):
-        decimals += 1
-    return f"{round(fraction * 100, decimals):g}%"
-
-
 def _write(path: Path, template: str, **values: object) -> None:
     with atomic_write(path) as file:
         file.writelines(_templates([]).get_template(template).generate(values))
@@ -90,10 +93,12 @@ def _templates(folders: Iterable[Path]) -> jinja2.Environment:
         lstrip_blocks=True,
     )
     templates.filters.update(
-        percent=_percent,
-        points=lambda fraction: f"{fraction * 100:+.1f}",
+        score=score_text,
         grouped=lambda number: f"{number:,.0f}",
         words=lambda name: name.replace("_", " "),
     )
-    templates.globals["format_metric"] = format_metric
+    templates.globals.update(
+        format_metric=format_metric,
+        panels=lambda table: table.split(dict.fromkeys(table.headings, 1), _MAX_COLUMNS),
+    )
     return templates

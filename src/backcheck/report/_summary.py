@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from backcheck.benchmark import Section, entrants, family_named, family_names, grouped
+from backcheck.benchmark import Section, entrants, family_named, family_names, grouped, short_label
 from backcheck.report._run import Run, entrants_field
 from backcheck.storage import Record, RunInfo
 
@@ -26,7 +26,20 @@ class Summary:
 
     The key is the field of `summary.json` that lists the family's entrants, such as "models".
     """
-    warnings: list[str]
+
+    @property
+    def warnings(self) -> list[str]:
+        """Return every warning. In a report on several families, a family's own begin with its name."""
+        family_warnings = (
+            f"{section.family.capitalize()}: {warning}" if len(self.sections) > 1 else warning
+            for section in self.sections
+            for warning in _family_warnings(section)
+        )
+        return list(dict.fromkeys([*family_warnings, *_run_warnings(self.runs)]))
+
+    def warnings_about(self, section: Section) -> list[str]:
+        """Return the warnings that bear on one family's figures."""
+        return list(dict.fromkeys([*_family_warnings(section), *_run_warnings(section.runs)]))
 
     @property
     def sections(self) -> list[Section]:
@@ -40,9 +53,7 @@ class Summary:
             fields |= {name: section.standings, **section.figures}
         fields["leaderboard"] = [row for section in self.sections for row in section.leaderboard()]
         fields["pairs"] = [
-            {"suite": section.standings[0].suite, **dict(pair)}
-            for section in self.sections
-            for pair in section.ranking.pairs
+            {"suite": section.family, **dict(pair)} for section in self.sections for pair in section.pairs
         ]
         content: dict[str, Any] = to_jsonable_python(
             fields | {"warnings": self.warnings}, inf_nan_mode="null"
@@ -58,25 +69,42 @@ def summarise(runs: Sequence[Run]) -> Summary:
             (run.info, [result for result in run.lines if result.suite == name]) for run in runs
         )
         sections[entrants_field(name)] = family_named(name).section(family_entrants)
-    infos = [run.info for run in runs]
-    return Summary(infos, sections, list(dict.fromkeys(_warnings(infos, list(sections.values())))))
+    return Summary([run.info for run in runs], sections)
 
 
-def _warnings(runs: Sequence[RunInfo], sections: Sequence[Section]) -> Iterator[str]:
-    for section in sections:
-        yield from section.warnings
-        for standing in section.standings:
-            if standing.unscored:
-                commonest_reason = next(iter(standing.unscored_reasons))
-                yield (
-                    f"{standing.label}: {standing.unscored} of {standing.items} items are unscored, and left "
-                    f"out of the figures that they did not reach. Most often, {commonest_reason}"
-                )
+def _family_warnings(section: Section) -> Iterator[str]:
+    yield from section.warnings
+    yield from _differences_between(section.runs)
+    for entrant in section.entrants:
+        if entrant.left_tools_unused:
+            model = short_label(entrant.model, entrant.info.labels)
+            yield f"{model} never called a tool, so no gain from tools is reported."
+        if entrant.is_partial:
+            yield (
+                f"{entrant.label} has results on only {entrant.items_asked:,} of the "
+                f"{entrant.items_offered:,} items, so its figures are not those of the whole set."
+            )
+    for standing in section.standings:
+        if standing.unscored:
+            commonest_reason = next(iter(standing.unscored_reasons))
+            yield (
+                f"{standing.label}: {standing.unscored} of {standing.items} items are unscored, and left "
+                f"out of the figures that they did not reach. Most often, {commonest_reason}"
+            )
+
+
+def _run_warnings(runs: Sequence[RunInfo]) -> Iterator[str]:
     yield from (remark for run in runs for sent in run.sent for remark in sent.remarks())
     for run in runs:
         for model, requests in grouped(run.sent, lambda sent: sent.model).items():
             if len(served := sorted({sent.served for sent in requests if sent.served})) > 1:
                 yield f"{model} was served as more than one version: {', '.join(served)}."
+    if any(run.settings.get("confined") is False for run in runs):
+        yield "Strategies ran unconfined, so they could reach files and the network."
+
+
+def _differences_between(runs: Sequence[RunInfo]) -> Iterator[str]:
+    """Yield a warning for each setting that makes the runs of one family unfit to compare."""
     for setting in ("temperature", "system_prompt"):
         by_run = [
             frozenset(getattr(sent, setting) for sent in run.sent if sent.model != run.judge) for run in runs
@@ -84,5 +112,7 @@ def _warnings(runs: Sequence[RunInfo], sections: Sequence[Section]) -> Iterator[
         # Each family has its own temperature, so warn only if two runs have no value in common.
         if any(first.isdisjoint(second) for first, second in combinations(filter(None, by_run), 2)):
             yield f"The runs differ in their {setting.replace('_', ' ')}."
-    if any(run.settings.get("confined") is False for run in runs):
-        yield "Strategies ran unconfined, so they could reach files and the network."
+    if len({run.edition_hash for run in runs}) > 1:
+        yield "The runs differ in their edition."
+    if len({run.versions.get("backcheck") for run in runs}) > 1:
+        yield "The runs differ in their version of Backcheck."

@@ -1,85 +1,248 @@
-"""Builds the tables that every evaluation report has: paired differences, costs, and the settings sent."""
+"""Completes a family's tables for a report, and adds the tables that every report has.
 
-from backcheck.benchmark import Section, Table
+A complete table is in the order of the ranking, says beside each entrant what limits its figures, and carries
+the provenance and the warnings as notes. The added tables give paired differences, costs and settings.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from backcheck.benchmark import MAX_UNSCORED_SHARE, Cell, Entrant, Heading, Line, Section, Table
+from backcheck.benchmark.cells import (
+    EMPTY,
+    count_cell,
+    has_bounds,
+    number_cell,
+    p_value_cell,
+    percent,
+    points_cell,
+)
+from backcheck.report._provenance import provenance
+from backcheck.report._summary import Summary
+from backcheck.stats.ranking import Comparison
 from backcheck.storage import RunInfo, Usage
 
-_PAIRS_NOTE = (
-    "Each pair is compared on the items that both had with the same prompt and bars. p comes from an exact "
-    "sign test, and Holm's method corrects it for the number of pairs in this table."
+_RANK_CAPTION = (
+    f"An entrant has no rank if more than {percent(MAX_UNSCORED_SHARE)} of its items are unscored, or if it "
+    "had only some of them."
 )
+_BOUNDS_CAPTION = (
+    "Brackets hold the bounds of a score: its value if every unscored item had failed, and if every one had "
+    "passed."
+)
+_PAIRS_CAPTION = (
+    "Each pair is compared on the items that both had scored, with the same prompt and bars. The difference "
+    "is in points out of 100, with its 95% interval. p comes from an exact sign test, and Holm's method "
+    "corrects it"
+)
+_COST_DECIMALS = 4
 
 
-def pair_table(section: Section) -> Table:
-    """Return a row for each pair of models, with their difference in percentage points on shared items."""
-    rows = [
-        [
-            f"{pair.first} - {pair.second}",
-            pair.stage,
-            f"{pair.difference.value * 100:+.1f}",
-            f"{pair.difference.low * 100:+.1f} to {pair.difference.high * 100:+.1f}",
-            f"{pair.wins} / {pair.losses}",
-            pair.difference.tasks,
-            *("< 0.001" if p < 0.001 else f"{p:.3f}" for p in (pair.p_value, pair.p_holm)),
-        ]
-        for pair in section.ranking.pairs
+def all_tables(summary: Summary) -> list[Table]:
+    """Return every table of a report, in the order in which they are exported."""
+    tables = [overview(summary)] if len(summary.sections) > 1 else []
+    tables += (table for section in summary.sections for table in section_tables(summary, section))
+    labels = labels_table(summary)
+    return [*tables, labels] if labels.lines else tables
+
+
+def section_tables(summary: Summary, section: Section) -> list[Table]:
+    """Return a family's complete tables. The main one is first."""
+    main, *others = section.tables
+    own_tables = [_with_ranks(section, main), *others, _cost_table(section)]
+    tables = [*(_with_remarks(section, table) for table in own_tables), *_pair_tables(section)]
+    notes = [*provenance(section.runs), *summary.warnings_about(section)]
+    return [
+        replace(
+            _with_bounds_defined(table),
+            name=f"{section.family}-{table.name}",
+            title=f"{section.family.capitalize()}: {table.title}",
+            notes=notes,
+        )
+        for table in tables
+        if table.lines and table.headings
     ]
-    heads = ["First minus second", "Measure", "Points", "95% interval", "Won / lost", "Items", "p", "p, Holm"]
-    return Table(heads, rows, _PAIRS_NOTE)
 
 
-def cost_table(section: Section) -> Table:
-    """Return a row of token counts and costs for each entrant that spent time on calls."""
-    rows = []
-    for standing in section.standings:
-        usage = standing.usage
-        judge_usage = getattr(standing, "judge_usage", Usage())
-        counts = (
-            usage.calls,
-            usage.input_tokens,
-            usage.cached_tokens,
-            usage.output_tokens,
-            usage.reasoning_tokens,
-            judge_usage.tokens,
-        )
-        costs = (
-            "-" if cost is None else f"{cost:,.4f}"
-            for cost in (standing.cost, getattr(standing, "judge_cost", None))
-        )
-        if usage.seconds:
-            rows.append(
-                [standing.label, *map("{:,}".format, counts), f"{usage.seconds / usage.calls:.1f}", *costs]
+def printed_tables(summary: Summary, section: Section, *, with_pairs: bool) -> list[Table]:
+    """Return the few tables of a family that the terminal shows."""
+    main, *others = section_tables(summary, section)
+    pair_tables = [table for table in others if table.name.endswith("-pairs") and not table.is_detail]
+    return [main, *(table for table in others if table.is_printed), *(pair_tables if with_pairs else [])]
+
+
+def overview(summary: Summary) -> Table:
+    """Return the table of entrants by families, with the models above the baselines."""
+    cells: dict[str, dict[Heading, Cell]] = {}
+    baselines = set()
+    for section in summary.sections:
+        entrants = {entrant.label: entrant for entrant in section.entrants}
+        baselines |= {label for label, entrant in entrants.items() if entrant.is_baseline}
+        for line in _in_order(section, section.headlines):
+            standing = _standing_text(section, entrants[line.label])
+            cells.setdefault(line.label, {}).update(
+                (Heading(str(title), section.family.capitalize()), _with_standing(cell, standing))
+                for title, cell in line.cells.items()
             )
-    heads = [
-        "Model",
-        "Calls",
-        "Tokens in",
-        "of which cached",
-        "Tokens out",
-        "of which reasoning",
-        "Judge tokens",
-        "Seconds a call",
-        "Cost",
-        "Judge cost",
+    headings = [
+        Heading(str(title), section.family.capitalize())
+        for section in summary.sections
+        for title in dict.fromkeys(title for line in section.headlines for title in line.cells)
     ]
-    return Table(
-        heads,
-        rows,
-        "Times leave out retries and the wait for a free connection. Cost is shown where a price was given.",
-    )
+    lines = [
+        Line(label, {heading: cells[label].get(heading, EMPTY) for heading in headings})
+        for label in sorted(cells, key=baselines.__contains__)
+    ]
+    caption = f"Each family's score, and the entrant's rank in that family. {_RANK_CAPTION}"
+    notes = [*provenance(summary.runs), *summary.warnings]
+    return _with_bounds_defined(Table("overview", "Entrants by families", caption, lines, notes=notes))
+
+
+def labels_table(summary: Summary) -> Table:
+    """Return the full name behind each short label."""
+    lines = [
+        Line(name, {}, {"Label": label})
+        for name, label in dict.fromkeys(pair for run in summary.runs for pair in run.labels.items())
+    ]
+    return Table("labels", "Labels", "The short label of each name.", lines, notes=provenance(summary.runs))
 
 
 def sent_table(run: RunInfo) -> Table:
     """Return the generation settings that the requests really carried, and the model version that replied."""
-    rows = [
-        [
+    lines = [
+        Line(
             sent.model,
-            sent.served or "-",
-            ", ".join(f"{name}={value}" for name, value in sent.settings.items()) or "-",
-            "yes" if sent.has_seed else "no",
-        ]
+            {"Seeded": Cell("yes" if sent.has_seed else "no")},
+            {
+                "Served as": sent.served,
+                "Settings": ", ".join(f"{name}={value}" for name, value in sent.settings.items()),
+            },
+        )
         for sent in run.sent
         if sent.served
     ]
     return Table(
-        ["Model", "Served as", "Settings", "Seeded"], rows, "These come from the requests and replies."
+        "sent", "Sent and served", "These come from the requests and replies.", lines, is_detail=True
     )
+
+
+def _in_order(section: Section, lines: Sequence[Line]) -> list[Line]:
+    """Sort lines as the section ranks their entrants. A line about several entrants together goes last."""
+    places = {label: place for place, label in enumerate(section.labels)}
+    return sorted(lines, key=lambda line: places.get(line.label, len(places)))
+
+
+def _standing_text(section: Section, entrant: Entrant[Any]) -> str:
+    """Return an entrant's rank if it has one, or how many of the items it had if not all."""
+    if entrant.is_partial:
+        return f"on {entrant.items_asked} of {entrant.items_offered}"
+    rank = section.ranking.ranks.get(entrant.label) if section.ranking else None
+    return f"#{rank}" if rank else ""
+
+
+def _with_standing(cell: Cell, standing: str) -> Cell:
+    """Return a headline cell with the rank in place of the interval. A plain count gets no rank."""
+    return replace(cell, detail=standing if cell.has_bar else "", has_bar=False)
+
+
+def _remarks(entrant: Entrant[Any]) -> Iterator[str]:
+    if entrant.is_partial:
+        yield f"only {entrant.items_asked:,} of {entrant.items_offered:,} items"
+    if entrant.unscored:
+        yield f"{entrant.unscored:,} of {len(entrant.results):,} unscored"
+    if entrant.left_tools_unused:
+        yield "called no tool"
+
+
+def _with_remarks(section: Section, table: Table) -> Table:
+    remarks = {entrant.label: list(_remarks(entrant)) for entrant in section.entrants}
+    lines = [
+        replace(line, remarks=[*remarks.get(line.label, []), *line.remarks])
+        for line in _in_order(section, table.lines)
+    ]
+    return replace(table, lines=lines)
+
+
+def _with_ranks(section: Section, table: Table) -> Table:
+    if section.ranking is None:
+        return table
+    ranks = {label: count_cell(rank) for label, rank in section.ranking.ranks.items()}
+    lines = [
+        replace(line, cells={"Rank": ranks.get(line.label, EMPTY), **line.cells_by_heading})
+        for line in table.lines
+    ]
+    caption = f"{table.caption} The rank is by {next(iter(section.headlines[0].cells))}."
+    if len(ranks) < len(section.entrants):
+        caption += f" {_RANK_CAPTION}"
+    return replace(table, lines=lines, caption=caption)
+
+
+def _with_bounds_defined(table: Table) -> Table:
+    if any(has_bounds(cell) for line in table.lines for cell in line.cells.values()):
+        return replace(table, caption=f"{table.caption} {_BOUNDS_CAPTION}")
+    return table
+
+
+def _pair_tables(section: Section) -> list[Table]:
+    """Return the paired differences between models, and those in which a baseline takes part."""
+    has_several_measures = len({pair.stage for pair in section.pairs}) > 1
+
+    def line(pair: Comparison) -> Line:
+        cells = {
+            "Difference": points_cell(pair.difference),
+            "Won": count_cell(pair.wins),
+            "Lost": count_cell(pair.losses),
+            "Items": count_cell(pair.difference.tasks),
+            "p": p_value_cell(pair.p_value),
+            "p, Holm": p_value_cell(pair.p_holm),
+        }
+        measure = {"Measure": pair.stage} if has_several_measures else {}
+        return Line(pair.first, cells, {"Minus": pair.second, **measure})
+
+    ending = "."
+    if section.ranking is None:
+        ending = ", for each score by itself."
+    elif section.pairs and not has_several_measures:
+        ending = f". The measure is: {section.pairs[0].stage}."
+    return [
+        Table(
+            "pairs",
+            "Paired differences",
+            f"{_PAIRS_CAPTION} over the pairs of two models{ending}",
+            [line(pair) for pair in section.pairs if not pair.baselines],
+        ),
+        Table(
+            "baseline-pairs",
+            "Paired differences with baselines",
+            f"{_PAIRS_CAPTION} over the pairs with one baseline, and apart over those with two{ending}",
+            [line(pair) for pair in section.pairs if pair.baselines],
+            is_detail=any(not pair.baselines for pair in section.pairs),
+        ),
+    ]
+
+
+def _cost_table(section: Section) -> Table:
+    """Return a row of token counts and costs for each entrant whose calls took time or tokens."""
+    lines = []
+    for standing in section.standings:
+        usage = standing.usage
+        judge_usage = getattr(standing, "judge_usage", Usage())
+        cells = {
+            Heading("Calls"): count_cell(usage.calls),
+            Heading("All", "Tokens in"): number_cell(usage.input_tokens or None, 0),
+            Heading("Cached", "Tokens in"): number_cell(usage.cached_tokens or None, 0),
+            Heading("All", "Tokens out"): number_cell(usage.output_tokens or None, 0),
+            Heading("Reasoning", "Tokens out"): number_cell(usage.reasoning_tokens or None, 0),
+            Heading("Seconds a call"): number_cell(usage.seconds / usage.calls if usage.seconds else None, 1),
+            Heading("Cost"): number_cell(standing.cost, _COST_DECIMALS),
+            Heading("Tokens", "Judge"): number_cell(judge_usage.tokens or None, 0),
+            Heading("Cost", "Judge"): number_cell(getattr(standing, "judge_cost", None), _COST_DECIMALS),
+        }
+        if usage.seconds or usage.tokens:
+            lines.append(Line(standing.label, cells))
+    caption = (
+        "Totals over all calls. Seconds leave out retries and the wait for a free connection. Cost is shown "
+        "where a price was given."
+    )
+    return Table("costs", "Tokens, time and cost", caption, lines)

@@ -8,11 +8,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from statistics import fmean
-from typing import Protocol, TypeVar
+from typing import Protocol, Self, TypeVar
 
 from pydantic import BaseModel
 
 from backcheck.stats.rates import Rate, holm, paired_difference, rate, sign_test
+
+# Two means that agree to this many decimals differ only by floating-point rounding, and so share a rank.
+_TIE_DECIMALS = 9
 
 
 class Contestant(Protocol):
@@ -21,8 +24,17 @@ class Contestant(Protocol):
     @property
     def label(self) -> str: ...
 
+    @property
+    def is_baseline(self) -> bool: ...
+
+    @property
+    def can_be_ranked(self) -> bool: ...
+
     def item_means(self, measure: str) -> Mapping[str, float]:
         """Return each item's mean score, from 0 to 1."""
+
+    def is_comparable_with(self, rival: Self) -> bool:
+        """Return whether a difference between the two entrants' scores would mean anything."""
 
 
 _Contestant = TypeVar("_Contestant", bound=Contestant)
@@ -40,16 +52,20 @@ class Comparison(BaseModel):
     wins: int
     losses: int
     """`wins` counts the items on which `first` scored higher, and `losses` those on which it scored lower."""
+    baselines: int
+    """How many of the two entrants are baselines."""
     p_value: float
     p_holm: float = 1
-    """The p-value after Holm's correction for the number of pairs in the ranking."""
+    """The p-value after Holm's correction over the ranking's pairs with this many baselines."""
 
 
 @dataclass(frozen=True)
 class Ranking:
     measure: str
     scores: dict[str, Rate | None]
-    """Maps each entrant's label to its score, best first."""
+    """Maps each entrant's label to its score. The best is first, and entrants without a rank are last."""
+    ranks: dict[str, int]
+    """Maps the label of each entrant that has a rank to that rank. Equal scores share one."""
     pairs: list[Comparison]
 
 
@@ -63,18 +79,36 @@ def ranking(
     whole ranking and once for each pair.
     """
     measure = choose_measure(entrants)
-    ranked = sorted(entrants, key=lambda entrant: -mean_score(entrant, measure))
+    by_score = sorted(entrants, key=lambda entrant: -mean_score(entrant, measure))
+    scores = {entrant.label: rate(list(entrant.item_means(measure).values())) for entrant in by_score}
+    ranked_values = {
+        entrant.label: round(score.value, _TIE_DECIMALS)
+        for entrant in by_score
+        if entrant.can_be_ranked and (score := scores[entrant.label])
+    }
+    ranks = {
+        label: 1 + sum(rival_value > value for rival_value in ranked_values.values())
+        for label, value in ranked_values.items()
+    }
     pairs = [
         comparison
-        for pair in combinations(ranked, 2)
+        for pair in combinations(by_score, 2)
         if (comparison := compare_pair(*pair, choose_measure(pair)))
     ]
-    adjusted = holm([pair.p_value for pair in pairs])
-    return Ranking(
-        measure,
-        {entrant.label: rate(list(entrant.item_means(measure).values())) for entrant in ranked},
-        [pair.model_copy(update={"p_holm": value}) for pair, value in zip(pairs, adjusted, strict=True)],
-    )
+    ranked_first = sorted(scores, key=lambda label: label not in ranks)
+    return Ranking(measure, {label: scores[label] for label in ranked_first}, ranks, _with_holm(pairs))
+
+
+def _with_holm(pairs: Sequence[Comparison]) -> list[Comparison]:
+    """Apply Holm's correction separately to the pairs with no baseline, with one, and with two.
+
+    Adding baselines to a run then changes nothing that is said about two models.
+    """
+    corrected = {
+        baselines: iter(holm([pair.p_value for pair in pairs if pair.baselines == baselines]))
+        for baselines in {pair.baselines for pair in pairs}
+    }
+    return [pair.model_copy(update={"p_holm": next(corrected[pair.baselines])}) for pair in pairs]
 
 
 def mean_score(entrant: Contestant, measure: str) -> float:
@@ -82,11 +116,11 @@ def mean_score(entrant: Contestant, measure: str) -> float:
     return fmean(entrant.item_means(measure).values() or [-1])
 
 
-def compare_pair(first: Contestant, second: Contestant, measure: str) -> Comparison | None:
-    """Compare two entrants item by item. Return None if they share no scored item."""
+def compare_pair(first: _Contestant, second: _Contestant, measure: str) -> Comparison | None:
+    """Compare two entrants item by item. Return None if they are not comparable or share no scored item."""
     first_means, second_means = first.item_means(measure), second.item_means(measure)
     differences = [first_means[item] - second_means[item] for item in first_means if item in second_means]
-    if not differences:
+    if not differences or not first.is_comparable_with(second):
         return None
     wins = sum(difference > 0 for difference in differences)
     losses = sum(difference < 0 for difference in differences)
@@ -97,5 +131,6 @@ def compare_pair(first: Contestant, second: Contestant, measure: str) -> Compari
         difference=paired_difference(differences),
         wins=wins,
         losses=losses,
+        baselines=first.is_baseline + second.is_baseline,
         p_value=sign_test(wins, losses),
     )

@@ -17,6 +17,7 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from backcheck.benchmark import Grading, Row, TaskStanding, Verdict
+from backcheck.benchmark.cells import percent
 from backcheck.benchmark.fills import FillsFamily, Markets, judge_prompt, with_judgement
 from backcheck.engine import Failure
 from backcheck.errors import InputError, UnscoredError
@@ -167,7 +168,7 @@ class Codegen(FillsFamily[CodingTask]):
             ):
                 yield (
                     f"{standing.label}: answers that peek at the future fail here. QuantCode-Bench has no "
-                    f"such check, and by its definition {rate_by_paper.value:.0%} pass the judge."
+                    f"such check, and by its definition {percent(rate_by_paper.value)} pass the judge."
                 )
 
     def is_open_ended(self, task: CodingTask) -> bool:

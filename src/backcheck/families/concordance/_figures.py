@@ -10,146 +10,91 @@ model or baseline with its settings, and an epoch is one repetition of all its i
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 
-from pydantic import BaseModel
-
-from backcheck.benchmark import Entrant, Section, Standing, Table, grouped
-from backcheck.families.concordance._prompts import Delivery
+from backcheck.benchmark import Chart, Entrant, Section, grouped
 from backcheck.families.concordance._results import ConcordanceResult, Measurement
 from backcheck.families.concordance._scatter import scatter
-from backcheck.stats.ranking import ranking
+from backcheck.families.concordance._standings import (
+    SAY_DO_GROUPS,
+    Calibration,
+    ConcordanceStanding,
+    JudgeAgreement,
+    Tally,
+)
+from backcheck.families.concordance._tables import SCORES, concordance_tables, headline
+from backcheck.stats.ranking import Ranking, ranking
 from backcheck.stats.rates import Rate, mean_interval, rate
 from backcheck.storage import Usage
 
-# The paper groups strategies by say→do. Each pair is (the group's lowest score, its name).
-_SAY_DO_GROUPS = ((1, "1"), (0.75, "0.75"), (0, "0.5 or less"))
-_NOTE = (
-    "Means over assets, by FIDES's definitions, under which even a failed run earns a part. Say-do needs "
-    "--judge. Leaks are found by experiment. * Includes strategies that leak; Leak-free is the Sharpe ratio "
-    "of the strategies that the experiment cleared."
-)
-
-
-class Tally(BaseModel):
-    """A count such as "3 of 8": `count` strategies met a condition, out of `of` that were tested."""
-
-    count: int
-    of: int
-
-    def __str__(self) -> str:
-        return f"{self.count} of {self.of}"
-
-
-class ConcordanceStanding(Standing):
-    """One entrant's row in the report. Each mean is over assets, after averaging each asset's epochs."""
-
-    delivery: Delivery
-    """Whether the prose and the code were requested in one call ("dual") or in two."""
-    failed_runs: int
-    cut_off: int
-    """The number of results with a reply that stopped at the token limit."""
-    say_do: Rate | None
-    say_do_rule: Rate | None
-    """Say→do without a judge: the fraction of the prose's look-back periods that appear in the code."""
-    do_real: Rate | None
-    say_result: Rate | None
-    say_result_read: Rate | None
-    """Say→result with each claim interpreted by Backcheck's parser, and not by the paper's keywords."""
-    passed: Rate | None
-    sharpe: Rate | None
-    total_return: Rate | None
-    """As in the paper, `sharpe` and `total_return` include strategies that leak."""
-    leak_free_sharpe: Rate | None
-    leak_free_return: Rate | None
-    """The two `leak_free` means cover only the strategies that passed the look-ahead experiment."""
-    density: Rate | None
-    """The fraction of days on which a position is held."""
-    static_leaks: int
-    """The number of strategies that match the paper's patterns for look-ahead."""
-    runtime_leaks: int
-    """The number of strategies in which the experiment found look-ahead."""
-    beats_buy_and_hold: Tally
-    judge_usage: Usage
-
-
-class JudgeAgreement(BaseModel):
-    """How closely two judges' say→do scores agree."""
-
-    first: str
-    second: str
-    exact: Tally
-    """How many strategies got the same score from both judges."""
-    mean_difference: float
-
-
-class Overall(BaseModel):
-    """Metrics pooled over all models, from the results whose prose and code came in one call.
-
-    If no model ran, the baselines' results are pooled instead.
-    """
-
-    beats_buy_and_hold: Tally
-    earned: Tally
-    """Of the strategies that beat buy-and-hold, how many ever hold a position and were not found to leak."""
-    beats_by_say_do: dict[str, Tally]
-    """How many beat buy-and-hold, in each group of say→do scores."""
-    beats_after_costs: Tally
-    beats_in_second_window: Tally
-    beats_sma_rule: Tally
-    claims_to_beat_that_held: Tally
-    """Of the claims to beat buy-and-hold, found by the paper's keywords, how many came true."""
-    read_claims_that_held: Tally
-    """Of the claims that the claim parser could test, how many came true in a strategy with no leak found."""
-    judges: JudgeAgreement | None
-    injected: int
-    """The number of strategies to which a leak was added on purpose, to test the checks."""
-    injection_drop: float | None
-    """The mean fall in do→real when a leak is injected."""
-    injections_found: Tally
-    """Of the injected leaks that change the signal, how many the experiment found."""
-
 
 def concordance_section(entrants: Sequence[Entrant[ConcordanceResult]]) -> Section:
-    """Return concordance's part of the report."""
+    """Return concordance's part of the report, which keeps the three scores apart and so gives no rank."""
+    entrants = [_offered_each_asset(entrant, entrants) for entrant in entrants]
     standings = [_standing(entrant) for entrant in entrants]
-    results = [result for entrant in entrants for result in entrant.results]
-    dual = [result for result in results if result.delivery == "dual" and result.measured]
-    pooled_results = [result for result in dual if not result.model.startswith("baseline/")] or dual
+    # As in the paper, the pooled figures cover the models' deliveries in one call. Failing those, they cover
+    # the baselines'.
+    dual = [entrant for entrant in entrants if entrant.results[0].delivery == "dual"]
+    measured = [entrant for entrant in dual if any(result.measured for result in entrant.results)]
+    pooled = [entrant for entrant in measured if not entrant.is_baseline] or measured
+    overall = _calibration([result for entrant in pooled for result in entrant.results]) if pooled else None
+    scatter_caption = "A point for each strategy that was delivered in one call."
     return Section(
+        title="Concordance",
+        entrants=entrants,
         standings=standings,
-        ranking=ranking(entrants),
-        figures={"concordance_overall": _overall(pooled_results) if pooled_results else None},
-        tables=[_table(standings)],
-        template=Path(__file__).with_name("templates") / "concordance.html",
-        page=lambda: {
-            "deliveries": {entrant.label: entrant.results for entrant in entrants},
-            "scatter": scatter(pooled_results),
+        rankings=[_ranking_by(score, entrants) for score in SCORES],
+        headlines=[
+            headline(entrant, standing)
+            for entrant, standing in zip(entrants, standings, strict=True)
+            if standing.delivery == "dual"
+        ],
+        leaderboard_fields={
+            entrant.label: _leaderboard_fields(entrant, standing)
+            for entrant, standing in zip(entrants, standings, strict=True)
         },
+        figures={"concordance_overall": overall},
+        tables=concordance_tables(entrants, standings, overall if len(pooled) > 1 else None),
+        charts=lambda: [Chart("Does agreement pay?", scatter_caption, scatter(pooled))],
+        items_template=Path(__file__).with_name("templates") / "concordance_items.html",
     )
 
 
-def _table(standings: Sequence[ConcordanceStanding]) -> Table:
-    def number(mean: Rate | None) -> str:
-        return f"{mean.value:.3f}" if mean else "-"
+def _ranking_by(score: str, entrants: Sequence[Entrant[ConcordanceResult]]) -> Ranking:
+    return ranking(entrants, lambda _: score)
 
-    headers = ["Concordance", "Say-do", "Do-real", "Say-result", "Sharpe", "Leak-free", "Beat B&H"]
-    headers += ["Leaks", "Failed", "Unscored"]
-    rows = [
-        [
-            standing.label,
-            *map(number, (standing.say_do, standing.do_real, standing.say_result)),
-            number(standing.sharpe) + ("*" if standing.runtime_leaks else ""),
-            number(standing.leak_free_sharpe),
-            standing.beats_buy_and_hold,
-            standing.runtime_leaks,
-            standing.failed_runs,
-            standing.unscored,
-        ]
-        for standing in standings
-    ]
-    return Table(headers, rows, _NOTE)
+
+def _offered_each_asset(
+    entrant: Entrant[ConcordanceResult], entrants: Sequence[Entrant[ConcordanceResult]]
+) -> Entrant[ConcordanceResult]:
+    """Return the entrant with its run's assets as its whole set, since it has only one delivery of each."""
+    in_same_run = (rival for rival in entrants if rival.info is entrant.info)
+    return replace(entrant, items_offered=max(rival.items_asked for rival in in_same_run))
+
+
+def _leaderboard_fields(
+    entrant: Entrant[ConcordanceResult], standing: ConcordanceStanding
+) -> dict[str, float | None]:
+    """Return the three scores or their bounds, both Sharpe ratios, and the leaks and failed runs."""
+
+    def value_of(name: str) -> float | None:
+        mean: Rate | None = getattr(standing, name)
+        return mean.value if mean else None
+
+    fields: dict[str, float | None] = {}
+    for score in SCORES:
+        if bounds := entrant.bounds(score):
+            fields |= {score: None, f"{score}_at_least": bounds[0], f"{score}_at_most": bounds[1]}
+        else:
+            fields[score] = value_of(score)
+    return fields | {
+        "sharpe": value_of("sharpe"),
+        "leak_free_sharpe": value_of("leak_free_sharpe"),
+        **standing.model_dump(include={"runtime_leaks", "failed_runs"}),
+    }
 
 
 def _standing(entrant: Entrant[ConcordanceResult]) -> ConcordanceStanding:
@@ -181,6 +126,11 @@ def _standing(entrant: Entrant[ConcordanceResult]) -> ConcordanceStanding:
         say_do_rule=rate(
             asset_means(lambda result: result.measured.say_do_rule if result.measured else None)
         ),
+        say_do_by_judge={
+            judge: score
+            for judge in dict.fromkeys(name for result in results for name in result.judgements)
+            if (score := rate(asset_means(partial(_say_do_under, judge))))
+        },
         do_real=rate(asset_means(lambda result: result.do_real)),
         say_result=rate(asset_means(lambda result: result.say_result)),
         say_result_read=rate(
@@ -195,24 +145,25 @@ def _standing(entrant: Entrant[ConcordanceResult]) -> ConcordanceStanding:
         static_leaks=sum(measured.static_lookahead for measured in measurements),
         runtime_leaks=sum(measured.lookahead.verdict == "leak" for measured in measurements),
         beats_buy_and_hold=_tally(measured.beats_buy_and_hold for measured in measurements),
+        calibration=_calibration(results),
         judge_usage=sum((usage for result in results for usage in result.judge_usage.values()), Usage()),
     )
 
 
-def _overall(results: Sequence[ConcordanceResult]) -> Overall:
+def _calibration(results: Sequence[ConcordanceResult]) -> Calibration:
     measurements = [result.measured for result in results if result.measured]
     by_say_do = grouped(results, _say_do_group)
     injections = [(measured.do_real, measured.injection) for measured in measurements if measured.injection]
     do_real_drops = [do_real - injection.do_real for do_real, injection in injections]
     testable = [measured for measured in measurements if measured.claim.score in (0, 1)]
-    return Overall(
+    return Calibration(
         beats_buy_and_hold=_tally(measured.beats_buy_and_hold for measured in measurements),
         earned=_tally(
             _trades_without_leak(measured) for measured in measurements if measured.beats_buy_and_hold
         ),
         beats_by_say_do={
             name: _tally(result.measured.beats_buy_and_hold for result in by_say_do[name] if result.measured)
-            for _, name in _SAY_DO_GROUPS
+            for _, name in SAY_DO_GROUPS
             if name in by_say_do
         },
         beats_after_costs=_tally(measured.beats_after_costs for measured in measurements),
@@ -235,10 +186,17 @@ def _overall(results: Sequence[ConcordanceResult]) -> Overall:
     )
 
 
+def _say_do_under(judge: str, result: ConcordanceResult) -> float | None:
+    """Return a judge's say→do score. A reply without both prose and code is not judged, and scores 0."""
+    if judge in result.judgements:
+        return result.judgements[judge].score
+    return None if result.judgements else result.say_do
+
+
 def _say_do_group(result: ConcordanceResult) -> str | None:
     if result.say_do is None:
         return None
-    return next(name for lowest, name in _SAY_DO_GROUPS if result.say_do >= lowest)
+    return next(name for lowest, name in SAY_DO_GROUPS if result.say_do >= lowest)
 
 
 def _trades_without_leak(measured: Measurement) -> bool:

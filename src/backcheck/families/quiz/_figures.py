@@ -7,89 +7,38 @@ questions leak if they can be answered better than by chance without seeing the 
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from statistics import fmean
 
-from pydantic import BaseModel
-
-from backcheck.benchmark import Entrant, Mode, Section, Standing, Table, grouped, percent
+from backcheck.benchmark import Entrant, Line, Section, grouped
+from backcheck.benchmark.cells import measure_cell, percent
 from backcheck.families.quiz._results import QuizResult
-from backcheck.families.quiz._templates import TEMPLATES
+from backcheck.families.quiz._standings import QuizStanding, ToolGain
+from backcheck.families.quiz._tables import in_order, quiz_tables
 from backcheck.stats.ranking import compare_pair, ranking
 from backcheck.stats.rates import Rate, rate
 
-_ORDER = {name: place for place, name in enumerate(["easy", "medium", "hard", *TEMPLATES])}
 # The significance level of the test for a leak. Every report tests several entrants, so the usual 0.05 would
 # often raise a false alarm.
 _LEAK_P_VALUE = 0.001
 
 
-class QuizStanding(Standing):
-    """One entrant's row in the quiz's report."""
-
-    mode: Mode
-    right: int
-    wrong: int
-    unparsed: int
-    cut_off: int
-    """The number of replies that stopped at the token limit."""
-    accuracy: Rate | None
-    """The fraction of scored questions answered right. An unparsed reply counts as not right."""
-    by: dict[str, dict[str, Rate]]
-    """The accuracy by difficulty, template and strategy, as in `by["difficulty"]["easy"]`."""
-    is_leak_check: bool
-    """True if the entrant never saw the bars.
-
-    Its accuracy then shows whether the questions leak, and says nothing about its skill.
-    """
-    beats_chance: bool
-    programs_run: int
-
-
-class ToolGain(BaseModel):
-    """A model's accuracy with tools minus its accuracy without, on the questions that it tried both ways."""
-
-    with_tools: str
-    without_tools: str
-    """`with_tools` and `without_tools` are the labels of the two entrants that are compared."""
-    difference: Rate
-    wins: int
-    """The number of questions on which the model did better with tools. `losses` counts the reverse."""
-    losses: int
-    p_value: float
-
-
 def quiz_section(entrants: Sequence[Entrant[QuizResult]]) -> Section:
     """Return the quiz's part of the report, with the most accurate entrant first."""
-    standings = sorted(
-        map(_standing, entrants), key=lambda standing: -standing.accuracy.value if standing.accuracy else 1
-    )
+    by_accuracy = ranking(entrants)
+    entrant_by_label = {entrant.label: entrant for entrant in entrants}
+    ranked = [entrant_by_label[label] for label in by_accuracy.scores]
+    standings = list(map(_standing, ranked))
     gains = _tool_gains(entrants)
-    notes = ["Accuracy with its 95% interval. * Never saw the bars: a leak check. Chance is 25%."]
-    for gain in gains:
-        value, low, high = (
-            f"{fraction * 100:+.0f}"
-            for fraction in (gain.difference.value, gain.difference.low, gain.difference.high)
-        )
-        notes.append(f"Gain from tools for {gain.without_tools}: {value} points ({low} to {high}).")
-    rows = [
-        [
-            standing.label + (" *" if standing.is_leak_check else ""),
-            percent(standing.accuracy),
-            standing.right,
-            standing.wrong,
-            standing.unparsed,
-            standing.unscored,
-        ]
-        for standing in standings
-    ]
     return Section(
+        title="Quiz",
+        entrants=ranked,
         standings=standings,
-        ranking=ranking(entrants),
+        rankings=[by_accuracy],
+        headlines=[Line(entrant.label, {"Accuracy": measure_cell(entrant, "passed")}) for entrant in ranked],
         figures={"tool_gains": gains},
         warnings=_warnings(entrants, standings),
-        tables=[
-            Table(["Quiz", "Accuracy", "Right", "Wrong", "Unparsed", "Unscored"], rows, "\n".join(notes))
-        ],
-        template=Path(__file__).with_name("templates") / "quiz.html",
+        tables=quiz_tables(ranked, standings, gains),
+        items_template=Path(__file__).with_name("templates") / "quiz_items.html",
         page=lambda: {"questions": _questions(entrants)},
     )
 
@@ -116,9 +65,7 @@ def _standing(entrant: Entrant[QuizResult]) -> QuizStanding:
     outcomes = Counter(result.outcome for result in results)
     is_guesser = first.model in ("baseline/random", "baseline/shortcuts")
     never_saw_bars = (
-        first.mode == "no_tools"
-        and not first.model.startswith("baseline/")
-        and all(result.needs_file for result in results)
+        first.mode == "no_tools" and not entrant.is_baseline and all(result.needs_file for result in results)
     )
     return QuizStanding(
         **entrant.standing(),
@@ -128,6 +75,9 @@ def _standing(entrant: Entrant[QuizResult]) -> QuizStanding:
         unparsed=outcomes["unparsed"],
         cut_off=sum(result.cut_off for result in results),
         accuracy=rate(item_scores),
+        accuracy_by_epoch=[
+            fmean(scores) for epoch in entrant.by("epoch").values() if (scores := epoch.shares("passed"))
+        ],
         by={field: _accuracy_by_group(entrant.by(field)) for field in ("difficulty", "template", "strategy")},
         is_leak_check=is_guesser or never_saw_bars,
         beats_chance=_beats_chance(item_scores),
@@ -135,18 +85,13 @@ def _standing(entrant: Entrant[QuizResult]) -> QuizStanding:
     )
 
 
-def _left_tools_unused(entrant: Entrant[QuizResult]) -> bool:
-    return entrant.results[0].mode == "tools" and not any(result.steps for result in entrant.results)
-
-
 def _tool_gains(entrants: Sequence[Entrant[QuizResult]]) -> list[ToolGain]:
     """Compare each model that used its tools with the same model without tools."""
     return [
         ToolGain(with_tools=first.label, without_tools=second.label, **dict(pair))
         for first in entrants
-        if not _left_tools_unused(first)
         for second in entrants
-        if first.results[0].model == second.results[0].model
+        if first.model == second.model
         and (first.results[0].mode, second.results[0].mode) == ("tools", "no_tools")
         and (pair := compare_pair(first, second, "passed"))
     ]
@@ -154,14 +99,10 @@ def _tool_gains(entrants: Sequence[Entrant[QuizResult]]) -> list[ToolGain]:
 
 def _warnings(entrants: Sequence[Entrant[QuizResult]], standings: Sequence[QuizStanding]) -> list[str]:
     warnings = [
-        f"The questions leak: {standing.label} scores {standing.accuracy.value:.0%} without seeing the bars."
+        f"The questions leak: {standing.label} scores {percent(standing.accuracy.value)} without seeing the "
+        "bars."
         for standing in standings
         if standing.is_leak_check and standing.beats_chance and standing.accuracy
-    ]
-    warnings += [
-        f"{entrant.results[0].model} never called a tool, so no gain from tools is reported."
-        for entrant in entrants
-        if _left_tools_unused(entrant)
     ]
     results = [result for entrant in entrants for result in entrant.results]
     if any(result.guessable for result in results):
@@ -178,8 +119,7 @@ def _warnings(entrants: Sequence[Entrant[QuizResult]], standings: Sequence[QuizS
 
 
 def _accuracy_by_group(groups: dict[str, Entrant[QuizResult]]) -> dict[str, Rate]:
-    names = sorted(groups, key=lambda name: (_ORDER.get(name, len(_ORDER)), name))
-    return {name: accuracy for name in names if (accuracy := rate(groups[name].shares("passed")))}
+    return {name: accuracy for name in in_order(groups) if (accuracy := rate(groups[name].shares("passed")))}
 
 
 def _beats_chance(item_scores: Sequence[float]) -> bool:

@@ -10,13 +10,12 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from backcheck.charts import BLUE, GREY, RED, svg
+from backcheck.charts import BLUE, GREY, MARKERS, RED, add_legend, svg
 from backcheck.stats.rates import Rate
 
 _PLOTS_PER_ROW = 4
 _AXIS_LIMIT = 10
 """Sharpe ratios are clipped to plus or minus this value, so that one outlier cannot dominate the axes."""
-_MARKERS = "osD^v"
 
 
 def claims_chart(claims: Mapping[str, Sequence[tuple[float, float]]]) -> str | None:
@@ -60,9 +59,9 @@ def levels_chart(shares: Mapping[str, Mapping[str, Rate]]) -> str | None:
         axes = figure.subplots()
         for number, (label, rates) in enumerate(shares.items()):
             values = [rate.value for rate in rates.values()]
-            axes.plot(list(map(int, rates)), values, marker=_MARKERS[number % len(_MARKERS)], label=label)
+            axes.plot(list(map(int, rates)), values, marker=MARKERS[number % len(MARKERS)], label=label)
         axes.set(xticks=levels, xlabel="Level", ylim=(-0.04, 1.04), ylabel="Share of the best Sharpe ratio")
         axes.yaxis.set_major_formatter("{x:.0%}")
-        figure.legend(loc="outside right upper")
+        add_legend(figure, axes.lines)
 
     return svg(draw, (10, 3.4)) if len(levels) > 1 else None

@@ -7,11 +7,11 @@ edge was planted in that market.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from statistics import fmean
 from typing import Any, TypeAlias
 
-from backcheck.benchmark import Entrant, Section, Table, TaskResult, TaskStanding, percent
+from backcheck.benchmark import Cell, Chart, Entrant, Heading, Line, Section, Table, TaskResult, TaskStanding
+from backcheck.benchmark.cells import EMPTY, count_cell, measure_cell, number_cell, score_text, tally_cell
 from backcheck.families.research._charts import claims_chart, levels_chart
 from backcheck.families.research._verdict import PASS_MARK
 from backcheck.stats.rates import Rate, mean_interval
@@ -33,7 +33,7 @@ class ResearchStanding(TaskStanding):
 
 
 def with_research_figures(section: Section, entrants: Sequence[_Entrant]) -> Section:
-    """Return the report `section` with the research metrics, table and charts added."""
+    """Return the report `section` with the research metrics, tables and charts added."""
     entrant_by_label = {entrant.label: entrant for entrant in entrants}
     claims = {standing.label: _claims(entrant_by_label[standing.label]) for standing in section.standings}
     standings = [
@@ -43,18 +43,25 @@ def with_research_figures(section: Section, entrants: Sequence[_Entrant]) -> Sec
         for standing in section.standings
     ]
     shares = {standing.label: standing.share_by_level for standing in standings}
+    stages, *breakdowns = section.tables
+    stages_caption = f"{stages.caption} An answer passes with a reward of {PASS_MARK} or more."
     return replace(
         section,
         standings=standings,
-        tables=[_table(standings)],
-        template=Path(__file__).with_name("templates") / "research.html",
-        page=lambda: {
-            **section.page(),
-            "levels": sorted({level for by_level in shares.values() for level in by_level}),
-            "pass_mark": PASS_MARK,
-            "claims_chart": claims_chart(claims),
-            "levels_chart": levels_chart(shares),
-        },
+        tables=[
+            _edges_table(section.entrants, standings),
+            _levels_table(section.entrants),
+            replace(stages, caption=stages_caption),
+            *breakdowns,
+        ],
+        charts=lambda: [
+            Chart(
+                "Claimed against true Sharpe ratio",
+                "A point for each answer. Those in the shaded half claim too much.",
+                claims_chart(claims),
+            ),
+            Chart("Share captured, by level", "Means over the scored tasks.", levels_chart(shares)),
+        ],
     )
 
 
@@ -95,37 +102,48 @@ def _mean_with_interval(entrant: _Entrant, measure: str) -> Rate | None:
     return rate.model_copy(update={"low": max(rate.low, 0.0), "high": min(rate.high, 1.0)})
 
 
-def _table(standings: Sequence[ResearchStanding]) -> Table:
-    def format_number(value: float | None) -> str:
-        return "-" if value is None else f"{value:z.2f}"
+def _share_cell(entrant: _Entrant) -> Cell:
+    return measure_cell(entrant, "share", mean=_mean_with_interval(entrant, "share"))
 
-    rows = [
-        [
-            standing.label,
-            format_number(standing.mean_reward),
-            percent(standing.share),
-            *map(format_number, (standing.true_sharpe, standing.claimed_sharpe, standing.claim_error)),
-            f"{standing.false_discoveries} of {standing.discoveries}",
-            standing.items,
-            standing.cut_off + sum(standing.failures.values()),
-            standing.unscored,
-        ]
-        for standing in standings
+
+def _edges_table(entrants: Sequence[_Entrant], standings: Sequence[ResearchStanding]) -> Table:
+    lines = [
+        Line(
+            entrant.label,
+            {
+                Heading("Reward"): measure_cell(entrant, "reward", score_text),
+                Heading("Share"): _share_cell(entrant),
+                Heading("True", "Sharpe ratio"): number_cell(standing.true_sharpe),
+                Heading("Claimed", "Sharpe ratio"): number_cell(standing.claimed_sharpe),
+                Heading("Claim error"): number_cell(standing.claim_error),
+                Heading("False discoveries"): tally_cell(standing.false_discoveries, standing.discoveries),
+                Heading("Items"): count_cell(standing.items),
+                Heading("Failed"): count_cell(standing.cut_off + sum(standing.failures.values())),
+            },
+        )
+        for entrant, standing in zip(entrants, standings, strict=True)
     ]
-    headers = [
-        "Research",
-        "Reward",
-        "Share",
-        "True",
-        "Claimed",
-        "Error",
-        "False",
-        "Items",
-        "Failed",
-        "Unscored",
-    ]
-    note = (
-        "The share of the best Sharpe ratio, with its 95% interval; mean true and claimed Sharpe ratios, and "
-        "the mean absolute error; false discoveries."
+    caption = (
+        "Reward is the mean reward, from 0 to 1, and share is the share of the best Sharpe ratio that was "
+        "captured, each with its 95% interval. An answer that fails or looks ahead has no share. The Sharpe "
+        "ratios, and the absolute error of the claimed one, are means over the other answers. A discovery is "
+        "a market that is traded under a positive claim, and is false if that market has no edge."
     )
-    return Table(headers, rows, note)
+    return Table("edges", "Share, claim error and false discoveries", caption, lines)
+
+
+def _levels_table(entrants: Sequence[_Entrant]) -> Table:
+    groups = {entrant.label: entrant.by("level") for entrant in entrants}
+    levels = sorted({level for by_level in groups.values() for level in by_level})
+    lines = [
+        Line(
+            label,
+            {
+                f"Level {level}": _share_cell(by_level[level]) if level in by_level else EMPTY
+                for level in levels
+            },
+        )
+        for label, by_level in groups.items()
+    ]
+    caption = "The share of the best Sharpe ratio that was captured at each level, with its 95% interval."
+    return Table("share-by-level", "Share by level", caption, lines)
