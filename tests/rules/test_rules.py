@@ -1,4 +1,3 @@
-import re
 from dataclasses import replace
 from random import Random
 
@@ -12,7 +11,6 @@ from backcheck.grammars.single import (
     RuleSet,
     Signals,
     backtrader_source,
-    describe,
     mutants,
     sample_rules,
     simulate,
@@ -61,22 +59,6 @@ def test_they_agree_on_every_kind_of_mutant(engine):
         assert all(simulated == pytest.approx(real, rel=1e-9) for simulated, real in filter(None, results)), (
             kind
         )
-
-
-def test_the_text_changes_with_every_clause_that_it_can_state():
-    """The rest are conventions that the text always settles in the one way that the sampler draws."""
-    always_one_way = {"indicator_seed", "smoothing", "sample_deviation", "first_live_bar"}
-    for rules in SAMPLED[:150]:
-        text = describe(rules, Random(0))
-        assert {
-            mutant.kind for mutant in mutants(rules) if describe(mutant.rules, Random(0)) == text
-        } <= always_one_way
-
-
-def test_the_wording_varies_and_the_numbers_do_not():
-    texts = {describe(SAMPLED[2], Random(seed)) for seed in range(20)}
-    assert len(texts) == 20
-    assert len({frozenset(re.findall(r"\d+(?:\.\d+)?", text)) for text in texts}) == 1
 
 
 @given(rule_sets)

@@ -6,7 +6,6 @@ reveal wrong answers.
 """
 
 from backcheck.grammars.single._classics import CLASSICS, classic_rules
-from backcheck.grammars.single._english import describe, describe_briefly, describe_rules
 from backcheck.grammars.single._model import DIFFICULTIES, Difficulty, RuleSet, Sizing
 from backcheck.grammars.single._mutants import Mutant, mutants
 from backcheck.grammars.single._rescaling import with_periods
@@ -24,6 +23,7 @@ from backcheck.grammars.single._splits import (
     split_of,
     structure_of,
 )
+from backcheck.grammars.single.voices import describe_rules
 
 __all__ = [
     "AVERAGES",
@@ -42,8 +42,6 @@ __all__ = [
     "brief_source",
     "classic_rules",
     "corpus_facts",
-    "describe",
-    "describe_briefly",
     "describe_rules",
     "mutants",
     "rules_hash",

@@ -1,10 +1,36 @@
-"""This module holds the house rules: the conventions that a task's text leaves unsaid."""
+"""This module gives the house rules: the conventions that a task's text leaves unsaid."""
 
-_LEVEL_1 = """\
-House rules: decide at each bar's close, with market orders. Buy only with no position, and exit by closing \
-it. Bar n is the one where len(self) == n. Indicators are Backtrader's own."""
+from backcheck.grammars.single._exits import Protection
+from backcheck.grammars.single._model import RuleSet
+from backcheck.grammars.single.voices._registry import read_data
 
 
 def house_rules(level: int) -> str:
-    """Return the conventions that go into the system prompt of a task of this level."""
-    return _LEVEL_1
+    """Return the conventions for the system prompt. Level 1 gets only the few that its tasks need."""
+    texts = read_data("house_rules")
+    if level == 1:
+        return str(texts["level_1"])
+    return "\n- ".join([texts["heading"], *texts["topics"].values()])
+
+
+def conventions_of(rules: RuleSet) -> list[str]:
+    """Return the house rules that bear on `rules`, for a reader who has no system prompt."""
+    protection = rules.protection or Protection()
+    applies = {
+        "decisions": True,
+        "conditions": True,
+        "backtrader": False,
+        "sessions": rules.timeframe != "1d",
+        "higher_timeframes": any(indicator.timeframe for indicator in rules.indicators),
+        "size": rules.sizing.kind != "fixed",
+        "reversal": rules.reverses,
+        "counts": rules.time_exit or rules.cooldown,
+        "entry_orders": rules.order,
+        "levels": rules.protection,
+        "resting": protection.rests,
+        "order_fills": rules.order or protection.rests,
+        "trailing": protection.trailing_stop,
+        "partial": protection.partial,
+        "adding": rules.adding,
+    }
+    return [text for topic, text in read_data("house_rules")["topics"].items() if applies[topic]]
