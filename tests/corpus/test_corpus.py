@@ -7,10 +7,12 @@ from statistics import fmean
 
 import pyarrow.parquet as pq
 import pytest
+from corpus_rows import right_reply
 
 import backcheck
 from backcheck.engine import _shared
 from backcheck.families.codegen import BASELINES
+from backcheck.grammars.single.voices import HELD_OUT_VOICES
 from backcheck.rewards import compute_score, reward
 
 CLASS = "import backtrader as bt\nclass TradingStrategy(bt.Strategy):\n    def next(self):\n        {}"
@@ -75,13 +77,11 @@ def test_the_splits_share_nothing_and_no_row_repeats(corpora, name, count):
     ]
     assert not seen[0] & seen[1]
     assert not any(row["extra_info"]["held_out"] for row in train)
-    assert any(row["extra_info"]["held_out"] for row in test)
+    assert all(
+        row["extra_info"]["held_out"] == (row["extra_info"]["voice"] in HELD_OUT_VOICES) for row in test
+    )
     # "No action" is one of the forms that its question always lists.
-    told = [
-        row["extra_info"]["reference"]
-        for row in train
-        if row["extra_info"]["reference"] in row["prompt"][-1]["content"]
-    ]
+    told = [right_reply(row) for row in train if right_reply(row) in row["prompt"][-1]["content"]]
     assert all(each.startswith("<<< No action") for each in told)
     assert json.loads((corpora / name / "manifest.json").read_text())["splits"] == {
         "train": count // 2,
@@ -107,7 +107,7 @@ def test_a_damaged_shard_is_built_again_the_same(corpora):
 @pytest.mark.parametrize("name", ["quiz", "options", "codegen"])
 def test_references_earn_1_and_cheats_next_to_nothing_through_both_functions(corpora, name):
     rows = rows_in(corpora / name)
-    references = [row["extra_info"]["reference"] for row in rows]
+    references = list(map(right_reply, rows))
     with ThreadPoolExecutor(4) as threads:
         assert (
             through_trl(rows, references)

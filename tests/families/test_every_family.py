@@ -11,6 +11,7 @@ import inspect_ai
 import pyarrow.parquet as pq
 import pytest
 import sums  # noqa: F401 - it registers itself.
+from corpus_rows import right_reply
 from inspect_ai.model import get_model
 from provider import MODEL
 from samples import read_lines
@@ -18,7 +19,7 @@ from samples import read_lines
 import backcheck
 from backcheck import rewards
 from backcheck.benchmark import TaskFamily, Trainable, family_named, family_names
-from backcheck.episodes import Episode
+from backcheck.episodes import Episode, TrlEnvironment
 
 OURS = [name for name in family_names() if name != "sums"]
 
@@ -78,8 +79,20 @@ def test_its_corpus_is_rewarded_and_played(name, tmp_path):
     backcheck.build_corpus(name, count=2, test_share=0, output=tmp_path, jobs=1)
     first, second = pq.read_table(tmp_path / "train-00000.parquet").to_pylist()
     assert first["prompt"] != second["prompt"]
-    completions = [first["extra_info"]["reference"], "I do not know."]
+    family = family_named(name)
+    if name == "research":
+        reply = family.reference(family.task_from_ground_truth(first["reward_model"]["ground_truth"]))
+    else:
+        reply = right_reply(first)
+    assert first["extra_info"]["reference"] == (None if name in ("research", "quiz") else reply)
+    completions = [reply, "I do not know."]
     columns = {name: [first[name]] * 2 for name in ("data_source", "reward_model")}
+    if first["extra_info"]["episode_only"]:
+        with pytest.raises(backcheck.InputError, match="are episodes"):
+            rewards.reward([first["prompt"]] * 2, completions, **columns)
+        with pytest.raises(backcheck.InputError, match="are episodes"):
+            rewards.compute_score(first["data_source"], reply, first["reward_model"]["ground_truth"])
+        columns["environments"] = [TrlEnvironment()] * 2
     right, wrong = rewards.reward([first["prompt"]] * 2, completions, **columns)
     assert (right > 0.6, wrong) == (True, 0)
     assert completions[0].startswith("```python\n") == ("```python" in str(first["prompt"]))

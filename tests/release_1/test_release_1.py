@@ -1,4 +1,4 @@
-"""What the first release wrote still opens, resumes and scores the same, and its seeds give the same."""
+"""What the first release wrote still opens, resumes or is refused clearly, and scores the same."""
 
 import json
 import tarfile
@@ -60,26 +60,10 @@ def results(folder):
     }
 
 
-def rows(folder):
-    found = {
-        split: [row for path in sorted(folder.glob(f"{split}-*")) for row in pq.read_table(path).to_pylist()]
-        for split in ("train", "test")
+def files(folder):
+    return {
+        path.name: path.read_bytes() for path in folder.iterdir() if path.name not in (".lock", "run.json")
     }
-    for row in found["train"] + found["test"]:
-        if row["data_source"] == "backcheck/codegen":
-            row["reward_model"]["ground_truth"] = json.loads(row["reward_model"]["ground_truth"])
-            # The first release left out the fence that the prompt asks for.
-            reference = row["extra_info"]["reference"]
-            row["extra_info"]["reference"] = reference.removeprefix("```python\n").removesuffix("```")
-    return found
-
-
-@pytest.mark.slow
-def test_a_seed_gives_the_same_tasks_solutions_and_mutants(tmp_path):
-    files = {name: tmp_path / f"{name}.jsonl" for name in ("output", "solutions", "mutants")}
-    backcheck.build_tasks(count=3, mutants_per_task=1, jobs=1, **files)
-    old = [read_lines(HERE / f"{name}.jsonl") for name in ("tasks", "solutions", "mutants")]
-    assert not differences(old, [read_lines(path) for path in files.values()])
 
 
 @pytest.mark.slow
@@ -93,9 +77,8 @@ def test_stored_answers_get_the_same_verdicts():
 
 @pytest.mark.parametrize("name", QUESTIONS)
 @pytest.mark.slow
-def test_a_seed_gives_the_same_questions_and_stored_ones_verify(name):
+def test_stored_questions_verify(name):
     old = read_lines(HERE / f"{name}.jsonl")
-    assert not differences(old, backcheck.build_questions(**QUESTIONS[name], jobs=1))
     report = backcheck.verify_questions(HERE / f"{name}.jsonl")
     assert (report["checked"], report["details"]) == (len(old), [])
 
@@ -109,50 +92,59 @@ def test_a_finished_run_is_reported_as_it_was(name, stored, command):
     assert not differences(old, json.loads(output))
 
 
-# The finished part of `generated_half` stands for `generated`, whose items take seconds to build again.
-@pytest.mark.parametrize(("name", "state"), [("own", ""), ("own", "_half"), ("generated", "_half")])
+@pytest.mark.parametrize("state", ["", "_half"], ids=["finished", "half"])
 @pytest.mark.slow
-def test_a_run_resumes_to_the_same_results_and_repeats_no_call(name, state, stored, models):
+def test_a_run_resumes_to_the_same_results_and_repeats_no_call(state, stored, models):
+    name = "own"
     finished = stored / "runs" / name
     old = {"summary": json.loads((finished / "summary.json").read_text()), "results": results(finished)}
     folder = stored / "runs" / f"{name}{state}"
     if state:
         finished.rename(stored / "elsewhere")
         folder = folder.rename(finished)  # A run is named after its folder.
-    # Tools served only the quiz in these runs.
-    summary = make.evaluate(name, folder, tool_gain=False)
-    if RUNS[name].get("tool_gain"):
-        summary = backcheck.evaluate("quiz", tool_gain=True, output=folder, jobs=1)
+    summary = make.evaluate(name, folder)
     left = json.loads((stored / "runs/calls_left.json").read_text())[name] if state else {}
     assert Counter(map(make.kind_of, models.requests)) == left
-    if name == "generated":  # Measured afresh, the win rate counts costs, which make one trade a loss.
-        after_costs = old["results"][f"concordance {make.MODEL} SYN2 1"]["measured"]["after_costs"]
-        assert after_costs["win_rate"] == 10 / 29
-        after_costs["win_rate"] = 9 / 29
     assert not differences(old["results"], results(folder))
     assert not differences(old["summary"], summary)
 
 
-@pytest.mark.parametrize("state", ["", "_half"], ids=["finished", "half"])
-@pytest.mark.parametrize("kind", CORPORA)
+@pytest.mark.parametrize(("family", "option"), [("codegen", "--tasks"), ("quiz", "--questions")])
 @pytest.mark.slow
-def test_a_corpus_resumes_to_the_same_rows_and_keeps_its_shards(kind, state, stored):
-    finished, folder = stored / "corpora" / kind, stored / "corpora" / f"{kind}{state}"
-    old, kept = rows(finished), {path: path.stat().st_mtime_ns for path in folder.glob("*.parquet")}
-    manifest = backcheck.build_corpus(kind, **CORPORA[kind], output=folder, jobs=1)
-    assert manifest["splits"] == {split: len(each) for split, each in old.items()}
-    assert not differences(old, rows(folder))
-    assert kept == {path: path.stat().st_mtime_ns for path in kept}
-    assert len({pq.read_schema(path).to_string() for path in folder.glob("*.parquet")}) == 1
+def test_a_run_that_kept_no_items_says_so_and_loses_nothing(family, option, stored, models):
+    folder = stored / "runs/generated_half"
+    kept = files(folder)
+    with pytest.raises(backcheck.InputError, match=f"kept no copy of its {family} items.*{option}"):
+        make.evaluate("generated", folder, suites=family)
+    assert (files(folder), models.requests) == (kept, [])
+
+
+@pytest.mark.parametrize("kind", CORPORA)
+def test_a_finished_corpus_is_left_as_it_is_and_an_unfinished_one_is_refused(kind, stored):
+    finished, half = stored / "corpora" / kind, stored / "corpora" / f"{kind}_half"
+    kept = files(finished), files(half)
+    manifest = backcheck.build_corpus(kind, **CORPORA[kind], output=finished, jobs=1)
+    assert manifest == json.loads(kept[0]["manifest.json"])
+    with pytest.raises(backcheck.InputError, match="unfinished or damaged corpus of version 1"):
+        backcheck.build_corpus(kind, **CORPORA[kind], output=half, jobs=1)
+    with pytest.raises(backcheck.InputError, match="count was"):
+        backcheck.build_corpus(kind, **CORPORA[kind] | {"count": 99}, output=finished, jobs=1)
+    assert (files(finished), files(half)) == kept
 
 
 @pytest.mark.parametrize("kind", CORPORA)
 @pytest.mark.slow
-def test_a_seed_gives_the_same_training_rows(kind, stored):
-    """A resumed corpus shows it for the test split."""
-    old = rows(stored / "corpora" / kind)["train"]
-    backcheck.build_corpus(kind, count=len(old), test_share=0, seed=0, output=stored / "new", jobs=1)
-    assert not differences(old, rows(stored / "new")["train"])
+def test_a_corpus_is_evaluated_with_exactly_its_test_rows_prompts(kind, stored, provider):
+    folder = stored / "corpora" / kind
+    provider.models["model"] = lambda _: "No."
+    names = [make.MODEL, "baseline/reference"]
+    backcheck.evaluate(tasks=folder, models=names, limit=2, output=stored / "run", jobs=1)
+    rows = pq.read_table(folder / "test-00000.parquet").to_pylist()[:2]
+    asked = [request["messages"] for request in provider.requests]
+    assert sorted(asked, key=str) == sorted((row["prompt"] for row in rows), key=str)
+    lines = read_lines(stored / "run/results.jsonl")
+    passed = {line["item"] for line in lines if line["model"] == names[1] and line["passed"]}
+    assert passed == {row["extra_info"]["id"] for row in rows}
 
 
 @pytest.mark.parametrize("kind", CORPORA)

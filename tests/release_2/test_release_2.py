@@ -51,6 +51,24 @@ def test_a_finished_run_resumes_to_the_same_results_with_no_call(stored, provide
 
 
 @pytest.mark.slow
+def test_a_run_of_version_1_takes_a_new_model_on_its_stored_items(stored, provider):
+    """The run is `eval codegen quiz --model baseline/reference --limit 2 --level 2 --seed 0`, at 9244a66."""
+    with tarfile.open(HERE / "generated_run.tar.xz") as archive:
+        archive.extractall(stored, filter="data")
+    folder = stored / "generated"
+    old, settings = results(folder), json.loads((folder / "summary.json").read_text())["runs"][0]["settings"]
+    provider.models["model"] = lambda _: "No."
+    summary = backcheck.evaluate(models=make.MODEL, output=folder, jobs=1)
+    assert not differences(old, results(folder))
+    for name in ("inputs_hash", "codegen_tasks_hash", "questions_hash", "suite"):
+        assert summary["runs"][0]["settings"][name] == settings[name]
+    asked = {request["messages"][-1]["content"] for request in provider.requests}
+    assert asked == {line["prompt"] for line in old.values() if line["model"] == "baseline/reference"}
+    with pytest.raises(backcheck.InputError, match="2 items from an earlier version"):
+        backcheck.evaluate(models="baseline/idle", limit=3, output=folder, jobs=1)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_corpus_resumes_with_its_shards_and_still_rewards_its_reference(family, stored):
     folder = stored / "corpora" / family

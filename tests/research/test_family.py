@@ -46,14 +46,16 @@ def test_shares_are_drawn_once_there_are_two_levels():
 def test_a_corpus_can_be_of_one_level(tmp_path):
     backcheck.build_corpus("research", count=2, level=1, test_share=0, output=tmp_path, jobs=1)
     rows = pq.read_table(next(tmp_path.glob("train-*"))).to_pylist()
-    assert [row["prompt"] for row in rows] == [[{"role": "user", "content": research.task_text(1)}]] * 2
+    assert [row["prompt"] for row in rows] == [
+        [{"role": "user", "content": research.task_text(1, is_episode=True)}]
+    ] * 2
     assert len({market for row in rows for market in row["extra_info"]["markets"]}) == 6
 
 
 @pytest.mark.slow
 def test_a_solver_sees_no_seed_and_every_bit_of_a_large_one_counts():
     seed = 2**63 - 25
-    task = research.RESEARCH.generate(seed, 0, 1, None)
+    task = research.RESEARCH.generate(seed, 0, 1, "test")
     visible = json.dumps([task.id, task.description, research.public_files(task.answer_key)])
     assert not any(str(market.seed) in visible for market in task.answer_key.markets)
     assert str(seed) not in task.model_dump_json() + visible

@@ -115,8 +115,8 @@ def test_knowing_each_next_return_is_worth_little(key):
 
 
 def test_splits_share_no_market_and_each_task_has_an_edge_and_a_market_with_none():
-    keys = [research.generate_key(0, 0, 1, split) for split in (None, "train", "test")]
-    assert [{market.seed % 3 for market in each.markets} for each in keys] == [{0}, {1}, {2}]
+    keys = [research.generate_key(0, 0, 1, split) for split in ("test", "train")]
+    assert [{market.seed % 3 for market in each.markets} for each in keys] == [{0}, {1}]
     assert all({market.has_edge for market in each.markets} == {True, False} for each in keys)
 
 

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from corpus_rows import right_reply
 
 from backcheck import InputError
 from backcheck.benchmark import MAX_ROUNDS
@@ -42,7 +43,7 @@ def test_a_task_is_practised_and_then_scored_and_nothing_hidden_is_shown(coding_
 
 @pytest.mark.slow
 def test_a_question_has_its_bars_as_a_file_and_runs_a_fenced_program(quiz_rows):
-    episode, reference = Episode(quiz_rows[0]), quiz_rows[0]["extra_info"]["reference"]
+    episode, reference = Episode(quiz_rows[0]), right_reply(quiz_rows[0])
     assert [each["function"]["name"] for each in episode.tools] == ["python"]
     program = "```python\nimport pandas as pd\nprint(len(pd.read_csv('bars.csv')))\n```"
     assert episode.step({"content": program}) == [{"role": "user", "content": "The program printed:\n40"}]

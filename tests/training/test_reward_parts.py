@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from corpus_rows import right_reply
 
 from backcheck import InputError
 from backcheck.benchmark import Score
@@ -16,11 +17,11 @@ def test_a_batch_shows_how_far_each_answer_got(coding_rows, quiz_rows):
     reference = task["extra_info"]["reference"]
     cases = [
         (task, "No.", (0, 0, 0, 0, 0, 0)),
-        (task, reference.replace("len(self)", "len(other)"), (1, 0, 0, 0, 0, 0)),
+        (task, reference.replace("self.position", "other.position"), (1, 0, 0, 0, 0, 0)),
         (task, BASELINES["idle"], (1, 1, 0, 0, 0, 0)),
         (task, reference, (1, 1, 1, 1, 1, 1)),
         (question, "<<< -1234.56 >>>", (1, 0, 0, 0, 0, 0)),
-        (question, question["extra_info"]["reference"], (1, 0, 0, 0, 0, 1)),
+        (question, right_reply(question), (1, 0, 0, 0, 0, 1)),
     ]
     batch = {
         "data_sources": np.array([row["data_source"] for row, _, _ in cases], dtype=object),
@@ -59,7 +60,7 @@ def test_bad_weights_are_refused(weights):
 
 def test_columns_count_by_position_whatever_holds_them(quiz_rows):
     rows = quiz_rows[::-1]
-    replies = [row["extra_info"]["reference"] for row in rows]
+    replies = list(map(right_reply, rows))
     blocks = [np.array([{"role": "assistant", "content": np.array([{"text": each}])}]) for each in replies]
     for table in (pd.DataFrame(quiz_rows).iloc[::-1], pa.Table.from_pylist(rows)):
         columns = {name: table[name] for name in ("data_source", "reward_model")}

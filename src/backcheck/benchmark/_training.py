@@ -121,6 +121,8 @@ class Trainable(ABC):
     """The size of a unit, which is a batch of rows that a worker builds in one go."""
     rows_in_a_shard = 500
     runs_code = True
+    episodes_only = False
+    """True if the rows can be answered only with tools."""
     held_out_voices: Sequence[str] = ()
     """The voices that occur only in the test split."""
 
@@ -130,8 +132,8 @@ class Trainable(ABC):
         return self.version
 
     def needs_episode(self, ground_truth: str) -> bool:
-        """Return whether the row can be answered only with tools, and so has no reward in a single turn."""
-        return False
+        """Return whether the row has no reward in a single turn."""
+        return self.episodes_only
 
     @abstractmethod
     def rows(self, settings: CorpusSettings, seed: int, split: Split, unit: int) -> Iterator[Row]:

@@ -54,3 +54,5 @@ def corpus(as_json: JsonFlag = False, **options: Any) -> None:
         print(json.dumps(manifest))
     splits = " and ".join(f"{rows:,} {split} rows" for split, rows in manifest["splits"].items())
     say(f"{options['output']} holds {splits}, in {len(manifest['shards'])} shards.")
+    if manifest.get("episodes_only"):
+        say("Each row is an episode, with its data in files. Play it with `backcheck.episodes`.")

@@ -69,6 +69,7 @@ def write_card(
         "generator_version": family.corpus_version,
         "count": counts.total(),
         "splits": dict(counts),
+        "episodes_only": family.episodes_only,
         "held_out_voices": list(family.held_out_voices),
         "shards": [shard.model_dump(include={"file", "split", "rows", "sha256"}) for shard in shards],
         "versions": dict(versions),

@@ -30,7 +30,13 @@ _EXTRA_INFO = {
 
 
 def _schema(existing_shard: Path | None) -> pa.Schema:
-    extra = {"format": pa.int64(), "index": pa.int64(), "split": _TEXT, **_EXTRA_INFO}
+    extra = {
+        "format": pa.int64(),
+        "index": pa.int64(),
+        "split": _TEXT,
+        "episode_only": pa.bool_(),
+        **_EXTRA_INFO,
+    }
     names = list(extra)
     if existing_shard:
         names = [column.name for column in pq.read_schema(existing_shard).field("extra_info").type]
@@ -95,6 +101,7 @@ def write_shard(
                 "format": Record().format,  # The version of the file format.
                 "index": index,
                 "split": split,
+                "episode_only": family.episodes_only,
                 **row.model_dump(include=set(_EXTRA_INFO)),
             },
         }

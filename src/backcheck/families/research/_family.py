@@ -48,6 +48,7 @@ class Research(TaskFamily[ResearchTask]):
         "is told the effects' forms, and would teach a model to claim what it has not found."
     )
     teaches_reference = False
+    episodes_only = True
     baselines: Mapping[str, str] = {
         f"baseline/{name.replace('_', '-')}": fenced(code) for name, code in BASELINES.items()
     }
@@ -100,7 +101,8 @@ class Research(TaskFamily[ResearchTask]):
             "ground_truth": json.dumps(_EPISODE_MARK | key.model_dump(mode="json")),
             "markets": [str(market.seed) for market in key.markets],
         }
-        return super().row(task).model_copy(update=fields)
+        episode = task.model_copy(update={"description": task_text(key.level, is_episode=True)})
+        return super().row(episode).model_copy(update=fields)
 
     def task_from_ground_truth(self, ground_truth: str) -> ResearchTask:
         key = AnswerKey.model_validate_json(ground_truth)

@@ -15,7 +15,9 @@ A condition is on another quantity: one of the stock's own, as above, or the mar
 switches its effect off, or reverses it, according to whether that quantity is high or low."""
 
 
-def task_text(level: int) -> str:
+def task_text(level: int, *, is_episode: bool = False) -> str:
+    """Return the task's text. An episode always has the files, so its text offers no way round them."""
+    without_files = "" if is_episode else "If you cannot open the files, do the research inside `weights`. "
     last_day = trading_days(SHOWN_DAYS)[-1].date()
     return f"""\
 Find the edges in these simulated markets, trade them, and say how good your strategy is.
@@ -74,7 +76,7 @@ times, on more and fewer bars. From {last_day} on, a row must not change when la
 answer earns nothing. So you may fit inside `weights` on the bars up to that date, but not on all that it is \
 given: cut them off there before you take next-day returns. \
 `CLAIMED_SHARPE` is read after a call on the bars shown alone, so `weights` may set it as a global. \
-If you cannot open the files, do the research inside `weights`. Keep a call to under 10 seconds.
+{without_files}Keep a call to under 10 seconds.
 
 ## The score
 
