@@ -34,7 +34,16 @@ def test_the_suites_version_and_seed_fix_its_content(fund_tasks):
 
 @pytest.mark.slow
 def test_a_split_goes_by_how_stocks_are_picked_and_never_moves():
-    assert [at for at, rules in enumerate(DRAWN) if split_of(rules) == "test"] == [0]
+    assert [at for at, rules in enumerate(DRAWN) if split_of(rules) == "test"] == [
+        1,
+        3,
+        5,
+        14,
+        23,
+        31,
+        33,
+        36,
+    ]
     assert all(split_of(replace(rules, lot=7, band=9.0, stop=None)) == split_of(rules) for rules in DRAWN)
     for split in ("train", "test"):
         assert split_of(PORTFOLIO.built(0, 0, 1, split).answer_key.rules) == split

@@ -22,6 +22,8 @@ _THOUSANDS_COMMA = re.compile(r"(?<=\d),(?=\d{3}\b)")
 _CANDIDATES = 10
 # A slot is recognised by this many tokens on each side of it.
 _CONTEXT_TOKENS = 4
+# Voices differ in their order, so a slot's place in the text counts for less than its context.
+_WEIGHT_OF_ORDER = 0.1
 # A fault in the pairing outweighs this much of the texts' similarity, which runs from 0 to 1.
 _COST_OF_FAULT = 0.1
 # Code may hold a text's 2% as 0.02, 1.02 or 0.98.
@@ -45,8 +47,8 @@ class _Slot(NamedTuple):
     value: str
     mask: str
     """What is left of the slot when texts are compared. Only slots with the same mask are paired."""
-    context: frozenset[tuple[int, str]]
-    """The tokens around the slot, each with its offset. Each is also there with the offset 0."""
+    context: frozenset[tuple[int, int, str]]
+    """The tokens around the slot, as (offset, reach, token)."""
 
 
 class _Reading(NamedTuple):
@@ -107,9 +109,14 @@ class Copier:
         return token if re.fullmatch(_NAME, token) else token.lower()
 
 
-def _context(tokens: Sequence[str], position: int) -> frozenset[tuple[int, str]]:
+def _context(tokens: Sequence[str], position: int) -> frozenset[tuple[int, int, str]]:
     nearby = range(max(position - _CONTEXT_TOKENS, 0), min(position + _CONTEXT_TOKENS + 1, len(tokens)))
-    return frozenset((offset, tokens[index]) for index in nearby for offset in (index - position, 0))
+    # A token counts once for each reach that it is within, so the nearest tokens count the most.
+    return frozenset(
+        (index - position, reach, tokens[index])
+        for index in nearby
+        for reach in range(abs(index - position), _CONTEXT_TOKENS + 1)
+    )
 
 
 def _pair_slots(old: Sequence[_Slot], new: Sequence[_Slot]) -> tuple[dict[str, str], int]:
@@ -123,7 +130,8 @@ def _pair_slots(old: Sequence[_Slot], new: Sequence[_Slot]) -> tuple[dict[str, s
     if not (old and new):
         return {}, len(new)
     likeness = np.array([[len(a.context & b.context) / len(a.context | b.context) for b in new] for a in old])
-    likeness -= np.abs(np.subtract.outer(np.linspace(0, 1, len(old)), np.linspace(0, 1, len(new))))
+    distances = np.abs(np.subtract.outer(np.linspace(0, 1, len(old)), np.linspace(0, 1, len(new))))
+    likeness -= _WEIGHT_OF_ORDER * distances
     can_pair = np.equal.outer([slot.mask for slot in old], [slot.mask for slot in new])
     # Likeness is at least -1, so adding 2 makes every allowed pair better than no pair.
     pairs = zip(*linear_sum_assignment((likeness + 2) * can_pair, maximize=True), strict=True)

@@ -13,7 +13,7 @@ from typing import Annotated, Literal, TypeAlias
 
 from pydantic import Field
 
-from backcheck.grammars.single import Split, split_by_structure, structure_of
+from backcheck.grammars.single import Split
 
 CASH = 1_000_000
 INDEX = "INDEX"
@@ -24,6 +24,14 @@ It has a bar on every day, and is never traded.
 DAYS_IN_A_YEAR = 252
 HEDGE_RANGE = (0.5, 1.5)
 """The hedge ratio of a pair is kept within these limits."""
+# A rule book is in the test split if the positions of its choices in these lists add up to a multiple of the
+# modulus. Unlike a hash of so few combinations, that puts every choice in both splits. Append only.
+_SPLIT_CHOICES = (
+    ("momentum", "reversal", "low_volatility", "risk_adjusted", "trend"),
+    ("equal", "inverse_volatility", "rank", "pairs"),
+    ("week", "month", "fixed", "since_last"),
+)
+_TEST_SPLIT_MODULUS = 4
 
 _Period: TypeAlias = Annotated[int, Field(ge=2, le=100)]
 _Count: TypeAlias = Annotated[int, Field(ge=0, le=100)]
@@ -251,7 +259,12 @@ class Rules:
 def split_of(rules: Rules) -> Split:
     """Return whether the rules belong to the training or the test split.
 
-    The split goes by the kinds of score, book, weighting and calendar, and by no number or symbol. So no test
+    The split goes by the kinds of score, weighting and calendar, and by no number or symbol. So no test
     program is a training program with other numbers or stocks.
     """
-    return split_by_structure(structure_of([rules.scores, rules.book, rules.calendar]))
+    weighting = rules.book.weighting if isinstance(rules.book, Places) else rules.book.kind
+    choices = {*(score.kind for score in rules.scores), weighting, rules.calendar.kind}
+    total = sum(
+        position for names in _SPLIT_CHOICES for position, name in enumerate(names) if name in choices
+    )
+    return "test" if total % _TEST_SPLIT_MODULUS == 0 else "train"

@@ -19,7 +19,6 @@ from backcheck.grammars.single._splits import (
     Split,
     corpus_facts,
     rules_hash,
-    split_by_structure,
     split_of,
     structure_of,
 )
@@ -47,7 +46,6 @@ __all__ = [
     "rules_hash",
     "sample_rules",
     "simulate",
-    "split_by_structure",
     "split_of",
     "structure_of",
     "with_periods",

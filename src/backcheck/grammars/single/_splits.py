@@ -75,12 +75,8 @@ def split_of(rules: RuleSet) -> Split:
     The structures of Backtrader-Bench's five strategies are in the test split, as the quiz asks about them.
     """
     structure = structure_of(rules.conditions)
-    return "test" if structure in _published_structures() else split_by_structure(structure)
-
-
-def split_by_structure(structure: str) -> Split:
-    """Return the split of a text that `structure_of` gave."""
-    return "test" if int(digest(structure), 16) % _TEST_SPLIT_MODULUS == 0 else "train"
+    is_hashed_to_test = int(digest(structure), 16) % _TEST_SPLIT_MODULUS == 0
+    return "test" if is_hashed_to_test or structure in _published_structures() else "train"
 
 
 def structure_of(part: object) -> str:
