@@ -109,7 +109,9 @@ class Expressions:
 
     def _definition(self, indicator: Indicator) -> list[str]:
         name, definition = self._names[indicator], indicator.definition
-        inputs = [self._input(value) for value in indicator.inputs]
+        # Backtrader fails to step a helper class through another indicator, or through one line given twice.
+        needs_copies = bool(indicator.convention.helper_code)
+        inputs = [self._input(value, needs_copies) for value in indicator.inputs]
         code = indicator.worded(
             indicator.convention.source, inputs=inputs or [f"self.data.{definition.default_input}"]
         )
@@ -129,9 +131,9 @@ class Expressions:
         definition = value.of.definition
         return self._names.get(value.of, definition.source) + definition.lines[value.line].attribute
 
-    def _input(self, value: Value) -> str:
+    def _input(self, value: Value, is_copied: bool) -> str:
         """Return the code for a value as a whole line, from which `__init__` builds another."""
-        code = f"{self._line(value)}(-{value.ago})" if value.ago else self._line(value)
+        code = f"{self._line(value)}({-value.ago})" if value.ago or is_copied else self._line(value)
         return code if value.times == 1 else f"({value.times:g} * {code})"
 
     def _comparison(self, condition: Compare | Cross, sign: str, lag: _Lag) -> str:

@@ -80,10 +80,8 @@ class Definition:
     """The price that it is computed on if it is given no input."""
     first_bar: Callable[..., int] = lambda period: period
     """Takes the periods, and returns the bar (counted from 1) for which Backtrader waits to start."""
-    history: Callable[..., int] = lambda *periods: 0
-    """Takes the periods, and returns how many bars it usually needs, if Backtrader does not wait for them."""
     is_by_session: bool = False
-    """True if it needs a whole session, so that it is undefined where the data begin in mid-session."""
+    """True if it starts afresh with each session, so that a market must not begin in mid-session."""
     values: Callable[..., Floats | Sequence[Floats]]
     """Takes the `Data` and the periods, and returns each line, with NaN where it has no value."""
     source: str

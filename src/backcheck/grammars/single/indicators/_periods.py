@@ -16,7 +16,6 @@ HigherTimeframe: TypeAlias = Literal["15m", "1h", "1d", "1wk", "1mo"]
 
 MINUTES_IN_A_DAY = 1440
 SESSION_OPEN = 9 * 60 + 30
-SESSION_MINUTES = 390
 EPOCH_WEEKDAY = 3  # 1970 began on a Thursday, and Monday is 0.
 
 
@@ -25,8 +24,6 @@ class Period(NamedTuple):
 
     noun: str
     adjective: str
-    trading_minutes: int
-    """The most minutes of trading that one period holds."""
     key: Callable[[Integers], Integers]
     """Takes timestamps in minutes since 1970, and returns numbers that are equal within a period."""
     key_source: str
@@ -39,7 +36,6 @@ def _part_of_session(noun: str, adjective: str, length: int) -> Period:
     return Period(
         noun,
         adjective,
-        length,
         lambda minutes: (minutes - SESSION_OPEN) // length,
         f"({{0}}.date(), (60 * {{0}}.hour + {{0}}.minute - {SESSION_OPEN}) // {length})",
         f"block of {length} minutes, counted from 09:30",
@@ -49,13 +45,10 @@ def _part_of_session(noun: str, adjective: str, length: int) -> Period:
 PERIODS: dict[str, Period] = {
     "15m": _part_of_session("15-minute bar", "15-minute", 15),
     "1h": _part_of_session("hour", "hourly", 60),
-    "1d": Period(
-        "day", "daily", SESSION_MINUTES, lambda minutes: minutes // MINUTES_IN_A_DAY, "{0}.date()", "date"
-    ),
+    "1d": Period("day", "daily", lambda minutes: minutes // MINUTES_IN_A_DAY, "{0}.date()", "date"),
     "1wk": Period(
         "week",
         "weekly",
-        5 * SESSION_MINUTES,
         lambda minutes: (minutes // MINUTES_IN_A_DAY + EPOCH_WEEKDAY) // 7,
         "{0}.isocalendar()[:2]",
         "calendar week, Monday to Friday",
@@ -63,7 +56,6 @@ PERIODS: dict[str, Period] = {
     "1mo": Period(
         "month",
         "monthly",
-        23 * SESSION_MINUTES,
         lambda minutes: minutes.astype("M8[m]").astype("M8[M]").astype(np.int64),
         "({0}.year, {0}.month)",
         "calendar month",

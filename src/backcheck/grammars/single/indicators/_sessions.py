@@ -144,6 +144,7 @@ DEFINITIONS = {
     "vwap": Definition(
         period_count=0,
         first_bar=lambda: 1,
+        is_by_session=True,
         values=lambda data: _vwap_bands(data)[0],
         source="SessionVWAP(self.data)",
         helper_code=_VWAP,
@@ -155,6 +156,7 @@ DEFINITIONS = {
     "vwap_bands": Definition(
         period_count=0,
         first_bar=lambda: 1,
+        is_by_session=True,
         values=_vwap_bands,
         source="SessionVWAP(self.data, deviations={width:g})",
         helper_code=_VWAP,

@@ -10,10 +10,6 @@ import numpy as np
 from backcheck.grammars.single.indicators._arrays import latest, values_at, windows
 from backcheck.grammars.single.indicators._definition import OPTIONAL_INPUT, Definition, Floats, Line
 
-# On the simulated markets, two swings have nearly always formed after this many windows of a swing's width.
-_WINDOWS_FOR_TWO_SWINGS = 5
-# The tests that mark a bar in the drawn rules usually pass within this many bars.
-_BARS_TO_FIRST_MARK = 20
 _SWINGS = '''\
 class Swings(bt.Indicator):
     """Tracks the last two swings of the first series, and the second series' values at them."""
@@ -92,7 +88,6 @@ def _swing(price: str, sign: int, opposite: str) -> Definition:
     return Definition(
         input_counts=OPTIONAL_INPUT,
         first_bar=lambda strength: 1,
-        history=lambda strength: _WINDOWS_FOR_TWO_SWINGS * (2 * strength + 1),
         values=lambda data, strength: _swings(getattr(data, price), data.input, strength, sign),
         source=f"Swings(self.data.{price}, {{input}}, strength={{0}}, sign={sign})",
         helper_code=_SWINGS,
@@ -120,10 +115,8 @@ def _value_when(side: str, sign: int, opposite: str) -> Definition:
         period_count=0,
         input_counts=(3,),
         first_bar=lambda: 1,
-        history=lambda: _BARS_TO_FIRST_MARK,
         values=lambda data: values_at(data.inputs[2], latest(sign * data.inputs[0] > sign * data.inputs[1])),
-        # `(0)` copies the line. Backtrader would advance a line twice on each bar if it were passed twice.
-        source=f"ValueWhen({first}, {second}, {{input3}}(0))",
+        source=f"ValueWhen({first}, {second}, {{input3}})",
         helper_code=_VALUE_WHEN,
         names=[
             f"the marked level ({{input3}}, as of the latest {{bar}} on which {{input}} was {side} "
