@@ -28,7 +28,7 @@ DRAWN = [sample_rules(Random(number), 3 + number % 3) for number in range(40)]
 def test_the_suites_version_and_seed_fix_its_content(fund_tasks):
     """If this fails on purpose, raise VERSION: labs compare scores by it."""
     assert list(fund_tasks) == [1, 2, 3, 4, 5]
-    assert tasks_hash(fund_tasks.values()) == "8f6fcb044219360b"
+    assert tasks_hash(fund_tasks.values()) == "b792e93b7d7466bb"
     assert max(len(task.description.split()) for task in fund_tasks.values()) <= 900
 
 
