@@ -6,7 +6,7 @@ rules gets no clause, or gets one only now and then.
 
 from collections.abc import Iterator
 
-from backcheck.grammars.single._conditions import Calendar, Condition, Group, grouped
+from backcheck.grammars.single._conditions import Calendar, Condition, EarlierToday, Group, Recently, grouped
 from backcheck.grammars.single._exits import Distance, Level
 from backcheck.grammars.single._indicators import CLOSE, HIGH, LOW, Value
 from backcheck.grammars.single._model import Adding, EntryOrder, RuleSet, Sizing, TradingLimit
@@ -47,31 +47,46 @@ def clauses_of(rules: RuleSet, words: Words) -> list[Clause]:
 
 
 def _entry_signals(rules: RuleSet, words: Words) -> Iterator[Clause]:
-    parts_by_side = {direction: _required_parts(side.entry) for direction, side in rules.sides.items()}
-    # A calendar condition that every side has is said once, as a rule of its own.
-    calendar = [
-        part
-        for part in next(iter(parts_by_side.values()))
-        if isinstance(part, Calendar)
-        and all(part in parts[1:] for parts in parts_by_side.values())
-        and words.has(f"entries_{calendar_phrase(words, part)[0]}")
-    ]
-    for direction, parts in parts_by_side.items():
-        side = SIDE_NAMES[direction]
-        trigger, *filters = (part for part in parts if part not in calendar)
+    parts_by_side = {
+        SIDE_NAMES[direction]: _trigger_first(side.entry) for direction, side in rules.sides.items()
+    }
+    said_once = _filters_said_once(list(parts_by_side.values()), words)
+    for side, parts in parts_by_side.items():
+        trigger, *filters = (part for part in parts if part not in said_once)
         prefers_two = isinstance(trigger, Group) or words.happens("filter", _CHANCE_OF_SEPARATE_FILTER)
         if filters and prefers_two and words.has("filter"):
             yield _signal(words, "entry", "entry", side, trigger)
             yield _signal(words, "entry", "filter", side, grouped("all", *filters))
         else:
             yield _signal(words, "entry", "entry", side, grouped("all", trigger, *filters))
-    for part in calendar:
-        key, slots = calendar_phrase(words, part)
-        yield clause(words, "entry", f"entries_{key}", **slots)
+    if shared := [part for part in said_once if not _calendar_rule(words, part)]:
+        yield clause(words, "entry", "shared_filter", condition=say_condition(words, grouped("all", *shared)))
+    yield from filter(None, (_calendar_rule(words, part) for part in said_once))
 
 
-def _required_parts(condition: Condition) -> tuple[Condition, ...]:
-    return condition.parts if isinstance(condition, Group) and condition.kind == "all" else (condition,)
+def _trigger_first(entry: Condition) -> list[Condition]:
+    """Return the conditions that an entry needs, with those about earlier bars last."""
+    parts = entry.parts if isinstance(entry, Group) and entry.kind == "all" else (entry,)
+    return sorted(parts, key=lambda part: isinstance(part, Recently | EarlierToday))
+
+
+def _filters_said_once(parts_by_side: list[list[Condition]], words: Words) -> list[Condition]:
+    """Return the filters that get a rule of their own: calendar rules, and those that both sides share."""
+    can_share = len(parts_by_side) == 2 and words.has("shared_filter")
+    return [
+        part
+        for part in parts_by_side[0]
+        if all(part in parts[1:] and part != parts[0] for parts in parts_by_side)
+        and (can_share or _calendar_rule(words, part))
+    ]
+
+
+def _calendar_rule(words: Words, condition: Condition) -> Clause | None:
+    """Return the condition as a rule on when entry signals count, if the voice can say it so."""
+    if not isinstance(condition, Calendar):
+        return None
+    key, slots = calendar_phrase(words, condition)
+    return clause(words, "entry", f"entries_{key}", **slots) if words.has(f"entries_{key}") else None
 
 
 def _signal(words: Words, section: str, key: str, side: str, condition: Condition) -> Clause:

@@ -13,7 +13,7 @@ from backcheck.grammars.single.voices._registry import Voice
 from backcheck.grammars.single.voices._words import Words
 
 # A sentence starts a line, perhaps after a bullet or a heading's mark, or follows another sentence.
-_SENTENCE_START = re.compile(r"(^(?:[-*#]+ *)*|[.?!]\** +|^\d+\) )([a-z])", re.MULTILINE)
+_SENTENCE_START = re.compile(r"(^(?:[-*#]+ *)*|[.?!]\** +|^\(?\d+\) )([a-z])", re.MULTILINE)
 # Templates write "a~" for an article whose next word they do not know.
 _ARTICLE_BEFORE_VOWEL_SOUND = re.compile(r"\ba~(?= (?:[aeio8]|hour|1[18]\b))")
 _PAGE_REMARKS = ("history", "doubt", "request")
@@ -25,18 +25,17 @@ def words_for(rules: RuleSet, voice: Voice, seed: int, *, is_brief: bool) -> Wor
     cases = {
         "brief" if is_brief else "full",
         "both" if len(rules.sides) == 2 else sides,
-        _pace(rules),
+        "any",
     }
+    # Beside weekly bars, calling a bar a day would mislead.
+    if rules.timeframe == "1d" and not any(indicator.timeframe for indicator in rules.indicators):
+        cases.add("daily")
     return Words(voice.books, cases, seed)
 
 
 def write_page(rules: RuleSet, voice: Voice, seed: int, *, is_brief: bool = False) -> str:
     """Return the whole text. A brief text has no remarks."""
     return _Page(rules, voice, words_for(rules, voice, seed, is_brief=is_brief), is_brief).text()
-
-
-def _pace(rules: RuleSet) -> str:
-    return "daily" if rules.timeframe == "1d" else "intraday"
 
 
 class _Page:
@@ -49,7 +48,8 @@ class _Page:
     def text(self) -> str:
         rules, words = self._rules, self._words
         paragraphs = [self._paragraph(sections) for sections in words.pick("outline", self._voice.outlines)]
-        tools = [_pace(rules), *(indicator.name for indicator in rules.indicators)]
+        pace = "daily" if rules.timeframe == "1d" else "intraday"
+        tools = [pace, *(indicator.name for indicator in rules.indicators)]
         text = words.say(
             "page",
             rules=words.say("paragraph_separator").join(filter(None, paragraphs)),

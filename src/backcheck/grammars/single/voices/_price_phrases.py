@@ -18,9 +18,9 @@ def say_distance(words: Words, distance: Distance) -> str:
         return words.percent(distance.amount)
     if distance.unit == "points":
         return words.say("points", amount=number(distance.amount), dollars=words.dollars(distance.amount))
-    if distance.atr:
-        return words.say("atrs", times=number(distance.amount), atr=say_value(words, Value(distance.atr)))
-    return words.say("risks", times=number(distance.amount))
+    atr = say_value(words, Value(distance.atr)) if distance.atr else ""
+    key = f"one_{distance.unit}" if distance.amount == 1 else f"{distance.unit}s"
+    return words.say(key, times=number(distance.amount), atr=atr)
 
 
 def offset_price(words: Words, base: str, distance: Distance | None, heading: Heading) -> str:

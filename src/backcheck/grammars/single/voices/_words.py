@@ -1,9 +1,11 @@
 """This module fills in the wording templates that the TOML files of this package hold.
 
 A phrase book maps a key to a template, to a list of templates, or to a table of those by case, such as
-`against.long` and `against.short`. In a template, `{a|b}` is a choice, and `<name>` is a slot that the caller
-fills or else another phrase. A list is drawn from once for a whole text, so that a thing keeps its name, and
-a choice in braces is drawn anew in each clause.
+`against.long` and `against.short`, of which the first that applies is used.
+
+In a template, `{a|b}` is a choice, and `<name>` is a slot that the caller fills or else another phrase. A
+list is drawn from once for a whole text, so that a thing keeps its name, and a choice in braces is drawn anew
+in each clause.
 
 Every draw is seeded by its key, so a change to one rule leaves the wording of the others as it was.
 """
