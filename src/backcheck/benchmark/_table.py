@@ -101,9 +101,9 @@ class Table:
                 if panels[-1] and not fits(panels[-1] + block):
                     panels.append([])
                 panels[-1] += block
-        return list(map(self._with_columns, panels))
+        return list(map(self.with_columns, panels))
 
-    def _with_columns(self, headings: Sequence[Heading]) -> "Table":
+    def with_columns(self, headings: Sequence[Heading]) -> "Table":
         lines = [
             replace(line, cells={heading: line.cells_by_heading[heading] for heading in headings})
             for line in self.lines

@@ -22,7 +22,7 @@ from backcheck.benchmark.cells import (
 )
 
 _PAPERS_BREAKDOWNS = ("difficulty", "source")
-_OTHER_BREAKDOWNS = ("level", "timeframe")
+_OTHER_BREAKDOWNS = ("level", "timeframe", "voice")
 _STAGES_CAPTION = "The share of tasks that pass each stage and all before it, with its 95% interval."
 _JUDGE_ALONE_CAPTION = (
     "Judge alone is the last stage as QuantCode-Bench defines it, which lets an answer that looks ahead pass."
@@ -84,7 +84,6 @@ class TaskTables:
                     **{name.capitalize(): measure_cell(entrant, name, score_text) for name in scores},
                     "Items": count_cell(standing.items),
                     "Cut off": count_cell(standing.cut_off),
-                    "Unscored": count_cell(standing.unscored),
                 },
             )
             for entrant, standing in zip(self._entrants, self._standings, strict=True)

@@ -12,7 +12,7 @@ from backcheck.benchmark._verdict import Verdict
 
 TaskEntrant: TypeAlias = Entrant[TaskResult]
 
-BREAKDOWN_FIELDS = ("level", "difficulty", "source", "timeframe")
+BREAKDOWN_FIELDS = ("level", "difficulty", "source", "timeframe", "voice")
 _GROUP_ORDER = {name: position for position, name in enumerate(["easy", "medium", "hard", *"12345"])}
 
 

@@ -1,168 +1,276 @@
 """Writes tables as LaTeX floats that need only `booktabs`, and that fit the text's width and a page's height.
 
-Nothing is scaled. Long labels and headings are wrapped, an interval stands under its figure, and a table that
-is still too wide or too long is continued in a further float. Widths are in em.
+Nothing is scaled. Long labels and headings are wrapped, an interval stands under its figure, and a remark
+becomes a footnote. A table that is still too wide is split into panels, one under the other, and one that is
+too long is continued in a further float. Widths are in em, and heights in lines of the table.
 """
 
-import math
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import groupby
+from string import ascii_lowercase
 
 from backcheck.benchmark import Cell, Heading, Line, Table
+from backcheck.benchmark.cells import EMPTY
 from backcheck.report._latex_text import escape, width_of, wrap
 
-# The text of the standard classes is 39 to 41 em wide at \footnotesize, whichever their font size.
-_TEXT_WIDTH = 38.5
-_COLUMN_GAP = 0.7
-# Labels are wrapped at the first of these widths with which the table fits.
-_LABEL_WIDTHS = (20, 16, 13, 11, 9)
-# The width of labels in a table that must be split anyway, and the width of the widest unbroken heading.
-_SPLIT_LABEL_WIDTH, _MAX_HEADING_WIDTH = 11, 7
-# The lines of \footnotesize that a page of the standard classes holds, less the rules and the headings.
-_PAGE_LINES = 44
-# A float keeps this many lines for its rows, however long its caption and notes are.
-_MIN_ROW_LINES = 12
-# A caption's font is larger than the table's, and that of notes and intervals is smaller.
-_CAPTION_SCALE, _SMALL_SCALE = 1.25, 0.92
+# The narrowest and shortest page of the standard classes holds this much of an 8-point font.
+_TEXT_WIDTH, _PAGE_LINES = 40, 54
+# Columns stand further apart where there is room.
+_COLUMN_GAP, _MAX_COLUMN_GAP = 0.6, 1.4
+# Labels are wrapped at the first of these widths that needs the fewest panels.
+_LABEL_WIDTHS = (22, 18, 15, 13, 11, 9.5, 8)
+# A longer word is broken in a heading, and may be broken in a caption or a note.
+_MAX_WORD_WIDTH = 7
+# A panel's rules and the space around them take this many lines.
+_RULE_LINES = 3
+# The sizes of the largest standard caption, and of notes and intervals, against that of the table.
+_CAPTION_SCALE, _SMALL_SCALE = 1.45, 0.94
+# The width of a footnote's mark, with its comma.
+_MARK_WIDTH = 0.8
+_SMALL_FONT = r"\fontsize{7}{8}\selectfont "
 _OPENING = (
     r"\begin{table*}[tp]",
-    r"\centering\footnotesize",
-    rf"\setlength{{\tabcolsep}}{{{_COLUMN_GAP / 2}em}}",
+    r"\centering",
     r"\def\stack#1#2#3{\begin{tabular}[#1]{@{}#2@{}}#3\end{tabular}}",
+    rf"\def\aside#1{{{{{_SMALL_FONT}#1}}}}",
 )
+_TABLE_STYLE = r"\smallskip\fontsize{8}{9.5}\selectfont"
+# LaTeX stops with an error when too many floats wait for a page: 18 in older versions.
+_MAX_WAITING_FLOATS = 16
 
 
 def latex(tables: Sequence[Table], seal: str) -> str:
     """Return the floats of the tables, to be pasted or input into a document."""
-    parts = [r"% Needs \usepackage{booktabs}."]
-    for table in tables:
-        label_width, panels = _fit_width(table)
-        pieces = [piece for panel in panels for piece in _fit_height(panel, label_width)]
-        parts += (_float(piece, label_width, is_first=not number) for number, piece in enumerate(pieces))
-        # A document that holds all the tables has no text between them, and LaTeX can defer only so many.
-        parts += [r"\clearpage"] if len(tables) > 1 and len(pieces) > 1 else []
-    return "\n\n".join([*parts, f"% {seal}"]) + "\n"
+    floats = [text for table in tables for text in _floats(table)]
+    for place in reversed(range(_MAX_WAITING_FLOATS, len(floats), _MAX_WAITING_FLOATS)):
+        floats.insert(place, r"\clearpage")
+    return "\n\n".join([r"% Needs \usepackage{booktabs}.", *floats, f"% {seal}"]) + "\n"
 
 
-def _fit_width(table: Table) -> tuple[float, list[Table]]:
-    """Return the width at which to wrap labels, and the table split by columns if no width makes it fit."""
-    widths = {heading: _column_width(table, heading) + _COLUMN_GAP for heading in table.headings}
-    for label_width in _LABEL_WIDTHS:
-        if _labels_width(table, label_width) + sum(widths.values()) <= _TEXT_WIDTH:
-            return label_width, [table]
-    return _SPLIT_LABEL_WIDTH, table.split(widths, _TEXT_WIDTH - _labels_width(table, _SPLIT_LABEL_WIDTH))
+@dataclass(frozen=True)
+class _Panel:
+    """One `tabular`: some of a table's columns and lines."""
 
+    table: Table
+    label_width: float
+    footnotes: Sequence[str]
+    """The remarks of the whole table, in the order in which they are numbered."""
 
-def _fit_height(table: Table, label_width: float) -> Iterator[Table]:
-    """Yield the table in pieces that each fit a page with the caption and the notes."""
-    caption_lines = _CAPTION_SCALE * math.ceil(_CAPTION_SCALE * width_of(table.caption) / _TEXT_WIDTH)
-    note_lines = _SMALL_SCALE**2 * width_of(" ".join(table.notes)) / _TEXT_WIDTH
-    room = max(_PAGE_LINES - caption_lines - note_lines, _MIN_ROW_LINES)
-    lines: list[Line] = []
-    for line in table.lines:
-        if lines and sum(map(_height, _text_rows([*lines, line], label_width), [*lines, line])) > room:
-            yield replace(table, lines=lines)
-            lines = []
-        lines.append(line)
-    yield replace(table, lines=lines)
+    @property
+    def text_titles(self) -> list[str]:
+        """Return the titles of the columns of text. With keys, a label has a row of its own and no column."""
+        return self.table.key_titles or ["Model"]
 
+    def label_lines(self, line: Line, width: float) -> list[str]:
+        return wrap(line.label, width - _MARK_WIDTH * len(line.remarks))
 
-def _height(text_cells: Sequence[Sequence[str]], line: Line) -> int:
-    return max(*map(len, text_cells), *(2 if cell.detail else 1 for cell in line.cells.values()))
+    def text_cells(self, line: Line) -> list[list[str]]:
+        """Return a line's keys, or else its label, as wrapped lines of text."""
+        keys = [wrap(key, self.label_width) for key in line.keys.values()]
+        return keys or [self.label_lines(line, self.label_width)]
 
+    def text_width(self) -> float:
+        """Return the width that the columns of text take together."""
+        widths = [list(map(width_of, self.text_titles))]
+        for line in self.table.lines:
+            marks = 0 if line.keys else _MARK_WIDTH * len(line.remarks)
+            widths.append([max(map(width_of, cell)) + marks for cell in self.text_cells(line)])
+        return sum(max(column) + _COLUMN_GAP for column in zip(*widths, strict=True))
 
-def _text_rows(lines: Sequence[Line], width: float) -> Iterator[list[list[str]]]:
-    """Yield each line's label and keys as wrapped lines of text. A repeated label is left blank."""
-    for _, own_lines in groupby(lines, lambda line: line.label):
-        for number, line in enumerate(own_lines):
-            label = "" if number else line.remarked_label
-            yield [wrap(text, width) for text in (label, *line.keys.values())]
+    def column_widths(self) -> dict[Heading, float]:
+        """Return the width of each column of figures, with its gap."""
+        widths = {}
+        for group, headings in self.table.heading_groups:
+            for heading in headings:
+                cells = (line.cells_by_heading[heading] for line in self.table.lines)
+                figures = max(
+                    max(width_of(cell.text), _SMALL_SCALE * width_of(cell.detail)) for cell in cells
+                )
+                words = f"{heading.title} {group if len(headings) == 1 else ''}".split()
+                title = min(max(map(width_of, words), default=0), _MAX_WORD_WIDTH)
+                widths[heading] = max(figures, title) + _COLUMN_GAP
+        return widths
 
+    def heading_cells(self) -> tuple[list[list[str]], list[list[str]]]:
+        """Return the wrapped titles of the groups, and those of the columns."""
+        # A little of the gap absorbs rounding, which would otherwise break the longest word.
+        slack = _COLUMN_GAP * 0.9
+        widths = self.column_widths()
+        groups = [
+            wrap(group, sum(widths[heading] for heading in headings) - slack)
+            for group, headings in self.table.heading_groups
+        ]
+        return groups, [wrap(heading.title, width - slack) for heading, width in widths.items()]
 
-def _labels_width(table: Table, label_width: float) -> float:
-    """Return the width that the labels and the keys take together."""
-    titles = [[title] for title in ("Model", *table.key_titles)]
-    columns = zip(titles, *_text_rows(table.lines, label_width), strict=True)
-    return sum(max(width_of(text) for cell in column for text in cell) + _COLUMN_GAP for column in columns)
+    def height(self) -> int:
+        headings = sum(max(map(len, row), default=1) for row in self.heading_cells())
+        rows = sum(
+            max(
+                *map(len, self.text_cells(line)),
+                *(2 if cell.detail else 1 for cell in line.cells.values()),
+                1,
+            )
+            for line in self.table.lines
+        )
+        labels = {line.label: self.label_lines(line, _TEXT_WIDTH) for line in self.table.lines if line.keys}
+        return _RULE_LINES + headings + rows + sum(map(len, labels.values()))
 
+    def with_lines(self, lines: Sequence[Line]) -> "_Panel":
+        return replace(self, table=replace(self.table, lines=lines))
 
-def _column_width(table: Table, heading: Heading) -> float:
-    cells = (line.cells_by_heading[heading] for line in table.lines)
-    cell_widths = (max(width_of(cell.text), _SMALL_SCALE * width_of(cell.detail)) for cell in cells)
-    # A group's title may have to stand above this column alone.
-    is_alone = sum(rival.group == heading.group for rival in table.headings) == 1
-    words = (str(heading) if is_alone else heading.title).split()
-    return max(*cell_widths, min(max(map(width_of, words), default=0), _MAX_HEADING_WIDTH), 0)
-
-
-def _float(table: Table, label_width: float, *, is_first: bool) -> str:
-    title = escape(table.title if is_first else f"{table.title}, continued")
-    label = rf"\label{{tab:{re.sub(r'[^A-Za-z0-9]+', '-', table.name)}}}" if is_first else ""
-    rows = [
-        _row(
+    def tabular(self) -> str:
+        columns = "l" * len(self.text_titles) + "r" * len(self.table.headings)
+        spare_width = _TEXT_WIDTH - self.text_width() - sum(self.column_widths().values())
+        gap = min(_COLUMN_GAP + max(spare_width, 0) / len(columns), _MAX_COLUMN_GAP)
+        return "\n".join(
             [
-                *(_stack("t", "l", list(map(escape, texts))) for texts in text_cells),
-                *map(_cell, line.cells.values()),
+                rf"\setlength{{\tabcolsep}}{{{gap / 2:.2f}em}}",
+                rf"\begin{{tabular}}{{@{{}}{columns}@{{}}}}",
+                *(r"\toprule", *self._heading_rows(), r"\midrule", *self._body_rows(), r"\bottomrule"),
+                r"\end{tabular}\par\smallskip",
             ]
         )
-        for text_cells, line in zip(_text_rows(table.lines, label_width), table.lines, strict=True)
+
+    def _heading_rows(self) -> Iterator[str]:
+        group_titles, titles = self.heading_cells()
+        if any(heading.group for heading in self.table.headings):
+            cells, rules, first = [""] * len(self.text_titles), [], len(self.text_titles) + 1
+            for (group, headings), title in zip(self.table.heading_groups, group_titles, strict=True):
+                cells.append(
+                    rf"\multicolumn{{{len(headings)}}}{{c}}{{{_stack('b', 'c', map(escape, title))}}}"
+                )
+                if group:
+                    rules.append(rf"\cmidrule(l){{{first}-{first + len(headings) - 1}}}")
+                first += len(headings)
+            yield from (_row(cells), "".join(rules))
+        column_titles = (_stack("b", "r", map(escape, title)) for title in titles)
+        yield _row([*map(escape, self.text_titles), *column_titles])
+
+    def _body_rows(self) -> Iterator[str]:
+        columns = len(self.text_titles) + len(self.table.headings)
+        for _, own_lines in groupby(self.table.lines, lambda line: line.label):
+            for number, line in enumerate(own_lines):
+                texts = [_stack("t", "l", map(escape, cell)) for cell in self.text_cells(line)]
+                if not line.keys:
+                    texts = [self._label(line, self.label_width)]
+                elif not number:
+                    yield _row(
+                        [rf"\multicolumn{{{columns}}}{{@{{}}l}}{{\itshape {self._label(line, _TEXT_WIDTH)}}}"]
+                    )
+                yield _row([*texts, *map(_cell, line.cells.values())])
+
+    def _label(self, line: Line, width: float) -> str:
+        texts = [escape(text) for text in self.label_lines(line, width)]
+        if line.remarks:
+            texts[-1] += _mark(*map(self.footnotes.index, line.remarks))
+        return _stack("t", "l", texts)
+
+
+def _panels(table: Table, footnotes: Sequence[str]) -> list[_Panel]:
+    """Split a table into the fewest panels that fit the text's width."""
+
+    def split(label_width: float) -> list[_Panel]:
+        whole = _Panel(table, label_width, footnotes)
+        parts = table.split(whole.column_widths(), _TEXT_WIDTH + _COLUMN_GAP - whole.text_width())
+        return [replace(whole, table=part) for part in parts]
+
+    panels = min(map(split, _LABEL_WIDTHS), key=len)
+    if len(panels) == 1:
+        return panels
+    # An entrant that has nothing in a panel, such as a baseline of another family, is left out of it.
+    return [
+        panel.with_lines(lines)
+        for panel in panels
+        if (
+            lines := [
+                line for line in panel.table.lines if any(cell != EMPTY for cell in line.cells.values())
+            ]
+        )
     ]
-    columns = "l" * (1 + len(table.key_titles)) + "r" * len(table.headings)
+
+
+def _pages(panels: Sequence[_Panel], first_room: float) -> list[list[_Panel]]:
+    """Share the panels out among floats. Only a panel that no page could hold is cut between its lines."""
+    pages: list[list[_Panel]] = [[]]
+    room, later_room = first_room, _PAGE_LINES - _RULE_LINES
+    waiting = list(panels)
+    while waiting:
+        panel = waiting.pop(0)
+        if pages[-1] and panel.height() > room:
+            pages.append([])
+            room = later_room
+        lines = panel.table.lines
+        count = len(lines)
+        while count > 1 and panel.with_lines(lines[:count]).height() > room:
+            count = min(count - 1, _PAGE_LINES)
+        pages[-1].append(panel.with_lines(lines[:count]))
+        room -= pages[-1][-1].height()
+        if lines[count:]:
+            waiting.insert(0, panel.with_lines(lines[count:]))
+            room = 0
+    return pages
+
+
+def _floats(table: Table) -> Iterator[str]:
+    """Yield a table's floats, which share one number. The first has the caption and the notes."""
+    footnotes = list(dict.fromkeys(remark for line in table.lines for remark in line.remarks))
+    title, caption = escape(table.title), f"{table.title}. {table.caption}"
+    marked_footnotes = (f"{_mark(index)}{escape(remark)}." for index, remark in enumerate(footnotes))
+    notes = " ".join([*marked_footnotes, *map(_paragraph, table.notes)])
+    # A larger font takes more lines, and each of them is higher.
+    text_lines = _CAPTION_SCALE**2 * width_of(caption) + _SMALL_SCALE**2 * width_of(
+        " ".join([*footnotes, *table.notes])
+    )
+    first, *continuations = _pages(_panels(table, footnotes), _PAGE_LINES - text_lines / _TEXT_WIDTH)
+    label = re.sub(r"[^A-Za-z0-9]+", "-", table.name)
+    yield _float(rf"\caption[{{{title}}}]{{{_paragraph(caption)}}}\label{{tab:{label}}}", first, notes)
+    for panels in continuations:
+        heading = rf"\addtocounter{{table}}{{-1}}\caption[]{{{title}, continued.}}"
+        yield _float(heading, panels, "The caption and the notes are in the first part of this table.")
+
+
+def _float(caption: str, panels: Sequence[_Panel], notes: str) -> str:
+    tabulars = (panel.tabular() for panel in panels)
     return "\n".join(
         [
             *_OPENING,
-            rf"\caption[{{{title}}}]{{{title}. {_paragraph(table.caption)}}}{label}",
-            r"\smallskip",
-            rf"\begin{{tabular}}{{@{{}}{columns}@{{}}}}",
-            *(r"\toprule", *_heading_rows(table), r"\midrule", *rows, r"\bottomrule"),
-            r"\end{tabular}",
-            rf"\par\smallskip{{\scriptsize\raggedright {_paragraph(' '.join(table.notes))}\par}}",
+            caption,
+            _TABLE_STYLE,
+            *tabulars,
+            rf"{_SMALL_FONT}\raggedright {notes}\par",
             r"\end{table*}",
         ]
     )
 
 
+def _mark(*footnotes: int) -> str:
+    """Return the raised marks of the footnotes with these indexes: a, b, and after z, aa."""
+    places = (divmod(index, len(ascii_lowercase)) for index in footnotes)
+    letters = (ascii_lowercase[letter] * (rounds + 1) for rounds, letter in places)
+    return rf"\textsuperscript{{{','.join(letters)}}}"
+
+
 def _paragraph(text: str) -> str:
     """Return running text in which a long name can be broken, so that it stays inside the margin."""
-    return " ".join(
-        r"\allowbreak{}".join(map(escape, wrap(word, _SPLIT_LABEL_WIDTH))) for word in text.split()
-    )
-
-
-def _heading_rows(table: Table) -> Iterator[str]:
-    widths = {heading: _column_width(table, heading) for heading in table.headings}
-    text_titles = ["Model", *table.key_titles]
-    if any(heading.group for heading in table.headings):
-        cells, rules, first = [""] * len(text_titles), [], len(text_titles) + 1
-        for group, headings in table.heading_groups:
-            width = sum(widths[heading] + _COLUMN_GAP for heading in headings) - _COLUMN_GAP
-            title = _stack("b", "c", list(map(escape, wrap(group, width))))
-            cells.append(rf"\multicolumn{{{len(headings)}}}{{c}}{{{title}}}")
-            rules += [rf"\cmidrule(l){{{first}-{first + len(headings) - 1}}}"] if group else []
-            first += len(headings)
-        yield from (_row(cells), "".join(rules))
-    titles = (
-        _stack("b", "r", list(map(escape, wrap(heading.title, width)))) for heading, width in widths.items()
-    )
-    yield _row([*map(escape, text_titles), *titles])
+    return " ".join(r"\allowbreak{}".join(map(escape, wrap(word, _MAX_WORD_WIDTH))) for word in text.split())
 
 
 def _cell(cell: Cell) -> str:
     def with_minus_signs(text: str) -> str:
         return re.sub(r"(?<!\w)-(?=\d)", "$-$", escape(text))
 
-    detail = [rf"\scriptsize {with_minus_signs(cell.detail)}"] if cell.detail else []
+    detail = [rf"\aside{{{with_minus_signs(cell.detail)}}}"] if cell.detail else []
     return _stack("t", "r", [with_minus_signs(cell.text), *detail])
 
 
-def _stack(anchor: str, alignment: str, lines: Sequence[str]) -> str:
+def _stack(anchor: str, alignment: str, lines: Iterable[str]) -> str:
     """Return a cell that holds these lines of LaTeX, one under the other."""
+    lines = list(lines)
     body = r"\\".join(lines)
     return rf"\stack{{{anchor}}}{{{alignment}}}{{{body}}}" if len(lines) > 1 else body
 
 
 def _row(cells: Sequence[str]) -> str:
-    # The empty group keeps a rule from reading a label that opens with "(" as its own argument.
-    return "{}" + " & ".join(cells) + r" \\"
+    return " & ".join(cells) + r" \\"

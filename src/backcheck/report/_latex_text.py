@@ -55,9 +55,17 @@ _ACCENTS = dict(
         strict=True,
     )
 )
-# Each pair is (some characters, a width that none of them exceeds by much).
-_WIDTHS = (("fijlrtI.,:;!'()[]|- ", 0.36), ("mwMW%@#&+=<>\u2192\u2014", 0.95))
-_CAPITAL_WIDTH, _OTHER_WIDTH = 0.76, 0.52
+# Each pair is (some characters, their width). Any other character is a capital, or as wide as a digit.
+_WIDTHS = (
+    ("il.,:;!'[]|", 0.28),
+    ("fj- ", 0.33),
+    ("rstI()", 0.39),
+    ("cez", 0.45),
+    ("bdhknpquvxy", 0.56),
+    ("mw%#@&+=<>", 0.83),
+    ("MW\u2192\u2014", 1.03),
+)
+_CAPITAL_WIDTH, _DIGIT_WIDTH = 0.76, 0.5
 # Fitting a table measures the same labels many times. This is more texts than a report has.
 _CACHED_TEXTS = 2**14
 # A line may end after a space, and after the punctuation in a model's name.
@@ -106,5 +114,5 @@ def _escape_character(character: str) -> str:
 
 @cache
 def _character_width(character: str) -> float:
-    usual_width = _CAPITAL_WIDTH if character.isupper() else _OTHER_WIDTH
+    usual_width = _CAPITAL_WIDTH if character.isupper() else _DIGIT_WIDTH
     return next((width for characters, width in _WIDTHS if character in characters), usual_width)

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from backcheck.benchmark import MAX_UNSCORED_SHARE, Cell, Entrant, Heading, Line, Section, Table
+from backcheck.benchmark import MAX_UNSCORED_SHARE, Cell, Entrant, Heading, Line, Section, Table, grouped
 from backcheck.benchmark.cells import (
     EMPTY,
     count_cell,
@@ -32,9 +32,9 @@ _BOUNDS_CAPTION = (
     "passed."
 )
 _PAIRS_CAPTION = (
-    "Each pair is compared on the items that both had scored, with the same prompt and bars. The difference "
-    "is in points out of 100, with its 95% interval. p comes from an exact sign test, and Holm's method "
-    "corrects it"
+    "Each entrant's score minus a rival's, in points out of 100 and with its 95% interval, on the items that "
+    "both had scored with the same prompt and bars. Won and lost count items. p comes from an exact sign "
+    "test, and Holm's method corrects it"
 )
 _COST_DECIMALS = 4
 
@@ -75,10 +75,8 @@ def printed_tables(summary: Summary, section: Section, *, with_pairs: bool) -> l
 def overview(summary: Summary) -> Table:
     """Return the table of entrants by families, with the models above the baselines."""
     cells: dict[str, dict[Heading, Cell]] = {}
-    baselines = set()
     for section in summary.sections:
         entrants = {entrant.label: entrant for entrant in section.entrants}
-        baselines |= {label for label, entrant in entrants.items() if entrant.is_baseline}
         for line in _in_order(section, section.headlines):
             standing = _standing_text(section, entrants[line.label])
             cells.setdefault(line.label, {}).update(
@@ -92,11 +90,21 @@ def overview(summary: Summary) -> Table:
     ]
     lines = [
         Line(label, {heading: cells[label].get(heading, EMPTY) for heading in headings})
-        for label in sorted(cells, key=baselines.__contains__)
+        for label in _labels_by_model(summary)
+        if label in cells
     ]
     caption = f"Each family's score, and the entrant's rank in that family. {_RANK_CAPTION}"
     notes = [*provenance(summary.runs), *summary.warnings]
     return _with_bounds_defined(Table("overview", "Entrants by families", caption, lines, notes=notes))
+
+
+def _labels_by_model(summary: Summary) -> list[str]:
+    """Return every entrant's label, with those of one model together and the baselines last."""
+    entrants = (entrant for section in summary.sections for entrant in section.entrants)
+    by_model = grouped(
+        sorted(entrants, key=lambda entrant: entrant.is_baseline), lambda entrant: entrant.model
+    )
+    return [label for own in by_model.values() for label in sorted({entrant.label for entrant in own})]
 
 
 def labels_table(summary: Summary) -> Table:
@@ -200,6 +208,7 @@ def _pair_tables(section: Section) -> list[Table]:
         measure = {"Measure": pair.stage} if has_several_measures else {}
         return Line(pair.first, cells, {"Minus": pair.second, **measure})
 
+    pairs = [pair for own in grouped(section.pairs, lambda pair: pair.first).values() for pair in own]
     ending = "."
     if section.ranking is None:
         ending = ", for each score by itself."
@@ -210,13 +219,13 @@ def _pair_tables(section: Section) -> list[Table]:
             "pairs",
             "Paired differences",
             f"{_PAIRS_CAPTION} over the pairs of two models{ending}",
-            [line(pair) for pair in section.pairs if not pair.baselines],
+            [line(pair) for pair in pairs if not pair.baselines],
         ),
         Table(
             "baseline-pairs",
             "Paired differences with baselines",
             f"{_PAIRS_CAPTION} over the pairs with one baseline, and apart over those with two{ending}",
-            [line(pair) for pair in section.pairs if pair.baselines],
+            [line(pair) for pair in pairs if pair.baselines],
             is_detail=any(not pair.baselines for pair in section.pairs),
         ),
     ]
@@ -230,14 +239,14 @@ def _cost_table(section: Section) -> Table:
         judge_usage = getattr(standing, "judge_usage", Usage())
         cells = {
             Heading("Calls"): count_cell(usage.calls),
-            Heading("All", "Tokens in"): number_cell(usage.input_tokens or None, 0),
-            Heading("Cached", "Tokens in"): number_cell(usage.cached_tokens or None, 0),
-            Heading("All", "Tokens out"): number_cell(usage.output_tokens or None, 0),
-            Heading("Reasoning", "Tokens out"): number_cell(usage.reasoning_tokens or None, 0),
+            Heading("Tokens in"): number_cell(usage.input_tokens or None, 0),
+            Heading("Of which cached"): number_cell(usage.cached_tokens or None, 0),
+            Heading("Tokens out"): number_cell(usage.output_tokens or None, 0),
+            Heading("Of which reasoning"): number_cell(usage.reasoning_tokens or None, 0),
             Heading("Seconds a call"): number_cell(usage.seconds / usage.calls if usage.seconds else None, 1),
             Heading("Cost"): number_cell(standing.cost, _COST_DECIMALS),
-            Heading("Tokens", "Judge"): number_cell(judge_usage.tokens or None, 0),
-            Heading("Cost", "Judge"): number_cell(getattr(standing, "judge_cost", None), _COST_DECIMALS),
+            Heading("Judge tokens"): number_cell(judge_usage.tokens or None, 0),
+            Heading("Judge cost"): number_cell(getattr(standing, "judge_cost", None), _COST_DECIMALS),
         }
         if usage.seconds or usage.tokens:
             lines.append(Line(standing.label, cells))
@@ -245,4 +254,5 @@ def _cost_table(section: Section) -> Table:
         "Totals over all calls. Seconds leave out retries and the wait for a free connection. Cost is shown "
         "where a price was given."
     )
-    return Table("costs", "Tokens, time and cost", caption, lines)
+    filled = [heading for heading in cells if any(line.cells_by_heading[heading] != EMPTY for line in lines)]
+    return Table("costs", "Tokens, time and cost", caption, lines).with_columns(filled)

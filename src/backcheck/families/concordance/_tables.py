@@ -100,7 +100,6 @@ def _scores_table(entrants: Sequence[_Entrant], standings: Sequence[ConcordanceS
                 ),
                 Heading("Leaks"): count_cell(standing.runtime_leaks),
                 Heading("Failed runs"): count_cell(standing.failed_runs),
-                Heading("Items"): count_cell(standing.items),
             },
             remarks=_leak_remarks(standing),
         )
@@ -113,6 +112,13 @@ def _scores_table(entrants: Sequence[_Entrant], standings: Sequence[ConcordanceS
         "Say\u2192result is whether its claim came true. Leaks counts the strategies in which an experiment "
         f"found look-ahead. The leak-free mean covers only those that the experiment cleared. {_LEAKS_NOTE}"
     )
+    first_judges = dict.fromkeys(
+        short_label(judge, entrant.info.labels)
+        for entrant, standing in zip(entrants, standings, strict=True)
+        for judge in list(standing.say_do_by_judge)[:1]
+    )
+    if first_judges:
+        caption += f" Say\u2192do was judged by {' and '.join(first_judges)}."
     return Table("scores", "The three scores", caption, lines)
 
 
@@ -130,6 +136,7 @@ def _results_table(standings: Sequence[ConcordanceStanding]) -> Table:
                 ),
                 Heading("Leak-free", "Return"): _return_cell(standing.leak_free_return),
                 Heading("In position"): rate_cell(standing.density),
+                Heading("Items"): count_cell(standing.items),
             },
             remarks=_leak_remarks(standing),
         )

@@ -79,7 +79,6 @@ def _errors_table(judges: Sequence[Entrant[Judgement]]) -> Table:
                 "False accepts": measure_cell(_errors_on(judge, faithful=False), "passed"),
                 "False rejects": measure_cell(_errors_on(judge, faithful=True), "passed"),
                 "Items": count_cell(len(judge.results)),
-                "Unscored": count_cell(judge.unscored),
             },
         )
         for judge in judges

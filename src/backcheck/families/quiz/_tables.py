@@ -74,7 +74,6 @@ def _accuracy_table(entrants: Sequence[_Entrant], standings: Sequence[QuizStandi
                 },
                 Heading("Items"): count_cell(standing.items),
                 Heading("Unparsed"): count_cell(standing.unparsed),
-                Heading("Unscored"): count_cell(standing.unscored),
             },
             remarks=_leak_remarks(standing),
         )
@@ -122,9 +121,9 @@ def _runs_table(entrants: Sequence[_Entrant], standings: Sequence[QuizStanding])
         if not entrant.is_baseline
     ]
     caption = (
-        "A run is one epoch of the whole quiz. The mean, lowest and highest accuracy are over runs, and SD "
-        "is their sample standard deviation in percentage points. The other columns are means for one scored "
-        "question. Seconds are those of the model's calls, without waits and retries."
+        "A run is one epoch of the whole quiz, and only its scored questions count. SD is the sample "
+        "standard deviation of the runs' accuracies, in percentage points. The last columns are means for "
+        "one question. Seconds are those of the model's calls, without waits and retries."
     )
     return Table("runs", "Spread over runs, time and tokens", caption, lines)
 
@@ -143,16 +142,17 @@ def _spread_cells(accuracies: Sequence[float]) -> dict[Heading, Cell]:
 def _effort_cells(entrant: _Entrant) -> dict[Heading, Cell]:
     scored = [result for result in entrant.results if not result.unscored]
 
-    def mean_of(values: Iterable[float], decimals: int) -> Cell:
-        return number_cell(fmean(values) if scored else None, decimals)
+    def mean_of(values: Sequence[float], decimals: int) -> Cell:
+        """Return a cell for the mean, or an empty one if nothing was recorded."""
+        return number_cell(fmean(values) if any(values) else None, decimals)
 
     group = "For a question"
     return {
-        Heading("Seconds", group): mean_of((result.usage.seconds for result in scored), 1),
-        Heading("Tokens in", group): mean_of((result.usage.input_tokens for result in scored), 0),
-        Heading("Tokens out", group): mean_of((result.usage.output_tokens for result in scored), 0),
+        Heading("Seconds", group): mean_of([result.usage.seconds for result in scored], 1),
+        Heading("Tokens in", group): mean_of([result.usage.input_tokens for result in scored], 0),
+        Heading("Tokens out", group): mean_of([result.usage.output_tokens for result in scored], 0),
         Heading("Tool calls", group): mean_of(
-            (max(result.tool_calls, len(result.steps)) for result in scored), 1
+            [max(result.tool_calls, len(result.steps)) for result in scored], 1
         ),
     }
 

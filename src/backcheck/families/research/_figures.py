@@ -106,6 +106,11 @@ def _share_cell(entrant: _Entrant) -> Cell:
     return measure_cell(entrant, "share", mean=_mean_with_interval(entrant, "share"))
 
 
+def _failure_remarks(standing: ResearchStanding) -> list[str]:
+    failed = standing.cut_off + sum(standing.failures.values())
+    return [f"{failed} failed"] if failed else []
+
+
 def _edges_table(entrants: Sequence[_Entrant], standings: Sequence[ResearchStanding]) -> Table:
     lines = [
         Line(
@@ -118,8 +123,8 @@ def _edges_table(entrants: Sequence[_Entrant], standings: Sequence[ResearchStand
                 Heading("Claim error"): number_cell(standing.claim_error),
                 Heading("False discoveries"): tally_cell(standing.false_discoveries, standing.discoveries),
                 Heading("Items"): count_cell(standing.items),
-                Heading("Failed"): count_cell(standing.cut_off + sum(standing.failures.values())),
             },
+            remarks=_failure_remarks(standing),
         )
         for entrant, standing in zip(entrants, standings, strict=True)
     ]
