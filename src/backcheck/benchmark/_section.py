@@ -72,8 +72,9 @@ class Section:
             {
                 **standings[label].model_dump(include={"suite", "label", "model", "run"}),
                 **self._score_fields(entrants[label]),
-                **standings[label].model_dump(include={"unscored", "cost", "items_asked", "items_offered"}),
+                **standings[label].model_dump(include={"unscored", "cost"}),
                 **standings[label].usage.model_dump(exclude={"seconds"}),
+                **standings[label].model_dump(include={"items_asked", "items_offered"}),
                 **self.leaderboard_fields.get(label, {}),
             }
             for label in self.labels

@@ -75,13 +75,12 @@ class TaskTables:
         return len(self._groups(field)) > 1
 
     def _main(self, measure: str) -> Table:
-        scores = [name for name in dict.fromkeys(("reward", measure)) if name not in self._stages]
         lines = [
             Line(
                 entrant.label,
                 {
                     **self._stage_cells(entrant),
-                    **{name.capitalize(): measure_cell(entrant, name, score_text) for name in scores},
+                    **self._score_cells(entrant, standing, measure),
                     "Items": count_cell(standing.items),
                     "Cut off": count_cell(standing.cut_off),
                 },
@@ -99,6 +98,14 @@ class TaskTables:
             ),
         ]
         return Table("stages", "Stages", " ".join(sentences), lines)
+
+    def _score_cells(self, entrant: TaskEntrant, standing: TaskStanding, measure: str) -> dict[str, Cell]:
+        """Return the mean reward, and the score that ranks the entrants if that is not a stage."""
+        mean_reward = None if entrant.bounds("reward") else standing.mean_reward
+        cells = {"Reward": fraction_cell(mean_reward, score_text)}
+        if measure not in self._stages:
+            cells[measure.capitalize()] = measure_cell(entrant, measure, score_text)
+        return cells
 
     def _stage_cells(self, entrant: TaskEntrant) -> dict[str, Cell]:
         """Return a cell for each stage. One that was checked on fewer tasks than the first says so."""

@@ -31,6 +31,7 @@ def leaderboard_csv(summary: Summary, seal: str) -> str:
     and last the entrant's figures in the family's main tables.
     """
     rows = []
+    leading_names: list[str] = []
     for section in summary.sections:
         runs = {entrant.label: entrant.info for entrant in section.entrants}
         for row in section.leaderboard():
@@ -45,8 +46,9 @@ def leaderboard_csv(summary: Summary, seal: str) -> str:
                 "warnings": " ".join(summary.warnings_about(section)),
                 "seal": seal,
             }
+            leading_names += row | origin
             rows.append(row | origin | _p_values(section, label) | _figures_in_tables(section, label))
-    return _as_csv(rows)
+    return _as_csv(rows, leading_names)
 
 
 def _figures(table: Table, line: Line) -> dict[str, object]:
@@ -84,8 +86,8 @@ def _p_values(section: Section, label: str) -> dict[str, float]:
     return columns
 
 
-def _as_csv(rows: Sequence[Mapping[str, object]]) -> str:
-    names = list(dict.fromkeys(name for row in rows for name in row))
+def _as_csv(rows: Sequence[Mapping[str, object]], leading_names: Sequence[str] = ()) -> str:
+    names = list(dict.fromkeys([*leading_names, *(name for row in rows for name in row)]))
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(map(_spreadsheet_safe, names))

@@ -93,7 +93,10 @@ def overview(summary: Summary) -> Table:
         for label in _labels_by_model(summary)
         if label in cells
     ]
-    caption = f"Each family's score, and the entrant's rank in that family. {_RANK_CAPTION}"
+    caption = (
+        "Each family's main figures, which its own tables define. # marks the entrant's rank in a family "
+        f"that has one score. {_RANK_CAPTION}"
+    )
     notes = [*provenance(summary.runs), *summary.warnings]
     return _with_bounds_defined(Table("overview", "Entrants by families", caption, lines, notes=notes))
 

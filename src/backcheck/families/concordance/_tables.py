@@ -191,7 +191,7 @@ def _say_do_groups_table(calibrations: Mapping[str, Calibration]) -> Table:
     caption = (
         "How many strategies beat buy-and-hold, by their say\u2192do score. Those that leak are included."
     )
-    return Table("by-say-do", "Beating buy-and-hold, by say\u2192do", caption, lines, is_detail=True)
+    return Table("by-say-do", "Beating buy-and-hold, by say\u2192do", caption, lines)
 
 
 def _judges_table(

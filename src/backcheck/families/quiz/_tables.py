@@ -89,6 +89,8 @@ def _accuracy_table(entrants: Sequence[_Entrant], standings: Sequence[QuizStandi
 
 def _gains_table(entrants: Sequence[_Entrant], gains: Sequence[ToolGain]) -> Table:
     scores = {entrant.label: entrant.item_means("passed") for entrant in entrants}
+    # Several runs may each hold the same model without tools.
+    has_several_controls = len({gain.with_tools for gain in gains}) < len(gains)
 
     def accuracy_cell(label: str, rival: str) -> Cell:
         return fraction_cell(fmean(score for item, score in scores[label].items() if item in scores[rival]))
@@ -103,7 +105,7 @@ def _gains_table(entrants: Sequence[_Entrant], gains: Sequence[ToolGain]) -> Tab
                 "Questions": count_cell(gain.difference.tasks),
                 "p": p_value_cell(gain.p_value),
             },
-            {"Against": gain.without_tools},
+            {"Against": gain.without_tools} if has_several_controls else {},
         )
         for gain in gains
     ]

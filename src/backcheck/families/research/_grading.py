@@ -7,6 +7,7 @@ true ratio divided by the best achievable ratio. The "world" is the task's simul
 
 from random import Random
 
+from backcheck.benchmark.cells import percent
 from backcheck.engine import Engine, Failure
 from backcheck.families.research._answer_key import AnswerKey
 from backcheck.families.research._running import LOOKAHEAD, Run, code_of, run_answer
@@ -74,7 +75,7 @@ def _score_run(verdict: Verdict, key: AnswerKey, world: World, run: Run) -> Verd
     ]
     earned_reward = reward(share, claim_error)
     detail = (
-        f"Its true Sharpe ratio is {true_sharpe:z.2f}, {share:.0%} of the best, {key.best_sharpe:.2f}. "
+        f"Its true Sharpe ratio is {true_sharpe:z.2f}, {percent(share)} of the best, {key.best_sharpe:.2f}. "
         f"It claimed {run.claim:.2f}."
     )
     return verdict.model_copy(
