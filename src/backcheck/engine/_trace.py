@@ -134,6 +134,7 @@ def _instrumented(source: str) -> Any:
                 )
 
         def notify_trade(self, trade: Any) -> None:
+            super().notify_trade(trade)
             if trade.isclosed:
                 self.trace.closed_trades.append((len(self) - 1, trade.pnlcomm))
 

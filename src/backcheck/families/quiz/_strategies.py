@@ -98,6 +98,9 @@ def _draw_long_only_rules(rng: Random, split: Split) -> RuleSet:
         drawn = sample_rules(rng, rng.choice(DIFFICULTIES))
         if not drawn.long or drawn.timeframe != "1d" or drawn.has_calendar_condition:
             continue
+        # The templates assume one buy and one sale for each trade, and a stop that is always below the price.
+        if drawn.adding or drawn.limit or drawn.levels or (drawn.protection and drawn.protection.partial):
+            continue
         # A strategy that exits only by reversing into a short would have no exit without its short side.
         if drawn.reverses and not (drawn.long.exit or drawn.time_exit):
             continue

@@ -6,10 +6,9 @@ strategy, held as data.
 
 from collections.abc import Mapping
 
-from backcheck.grammars.single._conditions import Compare, Cross, Value
-from backcheck.grammars.single._indicators import Indicator
+from backcheck.grammars.single._conditions import Compare, Cross
+from backcheck.grammars.single._indicators import CLOSE, Indicator, Value
 from backcheck.grammars.single._model import RuleSet, Side, Sizing
-from backcheck.grammars.single._setups import CLOSE
 
 CLASSICS: dict[str, dict[str, float]] = {
     "sma_crossover": {"pfast": 10, "pslow": 30},

@@ -13,8 +13,7 @@ from typing import Annotated, Literal, TypeAlias
 from pydantic import Field
 
 from backcheck.grammars.single._added_fields import added
-from backcheck.grammars.single._conditions import Count, Value
-from backcheck.grammars.single._indicators import Indicator
+from backcheck.grammars.single._indicators import Count, Indicator, Value
 
 Amount: TypeAlias = Annotated[float, Field(gt=0, le=1e6)]
 Unit: TypeAlias = Literal["percent", "points", "atr", "risk"]
@@ -198,6 +197,11 @@ class Protection:
         return any(gain.unit == "risk" for gain in self.gains)
 
     @property
+    def is_managed(self) -> bool:
+        """Return whether there is more to it than one stop and one target, each set on its own."""
+        return bool(self.partial or self.break_even or self.trail or self.uses_risk)
+
+    @property
     def is_anchored(self) -> bool:
         """Return whether any level is measured from the anchor price."""
-        return bool(self.gains) or isinstance(self.stop, FixedStop)
+        return bool(self.gains or self.break_even) or isinstance(self.stop, FixedStop)

@@ -23,7 +23,7 @@ from backcheck.grammars.single._conditions import (
     leaves,
     values_with_lookback,
 )
-from backcheck.grammars.single._exits import Amount, Distance, FixedStop, Level, LevelStop, Protection, Stop
+from backcheck.grammars.single._exits import Amount, Distance, Level, LevelStop, Protection, Stop
 from backcheck.grammars.single._indicators import Indicator, Period, with_inputs
 
 Difficulty: TypeAlias = Literal["easy", "medium", "hard"]
@@ -172,9 +172,9 @@ class RuleSet:
             raise ValueError("a trading limit needs single market entries that do not reverse")
         protection = self.protection or Protection()
         if self.adding and (
-            self.order or protection.rests or protection.partial or protection.anchor != "fill"
+            self.order or protection.rests or protection.is_managed or protection.anchor != "fill"
         ):
-            raise ValueError("adding needs market orders, and whole exits that are checked at the close")
+            raise ValueError("adding needs market orders, and a simple stop and target, checked at the close")
 
     @property
     def sides(self) -> dict[int, Side]:
@@ -184,10 +184,6 @@ class RuleSet:
     @property
     def stop(self) -> Stop | None:
         return self.protection.stop if self.protection else None
-
-    @property
-    def stop_atr(self) -> Indicator | None:
-        return self.stop.atr if isinstance(self.stop, FixedStop) else None
 
     @property
     def conditions(self) -> list[Condition]:

@@ -5,12 +5,26 @@ differently from the real rules, so that an answer with a similar mistake fails.
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
-from backcheck.grammars.single._exits import FixedStop, Protection, TrailingStop
+from backcheck.grammars.single._exits import (
+    Distance,
+    FixedStop,
+    Level,
+    LevelStop,
+    Protection,
+    Stop,
+    TrailingStop,
+)
 from backcheck.grammars.single._model import RuleSet
-from backcheck.grammars.single._signal_mutants import condition_mutants, indicator_mutants
+from backcheck.grammars.single._signal_mutants import (
+    condition_mutants,
+    indicator_mutants,
+    off_by_one,
+    off_by_ten_percent,
+)
 from backcheck.market import Timeframe
 
 _Changes: TypeAlias = Iterator[tuple[str, dict[str, Any]]]
@@ -19,9 +33,8 @@ _Changes: TypeAlias = Iterator[tuple[str, dict[str, Any]]]
 # For some rules these mutants trade exactly like the original. For example, after a cross above an average,
 # the first close below it is also a cross below it.
 _MAY_BE_EQUIVALENT = ("exit_cross_as_level", "reentry", "retry")
-# A mutant usually changes a number by 10%, which would leave 0 unchanged. A threshold or an order's price
-# offset that is 0 is changed by these amounts instead.
-_STEP_FROM_ZERO_THRESHOLD = 0.2
+# A mutant usually changes a number by 10%, which would leave 0 unchanged. An order's price offset that is 0
+# is changed by this percentage instead.
 _STEP_FROM_ZERO_OFFSET = 0.1
 
 
@@ -48,19 +61,14 @@ def mutants(rules: RuleSet) -> list[Mutant]:
         _mutate_timing,
         _mutate_entry_order,
         _mutate_protection,
+        _mutate_adding,
+        _mutate_limits,
         _mutate_sizing,
     ):
         for kind, fields in changes(rules):
-            kind_by_rules.setdefault(replace(rules, **fields), kind)
+            with suppress(ValueError):  # For example, a stop cannot be dropped if the size depends on it.
+                kind_by_rules.setdefault(replace(rules, **fields), kind)
     return [Mutant(kind, mutant) for mutant, kind in kind_by_rules.items() if mutant != rules]
-
-
-def _off_by_one(count: int, lowest: int = 1) -> list[int]:
-    return [number for number in (count - 1, count + 1) if number >= lowest]
-
-
-def _off_by_ten_percent(amount: float) -> list[float]:
-    return [round(amount * 0.9, 6), round(amount * 1.1, 6)]
 
 
 def _other_option(value: str, *options: str) -> str:
@@ -68,7 +76,7 @@ def _other_option(value: str, *options: str) -> str:
 
 
 def _mutate_indicators(rules: RuleSet) -> _Changes:
-    yield from ((kind, vars(mutant)) for kind, mutant in indicator_mutants(rules))
+    return ((kind, vars(mutant)) for kind, mutant in indicator_mutants(rules))
 
 
 def _mutate_signals(rules: RuleSet) -> _Changes:
@@ -93,14 +101,14 @@ def _mutate_signals(rules: RuleSet) -> _Changes:
 
 
 def _mutate_timing(rules: RuleSet) -> _Changes:
-    yield from (("first_bar", {"first_bar": bar}) for bar in _off_by_one(rules.first_bar))
-    for bars in _off_by_one(rules.cooldown, lowest=0):
+    if rules.states_first_bar:
+        yield from (("first_bar", {"first_bar": bar}) for bar in off_by_one(rules.first_bar))
+    for bars in off_by_one(rules.cooldown, lowest=0):
         yield "cooldown" if rules.cooldown else "reentry", {"cooldown": bars}
     if time_exit := rules.time_exit:
         yield "dropped_exit", {"time_exit": None}
         yield from (
-            ("time_exit", {"time_exit": replace(time_exit, bars=bars)})
-            for bars in _off_by_one(time_exit.bars)
+            ("time_exit", {"time_exit": replace(time_exit, bars=bars)}) for bars in off_by_one(time_exit.bars)
         )
         origin: Any = _other_option(time_exit.counted_from, "fill", "signal")
         yield "time_exit", {"time_exit": replace(time_exit, counted_from=origin)}
@@ -110,64 +118,142 @@ def _mutate_entry_order(rules: RuleSet) -> _Changes:
     if order := rules.order:
         yield "order_type", {"order": None}
         yield "retry", {"order": replace(order, retries_at_once=not order.retries_at_once)}
-        yield from (("order_life", {"order": replace(order, bars=bars)}) for bars in _off_by_one(order.bars))
-        yield (
-            "order_price",
-            {
-                "order": replace(
-                    order, percent=_off_by_ten_percent(order.percent)[1] or _STEP_FROM_ZERO_OFFSET
-                )
-            },
-        )
+        yield from (("order_life", {"order": replace(order, bars=bars)}) for bars in off_by_one(order.bars))
+        percent = off_by_ten_percent(order.percent)[1] or _STEP_FROM_ZERO_OFFSET
+        yield "order_price", {"order": replace(order, percent=percent)}
+        if order.level:
+            yield "order_price", {"order": replace(order, level=None)}
+            yield from (
+                (kind, {"order": replace(order, level=level)}) for kind, level in _mutate_level(order.level)
+            )
+
+
+def _mutate_level(level: Level) -> Iterator[tuple[str, Level]]:
+    long, short = (replace(value, ago=value.ago + 1) for value in (level.long, level.short))
+    yield "level_bar", replace(level, long=long, short=short)
+
+
+def _mutate_exit_level(level: Level) -> Iterator[tuple[str, Level]]:
+    yield from _mutate_level(level)
+    yield "fixed_or_moving", replace(level, moves=not level.moves)
+
+
+def _mutate_distance(distance: Distance) -> list[Distance]:
+    return [replace(distance, amount=amount) for amount in off_by_ten_percent(distance.amount)]
 
 
 def _mutate_protection(rules: RuleSet) -> _Changes:
-    if protection := rules.protection:
-        for kind, fields in _mutate_protection_fields(protection, may_drop_stop=rules.sizing.kind != "risk"):
-            changed = replace(protection, **fields)
-            yield kind, {"protection": changed if changed.stop or changed.target else None}
+    if not (protection := rules.protection):
+        return
+    for changes in (_mutate_stop_and_target, _mutate_management):
+        for kind, fields in changes(protection):
+            with suppress(ValueError):  # Other clauses may need the one that is dropped.
+                changed = replace(protection, **fields)
+                yield kind, {"protection": changed if changed.stop or changed.target else None}
 
 
-def _mutate_protection_fields(protection: Protection, *, may_drop_stop: bool) -> _Changes:
+def _mutate_stop_and_target(protection: Protection) -> _Changes:
     stop, target = protection.stop, protection.target
     yield "resting_or_close", {"rests": not protection.rests}
     yield "first_live_bar", {"delay": protection.delay + 1}
     if protection.is_anchored:
         yield "anchor", {"anchor": _other_option(protection.anchor, "fill", "signal")}
     if stop:
-        yield from (
-            ("exit_level", {"stop": replace(stop, distance=level)})
-            for level in _off_by_ten_percent(stop.distance)
-        )
-        if may_drop_stop:
-            yield "dropped_exit", {"stop": None}
+        yield from ((kind, {"stop": changed}) for kind, changed in _mutate_stop(stop))
+        yield "dropped_exit", {"stop": None}
     if target:
-        yield from (("exit_level", {"target": level}) for level in _off_by_ten_percent(target))
+        yield from ((kind, {"target": changed}) for kind, changed in _mutate_target(target))
         yield "dropped_exit", {"target": None}
-    if stop and target and protection.rests:
+    if stop and (target or protection.partial) and protection.rests:
         yield "precedence", {"first": _other_option(protection.first, "stop", "target")}
-    if stop and target and not (isinstance(stop, FixedStop) and stop.atr):
+    if isinstance(stop, FixedStop | TrailingStop) and not stop.atr and isinstance(target, int | float):
         yield "swapped_stop_and_target", {"stop": replace(stop, distance=target), "target": stop.distance}
+
+
+def _mutate_stop(stop: Stop) -> Iterator[tuple[str, Stop]]:
+    if isinstance(stop, LevelStop):
+        yield from ((kind, replace(stop, level=level)) for kind, level in _mutate_exit_level(stop.level))
+        if stop.buffer:
+            buffers = [None, *_mutate_distance(stop.buffer)]
+            yield from (("exit_level", replace(stop, buffer=buffer)) for buffer in buffers)
+        return
+    yield from (("exit_level", replace(stop, distance=level)) for level in off_by_ten_percent(stop.distance))
+    if stop.in_points:
+        yield "unit", replace(stop, in_points=False)
     if isinstance(stop, FixedStop) and stop.atr:
-        yield "anchor", {"stop": replace(stop, atr_bar="fill" if stop.atr_bar == "signal" else "signal")}
+        yield "anchor", replace(stop, atr_bar="fill" if stop.atr_bar == "signal" else "signal")
     if isinstance(stop, TrailingStop):
-        yield (
-            "trailing_source",
-            {"stop": replace(stop, follows="extreme" if stop.follows == "close" else "close")},
-        )
+        yield "trailing_source", replace(stop, follows="extreme" if stop.follows == "close" else "close")
         if stop.follows == "close":
-            yield "trailing_source", {"stop": replace(stop, counts_fill_price=not stop.counts_fill_price)}
+            yield "trailing_source", replace(stop, counts_fill_price=not stop.counts_fill_price)
+
+
+def _mutate_target(target: float | Distance | Level) -> Iterator[tuple[str, float | Distance | Level]]:
+    if isinstance(target, Level):
+        yield from _mutate_exit_level(target)
+    elif isinstance(target, Distance):
+        yield from (("exit_level", distance) for distance in _mutate_distance(target))
+        if target.unit == "points":
+            yield "unit", target.amount
+    else:
+        yield from (("exit_level", percent) for percent in off_by_ten_percent(target))
+
+
+def _mutate_management(protection: Protection) -> _Changes:
+    if partial := protection.partial:
+        yield "partial_exit", {"partial": None}
+        yield "partial_exit", {"partial": replace(partial, percent=round(partial.percent * 0.9))}
+        yield from (
+            ("partial_exit", {"partial": replace(partial, at=at)}) for at in _mutate_distance(partial.at)
+        )
+    if trail := protection.trail:
+        yield "dropped_exit", {"trail": None, "trail_after": None}
+        # Beside a tighter initial stop, the start of the best price seldom matters, so it gets no mutant.
+        for kind, changed in _mutate_stop(trail):
+            if changed != replace(trail, counts_fill_price=not trail.counts_fill_price):
+                yield kind, {"trail": changed}
+    for name, trigger in (("break_even", protection.break_even), ("trail_after", protection.trail_after)):
+        if trigger:
+            moved = _mutate_distance(trigger) if isinstance(trigger, Distance) else []
+            yield from ((name, {name: changed}) for changed in (None, *moved))
+
+
+def _mutate_adding(rules: RuleSet) -> _Changes:
+    if adding := rules.adding:
+        yield "adding", {"adding": None}
+        yield from (
+            ("adding", {"adding": replace(adding, times=times)}) for times in off_by_one(adding.times)
+        )
+        for step in _mutate_distance(adding.step) if adding.step else ():
+            yield "adding", {"adding": replace(adding, step=step)}
+
+
+def _mutate_limits(rules: RuleSet) -> _Changes:
+    if rules.flat_at is not None:
+        bar_minutes = Timeframe.parse(rules.timeframe).count
+        times = (None, rules.flat_at - bar_minutes, rules.flat_at + bar_minutes)
+        yield from (("session_end", {"flat_at": minutes}) for minutes in times)
+    if limit := rules.limit:
+        is_count = limit.kind in ("entries", "losses")
+        amounts = off_by_one(int(limit.amount)) if is_count else off_by_ten_percent(limit.amount)
+        yield "trading_limit", {"limit": None}
+        yield from (("trading_limit", {"limit": replace(limit, amount=amount)}) for amount in amounts)
 
 
 def _mutate_sizing(rules: RuleSet) -> _Changes:
     sizing = rules.sizing
-    smaller = sizing.amount - 1 if sizing.kind == "fixed" else _off_by_ten_percent(sizing.amount)[0]
+    smaller = sizing.amount - 1 if sizing.kind == "fixed" else off_by_ten_percent(sizing.amount)[0]
     yield "size", {"sizing": replace(sizing, amount=smaller)}
     if sizing.kind != "fixed":
         yield (
             "rounding",
             {"sizing": replace(sizing, rounding="nearest" if sizing.rounding == "down" else "down")},
         )
+    if sizing.cap:
+        yield from (
+            ("size_cap", {"sizing": replace(sizing, cap=cap)}) for cap in off_by_ten_percent(sizing.cap)
+        )
+    if sizing.kind != "fixed" and sizing.base != "dollars":
         yield "sizing_base", {"sizing": replace(sizing, base="start")}
         if rules.reverses:  # With no position, cash and value are the same.
             yield (

@@ -34,6 +34,11 @@ _MIN_TRADES = 4
 # Backtrader delays `next()` until every indicator has warmed up, which can make an answer start too late. A
 # wrong fill within this many bars of such a late start is blamed on the delay.
 _BARS_AFTER_WARM_UP = 3
+_HINTS_BY_REASON = {
+    "partial exit": "Check the partial exit: its level, its size rounded down, and that it happens once.",
+    "addition": "Check the addition: the price its step counts from, its size, and how many are allowed.",
+    "end of the session": "Check the time at which the position is closed. A bar is stamped with its start.",
+}
 
 
 class AssetScenario(Scenario):
@@ -94,6 +99,9 @@ class AssetScenario(Scenario):
                 "resting orders.",
                 cancel.line,
             )
+        for fill in self._fills:
+            if fill.bar == bar and fill.reason in _HINTS_BY_REASON:
+                return _HINTS_BY_REASON[fill.reason], None
         bar_and_feed = (bar, 0)
         actual = net_fills_of(run.fills).get(bar_and_feed, [])
         return _what_to_check(actual, self.expectation.fills.get(bar_and_feed, []), has_position), None
@@ -105,12 +113,16 @@ class RuleSetScenario(AssetScenario, SimulatedScenario[RuleSet]):
     def __init__(self, rules: RuleSet, bars: Bars) -> None:
         self._signals = Signals(bars)
         simulation = simulate(rules, self._signals, cash=CASH, commission=COMMISSION)
-        self.is_usable = (
-            simulation.is_sound and not simulation.had_opposite_signals and simulation.trades >= _MIN_TRADES
+        is_ambiguous = (
+            simulation.had_opposite_signals or simulation.had_misplaced_level or self._depends_on_start(rules)
         )
-        super().__init__(
-            bars, simulation.fills, first_bar=rules.first_bar, decision_bars=len(bars) - rules.first_bar
-        )
+        self.is_usable = simulation.is_sound and not is_ambiguous and simulation.trades >= _MIN_TRADES
+        super().__init__(bars, simulation.fills, first_bar=rules.start, decision_bars=len(bars) - rules.start)
+
+    def _depends_on_start(self, rules: RuleSet) -> bool:
+        """Return whether the text names no first bar, and an entry signal comes so early that it matters."""
+        entries = (self._signals.evaluate(side.entry).holds for side in rules.sides.values())
+        return not rules.states_first_bar and any(holds[: rules.first_bar - 1].any() for holds in entries)
 
     def catches(self, mutant: RuleSet) -> bool:
         simulation = simulate(mutant, self._signals, cash=CASH, commission=COMMISSION)

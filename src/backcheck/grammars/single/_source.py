@@ -1,19 +1,21 @@
 """Writes a rule set as the source code of a Backtrader strategy, which is a task's reference solution.
 
 A rule set is a one-asset trading strategy, held as data. In this module, a line is a line of source code. A
-direction or side is 1 for long and -1 for short, except where a docstring says otherwise. A level is the
-price of a stop-loss or take-profit.
+direction or side is 1 for long and -1 for short. `_source_exits` writes the code that manages a position.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+from typing import NamedTuple
 
-from backcheck.grammars.single._conditions import Condition, TimeOfDay, Value, leaves
-from backcheck.grammars.single._exits import FixedStop, Protection, TrailingStop
-from backcheck.grammars.single._model import RuleSet
+from backcheck.grammars.single._conditions import Condition, values_with_lookback
+from backcheck.grammars.single._exits import LevelStop, Stop
+from backcheck.grammars.single._model import EntryOrder, RuleSet, TradingLimit
+from backcheck.grammars.single._source_exits import ExitWriter
 from backcheck.grammars.single._source_signals import Expressions, helper_code
+from backcheck.grammars.single._source_terms import CLOSE, SIDE_NAMES, Terms, block, fraction
 
-_CLOSE = "self.data.close[0]"
-_SIDE_NAMES = {1: "long", -1: "short"}
+_TODAY = "self.data.datetime.date(0)"
+_VALUE = "self.broker.getvalue()"
 
 
 def backtrader_source(rules: RuleSet, *, cash: float) -> str:
@@ -26,31 +28,73 @@ def brief_source(rules: RuleSet) -> str:
     expressions = Expressions(rules.indicators)
     entry, exit_condition = (" ".join(expressions.condition(signal)) for signal in rules.conditions)
     next_body = [
-        *_block(f"if len(self) < {rules.first_bar}", ["return"]),
-        *_block("if not self.position", _block(f"if {entry}", [f"self.buy(size={rules.sizing.amount:g})"])),
-        *_block(f"elif {exit_condition}", ["self.close()"]),
+        *(_wait_for_start(rules) if rules.states_first_bar or _looks_back_past_first_bar(rules) else []),
+        *block("if not self.position", block(f"if {entry}", [f"self.buy(size={rules.sizing.amount:g})"])),
+        *block(f"elif {exit_condition}", ["self.close()"]),
     ]
     return _module(rules, {"__init__(self)": expressions.definitions(), "next(self)": next_body})
 
 
+def _looks_back_past_first_bar(rules: RuleSet) -> bool:
+    """Return whether Backtrader's wait for the indicators is too short for a condition's look-back."""
+    wait = max((indicator.first_bar for indicator in rules.indicators), default=1)
+    values_read = (value_read for signal in rules.conditions for value_read in values_with_lookback(signal))
+    return any(value.ago + bars_back >= wait for value, bars_back in values_read)
+
+
+def _wait_for_start(rules: RuleSet) -> list[str]:
+    return block(f"if len(self) < {rules.start}", ["return"]) if rules.start > 1 else []
+
+
 def _module(rules: RuleSet, methods: Mapping[str, list[str]]) -> str:
     """Return a module with a strategy class that has these methods. A method with no lines is left out."""
-    body = [line for name, lines in methods.items() if lines for line in ("", *_block(f"def {name}", lines))]
-    uses_time = any(isinstance(leaf, TimeOfDay) for signal in rules.conditions for leaf in leaves(signal))
-    parts = [
-        "from datetime import time\n\nimport backtrader as bt" if uses_time else "import backtrader as bt"
-    ]
-    parts += helper_code(rules.indicators)
-    parts.append("\n".join(_block("class TradingStrategy(bt.Strategy)", body[1:])))
-    return "\n\n\n".join(parts) + "\n"
+    body = [line for name, lines in methods.items() if lines for line in ("", *block(f"def {name}", lines))]
+    strategy = "\n".join(block("class TradingStrategy(bt.Strategy)", body[1:]))
+    imports = "import backtrader as bt"
+    if " time(" in strategy:
+        imports = f"from datetime import time\n\n{imports}"
+    return "\n\n\n".join([imports, *helper_code(rules.indicators), strategy]) + "\n"
 
 
-def _block(header: str, body: Iterable[str]) -> list[str]:
-    return [f"{header}:", *(f"    {line}" if line else "" for line in body)]
+class _LimitCode(NamedTuple):
+    """The code of a trading limit, by where it goes in the strategy."""
+
+    is_reached: str = ""
+    in_init: tuple[str, ...] = ()
+    at_each_close: tuple[str, ...] = ()
+    on_signal: tuple[str, ...] = ()
+    in_notify_trade: tuple[str, ...] = ()
 
 
-def _fraction(percent: float) -> str:
-    return f"{percent / 100:.10g}"
+def _limit_code(limit: TradingLimit) -> _LimitCode:
+    if limit.kind == "entries":
+        return _LimitCode(
+            f"self.entry_days.count({_TODAY}) >= {limit.amount:g}",
+            ("self.entry_days = []",),
+            on_signal=(f"self.entry_days.append({_TODAY})",),
+        )
+    if limit.kind == "losses":
+        return _LimitCode(
+            f"self.loss_days.count({_TODAY}) >= {limit.amount:g}",
+            ("self.loss_days = []",),
+            in_notify_trade=(
+                *block("if trade.isclosed and trade.pnl < 0", [f"self.loss_days.append({_TODAY})"]),
+            ),
+        )
+    if limit.kind == "drawdown":
+        return _LimitCode(
+            f"{_VALUE} <= self.peak_value * (1 - {fraction(limit.amount)})",
+            ("self.peak_value = 0",),
+            (f"self.peak_value = max(self.peak_value, {_VALUE})",),
+        )
+    new_day = block(
+        f"if {_TODAY} != self.day", [f"self.day = {_TODAY}", "self.value_before_today = self.latest_value"]
+    )
+    return _LimitCode(
+        f"{_VALUE} <= self.value_before_today * (1 - {fraction(limit.amount)})",
+        ("self.day = None", f"self.latest_value = {_VALUE}"),
+        (*new_day, f"self.latest_value = {_VALUE}"),
+    )
 
 
 class _Writer:
@@ -58,230 +102,140 @@ class _Writer:
 
     def __init__(self, rules: RuleSet, cash: float) -> None:
         self._rules, self._cash = rules, cash
-        self._expressions = Expressions(rules.indicators)
-        self._only_side = next(iter(rules.sides)) if len(rules.sides) == 1 else None
-        """1 or -1 if only one side is traded. If None, the generated code has a variable `side`."""
-        self._has_resting_exits = bool(rules.protection and rules.protection.rests)
+        self._terms = Terms(rules)
+        self._exits = ExitWriter(rules, self._terms)
+        self._limit = _limit_code(rules.limit) if rules.limit else _LimitCode()
 
     def module(self) -> str:
         rules = self._rules
         signals = {
-            f"{_SIDE_NAMES[direction]}_{name}": condition
+            f"{SIDE_NAMES[direction]}_{name}": condition
             for direction, side in rules.sides.items()
             for name, condition in (("entry", side.entry), ("exit", side.exit))
             if condition
         }
+        # These two are written first, because they decide which ATRs and orders `enter` must save.
+        manage, notify_order = self._exits.manage(), self._notify_order()
         methods = {
-            "__init__(self)": self._init(),
+            "__init__(self)": self._init(tracks_entry=bool(notify_order)),
             **{f"{name}(self)": self._return_statement(condition) for name, condition in signals.items()},
             "next(self)": self._next(),
-            "enter(self)" if self._only_side else "enter(self, side)": self._enter(),
-            "manage(self)": self._manage(),
-            "notify_order(self, order)": self._notify_order(),
+            "enter(self)" if self._terms.only_side else "enter(self, side)": self._enter(
+                tracks_entry=bool(notify_order)
+            ),
+            "manage(self)": manage,
+            "bracket(self, size, stop, target)": self._exits.bracket(),
+            "notify_order(self, order)": notify_order,
+            "notify_trade(self, trade)": list(self._limit.in_notify_trade),
         }
         return _module(rules, methods)
 
-    def _by_side(self, for_long: str, for_short: str) -> str:
-        """Return the code for the side that is traded, or code that chooses if both sides are."""
-        if self._only_side:
-            return for_long if self._only_side > 0 else for_short
-        return f"({for_long} if side > 0 else {for_short})"
-
-    def _operator(self, direction: int) -> str:
-        """Return "+" or "-", to move a price in the trade's favour (`direction` is 1) or against it (-1).
-
-        If the strategy trades both sides, the result is "+ side *" or "- side *".
-        """
-        sign = "+" if direction * (self._only_side or 1) > 0 else "-"
-        return sign if self._only_side else f"{sign} side *"
-
-    def _offset_price(self, price: str, direction: int, percent: float) -> str:
-        return f"{price} * (1 {self._operator(direction)} {_fraction(percent)})" if percent else price
-
-    def _level_reached_test(self, level: str, direction: int) -> str:
-        """Return code that tests whether the close has reached `level`.
-
-        `direction` is 1 for a take-profit, and -1 for a stop-loss.
-        """
-        sign = ">=" if direction * (self._only_side or 1) > 0 else "<="
-        return f"{_CLOSE} {sign} {level}" if self._only_side else f"side * ({_CLOSE} - {level}) {sign} 0"
-
     def _return_statement(self, condition: Condition) -> list[str]:
-        lines = self._expressions.condition(condition)
-        return (
-            [f"return {lines[0]}"]
-            if len(lines) == 1
-            else ["return (", *(f"    {line}" for line in lines), ")"]
-        )
+        lines = self._terms.expressions.condition(condition)
+        if len(lines) == 1:
+            return [f"return {lines[0]}"]
+        return ["return (", *(f"    {line}" for line in lines), ")"]
 
-    def _init(self) -> list[str]:
-        lines = self._expressions.definitions()
-        if self._notify_order():
+    def _init(self, *, tracks_entry: bool) -> list[str]:
+        rules = self._rules
+        lines = self._terms.expressions.definitions()
+        if tracks_entry:
             lines.append("self.entry_order = None")
-        if self._has_resting_exits:
+        if rules.protection and rules.protection.rests:
             lines.append("self.exit_orders = []")
-        if self._rules.cooldown:
+        if rules.cooldown:
             lines.append("self.wait_until = 0")
-        return lines
+        return [*lines, *self._limit.in_init]
 
     def _next(self) -> list[str]:
         rules = self._rules
-        lines = _block(f"if len(self) < {rules.first_bar}", ["return"])
-        lines += _block("if self.position", ["self.manage()", "return"])
+        lines = [*_wait_for_start(rules), *self._limit.at_each_close]
+        lines += block("if self.position", ["self.manage()", "return"])
+        cancel = ["self.cancel(self.entry_order)", "self.entry_order = None"]
+        if must_be_flat := self._exits.must_be_flat():
+            cancel_any = block("if self.entry_order is not None", cancel) if rules.order else []
+            lines += block(f"if {must_be_flat}", [*cancel_any, "return"])
         if order := rules.order:
-            cancel = ["self.cancel(self.entry_order)", "self.entry_order = None"]
             age = "len(self) - self.signal_bar"
             if order.retries_at_once:
-                while_pending = [*_block(f"if {age} < {order.bars}", ["return"]), *cancel]
+                while_pending = [*block(f"if {age} < {order.bars}", ["return"]), *cancel]
             else:
-                while_pending = [*_block(f"if {age} >= {order.bars}", cancel), "return"]
-            lines += _block("if self.entry_order is not None", while_pending)
+                while_pending = [*block(f"if {age} >= {order.bars}", cancel), "return"]
+            lines += block("if self.entry_order is not None", while_pending)
         if rules.cooldown:
-            lines += _block("if len(self) < self.wait_until", ["return"])
+            lines += block("if len(self) < self.wait_until", ["return"])
+        if rules.limit:
+            lines += block(f"if {self._limit.is_reached}", ["return"])
         for keyword, direction in zip(("if", "elif"), rules.sides, strict=False):
-            lines += _block(
-                f"{keyword} self.{_SIDE_NAMES[direction]}_entry()",
-                [f"self.enter({'' if self._only_side else direction})"],
-            )
+            call = f"self.enter({'' if self._terms.only_side else direction})"
+            lines += block(f"{keyword} self.{SIDE_NAMES[direction]}_entry()", [call])
         return lines
 
-    def _enter(self) -> list[str]:
-        rules = self._rules
-        lines = []
-        arguments = "size=size"
+    def _enter(self, *, tracks_entry: bool) -> list[str]:
+        rules, terms = self._rules, self._terms
+        lines = [*self._limit.on_signal, *terms.save_atrs("signal")]
         if rules.order or (rules.time_exit and rules.time_exit.counted_from == "signal"):
             lines.append("self.signal_bar = len(self)")
-        if rules.protection and rules.protection.is_anchored and rules.protection.anchor == "signal":
-            lines.append(f"self.anchor = {_CLOSE}")
-        lines += [*self._store_atr("signal"), f"size = {self._size()}"]
+        if isinstance(rules.stop, LevelStop):
+            lines.append(f"self.stop_price = {terms.level_stop(rules.stop)}")
+        lines += [f"size = {self._size()}", *self._exits.on_signal()]
+        arguments = "size=size"
         if order := rules.order:
-            extreme = self._by_side("self.data.high[0]", "self.data.low[0]")
-            if order.kind == "limit":
-                price = self._offset_price(_CLOSE, -1, order.percent)
-            else:
-                price = self._offset_price(extreme, 1, order.percent)
-            lines.append(f"price = {price}")
+            lines.append(f"price = {self._order_price(order)}")
             arguments += f", price=price, exectype=bt.Order.{order.kind.title()}"
-        assignment = "self.entry_order = " if self._notify_order() else ""
-        return [*lines, f"{assignment}{self._by_side('self.buy', 'self.sell')}({arguments})"]
+        assignment = "self.entry_order = " if tracks_entry else ""
+        return [*lines, f"{assignment}{terms.by_side('self.buy', 'self.sell')}({arguments})"]
 
-    def _store_atr(self, bar: str) -> list[str]:
-        """Return the line that saves the ATR, if the stop takes it from `bar` ("signal" or "fill")."""
-        stop = self._rules.stop
-        if isinstance(stop, FixedStop) and stop.atr and stop.atr_bar == bar:
-            return [f"self.entry_atr = {self._expressions.value(Value(stop.atr))}"]
-        return []
+    def _order_price(self, order: EntryOrder) -> str:
+        terms = self._terms
+        if order.level:
+            price = terms.level(order.level)
+        elif order.kind == "limit":
+            price = CLOSE
+        else:
+            price = terms.by_side("self.data.high[0]", "self.data.low[0]")
+        return terms.moved_by_percent(price, 1 if order.kind == "stop" else -1, order.percent)
 
     def _size(self) -> str:
-        sizing, stop, atr = self._rules.sizing, self._rules.stop, self._rules.stop_atr
+        sizing, stop = self._rules.sizing, self._rules.stop
         if sizing.kind == "fixed":
             return f"{sizing.amount:g}"
-        bases = {
-            "cash": "self.broker.getcash()",
-            "value": "self.broker.getvalue()",
-            "start": f"{self._cash:g}",
-        }
-        per_share = _CLOSE
-        if sizing.kind == "risk" and stop:
-            unit = self._expressions.value(Value(atr)) if atr else _CLOSE
-            per_share = f"({f'{stop.distance:g}' if atr else _fraction(stop.distance)} * {unit})"
-        rounded = "int" if sizing.rounding == "down" else "round"
-        return f"{rounded}({_fraction(sizing.amount)} * {bases[sizing.base]} / {per_share})"
+        bases = {"cash": "self.broker.getcash()", "value": _VALUE, "start": f"{self._cash:g}"}
+        budget = (
+            f"{sizing.amount:g}"
+            if sizing.base == "dollars"
+            else f"{fraction(sizing.amount)} * {bases[sizing.base]}"
+        )
+        per_share = CLOSE
+        if sizing.atr:
+            per_share = self._terms.atr(sizing.atr, "current")
+        elif sizing.kind == "risk" and stop:
+            per_share = f"({self._risk_per_share(stop)})"
+        shares = f"{budget} / {per_share}"
+        if sizing.cap:
+            shares = f"min({shares}, {fraction(sizing.cap)} * {_VALUE} / {CLOSE})"
+        return f"{'int' if sizing.rounding == 'down' else 'round'}({shares})"
 
-    def _manage(self) -> list[str]:
-        """Write the method that runs at each close while a position is open, and decides on exits."""
-        rules, protection = self._rules, self._rules.protection
-        lines = [] if self._only_side else ["side = 1 if self.position.size > 0 else -1"]
-        if self._has_resting_exits:
-            lines += [
-                *_block("for order in self.exit_orders", ["self.cancel(order)"]),
-                "self.exit_orders = []",
-            ]
-        if rules.reverses:
-            opposite = (
-                self._by_side("self.short_entry()", "self.long_entry()").removeprefix("(").removesuffix(")")
-            )
-            lines += _block(f"if {opposite}", ["self.close()", "self.enter(-side)", "return"])
-        exits = []
-        if any(side.exit for side in rules.sides.values()):
-            calls = {
-                direction: f"self.{_SIDE_NAMES[direction]}_exit()"
-                for direction, side in rules.sides.items()
-                if side.exit
-            }
-            exits.append(self._by_side(calls.get(1, "False"), calls.get(-1, "False")))
-        if rules.time_exit:
-            exits.append(f"len(self) - self.{rules.time_exit.counted_from}_bar >= {rules.time_exit.bars}")
-        # Each branch is (test, body), and they form one if/elif chain. An empty test always holds.
-        branches = [(" or ".join(exits), ["self.close()"])] if exits else []
-        if protection:
-            levels = self._levels(protection)
-            lines += [
-                *self._update_best_price(protection),
-                *(f"{name} = {level}" for name, level in levels.items()),
-            ]
-            delay_test = f"len(self) - self.fill_bar >= {protection.delay}" if protection.delay else ""
-            if protection.rests:
-                branches.append((delay_test, self._resting_orders(protection, list(levels))))
-            else:
-                hit = " or ".join(
-                    self._level_reached_test(name, 1 if name == "target" else -1) for name in levels
-                )
-                branches.append((f"{delay_test} and ({hit})" if delay_test else hit, ["self.close()"]))
-        for number, (test, body) in enumerate(branches):
-            header = f"{'elif' if number else 'if'} {test}" if test else "else"
-            lines += _block(header, body) if test or number else body
-        return lines or ["pass"]
-
-    def _update_best_price(self, protection: Protection) -> list[str]:
-        if not isinstance(protection.stop, TrailingStop):
-            return []
-        followed = _CLOSE
-        if protection.stop.follows == "extreme":
-            followed = self._by_side("self.data.high[0]", "self.data.low[0]")
-        return [f"self.best = {self._by_side('max', 'min')}(self.best, {followed})"]
-
-    def _levels(self, protection: Protection) -> dict[str, str]:
-        stop, levels = protection.stop, {}
-        if isinstance(stop, FixedStop) and stop.atr:
-            levels["stop"] = f"self.anchor {self._operator(-1)} {stop.distance:g} * self.entry_atr"
-        elif stop:
-            levels["stop"] = self._offset_price(
-                "self.anchor" if isinstance(stop, FixedStop) else "self.best", -1, stop.distance
-            )
-        if protection.target is not None:
-            levels["target"] = self._offset_price("self.anchor", 1, protection.target)
-        return levels
-
-    def _resting_orders(self, protection: Protection, names: list[str]) -> list[str]:
-        first, *others = names if protection.first == "stop" else names[::-1]
-        calls = {
-            name: f"self.close(price={name}, exectype=bt.Order.{'Stop' if name == 'stop' else 'Limit'}"
-            for name in names
-        }
-        if not others:
-            return [f"self.exit_orders = [{calls[first]})]"]
-        return [
-            "# The broker tries orders in the sequence in which they were placed.",
-            f"first = {calls[first]})",
-            f"self.exit_orders = [first, {calls[others[0]]}, oco=first)]",
-        ]
+    def _risk_per_share(self, stop: Stop) -> str:
+        if isinstance(stop, LevelStop):
+            return self._terms.excess(CLOSE, "self.stop_price")
+        if stop.atr:
+            return f"{stop.distance:g} * {self._terms.atr(stop.atr, 'current')}"
+        return f"{stop.distance:g}" if stop.in_points else f"{fraction(stop.distance)} * {CLOSE}"
 
     def _notify_order(self) -> list[str]:
         """Write `notify_order`. It has no lines if the strategy does not need to track its orders."""
-        rules, protection, stop = self._rules, self._rules.protection, self._rules.stop
-        on_fill = self._store_atr("fill")
-        if (rules.time_exit and rules.time_exit.counted_from == "fill") or (protection and protection.delay):
-            on_fill.append("self.fill_bar = len(self)")
-        if protection and protection.is_anchored and protection.anchor == "fill":
-            on_fill.append("self.anchor = order.executed.price")
-        if isinstance(stop, TrailingStop):
-            on_fill.append(f"self.best = {'order.executed.price' if stop.counts_fill_price else _CLOSE}")
-        if not (on_fill or rules.order or rules.cooldown):
+        rules = self._rules
+        on_fill = self._exits.on_fill()
+        on_fill = [*self._terms.save_atrs("fill"), *on_fill]
+        adds_by_step = rules.adding and rules.adding.step
+        if not (on_fill or rules.order or rules.cooldown or adds_by_step):
             return []
-        lines = _block("if order.status != order.Completed", ["return"])
+        lines = block("if order.status != order.Completed", ["return"])
+        if adds_by_step:
+            lines.append("self.latest_fill_price = order.executed.price")
         entry_test = "if self.entry_order is not None and order.ref == self.entry_order.ref"
-        lines += _block(entry_test, ["self.entry_order = None", *on_fill])
+        lines += block(entry_test, ["self.entry_order = None", *on_fill])
         if rules.cooldown:
-            lines += _block("else", [f"self.wait_until = len(self) + {rules.cooldown}"])
+            lines += block("else", [f"self.wait_until = len(self) + {rules.cooldown}"])
         return lines

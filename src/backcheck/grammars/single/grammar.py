@@ -6,40 +6,30 @@ Hidden markets are used to grade an answer, and practice markets to give feedbac
 the methods.
 """
 
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from dataclasses import replace
 from itertools import islice
 from random import Random
-from typing import Annotated
-
-import numpy as np
-import pandas as pd
-from pydantic import Field
 
 from backcheck.grammars import Grammar, MarketSelection, Mutant
+from backcheck.grammars.single._markets import MarketKey, can_start_quietly, draw_market
 from backcheck.grammars.single._model import Difficulty, RuleSet
 from backcheck.grammars.single._mutants import mutants
-from backcheck.grammars.single._sampler import sample_rules
+from backcheck.grammars.single._sampler import sample_plain_rules, sample_rules
 from backcheck.grammars.single._scenario import CASH, COMMISSION, AssetScenario, RuleSetScenario
-from backcheck.grammars.single._signals import Signals
 from backcheck.grammars.single._source import backtrader_source, brief_source
 from backcheck.grammars.single._splits import split_of
 from backcheck.grammars.single.voices import HELD_OUT_VOICES, describe, house_rules
-from backcheck.market import Bars, Timeframe, synthetic_bars
+from backcheck.market import Timeframe
 
 __all__ = ["CASH", "COMMISSION", "DIFFICULTY_OF_LEVEL", "SINGLE", "AssetScenario", "MarketKey"]
 
 DIFFICULTY_OF_LEVEL: dict[int, Difficulty] = {1: "easy", 2: "easy", 3: "medium", 4: "hard", 5: "hard"}
 
 # Changing any number below changes the tasks that a seed gives.
-_MARKET_BARS = 400
-_MAX_OFFSET = 150
-_FIRST_DAY = pd.Timestamp("2021-01-04")
-# The calendar days to generate for each timeframe: enough for `_MAX_OFFSET + _MARKET_BARS` bars.
-_CALENDAR_DAYS = {"1d": 830, "1h": 125, "30m": 70, "15m": 40}
-# With only two decimals, prices would often equal each other or a stop level, and make a rule ambiguous.
-_DECIMALS = 4
+_CHANCE_OF_STATING_FIRST_BAR = 0.05
+_ROUND_BARS = 10  # People who state a first bar state a round one.
 _MIN_HIDDEN = 3
 _MAX_HIDDEN = 6
 _PRACTICE_COUNT = 3
@@ -48,81 +38,58 @@ _PRACTICE_COUNT = 3
 _MAX_UNCAUGHT_AFTER = {4: 16, 10: 7, 20: 4, 40: 2, 70: 0}
 
 
-@dataclass(frozen=True)
-class MarketKey:
-    """Identifies a market: 400 bars, starting at bar `offset`, of the series generated from `seed`."""
-
-    seed: int
-    offset: Annotated[int, Field(ge=0, le=_MAX_OFFSET)]
-
-    def bars(self, timeframe: str) -> Bars:
-        series = _whole_series(self.seed, timeframe)
-        return replace(series, frame=series.frame.iloc[self.offset : self.offset + _MARKET_BARS])
-
-
-@lru_cache(maxsize=256)
-def _whole_series(seed: int, timeframe: str) -> Bars:
-    end = _FIRST_DAY + pd.Timedelta(days=_CALENDAR_DAYS[timeframe])
-    return synthetic_bars(
-        "SYN", Timeframe.parse(timeframe), seed=seed, start=_FIRST_DAY, end=end, decimals=_DECIMALS
-    )
-
-
 class _SingleGrammar(Grammar[RuleSet, MarketKey]):
     suite = "backcheck-rules"
     version = 2
     held_out_voices = HELD_OUT_VOICES
-    unusable_limit = 5
+    unusable_limit = 6
     simulation_limit = 300  # About two seconds. One task in eight reaches this limit.
 
     def random_for(self, seed: int, index: int, level: int, attempt: int) -> Random:
         return Random(f"{self.suite}/{self.version}/{seed}/{index}/{attempt}")
 
     def draw_rules(self, rng: Random, level: int, split: str) -> RuleSet | None:
-        rules = sample_rules(rng, DIFFICULTY_OF_LEVEL[level])
-        return rules if _suits_level(rules, level) and split_of(rules) == split else None
+        rules = sample_plain_rules(rng) if level == 1 else sample_rules(rng, DIFFICULTY_OF_LEVEL[level])
+        if not (_suits_level(rules, level) and split_of(rules) == split):
+            return None
+        is_start_stated = level > 1 and rng.random() < _CHANCE_OF_STATING_FIRST_BAR
+        if not is_start_stated and can_start_quietly(rules):
+            return replace(rules, states_first_bar=False)
+        return (
+            None
+            if level == 1
+            else replace(rules, first_bar=_ROUND_BARS * math.ceil(rules.first_bar / _ROUND_BARS))
+        )
 
     def draw_market(self, rules: RuleSet, rng: Random, number: int) -> MarketKey:
-        """Draw a market.
-
-        In two draws out of three, the offset is chosen so that an entry signal falls on `rules.first_bar` or
-        on the bar before.
-
-        Otherwise few markets would expose an answer that starts trading on the wrong bar, or that starts an
-        indicator from the wrong initial value.
-        """
-        seed, offset = rng.getrandbits(48), rng.randrange(_MAX_OFFSET + 1)
-        if number % 3 == 0:
-            return MarketKey(seed, offset)
-        signal_bar = rules.first_bar - number % 3
-        signals = Signals(_whole_series(seed, rules.timeframe))
-        has_entry = np.logical_or.reduce(
-            [signals.evaluate(side.entry).holds for side in rules.sides.values()]
-        )
-        offsets = np.flatnonzero(has_entry[signal_bar:][: _MAX_OFFSET + 1]).tolist()
-        return MarketKey(seed, rng.choice(offsets) if offsets else offset)
+        return draw_market(rules, rng, number)
 
     def simulate(self, rules: RuleSet, market: MarketKey) -> RuleSetScenario:
         return RuleSetScenario(rules, market.bars(rules.timeframe))
 
     def select_markets(self, rules: RuleSet, rng: Random) -> MarketSelection[MarketKey] | None:
-        to_try = dict(enumerate(mutants(rules)))
-        required = {index for index, mutant in to_try.items() if not mutant.may_be_equivalent}
-        candidates = self.usable_scenarios(rules, rng)
+        uncaught = [mutant.rules for mutant in mutants(rules) if not mutant.may_be_equivalent]
+        # The first market is always kept, so the other markets need only catch the mutants that it misses.
+        missed_by_first: list[RuleSet] = []
         caught_by: dict[MarketKey, set[int]] = {}
+        candidates = self.usable_scenarios(rules, rng)
         for tried, (market, scenario) in enumerate(candidates, 1):
-            caught_by[market] = {index for index in to_try if scenario.catches(to_try[index].rules)}
-            if tried == 1:  # The first market is always kept, so what it catches need not be tried again.
-                to_try = {index: to_try[index] for index in to_try.keys() - caught_by[market]}
-            uncaught_count = len(required.difference(*caught_by.values()))
-            if tried >= _MIN_HIDDEN and not uncaught_count:
-                hidden = _greedy_cover(caught_by, required)
+            newly_caught = set(filter(scenario.catches, uncaught))
+            if newly_caught or tried <= _MIN_HIDDEN or not uncaught:
+                caught_by[market] = {
+                    index
+                    for index, mutant in enumerate(missed_by_first)
+                    if mutant in newly_caught or (mutant not in uncaught and scenario.catches(mutant))
+                }
+                uncaught = [mutant for mutant in uncaught if mutant not in newly_caught]
+            if tried == 1:
+                missed_by_first = uncaught
+            if tried >= _MIN_HIDDEN and not uncaught:
+                hidden = _greedy_cover(caught_by)
                 if len(hidden) <= _MAX_HIDDEN:
                     practice = [market for market, _ in islice(candidates, _PRACTICE_COUNT)]
                     return MarketSelection(hidden, practice) if len(practice) == _PRACTICE_COUNT else None
-            if tried >= max(_MAX_UNCAUGHT_AFTER) or uncaught_count > _MAX_UNCAUGHT_AFTER.get(
-                tried, uncaught_count
-            ):
+            if tried >= max(_MAX_UNCAUGHT_AFTER) or len(uncaught) > _MAX_UNCAUGHT_AFTER.get(tried, math.inf):
                 break
         return None
 
@@ -143,10 +110,11 @@ class _SingleGrammar(Grammar[RuleSet, MarketKey]):
         # A step of 0 skips a field. `mutants` already varies these fields, and changes an indicator
         # everywhere that the rules use it.
         steps = dict.fromkeys(("periods", "ago", "streak", "days", "times"), 0)
-        if rules.sizing.kind == "risk":
-            steps["amount"] = 0  # One more percent of risk per trade could exhaust the cash.
+        # One more percent of risk per trade could exhaust the cash, and one more dollar seldom buys a share.
+        if rules.sizing.kind in ("risk", "volatility") or rules.sizing.base == "dollars":
+            steps["amount"] = 0
         bar_minutes = Timeframe.parse(rules.timeframe).count
-        return steps | {"first": bar_minutes, "last": bar_minutes}
+        return steps | dict.fromkeys(("first", "last", "flat_at"), bar_minutes)
 
 
 def _suits_level(rules: RuleSet, level: int) -> bool:
@@ -158,10 +126,10 @@ def _suits_level(rules: RuleSet, level: int) -> bool:
     return True
 
 
-def _greedy_cover(caught_by: dict[MarketKey, set[int]], required: set[int]) -> list[MarketKey]:
+def _greedy_cover(caught_by: dict[MarketKey, set[int]]) -> list[MarketKey]:
     """Take the first market, then repeatedly add the market that catches the most uncaught mutants."""
     chosen = [next(iter(caught_by))]
-    uncaught = required - caught_by[chosen[0]]
+    uncaught = set().union(*caught_by.values())
     while uncaught or len(chosen) < _MIN_HIDDEN:
         unused = [market for market in caught_by if market not in chosen]
         best = max(unused, key=lambda market: (len(caught_by[market] & uncaught), len(caught_by[market])))
