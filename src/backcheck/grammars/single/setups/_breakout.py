@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from backcheck.grammars.single._conditions import Compare, Cross, EarlierToday, Recently, grouped
-from backcheck.grammars.single._indicators import CLOSE, HIGH, LOW, OPEN, VOLUME, series
+from backcheck.grammars.single._indicators import CLOSE, HIGH, OPEN, VOLUME, series
 from backcheck.grammars.single._patterns import candle
 from backcheck.grammars.single.setups._draws import (
     DAILY,
@@ -15,7 +15,7 @@ from backcheck.grammars.single.setups._draws import (
     earlier,
 )
 from backcheck.grammars.single.setups._filters import squeeze
-from backcheck.grammars.single.setups._plain import plain_setup, weakness
+from backcheck.grammars.single.setups._plain import bounce, plain_setup, weakness
 
 
 def _channel_break(draw: Draws) -> Setup:
@@ -55,15 +55,18 @@ def _structure_break(draw: Draws) -> Setup:
 
 def _opening_range_break(draw: Draws) -> Setup:
     high, low = draw.opening_range()
-    return Cross(CLOSE, "above", high), draw.condition(Compare(CLOSE, "below", low), weakness(draw))
+    return draw.one(
+        (Compare(CLOSE, "above", high), Compare(CLOSE, "below", low)),
+        (Compare(CLOSE, "above", high), Compare(CLOSE, "below", high)),
+        (Cross(CLOSE, "above", high), weakness(draw)),
+    )
 
 
 def _opening_range_retest(draw: Draws) -> Setup:
     high, low = draw.opening_range()
     level = draw.one(high, high, series("retracement", width=draw.one(23.6, 38.2, 50), of=[low, high]))
     broke_out = EarlierToday(Compare(CLOSE, "above", high))
-    holds = grouped("all", Compare(LOW, "below", level), Compare(CLOSE, "above", level))
-    return grouped("all", broke_out, holds), weakness(draw)
+    return grouped("all", broke_out, bounce(level)), weakness(draw)
 
 
 def _new_session_high(draw: Draws) -> Setup:
@@ -73,8 +76,7 @@ def _new_session_high(draw: Draws) -> Setup:
 def _break_and_retest(draw: Draws) -> Setup:
     level = draw.one(draw.indicator("swing_high", 3, 4), draw.of_last_period("high"), draw.average(20, 30))
     broke_out = Recently(Cross(CLOSE, "above", level), draw.one(3, 4, 5, 6), ago=1)
-    entry = grouped("all", broke_out, Compare(LOW, "below", level), Compare(CLOSE, "above", level))
-    return entry, weakness(draw)
+    return grouped("all", broke_out, bounce(level)), weakness(draw)
 
 
 def _squeeze_release(draw: Draws) -> Setup:

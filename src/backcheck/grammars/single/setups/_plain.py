@@ -1,11 +1,11 @@
 """Draws single signals on Backtrader's own indicators, which any entry and exit can be paired from.
 
-These are all that level 1 uses. Drawing the entry and the exit apart gives it about a thousand structures.
+Level 1 uses only `plain_setup`. Drawing the entry and the exit apart gives it hundreds of structures.
 """
 
 from dataclasses import replace
 
-from backcheck.grammars.single._conditions import Compare, Condition, Cross
+from backcheck.grammars.single._conditions import Compare, Condition, Cross, grouped
 from backcheck.grammars.single._indicators import CLOSE, HIGH, LOW, OPEN, Value
 from backcheck.grammars.single.setups._draws import Draws, Setup, Style, earlier
 
@@ -20,6 +20,11 @@ def two_averages(draw: Draws) -> tuple[Value, Value]:
     """Return a fast and a slow average of one kind."""
     fast = draw.average(5, 6, 7, 8, 9, 10)
     return fast, draw.indicator(fast.of.name, 15, 18, 20, 21, 25, 30)
+
+
+def bounce(level: Value) -> Condition:
+    """Return the condition that the low dips under a level, and the close is back above it."""
+    return grouped("all", Compare(LOW, "below", level), Compare(CLOSE, "above", level))
 
 
 def _rise(draw: Draws) -> Condition:

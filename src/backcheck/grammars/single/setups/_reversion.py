@@ -24,7 +24,7 @@ from backcheck.grammars.single.setups._draws import (
     Setup,
     earlier,
 )
-from backcheck.grammars.single.setups._plain import plain_setup, recovery
+from backcheck.grammars.single.setups._plain import bounce, plain_setup, recovery
 
 
 def _oversold(draw: Draws) -> Setup:
@@ -99,7 +99,7 @@ def _sweep(draw: Draws) -> Setup:
         draw.of_last_period("low"),
         draw.of_last_period(draw.one("support_1", "support_1", "support_2", "pivot")),
     )
-    return grouped("all", Compare(LOW, "below", level), Compare(CLOSE, "above", level)), recovery(draw)
+    return bounce(level), recovery(draw)
 
 
 def _near_support(draw: Draws) -> Setup:
@@ -139,8 +139,7 @@ def _swing_pattern(draw: Draws) -> Setup:
 
 
 def _season(draw: Draws) -> Setup:
-    day, weekday = draw.one(23, 24, 25, 26), draw.one(0, 1)
-    exit_weekday = draw.one(3, 4)
+    day, weekday, exit_weekday = draw.one(23, 24, 25, 26), draw.one(0, 1), draw.one(3, 4)
     return draw.one(
         (DateIn("day", day, 31), DateIn("day", draw.one(3, 4, 5), 15)),
         (DateIn("weekday", weekday, weekday), DateIn("weekday", exit_weekday, exit_weekday)),

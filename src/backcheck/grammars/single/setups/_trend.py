@@ -6,7 +6,7 @@ from backcheck.grammars.single._conditions import Compare, Cross, Recently, Vote
 from backcheck.grammars.single._indicators import CLOSE, HIGH, LOW, OPEN, Value, series
 from backcheck.grammars.single._patterns import candle
 from backcheck.grammars.single.setups._draws import INTRADAY, Draws, Recipe, Setup, earlier
-from backcheck.grammars.single.setups._plain import plain_setup, two_averages, weakness
+from backcheck.grammars.single.setups._plain import bounce, plain_setup, two_averages, weakness
 
 
 def _crossing(draw: Draws, left: Value, right: Value | float) -> Setup:
@@ -37,7 +37,9 @@ def _trailing_line_flip(draw: Draws) -> Setup:
     supertrend = series("supertrend", draw.one(7, 10, 10, 14), width=draw.one(1.5, 2, 2.5, 3))
     sar = series("parabolic_sar", width=draw.one(0.02, 0.02, 0.01, 0.03))
     chandelier = series("difference", of=[draw.indicator("highest", 10, 14, 22), draw.atrs(2, 2.5, 3)])
-    return _crossing(draw, CLOSE, draw.one(supertrend, supertrend, sar, chandelier))
+    # The Supertrend starts bearish, so its flips and its side give the same trades unless another exit acts.
+    by_side = Compare(CLOSE, "above", supertrend), Compare(CLOSE, "below", supertrend)
+    return draw.one(by_side, *(_crossing(draw, CLOSE, line) for line in (supertrend, sar, chandelier)))
 
 
 def _smooth_line_cross(draw: Draws) -> Setup:
@@ -83,7 +85,9 @@ def _ichimoku(draw: Draws) -> Setup:
     lines = series("ichimoku", *draw.one((9, 26, 52), (7, 22, 44)))
     cloud_top = series("higher", of=[replace(lines, line="span_a"), replace(lines, line="span_b")])
     base = replace(lines, line="base")
-    return Cross(CLOSE, "above", draw.one(base, cloud_top)), Compare(CLOSE, "below", draw.one(base, lines))
+    above_cloud = grouped("all", Cross(CLOSE, "above", base), Compare(CLOSE, "above", cloud_top))
+    entry = draw.condition(Cross(CLOSE, "above", cloud_top), above_cloud)
+    return entry, Compare(CLOSE, "below", draw.one(base, lines))
 
 
 def _heikin_ashi(draw: Draws) -> Setup:
@@ -124,18 +128,15 @@ def _fibonacci_pullback(draw: Draws) -> Setup:
     bars = draw.one(10, 15, 20, 30)
     move = [series("lowest", bars), series("highest", bars)]
     level = series("retracement", width=draw.one(38.2, 50, 61.8), of=move)
-    bounce = grouped("all", Compare(LOW, "below", level), Compare(CLOSE, "above", level))
-    return draw.condition(bounce, Cross(CLOSE, "above", level)), weakness(draw)
+    return draw.condition(bounce(level), Cross(CLOSE, "above", level)), weakness(draw)
 
 
 def _return_to_zone(draw: Draws) -> Setup:
-    """Buy when the price comes back to the floor of the last fair value gap, or to the last down candle."""
+    """Buy when the price bounces off the floor of the last fair value gap, or clears the last down candle."""
     gap_floor = series("value_when_above", of=[LOW, earlier(HIGH, 2), earlier(HIGH, 2)])
     order_block = series("value_when_below", of=[CLOSE, OPEN, HIGH])
-    level = draw.one(gap_floor, gap_floor, order_block)
-    if level == order_block:
-        return Cross(CLOSE, "above", level), weakness(draw)
-    return grouped("all", Compare(LOW, "below", level), Compare(CLOSE, "above", level)), weakness(draw)
+    entry = draw.condition(bounce(gap_floor), bounce(gap_floor), Cross(CLOSE, "above", order_block))
+    return entry, weakness(draw)
 
 
 def _strong_candle(draw: Draws) -> Setup:
