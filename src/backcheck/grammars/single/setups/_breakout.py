@@ -43,6 +43,7 @@ def _volatility_break(draw: Draws) -> Setup:
 
 def _level_break(draw: Draws) -> Setup:
     level = draw.of_last_period(draw.one("high", "high", "high", "pivot", "resistance_1", "resistance_2"))
+    level = draw.one(level, level, level, draw.on_higher_timeframe("highest"))
     return Cross(CLOSE, "above", level), weakness(draw)
 
 
