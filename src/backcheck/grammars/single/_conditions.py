@@ -11,8 +11,6 @@ from pydantic import Field
 
 from backcheck.grammars.single._indicators import Count, Indicator, Number, Period, Value, series, with_inputs
 
-__all__ = ["Count", "Value"]
-
 BARS_TODAY = series("session", line="bars")
 """The number of bars that the session has had, with the current one."""
 

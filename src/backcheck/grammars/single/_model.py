@@ -16,15 +16,13 @@ from pydantic import Field
 from backcheck.grammars.single._added_fields import added
 from backcheck.grammars.single._conditions import (
     Condition,
-    Count,
     NotOnWeekdays,
     TimeOfDay,
-    Value,
     leaves,
     values_with_lookback,
 )
 from backcheck.grammars.single._exits import Amount, Distance, Level, LevelStop, Protection, Stop
-from backcheck.grammars.single._indicators import Indicator, Period, with_inputs
+from backcheck.grammars.single._indicators import Count, Indicator, Period, Value, with_inputs
 
 Difficulty: TypeAlias = Literal["easy", "medium", "hard"]
 DIFFICULTIES: tuple[Difficulty, ...] = get_args(Difficulty)

@@ -35,7 +35,10 @@ class Kalman(bt.Indicator):
     lines = ("estimate",)
     params = dict(noise=10)
 
-    def nextstart(self):
+    def __init__(self):
+        self.addminperiod(2)
+
+    def prenext(self):
         self.lines.estimate[0], self.variance = self.data[0], 1
 
     def next(self):
@@ -179,7 +182,7 @@ def median(values):
     ),
     "kalman": Definition(
         period_count=0,
-        first_bar=lambda: 1,
+        first_bar=lambda: 2,  # On the first bar it equals the close, which would be a tie.
         values=_kalman,
         source="Kalman(self.data.close, noise={width:g})",
         helper_code=_KALMAN,

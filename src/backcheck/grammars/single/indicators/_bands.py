@@ -12,6 +12,7 @@ from backcheck.grammars.single.indicators._definition import (
     Data,
     Definition,
     Floats,
+    Line,
     band_lines,
 )
 
@@ -129,6 +130,8 @@ DEFINITIONS = {
         values=lambda data, period: 200 * data.width * deviation(data, period) / mean(data.close, period),
         source="Bandwidth(self.data.close, period={0}, devfactor={width:g})",
         helper_code=_BANDWIDTH,
+        # The width only scales it, which changes nothing when it is compared with its own past.
+        lines={"main": Line(ignores=("width",))},
         names=[
             "the Bollinger bandwidth ({0}, {width:g})",
             "the width of the Bollinger Bands({0}, {width:g})",
@@ -138,8 +141,8 @@ DEFINITIONS = {
             "Bollinger width is 100 x (upper band - lower band) / middle band, with population deviations.",
             "Measure the bands' width as a percentage of the middle band, from the lower band to the upper; "
             "the standard deviation is the population one.",
-            "BBW means the gap between the outer Bollinger bands (population deviation) in percent of their "
-            "SMA.",
+            "The bandwidth (BBW) is the gap between the outer Bollinger bands (population deviation), in "
+            "percent of their SMA.",
         ],
         is_percent=True,
         is_directional=False,

@@ -94,7 +94,7 @@ def _swing(price: str, sign: int, opposite: str) -> Definition:
         lines={
             "main": Line(".level", "latest"),
             "previous": Line(".previous", "second-latest"),
-            "trendline": Line(".trendline", "trendline through the last two occurrences of a"),
+            "trendline": Line(".trendline", "trendline (by bar count) through the latest and second-latest"),
             "reading": Line(".reading", "reading at the latest"),
             "previous_reading": Line(".previous_reading", "reading at the second-latest"),
             "is_new": Line(".is_new", "confirmation of a new", is_directional=False),

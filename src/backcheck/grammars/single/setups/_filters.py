@@ -40,11 +40,7 @@ def squeeze(draw: Draws) -> Condition:
         Compare(width, "below", draw.percent(6, 8)),
         Compare(series("percent_rank", 30, of=[width]), "below", draw.one(25, 35)),
         Compare(draw.indicator("channel_width", 8, 10, 12), "below", draw.atrs(3, 3.5)),
-        Compare(
-            series("distance", of=[replace(bollinger, line="upper"), replace(bollinger, line="lower")]),
-            "below",
-            series("distance", of=[replace(keltner, line="upper"), replace(keltner, line="lower")]),
-        ),
+        Compare(replace(bollinger, line="upper"), "below", replace(keltner, line="upper")),
     )
 
 
