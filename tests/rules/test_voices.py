@@ -8,6 +8,8 @@ from random import Random
 import pytest
 
 from backcheck.grammars.single import DIFFICULTIES, classic_rules, mutants, sample_rules
+from backcheck.grammars.single._conditions import DateIn, Pattern
+from backcheck.grammars.single._rescaling import map_parts
 from backcheck.grammars.single.grammar import SINGLE
 from backcheck.grammars.single.voices import HELD_OUT_VOICES, VOICES, describe, describe_rules, house_rules
 from backcheck.grammars.single.voices._clauses import clauses_of
@@ -18,13 +20,19 @@ from backcheck.grammars.single.voices._words import Words
 WORDING = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/wording.py"))
 SAMPLED = [sample_rules(Random(seed), DIFFICULTIES[seed % 3]) for seed in range(360)]
 TEXTS = [describe(rules, Random(seed), 3, "test") for seed, rules in enumerate(SAMPLED)]
+FRIDAY = DateIn("weekday", 4, 4)
 # These mutants depart from a house rule, or from an indicator's explanation, that no task overrides.
-SETTLED_ONCE = {"indicator_seed", "smoothing", "sample_deviation"}
+SETTLED_ONCE = {"indicator_seed", "smoothing", "sample_deviation", "no_reset", "unfinished_bar"}
 
 
 def said(rules, voice, seed):
     """The clauses alone, since a remark that changed would hide a clause that did not."""
     return clauses_of(rules, words_for(rules, voice_named(voice), seed, is_brief=False))
+
+
+def by_pattern_names(rules):
+    """The rules with no pattern's meaning, which its explanation gives once for all rule sets."""
+    return map_parts(rules, lambda part: replace(part, meaning=FRIDAY) if isinstance(part, Pattern) else part)
 
 
 def level_1_rules(count):
@@ -43,7 +51,11 @@ def test_every_mutant_is_worded_differently_unless_it_breaks_a_house_rule():
     for seed, rules in enumerate(SAMPLED[:36]):
         voice = VOICES[seed // 3 % len(VOICES)]
         clauses = said(rules, voice, seed)
-        unsaid |= {mutant.kind for mutant in mutants(rules) if said(mutant.rules, voice, seed) == clauses}
+        for mutant in mutants(rules):
+            if said(mutant.rules, voice, seed) == clauses and by_pattern_names(
+                mutant.rules
+            ) != by_pattern_names(rules):
+                unsaid.add(mutant.kind)
     assert unsaid <= SETTLED_ONCE
 
 
