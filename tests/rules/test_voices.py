@@ -16,6 +16,7 @@ from backcheck.grammars.single.voices._clauses import clauses_of
 from backcheck.grammars.single.voices._page import words_for, write_page
 from backcheck.grammars.single.voices._registry import voice_named
 from backcheck.grammars.single.voices._words import Words
+from backcheck.storage import digest
 
 WORDING = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/wording.py"))
 SAMPLED = [sample_rules(Random(seed), DIFFICULTIES[seed % 3]) for seed in range(360)]
@@ -96,6 +97,13 @@ def test_no_long_run_of_words_is_shared_with_the_published_tasks(shared):
     theirs = set().union(*(runs_of_words(text, 12) for text in published))
     ours = [house_rules(1), house_rules(2), *(description.text for description in TEXTS)]
     assert not theirs & set().union(*(runs_of_words(text, 12) for text in ours))
+
+
+@pytest.mark.slow
+def test_level_1_is_brief_and_keeps_the_wording_that_the_recipe_was_measured_on():
+    texts = [describe(rules, Random(seed), 1, "test").text for seed, rules in enumerate(level_1_rules(60))]
+    assert max(len(text.split()) for text in texts) <= 70
+    assert digest("\n".join([house_rules(1), *texts])) == "818a1988fd0fea90"
 
 
 def test_a_question_needs_no_house_rules():
