@@ -68,8 +68,9 @@ def test_it_is_an_inspect_task_whose_log_is_reported(name, provider, tmp_path):
     assert provider.requests[0]["messages"][0]["content"].startswith("Be brief.")
     summary = backcheck.compare(tmp_path, output=tmp_path / "page.html")
     [row] = summary["leaderboard"]
-    score = row["say_result"] if name == "concordance" else row["value"]  # Concordance has no single score.
-    assert (row["suite"], row["model"], score < 0.05, row["cost"]) == (name, MODEL, True, 0.0002)
+    # Concordance has no single score.
+    has_failed = row["failed_runs"] == 1 if name == "concordance" else row["value"] < 0.05
+    assert (row["suite"], row["model"], has_failed, row["cost"]) == (name, MODEL, True, 0.0002)
     assert summary["runs"][0]["sent"][0]["settings"]["top_p"] == 0.5
 
 

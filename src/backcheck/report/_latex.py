@@ -21,8 +21,12 @@ _TEXT_WIDTH, _PAGE_LINES = 40, 54
 _COLUMN_GAP, _MAX_COLUMN_GAP = 0.6, 1.4
 # Labels are wrapped at the first of these widths that needs the fewest panels.
 _LABEL_WIDTHS = (22, 18, 15, 13, 11, 9.5, 8)
-# A longer word is broken in a heading, and may be broken in a caption or a note.
+# A longer word is broken in a heading.
 _MAX_WORD_WIDTH = 7
+# A longer word may be broken in a caption or a note. A hash is shorter, and so stays whole.
+_MAX_UNBROKEN_WIDTH = 12
+# The space between two entrants' rows, in lines.
+_ENTRANT_GAP = 0.2
 # A panel's rules and the space around them take this many lines.
 _RULE_LINES = 3
 # The sizes of the largest standard caption, and of notes and intervals, against that of the table.
@@ -104,7 +108,7 @@ class _Panel:
         ]
         return groups, [wrap(heading.title, width - slack) for heading, width in widths.items()]
 
-    def height(self) -> int:
+    def height(self) -> float:
         headings = sum(max(map(len, row), default=1) for row in self.heading_cells())
         rows = sum(
             max(
@@ -115,7 +119,8 @@ class _Panel:
             for line in self.table.lines
         )
         labels = {line.label: self.label_lines(line, _TEXT_WIDTH) for line in self.table.lines if line.keys}
-        return _RULE_LINES + headings + rows + sum(map(len, labels.values()))
+        gaps = _ENTRANT_GAP * len({line.label for line in self.table.lines})
+        return _RULE_LINES + headings + rows + gaps + sum(map(len, labels.values()))
 
     def with_lines(self, lines: Sequence[Line]) -> "_Panel":
         return replace(self, table=replace(self.table, lines=lines))
@@ -150,7 +155,9 @@ class _Panel:
 
     def _body_rows(self) -> Iterator[str]:
         columns = len(self.text_titles) + len(self.table.headings)
-        for _, own_lines in groupby(self.table.lines, lambda line: line.label):
+        for place, (_, own_lines) in enumerate(groupby(self.table.lines, lambda line: line.label)):
+            if place:
+                yield rf"\addlinespace[{_ENTRANT_GAP}em]"
             for number, line in enumerate(own_lines):
                 texts = [_stack("t", "l", map(escape, cell)) for cell in self.text_cells(line)]
                 if not line.keys:
@@ -254,7 +261,9 @@ def _mark(*footnotes: int) -> str:
 
 def _paragraph(text: str) -> str:
     """Return running text in which a long name can be broken, so that it stays inside the margin."""
-    return " ".join(r"\allowbreak{}".join(map(escape, wrap(word, _MAX_WORD_WIDTH))) for word in text.split())
+    return " ".join(
+        r"\allowbreak{}".join(map(escape, wrap(word, _MAX_UNBROKEN_WIDTH))) for word in text.split()
+    )
 
 
 def _cell(cell: Cell) -> str:
