@@ -28,7 +28,7 @@ def say_condition(words: Words, condition: Condition) -> str:
     if isinstance(condition, Compare):
         return _comparison(words, condition)
     if isinstance(condition, Cross):
-        return words.say(f"cross_{condition.side}", condition.left.of.name, **_operands(words, condition))
+        return _cross(words, condition)
     if isinstance(condition, Group):
         *others, last = _parts(words, condition)
         return words.say(
@@ -92,6 +92,19 @@ def _operands(words: Words, condition: Compare | Cross) -> dict[str, str]:
     return {"left": say_value(words, left), "right": right_text}
 
 
+def _own_lag(condition: Compare | Cross) -> int:
+    """Return n if the condition compares a series with itself n bars earlier, and otherwise 0."""
+    right = condition.right
+    return right.ago if isinstance(right, Value) and replace(right, ago=0) == condition.left else 0
+
+
+def _cross(words: Words, condition: Cross) -> str:
+    slots = _operands(words, condition)
+    if (lag := _own_lag(condition)) and words.has("cross_own_past"):
+        return words.say("cross_own_past", way=condition.side, bars=words.bars(lag), **slots)
+    return words.say(f"cross_{condition.side}", condition.left.of.name, **slots)
+
+
 def _comparison(words: Words, condition: Compare) -> str:
     """Return a comparison, in a trader's idiom for it if there is one and the voice has it."""
     slots = _operands(words, condition) | {
@@ -110,11 +123,11 @@ def _idiom(words: Words, condition: Compare) -> tuple[str | None, dict[str, str]
     left, right = condition.left, condition.right
     if not isinstance(right, Value):
         return None, {}
-    is_own_past = replace(right, ago=0) == left
+    lag = _own_lag(condition)
     if condition.streak > 1:
-        return ("run" if is_own_past and right.ago == 1 else None), {}
-    if is_own_past:
-        return "own_past", {"bars": words.bars(right.ago)}
+        return ("run" if lag == 1 else None), {}
+    if lag:
+        return "own_past", {"bars": words.bars(lag)}
     margin = right.times - 1 if condition.side == "above" else 1 - right.times
     if 0 < margin <= _MAX_MARGIN:
         base = say_value(words, replace(right, times=1), is_operand=True)
