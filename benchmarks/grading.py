@@ -3,6 +3,9 @@
 Both run every strategy in turn, on the same cores, and nothing is cached. Each time is the median of three.
 The argument is a folder with `cases/responses.jsonl`, `data/quantcode_tasks.json` and `data/market`. Without
 that argument, generated solutions are run.
+
+With `--check TASKS`, nothing is timed. It checks instead that each generated task's reference passes and that
+its mutants fail.
 """
 
 import argparse
@@ -12,20 +15,27 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from functools import partial
 from pathlib import Path
 from statistics import median
 
 from backcheck import build_tasks
 from backcheck.audit import Budget, ClassSubject, find_lookahead
-from backcheck.benchmark import load_tasks
+from backcheck.benchmark import Grading, load_tasks
+from backcheck.benchmark.fills._extra_markets import all_mutants, extra_scenarios
 from backcheck.engine import Engine
 from backcheck.families.codegen import CASH, CODEGEN, COMMISSION
+from backcheck.grammars import first_difference, net_fills_of
 from backcheck.market import Market
 from backcheck.replies import extract_code
 from backcheck.storage import map_in_order, no_progress
 
 TRIES = 3
+MUTANTS_IN_BACKTRADER = 2
+# The search for extra markets is slow, so only one task in this many gets it. The number shares no factor
+# with the three levels that take turns.
+FULL_CHECK_EVERY = 10
 FRESH_PYTHON = f"""
 import sys, types
 import backtrader as bt
@@ -121,12 +131,58 @@ def strategies(folder, engine):
     ]
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", nargs="?", type=Path)
+def matches_stored_markets(engine, code, key):
+    """Return whether the code gives the right fills in the sandbox. Raise if it does not even run."""
+    for expected in key.expectations():
+        run = engine.run(code, expected.feeds, cash=CASH, commission=COMMISSION)
+        assert not run.error, (run.error, code)
+        if first_difference(net_fills_of(run.fills), expected.fills) is not None:
+            return False
+    return True
+
+
+def outcomes(engine, task, is_full):
+    """Yield (what was tried, its kind, whether it passed) for the task's reference and mutants."""
+    key, reference = task.answer_key, CODEGEN.reference(task)
+    yield "references, in Backtrader", "", matches_stored_markets(engine, reference, key)
+    for kind, code in key.wrong_solutions(MUTANTS_IN_BACKTRADER):
+        yield "mutants, in Backtrader", kind, matches_stored_markets(engine, code, key)
+    scenarios = key.hidden_scenarios()
+    required = {
+        mutant.rules: mutant.kind for mutant in key.grammar.mutants(key.rules) if not mutant.may_be_equivalent
+    }
+    for mutant, kind in required.items():
+        yield "mutants, simulated", kind, not any(scenario.catches(mutant) for scenario in scenarios)
+    if is_full:
+        yield (
+            "references, by the whole grader",
+            "",
+            CODEGEN.grade(task, reference, Grading(engine, Market())).passed,
+        )
+        scenarios += extra_scenarios(key)
+        for mutant, kind in all_mutants(key.grammar, key.rules).items():
+            if mutant not in required:
+                is_caught = any(scenario.catches(mutant) for scenario in scenarios)
+                yield "variants that may be equivalent, simulated", kind, not is_caught
+
+
+def check(path):
+    tried, passed = {}, {}
+    with Engine(jobs=1) as engine:
+        for number, task in enumerate(load_tasks(path).values()):
+            for name, kind, has_passed in outcomes(engine, task, number % FULL_CHECK_EVERY == 0):
+                tried.setdefault(name, Counter())[kind] += 1
+                passed.setdefault(name, Counter())[kind] += has_passed
+    for name, kinds in tried.items():
+        print(f"{name}: {passed[name].total():,} of {kinds.total():,} pass")
+        if "" not in kinds:
+            print(f"  {len(kinds)} kinds, of which these pass: {dict(+passed[name])}")
+
+
+def compare_times(folder):
     rows = []
     with tempfile.TemporaryDirectory() as scratch, Engine(jobs=2) as engine:
-        cases = strategies(parser.parse_args().folder, engine)
+        cases = strategies(folder, engine)
 
         def batch(jobs):
             run_all = partial(map_in_order, jobs=jobs, progress=no_progress, label="")
@@ -150,6 +206,17 @@ def main():
         print(f"  {name:22} {median(times):7.3f} {sum(times):7.2f} {ratios[0]:6.1f}x {ratios[1]:6.1f}x")
     print(f"one core {one_core:.2f} s, two {two_cores:.2f} s: {one_core / two_cores:.2f}x")
     print(f"two cores, with the workers' start: {cold:.2f} s")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="?", type=Path)
+    parser.add_argument("--check", type=Path, metavar="TASKS")
+    arguments = parser.parse_args()
+    if arguments.check:
+        check(arguments.check)
+    else:
+        compare_times(arguments.folder)
 
 
 if __name__ == "__main__":

@@ -95,7 +95,7 @@ def test_answers_that_ignore_the_task_earn_about_nothing(generated, code):
 @pytest.mark.slow
 def test_a_task_whose_rules_were_edited_is_not_graded(generated):
     task = read_lines(generated / "tasks.jsonl")[0]
-    task["answer_key"]["rules"]["first_bar"] += 1
+    task["answer_key"]["rules"]["sizing"]["amount"] *= 0.5
     with pytest.raises(backcheck.InputError, match="do not give the fills"):
         backcheck.grade([{"task_id": task["id"], "response": IDLE}], tasks=[task])
 
