@@ -74,12 +74,21 @@ class _SiblingRun:
     def backtest(self) -> Backtest:
         return Backtest(self._scenario, self.sibling.bars, self._averages)
 
+    def is_askable(self, *, of_benchmark: bool = False) -> bool:
+        """Return whether the strategy, or the one that it is compared with, gives a settled backtest."""
+        if not _is_askable(self.checker.benchmark if of_benchmark else self.checker):
+            return False
+        try:
+            return bool(self.backtest.benchmark if of_benchmark else self.backtest)
+        except ZeroDivisionError:  # An indicator such as the CCI has no value on a run of flat bars.
+            return False
+
     def answer(self, ask: Ask) -> str | None:
         """Return Backtrader's answer as text, or None if it has none or correct programs could differ."""
         template = TEMPLATES[ask.template]
         if self.checker.is_near_tie(ask):
             return None
-        if template.argument == "benchmark" and not _is_askable(self.checker.benchmark):
+        if template.argument == "benchmark" and not self.is_askable(of_benchmark=True):
             return None
         values = self.backtest.answer(ask)
         if values is None or any(map(_could_print_two_ways, values)):
@@ -131,13 +140,13 @@ class Pool:
         return None
 
     def _askable_runs(self, runs: Iterator[_SiblingRun]) -> Iterator[_SiblingRun]:
-        """Yield the runs that pass `_is_askable`.
+        """Yield the runs that are askable.
 
-        A guessable question must be about the real market, which is the first run. If that run does not pass,
+        A guessable question must be about the real market, which is the first run. If that is not askable,
         yield nothing.
         """
         for number, run in enumerate(runs):
-            if _is_askable(run.checker):
+            if run.is_askable():
                 yield run
             elif number == 0 and self._markets.is_guessable:
                 return

@@ -93,19 +93,23 @@ def _nearby_parameters(
 
 
 def _draw_long_only_rules(rng: Random, split: Split) -> RuleSet:
-    """Draw long-only rules of this split that need no dates, so that every template applies to them."""
+    """Draw long-only rules of this split, to which every template applies."""
     while True:
         drawn = sample_rules(rng, rng.choice(DIFFICULTIES))
-        if not drawn.long or drawn.timeframe != "1d" or drawn.has_calendar_condition:
-            continue
-        # The templates assume one buy and one sale for each trade, and a stop that is always below the price.
-        if drawn.adding or drawn.limit or drawn.levels or (drawn.protection and drawn.protection.partial):
-            continue
-        # A strategy that exits only by reversing into a short would have no exit without its short side.
-        if drawn.reverses and not (drawn.long.exit or drawn.time_exit):
-            continue
-        if split_of(rules := _fit_for_questions(drawn, rng)) == split:
+        if _suits_questions(drawn) and split_of(rules := _fit_for_questions(drawn, rng)) == split:
             return rules
+
+
+def _suits_questions(rules: RuleSet) -> bool:
+    """Return whether the long side needs no dates, has an exit, and trades by one buy and one sale."""
+    if not rules.long or rules.needs_dates:
+        return False
+    # A strategy that exits only by reversing into a short would have no exit without its short side.
+    if rules.reverses and not (rules.long.exit or rules.time_exit):
+        return False
+    has_partial_exit = rules.protection and rules.protection.partial
+    # A limit may count days, and on real bars a level may lie on the wrong side of the price.
+    return not (has_partial_exit or rules.adding or rules.limit or rules.levels)
 
 
 def _fit_for_questions(rules: RuleSet, rng: Random) -> RuleSet:

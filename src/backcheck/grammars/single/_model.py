@@ -16,8 +16,9 @@ from pydantic import Field
 from backcheck.grammars.single._added_fields import added
 from backcheck.grammars.single._conditions import (
     Condition,
+    DateIn,
+    FirstBarOf,
     NotOnWeekdays,
-    TimeOfDay,
     leaves,
     values_with_lookback,
 )
@@ -228,11 +229,13 @@ class RuleSet:
         return has_two_signals and not any(extras) and self.timeframe == "1d" and self.sizing.kind == "fixed"
 
     @property
-    def has_calendar_condition(self) -> bool:
-        return any(
-            isinstance(leaf, NotOnWeekdays | TimeOfDay)
-            for condition in self.conditions
-            for leaf in leaves(condition)
+    def needs_dates(self) -> bool:
+        """Return whether the rules depend on the bars' dates or times, and not only on their order."""
+        simple_conditions = (leaf for condition in self.conditions for leaf in leaves(condition))
+        return (
+            self.timeframe != "1d"
+            or any(indicator.timeframe for indicator in self.indicators)
+            or any(isinstance(leaf, NotOnWeekdays | DateIn | FirstBarOf) for leaf in simple_conditions)
         )
 
     @property
