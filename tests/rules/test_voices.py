@@ -65,7 +65,7 @@ def test_every_mutant_is_worded_differently_unless_it_breaks_a_house_rule():
 def test_a_voice_says_every_clause_and_leaves_no_template_unfilled(voice):
     for seed, rules in enumerate(SAMPLED[VOICES.index(voice) :: 25]):
         text = write_page(rules, voice_named(voice), seed)
-        assert not re.search(r"[{}|~]|<\w+>|\.\.|\w  \w|\b(the|an?) (the|an?)\b", text), text
+        assert not re.search(r"[{}|~]|<\w+>|\.\.|\w  \w|\b(the|an?) (the|an?)\b|\ban one", text), text
         for clause in said(rules, voice, seed):
             assert re.sub(r"\ba(n|~)", "a", clause.text.lower()) in re.sub(r"\ban", "a", text.lower())
 

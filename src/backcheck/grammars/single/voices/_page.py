@@ -15,7 +15,7 @@ from backcheck.grammars.single.voices._words import Words
 # A sentence starts a line, perhaps after a bullet or a heading's mark, or follows another sentence.
 _SENTENCE_START = re.compile(r"(^(?:[-*#]+ *)*|[.?!]\** +|^\(?\d+\) )([a-z])", re.MULTILINE)
 # Templates write "a~" for an article whose next word they do not know.
-_ARTICLE_BEFORE_VOWEL_SOUND = re.compile(r"\ba~(?= (?:[aeio8]|hour|1[18]\b))")
+_ARTICLE_BEFORE_VOWEL_SOUND = re.compile(r"\ba~(?= (?:[aei8]|o(?!ne)|hour))")
 _PAGE_REMARKS = ("history", "doubt", "request")
 
 

@@ -10,10 +10,10 @@ in each clause.
 Every draw is seeded by its key, so a change to one rule leaves the wording of the others as it was.
 """
 
+import itertools
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from hashlib import blake2b
-from itertools import count
 from typing import TypeAlias, TypeVar
 
 _Templates: TypeAlias = str | list[str]
@@ -68,7 +68,7 @@ class Words:
 
     def fill(self, template: str, key: str, /, **slots: str) -> str:
         """Return `template` with its choices made and its slots filled."""
-        return self._expand(template, (f"choice {index}/{key}" for index in count()), slots)
+        return self._expand(template, (f"choice {index}/{key}" for index in itertools.count()), slots)
 
     def count(self, value: float) -> str:
         """Return a number in digits or, in some voices, in words."""
