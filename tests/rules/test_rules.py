@@ -97,8 +97,10 @@ def test_a_tie_or_an_unaffordable_order_makes_a_run_unsound():
     rising = Side(Compare(close, "above", replace(close, ago=1)))
     sound = RuleSet(style="trend", timeframe="1d", first_bar=5, long=rising, sizing=Sizing("fixed", 1))
     tied = replace(sound, long=Side(Compare(close, "above", Value(Indicator("sma", (1,))))))
+    most_of_the_cash = Sizing("share", 9_500, "dollars")  # Only rules that mean to go all in may spend this.
+    sizes = [Sizing("share", 95), Sizing("share", 105), most_of_the_cash]
     runs = [
         simulate(rules, Signals(MarketKey(0, 0).bars("1d")), cash=10_000, commission=0)
-        for rules in (sound, tied, replace(sound, sizing=Sizing("share", 99)))
+        for rules in (sound, tied, *(replace(sound, sizing=sizing) for sizing in sizes))
     ]
-    assert [run.is_sound for run in runs] == [True, False, False]
+    assert [run.is_sound for run in runs] == [True, False, True, False, False]
