@@ -25,6 +25,7 @@ class Provider(ThreadingHTTPServer):
         self.files = {}
         self.usage = {"prompt_tokens": 100, "completion_tokens": 50, "total_tokens": 150}
         self.version = ""
+        self.fields = {}
         self.requests = []
         self.closing = threading.Event()
 
@@ -72,6 +73,7 @@ class _Handler(BaseHTTPRequestHandler):
             "model": request["model"] + self.server.version,
             "choices": [{"index": 0, "finish_reason": reason, "message": message}],
             "usage": self.server.usage,
+            **self.server.fields,
         }
         if self.path.endswith("/responses"):  # OpenAI's other API, which its reasoning models are called by.
             content = [{"type": "output_text", "text": text, "annotations": []}]

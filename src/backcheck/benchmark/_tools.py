@@ -28,6 +28,8 @@ INSTALLED = ("backtrader", "pandas", "numpy", "scipy", "scikit-learn")
 _MAX_CALLS_PER_ROUND = 8
 # Only the end of a longer output is shown, to spare the model's context.
 _MAX_OUTPUT_CHARACTERS = 8000
+# Models often end a program with a bare expression, as in a notebook, and then send it again unchanged.
+_NO_OUTPUT = "(nothing was printed; use print to see a value)"
 
 
 @dataclass
@@ -86,7 +88,7 @@ class Tools:
         self.state.calls_left -= 1
         tool = self.workspace.practice if name == "practice" and self.workspace.practice else self._run_python
         output = tool(as_text(code)).strip()
-        self.steps.append(Step(code=code, output=output or "(nothing was printed)"))
+        self.steps.append(Step(code=code, output=output or _NO_OUTPUT))
         return self.steps[-1].output
 
     def follow_up(self, reply: str, has_calls: bool) -> str | None:

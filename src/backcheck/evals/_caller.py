@@ -22,7 +22,7 @@ from backcheck.benchmark import Reply
 from backcheck.errors import UnscoredError
 from backcheck.evals._budget import TokenBudget
 from backcheck.evals._exchange import (
-    COMPUTE_SECONDS,
+    call_seconds,
     is_cut_off,
     provider_error,
     provider_refusal,
@@ -106,9 +106,7 @@ class Caller:
                 input_tokens=characters // _CHARACTERS_PER_TOKEN,
                 output_tokens=len(output.completion) // _CHARACTERS_PER_TOKEN,
             )
-            # Inspect times the request that succeeded, without the wait for a free connection.
-            seconds = (output.metadata or {}).get(COMPUTE_SECONDS, output.time or 0)
-            usage = convert_usage(output.usage or estimated_usage, seconds)
+            usage = convert_usage(output.usage or estimated_usage, call_seconds(output))
             self._budget.spent += usage.tokens
         if sent := sent_settings(output, self.name, asked_limit=self.model.config.max_tokens):
             sent = sent.model_copy(update={"system_prompt": self._system_prompt})

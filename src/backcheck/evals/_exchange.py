@@ -1,9 +1,10 @@
 """Extracts details that Inspect AI's output omits from a model provider's raw request and response.
 
-The details are the generation settings that were really sent, and the reply's finish reason. The code calls
-a finish reason, such as "stop" or "length", an ending.
+The details are the generation settings that were really sent, the reply's finish reason, and the time that
+the provider spent. The code calls a finish reason, such as "stop" or "length", an ending.
 """
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -12,7 +13,7 @@ from inspect_ai.model import GenerateConfig, ModelCall, ModelOutput
 from backcheck.storage import Sent
 
 COMPUTE_SECONDS = "backcheck_seconds"
-"""The metadata field in which an in-process provider says how long a reply took to compute."""
+"""The metadata field that says how long a reply took to compute, if the provider tells."""
 _NOTES_KEY = "backcheck"
 
 # Maps each setting to the names that providers use for it, in lower case and without underscores.
@@ -43,6 +44,8 @@ _CALLED_A_TOOL = ("toolcalls", "toolcall", "tooluse", "functioncall")
 _AT_TOKEN_LIMIT = ("length", "maxlength", *_SETTING_ALIASES["max_tokens"])
 # Gemini and Bedrock give these endings when the model's tool call is unusable, which is the model's failure.
 _BAD_TOOL_CALL = ("malformedfunctioncall", "unexpectedtoolcall", "malformedtooluse")
+# Inspect knows OpenAI's code for a prompt that is too long, but not the words of llama.cpp or of vLLM.
+_PROMPT_TOO_LONG = re.compile(r"exceeds the available context size|maximum context length")
 
 
 def annotate(output: ModelOutput, call: ModelCall | None, config: GenerateConfig) -> None:
@@ -65,6 +68,20 @@ def annotate(output: ModelOutput, call: ModelCall | None, config: GenerateConfig
         "is_error": bool(call and call.error),
     }
     output.metadata = (output.metadata or {}) | {_NOTES_KEY: notes}
+    # A call also waits in llama.cpp's server, behind our other calls. The server's timings leave that out.
+    milliseconds = [_find_field(response, (name,), int | float) for name in ("promptms", "predictedms")]
+    if None not in milliseconds:
+        output.metadata[COMPUTE_SECONDS] = sum(milliseconds) / 1000
+
+
+def call_seconds(output: ModelOutput) -> float:
+    """Return the provider's own time for a call, without retries or the wait for a free connection."""
+    return float((output.metadata or {}).get(COMPUTE_SECONDS, output.time or 0))
+
+
+def is_prompt_too_long(error: BaseException) -> bool:
+    """Return whether a provider's error says that the prompt does not fit the model's context."""
+    return bool(_PROMPT_TOO_LONG.search(str(error)))
 
 
 def provider_refusal(output: ModelOutput) -> str | None:

@@ -81,6 +81,16 @@ class FamilyRun:
         # be restarted with other settings.
         self.journal.add(result, persist=_is_worth_saving(result))
 
+    def save_errors(self) -> None:
+        """Store the unscored results of the entrants that have stored work, for later commands to report."""
+        stored = {(result.model, result.mode) for result in filter(_is_worth_saving, self.journal.records())}
+        for entry in filter(stored.__contains__, self.entries):
+            for result in self.results(entry):
+                if isinstance(reason := self.suite.items[str(result.item)], str):
+                    result = result.left_unscored(reason)
+                if not _is_worth_saving(result):
+                    self.journal.add(result)
+
     def _describe_dropped_work(self, result: Result) -> str | None:
         """Name a part of a stored result that this command does not ask for, if there is any."""
         if str(result.item) not in self.suite.items:

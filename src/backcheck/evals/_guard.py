@@ -11,7 +11,7 @@ from inspect_ai.model import ChatMessage, GenerateConfig, Model, ModelAPI, Model
 from inspect_ai.tool import ToolChoice, ToolInfo
 
 from backcheck.errors import UnscoredError
-from backcheck.evals._exchange import annotate
+from backcheck.evals._exchange import annotate, is_prompt_too_long
 
 _DEFAULT_CALL_TIMEOUT = 600  # In seconds. It is the limit that OpenAI's SDK has by default.
 # These providers get no default time limit. They use no server, and are slow on a busy machine.
@@ -47,8 +47,12 @@ def guard_requests(model: Model, call_timeout: float | None = None) -> Model:
             _hide_key(error, model)
             raise
         if timer.cancelled_caught:
-            raise CallTimeoutError(f"it timed out with no answer in {limit:g} s; see --call-timeout")
+            raise CallTimeoutError(
+                f"it timed out with no answer in {limit:g} s; see --call-timeout and --max-connections"
+            )
         output, call = result if isinstance(result, tuple) else (result, None)
+        if isinstance(output, Exception) and is_prompt_too_long(output):
+            output = ModelOutput.from_content(model.name, str(output), stop_reason="model_length")
         if call:
             call.response = without_key(call.response, model)
         if isinstance(output, ModelOutput):
@@ -58,7 +62,7 @@ def guard_requests(model: Model, call_timeout: float | None = None) -> Model:
                 output.choices[0].stop_details = None
         else:  # Inspect's providers may return an exception in place of an output.
             _hide_key(output, model)
-        return result
+        return (output, call) if call else output
 
     model.api.generate = request  # type: ignore[method-assign]
     return model

@@ -3,13 +3,15 @@
 import logging
 from pathlib import Path
 
-from inspect_ai.log import EvalLog, EvalSample, read_eval_log
+from inspect_ai.log import EvalLog, EvalSample, read_eval_log, read_eval_log_sample
+from inspect_ai.model import ModelOutput
 from pydantic import ValidationError
 
 from backcheck.benchmark import Result, family_named
 from backcheck.errors import InputError
 from backcheck.evals._caller import convert_usage
-from backcheck.storage import RunInfo, describe_invalid
+from backcheck.evals._exchange import call_seconds
+from backcheck.storage import RunInfo, Usage, describe_invalid
 
 _log = logging.getLogger(__name__)
 
@@ -61,11 +63,19 @@ def _sample_result(log: EvalLog, sample: EvalSample) -> Result | None:
     if not record or not record["suite"]:  # An empty `suite` field marks an item that this model skips.
         return None
     result: Result = family_named(record["suite"]).result.model_validate(record)
-    # If the user replaced the task's Inspect solver, Backcheck saw no calls. Use Inspect's token counts.
-    if not result.usage.seconds and (reported := sample.model_usage.get(log.eval.model)):
-        result = result.model_copy(update={"usage": convert_usage(reported, sample.working_time or 0)})
+    # If the user replaced the task's Inspect solver, Backcheck saw no calls. Read them from Inspect's events.
+    if not result.usage.seconds and log.eval.model in sample.model_usage:
+        outputs = _model_outputs(log, sample)
+        usages = (convert_usage(output.usage, call_seconds(output)) for output in outputs if output.usage)
+        result = result.model_copy(update={"usage": sum(usages, Usage())})
     if result.mode == "agent" or result.model.startswith("baseline/"):
         return result
     config = log.plan.config
     suffix = "".join(f"@{name}={value}" for name in _SETTINGS_IN_NAME if (value := getattr(config, name)))
     return result.model_copy(update={"model": result.model + suffix})
+
+
+def _model_outputs(log: EvalLog, sample: EvalSample) -> list[ModelOutput]:
+    """Return the output of each call to the model under test. Events are large, so they are read late."""
+    events = read_eval_log_sample(log.location, sample.id, sample.epoch).events
+    return [event.output for event in events if event.event == "model" and event.model == log.eval.model]
