@@ -13,6 +13,8 @@ from typing import Any
 from pydantic import JsonValue
 from pydantic_core import to_jsonable_python
 
+from backcheck.editions import Edition, edition_named
+from backcheck.errors import InputError
 from backcheck.options import EvalOptions, as_names
 from backcheck.storage import Price, Record, migrations, read_records, write_records
 
@@ -20,6 +22,7 @@ _FILE = "options.json"
 # `agent_cmd` and `allow_unconfined` are left out on purpose. The folder may come from somebody else, and must
 # not be able to run a command or turn the sandbox off.
 _STORED_OPTION_NAMES = (
+    "edition",
     *("tasks", "questions", "level", "limit", "seed", "turns", "epochs", "judge", "tools", "tool_gain"),
     *("data", "start", "end", "adjusted", "timezone", "date_order", "timeout"),
     *("temperature", "max_tokens", "reasoning_effort", "system_prompt", "settings"),
@@ -60,6 +63,23 @@ class StoredOptions(Record):
             return False
         joins_embedded_model = self.has_few and bool(requested or options.agent_cmd)
         return joins_embedded_model or not (requested >= stored and sets_stored_option)
+
+    def edition_for(self, options: EvalOptions) -> Edition | None:
+        """Return the edition that a command asks for, or else the run's own.
+
+        Raises `InputError` if the run would then mix an edition's items with others.
+        """
+        stored = edition_named(str(name)) if (name := self.options.get("edition")) else None
+        if options.edition is None:
+            return stored
+        requested = edition_named(options.edition)
+        if self.suites and not (stored and requested.includes(stored)):
+            content = f"the edition {stored.name}" if stored else "items that are not an edition's"
+            raise InputError(
+                f"{options.output} holds a run of {content}. Choose another output for the edition "
+                f"{requested.name}."
+            )
+        return requested
 
     def fill_in(self, options: EvalOptions) -> EvalOptions:
         """Return the options, with each one that the command left out set to its stored value."""

@@ -28,10 +28,11 @@ def evaluate(options: EvalOptions) -> dict[str, Any]:
 
     Args:
         suites: The families' names. By default they are those of `tasks`, or `"quiz"` if `questions`
-            is given, or else `"codegen"`.
+            is given, or all of them if `edition` is given, or else `"codegen"`.
         models: The models' names in Inspect. By default, the embedded model and the baselines.
         judge: A model that assesses answers. Open-ended tasks take one judge, and the family `concordance`
             takes one or two. In the family `judge`, these are the models under test.
+        edition: `"small"` or `"full"`, for a frozen public set of items that is the same for every user.
         tasks: A task file, its records, `"generated"` (the default), `"examples"` or `"quantcode"`.
         questions: A question file or its records. By default, they are generated.
         settings: Generation settings by Inspect's names. A setting of None is not sent.
@@ -59,9 +60,16 @@ def run_evaluation(options: EvalOptions) -> Summary:
     path = Path(options.output)
     stored = read_stored_options(path)
     requested_suites = as_names(options.suites)
+    if edition := stored.edition_for(options):
+        edition.check_options(options)
     extends_run = stored.is_extended_by(options)
     requested_options = options
     options = stored.fill_in(requested_options) if extends_run else with_stored_seed(requested_options, path)
+    if edition:
+        if not requested_suites:
+            all_families = list(edition.counts)
+            options = replace(options, suites=all_families if requested_options.edition else stored.suites)
+        options = edition.run_options(options)
     if options.agent_cmd and options.seed == 0 and requested_options.seed != 0:
         raise InputError(
             f"The run in {path} has the public seed 0, from which an agent can rebuild every answer. "

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from backcheck.api._arguments import with_options
 from backcheck.benchmark import family_of, load_tasks, process_grading
+from backcheck.editions import refuse_public_tasks
 from backcheck.errors import InputError
 from backcheck.export import write_harbor
 from backcheck.options import ExportOptions
@@ -31,6 +32,7 @@ def export_tasks(options: ExportOptions) -> list[str]:
             raise InputError(
                 f"Task {task.id!r:.40} needs your bars or a judge. Only generated tasks can be exported."
             )
+    refuse_public_tasks(tasks)
     if output.exists() and (not output.is_dir() or any(output.iterdir())):
         raise InputError(f"{options.output} is in use. Name a new or an empty folder.")
     output.mkdir(parents=True, exist_ok=True)

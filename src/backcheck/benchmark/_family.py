@@ -49,6 +49,8 @@ class Context:
     """The run's folder, where generated items are kept so that they are built only once."""
     wants_few: bool = False
     """True if the run includes the default local model, which is too slow for the usual number of items."""
+    cases: Sequence[Mapping[str, Any]] = ()
+    """An edition's records of the cases on which judges are measured. Without them, cases are generated."""
 
     def count(self, usual: int, *, few: int) -> int:
         """Return the number of items to ask: `--limit` if it was given, or else `usual` or `few`."""

@@ -12,7 +12,7 @@ from backcheck._version import __version__
 from backcheck.cli import _building_commands, _commands, _data_commands, _mining_commands, _quiz_commands
 from backcheck.cli._audit_command import audit, mcp
 from backcheck.cli._console import say, show_warnings
-from backcheck.errors import BackcheckError
+from backcheck.errors import BackcheckError, InputError
 
 _ERROR_STATUS = 2
 # Imports make many objects and free few. At Python's default of 700, collecting takes a fifth of the start.
@@ -93,13 +93,25 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
         signal.signal(signal.SIGINT, signal.default_int_handler)
         gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+        arguments = sys.argv[1:]
     try:
+        _refuse_edition_for_training(arguments)
         with show_warnings():
-            app(_one_model_per_flag(sys.argv[1:] if arguments is None else arguments), prog_name="backcheck")
+            app(_one_model_per_flag(arguments), prog_name="backcheck")
     except BackcheckError as error:
         say(f"Error: {error}")
         sys.exit(_ERROR_STATUS)
     sys.exit(0)
+
+
+def _refuse_edition_for_training(arguments: Sequence[str]) -> None:
+    """Say why the commands that write items have no `--edition`, where Typer would only call it unknown."""
+    flags = [argument.partition("=")[0] for argument in arguments]
+    if "--edition" in flags and arguments[0] in ("corpus", "tasks", "quiz"):
+        raise InputError(
+            "An edition's items are public, so only `backcheck eval` takes --edition. Leave it out, and "
+            "corpora, task files and exports get private items."
+        )
 
 
 def _one_model_per_flag(arguments: Sequence[str]) -> list[str]:

@@ -27,6 +27,7 @@ from backcheck.benchmark import (
     TaskFamily,
     family_named,
 )
+from backcheck.editions import open_suite
 from backcheck.engine import Engine
 from backcheck.errors import InputError
 from backcheck.evals._agent import Agent
@@ -90,7 +91,7 @@ class Driver:
         it is empty. `use_few_items` lowers the default number of items, because `EMBEDDED_MODEL` is slow.
         """
         for family in self._families:
-            suite = family.suite(replace(self.context, folder=folder.path, wants_few=use_few_items))
+            suite = open_suite(family, replace(self.context, folder=folder.path, wants_few=use_few_items))
             journal = folder.journal(
                 family.result, Result.key, name=family.name, upgrade=migrations.upgrade_result
             )
@@ -118,6 +119,8 @@ class Driver:
         ]
         if tasks:
             run_tasks(tasks, folder.path, max_samples=_SAMPLES_PER_CONNECTION * self._options.max_connections)
+        for run in self._family_runs:
+            run.save_errors()
         return [
             self._final_result(run.suite, result)
             for run in self._family_runs

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import JsonValue
 
 from backcheck.benchmark import Context, Suite
+from backcheck.editions import edition_named
 from backcheck.errors import InputError
 from backcheck.evals._models import Models
 from backcheck.options import EvalOptions, as_names, split_entrant
@@ -45,6 +46,8 @@ def run_info(
         prices=prices,
         versions=versions(),
         sent=models.sent(),
+        edition=options.edition,
+        edition_hash=edition_named(options.edition).hash if options.edition else None,
         item_counts={family: len(suite.items) for family, suite in suites_by_family.items()},
         labels=dict(options.labels or {}),
         settings={

@@ -14,6 +14,7 @@ from inspect_ai.model import Model, get_model, model_roles
 from inspect_ai.solver import TaskState
 
 from backcheck.benchmark import Ask, Prompt, Reply, Result, Work, family_named
+from backcheck.editions import edition_named, open_suite
 from backcheck.engine import Engine
 from backcheck.errors import InputError, UnscoredError
 from backcheck.evals._caller import Caller
@@ -32,13 +33,17 @@ def standalone_task(name: str, **arguments: Any) -> inspect_ai.Task:
     """Return the task of the family `name`. The `arguments` are those of `evaluate`."""
     family = family_named(name)
     options = EvalOptions(name, output="", **arguments)
+    if options.edition is not None:
+        edition = edition_named(options.edition)
+        edition.check_options(options)
+        options = edition.run_options(options)
     driver = Driver(options, Engine(**options.limits()))
     # Use `model_roles`, since `get_model(role=...)` falls back to the model under test if no judge was set.
     if (role := model_roles().get("judge")) and not options.judge:
         judges = role if isinstance(role, list) else [role]
         options = replace(options, judge=[driver.models.adopt(judge, as_judge=True).name for judge in judges])
     context = replace(driver.context, options=options)
-    suite = family.suite(context)
+    suite = open_suite(family, context)
 
     @cache
     def caller_of(model: Model) -> Caller:

@@ -11,6 +11,7 @@ from backcheck.options._building import (
 )
 from backcheck.options._evaluating import EvalOptions, GradeOptions
 from backcheck.options._option import Flag, Options, PathLike, as_names, check_range, plain_type
+from backcheck.options._private_seed import derived_seed
 from backcheck.options._settings import parse_labels, split_entrant
 from backcheck.options._shared import CallOptions, FileOptions, JobOptions, SandboxOptions, SeedOptions
 
@@ -35,6 +36,7 @@ __all__ = [
     "VerifyOptions",
     "as_names",
     "check_range",
+    "derived_seed",
     "parse_labels",
     "plain_type",
     "split_entrant",

@@ -60,6 +60,11 @@ class EvalOptions(SandboxOptions, CallOptions, MarketOptions):
     judge: Names = option(
         None, "M...", "Judges of open-ended tasks or of concordance, or the judges to measure."
     )
+    edition: str | None = option(
+        None,
+        "NAME",
+        "Ask a frozen public set of items, 'small' or 'full', of the named families or of all six.",
+    )
     tasks: Records | None = option(
         None,
         "F",

@@ -4,6 +4,7 @@ The model says whether code implements a description, and its opinion is compare
 the code.
 """
 
+from backcheck.families.judge._cases import judge_cases
 from backcheck.families.judge._family import JUDGE
 
-__all__ = ["JUDGE"]
+__all__ = ["JUDGE", "judge_cases"]

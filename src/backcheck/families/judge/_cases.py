@@ -4,19 +4,17 @@ A task describes a strategy. Its reference solution implements it, and a mutant 
 deliberate mistake.
 """
 
-from dataclasses import dataclass
 from typing import Any
 
 from backcheck.benchmark import Grading, Result, Task, TaskId, Verdict
-from backcheck.benchmark.fills import FillsFamily
-from backcheck.storage import Text
+from backcheck.benchmark.fills import FillsFamily, judge_prompt
+from backcheck.storage import Record, Text
 
 # The reference solution, and three mutants.
 CASES_PER_TASK = 4
 
 
-@dataclass(frozen=True)
-class JudgeCase:
+class JudgeCase(Record):
     """One program for a judge to assess. `mutation` is the kind of mistake, or None for the reference."""
 
     id: str
@@ -24,6 +22,8 @@ class JudgeCase:
     mutation: str | None
     verdict: Verdict
     """The grade from running the program, which says whether the program is really right."""
+    prompt: Text
+    """What the judge is asked. An edition stores it, since Python's versions print code differently."""
 
 
 class Judgement(Result):
@@ -56,8 +56,10 @@ def judge_cases(family: FillsFamily[Any], grading: Grading, task: Task) -> list[
     """
     key = family.answer_key(task)
     answers = [(None, key.grammar.source(key.rules)), *key.wrong_solutions(CASES_PER_TASK - 1)]
-    cases = [
-        JudgeCase(f"{task.id}/{number}", task, mutation, family.grade(task, code, grading))
-        for number, (mutation, code) in enumerate(answers)
-    ]
-    return [case for case in cases if case.verdict.traded]
+    cases = []
+    for number, (mutation, code) in enumerate(answers):
+        if (verdict := family.grade(task, code, grading)).traded:
+            prompt = judge_prompt(task, verdict, family.house_rules(task))
+            case_id = f"{task.id}/{number}"
+            cases.append(JudgeCase(id=case_id, task=task, mutation=mutation, verdict=verdict, prompt=prompt))
+    return cases
