@@ -42,7 +42,7 @@ def task_sections():
         yield block(task["description"])
         if index == TASK_WITH_SOLUTION:
             yield "Its reference solution:"
-            yield solution.strip()
+            yield f"```python\n{solution.strip()}\n```"
 
 
 def voice_sections():

@@ -20,7 +20,7 @@ from backcheck.grammars.single.voices._value_phrases import say_inputs, say_valu
 from backcheck.grammars.single.voices._words import Words, number
 
 # Traders say "2% above" for a multiple near 1, but "1.5 times" for a larger one.
-_MAX_MARGIN = 0.25
+_MAX_MARGIN = 0.2
 
 
 def say_condition(words: Words, condition: Condition) -> str:
