@@ -23,13 +23,17 @@ _DEFAULT_MAX_TOKENS = 512  # Small models often repeat themselves without end, a
 _BATCH_SIZE = 12  # The default of --max-connections, so that the calls under way fit in one batch.
 _GATHER_SECONDS = 0.3  # The wait for further requests to join a batch.
 _POLL_SECONDS = 0.2
+_MIN_PROMPT_TOKENS = 2  # If one prompt of a batch is shorter, CTranslate2 puts the prompts into the replies.
 
 
 @dataclass(eq=False)
 class _Request:
     """One prompt, as tokens, that waits for its reply."""
 
+    system: list[str]
+    """The prompt's opening tokens, from its system message. Their state is computed once and then reused."""
     prompt: list[str]
+    """The tokens that follow those."""
     max_tokens: int
     temperature: float
     seed: int | None
@@ -38,6 +42,10 @@ class _Request:
     """True once the caller has stopped waiting, so that generation can stop."""
     seconds: float = 0
     """The computing time charged to this request. A batch's time is divided among its requests."""
+
+    def can_join(self, request: "_Request") -> bool:
+        """Return whether this request can run in one batch with `request`."""
+        return (self.system, self.temperature) == (request.system, request.temperature)
 
 
 class LocalAPI(ModelAPI):
@@ -72,15 +80,12 @@ class LocalAPI(ModelAPI):
     async def generate(
         self, input: list[ChatMessage], tools: list[ToolInfo], tool_choice: ToolChoice, config: GenerateConfig
     ) -> ModelOutput:
-        messages = [{"role": message.role, "content": message.text} for message in input]
-        text = self._template.render(
-            messages=messages, add_generation_prompt=True, **self._chat_format["tokens"]
-        )
-        prompt = self._tokenizer.encode(text, add_special_tokens=False).tokens
+        system, rest = self._tokenize(input)
+        prompt = system + rest
         limit = min(config.max_tokens or _DEFAULT_MAX_TOKENS, self._chat_format["context"] - len(prompt))
         if limit <= 0:
             return ModelOutput.from_content(self.model_name, "", stop_reason="model_length")
-        request = _Request(prompt, limit, config.temperature or 0, config.seed)
+        request = _Request(system, rest, limit, config.temperature or 0, config.seed)
         self._waiting.append(request)
         try:
             tokens = await anyio.to_thread.run_sync(self._answer, request, abandon_on_cancel=True)
@@ -96,6 +101,18 @@ class LocalAPI(ModelAPI):
         output.metadata = {COMPUTE_SECONDS: request.seconds}
         return output
 
+    def _tokenize(self, chat: list[ChatMessage]) -> tuple[list[str], list[str]]:
+        """Return a chat's tokens in two parts: those up to the end of its system message, and the rest."""
+        messages = [{"role": message.role, "content": message.text} for message in chat]
+        text = self._template.render(
+            messages=messages, add_generation_prompt=True, **self._chat_format["tokens"]
+        )
+        encoding = self._tokenizer.encode(text, add_special_tokens=False)
+        system_text = chat[0].text if chat[0].role == "system" else ""
+        system_end = text.find(system_text) + len(system_text) if system_text in text else 0
+        count = sum(end <= system_end for _, end in encoding.offsets[:-_MIN_PROMPT_TOKENS])
+        return encoding.tokens[:count], encoding.tokens[count:]
+
     def _answer(self, request: _Request) -> list[int]:
         """Wait for a reply's tokens.
 
@@ -108,9 +125,7 @@ class LocalAPI(ModelAPI):
                 if request.reply.done():
                     break
                 time.sleep(_GATHER_SECONDS)
-                batch = [queued for queued in self._waiting if queued.temperature == request.temperature][
-                    :_BATCH_SIZE
-                ]
+                batch = [queued for queued in self._waiting if queued.can_join(request)][:_BATCH_SIZE]
                 for queued in batch:
                     self._waiting.remove(queued)
                 self._run_batch(sorted(batch, key=lambda queued: (queued.prompt, queued.seed or 0)))
@@ -132,6 +147,7 @@ class LocalAPI(ModelAPI):
         temperature = batch[0].temperature
         results = self._generator.generate_batch(
             [request.prompt for request in batch],
+            static_prompt=batch[0].system or None,
             max_length=max(request.max_tokens + len(request.prompt) for request in batch),
             include_prompt_in_result=False,
             end_token=self._chat_format["end_ids"],
