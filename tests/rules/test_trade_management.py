@@ -6,7 +6,9 @@ from random import Random
 import pytest
 from samples import strategy
 
+from backcheck.benchmark.fills._extra_markets import extra_scenarios
 from backcheck.benchmark.fills._generation import backtrader_agrees
+from backcheck.families.codegen import CodingKey
 from backcheck.grammars.single import RuleSet, Signals, mutants, simulate
 from backcheck.grammars.single._conditions import Compare, Cross
 from backcheck.grammars.single._exits import (
@@ -197,6 +199,16 @@ def test_with_no_stated_first_bar_every_start_up_to_it_gives_the_same_fills():
             assert early == late
             checked += 1
     assert checked >= 10
+
+
+@pytest.mark.slow
+def test_an_exit_that_waits_for_a_cross_is_caught_where_the_rules_name_a_level():
+    exit_signal = Compare(series("rsi", 5), "above", 65)
+    rules = replace(BASE, long=replace(BASE.long, exit=exit_signal))
+    as_cross = replace(BASE, long=replace(BASE.long, exit=Cross(exit_signal.left, "above", 65)))
+    assert ("level_as_cross", as_cross) in [(mutant.kind, mutant.rules) for mutant in mutants(rules)]
+    key = CodingKey.from_selection(rules, SINGLE.select_markets(rules, Random(0)))
+    assert any(scenario.catches(as_cross) for scenario in [*key.hidden_scenarios(), *extra_scenarios(key)])
 
 
 def test_a_market_is_not_used_if_a_stop_starts_above_the_entry():

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
+from backcheck.grammars.single._conditions import Compare, Condition, Cross, Group, grouped
 from backcheck.grammars.single._exits import (
     Distance,
     FixedStop,
@@ -32,7 +33,7 @@ _Changes: TypeAlias = Iterator[tuple[str, dict[str, Any]]]
 
 # For some rules these mutants trade exactly like the original. For example, after a cross above an average,
 # the first close below it is also a cross below it.
-_MAY_BE_EQUIVALENT = ("exit_cross_as_level", "reentry", "retry")
+_MAY_BE_EQUIVALENT = ("exit_cross_as_level", "level_as_cross", "reentry", "retry")
 # A mutant usually changes a number by 10%, which would leave 0 unchanged. An order's price offset that is 0
 # is changed by this percentage instead.
 _STEP_FROM_ZERO_OFFSET = 0.1
@@ -64,6 +65,7 @@ def mutants(rules: RuleSet) -> list[Mutant]:
         _mutate_adding,
         _mutate_limits,
         _mutate_sizing,
+        _mutate_levels_to_crosses,
     ):
         for kind, fields in changes(rules):
             with suppress(ValueError):  # For example, a stop cannot be dropped if the size depends on it.
@@ -98,6 +100,31 @@ def _mutate_signals(rules: RuleSet) -> _Changes:
         yield "wrong_side", {"long": rules.short, "short": rules.long}
     if rules.reverses:
         yield "no_reversal", {"reverses": False}
+
+
+def _mutate_levels_to_crosses(rules: RuleSet) -> _Changes:
+    """Yield the mutants that read "is above" as "crosses above".
+
+    Rules that state their first bar get none, since they may be of version 1, whose verdicts must not change.
+    """
+    if rules.states_first_bar:
+        return
+    for direction, side in rules.sides.items():
+        sides = [replace(side, entry=entry) for entry in _with_one_cross(side.entry)]
+        if side.exit:
+            sides += [replace(side, exit=condition) for condition in _with_one_cross(side.exit)]
+        yield from (("level_as_cross", {"long" if direction > 0 else "short": changed}) for changed in sides)
+
+
+def _with_one_cross(condition: Condition) -> Iterator[Condition]:
+    if isinstance(condition, Compare) and condition.streak == 1:
+        yield Cross(condition.left, condition.side, condition.right)
+    elif isinstance(condition, Group):
+        for index, part in enumerate(condition.parts):
+            before, after = condition.parts[:index], condition.parts[index + 1 :]
+            yield from (
+                grouped(condition.kind, *before, changed, *after) for changed in _with_one_cross(part)
+            )
 
 
 def _mutate_timing(rules: RuleSet) -> _Changes:
