@@ -202,8 +202,3 @@ def named_indicators(conditions: Iterable[Condition]) -> list[Indicator]:
         elif condition.subject:
             named += [value.of for value in condition.subject.inputs]
     return with_inputs(named)
-
-
-def clock_time(minutes: int) -> str:
-    """Format minutes after midnight as HH:MM."""
-    return f"{minutes // 60:02}:{minutes % 60:02}"
