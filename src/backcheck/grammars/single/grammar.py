@@ -43,7 +43,7 @@ class _SingleGrammar(Grammar[RuleSet, MarketKey]):
     version = 2
     held_out_voices = HELD_OUT_VOICES
     unusable_limit = 6
-    simulation_limit = 300  # About two seconds. One task in eight reaches this limit.
+    simulation_limit = 300  # A few seconds. Only a task with an equivalent mutant spends them all.
 
     def random_for(self, seed: int, index: int, level: int, attempt: int) -> Random:
         return Random(f"{self.suite}/{self.version}/{seed}/{index}/{attempt}")
@@ -55,11 +55,9 @@ class _SingleGrammar(Grammar[RuleSet, MarketKey]):
         is_start_stated = level > 1 and rng.random() < _CHANCE_OF_STATING_FIRST_BAR
         if not is_start_stated and can_start_quietly(rules):
             return replace(rules, states_first_bar=False)
-        return (
-            None
-            if level == 1
-            else replace(rules, first_bar=_ROUND_BARS * math.ceil(rules.first_bar / _ROUND_BARS))
-        )
+        if level == 1:  # Its short texts never state a first bar.
+            return None
+        return replace(rules, first_bar=_ROUND_BARS * math.ceil(rules.first_bar / _ROUND_BARS))
 
     def draw_market(self, rules: RuleSet, rng: Random, number: int) -> MarketKey:
         return draw_market(rules, rng, number)
@@ -71,6 +69,7 @@ class _SingleGrammar(Grammar[RuleSet, MarketKey]):
         uncaught = [mutant.rules for mutant in mutants(rules) if not mutant.may_be_equivalent]
         # The first market is always kept, so the other markets need only catch the mutants that it misses.
         missed_by_first: list[RuleSet] = []
+        # Each market that is worth keeping, with the positions in `missed_by_first` of what it catches.
         caught_by: dict[MarketKey, set[int]] = {}
         candidates = self.usable_scenarios(rules, rng)
         for tried, (market, scenario) in enumerate(candidates, 1):
