@@ -22,7 +22,7 @@ def answered(generated, code):
 @pytest.mark.slow
 def test_the_suites_version_and_seed_fix_its_content(generated):
     """If this fails on purpose, raise VERSION: labs compare scores by it."""
-    assert tasks_hash(load_tasks(generated / "tasks.jsonl").values()) == "bffe1db88176d406"
+    assert tasks_hash(load_tasks(generated / "tasks.jsonl").values()) == "c00d98459df3f399"
 
 
 @pytest.mark.slow

@@ -32,5 +32,7 @@ def conventions_of(rules: RuleSet) -> list[str]:
         "trailing": protection.trailing_stop,
         "partial": protection.partial,
         "adding": rules.adding,
+        "limits": rules.limit or rules.needs_dates,
+        "second_stop": protection.trail,
     }
     return [text for topic, text in read_data("house_rules")["topics"].items() if applies[topic]]
