@@ -19,4 +19,4 @@ def served(call, market, version=yfinance.__version__, code=""):
     answers = Answers(serving, Project(), Web(serving, market, code, []))
     requests = Requests(job, partial(answers.reply, panel=None))
     stand_in = Yahoo(job, requests, version).modules()["yfinance"]
-    return call(stand_in), list(requests.remarks)
+    return call(stand_in), answers.remarks

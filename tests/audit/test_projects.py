@@ -330,9 +330,8 @@ returns = held * df.Close.pct_change()
 {TOTAL}"""
     write(root, {"main.py": code})
     script = script_at(root / "main.py", data=str(prices))
-    report, shortlist = survey_script(script, 30)
-    script.serving.account(report.used)
+    _, shortlist = survey_script(script, 30)
     targets = [shortlist.target(shortlist.matches[0])]
-    fresh, forked = (script.fetch(script.serving.panel, targets) for _ in range(2))
+    fresh, forked = (script.fetch(script.panel, targets) for _ in range(2))
     assert fresh[0] is not None
     assert fresh == forked

@@ -146,8 +146,8 @@ def test_pages_of_any_size_join_up_to_the_whole_history(script, interval, limit)
 
 def test_a_later_run_gets_altered_bars_of_any_window_but_no_new_symbol(folder):
     script = Script(folder)
-    script.serving.account(script.ask(f"{BINANCE}&interval=1h").windows)
-    panel = script.serving.panel
+    script.serving.inventory.account(script.ask(f"{BINANCE}&interval=1h").windows)
+    panel = script.serving.inventory.panel
     doubled = panel.altered([np.full((len(HOURS), 5), 2.0)])
     assert float(script.json(f"{BINANCE}&interval=1h&limit=7", doubled)[-1][4]) == 2 * HOURS.Close.iloc[-1]
     assert len(script.json(f"{BINANCE}&interval=1h&startTime=0", panel.cut(9))) == 10
@@ -190,12 +190,12 @@ def test_what_a_real_service_would_send_is_read_as_bars_and_altered(script, url)
     days = HOURS.resample("D").agg(SUMS) if url in COINS else STOCK[OHLC]
     serving = Serving(Job("", "script.py", {}, []), Market(None), Project())
     serving.admit("page", script.ask(whole_url).response.body, source="server", name="server/bars")
-    serving.account({"page": None})
-    [asset] = serving.panel.assets
+    serving.inventory.account({"page": None})
+    [asset] = serving.inventory.panel.assets
     assert asset.values[:, :4].tolist() == days.to_numpy().tolist()
     assert asset.dates.tolist() == days.index.tz_localize(None).tolist()
-    assert not serving.panel.series or url in COINS
+    assert not serving.inventory.panel.series or url in COINS
     if read := (COINS | STOCKS).get(url):
-        doubled = serving.panel.altered([np.full((len(days), 5), 2.0)])
+        doubled = serving.inventory.panel.altered([np.full((len(days), 5), 2.0)])
         bars = np.array(read(json.loads(serving.altered(doubled, "content", "page"))), float)
         assert bars[-3:] == pytest.approx(2 * days.to_numpy()[-3:])

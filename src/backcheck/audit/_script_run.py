@@ -83,7 +83,7 @@ class _ScriptRunner:
     form: Form
 
     def __post_init__(self) -> None:
-        self._find_sound_panel = cache(lambda: without_impossible_prices(self.script.serving.panel))
+        self._find_sound_panel = cache(lambda: without_impossible_prices(self.script.panel))
 
     def run(self) -> FirstRun:
         whole, report, shortlist = self._survey()
@@ -100,7 +100,7 @@ class _ScriptRunner:
         whole.ran = True
         whole.findings += [
             Finding(level="warning", topic="runs", name="withheld", message=remark)
-            for remark in report.remarks
+            for remark in self.script.remarks
         ]
         if not self._has_result(whole, report, shortlist, selection):
             return whole
@@ -135,7 +135,7 @@ class _ScriptRunner:
         return any(map(_SHOWING.search, self.code.padded.split("\n")[first_line:]))
 
     def _start_reruns(self, targets: Sequence[Target]) -> Reruns:
-        return Reruns(self.script.fetch, targets, self.script.serving.panel, self._find_sound_panel)
+        return Reruns(self.script.fetch, targets, self.script.panel, self._find_sound_panel)
 
     def _has_result(
         self, whole: FirstRun, report: WholeScriptReport, shortlist: Shortlist, selection: Selection
@@ -200,7 +200,7 @@ class _ScriptRunner:
                 first_run.needs_plain_prices = curve.reruns.uses_plain_prices(curve)
                 self._score(first_run, curve, reruns, index)
             runs.append(first_run)
-        assets = self.script.serving.panel.assets
+        assets = self.script.panel.assets
         symbols = [
             ", ".join(dict.fromkeys(assets[asset].bars.symbol for asset in run.traded)) for run in runs
         ]
@@ -293,8 +293,8 @@ def _failed(whole: FirstRun, failure: Failure) -> FirstRun:
 
 def _record_inputs(first_run: FirstRun, script: WholeScript, report: WholeScriptReport) -> None:
     """Record in `first_run` which prices, source files and libraries the script used."""
-    first_run.served = served = script.serving.account(report.used)
-    panel = script.serving.panel
+    first_run.served = served = script.served
+    panel = script.panel
     first_run.sources = Sources(script.files)
     first_run.versions = report.versions
     first_run.modules = script.modules

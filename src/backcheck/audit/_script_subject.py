@@ -41,7 +41,7 @@ class ScriptSubject(Subject):
         self.sources = sources
         self.observed = observed
         self.code = sources.files[MAIN_FILE]
-        self.panel = runs.script.serving.panel
+        self.panel = runs.script.panel
         self.seconds = runs.script.seconds
         self.jobs = runs.script.jobs
 

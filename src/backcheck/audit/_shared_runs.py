@@ -27,7 +27,7 @@ class SharedRuns:
         if (panel, seed, index) in self._unclaimed:
             return self._unclaimed.pop((panel, seed, index))
         results = self.script.fetch(panel, self.targets, seed)
-        if self.panels is not None and panel in [self.script.serving.panel, *self.panels.values()]:
+        if self.panels is not None and panel in [self.script.panel, *self.panels.values()]:
             for later in range(index + 1, len(results)):
                 self._unclaimed[panel, seed, later] = results[later]
         return results[index]

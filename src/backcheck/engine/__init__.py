@@ -11,11 +11,11 @@ from backcheck.engine._calls import Call, Weights
 from backcheck.engine._engine import Engine
 from backcheck.engine._failures import Failure, FailureName
 from backcheck.engine._feeds import Feeds, as_feeds
+from backcheck.engine._inventory import Served
 from backcheck.engine._ledger import account_values
 from backcheck.engine._notes import Notes
 from backcheck.engine._project import Project, find_entry
 from backcheck.engine._report import Decision, Fill, Raised, Terms
-from backcheck.engine._serving import Served
 from backcheck.engine._shared import engine_of_this_process
 from backcheck.engine._trace import Trace, trace, tune_this_process
 from backcheck.engine._whole_script import WholeScript

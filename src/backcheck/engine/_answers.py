@@ -21,6 +21,7 @@ from backcheck.market import Panel, UnservedError
 _MAX_NAME_LENGTH = 16_384
 """This is above the longest path, and the longest URL that web servers accept."""
 _MAX_RECORDED_ANSWERS = 100_000
+_MAX_REMARKS = 20
 _HEADER = TypeAdapter(tuple[bool, str, Annotated[str, Field(max_length=_MAX_NAME_LENGTH)]])
 _LOOKUPS_IN_PROJECT = ("entry", "names", "module")
 """These kinds of question add no input, so any run may ask them."""
@@ -35,6 +36,8 @@ class Answers:
         """The text of each module that a run has imported, by its path from the root."""
         self.refusals: dict[str, str] = {}
         """For each price file that the script opened and could not be given, the reason."""
+        self.remarks: list[str] = []
+        """Sentences for the user from the surveys, about what the script asked for and did not get."""
         self._project = project
         self._serving = serving
         self._web = web
@@ -64,8 +67,8 @@ class Answers:
             return pickle.dumps(self._web.answer(name, panel), PICKLE_PROTOCOL)
         if is_altered:
             return pickle.dumps(self._serving.altered(panel, kind, name), PICKLE_PROTOCOL)
-        if panel is not None and kind in _LOOKUPS_OF_PRICES:
-            # On other prices, a script may give its output files other names.
+        if panel is not None and kind in (*_LOOKUPS_OF_PRICES, "remark"):
+            # On other prices, a script may give its output files other names, or lack something else.
             return pickle.dumps(_nothing(kind), PICKLE_PROTOCOL)
         if panel is not None and kind not in _LOOKUPS_IN_PROJECT:
             raise UnrecordedError
@@ -80,6 +83,10 @@ class Answers:
             return self._recorded[key]
 
     def _answer(self, kind: str, name: str, payload: bytes) -> object:
+        if kind == "remark":
+            if len(self.remarks) < _MAX_REMARKS:
+                self.remarks.append(name)
+            return None
         if kind == "entry":
             return self._project.describe(name)
         if kind == "names":

@@ -1,23 +1,20 @@
-"""Gives a sandboxed script the inputs that it asks for, and records what it was given.
+"""Gives a sandboxed script the inputs that it asks for.
 
 The script has no network and cannot open the user's files, so it asks the host during its run. To answer is
 called serving. Every file and HTTP reply goes through `Serving.admit`, which finds the dated tables in it, so
 that later runs can be given the same input with other numbers.
 
-Each input has a key. The key is a file's path, a URL, or a ticker and an interval such as "SPY 1d". A window
-is the range of dates that the script asks for.
+Each input has a key. The key is a file's path, a URL, or a ticker and an interval such as "SPY 1d". The
+`Inventory` describes what was served.
 """
 
-from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import PureWindowsPath
-from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
-from pydantic import BaseModel
 
+from backcheck.engine._inventory import Inventory, Origin
 from backcheck.engine._packed_prices import pack_prices
 from backcheck.engine._project import Project
 from backcheck.engine._tickers import find_ticker
@@ -35,40 +32,13 @@ from backcheck.market import (
     Register,
     Source,
     Supply,
-    Timeframe,
     UnservedError,
     complete_until,
     with_nearly_zero_prices,
 )
-from backcheck.storage import Text
 
 _MAX_ADMITTED_BYTES, _MAX_FRAME_BYTES = 2**31, 2**30  # The host holds all of these in memory.
 _MAX_RECORDED_BYTES = 2**20  # A larger input is not kept a second time among the recorded answers.
-_Window = tuple[np.datetime64, np.datetime64]
-
-
-class Served(BaseModel):
-    """A description of the prices that a script was given for one file or ticker."""
-
-    asked: Text
-    """The path, or for a download a text such as "yfinance SPY 1d"."""
-    source: Text
-    symbols: list[Text]
-    timeframe: str | None
-    start: str | None
-    end: str | None
-    """The first and the last day that the script was given, or None if there were no bars."""
-    is_synthetic: bool
-    is_stand_in: bool
-    """True if the prices come from a file or ticker other than the one that the script asked for."""
-
-
-class _Origin(NamedTuple):
-    """Where an input came from."""
-
-    description: str
-    is_synthetic: bool = False
-    is_stand_in: bool = False
 
 
 class Serving:
@@ -80,11 +50,7 @@ class Serving:
         self._data = market.source
         self._supply = Supply(market.source)
         self._register = Register(market.source.timezone, market.source.date_order)
-        self._origins: dict[str, _Origin] = {}
-        self._tickers: dict[str, int | None] = {}
-        """The index of each ticker's asset, or None if Yahoo has no such bars."""
-        self._services: dict[str, str] = {}
-        """For each ticker that was asked of a price service and not of yfinance, the service's name."""
+        self.inventory = Inventory(self._register)
         self._added: list[int] = []
         """The indices of the assets that came in no file."""
         self._cached_until: dict[int, pd.Timestamp | None] = {}
@@ -97,38 +63,6 @@ class Serving:
         self._admitted_bytes = self._frame_bytes = 0
         self._frames: dict[str, bytes] = {}
         """The pickled DataFrame that each call of a reader gave. The host never opens these."""
-        self._used: Mapping[str, tuple[int, int] | None] = {}
-        """The `used` argument of the latest call of `account`."""
-        self._panel: Panel | None = None
-
-    @property
-    def panel(self) -> Panel:
-        """The assets as the script received them, in the run that was last passed to `account`."""
-        if self._panel is None:
-            assets = self._register.settle()
-            windows: list[dict[Timeframe, _Window]] = [{} for _ in assets]
-            for key in (key for key in self._origins if key in self._used):
-                for index, window in self._windows(key).items():
-                    timeframe = assets[index].bars.timeframe
-                    windows[index][
-                        Timeframe.parse(key.split()[-1]) if key in self._tickers else timeframe
-                    ] = window
-            self._panel = Panel(tuple(map(_as_seen, assets, windows)), series=tuple(self._register.series))
-        return self._panel
-
-    def untested(self, code: str) -> list[str]:
-        """Name the series that are no prices and that `code` may use, and the unaltered inputs."""
-        return self._register.untested(self._used.keys(), code)
-
-    def problems(self, keys: Collection[str]) -> list[str]:
-        """Return a sentence for each of the inputs `keys` that seems to be dated but cannot be altered.
-
-        Raises `UnservedError` if that leaves the script with no prices at all.
-        """
-        problems = self._register.problems(keys)
-        if problems and not self._register.settle():
-            raise UnservedError(problems[0])
-        return problems
 
     def admit(
         self,
@@ -154,8 +88,7 @@ class Serving:
                     f"The script reads more than the limit of {_MAX_ADMITTED_BYTES >> 30} GB."
                 )
             self._register.admit(key, content, name or key.partition("?")[0], symbol, series)
-            self._origins[key] = _Origin(source, is_synthetic, is_stand_in)
-            self._panel = None
+            self.inventory.record(key, Origin(source, is_synthetic, is_stand_in))
         is_constant = len(content) < _MAX_RECORDED_BYTES and not self._register.may_change(key)
         return Input(key, len(content), content if is_constant else None)
 
@@ -176,7 +109,7 @@ class Serving:
         if len(self._added) >= MAX_ASSETS:
             raise UnservedError(f"The script asks for more than the limit of {MAX_ASSETS:,} symbols.")
         self._added.append(self._register.add(asset))
-        self._panel = None
+        self.inventory.forget_panel()
         return self._added[-1]
 
     def answer(self, kind: str, name: str, payload: bytes) -> object:
@@ -231,12 +164,13 @@ class Serving:
 
     def ticker(self, key: str, service: str) -> int | None:
         """Serve a ticker that was asked of a price service, and return its asset's index, if it has one."""
-        if key not in self._tickers:
-            self._services[key] = service
+        tickers = self.inventory.tickers
+        if key not in tickers:
+            self.inventory.services[key] = service
             self.answer("ticker", key, b"")
-            if (index := self._tickers[key]) is not None and self._cached_until[index]:
+            if (index := tickers[key]) is not None and self._cached_until[index]:
                 self.answer("refresh", key, b"")
-        return self._tickers[key]
+        return tickers[key]
 
     def prices(self, panel: Panel | None, index: int) -> tuple[Prices, Floats | None]:
         """Return an asset's prices and their multipliers, as a run on `panel` is to see them."""
@@ -255,35 +189,6 @@ class Serving:
                 self._lifted[index] = replace(asset, bars=bars)
         return bool(self._lifted)
 
-    def account(self, used: Mapping[str, tuple[int, int] | None]) -> list[Served]:
-        """Record which inputs a run used, and describe those that held prices.
-
-        `used` maps each key to the first and last time that the script asked for, in microseconds since 1970,
-        or to None if it asked for no window.
-        """
-        if used != self._used:
-            self._used, self._panel = used, None
-        all_assets = self._register.settle()
-        served = []
-        for key, origin in self._origins.items():
-            if key not in used or not (key in self._tickers or self._indices(key)):
-                continue
-            assets = [all_assets[index] for index in self._indices(key)]
-            days = [str(time)[:10] for window in self._windows(key).values() for time in window]
-            served.append(
-                Served(
-                    asked=f"{self._services.get(key, 'yfinance')} {key}" if key in self._tickers else key,
-                    source=origin.description,
-                    symbols=[asset.bars.symbol for asset in assets],
-                    timeframe=str(assets[0].bars.timeframe) if assets else None,
-                    start=min(days, default=None),
-                    end=max(days, default=None),
-                    is_synthetic=origin.is_synthetic,
-                    is_stand_in=origin.is_stand_in,
-                )
-            )
-        return served
-
     def _served_asset(self, panel: Panel | None, index: int) -> Asset | None:
         """Return an asset with any corrected prices that a run on `panel` gets, or None if there is none."""
         if panel is not None and index < len(panel.assets):
@@ -295,33 +200,12 @@ class Serving:
             self._register.asset(index) if index < self._register.asset_count else None
         )
 
-    def _indices(self, key: str) -> list[int]:
-        """Return the indices of the assets that an input holds."""
-        if key not in self._tickers:
-            return self._register.asset_indices(key)
-        index = self._tickers[key]
-        return [] if index is None else [index]
-
-    def _windows(self, key: str) -> dict[int, _Window]:
-        """Return the range of times that the script used of each asset in an input, if it used any bar."""
-        windows = {}
-        for index in self._indices(key):
-            asset = self._register.asset(index)
-            if (reported := self._used[key]) is None:
-                windows[index] = asset.times[0], max(asset.times[-1], asset.dates[-1])
-                continue
-            # The script could have forged the window, so it is clipped to the bars that exist.
-            start = max(reported[0], int(min(asset.times[0], asset.dates[0]).astype(np.int64)))
-            end = min(reported[1], int(max(asset.times[-1], asset.dates[-1]).astype(np.int64)))
-            if start <= end:
-                windows[index] = np.datetime64(start, "us"), np.datetime64(end, "us")
-        return windows
-
     def _serve_ticker(self, key: str) -> int | None:
-        if key in self._tickers:
-            return self._tickers[key]
+        if key in self.inventory.tickers:
+            return self.inventory.tickers[key]
         if (match := find_ticker(self._supply, key)) is None:
-            self._tickers[key], self._origins[key] = None, _Origin("Yahoo")
+            self.inventory.tickers[key] = None
+            self.inventory.record(key, Origin("Yahoo"))
             return None
         source, asset = match
         index = self.add(asset)
@@ -333,21 +217,22 @@ class Serving:
         self._cached_until.setdefault(
             index, complete_until(source.cache, asset.bars.timeframe) if source.cache else None
         )
-        self._tickers[key] = index
-        self._origins[key] = _Origin(source.description, source.is_synthetic, source.is_stand_in)
+        self.inventory.tickers[key] = index
+        self.inventory.record(key, Origin(source.description, source.is_synthetic, source.is_stand_in))
         return index
 
     def _refresh_ticker(self, key: str) -> None:
         """Replace a cached download that ends before the window which the script asks for."""
-        index = self._tickers.get(key)
+        index = self.inventory.tickers.get(key)
         if index is not None and (match := find_ticker(self._supply, key, until=pd.Timestamp.max)):
             self._register.replace(index, match[1])
-            self._cached_until[index], self._panel = None, None
+            self._cached_until[index] = None
+            self.inventory.forget_panel()
 
     @property
     def _may_guess(self) -> bool:
         """False if the user gave a single file, and the script has had prices already."""
-        return not (self._data.file and (self._tickers or self._register.has_prices))
+        return not (self._data.file and (self.inventory.tickers or self._register.has_prices))
 
     def _check_file(self, path: str) -> Input | None:
         """Describe the price file from elsewhere that a script tests for, without taking it in yet."""
@@ -399,15 +284,3 @@ class Serving:
         trial = Register()
         trial.admit(name, content, name)
         return self.admit(name, content, source="the library's own sample") if trial.has_prices else None
-
-
-def _as_seen(asset: Asset, windows: dict[Timeframe, _Window]) -> Asset:
-    """Return an asset in the timeframes that the script got. An intraday asset is returned as it is."""
-    if asset.bars.timeframe.is_intraday:
-        return asset
-    windows = {
-        timeframe: (first, last)
-        for timeframe, (first, last) in windows.items()
-        if ((asset.dates >= first) & (asset.dates <= last)).any()
-    }
-    return asset.as_served(windows) if windows else asset

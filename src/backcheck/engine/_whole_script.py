@@ -21,6 +21,7 @@ from backcheck.engine._answers import Answers
 from backcheck.engine._clock_shift import ClockShifts
 from backcheck.engine._engine import Engine
 from backcheck.engine._failures import Failure, failure_of_script
+from backcheck.engine._inventory import Served
 from backcheck.engine._libraries import script_libraries
 from backcheck.engine._own_modules import own_modules
 from backcheck.engine._project import Project
@@ -80,6 +81,10 @@ class WholeScript:
         self.equity = equity
         self.seconds = 0.0
         """The CPU seconds of the last survey."""
+        self.served: list[Served] = []
+        """A description of each input with prices that the last survey read."""
+        self.remarks: list[str] = []
+        """Sentences for the user about what the last survey asked for and did not get."""
         self._job = Job(
             code,
             os.path.relpath(project.entry, project.folder) if project.entry else "script.py",
@@ -93,12 +98,12 @@ class WholeScript:
         )
         self._modules = own_modules(code, project)
         self._read_code()
-        self.serving = Serving(self._job, market, project)
-        self._web = Web(self.serving, market, "\n".join([*self.files.values(), *arguments]), allowed_hosts)
-        self._answers = Answers(self.serving, project, self._web)
+        self._serving = Serving(self._job, market, project)
+        self._web = Web(self._serving, market, "\n".join([*self.files.values(), *arguments]), allowed_hosts)
+        self._answers = Answers(self._serving, project, self._web)
         if asset:
             self._job.with_adj_close = may_read_adj_close(code) and asset.bars.adj_close is not None
-            self.serving.add(Asset.of(asset.bars) if self._job.with_adj_close else asset)
+            self._serving.add(Asset.of(asset.bars) if self._job.with_adj_close else asset)
 
     @property
     def files(self) -> dict[str, str]:
@@ -110,9 +115,14 @@ class WholeScript:
         return sorted(self._modules)
 
     @property
+    def panel(self) -> Panel:
+        """The assets as the script received them in the last survey."""
+        return self._serving.inventory.panel
+
+    @property
     def untested(self) -> list[str]:
         """A phrase for each input whose timing cannot be tested, or that could not be altered."""
-        return self.serving.untested("\n".join(self.files.values()))
+        return self._serving.inventory.untested("\n".join(self.files.values()))
 
     @property
     def jobs(self) -> int:
@@ -146,7 +156,7 @@ class WholeScript:
 
     def lift_zero_prices(self) -> bool:
         """Replace each impossible price of 0 with a tiny one in later runs. Return whether there was any."""
-        return self.serving.lift_zero_prices()
+        return self._serving.lift_zero_prices()
 
     def failure(self, report: WholeScriptReport) -> Failure | None:
         """Explain the error that ended a survey, if there was one."""
@@ -156,7 +166,7 @@ class WholeScript:
             detail = f"It passed the limit on output: {report.raised.message}."
             hint = "Print less, and check that its loops end."
             return Failure("resource_limit", detail, hint, report.raised.line, report.raised.file)
-        failure = failure_of_script(report.raised, report.remarks, report.output, self._time_limit)
+        failure = failure_of_script(report.raised, self.remarks, report.output, self._time_limit)
         return replace(failure, detail=hide_secrets(failure.detail))
 
     def run(
@@ -220,12 +230,7 @@ class WholeScript:
         try:
             report, self.seconds = self._run(self._job, variation, None)
         except UnservedError as error:
-            # The refusal ends the run, so the script's own remarks never arrive.
-            if self._job.inputs or not any("input(" in text for text in self.files.values()):
-                raise
-            raise UnservedError(
-                f"{error} If the script prompts for that, --input gives it an answer."
-            ) from None
+            raise UnservedError(" ".join([str(error), *self._answers.remarks])) from None
         if not self._answers.modules.keys() <= self._modules.keys():
             # The run imported modules that the import statements did not reveal.
             known = self._libraries, self.capitals
@@ -238,12 +243,15 @@ class WholeScript:
             return report
         self._survey_error = report.raised
         if refusals and (report.raised or not report.used):
-            raise UnservedError(" ".join([refusals[0], *report.remarks]))
+            raise UnservedError(" ".join([refusals[0], *self._answers.remarks]))
         # A script that has printed a result may fail on a refused order, and can still be audited.
         if self._web.refusals and (not report.used or (report.raised and not report.survey.figures)):
             raise UnservedError(" ".join(self._web.refusals))
-        problems = [] if report.raised else self.serving.problems(report.used)
-        return report.model_copy(update={"remarks": [*report.remarks, *refusals[:1], *problems[:1]]})
+        problems = [] if report.raised else self._serving.inventory.problems(report.used)
+        self.remarks = [*self._answers.remarks, *refusals[:1], *problems[:1]]
+        if not variation.follows_loops:  # That survey is slower, and may run out of time before an input.
+            self.served = self._serving.inventory.account(report.used)
+        return report
 
     def _run(
         self, job: Job, variation: Variation, panel: Panel | None

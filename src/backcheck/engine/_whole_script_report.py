@@ -137,8 +137,6 @@ class WholeScriptReport(_Data):
     """The curve of each series that the run was asked for, or None if it was not found."""
     used: dict[_Name, tuple[int, int] | None] = {}
     """For each ticker and file that was read, the range of times that was asked for, if any."""
-    remarks: Annotated[list[_Name], Field(max_length=20)] = []
-    """Sentences for the user about operations that the sandbox refused."""
     output: str = ""
     """The last lines that the script printed."""
     versions: dict[_Name, _Name] = {}

@@ -42,7 +42,6 @@ from backcheck.guest.script.reference import Part, Reference
 from backcheck.guest.script.survey import Figure, Target, with_printed_capitals
 
 _MAX_OUTPUT_ROWS = 40
-_MAX_REMARKS = 20
 _VERSIONED_LIBRARIES = ("numpy", "pandas", "backtrader", "backtesting", "vectorbt", "sklearn", "talib")
 _COLUMNS = ["Open", "High", "Low", "Close", "Volume", "Adj Close"]
 
@@ -89,7 +88,6 @@ class _ScriptRun:
     def report(self) -> dict[str, Any]:
         self._prepare()
         raised = self._execute()
-        remarks = [remark[:400] for remark in self._requests.remarks][:_MAX_REMARKS]
         with np.errstate(all="ignore"), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             if self._variation.targets:
@@ -110,7 +108,6 @@ class _ScriptRun:
             "raised": raised,
             "survey": survey,
             "used": self._requests.used,
-            "remarks": remarks,
             "output": "\n".join(row[:200] for _, row in self._printed.rows()[-_MAX_OUTPUT_ROWS:]),
             "versions": {"python": platform.python_version(), **versions},
         }

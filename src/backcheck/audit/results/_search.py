@@ -15,7 +15,7 @@ def survey_script(script: WholeScript, seconds: float) -> tuple[WholeScriptRepor
     """Return the report of the script's run and the shortlist of its series, or the failure of the run."""
 
     def shortlist_of(report: WholeScriptReport) -> Shortlist:
-        return Shortlist(report.survey, script.capitals, script.serving.panel.symbols, script.equity)
+        return Shortlist(report.survey, script.capitals, script.panel.symbols, script.equity)
 
     report = script.survey(seconds)
     if (
@@ -30,7 +30,7 @@ def survey_script(script: WholeScript, seconds: float) -> tuple[WholeScriptRepor
         return report
     shortlist = shortlist_of(report)
     # Recording values inside loops is slow, so it is done only when needed.
-    if script.serving.panel.assets and _result_may_be_in_loop(report, shortlist, script.equity):
+    if script.panel.assets and _result_may_be_in_loop(report, shortlist, script.equity):
         loop_report = script.survey(seconds, follows_loops=True)
         if isinstance(loop_report, WholeScriptReport) and bool(loop_report.raised) == bool(report.raised):
             return loop_report, shortlist_of(loop_report)

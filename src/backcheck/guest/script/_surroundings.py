@@ -108,7 +108,7 @@ class _Keyboard(io.TextIOBase):
 def stub_interactive_io(inputs: list[str], requests: Requests) -> None:
     """Answer `input()` from `inputs`, and skip windows, charts and harmless commands.
 
-    `requests` collects remarks for the user, such as that an answer was missing.
+    `requests` passes on remarks for the user, such as that an answer was missing.
     """
     answers = itertools.chain(inputs, itertools.repeat("", _MAX_EMPTY_ANSWERS))
 
@@ -116,7 +116,7 @@ def stub_interactive_io(inputs: list[str], requests: Requests) -> None:
         if (text := next(answers, None)) is None:
             raise EOFError("input() was called again and again. Give its answers with --input.")
         if not text:
-            requests.remarks["input() was given an empty line; --input gives it an answer."] = None
+            requests.remark("input() was given an empty line; --input gives it an answer.")
         return text
 
     sys.stdin = _Keyboard(answer)
@@ -159,9 +159,7 @@ def _stub_commands(requests: Requests) -> None:
     def is_harmless(command: Any) -> bool:
         text = " ".join(map(str, command)) if isinstance(command, list | tuple) else str(command)
         if not (harmless := _HARMLESS_COMMAND.search(text)) and audited_file(sys._getframe(2)) is not None:
-            requests.remarks[f"The command {text!r:.80} was not run: the sandbox has no other programs."] = (
-                None
-            )
+            requests.remark(f"The command {text!r:.80} was not run: the sandbox has no other programs.")
         return bool(harmless)
 
     def unless_harmless(run: Callable[..., Any], outcome: object) -> Callable[..., Any]:

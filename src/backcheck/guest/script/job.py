@@ -22,6 +22,7 @@ from backcheck.sandbox._channel import ask_host
 from backcheck.sandbox._fork_point import fork_point
 
 Floats: TypeAlias = npt.NDArray[np.float64]
+_MAX_REMARK_LENGTH = 400
 TABLE_SUFFIXES = (
     *(".csv", ".tsv", ".txt", ".parquet", ".xlsx", ".xlsm", ".xls", ".feather", ".pkl", ".pickle"),
     *(".db", ".sqlite", ".sqlite3", ".csv.gz", ".csv.zip"),
@@ -108,8 +109,6 @@ class Requests:
     A file maps to None. A ticker maps to the times of the first and the last bar that the script received, in
     microseconds. If it received no bars, the ticker maps to the empty range (0, -1).
     """
-    remarks: dict[str, None] = field(default_factory=dict)
-    """Sentences for the user about what the script asked for and did not get. The dict is an ordered set."""
     tickers: dict[str, int | None] = field(default_factory=dict)
     """The answer to each call of `ticker` so far."""
 
@@ -124,6 +123,13 @@ class Requests:
         """
         fork_point(partial(import_ahead, self.job.late_imports or []))
         return pickle.loads(self.send(json.dumps([True, kind, name]).encode()))
+
+    def remark(self, text: str) -> None:
+        """Tell the user what the script asked for and did not get.
+
+        The host is told at once, since it may end the run over a later request that this one explains.
+        """
+        self.ask("remark", text[:_MAX_REMARK_LENGTH].encode(errors="replace").decode())
 
     @cached_property
     def assets(self) -> Assets:

@@ -27,7 +27,8 @@ class Web:
         self._counts[url] += 1
         question = json.dumps([method, url, list(headers), has_body, self._counts[url]], default=str)
         answer: Answer = self._requests.ask_altered("http", question)
-        self._requests.remarks.update(dict.fromkeys(answer.remarks))
+        for remark in answer.remarks:
+            self._requests.remark(remark)
         if answer.response is None:
             raise ConnectionRefusedError(answer.remarks[0])
         for key, window in answer.windows.items():

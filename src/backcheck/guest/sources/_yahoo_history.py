@@ -61,7 +61,7 @@ class History:
         return "1mo" if self.release < (0, 2, 64) else None
 
     def remark(self, text: str) -> None:
-        self._requests.remarks[text] = None
+        self._requests.remark(text)
 
     def refuse(self, owner: str, name: str) -> NoReturn:
         """Raise `AttributeError` for a part of yfinance that is not served.
