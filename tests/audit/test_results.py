@@ -51,7 +51,7 @@ def variables_of(values):
 def listed(text, equity=None, **variables):
     """Shortlist the series of a script that ends with those variables and has printed that text."""
     figures = figures_in(text)
-    surveyor = Surveyor(CAPITALS, [CLOSE.to_numpy()], figures, keeps_all=bool(equity))
+    surveyor = Surveyor(CAPITALS, [CLOSE.to_numpy()], figures, lambda _: None, keeps_all=bool(equity))
     survey = Survey(figures=figures, series=surveyor.survey(variables_of(variables).series()))
     return Shortlist(survey, CAPITALS, ["AAA"], equity)
 
@@ -143,7 +143,9 @@ def test_a_log_of_trades_matches_no_trial_by_chance(seed):
     gains = np.random.default_rng(seed).normal(0, 0.2, 80)
     log = [(Location("", 1), f"Profit: {gain:.1%}") for gain in gains]
     figures = list(read_figures([*log, (Location("", 2), f"Total return: {total(FAST):.3%}")]))
-    series = Surveyor(CAPITALS, [CLOSE.to_numpy()], figures).survey(variables_of({"t": trials}).series())
+    series = Surveyor(CAPITALS, [CLOSE.to_numpy()], figures, lambda _: None).survey(
+        variables_of({"t": trials}).series()
+    )
     assert names(Shortlist(Survey(figures=figures, series=series), CAPITALS).reported) == ["t[10]"]
 
 
@@ -254,7 +256,7 @@ def test_a_reference_is_shown_in_words(reference, text):
 def test_a_survey_of_a_huge_search_is_bounded(monkeypatch):
     monkeypatch.setattr("backcheck.guest.script._summaries._MAX_ENTRIES", 50)
     variables = variables_of({"trials": [FAST * (1 + number / 100) for number in range(200)]})
-    records = Surveyor([], [], []).survey(variables.series())
+    records = Surveyor([], [], [], lambda _: None).survey(variables.series())
     assert 50 <= sum(len(record.references) + len(record.summaries) for record in records) < 70
 
 
@@ -267,7 +269,7 @@ def test_a_return_that_is_weighted_by_time_ignores_payments():
 
 def test_a_listed_framework_run_does_not_count_its_deposits():
     run = Series(Reference("run"), np.array([110.0, 210, 231]), lambda: None, start=100, payments={1: 100})
-    [summary] = Surveyor([], [], []).survey([run])[0].summaries
+    [summary] = Surveyor([], [], [], lambda _: None).survey([run])[0].summaries
     assert (summary.total, summary.earned) == pytest.approx((1.31, 0.21))
 
 

@@ -209,7 +209,7 @@ class _ScriptRunner:
         return runs
 
     def _result_of(self, whole: FirstRun, curve: Curve, attributor: Attributor) -> FirstRun:
-        reference, trading = curve.target.reference, curve.result.trading
+        reference, trading = curve.match.reference, curve.result.trading
         return replace(
             whole,
             findings=[],

@@ -143,7 +143,11 @@ class _ScriptRun:
         figures, expression = self._printed.figures(), self._variation.expression
         closes = [closes for _, closes, _ in self._closes()]
         surveyor = Surveyor(
-            with_printed_capitals(self._job.capitals, figures), closes, figures, keeps_all=bool(expression)
+            with_printed_capitals(self._job.capitals, figures),
+            closes,
+            figures,
+            self._variables.exit_times,
+            keeps_all=bool(expression),
         )
         return {
             "figures": figures,

@@ -73,7 +73,8 @@ def why_no_account(curve: Curve) -> str | None:
     # A ratio that starts at 1 and is printed at the end looks like an account's growth, but goes nowhere.
     if _is_stated_as_total(curve) and (is_labelled or not _oscillates(values)):
         # Deposits make an account rise on flat prices, and so does a target for its volatility.
-        return _why_not_moved_by_prices(curve) if rises_when_flat else None
+        may_be_price = flat is None and not curve.match.summary.is_anchored
+        return _why_not_moved_by_prices(curve) if rises_when_flat or may_be_price else None
     summary = curve.match.summary
     may_target_volatility = (
         _is_marked(curve)

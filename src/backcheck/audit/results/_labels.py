@@ -44,7 +44,8 @@ _ROLES: list[tuple[Role, str]] = [
         "other",
         r"volat|\bvol\b|sortino|calmar|\bwin|\bhit\b|\bavg\b|average|\bmean\b|median|\bstd\b|exposure|alpha|beta"
         r"|factor|(best|worst|per) (trade|day|month|year)|accuracy|precision|peak|initial|start|duration"
-        r"|\b(commissions?|fees|price)\W*$|expectancy|kelly|p value|(trades|orders|days)\W*$",
+        r"|\b(commissions?|fees|price)\W*$|expectancy|kelly|p value|(trades|orders|days)\W*$"
+        r"|at risk|\bpain\b",
     ),
     ("return", r"ret|gain|profit|pnl|p&l|p/l|growth|cumul|perf|\broi\b|\bnet\b|result|rendim|rendit|收益"),
     ("value", r"final|\bend|value|balance|equity|capital|wealth|portfolio|cash|account|worth|\bnav\b"),
@@ -88,6 +89,11 @@ class LabelledFigure:
     @property
     def is_benchmark(self) -> bool:
         return bool(BENCHMARK.search(self._own_words))
+
+    @property
+    def is_extreme(self) -> bool:
+        """True if the words may name the best or the worst of some trades."""
+        return bool(re.search(r"\b(max|min|largest|biggest|highest|lowest|best|worst)", self.figure.label))
 
     @property
     def is_net(self) -> bool:

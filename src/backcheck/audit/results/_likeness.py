@@ -27,11 +27,13 @@ def span(curve: Curve) -> int:
 
 
 def is_same_result(first: Curve, second: Curve) -> bool:
-    """Return whether one curve is the other in another unit, at other times, or over a part of its period."""
+    """Return whether one curve is the other in another unit, at fewer times, or over a part of its period."""
     if has_same_total(first.match, second.match):
         return True
     if not (levels := _common_levels(first, second)):
         return False
+    if _is_realised_part(first, second) or _is_realised_part(second, first):
+        return True
     if min(span(first), span(second)) < _MAX_PART_FRACTION * max(span(first), span(second)):
         # A backtest that is run again on a part of the period needs its own warm-up.
         levels = [level[len(level) // 2 :] for level in levels]
@@ -71,6 +73,15 @@ def ends_before(first: Curve, second: Curve) -> bool:
     if not (first.observed and second.observed and second.observed.returns.any()):
         return False
     return bool(first.observed.steps[-1] <= second.observed.steps[second.observed.returns != 0][0])
+
+
+def _is_realised_part(closed: Curve, account: Curve) -> bool:
+    """Return whether a curve has the account's profit as of its last closed trade, and no open profit."""
+    closed_levels, levels = _common_levels(closed, account)
+    is_exit = np.append(False, np.diff(closed_levels) != 0)
+    profits = (closed_levels[is_exit] - 1) * closed.result.start, (levels[is_exit] - 1) * account.result.start
+    is_sparser = _MIN_PERIODS <= is_exit.sum() < np.count_nonzero(np.diff(levels))
+    return bool(is_sparser and np.allclose(*profits, rtol=0, atol=_TOLERANCE * np.abs(profits[1]).mean()))
 
 
 def _common_levels(first: Curve, second: Curve) -> list[Floats]:

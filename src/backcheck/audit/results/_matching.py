@@ -283,6 +283,8 @@ def _evidence_of_hit(hit: _Hit, max_chance: float, series: Surveyed, summary: Su
         return None
     if not summary.is_anchored and (role in ("annual", "sharpe") or not series.is_dated):
         return None  # It is a price or a column of statistics, and these figures are matched loosely.
+    if not summary.is_anchored and figure.digits < weights.ENOUGH_DIGITS:
+        return None  # Some price or indicator has changed by about any small number.
     is_last_value = math.isclose(
         figure.value,
         summary.start * (summary.total + (summary.form == "level")),

@@ -154,11 +154,15 @@ class _Selector:
             if not any(match.series is seen.series or has_same_total(match, seen) for seen in known)
         ]
         curves = [match for match in matches if match.evidence > Evidence.RETURNS]
-        # Many features look like returns. They are a last resort, and only if nothing else is left to test.
-        returns = [match for match in matches if match.evidence == Evidence.RETURNS and _is_often_idle(match)]
-        strategies = self._strategies((curves or returns)[:_MAX_UNREPORTED])
-        if not curves:
-            strategies = [curve for curve in strategies if not _is_one_sided(curve)]
+        # Many features look like returns, so those are a last resort.
+        returns = [
+            match
+            for match in matches
+            if match.evidence == Evidence.RETURNS and (match.series.is_trade_list or _is_often_idle(match))
+        ]
+        strategies = self._strategies(curves[:_MAX_UNREPORTED]) or [
+            curve for curve in self._strategies(returns[:_MAX_UNREPORTED]) if not _is_one_sided(curve)
+        ]
         best = max((curve.match.evidence for curve in strategies), default=None)
         return [curve for curve in strategies if curve.match.evidence == best]
 

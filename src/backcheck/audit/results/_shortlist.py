@@ -81,6 +81,10 @@ class Shortlist:
         if match.printed is None:
             return target
         figure = match.printed.figure
+        for reference in match.series.references:
+            # A tear sheet is slow, and its figures are those of the series that it is given.
+            if reference.kind == "tear_sheet" and reference.location == figure.location:
+                return target._replace(reference=reference)
         return target._replace(
             figure=figure,
             role=match.printed.role,
@@ -114,10 +118,12 @@ class Shortlist:
     def unexplained(self) -> list[LabelledFigure]:
         """Return the printed totals that no series gives. A benchmark's total is left out."""
         explained = {labelled for match in self.matches for labelled in match.figures}
+        has_trade_list = any(series.is_trade_list for series in self._survey.series)
         return [
             labelled
             for labelled in self.matcher.figures
             if labelled.role in ("return", "value")
+            and not (has_trade_list and labelled.is_extreme)
             and labelled.figure.digits > 1  # A single digit is more likely a count.
             and labelled.figure.value not in self.capitals
             and labelled.headline_score > weights.MAX_SECONDARY_HEADLINE_SCORE
@@ -271,9 +277,8 @@ def _may_be_account(match: Match) -> bool:
     if summary.is_running_total and not match.series.is_dated and summary.length < _MIN_UNDATED_LENGTH:
         return False
     if match.reference.kind == "history" and summary.form != "level" and match.evidence < Evidence.FAINT:
-        return (
-            False  # A loop has many numbers, and one that is never shown is an account only if it is a level.
-        )
+        # A loop has many numbers. One that is never shown is an account only if it is a level or its trades.
+        return match.series.is_trade_list
     return not summary.comes_back and (summary.is_anchored or match.evidence == Evidence.STATED)
 
 

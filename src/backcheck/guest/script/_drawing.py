@@ -15,16 +15,10 @@ from backcheck.guest.script.survey import Target
 UNLESS_DRAWING = "__backcheck_unless_drawing__"
 """The name by which instrumented code reaches `unless_drawing`."""
 
+# Plotly is not among these, since its curves are read from its figures after many calls have built them.
 _DRAWING_MODULES = (
-    *(
-        "matplotlib.pyplot",
-        "matplotlib.axes",
-        "matplotlib.figure",
-        "pandas.plotting",
-        "seaborn",
-        "mplfinance",
-    ),
-    *("plotly.graph_objs", "quantstats.reports", "quantstats._plotting", "pyfolio.tears", "pyfolio.plotting"),
+    *("matplotlib.pyplot", "matplotlib.axes", "matplotlib.figure", "pandas.plotting", "seaborn"),
+    *("mplfinance", "quantstats.reports", "quantstats._plotting", "pyfolio.tears", "pyfolio.plotting"),
 )
 _MAY_DRAW = re.compile(r"plot|plt|seaborn|mplfinance|quantstats|pyfolio|^hist$|^ax(es)?\d*$")
 # A framework calls a strategy's own methods on every bar, and these are as common in loops.
@@ -37,13 +31,17 @@ def without_drawing(tree: ast.Module, file: str, targets: Sequence[Target]) -> a
     words = (getattr(node, field, None) for node in nodes for field in ("id", "attr", "name", "module"))
     if not any(isinstance(word, str) and _MAY_DRAW.search(word) for word in words):
         return tree
-    locations = [target.reference.location for target in targets]
+    # What a tear sheet is given is recorded as its arguments are computed.
+    locations = [target.reference.location for target in targets if target.reference.kind != "tear_sheet"]
     locations += [target.figure.location for target in targets if target.figure]
     kept_lines = {location[1] for location in locations if location and location[0] == file}
     compiled = {node for function in numba_functions(tree) for node in ast.walk(function)}
     for node in nodes:
         if not isinstance(node, ast.Expr) or not isinstance(call := node.value, ast.Call) or node in compiled:
             continue
+        match call:
+            case ast.Call(ast.Name("display"), [ast.Call() as displayed]):  # A notebook cell's last line.
+                call = displayed
         is_kept = not kept_lines.isdisjoint(range(node.lineno, (node.end_lineno or node.lineno) + 1))
         callee = ast.unparse(call.func)
         if not (is_kept or _NEVER_DRAWS.match(callee) or callee.startswith("__backcheck")):

@@ -75,7 +75,8 @@ class Fetcher:
     def _interpret(self, series: Series | None) -> Interpretation | None:
         if series is None or not len(series.known):
             return None
-        return Interpretation(series, self._target.form, series.start or self._target.unit)
+        interpretation = Interpretation(series, self._target.form, series.start or self._target.unit)
+        return interpretation if interpretation.start else None  # A sibling may start at 0.
 
     def _reproduces(self, interpretation: Interpretation, figures: list[Figure]) -> bool:
         role, total = self._target.role, interpretation.total

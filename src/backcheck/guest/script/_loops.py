@@ -32,6 +32,9 @@ LOOPS = "__backcheck_loops__"
 
 _MIN_ITERATIONS = 8  # A shorter loop is over tickers or parameters, not over bars.
 _MAX_PASSES = 300  # Bounds memory in a parameter search.
+# A loop that starts this often, and has few iterations each time, runs over the positions or assets of one
+# bar. To follow it would take longer than the script itself.
+_MANY_STARTS, _FEW_ITERATIONS = 100, 30
 _MAX_HISTORIES = 300  # Per pass. A dict that is keyed by date or by order gives new keys without end.
 _MAX_FIELDS_IN_ROW = 100  # A longer loop value is not one row of a table, so it is not searched for a date.
 # In a trade, cash and shares move in opposite directions, and the ratio of the moves is about the price.
@@ -83,7 +86,8 @@ def _with_hooks(statement: ast.stmt, file: str) -> list[ast.stmt]:
         for call in (f"start({where})", f"iterate({where}, {names})", f"end({where})")
     )
     statement.body.insert(0, iterate)
-    return [start, statement, end]
+    # A loop may also be left by `return` or by an error.
+    return [start, ast.copy_location(ast.Try([statement], [], [], [end]), statement)]
 
 
 class Loops:
@@ -106,6 +110,8 @@ class Loops:
         self._state = StateReader(searcher, names or None)
         self._running: dict[tuple[str, int], _Pass] = {}
         self._ended: deque[_Pass] = deque(maxlen=_MAX_PASSES)
+        self._start_counts: Counter[tuple[str, int]] = Counter()
+        self._iteration_counts: Counter[tuple[str, int]] = Counter()
         self._pass_counts: Counter[tuple[str, int]] = Counter()
 
     def instrument(self, tree: ast.Module, file: str) -> ast.Module:
@@ -113,13 +119,18 @@ class Loops:
         return _with_loop_hooks(tree, file)
 
     def start(self, where: tuple[str, int]) -> None:
-        if not self._only_locations or where in self._only_locations:
+        starts = self._start_counts[where]
+        if starts >= _MANY_STARTS and self._iteration_counts[where] < _FEW_ITERATIONS * starts:
+            self._running.pop(where, None)
+        elif not self._only_locations or where in self._only_locations:
+            self._start_counts[where] += 1
             function = sys._getframe(1).f_code.co_name.replace("<module>", "")
             self._running[where] = _Pass(Reference("history", function=function, location=Location(*where)))
 
     def iterate(self, where: tuple[str, int], loop_variables: list[str]) -> None:
         if current := self._running.get(where):
             frame = sys._getframe(1)
+            self._iteration_counts[where] += 1
             self._record(current, frame)
             scope = frame.f_locals
             current.bar_labels.append(_bar_label([scope.get(name) for name in loop_variables]))
@@ -223,15 +234,24 @@ class Loops:
                     yield cash, shares, is_adjusted, histories[cash] + lot * histories[shares] * prices
 
     def _times(self, bar_labels: list[Any]) -> Times | None:
-        if not all(isinstance(label, int | np.integer) for label in bar_labels):
-            return (
-                self._searcher.infer_times(len(bar_labels)) if bar_labels[0] is None else as_times(bar_labels)
-            )
+        if is_date(bar_labels[0]):
+            return as_times(bar_labels)
+        if not _are_row_numbers(bar_labels):
+            return self._searcher.infer_times(len(bar_labels))
         # One iteration of a `while` loop may process several rows, for example rows 10 to 14. So date each
         # iteration by its last row, which is the row before the next iteration's first.
-        rows = np.maximum(np.append(np.array(bar_labels[1:]) - 1, bar_labels[-1]), 0)
+        # A loop may also run backwards, through a table that has its newest row first.
+        rows = np.maximum(np.append(np.array(bar_labels[1:]) - 1, 0), bar_labels).clip(0)
         times = self._searcher.infer_times(int(rows.max()) + 1, from_the_start=True)
         return None if times is None else times[np.minimum(rows, len(times) - 1)]
+
+
+def _are_row_numbers(labels: list[Any]) -> bool:
+    """Return whether a loop's whole numbers count rows, as a signal or a volume does not."""
+    if not all(isinstance(label, int | np.integer) for label in labels):
+        return False
+    steps = np.diff(labels)
+    return bool(steps.any() and ((steps >= 0).all() or (steps <= 0).all()))
 
 
 def _lot_size(shares_paid_for: Floats) -> float | None:

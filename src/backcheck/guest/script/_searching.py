@@ -25,6 +25,7 @@ from backcheck.guest.script.reference import Part, Path, Reference
 _MAX_DEPTH = 5
 _MAX_WIDTH = 300
 _MAX_GROUPS = 30
+_MAX_TRADE_COLUMNS = 12
 _BACKTEST_CLASS = re.compile("Backtest|Portfolio|Simulat")
 # These frameworks' runs are recorded as they are made, so their objects need no search.
 _WATCHED = ("backtrader", "backtesting", "vectorbt", "bt")
@@ -39,10 +40,17 @@ class Searcher:
     """Finds the series in values.
 
     `own_modules` holds the module names of the script and of the user's files that it imports. `calendars`
-    is a function that returns the dates of the script's tables and assets.
+    is a function that returns the dates of the script's tables and assets. `exit_times` is a function that
+    returns the dates of values that are the profits of trades, and None for any others.
     """
 
-    def __init__(self, own_modules: set[str], calendars: Callable[[], list[Times]]) -> None:
+    def __init__(
+        self,
+        own_modules: set[str],
+        calendars: Callable[[], list[Times]],
+        exit_times: Callable[[Floats], Times | None],
+    ) -> None:
+        self._exit_times = exit_times
         self._own_modules = own_modules
         self._calendars = calendars
 
@@ -104,8 +112,14 @@ class Searcher:
         return hasattr(value, "__dict__") or dataclasses.is_dataclass(value)
 
     def _times(self, data: Any) -> Times | None:
-        times = own_times(data)
-        return self.infer_times(len(data)) if times is None else times
+        """Return the dates of a Series or a table: its own, those of its trades, or a calendar's."""
+        if (times := own_times(data)) is not None:
+            return times
+        columns = (column for _, column in data.items()) if isinstance(data, pd.DataFrame) else [data]
+        for values in map(_as_floats, islice(columns, _MAX_TRADE_COLUMNS)):
+            if values is not None and (times := self._exit_times(values)) is not None:
+                return times
+        return self.infer_times(len(data))
 
     def _columns(self, reference: Reference, table: pd.DataFrame, wanted: Path | None) -> Iterator[Series]:
         """Yield each numeric column and, if all are numeric, their sum, which may be a portfolio's value."""

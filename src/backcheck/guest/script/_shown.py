@@ -31,6 +31,7 @@ SHOWN = "__backcheck_shown__"
 """The name by which instrumented code reaches its `Shown`."""
 
 _TEAR_SHEET_LIBRARIES = ("quantstats", "quantstats_lumi", "pyfolio", "empyrical", "ffn")
+_ANALYSED_PARAMETERS = ("returns", "benchmark")
 _WRITERS = ("to_csv", "to_excel", "to_parquet", "to_json", "to_pickle", "to_html")
 _POLARS_WRITERS = ("write_csv", "write_parquet", "write_json")
 # A call from these libraries is made on the script's behalf. Pandas' own plots are recorded before it draws.
@@ -50,7 +51,7 @@ class _Showing(NamedTuple):
 
 
 def with_tear_sheet_hooks(tree: ast.Module) -> ast.Module:
-    """Make each call of a tear sheet's library report its first argument."""
+    """Make each call of a tear sheet's library report the returns that it is given, and their benchmark."""
     names = set()
     for node in ast.walk(tree):
         if isinstance(node, ast.Import | ast.ImportFrom):
@@ -62,19 +63,23 @@ def with_tear_sheet_hooks(tree: ast.Module) -> ast.Module:
         return tree
     for node in list(ast.walk(tree)):
         if isinstance(node, ast.Call) and ast.unparse(node.func).partition(".")[0] in names:
-            _report_first_argument(node)
+            _report_arguments(node)
     return ast.fix_missing_locations(tree)
 
 
-def _report_first_argument(call: ast.Call) -> None:
+def _report_arguments(call: ast.Call) -> None:
     def reported(argument: ast.expr) -> ast.expr:
-        hook = ast.Attribute(ast.Name(SHOWN, ast.Load()), "analysed", ast.Load())
-        return ast.copy_location(ast.Call(hook, [argument], []), argument)
+        hook = ast.Call(ast.Attribute(ast.Name(SHOWN, ast.Load()), "analysed", ast.Load()), [argument], [])
+        # The call's first line is also the one that prints the report.
+        hook.lineno = hook.end_lineno = call.lineno
+        hook.col_offset = hook.end_col_offset = 0
+        return hook
 
-    if call.args and not isinstance(call.args[0], ast.Starred):
-        call.args[0] = reported(call.args[0])
+    for place, argument in enumerate(call.args[: len(_ANALYSED_PARAMETERS)]):
+        if not isinstance(argument, ast.Starred):
+            call.args[place] = reported(argument)
     for keyword in call.keywords:
-        if keyword.arg == "returns":
+        if keyword.arg in _ANALYSED_PARAMETERS:
             keyword.value = reported(keyword.value)
 
 

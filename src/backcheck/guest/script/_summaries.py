@@ -7,10 +7,11 @@ curve, for example by compounding it as returns.
 import math
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
+from backcheck.guest.script._dates import Times
 from backcheck.guest.script._interpreting import Interpreter
 from backcheck.guest.script._moves import Moves
 from backcheck.guest.script._series import Interpretation, Series
@@ -31,6 +32,7 @@ class Surveyor:
 
     `capitals` are the amounts that the script may start with. `closes` has each asset's Close and Adj Close.
     With `keeps_all`, even a series that is plainly no account is summarised, since the user may name it.
+    `exit_times` is a function that returns the dates of values that are the profits of trades, or else None.
     """
 
     def __init__(
@@ -38,11 +40,13 @@ class Surveyor:
         capitals: Sequence[float],
         closes: list[Floats],
         figures: Sequence[Figure],
+        exit_times: Callable[[Floats], Times | None],
         *,
         keeps_all: bool = False,
     ) -> None:
         self._capitals = capitals
         self._moves = Moves(closes)
+        self._exit_times = exit_times
         self._keeps_all = keeps_all
         self._printed_by_tolerance: dict[float, list[float]] = defaultdict(list)
         for figure in sorted(figures, key=lambda figure: figure.value):
@@ -65,7 +69,9 @@ class Surveyor:
             if not summaries[values_key]:
                 continue
             is_dated = series.has_date_index or series.times is not None
-            record = records.get((values_key, is_dated)) or Surveyed([], is_dated, summaries[values_key])
+            record = records.get((values_key, is_dated)) or Surveyed(
+                [], is_dated, summaries[values_key], is_trade_list=self._is_trade_list(series)
+            )
             if series.reference.kind == "run" and series.times is not None:
                 record = record._replace(last_time=str(series.times[-1]))
             records[values_key, is_dated] = record._replace(label=record.label or series.label)
@@ -99,6 +105,16 @@ class Surveyor:
             return False
         outline = Summary.of_total(form, unit, interpretation.start, total)
         numbers = printable_numbers(outline, "return", self._capitals, is_percent=False, is_framework=False)
+        return self._is_any_printed(numbers)
+
+    def _is_trade_list(self, series: Series) -> bool:
+        values = series.known
+        if not values.min() < 0 < values.max():
+            return False
+        mean = float(values.mean())
+        return self._is_any_printed([mean, 100 * mean]) or self._exit_times(series.values) is not None
+
+    def _is_any_printed(self, numbers: list[float]) -> bool:
         for tolerance, printed in self._printed_by_tolerance.items():
             for number in numbers:
                 radius = tolerance + 1e-9 * abs(number)
@@ -139,6 +155,7 @@ def summarise(interpretation: Interpretation, moves: Moves | None = None) -> Sum
         drawdown=drawdown if math.isfinite(drawdown) else 0,
         active_bars=int(is_active.sum()),
         only_holds=bool(moves and moves.are_held(returns[1:])),
+        mean_return=float(np.nan_to_num(counted.mean())),
         comes_back=_comes_back(curve, is_active),
     )
 

@@ -25,6 +25,7 @@ _MAX_EMPTY_ANSWERS = 100  # A script that asks more often is stuck in a loop.
 # For each module, the functions and methods that are made to do nothing.
 _SKIPPED_FUNCTIONS = {
     "matplotlib": ["use"],
+    "matplotlib.style": ["use"],  # Old scripts name styles that are gone, such as "seaborn".
     "matplotlib.pyplot": ["show", "savefig", "pause", "draw", "waitforbuttonpress"],
     "matplotlib.figure": ["Figure.savefig", "Figure.tight_layout", "Figure.show"],
     "plotly.basedatatypes": ["BaseFigure.show", "BaseFigure.write_image", "BaseFigure.write_html"],

@@ -24,6 +24,8 @@ from backcheck.guest.prices import Assets
 from backcheck.guest.script._dates import Times
 from backcheck.guest.script._searching import Searcher, own_times
 from backcheck.guest.script._series import Series
+from backcheck.guest.script._trade_dates import TradeDates
+from backcheck.guest.script.job import Floats
 from backcheck.guest.script.reference import Part, Reference
 
 VARIABLES = "__backcheck_variables__"
@@ -92,7 +94,8 @@ class Variables:
     def __init__(self, script_globals: dict[str, Any], assets: Assets, own_modules: set[str]) -> None:
         self._globals = script_globals
         self._assets = assets
-        self.searcher = Searcher(own_modules, self._find_calendars)
+        self.searcher = Searcher(own_modules, self._find_calendars, self.exit_times)
+        self._trade_dates = TradeDates(assets, self._latest_values)
         self._calendars: list[Times] | None = None
         self._frames: dict[str, Repeats[FrameType]] = defaultdict(Repeats)
         self._aggregated: dict[Reference, Repeats[Any]] = defaultdict(Repeats)
@@ -168,7 +171,8 @@ class Variables:
 
         If `wanted` refers to a particular series, save time by skipping most of the others.
         """
-        self._calendars = None  # The script may have made more tables since the last search.
+        # The script may have made more tables since the last search.
+        self._calendars, self._trade_dates = None, TradeDates(self._assets, self._latest_values)
         visited: dict[int, object] = {}
         for scope, read_variables in (*self.scopes(), *self._earlier_scopes()):
             if wanted is None or wanted._replace(path=()).is_same(scope):
@@ -186,6 +190,20 @@ class Variables:
                             if reference.kind == "product"
                             else series
                         )
+
+    def exit_times(self, values: Floats) -> Times | None:
+        """Return the dates of values that are the profits of the script's trades, or else None."""
+        return self._trade_dates.exit_times(values)
+
+    def _latest_values(self) -> Iterator[Floats]:
+        """Yield the values of each series in the globals and in the latest calls of functions."""
+        visited: dict[int, object] = {}
+        for scope, read_variables in islice(self.scopes(), _SCOPES_SEARCHED_FOR_DATES):
+            for name, value in read_variables().items():
+                if not name.startswith("__"):
+                    yield from (
+                        series.values for series in self.searcher.series_in(scope, value, None, visited)
+                    )
 
     def _earlier_scopes(self) -> Iterator[tuple[Reference, Callable[[], dict[str, Any]]]]:
         scopes = (

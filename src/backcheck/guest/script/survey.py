@@ -89,6 +89,8 @@ class Summary(NamedTuple):
     """True if the series starts as an account does: at a round amount, or a profit of 0, or one bar away."""
     comes_back: bool = False
     """True if it moves on many bars and yet returns exactly to its start, as a drawdown or a holding does."""
+    mean_return: float = 0
+    """The mean return per bar."""
 
     @property
     def is_running_total(self) -> bool:
@@ -121,6 +123,8 @@ class Surveyed(NamedTuple):
     """The series' entry in a chart's legend, its column's title, or its framework's name for it."""
     last_time: str = ""
     """When a framework's backtest ends. The trials of one search end at the same time."""
+    is_trade_list: bool = False
+    """True if it has gains and losses, and the script's trade prices give them or it prints their mean."""
 
 
 class Target(NamedTuple):
@@ -168,9 +172,9 @@ def printable_numbers(
     if role == "annual":
         growth = min(max(growth, 0), LARGEST_TOTAL)
         # Nobody annualises less than a quarter of a year.
-        rates = [
-            growth ** (bars / summary.length) - 1 for bars in _BARS_PER_YEAR if summary.length > bars / 4
-        ]
+        years = [bars for bars in _BARS_PER_YEAR if summary.length > bars / 4]
+        rates = [growth ** (bars / summary.length) - 1 for bars in years]
+        rates += [summary.mean_return * bars for bars in years]
         return [rate * scale for rate in rates for scale in (1, 100)]
     numbers = [100 * total, 100 * growth]
     # Backtrader's analyzer gives a log return, and a script that keeps log returns may print their sum.

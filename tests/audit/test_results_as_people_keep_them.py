@@ -1,0 +1,149 @@
+"""Results that are no dated equity curve: lists of trades, lists without dates, and bare balances."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from backcheck.audit._program import Code
+from backcheck.audit._script_run import run_script
+from backcheck.engine import Project, WholeScript
+from backcheck.market import Market
+from backcheck.options import AuditOptions
+
+pytestmark = pytest.mark.slow
+
+PRELUDE = """import numpy as np, pandas as pd, yfinance as yf
+df = yf.download("AAA", start="2020-01-01", multi_level_index=False); close = df.Close
+df["mean"] = close.rolling(20).mean(); long = (close > df["mean"]).astype(int)
+returns = long.shift(fill_value=0) * close.pct_change().fillna(0)
+"""
+TRADE_LOOP = """del returns
+entry, gains = 0, []
+for day in df.index:
+    if long[day] and not entry: entry = close[day]
+    elif entry and not long[day]: gains.append(close[day] / entry - 1); entry = 0
+"""
+
+
+@pytest.fixture(scope="module")
+def close(prices):
+    return pd.read_csv(prices / "AAA_1d.csv", index_col=0, parse_dates=True).Close
+
+
+@pytest.fixture(scope="module")
+def long(close):
+    return (close > close.rolling(20).mean()).astype(int)
+
+
+@pytest.fixture(scope="module")
+def returns(close, long):
+    return long.shift(fill_value=0) * close.pct_change().fillna(0)
+
+
+@pytest.fixture(scope="module")
+def trades(close, long):
+    """The return of each closed trade, on the day of its exit."""
+    exits = close[long.diff() == -1]
+    return exits / close[long.diff() == 1].to_numpy()[: len(exits)] - 1
+
+
+@pytest.fixture
+def sole_result(auditor, prices):
+    def run(body):
+        code = PRELUDE + body
+        script = WholeScript(auditor.engine, code, Market(str(prices)), project=Project.of(None))
+        first_run = run_script(Code(code), script, AuditOptions())
+        assert (first_run.doubt, first_run.others) == (None, [])
+        return first_run
+
+    return run
+
+
+def assert_earns(first_run, expected):
+    """Assert that a result has these returns, each on its own day."""
+    observed, expected = first_run.subject.observed, expected[expected != 0]
+    is_active = np.abs(observed.returns) > 1e-12
+    assert list(first_run.subject.panel.stamps[observed.steps[is_active]]) == list(expected.index)
+    assert observed.returns[is_active] == pytest.approx(expected.to_numpy(), abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    "shown",
+    [
+        "print('Total return', (1 + pd.DataFrame({'in': buys, 'out': sells, 'r': gains}).r).prod() - 1)",
+        "print('Wins', sum(gain > 0 for gain in gains), 'Max return', max(gains))",
+    ],
+)
+def test_trades_without_dates_are_dated_by_their_prices(sole_result, trades, shown):
+    body = """del returns
+sells = close[long.diff() == -1].tolist(); buys = close[long.diff() == 1].tolist()[:len(sells)]
+gains = [sell / buy - 1 for buy, sell in zip(buys, sells)]
+"""
+    assert_earns(sole_result(body + shown), trades)
+
+
+def test_trades_of_which_only_the_mean_is_printed(sole_result, trades):
+    assert_earns(sole_result(TRADE_LOOP + "print('Average trade', np.mean(gains))"), trades)
+
+
+def test_an_average_that_has_risen_by_a_printed_count_is_no_result(sole_result, trades):
+    body = """count = round(df["mean"].iloc[-1] - df["mean"].dropna().iloc[0])
+print(f"Total return over {count} trades: {np.prod(np.add(gains, 1)) - 1:.2%}")"""
+    assert_earns(sole_result(TRADE_LOOP + body), trades)
+
+
+@pytest.mark.parametrize("bars", ["0:600", "600:750", "30:-10"])
+def test_a_list_without_dates_is_put_on_the_bars_whose_moves_it_earns(sole_result, returns, bars):
+    body = f"equity = list(1000 * (1 + returns.to_numpy()[{bars}]).cumprod()); print('Final', equity[-1])"
+    assert_earns(sole_result(body), returns.iloc[slice(*map(int, bars.split(":")))])
+
+
+def test_a_balance_in_a_loop_over_plain_numbers_that_ends_with_return(sole_result, returns):
+    body = """del returns
+def backtest(cash=1000.0, shares=0.0, left=len(df)):
+    for price, signal in zip(close.to_numpy(), long.to_numpy()):
+        if signal and not shares: cash, shares = 0.0, cash / price
+        elif shares and not signal: cash, shares = shares * price, 0.0
+        if not (left := left - 1): return cash + shares * price
+print("Final value", backtest())"""
+    assert_earns(sole_result(body), returns)
+
+
+def test_a_mean_return_times_252_reports_its_series(sole_result, returns):
+    first_run = sole_result("print(f'Annual return: {returns.mean() * 252:.3%}')")
+    assert_earns(first_run, returns)
+    assert first_run.printed.annual_return == pytest.approx(returns.mean() * 252, abs=1e-5)
+
+
+def test_a_closed_profit_beside_the_whole_profit_is_no_further_result(sole_result):
+    body = """del returns
+import matplotlib.pyplot as plt
+plt.style.use("seaborn")
+whole = (10 * long.shift() * close.diff()).fillna(0).cumsum()
+closed = whole.where(long.diff() == -1).ffill().fillna(0)
+plt.plot(whole, label="whole"); plt.plot(closed[:-40], label="closed")"""
+    assert sole_result(body).name == "whole"
+
+
+def test_a_curve_that_is_added_to_a_plotly_figure(sole_result, returns):
+    pytest.importorskip("plotly")
+    body = """import plotly.graph_objects as go
+figure = go.Figure()
+figure.add_trace(go.Scatter(x=df.index, y=df["mean"]))
+figure.add_trace(go.Scatter(x=df.index, y=(1 + returns).cumprod()))"""
+    assert_earns(sole_result(body), returns)
+
+
+def test_a_rerun_does_not_wait_for_a_tear_sheet(auditor, prices, tmp_path, returns):
+    (tmp_path / "empyrical.py").write_text("")
+    body = """import empyrical
+library = "def report(r): print(f'Total return {(1 + r).prod() - 1:.3%}'); raise SystemExit('drawn')"
+exec(library, vars(empyrical))
+empyrical.report(
+    returns)"""
+    (entry := tmp_path / "main.py").write_text(PRELUDE + body)
+    script = WholeScript(auditor.engine, PRELUDE + body, Market(str(prices)), project=Project.of(entry))
+    first_run = run_script(Code(PRELUDE + body), script, AuditOptions())
+    assert_earns(first_run, returns)
+    assert first_run.equity == "returns"
+    assert script.run(script.panel, first_run.subject._targets).raised is None
