@@ -48,11 +48,19 @@ def trades(close, long):
 
 
 @pytest.fixture
-def sole_result(auditor, prices):
+def first_run_of(auditor, prices):
     def run(body):
         code = PRELUDE + body
         script = WholeScript(auditor.engine, code, Market(str(prices)), project=Project.of(None))
-        first_run = run_script(Code(code), script, AuditOptions())
+        return run_script(Code(code), script, AuditOptions())
+
+    return run
+
+
+@pytest.fixture
+def sole_result(first_run_of):
+    def run(body):
+        first_run = first_run_of(body)
         assert (first_run.doubt, first_run.others) == (None, [])
         return first_run
 
@@ -147,3 +155,53 @@ empyrical.report(
     assert_earns(first_run, returns)
     assert first_run.equity == "returns"
     assert script.run(script.panel, first_run.subject._targets).raised is None
+
+
+def test_a_plotted_curve_of_the_last_few_weeks_that_ends_in_a_position(sole_result, close):
+    body = """del returns
+held = np.arange(70) % 35 > 20
+(1 + held * close.pct_change()[-70:]).cumprod().plot()"""
+    assert_earns(sole_result(body), (np.arange(70) % 35 > 20) * close.pct_change()[-70:])
+
+
+def test_a_printed_ratio_that_keeps_coming_back_to_one_is_no_result(sole_result, returns):
+    body = """gap = close / close.ewm(span=4).mean() - 1
+gap.iloc[300] += 40 * gap.std()
+ratio = 1 + gap / gap.std() / 500
+print("Skew factor:", ratio.iloc[-1]); print(f"Total return {(1 + returns).prod() - 1:.3%}")"""
+    assert_earns(sole_result(body), returns)
+
+
+LOTS = """del returns
+cash, lots = 100_000.0, []
+for day, price in close.items():
+    for paid, shares in lots.copy():
+        if abs(price / paid - 1) > 0.05: cash += shares * price; lots.remove((paid, shares))
+    if long[day]: shares = {}; cash -= shares * price; lots.append((price, shares))
+cash += sum(shares for _, shares in lots) * price
+print("Final cash", cash)"""
+
+
+def test_equal_lots_in_a_list_are_valued_with_the_cash(sole_result):
+    assert sole_result(LOTS.format(10)).equity.startswith("cash + lots * close")
+
+
+def test_cash_that_buys_several_lots_in_a_row_is_no_result(first_run_of):
+    assert "swings up and down as cash does" in first_run_of(LOTS.format("3 + day.day % 5")).doubt
+
+
+def test_an_object_that_is_reset_for_a_second_backtest_gives_both(first_run_of):
+    first_run = first_run_of("""del returns
+class Account:
+    def run(self, days):
+        self.cash, self.shares = 1000.0, 0.0
+        for day, is_long in (close > close.rolling(days).mean()).items():
+            wanted = 2.0 if is_long or day == close.index[-1] else 0.0
+            self.cash -= (wanted - self.shares) * close[day]; self.shares = wanted
+        self.cash += 0.99 * self.shares * close[day]
+        print(f"Final balance {self.cash:.2f}")
+account = Account(); account.run(20); account.run(60)""")
+    results = [first_run, *first_run.others]
+    assert (first_run.doubt, len({result.printed.final_value for result in results})) == (None, 2)
+    for result in results:
+        assert 1000 * (1 + result.metrics.total_return) == pytest.approx(result.printed.final_value, abs=0.01)

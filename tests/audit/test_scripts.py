@@ -387,7 +387,7 @@ def test_a_saving_plan_in_pandas_is_weighted_by_time_or_else_not_cleared(audit, 
     growth = frame.Close.iloc[-1] / frame.Close.iloc[0] - 1
     assert (found.verdict, found.metrics.total_return) == ("none_found", pytest.approx(growth))
     found = audit(SAVING.replace("AMOUNT", "df.Close"))
-    assert (found.verdict, found.metrics, "pay money in" in found.summary) == ("inconclusive", None, True)
+    assert (found.verdict, found.metrics, "pays money in" in found.summary) == ("inconclusive", None, True)
 
 
 @pytest.mark.parametrize("write", [scripts.backtrader, scripts.backtesting, scripts.vectorbt])

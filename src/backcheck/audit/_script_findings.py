@@ -13,9 +13,9 @@ from backcheck.audit.results import Evidence, Match
 from backcheck.engine import Candidate, Result, Served
 
 UNKNOWN_PAYMENTS = (
-    "Its account jumps even when prices stay flat, so it seems to pay money in or take it out. That is no "
-    "profit, and the amounts could not be told exactly, so no return is given. Keep the return of each bar, "
-    "without the payments, in a variable, and name that with --equity."
+    "Its account jumps even when prices stay flat, so it pays money in or takes it out, or else values a "
+    "holding at a wrong price. That is no profit, and the amounts could not be told exactly, so no return is "
+    "given. Keep the return of each bar, without any payments, in a variable, and name that with --equity."
 )
 _MAX_SOURCES_SHOWN = 4
 _MAX_SYMBOLS_SHOWN = 12

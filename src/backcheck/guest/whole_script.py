@@ -174,6 +174,7 @@ class _ScriptRun:
                 return
             frame = frame.f_back
         where = (file, frame.f_lineno)
+        self._loops.after_row()
         if self._snapshot_locations is None or where in self._snapshot_locations:
             self._variables.take_snapshot(where, frame)
         if targets := [

@@ -11,6 +11,7 @@ from functools import partial
 
 import numpy as np
 
+from backcheck.audit.results._likeness import span
 from backcheck.audit.results._matching import Evidence
 from backcheck.audit.results._reruns import Curve, changes_by_step, nudge
 from backcheck.engine import Result
@@ -25,6 +26,9 @@ _MIN_SAVED_GROWTH = 1.5  # No price grows by this factor in a flat market.
 _MAX_FLAT_RISE = 0.3
 # Cash falls on a purchase and rises on a sale, so its successive changes have a correlation near -1.
 _MAX_SWING_CORRELATION, _MIN_SWINGS = -0.75, 4
+# Cash that buys several lots in a row falls by more than a fee: by this fraction of the capital, and by this
+# fraction of a usual rise.
+_MIN_PURCHASE, _MIN_PURCHASE_TO_SALE = 0.005, 0.5
 # A trade's price may include slippage, or be that of a stop which the market gapped through.
 _PRICE_MARGIN, _MIN_FRACTION_WITHIN_BARS = 1.005, 0.8
 _NO_RETURN = 1e-9
@@ -46,10 +50,14 @@ _SHORT_TRADE_DENSITY = 0.2  # The fraction of bars that are nudged if there are 
 _STRETCH_COUNT = 12
 UNCHECKED = "could not be fetched again once the prices were altered"
 UNDATED = "has no dates"
+_SWINGS = "swings up and down as cash does"
 _UNMOVED = "does not move with the prices"
 _ECHOES = "responds to earlier bars as an indicator does"
 # An indicator that swings about a level covers less than this fraction of what a random walk's steps add to.
 _MIN_RANGE = 0.55
+# Over this many bars, its changes have less than this fraction of a random walk's variance.
+_REVERSION_BARS, _MAX_VARIANCE_RATIO = 20, 0.3
+_MIN_REVERSION_SPANS = 10  # In a shorter series, that may be chance.
 
 
 def why_no_account(curve: Curve) -> str | None:
@@ -58,7 +66,7 @@ def why_no_account(curve: Curve) -> str | None:
         return None
     values = curve.result.values
     if _swings_back(values):
-        return "swings up and down as cash does"
+        return _SWINGS
     if curve.observed is None and curve.match.reference.kind == "history" and (np.diff(values) >= 0).all():
         return "only rises, as the best so far does"
     if _lies_within_bars(curve):
@@ -68,10 +76,13 @@ def why_no_account(curve: Curve) -> str | None:
         return "does not respond to the prices"
     if flat and _starts_with_price(curve, flat):
         return "is a price"
+    if flat and _pays_for_purchases(curve, flat):
+        return _SWINGS
     rises_when_flat = flat and _rises(flat.values) > _MAX_FLAT_RISE * _rises(values)
     is_labelled = curve.match.printed and curve.match.printed.role in ("return", "value", "annual")
     # A ratio that starts at 1 and is printed at the end looks like an account's growth, but goes nowhere.
-    if _is_stated_as_total(curve) and (is_labelled or not _oscillates(values)):
+    oscillates = _oscillates(values) or (rises_when_flat and _reverts(values))
+    if _is_stated_as_total(curve) and (is_labelled or not oscillates):
         # Deposits make an account rise on flat prices, and so does a target for its volatility.
         may_be_price = flat is None and not curve.match.summary.is_anchored
         return _why_not_moved_by_prices(curve) if rises_when_flat or may_be_price else None
@@ -83,7 +94,7 @@ def why_no_account(curve: Curve) -> str | None:
     )
     if rises_when_flat and not may_target_volatility:
         return "moves even when the prices are flat"
-    if _oscillates(values):
+    if oscillates:
         return "swings about a level as an indicator does"
     return _why_not_moved_by_prices(curve)
 
@@ -133,6 +144,15 @@ def _starts_with_price(curve: Curve, flat: Result) -> bool:
     return not is_at_capital and abs(flat_first - first) > first_cost * abs(first)
 
 
+def _pays_for_purchases(curve: Curve, flat: Result) -> bool:
+    """Return whether a balance falls as far on flat prices as it usually moves, which only cash does."""
+    changes, flat_changes = np.diff(curve.result.values), np.diff(flat.values)
+    rises, falls = changes[changes > _NO_RETURN], -flat_changes[flat_changes < -_MIN_PURCHASE]
+    if curve.match.reference.kind != "history" or not (len(rises) and len(falls)):
+        return False
+    return bool(np.median(falls) > _MIN_PURCHASE_TO_SALE * np.median(rises))
+
+
 def _rises(values: Floats) -> float:
     return float(np.maximum(np.diff(values), 0).sum())
 
@@ -148,6 +168,14 @@ def _swings_back(values: Floats) -> bool:
 
 def _oscillates(values: Floats) -> bool:
     return bool(np.ptp(values) < _MIN_RANGE * np.linalg.norm(np.diff(values)))
+
+
+def _reverts(values: Floats) -> bool:
+    """Return whether most of a change is undone within some bars. One leap does not hide that."""
+    if len(values) < _MIN_REVERSION_SPANS * _REVERSION_BARS:
+        return False
+    long_changes = values[_REVERSION_BARS:] - values[:-_REVERSION_BARS]
+    return bool(long_changes.var() < _MAX_VARIANCE_RATIO * _REVERSION_BARS * np.diff(values).var())
 
 
 def _is_marked(curve: Curve) -> bool:
@@ -166,8 +194,10 @@ def _why_not_moved_by_prices(curve: Curve) -> str | None:
     panel = reruns.panel
     steps = np.cumsum(np.random.default_rng(0).integers(*_NUDGE_SPACING, len(panel) // _NUDGE_SPACING[0]))
     # Calm stretches alternate with nudged ones, so that a curve with few values has some in each.
-    is_calm = np.arange(len(panel)) * _STRETCH_COUNT // len(panel) % 2 == 1
-    steps = steps[steps < len(panel) - max(_LAGS)]
+    # A curve may cover a small part of the prices. Doubling lets curves of like length share a run.
+    stretch_count = _STRETCH_COUNT * 2 ** int(np.log2(len(panel) / max(span(curve), 1)))
+    is_calm = np.arange(len(panel)) * stretch_count // len(panel) % 2 == 1
+    steps = steps[steps < len(panel)]
     steps = steps[~is_calm[steps]]
     is_active = np.zeros(len(panel), bool)
     is_active[real.steps] = np.abs(real.returns) > _NO_RETURN
@@ -178,6 +208,7 @@ def _why_not_moved_by_prices(curve: Curve) -> str | None:
         is_calm = np.searchsorted(ends, np.arange(len(panel))) % 2 == 1
         is_nudged = is_active | (np.random.default_rng(0).random(len(panel)) < _SHORT_TRADE_DENSITY)
         steps = np.flatnonzero(is_nudged & ~is_calm)
+    steps = steps[steps < len(panel) - max(_LAGS)]
     name = ("nudged", steps.tobytes())
     altered = reruns.observe(reruns.run(name, partial(_nudged, panel, steps), curve.target))
     if altered is None or not is_active.any():

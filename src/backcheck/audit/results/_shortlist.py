@@ -27,6 +27,7 @@ _MAX_RIVALS = 3
 _ACTIVITY_RESOLUTION = 0.2
 _MIN_UNDATED_LENGTH = 12  # A shorter list with no dates is a column in a table of results.
 _MAX_COMPARED = 20  # More Sharpe ratios than this come from a search.
+_MIN_ROWS_OF_TRADES = 8  # A printed column this long lists trades or their statistics, and not totals.
 _MIN_TRIALS = 3
 _MIN_SORTED_TRIALS = 4  # Fewer figures are often in order by chance.
 
@@ -123,7 +124,7 @@ class Shortlist:
             labelled
             for labelled in self.matcher.figures
             if labelled.role in ("return", "value")
-            and not (has_trade_list and labelled.is_extreme)
+            and not (has_trade_list and self._may_be_of_one_trade(labelled))
             and labelled.figure.digits > 1  # A single digit is more likely a count.
             and labelled.figure.value not in self.capitals
             and labelled.headline_score > weights.MAX_SECONDARY_HEADLINE_SCORE
@@ -146,6 +147,9 @@ class Shortlist:
 
     def symbols_in(self, text: str) -> frozenset[str]:
         return frozenset(self._symbols.intersection(re.findall(r"[\w^][\w.=-]*\w|\w", text.upper())))
+
+    def _may_be_of_one_trade(self, labelled: LabelledFigure) -> bool:
+        return labelled.is_extreme or self.matcher.column_length(labelled) >= _MIN_ROWS_OF_TRADES
 
     def _with_compared(self, matches: list[Match]) -> list[Match]:
         """Believe faint matches of Sharpe ratios, if the script prints more of those than it has totals.

@@ -36,6 +36,7 @@ _MAX_PASSES = 300  # Bounds memory in a parameter search.
 # bar. To follow it would take longer than the script itself.
 _MANY_STARTS, _FEW_ITERATIONS = 100, 30
 _MAX_HISTORIES = 300  # Per pass. A dict that is keyed by date or by order gives new keys without end.
+_MAX_PRINTS_AFTER_LOOP = 20  # A sale after a loop is followed by a print, and this many are watched for it.
 _MAX_FIELDS_IN_ROW = 100  # A longer loop value is not one row of a table, so it is not searched for a date.
 # In a trade, cash and shares move in opposite directions, and the ratio of the moves is about the price.
 # These tolerances allow for costs and slippage.
@@ -63,6 +64,9 @@ class _Pass:
     """Each list that was in scope, since the loop may append its results to a list."""
     frame: Any = None
     """The stack frame that ran the loop, from which the variables' final values are read."""
+    settled: dict[Key, Any] = field(default_factory=dict)
+    """For each variable that changes soon after the loop, its value when the script next prints."""
+    prints_since: int = 0
 
 
 def _with_loop_hooks(tree: ast.Module, file: str) -> ast.Module:
@@ -123,6 +127,8 @@ class Loops:
         if starts >= _MANY_STARTS and self._iteration_counts[where] < _FEW_ITERATIONS * starts:
             self._running.pop(where, None)
         elif not self._only_locations or where in self._only_locations:
+            if self._ended and self._ended[-1].reference.location == where:
+                self._ended[-1].prints_since = _MAX_PRINTS_AFTER_LOOP
             self._start_counts[where] += 1
             function = sys._getframe(1).f_code.co_name.replace("<module>", "")
             self._running[where] = _Pass(Reference("history", function=function, location=Location(*where)))
@@ -144,6 +150,16 @@ class Loops:
             if self._pass_counts[where] > 1:
                 current.reference = current.reference._replace(occurrence=self._pass_counts[where])
             self._ended.append(current)
+
+    def after_row(self) -> None:
+        """Keep the variables as a sale after the latest loop left them, before another pass resets them."""
+        if not self._ended or (ended := self._ended[-1]).prints_since >= _MAX_PRINTS_AFTER_LOOP:
+            return
+        ended.prints_since += 1
+        for key, value in self._state.read(ended.frame):
+            changes = ended.changes.get(key)
+            if changes and isinstance(value, float) and value not in (changes[0][1], changes[-1][1]):
+                ended.settled.setdefault(key, value)
 
     def series(self, wanted: Reference | None = None) -> Iterator[Series]:
         """Yield the histories of each loop that has ended, the latest first, or just of the `wanted` pass."""
@@ -171,7 +187,7 @@ class Loops:
 
     def _histories(self, ended: _Pass) -> Iterator[Series]:
         find_times = cache(partial(self._times, ended.bar_labels))
-        final_values = dict(self._state.read(ended.frame))
+        final_values = self._final_values(ended)
         histories = {}
         for key, changes in ended.changes.items():
             iterations, values = np.array(changes, float).T
@@ -184,6 +200,8 @@ class Loops:
             if key in ended.lists:
                 lengths = np.nan_to_num(np.append(values[0], history))
                 yield from self._series_in_list(reference, ended.lists[key], lengths, find_times)
+                if (np.diff(lengths) < 0).any():  # A list of open positions counts the lots that are held.
+                    histories[key] = lengths[1:]
                 continue
             if not np.isnan(values[0]):
                 histories[key] = history
@@ -194,6 +212,19 @@ class Loops:
             )
             yield Series(reference, _with_final_sale(values, final_values.get(cash)), find_times)
             yield Series(reference._replace(is_unsold=True), values, find_times)
+
+    def _final_values(self, ended: _Pass) -> dict[Key, Any]:
+        """Return the variables as the script left them after a pass, and not as a later pass did."""
+        values = dict(self._state.read(ended.frame))
+        assert ended.reference.location
+        if (ended.reference.occurrence or 1) == self._pass_counts[ended.reference.location]:
+            return values
+        # Only a function's own numbers are safe from its later calls.
+        passes = [rival for rival in self._ended if rival.reference.location == ended.reference.location]
+        is_own_call = sum(rival.frame is ended.frame for rival in passes) == 1
+        own_names = ended.frame.f_locals if is_own_call else ()
+        own = {key: value for key, value in values.items() if len(key) == 1 and key[0][1] in own_names}
+        return ended.settled | own
 
     def _series_in_list(
         self, reference: Reference, items: list[Any], lengths: Floats, find_times: _FindTimes
