@@ -27,7 +27,7 @@ _MAX_FLAT_RISE = 0.3
 # Cash falls on a purchase and rises on a sale, so its successive changes have a correlation near -1.
 _MAX_SWING_CORRELATION, _MIN_SWINGS = -0.75, 4
 # Cash that buys several lots in a row falls by more than a fee: by this fraction of the capital, and by this
-# fraction of a usual rise.
+# fraction of a small rise, such as the sale of one lot.
 _MIN_PURCHASE, _MIN_PURCHASE_TO_SALE = 0.005, 0.5
 # A trade's price may include slippage, or be that of a stop which the market gapped through.
 _PRICE_MARGIN, _MIN_FRACTION_WITHIN_BARS = 1.005, 0.8
@@ -145,12 +145,12 @@ def _starts_with_price(curve: Curve, flat: Result) -> bool:
 
 
 def _pays_for_purchases(curve: Curve, flat: Result) -> bool:
-    """Return whether a balance falls as far on flat prices as it usually moves, which only cash does."""
+    """Return whether a balance falls on flat prices about as far as it rises on real ones, as cash does."""
     changes, flat_changes = np.diff(curve.result.values), np.diff(flat.values)
     rises, falls = changes[changes > _NO_RETURN], -flat_changes[flat_changes < -_MIN_PURCHASE]
     if curve.match.reference.kind != "history" or not (len(rises) and len(falls)):
         return False
-    return bool(np.median(falls) > _MIN_PURCHASE_TO_SALE * np.median(rises))
+    return bool(np.median(falls) > _MIN_PURCHASE_TO_SALE * np.quantile(rises, 0.25))
 
 
 def _rises(values: Floats) -> float:
