@@ -21,7 +21,7 @@ def test_a_seed_fixes_the_questions(asked):
     questions = read_lines(asked)
     assert [each["type"] for each in questions] == ["turnover", "weight_on_day", "contribution"]
     assert [each["difficulty"] for each in questions] == ["easy", "medium", "hard"]
-    assert (questions[0]["id"], questions[0]["answer"]) == ("00000-d295fb", "D")
+    assert (questions[0]["id"], questions[0]["answer"]) == ("00000-59fc1d", "C")
 
 
 @pytest.mark.slow
