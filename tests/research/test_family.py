@@ -43,13 +43,16 @@ def test_shares_are_drawn_once_there_are_two_levels():
 
 
 @pytest.mark.slow
-def test_a_corpus_can_be_of_one_level(tmp_path):
+def test_a_corpus_is_of_one_level_and_is_refused_for_a_model_without_tools(provider, tmp_path):
     backcheck.build_corpus("research", count=2, level=1, test_share=0, output=tmp_path, jobs=1)
     rows = pq.read_table(next(tmp_path.glob("train-*"))).to_pylist()
     assert [row["prompt"] for row in rows] == [
         [{"role": "user", "content": research.task_text(1, is_episode=True)}]
     ] * 2
     assert len({market for row in rows for market in row["extra_info"]["markets"]}) == 6
+    with pytest.raises(backcheck.InputError, match=r"are episodes.*--tools"):
+        backcheck.evaluate(tasks=next(tmp_path.glob("train-*")), models=MODEL, output=tmp_path / "run")
+    assert not provider.requests
 
 
 @pytest.mark.slow

@@ -75,8 +75,9 @@ def refuse_lost_items(context: Context, family: str, *, option: str) -> None:
     if context.folder and migrations.has_results_without_items(context.folder, family):
         raise InputError(
             f"The run in {context.folder} kept no copy of its {family} items, and this release no longer has "
-            f"the generator that made them. `backcheck report` still reads it. To resume it, give a file of "
-            f"those items with {option}. Otherwise choose another output."
+            f"the generator that made them. `backcheck report` still reads it. To resume it, build those "
+            f"items from the run's seed with the release that began it, and give their file with {option}. "
+            "Otherwise choose another output."
         )
 
 

@@ -6,6 +6,7 @@ judge model decides whether a reply passes.
 
 import logging
 import time
+from pathlib import Path
 from typing import Any, TypeVar
 
 import anyio
@@ -15,7 +16,7 @@ from backcheck.benchmark._attempts import Attempt, Item, Message, Reply, seed_fo
 from backcheck.benchmark._building import build_family_tasks, refuse_lost_items
 from backcheck.benchmark._copy_source import CopyBaseline
 from backcheck.benchmark._copying import COPY
-from backcheck.benchmark._corpus_files import corpus_path
+from backcheck.benchmark._corpus_files import corpus_path, rows_to_ask
 from backcheck.benchmark._family import Context, Grading, Suite
 from backcheck.benchmark._task_files import load_tasks
 from backcheck.benchmark._task_hooks import REFERENCE, TaskHooks
@@ -81,6 +82,19 @@ def _choose_judges(options: EvalOptions, *, has_open_ended_tasks: bool) -> list[
     return judges[:1] if has_open_ended_tasks else []
 
 
+def _refuse_episodes_without_tools(family: TaskHooks[Any], corpus: Path, options: EvalOptions) -> None:
+    """Raise `InputError` if a model would get a corpus's episodes without the tools to read their files."""
+    has_models = any(not name.startswith("baseline/") for name in options.entrants())
+    if not has_models or options.tools or options.tool_gain:
+        return
+    rows = (row for _, row in rows_to_ask(corpus, warn=False) if row.kind == family.name)
+    if any(family.needs_episode(row.ground_truth) for row in rows):
+        raise InputError(
+            f"The {family.name} rows of {corpus} are episodes: their data is in files that only a model with "
+            "tools can read. Give --tools."
+        )
+
+
 class TaskSuite(Suite[TaskResult]):
     def __init__(self, family: TaskHooks[Any], context: Context) -> None:
         options = context.options
@@ -96,6 +110,8 @@ class TaskSuite(Suite[TaskResult]):
         self._judge = context.judge(self.judges[0]) if self.judges else None
         self.baselines = list(family.baselines) if has_open_ended_tasks else [REFERENCE, *family.baselines]
         corpus = corpus_path(options.tasks)
+        if corpus:
+            _refuse_episodes_without_tools(family, corpus, options)
         self._copy = CopyBaseline(family, corpus)
         if family.teaches_reference and not (self.reads_data or has_open_ended_tasks):
             self.baselines.append(COPY)
