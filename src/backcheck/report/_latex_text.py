@@ -106,7 +106,7 @@ def _printable(text: str) -> str:
 def _escape_character(character: str) -> str:
     if character in _COMMANDS:
         return _COMMANDS[character]
-    letter, *accents = unicodedata.normalize("NFD", character)
+    letter, *accents = list(unicodedata.normalize("NFD", character))
     if letter.isalpha() and len(accents) == 1 and accents[0] in _ACCENTS:
         return rf"\{_ACCENTS[accents[0]]}{{{letter}}}"
     return character

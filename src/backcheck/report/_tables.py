@@ -179,10 +179,11 @@ def _with_ranks(section: Section, table: Table) -> Table:
     if section.ranking is None:
         return table
     ranks = {label: count_cell(rank) for label, rank in section.ranking.ranks.items()}
-    lines = [
-        replace(line, cells={"Rank": ranks.get(line.label, EMPTY), **line.cells_by_heading})
-        for line in table.lines
-    ]
+    lines = []
+    for line in table.lines:
+        cells: dict[str | Heading, Cell] = {"Rank": ranks.get(line.label, EMPTY)}
+        cells.update(line.cells_by_heading.items())
+        lines.append(replace(line, cells=cells))
     caption = f"{table.caption} The rank is by {next(iter(section.headlines[0].cells))}."
     if len(ranks) < len(section.entrants):
         caption += f" {_RANK_CAPTION}"

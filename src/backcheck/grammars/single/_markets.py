@@ -121,7 +121,7 @@ class _Starts:
         before_stop, before_first = (
             self._entries_before[np.minimum(offsets + bar, last)] for bar in (stop, first)
         )
-        return np.greater(before_stop, before_first)
+        return np.asarray(before_stop > before_first)
 
     def quiet_offsets(self) -> npt.NDArray[np.int64]:
         rules = self._rules

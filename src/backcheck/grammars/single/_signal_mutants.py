@@ -179,7 +179,7 @@ def _mutate_window(condition: Recently | EarlierToday) -> _Conditions:
 
 def _mutate_pattern(pattern: Pattern) -> _Conditions:
     """Yield the opposite pattern, and the pattern with one part dropped or one proportion changed."""
-    if (opposite := mirrored(pattern)).name != pattern.name:
+    if isinstance(opposite := mirrored(pattern), Pattern) and opposite.name != pattern.name:
         yield "direction", opposite
     parts = parts_of(pattern.meaning) or (pattern.meaning,)
     for index, part in enumerate(parts):

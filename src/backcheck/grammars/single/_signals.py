@@ -66,7 +66,9 @@ class Signals:
     def __init__(self, bars: Bars) -> None:
         columns = dict(zip(COLUMNS, bars.frame.to_numpy().T, strict=True))
         self.prices: dict[str, list[float]] = {name: column.tolist() for name, column in columns.items()}
-        self._data = Data(minutes=bars.frame.index.to_numpy().astype("M8[m]").astype(np.int64), **columns)
+        opens, highs, lows, closes, volumes = columns.values()
+        minutes = bars.frame.index.to_numpy().astype("M8[m]").astype(np.int64)
+        self._data = Data(opens, highs, lows, closes, volumes, minutes)
         self._lines: dict[Indicator, dict[str, Floats]] = {}
         """Each indicator's output series, by name."""
         self._evaluations: dict[Condition, Evaluation] = {}

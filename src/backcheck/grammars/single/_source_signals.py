@@ -48,7 +48,7 @@ class _Lag(NamedTuple):
         return _Lag(self.bars, (*self.variables, name))
 
     @property
-    def index(self) -> str:
+    def subscript(self) -> str:
         terms = [*self.variables, str(self.bars)] if self.bars else self.variables
         return "-" + " - ".join(terms) if terms else "0"
 
@@ -78,7 +78,7 @@ class Expressions:
         """Return the code for a value, as `next` reads it."""
         if not isinstance(value, Value):
             return f"{value:g}"
-        code = f"{self._line(value)}[{lag.plus(value.ago).index}]"
+        code = f"{self._line(value)}[{lag.plus(value.ago).subscript}]"
         return code if value.times == 1 else f"{value.times:g} * {code}"
 
     def condition(self, condition: Condition, lag: _Lag = _NOW) -> list[str]:
@@ -166,7 +166,7 @@ class Expressions:
             (value.ago + bars for value, bars in values_with_lookback(condition.condition)), default=0
         )
         if reach:  # An index before the first bar would wrap round to the last.
-            end = f"min({end}, len(self) + {lag.plus(reach).index})".replace("+ -", "- ")
+            end = f"min({end}, len(self) + {lag.plus(reach).subscript})".replace("+ -", "- ")
         return ["any(", *self._loop_body(condition.condition, lag, f"1, {end}"), ")"]
 
     def _loop_body(self, condition: Condition, lag: _Lag, span: str) -> list[str]:
@@ -176,7 +176,7 @@ class Expressions:
 
 
 def _calendar_test(condition: Calendar, lag: _Lag) -> str:
-    date = f"self.data.datetime.date({lag.index})"
+    date = f"self.data.datetime.date({lag.subscript})"
     if isinstance(condition, NotOnWeekdays):
         return f"{date}.weekday() not in {list(condition.days)}"
     if isinstance(condition, DateIn):
@@ -189,12 +189,12 @@ def _calendar_test(condition: Calendar, lag: _Lag) -> str:
     if isinstance(condition, FirstBarOf):
         key = PERIODS[condition.period].key_source
         return " != ".join(
-            key.format(f"self.data.datetime.datetime({bar.index})") for bar in (lag, lag.plus(1))
+            key.format(f"self.data.datetime.datetime({bar.subscript})") for bar in (lag, lag.plus(1))
         )
     if isinstance(condition, EveryNthBar):
-        number = "len(self)" if lag == _NOW else f"(len(self) - {lag.index.removeprefix('-')})"
+        number = "len(self)" if lag == _NOW else f"(len(self) - {lag.subscript.removeprefix('-')})"
         return f"{number} % {condition.bars} == 0"
-    first, now = f"time{divmod(condition.first, 60)}", f"self.data.datetime.time({lag.index})"
+    first, now = f"time{divmod(condition.first, 60)}", f"self.data.datetime.time({lag.subscript})"
     if condition.last is None:
         return f"{now} >= {first}"
     return f"{first} <= {now} <= time{divmod(condition.last, 60)}"

@@ -56,7 +56,7 @@ def _structure_break(draw: Draws) -> Setup:
 
 def _opening_range_break(draw: Draws) -> Setup:
     high, low = draw.opening_range()
-    return draw.one(
+    return draw.setup(
         (Compare(CLOSE, "above", high), Compare(CLOSE, "below", low)),
         (Compare(CLOSE, "above", high), Compare(CLOSE, "below", high)),
         (Cross(CLOSE, "above", high), weakness(draw)),

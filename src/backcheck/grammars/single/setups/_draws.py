@@ -53,6 +53,9 @@ class Draws:
     def condition(self, *options: Condition) -> Condition:
         return self._rng.choice(options)
 
+    def setup(self, *options: Setup) -> Setup:
+        return self._rng.choice(options)
+
     def some(self, count: int, *options: Condition) -> list[Condition]:
         return self._rng.sample(options, count)
 

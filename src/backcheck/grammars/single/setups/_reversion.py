@@ -140,7 +140,7 @@ def _swing_pattern(draw: Draws) -> Setup:
 
 def _season(draw: Draws) -> Setup:
     day, weekday, exit_weekday = draw.one(23, 24, 25, 26), draw.one(0, 1), draw.one(3, 4)
-    return draw.one(
+    return draw.setup(
         (DateIn("day", day, 31), DateIn("day", draw.one(3, 4, 5), 15)),
         (DateIn("weekday", weekday, weekday), DateIn("weekday", exit_weekday, exit_weekday)),
         (FirstBarOf(draw.one("1mo", "1wk")), recovery(draw)),

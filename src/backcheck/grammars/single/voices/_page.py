@@ -8,7 +8,8 @@ import re
 from itertools import count
 
 from backcheck.grammars.single._model import RuleSet
-from backcheck.grammars.single.voices._clauses import Clause, clauses_of
+from backcheck.grammars.single.voices._clause import Clause
+from backcheck.grammars.single.voices._clauses import clauses_of
 from backcheck.grammars.single.voices._registry import Voice
 from backcheck.grammars.single.voices._words import Words
 

@@ -56,7 +56,7 @@ class Words:
         return options[self._draw(key) % len(options)] if len(options) > 1 else options[0]
 
     def happens(self, key: str, chance: float) -> bool:
-        return self._draw(key) / 256**_DRAW_BYTES < chance
+        return self._draw(key) / (1 << 8 * _DRAW_BYTES) < chance
 
     def has(self, key: str) -> bool:
         """Return whether the voice has this phrase. A book switches a phrase off with an empty list."""
