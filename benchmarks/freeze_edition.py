@@ -15,13 +15,13 @@ from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
-import backcheck
 from backcheck.benchmark import Context, Grading, build_once, family_named, load_tasks
 from backcheck.editions import EDITIONS, FrozenItems, suite_of_records, write_items
 from backcheck.engine import Engine, tune_this_process
 from backcheck.families.judge import judge_cases
+from backcheck.families.quiz import generated_questions, make_recipe
 from backcheck.market import Market
-from backcheck.options import EvalOptions, JobOptions, derived_seed
+from backcheck.options import EvalOptions, JobOptions, QuestionOptions, derived_seed
 from backcheck.storage import cache_folder
 
 SMALL, FULL = EDITIONS["small"], EDITIONS["full"]
@@ -48,11 +48,14 @@ def generate(name, engine):
         return []
     if name == "judge":
         return build_cases(engine, count)
-    if name == "quiz":  # With the bars in the prompt, a model without tools can do better than guess.
-        return backcheck.build_questions(count=count, seed=seed, inline_bars=True, jobs=1)
     journal = cache_folder(f"edition-{name}.jsonl")  # An interrupted build resumes from it.
     journal.parent.mkdir(parents=True, exist_ok=True)
-    records = build_once(partial(build_task, name, seed), seed, count, JobOptions(jobs=1), journal)
+    if name == "quiz":  # With the bars in the prompt, a model without tools can do better than guess.
+        options = QuestionOptions(seed=seed, inline_bars=True, jobs=1)
+        questions = generated_questions(make_recipe(options), count, options, journal)
+        records = [question.model_dump(mode="json") for question in questions]
+    else:
+        records = build_once(partial(build_task, name, seed), seed, count, JobOptions(jobs=1), journal)
     journal.unlink()
     return records
 
