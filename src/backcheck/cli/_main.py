@@ -18,6 +18,7 @@ _ERROR_STATUS = 2
 # Imports make many objects and free few. At Python's default of 700, collecting takes a fifth of the start.
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
 _FLAGS_WITH_SEVERAL_MODELS = ("--model", "--judge")
+_BUILDING_COMMANDS = ("corpus", "tasks", "quiz")
 
 app = typer.Typer(
     add_completion=False,
@@ -107,7 +108,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
 def _refuse_edition_for_training(arguments: Sequence[str]) -> None:
     """Say why the commands that write items have no `--edition`, where Typer would only call it unknown."""
     flags = [argument.partition("=")[0] for argument in arguments]
-    if "--edition" in flags and arguments[0] in ("corpus", "tasks", "quiz"):
+    if "--edition" in flags and arguments[0] in _BUILDING_COMMANDS:
         raise InputError(
             "An edition's items are public, so only `backcheck eval` takes --edition. Leave it out, and "
             "corpora, task files and exports get private items."

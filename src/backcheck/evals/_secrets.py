@@ -10,6 +10,7 @@ from pathlib import Path
 
 import platformdirs
 
+from backcheck.benchmark import corpus_path
 from backcheck.options import EvalOptions
 from backcheck.storage import cache_folder, hidden_from_agents, private_folder, stored_settings
 
@@ -33,7 +34,8 @@ def secret_paths(options: EvalOptions) -> Iterator[Path]:
     folders = {Path.cwd()}
     manifests = [*Path.cwd().glob("*/run.json"), *Path.cwd().glob("*/*/run.json")]
     for source in (options.tasks, options.questions):
-        if isinstance(source, str | os.PathLike) and (path := Path(source).resolve()).exists():
+        if isinstance(source, str | os.PathLike) and (Path(source).is_file() or corpus_path(source)):
+            path = Path(source).resolve()
             yield path
             folders.add(path.parent)
     if options.output:
