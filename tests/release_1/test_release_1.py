@@ -11,7 +11,10 @@ from release_1.make import CORPORA, HERE, QUESTIONS, RUNS
 from samples import read_lines
 
 import backcheck
+from backcheck.benchmark import load_tasks
+from backcheck.families.codegen import CODEGEN
 from backcheck.rewards import compute_score
+from backcheck.source_code import without_prose
 
 # Of this machine and moment, or prose that may be reworded.
 _MAY_DIFFER = ("seconds", "versions", "confined", "detail", "hint", "warnings")
@@ -73,6 +76,15 @@ def test_stored_answers_get_the_same_verdicts():
     old = read_lines(HERE / "verdicts.jsonl")
     assert [each["passed"] for each in old] == [True] * 3 + [False] * 3
     assert not differences(old, [verdict.model_dump(mode="json") for verdict in verdicts])
+
+
+@pytest.mark.slow
+def test_stored_tasks_give_judges_the_same_code():
+    """A run of judges resumes only if its cases are the same."""
+    tasks = load_tasks(HERE / "tasks.jsonl").values()
+    codes = [*map(CODEGEN.reference, tasks), *(CODEGEN.mutants(task, 1)[0][1] for task in tasks)]
+    old = read_lines(HERE / "solutions.jsonl") + read_lines(HERE / "mutants.jsonl")
+    assert list(map(without_prose, codes)) == [without_prose(line["response"]) for line in old]
 
 
 @pytest.mark.parametrize("name", QUESTIONS)

@@ -173,9 +173,13 @@ class _Writer:
 
     def _enter(self, *, tracks_entry: bool) -> list[str]:
         rules, terms = self._rules, self._terms
-        lines = [*self._limit.on_signal, *terms.save_atrs("signal")]
+        # Stored runs of judges hash this code, so the lines of version 1 keep their order.
+        lines = list(self._limit.on_signal)
         if rules.order or (rules.time_exit and rules.time_exit.counted_from == "signal"):
             lines.append("self.signal_bar = len(self)")
+        if rules.protection and rules.protection.is_anchored and rules.protection.anchor == "signal":
+            lines.append(f"self.anchor = {CLOSE}")
+        lines += terms.save_atrs("signal")
         if isinstance(rules.stop, LevelStop):
             lines.append(f"self.stop_price = {terms.level_stop(rules.stop)}")
         lines += [f"size = {self._size()}", *self._exits.on_signal()]

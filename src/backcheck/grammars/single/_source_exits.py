@@ -36,8 +36,6 @@ class ExitWriter:
     def on_signal(self) -> list[str]:
         """Return the lines that run on the signal bar, once `size` is known."""
         protection, lines = self._protection, []
-        if protection.is_anchored and protection.anchor == "signal":
-            lines.append(f"self.anchor = {CLOSE}")
         if isinstance(protection.target, Level) and not protection.target.moves:
             lines.append(f"self.target_price = {self._terms.level(protection.target)}")
         if protection.partial or self._rules.adding:
