@@ -135,7 +135,7 @@ def test_names_stay_text_in_each_form_of_the_leaderboard(run, tmp_path):
     )
     with (tmp_path / "all.csv").open() as table:
         rows = list(csv.DictReader(table))
-    assert [(row["rank"], row["run"]) for row in rows[:2]] == [("1", "'=a|b_&%"), ("2", "'=a|b_&%")]
+    assert [(row["rank"], row["run"]) for row in rows[:2]] == [("", "'=a|b_&%")] * 2
     assert rows[0]["p_holm vs baseline/forger"] == "1.0"
     assert r"baseline/idle (=a\|b\_\&%)" in (tmp_path / "all.md").read_text()
     assert r"baseline/idle (=a\textbar{}b\_\&\%)" in (tmp_path / "all.tex").read_text()

@@ -19,7 +19,7 @@ _Result = TypeVar("_Result", bound=Result, covariant=True)
 _Item = TypeVar("_Item")
 
 MAX_UNSCORED_SHARE = 0.05
-"""An entrant with a larger share of unscored results gets no rank.
+"""An entrant with a larger share of unscored results gets no rank, and is in no pair.
 
 Errors such as timeouts fall on the hardest items, so the mean of the rest flatters the entrant.
 """
@@ -90,10 +90,12 @@ class Entrant(Generic[_Result]):
         )
 
     def is_comparable_with(self, rival: Self) -> bool:
-        """Return False for one model with and without tools, if it never called one.
+        """Return False if either has many unscored items, or if they differ only in tools left unused.
 
-        The difference between those two would be read as a gain from tools.
+        The difference between the latter two would be read as a gain from tools.
         """
+        if self.has_many_unscored or rival.has_many_unscored:
+            return False
         modes = {self.results[0].mode, rival.results[0].mode}
         measures_tools = self.model == rival.model and modes == {"tools", "no_tools"}
         return not (measures_tools and (self.left_tools_unused or rival.left_tools_unused))
@@ -132,8 +134,8 @@ class Entrant(Generic[_Result]):
         """Return the values of `item_means`: for a true-or-false field, each item's fraction of successes."""
         return list(self.item_means(measure).values())
 
-    def bounds(self, measure: str) -> tuple[float, float] | None:
-        """Return the mean of `measure` if each value that an error left unknown were 0, and if each were 1.
+    def extremes(self, measure: str) -> tuple[Self, Self] | None:
+        """Return the entrant with 0, and then with 1, for each value of `measure` that an error left unknown.
 
         Return None if so few values are unknown that the mean of the known ones can stand.
         """
@@ -141,14 +143,21 @@ class Entrant(Generic[_Result]):
         if sum(is_lost) <= MAX_UNSCORED_SHARE * len(self.results):
             return None
 
-        def mean_with(assumed: float) -> float:
+        def assuming(value: float) -> Self:
             results = [
-                result.model_copy(update={measure: assumed}) if lost else result
+                result.model_copy(update={measure: value}) if lost else result
                 for result, lost in zip(self.results, is_lost, strict=True)
             ]
-            return fmean(replace(self, results=results).shares(measure))
+            return replace(self, results=results)
 
-        return mean_with(0), mean_with(1)
+        return assuming(0), assuming(1)
+
+    def bounds(self, measure: str) -> tuple[float, float] | None:
+        """Return the mean of `measure` at each of the `extremes`, if there are any."""
+        if extremes := self.extremes(measure):
+            worst, best = extremes
+            return fmean(worst.shares(measure)), fmean(best.shares(measure))
+        return None
 
     def by(self, field: str) -> "dict[str, Entrant[_Result]]":
         """Split the results by the value of `field`, leaving out the results where it is None."""

@@ -56,6 +56,10 @@ class Section:
         return self.rankings[0] if len(self.rankings) == 1 else None
 
     @property
+    def ranks(self) -> dict[str, int]:
+        return self.ranking.ranks if self.ranking else {}
+
+    @property
     def pairs(self) -> list[Comparison]:
         return [pair for ranking in self.rankings for pair in ranking.pairs]
 
@@ -65,7 +69,7 @@ class Section:
         return list(self.ranking.scores) if self.ranking else [entrant.label for entrant in self.entrants]
 
     def leaderboard(self) -> list[dict[str, Any]]:
-        """Return a row for each entrant. The best is first, and entrants without a rank are last."""
+        """Return a row for each entrant. The best is first, and those with too few scores are last."""
         standings = {standing.label: standing for standing in self.standings}
         entrants = {entrant.label: entrant for entrant in self.entrants}
         return [

@@ -73,6 +73,8 @@ class Table:
     """True for a table that few readers need, which the page folds and a whole export leaves out."""
     is_printed: bool = False
     """True if the terminal shows the table, as it always does a family's main one."""
+    names_each_row: bool = False
+    """True if every row repeats its entrant's label, which otherwise heads all the rows of that entrant."""
     notes: Sequence[str] = ()
     """Where the figures come from, and the warnings about them. The report adds these."""
 

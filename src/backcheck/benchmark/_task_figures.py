@@ -11,11 +11,10 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from backcheck.benchmark._entrants import grouped
 from backcheck.benchmark._section import Section
 from backcheck.benchmark._table import Line
 from backcheck.benchmark._task_hooks import TaskHooks
-from backcheck.benchmark._task_results import Funnel, TaskResult, TaskStanding
+from backcheck.benchmark._task_results import Funnel, TaskStanding
 from backcheck.benchmark._task_tables import TaskTables
 from backcheck.benchmark._task_turns import (
     BREAKDOWN_FIELDS,
@@ -23,16 +22,18 @@ from backcheck.benchmark._task_turns import (
     at_first_turn,
     could_pass,
     groups_of,
+    pass_at_k,
+    success_by_turn,
     with_passes_counted,
 )
 from backcheck.benchmark.cells import measure_cell, percent, score_text
 from backcheck.stats.ranking import mean_score, ranking
-from backcheck.stats.rates import pass_at, rate
+from backcheck.stats.rates import rate
 from backcheck.storage import Usage
 
 
 def task_section(family: TaskHooks[Any], entrants: Sequence[TaskEntrant]) -> Section:
-    """Return the family's section, with the best entrant first and those without a rank last."""
+    """Return the family's section, with the best entrant first and those with too few scores last."""
     stages = dict(family.stages)
     earlier_stages = [stage for stage in reversed(stages) if stage != "passed"]
 
@@ -85,7 +86,6 @@ def _failures(entrant: TaskEntrant) -> dict[str, int]:
 def _standing(entrant: TaskEntrant, stages: dict[str, str], success_stage: str) -> TaskStanding:
     info, results = entrant.info, entrant.results
     rewards = [result.reward for result in results if result.reward is not None]
-    outcomes = list(entrant.outcomes(success_stage).values())
     turns = [turn for result in results for turn in result.history]
     judge_usage = sum((turn.judge_usage for turn in turns), Usage())
     failures = _failures(entrant)
@@ -104,12 +104,8 @@ def _standing(entrant: TaskEntrant, stages: dict[str, str], success_stage: str) 
             field: {name: _funnel(group, stages) for name, group in groups_of(entrant, field).items()}
             for field in BREAKDOWN_FIELDS
         },
-        success_by_turn=_success_by_turn(results, success_stage, info.turns),
-        pass_at_k={
-            k: fmean(pass_at(k, epochs) for epochs in with_k_epochs)
-            for k in range(1, info.epochs + 1)
-            if (with_k_epochs := [epochs for epochs in outcomes if len(epochs) >= k])
-        },
+        success_by_turn=success_by_turn(entrant, success_stage),
+        pass_at_k=pass_at_k(entrant, success_stage),
         failures=failures,
         first_turn_failures=_failures(first_turn),
         cut_off=cut_off,
@@ -118,18 +114,6 @@ def _standing(entrant: TaskEntrant, stages: dict[str, str], success_stage: str) 
         grading_seconds=sum(turn.grading_seconds for turn in turns),
         judge_cost=info.cost(info.judge, judge_usage),
     )
-
-
-def _success_by_turn(results: Sequence[TaskResult], stage: str, turns: int) -> list[float]:
-    """Return the fraction of the tasks that had passed `stage` by each turn."""
-    known = (result for result in results if getattr(result, stage) is not None)
-    tasks = list(grouped(known, lambda result: str(result.item)).values())
-    if not tasks:
-        return []
-    return [
-        fmean(fmean(getattr(result, stage) and result.turns <= turn for result in epochs) for epochs in tasks)
-        for turn in range(1, turns + 1)
-    ]
 
 
 def _warnings(entrants: Sequence[TaskEntrant], standings: Sequence[TaskStanding]) -> Iterator[str]:

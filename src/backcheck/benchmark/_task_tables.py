@@ -10,15 +10,23 @@ from dataclasses import replace
 
 from backcheck.benchmark._table import Cell, Heading, Line, Table
 from backcheck.benchmark._task_results import TaskStanding
-from backcheck.benchmark._task_turns import TaskEntrant, at_first_turn, could_pass, groups_of
+from backcheck.benchmark._task_turns import (
+    TaskEntrant,
+    at_first_turn,
+    could_pass,
+    groups_of,
+    pass_at_k,
+    success_by_turn,
+)
 from backcheck.benchmark.cells import (
     EMPTY,
     NOT_RUN,
+    bounds_cell,
     count_cell,
     fraction_cell,
     measure_cell,
-    percent,
     score_text,
+    share_cell,
 )
 
 _PAPERS_BREAKDOWNS = ("difficulty", "source")
@@ -101,8 +109,9 @@ class TaskTables:
 
     def _score_cells(self, entrant: TaskEntrant, standing: TaskStanding, measure: str) -> dict[str, Cell]:
         """Return the mean reward, and the score that ranks the entrants if that is not a stage."""
-        mean_reward = None if entrant.bounds("reward") else standing.mean_reward
-        cells = {"Reward": fraction_cell(mean_reward, score_text)}
+        cells = {"Reward": fraction_cell(standing.mean_reward, score_text)}
+        if bounds := entrant.bounds("reward"):
+            cells["Reward"] = bounds_cell(*bounds, score_text)
         if measure not in self._stages:
             cells[measure.capitalize()] = measure_cell(entrant, measure, score_text)
         return cells
@@ -161,27 +170,35 @@ class TaskTables:
         failures = [result.failure for result in entrant.results if result.failure or not result.unscored]
         cells = {"Replies": count_cell(len(failures))}
         for kind in self._failure_kinds:
-            cell = EMPTY
-            if failures:
-                share = failures.count(kind) / len(failures)
-                cell = Cell(percent(share), value=share, extras={"count": failures.count(kind)})
-            cells[kind.replace("_", " ").capitalize()] = cell
+            count = failures.count(kind)
+            cell = share_cell(count, len(failures), len(entrant.results))
+            cells[kind.replace("_", " ").capitalize()] = replace(cell, extras={**cell.extras, "count": count})
         return cells
 
     def _attempts_table(self) -> Table:
         turns = range(1, max(entrant.info.turns for entrant in self._entrants) + 1)
         epochs = range(1, max(entrant.info.epochs for entrant in self._entrants) + 1)
         lines = []
-        for standing in self._standings:
-            by_turn = dict(enumerate(standing.success_by_turn, start=1))
-            cells = {
-                "Stage": Cell(self._stages.get(standing.success_stage, "Passes")),
-                **{f"Turn {turn}": fraction_cell(by_turn.get(turn)) for turn in turns},
-                **{f"pass@{k}": fraction_cell(standing.pass_at_k.get(k)) for k in epochs},
-            }
+        titles = [*(f"Turn {turn}" for turn in turns), *(f"pass@{k}" for k in epochs)]
+        for entrant, standing in zip(self._entrants, self._standings, strict=True):
+            stage = standing.success_stage
+            cells = {"Stage": Cell(self._stages.get(stage, "Passes")), **dict.fromkeys(titles, EMPTY)}
+            if extremes := entrant.extremes(stage):
+                worst, best = (_successes(extreme, stage) for extreme in extremes)
+                cells |= {title: bounds_cell(worst[title], best[title]) for title in worst}
+            else:
+                cells |= {title: fraction_cell(share) for title, share in _successes(entrant, stage).items()}
             lines.append(Line(standing.label, cells))
         caption = (
-            "The share of the scored tasks that had passed the stage by each turn. pass@k is the chance that "
-            "one of k epochs passes it."
+            "The share of tasks that had passed the stage by each turn. pass@k is the chance that one of k "
+            "epochs passes it."
         )
         return Table("attempts", "Success by turn, and pass@k", caption, lines)
+
+
+def _successes(entrant: TaskEntrant, stage: str) -> dict[str, float]:
+    """Return the share of tasks that pass `stage` by each turn and in k epochs, by the column's title."""
+    by_turn = enumerate(success_by_turn(entrant, stage), start=1)
+    return {f"Turn {turn}": share for turn, share in by_turn} | {
+        f"pass@{k}": chance for k, chance in pass_at_k(entrant, stage).items()
+    }

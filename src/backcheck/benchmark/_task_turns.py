@@ -4,11 +4,13 @@ A stored result holds the verdict on an entrant's last reply, and the history of
 """
 
 from dataclasses import replace
+from statistics import fmean
 from typing import TypeAlias
 
-from backcheck.benchmark._entrants import Entrant
+from backcheck.benchmark._entrants import Entrant, grouped
 from backcheck.benchmark._task_results import TaskResult
 from backcheck.benchmark._verdict import Verdict
+from backcheck.stats.rates import pass_at
 
 TaskEntrant: TypeAlias = Entrant[TaskResult]
 
@@ -48,6 +50,28 @@ def at_first_turn(entrant: TaskEntrant) -> TaskEntrant:
         return result.model_copy(update={**dict(verdict), "unscored": is_unscored})
 
     return with_passes_counted(replace(entrant, results=[first(result) for result in entrant.results]))
+
+
+def success_by_turn(entrant: TaskEntrant, stage: str) -> list[float]:
+    """Return the fraction of the tasks that had passed `stage` by each turn."""
+    known = (result for result in entrant.results if getattr(result, stage) is not None)
+    tasks = list(grouped(known, lambda result: str(result.item)).values())
+    if not tasks:
+        return []
+    return [
+        fmean(fmean(getattr(result, stage) and result.turns <= turn for result in epochs) for epochs in tasks)
+        for turn in range(1, entrant.info.turns + 1)
+    ]
+
+
+def pass_at_k(entrant: TaskEntrant, stage: str) -> dict[int, float]:
+    """Return, for each k, the chance that one of k epochs of a task passes `stage`."""
+    outcomes = list(entrant.outcomes(stage).values())
+    return {
+        k: fmean(pass_at(k, epochs) for epochs in with_k_epochs)
+        for k in range(1, entrant.info.epochs + 1)
+        if (with_k_epochs := [epochs for epochs in outcomes if len(epochs) >= k])
+    }
 
 
 def groups_of(entrant: TaskEntrant, field: str) -> dict[str, TaskEntrant]:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from backcheck.benchmark._entrants import Entrant
+from backcheck.benchmark._entrants import MAX_UNSCORED_SHARE, Entrant
 from backcheck.benchmark._table import Cell
 from backcheck.stats.rates import Rate, rate
 
@@ -81,6 +81,20 @@ def rate_cell(mean: Rate | None, as_text: Callable[[float], str] = percent) -> C
     return replace(cell, detail=interval, extras={**cell.extras, "n": mean.tasks}, has_bar=True)
 
 
+def bounds_cell(low: float, high: float, as_text: Callable[[float], str] = percent) -> Cell:
+    """Return a cell for the least and the most that a figure can be, whatever the unscored items hold."""
+    text = f"[{as_text(low).removesuffix('%')}\u2013{as_text(high)}]"
+    return Cell(text, extras={"at least": low, "at most": high})
+
+
+def share_cell(count: int, scored: int, total: int) -> Cell:
+    """Return a cell for `count` as a share of `scored`, or for its bounds if much of `total` is unscored."""
+    unscored = total - scored
+    if unscored > MAX_UNSCORED_SHARE * total:
+        return bounds_cell(count / total, (count + unscored) / total)
+    return fraction_cell(count / scored)
+
+
 def measure_cell(
     entrant: Entrant[Any], measure: str, as_text: Callable[[float], str] = percent, mean: Rate | None = None
 ) -> Cell:
@@ -89,10 +103,7 @@ def measure_cell(
     `mean` replaces the mean with Wilson's interval, for a family that computes another interval.
     """
     if bounds := entrant.bounds(measure):
-        low, high = bounds
-        extras = {"at least": low, "at most": high}
-        text = f"[{as_text(low).removesuffix('%')}\u2013{as_text(high)}]"
-        return Cell(text, "bounds", extras=extras, has_bar=True)
+        return replace(bounds_cell(*bounds, as_text), detail="bounds", has_bar=True)
     return rate_cell(mean or rate(entrant.shares(measure)), as_text)
 
 

@@ -63,17 +63,21 @@ class _Panel:
     """The remarks of the whole table, in the order in which they are numbered."""
 
     @property
+    def has_label_rows(self) -> bool:
+        """Return whether each label has a row of its own, above the rows of its keys, and so no column."""
+        return bool(self.table.key_titles) and not self.table.names_each_row
+
+    @property
     def text_titles(self) -> list[str]:
-        """Return the titles of the columns of text. With keys, a label has a row of its own and no column."""
-        return self.table.key_titles or ["Model"]
+        return self.table.key_titles if self.has_label_rows else ["Model", *self.table.key_titles]
 
     def label_lines(self, line: Line, width: float) -> list[str]:
         return wrap(line.label, width - _MARK_WIDTH * len(line.remarks))
 
     def text_cells(self, line: Line) -> list[list[str]]:
-        """Return a line's keys, or else its label, as wrapped lines of text."""
+        """Return a line's cells in the columns of text, each as wrapped lines."""
         keys = [wrap(key, self.label_width) for key in line.keys.values()]
-        return keys or [self.label_lines(line, self.label_width)]
+        return keys if self.has_label_rows else [self.label_lines(line, self.label_width), *keys]
 
     def text_width(self) -> float:
         """Return the width that the columns of text take together."""
@@ -118,7 +122,11 @@ class _Panel:
             )
             for line in self.table.lines
         )
-        labels = {line.label: self.label_lines(line, _TEXT_WIDTH) for line in self.table.lines if line.keys}
+        labels = {
+            line.label: self.label_lines(line, _TEXT_WIDTH)
+            for line in self.table.lines
+            if self.has_label_rows
+        }
         gaps = _ENTRANT_GAP * len({line.label for line in self.table.lines})
         return _RULE_LINES + headings + rows + gaps + sum(map(len, labels.values()))
 
@@ -160,8 +168,8 @@ class _Panel:
                 yield rf"\addlinespace[{_ENTRANT_GAP}em]"
             for number, line in enumerate(own_lines):
                 texts = [_stack("t", "l", map(escape, cell)) for cell in self.text_cells(line)]
-                if not line.keys:
-                    texts = [self._label(line, self.label_width)]
+                if not self.has_label_rows:
+                    texts[0] = self._label(line, self.label_width)
                 elif not number:
                     yield _row(
                         [rf"\multicolumn{{{columns}}}{{@{{}}l}}{{\itshape {self._label(line, _TEXT_WIDTH)}}}"]

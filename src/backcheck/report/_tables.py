@@ -24,17 +24,13 @@ from backcheck.stats.ranking import Comparison
 from backcheck.storage import RunInfo, Usage
 
 _RANK_CAPTION = (
-    f"An entrant has no rank if more than {percent(MAX_UNSCORED_SHARE)} of its items are unscored, or if it "
-    "had only some of them."
+    f"Only models that had all the items, with at most {percent(MAX_UNSCORED_SHARE)} unscored, are ranked."
 )
-_BOUNDS_CAPTION = (
-    "Brackets hold the bounds of a score: its value if every unscored item had failed, and if every one had "
-    "passed."
-)
+_BOUNDS_CAPTION = "Brackets hold the least and the most that the unscored items allow."
 _PAIRS_CAPTION = (
-    "Each entrant's score minus a rival's, in points out of 100 and with its 95% interval, on the items that "
-    "both had scored with the same prompt and bars. Won and lost count items. p comes from an exact sign "
-    "test, and Holm's method corrects it"
+    "The first model's score minus the second's on the items that both had scored, in points out of 100 with "
+    f"its 95% interval. An entrant with over {percent(MAX_UNSCORED_SHARE)} unscored is left out. Won and "
+    "lost count the first's items. p is from an exact sign test, with Holm's correction"
 )
 _COST_DECIMALS = 4
 
@@ -93,10 +89,9 @@ def overview(summary: Summary) -> Table:
         for label in _labels_by_model(summary)
         if label in cells
     ]
-    caption = (
-        "Each family's main figures, which its own tables define. # marks the entrant's rank in a family "
-        f"that has one score. {_RANK_CAPTION}"
-    )
+    caption = "Each family's main figures, which its own tables define."
+    if any(section.ranks for section in summary.sections):
+        caption += f" # marks the rank. {_RANK_CAPTION}"
     notes = [*provenance(summary.runs), *summary.warnings]
     return _with_bounds_defined(Table("overview", "Entrants by families", caption, lines, notes=notes))
 
@@ -148,7 +143,7 @@ def _standing_text(section: Section, entrant: Entrant[Any]) -> str:
     """Return an entrant's rank if it has one, or how many of the items it had if not all."""
     if entrant.is_partial:
         return f"on {entrant.items_asked} of {entrant.items_offered}"
-    rank = section.ranking.ranks.get(entrant.label) if section.ranking else None
+    rank = section.ranks.get(entrant.label)
     return f"#{rank}" if rank else ""
 
 
@@ -176,9 +171,9 @@ def _with_remarks(section: Section, table: Table) -> Table:
 
 
 def _with_ranks(section: Section, table: Table) -> Table:
-    if section.ranking is None:
+    if not section.ranks:
         return table
-    ranks = {label: count_cell(rank) for label, rank in section.ranking.ranks.items()}
+    ranks = {label: count_cell(rank) for label, rank in section.ranks.items()}
     lines = []
     for line in table.lines:
         cells: dict[str | Heading, Cell] = {"Rank": ranks.get(line.label, EMPTY)}
@@ -224,6 +219,7 @@ def _pair_tables(section: Section) -> list[Table]:
             "Paired differences",
             f"{_PAIRS_CAPTION} over the pairs of two models{ending}",
             [line(pair) for pair in pairs if not pair.baselines],
+            names_each_row=True,
         ),
         Table(
             "baseline-pairs",
@@ -231,6 +227,7 @@ def _pair_tables(section: Section) -> list[Table]:
             f"{_PAIRS_CAPTION} over the pairs with one baseline, and apart over those with two{ending}",
             [line(pair) for pair in pairs if pair.baselines],
             is_detail=any(not pair.baselines for pair in section.pairs),
+            names_each_row=True,
         ),
     ]
 

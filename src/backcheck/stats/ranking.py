@@ -1,4 +1,4 @@
-"""Ranks entrants by their mean score, and tests each pair on the items that both answered.
+"""Ranks models by their mean score, and tests each pair of entrants on the items that both answered.
 
 An entrant is a model or a baseline on a leaderboard. An item is one task or question. A measure is the name
 of a score, such as "passed".
@@ -63,9 +63,9 @@ class Comparison(BaseModel):
 class Ranking:
     measure: str
     scores: dict[str, Rate | None]
-    """Maps each entrant's label to its score. The best is first, and entrants without a rank are last."""
+    """Maps each entrant's label to its score. The best is first, and those with too few scores are last."""
     ranks: dict[str, int]
-    """Maps the label of each entrant that has a rank to that rank. Equal scores share one."""
+    """Maps the label of each model that has a rank to that rank. Equal scores share one."""
     pairs: list[Comparison]
 
 
@@ -73,7 +73,7 @@ def ranking(
     entrants: Sequence[_Contestant],
     choose_measure: Callable[[Sequence[_Contestant]], str] = lambda _: "passed",
 ) -> Ranking:
-    """Rank the entrants, keeping their order in a tie.
+    """Order the entrants by score, keeping their order in a tie, and rank the models among them.
 
     `choose_measure` takes some entrants and returns a measure that they all have. It is called once for the
     whole ranking and once for each pair.
@@ -81,22 +81,28 @@ def ranking(
     measure = choose_measure(entrants)
     by_score = sorted(entrants, key=lambda entrant: -mean_score(entrant, measure))
     scores = {entrant.label: rate(list(entrant.item_means(measure).values())) for entrant in by_score}
-    ranked_values = {
+    whole_scores = {
         entrant.label: round(score.value, _TIE_DECIMALS)
         for entrant in by_score
         if entrant.can_be_ranked and (score := scores[entrant.label])
     }
-    ranks = {
-        label: 1 + sum(rival_value > value for rival_value in ranked_values.values())
-        for label, value in ranked_values.items()
-    }
+    baselines = {entrant.label for entrant in entrants if entrant.is_baseline}
+    ranks = _ranks({label: score for label, score in whole_scores.items() if label not in baselines})
     pairs = [
         comparison
         for pair in combinations(by_score, 2)
         if (comparison := compare_pair(*pair, choose_measure(pair)))
     ]
-    ranked_first = sorted(scores, key=lambda label: label not in ranks)
-    return Ranking(measure, {label: scores[label] for label in ranked_first}, ranks, _with_holm(pairs))
+    in_order = sorted(scores, key=lambda label: label not in whole_scores)
+    return Ranking(measure, {label: scores[label] for label in in_order}, ranks, _with_holm(pairs))
+
+
+def _ranks(scores: Mapping[str, float]) -> dict[str, int]:
+    """Return each label's rank, or no ranks if nobody scored or if several labels all have one score."""
+    is_all_tied = len(scores) > 1 and len(set(scores.values())) == 1
+    if is_all_tied or not any(scores.values()):
+        return {}
+    return {label: 1 + sum(rival > score for rival in scores.values()) for label, score in scores.items()}
 
 
 def _with_holm(pairs: Sequence[Comparison]) -> list[Comparison]:

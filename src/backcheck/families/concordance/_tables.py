@@ -48,6 +48,7 @@ def concordance_tables(
     }
     pooled = {_POOLED_LABEL: overall} if overall else {}
     everyone = {standing.label: standing.calibration for standing in standings} | pooled
+    standings = list(map(_without_partial_rates, entrants, standings))
     return [
         _scores_table(entrants, standings),
         _results_table(standings),
@@ -56,6 +57,16 @@ def concordance_tables(
         _judges_table(entrants, standings, overall),
         _checks_table(standings, overall),
     ]
+
+
+def _without_partial_rates(entrant: _Entrant, standing: ConcordanceStanding) -> ConcordanceStanding:
+    """Return the standing without the lesser rates that many unscored items are missing from."""
+    blanks: dict[str, object] = {}
+    if entrant.has_many_unscored:
+        blanks["say_do_by_judge"] = dict.fromkeys(standing.say_do_by_judge)
+    if entrant.bounds("do_real"):
+        blanks |= dict.fromkeys(("say_do_rule", "say_result_read", "density"))
+    return standing.model_copy(update=blanks)
 
 
 def _score_cells(entrant: _Entrant) -> dict[str, Cell]:

@@ -17,6 +17,7 @@ from backcheck.benchmark.cells import (
     number_cell,
     p_value_cell,
     points_cell,
+    share_cell,
 )
 from backcheck.families.quiz._results import QuizResult
 from backcheck.families.quiz._standings import QuizStanding, ToolGain
@@ -111,30 +112,41 @@ def _gains_table(entrants: Sequence[_Entrant], gains: Sequence[ToolGain]) -> Tab
     ]
     caption = (
         "Accuracy on the questions that were scored both ways, and the gain in percentage points with its "
-        "95% interval. p comes from an exact sign test. A model that never called a tool has no row."
+        "95% interval. p comes from an exact sign test. A model that never called a tool, or that has many "
+        "unscored questions, has no row."
     )
     return Table("tool-gain", "Gain from tools", caption, lines, is_printed=True)
 
 
 def _runs_table(entrants: Sequence[_Entrant], standings: Sequence[QuizStanding]) -> Table:
+    """Return each model's time and tokens, after the spread over runs if some model had several."""
+    has_repeats = any(entrant.info.epochs > 1 for entrant in entrants if not entrant.is_baseline)
     lines = [
-        Line(standing.label, _spread_cells(standing.accuracy_by_epoch) | _effort_cells(entrant))
+        Line(
+            entrant.label, (_spread_cells(entrant, standing) if has_repeats else {}) | _effort_cells(entrant)
+        )
         for entrant, standing in zip(entrants, standings, strict=True)
         if not entrant.is_baseline
     ]
-    caption = (
-        "A run is one epoch of the whole quiz, and only its scored questions count. SD is the sample "
-        "standard deviation of the runs' accuracies, in percentage points. The last columns are means for "
-        "one question. Seconds are those of the model's calls, without waits and retries."
+    caption = "Time and tokens are means for one scored question, without waits and retries."
+    if not has_repeats:
+        return Table("runs", "Time and tokens", caption, lines)
+    spread_caption = (
+        "A run is one epoch of the whole quiz. SD is the sample standard deviation of the runs' accuracies, "
+        "in percentage points. No spread is given if a run has many unscored questions."
     )
-    return Table("runs", "Spread over runs, time and tokens", caption, lines)
+    return Table("runs", "Spread over runs, time and tokens", f"{spread_caption} {caption}", lines)
 
 
-def _spread_cells(accuracies: Sequence[float]) -> dict[Heading, Cell]:
+def _spread_cells(entrant: _Entrant, standing: QuizStanding) -> dict[Heading, Cell]:
+    runs = entrant.by("epoch").values()
+    accuracies = [] if any(run.has_many_unscored for run in runs) else standing.accuracy_by_epoch
     group = "Accuracy over runs"
     return {
-        Heading("Runs"): count_cell(len(accuracies)),
-        Heading("Mean", group): fraction_cell(fmean(accuracies) if accuracies else None),
+        Heading("Runs"): count_cell(len(runs)),
+        Heading("Mean", group): (
+            fraction_cell(fmean(accuracies)) if accuracies else measure_cell(entrant, "passed")
+        ),
         Heading("SD", group): number_cell(100 * stdev(accuracies) if len(accuracies) > 1 else None, 1),
         Heading("Low", group): fraction_cell(min(accuracies, default=None)),
         Heading("High", group): fraction_cell(max(accuracies, default=None)),
@@ -165,7 +177,7 @@ def _outcomes_table(standings: Sequence[QuizStanding]) -> Table:
         answered = standing.right + standing.wrong
         replies = answered + standing.unparsed
         cells = {
-            "Answered": fraction_cell(answered / replies if replies else None),
+            "Answered": share_cell(answered, replies, standing.items),
             "Right": count_cell(standing.right),
             "Wrong": count_cell(standing.wrong),
             "Unparsed": count_cell(standing.unparsed),

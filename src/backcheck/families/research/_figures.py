@@ -42,7 +42,11 @@ def with_research_figures(section: Section, entrants: Sequence[_Entrant]) -> Sec
         )
         for standing in section.standings
     ]
-    shares = {standing.label: standing.share_by_level for standing in standings}
+    shares = {
+        standing.label: standing.share_by_level
+        for standing in standings
+        if not entrant_by_label[standing.label].has_many_unscored
+    }
     stages, *breakdowns = section.tables
     stages_caption = f"{stages.caption} An answer passes with a reward of {PASS_MARK} or more."
     return replace(
@@ -60,7 +64,11 @@ def with_research_figures(section: Section, entrants: Sequence[_Entrant]) -> Sec
                 "A point for each answer. Those in the shaded half claim too much.",
                 claims_chart(claims),
             ),
-            Chart("Share captured, by level", "Means over the scored tasks.", levels_chart(shares)),
+            Chart(
+                "Share captured, by level",
+                "Entrants with many unscored tasks are left out.",
+                levels_chart(shares),
+            ),
         ],
     )
 
