@@ -41,10 +41,22 @@ class Section:
     items_template: Path
     """The template that shows each item on the page. It gets `entrants`, and the variables of `page`."""
     page: Callable[[], Mapping[str, object]] = dict
+    item_set: str = ""
+    """The name of a run that has the section's items. The report sets it if the family has several sets."""
+    set_number: int = 1
 
     @property
     def family(self) -> str:
         return self.standings[0].suite
+
+    @property
+    def name(self) -> str:
+        """Return the name that begins the names of the section's files, such as "codegen" or "codegen-2"."""
+        return self.family if self.set_number == 1 else f"{self.family}-{self.set_number}"
+
+    @property
+    def short_title(self) -> str:
+        return f"{self.family.capitalize()} on {self.item_set}" if self.item_set else self.family.capitalize()
 
     @property
     def runs(self) -> list[RunInfo]:
@@ -79,6 +91,7 @@ class Section:
                 **standings[label].model_dump(include={"unscored", "cost"}),
                 **standings[label].usage.model_dump(exclude={"seconds"}),
                 **standings[label].model_dump(include={"items_asked", "items_offered"}),
+                "item_set": self.set_number,
                 **self.leaderboard_fields.get(label, {}),
             }
             for label in self.labels

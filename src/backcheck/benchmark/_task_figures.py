@@ -45,7 +45,8 @@ def task_section(family: TaskHooks[Any], entrants: Sequence[TaskEntrant]) -> Sec
         """
         return default_measure if all(map(could_pass, group)) else next(iter(earlier_stages), default_measure)
 
-    measure = choose_measure(entrants)
+    # An entrant with only some of the tasks gets no rank, and so has no say in what the others are ranked by.
+    measure = choose_measure([entrant for entrant in entrants if not entrant.is_partial] or entrants)
     ranked = sorted(
         map(with_passes_counted, entrants),
         key=lambda entrant: [
@@ -65,7 +66,7 @@ def task_section(family: TaskHooks[Any], entrants: Sequence[TaskEntrant]) -> Sec
         entrants=ranked,
         standings=standings,
         warnings=[*family.warnings(standings), *_warnings(entrants, standings)],
-        rankings=[ranking(ranked, choose_measure)],
+        rankings=[ranking(ranked, measure, choose_measure)],
         headlines=[
             Line(entrant.label, {headline: measure_cell(entrant, measure, as_text)}) for entrant in ranked
         ],

@@ -35,7 +35,7 @@ def print_summary(summary: Summary, as_json: bool, files: list[Path], *, with_pa
                 title, caption = _text(content.title, console), _text(content.caption, console)
                 console.print(title, *panels, caption, "", sep="\n")
         console.print(_text(" ".join(provenance(summary.runs)), console))
-    for warning in summary.warnings:
+    for warning in summary.warnings(quotes_errors=True):
         say(f"Note: {warning}")
     for file in files:
         say(f"Report: {file}")

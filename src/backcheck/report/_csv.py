@@ -47,7 +47,9 @@ def leaderboard_csv(summary: Summary, seal: str) -> str:
                 "seal": seal,
             }
             leading_names += row | origin
-            rows.append(row | origin | _p_values(section, label) | _figures_in_tables(section, label))
+            rows.append(
+                row | origin | _p_values(summary, section, label) | _figures_in_tables(section, label)
+            )
     return _as_csv(rows, leading_names)
 
 
@@ -76,9 +78,10 @@ def _value(cell: Cell) -> object:
     return cell.value if cell.value is not None or cell.extras or cell == EMPTY else cell.text
 
 
-def _p_values(section: Section, label: str) -> dict[str, float]:
+def _p_values(summary: Summary, section: Section, label: str) -> dict[str, float]:
     columns = {}
-    for pair in section.pairs:
+    # A pair from two sets of items that overlap is listed in the section of its first entrant.
+    for pair in (pair for part in summary.sections if part.family == section.family for pair in part.pairs):
         if label in (pair.first, pair.second):
             rival = pair.second if pair.first == label else pair.first
             score = "" if section.ranking else f" in {pair.stage}"

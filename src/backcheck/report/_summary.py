@@ -1,9 +1,11 @@
 """Computes the metrics and warnings of one or more evaluation runs, from which every report is made.
 
-A report has a section for each benchmark family. An entrant is a model, agent or baseline under test, and its
-standing is its row of metrics. `run.sent` lists the generation settings that a run's requests carried.
+A report has a section for each set of items in each benchmark family. An entrant is a model, agent or
+baseline under test, and its standing is its row of metrics. `run.sent` lists the generation settings that a
+run's requests carried.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
@@ -11,9 +13,22 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from backcheck.benchmark import Section, entrants, family_named, family_names, grouped, short_label
+from backcheck.benchmark import Section, Standing, entrants, family_named, family_names, grouped, short_label
+from backcheck.report._item_sets import sections_by_item_set
 from backcheck.report._run import Run, entrants_field
 from backcheck.storage import Record, RunInfo
+
+# A stored reason is free text, which may quote a provider. The first phrase that it holds gives its kind.
+_CAUSES_BY_PHRASE = {
+    "timed out": "calls timed out",
+    "the call to": "calls failed",
+    "the judge": "the judge gave no verdict",
+    "the agent": "the agent did not finish",
+    "the budget": "the budget of tokens was spent",
+    "could not be loaded": "the model could not be loaded",
+    "was not named": "they were not asked",
+}
+_OTHER_CAUSE = "they could not be graded"
 
 
 @dataclass(frozen=True)
@@ -22,29 +37,34 @@ class Summary:
 
     runs: list[RunInfo]
     by_family: Mapping[str, Section]
-    """The section of every family, including empty ones.
+    """The section on all the entrants of every family, including empty ones.
 
     The key is the field of `summary.json` that lists the family's entrants, such as "models".
     """
+    sections: list[Section]
+    """The sections that are shown and ranked: one for each set of items in each family that has entrants."""
 
-    @property
-    def warnings(self) -> list[str]:
-        """Return every warning. In a report on several families, a family's own begin with its name."""
-        family_warnings = (
-            f"{section.family.capitalize()}: {warning}" if len(self.sections) > 1 else warning
+    def warnings(self, *, quotes_errors: bool = False) -> list[str]:
+        """Return every warning. In a report of several sections, a section's own begin with its title.
+
+        `quotes_errors` gives the text of an error in place of its kind, for the user who has to mend it.
+        """
+        section_warnings = (
+            f"{section.short_title}: {warning}" if len(self.sections) > 1 else warning
             for section in self.sections
-            for warning in _family_warnings(section)
+            for warning in _section_warnings(section, quotes_errors=quotes_errors)
         )
-        return list(dict.fromkeys([*family_warnings, *_run_warnings(self.runs)]))
+        set_warnings = (
+            f"The runs of {section.family} differ in tasks or bars, so each set of items is ranked apart."
+            for section in self.sections
+            if section.item_set
+        )
+        return list(dict.fromkeys([*set_warnings, *section_warnings, *_run_warnings(self.runs)]))
 
     def warnings_about(self, section: Section) -> list[str]:
-        """Return the warnings that bear on one family's figures."""
-        return list(dict.fromkeys([*_family_warnings(section), *_run_warnings(section.runs)]))
-
-    @property
-    def sections(self) -> list[Section]:
-        """The sections that have entrants."""
-        return [section for section in self.by_family.values() if section.standings]
+        """Return the warnings that bear on one section's figures."""
+        warnings = [*_section_warnings(section, quotes_errors=False), *_run_warnings(section.runs)]
+        return list(dict.fromkeys(warnings))
 
     def as_json(self) -> dict[str, Any]:
         """Return the content of `summary.json`."""
@@ -56,23 +76,25 @@ class Summary:
             {"suite": section.family, **dict(pair)} for section in self.sections for pair in section.pairs
         ]
         content: dict[str, Any] = to_jsonable_python(
-            fields | {"warnings": self.warnings}, inf_nan_mode="null"
+            fields | {"warnings": self.warnings(quotes_errors=True)}, inf_nan_mode="null"
         )
         return content
 
 
 def summarise(runs: Sequence[Run]) -> Summary:
     """Compute each family's metrics over the entrants of all the runs."""
-    sections = {}
+    by_family, sections = {}, []
     for name in family_names():
         family_entrants = entrants(
             (run.info, [result for result in run.lines if result.suite == name]) for run in runs
         )
-        sections[entrants_field(name)] = family_named(name).section(family_entrants)
-    return Summary([run.info for run in runs], sections)
+        whole = by_family[entrants_field(name)] = family_named(name).section(family_entrants)
+        if family_entrants:
+            sections += sections_by_item_set(whole, family_entrants)
+    return Summary([run.info for run in runs], by_family, sections)
 
 
-def _family_warnings(section: Section) -> Iterator[str]:
+def _section_warnings(section: Section, *, quotes_errors: bool) -> Iterator[str]:
     yield from section.warnings
     yield from _differences_between(section.runs)
     for entrant in section.entrants:
@@ -86,11 +108,20 @@ def _family_warnings(section: Section) -> Iterator[str]:
             )
     for standing in section.standings:
         if standing.unscored:
-            commonest_reason = next(iter(standing.unscored_reasons))
-            yield (
-                f"{standing.label}: {standing.unscored} of {standing.items} items are unscored, and left "
-                f"out of the figures that they did not reach. Most often, {commonest_reason}"
-            )
+            count = f"{standing.label}: {standing.unscored:,} of {standing.items:,} items are unscored"
+            if quotes_errors:
+                yield f"{count}. Most often, {next(iter(standing.unscored_reasons))}"
+            else:
+                yield f"{count} ({_kinds_of_cause(standing)})."
+
+
+def _kinds_of_cause(standing: Standing) -> str:
+    """Say in a few words why an entrant's items are unscored, with the commonest kind of cause first."""
+    counts: Counter[str] = Counter()
+    for reason, count in standing.unscored_reasons.items():
+        causes = (cause for phrase, cause in _CAUSES_BY_PHRASE.items() if phrase in reason)
+        counts[next(causes, _OTHER_CAUSE)] += count
+    return "; ".join(cause for cause, _ in counts.most_common())
 
 
 def _run_warnings(runs: Sequence[RunInfo]) -> Iterator[str]:

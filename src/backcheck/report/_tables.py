@@ -4,6 +4,7 @@ A complete table is in the order of the ranking, says beside each entrant what l
 the provenance and the warnings as notes. The added tables give paired differences, costs and settings.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -52,8 +53,8 @@ def section_tables(summary: Summary, section: Section) -> list[Table]:
     return [
         replace(
             _with_bounds_defined(table),
-            name=f"{section.family}-{table.name}",
-            title=f"{section.family.capitalize()}: {table.title}",
+            name=f"{section.name}-{table.name}",
+            title=f"{section.short_title}: {table.title}",
             notes=notes,
         )
         for table in tables
@@ -70,39 +71,58 @@ def printed_tables(summary: Summary, section: Section, *, with_pairs: bool) -> l
 
 def overview(summary: Summary) -> Table:
     """Return the table of entrants by families, with the models above the baselines."""
+    row_labels = _overview_labels(summary)
     cells: dict[str, dict[Heading, Cell]] = {}
     for section in summary.sections:
         entrants = {entrant.label: entrant for entrant in section.entrants}
         for line in _in_order(section, section.headlines):
             standing = _standing_text(section, entrants[line.label])
-            cells.setdefault(line.label, {}).update(
-                (Heading(str(title), section.family.capitalize()), _with_standing(cell, standing))
+            cells.setdefault(row_labels[section.name, line.label], {}).update(
+                (Heading(str(title), section.short_title), _with_standing(cell, standing))
                 for title, cell in line.cells.items()
             )
     headings = [
-        Heading(str(title), section.family.capitalize())
+        Heading(str(title), section.short_title)
         for section in summary.sections
         for title in dict.fromkeys(title for line in section.headlines for title in line.cells)
     ]
     lines = [
         Line(label, {heading: cells[label].get(heading, EMPTY) for heading in headings})
-        for label in _labels_by_model(summary)
+        for label in dict.fromkeys(row_labels.values())
         if label in cells
     ]
     caption = "Each family's main figures, which its own tables define."
     if any(section.ranks for section in summary.sections):
         caption += f" # marks the rank. {_RANK_CAPTION}"
-    notes = [*provenance(summary.runs), *summary.warnings]
+    notes = [*provenance(summary.runs), *summary.warnings()]
     return _with_bounds_defined(Table("overview", "Entrants by families", caption, lines, notes=notes))
 
 
-def _labels_by_model(summary: Summary) -> list[str]:
-    """Return every entrant's label, with those of one model together and the baselines last."""
-    entrants = (entrant for section in summary.sections for entrant in section.entrants)
-    by_model = grouped(
-        sorted(entrants, key=lambda entrant: entrant.is_baseline), lambda entrant: entrant.model
+def _overview_labels(summary: Summary) -> dict[tuple[str, str], str]:
+    """Map each section's name and entrant's label to a row of the overview, by model and with baselines last.
+
+    An entrant has one row for all its runs, unless some section has it from several runs.
+    """
+
+    def plain_label(entrant: Entrant[Any]) -> str:
+        return entrant.label.removesuffix(f" ({entrant.info.name})")
+
+    def row_label(entrant: Entrant[Any]) -> str:
+        label = plain_label(entrant)
+        return f"{label} ({entrant.info.name})" if label in repeated else label
+
+    repeated = {
+        label
+        for section in summary.sections
+        for label, count in Counter(map(plain_label, section.entrants)).items()
+        if count > 1
+    }
+    members = [(section.name, entrant) for section in summary.sections for entrant in section.entrants]
+    models = list(dict.fromkeys(entrant.model for _, entrant in members))
+    members.sort(
+        key=lambda member: (member[1].is_baseline, models.index(member[1].model), row_label(member[1]))
     )
-    return [label for own in by_model.values() for label in sorted({entrant.label for entrant in own})]
+    return {(name, entrant.label): row_label(entrant) for name, entrant in members}
 
 
 def labels_table(summary: Summary) -> Table:

@@ -71,14 +71,14 @@ class Ranking:
 
 def ranking(
     entrants: Sequence[_Contestant],
-    choose_measure: Callable[[Sequence[_Contestant]], str] = lambda _: "passed",
+    measure: str = "passed",
+    measure_of_pair: Callable[[Sequence[_Contestant]], str] | None = None,
 ) -> Ranking:
     """Order the entrants by score, keeping their order in a tie, and rank the models among them.
 
-    `choose_measure` takes some entrants and returns a measure that they all have. It is called once for the
-    whole ranking and once for each pair.
+    `measure_of_pair` takes two entrants and returns the measure to compare them by, if that can differ from
+    `measure`.
     """
-    measure = choose_measure(entrants)
     by_score = sorted(entrants, key=lambda entrant: -mean_score(entrant, measure))
     scores = {entrant.label: rate(list(entrant.item_means(measure).values())) for entrant in by_score}
     whole_scores = {
@@ -91,10 +91,10 @@ def ranking(
     pairs = [
         comparison
         for pair in combinations(by_score, 2)
-        if (comparison := compare_pair(*pair, choose_measure(pair)))
+        if (comparison := compare_pair(*pair, measure_of_pair(pair) if measure_of_pair else measure))
     ]
     in_order = sorted(scores, key=lambda label: label not in whole_scores)
-    return Ranking(measure, {label: scores[label] for label in in_order}, ranks, _with_holm(pairs))
+    return Ranking(measure, {label: scores[label] for label in in_order}, ranks, with_holm(pairs))
 
 
 def _ranks(scores: Mapping[str, float]) -> dict[str, int]:
@@ -105,7 +105,7 @@ def _ranks(scores: Mapping[str, float]) -> dict[str, int]:
     return {label: 1 + sum(rival > score for rival in scores.values()) for label, score in scores.items()}
 
 
-def _with_holm(pairs: Sequence[Comparison]) -> list[Comparison]:
+def with_holm(pairs: Sequence[Comparison]) -> list[Comparison]:
     """Apply Holm's correction separately to the pairs with no baseline, with one, and with two.
 
     Adding baselines to a run then changes nothing that is said about two models.

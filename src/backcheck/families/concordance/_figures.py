@@ -26,7 +26,7 @@ from backcheck.families.concordance._standings import (
     Tally,
 )
 from backcheck.families.concordance._tables import SCORES, concordance_tables, headline
-from backcheck.stats.ranking import Ranking, ranking
+from backcheck.stats.ranking import ranking
 from backcheck.stats.rates import Rate, mean_interval, rate
 from backcheck.storage import Usage
 
@@ -46,7 +46,7 @@ def concordance_section(entrants: Sequence[Entrant[ConcordanceResult]]) -> Secti
         title="Concordance",
         entrants=entrants,
         standings=standings,
-        rankings=[_ranking_by(score, entrants) for score in SCORES],
+        rankings=[ranking(entrants, score) for score in SCORES],
         headlines=[
             headline(entrant, standing)
             for entrant, standing in zip(entrants, standings, strict=True)
@@ -61,10 +61,6 @@ def concordance_section(entrants: Sequence[Entrant[ConcordanceResult]]) -> Secti
         charts=lambda: [Chart("Does agreement pay?", scatter_caption, scatter(pooled))],
         items_template=Path(__file__).with_name("templates") / "concordance_items.html",
     )
-
-
-def _ranking_by(score: str, entrants: Sequence[Entrant[ConcordanceResult]]) -> Ranking:
-    return ranking(entrants, lambda _: score)
 
 
 def _offered_each_asset(
