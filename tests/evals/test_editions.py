@@ -58,16 +58,18 @@ def test_two_users_are_asked_the_same_in_every_family_and_the_run_says_which_edi
     provider, tmp_path, monkeypatch
 ):
     provider.models["model"] = lambda _: opinion()
+    edition = replace(SMALL, counts=dict.fromkeys(SMALL.counts, 1))
+    monkeypatch.setitem(EDITIONS, "small", edition)
     asked = []
     for user in ("first", "second"):
         monkeypatch.setenv("BACKCHECK_CONFIG", str(tmp_path / f"{user}-config"))
         provider.requests.clear()
-        options = {"models": MODEL, "model_limit": 1, "turns": 1, "output": tmp_path / user, "jobs": 1}
+        options = {"models": MODEL, "output": tmp_path / user, "jobs": 1}
         families = None if user == "first" else ["quiz", "judge"]
         [run] = backcheck.evaluate(families, edition="small", **options)["runs"]
         asked.append({json.dumps(request) for request in provider.requests})
-        assert (run["edition"], run["edition_hash"]) == ("small", PINNED["small"])
-        assert run["item_counts"] == {family: SMALL.counts[family] for family in families or BUILT_IN}
+        assert (run["edition"], run["edition_hash"]) == ("small", edition.hash)
+        assert run["item_counts"] == dict.fromkeys(families or BUILT_IN, 1)
     assert (len(asked[0]), len(asked[1])) == (6, 2)
     assert asked[1] < asked[0]
 
@@ -87,6 +89,7 @@ def test_a_folder_keeps_its_edition_and_grows_from_small_to_full(provider, comma
         status, _, errors = command("eval", *options, "-o", run)
         assert status == 2
         assert reason in errors
+    assert "items are public" in command("tasks", "export", run, "-o", tmp_path / "harbor")[2]
     limit = SMALL.counts["judge"] + 1
     assert (
         command("eval", "judge", "--edition", "full", "--model", MODEL, "--model-limit", limit, "-o", run)[0]

@@ -4,7 +4,8 @@ import tempfile
 from pathlib import Path
 
 from backcheck.api._arguments import with_options
-from backcheck.benchmark import family_of, load_tasks, process_grading
+from backcheck.api._earlier import read_stored_options
+from backcheck.benchmark import corpus_path, family_of, load_tasks, process_grading
 from backcheck.editions import refuse_public_tasks
 from backcheck.errors import InputError
 from backcheck.export import write_harbor
@@ -25,6 +26,11 @@ def export_tasks(options: ExportOptions) -> list[str]:
     """
     if options.format != "harbor":
         raise InputError(f"The only format is harbor, not {options.format!r:.40}.")
+    if (folder := corpus_path(options.tasks)) and read_stored_options(folder).options.get("edition"):
+        raise InputError(
+            f"{folder} is a run of an edition, whose items are public and cannot be exported. Export the "
+            "private tasks that `tasks build` writes."
+        )
     tasks = list(load_tasks(options.tasks).values())
     output = Path(options.output).resolve()
     for task in tasks:

@@ -77,7 +77,7 @@ _FULL = Edition(
     name="full",
     folder=Path(__file__).with_name("2026"),
     market_seed=2026_12_31,
-    counts={"quiz": 300, "codegen": 15, "portfolio": 30, "research": 25, "concordance": 16, "judge": 16},
+    counts={"quiz": 300, "codegen": 100, "portfolio": 30, "research": 25, "concordance": 16, "judge": 60},
 )
 _SMALL = replace(
     _FULL,
