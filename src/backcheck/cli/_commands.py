@@ -5,14 +5,18 @@ Every command imports the API only when it runs, so that `--help` starts at once
 
 import json
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from backcheck.cli._console import say, show_progress
 from backcheck.cli._flags import JsonFlag, with_flags
-from backcheck.options import EvalOptions, GradeOptions, parse_labels
+from backcheck.options import EvalOptions, GradeOptions, as_names, parse_labels
+
+if TYPE_CHECKING:
+    from backcheck.report import Summary
 
 
 @with_flags(EvalOptions)
@@ -26,9 +30,30 @@ def evaluate(as_json: JsonFlag = False, **options: Any) -> None:
         summary = run_evaluation(eval_options)
     models = [name for name in eval_options.entrants() if not name.startswith("baseline/")]
     print_summary(summary, as_json, [Path(options["output"], "report.html")], with_pairs=len(models) > 1)
-    # A standing is one model's row in the report. An item is unscored after an error such as a failed call.
-    if any(standing.unscored for section in summary.sections for standing in section.standings):
-        say("The same command again retries the unscored items.")
+    for advice in _retry_advice(summary, eval_options):
+        say(advice)
+
+
+def _retry_advice(summary: "Summary", options: EvalOptions) -> Iterator[str]:
+    """Yield advice on retrying the unscored items. A command asks only the entrants that it names."""
+    names_entrants = options.models or options.agent_cmd or options.baselines
+    families = as_names(options.suites)
+    asked, not_asked = set(), set()
+    for section in summary.sections:
+        for entrant in section.entrants:
+            if not entrant.unscored:
+                continue
+            is_stored_model = not names_entrants and entrant.results[0].mode != "agent"
+            is_named = is_stored_model or entrant.model in options.entrants()
+            if is_named and (section.family in families or not families):
+                asked.add(entrant.label)
+            else:
+                not_asked.add(entrant.label)
+    if asked:
+        whose = f" of {', '.join(sorted(asked))}" if not_asked else ""
+        yield f"The same command again retries the unscored items{whose}."
+    for label in sorted(not_asked):
+        yield f"To retry the unscored items of {label}, repeat the command that added it to the run."
 
 
 @with_flags(GradeOptions)

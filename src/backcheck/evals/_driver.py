@@ -120,7 +120,7 @@ class Driver:
         if tasks:
             run_tasks(tasks, folder.path, max_samples=_SAMPLES_PER_CONNECTION * self._options.max_connections)
         for run in self._family_runs:
-            run.save_errors()
+            run.save_errors(folder)
         return [
             self._final_result(run.suite, result)
             for run in self._family_runs

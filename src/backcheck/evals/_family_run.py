@@ -6,12 +6,21 @@ journal is the append-only file that a run resumes from.
 
 from dataclasses import dataclass, field
 from itertools import islice, product
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from backcheck.benchmark import Family, Mode, Result, Suite
 from backcheck.errors import InputError
 from backcheck.options import EvalOptions
-from backcheck.storage import Journal, RunFolder, Usage, migrations, validate_record
+from backcheck.storage import (
+    Journal,
+    RunFolder,
+    Usage,
+    migrations,
+    read_records,
+    validate_record,
+    write_records,
+)
 
 
 class Entry(NamedTuple):
@@ -54,6 +63,7 @@ class FamilyRun:
                     f"{folder.path} holds a run with other settings: it has results for {left_out}, which "
                     "this command leaves out. Restore that to resume, or choose another output."
                 )
+        self._resume_failures(self._failures_file(folder))
 
     def tokens_spent(self) -> int:
         """Return the tokens that the stored results took, the judges' included."""
@@ -81,8 +91,8 @@ class FamilyRun:
         # be restarted with other settings.
         self.journal.add(result, persist=_is_worth_saving(result))
 
-    def save_errors(self) -> None:
-        """Store the unscored results of the entrants that have stored work, for later commands to report."""
+    def save_errors(self, folder: RunFolder) -> None:
+        """Store the unscored results, for later commands to report."""
         stored = {(result.model, result.mode) for result in filter(_is_worth_saving, self.journal.records())}
         for entry in filter(stored.__contains__, self.entries):
             for result in self.results(entry):
@@ -90,6 +100,28 @@ class FamilyRun:
                     result = result.left_unscored(reason)
                 if not _is_worth_saving(result):
                     self.journal.add(result)
+        failures = [result for result in self.journal.records() if (result.model, result.mode) not in stored]
+        if failures:
+            write_records(self._failures_file(folder), failures)
+        else:
+            self._failures_file(folder).unlink(missing_ok=True)
+
+    def _failures_file(self, folder: RunFolder) -> Path:
+        """Return the file for the entrants whose every call failed. Unlike a journal, it fixes no setting."""
+        return folder.path / f"failures-{self.family.name}.jsonl"
+
+    def _resume_failures(self, path: Path) -> None:
+        """Load the results of the unnamed entrants whose every call failed, on the items that still stand."""
+        if not path.is_file():
+            return
+        known_entries = {*self.entries, *self.earlier_entries}
+        for _, result in read_records(path, self.family.result, upgrade=migrations.upgrade_result):
+            entry, item = Entry(result.model, result.mode), str(result.item)
+            if entry in known_entries or item not in self.suite.items or result.epoch > self.options.epochs:
+                continue
+            self.journal.add(result, persist=False)
+            if entry not in self.earlier_entries:
+                self.earlier_entries.append(entry)
 
     def _describe_dropped_work(self, result: Result) -> str | None:
         """Name a part of a stored result that this command does not ask for, if there is any."""
