@@ -149,7 +149,7 @@ def parse_options():
     add("--max-tokens", type=int, default=256, help="the most tokens in a reply, in GRPO and in eval")
     add("--sft", type=json.loads, default={}, metavar="JSON", help="settings for TRL's SFTConfig")
     add("--grpo", type=json.loads, default={}, metavar="JSON", help="settings for TRL's GRPOConfig")
-    add("--provider", default="local", help="what runs the models in eval; on a GPU, vllm or hf")
+    add("--provider", default="local", help="what runs the models in eval; on a GPU, vllm")
     return parser.parse_args()
 
 
