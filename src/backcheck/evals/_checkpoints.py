@@ -1,4 +1,4 @@
-"""Downloads a model with the Llama architecture, and converts it to CTranslate2's 8-bit format.
+"""Downloads a model with the Llama architecture, and converts it to CTranslate2's format.
 
 The model provider `local` then runs it on this machine's CPU.
 """
@@ -24,6 +24,9 @@ from backcheck.storage import cache_folder, digest
 _log = logging.getLogger(__name__)
 
 _DEFAULT_OWNER = "HuggingFaceTB"
+# CTranslate2's int8 also rounds activations, with one scale for a token. SmolLM2 has a few huge activations,
+# so the others are lost, and its replies change beyond use.
+_PRECISION = "float32"
 
 
 def fetch_and_convert(name: str) -> Path:
@@ -36,7 +39,7 @@ def fetch_and_convert(name: str) -> Path:
     files = sorted(source.glob("*.*")) if source else []
     # A local folder is converted again if its files change. A downloaded model is cached by its name alone.
     identity = [(str(path.resolve()), path.stat().st_mtime_ns) for path in files] or repository
-    folder = cache_folder("models") / f"{Path(name).name}-{digest(identity)}"
+    folder = cache_folder("models") / f"{Path(name).name}-{_PRECISION}-{digest(identity)}"
     folder.parent.mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(f"{folder}.lock"):
         if not folder.exists():
@@ -132,7 +135,7 @@ def _convert(source: Path, target: Path) -> None:
     spec.config.bos_token = special_tokens.get("bos_token", special_tokens["eos_token"])
     spec.config.layer_norm_epsilon = config["rms_norm_eps"]
     spec.validate()
-    spec.optimize(quantization="int8")
+    spec.optimize(quantization=_PRECISION)
     spec.save(str(target))
 
     shutil.copyfile(source / "tokenizer.json", target / "tokenizer.json")

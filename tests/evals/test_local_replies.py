@@ -1,4 +1,4 @@
-"""The provider `local` computes a system prompt once. It is tested on a tiny model of random weights."""
+"""Tests the replies of the provider `local`, on a tiny model of random weights."""
 
 import json
 
@@ -13,7 +13,7 @@ WORDS = ["end", *"abcdefghijklmnopqrstuvwxyz"]
 WIDTH = 32
 
 
-def save_tiny_model(folder):
+def save_tiny_model(folder, outlier=1):
     """Its chat template ignores roles, so a system message gives the same tokens as a user's words."""
     rng = np.random.default_rng(0)
     matrices = [f"self_attn.{part}_proj" for part in "qkvo"] + [
@@ -24,6 +24,9 @@ def save_tiny_model(folder):
     weights |= {f"model.{name}": np.ones(WIDTH) for name in norms}
     weights |= {name: rng.normal(0, 0.3, (len(WORDS), WIDTH)) for name in ("model.embed_tokens", "lm_head")}
     weights["lm_head"][WORDS.index("end")] = 0  # It then never ends a reply early.
+    # The outlier scales one activation that has a weight of zero, and so should change nothing.
+    weights["model.norm"][0] = outlier
+    weights["lm_head"][:, 0] = 0
     folder.mkdir()
     safetensors.numpy.save_file(
         {f"{name}.weight": weight.astype(np.float32) for name, weight in weights.items()},
@@ -75,3 +78,17 @@ def test_a_reused_system_prompt_changes_no_reply(tmp_path, monkeypatch):
     assert replies == [outputs[*chat, "joined"] for chat in chats]
     assert len({text for text, _, _ in replies}) == len(chats)
     assert {length for _, _, length in replies} == {8}
+
+
+@pytest.mark.slow
+def test_one_huge_activation_does_not_drown_the_others(tmp_path, monkeypatch):
+    monkeypatch.setenv("BACKCHECK_CACHE", str(tmp_path / "cache"))
+
+    async def reply(outlier):
+        save_tiny_model(folder := tmp_path / f"outlier-{outlier}", outlier)
+        config = GenerateConfig(max_tokens=8, temperature=0)
+        return (await get_model(f"local/{folder}").generate("a b c", config=config)).completion
+
+    plain = anyio.run(reply, 1)
+    assert len(plain.split()) == 8
+    assert anyio.run(reply, 10_000) == plain
