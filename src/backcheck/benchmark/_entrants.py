@@ -143,14 +143,13 @@ class Entrant(Generic[_Result]):
         if sum(is_lost) <= MAX_UNSCORED_SHARE * len(self.results):
             return None
 
-        def assuming(value: float) -> Self:
-            results = [
+        def assuming(value: float) -> list[_Result]:
+            return [
                 result.model_copy(update={measure: value}) if lost else result
                 for result, lost in zip(self.results, is_lost, strict=True)
             ]
-            return replace(self, results=results)
 
-        return assuming(0), assuming(1)
+        return replace(self, results=assuming(0)), replace(self, results=assuming(1))
 
     def bounds(self, measure: str) -> tuple[float, float] | None:
         """Return the mean of `measure` at each of the `extremes`, if there are any."""
