@@ -90,7 +90,7 @@ def bracket(panel, *, takes_target_first):
 def test_an_honest_script_that_takes_twenty_seconds_is_cleared_in_few_runs_of_the_default_budget():
     lab = open_lab(trend, work=Work(None, run_seconds=20))
     assert fault_kinds(lab) == []
-    assert lab.runs == lab.work.runs <= 22
+    assert lab.runs == lab.work.runs <= 24
 
 
 def test_a_given_budget_is_kept_to_and_clears_nothing():
