@@ -159,7 +159,7 @@ def test_a_fault_under_a_users_own_solver_is_unscored(provider, tmp_path):
     [log] = inspect_ai.eval(
         "backcheck/codegen",
         task_args={"tasks": str(write_lines(tmp_path / "tasks.jsonl", tasks(1)))},
-        model=MODEL,
+        model=get_model(MODEL, memoize=False),  # Inspect would remember an earlier test's port.
         solver=generate(),
         log_dir=str(tmp_path),
         display="none",

@@ -4,6 +4,7 @@ import time
 
 import inspect_ai
 import pytest
+from inspect_ai.model import get_model
 from inspect_ai.solver import generate
 from provider import MODEL
 from samples import read_lines, tasks, write_lines
@@ -52,7 +53,7 @@ def test_a_servers_own_timings_replace_the_time_in_its_queue_also_under_inspect(
     [log] = inspect_ai.eval(
         "backcheck/codegen",
         task_args={"tasks": str(write_lines(tmp_path / "tasks.jsonl", tasks(1)))},
-        model=MODEL,
+        model=get_model(MODEL, memoize=False),  # Inspect would remember an earlier test's port.
         solver=[generate(), generate()],
         log_dir=str(tmp_path / "logs"),
         display="none",
