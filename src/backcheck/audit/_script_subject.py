@@ -35,7 +35,7 @@ class ScriptSubject(Subject):
     sources: Sources
 
     def __init__(self, runs: SharedRuns, index: int, observed: Observation, sources: Sources) -> None:
-        self._runs, self._script, self._targets = runs, runs.script, runs.targets
+        self._runs, self._script, self._target = runs, runs.script, runs.targets[index]
         self.shared_panels = runs.panels
         self._index = index
         self.sources = sources
@@ -50,7 +50,7 @@ class ScriptSubject(Subject):
         return [Observation.of(result, self.panel) if result else None for result in results]
 
     def position_tables(self) -> list[PositionTable]:
-        report = self._script.run(self.panel, self._targets, lists_positions=True)
+        report = self._script.run(self.panel, [self._target], lists_positions=True)
         tables = (PositionTable.of(packed, self.panel) for packed in (report.positions if report else ()))
         return [table for table in tables if table]
 
@@ -71,7 +71,7 @@ class ScriptSubject(Subject):
         return fault.at(blame.location, blame.kind, is_confirmed=blame.is_confirmed)
 
     def with_edit(self, edit: Edit) -> Self:
-        runs = SharedRuns(self._script.with_edit(*edit), [self._targets[self._index]])
+        runs = SharedRuns(self._script.with_edit(*edit), [self._target])
         return type(self)(runs, 0, self.observed, self.sources)
 
     def take_notes(self, panel: Panel, step: int) -> Notes:
@@ -83,7 +83,7 @@ class ScriptSubject(Subject):
         min_rows = int(_MIN_ROW_FRACTION * (end - first))
         max_rows = max(len(asset.times) for asset in panel.assets)
         noted = (panel.stamps[step], later_bar_count, min_rows, max_rows)
-        report = self._script.run(panel, self._targets, noted=noted)
+        report = self._script.run(panel, [self._target], noted=noted)
         if report is None or (report.raised and report.raised.type == "OutOfTime"):
             return Notes()
         return report.notes

@@ -1,8 +1,7 @@
 """Let the results of one script share its reruns, so that five results do not cost five audits.
 
-A target says where a script keeps one of its results, and each rerun fetches all the targets. A panel holds
-the bars of all assets on one timeline. The experiments of each result run in turn, and several of them use
-the very same altered panels.
+A target says where a script keeps one of its results. A panel holds the bars of all assets on one timeline.
+The experiments of each result run in turn, and several of them use the very same altered panels.
 """
 
 from collections.abc import Hashable, Sequence
@@ -26,8 +25,11 @@ class SharedRuns:
         """Return one result of the script on a panel. Asking for the same result again makes a new run."""
         if (panel, seed, index) in self._unclaimed:
             return self._unclaimed.pop((panel, seed, index))
-        results = self.script.fetch(panel, self.targets, seed)
-        if self.panels is not None and panel in [self.script.panel, *self.panels.values()]:
-            for later in range(index + 1, len(results)):
-                self._unclaimed[panel, seed, later] = results[later]
-        return results[index]
+        is_shared = self.panels is not None and panel in [self.script.panel, *self.panels.values()]
+        # A run ends as soon as its targets exist, so it is given no more of them than will be asked for.
+        own, *later_results = self.script.fetch(
+            panel, self.targets[index:] if is_shared else [self.targets[index]], seed
+        )
+        for later, result in enumerate(later_results, index + 1):
+            self._unclaimed[panel, seed, later] = result
+        return own

@@ -63,7 +63,7 @@ class _ScriptRun:
         self._variation = variation
         self._requests = Requests(job)
         self._printed = Printed(self._after_row)
-        self._framework_runs = Runs()
+        self._framework_runs = Runs(self._after_run)
         self._launch = Launch(job, variation, self._requests, self._instrument)
         self._module = self._launch.module
         self._variables = Variables(vars(self._module), self._requests.assets, self._launch.own_packages)
@@ -191,6 +191,15 @@ class _ScriptRun:
             target
             for target in self._pending_targets()
             if not target.figure and target.reference._replace(path=(), occurrence=None) == statement
+        ]
+        self._keep_early(targets, lambda target: self._fetcher(target, []).best(self._find(target), ()))
+
+    def _after_run(self, run: Reference) -> None:
+        """Keep any result that a framework has just computed, and that no figure confirms."""
+        targets = [
+            target
+            for target in self._pending_targets()
+            if not (target.figure or target.expression) and target.reference._replace(path=()) == run
         ]
         self._keep_early(targets, lambda target: self._fetcher(target, []).best(self._find(target), ()))
 

@@ -20,6 +20,7 @@ from backcheck.market import Floats, Indices, Panel
 # An account's first value may hold one bar's return. A larger relative change on flat prices marks a price.
 _MAX_START_CHANGE = 1e-3
 _MAX_FIRST_COST = 0.01  # An account that starts at a round sum may also have paid this fraction to buy.
+_MAX_FIRST_GAIN = 0.25  # As a fraction of the largest real profit. One bar's interest is far less.
 _MIN_SAVED_GROWTH = 1.5  # No price grows by this factor in a flat market.
 # On flat prices, the rises of an account add up to less than this fraction of its real rises. Interest is
 # allowed for.
@@ -76,6 +77,8 @@ def why_no_account(curve: Curve) -> str | None:
         return "does not respond to the prices"
     if flat and _starts_with_price(curve, flat):
         return "is a price"
+    if flat and _starts_with_gain(curve, flat):
+        return "begins with a gain even when the prices are flat"
     if flat and _pays_for_purchases(curve, flat):
         return _SWINGS
     rises_when_flat = flat and _rises(flat.values) > _MAX_FLAT_RISE * _rises(values)
@@ -88,7 +91,7 @@ def why_no_account(curve: Curve) -> str | None:
         return _why_not_moved_by_prices(curve) if rises_when_flat or may_be_price else None
     summary = curve.match.summary
     may_target_volatility = (
-        _is_marked(curve)
+        is_marked(curve)
         and values.min() > 0
         and (summary.unit == 1 or (summary.form == "level" and summary.unit))
     )
@@ -144,6 +147,12 @@ def _starts_with_price(curve: Curve, flat: Result) -> bool:
     return not is_at_capital and abs(flat_first - first) > first_cost * abs(first)
 
 
+def _starts_with_gain(curve: Curve, flat: Result) -> bool:
+    """Return whether much of a profit is there from its first value on, as in a count of shares."""
+    largest = np.abs(curve.result.values - 1).max()
+    return curve.match.summary.form != "level" and bool(flat.values[0] - 1 > _MAX_FIRST_GAIN * largest)
+
+
 def _pays_for_purchases(curve: Curve, flat: Result) -> bool:
     """Return whether a balance falls on flat prices about as far as it rises on real ones, as cash does."""
     changes, flat_changes = np.diff(curve.result.values), np.diff(flat.values)
@@ -178,7 +187,7 @@ def _reverts(values: Floats) -> bool:
     return bool(long_changes.var() < _MAX_VARIANCE_RATIO * _REVERSION_BARS * np.diff(values).var())
 
 
-def _is_marked(curve: Curve) -> bool:
+def is_marked(curve: Curve) -> bool:
     """Return whether a curve is valued on every bar, and not only on each trade or at each month's end."""
     if curve.observed is None:
         return False
@@ -215,7 +224,7 @@ def _why_not_moved_by_prices(curve: Curve) -> str | None:
         return None if curve.match.evidence == Evidence.STATED else UNCHECKED
     changes = changes_by_step(real, altered, len(panel))
     changes[changes < _MIN_RESPONSE * _NUDGE * np.abs(real.returns).sum() / is_active.sum()] = 0
-    if _is_marked(curve):
+    if is_marked(curve):
         return _why_not_moved_bar_by_bar(changes, is_active, steps)
     # Trades that end at a fixed target or stop do not respond, but a printed total vouches for them.
     if curve.match.evidence == Evidence.STATED and curve.match.summary.form != "summed":

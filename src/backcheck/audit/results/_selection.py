@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from backcheck.audit.results._behaviour import why_no_account
+from backcheck.audit.results._behaviour import is_marked, why_no_account
 from backcheck.audit.results._holdings import held_assets, is_excess_of, traded_assets
 from backcheck.audit.results._labels import LabelledFigure
 from backcheck.audit.results._likeness import ends_before, is_drawdown_of_any, is_net_of, is_same_result, span
@@ -103,9 +103,7 @@ class _Selector:
             is_claimed = bool(match.figures) and claimed.issuperset(match.figures) and not is_shown
             if is_claimed or any(_repeats(curve, account) for account in (*accounts, *self._holdings)):
                 continue
-            # A file or a table beside a result is mostly its log of trades or its weights.
-            is_by_sharpe = match.printed and match.printed.role == "sharpe"
-            if match.evidence == Evidence.LISTED and accounts and not (is_by_sharpe or _has_every_bar(curve)):
+            if match.evidence == Evidence.LISTED and accounts and _is_bookkeeping(curve):
                 continue
             if any(_is_detail_of(curve, account) for account in accounts):
                 continue
@@ -315,8 +313,14 @@ def _active_range(curve: Curve) -> tuple[int, int]:
     return (int(steps[0]), int(steps[-1])) if len(steps) else (0, 0)
 
 
-def _has_every_bar(curve: Curve) -> bool:
-    return bool(curve.observed and np.median(np.diff(curve.observed.steps)) == 1)
+def _is_bookkeeping(curve: Curve) -> bool:
+    """Return whether a column of a file or a table, beside a result, is its trades, its peak or the like."""
+    if curve.match.printed and curve.match.printed.role == "sharpe":
+        return False
+    has_every_bar = curve.observed and np.median(np.diff(curve.observed.steps)) == 1
+    # A variable of a loop has a value on every bar, even if it holds only the latest trade's profit.
+    is_stale = curve.match.reference.kind == "history" and not is_marked(curve)
+    return not has_every_bar or is_stale or _is_one_sided(curve)
 
 
 def _is_one_sided(curve: Curve) -> bool:

@@ -93,9 +93,13 @@ class _Run(NamedTuple):
 
 
 class Runs:
-    """The latest backtests of all frameworks, numbered in the order in which they ended."""
+    """The latest backtests of all frameworks, numbered in the order in which they ended.
 
-    def __init__(self) -> None:
+    `after_run` is called each time that a backtest has been recorded.
+    """
+
+    def __init__(self, after_run: Callable[[Reference], None]) -> None:
+        self._after_run = after_run
         self._runs: deque[_Run] = deque(maxlen=_MAX_RUNS)
         self._count = 0
 
@@ -110,6 +114,7 @@ class Runs:
         self._count += 1
         reference = Reference("run", location=script_location(), occurrence=self._count, framework=framework)
         self._runs.append(_Run(reference, owner, series))
+        self._after_run(reference)
 
     def series(self, number: int | None = None) -> Iterator[Series]:
         """Yield the equity curves of one run, or of all runs with the latest first."""

@@ -42,24 +42,47 @@ class _Trades(NamedTuple):
     """The time of the first entry, and then that of each exit."""
 
 
+class _Candidates:
+    """The ways to pair a script's price lists as entries and exits, all with the same number of trades."""
+
+    def __init__(self, candidates: list[_Trades]) -> None:
+        self._candidates = candidates
+        self._moves = np.array(
+            [(exits / entries - 1, exits - entries) for entries, exits, _ in candidates], ndmin=3
+        )
+
+    def earning(self, values: Floats) -> _Trades | None:
+        """Return the first whose moves `values`, or their changes, follow. Some trades may be short."""
+        is_match = np.zeros(len(self._candidates), bool)
+        for profits in (values, np.diff(values), values[1:] / values[:-1] - 1):
+            if (count := min(len(profits), self._moves.shape[2])) >= _MIN_TRADES:
+                moves, profits = self._moves[..., -count:], profits[-count:]
+                correlations = np.fmax(
+                    np.abs(_standardised(moves) @ _standardised(profits)),
+                    _standardised(np.abs(moves)) @ _standardised(np.abs(profits)),
+                )
+                is_match |= (correlations > _MIN_CORRELATION).any(axis=1)
+        return self._candidates[int(is_match.argmax())] if is_match.any() else None
+
+
 class TradeDates:
     """Finds the dates of trades. `all_values` is a function that yields each of the script's series."""
 
     def __init__(self, assets: Assets, all_values: Callable[[], Iterable[Floats]]) -> None:
         self._assets = assets
         self._all_values = all_values
-        self._trades_by_count: dict[int, list[_Trades]] = {}
+        self._candidates_by_count: dict[int, _Candidates] = {}
 
     def exit_times(self, values: Floats) -> Times | None:
         """Return the time of each value, if they are trades' profits or their running total, or else None."""
         if not _MIN_TRADES <= len(values) <= self._assets.most_bars / _MIN_BARS_PER_TRADE:
             return None
         for count in (len(values), len(values) - 1):  # A running total may begin with the capital.
-            if count not in self._trades_by_count:
-                self._trades_by_count[count] = list(self._trades(count)) if count >= _MIN_TRADES else []
-            for trades in self._trades_by_count[count]:
-                if _are_profits_of(values, trades):
-                    return trades.times[-len(values) :]
+            if count not in self._candidates_by_count:
+                trades = list(self._trades(count)) if count >= _MIN_TRADES else []
+                self._candidates_by_count[count] = _Candidates(trades)
+            if match := self._candidates_by_count[count].earning(values):
+                return match.times[-len(values) :]
         return None
 
     def _trades(self, count: int) -> Iterator[_Trades]:
@@ -80,7 +103,18 @@ class TradeDates:
 
     @cached_property
     def _series(self) -> list[Floats]:
-        return [values for values in self._all_values() if (values > 0).all()]
+        """The series of which every value is a price that some asset had."""
+        prices = np.sort(np.concatenate([[np.inf], *(column for _, own in self._quotes for column in own)]))
+
+        def are_prices(values: Floats) -> bool:
+            tolerances = _tolerances(values)
+            return bool((prices[np.searchsorted(prices, values - tolerances)] <= values + tolerances).all())
+
+        return [
+            values
+            for values in self._all_values()
+            if (values > 0).all() and np.isfinite(values).all() and are_prices(values)
+        ]
 
     @cached_property
     def _quotes(self) -> list[_Quotes]:
@@ -93,8 +127,7 @@ class TradeDates:
 
 def _find_bars(prices: Floats, quotes: _Quotes, earliest: _Bars) -> _Bars | None:
     """Return rising indices of bars that have these prices, none before its `earliest`, or else None."""
-    is_rounded = np.array_equal(prices, prices.round(2))
-    tolerances = _PRICE_TOLERANCE * prices + (_HALF_A_CENT if is_rounded else 0)
+    tolerances = _tolerances(prices)
     for column in quotes.columns:
         bars: list[int] = []
         for price, tolerance, first in zip(prices, tolerances, earliest, strict=True):
@@ -108,13 +141,12 @@ def _find_bars(prices: Floats, quotes: _Quotes, earliest: _Bars) -> _Bars | None
     return None
 
 
-def _are_profits_of(values: Floats, trades: _Trades) -> bool:
-    """Return whether values, or their changes, follow the trades' moves. Some trades may be short."""
-    for profits in (values, np.diff(values), values[1:] / values[:-1] - 1):
-        count = min(len(profits), len(trades.exit_prices))
-        entries, exits, profits = trades.entry_prices[-count:], trades.exit_prices[-count:], profits[-count:]
-        for moves in (exits / entries - 1, exits - entries):
-            correlations = np.corrcoef(profits, moves)[0, 1], np.corrcoef(abs(profits), abs(moves))[0, 1]
-            if count >= _MIN_TRADES and max(abs(correlations[0]), correlations[1]) > _MIN_CORRELATION:
-                return True
-    return False
+def _tolerances(prices: Floats) -> Floats:
+    is_rounded = np.array_equal(prices, prices.round(2))
+    return _PRICE_TOLERANCE * prices + (_HALF_A_CENT if is_rounded else 0)
+
+
+def _standardised(values: Floats) -> Floats:
+    """Centre and scale the last axis, so that a dot product is a correlation."""
+    centred = values - values.mean(axis=-1, keepdims=True)
+    return np.asarray(centred / np.linalg.norm(centred, axis=-1, keepdims=True))

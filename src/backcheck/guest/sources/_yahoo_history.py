@@ -22,7 +22,7 @@ _PERIOD_UNITS = {"d": "days", "wk": "weeks", "mo": "months", "y": "years"}
 # Bars longer than a day are resampled from daily ones.
 _RESAMPLE_RULES = {"1wk": "W-MON", "1mo": "MS", "3mo": "3MS"}
 _INTERVAL_ALIASES = {"60m": "1h", "5d": "1wk"}
-_AGGREGATIONS = {"Open": "first", "High": "max", "Low": "min", "Close": "last", "Adj Close": "last"}
+_AGGREGATIONS = {"High": np.maximum, "Low": np.minimum}
 # The requested dates may reach this far beyond the bars without a remark, to allow for holidays.
 _WINDOW_TOLERANCE = pd.Timedelta(7, "D")
 _SECOND = pd.Timedelta(1, "s")
@@ -226,10 +226,24 @@ def _timestamp_index(prices: Prices) -> pd.DatetimeIndex:
 
 def _resampled(days: pd.DataFrame, rule: str) -> pd.DataFrame:
     """Return weekly, monthly or quarterly bars. As at Yahoo, quarters start at the first bar's month."""
-    periods = days.resample(rule, label="left", closed="left")
-    frame = periods.agg({name: _AGGREGATIONS.get(str(name), "sum") for name in days})
-    splits = days["Stock Splits"].replace(0, 1).resample(rule, label="left", closed="left").prod()
-    return frame.assign(**{"Stock Splits": splits.replace(1, 0)}).dropna()
+    # pandas takes longer to aggregate each column than most scripts take to run.
+    counts = days["Close"].resample(rule, label="left", closed="left").size()
+    counts = counts[counts > 0]
+    ends = counts.to_numpy().cumsum()
+    starts = ends - counts.to_numpy()
+    columns = {}
+    for name, column in days.items():
+        values = column.to_numpy()
+        if name == "Open":
+            columns[name] = values[starts]
+        elif name in ("Close", "Adj Close"):
+            columns[name] = values[ends - 1]
+        elif name == "Stock Splits":
+            splits = np.multiply.reduceat(np.where(values == 0, 1, values), starts)
+            columns[name] = np.where(splits == 1, 0, splits)
+        else:
+            columns[name] = _AGGREGATIONS.get(str(name), np.add).reduceat(values, starts)
+    return pd.DataFrame(columns, counts.index)
 
 
 def _with_frequency(index: pd.DatetimeIndex, interval: str) -> pd.DatetimeIndex:
