@@ -16,12 +16,16 @@ from backcheck.engine._serving import Serving
 from backcheck.engine._workers import PICKLE_PROTOCOL
 from backcheck.engine.http import UnrecordedError, Web
 from backcheck.errors import InputError
+from backcheck.guest.tables import Input
 from backcheck.market import Panel, UnservedError
 
 _MAX_NAME_LENGTH = 16_384
 """This is above the longest path, and the longest URL that web servers accept."""
 _MAX_RECORDED_ANSWERS = 100_000
 _MAX_REMARKS = 20
+_MAX_SHORT_BYTES = 1000
+"""A run gets all the recorded answers that are this short at once, since it may open hundreds of files."""
+_GIT_LFS_POINTER = b"version https://git-lfs"
 _HEADER = TypeAdapter(tuple[bool, str, Annotated[str, Field(max_length=_MAX_NAME_LENGTH)]])
 _LOOKUPS_IN_PROJECT = ("entry", "names", "module")
 """These kinds of question add no input, so any run may ask them."""
@@ -53,7 +57,8 @@ class Answers:
             UnservedError: if a survey asks for something that cannot be served.
             UnrecordedError: if any other run asks for a new input.
         """
-        key = hashlib.sha256(question).digest()  # A question may hold a whole table.
+        # A question may hold a whole table.
+        key = question if len(question) < _MAX_SHORT_BYTES else hashlib.sha256(question).digest()
         if key in self._recorded:
             return self._recorded[key]
         header, _, payload = question.partition(b"\n")
@@ -61,6 +66,12 @@ class Answers:
             is_altered, kind, name = _HEADER.validate_json(header)
         except ValidationError:
             raise UnservedError("The script asks for a name that is too long, or is not text.") from None
+        if kind == "recorded":
+            with self._lock:
+                short = {
+                    key: answer for key, answer in self._recorded.items() if len(answer) < _MAX_SHORT_BYTES
+                }
+            return pickle.dumps(short, PICKLE_PROTOCOL)
         if is_altered and is_shared:
             raise UnrecordedError
         if is_altered and kind == "http":
@@ -98,13 +109,16 @@ class Answers:
         if kind in ("file", *_LOOKUPS_OF_PRICES) and self._project.hides(name):
             return _nothing(kind)
         try:
-            return self._serving.answer(kind, name, payload)
+            answer = self._serving.answer(kind, name, payload)
         except InputError as error:
             if kind != "file":
                 raise
             # The script finds no such file. It may be ready for that, as when it looks for its cache.
             self.refusals[name] = str(error)
             return _nothing(kind)
+        if isinstance(answer, Input) and (answer.content or b"").startswith(_GIT_LFS_POINTER):
+            self._answer("remark", f"{name} is only a pointer of Git LFS. `git lfs pull` gets the file.", b"")
+        return answer
 
 
 def _nothing(kind: str) -> object:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pydantic import BaseModel, ValidationError
 
 from backcheck.errors import InputError
-from backcheck.source_code import parse_python, without_magics
+from backcheck.source_code import parse_python, try_parse, without_magics
 from backcheck.storage import Text, describe_invalid
 
 MAX_NOTEBOOK_BYTES = 50 * 2**20  # A notebook also stores its charts.
@@ -67,7 +67,26 @@ def _as_python(cell: str) -> str:
     if indent := _FIRST_INDENT.match(cell):
         cell = re.sub(f"(?m)^{indent[1]}", "", cell)
     cell = _LINE_MAGIC.sub(lambda magic: f"{magic[1]}get_ipython().run_line_magic{magic.group(2, 3)!r}", cell)
-    return _with_last_value_shown(without_magics(cell))
+    return _with_last_value_shown(_without_declarations(without_magics(cell)))
+
+
+def _without_declarations(cell: str) -> str:
+    """Blank out what does nothing in a cell, and what Python allows only at the top of a joined program."""
+    lines, tree = cell.split("\n"), try_parse(cell)
+    pending: list[ast.AST] = [tree] if tree else []
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ast.Global) or (isinstance(node, ast.ImportFrom) and _is_old_future(node)):
+            if lines[node.lineno - 1].partition("#")[0].strip() == ast.get_source_segment(cell, node):
+                lines[node.lineno - 1] = lines[node.lineno - 1][: node.col_offset] + "pass"
+        elif not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | ast.expr):
+            pending += ast.iter_child_nodes(node)
+    return "\n".join(lines)
+
+
+def _is_old_future(node: ast.ImportFrom) -> bool:
+    """Return whether an import only turns on what Python 3 does anyway, such as `print_function`."""
+    return node.module == "__future__" and all(alias.name != "annotations" for alias in node.names)
 
 
 def _with_last_value_shown(cell: str) -> str:

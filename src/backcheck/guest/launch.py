@@ -20,11 +20,11 @@ from backcheck.guest.modules import (
     forget_shadowed_modules,
     install_project_imports,
 )
-from backcheck.guest.script._drawing import UNLESS_DRAWING, unless_drawing, without_drawing
+from backcheck.guest.script._drawing import NO_CHART, UNLESS_DRAWING, unless_drawing, without_drawing
 from backcheck.guest.script._magics import Shell
 from backcheck.guest.script._pools import run_pools_serially
 from backcheck.guest.script._steady_clock import stop_clock
-from backcheck.guest.script._surroundings import stub_interactive_io
+from backcheck.guest.script._surroundings import Inert, stub_interactive_io
 from backcheck.guest.script.job import Interruption, Job, Requests, Variation
 from backcheck.guest.sources._files import install_files
 from backcheck.guest.sources._frames import patch_readers
@@ -89,7 +89,11 @@ class Launch:
         install_project_imports(tree, self._instrument, self.own_packages, (self._main_path, job.code))
         stub_interactive_io(job.inputs, self._requests)
         vars(builtins).update(
-            {"get_ipython": partial(Shell, vars(self.module)), UNLESS_DRAWING: unless_drawing}
+            {
+                "get_ipython": partial(Shell, vars(self.module)),
+                UNLESS_DRAWING: unless_drawing,
+                NO_CHART: Inert(),
+            }
         )
         run_pools_serially()
         stop_clock(job.now)

@@ -145,6 +145,8 @@ def read_plain(
             true_values=[],
             false_values=[],
         ),
+        # Arrow's own pool would keep what is freed, which with hundreds of files is a lot.
+        pyarrow.system_memory_pool(),
     )
 
 

@@ -1,7 +1,8 @@
 """Spares a script's reruns the charts and tear sheets that come before its result.
 
 Only a call that is a whole statement is skipped, since the script makes no use of what it returns. Its
-arguments are still computed, and a statement that shows one of the run's targets still runs.
+arguments are still computed, and a statement that shows one of the run's targets still runs. Plotly's figures
+are built by many calls, so all of those are skipped, unless a target is read from a chart.
 """
 
 import ast
@@ -14,8 +15,9 @@ from backcheck.guest.script.survey import Target
 
 UNLESS_DRAWING = "__backcheck_unless_drawing__"
 """The name by which instrumented code reaches `unless_drawing`."""
+NO_CHART = "__backcheck_no_chart__"
+"""The name of the stand-in for each of plotly's functions and figures."""
 
-# Plotly is not among these, since its curves are read from its figures after many calls have built them.
 _DRAWING_MODULES = (
     *("matplotlib.pyplot", "matplotlib.axes", "matplotlib.figure", "pandas.plotting", "seaborn"),
     *("mplfinance", "quantstats.reports", "quantstats._plotting", "pyfolio.tears", "pyfolio.plotting"),
@@ -35,8 +37,12 @@ def without_drawing(tree: ast.Module, file: str, targets: Sequence[Target]) -> a
     locations = [target.reference.location for target in targets if target.reference.kind != "tear_sheet"]
     locations += [target.figure.location for target in targets if target.figure]
     kept_lines = {location[1] for location in locations if location and location[0] == file}
+    shows_a_target = any(target.reference.kind == "plot" for target in targets)
+    plotly_names = set() if shows_a_target else _names_imported_from(nodes, "plotly")
     compiled = {node for function in numba_functions(tree) for node in ast.walk(function)}
     for node in nodes:
+        if isinstance(node, ast.Call) and plotly_names and _root_name(node.func) in plotly_names:
+            node.func = ast.copy_location(ast.Name(NO_CHART, ast.Load()), node.func)
         if not isinstance(node, ast.Expr) or not isinstance(call := node.value, ast.Call) or node in compiled:
             continue
         match call:
@@ -48,6 +54,23 @@ def without_drawing(tree: ast.Module, file: str, targets: Sequence[Target]) -> a
             check = ast.Call(ast.Name(UNLESS_DRAWING, ast.Load()), [call.func], [])
             call.func = ast.copy_location(check, call.func)
     return ast.fix_missing_locations(tree)
+
+
+def _names_imported_from(nodes: list[ast.AST], package: str) -> set[str]:
+    return {
+        alias.asname or alias.name.partition(".")[0]
+        for node in nodes
+        if isinstance(node, ast.Import | ast.ImportFrom)
+        for alias in node.names
+        if (getattr(node, "module", None) or alias.name).partition(".")[0] == package
+    }
+
+
+def _root_name(callee: ast.expr) -> str | None:
+    """Return `px` for `px.line`."""
+    while isinstance(callee, ast.Attribute):
+        callee = callee.value
+    return callee.id if isinstance(callee, ast.Name) else None
 
 
 def unless_drawing(function: Any) -> Any:

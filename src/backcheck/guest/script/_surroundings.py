@@ -51,7 +51,7 @@ class Inert:
     def __call__(self, *_: object, **__: object) -> "Inert":
         return self
 
-    __getattr__ = __getitem__ = __setitem__ = __call__
+    __getattr__ = __getitem__ = __setitem__ = __add__ = __call__
 
     def __iter__(self) -> Any:
         return iter([self])

@@ -114,7 +114,14 @@ class Requests:
 
     def ask(self, kind: str, name: str, payload: bytes = b"") -> Any:
         """Return the host's answer, which is the same in every run. `kind` says what `name` names."""
-        return pickle.loads(self.send(json.dumps([False, kind, name]).encode() + b"\n" + payload))
+        question = json.dumps([False, kind, name]).encode() + b"\n" + payload
+        return pickle.loads(self._recorded.get(question) or self.send(question))
+
+    @cached_property
+    def _recorded(self) -> dict[bytes, bytes]:
+        """The host's short answers to earlier runs, by their questions."""
+        recorded: dict[bytes, bytes] = pickle.loads(self.send(json.dumps([False, "recorded", ""]).encode()))
+        return recorded
 
     def ask_altered(self, kind: str, name: str) -> Any:
         """Return the host's answer for this run alone, such as the multipliers of an asset's prices.

@@ -78,6 +78,8 @@ class Tree:
             return "~" + local.removeprefix(self.home)
         if local in self._absolute:
             return local.removeprefix(self._mirror) or "/"
+        if local.startswith(f"{self.folder}/"):  # This is the usual case, and `relpath` is slow.
+            return local.removeprefix(f"{self.folder}/")
         return os.path.relpath(local, self.folder)
 
     def with_user_paths(self, text: str) -> str:
