@@ -74,6 +74,9 @@ def by_name(rows, *names):
 # Each URL asks for the first three days of March. Its function gives open, high, low and close, oldest first.
 COINS = {
     f"{BINANCE}&interval=1d&startTime={MARCH_1}000": lambda rows: [row[1:5] for row in rows],
+    "https://api.bithumb.com/public/candlestick/BTC_KRW/24h": lambda page: by_name(
+        page["data"][-3:], 1, 3, 4, 2
+    ),
     "https://api.bybit.com/v5/market/kline?symbol=BTCUSDT&interval=D&limit=3": (
         lambda page: [row[1:5] for row in page["result"]["list"][::-1]]
     ),

@@ -176,7 +176,7 @@ class _ScriptRunner:
                 f"curve, because it {reason}. {advice}"
             )
         else:
-            raise _no_result_error(self.options.equity)
+            raise _no_result_error(self.options.equity, self.script.remarks)
         return False
 
     def _load_results(self, whole: FirstRun, shortlist: Shortlist, selection: Selection) -> list[FirstRun]:
@@ -317,13 +317,14 @@ def _fails_after_result(selection: Selection, shortlist: Shortlist) -> bool:
     return is_plotted and not shortlist.unexplained()
 
 
-def _no_result_error(equity: str | None) -> InputError:
+def _no_result_error(equity: str | None, remarks: list[str]) -> InputError:
     if equity:
         return InputError(
             f"--equity names {equity}, which is no series of equity or returns when the script ends. "
             "Without --equity, the audit lists those that it finds."
         )
-    return NoBacktestError(
+    message = (
         "It runs, but it is no backtest: it keeps no equity curve, no returns of a strategy and no account. "
         "If it does, name that variable with --equity."
     )
+    return NoBacktestError(" ".join([message, *remarks]))

@@ -1,6 +1,8 @@
 """Registers every command, and turns errors into a message and an exit status."""
 
+import ctypes
 import gc
+import platform
 import signal
 import sys
 from collections.abc import Callable, Sequence
@@ -17,6 +19,8 @@ from backcheck.errors import BackcheckError, InputError
 _ERROR_STATUS = 2
 # Imports make many objects and free few. At Python's default of 700, collecting takes a fifth of the start.
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
+_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8  # The numbers of these options in malloc.h.
+_LARGE_ARRAY_BYTES = 2**20
 _FLAGS_WITH_SEVERAL_MODELS = ("--model", "--judge")
 _BUILDING_COMMANDS = ("corpus", "tasks", "quiz")
 
@@ -94,6 +98,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
         signal.signal(signal.SIGINT, signal.default_int_handler)
         gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+        _release_large_arrays()
         arguments = sys.argv[1:]
     try:
         _refuse_edition_for_training(arguments)
@@ -103,6 +108,14 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         say(f"Error: {error}")
         sys.exit(_ERROR_STATUS)
     sys.exit(0)
+
+
+def _release_large_arrays() -> None:
+    """Have the C library give freed arrays back at once. Each thread would otherwise keep a heap of them."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_THRESHOLD, _LARGE_ARRAY_BYTES)
+        libc.mallopt(_M_ARENA_MAX, 1)
 
 
 def _refuse_edition_for_training(arguments: Sequence[str]) -> None:

@@ -37,6 +37,7 @@ _ROLES: list[tuple[Role, str]] = [
     ("sharpe", r"sharpe|샤프|夏普|シャープ|шарп"),
     ("drawdown", r"draw.?down|\b(max ?|m)dd\b|trough|回撤|낙폭|ドローダウン|просадк"),
     ("annual", r"cagr|annual\w* (\w+ )?(ret|gro)|\bann\b.*ret|ret.*\b(ann|p a\b|per (year|annum))"),
+    ("annual", r"年化.*(收益|回报|回報|報酬)|연평균 ?수익|年率.*リターン"),
     # These come before "other", so that a strategy may be called "mean reversion" or "moving average".
     ("return", r"(?<!avg )(?<!average )(?<!mean )(total|cumulative) returns?$"),
     ("value", r"final (portfolio |account )?(value|balance|equity|capital)$"),

@@ -77,7 +77,7 @@ class _Selector:
             results = self._unreported_strategies()
         if not results:
             self._strategies(
-                [match for match in held if match.evidence == Evidence.STATED or match.is_framework]
+                [match for match in held if match.evidence == Evidence.STATED or self._is_backtest(match)]
             )
             results = self._holdings_as_results()
             selection.holds_only = bool(results) and len(self._holdings.get(results[0], ())) == 1
@@ -131,6 +131,15 @@ class _Selector:
         self._selection.lost += [match for match, curve in curves.items() if curve is None]
         return [curve for curve in curves.values() if curve]
 
+    def _is_backtest(self, match: Match) -> bool:
+        """Return whether a framework gave a curve, or the script compounded it, as it does not a price."""
+        return match.is_framework or any(
+            reference.kind == "product"
+            for twin in self._shortlist.matches
+            if has_same_total(match, twin)
+            for reference in twin.series.references
+        )
+
     def _states_a_portfolio(self) -> bool:
         """Return whether the script prints or plots a basket as its own, and prints no unexplained total."""
         return not self._shortlist.unexplained() and any(
@@ -174,7 +183,15 @@ class _Selector:
             )
             if is_reported and (is_total or not why_no_account(curve)):
                 accounts.append(curve)
-        accounts = _distinct(accounts)
+        # A portfolio's curve may be shown only through figures that were not recognised.
+        accounts = _distinct(accounts) or _distinct(
+            [
+                curve
+                for curve, assets in self._holdings.items()
+                if len(assets) > 1 and curve.match.summary.unit and curve.match.summary.is_running_total
+                if not why_no_account(curve)
+            ]
+        )
         unlabelled = [
             curve for curve in accounts if not (curve.match.printed and curve.match.printed.is_benchmark)
         ]

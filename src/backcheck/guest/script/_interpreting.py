@@ -43,6 +43,7 @@ _MAX_FIRST_COST = 0.003
 # An account's first change is one bar's, and so at most this many times its mean change. An indicator leaps
 # to its first value.
 _MAX_FIRST_CHANGE = 10
+_MAX_EARLY_CHANGE = 0.2  # An account's usual change on its first bars, as a fraction of its capital.
 
 
 class Interpreter:
@@ -67,6 +68,14 @@ class Interpreter:
         """Sort first those that give the assets' own moves, and then those with a usual risk."""
         return sorted(interpretations, key=lambda way: (not self._gives_moves(way), self._excess_risk(way)))
 
+    def likeliest(self, by_likelihood: list[Interpretation]) -> Interpretation | None:
+        """Return the likeliest interpretation, if it starts as an account does.
+
+        A running profit whose first bar gains looks like an account that starts at that gain.
+        """
+        profits = [way for way in by_likelihood[1:] if "cumulative" in way.form]
+        return next(filter(self.is_anchored, [*by_likelihood[:1], *profits[:1]]), None)
+
     def is_anchored(self, interpretation: Interpretation) -> bool:
         """Return whether the series starts as an account does, at most one bar away from a round amount."""
         first, form = float(self._values[0]), interpretation.form
@@ -80,7 +89,11 @@ class Interpreter:
         origin = interpretation.unit if form == "level" else 0
         changes = np.abs(np.append(first - origin, self._changes))
         changes = changes[changes > 0]
-        return bool(len(changes) and changes[0] <= _MAX_FIRST_CHANGE * changes.mean())
+        if not len(changes):
+            return False
+        # The later changes are tiny if the account dwindles.
+        usual_change = max(changes.mean(), _median_of_early(changes[1:]))
+        return bool(changes[0] <= _MAX_FIRST_CHANGE * usual_change)
 
     def _is_signal_or_counter(self) -> bool:
         """Return whether the values are whole numbers that are at most 1 in size, or that only go up."""
@@ -161,7 +174,11 @@ class Interpreter:
 
     def _excess_risk(self, interpretation: Interpretation) -> float:
         """Return the log of the factor by which the curve's risk lies outside the usual range, or 0."""
-        if interpretation.form == "level" or not self._moves.risk:
+        if interpretation.form == "level":
+            # A running profit may begin near a round amount by chance, but then moves by as much on each bar.
+            is_wild = _median_of_early(self._changes) > _MAX_EARLY_CHANGE * abs(interpretation.start)
+            return math.inf if is_wild and len(self._values) >= _MIN_LENGTH_TO_RULE_OUT_RETURNS else 0
+        if not self._moves.risk:
             return 0
         changes = self._changes if "cumulative" in interpretation.form else self._values
         risk = float(np.linalg.norm(changes)) / interpretation.start / self._moves.risk
@@ -175,6 +192,12 @@ class Interpreter:
     @cached_property
     def _largest(self) -> float:
         return float(np.abs(self._values).max())
+
+
+def _median_of_early(changes: Floats) -> float:
+    """Return the median size of the first few changes that are not 0."""
+    early = np.abs(changes[changes != 0][:_SAMPLE_SIZE])
+    return float(np.median(early)) if len(early) else 0
 
 
 def _sample(values: Floats) -> Floats:

@@ -51,7 +51,7 @@ _FINAL_SALE_RATIO_RANGE = (0.5, 2)
 _FindTimes: TypeAlias = Callable[[], Times | None]
 
 
-@dataclass
+@dataclass(eq=False)
 class _Pass:
     """One execution of a whole loop. Values are recorded at the start of each iteration, and at the end."""
 
@@ -218,7 +218,11 @@ class Loops:
         values = dict(self._state.read(ended.frame))
         assert ended.reference.location
         if (ended.reference.occurrence or 1) == self._pass_counts[ended.reference.location]:
-            return values
+            later_passes = list(self._ended)[self._ended.index(ended) + 1 :]
+            reused = {
+                key for later in later_passes for key, changes in later.changes.items() if len(changes) > 1
+            }
+            return values | {key: value for key, value in ended.settled.items() if key in reused}
         # Only a function's own numbers are safe from its later calls.
         passes = [rival for rival in self._ended if rival.reference.location == ended.reference.location]
         is_own_call = sum(rival.frame is ended.frame for rival in passes) == 1

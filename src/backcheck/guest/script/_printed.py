@@ -52,8 +52,8 @@ _REMARK_IN_LABEL = re.compile(r"\((?!-?\d+\.\d+\))[^():]{1,40}\)(?= *[:=] *[-+$%
 _PROGRESS_BAR = re.compile(r"\d%\||it/s")
 # Polars prints the type of each column under its title.
 _COLUMN_TYPES = re.compile(r"│( +(str|[fiu]\d+|date\S*|bool) +[┆│])+")
-# pandas prints the size of a long series or table below it.
-_SIZE_OF_TABLE = re.compile(r"Length: \d+, dtype: |^\[\d+ rows x \d+ columns\]")
+# pandas prints the name and the type of a series below it, and the size of a long table.
+_PANDAS_FOOTER = re.compile(r"(^|, )dtype: \w+$|^\[\d+ rows x \d+ columns\]")
 _DECORATION = " \t:=-*#|│┆,;'\"{}[]()>$"
 
 
@@ -133,7 +133,7 @@ def read_figures(rows: list[Row]) -> Iterator[Figure]:
         # A "label: value" row from another statement ends the table, so forget the table's heading.
         if has_label_and_value and table_locations - {location}:
             heading, table_locations = "", set()
-        if _PROGRESS_BAR.search(text) or _COLUMN_TYPES.fullmatch(text) or _SIZE_OF_TABLE.search(text):
+        if _PROGRESS_BAR.search(text) or _COLUMN_TYPES.fullmatch(text) or _PANDAS_FOOTER.search(text):
             continue
         row = re.sub(_DATE_OR_COLOUR, lambda match: " " * len(match[0]), text)
         row = _DECIMAL_COMMA.sub(lambda match: match[1] + match[2].translate(_SWAP_SEPARATORS), row)

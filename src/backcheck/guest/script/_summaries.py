@@ -87,12 +87,11 @@ class Surveyor:
         """
         interpreter = Interpreter(series, self._capitals, self._moves)
         candidates = interpreter.by_likelihood(interpreter.interpretations())
-        kept = [
-            candidate
-            for candidate in candidates
-            if self._is_printed(candidate)
-            or (candidate is candidates[0] and (self._keeps_all or interpreter.is_anchored(candidate)))
-        ]
+        likeliest = interpreter.likeliest(candidates) or (
+            candidates[0] if candidates and self._keeps_all else None
+        )
+        printed = [way for way in candidates if way is not likeliest and self._is_printed(way)]
+        kept = [likeliest, *printed] if likeliest else printed
         return [
             summary._replace(is_anchored=interpreter.is_anchored(candidate))
             for candidate in kept

@@ -30,6 +30,7 @@ LARGEST_TOTAL = 1e60  # A larger total return would overflow when it is annualis
 # A relative tolerance, because scripts count years and standard deviations in slightly different ways.
 CONVENTION_TOLERANCE = 0.002
 _BARS_PER_YEAR = (252, 365, 12)
+_MAX_TYPED_YEARS = 40
 _CAPITAL_LABEL = re.compile(r"(initial|start|beginning)\w* .*(cap|cash|bal|val|inv|equ|amo|mon)|investment$")
 _MAX_PRINTED_CAPITALS = 3
 USUAL_CAPITALS = (1e3, 1e4, 1e5, 1e6)
@@ -175,6 +176,9 @@ def printable_numbers(
         years = [bars for bars in _BARS_PER_YEAR if summary.length > bars / 4]
         rates = [growth ** (bars / summary.length) - 1 for bars in years]
         rates += [summary.mean_return * bars for bars in years]
+        # A typed number of years is the true one rounded, and is often one off.
+        typed_years = {round(summary.length / bars) + error for bars in years for error in (-1, 0, 1)}
+        rates += [growth ** (1 / count) - 1 for count in typed_years if 1 < count <= _MAX_TYPED_YEARS]
         return [rate * scale for rate in rates for scale in (1, 100)]
     numbers = [100 * total, 100 * growth]
     # Backtrader's analyzer gives a log return, and a script that keeps log returns may print their sum.

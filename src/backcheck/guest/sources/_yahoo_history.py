@@ -199,6 +199,8 @@ class History:
             return first, last
         if self.release < (0, 2, 64) or not (first or last):
             # Old releases send Yahoo only the period, and then drop only the last bar if it is past the end.
+            if period is None:
+                self.remark("yfinance gives only the last month when it is given no dates and no period.")
             is_past_end = last is not None and times[-1] >= last
             return _start_of_range(times, period or "1mo"), times[-1] if is_past_end else None
         if self.release == (0, 2, 64) and first and not (last or period):

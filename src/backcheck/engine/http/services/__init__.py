@@ -3,6 +3,7 @@
 from backcheck.engine.http.services import (
     alpha_vantage,
     binance,
+    bithumb,
     bybit,
     coinbase,
     coingecko,
@@ -35,6 +36,7 @@ __all__ = [
 SERVICES = [
     alpha_vantage.SERVICE,
     binance.SERVICE,
+    bithumb.SERVICE,
     bybit.SERVICE,
     coinbase.SERVICE,
     coingecko.SERVICE,
