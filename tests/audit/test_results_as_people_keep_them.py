@@ -154,7 +154,7 @@ empyrical.report(
     first_run = run_script(Code(PRELUDE + body), script, AuditOptions())
     assert_earns(first_run, returns)
     assert first_run.equity == "returns"
-    assert script.run(script.panel, first_run.subject._targets).raised is None
+    assert script.run(script.panel, [first_run.subject._target]).raised is None
 
 
 def test_a_plotted_curve_of_the_last_few_weeks_that_ends_in_a_position(sole_result, close):
@@ -205,3 +205,44 @@ account = Account(); account.run(20); account.run(60)""")
     assert (first_run.doubt, len({result.printed.final_value for result in results})) == (None, 2)
     for result in results:
         assert 1000 * (1 + result.metrics.total_return) == pytest.approx(result.printed.final_value, abs=0.01)
+
+
+def test_a_peak_and_a_deepest_fall_in_a_written_table_are_no_results(sole_result, returns):
+    body = """book = (1000 * (1 + returns).cumprod()).to_frame("balance")
+book["peak"] = 100 * ((close / close.iloc[0]).cummax() - 1)
+book["deepest"] = (100 * (close / close.cummax() - 1)).cummin()
+book.to_csv("book.csv"); print("Final value", book.balance.iloc[-1])"""
+    assert_earns(sole_result(body), returns)
+
+
+def test_a_printed_count_of_shares_is_no_result(sole_result, returns):
+    body = """shares = 7500 / close.iloc[::150]
+print(f"Total return {(1 + returns).prod() - 1:.2%}"); print(f"Value in shares {shares.iloc[-1]:.3f}")"""
+    assert_earns(sole_result(body), returns)
+
+
+def test_a_model_that_is_always_long_is_a_backtest(sole_result, close):
+    body = "del returns; (1 + close.pct_change()[500:]).cumprod().plot()"
+    assert_earns(sole_result(body), close.pct_change()[500:])
+
+
+def test_the_best_of_a_search_that_sums_a_table_is_the_result(sole_result, close):
+    body = """del returns; totals = {}; moves = np.log(close).diff().fillna(0)
+for window in range(5, 50):
+    held = (close > close.rolling(window).mean()).shift(fill_value=False)
+    totals[window] = np.exp(pd.DataFrame({"market": moves, "own": held * moves}).sum())["own"]
+print("Best return", max(totals.values()))"""
+    trials = [
+        (close > close.rolling(n).mean()).shift(fill_value=False) * close.pct_change() for n in range(5, 50)
+    ]
+    assert_earns(sole_result(body), max(trials, key=lambda trial: (1 + trial).prod()).fillna(0))
+
+
+def test_a_rerun_builds_no_plotly_figure_that_the_result_is_not_read_from(sole_result, returns):
+    body = """import plotly.graph_objects as go
+figure = go.Figure(go.Figure(go.Scatter(y=close)).data + go.Figure().data); figure.update_layout(title="AAA")
+print("Total return", (1 + returns).prod() - 1)
+if isinstance(figure.data, tuple): raise SystemExit("drawn")"""
+    subject = sole_result(body).subject
+    report = subject._script.run(subject.panel, [subject._target._replace(is_printed_once=False)])
+    assert (report.raised, report.results[0].values[-1]) == (None, pytest.approx((1 + returns).prod()))

@@ -426,3 +426,11 @@ def test_an_indented_cell_runs_as_it_does_in_jupyter():
 def test_a_script_that_the_sandbox_stops_before_further_results_is_not_cleared(audit):
     found = audit(vectorised() + "import socket\nsocket.socketpair()\n" + TOTAL, verdict_only=True)
     assert (found.verdict, "stopped it before its end" in found.summary) == ("inconclusive", True)
+
+
+def test_a_cell_may_declare_what_python_allows_only_at_the_top_of_a_file():
+    cells = "gain = 1", "from __future__ import division", "if True:\n    global gain\n    gain /= 2"
+    function = "def double():\n    global gain\n    gain *= 2\ndouble()"
+    names = {"display": print}
+    exec(Program.read(notebook(*cells, function, "half = gain / 2"), "a.ipynb").script.text, names)
+    assert (names["gain"], names["half"]) == (1, 0.5)

@@ -26,6 +26,7 @@ MAX_RESULTS = 20
 # These bound what one run sends back. A value takes about 21 bytes, and a report may have 64 MB.
 _MAX_FETCHED_SERIES, _MAX_FETCHED_VALUES = 60, 2_500_000
 _MAX_UNREPORTED = 12
+_MIN_VALUES = 3  # A pair of numbers gives almost any figure by chance.
 # How long a benchmark may be in cash, as fractions of its period. It may wait for an indicator's warm-up.
 _MAX_IDLE_START, _MAX_IDLE_END, _START_MARGIN = 1 / 3, 0.1, 0.02
 
@@ -117,7 +118,9 @@ class _Selector:
                 accounts.append(curve)
             else:
                 self._holdings[curve] = holdings
-        return _distinct(accounts)
+        fragments = list(filter(_is_fragment, accounts)) if not all(map(_is_fragment, accounts)) else []
+        self._selection.rejected += [(curve.match, "is too short, or has no dates") for curve in fragments]
+        return _distinct([curve for curve in accounts if curve not in fragments])
 
     def _fetch(self, matches: list[Match]) -> list[Curve]:
         sizes = np.cumsum([match.summary.length for match in matches])
@@ -235,6 +238,14 @@ def _is_detail_of(curve: Curve, account: Curve) -> bool:
         own.role == "unknown" and curve.observed is None and curve.match.summary.form != "level"
     )
     return is_cell_of_table or (own.is_in_dated_row and account.match.is_framework)
+
+
+def _is_fragment(curve: Curve) -> bool:
+    """Return whether a series is a single change, or is undated and gives only a cell of a printed table."""
+    match = curve.match
+    is_cell = bool(match.printed and any(match.printed.figure.captions[2:3]))
+    is_undated_sum = curve.observed is None and match.summary.form == "summed"
+    return match.summary.length < _MIN_VALUES or (is_undated_sum and is_cell)
 
 
 def _repeats(curve: Curve, account: Curve) -> bool:

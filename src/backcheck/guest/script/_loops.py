@@ -302,7 +302,7 @@ def _lot_size(shares_paid_for: Floats) -> float | None:
 def _with_final_sale(values: Floats, final_cash: Any) -> Floats:
     """Replace the last value with `final_cash`, if the script seems to sell its shares after the loop."""
     low, high = _FINAL_SALE_RATIO_RANGE
-    is_sale = isinstance(final_cash, float) and values[-1] > 0 and low < final_cash / values[-1] < high
+    is_sale = isinstance(final_cash, float) and values[-1] != 0 and low < final_cash / values[-1] < high
     return np.append(values[:-1], final_cash) if is_sale else values
 
 

@@ -2,8 +2,8 @@
 
 A series may be in a global variable, or in a local variable of a function call that has finished. It may be
 in a variable that the script has since overwritten, as a loop over tickers does. It may also be a pandas
-Series on which the script called `prod`, `sum`, `cumprod` or `cumsum`. Each series gets a `Reference`, which
-says where it was found.
+Series or table on which the script called `prod`, `sum`, `cumprod` or `cumsum`. Each series gets a
+`Reference`, which says where it was found.
 """
 
 import ast
@@ -41,6 +41,7 @@ _MAX_SNAPSHOTS_PER_STATEMENT = 40
 _MAX_SNAPSHOTS = 300
 # A wider table has a column for each asset, and is too slow to search more than once.
 _MAX_SNAPSHOT_COLUMNS = 60
+_MAX_AGGREGATED_COLUMNS = 4
 
 _Item = TypeVar("_Item")
 
@@ -134,27 +135,27 @@ class Variables:
             self._snapshots[where].append((frame.f_code.co_name.replace("<module>", ""), variables))
 
     def watch_aggregation(self) -> None:
-        """Keep each Series that is compounded or summed.
+        """Keep each Series or narrow table that is compounded or summed.
 
         In `print((1 + df.ret * df.signal).prod())`, for example, no variable holds the strategy's returns.
         """
 
         def watched(method: Callable[..., Any], kind: Literal["product", "sum"]) -> Callable[..., Any]:
             @wraps(method)
-            def call(series: Any, *arguments: Any, **options: Any) -> Any:
+            def call(data: Any, *arguments: Any, **options: Any) -> Any:
                 caller = _outside_numpy(sys._getframe(1))
                 # Libraries take sums and slices all the time, so only the script's own calls count.
-                if series.dtype.kind == "f" and audited_file(caller) is not None:
+                is_over_time = options.get("axis", next(iter(arguments), 0)) not in (1, "columns")
+                if audited_file(caller) is not None and is_over_time and _may_be_returns(data):
                     reference = Reference(kind, location=calling_location(caller))
-                    self._aggregated[reference].add(series, self.calls_kept)
-                return method(series, *arguments, **options)
+                    self._aggregated[reference].add(data, self.calls_kept)
+                return method(data, *arguments, **options)
 
             return call
 
-        for name in ("prod", "product", "cumprod", "sum", "cumsum"):
-            setattr(
-                pd.Series, name, watched(getattr(pd.Series, name), "product" if "prod" in name else "sum")
-            )
+        for owner in (pd.Series, pd.DataFrame):
+            for name in ("prod", "product", "cumprod", "sum", "cumsum"):
+                setattr(owner, name, watched(getattr(owner, name), "product" if "prod" in name else "sum"))
 
     def scopes(self) -> Iterator[tuple[Reference, Callable[[], dict[str, Any]]]]:
         """Yield the globals and then each function's locals, starting with the function's latest call.
@@ -183,13 +184,10 @@ class Variables:
         for statement, calls in list(self._aggregated.items()):
             for occurrence, aggregated in calls.latest_first():
                 reference = statement._replace(occurrence=occurrence)
-                if wanted is None or wanted.is_same(reference):
-                    for series in self.searcher.series_in(reference, aggregated):
-                        yield (
-                            replace(series, values=series.values - 1)
-                            if reference.kind == "product"
-                            else series
-                        )
+                if wanted is None or wanted._replace(path=()).is_same(reference):
+                    for series in self.searcher.series_in(reference, aggregated, wanted and wanted.path):
+                        if Part("row_sum") not in series.reference.path:
+                            yield replace(series, values=series.values - (reference.kind == "product"))
 
     def exit_times(self, values: Floats) -> Times | None:
         """Return the dates of values that are the profits of the script's trades, or else None."""
@@ -234,6 +232,13 @@ def _reader(frame: FrameType) -> Callable[[], dict[str, Any]]:
 
 def _is_narrow_table(value: Any) -> bool:
     return isinstance(value, pd.DataFrame) and value.shape[1] <= _MAX_SNAPSHOT_COLUMNS
+
+
+def _may_be_returns(data: Any) -> bool:
+    """Return whether a Series holds floats, or a table a few columns of them, as with a benchmark."""
+    if data.ndim == 1:
+        return bool(data.dtype.kind == "f")
+    return data.shape[1] <= _MAX_AGGREGATED_COLUMNS and all(dtype.kind == "f" for dtype in data.dtypes)
 
 
 def _outside_numpy(frame: FrameType) -> FrameType:
