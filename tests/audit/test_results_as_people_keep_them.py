@@ -246,3 +246,18 @@ if isinstance(figure.data, tuple): raise SystemExit("drawn")"""
     subject = sole_result(body).subject
     report = subject._script.run(subject.panel, [subject._target._replace(is_printed_once=False)])
     assert (report.raised, report.results[0].values[-1]) == (None, pytest.approx((1 + returns).prod()))
+
+
+@pytest.mark.parametrize(
+    ("count", "bar"), [(100, "row + 100"), (100, "row + 99"), (30, "row + 30"), (100, "row")]
+)
+def test_closed_trades_are_dated_by_the_bars_that_the_loop_reads(sole_result, close, long, count, bar):
+    body = f"""del returns
+balance, entry = 100.0, 0.0
+for row in range(len(df) - {count}):
+    if long.iloc[{bar}] and not entry: entry = close.iloc[{bar}]
+    elif entry and not long.iloc[{bar}]: balance *= close.iloc[{bar}] / entry; entry = 0.0
+print("Final balance", balance)"""
+    observed = sole_result(body).subject.observed
+    read = long.iloc[eval(bar, {"row": np.arange(len(long) - count)})]
+    assert list(close.index[observed.steps[observed.returns != 0]]) == list(read.index[read.diff() == -1])

@@ -16,11 +16,11 @@ from types import FrameType
 from typing import Any, TypeAlias
 
 import numpy as np
-import pandas as pd
 
 from backcheck.guest.location import Location
 from backcheck.guest.notes import hook_statement, numba_functions
-from backcheck.guest.script._dates import Times, as_times, is_date
+from backcheck.guest.script._dates import Times
+from backcheck.guest.script._loop_dates import LoopDates, bar_label
 from backcheck.guest.script._searching import Searcher
 from backcheck.guest.script._series import Series
 from backcheck.guest.script._state import Key, StateReader, is_in_dict, path_of
@@ -37,7 +37,6 @@ _MAX_PASSES = 300  # Bounds memory in a parameter search.
 _MANY_STARTS, _FEW_ITERATIONS = 100, 30
 _MAX_HISTORIES = 300  # Per pass. A dict that is keyed by date or by order gives new keys without end.
 _MAX_PRINTS_AFTER_LOOP = 20  # A sale after a loop is followed by a print, and this many are watched for it.
-_MAX_FIELDS_IN_ROW = 100  # A longer loop value is not one row of a table, so it is not searched for a date.
 # In a trade, cash and shares move in opposite directions, and the ratio of the moves is about the price.
 # These tolerances allow for costs and slippage.
 _MAX_SAME_DIRECTION_FRACTION = 0.1
@@ -139,7 +138,7 @@ class Loops:
             self._iteration_counts[where] += 1
             self._record(current, frame)
             scope = frame.f_locals
-            current.bar_labels.append(_bar_label([scope.get(name) for name in loop_variables]))
+            current.bar_labels.append(bar_label([scope.get(name) for name in loop_variables]))
 
     def end(self, where: tuple[str, int]) -> None:
         current = self._running.pop(where, None)
@@ -166,7 +165,7 @@ class Loops:
         for ended in reversed(list(self._ended)):
             place = ended.reference.location, ended.reference.occurrence
             if wanted is None or place == (wanted.location, wanted.occurrence):
-                yield from self._histories(ended)
+                yield from self._histories(ended, wanted)
 
     def _record(self, current: _Pass, frame: FrameType) -> None:
         iteration = len(current.bar_labels)
@@ -185,8 +184,13 @@ class Loops:
             if not changes or changes[-1][1] != value:
                 changes.append((iteration, value))
 
-    def _histories(self, ended: _Pass) -> Iterator[Series]:
-        find_times = cache(partial(self._times, ended.bar_labels))
+    def _histories(self, ended: _Pass, wanted: Reference | None) -> Iterator[Series]:
+        dates = LoopDates(ended.bar_labels, self._searcher)
+        numbers = [changes for key, changes in ended.changes.items() if key not in ended.lists]
+        # A later run records too few variables to find the alignment again.
+        alignment = wanted.alignment if wanted else dates.find_alignment(numbers, self._closes)
+        loop = ended.reference._replace(alignment=alignment)
+        find_times = cache(partial(dates.times, alignment))
         final_values = self._final_values(ended)
         histories = {}
         for key, changes in ended.changes.items():
@@ -196,7 +200,7 @@ class Loops:
             history = values[
                 np.searchsorted(iterations, np.arange(1, len(ended.bar_labels) + 1), "right") - 1
             ]
-            reference = ended.reference._replace(path=path_of(key))
+            reference = loop._replace(path=path_of(key))
             if key in ended.lists:
                 lengths = np.nan_to_num(np.append(values[0], history))
                 yield from self._series_in_list(reference, ended.lists[key], lengths, find_times)
@@ -207,7 +211,7 @@ class Loops:
                 histories[key] = history
             yield Series(reference, _with_final_sale(history, final_values.get(key)), find_times)
         for cash, shares, is_adjusted, values in self._accounts(histories, find_times):
-            reference = ended.reference._replace(
+            reference = loop._replace(
                 kind="account", path=path_of(cash), shares=path_of(shares), is_adjusted=is_adjusted
             )
             yield Series(reference, _with_final_sale(values, final_values.get(cash)), find_times)
@@ -268,26 +272,6 @@ class Loops:
                 if lot := _lot_size(paid_per_share / prices[is_trade]):
                     yield cash, shares, is_adjusted, histories[cash] + lot * histories[shares] * prices
 
-    def _times(self, bar_labels: list[Any]) -> Times | None:
-        if is_date(bar_labels[0]):
-            return as_times(bar_labels)
-        if not _are_row_numbers(bar_labels):
-            return self._searcher.infer_times(len(bar_labels))
-        # One iteration of a `while` loop may process several rows, for example rows 10 to 14. So date each
-        # iteration by its last row, which is the row before the next iteration's first.
-        # A loop may also run backwards, through a table that has its newest row first.
-        rows = np.maximum(np.append(np.array(bar_labels[1:]) - 1, 0), bar_labels).clip(0)
-        times = self._searcher.infer_times(int(rows.max()) + 1, from_the_start=True)
-        return None if times is None else times[np.minimum(rows, len(times) - 1)]
-
-
-def _are_row_numbers(labels: list[Any]) -> bool:
-    """Return whether a loop's whole numbers count rows, as a signal or a volume does not."""
-    if not all(isinstance(label, int | np.integer) for label in labels):
-        return False
-    steps = np.diff(labels)
-    return bool(steps.any() and ((steps >= 0).all() or (steps <= 0).all()))
-
 
 def _lot_size(shares_paid_for: Floats) -> float | None:
     """Return how many shares one unit of a position is, or None if its trades do not agree on a number."""
@@ -304,15 +288,3 @@ def _with_final_sale(values: Floats, final_cash: Any) -> Floats:
     low, high = _FINAL_SALE_RATIO_RANGE
     is_sale = isinstance(final_cash, float) and values[-1] != 0 and low < final_cash / values[-1] < high
     return np.append(values[:-1], final_cash) if is_sale else values
-
-
-def _bar_label(loop_values: list[Any]) -> Any:
-    """Return the date among the values of a loop's variables, or else the number of the row."""
-    for value in loop_values:
-        fields = [value]
-        if isinstance(value, tuple | list | dict | pd.Series) and len(value) < _MAX_FIELDS_IN_ROW:
-            fields = [value.name] if isinstance(value, pd.Series) else []
-            fields.extend(value.values() if isinstance(value, dict) else value)
-        for date in filter(is_date, fields):
-            return date
-    return next((value for value in loop_values if isinstance(value, int | np.integer)), None)

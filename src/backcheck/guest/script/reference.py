@@ -9,6 +9,8 @@ Framework: TypeAlias = Literal["pandas", "backtrader", "backtesting.py", "vector
 Kind: TypeAlias = Literal[
     "variable", "earlier", "run", "product", "sum", "plot", "file", "tear_sheet", "history", "account"
 ]
+Alignment: TypeAlias = Literal["as_counted", "ends_on_last_row", "ends_before_last_row", "unknown"]
+"""How the row numbers of a loop lie on the rows of its table."""
 _VERBS = {"product": "compounds", "sum": "sums", "plot": "plots", "file": "writes", "tear_sheet": "analyses"}
 _MAX_KEY_LENGTH = 200
 
@@ -86,6 +88,7 @@ class Reference(NamedTuple):
     The last value is then the cash plus the shares' worth at the last close. If False, and there is such a
     sale, the last value is the cash after that sale.
     """
+    alignment: Alignment = "as_counted"
 
     @property
     def name(self) -> str:
