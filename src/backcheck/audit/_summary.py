@@ -4,6 +4,7 @@ A fault is a defect such as look-ahead, and the restated result is the result wi
 reason why the audit is inconclusive. The headline is the main result of a script that reports several.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 
 from backcheck.audit._audited_result import AuditedResult
@@ -18,6 +19,8 @@ _INFLATION_MARGIN = 0.3
 # Longer lists are cut short. The report's findings have them whole.
 _MAX_LISTED = 4
 # A warning on one of these topics limits what an honest result is worth, and so is said at the start.
+# A printed Sharpe ratio stands alone if it is this near that of the curve.
+_ALIKE_FRACTION, _ALIKE_SHARPE = 0.2, 0.3
 _LIMITING_TOPICS = ("trading", "parameters")
 
 
@@ -96,9 +99,12 @@ def _reported(result: AuditedResult) -> str:
     if not shown:
         total = f" and a return of {format_metric('return', metrics.total_return)}" if metrics else ""
         return f"Earns {sharpe}{total}{bars}"
-    if printed.sharpe is None:
-        return f"Reports {shown[0]}{bars} (its curve has {sharpe})"
-    return f"Reports {' and '.join(shown)}{bars}"
+    reported = f"Reports {' and '.join(shown)}{bars}"
+    # Some conventions are usual and yet flatter, such as 252 trades a year for a few long ones.
+    is_alike = printed.sharpe is not None and math.isclose(
+        printed.sharpe, metrics.sharpe if metrics else 0, rel_tol=_ALIKE_FRACTION, abs_tol=_ALIKE_SHARPE
+    )
+    return reported if is_alike else f"{reported} (its curve has {sharpe})"
 
 
 def _faulty_sentences(result: AuditedResult) -> Iterator[str]:

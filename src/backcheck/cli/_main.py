@@ -19,8 +19,7 @@ from backcheck.errors import BackcheckError, InputError
 _ERROR_STATUS = 2
 # Imports make many objects and free few. At Python's default of 700, collecting takes a fifth of the start.
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
-_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8  # The numbers of these options in malloc.h.
-_LARGE_ARRAY_BYTES = 2**20
+_M_ARENA_MAX = -8  # The number of this option in malloc.h.
 _FLAGS_WITH_SEVERAL_MODELS = ("--model", "--judge")
 _BUILDING_COMMANDS = ("corpus", "tasks", "quiz")
 
@@ -98,7 +97,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
         signal.signal(signal.SIGINT, signal.default_int_handler)
         gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
-        _release_large_arrays()
+        _share_one_heap()
         arguments = sys.argv[1:]
     try:
         _refuse_edition_for_training(arguments)
@@ -110,12 +109,10 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     sys.exit(0)
 
 
-def _release_large_arrays() -> None:
-    """Have the C library give freed arrays back at once. Each thread would otherwise keep a heap of them."""
+def _share_one_heap() -> None:
+    """Let every thread reuse the memory of freed arrays. Each would otherwise keep a heap of its own."""
     if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_THRESHOLD, _LARGE_ARRAY_BYTES)
-        libc.mallopt(_M_ARENA_MAX, 1)
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def _refuse_edition_for_training(arguments: Sequence[str]) -> None:

@@ -17,6 +17,7 @@ import pandas as pd
 from backcheck.engine._inventory import Inventory, Origin
 from backcheck.engine._packed_prices import pack_prices
 from backcheck.engine._project import Project
+from backcheck.engine._spool import Spool
 from backcheck.engine._tickers import find_ticker
 from backcheck.errors import InputError
 from backcheck.guest.prices import Prices
@@ -37,7 +38,7 @@ from backcheck.market import (
     with_nearly_zero_prices,
 )
 
-_MAX_ADMITTED_BYTES, _MAX_FRAME_BYTES = 2**31, 2**30  # The host holds all of these in memory.
+_MAX_ADMITTED_BYTES, _MAX_FRAME_BYTES = 2**31, 2**30
 _MAX_RECORDED_BYTES = 2**20  # A larger input is not kept a second time among the recorded answers.
 
 
@@ -60,8 +61,8 @@ class Serving:
         self._lifted: dict[int, Asset] = {}
         """The assets in which tiny prices have replaced prices of 0."""
         self._packed: dict[Asset, Prices] = {}
-        self._admitted_bytes = self._frame_bytes = 0
-        self._frames: dict[str, bytes] = {}
+        self._admitted_bytes = 0
+        self._frames = Spool()
         """The pickled DataFrame that each call of a reader gave. The host never opens these."""
 
     def admit(
@@ -132,8 +133,7 @@ class Serving:
                     self._register.decode_pickle(name, payload)
                 case "frame":
                     # An empty frame is not asked for again, and later runs parse that file themselves.
-                    self._frames[name] = payload if self._frame_bytes < _MAX_FRAME_BYTES else b""
-                    self._frame_bytes += len(payload)
+                    self._frames.add(name, payload if self._frames.size < _MAX_FRAME_BYTES else b"")
                 case _:
                     raise InputError(f"The script asks for {kind!r:.40}, which is not served.")
         except InputError as error:

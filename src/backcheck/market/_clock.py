@@ -38,6 +38,8 @@ class Clock:
 
     def __init__(self, assets: tuple[Asset, ...]) -> None:
         self._assets = assets
+        self._has_holidays_of: dict[tuple[Exchange, int], bool] = {}
+        """Whether some days fit an exchange, by their hash. Hundreds of assets may have the same days."""
 
     @cached_property
     def is_intraday(self) -> bool:
@@ -151,7 +153,9 @@ class Clock:
             return exchange
         exchange = self.exchanges[self._group_of(index)[0]] or NEW_YORK
         days = _trading_days(self._assets[index])
-        return exchange if have_same_holidays(days, session_dates(exchange, days)) else None
+        if (key := (exchange, hash(days.tobytes()))) not in self._has_holidays_of:
+            self._has_holidays_of[key] = have_same_holidays(days, session_dates(exchange, days))
+        return exchange if self._has_holidays_of[key] else None
 
     def _calendar_dates(self, index: int) -> Spans:
         """Return the first and the last date that each daily or longer bar covers, trading or not."""

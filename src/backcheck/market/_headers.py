@@ -52,7 +52,7 @@ def find_dated_header(rows: Sequence[list[str]]) -> Header | None:
         numbered = [
             title for title, cell in zip(row[:2], below, strict=False) if re.fullmatch(SPREADSHEET_DAY, cell)
         ]
-        if len(row) > 1 and "date" in match_columns(numbered):
+        if len(row) > 1 and numbered and "date" in match_columns(numbered):
             return Header(index + 1, row)
     last = next((row for row in reversed(rows) if len(row) > 1 and _date_column(row) is not None), None)
     if last is None:

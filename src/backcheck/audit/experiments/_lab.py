@@ -10,6 +10,7 @@ import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
@@ -143,7 +144,7 @@ class Lab(Examination):
 
     @property
     def is_dear(self) -> bool:
-        """True if the steps that follow the verdict should make few runs."""
+        """True if a run costs so much that none may be wasted, and few are made after the verdict."""
         bar_count = sum(len(asset.bars) for asset in self.panel.assets)
         return self.subject.seconds > _MAX_CHEAP_SECONDS or bar_count > _MAX_CHEAP_BARS
 
@@ -202,8 +203,14 @@ class Lab(Examination):
     def map(self, label: str, work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
         """Yield the result of `work` for each item in order. It is lazy, so stopping early saves time."""
         items = list(items)
-        is_parallel = self.budget.is_thorough
-        results = map_lazily(work, items, jobs=self.subject.jobs) if is_parallel else map(work, items)
+        jobs = self.subject.jobs
+        # A dear run is not started ahead of time, since the results before it may make it needless.
+        size = jobs if self.is_dear else max(len(items), 1)
+        waves = (items[start : start + size] for start in range(0, len(items), size))
+        results = chain.from_iterable(
+            map_lazily(work, wave, jobs=jobs) if self.budget.is_thorough else map(work, wave)
+            for wave in waves
+        )
         for done_count, result in enumerate(results, 1):
             self.progress(label, done_count, len(items))
             yield result
