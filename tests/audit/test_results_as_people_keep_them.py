@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from backcheck.audit._program import Code
-from backcheck.audit._script_run import run_script
+from backcheck.audit._script_run import NoBacktestError, run_script
 from backcheck.engine import Project, WholeScript
 from backcheck.market import Market
 from backcheck.options import AuditOptions
@@ -261,3 +261,15 @@ print("Final balance", balance)"""
     observed = sole_result(body).subject.observed
     read = long.iloc[eval(bar, {"row": np.arange(len(long) - count)})]
     assert list(close.index[observed.steps[observed.returns != 0]]) == list(read.index[read.diff() == -1])
+
+
+def test_a_plotted_sum_of_trades_is_dated_by_the_loop_that_lists_them(sole_result, trades):
+    body = "import matplotlib.pyplot as plt; plt.plot(np.cumsum(gains))"
+    observed = sole_result(TRADE_LOOP + body).subject.observed
+    assert (len(observed.steps), observed.over(0, 10**6)) == (len(trades), pytest.approx(trades.sum()))
+
+
+def test_a_monthly_momentum_is_not_taken_for_a_result_that_is_shown_nowhere(first_run_of):
+    body = "del returns; momentum = close.iloc[::21].pct_change(4)"
+    with pytest.raises(NoBacktestError):
+        first_run_of(body)

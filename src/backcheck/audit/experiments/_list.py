@@ -12,6 +12,7 @@ from backcheck.audit.experiments import (
     _single_bars,
     _survivorship,
     _time_zones,
+    _trade_prices,
 )
 
 EXPERIMENTS = [
@@ -20,6 +21,7 @@ EXPERIMENTS = [
     _second_run.EXPERIMENT,
     _later_bars.EXPERIMENT,
     _other_futures.EXPERIMENT,
+    _trade_prices.EXPERIMENT,
     _single_bars.EXPERIMENT,
     _after_decisions.EXPERIMENT,
     _later_series.EXPERIMENT,

@@ -23,6 +23,7 @@ from backcheck.audit._faults import Fault
 from backcheck.audit._subject import RunPair
 from backcheck.audit.experiments._altering import Shape, gap, run
 from backcheck.audit.experiments._bar_runs import BarRuns, extreme_move
+from backcheck.audit.experiments._entry_dates import is_dated_by_entry
 from backcheck.audit.experiments._evidence import describe, name_assets
 from backcheck.audit.experiments._lab import Experiment, Lab, Remark
 from backcheck.audit.experiments._no_edge import log_moves
@@ -69,8 +70,6 @@ _MIN_REAL_RETURN, _UNEVENNESS_IF_DROPPED = 0.005, 0.1
 _MIN_GAP_VARIANCE_FRACTION = 0.02
 # How a bar that hits both stop and target is handled matters only if this many real bars are that wide.
 _MIN_WIDE_BARS = 3
-# If the profit on a flat bar exceeds this, it comes from closing a trade that had gained on earlier bars.
-_MAX_FLAT_BAR_PROFIT = 0.005
 
 _Suspicion = tuple[Probe, Counterexample]
 
@@ -113,6 +112,10 @@ class SingleBars:
         )
         if self._screen(probes) or (has_broker and self._check_orders_at_the_open()):
             return True
+        if self._lab.has_isolated_returns and is_dated_by_entry(self._lab):
+            untested = "the fills of its stops and targets, since it books each trade on the day of its entry"
+            self._lab.not_testable.append(untested)
+            return False
         # A broker sets the fill prices, so the only remaining fault is a trade at an open that has passed.
         if has_broker and not is_thorough:
             probes = [probe for probe in probes if probe.occasion == "order"]
@@ -249,22 +252,23 @@ class SingleBars:
                 for probe, example in zip(studied, examples, strict=True):
                     if example:
                         suspicions.append((probe, example))
-                        if self._lab.is_marked and (example.is_certain or len(suspicions) > 1):
+                        if (self._lab.is_marked and example.is_certain) or len(suspicions) > 1:
                             return self._record_strongest(suspicions)
             if not suspicions:
                 return False
-        return self._record_strongest(self._unexplained_by_earlier_gains(suspicions))
+        return self._lab.is_marked and bool(suspicions) and self._record_strongest(suspicions)
 
     def _checks(self) -> list[_Check]:
         """Return the checks of a suspect bar, in the order of how often each finds a fault."""
         check_gaps = partial(Payoff.check_gaps, is_marked=self._lab.is_marked)
+        volume_checks = [
+            _Check(partial(Payoff.check_volume, shape=shape), volume_shapes(shape))
+            for shape in self._screening_shapes
+        ]
         return [
             _Check(check_gaps, curve_shapes(gap, self._move), self._can_gap),
             _Check(Payoff.check_paths, curve_shapes(run, self._move)),
-            *(
-                _Check(partial(Payoff.check_volume, shape=shape), volume_shapes(shape))
-                for shape in self._screening_shapes
-            ),
+            *(volume_checks if self._lab.is_marked else []),
         ]
 
     def _check_payoff(self, check: _Check, probe: Probe) -> Counterexample | None:
@@ -294,7 +298,12 @@ class SingleBars:
         return any(len(opens) > 0 and opens[0] >= panel.closings[probe.step - 1] for opens in later_opens)
 
     def _matters(self, example: Counterexample, payoff: Payoff) -> bool:
-        """Return whether the counterexample could affect the real result. If not, add a remark."""
+        """Return whether the counterexample shows a fault that could affect the real result."""
+        # A whole trade's return includes what it gained before the bar, and leaves out a trade that goes on.
+        # So its payoff may honestly have any shape, and only a fill at a fixed price proves something.
+        is_fixed_price = example.cause == "target_first" or (example.cause == "gap" and not example.level)
+        if not (self._lab.is_marked or is_fixed_price):
+            return False
         moves = np.concatenate([log_moves(asset.values) for asset in self._lab.panel.assets])
         gaps, highs, lows, closes = moves.T
         if (
@@ -316,29 +325,7 @@ class SingleBars:
             return False
         return True
 
-    def _unexplained_by_earlier_gains(self, suspicions: list[_Suspicion]) -> list[_Suspicion]:
-        """Return the suspicions that prove a fault even if each return is that of a whole trade.
-
-        Such a return includes what the trade had gained before the altered bar, so its payoff may honestly
-        be other than a straight line.
-        """
-        fixed_prices = [
-            (probe, example)
-            for probe, example in suspicions
-            if example.cause == "target_first" or (example.cause == "gap" and not example.level)
-        ]
-        if len(fixed_prices) > 1:
-            return fixed_prices
-        is_proof = len(suspicions) > 2 and all(
-            (example.kind == "same_bar" or example.cause == "extreme")
-            and abs(self._runs.profit(probe, gap(0))) < _MAX_FLAT_BAR_PROFIT
-            for probe, example in suspicions
-        )
-        return suspicions if is_proof else []
-
     def _record_strongest(self, suspicions: list[_Suspicion]) -> bool:
-        if not suspicions:
-            return False
         probe, example = max(suspicions, key=lambda pair: (pair[1].kind == "fill", pair[1].is_certain))
         evidence = describe(example, probe, self._lab)
         fault = Fault(kind=example.kind, evidence=evidence, bar=self._lab.panel.label(probe.step))

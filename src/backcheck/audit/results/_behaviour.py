@@ -13,7 +13,7 @@ import numpy as np
 
 from backcheck.audit.results._likeness import span
 from backcheck.audit.results._matching import Evidence
-from backcheck.audit.results._reruns import Curve, changes_by_step, nudge
+from backcheck.audit.results._reruns import Curve, changes_by_step, nudge, stopped_after
 from backcheck.engine import Result
 from backcheck.market import Floats, Indices, Panel
 
@@ -53,6 +53,8 @@ UNCHECKED = "could not be fetched again once the prices were altered"
 UNDATED = "has no dates"
 _SWINGS = "swings up and down as cash does"
 _UNMOVED = "does not move with the prices"
+_FORGETS = "loses its profit when the prices stop moving, as an indicator does"
+_MIN_VALUES_TO_FORGET, _MAX_REMEMBERED = 12, 0.05
 _ECHOES = "responds to earlier bars as an indicator does"
 # An indicator that swings about a level covers less than this fraction of what a random walk's steps add to.
 _MIN_RANGE = 0.55
@@ -99,7 +101,21 @@ def why_no_account(curve: Curve) -> str | None:
         return "moves even when the prices are flat"
     if oscillates:
         return "swings about a level as an indicator does"
-    return _why_not_moved_by_prices(curve)
+    if reason := _why_not_moved_by_prices(curve):
+        return reason
+    # Nudges show little of a series with few or scattered values.
+    is_doubtful = summary.is_running_total and not is_marked(curve)
+    return _FORGETS if flat and is_doubtful and _forgets_its_profit(curve, flat) else None
+
+
+def _forgets_its_profit(curve: Curve, flat: Result) -> bool:
+    """Stop the prices where a series is far from its start, and return whether it goes back there."""
+    if (real := curve.observed) is None or len(real.steps) < _MIN_VALUES_TO_FORGET:
+        return False
+    distances = np.abs(curve.levels - flat.values[-1])[: len(real.steps) * 2 // 3]
+    step, reruns = int(real.steps[distances.argmax()]), curve.reruns
+    stopped = reruns.run(("stopped", step), partial(stopped_after, reruns.panel, step), curve.target)
+    return bool(stopped and abs(stopped.values[-1] - flat.values[-1]) < _MAX_REMEMBERED * distances.max())
 
 
 def _is_stated_as_total(curve: Curve) -> bool:

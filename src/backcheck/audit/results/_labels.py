@@ -37,6 +37,10 @@ _ROLES: list[tuple[Role, str]] = [
     ("sharpe", r"sharpe|샤프|夏普|シャープ|шарп"),
     ("drawdown", r"draw.?down|\b(max ?|m)dd\b|trough|回撤|낙폭|ドローダウン|просадк"),
     ("annual", r"cagr|annual\w* (\w+ )?(ret|gro)|\bann\b.*ret|ret.*\b(ann|p a\b|per (year|annum))"),
+    (
+        "annual",
+        r"(rend|retorno|rentab)\w* (\w+ )?ann?u[aeo]|jährliche rendite|годовая доходность",
+    ),
     ("annual", r"年化.*(收益|回报|回報|報酬)|연평균 ?수익|年率.*リターン"),
     # These come before "other", so that a strategy may be called "mean reversion" or "moving average".
     ("return", r"(?<!avg )(?<!average )(?<!mean )(total|cumulative) returns?$"),
@@ -48,7 +52,8 @@ _ROLES: list[tuple[Role, str]] = [
         r"|\b(commissions?|fees|price)\W*$|expectancy|kelly|p value|(trades|orders|days)\W*$"
         r"|at risk|\bpain\b",
     ),
-    ("return", r"ret|gain|profit|pnl|p&l|p/l|growth|cumul|perf|\broi\b|\bnet\b|result|rendim|rendit|收益"),
+    ("return", r"ret|gain|profit|pnl|p&l|p/l|growth|cumul|perf|\broi\b|\bnet\b|result"),
+    ("return", r"rend[ei]m|rendit|rentab|lucro|ganancia|beneficio|gewinn|getiri|доходност|прибыл|收益|수익"),
     ("value", r"final|\bend|value|balance|equity|capital|wealth|portfolio|cash|account|worth|\bnav\b"),
 ]
 # If a figure's own label gives no role, its row label and heading may give one of these roles.

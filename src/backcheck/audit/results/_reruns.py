@@ -127,6 +127,17 @@ def flatten(panel: Panel, number: int, *, plain: bool) -> Panel:
     return panel.altered(factors)
 
 
+def stopped_after(panel: Panel, step: int) -> Panel:
+    """Return a panel in which each asset stays at its close of `step`."""
+    factors = []
+    for number, asset in enumerate(panel.assets):
+        first, ratios = max(panel.first_after(number, step), 1), np.ones(asset.values.shape)
+        later = asset.values[first:, :4]
+        np.divide(asset.values[first - 1, 3], later, out=ratios[first:, :4], where=later > 0)
+        factors.append(ratios)
+    return panel.altered(factors)
+
+
 def nudge(panel: Panel, steps_by_asset: Sequence[Indices], sizes: Floats, cycle: int = 2) -> Panel:
     """Return a panel in which each asset rises by its size on each of its steps.
 

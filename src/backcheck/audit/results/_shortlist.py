@@ -15,7 +15,14 @@ from backcheck.audit.results._labels import LabelledFigure
 from backcheck.audit.results._matching import Evidence, Match, Matcher
 from backcheck.engine import Survey
 from backcheck.guest.script.reference import Reference
-from backcheck.guest.script.survey import Figure, Surveyed, Target, reproduces, with_printed_capitals
+from backcheck.guest.script.survey import (
+    Figure,
+    Surveyed,
+    Target,
+    reproduces,
+    rounded_total,
+    with_printed_capitals,
+)
 
 # Two series whose total growth agrees within this relative tolerance have the same total. It allows for an
 # account that is rounded to cents.
@@ -239,13 +246,13 @@ def has_same_total(first: Match, second: Match) -> bool:
 def _with_dated_twins(matches: list[Match]) -> list[Match]:
     """Count a dated series as shown if the script shows the same numbers without their dates."""
     shown = {
-        (match.summary.total, match.summary.length): match
+        rounded_total(match.summary.total, match.summary.length): match
         for match in matches
         if not (match.series.is_dated or match.figures) and match.evidence >= Evidence.LISTED
     }
     promoted = []
     for match in matches:
-        twin = shown.get((match.summary.total, match.summary.length))
+        twin = shown.get(rounded_total(match.summary.total, match.summary.length))
         if twin and twin.evidence > match.evidence:
             match = replace(
                 match,

@@ -267,10 +267,14 @@ class Loops:
                 continue
             if (loop_times := find_times()) is None:
                 return
+            fits = []
             for times, closes, is_adjusted in read_closes():
                 prices = closes[np.maximum(np.searchsorted(times, loop_times, "right") - 1, 0)]
-                if lot := _lot_size(paid_per_share / prices[is_trade]):
-                    yield cash, shares, is_adjusted, histories[cash] + lot * histories[shares] * prices
+                if lot := _lot_size(shares_paid_for := paid_per_share / prices[is_trade]):
+                    fits.append((np.abs(shares_paid_for / lot - 1).mean(), is_adjusted, lot * prices))
+            # Another asset may have about the same prices. A later run takes the first account that it gets.
+            for _, is_adjusted, lot_prices in sorted(fits, key=lambda fit: fit[0]):
+                yield cash, shares, is_adjusted, histories[cash] + histories[shares] * lot_prices
 
 
 def _lot_size(shares_paid_for: Floats) -> float | None:

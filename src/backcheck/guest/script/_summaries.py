@@ -16,7 +16,14 @@ from backcheck.guest.script._interpreting import Interpreter
 from backcheck.guest.script._moves import Moves
 from backcheck.guest.script._series import Interpretation, Series
 from backcheck.guest.script.job import Floats
-from backcheck.guest.script.survey import LARGEST_TOTAL, Figure, Summary, Surveyed, printable_numbers
+from backcheck.guest.script.survey import (
+    LARGEST_TOTAL,
+    Figure,
+    Summary,
+    Surveyed,
+    printable_numbers,
+    rounded_total,
+)
 
 _MAX_ENTRIES = 100_000  # Summaries and references together. This keeps a report under about 15 MB.
 _MAX_REFERENCES = 30  # Per series. A parameter search leaves a copy of the prices in every backtest.
@@ -48,6 +55,8 @@ class Surveyor:
         self._moves = Moves(closes)
         self._exit_times = exit_times
         self._keeps_all = keeps_all
+        self._undated_curves: set[tuple[str, int]] = set()
+        """The totals of the curves that are shown with no dates. A dated list of trades may give one."""
         self._printed_by_tolerance: dict[float, list[float]] = defaultdict(list)
         for figure in sorted(figures, key=lambda figure: figure.value):
             if figure.digits > 1 or figure.is_percent:
@@ -66,6 +75,10 @@ class Surveyor:
             if values_key not in summaries:
                 summaries[values_key] = self._summaries(series)
                 entries += len(summaries[values_key])
+                if series.reference.is_shown and series.times is None:
+                    self._undated_curves |= {
+                        rounded_total(own.total, own.length) for own in summaries[values_key]
+                    }
             if not summaries[values_key]:
                 continue
             is_dated = series.has_date_index or series.times is not None
@@ -90,6 +103,10 @@ class Surveyor:
         likeliest = interpreter.likeliest(candidates) or (
             candidates[0] if candidates and self._keeps_all else None
         )
+        if self._undated_curves and series.reference.is_in_loop:
+            length = len(series.known)
+            twins = (way for way in candidates if rounded_total(way.total, length) in self._undated_curves)
+            likeliest = next(twins, likeliest)
         printed = [way for way in candidates if way is not likeliest and self._is_printed(way)]
         kept = [likeliest, *printed] if likeliest else printed
         return [

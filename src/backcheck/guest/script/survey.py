@@ -190,6 +190,11 @@ def printable_numbers(
     return numbers
 
 
+def rounded_total(total: float, length: int) -> tuple[str, int]:
+    """Return a key that two curves share if one is the other, summed or compounded in another order."""
+    return f"{total:.9g}", length
+
+
 def is_close(figure: Figure, role: Role, number: float) -> bool:
     """Return whether `number` would be printed as `figure`."""
     relative = CONVENTION_TOLERANCE if role in ("annual", "sharpe") else 1e-9
