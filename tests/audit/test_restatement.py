@@ -24,7 +24,7 @@ COST = 0.001
 class Rule(Subject):
     """A function from bars to returns, which the replay can rerun with no sandbox."""
 
-    jobs = 1
+    jobs, seconds = 1, 0
 
     def __init__(self, earn, end):
         self._earn = earn

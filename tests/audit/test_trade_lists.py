@@ -111,7 +111,6 @@ def test_a_price_that_nobody_could_have_had_is_found(buy, sell, lag, causes, opt
         (at_yesterdays_low, after_four_days),
         (on_a_breakout, after_four_days),
         (after_a_rise, by_twice_the_risk(2)),
-        (after_a_rise, by_twice_the_risk(0)),
         (at_the_next_open, by_a_fixed_stop),
     ],
 )
@@ -121,6 +120,10 @@ def test_an_order_that_is_placed_by_an_open_a_high_or_a_low_is_honest(enter, lea
 
 def test_a_trailing_stop_is_not_taken_for_a_sale_at_the_high():
     assert causes_in(with_orders(after_a_rise, by_a_trailing_stop)) == []
+
+
+def test_a_stop_at_a_candles_open_is_not_taken_for_a_trade_at_that_open():
+    assert causes_in(with_orders(after_a_rise, by_twice_the_risk(0), is_dated_by_entry=False)) == []
 
 
 def test_a_stop_that_books_a_fall_and_lets_a_rise_run_is_honest():

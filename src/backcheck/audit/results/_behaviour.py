@@ -103,9 +103,8 @@ def why_no_account(curve: Curve) -> str | None:
         return "swings about a level as an indicator does"
     if reason := _why_not_moved_by_prices(curve):
         return reason
-    # Nudges show little of a series with few or scattered values.
-    is_doubtful = summary.is_running_total and not is_marked(curve)
-    return _FORGETS if flat and is_doubtful and _forgets_its_profit(curve, flat) else None
+    # An indicator with a long window answers a nudge much as an account does.
+    return _FORGETS if flat and summary.is_running_total and _forgets_its_profit(curve, flat) else None
 
 
 def _forgets_its_profit(curve: Curve, flat: Result) -> bool:
