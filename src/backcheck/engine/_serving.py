@@ -17,7 +17,6 @@ import pandas as pd
 from backcheck.engine._inventory import Inventory, Origin
 from backcheck.engine._packed_prices import pack_prices
 from backcheck.engine._project import Project
-from backcheck.engine._spool import Spool
 from backcheck.engine._tickers import find_ticker
 from backcheck.errors import InputError
 from backcheck.guest.prices import Prices
@@ -37,6 +36,7 @@ from backcheck.market import (
     complete_until,
     with_nearly_zero_prices,
 )
+from backcheck.storage import Spool
 
 _MAX_ADMITTED_BYTES, _MAX_FRAME_BYTES = 2**31, 2**30
 _MAX_RECORDED_BYTES = 2**20  # A larger input is not kept a second time among the recorded answers.
@@ -149,7 +149,7 @@ class Serving:
             case "content" if key in self._register:
                 return self._register.content(key, panel, served)
             case "frame" if key in self._register:
-                if frame := self._frames.get(name):
+                if name in self._frames and (frame := self._frames.read(name)):
                     return frame, self._register.edits(key, panel, served)
                 is_wanted = panel is None and name not in self._frames and self._register.may_change(key)
                 return self._register.samples(key) if is_wanted else None

@@ -29,6 +29,7 @@ from backcheck.storage._records import (
     write_records,
 )
 from backcheck.storage._sent import Sent
+from backcheck.storage._spool import Spool
 from backcheck.storage._usage import Usage
 
 __all__ = [
@@ -41,6 +42,7 @@ __all__ = [
     "RunFolder",
     "RunInfo",
     "Sent",
+    "Spool",
     "Text",
     "Usage",
     "as_text",

@@ -234,8 +234,8 @@ def _resampled(days: pd.DataFrame, rule: str) -> pd.DataFrame:
     ends = counts.to_numpy().cumsum()
     starts = ends - counts.to_numpy()
     columns = {}
-    for name, column in days.items():
-        values = column.to_numpy()
+    for name in days.columns:
+        values = days[name].to_numpy()
         if name == "Open":
             columns[name] = values[starts]
         elif name in ("Close", "Adj Close"):
@@ -244,7 +244,7 @@ def _resampled(days: pd.DataFrame, rule: str) -> pd.DataFrame:
             splits = np.multiply.reduceat(np.where(values == 0, 1, values), starts)
             columns[name] = np.where(splits == 1, 0, splits)
         else:
-            columns[name] = _AGGREGATIONS.get(str(name), np.add).reduceat(values, starts)
+            columns[name] = _AGGREGATIONS.get(name, np.add).reduceat(values, starts)
     return pd.DataFrame(columns, counts.index)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,12 +21,14 @@ from backcheck.market.inputs._histories import History, Piece
 from backcheck.market.inputs._layout import Layout
 from backcheck.market.inputs._sandboxed import PickleDocument
 from backcheck.market.inputs._table import Part, Table, read_table
+from backcheck.market.inputs._text import TextDocument
 from backcheck.market.inputs._untested import (
     describe_columns,
     describe_unaltered,
     has_table_suffix,
     holds_dates,
 )
+from backcheck.storage import Spool
 
 MAX_ASSETS = 1000  # Each asset is altered in every run of an audit.
 _WEEK_MICROSECONDS = 6 * 86400e6  # A holiday can take a day off a week.
@@ -33,6 +36,7 @@ _WEEK_MICROSECONDS = 6 * 86400e6  # A holiday can take a day off a week.
 _MIN_UNIVERSE_SIZE = 10
 _SAMPLED_ROWS = 24
 _MAX_SETTINGS_BYTES = 2**16
+_MAX_BYTES_IN_MEMORY = 2**23
 
 _Served = Callable[[int], Asset | None]
 """Returns the asset with a given index, with any corrected prices."""
@@ -43,7 +47,7 @@ class _Entry:
     """One input."""
 
     path: Path
-    content: bytes
+    read_content: Callable[[], bytes]
     symbol: str | None
     series: str | None
     document: Document | None = None
@@ -62,6 +66,7 @@ class Register:
     def __init__(self, timezone: str | None = None, date_order: DateOrder | None = None) -> None:
         self._timezone, self._date_order = timezone, date_order
         self._entries: dict[str, _Entry] = {}
+        self._spool, self._byte_count = Spool(), 0
         self._layouts: dict[tuple[str, ...], Layout] = {}
         self._assets: list[Asset | History] = []
         self._histories: list[History] = []
@@ -81,10 +86,14 @@ class Register:
 
         `series` is a name that all the pages of one download share.
         """
-        entry = self._entries[key] = _Entry(Path(name.replace("\0", "")), content, symbol, series)
+        entry = self._entries[key] = _Entry(
+            Path(name.replace("\0", "")), self._keep(key, content), symbol, series
+        )
         try:
             entry.document = open_document(content, entry.path)
             self._read(entry, entry.document)
+            if isinstance(entry.document, TextDocument):
+                entry.document.read_content = entry.read_content
         except InputError as error:
             if (
                 "the limit of" in str(error)
@@ -195,7 +204,7 @@ class Register:
         return (
             entry.document.write(edits)
             if entry.document and (any(edits) or awaits_decoding)
-            else entry.content
+            else entry.read_content()
         )
 
     def edits(self, key: str, panel: Panel | None, served: _Served) -> list[Edits]:
@@ -211,11 +220,8 @@ class Register:
     def untested(self, keys: Collection[str], code: str) -> list[str]:
         """Name what no experiment can test in the inputs `keys`, leaving out what `code` cannot be using."""
         entries = [entry for key, entry in self._entries.items() if key in keys]
-        settings = [
-            entry.content
-            for entry in entries
-            if not any(entry.tables) and len(entry.content) < _MAX_SETTINGS_BYTES
-        ]
+        contents = (entry.read_content() for entry in entries if not any(entry.tables))
+        settings = [content for content in contents if len(content) < _MAX_SETTINGS_BYTES]
         text = "\n".join([code, *(content.decode(errors="ignore") for content in settings)])
         doubts = [
             (entry.path, table, self._doubtful_columns(table))
@@ -224,6 +230,14 @@ class Register:
         ]
         unaltered = [str(entry.path) for entry in entries if entry.problem]
         return [*describe_columns(doubts, text), *describe_unaltered(unaltered)]
+
+    def _keep(self, key: str, content: bytes) -> Callable[[], bytes]:
+        """Return a function that gives an input's bytes. Beyond a limit, they are kept on disk."""
+        self._byte_count += len(content)
+        if self._byte_count < _MAX_BYTES_IN_MEMORY:
+            return lambda: content
+        self._spool.add(key, content)
+        return partial(self._spool.read, key)
 
     def _read(self, entry: _Entry, document: Document) -> None:
         all_cells = document.read()

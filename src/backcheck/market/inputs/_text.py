@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -27,12 +27,15 @@ class TextDocument:
     """Text that may be a table. Anything else that has no known format ends up here, and has no tables."""
 
     def __init__(self, content: bytes, path: Path) -> None:
-        self._content, self._path = content, path
+        self._path = path
+        self.read_content: Callable[[], bytes] = lambda: content
+        """Gives the text. Its owner may replace this, to keep the text out of memory."""
 
     def read(self) -> list[Cells]:
-        if _BINARY.search(self._content, 0, _SAMPLE_BYTES):
+        content = self.read_content()
+        if _BINARY.search(content, 0, _SAMPLE_BYTES):
             return []
-        cells = split_text(self._content, self._path, self._encoding(), find_dated_header)
+        cells = split_text(content, self._path, self._encoding(), find_dated_header)
         if cells is None:
             return []
         self._lines = cells.rows.index
@@ -43,7 +46,7 @@ class TextDocument:
     def _encoding(self) -> str:
         """Return the text's encoding. One that is unknown, such as GBK, is kept byte for byte as Latin-1."""
         try:
-            return find_encoding(self._content, self._path)
+            return find_encoding(self.read_content(), self._path)
         except InputError:
             return "latin_1"
 
@@ -56,8 +59,8 @@ class TextDocument:
 
     def _write_plain(self, edits: Edits, start: int) -> bytes:
         """Rewrite whole columns at once, which is possible if no cell is quoted."""
-        width, separator = len(self._kinds), self._layout.separator
-        table = read_plain(self._content, start, separator, width, range(width))
+        content, width, separator = self.read_content(), len(self._kinds), self._layout.separator
+        table = read_plain(content, start, separator, width, range(width))
         columns = [column.combine_chunks() for column in table.columns]
         for column, rows, values in edits.cells():
             is_whole = (values == np.rint(values)) & (np.abs(values) < 2**53)
@@ -75,7 +78,7 @@ class TextDocument:
             )
             if self._kinds[column] == "i" and not stays_whole:
                 columns[column] = _with_decimal_point(columns[column])
-        ending = re.compile(rb"\r\n?|\n|$").search(self._content, start)
+        ending = re.compile(rb"\r\n?|\n|$").search(content, start)
         columns[-1] = compute.binary_join_element_wise(
             columns[-1], "", (ending and ending[0].decode()) or "\n"
         )
@@ -83,12 +86,12 @@ class TextDocument:
         if len(edits.dropped):
             lines = lines.take(np.delete(np.arange(len(lines)), edits.dropped))
         size = compute.sum(compute.binary_length(lines)).as_py()
-        return b"".join([self._content[:start], lines.buffers()[2][:size] if size else b""])
+        return b"".join([content[:start], lines.buffers()[2][:size] if size else b""])
 
     def _write_records(self, edits: Edits) -> bytes:
         """Rewrite only the changed numbers, so that every quote, space and line ending is preserved."""
         separator, encoding = self._layout.separator, self._layout.encoding
-        lines = io.StringIO(self._content.decode(encoding), newline="").readlines()
+        lines = io.StringIO(self.read_content().decode(encoding), newline="").readlines()
         line_of_row = self._lines.to_numpy() - 1
         dropped = set(line_of_row[edits.dropped].tolist())
         changes = defaultdict(list)

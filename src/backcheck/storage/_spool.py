@@ -4,6 +4,7 @@ import os
 import tempfile
 import weakref
 from functools import cached_property
+from typing import IO
 
 
 class Spool:
@@ -18,14 +19,16 @@ class Spool:
         return name in self._places
 
     def add(self, name: str, piece: bytes) -> None:
-        self._places[name] = os.pwrite(self._descriptor, piece, self.size), self.size
+        self._file.write(piece)
+        self._file.flush()
+        self._places[name] = len(piece), self.size
         self.size += len(piece)
 
-    def get(self, name: str) -> bytes | None:
-        return os.pread(self._descriptor, *self._places[name]) if name in self else None
+    def read(self, name: str) -> bytes:
+        return os.pread(self._file.fileno(), *self._places[name])
 
     @cached_property
-    def _descriptor(self) -> int:
+    def _file(self) -> IO[bytes]:
         file = tempfile.TemporaryFile()  # noqa: SIM115 - it lasts as long as the spool.
         weakref.finalize(self, file.close)
-        return file.fileno()
+        return file
