@@ -129,7 +129,8 @@ class _TradePrices:
         if np.abs(after - before).max() > _MIN_RESPONSE * _NUDGE * abs(trade.response):
             return True
         # A stop at a fixed distance from the entry loses the same fraction from any open.
-        is_stopped = (before != self._values(self._real, measure))[trade.priced] and before[trade.priced]
+        step = min(trade.booked, trade.priced)
+        is_stopped = before[step] not in (0, self._values(self._real, measure)[step])
         return None if is_stopped else False
 
     def _find_trades(self, field: int) -> _Responses:
