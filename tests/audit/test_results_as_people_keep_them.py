@@ -273,3 +273,19 @@ def test_a_monthly_momentum_is_not_taken_for_a_result_that_is_shown_nowhere(firs
     body = "del returns; momentum = close.iloc[::21].pct_change(4)"
     with pytest.raises(NoBacktestError):
         first_run_of(body)
+
+
+def test_profits_that_are_listed_out_of_order_are_added_up_by_their_dates(sole_result, trades):
+    body = """del returns
+exits = close[long.diff() == -1]; profits = 1000 * (exits / close[long.diff() == 1].to_numpy()[:len(exits)] - 1)
+profits = pd.concat([profits[1::2], profits[::2]]); print("Total profit", profits.sum())"""
+    balance = 1 + trades.cumsum()
+    assert_earns(sole_result(body), balance / balance.shift(fill_value=1) - 1)
+
+
+def test_a_list_that_two_loops_fill_is_not_dated_by_the_second(first_run_of):
+    loop = """for row in range(1, len(df) - 5):
+    if long.iloc[row] - long.iloc[row - 1] == {0}: gains.append({0} * (close.iloc[row + 5] - close.iloc[row]))
+"""
+    body = f"del returns; gains = []\n{loop.format(1)}{loop.format(-1)}print('Total profit', sum(gains))"
+    assert "no dates" in first_run_of(body).doubt

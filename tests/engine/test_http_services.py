@@ -97,6 +97,9 @@ COINS = {
     ),
 }
 STOCKS = {
+    "https://data.nasdaq.com/api/v3/datasets/WIKI/ACME/data?order=asc&start_date=2023-03-01": (
+        lambda page: [row[1:5] for row in page["dataset_data"]["data"]]
+    ),
     "https://api.twelvedata.com/time_series?symbol=ACME&interval=1day&outputsize=3": (
         lambda page: by_name(page["values"][::-1], "open", "high", "low", "close")
     ),

@@ -241,11 +241,14 @@ def _is_detail_of(curve: Curve, account: Curve) -> bool:
 
 
 def _is_fragment(curve: Curve) -> bool:
-    """Return whether a series is a single change, or is undated and gives only a cell of a printed table."""
+    """Return whether a series has hardly any values, or is undated and gives only a cell of a printed table."""
     match = curve.match
     is_cell = bool(match.printed and any(match.printed.figure.captions[2:3]))
     is_undated_sum = curve.observed is None and match.summary.form == "summed"
-    return match.summary.length < _MIN_VALUES or (is_undated_sum and is_cell)
+    # A loop's variable has a value on every bar, though it may hold only the latest of two trades' prices.
+    is_variable = match.reference.kind == "history" and match.summary.form != "level"
+    value_count = match.summary.active_bars if is_variable else match.summary.length
+    return value_count < _MIN_VALUES or (is_undated_sum and is_cell)
 
 
 def _repeats(curve: Curve, account: Curve) -> bool:

@@ -93,6 +93,10 @@ class Fetcher:
     def _as_result(self, interpretation: Interpretation) -> dict[str, Any]:
         series, curve = interpretation.series, interpretation.curve
         times = None if series.times is None else series.times[series.is_known].astype("<M8[us]")
+        if times is not None and interpretation.form == "summed":
+            # Trades may be listed ticker by ticker. An early return must not be divided by later profits.
+            order = np.argsort(times, kind="stable")
+            times, curve = times[order], 1 + np.cumsum(series.known[order] / interpretation.start)
         # A deposit with a framework's broker arrives before the bar. A script that uses no framework usually
         # invests a deposit at the bar's close.
         before_bar = interpretation.payments

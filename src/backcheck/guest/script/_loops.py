@@ -244,7 +244,8 @@ class Loops:
 
         def item_times() -> Times | None:
             iterations = np.searchsorted(lengths, np.arange(1, len(items) + 1)) - 1
-            times = find_times()
+            # One earlier item may be the starting capital. More come from another loop, on other bars.
+            times = find_times() if lengths[0] <= 1 else None
             return None if times is None else times[np.clip(iterations, 0, len(lengths) - 2)]
 
         for series in self._searcher.series_in(reference, items):
