@@ -277,7 +277,8 @@ def test_a_monthly_momentum_is_not_taken_for_a_result_that_is_shown_nowhere(firs
 
 def test_profits_that_are_listed_out_of_order_are_added_up_by_their_dates(sole_result, trades):
     body = """del returns
-exits = close[long.diff() == -1]; profits = 1000 * (exits / close[long.diff() == 1].to_numpy()[:len(exits)] - 1)
+exits = close[long.diff() == -1]
+profits = 1000 * (exits / close[long.diff() == 1].to_numpy()[:len(exits)] - 1)
 profits = pd.concat([profits[1::2], profits[::2]]); print("Total profit", profits.sum())"""
     balance = 1 + trades.cumsum()
     assert_earns(sole_result(body), balance / balance.shift(fill_value=1) - 1)

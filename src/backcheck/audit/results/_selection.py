@@ -241,7 +241,7 @@ def _is_detail_of(curve: Curve, account: Curve) -> bool:
 
 
 def _is_fragment(curve: Curve) -> bool:
-    """Return whether a series has hardly any values, or is undated and gives only a cell of a printed table."""
+    """Return whether a series has hardly any values, or is undated and gives only a cell of a table."""
     match = curve.match
     is_cell = bool(match.printed and any(match.printed.figure.captions[2:3]))
     is_undated_sum = curve.observed is None and match.summary.form == "summed"

@@ -244,8 +244,9 @@ class Loops:
 
         def item_times() -> Times | None:
             iterations = np.searchsorted(lengths, np.arange(1, len(items) + 1)) - 1
-            # One earlier item may be the starting capital. More come from another loop, on other bars.
-            times = find_times() if lengths[0] <= 1 else None
+            # One more item may be the starting capital or a last sale. More come from another loop.
+            is_own = lengths[0] <= 1 and len(items) <= lengths[-1] + 1
+            times = find_times() if is_own else None
             return None if times is None else times[np.clip(iterations, 0, len(lengths) - 2)]
 
         for series in self._searcher.series_in(reference, items):
