@@ -66,9 +66,9 @@ class TimedAudit(NamedTuple):
     seconds_to_end: float
 
 
-def time_audit(file, prices):
+def time_audit(file, prices, *flags):
     """Audit a script, and note when the line with its verdict on faults is printed."""
-    command = [sys.executable, "-m", "backcheck", "audit", file, "--data", prices, "--json"]
+    command = [sys.executable, "-m", "backcheck", "audit", file, "--data", prices, "--json", *flags]
     started = time.perf_counter()
     with tempfile.TemporaryFile("w+") as output:
         with subprocess.Popen(command, stdout=output, stderr=subprocess.PIPE, text=True) as process:
@@ -125,7 +125,7 @@ def measure_times(labels, scripts, prices):
 
 def compare_under_load(labels, scripts, prices):
     def audit_all():
-        records = (time_audit(scripts / label["file"], prices).record for label in labels)
+        records = (time_audit(scripts / label["file"], prices, "--verdict-only").record for label in labels)
         return [(record["verdict"], [fault["kind"] for fault in record["faults"]]) for record in records]
 
     when_idle = audit_all()
