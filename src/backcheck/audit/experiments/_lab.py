@@ -10,7 +10,6 @@ import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain
 from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
@@ -203,17 +202,16 @@ class Lab(Examination):
     def map(self, label: str, work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
         """Yield the result of `work` for each item in order. It is lazy, so stopping early saves time."""
         items = list(items)
-        jobs = self.subject.jobs
-        # A dear run is not started ahead of time, since the results before it may make it needless.
-        size = jobs if self.is_dear else max(len(items), 1)
-        waves = (items[start : start + size] for start in range(0, len(items), size))
-        results = chain.from_iterable(
-            map_lazily(work, wave, jobs=jobs) if self.budget.is_thorough else map(work, wave)
-            for wave in waves
-        )
+        results = self._map_in_threads(work, items) if self.budget.is_thorough else map(work, items)
         for done_count, result in enumerate(results, 1):
             self.progress(label, done_count, len(items))
             yield result
+
+    def _map_in_threads(self, work: Callable[[_Item], _Result], items: list[_Item]) -> Iterator[_Result]:
+        # A dear run is not started ahead of time, since the results before it may make it needless.
+        size = self.subject.jobs if self.is_dear else max(len(items), 1)
+        for start in range(0, len(items), size):
+            yield from map_lazily(work, items[start : start + size], jobs=self.subject.jobs)
 
     @cached_property
     def moves(self) -> Floats:
