@@ -1,6 +1,5 @@
 """Starts one worker process and hands it runs. This module runs in the host, Backcheck's main process."""
 
-import fcntl
 import json
 import os
 import select
@@ -8,7 +7,6 @@ import signal
 import site
 import socket
 import subprocess
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -22,7 +20,6 @@ from backcheck.sandbox._interpreters import memory_file, take_interpreter
 from backcheck.sandbox._limits import MESSAGE_BYTES, Limits, Start, Stop
 
 _OUTPUT_BYTES_KEPT = 64 * 1024
-_ANSWER_PIPE_BYTES = 512 * 1024  # A table of daily bars then passes in one write.
 # Generous allowances for a worker on a busy machine. They only keep the host from waiting for ever.
 _START_SECONDS = 120
 _CLEAN_UP_SECONDS = 60
@@ -216,9 +213,6 @@ class Worker:
             return
         (questions, runs_questions), (runs_answers, answers) = _pipe(), _pipe()
         self._files += [questions, answers]
-        if sys.platform == "linux":
-            with suppress(PermissionError):  # The user's pipes may already be as large as Linux allows.
-                fcntl.fcntl(answers, fcntl.F_SETPIPE_SZ, _ANSWER_PIPE_BYTES)
         with runs_questions, runs_answers:
             socket.send_fds(self._control, [message], [*fds, runs_questions.fileno(), runs_answers.fileno()])
 

@@ -25,7 +25,7 @@ def _data(call: Call) -> Response:
 
 
 def _row(bar: Bar) -> list[object]:
-    adjusted = [price * bar.adj_close / bar.close if bar.close else price for price in bar.prices]
+    adjusted = [price * (bar.adj_close / bar.close) if bar.close else price for price in bar.prices]
     return [bar.label(DAILY), *bar.prices, bar.volume, bar.dividend, bar.split or 1, *adjusted, bar.volume]
 
 
